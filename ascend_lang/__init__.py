@@ -1,0 +1,1 @@
+"""Write vector kernels for the Ascend 950, and test them without an NPU."""

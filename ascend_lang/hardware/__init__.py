@@ -1,0 +1,1 @@
+"""Facts about the Ascend 950, as data."""

@@ -1,0 +1,69 @@
+"""Element types. The compiler and the emulator share these."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import ml_dtypes
+import numpy as np
+
+
+@dataclass(frozen=True)
+class ElementType:
+    name: str  # as TVM and numpy spell it
+    c_name: str
+    kind: Literal["float", "int", "uint", "bool"]
+    numpy: np.dtype[Any]
+
+    @property
+    def bytes(self) -> int:
+        return self.numpy.itemsize
+
+    @property
+    def bits(self) -> int:
+        return 8 * self.bytes
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("int", "uint")
+
+    @property
+    def lowest(self) -> float:
+        """The lowest finite value."""
+        if self.is_float:
+            return float(ml_dtypes.finfo(self.numpy).min)
+        return 0 if self.kind == "bool" else int(np.iinfo(self.numpy).min)
+
+    @property
+    def highest(self) -> float:
+        """The highest finite value."""
+        if self.is_float:
+            return float(ml_dtypes.finfo(self.numpy).max)
+        return 1 if self.kind == "bool" else int(np.iinfo(self.numpy).max)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+BOOL = ElementType("bool", "bool", "bool", np.dtype(np.bool_))
+S8 = ElementType("int8", "int8_t", "int", np.dtype(np.int8))
+S16 = ElementType("int16", "int16_t", "int", np.dtype(np.int16))
+S32 = ElementType("int32", "int32_t", "int", np.dtype(np.int32))
+S64 = ElementType("int64", "int64_t", "int", np.dtype(np.int64))
+U8 = ElementType("uint8", "uint8_t", "uint", np.dtype(np.uint8))
+U16 = ElementType("uint16", "uint16_t", "uint", np.dtype(np.uint16))
+U32 = ElementType("uint32", "uint32_t", "uint", np.dtype(np.uint32))
+U64 = ElementType("uint64", "uint64_t", "uint", np.dtype(np.uint64))
+F16 = ElementType("float16", "half", "float", np.dtype(np.float16))
+BF16 = ElementType("bfloat16", "bfloat16_t", "float", np.dtype(ml_dtypes.bfloat16))
+F32 = ElementType("float32", "float", "float", np.dtype(np.float32))
+E4M3 = ElementType("float8_e4m3fn", "fp8_e4m3fn_t", "float", np.dtype(ml_dtypes.float8_e4m3fn))
+E5M2 = ElementType("float8_e5m2", "fp8_e5m2_t", "float", np.dtype(ml_dtypes.float8_e5m2))
+
+ELEMENT_TYPES = {
+    element.name: element
+    for element in (BOOL, S8, S16, S32, S64, U8, U16, U32, U64, F16, BF16, F32, E4M3, E5M2)
+}
