@@ -1,0 +1,246 @@
+"""Vector TIR: what a SIMD region holds between vectorisation and legalisation.
+
+Values have types `dtype x lanes`, for any element type and 64, 128 or 256 lanes. Masks are
+`bool x lanes`. Nothing here says how a value sits in registers, or which types the chip lacks.
+
+Expressions are ordinary TIR on those types (arithmetic, comparisons, logic, `Select`, `Cast`,
+`Broadcast`, `Ramp`, the maths calls), and the ops below. Arithmetic runs on every lane, and lanes
+that a mask leaves out hold anything. Statements are `Bind`, serial `For`, `IfThenElse` on a
+scalar, `Evaluate` of the ops below, and mutable registers: `register` buffers, allocated with
+`AllocBuffer` and read and written at constant indices. A masked update is a `Select`.
+
+Memory operands are a UB buffer and a flat scalar offset in elements. Alignment is deduced from
+the offset. A mask of `None` means every lane.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tvm import ir, tirx
+
+PREFIX = "ascend.vector."
+REGISTER_SCOPE = "local.register"
+
+# "max" and "min" keep NaN, "fmax" and "fmin" skip it.
+LaneReduction = Literal["sum", "max", "min", "fmax", "fmin", "bitand", "bitor", "bitxor"]
+Access = Literal["load", "store", "all"]
+
+_PURE, _READS, _WRITES = 1, 2, 3
+_EFFECTS = {
+    "all_lanes": _PURE,
+    "first_lanes": _PURE,
+    "load": _READS,
+    "gather": _READS,
+    "store": _WRITES,
+    "store_first": _WRITES,
+    "scatter": _WRITES,
+    "barrier": _WRITES,
+    "reduce": _PURE,
+    "broadcast_first": _PURE,
+    "shuffle": _PURE,
+    "interleave": _PURE,
+    "deinterleave": _PURE,
+    "absolute": _PURE,
+    "fmax": _PURE,
+    "fmin": _PURE,
+}
+for _name, _effect in _EFFECTS.items():
+    ir.register_op_attr(PREFIX + _name, "TCallEffectKind", _effect)
+    ir.register_op_attr(PREFIX + _name, "TScriptPrinterName", PREFIX + _name)
+    ir.register_op_attr(PREFIX + _name, "TScriptDtypePrintLocation", 1)
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Lane i is the element at `(i // period) * pitch + (i % period) * step` from the offset.
+
+    `period` is a power of two, or 0 for a single run. `Pattern()` is contiguous, `Pattern(0)` a
+    broadcast, `Pattern(-1)` reversed, `Pattern(0, 32, 1)` is `j // 32`, `Pattern(1, 8, 0)` is
+    `j % 8`, and `Pattern(1, 8, 40)` packs rows of 8 that lie 40 apart.
+    """
+
+    step: int = 1
+    period: int = 0
+    pitch: int = 0
+
+    def element(self, lane: int) -> int:
+        run, position = divmod(lane, self.period) if self.period else (0, lane)
+        return run * self.pitch + position * self.step
+
+
+CONTIGUOUS = Pattern()
+BROADCAST = Pattern(step=0)
+
+
+def vector_type(dtype: object, lanes: int) -> str:
+    return f"{dtype}x{lanes}"
+
+
+def lanes_of(value: ir.Expr) -> int:
+    return int(value.ty.dtype.lanes)
+
+
+def element_of(value: ir.Expr) -> str:
+    """The name of a scalar's or a vector's element type."""
+    return str(value.ty.dtype).removesuffix(f"x{lanes_of(value)}")
+
+
+def op_name(node: object) -> str | None:
+    """`"load"` for a call of `load`, and so on; `None` for anything that is no vector op."""
+    if isinstance(node, ir.Call) and isinstance(node.op, ir.Op):
+        name: str = node.op.name
+        return name.removeprefix(PREFIX) if name.startswith(PREFIX) else None
+    return None
+
+
+def pattern_of(access: ir.Call) -> Pattern:
+    attrs = access.attrs
+    return Pattern(int(attrs["step"]), int(attrs["period"]), int(attrs["pitch"]))
+
+
+def register(name: str, dtype: object, lanes: int, count: int = 1) -> ir.Var:
+    """A buffer of `count` mutable registers."""
+    ty = vector_type(dtype, lanes)
+    return tirx.decl_buffer((count,), ty, name=name, scope=REGISTER_SCOPE, layout=None)
+
+
+def _call(
+    name: str, ty: object, args: list[ir.Expr | int], span: ir.Span | None, **attrs: int | str
+) -> ir.Call:
+    operands = [tirx.IntImm("int32", arg) if isinstance(arg, int) else arg for arg in args]
+    return ir.Call(PREFIX + name, operands, attrs=attrs or None, ret_ty=ty, span=span)
+
+
+def _mask(mask: ir.Expr | None, lanes: int) -> ir.Expr:
+    return all_lanes(lanes) if mask is None else mask
+
+
+def all_lanes(lanes: int) -> ir.Call:
+    return _call("all_lanes", vector_type("bool", lanes), [], None)
+
+
+def first_lanes(count: ir.Expr | int, lanes: int) -> ir.Call:
+    """The mask of lanes below the scalar `count`, which may be negative or exceed `lanes`.
+
+    A count of `extent - counter * lanes`, for the innermost loop's counter, costs least.
+    """
+    return _call("first_lanes", vector_type("bool", lanes), [count], None)
+
+
+def load(
+    buffer: ir.Var,
+    offset: ir.Expr | int,
+    lanes: int,
+    mask: ir.Expr | None = None,
+    pattern: Pattern = CONTIGUOUS,
+    span: ir.Span | None = None,
+) -> ir.Call:
+    """Lanes outside `mask` hold anything, and may lie outside the buffer. Lane 0 may not."""
+    ty = vector_type(buffer.dtype, lanes)
+    return _call("load", ty, [buffer, offset, _mask(mask, lanes)], span, **vars(pattern))
+
+
+def gather(
+    buffer: ir.Var,
+    offset: ir.Expr | int,
+    indices: ir.Expr,
+    mask: ir.Expr | None = None,
+    span: ir.Span | None = None,
+) -> ir.Call:
+    """Lane i is `buffer[offset + indices[i]]`. The indices have any integer type."""
+    lanes = lanes_of(indices)
+    args = [buffer, offset, indices, _mask(mask, lanes)]
+    return _call("gather", vector_type(buffer.dtype, lanes), args, span)
+
+
+def store(
+    buffer: ir.Var,
+    offset: ir.Expr | int,
+    value: ir.Expr,
+    mask: ir.Expr | None = None,
+    pattern: Pattern = CONTIGUOUS,
+    span: ir.Span | None = None,
+) -> tirx.Stmt:
+    """Write the lanes in `mask`. The value has the buffer's element type."""
+    args = [buffer, offset, value, _mask(mask, lanes_of(value))]
+    return tirx.Evaluate(_call("store", "void", args, span, **vars(pattern)), span)
+
+
+def store_first(
+    buffer: ir.Var, offset: ir.Expr | int, value: ir.Expr, span: ir.Span | None = None
+) -> tirx.Stmt:
+    """Write lane 0 alone, at any offset."""
+    return tirx.Evaluate(_call("store_first", "void", [buffer, offset, value], span), span)
+
+
+def scatter(
+    buffer: ir.Var,
+    offset: ir.Expr | int,
+    indices: ir.Expr,
+    value: ir.Expr,
+    mask: ir.Expr | None = None,
+    span: ir.Span | None = None,
+) -> tirx.Stmt:
+    """Write lane i to `buffer[offset + indices[i]]`. Active lanes need distinct indices."""
+    args = [buffer, offset, indices, value, _mask(mask, lanes_of(value))]
+    return tirx.Evaluate(_call("scatter", "void", args, span), span)
+
+
+def barrier(earlier: Access, later: Access, span: ir.Span | None = None) -> tirx.Stmt:
+    """Hold `later` UB accesses until the `earlier` ones are done."""
+    return tirx.Evaluate(_call("barrier", "void", [], span, earlier=earlier, later=later), span)
+
+
+def reduce(
+    kind: LaneReduction,
+    value: ir.Expr,
+    mask: ir.Expr | None = None,
+    group: int | None = None,
+    span: ir.Span | None = None,
+) -> ir.Call:
+    """Lane g combines the active lanes of the g-th run of `group` lanes; the rest hold anything.
+
+    `group` is a power of two, by default all lanes. A whole register or a 32-byte block takes one
+    instruction. A run with no active lane gives the identity. Integer sums wrap.
+    """
+    lanes = lanes_of(value)
+    args = [value, _mask(mask, lanes)]
+    return _call("reduce", value.ty, args, span, kind=kind, group=group or lanes)
+
+
+def broadcast_first(
+    value: ir.Expr, lanes: int | None = None, span: ir.Span | None = None
+) -> ir.Call:
+    """Lane 0 in every lane. This is also how a value passes to a loop with other `lanes`."""
+    ty = vector_type(element_of(value), lanes or lanes_of(value))
+    return _call("broadcast_first", ty, [value], span)
+
+
+def shuffle(value: ir.Expr, indices: ir.Expr, span: ir.Span | None = None) -> ir.Call:
+    """Lane i is `value[indices[i] mod lanes]`. Cheapest when the value fits one register."""
+    return _call("shuffle", value.ty, [value, indices], span)
+
+
+def interleave(a: ir.Expr, b: ir.Expr, half: int, span: ir.Span | None = None) -> ir.Call:
+    """Half 0 or 1 of a[0], b[0], a[1], b[1], ... Both halves together take one instruction."""
+    return _call("interleave", a.ty, [a, b], span, half=half)
+
+
+def deinterleave(a: ir.Expr, b: ir.Expr, parity: int, span: ir.Span | None = None) -> ir.Call:
+    """The even (0) or odd (1) lanes of a, then those of b. Both take one instruction."""
+    return _call("deinterleave", a.ty, [a, b], span, parity=parity)
+
+
+def absolute(value: ir.Expr, span: ir.Span | None = None) -> ir.Call:
+    """For any element type. The lowest signed integer stays as it is."""
+    return _call("absolute", value.ty, [value], span)
+
+
+def fmax(a: ir.Expr, b: ir.Expr, span: ir.Span | None = None) -> ir.Call:
+    """The larger, skipping NaN. Its identity is NaN. `tirx.Max` keeps NaN."""
+    return _call("fmax", a.ty, [a, b], span)
+
+
+def fmin(a: ir.Expr, b: ir.Expr, span: ir.Span | None = None) -> ir.Call:
+    """The smaller, skipping NaN. Its identity is NaN. `tirx.Min` keeps NaN."""
+    return _call("fmin", a.ty, [a, b], span)
