@@ -1,0 +1,1 @@
+"""Ascend C text to a typed tree."""

@@ -1,0 +1,155 @@
+"""The C types of the typed tree. They compare by value, except structs and enums."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from ascend_lang.hardware import chip, dtypes
+from ascend_lang.hardware.dtypes import ElementType
+
+
+class Space(enum.Enum):
+    GM = "__gm__"
+    UB = "__ubuf__"
+    LOCAL = ""  # a variable of the program, or a part of one
+
+
+@dataclass(frozen=True)
+class Void:
+    def __str__(self) -> str:
+        return "void"
+
+
+@dataclass(frozen=True)
+class Scalar:
+    element: ElementType
+
+    def __str__(self) -> str:
+        return self.element.c_name
+
+
+@dataclass(frozen=True, eq=False)
+class Enum:
+    """At run time, an enum's value is a plain integer."""
+
+    name: str  # unqualified: "HardEvent"
+    underlying: Scalar
+    scoped: bool
+    members: dict[str, int] = field(default_factory=dict, repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Pointer:
+    pointee: Type
+    space: Space
+    const: bool = False
+    volatile: bool = False
+
+    def __str__(self) -> str:
+        words = ("const" * self.const, self.space.value, f"{self.pointee}*")
+        return " ".join(word for word in words if word)
+
+
+@dataclass(frozen=True)
+class Tensor(Pointer):
+    """A LocalTensor (in UB) or a GlobalTensor (in GM). At run time it is just a pointer."""
+
+    def __str__(self) -> str:
+        return f"{'Local' if self.space is Space.UB else 'Global'}Tensor<{self.pointee}>"
+
+
+@dataclass(frozen=True)
+class Array:
+    item: Type
+    length: int
+
+    def __str__(self) -> str:
+        return f"{self.item}[{self.length}]"
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: Type
+    offset: int
+
+
+@dataclass(eq=False)
+class Struct:
+    name: str  # unqualified: "DataCopyExtParams"
+    arguments: tuple[object, ...] = ()  # of the template that it came from
+    fields: tuple[Field, ...] = field(default=(), repr=False)
+    size: int = 1
+    alignment: int = 1
+
+    def __str__(self) -> str:
+        arguments = ", ".join(map(str, self.arguments))
+        return f"{self.name}<{arguments}>" if arguments else self.name
+
+
+@dataclass(frozen=True)
+class Register:
+    """`RegTensor<T>`; `count` is 2 with `RegTraitNumTwo`."""
+
+    element: ElementType
+    count: int = 1
+
+    def __str__(self) -> str:
+        return f"RegTensor<{self.element.c_name}{', RegTraitNumTwo' * (self.count == 2)}>"
+
+
+@dataclass(frozen=True)
+class Special:
+    """A register that has no element type, or another value that only vendor calls look into."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Type: TypeAlias = Void | Scalar | Enum | Pointer | Array | Struct | Register | Special
+
+VOID = Void()
+BOOL = Scalar(dtypes.BOOL)
+S8, S16, S32, S64 = map(Scalar, (dtypes.S8, dtypes.S16, dtypes.S32, dtypes.S64))
+U8, U16, U32, U64 = map(Scalar, (dtypes.U8, dtypes.U16, dtypes.U32, dtypes.U64))
+F16, BF16, F32 = map(Scalar, (dtypes.F16, dtypes.BF16, dtypes.F32))
+F64 = Scalar(ElementType("float64", "double", "float", np.dtype(np.float64)))
+
+MASK = Special("MaskReg")
+ADDRESS_REGISTER = Special("AddrReg")
+UNALIGNED_LOAD = Special("UnalignRegForLoad")
+UNALIGNED_STORE = Special("UnalignRegForStore")
+STRING = Special("string literal")
+BRACES = Special("braced list")  # an argument written `{...}`; it takes its parameter's type
+
+POINTER_BYTES = 8
+
+
+def size_of(type_: Type) -> int:
+    match type_:
+        case Scalar(element) | Enum(underlying=Scalar(element)):
+            return element.bytes
+        case Array(item, length):
+            return size_of(item) * length
+        case Struct():
+            return type_.size
+        case Register(count=count):
+            return chip.REGISTER_BYTES * count
+        case Void():
+            return 1
+    return chip.REGISTER_BYTES // 8 if type_ == MASK else POINTER_BYTES
+
+
+def alignment_of(type_: Type) -> int:
+    if isinstance(type_, Array):
+        return alignment_of(type_.item)
+    return type_.alignment if isinstance(type_, Struct) else size_of(type_)
