@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
-from ascend_lang.emulator.frontend.ctype import Enum, Type
+from ascend_lang.emulator.frontend.ctype import Enum, Scalar, Type
 
 
 class Context(enum.Enum):
@@ -89,8 +90,15 @@ class CallError(Exception):
         self.unsupported = unsupported
 
 
+Declared: TypeAlias = Type | Known | tuple[Scalar, int | float] | Callable[..., Type]
+
+
 class Library(Protocol):
-    """The vendor's functions."""
+    """The vendor's functions, and the types and constants that they take."""
+
+    @property
+    def names(self) -> Mapping[str, Declared]:
+        """By full name: a type, a constant, or a struct template as a function of its arguments."""
 
     def declares(self, name: str) -> bool:
         """Whether a function has this full name."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -79,6 +80,7 @@ class Field:
     name: str
     type: Type
     offset: int
+    default: object = None  # a `calls.Known`, in the vendor's structs
 
 
 @dataclass(eq=False)
@@ -153,3 +155,20 @@ def alignment_of(type_: Type) -> int:
     if isinstance(type_, Array):
         return alignment_of(type_.item)
     return type_.alignment if isinstance(type_, Struct) else size_of(type_)
+
+
+def round_up(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment
+
+
+def struct_of(
+    name: str, members: Iterable[tuple[str, Type, object]], arguments: tuple[object, ...] = ()
+) -> Struct:
+    """A struct with C's layout, from each member's name, type and default value (or None)."""
+    fields, end, alignment = [], 0, 1
+    for member, type_, default in members:
+        offset = round_up(end, alignment_of(type_))
+        fields.append(Field(member, type_, offset, default))
+        end = offset + size_of(type_)
+        alignment = max(alignment, alignment_of(type_))
+    return Struct(name, arguments, tuple(fields), round_up(max(end, 1), alignment), alignment)
