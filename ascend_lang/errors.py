@@ -1,0 +1,74 @@
+"""The error that a wrong kernel raises, and the source positions that it carries."""
+
+import linecache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Location:
+    """A line of the user's Python."""
+
+    file: str
+    line: int
+    text: str
+
+    @classmethod
+    def at(cls, file: str, line: int) -> "Location":
+        return cls(file, line, linecache.getline(file, line).strip().lstrip("\ufeff"))
+
+    def __str__(self) -> str:
+        return f"{PurePath(self.file).name}:{self.line} | {self.text}"
+
+
+class KernelError(ValueError):
+    """The kernel is wrong, or cannot be lowered.
+
+    `code` is stable. `file`, `line` and `text` give the user's line, and are None when no line
+    is at fault. `help` is a remedy.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        locations: Sequence[Location] = (),
+        details: Sequence[str] = (),
+        help: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.locations = tuple(locations)  # the kernel's line first, then each macro's
+        self.details = tuple(details)
+        self.help = help
+
+    @property
+    def file(self) -> str | None:
+        return self.locations[-1].file if self.locations else None
+
+    @property
+    def line(self) -> int | None:
+        return self.locations[-1].line if self.locations else None
+
+    @property
+    def text(self) -> str | None:
+        return self.locations[-1].text if self.locations else None
+
+    def __str__(self) -> str:
+        lines = [*map(str, self.locations), *self.details]
+        if self.help:
+            lines.append(f"help: {self.help}")
+        return "\n  ".join([f"error[{self.code}]: {self.message}", *lines])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        fields = {"locations": self.locations, "details": self.details, "help": self.help}
+        return partial(type(self), self.code, self.message, **fields), ()
+
+
+class CompilerBug(RuntimeError):
+    """A pass broke its own contract. This is never the user's mistake."""

@@ -1,0 +1,1 @@
+"""The compiler: passes from the tile TIR that users write to TIR that maps onto Ascend C."""

@@ -1,0 +1,84 @@
+"""Buffers: where they live, how their elements are addressed, and views of them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.ir.values import as_index, element_type
+
+GM = "global"
+UB = "shared"
+FRAGMENT = "local.fragment"  # spread over the threads of a SIMT region
+LOCAL = "local"  # private to a thread, or an array of registers
+VARIABLE = "local.var"  # one mutable value, of shape (1,)
+
+
+def new_buffer(
+    name: str,
+    shape: Sequence[int | ir.Expr],
+    dtype: str,
+    scope: str,
+    span: ir.Span | None = None,
+    strides: Sequence[int | ir.Expr] = (),
+) -> ir.Var:
+    extents, steps = [as_index(n) for n in shape], [as_index(n) for n in strides]
+    return tirx.decl_buffer(extents, dtype, name, None, steps, scope=scope, span=span, layout=None)
+
+
+def scope_of(buffer: ir.Var) -> str:
+    return str(buffer.ty.storage_scope)
+
+
+def static_shape(buffer: ir.Var) -> tuple[int, ...]:
+    """The shape of any buffer but a GM tensor, whose sizes may be dynamic."""
+    return tuple(int(extent) for extent in buffer.shape)
+
+
+def strides_of(buffer: ir.Var) -> list[ir.Expr]:
+    """Elements between neighbours along each axis. A buffer without strides is packed."""
+    if buffer.strides:
+        return list(buffer.strides)
+    strides = [as_index(1)]
+    for extent in reversed(list(buffer.shape)[1:]):
+        strides.insert(0, strides[0] * extent)
+    return strides
+
+
+def flat_offset(buffer: ir.Var, indices: Sequence[ir.Expr]) -> ir.Expr:
+    """Elements from the start of `buffer` to `buffer[indices]`."""
+    terms = (index * stride for index, stride in zip(indices, strides_of(buffer), strict=True))
+    return sum(terms, as_index(0))
+
+
+def storage_bytes(buffer: ir.Var) -> int:
+    """The size of an on-chip buffer, with the padding of its rows."""
+    shape = static_shape(buffer)
+    elements = shape[0] * int(buffer.strides[0]) if buffer.strides else math.prod(shape)
+    return elements * element_type(buffer).bytes * int(buffer.dtype.lanes)
+
+
+def region_of(buffer: ir.Var, starts: Sequence[Any], extents: Sequence[Any]) -> ir.TensorRegion:
+    spans = zip(map(as_index, starts), map(as_index, extents), strict=True)
+    return tirx.BufferRegion(buffer, [ir.Range.from_min_extent(*span) for span in spans])
+
+
+def whole(buffer: ir.Var) -> ir.TensorRegion:
+    return region_of(buffer, [0] * len(buffer.shape), buffer.shape)
+
+
+def declare_view(view: ir.Var, base: ir.Var, span: ir.Span | None = None) -> tirx.Stmt:
+    """Declare that `view` names the bytes of `base`, from its start. Both must stay packed."""
+    return tirx.DeclBuffer(view, data=base.data, span=span)
+
+
+def view_base(declaration: tirx.DeclBuffer) -> ir.Var:
+    """The buffer behind a view. It is never a view itself."""
+    return declaration.data.args[0]
+
+
+def view_bases(node: Any) -> dict[ir.Var, ir.Var]:
+    """Each view under `node`, with its base. Accesses through the two may overlap."""
+    return {decl.buffer: view_base(decl) for decl in collect(node, tirx.DeclBuffer)}

@@ -1,0 +1,72 @@
+"""The vocabulary of lowered TIR, which the templates print without deciding anything.
+
+Beside these operators it has `For`, `While`, `IfThenElse`, `Break`, `Continue`, `Bind`, regions,
+`AllocBuffer`, and scalar expressions, loads and stores.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.ops import Effect, call, define_op
+from ascend_lang.tir_passes.ir.values import as_index
+
+API = define_op("api", Effect.WRITES)
+STRUCT = define_op("struct", Effect.PURE)
+SYMBOL = define_op("symbol", Effect.PURE)
+POINTER = define_op("pointer", Effect.PURE)
+TENSOR = define_op("tensor", Effect.PURE)
+
+UB_ADDRESS = "ub_address"  # annotates the `AllocBuffer` of a UB buffer, in bytes
+
+
+def _operands(values: Sequence[Any]) -> list[ir.Expr]:
+    """Python's bools, integers and strings become literals."""
+
+    def operand(value: Any) -> ir.Expr:
+        if isinstance(value, bool):
+            return tirx.IntImm("bool", int(value))
+        return ir.StringImm(value) if isinstance(value, str) else as_index(value)
+
+    return [operand(value) for value in values]
+
+
+def api_call(
+    name: str,
+    template_args: Sequence[str] = (),
+    args: Sequence[Any] = (),
+    dtype: str = "void",
+    span: ir.Span | None = None,
+) -> ir.Call:
+    """`name<template_args>(args)`: a call of the vendor's API, inside namespace `AscendC`."""
+    return call(API, dtype, _operands(args), span, name=name, template=list(template_args))
+
+
+def api_stmt(
+    name: str,
+    template_args: Sequence[str] = (),
+    args: Sequence[Any] = (),
+    span: ir.Span | None = None,
+) -> tirx.Stmt:
+    return tirx.Evaluate(api_call(name, template_args, args, span=span), span)
+
+
+def struct(c_type: str, fields: Sequence[Any]) -> ir.Call:
+    """`c_type{fields}`. Braces forbid narrowing, so cast what is not a literal to its field."""
+    return call(STRUCT, "handle", _operands(fields), None, c_type=c_type)
+
+
+def symbol(text: str, dtype: str = "int32") -> ir.Call:
+    """A name of the vendor's, such as `threadIdx.x` or an enumerator. Never the user's text."""
+    return call(SYMBOL, dtype, [], None, text=text)
+
+
+def pointer(buffer: ir.Var, offset: int | ir.Expr = 0, c_type: str | None = None) -> ir.Call:
+    """The address `offset` elements into `buffer`, optionally cast to point at `c_type`."""
+    return call(POINTER, "handle", [buffer, as_index(offset)], None, c_type=c_type or "")
+
+
+def tensor(buffer: ir.Var, offset: int | ir.Expr = 0) -> ir.Call:
+    """`buffer[offset]` as a `LocalTensor` or `GlobalTensor`, outside any region."""
+    return call(TENSOR, "handle", [buffer, as_index(offset)])

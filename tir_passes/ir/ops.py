@@ -1,0 +1,67 @@
+"""Our own TIR operators: defining them, building calls and recognising them."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any
+
+from tvm import ir, tirx
+
+PREFIX = "ascend."
+
+
+class Effect(IntEnum):
+    """TVM's `CallEffectKind`."""
+
+    PURE = 1
+    READS = 2
+    WRITES = 3
+
+
+def define_op(name: str, effect: Effect) -> str:
+    """Register the operator `ascend.<name>`, and return `name`."""
+    ir.register_op_attr(PREFIX + name, "TCallEffectKind", int(effect))
+    ir.register_op_attr(PREFIX + name, "TScriptPrinterName", PREFIX + name)
+    ir.register_op_attr(PREFIX + name, "TScriptDtypePrintLocation", 1)
+    return name
+
+
+def call(
+    name: str, dtype: str, args: Sequence[Any], span: ir.Span | None = None, /, **attrs: Any
+) -> ir.Call:
+    """A call of one of our operators. Traversals skip `attrs`, so keep only constants there."""
+    return ir.Call(PREFIX + name, list(args), attrs=attrs or None, ret_ty=dtype, span=span)
+
+
+def call_stmt(
+    name: str, args: Sequence[Any], span: ir.Span | None = None, /, **attrs: Any
+) -> tirx.Evaluate:
+    return tirx.Evaluate(call(name, "void", args, span, **attrs), span)
+
+
+def op_name(node: Any) -> str | None:
+    """The name of our operator that an expression, or an `Evaluate` of one, calls."""
+    if isinstance(node, tirx.Evaluate):
+        node = node.value
+    if isinstance(node, ir.Call) and isinstance(node.op, ir.Op):
+        name = str(node.op.name)
+        if name.startswith(PREFIX):
+            return name[len(PREFIX) :]
+    return None
+
+
+def attribute(node: ir.Call, key: str, default: Any = None) -> Any:
+    """A call's attribute as a plain Python value; arrays become tuples."""
+    if node.attrs is None or key not in node.attrs:
+        return default
+    return plain(node.attrs[key])
+
+
+def plain(value: Any) -> Any:
+    """An attribute or annotation without TVM's wrappers."""
+    if isinstance(value, tirx.IntImm | tirx.FloatImm | ir.StringImm):
+        value = value.value
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Sequence):
+        return tuple(map(plain, value))
+    return value

@@ -1,0 +1,120 @@
+"""Walk and rewrite TIR.
+
+These wrap TVM's structural traversals, which rebuild a callback's exception from its message
+alone. Here it arrives whole. No traversal enters `Call.attrs` or loop annotations.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import tvm_ffi
+from tvm import ir, tirx
+
+Rule = tuple[Any, Callable[..., Any]]  # a node type or a tuple of them, and its callback
+
+
+def through_tvm(run: Callable[..., Any], *callbacks: Callable[..., Any]) -> Any:
+    """Call `run(*callbacks)`, where TVM calls back, and raise a callback's own exception."""
+    raised: list[BaseException] = []
+
+    def guarded(callback: Callable[..., Any]) -> Callable[..., Any]:
+        def call(node: Any, walker: Any = None) -> Any:
+            try:
+                return callback(node) if walker is None else callback(node, walker)
+            except BaseException as error:
+                raised.append(error)
+                raise
+
+        return call
+
+    try:
+        return run(*map(guarded, callbacks))
+    except BaseException:
+        if not raised:
+            raise
+    raise raised[0]
+
+
+def _traverse(traversal: Callable[..., Any], node: Any, rules: tuple[Rule, ...]) -> Any:
+    def run(*callbacks: Callable[..., Any]) -> Any:
+        return traversal(node, [(r[0], c) for r, c in zip(rules, callbacks, strict=True)])
+
+    return through_tvm(run, *(callback for _, callback in rules))
+
+
+def visit(node: Any, *rules: Rule) -> None:
+    """Call `f(node, visitor)`, which descends with `visitor.default_visit` or `.visit`."""
+    _traverse(tvm_ffi.structural_visit, node, rules)
+
+
+def rewrite(node: Any, *rules: Rule) -> Any:
+    """Replace each matching node by `f(node)`, children first."""
+    return _traverse(tvm_ffi.structural_map, node, rules)
+
+
+def mutate(node: Any, *rules: Rule) -> Any:
+    """Replace each match by `f(node, mutator)`, which descends with `mutator.default_mutate`."""
+    return _traverse(tvm_ffi.structural_mutate, node, rules)
+
+
+def collect(node: Any, kind: Any) -> list[Any]:
+    """Every occurrence of a node type (or tuple of types), children first."""
+    found: list[Any] = []
+    tvm_ffi.structural_walk(node, (kind, found.append))
+    return found
+
+
+def variables(node: Any) -> list[ir.Var]:
+    """Each scalar variable and buffer that `node` mentions, once, in order."""
+    return list(dict.fromkeys(collect(node, ir.Var)))
+
+
+def free_variables(stmt: tirx.Stmt) -> list[ir.Var]:
+    """The variables and buffers that `stmt` uses and does not define."""
+    defined = {loop.loop_var for loop in collect(stmt, tirx.For)}
+    defined.update(bind.var for bind in collect(stmt, tirx.Bind))
+    defined.update(alloc.buffer for alloc in collect(stmt, (tirx.AllocBuffer, tirx.DeclBuffer)))
+    return [var for var in variables(stmt) if var not in defined]
+
+
+def uses(node: Any, var: ir.Var) -> bool:
+    return any(var.same_as(found) for found in collect(node, ir.Var))
+
+
+def substitute(node: Any, mapping: Mapping[ir.Var, ir.Expr]) -> Any:
+    """Replace variables or buffers. Nothing is folded or type-checked."""
+    return tvm_ffi.structural_map(node, (ir.Var, lambda var: mapping.get(var, var)))
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two nodes have the same structure and the same free variables."""
+    return bool(tvm_ffi.structural_equal(a, b))
+
+
+def statements(stmt: tirx.Stmt | None) -> list[tirx.Stmt]:
+    """The statements of a body, in order, without those that do nothing."""
+    if isinstance(stmt, tirx.SeqStmt):
+        return [inner for part in stmt.seq for inner in statements(part)]
+    if stmt is None or (isinstance(stmt, tirx.Evaluate) and isinstance(stmt.value, tirx.IntImm)):
+        return []
+    return [stmt]
+
+
+def sequence(parts: Iterable[tirx.Stmt | None]) -> tirx.Stmt:
+    """One statement that runs `parts` in order. There may be none."""
+    flat = [stmt for part in parts for stmt in statements(part)]
+    if not flat:
+        return tirx.Evaluate(tirx.IntImm("int32", 0))
+    return flat[0] if len(flat) == 1 else tirx.SeqStmt(flat)
+
+
+def with_body(node: Any, body: tirx.Stmt) -> Any:
+    """A function, loop or region with another body."""
+    if isinstance(node, tirx.PrimFunc):
+        return node.with_body(body, node.span)
+    if isinstance(node, tirx.AttrStmt):
+        return tirx.AttrStmt(node.node, node.attr_key, node.value, body, node.span)
+    if isinstance(node, tirx.While):
+        return tirx.While(node.condition, body, node.span)
+    head = (node.loop_var, node.min, node.extent, node.kind)
+    return tirx.For(*head, body, node.thread_binding, node.annotations, node.step, node.span)
