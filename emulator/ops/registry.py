@@ -1,0 +1,209 @@
+"""How a call in the text finds its instruction, or the reason why it has none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, TypeAlias
+
+from ascend_lang.emulator.frontend import ctype
+from ascend_lang.emulator.frontend.calls import (
+    Access,
+    Binding,
+    CallError,
+    CallSite,
+    Context,
+    Declared,
+    Known,
+    Operand,
+    Parameter,
+)
+from ascend_lang.emulator.ops import signature, vendor
+from ascend_lang.hardware.dtypes import ElementType
+
+Run: TypeAlias = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Instruction:
+    """A call that is ready to run.
+
+    `run(machine, *operands)` takes the operands that it reads, in order, and changes none of
+    them. It returns those that it writes, then the call's result: a tuple if there are several.
+    """
+
+    run: Run
+    # The chip's instructions that the vendor's library makes of the call, each reading the one
+    # before. By default there is one, which has the call's name.
+    steps: tuple[str, ...] = ()
+    element: ElementType | None = None  # the type that it works in; by default, its `T`
+    name: str = ""  # as `Profile.instructions` counts it: "LoadAlign"
+    # Operands whose access is not what the signature says, such as a merging call's `dst`.
+    access: Mapping[str, Access] | None = None
+    # `fold(machine, start, values, mask)` gives what `start = op(start, value)` leaves after each
+    # value along the first axis in turn.
+    fold: Run | None = None
+    # Its effect depends on the calls before it, so a loop that holds it runs one trip at a time.
+    sequential: bool = False
+    # `run` is a generator, which yields while it waits for other cores.
+    waits: bool = False
+    constant: Known | None = None  # the result of a constexpr call
+
+    @property
+    def count(self) -> int:
+        return len(self.steps)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that fits a form, as the function that builds its instruction sees it."""
+
+    name: str  # unqualified
+    arguments: Mapping[str, Any]
+    operands: Mapping[str, Operand]
+
+    def __getitem__(self, template_parameter: str) -> Any:
+        return self.arguments[template_parameter]
+
+    def refuse(self, reason: str, unsupported: bool = False) -> NoReturn:
+        raise CallError(f"`{self.name}` {reason}", unsupported)
+
+    def element(self, allowed: Collection[ElementType] | None = None, of: str = "T") -> ElementType:
+        """The element type that a type parameter stands for, which must be among `allowed`."""
+        type_ = self.arguments.get(of)
+        if not isinstance(type_, ctype.Scalar):
+            self.refuse("needs an element type as a template argument")
+        if allowed is not None and type_.element not in allowed:
+            names = ", ".join(element.c_name for element in allowed)
+            self.refuse(f"does not take {type_}; it takes {names}")
+        return type_.element
+
+    def choice(self, template_parameter: str, *allowed: str) -> str:
+        """An enumerator's name, which must be among `allowed`."""
+        value: str = self[template_parameter]
+        if value not in allowed:
+            self.refuse(f"does not take {value}; it takes {', '.join(allowed)}")
+        return value
+
+    def constant(self, operand: str) -> Any:
+        """An operand that the vendor's compiler needs to know."""
+        value = self.operands[operand].value
+        if value is None:
+            self.refuse(f"needs a constant for `{operand}`")
+        return signature.plain(value)
+
+    def register(self, operand: str) -> ctype.Register:
+        type_ = self.operands[operand].type
+        assert isinstance(type_, ctype.Register)
+        return type_
+
+
+Build: TypeAlias = Callable[[Call], Instruction]
+Resolve: TypeAlias = Callable[[CallSite], Binding]
+
+
+@dataclass(frozen=True)
+class Form:
+    text: str
+    build: Build
+    contexts: tuple[Context, ...]
+
+
+@dataclass(frozen=True)
+class Alias:
+    """Another spelling of calls that have forms. `resolve` is given the library's own."""
+
+    resolve: Callable[[CallSite, Resolve], Binding]
+    contexts: tuple[Context, ...]
+    target: str  # for the docs
+
+
+class Table:
+    """A family of calls, all in one namespace and for the same kinds of function."""
+
+    def __init__(self, namespace: str, *contexts: Context) -> None:
+        self.namespace = namespace
+        self.contexts = contexts
+        self.entries: list[tuple[str, Form | Alias]] = []
+
+    def form(self, names: str, *signatures: str) -> Callable[[Build], Build]:
+        """Register a builder for each of `names`, with each signature (see `signature`)."""
+
+        def register(build: Build) -> Build:
+            for name in names.split():
+                for text in signatures:
+                    self.entries.append((self.namespace + name, Form(text, build, self.contexts)))
+            return build
+
+        return register
+
+    def alias(
+        self, name: str, target: str, resolve: Callable[[CallSite, Resolve], Binding]
+    ) -> None:
+        self.entries.append((self.namespace + name, Alias(resolve, self.contexts, target)))
+
+
+class Library:
+    """The calls of some tables, for the type checker."""
+
+    def __init__(self, tables: Iterable[Table]) -> None:
+        self.entries: dict[str, list[Form | Alias]] = {}
+        for table in tables:
+            for name, entry in table.entries:
+                self.entries.setdefault(name, []).append(entry)
+
+    @property
+    def names(self) -> Mapping[str, Declared]:
+        return vendor.NAMES
+
+    def declares(self, name: str) -> bool:
+        return name in self.entries
+
+    def resolve(self, site: CallSite) -> Binding:
+        name = vendor.short_name(site.name)
+        entries = self.entries[site.name]
+        usable = [entry for entry in entries if site.context in entry.contexts]
+        if not usable:
+            homes = " or ".join(dict.fromkeys(c.value for e in entries for c in e.contexts))
+            raise CallError(f"`{name}` belongs in {homes}, and this is {site.context.value}")
+        mismatches = []
+        for entry in usable:
+            if isinstance(entry, Alias):
+                return entry.resolve(site, self.resolve)
+            declared = signature.parse(entry.text)
+            if declared.takes(len(site.operands)):
+                try:
+                    fit = declared.fit(site)
+                except signature.Mismatch as mismatch:
+                    mismatches.append(mismatch)
+                else:
+                    return _bind(name, entry.build, declared, fit, site)
+        if not mismatches:
+            raise CallError(f"`{name}` has no emulated form with {len(site.operands)} arguments")
+        raise CallError(f"in `{name}`, {max(mismatches, key=lambda found: found.progress)}")
+
+
+def _bind(
+    name: str, build: Build, declared: signature.Signature, fit: signature.Fit, site: CallSite
+) -> Binding:
+    slots = declared.operands[: len(site.operands)]
+    operands = {slot.name: operand for slot, operand in zip(slots, site.operands, strict=True)}
+    built = build(Call(name, fit.arguments, operands))
+    deduced = fit.arguments.get("T")
+    instruction = replace(
+        built,
+        run=_with_defaults(built.run, [slot.default for slot in declared.operands[len(slots) :]]),
+        name=built.name or name,
+        steps=built.steps or (built.name or name,),
+        element=built.element or (deduced.element if isinstance(deduced, ctype.Scalar) else None),
+    )
+    access = built.access or {}
+    parameters = tuple(
+        Parameter(type_, access.get(slot.name, slot.access))
+        for slot, type_ in zip(slots, fit.types, strict=True)
+    )
+    return Binding(instruction, parameters, fit.result, built.constant)
+
+
+def _with_defaults(run: Run, defaults: list[int | None]) -> Run:
+    return (lambda *given: run(*given, *defaults)) if defaults else run

@@ -1,0 +1,197 @@
+"""The vendor's enums, parameter structs and constants, by their full names."""
+
+from functools import cache
+
+from ascend_lang.emulator.frontend import ctype
+from ascend_lang.emulator.frontend.calls import CallError, Declared, Enumerator, Known, Record
+from ascend_lang.emulator.frontend.ctype import BOOL, S32, S64, U8, U16, U32, U64
+from ascend_lang.hardware import chip
+
+_BASE = "AscendC::"
+_REG = "AscendC::Reg::"
+_FTZ = "INTRINSIC PRECISION_1ULP_FTZ_TRUE PRECISION_1ULP_FTZ_FALSE"
+
+# As in C, a member without a value follows the one before it.
+_SCOPED_ENUMS = {
+    f"{_BASE}RoundMode": "CAST_NONE CAST_RINT CAST_FLOOR CAST_CEIL CAST_ROUND CAST_TRUNC CAST_ODD "
+    "CAST_HYBRID UNKNOWN=255",
+    f"{_BASE}CMPMODE": "LT GT EQ LE GE NE",
+    f"{_BASE}SELMODE": "VSEL_CMPMASK_SPR VSEL_TENSOR_SCALAR_MODE VSEL_TENSOR_TENSOR_MODE",
+    f"{_BASE}ReduceType": "NONE SUM MAX MIN",
+    f"{_BASE}PaddingMode": "Normal Compact",
+    f"{_BASE}SpecialPurposeReg": "AR",
+    f"{_BASE}CacheMode": "CACHE_MODE_DISABLE CACHE_MODE_NORMAL CACHE_MODE_LAST "
+    "CACHE_MODE_PERSISTENT=4",
+    f"{_BASE}Hardware": "GM UB L1 L0A L0B L0C BIAS FIXBUF MAX",
+    f"{_BASE}TPosition": "GM A1 A2 B1 B2 C1 C2 CO1 CO2 VECIN VECOUT VECCALC LCM=11 SPM SHM=12 TSCM "
+    "C2PIPE2GM C2PIPE2LOCAL MAX",
+    f"{_BASE}HardEvent": "MTE2_MTE1 MTE1_MTE2 MTE1_M M_MTE1 MTE2_V V_MTE2 MTE3_V V_MTE3 M_V V_M "
+    "V_V MTE3_MTE1 MTE1_MTE3 MTE1_V MTE2_M M_MTE2 V_MTE1 M_FIX FIX_M MTE3_MTE2 MTE2_MTE3 S_V V_S "
+    "S_MTE2 MTE2_S S_MTE3 MTE3_S MTE2_FIX FIX_MTE2 FIX_S M_S FIX_MTE3 MTE1_FIX FIX_MTE1 FIX_FIX",
+    **{f"{_BASE}{name}Algo": _FTZ for name in ("Exp", "Ln", "Log", "Log2", "Log10")},
+    f"{_BASE}DivAlgo": "INTRINSIC DIFF_COMPENSATION PRECISION_1ULP_FTZ_TRUE "
+    "PRECISION_0ULP_FTZ_TRUE PRECISION_0ULP_FTZ_FALSE PRECISION_1ULP_FTZ_FALSE",
+    f"{_BASE}SqrtAlgo": "INTRINSIC FAST_INVERSE PRECISION_1ULP_FTZ_TRUE PRECISION_0ULP_FTZ_FALSE "
+    "PRECISION_1ULP_FTZ_FALSE",
+    f"{_REG}RegLayout": "UNKNOWN=-1 ZERO ONE TWO THREE",
+    f"{_REG}SatMode": "UNKNOWN=-1 NO_SAT SAT",
+    f"{_REG}IndexOrder": "INCREASE_ORDER DECREASE_ORDER",
+    f"{_REG}MaskMergeMode": "UNKNOWN MERGING ZEROING",
+    f"{_REG}HistogramsBinType": "BIN0 BIN1 BIN2 BIN3 BIN4 BIN5 BIN6 BIN7",
+    f"{_REG}HistogramsType": "FREQUENCY ACCUMULATE",
+    f"{_REG}HighLowPart": "LOWEST HIGHEST",
+    f"{_REG}PostLiteral": "POST_MODE_NORMAL POST_MODE_UPDATE",
+    f"{_REG}MaskPattern": "ALL VL1 VL2 VL3 VL4 VL8 VL16 VL32 VL64 VL128 M3 M4 H Q ALLF=15",
+    f"{_REG}LoadDist": "DIST_NORM DIST_BRC_B8 DIST_BRC_B16 DIST_BRC_B32 DIST_US_B8=6 DIST_US_B16 "
+    "DIST_DS_B8 DIST_DS_B16 DIST_BDINTLV DIST_DINTLV_B8 DIST_DINTLV_B16 DIST_UNPACK_B8 "
+    "DIST_UNPACK_B16 DIST_BLK DIST_E2B_B16 DIST_E2B_B32 DIST_UNPACK_B32 DIST_DINTLV_B32 "
+    "DIST_UNPACK4_B8",
+    f"{_REG}StoreDist": "DIST_NORM_B8 DIST_NORM_B16 DIST_NORM_B32 DIST_FIRST_ELEMENT_B8 "
+    "DIST_FIRST_ELEMENT_B16 DIST_FIRST_ELEMENT_B32 DIST_PACK_B16 DIST_PACK_B32 DIST_INTLV_B8 "
+    "DIST_INTLV_B16 DIST_PACK_B64 DIST_INTLV_B32 DIST_PACK4_B32 DIST_NORM=16",
+    f"{_REG}MaskDist": "DIST_NORM DIST_US DIST_DS DIST_PACK=1",
+    f"{_REG}MemType": "VEC_STORE VEC_LOAD SCALAR_STORE SCALAR_LOAD VEC_ALL SCALAR_ALL",
+    f"{_REG}DataCopyMode": "DATA_BLOCK_COPY",
+    f"{_REG}GatherMaskMode": "NO_STORE_REG STORE_REG",
+    f"{_REG}PairReduce": "SUM",
+    "asc_load_l2_cache_mode": "NORMAL_FIRST_VICTIM NORMAL_LAST_VICTIM NORMAL_PERSISTENT "
+    "NOTALLOC_KEEP=4 NOTALLOC_CLEAN NOTALLOC_DROP",
+    "asc_store_l2_cache_mode": "NORMAL_FIRST_VICTIM NORMAL_LAST_VICTIM NORMAL_PERSISTENT "
+    "NOTALLOC_CLEAN=4",
+}
+_UNSCOPED_ENUMS = {
+    "pipe_t": "PIPE_S PIPE_V PIPE_M PIPE_MTE1 PIPE_MTE2 PIPE_MTE3 PIPE_ALL PIPE_FIX=10",
+    "event_t": " ".join(f"EVENT_ID{number}" for number in range(8)),
+    "mem_dsb_t": "DSB_ALL DSB_DDR DSB_UB DSB_SEQ",
+    "ascMutexExecuteMode": "ASC_LOCK_BLOCK ASC_LOCK_NON_BLOCK",
+    "Pat": "PAT_ALL PAT_VL1 PAT_VL2 PAT_VL3 PAT_VL4 PAT_VL8 PAT_VL16 PAT_VL32 PAT_VL64 PAT_VL128 "
+    "PAT_M3 PAT_M4 PAT_H PAT_Q PAT_ALLF=15",
+}
+
+
+def short_name(name: str) -> str:
+    return name.rpartition("::")[2]
+
+
+def _enum(name: str, members: str, scoped: bool) -> ctype.Enum:
+    values, value = {}, -1
+    for member in members.split():
+        member, _, given = member.partition("=")
+        values[member] = value = int(given) if given else value + 1
+    return ctype.Enum(short_name(name), S32, scoped, values)
+
+
+_ENUMS = {name: _enum(name, text, True) for name, text in _SCOPED_ENUMS.items()} | {
+    name: _enum(name, text, False) for name, text in _UNSCOPED_ENUMS.items()
+}
+ENUMS = {enum.name: enum for enum in _ENUMS.values()}
+
+
+def enumerator(text: str) -> Enumerator:
+    """The constant that is written `text`, such as "RoundMode::CAST_RINT"."""
+    name, member = text.split("::")
+    return Enumerator(ENUMS[name], member, ENUMS[name].members[member])
+
+
+def _enum_field(name: str, default: str) -> tuple[str, ctype.Type, Known]:
+    value = enumerator(default)
+    return name, value.type, value
+
+
+def _specific_mode(name: str) -> ctype.Struct:
+    precision = [("precisionMode", BOOL, False)] if name in ("Div", "Sqrt") else []
+    merge = _enum_field("mrgMode", "MaskMergeMode::ZEROING")
+    algorithm = _enum_field("algo", f"{name}Algo::INTRINSIC")
+    return ctype.struct_of(f"{name}SpecificMode", [merge, *precision, algorithm])
+
+
+def _padding(name: str, value: ctype.Type, arguments: tuple[object, ...] = ()) -> ctype.Struct:
+    sides = [("leftPadding", U8, 0), ("rightPadding", U8, 0)]
+    return ctype.struct_of(
+        name, [("isPad", BOOL, False), *sides, ("paddingValue", value, 0)], arguments
+    )
+
+
+@cache
+def pad_ext_params(*arguments: object) -> ctype.Struct:
+    """`DataCopyPadExtParams<T>`."""
+    match arguments:
+        case (ctype.Scalar() as element,):
+            return _padding("DataCopyPadExtParams", element, arguments)
+    raise CallError("DataCopyPadExtParams takes one element type")
+
+
+CAST_TRAIT = ctype.struct_of(
+    "CastTrait",
+    [
+        _enum_field("layoutMode", "RegLayout::UNKNOWN"),
+        _enum_field("satMode", "SatMode::UNKNOWN"),
+        _enum_field("mrgMode", "MaskMergeMode::UNKNOWN"),
+        _enum_field("roundMode", "RoundMode::UNKNOWN"),
+    ],
+)
+DEFAULT_TYPE = ctype.struct_of("DefaultType", [])
+
+_STRUCTS = {
+    f"{_REG}CastTrait": CAST_TRAIT,
+    f"{_REG}DefaultType": DEFAULT_TYPE,
+    **{
+        f"{_REG}{name}SpecificMode": _specific_mode(name)
+        for name in ("Exp", "Ln", "Log", "Log2", "Log10", "Div", "Sqrt")
+    },
+    f"{_BASE}DataCopyParams": ctype.struct_of(
+        "DataCopyParams",
+        [
+            ("blockCount", U16, 1),
+            ("blockLen", U16, 0),
+            ("srcStride", U16, 0),
+            ("dstStride", U16, 0),
+        ],
+    ),
+    f"{_BASE}DataCopyExtParams": ctype.struct_of(
+        "DataCopyExtParams",
+        [
+            ("blockCount", U16, 1),
+            ("blockLen", U32, 0),
+            ("srcStride", S64, 0),
+            ("dstStride", S64, 0),
+            ("rsv", U32, 0),
+        ],
+    ),
+    f"{_BASE}DataCopyPadParams": _padding("DataCopyPadParams", U64),
+    f"{_BASE}CopyRepeatParams": ctype.struct_of(
+        "CopyRepeatParams",
+        [
+            ("dstStride", U16, 0),
+            ("srcStride", U16, 0),
+            ("dstRepeatSize", U16, 8),
+            ("srcRepeatSize", U16, 8),
+        ],
+    ),
+}
+STRUCTS = {struct.name: struct for struct in _STRUCTS.values()}
+
+
+def cast_trait(layout: str, saturation: str, rounding: str) -> Record:
+    """A zeroing `CastTrait`, from the names of its enumerators."""
+    values = (
+        f"RegLayout::{layout} SatMode::{saturation} MaskMergeMode::ZEROING RoundMode::{rounding}"
+    )
+    names = (field.name for field in CAST_TRAIT.fields)
+    return Record(CAST_TRAIT, tuple(zip(names, map(enumerator, values.split()), strict=True)))
+
+
+NAMES: dict[str, Declared] = {
+    **_ENUMS,
+    **_STRUCTS,
+    f"{_REG}ReduceType": ENUMS["ReduceType"],
+    f"{_BASE}QuePosition": ENUMS["TPosition"],
+    f"{_BASE}DataCopyPadExtParams": pad_ext_params,
+    f"{_BASE}TEventID": ctype.S8,
+    f"{_BASE}MutexID": U8,
+    f"{_BASE}ONE_BLK_SIZE": (U16, chip.BLOCK_BYTES),
+    f"{_BASE}ONE_BLOCK_SIZE": (U32, chip.BLOCK_BYTES),
+    f"{_BASE}DEFAULT_BLK_NUM": (S32, chip.REGISTER_BYTES // chip.BLOCK_BYTES),
+    f"{_BASE}VECTOR_REG_WIDTH": (U32, chip.REGISTER_BYTES),
+    "ASC_UB_SIZE": (U32, chip.UB_SIMD_BYTES),
+}
