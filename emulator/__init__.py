@@ -1,0 +1,1 @@
+"""Runs Ascend C on numpy, and reports the faults that hardware hides."""

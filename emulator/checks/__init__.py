@@ -1,0 +1,1 @@
+"""The checks that watch a running program."""

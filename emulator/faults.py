@@ -1,0 +1,91 @@
+"""The error that a running program raises."""
+
+from collections.abc import Iterable
+
+from ascend_lang.emulator.frontend.source import Location
+
+FAULT_CODES = (
+    "out-of-bounds",
+    "misaligned",
+    "uninitialized",
+    "unwritten-output",
+    "race",
+    "missing-barrier",
+    "flag-misuse",
+    "deadlock",
+    "step-limit",
+    "assert",
+)
+UNIGNORABLE = frozenset({"deadlock", "step-limit"})
+
+
+class Fault(Exception):
+    """The running program is at fault.
+
+    A check may raise one that has no location or core; the core that was running adds them.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        reason: str,
+        *,
+        buffer: str | None = None,
+        element: int | None = None,
+        location: Location | None = None,
+        other: Location | None = None,
+        notes: Iterable[str] = (),
+        remedy: str | None = None,
+    ) -> None:
+        super().__init__(code, reason)
+        self.code = code
+        self.reason = reason
+        self.buffer = buffer
+        self.element = element  # the first bad one, counted from the start of the buffer
+        self.location = location
+        self.other = other  # a race's earlier access, or where undefined data came from
+        self.notes = list(notes)
+        self.remedy = remedy
+        self.core: int | None = None
+        self.device: int | None = None
+
+    @property
+    def line(self) -> int | None:
+        """The number of the line of Ascend C."""
+        return self.location.line if self.location else None
+
+    @property
+    def python_line(self) -> str | None:
+        """The line that the Ascend C came from, as `softmax.py:14 | T.copy(...)`."""
+        return self.location.origin if self.location else None
+
+    def __str__(self) -> str:
+        lines = [f"fault[{self.code}]: {self.reason}"]
+        if self.location:
+            lines += quote(self.location)
+        facts = {
+            "device {}": self.device,
+            "core {}": self.core,
+            "buffer `{}`": self.buffer,
+            "element {}": self.element,
+        }
+        known = [label.format(value) for label, value in facts.items() if value is not None]
+        if known:
+            lines.append("  " + ", ".join(known))
+        lines += [f"  {line}" for note in self.notes for line in note.splitlines()]
+        if self.remedy:
+            lines.append(f"  help: {self.remedy}")
+        return "\n".join(lines)
+
+
+def quote(location: Location) -> list[str]:
+    """A line of Ascend C, and under it the Python line that it came from."""
+    lines = [f"  {location.file}:{location.line} | {location.text.strip()}"]
+    if location.origin:
+        lines.append(f"    from {location.origin}")
+    return lines
+
+
+def note_at(heading: str, location: Location | None) -> str:
+    """A note for a fault that points at a second line."""
+    return "\n".join([f"{heading}:", *quote(location)]) if location else heading

@@ -1,0 +1,203 @@
+"""What an instruction can do to the machine. Every check observes the program from here.
+
+A `Reg::` instruction is given a `VectorUnit`, and a call in scalar code a `Core`. Sizes, pitches
+and addresses are in bytes.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Generator, Hashable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.values import Mask, Register
+from ascend_lang.hardware.dtypes import ElementType
+
+Waiting: TypeAlias = Generator[Any, None, None]  # an instruction that can block does `yield from`
+AtomicOperation: TypeAlias = Literal["add", "max", "min"]
+
+
+class Pipe(enum.IntEnum):
+    S = 0
+    V = 1
+    MTE2 = 2
+    MTE3 = 3
+
+
+class Accesses(enum.IntFlag):
+    """Kinds of UB access inside a vector function: the two sides of a `LocalMemBar`."""
+
+    VEC_LOAD = 1
+    VEC_STORE = 2
+    SCALAR_LOAD = 4
+    SCALAR_STORE = 8
+    VEC_ALL = 3
+    SCALAR_ALL = 12
+
+
+class Buffer(NamedTuple):
+    """A named range of UB, or a tensor in GM."""
+
+    name: str
+    start: int
+    size: int
+    element_bytes: int
+    memory: Any = None  # the GlobalMemory that holds it; None in UB
+
+    def element_at(self, address: int) -> int:
+        return (address - self.start) // self.element_bytes
+
+
+class Pointer(NamedTuple):
+    """An address, and the buffer that it was derived from."""
+
+    buffer: Buffer
+    address: Any  # an int; in scalar code it may be a stand-in (see scalars.py)
+
+    def moved(self, size: Any) -> Pointer:
+        return Pointer(self.buffer, self.address + size)
+
+
+@dataclass(frozen=True)
+class Padding:
+    """What a copy into UB writes around each row. A value of None stands for undefined bytes."""
+
+    left: int = 0
+    right: int = 0
+    value: bytes | None = None  # one element, repeated over `left` and `right`
+    filler: bytes | None = None  # likewise, from there up to the next 32-byte boundary
+    last_row_only: bool = False  # for rows that lie back to back
+
+
+class Machine(Protocol):
+    @property
+    def control(self) -> int:
+        """The CTRL register."""
+
+    def report(self, fault: Fault) -> None:
+        """Raise the fault, at the running line and core, unless its code is being ignored."""
+
+    def print(self, text: str) -> None: ...
+
+    def read(self, pointer: Pointer, element: ElementType) -> Any:
+        """A scalar load."""
+
+    def write(self, pointer: Pointer, element: ElementType, value: Any) -> None:
+        """A scalar store."""
+
+
+class VectorUnit(Machine, Protocol):
+    """UB as a SIMD vector function sees it. Scalars and addresses are plain numbers here."""
+
+    def load(self, pointer: Pointer, size: int, align: int) -> Register:
+        """`size` bytes. Those outside the pointer's buffer are undefined."""
+
+    def store(
+        self,
+        pointer: Pointer,
+        value: Register,
+        size: int,
+        align: int,
+        mask: Mask | None = None,
+        lanes: int = 1,
+    ) -> None:
+        """Store the first `size` bytes of `value`.
+
+        With a mask, they are `lanes` equal parts, of which `mask.active(lanes)` are written.
+        """
+
+    def gather(
+        self, base: Pointer, offsets: Register, lanes: int, size: int, align: int, mask: Mask
+    ) -> Register:
+        """`lanes` parts of `size` bytes, at byte `offsets` (int64) from `base`, back to back.
+
+        Inactive parts are zero and cannot fault. Each active address must be a multiple of `align`.
+        """
+
+    def scatter(
+        self,
+        base: Pointer,
+        offsets: Register,
+        value: Register,
+        lanes: int,
+        size: int,
+        align: int,
+        mask: Mask,
+    ) -> None:
+        """The reverse of `gather`. Where addresses repeat, the last lane wins."""
+
+    def require_aligned(self, pointer: Pointer, align: int) -> None: ...
+
+    def barrier(self, earlier: Accesses, later: Accesses) -> None:
+        """`LocalMemBar`."""
+
+    def number(self, value: Register) -> int:
+        """Lane 0 of a value, as an integer to steer by. It rules out batching loop iterations."""
+
+    @property
+    def special(self) -> dict[str, int]:
+        """Special-purpose registers by name. They outlive the vector function."""
+
+
+class Core(Machine, Protocol):
+    """One vector core, or several in lockstep, as scalar code sees it.
+
+    Scalars may be stand-ins (see scalars.py): use operators, `int()` or `lift` on them, not numpy.
+    """
+
+    control: int
+    atomic: tuple[AtomicOperation, ElementType] | None  # how copies to GM combine with it
+    special: dict[str, int]  # special-purpose registers by name
+
+    @property
+    def block_index(self) -> Any: ...
+
+    @property
+    def block_count(self) -> int: ...
+
+    def copy(
+        self,
+        target: Pointer,
+        source: Pointer,
+        rows: int,
+        row_bytes: int,
+        target_pitch: int,
+        source_pitch: int,
+        padding: Padding | None = None,
+    ) -> None:
+        """A DMA on the pipe that its direction implies. A pitch runs from start to start.
+
+        UB addresses must be multiples of 32. Rows in UB begin after `padding.left` bytes.
+        """
+
+    def run_vector(self, function: Callable[..., None], *arguments: Hashable) -> None:
+        """Run `function(vector_unit, *arguments)` as one task of the vector pipe.
+
+        It must be a module-level function that acts only through the unit, since it is traced.
+        """
+
+    def update(
+        self, pointer: Pointer, element: ElementType, change: Callable[..., Any], *operands: Any
+    ) -> Any:
+        """A scalar atomic on GM: store `change(old, *operands)`, and return `old`."""
+
+    def set_flag(self, source: Pipe, target: Pipe, flag: int) -> None: ...
+
+    def wait_flag(self, source: Pipe, target: Pipe, flag: int) -> None: ...
+
+    def pipe_barrier(self, pipe: Pipe | None) -> None:
+        """None is `PIPE_ALL`."""
+
+    def lock(self, pipe: Pipe, mutex: int) -> None: ...
+
+    def unlock(self, pipe: Pipe, mutex: int) -> None: ...
+
+    def sync_all(self) -> Waiting:
+        """Drain every pipe, then wait for all cores."""
+
+    def cross_core_set(self, pipe: Pipe, flag: int) -> None:
+        """Mode 0: arrive at a barrier over all cores, once `pipe` has done its earlier work."""
+
+    def cross_core_wait(self, flag: int) -> Waiting: ...

@@ -1,0 +1,242 @@
+"""What vector and mask registers hold.
+
+Values are immutable. The last axis of their arrays is lanes; any axes before it are a batch of
+cores and loop iterations, and broadcast against each other.
+
+A *taint* says which lanes are undefined. It is None if none are. Otherwise it is a uint8 array
+whose last axis splits the value evenly, at any width: 0 for a defined part, and for an undefined
+one the number of its origin. Taints combine by maximum. A taint's batch axes broadcast against its
+value's, and are often smaller.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ascend_lang.emulator.scalars import UNSET, Undefined
+from ascend_lang.hardware.chip import REGISTER_BYTES
+from ascend_lang.hardware.dtypes import ElementType
+
+Array: TypeAlias = NDArray[Any]
+Taint: TypeAlias = NDArray[np.uint8] | None
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+POISON = 0xFF  # NaN in every float type
+UNSIGNED = {size: np.dtype(f"uint{8 * size}") for size in (1, 2, 4, 8)}
+
+
+class Register:
+    """A run of bytes, held as lanes of any type: 256 for a register, any number in transit."""
+
+    __slots__ = ("data", "loads", "taint")
+
+    def __init__(self, data: Array, taint: Taint = None) -> None:
+        self.data = data
+        self.taint = taint
+        self.loads = 0  # a bit for each load that this was computed from; kept by `pure`
+
+    @property
+    def size(self) -> int:
+        return self.data.shape[-1] * self.data.itemsize
+
+    def lanes(self, dtype: np.dtype[Any]) -> Array:
+        """The same bytes as lanes of another type. Never write to the result."""
+        data = self.data
+        if data.dtype == dtype:
+            return data
+        if data.itemsize != dtype.itemsize and data.strides[-1] != data.itemsize:
+            data = np.ascontiguousarray(data)
+        return data.view(dtype)
+
+    def taint_of(self, lanes: int) -> Taint:
+        """The taint over this many lanes. A lane is undefined if any part of it is."""
+        return None if self.taint is None else regroup(self.taint, lanes)
+
+
+class Mask:
+    """256 bits, held at any width: of n entries, entry i is bit i * 256 / n. The rest are 0."""
+
+    __slots__ = ("_full", "data", "loads", "taint")
+
+    def __init__(self, data: NDArray[np.bool_], taint: Taint = None) -> None:
+        self.data = data
+        self.taint = taint  # as wide as `data`
+        self.loads = 0
+        self._full: dict[int, bool] = {}
+
+    def active(self, lanes: int) -> NDArray[np.bool_]:
+        """The bit that each of this many lanes reads."""
+        return _lane_bits(self.data, lanes)
+
+    def taint_of(self, lanes: int) -> Taint:
+        return None if self.taint is None else _lane_bits(self.taint, lanes)
+
+    def is_full(self, lanes: int) -> bool:
+        """Whether every lane is active and defined, so that the mask changes nothing."""
+        full = self._full.get(lanes)
+        if full is None:
+            full = self._full[lanes] = self.taint is None and bool(self.active(lanes).all())
+        return full
+
+    def zeroing(self, data: Array, taint: Taint) -> Register:
+        """The result of an instruction in ZEROING mode. `taint` has one entry for each lane."""
+        lanes = data.shape[-1]
+        if self.is_full(lanes):
+            return Register(data, taint)
+        bits = UNSIGNED[data.itemsize]
+        # Multiplying the bits is several times faster than np.where.
+        zeroed = data.view(bits) * self.active(lanes).astype(bits)
+        return Register(zeroed.view(data.dtype), self.select_taint(lanes, taint, None))
+
+    def select(self, data: Array, taint: Taint, other: Array, other_taint: Taint) -> Register:
+        """`data` in the active lanes and `other`, of the same type, in the rest."""
+        lanes = data.shape[-1]
+        if self.is_full(lanes):
+            return Register(data, taint)
+        bits = UNSIGNED[data.itemsize]
+        keep = other.view(bits)
+        chosen = keep ^ ((data.view(bits) ^ keep) * self.active(lanes).astype(bits))
+        return Register(chosen.view(data.dtype), self.select_taint(lanes, taint, other_taint))
+
+    def select_taint(self, lanes: int, taint: Taint, other: Taint) -> Taint:
+        """The taint of a choice. Where the mask is undefined, the result depends on both sides."""
+        if taint is None and other is None:
+            return self.taint_of(lanes)
+        active = self.active(lanes)
+        own = self.taint_of(lanes)
+        unsure = False if own is None else own != 0
+        return tidy(
+            join(
+                own,
+                None if taint is None else taint * (active | unsure),
+                None if other is None else other * (~active | unsure),
+            )
+        )
+
+
+Value: TypeAlias = Register | Mask
+
+
+def regroup(taint: NDArray[np.uint8], lanes: int) -> NDArray[np.uint8]:
+    """A taint over another number of equal parts."""
+    have = taint.shape[-1]
+    if have < lanes:
+        return np.repeat(taint, lanes // have, axis=-1)
+    while taint.shape[-1] > lanes and (taint.shape[-1] // lanes) % 2 == 0:
+        taint = np.maximum(taint[..., 0::2], taint[..., 1::2])
+    if taint.shape[-1] > lanes:
+        taint = taint.reshape(*taint.shape[:-1], lanes, -1).max(axis=-1)
+    return taint
+
+
+def join(*taints: Taint) -> Taint:
+    """The taint of something computed, lane by lane, from values with these taints."""
+    joined = None
+    for taint in taints:
+        if taint is not None:
+            joined = taint if joined is None else np.maximum(joined, taint)
+    return joined
+
+
+def joint_taint(lanes: int, *values: Value) -> Taint:
+    return join(*[value.taint_of(lanes) for value in values if value.taint is not None])
+
+
+def tidy(taint: Taint) -> Taint:
+    """None in place of a taint that is all zeros, which spares later instructions the work."""
+    return taint if taint is not None and taint.any() else None
+
+
+def _lane_bits(bits: Array, lanes: int) -> Array:
+    have = bits.shape[-1]
+    if have >= lanes:
+        return bits if have == lanes else bits[..., :: have // lanes]
+    spread = np.zeros((*bits.shape[:-1], lanes), bits.dtype)
+    spread[..., :: lanes // have] = bits
+    return spread
+
+
+def splat(value: Any, element: ElementType, lanes: int | None = None) -> Register:
+    """A scalar, already of this type, in every lane (of one register, by default)."""
+    origin = 0
+    if isinstance(value, Undefined):
+        value, origin = value.value, value.origin
+    raw = np.asarray(value, element.numpy).tobytes()
+    return _splat(raw, element.numpy, lanes or REGISTER_BYTES // len(raw), origin)
+
+
+@functools.lru_cache(maxsize=1024)
+def _splat(raw: bytes, dtype: np.dtype[Any], lanes: int, origin: int) -> Register:
+    taint = np.full(lanes, origin, np.uint8) if origin else None
+    return Register(np.frombuffer(raw * lanes, dtype), taint)
+
+
+@functools.lru_cache(maxsize=1024)
+def first_lanes(count: int, lanes: int) -> Mask:
+    """The mask that enables the first `count` of this many lanes."""
+    return Mask(np.arange(lanes) < count)
+
+
+@functools.cache
+def unset_register(size: int = REGISTER_BYTES) -> Register:
+    """What a register holds before its first write."""
+    return Register(np.full(size, POISON, np.uint8), np.full(1, UNSET, np.uint8))
+
+
+@functools.cache
+def unset_mask() -> Mask:
+    return Mask(np.ones(REGISTER_BYTES, np.bool_), np.full(REGISTER_BYTES, UNSET, np.uint8))
+
+
+class Symbol:
+    """Stands for a register or a mask while a vector function is being traced."""
+
+    __slots__ = ()
+
+    def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
+        raise NotImplementedError
+
+
+@overload
+def pure(function: Function, /) -> Function: ...
+@overload
+def pure(*, results: int) -> Callable[[Function], Function]: ...
+def pure(function: Any = None, /, *, results: int = 1) -> Any:
+    """Mark a function as the data path of an instruction.
+
+    Its arguments, all positional, are registers, masks and hashable constants. It returns a new
+    register or mask, or a tuple of `results` of them, and has no other effect. Only such functions
+    may look inside a value: the fast mode records the call instead of making it, and later makes
+    one call for a whole batch.
+    """
+
+    def decorate(compute: Function) -> Function:
+        @functools.wraps(compute)
+        def call(*arguments: Any) -> Any:
+            loads = 0
+            for argument in arguments:
+                if isinstance(argument, Register | Mask):
+                    loads |= argument.loads
+                elif isinstance(argument, Symbol):
+                    return argument.apply(compute, arguments, results)
+            result = compute(*arguments)
+            if not loads:
+                return result
+            if results == 1:
+                return _derived(result, loads)
+            return tuple(_derived(value, loads) for value in result)
+
+        return cast(Function, call)
+
+    return decorate(function) if function else decorate
+
+
+def _derived(value: Value, loads: int) -> Value:
+    copy = type(value)(value.data, value.taint)  # `value` may be an operand, or a shared constant
+    copy.loads = loads
+    return copy
