@@ -9,7 +9,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.ops import Effect, call, define_op
+from ascend_lang.tir_passes.ir.ops import Effect, call, call_stmt, define_op
 from ascend_lang.tir_passes.ir.values import as_index
 
 API = define_op("api", Effect.WRITES)
@@ -17,8 +17,13 @@ STRUCT = define_op("struct", Effect.PURE)
 SYMBOL = define_op("symbol", Effect.PURE)
 POINTER = define_op("pointer", Effect.PURE)
 TENSOR = define_op("tensor", Effect.PURE)
+REFERENCE = define_op("reference", Effect.PURE)
+CONSTEXPR = define_op("constexpr", Effect.WRITES)
 
-UB_ADDRESS = "ub_address"  # annotates the `AllocBuffer` of a UB buffer, in bytes
+UB_ADDRESS = "ub_address"  # annotates the `AllocBuffer` of a UB buffer: an expression, in bytes
+UB_BYTES = "ub_bytes"  # an attribute of the function
+C_TYPE = "c_type"  # annotates the `AllocBuffer` of a variable that is not of its element's type
+COUNTER_TYPE = "counter_type"  # annotates a loop whose counter is not an int32_t
 
 
 def _operands(values: Sequence[Any]) -> list[ir.Expr]:
@@ -70,3 +75,13 @@ def pointer(buffer: ir.Var, offset: int | ir.Expr = 0, c_type: str | None = None
 def tensor(buffer: ir.Var, offset: int | ir.Expr = 0) -> ir.Call:
     """`buffer[offset]` as a `LocalTensor` or `GlobalTensor`, outside any region."""
     return call(TENSOR, "handle", [buffer, as_index(offset)])
+
+
+def reference(value: ir.Expr, c_type: str) -> ir.Call:
+    """`(c_type&)value`: a register under another element type."""
+    return call(REFERENCE, str(value.ty.dtype), [value], None, c_type=c_type)
+
+
+def constexpr_stmt(c_type: str, name: str, fields: Sequence[str]) -> tirx.Stmt:
+    """`static constexpr c_type name = {fields};`, for use as a template argument."""
+    return call_stmt(CONSTEXPR, [], None, c_type=c_type, name=name, fields=list(fields))

@@ -6,6 +6,8 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.ir.traverse import collect
+
 PREFIX = "ascend."
 
 
@@ -65,3 +67,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, Sequence):
         return tuple(map(plain, value))
     return value
+
+
+def reads_state(expr: ir.Expr) -> bool:
+    """Whether an expression's value depends on when it is evaluated."""
+    return any(
+        isinstance(node, ir.TensorLoad) or int(node.op.get_attr("TCallEffectKind")) > Effect.PURE
+        for node in collect(expr, (ir.TensorLoad, ir.Call))
+    )

@@ -4,6 +4,8 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.traverse import variables
 
+DIALECT = "ascend.dialect"  # an attribute of functions that our own parser made
+
 
 def kernel_name(func: tirx.PrimFunc) -> str:
     return str(func.attrs["global_symbol"])

@@ -25,8 +25,7 @@ class Copy:
     """Copy in row-major order, converting the type.
 
     Without their axes of extent 1, both sides have the same extents, unless both are whole
-    buffers with equally many elements, or a slice of GM is smaller than the UB tile at the other
-    end: then it pairs with the start of each axis. A GM side may overhang, and is clipped.
+    buffers with equally many elements. A GM side may overhang, and is clipped.
     """
 
     src: ir.TensorRegion

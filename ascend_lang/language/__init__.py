@@ -1,0 +1,134 @@
+"""The kernel language: `import ascend_lang.language as T`."""
+
+import difflib as _difflib
+import operator as _operator
+from typing import Any as _Any
+
+from ascend_lang.errors import KernelError as _KernelError
+from ascend_lang.language import builder as _builder
+from ascend_lang.language import dtypes as _dtypes
+from ascend_lang.language import hints as _hints
+from ascend_lang.language import maths as _maths
+from ascend_lang.language.copy_op import clear, copy, fill
+from ascend_lang.language.hints import assume
+from ascend_lang.language.loops import (
+    Parallel,
+    Persistent,
+    Pipelined,
+    grid,
+    loop_break,
+    serial,
+    unroll,
+)
+from ascend_lang.language.maths import (
+    cast,
+    ceil,
+    ceildiv,
+    clamp,
+    erf,
+    exp,
+    exp2,
+    floor,
+    if_then_else,
+    infinity,
+    isfinite,
+    isinf,
+    isnan,
+    log,
+    log1p,
+    log2,
+    max_value,
+    min_value,
+    reinterpret,
+    rsqrt,
+    sigmoid,
+    sqrt,
+    tanh,
+    trunc,
+    truncdiv,
+    truncmod,
+)
+from ascend_lang.language.memory import (
+    alloc_fragment,
+    alloc_local,
+    alloc_shared,
+    alloc_var,
+    reshape,
+    view,
+)
+from ascend_lang.language.parameters import StridedTensor, Tensor, dynamic
+from ascend_lang.language.parser.entry import Ref, macro, prim_func
+from ascend_lang.language.reduce_op import (
+    cummax,
+    cumsum,
+    reduce,
+    reduce_absmax,
+    reduce_abssum,
+    reduce_argmax,
+    reduce_argmin,
+    reduce_bitand,
+    reduce_bitor,
+    reduce_bitxor,
+    reduce_max,
+    reduce_min,
+    reduce_sum,
+)
+from ascend_lang.language.reducer import (
+    alloc_reducer,
+    finalize_reducer,
+    reducer_init,
+    reducer_update,
+)
+from ascend_lang.language.regions import Kernel, SimdVF, SimtVF
+
+__all__ = [
+    "And", "Buffer", "Cast", "Kernel", "Not", "Or", "Parallel", "Persistent", "Pipelined", "Ref",
+    "Select", "Serial", "SimdVF", "SimtVF", "Stage", "StridedTensor", "Task", "Tensor", "abs",
+    "alloc_fragment", "alloc_local", "alloc_reducer", "alloc_shared", "alloc_var", "assume",
+    "bfloat16", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bool", "cast", "ceil",
+    "ceildiv", "clamp", "clear", "copy", "cummax", "cumsum", "dtype", "dynamic", "erf", "exp",
+    "exp2", "fill", "finalize_reducer", "float8_e4m3fn", "float8_e5m2", "float16", "float32",
+    "floor", "floordiv", "floormod", "grid", "if_then_else", "infinity", "int8", "int16", "int32",
+    "int64", "isfinite", "isinf", "isnan", "log", "log1p", "log2", "loop_break", "macro", "max",
+    "max_value", "min", "min_value", "pow", "prim_func", "reduce", "reduce_absmax", "reduce_abssum",
+    "reduce_argmax", "reduce_argmin", "reduce_bitand", "reduce_bitor", "reduce_bitxor",
+    "reduce_max", "reduce_min", "reduce_sum", "reducer_init", "reducer_update", "reinterpret",
+    "reshape", "round", "rsqrt", "serial", "shift_left", "shift_right", "sigmoid", "sqrt",
+    "symbolic", "tanh", "trunc", "truncdiv", "truncmod", "uint8", "uint16", "uint32", "uint64",
+    "unroll", "view",
+]  # fmt: skip
+
+dtype = _dtypes.DType
+bool = dtype("bool")
+int8, int16, int32, int64 = map(dtype, ("int8", "int16", "int32", "int64"))
+uint8, uint16, uint32, uint64 = map(dtype, ("uint8", "uint16", "uint32", "uint64"))
+float16, bfloat16, float32 = map(dtype, ("float16", "bfloat16", "float32"))
+float8_e4m3fn, float8_e5m2 = map(dtype, ("float8_e4m3fn", "float8_e5m2"))
+
+abs, max, min, pow = _maths.absolute, _maths.maximum, _maths.minimum, _maths.power
+round = _maths.round_even
+
+# tilelang's other spellings
+Buffer, symbolic, Serial, Select = Tensor, dynamic, serial, if_then_else
+And, Or, Not = _maths.logical_and, _maths.logical_or, _maths.logical_not
+floordiv, floormod = _operator.floordiv, _operator.mod
+bitwise_and, bitwise_or, bitwise_xor = _operator.and_, _operator.or_, _operator.xor
+bitwise_not, shift_left, shift_right = _operator.invert, _operator.lshift, _operator.rshift
+Task = Stage = _hints.scheduling_group
+
+
+def Cast(dtype: _Any, value: _Any) -> _Any:
+    return cast(value, dtype)
+
+
+class _Missing(_KernelError, AttributeError):
+    """Also an `AttributeError`, so that `hasattr` and imports keep working."""
+
+
+def __getattr__(name: str) -> _Any:
+    if _dtypes.parse_dtype(name):  # register types, such as float32x64
+        return dtype(name)
+    similar = _difflib.get_close_matches(name, __all__, n=1, cutoff=0.75)
+    error = _builder.mistake("unsupported", f"the language has no `T.{name}`")
+    hint = f"did you mean `T.{similar[0]}`?" if similar else None
+    raise _Missing(error.code, error.message, locations=error.locations, help=hint)

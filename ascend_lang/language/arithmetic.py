@@ -1,0 +1,205 @@
+"""The language's operators on TIR expressions: type promotion, and folding of integers.
+
+TVM's own operators are not used: they widen 16-bit floats and fold away NaN and signed zero.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from tvm import ir, tirx
+from tvm.ir import prim
+
+from ascend_lang.hardware.dtypes import BOOL, F32, S32, ElementType
+from ascend_lang.language.builder import current_span, mistake
+from ascend_lang.language.literals import Number, cast_number, literal, natural_type
+from ascend_lang.tir_passes.ir.maths import maths_call
+from ascend_lang.tir_passes.ir.values import element_type, known_int
+
+Operand = Any  # a TIR expression or a Python number
+
+_Rule = tuple[Any, Callable[[int, int], int]]  # the node, and its meaning on integers
+_ARITHMETIC: dict[str, _Rule] = {
+    "+": (tirx.Add, operator.add),
+    "-": (tirx.Sub, operator.sub),
+    "*": (tirx.Mul, operator.mul),
+    "//": (tirx.FloorDiv, operator.floordiv),
+    "%": (tirx.FloorMod, operator.mod),
+    "max": (tirx.Max, max),
+    "min": (tirx.Min, min),
+}
+_BITWISE: dict[str, _Rule] = {
+    "&": (prim.BitwiseAnd, operator.and_),
+    "|": (prim.BitwiseOr, operator.or_),
+    "^": (prim.BitwiseXor, operator.xor),
+    "<<": (prim.LShift, lambda a, b: a << min(b, 64)),
+    ">>": (prim.RShift, operator.rshift),
+}
+_COMPARISONS: dict[str, _Rule] = {
+    "==": (tirx.EQ, operator.eq),
+    "!=": (tirx.NE, operator.ne),
+    "<": (tirx.LT, operator.lt),
+    "<=": (tirx.LE, operator.le),
+    ">": (tirx.GT, operator.gt),
+    ">=": (tirx.GE, operator.ge),
+}
+_ON_BOOLS: dict[str, _Rule] = {
+    "&": (tirx.And, operator.and_),
+    "|": (tirx.Or, operator.or_),
+    "^": (tirx.NE, operator.ne),
+    "max": (tirx.Or, operator.or_),
+    "min": (tirx.And, operator.and_),
+    "==": _COMPARISONS["=="],
+    "!=": _COMPARISONS["!="],
+}
+_RULES = _ARITHMETIC | _BITWISE | _COMPARISONS
+_RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "//": 1, "<<": 0, ">>": 0}
+
+
+def wider_type(a: ElementType, b: ElementType) -> ElementType:
+    if a is b or b is BOOL or a is BOOL:
+        return b if a is BOOL else a
+    if a.is_float != b.is_float:
+        return a if a.is_float else b
+    if a.bits != b.bits:
+        return a if a.bits > b.bits else b
+    if a.is_float:
+        return F32
+    return a if a.kind == "uint" else b
+
+
+def common_type(a: Operand, b: Operand) -> ElementType:
+    if isinstance(a, Number) and isinstance(b, Number):
+        return wider_type(natural_type(a), natural_type(b))
+    if isinstance(a, Number):
+        a, b = b, a
+    typed = element_type(a)
+    if not isinstance(b, Number):
+        return wider_type(typed, element_type(b))
+    takes_it = typed.is_float or (typed.is_integer and isinstance(b, int))
+    return typed if takes_it else natural_type(b)
+
+
+def lanes_of(value: Operand) -> int:
+    return 1 if isinstance(value, Number) else int(value.ty.dtype.lanes)
+
+
+def cast(value: Operand, element: ElementType) -> ir.Expr:
+    if isinstance(value, tirx.IntImm | tirx.FloatImm):
+        value = value.value
+    if isinstance(value, Number):
+        return cast_number(value, element)
+    if element_type(value) is element:
+        return value
+    lanes = lanes_of(value)
+    return tirx.Cast(element.name if lanes == 1 else f"{element}x{lanes}", value, current_span())
+
+
+def coerce(value: Operand, element: ElementType, lanes: int = 1) -> ir.Expr:
+    """An operand in the type that its context asks for."""
+    expr = literal(value, element) if isinstance(value, Number) else cast(value, element)
+    if lanes_of(expr) == lanes:
+        return expr
+    if lanes_of(expr) != 1:
+        wanted = "a scalar" if lanes == 1 else f"{lanes} lanes"
+        raise mistake("type-mismatch", f"expected {wanted}, got a {expr.ty.dtype} register")
+    return tirx.Broadcast(expr, lanes)
+
+
+def typed(value: Operand) -> ir.Expr:
+    return literal(value, natural_type(value)) if isinstance(value, Number) else value
+
+
+def unify(a: Operand, b: Operand, element: ElementType | None = None) -> tuple[ir.Expr, ir.Expr]:
+    element, lanes = element or common_type(a, b), max(lanes_of(a), lanes_of(b))
+    return coerce(a, element, lanes), coerce(b, element, lanes)
+
+
+def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
+    element = common_type(a, b)
+    if symbol == "/":
+        if not element.is_float:
+            hint = "use `//` to floor, or cast one side to a float"
+            raise mistake("type-mismatch", "`/` on two integers is ambiguous", help=hint)
+        return tirx.Div(*unify(a, b), current_span())
+    if element.is_float and symbol in (*_BITWISE, "//", "%"):
+        hint = "T.reinterpret gives a float's bits as an integer"
+        raise mistake("type-mismatch", f"`{symbol}` needs integers, not {element}", help=hint)
+    if element is BOOL and symbol not in _ON_BOOLS:
+        element = S32
+    node, meaning = (_ON_BOOLS if element is BOOL else _RULES)[symbol]
+    a, b = unify(a, b, element)
+    left, right = known_int(a), known_int(b)
+    if right == 0 and symbol in ("//", "%"):
+        raise mistake("bad-argument", f"`{symbol}` by zero")
+    if right is not None and right < 0 and symbol in ("<<", ">>"):
+        raise mistake("bad-argument", f"`{symbol}` by a negative count, {right}")
+    if left is not None and right is not None:
+        return cast_number(meaning(left, right), BOOL if symbol in _COMPARISONS else element)
+    if right is not None and _RIGHT_IDENTITY.get(symbol) == right:
+        return a
+    if left is not None and symbol in ("+", "*") and _RIGHT_IDENTITY[symbol] == left:
+        return b
+    return node(a, b, current_span())
+
+
+def truth(value: Operand) -> ir.Expr:
+    expr = typed(value)
+    return expr if element_type(expr) is BOOL else binary("!=", expr, 0)
+
+
+def logical_not(value: Operand) -> ir.Expr:
+    condition = truth(value)
+    known = known_int(condition)
+    return tirx.Not(condition, current_span()) if known is None else cast_number(not known, BOOL)
+
+
+def invert(value: ir.Expr) -> ir.Expr:
+    element = element_type(value)
+    if element.is_float:
+        raise mistake("type-mismatch", f"`~` needs an integer or a bool, not {element}")
+    if element is BOOL:
+        return logical_not(value)
+    known = known_int(value)
+    return prim.BitwiseNot(value, current_span()) if known is None else cast_number(~known, element)
+
+
+def negate(value: ir.Expr) -> ir.Expr:
+    if isinstance(value, tirx.FloatImm):
+        return cast_number(-value.value, element_type(value))
+    if element_type(value).is_float:
+        return maths_call("neg", value, span=current_span())
+    return binary("-", 0, value)
+
+
+def absolute(value: ir.Expr) -> ir.Expr:
+    element = element_type(value)
+    if isinstance(value, tirx.IntImm | tirx.FloatImm):
+        return cast_number(abs(value.value), element)
+    if element.kind in ("uint", "bool"):
+        return value
+    return maths_call("abs", value, span=current_span())
+
+
+def select(condition: Operand, a: Operand, b: Operand) -> ir.Expr:
+    condition = truth(condition)
+    element, lanes = common_type(a, b), max(map(lanes_of, (condition, a, b)))
+    a, b = coerce(a, element, lanes), coerce(b, element, lanes)
+    if (known := known_int(condition)) is not None:
+        return a if known else b
+    return tirx.Select(condition, a, b, current_span())
+
+
+def as_index(value: Operand, what: str = "an index") -> ir.Expr:
+    """An integer as int32. Narrowing moves into sums and products, to keep them analysable."""
+    if isinstance(value, Number) and not isinstance(value, float):
+        return literal(int(value), S32)
+    if isinstance(value, float) or element_type(value).is_float:
+        shown = repr(value) if isinstance(value, float) else f"a {element_type(value)}"
+        raise mistake("type-mismatch", f"{what} must be an integer, not {shown}")
+    if element_type(value).bits > S32.bits:
+        if isinstance(value, tirx.Cast) and element_type(value.value).is_integer:
+            return as_index(value.value)
+        if isinstance(value, tirx.Add | tirx.Sub | tirx.Mul):
+            return type(value)(as_index(value.a), as_index(value.b), value.span)
+    return coerce(value, S32)

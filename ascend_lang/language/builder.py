@@ -1,0 +1,154 @@
+"""Collects the statements of the kernel that is being parsed."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tvm import ir, tirx
+
+from ascend_lang.errors import KernelError, Location
+from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.traverse import sequence
+
+MAX_STATEMENTS = 20_000  # after unrolling Python's own loops and expanding macros
+MAX_NESTING = 48  # loops, branches and regions inside each other
+
+# The place between two statements. A value that turns out to be needed later is bound here.
+Gap = list[tirx.Stmt]
+
+
+@dataclass(eq=False)
+class Block:
+    """A body. It becomes TIR only when parsing ends, because its gaps may still be filled."""
+
+    kind: Literal["function", "kernel", "region", "loop", "parallel", "branch"]
+    region: str | None = None  # SIMD or SIMT, on a block of kind "region"
+    threads: int | None = None
+    parts: list[Gap | Callable[[], tirx.Stmt]] = field(default_factory=list)
+    gap: Gap = field(default_factory=list)
+
+    def append(self, build: Callable[[], tirx.Stmt]) -> None:
+        self.parts += [self.gap, build]
+        self.gap = []
+
+    def build(self) -> tirx.Stmt:
+        parts = [*self.parts, self.gap]
+        return sequence(s for part in parts for s in (part if isinstance(part, list) else [part()]))
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.blocks = [Block("function")]
+        self.span: Any = None  # of the statement being parsed, with the macro calls that led to it
+        self._steps = 0
+
+    @property
+    def gap(self) -> Gap:
+        return self.blocks[-1].gap
+
+    @property
+    def region_block(self) -> Block | None:
+        return next((block for block in self.blocks if block.kind == "region"), None)
+
+    @property
+    def region(self) -> str | None:
+        """`SIMD`, `SIMT`, or None outside any vector region."""
+        block = self.region_block
+        return block.region if block else None
+
+    def inside(self, kind: str) -> bool:
+        return any(block.kind == kind for block in self.blocks)
+
+    def emit(self, stmt: tirx.Stmt) -> None:
+        self.require_kernel()
+        self.blocks[-1].append(lambda: stmt)
+
+    def bind(self, value: ir.Expr, name: str = "value") -> ir.Var:
+        """Evaluate `value` here, once. For calls that have an effect and a result."""
+        var = ir.Var(name, value.ty, self.span)
+        self.emit(tirx.Bind(var, value, self.span))
+        return var
+
+    def require_kernel(self) -> None:
+        if not self.inside("kernel"):
+            message = "this statement must be inside `with T.Kernel(...):`"
+            raise mistake("misplaced", message, help="only plain Python may stand outside it")
+
+    def count_step(self) -> None:
+        self._steps += 1
+        if self._steps > MAX_STATEMENTS:
+            message = f"the kernel expands to more than {MAX_STATEMENTS} statements"
+            raise mistake("too-large", message, help="use `range` or T.serial for long loops")
+
+    @contextmanager
+    def entered(self, block: Block) -> Iterator[Block]:
+        """Collect statements in `block`. The caller adds it to its parent."""
+        if len(self.blocks) > MAX_NESTING:
+            raise mistake("too-large", f"blocks are nested more than {MAX_NESTING} deep")
+        self.blocks.append(block)
+        try:
+            yield block
+        finally:
+            self.blocks.pop()
+
+    @contextmanager
+    def nested(self, block: Block, wrap: Callable[[tirx.Stmt], tirx.Stmt]) -> Iterator[Block]:
+        """Collect statements in `block`, and emit `wrap` of them."""
+        if block.kind != "kernel":
+            self.require_kernel()
+        with self.entered(block):
+            yield block
+        self.blocks[-1].append(lambda: wrap(block.build()))
+
+
+_active: ContextVar[Builder | None] = ContextVar("builder", default=None)
+
+
+@contextmanager
+def building() -> Iterator[Builder]:
+    builder = Builder()
+    token = _active.set(builder)
+    try:
+        yield builder
+    finally:
+        _active.reset(token)
+
+
+def active_builder() -> Builder | None:
+    return _active.get()
+
+
+def current() -> Builder:
+    builder = _active.get()
+    if builder is None:
+        raise mistake("misplaced", "this can only be used in the body of a `@T.prim_func`")
+    return builder
+
+
+def current_span() -> Any:
+    builder = _active.get()
+    return builder.span if builder else None
+
+
+def require_region(kind: str, what: str) -> None:
+    if current().region != kind:
+        opener = {SIMD: "T.SimdVF()", SIMT: "T.SimtVF(threads)"}[kind]
+        raise mistake("misplaced", f"{what} must be inside `with {opener}:`")
+
+
+def mistake(code: str, message: str, *, help: str | None = None) -> KernelError:
+    """A `KernelError` on the line being parsed or, outside a kernel, on the caller's line."""
+    if (span := current_span()) is not None:
+        return error_at(span, code, message, help=help)
+    return KernelError(code, message, locations=_caller(), help=help)
+
+
+def _caller() -> list[Location]:
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("ascend_lang.language"):
+        frame = frame.f_back
+    return [Location.at(frame.f_code.co_filename, frame.f_lineno)] if frame else []

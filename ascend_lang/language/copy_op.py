@@ -1,0 +1,133 @@
+"""`T.copy`, `T.fill` and `T.clear`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ascend_lang.language import arithmetic
+from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.loops import grid
+from ascend_lang.language.memory import fragment_in_simd
+from ascend_lang.language.regions import in_a_region
+from ascend_lang.language.tile import (
+    Axis,
+    Index,
+    Tile,
+    as_tile,
+    same_extent,
+    same_shape,
+    without_ones,
+)
+from ascend_lang.language.value import operand
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, UB, VARIABLE
+from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
+from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, TileOp
+
+_COPY_HINTS = ("coalesced_width", "l2_cache_ctrl", "annotations", "loop_layout")
+
+
+def copy(src: Any, dst: Any, *, pad_value: Any = None, **hints: Any) -> None:
+    """Copy a tile, converting its type. A corner takes its extent from the other side.
+
+    A tile that overhangs a tensor is clipped. After such a load the rest of the tile is
+    undefined, or `pad_value`.
+    """
+    for name, value in hints.items():
+        if name not in _COPY_HINTS and value not in (None, False):
+            raise mistake("unsupported", f"T.copy has no `{name}` on the vector core")
+    source, target = as_tile(src, "the source of T.copy"), as_tile(dst, "the target of T.copy")
+    if not source.shape:
+        source = _from_corner(source, target)
+    elif not target.shape:
+        target = _from_corner(target, source)
+    requested, padding = target, None
+    source, target = _matched(source, target)
+    if pad_value is not None:
+        if source.scope != GM or target.scope == GM:
+            raise mistake("bad-argument", "`pad_value` is only for a load from a GM tensor")
+        padding = arithmetic.coerce(operand(pad_value), target.dtype.element)
+        if target is not requested:
+            fill(requested, pad_value)
+    emit_tile_op(Copy(source.region(), target.region(), padding, current().span), source, target)
+
+
+def fill(buffer: Any, value: Any) -> None:
+    """Set every element of a buffer or slice."""
+    tile = as_tile(buffer, "the operand of T.fill")
+    if tile.scope in (LOCAL, VARIABLE):
+        with grid(*tile.shape or [1]).entered(["at"]) as at:
+            (tile[at].place if tile.shape else tile).store(value)
+        return
+    filler = arithmetic.coerce(operand(value), tile.dtype.element)
+    emit_tile_op(Fill(tile.region(), filler, current().span), tile)
+
+
+def clear(buffer: Any) -> None:
+    fill(buffer, 0)
+
+
+def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
+    """Emit `op` where its operands can be reached, opening a region if it needs one."""
+    builder, scopes = current(), {tile.scope for tile in tiles}
+    if builder.inside("parallel"):
+        message = "an operation on whole tiles cannot be inside a T.Parallel loop"
+        raise mistake("misplaced", message, help="use `range` for the outer loop")
+    for tile in tiles:
+        if builder.region == SIMD and tile.scope == FRAGMENT:
+            raise fragment_in_simd(f"the fragment `{tile.name}`")
+        if builder.region == SIMD and tile.scope == GM:
+            message = f"`{tile.name}` is in GM, which T.SimdVF cannot reach"
+            raise mistake("misplaced", message, help="copy it to or from the UB outside the region")
+    if isinstance(op, Copy) and GM in scopes and scopes <= {GM, UB}:
+        builder.emit(op.stmt())
+        return
+    with in_a_region(SIMD if scopes == {UB} else SIMT):
+        builder.emit(op.stmt())
+
+
+def _from_corner(corner: Tile, other: Tile) -> Tile:
+    """The tile that starts at `corner` and whose last axes have the shape of `other`."""
+    rank = len(corner.axes)
+    shape = list(other.shape if len(other.shape) <= rank else without_ones(other.shape))
+    if len(shape) > rank:
+        message = f"`{other}` has shape {other.shape}, but `{corner.name}` has only {rank} axes"
+        raise mistake("shape-mismatch", message, help="use T.reshape, or copy row by row")
+    whole = Tile.of(corner.buffer)
+    first = rank - len(shape)
+    axes = zip(whole.axes[first:], corner.axes[first:], shape, strict=True)
+    grown = [whole.checked_axis(full, axis.start, extent) for full, axis, extent in axes]
+    return corner.with_axes([*corner.axes[:first], *grown])
+
+
+def _matched(source: Tile, target: Tile) -> tuple[Tile, Tile]:
+    """Check that the two sides fit each other."""
+    if same_shape(without_ones(source.shape), without_ones(target.shape)):
+        return source, target
+    counts = math.prod(source.shape), math.prod(target.shape)
+    if source.is_whole and target.is_whole and same_extent(*counts):
+        return source, target
+    if (source.scope == GM) != (target.scope == GM):
+        tensor, tile = (source, target) if source.scope == GM else (target, source)
+        if (fitted := _fitted(tensor, tile)) is not None:
+            return (source, fitted) if tile is target else (fitted, target)
+    shapes = f"`{source}` has shape {source.shape}, but `{target}` has shape {target.shape}"
+    raise mistake("shape-mismatch", shapes, help="slice the two sides to one shape")
+
+
+def _fitted(tensor: Tile, tile: Tile) -> Tile | None:
+    """The start of `tile`, cut to a smaller slice of a tensor, if the slice may fit."""
+    for wanted in (tensor.shape, without_ones(tensor.shape)):
+        for axes in (_open_axes(tile, True), _open_axes(tile, False)):
+            pairs = dict(zip(axes, wanted, strict=False))
+            if len(axes) == len(wanted) and all(_may_fit(n, a.extent) for a, n in pairs.items()):
+                cut = {a: Axis(a.start, n) for a, n in pairs.items()}
+                return tile.with_axes([cut.get(axis, axis) for axis in tile.axes])
+    return None
+
+
+def _open_axes(tile: Tile, with_ones: bool) -> Sequence[Axis]:
+    return [a for a in tile.axes if not a.indexed and (with_ones or without_ones([a.extent]))]
+
+
+def _may_fit(extent: Index, room: Index) -> bool:
+    return not (isinstance(extent, int) and isinstance(room, int)) or extent <= room

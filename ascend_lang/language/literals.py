@@ -1,0 +1,58 @@
+"""Python numbers as values of the chip's types."""
+
+import math
+
+import ml_dtypes
+from tvm import ir
+
+from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U64, ElementType
+from ascend_lang.language.builder import mistake
+from ascend_lang.tir_passes.ir.values import constant
+
+Number = bool | int | float
+
+
+def natural_type(number: Number) -> ElementType:
+    """The type of a number that has no other operand to take one from."""
+    if isinstance(number, bool):
+        return BOOL
+    if isinstance(number, float):
+        return F32
+    return next((t for t in (S32, S64) if t.lowest <= number <= t.highest), U64)
+
+
+def literal(number: Number, element: ElementType) -> ir.Expr:
+    """A number that takes the type of its context. An integer must fit."""
+    if element.is_integer and isinstance(number, int) and wrapped(number, element) != number:
+        message = f"{number} does not fit {element} ({element.lowest} to {element.highest})"
+        raise mistake("type-mismatch", message, help="cast the other side to a wider type")
+    return cast_number(number, element)
+
+
+def cast_number(number: Number, element: ElementType) -> ir.Expr:
+    """What `T.cast` gives at run time."""
+    if element is BOOL:
+        return constant(number != 0, BOOL)
+    if element.is_float:
+        return constant(_rounded(number, element), element)
+    if isinstance(number, float):
+        number = 0 if math.isnan(number) else max(element.lowest, min(element.highest, number))
+    return constant(wrapped(int(number), element), element)
+
+
+def wrapped(number: int, element: ElementType) -> int:
+    lowest = int(element.lowest)
+    return (number - lowest) % (1 << element.bits) + lowest
+
+
+def _rounded(number: Number, element: ElementType) -> float:
+    """Round once, to nearest even. ml_dtypes goes through float32, and so rounds twice."""
+    if isinstance(number, float) and (math.isnan(number) or number == 0):
+        return number
+    size = float(min(abs(number), 2 * element.highest))
+    info = ml_dtypes.finfo(element.numpy)
+    spacing = 2.0 ** (max(math.frexp(size)[1] - 1, int(info.minexp)) - int(info.nmant))
+    size = round(size / spacing) * spacing
+    if size > element.highest:
+        size = element.highest if element.bytes == 1 else math.inf
+    return -size if number < 0 else size

@@ -1,0 +1,188 @@
+"""The functions of numbers that kernels call."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from ascend_lang.hardware.dtypes import F32
+from ascend_lang.language import arithmetic
+from ascend_lang.language.builder import current_span, mistake
+from ascend_lang.language.dtypes import DType, scalar_dtype
+from ascend_lang.language.value import (
+    Value,
+    combine,
+    describe,
+    expression,
+    known_number,
+    named,
+    operand,
+)
+from ascend_lang.tir_passes.ir.maths import maths_call
+from ascend_lang.tir_passes.ir.values import element_type
+
+_MAX_INTEGER_POWER = 16
+
+
+def cast(value: Any, dtype: Any) -> Value:
+    """Convert, as a store to a buffer of that type does."""
+    target, source = DType(dtype), operand(value)
+    lanes = max(target.lanes, arithmetic.lanes_of(source))
+    return Value(arithmetic.coerce(arithmetic.cast(source, target.element), target.element, lanes))
+
+
+def reinterpret(value: Any, dtype: Any) -> Value:
+    """The same bits as another type of the same size."""
+    if isinstance(value, str):  # TVM puts the type first
+        value, dtype = dtype, value
+    source, target = Value(expression(value)), DType(dtype)
+    if source.dtype.bytes != target.bytes:
+        sizes = f"{source.dtype} has {source.dtype.bytes} bytes and {target} has {target.bytes}"
+        raise mistake("type-mismatch", f"T.reinterpret needs types of one size, but {sizes}")
+    if source.dtype == target:
+        return source
+    return Value(maths_call("reinterpret", source.expr, dtype=str(target), span=current_span()))
+
+
+def if_then_else(condition: Any, then_value: Any, else_value: Any) -> Any:
+    """One of two values. Only the chosen side's accesses have to be in bounds."""
+    if not any(isinstance(x, Value) for x in (condition, then_value, else_value)):
+        return then_value if condition else else_value
+    return Value(arithmetic.select(operand(condition), operand(then_value), operand(else_value)))
+
+
+def _float_function(name: str) -> Callable[[Any], Value]:
+    def apply(x: Any) -> Value:
+        expr = expression(x)
+        if not element_type(expr).is_float:
+            if name in ("floor", "ceil", "round", "trunc"):
+                return Value(expr)
+            expr = arithmetic.cast(expr, F32)
+        return Value(maths_call(name, expr, span=current_span()))
+
+    apply.__name__ = apply.__qualname__ = name
+    return apply
+
+
+exp, exp2, log, log2 = map(_float_function, ("exp", "exp2", "log", "log2"))
+sqrt, rsqrt = map(_float_function, ("sqrt", "rsqrt"))
+floor, ceil, round_even, trunc = map(_float_function, ("floor", "ceil", "round", "trunc"))
+sigmoid, tanh, erf = map(_float_function, ("sigmoid", "tanh", "erf"))
+
+
+def log1p(x: Any) -> Value:
+    """log(1 + x), also accurate near 0."""
+    value = Value(expression(x))
+    wide = named(cast(value, "float32"), "x")
+    total = named(wide + 1.0, "total")
+    # The last factor undoes the rounding of the sum.
+    result = if_then_else(total > 2.0**24, log(total), log(total) * (wide / (total - 1.0)))
+    result = if_then_else(total == 1.0, wide, result)
+    return cast(result, value.dtype if value.dtype.element.is_float else "float32")
+
+
+def absolute(x: Any) -> Any:
+    return abs(x if isinstance(x, Value) else operand(x))
+
+
+def _extreme(symbol: str, pick: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def pair(a: Any, b: Any) -> Any:
+        if isinstance(a, Value) or isinstance(b, Value):
+            return combine(symbol, a, b)
+        a, b = operand(a), operand(b)
+        return math.nan if a != a or b != b else pick(a, b)
+
+    def apply(a: Any, b: Any, *others: Any) -> Any:
+        return functools.reduce(pair, (b, *others), a)
+
+    apply.__name__ = apply.__qualname__ = symbol
+    return apply
+
+
+maximum, minimum = _extreme("max", max), _extreme("min", min)
+
+
+def clamp(x: Any, min_val: Any, max_val: Any) -> Any:
+    return minimum(maximum(x, min_val), max_val)
+
+
+def power(base: Any, exponent: Any) -> Value:
+    """`base ** exponent`, for a small whole exponent, for 0.5 and -0.5, or for a base of 2."""
+    base, count = Value(expression(base)), known_number(exponent)
+    is_float = base.dtype.element.is_float
+    if count in (0.5, -0.5):
+        return sqrt(base) if count == 0.5 else rsqrt(base)
+    if count in range(-_MAX_INTEGER_POWER if is_float else 0, _MAX_INTEGER_POWER + 1):
+        if isinstance(count, float) and not is_float:
+            base = cast(base, "float32")
+        product = math.prod([named(base, "base")] * (abs(int(count)) - 1), start=base)
+        return product if count > 0 else 1 / product if count < 0 else cast(1, base.dtype)
+    if base.known == 2 and (is_float or Value(expression(exponent)).dtype.element.is_float):
+        return exp2(exponent)
+    message = f"the chip has no power function for the exponent {describe(exponent)}"
+    hint = f"use a whole exponent up to {_MAX_INTEGER_POWER}, or T.exp(y * T.log(x))"
+    raise mistake("unsupported", message, help=hint)
+
+
+def ceildiv(a: Any, b: Any) -> Any:
+    divisor = known_number(b)
+    if divisor == 0:
+        raise mistake("bad-argument", "T.ceildiv by zero")
+    if divisor is not None and divisor > 0:
+        return (a + (b - 1)) // b
+    return (a + b - if_then_else(b > 0, 1, -1)) // b
+
+
+def truncdiv(a: Any, b: Any) -> Any:
+    """Divide integers as C does, towards zero."""
+    return a // b + if_then_else((a % b != 0) & ((a < 0) ^ (b < 0)), True, False)
+
+
+def truncmod(a: Any, b: Any) -> Any:
+    return a - truncdiv(a, b) * b
+
+
+def isnan(x: Any) -> Any:
+    return x != x
+
+
+def isinf(x: Any) -> Value:
+    return abs(cast(x, "float32")) == math.inf
+
+
+def isfinite(x: Any) -> Value:
+    return abs(cast(x, "float32")) < math.inf
+
+
+def logical_not(x: Any) -> Any:
+    return Value(arithmetic.logical_not(x.expr)) if isinstance(x, Value) else not x
+
+
+def logical_and(*conditions: Any) -> Any:
+    return functools.reduce(lambda a, b: a & b, map(_truth, conditions))
+
+
+def logical_or(*conditions: Any) -> Any:
+    return functools.reduce(lambda a, b: a | b, map(_truth, conditions))
+
+
+def _truth(x: Any) -> Any:
+    return Value(arithmetic.truth(x.expr)) if isinstance(x, Value) else bool(x)
+
+
+def infinity(dtype: Any) -> Value:
+    target = scalar_dtype(dtype)
+    if not target.element.is_float or target.bytes == 1:
+        message = f"T.infinity needs a float of 16 or 32 bits, not {target}"
+        raise mistake("bad-dtype", message, help="use T.max_value")
+    return cast(math.inf, target)
+
+
+def max_value(dtype: Any) -> Value:
+    """The highest finite value of a type."""
+    return cast(scalar_dtype(dtype).element.highest, dtype)
+
+
+def min_value(dtype: Any) -> Value:
+    """The lowest finite value of a type."""
+    return cast(scalar_dtype(dtype).element.lowest, dtype)

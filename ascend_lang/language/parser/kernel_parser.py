@@ -1,0 +1,89 @@
+"""TVM's parser with the state that our rules need, and with errors turned into `KernelError`."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tvm import ir
+from tvm.script.parser.core import dispatch, doc
+from tvm.script.parser.core.parser import Parser
+
+from ascend_lang.errors import CompilerBug, KernelError
+from ascend_lang.language.builder import Builder, mistake
+from ascend_lang.language.parser.expressions import BUILTINS, evaluate
+from ascend_lang.language.parser.names import Names
+from ascend_lang.language.parser.source import FunctionSource
+
+TOKEN = "ascend"
+
+
+@dataclass(frozen=True)
+class Jump:
+    """A `return`, `break` or `continue` that happens while parsing."""
+
+    kind: Literal["return", "break", "continue"]
+    value: Any = None
+
+
+class KernelParser(Parser):
+    """Parses the body of a kernel, or of one call of a macro."""
+
+    def __init__(self, source: FunctionSource, outer: Mapping[str, Any], builder: Builder) -> None:
+        super().__init__(source, {})
+        self.source = source
+        self.builder = builder
+        self.names = Names(ChainMap(outer, BUILTINS))  # type: ignore[arg-type]
+        self.jump: Jump | None = None
+        # What encloses the statement: "unrolled" loops, and run-time ones and "branch"es.
+        self.enclosing: list[Literal["unrolled", "loop", "branch"]] = []
+        call_site = builder.span
+        self._callers = list(getattr(call_site, "spans", [call_site] if call_site else []))
+
+    def parse_body(self) -> Any:
+        """Run the function's statements, and give what it returns."""
+        with self.with_dispatch_token(TOKEN):
+            self.visit_body(self.source.definition.body)
+        return self.jump.value if self.jump else None
+
+    def visit_body(self, body: list[doc.stmt]) -> None:
+        for statement in body:
+            if self.jump is None:
+                self.visit(statement)
+
+    def visit(self, node: doc.AST) -> None:
+        with self.located(node):
+            self.builder.count_step()
+            kind = type(node).__name__
+            rule = dispatch.get(TOKEN, kind)
+            if rule is None:
+                word = {"FunctionDef": "def", "ClassDef": "class", "ImportFrom": "import"}
+                message = f"a kernel cannot contain `{word.get(kind, kind.lower())}`"
+                raise mistake("unsupported", message, help="move it out of the kernel")
+            rule(self, node)
+
+    def eval_expr(self, node: doc.expr, extra_vars: Any = None) -> Any:
+        return evaluate(node, self.source, self.names)
+
+    @contextmanager
+    def located(self, node: doc.AST) -> Iterator[None]:
+        """Attribute statements and errors to `node`'s line."""
+        outer, span = self.builder.span, self.source.to_span(node)
+        self.builder.span = ir.SequentialSpan([*self._callers, span]) if self._callers else span
+        try:
+            yield
+        except (KernelError, CompilerBug):
+            raise
+        except RecursionError:
+            raise mistake("too-large", "macros or expressions are nested too deeply") from None
+        except Exception as error:
+            raise mistake("python-error", f"{type(error).__name__}: {error}") from error
+        finally:
+            self.builder.span = outer
+
+    @contextmanager
+    def within(self, construct: Literal["unrolled", "loop", "branch"]) -> Iterator[None]:
+        self.enclosing.append(construct)
+        yield
+        self.enclosing.pop()

@@ -1,0 +1,229 @@
+"""`T.reduce`, its wrappers, the scans, and the one dispatch between the two ways to reduce."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ascend_lang.hardware.dtypes import BOOL, S32
+from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.copy_op import emit_tile_op
+from ascend_lang.language.memory import allocate
+from ascend_lang.language.regions import in_a_region
+from ascend_lang.language.tile import Axis, Index, Tile, as_tile, same_shape, without_ones
+from ascend_lang.language.value import whole_number
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, static_shape
+from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
+from ascend_lang.tir_passes.ir.tile_ops import (
+    BIT_REDUCTIONS,
+    INDEX_REDUCTIONS,
+    REDUCTIONS,
+    Copy,
+    Reduce,
+    Scan,
+)
+
+Annotations = Mapping[str, Any] | None
+
+
+def reduce(
+    buffer: Any,
+    out: Any,
+    reduce_type: str,
+    dim: int,
+    clear: bool,
+    batch: int = 1,
+    annotations: Annotations = None,
+) -> None:
+    """Combine the elements of `buffer` along `dim` into `out`."""
+    source, target = _operand(buffer, "the input"), _operand(out, "`out`")
+    _check_types(reduce_type, source, target)
+    if reduce_type in INDEX_REDUCTIONS and not clear:
+        raise mistake("bad-argument", f"{reduce_type} cannot continue from an old `out`")
+    op = Reduce(
+        source.region(),
+        target.region(),
+        reduce_type,
+        _reduced_axis(source, target, dim),
+        clear=bool(clear),
+        batch=whole_number(batch, "`batch`", least=1),
+        nan_propagate=_nan_propagate(annotations),
+        span=current().span,
+    )
+    if current().region == SIMD:
+        emit_tile_op(op, source, target)
+    else:
+        with in_a_region(SIMT):
+            _fragment_round_trip(op, source, target)
+
+
+def _fragment_round_trip(op: Reduce, source: Tile, target: Tile) -> None:
+    """Reduce between fragments, with a copy for each side that is not one already."""
+
+    def move(src: Tile, dst: Tile) -> None:
+        if src is not dst:
+            emit_tile_op(Copy(src.region(), dst.region(), span=op.span), src, dst)
+
+    values, results = _as_fragment(source), _as_fragment(target)
+    move(source, values)
+    if not op.clear:
+        move(target, results)
+    emit_tile_op(replace(op, src=values.region(), dst=results.region()), values, results)
+    move(results, target)
+
+
+def _as_fragment(tile: Tile) -> Tile:
+    if tile.scope == FRAGMENT:
+        return tile
+    bounds = zip(tile.extents, static_shape(tile.buffer), strict=True)
+    room = [extent if isinstance(extent, int) else most for extent, most in bounds]
+    fragment = allocate(room, tile.dtype, FRAGMENT, f"{tile.name}_frag")
+    return fragment.with_axes([Axis(0, extent) for extent in tile.extents])
+
+
+def _wrapper(reduce_type: str) -> Callable[..., None]:
+    def apply(
+        buffer: Any,
+        out: Any,
+        dim: int = -1,
+        clear: bool = True,
+        batch: int = 1,
+        annotations: Annotations = None,
+    ) -> None:
+        reduce(buffer, out, reduce_type, dim, clear, batch, annotations)
+
+    apply.__name__ = apply.__qualname__ = f"reduce_{reduce_type}"
+    apply.__doc__ = f'`T.reduce` with `reduce_type="{reduce_type}"`.'
+    return apply
+
+
+reduce_sum, reduce_max, reduce_min, reduce_absmax = map(_wrapper, ("sum", "max", "min", "absmax"))
+reduce_bitand, reduce_bitor, reduce_bitxor = map(_wrapper, BIT_REDUCTIONS)
+
+
+def reduce_abssum(
+    buffer: Any, out: Any, dim: int = -1, batch: int = 1, annotations: Annotations = None
+) -> None:
+    """`T.reduce` with `reduce_type="abssum"`."""
+    reduce(buffer, out, "abssum", dim, True, batch, annotations)
+
+
+def reduce_argmax(buffer: Any, out: Any, dim: int = -1, annotations: Annotations = None) -> None:
+    """The index of the first largest element."""
+    reduce(buffer, out, "argmax", dim, True, 1, annotations)
+
+
+def reduce_argmin(buffer: Any, out: Any, dim: int = -1, annotations: Annotations = None) -> None:
+    """The index of the first smallest element."""
+    reduce(buffer, out, "argmin", dim, True, 1, annotations)
+
+
+def cumsum(src: Any, dst: Any = None, dim: int = 0, reverse: bool = False) -> None:
+    """Inclusive sums along `dim`; in place without `dst`."""
+    _scan("sum", src, dst, dim, reverse)
+
+
+def cummax(src: Any, dst: Any = None, dim: int = 0, reverse: bool = False) -> None:
+    """Inclusive maxima along `dim`; in place without `dst`."""
+    _scan("max", src, dst, dim, reverse)
+
+
+def _scan(kind: str, src: Any, dst: Any, dim: int, reverse: bool) -> None:
+    source = _operand(src, "the input")
+    target = source if dst is None else _operand(dst, "`dst`")
+    if not same_shape(without_ones(source.shape), without_ones(target.shape)):
+        message = f"`{target}` has shape {target.shape}, but the input has {source.shape}"
+        raise mistake("shape-mismatch", message)
+    axis = _only(_axes_meant(source, dim), source, dim)
+    op = Scan(source.region(), target.region(), kind, axis, bool(reverse), current().span)
+    emit_tile_op(op, source, target)
+
+
+def _operand(value: Any, role: str) -> Tile:
+    tile = as_tile(value, role)
+    if tile.scope not in (UB, FRAGMENT):
+        place = "in GM" if tile.scope == GM else "a variable"
+        message = f"{role} must be a UB tile or a fragment, but `{tile.name}` is {place}"
+        raise mistake("misplaced", message, help="go through T.alloc_shared and T.copy")
+    return tile
+
+
+def _check_types(reduce_type: Any, source: Tile, target: Tile) -> None:
+    if reduce_type not in (*REDUCTIONS, *INDEX_REDUCTIONS):
+        known = ", ".join((*REDUCTIONS, *INDEX_REDUCTIONS))
+        raise mistake("bad-argument", f"unknown reduce_type {reduce_type!r}", help=f"use {known}")
+    result = target.dtype.element
+    if reduce_type in BIT_REDUCTIONS:
+        for tile in (source, target):
+            if tile.dtype.element.is_float:
+                message = f"{reduce_type} needs integers or bools, but `{tile}` is {tile.dtype}"
+                raise mistake("type-mismatch", message, help="T.view shows floats as integers")
+    elif reduce_type in INDEX_REDUCTIONS:
+        if not result.is_integer or result.bits < S32.bits:
+            message = f"{reduce_type} gives indices of 32 or 64 bits, but `{target}` is {result}"
+            raise mistake("type-mismatch", message)
+    elif result is BOOL:
+        hint = "use an integer `out`, or reduce_bitor and reduce_bitand for any and all"
+        raise mistake("type-mismatch", f"{reduce_type} cannot accumulate in bool", help=hint)
+
+
+def _nan_propagate(annotations: Annotations) -> bool:
+    options = dict(annotations or {})
+    propagate = options.pop("nan_propagate", True)
+    if options:
+        message = f"unknown annotation {next(iter(options))!r}"
+        raise mistake("bad-argument", message, help='the only one is "nan_propagate"')
+    if propagate not in (True, False):
+        raise mistake("bad-argument", f'"nan_propagate" is True or False, not {propagate!r}')
+    return bool(propagate)
+
+
+def _axes_meant(tile: Tile, dim: Any) -> list[int]:
+    """The axes of the buffer that `dim` may mean.
+
+    In `x[i, :]` numpy counts one axis and tilelang two. Where only one reading makes sense,
+    both work.
+    """
+    position, every = whole_number(dim, "`dim`"), list(range(len(tile.axes)))
+    kept = [axis for axis in every if not tile.axes[axis].indexed] or every
+    meant = {axes[position] for axes in (kept, every) if -len(axes) <= position < len(axes)}
+    if not meant & set(kept):
+        message = f"dim={position} is out of range for `{tile}`, which has shape {tile.shape}"
+        raise mistake("bad-argument", message, help=f"use {-len(kept)} to {len(kept) - 1}")
+    return sorted(meant & set(kept))
+
+
+def _only(axes: list[int], tile: Tile, dim: int) -> int:
+    if len(axes) > 1:
+        message = f"dim={dim} may mean axis {axes[0]} or axis {axes[1]} of `{tile.name}`"
+        raise mistake("bad-argument", message, help="write an index as the slice `i:i + 1`")
+    return axes[0]
+
+
+def _reduced_axis(source: Tile, target: Tile, dim: int) -> int:
+    axes = _axes_meant(source, dim)
+    given = [target.shape or (1,), target.extents]
+    fitting = [
+        axis
+        for axis in axes
+        if any(same_shape(a, b) for a in _out_shapes(source, axis) for b in given)
+    ]
+    if not fitting:
+        wanted = " or ".join(dict.fromkeys(map(str, _out_shapes(source, axes[0])[:2])))
+        message = (
+            f"reducing shape {source.shape} over dim {dim} gives {wanted}, "
+            f"but `{target}` has shape {target.shape}"
+        )
+        raise mistake("shape-mismatch", message, help=f"give `out` the shape {wanted}")
+    return _only(fitting, source, dim)
+
+
+def _out_shapes(source: Tile, axis: int) -> list[tuple[Index, ...]]:
+    """With `axis` dropped or set to 1; first without the indexed axes, then with them."""
+    shapes = []
+    for with_indexed in (False, True):
+        before, after = (
+            [a.extent for a in part if with_indexed or not a.indexed]
+            for part in (source.axes[:axis], source.axes[axis + 1 :])
+        )
+        shapes += [(*before, *after) or (1,), (*before, 1, *after)]
+    return shapes

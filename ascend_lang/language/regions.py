@@ -1,0 +1,73 @@
+"""The `with` blocks of a kernel: its cores, and its vector regions."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from tvm import ir
+
+from ascend_lang.hardware import chip
+from ascend_lang.language.builder import Block, current, mistake
+from ascend_lang.language.tile import index_expr, index_value
+from ascend_lang.language.value import Value, whole_number
+from ascend_lang.tir_passes.ir import regions
+from ascend_lang.tir_passes.ir.values import INDEX
+
+DEFAULT_THREADS = 128
+
+
+@contextmanager
+def Kernel(*blocks: Any) -> Iterator[Value]:
+    """Run the body on `blocks` cores. Gives the core's index."""
+    builder = current()
+    if len(blocks) != 1:
+        hint = "launch their product, and split the index with `//` and `%`"
+        raise mistake("bad-argument", f"T.Kernel takes one extent, not {len(blocks)}", help=hint)
+    if len(builder.blocks) > 1 or builder.blocks[0].parts:
+        raise mistake("misplaced", "a kernel has one `with T.Kernel(...)`, at its top level")
+    count = index_value(blocks[0], "the number of blocks")
+    if isinstance(count, int) and not 1 <= count <= chip.MAX_BLOCKS:
+        message = f"a launch has 1 to {chip.MAX_BLOCKS} blocks, not {count}"
+        raise mistake("bad-argument", message, help="let each core take several with T.Persistent")
+    span, extent = builder.span, index_expr(count)
+    core = ir.Var("core", INDEX, span)
+    with builder.nested(
+        Block("kernel"), lambda body: regions.loop(core, extent, body, span, regions.BLOCKS)
+    ):
+        yield Value(core)
+
+
+@contextmanager
+def SimdVF(latency: int = 0, lanes: int | None = None) -> Iterator[None]:
+    """A function of the SIMD unit. Both arguments are hints for other compilers."""
+    builder = current()
+    _refuse_nesting()
+    span = builder.span
+    with builder.nested(Block("region", regions.SIMD), lambda b: regions.simd_region(b, span)):
+        yield
+
+
+@contextmanager
+def SimtVF(threads: Any = DEFAULT_THREADS, latency: int = 0) -> Iterator[None]:
+    """A function that `threads` threads run together."""
+    builder = current()
+    _refuse_nesting()
+    count, span = whole_number(threads, "`threads`"), builder.span
+    if not 1 <= count <= chip.MAX_THREADS:
+        raise mistake("bad-argument", f"a region has 1 to {chip.MAX_THREADS} threads, not {count}")
+    block = Block("region", regions.SIMT, count)
+    with builder.nested(block, lambda body: regions.simt_region(count, body, span)):
+        yield
+
+
+def in_a_region(kind: str) -> AbstractContextManager[None]:
+    """Stay in the open region, or open one of `kind`."""
+    if current().region:
+        return nullcontext()
+    return SimdVF() if kind == regions.SIMD else SimtVF()
+
+
+def _refuse_nesting() -> None:
+    if current().region:
+        hint = "end the outer region first; a T.Parallel outside any region opens a T.SimdVF"
+        raise mistake("misplaced", "a vector region cannot be inside another", help=hint)

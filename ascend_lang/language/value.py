@@ -1,0 +1,208 @@
+"""Run-time values, as the Python objects that a kernel's expressions evaluate to."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from tvm import ir, tirx
+
+from ascend_lang.language import arithmetic
+from ascend_lang.language.arithmetic import Operand
+from ascend_lang.language.builder import Gap, active_builder, current_span, mistake
+from ascend_lang.language.dtypes import DType
+from ascend_lang.language.literals import Number
+from ascend_lang.tir_passes.ir.ops import reads_state
+from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.ir.values import element_type
+
+if TYPE_CHECKING:
+    from ascend_lang.language.tile import Tile
+
+# Past this many nodes, a value that is used again is bound and no longer copied.
+_LARGE = 200
+
+
+def _operator(symbol: str, reflected: bool = False) -> Callable[["Value", Any], "Value"]:
+    def apply(self: "Value", other: Any) -> "Value":
+        return combine(symbol, other, self) if reflected else combine(symbol, self, other)
+
+    return apply
+
+
+class Value:
+    """An expression with Python's meaning: it holds what it was worth where it was written.
+
+    Used on the spot, it is inlined. If it reads memory and is used after another statement,
+    it is first bound in the gap where it was made.
+    """
+
+    __array_ufunc__ = None  # so that numpy's scalars defer to our operators
+
+    def __init__(self, expr: ir.Expr, place: "Tile | None" = None, gap: Gap | None = None) -> None:
+        builder = active_builder()
+        self._expr = expr
+        self._gap = builder.gap if builder and gap is None else gap
+        self._span = current_span()
+        self._used = False
+        self.name: str | None = None
+        self.place = place  # the one-element tile that it was loaded from
+
+    @property
+    def dtype(self) -> DType:
+        return DType(self._expr.ty.dtype)
+
+    @property
+    def known(self) -> Number | None:
+        """Its value, if it is a typed constant."""
+        return self._expr.value if isinstance(self._expr, tirx.IntImm | tirx.FloatImm) else None
+
+    @property
+    def expr(self) -> ir.Expr:
+        """TIR for the statement that is emitted next."""
+        if self._gap is not None and self._needs_binding():
+            var = ir.Var(self.name or "value", self._expr.ty, self._span)
+            self._gap.append(tirx.Bind(var, self._expr, self._span))
+            self._expr = var
+        self._used = True
+        return self._expr
+
+    def _needs_binding(self) -> bool:
+        if isinstance(self._expr, ir.Var | tirx.IntImm | tirx.FloatImm):
+            return False
+        builder = active_builder()
+        moved = builder is None or builder.gap is not self._gap
+        if self.name and (element_type(self._expr).is_float or self._expr.ty.dtype.lanes > 1):
+            return True
+        if (self.name or moved) and reads_state(self._expr):
+            return True
+        return bool(self.name or self._used) and len(collect(self._expr, ir.Expr)) > _LARGE
+
+    def astype(self, dtype: Any) -> "Value":
+        return DType(dtype)(self)
+
+    __add__, __radd__ = _operator("+"), _operator("+", True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", True)
+    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", True)
+    __and__, __rand__ = _operator("&"), _operator("&", True)
+    __or__, __ror__ = _operator("|"), _operator("|", True)
+    __xor__, __rxor__ = _operator("^"), _operator("^", True)
+    __lshift__, __rlshift__ = _operator("<<"), _operator("<<", True)
+    __rshift__, __rrshift__ = _operator(">>"), _operator(">>", True)
+    __lt__, __le__ = _operator("<"), _operator("<=")
+    __gt__, __ge__ = _operator(">"), _operator(">=")
+    __eq__, __ne__ = _operator("=="), _operator("!=")  # type: ignore[assignment]
+    __hash__ = object.__hash__
+
+    def __pow__(self, exponent: Any) -> "Value":
+        from ascend_lang.language.maths import power  # built on this class
+
+        return power(self, exponent)
+
+    def __rpow__(self, base: Any) -> "Value":
+        return Value(arithmetic.typed(operand(base))) ** self
+
+    def __neg__(self) -> "Value":
+        return Value(arithmetic.negate(self.expr))
+
+    def __pos__(self) -> "Value":
+        return self
+
+    def __invert__(self) -> "Value":
+        return Value(arithmetic.invert(self.expr))
+
+    def __abs__(self) -> "Value":
+        return Value(arithmetic.absolute(self.expr))
+
+    def __bool__(self) -> bool:
+        return bool(self._constant("a Python condition", "T.if_then_else, `&`, `|` or a T.macro"))
+
+    def __int__(self) -> int:
+        return int(self._constant("a Python int", 'T.cast(x, "int32")'))
+
+    def __float__(self) -> float:
+        return float(self._constant("a Python float", 'T.cast(x, "float32") and T\'s maths'))
+
+    def __index__(self) -> int:
+        return int(self._constant("a Python index", "a loop over a list, which is unrolled"))
+
+    def _constant(self, role: str, remedy: str) -> Number:
+        if self.known is None:
+            message = f"`{self}` is known only at run time, so it cannot be {role}"
+            raise mistake("not-constant", message, help=f"use {remedy}")
+        return self.known
+
+    def __repr__(self) -> str:
+        return self.name or str(self._expr)
+
+
+def operand(value: Any) -> Operand:
+    """A user's value as a TIR expression, or as a Python number that has no type yet."""
+    if isinstance(value, Value):
+        return value.expr
+    if isinstance(value, np.generic) and np.can_cast(value.dtype, np.float64):
+        return value.item()
+    if isinstance(value, Number):
+        return value
+    if value is None:
+        hint = "a macro or function gives a value only if it ends in `return`"
+        raise mistake("type-mismatch", "expected a number, got None", help=hint)
+    hint = "index it down to one element" if hasattr(value, "shape") else None
+    raise mistake("type-mismatch", f"expected a number, got {describe(value)}", help=hint)
+
+
+def describe(value: Any) -> str:
+    text = repr(value)
+    return f"`{text}`" if len(text) <= 60 else f"a {type(value).__name__}"
+
+
+def expression(value: Any) -> ir.Expr:
+    """Like `operand`, but a Python number becomes an int32 or a float32."""
+    return arithmetic.typed(operand(value))
+
+
+def known_number(value: Any) -> Number | None:
+    """The value of a Python number or a typed constant."""
+    return value.known if isinstance(value, Value) else operand(value)
+
+
+def whole_number(value: Any, what: str, least: int | None = None) -> int:
+    """An integer argument that must be known while parsing."""
+    is_numeric = isinstance(value, Value | int | np.integer)
+    number = known_number(value) if is_numeric else None
+    if not isinstance(number, int):
+        code = "not-constant" if isinstance(value, Value) else "bad-argument"
+        raise mistake(code, f"{what} must be an integer known while parsing, not {describe(value)}")
+    if least is not None and number < least:
+        raise mistake("bad-argument", f"{what} must be at least {least}, not {number}")
+    return int(number)
+
+
+def combine(symbol: str, a: Any, b: Any) -> Value:
+    left, right = operand(a), operand(b)
+    if symbol in ("//", "%") and arithmetic.common_type(left, right).is_float:
+        from ascend_lang.language.float_division import float_divmod  # built on Value
+
+        quotient, remainder = float_divmod(*map(Value, arithmetic.unify(left, right)))
+        return quotient if symbol == "//" else remainder
+    return Value(arithmetic.binary(symbol, left, right))
+
+
+def named(value: Value, name: str) -> Value:
+    """Compute a value once, however often it is used."""
+    value.name = value.name or name
+    return value
+
+
+@contextmanager
+def unevaluated(what: str) -> Iterator[None]:
+    """Guard an operand that a run-time condition may skip: it must not emit statements."""
+    builder = active_builder()
+    before = builder.gap if builder else None
+    yield
+    if builder and builder.gap is not before:
+        message = f"{what} has an effect, but a run-time condition decides whether it runs"
+        raise mistake("unsupported", message, help="use an `if` statement")
