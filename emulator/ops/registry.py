@@ -34,17 +34,12 @@ class Instruction:
 
     run: Run
     # The chip's instructions that the vendor's library makes of the call, each reading the one
-    # before. By default there is one, which has the call's name.
+    # before. In a SIMD function there is by default one, which has the call's name.
     steps: tuple[str, ...] = ()
     element: ElementType | None = None  # the type that it works in; by default, its `T`
     name: str = ""  # as `Profile.instructions` counts it: "LoadAlign"
     # Operands whose access is not what the signature says, such as a merging call's `dst`.
     access: Mapping[str, Access] | None = None
-    # `fold(machine, start, values, mask)` gives what `start = op(start, value)` leaves after each
-    # value along the first axis in turn.
-    fold: Run | None = None
-    # Its effect depends on the calls before it, so a loop that holds it runs one trip at a time.
-    sequential: bool = False
     # `run` is a generator, which yields while it waits for other cores.
     waits: bool = False
     constant: Known | None = None  # the result of a constexpr call
@@ -52,6 +47,11 @@ class Instruction:
     @property
     def count(self) -> int:
         return len(self.steps)
+
+    @property
+    def counts(self) -> tuple[tuple[str, int], ...]:
+        """What one call adds to `Profile.instructions`."""
+        return ((self.name, self.count),) if self.steps else ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ class Call:
     name: str  # unqualified
     arguments: Mapping[str, Any]
     operands: Mapping[str, Operand]
+    access: Mapping[str, Access]  # of each operand, in order
 
     def __getitem__(self, template_parameter: str) -> Any:
         return self.arguments[template_parameter]
@@ -188,20 +189,19 @@ def _bind(
 ) -> Binding:
     slots = declared.operands[: len(site.operands)]
     operands = {slot.name: operand for slot, operand in zip(slots, site.operands, strict=True)}
-    built = build(Call(name, fit.arguments, operands))
+    access = {slot.name: slot.access for slot in slots}
+    built = build(Call(name, fit.arguments, operands, access))
+    access.update(built.access or {})
+    is_vector = site.context is Context.SIMD and built.constant is None
     deduced = fit.arguments.get("T")
     instruction = replace(
         built,
         run=_with_defaults(built.run, [slot.default for slot in declared.operands[len(slots) :]]),
         name=built.name or name,
-        steps=built.steps or (built.name or name,),
+        steps=built.steps or (built.name or name,) * is_vector,
         element=built.element or (deduced.element if isinstance(deduced, ctype.Scalar) else None),
     )
-    access = built.access or {}
-    parameters = tuple(
-        Parameter(type_, access.get(slot.name, slot.access))
-        for slot, type_ in zip(slots, fit.types, strict=True)
-    )
+    parameters = tuple(map(Parameter, fit.types, access.values()))
     return Binding(instruction, parameters, fit.result, built.constant)
 
 

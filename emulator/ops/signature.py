@@ -87,7 +87,7 @@ class OperandSlot:
 class Fit:
     """What a call makes of a form's parameters."""
 
-    arguments: dict[str, Any]  # an enumerator is its name, and a constant struct is a dict
+    arguments: dict[str, Any]  # element types and `plain` constants
     types: tuple[Type, ...]  # that the operands are converted to
     result: Type
 
@@ -185,10 +185,18 @@ def parse(text: str) -> Signature:
     )
 
 
+class Fields(dict[str, Any]):
+    """A constant struct's fields."""
+
+    def __init__(self, record: Record) -> None:
+        super().__init__((name, plain(field)) for name, field in record.fields)
+        self.type = record.type
+
+
 def plain(value: object) -> Any:
-    """A constant as instructions read it: an enumerator's name, or a dict of a struct's fields."""
+    """A constant as instructions read it: an enumerator is its name, and a struct its `Fields`."""
     if isinstance(value, Record):
-        return {name: plain(field) for name, field in value.fields}
+        return Fields(value)
     return value.name if isinstance(value, Enumerator) else value
 
 

@@ -5,6 +5,7 @@ from functools import cache
 from ascend_lang.emulator.frontend import ctype
 from ascend_lang.emulator.frontend.calls import CallError, Declared, Enumerator, Known, Record
 from ascend_lang.emulator.frontend.ctype import BOOL, S32, S64, U8, U16, U32, U64
+from ascend_lang.emulator.ops.elements import STORAGE_ONLY
 from ascend_lang.hardware import chip
 
 _BASE = "AscendC::"
@@ -17,8 +18,9 @@ _SCOPED_ENUMS = {
     "CAST_HYBRID UNKNOWN=255",
     f"{_BASE}CMPMODE": "LT GT EQ LE GE NE",
     f"{_BASE}SELMODE": "VSEL_CMPMASK_SPR VSEL_TENSOR_SCALAR_MODE VSEL_TENSOR_TENSOR_MODE",
-    f"{_BASE}ReduceType": "NONE SUM MAX MIN",
+    f"{_BASE}ReduceType": "NONE=-1 SUM MAX MIN",
     f"{_BASE}PaddingMode": "Normal Compact",
+    f"{_BASE}MemDsbT": "ALL DDR UB SEQ",
     f"{_BASE}SpecialPurposeReg": "AR",
     f"{_BASE}CacheMode": "CACHE_MODE_DISABLE CACHE_MODE_NORMAL CACHE_MODE_LAST "
     "CACHE_MODE_PERSISTENT=4",
@@ -184,6 +186,7 @@ def cast_trait(layout: str, saturation: str, rounding: str) -> Record:
 NAMES: dict[str, Declared] = {
     **_ENUMS,
     **_STRUCTS,
+    **{element.c_name: ctype.Scalar(element) for element in STORAGE_ONLY},
     f"{_REG}ReduceType": ENUMS["ReduceType"],
     f"{_BASE}QuePosition": ENUMS["TPosition"],
     f"{_BASE}DataCopyPadExtParams": pad_ext_params,

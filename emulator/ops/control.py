@@ -1,0 +1,115 @@
+"""The CTRL register, whose bits choose what overflow does, and the calls on a core's state."""
+
+from typing import Any
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.machine import Core, Machine
+from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.hardware import chip
+from ascend_lang.hardware.dtypes import F16, ElementType
+
+IEEE_FLOATS = 1 << 48
+FP8_KEEPS_NAN = 1 << 50
+SATURATING_INTEGERS = 1 << 53
+WRAPPING_CASTS = 1 << 59
+GLOBAL_SATURATION = 1 << 60
+_SETTABLE = {(6, 8), (9, 10), (45, 45), (48, 48), (50, 50), (53, 53), (59, 59), (60, 60)}
+
+table = Table("", Context.SCALAR)
+anywhere = Table("", *Context)
+
+
+def saturates(machine: Machine, element: ElementType) -> bool:
+    """Whether arithmetic in this type clamps its results."""
+    if element is F16:
+        return not machine.control & IEEE_FLOATS
+    return element.is_integer and element.bytes < 8 and bool(machine.control & SATURATING_INTEGERS)
+
+
+def cast_saturates(machine: Machine, target: ElementType, by_trait: bool) -> bool:
+    control = machine.control
+    if not control & GLOBAL_SATURATION:
+        return by_trait
+    return not control & (IEEE_FLOATS if target.is_float else WRAPPING_CASTS)
+
+
+@table.form("AscendC::InitSocState asc_init", "()")
+def _init(call: Call) -> Instruction:
+    def run(core: Core) -> None:
+        core.control = core.control & IEEE_FLOATS | GLOBAL_SATURATION | 0x8
+        core.atomic = None
+
+    return Instruction(run)
+
+
+def _field(call: Call) -> tuple[int, int]:
+    """The position and the mask of the bits that a call's template arguments name."""
+    first, last = call["first"], call["last"]
+    if (first, last) not in _SETTABLE:
+        call.refuse(f"cannot reach bits {first} to {last}, which are no field of CTRL")
+    if last < 45:
+        call.refuse("on the atomic mode is not emulated; use SetAtomicAdd and the like", True)
+    return first, (1 << last - first + 1) - 1
+
+
+@table.form("AscendC::SetCtrlSpr", "<int first, int last>(int64_t value)")
+def _set_control(call: Call) -> Instruction:
+    first, ones = _field(call)
+    known = call.operands["value"].value
+    if isinstance(known, int) and not 0 <= known <= ones:
+        call.refuse(f"cannot fit {known} into bits {first} to {call['last']}")
+
+    def run(core: Core, value: Any) -> None:
+        core.control = core.control & ~(ones << first) | (int(value) & ones) << first
+
+    return Instruction(run)
+
+
+@table.form("AscendC::GetCtrlSpr", "<int first, int last>() -> int64_t")
+def _get_control(call: Call) -> Instruction:
+    first, ones = _field(call)
+    return Instruction(lambda core: core.control >> first & ones)
+
+
+@table.form("asc_get_ctrl", "() -> int64_t")
+def _get_whole_control(call: Call) -> Instruction:
+    return Instruction(lambda core: core.control)
+
+
+@table.form("asc_set_ctrl", "(uint64_t value)")
+def _set_whole_control(call: Call) -> Instruction:
+    def run(core: Core, value: Any) -> None:
+        core.control = int(value)
+
+    return Instruction(run)
+
+
+@table.form("AscendC::GetBlockIdx asc_get_block_idx get_block_idx", "() -> int64_t")
+def _block_index(call: Call) -> Instruction:
+    return Instruction(lambda core: core.block_index)
+
+
+@table.form("AscendC::GetBlockNum asc_get_block_num get_block_num", "() -> int64_t")
+def _block_count(call: Call) -> Instruction:
+    return Instruction(lambda core: core.block_count)
+
+
+@table.form("AscendC::GetSpr", "<SpecialPurposeReg register>() -> int64_t")
+@table.form("asc_get_squeeze_status asc_get_ar_spr", "() -> int64_t")
+def _squeezed_bytes(call: Call) -> Instruction:
+    return Instruction(lambda core: core.special.get("AR", 0))
+
+
+def _constant(value: int) -> Instruction:
+    return Instruction(lambda machine: value, constant=value)
+
+
+@anywhere.form("AscendC::GetVecLen", "() -> uint32_t")
+@anywhere.form("asc_get_vf_len", "() -> int64_t")
+def _vector_length(call: Call) -> Instruction:
+    return _constant(chip.REGISTER_BYTES)
+
+
+@anywhere.form("AscendC::GetDataBlockSizeInBytes", "() -> int16_t")
+def _block_bytes(call: Call) -> Instruction:
+    return _constant(chip.BLOCK_BYTES)

@@ -1,0 +1,49 @@
+"""The groups of element types that the vendor's type lists are made of."""
+
+import ml_dtypes
+import numpy as np
+
+from ascend_lang.hardware.dtypes import (
+    BF16,
+    BOOL,
+    E4M3,
+    E5M2,
+    F16,
+    F32,
+    S8,
+    S16,
+    S32,
+    S64,
+    U8,
+    U16,
+    U32,
+    U64,
+    ElementType,
+)
+
+_BYTE = np.dtype(np.uint8)
+
+# These can only be moved and cast. An "x2" element packs two values, the first in its low bits.
+E8M0 = ElementType("float8_e8m0fnu", "fp8_e8m0_t", "float", np.dtype(ml_dtypes.float8_e8m0fnu))
+E2M1X2 = ElementType("float4_e2m1fnx2", "fp4x2_e2m1_t", "uint", _BYTE)
+E1M2X2 = ElementType("float4_e1m2fnx2", "fp4x2_e1m2_t", "uint", _BYTE)
+S4X2 = ElementType("int4x2", "int4x2_t", "uint", _BYTE)
+HIF8 = ElementType("hifloat8", "hifloat8_t", "uint", _BYTE)
+PAIRS = (E2M1X2, E1M2X2, S4X2)
+STORAGE_ONLY = (E8M0, HIF8, *PAIRS)
+
+SIGNED = (S8, S16, S32, S64)
+INTEGERS = (S8, U8, S16, U16, S32, U32, S64, U64)
+WIDE_INTEGERS = INTEGERS[2:]  # of 16 bits or more
+HALF_AND_FLOAT = (F16, F32)
+FLOATS = (F16, BF16, F32)
+NUMBERS = (*INTEGERS, *FLOATS)
+EVERY = (BOOL, *NUMBERS, E4M3, E5M2, *STORAGE_ONLY)
+
+SIGNED_OF_WIDTH = {element.bytes: element for element in SIGNED}
+UNSIGNED_OF_WIDTH = {element.bytes: element for element in (U8, U16, U32, U64)}
+
+
+def of_width(*widths: int) -> tuple[ElementType, ...]:
+    """Every type whose size in bytes is one of these."""
+    return tuple(element for element in EVERY if element.bytes in widths)

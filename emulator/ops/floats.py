@@ -1,0 +1,162 @@
+"""Float arithmetic as the chip rounds it, on arrays of any shape.
+
+16-bit values are worked on as float32, which has enough spare bits that rounding twice changes
+no sum, product, quotient or root.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import ml_dtypes
+import numpy as np
+
+from ascend_lang.emulator.values import UNSIGNED, Array
+from ascend_lang.hardware.dtypes import BF16, F16, F32, ElementType
+
+_SIGN = np.uint32(0x8000_0000)
+_HALF_TINY = 2.0**-14
+
+
+def every_value(element: ElementType) -> Array:
+    """All the values of an 8- or 16-bit type, in the order of their bits."""
+    return np.arange(1 << element.bits, dtype=UNSIGNED[element.bytes]).view(element.numpy)
+
+
+def look_up(table: Array, lanes: Array) -> Array:
+    """The entries, of a table over `every_value`, for these lanes."""
+    bits = table.view(UNSIGNED[table.itemsize])
+    return bits.take(lanes.view(UNSIGNED[lanes.itemsize]), mode="wrap").view(table.dtype)
+
+
+@cache
+def _widened(element: ElementType) -> Array:
+    return every_value(element).astype(np.float32)
+
+
+def widen(lanes: Array, element: ElementType) -> Array:
+    """Floats as float32. Integers stay as they are."""
+    if element is F32 or not element.is_float:
+        return lanes
+    if element is BF16:
+        return np.left_shift(lanes.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
+    return look_up(_widened(element), lanes)
+
+
+def narrow(values: Array, element: ElementType) -> Array:
+    """Round to a type, to nearest even."""
+    if values.dtype == element.numpy:
+        return values
+    if values.dtype == np.float64 and element is not F32:
+        values = round_to(values, element, "CAST_RINT").astype(np.float32)
+    if element is F16:
+        magnitude = np.abs(values)
+        tiny = magnitude < _HALF_TINY
+        if tiny.any():
+            # numpy takes 25 times as long over an inexact subnormal. 0.5 has their spacing.
+            values = np.where(tiny, np.copysign((magnitude + 0.5) - 0.5, values), values)
+    return values.astype(element.numpy)
+
+
+def saturate(values: Array, element: ElementType, keep_nan: bool = False) -> Array:
+    """Clamp to a type's finite range. NaN becomes 0."""
+    clamped = np.clip(values, element.lowest, element.highest)
+    if not keep_nan:
+        np.copyto(clamped, 0, where=np.isnan(clamped))
+    return clamped
+
+
+@cache
+def _smallest_normal(element: ElementType) -> float:
+    return float(ml_dtypes.finfo(element.numpy).smallest_normal)
+
+
+def flush(values: Array, element: ElementType) -> Array:
+    """Zero, with its sign, for each value that is subnormal in a type."""
+    subnormal = np.abs(values) < _smallest_normal(element)
+    return values * ~subnormal if subnormal.any() else values
+
+
+def _round_away(values: Array) -> Array:
+    whole = np.trunc(values)
+    return np.copysign(np.abs(whole) + (np.abs(values - whole) >= 0.5), values)
+
+
+def _round_odd(values: Array) -> Array:
+    whole = np.abs(np.trunc(values))
+    return np.copysign(whole + ((whole != np.abs(values)) & (whole % 2 == 0)), values)
+
+
+TO_INTEGRAL: dict[str, Callable[[Array], Array]] = {
+    "CAST_RINT": np.rint,
+    "CAST_ROUND": _round_away,
+    "CAST_FLOOR": np.floor,
+    "CAST_CEIL": np.ceil,
+    "CAST_TRUNC": np.trunc,
+    "CAST_ODD": _round_odd,
+}
+
+
+def round_to_grid(values: Array, mantissa: int, lowest_exponent: int, rounding: str) -> Array:
+    """Round to `mantissa` bits after the point, with gradual underflow and no overflow."""
+    step = np.maximum(np.frexp(values)[1] - 1, lowest_exponent) - mantissa
+    return np.ldexp(TO_INTEGRAL[rounding](np.ldexp(values, -step)), step)
+
+
+def round_to(values: Array, element: ElementType, rounding: str) -> Array:
+    """The values of a float type that `values` round to, as float64. Overflow is IEEE's."""
+    values = values.astype(np.float64, copy=False)
+    info = ml_dtypes.finfo(element.numpy)
+    rounded = round_to_grid(values, info.nmant, info.minexp, rounding)
+    over = (np.abs(rounded) > element.highest) & np.isfinite(values)
+    if not over.any():
+        return rounded
+    away = {"CAST_FLOOR": values < 0, "CAST_CEIL": values > 0}.get(
+        rounding, rounding in ("CAST_RINT", "CAST_ROUND")
+    )
+    return np.where(over, np.copysign(np.where(away, np.inf, element.highest), values), rounded)
+
+
+def maximum(a: Array, b: Array) -> Array:
+    """NaN wins, and +0 is above -0."""
+    result = np.maximum(a, b)
+    if result.dtype == np.float32:
+        sign = a.view(np.uint32) & b.view(np.uint32)
+        sign |= ~_SIGN
+        sign &= result.view(np.uint32)
+        return sign.view(np.float32)
+    return result
+
+
+def minimum(a: Array, b: Array) -> Array:
+    """NaN wins, and -0 is below +0."""
+    result = np.minimum(a, b)
+    if result.dtype == np.float32:
+        sign = a.view(np.uint32) | b.view(np.uint32)
+        sign &= _SIGN
+        sign |= result.view(np.uint32)
+        return sign.view(np.float32)
+    return result
+
+
+def multiply_add_to_odd(a: Array, b: Array, c: Array) -> Array:
+    """a * b + c of float32s, as a float64 that rounds to any narrower type as the true sum does."""
+    product = np.multiply(a, b, dtype=np.float64)
+    total = product + c
+    addend = total - product
+    error = (product - (total - addend)) + (c - addend)
+    move = (error != 0) & np.isfinite(total) & (total.view(np.uint64) & np.uint64(1) == 0)
+    return np.where(move, np.nextafter(total, np.copysign(np.inf, error)), total)
+
+
+def multiply_add(a: Array, b: Array, c: Array) -> Array:
+    """a * b + c of float32s, rounded once."""
+    total = np.multiply(a, b, dtype=np.float64) + c
+    result = total.astype(np.float32)
+    # Going through float64 can only be wrong where that lands halfway between two float32s.
+    doubtful = total.view(np.uint64).astype(np.uint32) << 3 == _SIGN
+    doubtful |= (result.view(np.uint32) << 1) - np.uint32(1) < 1 << 24  # subnormals tie elsewhere
+    where = np.flatnonzero(doubtful)
+    if where.size:
+        index = np.unravel_index(where, result.shape)
+        result[index] = multiply_add_to_odd(*(x[index] for x in np.broadcast_arrays(a, b, c)))
+    return result

@@ -1,0 +1,142 @@
+"""Flags, barriers and mutexes between pipes and cores, and scalar atomics."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.machine import Core, Pipe, Pointer, Waiting
+from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
+
+table = Table("", Context.SCALAR)
+
+
+def _pipe(call: Call, name: str) -> Pipe:
+    name = name.removeprefix("PIPE_")
+    if name == "ALL":
+        call.refuse("needs one pipe, not PIPE_ALL")
+    if name not in Pipe.__members__:
+        call.refuse(f"uses pipe {name} of the cube unit, which is not emulated", unsupported=True)
+    return Pipe[name]
+
+
+def _given(call: Call, name: str) -> str:
+    """The C++ API gives a pipe as a template argument, and the C API as an operand."""
+    return call.constant(name) if name in call.operands else call[name]
+
+
+@table.form("AscendC::SetFlag AscendC::WaitFlag", "<HardEvent event>(int32_t id)")
+@table.form(
+    "asc_sync_notify asc_sync_wait set_flag wait_flag", "(pipe_t source, pipe_t target, int32_t id)"
+)
+def _flag(call: Call) -> Instruction:
+    if "event" in call.arguments:
+        names = call["event"].split("_")
+    else:
+        names = [call.constant("source"), call.constant("target")]
+    source, target = (_pipe(call, name) for name in names)
+    if source is target:
+        call.refuse("needs two different pipes; PipeBarrier orders one pipe")
+    if "wait" in call.name.lower():
+        return Instruction(lambda core, *given: core.wait_flag(source, target, int(given[-1])))
+    return Instruction(lambda core, *given: core.set_flag(source, target, int(given[-1])))
+
+
+@table.form("AscendC::PipeBarrier", "<pipe_t pipe>()")
+@table.form("asc_sync_pipe pipe_barrier", "(pipe_t pipe)")
+def _pipe_barrier(call: Call) -> Instruction:
+    name = _given(call, "pipe")
+    if name == "PIPE_S":
+        call.refuse("does not take PIPE_S: scalar code already runs in order")
+    pipe = None if name == "PIPE_ALL" else _pipe(call, name)
+    return Instruction(lambda core, *_: core.pipe_barrier(pipe))
+
+
+@table.form("asc_sync", "()")
+def _drain(call: Call) -> Instruction:
+    return Instruction(lambda core: core.pipe_barrier(None))
+
+
+@table.form("AscendC::DataSyncBarrier", "<MemDsbT kind>()")
+@table.form("asc_sync_data_barrier", "(mem_dsb_t kind)")
+def _data_barrier(call: Call) -> Instruction:
+    """It waits for scalar accesses, which are complete as soon as they are emulated."""
+    return Instruction(lambda core, *_: None)
+
+
+@table.form("AscendC::Mutex::Lock AscendC::Mutex::Unlock", "<pipe_t pipe>(uint8_t id)")
+@table.form("asc_lock asc_unlock", "(pipe_t pipe, uint8_t id)")
+def _mutex(call: Call) -> Instruction:
+    pipe = _pipe(call, _given(call, "pipe"))
+    if call.name.lower().endswith("unlock"):
+        return Instruction(lambda core, *given: core.unlock(pipe, int(given[-1])))
+    return Instruction(lambda core, *given: core.lock(pipe, int(given[-1])))
+
+
+@table.form("AscendC::SyncAll", "<bool vectorOnly = 1>()")
+def _sync_all(call: Call) -> Instruction:
+    if not call["vectorOnly"]:
+        call.refuse("with the cube unit is not emulated", unsupported=True)
+
+    def run(core: Core) -> Waiting:
+        yield from core.sync_all()
+
+    return Instruction(run, waits=True)
+
+
+def _all_cores(call: Call) -> None:
+    if call["mode"] != 0:
+        call.refuse(f"in mode {call['mode']} is not emulated; mode 0 is", unsupported=True)
+
+
+@table.form("AscendC::CrossCoreSetFlag", "<int mode, pipe_t pipe>(uint16_t id)")
+def _cross_core_set(call: Call) -> Instruction:
+    _all_cores(call)
+    pipe = _pipe(call, call["pipe"])
+    return Instruction(lambda core, flag: core.cross_core_set(pipe, int(flag)))
+
+
+@table.form("AscendC::CrossCoreWaitFlag", "<int mode = 0, pipe_t pipe = PIPE_S>(uint16_t id)")
+def _cross_core_wait(call: Call) -> Instruction:
+    _all_cores(call)
+
+    def run(core: Core, flag: Any) -> Waiting:
+        yield from core.cross_core_wait(int(flag))
+
+    return Instruction(run, waits=True)
+
+
+def _in_type(function: Callable[..., Any], element: ElementType) -> Callable[..., Any]:
+    def change(*values: Any) -> Any:
+        result = function(*(np.array([value], element.numpy) for value in values))[0]
+        return result if element.is_float else int(result)
+
+    return change
+
+
+_WORDS = (S32, U32, S64, U64)
+_ATOMICS: dict[str, tuple[Callable[..., Any], tuple[ElementType, ...]]] = {
+    "AtomicAdd": (np.add, (*_WORDS, F32)),
+    "AtomicMax": (np.maximum, (*_WORDS, F32)),
+    "AtomicMin": (np.minimum, (*_WORDS, F32)),
+    "AtomicExch": (lambda old, new: new, (U32, U64)),
+    "AtomicCas": (lambda old, expected, new: np.where(old == expected, new, old), (U32, U64)),
+}
+
+
+@table.form(
+    "AscendC::AtomicAdd AscendC::AtomicMax AscendC::AtomicMin AscendC::AtomicExch",
+    "<T>(Gm<T> address, T value) -> T",
+)
+@table.form("AscendC::AtomicCas", "<T>(Gm<T> address, T expected, T value) -> T")
+def _atomic(call: Call) -> Instruction:
+    function, types = _ATOMICS[call.name]
+    element = call.element(types)
+    change = _in_type(function, element)
+
+    def run(core: Core, address: Pointer, *operands: Any) -> Any:
+        return core.update(address, element, change, *operands)
+
+    return Instruction(run)
