@@ -108,7 +108,7 @@ def _strided(block_stride: int, width: int) -> Register:
 @pure
 def _any_in_block(lanes: int, mask: Mask) -> Mask:
     active, taint = mask.active(lanes), mask.taint_of(lanes)
-    blocks = active.reshape(*active.shape[:-1], _BLOCKS, -1).any(axis=-1)
+    blocks: Array = active.reshape(*active.shape[:-1], _BLOCKS, -1).max(axis=-1)
     return Mask(blocks, None if taint is None else regroup(taint, _BLOCKS))
 
 

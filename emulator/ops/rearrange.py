@@ -165,7 +165,8 @@ def _unpack_register(call: Call) -> Instruction:
 def _take(lanes: Array, index: Array) -> Array:
     if index.ndim == 1:
         return lanes.take(index, axis=-1)
-    return np.take_along_axis(*np.broadcast_arrays(lanes, index), axis=-1)
+    lanes, index = np.broadcast_arrays(lanes, index)
+    return np.take_along_axis(lanes, index, axis=-1)
 
 
 @pure

@@ -24,7 +24,7 @@ from ascend_lang.hardware.dtypes import ElementType
 Run: TypeAlias = Callable[..., Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Instruction:
     """A call that is ready to run.
 

@@ -1,0 +1,1 @@
+"""Estimates of time, from a record of what each core did."""

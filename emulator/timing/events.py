@@ -1,0 +1,63 @@
+"""The record of a launch that the cycle model reads. It holds no times.
+
+Every event has `steps`, the number of scalar steps that its core had run when it was issued.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.machine import Buffer, Pipe
+
+if TYPE_CHECKING:
+    from ascend_lang.emulator.execution.vector_unit import VectorCall
+
+
+class Copy(NamedTuple):
+    steps: int
+    location: Location
+    pipe: Pipe
+    rows: int
+    row_bytes: int
+    buffer: Buffer  # in UB
+
+
+class VectorTask(NamedTuple):
+    """A SIMD function. The model runs it again, without data, to see its instructions."""
+
+    steps: int
+    call: VectorCall
+    scalars: tuple[Any, ...] = ()  # what its `read` and `number` calls returned, in order
+
+
+class ThreadTask(NamedTuple):
+    """A SIMT function."""
+
+    steps: int
+    location: Location
+    name: str
+    warp_operations: int  # operations, summed over the warps that had a live thread
+    gm_bytes: int
+
+
+class Sync(NamedTuple):
+    """A flag goes from `pipe` to `target`. A barrier whose `pipe` is None is over all pipes."""
+
+    steps: int
+    location: Location
+    kind: Literal["set", "wait", "barrier", "lock", "unlock", "arrive", "gather", "end"]
+    pipe: Pipe | None = None
+    target: Pipe | None = None
+    number: int = 0  # of the flag or the mutex
+
+
+Event: TypeAlias = Copy | VectorTask | ThreadTask | Sync
+
+
+class Run(NamedTuple):
+    """Blocks that all did the same things, in the same order. The last event is an "end"."""
+
+    blocks: Sequence[int]
+    events: Sequence[Event]
