@@ -18,36 +18,32 @@ from typing import Literal
 
 from tvm import ir, tirx
 
-PREFIX = "ascend.vector."
+from ascend_lang.tir_passes.ir import ops
+
+PREFIX = "vector."
 REGISTER_SCOPE = "local.register"
 
 # "max" and "min" keep NaN, "fmax" and "fmin" skip it.
 LaneReduction = Literal["sum", "max", "min", "fmax", "fmin", "bitand", "bitor", "bitxor"]
-Access = Literal["load", "store", "all"]
+Access = Literal["load", "store", "all", "scalar_load", "scalar_store"]
 
-_PURE, _READS, _WRITES = 1, 2, 3
 _EFFECTS = {
-    "all_lanes": _PURE,
-    "first_lanes": _PURE,
-    "load": _READS,
-    "gather": _READS,
-    "store": _WRITES,
-    "store_first": _WRITES,
-    "scatter": _WRITES,
-    "barrier": _WRITES,
-    "reduce": _PURE,
-    "broadcast_first": _PURE,
-    "shuffle": _PURE,
-    "interleave": _PURE,
-    "deinterleave": _PURE,
-    "absolute": _PURE,
-    "fmax": _PURE,
-    "fmin": _PURE,
+    "all_lanes": ops.Effect.PURE,
+    "first_lanes": ops.Effect.PURE,
+    "load": ops.Effect.READS,
+    "gather": ops.Effect.READS,
+    "store": ops.Effect.WRITES,
+    "store_first": ops.Effect.WRITES,
+    "scatter": ops.Effect.WRITES,
+    "barrier": ops.Effect.WRITES,
+    "reduce": ops.Effect.PURE,
+    "broadcast_first": ops.Effect.PURE,
+    "shuffle": ops.Effect.PURE,
+    "interleave": ops.Effect.PURE,
+    "deinterleave": ops.Effect.PURE,
 }
 for _name, _effect in _EFFECTS.items():
-    ir.register_op_attr(PREFIX + _name, "TCallEffectKind", _effect)
-    ir.register_op_attr(PREFIX + _name, "TScriptPrinterName", PREFIX + _name)
-    ir.register_op_attr(PREFIX + _name, "TScriptDtypePrintLocation", 1)
+    ops.define_op(PREFIX + _name, _effect)
 
 
 @dataclass(frozen=True)
@@ -87,10 +83,8 @@ def element_of(value: ir.Expr) -> str:
 
 def op_name(node: object) -> str | None:
     """`"load"` for a call of `load`, and so on; `None` for anything that is no vector op."""
-    if isinstance(node, ir.Call) and isinstance(node.op, ir.Op):
-        name: str = node.op.name
-        return name.removeprefix(PREFIX) if name.startswith(PREFIX) else None
-    return None
+    name = ops.op_name(node) if isinstance(node, ir.Call) else None
+    return name.removeprefix(PREFIX) if name and name.startswith(PREFIX) else None
 
 
 def pattern_of(access: ir.Call) -> Pattern:
@@ -108,7 +102,7 @@ def _call(
     name: str, ty: object, args: list[ir.Expr | int], span: ir.Span | None, **attrs: int | str
 ) -> ir.Call:
     operands = [tirx.IntImm("int32", arg) if isinstance(arg, int) else arg for arg in args]
-    return ir.Call(PREFIX + name, operands, attrs=attrs or None, ret_ty=ty, span=span)
+    return ops.call(PREFIX + name, str(getattr(ty, "dtype", ty)), operands, span, **attrs)
 
 
 def _mask(mask: ir.Expr | None, lanes: int) -> ir.Expr:
@@ -229,18 +223,3 @@ def interleave(a: ir.Expr, b: ir.Expr, half: int, span: ir.Span | None = None) -
 def deinterleave(a: ir.Expr, b: ir.Expr, parity: int, span: ir.Span | None = None) -> ir.Call:
     """The even (0) or odd (1) lanes of a, then those of b. Both take one instruction."""
     return _call("deinterleave", a.ty, [a, b], span, parity=parity)
-
-
-def absolute(value: ir.Expr, span: ir.Span | None = None) -> ir.Call:
-    """For any element type. The lowest signed integer stays as it is."""
-    return _call("absolute", value.ty, [value], span)
-
-
-def fmax(a: ir.Expr, b: ir.Expr, span: ir.Span | None = None) -> ir.Call:
-    """The larger, skipping NaN. Its identity is NaN. `tirx.Max` keeps NaN."""
-    return _call("fmax", a.ty, [a, b], span)
-
-
-def fmin(a: ir.Expr, b: ir.Expr, span: ir.Span | None = None) -> ir.Call:
-    """The smaller, skipping NaN. Its identity is NaN. `tirx.Min` keeps NaN."""
-    return _call("fmin", a.ty, [a, b], span)

@@ -1,0 +1,110 @@
+// Declarations of the part of Ascend C that the compiler emits, for `g++ -fsyntax-only`.
+// Written from the vendor's documentation. Address spaces and function kinds are erased here;
+// the emulator's type checker enforces those.
+#pragma once
+
+#include "element_types.h"
+#include "registers.h"
+
+#define __global__
+#define __vector__
+#define __mix__(cube, vector)
+#define __schedmode__(mode)
+#define __aicore__
+#define __callee__
+#define __simd_vf__
+#define __simd_callee__
+#define __gm__
+#define __ubuf__
+
+enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
+
+namespace AscendC {
+
+enum class TPosition { VECCALC };
+enum class PaddingMode { Normal, Compact };
+enum class HardEvent {
+  S_V, S_MTE2, S_MTE3, V_S, V_MTE2, V_MTE3, MTE2_S, MTE2_V, MTE2_MTE3, MTE3_S, MTE3_V, MTE3_MTE2
+};
+enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+
+template <typename T>
+class LocalTensor {
+ public:
+  LocalTensor(TPosition position, uint32_t address, uint32_t elements);
+  LocalTensor operator[](uint32_t offset) const;
+  template <typename U>
+  LocalTensor<U> ReinterpretCast() const;
+  uint64_t GetPhyAddr() const;
+  T GetValue(uint32_t index) const;
+  template <typename U>
+  void SetValue(uint32_t index, U value) const;
+};
+
+template <typename T>
+class GlobalTensor {
+ public:
+  void SetGlobalBuffer(T* address);
+  void SetGlobalBuffer(T* address, uint64_t elements);
+  GlobalTensor operator[](uint64_t offset) const;
+  const T* GetPhyAddr() const;
+  T* GetPhyAddr(uint64_t offset) const;
+  T GetValue(uint64_t index) const;
+  void SetValue(uint64_t index, T value);
+};
+
+struct DataCopyExtParams {
+  DataCopyExtParams(uint16_t blockCount, uint32_t blockLen, int64_t srcStride, int64_t dstStride,
+                    uint32_t reserved);
+};
+
+template <typename T>
+struct DataCopyPadExtParams {
+  DataCopyPadExtParams();
+  DataCopyPadExtParams(bool isPad, uint8_t left, uint8_t right, T value);
+};
+
+template <typename T, PaddingMode mode = PaddingMode::Normal>
+void DataCopyPad(const LocalTensor<T>&, const GlobalTensor<T>&, const DataCopyExtParams&,
+                 const DataCopyPadExtParams<T>&);
+template <typename T, PaddingMode mode = PaddingMode::Normal>
+void DataCopyPad(const GlobalTensor<T>&, const LocalTensor<T>&, const DataCopyExtParams&);
+template <typename T>
+void DataCopy(const LocalTensor<T>&, const GlobalTensor<T>&, uint32_t count);
+template <typename T>
+void DataCopy(const GlobalTensor<T>&, const LocalTensor<T>&, uint32_t count);
+template <typename T, CacheLine lines, DcciDst destination = DcciDst::CACHELINE_ALL>
+void DataCacheCleanAndInvalid(const GlobalTensor<T>&);
+
+template <typename T>
+using IfAtomic = detail::If<detail::one_of<T, int8_t, int16_t, int32_t> || detail::is_float<T>>;
+template <typename T>
+IfAtomic<T> SetAtomicAdd();
+template <typename T>
+IfAtomic<T> SetAtomicMax();
+template <typename T>
+IfAtomic<T> SetAtomicMin();
+void DisableDmaAtomic();
+
+template <HardEvent event>
+void SetFlag(int32_t id);
+template <HardEvent event>
+void WaitFlag(int32_t id);
+template <pipe_t pipe>
+detail::If<pipe != PIPE_S> PipeBarrier();
+template <bool vectorCoresOnly = true>
+void SyncAll();
+
+void InitSocState();
+template <int8_t firstBit, int8_t lastBit>
+void SetCtrlSpr(int64_t value);
+int64_t GetBlockIdx();
+int64_t GetBlockNum();
+void Trap();
+
+}  // namespace AscendC
+
+// A vector function takes pointers and scalars, by value.
+template <auto function, typename... Args>
+auto asc_vf_call(Args... args) -> decltype(function(args...));

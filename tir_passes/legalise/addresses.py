@@ -1,0 +1,89 @@
+"""Places in the UB, and what is known about their alignment and how loops move them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from tvm import ir, sym
+
+from ascend_lang.hardware.chip import BLOCK_BYTES
+from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.tir_passes.ir.buffers import storage_bytes
+from ascend_lang.tir_passes.ir.lowered import pointer
+from ascend_lang.tir_passes.ir.values import element_type, known_int
+from ascend_lang.tir_passes.legalise.builder import Builder
+from ascend_lang.tir_passes.legalise.program import Loop
+
+
+@dataclass(frozen=True, eq=False)
+class Address:
+    """`word` elements of type `element` past element `offset` of `buffer`.
+
+    The two types differ where bools are moved as bytes, and 64-bit integers as pairs of words.
+    """
+
+    buffer: ir.Var
+    offset: ir.Expr
+    element: ElementType
+    word: int = 0
+
+    @cached_property
+    def stored(self) -> ElementType:
+        return element_type(self.buffer)
+
+    @property
+    def scale(self) -> int:
+        return self.stored.bytes // self.element.bytes
+
+    @property
+    def capacity(self) -> int:
+        """How many of `element` the whole buffer holds."""
+        return storage_bytes(self.buffer) // self.element.bytes
+
+    @cached_property
+    def _congruence(self) -> tuple[int, int]:
+        known = known_int(self.offset)
+        if known is not None:
+            return 0, known * self.stored.bytes
+        form = sym.Analyzer().modular_set(self.offset)
+        return int(form.coeff) * self.stored.bytes, int(form.base) * self.stored.bytes
+
+    def residue(self, alignment: int = BLOCK_BYTES) -> int | None:
+        """How many bytes past a multiple of `alignment` element `offset` lies, if that is fixed."""
+        modulus, base = self._congruence
+        return None if modulus % alignment else base % alignment
+
+    def can_point_at(self, distance: int, alignment: int) -> bool:
+        """Whether `distance` bytes past element `offset` is an aligned element of the buffer."""
+        residue = self.residue(alignment)
+        if residue is None or distance % self.stored.bytes:
+            return False
+        return (residue + distance) % alignment == 0
+
+    def advanced(self, elements: int) -> "Address":
+        """The address that many of the buffer's own elements on."""
+        if not elements:
+            return self
+        return replace(self, offset=sym.Analyzer().simplify(self.offset + elements))
+
+    def pointer(self, distance: int = 0) -> ir.Expr:
+        """A pointer to `distance` bytes past element `offset`."""
+        offset = self.advanced(distance // self.stored.bytes).offset
+        cast = None if self.element is self.stored else self.element.c_name
+        return pointer(self.buffer, offset, cast)
+
+    def progress(self, loop: Loop) -> tuple[int, ir.Expr] | None:
+        """How far each iteration moves the offset, and where it starts, if that is linear."""
+        terms = sym.detect_linear_equation(self.offset, [loop.header.loop_var])
+        stride = known_int(terms[0]) if terms else None
+        return None if stride is None else (stride, terms[1])
+
+    def stream_start(self, code: Builder, elements: int) -> "Address | None":
+        """The first address, if the current loop walks on by `elements` and may stream them."""
+        loop = code.scopes[-1].loop
+        if loop is None or not loop.may_stream:
+            return None
+        stride, start = self.progress(loop) or (None, None)
+        if stride is None or stride * self.scale != elements:
+            return None
+        depth = code.depth_of(start)
+        return replace(self, offset=start) if depth is not None and depth < code.depth else None

@@ -1,0 +1,143 @@
+"""The statements of a SIMD region, as a program of steps."""
+
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.dtypes import BOOL, U8
+from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.bounds import Bounds, is_index
+from ascend_lang.tir_passes.ir.ops import attribute
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, statements, substitute, uses
+from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.legalise import indexed, loads, stores
+from ascend_lang.tir_passes.legalise.builder import Builder
+from ascend_lang.tir_passes.legalise.casts import convert
+from ascend_lang.tir_passes.legalise.expressions import Expressions
+from ascend_lang.tir_passes.legalise.mutables import holds_registers, name_registers
+from ascend_lang.tir_passes.legalise.program import Branch, Loop, Scalar
+from ascend_lang.tir_passes.legalise.rendering import MOST_ITERATIONS
+from ascend_lang.tir_passes.legalise.wide import Wide
+
+_MEMORY_TYPES = {
+    "load": "VEC_LOAD",
+    "store": "VEC_STORE",
+    "all": "VEC_ALL",
+    "scalar_load": "SCALAR_LOAD",
+    "scalar_store": "SCALAR_STORE",
+}
+_INDEX_NODES = (
+    *(tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv, tirx.FloorMod, tirx.Min, tirx.Max, tirx.Cast),
+    *(tirx.EQ, tirx.NE, tirx.LT, tirx.LE, tirx.GT, tirx.GE, tirx.And, tirx.Or, tirx.Not),
+)
+
+
+class Statements:
+    def __init__(self, code: Builder) -> None:
+        self._code = code
+        self._expressions = Expressions(code)
+
+    def block(self, body: tirx.Stmt | None, bounds: Bounds) -> None:
+        for stmt in statements(body):
+            self._code.span = stmt.span or self._code.span
+            self._statement(stmt, bounds)
+
+    def _statement(self, stmt: tirx.Stmt, bounds: Bounds) -> None:
+        code, expressions = self._code, self._expressions
+        if isinstance(stmt, tirx.For):
+            self._loop(stmt, bounds)
+        elif isinstance(stmt, tirx.IfThenElse):
+            self._branch(stmt, bounds)
+        elif isinstance(stmt, tirx.Bind) and vector.lanes_of(stmt.var) > 1:
+            expressions.bound[stmt.var] = expressions.value(stmt.value)
+            name_registers(expressions.bound[stmt.var], str(stmt.var.name))
+        elif isinstance(stmt, tirx.BufferStore) and holds_registers(stmt.buffer):
+            expressions.mutables.write(stmt.buffer, stmt.indices, expressions.value(stmt.value))
+        elif isinstance(stmt, tirx.Evaluate) and (name := vector.op_name(stmt.value)):
+            self._effect(name, stmt.value)
+        elif isinstance(stmt, tirx.While | tirx.Break | tirx.Continue):
+            message = "a SIMD function cannot hold `while`, `break` or `continue`"
+            raise error_at(code.span, "unsupported", message, help="use a loop with a known end")
+        elif not (isinstance(stmt, tirx.AllocBuffer) and holds_registers(stmt.buffer)):
+            code.append(Scalar(stmt))
+            if isinstance(stmt, tirx.Bind):
+                code.define(stmt.var)
+            else:
+                code.scopes[-1].loads.clear()
+
+    def _loop(self, stmt: tirx.For, bounds: Bounds) -> None:
+        extent = known_int(stmt.extent)
+        if extent is not None and (extent <= 1 or _indexes_registers(stmt)):
+            for iteration in range(extent):
+                counter = tirx.const(iteration, stmt.loop_var.ty.dtype)
+                self.block(_specialised(stmt.body, stmt.loop_var, counter), bounds)
+            return
+        inner = collect(stmt.body, (tirx.For, ir.Call))
+        is_plain = not any(isinstance(n, tirx.For) or vector.op_name(n) == "barrier" for n in inner)
+        loop = Loop(stmt, may_stream=is_plain and extent is not None)
+        is_condition = isinstance(stmt.extent, tirx.Cast) and stmt.extent.value.ty.dtype == "bool"
+        loop.is_short = is_condition or bounds.extremes(stmt.extent)[1] <= MOST_ITERATIONS
+        with self._code.inside(loop.body, loop) as scope:
+            self.block(stmt.body, bounds.inside(stmt))
+        self._code.scopes[-1].block += [loop, *scope.after]
+
+    def _branch(self, stmt: tirx.IfThenElse, bounds: Bounds) -> None:
+        known = known_int(stmt.condition)
+        if known is not None:
+            self.block(stmt.then_case if known else stmt.else_case, bounds)
+            return
+        branch = Branch(stmt)
+        with self._code.inside(branch.body):
+            self.block(stmt.then_case, bounds.assuming(stmt.condition))
+        with self._code.inside(branch.otherwise):
+            self.block(stmt.else_case, bounds)
+        self._code.scopes[-1].block.append(branch)
+
+    def _effect(self, name: str, call: ir.Call) -> None:
+        if name == "barrier":
+            kinds = (_MEMORY_TYPES[attribute(call, key)] for key in ("earlier", "later"))
+            self._code.effect(isa.BARRIER, [], [f"Reg::MemType::{kind}" for kind in kinds])
+            return
+        address = self._expressions.address(*call.args[:2])
+        operands = [self._expressions.value(arg) for arg in call.args[2:]]
+        value = operands[name == "scatter"]
+        if value.element is BOOL:
+            value = convert(value, U8)
+        if name == "store_first":
+            stores.store_first(address, value)
+        elif name == "store":
+            stores.store(address, value, vector.pattern_of(call), operands[1])
+        elif isinstance(value, Wide):
+            for place, word in zip(loads.words(address), (value.low, value.high), strict=True):
+                indexed.scatter(indexed.listed(place, operands[0]), word, operands[2])
+        else:
+            indexed.scatter(indexed.listed(address, operands[0]), value, operands[2])
+
+
+def _indexes_registers(loop: tirx.For) -> bool:
+    """Registers cannot be indexed at run time, so such a loop has to be unrolled."""
+    for access in collect(loop.body, (ir.TensorLoad, tirx.BufferStore)):
+        buffer = access.source if isinstance(access, ir.TensorLoad) else access.buffer
+        if holds_registers(buffer) and uses(list(access.indices), loop.loop_var):
+            return True
+    return False
+
+
+def _specialised(body: tirx.Stmt, counter: ir.Var, value: ir.Expr) -> tirx.Stmt:
+    """One iteration, with scalars of its own and its index arithmetic folded."""
+    scalars = [bind.var for bind in collect(body, tirx.Bind) if vector.lanes_of(bind.var) == 1]
+    scalars += [inner.loop_var for inner in collect(body, tirx.For)]
+    mapping = {var: ir.Var(var.name, var.ty) for var in scalars}
+    for allocation in collect(body, tirx.AllocBuffer):
+        if not holds_registers(allocation.buffer):
+            mapping[allocation.buffer] = ir.Var(allocation.buffer.name, allocation.buffer.ty)
+    simplify = Bounds().simplify
+
+    def folded(node: ir.Expr, mutator: Any) -> ir.Expr:
+        if is_index(node):
+            return simplify(node)
+        return mutator.default_mutate(node)
+
+    return mutate(substitute(body, {**mapping, counter: value}), (_INDEX_NODES, folded))
