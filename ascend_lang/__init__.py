@@ -1,1 +1,35 @@
-"""Write vector kernels for the Ascend 950, and test them without an NPU."""
+"""Write vector kernels for the Ascend 950, and test them without an NPU.
+
+Names load on first use, so that the emulator and the pytest plugin start without TVM.
+"""
+
+import importlib as _importlib
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from ascend_lang import emulator, language
+    from ascend_lang.compiler import PassConfigKey, compile, jit
+    from ascend_lang.errors import KernelError
+    from ascend_lang.kernel import Kernel
+
+__all__ = ["Kernel", "KernelError", "PassConfigKey", "compile", "emulator", "jit", "language"]
+
+_HOMES = {
+    "Kernel": "kernel",
+    "KernelError": "errors",
+    "PassConfigKey": "compiler",
+    "compile": "compiler",
+    "jit": "compiler",
+}
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name in _HOMES:
+        return getattr(_importlib.import_module(f"ascend_lang.{_HOMES[name]}"), name)
+    if name in __all__:
+        return _importlib.import_module(f"ascend_lang.{name}")
+    raise AttributeError(f"module 'ascend_lang' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -15,6 +15,7 @@ from ascend_lang.language.regions import in_a_region
 from ascend_lang.language.tile import Index, index_expr, index_value
 from ascend_lang.language.value import Value, named, whole_number
 from ascend_lang.tir_passes.ir import regions
+from ascend_lang.tir_passes.ir.hints import tile_coordinates
 from ascend_lang.tir_passes.ir.values import INDEX
 
 MAX_STAGES = 32
@@ -143,7 +144,9 @@ def _banded_coordinates(tile: Any, sizes: Sequence[Index], band: int) -> list[An
     for size in reversed(leading[1:]):
         coordinates.insert(0, rest % size)
         rest = rest // size
-    return [rest, *coordinates]
+    coordinates = [index_value(coordinate) for coordinate in (rest, *coordinates)]
+    current().emit(tile_coordinates(list(map(index_expr, coordinates)), current().span))
+    return coordinates
 
 
 def _ranged(

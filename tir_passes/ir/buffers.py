@@ -7,7 +7,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.traverse import collect
-from ascend_lang.tir_passes.ir.values import as_index, element_type
+from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 
 GM = "global"
 UB = "shared"
@@ -53,11 +53,31 @@ def flat_offset(buffer: ir.Var, indices: Sequence[ir.Expr]) -> ir.Expr:
     return sum(terms, as_index(0))
 
 
-def storage_bytes(buffer: ir.Var) -> int:
-    """The size of an on-chip buffer, with the padding of its rows."""
+def element_offset(buffer: ir.Var, indices: Sequence[ir.Expr]) -> ir.Expr:
+    """Like `flat_offset`, but in 64 bits for a tensor that may hold 2**31 elements or more."""
+    sizes = [known_int(size) for size in (*buffer.shape, *buffer.strides)]
+    is_small = all(size is not None for size in sizes) and storage_elements(buffer) < 2**31
+    if is_small or (len(indices) == 1 and not buffer.strides):
+        return flat_offset(buffer, indices)
+    if buffer.strides:
+        terms = zip(indices, buffer.strides, strict=True)
+        return sum(index.astype("int64") * stride for index, stride in terms)
+    offset = indices[0].astype("int64")
+    for index, extent in zip(list(indices)[1:], list(buffer.shape)[1:], strict=True):
+        offset = offset * extent + index
+    return offset
+
+
+def storage_elements(buffer: ir.Var) -> int:
+    """How many elements a buffer of static shape spans, with the padding of its rows."""
     shape = static_shape(buffer)
-    elements = shape[0] * int(buffer.strides[0]) if buffer.strides else math.prod(shape)
-    return elements * element_type(buffer).bytes * int(buffer.dtype.lanes)
+    if not buffer.strides:
+        return math.prod(shape)
+    return max(extent * int(stride) for extent, stride in zip(shape, buffer.strides, strict=True))
+
+
+def storage_bytes(buffer: ir.Var) -> int:
+    return storage_elements(buffer) * element_type(buffer).bytes * int(buffer.dtype.lanes)
 
 
 def region_of(buffer: ir.Var, starts: Sequence[Any], extents: Sequence[Any]) -> ir.TensorRegion:

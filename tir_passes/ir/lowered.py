@@ -1,7 +1,7 @@
 """The vocabulary of lowered TIR, which the templates print without deciding anything.
 
 Beside these operators it has `For`, `While`, `IfThenElse`, `Break`, `Continue`, `Bind`, regions,
-`AllocBuffer`, and scalar expressions, loads and stores.
+`AllocBuffer`, views, and scalar loads, stores and operators, which here mean what they do in C.
 """
 
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ SYMBOL = define_op("symbol", Effect.PURE)
 POINTER = define_op("pointer", Effect.PURE)
 TENSOR = define_op("tensor", Effect.PURE)
 REFERENCE = define_op("reference", Effect.PURE)
+HELPER = define_op("helper", Effect.WRITES)
 CONSTEXPR = define_op("constexpr", Effect.WRITES)
 
 UB_ADDRESS = "ub_address"  # annotates the `AllocBuffer` of a UB buffer: an expression, in bytes
@@ -85,3 +86,8 @@ def reference(value: ir.Expr, c_type: str) -> ir.Call:
 def constexpr_stmt(c_type: str, name: str, fields: Sequence[str]) -> tirx.Stmt:
     """`static constexpr c_type name = {fields};`, for use as a template argument."""
     return call_stmt(CONSTEXPR, [], None, c_type=c_type, name=name, fields=list(fields))
+
+
+def helper_call(name: str, dtype: str, args: Sequence[Any], span: ir.Span | None = None) -> ir.Call:
+    """A call of the function that `templates/ascendc/helpers/<name>.j2` adds to the file."""
+    return call(HELPER, dtype, _operands(args), span, name=name)

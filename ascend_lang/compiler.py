@@ -1,0 +1,132 @@
+"""`al.compile` and `al.jit`: from a parsed kernel to a `Kernel`."""
+
+import functools
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, get_args
+
+from tvm import IRModule, tirx
+
+from ascend_lang.errors import KernelError, Location
+from ascend_lang.kernel import Kernel
+from ascend_lang.signature import Signature
+from ascend_lang.templates.kernel import emit
+from ascend_lang.tir_passes.options import Options, Precision
+from ascend_lang.tir_passes.pipeline import lower
+
+# tilelang's options. None of them can change a result here.
+_IGNORED_OPTIONS = (
+    "compile_flags",
+    "debug_root_path",
+    "execution_backend",
+    "pass_configs",
+    "target_host",
+    "verbose",
+)
+
+
+class _AnyKey(type):
+    def __getattr__(cls, name: str) -> str:
+        if not name.isupper():
+            raise AttributeError(name)
+        return name.lower()
+
+
+class PassConfigKey(metaclass=_AnyKey):
+    """The keys of tilelang's `pass_configs`, which we accept and ignore."""
+
+
+def compile(
+    func: Any,
+    out_idx: int | Sequence[int] | None = None,
+    precision: Precision = "default",
+    *,
+    optimise: bool = True,
+    **tilelang_options: Any,
+) -> Kernel:
+    """Compile a `T.prim_func`. `out_idx` names the parameters that a call allocates and returns."""
+    _check_options(precision, tilelang_options)
+    if isinstance(func, IRModule) and len(func.functions) == 1:
+        (func,) = func.functions.values()
+    if not isinstance(func, tirx.PrimFunc):
+        hint = "; call the factory, or decorate it with `@al.jit`" if callable(func) else ""
+        raise TypeError(f"expected a `@T.prim_func` kernel, got {type(func).__name__}{hint}")
+    stages = lower(func, Options(precision, optimise))
+    *_, lowered = stages.values()
+    return Kernel(emit(lowered), Signature.of(lowered, out_idx), stages)
+
+
+def _check_options(precision: Any, tilelang_options: Mapping[str, Any]) -> None:
+    if precision not in get_args(Precision):
+        raise ValueError(f"precision must be 'default', 'exact' or 'fast', got {precision!r}")
+    for name, value in tilelang_options.items():
+        if name == "target":
+            if value not in (None, "auto", "ascend"):
+                raise ValueError(f"the only target is 'ascend', got {value!r}")
+        elif name not in _IGNORED_OPTIONS:
+            raise TypeError(f"unexpected option {name!r}")
+
+
+def jit(
+    factory: Callable[..., Any] | None = None,
+    *,
+    out_idx: int | Sequence[int] | None = None,
+    precision: Precision = "default",
+    optimise: bool = True,
+    **tilelang_options: Any,
+) -> Any:
+    """Make a function that returns a `T.prim_func` return a `Kernel`, cached by its arguments."""
+    _check_options(precision, tilelang_options)
+    build = functools.partial(compile, out_idx=out_idx, precision=precision, optimise=optimise)
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        if isinstance(function, tirx.PrimFunc):
+            return build(function)
+        if not callable(function):
+            raise TypeError(f"@al.jit takes its options by keyword, got {function!r}")
+        parameters, kernels = inspect.signature(function), dict[Hashable, Kernel]()
+
+        @functools.wraps(function)
+        def cached(*args: Any, **kwargs: Any) -> Kernel:
+            try:
+                arguments = parameters.bind(*args, **kwargs)
+            except TypeError as error:
+                raise TypeError(f"{function.__name__}{parameters}: {error}") from None
+            arguments.apply_defaults()
+            key = _frozen(arguments.arguments, function)
+            if key not in kernels:
+                kernels.setdefault(key, build(_made_by(function, args, kwargs)))
+            return kernels[key]
+
+        return cached
+
+    return decorate if factory is None else decorate(factory)
+
+
+def _made_by(factory: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tirx.PrimFunc:
+    func = factory(*args, **kwargs)
+    if isinstance(func, tirx.PrimFunc | IRModule):
+        return func
+    code = getattr(factory, "__code__", None)
+    raise KernelError(
+        "bad-argument",
+        f"`{factory.__name__}` returns {type(func).__name__}, not a kernel",
+        locations=[Location.at(code.co_filename, code.co_firstlineno)] if code else [],
+        help="end it by returning its `@T.prim_func` function",
+    )
+
+
+def _frozen(value: Any, factory: Any) -> Hashable:
+    """A cache key that tells apart what Python calls equal: 1, 1.0 and True, or 0.0 and -0.0."""
+    if isinstance(value, Mapping):
+        return tuple((key, _frozen(item, factory)) for key, item in value.items())
+    if type(value) in (list, tuple):
+        return type(value), tuple(_frozen(item, factory) for item in value)
+    if isinstance(value, set):
+        return frozenset(value)
+    if hasattr(value, "__dlpack__") or not isinstance(value, Hashable):
+        raise TypeError(
+            f"`{factory.__name__}` takes hashable compile-time arguments, got a "
+            f"{type(value).__name__}; pass tensors to the kernel that it returns"
+        )
+    return type(value), repr(value) if isinstance(value, float) else value

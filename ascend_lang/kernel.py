@@ -1,0 +1,71 @@
+"""A compiled kernel: its Ascend C text, and calls that run that text in the emulator."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Any
+
+from tvm import tirx
+
+from ascend_lang import emulator
+from ascend_lang.signature import Launch, Signature
+from ascend_lang.tir_passes.ir.lowered import UB_BYTES
+
+
+class Kernel:
+    """What `al.compile` and `al.jit` give."""
+
+    def __init__(
+        self, source: str, signature: Signature, stages: Mapping[str, tirx.PrimFunc]
+    ) -> None:
+        self._source, self._signature, self._stages = source, signature, stages
+
+    @property
+    def source(self) -> str:
+        """The Ascend C text."""
+        return self._source
+
+    @property
+    def name(self) -> str:
+        """The entry point in `source`."""
+        return self._signature.name
+
+    @property
+    def ub_bytes(self) -> int:
+        *_, lowered = self._stages.values()
+        return int(lowered.attrs[UB_BYTES])
+
+    @cached_property
+    def stages(self) -> Mapping[str, str]:
+        """The TIR as parsed ("input") and after each pass, by name and in order."""
+        return {name: str(func.script()) for name, func in self._stages.items()}
+
+    def with_source(self, text: str) -> "Kernel":
+        """The same kernel, running edited text."""
+        if not isinstance(text, str):
+            raise TypeError(f"with_source takes Ascend C text, got {type(text).__name__}")
+        return Kernel(text, self._signature, self._stages)
+
+    def __call__(self, *args: Any, mode: str = "fast", ignore: Collection[str] = ()) -> Any:
+        """Run `source` in the emulator, with every check on. Returns the `out_idx` outputs."""
+        launch = self._signature.bind(args)
+        self._program.launch(self.name, *launch.args, mode=mode, **self._options(launch, ignore))
+        return launch.finish()
+
+    def profile(self, *args: Any, ignore: Collection[str] = ()) -> "emulator.Profile":
+        """Run like a call, and give instruction counts and estimated times."""
+        launch = self._signature.bind(args)
+        profile = self._program.profile(self.name, *launch.args, **self._options(launch, ignore))
+        launch.finish()
+        return profile
+
+    @cached_property
+    def _program(self) -> "emulator.Program":
+        return emulator.load(self._source)
+
+    @staticmethod
+    def _options(launch: Launch, ignore: Collection[str]) -> dict[str, Any]:
+        outputs = launch.outputs if launch.blocks else ()
+        return {"blocks": launch.blocks, "ignore": ignore, "outputs": outputs}
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self._signature}>"

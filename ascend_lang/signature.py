@@ -1,0 +1,165 @@
+"""Checks a call's arguments against a kernel's parameters, and works out the launch."""
+
+import numbers
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from tvm import ir, tirx
+
+from ascend_lang.arrays import Array, as_numpy, as_torch, is_torch
+from ascend_lang.hardware.chip import MAX_BLOCKS
+from ascend_lang.hardware.dtypes import BOOL
+from ascend_lang.sizes import Sizes
+from ascend_lang.templates.names import entry_name
+from ascend_lang.tir_passes.ir.regions import block_loop
+from ascend_lang.tir_passes.ir.signature import dynamic_sizes, kernel_name
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.traverse import variables
+from ascend_lang.tir_passes.ir.values import element_type
+
+
+@dataclass
+class Launch:
+    """One call, as the entry point takes it."""
+
+    args: list[Any]
+    blocks: int  # 0 when there is nothing to do
+    outputs: tuple[int, ...]  # the positions in `args` that must be written in full
+    results: list[Array]
+    gives_torch: bool
+    staged: list[tuple[Array, Array]] = field(default_factory=list)  # the caller's, and its copy
+
+    def finish(self) -> Any:
+        """After a run without faults: update the caller's arrays, and give the call's result."""
+        for original, copy in self.staged:
+            if original.flags.writeable:
+                original[...] = copy
+        results = [as_torch(array) if self.gives_torch else array for array in self.results]
+        return tuple(results) if len(results) > 1 else next(iter(results), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    name: str
+    params: tuple[ir.Var, ...]
+    sizes: tuple[ir.Var, ...]
+    blocks: ir.Expr
+    returned: tuple[int, ...]
+
+    @classmethod
+    def of(cls, func: tirx.PrimFunc, out_idx: Any) -> "Signature":
+        params = tuple(func.params)
+        name, blocks = entry_name(kernel_name(func)), block_loop(func).extent
+        signature = cls(
+            name, params, tuple(dynamic_sizes(func)), blocks, _positions(out_idx, params)
+        )
+        given = [[*p.shape, *p.strides] for p in signature.inputs if tirx.is_buffer_var(p)]
+        for size in set(signature.sizes) - set(variables(given)):
+            message = f"the size `{size.name}` is in no input's shape, so no call can supply it"
+            hint = "leave that tensor out of `out_idx`, and pass it in"
+            raise error_at(func, "bad-argument", message, help=hint)
+        return signature
+
+    @property
+    def inputs(self) -> list[ir.Var]:
+        """The parameters that a call passes."""
+        return [param for at, param in enumerate(self.params) if at not in self.returned]
+
+    def bind(self, args: Sequence[Any]) -> Launch:
+        inputs = self.inputs
+        if len(args) != len(inputs):
+            raise TypeError(f"{self} takes {len(inputs)} arguments, got {len(args)}")
+        values = {
+            param: _array(param, arg) if tirx.is_buffer_var(param) else _scalar(param, arg)
+            for param, arg in zip(inputs, args, strict=True)
+        }
+        sizes = Sizes(values)
+        results = [sizes.allocate(self.params[at]) for at in self.returned]
+        values.update(zip((self.params[at] for at in self.returned), results, strict=True))
+        # A strided output has gaps, which no kernel writes.
+        outputs = tuple(at for at in self.returned if not self.params[at].strides)
+        launch = Launch([], self._blocks(sizes), outputs, results, any(map(is_torch, args)))
+        for param in self.params:
+            is_strided = tirx.is_buffer_var(param) and param.strides
+            value = values[param]
+            launch.args.append(_span(value, sizes.strides(param), launch) if is_strided else value)
+        launch.args += [sizes[size] for size in self.sizes]
+        return launch
+
+    def _blocks(self, sizes: Sizes) -> int:
+        if sizes.has_empty_axis:
+            return 0
+        blocks = sizes[self.blocks]
+        if not 0 <= blocks <= MAX_BLOCKS:
+            raise ValueError(
+                f"{self.name} would launch {blocks} blocks ({self.blocks}), and the limit is "
+                f"{MAX_BLOCKS}; let each core take several tiles with T.Persistent"
+            )
+        return blocks
+
+    def __str__(self) -> str:
+        def describe(param: ir.Var) -> str:
+            shape = f"[{', '.join(map(str, param.shape))}]" if tirx.is_buffer_var(param) else ""
+            return f"{param.name}: {element_type(param)}{shape}"
+
+        results = ", ".join(str(self.params[at].name) for at in self.returned)
+        return f"{self.name}({', '.join(map(describe, self.inputs))}){results and f' -> {results}'}"
+
+
+def _positions(out_idx: Any, params: Sequence[ir.Var]) -> tuple[int, ...]:
+    wanted = () if out_idx is None else out_idx if isinstance(out_idx, list | tuple) else [out_idx]
+    positions: list[int] = []
+    for index in wanted:
+        if isinstance(index, bool) or not isinstance(index, numbers.Integral):
+            raise TypeError(f"out_idx must be an int or a list of ints, got {out_idx!r}")
+        if not -len(params) <= int(index) < len(params):
+            raise ValueError(f"out_idx {index} is out of range for {len(params)} parameters")
+        at = int(index) % len(params)
+        if at in positions or not tirx.is_buffer_var(params[at]):
+            problem = "twice" if at in positions else "which is a scalar"
+            raise ValueError(f"out_idx names `{params[at].name}`, {problem}")
+        positions.append(at)
+    return tuple(positions)
+
+
+def _array(param: ir.Var, value: Any) -> Array:
+    array, element = as_numpy(value, param.name), element_type(param)
+    if array.dtype != element.numpy:
+        raise TypeError(f"`{param.name}` must be {element}, got {array.dtype}; convert it first")
+    return array
+
+
+def _scalar(param: ir.Var, value: Any) -> float:
+    element = element_type(param)
+    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    if not isinstance(number, numbers.Real if element.is_float else numbers.Integral):
+        kind = "a number" if element.is_float else "a bool" if element is BOOL else "an integer"
+        given = f"{type(value).__name__} {value!r}"[:60]
+        raise TypeError(f"`{param.name}` must be {kind} ({element}), got {given}")
+    if element.is_float:
+        return float(number)
+    if not element.lowest <= operator.index(number) <= element.highest:
+        limits = f"{element.lowest} to {element.highest}"
+        raise ValueError(f"`{param.name}` must fit {element} ({limits}), got {number}")
+    return bool(number) if element is BOOL else int(number)
+
+
+def _span(array: Array, strides: Sequence[int], launch: Launch) -> Array:
+    """The memory from the first element to the last, laid out with `strides`."""
+    steps = [stride * array.itemsize for stride in strides]
+    reach = sum((extent - 1) * stride for extent, stride in zip(array.shape, strides, strict=True))
+    length = reach + 1 if array.size else 0
+    if all(n == 1 or a == b for n, a, b in zip(array.shape, array.strides, steps, strict=True)):
+        # as_strided does not know ml_dtypes, so it gets plain integers.
+        bits = as_strided(array.view(f"u{array.itemsize}"), (length,), (array.itemsize,))
+        return bits.view(array.dtype)
+    span = np.zeros(length, array.dtype)
+    copy: Array = np.ndarray(array.shape, array.dtype, span.view(np.uint8), strides=steps)
+    copy[...] = array
+    span.flags.writeable = array.flags.writeable
+    launch.staged.append((array, copy))
+    return span

@@ -1,0 +1,1 @@
+"""Lays out lowered TIR as Ascend C. The passes have made every decision."""

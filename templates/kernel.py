@@ -1,0 +1,30 @@
+"""A lowered kernel as one Ascend C file."""
+
+from tvm import tirx
+
+from ascend_lang.templates.environment import render
+from ascend_lang.templates.names import entry_name
+from ascend_lang.templates.records import Function, SourceFile, Statement
+from ascend_lang.templates.statements import FunctionPrinter
+from ascend_lang.tir_passes.ir.regions import block_loop
+from ascend_lang.tir_passes.ir.signature import dynamic_sizes, kernel_name, tensor_parameters
+from ascend_lang.tir_passes.ir.traverse import uses
+
+_CROSS_CORE_CALLS = {"SyncAll", "CrossCoreSetFlag", "CrossCoreWaitFlag"}
+
+
+def emit(func: tirx.PrimFunc) -> str:
+    file, name, blocks = SourceFile(), entry_name(kernel_name(func)), block_loop(func)
+    printer = FunctionPrinter(file, name, blocks.body, None)
+    parameters = [printer.parameter(var) for var in (*func.params, *dynamic_sizes(func))]
+    body = [line for tensor in tensor_parameters(func) for line in printer.global_tensor(tensor)]
+    if uses(blocks.body, blocks.loop_var):
+        core = printer.names.declare(blocks.loop_var)
+        body.append(Statement(f"const int32_t {core} = (int32_t)GetBlockIdx();"))
+    body += printer.block(blocks.body)
+    return render(
+        "kernel",
+        file=file,
+        entry=Function(name, parameters, body),
+        crosses_cores=bool(file.api_names & _CROSS_CORE_CALLS),
+    )

@@ -1,0 +1,89 @@
+"""The user's names as C++ identifiers that are valid and clash with nothing."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from tvm import ir
+
+_KEYWORDS = """
+    alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept
+    const const_cast consteval constexpr constinit continue co_await co_return co_yield decltype
+    default delete do double dynamic_cast else enum explicit export extern false float for friend
+    goto if inline int long mutable namespace new noexcept not not_eq nullptr operator or or_eq
+    private protected public register reinterpret_cast requires restrict return short signed sizeof
+    static static_assert static_cast struct switch template this thread_local throw true try
+    typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
+"""
+# Types, built-in variables and macros of the vendor's compiler and of the C library.
+_PREDEFINED = """
+    AscendC Reg MicroAPI Std Simt std half half2 float2 float4 int2 int4 uint2 uint4 dim3 block_idx
+    block_num threadIdx blockIdx blockDim gridDim warpSize LocalTensor GlobalTensor TPosition
+    GetBlockIdx InitSocState SetCtrlSpr PipeBarrier assert printf errno stdin stdout stderr linux
+    unix likely unlikely offsetof EOF NAN INF
+"""
+# An `extern "C"` entry point must not redefine a function of the C library either.
+_C_FUNCTIONS = """
+    main abort abs accept access acos asin atan atan2 bind calloc cbrt ceil clock close connect
+    copysign cos cosh div drem dup erf erfc exit exp exp10 exp2 expm1 fabs fdim floor fma fmax fmin
+    fmod fork free frexp gamma hypot index isinf isnan j0 j1 jn kill ldexp lgamma link listen log
+    log10 log1p log2 logb malloc max memcmp memcpy memmove memset min modf nan nearbyint open pause
+    pipe poll pow puts qsort raise rand random read realloc recv remainder remove rename rewind
+    rindex rint round rsqrt scalbn select send signal sin sincos sinh sleep sqrt stat step swab sync
+    system tan tanh tgamma time times trunc truncate wait write y0 y1 yn
+"""
+_RESERVED = frozenset((_KEYWORDS + _PREDEFINED).split())
+_RESERVED_GLOBALLY = frozenset(name + end for name in _C_FUNCTIONS.split() for end in ("", "f"))
+# The shapes of the vendor's calls, types and macros, and of the functions that we define.
+_RESERVED_SHAPES = re.compile(r"asc_\w*|\w*_t|[A-Z][A-Z0-9_]{3,}|M_[A-Z]+|Al[A-Z]\w*|\w*_vf\d+")
+
+
+def identifier(name: str) -> str:
+    """`name` in ASCII, without the leading and doubled underscores that C++ reserves."""
+    spelled = re.sub(r"[^\x00-\x7f]", lambda found: f"u{ord(found[0]):04x}", name)
+    text = re.sub(r"[\W_]+", "_", spelled).lstrip("_")[:64]
+    return text if text[:1].isalpha() else f"v{text}"
+
+
+def _is_reserved(name: str) -> bool:
+    return name in _RESERVED or _RESERVED_SHAPES.fullmatch(name) is not None
+
+
+def entry_name(name: str) -> str:
+    text = identifier(name)
+    # The vendor's functions and classes are the capitalised names, and we use their namespace.
+    is_taken = _is_reserved(text) or text in _RESERVED_GLOBALLY or text[0].isupper()
+    return f"{text.rstrip('_')}_kernel" if is_taken else text
+
+
+class Scopes:
+    """The names in one function. A name is free again when its block ends, and never shadows."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._visible = [set(taken)]
+        self._names: dict[ir.Var, str] = {}
+
+    def fresh(self, wanted: str) -> str:
+        text = identifier(wanted)
+        stem = text.rstrip("_")
+        candidates = itertools.chain(
+            [f"{stem}_v" if _is_reserved(text) else text],
+            (f"{stem}_{'v' * _is_reserved(text)}{n}" for n in itertools.count(2)),
+        )
+        name = next(c for c in candidates if not any(c in scope for scope in self._visible))
+        self._visible[-1].add(name)
+        return name
+
+    def declare(self, var: ir.Var) -> str:
+        name = self._names[var] = self.fresh(str(var.name))
+        return name
+
+    def __getitem__(self, var: ir.Var) -> str:
+        return self._names[var]
+
+    @contextmanager
+    def block(self) -> Iterator[None]:
+        self._visible.append(set())
+        yield
+        self._visible.pop()

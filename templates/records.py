@@ -1,0 +1,29 @@
+"""The plain records that the templates render."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One line, or the head of a block such as `for (...)` with its body."""
+
+    text: str
+    body: "list[Statement] | None" = None
+    otherwise: "list[Statement] | None" = None
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    parameters: list[str]
+    body: list[Statement]
+    threads: int | None = None  # set for a SIMT function
+
+
+@dataclass
+class SourceFile:
+    """What is gathered while a kernel is printed."""
+
+    vector_functions: list[Function] = field(default_factory=list)
+    helpers: dict[str, str] = field(default_factory=dict)  # their text by name, callees first
+    api_names: set[str] = field(default_factory=set)

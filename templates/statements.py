@@ -1,0 +1,168 @@
+"""Lowered TIR statements as records. Each region becomes a function of what it uses."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tvm import ir, tirx
+
+from ascend_lang.errors import CompilerBug, Location
+from ascend_lang.hardware.chip import BLOCK_BYTES
+from ascend_lang.templates import literals
+from ascend_lang.templates.expressions import Expressions, pointer_type
+from ascend_lang.templates.names import Scopes
+from ascend_lang.templates.records import Function, SourceFile, Statement
+from ascend_lang.tir_passes.ir import buffers, lowered
+from ascend_lang.tir_passes.ir.ops import attribute, op_name, plain
+from ascend_lang.tir_passes.ir.regions import SIMT, UNROLLED, is_region
+from ascend_lang.tir_passes.ir.spans import locations
+from ascend_lang.tir_passes.ir.traverse import collect, free_variables, statements
+from ascend_lang.tir_passes.ir.values import as_index, element_type
+
+_DECLARATION_WIDTH = 90
+
+
+class FunctionPrinter:
+    """Prints the entry point of the kernel `kernel`, or one of its regions."""
+
+    def __init__(self, file: SourceFile, kernel: str, body: tirx.Stmt, region: str | None) -> None:
+        self.file, self.kernel, self.region = file, kernel, region
+        calls = collect(body, ir.Call)
+        self.names = Scopes(_words_of(calls))
+        self.text = Expressions(file, self.names, region)
+        accessed = [node.args[0] for node in calls if op_name(node) == lowered.TENSOR]
+        self._accessed = {*accessed, *_indexed_buffers(body)} if region is None else set()
+        self._origin: Location | None = None
+
+    def parameter(self, var: ir.Var) -> str:
+        is_pointer = tirx.is_buffer_var(var) and buffers.scope_of(var) != buffers.VARIABLE
+        c_type = pointer_type(var) if is_pointer else element_type(var).c_name
+        return f"{c_type} {self.names.declare(var)}"
+
+    def global_tensor(self, buffer: ir.Var) -> Iterator[Statement]:
+        """The object through which the entry point reaches a GM pointer, if it needs one."""
+        if buffer in self._accessed:
+            name = self.text.global_tensors[buffer] = self.names.fresh(f"{self.names[buffer]}_gm")
+            yield Statement(f"GlobalTensor<{element_type(buffer).c_name}> {name};")
+            yield Statement(f"{name}.SetGlobalBuffer({self.names[buffer]});")
+
+    def block(self, body: tirx.Stmt | None) -> list[Statement]:
+        lines: list[Statement] = []
+        with self.names.block():
+            for stmt in statements(body):
+                lines += self._comment(stmt)
+                for line in self._statement(stmt):
+                    _append_merged(lines, line)
+        return lines
+
+    def _comment(self, stmt: tirx.Stmt) -> list[Statement]:
+        origin = next(reversed(locations(stmt)), self._origin)
+        if origin is None or origin == self._origin:
+            return []
+        self._origin = origin
+        return [Statement(literals.origin_comment(origin))]
+
+    def _statement(self, stmt: tirx.Stmt) -> Iterator[Statement]:
+        if op_name(stmt) == lowered.CONSTEXPR:
+            c_type, name, fields = (attribute(stmt.value, k) for k in ("c_type", "name", "fields"))
+            yield Statement(f"static constexpr {c_type} {name} = {{{', '.join(fields)}}};")
+        elif isinstance(stmt, tirx.Evaluate):
+            yield Statement(f"{self.text(stmt.value)};")
+        elif isinstance(stmt, tirx.BufferStore):
+            yield Statement(f"{self.text.store(stmt)};")
+        elif isinstance(stmt, tirx.Bind):
+            value, c_type = self.text(stmt.value), element_type(stmt.var).c_name
+            yield Statement(f"const {c_type} {self.names.declare(stmt.var)} = {value};")
+        elif isinstance(stmt, tirx.AllocBuffer):
+            yield self._allocation(stmt)
+        elif isinstance(stmt, tirx.DeclBuffer):
+            yield from self._view(stmt)
+        elif isinstance(stmt, tirx.For):
+            yield from self._loop(stmt)
+        elif isinstance(stmt, tirx.While):
+            yield Statement(f"while ({self.text(stmt.condition)})", self.block(stmt.body))
+        elif isinstance(stmt, tirx.IfThenElse):
+            head, body = f"if ({self.text(stmt.condition)})", self.block(stmt.then_case)
+            yield Statement(head, body, self.block(stmt.else_case))
+        elif isinstance(stmt, tirx.Break | tirx.Continue):
+            yield Statement(f"{type(stmt).__name__.lower()};")
+        elif is_region(stmt):
+            yield self._region_call(stmt)
+        else:
+            raise CompilerBug(f"a {type(stmt).__name__} was not lowered")
+
+    def _allocation(self, stmt: tirx.AllocBuffer) -> Statement:
+        buffer, element = stmt.buffer, element_type(stmt.buffer)
+        scope, name = buffers.scope_of(buffer), self.names.declare(buffer)
+        if scope == buffers.UB:
+            address = self.text(as_index(stmt.annotations[lowered.UB_ADDRESS]))
+            blocks = -(-buffers.storage_bytes(buffer) // BLOCK_BYTES)
+            place = f"TPosition::VECCALC, {address}, {blocks * BLOCK_BYTES // element.bytes}"
+            return Statement(f"LocalTensor<{element.c_name}> {name}({place});")
+        c_type = plain(stmt.annotations.get(lowered.C_TYPE, element.c_name))
+        length = "" if scope == buffers.VARIABLE else f"[{buffers.storage_elements(buffer)}]"
+        return Statement(f"{c_type} {name}{length};")
+
+    def _view(self, stmt: tirx.DeclBuffer) -> Iterator[Statement]:
+        view, base = stmt.buffer, buffers.view_base(stmt)
+        c_type, name = element_type(view).c_name, self.names.declare(view)
+        if self.region is None and buffers.scope_of(view) == buffers.UB:
+            recast = "" if view.dtype == base.dtype else f".ReinterpretCast<{c_type}>()"
+            yield Statement(f"LocalTensor<{c_type}> {name} = {self.names[base]}{recast};")
+        else:
+            address, _ = self.text.pointer(base, as_index(0), c_type)
+            yield Statement(f"{pointer_type(view)} {name} = {address};")
+            yield from self.global_tensor(view)
+
+    def _loop(self, loop: tirx.For) -> Iterator[Statement]:
+        own_type = element_type(loop.loop_var).c_name
+        c_type = plain(loop.annotations.get(lowered.COUNTER_TYPE, own_type))
+        extent = loop.extent
+        if c_type != own_type and isinstance(extent, tirx.Cast):
+            extent = extent.value
+        count = self.text(extent)
+        if not isinstance(extent, ir.Var | tirx.IntImm):
+            value, count = count, self.names.fresh(f"{loop.loop_var.name}_count")
+            yield Statement(f"const {c_type} {count} = {value};")
+        if loop.kind == UNROLLED and isinstance(extent, tirx.IntImm):
+            yield Statement("#pragma unroll")
+        with self.names.block():
+            name = self.names.declare(loop.loop_var)
+            body = self.block(loop.body)
+        yield Statement(f"for ({c_type} {name} = 0; {name} < {count}; ++{name})", body)
+
+    def _region_call(self, region: tirx.AttrStmt) -> Statement:
+        free = sorted(free_variables(region.body), key=lambda var: not tirx.is_buffer_var(var))
+        threads = int(region.value) if region.attr_key == SIMT else None
+        inner = FunctionPrinter(self.file, self.kernel, region.body, region.attr_key)
+        name = f"{self.kernel.rstrip('_')}_vf{len(self.file.vector_functions)}"
+        parameters = [inner.parameter(var) for var in free]
+        body = inner.block(region.body)
+        self.file.vector_functions.append(Function(name, parameters, body, threads))
+        launch = [] if threads is None else [f"dim3({threads})"]
+        return Statement(f"asc_vf_call<{name}>({', '.join(launch + list(map(self._pass, free)))});")
+
+    def _pass(self, var: ir.Var) -> str:
+        if tirx.is_buffer_var(var) and buffers.scope_of(var) != buffers.VARIABLE:
+            return self.text.pointer(var, as_index(0))[0]
+        return self.names[var]
+
+
+def _words_of(calls: Sequence[ir.Call]) -> set[str]:
+    """The vendor's names that these calls spell out, which no variable may hide."""
+    texts = {str(attribute(call, key, "")) for call in calls for key in ("name", "text", "c_type")}
+    return set(re.findall(r"\w+", " ".join(texts)))
+
+
+def _indexed_buffers(body: tirx.Stmt) -> Iterator[ir.Var]:
+    for access in collect(body, (ir.TensorLoad, tirx.BufferStore)):
+        yield access.source if isinstance(access, ir.TensorLoad) else access.buffer
+
+
+def _append_merged(lines: list[Statement], line: Statement) -> None:
+    """Declare neighbouring registers of one type on one line."""
+    c_type, _, name = line.text.partition(" ")
+    if lines and re.fullmatch(r"Reg::[\w<>]+ \w+;", line.text):
+        last = lines[-1].text
+        if last.startswith(f"{c_type} ") and len(last) + len(name) < _DECLARATION_WIDTH:
+            line = Statement(f"{lines.pop().text[:-1]}, {name}")
+    lines.append(line)

@@ -1,0 +1,189 @@
+"""Scalar operators, from the language's meaning to C's."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tvm import ir, tirx
+from tvm.ir import prim
+
+from ascend_lang.hardware.dtypes import BF16, BOOL, F16, F32, ElementType
+from ascend_lang.tir_passes.ir.bounds import Bounds, is_index
+from ascend_lang.tir_passes.ir.lowered import UB_ADDRESS, api_call, helper_call
+from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS, maths_call, maths_name
+from ascend_lang.tir_passes.ir.regions import SIMT, is_region
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.traverse import mutate
+from ascend_lang.tir_passes.ir.values import as_index, constant, element_type, known_int
+from ascend_lang.tir_passes.options import Options
+
+_ROUNDINGS = ("floor", "ceil", "round", "trunc")
+_FLOAT_OPERATORS = (tirx.Add, tirx.Sub, tirx.Mul, tirx.Div, tirx.Max, tirx.Min)
+_COMPARISONS = (tirx.EQ, tirx.NE, tirx.LT, tirx.LE, tirx.GT, tirx.GE)
+
+
+def lower_scalars(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    """Make every scalar operator mean in C what it means in the language.
+
+    Leaves: C's division, or a helper function, for floor division; helpers for extremes, clamping
+    casts and unbounded shifts; arithmetic on 16-bit floats done in float32. In a SIMT region only
+    integer operators change, since the threads' own lowering has dealt with floats.
+    """
+    return _Lowering(Bounds.of_kernel(func)).run(func)
+
+
+def needs_vector_unit(expr: ir.Expr) -> bool:
+    """Whether the scalar unit lacks the outermost operation of `expr`."""
+    if maths_name(expr) in FLOAT_FUNCTIONS:
+        return maths_name(expr) not in (*_ROUNDINGS, "sqrt", "rsqrt")
+    is_computed = isinstance(expr, (tirx.Cast, *_FLOAT_OPERATORS)) or maths_name(expr) == "abs"
+    return is_computed and _is_fp8(element_type(expr))
+
+
+def _is_fp8(element: ElementType) -> bool:
+    return element.is_float and element.bytes == 1
+
+
+class _Lowering:
+    def __init__(self, bounds: Bounds) -> None:
+        self.bounds = bounds
+        self.region: str | None = None
+
+    def run(self, node: Any) -> Any:
+        return mutate(
+            node,
+            (tirx.For, self._loop),
+            (tirx.AttrStmt, self._region),
+            (tirx.AllocBuffer, self._allocation),
+            ((tirx.FloorDiv, tirx.FloorMod), self._floor_division),
+            ((prim.LShift, prim.RShift), self._shift),
+            ((*_FLOAT_OPERATORS, *_COMPARISONS), self._arithmetic),
+            (tirx.Cast, self._cast),
+            (ir.Call, self._function),
+            (ir.Var, lambda var, _: var),  # a tensor's sizes stay as they are declared
+        )
+
+    def _loop(self, loop: tirx.For, mutator: Any) -> tirx.Stmt:
+        extent, outer = mutator.mutate(loop.extent), self.bounds
+        self.bounds = outer.inside(loop)
+        body = mutator.mutate(loop.body)
+        self.bounds = outer
+        if loop.thread_binding is not None:  # the host evaluates the block count
+            extent = loop.extent
+        head = (loop.loop_var, loop.min, extent, loop.kind)
+        return tirx.For(*head, body, loop.thread_binding, loop.annotations, loop.step, loop.span)
+
+    def _region(self, stmt: tirx.AttrStmt, mutator: Any) -> tirx.Stmt:
+        outer, self.region = self.region, stmt.attr_key if is_region(stmt) else self.region
+        stmt = mutator.default_mutate(stmt)
+        self.region = outer
+        return stmt
+
+    def _allocation(self, stmt: tirx.AllocBuffer, mutator: Any) -> tirx.Stmt:
+        if UB_ADDRESS not in stmt.annotations:
+            return stmt
+        address = mutator.mutate(as_index(stmt.annotations[UB_ADDRESS]))
+        return tirx.AllocBuffer(stmt.buffer, {**stmt.annotations, UB_ADDRESS: address}, stmt.span)
+
+    def _lowest(self, expr: ir.Expr) -> int:
+        if (known := known_int(expr)) is not None:
+            return known
+        return self.bounds.extremes(expr)[0] if is_index(expr) else int(element_type(expr).lowest)
+
+    def _floor_division(self, node: ir.Expr, mutator: Any) -> ir.Expr:
+        is_quotient, divisor = isinstance(node, tirx.FloorDiv), known_int(node.b) or 0
+        a, b, element = mutator.mutate(node.a), mutator.mutate(node.b), element_type(node)
+        if self._lowest(node.b) > 0 and self._lowest(node.a) >= 0:
+            return (tirx.Div if is_quotient else tirx.Mod)(a, b, node.span)
+        if divisor > 0 and divisor.bit_count() == 1:
+            if is_quotient:
+                return prim.RShift(a, constant(divisor.bit_length() - 1, element), node.span)
+            return prim.BitwiseAnd(a, constant(divisor - 1, element), node.span)
+        return _helper("floor_div" if is_quotient else "floor_mod", element, a, b)
+
+    def _shift(self, node: ir.Expr, mutator: Any) -> ir.Expr:
+        node, element = mutator.default_mutate(node), element_type(node)
+        if known_int(node.b) in range(element.bits):
+            return node
+        name = "shift_left" if isinstance(node, prim.LShift) else "shift_right"
+        return _helper(name, element, node.a, node.b)
+
+    def _arithmetic(self, node: ir.Expr, mutator: Any) -> ir.Expr:
+        node, element = mutator.default_mutate(node), element_type(node.a)
+        if element.is_float and self.region == SIMT:
+            return node
+        operands = [self._widened(side) for side in (node.a, node.b)]
+        if isinstance(node, tirx.Max | tirx.Min):
+            result = _helper(type(node).__name__.lower(), element_type(operands[0]), *operands)
+        else:
+            result = type(node)(*operands, node.span) if element.is_float else node
+        return self._narrowed(result, node)
+
+    def _cast(self, node: tirx.Cast, mutator: Any) -> ir.Expr:
+        node, target = mutator.default_mutate(node), element_type(node)
+        source = element_type(node.value)
+        if self.region == SIMT or not (source.is_float or target.is_float):
+            return node
+        value = self._widened(node.value) if source.is_float else tirx.Cast(F32.name, node.value)
+        if target is BOOL:
+            return tirx.NE(value, constant(0, F32))
+        return (
+            self._narrowed(value, node) if target.is_float else _helper("truncate", target, value)
+        )
+
+    def _function(self, node: ir.Call, mutator: Any) -> ir.Expr:
+        node, name = mutator.default_mutate(node), maths_name(node)
+        if name is None or self.region == SIMT:
+            return node
+        if name == "reinterpret":
+            return _helper("bit_cast", element_type(node), *node.args)
+        if name not in _FUNCTIONS or (self.region and "sqrt" in name):
+            raise _refusal(node, f"T.{name}")
+        return self._narrowed(_FUNCTIONS[name](*map(self._widened, node.args)), node)
+
+    def _widened(self, value: ir.Expr) -> ir.Expr:
+        """A narrow float as float32, and anything else as it is."""
+        element = element_type(value)
+        if not element.is_float or element is F32:
+            return value
+        if isinstance(value, tirx.FloatImm):
+            return constant(value.value, F32)
+        if element is F16:
+            return tirx.Cast(F32.name, value)
+        if element is BF16:
+            return _helper("widen", F32, value)
+        if self.region:
+            raise _refusal(value, f"arithmetic on {element}")
+        return api_call("Cast", (), [value], F32.name)
+
+    def _narrowed(self, value: ir.Expr, like: ir.Expr) -> ir.Expr:
+        """A float32 result, rounded to the type of the node that it replaces."""
+        element = element_type(like)
+        if _is_fp8(element):
+            raise _refusal(like, f"rounding to {element}")
+        if element is BF16:
+            return _helper("narrow", BF16, value)
+        return tirx.Cast(F16.name, value) if element is F16 else value
+
+
+def _helper(name: str, result: ElementType, *args: ir.Expr) -> ir.Expr:
+    return helper_call(name, result.name, args)
+
+
+def _refusal(node: ir.Expr, what: str) -> Exception:
+    hint = "compute it in a T.Parallel loop, into a UB buffer"
+    return error_at(node, "unsupported", f"the scalar unit has no {what}", help=hint)
+
+
+def _square_root(x: ir.Expr) -> ir.Expr:
+    """The vendor's function has no meaning below 0."""
+    root = api_call("Std::sqrt", (), [x], F32.name)
+    return tirx.Select(tirx.LT(x, constant(0, F32)), constant(float("nan"), F32), root)
+
+
+_FUNCTIONS: dict[str, Callable[..., ir.Expr]] = {
+    "neg": lambda x: maths_call("neg", x),
+    "abs": lambda x: _helper("abs", element_type(x), x),
+    "sqrt": _square_root,
+    "rsqrt": lambda x: tirx.Div(constant(1, F32), _square_root(x)),
+    **{name: (lambda x, name=name: _helper(name, F32, x)) for name in _ROUNDINGS},
+}
