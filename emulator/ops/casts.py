@@ -75,6 +75,12 @@ CASTS = {
 }
 
 
+def lane_ratio(source: ElementType, target: ElementType) -> int:
+    """How many narrow values fit where one wide value is."""
+    narrow, wide = sorted(4 if x in PAIRS else x.bits for x in (source, target))
+    return wide // narrow
+
+
 @pure
 def _widen(conversion: Conversion, ratio: int, offset: int, mask: Mask, src: Register) -> Register:
     """`mask` is already over the results' lanes, or for 4-bit sources over pairs of them."""
@@ -136,9 +142,7 @@ def _cast(call: Call) -> Instruction:
     plain = Conversion(source, target, rounding, trait["satMode"] == "SAT")
 
     source_lanes, target_lanes = simd.lane_count(call, "src"), simd.lane_count(call, "dst")
-    ratio = max(source_lanes, target_lanes) // min(source_lanes, target_lanes)
-    if source in PAIRS or target in PAIRS:
-        ratio *= 2
+    ratio = 1 if source_lanes == target_lanes else lane_ratio(source, target)
     offset = simd.layout_offset(call, trait["layoutMode"], ratio) if ratio > 1 else 0
     widens = source_lanes > target_lanes
 

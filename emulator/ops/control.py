@@ -94,6 +94,13 @@ def _block_count(call: Call) -> Instruction:
     return Instruction(lambda core: core.block_count)
 
 
+@table.form("AscendC::GetSystemCycle asc_get_system_cycle", "() -> int64_t")
+@table.form("clock", "() -> uint64_t")
+def _clock(call: Call) -> Instruction:
+    """It only ever rises. It counts the emulator's steps, so it says nothing about time."""
+    return Instruction(lambda core: core.steps)
+
+
 @table.form("AscendC::GetSpr", "<SpecialPurposeReg register>() -> int64_t")
 @table.form("asc_get_squeeze_status asc_get_ar_spr", "() -> int64_t")
 def _squeezed_bytes(call: Call) -> Instruction:

@@ -3,6 +3,8 @@
 from ascend_lang.emulator.ops import (
     addressing,
     arithmetic,
+    c_api,
+    c_copies,
     casts,
     control,
     dma,
@@ -11,10 +13,12 @@ from ascend_lang.emulator.ops import (
     logic,
     masks,
     maths,
+    old_names,
     rearrange,
     reductions,
     stores,
     sync,
+    tensors,
     unaligned,
 )
 from ascend_lang.emulator.ops.registry import Table
@@ -36,4 +40,8 @@ TABLES: tuple[Table, ...] = (
     sync.table,
     control.table,
     control.anywhere,
+    tensors.table,
+    old_names.table,
+    c_api.table,
+    c_copies.table,
 )

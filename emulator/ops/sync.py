@@ -54,7 +54,7 @@ def _pipe_barrier(call: Call) -> Instruction:
     return Instruction(lambda core, *_: core.pipe_barrier(pipe))
 
 
-@table.form("asc_sync", "()")
+@table.form("asc_sync asc_sync_vec", "()")
 def _drain(call: Call) -> Instruction:
     return Instruction(lambda core: core.pipe_barrier(None))
 

@@ -66,6 +66,8 @@ _UNSCOPED_ENUMS = {
     "event_t": " ".join(f"EVENT_ID{number}" for number in range(8)),
     "mem_dsb_t": "DSB_ALL DSB_DDR DSB_UB DSB_SEQ",
     "ascMutexExecuteMode": "ASC_LOCK_BLOCK ASC_LOCK_NON_BLOCK",
+    "__asc_saturation_t": "__ASC_NOSAT __ASC_SATFINITE",
+    "__asc_fp8_interpretation_t": "__ASC_E4M3 __ASC_E5M2",
     "Pat": "PAT_ALL PAT_VL1 PAT_VL2 PAT_VL3 PAT_VL4 PAT_VL8 PAT_VL16 PAT_VL32 PAT_VL64 PAT_VL128 "
     "PAT_M3 PAT_M4 PAT_H PAT_Q PAT_ALLF=15",
 }
@@ -160,16 +162,8 @@ _STRUCTS = {
             ("rsv", U32, 0),
         ],
     ),
+    "float2": ctype.struct_of("float2", [("x", ctype.F32, None), ("y", ctype.F32, None)]),
     f"{_BASE}DataCopyPadParams": _padding("DataCopyPadParams", U64),
-    f"{_BASE}CopyRepeatParams": ctype.struct_of(
-        "CopyRepeatParams",
-        [
-            ("dstStride", U16, 0),
-            ("srcStride", U16, 0),
-            ("dstRepeatSize", U16, 8),
-            ("srcRepeatSize", U16, 8),
-        ],
-    ),
 }
 STRUCTS = {struct.name: struct for struct in _STRUCTS.values()}
 
@@ -196,5 +190,6 @@ NAMES: dict[str, Declared] = {
     f"{_BASE}ONE_BLOCK_SIZE": (U32, chip.BLOCK_BYTES),
     f"{_BASE}DEFAULT_BLK_NUM": (S32, chip.REGISTER_BYTES // chip.BLOCK_BYTES),
     f"{_BASE}VECTOR_REG_WIDTH": (U32, chip.REGISTER_BYTES),
+    "__asc_fp8x2_storage_t": U16,
     "ASC_UB_SIZE": (U32, chip.UB_SIMD_BYTES),
 }

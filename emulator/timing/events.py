@@ -29,6 +29,7 @@ class VectorTask(NamedTuple):
 
     steps: int
     call: VectorCall
+    size: int  # its instructions; calls from one line that have the same size take the same time
     scalars: tuple[Any, ...] = ()  # what its `read` and `number` calls returned, in order
 
 

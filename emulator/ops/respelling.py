@@ -1,0 +1,99 @@
+"""Calls that are another spelling of a `Reg::` call."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
+
+from ascend_lang.emulator.frontend import ctype
+from ascend_lang.emulator.frontend.calls import (
+    Access,
+    Binding,
+    CallError,
+    CallSite,
+    Operand,
+    Parameter,
+    TemplateArgument,
+)
+from ascend_lang.emulator.ops import vendor
+from ascend_lang.emulator.ops.registry import Instruction, Resolve, Table
+from ascend_lang.emulator.values import first_lanes
+from ascend_lang.hardware.chip import REGISTER_BYTES
+
+FULL_MASK = -1  # in `Spelling.order`: a mask that the other spelling leaves out
+
+
+class Spelling(NamedTuple):
+    """The `Reg::` call that a call stands for."""
+
+    name: str
+    # A string is an enumerator ("CMPMODE::LT"), and None a type that is left to be deduced.
+    template_arguments: Sequence[TemplateArgument | None] = ()
+    order: Sequence[int] | None = None  # the call's operands, as the `Reg::` call takes them
+    by_value: bool = True  # sources may be temporaries
+
+
+Respell: TypeAlias = Callable[[CallSite], Spelling]
+
+
+def add(table: Table, name: str, spelling: Spelling | Respell, target: str = "") -> None:
+    """Register a name. If its spelling depends on the call, `target` names it for the docs."""
+
+    def resolve(site: CallSite, resolve_target: Resolve) -> Binding:
+        try:
+            chosen = spelling if isinstance(spelling, Spelling) else spelling(site)
+            return _bind(site, chosen, resolve_target)
+        except CallError as error:
+            raise CallError(f"{error.reason} (called as `{name}`)", error.unsupported) from None
+
+    table.alias(name, spelling.name if isinstance(spelling, Spelling) else target, resolve)
+
+
+def _template_argument(argument: TemplateArgument | None) -> TemplateArgument:
+    if argument is None:
+        return vendor.DEFAULT_TYPE
+    if not isinstance(argument, str):
+        return argument
+    try:
+        return vendor.enumerator(argument)
+    except KeyError:
+        raise CallError(f"there is no {argument} for this element type") from None
+
+
+def _bind(site: CallSite, spelling: Spelling, resolve: Resolve) -> Binding:
+    given = list(site.operands)
+    order = range(len(given)) if spelling.order is None else spelling.order
+    if max(order, default=-1) >= len(given):
+        raise CallError(f"`{spelling.name}` needs more than {len(given)} arguments")
+    if spelling.by_value:
+        given = [replace(operand, assignable=True) for operand in given]
+    given.append(Operand(ctype.MASK, True, None))
+    arguments = tuple(map(_template_argument, spelling.template_arguments))
+    operands = tuple(given[index] for index in order)
+    binding = resolve(CallSite(f"AscendC::Reg::{spelling.name}", arguments, operands, site.context))
+    taken = dict(zip(order, binding.parameters, strict=True))
+    parameters = tuple(taken.get(i, Parameter(x.type)) for i, x in enumerate(site.operands))
+    for number, (parameter, operand) in enumerate(zip(parameters, site.operands, strict=True), 1):
+        if parameter.access is not Access.READ and not operand.assignable:
+            raise CallError(f"`{spelling.name}` writes argument {number}, so it needs a variable")
+    if spelling.order is None:
+        return binding
+    instruction = _reordered(binding.instruction, taken, parameters)
+    return replace(binding, instruction=instruction, parameters=parameters)
+
+
+def _reordered(
+    instruction: Instruction, taken: dict[int, Parameter], parameters: tuple[Parameter, ...]
+) -> Instruction:
+    """No spelling changes the order of the operands that are written."""
+    read = [i for i, parameter in enumerate(parameters) if parameter.access is not Access.WRITE]
+    read.append(FULL_MASK)
+    picks = [
+        read.index(i) for i, parameter in taken.items() if parameter.access is not Access.WRITE
+    ]
+    full = first_lanes(REGISTER_BYTES, REGISTER_BYTES)
+
+    def run(unit: Any, *values: Any) -> Any:
+        values = (*values, full)
+        return instruction.run(unit, *[values[pick] for pick in picks])
+
+    return replace(instruction, run=run)
