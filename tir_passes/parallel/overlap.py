@@ -1,0 +1,202 @@
+"""Whether two accesses can touch one element, in the same or in different iterations of a loop.
+
+Linear indices are decided by a small integer search. What that leaves open is decided by listing
+every iteration. Anything still unknown counts as overlapping.
+"""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.affine import Affine, Atom, Loops, can_reach
+from ascend_lang.tir_passes.ir.buffers import strides_of
+from ascend_lang.tir_passes.ir.traverse import variables
+from ascend_lang.tir_passes.ir.values import element_type, known_int
+from ascend_lang.tir_passes.parallel.accesses import Access
+from ascend_lang.tir_passes.parallel.tabulate import Table, tabulate
+
+_MOST_LISTED = 1 << 21
+_LISTED_OF_OPEN_LOOP = 1 << 18  # more iterations than the UB has elements
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One coordinate of two accesses, each of which covers `width` units from there."""
+
+    positions: tuple[Affine, Affine]
+    widths: tuple[int, int] = (1, 1)
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The setting for comparing accesses that were collected from one loop or block."""
+
+    outer: Loops
+    changing: Collection[ir.Var]  # counters, names and buffers whose values vary inside it
+
+    def in_any_iterations(self, a: Access, b: Access) -> bool:
+        return self._meet(a, b, None)
+
+    def across_iterations(self, a: Access, b: Access, loop: tirx.For) -> bool:
+        """Whether they meet in two different iterations of `loop`, which is around both."""
+        return self._meet(a, b, loop.loop_var)
+
+    def varies(self, atom: Atom) -> bool:
+        return any(var in self.changing for var in atom.variables)
+
+    def _meet(self, a: Access, b: Access, counter: ir.Var | None) -> bool:
+        around = self._around(a), self._around(b)
+        axes = list(_axes(a, b, around))
+        if axes and any(self.apart(axis, around, counter) for axis in axes):
+            return False
+        return not axes or self._meet_when_listed((a, b), axes, around, counter)
+
+    def _around(self, access: Access) -> Loops:
+        loops = self.outer
+        for loop in access.loops:
+            loops = loops.inside(loop.loop_var, loop.extent)
+        return loops
+
+    def apart(self, axis: Axis, around: tuple[Loops, Loops], counter: ir.Var | None) -> bool:
+        """Whether two positions provably differ, if `counter` does when one is given."""
+        first, second = axis.positions
+        moving = [first.part(self.varies), second.part(self.varies)]
+        fixed = (first - moving[0]) - (second - moving[1])
+        low, high = 1 - axis.widths[0], axis.widths[1] - 1
+        terms = [(c, *self.outer.atom_bounds(atom)) for atom, c in fixed.terms.items()]
+        gaps = [(0, 0, 0)]
+        if counter is not None:
+            step = first.terms.get(Atom(counter), 0)
+            if step and step == second.terms.get(Atom(counter), 0):
+                last = around[0].atom_bounds(Atom(counter))[1]
+                gaps = [(step, 1, last), (-step, 1, last)]
+                moving = [part - Affine.of(counter) * step for part in moving]
+        for part, loops, sign in zip(moving, around, (1, -1), strict=True):
+            terms += [(sign * c, *loops.atom_bounds(atom)) for atom, c in part.terms.items()]
+        shift = fixed.constant
+        if not any(can_reach([*terms, gap], low - shift, high - shift) for gap in gaps):
+            return True
+        # Run-time extents: `a[j]` ends before `a[n + j]` begins.
+        return any(
+            self._ends_before(axis.positions[k] + (axis.widths[k] - 1), around[k], other, loops)
+            for k, other, loops in ((0, second, around[1]), (1, first, around[0]))
+        )
+
+    def _ends_before(self, a: Affine, around_a: Loops, b: Affine, around_b: Loops) -> bool:
+        last, negated_first = self._highest(a, around_a), self._highest(b * -1, around_b)
+        return bool(last and negated_first and self.outer.highest(last + negated_first) < 0)
+
+    def _highest(self, value: Affine, loops: Loops) -> Affine | None:
+        """The highest value over the inner loops, in terms of what does not change."""
+        for var, extent in reversed(list(loops.extents.items())):
+            if var not in self.outer.extents and (step := value.terms.get(Atom(var), 0)):
+                value = value - Affine.of(var) * step + (extent - 1) * max(step, 0)
+        return None if any(map(self.varies, value.terms)) else value
+
+    def _meet_when_listed(
+        self,
+        pair: tuple[Access, Access],
+        axes: list[Axis],
+        around: tuple[Loops, Loops],
+        counter: ir.Var | None,
+    ) -> bool:
+        listable = [p for axis in axes if (p := self._listable(axis, around)) is not None]
+        mentioned = [
+            self._mentioned(access, [axis[k] for axis in listable], around[k], counter)
+            for k, access in enumerate(pair)
+        ]
+        shared = [var for var in self.outer.extents if var in mentioned[0] | mentioned[1]]
+        rows = []
+        for k, access in enumerate(pair):
+            own = [loop.loop_var for loop in access.loops if loop.loop_var in mentioned[k]]
+            tables = _iterations(access, [*shared, *own], around[k])
+            if tables is None:
+                return True
+            keys = [tables[var] for var in shared]
+            keys += [found for a in listable if (found := tabulate(a[k], tables)) is not None]
+            rows.append(_columns([tables[counter] if counter is not None else k, *keys], tables))
+        if rows[0].shape[0] != rows[1].shape[0]:
+            return True
+        return _share_a_key(rows[0], rows[1])
+
+    def _listable(self, axis: Axis, around: tuple[Loops, Loops]) -> tuple[Affine, Affine] | None:
+        """The two positions without their common fixed part, if they depend only on counters."""
+        first, second = axis.positions
+        common = first.part(lambda a: not self.varies(a) and first.terms[a] == second.terms.get(a))
+        positions = first - common, second - common
+        for position, loops in zip(positions, around, strict=True):
+            zeros = {var: np.zeros(1, np.int64) for var in loops.extents}
+            if axis.widths != (1, 1) or tabulate(position, zeros) is None:
+                return None
+        return positions
+
+    def _mentioned(
+        self, access: Access, positions: list[Affine], loops: Loops, counter: ir.Var | None
+    ) -> set[ir.Var]:
+        """The counters that decide where the access lands, and whether it happens."""
+        found = {var for position in positions for var in position.variables}
+        found |= set() if counter is None else {counter}
+        for guard in access.guards:
+            if (used := set(variables(guard))) <= loops.extents.keys():
+                found |= used
+        for var, extent in reversed(list(loops.extents.items())):
+            if var in found and var not in self.outer.extents:
+                found |= extent.variables & loops.extents.keys()
+        return found
+
+
+def _axes(a: Access, b: Access, around: tuple[Loops, Loops]) -> Iterator[Axis]:
+    if a.buffer.same_as(b.buffer):
+        for first, second in zip(a.indices, b.indices, strict=True):
+            yield Axis((around[0].affine(first), around[1].affine(second)))
+    elif all(known_int(n) is not None for access in (a, b) for n in strides_of(access.buffer)):
+        # Two views of one buffer, compared in units that both element sizes are multiples of.
+        sizes = element_type(a.buffer).bytes, element_type(b.buffer).bytes
+        widths = sizes[0] // min(sizes), sizes[1] // min(sizes)
+        first = around[0].offset(a.indices, strides_of(a.buffer)) * widths[0]
+        second = around[1].offset(b.indices, strides_of(b.buffer)) * widths[1]
+        yield Axis((first, second), widths)
+
+
+def _iterations(access: Access, counters: list[ir.Var], loops: Loops) -> dict[ir.Var, Table] | None:
+    """The counters' values in each iteration where the access may happen, unless too many."""
+    counts = [loops.atom_bounds(Atom(var))[1] + 1 for var in counters]
+    if sum(count > _LISTED_OF_OPEN_LOOP for count in counts) == 1 and access.loops:
+        own = {loop.loop_var for loop in access.loops}
+        limits = [_LISTED_OF_OPEN_LOOP if var in own else _MOST_LISTED + 1 for var in counters]
+        counts = list(map(min, counts, limits))
+    if math.prod(counts) > _MOST_LISTED:
+        return None
+    grids = np.indices(counts).reshape(len(counts), math.prod(counts))
+    tables = dict(zip(counters, grids, strict=True))
+    happens = np.ones(math.prod(counts), np.bool_)
+    for var in counters:
+        if (extent := tabulate(loops.extents[var], tables)) is not None:
+            happens &= tables[var] < extent
+    for guard in access.guards:
+        if (holds := tabulate(guard, tables)) is not None:
+            happens &= holds
+    return {var: table[happens] for var, table in tables.items()}
+
+
+def _columns(values: list[Table | int], tables: dict[ir.Var, Table]) -> Table:
+    count = len(next(iter(tables.values()))) if tables else 1
+    return np.stack([np.broadcast_to(np.asarray(value, np.int64), count) for value in values])
+
+
+def _share_a_key(first: Table, second: Table) -> bool:
+    """Whether a column of each agrees in every row but the top one, and differs there."""
+    both = np.concatenate([first, second], axis=1)
+    if not first.size or not second.size:
+        return False
+    order = np.lexsort(both)
+    both, from_first = both[:, order], order < first.shape[1]
+    starts = np.flatnonzero(np.r_[True, (both[1:, 1:] != both[1:, :-1]).any(axis=0)])
+    has_both = np.logical_or.reduceat(from_first, starts) & np.logical_or.reduceat(
+        ~from_first, starts
+    )
+    differs = np.minimum.reduceat(both[0], starts) != np.maximum.reduceat(both[0], starts)
+    return bool((has_both & differs).any())

@@ -1,0 +1,234 @@
+"""Bring reductions written as loops into one form: a variable that a loop only combines into.
+
+    for i, j in T.Parallel(m, n):          for i in T.Parallel(m):
+        out[i] += x[i, j]            ->        out_sum = 0
+                                               for j in T.Parallel(n):
+                                                   out_sum += x[i, j]
+                                               out[i] += out_sum
+
+Float sums are kept in float32 and rounded once.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import BOOL, F32, U8, ElementType
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer, scope_of
+from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL, loop
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    mutate,
+    rewrite,
+    same,
+    sequence,
+    substitute,
+    uses,
+    variables,
+    with_body,
+)
+from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
+from ascend_lang.tir_passes.ir.vector import LaneReduction
+from ascend_lang.tir_passes.parallel.accesses import Access, accesses, declared
+from ascend_lang.tir_passes.parallel.dependence import SCAN, Context, dependences
+from ascend_lang.tir_passes.parallel.nests import nested, perfect_nest, with_kind
+from ascend_lang.tir_passes.parallel.updates import Update, combine, identity, match_update
+
+
+@dataclass(frozen=True)
+class Accumulator:
+    variable: ir.Var
+    kind: LaneReduction
+    span: ir.Span | None
+
+    @staticmethod
+    def new(
+        name: str, kind: LaneReduction, element: ElementType, span: ir.Span | None
+    ) -> "Accumulator":
+        return Accumulator(new_buffer(name, [1], element.name, VARIABLE, span), kind, span)
+
+    @property
+    def value(self) -> ir.Expr:
+        return self.variable[0]
+
+    def start(self) -> tirx.Stmt:
+        first = self._assign(identity(self.kind, element_type(self.variable)))
+        return sequence([tirx.AllocBuffer(self.variable, span=self.span), first])
+
+    def take(self, term: ir.Expr, span: ir.Span | None = None) -> tirx.Stmt:
+        term = converted(term, element_type(self.variable))
+        return self._assign(combine(self.kind, self.value, term), span)
+
+    def with_old(self, old: ir.Expr) -> ir.Expr:
+        return combine(self.kind, converted(old, element_type(self.variable)), self.value)
+
+    def _assign(self, value: ir.Expr, span: ir.Span | None = None) -> tirx.Stmt:
+        return tirx.BufferStore(self.variable, value, [as_index(0)], span or self.span)
+
+
+def isolate_reductions(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
+    """Give an accumulator to each element that a parallel loop under `stmt` only combines into."""
+
+    def on_loop(head: tirx.For, _mutator: Any) -> tirx.Stmt:
+        if head.kind == PARALLEL and SCAN not in head.annotations and _has_update(head):
+            head = _kept_axes_first(_split_into_groups(head))
+            if (isolated := _isolate_one(head, context)) is not None:
+                return isolate_reductions(isolated, context)
+            head = _serial_if_it_carries_updates(head, context)
+        return with_body(head, isolate_reductions(head.body, context.inside(head)))
+
+    return mutate(stmt, (tirx.For, on_loop))
+
+
+def _updates(stmt: tirx.Stmt) -> list[tirx.BufferStore]:
+    """The updates under `stmt` that are not yet in the wanted form."""
+    return [s for s in collect(stmt, tirx.BufferStore) if match_update(s) and not _is_isolated(s)]
+
+
+def _has_update(stmt: tirx.Stmt) -> bool:
+    return bool(_updates(stmt))
+
+
+def _is_isolated(store: tirx.BufferStore) -> bool:
+    update, element = match_update(store), element_type(store.buffer)
+    if update is None or scope_of(store.buffer) != VARIABLE:
+        return False
+    return element_type(update.term) is element is _accumulator_type(update)
+
+
+def _accumulator_type(update: Update) -> ElementType:
+    return accumulator_type(update.kind, element_type(update.term))
+
+
+def accumulator_type(kind: LaneReduction, element: ElementType) -> ElementType:
+    """The type in which values of `element` are combined. Maxima lose nothing in 16 bits."""
+    if element.is_float and (kind == "sum" or element.bytes == 1):
+        return F32
+    return U8 if element is BOOL else element
+
+
+def _split_into_groups(head: tirx.For) -> tirx.For:
+    """Split a counter that a target uses as `j // c` or `j % c` into two."""
+    nest = perfect_nest(head)
+    indices = [index for store in _updates(head) for index in store.indices]
+    for division in collect(indices, (tirx.FloorDiv, tirx.FloorMod, tirx.RShift)):
+        size = known_int(division.b) or 0
+        size = 1 << size if isinstance(division, tirx.RShift) and 0 <= size < 31 else size
+        for position, split in enumerate(nest):
+            if size > 1 and split.loop_var.same_as(division.a):
+                parts = _split(with_body(split, nested(nest[position + 1 :], nest[-1].body)), size)
+                return _split_into_groups(nested(nest[:position], parts))
+    return head
+
+
+def _split(head: tirx.For, size: int) -> tirx.For:
+    counter = head.loop_var
+    group, member = (ir.Var(f"{counter.name}_{part}", "int32") for part in ("group", "member"))
+
+    def on_division(node: ir.Expr) -> ir.Expr:
+        divisor = known_int(node.b)
+        if isinstance(node, tirx.RShift) and divisor is not None and 0 <= divisor < 31:
+            divisor = 1 << divisor
+        if divisor != size or not counter.same_as(node.a):
+            return node
+        return member if isinstance(node, tirx.FloorMod) else group
+
+    *inner, last = perfect_nest(head)
+    body = rewrite(last.body, ((tirx.FloorDiv, tirx.FloorMod, tirx.RShift), on_division))
+    whole = group * size + member
+    body = substitute(body, {counter: whole})
+    count = known_int(head.extent)
+    if count is None or count % size:
+        body = tirx.IfThenElse(tirx.LT(whole, head.extent), body, None, head.span)
+    members = loop(member, size, nested([*inner, last][1:], body), head.span, PARALLEL)
+    return loop(group, (head.extent + (size - 1)) // size, members, head.span, PARALLEL)
+
+
+def _kept_axes_first(head: tirx.For) -> tirx.For:
+    """Reorder a nest so that its first reduction's loops are innermost."""
+    nest = perfect_nest(head)
+    for store in _updates(head):
+        kept = [each for each in nest if uses(store.indices, each.loop_var)]
+        if 0 < len(kept) < len(nest):
+            reduced = [each for each in nest if not uses(store.indices, each.loop_var)]
+            return nested([*kept, *reduced], nest[-1].body)
+    return head
+
+
+def _isolate_one(head: tirx.For, context: Context) -> tirx.Stmt | None:
+    """Move one target that is the same element throughout `head` into an accumulator."""
+    overlap, found, private = context.overlap(head), accesses(head), declared(head)
+    for store in _updates(head):
+        if store.buffer in private or any(v in overlap.changing for v in variables(store.indices)):
+            continue
+        target = next(access for access in found if access.writes and access.stmt.same_as(store))
+        touching = [
+            access
+            for access in found
+            if context.base(access.buffer).same_as(context.base(store.buffer))
+            and overlap.in_any_iterations(target, access)
+        ]
+        if _all_update(touching, store):
+            return _with_accumulator(head, [a for a in touching if a.writes], overlap.changing)
+    return None
+
+
+def _all_update(touching: list[Access], like: tirx.BufferStore) -> bool:
+    """Whether these accesses are just the reads and writes of updates like this one."""
+
+    def form(store: tirx.BufferStore) -> object:
+        update = match_update(store)
+        return update and (update.kind, _accumulator_type(update))
+
+    stores = [access.stmt for access in touching if access.writes]
+    return len(touching) == 2 * len(stores) and all(
+        store.buffer.same_as(like.buffer)
+        and same(store.indices, like.indices)
+        and form(store) == form(like)
+        for store in stores
+    )
+
+
+def _with_accumulator(head: tirx.For, writes: list[Access], changing: Any) -> tirx.Stmt:
+    first = writes[0].stmt
+    updates = {write.stmt: update for write in writes if (update := match_update(write.stmt))}
+    kind, element = updates[first].kind, _accumulator_type(updates[first])
+    total = Accumulator.new(f"{first.buffer.name}_{kind}", kind, element, first.span)
+
+    def on_store(store: tirx.BufferStore, _mutator: Any) -> tirx.Stmt:
+        return total.take(updates[store].term, store.span) if store in updates else store
+
+    old = first.buffer[tuple(first.indices)]
+    value = converted(total.with_old(old), element_type(first.buffer))
+    finish = tirx.BufferStore(first.buffer, value, first.indices, first.span)
+    # A condition such as `i < rows` may be what keeps the target inside its buffer.
+    for guard in reversed(writes[0].guards):
+        is_fixed = not any(var in changing for var in variables(guard))
+        if is_fixed and all(any(same(guard, other) for other in w.guards) for w in writes):
+            finish = tirx.IfThenElse(guard, finish, None, first.span)
+    return sequence([total.start(), mutate(head, (tirx.BufferStore, on_store)), finish])
+
+
+def _serial_if_it_carries_updates(head: tirx.For, context: Context) -> tirx.For:
+    """Run `head` in order if all that joins its iterations is targets of inner loops' elements.
+
+    Such is `i` in a nest with both `rows[i] += x[i, j]` and `columns[j] += x[i, j]`.
+    """
+    found = list(dependences(head, context))
+    for dependence in found:
+        write, other = dependence.write, dependence.other
+        kinds = {
+            update.kind
+            if isinstance(stmt, tirx.BufferStore) and (update := match_update(stmt))
+            else None
+            for stmt in (write.stmt, other.stmt)
+        }
+        indices = list(write.indices)
+        is_reduced_here = not uses(indices, head.loop_var) and not collect(indices, ir.TensorLoad)
+        is_own_target = other.buffer.same_as(write.buffer) and same(indices, list(other.indices))
+        if len(kinds) != 1 or None in kinds or not is_reduced_here or not is_own_target:
+            return head
+        if not other.stmt.buffer.same_as(write.buffer):
+            return head
+    return with_kind(head, SERIAL) if found else head

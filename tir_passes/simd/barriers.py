@@ -1,0 +1,154 @@
+"""Order the UB accesses of a vector function, which the chip does not do by itself.
+
+A barrier goes before the later of two accesses that overlap, outside every loop that holds only
+that one. A store needs none after a load that its value is computed from.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.ops import attribute
+from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
+from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.parallel.dependence import Context
+from ascend_lang.tir_passes.simd.emitter import INDEPENDENT
+from ascend_lang.tir_passes.simd.footprints import Footprint, Kind, Place, all_footprints, conjuncts
+from ascend_lang.tir_passes.simd.vectorise import SITE
+
+_Order = tuple[Kind, Kind]
+_HAZARDS: frozenset[_Order] = frozenset(
+    [
+        ("store", "load"),
+        ("load", "store"),
+        ("store", "store"),
+        ("store", "scalar_load"),
+        ("scalar_load", "store"),
+    ]
+)
+_AMONG_VECTORS = frozenset(order for order in _HAZARDS if "scalar_load" not in order)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pending:
+    """An earlier access, and the kinds of access that no barrier yet holds back from it."""
+
+    footprint: Footprint
+    open: frozenset[_Order]
+    across: tirx.For | None = None  # it happened in an earlier iteration of this loop
+
+
+def insert_barriers(body: tirx.Stmt, context: Context) -> tirx.Stmt:
+    barriers = _Barriers()
+    for bind in collect(body, tirx.Bind):
+        barriers.sources[bind.var] = barriers.loads_behind(bind.value)
+    return barriers.block(body, Place(context), [])[0]
+
+
+@dataclass
+class _Barriers:
+    sources: dict[ir.Var, frozenset[ir.Expr]] = field(default_factory=dict)  # loads behind names
+
+    def block(
+        self, block: tirx.Stmt, place: Place, pending: list[_Pending]
+    ) -> tuple[tirx.Stmt, list[_Pending]]:
+        done = []
+        for stmt in statements(block):
+            if vector.op_name(getattr(stmt, "value", None)) == "barrier":
+                pending = _after(pending, _ordered_by(stmt.value))
+                done.append(stmt)
+                continue
+            own = all_footprints(stmt, place)
+            needed = {order for later in own for order in self._hazards(pending, later)}
+            for barrier in _barriers(needed, stmt.span):
+                pending = _after(pending, _ordered_by(barrier.value))
+                done.append(barrier)
+            if isinstance(stmt, tirx.For):
+                stmt, pending = self._loop(stmt, place, pending)
+            else:
+                pending = [*pending, *map(_just_done, own)]
+            done.append(stmt)
+        return sequence(done), pending
+
+    def _loop(
+        self, loop: tirx.For, place: Place, before: list[_Pending]
+    ) -> tuple[tirx.Stmt, list[_Pending]]:
+        inside = place.inside(loop)
+        body, left = self.block(loop.body, inside, [])
+        repeats = place.context.loops.highest(place.context.loops.affine(loop.extent)) > 1
+        if repeats and INDEPENDENT not in loop.annotations:
+            body, _ = self.block(body, inside, [replace(each, across=loop) for each in left])
+        if (known_int(loop.extent) or 0) > 0:
+            for stmt in statements(body):
+                if vector.op_name(getattr(stmt, "value", None)) == "barrier":
+                    before = _after(before, _ordered_by(stmt.value))
+        return with_body(loop, body), [*before, *left]
+
+    def loads_behind(self, value: ir.Expr) -> frozenset[ir.Expr]:
+        if vector.op_name(value) in ("load", "gather"):
+            return frozenset([value])
+        names = collect(value, ir.Var)
+        return frozenset().union(*(self.sources.get(name, ()) for name in names))
+
+    def _hazards(self, pending: list[_Pending], later: Footprint) -> set[_Order]:
+        found: set[_Order] = set()
+        for entry in pending:
+            earlier = entry.footprint
+            order = earlier.kind, later.kind
+            if order not in entry.open or order in found or not earlier.base.same_as(later.base):
+                continue
+            is_safe = entry.across is None and self._is_safe(earlier, later)
+            if not is_safe and earlier.overlaps(later, entry.across):
+                found.add(order)
+        return found
+
+    def _is_safe(self, earlier: Footprint, later: Footprint) -> bool:
+        """Whether the two need no barrier, wherever they land."""
+        name = vector.op_name(later.node)
+        if name is None or vector.op_name(earlier.node) is None:
+            return False
+        if (earlier.kind, later.kind) == ("load", "store"):
+            value = later.node.args[3 if name == "scatter" else 2]
+            if earlier.node in self.loads_behind(value):
+                return True
+        # One parallel scatter is left unordered, so that a repeated index is a fault when run.
+        site = attribute(later.node, SITE)
+        if site is not None and site == attribute(earlier.node, SITE):
+            return True
+        return _take_turns(earlier, later)
+
+
+def _take_turns(a: Footprint, b: Footprint) -> bool:
+    """Whether these are stores to the same lanes' elements on the two sides of a branch."""
+    if not vector.op_name(a.node) == vector.op_name(b.node) == "store":
+        return False
+    if vector.pattern_of(a.node) != vector.pattern_of(b.node) or a.offset != b.offset:
+        return False
+    if a.size != b.size or any(map(tirx.is_buffer_var, a.offset.variables)):
+        return False
+    first, second = conjuncts(a.node.args[-1]), conjuncts(b.node.args[-1])
+    return any(isinstance(q, tirx.Not) and same(p, q.a) for p in first for q in second)
+
+
+def _just_done(footprint: Footprint) -> _Pending:
+    return _Pending(footprint, frozenset(o for o in _HAZARDS if o[0] == footprint.kind))
+
+
+def _after(pending: list[_Pending], ordered: frozenset[_Order]) -> list[_Pending]:
+    return [replace(each, open=each.open - ordered) for each in pending if each.open - ordered]
+
+
+def _ordered_by(barrier: ir.Call) -> frozenset[_Order]:
+    def kinds(name: str) -> tuple[str, ...]:
+        wide = {"all": ("load", "store"), "scalar_all": ("scalar_load",)}
+        return wide.get(name, (name,))
+
+    earlier, later = kinds(attribute(barrier, "earlier")), kinds(attribute(barrier, "later"))
+    return frozenset(order for order in _HAZARDS if order[0] in earlier and order[1] in later)
+
+
+def _barriers(needed: set[_Order], span: ir.Span | None) -> list[tirx.Stmt]:
+    if len(needed & _AMONG_VECTORS) > 1:
+        return [vector.barrier("all", "all", span), *_barriers(needed - _AMONG_VECTORS, span)]
+    return [vector.barrier(earlier, later, span) for earlier, later in sorted(needed)]

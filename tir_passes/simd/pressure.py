@@ -1,0 +1,31 @@
+"""Estimate how many vector registers a piece of vector TIR keeps alive."""
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.chip import REGISTER_BYTES
+from ascend_lang.hardware.dtypes import BOOL
+from ascend_lang.tir_passes.ir.traverse import statements, variables
+from ascend_lang.tir_passes.ir.values import element_type
+
+
+def registers_of(var: ir.Var) -> int:
+    """What a name or a mutable register takes. Scalars, masks and UB buffers take none."""
+    dtype = var.dtype if tirx.is_buffer_var(var) else var.ty.dtype
+    if dtype.lanes == 1 or element_type(var) is BOOL:
+        return 0
+    return max(1, element_type(var).bytes * int(dtype.lanes) // REGISTER_BYTES)
+
+
+def peak_registers(block: tirx.Stmt) -> int:
+    """The most that the block's own names hold at once."""
+    body = statements(block)
+    last_use = {var: position for position, stmt in enumerate(body) for var in variables(stmt)}
+    alive: set[ir.Var] = set()
+    peak = 0
+    for position, stmt in enumerate(body):
+        inner = peak_registers(stmt.body) if isinstance(stmt, tirx.For) else 0
+        peak = max(peak, sum(map(registers_of, alive)) + inner)
+        if isinstance(stmt, tirx.Bind | tirx.AllocBuffer):
+            alive.add(stmt.var if isinstance(stmt, tirx.Bind) else stmt.buffer)
+        alive = {var for var in alive if last_use[var] > position}
+    return peak
