@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 from tvm import ir, sym, tirx
 
@@ -12,7 +12,7 @@ from ascend_lang.tir_passes.ir.signature import dynamic_sizes
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import as_index, known_int
 
-Index = int | ir.Expr
+Index: TypeAlias = int | ir.Expr
 
 
 def is_index(expr: ir.Expr) -> bool:

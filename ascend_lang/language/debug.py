@@ -1,0 +1,88 @@
+"""`T.print` and `T.device_assert`."""
+
+from typing import Any
+
+from ascend_lang.hardware.dtypes import BOOL, F32, S32
+from ascend_lang.language import arithmetic
+from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.loops import grid
+from ascend_lang.language.tile import Tile
+from ascend_lang.language.value import Value, describe, expression, operand
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT
+from ascend_lang.tir_passes.ir.lowered import api_stmt
+from ascend_lang.tir_passes.ir.regions import SIMD
+from ascend_lang.tir_passes.ir.values import converted, element_type
+
+
+def print_value(obj: Any = None, msg: str = "") -> None:
+    """Print a message, a scalar, or a buffer or slice with one row on each line."""
+    _require_scalars("T.print")
+    if isinstance(obj, str) and not msg:
+        obj, msg = None, obj
+    label = _text(msg)
+    if obj is None:
+        _printf("%s\n", label)
+    elif isinstance(obj, Tile):
+        _print_tile(obj, label or obj.name)
+    else:
+        conversion, value = _converted(obj)
+        name = obj.name if isinstance(obj, Value) else None
+        label = label or name or ""
+        _printf(f"%s{conversion}\n", f"{label}: " if label else "", value)
+
+
+def device_assert(condition: Any, msg: str = "", no_stack_info: bool = False) -> None:
+    """Stop the kernel unless `condition` holds. The emulator raises the fault `assert`."""
+    _require_scalars("T.device_assert")
+    holds, builder = arithmetic.coerce(operand(condition), BOOL), current()
+    message = ["%s\n", _text(msg)] if msg else []
+    builder.emit(api_stmt("ascendc_assert", (), [holds, *message], builder.span))
+
+
+def _print_tile(tile: Tile, label: str) -> None:
+    if tile.scope == FRAGMENT:
+        hint = "copy it to a UB buffer first"
+        raise mistake("unsupported", f"the fragment `{tile.name}` cannot be printed", help=hint)
+    _printf("%s:\n", label)
+    _print_rows(tile)
+
+
+def _print_rows(tile: Tile) -> None:
+    is_row = len(tile.shape) == 1
+    with grid(tile.shape[0]).entered(["column" if is_row else "row"]) as index:
+        if is_row:
+            conversion, value = _converted(tile[index])
+            _printf(f" {conversion}", value)
+        else:
+            _print_rows(tile[index])
+    if is_row:
+        _printf("\n")
+
+
+def _converted(value: Any) -> tuple[str, Any]:
+    """printf's conversion for a scalar, and the scalar in a type that it takes."""
+    expr = expression(value)
+    element = element_type(expr)
+    if element.is_float:
+        return "%f", converted(expr, F32)
+    letter = "u" if element.kind == "uint" else "d"
+    return f"%{'l' * (element.bits == 64)}{letter}", converted(
+        expr, S32
+    ) if element is BOOL else expr
+
+
+def _printf(layout: str, *values: Any) -> None:
+    """The user's text goes among `values`, where a `%` means nothing."""
+    current().emit(api_stmt("printf", (), [layout, *values], current().span))
+
+
+def _text(message: Any) -> str:
+    if not isinstance(message, str):
+        raise mistake("bad-argument", f"`msg` must be a string, not {describe(message)}")
+    return message
+
+
+def _require_scalars(what: str) -> None:
+    if current().region == SIMD:
+        hint = "store the values in a UB buffer, and look at that after the region"
+        raise mistake("misplaced", f"{what} cannot be inside T.SimdVF", help=hint)

@@ -1,0 +1,143 @@
+"""Statements about order: copies of buffers, atomic stores, barriers and flags by hand."""
+
+from collections.abc import Mapping, Sequence
+from itertools import permutations
+from typing import Any
+
+from ascend_lang.hardware.chip import FLAG_IDS
+from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.copy_op import copy
+from ascend_lang.language.dtypes import scalar_dtype
+from ascend_lang.language.loops import MAX_STAGES
+from ascend_lang.language.tile import as_tile, index_expr, index_value
+from ascend_lang.language.value import describe, whole_number
+from ascend_lang.tir_passes.ir import pipes
+from ascend_lang.tir_passes.ir.buffers import GM, UB
+from ascend_lang.tir_passes.ir.hints import buffer_versions
+from ascend_lang.tir_passes.ir.lowered import api_stmt
+
+_EVENTS = tuple(f"{source}_{target}" for source, target in permutations(pipes.PIPES, 2))
+_VERSION_MODES = ("auto", "iteration", "counter", "write_counter")
+_CROSS_CORE_IDS = 11  # the barrier over all cores uses those above
+
+
+def annotate_buffer_versions(buffer_versions_map: Mapping[Any, Any]) -> None:
+    """Give UB buffers a number of copies, whatever `num_stages` says: `{x: 3, y: 1}`.
+
+    tilelang's `(count, mode)` and `mode` are accepted. The mode is ignored.
+    """
+    _require_scalar_side("T.annotate_buffer_versions")
+    if not isinstance(buffer_versions_map, Mapping):
+        message = "T.annotate_buffer_versions takes a dict from buffers to their numbers of copies"
+        raise mistake("bad-argument", message)
+    for buffer, wanted in buffer_versions_map.items():
+        tile = as_tile(buffer, "a key of T.annotate_buffer_versions")
+        if tile.scope != UB:
+            raise mistake("bad-argument", f"`{tile.name}` is not in the UB, so it has no copies")
+        if isinstance(wanted, str):
+            _choice(wanted, _VERSION_MODES, "the mode")
+            continue
+        if isinstance(wanted, tuple) and len(wanted) == 2:
+            wanted, _ = wanted[0], _choice(wanted[1], _VERSION_MODES, "the mode")
+        what = f"the number of copies of `{tile.name}`"
+        count = whole_number(wanted, what, least=1)
+        if count > MAX_STAGES:
+            raise mistake("bad-argument", f"{what} must be at most {MAX_STAGES}, not {count}")
+        current().emit(buffer_versions(tile.buffer, count, current().span))
+
+
+def annotate_manual_multi_buffer(*buffers: Any) -> None:
+    """Accepted and ignored: an index like `x[i % 2]` is recognised without it."""
+
+
+def set_atomic(op: str = "add", dtype: Any = "float32") -> None:
+    """Make later copies to GM add, max or min into it, until `set_atomic_none`."""
+    element = scalar_dtype(dtype).element
+    if element not in pipes.ATOMIC_TYPES:
+        names = ", ".join(map(str, pipes.ATOMIC_TYPES))
+        raise mistake("type-mismatch", f"atomic stores work on {names}, but not on {element}")
+    switch = pipes.ATOMIC_SWITCHES[_choice(op, list(pipes.ATOMIC_SWITCHES), "an atomic operation")]
+    _call("T.set_atomic", switch, [element.c_name])
+
+
+def set_atomic_none() -> None:
+    _call("T.set_atomic_none", pipes.ATOMIC_OFF)
+
+
+def atomic_store(op: str, dst: Any, src: Any) -> None:
+    """Combine a UB tile into a slice of a tensor. Other cores may do the same at the same time."""
+    target = as_tile(dst, f"the target of T.atomic_{op}")
+    source = as_tile(src, f"outside T.SimtVF, the value of T.atomic_{op}")
+    if (source.scope, target.scope) != (UB, GM):
+        message = f"outside T.SimtVF, T.atomic_{op} combines a UB tile into a GM tensor"
+        raise mistake("bad-argument", message)
+    _require_scalar_side(f"T.atomic_{op} of a tile")
+    set_atomic(op, target.dtype)
+    copy(source, target)
+    set_atomic_none()
+
+
+def sync_all() -> None:
+    """Wait until every core has got here, and all its earlier copies are complete."""
+    _call("T.sync_all", pipes.ALL_CORES_BARRIER)
+
+
+def ascend_set_flag(hard_event: str, event_id: Any) -> None:
+    """Raise a flag by hand. The compiler still adds its own, on other ids."""
+    _flag("T.ascend_set_flag", "SetFlag", hard_event, event_id)
+
+
+def ascend_wait_flag(hard_event: str, event_id: Any) -> None:
+    _flag("T.ascend_wait_flag", "WaitFlag", hard_event, event_id)
+
+
+def ascend_pipe_barrier(pipe_t: str) -> None:
+    """Drain one pipe, or with "PIPE_ALL" all of them."""
+    _call("T.ascend_pipe_barrier", "PipeBarrier", [_pipe(pipe_t, ("V", "MTE2", "MTE3", "ALL"))])
+
+
+def ascend_sync_inter_arrive(pipe: str, flag_id: Any) -> None:
+    """Tell all cores that this one's earlier work on `pipe` is complete."""
+    template = ["0", _pipe(pipe, ("V", "MTE2", "MTE3"))]
+    number = _id(flag_id, _CROSS_CORE_IDS)
+    _call("T.ascend_sync_inter_arrive", pipes.CORE_ARRIVES, template, number)
+
+
+def ascend_sync_inter_wait(pipe: str, flag_id: Any) -> None:
+    """Hold `pipe` until every core has arrived at `flag_id`."""
+    template, number = ["0", _pipe(pipe, pipes.PIPES)], _id(flag_id, _CROSS_CORE_IDS)
+    _call("T.ascend_sync_inter_wait", pipes.CORE_WAITS, template, number)
+
+
+def _flag(what: str, name: str, event: Any, number: Any) -> None:
+    template = [f"HardEvent::{_choice(event, _EVENTS, 'the event')}"]
+    _call(what, name, template, _id(number, FLAG_IDS))
+
+
+def _pipe(name: Any, allowed: Sequence[str]) -> str:
+    return _choice(name, [f"PIPE_{pipe}" for pipe in allowed], "the pipe")
+
+
+def _id(value: Any, count: int) -> Any:
+    number = index_value(value, "a flag's id")
+    if isinstance(number, int) and not 0 <= number < count:
+        raise mistake("bad-argument", f"a flag's id must be 0 to {count - 1}, not {number}")
+    return index_expr(number)
+
+
+def _choice(value: Any, allowed: Sequence[str], what: str) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        options = ", ".join(f'"{option}"' for option in allowed)
+        raise mistake("bad-argument", f"{what} must be one of {options}, not {describe(value)}")
+    return value
+
+
+def _call(what: str, name: str, template: Sequence[str] = (), *args: Any) -> None:
+    _require_scalar_side(what)
+    current().emit(api_stmt(name, template, args, current().span))
+
+
+def _require_scalar_side(what: str) -> None:
+    if current().region is not None:
+        hint = "move it before or after the region"
+        raise mistake("misplaced", f"{what} cannot be inside a vector region", help=hint)

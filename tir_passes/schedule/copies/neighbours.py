@@ -1,0 +1,109 @@
+"""Whether anything of value lies beside the slice that a load writes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.bounds import Bounds, scalar_bodies
+from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
+from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
+from ascend_lang.tir_passes.ir.traverse import statements
+from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.schedule import boxes
+from ascend_lang.tir_passes.schedule.boxes import Box, Interval
+from ascend_lang.tir_passes.schedule.copies.bursts import block_elements, has_aligned_rows
+from ascend_lang.tir_passes.schedule.copies.clipping import with_axes
+from ascend_lang.tir_passes.schedule.footprints import Footprints
+
+
+@dataclass(frozen=True, eq=False)
+class _Write:
+    stmt: tirx.Stmt
+    box: Box  # of constants
+    loops: tuple[tirx.Stmt, ...]  # around it, within one core
+
+
+def _open_axes(tile: ir.TensorRegion) -> dict[int, int]:
+    """The start of each axis that has a constant start and a run-time length."""
+    starts = {k: known_int(a.min) for k, a in enumerate(tile.region) if known_int(a.extent) is None}
+    return {k: start for k, start in starts.items() if start is not None}
+
+
+def _within(inner: Interval, outer: Interval) -> bool:
+    return outer.start <= inner.start and inner.end <= outer.end
+
+
+class Neighbours:
+    """Answers for the loads of one kernel, each given by its statement."""
+
+    def __init__(self, func: tirx.PrimFunc) -> None:
+        self._func = func
+
+    def tile(self, load: tirx.Stmt, dst: ir.TensorRegion, bounds: Bounds) -> ir.TensorRegion:
+        """The tile that a load starts afresh. That is its destination, and sometimes more.
+
+        `x[:n]` is a tile clipped by hand, unless the kernel has put something else into `x`
+        first. What an earlier, longer tile left after it counts as undefined.
+        """
+        shape, starts = static_shape(dst.source), _open_axes(dst)
+        if not starts or dst.source not in self._writes:
+            return dst
+        longest = {k: bounds.extremes(dst.region[k].extent)[1] for k in starts}
+        tile = with_axes(dst, {k: (s, min(longest[k], shape[k] - s)) for k, s in starts.items()})
+        box = boxes.constant_hull(boxes.box_of(tile), boxes.whole_box(dst.source), bounds)
+        own, earlier, _ = self._others(load, dst.source)
+        # What an earlier loop over such tiles wrote is leftovers too.
+        over_tiles = {
+            write.loops[-1]
+            for write in earlier
+            if write.loops and isinstance(op := tile_op(write.stmt), Copy) and _open_axes(op.dst)
+        }.difference(own.loops)
+        kept = [write for write in earlier if not over_tiles.intersection(write.loops)]
+        return tile if all(boxes.apart(box, write.box, Bounds()) for write in kept) else dst
+
+    def are_unused(self, load: tirx.Stmt, tile: ir.TensorRegion, bounds: Bounds) -> bool:
+        """Whether nothing is ever kept in the rest of the blocks that `tile` touches."""
+        buffer, block = tile.source, block_elements(tile.source)
+        if buffer not in self._writes:
+            return False
+        box, limits = boxes.box_of(tile), boxes.whole_box(buffer)
+        sharing = [len(box) - 1] if has_aligned_rows(buffer) else range(len(box))
+        if any(box[k].expressions for k in sharing):
+            return False
+        hull, reach = boxes.constant_hull(box, limits, bounds), limits
+        if has_aligned_rows(buffer):
+            start, end = hull[-1]
+            reach = (*hull[:-1], Interval(start - start % block, end + -end % block))
+        own, earlier, later = self._others(load, buffer)
+        return all(
+            boxes.apart(reach, write.box, Bounds())
+            or all(_within(write.box[k], hull[k]) for k in sharing)
+            for write in earlier + [w for w in later if set(w.loops).intersection(own.loops)]
+        )
+
+    def _others(self, load: tirx.Stmt, buffer: ir.Var) -> tuple[_Write, list[_Write], list[_Write]]:
+        """A load's own write, and the other writes to its buffer before and after it."""
+        writes = self._writes[buffer]
+        position = next(k for k, write in enumerate(writes) if write.stmt.same_as(load))
+        return writes[position], writes[:position], writes[position + 1 :]
+
+    @cached_property
+    def _writes(self) -> dict[ir.Var, list[_Write]]:
+        """The writes to each UB buffer, in the order of the text. Views have no entry."""
+        footprints, views = Footprints(self._func), view_bases(self._func)
+        found: dict[ir.Var, list[_Write]] = {}
+
+        def walk(body: tirx.Stmt, bounds: Bounds, loops: tuple[tirx.Stmt, ...]) -> None:
+            for stmt in statements(body):
+                bodies = scalar_bodies(stmt, bounds)
+                repeats = isinstance(stmt, tirx.For | tirx.While)
+                for inner, facts in bodies:
+                    walk(inner, facts, (*loops, stmt) if repeats else loops)
+                for write in () if bodies else footprints.of(stmt, bounds).writes:
+                    if scope_of(write.buffer) == UB and write.buffer not in views:
+                        hull = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), bounds)
+                        found.setdefault(write.buffer, []).append(_Write(stmt, hull, loops[1:]))
+
+        walk(self._func.body, Bounds.of_kernel(self._func), ())
+        return found

@@ -1,0 +1,1 @@
+"""Flags and barriers between the pipes of one core."""

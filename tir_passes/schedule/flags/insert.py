@@ -1,0 +1,84 @@
+"""Order the pipes of a core with flags, wherever two of them touch the same memory.
+
+Needs: UB addresses, as shared addresses make hazards that names do not show.
+Leaves: every flag lowered at the end, on every path; none that the others imply.
+"""
+
+from collections import defaultdict
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.bounds import with_bodies
+from ascend_lang.tir_passes.ir.lowered import api_stmt
+from ascend_lang.tir_passes.ir.pipes import ATOMIC_OFF
+from ascend_lang.tir_passes.ir.regions import block_loop
+from ascend_lang.tir_passes.ir.traverse import sequence, with_body
+from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.schedule.atomics import find_atomic_stores
+from ascend_lang.tir_passes.schedule.flags.hazards import find_hazards
+from ascend_lang.tir_passes.schedule.flags.ids import assign_ids
+from ascend_lang.tir_passes.schedule.flags.ordering import Ordering
+from ascend_lang.tir_passes.schedule.flags.placement import candidates, pruned
+from ascend_lang.tir_passes.schedule.flags.program import Body, Loop, Sync, Task
+from ascend_lang.tir_passes.schedule.flags.reader import Reader
+
+
+def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    atomic = find_atomic_stores(func)
+    program = Reader(func, atomic.operations)
+    hazards = find_hazards(program.uses)
+    ordering = Ordering(program.root, program.uses, hazards)
+    syncs = pruned(candidates(hazards), ordering)
+    ids = assign_ids(program.root, syncs, ordering, program.manual_ids)
+    blocks = block_loop(func)
+    # The mode outlives the kernel, and would reach the next one's stores.
+    switch_off = api_stmt(ATOMIC_OFF, span=blocks.span) if atomic.left_on else None
+    body = sequence([_Writer(ids).body(program.root), switch_off])
+    return with_body(func, with_body(blocks, body))
+
+
+def _flag(name: str, flag: Sync, number: int | ir.Expr, span: ir.Span | None) -> tirx.Stmt:
+    return api_stmt(name, [f"HardEvent::{flag.event}"], [number], span)
+
+
+class _Writer:
+    """Writes a program back as TIR. Within a gap, every set comes before any wait."""
+
+    def __init__(self, ids: dict[Sync, range]) -> None:
+        self._ids = ids
+        self._sets: dict[tuple[Body, int], list[Sync]] = defaultdict(list)
+        self._waits: dict[tuple[Body, int], list[Sync]] = defaultdict(list)
+        self._carried: dict[Loop | None, list[Sync]] = defaultdict(list)
+        for sync in ids:
+            self._sets[sync.body, sync.set_gap].append(sync)
+            self._waits[sync.body, sync.wait_gap].append(sync)
+            self._carried[sync.scope].append(sync)
+
+    def body(self, body: Body) -> tirx.Stmt:
+        parts: list[tirx.Stmt] = []
+        for gap, node in enumerate(body.nodes):
+            span = node.stmt.span
+            parts += self._sets_in(body, gap)
+            for sync in self._waits[body, gap]:
+                if sync.is_barrier:
+                    parts.append(api_stmt("PipeBarrier", [f"PIPE_{sync.source}"], [], span))
+                else:
+                    parts.append(_flag("WaitFlag", sync, self._id(sync), span))
+            if isinstance(node, Task):
+                parts.append(node.stmt)
+                continue
+            carried = self._carried[node] if isinstance(node, Loop) else []
+            each = [(flag, number) for flag in carried for number in self._ids[flag]]
+            parts += [_flag("SetFlag", flag, number, span) for flag, number in each]
+            parts.append(with_bodies(node.stmt, [self.body(inner) for inner in node.bodies]))
+            parts += [_flag("WaitFlag", flag, number, span) for flag, number in each]
+        return sequence([*parts, *self._sets_in(body, len(body.nodes))])
+
+    def _sets_in(self, body: Body, gap: int) -> list[tirx.Stmt]:
+        flags = [sync for sync in self._sets[body, gap] if not sync.is_barrier]
+        span = body.nodes[max(gap - 1, 0)].stmt.span if flags else None
+        return [_flag("SetFlag", flag, self._id(flag), span) for flag in flags]
+
+    def _id(self, flag: Sync) -> int | ir.Expr:
+        ids, turn = self._ids[flag], flag.turn if flag.distance else flag.body.turn
+        return ids.start if len(ids) == 1 or turn is None else turn % len(ids) + ids.start

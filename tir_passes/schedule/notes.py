@@ -1,0 +1,39 @@
+"""Statements that one scheduling pass leaves for a later one."""
+
+from collections.abc import Sequence
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.ops import Effect, attribute, call_stmt, define_op, plain
+
+FORGET, ACCESSES, TURN = (define_op(n, Effect.WRITES) for n in ("forget", "accesses", "turn"))
+
+COPIES = "copies"  # annotates the `AllocBuffer` of a buffer whose versions are decided
+BASE = "ub_base"  # annotates a placed `AllocBuffer`: the address of its first version
+
+
+def forget(region: ir.TensorRegion, span: ir.Span | None) -> tirx.Stmt:
+    """From here on, `region` is undefined. No memory is touched."""
+    return call_stmt(FORGET, [region], span)
+
+
+def accesses(
+    reads: Sequence[ir.TensorRegion], writes: Sequence[ir.TensorRegion], span: ir.Span | None
+) -> tirx.Stmt:
+    """All that the next region may read and write of the buffers outside it."""
+    return call_stmt(ACCESSES, [*reads, *writes], span, reads=len(reads))
+
+
+def declared_accesses(note: tirx.Evaluate) -> list[tuple[ir.TensorRegion, bool]]:
+    """Each region of an `accesses` note, and whether it is written."""
+    reads = attribute(note.value, "reads")
+    return [(region, index >= reads) for index, region in enumerate(note.value.args)]
+
+
+def turn(count: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
+    """This body has run `count` times before. Its buffers and flags rotate with that count."""
+    return call_stmt(TURN, [count], span)
+
+
+def copies_of(allocation: tirx.AllocBuffer) -> int | None:
+    return plain(allocation.annotations.get(COPIES))
