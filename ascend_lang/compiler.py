@@ -9,8 +9,10 @@ from tvm import IRModule, tirx
 
 from ascend_lang.errors import KernelError, Location
 from ascend_lang.kernel import Kernel
+from ascend_lang.language.stock import from_stock
 from ascend_lang.signature import Signature
 from ascend_lang.templates.kernel import emit
+from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.options import Options, Precision
 from ascend_lang.tir_passes.pipeline import lower
 
@@ -51,7 +53,9 @@ def compile(
     if not isinstance(func, tirx.PrimFunc):
         hint = "; call the factory, or decorate it with `@al.jit`" if callable(func) else ""
         raise TypeError(f"expected a `@T.prim_func` kernel, got {type(func).__name__}{hint}")
-    stages = lower(func, Options(precision, optimise))
+    stages = lower(
+        func if DIALECT in func.attrs else from_stock(func), Options(precision, optimise)
+    )
     *_, lowered = stages.values()
     return Kernel(emit(lowered), Signature.of(lowered, out_idx), stages)
 

@@ -130,7 +130,7 @@ def _array(param: ir.Var, value: Any) -> Array:
     array, element = as_numpy(value, param.name), element_type(param)
     if array.dtype != element.numpy:
         raise TypeError(f"`{param.name}` must be {element}, got {array.dtype}; convert it first")
-    return array
+    return np.atleast_1d(array)
 
 
 def _scalar(param: ir.Var, value: Any) -> float:

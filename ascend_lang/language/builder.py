@@ -12,7 +12,7 @@ from tvm import ir, tirx
 from ascend_lang.errors import KernelError, Location
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import sequence
+from ascend_lang.tir_passes.ir.traverse import sequence, statements
 
 MAX_STATEMENTS = 20_000  # after unrolling Python's own loops and expanding macros
 MAX_NESTING = 48  # loops, branches and regions inside each other
@@ -66,6 +66,16 @@ class Builder:
     def emit(self, stmt: tirx.Stmt) -> None:
         self.require_kernel()
         self.blocks[-1].append(lambda: stmt)
+
+    def emit_branch(self, condition: ir.Expr, then_block: Block, else_block: Block) -> None:
+        span = self.span
+
+        def build() -> tirx.Stmt:
+            otherwise = else_block.build()
+            else_case = otherwise if statements(otherwise) else None
+            return tirx.IfThenElse(condition, then_block.build(), else_case, span)
+
+        self.blocks[-1].append(build)
 
     def bind(self, value: ir.Expr, name: str = "value") -> ir.Var:
         """Evaluate `value` here, once. For calls that have an effect and a result."""

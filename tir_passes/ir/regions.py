@@ -17,6 +17,7 @@ UNROLLED = tirx.ForKind.UNROLLED  # a serial loop that the user asks to have unr
 BLOCKS = tirx.ForKind.THREAD_BINDING
 
 NUM_STAGES = "num_stages"  # annotates a serial loop whose iterations may overlap
+TRY_PARALLEL = "try_parallel"  # annotates a serial loop that is to be parallel if it can be
 
 
 def simd_region(body: tirx.Stmt, span: ir.Span | None) -> tirx.AttrStmt:

@@ -43,21 +43,14 @@ def visit_if(parser: KernelParser, node: doc.If) -> None:
         return
     builder, names = parser.builder, parser.names
     builder.require_kernel()
-    condition, span, before, bound = _condition(test), builder.span, builder.gap, names.bound
+    condition, before, bound = _condition(test), builder.gap, names.bound
     arms = []
     for body in (node.body, node.orelse):
         with builder.entered(Block("branch")) as block, names.run_time_arm(bound):
             with parser.within("branch"):
                 parser.visit_body(body)
             arms.append((block, names.bound))
-
-    def build() -> tirx.Stmt:
-        then_case, else_case = (block.build() for block, _ in arms)
-        return tirx.IfThenElse(
-            condition, then_case, else_case if statements(else_case) else None, span
-        )
-
-    builder.blocks[-1].append(build)
+    builder.emit_branch(condition, *(block for block, _ in arms))
     names.merge(arms, before, builder.gap)
 
 
@@ -126,10 +119,11 @@ def visit_while(parser: KernelParser, node: doc.While) -> None:
             parser.visit_body(node.body)
 
     def build() -> tirx.Stmt:
-        if not statements(head.build()):
+        preamble = head.build()
+        if not statements(preamble):
             return tirx.While(condition, body.build(), span)
         leave = tirx.IfThenElse(tirx.Not(condition), tirx.Break(span), None, span)
-        return tirx.While(constant(1, BOOL), sequence([head.build(), leave, body.build()]), span)
+        return tirx.While(constant(1, BOOL), sequence([preamble, leave, body.build()]), span)
 
     builder.blocks[-1].append(build)
 
