@@ -7,12 +7,37 @@ import tvm
 from tvm import tirx
 
 from ascend_lang.errors import KernelError
+from ascend_lang.tir_passes import schedule, simd
+from ascend_lang.tir_passes.check_kernel import check_kernel
+from ascend_lang.tir_passes.find_parallel_loops import find_parallel_loops
 from ascend_lang.tir_passes.ir.traverse import through_tvm
+from ascend_lang.tir_passes.legalise import legalise
+from ascend_lang.tir_passes.lower_scalars import lower_scalars
 from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.remove_jumps import remove_jumps
+from ascend_lang.tir_passes.sink_scalar_maths import sink_scalar_maths
+from ascend_lang.tir_passes.verify import verify, verify_lowered
 
 Pass = Callable[[tirx.PrimFunc, Options], tirx.PrimFunc]
 
-PASSES: dict[str, Pass] = {}
+PASSES: dict[str, Pass] = {
+    "CheckKernel": check_kernel,
+    "FindParallelLoops": find_parallel_loops,
+    "RemoveJumps": remove_jumps,
+    "SinkScalarMaths": sink_scalar_maths,
+    "SimplifyScalarFlow": schedule.simplify_scalar_flow,
+    "ChooseRowPitch": schedule.choose_row_pitch,
+    "StageCopies": schedule.stage_copies,  # after the pitch, which decides what DMA can do alone
+    "NarrowLifetimes": schedule.narrow_lifetimes,
+    "DeclareAccesses": schedule.declare_accesses,  # while regions still show whole tiles
+    **simd.LOOP_PASSES,
+    **simd.VECTOR_PASSES,
+    "Legalise": legalise,
+    "PlanUB": schedule.plan_ub,  # after every pass that adds or drops a buffer
+    "InsertFlags": schedule.insert_flags,  # shared addresses make hazards that names do not show
+    "LowerCopies": schedule.lower_copies,
+    "LowerScalars": lower_scalars,  # last: every pass may add index arithmetic
+}
 
 
 def lower(func: tirx.PrimFunc, options: Options) -> dict[str, tirx.PrimFunc]:
@@ -28,7 +53,11 @@ def lower(func: tirx.PrimFunc, options: Options) -> dict[str, tirx.PrimFunc]:
 def _run_passes(func: tirx.PrimFunc, options: Options) -> dict[str, tirx.PrimFunc]:
     stages = {"input": func}
     for name, transform in PASSES.items():
-        func = stages[name] = _run_as_tvm_pass(name, transform, func, options)
+        stages[name] = _run_as_tvm_pass(name, transform, func, options)
+        if not stages[name].same_as(func):
+            verify(stages[name], name)
+        func = stages[name]
+    verify_lowered(func)
     return stages
 
 

@@ -10,6 +10,8 @@ from ascend_lang.language import dtypes as _dtypes
 from ascend_lang.language import hints as _hints
 from ascend_lang.language import maths as _maths
 from ascend_lang.language.copy_op import clear, copy, fill
+from ascend_lang.language.debug import device_assert
+from ascend_lang.language.debug import print_value as print
 from ascend_lang.language.hints import assume
 from ascend_lang.language.loops import (
     Parallel,
@@ -80,22 +82,37 @@ from ascend_lang.language.reducer import (
     reducer_update,
 )
 from ascend_lang.language.regions import Kernel, SimdVF, SimtVF
+from ascend_lang.language.sync import (
+    annotate_buffer_versions,
+    annotate_manual_multi_buffer,
+    ascend_pipe_barrier,
+    ascend_set_flag,
+    ascend_sync_inter_arrive,
+    ascend_sync_inter_wait,
+    ascend_wait_flag,
+    set_atomic,
+    set_atomic_none,
+    sync_all,
+)
 
 __all__ = [
     "And", "Buffer", "Cast", "Kernel", "Not", "Or", "Parallel", "Persistent", "Pipelined", "Ref",
     "Select", "Serial", "SimdVF", "SimtVF", "Stage", "StridedTensor", "Task", "Tensor", "abs",
-    "alloc_fragment", "alloc_local", "alloc_reducer", "alloc_shared", "alloc_var", "assume",
-    "bfloat16", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bool", "cast", "ceil",
-    "ceildiv", "clamp", "clear", "copy", "cummax", "cumsum", "dtype", "dynamic", "erf", "exp",
-    "exp2", "fill", "finalize_reducer", "float8_e4m3fn", "float8_e5m2", "float16", "float32",
-    "floor", "floordiv", "floormod", "grid", "if_then_else", "infinity", "int8", "int16", "int32",
-    "int64", "isfinite", "isinf", "isnan", "log", "log1p", "log2", "loop_break", "macro", "max",
-    "max_value", "min", "min_value", "pow", "prim_func", "reduce", "reduce_absmax", "reduce_abssum",
-    "reduce_argmax", "reduce_argmin", "reduce_bitand", "reduce_bitor", "reduce_bitxor",
-    "reduce_max", "reduce_min", "reduce_sum", "reducer_init", "reducer_update", "reinterpret",
-    "reshape", "round", "rsqrt", "serial", "shift_left", "shift_right", "sigmoid", "sqrt",
-    "symbolic", "tanh", "trunc", "truncdiv", "truncmod", "uint8", "uint16", "uint32", "uint64",
-    "unroll", "view",
+    "alloc_fragment", "alloc_local", "alloc_reducer", "alloc_shared", "alloc_var",
+    "annotate_buffer_versions", "annotate_manual_multi_buffer", "ascend_pipe_barrier",
+    "ascend_set_flag", "ascend_sync_inter_arrive", "ascend_sync_inter_wait", "ascend_wait_flag",
+    "assume", "bfloat16", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bool", "cast",
+    "ceil", "ceildiv", "clamp", "clear", "copy", "cummax", "cumsum", "device_assert", "dtype",
+    "dynamic", "erf", "exp", "exp2", "fill", "finalize_reducer", "float8_e4m3fn", "float8_e5m2",
+    "float16", "float32", "floor", "floordiv", "floormod", "grid", "if_then_else", "infinity",
+    "int8", "int16", "int32", "int64", "isfinite", "isinf", "isnan", "log", "log1p", "log2",
+    "loop_break", "macro", "max", "max_value", "min", "min_value", "pow", "prim_func", "print",
+    "reduce", "reduce_absmax", "reduce_abssum", "reduce_argmax", "reduce_argmin", "reduce_bitand",
+    "reduce_bitor", "reduce_bitxor", "reduce_max", "reduce_min", "reduce_sum", "reducer_init",
+    "reducer_update", "reinterpret", "reshape", "round", "rsqrt", "serial", "set_atomic",
+    "set_atomic_none", "shift_left", "shift_right", "sigmoid", "sqrt", "symbolic", "sync_all",
+    "tanh", "trunc", "truncdiv", "truncmod", "uint8", "uint16", "uint32", "uint64", "unroll",
+    "view",
 ]  # fmt: skip
 
 dtype = _dtypes.DType

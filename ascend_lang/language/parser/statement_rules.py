@@ -6,6 +6,7 @@ from typing import Any
 from tvm.script.parser.core import dispatch, doc
 
 from ascend_lang.language.builder import mistake
+from ascend_lang.language.debug import device_assert
 from ascend_lang.language.dtypes import DType
 from ascend_lang.language.loops import Loop
 from ascend_lang.language.maths import cast
@@ -110,10 +111,9 @@ def visit_expression(parser: KernelParser, node: doc.Expr) -> None:
 @dispatch.register(TOKEN, "Assert")
 def visit_assert(parser: KernelParser, node: doc.Assert) -> None:
     condition = parser.eval_expr(node.test)
-    if is_run_time(condition):
-        message = "this `assert` depends on a run-time value"
-        raise mistake("not-constant", message, help="use T.device_assert")
-    if not condition:
+    if is_run_time(condition) or "branch" in parser.enclosing:
+        device_assert(condition, str(parser.eval_expr(node.msg)) if node.msg else "")
+    elif not condition:
         reason = f": {parser.eval_expr(node.msg)}" if node.msg else ""
         raise mistake("assertion", f"assertion failed{reason}")
 
