@@ -5,6 +5,7 @@ Every event has `steps`, the number of scalar steps that its core had run when i
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
@@ -31,6 +32,13 @@ class VectorTask(NamedTuple):
     call: VectorCall
     size: int  # its instructions; calls from one line that have the same size take the same time
     scalars: tuple[Any, ...] = ()  # what its `read` and `number` calls returned, in order
+
+    @property
+    def name(self) -> str:
+        """The function's name, as the line that calls it has it."""
+        text = self.call.location.text
+        found = re.search(r"asc_vf_call<\s*([\w:]+)", text) or re.search(r"(\w+)\s*[<(]", text)
+        return found[1] if found else "vector function"
 
 
 class ThreadTask(NamedTuple):

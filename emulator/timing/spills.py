@@ -1,0 +1,52 @@
+"""The stores and reloads that a function needs when it has more live values than registers."""
+
+from collections import defaultdict
+
+from ascend_lang.emulator.timing.parameters import COSTS
+from ascend_lang.emulator.timing.stream import Item, Operation, Value
+from ascend_lang.hardware import chip
+
+SPILL, RELOAD = "spill", "reload"
+
+
+def with_spills(items: list[Item]) -> list[Item]:
+    """Registers are given out in program order. The value that is needed last is the one to go."""
+    uses: dict[Value, list[int]] = defaultdict(list)  # the next one is at the end
+    for index in reversed(range(len(items))):
+        if isinstance(item := items[index], Operation):
+            for value in dict.fromkeys(item.reads):
+                uses[value].append(index)
+
+    result: list[Item] = []
+    files: tuple[dict[Value, None], ...] = ({}, {})  # the values in vector and in mask registers
+    capacities = (chip.VECTOR_REGISTERS, chip.MASK_REGISTERS)
+    saved: dict[Value, Value] = {}  # the copy in UB of each value that has one
+
+    def place(value: Value, operation: Operation) -> None:
+        held = files[value.is_mask]
+        if len(held) == capacities[value.is_mask]:
+            victim = max(held, key=lambda other: uses[other][-1])
+            del held[victim]
+            if victim not in saved:
+                saved[victim] = Value()
+                store = COSTS["StoreAlign"]
+                result.append(Operation(SPILL, store, (victim,), (saved[victim],), operation.loop))
+        held[value] = None
+
+    for item in items:
+        if isinstance(item, Operation):
+            reads = dict.fromkeys(item.reads)
+            for value in reads:
+                if value in saved and value not in files[value.is_mask]:
+                    place(value, item)
+                    load = COSTS["LoadAlign"]
+                    result.append(Operation(RELOAD, load, (saved[value],), (value,), item.loop))
+            for value in reads:
+                uses[value].pop()
+                if not uses[value]:
+                    files[value.is_mask].pop(value, None)
+            for value in item.writes:
+                if uses.get(value):
+                    place(value, item)
+        result.append(item)
+    return result

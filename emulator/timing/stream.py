@@ -1,0 +1,209 @@
+"""Runs a vector function without its data, to list its instructions and what each one reads."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ascend_lang.emulator.checks.undefined import Origins
+from ascend_lang.emulator.execution.processor import Processor, Rules
+from ascend_lang.emulator.faults import FAULT_CODES, Fault
+from ascend_lang.emulator.frontend import ctype, tree
+from ascend_lang.emulator.frontend.calls import Access
+from ascend_lang.emulator.machine import Accesses, Pointer
+from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.scalars import Undefined
+from ascend_lang.emulator.timing import banks
+from ascend_lang.emulator.timing.events import VectorTask
+from ascend_lang.emulator.timing.parameters import Cost, Port, cost_of
+from ascend_lang.emulator.values import Mask, Register, Symbol
+from ascend_lang.hardware.dtypes import ElementType
+
+
+class Value(Symbol):
+    """What a register holds. `known` has the lanes, if they do not depend on UB."""
+
+    __slots__ = ("is_mask", "known")
+
+    def __init__(self, known: Register | Mask | None = None, is_mask: bool = False) -> None:
+        self.known = known
+        self.is_mask = is_mask
+
+    def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
+        return self if results == 1 else (self,) * results
+
+
+@dataclass(slots=True)
+class Operation:
+    """One of the chip's instructions."""
+
+    name: str  # of the call that it is part of
+    cost: Cost
+    reads: tuple[Value, ...]
+    writes: tuple[Value, ...]
+    loop: tree.Loop | None  # the innermost one around it
+    bank: Port | None = None  # the half of UB's banks that an aligned access keeps to
+
+
+class Barrier(NamedTuple):
+    earlier: Accesses
+    later: Accesses
+
+
+class LoopEvent(NamedTuple):
+    loop: tree.Loop
+    is_entry: bool  # otherwise, the start of a trip
+
+
+Item: TypeAlias = Operation | Barrier | LoopEvent
+
+_UNKNOWN = Value()
+_NO_RULES = Rules(frozenset(FAULT_CODES), 1 << 62)
+
+
+def stream_of(task: VectorTask) -> list[Item]:
+    unit = _ListingUnit(task)
+    with np.errstate(all="ignore"):
+        task.call.function(unit, *task.call.arguments)
+    return unit.items
+
+
+class _Special(Counter[str]):
+    """The special registers. What they hold only moves addresses, so each starts at 0."""
+
+    def __contains__(self, name: object) -> bool:
+        return True
+
+    def pop(self, name: str, default: Any = 0) -> Any:
+        return super().pop(name, 0)
+
+
+class _ListingUnit(Processor):
+    """A `VectorUnit`. The call has already run once with every check, so it makes none."""
+
+    def __init__(self, task: VectorTask) -> None:
+        super().__init__(_NO_RULES, task.call.location)
+        self.control = task.call.control
+        self.origins = Origins()
+        self.special = _Special()
+        self.items: list[Item] = []
+        self._scalars = iter(task.scalars)
+        self._loops: dict[tree.Intrinsic, tree.Loop] = {}
+        self._entered: set[tree.Loop] = set()
+        self._bank: Port | None = None
+        self._conflict_cycles = 0
+
+    def enter_loop(self, loop: tree.Loop) -> None:
+        self.items.append(LoopEvent(loop, True))
+        if loop not in self._entered:  # an outer loop is entered first, so an inner one wins
+            self._entered.add(loop)
+            calls = (node for node in tree.walk(*loop.body) if isinstance(node, tree.Intrinsic))
+            self._loops.update(dict.fromkeys(calls, loop))
+
+    def next_trip(self, loop: tree.Loop) -> None:
+        self.items.append(LoopEvent(loop, False))
+
+    def execute(self, node: tree.Intrinsic, *operands: Any) -> Any:
+        written = [x.type for x in node.parameters if x.access is not Access.READ]
+        if node.type != ctype.VOID:
+            written.append(node.type)
+        masks = [type_ == ctype.MASK for type_ in written]
+        return self._list(node.instruction, operands, masks, self._loops.get(node))
+
+    def perform(self, instruction: Instruction, *operands: Any) -> Any:
+        return self._list(instruction, operands, [False], None)
+
+    def _list(
+        self,
+        instruction: Instruction,
+        operands: tuple[Any, ...],
+        masks: list[bool],
+        loop: tree.Loop | None,
+    ) -> Any:
+        self._bank, self._conflict_cycles = None, 0
+        reads = tuple(x for x in operands if type(x) is Value)
+        result = instruction.run(self, *[x.known or x if type(x) is Value else x for x in operands])
+        results = [
+            Value(None if isinstance(x, Value) else x, is_mask)
+            if isinstance(x, Value | Register | Mask)
+            else x
+            for x, is_mask in zip(result if len(masks) > 1 else (result,), masks, strict=False)
+        ]
+        self._add_steps(instruction, reads, tuple(x for x in results if type(x) is Value), loop)
+        return tuple(results) if len(masks) > 1 else next(iter(results), None)
+
+    def _add_steps(
+        self,
+        instruction: Instruction,
+        reads: tuple[Value, ...],
+        results: tuple[Value, ...],
+        loop: tree.Loop | None,
+    ) -> None:
+        for number, step in enumerate(instruction.steps, 1):
+            cost = cost_of(step, instruction.element)
+            writes = results if number == instruction.count else (Value(),)
+            operation = Operation(instruction.name, cost, reads, writes, loop)
+            if cost.port is Port.LOAD or cost.port is Port.STORE:
+                operation.bank = self._bank
+                if (extra := self._conflict_cycles - cost.occupancy) > 0:
+                    operation.cost = Cost(cost.port, cost.occupancy + extra, cost.latency + extra)
+            self.items.append(operation)
+            reads = writes
+
+    def load(self, pointer: Pointer, size: int, align: int) -> Any:
+        self._bank = banks.half_of(pointer.address, size)
+        return _UNKNOWN
+
+    def store(self, pointer: Pointer, value: Any, size: int, *rest: Any) -> None:
+        self._bank = banks.half_of(pointer.address, size)
+
+    def gather(
+        self, base: Pointer, offsets: Any, lanes: int, size: int, align: int, mask: Any
+    ) -> Any:
+        self._conflict_cycles = _conflict_cycles(base, offsets, lanes, size, mask)
+        return _UNKNOWN
+
+    def scatter(
+        self, base: Pointer, offsets: Any, value: Any, lanes: int, size: int, align: int, mask: Any
+    ) -> None:
+        self._conflict_cycles = _conflict_cycles(base, offsets, lanes, size, mask)
+
+    def barrier(self, earlier: Accesses, later: Accesses) -> None:
+        self.items.append(Barrier(earlier, later))
+
+    def read(self, pointer: Pointer, element: ElementType) -> Any:
+        return next(self._scalars, element.numpy.type(0) if element.is_float else 0)
+
+    def number(self, value: Any) -> int:
+        return int(next(self._scalars, 0))
+
+    def write(self, pointer: Pointer, element: ElementType, value: Any) -> None:
+        """Scalar code in a vector function runs beside the vector instructions."""
+
+    def require_aligned(self, pointer: Pointer, align: int) -> None:
+        pass
+
+    def report(self, fault: Fault) -> None:
+        pass
+
+    def print(self, text: Any) -> None:
+        pass
+
+    def enter_branch(self, condition: Undefined) -> bool:
+        return bool(condition.value)
+
+    def leave_branch(self, *assigned: Any) -> Iterable[Any]:
+        return list(assigned)
+
+
+def _conflict_cycles(base: Pointer, offsets: Any, lanes: int, size: int, mask: Any) -> int:
+    if not isinstance(offsets, Register):
+        return 0
+    addresses = base.address + offsets.lanes(np.dtype(np.int64))[:lanes]
+    if isinstance(mask, Mask):
+        addresses = addresses[mask.active(lanes)]
+    return banks.conflict_cycles(addresses, size)

@@ -1,0 +1,158 @@
+"""The cycles that one call of a vector function takes.
+
+Instructions enter a window in order, as fast as the loops around them can turn. Each leaves it
+once its operands are ready and its ports are free, the oldest first.
+"""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from ascend_lang.emulator.frontend import ctype, tree
+from ascend_lang.emulator.machine import Accesses
+from ascend_lang.emulator.timing.parameters import DISPATCH_WIDTH, Fitted, Port
+from ascend_lang.emulator.timing.spills import with_spills
+from ascend_lang.emulator.timing.stream import Barrier, Item, LoopEvent, Operation, Value
+from ascend_lang.hardware.chip import HARDWARE_LOOP_DEPTH
+
+_ACCESS_OF = {Port.LOAD: Accesses.VEC_LOAD, Port.STORE: Accesses.VEC_STORE}
+_SATURATED = 0.8  # a resource that is this busy is taken to be the limit
+
+
+@dataclass
+class LoopTiming:
+    """Totals over one call. Instructions and cycles leave out those of the loops inside."""
+
+    trips: int = 0
+    cycles: float = 0
+    instructions: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class VectorTiming:
+    cycles: float
+    bound: str  # what limits it, in words
+    loops: dict[tree.Loop | None, LoopTiming]  # None is the code outside every loop
+
+
+def is_hardware_loop(loop: tree.Loop) -> bool:
+    if loop.counter is None or loop.counter.type != ctype.U16:
+        return False
+    branches = (tree.If, tree.Conditional, tree.Break, tree.Continue, tree.Return)
+    if any(isinstance(node, branches) for node in tree.walk(*loop.body)):
+        return False
+    return _depth(loop) <= HARDWARE_LOOP_DEPTH
+
+
+def _depth(loop: tree.Loop) -> int:
+    return 1 + max((_depth(x) for x in loop.body if isinstance(x, tree.Loop)), default=0)
+
+
+def time_stream(items: list[Item], fitted: Fitted) -> VectorTiming:
+    pipeline = _Pipeline(fitted)
+    for item in with_spills(items):
+        if isinstance(item, Operation):
+            pipeline.issue(item)
+        elif isinstance(item, Barrier):
+            pipeline.order(item)
+        else:
+            pipeline.turn(item)
+    return pipeline.timing()
+
+
+class _Pipeline:
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted
+        self._dispatched = 0.0  # when the last instruction entered the window
+        self._sequenced = 0.0  # when the last loop or trip began
+        self._window: list[int] = []  # when each instruction in it will issue
+        self._ready: dict[Value, int] = {}
+        self._taken: dict[Port, dict[int, int]] = {port: defaultdict(int) for port in Port}
+        self._finished = dict.fromkeys(_ACCESS_OF, 0)  # the last load, and the last store
+        self._held = dict.fromkeys(_ACCESS_OF, 0.0)  # by barriers, until then
+        self._end = 0.0
+        self._demand: Counter[Port] = Counter()
+        self._loop_cycles = self._barrier_cycles = 0.0
+        self._trip_cycles: dict[tree.Loop, float] = {}
+        self._loops: dict[tree.Loop | None, LoopTiming] = defaultdict(LoopTiming)
+
+    def turn(self, event: LoopEvent) -> None:
+        loop, fitted = event.loop, self._fitted
+        if loop not in self._trip_cycles:
+            each = fitted.trip if is_hardware_loop(loop) else fitted.trip + fitted.loop
+            self._trip_cycles[loop] = 0 if loop.unroll == 0 else each / (loop.unroll or 1)
+        if event.is_entry:
+            cycles = 0 if loop.unroll == 0 else fitted.loop
+        else:
+            cycles = self._trip_cycles[loop]
+            self._loops[loop].trips += 1
+        self._loop_cycles += cycles
+        self._dispatched = self._sequenced = max(self._sequenced + cycles, self._dispatched)
+
+    def order(self, barrier: Barrier) -> None:
+        done = [self._finished[port] for port, kind in _ACCESS_OF.items() if kind & barrier.earlier]
+        release = max([self._dispatched, *done]) + self._fitted.barrier
+        self._barrier_cycles += self._fitted.barrier
+        for port, kind in _ACCESS_OF.items():
+            if kind & barrier.later:
+                self._held[port] = max(self._held[port], release)
+
+    def issue(self, operation: Operation) -> None:
+        port, _, latency = operation.cost
+        self._dispatched += 1 / DISPATCH_WIDTH
+        if len(self._window) == self._fitted.window:
+            self._dispatched = max(self._dispatched, heapq.heappop(self._window))
+        earliest = max(self._dispatched, self._held.get(port, 0) if port else 0)
+        for value in operation.reads:
+            earliest = max(earliest, self._ready.get(value, 0))
+        start = self._reserve(_needs(operation), math.ceil(earliest - 1e-9))
+        heapq.heappush(self._window, start)
+        finish = start + latency
+        for value in operation.writes:
+            self._ready[value] = finish
+        if port is not None and port in self._finished:
+            self._finished[port] = max(self._finished[port], finish)
+        loop = self._loops[operation.loop]
+        loop.instructions[operation.name] += 1
+        if finish > self._end:
+            loop.cycles += finish - self._end
+            self._end = finish
+
+    def _reserve(self, needs: list[tuple[Port, int, int]], start: int) -> int:
+        """Take each (port, how many, for how long) at the first cycle when all are free."""
+        taken = self._taken
+        while any(
+            taken[port].get(cycle, 0) + count > port.count
+            for port, count, cycles in needs
+            for cycle in range(start, start + cycles)
+        ):
+            start += 1
+        for port, count, cycles in needs:
+            self._demand[port] += count * cycles
+            for cycle in range(start, start + cycles):
+                taken[port][cycle] += count
+        return start
+
+    def timing(self) -> VectorTiming:
+        cycles = self._fitted.call + max(self._end, self._dispatched)
+        shares = {f"{port.label} ports": n / port.count for port, n in self._demand.items()}
+        shares |= {"loop overhead": self._loop_cycles, "starting the call": self._fitted.call}
+        bound = max(shares, key=shares.__getitem__)
+        if shares[bound] < _SATURATED * (cycles - self._fitted.call):
+            waits_on_barriers = self._barrier_cycles > cycles / 4
+            bound = "LocalMemBar" if waits_on_barriers else "latency of dependent instructions"
+        return VectorTiming(cycles, bound, dict(self._loops))
+
+
+def _needs(operation: Operation) -> list[tuple[Port, int, int]]:
+    port, occupancy, _ = operation.cost
+    if port is None:
+        return []
+    if port is Port.SPECIAL or port is Port.CROSS_LANE:  # these issue through an arithmetic port
+        return [(port, 1, occupancy), (Port.ALU, 1, 1)]
+    if port is Port.ALU:
+        return [(port, 1, occupancy)]
+    count = port.count if occupancy > 1 else 1  # only plain loads go two at a time
+    needs = [(port, count, occupancy), (Port.UB, count, occupancy)]
+    return [*needs, (operation.bank, 1, occupancy)] if operation.bank else needs
