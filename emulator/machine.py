@@ -128,6 +128,9 @@ class VectorUnit(Machine, Protocol):
     ) -> None:
         """The reverse of `gather`. Where addresses repeat, the last lane wins."""
 
+    def perform(self, instruction: Any, *operands: Any) -> Any:
+        """Run and count a `registry.Instruction`, as part of a call that expands into several."""
+
     def require_aligned(self, pointer: Pointer, align: int) -> None: ...
 
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
@@ -148,6 +151,7 @@ class Core(Machine, Protocol):
     """
 
     control: int
+    steps: int  # how much scalar code has run
     atomic: tuple[AtomicOperation, ElementType] | None  # how copies to GM combine with it
     special: dict[str, int]  # special-purpose registers by name
 

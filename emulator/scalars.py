@@ -44,6 +44,10 @@ class Lifted:
         """The plain number, for a use that cannot be put off, such as a branch or an address."""
         raise NotImplementedError
 
+    def within(self, low: int, high: int) -> bool:
+        """Whether it is known, at little cost, to lie in this range."""
+        return False
+
     def __bool__(self) -> bool:
         return bool(self.settle())
 

@@ -1,0 +1,202 @@
+"""A launch's arguments, checked against the kernel's parameters."""
+
+from __future__ import annotations
+
+import numbers
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ascend_lang.emulator.execution.expressions import element_of
+from ascend_lang.emulator.execution.places import NULL_GM
+from ascend_lang.emulator.frontend import ctype, tree
+from ascend_lang.emulator.values import Array
+from ascend_lang.hardware import dtypes
+from ascend_lang.hardware.dtypes import ElementType
+
+Defaults = Callable[[ctype.Struct], tree.Aggregate]
+
+
+class Tensor(NamedTuple):
+    """A caller's array, as the value of a pointer parameter."""
+
+    name: str
+    array: Array
+    is_output: bool
+
+
+def as_array(value: object) -> Array | None:
+    """A numpy array that shares the memory of an array or a CPU torch tensor; otherwise None."""
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(value, torch.Tensor) or value.device.type != "cpu":
+        return None
+    tensor, element = (
+        value.detach(),
+        dtypes.ELEMENT_TYPES.get(str(value.dtype).removeprefix("torch.")),
+    )
+    if element is None or not element.is_float:
+        return tensor.numpy()
+    return tensor.view(getattr(torch, f"int{element.bits}")).numpy().view(element.numpy)
+
+
+def check_arguments(
+    function: tree.Function, given: Sequence[object], outputs: Collection[int], defaults: Defaults
+) -> list[Any]:
+    """Each argument as the kernel takes it, but with a `Tensor` for each GM pointer."""
+    parameters = function.parameters
+    if len(given) != len(parameters):
+        names = ", ".join(parameter.name for parameter in parameters)
+        raise TypeError(
+            f"`{function.name}` takes {len(parameters)} arguments ({names}), but got {len(given)}"
+        )
+    checked = [
+        _checked(parameter.name, parameter.type, value, defaults)
+        for parameter, value in zip(parameters, given, strict=True)
+    ]
+    for position in outputs:
+        is_position = isinstance(position, int) and -len(given) <= position < len(given)
+        if not is_position or not isinstance(checked[position], Tensor):
+            raise ValueError(
+                f"outputs must list positions of array arguments, but has {position!r}"
+            )
+        checked[position] = checked[position]._replace(is_output=True)
+    return checked
+
+
+def _checked(name: str, type_: ctype.Type, value: object, defaults: Defaults) -> Any:
+    if (element := element_of(type_)) is not None:
+        return _scalar(name, element, value)
+    match type_:
+        case ctype.Pointer(pointee, ctype.Space.GM):
+            if isinstance(pointee, ctype.Struct) and isinstance(value, Mapping):
+                raw = np.zeros(pointee.size, np.uint8)
+                _pack(raw, pointee, _checked(name, pointee, value, defaults))
+                return Tensor(name, raw, False)
+            return NULL_GM if value is None else Tensor(name, _array(name, type_, value), False)
+        case ctype.Struct():
+            return _struct(name, type_, value, defaults(type_), defaults)
+        case ctype.Array():
+            return _items(name, type_, value, defaults)
+    raise TypeError(f"parameter `{name}` has type {type_}, which a launch cannot supply")
+
+
+def _scalar(name: str, element: ElementType, value: object) -> Any:
+    array = as_array(value)
+    if array is not None and array.ndim == 0:
+        value = array[()]
+    if isinstance(value, np.generic):
+        value = value.item()
+    if element.is_float and isinstance(value, numbers.Real):
+        try:
+            return element.numpy.type(float(value))
+        except OverflowError:
+            raise ValueError(
+                f"parameter `{name}` is a {element.c_name}, and its value does not fit"
+            ) from None
+    if not isinstance(value, numbers.Integral):
+        raise TypeError(
+            f"parameter `{name}` expects a {element.c_name}, but got {_described(value)}"
+        )
+    if not element.lowest <= int(value) <= element.highest:
+        raise ValueError(
+            f"parameter `{name}` expects a {element.c_name} from {element.lowest} to "
+            f"{element.highest}, but got {value}"
+        )
+    return int(value)
+
+
+def _array(name: str, type_: ctype.Pointer, value: object) -> Array:
+    array, element = as_array(value), element_of(type_.pointee)
+    if array is None or array.dtype.hasobject or not array.itemsize:
+        raise TypeError(
+            f"parameter `{name}` expects a numpy array or a CPU torch tensor, "
+            f"but got {_described(value)}"
+        )
+    # A byte pointer is the vendor's GM_ADDR, which stands for any tensor.
+    if element and element is not dtypes.U8 and native(array.dtype) != element.numpy:
+        raise TypeError(
+            f"parameter `{name}` expects an array of {element}, but got one of {array.dtype}"
+        )
+    return array
+
+
+def _struct(
+    name: str, type_: ctype.Struct, value: object, initial: tree.Expr, defaults: Defaults
+) -> list[Any]:
+    if not isinstance(value, Mapping):
+        raise TypeError(
+            f"parameter `{name}` expects a dict for {type_}, but got {_described(value)}"
+        )
+    known = [field.name for field in type_.fields]
+    for key in value:
+        if key not in known:
+            raise ValueError(
+                f"parameter `{name}` has no field {key!r}; {type_} has {', '.join(known)}"
+            )
+    assert isinstance(initial, tree.Aggregate)
+    return [
+        _checked(f"{name}.{field.name}", field.type, value[field.name], defaults)
+        if field.name in value
+        else _initial(item)
+        for field, item in zip(type_.fields, initial.items, strict=True)
+    ]
+
+
+def _items(name: str, type_: ctype.Array, value: object, defaults: Defaults) -> list[Any]:
+    if not isinstance(value, Sequence | np.ndarray) or len(value) > type_.length:
+        raise TypeError(
+            f"parameter `{name}` expects up to {type_.length} items, but got {_described(value)}"
+        )
+    blank: object = {ctype.Struct: {}, ctype.Array: (), ctype.Pointer: None}.get(
+        type(type_.item), 0
+    )
+    items = [*value, *[blank] * (type_.length - len(value))]
+    return [_checked(f"{name}[{n}]", type_.item, item, defaults) for n, item in enumerate(items)]
+
+
+def _initial(node: tree.Expr) -> Any:
+    if isinstance(node, tree.Aggregate):
+        return [_initial(item) for item in node.items]
+    element = element_of(node.type)
+    value = node.value if isinstance(node, tree.Constant) else 0
+    return NULL_GM if element is None else element.numpy.type(value) if element.is_float else value
+
+
+def _pack(raw: Array, type_: ctype.Type, value: Any) -> None:
+    if (element := element_of(type_)) is not None:
+        raw[: element.bytes] = np.array([value], element.numpy).view(np.uint8)
+    elif isinstance(type_, ctype.Struct):
+        for field, item in zip(type_.fields, value, strict=True):
+            _pack(raw[field.offset :], field.type, item)
+    elif isinstance(type_, ctype.Array):
+        for position, item in enumerate(value):
+            _pack(raw[position * ctype.size_of(type_.item) :], type_.item, item)
+    else:
+        raise TypeError(f"a struct in GM cannot be given a {type_}")
+
+
+def _described(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"an array of {value.dtype} with shape {value.shape}"
+    return repr(value) if isinstance(value, numbers.Number | None) else f"a {type(value).__name__}"
+
+
+def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def tensors_in(arguments: Sequence[Any]) -> list[Tensor]:
+    found = []
+    for value in arguments:
+        found += (
+            [value]
+            if isinstance(value, Tensor)
+            else tensors_in(value)
+            if type(value) is list
+            else []
+        )
+    return found

@@ -1,0 +1,125 @@
+"""Order inside a vector function, where the chip tracks registers but not addresses.
+
+Accesses are numbered, and a set of them is the bits of an integer. An access comes after those
+that a `LocalMemBar` holds it behind and, if it is a store, after the loads that fed it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ascend_lang.emulator.checks.byte_sets import ByteSet
+from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.machine import Accesses, Buffer
+
+_PAGE_SHIFT = 8
+_KINDS = tuple(int(kind) for kind in Accesses if kind.bit_count() == 1)
+_SCALAR = int(Accesses.SCALAR_ALL)
+
+
+@dataclass(eq=False, slots=True)
+class Access:
+    serial: int
+    kind: int  # one bit of Accesses
+    write: bool
+    buffer: Buffer
+    bytes: ByteSet
+    counted: ByteSet  # without the bytes that a load takes from outside its buffer
+    location: Location
+    whole: bool = False  # a load that has no mask, so that some of its bytes may go unused
+    step: int = -1  # its place in a traced plan
+
+
+class Hazard(NamedTuple):
+    """Two overlapping accesses with no order between them."""
+
+    earlier: Access
+    later: Access
+
+    @property
+    def bytes(self) -> ByteSet:
+        return self.earlier.counted & self.later.counted
+
+    @property
+    def whole_load(self) -> Access | None:
+        """The load that makes this harmless, if the lanes in question go unused."""
+        return next((access for access in self if access.whole), None)
+
+    def fault(self) -> Fault:
+        earlier, later = self
+        verbs = {False: "load", True: "store"}
+        pair = ", ".join(f"MemType::{Accesses(access.kind).name}" for access in self)
+        return Fault(
+            "missing-barrier",
+            f"a {verbs[later.write]} of `{later.buffer.name}` may overtake an earlier "
+            f"{verbs[earlier.write]} of the same bytes",
+            buffer=later.buffer.name,
+            element=later.buffer.element_at(self.bytes.first),
+            location=later.location,
+            other=earlier.location,
+            notes=[note_at(f"the earlier {verbs[earlier.write]}", earlier.location)],
+            remedy=f"put LocalMemBar<{pair}>() between them",
+        )
+
+
+class AccessOrder:
+    """The UB accesses of one call of a vector function."""
+
+    def __init__(self) -> None:
+        self.accesses: list[Access] = []
+        self.hazards: list[Hazard] = []
+        self._issued = dict.fromkeys(_KINDS, 0)  # with all that comes before them
+        self._fenced = dict.fromkeys(_KINDS, 0)
+        self._loads: dict[int, list[Access]] = {}  # by page
+        self._stores: dict[int, list[Access]] = {}
+
+    def barrier(self, earlier: Accesses, later: Accesses) -> None:
+        complete = 0
+        for kind in _KINDS:
+            if kind & int(earlier):
+                complete |= self._issued[kind]
+        for kind in _KINDS:
+            if kind & int(later):
+                self._fenced[kind] |= complete
+
+    def record(self, access: Access, sources: int) -> tuple[int, int]:
+        """Log an access whose operands come from the loads in `sources`.
+
+        Returns the set of it and all that precedes it, and the last plan step that it depends on.
+        """
+        self.accesses.append(access)
+        kind, touched = access.kind, access.bytes
+        before = self._fenced[kind] | sources
+        if kind & _SCALAR:  # the scalar unit works in order
+            before |= self._issued[Accesses.SCALAR_LOAD] | self._issued[Accesses.SCALAR_STORE]
+        last_step = -1
+        for earlier in self._overlapping(touched, access.write):
+            last_step = max(last_step, earlier.step)
+            if not before >> earlier.serial & 1 and earlier.counted.meets(access.counted):
+                self.hazards.append(Hazard(earlier, access))
+        pages = self._stores if access.write else self._loads
+        for page in _pages(touched):
+            pages.setdefault(page, []).append(access)
+        before |= 1 << access.serial
+        self._issued[kind] |= before
+        return before, last_step
+
+    def _overlapping(self, touched: ByteSet, write: bool) -> list[Access]:
+        """The accesses that conflict with a new one. A store supersedes those that it covers."""
+        found: list[Access] = []
+        for pages in (self._stores, self._loads) if write else (self._stores,):
+            for page in _pages(touched):
+                entries = pages.get(page)
+                if not entries:
+                    continue
+                met = [entry for entry in entries if touched.meets(entry.bytes)]
+                found += met
+                if write and met:
+                    pages[page] = [entry for entry in entries if not touched.covers(entry.bytes)]
+        return list(dict.fromkeys(found)) if len(found) > 1 else found
+
+
+def _pages(touched: ByteSet) -> range:
+    return range(touched.start >> _PAGE_SHIFT, ((touched.end - 1) >> _PAGE_SHIFT) + 1)

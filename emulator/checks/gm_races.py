@@ -1,0 +1,236 @@
+"""Races on GM: between cores, and between the pipes of one core.
+
+A memory is cut into granules, as large as the accesses seen so far allow, so that the log of a
+tiled kernel has about one entry for each tile. An entry is a *stamp*: who made the access, when,
+and on which line. The log never outgrows the memory, however long the program runs.
+"""
+
+from __future__ import annotations
+
+import enum
+import itertools
+import math
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ascend_lang.emulator.checks.pipes import Clock, Task
+from ascend_lang.emulator.machine import Pipe
+
+Integers: TypeAlias = NDArray[np.int64]
+
+_SITE_SHIFT, _PIPE_SHIFT, _AGENT_SHIFT = 28, 41, 43
+_TICK_MASK = (1 << _SITE_SHIFT) - 1
+MAX_SITES = 1 << (_PIPE_SHIFT - _SITE_SHIFT)
+_PENDING_LIMIT = 1 << 20  # rows of reads that may wait to be logged
+
+
+class Kind(enum.Enum):
+    READ = "read"
+    WRITE = "write"
+    ATOMIC = "atomic update"
+
+
+class Region(NamedTuple):
+    """The same rows at each of several start addresses."""
+
+    starts: Integers
+    rows: int
+    row_bytes: int
+    pitch: int
+
+
+class Stamp(NamedTuple):
+    agent: int  # a core, numbered across all devices
+    pipe: Pipe
+    site: int  # a line, as numbered by the caller
+
+    @staticmethod
+    def unpack(stamp: int) -> Stamp:
+        pipe = Pipe(stamp >> _PIPE_SHIFT & 3)
+        return Stamp(stamp >> _AGENT_SHIFT, pipe, stamp >> _SITE_SHIFT & (MAX_SITES - 1))
+
+
+class Conflict(NamedTuple):
+    address: int
+    kind: Kind  # of the earlier access
+    earlier: Stamp
+
+
+def stamps_of(agents: Integers, task: Task, site: int) -> Integers:
+    return agents << _AGENT_SHIFT | (task.pipe << _PIPE_SHIFT | site << _SITE_SHIFT | task.tick)
+
+
+class GmRaces:
+    """The log of one memory.
+
+    Reads do not supersede each other, nor do atomic updates, so a granule keeps the latest by each
+    of several cores. While cores meet only at barriers over all of them, two are enough: if any
+    other core's access is unordered, the latest one is. Flags between cores need `every_core`.
+    """
+
+    def __init__(self, size: int, every_core: bool) -> None:
+        self._size = size
+        self._granule = 1 << 62  # until the first access: it is then cut down to fit
+        self._depth = math.inf if every_core else 2
+        self._layers: dict[tuple[Kind, Pipe | None], list[Integers]] = {}
+        self._pending: list[tuple[Region, Integers, Pipe]] = []
+        self._pending_rows = 0
+
+    @property
+    def entries(self) -> int:
+        stored = sum(len(layer) for layers in self._layers.values() for layer in layers)
+        return stored + self._pending_rows
+
+    @property
+    def changed(self) -> bool:
+        return any(kind is not Kind.READ for kind, _ in self._layers)
+
+    def record(self, kind: Kind, region: Region, stamps: Integers, task: Task) -> Conflict | None:
+        """Log an access, with one stamp for each start, and return its first conflict."""
+        if kind is Kind.READ and not self.changed and self._depth == 2:
+            # Most tensors are only read. Their reads are logged in bulk, if ever.
+            self._pending.append((region, stamps, task.pipe))
+            self._pending_rows += (len(stamps) + 64) * region.rows
+            if self._pending_rows > _PENDING_LIMIT:
+                self._log_pending()
+            return None
+        self._log_pending()
+        granules, stamps = self._granules(region, stamps)
+        conflict = self._first_conflict(kind, granules, stamps, task.after)
+        if kind is not Kind.WRITE:
+            self._share(kind, task.pipe, granules, stamps)
+            return conflict
+        writes = self._layer(Kind.WRITE, None, 0)
+        writes[granules] = stamps
+        if conflict is None and len(region.starts) > 1:
+            winners = writes[granules]  # cores in lockstep may also collide with each other
+            conflict = self._conflict(Kind.WRITE, granules, winners, winners != stamps)
+        return conflict
+
+    def unwritten(self, addresses: Integers) -> NDArray[np.bool_]:
+        return self._layer(Kind.WRITE, None, 0)[addresses // self._granule] == 0
+
+    def all_written(self, region: Region) -> bool:
+        granules, _ = self._granules(region, region.starts)
+        return bool(self._layer(Kind.WRITE, None, 0)[granules].all())
+
+    def first_unwritten(self, start: int, end: int) -> tuple[int, int] | None:
+        """The first address in a range that was never written, and how many bytes were not."""
+        self._refine(math.gcd(start, end % self._size))
+        first = start // self._granule
+        gaps = np.flatnonzero(
+            self._layer(Kind.WRITE, None, 0)[first : -(-end // self._granule)] == 0
+        )
+        if not len(gaps):
+            return None
+        starts = (gaps + first) * self._granule
+        return int(starts[0]), int(np.minimum(end - starts, self._granule).sum())
+
+    def _first_conflict(
+        self, kind: Kind, granules: Integers, stamps: Integers, after: Clock
+    ) -> Conflict | None:
+        conflicts = []
+        for (logged, _), layers in self._layers.items():
+            if logged is kind and kind is not Kind.WRITE:
+                continue
+            for layer in layers:
+                earlier = layer[granules]
+                if earlier.any():
+                    unordered = _unordered(earlier, logged, stamps, after)
+                    conflicts.append(self._conflict(logged, granules, earlier, unordered))
+        return min(filter(None, conflicts), key=lambda found: found.address, default=None)
+
+    def _conflict(
+        self, kind: Kind, granules: Integers, earlier: Integers, bad: NDArray[np.bool_]
+    ) -> Conflict | None:
+        if not bad.any():
+            return None
+        first = bad.argmax()
+        address = int(granules[first]) * self._granule
+        return Conflict(address, kind, Stamp.unpack(int(earlier[first])))
+
+    def _share(self, kind: Kind, pipe: Pipe, granules: Integers, stamps: Integers) -> None:
+        """Put stamps in the first layer, and move those of other cores down a layer."""
+        for depth in itertools.count():
+            layer = self._layer(kind, pipe, depth)
+            old = layer[granules]
+            layer[granules] = stamps
+            if depth + 1 == self._depth:
+                return
+            winners = layer[granules] >> _AGENT_SHIFT
+            displaced = (old != 0) & (old >> _AGENT_SHIFT != winners)
+            beaten = stamps >> _AGENT_SHIFT != winners
+            if not (displaced.any() or beaten.any()):
+                return
+            granules = np.concatenate([granules[displaced], granules[beaten]])
+            stamps = np.concatenate([old[displaced], stamps[beaten]])
+
+    def _log_pending(self) -> None:
+        pending, self._pending, self._pending_rows = self._pending, [], 0
+        for (shape, pipe), group in itertools.groupby(pending, lambda read: (read[0][1:], read[2])):
+            regions, stamps, _ = zip(*group, strict=True)
+            starts, joined = np.concatenate([r.starts for r in regions]), np.concatenate(stamps)
+            self._fit(Region(starts, *shape))
+            batch = max(1, _PENDING_LIMIT // (shape[0] * -(-shape[1] // self._granule)))
+            for first in range(0, len(starts), batch):
+                part = slice(first, first + batch)
+                self._share(
+                    Kind.READ, pipe, *self._granules(Region(starts[part], *shape), joined[part])
+                )
+
+    def _granules(self, region: Region, stamps: Integers) -> tuple[Integers, Integers]:
+        """Every granule of a region, each with its stamp."""
+        self._fit(region)
+        granule = self._granule
+        granules = region.starts // granule
+        per_row = -(-region.row_bytes // granule)
+        if region.rows == per_row == 1:
+            return granules, stamps
+        steps = np.arange(region.rows)[:, None] * (region.pitch // granule) + np.arange(per_row)
+        return (granules[:, None] + steps.ravel()).ravel(), np.repeat(stamps, steps.size)
+
+    def _fit(self, region: Region) -> None:
+        """Shrink the granule until the region is made of whole ones. The last may be short."""
+        starts, rows, row_bytes, pitch = region
+        if len(starts) == 1:
+            start = int(starts[0])
+            unit = (
+                start
+                if rows == 1 and start + row_bytes == self._size
+                else math.gcd(start, row_bytes)
+            )
+        elif (starts % self._granule).any():
+            unit = math.gcd(int(np.gcd.reduce(starts)), row_bytes)
+        else:
+            unit = row_bytes
+        self._refine(math.gcd(unit, pitch) if rows > 1 else unit)
+
+    def _refine(self, unit: int) -> None:
+        """Make `unit` a multiple of the granule."""
+        if unit % self._granule == 0:
+            return
+        whole = self._granule >= self._size
+        granule = unit if whole else math.gcd(unit, self._granule)
+        count = -(-self._size // granule)
+        factor = count if whole else self._granule // granule
+        self._granule = granule
+        for layers in self._layers.values():
+            layers[:] = [np.repeat(layer, factor)[:count] for layer in layers]
+
+    def _layer(self, kind: Kind, pipe: Pipe | None, depth: int) -> Integers:
+        layers = self._layers.setdefault((kind, pipe), [])
+        if depth == len(layers):
+            layers.append(np.zeros(-(-self._size // self._granule), np.int64))
+        return layers[depth]
+
+
+def _unordered(earlier: Integers, kind: Kind, stamps: Integers, after: Clock) -> NDArray[np.bool_]:
+    agents, pipes = earlier >> _AGENT_SHIFT, earlier >> _PIPE_SHIFT & 3
+    own = np.array(after.local)
+    if kind is not Kind.WRITE:
+        own[Pipe.S] = _TICK_MASK  # the scalar pipe waits for the value that it asked for
+    others = 0 if after.remote is None else after.remote[agents, pipes]
+    known = np.where(agents == stamps >> _AGENT_SHIFT, own[pipes], others)
+    return (earlier & _TICK_MASK) > known

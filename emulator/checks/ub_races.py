@@ -1,0 +1,111 @@
+"""Races on a core's UB: between its pipes, and between copies on one pipe."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ascend_lang.emulator.checks.byte_sets import ByteSet
+from ascend_lang.emulator.checks.pipes import Task, ordering_remedy
+from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.machine import Buffer, Pipe
+
+_MIN_LOG_LIMIT = 128
+
+
+class Clash(NamedTuple):
+    """An instruction that touches some of the bytes in question, and those bytes."""
+
+    location: Location
+    bytes: ByteSet
+
+
+class Footprint(NamedTuple):
+    """The bytes of one buffer that a task reads, or those that it writes."""
+
+    buffer: Buffer
+    bytes: ByteSet
+    write: bool
+    # For a task of many instructions. It gives None if the bytes are only loaded into lanes that
+    # nothing uses, since an aligned load cannot be masked.
+    blame: Callable[[ByteSet], Clash | None] | None = None
+
+
+class UbRaces:
+    """For each pipe, the latest access to each set of bytes, oldest first."""
+
+    def __init__(self) -> None:
+        self._logs: list[dict[tuple[ByteSet, bool], tuple[Task, Footprint]]] = [{} for _ in Pipe]
+        self._limit = _MIN_LOG_LIMIT
+
+    def __len__(self) -> int:
+        return sum(map(len, self._logs))
+
+    def copy(self) -> UbRaces:
+        twin = UbRaces()
+        twin._logs = [log.copy() for log in self._logs]
+        return twin
+
+    def record(self, task: Task, footprints: Iterable[Footprint]) -> Fault | None:
+        """Log a task's accesses, and return its first race."""
+        unordered = []
+        for log, known in zip(self._logs, task.after.local, strict=True):
+            for entry in reversed(log.values()):
+                if entry[0].tick <= known:
+                    break
+                unordered.append(entry)
+        log = self._logs[task.pipe]
+        fault = None
+        for now in footprints:
+            for earlier, then in unordered:
+                if (now.write or then.write) and now.bytes.meets(then.bytes):
+                    fault = fault or _race(earlier, then, task, now)
+            # A scalar load is over before the next instruction is issued.
+            if now.write or task.pipe is not Pipe.S:
+                key = (now.bytes, now.write)
+                log.pop(key, None)
+                log[key] = (task, now)
+        if len(log) > self._limit:
+            self._compact(task.pipe)
+        return fault
+
+    def _compact(self, pipe: Pipe) -> None:
+        """Drop the entries that newer ones cover: whatever races with those, races with these."""
+        covered = {False: 0, True: 0}
+        kept = []
+        for key, entry in reversed(self._logs[pipe].items()):
+            footprint = entry[1]
+            bits = footprint.bytes.bits_from(0)
+            if bits & ~covered[footprint.write]:
+                covered[footprint.write] |= bits
+                kept.append((key, entry))
+        self._logs[pipe] = dict(reversed(kept))
+        self._limit = max(self._limit, 2 * len(kept))
+
+
+def _race(earlier: Task, then: Footprint, task: Task, now: Footprint) -> Fault | None:
+    shared = now.bytes & then.bytes
+    before = then.blame(shared) if then.blame else Clash(earlier.location, shared)
+    if before is None:
+        return None
+    after = now.blame(shared) if now.blame else Clash(task.location, before.bytes)
+    if after is None:
+        return None
+    verbs = {False: "reads", True: "writes"}
+    alias = f", as `{then.buffer.name}`," if then.buffer.name != now.buffer.name else ""
+    notes = [note_at(f"the earlier access, on PIPE_{earlier.pipe.name}", before.location)]
+    for side, clash in ((task, after), (earlier, before)):
+        if side.location != clash.location:
+            notes.append(note_at("the vector function is called at", side.location))
+    return Fault(
+        "race",
+        f"PIPE_{task.pipe.name} {verbs[now.write]} `{now.buffer.name}` while an earlier task of "
+        f"PIPE_{earlier.pipe.name}{alias} may still be {verbs[then.write][:-1].rstrip('e')}ing it",
+        buffer=now.buffer.name,
+        element=now.buffer.element_at(after.bytes.first),
+        location=after.location,
+        other=before.location,
+        notes=notes,
+        remedy=ordering_remedy(earlier.pipe, task.pipe),
+    )

@@ -1,0 +1,294 @@
+"""Expressions of the typed tree as Python text. `m` is the core, or the vector unit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ascend_lang.emulator import values
+from ascend_lang.emulator.execution import arithmetic, places
+from ascend_lang.emulator.frontend import ctype, tree
+from ascend_lang.emulator.frontend.calls import Access
+from ascend_lang.emulator.frontend.ctype import Space
+from ascend_lang.emulator.frontend.source import unsupported
+from ascend_lang.emulator.machine import Pointer
+from ascend_lang.hardware.dtypes import U64, ElementType
+
+_MODULAR = ("+", "-", "*")
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+
+
+class Namespace:
+    """The globals of the generated code. Nothing from the source reaches it as text."""
+
+    def __init__(self) -> None:
+        self.globals: dict[str, Any] = {}
+        self._names: dict[int, str] = {}
+
+    def name(self, value: object) -> str:
+        if id(value) not in self._names:
+            self._names[id(value)] = name = f"g{len(self._names)}"
+            self.globals[name] = value
+        return self._names[id(value)]
+
+
+def element_of(type_: ctype.Type) -> ElementType | None:
+    match type_:
+        case ctype.Scalar(element) | ctype.Enum(underlying=ctype.Scalar(element)):
+            return element
+    return None
+
+
+def is_aggregate(type_: ctype.Type) -> bool:
+    return isinstance(type_, ctype.Struct | ctype.Array)
+
+
+def space_of(pointer: tree.Expr) -> Space:
+    assert isinstance(pointer.type, ctype.Pointer)
+    return pointer.type.space
+
+
+def is_memory(node: tree.Expr | tree.Stmt) -> bool:
+    return isinstance(node, tree.Deref) and space_of(node.pointer) is not Space.LOCAL
+
+
+class Expressions:
+    def __init__(self, names: Namespace, call_text: Callable[[tree.Function, str], str]) -> None:
+        """`call_text` gives the call of a function of the program, from its arguments' text."""
+        self._names = names
+        self._call_text = call_text
+        self._locals: dict[tree.Variable, str] = {}
+
+    def local(self, variable: tree.Variable) -> str:
+        return self._locals.setdefault(variable, f"v{len(self._locals)}")
+
+    def apply(self, function: object, *arguments: object) -> str:
+        return f"{self._names.name(function)}({', '.join(map(str, arguments))})"
+
+    def owned(self, node: tree.Expr) -> str:
+        """A value that shares no list with the place that it was read from."""
+        fresh = isinstance(node, tree.Aggregate | tree.Call | tree.Undefined)
+        text = self.value(node)
+        return self.apply(places.copied, text) if is_aggregate(node.type) and not fresh else text
+
+    def value(self, node: tree.Expr) -> str:
+        match node:
+            case tree.Constant():
+                return self._constant(node)
+            case tree.Variable():
+                return self.local(node) + "[0]" * node.address_taken
+            case tree.Member() | tree.Item():
+                return f"{self.value(node.base)}[{self._position(node)}]"
+            case tree.Deref(pointer=pointer) if is_memory(node):
+                volatile = space_of(pointer) is Space.GM and getattr(
+                    pointer.type, "volatile", False
+                )
+                element = self._names.name(element_of(node.type))
+                return f"m.read{'_volatile' * volatile}({self.value(pointer)}, {element})"
+            case tree.Deref():
+                return f"{self.value(node.pointer)}.value"
+            case tree.Reinterpret():
+                return self.reinterpreted(self.value(node.operand), node.operand.type, node.type)
+            case tree.AddressOf():
+                return self._address_of(node.place)
+            case tree.Offset():
+                return self._offset(node)
+            case tree.UbBuffer():
+                assert isinstance(node.type, ctype.Pointer)
+                size = None if node.size is None else self.value(node.size)
+                name, address = self._names.name(node.name), self.value(node.address)
+                return f"m.declare({name}, {address}, {size}, {ctype.size_of(node.type.pointee)})"
+            case tree.Convert():
+                return self._convert(node)
+            case tree.Unary():
+                return self._unary(node)
+            case tree.Binary():
+                return self._binary(node)
+            case tree.Conditional():
+                return self._choice(node.condition, node.if_true, node.if_false)
+            case tree.Aggregate():
+                return f"[{', '.join(map(self.owned, node.items))}]"
+            case tree.Undefined():
+                return self.unset(node.type)
+            case tree.Call():
+                text = self._call_text(node.function, ", ".join(map(self.owned, node.arguments)))
+                return f"m.returned({text}, {self._names.name(node.location)})"
+            case tree.Intrinsic():
+                return self._intrinsic(node)
+        raise unsupported("this expression outside a SIMT function", node.location)
+
+    def reinterpreted(self, text: str, source: ctype.Type, target: ctype.Type) -> str:
+        old, new = element_of(source), element_of(target)
+        if old is None or new is None or old == new:
+            return text  # a register holds bytes
+        return self.apply(arithmetic.bit_cast(old, new), text)
+
+    def unset(self, type_: ctype.Type) -> str:
+        if (element := element_of(type_)) is not None:
+            return f"m.unset({self._names.name(element.numpy.type(0)) if element.is_float else 0})"
+        match type_:
+            case ctype.Register():
+                return self._names.name(values.unset_register(ctype.size_of(type_)))
+            case ctype.Array(item, length):
+                return f"[{self.unset(item)} for _ in range({length})]"
+            case ctype.Struct():
+                return f"[{', '.join(self.unset(field.type) for field in type_.fields)}]"
+            case ctype.Pointer(space=Space.LOCAL):
+                return self._names.name(places.NULL_REFERENCE)
+            case ctype.Pointer():
+                return self._names.name(places.unset_pointer(type_.space is Space.GM))
+        return self._names.name(values.unset_mask()) if type_ == ctype.MASK else "None"
+
+    def _constant(self, node: tree.Constant) -> str:
+        if isinstance(node.type, ctype.Pointer) and not isinstance(node.value, str):
+            return self._from_number(str(int(node.value)), node.type, node)
+        element = element_of(node.type)
+        if element is not None and element.is_float:
+            return self._names.name(element.numpy.type(node.value))
+        return self._names.name(node.value) if element is None else f"({int(node.value)})"
+
+    def _position(self, node: tree.Member | tree.Item) -> str:
+        if isinstance(node, tree.Member):
+            return str(node.index)
+        assert isinstance(node.base.type, ctype.Array)
+        return self.apply(places.checked_index, self.value(node.index), node.base.type.length)
+
+    def _address_of(self, place: tree.Expr) -> str:
+        match place:
+            case tree.Variable():
+                return self.apply(places.Reference, self.local(place), 0)
+            case tree.Member():
+                return self.apply(places.Reference, self.value(place.base), place.index)
+            case tree.Item():  # one past the end is a valid pointer
+                return self.apply(
+                    places.Reference, self.value(place.base), f"int({self.value(place.index)})"
+                )
+            case tree.Reinterpret():
+                return self._punned(
+                    self._address_of(place.operand), place.operand.type, place.type, place
+                )
+            case tree.Deref():
+                return self.value(place.pointer)
+        raise unsupported("the address of this expression", place.location)
+
+    def _punned(self, text: str, source: ctype.Type, target: ctype.Type, node: tree.Expr) -> str:
+        old, new = element_of(source), element_of(target)
+        registers = isinstance(source, ctype.Register) and isinstance(target, ctype.Register)
+        if source == target or registers or (old is not None and old == new):
+            return text
+        if old is None or new is None or old.bytes != new.bytes:
+            raise unsupported(f"using a local {source} as a {target}", node.location)
+        read, write = (
+            self._names.name(arithmetic.bit_cast(*pair)) for pair in ((old, new), (new, old))
+        )
+        return f"{text}.punned({read}, {write})"
+
+    def _offset(self, node: tree.Offset) -> str:
+        assert isinstance(node.type, ctype.Pointer)
+        size = 1 if node.type.space is Space.LOCAL else ctype.size_of(node.type.pointee)
+        count = self.value(node.count)
+        if element_of(node.count.type) == U64:  # addresses wrap, so a huge count steps backwards
+            count = self.apply(arithmetic.wrapper(ctype.S64.element), count)
+        return f"{self.value(node.pointer)}.moved({count}{f' * {size}' * (size > 1)})"
+
+    def _convert(self, node: tree.Convert) -> str:
+        source, target, text = node.operand.type, node.type, self.value(node.operand)
+        old, new = element_of(source), element_of(target)
+        if isinstance(source, ctype.Pointer):
+            if isinstance(target, ctype.Pointer) and source.space is target.space:
+                local = source.space is Space.LOCAL
+                return self._punned(text, source.pointee, target.pointee, node) if local else text
+            text, old = self._to_number(text, source.space), U64
+        if isinstance(target, ctype.Pointer):
+            return self._from_number(text, target, node)
+        if old is None or new is None or old == new:
+            return text
+        if old.is_float or new.is_float:
+            return self.apply(arithmetic.converter(old, new), text)
+        if new.kind == "bool":
+            return f"({text} != 0)"
+        if old.kind == "bool":
+            return f"({text} + 0)"
+        fits = new.lowest <= old.lowest and old.highest <= new.highest
+        return text if fits else self.apply(arithmetic.wrapper(new), text)
+
+    def _to_number(self, text: str, space: Space) -> str:
+        if space is Space.GM:
+            return self.apply(places.gm_number, text)
+        return f"{text}.address" if space is Space.UB else f"{text}.number()"
+
+    def _from_number(self, text: str, type_: ctype.Pointer, node: tree.Expr) -> str:
+        if type_.space is Space.UB:
+            return self.apply(Pointer, self._names.name(places.WHOLE_UB), text)
+        if type_.space is Space.GM:
+            return self.apply(places.gm_pointer, "m.device.tensors", text)
+        if text != "0":
+            raise unsupported("making a pointer to a local from a number", node.location)
+        return self._names.name(places.NULL_REFERENCE)
+
+    def _unary(self, node: tree.Unary) -> str:
+        text, element = self.value(node.operand), element_of(node.type)
+        if node.operator == "!":
+            return self.apply(arithmetic.negation, text)
+        return self._wrapped(f"({node.operator}{text})", element)
+
+    def _binary(self, node: tree.Binary) -> str:
+        symbol, element = node.operator, element_of(node.left.type)
+        assert element is not None
+        if symbol in ("&&", "||"):
+            decided = tree.Constant(node.type, node.location, symbol == "||")
+            arms = (node.right, decided) if symbol == "&&" else (decided, node.right)
+            return self._choice(node.left, *arms)
+        if symbol in _MODULAR and not element.is_float:
+            return self._wrapped(self._unwrapped(node, element), element)
+        left, right = self.value(node.left), self.value(node.right)
+        if element.is_float and symbol in _COMPARISONS:
+            return self.apply(arithmetic.float_comparison(symbol), left, right)
+        if symbol == "/" and not element.is_float:
+            return self._wrapped(self.apply(arithmetic.quotient, left, right), element)
+        if symbol == "%":
+            return self.apply(arithmetic.remainder, left, right)
+        if symbol in ("<<", ">>"):
+            count = self.apply(arithmetic.shift_count, right, element.bits)
+            return self._wrapped(f"({left} {symbol} {count})", element)
+        return f"({left} {symbol} {right})"
+
+    def _unwrapped(self, node: tree.Expr, element: ElementType) -> str:
+        """Sums and products need wrapping only once, at the end."""
+        if (
+            isinstance(node, tree.Binary)
+            and node.operator in _MODULAR
+            and element_of(node.type) == element
+        ):
+            left, right = self._unwrapped(node.left, element), self._unwrapped(node.right, element)
+            return f"({left} {node.operator} {right})"
+        return self.value(node)
+
+    def _wrapped(self, text: str, element: ElementType | None) -> str:
+        assert element is not None
+        return text if element.is_float else self.apply(arithmetic.wrapper(element), text)
+
+    def _choice(self, condition: tree.Expr, if_true: tree.Expr, if_false: tree.Expr) -> str:
+        test, first, second = map(self.value, (condition, if_true, if_false))
+        if element_of(if_true.type) and all(map(_is_harmless, tree.walk(if_true, if_false))):
+            return self.apply(arithmetic.choose, test, first, second)
+        return f"({first} if {test} else {second})"
+
+    def _intrinsic(self, node: tree.Intrinsic) -> str:
+        operands = [
+            self.value(argument)
+            for parameter, argument in zip(node.parameters, node.arguments, strict=True)
+            if parameter.access is not Access.WRITE
+        ]
+        text = f"m.execute({', '.join([self._names.name(node), *operands])})"
+        return f"(yield from {text})" if node.instruction.waits else text
+
+
+def _is_harmless(node: tree.Expr | tree.Stmt) -> bool:
+    """Whether it may be evaluated even where C would skip it."""
+    if isinstance(node, tree.Binary) and node.operator in ("/", "%"):
+        return isinstance(node.right, tree.Constant) and node.right.value != 0
+    if isinstance(node, tree.Convert):
+        return not isinstance(node.type, ctype.Pointer)
+    simple = tree.Constant | tree.Variable | tree.Member | tree.Unary | tree.Binary
+    return isinstance(node, simple | tree.Conditional | tree.Reinterpret)

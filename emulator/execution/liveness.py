@@ -1,0 +1,111 @@
+"""Whether bytes that a vector function loads can reach anything that it stores.
+
+An aligned load has no mask, so correct code reads bytes of the next row that it never uses. Those
+cannot race. To tell them apart, the function is run on no data at all: every byte is undefined,
+and the ones in question carry the highest origin. The instructions' own taint rules do the rest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.checks.byte_sets import ByteSet
+from ascend_lang.emulator.checks.undefined import Origins
+from ascend_lang.emulator.execution.processor import Processor, Rules
+from ascend_lang.emulator.execution.vector_unit import VectorCall
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.machine import Accesses, Pointer
+from ascend_lang.emulator.scalars import UNSET, Undefined, UndefinedUse
+from ascend_lang.emulator.values import Mask, Register, Taint
+from ascend_lang.hardware.dtypes import ElementType
+
+_SUSPECT = 255
+
+
+class _Used(Exception):
+    """A suspect byte has an effect, or the function's path depends on its data."""
+
+
+def any_used(call: VectorCall, rules: Rules, suspects: Mapping[int, ByteSet]) -> bool:
+    """`suspects` gives bytes for some of the call's `load`s, which are numbered from 0."""
+    try:
+        call.function(_Probe(call, rules, suspects), *call.arguments)
+    except (_Used, UndefinedUse):
+        return True
+    return False
+
+
+class _Probe(Processor):
+    def __init__(self, call: VectorCall, rules: Rules, suspects: Mapping[int, ByteSet]) -> None:
+        super().__init__(rules, call.location)
+        self.origins = Origins()
+        self.control = call.control
+        self._suspects = suspects
+        self._loads = 0
+
+    @property
+    def special(self) -> dict[str, int]:
+        raise _Used
+
+    def load(self, pointer: Pointer, size: int, align: int) -> Register:
+        taint = np.full(size, UNSET, np.uint8)
+        if suspects := self._suspects.get(self._loads):
+            taint[suspects.flags(pointer.address, size)] = _SUSPECT
+        self._loads += 1
+        return Register(np.zeros(size, np.uint8), taint)
+
+    def store(
+        self,
+        pointer: Pointer,
+        value: Register,
+        size: int,
+        align: int,
+        mask: Mask | None = None,
+        lanes: int = 1,
+    ) -> None:
+        taint = value.taint_of(value.size)
+        stored = None if taint is None else taint[:size].reshape(lanes, -1).max(axis=1)
+        _require_unused(stored if mask is None else mask.select_taint(lanes, stored, None))
+
+    def gather(
+        self, base: Pointer, offsets: Register, lanes: int, size: int, align: int, mask: Mask
+    ) -> Register:
+        self.store(base, offsets, 8 * lanes, align, mask, lanes)
+        return Register(np.zeros(lanes * size, np.uint8), np.full(lanes, UNSET, np.uint8))
+
+    def scatter(
+        self,
+        base: Pointer,
+        offsets: Register,
+        value: Register,
+        lanes: int,
+        size: int,
+        align: int,
+        mask: Mask,
+    ) -> None:
+        self.store(base, offsets, 8 * lanes, align, mask, lanes)
+        self.store(base, value, size * lanes, align, mask, lanes)
+
+    def read(self, pointer: Pointer, element: ElementType) -> Undefined:
+        return Undefined(element.numpy.type(0) if element.is_float else 0, UNSET)
+
+    def number(self, value: Register) -> int:
+        raise _Used
+
+    def enter_branch(self, condition: Undefined) -> bool:
+        raise _Used
+
+    # The real run has made these checks, and has these effects.
+    def write(self, pointer: Pointer, element: ElementType, value: Any) -> None: ...
+    def require_aligned(self, pointer: Pointer, align: int) -> None: ...
+    def barrier(self, earlier: Accesses, later: Accesses) -> None: ...
+    def report(self, fault: Fault) -> None: ...
+    def print(self, text: Any) -> None: ...
+
+
+def _require_unused(taint: Taint) -> None:
+    if taint is not None and (taint == _SUSPECT).any():
+        raise _Used

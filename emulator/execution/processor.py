@@ -1,0 +1,97 @@
+"""What translated code runs on, in scalar code and in a SIMD function alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+from ascend_lang.emulator.checks.undefined import Origins
+from ascend_lang.emulator.faults import UNIGNORABLE, Fault
+from ascend_lang.emulator.frontend import tree
+from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.scalars import UNSET, Undefined, UndefinedUse, lift
+
+STEPS_PER_CALL = 10  # a vendor call; a trip round a loop is one step
+
+Result = TypeVar("Result")
+
+
+class Rules(NamedTuple):
+    ignore: frozenset[str]
+    step_limit: int
+
+
+class Processor:
+    origins: Origins
+
+    def __init__(self, rules: Rules, location: Location) -> None:
+        self.rules = rules
+        self.tracks_undefined = "uninitialized" not in rules.ignore
+        self.at = location  # the running line
+        self.steps = 0
+        self.checkpoint = rules.step_limit  # loops call `pause` once `steps` is past it
+
+    def execute(self, node: tree.Intrinsic, *operands: Any) -> Any:
+        self.at = node.location
+        return self.perform(node.instruction, *operands)
+
+    def perform(self, instruction: Instruction, *operands: Any) -> Any:
+        self.steps += STEPS_PER_CALL
+        return instruction.run(self, *operands)
+
+    def returned(self, result: Result, caller: Location) -> Result:
+        self.at = caller
+        return result
+
+    def pause(self) -> None:
+        raise self.runaway()
+
+    def runaway(self) -> Fault:
+        return Fault(
+            "step-limit",
+            f"a loop is still running after {self.rules.step_limit:,} steps",
+            remedy="check its condition and its counter's type, or pass a higher step_limit=",
+        )
+
+    def enter_loop(self, loop: tree.Loop) -> None:
+        """A SIMD function is about to run a loop. The cycle model listens to this."""
+
+    def next_trip(self, loop: tree.Loop) -> None:
+        """Likewise, at the top of each trip."""
+
+    def report(self, fault: Fault) -> None:
+        if fault.code in UNIGNORABLE or fault.code not in self.rules.ignore:
+            raise fault
+
+    def check(self, condition: Any, message: str) -> None:
+        """An assertion in the program."""
+        if not condition:
+            self.report(Fault("assert", message))
+
+    def unset(self, zero: Any) -> Any:
+        """What a scalar variable holds before its first write."""
+        return Undefined(zero, UNSET) if self.tracks_undefined else zero
+
+    def printf(self, template: str, *values: Any) -> None:
+        def format_text(*plain: Any) -> str:
+            return template % plain
+
+        self.print(lift(format_text, *values))
+
+    def print(self, text: Any) -> None:
+        raise NotImplementedError
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Give the running line to faults that have none."""
+        try:
+            yield
+        except UndefinedUse as use:
+            fault = self.origins.fault(use.origin, "reaches a branch, a bound or an address")
+            fault.location = self.at
+            raise fault from None
+        except Fault as fault:
+            fault.location = fault.location or self.at
+            raise

@@ -1,0 +1,182 @@
+"""Runs a vector function without its data, to find the instructions that can run together.
+
+Addresses, counters and masks that follow from the arguments are worked out, and checked, as in a
+real run. A value that depends on UB is a symbol: the n-th result of some *batch*. An instruction
+joins a batch that does the same thing to results of the same batches, so the trips of a loop fall
+together by themselves. A load or a store joins only a batch that comes after every access that it
+overlaps. Running the batches in order therefore keeps every dependence, to the byte.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn
+
+from ascend_lang.emulator.checks import bounds, byte_sets
+from ascend_lang.emulator.checks.barriers import Access
+from ascend_lang.emulator.checks.undefined import Origins
+from ascend_lang.emulator.execution.processor import Rules
+from ascend_lang.emulator.execution.vector_unit import (
+    INT64,
+    VEC_LOAD,
+    VEC_STORE,
+    CheckedUnit,
+    VectorCall,
+)
+from ascend_lang.emulator.machine import Pointer
+from ascend_lang.emulator.scalars import Undefined
+from ascend_lang.emulator.values import Mask, Register, Symbol, splat
+from ascend_lang.hardware.dtypes import S64, ElementType
+
+MAX_TRACED_STEPS = 5_000_000  # bounds the memory that one trace takes
+
+
+class Untraceable(Exception):
+    """What the function does next depends on its data. The message says how."""
+
+
+@dataclass(eq=False, slots=True)
+class Batch:
+    index: int
+    kind: Literal["compute", "load", "store", "gather", "scatter"]
+    details: tuple[Any, ...]  # what all of its instructions share
+    operands: list[tuple[Any, ...]] = field(default_factory=list)  # a tuple for each instruction
+    accesses: list[Access] = field(default_factory=list)
+
+
+class Traced(Symbol):
+    __slots__ = ("loads", "position", "source", "unit")
+
+    def __init__(
+        self, unit: TracingUnit, source: tuple[int, int], position: int, loads: int
+    ) -> None:
+        self.unit = unit
+        self.source = source  # the batch, and which of its results
+        self.position = position
+        self.loads = loads
+
+    def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
+        batch, loads = self.unit.join("compute", (function, results), arguments)
+        position = len(batch.operands) - 1
+        if results == 1:
+            return Traced(self.unit, (batch.index, 0), position, loads)
+        return tuple(Traced(self.unit, (batch.index, n), position, loads) for n in range(results))
+
+
+class TracingUnit(CheckedUnit):
+    def __init__(self, call: VectorCall, rules: Rules) -> None:
+        super().__init__(call, rules)
+        self.origins = Origins()
+        self.batches: list[Batch] = []
+        self.checkpoint = min(self.checkpoint, MAX_TRACED_STEPS)
+        self._open: dict[Hashable, Batch] = {}
+
+    def join(
+        self, kind: Any, details: tuple[Any, ...], operands: tuple[Any, ...], after: int = -1
+    ) -> tuple[Batch, int]:
+        """Add an instruction to a batch later than `after`. Also gives the loads that feed it."""
+        key, loads = [kind, details], 0
+        for operand in operands:
+            if type(operand) is Traced:
+                key.append(operand.source)
+                loads |= operand.loads
+            elif isinstance(operand, Register | Mask):  # constants of one shape are stacked
+                key.append((operand.data.dtype, operand.data.shape))
+            else:
+                key.append((operand,))
+        frozen = tuple(key)
+        batch = self._open.get(frozen)
+        if batch is None or batch.index <= after:
+            batch = self._open[frozen] = Batch(len(self.batches), kind, details)
+            self.batches.append(batch)
+        batch.operands.append(operands)
+        return batch, loads
+
+    def load(self, pointer: Pointer, size: int, align: int) -> Any:
+        access = self.check_load(pointer, size, align)
+        return self._schedule("load", (size, pointer.buffer), (), access)
+
+    def store(
+        self,
+        pointer: Pointer,
+        value: Any,
+        size: int,
+        align: int,
+        mask: Any = None,
+        lanes: int = 1,
+    ) -> None:
+        if mask is None or (isinstance(mask, Mask) and mask.taint is None):
+            access = self.check_store(pointer, size, align, mask, lanes)
+            if access is not None:
+                self._schedule("store", (size, access.bytes.bits, 1), (value,), access)
+            return
+        if not bounds.holds(pointer.buffer, pointer.address, pointer.address + size):
+            raise Untraceable("only a computed mask keeps a store inside its buffer")
+        access = self.check_store(pointer, size, align, None, 1)
+        assert access is not None
+        self._schedule("store", (size, None, lanes), (value, mask), access)
+
+    def gather(
+        self, base: Pointer, offsets: Any, lanes: int, size: int, align: int, mask: Any
+    ) -> Any:
+        access = self._check_indexed(base, offsets, lanes, size, align, mask, VEC_LOAD)
+        details = (base.buffer, lanes, size, align)
+        return self._schedule("gather", details, (_base(base), offsets, mask), access)
+
+    def scatter(
+        self, base: Pointer, offsets: Any, value: Any, lanes: int, size: int, align: int, mask: Any
+    ) -> None:
+        access = self._check_indexed(base, offsets, lanes, size, align, mask, VEC_STORE)
+        details = (base.buffer, lanes, size, align)
+        self._schedule("scatter", details, (_base(base), offsets, mask, value), access)
+
+    def _check_indexed(
+        self, base: Pointer, offsets: Any, lanes: int, size: int, align: int, mask: Any, kind: int
+    ) -> Access:
+        buffer = base.buffer
+        if any(isinstance(value, Traced) or value.taint is not None for value in (offsets, mask)):
+            return self._access(
+                kind, buffer, byte_sets.span(buffer.start, buffer.start + buffer.size)
+            )
+        addresses = base.address + offsets.lanes(INT64)[:lanes][mask.active(lanes)]
+        access = self.check_lanes(buffer, addresses, size, align, kind)
+        return access or self._access(kind, buffer, byte_sets.span(buffer.start, buffer.start))
+
+    def _schedule(
+        self, kind: str, details: tuple[Any, ...], operands: tuple[Any, ...], access: Access
+    ) -> Traced:
+        sources = 0
+        for operand in operands:
+            sources |= operand.loads
+        loads, after = self.order.record(access, sources)
+        batch, _ = self.join(kind, (*details, self.at), operands, after)
+        batch.accesses.append(access)
+        access.step = batch.index
+        return Traced(self, (batch.index, 0), len(batch.operands) - 1, loads)
+
+    def write(self, pointer: Pointer, element: ElementType, value: Any) -> None:
+        raise Untraceable("it makes a scalar store")
+
+    def read(self, pointer: Pointer, element: ElementType) -> NoReturn:
+        raise Untraceable("it makes a scalar load")
+
+    def number(self, value: Any) -> NoReturn:
+        raise Untraceable("an address depends on a register")
+
+    def print(self, text: Any) -> NoReturn:
+        raise Untraceable("it prints")
+
+    def enter_branch(self, condition: Undefined) -> NoReturn:
+        raise Untraceable("it branches on an undefined value")
+
+    def pause(self) -> None:
+        raise Untraceable("it runs too many instructions")
+
+    @property
+    def special(self) -> NoReturn:
+        raise Untraceable("it uses a special-purpose register")
+
+
+def _base(pointer: Pointer) -> Register:
+    return splat(pointer.address, S64, 1)

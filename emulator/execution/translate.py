@@ -1,0 +1,257 @@
+"""Turns the functions of the typed tree into Python functions, once for each program.
+
+A function that may wait for another core becomes a generator.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from ascend_lang.emulator import simt
+from ascend_lang.emulator.execution import effects, places
+from ascend_lang.emulator.execution.expressions import (
+    Expressions,
+    Namespace,
+    element_of,
+    is_aggregate,
+    is_memory,
+)
+from ascend_lang.emulator.frontend import ctype, tree
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.frontend.source import unsupported
+from ascend_lang.emulator.scalars import Undefined
+
+
+class Entry(NamedTuple):
+    """A kernel, ready to run."""
+
+    function: tree.Function
+    run: Callable[..., Any]  # `run(core, *arguments)`
+    polls: bool  # it may wait for flags in GM
+    uses_simt: bool
+    lockstep: bool  # its results cannot depend on how its cores take turns
+
+
+class Translator:
+    def __init__(self) -> None:
+        self.names = Namespace()
+        self._done: dict[tree.Function, tuple[Callable[..., Any], bool]] = {}
+
+    def entry(self, function: tree.Function) -> Entry:
+        nodes = list(effects.reachable(*function.body))
+        launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
+        threaded = [vector for vector in launched if vector.context is Context.SIMT]
+        polls = any(isinstance(node, tree.Loop) and effects.is_polling(node) for node in nodes)
+        lockstep = not polls and not any(map(simt.depends_on_core_order, threaded))
+        return Entry(function, self.function(function)[0], polls, bool(threaded), lockstep)
+
+    def function(self, function: tree.Function) -> tuple[Callable[..., Any], bool]:
+        """The Python function, and whether it is a generator."""
+        if function not in self._done:
+            try:
+                text = _FunctionWriter(self, function).text()
+                code = compile(text, f"<{function.name}>", "exec")
+            except (SyntaxError, RecursionError, MemoryError):  # Python's own limits on nesting
+                reason = f"`{function.name}` nests its loops or expressions too deeply"
+                raise unsupported(reason, function.location) from None
+            scope: dict[str, Any] = {}
+            exec(code, self.names.globals, scope)
+            self._done[function] = scope["run"], "yield from" in text
+        return self._done[function]
+
+
+class _FunctionWriter:
+    def __init__(self, translator: Translator, function: tree.Function) -> None:
+        self._translator = translator
+        self._function = function
+        self._name = translator.names.name
+        self._expressions = Expressions(translator.names, self._call_text)
+        self._value = self._expressions.value
+        self._lines: list[str] = []
+        self._depth = 0
+        self._temporaries = 0
+        self._loops: list[tree.Loop] = []
+        self._trip_ends: list[str] = []  # what each enclosing loop does before its next trip
+
+    def text(self) -> str:
+        parameters = self._function.parameters
+        with self._indented(
+            f"def run({', '.join(['m', *map(self._expressions.local, parameters)])})"
+        ):
+            for parameter in parameters:
+                local = self._expressions.local(parameter)
+                if is_aggregate(parameter.type):  # a vector call is replayed from the same list
+                    self._emit(f"{local} = {self._expressions.apply(places.copied, local)}")
+                if parameter.address_taken:
+                    self._emit(f"{local} = [{local}]")
+            self._block(self._function.body)
+            if self._function.result != ctype.VOID:
+                self._emit(f"return {self._expressions.unset(self._function.result)}")
+        return "\n".join(self._lines)
+
+    def _call_text(self, function: tree.Function, arguments: str) -> str:
+        run, waits = self._translator.function(function)
+        text = f"{self._name(run)}(m, {arguments})"
+        return f"(yield from {text})" if waits else text
+
+    def _emit(self, line: str) -> None:
+        self._lines.append(" " * self._depth + line)
+
+    @contextmanager
+    def _indented(self, header: str) -> Iterator[None]:
+        self._emit(header + ":")
+        self._depth += 1
+        start = len(self._lines)
+        yield
+        if len(self._lines) == start:
+            self._emit("pass")
+        self._depth -= 1
+
+    def _temporary(self) -> str:
+        self._temporaries += 1
+        return f"t{self._temporaries}"
+
+    def _locate(self, node: tree.Stmt) -> None:
+        self._emit(f"m.at = {self._name(node.location)}")
+
+    def _block(self, statements: tree.Block) -> None:
+        for statement in statements:
+            self._statement(statement)
+
+    def _statement(self, node: tree.Stmt) -> None:
+        if not isinstance(node, tree.Break | tree.Continue):
+            self._locate(node)
+        match node:
+            case tree.Declare(variable=variable):
+                value = self._result(node.value)
+                boxed = f"[{value}]" if variable.address_taken else value
+                self._emit(f"{self._expressions.local(variable)} = {boxed}")
+            case tree.Assign():
+                self._assign(node.place, self._result(node.value))
+            case tree.Evaluate():
+                if (value := self._result(node.value)) != "None":
+                    self._emit(value)
+            case tree.If():
+                self._branch(node)
+            case tree.Loop():
+                self._loop(node)
+            case tree.Break():
+                self._emit("break")
+            case tree.Continue():
+                self._next_trip()
+                self._emit("continue")
+            case tree.Return():
+                self._emit(f"return {None if node.value is None else self._result(node.value)}")
+            case tree.Launch():
+                self._launch(node)
+            case tree.MarkUndefined(pointer=pointer):
+                assert isinstance(pointer.type, ctype.Pointer)
+                size = f"{self._value(node.count)} * {ctype.size_of(pointer.type.pointee)}"
+                self._emit(f"m.mark_undefined({self._value(pointer)}, {size})")
+            case tree.Assert():
+                self._emit(f"m.check({self._value(node.condition)}, {self._name(node.message)})")
+            case tree.Print():
+                arguments = [self._name(node.format), *map(self._value, node.values)]
+                self._emit(f"m.printf({', '.join(arguments)})")
+            case _:
+                raise unsupported("this statement", node.location)
+
+    def _result(self, node: tree.Expr) -> str:
+        """The text of a statement's value, after assigning the operands that a call writes."""
+        text = self._expressions.owned(node)
+        written = list(effects.written_places([node]))
+        if not written:
+            return text
+        has_result = node.type != ctype.VOID
+        outputs = [self._temporary() for _ in range(len(written) + has_result)]
+        self._emit(f"{', '.join(outputs)} = {self._value(node)}")
+        for place, output in zip(written, outputs, strict=False):
+            self._assign(place, output)
+        return outputs[-1] if has_result else "None"
+
+    def _assign(self, place: tree.Expr, value: str) -> None:
+        if isinstance(place, tree.Reinterpret):
+            original = self._expressions.reinterpreted(value, place.type, place.operand.type)
+            self._assign(place.operand, original)
+        elif isinstance(place, tree.Deref) and is_memory(place):
+            element = self._name(element_of(place.type))
+            self._emit(f"m.write({self._value(place.pointer)}, {element}, {value})")
+        elif is_aggregate(place.type):
+            self._emit(self._expressions.apply(places.overwrite, self._value(place), value))
+        else:
+            self._emit(f"{self._value(place)} = {value}")
+
+    def _branch(self, node: tree.If) -> None:
+        if self._function.context is Context.SIMD and not any(map(_leaves, tree.walk(node))):
+            self._vector_branch(node)
+            return
+        header = f"if {self._value(node.condition)}"
+        while True:
+            with self._indented(header):
+                self._block(node.then)
+            if len(node.otherwise) != 1 or not isinstance(node.otherwise[0], tree.If):
+                break
+            node = node.otherwise[0]
+            located = f"m.returned(True, {self._name(node.location)})"
+            header = f"elif {located} and {self._value(node.condition)}"
+        with self._indented("else"):
+            self._block(node.otherwise)
+
+    def _vector_branch(self, node: tree.If) -> None:
+        """In a vector function an undefined condition is no fault, but taints what it decides."""
+        condition = self._temporary()
+        undefined = f"isinstance({condition}, {self._name(Undefined)})"
+        self._emit(f"{condition} = {self._value(node.condition)}")
+        with self._indented(f"if m.enter_branch({condition}) if {undefined} else {condition}"):
+            self._block(node.then)
+        with self._indented("else"):
+            self._block(node.otherwise)
+        assigned = ", ".join(map(self._expressions.local, effects.outer_assignments(node)))
+        self._emit(f"if {undefined}: [{assigned}] = m.leave_branch({assigned})")
+
+    def _loop(self, node: tree.Loop) -> None:
+        if self._function.context is not Context.SCALAR or not effects.is_polling(node):
+            self._trips(node, "")
+            return
+        memory = self._temporary()
+        variables = ", ".join(map(self._expressions.local, effects.outer_assignments(node)))
+        with self._indented(f"with m.polling() as {memory}"):
+            self._trips(node, f"yield from m.poll({memory}, [{variables}])")
+
+    def _trips(self, node: tree.Loop, trip_end: str) -> None:
+        self._loops.append(node)
+        self._trip_ends.append(trip_end)
+        in_vector = self._function.context is Context.SIMD
+        if in_vector:
+            self._emit(f"m.enter_loop({self._name(node)})")
+        with self._indented(f"while {self._value(node.condition)}"):
+            if in_vector:
+                self._emit(f"m.next_trip({self._name(node)})")
+            self._block(node.body)
+            self._next_trip()
+        self._loops.pop()
+        self._trip_ends.pop()
+
+    def _next_trip(self) -> None:
+        loop = self._loops[-1]
+        self._block(loop.step)
+        self._locate(loop)
+        self._emit("m.steps += 1")
+        self._emit("if m.steps > m.checkpoint: m.pause()")
+        if self._trip_ends[-1]:
+            self._emit(self._trip_ends[-1])
+
+    def _launch(self, node: tree.Launch) -> None:
+        arguments = ", ".join(map(self._expressions.owned, node.arguments))
+        if node.function.context is Context.SIMT:
+            threads = ", ".join(map(self._value, node.threads))
+            self._emit(f"m.run_threads({self._name(node.function)}, ({threads}), {arguments})")
+        else:
+            run, _ = self._translator.function(node.function)
+            self._emit(f"m.run_vector({self._name(run)}, {arguments})")
+
+
+def _leaves(node: tree.Expr | tree.Stmt) -> bool:
+    return isinstance(node, tree.Break | tree.Continue | tree.Return)

@@ -1,0 +1,113 @@
+"""A core hands a vector function to its vector pipe."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from ascend_lang.emulator import simt
+from ascend_lang.emulator.execution import lockstep
+from ascend_lang.emulator.execution.direct import DirectUnit
+from ascend_lang.emulator.execution.gang import Gang
+from ascend_lang.emulator.execution.summary import Summary
+from ascend_lang.emulator.execution.threads import ThreadTask
+from ascend_lang.emulator.execution.vector_unit import VectorCall
+from ascend_lang.emulator.frontend import tree
+from ascend_lang.emulator.machine import Pipe, Pointer
+from ascend_lang.emulator.timing import events
+from ascend_lang.hardware.chip import WARP_THREADS
+
+
+def run_simd(
+    gang: Gang,
+    function: Callable[..., None],
+    arguments: Sequence[Any],
+    control: int,
+    special: dict[str, int],
+) -> None:
+    launch = gang.launch
+    arguments = tuple(map(_agreed, arguments))
+    if gang.is_behind:
+        gang.catching_up()
+        return
+    key = (function, control, *map(lockstep.fingerprint, arguments))
+    call = VectorCall(function, arguments, control, gang.at, key)
+    planned = int(gang.agents[0]) not in launch.strategy.unplanned
+    trace = launch.traces.find(call, gang.rules, planned)
+    outcome = trace.outcome if planned else None
+    if isinstance(outcome, str):
+        reason = f"the vector function called on line {gang.at.line} is not batched: {outcome}"
+        launch.fallbacks[reason] = None
+        gang.disband()
+    gang.catching_up()
+    if isinstance(outcome, tuple):
+        plan, summary = outcome
+        plan.run(gang.ub)
+    else:
+        summary = _run_directly(gang, call, special, trace.verdicts)
+    gang.log_ub(gang.pipes.issue(Pipe.V, gang.at), summary.footprints)
+    _charge(gang, summary.steps)
+    if gang.events is not None:
+        size = summary.instructions.total()
+        gang.events.append(events.VectorTask(gang.steps, call, size, summary.scalars))
+        for name, count in summary.instructions.items():
+            launch.instructions[name] += count * len(gang.members)
+
+
+def _run_directly(
+    gang: Gang, call: VectorCall, special: dict[str, int], verdicts: dict[Hashable, bool]
+) -> Summary:
+    unit = DirectUnit(call, gang.rules, gang.ub, gang.origins, special, gang.show)
+    unit.run()
+    summary = Summary(unit, verdicts)
+    if "missing-barrier" not in gang.rules.ignore:
+        with unit.reporting():
+            if hazard := summary.first_real(unit.order.hazards):
+                raise hazard.fault()
+    return summary
+
+
+def run_simt(
+    gang: Gang,
+    function: tree.Function,
+    threads: Sequence[Any],
+    arguments: Sequence[Any],
+    control: int,
+) -> None:
+    x, y, z = map(int, threads)
+    if gang.catching_up():
+        return
+    task = ThreadTask(gang, control)
+    barriers, steps = simt.run(function, (x, y, z), [_per_core(gang, a) for a in arguments], task)
+    task.finish()
+    gang.launch.progress.copied_bytes += task.gm_bytes
+    gang.launch.barriers += barriers * len(gang.members)
+    _charge(gang, steps)
+    if gang.events is not None:
+        operations = steps * -(-x * y * z // WARP_THREADS)
+        gm_bytes = task.gm_bytes // len(gang.members)
+        gang.events.append(
+            events.ThreadTask(gang.steps, gang.at, function.name, operations, gm_bytes)
+        )
+
+
+def _charge(gang: Gang, steps: int) -> None:
+    gang.checkpoint -= steps
+    gang.vector_steps += steps
+    gang.changes += 1
+    gang.launch.progress.update()
+
+
+def _agreed(value: Any) -> Any:
+    if isinstance(value, Pointer):
+        return value if type(value.address) is int else Pointer(value.buffer, int(value.address))
+    return list(map(_agreed, value)) if isinstance(value, list) else lockstep.agreed(value)
+
+
+def _per_core(gang: Gang, value: Any) -> Any:
+    """An argument with an array, over the cores, for each scalar that differs between them."""
+    if isinstance(value, Pointer):
+        return Pointer(value.buffer, _per_core(gang, value.address))
+    if isinstance(value, list):
+        return [_per_core(gang, item) for item in value]
+    return lockstep.as_array(gang, value) if isinstance(value, lockstep.PerCore) else value

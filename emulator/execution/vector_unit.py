@@ -1,0 +1,159 @@
+"""The checks on a vector function's accesses, whether it is being run or traced."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ascend_lang.emulator.checks import bounds, byte_sets
+from ascend_lang.emulator.checks.barriers import Access, AccessOrder
+from ascend_lang.emulator.checks.byte_sets import ByteSet
+from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, Processor, Rules
+from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.machine import Accesses, Buffer, Pointer
+from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.scalars import Undefined, UndefinedUse
+from ascend_lang.emulator.values import Mask
+
+VEC_LOAD, VEC_STORE = int(Accesses.VEC_LOAD), int(Accesses.VEC_STORE)
+SCALAR_LOAD, SCALAR_STORE = int(Accesses.SCALAR_LOAD), int(Accesses.SCALAR_STORE)
+INT64 = np.dtype(np.int64)
+
+
+class VectorCall(NamedTuple):
+    """`function(unit, *arguments)`. Calls with equal keys make the same accesses."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    control: int
+    location: Location
+    key: Hashable
+
+
+class CheckedUnit(Processor):
+    """Checks bounds, alignment and order. Subclasses add what is done with the data."""
+
+    def __init__(self, call: VectorCall, rules: Rules) -> None:
+        super().__init__(rules, call.location)
+        self.call = call
+        self.control = call.control
+        self.order = AccessOrder()
+        self.executed: Counter[Instruction] = Counter()
+        self.scalars: list[Any] = []  # what `read` and `number` gave, for the cycle model
+        self._enabled: dict[tuple[Mask, int, int], int] = {}
+
+    def run(self) -> None:
+        with self.reporting():
+            self.call.function(self, *self.call.arguments)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            with super().reporting():
+                yield
+        except Fault as fault:
+            if fault.location != self.call.location:
+                fault.notes.append(note_at("the vector function is called at", self.call.location))
+            raise
+
+    def perform(self, instruction: Instruction, *operands: Any) -> Any:
+        self.executed[instruction] += 1
+        self.steps += STEPS_PER_CALL
+        return instruction.run(self, *operands)
+
+    def instruction_counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for instruction, times in self.executed.items():
+            for name, count in instruction.counts:
+                counts[name] += times * count
+        return counts
+
+    def enter_branch(self, condition: Undefined) -> bool:
+        """Which way an undefined condition goes. What is assigned meanwhile is undefined."""
+        raise UndefinedUse(condition.origin)
+
+    def require_aligned(self, pointer: Pointer, align: int) -> None:
+        if pointer.address % align:
+            self.report(bounds.misaligned(pointer.buffer, pointer.address, align))
+
+    def barrier(self, earlier: Accesses, later: Accesses) -> None:
+        self.order.barrier(earlier, later)
+
+    def check_load(self, pointer: Pointer, size: int, align: int) -> Access:
+        buffer, start = pointer
+        self.require_aligned(pointer, align)
+        bounds.require_in_ub("a load reads", buffer, start, start + size)
+        access = self._access(VEC_LOAD, buffer, byte_sets.span(start, start + size))
+        access.whole = True
+        if not bounds.holds(buffer, start, start + size):
+            end = min(start + size, buffer.start + buffer.size)
+            access.counted = byte_sets.span(max(start, buffer.start), end)
+        return access
+
+    def check_store(
+        self, pointer: Pointer, size: int, align: int, mask: Mask | None, lanes: int
+    ) -> Access | None:
+        """None if no lane is active."""
+        self.require_aligned(pointer, align)
+        bits = (1 << size) - 1 if mask is None else self._enabled_bytes(mask, lanes, size)
+        return self._confined(
+            "a store writes", VEC_STORE, pointer.buffer, ByteSet(pointer.address, bits)
+        )
+
+    def check_scalar(self, pointer: Pointer, size: int, kind: int) -> Access:
+        self.require_aligned(pointer, size)
+        action = "a scalar load reads" if kind == SCALAR_LOAD else "a scalar store writes"
+        touched = byte_sets.span(pointer.address, pointer.address + size)
+        access = self._confined(action, kind, pointer.buffer, touched)
+        assert access is not None
+        return access
+
+    def check_lanes(
+        self, buffer: Buffer, addresses: NDArray[np.int64], size: int, align: int, kind: int
+    ) -> Access | None:
+        """A gather or a scatter, given the addresses of its active lanes."""
+        if not len(addresses):
+            return None
+        action = "a gather reads" if kind == VEC_LOAD else "a scatter writes"
+        if (skewed := addresses % align != 0).any():
+            self.report(bounds.misaligned(buffer, int(addresses[skewed.argmax()]), align))
+        # A block that a gather begins inside its buffer may end outside, like any other load.
+        last = buffer.start + buffer.size - (1 if kind == VEC_LOAD else size)
+        if (outside := (addresses < buffer.start) | (addresses > last)).any():
+            address = int(addresses[outside.argmax()])
+            first = bounds.first_outside(buffer, address, 1, size, 0)
+            self.report(bounds.out_of_bounds(action, buffer, address if first is None else first))
+        bounds.require_in_ub(action, buffer, int(addresses.min()), int(addresses.max()) + size)
+        access = self._access(kind, buffer, byte_sets.scattered(addresses, size))
+        if kind == VEC_LOAD and not outside.any():
+            access.counted &= byte_sets.span(buffer.start, buffer.start + buffer.size)
+        return access
+
+    def _confined(self, action: str, kind: int, buffer: Buffer, touched: ByteSet) -> Access | None:
+        if not touched:
+            return None
+        first, limit = touched.first, buffer.start + buffer.size
+        if first < buffer.start or touched.end > limit:
+            beyond = ByteSet(limit, touched.bits_from(limit))
+            address = first if first < buffer.start else beyond.first
+            self.report(bounds.out_of_bounds(action, buffer, address))
+        bounds.require_in_ub(action, buffer, touched.start, touched.end)
+        return self._access(kind, buffer, touched)
+
+    def _access(self, kind: int, buffer: Buffer, touched: ByteSet) -> Access:
+        write = kind in (VEC_STORE, SCALAR_STORE)
+        return Access(len(self.order.accesses), kind, write, buffer, touched, touched, self.at)
+
+    def _enabled_bytes(self, mask: Mask, lanes: int, size: int) -> int:
+        key = (mask, lanes, size)
+        bits = self._enabled.get(key)
+        if bits is None:
+            bits = byte_sets.packed(np.repeat(mask.active(lanes), size // lanes))
+            self._enabled[key] = bits
+        return bits
