@@ -218,6 +218,11 @@ CONVERSIONS: dict[tuple[ElementType, ElementType], Conversion] = {
 }
 
 
+def layout_count(source: ElementType, target: ElementType) -> int:
+    """How many lanes of the narrower type lie in one lane of the wider."""
+    return max(source.bytes, target.bytes) // min(source.bytes, target.bytes)
+
+
 @dataclass(frozen=True)
 class Distribution:
     """How a load or store pairs the lanes of a register with memory.

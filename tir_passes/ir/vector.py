@@ -25,7 +25,7 @@ REGISTER_SCOPE = "local.register"
 
 # "max" and "min" keep NaN, "fmax" and "fmin" skip it.
 LaneReduction = Literal["sum", "max", "min", "fmax", "fmin", "bitand", "bitor", "bitxor"]
-Access = Literal["load", "store", "all", "scalar_load", "scalar_store"]
+Access = Literal["load", "store", "all", "scalar_load", "scalar_store", "scalar_all"]
 
 _EFFECTS = {
     "all_lanes": ops.Effect.PURE,

@@ -13,7 +13,7 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, U8, U32
 from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS, maths_name
-from ascend_lang.tir_passes.ir.ops import attribute
+from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
@@ -22,6 +22,7 @@ from ascend_lang.tir_passes.legalise import (
     arithmetic,
     division,
     indexed,
+    intrinsics,
     loads,
     maths,
     vectors,
@@ -156,9 +157,10 @@ class Expressions:
             operands = [self.value(arg, lanes) for arg in call.args]
             if name != "reinterpret":
                 return _FUNCTIONS[name](*operands)
-            if operands[0].lanes == lanes:
-                return reinterpret(operands[0], element_type(call))
-            return replace(operands[0].viewed_as(element_type(call)), lanes=lanes)
+            result = reinterpret(operands[0], element_type(call))
+            return result if result.lanes == lanes else replace(result, lanes=lanes)
+        if op_name(call) in intrinsics.CALLS:
+            return intrinsics.lower_intrinsic(self.code, call, self.value, self.address)
         name, args = vector.op_name(call), call.args
         if name == "all_lanes":
             return full_mask(self.code, lanes)

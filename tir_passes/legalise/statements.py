@@ -6,9 +6,9 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, U8
-from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir import intrinsics, vector
 from ascend_lang.tir_passes.ir.bounds import Bounds, is_index
-from ascend_lang.tir_passes.ir.ops import attribute
+from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, statements, substitute, uses
 from ascend_lang.tir_passes.ir.values import known_int
@@ -16,6 +16,8 @@ from ascend_lang.tir_passes.legalise import indexed, loads, stores
 from ascend_lang.tir_passes.legalise.builder import Builder
 from ascend_lang.tir_passes.legalise.casts import convert
 from ascend_lang.tir_passes.legalise.expressions import Expressions
+from ascend_lang.tir_passes.legalise.intrinsics import lower_intrinsic
+from ascend_lang.tir_passes.legalise.masks import Mask
 from ascend_lang.tir_passes.legalise.mutables import holds_registers, name_registers
 from ascend_lang.tir_passes.legalise.program import Branch, Loop, Scalar
 from ascend_lang.tir_passes.legalise.rendering import MOST_ITERATIONS
@@ -27,6 +29,7 @@ _MEMORY_TYPES = {
     "all": "VEC_ALL",
     "scalar_load": "SCALAR_LOAD",
     "scalar_store": "SCALAR_STORE",
+    "scalar_all": "SCALAR_ALL",
 }
 _INDEX_NODES = (
     *(tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv, tirx.FloorMod, tirx.Min, tirx.Max, tirx.Cast),
@@ -54,7 +57,9 @@ class Statements:
             expressions.bound[stmt.var] = expressions.value(stmt.value)
             name_registers(expressions.bound[stmt.var], str(stmt.var.name))
         elif isinstance(stmt, tirx.BufferStore) and holds_registers(stmt.buffer):
-            expressions.mutables.write(stmt.buffer, stmt.indices, expressions.value(stmt.value))
+            self._assign(stmt)
+        elif op_name(stmt) == intrinsics.STORE:
+            lower_intrinsic(code, stmt.value, expressions.value, expressions.address)
         elif isinstance(stmt, tirx.Evaluate) and (name := vector.op_name(stmt.value)):
             self._effect(name, stmt.value)
         elif isinstance(stmt, tirx.While | tirx.Break | tirx.Continue):
@@ -66,6 +71,16 @@ class Statements:
                 code.define(stmt.var)
             else:
                 code.scopes[-1].loads.clear()
+
+    def _assign(self, stmt: tirx.BufferStore) -> None:
+        mutables, value_of = self._expressions.mutables, self._expressions.value
+        if op_name(stmt.value) == intrinsics.MERGE:
+            new, mask = map(value_of, stmt.value.args)
+            raw = Mask(self._code, new.lanes, mask.governing(U8))
+            value = new.where(raw, mutables.read(stmt.buffer, stmt.indices))
+        else:
+            value = value_of(stmt.value)
+        mutables.write(stmt.buffer, stmt.indices, value)
 
     def _loop(self, stmt: tirx.For, bounds: Bounds) -> None:
         extent = known_int(stmt.extent)

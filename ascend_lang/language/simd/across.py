@@ -1,0 +1,157 @@
+"""Intrinsics that fill a register, or move and combine its lanes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.chip import REGISTER_BYTES
+from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.language.dtypes import scalar_dtype
+from ascend_lang.language.simd.masks import HALVES, patterned
+from ascend_lang.language.simd.operands import (
+    ZEROING,
+    Operands,
+    bits_of,
+    computed,
+    computed_pair,
+    described,
+    viewed,
+)
+from ascend_lang.language.value import Value
+from ascend_lang.tir_passes.ir.values import element_type
+
+_POSITIONS = {f"POS_{end}": f"Reg::HighLowPart::{end}" for end in ("LOWEST", "HIGHEST")}
+_ORDERS = {"INC_ORDER": "INCREASE_ORDER", "DEC_ORDER": "DECREASE_ORDER"}
+
+
+def _uniform(element: ElementType, scalar: ir.Expr) -> ir.Expr:
+    if isinstance(scalar, tirx.IntImm | tirx.FloatImm) and element not in isa.INT64:
+        return tirx.Broadcast(scalar, REGISTER_BYTES // element.bytes)
+    return computed(isa.DUPLICATE, element, [scalar])
+
+
+def vdup(src: Any, dtype_str: Any, mask: Any = None, mode: str = ZEROING) -> Value:
+    """A scalar in every active lane."""
+    given, element = Operands("vdup"), scalar_dtype(dtype_str).element
+    given.check_type(element, isa.NUMBERS | isa.FP8)
+    scalar, active = given.scalar(src, element), given.mask(mask)
+    if mask is None:
+        return given.in_mode(_uniform(element, scalar), mode, lambda: active)
+    return given.in_mode(computed(isa.DUPLICATE, element, [scalar, active]), mode, lambda: active)
+
+
+def vdupv(src: Any, mask: Any = None, pos: str = "POS_LOWEST", mode: str = ZEROING) -> Value:
+    """The first or last lane of `src` in every active lane."""
+    given = Operands("vdupv")
+    source, active = given.register(src), given.mask(mask)
+    element = element_type(source)
+    template = [element.c_name, given.choice("position", pos, _POSITIONS)]
+    result = computed(isa.DUPLICATE, element, [source, active], template)
+    return given.in_mode(result, mode, lambda: active)
+
+
+def vci(index: Any, dtype_str: Any, order: str = "INC_ORDER") -> Value:
+    """`index`, `index + 1` and so on, or the same lanes in reverse."""
+    given, element = Operands("vci"), scalar_dtype(dtype_str).element
+    counted = isa.SIGNED_OF_BYTES[element.bytes] if element.is_integer else element
+    given.check_type(counted, isa.ARANGE.types)
+    template = [counted.c_name, f"Reg::IndexOrder::{given.choice('order', order, _ORDERS)}"]
+    ramp = computed(isa.ARANGE, counted, [given.scalar(index, counted)], template)
+    return Value(viewed(ramp, element))
+
+
+def _reduction(
+    name: str, instruction: isa.Instruction, kind: str, written: str
+) -> Callable[..., Any]:
+    """`written` is the pattern of the lanes that hold the result."""
+    enumeration = "PairReduce" if instruction is isa.REDUCE_PAIRS else "ReduceType"
+
+    def apply(src: Any, mask: Any = None, mode: str = ZEROING) -> Value:
+        given = Operands(name)
+        source = given.register(src, instruction.types)
+        element = element_type(source)
+        if instruction is isa.REDUCE and kind == "SUM" and element in isa.INT16:
+            element = _twice_as_wide(element)
+        args, template = [source, given.mask(mask)], [f"Reg::{enumeration}::{kind}"]
+        result = computed(instruction, element, args, template)
+        return given.in_mode(result, mode, lambda: patterned(element, written))
+
+    return described(apply, name, f"`Reg::{instruction.name}`: the {kind.lower()} of active lanes.")
+
+
+vcadd = _reduction("vcadd", isa.REDUCE, "SUM", "VL1")
+vcmax = _reduction("vcmax", isa.REDUCE, "MAX", "VL2")
+vcmin = _reduction("vcmin", isa.REDUCE, "MIN", "VL2")
+vcgadd = _reduction("vcgadd", isa.REDUCE_BLOCKS, "SUM", "VL8")
+vcgmax = _reduction("vcgmax", isa.REDUCE_BLOCKS, "MAX", "VL8")
+vcgmin = _reduction("vcgmin", isa.REDUCE_BLOCKS, "MIN", "VL8")
+vcpadd = _reduction("vcpadd", isa.REDUCE_PAIRS, "SUM", "H")
+
+
+def _twice_as_wide(element: ElementType) -> ElementType:
+    sizes = isa.SIGNED_OF_BYTES if element.kind == "int" else isa.UNSIGNED_OF_BYTES
+    return sizes[2 * element.bytes]
+
+
+def _weave(name: str, instruction: isa.Instruction, text: str) -> Callable[..., Any]:
+    def apply(src0: Any, src1: Any) -> tuple[Value, Value]:
+        sources = Operands(name).registers(instruction.types, src0, src1)
+        return computed_pair(instruction, [element_type(sources[0])] * 2, sources)
+
+    return described(apply, name, text)
+
+
+vintlv = _weave("vintlv", isa.INTERLEAVE, "The two halves of src0[0], src1[0], src0[1], ...")
+vdintlv = _weave("vdintlv", isa.DEINTERLEAVE, "The even lanes of both sources, and the odd ones.")
+
+
+def vselr(src: Any, index: Any) -> Value:
+    """Lane i is `src[index[i]]`."""
+    given = Operands("vselr")
+    source = given.register(src, isa.PERMUTE.types)
+    element = element_type(source)
+    indices = given.integers_as(index, isa.UNSIGNED_OF_BYTES[element.bytes])
+    return Value(computed(isa.PERMUTE, element, [source, indices]))
+
+
+def vpack(src: Any, part: Any = 0) -> Value:
+    """The low half of each lane, packed into one half of the register."""
+    given = Operands("vpack")
+    source = given.register(src, isa.INT16 | isa.INT32)
+    wide = element_type(source)
+    narrow = isa.UNSIGNED_OF_BYTES[wide.bytes // 2]
+    template = [narrow.c_name, wide.c_name, given.choice("part", part, HALVES)]
+    packed = computed(isa.PACK, narrow, [source], template)
+    return Value(
+        viewed(packed, isa.SIGNED_OF_BYTES[narrow.bytes] if wide.kind == "int" else narrow)
+    )
+
+
+def vunpack(src: Any, part: Any = 0) -> Value:
+    """One half of the register, with each lane extended to twice its width."""
+    given = Operands("vunpack")
+    source = given.register(src, isa.INT8 | isa.INT16)
+    narrow = element_type(source)
+    wide = _twice_as_wide(narrow)
+    template = [wide.c_name, narrow.c_name, given.choice("part", part, HALVES)]
+    return Value(computed(isa.UNPACK, wide, [source], template))
+
+
+def vsqz(src: Any, mask: Any = None, mode: str = "MODE_STORED") -> Value:
+    """The active lanes, moved to the front. The rest are 0, in either mode."""
+    given = Operands("vsqz")
+    given.choice("mode", mode, dict.fromkeys(("MODE_STORED", "MODE_NO_STORED")))
+    source = given.register(src, isa.UP_TO_32_BITS)
+    bits = bits_of(source)
+    squeezed = computed(isa.SQUEEZE, element_type(bits), [bits, given.mask(mask)])
+    return Value(viewed(squeezed, element_type(source)))
+
+
+def vusqz(mask: Any, dtype: Any = "int32") -> Value:
+    """Lane i counts the active lanes below it."""
+    given, element = Operands("vusqz"), scalar_dtype(dtype).element
+    given.check_type(element, isa.UNSQUEEZE.types)
+    zero = _uniform(element, given.scalar(0, element))
+    return Value(computed(isa.UNSQUEEZE, element, [zero, given.mask(mask)], accumulates=True))

@@ -1,0 +1,86 @@
+"""Intrinsics that make and combine masks. A mask has a bit for each byte of a register."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tvm import ir
+
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.dtypes import BOOL, S32, ElementType
+from ascend_lang.language.simd.operands import Operands, computed, computed_pair, described
+from ascend_lang.language.value import Value
+
+HALVES = {
+    key: f"Reg::HighLowPart::{half}"
+    for half, keys in (("LOWEST", (0, "LOWER")), ("HIGHEST", (1, "HIGHER")))
+    for key in keys
+}
+_PATTERNS = {f"PAT_{n}": n for n in ("ALL", *isa.MASK_PATTERNS.values(), "M3", "M4", "H", "Q")}
+
+
+def patterned(unit: ElementType, pattern: str) -> ir.Call:
+    return computed(isa.CREATE_MASK, BOOL, [], [unit.c_name, f"Reg::MaskPattern::{pattern}"])
+
+
+def _from_pattern(name: str) -> Callable[..., Any]:
+    def make(elem_width: Any, dist: str = "PAT_ALL") -> Value:
+        given = Operands(name)
+        return Value(patterned(given.unit(elem_width), given.choice("pattern", dist, _PATTERNS)))
+
+    return described(make, name, "A fixed pattern of lanes that are `elem_width` bits wide.")
+
+
+pset, pge = _from_pattern("pset"), _from_pattern("pge")
+
+
+def update_mask(value: Any, width: Any = 32) -> Value:
+    """The first `value` lanes of `width` bits."""
+    given = Operands("update_mask")
+    count = given.scalar(value, S32)
+    return Value(computed(isa.UPDATE_MASK, BOOL, [count], [given.unit(width).c_name]))
+
+
+def _logic(name: str, instruction: isa.Instruction, text: str) -> Callable[..., Any]:
+    def apply(src0: Any, src1: Any, mask: Any) -> Value:
+        return Value(
+            computed(instruction, BOOL, list(map(Operands(name).mask, (src0, src1, mask))))
+        )
+
+    return described(apply, name, text)
+
+
+pand = _logic("pand", isa.AND, "`src0 & src1`, within `mask`.")
+por = _logic("por", isa.OR, "`src0 | src1`, within `mask`.")
+pxor = _logic("pxor", isa.XOR, "`src0 ^ src1`, within `mask`.")
+psel = _logic("psel", isa.SELECT, "`src0` within `mask`, and `src1` outside it.")
+
+
+def pnot(src: Any, mask: Any) -> Value:
+    """`~src`, within `mask`."""
+    return Value(computed(isa.NOT, BOOL, list(map(Operands("pnot").mask, (src, mask)))))
+
+
+def _repack(name: str, instruction: isa.Instruction, text: str) -> Callable[..., Any]:
+    def apply(src: Any, part: Any = 0) -> Value:
+        given = Operands(name)
+        half = given.choice("part", part, HALVES)
+        return Value(computed(instruction, BOOL, [given.mask(src)], [half]))
+
+    return described(apply, name, text)
+
+
+ppack = _repack("ppack", isa.PACK, "The even bits, gathered into one half.")
+punpack = _repack("punpack", isa.UNPACK, "One half, spread over the even bits.")
+
+
+def _weave(name: str, instruction: isa.Instruction, text: str) -> Callable[..., Any]:
+    def apply(src0: Any, src1: Any, width: Any = 32) -> tuple[Value, Value]:
+        given = Operands(name)
+        masks = [given.mask(src0), given.mask(src1)]
+        return computed_pair(instruction, [BOOL, BOOL], masks, [given.unit(width).c_name])
+
+    return described(apply, name, text)
+
+
+pintlv = _weave("pintlv", isa.INTERLEAVE, "`vintlv` for masks of lanes that are `width` bits wide.")
+pdintlv = _weave("pdintlv", isa.DEINTERLEAVE, "The inverse of `pintlv`.")

@@ -1,0 +1,108 @@
+"""`T.simd` in TIR: calls that name one row of the instruction table.
+
+A register has as many lanes as fill it, and a mask has 256. The language has checked the operands,
+so legalisation only assigns registers. The full mask may be written `vector.all_lanes(256)`.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.chip import REGISTER_BYTES
+from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, define_op, op_name
+
+COMPUTE = define_op("simd.compute", Effect.PURE)
+LOAD = define_op("simd.load", Effect.READS)
+STORE = define_op("simd.store", Effect.WRITES)
+MERGE = define_op("simd.merge", Effect.PURE)
+
+
+class MemoryAccess(NamedTuple):
+    buffer: ir.Var
+    offset: ir.Expr  # in the buffer's elements
+    size: int | None  # at most this many bytes from there on; None for anywhere in the buffer
+    is_write: bool
+
+
+def register_type(element: ElementType) -> str:
+    return f"{element}x{REGISTER_BYTES // element.bytes}"
+
+
+def _row(instruction: isa.Instruction) -> dict[str, Any]:
+    return {"name": instruction.name, "row": isa.INSTRUCTIONS.index(instruction)}
+
+
+def instruction_of(node: ir.Call) -> isa.Instruction:
+    return isa.INSTRUCTIONS[int(attribute(node, "row"))]
+
+
+def compute(
+    instruction: isa.Instruction,
+    results: Sequence[ElementType],
+    args: Sequence[ir.Expr],
+    span: ir.Span | None,
+    template: Sequence[str] = (),
+    **options: Any,
+) -> list[ir.Call]:
+    """A call for each result. Together they take one instruction.
+
+    Options: `accumulates`, if the first argument is what the destination held; `precision`, the
+    name of a slower form; and a `Cast`'s `layout`, `rounding` and `saturate`.
+    """
+    attrs = {**_row(instruction), "template": list(template), **options}
+    attrs["results"] = [element.name for element in results]
+    return [
+        call(COMPUTE, register_type(element), args, span, result=number, **attrs)
+        for number, element in enumerate(results)
+    ]
+
+
+def load(
+    instruction: isa.Instruction,
+    results: Sequence[ElementType],
+    access: MemoryAccess,
+    pointee: ElementType,
+    args: Sequence[ir.Expr],
+    span: ir.Span | None,
+    template: Sequence[str] = (),
+) -> list[ir.Call]:
+    """`instruction(results, pointer, args)`, as a call for each result."""
+    attrs = {**_row(instruction), "template": list(template), "size": access.size or 0}
+    attrs |= {"pointee": pointee.name, "results": [element.name for element in results]}
+    operands = [access.buffer, access.offset, *args]
+    return [
+        call(LOAD, register_type(element), operands, span, result=number, **attrs)
+        for number, element in enumerate(results)
+    ]
+
+
+def store(
+    instruction: isa.Instruction,
+    access: MemoryAccess,
+    pointee: ElementType,
+    args: Sequence[ir.Expr],
+    span: ir.Span | None,
+    template: Sequence[str] = (),
+) -> tirx.Stmt:
+    """`instruction(pointer, args)`."""
+    attrs = {**_row(instruction), "template": list(template), "size": access.size or 0}
+    operands = [access.buffer, access.offset, *args]
+    return tirx.Evaluate(call(STORE, "void", operands, span, pointee=pointee.name, **attrs), span)
+
+
+def merge(value: ir.Expr, mask: ir.Expr, span: ir.Span | None) -> ir.Call:
+    """`value` in the lanes of `mask`. The register that it is stored to keeps its other lanes."""
+    return call(MERGE, str(value.ty.dtype), [value, mask], span)
+
+
+def memory_accesses(node: ir.Call) -> list[MemoryAccess]:
+    """What one call itself reads or writes in the UB."""
+    name = op_name(node)
+    if name not in (LOAD, STORE):
+        return []
+    return [
+        MemoryAccess(node.args[0], node.args[1], attribute(node, "size") or None, name == STORE)
+    ]
