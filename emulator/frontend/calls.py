@@ -79,6 +79,7 @@ class Binding:
     parameters: tuple[Parameter, ...]  # one for each operand
     result: Type
     value: Known | None = None  # set for a constexpr call, which is then replaced by it
+    loop_counters: int = 0  # it also reads those of this many enclosing loops, innermost first
 
 
 class CallError(Exception):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -80,7 +81,7 @@ class Field:
     name: str
     type: Type
     offset: int
-    default: object = None  # a `calls.Known`, in the vendor's structs
+    default: Any = None  # a `calls.Known`, in the vendor's structs
 
 
 @dataclass(eq=False)
@@ -90,6 +91,10 @@ class Struct:
     fields: tuple[Field, ...] = field(default=(), repr=False)
     size: int = 1
     alignment: int = 1
+
+    @cached_property
+    def scalar_count(self) -> int:
+        return max(1, sum(scalar_count(member.type) for member in self.fields))
 
     def __str__(self) -> str:
         arguments = ", ".join(map(str, self.arguments))
@@ -125,6 +130,7 @@ S8, S16, S32, S64 = map(Scalar, (dtypes.S8, dtypes.S16, dtypes.S32, dtypes.S64))
 U8, U16, U32, U64 = map(Scalar, (dtypes.U8, dtypes.U16, dtypes.U32, dtypes.U64))
 F16, BF16, F32 = map(Scalar, (dtypes.F16, dtypes.BF16, dtypes.F32))
 F64 = Scalar(ElementType("float64", "double", "float", np.dtype(np.float64)))
+UNSIGNED = {1: U8, 2: U16, 4: U32, 8: U64}  # by size
 
 MASK = Special("MaskReg")
 ADDRESS_REGISTER = Special("AddrReg")
@@ -155,6 +161,34 @@ def alignment_of(type_: Type) -> int:
     if isinstance(type_, Array):
         return alignment_of(type_.item)
     return type_.alignment if isinstance(type_, Struct) else size_of(type_)
+
+
+def part_types(type_: Type) -> list[Type]:
+    """The types of a struct's fields or of an array's items."""
+    if isinstance(type_, Array):
+        return [type_.item] * type_.length
+    return [member.type for member in type_.fields] if isinstance(type_, Struct) else []
+
+
+def scalar_count(type_: Type) -> int:
+    if isinstance(type_, Array):
+        return type_.length * scalar_count(type_.item)
+    return type_.scalar_count if isinstance(type_, Struct) else 1
+
+
+def is_register(type_: Type) -> bool:
+    """Whether it lives in the SIMD unit."""
+    specials = (MASK, ADDRESS_REGISTER, UNALIGNED_LOAD, UNALIGNED_STORE)
+    return isinstance(type_, Register) or type_ in specials
+
+
+def is_plain_data(type_: Type) -> bool:
+    """Whether it is made of numbers alone."""
+    if isinstance(type_, Array):
+        return is_plain_data(type_.item)
+    if isinstance(type_, Struct):
+        return all(is_plain_data(member.type) for member in type_.fields)
+    return isinstance(type_, Scalar | Enum)
 
 
 def round_up(size: int, alignment: int) -> int:

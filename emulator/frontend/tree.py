@@ -100,6 +100,13 @@ class UbBuffer(Expr):
 
 
 @dataclass(eq=False, slots=True)
+class BytesLeft(Expr):
+    """The bytes from a UB pointer to the end of its buffer."""
+
+    pointer: Expr
+
+
+@dataclass(eq=False, slots=True)
 class Convert(Expr):
     """C's conversion between scalars, enums and pointers. Pointer to pointer keeps the buffer."""
 

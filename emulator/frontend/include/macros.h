@@ -1,0 +1,53 @@
+// The macros that a vector core's compilation starts with. This file holds only #define lines.
+#define __cplusplus 201703L
+#define __NPU_ARCH__ 3510
+#define __CCE_AICORE__ 310
+#define __DAV_VEC__ 1
+#define __NPU_DEVICE__ 1
+#define ASCEND_LANG_UNDEFINED ASCEND_LANG_UNDEFINED
+
+#define ASCEND_IS_AIV constexpr(!__on_cube_core)
+#define ASCEND_IS_AIC constexpr(__on_cube_core)
+#define ASCEND_IS_NOT_AIV constexpr(__on_cube_core)
+#define ASCEND_IS_NOT_AIC constexpr(!__on_cube_core)
+#define ASC_IS_AIV constexpr(!__on_cube_core)
+#define ASC_IS_AIC constexpr(__on_cube_core)
+#define GM_ADDR __gm__ uint8_t*
+#define KERNEL_TASK_TYPE_DEFAULT(type) __task_type(#type)
+#define ASCENDC_ASSERT(...)
+#define __builtin_bit_cast(type, value) __bit_cast<type>(value)
+#define LAUNCH_BOUND(threads) __launch_bounds__(threads)
+#define __local_mem__ __ubuf__
+#define __inline__ inline
+#define __forceinline__ inline
+#define __noinline__
+#define __restrict__
+#define __restrict
+#define _Pragma(text)
+#define likely(condition) (!!(condition))
+#define unlikely(condition) (!!(condition))
+#define __builtin_expect(value, expected) (value)
+
+#define NULL nullptr
+#define INFINITY __builtin_inff()
+#define NAN __builtin_nanf("")
+#define FLT_MAX 0x1.fffffep127f
+#define FLT_MIN 0x1p-126f
+#define FLT_EPSILON 0x1p-23f
+#define CHAR_BIT 8
+#define INT8_MIN (-128)
+#define INT8_MAX 127
+#define UINT8_MAX 255
+#define INT16_MIN (-32768)
+#define INT16_MAX 32767
+#define UINT16_MAX 65535
+#define INT32_MIN (-2147483647 - 1)
+#define INT32_MAX 2147483647
+#define UINT32_MAX 4294967295U
+#define INT64_MIN (-9223372036854775807L - 1)
+#define INT64_MAX 9223372036854775807L
+#define UINT64_MAX 18446744073709551615UL
+#define INT_MIN INT32_MIN
+#define INT_MAX INT32_MAX
+#define UINT_MAX UINT32_MAX
+#define SIZE_MAX UINT64_MAX

@@ -1,0 +1,46 @@
+"""The reserved words of C++ and of Ascend C, by the part that they play."""
+
+from ascend_lang.emulator.frontend.calls import Context
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+CONTEXTS = {
+    "__simd_vf__": Context.SIMD,
+    "__simd_callee__": Context.SIMD,
+    "__simt_vf__": Context.SIMT,
+    "__simt_callee__": Context.SIMT,
+    "__global__": Context.SCALAR,
+    "__aicore__": Context.SCALAR,
+    "__host_aicore__": Context.SCALAR,
+}
+VECTOR_FUNCTIONS = _words("__simd_vf__ __simt_vf__")
+DEVICE = frozenset(CONTEXTS) | _words("__callee__ __vector__ __cube__ __mix__")
+CUBE_SPACES = _words("__cbuf__ __ca__ __cb__ __cc__ __fbuf__ __ssbuf__ __biasbuf__")
+QUALIFIERS = _words("const volatile __gm__ __ubuf__") | CUBE_SPACES
+WITH_ARGUMENTS = _words("alignas __launch_bounds__ __mix__ __schedmode__ __maxnreg__")
+SPECIFIERS = (
+    DEVICE
+    | QUALIFIERS
+    | _words("static extern inline constexpr typedef typename mutable explicit virtual friend")
+    | _words("register thread_local __host__ __packed__")
+)
+FUNDAMENTAL = _words("void bool char short int long signed unsigned float double auto")
+TYPE_KEYS = _words("struct class union enum")
+STARTS_TYPE = SPECIFIERS | FUNDAMENTAL | TYPE_KEYS | _words("decltype alignas")
+CASTS = _words("static_cast reinterpret_cast const_cast")
+NOT_EMULATED = _words("new delete throw try catch goto asm __asm__ dynamic_cast typeid")
+RESERVED = (
+    STARTS_TYPE
+    | CASTS
+    | NOT_EMULATED
+    | _words("if else for while do switch case default break continue return sizeof alignof")
+    | _words("true false nullptr this template using namespace operator static_assert")
+    | _words("public private protected")
+)
+
+# Names for the members that have none of their own.
+CONSTRUCTOR = "(constructor)"
+DESTRUCTOR = "(destructor)"

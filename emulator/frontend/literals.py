@@ -1,0 +1,65 @@
+"""The types and values of number, character and string literals."""
+
+import math
+import re
+
+from ascend_lang.emulator.frontend import arithmetic, ctype
+from ascend_lang.emulator.frontend.lexer import Token
+from ascend_lang.emulator.frontend.source import invalid
+from ascend_lang.emulator.frontend.tree import Constant
+
+_INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]{0,30})(u?l{0,2}|l{1,2}u)")
+_DECIMAL = re.compile(r"((?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(?:e[+-]?[0-9]+)?)([fhl]?)")
+_HEXADECIMAL = re.compile(r"(0x(?:[0-9a-f]+\.?[0-9a-f]*|\.[0-9a-f]+)p[+-]?[0-9]{1,5})([fhl]?)")
+_FLOAT_SUFFIXES = {"f": ctype.F32, "h": ctype.F16, "l": ctype.F64, "": ctype.F64}
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[0-7]{1,3}|.)", re.DOTALL)
+_ESCAPES = dict(zip("ntrabfve", "\n\t\r\a\b\f\v\x1b", strict=True))
+
+
+def number(token: Token) -> Constant:
+    text = token.text.lower().replace("'", "")
+    if match := _INTEGER.fullmatch(text):
+        return _integer(token, *match.groups())
+    if match := _DECIMAL.fullmatch(text):
+        value = float(match[1])
+    elif match := _HEXADECIMAL.fullmatch(text):
+        try:
+            value = float.fromhex(match[1])
+        except OverflowError:
+            value = math.inf
+    else:
+        raise invalid(f"`{token.text[:40]}` is not a number", token.location)
+    type_ = _FLOAT_SUFFIXES[match[2]]
+    return Constant(type_, token.location, arithmetic.fit(value, type_) or 0.0)
+
+
+def _integer(token: Token, digits: str, suffix: str) -> Constant:
+    octal = digits[0] == "0" and digits.isdigit()
+    value = int(digits, 8 if octal else 0)
+    for type_ in (ctype.S32, ctype.U32, ctype.S64, ctype.U64):
+        unsigned = type_.element.kind == "uint"
+        if ("l" in suffix and type_.element.bytes < 8) or ("u" in suffix and not unsigned):
+            continue
+        if type_ is ctype.U32 and "u" not in suffix and digits[0] != "0":
+            continue  # a decimal literal goes straight from int to long
+        if value >> (type_.element.bits - (not unsigned)) == 0:
+            return Constant(type_, token.location, value)
+    raise invalid(f"`{token.text[:40]}` is too large for any integer type", token.location)
+
+
+def character(token: Token) -> Constant:
+    text = string(token)
+    if len(text) != 1 or ord(text) > 0xFF:
+        raise invalid(f"{token.text[:40]} is not a single byte", token.location)
+    return Constant(ctype.S8, token.location, arithmetic.fit(ord(text), ctype.S8) or 0)
+
+
+def string(token: Token) -> str:
+    return _ESCAPE.sub(_unescape, token.text[1:-1])
+
+
+def _unescape(match: re.Match[str]) -> str:
+    body = match[1]
+    if body[0] in "xu" and len(body) > 1:
+        return chr(int(body[1:], 16))
+    return chr(int(body, 8)) if body[0] in "01234567" else _ESCAPES.get(body, body)

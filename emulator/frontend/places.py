@@ -1,0 +1,244 @@
+"""Reading, writing and pointing to variables and memory.
+
+The typed tree touches GM and UB one scalar at a time, and knows a union only as an integer. So
+structs in memory and the members of unions are taken apart here.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ascend_lang.emulator.frontend import arithmetic, ctype, limits, tree
+from ascend_lang.emulator.frontend.ctype import Array, Pointer, Scalar, Space, Struct, Type
+from ascend_lang.emulator.frontend.parser import Parser
+from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
+from ascend_lang.emulator.frontend.symbols import Braces, Class, Value
+
+
+def pointer_type(expr: tree.Expr) -> Pointer:
+    assert isinstance(expr.type, Pointer)
+    return expr.type
+
+
+def space_of(expr: tree.Expr) -> Space:
+    return pointer_type(expr.pointer).space if isinstance(expr, tree.Deref) else Space.LOCAL
+
+
+def retyped(pointer: tree.Expr, type_: Pointer) -> tree.Expr:
+    """The same address as another pointer type."""
+    if isinstance(pointer, tree.Convert) and isinstance(pointer.operand.type, Pointer):
+        pointer = pointer.operand
+    if pointer.type == type_:
+        return pointer
+    if isinstance(pointer, tree.AddressOf | tree.Constant | tree.UbBuffer):
+        return replace(pointer, type=type_)
+    return tree.Convert(type_, pointer.location, pointer)
+
+
+def pointing_to(pointer: tree.Expr, pointee: Type) -> tree.Expr:
+    old = pointer_type(pointer)
+    return retyped(pointer, Pointer(pointee, old.space, old.const, old.volatile))
+
+
+def offset(pointer: tree.Expr, count: tree.Expr, location: Location) -> tree.Expr:
+    if isinstance(count, tree.Constant) and count.value == 0:
+        return pointer
+    return tree.Offset(pointer.type, location, pointer, count)
+
+
+def dereference(pointer: tree.Expr, location: Location) -> Value:
+    type_ = pointer_type(pointer)
+    if type_.pointee == ctype.VOID:
+        raise invalid("a pointer to void cannot be dereferenced", location)
+    if isinstance(pointer, tree.AddressOf):
+        return Value(pointer.place, location, True, type_.const)
+    return Value(tree.Deref(type_.pointee, location, pointer), location, True, type_.const)
+
+
+def address_of(value: Value) -> tree.Expr:
+    expr = value.expr
+    if isinstance(expr, tree.Deref):
+        old = pointer_type(expr.pointer)
+        return retyped(expr.pointer, Pointer(expr.type, old.space, value.const, old.volatile))
+    return tree.AddressOf(Pointer(expr.type, Space.LOCAL, value.const), value.location, expr)
+
+
+def at_byte(whole: tree.Deref, start: int, type_: Type, location: Location) -> tree.Deref:
+    """What lies `start` bytes into a struct or an array in memory."""
+    count = tree.Constant(ctype.S64, location, start)
+    moved = offset(pointing_to(whole.pointer, ctype.U8), count, location)
+    return tree.Deref(type_, location, pointing_to(moved, type_))
+
+
+def part(whole: tree.Expr, index: int, location: Location) -> tree.Expr:
+    """A field of a struct or an item of an array, by position."""
+    type_ = whole.type
+    if isinstance(type_, Struct):
+        part_type, start = type_.fields[index].type, type_.fields[index].offset
+    else:
+        assert isinstance(type_, Array)
+        part_type, start = type_.item, index * ctype.size_of(type_.item)
+    if isinstance(whole, tree.Deref) and space_of(whole) is not Space.LOCAL:
+        return at_byte(whole, start, part_type, location)
+    if isinstance(whole, tree.Aggregate) and not has_effects(whole):
+        return whole.items[index]
+    if isinstance(type_, Struct):
+        return tree.Member(part_type, location, whole, index)
+    return tree.Item(part_type, location, whole, tree.Constant(ctype.S32, location, index))
+
+
+def union_member(union: tree.Expr, type_: Type, location: Location) -> tree.Expr:
+    if isinstance(union, tree.Deref) and space_of(union) is not Space.LOCAL:
+        return at_byte(union, 0, type_, location)
+    if not isinstance(type_, Scalar):
+        raise unsupported(f"a union member of type `{type_}`", location)
+    bits = part(union, 0, location)
+    narrow = ctype.UNSIGNED[type_.element.bytes]
+    return reinterpreted(converted(bits, narrow, location), type_, location)
+
+
+def converted(expr: tree.Expr, type_: Scalar | ctype.Enum, location: Location) -> tree.Expr:
+    """C's conversion of a number, folded if it can be."""
+    if expr.type == type_:
+        return expr
+    if isinstance(expr, tree.Constant) and not isinstance(expr.value, str):
+        value = arithmetic.fit(expr.value, type_)
+        if value is not None:
+            return tree.Constant(type_, expr.location, value)
+    return tree.Convert(type_, location, expr)
+
+
+def reinterpreted(expr: tree.Expr, type_: Type, location: Location) -> tree.Expr:
+    if isinstance(expr, tree.Reinterpret):
+        expr = expr.operand
+    if expr.type == type_:
+        return expr
+    if isinstance(expr, tree.Constant) and not isinstance(expr.value, str):
+        assert isinstance(expr.type, Scalar) and isinstance(type_, Scalar)
+        value = arithmetic.reinterpret(expr.value, expr.type, type_)
+        if value is not None:
+            return tree.Constant(type_, location, value)
+    return tree.Reinterpret(type_, location, expr)
+
+
+def decayed(p: Parser, value: Value) -> Value:
+    """An array as a pointer to its first item. Anything else is unchanged."""
+    if not isinstance(value.type, Array):
+        return value
+    whole = value if value.lvalue else materialised(p, value)
+    first = Value(part(whole.expr, 0, value.location), value.location, True, whole.const)
+    return Value(address_of(first), value.location)
+
+
+def materialised(p: Parser, value: Value) -> Value:
+    """A copy in a variable of its own."""
+    return Value(p.out.temporary(load(p, value)), value.location, True, value.const)
+
+
+def load(p: Parser, value: Value) -> tree.Expr:
+    """The value, as an expression that the typed tree allows."""
+    expr = value.expr
+    if isinstance(expr, tree.Variable | tree.Constant):
+        return expr
+    if isinstance(expr, tree.AddressOf):
+        _note_address(expr.place, value.location)
+    elif isinstance(expr, Braces):
+        raise invalid("a braced list needs a type to initialise", value.location)
+    elif expr.type == ctype.VOID:
+        raise invalid("this expression has no value", value.location)
+    elif isinstance(expr, tree.Deref) and space_of(expr) is not Space.LOCAL:
+        if isinstance(expr.type, Scalar | ctype.Enum):
+            return expr
+        whole = pinned(p, value, only_effects=True).expr
+        parts = [part(whole, i, value.location) for i in _memory_parts(expr.type, value.location)]
+        items = [load(p, Value(item, value.location)) for item in parts]
+        return tree.Aggregate(expr.type, value.location, items)
+    return expr
+
+
+def _memory_parts(type_: Type, location: Location) -> range:
+    if not ctype.is_plain_data(type_):
+        raise unsupported(f"keeping a `{type_}` in GM or UB", location)
+    require_local_size(type_, location)
+    return range(len(ctype.part_types(type_)))
+
+
+def require_local_size(type_: Type, location: Location) -> None:
+    if ctype.scalar_count(type_) > limits.LOCAL_ITEMS:
+        raise limits.exceeded("the number of items in one value", limits.LOCAL_ITEMS, location)
+
+
+def _note_address(place: tree.Expr, location: Location) -> None:
+    while isinstance(place, tree.Member | tree.Item):
+        place = place.base
+    if isinstance(place, tree.Variable):
+        place.address_taken = True
+    elif not isinstance(place, tree.Deref):
+        raise unsupported("keeping a pointer to a union member or a reinterpreted value", location)
+
+
+def note_write(p: Parser, place: tree.Expr) -> None:
+    while isinstance(place, tree.Member | tree.Item | tree.Reinterpret):
+        place = place.operand if isinstance(place, tree.Reinterpret) else place.base
+    if isinstance(place, tree.Variable):
+        p.out.written.append(place)
+
+
+def store(p: Parser, place: tree.Expr, value: tree.Expr, location: Location) -> None:
+    """Assign a loaded value of the place's own type."""
+    if isinstance(place, tree.Reinterpret) and isinstance(place.type, Scalar):
+        store(p, place.operand, reinterpreted(value, place.operand.type, location), location)
+    elif isinstance(place, tree.Convert):  # the low bytes of a union
+        bits = place.operand
+        assert isinstance(bits.type, Scalar)
+        kept = bits.type.element.highest - (1 << 8 * ctype.size_of(place.type)) + 1
+        high = tree.Binary(bits.type, location, "&", bits, tree.Constant(bits.type, location, kept))
+        low = converted(value, bits.type, location)
+        store(p, bits, tree.Binary(bits.type, location, "|", high, low), location)
+    elif space_of(place) is not Space.LOCAL and not isinstance(place.type, Scalar | ctype.Enum):
+        parts = _memory_parts(place.type, location)
+        place = pinned(p, Value(place, location)).expr
+        source = p.out.temporary(value)
+        for index in parts:
+            store(p, part(place, index, location), part(source, index, location), location)
+    else:
+        note_write(p, place)
+        p.out.emit(tree.Assign(location, place, value))
+
+
+def has_effects(expr: tree.Expr) -> bool:
+    if isinstance(expr, tree.Variable | tree.Constant):
+        return False
+    return any(isinstance(node, tree.Call | tree.Intrinsic) for node in tree.walk(expr))
+
+
+def pinned(p: Parser, value: Value, only_effects: bool = False) -> Value:
+    """The same place, with its indices and pointers worked out now, so that it can be reused."""
+
+    def fixed(operand: tree.Expr) -> tree.Expr:
+        if isinstance(operand, tree.Constant) or (only_effects and not has_effects(operand)):
+            return operand
+        return p.out.temporary(operand)
+
+    def pin(place: tree.Expr) -> tree.Expr:
+        match place:
+            case tree.Member():
+                return replace(place, base=pin(place.base))
+            case tree.Item():
+                return replace(place, base=pin(place.base), index=fixed(place.index))
+            case tree.Deref():
+                return replace(place, pointer=fixed(place.pointer))
+            case tree.Reinterpret() | tree.Convert():
+                return replace(place, operand=pin(place.operand))
+        return place
+
+    return replace(value, expr=pin(value.expr))
+
+
+def as_base(value: Value, base: Type) -> Value:
+    """The part of an object that is its base class."""
+    expr = value.expr
+    while expr.type is not base:
+        assert isinstance(expr.type, Class)
+        expr = part(expr, 0, value.location)
+    return replace(value, expr=expr)

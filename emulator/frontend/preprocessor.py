@@ -1,0 +1,250 @@
+"""Directives: includes, conditions and macro definitions."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from ascend_lang.emulator.frontend import conditions, headers, lexer, limits, literals
+from ascend_lang.emulator.frontend.cursor import Cursor, Stream
+from ascend_lang.emulator.frontend.lexer import Token, spell
+from ascend_lang.emulator.frontend.macros import Expander, Macro, read_definition
+from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
+
+UNDEFINED_MACRO = "ASCEND_LANG_UNDEFINED"
+UNROLL = "__unroll__"  # what `#pragma unroll N` becomes, with N in parentheses
+
+_ALTERNATIVE_SPELLINGS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "xor": "^"}
+
+
+@dataclass
+class _Branch:
+    """An `#if` that is still open."""
+
+    location: Location
+    active: bool
+    settled: bool  # no later arm can be taken
+    in_else: bool = False
+
+
+def preprocess(source: str | Path, defines: Mapping[str, object]) -> Stream:
+    preprocessor = _Preprocessor()
+    for name, value in defines.items():
+        preprocessor.define(name, value)
+    start = Location("<source>" if isinstance(source, str) else str(source), 1, 1)
+    if isinstance(source, str):
+        preprocessor.read(source, start, None, 0)
+    else:
+        preprocessor.read(preprocessor.load(source, start), start, source, 0)
+    return _without_attributes(Stream(preprocessor.output, start))
+
+
+@cache
+def _predefined_macros() -> Mapping[str, Macro]:
+    lines = lexer.lines_of(headers.read("macros.h"), "<built-in>")
+    return {name.text: read_definition(name, rest) for _, _, name, *rest in lines}
+
+
+class _Preprocessor:
+    def __init__(self) -> None:
+        self.output: list[Token] = []
+        self._macros = dict(_predefined_macros())
+        self._expander = Expander(self._macros)
+        self._once: set[Path] = set()
+        self._bytes = self._tokens = 0
+
+    def define(self, name: str, value: object) -> None:
+        if not isinstance(name, str) or not re.fullmatch(r"[^\W\d]\w*(\([\w, .]*\))?", name):
+            raise ValueError(f"defines: {name!r} is not a macro name")
+        text = "1" if value is None else str(int(value) if isinstance(value, bool) else value)
+        first, *rest = lexer.tokens_of(f"{name} {text}", "<defines>")
+        self._macros[first.text] = read_definition(first, rest)
+
+    def load(self, path: Path, location: Location) -> str:
+        with path.open("rb") as file:
+            data = file.read(limits.SOURCE_BYTES + 1)
+        if len(data) > limits.SOURCE_BYTES:
+            raise limits.exceeded("the source's size in bytes", limits.SOURCE_BYTES, location)
+        return lexer.decode(data)
+
+    def read(self, text: str, start: Location, path: Path | None, depth: int) -> None:
+        self._bytes += len(text)
+        if self._bytes > limits.SOURCE_BYTES:
+            raise limits.exceeded("the source's size in bytes", limits.SOURCE_BYTES, start)
+        branches: list[_Branch] = []
+        code: list[Token] = []
+        for line in lexer.lines_of(text, start.file):
+            self._tokens += len(line)
+            if self._tokens > limits.TOKENS:
+                raise limits.exceeded("the number of tokens", limits.TOKENS, line[0].location)
+            active = not branches or branches[-1].active
+            if line[0].text != "#":
+                code += line if active else ()
+            elif len(line) > 1 and not self._branch(line[1], line[2:], branches, path) and active:
+                self.output += self._expander.expand(code)
+                code = []
+                self._directive(line[1], line[2:], path, depth)
+        if branches:
+            raise invalid("this `#if` has no `#endif`", branches[-1].location)
+        self.output += self._expander.expand(code)
+
+    def _branch(
+        self, name: Token, rest: list[Token], branches: list[_Branch], path: Path | None
+    ) -> bool:
+        """Follow the directive if it is one of the `#if` family."""
+        if name.text in ("if", "ifdef", "ifndef"):
+            if len(branches) >= limits.NESTING:
+                raise limits.exceeded("the nesting of `#if`", limits.NESTING, name.location)
+            reachable = not branches or branches[-1].active
+            taken = reachable and self._holds(name, rest, path)
+            branches.append(_Branch(name.location, taken, taken or not reachable))
+        elif name.text not in ("elif", "else", "endif"):
+            return False
+        elif not branches or (branches[-1].in_else and name.text != "endif"):
+            raise invalid(f"this `#{name.text}` has no `#if`", name.location)
+        elif name.text == "endif":
+            branches.pop()
+        else:
+            branch = branches[-1]
+            branch.in_else = name.text == "else"
+            branch.active = not branch.settled and (branch.in_else or self._holds(name, rest, path))
+            branch.settled |= branch.active
+        return True
+
+    def _holds(self, directive: Token, rest: list[Token], path: Path | None) -> bool:
+        if directive.text in ("ifdef", "ifndef"):
+            defined = _macro_name(directive, rest).text in self._macros
+            return defined == (directive.text == "ifdef")
+        cursor = Cursor(Stream(rest, directive.location))
+        tokens = []
+        while cursor.token.kind != "end":
+            token = cursor.take()
+            if token.text == "defined":
+                operand = cursor.group("(").tokens if cursor.text == "(" else [cursor.take()]
+                found = _macro_name(token, operand).text in self._macros
+            elif token.text == "__has_include":
+                header = spell(cursor.group("(").tokens)[1:-1]
+                found = _beside(path, header) is not None or headers.is_external(header)
+            else:
+                tokens.append(token)
+                continue
+            tokens.append(Token("number", str(int(found)), token.location))
+        expanded = [_standard_spelling(token) for token in self._expander.expand(tokens)]
+        return conditions.holds(expanded, directive.location)
+
+    def _directive(self, name: Token, rest: list[Token], path: Path | None, depth: int) -> None:
+        if name.text in ("define", "undef"):
+            macro = _macro_name(name, rest)
+            if macro.text == UNDEFINED_MACRO:
+                return  # the emulator's meaning stays, whatever the device is given
+            if name.text == "define":
+                self._macros[macro.text] = read_definition(macro, rest[1:])
+            else:
+                self._macros.pop(macro.text, None)
+        elif name.text == "include":
+            self._include(name, rest, path, depth)
+        elif name.text == "error":
+            raise invalid(f"#error {spell(rest)}", name.location)
+        elif name.text == "pragma":
+            self._pragma(name, rest, path)
+        elif name.text not in ("warning", "line") and name.kind != "number":
+            raise invalid(f"`#{name.text}` is not a directive", name.location)
+
+    def _include(self, name: Token, rest: list[Token], path: Path | None, depth: int) -> None:
+        if rest and rest[0].kind == "name":
+            rest = self._expander.expand(rest)
+        if rest and rest[0].text == "<" and rest[-1].text == ">":
+            return  # the system's or the toolkit's
+        if len(rest) != 1 or rest[0].kind != "string":
+            raise invalid('expected `#include "file"` or `#include <file>`', name.location)
+        header, location = rest[0].text[1:-1], rest[0].location
+        found = _beside(path, header)
+        if found is None:
+            if headers.is_external(header):
+                return
+            where = f"beside {path}" if path else "for text; load the file by its Path"
+            raise invalid(f"cannot find the header `{header}` {where}", location)
+        if found.resolve() in self._once:
+            return
+        if depth >= limits.INCLUDE_DEPTH:
+            raise limits.exceeded("the depth of includes", limits.INCLUDE_DEPTH, location)
+        try:
+            text = self.load(found, location)
+        except OSError as error:
+            raise invalid(f"cannot read `{header}`: {error.strerror}", location) from None
+        self.read(text, Location(str(found), 1, 1), found, depth + 1)
+
+    def _pragma(self, name: Token, rest: list[Token], path: Path | None) -> None:
+        kind = rest[0].text if rest else ""
+        if kind == "once" and path:
+            self._once.add(path.resolve())
+        elif kind in ("unroll", "nounroll"):
+            count = self._expander.expand(rest[1:])
+            if not count:
+                count = [Token("number", "0" if kind == "unroll" else "1", name.location)]
+            opener, closer = (Token("symbol", text, name.location) for text in "()")
+            self.output += [Token("name", UNROLL, name.location), opener, *count, closer]
+        elif kind == "pack":
+            sizes = [literals.number(token).value for token in rest if token.kind == "number"]
+            if any(size != 8 for size in sizes):  # 8 is the natural layout
+                raise unsupported("`#pragma pack` with a size other than 8", name.location)
+
+
+def _macro_name(directive: Token, rest: list[Token]) -> Token:
+    if not rest or rest[0].kind != "name":
+        raise invalid(f"`{directive.text}` needs a macro name", directive.location)
+    return rest[0]
+
+
+def _beside(path: Path | None, header: str) -> Path | None:
+    if path is None:
+        return None
+    candidate = path.parent / header.replace("\\", "/")
+    try:
+        return candidate if candidate.is_file() else None
+    except (OSError, ValueError):  # a name that no file can have
+        return None
+
+
+def _standard_spelling(token: Token) -> Token:
+    text = _ALTERNATIVE_SPELLINGS.get(token.text)
+    return token if text is None else replace(token, kind="symbol", text=text)
+
+
+def _without_attributes(stream: Stream) -> Stream:
+    """Drop attributes, but for those that change a layout: `aligned` becomes `alignas`."""
+    special = {"__attribute__", "[", *_ALTERNATIVE_SPELLINGS}
+    kept: list[Token] = []
+    changed = False
+    cursor = Cursor(stream)
+    for index, token in enumerate(stream.tokens[: stream.length]):
+        if index < cursor.index:
+            continue
+        if token.text not in special or (
+            token.text == "[" and stream.tokens[index + 1].text != "["
+        ):
+            kept.append(token)
+            continue
+        changed = True
+        cursor.seek(index)
+        if token.text == "[":
+            cursor.skip()
+        elif cursor.accept("__attribute__"):
+            kept += _layout_attributes(cursor)
+        else:
+            kept.append(_standard_spelling(token))
+    return Stream(kept, stream.tokens[-1].location) if changed else stream
+
+
+def _layout_attributes(cursor: Cursor) -> list[Token]:
+    stream, start, end = cursor.group("(")
+    kept = []
+    for index in range(start, end):
+        token = stream.tokens[index]
+        if token.text.strip("_") == "packed":
+            kept.append(replace(token, text="__packed__"))
+        elif token.text.strip("_") == "aligned" and index + 1 in stream.closer:
+            amount = stream.tokens[index + 1 : stream.closer[index + 1] + 1]
+            kept += [replace(token, text="alignas"), *amount]
+    return kept
