@@ -19,7 +19,7 @@ from ascend_lang.tir_passes.parallel.accesses import Access
 from ascend_lang.tir_passes.parallel.tabulate import Table, tabulate
 
 _MOST_LISTED = 1 << 21
-_LISTED_OF_OPEN_LOOP = 1 << 18  # more iterations than the UB has elements
+_FEWEST_LISTED = 256
 
 
 @dataclass(frozen=True)
@@ -164,10 +164,14 @@ def _axes(a: Access, b: Access, around: tuple[Loops, Loops]) -> Iterator[Axis]:
 def _iterations(access: Access, counters: list[ir.Var], loops: Loops) -> dict[ir.Var, Table] | None:
     """The counters' values in each iteration where the access may happen, unless too many."""
     counts = [loops.atom_bounds(Atom(var))[1] + 1 for var in counters]
-    if sum(count > _LISTED_OF_OPEN_LOOP for count in counts) == 1 and access.loops:
-        own = {loop.loop_var for loop in access.loops}
-        limits = [_LISTED_OF_OPEN_LOOP if var in own else _MOST_LISTED + 1 for var in counters]
-        counts = list(map(min, counts, limits))
+    # A loop with a run-time extent has shown any repeats well after it has passed every element.
+    enough = max(
+        _FEWEST_LISTED, 2 * math.prod(known_int(n) or _MOST_LISTED for n in access.buffer.shape)
+    )
+    for loop in access.loops:
+        for position, var in enumerate(counters):
+            if var.same_as(loop.loop_var) and known_int(loop.extent) is None:
+                counts[position] = min(counts[position], enough)
     if math.prod(counts) > _MOST_LISTED:
         return None
     grids = np.indices(counts).reshape(len(counts), math.prod(counts))

@@ -1,0 +1,230 @@
+"""The language's meaning as plain Python loops over numbers. It shares nothing with the compiler.
+
+`run(body, tiles, scalars)` executes the text of a region with this module standing in for `T`.
+"""
+
+import builtins
+import itertools
+import math
+import operator
+import sys
+
+import ml_dtypes
+import numpy as np
+
+FP8 = ("float8_e4m3fn", "float8_e5m2")
+
+
+def numpy_type(name):
+    return np.dtype(getattr(ml_dtypes, name, name))
+
+
+def is_float(name):
+    return "float" in name
+
+
+def bits(name):
+    return 8 * numpy_type(name).itemsize
+
+
+def convert(value, name):
+    """A Python number as a value of the type `name`."""
+    if name == "bool":
+        return bool(value)
+    if is_float(name):
+        if name in FP8 and not math.isnan(value):
+            limit = float(ml_dtypes.finfo(numpy_type(name)).max)
+            value = builtins.max(-limit, builtins.min(limit, value))
+        return float(np.asarray(value).astype(numpy_type(name)))
+    lowest = 0 if name.startswith("u") else -(1 << (bits(name) - 1))
+    if isinstance(value, float):
+        highest = lowest + (1 << bits(name)) - 1
+        return 0 if math.isnan(value) else int(builtins.max(lowest, builtins.min(highest, value)))
+    return (int(value) - lowest) % (1 << bits(name)) + lowest
+
+
+def common_type(a, b):
+    if not isinstance(a, Number):
+        a, b = b, a
+    if not isinstance(b, Number):
+        if isinstance(b, float) and not is_float(a.type):
+            return "float32"
+        return "int32" if a.type == "bool" else a.type
+    if a.type == b.type or "bool" in (a.type, b.type):
+        return b.type if a.type == "bool" else a.type
+    if is_float(a.type) != is_float(b.type):
+        return a.type if is_float(a.type) else b.type
+    if bits(a.type) != bits(b.type):
+        return a.type if bits(a.type) > bits(b.type) else b.type
+    return "float32" if is_float(a.type) else a.type if a.type.startswith("u") else b.type
+
+
+def _binary(function, result=None, swap=False):
+    def apply(a, b):
+        if not isinstance(a, Number) and not isinstance(b, Number):
+            return function(a, b)
+        name = common_type(a, b)
+        x, y = cast(a, name).value, cast(b, name).value
+        return Number(function(y, x) if swap else function(x, y), result or name)
+
+    return apply
+
+
+def _keeping_nan(function):
+    return lambda a, b: math.nan if a != a or b != b else function(a, b)
+
+
+def _divide(a, b):
+    return float(np.float64(a) / np.float64(b))
+
+
+class Number:
+    def __init__(self, value, name):
+        self.value, self.type = convert(value, name), name
+
+    def __bool__(self):
+        return bool(self.value)
+
+    def __index__(self):
+        return self.value
+
+    def __neg__(self):
+        return Number(-self.value, self.type)
+
+    def __invert__(self):
+        return Number(not self.value if self.type == "bool" else ~self.value, self.type)
+
+
+for _name in ("add", "sub", "mul", "floordiv", "mod", "and", "or", "xor", "lshift", "rshift"):
+    setattr(Number, f"__{_name}__", _binary(getattr(operator, f"__{_name}__")))
+    setattr(Number, f"__r{_name}__", _binary(getattr(operator, f"__{_name}__"), swap=True))
+for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
+    setattr(Number, f"__{_name}__", _binary(getattr(operator, _name), "bool"))
+Number.__truediv__, Number.__rtruediv__ = _binary(_divide), _binary(_divide, swap=True)
+
+
+class Tile:
+    def __init__(self, array):
+        self.array, self.type = array, array.dtype.name
+
+    def _position(self, key):
+        key = key if isinstance(key, tuple) else (key,)
+        for index, size in zip(key, self.array.shape, strict=False):
+            assert isinstance(index, slice) or 0 <= int(index) < size, "out of range"
+        return tuple(index if isinstance(index, slice) else int(index) for index in key)
+
+    def __getitem__(self, key):
+        found = self.array[self._position(key)]
+        return Tile(found) if isinstance(found, np.ndarray) else _number(found, self.type)
+
+    def __setitem__(self, key, value):
+        self.array[self._position(key)] = cast(value, self.type).value
+
+
+def _number(element, name):
+    return Number(float(element) if is_float(name) else int(element), name)
+
+
+def cast(value, name):
+    if isinstance(value, Number):
+        return value if value.type == name else Number(value.value, name)
+    return Number(value, name)
+
+
+def serial(*limits):
+    return (Number(k, "int32") for k in range(*map(int, limits)))
+
+
+def Parallel(*extents):
+    return serial(*extents) if len(extents) == 1 else itertools.product(*map(serial, extents))
+
+
+def alloc_var(name, init=0):
+    return cast(init, name)
+
+
+def alloc_local(shape, name):
+    return Tile(np.zeros(shape, numpy_type(name)))
+
+
+def if_then_else(condition, a, b):
+    return cast(a if condition else b, common_type(a, b))
+
+
+def _function(function):
+    return lambda x: Number(float(function(np.float64(x.value))), x.type)
+
+
+def abs(x):
+    return Number(builtins.abs(x.value), x.type)
+
+
+unroll = serial
+max, min = _binary(_keeping_nan(builtins.max)), _binary(_keeping_nan(builtins.min))
+floor, ceil, round = map(_function, (np.floor, np.ceil, np.rint))
+exp, log, sqrt, tanh, erf = map(_function, (np.exp, np.log, np.sqrt, np.tanh, math.erf))
+sigmoid, rsqrt = _function(lambda x: 1 / (1 + np.exp(-x))), _function(lambda x: 1 / np.sqrt(x))
+
+_COMBINE = {
+    "sum": operator.add,
+    "max": max,
+    "min": min,
+    "bitand": operator.and_,
+    "bitor": operator.or_,
+    "bitxor": operator.xor,
+}
+
+
+def _lines(tile, dim):
+    """Each line of elements along `dim`, read before anything is written."""
+    moved = np.moveaxis(tile.array, dim, -1)
+    lines = moved.reshape(math.prod(moved.shape[:-1]), moved.shape[-1])
+    return [[_number(element, tile.type) for element in line] for line in lines]
+
+
+def _write(tile, values):
+    for position, value in zip(np.ndindex(tile.array.shape), values, strict=True):
+        tile[position] = value
+
+
+def reduce(src, out, kind, dim, clear):
+    name = "float32" if is_float(out.type) else out.type
+    combine, results = _COMBINE[kind.removeprefix("abs")], []
+    for line, old in zip(_lines(src, dim), out.array.flat, strict=True):
+        terms = [abs(cast(x, name)) if "abs" in kind else cast(x, name) for x in line]
+        terms += [] if clear else [cast(_number(old, out.type), name)]
+        *_, total = itertools.accumulate(terms, combine)
+        results.append(total)
+    _write(out, results)
+
+
+def _scan(combine):
+    def scan(src, dst=None, dim=0, reverse=False):
+        dst, order = dst or src, -1 if reverse else 1
+        name, results = "float32" if is_float(dst.type) else dst.type, []
+        for line in _lines(src, dim):
+            terms = [cast(x, name) for x in line[::order]]
+            results += list(itertools.accumulate(terms, combine))[::order]
+        _write(Tile(np.moveaxis(dst.array, dim, -1)), results)
+
+    return scan
+
+
+cumsum, cummax = _scan(operator.add), _scan(max)
+
+
+def copy(src, dst):
+    _write(dst, [_number(element, src.type) for element in src.array.flat])
+
+
+def fill(dst, value):
+    _write(dst, [value] * dst.array.size)
+
+
+def run(body, tiles, scalars):
+    """Run `body` on the arrays in `tiles`, in place."""
+    names = {name: Tile(array) for name, array in tiles.items()}
+    for name, value in scalars.items():
+        names[name] = Number(value, "float32" if isinstance(value, float) else "int32")
+    with np.errstate(all="ignore"):
+        exec(body, {"T": sys.modules[__name__], "range": serial, **names})
