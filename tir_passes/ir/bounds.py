@@ -1,7 +1,8 @@
 """What is known about integers at one place in a kernel: loop ranges, conditions and sizes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -22,6 +23,20 @@ def is_index(expr: ir.Expr) -> bool:
     return all(str(node.ty.dtype) in ("int32", "int64", "bool") for node in collect(expr, ir.Expr))
 
 
+class _Solver:
+    """An analyzer without facts of its own. Z3 is slow to start, so related `Bounds` share one."""
+
+    @cached_property
+    def _analyzer(self) -> sym.Analyzer:
+        return sym.Analyzer()
+
+    def proves(self, facts: list[ir.Expr], condition: ir.Expr) -> bool:
+        with ExitStack() as scopes:
+            for fact in facts:
+                scopes.enter_context(self._analyzer.constraint_scope(fact))
+            return bool(self._analyzer.can_prove(condition, sym.ProofStrength.SYMBOLIC_BOUND))
+
+
 @dataclass(frozen=True, eq=False)
 class Bounds:
     """Facts about indices. Each step inwards gives a new `Bounds`, and leaves this one as it is.
@@ -31,6 +46,7 @@ class Bounds:
 
     ranges: tuple[tuple[ir.Var, ir.Expr], ...] = ()  # variables that run from 0 to an extent
     conditions: tuple[ir.Expr, ...] = ()
+    solver: _Solver = field(default_factory=_Solver)
 
     @classmethod
     def of_kernel(cls, func: tirx.PrimFunc) -> "Bounds":
@@ -44,7 +60,7 @@ class Bounds:
         extent = as_index(extent)
         if not is_index(extent):
             return self.assuming(var >= 0)
-        inner = Bounds((*self.ranges, (var, extent)), self.conditions)
+        inner = replace(self, ranges=(*self.ranges, (var, extent)))
         if isinstance(extent, tirx.FloorDiv) and (known_int(extent.b) or 0) > 0:
             # A count of tiles. TVM cannot get from it to where the last tile starts.
             return inner.assuming((var + 1) * extent.b <= extent.a)
@@ -53,7 +69,8 @@ class Bounds:
     def assuming(self, condition: ir.Expr) -> "Bounds":
         if isinstance(condition, tirx.And):
             return self.assuming(condition.a).assuming(condition.b)
-        return Bounds(self.ranges, (*self.conditions, condition)) if is_index(condition) else self
+        known = (*self.conditions, condition)
+        return replace(self, conditions=known) if is_index(condition) else self
 
     @cached_property
     def _state(self) -> tuple[sym.Analyzer, list[Any]]:
@@ -80,8 +97,12 @@ class Bounds:
         """`thorough` also asks Z3. That takes milliseconds, and gives the same answer every run."""
         if isinstance(condition, bool | tirx.IntImm):
             return bool(known_int(condition))
-        strength = sym.ProofStrength.SYMBOLIC_BOUND if thorough else sym.ProofStrength.DEFAULT
-        return bool(self.analyzer.can_prove(condition, strength))
+        if self.analyzer.can_prove(condition):
+            return True
+        if not thorough:
+            return False
+        ranges = [fact for var, extent in self.ranges for fact in (var >= 0, var < extent)]
+        return self.solver.proves([*ranges, *self.conditions], condition)
 
     def equal(self, a: Index, b: Index) -> bool:
         return known_int(self.simplify(as_index(a) - as_index(b))) == 0

@@ -54,10 +54,11 @@ class Neighbours:
         box = boxes.constant_hull(boxes.box_of(tile), boxes.whole_box(dst.source), bounds)
         own, earlier, _ = self._others(load, dst.source)
         # What an earlier loop over such tiles wrote is leftovers too.
+        firsts = {loop: write for write in reversed(earlier) for loop in write.loops}
         over_tiles = {
-            write.loops[-1]
-            for write in earlier
-            if write.loops and isinstance(op := tile_op(write.stmt), Copy) and _open_axes(op.dst)
+            loop
+            for loop, write in firsts.items()
+            if isinstance(op := tile_op(write.stmt), Copy) and _open_axes(op.dst)
         }.difference(own.loops)
         kept = [write for write in earlier if not over_tiles.intersection(write.loops)]
         return tile if all(boxes.apart(box, write.box, Bounds()) for write in kept) else dst

@@ -7,6 +7,7 @@ in this iteration, or so many iterations ago of some loop or ring of copies.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import reduce
 
 from ascend_lang.tir_passes.ir.pipes import PIPES, Pipe
 from ascend_lang.tir_passes.schedule.flags.hazards import Hazard
@@ -19,8 +20,8 @@ from ascend_lang.tir_passes.schedule.flags.program import (
     Use,
 )
 
-# One set for each pipe, and a queue of sets for each flag that is up.
-_State = dict[Pipe | Sync, tuple[int, ...]]
+# A set for each pipe, and for each flag that is up, by its place in the order of waiting.
+_State = dict[Pipe | tuple[Sync, int], int]
 
 
 class _Unordered(Exception):
@@ -54,7 +55,8 @@ class Ordering:
             ages = every_age if hazard.earlier.storage is not hazard.later.storage else 0
             ages = ages or self._ages_of(hazard)
             self._must_follow[hazard.later.number] |= ages << hazard.earlier.number
-        self._gaps: dict[tuple[Body, int], tuple[list[Sync], list[Sync]]] = {}
+        self._gaps: dict[Body, dict[int, tuple[list[Sync], list[Sync]]]] = {}
+        self._heads: dict[Loop, _State] = {}
         self._scoped: dict[Loop | None, list[Sync]] = {}
 
     def _shift(self, level: Loop | Body, age: int) -> int:
@@ -70,82 +72,81 @@ class Ordering:
         return sum(1 << self._shift(level, age) for age in ages)
 
     def holds(self, syncs: Iterable[Sync]) -> bool:
-        self._gaps, self._scoped = defaultdict(lambda: ([], [])), defaultdict(list)
+        self._gaps, self._scoped, self._heads = defaultdict(dict), defaultdict(list), {}
         for sync in syncs:
-            self._gaps[sync.body, sync.set_gap][0].append(sync)
-            self._gaps[sync.body, sync.wait_gap][1].append(sync)
+            gaps = self._gaps[sync.body]
+            gaps.setdefault(sync.set_gap, ([], []))[0].append(sync)
+            gaps.setdefault(sync.wait_gap, ([], []))[1].append(sync)
             self._scoped[sync.scope].append(sync)
         try:
-            self._body(self._root, dict.fromkeys(PIPES, (0,)))
+            self._body(self._root, dict.fromkeys(PIPES, 0))
         except _Unordered:
             return False
         return True
 
     def _body(self, body: Body, state: _State) -> _State:
         state = self._aged(body, state) if body in self._members else dict(state)
-        for gap in range(len(body.nodes) + 1):
-            sets, waits = self._gaps.get((body, gap), ((), ()))
-            for sync in sets:
-                self._set(sync, state)
-            for sync in waits:
-                self._wait(sync, state)
-            node = body.nodes[gap] if gap < len(body.nodes) else None
+        gaps = self._gaps[body]
+        for gap, node in enumerate([*body.nodes, None]):
+            if gap in gaps:
+                for sync in gaps[gap][0]:
+                    self._set(sync, max(sync.distance - 1, 0), state)
+                for sync in gaps[gap][1]:
+                    self._wait(sync, state)
             if isinstance(node, Task):
-                state = self._task(node, state)
+                state = self._task(node, state) if node.uses or node.drains else state
             elif isinstance(node, Branch):
-                state = _either([self._body(arm, state) for arm in node.bodies])
+                state = reduce(_either, (self._body(arm, state) for arm in node.bodies))
             elif isinstance(node, Loop):
                 state = self._loop(node, state)
         return state
 
-    def _set(self, sync: Sync, state: _State) -> None:
-        unfinished = state[sync.source][0] & ~self._on_pipe[sync.source]
-        if sync.is_barrier:
-            state[sync.source] = (unfinished,)
-        else:
-            state[sync] = (*state.get(sync, ()), unfinished)
+    def _set(self, sync: Sync, place: int, state: _State) -> None:
+        unfinished = state[sync.source] & ~self._on_pipe[sync.source]
+        state[sync.source if sync.is_barrier else (sync, place)] = unfinished
 
     def _wait(self, sync: Sync, state: _State) -> None:
         if sync.is_barrier:
             return
-        unfinished, *queue = state.pop(sync)
-        if queue:
-            state[sync] = tuple(queue)
+        unfinished, place = state.pop((sync, 0)), 1
+        while (sync, place) in state:
+            state[sync, place - 1] = state.pop((sync, place))
+            place += 1
+        if sync.target != "S":
+            state[sync.target] &= unfinished
+            return
         # The scalar pipe issues everything, so what it has seen end, all later work has too.
-        for pipe in PIPES if sync.target == "S" else (sync.target,):
-            own = state[pipe][0] & self._on_pipe["S"]
-            state[pipe] = (state[pipe][0] & unfinished | (own if sync.target == "S" else 0),)
+        for pipe in PIPES:
+            state[pipe] &= unfinished | self._on_pipe["S"]
 
     def _task(self, task: Task, state: _State) -> _State:
-        if task.drains == PIPES:
-            state.update(dict.fromkeys(PIPES, (0,)))
         for pipe in task.drains:
-            state[pipe] = (state[pipe][0] & ~self._on_pipe[pipe],)
+            state[pipe] = 0 if task.drains == PIPES else state[pipe] & ~self._on_pipe[pipe]
         started = 0
         for use in task.uses:
-            if state[use.pipe][0] & self._must_follow[use.number]:
+            if state[use.pipe] & self._must_follow[use.number]:
                 raise _Unordered
             started |= (use.number in self._tracked) << use.number
-        if not started:
-            return state
-        return {key: tuple(each | started for each in sets) for key, sets in state.items()}
+        return {key: each | started for key, each in state.items()} if started else state
 
-    def _loop(self, loop: Loop, state: _State) -> _State:
-        carried = self._scoped.get(loop, ())
-        for sync in carried:
-            for _ in range(sync.distance):
-                self._set(sync, state)
-        exits = [state] if loop.may_skip else []
-        seen: list[_State] = []
-        while len(seen) < loop.most_trips and state not in seen:
-            seen.append(state)
-            exits.append(self._body(loop.bodies[0], state))
-            state = self._aged(loop, exits[-1])
-        for done in exits:
-            for sync in carried:
-                for _ in range(sync.distance):
-                    self._wait(sync, done)
-        return self._left(loop, _either(exits))
+    def _loop(self, loop: Loop, entry: _State) -> _State:
+        carried = [(sync, k) for sync in self._scoped[loop] for k in range(sync.distance)]
+        for sync, place in carried:
+            self._set(sync, place, entry)
+        # Going on from the last visit keeps the work linear in the depth of the nest.
+        head = _either(entry, self._heads.get(loop, entry))
+        while True:
+            end = self._body(loop.bodies[0], head)
+            again = _either(head, self._aged(loop, end))
+            if loop.most_trips < 2 or again == head:
+                break
+            head = again
+        self._heads[loop] = head
+        exits = [end, entry] if loop.may_skip else [end]
+        for state in exits:
+            for sync, _ in carried:
+                self._wait(sync, state)
+        return self._left(loop, reduce(_either, exits))
 
     def _aged(self, level: Loop | Body, state: _State) -> _State:
         """The state one iteration later. The oldest age stands for all beyond it."""
@@ -153,30 +154,20 @@ class Ordering:
         younger = sum(members << self._shift(level, age) for age in range(1, oldest))
         staying, first = ~(members | younger), self._shift(level, 1)
         return {
-            key: tuple(
-                each & staying | (each & members) << first | (each & younger) << self._width
-                for each in sets
-            )
-            for key, sets in state.items()
+            key: each & staying | (each & members) << first | (each & younger) << self._width
+            for key, each in state.items()
         }
 
     def _left(self, loop: Loop, state: _State) -> _State:
         """After a loop, all its iterations count as part of the one around it."""
         members = self._members.get(loop, 0)
-        shifts = [self._shift(loop, age) for age in range(1, self._oldest[loop] + 1)]
-
-        def flattened(each: int) -> int:
-            for shift in shifts:
-                each = each & ~(members << shift) | (each >> shift) & members
-            return each
-
-        return {key: tuple(map(flattened, sets)) for key, sets in state.items()}
+        for age in range(1, self._oldest[loop] + 1):
+            shift = self._shift(loop, age)
+            others = ~(members << shift)
+            state = {key: each & others | (each >> shift) & members for key, each in state.items()}
+        return state
 
 
-def _either(states: list[_State]) -> _State:
-    """What may be unfinished after any one of several paths."""
-    merged = dict(states[0])
-    for state in states[1:]:
-        for key, sets in state.items():
-            merged[key] = tuple(a | b for a, b in zip(merged[key], sets, strict=True))
-    return merged
+def _either(a: _State, b: _State) -> _State:
+    """What may be unfinished after one of two paths."""
+    return {key: each | b[key] for key, each in a.items()}
