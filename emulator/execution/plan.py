@@ -3,203 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.checks.undefined import PAST_BUFFER
-from ascend_lang.emulator.execution.lockstep import Doubt
-from ascend_lang.emulator.execution.memory import Bytes, UnifiedBuffer, parts_of, take_parts
-from ascend_lang.emulator.execution.operands import (
-    Addresses,
-    Operand,
-    Results,
-    Selection,
-    operand_for,
-)
+from ascend_lang.emulator.execution.folding import with_folds
+from ascend_lang.emulator.execution.memory import Bytes, UnifiedBuffer
+from ascend_lang.emulator.execution.operands import Results
+from ascend_lang.emulator.execution.steps import Compute, Gather, Load, Scatter, Step, Store
 from ascend_lang.emulator.execution.tracing import Batch
-from ascend_lang.emulator.execution.vector_unit import INT64
-from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
 from ascend_lang.hardware.chip import KIB, REGISTER_BYTES
 
 # Large enough to hide numpy's cost per call, and small enough for a few values to stay in cache.
 _BYTES_PER_VALUE = 512 * KIB
-UINT8 = np.dtype(np.uint8)
-
-
-class Step:
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        self.index = batch.index
-        columns = zip(*batch.operands, strict=True)
-        self.operands: list[Operand] = [operand_for(column, sizes) for column in columns]
-        self.last_use_of: list[int] = []  # batches whose results can go after this step
-
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
-        raise NotImplementedError
-
-
-class Compute(Step):
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        super().__init__(batch, sizes)
-        self.function, self.results = batch.details
-
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
-        result = self.function(*operands)
-        return (result,) if self.results == 1 else tuple(result)
-
-
-class Load(Step):
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        super().__init__(batch, sizes)
-        size, buffer, _ = batch.details
-        self.addresses = Addresses([access.bytes.start for access in batch.accesses], size)
-        self.overwritten = True  # a later step may store to these bytes
-        self._overhang: Taint = None
-        if self.addresses.low < buffer.start or self.addresses.high > buffer.start + buffer.size:
-            offsets = self.addresses.starts[:, None] + np.arange(size) - buffer.start
-            self._overhang = ((offsets < 0) | (offsets >= buffer.size)) * np.uint8(PAST_BUFFER)
-
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
-        addresses, taint = self.addresses, None
-        if ub.shadow[:, addresses.low : addresses.high].any():
-            taint = tidy(addresses.read(ub.shadow, copy=True).view(np.uint8))
-        return (Register(addresses.read(ub.data, self.overwritten), join(taint, self._overhang)),)
-
-
-class Store(Step):
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        super().__init__(batch, sizes)
-        size, bits, self._lanes, _ = batch.details
-        first = batch.accesses[0].bytes
-        self._first = first.first - first.start  # the bytes from here to `_last` are written
-        self._last = first.end - first.start
-        size = self._last - self._first
-        self._holes = None
-        if bits is not None and bits.bit_count() < size:
-            self._holes = first.flags(first.first, size)
-        self.addresses = Addresses([a.bytes.start + self._first for a in batch.accesses], size)
-
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
-        value, *computed_mask = operands
-        written = slice(self._first, self._last)
-        data, taint = _bytes_of(value)[..., written], value.taint_of(value.size)
-        taint = None if taint is None else tidy(taint[..., written])
-        if computed_mask:
-            self._merge(ub, data, taint, computed_mask[0])
-        elif self._holes is not None:
-            self._write_some(ub, data, taint, self._holes)
-        else:
-            self.addresses.write(ub.data, data)
-            _fit_shadow(ub, taint)
-            self.addresses.write(ub.shadow, 0 if taint is None else taint)
-        return ()
-
-    def _merge(self, ub: UnifiedBuffer, data: Array, taint: Taint, mask: Mask) -> None:
-        width = self.addresses.size // self._lanes
-        active = np.repeat(mask.active(self._lanes), width, axis=-1)
-        old = self.addresses.read(ub.data, copy=False).view(np.uint8)
-        self.addresses.write(ub.data, np.where(active, data, old))
-        old = self.addresses.read(ub.shadow, copy=False).view(np.uint8)
-        if taint is None and mask.taint is None and not old.any():
-            return
-        shadow = np.where(active, np.uint8(0) if taint is None else taint, old)
-        if (unsure := mask.taint_of(self._lanes)) is not None:
-            shadow = np.maximum(shadow, np.repeat(unsure, width, axis=-1))
-        _fit_shadow(ub, shadow)
-        self.addresses.write(ub.shadow, shadow)
-
-    def _write_some(self, ub: UnifiedBuffer, data: Array, taint: Taint, chosen: Array) -> None:
-        """Stores with holes may interleave, so each writes its own bytes and no others."""
-        where = self.addresses.starts[:, None] + np.flatnonzero(chosen)
-        ub.data[:, where] = data[..., chosen]
-        _fit_shadow(ub, taint)
-        ub.shadow[:, where] = 0 if taint is None else taint[..., chosen]
-
-
-class Indexed(Step):
-    """A gather or a scatter. Its addresses may come from data, so they are checked each time."""
-
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        super().__init__(batch, sizes)
-        self.buffer, self.lanes, self.size, self.align, _ = batch.details
-        self.count = len(batch.operands)
-        self.overhang = self.size - 1 if batch.kind == "gather" else 0
-
-    def addresses(self, base: Register, offsets: Register, mask: Mask) -> tuple[Array, Array]:
-        """Each lane's address, as [core, instruction, lane], and whether it is active."""
-        active, buffer = mask.active(self.lanes), self.buffer
-        taint = offsets.taint_of(offsets.size // INT64.itemsize)
-        if taint is not None and (taint[..., : self.lanes] * active).any():
-            raise Doubt("an index is undefined")
-        wanted = base.data + offsets.lanes(INT64)[..., : self.lanes]
-        last = buffer.start + buffer.size - self.size + self.overhang
-        if (
-            ((wanted < buffer.start) | (wanted > last) | (wanted % self.align != 0)) & active
-        ).any():
-            raise Doubt("an index is out of range or misaligned")
-        addresses = np.where(active, wanted, buffer.start)
-        return addresses.reshape((1,) * (3 - addresses.ndim) + addresses.shape), active
-
-
-class Gather(Indexed):
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
-        mask, size = operands[2], self.size
-        addresses, active = self.addresses(*operands)
-        start, end = self.buffer.start, self.buffer.start + self.buffer.size
-        data, taint = take_parts(ub.data, addresses, size), None
-        if ub.shadow[:, start:end].any():
-            taint = take_parts(ub.shadow, addresses, size)
-        if addresses.max() + size > end:
-            past = (addresses[..., None] + np.arange(size) >= end) * np.uint8(PAST_BUFFER)
-            taint = join(taint, past.reshape(*addresses.shape[:-1], -1))
-        if not mask.is_full(self.lanes):
-            active = np.repeat(active, size, axis=-1)
-            unsure = mask.taint_of(self.lanes)
-            data = data * active
-            taint = join(
-                None if taint is None else taint * active,
-                None if unsure is None else np.repeat(unsure, size, axis=-1),
-            )
-        return (Register(data, tidy(taint)),)
-
-
-class Scatter(Indexed):
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
-        base, offsets, mask, value = operands
-        if tidy(mask.taint_of(self.lanes)) is not None:
-            raise Doubt("a scatter's mask is undefined")
-        addresses, active = self.addresses(base, offsets, mask)
-        taint = value.taint_of(value.size)
-        self._put(ub.data, addresses, active, _bytes_of(value))
-        if taint is not None or ub.shadow[:, addresses.min() : addresses.max() + self.size].any():
-            _fit_shadow(ub, taint, addresses, active)
-            clean = np.zeros(self.lanes * self.size, np.uint8)
-            self._put(ub.shadow, addresses, active, clean if taint is None else taint)
-        return ()
-
-    def _put(self, memory: Bytes, addresses: Array, active: Array, data: Array) -> None:
-        parts = parts_of(memory, self.size)
-        values = np.ascontiguousarray(data[..., : self.lanes * self.size]).view(parts.dtype)
-        shape = (len(memory), self.count, self.lanes)
-        cores = np.arange(len(memory))[:, None, None]
-        chosen = np.broadcast_to(active, shape)
-        cores, addresses, values = (
-            np.broadcast_to(a, shape)[chosen] for a in (cores, addresses, values)
-        )
-        parts[cores, addresses] = values
-
-
-def _bytes_of(value: Register) -> Array:
-    data = value.lanes(UINT8)
-    return data if data.strides[-1] == 1 else np.ascontiguousarray(data)
-
-
-def _fit_shadow(ub: UnifiedBuffer, *inputs: Array | None) -> None:
-    """Give each core its own shadow, if what is about to be written differs between them."""
-    if any(array is not None and array.ndim == 3 and len(array) > 1 for array in inputs):
-        ub.own_shadows()
-
-
 _STEPS = {"compute": Compute, "load": Load, "store": Store, "gather": Gather, "scatter": Scatter}
 
 
@@ -210,14 +25,14 @@ class Plan:
         self._batch_count = len(batches)
         self._cores_at_once = max(1, _BYTES_PER_VALUE // (REGISTER_BYTES * max(sizes, default=1)))
         self._end = max(map(_reach, batches), default=0)
-        self._steps: list[Step] = [_STEPS[batch.kind](batch, sizes) for batch in batches]
+        self._steps: list[Step] = with_folds([_STEPS[b.kind](b, sizes) for b in batches], batches)
         self._note_lifetimes(batches)
 
     def _note_lifetimes(self, batches: Sequence[Batch]) -> None:
         seen: set[int] = set()
         stored_later: set[tuple[int, int]] = set()
         for step in reversed(self._steps):
-            sources = {operand.batch for operand in step.operands if isinstance(operand, Selection)}
+            sources = set(step.sources())
             step.last_use_of = list(sources - seen)
             seen |= sources
             if isinstance(step, Store | Scatter):

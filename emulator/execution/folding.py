@@ -1,0 +1,175 @@
+"""Runs an accumulator's chain of steps, `total = op(total, x)`, as one call of numpy."""
+
+from __future__ import annotations
+
+import inspect
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from ascend_lang.emulator.execution.memory import UnifiedBuffer
+from ascend_lang.emulator.execution.operands import Constant, Results, Selection
+from ascend_lang.emulator.execution.steps import Compute, Step
+from ascend_lang.emulator.execution.tracing import Batch
+from ascend_lang.emulator.ops import floats, simd
+from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
+from ascend_lang.hardware.chip import REGISTER_BYTES
+from ascend_lang.hardware.dtypes import F32
+
+_LANEWISE = inspect.unwrap(simd.lanewise)
+_UFUNCS: dict[object, np.ufunc] = {
+    np.add: np.add,
+    np.bitwise_and: np.bitwise_and,
+    np.bitwise_or: np.bitwise_or,
+    np.bitwise_xor: np.bitwise_xor,
+    floats.maximum: np.maximum,
+    floats.minimum: np.minimum,
+}
+_SHORTEST_CHAIN = 3
+# The operands of `lanewise` are formula, element, saturate, mask, and these two.
+_OTHER = {4: 5, 5: 4}
+
+
+class Fold(Step):
+    """Each link combines the one before with some results of one earlier batch."""
+
+    def __init__(self, links: list[Compute], total: int, sizes: Sequence[int]) -> None:
+        """`total` is the place, among a link's operands, of the accumulator."""
+        self.index, self.last_use_of = links[-1].index, []
+        self._links = links
+        formula, element = (operand.fetch([]) for operand in links[0].operands[:2])
+        self._ufunc, self._dtype = _UFUNCS[formula], element.numpy
+        terms = [_term(link, total) for link in links]
+        positions = [position for term in terms for position in term.positions]
+        self._terms = _Terms(
+            terms[0], np.reshape(positions, (len(links), -1)), sizes[terms[0].batch]
+        )
+        self.operands = [links[0].operands[total], terms[0]]
+
+    def execute(self, ub: UnifiedBuffer, results: Results) -> None:
+        total = self._folded(self.operands[0].fetch(results), self._terms.source(results))
+        if total is not None:
+            results[self.index] = (total,)
+            return
+        for link in self._links:
+            link.execute(ub, results)
+
+    def _folded(self, start: Register, source: Register) -> Register | None:
+        """None if only the instruction itself gives the right bits."""
+        first, terms = start.lanes(self._dtype), self._terms.arranged(source.lanes(self._dtype))
+        is_float = self._dtype.kind == "f"
+        if is_float and self._ufunc is np.add:
+            # Along a leading axis numpy adds in order, as the chain does. A test holds it to that.
+            shape = np.broadcast_shapes(first.shape, terms.shape[1:])
+            stack = np.empty((len(terms) + 1, *shape), self._dtype)
+            stack[0], stack[1:] = first, terms
+            total = np.add.reduce(stack, axis=0, initial=-0.0)
+        else:
+            total = self._ufunc(first, self._ufunc.reduce(terms, axis=0, dtype=self._dtype))
+        # Which NaN survives, and which zero is the larger, depends on the order.
+        if is_float and (np.isnan(total) if self._ufunc is np.add else ~(np.abs(total) > 0)).any():
+            return None
+        return Register(total, self._taint(start, source, total.shape[-1]))
+
+    def _taint(self, start: Register, source: Register, lanes: int) -> Taint:
+        taint = source.taint_of(lanes)
+        if taint is not None:
+            taint = tidy(self._terms.arranged(taint).max(axis=0))
+        return join(start.taint_of(lanes), taint)
+
+
+class _Terms:
+    """Picks a batch's results for every link at once, as [link, core, instruction, lane]."""
+
+    def __init__(self, selection: Selection, positions: Array, available: int) -> None:
+        self._batch, self._result = selection.batch, selection.result
+        self._positions = positions
+        links, width = positions.shape
+        # The usual case: each accumulator takes its own run of the batch, in order.
+        self._in_runs = np.array_equal(positions.T.ravel(), np.arange(available))
+        self._shape = (width, links)
+
+    def source(self, results: Results) -> Register:
+        return results[self._batch][self._result]
+
+    def arranged(self, array: Array) -> Array:
+        array = array.reshape((1,) * (3 - array.ndim) + array.shape)
+        if array.shape[1] == 1:
+            return np.broadcast_to(array, (len(self._positions), *array.shape))
+        if self._in_runs:
+            return array.reshape(len(array), *self._shape, -1).transpose(2, 0, 1, 3)
+        return array.take(self._positions, axis=1).swapaxes(0, 1)
+
+
+def with_folds(steps: list[Step], batches: Sequence[Batch]) -> list[Step]:
+    """The steps, with each long enough chain replaced by a fold where it ends."""
+    sizes = [len(batch.operands) for batch in batches]
+    uses = Counter(source for step in steps for source in step.sources())
+    chains: dict[tuple[int, int], list[Compute]] = {}  # by last link and accumulator's place
+    for step in steps:
+        if not isinstance(step, Compute) or not _is_foldable(step):
+            continue
+        starts: dict[tuple[int, int], list[Compute]] = {}
+        for total in _OTHER:
+            if not isinstance(step.operands[_OTHER[total]], Selection):
+                continue
+            chain = _continued(step, total, chains, uses, sizes)
+            if chain is not None:
+                chains.pop((chain[-1].index, _OTHER[total]), None)
+                chain.append(step)
+                starts = {(step.index, total): chains.pop((chain[-2].index, total))}
+                break
+            starts[step.index, total] = [step]
+        chains.update(starts)
+    folded: list[Step | None] = list(steps)
+    for (last, total), links in chains.items():
+        if len(links) >= _SHORTEST_CHAIN:
+            for link in links:
+                folded[link.index] = None
+            folded[last] = Fold(links, total, sizes)
+    return [step for step in folded if step is not None]
+
+
+def _continued(
+    step: Compute,
+    total: int,
+    chains: dict[tuple[int, int], list[Compute]],
+    uses: Counter[int],
+    sizes: Sequence[int],
+) -> list[Compute] | None:
+    """The chain that a step goes on with, if nothing else needs that chain's running total."""
+    previous = step.operands[total]
+    if not isinstance(previous, Selection) or previous.index is not None:
+        return None
+    chain = chains.get((previous.batch, total))
+    if chain is None or uses[previous.batch] > 1 or sizes[previous.batch] != sizes[step.index]:
+        return None
+    return chain if _signature(chain[-1], total) == _signature(step, total) else None
+
+
+def _signature(link: Compute, total: int) -> Hashable:
+    term = _term(link, total)
+    return (link.operands[0].fetch([]), link.operands[1].fetch([]), term.batch, term.result)
+
+
+def _term(link: Compute, total: int) -> Selection:
+    term = link.operands[_OTHER[total]]
+    assert isinstance(term, Selection)
+    return term
+
+
+def _is_foldable(step: Compute) -> bool:
+    if step.function is not _LANEWISE or len(step.operands) != 6:
+        return False
+    if not isinstance(step.operands[3], Constant):
+        return False
+    formula, element, saturate, mask = (operand.fetch([]) for operand in step.operands[:4])
+    assert isinstance(mask, Mask)
+    exact = element is F32 or (element.is_integer and element.bytes < 8)
+    return (
+        formula in _UFUNCS
+        and exact
+        and not saturate
+        and mask.is_full(REGISTER_BYTES // element.bytes)
+    )
