@@ -98,6 +98,8 @@ class Expressions:
                 size = None if node.size is None else self.value(node.size)
                 name, address = self._names.name(node.name), self.value(node.address)
                 return f"m.declare({name}, {address}, {size}, {ctype.size_of(node.type.pointee)})"
+            case tree.BytesLeft():
+                return self.apply(places.bytes_left, self.value(node.pointer))
             case tree.Convert():
                 return self._convert(node)
             case tree.Unary():

@@ -115,7 +115,7 @@ class Addresses:
         elif isinstance(value, int):
             self._view(memory)[...] = value
         else:
-            words = value.view(self._word)
+            words = (value if value.strides[-1] == 1 else value.copy()).view(self._word)
             words = words.reshape((1,) * (3 - words.ndim) + words.shape)
             nest = self._nest[0] if words.shape[1] > 1 else (1,) * len(self._nest[0])
             self._view(memory)[...] = words.reshape(len(words), *nest, -1)

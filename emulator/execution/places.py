@@ -94,6 +94,10 @@ class _Punned:
         self._holder[position] = self._write(value)
 
 
+def bytes_left(pointer: Pointer) -> Any:
+    return pointer.buffer.start + pointer.buffer.size - pointer.address
+
+
 def gm_number(pointer: Pointer) -> Any:
     """A GM pointer as an integer."""
     return pointer.address + pointer.buffer.memory.base

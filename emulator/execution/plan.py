@@ -63,9 +63,7 @@ class Plan:
     def _run_steps(self, ub: UnifiedBuffer) -> None:
         results: Results = [None] * self._batch_count
         for step in self._steps:
-            results[step.index] = step.run(
-                ub, *[operand.fetch(results) for operand in step.operands]
-            )
+            step.execute(ub, results)
             for batch in step.last_use_of:
                 results[batch] = None
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ascend_lang.emulator import simt
 from ascend_lang.emulator.execution import lockstep
 from ascend_lang.emulator.execution.direct import DirectUnit
 from ascend_lang.emulator.execution.gang import Gang
@@ -74,6 +73,8 @@ def run_simt(
     arguments: Sequence[Any],
     control: int,
 ) -> None:
+    from ascend_lang.emulator import simt
+
     x, y, z = map(int, threads)
     if gang.catching_up():
         return
