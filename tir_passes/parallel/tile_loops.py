@@ -158,8 +158,8 @@ def _copy(op: Copy) -> tirx.Stmt:
 def _accumulator(op: Reduce | Scan, kind: str, skips_nan: bool = False) -> Accumulator:
     source, out = element_type(op.src.source), element_type(op.dst.source)
     element = source if out.is_float and source.is_float else F32 if out.is_float else out
-    if element is BOOL:
-        kind = {"sum": "bitor", "max": "bitor", "min": "bitand"}.get(kind, kind)
+    if element is BOOL and kind in ("sum", "max"):  # a scan of bools: whether any so far
+        kind = "bitor"
     if skips_nan and element.is_float and kind != "sum":
         kind = f"f{kind}"
     reduction = cast(LaneReduction, kind)

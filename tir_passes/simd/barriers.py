@@ -5,16 +5,25 @@ that one. A store needs none after a load that its value is computed from.
 """
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.ops import attribute
 from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.parallel.dependence import Context
 from ascend_lang.tir_passes.simd.emitter import INDEPENDENT
-from ascend_lang.tir_passes.simd.footprints import Footprint, Kind, Place, all_footprints, conjuncts
+from ascend_lang.tir_passes.simd.footprints import (
+    MEMORY_OPS,
+    Footprint,
+    Kind,
+    Place,
+    all_footprints,
+    conjuncts,
+)
 from ascend_lang.tir_passes.simd.vectorise import SITE
 
 _Order = tuple[Kind, Kind]
@@ -85,11 +94,14 @@ class _Barriers:
                     before = _after(before, _ordered_by(stmt.value))
         return with_body(loop, body), [*before, *left]
 
-    def loads_behind(self, value: ir.Expr) -> frozenset[ir.Expr]:
-        if vector.op_name(value) in ("load", "gather"):
-            return frozenset([value])
-        names = collect(value, ir.Var)
-        return frozenset().union(*(self.sources.get(name, ()) for name in names))
+    def loads_behind(self, value: Any) -> frozenset[ir.Expr]:
+        found: set[ir.Expr] = set()
+        for node in collect(value, (ir.Var, ir.Call)):
+            if isinstance(node, ir.Var):
+                found.update(self.sources.get(node, ()))
+            elif vector.op_name(node) in MEMORY_OPS or memory_accesses(node):
+                found.add(node)
+        return frozenset(found)
 
     def _hazards(self, pending: list[_Pending], later: Footprint) -> set[_Order]:
         found: set[_Order] = set()
@@ -105,11 +117,10 @@ class _Barriers:
 
     def _is_safe(self, earlier: Footprint, later: Footprint) -> bool:
         """Whether the two need no barrier, wherever they land."""
-        name = vector.op_name(later.node)
-        if name is None or vector.op_name(earlier.node) is None:
+        if "scalar_load" in (earlier.kind, later.kind):
             return False
         if (earlier.kind, later.kind) == ("load", "store"):
-            value = later.node.args[3 if name == "scatter" else 2]
+            value = later.node.args[3 if vector.op_name(later.node) == "scatter" else 2]
             if earlier.node in self.loads_behind(value):
                 return True
         # One parallel scatter is left unordered, so that a repeated index is a fault when run.

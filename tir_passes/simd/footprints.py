@@ -10,6 +10,7 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.affine import Affine, Loops
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes, strides_of
+from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.parallel.dependence import Context
@@ -131,11 +132,11 @@ def _of(node: ir.Expr, place: Place) -> Iterator[Footprint]:
             yield found
         else:
             yield _patterned(found, vector.pattern_of(node), active_lanes(node.args[-1], loops))
-    elif name is None:
-        for buffer in node.args:
-            if tirx.is_buffer_var(buffer) and scope_of(buffer) == UB:
-                for kind in ("load", "store"):
-                    yield _anywhere(_element(kind, node, buffer, Affine(), place))
+    else:
+        for buffer, offset, size, is_write in memory_accesses(node):
+            kind = "store" if is_write else "load"
+            found = _element(kind, node, buffer, loops.affine(offset), place)
+            yield _anywhere(found) if size is None else replace(found, size=size)
 
 
 def _element(kind: Kind, node: ir.Expr, buffer: ir.Var, at: Affine, place: Place) -> Footprint:
