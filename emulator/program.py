@@ -22,6 +22,7 @@ from ascend_lang.emulator.layout import Layout
 from ascend_lang.emulator.ops import library
 from ascend_lang.emulator.ops.registry import Library
 from ascend_lang.emulator.profile import Profile
+from ascend_lang.emulator.simt import calls as simt_calls
 from ascend_lang.hardware import chip
 
 # The default step limit of a core grows with the data, so that it only ever stops a runaway loop.
@@ -40,7 +41,7 @@ def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Pro
 
 @functools.cache
 def _library() -> Library:
-    return Library(library.TABLES)
+    return Library((*library.TABLES, *simt_calls.TABLES))
 
 
 class Program:

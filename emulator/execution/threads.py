@@ -11,6 +11,7 @@ from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.gm_races import Kind, Region
 from ascend_lang.emulator.checks.ub_races import Clash, Footprint
+from ascend_lang.emulator.checks.undefined import Origin
 from ascend_lang.emulator.execution import global_access
 from ascend_lang.emulator.execution.gang import Gang
 from ascend_lang.emulator.faults import Fault
@@ -50,6 +51,11 @@ class ThreadTask:
         """The origin of a value that a load has just read from undefined bytes."""
         return self._gang.origins.loaded(number, buffer, location)
 
+    def leftover(self, buffer: Buffer, location: Location) -> int:
+        """The origin of bytes that the text marks as undefined."""
+        cause = f"what an earlier tile or buffer left in `{buffer.name}`"
+        return self._gang.origins.number(Origin(cause, location))
+
     def undefined_fault(
         self,
         origin: int,
@@ -77,7 +83,7 @@ class ThreadTask:
             addresses, active = np.broadcast_arrays(addresses, active)
         if buffer.memory is None:
             touched = byte_sets.scattered(addresses if active is None else addresses[active], size)
-            self._touch(buffer, touched, write or atomic, location)
+            self._touch(buffer, touched, write, location)
             return
         region, agents = _region(addresses, active, size, self._gang.agents)
         if len(agents):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from ascend_lang.emulator import simt
 from ascend_lang.emulator.execution import effects, places
 from ascend_lang.emulator.execution.expressions import (
     Expressions,
@@ -43,7 +44,7 @@ class Translator:
         launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
         threaded = [vector for vector in launched if vector.context is Context.SIMT]
         polls = any(isinstance(node, tree.Loop) and effects.is_polling(node) for node in nodes)
-        lockstep = not polls
+        lockstep = not polls and not any(map(simt.depends_on_core_order, threaded))
         return Entry(function, self.function(function)[0], polls, bool(threaded), lockstep)
 
     def function(self, function: tree.Function) -> tuple[Callable[..., Any], bool]:

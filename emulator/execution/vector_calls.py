@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from ascend_lang.emulator import simt
 from ascend_lang.emulator.execution import lockstep
 from ascend_lang.emulator.execution.direct import DirectUnit
 from ascend_lang.emulator.execution.gang import Gang
@@ -73,8 +74,6 @@ def run_simt(
     arguments: Sequence[Any],
     control: int,
 ) -> None:
-    from ascend_lang.emulator import simt
-
     x, y, z = map(int, threads)
     if gang.catching_up():
         return
@@ -82,7 +81,7 @@ def run_simt(
     barriers, steps = simt.run(function, (x, y, z), [_per_core(gang, a) for a in arguments], task)
     task.finish()
     gang.launch.progress.copied_bytes += task.gm_bytes
-    gang.launch.barriers += barriers * len(gang.members)
+    gang.launch.barriers += barriers
     _charge(gang, steps)
     if gang.events is not None:
         operations = steps * -(-x * y * z // WARP_THREADS)

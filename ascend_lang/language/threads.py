@@ -1,0 +1,151 @@
+"""What one thread of a `T.SimtVF` can do: know its index, wait, reduce over its warp, update."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from tvm import tirx
+
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
+from ascend_lang.language import arithmetic
+from ascend_lang.language.builder import current, mistake, require_region
+from ascend_lang.language.loops import Parallel
+from ascend_lang.language.sync import atomic_store
+from ascend_lang.language.tile import Tile, as_tile, same_shape, without_ones
+from ascend_lang.language.value import Value, operand, whole_number
+from ascend_lang.tir_passes.ir.buffers import GM, UB, element_offset
+from ascend_lang.tir_passes.ir.lowered import pointer
+from ascend_lang.tir_passes.ir.ops import call, call_stmt
+from ascend_lang.tir_passes.ir.regions import SIMT
+from ascend_lang.tir_passes.ir.tile_ops import BIT_REDUCTIONS
+from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.simt import ops
+
+_ATOMIC_TYPES = {UB: (S32, U32, F16, BF16, F32), GM: (S32, U32, S64, U64, F16, BF16, F32)}
+
+
+def thread_shape(what: str) -> tuple[int, ...]:
+    """The threads of the open region, along each dimension."""
+    require_region(SIMT, what)
+    region = current().region_block
+    assert region is not None
+    return region.threads
+
+
+def require_thread_level(what: str) -> int:
+    """For a call in which threads wait for each other. Returns the number of threads."""
+    count = math.prod(thread_shape(what))
+    if current().inside("parallel"):
+        message = f"{what} cannot be inside T.Parallel, where threads run different iterations"
+        raise mistake("misplaced", message, help="move it after the loop")
+    return count
+
+
+def get_thread_binding(dim: int = 0) -> Value:
+    """The thread's index along one dimension of its block."""
+    shape, axis = (*thread_shape("T.get_thread_binding"), 1, 1), whole_number(dim, "`dim`")
+    if axis not in range(3):
+        raise mistake("bad-argument", f"a block has dimensions 0, 1 and 2, not {axis}")
+    index = Value(ops.thread_index()) // math.prod(shape[:axis])
+    return index % shape[axis] if math.prod(shape[axis + 1 :]) > 1 else index
+
+
+def sync_threads() -> None:
+    """Wait for every thread of the block."""
+    require_thread_level("T.sync_threads")
+    current().emit(call_stmt(ops.SYNC_THREADS, [], current().span))
+
+
+def reducible(value: Any, kind: str, what: str) -> Any:
+    """A scalar as the operand of a reduction across threads."""
+    expr = arithmetic.typed(operand(value))
+    element = element_type(expr)
+    if kind in BIT_REDUCTIONS and element.is_float:
+        message = f"{what} needs an integer or a bool, not {element}"
+        raise mistake("type-mismatch", message, help="T.reinterpret gives a float's bits")
+    return arithmetic.cast(expr, S32) if kind == "sum" and element.kind == "bool" else expr
+
+
+def _warp_reduce(kind: str) -> Callable[[Any], Value]:
+    def apply(value: Any) -> Value:
+        name, builder = f"T.warp_reduce_{kind}", current()
+        require_region(SIMT, name)
+        expr = reducible(value, kind, name)
+        reduction = call(ops.WARP_REDUCE, str(expr.ty.dtype), [expr], builder.span, kind=kind)
+        return Value(builder.bind(reduction, f"warp_{kind}"))
+
+    apply.__name__ = apply.__qualname__ = f"warp_reduce_{kind}"
+    apply.__doc__ = f"The {kind} of `value` over the threads of a warp, in each of them."
+    return apply
+
+
+warp_reduce_sum, warp_reduce_max, warp_reduce_min = map(_warp_reduce, ("sum", "max", "min"))
+warp_reduce_bitand, warp_reduce_bitor, warp_reduce_bitxor = map(_warp_reduce, BIT_REDUCTIONS)
+
+
+def _atomic(kind: str) -> Callable[..., Value | None]:
+    def apply(
+        dst: Any,
+        value: Any,
+        memory_order: str | None = None,
+        return_prev: bool = False,
+        annotations: Any = None,
+    ) -> Value | None:
+        target = as_tile(dst, f"the target of T.atomic_{kind}")
+        if memory_order not in (None, "relaxed"):
+            message = f"the chip's atomics are relaxed, and cannot be {memory_order!r}"
+            raise mistake("unsupported", message, help="order the threads with a barrier")
+        is_single = not target.shape and not isinstance(value, Tile)
+        if return_prev and not (is_single and current().region == SIMT):
+            raise mistake("bad-argument", "`return_prev` is for one element, inside T.SimtVF")
+        if current().region != SIMT:
+            atomic_store(kind, dst, value)
+        elif not is_single:
+            _update_tile(kind, target, value)
+        else:
+            return _update(kind, target, value, return_prev)
+        return None
+
+    apply.__name__ = apply.__qualname__ = f"atomic_{kind}"
+    apply.__doc__ = f"Combine `value` into `dst` by {kind}, while others may be doing the same."
+    return apply
+
+
+atomic_add, atomic_max, atomic_min = map(_atomic, ("add", "max", "min"))
+
+
+def _update(kind: str, target: Tile, value: Any, return_prev: bool = False) -> Value | None:
+    builder, element, name = current(), target.dtype.element, f"T.atomic_{kind}"
+    if target.scope not in _ATOMIC_TYPES:
+        message = f"{name} updates a UB buffer or a tensor, but `{target.name}` is in registers"
+        raise mistake("misplaced", message, help="use T.alloc_shared")
+    if element not in _ATOMIC_TYPES[target.scope]:
+        place, known = "GM" if target.scope == GM else "UB", _ATOMIC_TYPES[target.scope]
+        message = f"the chip has no {name} of {element} in {place}"
+        raise mistake("type-mismatch", message, help=f"it takes {', '.join(map(str, known))}")
+    if return_prev and element.bytes == 2:
+        raise mistake("unsupported", f"the chip's {name} of {element} returns no usable value")
+    address = pointer(target.buffer, element_offset(target.buffer, target.indices()))
+    operands = [address, arithmetic.coerce(operand(value), element)]
+    update = call(ops.ATOMIC, element.name, operands, builder.span, kind=kind)
+    if return_prev:
+        return Value(builder.bind(update, "previous"))
+    builder.emit(tirx.Evaluate(update, builder.span))
+    return None
+
+
+def _update_tile(kind: str, target: Tile, value: Any) -> None:
+    require_thread_level(f"T.atomic_{kind} of a tile")
+    shape = without_ones(target.shape)
+    if isinstance(value, Tile) and not same_shape(shape, without_ones(value.shape)):
+        message = f"`{target}` has shape {target.shape}, but `{value}` has shape {value.shape}"
+        raise mistake("shape-mismatch", message, help="slice the two sides to one shape")
+
+    def element(tile: Tile, at: tuple[Any, ...]) -> Any:
+        positions = iter(at)
+        return tile[tuple(next(positions) if without_ones([n]) else 0 for n in tile.shape)]
+
+    with Parallel(*shape or [1]).entered(["at"] * max(len(shape), 1)) as at:
+        where = at if isinstance(at, tuple | list) else (at,)
+        term = element(value, where) if isinstance(value, Tile) else value
+        _update(kind, element(target, where).place, term)

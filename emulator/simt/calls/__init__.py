@@ -1,0 +1,12 @@
+"""The vendor's calls for SIMT functions. An instruction's `run` takes a `ThreadBlock` and lanes."""
+
+from ascend_lang.emulator.simt.calls import atomics, conversions, integers, maths, warp
+
+TABLES = (
+    warp.table,
+    atomics.table,
+    maths.table,
+    integers.table,
+    integers.scalar_table,
+    conversions.table,
+)

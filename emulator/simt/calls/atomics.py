@@ -1,0 +1,115 @@
+"""Atomic updates of UB and GM. Threads that share an address take turns in the schedule's order."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.frontend import ctype
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, among, bits_of
+from ascend_lang.emulator.simt.memory import Site
+from ascend_lang.emulator.simt.program import Cooperative
+from ascend_lang.emulator.simt.races import Order
+from ascend_lang.emulator.values import join
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64, ElementType
+
+table = Table("", Context.SIMT)
+
+_INTEGERS = (S32, U32, S64, U64)
+_NUMBERS = (*_INTEGERS, F32)
+_UPDATES: dict[str, tuple[Callable[..., Any], tuple[ElementType, ...]]] = {
+    "asc_atomic_add": (np.add, (*_NUMBERS, F16, BF16)),
+    "asc_atomic_max": (np.maximum, (*_NUMBERS, F16, BF16)),
+    "asc_atomic_min": (np.minimum, (*_NUMBERS, F16, BF16)),
+    "asc_atomic_sub": (np.subtract, _NUMBERS),
+    "asc_atomic_and": (np.bitwise_and, _INTEGERS),
+    "asc_atomic_or": (np.bitwise_or, _INTEGERS),
+    "asc_atomic_xor": (np.bitwise_xor, _INTEGERS),
+    "asc_atomic_exch": (lambda old, value: value, _NUMBERS),
+    "asc_atomic_inc": (lambda old, top: (old + 1) * (old < top), (U32, U64)),
+    "asc_atomic_dec": (
+        lambda old, top: np.where((old == 0) | (old > top), top, old - 1),
+        (U32, U64),
+    ),
+    "asc_atomic_cas": (
+        lambda old, expected, value: np.where(bits_of(old) == bits_of(expected), value, old),
+        _NUMBERS,
+    ),
+}
+
+
+@table.form("asc_atomic_cas", "(Ptr<T> address, T compare, T value) -> T")
+@table.form(" ".join(list(_UPDATES)[:-1]), "(Ptr<T> address, T value) -> T")
+def _atomic(call: Call) -> Instruction:
+    update, allowed = _UPDATES[call.name]
+    element, pointer = call.element(allowed), call.operands["address"].type
+    assert isinstance(pointer, ctype.Pointer)
+    if element.bytes == 8 and pointer.space is ctype.Space.UB:
+        call.refuse(f"takes {element.c_name} in GM only")
+    if pointer.const or pointer.volatile:
+        call.refuse("cannot take a pointer to const or to volatile")
+    # The vendor forbids using the result for 16-bit floats.
+    unusable = UNSET_TAINT if element.bytes == 2 else None
+
+    def run(block: ThreadBlock, address: Lanes, *operands: Lanes) -> Lanes:
+        site = Site(block, address, element.numpy, write=True)
+        site.log(Order.ATOMIC)
+        before = site.read()
+        turns = Turns(block, site)
+        seen, after = turns.apply(update, before.data, [operand.data for operand in operands])
+        taint = join(before.taint, block.doubt, *(operand.taint for operand in operands))
+        if taint is not None:
+            taint = turns.apply(np.maximum, taint, [taint])[1]
+        site.write(Lanes(after, taint))
+        if np.count_nonzero(among(bits_of(after) != bits_of(before.data), block.active)):
+            block.writes += 1
+        return Lanes(seen, join(taint, unusable))
+
+    return Cooperative(run)
+
+
+class Turns:
+    """The active threads as a table: a row for each address, holding its threads in order."""
+
+    def __init__(self, block: ThreadBlock, site: Site) -> None:
+        self.block = block
+        threads = np.flatnonzero(block.spread(among(True, block.active)))
+        if block.random:
+            threads = block.random.permutation(threads)
+        keys = self._of(site.index, threads)
+        if site.buffer.memory is None:
+            keys = keys * block.cores + threads // block.threads
+        order = np.argsort(keys, kind="stable")
+        self.threads, keys = threads[order], keys[order]
+        is_first = np.r_[True, keys[1:] != keys[:-1]]
+        self.firsts = np.flatnonzero(is_first)
+        self.row = is_first.cumsum() - 1
+        self.turn = np.arange(len(keys)) - self.firsts[self.row]
+        self.lengths = np.bincount(self.row)
+
+    def apply(self, update: Callable[..., Any], start: Any, operands: list[Any]) -> tuple[Any, Any]:
+        """For each thread, the value that it finds, and the value that its address ends with."""
+        shape = (len(self.firsts), self.lengths.max() + 1)
+        tables = [np.zeros(shape, start.dtype) for _ in operands]
+        for values, operand in zip(tables, operands, strict=True):
+            values[self.row, self.turn + 1] = self._of(operand, self.threads)
+        history = tables[0].copy()
+        history[:, 0] = self._of(start, self.threads[self.firsts])
+        if isinstance(update, np.ufunc):
+            history = update.accumulate(history, axis=1, dtype=start.dtype)
+        else:
+            for turn in range(1, shape[1]):
+                history[:, turn] = update(history[:, turn - 1], *(t[:, turn] for t in tables))
+        return self._at(history, self.turn), self._at(history, self.lengths[self.row])
+
+    def _of(self, data: Any, threads: Any) -> Any:
+        return self.block.spread(data).ravel()[threads]
+
+    def _at(self, history: Any, turn: Any) -> Any:
+        block = self.block
+        data = np.zeros(block.cores * block.threads, history.dtype)
+        data[self.threads] = history[self.row, turn]
+        return data if block.cores == 1 else data.reshape(block.cores, block.threads)

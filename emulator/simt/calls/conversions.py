@@ -1,0 +1,107 @@
+"""Explicit conversions, such as `__float2half_rn`, and the reinterpretation of bits."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ops import control, floats
+from ascend_lang.emulator.ops.conversion import Conversion
+from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
+from ascend_lang.emulator.simt.lanes import Lanes, bits_of
+from ascend_lang.emulator.simt.numbers import in_float32, rounded_conversion
+from ascend_lang.emulator.values import join
+from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, S64, U16, U32, U64
+
+table = Table("", Context.SIMT)
+
+_FLOATS = {"float": F32, "half": F16, "bfloat16": BF16}
+_TYPES = _FLOATS | {"int": S32, "uint": U32, "ll": S64, "ull": U64}
+_ROUNDINGS = {
+    "rn": "CAST_RINT",
+    "rz": "CAST_TRUNC",
+    "rd": "CAST_FLOOR",
+    "ru": "CAST_CEIL",
+    "rna": "CAST_ROUND",
+}
+_WITH_SAT_FORMS = ("float2half", "float2bfloat16", "bfloat162half", "int2half", "uint2half")
+_SAME_BITS = {
+    "__int_as_float": (S32, F32),
+    "__uint_as_float": (U32, F32),
+    "__float_as_int": (F32, S32),
+    "__float_as_uint": (F32, U32),
+    "__ushort_as_half": (U16, F16),
+    "__ushort_as_bfloat16": (U16, BF16),
+}
+
+
+def _conversions() -> dict[str, Conversion]:
+    found = {
+        "__half2float": Conversion(F16, F32),
+        "__bfloat162float": Conversion(BF16, F32),
+        "__float2half": Conversion(F32, F16),
+        "__float2bfloat16": Conversion(F32, BF16),
+        "__float2half_ro": Conversion(F32, F16, "CAST_ODD"),
+        "__float2half_ro_sat": Conversion(F32, F16, "CAST_ODD", saturate=True),
+    }
+    for have, source in _TYPES.items():
+        for want, target in _TYPES.items():
+            pair = f"{have}2{want}"
+            if (f"__{pair}" in found and target is F32) or not (source.is_float or target.is_float):
+                continue
+            for suffix, rounding in _ROUNDINGS.items():
+                found[f"__{pair}_{suffix}"] = Conversion(source, target, rounding)
+                if pair in _WITH_SAT_FORMS:
+                    found[f"__{pair}_{suffix}_sat"] = Conversion(source, target, rounding, True)
+    return found
+
+
+def _build(wanted: Conversion, call: Call) -> Instruction:
+    if wanted.source is wanted.target:
+        return elementwise(in_float32(floats.TO_INTEGRAL[wanted.rounding]))
+    if wanted.target.is_integer or wanted.target is F32:
+        return elementwise(rounded_conversion(wanted._replace(saturate=wanted.target.is_integer)))
+
+    def run(block: ThreadBlock, value: Lanes) -> Lanes:
+        return Lanes(_under_control(block, wanted, value.data), value.taint)
+
+    return Instruction(run)
+
+
+def _under_control(block: ThreadBlock, wanted: Conversion, data: Any) -> Any:
+    """The CTRL register may overrule what a call says about saturation."""
+    machine: Any = block.task
+    saturate = control.cast_saturates(machine, wanted.target, wanted.saturate)
+    return rounded_conversion(wanted._replace(saturate=saturate))(data)
+
+
+for _name, _wanted in _conversions().items():
+    _signature = f"({_wanted.source.c_name} x) -> {_wanted.target.c_name}"
+    table.form(_name, _signature)(functools.partial(_build, _wanted))
+
+for _name, (_source, _target) in _SAME_BITS.items():
+    _view = functools.partial(lambda dtype, data: data.view(dtype), _target.numpy)
+    define(table, f"({_source.c_name} x) -> {_target.c_name}", {_name: _view})
+
+
+@table.form("make_float2", "(float x, float y) -> float2")
+def _pair(call: Call) -> Instruction:
+    return Instruction(lambda block, x, y: (x, y))
+
+
+@table.form(
+    "__asc_cvt_float2_to_fp8x2",
+    "(float2 x, __asc_saturation_t saturate, __asc_fp8_interpretation_t format) -> uint16_t",
+)
+def _to_fp8_pair(call: Call) -> Instruction:
+    target = E4M3 if call.constant("format") == "__ASC_E4M3" else E5M2
+    wanted = Conversion(F32, target, saturate=call.constant("saturate") == "__ASC_SATFINITE")
+
+    def run(block: ThreadBlock, pair: tuple[Lanes, Lanes], *modes: Lanes) -> Lanes:
+        low, high = (bits_of(_under_control(block, wanted, x.data)).astype(np.uint16) for x in pair)
+        return Lanes(low | high << 8, join(pair[0].taint, pair[1].taint))
+
+    return Instruction(run)

@@ -1,0 +1,106 @@
+"""Integer maths and bit counting."""
+
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.scalars import lift
+from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
+from ascend_lang.emulator.simt.lanes import bits_of
+from ascend_lang.hardware.dtypes import S16, S32, S64, U8, U16, U32, U64
+
+table = Table("", Context.SIMT)
+scalar_table = Table("", Context.SCALAR)
+
+_ORDERED = (U8, S16, U16, S32, U32, S64, U64)
+
+
+def _check_one_type(call: Call) -> None:
+    call.element(_ORDERED)
+    first, second = (operand.type for operand in call.operands.values())
+    if first != second:
+        call.refuse(f"is ambiguous for {first} and {second}; cast one of them")
+
+
+@table.form("max min", "(T x, T y) -> T")
+def _extreme(call: Call) -> Instruction:
+    _check_one_type(call)
+    return elementwise(np.maximum if call.name == "max" else np.minimum)
+
+
+@scalar_table.form("max min", "(T x, T y) -> T")
+def _scalar_extreme(call: Call) -> Instruction:
+    _check_one_type(call)
+    pick = max if call.name == "max" else min
+    return Instruction(lambda core, x, y: lift(pick, x, y))
+
+
+def _ones(bits: Any) -> Any:
+    return np.bitwise_count(bits).astype(np.int32)
+
+
+def _leading_zeros(x: Any) -> Any:
+    bits, width = bits_of(x), 8 * x.dtype.itemsize
+    for shift in (1, 2, 4, 8, 16, 32):
+        bits = bits | bits >> shift % width
+    return width - _ones(bits)
+
+
+def _first_one(x: Any) -> Any:
+    bits = bits_of(x)
+    return _ones(bits ^ (bits - 1)) * (bits != 0)
+
+
+def _reversed(x: Any) -> Any:
+    width = 8 * x.dtype.itemsize
+    return sum(((x >> bit & 1) << width - 1 - bit for bit in range(width)), x.dtype.type(0))
+
+
+_COUNTS = {
+    "__popc": (_ones, (U32, U64)),
+    "__clz": (_leading_zeros, (S32, S64)),
+    "__ffs": (_first_one, (S32, S64)),
+    "__brev": (_reversed, (U32, U64)),
+}
+
+
+@table.form("__popc __clz __ffs", "(T x) -> int32_t")
+@table.form("__brev", "(T x) -> T")
+def _count(call: Call) -> Instruction:
+    function, allowed = _COUNTS[call.name]
+    call.element(allowed)
+    return elementwise(function)
+
+
+def _high_half(x: Any, y: Any) -> Any:
+    wide = np.dtype(f"{x.dtype.kind}8")
+    return (x.astype(wide) * y.astype(wide) >> 32).astype(x.dtype)
+
+
+def _high_half_64(x: Any, y: Any) -> Any:
+    a, b, low = bits_of(x), bits_of(y), 0xFFFF_FFFF
+    middle = (a >> 32) * (b & low) + ((a & low) * (b & low) >> 32)
+    carry = (a & low) * (b >> 32) + (middle & low) >> 32
+    high = (a >> 32) * (b >> 32) + (middle >> 32) + carry
+    return (high - b * (x < 0) - a * (y < 0)).astype(x.dtype)
+
+
+define(table, "(int32_t x, int32_t y) -> int32_t", {"__mulhi": _high_half})
+define(table, "(int64_t x) -> int64_t", {"labs": np.abs, "llabs": np.abs})
+define(
+    table,
+    "(uint32_t x, uint32_t y) -> uint32_t",
+    {"__umulhi": _high_half, "umax": np.maximum, "umin": np.minimum},
+)
+define(
+    table,
+    "(int64_t x, int64_t y) -> int64_t",
+    {"__mul64hi": _high_half_64, "llmax": np.maximum, "llmin": np.minimum},
+)
+define(
+    table,
+    "(uint64_t x, uint64_t y) -> uint64_t",
+    {"__umul64hi": _high_half_64, "ullmax": np.maximum, "ullmin": np.minimum},
+)

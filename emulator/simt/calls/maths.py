@@ -1,0 +1,141 @@
+"""Float maths in SIMT functions.
+
+The chip's own instructions promise 1 ulp; here they are rounded correctly. Where the vendor's
+library builds a function from them in a way that loses accuracy, the loss is reproduced.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ops import floats
+from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
+from ascend_lang.emulator.simt.numbers import (
+    Function,
+    divide,
+    flushing,
+    fmax,
+    fmin,
+    in_float32,
+    on_arrays,
+)
+from ascend_lang.hardware.dtypes import BF16, F16
+
+table = Table("", Context.SIMT)
+
+ONE, TWO = np.float32(1), np.float32(2)
+
+
+def _rounded(function: Function) -> Function:
+    return lambda *operands: function(*(x.astype(np.float64) for x in operands)).astype(np.float32)
+
+
+def _from_math(function: Callable[[float], float]) -> Function:
+    return _rounded(np.vectorize(function, otypes=[np.float64]))
+
+
+_exp, _sqrt = on_arrays(flushing(_rounded(np.exp))), on_arrays(flushing(np.sqrt))
+_log, _power = _rounded(np.log), on_arrays(flushing(_rounded(np.power)))
+
+_UNARY: dict[str, Function] = {
+    "exp": _exp,
+    "exp2": lambda x: _power(TWO, x),
+    "exp10": lambda x: _power(np.float32(10), x),
+    "log": _log,
+    "log2": lambda x: divide(_log(x), _log(TWO)),
+    "log10": lambda x: divide(_log(x), _log(np.float32(10))),
+    "sqrt": _sqrt,
+    "rsqrt": lambda x: divide(ONE, _sqrt(x)),
+    "tanh": lambda x: ONE - divide(TWO, _exp(TWO * x) + ONE),
+    "sin": _rounded(np.sin),
+    "cos": _rounded(np.cos),
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "rint": np.rint,
+    "trunc": np.trunc,
+}
+_FLOAT_ONLY: dict[str, Function] = {
+    "fabsf": np.abs,
+    "roundf": floats.TO_INTEGRAL["CAST_ROUND"],
+    "nearbyintf": np.rint,
+    "expm1f": lambda x: _exp(x) - ONE,
+    "log1pf": lambda x: _log(ONE + x),
+    "erff": _from_math(math.erf),
+    "erfcf": _from_math(math.erfc),
+    "tanf": _rounded(np.tan),
+    "asinf": _rounded(np.arcsin),
+    "acosf": _rounded(np.arccos),
+    "atanf": _rounded(np.arctan),
+    "sinhf": _rounded(np.sinh),
+    "coshf": _rounded(np.cosh),
+    "cbrtf": _rounded(np.cbrt),
+    "__saturatef": lambda x: fmin(fmax(x, np.float32(0)), ONE),
+}
+_fma = in_float32(floats.multiply_add)
+
+define(table, "(float x) -> float", {f"{name}f": f for name, f in _UNARY.items()} | _FLOAT_ONLY)
+define(table, "(float x) -> bool", {"isnan": np.isnan, "isinf": np.isinf, "isfinite": np.isfinite})
+define(table, "(float x) -> int32_t", {"signbit": lambda x: np.signbit(x).astype(np.int32)})
+define(table, "(float x, float y, float z) -> float", {"fmaf": _fma})
+define(
+    table,
+    "(float x, float y) -> float",
+    {
+        "fmaxf": fmax,
+        "fminf": fmin,
+        "powf": _power,
+        "fmodf": np.fmod,
+        "copysignf": np.copysign,
+        "fdividef": divide,
+        "__fdividef": divide,
+        "atan2f": _rounded(np.arctan2),
+        "hypotf": _rounded(np.hypot),
+    },
+)
+define(table, "(float x, int32_t exponent) -> float", {"ldexpf": np.ldexp, "scalbnf": np.ldexp})
+
+_HALF_UNARY = {f"h{name}": in_float32(function) for name, function in _UNARY.items()} | {
+    "hrcp": lambda x: divide(x.dtype.type(1), x),
+    "__habs": np.abs,
+    "__hneg": operator.neg,
+}
+_HALF_TESTS: dict[str, Function] = {"__hisnan": np.isnan, "__hisinf": np.isinf}
+_HALF_BINARY: dict[str, Function] = {
+    "__hadd": operator.add,
+    "__hsub": operator.sub,
+    "__hmul": operator.mul,
+    "__hdiv": divide,
+    "__hmax": fmax,
+    "__hmin": fmin,
+    "__hmax_nan": in_float32(floats.maximum),
+    "__hmin_nan": in_float32(floats.minimum),
+}
+_HALF_COMPARISONS = {
+    f"__h{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
+} | {"__hne": lambda a, b: (a < b) | (a > b)}
+_HALF = _HALF_UNARY | _HALF_TESTS | _HALF_BINARY | _HALF_COMPARISONS
+
+
+@table.form(" ".join(_HALF_UNARY), "(T x) -> T")
+@table.form(" ".join(_HALF_TESTS), "(T x) -> bool")
+@table.form(" ".join(_HALF_BINARY), "(T x, T y) -> T")
+@table.form(" ".join(_HALF_COMPARISONS), "(T x, T y) -> bool")
+def _half(call: Call) -> Instruction:
+    call.element((F16, BF16))
+    return elementwise(_HALF[call.name])
+
+
+@table.form("__hfma", "(T x, T y, T z) -> T")
+def _half_fma(call: Call) -> Instruction:
+    element = call.element((F16, BF16))
+
+    def fused(*operands: Any) -> Any:
+        exact = floats.multiply_add_to_odd(*(floats.widen(x, element) for x in operands))
+        return floats.narrow(exact, element)
+
+    return elementwise(on_arrays(fused))

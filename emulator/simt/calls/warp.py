@@ -1,0 +1,170 @@
+"""Calls that involve other threads: shuffles, votes, warp reductions, barriers and fences."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.simt import numbers
+from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, NotEmulated, among, as_lanes
+from ascend_lang.emulator.simt.program import Cooperative
+from ascend_lang.emulator.simt.races import Fence
+from ascend_lang.emulator.values import Taint, join, tidy
+from ascend_lang.hardware.chip import WARP_THREADS
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
+
+table = Table("", Context.SIMT)
+
+SHUFFLED = (S32, U32, S64, U64, F16, BF16, F32)
+REDUCED = (S32, U32, F16, F32)
+
+# The lane that a lane reads, from its operand and the first lane and width of its group.
+_SOURCES: dict[str, Callable[[Any, Any, Any, Any], Any]] = {
+    "asc_shfl": lambda lane, n, first, width: first + n % width,
+    "asc_shfl_up": lambda lane, n, first, width: np.where(lane - n < first, lane, lane - n),
+    "asc_shfl_down": lambda lane, n, first, width: np.where(
+        lane + n < first + width, lane + n, lane
+    ),
+    "asc_shfl_xor": lambda lane, n, first, width: np.where(
+        lane ^ n < first + width, lane ^ n, lane
+    ),
+}
+_LANE_MASKS: dict[str, Callable[[Any], Any]] = {
+    "lanemask_eq": lambda bit: bit,
+    "lanemask_lt": lambda bit: bit - 1,
+    "lanemask_le": lambda bit: 2 * bit - 1,
+    "lanemask_ge": lambda bit: ~(bit - 1),
+    "lanemask_gt": lambda bit: ~(2 * bit - 1),
+}
+
+
+@table.form("asc_shfl asc_shfl_xor", "(T value, int32_t lane, int32_t width = 32) -> T")
+@table.form("asc_shfl_up asc_shfl_down", "(T value, uint32_t delta, int32_t width = 32) -> T")
+def _shuffle(call: Call) -> Instruction:
+    call.element(SHUFFLED)
+    source_of = _SOURCES[call.name]
+
+    def run(block: ThreadBlock, value: Lanes, operand: Lanes, group: Lanes | int) -> Lanes:
+        width, lane = as_lanes(group).data, block.index % WARP_THREADS
+        source = source_of(lane, operand.data.astype(np.int64), lane - lane % width, width)
+        thread = block.index - lane + source
+        invalid = (source < 0) | (source >= WARP_THREADS) | (thread >= block.threads)
+        invalid = invalid | (width < 1) | (width > WARP_THREADS) | (width & (width - 1) != 0)
+        thread = np.where(invalid, block.index, thread)
+        if block.active is not None:
+            invalid = invalid | ~_from(block.active, thread)
+        taint = join(value.taint, block.doubt)
+        taint = None if taint is None else _from(taint, thread)
+        garbage = tidy(among(invalid, block.active) * UNSET_TAINT)
+        return Lanes(_from(value.data, thread), join(taint, garbage, operand.taint))
+
+    return Cooperative(run)
+
+
+@table.form("asc_reduce_add asc_reduce_max asc_reduce_min", "(T value) -> T")
+def _reduce(call: Call) -> Instruction:
+    element = call.element(REDUCED)
+    # What NaN does to the maximum is not documented; it is taken to be skipped, as by `fmaxf`.
+    combine, identity = {
+        "asc_reduce_add": (np.add, -0.0),
+        "asc_reduce_max": (numbers.fmax, np.nan if element.is_float else element.lowest),
+        "asc_reduce_min": (numbers.fmin, np.nan if element.is_float else element.highest),
+    }[call.name]
+
+    def run(block: ThreadBlock, value: Lanes) -> Lanes:
+        lanes = _by_warp(block, value.data, element.numpy.type(identity))
+        while lanes.shape[-1] > 1:
+            lanes = combine(lanes[..., 0::2], lanes[..., 1::2])
+        return Lanes(_to_threads(block, lanes[..., 0]), _warp_taint(block, value.taint))
+
+    return Cooperative(run)
+
+
+@table.form("asc_all asc_any", "(int32_t predicate) -> int32_t")
+def _vote(call: Call) -> Instruction:
+    unanimous = call.name == "asc_all"
+
+    def run(block: ThreadBlock, predicate: Lanes) -> Lanes:
+        votes = _by_warp(block, predicate.data != 0, np.bool_(unanimous))
+        outcome = (votes.all if unanimous else votes.any)(axis=-1).astype(np.int32)
+        return Lanes(_to_threads(block, outcome), _warp_taint(block, predicate.taint))
+
+    return Cooperative(run)
+
+
+@table.form("asc_ballot", "(int32_t predicate) -> uint32_t")
+@table.form("asc_activemask", "() -> uint32_t")
+def _ballot(call: Call) -> Instruction:
+    always = Lanes(np.int32(1))
+
+    def run(block: ThreadBlock, predicate: Lanes = always) -> Lanes:
+        votes = _by_warp(block, predicate.data != 0, np.False_)
+        bits = np.packbits(votes, axis=-1, bitorder="little").view(np.uint32)[..., 0]
+        return Lanes(_to_threads(block, bits), _warp_taint(block, predicate.taint))
+
+    return Cooperative(run)
+
+
+@table.form("laneid", "() -> int32_t")
+def _lane(call: Call) -> Instruction:
+    return Instruction(lambda block: Lanes(block.index % WARP_THREADS))
+
+
+@table.form(" ".join(_LANE_MASKS), "() -> int32_t")
+def _lane_mask(call: Call) -> Instruction:
+    mask_of = _LANE_MASKS[call.name]
+    return Instruction(lambda block: Lanes(mask_of(1 << block.index % WARP_THREADS)))
+
+
+@table.form("asc_threadfence asc_threadfence_block", "()")
+def _fence(call: Call) -> Instruction:
+    return Cooperative(lambda block: block.log.events.append(Fence(block.active)))
+
+
+@table.form("asc_syncthreads", "()")
+def _barrier(call: Call) -> Instruction:
+    def run(block: ThreadBlock) -> None:
+        # As a statement it ends a basic block, and never gets here.
+        raise NotEmulated("asc_syncthreads() inside an expression")
+
+    return Cooperative(run)
+
+
+@table.form("asc_nop", "()")
+@table.form("asc_dcci_single asc_dcci_entire", "(Gm<void> address)")
+def _no_effect(call: Call) -> Instruction:
+    """The data cache is not modelled: a read of GM is never stale."""
+    return Instruction(lambda block, *operands: None)
+
+
+def _from(data: Any, threads: Any) -> Any:
+    """Each thread's view of another thread's data."""
+    if data.ndim == 0 or data.shape[-1] == 1:
+        return data
+    if threads.ndim == 1:
+        return data[..., threads]
+    return np.take_along_axis(np.atleast_2d(data), threads, axis=-1)
+
+
+def _by_warp(block: ThreadBlock, data: Any, absent: Any) -> Any:
+    """Data as (..., warps, 32), with `absent` in the lanes that are idle or do not exist."""
+    if block.active is not None:
+        data = np.where(block.active, data, absent)
+    cores = data.shape[:-1]
+    padded = np.full((*cores, block.warps * WARP_THREADS), absent)
+    padded[..., : block.threads] = data
+    return padded.reshape(*cores, block.warps, WARP_THREADS)
+
+
+def _to_threads(block: ThreadBlock, by_warp: Any) -> Any:
+    return np.repeat(by_warp, WARP_THREADS, axis=-1)[..., : block.threads]
+
+
+def _warp_taint(block: ThreadBlock, taint: Taint) -> Taint:
+    taint = join(taint, block.doubt)
+    if taint is None:
+        return None
+    return tidy(_to_threads(block, _by_warp(block, taint, np.uint8(0)).max(axis=-1)))

@@ -1,0 +1,240 @@
+"""Turn the typed tree's expressions into functions of a running thread block."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from ascend_lang.emulator.frontend import ctype, tree
+from ascend_lang.emulator.simt import memory, numbers, operators
+from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.lanes import (
+    ADDRESS,
+    Lanes,
+    NotEmulated,
+    Reference,
+    as_lanes,
+    choose,
+    dtype_of,
+    tainted,
+    unset,
+)
+from ascend_lang.emulator.simt.program import Cooperative, Evaluator
+from ascend_lang.emulator.values import join
+
+
+class ControlFlow(Protocol):
+    """The parts of an expression that need basic blocks of their own."""
+
+    slots: dict[tree.Variable, int]
+
+    def call(self, call: tree.Call) -> Evaluator: ...
+
+    def branching(self, choice: tree.Conditional) -> Evaluator: ...
+
+
+class Expressions:
+    def __init__(self, flow: ControlFlow) -> None:
+        self.flow = flow
+
+    def value(self, node: tree.Expr) -> Evaluator:
+        match node:
+            case tree.Constant() | tree.Undefined():
+                constant = _constant(node)
+                return lambda block: constant
+            case tree.Variable():
+                slot = self.flow.slots[node]
+                return lambda block: block.variables[slot]
+            case tree.ThreadValue(name=name, axis=axis):
+                return lambda block: block.builtins[name, axis]
+            case tree.Member(index=field):
+                record = self.value(node.base)
+                return lambda block: record(block)[field]
+            case tree.Item():
+                items, index = self.value(node.base), self.value(node.index)
+                array = node.base.name if isinstance(node.base, tree.Variable) else "an array"
+                return lambda block: block.item(items(block), index(block), array)
+            case tree.Aggregate():
+                parts = [self.value(item) for item in node.items]
+                return lambda block: tuple(part(block) for part in parts)
+            case tree.Deref():
+                return self._load(node)
+            case tree.AddressOf():
+                return self.reference(node.place)
+            case tree.Offset():
+                return self._offset(node)
+            case tree.Reinterpret():
+                operand, dtype = self.value(node.operand), dtype_of(node.type)
+                return lambda block: _viewed(operand(block), dtype)
+            case tree.Convert():
+                return self._convert(node)
+            case tree.Unary():
+                return _mapped(operators.UNARY[node.operator], self.value(node.operand))
+            case tree.Binary():
+                return self._binary(node)
+            case tree.Conditional():
+                return self._conditional(node)
+            case tree.Call():
+                return self.flow.call(node)
+            case tree.Intrinsic():
+                run, operands = node.instruction.run, [self.value(a) for a in node.arguments]
+                return lambda block: run(block, *[operand(block) for operand in operands])
+        raise NotEmulated("this kind of expression in a SIMT function")
+
+    def assignment(self, place: tree.Expr, value: Evaluator) -> Evaluator:
+        if isinstance(place, tree.Variable):
+            slot = self.flow.slots[place]
+            return lambda block: block.assign(slot, value(block))
+        if isinstance(place, tree.Reinterpret):
+            dtype = dtype_of(place.operand.type)
+            return self.assignment(place.operand, lambda block: _viewed(value(block), dtype))
+        if isinstance(place, tree.Deref):
+            assert isinstance(place.pointer.type, ctype.Pointer)
+            if place.pointer.type.space is not ctype.Space.LOCAL:
+                pointer, volatile = self.value(place.pointer), place.pointer.type.volatile
+                return lambda block: memory.store(block, pointer(block), value(block), volatile)
+        target = self.reference(place)
+        if not (isinstance(place, tree.Deref) and isinstance(place.type, ctype.Scalar)):
+            return lambda block: block.write(target(block), value(block))
+
+        def write_through_pointer(block: ThreadBlock) -> None:
+            where = target(block)
+            block.write(where, _viewed(value(block), block.read(where).data.dtype))
+
+        return write_through_pointer
+
+    def reference(self, place: tree.Expr) -> Evaluator:
+        """Where a place is among the thread's own variables."""
+        match place:
+            case tree.Variable():
+                whole = Reference(self.flow.slots[place])
+                return lambda block: whole
+            case tree.Member(index=field):
+                base = self.reference(place.base)
+                return lambda block: _extended(base(block), field)
+            case tree.Item():
+                base, index = self.reference(place.base), self.value(place.index)
+                return lambda block: _extended(base(block), index(block))
+            case tree.Deref():
+                pointer = self.value(place.pointer)
+                return lambda block: _as_reference(block, pointer(block))
+        raise NotEmulated("the address of this kind of value in a SIMT function")
+
+    def _load(self, node: tree.Deref) -> Evaluator:
+        assert isinstance(node.pointer.type, ctype.Pointer)
+        if node.pointer.type.space is not ctype.Space.LOCAL:
+            pointer, dtype = self.value(node.pointer), dtype_of(node.type)
+            volatile = node.pointer.type.volatile
+            return lambda block: memory.load(block, pointer(block), dtype, volatile)
+        place = self.reference(node)
+        if not isinstance(node.type, ctype.Scalar):
+            return lambda block: block.read(place(block))
+        held = dtype_of(node.type)
+        return lambda block: _viewed(block.read(place(block)), held)
+
+    def _offset(self, node: tree.Offset) -> Evaluator:
+        assert isinstance(node.type, ctype.Pointer)
+        pointer, count = self.value(node.pointer), self.value(node.count)
+        if node.type.space is ctype.Space.LOCAL:
+            return lambda block: _moved(_as_reference(block, pointer(block)), count(block))
+        size = np.int64(ctype.size_of(node.type.pointee))
+
+        def offset(block: ThreadBlock) -> Lanes:
+            base, items = pointer(block), count(block)
+            addresses = base.data + items.data.astype(ADDRESS) * size
+            return Lanes(addresses, join(base.taint, items.taint), base.buffer)
+
+        return offset
+
+    def _convert(self, node: tree.Convert) -> Evaluator:
+        operand, source = self.value(node.operand), node.operand.type
+        if isinstance(node.type, ctype.Void):
+            return operand
+        if isinstance(node.type, ctype.Pointer):
+            if not isinstance(source, ctype.Pointer):
+                raise NotEmulated("making a pointer from an integer in a SIMT function")
+            return operand
+        if isinstance(source, ctype.Pointer):
+            if source.space is ctype.Space.LOCAL:
+                raise NotEmulated("the address of a thread's own variable as a number")
+            if node.type == ctype.BOOL:
+                return lambda block: Lanes(np.bool_(operand(block).buffer is not None))
+        return _mapped(numbers.conversion(dtype_of(source), dtype_of(node.type)), operand)
+
+    def _binary(self, node: tree.Binary) -> Evaluator:
+        if node.operator in ("&&", "||"):
+            decided = tree.Constant(ctype.BOOL, node.location, node.operator == "||")
+            sides = (node.right, decided) if node.operator == "&&" else (decided, node.right)
+            return self._conditional(tree.Conditional(node.type, node.location, node.left, *sides))
+        left, right = self.value(node.left), self.value(node.right)
+        apply = operators.binary(node.operator, dtype_of(node.left.type))
+        return lambda block: apply(left(block), right(block))
+
+    def _conditional(self, node: tree.Conditional) -> Evaluator:
+        if any(map(_needs_own_threads, tree.walk(node.if_true, node.if_false))):
+            return self.flow.branching(node)
+        condition, if_true, if_false = map(
+            self.value, (node.condition, node.if_true, node.if_false)
+        )
+
+        def select(block: ThreadBlock) -> Any:
+            which = condition(block)
+            if not np.count_nonzero(which.data):
+                value = if_false(block)
+            elif which.data.ndim == 0:
+                value = if_true(block)
+            else:
+                value = choose(which.data, if_true(block), if_false(block))
+            return tainted(value, which.taint)
+
+        return select
+
+
+def _needs_own_threads(node: tree.Expr | tree.Stmt) -> bool:
+    """Whether it matters which threads evaluate this, so that a choice must really branch."""
+    if isinstance(node, tree.Intrinsic):
+        return isinstance(node.instruction, Cooperative)
+    return isinstance(node, tree.Deref | tree.Item | tree.Call)
+
+
+def _constant(node: tree.Constant | tree.Undefined) -> Any:
+    if isinstance(node, tree.Undefined):
+        return unset(node.type)
+    return Lanes(dtype_of(node.type).type(node.value))
+
+
+def _mapped(function: Any, operand: Evaluator) -> Evaluator:
+    def apply(block: ThreadBlock) -> Lanes:
+        value = operand(block)
+        return Lanes(function(value.data), value.taint)
+
+    return apply
+
+
+def _viewed(value: Any, dtype: np.dtype[Any]) -> Lanes:
+    if type(value) is not Lanes or value.data.dtype.itemsize != dtype.itemsize:
+        raise NotEmulated("using a thread's own variable through a type of another size")
+    return Lanes(value.data.view(dtype), value.taint)
+
+
+def _as_reference(block: ThreadBlock, pointer: Any) -> Reference:
+    if type(pointer) is not Reference:
+        memory.refuse_null(block, pointer)
+    return pointer
+
+
+def _extended(place: Reference, step: int | Lanes) -> Reference:
+    return Reference(place.slot, (*place.path, step))
+
+
+def _moved(place: Reference, count: Lanes) -> Reference:
+    if count.taint is None and not np.count_nonzero(count.data):
+        return place
+    if not place.path or isinstance(place.path[-1], int):
+        raise NotEmulated("arithmetic on a pointer to a variable that is not an array's item")
+    last = as_lanes(place.path[-1])
+    moved = Lanes(
+        last.data.astype(ADDRESS) + count.data.astype(ADDRESS), join(last.taint, count.taint)
+    )
+    return Reference(place.slot, (*place.path[:-1], moved))

@@ -1,0 +1,328 @@
+"""Races between the threads of a block, by happens-before.
+
+Two accesses to a byte race if they come from different threads, one of them writes, and nothing
+orders them. Atomic and volatile accesses do not race with each other, and neither do stores of one
+value by one statement. These things order accesses:
+
+- a barrier;
+- a fence, between the threads of one warp;
+- a fence and then an atomic or volatile write, against whatever follows an atomic read of that
+  address in another warp, or a volatile read and then a fence.
+
+Accesses are only logged while they run, and checked together at the next barrier. Nearly always,
+each written byte turns out to belong to one thread. Only otherwise are clocks worked out.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.simt.lanes import Threads, among, bits_of
+from ascend_lang.hardware.chip import WARP_THREADS
+
+if TYPE_CHECKING:
+    from ascend_lang.emulator.execution.threads import ThreadTask
+
+
+class Order(enum.Enum):
+    PLAIN = ""
+    VOLATILE = "volatile "
+    ATOMIC = "atomic "
+
+
+class Access(NamedTuple):
+    buffer: Buffer
+    addresses: Any  # (threads,) or (cores, threads)
+    size: int
+    threads: Threads | None
+    write: bool
+    order: Order
+    location: Location
+    values: Any = None  # of a plain store
+
+
+class Fence(NamedTuple):
+    threads: Threads | None
+
+
+class Touches(NamedTuple):
+    """One entry for each unit of memory that a thread touches in an access."""
+
+    unit: Any
+    thread: Any
+    core: Any
+    event: Any  # the access's place in the log
+
+    def take(self, chosen: Any) -> Touches:
+        return Touches(*(column[chosen] for column in self))
+
+
+class AccessLog:
+    def __init__(self, threads: int, task: ThreadTask) -> None:
+        self.threads = threads
+        self.task = task
+        self.events: list[Access | Fence] = []
+        self.reported = 0  # the events before this one are in the core's own race log
+
+    @property
+    def polls_gm(self) -> bool:
+        """Whether the latest access was to GM."""
+        accesses = (event for event in reversed(self.events) if isinstance(event, Access))
+        return next((access.buffer.memory is not None for access in accesses), False)
+
+    def barrier(self, cores: Any) -> None:
+        """All the threads of some cores, or (with None) of all, have met."""
+        self.close()
+        if cores is None:
+            self.events = []
+        else:
+            self.events = [e._replace(threads=among(~cores, e.threads)) for e in self.events]
+        self.reported = len(self.events)
+
+    def close(self) -> None:
+        self.report_footprints()
+        self.check()
+
+    def check(self) -> None:
+        accesses = {n: event for n, event in enumerate(self.events) if isinstance(event, Access)}
+        written = {access.buffer for access in accesses.values() if access.write}
+        for memory in {buffer.memory for buffer in written}:
+            shared = {
+                buffer
+                for buffer in {access.buffer for access in accesses.values()}
+                if buffer.memory is memory and any(_overlap(buffer, other) for other in written)
+            }
+            self._check_memory({n: a for n, a in accesses.items() if a.buffer in shared})
+
+    def report_footprints(self) -> None:
+        """Tell the core what was touched, for races with its other pipes and with other cores."""
+        alike = defaultdict(list)
+        for event in self.events[self.reported :]:
+            if isinstance(event, Access):
+                atomic = event.order is not Order.PLAIN
+                alike[event.buffer, event.size, event.write, event.location, atomic].append(event)
+        for (buffer, size, write, location, atomic), accesses in alike.items():
+            addresses, active = (_by_core(a) for a in self._stack(accesses))
+            self.task.record(buffer, addresses, size, write, location, atomic, active)
+        self.reported = len(self.events)
+
+    def _stack(self, accesses: list[Access]) -> tuple[Any, Any]:
+        """Addresses as (accesses, 1 or cores, threads), and which are used, or None if all are."""
+        arrays = [access.addresses for access in accesses]
+        masked = any(access.threads is not None for access in accesses)
+        if masked:
+            everyone = np.ones(self.threads, np.bool_)
+            arrays += [everyone if a.threads is None else a.threads for a in accesses]
+        if len({array.shape for array in arrays}) > 1:
+            arrays = list(np.broadcast_arrays(*arrays))
+        shape = (len(accesses), -1, self.threads)
+        addresses = np.array(arrays[: len(accesses)]).reshape(shape)
+        return addresses, np.array(arrays[len(accesses) :]).reshape(shape) if masked else None
+
+    def _check_memory(self, accesses: dict[int, Access]) -> None:
+        if all(access.order is not Order.PLAIN for access in accesses.values()):
+            return
+        unit_bytes = min(access.size for access in accesses.values())
+        touches, rows = self._touches(accesses, unit_bytes)
+        writes = np.zeros(len(self.events), np.bool_)
+        writes[list(accesses)] = [access.write for access in accesses.values()]
+        contested = _contested(
+            touches.unit * rows + touches.core, touches.thread, writes[touches.event]
+        )
+        if contested is None:
+            return
+        touches = touches.take(contested)
+        for core in np.unique(touches.core).tolist():
+            on_core = touches.take(touches.core == core)
+            race = Ordering(self.events, self.threads, core, rows == 1).first_race(on_core)
+            if race is not None:
+                self._report(race, unit_bytes, core)
+                return
+
+    def _touches(self, accesses: dict[int, Access], unit_bytes: int) -> tuple[Touches, int]:
+        """Also the number of cores that they cover: 1 if every core does the same."""
+        addresses, active = self._stack(list(accesses.values()))
+        rows = addresses.shape[1]
+        place = np.arange(addresses.size) if active is None else np.flatnonzero(active)
+        row, thread = np.divmod(place, self.threads)
+        position, core = np.divmod(row, rows)
+        units = addresses.ravel()[place] // unit_bytes
+        touches = Touches(units, thread, core, np.array(list(accesses))[position])
+        widths = np.array([access.size // unit_bytes for access in accesses.values()])
+        if widths.max() > 1:
+            counts = widths[position]
+            within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+            touches = touches.take(np.repeat(np.arange(len(counts)), counts))
+            touches = touches._replace(unit=touches.unit + within)
+        return touches, rows
+
+    def _report(self, race: tuple[Touches, Touches], unit_bytes: int, core: int) -> None:
+        earlier, later = (self.events[side.event] for side in race)
+        assert isinstance(earlier, Access) and isinstance(later, Access)
+        first, second = (
+            f"{access.order.value}{'write' if access.write else 'read'} by thread {side.thread}"
+            for access, side in zip((earlier, later), race, strict=True)
+        )
+        remedy = "put asc_syncthreads() between the two accesses"
+        if race[0].event == race[1].event:
+            remedy = "give each thread an element of its own, or use an atomic"
+        fault = Fault(
+            "race",
+            f"nothing orders the {second} after the {first}",
+            buffer=later.buffer.name,
+            element=later.buffer.element_at(int(race[1].unit) * unit_bytes),
+            location=later.location,
+            other=earlier.location,
+            notes=[note_at(f"the {first}", earlier.location)],
+            remedy=remedy,
+        )
+        self.task.report(fault, core)
+
+
+def _by_core(stacked: Any) -> Any:
+    return None if stacked is None else stacked.swapaxes(0, 1).reshape(stacked.shape[1], -1)
+
+
+def _overlap(a: Buffer, b: Buffer) -> bool:
+    return a.memory is b.memory and a.start < b.start + b.size and b.start < a.start + a.size
+
+
+def _contested(keys: Any, threads: Any, writes: Any) -> Any:
+    """Which touches are of a written key that several threads touch; None if there are none."""
+    if not len(keys):
+        return None
+    keys = keys - keys.min()
+    if keys.max() > 16 * len(keys) + 65536:
+        keys = np.unique(keys, return_inverse=True)[1]
+    writer = np.full(keys.max() + 1, -1, np.int16)
+    writer[keys[writes]] = threads[writes]
+    writers = writer[keys]
+    foreign = (writers >= 0) & (writers != threads)
+    if not foreign.any():
+        return None
+    contested = np.zeros(len(writer), np.bool_)
+    contested[keys[foreign]] = True
+    return contested[keys]
+
+
+class Ordering:
+    """Happens-before on one core, replayed from the log with a vector clock for each warp."""
+
+    def __init__(
+        self, events: list[Access | Fence], threads: int, core: int, for_all_cores: bool
+    ) -> None:
+        self.events = events
+        self.threads = threads
+        self.core = core
+        self.for_all_cores = for_all_cores
+        accesses = [event if isinstance(event, Access) else None for event in events]
+        self.writes = np.array([bool(a and a.write) for a in accesses])
+        self.plain = np.array([bool(a and a.order is Order.PLAIN) for a in accesses])
+        # clocks[version[event], w, v]: how many of warp v's fences come before warp w's event.
+        self.clocks, self.version = self._replay()
+
+    def first_race(self, touches: Touches) -> tuple[Touches, Touches] | None:
+        touches = touches.take(np.lexsort((touches.thread, touches.event, touches.unit)))
+        found = []
+        for before, after in self._conflicts(touches):
+            a, b = touches.take(before), touches.take(after)
+            warp_a, warp_b = a.thread // WARP_THREADS, b.thread // WARP_THREADS
+            seen = self.clocks[self.version[b.event], warp_b, warp_a]
+            unordered = seen <= self.clocks[self.version[a.event], warp_a, warp_a]
+            racing = np.flatnonzero(unordered & (a.thread != b.thread))
+            racing = racing[~self._same_store(a.take(racing), b.take(racing))]
+            if len(racing):
+                first = racing[b.event[racing].argmin()]
+                found.append((a.take(first), b.take(first)))
+        return min(found, key=lambda race: int(race[1].event), default=None)
+
+    def _conflicts(self, touches: Touches) -> Iterator[tuple[Any, Any]]:
+        """Pairs of positions that must be ordered. The order of all other pairs follows."""
+        count = len(touches.unit)
+        positions = np.arange(count)
+        writes, plain = self.writes[touches.event], self.plain[touches.event]
+        stores = writes & plain
+        previous = np.r_[-1, np.maximum.accumulate(np.where(stores, positions, -1))[:-1]]
+        after = positions[(previous >= 0) & (touches.unit[previous] == touches.unit)]
+        yield previous[after], after
+        following = np.minimum.accumulate(np.where(stores, positions, count)[::-1])[::-1]
+        before = positions[~stores & (following < count)]
+        before = before[touches.unit[following[before]] == touches.unit[before]]
+        yield before, following[before]
+        loads, updates = plain & ~writes, writes & ~plain
+        for unit in np.intersect1d(touches.unit[loads], touches.unit[updates]):
+            here = positions[slice(*np.searchsorted(touches.unit, [unit, unit + 1]))]
+            load, update = np.meshgrid(here[loads[here]], here[updates[here]])
+            yield np.minimum(load, update).ravel(), np.maximum(load, update).ravel()
+
+    def _same_store(self, a: Touches, b: Touches) -> Any:
+        """Which pairs are one statement storing one value, so that their order cannot matter."""
+        harmless = np.zeros(len(a.event), np.bool_)
+        for first, second in set(zip(a.event.tolist(), b.event.tolist(), strict=True)):
+            x, y = self.events[first], self.events[second]
+            assert isinstance(x, Access) and isinstance(y, Access)
+            if x.values is not None and y.values is not None and x.location == y.location:
+                pairs = (a.event == first) & (b.event == second)
+                equal = self._stored(x, a.thread[pairs]) == self._stored(y, b.thread[pairs])
+                harmless[pairs] = equal.all(axis=0)
+        return harmless
+
+    def _stored(self, access: Access, threads: Any) -> Any:
+        values = np.atleast_2d(bits_of(access.values))
+        values = np.broadcast_to(values, (len(values), self.threads))
+        if len(values) > 1 and not self.for_all_cores:
+            values = values[self.core : self.core + 1]
+        return values[:, threads]
+
+    def _replay(self) -> tuple[Any, Any]:
+        warps = -(-self.threads // WARP_THREADS)
+        clock = np.zeros((warps, warps), np.int32)
+        unfenced = clock.copy()  # what volatile reads have seen; it counts from the next fence
+        published: dict[tuple[Any, int], Any] = {}
+        history, version = [clock], []
+        for event in self.events:
+            if isinstance(event, Fence):
+                fencing = np.unique(self._running(event) // WARP_THREADS)
+                clock = clock.copy()
+                clock[fencing] = np.maximum(clock[fencing], unfenced[fencing])
+                clock[fencing, fencing] += 1
+                history.append(clock)
+            elif event.order is not Order.PLAIN and len(history) > 1:
+                clock = clock.copy()
+                self._synchronise(event, clock, unfenced, published)
+                history.append(clock)
+            version.append(len(history) - 1)
+        return np.array(history), np.array(version)
+
+    def _synchronise(
+        self, access: Access, clock: Any, unfenced: Any, published: dict[tuple[Any, int], Any]
+    ) -> None:
+        threads = self._running(access)
+        addresses = self._row(access.addresses)[threads].tolist()
+        pairs = list(dict.fromkeys(zip((threads // WARP_THREADS).tolist(), addresses, strict=True)))
+        if access.write:
+            for warp, address in pairs:
+                key = (access.buffer.memory, address)
+                published[key] = np.maximum(published.get(key, 0), clock[warp])
+        if access.order is Order.ATOMIC or not access.write:
+            gains = clock if access.order is Order.ATOMIC else unfenced
+            for warp, address in pairs:
+                gains[warp] = np.maximum(
+                    gains[warp], published.get((access.buffer.memory, address), 0)
+                )
+
+    def _running(self, event: Access | Fence) -> Any:
+        everyone = np.arange(self.threads)
+        return everyone if event.threads is None else everyone[self._row(event.threads)]
+
+    def _row(self, array: Any) -> Any:
+        row = array if array.ndim == 1 else array[min(self.core, len(array) - 1)]
+        return np.broadcast_to(row, self.threads)

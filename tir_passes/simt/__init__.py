@@ -1,0 +1,99 @@
+"""Lower each SIMT region to the code of one thread."""
+
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, scope_of, view_bases
+from ascend_lang.tir_passes.ir.lowered import api_stmt, symbol
+from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.regions import SIMT, is_region, regions
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.traverse import (
+    free_variables,
+    mutate,
+    rewrite,
+    sequence,
+    uses,
+    with_body,
+)
+from ascend_lang.tir_passes.ir.values import INDEX
+from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.parallel.dependence import Context
+from ascend_lang.tir_passes.simt import ops
+from ascend_lang.tir_passes.simt.distribute import distribute
+from ascend_lang.tir_passes.simt.floats import lower_floats
+from ascend_lang.tir_passes.simt.hazards import insert_barriers
+from ascend_lang.tir_passes.simt.loops import as_parallel_loops, private_variables
+from ascend_lang.tir_passes.simt.plan import plan_region
+from ascend_lang.tir_passes.simt.threads import Threads
+
+
+def lower_simt(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    """Share out tile operations and parallel loops, and order the threads with barriers.
+
+    Needs: each fragment is allocated in the one region that uses it; row pitches are final.
+    Leaves: scalar code and the vendor's calls, with any UB scratch allocated in the region.
+    """
+
+    def lowered(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
+        def on_loop(loop: tirx.For, _mutator: Any) -> tirx.Stmt:
+            return with_body(loop, lowered(loop.body, context.inside(loop)))
+
+        def on_region(region: tirx.AttrStmt, _mutator: Any) -> tirx.Stmt:
+            return _lower_region(region, context, options) if is_region(region, SIMT) else region
+
+        return mutate(stmt, (tirx.For, on_loop), (tirx.AttrStmt, on_region))
+
+    if not regions(func.body, SIMT):
+        return func
+    return with_body(func, lowered(func.body, Context(view_bases(func.body))))
+
+
+def _lower_region(region: tirx.AttrStmt, context: Context, options: Options) -> tirx.Stmt:
+    threads = Threads(int(region.value), ir.Var("thread", INDEX))
+
+    def on_index(call: ir.Call) -> ir.Expr:
+        return threads.index if op_name(call) == ops.THREAD_INDEX else call
+
+    def on_barrier(stmt: tirx.Evaluate) -> tirx.Stmt:
+        return api_stmt("asc_syncthreads", span=stmt.span) if op_name(stmt) == ops.BARRIER else stmt
+
+    body = rewrite(region.body, (ir.Call, on_index))
+    private = private_variables(body)
+    known = Context(context.bases, context.loops.inside(threads.index, threads.count))
+    body = as_parallel_loops(body, known, private, threads.count)
+    plan = plan_region(body, threads, private, known)
+    body = distribute(insert_barriers(body, plan, context), plan, region.span)
+    body = lower_floats(rewrite(body, (tirx.Evaluate, on_barrier)), options.precision)
+    if uses(body, threads.index):
+        index = tirx.Cast(INDEX, symbol("threadIdx.x", "uint32"))
+        body = sequence([tirx.Bind(threads.index, index, region.span), body])
+    return with_body(region, body)
+
+
+def localise_fragments(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    """Move the allocation of each fragment into the region that uses it."""
+    homes: dict[ir.Var, tirx.AttrStmt] = {}
+    for region in regions(func.body, SIMT):
+        for var in filter(_is_fragment, free_variables(region.body)):
+            if var in homes:
+                message = f"the fragment `{var.name}` is in registers, which end with their region"
+                hint = "put these statements into one `with T.SimtVF(...)`, or use T.alloc_shared"
+                raise error_at(region, "misplaced", message, help=hint)
+            homes[var] = region
+
+    def on_allocation(stmt: tirx.AllocBuffer, _mutator: Any) -> tirx.Stmt:
+        return sequence([]) if _is_fragment(stmt.buffer) else stmt
+
+    def on_region(region: tirx.AttrStmt, _mutator: Any) -> tirx.Stmt:
+        own = [
+            tirx.AllocBuffer(f, span=f.span) for f, home in homes.items() if home.same_as(region)
+        ]
+        return with_body(region, sequence([*own, region.body])) if own else region
+
+    return mutate(func, (tirx.AllocBuffer, on_allocation), (tirx.AttrStmt, on_region))
+
+
+def _is_fragment(var: ir.Var) -> bool:
+    return bool(tirx.is_buffer_var(var)) and scope_of(var) == FRAGMENT

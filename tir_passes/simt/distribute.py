@@ -1,0 +1,290 @@
+"""Write a region's parallel loops as the code of one thread."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import S32
+from ascend_lang.tir_passes.ir.bounds import with_bodies
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, LOCAL, UB, new_buffer, scope_of
+from ascend_lang.tir_passes.ir.ops import plain
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    rewrite,
+    sequence,
+    statements,
+    substitute,
+    variables,
+)
+from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
+from ascend_lang.tir_passes.parallel.dependence import SCAN
+from ascend_lang.tir_passes.parallel.nests import is_parallel, perfect_nest
+from ascend_lang.tir_passes.parallel.reductions import Accumulator
+from ascend_lang.tir_passes.parallel.updates import combine, identity, is_identity, match_update
+from ascend_lang.tir_passes.simt import ops
+from ascend_lang.tir_passes.simt.branches import branch
+from ascend_lang.tir_passes.simt.exchange import (
+    Exchange,
+    Scratch,
+    from_last_lane,
+    repeat,
+    scan_in_warp,
+)
+from ascend_lang.tir_passes.simt.hazards import has_named_barrier
+from ascend_lang.tir_passes.simt.plan import Plan
+from ascend_lang.tir_passes.simt.primitives import Primitives
+from ascend_lang.tir_passes.simt.uniformity import Place, bodies
+
+LARGEST_BATCH = 16  # more would only fill registers and scratch
+
+Nest = Sequence[tirx.For]
+Iteration = Callable[[ir.Expr | None], tirx.Stmt]  # given the test that the iteration exists
+
+
+def distribute(body: tirx.Stmt, plan: Plan, span: ir.Span | None) -> tirx.Stmt:
+    """Needs: barriers are in. Leaves: no parallel loop, no fragment, and scratch declared first."""
+    scratch = Scratch()
+    distributor = _Distributor(plan, scratch, body)
+    code = distributor.block(body, Place())
+    allocations = [tirx.AllocBuffer(buffer, span=span) for buffer in scratch.buffers]
+    return sequence([*allocations, distributor.primitives.prologue(span), code])
+
+
+class _Distributor:
+    def __init__(self, plan: Plan, scratch: Scratch, body: tirx.Stmt) -> None:
+        self.plan = plan
+        self.threads = plan.threads
+        self.scratch = scratch
+        self.primitives = Primitives(plan.threads, scratch)
+        self.slots: dict[ir.Var, ir.Expr] = {}  # how many of its positions a loop has done before
+        allocated = (alloc.buffer for alloc in collect(body, tirx.AllocBuffer))
+        self.storage = {f: self._storage(f) for f in allocated if scope_of(f) == FRAGMENT}
+
+    def _storage(self, fragment: ir.Var) -> ir.Var:
+        in_registers = fragment in self.plan.layouts.fragments
+        shape = self.plan.layouts.slots(fragment) if in_registers else list(fragment.shape)
+        scope = LOCAL if in_registers else UB
+        return new_buffer(str(fragment.name), shape, str(fragment.dtype), scope, fragment.span)
+
+    def block(self, body: tirx.Stmt | None, place: Place) -> tirx.Stmt:
+        result, previous = [], None
+        for stmt in statements(body):
+            if is_parallel(stmt):
+                result.append(self._parallel(perfect_nest(stmt), place, previous))
+            elif bodies(stmt):
+                result.append(self._compound(stmt, place))
+            else:
+                result.append(self._simple(stmt, place))
+            previous = stmt
+        return sequence(result)
+
+    def _simple(self, stmt: tirx.Stmt, place: Place) -> tirx.Stmt:
+        if isinstance(stmt, tirx.AllocBuffer):
+            if stmt.buffer not in self.storage:
+                return stmt
+            return tirx.AllocBuffer(self.storage[stmt.buffer], span=stmt.span)
+        code = self.primitives.lower(self._in_storage(stmt), place)
+        if not self.plan.runs_once(stmt, place):
+            return code
+        return branch(self.threads.is_first(self.plan.replicas(place)), code, span=stmt.span)
+
+    def _compound(self, stmt: tirx.Stmt, place: Place) -> tirx.Stmt:
+        inner = self.plan.uniformity.inside(stmt, place)
+        if inner.divergent and has_named_barrier(stmt):
+            inner = replace(inner, in_step=False)
+        parts = [self.block(part, inner) for part in bodies(stmt)]
+        if isinstance(stmt, tirx.IfThenElse) and inner.divergent:
+            return branch(self._in_storage(stmt.condition), parts[0], parts[1], stmt.span)
+        head = self._in_storage(with_bodies(stmt, [sequence([])] * len(parts)))
+        return with_bodies(head, parts)
+
+    def _in_storage(self, node: Any) -> Any:
+        """`node` with its fragments replaced by the thread's arrays, or by UB buffers."""
+
+        def place(buffer: ir.Var, indices: Sequence[ir.Expr]) -> list[ir.Expr]:
+            masks = self.plan.layouts.fragments.get(buffer, [0] * len(indices))
+            return [self.slots[at] if mask else at for at, mask in zip(indices, masks, strict=True)]
+
+        def on_load(load: ir.TensorLoad) -> ir.Expr:
+            if load.source not in self.storage:
+                return load
+            indices = place(load.source, load.indices)
+            return tirx.BufferLoad(self.storage[load.source], indices, load.span)
+
+        def on_store(store: tirx.BufferStore) -> tirx.Stmt:
+            if store.buffer not in self.storage:
+                return store
+            indices = place(store.buffer, store.indices)
+            return tirx.BufferStore(self.storage[store.buffer], store.value, indices, store.span)
+
+        if not self.storage:
+            return node
+        return rewrite(node, (ir.TensorLoad, on_load), (tirx.BufferStore, on_store))
+
+    def _parallel(self, nest: Nest, place: Place, previous: tirx.Stmt | None) -> tirx.Stmt:
+        """A nest, and then the combining of what it has accumulated in each thread."""
+        root, bits = nest[0], self.plan.bits(nest)
+        is_exclusive = root.loop_var in self.plan.exclusive
+        if SCAN in root.annotations and bits:
+            return self._scan(root, place)
+        if (batched := self._batched(nest, place)) is not None:
+            return batched
+        code = self._loops(nest, place)
+        if is_exclusive:
+            code = branch(
+                self.threads.is_first(self.threads.every_bit & ~bits), code, span=root.span
+            )
+            bits = self.threads.workers
+        for total, kind in self.plan.accumulators(root).items() if bits else ():
+            exchange = Exchange(self.threads, bits, kind, root.span)
+            combining = exchange.code(
+                total, self.scratch.shared(exchange, total), ops.barrier(root.span)
+            )
+            code = sequence([code, combining])
+            if not _starts(previous, total, kind):
+                # The old value must count once, and not once for each thread.
+                part = Accumulator.new(f"{total.name}_part", kind, element_type(total), root.span)
+                finish = tirx.BufferStore(total, part.with_old(total[0]), [as_index(0)], root.span)
+                code = sequence([part.start(), substitute(code, {total: part.variable}), finish])
+        return code
+
+    def _loops(self, nest: Nest, place: Place) -> tirx.Stmt:
+        """A serial loop over the thread's share of each loop of the nest."""
+        inner = self._inside(nest, place)
+
+        def level(slots: list[ir.Expr]) -> tirx.Stmt:
+            if len(slots) == len(nest):
+                return self._iteration(nest, slots, self._running(nest[-1].body, inner))
+            return self._over_share(nest[len(slots)], lambda slot: level([*slots, slot]))
+
+        return level([])
+
+    def _over_share(self, loop: tirx.For, body: Callable[[ir.Expr], tirx.Stmt]) -> tirx.Stmt:
+        unroll = any(var in self.plan.layouts.fragments for var in variables(loop))
+        suffix = "_step" if self.plan.bits([loop]) else ""
+        return repeat(f"{loop.loop_var.name}{suffix}", self._share(loop), body, loop.span, unroll)
+
+    def _share(self, loop: tirx.For) -> ir.Expr:
+        count = self.threads.spread(self.plan.bits([loop]))
+        return (converted(self._in_storage(loop.extent), S32) + (count - 1)) // count
+
+    def _running(self, body: tirx.Stmt, place: Place) -> Iteration:
+        return lambda exists: branch(exists, self.block(body, place), span=place.loops[-1].span)
+
+    def _iteration(self, nest: Nest, slots: Sequence[ir.Expr], body: Iteration) -> tirx.Stmt:
+        names, tests, positions = [], [], {}
+        for loop, slot in zip(nest, slots, strict=True):
+            counter, bits = loop.loop_var, self.plan.bits([loop])
+            count = self.threads.spread(bits)
+            position = converted(slot * count + self.threads.digit(bits), element_type(counter))
+            if not isinstance(position, ir.Var | tirx.IntImm):
+                names.append(tirx.Bind(ir.Var(counter.name, counter.ty), position, loop.span))
+                position = names[-1].var
+            self.slots[counter], positions[counter] = slot, position
+            if bits and (known_int(loop.extent) or 1) % count:
+                tests.append(tirx.LT(position, self._in_storage(loop.extent)))
+        code = substitute(body(reduce(tirx.And, tests) if tests else None), positions)
+        used = set(variables(code))
+        return sequence([*(name for name in names if name.var in used), code])
+
+    def _inside(self, nest: Nest, place: Place) -> Place:
+        return reduce(lambda outer, loop: self.plan.uniformity.inside(loop, outer), nest, place)
+
+    def _batched(self, nest: Nest, place: Place) -> tirx.Stmt | None:
+        """A reduction in which several outputs go through UB between one pair of barriers."""
+        span, parts = nest[0].span, statements(nest[-1].body)
+        batch = plain(nest[0].annotations.get(ops.BATCH, 1))
+        inner = [at for at, stmt in enumerate(parts) if is_parallel(stmt)]
+        if batch == 1 or len(inner) != 1:
+            return None
+        row, finish = parts[inner[0]], sequence(parts[inner[0] + 1 :])
+        ((total, kind),) = self.plan.accumulators(row).items()
+        exchange = Exchange(self.threads, self.plan.bits([row]), kind, span)
+        shares = [self._share(loop) for loop in nest]
+        outputs = math.prod(tirx.Max(n, as_index(0)) if known_int(n) is None else n for n in shares)
+        batch = min(batch, LARGEST_BATCH, known_int(outputs) or batch)
+        if batch == 1 or not exchange.uses_ub:
+            return None
+        totals = new_buffer(str(total.name), [batch], str(total.dtype), LOCAL, span)
+        within = self._inside(nest, place)
+
+        def each_output(first: ir.Expr, body: Callable[[], tirx.Stmt], start: bool) -> tirx.Stmt:
+            def one(item: ir.Expr) -> tirx.Stmt:
+                code = self._iteration(
+                    nest,
+                    _unflattened(first + item, shares),
+                    lambda test: branch(test, body(), span=span),
+                )
+                if (known_int(outputs) or 1) % batch:
+                    code = branch(tirx.LT(first + item, outputs), code, span=span)
+                reset = tirx.BufferStore(totals, identity(kind, element_type(total)), [item], span)
+                return sequence([reset if start else None, _as_item(code, total, totals, item)])
+
+            return repeat("item", batch, one, span)
+
+        def one_batch(number: ir.Expr) -> tirx.Stmt:
+            gather = each_output(number * batch, lambda: self._loops([row], within), start=True)
+            combining = exchange.code(
+                totals, self.scratch.shared(exchange, totals), ops.barrier(span)
+            )
+            store = each_output(number * batch, lambda: self.block(finish, within), start=False)
+            return sequence([tirx.AllocBuffer(totals, span=span), gather, combining, store])
+
+        return repeat("batch", (outputs + (batch - 1)) // batch, one_batch, span)
+
+    def _scan(self, loop: tirx.For, place: Place) -> tirx.Stmt:
+        """Some lanes of a warp scan a segment at a time, and carry its total to the next."""
+        take, *rest = statements(loop.body)
+        update, span, lanes = match_update(take), loop.span, self.plan.bits([loop])
+        assert update is not None
+        carry, inner = take.buffer, self._inside([loop], place)
+
+        def segment(exists: ir.Expr | None) -> tirx.Stmt:
+            value = Accumulator.new("scanned", update.kind, element_type(carry), span)
+
+            def assign(variable: ir.Var, new: ir.Expr) -> tirx.Stmt:
+                return tirx.BufferStore(variable, new, [as_index(0)], span)
+
+            load = assign(value.variable, self._in_storage(update.term))
+            store = substitute(self.block(sequence(rest), inner), {carry: value.variable})
+            return sequence(
+                [
+                    value.start(),
+                    branch(exists, load, span=span),
+                    scan_in_warp(value.variable, update.kind, self.threads, lanes, span),
+                    assign(value.variable, combine(update.kind, carry[0], value.value)),
+                    branch(exists, store, span=span),
+                    assign(carry, from_last_lane(value.value, self.threads, lanes)),
+                ]
+            )
+
+        return self._over_share(loop, lambda slot: self._iteration([loop], [slot], segment))
+
+
+def _starts(stmt: tirx.Stmt | None, total: ir.Var, kind: Any) -> bool:
+    """Whether a statement sets an accumulator to its operator's identity."""
+    is_store = isinstance(stmt, tirx.BufferStore) and stmt.buffer.same_as(total)
+    return is_store and stmt is not None and is_identity(kind, stmt.value)
+
+
+def _unflattened(number: ir.Expr, extents: Sequence[ir.Expr]) -> list[ir.Expr]:
+    digits: list[ir.Expr] = []
+    for extent in reversed(extents[1:]):
+        digits.insert(0, number % extent)
+        number = number // extent
+    return [number, *digits]
+
+
+def _as_item(code: tirx.Stmt, variable: ir.Var, array: ir.Var, item: ir.Expr) -> tirx.Stmt:
+    def on_load(load: ir.TensorLoad) -> ir.Expr:
+        return array[item] if load.source.same_as(variable) else load
+
+    def on_store(store: tirx.BufferStore) -> tirx.Stmt:
+        is_it = store.buffer.same_as(variable)
+        return tirx.BufferStore(array, store.value, [item], store.span) if is_it else store
+
+    return rewrite(code, (ir.TensorLoad, on_load), (tirx.BufferStore, on_store))

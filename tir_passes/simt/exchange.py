@@ -1,0 +1,166 @@
+"""Code that combines the values of several threads: shuffles within a warp, and UB across warps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tvm import ir, tirx
+from tvm.ir import prim
+
+from ascend_lang.hardware.chip import WARP_THREADS
+from ascend_lang.hardware.dtypes import F32, S32, U32, ElementType
+from ascend_lang.tir_passes.ir.buffers import UB, new_buffer
+from ascend_lang.tir_passes.ir.lowered import api_call
+from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED, loop
+from ascend_lang.tir_passes.ir.traverse import sequence
+from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
+from ascend_lang.tir_passes.ir.vector import LaneReduction
+from ascend_lang.tir_passes.parallel.updates import combine
+from ascend_lang.tir_passes.simt.branches import branch
+from ascend_lang.tir_passes.simt.threads import Threads, each_bit, lowest
+
+MOST_UNROLLED = 64
+WHOLE_WARP = WARP_THREADS - 1
+# What one instruction reduces just as the language does. It is silent on NaN and on signed zeros.
+WARP_INSTRUCTIONS = {
+    "sum": ("asc_reduce_add", (F32, S32, U32)),
+    "max": ("asc_reduce_max", (S32, U32)),
+    "min": ("asc_reduce_min", (S32, U32)),
+}
+
+
+def repeat(
+    name: str,
+    count: int | ir.Expr,
+    body: Callable[[ir.Expr], tirx.Stmt],
+    span: ir.Span | None,
+    unroll: bool = True,
+) -> tirx.Stmt:
+    """A counted loop, or just its body if it runs once. Unrolling keeps arrays in registers."""
+    known = known_int(count)
+    if known == 1:
+        return body(as_index(0))
+    counter = ir.Var(name, "int32")
+    is_short = known is not None and known <= MOST_UNROLLED
+    return loop(counter, count, body(counter), span, UNROLLED if unroll and is_short else SERIAL)
+
+
+def shuffled(call: str, value: ir.Expr, *operands: int | ir.Expr) -> ir.Expr:
+    """A shuffle of any type. Those that the chip lacks travel in 32 bits."""
+    element = element_type(value)
+    is_native = element.bytes >= (2 if element.is_float else 4)
+    carrier = element if is_native else F32 if element.is_float else S32
+    return converted(
+        api_call(call, (), [converted(value, carrier), *operands], carrier.name), element
+    )
+
+
+def within_warp(
+    values: ir.Var, item: ir.Expr, kind: LaneReduction, lanes: int, span: ir.Span | None
+) -> tirx.Stmt:
+    """Combine `values[item]` across these bits of the lane. Every lane gets the same result."""
+    value = values[item]
+    name, native = WARP_INSTRUCTIONS.get(kind, ("", ()))
+    if lanes == WHOLE_WARP and element_type(values) in native:
+        steps = [api_call(name, (), [value], str(values.dtype))]
+    else:
+        distances = reversed(each_bit(lanes))
+        steps = [combine(kind, value, shuffled("asc_shfl_xor", value, d)) for d in distances]
+    return sequence(tirx.BufferStore(values, step, [item], span) for step in steps)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """An all-reduce among the threads that differ only in the bits `across`."""
+
+    threads: Threads
+    across: int
+    kind: LaneReduction
+    span: ir.Span | None
+
+    @property
+    def uses_ub(self) -> bool:
+        return bool(self.across & ~self.threads.lanes)
+
+    def scratch_shape(self, count: int) -> tuple[int, int, int]:
+        """For each of `count` values and each group, a partial result from each of its warps."""
+        groups, warps = self.threads.workers & ~self.across, self.across & ~self.threads.lanes
+        return count, 1 << groups.bit_count(), 1 << warps.bit_count()
+
+    def code(self, values: ir.Var, scratch: ir.Var | None, barrier: tirx.Stmt) -> tirx.Stmt:
+        """Replace each item of a thread's `values` by its group's result, with two barriers."""
+        threads, kind, span, count = self.threads, self.kind, self.span, int(values.shape[0])
+        lanes, warps = self.across & threads.lanes, self.across & ~threads.lanes
+        if scratch is None:
+            return repeat("item", count, lambda n: within_warp(values, n, kind, lanes, span), span)
+        group = threads.digit(threads.workers & ~self.across)
+        # The lanes of a group share the reading of its partial results, and then shuffle again.
+        readers = lowest(lanes, warps.bit_count())
+        step, turns = 1 << readers.bit_count(), 1 << warps.bit_count() - readers.bit_count()
+
+        def publish(item: ir.Expr) -> tirx.Stmt:
+            store = tirx.BufferStore(
+                scratch, values[item], [item, group, threads.digit(warps)], span
+            )
+            is_writer = threads.is_first(lanes | threads.every_bit & ~threads.workers)
+            return sequence(
+                [within_warp(values, item, kind, lanes, span), branch(is_writer, store)]
+            )
+
+        def collect(item: ir.Expr) -> tirx.Stmt:
+            def partial(turn: int | ir.Expr) -> ir.Expr:
+                return scratch[item, group, threads.digit(readers) + turn * step]
+
+            def take(turn: ir.Expr) -> tirx.Stmt:
+                total = combine(kind, values[item], partial(turn + 1))
+                return tirx.BufferStore(values, total, [item], span)
+
+            first = tirx.BufferStore(values, partial(0), [item], span)
+            rest = repeat("turn", turns - 1, take, span, unroll=False) if turns > 1 else None
+            return sequence([first, rest, within_warp(values, item, kind, readers, span)])
+
+        stages = (repeat("item", count, stage, span) for stage in (publish, collect))
+        return sequence(part for stage in stages for part in (stage, barrier))
+
+
+class Scratch:
+    """The UB buffers that a region's exchanges need."""
+
+    def __init__(self) -> None:
+        self.buffers: list[ir.Var] = []
+        self._shared: dict[tuple[ElementType, tuple[int, ...]], ir.Var] = {}
+
+    def new(
+        self, name: str, shape: tuple[int, ...], element: ElementType, span: ir.Span | None
+    ) -> ir.Var:
+        self.buffers.append(new_buffer(name, shape, element.name, UB, span))
+        return self.buffers[-1]
+
+    def shared(self, exchange: Exchange, values: ir.Var) -> ir.Var | None:
+        """Scratch for an exchange behind barriers of the whole block, which others may reuse."""
+        if not exchange.uses_ub:
+            return None
+        key = element_type(values), exchange.scratch_shape(int(values.shape[0]))
+        if key not in self._shared:
+            self._shared[key] = self.new("partials", key[1], key[0], exchange.span)
+        return self._shared[key]
+
+
+def scan_in_warp(
+    value: ir.Var, kind: LaneReduction, threads: Threads, lanes: int, span: ir.Span | None
+) -> tirx.Stmt:
+    """An inclusive scan of a variable along a run of lane bits."""
+    steps: list[tirx.Stmt] = []
+    for distance in each_bit(lanes):
+        before = ir.Var("before", str(value.dtype))
+        has_one = tirx.GE(threads.digit(lanes), as_index(distance // (lanes & -lanes)))
+        total = tirx.Select(has_one, combine(kind, before, value[0]), value[0])
+        steps.append(tirx.Bind(before, shuffled("asc_shfl_up", value[0], distance), span))
+        steps.append(tirx.BufferStore(value, total, [as_index(0)], span))
+    return sequence(steps)
+
+
+def from_last_lane(value: ir.Expr, threads: Threads, lanes: int) -> ir.Expr:
+    last = (
+        as_index(lanes) if lanes == WHOLE_WARP else prim.BitwiseOr(threads.index, as_index(lanes))
+    )
+    return shuffled("asc_shfl", value, last)

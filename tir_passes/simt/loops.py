@@ -1,0 +1,158 @@
+"""Bring all the work of a region into the form of checked parallel loops."""
+
+from functools import reduce
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.buffers import (
+    GM,
+    LOCAL,
+    UB,
+    VARIABLE,
+    flat_offset,
+    scope_of,
+)
+from ascend_lang.tir_passes.ir.lowered import api_stmt, pointer
+from ascend_lang.tir_passes.ir.regions import PARALLEL
+from ascend_lang.tir_passes.ir.tile_ops import Copy, Reduce, tile_op
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    mutate,
+    rewrite,
+    same,
+    sequence,
+    variables,
+    with_body,
+)
+from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
+from ascend_lang.tir_passes.parallel.accesses import accesses, declared, stored
+from ascend_lang.tir_passes.parallel.dependence import Context, check_independent
+from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops, with_kind
+from ascend_lang.tir_passes.parallel.reductions import isolate_reductions
+from ascend_lang.tir_passes.parallel.tile_loops import tile_op_as_loops
+from ascend_lang.tir_passes.simt import ops
+from ascend_lang.tir_passes.simt.round_trip import skip_large_fragments
+
+
+def private_variables(body: tirx.Stmt) -> set[ir.Var]:
+    """What parallel loops write, but each thread has for itself, though it is declared outside.
+
+    These are local arrays, variables that the user goes on to combine across threads, and
+    variables that only serve as temporaries inside the loops.
+    """
+    loops = parallel_loops(body)
+    outer = {var for loop in loops for var in stored(loop)}.difference(*map(declared, loops))
+    combined = _sources(body, ops.calls(body, ops.WARP_REDUCE, ops.ALL_REDUCE))
+    return {
+        var
+        for var in outer
+        if scope_of(var) == LOCAL
+        or (scope_of(var) == VARIABLE and (var in combined or _is_temporary(var, body)))
+    }
+
+
+def _sources(body: tirx.Stmt, values: list[ir.Expr]) -> set[ir.Var]:
+    """The variables that these values are made of, also by way of named values."""
+    found = set(variables(values))
+    for bind in reversed(collect(body, tirx.Bind)):
+        if bind.var in found:
+            found.update(variables(bind.value))
+    return found
+
+
+def _is_temporary(var: ir.Var, body: tirx.Stmt) -> bool:
+    """Whether every read follows a plain assignment in the same iteration."""
+    assigned = None
+    for access in (a for a in accesses(body) if a.buffer.same_as(var)):
+        nest = [loop for loop in access.loops if loop.kind == PARALLEL]
+        if assigned is not None and assigned[0] == nest and _within(access, assigned[1]):
+            continue
+        if not access.writes:
+            return False
+        assigned = (nest, access) if nest else None
+    return True
+
+
+def _within(access: Any, first: Any) -> bool:
+    pairs = ((access.loops, first.loops), (access.guards, first.guards))
+    return all(same(list(inner[: len(outer)]), list(outer)) for inner, outer in pairs)
+
+
+def as_parallel_loops(
+    body: tirx.Stmt, context: Context, private: set[ir.Var], threads: int
+) -> tirx.Stmt:
+    """Check the user's loops, give their reductions accumulators, and expand tile operations."""
+    if parallel_loops(body):
+        body = isolate_reductions(_declaring(body, private), context)
+        check_independent(body, context)
+        body = _declaring_once(body, private)
+    return _expand_tile_ops(skip_large_fragments(body, threads), context)
+
+
+def _declaring(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
+    """Declare private variables again inside each loop, so that they carry no dependence."""
+    again = [tirx.DeclBuffer(var, data=var.data) for var in private]
+
+    def on_loop(loop: tirx.For) -> tirx.Stmt:
+        is_innermost = is_parallel(loop) and not parallel_loops(loop.body)
+        return with_body(loop, sequence([*again, loop.body])) if is_innermost else loop
+
+    return rewrite(body, (tirx.For, on_loop)) if private else body
+
+
+def _declaring_once(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
+    def on_view(view: tirx.DeclBuffer) -> tirx.Stmt:
+        return sequence([]) if view.buffer in private else view
+
+    return rewrite(body, (tirx.DeclBuffer, on_view)) if private else body
+
+
+def _expand_tile_ops(body: tirx.Stmt, context: Context) -> tirx.Stmt:
+    def on_loop(head: tirx.For, _mutator: Any) -> tirx.Stmt:
+        return with_body(head, _expand_tile_ops(head.body, context.inside(head)))
+
+    def on_call(stmt: tirx.Evaluate, _mutator: Any) -> tirx.Stmt:
+        op = tile_op(stmt)
+        if op is None:
+            return stmt
+        loops = tile_op_as_loops(op, context)
+        if isinstance(op, Reduce) and op.batch > 1 and is_parallel(loops):
+            return with_kind(loops, PARALLEL, {ops.BATCH: op.batch})
+        if isinstance(op, Copy):
+            return rewrite(loops, (tirx.BufferStore, lambda s: _clipped(s, op, loops, context)))
+        return loops
+
+    return mutate(body, (tirx.For, on_loop), (tirx.Evaluate, on_call))
+
+
+def _clipped(store: tirx.BufferStore, op: Copy, loops: tirx.Stmt, context: Context) -> tirx.Stmt:
+    """One element of a copy, left out where it overhangs a tensor."""
+    for loop in reversed(collect(loops, tirx.For)):
+        context = context.inside(loop)
+    load = store.value.value if isinstance(store.value, tirx.Cast) else store.value
+    readable = _inside_tensor(load.source, load.indices, context)
+    writable = _inside_tensor(store.buffer, store.indices, context)
+    stmt = store
+    if readable is not None and op.pad_value is not None:
+        value = tirx.Select(readable, store.value, op.pad_value)
+        stmt = tirx.BufferStore(store.buffer, value, store.indices, store.span)
+    elif readable is not None:
+        leftover = None
+        if scope_of(store.buffer) == UB:
+            element = pointer(store.buffer, flat_offset(store.buffer, store.indices))
+            leftover = api_stmt("ASCEND_LANG_UNDEFINED", (), [element, 1], store.span)
+        stmt = tirx.IfThenElse(readable, store, leftover, store.span)
+    return stmt if writable is None else tirx.IfThenElse(writable, stmt, None, store.span)
+
+
+def _inside_tensor(buffer: ir.Var, indices: Any, context: Context) -> ir.Expr | None:
+    """The test that an element exists, or None if it is known to."""
+    tests, known = [], context.loops
+    for index, size in zip(indices, buffer.shape, strict=True) if scope_of(buffer) == GM else ():
+        position = known.affine(index)
+        if known.bounds(position)[0] < 0:
+            tests.append(tirx.GE(index, converted(as_index(0), element_type(index))))
+        if known.highest(position - known.affine(size)) >= 0:
+            tests.append(tirx.LT(index, converted(size, element_type(index))))
+    return reduce(tirx.And, tests) if tests else None

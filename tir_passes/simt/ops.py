@@ -1,0 +1,67 @@
+"""The operators of SIMT regions. One that has a result is always the whole value of a `Bind`."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any, cast
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, call_stmt, define_op, op_name
+from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.ir.values import INDEX
+from ascend_lang.tir_passes.ir.vector import LaneReduction
+
+THREAD_INDEX = define_op("thread_index", Effect.PURE)
+SYNC_THREADS = define_op("sync_threads", Effect.WRITES)  # the user's, which stays where it is
+BARRIER = define_op("barrier", Effect.WRITES)  # the compiler's, which is moved out of branches
+BAR_SYNC = define_op("bar_sync", Effect.WRITES)  # (id), with the attribute `threads`
+ATOMIC = define_op("atomic", Effect.WRITES)  # (pointer, value), with the attribute `kind`
+WARP_REDUCE = define_op("warp_reduce", Effect.WRITES)  # (value), with the attribute `kind`
+ALL_REDUCE = define_op("all_reduce", Effect.WRITES)  # (value), with an `AllReduce`'s fields
+
+BARRIER_IDS = 16
+BATCH = "batch"  # annotates the outer loop of a reduction whose outputs share their barriers
+
+
+@dataclass(frozen=True)
+class AllReduce:
+    """With `t = thread - offset`, threads combine if they share `t // threads` and `t % scale`."""
+
+    kind: LaneReduction
+    threads: int
+    scale: int
+    offset: int
+    waiting: int  # how many threads wait for each other; 0 for the whole block
+
+    def call(self, value: ir.Expr, span: ir.Span | None) -> ir.Call:
+        return call(ALL_REDUCE, str(value.ty.dtype), [value], span, **asdict(self))
+
+    @staticmethod
+    def of(node: ir.Call) -> "AllReduce":
+        return AllReduce(*(attribute(node, field.name) for field in fields(AllReduce)))
+
+
+def thread_index() -> ir.Call:
+    return call(THREAD_INDEX, INDEX, [])
+
+
+def barrier(span: ir.Span | None) -> tirx.Stmt:
+    return call_stmt(BARRIER, [], span)
+
+
+def kind_of(node: ir.Call) -> LaneReduction:
+    return cast(LaneReduction, attribute(node, "kind"))
+
+
+def calls(node: Any, *names: str) -> list[ir.Call]:
+    """The calls of these operators under `node`."""
+    return [found for found in collect(node, ir.Call) if op_name(found) in names]
+
+
+def call_in(stmt: tirx.Stmt, name: str) -> ir.Call | None:
+    """The call of an operator that a statement makes, with or without binding its result."""
+    is_simple = isinstance(stmt, tirx.Bind | tirx.Evaluate)
+    return stmt.value if is_simple and op_name(stmt.value) == name else None
+
+
+def atomic_target(node: ir.Call) -> ir.Var:
+    return node.args[0].args[0]

@@ -1,0 +1,118 @@
+"""The calls that users make in thread-level code: reductions, named barriers and atomics."""
+
+import math
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.chip import WARP_THREADS
+from ascend_lang.hardware.dtypes import F32, S32, U32
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.lowered import api_call, api_stmt, helper_call, pointer
+from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.traverse import sequence
+from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
+from ascend_lang.tir_passes.simt import ops
+from ascend_lang.tir_passes.simt.branches import branch
+from ascend_lang.tir_passes.simt.exchange import WHOLE_WARP, Exchange, Scratch, repeat, within_warp
+from ascend_lang.tir_passes.simt.hazards import is_block_barrier
+from ascend_lang.tir_passes.simt.threads import Threads, bits_for
+from ascend_lang.tir_passes.simt.uniformity import Place
+
+
+class Primitives:
+    def __init__(self, threads: Threads, scratch: Scratch) -> None:
+        self.threads = threads
+        self.scratch = scratch
+        self.counters: list[ir.Var] = []  # of named barriers; they must start at zero
+        self._by_count: dict[int, ir.Var] = {}
+
+    def lower(self, stmt: tirx.Stmt, place: Place) -> tirx.Stmt:
+        """A statement with its thread-level call, if it has one, as the vendor's calls."""
+        name = op_name(stmt.value) if isinstance(stmt, tirx.Bind | tirx.Evaluate) else None
+        if name == ops.SYNC_THREADS or is_block_barrier(stmt, place, self.threads.count):
+            return api_stmt("asc_syncthreads", span=stmt.span)
+        if name == ops.BAR_SYNC:
+            return self._bar_sync(stmt.value, stmt.span)
+        if name == ops.ATOMIC:
+            kind, dtype = attribute(stmt.value, "kind"), str(stmt.value.ty.dtype)
+            update = api_call(f"asc_atomic_{kind}", (), list(stmt.value.args), dtype, stmt.span)
+            if isinstance(stmt, tirx.Bind):
+                return tirx.Bind(stmt.var, update, stmt.span)
+            return tirx.Evaluate(update, stmt.span)
+        if name in (ops.WARP_REDUCE, ops.ALL_REDUCE):
+            return self._reduction(stmt, place)
+        return stmt
+
+    def prologue(self, span: ir.Span | None) -> tirx.Stmt:
+        """Zero the counters of the named barriers."""
+
+        def zero(counters: ir.Var) -> tirx.Stmt:
+            def one(at: ir.Expr) -> tirx.Stmt:
+                return tirx.BufferStore(counters, constant(0, U32), [at], span)
+
+            return repeat("counter", int(counters.shape[0]), one, span, unroll=False)
+
+        if not self.counters:
+            return sequence([])
+        is_first = self.threads.is_first(self.threads.every_bit)
+        return sequence([branch(is_first, sequence(map(zero, self.counters))), ops.barrier(span)])
+
+    def _reduction(self, stmt: tirx.Bind, place: Place) -> tirx.Stmt:
+        call, span = stmt.value, stmt.span
+        kind, element = ops.kind_of(call), element_type(call)
+        wide = element if element.bytes >= 4 else F32 if element.is_float else S32
+        total = new_buffer("reduced", [1], wide.name, VARIABLE, span)
+        start = tirx.BufferStore(total, converted(call.args[0], wide), [as_index(0)], span)
+        if op_name(call) == ops.ALL_REDUCE:
+            steps = self._all_reduce(ops.AllReduce.of(call), total, place, span)
+        elif wide is F32 and kind in ("max", "min"):
+            steps = tirx.BufferStore(total, _warp_extreme(kind, total[0]), [as_index(0)], span)
+        else:
+            steps = within_warp(total, as_index(0), kind, WHOLE_WARP, span)
+        result = tirx.Bind(stmt.var, converted(total[0], element), span)
+        return sequence([tirx.AllocBuffer(total, span=span), start, steps, result])
+
+    def _all_reduce(
+        self, op: ops.AllReduce, total: ir.Var, place: Place, span: ir.Span | None
+    ) -> tirx.Stmt:
+        # Renumber the threads so that groups, and those who wait together, start at multiples.
+        shift = -op.offset % max(op.threads, op.waiting)
+        count = self.threads.count + shift
+        renumbered = Threads(max(1 << bits_for(count), WARP_THREADS), self.threads.index + shift)
+        exchange = Exchange(renumbered, op.threads - op.scale, op.kind, span)
+        if not exchange.uses_ub or not op.waiting:
+            if exchange.uses_ub and place.divergent and not place.in_step:
+                message = (
+                    "AllReduce.run waits for the whole block, but not all threads can get here"
+                )
+                hint = "pass all_threads=T.simt.NamedBarrier(n), or call .run_hopper"
+                raise error_at(span, "misplaced", message, help=hint)
+            return exchange.code(total, self.scratch.shared(exchange, total), ops.barrier(span))
+        # Groups that shared counters or scratch with another call would release each other.
+        scratch = self.scratch.new("partials", exchange.scratch_shape(1), element_type(total), span)
+        counters = self._new_counters(math.ceil(count / op.waiting), span)
+        wait = _named_barrier(counters, renumbered.index // op.waiting, op.waiting, span)
+        return exchange.code(total, scratch, wait)
+
+    def _bar_sync(self, call: ir.Call, span: ir.Span | None) -> tirx.Stmt:
+        count = attribute(call, "threads")
+        if count == WARP_THREADS and known_int(call.args[0]) is not None:
+            return api_stmt("asc_threadfence_block", span=span)  # a warp's threads run in step
+        if count not in self._by_count:
+            self._by_count[count] = self._new_counters(ops.BARRIER_IDS, span)
+        return _named_barrier(self._by_count[count], call.args[0], count, span)
+
+    def _new_counters(self, count: int, span: ir.Span | None) -> ir.Var:
+        self.counters.append(self.scratch.new("arrivals", (count,), U32, span))
+        return self.counters[-1]
+
+
+def _named_barrier(counters: ir.Var, which: ir.Expr, count: int, span: ir.Span | None) -> tirx.Stmt:
+    operands = [pointer(counters, which), constant(count // WARP_THREADS, U32)]
+    return tirx.Evaluate(helper_call("simt/named_barrier", "void", operands, span), span)
+
+
+def _warp_extreme(kind: str, value: ir.Expr) -> ir.Expr:
+    """Over the active lanes, and NaN if any of them is, whatever the instruction makes of NaN."""
+    return helper_call(f"simt/warp_{kind}", F32.name, [value])
