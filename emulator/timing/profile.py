@@ -46,13 +46,14 @@ class Profile:
         instructions: Counter[str],
         runs: Sequence[Run],
         barriers: int = 0,
-        fitted: Fitted | None = None,
+        fallbacks: Sequence[str] = (),
     ) -> None:
         self.name = name
         self.instructions = instructions  # executed `Reg::` instructions, over all cores
         self.barriers = barriers  # `asc_syncthreads` calls, over all cores
+        self.fallbacks = tuple(fallbacks)  # each reason why the fast mode took a slower way
         self._runs = runs
-        self._fitted = fitted or Fitted()
+        self._fitted = Fitted()
         self._timings: dict[Hashable, VectorTiming] = {}
 
     @property
@@ -158,6 +159,13 @@ class Profile:
                 elif isinstance(event, VectorTask):
                     found.update(x.buffer for x in event.call.arguments if isinstance(x, Pointer))
         return sorted((x for x in found if x.memory is None), key=lambda x: (x.start, x.name))
+
+
+def refitted(profile: Profile, fitted: Fitted) -> Profile:
+    """The same launch under other parameters, for fitting them."""
+    result = Profile(profile.name, profile.instructions, profile._runs)
+    result._fitted = fitted
+    return result
 
 
 def _kind_of(task: VectorTask) -> Hashable:
