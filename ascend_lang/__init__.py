@@ -7,19 +7,33 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from ascend_lang import emulator, language
+    from ascend_lang import emulator, language, testing
     from ascend_lang.compiler import PassConfigKey, compile, jit
     from ascend_lang.errors import KernelError
+    from ascend_lang.integers import cdiv, next_power_of_2
     from ascend_lang.kernel import Kernel
 
-__all__ = ["Kernel", "KernelError", "PassConfigKey", "compile", "emulator", "jit", "language"]
+__all__ = [
+    "Kernel",
+    "KernelError",
+    "PassConfigKey",
+    "cdiv",
+    "compile",
+    "emulator",
+    "jit",
+    "language",
+    "next_power_of_2",
+    "testing",
+]
 
 _HOMES = {
     "Kernel": "kernel",
     "KernelError": "errors",
     "PassConfigKey": "compiler",
+    "cdiv": "integers",
     "compile": "compiler",
     "jit": "compiler",
+    "next_power_of_2": "integers",
 }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.hardware.dtypes import ELEMENT_TYPES
+from ascend_lang.hardware.dtypes import ALL_TYPES
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
@@ -27,11 +27,12 @@ def as_numpy(value: Any, name: str) -> Array:
         raise TypeError(
             f"`{name}` must be a dense CPU tensor, got {value.layout} on {value.device}"
         )
-    if dtype not in ELEMENT_TYPES:
+    dtype = dtype.removesuffix("_x2")  # torch's name for pairs of fp4
+    if dtype not in ALL_TYPES:
         raise TypeError(f"`{name}` is a {dtype} tensor, and the chip has no such type")
     # torch cannot hand over bfloat16 or fp8, so go through integers of the same size.
     bits = value.detach().resolve_neg().view(getattr(torch, f"int{8 * value.element_size()}"))
-    return bits.numpy().view(ELEMENT_TYPES[dtype].numpy)
+    return bits.numpy().view(ALL_TYPES[dtype].numpy)
 
 
 def as_torch(array: Array) -> Any:

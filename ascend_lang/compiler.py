@@ -16,8 +16,7 @@ from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.options import Options, Precision
 from ascend_lang.tir_passes.pipeline import lower
 
-# tilelang's options. None of them can change a result here.
-_IGNORED_OPTIONS = (
+_TILELANG_OPTIONS = (
     "compile_flags",
     "debug_root_path",
     "execution_backend",
@@ -31,11 +30,11 @@ class _AnyKey(type):
     def __getattr__(cls, name: str) -> str:
         if not name.isupper():
             raise AttributeError(name)
-        return name.lower()
+        return name.lower().replace("_", ".", 1)
 
 
 class PassConfigKey(metaclass=_AnyKey):
-    """The keys of tilelang's `pass_configs`, which we accept and ignore."""
+    """The keys of tilelang's `pass_configs`. Only `TL_ENABLE_FAST_MATH` has an effect."""
 
 
 def compile(
@@ -47,7 +46,7 @@ def compile(
     **tilelang_options: Any,
 ) -> Kernel:
     """Compile a `T.prim_func`. `out_idx` names the parameters that a call allocates and returns."""
-    _check_options(precision, tilelang_options)
+    precision = _checked_precision(precision, tilelang_options)
     if isinstance(func, IRModule) and len(func.functions) == 1:
         (func,) = func.functions.values()
     if not isinstance(func, tirx.PrimFunc):
@@ -60,15 +59,19 @@ def compile(
     return Kernel(emit(lowered), Signature.of(lowered, out_idx), stages)
 
 
-def _check_options(precision: Any, tilelang_options: Mapping[str, Any]) -> None:
+def _checked_precision(precision: Any, tilelang_options: Mapping[str, Any]) -> Precision:
     if precision not in get_args(Precision):
         raise ValueError(f"precision must be 'default', 'exact' or 'fast', got {precision!r}")
     for name, value in tilelang_options.items():
         if name == "target":
             if value not in (None, "auto", "ascend"):
                 raise ValueError(f"the only target is 'ascend', got {value!r}")
-        elif name not in _IGNORED_OPTIONS:
+        elif name not in _TILELANG_OPTIONS:
             raise TypeError(f"unexpected option {name!r}")
+    wants_speed = (tilelang_options.get("pass_configs") or {}).get(
+        PassConfigKey.TL_ENABLE_FAST_MATH
+    )
+    return "fast" if wants_speed and precision == "default" else precision
 
 
 def jit(
@@ -80,7 +83,7 @@ def jit(
     **tilelang_options: Any,
 ) -> Any:
     """Make a function that returns a `T.prim_func` return a `Kernel`, cached by its arguments."""
-    _check_options(precision, tilelang_options)
+    precision = _checked_precision(precision, tilelang_options)
     build = functools.partial(compile, out_idx=out_idx, precision=precision, optimise=optimise)
 
     def decorate(function: Callable[..., Any]) -> Any:

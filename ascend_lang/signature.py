@@ -12,7 +12,7 @@ from tvm import ir, tirx
 
 from ascend_lang.arrays import Array, as_numpy, as_torch, is_torch
 from ascend_lang.hardware.chip import MAX_BLOCKS
-from ascend_lang.hardware.dtypes import BOOL
+from ascend_lang.hardware.dtypes import BOOL, STORAGE_TYPES
 from ascend_lang.sizes import Sizes
 from ascend_lang.templates.names import entry_name
 from ascend_lang.tir_passes.ir.regions import block_loop
@@ -128,7 +128,9 @@ def _positions(out_idx: Any, params: Sequence[ir.Var]) -> tuple[int, ...]:
 
 def _array(param: ir.Var, value: Any) -> Array:
     array, element = as_numpy(value, param.name), element_type(param)
-    if array.dtype != element.numpy:
+    if element.name in STORAGE_TYPES and array.dtype in (np.int8, np.uint8):
+        array = array.view(element.numpy)
+    if array.dtype.newbyteorder("=") != element.numpy:
         raise TypeError(f"`{param.name}` must be {element}, got {array.dtype}; convert it first")
     return np.atleast_1d(array)
 

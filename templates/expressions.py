@@ -7,7 +7,7 @@ from tvm import ir, tirx
 from tvm.ir import prim
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.hardware.dtypes import ELEMENT_TYPES, S32
+from ascend_lang.hardware.dtypes import ALL_TYPES, S32
 from ascend_lang.templates import literals
 from ascend_lang.templates.environment import render
 from ascend_lang.templates.names import Scopes
@@ -167,13 +167,16 @@ class Expressions:
     def _c_type(self, node: ir.Expr) -> str:
         if op_name(node) == lowered.POINTER:
             return pointer_type(node.args[0], attribute(node, "c_type"))
-        return element_type(node).c_name if str(node.ty.dtype) in ELEMENT_TYPES else "void"
+        return element_type(node).c_name if str(node.ty.dtype) in ALL_TYPES else "void"
 
     def _helper(self, template: str, result: str, *parameters: str) -> str:
         """The name of a helper for these C types, which is defined on its first use."""
         prefix, qualifier = _CALLEES[self.region]
         types = [t for t in dict.fromkeys([*parameters, result]) if t != "void"]
-        words = [template, *(t.removesuffix("_t") for t in types if types != [S32.c_name])]
+        words = [
+            template.rpartition("/")[2],
+            *(t.removesuffix("_t") for t in types if types != [S32.c_name]),
+        ]
         spaced = "".join(char if char.isalnum() else " " for char in " ".join(words))
         name = f"Al{prefix}{spaced.title().replace(' ', '')}"
         if name not in self.file.helpers:
@@ -182,7 +185,7 @@ class Expressions:
                 head=f"{qualifier} inline {result} {name}",
                 R=result,
                 P=parameters,
-                types={element.c_name: element for element in ELEMENT_TYPES.values()},
+                types={element.c_name: element for element in ALL_TYPES.values()},
                 literal=literals.number,
                 helper=self._helper,
             )

@@ -7,7 +7,7 @@ import tvm
 from tvm import tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.tir_passes import schedule, simd
+from ascend_lang.tir_passes import schedule, simd, simt
 from ascend_lang.tir_passes.check_kernel import check_kernel
 from ascend_lang.tir_passes.find_parallel_loops import find_parallel_loops
 from ascend_lang.tir_passes.ir.traverse import through_tvm
@@ -22,6 +22,7 @@ Pass = Callable[[tirx.PrimFunc, Options], tirx.PrimFunc]
 
 PASSES: dict[str, Pass] = {
     "CheckKernel": check_kernel,
+    "LocaliseFragments": simt.localise_fragments,
     "FindParallelLoops": find_parallel_loops,
     "RemoveJumps": remove_jumps,
     "SinkScalarMaths": sink_scalar_maths,
@@ -33,8 +34,10 @@ PASSES: dict[str, Pass] = {
     **simd.LOOP_PASSES,
     **simd.VECTOR_PASSES,
     "Legalise": legalise,
+    "LowerSimt": simt.lower_simt,
     "PlanUB": schedule.plan_ub,  # after every pass that adds or drops a buffer
     "InsertFlags": schedule.insert_flags,  # shared addresses make hazards that names do not show
+    "BypassScalarCache": schedule.bypass_scalar_cache,
     "LowerCopies": schedule.lower_copies,
     "LowerScalars": lower_scalars,  # last: every pass may add index arithmetic
 }

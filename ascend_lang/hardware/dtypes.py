@@ -44,6 +44,11 @@ class ElementType:
             return float(ml_dtypes.finfo(self.numpy).max)
         return 1 if self.kind == "bool" else int(np.iinfo(self.numpy).max)
 
+    def wrap(self, number: int) -> int:
+        """The value of this integer type that has the low bits of `number`."""
+        lowest = int(self.lowest)
+        return (number - lowest) % (1 << self.bits) + lowest
+
     def __str__(self) -> str:
         return self.name
 
@@ -67,3 +72,10 @@ ELEMENT_TYPES = {
     element.name: element
     for element in (BOOL, S8, S16, S32, S64, U8, U16, U32, U64, F16, BF16, F32, E4M3, E5M2)
 }
+
+# Only copies and a few conversions take these. One element of E2M1X2 is a pair of 4-bit floats.
+E8M0 = ElementType("float8_e8m0fnu", "fp8_e8m0_t", "float", np.dtype(ml_dtypes.float8_e8m0fnu))
+E2M1X2 = ElementType("float4_e2m1fn", "fp4x2_e2m1_t", "uint", np.dtype(np.uint8))
+
+STORAGE_TYPES = {element.name: element for element in (E8M0, E2M1X2)}
+ALL_TYPES = ELEMENT_TYPES | STORAGE_TYPES

@@ -9,6 +9,7 @@ from ascend_lang.language import builder as _builder
 from ascend_lang.language import dtypes as _dtypes
 from ascend_lang.language import hints as _hints
 from ascend_lang.language import maths as _maths
+from ascend_lang.language import simd, simt
 from ascend_lang.language.copy_op import clear, copy, fill
 from ascend_lang.language.debug import device_assert
 from ascend_lang.language.debug import print_value as print
@@ -55,8 +56,6 @@ from ascend_lang.language.memory import (
     alloc_local,
     alloc_shared,
     alloc_var,
-    reshape,
-    view,
 )
 from ascend_lang.language.parameters import StridedTensor, Tensor, dynamic
 from ascend_lang.language.parser.entry import Ref, macro, prim_func
@@ -94,6 +93,20 @@ from ascend_lang.language.sync import (
     set_atomic_none,
     sync_all,
 )
+from ascend_lang.language.threads import (
+    atomic_add,
+    atomic_max,
+    atomic_min,
+    get_thread_binding,
+    sync_threads,
+    warp_reduce_bitand,
+    warp_reduce_bitor,
+    warp_reduce_bitxor,
+    warp_reduce_max,
+    warp_reduce_min,
+    warp_reduce_sum,
+)
+from ascend_lang.language.views import reshape, view
 
 __all__ = [
     "And", "Buffer", "Cast", "Kernel", "Not", "Or", "Parallel", "Persistent", "Pipelined", "Ref",
@@ -101,18 +114,21 @@ __all__ = [
     "alloc_fragment", "alloc_local", "alloc_reducer", "alloc_shared", "alloc_var",
     "annotate_buffer_versions", "annotate_manual_multi_buffer", "ascend_pipe_barrier",
     "ascend_set_flag", "ascend_sync_inter_arrive", "ascend_sync_inter_wait", "ascend_wait_flag",
-    "assume", "bfloat16", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bool", "cast",
-    "ceil", "ceildiv", "clamp", "clear", "copy", "cummax", "cumsum", "device_assert", "dtype",
-    "dynamic", "erf", "exp", "exp2", "fill", "finalize_reducer", "float8_e4m3fn", "float8_e5m2",
-    "float16", "float32", "floor", "floordiv", "floormod", "grid", "if_then_else", "infinity",
-    "int8", "int16", "int32", "int64", "isfinite", "isinf", "isnan", "log", "log1p", "log2",
-    "loop_break", "macro", "max", "max_value", "min", "min_value", "pow", "prim_func", "print",
-    "reduce", "reduce_absmax", "reduce_abssum", "reduce_argmax", "reduce_argmin", "reduce_bitand",
-    "reduce_bitor", "reduce_bitxor", "reduce_max", "reduce_min", "reduce_sum", "reducer_init",
-    "reducer_update", "reinterpret", "reshape", "round", "rsqrt", "serial", "set_atomic",
-    "set_atomic_none", "shift_left", "shift_right", "sigmoid", "sqrt", "symbolic", "sync_all",
-    "tanh", "trunc", "truncdiv", "truncmod", "uint8", "uint16", "uint32", "uint64", "unroll",
-    "view",
+    "assume", "atomic_add", "atomic_max", "atomic_min", "bfloat16", "bitwise_and", "bitwise_not",
+    "bitwise_or", "bitwise_xor", "bool", "cast", "ceil", "ceildiv", "clamp", "clear", "copy",
+    "cummax", "cumsum", "device_assert", "dtype", "dynamic", "erf", "exp", "exp2", "fill",
+    "finalize_reducer", "float4_e2m1fn", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu",
+    "float16", "float32", "floor", "floordiv", "floormod", "get_thread_binding", "grid",
+    "if_then_else", "infinity", "int8", "int16", "int32", "int64", "isfinite", "isinf", "isnan",
+    "log", "log1p", "log2", "loop_break", "macro", "max", "max_value", "min", "min_value", "pow",
+    "prim_func", "print", "reduce", "reduce_absmax", "reduce_abssum", "reduce_argmax",
+    "reduce_argmin", "reduce_bitand", "reduce_bitor", "reduce_bitxor", "reduce_max", "reduce_min",
+    "reduce_sum", "reducer_init", "reducer_update", "reinterpret", "reshape", "round", "rsqrt",
+    "serial", "set_atomic", "set_atomic_none", "shift_left", "shift_right", "sigmoid", "simd",
+    "simt", "sqrt", "symbolic", "sync_all", "sync_threads", "tanh", "trunc", "truncdiv", "truncmod",
+    "uint8", "uint16", "uint32", "uint64", "unroll", "view", "warp_reduce_bitand",
+    "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max", "warp_reduce_min",
+    "warp_reduce_sum",
 ]  # fmt: skip
 
 dtype = _dtypes.DType
@@ -121,6 +137,7 @@ int8, int16, int32, int64 = map(dtype, ("int8", "int16", "int32", "int64"))
 uint8, uint16, uint32, uint64 = map(dtype, ("uint8", "uint16", "uint32", "uint64"))
 float16, bfloat16, float32 = map(dtype, ("float16", "bfloat16", "float32"))
 float8_e4m3fn, float8_e5m2 = map(dtype, ("float8_e4m3fn", "float8_e5m2"))
+float8_e8m0fnu, float4_e2m1fn = map(dtype, ("float8_e8m0fnu", "float4_e2m1fn"))
 
 abs, max, min, pow = _maths.absolute, _maths.maximum, _maths.minimum, _maths.power
 round = _maths.round_even

@@ -12,6 +12,7 @@ from tvm.ir import prim
 
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, ElementType
 from ascend_lang.language.builder import current_span, mistake
+from ascend_lang.language.dtypes import require_arithmetic
 from ascend_lang.language.literals import Number, cast_number, literal, natural_type
 from ascend_lang.tir_passes.ir.maths import maths_call
 from ascend_lang.tir_passes.ir.values import element_type, known_int
@@ -87,17 +88,22 @@ def lanes_of(value: Operand) -> int:
 def cast(value: Operand, element: ElementType) -> ir.Expr:
     if isinstance(value, tirx.IntImm | tirx.FloatImm):
         value = value.value
+    if not isinstance(value, Number) and element_type(value) is element:
+        return value
+    require_arithmetic(element)
     if isinstance(value, Number):
         return cast_number(value, element)
-    if element_type(value) is element:
-        return value
+    require_arithmetic(element_type(value))
     lanes = lanes_of(value)
     return tirx.Cast(element.name if lanes == 1 else f"{element}x{lanes}", value, current_span())
 
 
 def coerce(value: Operand, element: ElementType, lanes: int = 1) -> ir.Expr:
     """An operand in the type that its context asks for."""
-    expr = literal(value, element) if isinstance(value, Number) else cast(value, element)
+    if isinstance(value, Number):
+        require_arithmetic(element)
+        value = literal(value, element)
+    expr = value if element_type(value) is element else cast(value, element)
     if lanes_of(expr) == lanes:
         return expr
     if lanes_of(expr) != 1:
@@ -117,6 +123,7 @@ def unify(a: Operand, b: Operand, element: ElementType | None = None) -> tuple[i
 
 def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     element = common_type(a, b)
+    require_arithmetic(element)
     if symbol == "/":
         if not element.is_float:
             hint = "use `//` to floor, or cast one side to a float"

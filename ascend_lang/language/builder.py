@@ -27,7 +27,7 @@ class Block:
 
     kind: Literal["function", "kernel", "region", "loop", "parallel", "branch"]
     region: str | None = None  # SIMD or SIMT, on a block of kind "region"
-    threads: int | None = None
+    threads: tuple[int, ...] = ()  # along each dimension, on a SIMT region
     parts: list[Gap | Callable[[], tirx.Stmt]] = field(default_factory=list)
     gap: Gap = field(default_factory=list)
 

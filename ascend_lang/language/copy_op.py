@@ -6,6 +6,7 @@ from typing import Any
 
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.dtypes import require_arithmetic
 from ascend_lang.language.loops import grid
 from ascend_lang.language.memory import fragment_in_simd
 from ascend_lang.language.regions import in_a_region
@@ -73,6 +74,8 @@ def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
         message = "an operation on whole tiles cannot be inside a T.Parallel loop"
         raise mistake("misplaced", message, help="use `range` for the outer loop")
     for tile in tiles:
+        if not (isinstance(op, Copy) and GM in scopes and tiles[0].dtype == tiles[1].dtype):
+            require_arithmetic(tile.dtype.element)
         if builder.region == SIMD and tile.scope == FRAGMENT:
             raise fragment_in_simd(f"the fragment `{tile.name}`")
         if builder.region == SIMD and tile.scope == GM:

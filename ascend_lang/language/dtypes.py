@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ascend_lang.hardware.dtypes import ELEMENT_TYPES, ElementType
+from ascend_lang.hardware.chip import REGISTER_BYTES
+from ascend_lang.hardware.dtypes import ALL_TYPES, E2M1X2, STORAGE_TYPES, ElementType
 from ascend_lang.language.builder import mistake
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ _ALIASES = {
     "long": "int64",
     "short": "int16",
     "float8_e4m3": "float8_e4m3fn",
+    "float4_e2m1fn_x2": "float4_e2m1fn",
 }
 _NAME = re.compile(r"(?P<element>\w+?)(?:x(?P<lanes>[1-9]\d{0,2}))?")
 
@@ -32,16 +34,23 @@ class DType(str):
     def __new__(cls, name: Any) -> "DType":
         spelling = _spelling(name)
         if (parsed := parse_dtype(spelling)) is None:
-            known = ", ".join(ELEMENT_TYPES)
+            known = ", ".join(ALL_TYPES)
             raise mistake("bad-dtype", f"the chip has no type {spelling!r}", help=f"use {known}")
         element, lanes = parsed
+        if element is E2M1X2 and lanes > REGISTER_BYTES:  # counted in values, not in pairs
+            lanes //= 2
         self = super().__new__(cls, element.name if lanes == 1 else f"{element}x{lanes}")
         self.element, self.lanes = element, lanes
         return self
 
     @property
     def bits(self) -> int:
-        return self.element.bits
+        return self.element.bits // self.per_element
+
+    @property
+    def per_element(self) -> int:
+        """How many values share one element of a buffer: 2 for fp4, and otherwise 1."""
+        return 2 if self.element is E2M1X2 else 1
 
     @property
     def bytes(self) -> int:
@@ -58,7 +67,7 @@ class DType(str):
 def parse_dtype(name: str) -> tuple[ElementType, int] | None:
     """The element type and lane count that `name` spells, if any."""
     match = _NAME.fullmatch(name)
-    element = match and ELEMENT_TYPES.get(_ALIASES.get(match["element"], match["element"]))
+    element = match and ALL_TYPES.get(_ALIASES.get(match["element"], match["element"]))
     return (element, int(match["lanes"] or 1)) if match and element else None
 
 
@@ -67,6 +76,12 @@ def scalar_dtype(name: Any) -> DType:
     if dtype.lanes != 1:
         raise mistake("bad-dtype", f"{dtype} is a register type; this needs an element type")
     return dtype
+
+
+def require_arithmetic(element: ElementType) -> None:
+    if element.name in STORAGE_TYPES:
+        hint = "use T.simd.vcvt, or T.view the buffer as uint8"
+        raise mistake("type-mismatch", f"{element} can only be stored and copied", help=hint)
 
 
 def _spelling(name: Any) -> str:

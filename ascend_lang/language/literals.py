@@ -23,7 +23,7 @@ def natural_type(number: Number) -> ElementType:
 
 def literal(number: Number, element: ElementType) -> ir.Expr:
     """A number that takes the type of its context. An integer must fit."""
-    if element.is_integer and isinstance(number, int) and wrapped(number, element) != number:
+    if element.is_integer and isinstance(number, int) and element.wrap(number) != number:
         message = f"{number} does not fit {element} ({element.lowest} to {element.highest})"
         raise mistake("type-mismatch", message, help="cast the other side to a wider type")
     return cast_number(number, element)
@@ -37,12 +37,7 @@ def cast_number(number: Number, element: ElementType) -> ir.Expr:
         return constant(_rounded(number, element), element)
     if isinstance(number, float):
         number = 0 if math.isnan(number) else max(element.lowest, min(element.highest, number))
-    return constant(wrapped(int(number), element), element)
-
-
-def wrapped(number: int, element: ElementType) -> int:
-    lowest = int(element.lowest)
-    return (number - lowest) % (1 << element.bits) + lowest
+    return constant(element.wrap(int(number)), element)
 
 
 def _rounded(number: Number, element: ElementType) -> float:

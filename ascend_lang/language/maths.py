@@ -5,7 +5,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ascend_lang.hardware.dtypes import F32
+import ml_dtypes
+
+from ascend_lang.hardware.dtypes import F32, STORAGE_TYPES
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import current_span, mistake
 from ascend_lang.language.dtypes import DType, scalar_dtype
@@ -180,9 +182,16 @@ def infinity(dtype: Any) -> Value:
 
 def max_value(dtype: Any) -> Value:
     """The highest finite value of a type."""
-    return cast(scalar_dtype(dtype).element.highest, dtype)
+    return _limit(dtype, "highest", "max")
 
 
 def min_value(dtype: Any) -> Value:
     """The lowest finite value of a type."""
-    return cast(scalar_dtype(dtype).element.lowest, dtype)
+    return _limit(dtype, "lowest", "min")
+
+
+def _limit(dtype: Any, ours: str, numpys: str) -> Value:
+    element = scalar_dtype(dtype).element
+    if element.name in STORAGE_TYPES:  # these have no constants of their own
+        return cast(float(getattr(ml_dtypes.finfo(element.name), numpys)), "float32")
+    return cast(getattr(element, ours), dtype)

@@ -1,5 +1,6 @@
 """The `with` blocks of a kernel: its cores, and its vector regions."""
 
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -52,10 +53,14 @@ def SimtVF(threads: Any = DEFAULT_THREADS, latency: int = 0) -> Iterator[None]:
     """A function that `threads` threads run together."""
     builder = current()
     _refuse_nesting()
-    count, span = whole_number(threads, "`threads`"), builder.span
+    given = threads if isinstance(threads, tuple | list) else [threads]
+    shape = tuple(whole_number(extent, "`threads`") for extent in given)
+    if not 1 <= len(shape) <= 3:
+        raise mistake("bad-argument", f"`threads` has 1 to 3 dimensions, not {len(shape)}")
+    count, span = math.prod(shape) if min(shape) > 0 else min(shape), builder.span
     if not 1 <= count <= chip.MAX_THREADS:
         raise mistake("bad-argument", f"a region has 1 to {chip.MAX_THREADS} threads, not {count}")
-    block = Block("region", regions.SIMT, count)
+    block = Block("region", regions.SIMT, shape)
     with builder.nested(block, lambda body: regions.simt_region(count, body, span)):
         yield
 

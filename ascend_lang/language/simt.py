@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from ascend_lang.hardware.chip import MAX_THREADS, WARP_THREADS
 from ascend_lang.language import arithmetic, reduce_op
 from ascend_lang.language.builder import current, mistake
-from ascend_lang.language.memory import view
 from ascend_lang.language.threads import reducible, require_thread_level
 from ascend_lang.language.tile import Tile, as_tile, index_expr, index_value
 from ascend_lang.language.value import Value, combine, describe, operand, whole_number
+from ascend_lang.language.views import view
 from ascend_lang.tir_passes.ir.bounds import Bounds
 from ascend_lang.tir_passes.ir.maths import maths_call
 from ascend_lang.tir_passes.ir.ops import call_stmt

@@ -8,12 +8,14 @@ from tvm import ir, sym, tirx
 
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import Block, current, current_span, mistake
-from ascend_lang.language.dtypes import DType
+from ascend_lang.language.dtypes import DType, require_arithmetic
 from ascend_lang.language.value import Value, describe, named, operand
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.values import known_int
 
 Index = int | Value
+
+UNNAMED = "scratch"  # until an assignment gives the buffer the user's name
 
 
 def index_value(value: Any, what: str = "an index") -> Index:
@@ -24,6 +26,22 @@ def index_value(value: Any, what: str = "an index") -> Index:
 
 def index_expr(index: Index) -> ir.Expr:
     return arithmetic.as_index(operand(index))
+
+
+def as_shape(shape: Any) -> tuple[Index, ...]:
+    extents = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    sizes = tuple(index_value(extent, "a size") for extent in extents)
+    if not sizes or any(isinstance(size, int) and size < 1 for size in sizes):
+        hint = "a single value has shape (1,)" if not sizes else None
+        raise mistake("bad-argument", f"a shape needs sizes of at least 1, not {sizes}", help=hint)
+    return sizes
+
+
+def as_strides(strides: Any, rank: int) -> tuple[Index, ...]:
+    steps = tuple(index_value(stride, "a stride") for stride in strides)
+    if len(steps) != rank or any(isinstance(step, int) and step < 0 for step in steps):
+        raise mistake("bad-argument", f"expected {rank} strides of at least 0, not {steps}")
+    return steps
 
 
 def simplified(index: Index) -> Index:
@@ -43,6 +61,24 @@ def same_shape(a: Sequence[Index], b: Sequence[Index]) -> bool:
 
 def without_ones(shape: Sequence[Index]) -> list[Index]:
     return [extent for extent in shape if isinstance(extent, Value) or extent != 1]
+
+
+def stored_extents(extents: Sequence[Index], dtype: DType) -> list[ir.Expr]:
+    """Sizes or indices in elements of a buffer. Users count fp4 by values, and we by pairs."""
+    return [*map(index_expr, extents[:-1]), *(_in_elements(n, dtype) for n in extents[-1:])]
+
+
+def stored_strides(strides: Sequence[Index], dtype: DType) -> list[ir.Expr]:
+    return [*(_in_elements(n, dtype) for n in strides[:-1]), *map(index_expr, strides[-1:])]
+
+
+def _in_elements(count: Index, dtype: DType) -> ir.Expr:
+    if dtype.per_element == 1:
+        return index_expr(count)
+    rest = simplified(count % dtype.per_element)
+    if isinstance(rest, int) and rest:
+        raise mistake("bad-argument", f"{dtype} comes in pairs, so {count} must be even")
+    return index_expr(simplified(count // dtype.per_element))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +101,9 @@ class Tile:
 
     @classmethod
     def of(cls, buffer: ir.Var, owner: Block | None = None, base: ir.Var | None = None) -> "Tile":
-        axes = tuple(Axis(0, index_value(Value(extent))) for extent in buffer.shape)
-        return cls(buffer, axes, owner, base)
+        shape = [index_value(Value(extent)) for extent in buffer.shape]
+        shape[-1] *= DType(buffer.dtype).per_element
+        return cls(buffer, tuple(Axis(0, extent) for extent in shape), owner, base)
 
     @property
     def name(self) -> str:
@@ -95,12 +132,19 @@ class Tile:
         starts = [axis.start for axis in self.axes]
         return same_shape(starts, [0] * len(starts)) and same_shape(self.extents, everything)
 
+    @property
+    def data(self) -> "Tile":
+        """For `T.Tensor(shape, dtype, tile.data)`, which views these bytes."""
+        return self
+
     def indices(self) -> list[ir.Expr]:
         """Those of its first element."""
-        return [index_expr(axis.start) for axis in self.axes]
+        return stored_extents([axis.start for axis in self.axes], self.dtype)
 
     def region(self) -> ir.TensorRegion:
-        return buffers.region_of(self.buffer, self.indices(), list(map(index_expr, self.extents)))
+        return buffers.region_of(
+            self.buffer, self.indices(), stored_extents(self.extents, self.dtype)
+        )
 
     def with_axes(self, axes: Sequence[Axis]) -> "Tile":
         return replace(self, axes=tuple(axes))
@@ -113,6 +157,8 @@ class Tile:
         if self.scope in (buffers.VARIABLE, buffers.LOCAL) and self.is_outside_region():
             message = f"`{self.name}` is declared outside this region, which may only read it"
             raise mistake("misplaced", message, help="declare it inside, or use a UB buffer")
+        if dtype.per_element > 1:
+            require_arithmetic(dtype.element)
         stored = arithmetic.coerce(operand(value), dtype.element, dtype.lanes)
         builder.emit(tirx.BufferStore(self.buffer, stored, self.indices(), builder.span))
 

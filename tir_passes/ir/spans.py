@@ -7,10 +7,13 @@ from tvm import ir
 
 from ascend_lang.errors import KernelError, Location
 
+# TVM's Python classes miss this relation, so its own constructors would refuse a macro's spans.
+ir.Span.register(ir.SequentialSpan)
+
 
 def locations(where: Any) -> list[Location]:
     """The lines behind a node or a span: the kernel's first, then each macro's."""
-    span = where if where is None or isinstance(where, ir.Span | ir.SequentialSpan) else where.span
+    span = where if where is None or isinstance(where, ir.Span) else where.span
     if span is None:
         return []
     spans = span.spans if isinstance(span, ir.SequentialSpan) else [span]

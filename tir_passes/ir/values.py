@@ -4,7 +4,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import ELEMENT_TYPES, ElementType
+from ascend_lang.hardware.dtypes import ALL_TYPES, ElementType
 
 INDEX = "int32"
 
@@ -12,7 +12,7 @@ INDEX = "int32"
 def element_type(node: ir.Expr) -> ElementType:
     """The type of a scalar, of one lane of a vector, or of one element of a buffer."""
     dtype = node.dtype if tirx.is_buffer_var(node) else node.ty.dtype
-    return ELEMENT_TYPES[str(dtype if dtype.lanes == 1 else dtype.with_lanes(1))]
+    return ALL_TYPES[str(dtype if dtype.lanes == 1 else dtype.with_lanes(1))]
 
 
 def constant(value: float, element: ElementType) -> ir.Expr:

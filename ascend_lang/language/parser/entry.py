@@ -15,7 +15,7 @@ from ascend_lang.language.parameters import TensorType
 from ascend_lang.language.parser import control_rules, statement_rules  # noqa: F401  (they register)
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
 from ascend_lang.language.parser.source import annotation_names, source_of, visible_names
-from ascend_lang.language.tile import Tile, Variable, index_expr
+from ascend_lang.language.tile import Tile, Variable, stored_extents, stored_strides
 from ascend_lang.language.value import Value, describe
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.regions import loop
@@ -65,7 +65,8 @@ def _declare_parameters(
 def _parameter(argument: doc.arg, annotation: Any, parser: KernelParser) -> ir.Var:
     name, span = argument.arg, parser.builder.span
     if isinstance(annotation, TensorType):
-        shape, strides = (list(map(index_expr, s)) for s in (annotation.shape, annotation.strides))
+        shape = stored_extents(annotation.shape, annotation.dtype)
+        strides = stored_strides(annotation.strides, annotation.dtype)
         tensor = new_buffer(name, shape, str(annotation.dtype), GM, span, strides)
         parser.names.bind(name, Tile.of(tensor))
         return tensor

@@ -17,8 +17,7 @@ from ascend_lang.errors import KernelError
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import Block, Gap, current, mistake
 from ascend_lang.language.literals import Number
-from ascend_lang.language.memory import UNNAMED
-from ascend_lang.language.tile import Tile, Variable
+from ascend_lang.language.tile import UNNAMED, Tile, Variable
 from ascend_lang.language.value import Value, operand
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.values import as_index

@@ -32,6 +32,11 @@ class FunctionSource(Source):
                 where = [Location.at(self.source_name, node.lineno)]
                 raise KernelError("unsupported", message, locations=where)
         self.definition = doc.to_doc(definition)
+        positional = self.definition.args.posonlyargs + self.definition.args.args
+        for ours, pythons in zip(
+            positional, [*definition.args.posonlyargs, *definition.args.args], strict=True
+        ):
+            ours.lineno = pythons.lineno  # TVM drops the position of a parameter
         self.compiled: dict[int, CodeType] = {}  # expressions, by the identity of their node
 
     def as_ast(self) -> doc.AST:

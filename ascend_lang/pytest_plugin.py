@@ -1,0 +1,74 @@
+"""The pytest plugin. It imports nothing of ours, so other projects pay nothing for it."""
+
+import re
+import sys
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+_MODE_VARIABLE = "ASCEND_LANG_MODE"
+_EXPECTED_ERRORS = ("Fault", "KernelError", "SourceError")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("ascend-lang").addoption(
+        "--ascend-reference",
+        action="store_true",
+        help="run every emulated kernel in reference mode, one instruction at a time",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("--ascend-reference"):
+        patch = pytest.MonkeyPatch()
+        patch.setenv(_MODE_VARIABLE, "reference")
+        config.add_cleanup(patch.undo)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    failure = call.excinfo
+    if failure is None or "ascend_lang.kernel" not in sys.modules:
+        return (yield)
+    kernels = _kernels_in(failure)
+    if failure.typename in _EXPECTED_ERRORS and _is_ours(failure.type.__module__):
+        # These say everything themselves. Our own frames would only bury them.
+        outside = failure.traceback.filter(
+            lambda e: not _is_ours(e.frame.f_globals.get("__name__"))
+        )
+        failure.traceback = outside or failure.traceback
+    report = yield
+    if report.failed and kernels:
+        report.sections.append(("emitted Ascend C", "\n".join(_saved(kernels, item))))
+    return report
+
+
+def _is_ours(module: str | None) -> bool:
+    return str(module).startswith("ascend_lang.")
+
+
+def _kernels_in(failure: pytest.ExceptionInfo[BaseException]) -> list[Any]:
+    """The kernel that was running, then those that the test holds."""
+    kernel_type = sys.modules["ascend_lang.kernel"].Kernel
+    values = [value for entry in reversed(failure.traceback) for value in entry.locals.values()]
+    return list({value.source: value for value in values if type(value) is kernel_type}.values())
+
+
+def _saved(kernels: list[Any], item: pytest.Item) -> list[str]:
+    cache = getattr(item.config, "cache", None)
+    test = re.sub(r"[^\w.-]+", "_", item.nodeid)[-150:]
+    lines = []
+    try:
+        root = cache.mkdir("ascend-lang") if cache else Path(item.config.rootpath, "build")
+        (root / test).mkdir(parents=True, exist_ok=True)
+        for count, kernel in enumerate(kernels):
+            path = root / test / f"{kernel.name}{f'_{count + 1}' if count else ''}.asc"
+            path.write_text(kernel.source, encoding="utf-8")
+            lines.append(f"saved {path}")
+    except OSError as error:
+        lines.append(f"could not save it: {error}")
+    return lines
