@@ -157,6 +157,18 @@ def _core_state(
     raise invalid("this can be used only in scalar code", at)
 
 
+def _emulated(
+    p: Parser, given: tuple[Argument, ...], arguments: list[Value], at: Location
+) -> Value:
+    """`__emulated(condition, what)` is true, or refuses `what`."""
+    match [constants.known(argument.expr) for argument in arguments]:
+        case [True, _]:
+            return arguments[0]
+        case [_, str(what)]:
+            raise unsupported(what, at)
+    raise invalid("`__emulated` takes a condition and a string", at)
+
+
 def _vf_call(p: Parser, given: tuple[Argument, ...], arguments: list[Value], at: Location) -> Value:
     return launches.vf_call(p, given, arguments, at)
 
@@ -167,6 +179,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("__trap", "AscendC::Trap"), _trap),
     UNDEFINED_MACRO: _mark_undefined,
     "__bit_cast": _bit_cast,
+    "__emulated": _emulated,
     "__core_state": _core_state,
     "__task_type": _task_type,
     "__builtin_inf": _float_constant(math.inf, ctype.F64),

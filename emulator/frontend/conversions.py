@@ -276,5 +276,5 @@ def discard(p: Parser, value: Value) -> None:
         not value.lvalue and places.has_effects(expr)
     ):
         p.out.emit(tree.Evaluate(value.location, expr))
-    elif value.lvalue:
+    elif value.lvalue and places.has_effects(expr):
         places.pinned(p, value, only_effects=True)

@@ -3,7 +3,7 @@
 import re
 from importlib import resources
 
-DECLARATIONS = ("standard.h", "allocators.h")  # read before every source
+DECLARATIONS = ("standard.h", "allocators.h", "queues.h")  # read before every source
 
 _EXTERNAL = re.compile(
     r"""(acl|aclnn|adv_api|ascendc|basic_api|c_api|hccl|lib|op_common|platform|register

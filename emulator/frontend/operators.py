@@ -215,6 +215,8 @@ def conditional(
         return value if value.type == type_ else Value(conversions.implicit(p, value, type_), at)
     if type_ == ctype.STRING:
         raise unsupported("a string that is not a constant", at)
+    if all(v.lvalue and v.type == type_ for v in values) and not (arms[0][0] or arms[1][0]):
+        return places.either(p, condition, values[0], values[1], at)
     blocks, results = [], []
     for block, value in arms:
         with p.out.aside() as converting:
@@ -238,8 +240,6 @@ def conditional(
 def _require_assignable(target: Value, at: Location) -> None:
     if target.const:
         raise invalid("a constant cannot be assigned to", at)
-    if isinstance(target.expr, tree.Conditional):
-        raise unsupported("assigning to the result of `?:`", at)
     if not target.lvalue or isinstance(target.type, ctype.Array):
         raise invalid(f"this `{target.type}` cannot be assigned to", at)
 

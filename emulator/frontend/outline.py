@@ -155,12 +155,13 @@ def _using(p: Parser, templates: list[list[TemplateParameter]]) -> None:
 
 
 def _named_declaration(p: Parser, templates: list[list[TemplateParameter]]) -> None:
-    head = _head(p, templates)
-    if "friend" in head.words and p.scope.owner:
+    if p.scope.owner and any(token.text == "friend" for token in (p.token, p.peek(), p.peek(2))):
         p.scope.owner.has_friends = True
         p.skip_until(";", "{")
         p.skip()
-    elif not head.path or (p.text == "(" and p.peek().text in ("*", "&")):
+        return
+    head = _head(p, templates)
+    if not head.path or (p.text == "(" and p.peek().text in ("*", "&")):
         if not head.types and not head.path:
             raise p.expected("a declaration")
         p.skip_until(";")  # only a type, or a pointer to a function, which is the host's

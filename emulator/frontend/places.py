@@ -57,10 +57,27 @@ def dereference(pointer: tree.Expr, location: Location) -> Value:
 
 def address_of(value: Value) -> tree.Expr:
     expr = value.expr
+    if isinstance(expr, tree.Conditional):
+        arms = [address_of(replace(value, expr=arm)) for arm in (expr.if_true, expr.if_false)]
+        for arm in arms:
+            if isinstance(arm, tree.AddressOf):
+                _note_address(arm.place, value.location)
+        return tree.Conditional(arms[0].type, value.location, expr.condition, *arms)
     if isinstance(expr, tree.Deref):
         old = pointer_type(expr.pointer)
         return retyped(expr.pointer, Pointer(expr.type, old.space, value.const, old.volatile))
     return tree.AddressOf(Pointer(expr.type, Space.LOCAL, value.const), value.location, expr)
+
+
+def either(p: Parser, condition: tree.Expr, a: Value, b: Value, at: Location) -> Value:
+    """`condition ? a : b` on two places. Variables get addresses only if it is used as a place."""
+    const = a.const or b.const
+    if space_of(a.expr) is Space.LOCAL is space_of(b.expr):
+        return Value(tree.Conditional(a.type, at, condition, a.expr, b.expr), at, True, const)
+    x, y = (address_of(replace(arm, const=const)) for arm in (a, b))
+    if x.type == y.type:
+        return dereference(tree.Conditional(x.type, at, condition, x, y), at)
+    return Value(tree.Conditional(a.type, at, condition, load(p, a), load(p, b)), at)
 
 
 def at_byte(whole: tree.Deref, start: int, type_: Type, location: Location) -> tree.Deref:
@@ -174,7 +191,7 @@ def _note_address(place: tree.Expr, location: Location) -> None:
     if isinstance(place, tree.Variable):
         place.address_taken = True
     elif not isinstance(place, tree.Deref):
-        raise unsupported("keeping a pointer to a union member or a reinterpreted value", location)
+        raise unsupported("a pointer or reference to this kind of expression", location)
 
 
 def note_write(p: Parser, place: tree.Expr) -> None:
@@ -228,6 +245,9 @@ def pinned(p: Parser, value: Value, only_effects: bool = False) -> Value:
                 return replace(place, base=pin(place.base), index=fixed(place.index))
             case tree.Deref():
                 return replace(place, pointer=fixed(place.pointer))
+            case tree.Conditional():
+                pointer = p.out.temporary(address_of(Value(place, value.location)))
+                return tree.Deref(place.type, value.location, pointer)
             case tree.Reinterpret() | tree.Convert():
                 return replace(place, operand=pin(place.operand))
         return place

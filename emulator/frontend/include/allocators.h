@@ -9,7 +9,8 @@ public:
 
     template <TPosition position, typename T> __aicore__ LocalTensor<T> Alloc(const uint32_t count)
     {
-        LocalTensor<T> tensor(hard == Hardware::UB ? position : TPosition::A1, next, count);
+        __emulated(hard == Hardware::UB, "memory other than UB belongs to the cube unit");
+        LocalTensor<T> tensor(position, next, count);
         next += count * sizeof(T);
         return tensor;
     }

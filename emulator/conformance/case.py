@@ -1,0 +1,119 @@
+"""How a sample is launched, and what it must give."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SCRIPT_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Expect:
+    """Stands for an output array, among a launch's arguments."""
+
+    values: NDArray[Any]
+    tolerance: float = 0.0  # absolute or relative, whichever is met
+    # The output is rows of `pitch` elements, of which the first `kept` hold the values.
+    kept: int = 1
+    pitch: int = 1
+
+
+@dataclass(frozen=True)
+class Case:
+    kernel: str
+    arguments: Sequence[object]
+    blocks: int = 1
+    prints: Sequence[str] = ()  # lines that must appear on standard output
+    step_limit: int | None = None
+    verify: Callable[[], str | None] | None = None  # describes a wrong result, if there is one
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A true report on a sample. The run must raise it, and be right once it is ignored."""
+
+    code: str
+    scenarios: Sequence[int | None]
+    explanation: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    path: str  # under `examples/`
+    case: Callable[[Path, Any], Case]  # from the sample's folder and a scenario
+    scenarios: Sequence[int | None] = (None,)
+    macros: Sequence[str] = ("SCENARIO_NUM",)  # each is defined as the scenario
+    defines: Mapping[str, object] = field(default_factory=dict)
+    findings: Sequence[Finding] = ()
+    reduced: str = ""  # how the run is smaller than the sample's own
+
+
+class ScriptError(Exception):
+    """A sample's data script failed."""
+
+
+def generated(folder: Path, options: Sequence[str]) -> dict[str, bytes]:
+    """Run the sample's `gen_data.py` in a scratch folder, and give its files by their stems."""
+    script = folder.resolve() / "scripts" / "gen_data.py"
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            done = subprocess.run(
+                [sys.executable, "-B", str(script), *options],
+                cwd=scratch,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=_SCRIPT_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise ScriptError(f"{script} ran for over {_SCRIPT_SECONDS} s") from None
+        if done.returncode:
+            raise ScriptError(f"{script} failed: {done.stderr.strip().rpartition(chr(10))[2]}")
+        return {path.stem: path.read_bytes() for path in Path(scratch).rglob("*.bin")}
+
+
+def scripted(
+    *launches: str,
+    blocks: int | Sequence[int] = 1,
+    tolerance: float = 0.0,
+    option: str | None = "-scenarioNum",
+    step_limit: int | None = None,
+) -> Callable[[Path, int | None], Case]:
+    """A case on the files of the sample's own script, given one launch or one for each scenario.
+
+    A launch reads `kernel(input_x:f4, 2.0, golden:f4)`. An argument is a number, `-` for a pointer
+    that is never used, or a file's stem with a numpy type. A stem that starts with `golden` is an
+    output, and `/8/64` after its type says that the first 8 of every 64 elements hold the result.
+    After an input's type, that spreads the file out in the same way.
+    """
+
+    def case(folder: Path, number: int | None) -> Case:
+        files = generated(folder, [option, str(number)] if option and number is not None else [])
+        position = (number or 1) - 1
+        kernel, _, listed = launches[position % len(launches)].removesuffix(")").partition("(")
+        arguments = [_argument(text, files, tolerance) for text in listed.split(", ")]
+        count = blocks if isinstance(blocks, int) else blocks[position]
+        return Case(kernel, arguments, count, step_limit=step_limit)
+
+    return case
+
+
+def _argument(text: str, files: dict[str, bytes], tolerance: float) -> object:
+    stem, is_file, layout = text.partition(":")
+    if not is_file:
+        return np.zeros(0, np.uint8) if text == "-" else float(text) if "." in text else int(text)
+    if stem not in files:
+        raise ScriptError(f"the sample's script wrote no {stem}.bin")
+    dtype, *spacing = layout.split("/")
+    kept, pitch = map(int, spacing or (1, 1))
+    values = np.frombuffer(files[stem], dtype)
+    if stem.startswith("golden"):
+        return Expect(values, tolerance, kept, pitch)
+    return np.pad(values.reshape(-1, kept), ((0, 0), (0, pitch - kept))).ravel()

@@ -1,0 +1,309 @@
+"""The samples that use vector functions and need no cube unit, as of asc-devkit 82b89a15.
+
+A comparison is exact unless it has a tolerance.
+"""
+
+from typing import Any
+
+from ascend_lang.emulator.conformance import references
+from ascend_lang.emulator.conformance.case import Finding, Sample, scripted
+
+_CPP = "01_simd_cpp_api"
+_MOVES = f"{_CPP}/03_basic_api/00_data_movement"
+_PRACTICES = f"{_CPP}/05_best_practices"
+_C = "02_simd_c_api"
+_C_MOVES = f"{_C}/03_c_api/00_data_movement"
+_HYBRID = "05_simd_simt_hybrid/02_best_practices/simd_simt"
+
+_UNARY = "(input_x:f4, golden:f4)"
+_BINARY = "(input_x:f4, input_y:f4, golden:f4)"
+_SELECT = "(input_x:f4, input_y:f4, input_mask:u1, golden:f4)"
+_HALVES = "(input_x:f2, input_y:f2, golden:f2)"
+_GATHER = "(input_x:f2, input_y:u2, golden:f2)"
+_BLOCK_GATHER = "(input_x:f2, input_y:u4, golden:f2)"
+_INTERLEAVE = "(input_x:u2, input_y:u2, golden_dst0:u2, golden_dst1:u2)"
+_ROUNDING = 1e-5  # for sums in another order, and for Exp and Div, which may be 1 ulp off
+_TWO = (1, 2)
+
+
+def _overrun(scenario: int | None, explanation: str) -> list[Finding]:
+    return [Finding("out-of-bounds", [scenario], explanation)]
+
+
+_HALF_REGISTER = _overrun(
+    2, "stores 128 lanes every 64 elements, so the last store overruns by 128 B"
+)
+_ZEROED_FIRST = [
+    Finding(
+        "missing-barrier", [1], "stores zeros, then results from another register, with no barrier"
+    )
+]
+
+
+def _compute(
+    api: str, name: str, launches: tuple[str, ...], tolerance: float, blocks: int, **more: Any
+) -> Sample:
+    more.setdefault("scenarios", _TWO if len(launches) == 2 else (None,))
+    case = scripted(
+        *launches, tolerance=tolerance, blocks=blocks, option=more.pop("option", "-scenarioNum")
+    )
+    return Sample(f"{api}/02_reg_vector_compute/{name}/{name}.asc", case, **more)
+
+
+def _cpp(name: str, *arguments: str, tolerance: float = 0, blocks: int = 1, **more: Any) -> Sample:
+    launches = tuple(name + each for each in arguments)
+    return _compute(f"{_CPP}/03_basic_api", name, launches, tolerance, blocks, **more)
+
+
+def _c(name: str, *arguments: str, tolerance: float = 0, blocks: int = 1, **more: Any) -> Sample:
+    launches = tuple(f"{name}_custom{each}" if each[0] in "(_" else each for each in arguments)
+    return _compute(f"{_C}/03_c_api", name, launches, tolerance, blocks, **more)
+
+
+SAMPLES = (
+    Sample(
+        f"{_CPP}/00_introduction/04_reg_compute/add/add.asc",
+        scripted(f"vector_add<16384>{_UNARY}", blocks=4),
+    ),
+    Sample(
+        f"{_CPP}/00_introduction/04_reg_compute/gelu/gelu.asc",
+        scripted(f"gelu_custom<4096>{_UNARY}", blocks=2, tolerance=_ROUNDING),
+    ),
+    Sample(f"{_CPP}/01_utilities/00_printf/simd_vf_printf/simd_vf_printf.asc", references.printf),
+    Sample(
+        f"{_CPP}/01_utilities/02_dump/simd_vf_dump/simd_vf_dump.asc",
+        scripted("simd_vf_dump_kernel(x_gm:f4, golden:f4)"),
+    ),
+    Sample(f"{_CPP}/01_utilities/03_clock/clock.asc", references.clock),
+    Sample(f"{_MOVES}/reg_auxscalar/auxscalar_reg.asc", scripted(f"auxscalar_reg{_HALVES}")),
+    Sample(
+        f"{_MOVES}/reg_load_gather/gather_ld_reg.asc",
+        scripted(f"gather_ld_reg{_GATHER}", f"gather_ld_reg{_BLOCK_GATHER}"),
+        _TWO,
+    ),
+    Sample(
+        f"{_MOVES}/reg_load_store_align/ld_st_reg_align.asc",
+        scripted(f"ld_st_reg_align_kernel{_HALVES}"),
+        range(1, 7),
+    ),
+    Sample(
+        f"{_MOVES}/reg_load_store_mask/ld_st_reg_mask_scenario_1.asc",
+        scripted("ld_st_reg_mask_scenario_1<uint8_t, 1024>(input:u1, golden:u1)"),
+        (1,),
+    ),
+    Sample(
+        f"{_MOVES}/reg_load_store_mask/ld_st_reg_mask_scenario_2.asc",
+        scripted(f"ld_st_reg_mask_scenario_2<float, 256, 128>{_SELECT}"),
+        (2,),
+    ),
+    Sample(
+        f"{_MOVES}/reg_load_store_unalign/ld_st_reg_unalign.asc",
+        scripted(
+            f"ld_st_reg_unalign_kernel<float, 1, 1, 1024, 1024>{_UNARY}",
+            "ld_st_reg_unalign_kernel<uint16_t, 14, 4, 255, 16>(input_x:u2, golden:u2)",
+            blocks=(1, 4),
+        ),
+        _TWO,
+    ),
+    Sample(
+        f"{_MOVES}/reg_move/move_reg_scenario_1.asc",
+        scripted("move_reg_scenario_1<int32_t, 64, 32>(input_cond:i4, golden:u1)"),
+        (1,),
+    ),
+    Sample(
+        f"{_MOVES}/reg_move/move_reg_scenario_2.asc",
+        scripted(
+            "move_reg_scenario_2<float, 256, 32>"
+            "(input_x:f4, input_y:f4, input_mask:u1/32/128, golden:f4)"
+        ),
+        (2,),
+    ),
+    Sample(f"{_MOVES}/reg_store_scatter/scatter_st_reg.asc", scripted(f"scatter_st_reg{_GATHER}")),
+    _cpp("abs", _UNARY),
+    _cpp("arange", "(golden:f4)"),
+    _cpp("cast", "(input_x:f2, golden:i4)", "(input_x:f4, golden:i2)"),
+    _cpp("compare", _BINARY, _BINARY),
+    _cpp("data_relayout", _INTERLEAVE, "(input_x:u4, -, golden:u2, -)", findings=_HALF_REGISTER),
+    _cpp("duplicate", "(golden:f4)"),
+    _cpp("gather", _GATHER),
+    _cpp("histogram", "(input_x:u1, golden:u2)"),
+    _cpp("mergemode", _UNARY, tolerance=1e-40),
+    _cpp("mul", _BINARY, blocks=4),
+    _cpp("muls", _UNARY),
+    _cpp("reduce", _UNARY, tolerance=_ROUNDING),
+    _cpp("reduce_block", "(input_x:f4, golden:f4/8/64)", tolerance=_ROUNDING),
+    _cpp("reduce_pair", "(input_x:f4, golden:f4/32/64)"),
+    _cpp("select", _SELECT),
+    _cpp("squeeze", _UNARY),
+    Sample(
+        f"{_CPP}/03_basic_api/02_reg_vector_compute/subnormal/subnormal.asc",
+        references.subnormal,
+        _TWO,
+    ),
+    _cpp(
+        "trait",
+        "(input_x:i8, input_y:i8, golden:i8)",
+        scenarios=_TWO,
+        option=None,
+        findings=_overrun(
+            2, "stores 64 lanes every 32 elements, so the last store overruns by 256 B"
+        ),
+    ),
+    _cpp("truncate", _UNARY),
+    Sample(
+        f"{_CPP}/03_basic_api/04_memory_management/tensor_allocation/tensor_allocation.asc",
+        references.tensor_allocation,
+        range(1, 5),
+    ),
+    Sample(
+        f"{_CPP}/03_basic_api/05_sync_control/reg_sync/reg_sync.asc",
+        scripted(f"reg_sync<float, 1024>{_UNARY}", tolerance=_ROUNDING),
+        _TWO,
+    ),
+    Sample(
+        f"{_PRACTICES}/02_reg_compute/gelu_eltwise_high_performance/gelu_eltwise.asc",
+        references.gelu_eltwise,
+        range(4),
+        reduced="64 rows of 8192",
+    ),
+    Sample(
+        f"{_PRACTICES}/02_reg_compute/gelu_high_performance/gelu.asc",
+        references.gelu,
+        range(3),
+        reduced="64 rows of 8192",
+    ),
+    Sample(
+        f"{_PRACTICES}/02_reg_compute/softmax_high_performance/softmax.asc",
+        references.softmax,
+        range(6),
+        findings=[
+            Finding(
+                "missing-barrier",
+                range(2, 6),
+                "guards a store and its reload with <VEC_LOAD, VEC_STORE>, the reverse order",
+            )
+        ],
+    ),
+    Sample(
+        f"{_PRACTICES}/04_memory_access/bank_conflict_3510/bank_conflict.asc",
+        scripted(
+            "bank_conflict_kernel(input_x:u4, input_y:f4, golden:f4)",
+            option="--case",
+            tolerance=1e-4,
+            step_limit=10**9,
+        ),
+        range(1, 15),
+        findings=[
+            Finding(
+                "missing-barrier",
+                [10],
+                "gathers what the previous iteration scattered, with no barrier",
+            )
+        ],
+    ),
+    Sample(
+        f"{_PRACTICES}/04_memory_access/bank_conflict_nd2nz/bank_conflict_nd2nz.asc",
+        references.nd2nz,
+        _TWO,
+        macros=("SCENARIO",),
+        defines={"NPU_ARCH": 3510},
+        reduced="2048 x 2048, not 8192 x 8192",
+    ),
+    Sample(
+        f"{_C}/00_introduction/04_reg_base_add_compute/c_api_simd_add/c_api_add.asc",
+        references.c_add,
+    ),
+    Sample(
+        f"{_C}/02_features/03_c_api/01_data_movement/00_set_l2_cache_mode/set_l2_cache_mode.asc",
+        references.l2_cache_mode,
+        range(1, 5),
+        reduced="512 x 1024, on 8 blocks",
+        findings=[
+            Finding(
+                "race", _TWO, "times loads that all go to one buffer, with no barrier between them"
+            )
+        ],
+    ),
+    Sample(
+        f"{_C_MOVES}/reg_load_gather/reg_load_gather.asc",
+        scripted(f"reg_load_gather{_GATHER}", f"reg_load_gather{_BLOCK_GATHER}"),
+        _TWO,
+    ),
+    Sample(
+        f"{_C_MOVES}/reg_load_store_align/reg_load_store_align.asc",
+        scripted(f"reg_load_store_align{_HALVES}"),
+        range(1, 7),
+        findings=_ZEROED_FIRST,
+    ),
+    Sample(
+        f"{_C_MOVES}/reg_load_store_mask/reg_load_store_mask.asc",
+        scripted("reg_load_store_mask(input:u1, -, -, golden:u1)", f"reg_load_store_mask{_SELECT}"),
+        _TWO,
+        findings=_ZEROED_FIRST,
+    ),
+    _c("abs", _UNARY),
+    _c("arange", "(golden:f4)"),
+    _c("cast", "_s1(input_x:f2, golden:i4)", "_s2(input_x:f4, golden:i2)"),
+    _c("compare", f"_s1{_BINARY}", f"_s2{_BINARY}"),
+    _c(
+        "data_relayout",
+        f"interleave_custom{_INTERLEAVE}",
+        "pack_custom(input_x:u4, golden:u2)",
+        findings=_HALF_REGISTER,
+    ),
+    _c("div", _BINARY),
+    _c("duplicate", "(golden:f4, 3.14)"),
+    _c(
+        "gather",
+        "(input_x:f2/128/256, input_y:u2, golden:f2/128/256)",
+        findings=[
+            *_overrun(None, "copies 4 bytes for each half, twice the size of its arrays"),
+            Finding("race", [None], "so its two loads overlap"),
+        ],
+    ),
+    _c("histogram", "(input_x:u1, golden:u2)"),
+    _c("mergemode", _BINARY),
+    _c("mul", _BINARY),
+    _c("muls", "(input_x:f4, golden:f4, 2.0)", blocks=8),
+    _c(
+        "reduce",
+        _UNARY,
+        tolerance=_ROUNDING,
+        findings=_overrun(None, "stores a whole register into an array of 8 floats"),
+    ),
+    _c("reduce_block", "(input_x:f4, golden:f4/8/64)", tolerance=_ROUNDING),
+    _c("reduce_pair", "(input_x:f4, golden:f4/32/64)"),
+    _c("select", _SELECT),
+    _c(
+        "squeeze",
+        _UNARY,
+        findings=_overrun(
+            None, "stores 64 lanes every 16 elements, so the last three stores overrun"
+        ),
+    ),
+    _c("truncate", _UNARY),
+    Sample(
+        "05_simd_simt_hybrid/00_introduction/simd_simt_gather_and_adds/gather_and_adds.asc",
+        scripted("gather_and_adds_kernel(input_x:f4, index:u4, golden:f4, 100000, 8192)", blocks=8),
+    ),
+    Sample(f"{_HYBRID}_grid_dim_config/grid_config.asc", references.grid_config, range(1, 17)),
+    Sample(
+        f"{_HYBRID}_hash_table_mte_queue/hash_table_mte_queue.asc",
+        references.hash_table,
+        (0, 1),
+        reduced="4096 keys with 16 values each",
+    ),
+    Sample(
+        f"{_HYBRID}_high_performance/floor_mod.asc",
+        references.floor_mod,
+        range(4),
+        reduced="the first of 64 blocks",
+    ),
+    Sample(
+        f"{_HYBRID}_integer_fast_div/integer_div.asc",
+        references.integer_div,
+        (0, 1),
+        reduced="128 of 4096 blocks",
+    ),
+    Sample(f"{_HYBRID}_matrix_transpose/matrix_transpose.asc", references.transpose, range(5)),
+)
