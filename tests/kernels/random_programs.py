@@ -265,7 +265,10 @@ class _Generator:
         kept = self.random.sample(counters, self.random.randrange(len(counters)))
         if self._chance(0.2):
             (j, n), group = counters[-1], self.random.choice([4, 32])
-            kept = [*counters[:-1], (f"{j} // {group}", -(-n // group))]
+            part = self.random.choice(
+                [(f"{j} // {group}", -(-n // group)), (f"{j} % {group}", group)]
+            )
+            kept = [*(counter for counter in kept if counter[0] != j), part]
         name = self.random.choice(["float32", "float32", *INTEGERS])
         tile = self._new_tile(tuple(n for _, n in kept) or (1,), name)
         self.target = tile, None

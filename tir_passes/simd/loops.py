@@ -110,7 +110,8 @@ class LoopLowering:
     def _in_chunks(self, chunks: _Chunks, outer: Frame) -> None:
         head, step = chunks.head, chunks.step
         reductions = self._reductions(head, outer)
-        if step == 1 and (outer.level is Level.SINGLE or SCAN in head.annotations):
+        is_reorderable = SCAN not in head.annotations and not parallel_loops(head.body)
+        if step == 1 and (outer.level is Level.SINGLE or not is_reorderable):
             self._in_order(chunks)
             return
         whole = outer.loops.affine(chunks.extent.expr() // step)
