@@ -9,6 +9,7 @@ are ranked wrongly. `--fit` first fits the parameters anew, to the fitting cases
 import argparse
 import itertools
 import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from ascend_lang.emulator.timing.profile import Profile, refitted
 SAMPLES = Path("examples/01_simd_cpp_api/05_best_practices/02_reg_compute")
 TOLERANCE = 0.2
 RANKED_BEYOND = 1.1
+UNORDERED = ["missing-barrier"]  # some samples reload what they stored with no barrier that fits
 
 # The vendor publishes totals for its add sample, which is a loop of tensor-level `Add` calls.
 ADD = """
@@ -58,7 +60,7 @@ def softmax(checkout: Path, number: int, role: str, measured: int) -> Case:
     tiling = dict.fromkeys(("aDim", "rDim", "rDimAlign"), 128) | {"loopCount": 1}
     tiling |= dict.fromkeys(("singleCoreLength", "singleCoreAlignLength"), x.size)
     profile = emulator.load(path, {"SCENARIO_NUM": number}).profile(
-        "softmax_custom<float>", x, np.zeros_like(x), tiling, ignore=["missing-barrier"]
+        "softmax_custom<float>", x, np.zeros_like(x), tiling, ignore=UNORDERED
     )
     return Case("softmax", number, role, measured, profile)
 
@@ -71,7 +73,7 @@ def gelu(checkout: Path, sample: str, number: int, role: str, measured: int, us:
     def with_rows(rows: int) -> Profile:
         x = np.ones((32 * rows, 8192), np.float32)
         name = f"{sample}_custom<{len(x)}, 8192, {rows}, 4096, 8192>"
-        return program.profile(name, x, np.zeros_like(x), blocks=64)
+        return program.profile(name, x, np.zeros_like(x), blocks=64, ignore=UNORDERED)
 
     short, long = with_rows(8), with_rows(16)
 
@@ -109,7 +111,7 @@ def run_cases(checkout: Path) -> list[Case]:
 
 # Each parameter is set by the one case that is most sensitive to it, in turn, until none moves.
 FITS = (
-    ("trip", ("add", 3), np.arange(1, 4, 0.01)),
+    ("conflict", ("add", 3), np.arange(0, 4)),
     ("call", ("add", 2), np.arange(0, 60)),
     ("window", ("gelu", 1), np.arange(128, 8, -1)),
     ("loop", ("softmax", 4), np.arange(0, 20, 0.1)),
@@ -119,7 +121,7 @@ FITS = (
 
 def fit(cases: list[Case]) -> Fitted:
     fitting = {(case.sample, case.number): case for case in cases if case.role == "fitted"}
-    fitted = Fitted(call=0, trip=1, loop=0, window=64, barrier=0)
+    fitted = Fitted(call=0, conflict=0, loop=0, window=64, barrier=0)
     tried = set()
     while fitted not in tried:
         tried.add(fitted)
@@ -181,6 +183,7 @@ def main() -> int:
     options = parser.parse_args()
     if not (options.checkout / SAMPLES).is_dir():
         parser.error(f"{options.checkout} has no {SAMPLES}")
+    warnings.filterwarnings("ignore", ".*reserved")  # the softmax sample uses all of UB
     cases = run_cases(options.checkout)
     fitted = fit(cases) if options.fit else Fitted()
     print(fitted)

@@ -14,11 +14,11 @@ from ascend_lang.emulator.frontend.calls import (
 )
 from ascend_lang.emulator.ops import respelling, vendor
 from ascend_lang.emulator.ops.casts import CASTS, lane_ratio
-from ascend_lang.emulator.ops.elements import E1M2X2, E2M1X2, E8M0, S4X2
+from ascend_lang.emulator.ops.elements import E1M2X2, S4X2
 from ascend_lang.emulator.ops.logic import COMPARISONS
 from ascend_lang.emulator.ops.registry import Instruction, Resolve, Table
 from ascend_lang.emulator.ops.respelling import FULL_MASK, Spelling
-from ascend_lang.hardware.dtypes import E4M3, E5M2, ElementType
+from ascend_lang.hardware.dtypes import E2M1X2, E4M3, E5M2, E8M0, ElementType
 
 table = Table("", Context.SIMD)
 

@@ -8,14 +8,16 @@ from ascend_lang.emulator.frontend.calls import Access
 from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.ops import control, floats, simd
 from ascend_lang.emulator.ops.conversion import Conversion, convert
-from ascend_lang.emulator.ops.elements import E1M2X2, E2M1X2, E8M0, FLOATS, HIF8, PAIRS, S4X2
+from ascend_lang.emulator.ops.elements import E1M2X2, FLOATS, HIF8, PAIRS, S4X2
 from ascend_lang.emulator.ops.registry import Call, Instruction
 from ascend_lang.emulator.ops.simd import ZEROING
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure, splat, unset_register
 from ascend_lang.hardware.dtypes import (
     BF16,
+    E2M1X2,
     E4M3,
     E5M2,
+    E8M0,
     F16,
     F32,
     S8,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ascend_lang.emulator.ops import floats
-from ascend_lang.emulator.ops.elements import E1M2X2, E2M1X2, E8M0, PAIRS, S4X2
+from ascend_lang.emulator.ops.elements import E1M2X2, PAIRS, S4X2
 from ascend_lang.emulator.values import Array
-from ascend_lang.hardware.dtypes import BF16, F32, S16, S32, U32, ElementType
+from ascend_lang.hardware.dtypes import BF16, E2M1X2, E8M0, F32, S16, S32, U32, ElementType
 
 # Each 4-bit float's magnitudes, by its three low bits; its mantissa bits; its lowest exponent.
 _FP4 = {

@@ -1,13 +1,14 @@
 """The groups of element types that the vendor's type lists are made of."""
 
-import ml_dtypes
 import numpy as np
 
 from ascend_lang.hardware.dtypes import (
     BF16,
     BOOL,
+    E2M1X2,
     E4M3,
     E5M2,
+    E8M0,
     F16,
     F32,
     S8,
@@ -24,8 +25,6 @@ from ascend_lang.hardware.dtypes import (
 _BYTE = np.dtype(np.uint8)
 
 # These can only be moved and cast. An "x2" element packs two values, the first in its low bits.
-E8M0 = ElementType("float8_e8m0fnu", "fp8_e8m0_t", "float", np.dtype(ml_dtypes.float8_e8m0fnu))
-E2M1X2 = ElementType("float4_e2m1fnx2", "fp4x2_e2m1_t", "uint", _BYTE)
 E1M2X2 = ElementType("float4_e1m2fnx2", "fp4x2_e1m2_t", "uint", _BYTE)
 S4X2 = ElementType("int4x2", "int4x2_t", "uint", _BYTE)
 HIF8 = ElementType("hifloat8", "hifloat8_t", "uint", _BYTE)

@@ -21,7 +21,7 @@ from ascend_lang.hardware.dtypes import F16, F32, ElementType
 table = simd.RegisterTable()
 
 _KEEPS_SUBNORMALS = ("PRECISION_1ULP_FTZ_FALSE", "PRECISION_0ULP_FTZ_FALSE")
-_COMPENSATED = ("DIFF_COMPENSATION", "PRECISION_0ULP_FTZ_TRUE", "PRECISION_0ULP_FTZ_FALSE")
+_COMPENSATED = ("PRECISION_0ULP_FTZ_TRUE", "PRECISION_0ULP_FTZ_FALSE")
 _SCALE_UP = ("Compares", "Muls", "Select")
 _SCALE_BACK = ("Muls", "Select")
 
@@ -91,7 +91,11 @@ def _algorithm(call: Call, precise: str = "") -> str:
         call.refuse(f"takes a MaskMergeMode or a {call.name}SpecificMode, not a {mode.type}")
     if mode["mrgMode"] != "ZEROING":
         call.refuse(f"does not take {mode['mrgMode']}; it takes ZEROING")
-    return precise if mode.get("precisionMode") else mode["algo"]
+    algorithm: str = mode["algo"]
+    if mode.get("precisionMode") and algorithm != "PRECISION_0ULP_FTZ_FALSE":
+        return precise
+    # The library's `Div` takes this name for the single instruction, despite its documentation.
+    return "INTRINSIC" if algorithm == "DIFF_COMPENSATION" else algorithm
 
 
 def _function_steps(name: str, element: ElementType, algorithm: str) -> tuple[str, ...]:
@@ -133,7 +137,6 @@ def _integer_quotient(a: Array, b: Array) -> Array:
 
 
 _DIVISION_LENGTHS = {
-    "DIFF_COMPENSATION": 39,
     "PRECISION_0ULP_FTZ_TRUE": 39,
     "PRECISION_1ULP_FTZ_FALSE": 70,
     "PRECISION_0ULP_FTZ_FALSE": 108,
@@ -145,7 +148,7 @@ _WIDE_DIVISION_LENGTH = 190
     "Div", "<T, auto mode = ZEROING>(out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, Mask& mask)"
 )
 def _divide(call: Call) -> Instruction:
-    algorithm = _algorithm(call, "DIFF_COMPENSATION")
+    algorithm = _algorithm(call, "PRECISION_0ULP_FTZ_TRUE")
     keeps_subnormals = algorithm in _KEEPS_SUBNORMALS
     types = HALF_AND_FLOAT if keeps_subnormals else (*WIDE_INTEGERS, *HALF_AND_FLOAT)
     element = call.element((F32,) if algorithm in _COMPENSATED else types)

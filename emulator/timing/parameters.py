@@ -9,6 +9,7 @@ from ascend_lang.hardware.dtypes import F16, ElementType
 CLOCK_MHZ = 1650
 
 DISPATCH_WIDTH = 5  # instructions a cycle
+TRIP_CYCLES = 1  # the least time for one trip of a loop
 SCALAR_CYCLES_PER_STEP = 0.35
 SIMT_START_CYCLES = 300
 SIMT_CYCLES_PER_WARP_OPERATION = 1.0
@@ -28,11 +29,11 @@ ROUND_US = 0.9  # to start each further set of blocks on the same cores
 class Fitted:
     """The parameters that are fitted to measurements, in cycles but for `window`."""
 
-    call: float = 24  # to start a vector function
-    trip: float = 2.0  # the least time for one trip of a loop
-    loop: float = 2.0  # to set a loop up; a software loop pays it on every trip
-    window: int = 44  # instructions that can wait to issue
-    barrier: float = 10  # from the last access before a LocalMemBar to the first after it
+    call: float = 20  # to start a vector function
+    conflict: int = 1  # extra for a load that uses the same banks as a load just before it
+    loop: float = 4.0  # to set a loop up; a software loop pays it on every trip
+    window: int = 36  # instructions that can wait to issue
+    barrier: float = 6  # from the last access before a LocalMemBar to the first after it
 
 
 class Port(enum.Enum):

@@ -93,10 +93,13 @@ class Profile:
             "ub": [{"name": x.name, "start": x.start, "bytes": x.size} for x in self._buffers()],
         }
 
+    def trace(self) -> dict[str, Any]:
+        """Each core's timeline, in the Chrome trace format."""
+        return chrome_trace(self.name, self._placements)
+
     def save_trace(self, path: str | os.PathLike[str]) -> None:
-        """Write a Chrome trace, for Perfetto."""
-        text = json.dumps(chrome_trace(self.name, self._placements))
-        Path(path).write_text(text, encoding="utf-8")
+        """Write the trace to a file that Perfetto opens."""
+        Path(path).write_text(json.dumps(self.trace()), encoding="utf-8")
 
     def __str__(self) -> str:
         return self.report()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from ascend_lang.emulator.frontend import ctype, tree
 from ascend_lang.emulator.machine import Accesses
-from ascend_lang.emulator.timing.parameters import DISPATCH_WIDTH, Fitted, Port
+from ascend_lang.emulator.timing.parameters import DISPATCH_WIDTH, TRIP_CYCLES, Fitted, Port
 from ascend_lang.emulator.timing.spills import with_spills
 from ascend_lang.emulator.timing.stream import Barrier, Item, LoopEvent, Operation, Value
 from ascend_lang.hardware.chip import HARDWARE_LOOP_DEPTH
@@ -71,6 +71,7 @@ class _Pipeline:
         self._taken: dict[Port, dict[int, int]] = {port: defaultdict(int) for port in Port}
         self._finished = dict.fromkeys(_ACCESS_OF, 0)  # the last load, and the last store
         self._held = dict.fromkeys(_ACCESS_OF, 0.0)  # by barriers, until then
+        self._unpaired_bank: Port | None = None
         self._end = 0.0
         self._demand: Counter[Port] = Counter()
         self._loop_cycles = self._barrier_cycles = 0.0
@@ -80,7 +81,7 @@ class _Pipeline:
     def turn(self, event: LoopEvent) -> None:
         loop, fitted = event.loop, self._fitted
         if loop not in self._trip_cycles:
-            each = fitted.trip if is_hardware_loop(loop) else fitted.trip + fitted.loop
+            each = TRIP_CYCLES + (0 if is_hardware_loop(loop) else fitted.loop)
             self._trip_cycles[loop] = 0 if loop.unroll == 0 else each / (loop.unroll or 1)
         if event.is_entry:
             cycles = 0 if loop.unroll == 0 else fitted.loop
@@ -106,7 +107,9 @@ class _Pipeline:
         earliest = max(self._dispatched, self._held.get(port, 0) if port else 0)
         for value in operation.reads:
             earliest = max(earliest, self._ready.get(value, 0))
-        start = self._reserve(_needs(operation), math.ceil(earliest - 1e-9))
+        start = self._reserve(
+            _needs(operation, self._conflict(operation)), math.ceil(earliest - 1e-9)
+        )
         heapq.heappush(self._window, start)
         finish = start + latency
         for value in operation.writes:
@@ -118,6 +121,13 @@ class _Pipeline:
         if finish > self._end:
             loop.cycles += finish - self._end
             self._end = finish
+
+    def _conflict(self, operation: Operation) -> int:
+        """Neighbouring loads go to UB as a pair, and one must try again if they share banks."""
+        bank = operation.bank if operation.cost.port is Port.LOAD else None
+        conflicts = bank is not None and bank is self._unpaired_bank
+        self._unpaired_bank = None if self._unpaired_bank else bank
+        return self._fitted.conflict * conflicts
 
     def _reserve(self, needs: list[tuple[Port, int, int]], start: int) -> int:
         """Take each (port, how many, for how long) at the first cycle when all are free."""
@@ -145,7 +155,7 @@ class _Pipeline:
         return VectorTiming(cycles, bound, dict(self._loops))
 
 
-def _needs(operation: Operation) -> list[tuple[Port, int, int]]:
+def _needs(operation: Operation, retries: int) -> list[tuple[Port, int, int]]:
     port, occupancy, _ = operation.cost
     if port is None:
         return []
@@ -154,5 +164,5 @@ def _needs(operation: Operation) -> list[tuple[Port, int, int]]:
     if port is Port.ALU:
         return [(port, 1, occupancy)]
     count = port.count if occupancy > 1 else 1  # only plain loads go two at a time
-    needs = [(port, count, occupancy), (Port.UB, count, occupancy)]
+    needs = [(port, count, occupancy), (Port.UB, count, occupancy + retries)]
     return [*needs, (operation.bank, 1, occupancy)] if operation.bank else needs
