@@ -37,14 +37,14 @@ class Program:
         self.body = textwrap.dedent(self.body).strip("\n")
 
     def text(self, region):
-        tensors = [f"{n.upper()}: T.Tensor({a.shape}, '{a.dtype}')" for n, a in self.tiles.items()]
+        tensors = [f"{n}_gm: T.Tensor({a.shape}, '{a.dtype}')" for n, a in self.tiles.items()]
         kinds = {name: type(value).__name__ for name, value in self.scalars.items()}
         parameters = tensors + [f"{name}: T.{kind}32" for name, kind in kinds.items()]
         buffers = (self.tiles | self.temporaries).items()
         lines = [f"{n} = T.alloc_shared({a.shape}, '{a.dtype}')" for n, a in buffers]
-        lines += [f"T.copy({name.upper()}, {name})" for name in self.tiles]
+        lines += [f"T.copy({name}_gm, {name})" for name in self.tiles]
         lines += [f"with {region}:", textwrap.indent(self.body, "    ")]
-        lines += [f"T.copy({name}, {name.upper()})" for name in self.tiles]
+        lines += [f"T.copy({name}, {name}_gm)" for name in self.tiles]
         head = f"@T.prim_func\ndef main({', '.join(parameters)}):\n    with T.Kernel(1):\n"
         return head + textwrap.indent("\n".join(lines), " " * 8) + "\n"
 

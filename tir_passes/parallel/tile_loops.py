@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import BOOL, F32, S32, ElementType
+from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, ElementType
 from ascend_lang.tir_passes.ir.buffers import UB, new_buffer
 from ascend_lang.tir_passes.ir.maths import maths_call
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
@@ -29,6 +29,7 @@ from ascend_lang.tir_passes.parallel.reductions import Accumulator, accumulator_
 from ascend_lang.tir_passes.parallel.updates import combine
 
 _COUNTER_NAMES = "ijklmn"
+_LONG_ROW = 512
 
 
 def lower_tile_ops(body: tirx.Stmt, context: Context) -> tirx.Stmt:
@@ -157,7 +158,10 @@ def _copy(op: Copy) -> tirx.Stmt:
 
 def _accumulator(op: Reduce | Scan, kind: str, skips_nan: bool = False) -> Accumulator:
     source, out = element_type(op.src.source), element_type(op.dst.source)
-    element = source if out.is_float and source.is_float else F32 if out.is_float else out
+    # The chip crosses bfloat16 lanes as float32, so only a long row gains by staying narrow.
+    is_short = (known_int(op.src.region[op.axis].extent) or _LONG_ROW) < _LONG_ROW
+    stays = source.is_float and not (source is BF16 and is_short)
+    element = out if not out.is_float else source if stays else F32
     if element is BOOL and kind in ("sum", "max"):  # a scan of bools: whether any so far
         kind = "bitor"
     if skips_nan and element.is_float and kind != "sum":

@@ -85,6 +85,6 @@ def close_partials(
         crossed = out.charge(vector.reduce(kind, values[0], mask, group, out.span), cycles)
         total = Value(out.bind(name, crossed), outer.level)
     if not _is_empty(out, variable, kind):
-        both = combine(kind, outer.vector(out.read(variable)), outer.vector(total))
+        both = combine(kind, *outer.vectors([out.read(variable), total]))
         total = Value(out.charge(both), outer.level)
     out.write(variable, total)

@@ -13,7 +13,7 @@ from ascend_lang.tir_passes.ir.affine import Affine
 from ascend_lang.tir_passes.ir.regions import SERIAL, loop
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, element_type
-from ascend_lang.tir_passes.simd.frame import FEWEST_LANES, Frame, Level, Value
+from ascend_lang.tir_passes.simd.frame import Frame, Value
 
 INDEPENDENT = "independent"  # annotates a loop whose iterations share no element of the UB
 MOST_TRIPS = 0xFFFF  # a hardware loop counts in 16 bits
@@ -90,8 +90,7 @@ class Emitter:
         for key in keys:
             cell = self.cells[key]
             if cell.register is None:
-                lanes = FEWEST_LANES if cell.home.level is Level.SINGLE else cell.home.lanes
-                register = vector.register(cell.name, cell.element.name, lanes)
+                register = vector.register(cell.name, cell.element.name, cell.home.lanes)
                 self.emit(tirx.AllocBuffer(register, span=self.span))
                 self._assign(register, cell.home.vector(self.read(key)))
                 value = Value(register[0], cell.home.level)

@@ -18,7 +18,7 @@ from ascend_lang.tir_passes.ir.values import INDEX, as_index, converted, element
 from ascend_lang.tir_passes.parallel.dependence import is_variable
 from ascend_lang.tir_passes.parallel.tabulate import Table, tabulate
 from ascend_lang.tir_passes.simd.emitter import Emitter
-from ascend_lang.tir_passes.simd.frame import LANE, Frame, Value
+from ascend_lang.tir_passes.simd.frame import LANE, Frame, Level, Value
 from ascend_lang.tir_passes.simd.patterns import GATHER_CYCLES, access_cycles, fit_pattern
 
 _SLOW_NODES = (tirx.Div, tirx.FloorDiv, tirx.FloorMod)
@@ -158,7 +158,7 @@ class Expressions:
         if on_scalars and all(o.is_scalar and not element_type(o.expr).is_float for o in operands):
             return Value(build(*exprs))
         level = max(operand.level for operand in operands)
-        result = build(*(frame.vector(operand, level) for operand in operands))
+        result = build(*frame.vectors(operands))
         uniform = all(operand.is_scalar or operand.uniform for operand in operands)
         return Value(self.out.charge(result, cycles), level, uniform)
 
@@ -233,7 +233,8 @@ class Expressions:
             offset, indices = self._irregular(buffer, stmt.indices, frame)
             return vector.scatter(buffer, offset, indices, lanes, frame.mask(), span)
         if is_single and not frame.conditions:
-            return vector.store_first(buffer, regular.offset.expr(), lanes, span)
+            first = frame.vectors([value])[0] if value.level is Level.SINGLE else lanes
+            return vector.store_first(buffer, regular.offset.expr(), first, span)
         pattern = vector.CONTIGUOUS if is_single else regular.pattern
         return vector.store(buffer, regular.offset.expr(), lanes, frame.mask(), pattern, span)
 

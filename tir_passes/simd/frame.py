@@ -5,7 +5,7 @@ in its own statements iteration r is lane r. The inner one takes `width` iterati
 there lane l is row `l // width` and column `l % width`. Outside both, only lane 0 counts.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property, reduce
@@ -124,10 +124,18 @@ class Frame:
             limits.append(tirx.LT(column, self.splat(self.columns.expr())))
         return limits
 
-    def vector(self, value: Value, level: Level | None = None) -> ir.Expr:
-        """`value` laid out as at `level`, by default this frame's."""
-        level = self.level if level is None else level
-        lanes = FEWEST_LANES if level is Level.SINGLE else self.lanes
+    def vectors(self, values: Sequence[Value]) -> list[ir.Expr]:
+        """`values` in one layout: that of the outermost level where all of them exist."""
+        level = max(value.level for value in values)
+        counts = {vector.lanes_of(value.expr) for value in values if not value.is_scalar}
+        lanes = self.lanes if level is not Level.SINGLE else min(counts, default=FEWEST_LANES)
+        return [self._laid_out(value, level, lanes) for value in values]
+
+    def vector(self, value: Value) -> ir.Expr:
+        """`value` in this frame's layout."""
+        return self._laid_out(value, self.level, self.lanes)
+
+    def _laid_out(self, value: Value, level: Level, lanes: int) -> ir.Expr:
         if value.is_scalar:
             return tirx.Broadcast(value.expr, lanes)
         if vector.lanes_of(value.expr) == lanes and (value.uniform or value.level is level):
