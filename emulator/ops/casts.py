@@ -109,7 +109,7 @@ def _narrow(conversion: Conversion, ratio: int, offset: int, mask: Mask, src: Re
     return Register(slots, taint)
 
 
-def _rounding(call: Call, needs: Needs, rounding: str, pair: str) -> str:
+def rounding_for(call: Call, needs: Needs, rounding: str, pair: str) -> str:
     if needs.roundings and rounding not in needs.roundings:
         call.refuse(f"{pair} needs RoundMode {' or '.join(needs.roundings)}, not {rounding}")
     return rounding if needs.roundings and rounding != "CAST_NONE" else "CAST_RINT"
@@ -140,7 +140,7 @@ def _cast(call: Call) -> Instruction:
         call.refuse("needs MaskMergeMode ZEROING, not UNKNOWN")
     if trait["mrgMode"] == "MERGING":
         call.refuse("in MERGING mode is not documented, and so not emulated", unsupported=True)
-    rounding = _rounding(call, needs, trait["roundMode"], pair)
+    rounding = rounding_for(call, needs, trait["roundMode"], pair)
     plain = Conversion(source, target, rounding, trait["satMode"] == "SAT")
 
     source_lanes, target_lanes = simd.lane_count(call, "src"), simd.lane_count(call, "dst")
@@ -176,7 +176,7 @@ def _cast(call: Call) -> Instruction:
 def _truncate(call: Call) -> Instruction:
     element = call.element(FLOATS)
     simd.is_merging(call)
-    formula = floats.TO_INTEGRAL[_rounding(call, Needs(False, _OR_NONE), call["round"], "")]
+    formula = floats.TO_INTEGRAL[rounding_for(call, Needs(False, _OR_NONE), call["round"], "")]
     return Instruction(lambda unit, src, mask: simd.lanewise(formula, element, False, mask, src))
 
 

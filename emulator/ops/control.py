@@ -94,6 +94,12 @@ def _block_count(call: Call) -> Instruction:
     return Instruction(lambda core: core.block_count)
 
 
+@table.form("AscendC::GetSubBlockIdx asc_get_sub_block_id", "() -> int64_t")
+def _sub_block(call: Call) -> Instruction:
+    """In a kernel that has no cube code, each block is one vector core."""
+    return Instruction(lambda core: 0)
+
+
 @table.form("AscendC::GetSystemCycle asc_get_system_cycle", "() -> int64_t")
 @table.form("clock", "() -> uint64_t")
 def _clock(call: Call) -> Instruction:

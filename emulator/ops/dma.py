@@ -15,7 +15,7 @@ from ascend_lang.emulator.scalars import settle
 from ascend_lang.hardware.chip import BLOCK_BYTES
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32, ElementType
 
-table = Table("AscendC::", Context.SCALAR)
+table = Table("AscendC::", Context.SCALAR, partial=True)
 
 MAX_ROWS = 4095
 MAX_ROW_BYTES = (1 << 21) - 1

@@ -108,6 +108,7 @@ class Form:
     text: str
     build: Build
     contexts: tuple[Context, ...]
+    partial: bool
 
 
 @dataclass(frozen=True)
@@ -120,9 +121,13 @@ class Alias:
 
 
 class Table:
-    """A family of calls, all in one namespace and for the same kinds of function."""
+    """A family of calls, all in one namespace and for the same kinds of function.
 
-    def __init__(self, namespace: str, *contexts: Context) -> None:
+    It is `partial` if the vendor has more overloads of them than are emulated.
+    """
+
+    def __init__(self, namespace: str, *contexts: Context, partial: bool = False) -> None:
+        self.partial = partial
         self.namespace = namespace
         self.contexts = contexts
         self.entries: list[tuple[str, Form | Alias]] = []
@@ -133,7 +138,9 @@ class Table:
         def register(build: Build) -> Build:
             for name in names.split():
                 for text in signatures:
-                    self.entries.append((self.namespace + name, Form(text, build, self.contexts)))
+                    self.entries.append(
+                        (self.namespace + name, Form(text, build, self.contexts, self.partial))
+                    )
             return build
 
         return register
@@ -179,9 +186,13 @@ class Library:
                     mismatches.append(mismatch)
                 else:
                     return _bind(name, entry.build, declared, fit, site)
+        partial = any(isinstance(entry, Form) and entry.partial for entry in usable)
         if not mismatches:
-            raise CallError(f"`{name}` has no emulated form with {len(site.operands)} arguments")
-        raise CallError(f"in `{name}`, {max(mismatches, key=lambda found: found.progress)}")
+            raise CallError(
+                f"`{name}` has no emulated form with {len(site.operands)} arguments", partial
+            )
+        closest = max(mismatches, key=lambda mismatch: mismatch.progress)
+        raise CallError(f"in `{name}`, {closest}", partial and closest.is_other_overload)
 
 
 def _bind(

@@ -65,6 +65,11 @@ class Mismatch(Exception):
         super().__init__(reason)
         self.progress = progress
 
+    @property
+    def is_other_overload(self) -> bool:
+        """Whether the call has other kinds of argument, not just the wrong element types."""
+        return self.progress < _TYPES_FIT - 1
+
 
 @dataclass(frozen=True)
 class TemplateSlot:

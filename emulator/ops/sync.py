@@ -8,9 +8,10 @@ import numpy as np
 from ascend_lang.emulator.frontend.calls import Context
 from ascend_lang.emulator.machine import Core, Pipe, Pointer, Waiting
 from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.ops.scalar import in_type
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 
-table = Table("", Context.SCALAR)
+table = Table("", Context.SCALAR, partial=True)
 
 
 def _pipe(call: Call, name: str) -> Pipe:
@@ -108,14 +109,6 @@ def _cross_core_wait(call: Call) -> Instruction:
     return Instruction(run, waits=True)
 
 
-def _in_type(function: Callable[..., Any], element: ElementType) -> Callable[..., Any]:
-    def change(*values: Any) -> Any:
-        result = function(*(np.array([value], element.numpy) for value in values))[0]
-        return result if element.is_float else int(result)
-
-    return change
-
-
 _WORDS = (S32, U32, S64, U64)
 _ATOMICS: dict[str, tuple[Callable[..., Any], tuple[ElementType, ...]]] = {
     "AtomicAdd": (np.add, (*_WORDS, F32)),
@@ -134,7 +127,7 @@ _ATOMICS: dict[str, tuple[Callable[..., Any], tuple[ElementType, ...]]] = {
 def _atomic(call: Call) -> Instruction:
     function, types = _ATOMICS[call.name]
     element = call.element(types)
-    change = _in_type(function, element)
+    change = in_type(function, element)
 
     def run(core: Core, address: Pointer, *operands: Any) -> Any:
         return core.update(address, element, change, *operands)

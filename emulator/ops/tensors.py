@@ -12,6 +12,7 @@ from ascend_lang.emulator.machine import Core, Pointer, VectorUnit
 from ascend_lang.emulator.ops import (
     arithmetic,
     casts,
+    indexed,
     loads,
     logic,
     maths,
@@ -26,14 +27,14 @@ from ascend_lang.emulator.values import Mask, first_lanes
 from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import S32, U32, ElementType
 
-table = Table("AscendC::", Context.SCALAR)
+table = Table("AscendC::", Context.SCALAR, partial=True)
 
-_FAMILIES = (arithmetic, casts, loads, logic, maths, rearrange, reductions, stores)
+_FAMILIES = (arithmetic, casts, indexed, loads, logic, maths, rearrange, reductions, stores)
 _REGISTER_CALLS = Library(family.table for family in _FAMILIES)
 _MASK = ctype.MASK
 
 
-def _instruction(name: str, operands: list[ctype.Type], *arguments: Any) -> Instruction:
+def instruction(name: str, operands: list[ctype.Type], *arguments: Any) -> Instruction:
     """A string among the template arguments is an enumerator."""
     site = CallSite(
         f"AscendC::Reg::{name}",
@@ -41,22 +42,33 @@ def _instruction(name: str, operands: list[ctype.Type], *arguments: Any) -> Inst
         tuple(Operand(type_, True, None) for type_ in operands),
         Context.SIMD,
     )
-    instruction: Instruction = _REGISTER_CALLS.resolve(site).instruction
-    return instruction
+    bound: Instruction = _REGISTER_CALLS.resolve(site).instruction
+    return bound
+
+
+def lanewise_instruction(call: Call, operands: list[str]) -> Instruction:
+    """The `Reg::` instruction of the call's name, on registers in place of these tensors."""
+    element = call.element()
+    types = [(ctype.Scalar if name == "scalar" else ctype.Register)(element) for name in operands]
+    return instruction(call.name, [*types, _MASK])
+
+
+def pointer_to(element: ElementType) -> ctype.Pointer:
+    return ctype.Pointer(ctype.Scalar(element), ctype.Space.UB)
 
 
 def _load(element: ElementType, dist: str = "NORM") -> Instruction:
-    operands = [ctype.Register(element), ctype.Pointer(ctype.Scalar(element), ctype.Space.UB)]
-    return _instruction("LoadAlign", operands, vendor.DEFAULT_TYPE, f"LoadDist::DIST_{dist}")
+    operands = [ctype.Register(element), pointer_to(element)]
+    return instruction("LoadAlign", operands, vendor.DEFAULT_TYPE, f"LoadDist::DIST_{dist}")
 
 
 def _store(element: ElementType, dist: str = "NORM") -> Instruction:
     operands = [
-        ctype.Pointer(ctype.Scalar(element), ctype.Space.UB),
+        pointer_to(element),
         ctype.Register(element),
         _MASK,
     ]
-    return _instruction("StoreAlign", operands, vendor.DEFAULT_TYPE, f"StoreDist::DIST_{dist}")
+    return instruction("StoreAlign", operands, vendor.DEFAULT_TYPE, f"StoreDist::DIST_{dist}")
 
 
 def _vectors(count: int, lanes: int) -> Iterator[tuple[int, Mask]]:
@@ -91,17 +103,6 @@ def _count(count: Any) -> int:
     return max(int(count), 0)
 
 
-def _lanewise(call: Call, compute: Instruction, reads_target: bool = False) -> Instruction:
-    element = call.element()
-    plan = _Map(_load(element), compute, _store(element), element.bytes, element.bytes)
-
-    def run(core: Core, target: Pointer, *operands: Any) -> None:
-        sources = (target,) * reads_target + operands[:-1]
-        core.run_vector(_map, plan, _count(operands[-1]), target, *sources)
-
-    return Instruction(run)
-
-
 _ONE = "Local<T> dst, Local<T> src"
 _SET_MASK = "bool setMask = 1"
 
@@ -114,13 +115,15 @@ _SET_MASK = "bool setMask = 1"
 @table.form("Axpy", f"<T, U>({_ONE}, T scalar, int32_t count)")
 @table.form("Duplicate", "<T>(Local<T> dst, T scalar, int32_t count)")
 def _elementwise(call: Call) -> Instruction:
-    element = call.element()
-    operands = [
-        ctype.Scalar(element) if name == "scalar" else ctype.Register(element)
-        for name in list(call.operands)[:-1]
-    ]
-    compute = _instruction(call.name, [*operands, _MASK])
-    return _lanewise(call, compute, reads_target=call.name in ("MulAddDst", "Axpy"))
+    element, reads_target = call.element(), call.name in ("MulAddDst", "Axpy")
+    compute = lanewise_instruction(call, list(call.operands)[:-1])
+    plan = _Map(_load(element), compute, _store(element), element.bytes, element.bytes)
+
+    def run(core: Core, target: Pointer, *operands: Any) -> None:
+        sources = (target,) * reads_target + operands[:-1]
+        core.run_vector(_map, plan, _count(operands[-1]), target, *sources)
+
+    return Instruction(run)
 
 
 def _repeat_first(
@@ -157,7 +160,7 @@ def _cast(call: Call) -> Instruction:
     rounding = call.constant("round")
     trait = vendor.cast_trait("ZERO", "SAT", rounding)
     try:
-        compute = _instruction(
+        compute = instruction(
             "Cast",
             [ctype.Register(target), ctype.Register(source), _MASK],
             vendor.DEFAULT_TYPE,
@@ -204,13 +207,13 @@ def _reduce(call: Call) -> Instruction:
     register = ctype.Register(element)
     plan = _Fold(
         _load(element),
-        _instruction(
+        instruction(
             "Add" if kind == "Sum" else kind,
             [register, register, register, _MASK],
             vendor.DEFAULT_TYPE,
             "MaskMergeMode::MERGING",
         ),
-        _instruction("Reduce", [register, register, _MASK], f"ReduceType::{kind.upper()}"),
+        instruction("Reduce", [register, register, _MASK], f"ReduceType::{kind.upper()}"),
         _store(element, f"FIRST_ELEMENT_B{element.bits}"),
         REGISTER_BYTES // element.bytes,
     )

@@ -19,6 +19,8 @@ _SCOPED_ENUMS = {
     f"{_BASE}CMPMODE": "LT GT EQ LE GE NE",
     f"{_BASE}SELMODE": "VSEL_CMPMASK_SPR VSEL_TENSOR_SCALAR_MODE VSEL_TENSOR_TENSOR_MODE",
     f"{_BASE}ReduceType": "NONE=-1 SUM MAX MIN",
+    f"{_BASE}CacheLine": "SINGLE_CACHE_LINE ENTIRE_DATA_CACHE",
+    f"{_BASE}DcciDst": "CACHELINE_ALL CACHELINE_UB CACHELINE_OUT CACHELINE_ATOMIC",
     f"{_BASE}PaddingMode": "Normal Compact",
     f"{_BASE}MemDsbT": "ALL DDR UB SEQ",
     f"{_BASE}SpecialPurposeReg": "AR",
@@ -116,6 +118,11 @@ def _padding(name: str, value: ctype.Type, arguments: tuple[object, ...] = ()) -
     )
 
 
+def _strides(name: str, block_stride: ctype.Type, *operands: str) -> ctype.Struct:
+    blocks = [(f"{operand}BlkStride", block_stride, 1) for operand in operands]
+    return ctype.struct_of(name, [*blocks, *((f"{x}RepStride", U8, 8) for x in operands)])
+
+
 @cache
 def pad_ext_params(*arguments: object) -> ctype.Struct:
     """`DataCopyPadExtParams<T>`."""
@@ -163,6 +170,8 @@ _STRUCTS = {
         ],
     ),
     "float2": ctype.struct_of("float2", [("x", ctype.F32, None), ("y", ctype.F32, None)]),
+    f"{_BASE}UnaryRepeatParams": _strides("UnaryRepeatParams", U16, "dst", "src"),
+    f"{_BASE}BinaryRepeatParams": _strides("BinaryRepeatParams", U8, "dst", "src0", "src1"),
     f"{_BASE}DataCopyPadParams": _padding("DataCopyPadParams", U64),
 }
 STRUCTS = {struct.name: struct for struct in _STRUCTS.values()}

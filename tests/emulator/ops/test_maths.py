@@ -44,6 +44,12 @@ CASES = [
     vector(
         precise("Div", "INTRINSIC", "d, a, b", "true, "), f32(1 / 3, 0), a=f32(1, TINY), b=f32(3, 1)
     ),
+    vector(
+        precise("Div", "PRECISION_0ULP_FTZ_FALSE", "d, a, b", "true, "),
+        f32(TINY),
+        a=f32(TINY),
+        b=f32(1),
+    ),
     vector("Div(d, a, b, all);", f16(0.333251953125), a=f16(1), b=f16(3)),
     vector("Div(d, a, b, all);", s32(3, -3, -3, 3), a=s32(7, -7), b=s32(2, 2, -2, -2)),
     vector("Div(d, a, b, all);", s64(-(2**61), -1), a=s64(-(2**62) - 1, 5), b=s64(2, 0)),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.emulator.ops.harness import counting, leading, s32, scalar
+from tests.emulator.ops.harness import counting, f16, leading, s32, scalar, vector
 
 DATA = counting("i4", start=100)
 DRAIN = "PipeBarrier<PIPE_ALL>();"
@@ -181,7 +181,37 @@ STATE = [
     ),
 ]
 
-CASES = COPIES + C_COPIES + SYNCHRONISATION + STATE
+FUNCTIONS = [
+    *(value("", f"{name}(0xF0)", 56) for name in ("CountLeadingZero", "asc_clz", "clz")),
+    *(value("", f"{name}(0xF1)", 5) for name in ("GetBitCount<1>", "asc_popc", "bcnt1")),
+    *(value("", f"{name}(0x28)", 3) for name in ("GetSFFValue<1>", "asc_ffs")),
+    value("", "GetBitCount<0>(7) + 100 * GetSFFValue<0>(7)", 361),
+    value("", "asc_ffs(0)", -1),
+    value("", "4 * Std::sqrt(6.25f) + Std::abs(-100)", 110),
+    value("", "Cast<float, int32_t, RoundMode::CAST_ROUND>(-2.5f)", -3),
+    value("", "ToFloat(ToBfloat16(259.0f)) + Cast(ToBfloat16(1.0f))", 261),
+    value("", "GetSubBlockIdx() + asc_get_sub_block_id()", 0),
+    value("DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(ga);", "gm_a[1]", 101),
+]
+
+DUMP = vector(
+    "asc_dump(a, 1, 2); asc_dump_reg(a, 2, 1); asc_dump(pa + 1, 3, 1); asc_dump_ubuf(pa, 4, 0); "
+    "Move(d, a);",
+    f16(1.5, -2),
+    a=f16(1.5, -2),
+)
+
+CASES = [*COPIES, *C_COPIES, *SYNCHRONISATION, *STATE, *FUNCTIONS, DUMP]
+
+
+def test_dumps_show_the_values(capsys):
+    DUMP.run()
+    assert capsys.readouterr().out.splitlines()[:4] == [
+        "dump 1: half in a register: [1.5, -2.0]",
+        "dump 2: half in a register: [1.5]",
+        "dump 3: half in ta: [-2.0]",
+        "dump 4: half in ta: []",
+    ]
 
 
 @pytest.mark.parametrize("case", CASES, ids=repr)

@@ -36,6 +36,31 @@ CASES = [
     on_tensors("And(tout, ta, tb, #)", 2, "u2", a=6, b=3),
     on_tensors("Or(tout, ta, tb, #)", 7 + 8, "u2", a=12, b=3),
     on_tensors("Not(tout, ta, #)", -7, "i2", a=6),
+    *(
+        on_tensors(f"{name}(tout, ta, tb, 64, 2, {{1, 1, 1, 8, 8, 8}})", x, count=128, a=6, b=3)
+        for name, x in BINARY.items()
+        if name != "MulAddDst"
+    ),
+    *(
+        on_tensors(f"{name}(tout, ta, 5, 1, {{1, 1, 8, 8}})", y, count=5, a=x)
+        for name, (x, y) in UNARY.items()
+        if name != "Neg"
+    ),
+    *(
+        on_tensors(f"{name}(tout, ta, 2.0f, 8, 3, {{1, 1, 1, 1}})", x, count=24, a=-4)
+        for name, x in WITH_SCALAR.items()
+        if name != "Axpy"
+    ),
+    # Strides of 0 broadcast: the second source is one block for each repeat.
+    on_tensors(
+        "Sub(tout, ta, ta, 64, 2, {1, 1, 0, 8, 8, 1})",
+        RISING - np.r_[np.tile(RISING[:8], 8), np.tile(RISING[8:16], 8)],
+        count=128,
+        a=RISING,
+    ),
+    on_tensors("And(tout, ta, tb, #, 1, BinaryRepeatParams())", 2, "u2", a=6, b=3),
+    on_tensors("Or(tout, ta, tb, #, 1, BinaryRepeatParams())", 15, "u2", a=12, b=3),
+    on_tensors("Not(tout, ta, #, 1, UnaryRepeatParams())", -7, "i2", a=6),
     on_tensors("Duplicate(tout, 1.5f, #)", 1.5),
     on_tensors("Duplicate(tout, ta, #)", 1, a=RISING + 1),
     on_tensors("Cast(tout, ta, RoundMode::CAST_NONE, #)", RISING[:COUNT], a=np.float16(RISING)),

@@ -1,0 +1,100 @@
+"""Functions of the scalar unit."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ops.casts import CASTS, rounding_for
+from ascend_lang.emulator.ops.conversion import Conversion, convert
+from ascend_lang.emulator.ops.elements import HALF_AND_FLOAT, SIGNED
+from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.scalars import lift
+from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, ElementType
+
+table = Table("", Context.SCALAR, partial=True)
+
+_WORD = (1 << 64) - 1
+
+
+def in_type(function: Callable[..., Any], element: ElementType) -> Callable[..., Any]:
+    """A function of arrays, made into one of the scalars that programs hold."""
+
+    def on_scalars(*values: Any) -> Any:
+        result = function(*(np.array([value], element.numpy) for value in values))[0]
+        return int(result) if isinstance(result, np.integer) else result
+
+    return on_scalars
+
+
+def _applying(function: Callable[..., Any]) -> Instruction:
+    return Instruction(lambda core, *operands: lift(function, *operands))
+
+
+def _lowest_one(bits: int) -> int:
+    return (bits & -bits).bit_length() - 1
+
+
+@table.form("AscendC::CountLeadingZero asc_clz clz", "(uint64_t bits) -> int64_t")
+def _leading_zeros(call: Call) -> Instruction:
+    return _applying(lambda bits: 64 - bits.bit_length())
+
+
+@table.form("AscendC::GetBitCount", "<int bit>(uint64_t bits) -> int64_t")
+@table.form("asc_popc bcnt1", "(uint64_t bits) -> int64_t")
+def _count_bits(call: Call) -> Instruction:
+    flip = 0 if call.arguments.get("bit", 1) else _WORD
+    return _applying(lambda bits: (bits ^ flip).bit_count())
+
+
+@table.form("AscendC::GetSFFValue", "<int bit>(uint64_t bits) -> int64_t")
+@table.form("asc_ffs", "(uint64_t bits) -> int64_t")
+def _first_bit(call: Call) -> Instruction:
+    flip = 0 if call.arguments.get("bit", 1) else _WORD
+    return _applying(lambda bits: _lowest_one(bits ^ flip))
+
+
+@table.form("AscendC::Std::sqrt", "<T>(T x) -> T")
+def _root(call: Call) -> Instruction:
+    if call.element() is not F32:
+        call.refuse("is only emulated for float", unsupported=True)
+    return _applying(in_type(np.sqrt, F32))
+
+
+@table.form("AscendC::Std::abs", "<T>(T x) -> T")
+def _magnitude(call: Call) -> Instruction:
+    return _applying(in_type(np.abs, call.element((*SIGNED, *HALF_AND_FLOAT))))
+
+
+def _converting(conversion: Conversion) -> Instruction:
+    return _applying(in_type(lambda x: convert(conversion, x), conversion.source))
+
+
+@table.form("AscendC::Cast", "<T, U, RoundMode round>(T x) -> U")
+def _rounding_cast(call: Call) -> Instruction:
+    call.element((F32,))
+    target = call.element((F16, S32), "U")
+    rounding = rounding_for(call, CASTS[F32, target], call["round"], f"to {target.c_name}")
+    return _converting(Conversion(F32, target, rounding, saturate=target is S32))
+
+
+@table.form("AscendC::Cast AscendC::ToFloat", "<T>(T x) -> float")
+def _to_float(call: Call) -> Instruction:
+    if call.element() is F32:
+        call.refuse("of a float is not emulated; ToBfloat16 is", unsupported=True)
+    return _converting(Conversion(call.element((BF16, E4M3, E5M2)), F32))
+
+
+@table.form("AscendC::ToBfloat16", "(float x) -> bfloat16_t")
+def _to_bfloat16(call: Call) -> Instruction:
+    return _converting(Conversion(F32, BF16))
+
+
+@table.form(
+    "AscendC::DataCacheCleanAndInvalid",
+    "<T, CacheLine line, DcciDst where = CACHELINE_ALL>(Global<T> tensor)",
+)
+def _clean_cache(call: Call) -> Instruction:
+    """The scalar unit's cache is not modelled: its accesses go straight to GM."""
+    return Instruction(lambda core, tensor: None)
