@@ -2,7 +2,7 @@
 
 from ascend_lang.emulator.faults import FAULT_CODES, Fault
 from ascend_lang.emulator.frontend.source import SourceError
-from ascend_lang.emulator.profile import Profile
 from ascend_lang.emulator.program import Program, load
+from ascend_lang.emulator.timing.profile import Profile
 
 __all__ = ["FAULT_CODES", "Fault", "Profile", "Program", "SourceError", "load"]

@@ -109,15 +109,20 @@ def _scalar(name: str, element: ElementType, value: object) -> Any:
     return int(value)
 
 
+def array_element(type_: ctype.Pointer) -> ElementType | None:
+    """None if any array will do. A byte pointer is the vendor's GM_ADDR, which stands for all."""
+    element = element_of(type_.pointee)
+    return None if element is dtypes.U8 else element
+
+
 def _array(name: str, type_: ctype.Pointer, value: object) -> Array:
-    array, element = as_array(value), element_of(type_.pointee)
+    array, element = as_array(value), array_element(type_)
     if array is None or array.dtype.hasobject or not array.itemsize:
         raise TypeError(
             f"parameter `{name}` expects a numpy array or a CPU torch tensor, "
             f"but got {_described(value)}"
         )
-    # A byte pointer is the vendor's GM_ADDR, which stands for any tensor.
-    if element and element is not dtypes.U8 and native(array.dtype) != element.numpy:
+    if element and native(array.dtype) != element.numpy:
         raise TypeError(
             f"parameter `{name}` expects an array of {element}, but got one of {array.dtype}"
         )

@@ -182,6 +182,11 @@ class Core(Machine, Protocol):
         It must be a module-level function that acts only through the unit, since it is traced.
         """
 
+    def read_uncached(self, pointer: Pointer, element: ElementType) -> Any:
+        """A scalar load from GM that goes past the data cache."""
+
+    def write_uncached(self, pointer: Pointer, element: ElementType, value: Any) -> None: ...
+
     def update(
         self, pointer: Pointer, element: ElementType, change: Callable[..., Any], *operands: Any
     ) -> Any:

@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 import functools
-import numbers
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from ascend_lang.emulator.arguments import check_arguments, tensors_in
-from ascend_lang.emulator.execution import attempts
-from ascend_lang.emulator.execution.attempts import Mode
+import numpy as np
+
+from ascend_lang.emulator.arguments import array_element, tensors_in
+from ascend_lang.emulator.execution.attempts import run_attempts
+from ascend_lang.emulator.execution.expressions import element_of
 from ascend_lang.emulator.execution.launch import Device, Launch, Strategy
-from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.progress import Progress
-from ascend_lang.emulator.execution.traces import Traces
-from ascend_lang.emulator.execution.translate import Entry, Translator
-from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE
+from ascend_lang.emulator.frontend import ctype
 from ascend_lang.emulator.frontend.unit import Unit
 from ascend_lang.emulator.layout import Layout
 from ascend_lang.emulator.ops import library
 from ascend_lang.emulator.ops.registry import Library
-from ascend_lang.emulator.profile import Profile
+from ascend_lang.emulator.options import Mode, Options, check_options
 from ascend_lang.emulator.simt import calls as simt_calls
-from ascend_lang.hardware import chip
-
-# The default step limit of a core grows with the data, so that it only ever stops a runaway loop.
-_BASE_STEPS = 3_000_000
-_STEPS_PER_BYTE = 16
+from ascend_lang.emulator.timing.profile import Profile
+from ascend_lang.emulator.translation import Translation
 
 
 def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Program:
@@ -44,20 +39,33 @@ def _library() -> Library:
     return Library((*library.TABLES, *simt_calls.TABLES))
 
 
+class Parameter(NamedTuple):
+    dtype: np.dtype[Any] | None  # None for a struct, and for a pointer that takes any array
+    is_pointer: bool
+
+
 class Program:
     """Made by `load`. Launches are independent, and may run in several threads at once."""
 
     def __init__(self, unit: Unit) -> None:
-        self._unit = unit
-        self._translator = Translator()
-        self._entries: dict[str, Entry] = {}
-        self._traces = Traces()
-        self._lock = threading.RLock()
+        self._translation = Translation(unit)
 
     @property
     def kernels(self) -> tuple[str, ...]:
         """The names of the file's `__global__` functions."""
-        return tuple(self._unit.entry_names)
+        return self._translation.names
+
+    def parameters(self, name: str) -> dict[str, Parameter]:
+        """A kernel's parameters, in order."""
+        described = {}
+        for variable in self._translation.entry(name).function.parameters:
+            type_ = variable.type
+            element = (
+                array_element(type_) if isinstance(type_, ctype.Pointer) else element_of(type_)
+            )
+            dtype = element.numpy if element else None
+            described[variable.name] = Parameter(dtype, isinstance(type_, ctype.Pointer))
+        return described
 
     def launch(
         self,
@@ -76,7 +84,8 @@ class Program:
         past. `outputs` lists the positions of arrays that start undefined and must be written in
         full. `schedule` seeds the order of cores and warps. After an error, no array has changed.
         """
-        self._run(name, args, blocks, mode, ignore, outputs, schedule, step_limit, profiling=False)
+        options = check_options(blocks, mode, ignore, schedule, step_limit)
+        self._run(name, args, outputs, options, profiling=False)
 
     def profile(
         self,
@@ -90,98 +99,36 @@ class Program:
         step_limit: int | None = None,
     ) -> Profile:
         """As `launch`, and return what was executed."""
-        launch = self._run(
-            name, args, blocks, mode, ignore, outputs, schedule, step_limit, profiling=True
-        )
-        return Profile(name, launch)
-
-    def _entry(self, name: str) -> Entry:
-        if not isinstance(name, str):
-            raise TypeError(f"the kernel's name must be a str, not {type(name).__name__}")
-        with self._lock:
-            if name not in self._entries:
-                try:
-                    function = self._unit.entry(name)
-                except LookupError as error:
-                    raise ValueError(*error.args) from None
-                self._entries[name] = self._translator.entry(function)
-            return self._entries[name]
+        options = check_options(blocks, mode, ignore, schedule, step_limit)
+        launch = self._run(name, args, outputs, options, profiling=True)
+        runs = launch.devices[0].runs
+        return Profile(name, launch.instructions, runs, launch.barriers, launch.fallbacks)
 
     def _run(
         self,
         name: str,
         args: Sequence[object],
-        blocks: int,
-        mode: Mode,
-        ignore: Iterable[str],
         outputs: Iterable[int],
-        schedule: int,
-        step_limit: int | None,
+        options: Options,
         profiling: bool,
     ) -> Launch:
-        entry = self._entry(name)
-        blocks = _integer("blocks", blocks, 0, chip.MAX_BLOCKS)
-        schedule = _integer("schedule", schedule, 0, 2**63)
-        with self._lock:
-            arguments = check_arguments(entry.function, args, tuple(outputs), self._unit.defaults)
+        entry, traces = self._translation.entry(name), self._translation.traces
+        arguments = self._translation.arguments(entry, args, outputs)
         size = sum(tensor.array.nbytes for tensor in tensors_in(arguments))
-        if step_limit is None:
-            step_limit = _BASE_STEPS + _STEPS_PER_BYTE * size
-        rules = Rules(ignored_codes(ignore), _integer("step_limit", step_limit, 1, 2**63))
-        progress = Progress(name, blocks, size)
+        rules, progress = options.rules(size), Progress(name, options.blocks, size)
         layout: Layout
 
         def prepare(strategy: Strategy) -> Launch:
             nonlocal layout
             layout = Layout(arguments, rules.ignore, entry.polls)
+            device = Device(layout.arguments, options.blocks, layout.buffers)
             return Launch(
-                [Device(entry.run, layout.arguments, blocks, layout.buffers)],
-                rules,
-                strategy,
-                self._traces,
-                progress,
-                polls=entry.polls,
-                ub_limit=chip.UB_SIMT_BYTES if entry.uses_simt else chip.UB_SIMD_BYTES,
-                schedule=schedule,
-                profiling=profiling,
+                entry, [device], rules, strategy, traces, progress, options.schedule, profiling
             )
 
-        together = blocks > 1 and entry.lockstep and not schedule
-        launch = attempts.run_attempts(
-            prepare, first_strategy(mode, together), entry.function.location
-        )
+        launch = run_attempts(prepare, options.first_strategy(entry))
         if "unwritten-output" not in rules.ignore and (fault := layout.unwritten_output()):
             fault.location = entry.function.location
             raise fault
         layout.commit()
         return launch
-
-
-def first_strategy(mode: Mode, together: bool) -> Strategy:
-    if mode == "reference":
-        return attempts.REFERENCE
-    if mode != "fast":
-        raise ValueError(f'mode must be "fast" or "reference", not {mode!r}')
-    return attempts.LOCKSTEP if together else attempts.CORE_BY_CORE
-
-
-def ignored_codes(ignore: Iterable[str]) -> frozenset[str]:
-    if not isinstance(ignore, Iterable):
-        raise TypeError(f"ignore must list fault codes, but is {ignore!r}")
-    codes = [ignore] if isinstance(ignore, str) else list(ignore)
-    for code in codes:
-        if code not in FAULT_CODES:
-            raise ValueError(
-                f"ignore has {code!r}, but the fault codes are {', '.join(FAULT_CODES)}"
-            )
-        if code in UNIGNORABLE:
-            raise ValueError(f"ignore has {code!r}, which leaves no way to run on")
-    return frozenset(codes)
-
-
-def _integer(name: str, value: object, low: int, high: int) -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not low <= int(value) <= high:
-        raise ValueError(f"{name} must be from {low} to {high}, not {value}")
-    return int(value)

@@ -1,7 +1,8 @@
 """Order inside a vector function, where the chip tracks registers but not addresses.
 
 Accesses are numbered, and a set of them is the bits of an integer. An access comes after those
-that a `LocalMemBar` holds it behind and, if it is a store, after the loads that fed it.
+that a `LocalMemBar` holds it behind and, if it is a store, after the loads that fed it. The
+vendor also promises the order of two accesses that go through the same register.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.frontend import ctype, tree
 from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Accesses, Buffer
 
@@ -28,6 +30,7 @@ class Access:
     bytes: ByteSet
     counted: ByteSet  # without the bytes that a load takes from outside its buffer
     location: Location
+    call: tree.Intrinsic | None  # None for a scalar access, and inside a tensor-level call
     whole: bool = False  # a load that has no mask, so that some of its bytes may go unused
     step: int = -1  # its place in a traced plan
 
@@ -98,7 +101,10 @@ class AccessOrder:
         for earlier in self._overlapping(touched, access.write):
             last_step = max(last_step, earlier.step)
             if not before >> earlier.serial & 1 and earlier.counted.meets(access.counted):
-                self.hazards.append(Hazard(earlier, access))
+                if _registers(earlier) & _registers(access):
+                    before |= 1 << earlier.serial
+                else:
+                    self.hazards.append(Hazard(earlier, access))
         pages = self._stores if access.write else self._loads
         for page in _pages(touched):
             pages.setdefault(page, []).append(access)
@@ -119,6 +125,18 @@ class AccessOrder:
                 if write and met:
                     pages[page] = [entry for entry in entries if not touched.covers(entry.bytes)]
         return list(dict.fromkeys(found)) if len(found) > 1 else found
+
+
+def _registers(access: Access) -> set[tree.Expr]:
+    """The variables that an access moves its data through. An index or a mask is not one."""
+    if access.call is None:
+        return set()
+    operands = [x.operand if isinstance(x, tree.Reinterpret) else x for x in access.call.arguments]
+    data = [x for x in operands if isinstance(x.type, ctype.Register)]
+    if any(word in access.call.name.lower() for word in ("gather", "scatter")):
+        data = data[:1]
+    streams = [x for x in operands if x.type in (ctype.UNALIGNED_LOAD, ctype.UNALIGNED_STORE)]
+    return {*data, *streams} or {x for x in operands if x.type == ctype.MASK}
 
 
 def _pages(touched: ByteSet) -> range:

@@ -12,7 +12,7 @@ from ascend_lang.emulator.scalars import UNSET
 NEVER_WRITTEN = UNSET + 1
 PAST_BUFFER = UNSET + 2
 _UNNAMED = UNSET + 3  # stands in once the 8-bit numbers have run out
-_MAX_ORIGINS = 256
+CARRIED = 255  # see execution/trips.py; as the highest origin, it hides every other
 
 
 class Origin(NamedTuple):
@@ -43,7 +43,7 @@ class Origins:
     def number(self, origin: Origin, otherwise: int = _UNNAMED) -> int:
         number = self._numbers.get(origin)
         if number is None:
-            if len(self._origins) == _MAX_ORIGINS:
+            if len(self._origins) == CARRIED:
                 return otherwise
             number = self._numbers[origin] = len(self._origins)
             self._origins.append(origin)
@@ -51,8 +51,7 @@ class Origins:
 
     def loaded(self, number: int, buffer: Buffer, location: Location | None) -> int:
         """The origin of a value that a load has just read from undefined bytes."""
-        origin = self._origins[number]
-        if origin.load is not None or number in (0, UNSET):
+        if number in (0, UNSET, CARRIED) or (origin := self._origins[number]).load is not None:
             return number
         return self.number(origin._replace(buffer=buffer.name, load=location), otherwise=number)
 
@@ -60,7 +59,7 @@ class Origins:
         self, number: int, use: str, buffer: str | None = None, element: int | None = None
     ) -> Fault:
         """`use` completes "undefined data ...", as in "reaches GM"."""
-        origin = self._origins[number]
+        origin = self._origins[_UNNAMED if number == CARRIED else number]
         notes = [note_at(f"it comes from {origin.cause}", origin.location)]
         if origin.load:
             notes.append(note_at(f"it was first read from `{origin.buffer}` at", origin.load))

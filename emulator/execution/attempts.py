@@ -10,25 +10,23 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 
-from ascend_lang.emulator.execution.launch import Launch, Strategy
+from ascend_lang.emulator.execution.launch import REFERENCE, Launch, Strategy
 from ascend_lang.emulator.execution.lockstep import Doubt
 from ascend_lang.emulator.execution.scheduler import Scheduler
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.source import Location
 
-Mode = Literal["fast", "reference"]
 
-REFERENCE = Strategy(lockstep=False, unplanned=range(sys.maxsize))
-LOCKSTEP = Strategy(lockstep=True, unplanned=())
-CORE_BY_CORE = Strategy(lockstep=False, unplanned=())
+def run_here(launch: Launch) -> None:
+    Scheduler(launch).run()
 
 
 def run_attempts(
-    prepare: Callable[[Strategy], Launch], strategy: Strategy, entry: Location
+    prepare: Callable[[Strategy], Launch],
+    strategy: Strategy,
+    run: Callable[[Launch], None] = run_here,
 ) -> Launch:
     """`prepare` makes a launch, on fresh memory, for a strategy. Returns the one that ended."""
     fallbacks: dict[str, None] = {}
@@ -38,10 +36,10 @@ def run_attempts(
         launch.progress.restart(" again, more carefully" if fallbacks else "")
         try:
             with np.errstate(all="ignore"):
-                Scheduler(launch, entry).run()
+                run(launch)
         except Doubt as doubt:
             fallbacks[str(doubt)] = None
-            strategy = CORE_BY_CORE if strategy.lockstep else REFERENCE
+            strategy = strategy._replace(lockstep=False) if strategy.lockstep else REFERENCE
         except Fault as fault:
             careful = _more_careful(launch, fault)
             if careful is None:
@@ -60,12 +58,12 @@ def _more_careful(launch: Launch, fault: Fault) -> Strategy | None:
     """None if the fault stands as it is."""
     if fault.code == "step-limit":  # it would take as long again, and say the same
         return None
-    if launch.strategy.lockstep:
-        return CORE_BY_CORE
+    if launch.strategy.lockstep or launch.ran_ahead:
+        return Strategy(lockstep=False, trips=False, unplanned=())
     agent = launch.devices[fault.device or 0].first_agent + (fault.core or 0)
     if agent in launch.strategy.unplanned:
         return None
-    return REFERENCE if launch.strategy.unplanned else Strategy(False, (agent,))
+    return REFERENCE if launch.strategy.unplanned else Strategy(False, False, (agent,))
 
 
 def _publish(launch: Launch) -> None:

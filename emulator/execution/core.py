@@ -10,35 +10,38 @@ import numpy as np
 
 from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.checks.undefined import Origin
-from ascend_lang.emulator.execution import lockstep, scalar_access, transfers, vector_calls
-from ascend_lang.emulator.execution.gang import Gang
+from ascend_lang.emulator.execution import lockstep, places, scalar_access, transfers, vector_calls
+from ascend_lang.emulator.execution.gang import Gang, Touch
 from ascend_lang.emulator.execution.launch import Device, Launch, Meeting, Wait
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL
 from ascend_lang.emulator.execution.transfers import GmRows, UbRows
 from ascend_lang.emulator.frontend import tree
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import AtomicOperation, Buffer, Padding, Pipe, Pointer, Waiting
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
 from ascend_lang.emulator.scalars import lift
 from ascend_lang.emulator.timing.events import Copy, Sync
-from ascend_lang.hardware.chip import BLOCK_BYTES, KIB, UB_PHYSICAL_BYTES
+from ascend_lang.hardware.chip import (
+    BLOCK_BYTES,
+    KIB,
+    UB_PHYSICAL_BYTES,
+    UB_SIMD_BYTES,
+    UB_SIMT_BYTES,
+)
 from ascend_lang.hardware.dtypes import ElementType
 
 _SYNC_ALL_FLAG = 14  # the cross-core flag that the vendor's SyncAll uses
 
 
 class Core(Gang):
-    def __init__(
-        self, launch: Launch, device: Device, members: tuple[int, ...], at: Location
-    ) -> None:
-        super().__init__(launch, device, members, at)
+    def __init__(self, launch: Launch, device: Device, members: tuple[int, ...]) -> None:
+        super().__init__(launch, device, members)
         self.control: Any = GLOBAL_SATURATION  # the documented default
         self.atomic: tuple[AtomicOperation, ElementType] | None = None
         self.special: dict[str, int] = {}
 
     def declare(self, name: str, address: Any, size: Any, element_bytes: int) -> Pointer:
         """A buffer in UB. With no size, it is the dynamic region."""
-        start, limit = int(address), self.launch.ub_limit
+        start, limit = int(address), UB_SIMT_BYTES if self.launch.entry.uses_simt else UB_SIMD_BYTES
         buffer = Buffer(name, start, limit - start if size is None else int(size), element_bytes)
         end = start + buffer.size
         if start % BLOCK_BYTES:
@@ -61,6 +64,8 @@ class Core(Gang):
             self.ub.reserve(end)
             origin = Origin(f"what an earlier tile or buffer left in `{buffer.name}`", self.at)
             self.ub.shadow[:, start:end] = self.origins.number(origin)
+            if self.pattern is not None:
+                self.pattern.append(Touch(None, True, start, (1 << end - start) - 1))
 
     def copy(
         self,
@@ -105,7 +110,7 @@ class Core(Gang):
         self.steps += STEPS_PER_CALL
         self.before_reading()
         buffer, address = self._settled(pointer)
-        addresses = lockstep.addresses(self, address)
+        addresses = lockstep.addresses(self, address).tolist()
         if self.catching_up():
             return self.recall()
         return self.remember(scalar_access.read(self, buffer, addresses, element))
@@ -119,10 +124,20 @@ class Core(Gang):
     def write(self, pointer: Pointer, element: ElementType, value: Any) -> None:
         self.steps += STEPS_PER_CALL
         buffer, address = self._settled(pointer)
-        addresses = lockstep.addresses(self, address)
+        addresses = lockstep.addresses(self, address).tolist()
         if not self.catching_up():
             self.changes += 1
             scalar_access.write(self, buffer, addresses, element, lockstep.spread(self, value))
+
+    def read_uncached(self, pointer: Pointer, element: ElementType) -> Any:
+        return self.read(pointer, element)
+
+    def write_uncached(self, pointer: Pointer, element: ElementType, value: Any) -> None:
+        self.write(pointer, element, value)
+
+    def pointer_at(self, number: Any) -> Pointer:
+        """The GM pointer that an integer stands for."""
+        return places.gm_pointer(self.device.tensors, number)
 
     def update(
         self, pointer: Pointer, element: ElementType, change: Callable[..., Any], *operands: Any
@@ -207,6 +222,8 @@ class Core(Gang):
     def _synchronises(self, kind: Any, pipe: Pipe | None, target: Pipe | None, number: int) -> bool:
         if self.catching_up():
             return False
+        if self.pattern is not None:
+            self.pattern.append((kind, pipe, target, number))
         if self.events is not None:
             self.events.append(Sync(self.steps, self.at, kind, pipe, target, number))
         return True

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from ascend_lang.emulator.execution.expressions import is_memory, space_of
 from ascend_lang.emulator.frontend import ctype, tree
-from ascend_lang.emulator.frontend.calls import Access
+from ascend_lang.emulator.frontend.calls import Access, Context
 from ascend_lang.emulator.frontend.ctype import Space
 
 Node = tree.Expr | tree.Stmt
@@ -46,6 +46,61 @@ def _root(place: tree.Expr) -> tree.Variable | None:
     while isinstance(place, tree.Member | tree.Item | tree.Reinterpret):
         place = place.operand if isinstance(place, tree.Reinterpret) else place.base
     return place if isinstance(place, tree.Variable) else None
+
+
+def free_variables(statements: tree.Block) -> list[tree.Variable]:
+    nodes = list(tree.walk(*statements))
+    declared = {node.variable for node in nodes if isinstance(node, tree.Declare)}
+    return list(
+        dict.fromkeys(n for n in nodes if isinstance(n, tree.Variable) and n not in declared)
+    )
+
+
+def is_bounded(loop: tree.Loop) -> bool:
+    """Whether it has a counter that is wide enough to reach the bound."""
+    if loop.counter is None or loop.bound is None:
+        return False
+    return ctype.size_of(loop.counter.type) >= ctype.size_of(loop.bound.type) or isinstance(
+        loop.bound, tree.Constant
+    )
+
+
+def carries_only_counter(loop: tree.Loop) -> bool:
+    """Whether a loop moves or computes tiles, and only memory links its trips."""
+    if loop.counter is None or outer_assignments(*loop.body) or any(map(_escapes, loop.body)):
+        return False
+    if any(
+        v.address_taken or _points_to_local(v.type)
+        for v in [loop.counter, *free_variables(loop.body)]
+    ):
+        return False
+    nodes = list(reachable(*loop.body))
+    calls = [node for node in nodes if isinstance(node, tree.Intrinsic)]
+    launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
+    if any(call.instruction.waits for call in calls) or any(
+        f.context is Context.SIMT for f in launched
+    ):
+        return False
+    polls = any(isinstance(node, tree.Loop) and is_polling(node) for node in nodes)
+    return bool(calls or launched) and not polls
+
+
+def _escapes(node: Node, in_inner_loop: bool = False) -> bool:
+    """Whether a statement of a loop may cut its trip short."""
+    if isinstance(node, tree.Return | tree.Break | tree.Continue):
+        return isinstance(node, tree.Return) or not in_inner_loop
+    inner = in_inner_loop or isinstance(node, tree.Loop)
+    return any(
+        _escapes(child, inner) for child in tree.children(node) if isinstance(child, tree.Stmt)
+    )
+
+
+def _points_to_local(type_: ctype.Type) -> bool:
+    if isinstance(type_, ctype.Struct):
+        return any(_points_to_local(field.type) for field in type_.fields)
+    if isinstance(type_, ctype.Array):
+        return _points_to_local(type_.item)
+    return isinstance(type_, ctype.Pointer) and type_.space is Space.LOCAL
 
 
 def is_polling(loop: tree.Loop) -> bool:

@@ -223,7 +223,7 @@ class Expressions:
         if type_.space is Space.UB:
             return self.apply(Pointer, self._names.name(places.WHOLE_UB), text)
         if type_.space is Space.GM:
-            return self.apply(places.gm_pointer, "m.device.tensors", text)
+            return f"m.pointer_at({text})"
         if text != "0":
             raise unsupported("making a pointer to a local from a number", node.location)
         return self._names.name(places.NULL_REFERENCE)

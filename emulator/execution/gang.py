@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,18 +20,26 @@ from ascend_lang.emulator.execution import lockstep
 from ascend_lang.emulator.execution.launch import Device, Launch
 from ascend_lang.emulator.execution.memory import GlobalMemory, UnifiedBuffer
 from ascend_lang.emulator.execution.processor import Processor
-from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.execution.trial import Trial
+from ascend_lang.emulator.machine import Pipe
 from ascend_lang.emulator.timing.events import Event
 
 _STEPS_BETWEEN_PAUSES = 5_000
 _MAX_READINGS = 4096
 
 
+class Touch(NamedTuple):
+    """An entry of a gang's pattern: some bytes of UB. No pipe takes part in marking leftovers."""
+
+    pipe: Pipe | None
+    write: bool
+    start: int
+    bits: int
+
+
 class Gang(Processor):
-    def __init__(
-        self, launch: Launch, device: Device, members: tuple[int, ...], at: Location
-    ) -> None:
-        super().__init__(launch.rules, at)
+    def __init__(self, launch: Launch, device: Device, members: tuple[int, ...]) -> None:
+        super().__init__(launch.rules, launch.entry.function.location)
         self.launch = launch
         self.device = device
         self.checkpoint = 0
@@ -45,14 +53,18 @@ class Gang(Processor):
         self.vector_steps = 0  # they count towards the limit too
         self.changes = 0  # effects that could end a polling loop
         self.watched: dict[GlobalMemory, int] | None = None  # what such a loop has read, and when
-        self._effects = 0
+        self.effects = 0
         self._inherited_effects = 0
         self._readings: list[dict[int, Any]] = []  # each scalar load's value, by core
         self._readings_used = 0
+        self.instructions: Counter[str] = Counter()  # kept when profiling; an offshoot starts anew
+        self.stretches = 1
+        self.pattern: list[Hashable] | None = None  # kept while `trips.py` looks for a period
+        self.trial: Trial | None = None
         self._set_members(members)
 
     def _set_members(self, members: tuple[int, ...]) -> None:
-        self.members = members
+        self.members = self.blocks = members
         self.agents = np.array(members, np.int64) + self.device.first_agent
 
     @property
@@ -77,28 +89,26 @@ class Gang(Processor):
         self.divide(self.members)
 
     def _offshoot(self, rows: list[int]) -> Self:
-        twin = type(self)(
-            self.launch, self.device, tuple(self.members[row] for row in rows), self.at
-        )
+        twin = type(self)(self.launch, self.device, tuple(self.members[row] for row in rows))
         twin.ub = self.ub.of_cores(rows)
         twin.pipes, twin.ub_races = self.pipes.copy(), self.ub_races.copy()
         twin.origins = self.origins.copy()
         twin.events = None if self.events is None else self.events.copy()
         twin.arrivals, twin.departures = self.arrivals.copy(), self.departures.copy()
         twin.vector_steps = self.vector_steps
-        twin._inherited_effects = max(self._effects, self._inherited_effects)
+        twin._inherited_effects = max(self.effects, self._inherited_effects)
         twin._readings = self._readings.copy()
         return twin
 
     @property
     def is_behind(self) -> bool:
         """Whether the next effect is one to skip."""
-        return self._effects < self._inherited_effects
+        return self.effects < self._inherited_effects
 
     def catching_up(self) -> bool:
         """Count an effect, and say whether it happened before this gang split off."""
-        self._effects += 1
-        return self._effects <= self._inherited_effects
+        self.effects += 1
+        return self.effects <= self._inherited_effects
 
     def before_reading(self) -> None:
         if len(self._readings) >= _MAX_READINGS:
@@ -134,5 +144,9 @@ class Gang(Processor):
             self.launch.printed.setdefault(agent, []).append(getattr(own, "value", own))
 
     def log_ub(self, task: Task, footprints: Sequence[Footprint]) -> None:
+        if self.pattern is not None:
+            self.pattern += [
+                Touch(task.pipe, f.write, f.bytes.start, f.bytes.bits) for f in footprints
+            ]
         if race := self.ub_races.record(task, footprints):
             self.report(race)

@@ -10,6 +10,7 @@ from ascend_lang.emulator.checks.pipes import Task, ordering_remedy
 from ascend_lang.emulator.execution.gang import Gang
 from ascend_lang.emulator.execution.lockstep import Doubt
 from ascend_lang.emulator.execution.memory import GlobalMemory
+from ascend_lang.emulator.execution.trial import HeldAccess
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import Buffer
 
@@ -18,16 +19,16 @@ _VERBS = {Kind.READ: "reads", Kind.WRITE: "writes", Kind.ATOMIC: "atomically upd
 
 
 def region_in(
-    buffer: Buffer, action: str, starts: list[int], rows: int, row_bytes: int, pitch: int
+    buffer: Buffer, action: str, starts: Integers, rows: int, row_bytes: int, pitch: int
 ) -> Region:
     """Nothing is known of what lies outside a tensor, so an access there cannot be ignored."""
-    for start in {min(starts), max(starts)}:
+    for start in starts.tolist() if len(starts) == 1 else (int(starts.min()), int(starts.max())):
         address = bounds.first_outside(buffer, start, rows, row_bytes, pitch)
         if address is not None:
             raise bounds.out_of_bounds(action, buffer, address)
     if rows == 1 or pitch == row_bytes:
-        return Region(np.array(starts), 1, rows * row_bytes, 0)
-    return Region(np.array(starts), rows, row_bytes, pitch)
+        return Region(starts, 1, rows * row_bytes, 0)
+    return Region(starts, rows, row_bytes, pitch)
 
 
 def log(
@@ -40,6 +41,9 @@ def log(
 ) -> None:
     """Record an access, with one agent for each start, and report its race if it has one."""
     memory: GlobalMemory = buffer.memory
+    if gang.trial is not None:
+        gang.trial.hold(HeldAccess(task, buffer, kind, region))
+        return
     if kind is Kind.READ and gang.watched is not None:
         acquire(gang, task, memory, int(region.starts[0]))
         if region.rows * region.row_bytes <= _LARGEST_FLAG:

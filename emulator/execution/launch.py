@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
@@ -20,11 +21,16 @@ from ascend_lang.emulator.timing.events import Run
 
 if TYPE_CHECKING:
     from ascend_lang.emulator.execution.core import Core
+    from ascend_lang.emulator.execution.translate import Entry
 
 
 class Strategy(NamedTuple):
     lockstep: bool  # cores run their scalar code together
+    trips: bool  # so do the trips of a tile loop
     unplanned: Container[int]  # the agents that run vector functions one instruction at a time
+
+
+REFERENCE = Strategy(lockstep=False, trips=False, unplanned=range(sys.maxsize))
 
 
 class Wait(NamedTuple):
@@ -45,10 +51,11 @@ class Meeting:
 
 @dataclass(eq=False)
 class Device:
-    entry: Callable[..., Any]  # translated: `entry(core, *arguments)`
     arguments: Sequence[Any]
     blocks: int
     tensors: Sequence[Buffer]  # those that an integer may be the address of
+    make_core: Callable[..., Core] | None = None  # a subclass of Core
+    runs_here: bool = True  # otherwise another process runs it
     index: int = 0
     first_agent: int = 0  # an agent is a core, numbered across all devices
     runs: list[Run] = field(default_factory=list)  # kept when profiling
@@ -59,13 +66,12 @@ class Device:
 
 @dataclass(eq=False)
 class Launch:
+    entry: Entry
     devices: Sequence[Device]
     rules: Rules
     strategy: Strategy
     traces: Traces
     progress: Progress
-    polls: bool = False  # the program waits on flags in GM
-    ub_limit: int = 0  # buffers that end past this lie in the reserve
     schedule: int = 0  # a seed for the order of cores and warps; 0 is ascending order
     profiling: bool = False
 
@@ -75,9 +81,12 @@ class Launch:
     fallbacks: dict[str, None] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
     printed: dict[int, list[str]] = field(default_factory=dict)  # by agent
+    dependent_loops: set[object] = field(default_factory=set)  # their trips cannot run together
+    ran_ahead: bool = False  # some did
     _sites: dict[Location, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.polls = self.entry.polls
         self.agent_count = 0
         for index, device in enumerate(self.devices):
             device.index, device.first_agent = index, self.agent_count

@@ -8,14 +8,20 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ascend_lang.emulator.execution.arithmetic import quotient, remainder
 from ascend_lang.emulator.scalars import Lifted, Undefined, lift, settle
 
-_MONOTONIC = frozenset({operator.lt, operator.le, operator.gt, operator.ge})
+_COMPARISONS = frozenset(
+    {operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne}
+)
+_FAR = 1 << 60  # outside every memory, and safe to add to in 64 bits
+
+Terms: TypeAlias = tuple[int, int, int]
 
 
 class Doubt(Exception):
@@ -23,7 +29,11 @@ class Doubt(Exception):
 
 
 class Gang(Protocol):
-    members: tuple[int, ...]  # block indices, ascending
+    """A member is a block, or in `trips.py` a block on one of several stretches of a loop."""
+
+    members: tuple[int, ...]
+    blocks: tuple[int, ...]  # ascending
+    stretches: int  # the members are all the blocks on the first stretch, then on the next
 
     def divide(self, labels: Sequence[Hashable]) -> None:
         """Keep the members that have the first label; those with each other label leave."""
@@ -61,60 +71,71 @@ class PerCore(Lifted):
 
 
 class Linear(PerCore):
-    """`base + step * block index`. Most per-core integers are, and need no list."""
+    """`base + step * block + leap * stretch`. Most per-core integers are, and need no list."""
 
-    __slots__ = ("base", "step")
+    __slots__ = ("terms",)
 
-    def __init__(self, gang: Gang, base: int, step: int) -> None:
+    def __init__(self, gang: Gang, terms: Terms) -> None:
         self.gang = gang
-        self.base = base
-        self.step = step
+        self.terms = terms
 
     def values(self) -> list[Any]:
-        return [self.base + self.step * core for core in self.gang.members]
-
-    def ends(self) -> tuple[int, int]:
-        members = self.gang.members
-        return self.base + self.step * members[0], self.base + self.step * members[-1]
+        base, step, leap = self.terms
+        blocks, stretches = self.gang.blocks, range(self.gang.stretches)
+        return [base + step * block + leap * stretch for stretch in stretches for block in blocks]
 
     def within(self, low: int, high: int) -> bool:
-        first, last = self.ends()
-        return low <= first <= high and low <= last <= high
+        least, most = _extremes(self.gang, self.terms)
+        return low <= least and most <= high
 
     def map(self, function: Callable[..., Any], *operands: Any) -> Any:
-        if len(operands) != 2:
-            return super().map(function, *operands)
-        left, right = operands
-        if type(left) not in (int, Linear) or type(right) not in (int, Linear):
-            return super().map(function, left, right)
-        a, b = (left, 0) if type(left) is int else (left.base, left.step)
-        c, d = (right, 0) if type(right) is int else (right.base, right.step)
-        if function is operator.add or function is operator.sub:
-            return linear(self.gang, function(a, c), function(b, d))
-        if function is operator.mul and not (b and d):
-            return linear(self.gang, a * c, a * d + b * c)
-        if function in _MONOTONIC:
-            first, last = self.gang.members[0], self.gang.members[-1]
-            outcome = function(a + b * first, c + d * first)
-            if outcome == function(a + b * last, c + d * last):
-                return outcome
-        return super().map(function, left, right)
+        if len(operands) == 2 and all(type(x) in (int, Linear) for x in operands):
+            left, right = ((x, 0, 0) if type(x) is int else x.terms for x in operands)
+            result = _combined(self.gang, function, left, right)
+            if result is not None:
+                return result
+        return super().map(function, *operands)
 
 
-def linear(gang: Gang, base: int, step: int) -> Any:
-    if step and len(gang.members) > 1:
-        return Linear(gang, base, step)
-    return base + step * gang.members[0]
+def _combined(gang: Gang, function: Callable[..., Any], left: Terms, right: Terms) -> Any:
+    """The result of an operator on two linear values, or None if it takes a list."""
+    (a, b, c), (x, y, z) = left, right
+    if function is operator.add or function is operator.sub:
+        return linear(gang, function(a, x), function(b, y), function(c, z))
+    if function is operator.mul and not ((b or c) and (y or z)):
+        return linear(gang, a * x, a * y + b * x, a * z + c * x)
+    if function in _COMPARISONS:
+        least, most = _extremes(gang, (a - x, b - y, c - z))
+        outcomes = {function(d, 0) for d in (least, most, min(max(0, least), most))}
+        return outcomes.pop() if len(outcomes) == 1 else None
+    divides = x > 0 and not (y or z or b % x or c % x)
+    if function in (quotient, remainder) and divides and _extremes(gang, left)[0] >= 0:
+        return linear(gang, a // x, b // x, c // x) if function is quotient else a % x
+    return None
+
+
+def _extremes(gang: Gang, terms: Terms) -> tuple[int, int]:
+    base, step, leap = terms
+    first, last = base + step * gang.blocks[0], base + step * gang.blocks[-1]
+    far = leap * (gang.stretches - 1)
+    return min(first, last) + min(far, 0), max(first, last) + max(far, 0)
+
+
+def linear(gang: Gang, base: int, step: int, leap: int = 0) -> Any:
+    if len(gang.blocks) == 1:
+        base, step = base + step * gang.blocks[0], 0
+    return Linear(gang, (base, step, leap)) if step or leap else base
 
 
 def per_core(gang: Gang, values: list[Any]) -> Any:
     """The simplest scalar that has these values."""
-    first, members = values[0], gang.members
+    first, blocks = values[0], gang.blocks
     if len(values) == 1:
         return first
     if all(type(value) is int for value in values):
-        step = (values[1] - first) // (members[1] - members[0])
-        guess = linear(gang, first - step * members[0], step)
+        step = (values[1] - first) // (blocks[1] - blocks[0]) if len(blocks) > 1 else 0
+        leap = values[len(blocks)] - first if gang.stretches > 1 else 0
+        guess = linear(gang, first - step * blocks[0], step, leap)
         return guess if spread(gang, guess) == values else PerCore(gang, values)
     return first if len(set(map(fingerprint, values))) == 1 else PerCore(gang, values)
 
@@ -123,11 +144,18 @@ def spread(gang: Gang, value: Any) -> list[Any]:
     return value.values() if isinstance(value, PerCore) else [value] * len(gang.members)
 
 
-def addresses(gang: Gang, value: Any) -> list[int]:
-    """An address for each core. It must be defined."""
-    if isinstance(value, Linear):
-        return value.values()
-    return [int(address) for address in spread(gang, value)]
+def addresses(gang: Gang, value: Any) -> NDArray[np.int64]:
+    """An address for each member. It must be defined."""
+    if isinstance(value, Linear) and value.within(-_FAR, _FAR):
+        base, step, leap = value.terms
+        blocks = gang.blocks
+        first = base + step * blocks[0] + step * (np.array(blocks) - blocks[0])
+        return (
+            (np.arange(gang.stretches)[:, None] * leap + first).ravel()
+            if gang.stretches > 1
+            else first
+        )
+    return np.array([min(max(int(address), -_FAR), _FAR) for address in spread(gang, value)])
 
 
 def as_array(gang: Gang, value: PerCore) -> NDArray[Any]:

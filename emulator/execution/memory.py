@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -88,6 +88,15 @@ class GlobalMemory:
         self.version += 1
         return self._data
 
+    def load(self, region: Region, into: Bytes) -> None:
+        """Fill [start, row, byte] from a region."""
+        for ours, theirs in _views(self._data, region, into):
+            theirs[...] = ours
+
+    def store(self, region: Region, data: Bytes) -> None:
+        for ours, theirs in _views(self.writable(), region, data):
+            ours[...] = theirs
+
     def undefined(self, addresses: NDArray[np.int64]) -> Taint:
         """The taint of the bytes at these addresses."""
         if not self.starts_undefined:
@@ -123,3 +132,29 @@ def take_parts(memory: Bytes, addresses: NDArray[np.int64], size: int) -> Bytes:
     """`size` bytes at each of [core, group, lane] addresses, as [core, group, byte]."""
     cores = np.arange(len(memory))[:, None, None]
     return np.ascontiguousarray(parts_of(memory, size)[cores, addresses]).view(np.uint8)
+
+
+def as_nest(starts: Array) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+    """The trip counts and strides, outermost first, of the loops that give these addresses."""
+    if len(starts) == 1:
+        return (), ()
+    steps = np.diff(starts)
+    breaks = np.flatnonzero(steps != steps[0])
+    count = int(breaks[0]) + 1 if len(breaks) else len(starts)
+    if len(starts) % count or (np.diff(starts.reshape(-1, count)) != steps[0]).any():
+        return None
+    outer = as_nest(starts[::count])
+    return None if outer is None else ((*outer[0], count), (*outer[1], int(steps[0])))
+
+
+def _views(memory: Bytes, region: Region, local: Bytes) -> Iterator[tuple[Bytes, Bytes]]:
+    """Views of a region, each with the same part of `local`, which is [start, row, byte]."""
+    starts, rows, row_bytes, pitch = region
+    nest = as_nest(starts)
+    if nest is None:
+        for start, part in zip(starts.tolist(), local, strict=True):
+            yield np.ndarray((rows, row_bytes), np.uint8, memory, start, (pitch, 1)), part
+        return
+    shape, strides = (*nest[0], rows, row_bytes), (*nest[1], pitch, 1)
+    # Splitting an axis never copies, so `local` can be written through its new shape.
+    yield np.ndarray(shape, np.uint8, memory, int(starts[0]), strides), local.reshape(shape)

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.execution.memory import Bytes, parts_of
+from ascend_lang.emulator.execution.memory import Bytes, as_nest, parts_of
 from ascend_lang.emulator.execution.tracing import Traced
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, Value, tidy
 
@@ -93,7 +93,7 @@ class Addresses:
         self.starts = np.array(starts)
         self.size = size
         self.low, self.high = min(starts), max(starts) + size
-        self._nest = _as_nest(self.starts)
+        self._nest = as_nest(self.starts)
         self._word = UNSIGNED[math.gcd(size, 4)]  # numpy is slow over many short runs of bytes
 
     def read(self, memory: Bytes, copy: bool) -> Array:
@@ -128,16 +128,3 @@ class Addresses:
         return np.ndarray(
             shape, self._word, memory, self.starts[0], (memory.strides[0], *strides, word)
         )
-
-
-def _as_nest(starts: Array) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-    """The trip counts and strides, outermost first, of the loops that give these addresses."""
-    if len(starts) == 1:
-        return (), ()
-    steps = np.diff(starts)
-    breaks = np.flatnonzero(steps != steps[0])
-    count = int(breaks[0]) + 1 if len(breaks) else len(starts)
-    if len(starts) % count or (np.diff(starts.reshape(-1, count)) != steps[0]).any():
-        return None
-    outer = _as_nest(starts[::count])
-    return None if outer is None else ((*outer[0], count), (*outer[1], int(steps[0])))

@@ -84,7 +84,7 @@ def _begin(gang: Gang, buffer: Buffer, addresses: list[int], size: int, kind: Ki
         if address % size:
             gang.report(bounds.misaligned(buffer, address, size))
     if buffer.memory is not None:
-        region = global_access.region_in(buffer, action, addresses, 1, size, 0)
+        region = global_access.region_in(buffer, action, np.array(addresses), 1, size, 0)
         global_access.log(gang, task, buffer, kind, region)
         return task
     start = addresses[0]

@@ -12,7 +12,6 @@ from ascend_lang.emulator.execution.core import Core
 from ascend_lang.emulator.execution.launch import Device, Launch, Wait
 from ascend_lang.emulator.execution.places import copied
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Waiting
 from ascend_lang.emulator.timing.events import Run, Sync
 from ascend_lang.hardware.chip import VECTOR_CORES
@@ -28,9 +27,8 @@ class _Worker:
 class Scheduler:
     """A device runs as many blocks at a time as it has cores. Later ones start as these end."""
 
-    def __init__(self, launch: Launch, entry: Location) -> None:
+    def __init__(self, launch: Launch) -> None:
         self._launch = launch
-        self._entry = entry
         self._random = random.Random(launch.schedule) if launch.schedule else None
         self._workers: list[_Worker] = []
         self._started = dict.fromkeys(launch.devices, 0)
@@ -44,7 +42,8 @@ class Scheduler:
         """Run until every block has ended (True), or none can go on (False)."""
         while True:
             for device in self._launch.devices:
-                self._admit(device)
+                if device.runs_here:
+                    self._admit(device)
             if not self._workers:
                 return True
             if not self._round():
@@ -58,7 +57,8 @@ class Scheduler:
                 return
             self._started[device] += len(members)
             self._resident[device] += len(members)
-            self._workers.append(_worker(Core(self._launch, device, members, self._entry)))
+            core = (device.make_core or Core)(self._launch, device, members)
+            self._workers.append(_worker(core))
 
     def _round(self) -> bool:
         """Give a turn to each core that is ready as the round begins. Says whether any was."""
@@ -89,6 +89,7 @@ class Scheduler:
         launch.progress.update()
         if core.events is not None:
             core.events.append(Sync(core.steps, core.at, "end"))
+            launch.instructions.update(core.instructions)
             core.device.runs.append(Run(core.members, core.events))
 
     @contextmanager
@@ -136,6 +137,6 @@ def _worker(core: Core) -> _Worker:
     def run() -> Waiting:
         # Structs are lists, which a kernel may change.
         arguments = [copied(argument) for argument in core.device.arguments]
-        yield from core.device.entry(core, *arguments) or ()
+        yield from core.launch.entry.run(core, *arguments) or ()
 
     return _Worker(core, run())

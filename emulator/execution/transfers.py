@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds, byte_sets
-from ascend_lang.emulator.checks.gm_races import Kind, Region
+from ascend_lang.emulator.checks.gm_races import Integers, Kind, Region
+from ascend_lang.emulator.checks.pipes import Task
 from ascend_lang.emulator.checks.ub_races import Footprint
 from ascend_lang.emulator.checks.undefined import Origin
 from ascend_lang.emulator.execution import global_access
@@ -42,25 +42,16 @@ class UbRows(NamedTuple):
 
 class GmRows(NamedTuple):
     buffer: Buffer
-    starts: list[int]
+    starts: Integers
     pitch: int
+
+    def rows_like(self, shape: UbRows) -> Region:
+        return Region(self.starts, shape.rows, shape.row_bytes, self.pitch)
 
     def region(self, action: str, shape: UbRows) -> Region:
         return global_access.region_in(
             self.buffer, action, self.starts, shape.rows, shape.row_bytes, self.pitch
         )
-
-    def views(
-        self, memory: Bytes, shape: UbRows, singly: bool = False
-    ) -> Iterator[tuple[slice, Bytes]]:
-        """Cores and their rows, as [core, row, byte]: all at once if they are evenly spaced."""
-        first, count = self.starts[0], len(self.starts)
-        step = self.starts[1] - first if count > 1 else 0
-        together = not singly and self.starts == [first + step * n for n in range(count)]
-        for row, start in enumerate(self.starts[:1] if together else self.starts):
-            cores = count if together else 1
-            extents, strides = (cores, shape.rows, shape.row_bytes), (step, self.pitch, 1)
-            yield slice(row, row + cores), np.ndarray(extents, np.uint8, memory, start, strides)
 
 
 def copy_in(gang: Gang, target: UbRows, source: GmRows, padding: Padding | None) -> None:
@@ -76,8 +67,7 @@ def copy_in(gang: Gang, target: UbRows, source: GmRows, padding: Padding | None)
     gang.log_ub(task, [rows.footprint(write=True) for rows in footprints])
 
     memory = source.buffer.memory
-    for cores, rows in source.views(memory.readable(), data):
-        data.view(ub.data)[cores] = rows
+    memory.load(source.rows_like(data), data.view(ub.data))
     taint = memory.undefined_in(region)
     if taint is None:
         data.view(ub.shadow)[...] = 0
@@ -95,31 +85,49 @@ def copy_in(gang: Gang, target: UbRows, source: GmRows, padding: Padding | None)
             pad.view(ub.shadow)[...] = 0
 
 
-def copy_out(
-    gang: Gang, target: GmRows, source: UbRows, atomic: tuple[AtomicOperation, ElementType] | None
-) -> None:
-    task, memory = gang.pipes.issue(Pipe.MTE3, gang.at), target.buffer.memory
+def begin_store(gang: Gang, target: GmRows, source: UbRows) -> tuple[Task, Region]:
+    """The checks on a copy to GM that need no look at GM."""
+    task = gang.pipes.issue(Pipe.MTE3, gang.at)
     _require_aligned(gang, source)
     _check_bounds(gang, "a copy reads", source)
     region = target.region("a copy writes", source)
     gang.log_ub(task, [source.footprint(write=False)])
     if gang.tracks_undefined and source.view(gang.ub.shadow).any():
         _report_undefined(gang, target, source)
-    global_access.log(gang, task, target.buffer, Kind.ATOMIC if atomic else Kind.WRITE, region)
+    return task, region
 
-    data = source.view(gang.ub.data)
-    if atomic is None:
-        for cores, rows in target.views(memory.writable(), source):
-            rows[...] = data[cores]
-        return
-    operation, element = atomic
-    if source.row_bytes % element.bytes or target.starts[0] % element.bytes:
-        raise bounds.misaligned(target.buffer, target.starts[0] + source.row_bytes, element.bytes)
+
+def copy_out(
+    gang: Gang, target: GmRows, source: UbRows, atomic: tuple[AtomicOperation, ElementType] | None
+) -> None:
+    task, region = begin_store(gang, target, source)
+    global_access.log(gang, task, target.buffer, Kind.ATOMIC if atomic else Kind.WRITE, region)
+    memory, data, rows = target.buffer.memory, source.view(gang.ub.data), target.rows_like(source)
+    if gang.trial is not None:
+        gang.trial.stores.append((memory, rows, data.copy()))
+    elif atomic is None:
+        memory.store(rows, data)
+    else:
+        _combine(gang, target.buffer, rows, data, *atomic)
+
+
+def _combine(
+    gang: Gang,
+    buffer: Buffer,
+    rows: Region,
+    data: Bytes,
+    operation: AtomicOperation,
+    element: ElementType,
+) -> None:
+    first = int(rows.starts[0])
+    if rows.row_bytes % element.bytes or first % element.bytes:
+        raise bounds.misaligned(buffer, first + rows.row_bytes, element.bytes)
     if element.is_float:
-        global_access.require_core_order(gang, memory)
-    for cores, rows in target.views(memory.writable(), source, singly=True):
-        values = rows.view(element.numpy)
-        _COMBINE[operation](values, data[cores].view(element.numpy), out=values)
+        global_access.require_core_order(gang, buffer.memory)
+    memory, shape = buffer.memory.writable(), (rows.rows, rows.row_bytes // element.bytes)
+    for start, update in zip(rows.starts.tolist(), data, strict=True):
+        values = np.ndarray(shape, element.numpy, memory, start, (rows.pitch, element.bytes))
+        _COMBINE[operation](values, update.view(element.numpy), out=values)
 
 
 def copy_within(gang: Gang, target: UbRows, source: UbRows) -> None:
@@ -170,7 +178,7 @@ def _check_bounds(gang: Gang, action: str, rows: UbRows) -> None:
 def _report_undefined(gang: Gang, target: GmRows, source: UbRows) -> None:
     shadow = source.view(gang.ub.shadow)
     core, row, byte = map(int, np.unravel_index((shadow != 0).argmax(), shadow.shape))
-    landing = target.buffer.element_at(target.starts[core] + row * target.pitch + byte)
+    landing = target.buffer.element_at(int(target.starts[core]) + row * target.pitch + byte)
     gang.report(
         gang.origins.fault(
             int(shadow[core, row, byte]),

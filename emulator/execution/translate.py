@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ascend_lang.emulator import simt
-from ascend_lang.emulator.execution import effects, places
+from ascend_lang.emulator.execution import effects, places, trips
 from ascend_lang.emulator.execution.expressions import (
     Expressions,
     Namespace,
@@ -31,6 +31,7 @@ class Entry(NamedTuple):
     run: Callable[..., Any]  # `run(core, *arguments)`
     polls: bool  # it may wait for flags in GM
     uses_simt: bool
+    may_run_on: bool  # it has a scalar loop that is not sure to end
     lockstep: bool  # its results cannot depend on how its cores take turns
 
 
@@ -45,7 +46,18 @@ class Translator:
         threaded = [vector for vector in launched if vector.context is Context.SIMT]
         polls = any(isinstance(node, tree.Loop) and effects.is_polling(node) for node in nodes)
         lockstep = not polls and not any(map(simt.depends_on_core_order, threaded))
-        return Entry(function, self.function(function)[0], polls, bool(threaded), lockstep)
+        may_run_on = any(isinstance(n, tree.Loop) and not effects.is_bounded(n) for n in nodes)
+        run, _ = self.function(function)
+        return Entry(function, run, polls, bool(threaded), may_run_on, lockstep)
+
+    def trip(
+        self, owner: tree.Function, loop: tree.Loop, inputs: list[tree.Variable]
+    ) -> Callable[..., Any]:
+        """One trip of a loop, as a function of the variables that it reads."""
+        body = tree.Function(
+            owner.name, loop.location, owner.context, inputs, ctype.VOID, loop.body
+        )
+        return self.function(body)[0]
 
     def function(self, function: tree.Function) -> tuple[Callable[..., Any], bool]:
         """The Python function, and whether it is a generator."""
@@ -72,8 +84,7 @@ class _FunctionWriter:
         self._lines: list[str] = []
         self._depth = 0
         self._temporaries = 0
-        self._loops: list[tree.Loop] = []
-        self._trip_ends: list[str] = []  # what each enclosing loop does before its next trip
+        self._loops: list[tuple[tree.Loop, str]] = []  # each with the last line of its trips
 
     def text(self) -> str:
         parameters = self._function.parameters
@@ -212,6 +223,9 @@ class _FunctionWriter:
         self._emit(f"if {undefined}: [{assigned}] = m.leave_branch({assigned})")
 
     def _loop(self, node: tree.Loop) -> None:
+        if self._function.context is Context.SCALAR and effects.carries_only_counter(node):
+            self._tile_loop(node)
+            return
         if self._function.context is not Context.SCALAR or not effects.is_polling(node):
             self._trips(node, "")
             return
@@ -220,9 +234,33 @@ class _FunctionWriter:
         with self._indented(f"with m.polling() as {memory}"):
             self._trips(node, f"yield from m.poll({memory}, [{variables}])")
 
+    def _tile_loop(self, node: tree.Loop) -> None:
+        """The body becomes a function, so that `trips.py` can run it on other members."""
+        assert node.counter is not None and node.bound is not None
+        element = element_of(node.counter.type)
+        assert element is not None
+        inputs = [
+            variable
+            for variable in effects.free_variables(node.body)
+            if variable is not node.counter
+        ]
+        body, watcher = (
+            self._translator.trip(self._function, node, [node.counter, *inputs]),
+            self._temporary(),
+        )
+        counter = self._expressions.local(node.counter)
+        variables = [self._expressions.local(variable) for variable in inputs]
+        start = [self._name(body), counter, self._value(node.bound), element.highest, *variables]
+        self._emit(f"{watcher} = {self._expressions.apply(trips.watch, 'm', *start)}")
+        self._loops.append((node, ""))
+        with self._indented(f"while {self._value(node.condition)}"):
+            self._emit(f"if {watcher}: {counter} = {watcher}.begin_trip({counter})")
+            self._emit(self._expressions.apply(body, "m", counter, *variables))
+            self._next_trip()
+        self._loops.pop()
+
     def _trips(self, node: tree.Loop, trip_end: str) -> None:
-        self._loops.append(node)
-        self._trip_ends.append(trip_end)
+        self._loops.append((node, trip_end))
         in_vector = self._function.context is Context.SIMD
         if in_vector:
             self._emit(f"m.enter_loop({self._name(node)})")
@@ -232,16 +270,15 @@ class _FunctionWriter:
             self._block(node.body)
             self._next_trip()
         self._loops.pop()
-        self._trip_ends.pop()
 
     def _next_trip(self) -> None:
-        loop = self._loops[-1]
+        loop, trip_end = self._loops[-1]
         self._block(loop.step)
         self._locate(loop)
         self._emit("m.steps += 1")
         self._emit("if m.steps > m.checkpoint: m.pause()")
-        if self._trip_ends[-1]:
-            self._emit(self._trip_ends[-1])
+        if trip_end:
+            self._emit(trip_end)
 
     def _launch(self, node: tree.Launch) -> None:
         arguments = ", ".join(map(self._expressions.owned, node.arguments))

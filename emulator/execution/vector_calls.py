@@ -51,7 +51,7 @@ def run_simd(
         size = summary.instructions.total()
         gang.events.append(events.VectorTask(gang.steps, call, size, summary.scalars))
         for name, count in summary.instructions.items():
-            launch.instructions[name] += count * len(gang.members)
+            gang.instructions[name] += count * len(gang.members)
 
 
 def _run_directly(
@@ -92,8 +92,9 @@ def run_simt(
 
 
 def _charge(gang: Gang, steps: int) -> None:
-    gang.checkpoint -= steps
-    gang.vector_steps += steps
+    if gang.launch.entry.may_run_on:  # then the step limit must allow for what its trips cost
+        gang.checkpoint -= steps
+        gang.vector_steps += steps
     gang.changes += 1
     gang.launch.progress.update()
 

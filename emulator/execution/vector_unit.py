@@ -15,6 +15,7 @@ from ascend_lang.emulator.checks.barriers import Access, AccessOrder
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, Processor, Rules
 from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.frontend import tree
 from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Accesses, Buffer, Pointer
 from ascend_lang.emulator.ops.registry import Instruction
@@ -46,6 +47,7 @@ class CheckedUnit(Processor):
         self.order = AccessOrder()
         self.executed: Counter[Instruction] = Counter()
         self.scalars: list[Any] = []  # what `read` and `number` gave, for the cycle model
+        self._node: tree.Intrinsic | None = None
         self._enabled: dict[tuple[Mask, int, int], int] = {}
 
     def run(self) -> None:
@@ -61,6 +63,10 @@ class CheckedUnit(Processor):
             if fault.location != self.call.location:
                 fault.notes.append(note_at("the vector function is called at", self.call.location))
             raise
+
+    def execute(self, node: tree.Intrinsic, *operands: Any) -> Any:
+        self.at, self._node = node.location, node
+        return self.perform(node.instruction, *operands)
 
     def perform(self, instruction: Instruction, *operands: Any) -> Any:
         self.executed[instruction] += 1
@@ -148,7 +154,10 @@ class CheckedUnit(Processor):
 
     def _access(self, kind: int, buffer: Buffer, touched: ByteSet) -> Access:
         write = kind in (VEC_STORE, SCALAR_STORE)
-        return Access(len(self.order.accesses), kind, write, buffer, touched, touched, self.at)
+        node = self._node if kind in (VEC_LOAD, VEC_STORE) else None
+        return Access(
+            len(self.order.accesses), kind, write, buffer, touched, touched, self.at, node
+        )
 
     def _enabled_bytes(self, mask: Mask, lanes: int, size: int) -> int:
         key = (mask, lanes, size)

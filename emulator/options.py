@@ -1,0 +1,72 @@
+"""The options of a launch, checked."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from ascend_lang.emulator.execution.launch import REFERENCE, Strategy
+from ascend_lang.emulator.execution.processor import Rules
+from ascend_lang.emulator.execution.translate import Entry
+from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE
+from ascend_lang.hardware.chip import MAX_BLOCKS
+
+Mode = Literal["fast", "reference"]
+
+# The default step limit of a core grows with the data, so that it only ever stops a runaway loop.
+_BASE_STEPS = 3_000_000
+_STEPS_PER_BYTE = 16
+
+
+class Options(NamedTuple):
+    blocks: int
+    is_reference: bool
+    ignore: frozenset[str]
+    schedule: int
+    step_limit: int | None
+
+    def rules(self, tensor_bytes: int) -> Rules:
+        return Rules(self.ignore, self.step_limit or _BASE_STEPS + _STEPS_PER_BYTE * tensor_bytes)
+
+    def first_strategy(self, entry: Entry) -> Strategy:
+        if self.is_reference:
+            return REFERENCE
+        lockstep = self.blocks > 1 and entry.lockstep and not self.schedule
+        # Trips prove their independence through the checks, so they need them all.
+        return Strategy(lockstep, trips=not (self.ignore or entry.polls), unplanned=())
+
+
+def check_options(
+    blocks: int, mode: Mode, ignore: Iterable[str], schedule: int, step_limit: int | None
+) -> Options:
+    if mode not in ("fast", "reference"):
+        raise ValueError(f'mode must be "fast" or "reference", not {mode!r}')
+    return Options(
+        _integer("blocks", blocks, 0, MAX_BLOCKS),
+        "reference" in (mode, os.environ.get("ASCEND_LANG_MODE")),
+        _ignored_codes(ignore),
+        _integer("schedule", schedule, 0, 2**63),
+        None if step_limit is None else _integer("step_limit", step_limit, 1, 2**63),
+    )
+
+
+def _ignored_codes(ignore: Iterable[str]) -> frozenset[str]:
+    if not isinstance(ignore, Iterable):
+        raise TypeError(f"ignore must list fault codes, but is {ignore!r}")
+    codes = [ignore] if isinstance(ignore, str) else list(ignore)
+    for code in codes:
+        if code not in FAULT_CODES:
+            raise ValueError(f"ignore has {code!r}, but the codes are {', '.join(FAULT_CODES)}")
+        if code in UNIGNORABLE:
+            raise ValueError(f"{code!r} cannot be ignored, since it leaves no way to run on")
+    return frozenset(codes)
+
+
+def _integer(name: str, value: object, low: int, high: int) -> int:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if not low <= int(value) <= high:
+        raise ValueError(f"{name} must be from {low} to {high}, not {value}")
+    return int(value)

@@ -1,0 +1,38 @@
+"""What a program keeps from one launch to the next. It may be used from several threads."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ascend_lang.emulator.arguments import check_arguments
+from ascend_lang.emulator.execution.traces import Traces
+from ascend_lang.emulator.execution.translate import Entry, Translator
+from ascend_lang.emulator.frontend.unit import Unit
+
+
+class Translation:
+    def __init__(self, unit: Unit) -> None:
+        self.names = tuple(unit.entry_names)
+        self.traces = Traces()
+        self._unit = unit
+        self._translator = Translator()
+        self._entries: dict[str, Entry] = {}
+        self._lock = threading.Lock()
+
+    def entry(self, name: str) -> Entry:
+        if not isinstance(name, str):
+            raise TypeError(f"the kernel's name must be a str, not {type(name).__name__}")
+        with self._lock:
+            if name not in self._entries:
+                try:
+                    function = self._unit.entry(name)
+                except LookupError as error:
+                    raise ValueError(*error.args) from None
+                self._entries[name] = self._translator.entry(function)
+            return self._entries[name]
+
+    def arguments(self, entry: Entry, given: Sequence[object], outputs: Iterable[int]) -> list[Any]:
+        with self._lock:
+            return check_arguments(entry.function, given, tuple(outputs), self._unit.defaults)
