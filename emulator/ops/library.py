@@ -23,6 +23,7 @@ from ascend_lang.emulator.ops import (
     tensor_repeats,
     tensors,
     unaligned,
+    uncached,
 )
 from ascend_lang.emulator.ops.registry import Table
 
@@ -41,6 +42,7 @@ TABLES: tuple[Table, ...] = (
     masks.table,
     dma.table,
     sync.table,
+    uncached.table,
     control.table,
     control.anywhere,
     tensors.table,

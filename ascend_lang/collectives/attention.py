@@ -1,0 +1,141 @@
+"""`reduce_to_root`: checking a call, and giving each device its place in the merge tree."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.arrays import Array
+from ascend_lang.collectives.merge_kernel import (
+    NOBODY,
+    STAT_COLUMNS,
+    UNMERGED,
+    merge_kernel,
+)
+from ascend_lang.collectives.merge_tree import MergeTree
+from ascend_lang.collectives.shards import Shards
+from ascend_lang.hardware.dtypes import BF16, F16, F32, ElementType
+from ascend_lang.mesh import Mesh, per_device, require_same, whole_number, writable_like
+
+
+def reduce_to_root(
+    mesh: Mesh,
+    l: Sequence[Any],  # noqa: E741
+    s: Sequence[Any],
+    m: Sequence[Any],
+    root_coord: int | Sequence[int],
+    *,
+    scale_fp32: float = 1.0,
+    topology: str = "linear",
+    output_tensor: Sequence[Sequence[Any]] | None = None,
+    intermediate_tensor: Sequence[Any] | None = None,
+) -> tuple[list[Any], list[Any], list[Any]]:
+    """Merge the devices' attention states, and divide `l` by `s`.
+
+    `l` holds weighted values, `s` sums of weights, and `m` the largest scores before scaling. Each
+    32 columns of `s` and `m` go with an equal block of `l`'s, which their first column scales.
+    Gives three lists that hold None except at the root.
+    """
+    state = [Shards.of(mesh, *named) for named in ((l, "l"), (s, "s"), (m, "m"))]
+    rows, blocks, width = _layout(*state)
+    tree = MergeTree.of(mesh.size, _device_at(root_coord, mesh.shape), topology)
+    if not (isinstance(scale_fp32, numbers.Real) and abs(float(scale_fp32)) <= F32.highest):
+        raise ValueError(f"`scale_fp32` must be a finite float32, got {scale_fp32!r}")
+    require_same(mesh, "starting a merge", {"the tree": tree, "`scale_fp32`": scale_fp32})
+    targets = None if output_tensor is None else _targets(mesh, output_tensor, state, tree.root)
+    element, packed = state[0].element, (rows, blocks, width + 2 * STAT_COLUMNS)
+    scratch_type, lent = _intermediate(mesh, intermediate_tensor, state)
+    scratch = [array.reshape(packed).copy() for array in lent]
+
+    shapes = [(rows, blocks, columns) for columns in (width, STAT_COLUMNS, STAT_COLUMNS)]
+    merged = [[np.zeros(shape, element.numpy) for _ in mesh.local_devices] for shape in shapes]
+    mesh.launch(
+        merge_kernel(element.name, scratch_type.name, width),
+        *(shards.reshaped(*shape) for shards, shape in zip(state, shapes, strict=True)),
+        *merged,
+        float(scale_fp32),
+        *map(list, zip(*(_place(tree, device) for device in mesh.local_devices), strict=True)),
+        windows={"intermediate": scratch} if scratch else None,
+    )
+    for array, received in zip(lent, scratch, strict=True):
+        array[...] = received.reshape(array.shape)
+
+    results: list[list[Any]] = [[None] * len(mesh.local_devices) for _ in state]
+    if tree.root in mesh.local_devices:
+        at = mesh.local_devices.index(tree.root)
+        for k, shards in enumerate(state):
+            (results[k][at],) = shards.results([merged[k][at]], shards.shape)
+            if output_tensor is not None and targets is not None:
+                targets[k][...] = merged[k][at].reshape(shards.shape)
+                results[k][at] = output_tensor[k][at]
+    return results[0], results[1], results[2]
+
+
+def _layout(values: Shards, sums: Shards, peaks: Shards) -> tuple[int, int, int]:
+    """How many rows and blocks a state has, and how wide a block of `l` is."""
+    types = [shards.element for shards in (values, sums, peaks)]
+    if types[0] not in (BF16, F16, F32) or len(set(types)) > 1:
+        given = ", ".join(map(str, types))
+        raise ValueError(f"`l`, `s` and `m` must all be bfloat16, float16 or float32, got {given}")
+    shapes = f"`l` is {values.shape}, `s` is {sums.shape} and `m` is {peaks.shape}"
+    if len(values.shape) < 2 or sums.shape != peaks.shape or sums.shape[:-1] != values.shape[:-1]:
+        raise ValueError(f"a state needs the same rows in all three, and `s` like `m`: {shapes}")
+    blocks, rest = divmod(sums.shape[-1], STAT_COLUMNS)
+    if rest or not blocks:
+        raise ValueError(f"`s` and `m` need {STAT_COLUMNS} columns for each block: {shapes}")
+    width, rest = divmod(values.shape[-1], blocks)
+    if rest or not width:
+        raise ValueError(f"the columns of `l` do not divide into {blocks} block(s): {shapes}")
+    return math.prod(values.shape[:-1]), blocks, width
+
+
+def _device_at(coordinate: Any, shape: tuple[int, ...]) -> int:
+    given = coordinate if isinstance(coordinate, tuple | list | np.ndarray) else [coordinate]
+    place = tuple(whole_number(index, "each index of `root_coord`") for index in given)
+    if len(place) != len(shape) or not all(0 <= i < n for i, n in zip(place, shape, strict=True)):
+        raise ValueError(f"`root_coord` {place} is not on a mesh of shape {shape}")
+    return int(np.ravel_multi_index(place, shape))
+
+
+def _place(tree: MergeTree, device: int) -> tuple[int, Array, int, int, int]:
+    """The kernel's arguments `leaf`, `Branches`, `branches`, `parent` and `slot`."""
+    leaf, branches, parent = tree.leaf_of(device), tree.branches_of(device), tree.parent(device)
+    table = np.full(max(len(tree.children).bit_length(), 1), NOBODY, np.int32)
+    table[: len(branches)] = branches
+    siblings = [] if parent is None else tree.branches_of(parent)
+    slot = siblings.index(device) if device in siblings else UNMERGED
+    leaf, parent = (NOBODY if other is None else other for other in (leaf, parent))
+    return leaf, table, len(branches), parent, slot
+
+
+def _targets(mesh: Mesh, output_tensor: Any, state: Sequence[Shards], root: int) -> list[Array]:
+    """The root's three output tensors, if it is in this process. Other devices may have None."""
+    if not isinstance(output_tensor, tuple | list) or len(output_tensor) != len(state):
+        raise ValueError("`output_tensor` must be three lists, for `l`, `s` and `m`")
+    targets = []
+    for k, shards in enumerate(state):
+        name = f"output_tensor[{k}]"
+        values = per_device(mesh, output_tensor[k], name)
+        for device, value in zip(mesh.local_devices, values, strict=True):
+            if value is None and device == root:
+                raise ValueError(f"`{name}` has None for the root, device {root}")
+            if value is not None:
+                array = writable_like(value, name, shards.shape, shards.element.numpy)
+                targets += [array] * (device == root)
+    return targets
+
+
+def _intermediate(
+    mesh: Mesh, given: Any, state: Sequence[Shards]
+) -> tuple[ElementType, list[Array]]:
+    """The type in which a leaf's state arrives, and the caller's arrays for it."""
+    element = state[0].element
+    if given is None:
+        return element, []
+    name = "intermediate_tensor"
+    scratch = Shards.of(mesh, given, name)
+    element = F32 if scratch.element is F32 else element
+    shape = (*state[0].shape[:-1], sum(shards.shape[-1] for shards in state))
+    return element, [writable_like(array, name, shape, element.numpy) for array in scratch.arrays]

@@ -1,0 +1,235 @@
+"""`al.Mesh`: emulated devices that run one kernel together."""
+
+import math
+import numbers
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ascend_lang.arrays import Array, as_numpy
+from ascend_lang.emulator.mesh import addresses
+from ascend_lang.emulator.mesh.devices import Call, Devices
+from ascend_lang.emulator.mesh.fabric import OneProcess, Processes, gather
+from ascend_lang.emulator.mesh.mpi import Ranks
+from ascend_lang.hardware.chip import VECTOR_CORES
+from ascend_lang.kernel import Kernel, internals
+from ascend_lang.signature import Launch, Signature
+from ascend_lang.tir_passes.ir import mesh as ir
+
+
+class Mesh:
+    """A grid of emulated devices, numbered in row-major order.
+
+    The "local" engine runs them all in this process, and "mpi" one on each rank. `seed` picks how
+    cores interleave. `timeout` is the longest that a rank waits for another, in seconds.
+    """
+
+    def __init__(
+        self,
+        shape: int | Sequence[int],
+        engine: Literal["local", "mpi"] = "local",
+        *,
+        seed: int = 0,
+        timeout: float = 60.0,
+    ) -> None:
+        extents = shape if isinstance(shape, tuple | list) else [shape]
+        self._shape = tuple(whole_number(n, "each extent of a mesh", least=1) for n in extents)
+        size = math.prod(self._shape)
+        if not self._shape or size > addresses.MAX_DEVICES:
+            raise ValueError(f"a mesh has 1 to {addresses.MAX_DEVICES} devices, got shape {shape}")
+        self._seed = whole_number(seed, "`seed`", least=0)
+        self._engine = engine
+        self._devices = Devices(size, _processes(engine, size, timeout))
+        self._launches = 0
+        self._last_kernel: Kernel | None = None
+        require_same(self, "making a Mesh", {"shape": self._shape})
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def size(self) -> int:
+        """How many devices there are, in all processes."""
+        return self._devices.count
+
+    @property
+    def local_devices(self) -> range:
+        """The devices of this process. Lists of arguments and results have an item for each."""
+        return self._devices.local
+
+    @property
+    def bytes_sent(self) -> NDArray[np.int64]:
+        """`[src, dst]`: all that kernels have written to other devices so far, flags included."""
+        return self._devices.bytes_sent.copy()
+
+    @property
+    def last_kernel(self) -> Kernel | None:
+        """The kernel of the latest launch. After a collective, its `source` is what ran."""
+        return self._last_kernel
+
+    def launch(
+        self,
+        kernel: Kernel,
+        *args: Any,
+        windows: Mapping[str, Sequence[Any]] | None = None,
+        mode: Literal["fast", "reference"] = "fast",
+        ignore: Collection[str] = (),
+    ) -> Any:
+        """Run a kernel on every device, with every check on. Each result is a list.
+
+        An argument is a list with an item for each local device, or one number for all. Windows
+        are left out: they are allocated, unless `windows` gives arrays for them by name.
+        """
+        if not isinstance(kernel, Kernel):
+            raise TypeError(f"expected a compiled kernel, got {type(kernel).__name__}")
+        signature, program = internals(kernel)
+        launches = self._bind(signature, args)
+        shared = signature.windows or ()
+        for launch in launches:
+            if launch.blocks > VECTOR_CORES and signature.windows is not None:
+                raise ValueError(
+                    f"{kernel.name} would launch {launch.blocks} blocks, but a waiting block keeps "
+                    f"its core and a device has {VECTOR_CORES}; use T.Persistent"
+                )
+        self._require_symmetry(kernel, signature, launches)
+        lent = self._lend(signature, launches, windows or {})
+        self._launches += 1
+        self._last_kernel = kernel
+        devices = zip(self.local_devices, launches, strict=True)
+        self._devices.launch(
+            program,
+            kernel.name,
+            [self._call(signature, device, launch) for device, launch in devices],
+            windows=shared,
+            flags=None if signature.windows is None else len(signature.params),
+            mode=mode,
+            ignore=ignore,
+            schedule=self._seed,
+        )
+        for theirs, window in lent:
+            theirs[...] = window
+        results = [launch.finish() for launch in launches]
+        if len(signature.returned) > 1:
+            return tuple(map(list, zip(*results, strict=True)))
+        return results if signature.returned else None
+
+    def _bind(self, signature: Signature, args: Sequence[Any]) -> list[Launch]:
+        names = [str(param.name) for param in signature.inputs]
+        if len(args) != len(names):
+            raise TypeError(f"{signature} takes {len(names)} arguments, got {len(args)}")
+        columns = [
+            [arg] * len(self.local_devices)
+            if isinstance(arg, numbers.Number | np.generic)
+            else per_device(self, arg, name)
+            for name, arg in zip(names, args, strict=True)
+        ]
+        launches = []
+        for at, device in enumerate(self.local_devices):
+            try:
+                place = {ir.DEVICE: device, ir.DEVICES: self.size}
+                launches.append(signature.bind([column[at] for column in columns], place))
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"on device {device}, {error}") from None
+        return launches
+
+    def _require_symmetry(
+        self, kernel: Kernel, signature: Signature, launches: Sequence[Launch]
+    ) -> None:
+        names = {at: f"the window `{signature.params[at].name}`" for at in signature.windows or ()}
+        shapes = [{name: each.args[at].shape for at, name in names.items()} for each in launches]
+        require_same(self, "launching a kernel", *({"kernel": kernel.source, **s} for s in shapes))
+
+    def _lend(
+        self, signature: Signature, launches: Sequence[Launch], given: Mapping[str, Sequence[Any]]
+    ) -> list[tuple[Array, Array]]:
+        """Each of the caller's arrays for a window, with the copy that the launch will use."""
+        positions = {str(signature.params[at].name): at for at in signature.windows or ()}
+        lent = []
+        for name, arrays in given.items():
+            if name not in positions:
+                raise ValueError(f"`windows` has {name!r}, but the windows are {list(positions)}")
+            for launch, value in zip(launches, per_device(self, arrays, name), strict=True):
+                window = launch.args[positions[name]]
+                lent.append((writable_like(value, name, window.shape, window.dtype), window))
+                window[...] = lent[-1][0]
+        return lent
+
+    def _call(self, signature: Signature, device: int, launch: Launch) -> Call:
+        args, outputs = launch.args, launch.outputs if launch.blocks else ()
+        if signature.windows is not None:
+            supplied = {
+                ir.FLAGS: np.broadcast_to(np.int64(0), self.size * ir.FLAG_WORDS_PER_DEVICE),
+                ir.PEERS: addresses.distances(device, self.size),
+                ir.DEVICE: device,
+                ir.DEVICES: self.size,
+                ir.EPOCH: self._launches * ir.STEPS_PER_LAUNCH,
+            }
+            count = len(signature.params)
+            args = [*args[:count], *map(supplied.get, ir.MESH_PARAMETERS), *args[count:]]
+        return Call(args, launch.blocks, outputs)
+
+    def __repr__(self) -> str:
+        return f"Mesh({self._shape}, engine={self._engine!r})"
+
+
+def whole_number(value: Any, what: str, least: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{what} must be an integer, got {value!r}")
+    if least is not None and int(value) < least:
+        raise ValueError(f"{what} must be at least {least}, got {value}")
+    return int(value)
+
+
+def per_device(mesh: Mesh, values: Any, name: str) -> list[Any]:
+    """`values`, which must have an item for each device of this process."""
+    count = len(mesh.local_devices)
+    wanted = f"`{name}` must be a list with an item for each of this process's {count} device(s)"
+    if not isinstance(values, list | tuple):
+        raise TypeError(f"{wanted}, got {type(values).__name__}")
+    if len(values) != count:
+        raise ValueError(f"{wanted}, got {len(values)} items")
+    return list(values)
+
+
+def writable_like(value: Any, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """An array of the caller's that a result will be written to."""
+    array = as_numpy(value, name)
+    if (array.shape, array.dtype) != (shape, dtype):
+        raise ValueError(f"`{name}` must be {dtype} {shape}, got {array.dtype} {array.shape}")
+    if not array.flags.writeable:
+        raise ValueError(f"`{name}` is written to, but that array is read-only")
+    return array
+
+
+def require_same(mesh: Mesh, doing: str, *facts: Mapping[str, Any]) -> None:
+    """Check that all devices agree. `facts` has an item for each local device, or one for all."""
+    own = list(facts) * (len(mesh.local_devices) // len(facts))
+    first, *others = (
+        each for share in gather(mesh._devices.processes, doing, own) for each in share
+    )
+    for device, other in enumerate(others, 1):
+        for name, value in first.items():
+            if other.get(name) != value:
+                short = max(len(str(value)), len(str(other.get(name)))) < 200
+                detail = f": {value} on device 0, but {other.get(name)} on device {device}"
+                ending = detail if short else f", but devices 0 and {device} differ"
+                raise ValueError(f"{name} must be the same on every device{ending}")
+
+
+def _processes(engine: str, devices: int, timeout: float) -> Processes:
+    if engine not in ("local", "mpi"):
+        raise ValueError(f'`engine` must be "local" or "mpi", got {engine!r}')
+    if not (isinstance(timeout, numbers.Real) and timeout > 0):
+        raise ValueError(f"`timeout` must be a positive number of seconds, got {timeout!r}")
+    if engine == "local":
+        return OneProcess()
+    ranks = Ranks(float(timeout))
+    if ranks.count != devices:
+        raise ValueError(
+            f"a mesh of {devices} devices needs as many ranks, but this job has {ranks.count}; "
+            f"start it with `mpiexec -n {devices} python -m mpi4py script.py`"
+        )
+    return ranks

@@ -1,0 +1,1 @@
+"""Several devices that run one kernel, and reach each other only by messages."""

@@ -1,0 +1,49 @@
+"""The address space of a mesh. Each window lies at the same offset in every device's memory."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ascend_lang.emulator.checks.gm_races import Region
+from ascend_lang.emulator.execution.memory import Bytes, GlobalMemory
+from ascend_lang.emulator.mesh.reports import not_a_copy
+
+_DEVICE_SHIFT, _WINDOW_SHIFT = 56, 40
+_FIRST_WINDOW = 1 << 15  # private tensors lie below
+_DEVICE_BYTES = 1 << _DEVICE_SHIFT
+MAX_DEVICES = 1 << 63 - _DEVICE_SHIFT
+FLAGS = -1  # stands where a window's position would
+
+
+def distances(device: int, devices: int) -> NDArray[np.int64]:
+    """For each device, the bytes from `device`'s windows to its own."""
+    return (np.arange(devices, dtype=np.int64) - device) * _DEVICE_BYTES
+
+
+def base_of(device: int, window: int) -> int:
+    return device * _DEVICE_BYTES + (_FIRST_WINDOW + window << _WINDOW_SHIFT)
+
+
+def place_of(address: int) -> tuple[int, int]:
+    """The device and the window that an address would be in."""
+    device, offset = divmod(address, _DEVICE_BYTES)
+    return device, (offset >> _WINDOW_SHIFT) - _FIRST_WINDOW
+
+
+class Mapped(GlobalMemory):
+    """A peer's window, or any device's flags. It holds no bytes: a core sends them as messages."""
+
+    def __init__(self, name: str, device: int, window: int, size: int) -> None:
+        super().__init__(name, np.broadcast_to(np.uint8(0), size), flags=True)
+        self.device, self.window = device, window
+        self.base = base_of(device, window)
+
+    def readable(self) -> Bytes:
+        raise not_a_copy(self.name, self.window == FLAGS)
+
+    def writable(self) -> Bytes:
+        return self.readable()
+
+    def load(self, region: Region, into: Bytes) -> None:
+        self.readable()

@@ -1,0 +1,123 @@
+"""The devices of a mesh, and the launch of one kernel on all of them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ascend_lang.emulator.arguments import tensors_in
+from ascend_lang.emulator.execution.attempts import run_attempts
+from ascend_lang.emulator.execution.launch import Device, Launch, Strategy
+from ascend_lang.emulator.execution.progress import Progress
+from ascend_lang.emulator.execution.translate import Entry
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.machine import Waiting
+from ascend_lang.emulator.mesh.core import MeshCore
+from ascend_lang.emulator.mesh.fabric import Fabric, OneProcess, Processes, gather
+from ascend_lang.emulator.mesh.memory import DeviceMemory
+from ascend_lang.emulator.mesh.port import Port
+from ascend_lang.emulator.options import Mode, check_options
+from ascend_lang.emulator.program import Program
+
+
+class Call(NamedTuple):
+    """One device's share of a launch, as `Program.launch` would take it."""
+
+    args: Sequence[object]
+    blocks: int = 1
+    outputs: Sequence[int] = ()
+
+
+class Devices:
+    """Between launches, devices keep only their flags."""
+
+    def __init__(self, count: int, processes: Processes | None = None) -> None:
+        self.count = count
+        self.processes = processes or OneProcess()
+        share = count // self.processes.count
+        self.local = range(share * self.processes.index, share * (self.processes.index + 1))
+        self.bytes_sent = np.zeros((count, count), np.int64)  # as [source, target]
+        self._flags: dict[int, dict[int, int]] = {device: {} for device in self.local}
+
+    def launch(
+        self,
+        program: Program,
+        name: str,
+        calls: Sequence[Call],
+        *,
+        windows: Sequence[int] = (),
+        flags: int | None = None,
+        mode: Mode = "fast",
+        ignore: Iterable[str] = (),
+        schedule: int = 0,
+    ) -> None:
+        """Run a kernel on every device, given a call for each one of this process.
+
+        `windows` and `flags` are positions of array arguments. Another device's are at
+        `addresses.distances` from them. The array for the flags gives only their size. After an
+        error, the flags and all arrays but windows hold what they held before.
+        """
+        translation = program._translation
+        entry = _noting_ends(translation.entry(name))
+        options = check_options(max(call.blocks for call in calls), mode, ignore, schedule, None)
+        arguments = [translation.arguments(entry, call.args, call.outputs) for call in calls]
+        sizes = [sum(tensor.array.nbytes for tensor in tensors_in(each)) for each in arguments]
+        rules = options.rules(max(sizes))
+        progress = Progress(name, sum(call.blocks for call in calls), sum(sizes))
+        shares = gather(self.processes, "starting a kernel", [call.blocks for call in calls])
+        blocks = [count for share in shares for count in share]
+        memories: dict[int, DeviceMemory]
+        fabric: Fabric
+
+        def prepare(strategy: Strategy) -> Launch:
+            nonlocal memories, fabric
+            memories = {
+                device: DeviceMemory(device, each, windows, flags, rules.ignore)
+                for device, each in zip(self.local, arguments, strict=True)
+            }
+            ports = {d: Port(d, m.windows, m.flags, self._flags[d]) for d, m in memories.items()}
+            fabric = Fabric(self.processes, ports, memories[self.local[0]].flags, self.count)
+            devices = _devices(blocks, memories, fabric)
+            return Launch(entry, devices, rules, strategy, translation.traces, progress, schedule)
+
+        run_attempts(prepare, options.first_strategy(entry), lambda launch: fabric.run(launch))
+        if "unwritten-output" not in rules.ignore:
+            fabric.agree_on(_unwritten_output(memories, entry))
+        self.bytes_sent += sum(gather(self.processes, "counting bytes", fabric.bytes_sent))
+        for device, memory in memories.items():
+            memory.commit()
+            self._flags[device].update(fabric.ports[device].flag_values())
+
+
+def _noting_ends(entry: Entry) -> Entry:
+    """The kernel as a mesh runs it: a core at a time, even if it has lost all its waits."""
+
+    def run(core: MeshCore, *arguments: Any) -> Waiting:
+        yield from entry.run(core, *arguments) or ()
+        core.end()
+
+    return entry._replace(run=run, polls=True, lockstep=False)
+
+
+def _devices(
+    blocks: Sequence[int], memories: Mapping[int, DeviceMemory], fabric: Fabric
+) -> list[Device]:
+    """Those of other processes are here only so that all processes number the cores alike."""
+    make_core = functools.partial(MeshCore, fabric)
+    return [
+        Device(memory.arguments, count, memory.buffers, make_core)
+        if (memory := memories.get(index))
+        else Device((), count, (), runs_here=False)
+        for index, count in enumerate(blocks)
+    ]
+
+
+def _unwritten_output(memories: Mapping[int, DeviceMemory], entry: Entry) -> Fault | None:
+    for device, memory in memories.items():
+        if fault := memory.unwritten_output():
+            fault.device, fault.location = device, entry.function.location
+            return fault
+    return None

@@ -1,0 +1,120 @@
+"""Carries the messages of one launch between devices, in this process or in others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ascend_lang.emulator.execution.launch import Launch
+from ascend_lang.emulator.execution.scheduler import Scheduler
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.mesh import addresses
+from ascend_lang.emulator.mesh.messages import Message, Store
+from ascend_lang.emulator.mesh.port import Port
+
+
+class Processes(Protocol):
+    """The processes that share a mesh. Each runs an equal, consecutive share of its devices."""
+
+    @property
+    def index(self) -> int: ...
+
+    @property
+    def count(self) -> int: ...
+
+    def exchange(self, topic: str, items: Sequence[Any]) -> list[Any]:
+        """Give each process its item, and get one from each. All must name the same topic."""
+
+
+class OneProcess:
+    index, count = 0, 1
+
+    def exchange(self, topic: str, items: Sequence[Any]) -> list[Any]:
+        return list(items)
+
+
+def gather(processes: Processes, topic: str, item: Any) -> list[Any]:
+    """Every process's item."""
+    return processes.exchange(topic, [item] * processes.count)
+
+
+class _Round(NamedTuple):
+    mail: list[tuple[int, Message]]  # each with the device that it is for
+    any_mail: bool  # for any process
+    failure: Exception | None
+
+
+class Fabric:
+    def __init__(
+        self, processes: Processes, ports: Mapping[int, Port], flags: Buffer, devices: int
+    ) -> None:
+        self.ports = ports
+        self.bytes_sent = np.zeros((devices, devices), np.int64)
+        self._processes, self._devices = processes, devices
+        self._shapes = {addresses.FLAGS: flags, **dict(enumerate(ports[min(ports)].windows))}
+        self._mapped: dict[tuple[int, int], Buffer] = {}
+        self._mail: list[list[tuple[int, Message]]] = [[] for _ in range(processes.count)]
+
+    def mapped(self, viewer: int, device: int, window: int) -> Buffer | None:
+        """A device's window, or its flags, as the device `viewer` addresses it."""
+        if not 0 <= device < self._devices or window not in self._shapes:
+            return None
+        if device == viewer and window != addresses.FLAGS:
+            return self.ports[device].windows[window]
+        if (device, window) not in self._mapped:
+            like = self._shapes[window]
+            memory = addresses.Mapped(like.name, device, window, like.size)
+            self._mapped[device, window] = like._replace(memory=memory)
+        return self._mapped[device, window]
+
+    def send(self, launch: Launch, source: int, target: int, message: Message) -> None:
+        if source != target:
+            self.bytes_sent[source, target] += message.size
+        if target in self.ports:
+            _report(launch, self.ports[target].receive(launch, message))
+            return
+        if isinstance(message, Store):  # the UB will have moved on by the time that it leaves
+            message = message._replace(rows=message.rows.copy())
+        self._mail[target // len(self.ports)].append((target, message))
+
+    def run(self, launch: Launch) -> None:
+        """Run this process's devices to the end. Every process raises the same error, or none.
+
+        The processes take turns together: each runs until it is stuck, and then all trade their
+        mail. So a message never overtakes its cause, and a round with no mail shows a deadlock.
+        """
+        scheduler = Scheduler(launch)
+        rounds: list[_Round] = []
+        while True:
+            ended, failure = False, None
+            try:
+                for target, message in (letter for each in rounds for letter in each.mail):
+                    _report(launch, self.ports[target].receive(launch, message))
+                ended = scheduler.advance()
+            except Exception as error:  # raised below, once the other processes know of it
+                failure = error
+            mail, self._mail = self._mail, [[] for _ in self._mail]
+            outgoing = [_Round(letters, any(mail), failure) for letters in mail]
+            rounds = self._processes.exchange("running a kernel", outgoing)
+            _raise_first(each.failure for each in rounds)
+            if not any(each.any_mail for each in rounds):
+                break
+        self.agree_on(None if ended else scheduler.deadlock())
+        late = (fault for port in self.ports.values() for fault in port.stragglers(launch))
+        self.agree_on(next(filter(lambda f: f.code not in launch.rules.ignore, late), None))
+
+    def agree_on(self, fault: Fault | None) -> None:
+        """Raise the first fault that any process has found."""
+        _raise_first(gather(self._processes, "checking a launch", fault))
+
+
+def _report(launch: Launch, faults: Iterable[Fault]) -> None:
+    _raise_first(fault for fault in faults if fault.code not in launch.rules.ignore)
+
+
+def _raise_first(errors: Iterable[Exception | None]) -> None:
+    for error in filter(None, errors):
+        raise error

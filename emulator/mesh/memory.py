@@ -1,0 +1,48 @@
+"""One device's GM during a launch."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.arguments import Tensor
+from ascend_lang.emulator.execution.memory import GlobalMemory
+from ascend_lang.emulator.execution.places import NULL_GM
+from ascend_lang.emulator.layout import Layout
+from ascend_lang.emulator.machine import Buffer, Pointer
+from ascend_lang.emulator.mesh.addresses import FLAGS, Mapped, base_of
+
+
+class DeviceMemory(Layout):
+    """The caller's arrays, and windows, which are written in place and start undefined."""
+
+    def __init__(
+        self,
+        device: int,
+        arguments: Sequence[Any],
+        windows: Sequence[int],
+        flags: int | None,
+        ignore: Collection[str],
+    ) -> None:
+        self.windows = [_window(arguments[at], device, n) for n, at in enumerate(windows)]
+        self.flags = NULL_GM.buffer if flags is None else _flags(arguments[flags], device)
+        shared = {flags: self.flags, **dict(zip(windows, self.windows, strict=True))}
+        resolved = [Pointer(shared[at], 0) if at in shared else a for at, a in enumerate(arguments)]
+        super().__init__(resolved, ignore, flags=True)
+        self._placed += [(arguments[at], shared[at]) for at in windows if arguments[at].is_output]
+
+
+def _window(tensor: Tensor, device: int, position: int) -> Buffer:
+    array = tensor.array
+    if not (array.flags.c_contiguous and array.flags.writeable):
+        raise ValueError(f"the window `{tensor.name}` needs a contiguous, writable array")
+    memory = GlobalMemory(tensor.name, array.reshape(-1).view(np.uint8), flags=True, private=True)
+    memory.base, memory.starts_undefined = base_of(device, position), True
+    return Buffer(tensor.name, 0, array.nbytes, array.itemsize, memory)
+
+
+def _flags(tensor: Tensor, device: int) -> Buffer:
+    name, array, _ = tensor
+    return Buffer(name, 0, array.nbytes, array.itemsize, Mapped(name, device, FLAGS, array.nbytes))

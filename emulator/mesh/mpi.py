@@ -1,0 +1,106 @@
+"""The ranks of an MPI job, as the processes of a mesh. MPI only carries messages."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+_LEAVING = "leaving"
+_LONGEST_NAP = 0.02  # seconds
+
+
+class Ranks:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._channel = _channel()
+        self._channel.connect(timeout)
+        self.index: int = self._channel.comm.Get_rank()
+        self.count: int = self._channel.comm.Get_size()
+
+    def exchange(self, topic: str, items: Sequence[Any]) -> list[Any]:
+        return self._channel.exchange(topic, items, self._timeout)
+
+
+class _Channel:
+    """A communicator of our own, so that the user's messages and ours never meet."""
+
+    def __init__(self) -> None:
+        self.comm: Any = None
+        self._broken: str | None = None  # why the ranks are no longer in step
+
+    def connect(self, timeout: float) -> None:
+        if self.comm is not None:
+            return
+        try:
+            from mpi4py import MPI
+            from mpi4py.util import pkl5
+        except (ImportError, RuntimeError) as error:  # the second, if it finds no MPI library
+            hint = 'engine="mpi" needs mpi4py and an MPI library: pip install "ascend-lang[mpi]"'
+            raise ImportError(hint) from error
+        comm, request = MPI.COMM_WORLD.Idup()
+        self.comm = pkl5.Intracomm(comm)  # its messages may pass 2 GiB
+        if not _within(timeout, request.Test):
+            rank = MPI.COMM_WORLD.Get_rank()
+            raise self._failure(f"rank {rank} waited {timeout:g} s for all ranks to make a Mesh")
+        atexit.register(self._leave)
+
+    def exchange(self, topic: str, items: Sequence[Any], timeout: float) -> list[Any]:
+        if self._broken:
+            raise RuntimeError(f"the mesh failed earlier: {self._broken}")
+        rank = self.comm.Get_rank()
+        others = [other for other in range(len(items)) if other != rank]
+        sends = {other: self.comm.isend((topic, items[other]), other) for other in others}
+        received = {rank: items[rank]}
+
+        def is_complete() -> bool:
+            for other in others:
+                if other not in received and (message := self.comm.improbe(other)) is not None:
+                    their_topic, received[other] = message.recv()
+                    if their_topic != topic:
+                        state = "has exited" if their_topic == _LEAVING else f"is {their_topic}"
+                        raise self._failure(f"rank {rank} is {topic}, but rank {other} {state}")
+                if other in sends and sends[other].test()[0]:
+                    del sends[other]
+            return len(received) == len(items) and not sends
+
+        if not _within(timeout, is_complete):
+            late = ", ".join(str(r) for r in others if r not in received or r in sends)
+            raise self._failure(
+                f"rank {rank} is {topic}, and has waited {timeout:g} s for rank {late}; "
+                "if that rank is only slow, give the Mesh a longer `timeout`"
+            )
+        return [received[other] for other in range(len(items))]
+
+    def _failure(self, reason: str) -> RuntimeError:
+        from mpi4py.run import set_abort_status
+
+        set_abort_status(1)  # or this rank's exit would wait for the others
+        self._broken = reason
+        return RuntimeError(reason)
+
+    def _leave(self) -> None:
+        """Tell the other ranks, so that one that waits for this one need not time out."""
+        from mpi4py import MPI
+
+        if not (self._broken or MPI.Is_finalized()):
+            others = set(range(self.comm.Get_size())) - {self.comm.Get_rank()}
+            self._farewells = [self.comm.isend((_LEAVING, None), other) for other in others]
+
+
+@functools.cache
+def _channel() -> _Channel:
+    """MPI has one world for each process, and only so many communicators."""
+    return _Channel()
+
+
+def _within(timeout: float, is_complete: Callable[[], bool]) -> bool:
+    start = time.monotonic()
+    while not is_complete():
+        waited = time.monotonic() - start
+        if waited > timeout:
+            return False
+        time.sleep(min(waited / 16, _LONGEST_NAP))
+    return True

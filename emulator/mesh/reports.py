@@ -1,0 +1,114 @@
+"""The faults that only a mesh can have."""
+
+from __future__ import annotations
+
+from ascend_lang.emulator.checks.gm_races import Conflict, Kind
+from ascend_lang.emulator.execution.launch import Launch
+from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.mesh.messages import Signal, Store
+
+
+def not_a_copy(name: str, is_flags: bool) -> Fault:
+    """No instruction but the few that the mesh emulates has anything to run on."""
+    if is_flags:
+        reason = f"`{name}` holds flags, which an access through a cache may see or leave stale"
+        remedy = "use ReadGmByPassDCache and WriteGmByPassDCache"
+        return Fault("race", reason, buffer=name, remedy=remedy)
+    reason = f"`{name}` is on another device, which only a plain copy from the UB can reach"
+    remedy = "let that device copy its data into this one's window"
+    return Fault("out-of-bounds", reason, buffer=name, remedy=remedy)
+
+
+def uncovered_read(reader: str, window: Buffer, address: int) -> Fault:
+    return Fault(
+        "race",
+        f"{reader} reads bytes of `{window.name}` that no observed flag covers",
+        buffer=window.name,
+        element=window.element_at(address),
+        notes=["so far, nothing in this launch has written them"],
+        remedy="first wait for a signal that their sender gives after its copy",
+    )
+
+
+def early_signal(launch: Launch, signal: Signal, copy: Location, window: str | None) -> Fault:
+    fault = Fault(
+        "race",
+        f"{launch.agent_name(signal.agent)} signals before its copy into `{window}` has drained",
+        buffer=window,
+        location=signal.task.location,
+        other=copy,
+        notes=[note_at("the copy", copy)],
+        remedy="put PipeBarrier<PIPE_ALL>() between the copy and the signal",
+    )
+    return _blamed(fault, launch, signal.agent)
+
+
+def receiver_not_ready(launch: Launch, store: Store, window: Buffer, device: int) -> Fault:
+    reason = f"before it has heard from device {device}, whose last launch may still be using it"
+    remedy = "let the receiver signal when it starts, and wait for that before the first copy"
+    return _bad_store(launch, store, window, device, reason, remedy)
+
+
+def never_awaited(launch: Launch, store: Store, window: Buffer, device: int) -> Fault:
+    reason = f"and device {device} ends with no observed flag that covers the copy"
+    remedy = "signal after the copy, and let the receiver wait for that signal"
+    return _bad_store(launch, store, window, device, reason, remedy)
+
+
+def overwrite(
+    launch: Launch, store: Store, window: Buffer, device: int, conflict: Conflict
+) -> Fault:
+    rival = launch.agent_name(conflict.earlier.agent)
+    verb = "reads" if conflict.kind is Kind.READ else "writes"
+    reason = f"and {rival} {verb} the same bytes, with no order between them"
+    remedy = "give each sender its own part, and wait for a signal before using a part again"
+    fault = _bad_store(launch, store, window, device, reason, remedy)
+    fault.element = window.element_at(conflict.address)
+    fault.other = launch.site(conflict.earlier.site)
+    fault.notes.append(note_at("the other access", fault.other))
+    return fault
+
+
+def falling_flag(launch: Launch, signal: Signal, flag: str, old: int) -> Fault:
+    sender = launch.agent_name(signal.agent)
+    fault = Fault(
+        "flag-misuse",
+        f"{sender} lowers `{flag}` by {old - signal.value}, so a wait may miss the higher value",
+        location=signal.task.location,
+        remedy="flags only rise: signal each device's steps in increasing order",
+    )
+    return _blamed(fault, launch, signal.agent)
+
+
+def shared_flag(launch: Launch, signal: Signal, flag: str, earlier: Signal) -> Fault:
+    first, second = launch.agent_name(earlier.agent), launch.agent_name(signal.agent)
+    fault = Fault(
+        "race",
+        f"{first} and {second} both store to `{flag}`, with no order between them",
+        location=signal.task.location,
+        other=earlier.task.location,
+        remedy="give each sending core its own flag",
+    )
+    return _blamed(fault, launch, signal.agent)
+
+
+def _bad_store(
+    launch: Launch, store: Store, window: Buffer, device: int, reason: str, remedy: str
+) -> Fault:
+    fault = Fault(
+        "race",
+        f"{launch.agent_name(store.agent)} writes `{window.name}` on device {device}, {reason}",
+        buffer=window.name,
+        element=window.element_at(int(store.region.starts[0])),
+        location=store.task.location,
+        remedy=remedy,
+    )
+    return _blamed(fault, launch, store.agent)
+
+
+def _blamed(fault: Fault, launch: Launch, agent: int) -> Fault:
+    device = next(d for d in reversed(launch.devices) if d.first_agent <= agent)
+    fault.device, fault.core = device.index, agent - device.first_agent
+    return fault
