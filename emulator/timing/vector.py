@@ -88,8 +88,9 @@ class _Pipeline:
         else:
             cycles = self._trip_cycles[loop]
             self._loops[loop].trips += 1
-        self._loop_cycles += cycles
-        self._dispatched = self._sequenced = max(self._sequenced + cycles, self._dispatched)
+        if cycles:
+            self._loop_cycles += cycles
+            self._dispatched = self._sequenced = max(self._sequenced + cycles, self._dispatched)
 
     def order(self, barrier: Barrier) -> None:
         done = [self._finished[port] for port, kind in _ACCESS_OF.items() if kind & barrier.earlier]
