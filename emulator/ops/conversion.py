@@ -43,6 +43,8 @@ def convert(conversion: Conversion, lanes: Array) -> Array:
         )
     if source is S32 and target is F32 and conversion.rounding == "CAST_RINT":
         return lanes.astype(np.float32)
+    if source is F32 and target.is_integer and np.abs(lanes).max(initial=0) < target.highest / 2:
+        return floats.TO_INTEGRAL[conversion.rounding](lanes).astype(target.numpy)
     return _convert(conversion, lanes)
 
 
@@ -91,6 +93,8 @@ def _to_odd_double(integers: Array) -> Array:
 def _to_integer(whole: Array, low: int, high: int, saturate: bool) -> Array:
     """Without saturation the low bits are kept, but infinities still clamp. NaN gives 0."""
     clamps = True if saturate else np.isinf(whole)
+    if saturate and high < 1 << 53:
+        return np.nan_to_num(np.clip(whole, low, high), copy=False).astype(np.int64)
     finite = np.where(np.isfinite(whole), whole, 0)
     wrapped = (finite - np.rint(finite / 2.0**64) * 2.0**64).clip(-(2.0**63), 2.0**63)
     integers = np.where(wrapped == 2.0**63, -(2.0**63), wrapped).astype(np.int64)

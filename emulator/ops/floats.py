@@ -48,13 +48,25 @@ def narrow(values: Array, element: ElementType) -> Array:
         return values
     if values.dtype == np.float64 and element is not F32:
         values = round_to(values, element, "CAST_RINT").astype(np.float32)
-    if element is F16:
-        magnitude = np.abs(values)
-        tiny = magnitude < _HALF_TINY
-        if tiny.any():
-            # numpy takes 25 times as long over an inexact subnormal. 0.5 has their spacing.
-            values = np.where(tiny, np.copysign((magnitude + 0.5) - 0.5, values), values)
-    return values.astype(element.numpy)
+    return _to_half(values) if element is F16 else values.astype(element.numpy)
+
+
+def _to_half(values: Array) -> Array:
+    """Several times faster than `astype`, and 25 times where results are subnormal."""
+    magnitude = np.abs(values)
+    np.minimum(magnitude, 65536, out=magnitude)  # which becomes infinity; NaN stays
+    # Adding a power of two, 13 binades up, leaves the half's mantissa in the lowest bits.
+    exponent = np.maximum(magnitude, _HALF_TINY).view(np.uint32)
+    exponent &= 0x7F80_0000
+    exponent += 13 << 23
+    magnitude += exponent.view(np.float32)
+    exponent >>= 13
+    half = exponent.astype(np.uint16)
+    half += magnitude.view(np.uint32).astype(np.uint16)
+    half -= (126 << 10) & 0xFFFF
+    np.copyto(half, 0x7E00, where=np.isnan(values))
+    half |= np.signbit(values) * np.uint16(0x8000)
+    return half.view(np.float16)
 
 
 def saturate(values: Array, element: ElementType, keep_nan: bool = False) -> Array:
@@ -144,19 +156,22 @@ def multiply_add_to_odd(a: Array, b: Array, c: Array) -> Array:
     total = product + c
     addend = total - product
     error = (product - (total - addend)) + (c - addend)
-    move = (error != 0) & np.isfinite(total) & (total.view(np.uint64) & np.uint64(1) == 0)
-    return np.where(move, np.nextafter(total, np.copysign(np.inf, error)), total)
+    # Truncate towards zero, then set the last bit, wherever the sum was rounded.
+    inexact = np.abs(error) > 0
+    overshot = inexact & (np.signbit(error) != np.signbit(total))
+    return ((total.view(np.int64) - overshot) | inexact).view(np.float64)
 
 
 def multiply_add(a: Array, b: Array, c: Array) -> Array:
     """a * b + c of float32s, rounded once."""
-    total = np.multiply(a, b, dtype=np.float64) + c
-    result = total.astype(np.float32)
+    a, b, c = np.broadcast_arrays(a, b, c)
+    total = np.multiply(a, b, dtype=np.float64)
+    total += c
+    result = total.astype(np.float32, order="C")
     # Going through float64 can only be wrong where that lands halfway between two float32s.
     doubtful = total.view(np.uint64).astype(np.uint32) << 3 == _SIGN
     doubtful |= (result.view(np.uint32) << 1) - np.uint32(1) < 1 << 24  # subnormals tie elsewhere
     where = np.flatnonzero(doubtful)
     if where.size:
-        index = np.unravel_index(where, result.shape)
-        result[index] = multiply_add_to_odd(*(x[index] for x in np.broadcast_arrays(a, b, c)))
+        result.ravel()[where] = multiply_add_to_odd(a.take(where), b.take(where), c.take(where))
     return result

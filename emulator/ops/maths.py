@@ -1,6 +1,6 @@
 """Division, roots, exponentials and logarithms, with their precision modes.
 
-The chip promises these to 1 ulp. We give the correctly rounded result, which is within that, and
+The chip promises these to 1 ulp. We give the correctly rounded float32, narrowed for a half, and
 flush subnormal operands and results wherever the chip does.
 """
 
@@ -26,19 +26,23 @@ _SCALE_UP = ("Compares", "Muls", "Select")
 _SCALE_BACK = ("Muls", "Select")
 
 
+def _through_double(function: np.ufunc, x: Array) -> Array:
+    """numpy's own float32 functions are up to 2 ulp out."""
+    return function(x, out=np.empty(x.shape, np.float32), dtype=np.float64)
+
+
 def _exp(x: Array) -> Array:
-    wide = x.astype(np.float64)
-    return np.exp(wide, out=wide)
+    return _through_double(np.exp, x)
 
 
 def _ln(x: Array) -> Array:
-    return np.log(x, dtype=np.float64)
+    return _through_double(np.log, x)
 
 
 def _logarithm_to(base: int) -> Formula:
     """As the vendor's library has it: a float32 `Ln`, then a product."""
     scale = np.float32(1 / math.log(base))
-    return lambda x: _ln(x).astype(np.float32) * scale
+    return lambda x: _ln(x) * scale
 
 
 _FUNCTIONS: dict[str, Formula] = {
@@ -163,7 +167,7 @@ def _divide(call: Call) -> Instruction:
 
 
 def _exp_of_difference(a: Array, b: Array) -> Array:
-    return floats.flush(_exp(a - b).astype(np.float32), F32)
+    return floats.flush(_exp(a - b), F32)
 
 
 @pure

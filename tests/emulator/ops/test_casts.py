@@ -146,10 +146,11 @@ def test_instruction(case):
 
 
 def boundary_floats(element):
-    """Each finite value of a narrow type, each midpoint, and the float32s next to those."""
+    """Each finite value of a type, each midpoint, and the float32s next to those."""
     values = np.unique(floats.every_value(element).astype(np.float32))
     values = values[np.isfinite(values)]
-    points = np.r_[values, values[:-1] / 2 + values[1:] / 2]
+    overflow = 1.5 * values[-1:].astype(np.float64) - 0.5 * values[-2]
+    points = np.r_[values, values[:-1] / 2 + values[1:] / 2, np.float32(overflow)]
     return np.r_[
         points, np.nextafter(points, np.float32(INF)), np.nextafter(points, np.float32(-INF))
     ]
