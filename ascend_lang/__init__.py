@@ -7,21 +7,25 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from ascend_lang import emulator, language, testing
+    from ascend_lang import collectives, emulator, language, library, testing
     from ascend_lang.compiler import PassConfigKey, compile, jit
     from ascend_lang.errors import KernelError
     from ascend_lang.integers import cdiv, next_power_of_2
     from ascend_lang.kernel import Kernel
+    from ascend_lang.mesh import Mesh
 
 __all__ = [
     "Kernel",
     "KernelError",
+    "Mesh",
     "PassConfigKey",
     "cdiv",
+    "collectives",
     "compile",
     "emulator",
     "jit",
     "language",
+    "library",
     "next_power_of_2",
     "testing",
 ]
@@ -29,6 +33,7 @@ __all__ = [
 _HOMES = {
     "Kernel": "kernel",
     "KernelError": "errors",
+    "Mesh": "mesh",
     "PassConfigKey": "compiler",
     "cdiv": "integers",
     "compile": "compiler",

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from tvm import tirx
 
@@ -45,13 +45,15 @@ class Kernel:
             raise TypeError(f"with_source takes Ascend C text, got {type(text).__name__}")
         return Kernel(text, self._signature, self._stages)
 
-    def __call__(self, *args: Any, mode: str = "fast", ignore: Collection[str] = ()) -> Any:
+    def __call__(
+        self, *args: Any, mode: Literal["fast", "reference"] = "fast", ignore: Collection[str] = ()
+    ) -> Any:
         """Run `source` in the emulator, with every check on. Returns the `out_idx` outputs."""
         launch = self._signature.bind(args)
         self._program.launch(self.name, *launch.args, mode=mode, **self._options(launch, ignore))
         return launch.finish()
 
-    def profile(self, *args: Any, ignore: Collection[str] = ()) -> "emulator.Profile":
+    def profile(self, *args: Any, ignore: Collection[str] = ()) -> emulator.Profile:
         """Run like a call, and give instruction counts and estimated times."""
         launch = self._signature.bind(args)
         profile = self._program.profile(self.name, *launch.args, **self._options(launch, ignore))
@@ -59,7 +61,7 @@ class Kernel:
         return profile
 
     @cached_property
-    def _program(self) -> "emulator.Program":
+    def _program(self) -> emulator.Program:
         return emulator.load(self._source)
 
     @staticmethod
@@ -69,3 +71,8 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<Kernel {self._signature}>"
+
+
+def internals(kernel: Kernel) -> tuple[Signature, emulator.Program]:
+    """What our other launchers, a mesh and the command line, need of a kernel."""
+    return kernel._signature, kernel._program

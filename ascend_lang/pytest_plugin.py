@@ -36,11 +36,7 @@ def pytest_runtest_makereport(
         return (yield)
     kernels = _kernels_in(failure)
     if failure.typename in _EXPECTED_ERRORS and _is_ours(failure.type.__module__):
-        # These say everything themselves. Our own frames would only bury them.
-        outside = failure.traceback.filter(
-            lambda e: not _is_ours(e.frame.f_globals.get("__name__"))
-        )
-        failure.traceback = outside or failure.traceback
+        _hide_our_frames(failure)
     report = yield
     if report.failed and kernels:
         report.sections.append(("emitted Ascend C", "\n".join(_saved(kernels, item))))
@@ -49,6 +45,14 @@ def pytest_runtest_makereport(
 
 def _is_ours(module: str | None) -> bool:
     return str(module).startswith("ascend_lang.")
+
+
+def _hide_our_frames(failure: pytest.ExceptionInfo[BaseException]) -> None:
+    """These errors say everything themselves, and our frames would only bury them."""
+    entry = failure.tb
+    while entry.tb_next and not _is_ours(entry.tb_next.tb_frame.f_globals.get("__name__")):
+        entry = entry.tb_next
+    entry.tb_next = None
 
 
 def _kernels_in(failure: pytest.ExceptionInfo[BaseException]) -> list[Any]:

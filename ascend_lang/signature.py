@@ -2,7 +2,7 @@
 
 import numbers
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from ascend_lang.hardware.chip import MAX_BLOCKS
 from ascend_lang.hardware.dtypes import BOOL, STORAGE_TYPES
 from ascend_lang.sizes import Sizes
 from ascend_lang.templates.names import entry_name
+from ascend_lang.tir_passes.ir.mesh import declared_parameters, window_positions
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes, kernel_name
 from ascend_lang.tir_passes.ir.spans import error_at
@@ -49,13 +50,14 @@ class Signature:
     sizes: tuple[ir.Var, ...]
     blocks: ir.Expr
     returned: tuple[int, ...]
+    windows: tuple[int, ...] | None  # their positions; None unless the kernel needs a mesh
 
     @classmethod
     def of(cls, func: tirx.PrimFunc, out_idx: Any) -> "Signature":
-        params = tuple(func.params)
+        params, windows = declared_parameters(func), window_positions(func)
         name, blocks = entry_name(kernel_name(func)), block_loop(func).extent
         signature = cls(
-            name, params, tuple(dynamic_sizes(func)), blocks, _positions(out_idx, params)
+            name, params, tuple(dynamic_sizes(func)), blocks, _positions(out_idx, params), windows
         )
         given = [[*p.shape, *p.strides] for p in signature.inputs if tirx.is_buffer_var(p)]
         for size in set(signature.sizes) - set(variables(given)):
@@ -67,19 +69,43 @@ class Signature:
     @property
     def inputs(self) -> list[ir.Var]:
         """The parameters that a call passes."""
-        return [param for at, param in enumerate(self.params) if at not in self.returned]
+        return [param for at, param in enumerate(self.params) if at not in self._allocated]
 
-    def bind(self, args: Sequence[Any]) -> Launch:
+    @property
+    def input_types(self) -> dict[str, tuple[np.dtype[Any], bool]]:
+        """The type of each input by its name, and whether it is a tensor."""
+        return {p.name: (element_type(p).numpy, tirx.is_buffer_var(p)) for p in self.inputs}
+
+    @property
+    def result_names(self) -> tuple[str, ...]:
+        return tuple(self.params[at].name for at in self.returned)
+
+    def input_shapes(
+        self, given: Mapping[str, Any], sizes: Mapping[str, Any]
+    ) -> dict[str, tuple[int, ...]]:
+        """The shape of each input tensor, from some arguments and dynamic sizes by name."""
+        self._refuse_mesh()
+        known = {size: _scalar(size, sizes[size.name]) for size in self.sizes if size.name in sizes}
+        solved = Sizes(
+            known | {p: _checked(p, given[p.name]) for p in self.inputs if p.name in given}
+        )
+        return {p.name: solved.shape(p) for p in self.inputs if tirx.is_buffer_var(p)}
+
+    @property
+    def _allocated(self) -> set[int]:
+        return {*self.returned, *(self.windows or ())}
+
+    def bind(self, args: Sequence[Any], place: Mapping[ir.Var, int] | None = None) -> Launch:
+        """`place` is what a mesh tells a device about itself."""
+        if place is None:
+            self._refuse_mesh()
         inputs = self.inputs
         if len(args) != len(inputs):
             raise TypeError(f"{self} takes {len(inputs)} arguments, got {len(args)}")
-        values = {
-            param: _array(param, arg) if tirx.is_buffer_var(param) else _scalar(param, arg)
-            for param, arg in zip(inputs, args, strict=True)
-        }
-        sizes = Sizes(values)
-        results = [sizes.allocate(self.params[at]) for at in self.returned]
-        values.update(zip((self.params[at] for at in self.returned), results, strict=True))
+        values = {param: _checked(param, arg) for param, arg in zip(inputs, args, strict=True)}
+        sizes = Sizes({**values, **(place or {})})
+        values |= {self.params[at]: sizes.allocate(self.params[at]) for at in self._allocated}
+        results = [values[self.params[at]] for at in self.returned]
         # A strided output has gaps, which no kernel writes.
         outputs = tuple(at for at in self.returned if not self.params[at].strides)
         launch = Launch([], self._blocks(sizes), outputs, results, any(map(is_torch, args)))
@@ -89,6 +115,10 @@ class Signature:
             launch.args.append(_span(value, sizes.strides(param), launch) if is_strided else value)
         launch.args += [sizes[size] for size in self.sizes]
         return launch
+
+    def _refuse_mesh(self) -> None:
+        if self.windows is not None:
+            raise TypeError(f"{self.name} runs on a mesh: use `al.Mesh(n).launch(kernel, ...)`")
 
     def _blocks(self, sizes: Sizes) -> int:
         if sizes.has_empty_axis:
@@ -106,7 +136,7 @@ class Signature:
             shape = f"[{', '.join(map(str, param.shape))}]" if tirx.is_buffer_var(param) else ""
             return f"{param.name}: {element_type(param)}{shape}"
 
-        results = ", ".join(str(self.params[at].name) for at in self.returned)
+        results = ", ".join(self.result_names)
         return f"{self.name}({', '.join(map(describe, self.inputs))}){results and f' -> {results}'}"
 
 
@@ -124,6 +154,10 @@ def _positions(out_idx: Any, params: Sequence[ir.Var]) -> tuple[int, ...]:
             raise ValueError(f"out_idx names `{params[at].name}`, {problem}")
         positions.append(at)
     return tuple(positions)
+
+
+def _checked(param: ir.Var, value: Any) -> Any:
+    return _array(param, value) if tirx.is_buffer_var(param) else _scalar(param, value)
 
 
 def _array(param: ir.Var, value: Any) -> Array:

@@ -34,17 +34,21 @@ class Sizes:
     def __getitem__(self, expr: ir.Expr) -> int:
         value = known_int(self._reduced(expr))
         if value is None:
-            raise ValueError(f"the arguments' shapes do not determine `{expr}`")
+            size = variables(self._reduced(expr))[0].name
+            raise ValueError(f"no argument determines the size `{size}`; give {size}=...")
         return value
 
     def strides(self, tensor: ir.Var) -> list[int]:
         return [self[stride] for stride in tensor.strides]
 
-    def allocate(self, tensor: ir.Var) -> Array:
-        shape = [self[extent] for extent in tensor.shape]
+    def shape(self, tensor: ir.Var) -> tuple[int, ...]:
+        shape = tuple(self[extent] for extent in tensor.shape)
         if min(shape) < 0:
-            raise ValueError(f"these arguments give `{tensor.name}` the shape {tuple(shape)}")
-        array = np.zeros(shape, element_type(tensor).numpy)
+            raise ValueError(f"these arguments give `{tensor.name}` the shape {shape}")
+        return shape
+
+    def allocate(self, tensor: ir.Var) -> Array:
+        array = np.zeros(self.shape(tensor), element_type(tensor).numpy)
         self._take_strides(tensor, array)
         return array
 
@@ -93,14 +97,14 @@ class Sizes:
             size, rest = divmod(value - int(terms[1]), factor)
             if rest == 0 and size >= 0:
                 self._values[unknowns[0]] = constant(size, element_type(unknowns[0]))
-                self._origins[unknowns[0]] = tensor.name
+                self._origins[unknowns[0]] = f" from `{tensor.name}`"
 
     def _mismatch(self, tensor: ir.Var, array: Array) -> ValueError:
         wanted = ", ".join(map(str, tensor.shape)) + "," * (len(tensor.shape) == 1)
         known = [
-            f"{size.name} = {self._values[size].value} from `{self._origins[size]}`"
+            f"{size.name} = {self._values[size].value}{self._origins.get(size, '')}"
             for size in variables(list(tensor.shape))
-            if size in self._origins
+            if size in self._values
         ]
         context = f" with {' and '.join(known)}" if known else ""
         return ValueError(f"`{tensor.name}` must have shape ({wanted}){context}, got {array.shape}")

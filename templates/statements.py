@@ -110,6 +110,8 @@ class FunctionPrinter:
             yield Statement(f"LocalTensor<{c_type}> {name} = {self.names[base]}{recast};")
         else:
             address, _ = self.text.pointer(base, as_index(0), c_type)
+            if (distance := buffers.view_distance(stmt)) is not None:
+                address = f"({pointer_type(view)})((int64_t){address} + {self.text(distance)})"
             yield Statement(f"{pointer_type(view)} {name} = {address};")
             yield from self.global_tensor(view)
 

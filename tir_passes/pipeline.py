@@ -9,6 +9,7 @@ from tvm import tirx
 from ascend_lang.errors import KernelError
 from ascend_lang.tir_passes import schedule, simd, simt
 from ascend_lang.tir_passes.check_kernel import check_kernel
+from ascend_lang.tir_passes.check_windows import check_windows
 from ascend_lang.tir_passes.find_parallel_loops import find_parallel_loops
 from ascend_lang.tir_passes.ir.traverse import through_tvm
 from ascend_lang.tir_passes.legalise import legalise
@@ -22,6 +23,7 @@ Pass = Callable[[tirx.PrimFunc, Options], tirx.PrimFunc]
 
 PASSES: dict[str, Pass] = {
     "CheckKernel": check_kernel,
+    "CheckWindows": check_windows,
     "LocaliseFragments": simt.localise_fragments,
     "FindParallelLoops": find_parallel_loops,
     "RemoveJumps": remove_jumps,

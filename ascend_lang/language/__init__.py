@@ -81,6 +81,7 @@ from ascend_lang.language.reducer import (
     reducer_update,
 )
 from ascend_lang.language.regions import Kernel, SimdVF, SimtVF
+from ascend_lang.language.remote import Window, device_count, device_index, remote, signal, wait
 from ascend_lang.language.sync import (
     annotate_buffer_versions,
     annotate_manual_multi_buffer,
@@ -110,25 +111,25 @@ from ascend_lang.language.views import reshape, view
 
 __all__ = [
     "And", "Buffer", "Cast", "Kernel", "Not", "Or", "Parallel", "Persistent", "Pipelined", "Ref",
-    "Select", "Serial", "SimdVF", "SimtVF", "Stage", "StridedTensor", "Task", "Tensor", "abs",
-    "alloc_fragment", "alloc_local", "alloc_reducer", "alloc_shared", "alloc_var",
+    "Select", "Serial", "SimdVF", "SimtVF", "Stage", "StridedTensor", "Task", "Tensor", "Window",
+    "abs", "alloc_fragment", "alloc_local", "alloc_reducer", "alloc_shared", "alloc_var",
     "annotate_buffer_versions", "annotate_manual_multi_buffer", "ascend_pipe_barrier",
     "ascend_set_flag", "ascend_sync_inter_arrive", "ascend_sync_inter_wait", "ascend_wait_flag",
     "assume", "atomic_add", "atomic_max", "atomic_min", "bfloat16", "bitwise_and", "bitwise_not",
     "bitwise_or", "bitwise_xor", "bool", "cast", "ceil", "ceildiv", "clamp", "clear", "copy",
-    "cummax", "cumsum", "device_assert", "dtype", "dynamic", "erf", "exp", "exp2", "fill",
-    "finalize_reducer", "float4_e2m1fn", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu",
-    "float16", "float32", "floor", "floordiv", "floormod", "get_thread_binding", "grid",
-    "if_then_else", "infinity", "int8", "int16", "int32", "int64", "isfinite", "isinf", "isnan",
-    "log", "log1p", "log2", "loop_break", "macro", "max", "max_value", "min", "min_value", "pow",
-    "prim_func", "print", "reduce", "reduce_absmax", "reduce_abssum", "reduce_argmax",
+    "cummax", "cumsum", "device_assert", "device_count", "device_index", "dtype", "dynamic", "erf",
+    "exp", "exp2", "fill", "finalize_reducer", "float4_e2m1fn", "float8_e4m3fn", "float8_e5m2",
+    "float8_e8m0fnu", "float16", "float32", "floor", "floordiv", "floormod", "get_thread_binding",
+    "grid", "if_then_else", "infinity", "int8", "int16", "int32", "int64", "isfinite", "isinf",
+    "isnan", "log", "log1p", "log2", "loop_break", "macro", "max", "max_value", "min", "min_value",
+    "pow", "prim_func", "print", "reduce", "reduce_absmax", "reduce_abssum", "reduce_argmax",
     "reduce_argmin", "reduce_bitand", "reduce_bitor", "reduce_bitxor", "reduce_max", "reduce_min",
-    "reduce_sum", "reducer_init", "reducer_update", "reinterpret", "reshape", "round", "rsqrt",
-    "serial", "set_atomic", "set_atomic_none", "shift_left", "shift_right", "sigmoid", "simd",
-    "simt", "sqrt", "symbolic", "sync_all", "sync_threads", "tanh", "trunc", "truncdiv", "truncmod",
-    "uint8", "uint16", "uint32", "uint64", "unroll", "view", "warp_reduce_bitand",
-    "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max", "warp_reduce_min",
-    "warp_reduce_sum",
+    "reduce_sum", "reducer_init", "reducer_update", "reinterpret", "remote", "reshape", "round",
+    "rsqrt", "serial", "set_atomic", "set_atomic_none", "shift_left", "shift_right", "sigmoid",
+    "signal", "simd", "simt", "sqrt", "symbolic", "sync_all", "sync_threads", "tanh", "trunc",
+    "truncdiv", "truncmod", "uint8", "uint16", "uint32", "uint64", "unroll", "view", "wait",
+    "warp_reduce_bitand", "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max",
+    "warp_reduce_min", "warp_reduce_sum",
 ]  # fmt: skip
 
 dtype = _dtypes.DType

@@ -26,7 +26,7 @@ def annotate_buffer_versions(buffer_versions_map: Mapping[Any, Any]) -> None:
 
     tilelang's `(count, mode)` and `mode` are accepted. The mode is ignored.
     """
-    _require_scalar_side("T.annotate_buffer_versions")
+    require_scalar_side("T.annotate_buffer_versions")
     if not isinstance(buffer_versions_map, Mapping):
         message = "T.annotate_buffer_versions takes a dict from buffers to their numbers of copies"
         raise mistake("bad-argument", message)
@@ -71,7 +71,7 @@ def atomic_store(op: str, dst: Any, src: Any) -> None:
     if (source.scope, target.scope) != (UB, GM):
         message = f"outside T.SimtVF, T.atomic_{op} combines a UB tile into a GM tensor"
         raise mistake("bad-argument", message)
-    _require_scalar_side(f"T.atomic_{op} of a tile")
+    require_scalar_side(f"T.atomic_{op} of a tile")
     set_atomic(op, target.dtype)
     copy(source, target)
     set_atomic_none()
@@ -133,11 +133,11 @@ def _choice(value: Any, allowed: Sequence[str], what: str) -> str:
 
 
 def _call(what: str, name: str, template: Sequence[str] = (), *args: Any) -> None:
-    _require_scalar_side(what)
+    require_scalar_side(what)
     current().emit(api_stmt(name, template, args, current().span))
 
 
-def _require_scalar_side(what: str) -> None:
+def require_scalar_side(what: str) -> None:
     if current().region is not None:
         hint = "move it before or after the region"
         raise mistake("misplaced", f"{what} cannot be inside a vector region", help=hint)

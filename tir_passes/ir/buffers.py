@@ -6,6 +6,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.ir.ops import Effect, call, define_op, op_name
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 
@@ -14,6 +15,8 @@ UB = "shared"
 FRAGMENT = "local.fragment"  # spread over the threads of a SIMT region
 LOCAL = "local"  # private to a thread, or an array of registers
 VARIABLE = "local.var"  # one mutable value, of shape (1,)
+
+_MOVED = define_op("moved", Effect.PURE)
 
 
 def new_buffer(
@@ -89,9 +92,19 @@ def whole(buffer: ir.Var) -> ir.TensorRegion:
     return region_of(buffer, [0] * len(buffer.shape), buffer.shape)
 
 
-def declare_view(view: ir.Var, base: ir.Var, span: ir.Span | None = None) -> tirx.Stmt:
-    """Declare that `view` names the bytes of `base`, from its start. Both must stay packed."""
-    return tirx.DeclBuffer(view, data=base.data, span=span)
+def declare_view(
+    view: ir.Var, base: ir.Var, span: ir.Span | None = None, distance: ir.Expr | None = None
+) -> tirx.Stmt:
+    """Declare that `view` names the bytes of `base`, from its start. Both must stay packed.
+
+    With a `distance` in bytes, it names those of `base` on another device, or maybe on this one.
+    """
+    data = base.data if distance is None else call(_MOVED, base.data.ty, [base, distance])
+    return tirx.DeclBuffer(view, data=data, span=span)
+
+
+def view_distance(declaration: tirx.DeclBuffer) -> ir.Expr | None:
+    return declaration.data.args[1] if op_name(declaration.data) == _MOVED else None
 
 
 def view_base(declaration: tirx.DeclBuffer) -> ir.Var:

@@ -15,9 +15,11 @@ from ascend_lang.language.parameters import TensorType
 from ascend_lang.language.parser import control_rules, statement_rules  # noqa: F401  (they register)
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
 from ascend_lang.language.parser.source import annotation_names, source_of, visible_names
+from ascend_lang.language.remote import WindowType
 from ascend_lang.language.tile import Tile, Variable, stored_extents, stored_strides
 from ascend_lang.language.value import Value, describe
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
+from ascend_lang.tir_passes.ir.mesh import on_a_mesh
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.ir.traverse import sequence, statements, substitute
@@ -34,11 +36,13 @@ def prim_func(function: Callable[..., Any]) -> tirx.PrimFunc:
     with building() as builder:
         parser = KernelParser(source, visible_names(function), builder)
         with parser.located(source.definition):
-            params = _declare_parameters(parser, function, inspect.currentframe())
+            params, windows = _declare_parameters(parser, function, inspect.currentframe())
             if parser.parse_body() is not None:
                 hint = "write results to a tensor parameter, and name it in `out_idx`"
                 raise mistake("unsupported", "a kernel cannot return a value", help=hint)
-            func = tirx.PrimFunc(params, _block_loop(builder), span=builder.span)
+            func = on_a_mesh(
+                tirx.PrimFunc(params, _block_loop(builder), span=builder.span), windows
+            )
     return func.with_attr({"global_symbol": _kernel_name(function), DIALECT: True})
 
 
@@ -47,19 +51,23 @@ prim_func.dispatch_token = TOKEN  # type: ignore[attr-defined]
 
 def _declare_parameters(
     parser: KernelParser, function: FunctionType, caller: FrameType | None
-) -> list[ir.Var]:
+) -> tuple[list[ir.Var], list[int]]:
+    """The parameters, and the positions of the windows among them."""
     arguments = parser.source.definition.args
     if arguments.vararg or arguments.kwarg or arguments.kwonlyargs or arguments.defaults:
         raise mistake("unsupported", "a kernel's parameters are positional, with no defaults")
-    params = []
+    params: list[ir.Var] = []
+    windows = []
     for argument in [*arguments.posonlyargs, *arguments.args]:
         with parser.located(argument):
             annotation = function.__annotations__.get(argument.arg)
             if type(annotation) is str:  # postponed, or quoted
                 names = {**annotation_names(function, caller), **parser.names.bound}
                 annotation = eval(annotation, names)
+            if isinstance(annotation, WindowType):
+                windows.append(len(params))
             params.append(_parameter(argument, annotation, parser))
-    return params
+    return params, windows
 
 
 def _parameter(argument: doc.arg, annotation: Any, parser: KernelParser) -> ir.Var:

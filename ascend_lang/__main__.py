@@ -1,0 +1,3 @@
+from ascend_lang.cli.main import main
+
+raise SystemExit(main())

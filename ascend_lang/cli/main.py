@@ -1,0 +1,150 @@
+"""Parses the command line, and turns a user's mistake into a message and an exit status."""
+
+import argparse
+import importlib
+import importlib.metadata
+import os
+import sys
+from collections.abc import Sequence
+
+from ascend_lang.cli.errors import UsageError, UserError
+from ascend_lang.errors import KernelError
+
+_EXAMPLES = """\
+examples:
+  ascend-lang new demo && pytest demo
+  ascend-lang emit kernels.py:softmax cols=1000 -o softmax.asc
+  ascend-lang run kernels.py:softmax cols=1000 X=x.npy -o results
+  ascend-lang profile kernels.py:softmax cols=1000 rows=4096 --html profile.html
+  ascend-lang bundle kernels.py:softmax cols=1000 rows=4096 -o on_device
+
+exit status: 0 for success, 1 for an error in the kernel or its data, 2 for wrong usage"""
+
+_SETTINGS = """\
+Each key=value is an argument of the factory, a dynamic size, a scalar parameter, or a tensor
+(X=x.npy). Values are Python literals or plain text. Tensors that are not given are random.
+
+For an .asc file, give every parameter. A pointer takes a .npy file, or a shape for random data
+such as x=4x256, or a type and a shape such as x=float16:4x256. A struct takes a Python dict."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser, commands = _parsers()
+    words = list(sys.argv[1:] if argv is None else argv)
+    if not words or words[0] not in commands:
+        parser.parse_args(words)  # prints the help, the version or the usage, and exits
+    command = commands[words[0]]
+    options = command.parse_intermixed_args(words[1:])
+    try:
+        importlib.import_module(f"ascend_lang.cli.{words[0]}").execute(options)
+        sys.stdout.flush()
+    except UsageError as error:
+        command.error(str(error))
+    except BrokenPipeError:  # the reader, such as `head`, has what it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        print(_message(error), file=sys.stderr)
+        return 1
+    return 0
+
+
+def _message(error: Exception) -> str:
+    """What to tell the user. Anything that is not their mistake is our bug, and is raised."""
+    from ascend_lang.emulator import Fault, SourceError
+
+    if isinstance(error, KernelError | Fault | SourceError):
+        return str(error)
+    if isinstance(error, UserError):
+        return f"error: {error}"
+    if isinstance(error, OSError):
+        return f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+    if isinstance(error, MemoryError):
+        return f"error: not enough memory: {error}"
+    raise error
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser(
+        prog="ascend-lang",
+        description="Compile vector kernels for the Ascend 950, and test them without an NPU.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"ascend-lang {_version()}")
+    group = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, purpose: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        text = f"{purpose[0].upper()}{purpose[1:]}."
+        layout = argparse.RawDescriptionHelpFormatter
+        return group.add_parser(
+            name, help=purpose, description=text, epilog=epilog, formatter_class=layout
+        )
+
+    new = command("new", "make a folder with a kernel and a test that passes")
+    new.add_argument("name", metavar="NAME", help="the folder, which must be new or empty")
+
+    emit = command("emit", "print a kernel's Ascend C, or its TIR after a pass")
+    _add_kernel(emit, "FILE.py:NAME")
+    emit.add_argument("-o", "--output", metavar="OUT", help="write to this file")
+    stage = emit.add_mutually_exclusive_group()
+    stage.add_argument("--after", metavar="PASS", help="give the TIR after PASS, 'input' or 'all'")
+    stage.add_argument("--list-passes", action="store_true", help="list the passes in order")
+
+    run = command("run", "emulate a kernel with every check on", _SETTINGS)
+    _add_launch(run)
+    run.add_argument("-o", "--output", metavar="DIR", help="save what it wrote as DIR/NAME.npy")
+    run.add_argument("--mode", choices=["fast", "reference"], default="fast", help="default: fast")
+
+    profile = command("profile", "emulate a kernel, and estimate where its time goes", _SETTINGS)
+    _add_launch(profile)
+    profile.add_argument("--json", action="store_true", help="print the report as JSON")
+    profile.add_argument("--trace", metavar="FILE", help="write a trace for Perfetto")
+    profile.add_argument("--html", metavar="FILE", help="write one self-contained page")
+
+    purpose = "make a folder that runs a kernel on a real NPU and compares it with the emulator"
+    bundle = command("bundle", purpose, _SETTINGS.partition("\n\n")[0])
+    _add_kernel(bundle, "FILE.py:NAME")
+    _add_seed(bundle)
+    bundle.add_argument("-o", "--output", metavar="DIR", required=True, help="the folder to write")
+    return parser, dict(group.choices)
+
+
+def _add_kernel(parser: argparse.ArgumentParser, form: str) -> None:
+    parser.add_argument("target", metavar=form, help="a T.prim_func, or a factory of one")
+    parser.add_argument("settings", metavar="key=value", nargs="*", help="the factory's arguments")
+
+
+def _add_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=_seed, default=0, help="of the random inputs (default: 0)")
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0, got {text!r}")
+    return int(text)
+
+
+def _add_launch(parser: argparse.ArgumentParser) -> None:
+    _add_kernel(parser, "FILE.py:NAME|FILE.asc[:NAME]")
+    _add_seed(parser)
+    parser.add_argument(
+        "--ignore", metavar="CODE", action="append", default=[], help="a fault to run past"
+    )
+    parser.add_argument("--blocks", type=int, help="cores to launch an .asc file on (default: 1)")
+    parser.add_argument(
+        "-D",
+        dest="defines",
+        metavar="MACRO[=VALUE]",
+        action="append",
+        default=[],
+        help="for an .asc file",
+    )
+
+
+def _version() -> str:
+    try:
+        return importlib.metadata.version("ascend-lang")
+    except importlib.metadata.PackageNotFoundError:
+        return "(not installed)"

@@ -1,0 +1,50 @@
+"""A profile as one HTML page that needs no other file."""
+
+import re
+from typing import Any
+
+from ascend_lang.cli.rendering import render
+from ascend_lang.emulator import Profile
+from ascend_lang.emulator.machine import Pipe
+from ascend_lang.hardware.chip import UB_SIMD_BYTES
+
+_MAX_SPANS = 4000  # more would be thinner than a pixel, even zoomed in
+_ORIGIN = re.compile(r"\s*// (?P<place>.+?:\d+) \| (?P<text>.*)")
+
+
+def profile_page(profile: Profile, source: str) -> str:
+    data = profile.to_dict()
+    spans = _busiest_core(profile)
+    used = max((buffer["start"] + buffer["bytes"] for buffer in data["ub"]), default=0)
+    return render(
+        "profile.html",
+        data=data,
+        pipes={int(pipe): pipe.name for pipe in Pipe},
+        spans=spans[:_MAX_SPANS],
+        span_count=len(spans),
+        end=max((span["ts"] + span["dur"] for span in spans[:_MAX_SPANS]), default=0) or 1,
+        start=spans[0]["ts"] if spans else 0,
+        ub_used=used,
+        ub_limit=UB_SIMD_BYTES,
+        groups=_side_by_side(source),
+    )
+
+
+def _busiest_core(profile: Profile) -> list[dict[str, Any]]:
+    """The work of the core that ends last, in order of time."""
+    spans = [event for event in profile.trace()["traceEvents"] if event["ph"] == "X"]
+    last = max(spans, key=lambda span: span["ts"] + span["dur"], default={"pid": None})
+    return sorted((span for span in spans if span["pid"] == last["pid"]), key=lambda s: s["ts"])
+
+
+def _side_by_side(source: str) -> list[dict[str, Any]]:
+    """Runs of numbered Ascend C lines, each with the Python line that it came from."""
+    groups: list[dict[str, Any]] = [{"place": "", "text": "", "lines": []}]
+    for number, line in enumerate(source.replace("\r\n", "\n").split("\n"), start=1):
+        if origin := _ORIGIN.fullmatch(line):
+            groups.append({**origin.groupdict(), "lines": []})
+            continue
+        groups[-1]["lines"].append((number, line))
+        if line == "}":  # the end of a function
+            groups.append({"place": "", "text": "", "lines": []})
+    return [group for group in groups if group["lines"]]

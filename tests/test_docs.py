@@ -1,0 +1,58 @@
+"""Every `python` block of the manual runs, page by page and in order, and every link resolves."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import ascend_lang.language as T
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def examples_of(page):
+    return re.findall(r"^```python\n(.*?)^```", text_of(page), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples_of(page)], ids=lambda p: p.name
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    script = tmp_path / f"{page.stem}_examples.py"
+    script.write_text("\n\n".join(examples_of(page)), encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = runpy.run_path(str(script))
+    for name, example in names.items():
+        if name.startswith("test_"):
+            example()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", text_of(page), flags=re.DOTALL)
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_readme_lists_every_page():
+    readme, *pages = PAGES
+    assert [page.name for page in pages if f"docs/{page.name}" not in text_of(readme)] == []
+
+
+def test_every_name_of_the_language_is_documented():
+    words = set(re.findall(r"\w+", " ".join(map(text_of, PAGES))))
+    assert set(T.__all__) - words == set()
+
+
+def test_every_error_code_is_documented():
+    sources = [*(ROOT / "ascend_lang/language").rglob("*.py"), *(ROOT / "tir_passes").rglob("*.py")]
+    pattern = r'(?:mistake\(|KernelError\(|error_at\([^"]*?,)\s*"([a-z-]+)",'
+    raised = {code for source in sources for code in re.findall(pattern, text_of(source))}
+    documented = set(re.findall(r"^\| `([a-z-]+)`", text_of(ROOT / "docs/errors.md"), re.MULTILINE))
+    assert raised == documented
