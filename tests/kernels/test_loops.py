@@ -116,6 +116,7 @@ def test_an_extent_read_from_memory(region):
         ("out[i] = T.max(out[i], T.abs(x[i, j]) * j)", (6,)),
         ("out[i, j // 32] = T.min(out[i, j // 32], x[i, j])", (6, 4)),
         ("out[j % 8] += x[i, j]", (8,)),
+        ("old = out[i]; new = T.max(old, x[i, j]); out[i] = new", (6,)),
         ("out[i, 0] += x[i, j]; out[i, 1] += x[i, j] * x[i, j]", (6, 2)),
     ],
 )
@@ -224,3 +225,21 @@ def test_the_index_of_an_extreme_is_the_first(region, kind, shape, dim):
     tiles = {"x": x, "out": small(shape[1 - dim], "int32")}
     result = Program(f"T.reduce_{kind}(x, out, dim={dim})", tiles).emulated(region)
     assert result["out"].tolist() == getattr(x, kind)(dim).tolist()
+
+
+def test_index_arithmetic_wraps_like_any_other(region):
+    body = """
+        for j in T.Parallel(200):
+            y[j] = x[(j * 1103515245 + 12345) % 100] + ((j * 65536 * 40000 + seed) >> 16)
+    """
+    check(region, body, {"seed": 2**31 - 5}, x=(100, "int32"), y=(200, "int32"))
+
+
+def test_an_extent_that_depends_on_the_row(region):
+    body = """
+        for i in T.Parallel(40):
+            for j in T.Parallel(i + 1):
+                if j % 3 != 1:
+                    total[i] += x[i, j]
+    """
+    check(region, body, x=(40, 40), total=(40,))

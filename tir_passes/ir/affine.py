@@ -13,6 +13,9 @@ from ascend_lang.tir_passes.ir.values import INDEX, as_index, known_int
 
 UNBOUNDED = 1 << 62
 _INDEX_TYPES = ("int32", "int64")  # arithmetic on narrower types may wrap
+# Unlike sums and products, these give another result once an operand has wrapped.
+_NEED_TRUE_VALUES = (tirx.FloorDiv, tirx.FloorMod, tirx.RShift, tirx.Min, tirx.Max)
+_LARGEST_INDEX = 1 << 18
 _COMPARISONS = (tirx.EQ, tirx.NE, tirx.LT, tirx.LE, tirx.GT, tirx.GE)
 
 
@@ -209,6 +212,8 @@ class _Linearise:
         a, b = self(expr.a), self(expr.b)
         if isinstance(expr, tirx.Add | tirx.Sub):
             return a + b if isinstance(expr, tirx.Add) else a - b
+        if isinstance(expr, _NEED_TRUE_VALUES) and not self._is_small(expr, a, b):
+            return None
         if isinstance(expr, tirx.Min | tirx.Max):
             low, high = self.loops.bounds(a - b)
             if low >= 0 or high <= 0:
@@ -218,6 +223,17 @@ class _Linearise:
         if commutes and a.known is not None:
             a, b = b, a
         return None if b.known is None else self._with_constant(expr, a, b.known)
+
+    def _is_small(self, expr: ir.Expr, *operands: Affine) -> bool:
+        """Whether the operands do not wrap, taking a run-time number to be about an index."""
+        for operand in operands:
+            size = abs(operand.constant)
+            for atom, coefficient in operand.terms.items():
+                largest = max(map(abs, self.loops.atom_bounds(atom)))
+                size += abs(coefficient) * (largest if largest < 1 << 24 else _LARGEST_INDEX)
+            if size >= 1 << 31:
+                return False
+        return str(expr.ty.dtype) == INDEX
 
     def _with_constant(self, expr: ir.Expr, a: Affine, number: int) -> Affine | None:
         if isinstance(expr, tirx.Mul):

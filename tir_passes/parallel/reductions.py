@@ -23,6 +23,7 @@ from ascend_lang.tir_passes.ir.traverse import (
     rewrite,
     same,
     sequence,
+    statements,
     substitute,
     uses,
     variables,
@@ -71,7 +72,8 @@ def isolate_reductions(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
     """Give an accumulator to each element that a parallel loop under `stmt` only combines into."""
 
     def on_loop(head: tirx.For, _mutator: Any) -> tirx.Stmt:
-        if head.kind == PARALLEL and SCAN not in head.annotations and _has_update(head):
+        is_plain = head.kind == PARALLEL and SCAN not in head.annotations
+        if is_plain and _updates(head := rewrite(head, (tirx.SeqStmt, _with_updates_spelt_out))):
             head = _kept_axes_first(_split_into_groups(head))
             if (isolated := _isolate_one(head, context)) is not None:
                 return isolate_reductions(isolated, context)
@@ -86,8 +88,25 @@ def _updates(stmt: tirx.Stmt) -> list[tirx.BufferStore]:
     return [s for s in collect(stmt, tirx.BufferStore) if match_update(s) and not _is_isolated(s)]
 
 
-def _has_update(stmt: tirx.Stmt) -> bool:
-    return bool(_updates(stmt))
+def _with_updates_spelt_out(block: tirx.Stmt) -> tirx.Stmt:
+    """Make `new = out[i] + x` followed by `out[i] = new` one statement."""
+    body = statements(block)
+    for position, store in enumerate(body):
+        if not isinstance(store, tirx.BufferStore) or match_update(store):
+            continue
+        earlier, spelt = body[:position], store
+        for at in reversed(range(position)):
+            if not isinstance(name := body[at], tirx.Bind):
+                break
+            others = [*earlier[at + 1 :], *body[position + 1 :], *store.indices]
+            if uses(spelt, name.var) and not uses(others, name.var):
+                spelt = substitute(spelt, {name.var: name.value})
+                del earlier[at]
+                if match_update(spelt):
+                    return _with_updates_spelt_out(
+                        sequence([*earlier, spelt, *body[position + 1 :]])
+                    )
+    return block
 
 
 def _is_isolated(store: tirx.BufferStore) -> bool:

@@ -12,7 +12,11 @@ from ascend_lang.tir_passes.simd.barriers import insert_barriers
 from ascend_lang.tir_passes.simd.forwarding import drop_unread, forward_stores
 from ascend_lang.tir_passes.simd.fusion import fuse_loops
 from ascend_lang.tir_passes.simd.interleave import interleave_rows
-from ascend_lang.tir_passes.simd.regions import has_own_intrinsics, rewrite_regions
+from ascend_lang.tir_passes.simd.regions import (
+    has_own_intrinsics,
+    rewrite_regions,
+    with_buffers_first,
+)
 from ascend_lang.tir_passes.simd.reuse import reuse_loads
 from ascend_lang.tir_passes.simd.serial import parallelise_serial_loops
 from ascend_lang.tir_passes.simd.vectorise import vectorise
@@ -22,8 +26,8 @@ def tile_ops_to_loops(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Leave only loops, the parallel ones independent but for their accumulators."""
 
     def rule(body: tirx.Stmt, context: Context) -> tirx.Stmt:
-        body = split_local_arrays(without_single_trips(lower_tile_ops(body, context)))
-        body = isolate_reductions(body, context)
+        body = with_buffers_first(without_single_trips(lower_tile_ops(body, context)))
+        body = isolate_reductions(split_local_arrays(body), context)
         check_independent(body, context)
         return parallelise_serial_loops(body, context, options.precision != "exact")
 

@@ -22,8 +22,8 @@ from ascend_lang.tir_passes.ir.traverse import (
     variables,
 )
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
-from ascend_lang.tir_passes.parallel.accesses import accesses
-from ascend_lang.tir_passes.parallel.nests import with_fresh_names
+from ascend_lang.tir_passes.parallel.accesses import accesses, declared
+from ascend_lang.tir_passes.parallel.nests import is_parallel, with_fresh_names
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 
 _MOST_ELEMENTS = 64
@@ -36,7 +36,8 @@ def split_local_arrays(body: tirx.Stmt) -> tirx.Stmt:
         return body
 
     def on_loop(loop: tirx.For, mutator: Any) -> tirx.Stmt:
-        indices = [list(a.indices) for a in accesses(loop) if a.buffer in elements]
+        outer = elements.keys() - (declared(loop) if is_parallel(loop) else set())
+        indices = [list(access.indices) for access in accesses(loop) if access.buffer in outer]
         count = known_int(loop.extent)
         if count is None or count > _MOST_ELEMENTS or loop.loop_var not in set(variables(indices)):
             return mutator.default_mutate(loop)

@@ -10,10 +10,12 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.buffers import static_shape
 from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.ops import attribute
 from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.parallel.accesses import stored
 from ascend_lang.tir_passes.parallel.dependence import Context
 from ascend_lang.tir_passes.simd.emitter import INDEPENDENT
 from ascend_lang.tir_passes.simd.footprints import (
@@ -51,7 +53,7 @@ class _Pending:
 def insert_barriers(body: tirx.Stmt, context: Context) -> tirx.Stmt:
     barriers = _Barriers()
     for bind in collect(body, tirx.Bind):
-        barriers.sources[bind.var] = barriers.loads_behind(bind.value)
+        barriers.trace(bind)
     return barriers.block(body, Place(context), [])[0]
 
 
@@ -68,6 +70,8 @@ class _Barriers:
                 pending = _after(pending, _ordered_by(stmt.value))
                 done.append(stmt)
                 continue
+            if isinstance(stmt, tirx.For):
+                self._forget(stmt)
             own = all_footprints(stmt, place)
             needed = {order for later in own for order in self._hazards(pending, later)}
             for barrier in _barriers(needed, stmt.span):
@@ -75,7 +79,9 @@ class _Barriers:
                 done.append(barrier)
             if isinstance(stmt, tirx.For):
                 stmt, pending = self._loop(stmt, place, pending)
+                self._forget(stmt)
             else:
+                self.trace(stmt)
                 pending = [*pending, *map(_just_done, own)]
             done.append(stmt)
         return sequence(done), pending
@@ -87,6 +93,7 @@ class _Barriers:
         body, left = self.block(loop.body, inside, [])
         repeats = place.context.loops.highest(place.context.loops.affine(loop.extent)) > 1
         if repeats and INDEPENDENT not in loop.annotations:
+            self._forget(loop)
             body, _ = self.block(body, inside, [replace(each, across=loop) for each in left])
         if (known_int(loop.extent) or 0) > 0:
             for stmt in statements(body):
@@ -94,7 +101,18 @@ class _Barriers:
                     before = _after(before, _ordered_by(stmt.value))
         return with_body(loop, body), [*before, *left]
 
-    def loads_behind(self, value: Any) -> frozenset[ir.Expr]:
+    def trace(self, stmt: tirx.Stmt) -> None:
+        if isinstance(stmt, tirx.Bind):
+            self.sources[stmt.var] = self._loads_behind(stmt.value)
+        elif isinstance(stmt, tirx.BufferStore) and static_shape(stmt.buffer) == (1,):
+            self.sources[stmt.buffer] = self._loads_behind(stmt.value)
+
+    def _forget(self, loop: tirx.For) -> None:
+        """What a register holds at the start or the end of a loop depends on the trip."""
+        for register in stored(loop):
+            self.sources.pop(register, None)
+
+    def _loads_behind(self, value: Any) -> frozenset[ir.Expr]:
         found: set[ir.Expr] = set()
         for node in collect(value, (ir.Var, ir.Call)):
             if isinstance(node, ir.Var):
@@ -121,7 +139,7 @@ class _Barriers:
             return False
         if (earlier.kind, later.kind) == ("load", "store"):
             value = later.node.args[3 if vector.op_name(later.node) == "scatter" else 2]
-            if earlier.node in self.loads_behind(value):
+            if earlier.node in self._loads_behind(value):
                 return True
         # One parallel scatter is left unordered, so that a repeated index is a fault when run.
         site = attribute(later.node, SITE)

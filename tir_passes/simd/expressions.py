@@ -61,7 +61,7 @@ class Expressions:
         if isinstance(expr, ir.TensorLoad):
             return self._read(expr, frame)
         is_index = isinstance(expr, _WORTH_SIMPLIFYING) and str(expr.ty.dtype) == INDEX
-        if is_index and not collect(expr, ir.TensorLoad):
+        if is_index and frame.counters.keys() >= set(variables(expr)):
             return self._sum(frame.loops.affine(expr, frame.counters), frame)
         return self._operation(expr, frame)
 
@@ -228,8 +228,7 @@ class Expressions:
         buffer, lanes, span = stmt.buffer, frame.vector(value), self.out.span
         regular = self._regular(buffer, stmt.indices, frame)
         is_single = len(frame.live) == 1
-        # Lanes that share an element are told apart only by the conditions around the store.
-        if regular is None or (regular.pattern.step == 0 and not is_single):
+        if regular is None or not (is_single or _is_one_to_one(regular.pattern, frame)):
             offset, indices = self._irregular(buffer, stmt.indices, frame)
             return vector.scatter(buffer, offset, indices, lanes, frame.mask(), span)
         if is_single and not frame.conditions:
@@ -290,6 +289,12 @@ def _like(element: ir.Expr, lanes: ir.Expr) -> str:
     """The type with the first expression's element and the second's number of lanes."""
     name, count = element_type(element).name, vector.lanes_of(lanes)
     return name if count == 1 else vector.vector_type(name, count)
+
+
+def _is_one_to_one(pattern: vector.Pattern, frame: Frame) -> bool:
+    """If not, only the conditions around a store tell apart the lanes that share an element."""
+    elements = set(map(pattern.element, frame.live.tolist()))
+    return pattern.step != 0 and len(elements) == len(frame.live)
 
 
 def _is_inside(load: ir.TensorLoad, frame: Frame) -> bool:

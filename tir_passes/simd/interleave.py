@@ -4,10 +4,9 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.chip import VECTOR_REGISTERS
+from ascend_lang.hardware.chip import MASK_REGISTERS, VECTOR_REGISTERS
 from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.affine import Affine, Loops
-from ascend_lang.tir_passes.ir.buffers import UB, scope_of
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -24,11 +23,12 @@ from ascend_lang.tir_passes.parallel.accesses import declared, stored
 from ascend_lang.tir_passes.parallel.nests import with_fresh_names
 from ascend_lang.tir_passes.simd.emitter import INDEPENDENT
 from ascend_lang.tir_passes.simd.footprints import MEMORY_OPS
-from ascend_lang.tir_passes.simd.pressure import peak_registers, registers_of
+from ascend_lang.tir_passes.simd.pressure import masks_of, peak, registers_of
 
 _MOST_ROWS = 4
 _MOST_STATEMENTS = 160  # in the rows together
 _SPARE_REGISTERS = 6  # for constants, and the steps inside one expression
+_SPARE_MASKS = 4
 _LONG_LOOP = 8  # trips, from which a row's own loops hide most of its waits
 
 
@@ -49,13 +49,13 @@ def _rows_at_once(head: tirx.For) -> int:
     inner = collect(head.body, tirx.For)
     if not own.issuperset(stored(head)) or not own.isdisjoint(variables([i.extent for i in inner])):
         return 1
-    if any(scope_of(alloc.buffer) == UB for alloc in collect(head, tirx.AllocBuffer)):
-        return 1
     if any((known_int(each.extent) or _LONG_LOOP) >= _LONG_LOOP for each in inner):
         return 1
     free = VECTOR_REGISTERS - _SPARE_REGISTERS - sum(map(registers_of, free_variables(head)))
     size = len(collect(head, (tirx.Bind, tirx.BufferStore, tirx.Evaluate)))
-    most = min(_MOST_ROWS, count, free // (peak_registers(head.body) + 1), _MOST_STATEMENTS // size)
+    most = min(_MOST_ROWS, count, _MOST_STATEMENTS // size)
+    most = min(most, free // (peak(head.body, registers_of) + 1))
+    most = min(most, (MASK_REGISTERS - _SPARE_MASKS) // max(1, peak(head.body, masks_of)))
     return next((rows for rows in range(most, 1, -1) if count % rows == 0), most)
 
 

@@ -14,13 +14,14 @@ from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 from ascend_lang.tir_passes.parallel.accesses import accesses, declared
 from ascend_lang.tir_passes.parallel.dependence import SCAN
 from ascend_lang.tir_passes.parallel.nests import parallel_loops, perfect_nest
-from ascend_lang.tir_passes.simd.frame import FEWEST_LANES
+from ascend_lang.tir_passes.simd.frame import FEWEST_LANES, Frame
 
 FLATTENED = "flattened"  # annotates a loop that stands for two
 _ROW_REGISTERS = 8  # a row of up to this many registers is unrolled, and may then stay in them
 _UNROLLED_WEIGHT = 48  # operations in the body of a loop that is unrolled
 _SEQUENCES = set(FLOAT_FUNCTIONS) - {"exp", "log", "sqrt"}  # each takes several instructions
 _SEQUENCE_WEIGHT = 5
+_MOST_BOUNDED_TRIPS = 1 << 20  # a higher limit only reflects the range of a type
 
 
 def innermost_parallel(head: tirx.For) -> list[tirx.For]:
@@ -104,19 +105,21 @@ def converts_whole_registers(head: tirx.For) -> bool:
     return 8 not in sizes and any(element_type(buffer).bytes == 2 for buffer in moving)
 
 
-def row_widths(head: tirx.For, lanes: int, loops: Loops) -> list[int]:
+def row_widths(head: tirx.For, lanes: int, frame: Frame) -> list[int]:
     """The row widths worth trying when `head` itself lies across the lanes."""
     columns = innermost_parallel(head)
-    longest = max(min(most_trips(inner, loops) or lanes, lanes) for inner in columns)
+    limits = [most_trips(inner, frame) for inner in columns]
+    longest = max(lanes if most is None else min(most, lanes) for most in limits)
     width = 1 << max(longest - 1, 0).bit_length()
     if width == lanes:
         return [] if all(map(is_streaming, columns)) else [1]
     return sorted({1, width}, reverse=True)
 
 
-def most_trips(head: tirx.For, loops: Loops) -> int | None:
+def most_trips(head: tirx.For, frame: Frame) -> int | None:
     """A limit on the extent of `head`: its own, or that of an axis which it walks along."""
-    limits = [loops.highest(loops.affine(head.extent))]
+    loops = frame.loops
+    limits = [loops.highest(loops.affine(head.extent, frame.counters))]
     if known_int(head.extent) is None:
         inner = declared(head) - {each.loop_var for each in collect(head, tirx.For)}
         for access in accesses(head):
@@ -124,7 +127,7 @@ def most_trips(head: tirx.For, loops: Loops) -> int | None:
             if access.loops and is_certain and not access.guards and scope_of(access.buffer) == UB:
                 offset = loops.offset(access.indices, strides_of(access.buffer))
                 limits += _limits_from(access.buffer, access.indices, offset, head, inner)
-    return min(limits) if min(limits) < (1 << 31) - 1 else None
+    return min(limits) if min(limits) <= _MOST_BOUNDED_TRIPS else None
 
 
 def _limits_from(

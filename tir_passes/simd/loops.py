@@ -60,7 +60,7 @@ class LoopLowering:
         plain = is_parallel(head) and not has_intrinsics(head)
         while plain and (merged := layout.flattened(head)) is not None:
             head = merged
-        most = layout.most_trips(head, frame.loops)
+        most = layout.most_trips(head, frame)
         found = self.expressions.scalar(head.extent, frame, at_any_cost=True)
         if found is None:
             self.lower_block(_masked_to(most, head), frame)
@@ -87,7 +87,7 @@ class LoopLowering:
 
         lanes = layout.natural_lanes(head)
         if not is_innermost:
-            widths = layout.row_widths(head, lanes, frame.loops)
+            widths = layout.row_widths(head, lanes, frame)
             return [plain, *(across(lanes, width) for width in widths)]
         is_long = lanes == FEWEST_LANES and (plain.most or 2 * lanes) >= 2 * lanes
         if self.optimise and is_long and layout.converts_whole_registers(head):

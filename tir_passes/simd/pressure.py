@@ -1,5 +1,7 @@
 """Estimate how many vector registers a piece of vector TIR keeps alive."""
 
+from collections.abc import Callable
+
 from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import REGISTER_BYTES
@@ -16,16 +18,20 @@ def registers_of(var: ir.Var) -> int:
     return max(1, element_type(var).bytes * int(dtype.lanes) // REGISTER_BYTES)
 
 
-def peak_registers(block: tirx.Stmt) -> int:
+def masks_of(var: ir.Var) -> int:
+    return int(element_type(var) is BOOL)
+
+
+def peak(block: tirx.Stmt, size: Callable[[ir.Var], int]) -> int:
     """The most that the block's own names hold at once."""
     body = statements(block)
     last_use = {var: position for position, stmt in enumerate(body) for var in variables(stmt)}
     alive: set[ir.Var] = set()
-    peak = 0
+    most = 0
     for position, stmt in enumerate(body):
-        inner = peak_registers(stmt.body) if isinstance(stmt, tirx.For) else 0
-        peak = max(peak, sum(map(registers_of, alive)) + inner)
+        inner = peak(stmt.body, size) if isinstance(stmt, tirx.For) else 0
+        most = max(most, sum(map(size, alive)) + inner)
         if isinstance(stmt, tirx.Bind | tirx.AllocBuffer):
             alive.add(stmt.var if isinstance(stmt, tirx.Bind) else stmt.buffer)
         alive = {var for var in alive if last_use[var] > position}
-    return peak
+    return most

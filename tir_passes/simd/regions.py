@@ -6,10 +6,11 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.buffers import view_bases
+from ascend_lang.tir_passes.ir.buffers import UB, scope_of, view_bases
 from ascend_lang.tir_passes.ir.maths import maths_name
+from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.regions import SIMD, is_region
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, with_body
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence, with_body
 from ascend_lang.tir_passes.parallel.dependence import Context
 
 
@@ -32,21 +33,33 @@ def rewrite_regions(
     return with_body(func, rewritten(func.body, Context(view_bases(func.body))))
 
 
+def with_buffers_first(body: tirx.Stmt) -> tirx.Stmt:
+    """Declare UB buffers and views at the top, since the body of a loop may be emitted twice."""
+    found = []
+
+    def on_declaration(stmt: tirx.AllocBuffer | tirx.DeclBuffer) -> tirx.Stmt:
+        if scope_of(stmt.buffer) != UB:
+            return stmt
+        found.append(stmt)
+        return sequence([])
+
+    rest = rewrite(body, ((tirx.AllocBuffer, tirx.DeclBuffer), on_declaration))
+    return sequence([*found, rest])
+
+
 def has_intrinsics(node: Any) -> bool:
     """Whether `node`, whose tile operations are already loops, works on registers by itself."""
-    for found in collect(node, (ir.Call, ir.Var)):
-        if isinstance(found, ir.Call):
-            if maths_name(found) is None:
-                return True
-        elif _lanes(found) > 1:
-            return True
-    return False
+    found = collect(node, (ir.Call, ir.Var))
+    return any(_is_foreign(n) if isinstance(n, ir.Call) else _lanes(n) > 1 for n in found)
 
 
 def has_own_intrinsics(body: tirx.Stmt) -> bool:
     """Whether vector TIR holds the user's intrinsics, which the optimiser leaves as written."""
-    calls = collect(body, ir.Call)
-    return any(maths_name(call) is None and vector.op_name(call) is None for call in calls)
+    return any(_is_foreign(c) and vector.op_name(c) is None for c in collect(body, ir.Call))
+
+
+def _is_foreign(call: ir.Call) -> bool:
+    return op_name(call) is not None and maths_name(call) is None
 
 
 def _lanes(var: ir.Var) -> int:
