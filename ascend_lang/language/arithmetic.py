@@ -1,4 +1,4 @@
-"""The language's operators on TIR expressions: type promotion, and folding of integers.
+"""The language's operators on TIR expressions: type promotion, and folding of literals.
 
 TVM's own operators are not used: they widen 16-bit floats and fold away NaN and signed zero.
 """
@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from tvm import ir, tirx
 from tvm.ir import prim
 
@@ -19,7 +20,7 @@ from ascend_lang.tir_passes.ir.values import element_type, known_int
 
 Operand = Any  # a TIR expression or a Python number
 
-_Rule = tuple[Any, Callable[[int, int], int]]  # the node, and its meaning on integers
+_Rule = tuple[Any, Callable[[Any, Any], Any]]  # the node, and its meaning on literals
 _ARITHMETIC: dict[str, _Rule] = {
     "+": (tirx.Add, operator.add),
     "-": (tirx.Sub, operator.sub),
@@ -53,6 +54,7 @@ _ON_BOOLS: dict[str, _Rule] = {
     "==": _COMPARISONS["=="],
     "!=": _COMPARISONS["!="],
 }
+_ON_FLOATS: dict[str, Any] = {"/": np.divide, "max": np.maximum, "min": np.minimum}
 _RULES = _ARITHMETIC | _BITWISE | _COMPARISONS
 _RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "//": 1, "<<": 0, ">>": 0}
 
@@ -128,7 +130,7 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
         if not element.is_float:
             hint = "use `//` to floor, or cast one side to a float"
             raise mistake("type-mismatch", "`/` on two integers is ambiguous", help=hint)
-        return tirx.Div(*unify(a, b), current_span())
+        return _float_operation(symbol, tirx.Div, *unify(a, b))
     if element.is_float and symbol in (*_BITWISE, "//", "%"):
         hint = "T.reinterpret gives a float's bits as an integer"
         raise mistake("type-mismatch", f"`{symbol}` needs integers, not {element}", help=hint)
@@ -136,6 +138,8 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
         element = S32
     node, meaning = (_ON_BOOLS if element is BOOL else _RULES)[symbol]
     a, b = unify(a, b, element)
+    if element.is_float:
+        return _float_operation(symbol, node, a, b)
     left, right = known_int(a), known_int(b)
     if right == 0 and symbol in ("//", "%"):
         raise mistake("bad-argument", f"`{symbol}` by zero")
@@ -148,6 +152,16 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     if left is not None and symbol in ("+", "*") and _RIGHT_IDENTITY[symbol] == left:
         return b
     return node(a, b, current_span())
+
+
+def _float_operation(symbol: str, node: Any, a: ir.Expr, b: ir.Expr) -> ir.Expr:
+    """Only two literals fold. float64 is wide enough for its rounding not to show."""
+    if not (isinstance(a, tirx.FloatImm) and isinstance(b, tirx.FloatImm)):
+        return node(a, b, current_span())
+    with np.errstate(all="ignore"):
+        meaning = _ON_FLOATS.get(symbol) or _RULES[symbol][1]
+        result = meaning(np.float64(a.value), np.float64(b.value)).item()
+    return cast_number(result, BOOL if symbol in _COMPARISONS else element_type(a))
 
 
 def truth(value: Operand) -> ir.Expr:

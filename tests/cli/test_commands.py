@@ -87,7 +87,7 @@ def test_emit_takes_a_plain_function_beside_its_modules(cli):
         (f"run {SOFTMAX} rows=-1", 1, "shape"),
         (f"run {SOFTMAX} X=absent.npy", 1, "absent.npy: No such file"),
         (f"run {SOFTMAX} X=kernels.py", 1, "is not a .npy array"),
-        (f"run {SOFTMAX} rows=2 --ignore typos", 1, "the fault codes are"),
+        (f"run {SOFTMAX} rows=2 --ignore typos", 1, "codes are out-of-bounds"),
         ("run kernels.py:rms_norm cols=8 rows=1", 1, "needs eps="),
     ],
 )

@@ -64,7 +64,13 @@ def test_types_have_many_spellings():
     assert float(T.max_value(T.float8_e4m3fn)) == 448 and int(T.min_value("int8")) == -128
 
 
-def test_floats_are_never_folded():
+def test_two_float_literals_fold_in_their_type():
+    assert float(T.float16(2048) + 1) == 2048 and float(T.float32(1) / 0) == math.inf
+    assert float(T.max_value(T.float4_e2m1fn) * 2**-126) == 6 * 2**-126
+    assert T.float32(math.nan) != T.float32(math.nan)
+
+
+def test_run_time_floats_are_never_folded():
     @T.macro
     def body(_, x, y):
         for j in T.Parallel(8):
