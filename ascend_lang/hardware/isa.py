@@ -11,8 +11,10 @@ from enum import Enum, auto
 from ascend_lang.hardware.dtypes import (
     BF16,
     BOOL,
+    E2M1X2,
     E4M3,
     E5M2,
+    E8M0,
     F16,
     F32,
     S8,
@@ -35,7 +37,7 @@ IEEE = frozenset((F16, F32))
 FLOATS = IEEE | {BF16}
 FP8 = frozenset((E4M3, E5M2))
 NUMBERS = INTEGERS | FLOATS
-ANY = NUMBERS | FP8
+ANY = NUMBERS | FP8 | {E8M0, E2M1X2}
 UP_TO_32_BITS = ANY - INT64
 MASKS = frozenset((BOOL,))  # no vector register holds bools, so here they stand for masks
 
@@ -119,7 +121,7 @@ MULL = _row("Mull", Form.OTHER, INT32)
 
 COMPARE = _row("Compare", Form.BINARY, NUMBERS)
 COMPARES = _row("Compares", Form.WITH_SCALAR, NUMBERS)
-SELECT = _row("Select", Form.BINARY, ANY | MASKS)
+SELECT = _row("Select", Form.BINARY, NUMBERS | MASKS)
 
 REDUCE = _row("Reduce", Form.ACROSS, (INTEGERS - INT8) | IEEE)  # sums of 16-bit integers widen
 REDUCE_BLOCKS = _row("ReduceDataBlock", Form.ACROSS, INT16 | INT32 | IEEE)
@@ -134,7 +136,7 @@ PERMUTE = _row("Gather", Form.OTHER, UP_TO_32_BITS)
 SQUEEZE = _row("Squeeze", Form.OTHER, (INTEGERS - INT64) | IEEE)
 PACK = _row("Pack", Form.OTHER, (INTEGERS - INT8) | MASKS)
 UNPACK = _row("UnPack", Form.OTHER, (INTEGERS - INT64) | MASKS)
-CAST = _row("Cast", Form.OTHER, ANY - {U64})
+CAST = _row("Cast", Form.OTHER, ANY - {U64, E8M0})
 CREATE_MASK = _row("CreateMask", Form.OTHER, MASKS)
 UPDATE_MASK = _row("UpdateMask", Form.OTHER, MASKS)
 
@@ -175,17 +177,13 @@ class Precision:
 
 # These keep subnormals. Division and the square root are also correctly rounded.
 EXACT_FORMS = {
-    DIV: Precision("ExactDiv", "DivSpecificMode", ("true", "DivAlgo::PRECISION_0ULP_FTZ_FALSE")),
+    DIV: Precision("ExactDiv", "DivSpecificMode", ("false", "DivAlgo::PRECISION_0ULP_FTZ_FALSE")),
     EXP: Precision("ExactExp", "ExpSpecificMode", ("ExpAlgo::PRECISION_1ULP_FTZ_FALSE",)),
     LN: Precision("ExactLn", "LnSpecificMode", ("LnAlgo::PRECISION_1ULP_FTZ_FALSE",)),
     SQRT: Precision(
         "ExactSqrt", "SqrtSpecificMode", ("false", "SqrtAlgo::PRECISION_0ULP_FTZ_FALSE")
     ),
 }
-# Correctly rounded, but subnormals are flushed.
-ROUNDED_DIV = Precision(
-    "RoundedDiv", "DivSpecificMode", ("true", "DivAlgo::PRECISION_0ULP_FTZ_TRUE")
-)
 
 
 @dataclass(frozen=True)
@@ -201,6 +199,7 @@ _EXACT, _CLAMPS = Conversion(False, ()), Conversion(True, ())
 _ROUNDS, _BOTH = Conversion(False, _FIVE), Conversion(True, _FIVE)
 
 # By source and destination. The vendor's compiler accepts other pairs, and emits nothing for them.
+# Its conversions of e8m0 overwrite their source, so they are left out.
 CONVERSIONS: dict[tuple[ElementType, ElementType], Conversion] = {
     **{(source, F32): _EXACT for source in (F16, BF16, S16, E4M3, E5M2)},
     **{(source, F16): _EXACT for source in (S8, U8)},
@@ -215,12 +214,15 @@ CONVERSIONS: dict[tuple[ElementType, ElementType], Conversion] = {
     **{(BF16, target): _BOTH for target in (F16, S32)},
     **{(F32, target): Conversion(True, ("RINT",)) for target in (E4M3, E5M2)},
     (F32, F16): Conversion(True, (*_FIVE, "ODD")),
+    (BF16, E2M1X2): _ROUNDS,
+    (E2M1X2, BF16): _EXACT,
 }
 
 
 def layout_count(source: ElementType, target: ElementType) -> int:
     """How many lanes of the narrower type lie in one lane of the wider."""
-    return max(source.bytes, target.bytes) // min(source.bytes, target.bytes)
+    narrow, wide = sorted(4 if type_ is E2M1X2 else type_.bits for type_ in (source, target))
+    return wide // narrow
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,11 @@ LOAD = define_op("simd.load", Effect.READS)
 STORE = define_op("simd.store", Effect.WRITES)
 MERGE = define_op("simd.merge", Effect.PURE)
 
+# The values of the `precision` option.
+EXACT = "exact"  # the vendor's form that keeps subnormals
+ROUNDED = "rounded"  # a correctly rounded division, which flushes them
+ROUNDED_UNLESS_FAST = "default"
+
 
 class MemoryAccess(NamedTuple):
     buffer: ir.Var
@@ -49,8 +54,8 @@ def compute(
 ) -> list[ir.Call]:
     """A call for each result. Together they take one instruction.
 
-    Options: `accumulates`, if the first argument is what the destination held; `precision`, the
-    name of a slower form; and a `Cast`'s `layout`, `rounding` and `saturate`.
+    Options: `accumulates`, if the first argument is what the destination held; `precision`;
+    and a `Cast`'s `layout`, `rounding` and `saturate`.
     """
     attrs = {**_row(instruction), "template": list(template), **options}
     attrs["results"] = [element.name for element in results]

@@ -90,7 +90,8 @@ def absolute(value: Value) -> Value:
     return (value.unsigned() & ((1 << (element.bits - 1)) - 1)).viewed_as(element)
 
 
-def precision_template(code: Builder, precision: isa.Precision, element: ElementType) -> list[str]:
+def exact_template(code: Builder, instruction: isa.Instruction, element: ElementType) -> list[str]:
+    precision = isa.EXACT_FORMS[instruction]
     fields = ["Reg::MaskMergeMode::ZEROING", *precision.fields]
     return [element.c_name, "&" + code.constant(precision.name, f"Reg::{precision.c_type}", fields)]
 
@@ -100,7 +101,7 @@ def special(instruction: isa.Instruction, value: Vector, *others: Vector) -> Vec
     code = value.code
     if code.options.precision != "exact":
         return value.apply(instruction, *others)
-    template = precision_template(code, isa.EXACT_FORMS[instruction], value.element)
+    template = exact_template(code, instruction, value.element)
     return value.apply(instruction, *others, template=template)
 
 

@@ -137,6 +137,20 @@ class Builder:
             loads[key] = self.emit(instruction, results, args, template)
         return loads[key].outputs
 
+    def accumulate(
+        self,
+        instruction: isa.Instruction,
+        start: Operand,
+        args: Sequence[Any],
+        template: Sequence[str] = (),
+    ) -> Operand:
+        """The output of an instruction that reads its destination, which first holds `start`."""
+        (total,) = self.emit_move(start).outputs
+        total.register.source = None
+        step = self.emit(instruction, [start.element], args, template)
+        step.outputs, step.accumulates = (total,), True
+        return total
+
     def effect(
         self, instruction: isa.Instruction, args: Sequence[Any], template: Sequence[str] = ()
     ) -> None:

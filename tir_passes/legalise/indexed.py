@@ -14,7 +14,7 @@ from ascend_lang.tir_passes.legalise.casts import Value, convert
 from ascend_lang.tir_passes.legalise.conversions import cast, resize
 from ascend_lang.tir_passes.legalise.masks import Leading, Mask, patterned_lanes
 from ascend_lang.tir_passes.legalise.program import Operand
-from ascend_lang.tir_passes.legalise.vectors import Vector, ramp, splat
+from ascend_lang.tir_passes.legalise.vectors import Vector, ramp, scalar_as, splat
 
 _WINDOW = 1 << U16.bits  # 8-bit and 16-bit data is indexed by uint16
 
@@ -22,9 +22,9 @@ Places = tuple[Address, Vector]  # an aligned base, and indices from it
 
 
 def _from_buffer_start(address: Address, indices: Vector) -> Places:
-    offset = splat(indices.code, address.offset * address.scale + address.word, indices.lanes)
+    offset = scalar_as(address.offset * address.scale + address.word, indices.element)
     start = Address(address.buffer, as_index(0), address.element)
-    return start, indices + resize(offset, indices.element)
+    return start, indices + splat(indices.code, offset, indices.lanes)
 
 
 def listed(address: Address, indices: Value) -> Places:

@@ -16,7 +16,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import BOOL, S16, U8, ElementType
-from ascend_lang.tir_passes.ir.values import constant, element_type, known_int
+from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
 from ascend_lang.tir_passes.legalise.builder import Builder
 from ascend_lang.tir_passes.legalise.masks import Mask
 from ascend_lang.tir_passes.legalise.program import Operand
@@ -26,10 +26,6 @@ SWAPPED = {"EQ": "EQ", "NE": "NE", "LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE
 
 def part_count(element: ElementType, lanes: int) -> int:
     return max(min(element.bytes, 4) * lanes // REGISTER_BYTES, 1)
-
-
-def wrapped(value: int, element: ElementType) -> int:
-    return int((value - element.lowest) % (1 << element.bits) + element.lowest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +57,7 @@ class Vector:
             return register.splat
         if register.element.bytes == self.element.bytes and self.element.is_integer:
             known = known_int(register.splat)
-            return None if known is None else constant(wrapped(known, self.element), self.element)
+            return None if known is None else constant(self.element.wrap(known), self.element)
         return None
 
     @property
@@ -222,8 +218,8 @@ def splat(code: Builder, scalar: ir.Expr, lanes: int) -> Vector:
 
 
 def filled(code: Builder, element: ElementType, lanes: int, value: float) -> Vector:
-    if element.is_integer:
-        return splat(code, constant(wrapped(int(value), element), element), lanes)
+    if element in isa.INTEGERS:
+        return splat(code, constant(element.wrap(int(value)), element), lanes)
     with np.errstate(over="ignore"):
         rounded = np.array(value, element.numpy)
     if element in isa.NUMBERS:
@@ -231,30 +227,30 @@ def filled(code: Builder, element: ElementType, lanes: int, value: float) -> Vec
     return filled(code, U8, lanes, int(rounded.view(np.uint8))).viewed_as(element)
 
 
+def scalar_as(index: ir.Expr, element: ElementType) -> ir.Expr:
+    """An integer scalar, wrapped to another integer type."""
+    known = known_int(index)
+    return converted(index, element) if known is None else constant(element.wrap(known), element)
+
+
 def ramp(code: Builder, element: ElementType, lanes: int, start: ir.Expr, step: ir.Expr) -> Vector:
     """`start + lane * step`, for int32 scalars, wrapped to an integer type."""
     count = part_count(element, lanes)
     unit = isa.SIGNED_OF_BYTES[REGISTER_BYTES // lanes * count]
 
-    def scalar(value: ir.Expr) -> ir.Expr:
-        known = known_int(value)
-        if known is not None:
-            return constant(wrapped(known, unit), unit)
-        return value if element_type(value) is unit else tirx.Cast(unit.name, value)
-
     def counting(first: ir.Expr) -> Vector:
         return Vector(code, lanes // count, code.compute(isa.ARANGE, [unit], [first]))
 
     if count == 1 and known_int(step) == 1:
-        return counting(scalar(start)).viewed_as(element)
+        return counting(scalar_as(start, unit)).viewed_as(element)
     if unit not in isa.MUL.types:
         wider = ramp(code, S16, lanes, start, step).unsigned()
         even, odd = (Vector(code, lanes // 2, (part,)) for part in wider.parts)
         return Vector(code, lanes, ((even & 0xFF) | (odd << 8)).parts).viewed_as(element)
     position = counting(constant(0, unit))
     position.parts[0].register.name = "lane"
-    strided = position * splat(code, scalar(step * count), position.lanes)
-    firsts = [splat(code, scalar(start + step * p), position.lanes) for p in range(count)]
+    strided = position * splat(code, scalar_as(step * count, unit), position.lanes)
+    firsts = [splat(code, scalar_as(start + step * p, unit), position.lanes) for p in range(count)]
     parts = tuple((strided + first).parts[0] for first in firsts)
     return Vector(code, lanes, parts).viewed_as(element)
 

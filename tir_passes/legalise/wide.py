@@ -9,7 +9,7 @@ from ascend_lang.tir_passes.legalise.builder import Builder
 from ascend_lang.tir_passes.legalise.conversions import cast_register
 from ascend_lang.tir_passes.legalise.masks import Mask
 from ascend_lang.tir_passes.legalise.program import Operand
-from ascend_lang.tir_passes.legalise.vectors import Vector, filled, wrapped
+from ascend_lang.tir_passes.legalise.vectors import Vector, filled
 
 WORD = 32
 
@@ -37,7 +37,7 @@ class Wide:
     @property
     def number(self) -> int | None:
         low, high = self.low.number, self.high.number
-        return None if low is None or high is None else wrapped(high << WORD | low, self.element)
+        return None if low is None or high is None else self.element.wrap(high << WORD | low)
 
     @property
     def _top(self) -> Vector:

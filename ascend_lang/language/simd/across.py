@@ -22,7 +22,6 @@ from ascend_lang.language.simd.operands import (
 from ascend_lang.language.value import Value
 from ascend_lang.tir_passes.ir.values import element_type
 
-_POSITIONS = {f"POS_{end}": f"Reg::HighLowPart::{end}" for end in ("LOWEST", "HIGHEST")}
 _ORDERS = {"INC_ORDER": "INCREASE_ORDER", "DEC_ORDER": "DECREASE_ORDER"}
 
 
@@ -47,8 +46,15 @@ def vdupv(src: Any, mask: Any = None, pos: str = "POS_LOWEST", mode: str = ZEROI
     given = Operands("vdupv")
     source, active = given.register(src), given.mask(mask)
     element = element_type(source)
-    template = [element.c_name, given.choice("position", pos, _POSITIONS)]
-    result = computed(isa.DUPLICATE, element, [source, active], template)
+    if given.choice("position", pos, {"POS_LOWEST": False, "POS_HIGHEST": True}):
+        # The vendor documents `Duplicate` for the first lane only.
+        given.check_type(element, isa.PERMUTE.types)
+        unit = isa.UNSIGNED_OF_BYTES[element.bytes]
+        last = _uniform(unit, given.scalar(REGISTER_BYTES // unit.bytes - 1, unit))
+        source = computed(isa.PERMUTE, element, [source, last])
+        if mask is None:
+            return given.in_mode(source, mode, lambda: active)
+    result = computed(isa.DUPLICATE, element, [source, active])
     return given.in_mode(result, mode, lambda: active)
 
 

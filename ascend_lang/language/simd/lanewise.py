@@ -18,11 +18,11 @@ from ascend_lang.language.simd.operands import (
     viewed,
 )
 from ascend_lang.language.value import Value, describe
-from ascend_lang.tir_passes.ir import buffers
+from ascend_lang.tir_passes.ir import buffers, intrinsics
 from ascend_lang.tir_passes.ir.values import element_type
 
 Intrinsic = Callable[..., Any]
-Precisions = Mapping[str, isa.Precision | None]
+Precisions = Mapping[str, str | None]
 
 _BITWISE = (isa.AND, isa.OR, isa.XOR, isa.NOT, isa.SELECT)  # these also run on the bits of floats
 _LEFT_SHIFTS = (isa.SHIFT_LEFT, isa.SHIFT_LEFTS)
@@ -57,17 +57,17 @@ def _apply(
     operands: tuple[Any, Any],
     mask: Any,
     mode: Any = ZEROING,
-    precision: Callable[[Operands, ElementType], isa.Precision | None] = lambda *_: None,
+    precision: Callable[[Operands, ElementType], str | None] = lambda *_: None,
 ) -> Value:
     given = Operands(name)
     sources, active = _sources(given, instruction, *operands), given.mask(mask)
     element = element_type(sources[0])
-    if element not in instruction.types or (instruction is isa.SELECT and element in isa.FP8):
+    if element not in instruction.types:
         sources = list(map(bits_of, sources))
     elif instruction in _LEFT_SHIFTS:  # the vendor's pages disagree on the signed form
         sources[0] = bits_of(sources[0])
     form = precision(given, element)
-    options = {"precision": form.name} if form else {}
+    options = {"precision": form} if form else {}
     result = computed(instruction, element_type(sources[0]), [*sources, active], **options)
     return given.in_mode(viewed(result, element), mode, lambda: active)
 
@@ -134,9 +134,9 @@ def vexpdif(src0: Any, src1: Any, mask: Any = None) -> Value:
 
 
 def _chosen(
-    precision: Any, forms: Precisions, default: isa.Precision | None = None
-) -> Callable[[Operands, ElementType], isa.Precision | None]:
-    def choose(given: Operands, element: ElementType) -> isa.Precision | None:
+    precision: Any, forms: Precisions, default: str | None = None
+) -> Callable[[Operands, ElementType], str | None]:
+    def choose(given: Operands, element: ElementType) -> str | None:
         if precision is None:
             return default if element is F32 else None
         form = given.choice("precision", str(precision).lower(), {"ftz_true": None, **forms})
@@ -150,15 +150,15 @@ def _chosen(
 def vdiv(
     src0: Any, src1: Any, mask: Any = None, mode: str = ZEROING, precision: Any = None
 ) -> Value:
-    """In float32 correctly rounded, unless `precision="ftz_true"` asks for the bare instruction."""
-    forms = dict.fromkeys(("exact", "vdiv_0ulp_ftz_true"), isa.ROUNDED_DIV)
-    chosen = _chosen(precision, forms, isa.ROUNDED_DIV)
+    """In float32 correctly rounded, unless `precision` is "ftz_true" or the kernel's is "fast"."""
+    forms = dict.fromkeys(("exact", "vdiv_0ulp_ftz_true"), intrinsics.ROUNDED)
+    chosen = _chosen(precision, forms, intrinsics.ROUNDED_UNLESS_FAST)
     return _apply("vdiv", isa.DIV, (src0, src1), mask, mode, chosen)
 
 
 def _special(name: str, instruction: isa.Instruction, ulps: int) -> Intrinsic:
     spellings = ("ftz_false", f"{name}_{ulps}ulp_ftz_false")
-    forms = dict.fromkeys(spellings, isa.EXACT_FORMS[instruction])
+    forms = dict.fromkeys(spellings, intrinsics.EXACT)
 
     def apply(src: Any, mask: Any = None, mode: str = ZEROING, precision: Any = None) -> Value:
         return _apply(name, instruction, (src, None), mask, mode, _chosen(precision, forms))

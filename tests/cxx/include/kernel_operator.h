@@ -26,6 +26,7 @@ enum class PaddingMode { Normal, Compact };
 enum class HardEvent {
   S_V, S_MTE2, S_MTE3, V_S, V_MTE2, V_MTE3, MTE2_S, MTE2_V, MTE2_MTE3, MTE3_S, MTE3_V, MTE3_MTE2
 };
+enum class MemDsbT { ALL, DDR, UB, SEQ };
 enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 
@@ -95,6 +96,29 @@ template <pipe_t pipe>
 detail::If<pipe != PIPE_S> PipeBarrier();
 template <bool vectorCoresOnly = true>
 void SyncAll();
+
+template <uint8_t mode, pipe_t pipe>
+void CrossCoreSetFlag(uint16_t id);
+template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
+void CrossCoreWaitFlag(uint16_t id);
+template <MemDsbT memory>
+void DataSyncBarrier();
+
+template <typename T>
+std::enable_if_t<detail::is_integer<T>, T> ReadGmByPassDCache(T* address);
+template <typename T>
+detail::If<detail::is_integer<T>> WriteGmByPassDCache(T* address, T value);
+
+template <typename... Args>
+void printf(const char* format, Args... args);
+void check(bool condition, const char* format = "", ...);
+#define ascendc_assert(...) AscendC::check(__VA_ARGS__)
+
+namespace Std {
+float sqrt(float);
+}
+template <int kind>
+float Cast(const detail::Float8<kind>&);
 
 void InitSocState();
 template <int8_t firstBit, int8_t lastBit>

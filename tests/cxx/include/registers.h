@@ -139,7 +139,7 @@ template <PairReduce type, typename T> If<is_ieee<T>> PairReduceElem(R<T>, RegTe
 template <typename T> If<is_number<T>> Move(R<T>, R<T>);
 template <typename T, typename S> If<std::is_convertible_v<S, T>> Duplicate(R<T>, S);
 template <typename T, typename S> If<std::is_convertible_v<S, T>> Duplicate(R<T>, S, M);
-template <typename T, HighLowPart lane = HighLowPart::LOWEST> void Duplicate(R<T>, R<T>, M);
+template <typename T> void Duplicate(R<T>, R<T>, M);
 template <typename T, IndexOrder order = IndexOrder::INCREASE_ORDER, typename S>
 If<(is_signed<T> || is_ieee<T>) && std::is_convertible_v<S, T>> Arange(R<T>, S);
 template <typename T> If<sizeof(T) != 8> Interleave(R<T>, R<T>, R<T>, R<T>);
