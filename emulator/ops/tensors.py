@@ -3,7 +3,7 @@
 As in the vendor's library, each is one vector function: a loop of `Reg::` instructions.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ascend_lang.emulator.frontend import ctype
@@ -34,7 +34,7 @@ _REGISTER_CALLS = Library(family.table for family in _FAMILIES)
 _MASK = ctype.MASK
 
 
-def instruction(name: str, operands: list[ctype.Type], *arguments: Any) -> Instruction:
+def instruction(name: str, operands: Sequence[ctype.Type], *arguments: Any) -> Instruction:
     """A string among the template arguments is an enumerator."""
     site = CallSite(
         f"AscendC::Reg::{name}",
@@ -49,7 +49,9 @@ def instruction(name: str, operands: list[ctype.Type], *arguments: Any) -> Instr
 def lanewise_instruction(call: Call, operands: list[str]) -> Instruction:
     """The `Reg::` instruction of the call's name, on registers in place of these tensors."""
     element = call.element()
-    types = [(ctype.Scalar if name == "scalar" else ctype.Register)(element) for name in operands]
+    types: list[ctype.Type] = [
+        ctype.Scalar(element) if name == "scalar" else ctype.Register(element) for name in operands
+    ]
     return instruction(call.name, [*types, _MASK])
 
 
@@ -58,16 +60,12 @@ def pointer_to(element: ElementType) -> ctype.Pointer:
 
 
 def _load(element: ElementType, dist: str = "NORM") -> Instruction:
-    operands = [ctype.Register(element), pointer_to(element)]
+    operands = ctype.Register(element), pointer_to(element)
     return instruction("LoadAlign", operands, vendor.DEFAULT_TYPE, f"LoadDist::DIST_{dist}")
 
 
 def _store(element: ElementType, dist: str = "NORM") -> Instruction:
-    operands = [
-        pointer_to(element),
-        ctype.Register(element),
-        _MASK,
-    ]
+    operands = (pointer_to(element), ctype.Register(element), _MASK)
     return instruction("StoreAlign", operands, vendor.DEFAULT_TYPE, f"StoreDist::DIST_{dist}")
 
 

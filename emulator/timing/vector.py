@@ -165,5 +165,8 @@ def _needs(operation: Operation, retries: int) -> list[tuple[Port, int, int]]:
     if port is Port.ALU:
         return [(port, 1, occupancy)]
     count = port.count if occupancy > 1 else 1  # only plain loads go two at a time
-    needs = [(port, count, occupancy), (Port.UB, count, occupancy + retries)]
+    needs: list[tuple[Port, int, int]] = [
+        (port, count, occupancy),
+        (Port.UB, count, occupancy + retries),
+    ]
     return [*needs, (operation.bank, 1, occupancy)] if operation.bank else needs

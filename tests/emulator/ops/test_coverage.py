@@ -1,8 +1,11 @@
 """Every form of every call has a case, a cost in the cycle model and a row in the docs."""
 
+import fnmatch
 import importlib
 import pkgutil
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -55,3 +58,17 @@ def test_every_form_has_a_case(library):
 
 def test_every_step_has_a_cost(library):
     assert library.steps == set(COSTS)
+
+
+def test_the_docs_list_exactly_these_calls():
+    page = (Path(__file__).parents[3] / "docs/instructions.md").read_text(encoding="utf-8")
+    rows = [line.split("|")[1:-1] for line in page.split("\n## Assumptions")[0].splitlines()]
+    rated = [row for row in rows if len(row) == 3 and "`" in row[0]]
+    assert {row[2].strip() for row in rated} == {"sample", "documentation", "assumed"}
+    cells = [row[0] for row in rated] + [row[1] for row in rows if len(row) == 2]
+    patterns = re.findall(r"`(.+?)`", " ".join(cells))
+    names = {re.sub(r"^AscendC::(Reg::)?", "", name) for name in Library(TABLES).entries}
+    assert [pattern for pattern in patterns if not fnmatch.filter(names, pattern)] == []
+    assert (
+        names - {name for pattern in patterns for name in fnmatch.filter(names, pattern)} == set()
+    )
