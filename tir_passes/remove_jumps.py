@@ -1,4 +1,4 @@
-"""`break` and `continue` inside vector regions, as flags and branches."""
+"""`break` and `continue` as flags and branches, for the loops that cannot jump."""
 
 from typing import Any
 
@@ -25,39 +25,66 @@ def remove_jumps(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     return rewrite(func, (tirx.AttrStmt, in_region))
 
 
-def _without_jumps(loop: Any) -> tirx.Stmt:
-    """Inner loops are done first, so every jump that is left is this loop's."""
-    if not collect(loop.body, _JUMPS):
+def with_one_exit(loop: Any) -> tirx.Stmt:
+    """A loop whose only jump, if it needs one, is a `break` at the very end of its body."""
+    jumps = _own_jumps(loop.body)
+    if not jumps:
         return loop
-    looping, running = (
-        new_buffer(name, [1], BOOL.name, VARIABLE) for name in ("looping", "running")
-    )
+    looping, start = _raised("looping", loop.span)
+    body = _guarded_body(loop, looping)
+    if not any(isinstance(jump, tirx.Break) for jump in jumps):
+        return with_body(loop, body)
+    leave = tirx.IfThenElse(tirx.Not(looping[0]), tirx.Break(loop.span), None, loop.span)
+    return with_body(loop, sequence([start, body, leave]))
 
-    def put(flag: ir.Var, value: ir.Expr) -> tirx.Stmt:
-        return tirx.BufferStore(flag, value, [as_index(0)], loop.span)
 
-    def when(flag: ir.Var, body: tirx.Stmt) -> tirx.Stmt:
-        return tirx.IfThenElse(flag[0], body, None, loop.span)
+def _without_jumps(loop: Any) -> tirx.Stmt:
+    if not _own_jumps(loop.body):
+        return loop
+    looping, start = _raised("looping", loop.span)
+    body = _guarded_body(loop, looping)
+    if isinstance(loop, tirx.While):
+        return sequence([start, tirx.While(tirx.And(looping[0], loop.condition), body, loop.span)])
+    return sequence([start, with_body(loop, tirx.IfThenElse(looping[0], body, None, loop.span))])
+
+
+def _own_jumps(body: tirx.Stmt | None) -> list[tirx.Stmt]:
+    """The jumps in a loop's body that are not those of a loop inside it."""
+    found = []
+    for stmt in statements(body):
+        if isinstance(stmt, _JUMPS):
+            found.append(stmt)
+        elif isinstance(stmt, tirx.IfThenElse):
+            found += _own_jumps(stmt.then_case) + _own_jumps(stmt.else_case)
+    return found
+
+
+def _put(flag: ir.Var, value: bool, span: ir.Span | None) -> tirx.Stmt:
+    return tirx.BufferStore(flag, constant(value, BOOL), [as_index(0)], span)
+
+
+def _raised(name: str, span: ir.Span | None) -> tuple[ir.Var, tirx.Stmt]:
+    """A new flag, and the statements that declare it as true."""
+    flag = new_buffer(name, [1], BOOL.name, VARIABLE)
+    return flag, sequence([tirx.AllocBuffer(flag, span=span), _put(flag, True, span)])
+
+
+def _guarded_body(loop: Any, looping: ir.Var) -> tirx.Stmt:
+    """The body, with branches around all that a jump skips. A `break` also clears `looping`."""
+    running, start = _raised("running", loop.span)
 
     def guarded(body: tirx.Stmt | None) -> tirx.Stmt:
         parts = statements(body)
-        at = next((at for at, stmt in enumerate(parts) if collect(stmt, _JUMPS)), None)
+        at = next((at for at, stmt in enumerate(parts) if _own_jumps(stmt)), None)
         if at is None:
             return sequence(parts)
         stmt, rest = parts[at], parts[at + 1 :]
         if isinstance(stmt, _JUMPS):
             flags = [running, looping] if isinstance(stmt, tirx.Break) else [running]
-            return sequence([*parts[:at], *(put(flag, constant(False, BOOL)) for flag in flags)])
+            return sequence([*parts[:at], *(_put(flag, False, loop.span) for flag in flags)])
         otherwise = None if stmt.else_case is None else guarded(stmt.else_case)
         branch = tirx.IfThenElse(stmt.condition, guarded(stmt.then_case), otherwise, stmt.span)
-        after = when(running, guarded(sequence(rest))) if rest else None
-        return sequence([*parts[:at], branch, after])
+        after = tirx.IfThenElse(running[0], guarded(sequence(rest)), None, loop.span)
+        return sequence([*parts[:at], branch, after if rest else None])
 
-    start = [tirx.AllocBuffer(running, span=loop.span), put(running, constant(True, BOOL))]
-    body = sequence([*start, guarded(loop.body)])
-    if isinstance(loop, tirx.While):
-        loop = tirx.While(tirx.And(looping[0], loop.condition), body, loop.span)
-    else:
-        loop = with_body(loop, when(looping, body))
-    declared = tirx.AllocBuffer(looping, span=loop.span)
-    return sequence([declared, put(looping, constant(True, BOOL)), loop])
+    return sequence([start, guarded(loop.body)])

@@ -8,12 +8,14 @@ from typing import Any, TypeAlias
 
 from tvm import ir, sym, tirx
 
+from ascend_lang.tir_passes.ir.hints import coordinates_of
 from ascend_lang.tir_passes.ir.regions import is_region
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes
-from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, with_body
+from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import as_index, known_int
 
 Index: TypeAlias = int | ir.Expr
+_INFINITIES = ("neg_inf", "pos_inf")  # how TVM names an open end
 
 
 def is_index(expr: ir.Expr) -> bool:
@@ -27,14 +29,14 @@ class _Solver:
     """An analyzer without facts of its own. Z3 is slow to start, so related `Bounds` share one."""
 
     @cached_property
-    def _analyzer(self) -> sym.Analyzer:
+    def analyzer(self) -> sym.Analyzer:
         return sym.Analyzer()
 
     def proves(self, facts: list[ir.Expr], condition: ir.Expr) -> bool:
         with ExitStack() as scopes:
             for fact in facts:
-                scopes.enter_context(self._analyzer.constraint_scope(fact))
-            return bool(self._analyzer.can_prove(condition, sym.ProofStrength.SYMBOLIC_BOUND))
+                scopes.enter_context(self.analyzer.constraint_scope(fact))
+            return bool(self.analyzer.can_prove(condition, sym.ProofStrength.SYMBOLIC_BOUND))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,10 @@ class Bounds:
         return cls(conditions=tuple(size >= 0 for size in dynamic_sizes(func)))
 
     def inside(self, loop: tirx.For) -> "Bounds":
-        return self.with_range(loop.loop_var, loop.extent)
+        inner = self.with_range(loop.loop_var, loop.extent)
+        for coordinate in coordinates_of(loop):
+            inner = inner.assuming(coordinate >= 0)
+        return inner
 
     def with_range(self, var: ir.Var, extent: Index) -> "Bounds":
         """Know that `0 <= var < extent`."""
@@ -104,6 +109,15 @@ class Bounds:
         ranges = [fact for var, extent in self.ranges for fact in (var >= 0, var < extent)]
         return self.solver.proves([*ranges, *self.conditions], condition)
 
+    def is_non_negative(self, index: ir.Expr) -> bool:
+        """TVM loses the sign in products and quotients of run-time values, so look at the parts."""
+        if self.proves(index >= 0) or any(same(index >= 0, known) for known in self.conditions):
+            return True
+        if isinstance(index, tirx.FloorMod):
+            return self.is_non_negative(index.b)
+        keeps_sign = isinstance(index, tirx.Add | tirx.Mul | tirx.FloorDiv | tirx.Min)
+        return keeps_sign and self.is_non_negative(index.a) and self.is_non_negative(index.b)
+
     def equal(self, a: Index, b: Index) -> bool:
         return known_int(self.simplify(as_index(a) - as_index(b))) == 0
 
@@ -113,6 +127,19 @@ class Bounds:
             return value, value
         bound = self.analyzer.const_int_bound(self.simplify(index))
         return int(bound.min_value), int(bound.max_value)
+
+    def over_loop(self, index: Index, loop: tirx.For) -> tuple[Index | None, Index | None]:
+        """The lowest and highest value of `index` while one loop runs, where they can be told."""
+        if isinstance(index, int):
+            return index, index
+        # An analyzer that knew the outer loops would range over them too.
+        domain = {loop.loop_var: sym.IntervalSet(loop.min, loop.extent - 1)}
+        values = self.solver.analyzer.int_set(index, domain)
+        lowest, highest = (
+            None if isinstance(end, ir.Var) and end.name in _INFINITIES else self.simplify(end)
+            for end in (values.min_value, values.max_value)
+        )
+        return lowest, highest
 
     def is_multiple(self, index: Index, factor: int) -> bool:
         if (value := known_int(index)) is not None:

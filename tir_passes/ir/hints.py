@@ -4,15 +4,22 @@ from collections.abc import Sequence
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.ops import Effect, call_stmt, define_op
+from ascend_lang.tir_passes.ir.ops import Effect, call_stmt, define_op, op_name
+from ascend_lang.tir_passes.ir.traverse import statements
 
 COORDINATES = define_op("coordinates", Effect.WRITES)
 VERSIONS = define_op("versions", Effect.WRITES)
 
 
 def tile_coordinates(coordinates: Sequence[ir.Expr], span: ir.Span | None) -> tirx.Stmt:
-    """In a loop's body: no two iterations of that loop have the same `coordinates`."""
+    """In a loop's body: no two iterations have the same `coordinates`, and none is negative."""
     return call_stmt(COORDINATES, coordinates, span)
+
+
+def coordinates_of(loop: tirx.For) -> list[ir.Expr]:
+    """The coordinates that a loop's body states, if any."""
+    hints = (stmt for stmt in statements(loop.body) if op_name(stmt) == COORDINATES)
+    return next((list(hint.value.args) for hint in hints), [])
 
 
 def buffer_versions(buffer: ir.Var, count: int, span: ir.Span | None) -> tirx.Stmt:

@@ -51,8 +51,8 @@ def _end(start: Index, extent: Index) -> Index:
     return start + extent
 
 
-def as_region(buffer: ir.Var, box: Box) -> ir.TensorRegion:
-    extents = [Bounds().simplify(end - start) for start, end in box]
+def as_region(buffer: ir.Var, box: Box, bounds: Bounds) -> ir.TensorRegion:
+    extents = [bounds.simplify(end - start) for start, end in box]
     return region_of(buffer, [start for start, _ in box], extents)
 
 
@@ -160,23 +160,10 @@ def hull_over_loop(box: Box, limits: Box, loop: tirx.For, bounds: Bounds) -> Box
             return axis
         if not is_index(loop.extent):
             return limit
-        domain = {var: sym.IntervalSet(loop.min, loop.extent - 1)}
-        start, end = (
-            bound if isinstance(bound, int) else _extreme(bound, domain, side, bounds)
-            for bound, side in zip(axis, ("min_value", "max_value"), strict=True)
-        )
+        start, end = bounds.over_loop(axis.start, loop)[0], bounds.over_loop(axis.end, loop)[1]
         return interval(limit.start if start is None else start, limit.end if end is None else end)
 
     return tuple(hull(axis, limit) for axis, limit in zip(box, limits, strict=True))
-
-
-def _extreme(
-    bound: ir.Expr, domain: dict[ir.Var, sym.IntervalSet], side: str, bounds: Bounds
-) -> ir.Expr | None:
-    # An analyzer without facts, since one that knows the outer loops would range over them too.
-    extreme = getattr(sym.Analyzer().int_set(bound, domain), side)
-    infinite = isinstance(extreme, ir.Var) and extreme.name in ("pos_inf", "neg_inf")
-    return None if infinite else bounds.simplify(extreme)
 
 
 def union_over_loop(box: Box, loop: tirx.For, bounds: Bounds) -> Box | None:

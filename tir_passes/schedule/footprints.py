@@ -6,13 +6,21 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.ir import intrinsics
 from ascend_lang.tir_passes.ir.bounds import (
     Bounds,
     is_index,
     rewrite_scalar_side,
     scalar_bodies,
 )
-from ascend_lang.tir_passes.ir.buffers import GM, UB, scope_of, storage_bytes, view_bases
+from ascend_lang.tir_passes.ir.buffers import (
+    GM,
+    UB,
+    scope_of,
+    storage_bytes,
+    strides_of,
+    view_bases,
+)
 from ascend_lang.tir_passes.ir.hints import VERSIONS
 from ascend_lang.tir_passes.ir.maths import maths_name
 from ascend_lang.tir_passes.ir.ops import op_name
@@ -27,6 +35,7 @@ from ascend_lang.tir_passes.ir.traverse import (
     variables,
     visit,
 )
+from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.schedule import boxes, notes
 from ascend_lang.tir_passes.schedule.boxes import Box
@@ -73,6 +82,15 @@ class Footprints:
 
     def base(self, buffer: ir.Var) -> ir.Var:
         return self._bases.get(buffer, buffer)
+
+    def box_in_base(self, buffer: ir.Var, box: Box) -> Box | None:
+        """`box` in terms of the buffer behind a view, unless the view has axes of its own."""
+        base = self.base(buffer)
+        if base.same_as(buffer):
+            return box
+        layouts = [[*each.shape, *strides_of(each)] for each in (base, buffer)]
+        alike = element_type(base).bytes == element_type(buffer).bytes and same(*layouts)
+        return box if alike else None
 
     def of(self, stmt: tirx.Stmt, bounds: Bounds) -> Effects:
         if stmt not in self._known:
@@ -179,7 +197,12 @@ class Footprints:
             visitor.default_visit(load)
 
         def on_call(call: ir.Call, visitor: Any) -> None:
-            for buffer in raw_operands(call):
+            known = intrinsics.memory_accesses(call)
+            for access in known:
+                (writes if access.is_write else reads).extend(
+                    self._around(access.buffer, _rows_of(access))
+                )
+            for buffer in () if known else raw_operands(call):
                 everything = self._around(buffer, boxes.whole_box(buffer))
                 reads.extend(everything)
                 writes.extend(everything)
@@ -194,9 +217,7 @@ class Footprints:
             return []
         base = self.base(buffer)
         limits = boxes.whole_box(base)
-        if not base.same_as(buffer):
-            return [Access(base, limits)]
-        axes = zip(box, limits, strict=True)
+        axes = zip(self.box_in_base(buffer, box) or limits, limits, strict=True)
         return [Access(base, tuple(a if boxes.is_plain(a) else limit for a, limit in axes))]
 
     def _exactly(self, buffer: ir.Var, box: Box) -> list[Access]:
@@ -204,9 +225,8 @@ class Footprints:
         if scope_of(buffer) != UB or not all(map(boxes.is_plain, box)):
             return []
         base = self.base(buffer)
-        if base.same_as(buffer):
+        if self.box_in_base(buffer, box):
             return [Access(base, box)]
-        # A view's axes are its own, so only all of it can be put in terms of its base.
         full = boxes.equal_boxes(box, boxes.whole_box(buffer))
         spans_base = full and storage_bytes(buffer) == storage_bytes(base)
         return [Access(base, boxes.whole_box(base))] if spans_base else []
@@ -214,6 +234,16 @@ class Footprints:
 
 def _element(indices: Iterable[ir.Expr]) -> Box:
     return tuple(boxes.interval(index, index + 1) for index in indices)
+
+
+def _rows_of(access: intrinsics.MemoryAccess) -> Box:
+    """A box around what an intrinsic touches: a range of its buffer's first axis."""
+    everything = boxes.whole_box(access.buffer)
+    if access.size is None:
+        return everything
+    stride = strides_of(access.buffer)[0]
+    last = access.offset + (access.size - 1) // element_type(access.buffer).bytes
+    return (boxes.interval(access.offset // stride, last // stride + 1), *everything[1:])
 
 
 def _implied(needed: tuple[ir.Expr, ...], known: tuple[ir.Expr, ...]) -> bool:
@@ -300,7 +330,7 @@ def declare_accesses(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         outer = {footprints.base(var) for var in free_variables(stmt)}
         own = {allocation.buffer for allocation in collect(stmt, tirx.AllocBuffer)}
         reads, writes = (
-            [boxes.as_region(a.buffer, a.box) for a in accesses if a.buffer in outer - own]
+            [boxes.as_region(a.buffer, a.box, bounds) for a in accesses if a.buffer in outer - own]
             for accesses in (effects.reads, effects.writes)
         )
         return sequence([notes.accesses(reads, writes, stmt.span), stmt])

@@ -28,6 +28,7 @@ from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.schedule import boxes, notes
 from ascend_lang.tir_passes.schedule.boxes import Box, Interval
 from ascend_lang.tir_passes.schedule.footprints import Effects, Footprints
+from ascend_lang.tir_passes.schedule.steady import is_filled_steadily
 
 
 @dataclass(eq=False)
@@ -147,7 +148,7 @@ class _Lives:
             node.holds.append(buffer)
             buffer.rotates = True
             return True
-        if node.is_loop and not trusted and self._sees_earlier_values(buffer.var, node.bodies[0]):
+        if node.is_loop and not trusted and self._carries_values(buffer.var, node):
             return False
         for body in node.bodies:
             self._place(buffer, body, (*loops, node.stmt) if node.is_loop else loops)
@@ -167,10 +168,15 @@ class _Lives:
                 pending = []
         return lives
 
-    def _sees_earlier_values(self, var: ir.Var, nodes: list[_Node]) -> bool:
-        users = [node for node in nodes if var in node.uses]
+    def _carries_values(self, var: ir.Var, loop: _Node) -> bool:
+        """Whether an iteration may read what an earlier one wrote."""
+        (body,) = loop.bodies
+        users = [node for node in body if var in node.uses]
         parts = (self._footprints.of(node.stmt, node.bounds).of(var) for node in users)
-        return bool(self._footprints.in_order(parts, users[0].bounds).exposed)
+        if not self._footprints.in_order(parts, users[0].bounds).exposed:
+            return False
+        names = {var, *(view.buffer for view in self._buffers[var].views)}
+        return not (self._writes_first(var, body) and is_filled_steadily(loop.stmt, names))
 
     def _is_trusted(
         self, buffer: _Buffer, users: list[_Node], loops: tuple[tirx.Stmt, ...]

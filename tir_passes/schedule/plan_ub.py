@@ -186,12 +186,12 @@ class _Placer:
             span = rotating[0].loops[-1].span
             if counter is None:
                 turns, counter = (
-                    new_buffer("turns", [1], "int32", VARIABLE, span),
-                    ir.Var("turn", "int32"),
+                    new_buffer("turns", [1], "uint32", VARIABLE, span),
+                    ir.Var("turn", "uint32"),
                 )
                 before_loops += [
                     tirx.AllocBuffer(turns, span=span),
-                    tirx.BufferStore(turns, 0, [0], span=span),
+                    tirx.BufferStore(turns, tirx.const(0, "uint32"), [0], span=span),
                 ]
                 parts += [
                     tirx.Bind(counter, turns[0], span),
@@ -218,7 +218,7 @@ class _Placer:
         address, span = as_index(tenant.address), tenant.allocation.span
         if tenant.copies > 1:
             assert turn is not None
-            address = address + turn % tenant.copies * tenant.copy_bytes
+            address = turn % tenant.copies * tenant.copy_bytes + tenant.address
         annotations = {UB_ADDRESS: address, notes.BASE: tenant.address, notes.COPIES: tenant.copies}
         allocation = tirx.AllocBuffer(tenant.buffer, annotations, span)
         if tenant.starts_defined is not False or not (

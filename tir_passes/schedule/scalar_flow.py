@@ -1,7 +1,7 @@
 """Put scalar code in the form that flags can be placed in.
 
 Leaves: outside regions, only a `Bind`, a store or a plain call reads memory, so that the scalar
-pipe's reads are statements of their own. A loop that holds a copy or a region is left only at
+pipe's reads are statements of their own. A loop that does more than arithmetic is left only at
 the end of its body, where every flag of the iteration has been set.
 """
 
@@ -9,12 +9,16 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.tir_passes.ir.bounds import Bounds, is_index, scalar_bodies, with_bodies
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer, region_of
+from ascend_lang.tir_passes.ir.buffers import region_of
+from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.regions import is_region
 from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
+from ascend_lang.tir_passes.ir.values import constant
 from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.remove_jumps import with_one_exit
 from ascend_lang.tir_passes.schedule.footprints import is_memory
 
 
@@ -33,8 +37,10 @@ def _statement(stmt: tirx.Stmt) -> list[tirx.Stmt]:
     if not bodies:
         return [stmt]
     stmt = with_bodies(stmt, bodies)
-    if isinstance(stmt, tirx.For | tirx.While) and _uses_other_pipes(stmt.body):
-        stmt = with_body(stmt, _with_one_exit(stmt.body, stmt.span))
+    if isinstance(stmt, tirx.While) and _reads_memory(stmt.condition):
+        stmt = _with_test_in_body(stmt)
+    if isinstance(stmt, tirx.For | tirx.While) and not _is_arithmetic(stmt.body):
+        stmt = with_one_exit(stmt)
     if isinstance(stmt, tirx.IfThenElse) and _reads_memory(stmt.condition):
         read = _named("taken", stmt.condition, stmt.span)
         return [read, tirx.IfThenElse(read.var, stmt.then_case, stmt.else_case, stmt.span)]
@@ -42,8 +48,6 @@ def _statement(stmt: tirx.Stmt) -> list[tirx.Stmt]:
         read = _named("trips", stmt.extent, stmt.span)
         head = (stmt.loop_var, stmt.min, read.var, stmt.kind, stmt.body, stmt.thread_binding)
         return [read, tirx.For(*head, stmt.annotations, stmt.step, stmt.span)]
-    if isinstance(stmt, tirx.While) and _reads_memory(stmt.condition):
-        return [_with_test_in_body(stmt)]
     return [stmt]
 
 
@@ -80,62 +84,13 @@ def _with_named_slices(copy: Copy) -> list[tirx.Stmt]:
 
 
 def _with_test_in_body(loop: tirx.While) -> tirx.Stmt:
-    going = new_buffer("going", [1], "bool", VARIABLE, loop.span)
-
-    def test() -> tirx.Stmt:
-        return tirx.BufferStore(going, loop.condition, [0], span=loop.span)
-
-    # Even a purely scalar loop must reach the test, which a `continue` would skip.
-    *body, last = statements(_with_one_exit(loop.body, loop.span)) or [None]
-    if last is not None and _exits(last):
-        stay = tirx.IfThenElse(tirx.Not(last.condition), test(), None, loop.span)
-        body += [stay, last]
-    else:
-        body += [last, test()]
-    repeat = tirx.While(going[0], sequence(body), loop.span)
-    return sequence([tirx.AllocBuffer(going, span=loop.span), test(), repeat])
+    done = _named("done", tirx.Not(loop.condition), loop.span)
+    leave = tirx.IfThenElse(done.var, tirx.Break(loop.span), None, loop.span)
+    return tirx.While(constant(True, BOOL), sequence([done, leave, loop.body]), loop.span)
 
 
-def _uses_other_pipes(body: tirx.Stmt) -> bool:
-    return any(is_region(s) or tile_op(s) for s in collect(body, (tirx.AttrStmt, tirx.Evaluate)))
-
-
-def _exits(stmt: tirx.Stmt | None) -> list[tirx.Stmt]:
-    """The `break`s and `continue`s in `stmt` that belong to the loop around it."""
-    if isinstance(stmt, tirx.Break | tirx.Continue):
-        return [stmt]
-    if isinstance(stmt, tirx.IfThenElse):
-        return _exits(stmt.then_case) + _exits(stmt.else_case)
-    parts = stmt.seq if isinstance(stmt, tirx.SeqStmt) else ()
-    return [found for part in parts for found in _exits(part)]
-
-
-def _with_one_exit(body: tirx.Stmt, span: ir.Span | None) -> tirx.Stmt:
-    """Skip the rest of the body by branches, and `break` only as its last statement."""
-    exits = _exits(body)
-    if not exits:
-        return body
-    skipping, leaving = (
-        new_buffer(n, [1], "bool", VARIABLE, span) for n in ("skipping", "leaving")
+def _is_arithmetic(body: tirx.Stmt) -> bool:
+    """Whether `body` has no region, copy or call: nothing that sets, awaits or replaces a flag."""
+    return not any(
+        is_region(s) or op_name(s) for s in collect(body, (tirx.AttrStmt, tirx.Evaluate))
     )
-    breaks = any(isinstance(stmt, tirx.Break) for stmt in exits)
-
-    def store(flag: ir.Var, value: bool, where: ir.Span | None) -> tirx.Stmt:
-        return tirx.BufferStore(flag, tirx.IntImm("bool", int(value)), [0], span=where)
-
-    def guarded(parts: list[tirx.Stmt]) -> tirx.Stmt:
-        position = next((k for k, stmt in enumerate(parts) if _exits(stmt)), None)
-        if position is None:
-            return sequence(parts)
-        stmt, rest = parts[position], parts[position + 1 :]
-        if isinstance(stmt, tirx.IfThenElse):
-            arms = [guarded(statements(arm)) for arm in (stmt.then_case, stmt.else_case)]
-            later = tirx.IfThenElse(tirx.Not(skipping[0]), guarded(rest), None, stmt.span)
-            return sequence([*parts[:position], with_bodies(stmt, arms), later if rest else None])
-        flags = [skipping, leaving] if isinstance(stmt, tirx.Break) else [skipping]
-        return sequence([*parts[:position], *(store(flag, True, stmt.span) for flag in flags)])
-
-    flags = [skipping, leaving] if breaks else [skipping]
-    start = [s for f in flags for s in (tirx.AllocBuffer(f, span=span), store(f, False, span))]
-    end = tirx.IfThenElse(leaving[0], tirx.Break(span), None, span) if breaks else None
-    return sequence([*start, guarded(statements(body)), end])

@@ -60,35 +60,40 @@ def clip(copy: Copy, bounds: Bounds) -> Clipped:
         for side, k in ((src, s), (dst, t)):
             if in_gm(side):
                 start, size = side.region[k].min, side.source.shape[k]
-                if not bounds.proves(start >= 0, thorough=True):
+                if _may_be_negative(start, bounds):
                     skip = tirx.max(skip, 0 - start)
                 if not bounds.proves(start + wanted <= size, thorough=True):
                     end = tirx.min(end, size - start)
         source_axes[s] = src.region[s].min + skip, end - skip
         target_axes[t] = dst.region[t].min + skip, end - skip
         complete &= known_int(skip) == 0 and end.same_as(wanted)
-    tests = [
-        test
-        for side, paired in ((src, source_axes), (dst, target_axes))
-        for k, axis in enumerate(side.region)
-        if in_gm(side) and k not in paired
-        for test in (axis.min >= 0, axis.min < side.source.shape[k])
-        if not bounds.proves(test, thorough=True)
-    ]
+    tests = []
+    for side, paired in ((src, source_axes), (dst, target_axes)):
+        for k, axis in enumerate(side.region):
+            if in_gm(side) and k not in paired:
+                below_end = axis.min < side.source.shape[k]
+                tests += [axis.min >= 0] if _may_be_negative(axis.min, bounds) else []
+                tests += [] if bounds.proves(below_end, thorough=True) else [below_end]
     inside = tirx.all(*tests) if tests else None
     moved = with_axes(src, source_axes), with_axes(dst, target_axes)
     return Clipped(*moved, inside, complete and inside is None)
 
 
-def unwritten_parts(tile: ir.TensorRegion, written: ir.TensorRegion) -> list[ir.TensorRegion]:
+def _may_be_negative(start: ir.Expr, bounds: Bounds) -> bool:
+    return not (bounds.is_non_negative(start) or bounds.proves(start >= 0, thorough=True))
+
+
+def unwritten_parts(
+    tile: ir.TensorRegion, written: ir.TensorRegion, bounds: Bounds
+) -> list[ir.TensorRegion]:
     """Slices that together hold all of `tile` outside `written`. Any of them may be empty."""
     parts = []
     for k, (full, part) in enumerate(zip(tile.region, written.region, strict=True)):
-        before = Bounds().simplify(part.min - full.min)
-        end = Bounds().simplify(before + part.extent)
+        before = bounds.simplify(part.min - full.min)
+        end = bounds.simplify(before + part.extent)
         if known_int(before) != 0:
             parts.append(with_axes(tile, {k: (full.min, tirx.min(before, full.extent))}))
-        if not Bounds().equal(end, full.extent):
+        if not bounds.equal(end, full.extent):
             end = tirx.max(end, 0)
             parts.append(with_axes(tile, {k: (full.min + end, full.extent - end)}))
     return parts

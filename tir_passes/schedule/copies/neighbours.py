@@ -21,7 +21,18 @@ from ascend_lang.tir_passes.schedule.footprints import Footprints
 class _Write:
     stmt: tirx.Stmt
     box: Box  # of constants
-    loops: tuple[tirx.Stmt, ...]  # around it, within one core
+    path: tuple[tuple[tirx.Stmt, int], ...]  # the loops and branches around it, and which body
+
+    @property
+    def loops(self) -> list[tirx.Stmt]:
+        """Those within one core."""
+        return [stmt for stmt, _ in self.path[1:] if not isinstance(stmt, tirx.IfThenElse)]
+
+    def excludes(self, other: "_Write") -> bool:
+        """Whether the two lie in opposite arms of a branch."""
+        return any(
+            a.same_as(b) and j != k for (a, j), (b, k) in zip(self.path, other.path, strict=False)
+        )
 
 
 def _open_axes(tile: ir.TensorRegion) -> dict[int, int]:
@@ -84,10 +95,16 @@ class Neighbours:
         )
 
     def _others(self, load: tirx.Stmt, buffer: ir.Var) -> tuple[_Write, list[_Write], list[_Write]]:
-        """A load's own write, and the other writes to its buffer before and after it."""
+        """A load's own write, the writes to its buffer that lead up to it, and the others."""
         writes = self._writes[buffer]
         position = next(k for k, write in enumerate(writes) if write.stmt.same_as(load))
-        return writes[position], writes[:position], writes[position + 1 :]
+        own = writes[position]
+        earlier = [write for write in writes[:position] if not write.excludes(own)]
+        return (
+            own,
+            earlier,
+            [write for write in writes if write is not own and write not in earlier],
+        )
 
     @cached_property
     def _writes(self) -> dict[ir.Var, list[_Write]]:
@@ -95,16 +112,15 @@ class Neighbours:
         footprints, views = Footprints(self._func), view_bases(self._func)
         found: dict[ir.Var, list[_Write]] = {}
 
-        def walk(body: tirx.Stmt, bounds: Bounds, loops: tuple[tirx.Stmt, ...]) -> None:
+        def walk(body: tirx.Stmt, bounds: Bounds, path: tuple[tuple[tirx.Stmt, int], ...]) -> None:
             for stmt in statements(body):
                 bodies = scalar_bodies(stmt, bounds)
-                repeats = isinstance(stmt, tirx.For | tirx.While)
-                for inner, facts in bodies:
-                    walk(inner, facts, (*loops, stmt) if repeats else loops)
+                for number, (inner, facts) in enumerate(bodies):
+                    walk(inner, facts, (*path, (stmt, number)))
                 for write in () if bodies else footprints.of(stmt, bounds).writes:
                     if scope_of(write.buffer) == UB and write.buffer not in views:
                         hull = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), bounds)
-                        found.setdefault(write.buffer, []).append(_Write(stmt, hull, loops[1:]))
+                        found.setdefault(write.buffer, []).append(_Write(stmt, hull, path))
 
         walk(self._func.body, Bounds.of_kernel(self._func), ())
         return found

@@ -95,7 +95,9 @@ def _load(
         return simd_region(sequence(Fill(p, copy.pad_value, span).stmt() for p in parts), span)
 
     # Padding comes after the load, so that the load need not wait for the vector pipe.
-    parts = [part for part in unwritten_parts(copy.dst, clipped.dst) if not is_empty(part)]
+    parts = [
+        part for part in unwritten_parts(copy.dst, clipped.dst, mover.bounds) if not is_empty(part)
+    ]
     if parts:
         tests = [holds_elements(part, mover.bounds) for part in parts]
         needed = None if any(test is None for test in tests) else tirx.any(*tests)

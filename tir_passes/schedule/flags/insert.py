@@ -8,11 +8,15 @@ from collections import defaultdict
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.tir_passes.ir.bounds import with_bodies
-from ascend_lang.tir_passes.ir.lowered import api_stmt
-from ascend_lang.tir_passes.ir.pipes import ATOMIC_OFF
+from ascend_lang.tir_passes.ir.lowered import API, api_stmt
+from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.pipes import ALL_CORES_BARRIER, ATOMIC_OFF, CORE_WAITS
 from ascend_lang.tir_passes.ir.regions import block_loop
-from ascend_lang.tir_passes.ir.traverse import sequence, with_body
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, with_body
+from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.schedule.atomics import find_atomic_stores
 from ascend_lang.tir_passes.schedule.flags.hazards import find_hazards
@@ -24,6 +28,7 @@ from ascend_lang.tir_passes.schedule.flags.reader import Reader
 
 
 def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    _check_cores(func)
     atomic = find_atomic_stores(func)
     program = Reader(func, atomic.operations)
     hazards = find_hazards(program.uses)
@@ -35,6 +40,24 @@ def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     switch_off = api_stmt(ATOMIC_OFF, span=blocks.span) if atomic.left_on else None
     body = sequence([_Writer(ids).body(program.root), switch_off])
     return with_body(func, with_body(blocks, body))
+
+
+def _check_cores(func: tirx.PrimFunc) -> None:
+    """Blocks past the chip's cores run only when others have ended, so none may wait for them."""
+    blocks = known_int(block_loop(func).extent)
+    if blocks is None or blocks <= VECTOR_CORES:
+        return
+    for stmt in collect(func.body, tirx.Evaluate):
+        if op_name(stmt) == API and attribute(stmt.value, "name") in (
+            ALL_CORES_BARRIER,
+            CORE_WAITS,
+        ):
+            raise error_at(
+                stmt,
+                "deadlock",
+                f"this waits for all {blocks} blocks, but only {VECTOR_CORES} run at a time",
+                help=f"launch at most {VECTOR_CORES}, and loop over the tiles with T.Persistent",
+            )
 
 
 def _flag(name: str, flag: Sync, number: int | ir.Expr, span: ir.Span | None) -> tirx.Stmt:

@@ -93,7 +93,7 @@ class Reader:
         task = Task(stmt, drains=self._manual_sync(stmt, bounds))
         for buffer, box, writes in touches:
             base = self._footprints.base(buffer)
-            box = box if base.same_as(buffer) else boxes.whole_box(base)
+            box = self._footprints.box_in_base(buffer, box) or boxes.whole_box(base)
             atomic = mode if writes else None
             use = Use(len(self.uses), pipe, self._storage[base], box, writes, atomic, bounds, path)
             self.uses.append(use)

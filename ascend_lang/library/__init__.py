@@ -1,0 +1,30 @@
+"""Ready kernels. Each function compiles one for its sizes; the number of tokens stays dynamic."""
+
+from ascend_lang.library.cross_entropy import cross_entropy
+from ascend_lang.library.gelu import gelu
+from ascend_lang.library.layer_norm import layer_norm
+from ascend_lang.library.masked_softmax import masked_softmax
+from ascend_lang.library.quantize import quantize_per_group, quantize_per_token
+from ascend_lang.library.residual_rms_norm import residual_rms_norm
+from ascend_lang.library.rms_norm import rms_norm
+from ascend_lang.library.rms_norm_backward import rms_norm_backward
+from ascend_lang.library.rope import rope
+from ascend_lang.library.softmax import softmax
+from ascend_lang.library.swiglu import swiglu
+from ascend_lang.library.top_k import top_k
+
+__all__ = [
+    "cross_entropy",
+    "gelu",
+    "layer_norm",
+    "masked_softmax",
+    "quantize_per_group",
+    "quantize_per_token",
+    "residual_rms_norm",
+    "rms_norm",
+    "rms_norm_backward",
+    "rope",
+    "softmax",
+    "swiglu",
+    "top_k",
+]

@@ -1,0 +1,44 @@
+"""Softmax over the elements of each row that a mask keeps."""
+
+from typing import Any
+
+import ascend_lang as al
+import ascend_lang.language as T
+from ascend_lang.library import tiling
+
+
+@al.jit(out_idx=[2])
+def masked_softmax(cols: int, dtype: Any = "float32") -> Any:
+    """`Y = kernel(X, Keep)`, all (tokens, cols). Y is 0 wherever the bool `Keep` is false."""
+    tiling.require_positive(cols=cols)
+    tile, stages = tiling.row_tiles(cols * (2 * tiling.float_bytes(dtype) + 1), held=4 * cols)
+    shape = (T.dynamic("rows"), cols)
+
+    @T.prim_func
+    def main(
+        X: T.Tensor(shape, dtype), Keep: T.Tensor(shape, "bool"), Y: T.Tensor(shape, dtype)
+    ) -> None:
+        with T.Kernel(tiling.CORES) as core:
+            x = T.alloc_shared((tile, cols), dtype)
+            keep = T.alloc_shared((tile, cols), "bool")
+            y = T.alloc_shared((tile, cols), dtype)
+            scores = T.alloc_shared((tile, cols), "float32")
+            peak = T.alloc_shared((tile,), "float32")
+            total = T.alloc_shared((tile,), "float32")
+            tiles = T.ceildiv(shape[0], tile)
+            for t in T.Persistent([tiles], tiling.CORES, core, num_stages=stages):
+                T.copy(X[t * tile, 0], x)
+                T.copy(Keep[t * tile, 0], keep)
+                with T.SimdVF():
+                    for i, j in T.Parallel(tile, cols):
+                        scores[i, j] = T.if_then_else(keep[i, j], x[i, j], -T.infinity("float32"))
+                    T.reduce_max(scores, peak, dim=1)
+                    # The bounds matter only to a row with nothing kept, which comes out as zeros.
+                    for i, j in T.Parallel(tile, cols):
+                        scores[i, j] = T.exp(scores[i, j] - T.max(peak[i], T.min_value("float32")))
+                    T.reduce_sum(scores, total, dim=1)
+                    for i, j in T.Parallel(tile, cols):
+                        y[i, j] = scores[i, j] * (1 / T.max(total[i], 0.5))
+                T.copy(y, Y[t * tile, 0])
+
+    return main

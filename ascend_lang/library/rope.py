@@ -1,0 +1,42 @@
+"""Rotary position embedding."""
+
+from typing import Any
+
+import ascend_lang as al
+import ascend_lang.language as T
+from ascend_lang.library import tiling
+
+
+@al.jit(out_idx=[3])
+def rope(heads: int, dim: int, dtype: Any = "bfloat16", interleaved: bool = True) -> Any:
+    """`Y = kernel(X, Cos, Sin)`: X and Y are (tokens, heads, dim), the rest (tokens, dim // 2).
+
+    Angle k turns elements 2k and 2k + 1 or, if not `interleaved`, k and k + dim // 2.
+    """
+    tiling.require_positive(heads=heads, dim=dim)
+    if dim % 2:
+        raise ValueError(f"dim must be even, got {dim}")
+    half, padded = dim // 2, al.next_power_of_2(dim)
+    tile, stages = tiling.row_tiles(padded * (2 * heads * tiling.float_bytes(dtype) + 4))
+    rows = T.dynamic("rows")
+    Heads, Angles = T.Tensor((rows, heads, dim), dtype), T.Tensor((rows, half), "float32")
+
+    @T.prim_func
+    def main(X: Heads, Cos: Angles, Sin: Angles, Y: Heads) -> None:
+        with T.Kernel(tiling.CORES) as core:
+            x = T.alloc_shared((tile, heads, dim), dtype)
+            y = T.alloc_shared((tile, heads, dim), dtype)
+            cos = T.alloc_shared((tile, half), "float32")
+            sin = T.alloc_shared((tile, half), "float32")
+            for t in T.Persistent([T.ceildiv(rows, tile)], tiling.CORES, core, num_stages=stages):
+                T.copy(X[t * tile, 0, 0], x)
+                T.copy(Cos[t * tile, 0], cos)
+                T.copy(Sin[t * tile, 0], sin)
+                for i, h, k in T.Parallel(tile, heads, half):
+                    first, second = (2 * k, 2 * k + 1) if interleaved else (k, k + half)
+                    a, b = T.float32(x[i, h, first]), T.float32(x[i, h, second])
+                    y[i, h, first] = a * cos[i, k] - b * sin[i, k]
+                    y[i, h, second] = a * sin[i, k] + b * cos[i, k]
+                T.copy(y, Y[t * tile, 0, 0])
+
+    return main

@@ -1,0 +1,58 @@
+"""How the library's kernels cut their work into tiles."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import ascend_lang as al
+import ascend_lang.language as T
+from ascend_lang.hardware.chip import KIB, REGISTER_BYTES, UB_SIMD_BYTES, VECTOR_CORES
+
+CORES = VECTOR_CORES
+
+# In the cycle model, the fixed costs of a tile stop mattering once it moves this much. Larger
+# tiles only spread a few tokens over fewer cores.
+_ENOUGH_BYTES = 48 * KIB
+_PER_ROW_BYTES = 32  # statistics of a row, and padding
+_ROOM = UB_SIMD_BYTES - 2 * KIB
+_FLOATS = ("float32", "float16", "bfloat16")
+
+
+class Tiling(NamedTuple):
+    rows: int
+    stages: int
+
+
+def float_bytes(dtype: Any) -> int:
+    """The size of the type that a kernel's main tensors have."""
+    if str(T.dtype(dtype)) not in _FLOATS:
+        raise ValueError(f"dtype must be one of {', '.join(_FLOATS)}, got {dtype}")
+    return T.dtype(dtype).bytes
+
+
+def require_positive(**sizes: Any) -> None:
+    for name, size in sizes.items():
+        if isinstance(size, bool) or not isinstance(size, Integral) or int(size) < 1:
+            raise ValueError(f"{name} must be a positive integer, got {size!r}")
+
+
+def fits_twice(moved: int, held: int = 0) -> bool:
+    return 2 * (moved + _PER_ROW_BYTES) + held <= _ROOM
+
+
+def row_tiles(moved: int, held: int = 0, shared: int = 0) -> Tiling:
+    """Tiles of whole rows. Each row has `moved` bytes that are copied, and `held` that are not.
+
+    `shared` bytes serve all rows. A row too long for two stages gets one, and one too long for
+    that ends in the compiler's `ub-overflow`.
+    """
+    if not fits_twice(moved, held + shared):
+        return Tiling(1, 1)
+    most = (_ROOM - shared) // (2 * (moved + 2 * _PER_ROW_BYTES) + held)
+    rows = max(1, min(most, al.cdiv(_ENOUGH_BYTES, moved)))
+    return Tiling(1 << (rows.bit_length() - 1), 2)  # rows are worked on in twos, fours and eights
+
+
+def piece_length(cols: int, moved: int) -> int:
+    """The length of the even pieces of a long row, where each element has `moved` bytes copied."""
+    pieces = al.cdiv(cols * moved, 2 * _ENOUGH_BYTES)
+    return cols if pieces == 1 else al.cdiv(cols, pieces * REGISTER_BYTES) * REGISTER_BYTES

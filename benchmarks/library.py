@@ -1,0 +1,157 @@
+"""Sets each library kernel beside an expert's, in vector instructions and estimated time.
+
+    python benchmarks/library.py [WORD ...]
+
+With words, only the kernels whose label holds one of them are run.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from ml_dtypes import bfloat16
+
+import ascend_lang as al
+from ascend_lang import library
+
+GM_BYTES_PER_US = 1.6e6  # the vendor's measured bandwidth
+INPUT_BYTES = 32 << 20  # enough that launching and the first and last tile matter little
+
+
+class Case(NamedTuple):
+    label: str
+    build: Callable[[], al.Kernel]
+    arguments: Callable[[], list[Any]]
+    expert: float | None = None  # counted in published hand-written kernels, steady state only
+    unit: Callable[[Any], float] = lambda first: first.size / 64  # what the count is per
+
+
+def rows(*shape: int, dtype: Any = bfloat16, tokens: int | None = None) -> Any:
+    """Random tokens of that shape: by default as many as make up `INPUT_BYTES`."""
+    tokens = tokens or token_count(*shape, dtype=dtype)
+    return np.random.default_rng(0).standard_normal((tokens, *shape), "float32").astype(dtype)
+
+
+def token_count(*shape: int, dtype: Any = bfloat16) -> int:
+    """A multiple of 512, so that every core has equally many tiles."""
+    return 512 * al.cdiv(INPUT_BYTES, 512 * int(np.prod(shape)) * np.dtype(dtype).itemsize)
+
+
+def weights(cols: int) -> Any:
+    return rows(cols, tokens=1)[0]
+
+
+def rope_case(interleaved: bool, expert: float | None) -> Case:
+    def arguments() -> list[Any]:
+        angles = rows(64, dtype="float32", tokens=token_count(32, 128))
+        return [rows(32, 128), np.cos(angles), np.sin(angles)]
+
+    label = f"RoPE, {'interleaved' if interleaved else 'half-split'}, 32 x 128"
+    return Case(label, lambda: library.rope(32, 128, interleaved=interleaved), arguments, expert)
+
+
+CASES = [
+    Case(
+        "softmax, float32, 4096",
+        lambda: library.softmax(4096),
+        lambda: [rows(4096, dtype="f4")],
+        10,
+    ),
+    Case(
+        "softmax, float32, 129280",
+        lambda: library.softmax(129280),
+        lambda: [rows(129280, dtype="f4", tokens=64)],
+    ),
+    Case(
+        "masked softmax, float32, 4096",
+        lambda: library.masked_softmax(4096),
+        lambda: [rows(4096, dtype="f4"), rows(4096, dtype="f4") > -1],
+    ),
+    Case(
+        "cross-entropy, 151936",
+        lambda: library.cross_entropy(151936),
+        lambda: [rows(151936, tokens=128), np.arange(128, dtype="int32")],
+        4.5,
+    ),
+    Case(
+        "RMSNorm, 7168",
+        lambda: library.rms_norm(7168),
+        lambda: [rows(7168), weights(7168), 1e-6],
+        9.75,
+    ),
+    Case(
+        "residual and RMSNorm, 7168",
+        lambda: library.residual_rms_norm(7168),
+        lambda: [rows(7168), rows(7168), weights(7168), 1e-6],
+        12,
+    ),
+    Case(
+        "RMSNorm backward, 7168",
+        lambda: library.rms_norm_backward(7168),
+        lambda: [rows(7168), rows(7168), weights(7168), 1e-6],
+    ),
+    Case(
+        "LayerNorm, 4096",
+        lambda: library.layer_norm(4096),
+        lambda: [rows(4096), weights(4096), weights(4096), 1e-6],
+    ),
+    Case("fp8 per token, 7168", lambda: library.quantize_per_token(7168), lambda: [rows(7168)]),
+    Case(
+        "fp8 in groups of 32",
+        lambda: library.quantize_per_group(7168, 32),
+        lambda: [rows(7168)],
+        15,
+    ),
+    Case(
+        "fp8 in groups of 128, float32",
+        lambda: library.quantize_per_group(7168, 128, "float32"),
+        lambda: [rows(7168, dtype="f4")],
+        8,
+    ),
+    Case(
+        "SwiGLU, 2048",
+        lambda: library.swiglu(2048),
+        lambda: [rows(4096)],
+        10,
+        lambda x: x.size / 128,
+    ),
+    Case("GELU by erf, 14336", lambda: library.gelu(14336), lambda: [rows(14336)]),
+    Case(
+        "GELU by tanh, 14336",
+        lambda: library.gelu(14336, approximate="tanh"),
+        lambda: [rows(14336)],
+    ),
+    rope_case(interleaved=True, expert=5.5),
+    rope_case(interleaved=False, expert=None),
+    Case(
+        "top 8 of 256, per chosen expert",
+        lambda: library.top_k(256, 8),
+        lambda: [rows(256, dtype="f4", tokens=4096)],
+        27,
+        lambda scores: len(scores) * 8,
+    ),
+]
+
+
+def report(case: Case) -> str:
+    kernel, arguments = case.build(), case.arguments()
+    results = kernel(*arguments)
+    arrays = [*arguments, *(results if isinstance(results, tuple) else [results])]
+    least_us = sum(getattr(array, "nbytes", 0) for array in arrays) / GM_BYTES_PER_US
+    profile = kernel.profile(*arguments)
+    count = profile.instructions.total() / case.unit(arguments[0])
+    versus = f"{case.expert} | {count / case.expert:.2f}" if case.expert else " | "
+    return f"| {case.label} | {count:.2f} | {versus} | {profile.time_us / least_us:.2f} |"
+
+
+def main(words: list[str]) -> None:
+    print("| Kernel | Instructions per 64 elements | Expert | Ratio | Time over GM's least |")
+    print("|---|---|---|---|---|")
+    for case in CASES:
+        if not words or any(word in case.label for word in words):
+            print(report(case), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,17 @@
+import pytest
+
+from tests.tir_passes.schedule.random_kernels import random_kernel
+
+# Some of these kernels ask for copies that their buffers or the flag ids cannot give.
+pytestmark = pytest.mark.filterwarnings("ignore:.*(only one copy|flags run out)")
+
+QUICK, ALL = 12, 2000
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [pytest.param(seed, marks=[pytest.mark.sweep] * (seed >= QUICK)) for seed in range(ALL)],
+)
+def test_random_kernel_draws_no_report_and_agrees_with_plain_python(seed, tmp_path):
+    case = random_kernel(seed)
+    case.check(case.compile(tmp_path))
