@@ -53,7 +53,7 @@ def keep_in_registers(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     def rule(body: tirx.Stmt, context: Context) -> tirx.Stmt:
         if has_own_intrinsics(body):
             return body
-        return interleave_rows(drop_unread(reuse_loads(body, context), context))
+        return interleave_rows(drop_unread(reuse_loads(body, context), context), context)
 
     return rewrite_regions(func, rule) if options.optimise else func
 
