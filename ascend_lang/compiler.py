@@ -128,7 +128,7 @@ def _frozen(value: Any, factory: Any) -> Hashable:
     if isinstance(value, Mapping):
         return tuple((key, _frozen(item, factory)) for key, item in value.items())
     if type(value) in (list, tuple):
-        return type(value), tuple(_frozen(item, factory) for item in value)
+        return isinstance(value, list), tuple(_frozen(item, factory) for item in value)
     if isinstance(value, set):
         return frozenset(value)
     if hasattr(value, "__dlpack__") or not isinstance(value, Hashable):

@@ -3,7 +3,6 @@
 import linecache
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -66,8 +65,7 @@ class KernelError(ValueError):
         return "\n  ".join([f"error[{self.code}]: {self.message}", *lines])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        fields = {"locations": self.locations, "details": self.details, "help": self.help}
-        return partial(type(self), self.code, self.message, **fields), ()
+        return type(self), (self.code, self.message), vars(self)
 
 
 class CompilerBug(RuntimeError):

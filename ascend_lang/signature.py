@@ -171,14 +171,15 @@ def _array(param: ir.Var, value: Any) -> Array:
 
 def _scalar(param: ir.Var, value: Any) -> float:
     element = element_type(param)
-    number = value.item() if getattr(value, "ndim", None) == 0 else value
-    if not isinstance(number, numbers.Real if element.is_float else numbers.Integral):
+    number: Any = value.item() if getattr(value, "ndim", None) == 0 else value
+    wanted: type = numbers.Real if element.is_float else numbers.Integral
+    if not isinstance(number, wanted):
         kind = "a number" if element.is_float else "a bool" if element is BOOL else "an integer"
         given = f"{type(value).__name__} {value!r}"[:60]
         raise TypeError(f"`{param.name}` must be {kind} ({element}), got {given}")
     if element.is_float:
         return float(number)
-    if not element.lowest <= operator.index(number) <= element.highest:
+    if not element.lowest <= number <= element.highest:
         limits = f"{element.lowest} to {element.highest}"
         raise ValueError(f"`{param.name}` must fit {element} ({limits}), got {number}")
     return bool(number) if element is BOOL else int(number)

@@ -36,7 +36,7 @@ def execute(options: argparse.Namespace) -> None:
         program.launch(kernel.name, *after.args, blocks=after.blocks, outputs=after.outputs)
 
     (folder / "data").mkdir(parents=True, exist_ok=True)
-    values, tensors = [], []
+    values, tensors = list[str](), list[dict[str, Any]]()
     for var, start, end in zip(
         [*signature.params, *signature.sizes], before.args, after.args, strict=True
     ):

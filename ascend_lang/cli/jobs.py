@@ -118,9 +118,8 @@ def _ascend_c_job(
         for at, (key, parameter) in enumerate(parameters.items())
     }
     blocks = 1 if options.blocks is None else options.blocks
-    call, profile = (
-        functools.partial(f, name, blocks=blocks) for f in (program.launch, program.profile)
-    )
+    call = functools.partial(program.launch, name, blocks=blocks)
+    profile = functools.partial(program.profile, name, blocks=blocks)
     return Job(name, source, arguments, (), call, profile)
 
 

@@ -114,10 +114,10 @@ def power(base: Any, exponent: Any) -> Value:
     is_float = base.dtype.element.is_float
     if count in (0.5, -0.5):
         return sqrt(base) if count == 0.5 else rsqrt(base)
-    if count in range(-_MAX_INTEGER_POWER if is_float else 0, _MAX_INTEGER_POWER + 1):
+    if count is not None and count in range(-_MAX_INTEGER_POWER if is_float else 0, _MAX_INTEGER_POWER + 1):
         if isinstance(count, float) and not is_float:
             base = cast(base, "float32")
-        product = math.prod([named(base, "base")] * (abs(int(count)) - 1), start=base)
+        product = functools.reduce(Value.__mul__, [named(base, "base")] * abs(int(count)) or [base])
         return product if count > 0 else 1 / product if count < 0 else cast(1, base.dtype)
     if base.known == 2 and (is_float or Value(expression(exponent)).dtype.element.is_float):
         return exp2(exponent)

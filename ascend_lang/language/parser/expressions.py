@@ -91,7 +91,7 @@ class _Rewriter(ast.NodeTransformer):
             return member if kinds == ["In"] else _call("__not", member)
         if len(kinds) == 1 or not set(kinds) <= set(_COMPARISONS):
             return node
-        tests = ast.Constant(tuple(_COMPARISONS[kind] for kind in kinds))
+        tests = ast.Constant(" ".join(_COMPARISONS[kind] for kind in kinds))
         return _call("__chain", tests, node.left, *node.comparators)
 
 
@@ -121,8 +121,8 @@ def _choose(condition: Any, then_value: Thunk, else_value: Thunk) -> Any:
         return maths.if_then_else(condition, then_value(), else_value())
 
 
-def _chain(tests: tuple[str, ...], *values: Any) -> Any:
-    links = zip(tests, values, values[1:], strict=False)
+def _chain(tests: str, *values: Any) -> Any:
+    links = zip(tests.split(), values, values[1:], strict=False)
     return maths.logical_and(*(getattr(operator, test)(a, b) for test, a, b in links))
 
 

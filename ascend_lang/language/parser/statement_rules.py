@@ -1,6 +1,7 @@
 """The dialect's rules for assignments and other simple statements."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from tvm.script.parser.core import dispatch, doc
@@ -16,7 +17,7 @@ from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
 from ascend_lang.language.tile import Tile
 from ascend_lang.language.value import Value
 
-_IN_PLACE = {
+_IN_PLACE: dict[str, Callable[[Any, Any], Any]] = {
     "Add": operator.iadd,
     "Sub": operator.isub,
     "Mult": operator.imul,
