@@ -30,6 +30,12 @@ def c_add(folder: Path, scenario: None) -> Case:
     return _sum("add_custom", 8 * 2048, blocks=8)
 
 
+def c_div(folder: Path, scenario: None) -> Case:
+    """Its host code makes its own data, and never reads the subnormal ones of its script."""
+    x, y = _floats(2, 1024)
+    return Case("div_custom", [x, y, Expect(x / y, 2**-23)])
+
+
 def printf(folder: Path, scenario: None) -> Case:
     lines = (
         "blockIdx=0",
@@ -142,12 +148,13 @@ def hash_table(folder: Path, scenario: int) -> Case:
 
 
 def floor_mod(folder: Path, scenario: int) -> Case:
-    count = 8192 * 8192 // 64  # one block's share
+    blocks = 1 if scenario else 64  # the first scenario strides over the whole array
+    count = blocks * 1024 * 1024
     x, y = _integers(-100_000, 100_001, count, np.int32), _integers(-127, 128, count, np.int32, 2)
     y[y == 0] = 7
     x[::64] = y[::64] * 100
     kind = ("gm_simt", "simd", "simt_non_contiguous", "simt_contiguous")[scenario]
-    return Case(f"floor_mod_{kind}_custom", [x, y, Expect(x % y)])
+    return Case(f"floor_mod_{kind}_custom", [x, y, Expect(x % y)], blocks)
 
 
 def integer_div(folder: Path, scenario: int) -> Case:

@@ -251,7 +251,7 @@ SAMPLES = (
         "pack_custom(input_x:u4, golden:u2)",
         findings=_HALF_REGISTER,
     ),
-    _c("div", _BINARY),
+    Sample(f"{_C}/03_c_api/02_reg_vector_compute/div/div.asc", references.c_div),
     _c("duplicate", "(golden:f4, 3.14)"),
     _c(
         "gather",
@@ -297,7 +297,7 @@ SAMPLES = (
         f"{_HYBRID}_high_performance/floor_mod.asc",
         references.floor_mod,
         range(4),
-        reduced="the first of 64 blocks",
+        reduced="the first of 64 blocks, except in scenario 0",
     ),
     Sample(
         f"{_HYBRID}_integer_fast_div/integer_div.asc",

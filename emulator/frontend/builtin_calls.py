@@ -18,15 +18,20 @@ from ascend_lang.emulator.frontend import (
 )
 from ascend_lang.emulator.frontend.calls import Context
 from ascend_lang.emulator.frontend.cursor import split
+from ascend_lang.emulator.frontend.keywords import UNDEFINED_MACRO
 from ascend_lang.emulator.frontend.lexer import spell
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.preprocessor import UNDEFINED_MACRO
 from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Argument, Functions, Qualified, Value
 
 Handler = Callable[[Parser, tuple[Argument, ...], list[Value], Location], Value]
 
 ASSERTIONS = ("assert", "ascendc_assert")
+_MARKABLE = {
+    Context.SCALAR: (ctype.Space.UB,),
+    Context.SIMT: (ctype.Space.UB, ctype.Space.LOCAL),
+    Context.SIMD: (),
+}
 _CONVERSION = re.compile(
     r"%([-+ #0]*[0-9]{0,3}(?:\.[0-9]{0,3})?)(?:hh|h|ll|l|z|j|t|)(.?)", re.DOTALL
 )
@@ -112,12 +117,11 @@ def _mark_undefined(
     p: Parser, given: tuple[Argument, ...], arguments: list[Value], at: Location
 ) -> Value:
     match [places.decayed(p, argument) for argument in arguments]:
-        case [Value(tree.Expr(ctype.Pointer(space=ctype.Space.UB))) as start, count]:
-            if p.out.context is Context.SCALAR:
-                return _done(
-                    p, tree.MarkUndefined(at, places.load(p, start), operators.index(p, count))
-                )
-    raise invalid(f"`{UNDEFINED_MACRO}` takes a UB tensor and a count, in scalar code", at)
+        case [Value(tree.Expr(ctype.Pointer(space=space))) as start, count]:
+            if space in _MARKABLE[p.out.context]:
+                marker = tree.MarkUndefined(at, places.load(p, start), operators.index(p, count))
+                return _done(p, marker)
+    raise invalid(f"`{UNDEFINED_MACRO}` takes a place in UB and a count, outside SIMD code", at)
 
 
 def _bit_cast(

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 
-from ascend_lang.emulator.frontend import ctype, names, outline, typenames
+from ascend_lang.emulator.frontend import ctype, keywords, names, outline, typenames
 from ascend_lang.emulator.frontend.ctype import Field
 from ascend_lang.emulator.frontend.cursor import split
 from ascend_lang.emulator.frontend.lexer import Token
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
+from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     Class,
     ClassDefinition,
@@ -34,12 +35,15 @@ def define(p: Parser, template: list[TemplateParameter] | None) -> Symbol | None
     keyword = p.take()
     definition = ClassDefinition("(unnamed)", keyword.location, keyword.text, None)
     _layout_attributes(p, definition)
-    name = p.take() if p.token.kind == "name" else None
+    path = [p.take()] if p.token.kind == "name" else []
+    while path and p.accept("::"):
+        path.append(p.identifier())
+    name = path[-1] if path else None
     pattern = outline.angles(p) if name and p.text == "<" else None
     p.accept("final")
     if p.accept(":"):
         definition.bases = p.skip_until("{", ";")
-    if p.text != "{" and not (name and p.text == ";"):
+    if p.text != "{" and not (len(path) == 1 and p.text == ";"):
         p.seek(start + 1)
         return None
     if p.text == "{":
@@ -49,9 +53,10 @@ def define(p: Parser, template: list[TemplateParameter] | None) -> Symbol | None
         p.scope.owner.unnamed_member = keyword.location
     if start not in p.scope.types_at:
         definition.name = name.text if name else definition.name
-        earlier = p.scope.symbols.get(definition.name)
+        home = _home(p, path)
+        earlier = home.scope.symbols.get(definition.name)
         if pattern is None:
-            p.scope.types_at[start] = _declare(p, name, definition, template, start)
+            p.scope.types_at[start] = _declare(home, name, definition, template, start)
         elif isinstance(earlier, Template) and template is not None:
             earlier.specialisations.append(Specialisation(template, pattern, definition))
             return earlier
@@ -60,12 +65,23 @@ def define(p: Parser, template: list[TemplateParameter] | None) -> Symbol | None
     return p.scope.types_at[start]
 
 
+def _home(p: Parser, path: list[Token]) -> Parser:
+    """A parser in the scope that `struct A::B {...}` defines its class in."""
+    if len(path) < 2:
+        return p
+    outer = names.follow(p, path[:-1])
+    if isinstance(outer, Qualified) and isinstance(outer.type, Class):
+        read_members(p, outer.type, path[0].location)
+        return p.apart(outer.type.scope)
+    return p.apart(outer if isinstance(outer, Scope) else Scope(p.scope))  # else it is the host's
+
+
 def _layout_attributes(p: Parser, definition: ClassDefinition) -> None:
-    while p.text in ("alignas", "__packed__"):
+    while p.text in ("alignas", keywords.PACKED):
         if p.take().text == "alignas":
             definition.alignment = p.group("(")
         else:
-            definition.is_packed = True
+            definition.packing = p.group("(")
 
 
 def _declare(
@@ -129,10 +145,16 @@ def read_members(p: Parser, class_: Class, location: Location) -> None:
         return
     class_.state = "outlined"
     q = p.apart(class_.scope)
-    with p.translation.instantiating(definition.body.end - definition.body.start, location):
-        if definition.bases:
-            class_.base = _base(q, class_)
-        outline.outline(q.at(definition.body))
+    try:
+        with p.translation.instantiating(definition.body.end - definition.body.start, location):
+            if definition.bases:
+                class_.base = _base(q, class_)
+            outline.outline(q.at(definition.body))
+    except SourceError:  # so that the next use fails in the same way
+        class_.state, class_.members = "declared", []
+        class_.scope.symbols.clear()
+        class_.scope.types_at.clear()
+        raise
     for member in class_.template.outside if class_.template else class_.outside:
         attach(class_, member)
 
@@ -176,6 +198,9 @@ def _lay_out(p: Parser, class_: Class) -> None:
     for method in methods(class_):
         if "virtual" in method.words:
             raise unsupported("a virtual function", method.name.location)
+    packing = (
+        typenames.alignment_in(p.at(definition.packing)) if definition.packing else sys.maxsize
+    )
     fields: list[Field] = []
     end, alignment = 0, 1
     if base := class_.base:
@@ -193,7 +218,7 @@ def _lay_out(p: Parser, class_: Class) -> None:
         elif written.space is not ctype.Space.LOCAL:
             raise invalid(f"a field cannot be `{written.space.value}`", location)
         typenames.require_object(type_, location)
-        needed = max(declared.alignment, 1 if definition.is_packed else ctype.alignment_of(type_))
+        needed = max(declared.alignment, min(packing, ctype.alignment_of(type_)))
         offset = 0 if class_.is_union else ctype.round_up(end, needed)
         fields.append(Field(member.name.text, type_, offset))
         end, alignment = max(end, offset + ctype.size_of(type_)), max(alignment, needed)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ascend_lang.emulator.frontend import arithmetic, conversions, ctype, tree
+from ascend_lang.emulator.frontend import arithmetic, conversions, ctype, expressions, tree
 from ascend_lang.emulator.frontend.calls import Enumerator, Known, Record
 from ascend_lang.emulator.frontend.parser import Parser
 from ascend_lang.emulator.frontend.source import Location, invalid
@@ -63,6 +63,13 @@ def integer(value: Value, what: str) -> int:
     if not arithmetic.is_integral(value.type):
         raise invalid(f"{what} must be an integer, not `{value.type}`", value.location)
     return int(value.expr.value)
+
+
+def integer_in(p: Parser, what: str) -> int:
+    """The constant that all of the parser's tokens spell."""
+    value = expressions.conditional(p)
+    p.finish()
+    return integer(value, what)
 
 
 def truth(p: Parser, value: Value, what: str) -> bool:

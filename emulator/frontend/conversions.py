@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from dataclasses import replace
 
 from ascend_lang.emulator.frontend import (
     arithmetic,
@@ -16,8 +18,8 @@ from ascend_lang.emulator.frontend import (
 )
 from ascend_lang.emulator.frontend.ctype import Enum, Pointer, Scalar, Space, Tensor, Type
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
-from ascend_lang.emulator.frontend.symbols import NULL, Braces, Qualified, Rank, Value
+from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
+from ascend_lang.emulator.frontend.symbols import NULL, Braces, Class, Qualified, Rank, Value
 
 
 def decayed_type(value: Value) -> Type:
@@ -31,7 +33,7 @@ def is_pointer(type_: Type) -> bool:
     return type(type_) is Pointer
 
 
-def _is_null(value: Value) -> bool:
+def is_null(value: Value) -> bool:
     zero = isinstance(value.expr, tree.Constant) and value.expr.value == 0
     return value.type is NULL or (zero and arithmetic.is_integral(value.type))
 
@@ -50,7 +52,7 @@ def rank(p: Parser, value: Value, target: Type, construct: bool = True) -> Rank 
         return Rank.CONVERSION if target == ctype.BOOL and is_pointer(source) else None
     if type(target) is Pointer:
         if type(source) is not Pointer:
-            return Rank.CONVERSION if _is_null(value) else None
+            return Rank.CONVERSION if is_null(value) else None
         drops = source.const > target.const or source.volatile > target.volatile
         if drops or source.space is not target.space:
             return None
@@ -80,14 +82,21 @@ def implicit(p: Parser, value: Value, target: Type) -> tree.Expr:
         raise unsupported("a string that is not a constant", value.location)
     quality = rank(p, value, target)
     if quality is None:
-        raise invalid(f"cannot convert `{decayed_type(value)}` to `{target}`", value.location)
+        raise _no_conversion(value, target, "cannot convert")
     if quality is Rank.CONSTRUCTOR:
         return initializers.value_of(p, target, [value], value.location, direct=True)
     if isinstance(target, ctype.Struct):
         return places.load(p, places.as_base(value, target))
-    if isinstance(target, Pointer) and _is_null(value):
+    if isinstance(target, Pointer) and is_null(value):
         return tree.Constant(target, value.location, 0)
     return _explicit(p, places.decayed(p, value), target)
+
+
+def _no_conversion(value: Value, target: Type, verb: str) -> SourceError:
+    members = value.type.scope.symbols if isinstance(value.type, Class) else ()
+    if any(re.match(r"operator\w", name) for name in members):
+        return unsupported("a conversion operator", value.location)
+    return invalid(f"{verb} `{decayed_type(value)}` to `{target}`", value.location)
 
 
 def condition(p: Parser, value: Value) -> tree.Expr:
@@ -121,8 +130,8 @@ def bind_reference(p: Parser, value: Value, target: Qualified) -> Value:
     if reference_rank(p, value, target, construct=True) is None:
         what = "" if value.assignable else "a const " if value.lvalue else "a temporary "
         raise invalid(f"`{target}` cannot refer to {what}`{value.type}`", value.location)
-    temporary = p.out.temporary(p.out.reclaim(implicit(p, value, target.type)))
-    return Value(temporary, value.location, True, target.const)
+    converted = p.out.reclaim(implicit(p, value, target.type))
+    return places.materialised(p, Value(converted, value.location, const=target.const))
 
 
 def refuse_narrowing(value: Value, target: Type) -> None:
@@ -161,7 +170,9 @@ def cast(p: Parser, value: Value, target: Qualified, kind: str, location: Locati
         if classes.special(type_, keywords.CONSTRUCTOR):
             return Value(initializers.value_of(p, type_, [value], location, direct=True), location)
     if not _can_cast(source, type_, kind):
-        raise invalid(f"`{kind or 'a cast'}` cannot convert `{source}` to `{type_}`", location)
+        raise _no_conversion(
+            replace(value, location=location), type_, f"{kind or 'a cast'} cannot convert"
+        )
     return Value(_explicit(p, Value(value.expr, location, value.lvalue), type_), location)
 
 
@@ -194,6 +205,8 @@ def _explicit(p: Parser, value: Value, target: Type) -> tree.Expr:
         return _from_address(places.load(p, value), target, location)
     expr = places.load(p, value)
     if isinstance(expr.type, Pointer):
+        if target == ctype.BOOL and expr.type.space is Space.LOCAL:
+            return places.converted(expr, ctype.BOOL, location)
         expr = address_bits(expr, location)
     if isinstance(target, Scalar | Enum):
         return places.converted(expr, target, location)
@@ -235,6 +248,12 @@ def _pointer_cast(p: Parser, value: Value, target: Pointer) -> tree.Expr:
     if classes.derives(source.pointee, target.pointee):
         base = places.address_of(places.as_base(object_, target.pointee))
         return places.retyped(places.load(p, Value(base, value.location)), target)
+    is_struct = isinstance(source.pointee, ctype.Struct)
+    if is_struct and set(ctype.part_types(source.pointee)) == {target.pointee}:  # as an array
+        first = replace(object_, expr=places.part(object_.expr, 0, value.location))
+        return places.retyped(
+            places.load(p, Value(places.address_of(first), value.location)), target
+        )
     if not isinstance(value.expr, tree.AddressOf):
         raise unsupported(f"casting `{source}` to `{target}`", value.location)
     return tree.AddressOf(target, value.location, _punned(object_, target.pointee))
@@ -258,7 +277,7 @@ def _cast_reference(
     elif not value.lvalue:
         raise invalid(f"a temporary cannot be cast to `{target}`", location)
     elif places.space_of(value.expr) is not target.space or (kind == "const_cast" and not same):
-        raise invalid(f"`{kind or 'a cast'}` cannot convert this to `{target}`", location)
+        raise invalid(f"{kind or 'a cast'} cannot convert this to `{target}`", location)
     elif target.space is not Space.LOCAL:
         pointer = places.pointing_to(places.address_of(value), target.type)
         place = places.dereference(pointer, location)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import (
@@ -50,7 +51,7 @@ def local(p: Parser) -> Value:
 
 def _local_variable(p: Parser, declared: typenames.Declared, at: Location) -> Value:
     assert declared.name is not None
-    name, words = declared.name.text, declared.words
+    name = declared.name.text
     if _is_in_memory(declared):
         if p.out.context is Context.SIMD:
             raise invalid("UB cannot be allocated in a SIMD vector function", at)
@@ -58,8 +59,24 @@ def _local_variable(p: Parser, declared: typenames.Declared, at: Location) -> Va
         return _held_by(p.out.temporary(array, name), declared, at)
     if p.text == "(" and p.peek().text == ")":
         raise invalid(f"`{name}()` declares a function; drop the parentheses", at)
-    with p.out.aside() as block:
+    with p.out.aside() as prepared:
         arguments, direct = initializers.parse(p)
+    return variable(p, declared, arguments, direct, at, prepared)
+
+
+def variable(
+    p: Parser,
+    declared: typenames.Declared,
+    arguments: initializers.Arguments,
+    direct: bool,
+    at: Location,
+    prepared: Iterable[tree.Stmt] = (),
+) -> Value:
+    """What a new local stands for. Its arguments need `prepared`, unless it is a constant."""
+    assert declared.name is not None
+    name, words = declared.name.text, declared.words
+    with p.out.aside() as block:
+        block += prepared
         written = _completed(declared, arguments, at)
         value = _initial_value(p, written, arguments, direct, name, at)
     is_fixed = written.const and not written.reference and not written.volatile
@@ -227,14 +244,10 @@ def static_assert(p: Parser) -> None:
         raise invalid(f"static assertion failed: {message}", location)
 
 
-def defer_static_assert(p: Parser) -> None:
-    """Check an assertion among declarations, once they are all known."""
-
-    def check() -> None:
-        try:
-            static_assert(p)
-        except SourceError as error:
-            if not error.unsupported or p.scope.prefix is None:  # else it is about host code
-                raise
-
-    p.translation.deferred.append(check)
+def outer_static_assert(p: Parser) -> None:
+    """One that is outside functions, and so may be about host code."""
+    try:
+        static_assert(p)
+    except SourceError as error:
+        if not error.unsupported or p.scope.prefix is None:
+            raise

@@ -11,7 +11,6 @@ from ascend_lang.emulator.frontend import (
     functions,
     initializers,
     keywords,
-    limits,
     literals,
     members,
     names,
@@ -23,7 +22,7 @@ from ascend_lang.emulator.frontend import (
     typenames,
 )
 from ascend_lang.emulator.frontend.lexer import Token, spell
-from ascend_lang.emulator.frontend.parser import TEMPORARY, Parser
+from ascend_lang.emulator.frontend.parser import COPY, TEMPORARY, Parser
 from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     NULL,
@@ -39,6 +38,7 @@ from ascend_lang.emulator.frontend.symbols import (
 
 _ASSIGNMENTS = frozenset(("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="))
 _PREFIXES = frozenset(("-", "+", "!", "~", "*", "&", "++", "--", "(", "sizeof", "alignof"))
+_DEPTH_STEP = 24
 _POSTFIXES = frozenset(("[", "(", ".", "->", "++", "--"))
 
 
@@ -97,11 +97,17 @@ def _in_order(p: Parser, earlier: list[Value]) -> Value:
     with p.out.aside() as block:
         item = initializer(p)
     for index, value in enumerate(earlier if block else ()):
-        is_settled = isinstance(value.expr, tree.Constant) or _name_of(value.expr) == TEMPORARY
-        if isinstance(value.type, ctype.Scalar) and not is_settled:
-            earlier[index] = places.materialised(p, value)
+        earlier[index] = _read_now(p, value)
     p.out.block += block
     return item
+
+
+def _read_now(p: Parser, value: Value) -> Value:
+    """A scalar's value as it is here, whatever later statements do."""
+    is_settled = isinstance(value.expr, tree.Constant) or _name_of(value.expr) in (TEMPORARY, COPY)
+    if is_settled or not isinstance(value.type, ctype.Scalar):
+        return value
+    return places.materialised(p, value)
 
 
 def arguments(p: Parser) -> list[Value]:
@@ -117,6 +123,7 @@ def arguments(p: Parser) -> list[Value]:
 
 
 def assignment(p: Parser) -> Value:
+    start = len(p.out.block)
     target = conditional(p)
     symbol = p.operator()
     if symbol not in _ASSIGNMENTS:
@@ -124,9 +131,14 @@ def assignment(p: Parser) -> Value:
     location = p.location
     p.take_operator()
     p.descend()
+    target_effects = p.out.block[start:]  # C++17 runs the right side first
+    del p.out.block[start:]
     with p.labelling(_name_of(target.expr) if isinstance(target.type, ctype.Tensor) else None):
         value = initializer(p)
     p.nesting -= 1
+    if target_effects or (symbol != "=" and places.has_effects(value.expr)):
+        value = _read_now(p, value)
+    p.out.block += target_effects
     return operators.assign(p, symbol, target, value, location)
 
 
@@ -162,9 +174,8 @@ def _binary(p: Parser, lowest: int) -> Value:
         if p.in_angles and p.text == ">":
             break
         location = p.location
-        length += not isinstance(left.expr, tree.Constant)
-        if length > limits.OPERATOR_CHAIN:
-            raise limits.exceeded("this chain of operators", limits.OPERATOR_CHAIN, location)
+        length += 1
+        left = _shallow(p, left, length)
         p.take_operator()
         if symbol in ("&&", "||"):
             first = conversions.condition(p, left)
@@ -190,8 +201,16 @@ def _unary(p: Parser) -> Value:
         value = operators.step(p, symbol, _unary(p), location, postfix=False)
     else:
         value = operators.unary(p, symbol, _unary(p), location)
+    value = _shallow(p, value, p.nesting)
     p.nesting -= 1
     return value
+
+
+def _shallow(p: Parser, value: Value, depth: int) -> Value:
+    """Cut a deep expression with a temporary, since Python cannot compile one of any depth."""
+    if depth % _DEPTH_STEP or not isinstance(value.expr, tree.Binary | tree.Unary | tree.Offset):
+        return value
+    return Value(p.out.temporary(value.expr), value.location)
 
 
 def _parenthesised(p: Parser, location: Location) -> Value:
@@ -263,9 +282,10 @@ def _primary(p: Parser) -> Value:
         literal = literals.number(token) if token.kind == "number" else literals.character(token)
         return Value(literal, location)
     if token.kind == "string":
-        text = ""
+        start = p.index
         while p.token.kind == "string":
-            text += literals.string(p.take())
+            p.take()
+        text = literals.string(p.since(start).tokens)
         return Value(tree.Constant(ctype.STRING, location, text), location)
     if token.text in ("true", "false"):
         return Value(tree.Constant(ctype.BOOL, location, p.take().text == "true"), location)

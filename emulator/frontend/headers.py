@@ -7,7 +7,7 @@ DECLARATIONS = ("standard.h", "allocators.h", "queues.h")  # read before every s
 
 _EXTERNAL = re.compile(
     r"""(acl|aclnn|adv_api|ascendc|basic_api|c_api|hccl|lib|op_common|platform|register
-        |simt_api|sys|tensor_api|tiling|torch|utils|pybind11)/.*
+        |simt_api|sys|tensor_api|tiling|torch|utils|torch_npu|pybind11|graph|exe_graph|ATen|c10)/.*
       | (kernel_(operator|tiling|tensor|tpipe|common|utils|event|macros|reg|vec|basic|struct)
         |aclrtlaunch_|asc_)[\w/]*\.h
       | (acl|cpu_debug_launch|tikicpulib|securec)\.h

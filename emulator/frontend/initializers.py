@@ -135,6 +135,29 @@ def zero(type_: Type, at: Location) -> tree.Expr:
     return tree.Undefined(type_, at)
 
 
+def without_constructors(p: Parser, type_: Type, at: Location) -> tree.Expr:
+    """An object whose fields hold their own initialisers, or else zero."""
+    if isinstance(type_, Array):
+        return tree.Aggregate(type_, at, [without_constructors(p, type_.item, at)] * type_.length)
+    if not isinstance(type_, Class) or type_.is_union:
+        return value_of(p, type_, [], at, direct=True)
+    this = Value(p.out.temporary(zero(type_, at), "this"), at, True)
+    for index, field in enumerate(type_.fields):
+        if default := _default(type_, field.name):
+            arguments, direct = _parse_span(p.at(default, _scope_with(this, type_)))
+            value = value_of(p, field.type, arguments, at, direct)
+        else:
+            value = without_constructors(p, field.type, at)
+        places.store(p, places.part(this.expr, index, at), value, at)
+    return this.expr
+
+
+def _scope_with(this: Value, class_: Class) -> Scope:
+    scope = Scope(class_.scope)
+    scope.symbols["this"] = this
+    return scope
+
+
 def _aggregate(
     p: Parser, type_: Struct | Array, arguments: Arguments, at: Location, direct: bool
 ) -> tree.Expr:
@@ -278,8 +301,7 @@ def _construct_fields(
     given: dict[str, Span] | dict[str, tuple[Arguments, bool]],
 ) -> None:
     at = this.location
-    scope = Scope(class_.scope)
-    scope.symbols["this"] = this
+    scope = _scope_with(this, class_)
     for index, field in enumerate(class_.fields):
         source = given.get(field.name, (None, False))
         arguments, direct = _parse_span(p.at(source)) if isinstance(source, Span) else source

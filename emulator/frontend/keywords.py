@@ -20,12 +20,12 @@ VECTOR_FUNCTIONS = _words("__simd_vf__ __simt_vf__")
 DEVICE = frozenset(CONTEXTS) | _words("__callee__ __vector__ __cube__ __mix__")
 CUBE_SPACES = _words("__cbuf__ __ca__ __cb__ __cc__ __fbuf__ __ssbuf__ __biasbuf__")
 QUALIFIERS = _words("const volatile __gm__ __ubuf__") | CUBE_SPACES
-WITH_ARGUMENTS = _words("alignas __launch_bounds__ __mix__ __schedmode__ __maxnreg__")
+WITH_ARGUMENTS = _words("alignas __launch_bounds__ __mix__ __schedmode__ __maxnreg__ __packed__")
 SPECIFIERS = (
     DEVICE
     | QUALIFIERS
     | _words("static extern inline constexpr typedef typename mutable explicit virtual friend")
-    | _words("register thread_local __host__ __packed__")
+    | _words("register thread_local __host__")
 )
 FUNDAMENTAL = _words("void bool char short int long signed unsigned float double auto")
 TYPE_KEYS = _words("struct class union enum")
@@ -44,3 +44,9 @@ RESERVED = (
 # Names for the members that have none of their own.
 CONSTRUCTOR = "(constructor)"
 DESTRUCTOR = "(destructor)"
+
+UNDEFINED_MACRO = "ASCEND_LANG_UNDEFINED"
+
+# What the preprocessor turns two pragmas into. Their number follows in parentheses.
+UNROLL = "__unroll__"
+PACKED = "__packed__"

@@ -6,7 +6,6 @@ from ascend_lang.emulator.frontend import (
     constants,
     conversions,
     ctype,
-    expressions,
     functions,
     overloads,
     places,
@@ -97,8 +96,7 @@ def entry_point(p: Parser, signature: Signature, at: Location) -> tree.Function:
 
 def _constants(p: Parser, signature: Signature, span: Span) -> list[int]:
     q = p.apart(signature.scope)
-    parts = split(span) or [span]
-    return [constants.integer(expressions.unevaluated(q.at(part)), "this") for part in parts]
+    return [constants.integer_in(q.at(part), "this") for part in split(span) or [span]]
 
 
 def _require_vector_core(p: Parser, signature: Signature) -> None:

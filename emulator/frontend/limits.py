@@ -1,18 +1,36 @@
 """How much the front end accepts. Text past a limit is refused as soon as it gets there."""
 
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ascend_lang.emulator.frontend.source import Location, SourceError, unsupported
 
 SOURCE_BYTES = 4 * 1024 * 1024  # a file and all that it includes
-TOKENS = 500_000  # read from files, and again made by macros
-INSTANTIATED_TOKENS = 1_000_000  # of function bodies and classes, counting every instance
+TOKENS = 500_000
+MACRO_TOKENS = 200_000  # handled while expanding macros
+INSTANTIATED_TOKENS = 200_000  # parsed for templates and inlining, beyond the source's own
 INCLUDE_DEPTH = 32
 NESTING = 128  # brackets, statements, macro arguments or operators within one another
-OPERATOR_CHAIN = 256  # a + b + c + ...
 INSTANTIATION_DEPTH = 128  # templates, constants and calls that each need the next
 CONSTEXPR_STEPS = 200_000
 LOCAL_ITEMS = 65_536  # scalars in one variable outside UB and GM
 
-PYTHON_FRAMES = 10_000  # what a recursive descent to the limits above can need
+_PYTHON_FRAMES = 10_000
+_RECURSION_LIMIT_LOCK = threading.RLock()  # that limit belongs to the whole process
+
+
+@contextmanager
+def deep_stack() -> Iterator[None]:
+    """Allow the recursion that a descent to the limits above can need."""
+    with _RECURSION_LIMIT_LOCK:
+        before = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(before, _PYTHON_FRAMES))
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(before)
 
 
 def exceeded(what: str, limit: int, location: Location) -> SourceError:

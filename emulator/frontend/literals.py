@@ -12,8 +12,8 @@ _INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]{0,30})(u?l{0,2}|
 _DECIMAL = re.compile(r"((?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(?:e[+-]?[0-9]+)?)([fhl]?)")
 _HEXADECIMAL = re.compile(r"(0x(?:[0-9a-f]+\.?[0-9a-f]*|\.[0-9a-f]+)p[+-]?[0-9]{1,5})([fhl]?)")
 _FLOAT_SUFFIXES = {"f": ctype.F32, "h": ctype.F16, "l": ctype.F64, "": ctype.F64}
-_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[0-7]{1,3}|.)", re.DOTALL)
-_ESCAPES = dict(zip("ntrabfve", "\n\t\r\a\b\f\v\x1b", strict=True))
+_ESCAPE = re.compile(rb"\\(?:(x[0-9a-fA-F]{1,2}|[0-7]{1,3})|u([0-9a-fA-F]{4})|(.))", re.DOTALL)
+_ESCAPES = bytes.maketrans(b"ntrabfve", b"\n\t\r\a\b\f\v\x1b")
 
 
 def number(token: Token) -> Constant:
@@ -48,18 +48,25 @@ def _integer(token: Token, digits: str, suffix: str) -> Constant:
 
 
 def character(token: Token) -> Constant:
-    text = string(token)
-    if len(text) != 1 or ord(text) > 0xFF:
+    data = _bytes(token)
+    if len(data) != 1:
         raise invalid(f"{token.text[:40]} is not a single byte", token.location)
-    return Constant(ctype.S8, token.location, arithmetic.fit(ord(text), ctype.S8) or 0)
+    return Constant(ctype.S8, token.location, arithmetic.fit(data[0], ctype.S8) or 0)
 
 
-def string(token: Token) -> str:
-    return _ESCAPE.sub(_unescape, token.text[1:-1])
+def string(tokens: list[Token]) -> str:
+    """The text of adjacent string literals."""
+    return b"".join(map(_bytes, tokens)).decode(errors="replace")
 
 
-def _unescape(match: re.Match[str]) -> str:
-    body = match[1]
-    if body[0] in "xu" and len(body) > 1:
-        return chr(int(body[1:], 16))
-    return chr(int(body, 8)) if body[0] in "01234567" else _ESCAPES.get(body, body)
+def _bytes(token: Token) -> bytes:
+    return _ESCAPE.sub(_unescape, token.text[1:-1].encode(errors="replace"))
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    digits, code_point, other = match.groups()
+    if digits:
+        return bytes([(int(digits[1:], 16) if digits.startswith(b"x") else int(digits, 8)) & 0xFF])
+    if code_point:
+        return chr(int(code_point, 16)).encode(errors="replace")
+    return other.translate(_ESCAPES)

@@ -6,15 +6,18 @@ from ascend_lang.emulator.frontend import (
     constants,
     conversions,
     ctype,
+    declarations,
     expressions,
+    names,
     operators,
     places,
     statements,
     tree,
+    typenames,
 )
 from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.frontend.keywords import UNROLL
 from ascend_lang.emulator.frontend.parser import Jump, Parser
-from ascend_lang.emulator.frontend.preprocessor import UNROLL
 from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Value
 
@@ -34,7 +37,7 @@ def _keyword(p: Parser) -> str:
 def loop(p: Parser) -> None:
     unroll = None
     if p.accept(UNROLL):
-        unroll = constants.integer(expressions.unevaluated(p.at(p.group("("))), "an unroll count")
+        unroll = constants.integer_in(p.at(p.group("(")), "an unroll count")
         if p.text not in ("for", "while", "do"):
             raise p.expected("a loop after `#pragma unroll`")
     location = p.location
@@ -61,7 +64,7 @@ def _tested_first(p: Parser, keyword: str, location: Location) -> tree.Loop:
     step: tree.Block = []
     if keyword == "for":
         if all(token.text != ";" for token in p.stream.tokens[q.index : q.end]):
-            raise unsupported("a range-based `for`", location)
+            return _over_array(p, q, location)
         statements.simple(q)
     with p.out.aside() as test:
         omitted = keyword == "for" and q.text == ";"
@@ -85,6 +88,27 @@ def _tested_first(p: Parser, keyword: str, location: Location) -> tree.Loop:
     result = tree.Loop(location, condition, body, step)
     _find_counter(p, result, set(p.out.written[mark:]))
     return result
+
+
+def _over_array(p: Parser, header: Parser, location: Location) -> tree.Loop:
+    """`for (T item : array)`."""
+    declared = typenames.declarator(header, typenames.specifiers(header))
+    header.expect(":")
+    array = expressions.initializer(header)
+    header.finish()
+    if not isinstance(array.type, ctype.Array) or declared.name is None:
+        raise unsupported("a range-based `for` over anything but an array", location)
+    length = tree.Constant(ctype.S64, location, array.type.length)
+    array = places.pinned(p, array) if array.lvalue else places.materialised(p, array)
+    counter = p.out.temporary(tree.Constant(ctype.S64, location, 0), "(index)")
+    index = Value(counter, location, True)
+    with p.out.aside() as step:
+        operators.step(p, "++", index, location, postfix=False)
+    with p.out.aside() as start:
+        item = operators.subscript(p, array, index, location)
+        names.declare(p, declared.name, declarations.variable(p, declared, [item], False, location))
+    condition = places.folded("<", counter, length, location)
+    return tree.Loop(location, condition, start + _body(p), step)
 
 
 def _do(p: Parser, location: Location) -> tree.Loop:

@@ -139,8 +139,10 @@ class Expander:
 
     def _spend(self, tokens: int, name: Token) -> None:
         self._made += tokens
-        if self._made > limits.TOKENS:
-            raise limits.exceeded("the number of tokens from macros", limits.TOKENS, name.location)
+        if self._made > limits.MACRO_TOKENS:
+            raise limits.exceeded(
+                "the number of tokens from macros", limits.MACRO_TOKENS, name.location
+            )
 
 
 _POSITIONS = ("__LINE__", "__FILE__")

@@ -98,16 +98,26 @@ def find_in(scope: Scope, name: str, before: int = ANYWHERE) -> Symbol | None:
         if found is None:
             found = other
         elif isinstance(found, Functions) and isinstance(other, Functions):
-            found = Functions(name, found.declared + other.declared, found.vendor + other.vendor)
+            found = _merged(found, other)
     return found
 
 
 def find(p: Parser, name: str) -> Symbol | None:
     before = horizon(p)
+    functions: Functions | None = None  # what `using namespace` brings in hides no overload
     for scope in p.scope.outwards():
-        if (found := find_in(scope, name, before)) is not None:
-            return found
-    return None
+        found = find_in(scope, name, before)
+        if isinstance(found, Functions):
+            functions = _merged(functions, found) if functions else found
+            if name in scope.symbols or scope.owner:
+                break
+        elif found is not None:
+            return functions or found
+    return functions
+
+
+def _merged(a: Functions, b: Functions) -> Functions:
+    return Functions(a.name, tuple(dict.fromkeys(a.declared + b.declared)), a.vendor + b.vendor)
 
 
 def horizon(p: Parser) -> int:
@@ -161,7 +171,9 @@ def _component(p: Parser, outer: Symbol | None, name: Token, start: int) -> Symb
     symbol = force(p, found)
     if isinstance(symbol, Functions):
         arguments = templates.parse_arguments(p) if p.text == "<" else None
-        return Functions(symbol.name, symbol.declared, symbol.vendor, arguments, outer is None)
+        return Functions(
+            symbol.name, symbol.declared, symbol.vendor, arguments, horizon(p), outer is None
+        )
     if p.text != "<":
         return symbol
     match symbol:

@@ -32,8 +32,9 @@ _REASONS = {
         ICachePreLoad IB(Set|Wait) CrossCore\w+ \w+(Pre|Next)Block InitDetermine\w+ TBufPool
         TQueSync TensorTrait ShapeInfo Layout Make(Layout|Shape|Stride|Coord) NdDma\w*
         MultiCopy\w* SliceInfo GetUserWorkspace \w+SysWork[sS]pace\w* InitGlobalMemory
-        (GET|REGISTER)_TILING\w* TILING_KEY_IS PopStackBuffer Nop MetricsProf\w+ UnalignReg
-        cooperative_groups GetSubBlock\w+ GetTaskRatio\w* GetArchVersion GetProgramCounter
+        (GET|REGISTER)_TILING\w* TILING_KEY_IS __Tiling PopStackBuffer Nop MetricsProf\w+ UnalignReg
+        cooperative_groups
+        __VEC_SCOPE__ GetSubBlock\w+ GetTaskRatio\w* GetArchVersion GetProgramCounter
     """,
 }
 
@@ -68,4 +69,6 @@ def reason(name: str, namespaces: list[str]) -> str | None:
     matches = (
         why for why, names in _REASONS.items() if re.fullmatch("|".join(names.split()), name)
     )
-    return next(matches, None) if namespaces else None
+    is_vendors = namespaces[:1] == ["AscendC"] or name.startswith("asc_")
+    fallback = "is not declared here: it is misspelt, or a vendor API that has no emulation"
+    return next(matches, fallback if is_vendors else None) if namespaces else None

@@ -7,6 +7,7 @@ from typing import Literal
 from ascend_lang.emulator.frontend import (
     arithmetic,
     classes,
+    constants,
     conversions,
     ctype,
     functions,
@@ -18,7 +19,7 @@ from ascend_lang.emulator.frontend import (
 from ascend_lang.emulator.frontend.ctype import Pointer, Scalar, Type
 from ascend_lang.emulator.frontend.parser import Parser
 from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
-from ascend_lang.emulator.frontend.symbols import Braces, Class, Functions, Value
+from ascend_lang.emulator.frontend.symbols import Braces, Class, Functions, UnionPart, Value
 
 _INTEGER_ONLY = frozenset(("%", "&", "|", "^", "<<", ">>", "~"))
 
@@ -60,6 +61,8 @@ def unary(p: Parser, symbol: str, operand: Value, at: Location) -> Value:
         place = operand if operand.lvalue else places.materialised(p, operand)
         return Value(places.address_of(place), at)
     if symbol == "*":
+        if isinstance(operand.type, ctype.Struct) and constants.is_constant(operand.expr):
+            return operand  # a template's pointer parameter stands for the constant itself
         pointer = places.decayed(p, operand)
         if not conversions.is_pointer(pointer.type):
             raise _mismatch(symbol, [operand], at)
@@ -89,19 +92,6 @@ def _unary(symbol: Literal["-", "~", "!"], x: tree.Expr, type_: Scalar, at: Loca
     return tree.Unary(type_, at, symbol, x)
 
 
-def folded(symbol: str, left: tree.Expr, right: tree.Expr, at: Location) -> tree.Expr:
-    """A `Binary` of converted operands, or its value."""
-    type_ = ctype.BOOL if symbol in arithmetic.COMPARISONS else left.type
-    match left, right, type_:
-        case tree.Constant(value=int(a) | float(a)), tree.Constant(
-            value=int(b) | float(b)
-        ), Scalar():
-            value = arithmetic.binary(symbol, a, b, type_)
-            if value is not None:
-                return tree.Constant(type_, at, value)
-    return tree.Binary(type_, at, symbol, left, right)
-
-
 def binary(p: Parser, symbol: str, left: Value, right: Value, at: Location) -> Value:
     a, b = _number_type(left, symbol), _number_type(right, symbol)
     if a is None or b is None:
@@ -114,7 +104,7 @@ def binary(p: Parser, symbol: str, left: Value, right: Value, at: Location) -> V
     if a is None or b is None:
         raise _mismatch(symbol, [left, right], at)
     x, y = conversions.implicit(p, left, a), conversions.implicit(p, right, b)
-    return Value(folded(symbol, x, y, at), left.location)
+    return Value(places.folded(symbol, x, y, at), left.location)
 
 
 def _on_addresses(p: Parser, symbol: str, left: Value, right: Value, at: Location) -> tree.Expr:
@@ -123,7 +113,7 @@ def _on_addresses(p: Parser, symbol: str, left: Value, right: Value, at: Locatio
     a, b = left.type, right.type
     if symbol in arithmetic.COMPARISONS and isinstance(a, ctype.Enum) and a is b:
         x, y = (places.converted(places.load(p, v), a.underlying, at) for v in (left, right))
-        return folded(symbol, x, y, at)
+        return places.folded(symbol, x, y, at)
     if symbol == "+" and conversions.is_pointer(b) and arithmetic.is_integral(a):
         return advanced(p, right, left, at)
     if symbol in ("+", "-") and conversions.is_pointer(a) and arithmetic.is_integral(b):
@@ -133,11 +123,17 @@ def _on_addresses(p: Parser, symbol: str, left: Value, right: Value, at: Locatio
     common = _common_type(p, left, right)
     if type(common) is not Pointer or symbol not in (*arithmetic.COMPARISONS, "-"):
         raise _mismatch(symbol, [left, right], at)
+    for pointer, other in ((left, right), (right, left)):
+        if symbol in ("==", "!=") and conversions.is_null(other):
+            is_set = conversions.condition(p, Value(conversions.implicit(p, pointer, common), at))
+            return is_set if symbol == "!=" else negated(is_set, at)
     x, y = (conversions.address_bits(conversions.implicit(p, v, common), at) for v in (left, right))
     if symbol != "-":
-        return folded(symbol, x, y, at)
-    distance = places.converted(folded("-", x, y, at), ctype.S64, at)
-    return folded("/", distance, tree.Constant(ctype.S64, at, ctype.size_of(common.pointee)), at)
+        return places.folded(symbol, x, y, at)
+    distance = places.converted(places.folded("-", x, y, at), ctype.S64, at)
+    return places.folded(
+        "/", distance, tree.Constant(ctype.S64, at, ctype.size_of(common.pointee)), at
+    )
 
 
 def advanced(p: Parser, pointer: Value, count: Value, at: Location) -> tree.Expr:
@@ -161,6 +157,8 @@ def subscript(p: Parser, base: Value, position: Value, at: Location) -> Value:
         count = index(p, position)
         if isinstance(count, tree.Constant) and 0 <= int(count.value) < type_.length:
             item = places.part(base.expr, int(count.value), at)
+        elif isinstance(base.expr, UnionPart):
+            item = places.within_union(base.expr, count, ctype.size_of(type_.item), type_.item)
         else:
             item = tree.Item(type_.item, at, base.expr, count)
         return Value(item, base.location, base.lvalue, base.const)

@@ -69,7 +69,7 @@ def declaration(p: Parser) -> None:
         _namespace(p)
         return
     if p.accept("static_assert"):
-        declarations.defer_static_assert(p.at(p.group("(")))
+        declarations.outer_static_assert(p.at(p.group("(")))
         p.expect(";")
         return
     templates = []
@@ -234,6 +234,8 @@ def _is_construction(p: Parser, head: _Head) -> bool:
 def _function(p: Parser, head: _Head) -> None:
     name = head.path[-1]
     for token in head.types[:-1]:
+        if token.text == "__aicpu__":
+            raise unsupported("`__aicpu__` code runs on the AI CPU", token.location)
         if token.text.startswith("__"):
             raise invalid(f"`{token.text}` is not a qualifier", token.location)
     owner = p.scope.owner
@@ -300,6 +302,9 @@ def _define_outside(p: Parser, head: _Head, function: FunctionDeclaration) -> No
     elif isinstance(target, Template) and head.templates and head.templates[0]:
         function.template = head.templates[1] if len(head.templates) > 1 else None
         target.outside.append(OutsideMember(function, head.templates[0]))
+        for instance in target.instances.values():
+            if isinstance(instance, Qualified) and isinstance(instance.type, Class):
+                classes.attach(instance.type, target.outside[-1])
     elif isinstance(target, Qualified) and isinstance(target.type, Class):
         classes.attach(target.type, OutsideMember(function, []))
     elif function.words & keywords.DEVICE:
@@ -311,6 +316,8 @@ def _define_outside(p: Parser, head: _Head, function: FunctionDeclaration) -> No
 def _variables(p: Parser, head: _Head) -> None:
     name = head.path[-1]
     unknown = [token for token in head.types if token.text not in keywords.RESERVED]
+    if not head.types and name.text.isupper() and p.accept(";"):
+        return  # a macro from a host header
     if not head.types or len(unknown) > 1:
         raise invalid("expected a declaration", p.stream.tokens[head.start].location)
     start = head.name_start

@@ -4,18 +4,28 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ascend_lang.emulator.frontend import conversions, ctype, keywords, places, templates, typenames
+from ascend_lang.emulator.frontend import (
+    conversions,
+    ctype,
+    keywords,
+    places,
+    templates,
+    tree,
+    typenames,
+)
 from ascend_lang.emulator.frontend.cursor import Cursor, Span, split
 from ascend_lang.emulator.frontend.parser import Parser
 from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     Argument,
     Braces,
+    Class,
     FunctionDeclaration,
     Functions,
     Placeholder,
     Qualified,
     Rank,
+    Scope,
     Signature,
     SignatureParameter,
     Value,
@@ -37,7 +47,11 @@ def choose(
     p: Parser, functions: Functions, arguments: list[Value], at: Location, this: Value | None = None
 ) -> Signature:
     """The best function for the arguments."""
-    declared = [d for d in functions.declared if is_device(d)]
+    by_argument = any(isinstance(argument.type, Class) for argument in arguments)
+    visible = (
+        d for d in functions.declared if by_argument or d.owner or d.position <= functions.horizon
+    )
+    declared = [d for d in visible if is_device(d)]
     if not declared:
         raise invalid(f"`{functions.name}` is a host function: it lacks `__aicore__`", at)
     viable, errors = [], []
@@ -49,6 +63,8 @@ def choose(
                 errors.append(error)
     if not viable:
         raise _no_match(functions, arguments, errors, at)
+    # Ours stand in for the toolkit's, whose exact signatures the program may not clash with.
+    viable = [c for c in viable if not c.signature.is_built_in] or viable
     best = [a for a in viable if not any(_beats(b, a) for b in viable)]
     if not all(_same(best[0].signature, other.signature) for other in best):
         lines = " and ".join(str(c.signature.declaration.name.location.line) for c in best[:2])
@@ -197,10 +213,16 @@ def _deduce(
 def _deduced_from(argument: Value, pattern: Qualified) -> Qualified:
     if not pattern.reference:
         return Qualified(conversions.decayed_type(argument))
-    forwards = pattern.reference == "&&" and isinstance(pattern.type, Placeholder)
-    if forwards and argument.lvalue:
-        raise unsupported("a forwarding reference", argument.location)
-    return Qualified(argument.type, argument.const, space=places.space_of(argument.expr))
+    forwards = (
+        pattern.reference == "&&" and isinstance(pattern.type, Placeholder) and argument.lvalue
+    )
+    return Qualified(
+        argument.type,
+        argument.const,
+        False,
+        places.space_of(argument.expr),
+        "&" if forwards else "",
+    )
 
 
 def signature_of(
@@ -229,7 +251,15 @@ def _types(
         parameters.append(SignatureParameter(declared.name, declared.type, default))
     if declaration.name.text in (keywords.CONSTRUCTOR, keywords.DESTRUCTOR):
         return parameters, Qualified(ctype.VOID)
-    return parameters, typenames.whole_type(p, declaration.result)
+    scope = Scope(p.scope)  # for `-> decltype(x + y)`
+    for name, written, _ in parameters:
+        if name is not None:
+            variable = tree.Variable(written.type, name.location, name.text)
+            scope.symbols[name.text] = Value(variable, name.location, True, written.const)
+    is_trailing = declaration.result.start > declaration.parameters.start
+    return parameters, typenames.whole_type(
+        p.apart(scope) if is_trailing else p, declaration.result
+    )
 
 
 def definition(p: Parser, functions: Functions, chosen: Signature, at: Location) -> Signature:
@@ -250,7 +280,7 @@ def definition(p: Parser, functions: Functions, chosen: Signature, at: Location)
             other = signature_of(p, declaration, given, at)
         except SourceError:
             continue
-        if not _same(chosen, other):
+        if not _same(chosen, other) or chosen.is_built_in != other.is_built_in:
             continue
         if declaration.template == []:
             span = declaration.specialised

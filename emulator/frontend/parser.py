@@ -7,7 +7,7 @@ for each set of template arguments, straight into the typed tree.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -27,6 +27,9 @@ from ascend_lang.emulator.frontend.symbols import (
 )
 from ascend_lang.hardware import chip
 
+TEMPORARY = "(temporary)"  # a value that is used once
+COPY = "(copy)"  # one that a reference may be bound to
+
 
 @dataclass
 class Translation:
@@ -37,7 +40,6 @@ class Translation:
     functions: list[FunctionDeclaration] = field(default_factory=list)  # outside classes
     classes: list[Class] = field(default_factory=list)  # outside classes and templates
     checked: set[FunctionDeclaration] = field(default_factory=set)
-    deferred: list[Callable[[], object]] = field(default_factory=list)  # until all is outlined
     built_in: dict[str, Symbol] = field(default_factory=dict)
     signatures: dict[tuple[FunctionDeclaration, tuple[Argument, ...]], Signature] = field(
         default_factory=dict
@@ -48,7 +50,7 @@ class Translation:
 
     @contextmanager
     def instantiating(self, tokens: int, location: Location) -> Iterator[None]:
-        self.tokens += tokens + 20  # even an empty instance takes time
+        self.tokens += tokens + 30  # even an empty instance takes time
         if self.tokens > limits.INSTANTIATED_TOKENS:
             raise limits.exceeded(
                 "the number of tokens in all instances", limits.INSTANTIATED_TOKENS, location
@@ -118,8 +120,8 @@ class Builder:
         finally:
             self.block = outer
 
-    def temporary(self, value: tree.Expr, name: str = "") -> tree.Variable:
-        variable = tree.Variable(value.type, value.location, name or TEMPORARY)
+    def temporary(self, value: tree.Expr, name: str = TEMPORARY) -> tree.Variable:
+        variable = tree.Variable(value.type, value.location, name)
         self.emit(tree.Declare(value.location, variable, value))
         return variable
 
@@ -131,9 +133,6 @@ class Builder:
             self.block.pop()
             return last.value
         return value
-
-
-TEMPORARY = "(temporary)"
 
 
 @dataclass

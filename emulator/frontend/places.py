@@ -10,9 +10,9 @@ from dataclasses import replace
 
 from ascend_lang.emulator.frontend import arithmetic, ctype, limits, tree
 from ascend_lang.emulator.frontend.ctype import Array, Pointer, Scalar, Space, Struct, Type
-from ascend_lang.emulator.frontend.parser import Parser
+from ascend_lang.emulator.frontend.parser import COPY, Parser
 from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
-from ascend_lang.emulator.frontend.symbols import Braces, Class, Value
+from ascend_lang.emulator.frontend.symbols import Braces, Class, UnionPart, Value
 
 
 def pointer_type(expr: tree.Expr) -> Pointer:
@@ -97,6 +97,8 @@ def part(whole: tree.Expr, index: int, location: Location) -> tree.Expr:
         part_type, start = type_.item, index * ctype.size_of(type_.item)
     if isinstance(whole, tree.Deref) and space_of(whole) is not Space.LOCAL:
         return at_byte(whole, start, part_type, location)
+    if isinstance(whole, UnionPart):
+        return within_union(whole, tree.Constant(ctype.S32, location, start), 1, part_type)
     if isinstance(whole, tree.Aggregate) and not has_effects(whole):
         return whole.items[index]
     if isinstance(type_, Struct):
@@ -107,11 +109,39 @@ def part(whole: tree.Expr, index: int, location: Location) -> tree.Expr:
 def union_member(union: tree.Expr, type_: Type, location: Location) -> tree.Expr:
     if isinstance(union, tree.Deref) and space_of(union) is not Space.LOCAL:
         return at_byte(union, 0, type_, location)
+    return _in_bits(part(union, 0, location), tree.Constant(ctype.S32, location, 0), type_)
+
+
+def _in_bits(bits: tree.Expr, shift: tree.Expr, type_: Type) -> tree.Expr:
+    location = shift.location
+    if isinstance(type_, Array | Struct):
+        return UnionPart(type_, location, bits, shift)
     if not isinstance(type_, Scalar):
         raise unsupported(f"a union member of type `{type_}`", location)
-    bits = part(union, 0, location)
-    narrow = ctype.UNSIGNED[type_.element.bytes]
-    return reinterpreted(converted(bits, narrow, location), type_, location)
+    if not isinstance(shift, tree.Constant) or shift.value:
+        bits = folded(">>", bits, shift, location)
+    narrow = converted(bits, ctype.UNSIGNED[type_.element.bytes], location)
+    return reinterpreted(narrow, type_, location)
+
+
+def within_union(whole: UnionPart, count: tree.Expr, size: int, type_: Type) -> tree.Expr:
+    """What lies `count` times `size` bytes into a part of a union."""
+    at = count.location
+    step = folded("*", converted(count, ctype.S32, at), tree.Constant(ctype.S32, at, 8 * size), at)
+    return _in_bits(whole.bits, folded("+", step, whole.shift, at), type_)
+
+
+def folded(symbol: str, left: tree.Expr, right: tree.Expr, at: Location) -> tree.Expr:
+    """A `Binary` of converted operands, or its value."""
+    type_ = ctype.BOOL if symbol in arithmetic.COMPARISONS else left.type
+    match left, right, type_:
+        case tree.Constant(value=int(a) | float(a)), tree.Constant(
+            value=int(b) | float(b)
+        ), Scalar():
+            value = arithmetic.binary(symbol, a, b, type_)
+            if value is not None:
+                return tree.Constant(type_, at, value)
+    return tree.Binary(type_, at, symbol, left, right)
 
 
 def converted(expr: tree.Expr, type_: Scalar | ctype.Enum, location: Location) -> tree.Expr:
@@ -149,7 +179,7 @@ def decayed(p: Parser, value: Value) -> Value:
 
 def materialised(p: Parser, value: Value) -> Value:
     """A copy in a variable of its own."""
-    return Value(p.out.temporary(load(p, value)), value.location, True, value.const)
+    return Value(p.out.temporary(load(p, value), COPY), value.location, True, value.const)
 
 
 def load(p: Parser, value: Value) -> tree.Expr:
@@ -163,9 +193,7 @@ def load(p: Parser, value: Value) -> tree.Expr:
         raise invalid("a braced list needs a type to initialise", value.location)
     elif expr.type == ctype.VOID:
         raise invalid("this expression has no value", value.location)
-    elif isinstance(expr, tree.Deref) and space_of(expr) is not Space.LOCAL:
-        if isinstance(expr.type, Scalar | ctype.Enum):
-            return expr
+    elif _is_scattered(expr):
         whole = pinned(p, value, only_effects=True).expr
         parts = [part(whole, i, value.location) for i in _memory_parts(expr.type, value.location)]
         items = [load(p, Value(item, value.location)) for item in parts]
@@ -205,14 +233,9 @@ def store(p: Parser, place: tree.Expr, value: tree.Expr, location: Location) -> 
     """Assign a loaded value of the place's own type."""
     if isinstance(place, tree.Reinterpret) and isinstance(place.type, Scalar):
         store(p, place.operand, reinterpreted(value, place.operand.type, location), location)
-    elif isinstance(place, tree.Convert):  # the low bytes of a union
-        bits = place.operand
-        assert isinstance(bits.type, Scalar)
-        kept = bits.type.element.highest - (1 << 8 * ctype.size_of(place.type)) + 1
-        high = tree.Binary(bits.type, location, "&", bits, tree.Constant(bits.type, location, kept))
-        low = converted(value, bits.type, location)
-        store(p, bits, tree.Binary(bits.type, location, "|", high, low), location)
-    elif space_of(place) is not Space.LOCAL and not isinstance(place.type, Scalar | ctype.Enum):
+    elif isinstance(place, tree.Convert):  # some bytes of a union
+        _store_in_union(p, place.operand, value, location)
+    elif _is_scattered(place):
         parts = _memory_parts(place.type, location)
         place = pinned(p, Value(place, location)).expr
         source = p.out.temporary(value)
@@ -221,6 +244,26 @@ def store(p: Parser, place: tree.Expr, value: tree.Expr, location: Location) -> 
     else:
         note_write(p, place)
         p.out.emit(tree.Assign(location, place, value))
+
+
+def _store_in_union(p: Parser, bits: tree.Expr, value: tree.Expr, at: Location) -> None:
+    shift: tree.Expr = tree.Constant(ctype.S32, at, 0)
+    if isinstance(bits, tree.Binary):
+        bits, shift = bits.left, bits.right
+    assert isinstance(bits.type, Scalar)
+    ones = tree.Constant(ctype.U64, at, (1 << 8 * ctype.size_of(value.type)) - 1)
+    kept = tree.Unary(ctype.U64, at, "~", folded("<<", ones, shift, at))
+    rest = folded("&", converted(bits, ctype.U64, at), kept, at)
+    new = folded("|", rest, folded("<<", converted(value, ctype.U64, at), shift, at), at)
+    store(p, bits, converted(new, bits.type, at), at)
+
+
+def _is_scattered(expr: tree.Expr) -> bool:
+    """Whether it is a struct or an array that the tree can reach only scalar by scalar."""
+    in_memory = space_of(expr) is not Space.LOCAL
+    return isinstance(expr, UnionPart) or (
+        in_memory and not isinstance(expr.type, Scalar | ctype.Enum)
+    )
 
 
 def has_effects(expr: tree.Expr) -> bool:
@@ -245,6 +288,10 @@ def pinned(p: Parser, value: Value, only_effects: bool = False) -> Value:
                 return replace(place, base=pin(place.base), index=fixed(place.index))
             case tree.Deref():
                 return replace(place, pointer=fixed(place.pointer))
+            case UnionPart():
+                return replace(place, bits=pin(place.bits), shift=fixed(place.shift))
+            case tree.Binary():  # a shift, within a union
+                return replace(place, left=pin(place.left), right=fixed(place.right))
             case tree.Conditional():
                 pointer = p.out.temporary(address_of(Value(place, value.location)))
                 return tree.Deref(place.type, value.location, pointer)

@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from ascend_lang.emulator.frontend import conditions, headers, lexer, limits, literals
+from ascend_lang.emulator.frontend import conditions, headers, lexer, limits
 from ascend_lang.emulator.frontend.cursor import Cursor, Stream
+from ascend_lang.emulator.frontend.keywords import PACKED, UNDEFINED_MACRO, UNROLL
 from ascend_lang.emulator.frontend.lexer import Token, spell
 from ascend_lang.emulator.frontend.macros import Expander, Macro, read_definition
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
-
-UNDEFINED_MACRO = "ASCEND_LANG_UNDEFINED"
-UNROLL = "__unroll__"  # what `#pragma unroll N` becomes, with N in parentheses
+from ascend_lang.emulator.frontend.source import Location, invalid
 
 _ALTERNATIVE_SPELLINGS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "xor": "^"}
 
@@ -51,6 +49,7 @@ class _Preprocessor:
         self.output: list[Token] = []
         self._macros = dict(_predefined_macros())
         self._expander = Expander(self._macros)
+        self._packing: list[Token | None] = [None]
         self._once: set[Path] = set()
         self._bytes = self._tokens = 0
 
@@ -82,12 +81,12 @@ class _Preprocessor:
             if line[0].text != "#":
                 code += line if active else ()
             elif len(line) > 1 and not self._branch(line[1], line[2:], branches, path) and active:
-                self.output += self._expander.expand(code)
+                self._emit(code)
                 code = []
                 self._directive(line[1], line[2:], path, depth)
         if branches:
             raise invalid("this `#if` has no `#endif`", branches[-1].location)
-        self.output += self._expander.expand(code)
+        self._emit(code)
 
     def _branch(
         self, name: Token, rest: list[Token], branches: list[_Branch], path: Path | None
@@ -183,12 +182,37 @@ class _Preprocessor:
             count = self._expander.expand(rest[1:])
             if not count:
                 count = [Token("number", "0" if kind == "unroll" else "1", name.location)]
-            opener, closer = (Token("symbol", text, name.location) for text in "()")
-            self.output += [Token("name", UNROLL, name.location), opener, *count, closer]
+            self.output += _call(UNROLL, count, name)
         elif kind == "pack":
-            sizes = [literals.number(token).value for token in rest if token.kind == "number"]
-            if any(size != 8 for size in sizes):  # 8 is the natural layout
-                raise unsupported("`#pragma pack` with a size other than 8", name.location)
+            self._pack(rest)
+
+    def _pack(self, rest: list[Token]) -> None:
+        words = [token.text for token in rest]
+        size = next((token for token in rest if token.kind == "number"), None)
+        if "push" in words:
+            self._packing.append(size or self._packing[-1])
+        elif "pop" not in words:
+            self._packing[-1] = size
+        elif len(self._packing) > 1:
+            self._packing.pop()
+
+    def _emit(self, code: list[Token]) -> None:
+        """Expand code. Under `#pragma pack`, each class that it defines is marked as packed."""
+        tokens, size = self._expander.expand(code), self._packing[-1]
+        if size is None:
+            self.output += tokens
+            return
+        for index, token in enumerate(tokens):
+            self.output.append(token)
+            follows = [later.text for later in tokens[index + 1 : index + 3]]
+            is_class = token.text in ("struct", "class") and tokens[index - 1].text != "enum"
+            if is_class and {"{", ":", "alignas"}.intersection(follows):
+                self.output += _call(PACKED, [size], token)
+
+
+def _call(name: str, arguments: list[Token], near: Token) -> list[Token]:
+    opener, closer = (Token("symbol", text, near.location) for text in "()")
+    return [Token("name", name, near.location), opener, *arguments, closer]
 
 
 def _macro_name(directive: Token, rest: list[Token]) -> Token:
@@ -243,7 +267,7 @@ def _layout_attributes(cursor: Cursor) -> list[Token]:
     for index in range(start, end):
         token = stream.tokens[index]
         if token.text.strip("_") == "packed":
-            kept.append(replace(token, text="__packed__"))
+            kept += _call(PACKED, [Token("number", "1", token.location)], token)
         elif token.text.strip("_") == "aligned" and index + 1 in stream.closer:
             amount = stream.tokens[index + 1 : stream.closer[index + 1] + 1]
             kept += [replace(token, text="alignas"), *amount]

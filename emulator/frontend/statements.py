@@ -18,8 +18,8 @@ from ascend_lang.emulator.frontend import (
     tree,
     typenames,
 )
+from ascend_lang.emulator.frontend.keywords import UNROLL
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.preprocessor import UNROLL
 from ascend_lang.emulator.frontend.source import invalid
 from ascend_lang.emulator.frontend.symbols import AUTO, Qualified, Scope, Value
 

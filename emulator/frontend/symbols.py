@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
@@ -60,6 +61,14 @@ class Braces(Expr):
 
     items: list[Value]
     designators: list[Token | None]
+
+
+@dataclass(eq=False, slots=True)
+class UnionPart(Expr):
+    """A struct or an array inside a union, until one of its scalars is picked."""
+
+    bits: Expr  # the union's
+    shift: Expr  # of the part's lowest bit
 
 
 @dataclass(frozen=True)
@@ -145,6 +154,7 @@ class Functions:
     declared: tuple[FunctionDeclaration, ...] = ()
     vendor: tuple[str, ...] = ()  # full names
     arguments: tuple[Argument, ...] | None = None
+    horizon: int = sys.maxsize  # declarations after this position are not candidates
     unqualified: bool = False  # so the arguments' namespaces are searched too
 
     def __str__(self) -> str:
@@ -159,7 +169,7 @@ class ClassDefinition:
     body: Span | None
     bases: Span | None = None
     alignment: Span | None = None
-    is_packed: bool = False
+    packing: Span | None = None  # the most that a field is aligned to
 
 
 @dataclass(eq=False)

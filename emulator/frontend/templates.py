@@ -175,7 +175,7 @@ def deduce(pattern: Argument, actual: Argument, found: Deduced, exact: bool = Tr
         if pattern.space not in (ctype.Space.LOCAL, actual.space):
             return False
         space = actual.space if pattern.space is ctype.Space.LOCAL else ctype.Space.LOCAL
-        reference = "" if pattern.reference else actual.reference
+        reference = "" if pattern.reference and exact else actual.reference
         rest = Qualified(given, actual.const and not pattern.const, False, space, reference)
         return found.setdefault(wanted.name, rest) == rest
     if exact and (pattern.const, pattern.reference) != (actual.const, actual.reference):

@@ -37,7 +37,7 @@ def construct(p: Parser, type_: Tensor, arguments: list[Value], at: Location) ->
         raise unsupported(f"`{position}` is the cube unit's memory", arguments[0].location)
     address, count = (conversions.implicit(p, value, ctype.U32) for value in arguments[1:])
     each = tree.Constant(ctype.U64, at, ctype.size_of(type_.pointee))
-    size = operators.folded("*", places.converted(count, ctype.U64, at), each, at)
+    size = places.folded("*", places.converted(count, ctype.U64, at), each, at)
     return tree.UbBuffer(type_, at, p.out.label, address, size)
 
 
@@ -89,7 +89,7 @@ def call(
         case "GetSize" | "GetLength", (), [] if is_local:
             left: tree.Expr = tree.BytesLeft(ctype.U32, at, places.load(p, tensor))
             each = ctype.size_of(type_.pointee) if method == "GetSize" else 1
-            return Value(operators.folded("/", left, tree.Constant(ctype.U32, at, each), at), at)
+            return Value(places.folded("/", left, tree.Constant(ctype.U32, at, each), at), at)
         case "SetGlobalBuffer", (), [pointer_value, *size] if not is_local and len(size) < 2:
             start = conversions.implicit(p, pointer_value, Pointer(type_.pointee, Space.GM))
             for value in size:  # the device does not check accesses against it

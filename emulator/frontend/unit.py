@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
@@ -57,8 +56,9 @@ class Unit:
         self._entries: dict[Signature, tree.Function] = {}
         self._by_name: dict[str, tree.Function] = {}
         self._start = Location("<source>" if isinstance(source, str) else str(source), 1, 1)
-        with self._working():
+        with limits.deep_stack():
             self._stream = preprocess(source, defines or {})
+        with self._working():
             for header in headers.DECLARATIONS:
                 outline.outline(self._parser(_built_in_header(header)))
             translation.built_in = dict(root.symbols)
@@ -82,9 +82,7 @@ class Unit:
         """A struct whose fields hold their initialisers, or else zero."""
         with self._working():
             p = self._parser(self._stream)
-            value = initializers.zero(struct, self._start)
-            if not classes.special(struct, keywords.CONSTRUCTOR):
-                value = initializers.value_of(p, struct, [], self._start, direct=True)
+            value = initializers.without_constructors(p, struct, self._start)
             constant = evaluator.evaluate(self._translation, p.out.block, value)
         if not isinstance(constant, tree.Aggregate):
             raise unsupported(f"the initialisers of `{struct}` are not constants", self._start)
@@ -93,18 +91,13 @@ class Unit:
     @contextmanager
     def _working(self) -> Iterator[None]:
         """One job of the parser, with fresh budgets and the stack that its limits can need."""
-        self._translation.tokens = self._translation.steps = 0
-        before = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(before, limits.PYTHON_FRAMES))
+        self._translation.tokens = -2 * self._stream.length  # its own text is not charged
+        self._translation.steps = 0
         try:
-            yield
-            while self._translation.deferred:
-                self._translation.deferred.pop(0)()
+            with limits.deep_stack():
+                yield
         except RecursionError:
             raise unsupported("nested templates of nested code are too deep", self._start) from None
-        finally:
-            self._translation.deferred.clear()
-            sys.setrecursionlimit(before)
 
     def _parser(self, stream: Stream, scope: Scope | None = None) -> Parser:
         return Parser(
@@ -117,8 +110,6 @@ class Unit:
 
     def _check_all(self) -> None:
         translation = self._translation
-        while translation.deferred:
-            translation.deferred.pop(0)()
         for declaration in self._kernels:
             if declaration.template is None:
                 self._entry(self._plain_signature(declaration))

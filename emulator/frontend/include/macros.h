@@ -14,12 +14,16 @@
 #define ASC_IS_AIC constexpr(__on_cube_core)
 #define GM_ADDR __gm__ uint8_t*
 #define KERNEL_TASK_TYPE_DEFAULT(type) __task_type(#type)
+#define REGISTER_TILING_DEFAULT(type) using __Tiling = type
+#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(__Tiling, name, address)
+#define GET_TILING_DATA_WITH_STRUCT(type, name, address) type name = *(__gm__ type*)(address)
 #define ASCENDC_ASSERT(...)
 #define __builtin_bit_cast(type, value) __bit_cast<type>(value)
 #define LAUNCH_BOUND(threads) __launch_bounds__(threads)
 #define __local_mem__ __ubuf__
 #define __inline__ inline
 #define __forceinline__ inline
+#define __kfc_workspace__
 #define __noinline__
 #define __restrict__
 #define __restrict

@@ -70,12 +70,28 @@ namespace Simt { using Dim3 = dim3; }
 template <typename A, typename B> using IsSameType = std::is_same<A, B>;
 template <bool first, typename A, typename B> using Conditional = std::conditional<first, A, B>;
 
+template <typename T, typename A, typename B = A, typename C = A, typename D = A, typename E = A,
+          typename F = A, typename G = A, typename H = A, typename I = A, typename J = A>
+constexpr bool SupportType()
+{
+    using std::is_same_v;
+    return is_same_v<T, A> || is_same_v<T, B> || is_same_v<T, C> || is_same_v<T, D> || is_same_v<T, E> ||
+           is_same_v<T, F> || is_same_v<T, G> || is_same_v<T, H> || is_same_v<T, I> || is_same_v<T, J>;
+}
+
+constexpr uint32_t GetUBSizeInBytes() { return ASC_UB_SIZE; }
+
 constexpr int32_t CeilDivision(const int32_t a, const int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
 constexpr uint32_t DivCeil(const uint32_t a, const uint32_t b) { return (a + b - 1) / b; }
 constexpr uint32_t AlignUp(const uint32_t a, const uint32_t b) { return DivCeil(a, b) * b; }
 
-template <typename From, typename To> __callee__ To GetScalarBitcodeValue(const From bits)
+template <typename From, typename To> constexpr To GetScalarBitcodeValue(const From value)
 {
-    return __bit_cast<To>(bits);
+    union { From from; To to; } bits{value};
+    return bits.to;
+}
+template <typename From> constexpr uint64_t GetScalarBitcodeValue(const From value)
+{
+    return GetScalarBitcodeValue<From, uint64_t>(value);
 }
 }
