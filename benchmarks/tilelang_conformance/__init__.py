@@ -1,0 +1,1 @@
+"""Runs other people's tilelang kernels against their own references. See docs/porting.md."""
