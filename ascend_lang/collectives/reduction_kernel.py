@@ -25,6 +25,7 @@ COMBINE = {
 def reduction_kernel(dtype, reduce_type, split, cores, scatter):
     """`Group` lists the members' devices, and this device is `Group[position]`.
 
+    Slot k of its inbox is for the member that stands k + 1 places before it, round the group.
     With `scatter` an owner keeps its result, and otherwise it copies that to every member.
     """
     size, (tile_rows, tile_cols) = split.members, split.tile
@@ -58,7 +59,7 @@ def reduction_kernel(dtype, reduce_type, split, cores, scatter):
                     down, inside, across = place_of(t, owner)
                     outgoing = T.alloc_shared(split.tile, dtype)
                     T.copy(X[down, across], outgoing)
-                    T.copy(outgoing, theirs[me, down, inside])
+                    T.copy(outgoing, theirs[turn - 1, down, inside])
                 T.signal(device, SENT)
 
     @T.macro
@@ -69,7 +70,7 @@ def reduction_kernel(dtype, reduce_type, split, cores, scatter):
             if member == me:
                 T.copy(X[down, across], operand)
             else:
-                T.copy(inbox[member, down, inside], operand)
+                T.copy(inbox[(me + size - 1 - member) % size, down, inside], operand)
             if member == 0:
                 T.copy(operand, total)
             else:
@@ -105,7 +106,7 @@ def reduction_kernel(dtype, reduce_type, split, cores, scatter):
         X: T.Tensor((rows, cols), dtype),
         Group: T.Tensor((size,), "int32"),
         position: T.int32,
-        inbox: T.Window((size, rows, part), dtype),
+        inbox: T.Window((max(size - 1, 1), rows, part), dtype),
         Y: T.Tensor((rows, part), dtype) if scatter else T.Window((rows, cols), dtype),
     ):
         with T.Kernel(T.min(tiles_of(0), cores)) as core:

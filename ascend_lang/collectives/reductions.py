@@ -9,7 +9,7 @@ import numpy as np
 from ascend_lang.arrays import Array
 from ascend_lang.collectives.groups import Groups, axis_of, device_groups
 from ascend_lang.collectives.reduction_kernel import reduction_kernel
-from ascend_lang.collectives.shards import Shards
+from ascend_lang.collectives.shards import Shards, read_only
 from ascend_lang.collectives.split import Split, as_matrix
 from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.hardware.dtypes import ElementType
@@ -105,7 +105,7 @@ def _reduce(
     return mesh.launch(
         reduction_kernel(element.name, operation, split, cores, scatter),
         tensor.reshaped(*matrix),
-        [np.array(places[device][0], np.int32) for device in mesh.local_devices],
+        [read_only(np.array(places[device][0], np.int32)) for device in mesh.local_devices],
         [places[device][1] for device in mesh.local_devices],
     )
 

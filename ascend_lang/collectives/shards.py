@@ -34,9 +34,16 @@ class Shards:
         return self.arrays[0].shape
 
     def reshaped(self, *shape: int) -> list[Array]:
-        return [array.reshape(shape) for array in self.arrays]
+        return [read_only(array.reshape(shape)) for array in self.arrays]
 
     def results(self, arrays: Sequence[Array], shape: tuple[int, ...]) -> list[Any]:
         """`arrays` in `shape`, as the kind of tensor that the caller gave."""
         shaped = [array.reshape(shape) for array in arrays]
         return list(map(as_torch, shaped)) if self.gives_torch else shaped
+
+
+def read_only(array: Array) -> Array:
+    """A view that no kernel may write, which spares the emulator a log of its readers."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -7,7 +7,8 @@ from typing import Any
 import ascend_lang.language as T
 from ascend_lang.hardware.chip import BLOCK_BYTES, KIB, REGISTER_BYTES
 
-_TILE_BYTES = 16 * KIB
+_TILE_BYTES = 32 * KIB
+_SHORTEST_PART_BYTES = 16 * KIB
 _BALANCED_BYTES = 1024 * KIB  # from this size on, every member owns an equal part
 
 
@@ -37,7 +38,7 @@ class Split:
         if not self.flat:
             return cols // self.members
         # A small tensor has few owners, since signals would cost more than short copies save.
-        least = min(_TILE_BYTES, _BALANCED_BYTES // self.members) // BLOCK_BYTES
+        least = min(_SHORTEST_PART_BYTES, _BALANCED_BYTES // self.members) // BLOCK_BYTES
         block = BLOCK_BYTES // self.element_bytes
         return T.max(T.ceildiv(cols, self.members * block), least) * block
 

@@ -41,6 +41,8 @@ def log(
 ) -> None:
     """Record an access, with one agent for each start, and report its race if it has one."""
     memory: GlobalMemory = buffer.memory
+    if kind is Kind.READ and memory.refusal and gang.watched is None:
+        return  # nothing may write it, so nothing can race
     if gang.trial is not None:
         gang.trial.hold(HeldAccess(task, buffer, kind, region))
         return

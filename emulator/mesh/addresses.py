@@ -18,7 +18,9 @@ FLAGS = -1  # stands where a window's position would
 
 def distances(device: int, devices: int) -> NDArray[np.int64]:
     """For each device, the bytes from `device`'s windows to its own."""
-    return (np.arange(devices, dtype=np.int64) - device) * _DEVICE_BYTES
+    table = (np.arange(devices, dtype=np.int64) - device) * _DEVICE_BYTES
+    table.flags.writeable = False
+    return table
 
 
 def base_of(device: int, window: int) -> int:
