@@ -24,7 +24,17 @@ class Tensor(NamedTuple):
 
     name: str
     array: Array
-    is_output: bool
+    is_output: bool = False
+    is_scratch: bool = False
+
+
+class Scratch(NamedTuple):
+    """An output array that was made for this launch, and is dropped if it fails.
+
+    It is written directly, which spares a copy.
+    """
+
+    array: Array
 
 
 def as_array(value: object) -> Array | None:
@@ -75,8 +85,10 @@ def _checked(name: str, type_: ctype.Type, value: object, defaults: Defaults) ->
             if isinstance(pointee, ctype.Struct) and isinstance(value, Mapping):
                 raw = np.zeros(pointee.size, np.uint8)
                 _pack(raw, pointee, _checked(name, pointee, value, defaults))
-                return Tensor(name, raw, False)
-            return NULL_GM if value is None else Tensor(name, _array(name, type_, value), False)
+                return Tensor(name, raw)
+            if isinstance(value, Scratch):
+                return Tensor(name, _array(name, type_, value.array), is_scratch=True)
+            return NULL_GM if value is None else Tensor(name, _array(name, type_, value))
         case ctype.Struct():
             return _struct(name, type_, value, defaults(type_), defaults)
         case ctype.Array():

@@ -68,7 +68,8 @@ class Layout:
             raw = _bytes_of(group[0].array)
             return GlobalMemory(name, raw, flags=flags, private=not _is_plain(group[0].array))
         size = max(start + tensor.array.nbytes for tensor, start in zip(group, starts, strict=True))
-        raw = np.empty(size, np.uint8)
+        in_place = len(group) == 1 and group[0].is_scratch and _is_plain(group[0].array)
+        raw = _bytes_of(group[0].array) if in_place else np.empty(size, np.uint8)
         if not undefined:
             for tensor, start in zip(group, starts, strict=True):
                 raw[start : start + tensor.array.nbytes] = _bytes_of(tensor.array)
@@ -100,7 +101,8 @@ class Layout:
             array, memory = tensor.array, buffer.memory
             if (memory.version or memory.starts_undefined) and array.flags.writeable:
                 raw = memory.readable()[buffer.start : buffer.start + buffer.size]
-                array[...] = raw.view(native(array.dtype)).reshape(array.shape)
+                if raw.ctypes.data != array.ctypes.data:
+                    array[...] = raw.view(native(array.dtype)).reshape(array.shape)
 
 
 def _is_plain(array: Array) -> bool:

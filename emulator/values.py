@@ -163,11 +163,13 @@ def _lane_bits(bits: Array, lanes: int) -> Array:
 
 def splat(value: Any, element: ElementType, lanes: int | None = None) -> Register:
     """A scalar, already of this type, in every lane (of one register, by default)."""
-    origin = 0
+    lanes, origin = lanes or REGISTER_BYTES // element.bytes, 0
+    if isinstance(value, Symbol):
+        return value.splat(element, lanes)
     if isinstance(value, Undefined):
         value, origin = value.value, value.origin
     raw = np.asarray(value, element.numpy).tobytes()
-    return _splat(raw, element.numpy, lanes or REGISTER_BYTES // len(raw), origin)
+    return _splat(raw, element.numpy, lanes, origin)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -194,11 +196,14 @@ def unset_mask() -> Mask:
 
 
 class Symbol:
-    """Stands for a register or a mask while a vector function is being traced."""
+    """Stands for a value while a vector function is being traced."""
 
     __slots__ = ()
 
     def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
+        raise NotImplementedError
+
+    def splat(self, element: ElementType, lanes: int) -> Any:
         raise NotImplementedError
 
 

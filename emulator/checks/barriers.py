@@ -2,7 +2,8 @@
 
 Accesses are numbered, and a set of them is the bits of an integer. An access comes after those
 that a `LocalMemBar` holds it behind and, if it is a store, after the loads that fed it. The
-vendor also promises the order of two accesses that go through the same register.
+vendor also promises the order of two accesses that go through the same register. That is not
+relied on for a store whose address comes from data, where an overlap is a repeated index.
 """
 
 from __future__ import annotations
@@ -32,6 +33,9 @@ class Access:
     location: Location
     call: tree.Intrinsic | None  # None for a scalar access, and inside a tensor-level call
     whole: bool = False  # a load that has no mask, so that some of its bytes may go unused
+    indexed: bool = False  # its addresses come from data
+    guessed: bool = False  # while tracing: they are unknown, so `bytes` is the whole buffer
+    disjoint: bool = False  # a guessed store that must be seen to miss the others like it
     step: int = -1  # its place in a traced plan
 
 
@@ -50,8 +54,16 @@ class Hazard(NamedTuple):
         """The load that makes this harmless, if the lanes in question go unused."""
         return next((access for access in self if access.whole), None)
 
+    @property
+    def code(self) -> str:
+        return (
+            "race" if all(access.indexed and access.write for access in self) else "missing-barrier"
+        )
+
     def fault(self) -> Fault:
         earlier, later = self
+        if self.code == "race":
+            return repeated_index(later.buffer, self.bytes.first, later.location, earlier.location)
         verbs = {False: "load", True: "store"}
         pair = ", ".join(f"MemType::{Accesses(access.kind).name}" for access in self)
         return Fault(
@@ -65,6 +77,20 @@ class Hazard(NamedTuple):
             notes=[note_at(f"the earlier {verbs[earlier.write]}", earlier.location)],
             remedy=f"put LocalMemBar<{pair}>() between them",
         )
+
+
+def repeated_index(buffer: Buffer, address: int, location: Location, other: Location) -> Fault:
+    element = buffer.element_at(address)
+    return Fault(
+        "race",
+        f"an index is repeated: element {element} of `{buffer.name}` is written twice, in no set order",
+        buffer=buffer.name,
+        element=element,
+        location=location,
+        other=other,
+        notes=[note_at("the other store", other)] if other != location else [],
+        remedy="make the indices distinct, or use atomics in a SIMT function",
+    )
 
 
 class AccessOrder:
@@ -99,12 +125,18 @@ class AccessOrder:
             before |= self._issued[Accesses.SCALAR_LOAD] | self._issued[Accesses.SCALAR_STORE]
         last_step = -1
         for earlier in self._overlapping(touched, access.write):
+            ordered = before >> earlier.serial & 1 or not earlier.counted.meets(access.counted)
+            if not ordered and all(a.guessed and a.write for a in (earlier, access)):
+                earlier.disjoint = access.disjoint = True
+                last_step = max(last_step, earlier.step - 1)
+                continue
             last_step = max(last_step, earlier.step)
-            if not before >> earlier.serial & 1 and earlier.counted.meets(access.counted):
-                if _registers(earlier) & _registers(access):
-                    before |= 1 << earlier.serial
-                else:
-                    self.hazards.append(Hazard(earlier, access))
+            if ordered:
+                continue
+            if _registers(earlier) & _registers(access):
+                before |= 1 << earlier.serial
+            else:
+                self.hazards.append(Hazard(earlier, access))
         pages = self._stores if access.write else self._loads
         for page in _pages(touched):
             pages.setdefault(page, []).append(access)
@@ -129,7 +161,7 @@ class AccessOrder:
 
 def _registers(access: Access) -> set[tree.Expr]:
     """The variables that an access moves its data through. An index or a mask is not one."""
-    if access.call is None:
+    if access.call is None or (access.indexed and access.write):
         return set()
     operands = [x.operand if isinstance(x, tree.Reinterpret) else x for x in access.call.arguments]
     data = [x for x in operands if isinstance(x.type, ctype.Register)]

@@ -99,6 +99,8 @@ class DirectUnit(CheckedUnit):
         self._require_defined(mask.taint_of(lanes), "decides where a scatter writes")
         addresses, chosen = self._lanes(base, offsets, lanes, size, mask)
         access = self.check_lanes(base.buffer, addresses, size, align, vector_unit.VEC_STORE)
+        if access is not None and offsets.loads:
+            access.indexed = True
         where = (addresses[:, None] + np.arange(size)).ravel()
         self._write(access, where, value, chosen, mask, offsets.loads)
 

@@ -14,6 +14,7 @@ from ascend_lang.emulator.frontend.source import unsupported
 from ascend_lang.emulator.machine import Pointer
 from ascend_lang.hardware.dtypes import U64, ElementType
 
+_MAX_BRACKETS = 60
 _MODULAR = ("+", "-", "*")
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
@@ -57,6 +58,7 @@ class Expressions:
         """`call_text` gives the call of a function of the program, from its arguments' text."""
         self._names = names
         self._call_text = call_text
+        self.helpers: list[str] = []  # definitions for the top of the function
         self._locals: dict[tree.Variable, str] = {}
 
     def local(self, variable: tree.Variable) -> str:
@@ -72,6 +74,16 @@ class Expressions:
         return self.apply(places.copied, text) if is_aggregate(node.type) and not fresh else text
 
     def value(self, node: tree.Expr) -> str:
+        return self._shallow(self._value(node))
+
+    def _shallow(self, text: str) -> str:
+        """Python nests only 200 brackets, so a long expression is called as a function."""
+        if text.count("(") < _MAX_BRACKETS or "yield from" in text or not text.endswith(")"):
+            return text
+        self.helpers.append(f"def h{len(self.helpers)}(): return {text}")
+        return f"h{len(self.helpers) - 1}()"
+
+    def _value(self, node: tree.Expr) -> str:
         match node:
             case tree.Constant():
                 return self._constant(node)
@@ -263,7 +275,7 @@ class Expressions:
             and element_of(node.type) == element
         ):
             left, right = self._unwrapped(node.left, element), self._unwrapped(node.right, element)
-            return f"({left} {node.operator} {right})"
+            return self._shallow(f"({left} {node.operator} {right})")
         return self.value(node)
 
     def _wrapped(self, text: str, element: ElementType | None) -> str:

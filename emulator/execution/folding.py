@@ -65,8 +65,8 @@ class Fold(Step):
             stack = np.empty((len(terms) + 1, *shape), self._dtype)
             stack[0], stack[1:] = first, terms
             total = np.add.reduce(stack, axis=0, initial=-0.0)
-        else:
-            total = self._ufunc(first, self._ufunc.reduce(terms, axis=0, dtype=self._dtype))
+        else:  # a copy and a reduction of long runs beat one reduction of short ones
+            total = self._ufunc(first, self._ufunc.reduce(terms.copy(), axis=0, dtype=self._dtype))
         # Which NaN survives, and which zero is the larger, depends on the order.
         if is_float and (np.isnan(total) if self._ufunc is np.add else ~(np.abs(total) > 0)).any():
             return None

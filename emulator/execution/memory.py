@@ -31,6 +31,7 @@ class UnifiedBuffer:
     def __init__(self, data: Bytes, shadow: Bytes) -> None:
         self.data = data
         self.shadow = shadow
+        self.scattered: Bytes | None = None  # while a plan runs: what its scatters have written
         self.expected = 0  # the end of the highest buffer so far, so that one allocation will do
 
     @staticmethod

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ascend_lang.emulator.execution.folding import with_folds
+from ascend_lang.emulator.execution.lockstep import Gang
 from ascend_lang.emulator.execution.memory import Bytes, UnifiedBuffer
 from ascend_lang.emulator.execution.operands import Results
-from ascend_lang.emulator.execution.steps import Compute, Gather, Load, Scatter, Step, Store
+from ascend_lang.emulator.execution.steps import Compute, Gather, Input, Load, Scatter, Step, Store
 from ascend_lang.emulator.execution.tracing import Batch
+from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.chip import KIB, REGISTER_BYTES
 
 # Large enough to hide numpy's cost per call, and small enough for a few values to stay in cache.
 _BYTES_PER_VALUE = 512 * KIB
-_STEPS = {"compute": Compute, "load": Load, "store": Store, "gather": Gather, "scatter": Scatter}
+_STEPS = {
+    "compute": Compute,
+    "input": Input,
+    "load": Load,
+    "store": Store,
+    "gather": Gather,
+    "scatter": Scatter,
+}
 
 
 class Plan:
@@ -26,6 +36,7 @@ class Plan:
         self._cores_at_once = max(1, _BYTES_PER_VALUE // (REGISTER_BYTES * max(sizes, default=1)))
         self._end = max(map(_reach, batches), default=0)
         self._steps: list[Step] = with_folds([_STEPS[b.kind](b, sizes) for b in batches], batches)
+        self._inputs = [step for step in self._steps if isinstance(step, Input)]
         self._note_lifetimes(batches)
 
     def _note_lifetimes(self, batches: Sequence[Batch]) -> None:
@@ -45,27 +56,31 @@ class Plan:
                 low, high = step.addresses.low, step.addresses.high
                 step.overwritten = any(low < end and start < high for start, end in stored_later)
 
-    def run(self, ub: UnifiedBuffer) -> None:
+    def run(self, gang: Gang, ub: UnifiedBuffer, arguments: Sequence[Any]) -> None:
+        inputs = {step.index: step.values(gang, arguments) for step in self._inputs}
         ub.reserve(self._end)
         cores, at_once = len(ub.data), self._cores_at_once
         if cores <= at_once:
-            self._run_steps(ub)
+            self._run_steps(ub, inputs, slice(None))
             return
         shared, parts = len(ub.shadow) == 1, []
         for first in range(0, cores, at_once):
             rows = slice(first, first + at_once)
             part = UnifiedBuffer(ub.data[rows], ub.shadow.copy() if shared else ub.shadow[rows])
-            self._run_steps(part)
+            self._run_steps(part, inputs, rows)
             parts.append(part)
         if shared:
             ub.shadow = _joined_shadow(parts)
 
-    def _run_steps(self, ub: UnifiedBuffer) -> None:
+    def _run_steps(self, ub: UnifiedBuffer, inputs: dict[int, Array], rows: slice) -> None:
         results: Results = [None] * self._batch_count
+        for index, values in inputs.items():
+            results[index] = values[rows]
         for step in self._steps:
             step.execute(ub, results)
             for batch in step.last_use_of:
                 results[batch] = None
+        ub.scattered = None
 
 
 def _reach(batch: Batch) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.checks.undefined import PAST_BUFFER
-from ascend_lang.emulator.execution.lockstep import Doubt
+from ascend_lang.emulator.execution.lockstep import Doubt, Gang, spread
 from ascend_lang.emulator.execution.memory import Bytes, UnifiedBuffer, parts_of, take_parts
 from ascend_lang.emulator.execution.operands import (
     Addresses,
@@ -19,6 +19,7 @@ from ascend_lang.emulator.execution.operands import (
 )
 from ascend_lang.emulator.execution.tracing import Batch
 from ascend_lang.emulator.execution.vector_unit import INT64
+from ascend_lang.emulator.scalars import Undefined
 from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
 
 UINT8 = np.dtype(np.uint8)
@@ -50,6 +51,28 @@ class Compute(Step):
     def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
         result = self.function(*operands)
         return (result,) if self.results == 1 else tuple(result)
+
+
+class Input(Step):
+    """Scalars that follow from the call's arguments, each in every lane."""
+
+    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
+        super().__init__(batch, sizes)
+        self._element, self._lanes, _ = batch.details
+        self._formulas = batch.formulas
+
+    def values(self, gang: Gang, arguments: Sequence[Any]) -> Array:
+        """[core, instruction]"""
+        columns = [spread(gang, formula.evaluate(arguments)) for formula in self._formulas]
+        if any(isinstance(column[0], Undefined) for column in columns):
+            raise Doubt("a scalar is undefined")
+        return np.array(columns, self._element.numpy).T
+
+    def execute(self, ub: UnifiedBuffer, results: Results) -> None:
+        """The plan has put the values where the result goes."""
+        results[self.index] = (
+            Register(np.repeat(results[self.index][..., None], self._lanes, axis=-1)),
+        )
 
 
 class Load(Step):
@@ -168,11 +191,32 @@ class Gather(Indexed):
 
 
 class Scatter(Indexed):
+    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
+        super().__init__(batch, sizes)
+        self._guessed = any(access.guessed for access in batch.accesses)
+        self._disjoint = any(access.disjoint for access in batch.accesses)
+
+    def _require_distinct(self, ub: UnifiedBuffer, addresses: Array, active: Array) -> None:
+        """Mark the bytes, and count them."""
+        if self._disjoint and ub.scattered is None:
+            ub.scattered = np.zeros_like(ub.data)
+        marks = (
+            ub.scattered if self._disjoint and ub.scattered is not None else np.zeros_like(ub.data)
+        )
+        window = marks[:, self.buffer.start : self.buffer.start + self.buffer.size]
+        before = np.count_nonzero(window)
+        self._put(marks, addresses, active, np.ones(self.lanes * self.size, np.uint8))
+        lanes = np.count_nonzero(np.broadcast_to(active, (len(marks), self.count, self.lanes)))
+        if np.count_nonzero(window) - before != lanes * self.size:
+            raise Doubt("an index may be repeated")
+
     def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
         base, offsets, mask, value = operands
         if tidy(mask.taint_of(self.lanes)) is not None:
             raise Doubt("a scatter's mask is undefined")
         addresses, active = self.addresses(base, offsets, mask)
+        if self._guessed:
+            self._require_distinct(ub, addresses, active)
         taint = value.taint_of(value.size)
         self._put(ub.data, addresses, active, _bytes_of(value))
         if taint is not None or ub.shadow[:, addresses.min() : addresses.max() + self.size].any():

@@ -41,6 +41,8 @@ class Summary:
         ]
 
     def first_real(self, hazards: Sequence[Hazard]) -> Hazard | None:
+        """The first that is neither harmless nor ignored."""
+        hazards = [hazard for hazard in hazards if hazard.code not in self._rules.ignore]
         index = self._first_used([(hazard.whole_load, hazard.bytes) for hazard in hazards])
         return None if index is None else hazards[index]
 

@@ -9,13 +9,14 @@ overlaps. Running the batches in order therefore keeps every dependence, to the 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn
 
 from ascend_lang.emulator.checks import bounds, byte_sets
 from ascend_lang.emulator.checks.barriers import Access
 from ascend_lang.emulator.checks.undefined import Origins
+from ascend_lang.emulator.execution.formulas import Formula
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.vector_unit import (
     INT64,
@@ -39,10 +40,11 @@ class Untraceable(Exception):
 @dataclass(eq=False, slots=True)
 class Batch:
     index: int
-    kind: Literal["compute", "load", "store", "gather", "scatter"]
+    kind: Literal["compute", "input", "load", "store", "gather", "scatter"]
     details: tuple[Any, ...]  # what all of its instructions share
     operands: list[tuple[Any, ...]] = field(default_factory=list)  # a tuple for each instruction
     accesses: list[Access] = field(default_factory=list)
+    formulas: list[Formula] = field(default_factory=list)
 
 
 class Traced(Symbol):
@@ -72,6 +74,17 @@ class TracingUnit(CheckedUnit):
         self.checkpoint = min(self.checkpoint, MAX_TRACED_STEPS)
         self._open: dict[Hashable, Batch] = {}
 
+    def arguments(self) -> Sequence[Any]:
+        return [
+            Formula(self, frozenset([position])) if position in self.call.inputs else value
+            for position, value in enumerate(self.call.arguments)
+        ]
+
+    def splat(self, formula: Formula, element: ElementType, lanes: int) -> Traced:
+        batch, _ = self.join("input", (element, lanes, self.at), ())
+        batch.formulas.append(formula)
+        return Traced(self, (batch.index, 0), len(batch.operands) - 1, 0)
+
     def join(
         self, kind: Any, details: tuple[Any, ...], operands: tuple[Any, ...], after: int = -1
     ) -> tuple[Batch, int]:
@@ -83,6 +96,8 @@ class TracingUnit(CheckedUnit):
                 loads |= operand.loads
             elif isinstance(operand, Register | Mask):  # constants of one shape are stacked
                 key.append((operand.data.dtype, operand.data.shape))
+            elif isinstance(operand, Formula):
+                operand.settle()
             else:
                 key.append((operand,))
         frozen = tuple(key)
@@ -136,9 +151,10 @@ class TracingUnit(CheckedUnit):
     ) -> Access:
         buffer = base.buffer
         if any(isinstance(value, Traced) or value.taint is not None for value in (offsets, mask)):
-            return self._access(
-                kind, buffer, byte_sets.span(buffer.start, buffer.start + buffer.size)
-            )
+            whole = byte_sets.span(buffer.start, buffer.start + buffer.size)
+            guess = self._access(kind, buffer, whole)
+            guess.indexed = guess.guessed = True
+            return guess
         addresses = base.address + offsets.lanes(INT64)[:lanes][mask.active(lanes)]
         access = self.check_lanes(buffer, addresses, size, align, kind)
         return access or self._access(kind, buffer, byte_sets.span(buffer.start, buffer.start))

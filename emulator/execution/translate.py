@@ -100,7 +100,8 @@ class _FunctionWriter:
             self._block(self._function.body)
             if self._function.result != ctype.VOID:
                 self._emit(f"return {self._expressions.unset(self._function.result)}")
-        return "\n".join(self._lines)
+        header, *body = self._lines
+        return "\n".join([header, *(" " + helper for helper in self._expressions.helpers), *body])
 
     def _call_text(self, function: tree.Function, arguments: str) -> str:
         run, waits = self._translator.function(function)

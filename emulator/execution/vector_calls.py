@@ -26,14 +26,15 @@ def run_simd(
     special: dict[str, int],
 ) -> None:
     launch = gang.launch
-    arguments = tuple(map(_agreed, arguments))
     if gang.is_behind:
         gang.catching_up()
         return
-    key = (function, control, *map(lockstep.fingerprint, arguments))
-    call = VectorCall(function, arguments, control, gang.at, key)
     planned = int(gang.agents[0]) not in launch.strategy.unplanned
-    trace = launch.traces.find(call, gang.rules, planned)
+    trace = None
+    while trace is None:
+        inputs = launch.traces.inputs(function, arguments) if planned else frozenset()
+        call = _call(gang, function, arguments, control, inputs)
+        trace = launch.traces.find(call, gang.rules, planned)
     outcome = trace.outcome if planned else None
     if isinstance(outcome, str):
         reason = f"the vector function called on line {gang.at.line} is not batched: {outcome}"
@@ -42,7 +43,7 @@ def run_simd(
     gang.catching_up()
     if isinstance(outcome, tuple):
         plan, summary = outcome
-        plan.run(gang.ub)
+        plan.run(gang, gang.ub, arguments)
     else:
         summary = _run_directly(gang, call, special, trace.verdicts)
     gang.log_ub(gang.pipes.issue(Pipe.V, gang.at), summary.footprints)
@@ -54,16 +55,33 @@ def run_simd(
             gang.instructions[name] += count * len(gang.members)
 
 
+def _call(
+    gang: Gang,
+    function: Callable[..., None],
+    arguments: Sequence[Any],
+    control: int,
+    inputs: frozenset[int],
+) -> VectorCall:
+    """Cores must agree on all but the inputs, for which the call holds the first core's values."""
+    values = [
+        lockstep.spread(gang, value)[0] if position in inputs else _agreed(value)
+        for position, value in enumerate(arguments)
+    ]
+    marks = [... if n in inputs else lockstep.fingerprint(value) for n, value in enumerate(values)]
+    return VectorCall(
+        function, tuple(values), control, gang.at, (function, control, *marks), inputs
+    )
+
+
 def _run_directly(
     gang: Gang, call: VectorCall, special: dict[str, int], verdicts: dict[Hashable, bool]
 ) -> Summary:
     unit = DirectUnit(call, gang.rules, gang.ub, gang.origins, special, gang.show)
     unit.run()
     summary = Summary(unit, verdicts)
-    if "missing-barrier" not in gang.rules.ignore:
-        with unit.reporting():
-            if hazard := summary.first_real(unit.order.hazards):
-                raise hazard.fault()
+    with unit.reporting():
+        if hazard := summary.first_real(unit.order.hazards):
+            raise hazard.fault()
     return summary
 
 

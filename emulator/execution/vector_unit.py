@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks import bounds, byte_sets
-from ascend_lang.emulator.checks.barriers import Access, AccessOrder
+from ascend_lang.emulator.checks.barriers import Access, AccessOrder, repeated_index
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, Processor, Rules
 from ascend_lang.emulator.faults import Fault, note_at
@@ -35,6 +35,7 @@ class VectorCall(NamedTuple):
     control: int
     location: Location
     key: Hashable
+    inputs: frozenset[int] = frozenset()  # the positions of arguments that are not in the key
 
 
 class CheckedUnit(Processor):
@@ -52,7 +53,10 @@ class CheckedUnit(Processor):
 
     def run(self) -> None:
         with self.reporting():
-            self.call.function(self, *self.call.arguments)
+            self.call.function(self, *self.arguments())
+
+    def arguments(self) -> Sequence[Any]:
+        return self.call.arguments
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -137,7 +141,12 @@ class CheckedUnit(Processor):
             self.report(bounds.out_of_bounds(action, buffer, address if first is None else first))
         bounds.require_in_ub(action, buffer, int(addresses.min()), int(addresses.max()) + size)
         access = self._access(kind, buffer, byte_sets.scattered(addresses, size))
-        if kind == VEC_LOAD and not outside.any():
+        if kind == VEC_STORE:
+            if access.bytes.bits.bit_count() < size * len(addresses):
+                ordered = np.sort(addresses)
+                repeat = int(ordered[1:][np.diff(ordered) < size][0])
+                self.report(repeated_index(buffer, repeat, self.at, self.at))
+        elif not outside.any():
             access.counted &= byte_sets.span(buffer.start, buffer.start + buffer.size)
         return access
 
@@ -155,9 +164,11 @@ class CheckedUnit(Processor):
     def _access(self, kind: int, buffer: Buffer, touched: ByteSet) -> Access:
         write = kind in (VEC_STORE, SCALAR_STORE)
         node = self._node if kind in (VEC_LOAD, VEC_STORE) else None
-        return Access(
+        access = Access(
             len(self.order.accesses), kind, write, buffer, touched, touched, self.at, node
         )
+        access.indexed = bool(self.scalars)  # after a scalar load, any address may come from data
+        return access
 
     def _enabled_bytes(self, mask: Mask, lanes: int, size: int) -> int:
         key = (mask, lanes, size)
