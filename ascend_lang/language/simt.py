@@ -10,7 +10,7 @@ from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.threads import reducible, require_thread_level
 from ascend_lang.language.tile import Tile, as_tile, index_expr, index_value
 from ascend_lang.language.value import Value, combine, describe, operand, whole_number
-from ascend_lang.language.views import view
+from ascend_lang.language.views import view_of_start
 from ascend_lang.tir_passes.ir.bounds import Bounds
 from ascend_lang.tir_passes.ir.maths import maths_call
 from ascend_lang.tir_passes.ir.ops import call_stmt
@@ -243,7 +243,8 @@ def _scan(
 
 
 def _corner(tile: Tile, shape: tuple[Any, ...]) -> Tile:
-    """The start of a tile, in this shape. One of another rank must have just as many elements."""
+    """The start of a tile, in this shape. One of another rank is taken as a run of elements."""
     if len(tile.shape) != len(shape):
-        return view(tile, shape)
+        whole = (math.prod(tile.shape),) if len(shape) == 1 else shape
+        tile = view_of_start(tile, whole, tile.dtype, None)
     return tile[tuple(slice(0, extent) for extent in shape)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,10 +52,10 @@ class ThreadTask:
         """The origin of a value that a load has just read from undefined bytes."""
         return self._gang.origins.loaded(number, buffer, location)
 
-    def leftover(self, buffer: Buffer, location: Location) -> int:
-        """The origin of bytes that the text marks as undefined."""
-        cause = f"what an earlier tile or buffer left in `{buffer.name}`"
-        return self._gang.origins.number(Origin(cause, location))
+    def leftover(self, buffer: str, location: Location) -> Any:
+        """The taint of bytes that the text marks as undefined."""
+        cause = f"what an earlier tile or buffer left in `{buffer}`"
+        return np.uint8(self._gang.origins.number(Origin(cause, location)))
 
     def undefined_fault(
         self,

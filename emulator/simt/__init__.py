@@ -51,7 +51,7 @@ def run(
         raise unsupported(str(error), function.location) from None
     scheduler = Scheduler(block)
     scheduler.run()
-    return scheduler.barriers, scheduler.steps
+    return scheduler.barriers, block.steps
 
 
 @functools.lru_cache(maxsize=256)

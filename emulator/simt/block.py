@@ -44,6 +44,7 @@ class ThreadBlock:
         self.writes = 0  # grows whenever memory may have changed
 
         # The scheduler keeps these up to date.
+        self.steps = 0  # basic blocks run
         self.location = location
         self.active: Threads | None = None  # None when every thread is running
         self.elsewhere: list[int] = []  # the basic blocks that the other threads wait at

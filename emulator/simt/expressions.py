@@ -104,6 +104,21 @@ class Expressions:
 
         return write_through_pointer
 
+    def forgetting(self, pointer: tree.Expr) -> Evaluator:
+        """Mark the element that each thread points at as a leftover."""
+        assert isinstance(pointer.type, ctype.Pointer)
+        target, dtype = self.value(pointer), dtype_of(pointer.type.pointee)
+
+        def forget(block: ThreadBlock) -> None:
+            where = target(block)
+            if isinstance(where, Reference):
+                origin = block.task.leftover(block.program.names[where.slot], block.location)
+                block.write(where, Lanes(block.read(where).data, origin))
+            else:
+                memory.Site(block, where, dtype, write=True).forget()
+
+        return forget
+
     def reference(self, place: tree.Expr) -> Evaluator:
         """Where a place is among the thread's own variables."""
         match place:

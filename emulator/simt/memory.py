@@ -64,7 +64,7 @@ class Site:
         if low < self.buffer.start or high + size > self.buffer.start + self.buffer.size:
             self._out_of_bounds(low, high + size)
 
-    def log(self, order: Order, values: Any = None) -> None:
+    def log(self, order: Order, values: Any = None, turns: Any = None) -> None:
         block, addresses = self.block, self.addresses
         if addresses.shape[-1:] != (block.threads,):
             addresses = addresses + block.origins
@@ -78,6 +78,7 @@ class Site:
                 order,
                 block.location,
                 values,
+                turns,
             )
         )
 
@@ -96,7 +97,7 @@ class Site:
 
     def forget(self) -> None:
         """Mark the elements, which are in UB, as leftovers."""
-        self._set_shadow(np.uint8(self.block.task.leftover(self.buffer, self.block.location)))
+        self._set_shadow(self.block.task.leftover(self.buffer.name, self.block.location))
 
     def write(self, value: Lanes) -> None:
         block, memory = self.block, self.buffer.memory

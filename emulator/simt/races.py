@@ -16,6 +16,7 @@ each written byte turns out to belong to one thread. Only otherwise are clocks w
 from __future__ import annotations
 
 import enum
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -47,6 +48,7 @@ class Access(NamedTuple):
     order: Order
     location: Location
     values: Any = None  # of a plain store
+    turns: Any = None  # of an atomic: all the threads, in the order in which they would act
 
 
 class Fence(NamedTuple):
@@ -306,18 +308,17 @@ class Ordering:
         self, access: Access, clock: Any, unfenced: Any, published: dict[tuple[Any, int], Any]
     ) -> None:
         threads = self._running(access)
+        if access.turns is not None:
+            threads = access.turns[np.isin(access.turns, threads)]
         addresses = self._row(access.addresses)[threads].tolist()
-        pairs = list(dict.fromkeys(zip((threads // WARP_THREADS).tolist(), addresses, strict=True)))
-        if access.write:
-            for warp, address in pairs:
-                key = (access.buffer.memory, address)
+        gains = clock if access.order is Order.ATOMIC else unfenced
+        steps = zip((threads // WARP_THREADS).tolist(), addresses, strict=True)
+        for (warp, address), _ in itertools.groupby(steps):
+            key = (access.buffer.memory, address)
+            if access.order is Order.ATOMIC or not access.write:
+                gains[warp] = np.maximum(gains[warp], published.get(key, 0))
+            if access.write:
                 published[key] = np.maximum(published.get(key, 0), clock[warp])
-        if access.order is Order.ATOMIC or not access.write:
-            gains = clock if access.order is Order.ATOMIC else unfenced
-            for warp, address in pairs:
-                gains[warp] = np.maximum(
-                    gains[warp], published.get((access.buffer.memory, address), 0)
-                )
 
     def _running(self, event: Access | Fence) -> Any:
         everyone = np.arange(self.threads)

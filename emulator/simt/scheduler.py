@@ -42,7 +42,6 @@ class Scheduler:
         self.doubts: list[Doubt] = []
         self.last_round: tuple[int, list[Any], dict[int, Threads]] | None = None
         self.barriers = 0  # over all the cores
-        self.steps = 0
 
     def run(self) -> None:
         try:
@@ -71,10 +70,10 @@ class Scheduler:
             for statement, block.location in code.statements:
                 statement(block)
             block.location = code.location or block.location
-            self.steps += 1
-            if self.steps % 4096 == 0:
+            block.steps += 1
+            if block.steps % 4096 == 0:
                 block.task.pause()
-            if self.steps > block.task.step_limit:
+            if block.steps > block.task.step_limit:
                 reason = f"a SIMT function is still running after {block.task.step_limit} steps"
                 block.report(Fault("step-limit", reason, remedy="make sure that this loop ends"))
             following = self._leave(number, code.exit)
@@ -184,14 +183,12 @@ class Scheduler:
         block = self.block
         for number, threads in self.at_barrier.items():
             complete = threads.all(axis=-1, keepdims=True)
-            if complete.all():
-                del self.at_barrier[number]
-                block.log.barrier(None)
-            elif complete.any():
-                self.at_barrier[number] = threads & ~complete
-                block.log.barrier(complete)
-            else:
+            if not complete.any():
                 continue
+            self.at_barrier[number] = threads & ~complete
+            if not self.at_barrier[number].any():
+                del self.at_barrier[number]
+            block.log.barrier(None if complete.all() else complete)
             self.barriers += int(np.broadcast_to(complete, (block.cores, 1)).sum())
             self._send(number + 1, threads & complete)
             return

@@ -139,10 +139,8 @@ class Translator:
                 self._loop(node)
             case tree.Break() | tree.Continue() | tree.Return():
                 self._escape(node)
-            case tree.MarkUndefined(count=tree.Constant(value=1), pointer=pointer):
-                assert isinstance(pointer.type, ctype.Pointer)
-                at, dtype = value(pointer), dtype_of(pointer.type.pointee)
-                self._add(lambda block: Site(block, at(block), dtype, True).forget(), node.location)
+            case tree.MarkUndefined(count=tree.Constant(value=1)):
+                self._add(self.expressions.forgetting(node.pointer), node.location)
             case tree.Assert():
                 self._add(_assertion(value(node.condition), node.message), node.location)
             case tree.Print():

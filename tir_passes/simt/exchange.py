@@ -54,14 +54,17 @@ def shuffled(call: str, value: ir.Expr, *operands: int | ir.Expr) -> ir.Expr:
     )
 
 
+def is_native(kind: LaneReduction, element: ElementType) -> bool:
+    return kind in WARP_INSTRUCTIONS and element in WARP_INSTRUCTIONS[kind][1]
+
+
 def within_warp(
     values: ir.Var, item: ir.Expr, kind: LaneReduction, lanes: int, span: ir.Span | None
 ) -> tirx.Stmt:
     """Combine `values[item]` across these bits of the lane. Every lane gets the same result."""
     value = values[item]
-    name, native = WARP_INSTRUCTIONS.get(kind, ("", ()))
-    if lanes == WHOLE_WARP and element_type(values) in native:
-        steps = [api_call(name, (), [value], str(values.dtype))]
+    if lanes == WHOLE_WARP and is_native(kind, element_type(values)):
+        steps = [api_call(WARP_INSTRUCTIONS[kind][0], (), [value], str(values.dtype))]
     else:
         distances = reversed(each_bit(lanes))
         steps = [combine(kind, value, shuffled("asc_shfl_xor", value, d)) for d in distances]

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, S64, U8, U32, ElementType
+from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, S64, STORAGE_TYPES, U8, U32, ElementType
 from ascend_lang.tir_passes.ir.lowered import api_call, helper_call
 from ascend_lang.tir_passes.ir.maths import maths_call, maths_name
+from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import rewrite
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type
 from ascend_lang.tir_passes.options import Precision
@@ -45,7 +46,7 @@ def lower_floats(body: tirx.Stmt, precision: Precision) -> tirx.Stmt:
     body = rewrite(
         body,
         ((*_ARITHMETIC, *_COMPARISONS), rules.operator),
-        (tirx.Cast, lambda cast: _cast(cast.value, element_type(cast))),
+        (tirx.Cast, _conversion),
         (ir.Call, rules.function),
     )
     return rewrite(body, (tirx.FloatImm, _literal))
@@ -110,6 +111,14 @@ def _on_integers(name: str, a: ir.Expr, *others: ir.Expr) -> ir.Expr:
 
 def _is_fp8(element: ElementType) -> bool:
     return element.is_float and element.bytes == 1
+
+
+def _conversion(cast: tirx.Cast) -> ir.Expr:
+    for element in (element_type(cast.value), element_type(cast)):
+        if element.name in STORAGE_TYPES:
+            message = f"a thread cannot convert {element}"
+            raise error_at(cast, "unsupported", message, help="use T.simd.vcvt in a T.SimdVF")
+    return _cast(cast.value, element_type(cast))
 
 
 def _cast(value: ir.Expr, target: ElementType) -> ir.Expr:

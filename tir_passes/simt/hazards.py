@@ -39,10 +39,8 @@ def insert_barriers(body: tirx.Stmt, plan: Plan, context: Context) -> tirx.Stmt:
 def is_block_barrier(stmt: tirx.Stmt, place: Place, threads: int) -> bool:
     """Whether this is a barrier of the user's that all the threads reach together."""
     named = ops.call_in(stmt, ops.BAR_SYNC)
-    is_whole = op_name(stmt) == ops.SYNC_THREADS or (
-        named and attribute(named, "threads") == threads
-    )
-    return bool(is_whole) and not place.divergent
+    is_whole = named is not None and attribute(named, "threads") == threads
+    return (is_whole or op_name(stmt) == ops.SYNC_THREADS) and not place.divergent
 
 
 def has_named_barrier(stmt: tirx.Stmt) -> bool:
@@ -126,7 +124,7 @@ class _Hazards:
                 )
                 for access in self.accesses.get(stmt, ())
             ]
-            if atomic := ops.call_in(stmt, ops.ATOMIC):
+            if (atomic := ops.call_in(stmt, ops.ATOMIC)) is not None:
                 self.touches[stmt].append(Touch(self.context.base(ops.atomic_target(atomic)), True))
         return self.touches[stmt]
 

@@ -43,7 +43,7 @@ def private_variables(body: tirx.Stmt) -> set[ir.Var]:
     """
     loops = parallel_loops(body)
     outer = {var for loop in loops for var in stored(loop)}.difference(*map(declared, loops))
-    combined = _sources(body, ops.calls(body, ops.WARP_REDUCE, ops.ALL_REDUCE))
+    combined = sources(body, ops.calls(body, ops.WARP_REDUCE, ops.ALL_REDUCE))
     return {
         var
         for var in outer
@@ -52,7 +52,7 @@ def private_variables(body: tirx.Stmt) -> set[ir.Var]:
     }
 
 
-def _sources(body: tirx.Stmt, values: list[ir.Expr]) -> set[ir.Var]:
+def sources(body: tirx.Stmt, values: list[ir.Expr]) -> set[ir.Var]:
     """The variables that these values are made of, also by way of named values."""
     found = set(variables(values))
     for bind in reversed(collect(body, tirx.Bind)):
@@ -139,9 +139,9 @@ def _clipped(store: tirx.BufferStore, op: Copy, loops: tirx.Stmt, context: Conte
         stmt = tirx.BufferStore(store.buffer, value, store.indices, store.span)
     elif readable is not None:
         leftover = None
-        if scope_of(store.buffer) == UB:
-            element = pointer(store.buffer, flat_offset(store.buffer, store.indices))
-            leftover = api_stmt("ASCEND_LANG_UNDEFINED", (), [element, 1], store.span)
+        if scope_of(store.buffer) != GM:
+            nothing = ops.leftover(str(store.buffer.dtype))
+            leftover = tirx.BufferStore(store.buffer, nothing, store.indices, store.span)
         stmt = tirx.IfThenElse(readable, store, leftover, store.span)
     return stmt if writable is None else tirx.IfThenElse(writable, stmt, None, store.span)
 

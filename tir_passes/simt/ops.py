@@ -17,6 +17,7 @@ BAR_SYNC = define_op("bar_sync", Effect.WRITES)  # (id), with the attribute `thr
 ATOMIC = define_op("atomic", Effect.WRITES)  # (pointer, value), with the attribute `kind`
 WARP_REDUCE = define_op("warp_reduce", Effect.WRITES)  # (value), with the attribute `kind`
 ALL_REDUCE = define_op("all_reduce", Effect.WRITES)  # (value), with an `AllReduce`'s fields
+LEFTOVER = define_op("leftover", Effect.PURE)  # storing it only marks the element as undefined
 
 BARRIER_IDS = 16
 BATCH = "batch"  # annotates the outer loop of a reduction whose outputs share their barriers
@@ -42,6 +43,10 @@ class AllReduce:
 
 def thread_index() -> ir.Call:
     return call(THREAD_INDEX, INDEX, [])
+
+
+def leftover(dtype: str) -> ir.Call:
+    return call(LEFTOVER, dtype, [])
 
 
 def barrier(span: ir.Span | None) -> tirx.Stmt:

@@ -13,7 +13,7 @@ from operator import or_
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, VARIABLE, scope_of
-from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
 from ascend_lang.tir_passes.ir.vector import LaneReduction
@@ -23,6 +23,7 @@ from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops, p
 from ascend_lang.tir_passes.parallel.updates import match_update
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.layouts import Demands, Layouts, choose_layouts
+from ascend_lang.tir_passes.simt.loops import sources
 from ascend_lang.tir_passes.simt.threads import Threads
 from ascend_lang.tir_passes.simt.uniformity import Place, Uniformity, bodies
 
@@ -64,6 +65,7 @@ def plan_region(body: tirx.Stmt, threads: Threads, private: set[ir.Var], context
     uniformity = Uniformity(body, threads.index, private)
     survey = _Survey(uniformity, context)
     survey.block(body, Place())
+    _refuse_repeated_totals(body, survey)
     found = accesses(body)
     allocated = (alloc.buffer for alloc in collect(body, tirx.AllocBuffer))
     wanted = [f for f in allocated if scope_of(f) == FRAGMENT and f not in survey.written_by_some]
@@ -85,6 +87,16 @@ def plan_region(body: tirx.Stmt, threads: Threads, private: set[ir.Var], context
     for root in survey.roots:
         _choose_mode(root, plan, root.loop_var in survey.unrepeatable)
     return plan
+
+
+def _refuse_repeated_totals(body: tirx.Stmt, survey: "_Survey") -> None:
+    """In tilelang such a variable holds one thread's share, so this is surely not what is meant."""
+    totals = {var for root in survey.roots for var in _accumulators(root, survey.uniformity)}
+    for atomic in survey.added_by_all:
+        for total in totals & sources(body, [atomic.args[1]]):
+            message = f"`{total.name}` holds the whole loop's result, and every thread would add it"
+            hint = "add it in one thread only, or keep each thread's share in a T.alloc_local"
+            raise error_at(atomic, "dependence", message, help=hint)
 
 
 def _choose_mode(root: tirx.For, plan: Plan, is_unrepeatable: bool) -> None:
@@ -130,12 +142,16 @@ class _Survey:
         self.roots: list[tirx.For] = []
         self.unrepeatable: set[ir.Var] = set()  # roots that replicas cannot run
         self.written_by_some: set[ir.Var] = set()  # outside loops, but not alike by all threads
+        self.added_by_all: list[ir.Call] = []  # atomic additions that every thread makes
 
     def block(self, body: tirx.Stmt | None, place: Place) -> None:
         for stmt in statements(body):
             if isinstance(stmt, tirx.BufferStore) and not place.loops:
                 if place.divergent or self.uniformity.varies(stmt):
                     self.written_by_some.add(stmt.buffer)
+            elif (atomic := ops.call_in(stmt, ops.ATOMIC)) is not None:
+                if not place.divergent and attribute(atomic, "kind") == "add":
+                    self.added_by_all.append(atomic)
             elif bodies(stmt):
                 inner, context = self.uniformity.inside(stmt, place), self.context
                 if is_parallel(stmt):

@@ -3,21 +3,26 @@
 import math
 
 from tvm import ir, tirx
+from tvm.ir import prim
 
 from ascend_lang.hardware.chip import WARP_THREADS
 from ascend_lang.hardware.dtypes import F32, S32, U32
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, flat_offset, new_buffer
 from ascend_lang.tir_passes.ir.lowered import api_call, api_stmt, helper_call, pointer
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
+from ascend_lang.tir_passes.ir.vector import LaneReduction
+from ascend_lang.tir_passes.parallel.updates import combine, identity
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.branches import branch
-from ascend_lang.tir_passes.simt.exchange import WHOLE_WARP, Exchange, Scratch, repeat, within_warp
+from ascend_lang.tir_passes.simt.exchange import WHOLE_WARP, is_native, shuffled, Exchange, Scratch, repeat, within_warp
 from ascend_lang.tir_passes.simt.hazards import is_block_barrier
 from ascend_lang.tir_passes.simt.threads import Threads, bits_for
 from ascend_lang.tir_passes.simt.uniformity import Place
+
+_WITH_A_VALUE = (tirx.Bind, tirx.Evaluate, tirx.BufferStore)
 
 
 class Primitives:
@@ -29,7 +34,10 @@ class Primitives:
 
     def lower(self, stmt: tirx.Stmt, place: Place) -> tirx.Stmt:
         """A statement with its thread-level call, if it has one, as the vendor's calls."""
-        name = op_name(stmt.value) if isinstance(stmt, tirx.Bind | tirx.Evaluate) else None
+        name = op_name(stmt.value) if isinstance(stmt, _WITH_A_VALUE) else None
+        if name == ops.LEFTOVER:
+            element = pointer(stmt.buffer, flat_offset(stmt.buffer, stmt.indices))
+            return api_stmt("ASCEND_LANG_UNDEFINED", (), [element, 1], stmt.span)
         if name == ops.SYNC_THREADS or is_block_barrier(stmt, place, self.threads.count):
             return api_stmt("asc_syncthreads", span=stmt.span)
         if name == ops.BAR_SYNC:
@@ -68,6 +76,8 @@ class Primitives:
             steps = self._all_reduce(ops.AllReduce.of(call), total, place, span)
         elif wide is F32 and kind in ("max", "min"):
             steps = tirx.BufferStore(total, _warp_extreme(kind, total[0]), [as_index(0)], span)
+        elif (place.divergent or self.threads.count % WARP_THREADS) and not is_native(kind, wide):
+            steps = _over_active_lanes(total, kind, span)
         else:
             steps = within_warp(total, as_index(0), kind, WHOLE_WARP, span)
         result = tirx.Bind(stmt.var, converted(total[0], element), span)
@@ -111,6 +121,28 @@ class Primitives:
 def _named_barrier(counters: ir.Var, which: ir.Expr, count: int, span: ir.Span | None) -> tirx.Stmt:
     operands = [pointer(counters, which), constant(count // WARP_THREADS, U32)]
     return tirx.Evaluate(helper_call("simt/named_barrier", "void", operands, span), span)
+
+
+def _over_active_lanes(total: ir.Var, kind: LaneReduction, span: ir.Span | None) -> tirx.Stmt:
+    """Visit the lanes one by one: a butterfly would read from those that are not running."""
+    own, active = ir.Var("own", str(total.dtype)), ir.Var("active", U32.name)
+
+    def assign(value: ir.Expr) -> tirx.Stmt:
+        return tirx.BufferStore(total, value, [as_index(0)], span)
+
+    def take(lane: ir.Expr) -> tirx.Stmt:
+        bit = prim.BitwiseAnd(prim.RShift(active, converted(lane, U32)), constant(1, U32))
+        update = assign(combine(kind, total[0], shuffled("asc_shfl", own, lane)))
+        return branch(tirx.NE(bit, constant(0, U32)), update, span=span)
+
+    return sequence(
+        [
+            tirx.Bind(own, total[0], span),
+            tirx.Bind(active, api_call("asc_activemask", (), (), U32.name), span),
+            assign(identity(kind, element_type(total))),
+            repeat("lane", WARP_THREADS, take, span, unroll=False),
+        ]
+    )
 
 
 def _warp_extreme(kind: str, value: ir.Expr) -> ir.Expr:

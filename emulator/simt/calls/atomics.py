@@ -56,9 +56,10 @@ def _atomic(call: Call) -> Instruction:
 
     def run(block: ThreadBlock, address: Lanes, *operands: Lanes) -> Lanes:
         site = Site(block, address, element.numpy, write=True)
-        site.log(Order.ATOMIC)
+        order = block.random.permutation(block.index) if block.random else block.index
+        site.log(Order.ATOMIC, turns=order)
         before = site.read()
-        turns = Turns(block, site)
+        turns = Turns(block, site, order)
         seen, after = turns.apply(update, before.data, [operand.data for operand in operands])
         taint = join(before.taint, block.doubt, *(operand.taint for operand in operands))
         if taint is not None:
@@ -74,16 +75,15 @@ def _atomic(call: Call) -> Instruction:
 class Turns:
     """The active threads as a table: a row for each address, holding its threads in order."""
 
-    def __init__(self, block: ThreadBlock, site: Site) -> None:
+    def __init__(self, block: ThreadBlock, site: Site, order: Any) -> None:
         self.block = block
-        threads = np.flatnonzero(block.spread(among(True, block.active)))
-        if block.random:
-            threads = block.random.permutation(threads)
+        everyone = np.arange(block.cores)[:, None] * block.threads + order
+        threads = everyone[block.spread(among(True, block.active))[:, order]]
         keys = self._of(site.index, threads)
         if site.buffer.memory is None:
             keys = keys * block.cores + threads // block.threads
-        order = np.argsort(keys, kind="stable")
-        self.threads, keys = threads[order], keys[order]
+        by_address = np.argsort(keys, kind="stable")
+        self.threads, keys = threads[by_address], keys[by_address]
         is_first = np.r_[True, keys[1:] != keys[:-1]]
         self.firsts = np.flatnonzero(is_first)
         self.row = is_first.cumsum() - 1

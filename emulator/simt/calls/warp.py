@@ -133,6 +133,12 @@ def _barrier(call: Call) -> Instruction:
     return Cooperative(run)
 
 
+@table.form("clock", "() -> uint64_t")
+def _clock(call: Call) -> Instruction:
+    """It counts the emulator's steps, so it says nothing about time."""
+    return Instruction(lambda block: Lanes(np.uint64(block.steps)))
+
+
 @table.form("asc_nop", "()")
 @table.form("asc_dcci_single asc_dcci_entire", "(Gm<void> address)")
 def _no_effect(call: Call) -> Instruction:
