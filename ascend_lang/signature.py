@@ -1,7 +1,6 @@
 """Checks a call's arguments against a kernel's parameters, and works out the launch."""
 
 import numbers
-import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -44,7 +44,9 @@ def measure(name: str, devices: int, length: int, repeat: int) -> Cost:
     whole = results[-1] if name == "all_reduce" else np.concatenate(results)
     np.testing.assert_array_equal(whole, sum(shards))
     del results
-    return Cost(sent, min(cpu_seconds(lambda: collective(mesh, shards)) for _ in range(repeat)), peak)
+    return Cost(
+        sent, min(cpu_seconds(lambda: collective(mesh, shards)) for _ in range(repeat)), peak
+    )
 
 
 def main() -> None:

@@ -114,7 +114,9 @@ def power(base: Any, exponent: Any) -> Value:
     is_float = base.dtype.element.is_float
     if count in (0.5, -0.5):
         return sqrt(base) if count == 0.5 else rsqrt(base)
-    if count is not None and count in range(-_MAX_INTEGER_POWER if is_float else 0, _MAX_INTEGER_POWER + 1):
+    if count is not None and count in range(
+        -_MAX_INTEGER_POWER if is_float else 0, _MAX_INTEGER_POWER + 1
+    ):
         if isinstance(count, float) and not is_float:
             base = cast(base, "float32")
         product = functools.reduce(Value.__mul__, [named(base, "base")] * abs(int(count)) or [base])

@@ -49,7 +49,10 @@ def engram_gate_bwd(masked: bool) -> Pairs:
     reference, gradient = _reference("engram_gate_ref"), normal(*states.shape, dtype=BF16)
     output, *saved = reference(*leaves, torch.ones_like(fused), CLAMP, EPS, True, mask)
     output.backward(gradient)
-    run, saved = theirs("engram.engram_gate_bwd_kernel").engram_gate_bwd, [x.detach() for x in saved]
+    run, saved = (
+        theirs("engram.engram_gate_bwd_kernel").engram_gate_bwd,
+        [x.detach() for x in saved],
+    )
     *gradients, partial_sums = run(gradient, states, kv, fused, *saved, CLAMP, mask)
     yield [*gradients, partial_sums.sum(0).to(BF16)], [leaf.grad for leaf in leaves]
 
@@ -64,7 +67,10 @@ def engram_grad_w_reduce() -> Pairs:
 
 @ENGRAM.kernel({"masked": False}, {"masked": True})
 def engram_hash(masked: bool) -> Pairs:
-    ids, sizes = torch.randint(100_000, (300, 3)).int(), torch.randint(10**5, 10**6, (2, 2, 8)).int()
+    ids, sizes = (
+        torch.randint(100_000, (300, 3)).int(),
+        torch.randint(10**5, 10**6, (2, 2, 8)).int(),
+    )
     args = (ids, torch.randint(10**12, (2, 3)), sizes, _reference("make_offsets")(sizes))
     mask = torch.rand(300) < 0.3 if masked else None
     run = theirs("engram.engram_hash_kernel").engram_hash

@@ -47,13 +47,19 @@ def per_block_cast_lossless(**options: bool) -> Pairs:
     x = _cast(normal(TOKENS, HIDDEN), "e2m1", (1, 32), **options)
     run = theirs("quant.per_block_cast_lossless_kernel").per_block_cast_lossless
     result = run(x, "e4m3", (1, 32), (32, 32), **options)
-    bits = [_cast_back(*side).view(torch.int32) for side in ((result, "fp32", (32, 32)), (x, "fp32", (1, 32)))]
+    bits = [
+        _cast_back(*side).view(torch.int32)
+        for side in ((result, "fp32", (32, 32)), (x, "fp32", (1, 32)))
+    ]
     yield bits[0], bits[1]
 
 
 @QUANTISATION.kernel({"rescale": False}, {"rescale": False, **PACKED}, {"rescale": True, **PACKED})
 def per_channel_cast(rescale: bool, **options: bool) -> Pairs:
-    x, run = normal(TOKENS, HIDDEN, dtype=BF16), theirs("quant.per_channel_cast_kernel").per_channel_cast
+    x, run = (
+        normal(TOKENS, HIDDEN, dtype=BF16),
+        theirs("quant.per_channel_cast_kernel").per_channel_cast,
+    )
     source = _cast(x, "e4m3", (1, 32), **options) if rescale else x
     actual = run(source, "e4m3", 32, num_per_channels=32 if rescale else None, **options)
     yield actual, _cast(source, "e4m3", (32, 1), x_block_size=(1, 32), **options)
@@ -90,16 +96,24 @@ def norm_forward(dtype: torch.dtype, hidden: int, fmt: str | None, **options: bo
     if fmt is None:
         yield module.norm_forward(x, weight, 1e-6, residual, with_rstd=True), expected
     else:
-        result = module.norm_forward_and_per_token_cast(x, weight, 1e-6, fmt, 32, residual, **options)
+        result = module.norm_forward_and_per_token_cast(
+            x, weight, 1e-6, fmt, 32, residual, **options
+        )
         yield result[0], _cast(expected[0], fmt, (1, 32), **options)
 
 
 @QUANTISATION.kernel({"dtype": BF16}, {"dtype": F32})
 def norm_backward(dtype: torch.dtype) -> Pairs:
-    (x, gradient, residual), weight = normal(3, 131, HIDDEN, dtype=dtype), normal(HIDDEN, dtype=dtype)
+    (x, gradient, residual), weight = (
+        normal(3, 131, HIDDEN, dtype=dtype),
+        normal(HIDDEN, dtype=dtype),
+    )
     reference = theirs("torch.norm")
     args = (gradient, x, weight, reference.norm_forward_ref(x, weight, 1e-6)[1], residual)
-    yield theirs("quant.norm_backward_kernel").norm_backward(*args), reference.norm_backward_ref(*args)
+    yield (
+        theirs("quant.norm_backward_kernel").norm_backward(*args),
+        reference.norm_backward_ref(*args),
+    )
 
 
 @QUANTISATION.kernel({"fmt": "bf16"}, {"fmt": "e4m3"}, {"fmt": "e4m3", **PACKED})
@@ -128,14 +142,18 @@ def swiglu_backward(fmt: str) -> Pairs:
         return
     packed = _cast(x, fmt, (1, 32))
     actual = module.swiglu_backward_and_per_token_cast(packed, gradient, fmt, 32, **shared)
-    x_gradient, weight_gradient, _ = reference(_cast_back(packed, "fp32", (1, 32)), gradient, **shared)
+    x_gradient, weight_gradient, _ = reference(
+        _cast_back(packed, "fp32", (1, 32)), gradient, **shared
+    )
     yield actual, (x_gradient, _cast(x_gradient, fmt, (1, 32)), weight_gradient)
 
 
 @QUANTISATION.kernel()
 def batched_transpose_weight_sf() -> Pairs:
     args = ([torch.exp2(torch.randint(-9, 9, (2, 4, 8)).float())], 32, [False])
-    actual = theirs("quant.batched_transpose_weight_sf_kernel").batched_transpose_weight_sf(*args, [None])
+    actual = theirs("quant.batched_transpose_weight_sf_kernel").batched_transpose_weight_sf(
+        *args, [None]
+    )
     yield actual, theirs("torch.cast").batched_transpose_weight_sf(*args)
 
 

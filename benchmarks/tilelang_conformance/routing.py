@@ -56,5 +56,7 @@ def rope(dtype: torch.dtype, width: int, interleaved: bool) -> Pairs:
     positions = torch.randint(90, (2, 37)) if interleaved else None
     reference = theirs("torch.rope").rotary_embedding_ref
     expected = reference(query.float(), *table.chunk(2, 1), positions, 5, interleaved)
-    theirs("transform.rope_kernel").apply_rotary(query, table, None, positions, interleaved, False, 5)
+    theirs("transform.rope_kernel").apply_rotary(
+        query, table, None, positions, interleaved, False, 5
+    )
     yield query, expected

@@ -13,8 +13,7 @@ from ascend_lang.emulator.frontend import ctype, tree
 from ascend_lang.emulator.frontend.source import Location, unsupported
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.expressions import Expressions
-from ascend_lang.emulator.simt.lanes import NotEmulated, among, dtype_of
-from ascend_lang.emulator.simt.memory import Site
+from ascend_lang.emulator.simt.lanes import NotEmulated, among
 from ascend_lang.emulator.simt.program import (
     Barrier,
     BasicBlock,

@@ -10,7 +10,17 @@ from typing import Any
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, S64, STORAGE_TYPES, U8, U32, ElementType
+from ascend_lang.hardware.dtypes import (
+    BF16,
+    BOOL,
+    F32,
+    S32,
+    S64,
+    STORAGE_TYPES,
+    U8,
+    U32,
+    ElementType,
+)
 from ascend_lang.tir_passes.ir.lowered import api_call, helper_call
 from ascend_lang.tir_passes.ir.maths import maths_call, maths_name
 from ascend_lang.tir_passes.ir.spans import error_at

@@ -8,12 +8,9 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.ir.buffers import (
     GM,
     LOCAL,
-    UB,
     VARIABLE,
-    flat_offset,
     scope_of,
 )
-from ascend_lang.tir_passes.ir.lowered import api_stmt, pointer
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.tile_ops import Copy, Reduce, tile_op
 from ascend_lang.tir_passes.ir.traverse import (

@@ -17,7 +17,15 @@ from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.parallel.updates import combine, identity
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.branches import branch
-from ascend_lang.tir_passes.simt.exchange import WHOLE_WARP, is_native, shuffled, Exchange, Scratch, repeat, within_warp
+from ascend_lang.tir_passes.simt.exchange import (
+    WHOLE_WARP,
+    Exchange,
+    Scratch,
+    is_native,
+    repeat,
+    shuffled,
+    within_warp,
+)
 from ascend_lang.tir_passes.simt.hazards import is_block_barrier
 from ascend_lang.tir_passes.simt.threads import Threads, bits_for
 from ascend_lang.tir_passes.simt.uniformity import Place

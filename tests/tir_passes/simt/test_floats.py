@@ -32,7 +32,9 @@ FUNCTIONS = {
 def applied(expression, precision="default", **inputs):
     count = len(inputs["x"])
     body = f"for i in T.Parallel({count}):\n    y[i] = {expression}"
-    return Program(body, inputs | {"y": zeros(count)}).emulated(simt(1024), precision=precision)["y"]
+    return Program(body, inputs | {"y": zeros(count)}).emulated(simt(1024), precision=precision)[
+        "y"
+    ]
 
 
 def ulps(actual, exact):
@@ -58,7 +60,10 @@ def test_casts_between_all_types(source):
     numbers = x.astype("float64").tolist() if plain.is_float(source) else x.tolist()
     for n, name in enumerate(TYPES):
         with np.errstate(over="ignore"):
-            expected = [nearest_bfloat16(v) if name == "bfloat16" else plain.convert(v, name) for v in numbers]
+            expected = [
+                nearest_bfloat16(v) if name == "bfloat16" else plain.convert(v, name)
+                for v in numbers
+            ]
         assert_same(out[f"y{n}"], np.array(expected, plain.numpy_type(name)), f"to {name}")
 
 

@@ -135,7 +135,9 @@ def test_batch_shares_barriers_and_changes_no_bit(shape, dim, threads, spans_war
 
 def test_batch_outputs_share_one_pair_of_barriers():
     tiles = {"x": small((8, 1024)), "y": zeros(8)}
-    counts = [barriers(Program(f"T.reduce_max(x, y, batch={n})", tiles), 128) for n in (1, 3, 4, 99)]
+    counts = [
+        barriers(Program(f"T.reduce_max(x, y, batch={n})", tiles), 128) for n in (1, 3, 4, 99)
+    ]
     assert counts == [16, 6, 4, 2]
 
 

@@ -238,7 +238,9 @@ def histogram(bins):
     n = T.dynamic("n")
 
     @T.prim_func
-    def main(X: T.Tensor((n,), "int32"), Counts: T.Tensor((bins,), "int32"), Top: T.Tensor((1,), "int32")):
+    def main(
+        X: T.Tensor((n,), "int32"), Counts: T.Tensor((bins,), "int32"), Top: T.Tensor((1,), "int32")
+    ):
         with T.Kernel(3) as core:
             counts = T.alloc_shared((bins,), "int32")
             with T.SimtVF(threads=96):
@@ -272,7 +274,9 @@ def test_each_iteration_makes_its_atomic_once():
 
 
 def test_threads_in_three_dimensions():
-    body = "i, j, k = (T.get_thread_binding(d) for d in (0, 1, 2))\nx[k, j, i] = 100 * k + 10 * j + i"
+    body = (
+        "i, j, k = (T.get_thread_binding(d) for d in (0, 1, 2))\nx[k, j, i] = 100 * k + 10 * j + i"
+    )
     out = Program(body, {"x": zeros((2, 3, 5))}).emulated(simt((5, 3, 2)))["x"]
     np.testing.assert_array_equal(out, np.tensordot([100, 10, 1], np.indices(out.shape), 1))
 
@@ -301,7 +305,11 @@ def test_threads_in_three_dimensions():
         ("T.atomic_add(T.alloc_fragment((1,), 'int32')[0], 1)", 128, "T.alloc_shared"),
         ("for i in T.Parallel(4): T.sync_threads()", 128, "after the loop"),
         ("if t < 64: T.fill(x, 0)", 128, "out of the branch"),
-        ("for r in range(t): x[t] = T.simt.AllReduce(T.simt.SumOp, 64, 1, 0).run(x[t])", 128, "NamedBarrier"),
+        (
+            "for r in range(t): x[t] = T.simt.AllReduce(T.simt.SumOp, 64, 1, 0).run(x[t])",
+            128,
+            "NamedBarrier",
+        ),
     ],
 )
 def test_what_cannot_work_is_refused_with_what_can(statement, threads, says):
