@@ -146,6 +146,6 @@ def _update_tile(kind: str, target: Tile, value: Any) -> None:
         return tile[tuple(next(positions) if without_ones([n]) else 0 for n in tile.shape)]
 
     with Parallel(*shape or [1]).entered(["at"] * max(len(shape), 1)) as at:
-        where = at if isinstance(at, tuple | list) else (at,)
+        where = tuple(at) if isinstance(at, tuple | list) else (at,)
         term = element(value, where) if isinstance(value, Tile) else value
         _update(kind, element(target, where).place, term)

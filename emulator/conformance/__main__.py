@@ -10,7 +10,7 @@ from pathlib import Path
 from ascend_lang.emulator.conformance import runner
 from ascend_lang.emulator.conformance.case import Sample
 from ascend_lang.emulator.conformance.samples import SAMPLES
-from ascend_lang.emulator.program import Mode
+from ascend_lang.emulator.options import Mode
 
 
 def main(argv: Sequence[str] | None = None, samples: Sequence[Sample] = SAMPLES) -> int:

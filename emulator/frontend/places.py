@@ -249,7 +249,7 @@ def store(p: Parser, place: tree.Expr, value: tree.Expr, location: Location) -> 
 def _store_in_union(p: Parser, bits: tree.Expr, value: tree.Expr, at: Location) -> None:
     shift: tree.Expr = tree.Constant(ctype.S32, at, 0)
     if isinstance(bits, tree.Binary):
-        bits, shift = bits.left, bits.right
+        shift, bits = bits.right, bits.left
     assert isinstance(bits.type, Scalar)
     ones = tree.Constant(ctype.U64, at, (1 << 8 * ctype.size_of(value.type)) - 1)
     kept = tree.Unary(ctype.U64, at, "~", folded("<<", ones, shift, at))

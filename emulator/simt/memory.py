@@ -112,7 +112,7 @@ class Site:
 
     def _set_shadow(self, taint: Any) -> None:
         ub, bits = self.block.task.ub, UNSIGNED[self.size]
-        if any(np.ndim(array) == 2 for array in (self.index, self.block.active, taint)):
+        if any(_per_core(array) for array in (self.index, self.block.active, taint)):
             ub.own_shadows()
         every_byte = bits.type(int.from_bytes(b"\1" * self.size))
         self._to_ub(ub.shadow.view(bits), bits.type(0) if taint is None else taint * every_byte)
@@ -141,7 +141,7 @@ class Site:
         index, active = self.index, self.block.active
         if self.run and active is None:
             elements[:, self.run] = data
-        elif index.ndim == 2 or np.ndim(active) == 2:
+        elif index.ndim == 2 or _per_core(active):
             rows, index, data = self._of_active(np.arange(len(elements))[:, None], index, data)
             elements[rows, index] = data
         else:
@@ -202,3 +202,8 @@ class Site:
         fault = Fault(code, reason, buffer=self.buffer.name, element=element)
         block.report(fault, core, thread)
         return fault
+
+
+def _per_core(lanes: Any) -> bool:
+    """Whether the cores that run together have a row each."""
+    return np.ndim(lanes) == 2

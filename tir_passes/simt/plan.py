@@ -5,7 +5,7 @@ the work so that each has the fragments and totals, while only the first of them
 Or it is *exclusive*: the first replica alone runs each iteration, and inner loops are serial.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -35,7 +35,7 @@ class Plan:
     layouts: Layouts
     exclusive: set[ir.Var]  # the counters of outermost loops
 
-    def bits(self, loops: tuple[tirx.For, ...] | list[tirx.For]) -> int:
+    def bits(self, loops: Sequence[tirx.For]) -> int:
         return reduce(or_, (self.layouts.loops[loop.loop_var] for loop in loops), 0)
 
     def replicas(self, place: Place) -> int:

@@ -118,7 +118,7 @@ _HALF_BINARY: dict[str, Function] = {
 _HALF_COMPARISONS = {
     f"__h{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 } | {"__hne": lambda a, b: (a < b) | (a > b)}
-_HALF = _HALF_UNARY | _HALF_TESTS | _HALF_BINARY | _HALF_COMPARISONS
+_HALF: dict[str, Any] = _HALF_UNARY | _HALF_TESTS | _HALF_BINARY | _HALF_COMPARISONS
 
 
 @table.form(" ".join(_HALF_UNARY), "(T x) -> T")

@@ -68,6 +68,7 @@ def _shuffle(call: Call) -> Instruction:
 def _reduce(call: Call) -> Instruction:
     element = call.element(REDUCED)
     # What NaN does to the maximum is not documented; it is taken to be skipped, as by `fmaxf`.
+    combine: Callable[[Any, Any], Any]
     combine, identity = {
         "asc_reduce_add": (np.add, -0.0),
         "asc_reduce_max": (numbers.fmax, np.nan if element.is_float else element.lowest),

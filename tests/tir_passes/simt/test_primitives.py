@@ -94,7 +94,8 @@ HALVES = {
     "a call for each": """
         if t < 64:
             for r in range(3):
-                x[r, t] = T.simt.AllReduce(T.simt.SumOp, 64, 1, 0, T.simt.NamedBarrier(64)).run(x[r, t])
+                low = T.simt.AllReduce(T.simt.SumOp, 64, 1, 0, T.simt.NamedBarrier(64))
+                x[r, t] = low.run(x[r, t])
         else:
             for r in range(5):
                 x[r, t] = T.simt.AllReduce(T.simt.SumOp, 64, 1, 64).run_hopper(x[r, t])

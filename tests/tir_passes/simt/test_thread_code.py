@@ -177,7 +177,7 @@ def test_a_variable_from_outside_a_loop_may_be_its_temporary():
     [
         "for i in T.Parallel(127):\n    x[i + 1] = x[i]",
         "for i in T.Parallel(128):\n    x[at[i]] += 1",
-        "v = T.alloc_var('float32', init=0)\nfor i in T.Parallel(128):\n    v += x[i]\n    x[i] = v",
+        "v = T.alloc_var('float32', 0)\nfor i in T.Parallel(128):\n    v += x[i]\n    x[i] = v",
         "v = T.alloc_var('float32')\nfor i in T.Parallel(128):\n    v = x[i]\nx[0] = v",
     ],
 )
