@@ -7,6 +7,7 @@ from typing import Any, Literal
 from tvm import tirx
 
 from ascend_lang import emulator
+from ascend_lang.emulator.arguments import Scratch
 from ascend_lang.signature import Launch, Signature
 from ascend_lang.tir_passes.ir.lowered import UB_BYTES
 
@@ -50,13 +51,13 @@ class Kernel:
     ) -> Any:
         """Run `source` in the emulator, with every check on. Returns the `out_idx` outputs."""
         launch = self._signature.bind(args)
-        self._program.launch(self.name, *launch.args, mode=mode, **self._options(launch, ignore))
+        self._program.launch(self.name, *_arguments(launch), mode=mode, **_options(launch, ignore))
         return launch.finish()
 
     def profile(self, *args: Any, ignore: Collection[str] = ()) -> emulator.Profile:
         """Run like a call, and give instruction counts and estimated times."""
         launch = self._signature.bind(args)
-        profile = self._program.profile(self.name, *launch.args, **self._options(launch, ignore))
+        profile = self._program.profile(self.name, *_arguments(launch), **_options(launch, ignore))
         launch.finish()
         return profile
 
@@ -64,13 +65,17 @@ class Kernel:
     def _program(self) -> emulator.Program:
         return emulator.load(self._source)
 
-    @staticmethod
-    def _options(launch: Launch, ignore: Collection[str]) -> dict[str, Any]:
-        outputs = launch.outputs if launch.blocks else ()
-        return {"blocks": launch.blocks, "ignore": ignore, "outputs": outputs}
-
     def __repr__(self) -> str:
         return f"<Kernel {self._signature}>"
+
+
+def _arguments(launch: Launch) -> list[Any]:
+    return [Scratch(arg) if at in launch.outputs else arg for at, arg in enumerate(launch.args)]
+
+
+def _options(launch: Launch, ignore: Collection[str]) -> dict[str, Any]:
+    outputs = launch.outputs if launch.blocks else ()
+    return {"blocks": launch.blocks, "ignore": ignore, "outputs": outputs}
 
 
 def internals(kernel: Kernel) -> tuple[Signature, emulator.Program]:

@@ -55,9 +55,8 @@ def _peer(*arguments: Any) -> Outcome | None:
 def interpreters() -> None:
     print(f"softmax {_ROWS}x{_COLS}, CPU time over numpy's")
     work = softmax_of(_ROWS, _COLS)
-    print(
-        f"  {'ours, every check on':36} 2 rows a block {compare(work.emulate, work.compute, 5).ratio:7.1f}"
-    )
+    ours = compare(work.emulate, work.compute, 5).ratio
+    print(f"  {'ours, every check on':36} 2 rows a block {ours:7.1f}")
     for name in ("triton", "pallas", "pallas-races"):
         for block_rows in (2, 8):
             if (peer := _peer(name, _ROWS, _COLS, block_rows)) is None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import numbers
-import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascend_lang.arrays import as_numpy, is_torch
 from ascend_lang.emulator.execution.expressions import element_of
 from ascend_lang.emulator.execution.places import NULL_GM
 from ascend_lang.emulator.frontend import ctype, tree
@@ -35,22 +35,6 @@ class Scratch(NamedTuple):
     """
 
     array: Array
-
-
-def as_array(value: object) -> Array | None:
-    """A numpy array that shares the memory of an array or a CPU torch tensor; otherwise None."""
-    if isinstance(value, np.ndarray):
-        return np.asarray(value)
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(value, torch.Tensor) or value.device.type != "cpu":
-        return None
-    tensor, element = (
-        value.detach(),
-        dtypes.ELEMENT_TYPES.get(str(value.dtype).removeprefix("torch.")),
-    )
-    if element is None or not element.is_float:
-        return tensor.numpy()
-    return tensor.view(getattr(torch, f"int{element.bits}")).numpy().view(element.numpy)
 
 
 def check_arguments(
@@ -97,9 +81,8 @@ def _checked(name: str, type_: ctype.Type, value: object, defaults: Defaults) ->
 
 
 def _scalar(name: str, element: ElementType, value: object) -> Any:
-    array = as_array(value)
-    if array is not None and array.ndim == 0:
-        value = array[()]
+    if isinstance(value, np.ndarray) or is_torch(value):
+        value = as_numpy(value, name)[()]
     if isinstance(value, np.generic):
         value = value.item()
     if element.is_float and isinstance(value, numbers.Real):
@@ -128,12 +111,9 @@ def array_element(type_: ctype.Pointer) -> ElementType | None:
 
 
 def _array(name: str, type_: ctype.Pointer, value: object) -> Array:
-    array, element = as_array(value), array_element(type_)
-    if array is None or array.dtype.hasobject or not array.itemsize:
-        raise TypeError(
-            f"parameter `{name}` expects a numpy array or a CPU torch tensor, "
-            f"but got {_described(value)}"
-        )
+    array, element = as_numpy(value, name), array_element(type_)
+    if array.dtype.hasobject or not array.itemsize:
+        raise TypeError(f"parameter `{name}` expects numbers, but got {_described(value)}")
     if element and native(array.dtype) != element.numpy:
         raise TypeError(
             f"parameter `{name}` expects an array of {element}, but got one of {array.dtype}"
@@ -209,11 +189,8 @@ def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def tensors_in(arguments: Sequence[Any]) -> list[Tensor]:
     found = []
     for value in arguments:
-        found += (
-            [value]
-            if isinstance(value, Tensor)
-            else tensors_in(value)
-            if type(value) is list
-            else []
-        )
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif type(value) is list:
+            found += tensors_in(value)
     return found

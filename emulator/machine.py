@@ -126,7 +126,7 @@ class VectorUnit(Machine, Protocol):
         align: int,
         mask: Mask,
     ) -> None:
-        """The reverse of `gather`. A repeated address is a `race`; if that is ignored, the last lane wins."""
+        """The reverse of `gather`. A repeated address is a `race`; if ignored, the last wins."""
 
     def perform(self, instruction: Any, *operands: Any) -> Any:
         """Run and count a `registry.Instruction`, as part of a call that expands into several."""

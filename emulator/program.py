@@ -102,7 +102,7 @@ class Program:
         options = check_options(blocks, mode, ignore, schedule, step_limit)
         launch = self._run(name, args, outputs, options, profiling=True)
         runs = launch.devices[0].runs
-        return Profile(name, launch.instructions, runs, launch.barriers, launch.fallbacks)
+        return Profile(name, launch.instructions, runs, launch.barriers, list(launch.fallbacks))
 
     def _run(
         self,

@@ -83,7 +83,8 @@ def repeated_index(buffer: Buffer, address: int, location: Location, other: Loca
     element = buffer.element_at(address)
     return Fault(
         "race",
-        f"an index is repeated: element {element} of `{buffer.name}` is written twice, in no set order",
+        f"an index is repeated: element {element} of `{buffer.name}` is written twice, "
+        "in no set order",
         buffer=buffer.name,
         element=element,
         location=location,

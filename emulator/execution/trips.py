@@ -195,7 +195,7 @@ class _Stretches(Core):
             raise Doubt("cores that split off later would need this scalar load")
         return lockstep.per_core(self, values)
 
-    def _refuse(self, *arguments: Any) -> NoReturn:
+    def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:
         raise Doubt("this has an effect that a trial cannot hold back")
 
     show = update = run_threads = cross_core_set = _refuse

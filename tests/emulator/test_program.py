@@ -15,8 +15,10 @@ SHIFT = kernel(
 )
 STRUCTS = kernel(
     "__gm__ float* Y, Tiling t, __gm__ Tiling* g",
-    "Y[0] = t.rows; Y[1] = t.scale; Y[2] = t.inner.sizes[1]; Y[3] = t.inner.sizes[2]; Y[4] = g->scale + g->inner.sizes[0];",
-    "struct Inner { uint16_t sizes[3]; }; struct Tiling { int32_t rows; float scale = 2.5f; Inner inner; };",
+    "Y[0] = t.rows; Y[1] = t.scale; Y[2] = t.inner.sizes[1]; Y[3] = t.inner.sizes[2]; "
+    "Y[4] = g->scale + g->inner.sizes[0];",
+    "struct Inner { uint16_t sizes[3]; }; struct Tiling { int32_t rows; float scale = 2.5f; "
+    "Inner inner; };",
 )
 
 
@@ -104,7 +106,7 @@ FLOATS = np.zeros(100, np.float32)
             TypeError,
             "`X` expects an array of float32.*float64",
         ),
-        ((FLOATS, [0.0], 1), {}, TypeError, "`Y` expects a numpy array.*a list"),
+        ((FLOATS, [0.0], 1), {}, TypeError, "`Y` must be a numpy array.*list"),
         ((FLOATS, FLOATS, 1.0), {}, TypeError, "`tiles` expects.*int32_t, but got 1.0"),
         ((FLOATS, FLOATS, 2**31), {}, ValueError, "`tiles`.*but got 2147483648"),
         ((FLOATS, FLOATS, 1), {"blocks": 65536}, ValueError, "blocks must be from 0 to 65535"),

@@ -57,14 +57,18 @@ def test_an_ignored_hazard_runs_in_program_order():
         # Both go through one register.
         "Duplicate(a, 1.0f); StoreAlign(y, a, all); LoadAlign(a, y); StoreAlign(y + 64, a, all);",
         # The masked lanes are not stored.
-        "Duplicate(a, 1.0f); StoreAlign(y, a, half); LoadAlign(b, y + 32); StoreAlign(y + 128, b, all);",
+        "Duplicate(a, 1.0f); StoreAlign(y, a, half); LoadAlign(b, y + 32); "
+        "StoreAlign(y + 128, b, all);",
         # The load overhangs into bytes that were just stored, but those lanes go unused.
-        "Duplicate(a, 1.0f); StoreAlign(y + 32, a, all); LoadAlign(b, y); StoreAlign(y + 128, b, half);",
-        "LoadAlign(b, y); Duplicate(a, 1.0f); StoreAlign(y + 32, a, all); StoreAlign(y + 128, b, half);",
+        "Duplicate(a, 1.0f); StoreAlign(y + 32, a, all); LoadAlign(b, y); "
+        "StoreAlign(y + 128, b, half);",
+        "LoadAlign(b, y); Duplicate(a, 1.0f); StoreAlign(y + 32, a, all); "
+        "StoreAlign(y + 128, b, half);",
         # A sum kept in memory: each store follows the last through a barrier and a load.
         f"""for (uint16_t i = 0; i < 3; ++i) {{ LoadAlign(a, y); Adds(b, a, 1.0f, all);
             StoreAlign(y, b, all); {barrier(STORE, LOAD)}
-            LoadAlign(a, y); Adds(c, a, 1.0f, all); StoreAlign(y, c, all); {barrier(STORE, LOAD)} }}""",
+            LoadAlign(a, y); Adds(c, a, 1.0f, all); StoreAlign(y, c, all);
+            {barrier(STORE, LOAD)} }}""",
     ],
 )
 def test_accesses_that_need_no_barrier(code):
@@ -80,7 +84,8 @@ def test_a_hazard_between_trips_of_a_loop():
 
 def test_lanes_that_only_the_data_keeps_out_count_as_used():
     code = """Duplicate(a, 1.0f); StoreAlign(y + 32, a, all); LoadAlign(b, y); LoadAlign(c, x);
-        Compares<float, CMPMODE::LT>(m, c, -1.0f, all); Select(c, b, c, m); StoreAlign(y + 128, c, all);"""
+        Compares<float, CMPMODE::LT>(m, c, -1.0f, all); Select(c, b, c, m);
+        StoreAlign(y + 128, c, all);"""
     assert (
         fault_of(around_vector_code(code), *vector_arguments(), blocks=3).code == "missing-barrier"
     )
@@ -89,7 +94,8 @@ def test_lanes_that_only_the_data_keeps_out_count_as_used():
 @pytest.mark.parametrize("repeat", [None, 5, 70])
 def test_a_repeated_index_is_a_race_within_a_scatter_and_between_two(repeat):
     code = """RegTensor<int32_t> i;
-        constexpr CastTrait whole{RegLayout::UNKNOWN, SatMode::SAT, MaskMergeMode::ZEROING, RoundMode::CAST_TRUNC};
+        constexpr CastTrait whole{RegLayout::UNKNOWN, SatMode::SAT,
+                                  MaskMergeMode::ZEROING, RoundMode::CAST_TRUNC};
         for (uint16_t j = 0; j < 2; ++j) {
             LoadAlign(a, x + j * 64); Cast<int32_t, float, whole>(i, a, all);
             Scatter(y, a, (RegTensor<uint32_t>&)i, all); }"""
@@ -106,7 +112,10 @@ def test_a_repeated_index_is_a_race_within_a_scatter_and_between_two(repeat):
 
 
 def test_a_scalar_load_needs_a_barrier_after_a_vector_store():
-    code = "Duplicate(a, 5.0f); StoreAlign(y, a, all); BETWEEN Duplicate(b, y[3]); StoreAlign(y + 64, b, all);"
+    code = (
+        "Duplicate(a, 5.0f); StoreAlign(y, a, all); BETWEEN Duplicate(b, y[3]); "
+        "StoreAlign(y + 64, b, all);"
+    )
     x, y = vector_arguments()
     run(around_vector_code(code.replace("BETWEEN", barrier(STORE, "SCALAR_LOAD"))), x, y, blocks=3)
     np.testing.assert_array_equal(y[:, :128], 5)
@@ -121,7 +130,8 @@ def test_an_overhanging_load_races_with_a_copy_only_if_its_lanes_are_used(patter
         Reg::MaskReg m = Reg::CreateMask<float, Reg::MaskPattern::{pattern}>();
         Reg::LoadAlign(a, x); Reg::StoreAlign(y, a, m); }}"""
     body = f"""GlobalTensor<float> gx; gx.SetGlobalBuffer(X);
-        LocalTensor<float> x(TPosition::VECCALC, 0, 64); LocalTensor<float> y(TPosition::VECCALC, 256, 64);
+        LocalTensor<float> x(TPosition::VECCALC, 0, 64);
+        LocalTensor<float> y(TPosition::VECCALC, 256, 64);
         DataCopy(x, gx, 64); {flag("MTE2_V")} PipeBarrier<PIPE_MTE2>();
         asc_vf_call<f>((__ubuf__ float*)x.GetPhyAddr(), (__ubuf__ float*)y.GetPhyAddr());
         DataCopy(x[32], gx, 32);"""

@@ -119,7 +119,10 @@ def test_scalar_access_needs_its_flags(event):
 
 
 def test_buffers_that_share_an_address_race():
-    body = "LocalTensor<float> z(TPosition::VECCALC, 128, 64); DataCopy(x, gx, 64); DataCopy(z, gx, 64);"
+    body = (
+        "LocalTensor<float> z(TPosition::VECCALC, 128, 64); DataCopy(x, gx, 64); "
+        "DataCopy(z, gx, 64);"
+    )
     fault = fault_of(on_one_buffer(body), *arrays())
     assert (fault.buffer, fault.element) == ("z", 0)
     assert "`x`" in fault.reason

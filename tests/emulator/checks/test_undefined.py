@@ -138,7 +138,8 @@ def test_leftovers_count_only_where_the_text_marks_them(tiles):
 
 
 def test_the_filler_of_a_padded_copy_is_undefined():
-    body = f"""GlobalTensor<float> g; g.SetGlobalBuffer(X); LocalTensor<float> x(TPosition::VECCALC, 0, 8);
+    body = f"""GlobalTensor<float> g; g.SetGlobalBuffer(X);
+    LocalTensor<float> x(TPosition::VECCALC, 0, 8);
         DataCopyPad(x, g, DataCopyExtParams{{1, 12, 0, 0, 0}}, DataCopyPadExtParams<float>{{}});
         {flag("MTE2_MTE3")} DataCopy(g, x, 8);"""
     fault = fault_of(kernel("__gm__ float* X", body), np.zeros(8, np.float32))

@@ -63,7 +63,8 @@ def test_floats_round_to_their_type(expression, expected):
     ("setup", "expected"),
     [
         (
-            "int v = 0; for (int i = 0; i < 9; ++i) { if (i == c) continue; if (i > 4) break; v += i; }",
+            "int v = 0; for (int i = 0; i < 9; ++i) { if (i == c) continue; "
+            "if (i > 4) break; v += i; }",
             [10, 9, 8, 7],
         ),
         ("int v = 0; do { ++v; } while (v < c);", [1, 1, 2, 3]),
@@ -118,7 +119,10 @@ def test_an_assertion_names_the_core():
 
 
 def test_output_comes_once_and_core_by_core(capsys):
-    body = 'int c = GetBlockIdx(); printf("a%d ", c); if (c % 2) printf("b%d ", c); ascendc_assert(c < 2);'
+    body = (
+        'int c = GetBlockIdx(); printf("a%d ", c); if (c % 2) printf("b%d ", c); '
+        "ascendc_assert(c < 2);"
+    )
     with pytest.raises(emulator.Fault):
         emulator.load(kernel("", body)).launch("k", blocks=4)
     assert capsys.readouterr().out == "a0 a1 b1 a2 "

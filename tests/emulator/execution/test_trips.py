@@ -10,7 +10,8 @@ from tests.emulator.running import TILES, edited, fault_of, flag, run, tile_argu
 SUMS = ("Reg::Adds(b, a, 1.0f, mask);", "Reg::LoadAlign(b, y + j * 64); Reg::Add(b, b, a, mask);")
 ZEROED = (
     "for (int32_t t",
-    "LocalTensor<float> all(TPosition::VECCALC, 1024, 208); Duplicate(all, 0.0f, 208);\nfor (int32_t t",
+    "LocalTensor<float> all(TPosition::VECCALC, 1024, 208); "
+    "Duplicate(all, 0.0f, 208);\nfor (int32_t t",
 )
 
 
@@ -98,7 +99,8 @@ def test_a_trip_in_the_middle_that_differs():
         (
             (
                 "SetFlag<HardEvent::V_MTE3>(t % 2); Wait",
-                "if (t < 20 || t > 50) SetFlag<HardEvent::V_MTE3>(t % 2); if (t < 20 || t > 50) Wait",
+                "if (t < 20 || t > 50) SetFlag<HardEvent::V_MTE3>(t % 2); "
+                "if (t < 20 || t > 50) Wait",
             ),
             "race",
         ),
