@@ -99,7 +99,9 @@ def _with_updates_spelt_out(block: tirx.Stmt) -> tirx.Stmt:
             if not isinstance(name := body[at], tirx.Bind):
                 break
             others = [*earlier[at + 1 :], *body[position + 1 :], *store.indices]
-            if uses(spelt, name.var) and not uses(others, name.var):
+            # A name that is used twice stays, or a chain of them would double at each step.
+            count = sum(map(name.var.same_as, collect(spelt, ir.Var)))
+            if count == 1 and not uses(others, name.var):
                 spelt = substitute(spelt, {name.var: name.value})
                 del earlier[at]
                 if match_update(spelt):

@@ -108,7 +108,7 @@ def drop_unread(body: tirx.Stmt, context: Context) -> tirx.Stmt:
     def target(stmt: tirx.Stmt) -> ir.Var | None:
         if isinstance(stmt, tirx.AllocBuffer | tirx.BufferStore):
             return stmt.buffer if stmt.buffer in own else None
-        value = getattr(stmt, "value", None)
+        value: Any = getattr(stmt, "value", None)
         if vector.op_name(value) in ("store", "store_first", "scatter"):
             return value.args[0] if value.args[0] in own else None
         is_pure = isinstance(stmt, tirx.Bind) and not _has_effect(value)
