@@ -7,12 +7,13 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from ascend_lang import collectives, emulator, language, library, testing
-    from ascend_lang.compiler import PassConfigKey, compile, jit
+    from ascend_lang import collectives, emulator, language, library, testing, transform
+    from ascend_lang.compiler import compile, jit
     from ascend_lang.errors import KernelError
     from ascend_lang.integers import cdiv, next_power_of_2
     from ascend_lang.kernel import Kernel
     from ascend_lang.mesh import Mesh
+    from ascend_lang.transform import PassConfigKey
 
 __all__ = [
     "Kernel",
@@ -28,17 +29,27 @@ __all__ = [
     "library",
     "next_power_of_2",
     "testing",
+    "transform",
 ]
 
 _HOMES = {
     "Kernel": "kernel",
     "KernelError": "errors",
     "Mesh": "mesh",
-    "PassConfigKey": "compiler",
+    "PassConfigKey": "transform",
     "cdiv": "integers",
     "compile": "compiler",
     "jit": "compiler",
     "next_power_of_2": "integers",
+}
+# What to do without the parts of tilelang that we lack.
+_INSTEAD = {
+    "Profiler": "use `kernel.profile(*args)`",
+    "autotune": "compare `kernel.profile(*args).time_us` between configurations",
+    "layout": "leave layouts to the compiler",
+    "lower": "use `compile(func).source`",
+    "par_compile": "call `compile` for each kernel",
+    "profiler": "use `kernel.profile(*args)`",
 }
 
 
@@ -47,6 +58,9 @@ def __getattr__(name: str) -> _typing.Any:
         return getattr(_importlib.import_module(f"ascend_lang.{_HOMES[name]}"), name)
     if name in __all__:
         return _importlib.import_module(f"ascend_lang.{name}")
+    if name in _INSTEAD:
+        errors = _importlib.import_module("ascend_lang.errors")
+        raise errors.Lacking("unsupported", f"there is no `tilelang.{name}`", help=_INSTEAD[name])
     raise AttributeError(f"module 'ascend_lang' has no attribute {name!r}")
 
 

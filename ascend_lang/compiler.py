@@ -7,14 +7,17 @@ from typing import Any, get_args
 
 from tvm import IRModule, tirx
 
+from ascend_lang.eager import EagerKernel
 from ascend_lang.errors import KernelError, Location
 from ascend_lang.kernel import Kernel
+from ascend_lang.language.parser.eager import is_eager
 from ascend_lang.language.stock import from_stock
 from ascend_lang.signature import Signature
 from ascend_lang.templates.kernel import emit
 from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.options import Options, Precision
 from ascend_lang.tir_passes.pipeline import lower
+from ascend_lang.transform import PassConfigKey
 
 _TILELANG_OPTIONS = (
     "compile_flags",
@@ -24,17 +27,6 @@ _TILELANG_OPTIONS = (
     "target_host",
     "verbose",
 )
-
-
-class _AnyKey(type):
-    def __getattr__(cls, name: str) -> str:
-        if not name.isupper():
-            raise AttributeError(name)
-        return name.lower().replace("_", ".", 1)
-
-
-class PassConfigKey(metaclass=_AnyKey):
-    """The keys of tilelang's `pass_configs`. Only `TL_ENABLE_FAST_MATH` has an effect."""
 
 
 def compile(
@@ -82,15 +74,28 @@ def jit(
     optimise: bool = True,
     **tilelang_options: Any,
 ) -> Any:
-    """Make a function that returns a `T.prim_func` return a `Kernel`, cached by its arguments."""
+    """Make a function that returns a `T.prim_func` return a `Kernel`, cached by its arguments.
+
+    A function that opens `T.Kernel` itself is in the eager style: a call compiles and runs it.
+    """
+    # A file may also hold kernels for other targets. Those are refused only if they are called.
+    target = tilelang_options.pop("target", None)
     precision = _checked_precision(precision, tilelang_options)
-    build = functools.partial(compile, out_idx=out_idx, precision=precision, optimise=optimise)
+    build = functools.partial(
+        compile, out_idx=out_idx, precision=precision, optimise=optimise, target=target
+    )
 
     def decorate(function: Callable[..., Any]) -> Any:
         if isinstance(function, tirx.PrimFunc):
             return build(function)
         if not callable(function):
             raise TypeError(f"@al.jit takes its options by keyword, got {function!r}")
+        if is_eager(function):
+            if out_idx is not None:
+                raise TypeError(
+                    f"`{function.__name__}` returns T.empty tensors, so takes no out_idx"
+                )
+            return EagerKernel(function, build, lambda settings: _frozen(settings, function))
         parameters, kernels = inspect.signature(function), dict[Hashable, Kernel]()
 
         @functools.wraps(function)

@@ -68,5 +68,9 @@ class KernelError(ValueError):
         return type(self), (self.code, self.message), vars(self)
 
 
+class Lacking(KernelError, AttributeError):
+    """A name that we do not have. It is an `AttributeError` too, so `hasattr` keeps working."""
+
+
 class CompilerBug(RuntimeError):
     """A pass broke its own contract. This is never the user's mistake."""

@@ -25,6 +25,10 @@ class Kernel:
         """The Ascend C text."""
         return self._source
 
+    def get_kernel_source(self) -> str:
+        """tilelang's spelling of `source`."""
+        return self._source
+
     @property
     def name(self) -> str:
         """The entry point in `source`."""

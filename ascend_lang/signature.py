@@ -19,7 +19,7 @@ from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes, kernel_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import variables
-from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.ir.values import element_type, known_int
 
 
 @dataclass
@@ -49,15 +49,15 @@ class Signature:
     sizes: tuple[ir.Var, ...]
     blocks: ir.Expr
     returned: tuple[int, ...]
+    used: frozenset[ir.Var]  # what the kernel's code mentions
     windows: tuple[int, ...] | None  # their positions; None unless the kernel needs a mesh
 
     @classmethod
     def of(cls, func: tirx.PrimFunc, out_idx: Any) -> "Signature":
         params, windows = declared_parameters(func), window_positions(func)
         name, blocks = entry_name(kernel_name(func)), block_loop(func).extent
-        signature = cls(
-            name, params, tuple(dynamic_sizes(func)), blocks, _positions(out_idx, params), windows
-        )
+        returned, used = _positions(out_idx, params), frozenset(variables(func.body))
+        signature = cls(name, params, tuple(dynamic_sizes(func)), blocks, returned, used, windows)
         given = [[*p.shape, *p.strides] for p in signature.inputs if tirx.is_buffer_var(p)]
         for size in set(signature.sizes) - set(variables(given)):
             message = f"the size `{size.name}` is in no input's shape, so no call can supply it"
@@ -101,27 +101,44 @@ class Signature:
         inputs = self.inputs
         if len(args) != len(inputs):
             raise TypeError(f"{self} takes {len(inputs)} arguments, got {len(args)}")
-        values = {param: _checked(param, arg) for param, arg in zip(inputs, args, strict=True)}
+        values = {p: self._argument(p, arg) for p, arg in zip(inputs, args, strict=True)}
         sizes = Sizes({**values, **(place or {})})
+        blocks = 0 if any(map(self._has_no_work, values.items())) else self._blocks(sizes)
         values |= {self.params[at]: sizes.allocate(self.params[at]) for at in self._allocated}
         results = [values[self.params[at]] for at in self.returned]
         # A strided output has gaps, which no kernel writes.
         outputs = tuple(at for at in self.returned if not self.params[at].strides)
-        launch = Launch([], self._blocks(sizes), outputs, results, any(map(is_torch, args)))
+        launch = Launch([], blocks, outputs, results, any(map(is_torch, args)))
         for param in self.params:
-            is_strided = tirx.is_buffer_var(param) and param.strides
             value = values[param]
-            launch.args.append(_span(value, sizes.strides(param), launch) if is_strided else value)
+            if value is None:
+                value = np.zeros(0, element_type(param).numpy)
+            elif tirx.is_buffer_var(param) and param.strides:
+                value = _span(value, sizes.strides(param), launch)
+            launch.args.append(value)
         launch.args += [sizes[size] for size in self.sizes]
         return launch
+
+    def _argument(self, param: ir.Var, value: Any) -> Any:
+        if value is not None or not tirx.is_buffer_var(param):
+            return _checked(param, value)
+        if param in self.used:
+            raise TypeError(f"`{param.name}` cannot be None: the kernel uses it")
+        return None
+
+    def _has_no_work(self, argument: tuple[ir.Var, Any]) -> bool:
+        """Whether a dynamic size of a tensor that the kernel uses is 0."""
+        param, array = argument
+        if param not in self.used or not tirx.is_buffer_var(param):
+            return False
+        axes = zip(param.shape, array.shape, strict=True)
+        return any(given == 0 and known_int(declared) is None for declared, given in axes)
 
     def _refuse_mesh(self) -> None:
         if self.windows is not None:
             raise TypeError(f"{self.name} runs on a mesh: use `al.Mesh(n).launch(kernel, ...)`")
 
     def _blocks(self, sizes: Sizes) -> int:
-        if sizes.has_empty_axis:
-            return 0
         blocks = sizes[self.blocks]
         if not 0 <= blocks <= MAX_BLOCKS:
             raise ValueError(
@@ -171,8 +188,8 @@ def _array(param: ir.Var, value: Any) -> Array:
 def _scalar(param: ir.Var, value: Any) -> float:
     element = element_type(param)
     number: Any = value.item() if getattr(value, "ndim", None) == 0 else value
-    wanted: type = numbers.Real if element.is_float else numbers.Integral
-    if not isinstance(number, wanted):
+    is_accepted: bool = isinstance(number, numbers.Real if element.is_float else numbers.Integral)
+    if not is_accepted:
         kind = "a number" if element.is_float else "a bool" if element is BOOL else "an integer"
         given = f"{type(value).__name__} {value!r}"[:60]
         raise TypeError(f"`{param.name}` must be {kind} ({element}), got {given}")

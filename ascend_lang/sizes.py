@@ -14,22 +14,28 @@ from ascend_lang.tir_passes.ir.values import constant, element_type, known_int
 
 
 class Sizes:
-    """The values of a kernel's integer parameters and dynamic sizes, for one call."""
+    """The values of a kernel's integer parameters and dynamic sizes, for one call.
+
+    A tensor may be None. The sizes that no other tensor settles are then 0.
+    """
 
     def __init__(self, arguments: Mapping[ir.Var, Any]) -> None:
         self._values: dict[ir.Var, ir.Expr] = {}
         self._origins: dict[ir.Var, str] = {}
         self._analyzer = sym.Analyzer()
-        tensors = {}
+        tensors, absent = {}, []
         for param, value in arguments.items():
-            if tirx.is_buffer_var(param):
+            if value is None:
+                absent += [*param.shape, *param.strides]
+            elif tirx.is_buffer_var(param):
                 tensors[param] = value
             else:
                 self._values[param] = constant(value, element_type(param))
         self._take_shapes(tensors)
         for tensor, array in tensors.items():
             self._take_strides(tensor, array)
-        self.has_empty_axis = any(array.size == 0 for array in tensors.values())
+        for size in variables(absent):
+            self._values.setdefault(size, constant(0, element_type(size)))
 
     def __getitem__(self, expr: ir.Expr) -> int:
         value = known_int(self._reduced(expr))

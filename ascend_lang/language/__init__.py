@@ -1,10 +1,8 @@
 """The kernel language: `import ascend_lang.language as T`."""
 
-import difflib as _difflib
 import operator as _operator
 from typing import Any as _Any
 
-from ascend_lang.errors import KernelError as _KernelError
 from ascend_lang.language import builder as _builder
 from ascend_lang.language import dtypes as _dtypes
 from ascend_lang.language import hints as _hints
@@ -58,6 +56,7 @@ from ascend_lang.language.memory import (
     alloc_var,
 )
 from ascend_lang.language.parameters import StridedTensor, Tensor, dynamic
+from ascend_lang.language.parser.eager import const, empty
 from ascend_lang.language.parser.entry import Ref, macro, prim_func
 from ascend_lang.language.reduce_op import (
     cummax,
@@ -82,6 +81,7 @@ from ascend_lang.language.reducer import (
 )
 from ascend_lang.language.regions import Kernel, SimdVF, SimtVF
 from ascend_lang.language.remote import Window, device_count, device_index, remote, signal, wait
+from ascend_lang.language.simd.pointers import access_ptr
 from ascend_lang.language.sync import (
     annotate_buffer_versions,
     annotate_manual_multi_buffer,
@@ -110,25 +110,28 @@ from ascend_lang.language.threads import (
 from ascend_lang.language.views import reshape, view
 
 __all__ = [
-    "And", "Buffer", "Cast", "Kernel", "Not", "Or", "Parallel", "Persistent", "Pipelined", "Ref",
-    "Select", "Serial", "SimdVF", "SimtVF", "Stage", "StridedTensor", "Task", "Tensor", "Window",
-    "abs", "alloc_fragment", "alloc_local", "alloc_reducer", "alloc_shared", "alloc_var",
-    "annotate_buffer_versions", "annotate_manual_multi_buffer", "ascend_pipe_barrier",
+    "And", "Buffer", "Cast", "Fragment", "FragmentBuffer", "Kernel", "Layout", "LocalBuffer", "Not",
+    "Or", "Parallel", "PerCoreTask", "Persistent", "Pipelined", "Ref", "Select", "Serial",
+    "SharedBuffer", "SimdVF", "SimtVF", "Stage", "StridedTensor", "Task", "Tensor", "Unroll",
+    "Window", "abs", "access_ptr", "alloc_fragment", "alloc_local", "alloc_reducer", "alloc_shared",
+    "alloc_var", "annotate_buffer_versions", "annotate_compile_flags", "annotate_layout",
+    "annotate_manual_multi_buffer", "annotate_unlimit_memory", "ascend_pipe_barrier",
     "ascend_set_flag", "ascend_sync_inter_arrive", "ascend_sync_inter_wait", "ascend_wait_flag",
-    "assume", "atomic_add", "atomic_max", "atomic_min", "bfloat16", "bitwise_and", "bitwise_not",
-    "bitwise_or", "bitwise_xor", "bool", "cast", "ceil", "ceildiv", "clamp", "clear", "copy",
-    "cummax", "cumsum", "device_assert", "device_count", "device_index", "dtype", "dynamic", "erf",
-    "exp", "exp2", "fill", "finalize_reducer", "float4_e2m1fn", "float8_e4m3fn", "float8_e5m2",
-    "float8_e8m0fnu", "float16", "float32", "floor", "floordiv", "floormod", "get_thread_binding",
-    "grid", "if_then_else", "infinity", "int8", "int16", "int32", "int64", "isfinite", "isinf",
-    "isnan", "log", "log1p", "log2", "loop_break", "macro", "max", "max_value", "min", "min_value",
-    "pow", "prim_func", "print", "reduce", "reduce_absmax", "reduce_abssum", "reduce_argmax",
+    "assume", "assume_conflict", "assume_no_conflict", "atomic_add", "atomic_max", "atomic_min",
+    "bfloat16", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bool", "cast", "ceil",
+    "ceildiv", "clamp", "clear", "const", "copy", "cummax", "cumsum", "device_assert",
+    "device_count", "device_index", "dtype", "dynamic", "empty", "erf", "evaluate", "exp", "exp2",
+    "fill", "finalize_reducer", "float4_e2m1fn", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu",
+    "float16", "float32", "floor", "floordiv", "floormod", "get_thread_binding", "grid",
+    "if_then_else", "infinity", "int8", "int16", "int32", "int64", "isfinite", "isinf", "isnan",
+    "log", "log1p", "log2", "loop_break", "macro", "max", "max_value", "min", "min_value", "pow",
+    "prim_func", "print", "reduce", "reduce_absmax", "reduce_abssum", "reduce_argmax",
     "reduce_argmin", "reduce_bitand", "reduce_bitor", "reduce_bitxor", "reduce_max", "reduce_min",
     "reduce_sum", "reducer_init", "reducer_update", "reinterpret", "remote", "reshape", "round",
     "rsqrt", "serial", "set_atomic", "set_atomic_none", "shift_left", "shift_right", "sigmoid",
     "signal", "simd", "simt", "sqrt", "symbolic", "sync_all", "sync_threads", "tanh", "trunc",
-    "truncdiv", "truncmod", "uint8", "uint16", "uint32", "uint64", "unroll", "view", "wait",
-    "warp_reduce_bitand", "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max",
+    "truncdiv", "truncmod", "uint8", "uint16", "uint32", "uint64", "unroll", "vectorized", "view",
+    "wait", "warp_reduce_bitand", "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max",
     "warp_reduce_min", "warp_reduce_sum",
 ]  # fmt: skip
 
@@ -149,21 +152,20 @@ And, Or, Not = _maths.logical_and, _maths.logical_or, _maths.logical_not
 floordiv, floormod = _operator.floordiv, _operator.mod
 bitwise_and, bitwise_or, bitwise_xor = _operator.and_, _operator.or_, _operator.xor
 bitwise_not, shift_left, shift_right = _operator.invert, _operator.lshift, _operator.rshift
-Task = Stage = _hints.scheduling_group
+Unroll, vectorized = unroll, serial
+FragmentBuffer = LocalBuffer = SharedBuffer = Tensor  # for the parameters of macros
+
+PerCoreTask = Stage = Task = _hints.scheduling_group
+Fragment = Layout = _hints.Layout
+annotate_compile_flags = annotate_layout = annotate_unlimit_memory = _hints.ignored
+assume_conflict = assume_no_conflict = evaluate = _hints.ignored
 
 
 def Cast(dtype: _Any, value: _Any) -> _Any:
     return cast(value, dtype)
 
 
-class _Missing(_KernelError, AttributeError):
-    """Also an `AttributeError`, so that `hasattr` and imports keep working."""
-
-
 def __getattr__(name: str) -> _Any:
     if _dtypes.parse_dtype(name):  # register types, such as float32x64
         return dtype(name)
-    similar = _difflib.get_close_matches(name, __all__, n=1, cutoff=0.75)
-    error = _builder.mistake("unsupported", f"the language has no `T.{name}`")
-    hint = f"did you mean `T.{similar[0]}`?" if similar else None
-    raise _Missing(error.code, error.message, locations=error.locations, help=hint)
+    raise _builder.lacking("T", name, __all__)

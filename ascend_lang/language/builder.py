@@ -1,7 +1,8 @@
 """Collects the statements of the kernel that is being parsed."""
 
+import difflib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any, Literal
 
 from tvm import ir, tirx
 
-from ascend_lang.errors import KernelError, Location
+from ascend_lang.errors import KernelError, Lacking, Location
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
@@ -155,6 +156,14 @@ def mistake(code: str, message: str, *, help: str | None = None) -> KernelError:
     if (span := current_span()) is not None:
         return error_at(span, code, message, help=help)
     return KernelError(code, message, locations=_caller(), help=help)
+
+
+def lacking(prefix: str, name: str, names: Sequence[str]) -> Lacking:
+    """The error for a name that the module called `prefix` does not have."""
+    error = mistake("unsupported", f"the language has no `{prefix}.{name}`")
+    similar = difflib.get_close_matches(name, names, n=1, cutoff=0.75)
+    hint = f"did you mean `{prefix}.{similar[0]}`?" if similar else None
+    return Lacking(error.code, error.message, locations=error.locations, help=hint)
 
 
 def _caller() -> list[Location]:

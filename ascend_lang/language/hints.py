@@ -18,3 +18,14 @@ def assume(condition: Any) -> None:
 def scheduling_group(*_: Any, **__: Any) -> Iterator[None]:
     """Groups statements for a scheduler. Ours follows their dependences alone."""
     yield
+
+
+def ignored(*_: Any, **__: Any) -> None:
+    """A hint about layouts, dependences or another compiler's passes. Ours works those out."""
+
+
+class Layout:
+    """A layout for `T.annotate_layout`, which ignores it."""
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        pass

@@ -17,29 +17,38 @@ _MAX_BYTES = 1 << 30  # far past any UB; keeps byte counts within TIR's integers
 
 def alloc_shared(shape: Any, dtype: Any, scope: str = "shared.dyn") -> Tile:
     """A tile in the UB. Its contents start undefined."""
-    if scope not in ("shared", "shared.dyn"):
-        raise mistake("unsupported", f"scope {scope!r} is not the UB, which is all that we use")
+    _require_scope(scope, "shared.dyn", buffers.UB)
     return allocate(shape, scalar_dtype(dtype), buffers.UB)
 
 
-def alloc_fragment(shape: Any, dtype: Any) -> Tile:
+def alloc_fragment(shape: Any, dtype: Any, scope: str = buffers.FRAGMENT) -> Tile:
     """A tile that is spread over the threads of a `T.SimtVF`."""
+    _require_scope(scope, buffers.FRAGMENT)
     if current().region == SIMD:
         raise fragment_in_simd("a fragment")
     return allocate(shape, scalar_dtype(dtype), buffers.FRAGMENT)
 
 
-def alloc_local(shape: Any, dtype: Any) -> Tile:
+def alloc_local(shape: Any, dtype: Any, scope: str = buffers.LOCAL) -> Tile:
     """An array that is private to a thread."""
+    _require_scope(scope, buffers.LOCAL)
     return allocate(shape, DType(dtype), buffers.LOCAL)
 
 
-def alloc_var(dtype: Any, init: Any = None) -> Variable:
+def alloc_var(dtype: Any, init: Any = None, scope: str = buffers.VARIABLE) -> Variable:
     """A mutable value. Assigning to its name changes it."""
+    if isinstance(init, str):  # tilelang also takes the scope second
+        init, scope = None, init
+    _require_scope(scope, buffers.VARIABLE)
     variable = Variable(allocate(1, DType(dtype), buffers.VARIABLE)[0].place)
     if init is not None:
         variable.place.store(init)
     return variable
+
+
+def _require_scope(scope: Any, *allowed: str) -> None:
+    if scope not in allowed:
+        raise mistake("unsupported", f"the scope must be {allowed[0]!r} here, not {scope!r}")
 
 
 def allocate(shape: Any, dtype: DType, scope: str, name: str = UNNAMED) -> Tile:

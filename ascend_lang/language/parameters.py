@@ -1,16 +1,25 @@
 """The annotations of a kernel's parameters, and sizes that are known only at launch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from tvm import ir
 
-from ascend_lang.language.builder import mistake
+from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.dtypes import DType, scalar_dtype
 from ascend_lang.language.maths import cast
-from ascend_lang.language.tile import Index, as_shape, as_strides
-from ascend_lang.language.value import Value
+from ascend_lang.language.tile import (
+    Index,
+    Tile,
+    as_shape,
+    as_strides,
+    stored_extents,
+    stored_strides,
+)
+from ascend_lang.language.value import Value, describe
 from ascend_lang.language.views import view_of_start
+from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.values import INDEX
 
 
@@ -32,7 +41,7 @@ class Tensor:
     ) -> Any:
         if data is not None:
             return view_of_start(data, shape, dtype, None)
-        return TensorType(as_shape(shape), scalar_dtype(dtype))
+        return TensorType(as_shape(shape, least=0), scalar_dtype(dtype))
 
     def __class_getitem__(cls, key: Any) -> Any:
         has_dtype = isinstance(key, tuple) and len(key) == 2 and not isinstance(key[1], Index)
@@ -44,10 +53,18 @@ class Tensor:
 class StridedTensor:
     """A tensor in GM with its own strides, in elements."""
 
-    def __new__(cls, shape: Any, strides: Any, dtype: Any = "float32", data: Any = None) -> Any:
+    def __new__(
+        cls,
+        shape: Any,
+        strides: Any,
+        dtype: Any = "float32",
+        scope: Any = None,
+        *,
+        data: Any = None,
+    ) -> Any:
         if data is not None:
             return view_of_start(data, shape, dtype, strides)
-        extents = as_shape(shape)
+        extents = as_shape(shape, least=0)
         return TensorType(extents, scalar_dtype(dtype), as_strides(strides, len(extents)))
 
     def __class_getitem__(cls, key: tuple[Any, ...]) -> Any:
@@ -56,9 +73,28 @@ class StridedTensor:
 
 def dynamic(name: str, dtype: Any = "int32") -> Any:
     """A size that each launch takes from its tensors. Several names give a tuple."""
+    return named_sizes(name, dtype, lambda each: cast(Value(ir.Var(each, INDEX)), dtype))
+
+
+def named_sizes(name: Any, dtype: Any, size: Callable[[str], Index]) -> Any:
     if not isinstance(name, str) or not (names := name.replace(",", " ").split()):
-        raise mistake("bad-argument", f"T.dynamic needs a name, not {name!r}")
+        raise mistake("bad-argument", f"a size needs a name, not {name!r}")
     if not scalar_dtype(dtype).element.is_integer:
         raise mistake("bad-dtype", f"a size is an integer, not {dtype}")
-    sizes = tuple(cast(Value(ir.Var(each, INDEX)), dtype) for each in names)
-    return sizes[0] if len(sizes) == 1 else sizes
+    return size(names[0]) if len(names) == 1 else tuple(map(size, names))
+
+
+def declare(name: str, annotation: Any) -> tuple[ir.Var, Tile | Value]:
+    """A parameter, and what its name means in the kernel."""
+    span = current().span
+    if isinstance(annotation, TensorType):
+        shape = stored_extents(annotation.shape, annotation.dtype)
+        strides = stored_strides(annotation.strides, annotation.dtype)
+        tensor = new_buffer(name, shape, str(annotation.dtype), GM, span, strides)
+        return tensor, Tile.of(tensor)
+    if isinstance(annotation, DType) or any(annotation is kind for kind in (int, float, bool)):
+        scalar = ir.Var(name, str(scalar_dtype(annotation)), span)
+        return scalar, Value(scalar)
+    problem = "no annotation" if annotation is None else f"the annotation {describe(annotation)}"
+    hint = "annotate it with T.Tensor(shape, dtype), or a scalar type such as T.float32"
+    raise mistake("bad-argument", f"the parameter `{name}` has {problem}", help=hint)

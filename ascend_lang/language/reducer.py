@@ -15,7 +15,14 @@ from ascend_lang.language.value import describe
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, UB
 from ascend_lang.tir_passes.ir.regions import SIMT
 
-_COMBINE = {"sum": operator.add, "max": maths.maximum, "min": maths.minimum}
+_COMBINE = {
+    "sum": operator.add,
+    "max": maths.maximum,
+    "min": maths.minimum,
+    "bitand": operator.and_,
+    "bitor": operator.or_,
+    "bitxor": operator.xor,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +32,9 @@ class Reducer(Tile):
 
 def alloc_reducer(shape: Any, dtype: Any, op: str = "sum", replication: Any = None) -> Reducer:
     if op not in _COMBINE:
-        raise mistake("bad-argument", f"a reducer's op is sum, max or min, not {op!r}")
+        raise mistake("bad-argument", f"a reducer's op is one of {', '.join(_COMBINE)}, not {op!r}")
+    if op.startswith("bit") and scalar_dtype(dtype).element.is_float:
+        raise mistake("type-mismatch", f"a {op} reducer needs integers or bools, not {dtype}")
     tile = allocate(shape, scalar_dtype(dtype), FRAGMENT if current().region == SIMT else UB)
     return Reducer(tile.buffer, tile.axes, tile.owner, op=op)
 
@@ -35,7 +44,8 @@ def reducer_init(reducer: Any, value: Any = None) -> None:
     tile = _reducer(reducer)
     element = tile.dtype.element
     low, high = (-math.inf, math.inf) if element.is_float else (element.lowest, element.highest)
-    fill(tile, {"sum": 0, "max": low, "min": high}[tile.op] if value is None else value)
+    identity = {"max": low, "min": high, "bitand": -1 if low else high}.get(tile.op, 0)
+    fill(tile, identity if value is None else value)
 
 
 def reducer_update(element: Any, value: Any) -> None:

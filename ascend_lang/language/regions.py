@@ -18,9 +18,12 @@ DEFAULT_THREADS = 128
 
 
 @contextmanager
-def Kernel(*blocks: Any) -> Iterator[Value]:
+def Kernel(*blocks: Any, **options: Any) -> Iterator[Value]:
     """Run the body on `blocks` cores. Gives the core's index."""
     builder = current()
+    for name in (name for name, value in options.items() if value is not None):
+        hint = "give it to T.SimtVF" if name == "threads" else None
+        raise mistake("unsupported", f"T.Kernel has no `{name}`", help=hint)
     if len(blocks) != 1:
         hint = "launch their product, and split the index with `//` and `%`"
         raise mistake("bad-argument", f"T.Kernel takes one extent, not {len(blocks)}", help=hint)

@@ -28,12 +28,13 @@ def index_expr(index: Index) -> ir.Expr:
     return arithmetic.as_index(operand(index))
 
 
-def as_shape(shape: Any) -> tuple[Index, ...]:
+def as_shape(shape: Any, least: int = 1) -> tuple[Index, ...]:
     extents = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
     sizes = tuple(index_value(extent, "a size") for extent in extents)
-    if not sizes or any(isinstance(size, int) and size < 1 for size in sizes):
+    if not sizes or any(isinstance(size, int) and size < least for size in sizes):
         hint = "a single value has shape (1,)" if not sizes else None
-        raise mistake("bad-argument", f"a shape needs sizes of at least 1, not {sizes}", help=hint)
+        message = f"a shape needs sizes of at least {least}, not {sizes}"
+        raise mistake("bad-argument", message, help=hint)
     return sizes
 
 

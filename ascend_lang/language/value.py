@@ -147,10 +147,9 @@ def operand(value: Any) -> Operand:
         return value.item()
     if isinstance(value, Number):
         return value
+    hint = "index it down to one element" if hasattr(value, "shape") else None
     if value is None:
         hint = "a macro or function gives a value only if it ends in `return`"
-        raise mistake("type-mismatch", "expected a number, got None", help=hint)
-    hint = "index it down to one element" if hasattr(value, "shape") else None
     raise mistake("type-mismatch", f"expected a number, got {describe(value)}", help=hint)
 
 

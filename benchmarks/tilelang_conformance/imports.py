@@ -2,9 +2,9 @@
 
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,7 +23,7 @@ class _Npu(str):
 
 @dataclass(eq=False)
 class Launches(TorchFunctionMode):
-    """Notes the source of each kernel that runs, and tells all other code that tensors are on an NPU."""
+    """Notes the source of each kernel that runs, and tells other code that it has an NPU."""
 
     sources: list[str] = field(default_factory=list)
     _launching: bool = False
@@ -32,16 +32,14 @@ class Launches(TorchFunctionMode):
         result = func(*args, **(kwargs or {}))
         return _Npu("cpu") if isinstance(result, torch.device) and not self._launching else result
 
-    def watched(self, source: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
-        def launch(*args: Any) -> Any:
-            self.sources.append(source)
-            self._launching = True
-            try:
-                return kernel(*args)
-            finally:
-                self._launching = False
-
-        return launch
+    @contextmanager
+    def launching(self, source: str) -> Iterator[None]:
+        self.sources.append(source)
+        self._launching = True
+        try:
+            yield
+        finally:
+            self._launching = False
 
 
 def _module(name: str, **members: Any) -> ModuleType:
@@ -55,25 +53,18 @@ def alias_tilelang(launches: Launches) -> None:
     import ascend_lang as al
     import ascend_lang.language as T
 
-    def watching(make: Callable[..., al.Kernel]) -> Callable[..., Any]:
-        @wraps(make)
-        def build(*args: Any, **kwargs: Any) -> Any:
-            kernel = make(*args, **kwargs)
-            return launches.watched(kernel.source, kernel)
+    run = al.Kernel.__call__
 
-        return build
+    def watched(kernel: al.Kernel, *args: Any) -> Any:
+        with launches.launching(kernel.source):
+            return run(kernel, *args)
 
-    def jit(factory: Any = None, **options: Any) -> Any:
-        if factory is None:
-            return lambda f: jit(f, **options)
-        is_for_gpus = options.get("target") == "cuda"  # imported beside the others, never called
-        return factory if is_for_gpus else watching(al.jit(factory, **options))
-
-    for name in ("tilelang.transform", "tilelang.ascend", "tilelang.cuda", "tilelang"):
-        _module(name, __getattr__=lambda member: getattr(al, member), __path__=[], language=T)
-        sys.modules[f"{name}.language"] = T
-    vars(sys.modules["tilelang"]).update(jit=jit, compile=watching(al.compile), ascend=al)
-    sys.modules["tilelang.ascend.language.simd"] = T.simd
+    al.Kernel.__call__ = watched
+    for name in ("tilelang", "tilelang.ascend"):
+        sys.modules |= {name: al, f"{name}.language": T, f"{name}.language.simd": T.simd}
+    sys.modules["tilelang.transform"] = al.transform
+    # Kernels for GPUs are imported beside ours, and never called.
+    sys.modules |= {"tilelang.cuda": al, "tilelang.cuda.language": T}
     # Only the examples' benchmarks and self-checks call these.
     _module("tilelang.profiler", do_bench=None)
     _module("tilelang.utils.tensor", torch_assert_close=None)
@@ -87,20 +78,18 @@ def lower_with_tilelang(launches: Launches) -> None:
     """Leave the real tilelang in place, but stop each launch once it has the source."""
     tilelang: Any = importlib.import_module("tilelang")
 
-    def stop(*_: Any) -> None:
-        raise Lowered
-
     def compile_(func: Any, pass_configs: Any = None, **_: Any) -> Any:
         target = importlib.import_module("tilelang.backend.target").determine_target("ascend", True)
         with tilelang.transform.PassContext(config=pass_configs or {}), target:
-            return launches.watched(tilelang.lower(func, target=target).kernel_source, stop)
+            source = tilelang.lower(func, target=target).kernel_source
 
-    def jit(factory: Any = None, **options: Any) -> Any:
-        if factory is None:
-            return lambda f: jit(f, **options)
-        return lambda *args, **kwargs: compile_(factory(*args, **kwargs), **options)
+        def stop(*_: Any) -> None:
+            with launches.launching(source):
+                raise Lowered
 
-    tilelang.jit, tilelang.compile = jit, compile_
+        return stop
+
+    tilelang.compile = sys.modules["tilelang.jit"].compile = compile_
 
 
 def open_tile_kernels(path: Path) -> None:

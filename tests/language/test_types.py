@@ -150,7 +150,7 @@ def test_truncating_division():
         (lambda v: T.sigmod(v), "float32", "unsupported", "did you mean `T.sigmoid`"),
         (math.exp, "float32", "not-constant", "known only at run time"),
         (lambda v: 1 if v > 0 else 2, "float32", "not-constant", "T.if_then_else"),
-        (lambda v: None, "float32", "type-mismatch", "got None"),
+        (lambda v: None, "float32", "type-mismatch", "got `None`"),
         (lambda v: "one", "float32", "type-mismatch", "expected a number"),
         (lambda v: T.cast(v, "float64"), "float32", "bad-dtype", "no type 'float64'"),
         (lambda v: T.reinterpret(v, "int16"), "float32", "type-mismatch", "one size"),

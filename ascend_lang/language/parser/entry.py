@@ -2,23 +2,22 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from types import FrameType, FunctionType
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 from tvm import ir, tirx
-from tvm.script.parser.core import doc
 
 from ascend_lang.language.builder import Builder, building, current, mistake
-from ascend_lang.language.dtypes import DType, scalar_dtype
-from ascend_lang.language.parameters import TensorType
+from ascend_lang.language.parameters import declare
 from ascend_lang.language.parser import control_rules, statement_rules  # noqa: F401  (they register)
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
+from ascend_lang.language.parser.names import Binding
 from ascend_lang.language.parser.source import annotation_names, source_of, visible_names
 from ascend_lang.language.remote import WindowType
-from ascend_lang.language.tile import Tile, Variable, stored_extents, stored_strides
+from ascend_lang.language.tile import Tile, Variable
 from ascend_lang.language.value import Value, describe
-from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.mesh import on_a_mesh
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.signature import DIALECT
@@ -31,60 +30,59 @@ class Ref:
 
 def prim_func(function: Callable[..., Any]) -> tirx.PrimFunc:
     """Parse a kernel."""
-    source = source_of(function)
-    assert isinstance(function, FunctionType)
-    with building() as builder:
-        parser = KernelParser(source, visible_names(function), builder)
-        with parser.located(source.definition):
-            params, windows = _declare_parameters(parser, function, inspect.currentframe())
-            if parser.parse_body() is not None:
-                hint = "write results to a tensor parameter, and name it in `out_idx`"
-                raise mistake("unsupported", "a kernel cannot return a value", help=hint)
-            func = on_a_mesh(
-                tirx.PrimFunc(params, _block_loop(builder), span=builder.span), windows
-            )
-    return func.with_attr({"global_symbol": _kernel_name(function), DIALECT: True})
+    with parsing(function) as parser:
+        params, windows = _declare_parameters(parser, function, inspect.currentframe())
+        if parser.parse_body() is not None:
+            hint = "write results to a tensor parameter, and name it in `out_idx`"
+            raise mistake("unsupported", "a kernel cannot return a value", help=hint)
+        return finished(parser, function, params, windows)
 
 
 prim_func.dispatch_token = TOKEN  # type: ignore[attr-defined]
 
 
+@contextmanager
+def parsing(function: Callable[..., Any]) -> Iterator[KernelParser]:
+    """A parser for a whole kernel. Errors outside its statements go to the line of its `def`."""
+    source = source_of(function)
+    with building() as builder:
+        parser = KernelParser(source, visible_names(function), builder)
+        with parser.located(source.definition):
+            yield parser
+
+
+def finished(
+    parser: KernelParser,
+    function: Callable[..., Any],
+    params: Sequence[ir.Var],
+    windows: Sequence[int] = (),
+) -> tirx.PrimFunc:
+    func = tirx.PrimFunc(list(params), _block_loop(parser.builder), span=parser.builder.span)
+    attributes = {"global_symbol": _kernel_name(function), DIALECT: True}
+    return on_a_mesh(func, windows).with_attr(attributes)
+
+
 def _declare_parameters(
-    parser: KernelParser, function: FunctionType, caller: FrameType | None
+    parser: KernelParser, function: Callable[..., Any], caller: FrameType | None
 ) -> tuple[list[ir.Var], list[int]]:
     """The parameters, and the positions of the windows among them."""
     arguments = parser.source.definition.args
     if arguments.vararg or arguments.kwarg or arguments.kwonlyargs or arguments.defaults:
         raise mistake("unsupported", "a kernel's parameters are positional, with no defaults")
     params: list[ir.Var] = []
-    windows = []
+    windows, earlier = [], dict[str, Any]()
     for argument in [*arguments.posonlyargs, *arguments.args]:
+        name = argument.arg
         with parser.located(argument):
-            annotation = function.__annotations__.get(argument.arg)
+            annotation = function.__annotations__.get(name)
             if type(annotation) is str:  # postponed, or quoted
-                names = {**annotation_names(function, caller), **parser.names.bound}
-                annotation = eval(annotation, names)
+                annotation = eval(annotation, annotation_names(function, caller) | earlier)
             if isinstance(annotation, WindowType):
                 windows.append(len(params))
-            params.append(_parameter(argument, annotation, parser))
+            param, earlier[name] = declare(name, annotation)
+            params.append(param)
+            parser.names.bind(name, earlier[name])
     return params, windows
-
-
-def _parameter(argument: doc.arg, annotation: Any, parser: KernelParser) -> ir.Var:
-    name, span = argument.arg, parser.builder.span
-    if isinstance(annotation, TensorType):
-        shape = stored_extents(annotation.shape, annotation.dtype)
-        strides = stored_strides(annotation.strides, annotation.dtype)
-        tensor = new_buffer(name, shape, str(annotation.dtype), GM, span, strides)
-        parser.names.bind(name, Tile.of(tensor))
-        return tensor
-    if isinstance(annotation, DType) or any(annotation is kind for kind in (int, float, bool)):
-        scalar = ir.Var(name, str(scalar_dtype(annotation)), span)
-        parser.names.bind(name, Value(scalar))
-        return scalar
-    problem = "no annotation" if annotation is None else f"the annotation {describe(annotation)}"
-    hint = "annotate it with T.Tensor(shape, dtype), or a scalar type such as T.float32"
-    raise mistake("bad-argument", f"the parameter `{name}` has {problem}", help=hint)
 
 
 def _block_loop(builder: Builder) -> tirx.For:
@@ -101,7 +99,7 @@ def _block_loop(builder: Builder) -> tirx.For:
     return loop(blocks.loop_var, extent, inner, blocks.span, blocks.kind)
 
 
-def _kernel_name(function: FunctionType) -> str:
+def _kernel_name(function: Callable[..., Any]) -> str:
     *outer, name = function.__qualname__.replace(".<locals>", "").split(".")
     return outer[-1] if name == "main" and outer else name
 
@@ -119,12 +117,16 @@ def macro(function: Callable[..., Any] | None = None) -> Any:
 
     @functools.wraps(function)
     def expand(*args: Any, **kwargs: Any) -> Any:
-        assert isinstance(function, FunctionType)
-        arguments = signature.bind(*args, **kwargs)
+        try:
+            arguments = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise mistake("bad-argument", f"the macro `{function.__name__}`: {error}") from None
         arguments.apply_defaults()
         parser = KernelParser(source, visible_names(function), current())
         for name, value in arguments.arguments.items():
-            parser.names.bound[name] = _reference(name, value) if name in references else value
+            parser.names.bound[name] = Binding(
+                _reference(name, value) if name in references else value
+            )
         return parser.parse_body()
 
     return expand

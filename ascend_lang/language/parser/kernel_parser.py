@@ -1,7 +1,7 @@
 """TVM's parser with the state that our rules need, and with errors turned into `KernelError`."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -36,15 +36,17 @@ class KernelParser(Parser):
         self.builder = builder
         self.names = Names(ChainMap(outer, BUILTINS))  # type: ignore[arg-type]
         self.jump: Jump | None = None
+        # In the eager style, what `name: annotation` does.
+        self.declare_parameter: Callable[[str, Any], None] | None = None
         # What encloses the statement: "unrolled" loops, and run-time ones and "branch"es.
         self.enclosing: list[Literal["unrolled", "loop", "branch"]] = []
         call_site = builder.span
         self._callers = list(getattr(call_site, "spans", [call_site] if call_site else []))
 
-    def parse_body(self) -> Any:
-        """Run the function's statements, and give what it returns."""
+    def parse_body(self, part: list[doc.stmt] | None = None) -> Any:
+        """Run the function's statements, or a `part` of them, and give what it returns."""
         with self.with_dispatch_token(TOKEN):
-            self.visit_body(self.source.definition.body)
+            self.visit_body(self.source.definition.body if part is None else part)
         return self.jump.value if self.jump else None
 
     def visit_body(self, body: list[doc.stmt]) -> None:
@@ -58,7 +60,7 @@ class KernelParser(Parser):
             kind = type(node).__name__
             rule = dispatch.get(TOKEN, kind)
             if rule is None:
-                word = {"FunctionDef": "def", "ClassDef": "class", "ImportFrom": "import"}
+                word = {"FunctionDef": "def", "ClassDef": "class", "Delete": "del"}
                 message = f"a kernel cannot contain `{word.get(kind, kind.lower())}`"
                 raise mistake("unsupported", message, help="move it out of the kernel")
             rule(self, node)

@@ -68,58 +68,80 @@ def _resolved(name: str, value: Any, scalar: bool = False) -> Any:
 
 
 def _unchanged(old: Any, new: Any) -> bool:
-    return old is new or (type(old) is type(new) and isinstance(old, int | str) and old == new)
+    is_plain = type(old) is type(new) and isinstance(old, int | float | str)
+    return old is new or (is_plain and repr(old) == repr(new))
+
+
+@dataclass(frozen=True, eq=False)
+class Binding:
+    """One assignment to a name. After a branch, it stands for that of whichever arm ran."""
+
+    value: Any
+    alternatives: frozenset["Binding"] = frozenset()
+
+
+Bindings = dict[str, Binding]
 
 
 @dataclass(eq=False)
 class _OpenLoop:
-    on_entry: dict[str, Any]
-    read_from_outside: set[str] = field(default_factory=set)
+    on_entry: Bindings
+    inherited: set[str] = field(default_factory=set)  # may be read before the body assigns them
+    changed: set[str] = field(default_factory=set)
+
+    def check(self, name: str) -> None:
+        if name in self.inherited and name in self.changed:
+            message = f"`{name}` carries a value from one iteration of a loop to the next"
+            raise mistake("rebinding", message, help=_USE_A_VARIABLE)
 
 
 class Names:
     def __init__(self, outer: Mapping[str, Any]) -> None:
         self._outer = outer
-        self.bound: dict[str, Any] = {}
+        self.bound: Bindings = {}
         self._loops: list[_OpenLoop] = []
-        self._on_entry: list[dict[str, Any]] = []  # for each open run-time loop or branch
+        self._on_entry: list[Bindings] = []  # for each open run-time loop or branch
 
     def load(self, name: str) -> Any:
         if name not in self.bound:
             if name not in self._outer:
                 raise mistake("unknown-name", f"`{name}` is not defined")
             return self._outer[name]
-        value = self.bound[name]
-        for loop in self._loops:
-            if name in loop.on_entry and loop.on_entry[name] is value:
-                loop.read_from_outside.add(name)
-        value = _resolved(name, value)
+        value = _resolved(name, self._read(name))
         return value.load() if isinstance(value, Variable) else value
+
+    def _read(self, name: str) -> Any:
+        binding = self.bound[name]
+        for loop in self._loops:
+            if loop.on_entry.get(name) in (binding, *binding.alternatives):
+                loop.inherited.add(name)
+                loop.check(name)
+        return binding.value
 
     def assign(self, name: str, value: Any) -> None:
         """`name = value`: a store if the name is a variable's, or else a new binding."""
-        old = self.bound.get(name)
+        old = self.bound[name].value if name in self.bound else None
         if isinstance(old, Variable) and not isinstance(value, Variable | Tile):
             owner = old.place.owner
             if owner is None or owner in current().blocks:
-                old.place.store(value)
+                self._read(name).place.store(value)
                 return
         self.bind(name, value)
 
     def bind(self, name: str, value: Any) -> None:
         for loop in self._loops:
-            if name in loop.read_from_outside and not _unchanged(loop.on_entry[name], value):
-                message = f"`{name}` carries a value from one iteration of a loop to the next"
-                raise mistake("rebinding", message, help=_USE_A_VARIABLE)
+            if name in loop.on_entry and not _unchanged(loop.on_entry[name].value, value):
+                loop.changed.add(name)
+                loop.check(name)
         _give_name(value, name)
-        self.bound[name] = value
+        self.bound[name] = Binding(value)
 
     def predates_control_flow(self, name: str) -> bool:
         """Whether `name` was bound before the innermost run-time loop or branch began."""
         return bool(self._on_entry) and self._on_entry[-1].get(name) is self.bound.get(name)
 
     @contextmanager
-    def run_time_arm(self, bound: dict[str, Any]) -> Iterator[None]:
+    def run_time_arm(self, bound: Bindings) -> Iterator[None]:
         """Parse one arm of a branch, starting from the bindings `bound`."""
         self.bound = dict(bound)
         self._on_entry.append(bound)
@@ -133,18 +155,20 @@ class Names:
         with self.run_time_arm(loop.on_entry):
             yield
         self._loops.pop()
-        for name, old in loop.on_entry.items():
-            if not _unchanged(old, self.bound.get(name)):
-                self.bound[name] = _Unknowable("loop")
+        self.bound |= loop.on_entry
+        self.bound |= {name: Binding(_Unknowable("loop")) for name in loop.changed}
 
-    def merge(self, arms: list[tuple[Block, dict[str, Any]]], before: Gap, after: Gap) -> None:
+    def merge(self, arms: list[tuple[Block, Bindings]], before: Gap, after: Gap) -> None:
         """Continue after a run-time branch, given each arm's block and final bindings."""
         (_, first), (_, second) = arms
-        self.bound = {**first, **second}
+        self.bound = first | second
         for name in first.keys() & second.keys():
-            if not _unchanged(first[name], second[name]):
-                values = [(block, bound[name]) for block, bound in arms]
-                self.bound[name] = _Merge(name, values, before, after, current().span)
+            a, b = first[name], second[name]
+            if a is not b:
+                values = [(block, bound[name].value) for block, bound in arms]
+                merged = _Merge(name, values, before, after, current().span)
+                value = a.value if _unchanged(a.value, b.value) else merged
+                self.bound[name] = Binding(value, a.alternatives | b.alternatives | {a, b})
 
 
 def _give_name(value: Any, name: str) -> None:

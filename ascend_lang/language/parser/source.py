@@ -59,7 +59,7 @@ def source_of(function: Any) -> FunctionSource:
         raise mistake("no-source", message, help=hint) from None
 
 
-def visible_names(function: FunctionType) -> dict[str, Any]:
+def visible_names(function: Any) -> dict[str, Any]:
     """Its globals and its closure, as they are now."""
     names = dict(function.__globals__)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
@@ -70,7 +70,7 @@ def visible_names(function: FunctionType) -> dict[str, Any]:
     return names
 
 
-def annotation_names(function: FunctionType, frame: FrameType | None) -> dict[str, Any]:
+def annotation_names(function: Any, frame: FrameType | None) -> dict[str, Any]:
     """What postponed annotations can see. Names that only they use are in no closure."""
     enclosing, names = function.__qualname__.split(".")[:-1], dict[str, Any]()
     while frame is not None:

@@ -1,5 +1,6 @@
 """The dialect's rules for assignments and other simple statements."""
 
+import ast
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -81,9 +82,12 @@ def visit_assign(parser: KernelParser, node: doc.Assign) -> None:
 @dispatch.register(TOKEN, "AnnAssign")
 def visit_annotated_assign(parser: KernelParser, node: doc.AnnAssign) -> None:
     annotation = parser.eval_expr(node.annotation)
-    if isinstance(annotation, TensorType):
-        raise mistake("unsupported", "tensors are declared as parameters of the T.prim_func")
-    if node.value is not None:
+    if parser.declare_parameter and node.value is None and isinstance(node.target, doc.Name):
+        parser.declare_parameter(node.target.id, annotation)
+    elif isinstance(annotation, TensorType) and node.value is None:
+        hint = "for the eager style, decorate the function with `@al.jit` alone"
+        raise mistake("misplaced", "a T.prim_func declares tensors in its signature", help=hint)
+    elif node.value is not None:
         value = parser.eval_expr(node.value)
         assign(parser, node.target, cast(value, annotation) if type(annotation) is DType else value)
 
@@ -121,7 +125,21 @@ def visit_assert(parser: KernelParser, node: doc.Assert) -> None:
 
 @dispatch.register(TOKEN, "Raise")
 def visit_raise(parser: KernelParser, node: doc.Raise) -> None:
-    raise parser.eval_expr(node.exc)
+    if "branch" in parser.enclosing:
+        hint = "use `assert` or T.device_assert"
+        raise mistake("unsupported", "`raise` cannot wait for a run-time condition", help=hint)
+    raise parser.eval_expr(node.exc) if node.exc else RuntimeError("no exception to raise again")
+
+
+@dispatch.register(TOKEN, "Import")
+@dispatch.register(TOKEN, "ImportFrom")
+def visit_import(parser: KernelParser, node: doc.Import | doc.ImportFrom) -> None:
+    imported: dict[str, Any] = {}
+    exec(
+        ast.unparse(doc.from_doc(node)), {"__package__": parser.names.load("__package__")}, imported
+    )
+    for name, value in imported.items():
+        parser.names.bind(name, value)
 
 
 @dispatch.register(TOKEN, "Pass")

@@ -1,5 +1,8 @@
 """`T.simd`: the SIMD unit's instructions, one by one, under tilelang's names."""
 
+from typing import NoReturn as _NoReturn
+
+from ascend_lang.language.builder import lacking as _lacking
 from ascend_lang.language.simd.across import (
     vcadd,
     vcgadd,
@@ -104,3 +107,7 @@ __all__ = [
     "vsel", "vselr", "vshl", "vshls", "vshr", "vshrs", "vsqrt", "vsqz", "vsstb", "vst2", "vsts",
     "vsub", "vsubc", "vsubcs", "vunpack", "vusqz", "vxor",
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> _NoReturn:
+    raise _lacking("T.simd", name, __all__)

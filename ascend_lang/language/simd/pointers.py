@@ -68,6 +68,15 @@ def place_of(given: Operands, address: Any) -> Place:
     return Place(tile.buffer, buffers.flat_offset(tile.buffer, tile.indices()), tile.dtype.element)
 
 
+def access_ptr(
+    base: Any, access_type: Any = "r", *extents: Any, offset: Any = 0, extent: Any = None
+) -> PointerValue:
+    """The address `offset` elements past `base`. The compiler needs no access type or extent."""
+    given = Operands("access_ptr")
+    start = place_of(given, base)
+    return PointerValue(start.advanced(given, offset, start.element.bytes))
+
+
 def make_ubuf_ptr(buf_access: Any, dtype: Any) -> Pointer:
     """A mutable pointer, for `vld(post_inc=...)` and `vsstb(update=True)`."""
     given, element = Operands("make_ubuf_ptr"), scalar_dtype(dtype).element

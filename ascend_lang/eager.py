@@ -1,0 +1,78 @@
+"""Calls of an eager `@al.jit` function: each compiles for its arguments if need be, and runs."""
+
+import functools
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+from ascend_lang.arrays import as_numpy
+from ascend_lang.kernel import Kernel
+from ascend_lang.language.parser.eager import EagerFunction, Origin
+
+
+class EagerKernel:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        build: Callable[..., Kernel],
+        cache_key: Callable[[Mapping[str, Any]], Hashable],
+    ) -> None:
+        functools.update_wrapper(self, function)
+        self._function, self._build, self._cache_key = EagerFunction(function), build, cache_key
+        self._name, self._signature = function.__name__, inspect.signature(function)
+        self._origins: dict[Hashable, dict[str, list[Origin]]] = {}
+        self._kernels: dict[Hashable, tuple[Kernel, list[str]]] = {}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        kernel, inputs, given = self._compiled(args, kwargs)
+        self._require(inputs, given)
+        return kernel(*(given[name] for name in inputs))
+
+    def compile(self, *args: Any, **kwargs: Any) -> Kernel:
+        """The kernel that these arguments run. `T.const` sizes by keyword can replace tensors."""
+        return self._compiled(args, kwargs)[0]
+
+    def _compiled(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple[Kernel, list[str], dict[str, Any]]:
+        known = self._signature.parameters
+        sizes = {name: value for name, value in kwargs.items() if name not in known}
+        try:
+            bound = self._signature.bind_partial(
+                *args, **{k: kwargs[k] for k in kwargs if k in known}
+            )
+        except TypeError as error:
+            raise TypeError(f"{self._name}{self._signature}: {error}") from None
+        bound.apply_defaults()
+        given, fixed = bound.arguments, [n for n in known if n not in self._function.run_time_names]
+        self._require(fixed, given)
+        settings = {name: given[name] for name in fixed}
+        variant = self._cache_key(settings)
+        if variant not in self._origins:
+            self._origins[variant] = self._function.origins(settings)
+        for name in sizes.keys() - self._origins[variant].keys():
+            raise TypeError(f"{self._name}() has no parameter or T.const named {name!r}")
+        sizes = _sizes(self._origins[variant], given) | sizes
+        key = variant, self._cache_key(sizes)
+        if key not in self._kernels:
+            func, inputs, out_idx = self._function.parse(settings, sizes)
+            self._kernels.setdefault(key, (self._build(func, out_idx=out_idx), inputs))
+        return *self._kernels[key], given
+
+    def _require(self, names: Sequence[str], given: Mapping[str, Any]) -> None:
+        if missing := [name for name in names if name not in given]:
+            raise TypeError(f"{self._name}() is missing the argument `{missing[0]}`")
+
+
+def _sizes(origins: Mapping[str, list[Origin]], given: Mapping[str, Any]) -> dict[str, int]:
+    """Each size from the first tensor that shows it. The launch checks the others."""
+    sizes = {}
+    for name, places in origins.items():
+        if place := next((at for at in places if given.get(at.tensor) is not None), None):
+            array = as_numpy(given[place.tensor], place.tensor)
+            if array.ndim <= place.axis:
+                wanted = f"`{name}` on axis {place.axis}"
+                raise ValueError(f"`{place.tensor}` must have {wanted}, got shape {array.shape}")
+            unit = array.itemsize if place.kind == "strides" else 1
+            sizes[name] = getattr(array, place.kind)[place.axis] // unit * place.scale
+    return sizes

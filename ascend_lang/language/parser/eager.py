@@ -1,0 +1,202 @@
+"""tilelang's eager style: a function that is itself the kernel, and declares tensors in its body.
+
+`T.const` sizes are wanted before the annotations that say where they come from. So the statements
+up to the last annotation are first run with symbols, and then the whole body with numbers.
+"""
+
+import ast
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from tvm import ir, tirx
+from tvm.script.parser.core import doc
+
+from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.dtypes import DType, scalar_dtype
+from ascend_lang.language.parameters import Tensor, TensorType, declare, named_sizes
+from ascend_lang.language.parser.entry import finished, parsing
+from ascend_lang.language.parser.kernel_parser import KernelParser
+from ascend_lang.language.parser.source import source_of, visible_names
+from ascend_lang.language.tile import UNNAMED, Index, Tile
+from ascend_lang.language.value import Value
+from ascend_lang.tir_passes.ir.values import INDEX
+
+
+class Origin(NamedTuple):
+    """Where a call shows the value of a `T.const`: it is `scale` times this size or stride."""
+
+    tensor: str
+    kind: Literal["shape", "strides"]
+    axis: int
+    scale: int
+
+
+class Parsed(NamedTuple):
+    func: tirx.PrimFunc
+    inputs: list[str]
+    out_idx: list[int]
+
+
+@dataclass(eq=False)
+class _Declarations:
+    sizes: Mapping[str, int] | None  # None while their origins are sought
+    symbols: dict[str, ir.Var] = field(default_factory=dict)
+    annotations: dict[str, Any] = field(default_factory=dict)
+    params: dict[str, ir.Var] = field(default_factory=dict)
+    outputs: list[ir.Var] = field(default_factory=list)
+
+
+_declarations: ContextVar[_Declarations | None] = ContextVar("declarations", default=None)
+
+
+def _open_declarations(what: str) -> _Declarations:
+    found = _declarations.get()
+    if found is None or current().inside("kernel"):
+        message = f"{what} belongs in an eager `@al.jit` function, before `with T.Kernel(...)`"
+        raise mistake("misplaced", message, help="a factory takes its sizes as arguments")
+    return found
+
+
+def const(name: str, dtype: Any = "int32") -> Any:
+    """A size that is read from the arguments and compiled in. Several names give a tuple."""
+    found = _open_declarations("T.const")
+
+    def size(each: str) -> Index:
+        if found.sizes is None:
+            return Value(found.symbols.setdefault(each, ir.Var(each, INDEX)))
+        if each not in found.sizes:
+            message = f"no tensor that is passed has `{each}` itself as a size or stride"
+            raise mistake("unknown-name", message, help=f"pass `{each}=...`")
+        return found.sizes[each]
+
+    return named_sizes(name, dtype, size)
+
+
+def empty(*shape: Any, dtype: Any = "float32") -> Tile:
+    """A tensor that each call allocates. The function must return it."""
+    found = _open_declarations("T.empty")
+    if len(shape) == 2 and not isinstance(shape[1], Index):
+        shape, dtype = shape[:1], shape[1]
+    tensor, _ = declare(
+        UNNAMED, Tensor(shape[0] if len(shape) == 1 else shape, scalar_dtype(dtype))
+    )
+    found.outputs.append(tensor)
+    return Tile.of(tensor)
+
+
+def is_eager(function: Any) -> bool:
+    """Whether `function` opens a `T.Kernel` itself, unlike a factory."""
+    names = function.__code__.co_names if inspect.isfunction(function) else ()
+    if "Kernel" not in names or "prim_func" in names:
+        return False
+    return any(isinstance(node, ast.With) for node in _nodes(source_of(function).definition))
+
+
+def _nodes(node: doc.AST) -> Iterator[ast.AST]:
+    return ast.walk(doc.from_doc(node))
+
+
+def _annotated_names(node: doc.AST) -> set[str]:
+    bare = (n for n in _nodes(node) if isinstance(n, ast.AnnAssign) and n.value is None)
+    return {n.target.id for n in bare if isinstance(n.target, ast.Name)}
+
+
+class EagerFunction:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, definition = function, source_of(function).definition
+        self._names = list(inspect.signature(function).parameters)
+        self._signed = _run_time_annotations(function)
+        self.run_time_names = (_annotated_names(definition) & set(self._names)) | set(self._signed)
+        ends = [at + 1 for at, stmt in enumerate(definition.body) if _annotated_names(stmt)]
+        preamble = definition.body[: max(ends, default=0)]
+        self._preamble = [stmt for stmt in preamble if not isinstance(stmt, doc.Assert | doc.Expr)]
+
+    def origins(self, settings: Mapping[str, Any]) -> dict[str, list[Origin]]:
+        """The places that show each `T.const`, given the compile-time arguments."""
+        with self._parsing(settings, None) as (parser, found):
+            parser.parse_body(self._preamble)
+            places = [
+                place
+                for name, tensor in found.annotations.items()
+                if isinstance(tensor, TensorType)
+                for place in _places(name, tensor)
+            ]
+        return {
+            name: [origin for size, origin in places if symbol.same_as(size)]
+            for name, symbol in found.symbols.items()
+        }
+
+    def parse(self, settings: Mapping[str, Any], sizes: Mapping[str, int]) -> Parsed:
+        with self._parsing(settings, sizes) as (parser, found):
+            results = _returned_tensors(parser.parse_body(), found.outputs)
+            inputs = [name for name in self._names if name in found.params]
+            params = [*(found.params[name] for name in inputs), *results]
+            out_idx = list(range(len(inputs), len(params)))
+            return Parsed(finished(parser, self._function, params), inputs, out_idx)
+
+    @contextmanager
+    def _parsing(
+        self, settings: Mapping[str, Any], sizes: Mapping[str, int] | None
+    ) -> Iterator[tuple[KernelParser, _Declarations]]:
+        found = _Declarations(sizes)
+
+        def declare_parameter(name: str, annotation: Any) -> None:
+            if name in self._names:
+                if name in found.params or current().inside("kernel"):
+                    message = f"`{name}` must be annotated once, before `with T.Kernel(...)`"
+                    raise mistake("misplaced", message)
+                found.annotations[name] = annotation
+                found.params[name], meaning = declare(name, annotation)
+                parser.names.bind(name, meaning)
+            elif isinstance(annotation, TensorType):
+                hint = "T.empty makes a tensor to return"
+                raise mistake("unknown-name", f"`{name}` is not a parameter", help=hint)
+
+        token = _declarations.set(found)
+        try:
+            with parsing(self._function) as parser:
+                parser.declare_parameter = declare_parameter
+                for name, value in settings.items():
+                    parser.names.bind(name, value)
+                for name, annotation in self._signed.items():
+                    declare_parameter(name, annotation)
+                yield parser, found
+        finally:
+            _declarations.reset(token)
+
+
+def _run_time_annotations(function: Callable[..., Any]) -> dict[str, Any]:
+    """The tensors and typed scalars of a signature. A Python type marks a compile-time value."""
+    found = {}
+    for name, annotation in function.__annotations__.items():
+        if type(annotation) is str:  # postponed, or quoted
+            try:
+                annotation = eval(annotation, visible_names(function))
+            except NameError:  # as for a type that only a type checker imports
+                continue
+        if isinstance(annotation, TensorType | DType) and name != "return":
+            found[name] = annotation
+    return found
+
+
+def _places(name: str, tensor: TensorType) -> Iterator[tuple[ir.Expr, Origin]]:
+    last, packed = len(tensor.shape) - 1, tensor.dtype.per_element
+    for axis, size in enumerate(tensor.shape):
+        if isinstance(size, Value):
+            yield size.expr, Origin(name, "shape", axis, packed if axis == last else 1)
+    for axis, size in enumerate(tensor.strides):
+        if isinstance(size, Value):
+            yield size.expr, Origin(name, "strides", axis, 1 if axis == last else packed)
+
+
+def _returned_tensors(result: Any, outputs: list[ir.Var]) -> list[ir.Var]:
+    items = result if isinstance(result, tuple | list) else [] if result is None else [result]
+    tensors = [item.buffer for item in items if isinstance(item, Tile) and item.is_whole]
+    if not len(items) == len(tensors) == len(outputs) or set(tensors) != set(outputs):
+        message = "the function must return each tensor from T.empty once, and nothing else"
+        raise mistake("bad-argument", message)
+    return tensors
