@@ -10,10 +10,11 @@ from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import current, mistake, require_region
 from ascend_lang.language.loops import Parallel
+from ascend_lang.language.memory import allocate
 from ascend_lang.language.sync import atomic_store
 from ascend_lang.language.tile import Tile, as_tile, same_shape, without_ones
 from ascend_lang.language.value import Value, operand, whole_number
-from ascend_lang.tir_passes.ir.buffers import GM, UB, element_offset
+from ascend_lang.tir_passes.ir.buffers import GM, UB, VARIABLE, element_offset
 from ascend_lang.tir_passes.ir.lowered import pointer
 from ascend_lang.tir_passes.ir.ops import call, call_stmt
 from ascend_lang.tir_passes.ir.regions import SIMT
@@ -129,7 +130,10 @@ def _update(kind: str, target: Tile, value: Any, return_prev: bool = False) -> V
     operands = [address, arithmetic.coerce(operand(value), element)]
     update = call(ops.ATOMIC, element.name, operands, builder.span, kind=kind)
     if return_prev:
-        return Value(builder.bind(update, "previous"))
+        # In a variable, it is seen to differ between iterations, like any index read from memory.
+        previous = allocate(1, target.dtype, VARIABLE, "previous")
+        previous[0].place.store(Value(builder.bind(update, "found")))
+        return previous[0]
     builder.emit(tirx.Evaluate(update, builder.span))
     return None
 

@@ -194,11 +194,8 @@ SAMPLES = (
         ),
         range(1, 15),
         findings=[
-            Finding(
-                "missing-barrier",
-                [10],
-                "gathers what the previous iteration scattered, with no barrier",
-            )
+            Finding("race", [10], "scatters to repeated indices"),
+            Finding("missing-barrier", [10], "gathers what it has just scattered, with no barrier"),
         ],
     ),
     Sample(
@@ -259,6 +256,7 @@ SAMPLES = (
         findings=[
             *_overrun(None, "copies 4 bytes for each half, twice the size of its arrays"),
             Finding("race", [None], "so its two loads overlap"),
+            Finding("uninitialized", [None], "and half of what it stores was never written"),
         ],
     ),
     _c("histogram", "(input_x:u1, golden:u2)"),

@@ -43,9 +43,15 @@ def convert(conversion: Conversion, lanes: Array) -> Array:
         )
     if source is S32 and target is F32 and conversion.rounding == "CAST_RINT":
         return lanes.astype(np.float32)
-    if source is F32 and target.is_integer and np.abs(lanes).max(initial=0) < target.highest / 2:
+    if source is F32 and target.is_integer and _well_inside(lanes, target):
         return floats.TO_INTEGRAL[conversion.rounding](lanes).astype(target.numpy)
     return _convert(conversion, lanes)
+
+
+def _well_inside(lanes: Array, target: ElementType) -> bool:
+    return bool(
+        lanes.min(initial=0) >= target.lowest / 2 and lanes.max(initial=0) < target.highest / 2
+    )
 
 
 @cache

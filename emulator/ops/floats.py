@@ -130,23 +130,20 @@ def round_to(values: Array, element: ElementType, rounding: str) -> Array:
 
 def maximum(a: Array, b: Array) -> Array:
     """NaN wins, and +0 is above -0."""
-    result = np.maximum(a, b)
-    if result.dtype == np.float32:
-        sign = a.view(np.uint32) & b.view(np.uint32)
-        sign |= ~_SIGN
-        sign &= result.view(np.uint32)
-        return sign.view(np.float32)
-    return result
+    return _with_zeros_signed(np.maximum(a, b), np.bitwise_and, a, b)
 
 
 def minimum(a: Array, b: Array) -> Array:
     """NaN wins, and -0 is below +0."""
-    result = np.minimum(a, b)
-    if result.dtype == np.float32:
-        sign = a.view(np.uint32) | b.view(np.uint32)
-        sign &= _SIGN
-        sign |= result.view(np.uint32)
-        return sign.view(np.float32)
+    return _with_zeros_signed(np.minimum(a, b), np.bitwise_or, a, b)
+
+
+def _with_zeros_signed(result: Array, of_signs: np.ufunc, a: Array, b: Array) -> Array:
+    if result.dtype != np.float32 or not (zeros := result == 0).any():
+        return result
+    signs = of_signs(a.view(np.uint32), b.view(np.uint32))
+    signs &= _SIGN
+    np.copyto(result, signs.view(np.float32), where=zeros)
     return result
 
 

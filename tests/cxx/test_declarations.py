@@ -39,3 +39,12 @@ def test_right_calls_compile():
 @pytest.mark.parametrize("call", [wrong for wrong, _ in WRONG_AND_RIGHT])
 def test_wrong_call_is_refused(call):
     assert "error" in cxx_errors(FUNCTION % call)
+
+
+@pytest.mark.parametrize(
+    ("header", "element"), [("asc_fp16.h", "half"), ("asc_bf16.h", "bfloat16_t")]
+)
+def test_a_narrow_float_needs_its_own_simt_header(header, element):
+    source = f'#include "simt_api/%s"\nvoid f({element} x) {{ asc_shfl_xor(x, 1); }}'
+    assert_valid_cxx(source % header)
+    assert "error" in cxx_errors(source % "asc_simt.h")

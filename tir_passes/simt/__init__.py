@@ -20,7 +20,7 @@ from ascend_lang.tir_passes.ir.traverse import (
 from ascend_lang.tir_passes.ir.values import INDEX
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.parallel.dependence import Context
-from ascend_lang.tir_passes.simt import ops
+from ascend_lang.tir_passes.simt import data_cache, ops
 from ascend_lang.tir_passes.simt.distribute import distribute
 from ascend_lang.tir_passes.simt.floats import lower_floats
 from ascend_lang.tir_passes.simt.hazards import insert_barriers
@@ -41,16 +41,22 @@ def lower_simt(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
             return with_body(loop, lowered(loop.body, context.inside(loop)))
 
         def on_region(region: tirx.AttrStmt, _mutator: Any) -> tirx.Stmt:
-            return _lower_region(region, context, options) if is_region(region, SIMT) else region
+            if not is_region(region, SIMT):
+                return region
+            return _lower_region(region, context, changed, options)
 
         return mutate(stmt, (tirx.For, on_loop), (tirx.AttrStmt, on_region))
 
     if not regions(func.body, SIMT):
         return func
-    return with_body(func, lowered(func.body, Context(view_bases(func.body))))
+    bases = view_bases(func.body)
+    changed = data_cache.changed_behind_cache(func.body, bases)
+    return with_body(func, lowered(func.body, Context(bases)))
 
 
-def _lower_region(region: tirx.AttrStmt, context: Context, options: Options) -> tirx.Stmt:
+def _lower_region(
+    region: tirx.AttrStmt, context: Context, changed: set[ir.Var], options: Options
+) -> tirx.Stmt:
     threads = Threads(int(region.value), ir.Var("thread", INDEX))
 
     def on_index(call: ir.Call) -> ir.Expr:
@@ -65,6 +71,7 @@ def _lower_region(region: tirx.AttrStmt, context: Context, options: Options) -> 
     body = as_parallel_loops(body, known, private, threads.count)
     plan = plan_region(body, threads, private, known)
     body = distribute(insert_barriers(body, plan, context), plan, region.span)
+    body = sequence([data_cache.refresh(body, changed, threads, region.span), body])
     body = lower_floats(rewrite(body, (tirx.Evaluate, on_barrier)), options.precision)
     if uses(body, threads.index):
         index = tirx.Cast(INDEX, symbol("threadIdx.x", "uint32"))

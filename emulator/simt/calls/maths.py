@@ -39,6 +39,11 @@ def _from_math(function: Callable[[float], float]) -> Function:
     return _rounded(np.vectorize(function, otypes=[np.float64]))
 
 
+def _copy_sign(x: Any, y: Any) -> Any:
+    """Unlike C's, the vendor's goes by a comparison: -0 counts as positive, and NaN as negative."""
+    return np.where(y >= 0, np.abs(x), -np.abs(x))
+
+
 _exp, _sqrt = on_arrays(flushing(_rounded(np.exp))), on_arrays(flushing(np.sqrt))
 _log, _power = _rounded(np.log), on_arrays(flushing(_rounded(np.power)))
 
@@ -90,7 +95,7 @@ define(
         "fminf": fmin,
         "powf": _power,
         "fmodf": np.fmod,
-        "copysignf": np.copysign,
+        "copysignf": on_arrays(_copy_sign),
         "fdividef": divide,
         "__fdividef": divide,
         "atan2f": _rounded(np.arctan2),

@@ -119,6 +119,10 @@ def test_fmax_skips_nan_and_orders_zeros():
         assert out.tobytes() == floats(2, 1, NAN, zero, zero).tobytes()
 
 
+def test_copysignf_compares_with_zero_as_the_vendors_does():
+    assert mapped("copysignf(2.0f, y)", "float32", y=floats(-0.0, NAN, -1)).tolist() == [2, -2, -2]
+
+
 def test_division_and_exp_flush_subnormals_and_products_do_not():
     x = floats(1e-40, 1e-30)
     assert mapped("x / 1e10f + expf(-100.0f)", "float32", x=x).tolist() == [0, 0]
@@ -135,6 +139,7 @@ def test_casts_to_integers_clamp():
     x = floats(NAN, INF, -INF, -2.7, 3e9, 1e30)
     low, high = -(2**31), 2**31 - 1
     assert mapped("(int32_t)x", "int32", x=x).tolist() == [0, high, low, -2, high, high]
+    assert mapped("(uint32_t)x", "uint32", x=floats(-2.7, 5.5)).tolist() == [0, 5]
     top = 2**64 - 1
     assert mapped("(uint64_t)x", "uint64", x=x).tolist() == [0, top, 0, 0, 3 * 10**9, top]
 

@@ -88,6 +88,7 @@ def test_functions_are_within_8_ulp_and_right_at_the_edges(name):
     with np.errstate(all="ignore"):
         actual, exact = applied(f"T.{name}(x[i])", x=x), meaning(x.astype("float64"))
         np.testing.assert_allclose(actual[:7], exact[:7].astype("float32"), rtol=1e-6)
+    assert np.signbit(actual[1]) == np.signbit(exact[1])
     assert ulps(actual[7:], exact[7:]).max() <= 8
 
 

@@ -17,39 +17,47 @@ extern const dim3 threadIdx;
 template <auto function, typename... Args>
 auto asc_vf_call(dim3 threads, Args... args) -> decltype(function(args...));
 
-namespace detail {
+// Each header overloads these for its own types. No other type may match by conversion.
+#define SHUFFLES_AND_ATOMICS(T) \
+  T asc_shfl(T value, int32_t lane); \
+  T asc_shfl_up(T value, uint32_t delta); \
+  T asc_shfl_xor(T value, int32_t mask); \
+  T asc_atomic_add(T* address, T value); \
+  T asc_atomic_max(T* address, T value); \
+  T asc_atomic_min(T* address, T value)
+#define WARP_REDUCTIONS(T) \
+  T asc_reduce_add(T value); \
+  T asc_reduce_max(T value); \
+  T asc_reduce_min(T value)
 
 template <typename T>
-using Shuffled = std::enable_if_t<one_of<T, int32_t, uint32_t, int64_t, uint64_t> || is_float<T>, T>;
+T asc_shfl(T, int32_t) = delete;
 template <typename T>
-using Reduced = std::enable_if_t<one_of<T, int32_t, uint32_t> || is_ieee<T>, T>;
+T asc_shfl_up(T, uint32_t) = delete;
+template <typename T>
+T asc_shfl_xor(T, int32_t) = delete;
+template <typename T>
+T asc_reduce_add(T) = delete;
+template <typename T>
+T asc_reduce_max(T) = delete;
+template <typename T>
+T asc_reduce_min(T) = delete;
 
-}  // namespace detail
+SHUFFLES_AND_ATOMICS(int32_t);
+SHUFFLES_AND_ATOMICS(uint32_t);
+SHUFFLES_AND_ATOMICS(int64_t);
+SHUFFLES_AND_ATOMICS(uint64_t);
+SHUFFLES_AND_ATOMICS(float);
+WARP_REDUCTIONS(int32_t);
+WARP_REDUCTIONS(uint32_t);
+WARP_REDUCTIONS(float);
 
 void asc_syncthreads();
 void asc_threadfence_block();
+void asc_dcci_entire(void* address);
 int32_t laneid();
 uint32_t asc_activemask();
 int32_t asc_any(int32_t predicate);
-
-template <typename T>
-detail::Shuffled<T> asc_shfl(T value, int32_t lane);
-template <typename T>
-detail::Shuffled<T> asc_shfl_up(T value, uint32_t delta);
-template <typename T>
-detail::Shuffled<T> asc_shfl_xor(T value, int32_t mask);
-template <typename T>
-detail::Reduced<T> asc_reduce_add(T value);
-template <typename T>
-detail::Reduced<T> asc_reduce_max(T value);
-template <typename T>
-detail::Reduced<T> asc_reduce_min(T value);
-template <typename T>
-detail::Shuffled<T> asc_atomic_add(T* address, T value);
-template <typename T>
-detail::Shuffled<T> asc_atomic_max(T* address, T value);
-template <typename T>
-detail::Shuffled<T> asc_atomic_min(T* address, T value);
 
 int max(int, int);
 int min(int, int);
@@ -75,14 +83,8 @@ int __float_as_int(float);
 unsigned __float_as_uint(float);
 float __int_as_float(int);
 float __uint_as_float(unsigned);
-half __ushort_as_half(unsigned short);
-bfloat16_t __ll2bfloat16_rn(long long);
-bfloat16_t __ull2bfloat16_rn(unsigned long long);
 
 struct float2 {
   float x, y;
 };
-enum __asc_saturation_t { __ASC_NOSAT, __ASC_SATFINITE };
-enum __asc_fp8_interpretation_t { __ASC_E4M3, __ASC_E5M2 };
 float2 make_float2(float x, float y);
-unsigned short __asc_cvt_float2_to_fp8x2(float2, __asc_saturation_t, __asc_fp8_interpretation_t);
