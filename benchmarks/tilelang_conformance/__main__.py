@@ -13,6 +13,7 @@ from benchmarks.tilelang_conformance.cases import Case, check
 from benchmarks.tilelang_conformance.counting import instruction_count
 from benchmarks.tilelang_conformance.engram import ENGRAM
 from benchmarks.tilelang_conformance.examples import EXAMPLES
+from benchmarks.tilelang_conformance.hyper_connections import HYPER_CONNECTIONS
 from benchmarks.tilelang_conformance.quantisation import QUANTISATION
 from benchmarks.tilelang_conformance.routing import ROUTING
 
@@ -67,7 +68,7 @@ def main() -> int:
         cases += EXAMPLES
     if arguments.tile_kernels:
         imports.open_tile_kernels(arguments.tile_kernels)
-        cases += [*ENGRAM, *ROUTING, *QUANTISATION]
+        cases += [*ENGRAM, *ROUTING, *QUANTISATION, *HYPER_CONNECTIONS]
     peer = json.loads(arguments.read_counts.read_text())["counts"] if arguments.read_counts else {}
     counts, agreeing = {}, dict[str, bool]()
     for case in cases:

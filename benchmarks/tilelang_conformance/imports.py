@@ -63,6 +63,7 @@ def alias_tilelang(launches: Launches) -> None:
     for name in ("tilelang", "tilelang.ascend"):
         sys.modules |= {name: al, f"{name}.language": T, f"{name}.language.simd": T.simd}
     sys.modules["tilelang.transform"] = al.transform
+    vars(al).update(ascend=al, cuda=al)
     # Kernels for GPUs are imported beside ours, and never called.
     sys.modules |= {"tilelang.cuda": al, "tilelang.cuda.language": T}
     # Only the examples' benchmarks and self-checks call these.

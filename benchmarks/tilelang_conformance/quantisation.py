@@ -22,7 +22,7 @@ def _cast_back(x: Any, fmt: str, block: tuple[int, int]) -> Any:
 
 
 @QUANTISATION.kernel(
-    {"dtype": BF16, "fmt": "e4m3", "group": 128},
+    {"dtype": BF16, "fmt": "e4m3", "group": 32},
     {"dtype": F32, "fmt": "e4m3", "group": 32, **COLUMN_MAJOR},
     {"dtype": BF16, "fmt": "e4m3", "group": 32, **PACKED},
     {"dtype": BF16, "fmt": "e2m1", "group": 32, **PACKED, **COLUMN_MAJOR},
