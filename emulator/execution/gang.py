@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ascend_lang.emulator.checks.ub_races import Footprint, UbRaces
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution import lockstep
 from ascend_lang.emulator.execution.launch import Device, Launch
-from ascend_lang.emulator.execution.memory import GlobalMemory, UnifiedBuffer
+from ascend_lang.emulator.execution.memory import UnifiedBuffer
 from ascend_lang.emulator.execution.processor import Processor
 from ascend_lang.emulator.execution.trial import Trial
 from ascend_lang.emulator.machine import Pipe
@@ -37,6 +37,16 @@ class Touch(NamedTuple):
     bits: int
 
 
+class Watched(Protocol):
+    """What a polling loop reads. Its version grows with every write."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def version(self) -> int: ...
+
+
 class Gang(Processor):
     def __init__(self, launch: Launch, device: Device, members: tuple[int, ...]) -> None:
         super().__init__(launch.rules, launch.entry.function.location)
@@ -52,7 +62,7 @@ class Gang(Processor):
         self.departures: Counter[int] = Counter()
         self.vector_steps = 0  # they count towards the limit too
         self.changes = 0  # effects that could end a polling loop
-        self.watched: dict[GlobalMemory, int] | None = None  # what such a loop has read, and when
+        self.watched: dict[Watched, int] | None = None  # what such a loop has read, and when
         self.effects = 0
         self._inherited_effects = 0
         self._readings: list[dict[int, Any]] = []  # each scalar load's value, by core

@@ -28,7 +28,9 @@ class DeviceMemory(Layout):
     ) -> None:
         self.windows = [_window(arguments[at], device, n) for n, at in enumerate(windows)]
         self.flags = NULL_GM.buffer if flags is None else _flags(arguments[flags], device)
-        shared = {flags: self.flags, **dict(zip(windows, self.windows, strict=True))}
+        shared = dict(zip(windows, self.windows, strict=True))
+        if flags is not None:
+            shared[flags] = self.flags
         resolved = [Pointer(shared[at], 0) if at in shared else a for at, a in enumerate(arguments)]
         super().__init__(resolved, ignore, flags=True)
         self._placed += [(arguments[at], shared[at]) for at in windows if arguments[at].is_output]
@@ -44,5 +46,5 @@ def _window(tensor: Tensor, device: int, position: int) -> Buffer:
 
 
 def _flags(tensor: Tensor, device: int) -> Buffer:
-    name, array, _ = tensor
+    name, array = tensor.name, tensor.array
     return Buffer(name, 0, array.nbytes, array.itemsize, Mapped(name, device, FLAGS, array.nbytes))

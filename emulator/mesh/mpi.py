@@ -4,12 +4,24 @@ from __future__ import annotations
 
 import atexit
 import functools
+import os
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 _LEAVING = "leaving"
 _LONGEST_NAP = 0.02  # seconds
+_LONGEST_WAIT = 1e8  # seconds; `select` refuses infinity
+_WATCHDOG = """
+import os, select, signal, sys
+seconds, rank, message = sys.argv[1:]
+if not select.select([sys.stdin], [], [], float(seconds))[0]:
+    print(message, file=sys.stderr, flush=True)
+    os.kill(int(rank), signal.SIGTERM)
+"""
 
 
 class Ranks:
@@ -35,7 +47,8 @@ class _Channel:
         if self.comm is not None:
             return
         try:
-            from mpi4py import MPI
+            with _ended_unless_started(timeout):
+                from mpi4py import MPI  # this starts MPI, which waits for every rank
             from mpi4py.util import pkl5
         except (ImportError, RuntimeError) as error:  # the second, if it finds no MPI library
             hint = 'engine="mpi" needs mpi4py and an MPI library: pip install "ascend-lang[mpi]"'
@@ -94,6 +107,19 @@ class _Channel:
 def _channel() -> _Channel:
     """MPI has one world for each process, and only so many communicators."""
     return _Channel()
+
+
+@contextmanager
+def _ended_unless_started(timeout: float) -> Iterator[None]:
+    """MPI's start has no time limit and holds the GIL, so only another process can end it."""
+    message = (
+        f"ascend-lang: this rank waited {timeout:g} s for all ranks to start MPI; "
+        "if one is only slow, give the Mesh a longer `timeout`"
+    )
+    seconds = min(timeout, _LONGEST_WAIT)
+    command = [sys.executable, "-ISc", _WATCHDOG, str(seconds), str(os.getpid()), message]
+    with subprocess.Popen(command, stdin=subprocess.PIPE):  # closing its input calls it off
+        yield
 
 
 def _within(timeout: float, is_complete: Callable[[], bool]) -> bool:

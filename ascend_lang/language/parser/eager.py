@@ -80,7 +80,7 @@ def empty(*shape: Any, dtype: Any = "float32") -> Tile:
     """A tensor that each call allocates. The function must return it."""
     found = _open_declarations("T.empty")
     if len(shape) == 2 and not isinstance(shape[1], Index):
-        shape, dtype = shape[:1], shape[1]
+        dtype, shape = shape[1], shape[:1]
     tensor, _ = declare(
         UNNAMED, Tensor(shape[0] if len(shape) == 1 else shape, scalar_dtype(dtype))
     )

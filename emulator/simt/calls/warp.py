@@ -68,12 +68,12 @@ def _shuffle(call: Call) -> Instruction:
 def _reduce(call: Call) -> Instruction:
     element = call.element(REDUCED)
     # What NaN does to the maximum is not documented; it is taken to be skipped, as by `fmaxf`.
-    combine: Callable[[Any, Any], Any]
-    combine, identity = {
+    meanings: dict[str, tuple[Callable[[Any, Any], Any], Any]] = {
         "asc_reduce_add": (np.add, -0.0),
         "asc_reduce_max": (numbers.fmax, np.nan if element.is_float else element.lowest),
         "asc_reduce_min": (numbers.fmin, np.nan if element.is_float else element.highest),
-    }[call.name]
+    }
+    combine, identity = meanings[call.name]
 
     def run(block: ThreadBlock, value: Lanes) -> Lanes:
         lanes = _by_warp(block, value.data, element.numpy.type(identity))
