@@ -361,3 +361,17 @@ def test_intrinsics_need_a_simd_region():
 
 def test_every_intrinsic_is_documented():
     assert [name for name in S.__all__ if not inspect.getdoc(getattr(S, name))] == []
+
+
+@pytest.mark.parametrize(("stored", "barriers"), [(0, 0), (1, 1)])
+def test_a_store_needs_no_barrier_after_the_load_that_fills_its_register(stored, barriers):
+    @T.macro
+    def body(source, target):
+        held = S.alloc_local((2,), "float32")
+        held[0], held[1] = S.vld(target[0]), S.vld(source[0])
+        S.vmula(held[0], S.vld(source[64]), S.vld(source[64]))
+        S.vsts(target[0], held[stored])
+        S.vsts(target[64], held[1 - stored])
+
+    check(body, FLOATS, np.concatenate([A, B * B] if stored else [B * B, A]))
+    assert build(body, FLOATS, FLOATS).source.count("LocalMemBar") == barriers

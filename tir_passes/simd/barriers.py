@@ -10,7 +10,6 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.buffers import static_shape
 from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.ops import attribute
 from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
@@ -29,6 +28,7 @@ from ascend_lang.tir_passes.simd.footprints import (
 from ascend_lang.tir_passes.simd.vectorise import SITE
 
 _Order = tuple[Kind, Kind]
+_Indices = tuple[int | None, ...]
 _HAZARDS: frozenset[_Order] = frozenset(
     [
         ("store", "load"),
@@ -59,7 +59,8 @@ def insert_barriers(body: tirx.Stmt, context: Context) -> tirx.Stmt:
 
 @dataclass
 class _Barriers:
-    sources: dict[ir.Var, frozenset[ir.Expr]] = field(default_factory=dict)  # loads behind names
+    # The loads behind each name, and behind each mutable register by its indices.
+    sources: dict[ir.Var, dict[_Indices, frozenset[ir.Expr]]] = field(default_factory=dict)
 
     def block(
         self, block: tirx.Stmt, place: Place, pending: list[_Pending]
@@ -103,9 +104,11 @@ class _Barriers:
 
     def trace(self, stmt: tirx.Stmt) -> None:
         if isinstance(stmt, tirx.Bind):
-            self.sources[stmt.var] = self._loads_behind(stmt.value)
-        elif isinstance(stmt, tirx.BufferStore) and static_shape(stmt.buffer) == (1,):
-            self.sources[stmt.buffer] = self._loads_behind(stmt.value)
+            self.sources[stmt.var] = {(): self._loads_behind(stmt.value)}
+        elif isinstance(stmt, tirx.BufferStore):
+            at, loads = tuple(map(known_int, stmt.indices)), self._loads_behind(stmt.value)
+            others = self.sources.get(stmt.buffer, {})
+            self.sources[stmt.buffer] = {} if None in at else {**others, at: loads}
 
     def _forget(self, loop: tirx.For) -> None:
         """What a register holds at the start or the end of a loop depends on the trip."""
@@ -114,9 +117,12 @@ class _Barriers:
 
     def _loads_behind(self, value: Any) -> frozenset[ir.Expr]:
         found: set[ir.Expr] = set()
-        for node in collect(value, (ir.Var, ir.Call)):
+        for node in collect(value, (ir.Var, ir.TensorLoad, ir.Call)):
             if isinstance(node, ir.Var):
-                found.update(self.sources.get(node, ()))
+                found.update(self.sources.get(node, {}).get((), ()))
+            elif isinstance(node, ir.TensorLoad):
+                at = tuple(map(known_int, node.indices))
+                found.update(self.sources.get(node.source, {}).get(at, ()))
             elif vector.op_name(node) in MEMORY_OPS or memory_accesses(node):
                 found.add(node)
         return frozenset(found)
