@@ -23,7 +23,7 @@ def as_numpy(value: Any, name: str) -> Array:
         given = type(value).__name__
         raise TypeError(f"`{name}` must be a numpy array or a CPU torch tensor, got {given}")
     torch, dtype = sys.modules["torch"], str(value.dtype).removeprefix("torch.")
-    if value.device.type != "cpu" or value.layout != torch.strided:
+    if not value.is_cpu or value.layout != torch.strided:
         raise TypeError(
             f"`{name}` must be a dense CPU tensor, got {value.layout} on {value.device}"
         )

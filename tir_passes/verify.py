@@ -7,7 +7,7 @@ from ascend_lang.tir_passes.ir import lowered
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, UB, scope_of
 from ascend_lang.tir_passes.ir.regions import BLOCKS, PARALLEL, regions
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes
-from ascend_lang.tir_passes.ir.traverse import collect, free_variables, statements
+from ascend_lang.tir_passes.ir.traverse import collect, free_variables, statements, variables
 from ascend_lang.tir_passes.ir.values import known_int
 
 
@@ -16,7 +16,7 @@ def verify(func: tirx.PrimFunc, stage: str) -> None:
     top = statements(func.body)
     if len(top) != 1 or not isinstance(top[0], tirx.For) or top[0].kind != BLOCKS:
         raise CompilerBug(f"after {stage}, the body is not one loop over blocks")
-    for var in set(free_variables(func.body)) - {*func.params, *dynamic_sizes(func)}:
+    for var in set(free_variables(func.body)) - set(variables([func.params, dynamic_sizes(func)])):
         raise CompilerBug(f"after {stage}, `{var.name}` is used but never defined")
     for loop in collect(func.body, tirx.For):
         if known_int(loop.min) != 0 or loop.step is not None:

@@ -10,6 +10,7 @@ from tvm import ir, sym, tirx
 
 from ascend_lang.tir_passes.ir.hints import coordinates_of
 from ascend_lang.tir_passes.ir.regions import is_region
+from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes
 from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import as_index, known_int
@@ -18,6 +19,7 @@ Index: TypeAlias = int | ir.Expr
 _INFINITIES = ("neg_inf", "pos_inf")  # how TVM names an open end
 
 
+@remembered
 def is_index(expr: ir.Expr) -> bool:
     """Whether `expr` is plain signed arithmetic, whose value no store can change."""
     if collect(expr, (ir.TensorLoad, ir.Call)):

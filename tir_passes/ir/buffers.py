@@ -7,6 +7,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.ops import Effect, call, define_op, op_name
+from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 
@@ -31,10 +32,12 @@ def new_buffer(
     return tirx.decl_buffer(extents, dtype, name, None, steps, scope=scope, span=span, layout=None)
 
 
+@remembered
 def scope_of(buffer: ir.Var) -> str:
     return str(buffer.ty.storage_scope)
 
 
+@remembered
 def static_shape(buffer: ir.Var) -> tuple[int, ...]:
     """The shape of any buffer but a GM tensor, whose sizes may be dynamic."""
     return tuple(int(extent) for extent in buffer.shape)

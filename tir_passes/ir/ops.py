@@ -6,6 +6,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.traverse import collect
 
 PREFIX = "ascend."
@@ -40,6 +41,7 @@ def call_stmt(
     return tirx.Evaluate(call(name, "void", args, span, **attrs), span)
 
 
+@remembered
 def op_name(node: Any) -> str | None:
     """The name of our operator that an expression, or an `Evaluate` of one, calls."""
     if isinstance(node, tirx.Evaluate):
@@ -53,9 +55,13 @@ def op_name(node: Any) -> str | None:
 
 def attribute(node: ir.Call, key: str, default: Any = None) -> Any:
     """A call's attribute as a plain Python value; arrays become tuples."""
-    if node.attrs is None or key not in node.attrs:
-        return default
-    return plain(node.attrs[key])
+    return _attributes(node).get(key, default)
+
+
+@remembered
+def _attributes(node: ir.Call) -> dict[str, Any]:
+    attrs = node.attrs
+    return {} if attrs is None else {str(key): plain(value) for key, value in attrs.items()}
 
 
 def plain(value: Any) -> Any:
@@ -69,6 +75,7 @@ def plain(value: Any) -> Any:
     return value
 
 
+@remembered
 def reads_state(expr: ir.Expr) -> bool:
     """Whether an expression's value depends on when it is evaluated."""
     return any(

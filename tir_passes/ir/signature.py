@@ -1,7 +1,10 @@
 """What a kernel is called with."""
 
+from collections.abc import Sequence
+
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.traverse import variables
 
 DIALECT = "ascend.dialect"  # an attribute of functions that our own parser made
@@ -15,8 +18,13 @@ def tensor_parameters(func: tirx.PrimFunc) -> list[ir.Var]:
     return [param for param in func.params if tirx.is_buffer_var(param)]
 
 
-def dynamic_sizes(func: tirx.PrimFunc) -> list[ir.Var]:
+def dynamic_sizes(func: tirx.PrimFunc) -> tuple[ir.Var, ...]:
     """The sizes and strides that a launch takes from its tensors. They are never negative."""
-    declared = set(func.params)
-    layouts = [[*tensor.shape, *tensor.strides] for tensor in tensor_parameters(func)]
-    return [size for size in variables(layouts) if size not in declared]
+    return _sizes_in(func.params)
+
+
+@remembered
+def _sizes_in(params: Sequence[ir.Var]) -> tuple[ir.Var, ...]:
+    declared = set(params)
+    layouts = [[*param.shape, *param.strides] for param in params if tirx.is_buffer_var(param)]
+    return tuple(size for size in variables(layouts) if size not in declared)

@@ -4,11 +4,14 @@ These wrap TVM's structural traversals, which rebuild a callback's exception fro
 alone. Here it arrives whole. No traversal enters `Call.attrs` or loop annotations.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import tvm_ffi
 from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.remember import remembered
 
 Rule = tuple[Any, Callable[..., Any]]  # a node type or a tuple of them, and its callback
 
@@ -59,26 +62,57 @@ def mutate(node: Any, *rules: Rule) -> Any:
 
 def collect(node: Any, kind: Any) -> list[Any]:
     """Every occurrence of a node type (or tuple of types), children first."""
+    return _collect(node, kind).copy()
+
+
+@remembered
+def _collect(node: Any, kind: Any) -> list[Any]:
+    if kinds := _statement_kinds(kind):  # one walk serves them all
+        return [stmt for stmt in _collect(node, tirx.Stmt) if type(stmt) in kinds]
     found: list[Any] = []
     tvm_ffi.structural_walk(node, (kind, found.append))
     return found
 
 
+@functools.cache
+def _statement_kinds(kind: Any) -> frozenset[type]:
+    """The types that `kind` names, if each is one kind of statement."""
+    kinds = frozenset(kind if isinstance(kind, tuple) else [kind])
+    return kinds if all(tirx.Stmt in each.__bases__ for each in kinds) else frozenset()
+
+
 def variables(node: Any) -> list[ir.Var]:
     """Each scalar variable and buffer that `node` mentions, once, in order."""
-    return list(dict.fromkeys(collect(node, ir.Var)))
+    return _variables(node).copy()
+
+
+@remembered
+def _variables(node: Any) -> list[ir.Var]:
+    if isinstance(node, ir.Var) and isinstance(node.ty, ir.PrimType):
+        return [_one_wrapper(node)]
+    return list(dict.fromkeys(map(_one_wrapper, _collect(node, ir.Var))))
+
+
+@remembered
+def _one_wrapper(var: ir.Var) -> ir.Var:
+    """TVM wraps a node anew at each access, and sets compare unlike wrappers with a slow `==`."""
+    return var
 
 
 def free_variables(stmt: tirx.Stmt) -> list[ir.Var]:
     """The variables and buffers that `stmt` uses and does not define."""
-    defined = {loop.loop_var for loop in collect(stmt, tirx.For)}
-    defined.update(bind.var for bind in collect(stmt, tirx.Bind))
-    defined.update(alloc.buffer for alloc in collect(stmt, (tirx.AllocBuffer, tirx.DeclBuffer)))
-    return [var for var in variables(stmt) if var not in defined]
+    definitions = _collect(stmt, (tirx.For, tirx.Bind, tirx.AllocBuffer, tirx.DeclBuffer))
+    defined = set(map(_defined_by, definitions))
+    return [var for var in _variables(stmt) if var not in defined]
+
+
+def _defined_by(stmt: tirx.Stmt) -> ir.Var:
+    field = {tirx.For: "loop_var", tirx.Bind: "var"}.get(type(stmt), "buffer")
+    return _one_wrapper(getattr(stmt, field))
 
 
 def uses(node: Any, var: ir.Var) -> bool:
-    return any(var.same_as(found) for found in collect(node, ir.Var))
+    return any(var.same_as(found) for found in _variables(node))
 
 
 def substitute(node: Any, mapping: Mapping[ir.Var, ir.Expr]) -> Any:
@@ -93,8 +127,13 @@ def same(a: Any, b: Any) -> bool:
 
 def statements(stmt: tirx.Stmt | None) -> list[tirx.Stmt]:
     """The statements of a body, in order, without those that do nothing."""
+    return _statements(stmt).copy()
+
+
+@remembered
+def _statements(stmt: tirx.Stmt | None) -> list[tirx.Stmt]:
     if isinstance(stmt, tirx.SeqStmt):
-        return [inner for part in stmt.seq for inner in statements(part)]
+        return [inner for part in stmt.seq for inner in _statements(part)]
     if stmt is None or (isinstance(stmt, tirx.Evaluate) and isinstance(stmt.value, tirx.IntImm)):
         return []
     return [stmt]
@@ -102,14 +141,17 @@ def statements(stmt: tirx.Stmt | None) -> list[tirx.Stmt]:
 
 def sequence(parts: Iterable[tirx.Stmt | None]) -> tirx.Stmt:
     """One statement that runs `parts` in order. There may be none."""
-    flat = [stmt for part in parts for stmt in statements(part)]
+    flat = [stmt for part in parts for stmt in _statements(part)]
     if not flat:
         return tirx.Evaluate(tirx.IntImm("int32", 0))
     return flat[0] if len(flat) == 1 else tirx.SeqStmt(flat)
 
 
 def with_body(node: Any, body: tirx.Stmt) -> Any:
-    """A function, loop or region with another body."""
+    """A function, loop or region with another body. It is `node` itself if nothing changes."""
+    old, new = _statements(node.body), _statements(body)
+    if len(old) == len(new) and all(a.same_as(b) for a, b in zip(old, new, strict=True)):
+        return node
     if isinstance(node, tirx.PrimFunc):
         return node.with_body(body, node.span)
     if isinstance(node, tirx.AttrStmt):

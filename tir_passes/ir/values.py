@@ -5,10 +5,12 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import ALL_TYPES, ElementType
+from ascend_lang.tir_passes.ir.remember import remembered
 
 INDEX = "int32"
 
 
+@remembered
 def element_type(node: ir.Expr) -> ElementType:
     """The type of a scalar, of one lane of a vector, or of one element of a buffer."""
     dtype = node.dtype if tirx.is_buffer_var(node) else node.ty.dtype
@@ -28,7 +30,7 @@ def as_index(value: int | ir.Expr) -> ir.Expr:
 
 def known_int(value: Any) -> int | None:
     """The value of an integer literal, or None for anything else."""
-    if isinstance(value, tirx.IntImm):
+    if type(value) is tirx.IntImm:
         return int(value.value)
     return value if isinstance(value, int) else None
 

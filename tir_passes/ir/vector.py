@@ -19,6 +19,7 @@ from typing import Literal
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir import ops
+from ascend_lang.tir_passes.ir.remember import remembered
 
 PREFIX = "vector."
 REGISTER_SCOPE = "local.register"
@@ -72,6 +73,7 @@ def vector_type(dtype: object, lanes: int) -> str:
     return f"{dtype}x{lanes}"
 
 
+@remembered
 def lanes_of(value: ir.Expr) -> int:
     return int(value.ty.dtype.lanes)
 
@@ -83,13 +85,12 @@ def element_of(value: ir.Expr) -> str:
 
 def op_name(node: object) -> str | None:
     """`"load"` for a call of `load`, and so on; `None` for anything that is no vector op."""
-    name = ops.op_name(node) if isinstance(node, ir.Call) else None
+    name = ops.op_name(node) if type(node) is ir.Call else None
     return name.removeprefix(PREFIX) if name and name.startswith(PREFIX) else None
 
 
 def pattern_of(access: ir.Call) -> Pattern:
-    attrs = access.attrs
-    return Pattern(int(attrs["step"]), int(attrs["period"]), int(attrs["pitch"]))
+    return Pattern(*(ops.attribute(access, key) for key in ("step", "period", "pitch")))
 
 
 def register(name: str, dtype: object, lanes: int, count: int = 1) -> ir.Var:

@@ -10,6 +10,7 @@ from ascend_lang.tir_passes.ir.buffers import UB, scope_of, view_bases
 from ascend_lang.tir_passes.ir.maths import maths_name
 from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.regions import SIMD, is_region
+from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence, with_body
 from ascend_lang.tir_passes.parallel.dependence import Context
 
@@ -47,6 +48,7 @@ def with_buffers_first(body: tirx.Stmt) -> tirx.Stmt:
     return sequence([*found, rest])
 
 
+@remembered
 def has_intrinsics(node: Any) -> bool:
     """Whether `node`, whose tile operations are already loops, works on registers by itself."""
     found = collect(node, (ir.Call, ir.Var))
@@ -62,6 +64,7 @@ def _is_foreign(call: ir.Call) -> bool:
     return op_name(call) is not None and maths_name(call) is None
 
 
+@remembered
 def _lanes(var: ir.Var) -> int:
     if tirx.is_buffer_var(var):
         return int(var.dtype.lanes)

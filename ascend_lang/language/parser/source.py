@@ -3,6 +3,8 @@
 import ast
 import functools
 import inspect
+import linecache
+import tokenize
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -17,8 +19,10 @@ class FunctionSource(Source):
     """Unlike TVM's, this does not dedent by cutting lines, which breaks outdented comments."""
 
     def __init__(self, code: CodeType) -> None:
-        lines, first = inspect.getsourcelines(code)
-        self.source_name = code.co_filename
+        self.source_name, first = code.co_filename, code.co_firstlineno
+        # Not `inspect.getsourcelines`, which searches every module for a notebook's cell.
+        if not (lines := inspect.getblock(linecache.getlines(self.source_name)[first - 1 :])):
+            raise OSError("it is in no file")
         self.start_line, self.start_column = 1, 0  # the tree's positions are the file's
         self.source = self.full_source = "".join(lines)
         opener = "if 1:\n" if self.source[0].isspace() else ""
@@ -44,16 +48,19 @@ class FunctionSource(Source):
 
 
 @functools.lru_cache(maxsize=256)
-def _cached_source(code: CodeType, _filename: str) -> FunctionSource:
+def _cached_source(code: CodeType, filename: str) -> FunctionSource:
+    linecache.checkcache(filename)
     return FunctionSource(code)
 
 
 def source_of(function: Any) -> FunctionSource:
     if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
         raise mistake("bad-argument", f"expected a function made with `def`, got {function!r}")
+    filename = function.__code__.co_filename
+    linecache.lazycache(filename, function.__globals__)  # for a module in a zip file
     try:
-        return _cached_source(function.__code__, function.__code__.co_filename)
-    except (OSError, SyntaxError, StopIteration) as error:
+        return _cached_source(function.__code__, filename)
+    except (OSError, SyntaxError, StopIteration, tokenize.TokenError) as error:
         message = f"cannot read the source of `{function.__name__}`: {error}"
         hint = "define kernels in a file or a notebook cell, not with `exec` or `python -c`"
         raise mistake("no-source", message, help=hint) from None
