@@ -25,8 +25,16 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.emulator_speed
+	$(BIN)/python -m benchmarks.emulator_memory
+	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.optimiser
+	$(BIN)/python -m benchmarks.library
+	$(BIN)/python -m benchmarks.collectives
+
 goldens: $(VENV)/.installed
-	$(BIN)/python -m pytest --quiet tests/templates/test_goldens.py --update-goldens
+	$(BIN)/python -m pytest --quiet tests/templates/test_goldens.py tests/test_public_surface.py --update-goldens
 
 check-install: $(VENV)/.installed
 	.ci/check-install $(BIN)/python

@@ -1,6 +1,6 @@
 """Compares the cycle model with the vendor's measurements of its samples on an Ascend 950PR.
 
-    python benchmarks/cycle_model.py PATH_TO_ASC_DEVKIT [--fit]
+    python -m benchmarks.cycle_model PATH_TO_ASC_DEVKIT [--fit]
 
 It fails if a held-out case is over 20% out, or if two cases of a sample that differ by over 10%
 are ranked wrongly. `--fit` first fits the parameters anew, to the fitting cases alone.

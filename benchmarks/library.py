@@ -1,6 +1,6 @@
 """Sets each library kernel beside an expert's, in vector instructions and estimated time.
 
-    python benchmarks/library.py [WORD ...]
+    python -m benchmarks.library [WORD ...]
 
 With words, only the kernels whose label holds one of them are run.
 """

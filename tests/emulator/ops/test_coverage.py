@@ -12,6 +12,7 @@ import pytest
 from ascend_lang.emulator.frontend.unit import Unit
 from ascend_lang.emulator.ops.library import TABLES
 from ascend_lang.emulator.ops.registry import Alias, Library
+from ascend_lang.emulator.simt import calls as thread_calls
 from ascend_lang.emulator.timing.parameters import COSTS
 from tests.emulator import ops
 
@@ -67,7 +68,8 @@ def test_the_docs_list_exactly_these_calls():
     assert {row[2].strip() for row in rated} == {"sample", "documentation", "assumed"}
     cells = [row[0] for row in rated] + [row[1] for row in rows if len(row) == 2]
     patterns = re.findall(r"`(.+?)`", " ".join(cells))
-    names = {re.sub(r"^AscendC::(Reg::)?", "", name) for name in Library(TABLES).entries}
+    everything = Library((*TABLES, *thread_calls.TABLES))
+    names = {re.sub(r"^AscendC::(Reg::)?", "", name) for name in everything.entries}
     assert [pattern for pattern in patterns if not fnmatch.filter(names, pattern)] == []
     assert (
         names - {name for pattern in patterns for name in fnmatch.filter(names, pattern)} == set()

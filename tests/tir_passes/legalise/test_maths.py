@@ -25,8 +25,9 @@ def test_odd_functions_keep_tiny_inputs_and_the_sign_of_zero(name):
 
 def test_powers_of_two_are_exact():
     exponents = np.arange(-126, 128, dtype=np.float32)
-    assert_same(apply("exp2", exponents), np.exp2(exponents))
-    assert_same(apply("log2", np.exp2(exponents)), exponents)
+    powers = np.ldexp(np.float32(1), exponents.astype(int))  # numpy's exp2 is inexact on some CPUs
+    assert_same(apply("exp2", exponents), powers)
+    assert_same(apply("log2", powers), exponents)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])

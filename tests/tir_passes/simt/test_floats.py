@@ -94,8 +94,9 @@ def test_functions_are_within_8_ulp_and_right_at_the_edges(name):
 
 def test_powers_of_two_are_exact():
     x = np.arange(-149, 128).astype("float32")
-    np.testing.assert_array_equal(applied("T.exp2(x[i])", x=x), np.exp2(x))
-    np.testing.assert_array_equal(applied("T.log2(x[i])", x=np.exp2(x)), x)
+    powers = np.ldexp(np.float32(1), x.astype(int))
+    np.testing.assert_array_equal(applied("T.exp2(x[i])", x=x), powers)
+    np.testing.assert_array_equal(applied("T.log2(x[i])", x=powers), x)
 
 
 def test_exact_division_and_roots_round_correctly_and_keep_subnormals():
