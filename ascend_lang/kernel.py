@@ -69,6 +69,9 @@ class Kernel:
     def _program(self) -> emulator.Program:
         return emulator.load(self._source)
 
+    def __deepcopy__(self, memo: object) -> "Kernel":
+        return self  # it never changes
+
     def __repr__(self) -> str:
         return f"<Kernel {self._signature}>"
 

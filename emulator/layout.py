@@ -55,6 +55,10 @@ class Layout:
         memory.base = base
         if not any(tensor.array.flags.writeable for tensor in group):
             memory.refusal = f"the kernel writes `{first.name}`, but that array is read-only"
+        elif _overlaps_itself(first.array):
+            memory.refusal = (
+                f"the kernel writes `{first.name}`, but its elements share memory; pass a copy"
+            )
         for tensor, start in zip(group, starts, strict=True):
             array = tensor.array
             self._placed.append(
@@ -107,6 +111,16 @@ class Layout:
 
 def _is_plain(array: Array) -> bool:
     return array.flags.c_contiguous and array.dtype.isnative
+
+
+def _overlaps_itself(array: Array) -> bool:
+    """As an expanded torch tensor does."""
+    span = array.itemsize
+    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if extent > 1 and stride < span:
+            return array.size > 0
+        span += stride * (extent - 1)
+    return False
 
 
 def _is_same_view(a: Array, b: Array) -> bool:

@@ -1,5 +1,6 @@
 """Compiling and calling: arguments as people have them, and errors for those that do not fit."""
 
+import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -64,6 +65,22 @@ def test_a_size_of_zero_does_nothing(in_place):
     empty = np.zeros((0, 8), "float32")
     assert in_place(empty, empty, 1.0) is None
     assert softmax(8)(empty).shape == (0, 8)
+
+
+def test_an_output_whose_elements_share_memory_is_refused(in_place, x):
+    row = np.ones(8, "float32")
+    expanded = np.lib.stride_tricks.as_strided(row, x.shape, (0, 4))
+    with pytest.raises(ValueError, match=r"`Y`, but its elements share memory"):
+        in_place(x, expanded, 1.0)
+    assert (row == 1).all()
+    y = np.zeros_like(x)
+    in_place(expanded, y, 2.0)
+    assert (y == 2).all()
+
+
+def test_a_kernel_that_has_run_can_be_copied(x):
+    expected = softmax(8)(x)
+    np.testing.assert_array_equal(copy.deepcopy([softmax(8)])[0](x), expected)
 
 
 def test_a_read_only_output_is_refused(in_place, x):

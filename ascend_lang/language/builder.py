@@ -161,7 +161,7 @@ def mistake(code: str, message: str, *, help: str | None = None) -> KernelError:
 def lacking(prefix: str, name: str, names: Sequence[str]) -> Lacking:
     """The error for a name that the module called `prefix` does not have."""
     error = mistake("unsupported", f"the language has no `{prefix}.{name}`")
-    similar = difflib.get_close_matches(name, names, n=1, cutoff=0.75)
+    similar = difflib.get_close_matches(name, names, n=1, cutoff=0.8)
     hint = f"did you mean `{prefix}.{similar[0]}`?" if similar else None
     return Lacking(error.code, error.message, locations=error.locations, help=hint)
 

@@ -11,13 +11,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ascend_lang.emulator.checks.byte_sets import ByteSet
+from ascend_lang.emulator.checks.byte_sets import ByteSet, Pieces
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.frontend import ctype, tree
 from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Accesses, Buffer
 
-_PAGE_SHIFT = 8
 _KINDS = tuple(int(kind) for kind in Accesses if kind.bit_count() == 1)
 _SCALAR = int(Accesses.SCALAR_ALL)
 
@@ -102,8 +101,7 @@ class AccessOrder:
         self.hazards: list[Hazard] = []
         self._issued = dict.fromkeys(_KINDS, 0)  # with all that comes before them
         self._fenced = dict.fromkeys(_KINDS, 0)
-        self._loads: dict[int, list[Access]] = {}  # by page
-        self._stores: dict[int, list[Access]] = {}
+        self._loads, self._stores = _Log(), _Log()
 
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
         complete = 0
@@ -120,12 +118,15 @@ class AccessOrder:
         Returns the set of it and all that precedes it, and the last plan step that it depends on.
         """
         self.accesses.append(access)
-        kind, touched = access.kind, access.bytes
+        kind, pieces = access.kind, access.bytes.by_page()
         before = self._fenced[kind] | sources
         if kind & _SCALAR:  # the scalar unit works in order
             before |= self._issued[Accesses.SCALAR_LOAD] | self._issued[Accesses.SCALAR_STORE]
         last_step = -1
-        for earlier in self._overlapping(touched, access.write):
+        conflicts = self._stores.meeting(pieces, supersede=access.write)
+        if access.write:
+            conflicts += self._loads.meeting(pieces, supersede=True)
+        for earlier in dict.fromkeys(conflicts):
             ordered = before >> earlier.serial & 1 or not earlier.counted.meets(access.counted)
             if not ordered and all(a.guessed and a.write for a in (earlier, access)):
                 earlier.disjoint = access.disjoint = True
@@ -138,26 +139,35 @@ class AccessOrder:
                 before |= 1 << earlier.serial
             else:
                 self.hazards.append(Hazard(earlier, access))
-        pages = self._stores if access.write else self._loads
-        for page in _pages(touched):
-            pages.setdefault(page, []).append(access)
+        (self._stores if access.write else self._loads).add(pieces, access)
         before |= 1 << access.serial
         self._issued[kind] |= before
         return before, last_step
 
-    def _overlapping(self, touched: ByteSet, write: bool) -> list[Access]:
-        """The accesses that conflict with a new one. A store supersedes those that it covers."""
+
+class _Log:
+    """Accesses by the pages that they touch, each with its bytes of that page."""
+
+    def __init__(self) -> None:
+        self._entries: dict[int, list[tuple[int, Access]]] = {}
+        self._touched: dict[int, int] = {}  # spares the search while accesses are disjoint
+
+    def add(self, pieces: Pieces, access: Access) -> None:
+        for page, bits in pieces:
+            self._entries.setdefault(page, []).append((bits, access))
+            self._touched[page] = self._touched.get(page, 0) | bits
+
+    def meeting(self, pieces: Pieces, supersede: bool) -> list[Access]:
+        """Those that share a byte with `pieces`, which may take the place of what they cover."""
         found: list[Access] = []
-        for pages in (self._stores, self._loads) if write else (self._stores,):
-            for page in _pages(touched):
-                entries = pages.get(page)
-                if not entries:
-                    continue
-                met = [entry for entry in entries if touched.meets(entry.bytes)]
-                found += met
-                if write and met:
-                    pages[page] = [entry for entry in entries if not touched.covers(entry.bytes)]
-        return list(dict.fromkeys(found)) if len(found) > 1 else found
+        for page, bits in pieces:
+            if self._touched.get(page, 0) & bits:
+                entries = self._entries[page]
+                found += [access for theirs, access in entries if theirs & bits]
+                if supersede:
+                    others = ~bits
+                    self._entries[page] = [entry for entry in entries if entry[0] & others]
+        return found
 
 
 def _registers(access: Access) -> set[tree.Expr]:
@@ -170,7 +180,3 @@ def _registers(access: Access) -> set[tree.Expr]:
         data = data[:1]
     streams = [x for x in operands if x.type in (ctype.UNALIGNED_LOAD, ctype.UNALIGNED_STORE)]
     return {*data, *streams} or {x for x in operands if x.type == ctype.MASK}
-
-
-def _pages(touched: ByteSet) -> range:
-    return range(touched.start >> _PAGE_SHIFT, ((touched.end - 1) >> _PAGE_SHIFT) + 1)

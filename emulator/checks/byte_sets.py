@@ -8,6 +8,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+Pieces = list[tuple[int, int]]  # pages, each with its own bits
+
+_PAGE = 256  # bytes
+_WHOLE_PAGE = (1 << _PAGE) - 1
+
 
 class ByteSet:
     """Bit i stands for the byte at `start + i`."""
@@ -36,12 +41,22 @@ class ByteSet:
             return False
         return self.bits & other.bits_from(self.start) != 0
 
-    def covers(self, other: ByteSet) -> bool:
-        return not other.bits & ~self.bits_from(other.start)
-
     def __and__(self, other: ByteSet) -> ByteSet:
         start = max(self.start, other.start)
         return ByteSet(start, self.bits_from(start) & other.bits_from(start))
+
+    def by_page(self) -> Pieces:
+        """The pages that hold some of the set."""
+        first, offset = divmod(self.start, _PAGE)
+        bits = self.bits << offset
+        if not bits >> 2 * _PAGE:
+            parts = [bits & _WHOLE_PAGE, bits >> _PAGE]
+        else:
+            raw, size = bits.to_bytes(-(-bits.bit_length() // 8), "little"), _PAGE // 8
+            parts = [
+                int.from_bytes(raw[at : at + size], "little") for at in range(0, len(raw), size)
+            ]
+        return [piece for piece in enumerate(parts, first) if piece[1]]
 
     def flags(self, start: int, size: int) -> NDArray[np.bool_]:
         """For each of `size` bytes from `start`, whether it is in the set."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ascend_lang.emulator.frontend import (
     constants,
@@ -57,8 +57,24 @@ def assertion(p: Parser, at: Location) -> Value:
         values.append(expressions.assignment(q))
         q.finish()
     message = constants.known(values[1].expr) if len(values) > 1 else None
-    text = message.strip() if isinstance(message, str) else spell(parts[0].tokens)
+    text = spell(parts[0].tokens)
+    if isinstance(message, str):
+        given = zip(values[2:], parts[2:], strict=True)
+        text = _filled(message, (_shown(value, spell(part.tokens)) for value, part in given))
     return _done(p, tree.Assert(at, conversions.condition(p, values[0]), text))
+
+
+def _shown(value: Value, source: str) -> str:
+    """A constant as itself, and a run-time value by its source."""
+    known = constants.known(value.expr)
+    return f"`{source}`" if known is None else str(known)
+
+
+def _filled(message: str, arguments: Iterator[str]) -> str:
+    def fill(match: re.Match[str]) -> str:
+        return "%" if match[2] == "%" else next(arguments, match[0])
+
+    return _CONVERSION.sub(fill, message).strip()
 
 
 def _trap(p: Parser, given: tuple[Argument, ...], arguments: list[Value], at: Location) -> Value:

@@ -204,7 +204,7 @@ def test_a_failed_assertion_is_a_fault_that_leaves_the_arrays_alone():
 
     kernel, y = al.compile(main), np.zeros(70, "float32")
     fault = fault_of(kernel, -np.ones(70, "float32"), y)
-    assert fault.code == "assert" and "50% of these must not be negative" in str(fault)
+    assert (fault.code, fault.reason) == ("assert", "50% of these must not be negative")
     assert not y.any()
     kernel(np.ones(70, "float32"), y)
     assert y.all()

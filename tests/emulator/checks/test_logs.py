@@ -94,3 +94,12 @@ def test_a_million_reads_of_the_same_tiles_do_not_grow_the_gm_log():
         )
         sizes.append(log.entries)
     assert max(sizes[2000:]) <= max(sizes[:2000])
+
+
+def test_a_set_of_bytes_splits_into_its_pages(rng):
+    for spread in (1, 200, 600, 100_000):
+        addresses = 1000 + rng.integers(0, spread, 64)
+        pieces = byte_sets.scattered(addresses, 2).by_page()
+        found = {page * 256 + at for page, bits in pieces for at in range(256) if bits >> at & 1}
+        assert found == {*addresses, *(addresses + 1)}
+        assert all(0 < bits < 1 << 256 for _, bits in pieces)

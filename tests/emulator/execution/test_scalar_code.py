@@ -111,10 +111,12 @@ def test_division_by_zero_names_the_core():
 
 
 def test_an_assertion_names_the_core():
-    source = kernel("", 'ascendc_assert(GetBlockIdx() != 3, "too far");')
+    source = kernel(
+        "", 'ascendc_assert(GetBlockIdx() != 3, "%s: %d%% at %ld\\n", "far", 5, GetBlockIdx());'
+    )
     fault = fault_of(source, blocks=5)
     assert (fault.code, fault.core) == ("assert", 3)
-    assert "too far" in fault.reason
+    assert fault.reason == "far: 5% at `GetBlockIdx()`"
     run(source, blocks=5, ignore=["assert"])
 
 
