@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -11,3 +13,7 @@ def pytest_addoption(parser):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through every module and test again

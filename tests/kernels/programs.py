@@ -13,7 +13,15 @@ import ascend_lang.language as T
 from tests.kernels import plain
 
 SIMD, SIMT = "T.SimdVF()", "T.SimtVF(threads=128)"
-on_both_paths = pytest.mark.parametrize("region", [SIMD, SIMT], ids=["simd", "simt"])
+THREADS = {"T.SimtVF(threads=32)": 32, SIMT: 128, "T.SimtVF(threads=1024)": 1024}
+on_both_paths = pytest.mark.parametrize(
+    "region",
+    [pytest.param(SIMD, id="simd")]
+    + [
+        pytest.param(region, id=f"simt{count}", marks=[pytest.mark.sweep] * (region != SIMT))
+        for region, count in THREADS.items()
+    ],
+)
 
 
 def small(shape, dtype="float32", seed=0):
@@ -70,13 +78,14 @@ class Program:
         plain.run(self.body, tiles, self.scalars)
         return {name: tiles[name] for name in self.tiles}
 
-    def check(self, region=SIMD, optimise=(True, False)):
-        """Assert that the emulated kernel does what the plain loops do."""
-        expected = self.plain()
+    def check(self, region=SIMD, optimise=(True, False), expected=None):
+        """Assert that the emulated kernel does what the plain loops do, and return that."""
+        expected = expected or self.plain()
         for setting in optimise:
             for name, actual in self.emulated(region, optimise=setting).items():
                 note = f"`{name}` with optimise={setting}, {self.scalars}\n{self.text(region)}"
                 assert_same(actual, expected[name], note, 4e-6 if name in self.inexact else 0)
+        return expected
 
 
 def assert_same(actual, expected, note="", tolerance=0):

@@ -6,7 +6,7 @@ import pytest
 
 import ascend_lang as al
 import ascend_lang.language as T
-from tests.kernels.programs import SIMD, Program, assert_same, on_both_paths, small
+from tests.kernels.programs import SIMD, THREADS, Program, assert_same, on_both_paths, small
 
 pytestmark = on_both_paths
 NAN = np.nan
@@ -120,7 +120,7 @@ def test_rows_under_32_bytes_are_loaded_in_place(region, stored_between):
             T.copy(X, x)
             if stored_between:
                 T.copy(x, Copy)
-            with T.SimdVF() if region == SIMD else T.SimtVF(threads=128):
+            with T.SimdVF() if region == SIMD else T.SimtVF(THREADS[region]):
                 for i, j in T.Parallel(4, 64):
                     y[i, j] = x[i, 0]
             T.copy(y, Y)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.kernels.programs import SIMD, SIMT
+from tests.kernels.programs import SIMD, SIMT, THREADS
 from tests.kernels.random_programs import random_program
 
-QUICK, SWEEP, BATCH = 30, 5000, 50
+QUICK, SWEEP, BATCH = 30, 5000, 10
 
 
 @pytest.mark.parametrize("seed", range(QUICK))
@@ -20,7 +20,9 @@ def test_random_kernel_on_the_simt_path(seed):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("first", range(0, SWEEP, BATCH))
-@pytest.mark.parametrize("region", [SIMD, SIMT], ids=["simd", "simt"])
-def test_many_random_kernels(region, first):
+def test_many_random_kernels(first):
+    """Each runs on the SIMD unit, and on 32, 128 or 1024 threads."""
     for seed in range(first, first + BATCH):
-        random_program(seed).check(region, optimise=[True, False] if region == SIMD else [True])
+        program = random_program(seed)
+        expected = program.check(SIMD)
+        program.check(list(THREADS)[seed % len(THREADS)], [True], expected)

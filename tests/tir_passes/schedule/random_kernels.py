@@ -163,7 +163,7 @@ class Writer:
         """Part of a tile: its rows and columns, and its shape."""
         start = self.rng.choice([0, self.rng.randrange(self.width)])
         room = self.width - start
-        length = self.rng.choice([room, self.rng.randint(1, room), f"(n * 5 % {room + 1})"])
+        length = self.rng.choice([room, self.rng.randint(1, room), f"((n * 5 + 1) % {room + 1})"])
         first, count = self.rng.choice([(0, self.height), (self.index(self.height), 1)])
         return f"{first} : {first} + {count}, {start} : {start} + {length}", count, length
 
