@@ -51,7 +51,7 @@ class Job:
 
 def job_from(options: argparse.Namespace) -> Job:
     settings, (path, name) = parse_settings(options.settings), split_target(options.target)
-    if path.suffix != ".py":
+    if path.suffix.lower() != ".py":
         return _ascend_c_job(path, name, settings, options)
     if options.blocks is not None or options.defines:
         raise UsageError("--blocks and -D are for .asc files; a Python kernel has T.Kernel")

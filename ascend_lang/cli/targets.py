@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import inspect
+import re
 import runpy
 import sys
 import traceback
@@ -19,10 +20,8 @@ if TYPE_CHECKING:
 
 def split_target(target: str) -> tuple[Path, str | None]:
     """`FILE:NAME` or `FILE`. Either part may hold colons: `C:\\k.asc:ns::add<float>`."""
-    for suffix in (".py:", ".asc:"):
-        if suffix in target:
-            file, _, name = target.rpartition(suffix)
-            return Path(file + suffix[:-1]), name or None
+    if match := re.fullmatch(r"(.*\.(?:py|asc)):(.*)", target, re.IGNORECASE):
+        return Path(match[1]), match[2] or None
     return Path(target), None
 
 
@@ -49,7 +48,7 @@ def literal(text: str) -> Any:
 def build_kernel(target: str, settings: dict[str, str]) -> tuple["Kernel", set[str]]:
     """The kernel, and the keys of `settings` that its factory took."""
     path, name = split_target(target)
-    if path.suffix != ".py" or name is None:
+    if path.suffix.lower() != ".py" or name is None:
         raise UsageError(f"expected FILE.py:NAME, got {target!r}")
     path.read_bytes()  # a missing file is reported before TVM is loaded
 

@@ -17,7 +17,7 @@ from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.chip import KIB, REGISTER_BYTES
 
 # Large enough to hide numpy's cost per call, and small enough for a few values to stay in cache.
-_BYTES_PER_VALUE = 512 * KIB
+_BYTES_PER_VALUE = 1024 * KIB
 _STEPS = {
     "compute": Compute,
     "input": Input,

@@ -36,7 +36,7 @@ _MIN_TRIPS = 16
 _MAX_PERIOD = 4
 _MAX_PATTERN = 20_000  # entries; a trip that does more has little to gain
 _MAX_MEMBERS = 2048
-_UB_BYTES = 4096 * KIB  # over all members
+_UB_BYTES = 16384 * KIB  # over all members
 _MIN_STRETCHES = 3
 
 Body = Callable[..., None]  # `body(core, counter, *variables)` runs one trip

@@ -84,7 +84,10 @@ def _smallest_normal(element: ElementType) -> float:
 
 def flush(values: Array, element: ElementType) -> Array:
     """Zero, with its sign, for each value that is subnormal in a type."""
-    subnormal = np.abs(values) < _smallest_normal(element)
+    tiny = _smallest_normal(element)
+    if values.size and values.flat[0] > 0 and values.min() >= tiny:  # as after `Exp`: one pass
+        return values
+    subnormal = np.abs(values) < tiny
     return values * ~subnormal if subnormal.any() else values
 
 

@@ -153,3 +153,8 @@ def test_profile(cli):
     assert 'class="bar MTE2"' in page and "T.reduce_max(x, peak, dim=1)" in page
     assert "SetFlag&lt;HardEvent" in page and not re.search("src=|http", page)
     assert set(re.findall(r'href="#(\w+)"', page)) <= set(re.findall(r'id="(\w+)"', page))
+
+
+def test_a_suffix_may_be_in_capitals(cli):
+    Path("kernels.py").rename("KERNELS.PY")
+    assert "__simd_vf__" in cli("emit KERNELS.PY:softmax cols=65").out

@@ -15,6 +15,12 @@ from ascend_lang.tir_passes.ir.remember import remembered
 
 Rule = tuple[Any, Callable[..., Any]]  # a node type or a tuple of them, and its callback
 
+# `tvm_ffi.structural_walk` and the rest inspect their callbacks, which costs more than most walks.
+_WALK, _VISIT, _MAP, _MUTATE = (
+    tvm_ffi.get_global_func(f"ffi.Structural{name}") for name in ("Walk", "Visit", "Map", "Mutate")
+)
+_CHILDREN_FIRST = int(tvm_ffi.structural.WalkOrder.POSTORDER)
+
 
 def through_tvm(run: Callable[..., Any], *callbacks: Callable[..., Any]) -> Any:
     """Call `run(*callbacks)`, where TVM calls back, and raise a callback's own exception."""
@@ -38,26 +44,37 @@ def through_tvm(run: Callable[..., Any], *callbacks: Callable[..., Any]) -> Any:
     raise raised[0]
 
 
-def _traverse(traversal: Callable[..., Any], node: Any, rules: tuple[Rule, ...]) -> Any:
+@functools.cache
+def _type_indices(kind: Any) -> list[int]:
+    kinds = kind if isinstance(kind, tuple) else [kind]
+    return [tvm_ffi.core.TypeSchema.from_annotation(each).origin_type_index for each in kinds]
+
+
+def _entries(*rules: Rule) -> list[Rule]:
+    return [(index, callback) for kind, callback in rules for index in _type_indices(kind)]
+
+
+def _traverse(traversal: Callable[[list[Rule]], Any], rules: tuple[Rule, ...]) -> Any:
     def run(*callbacks: Callable[..., Any]) -> Any:
-        return traversal(node, [(r[0], c) for r, c in zip(rules, callbacks, strict=True)])
+        return traversal(_entries(*((r[0], c) for r, c in zip(rules, callbacks, strict=True))))
 
     return through_tvm(run, *(callback for _, callback in rules))
 
 
 def visit(node: Any, *rules: Rule) -> None:
     """Call `f(node, visitor)`, which descends with `visitor.default_visit` or `.visit`."""
-    _traverse(tvm_ffi.structural_visit, node, rules)
+    _traverse(lambda entries: _VISIT(node, entries), rules)
 
 
 def rewrite(node: Any, *rules: Rule) -> Any:
     """Replace each matching node by `f(node)`, children first."""
-    return _traverse(tvm_ffi.structural_map, node, rules)
+    return _traverse(lambda entries: _MAP(node, entries, (), _CHILDREN_FIRST), rules)
 
 
 def mutate(node: Any, *rules: Rule) -> Any:
     """Replace each match by `f(node, mutator)`, which descends with `mutator.default_mutate`."""
-    return _traverse(tvm_ffi.structural_mutate, node, rules)
+    in_place = False
+    return _traverse(lambda entries: _MUTATE(node, [(*e, in_place) for e in entries]), rules)
 
 
 def collect(node: Any, kind: Any) -> list[Any]:
@@ -70,7 +87,7 @@ def _collect(node: Any, kind: Any) -> list[Any]:
     if kinds := _statement_kinds(kind):  # one walk serves them all
         return [stmt for stmt in _collect(node, tirx.Stmt) if type(stmt) in kinds]
     found: list[Any] = []
-    tvm_ffi.structural_walk(node, (kind, found.append))
+    _WALK(node, _entries((kind, found.append)), (), _CHILDREN_FIRST)
     return found
 
 
@@ -117,7 +134,7 @@ def uses(node: Any, var: ir.Var) -> bool:
 
 def substitute(node: Any, mapping: Mapping[ir.Var, ir.Expr]) -> Any:
     """Replace variables or buffers. Nothing is folded or type-checked."""
-    return tvm_ffi.structural_map(node, (ir.Var, lambda var: mapping.get(var, var)))
+    return _MAP(node, _entries((ir.Var, lambda var: mapping.get(var, var))), (), _CHILDREN_FIRST)
 
 
 def same(a: Any, b: Any) -> bool:

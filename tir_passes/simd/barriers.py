@@ -22,8 +22,8 @@ from ascend_lang.tir_passes.simd.footprints import (
     Footprint,
     Kind,
     Place,
-    all_footprints,
     conjuncts,
+    contested_footprints,
 )
 from ascend_lang.tir_passes.simd.vectorise import SITE
 
@@ -54,7 +54,7 @@ def insert_barriers(body: tirx.Stmt, context: Context) -> tirx.Stmt:
     barriers = _Barriers()
     for bind in collect(body, tirx.Bind):
         barriers.trace(bind)
-    return barriers.block(body, Place(context), [])[0]
+    return barriers.block(body, Place.of(body, context), [])[0]
 
 
 @dataclass
@@ -73,7 +73,7 @@ class _Barriers:
                 continue
             if isinstance(stmt, tirx.For):
                 self._forget(stmt)
-            own = all_footprints(stmt, place)
+            own = contested_footprints(stmt, place)
             needed = {order for later in own for order in self._hazards(pending, later)}
             for barrier in _barriers(needed, stmt.span):
                 pending = _after(pending, _ordered_by(barrier.value))

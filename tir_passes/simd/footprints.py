@@ -34,8 +34,19 @@ class Place:
     """A point in a region's vector TIR."""
 
     context: Context
+    written: frozenset[ir.Var]  # the buffers that the region stores to, under every name
     path: tuple[tirx.For, ...] = ()  # the region's loops around it
     depths: dict[ir.Var, int] = field(default_factory=dict)  # loops around each scalar's definition
+
+    @staticmethod
+    def of(body: tirx.Stmt, context: Context) -> "Place":
+        """The start of a region."""
+        bases = set()
+        for call in collect(body, ir.Call):
+            if MEMORY_OPS.get(vector.op_name(call)) == "store":
+                bases.add(context.base(call.args[0]))
+            bases.update(context.base(a.buffer) for a in memory_accesses(call) if a.is_write)
+        return Place(context, frozenset(v for v in variables(body) if context.base(v) in bases))
 
     def inside(self, loop: tirx.For) -> "Place":
         self.depths[loop.loop_var] = len(self.path) + 1
@@ -107,14 +118,16 @@ def footprints(node: tirx.Stmt | ir.Expr, place: Place) -> list[Footprint]:
     ]
 
 
-def all_footprints(stmt: tirx.Stmt, place: Place) -> list[Footprint]:
-    """Those of any statement, with all that is inside it."""
+def contested_footprints(stmt: tirx.Stmt, place: Place) -> list[Footprint]:
+    """Those inside any statement, but for parts that use no buffer which the region writes."""
     if isinstance(stmt, tirx.For):
         inside = place.inside(stmt)
-        return [found for inner in statements(stmt.body) for found in all_footprints(inner, inside)]
+        return [
+            each for part in statements(stmt.body) for each in contested_footprints(part, inside)
+        ]
     if isinstance(stmt, tirx.Bind):
         place.define(stmt.var)
-    return footprints(stmt, place)
+    return [] if place.written.isdisjoint(variables(stmt)) else footprints(stmt, place)
 
 
 def _of(node: ir.Expr, place: Place) -> Iterator[Footprint]:

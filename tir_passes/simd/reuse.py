@@ -9,7 +9,12 @@ from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes
 from ascend_lang.tir_passes.ir.traverse import same, sequence, statements, variables, with_body
 from ascend_lang.tir_passes.parallel.accesses import declared
 from ascend_lang.tir_passes.parallel.dependence import Context
-from ascend_lang.tir_passes.simd.footprints import Footprint, Place, all_footprints, footprints
+from ascend_lang.tir_passes.simd.footprints import (
+    Footprint,
+    Place,
+    contested_footprints,
+    footprints,
+)
 from ascend_lang.tir_passes.simd.pressure import registers_of
 
 _MOST_REMEMBERED = 24
@@ -17,7 +22,7 @@ _MOST_HOISTED = 16  # registers, of the chip's 32
 
 
 def reuse_loads(body: tirx.Stmt, context: Context) -> tirx.Stmt:
-    return _Block(Place(context), []).run(body)
+    return _Block(Place.of(body, context), []).run(body)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +108,7 @@ class _Block:
         self.done.append(stmt)
 
     def _loop(self, loop: tirx.For) -> None:
-        stores = [each for each in all_footprints(loop, self.place) if each.kind == "store"]
+        stores = [each for each in contested_footprints(loop, self.place) if each.kind == "store"]
         self._note(stores)
         body = _Block(self.place.inside(loop), list(self.held)).run(loop.body)
         changing, kept, room = declared(loop), [], _MOST_HOISTED
@@ -117,7 +122,9 @@ class _Block:
                 kept.append(stmt)
         loop = with_body(loop, sequence(kept))
         if self.unread:
-            self._note([each for each in all_footprints(loop, self.place) if each.kind != "store"])
+            self._note(
+                [each for each in contested_footprints(loop, self.place) if each.kind != "store"]
+            )
         self.done.append(loop)
 
     def _can_leave(
