@@ -31,7 +31,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tile-kernels", type=folder, help="an unpacked TileKernels 2.1.0")
     parser.add_argument("--examples", type=folder, help="tilelang 0.1.16's unpacked source")
     parser.add_argument("--verbose", action="store_true", help="show each failure in full")
-    parser.add_argument("--ignore", action="append", default=[], help="a fault code to run past")
     counts = parser.add_mutually_exclusive_group()
     counts.add_argument("--write-counts", type=Path, help="use the real tilelang, and only count")
     counts.add_argument("--read-counts", type=Path, help="set such counts beside ours")
@@ -62,10 +61,7 @@ def run(case: Case, launches: imports.Launches, verbose: bool) -> tuple[str, int
 
 def main() -> int:
     arguments, launches = parse_arguments(), imports.Launches()
-    if arguments.write_counts:
-        imports.lower_with_tilelang(launches)
-    else:
-        imports.alias_tilelang(launches, arguments.ignore)
+    (imports.lower_with_tilelang if arguments.write_counts else imports.alias_tilelang)(launches)
     cases: list[Case] = []
     if arguments.examples:
         imports.open_examples(arguments.examples)

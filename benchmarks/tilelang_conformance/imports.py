@@ -48,7 +48,7 @@ def _module(name: str, **members: Any) -> ModuleType:
     return module
 
 
-def alias_tilelang(launches: Launches, ignore: list[str]) -> None:
+def alias_tilelang(launches: Launches) -> None:
     """The change of imports: each `tilelang` module becomes ours."""
     import ascend_lang as al
     import ascend_lang.language as T
@@ -57,7 +57,7 @@ def alias_tilelang(launches: Launches, ignore: list[str]) -> None:
 
     def watched(kernel: al.Kernel, *args: Any) -> Any:
         with launches.launching(kernel.source):
-            return run(kernel, *args, ignore=ignore)
+            return run(kernel, *args)
 
     al.Kernel.__call__ = watched
     for name in ("tilelang", "tilelang.ascend"):
