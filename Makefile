@@ -17,7 +17,7 @@ test: $(VENV)/.installed
 	$(BIN)/python -m pytest --quiet --numprocesses=auto --dist=worksteal
 
 sweep: $(VENV)/.installed
-	$(BIN)/python -m pytest --quiet --numprocesses=auto --dist=worksteal -m sweep
+	$(BIN)/python -m pytest --quiet --numprocesses=auto --dist=worksteal -m "" --compare-modes
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

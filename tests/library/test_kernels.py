@@ -22,6 +22,18 @@ FEED_FORWARD = sizes(14336, 2048, 4304, 1152, 1, 20001)
 TYPES = sizes("bfloat16", "float32", "float16")
 
 
+@pytest.fixture(autouse=True)
+def never_falls_back(monkeypatch):
+    run = emulator.Program._run
+
+    def checked(*args, **options):
+        launch = run(*args, **options)
+        assert not launch.fallbacks
+        return launch
+
+    monkeypatch.setattr(emulator.Program, "_run", checked)
+
+
 def normal(shape, dtype, seed=0, scale=1.0):
     values = np.random.default_rng(seed).standard_normal(shape) * scale
     return values.astype(bfloat16 if dtype == "bfloat16" else dtype)

@@ -72,12 +72,13 @@ def test_removing_any_flag_or_barrier_from_an_example_is_reported(name):
     ("pattern", "change", "code"),
     [
         (r"(LocalTensor<float> y\(.*), 400\)", r"\1, 392)", "out-of-bounds"),
+        (r"(Reg::StoreAlign\(y \+ 392, \w+), first8\)", r"\1, all)", "out-of-bounds"),
         (r"\(int32_t\)GetBlockIdx\(\)", "(int32_t)GetBlockIdx() / 2", "race"),
         (r"\(int32_t\)GetBlockIdx\(\)", "(int32_t)GetBlockIdx() - 1", "out-of-bounds"),
         (r"\(int32_t\)GetBlockIdx\(\)", "(int32_t)GetBlockIdx() + 1", "unwritten-output"),
     ],
 )
-def test_shortened_buffers_and_shifted_blocks_are_reported(pattern, change, code):
+def test_widened_masks_shortened_buffers_and_shifted_blocks_are_reported(pattern, change, code):
     kernel = softmax(200, cores=2)
     text, changes = re.subn(pattern, change, kernel.source)
     assert changes == 1

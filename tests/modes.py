@@ -1,0 +1,43 @@
+"""`--compare-modes`: each call of a compiled kernel must do the same in reference mode."""
+
+import contextlib
+import io
+import warnings
+
+import numpy as np
+
+from ascend_lang import emulator
+from ascend_lang.kernel import internals
+
+MOST_BYTES = 1 << 20  # reference mode takes seconds for each MiB
+
+
+def outcome(kernel, args, mode, ignore):
+    """The instruction counts and every array's bits, or the fault. `args` stay as they are."""
+    signature, program = internals(kernel)
+    launch = signature.bind(args)
+    arrays = [arg for arg in launch.args if isinstance(arg, np.ndarray) and arg.flags.writeable]
+    before = [array.copy() for array in arrays]
+    options = {"blocks": launch.blocks, "outputs": launch.outputs if launch.blocks else ()}
+    try:
+        with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            profile = program.profile(
+                kernel.name, *launch.args, mode=mode, ignore=ignore, **options
+            )
+        return profile.instructions, printed.getvalue(), [array.tobytes() for array in arrays]
+    except emulator.Fault as fault:
+        return fault.code if fault.code == "step-limit" else str(fault)
+    finally:
+        for array, old in zip(arrays, before, strict=True):
+            array[...] = old
+
+
+def comparing(call):
+    def both_ways(kernel, *args, mode="fast", ignore=()):
+        if sum(getattr(arg, "nbytes", 0) for arg in args) <= MOST_BYTES:
+            fast, reference = (outcome(kernel, args, way, ignore) for way in ("fast", "reference"))
+            assert fast == reference, kernel.source
+        return call(kernel, *args, mode=mode, ignore=ignore)
+
+    return both_ways
