@@ -5,6 +5,7 @@ that one. A store needs none after a load that its value is computed from.
 """
 
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from tvm import ir, tirx
@@ -12,7 +13,14 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.ops import attribute
-from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    same,
+    sequence,
+    statements,
+    variables,
+    with_body,
+)
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.parallel.accesses import stored
 from ascend_lang.tir_passes.parallel.dependence import Context
@@ -67,7 +75,7 @@ class _Barriers:
     ) -> tuple[tirx.Stmt, list[_Pending]]:
         done = []
         for stmt in statements(block):
-            if vector.op_name(getattr(stmt, "value", None)) == "barrier":
+            if _is_barrier(stmt):
                 pending = _after(pending, _ordered_by(stmt.value))
                 done.append(stmt)
                 continue
@@ -75,32 +83,30 @@ class _Barriers:
                 self._forget(stmt)
             own = contested_footprints(stmt, place)
             needed = {order for later in own for order in self._hazards(pending, later)}
-            for barrier in _barriers(needed, stmt.span):
-                pending = _after(pending, _ordered_by(barrier.value))
-                done.append(barrier)
             if isinstance(stmt, tirx.For):
-                stmt, pending = self._loop(stmt, place, pending)
+                stmt, left = self._loop(stmt, place)
                 self._forget(stmt)
+                needed -= _opening_orders(stmt, place)
             else:
                 self.trace(stmt)
-                pending = [*pending, *map(_just_done, own)]
-            done.append(stmt)
+                left = list(map(_just_done, own))
+            barriers = _barriers(needed, stmt.span)
+            done += [*barriers, stmt]
+            if isinstance(stmt, tirx.For) and (known_int(stmt.extent) or 0) > 0:
+                barriers += filter(_is_barrier, statements(stmt.body))
+            for barrier in barriers:
+                pending = _after(pending, _ordered_by(barrier.value))
+            pending = [*pending, *left]
         return sequence(done), pending
 
-    def _loop(
-        self, loop: tirx.For, place: Place, before: list[_Pending]
-    ) -> tuple[tirx.Stmt, list[_Pending]]:
+    def _loop(self, loop: tirx.For, place: Place) -> tuple[tirx.Stmt, list[_Pending]]:
         inside = place.inside(loop)
         body, left = self.block(loop.body, inside, [])
         repeats = place.context.loops.highest(place.context.loops.affine(loop.extent)) > 1
         if repeats and INDEPENDENT not in loop.annotations:
             self._forget(loop)
             body, _ = self.block(body, inside, [replace(each, across=loop) for each in left])
-        if (known_int(loop.extent) or 0) > 0:
-            for stmt in statements(body):
-                if vector.op_name(getattr(stmt, "value", None)) == "barrier":
-                    before = _after(before, _ordered_by(stmt.value))
-        return with_body(loop, body), [*before, *left]
+        return with_body(loop, body), left
 
     def trace(self, stmt: tirx.Stmt) -> None:
         if isinstance(stmt, tirx.Bind):
@@ -152,6 +158,16 @@ class _Barriers:
         if site is not None and site == attribute(earlier.node, SITE):
             return True
         return _take_turns(earlier, later)
+
+
+def _is_barrier(stmt: tirx.Stmt) -> bool:
+    return vector.op_name(getattr(stmt, "value", None)) == "barrier"
+
+
+def _opening_orders(loop: tirx.For, place: Place) -> set[_Order]:
+    """What the loop's own barriers put in order, before any access of it that could matter."""
+    opening = takewhile(lambda s: place.written.isdisjoint(variables(s)), statements(loop.body))
+    return {order for stmt in filter(_is_barrier, opening) for order in _ordered_by(stmt.value)}
 
 
 def _take_turns(a: Footprint, b: Footprint) -> bool:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from ascend_lang import emulator
+
 _FLAG = re.compile(r"(?:Set|Wait)Flag<HardEvent::(\w+)>\((?:\w+ % (\d+)u?(?: \+ )?)?(\d*)u?\);")
-_BARRIER = re.compile(r"(PipeBarrier|LocalMemBar)<.*>\(\);|SyncAll\(\);")
+_BARRIER = re.compile(r"(PipeBarrier|LocalMemBar)<.*>\(\);|(SyncAll|asc_syncthreads)\(\);")
 FINAL_BARRIER = "PipeBarrier<PIPE_ALL>();"
 
 
@@ -44,3 +46,16 @@ def without_each_sync(source) -> Iterator[tuple[str, str]]:
     for group in flag_groups(lines) + barriers:
         kept = ("" if number in group else line for number, line in enumerate(lines))
         yield "\n".join(kept), lines[group[0]].strip()
+
+
+def survivors(kernel, run):
+    """The flags and barriers whose removal draws no report."""
+    found = []
+    for text, removed in without_each_sync(kernel.source):
+        try:
+            run(kernel.with_source(text))
+        except emulator.Fault as fault:
+            assert fault.code in ("race", "missing-barrier"), removed
+        else:
+            found.append(removed)
+    return found

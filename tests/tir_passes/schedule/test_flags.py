@@ -11,26 +11,13 @@ import ascend_lang.language as T
 from ascend_lang import emulator
 from examples.kernels import quantize_fp8, rms_norm, softmax
 from tests.tir_passes.schedule.flag_kernels import CASES
-from tests.tir_passes.schedule.mutations import FINAL_BARRIER, flag_ids, without_each_sync
+from tests.tir_passes.schedule.mutations import FINAL_BARRIER, flag_ids, survivors
 from tests.tir_passes.schedule.test_copies import counting
 
 
 @functools.cache
 def compiled(name):
     return CASES[name].compile()
-
-
-def survivors(kernel, run):
-    """The flags and barriers whose removal draws no report."""
-    found = []
-    for text, removed in without_each_sync(kernel.source):
-        try:
-            run(kernel.with_source(text))
-        except emulator.Fault as fault:
-            assert fault.code in ("race", "missing-barrier"), removed
-        else:
-            found.append(removed)
-    return found
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -138,6 +138,18 @@ def test_each_hazard_gets_a_barrier_that_it_needs(body):
     assert caught.value.code == "missing-barrier"
 
 
+def test_a_barrier_that_opens_a_loop_also_serves_what_came_before():
+    body = """
+        for j in T.Parallel(1024): y[j] = x[j]
+        for k in range(3):
+            for j in T.Parallel(1024): x[j] = y[j ^ 64] * 2
+            for j in T.Parallel(1024): y[j] = x[j ^ 128] + 1
+    """
+    program = Program(body, {"x": small(1024), "y": small(1024, seed=1)})
+    program.check()
+    assert vector_function(program).count("LocalMemBar") == 2
+
+
 @pytest.mark.parametrize(
     "body",
     [
