@@ -82,7 +82,15 @@ class Pipes:
     def learn(self, pipe: Pipe, clock: Clock) -> None:
         """Hold the pipe's later work until `clock`. The scalar pipe issues everyone's work."""
         if pipe is Pipe.S:
-            self._known = [known.join(clock) for known in self._known]
+            scalar = self._known[Pipe.S]
+            joined = scalar.join(clock)
+            same = Clock(clock.local)  # pipes mostly share one table, so join it once
+            self._known = [
+                Clock(known.local, joined.remote).join(same)
+                if known.remote is scalar.remote
+                else known.join(clock)
+                for known in self._known
+            ]
         else:
             self._known[pipe] = self._known[pipe].join(clock)
 

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.execution.formulas import Pinned
-from ascend_lang.emulator.execution.lockstep import Linear, PerCore, fingerprint
+from ascend_lang.emulator.execution.formulas import Formula, Pinned, Steered
+from ascend_lang.emulator.execution.lockstep import Linear, PerCore, agreed, fingerprint
 from ascend_lang.emulator.execution.plan import Plan
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.summary import Summary
 from ascend_lang.emulator.execution.tracing import TracingUnit, Untraceable
 from ascend_lang.emulator.execution.vector_unit import VectorCall
 from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.ops.registry import Instruction
 
 _KEPT_INSTRUCTIONS = 200_000  # about 50 MB
 _ENTRY_WEIGHT = 50  # in instructions
@@ -28,6 +29,7 @@ class Trace:
     def __init__(self) -> None:
         self.verdicts: dict[Hashable, bool] = {}  # see Summary
         self.outcome: tuple[Plan, Summary] | str | None = None  # a string says why there is no plan
+        self.guard: Formula | None = None  # if set, its value leads on to another trace
         self.weight = _ENTRY_WEIGHT
 
 
@@ -44,6 +46,7 @@ class Traces:
     def __init__(self) -> None:
         self._traces: OrderedDict[Hashable, Trace] = OrderedDict()
         self._histories: dict[Callable[..., Any], _History] = {}
+        self._steered: set[Instruction] = set()
         self._weight = 0
         self._lock = threading.Lock()
 
@@ -61,24 +64,45 @@ class Traces:
                 inputs.append(position)
         return frozenset(inputs)
 
-    def find(self, call: VectorCall, rules: Rules, planned: bool) -> Trace | None:
-        """With `planned`, the trace has an outcome. None asks for the call with fewer inputs."""
-        key = (call.key, rules.ignore)
+    def find(
+        self, call: VectorCall, arguments: Sequence[Any], rules: Rules, planned: bool
+    ) -> Trace | None:
+        """With `planned`, the trace has an outcome. None asks for the call to be made anew.
+
+        `arguments` may differ between cores. Those that need another trace leave their gang.
+        """
+        root: Hashable = (call.key, rules.ignore)
         with self._lock:
-            trace = self._traces.get(key) or Trace()
+            key, trace = root, self._traces.get(root) or Trace()
+            while trace.guard is not None:
+                key = self._past_guard(key, trace, arguments)
+                trace = self._traces.get(key) or Trace()
             if planned and trace.outcome is None:
+                unit = TracingUnit(call, rules, self._steered)
                 try:
-                    trace.outcome = _plan(call, rules, trace.verdicts)
+                    trace.outcome = _plan(unit, trace.verdicts)
+                except Steered:
+                    return None
                 except Pinned as pinned:
                     self._histories[call.function].pinned |= pinned.positions
                     return None
+                key = root
+                for guard in unit.guards:
+                    fork = Trace()
+                    fork.guard = guard
+                    key = self._past_guard(key, fork, arguments)
             self._keep(key, trace)
         return trace
 
+    def _past_guard(self, key: Hashable, fork: Trace, arguments: Sequence[Any]) -> Hashable:
+        assert fork.guard is not None
+        self._keep(key, fork)
+        return key, fingerprint(agreed(fork.guard.evaluate(arguments)))
+
     def _keep(self, key: Hashable, trace: Trace) -> None:
         """Make it the newest, and let the oldest go."""
-        if self._traces.pop(key, None):
-            self._weight -= trace.weight
+        if old := self._traces.pop(key, None):
+            self._weight -= old.weight
         while self._traces and self._weight > _KEPT_INSTRUCTIONS:
             self._weight -= self._traces.popitem(last=False)[1].weight
         if isinstance(trace.outcome, tuple):
@@ -93,10 +117,7 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, bool) or isinstance(value, np.generic)
 
 
-def _plan(
-    call: VectorCall, rules: Rules, verdicts: dict[Hashable, bool]
-) -> tuple[Plan, Summary] | str:
-    unit = TracingUnit(call, rules)
+def _plan(unit: TracingUnit, verdicts: dict[Hashable, bool]) -> tuple[Plan, Summary] | str:
     try:
         unit.run()
     except Untraceable as obstacle:
@@ -108,6 +129,6 @@ def _plan(
         if not summary.first_real(unit.order.hazards):
             return Plan(unit.batches), summary
         reason = "it may lack a barrier"
-    if call.inputs:  # without a plan, every value has to be known
-        raise Pinned(call.inputs)
+    if unit.call.inputs:  # without a plan, every value has to be known
+        raise Pinned(unit.call.inputs)
     return reason

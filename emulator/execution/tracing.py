@@ -16,7 +16,7 @@ from typing import Any, Literal, NoReturn
 from ascend_lang.emulator.checks import bounds, byte_sets
 from ascend_lang.emulator.checks.barriers import Access
 from ascend_lang.emulator.checks.undefined import Origins
-from ascend_lang.emulator.execution.formulas import Formula
+from ascend_lang.emulator.execution.formulas import Formula, Pinned, Steered
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.vector_unit import (
     INT64,
@@ -26,6 +26,7 @@ from ascend_lang.emulator.execution.vector_unit import (
     VectorCall,
 )
 from ascend_lang.emulator.machine import Pointer
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import Undefined
 from ascend_lang.emulator.values import Mask, Register, Symbol, splat
 from ascend_lang.hardware.dtypes import S64, ElementType
@@ -67,10 +68,14 @@ class Traced(Symbol):
 
 
 class TracingUnit(CheckedUnit):
-    def __init__(self, call: VectorCall, rules: Rules) -> None:
+    def __init__(self, call: VectorCall, rules: Rules, steered: set[Instruction]) -> None:
+        """`steered` holds the instructions that were found to need their scalars. It may grow."""
         super().__init__(call, rules)
+        self.running: Instruction | None = None
+        self._steered = steered
         self.origins = Origins()
         self.batches: list[Batch] = []
+        self.guards: list[Formula] = []
         self.checkpoint = min(self.checkpoint, MAX_TRACED_STEPS)
         self._open: dict[Hashable, Batch] = {}
 
@@ -79,6 +84,22 @@ class TracingUnit(CheckedUnit):
             Formula(self, frozenset([position])) if position in self.call.inputs else value
             for position, value in enumerate(self.call.arguments)
         ]
+
+    def perform(self, instruction: Instruction, *operands: Any) -> Any:
+        if not self.call.inputs or self.running is not None:
+            return super().perform(instruction, *operands)
+        is_steered = instruction in self._steered
+        known = [_settled(operand, is_steered) for operand in operands]
+        self.running = instruction
+        try:
+            return super().perform(instruction, *known)
+        except Steered:
+            if is_steered:
+                raise Pinned(self.call.inputs) from None
+            self._steered.add(instruction)
+            raise
+        finally:
+            self.running = None
 
     def splat(self, formula: Formula, element: ElementType, lanes: int) -> Traced:
         batch, _ = self.join("input", (element, lanes, self.at), ())
@@ -97,7 +118,7 @@ class TracingUnit(CheckedUnit):
             elif isinstance(operand, Register | Mask):  # constants of one shape are stacked
                 key.append((operand.data.dtype, operand.data.shape))
             elif isinstance(operand, Formula):
-                operand.settle()
+                operand.pin()
             else:
                 key.append((operand,))
         frozen = tuple(key)
@@ -192,6 +213,12 @@ class TracingUnit(CheckedUnit):
     @property
     def special(self) -> NoReturn:
         raise Untraceable("it uses a special-purpose register")
+
+
+def _settled(operand: Any, numbers_too: bool) -> Any:
+    if isinstance(operand, Pointer) and isinstance(operand.address, Formula):
+        return Pointer(operand.buffer, operand.address.settle())
+    return operand.settle() if numbers_too and isinstance(operand, Formula) else operand
 
 
 def _base(pointer: Pointer) -> Register:

@@ -34,7 +34,7 @@ def run_simd(
     while trace is None:
         inputs = launch.traces.inputs(function, arguments) if planned else frozenset()
         call = _call(gang, function, arguments, control, inputs)
-        trace = launch.traces.find(call, gang.rules, planned)
+        trace = launch.traces.find(call, arguments, gang.rules, planned)
     outcome = trace.outcome if planned else None
     if isinstance(outcome, str):
         reason = f"the vector function called on line {gang.at.line} is not batched: {outcome}"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
-from ascend_lang.emulator.execution import plan
+from ascend_lang.emulator.execution import plan, traces
 from tests.emulator.running import TILES, edited, fault_of, flag, run, tile_arguments
 
 SUMS = ("Reg::Adds(b, a, 1.0f, mask);", "Reg::LoadAlign(b, y + j * 64); Reg::Add(b, b, a, mask);")
@@ -153,3 +153,26 @@ def test_a_scalar_that_steers_the_function_gets_one():
     x, y, tiles = tile_arguments(20, 3)
     assert not run(source, x, y, tiles, blocks=3).fallbacks
     np.testing.assert_array_equal(y, np.where(x // 100 % 5 == 1, -x - 1, x + 1))
+
+
+@pytest.mark.parametrize("length", [100, 6400, 6401, 20_000])
+def test_one_trace_serves_all_the_tiles_that_give_a_bound_the_same_value(monkeypatch, length):
+    source = edited(
+        TILES,
+        "y.GetPhyAddr());",
+        f"y.GetPhyAddr(), {length} - first);",
+        "__ubuf__ float* y)\n",
+        "__ubuf__ float* y, int32_t left)\n",
+        "    for (uint16_t j = 0; j < 2; ++j) {\n",
+        """    const int32_t kept = left < 0 ? 0 : left > 100 ? 100 : left;
+    for (uint16_t k = 0; k < kept; ++k) Reg::Duplicate(b, 0.0f);
+    for (uint16_t j = 0; j < 2; ++j) {
+""",
+    )
+    plans, make_plan = [], traces._plan
+    monkeypatch.setattr(traces, "_plan", lambda *args: plans.append(1) or make_plan(*args))
+    x, y, tiles = tile_arguments(40, blocks=5)
+    profile = run(source, x, y, tiles, blocks=5)
+    assert profile.instructions["Duplicate"] == length
+    assert not profile.fallbacks
+    assert len(plans) <= 8  # two copies of the buffers; full, ragged and empty tiles
