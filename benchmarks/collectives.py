@@ -28,7 +28,7 @@ _COLLECTIVES: dict[str, Callable[..., Any]] = {
 class Cost(NamedTuple):
     sent: int  # bytes, by all devices
     seconds: float
-    peak: int  # bytes allocated during the call, with the results and the windows
+    peak: int  # bytes allocated during the call, beyond its results
 
 
 def measure(name: str, devices: int, length: int, repeat: int) -> Cost:
@@ -43,6 +43,7 @@ def measure(name: str, devices: int, length: int, repeat: int) -> Cost:
     sent = int(mesh.bytes_sent.sum() - before)
     whole = results[-1] if name == "all_reduce" else np.concatenate(results)
     np.testing.assert_array_equal(whole, sum(shards))
+    peak -= sum(result.nbytes for result in results)
     del results
     return Cost(
         sent, min(cpu_seconds(lambda: collective(mesh, shards)) for _ in range(repeat)), peak

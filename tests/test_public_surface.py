@@ -41,7 +41,8 @@ def commands():
         yield f"ascend-lang {name} {' '.join(words)}"
 
 
-def test_the_surface_is_as_pinned(request):
+def test_the_surface_is_as_pinned(request, monkeypatch):
+    monkeypatch.undo()  # `--compare-modes` wraps a method
     lines = [*described("al", al), *commands(), *al.emulator.FAULT_CODES]
     if request.config.getoption("--update-goldens"):
         PINNED.write_text("\n".join(lines) + "\n", encoding="utf-8")

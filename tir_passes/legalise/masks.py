@@ -70,8 +70,25 @@ class Mask:
         unit = isa.UNSIGNED_OF_BYTES[self.slot * count]
         rows = zip(*(mask.governing(unit) for mask in (self, *others)), strict=True)
         last = [] if instruction is isa.SELECT else [self.code.every_lane(unit)]
-        parts = [self.code.compute(instruction, [BOOL], [*row, *last])[0] for row in rows]
+        parts = [
+            (instruction is isa.AND and self._compared_under(*row, *last))
+            or self.code.compute(instruction, [BOOL], [*row, *last])[0]
+            for row in rows
+        ]
         return Mask(self.code, self.lanes, parts)
+
+    def _compared_under(self, mask: Operand, result: Operand, full: Operand) -> Operand | None:
+        """`mask & result` in one instruction, if `result` is a comparison with no mask yet."""
+        step = result.register.source
+        if step is None or not step.pure or step.instruction not in (isa.COMPARE, isa.COMPARES):
+            return None
+        if (
+            step.args[-1].register is not full.register
+            or result.register.depth < mask.register.depth
+        ):
+            return None
+        args = [*step.args[:-1], mask]
+        return self.code.compute(step.instruction, [BOOL], args, step.template)[0]
 
     def __and__(self, other: "Mask") -> "Mask":
         if self.is_full or other.is_full:

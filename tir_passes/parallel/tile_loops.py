@@ -214,11 +214,11 @@ def _index_of_extreme(op: Reduce, src: _Tile, dst: _Tile, at: list[ir.Var]) -> t
 
     def take_position(position: ir.Var) -> tirx.Stmt:
         value = converted(src.read([*at, position]), element)
-        found = tirx.EQ(value, extreme.value)
+        differs = tirx.NE(value, extreme.value)
         if element.is_float:
-            nan = extreme.value if skips_nan else value
-            found = tirx.Or(found, tirx.NE(nan, nan))
-        return first.take(tirx.Select(found, position, constant(S32.highest, S32)))
+            number = extreme.value if skips_nan else value
+            differs = tirx.And(differs, tirx.EQ(number, number))
+        return first.take(tirx.Select(differs, constant(S32.highest, S32), position))
 
     find_extreme = _along(src, lambda k: extreme.take(src.read([*at, k])), op.span)
     find_position = _along(src, take_position, op.span)

@@ -18,7 +18,13 @@ from ascend_lang.tir_passes.ir.traverse import (
 )
 from ascend_lang.tir_passes.parallel.accesses import accesses, declared, stored
 from ascend_lang.tir_passes.parallel.dependence import Context, dependences
-from ascend_lang.tir_passes.parallel.nests import is_parallel, nested, perfect_nest, with_branches
+from ascend_lang.tir_passes.parallel.nests import (
+    is_parallel,
+    nested,
+    parallel_loops,
+    perfect_nest,
+    with_branches,
+)
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 
 _MOST_STORES = 24  # in a fused loop: more would spill registers, and slow the analysis
@@ -85,6 +91,8 @@ def _fuse_with_earlier(
 def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | None:
     if len(collect([first, second], tirx.BufferStore)) > _MOST_STORES:
         return None
+    if _scatters(second) and len(parallel_loops(first)) > len(parallel_loops(second)):
+        return None  # each row would scatter one lane, behind a barrier of its own
     for a, b in product(_orders(first), _orders(second)):
         if same(a.extent, b.extent) and _walk_together(a, b):
             loop = with_body(a, sequence([a.body, substitute(b.body, {b.loop_var: a.loop_var})]))
@@ -92,6 +100,12 @@ def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | No
             if all(each.is_scatter and each.write.stmt.same_as(each.other.stmt) for each in found):
                 return loop
     return None
+
+
+def _scatters(loop: tirx.For) -> bool:
+    """Whether it stores at indices that it reads from memory."""
+    stores = [access for access in accesses(loop) if access.writes]
+    return any(collect(list(store.indices), ir.TensorLoad) for store in stores)
 
 
 def _orders(loop: tirx.For) -> list[tirx.For]:

@@ -138,6 +138,13 @@ def test_each_hazard_gets_a_barrier_that_it_needs(body):
     assert caught.value.code == "missing-barrier"
 
 
+def test_two_comparisons_that_must_both_hold_need_no_and():
+    body = "for j in T.Parallel(64): y[j] = x[j] if x[j] > -3 and y[j] < x[j] else 0"
+    program = Program(body, {"x": small(64), "y": small(64, seed=1)})
+    program.check()
+    assert "And" not in program.instructions()
+
+
 def test_a_barrier_that_opens_a_loop_also_serves_what_came_before():
     body = """
         for j in T.Parallel(1024): y[j] = x[j]
