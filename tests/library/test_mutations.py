@@ -55,6 +55,8 @@ REDUNDANT = {
     "rms_norm_backward": ["VEC_ALL, Reg::MemType::VEC_ALL"],
     # The inner loop's four trips already hold the next load of `picked` behind the vector pipe.
     "cross_entropy": ["V_MTE2"],
+    # The scatter's index comes, through `best`, from the loads that it must not overtake.
+    "top_k": ["VEC_LOAD, Reg::MemType::VEC_STORE"],
     # The second barrier of a pair guards the scratch against an exchange that never comes.
     "threads, short rows": ["asc_syncthreads"],
 }
