@@ -93,12 +93,6 @@ class ThreadTask:
             global_access.log(self._gang, task, buffer, kind, region, agents)
             self.gm_bytes += len(agents) * region.row_bytes
 
-    def record_range(
-        self, buffer: Buffer, start: int, end: int, write: bool, location: Location
-    ) -> None:
-        """Log a range of UB, the same on every core."""
-        self._touch(buffer, byte_sets.span(start, end), write, location)
-
     def finish(self) -> None:
         footprints = [
             Footprint(buffer, touched, write, functools.partial(Clash, location))
