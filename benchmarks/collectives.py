@@ -25,13 +25,13 @@ _COLLECTIVES: dict[str, Callable[..., Any]] = {
 }
 
 
-class Cost(NamedTuple):
+class Case(NamedTuple):
+    run: Callable[[], object]
     sent: int  # bytes, by all devices
-    seconds: float
     peak: int  # bytes allocated during the call, beyond its results
 
 
-def measure(name: str, devices: int, length: int, repeat: int) -> Cost:
+def checked_case(name: str, devices: int, length: int) -> Case:
     mesh, collective = al.Mesh(devices), _COLLECTIVES[name]
     shards = [np.arange(device, length + device, dtype="float32") % 61 for device in range(devices)]
     collective(mesh, [shard[:devices] for shard in shards])  # compiles
@@ -44,10 +44,7 @@ def measure(name: str, devices: int, length: int, repeat: int) -> Cost:
     whole = results[-1] if name == "all_reduce" else np.concatenate(results)
     np.testing.assert_array_equal(whole, sum(shards))
     peak -= sum(result.nbytes for result in results)
-    del results
-    return Cost(
-        sent, min(cpu_seconds(lambda: collective(mesh, shards)) for _ in range(repeat)), peak
-    )
+    return Case(lambda: collective(mesh, shards), sent, peak)
 
 
 def main() -> None:
@@ -55,16 +52,21 @@ def main() -> None:
     size = parser.add_mutually_exclusive_group()
     size.add_argument("--shard-kib", type=int, default=4096)
     size.add_argument("--message-kib", type=int, default=0)
-    parser.add_argument("--repeat", type=int, default=2)
+    parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--devices", type=int, nargs="+", default=[2, 4, 8, 16, 32, 64])
     options = parser.parse_args()
 
     for name in _COLLECTIVES:
         print(f"{name}\n devices  MiB sent  CPU s  peak MiB  ns/byte  bytes/byte")
+        cases = [
+            checked_case(name, n, (n * options.message_kib or options.shard_kib) * _FLOATS_PER_KIB)
+            for n in options.devices
+        ]
+        # In turn, so that a busy machine slows every mesh alike.
+        rounds = [[cpu_seconds(case.run) for case in cases] for _ in range(options.repeat)]
+        least = np.min(rounds, axis=0)
         times, memories = [], []
-        for devices in options.devices:
-            length = (devices * options.message_kib or options.shard_kib) * _FLOATS_PER_KIB
-            sent, seconds, peak = measure(name, devices, length, options.repeat)
+        for devices, (_, sent, peak), seconds in zip(options.devices, cases, least, strict=True):
             times.append(seconds * 1e9 / sent)
             memories.append(peak / sent)
             print(

@@ -22,7 +22,7 @@ COMBINE = {
 
 
 @al.jit(out_idx=[-1], precision="exact")
-def reduction_kernel(dtype, reduce_type, split, cores, scatter):
+def reduction_kernel(dtype, reduce_type, split, most_cores, scatter):
     """`Group` lists the members' devices, and this device is `Group[position]`.
 
     Slot k of its inbox is for the member that stands k + 1 places before it, round the group.
@@ -38,6 +38,9 @@ def reduction_kernel(dtype, reduce_type, split, cores, scatter):
 
     def tiles_of(owner):
         return bands * T.ceildiv(width_of(owner), tile_cols)
+
+    # Every core trades its own signals, so each should have two tiles for its copies to overlap.
+    cores = T.min(T.ceildiv(tiles_of(0), 2), most_cores)
 
     def place_of(t, owner):
         """The rows of an owner's tile `t`, its columns in the owner's part, and in the matrix."""
@@ -109,7 +112,7 @@ def reduction_kernel(dtype, reduce_type, split, cores, scatter):
         inbox: T.Window((max(size - 1, 1), rows, part), dtype),
         Y: T.Tensor((rows, part), dtype) if scatter else T.Window((rows, cols), dtype),
     ):
-        with T.Kernel(T.min(tiles_of(0), cores)) as core:
+        with T.Kernel(cores) as core:
             me = position % size  # so that the compiler knows its range
             if core < tiles_of(me):
                 tell_group(Group, me, READY)
