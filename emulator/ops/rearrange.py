@@ -18,7 +18,17 @@ from ascend_lang.emulator.ops.elements import (
 )
 from ascend_lang.emulator.ops.registry import Call, Instruction
 from ascend_lang.emulator.ops.simd import ZEROING
-from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, Taint, join, pure, tidy
+from ascend_lang.emulator.values import (
+    UNSIGNED,
+    Array,
+    Mask,
+    Register,
+    Taint,
+    join,
+    pure,
+    regroup,
+    tidy,
+)
 from ascend_lang.hardware.dtypes import BOOL, F16, U8, U16, ElementType
 
 table = simd.RegisterTable()
@@ -56,6 +66,8 @@ def _repeat_first(width: int, mask: Mask, source: Register) -> Register:
         return np.repeat(lanes[..., :1], lanes.shape[-1], axis=-1)
 
     repeated = simd.rearranged(source, UNSIGNED[width], repeat)
+    if simd.is_split(source, width) and mask.is_full(source.size // width):
+        return Register(repeated.data, simd.unpacked_taint(repeat(simd.byte_taints(source, width))))
     return mask.zeroing(repeated.data, tidy(repeated.taint))
 
 
@@ -107,8 +119,12 @@ def _shuffle(interleave: bool, width: int, a: Register, b: Register) -> tuple[Re
         return [np.concatenate((first[..., i::2], second[..., i::2]), axis=-1) for i in (0, 1)]
 
     low, high = shuffled(a.lanes(UNSIGNED[width]), b.lanes(UNSIGNED[width]))
-    taints = simd.both_taints(a, b, low.shape[-1])
-    low_taint, high_taint = map(tidy, shuffled(*taints)) if taints else (None, None)
+    if simd.is_split(a, width) or simd.is_split(b, width):
+        packed = shuffled(simd.byte_taints(a, width), simd.byte_taints(b, width))
+        low_taint, high_taint = map(simd.unpacked_taint, packed)
+    else:
+        taints = simd.both_taints(a, b, low.shape[-1])
+        low_taint, high_taint = map(tidy, shuffled(*taints)) if taints else (None, None)
     return Register(low, low_taint), Register(high, high_taint)
 
 
@@ -175,7 +191,11 @@ def _permute(width: int, source: Register, indices: Register) -> Register:
     lanes = index.shape[-1]
     index = index & (lanes - 1)
     moved = simd.rearranged(source, UNSIGNED[width], lambda x: _take(x, index))
-    return Register(moved.data, tidy(join(moved.taint, indices.taint_of(lanes))))
+    taint, unsure = moved.taint, indices.taint_of(lanes)
+    if simd.is_split(source, width):
+        taint = simd.unpacked_taint(_take(simd.byte_taints(source, width), index))
+        unsure = None if unsure is None else regroup(unsure, source.size)
+    return Register(moved.data, tidy(join(taint, unsure)))
 
 
 @table.form("Gather", "<T, U>(out Reg<T> dst, Reg<T>& src, Reg<U>& index)")

@@ -11,7 +11,18 @@ from ascend_lang.emulator.frontend.calls import Access, Context
 from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.ops import floats
 from ascend_lang.emulator.ops.registry import Build, Call, Instruction, Run, Table
-from ascend_lang.emulator.values import Array, Mask, Register, joint_taint, pure, splat
+from ascend_lang.emulator.values import (
+    UNSIGNED,
+    Array,
+    Mask,
+    Register,
+    Taint,
+    joint_taint,
+    pure,
+    regroup,
+    splat,
+    tidy,
+)
 from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import ElementType
 
@@ -97,6 +108,22 @@ def rearranged(value: Register, dtype: np.dtype[Any], move: Callable[[Array], Ar
     lanes = value.lanes(dtype)
     taint = value.taint_of(lanes.shape[-1])
     return Register(move(lanes), None if taint is None else move(taint))
+
+
+def byte_taints(value: Register, width: int) -> Array:
+    """The taint of each byte, packed into lanes of `width` so that it can move as they do."""
+    if value.taint is None:
+        return np.zeros(value.size // width, UNSIGNED[width])
+    return np.ascontiguousarray(regroup(value.taint, value.size)).view(UNSIGNED[width])
+
+
+def is_split(value: Register, width: int) -> bool:
+    """Whether lanes of `width` may be only partly defined, as narrow elements in them can be."""
+    return value.taint is not None and value.taint.shape[-1] * width > value.size
+
+
+def unpacked_taint(packed: Array) -> Taint:
+    return tidy(np.ascontiguousarray(packed).view(np.uint8))
 
 
 def spread(lanes: Array, ratio: int, offset: int = 0) -> Array:

@@ -66,12 +66,14 @@ def dependences(loop: tirx.For, context: Context) -> Iterator[Dependence]:
             by_buffer.setdefault(context.base(access.buffer), []).append(access)
     overlap = context.overlap(loop)
     for buffer, group in by_buffer.items():
-        if scope_of(buffer) == VARIABLE and (SCAN in loop.annotations or _only_combines(group)):
+        # Each lane or thread has its own copy of a variable, so even one iteration cannot set it.
+        is_copied = scope_of(buffer) == VARIABLE
+        if is_copied and (SCAN in loop.annotations or _only_combines(group)):
             continue
         for position, write in enumerate(group):
             others = [a for k, a in enumerate(group) if k >= position or not a.writes]
             for other in others if write.writes else ():
-                if overlap.across_iterations(write, other, loop):
+                if is_copied or overlap.across_iterations(write, other, loop):
                     is_scatter = other.writes and same(list(write.indices), list(other.indices))
                     yield Dependence(write, other, is_scatter and _is_indirect(write, private))
 

@@ -78,6 +78,28 @@ def test_garbage_that_is_passed_on_is_reported_at_gm(code, element, words):
     assert words in str(fault)
 
 
+@pytest.mark.parametrize(
+    "move",
+    [
+        "RegTensor<int32_t> lane; Arange(lane, 1); Gather(c, b, (RegTensor<uint32_t>&)lane);",
+        "Interleave(c, a, b, b);",
+        "Duplicate(c, b, all);",
+    ],
+)
+def test_moving_a_lane_keeps_track_of_which_half_is_garbage(move):
+    def keeping(half):
+        halves = "(RegTensor<uint16_t>&)"
+        return around_vector_code(
+            f"""LoadAlign(a, x); LoadAlign(c, spare); Interleave({halves}b, {halves}c,
+            {halves}a, {halves}c); {move} RegTensor<uint16_t> low, high;
+            DeInterleave(low, high, {halves}c, {halves}c);
+            StoreAlign(y, (RegTensor<float>&){half}, all);"""
+        )
+
+    assert not run(keeping("low"), *vector_arguments(), blocks=3).fallbacks
+    assert fault_of(keeping("high"), *vector_arguments(), blocks=3).code == "uninitialized"
+
+
 def test_only_the_core_whose_data_selects_garbage_is_reported():
     code = """LoadAlign(a, spare); LoadAlign(b, x); Compares<float, CMPMODE::EQ>(m, b, 517.0f, all);
         Select(c, a, b, m); StoreAlign(y, c, all);"""
