@@ -198,6 +198,13 @@ def load(p: Parser, value: Value) -> tree.Expr:
         parts = [part(whole, i, value.location) for i in _memory_parts(expr.type, value.location)]
         items = [load(p, Value(item, value.location)) for item in parts]
         return tree.Aggregate(expr.type, value.location, items)
+    elif isinstance(expr, tree.Deref) and isinstance(choice := expr.pointer, tree.Conditional):
+        # Read each side apart, since threads that share a pointer must share its buffer.
+        arms = [
+            load(p, Value(replace(expr, pointer=pointer), value.location))
+            for pointer in (choice.if_true, choice.if_false)
+        ]
+        return tree.Conditional(expr.type, value.location, choice.condition, *arms)
     return expr
 
 

@@ -35,3 +35,10 @@ def test_a_parallel_loop_may_not(region, inner):
 def test_a_scan_that_narrows_leaves_no_undefined_bytes_in_its_elements(region):
     tiles = {"x": small(5, "int32"), "y": small(7, "int16")}
     Program("T.cummax(x, y[2:7], dim=0)", tiles).check(region)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8", "int64"])
+def test_a_choice_between_elements_of_different_buffers(region, dtype):
+    choice = "T.if_then_else(a[j] > 0, a[j], T.if_then_else(j % 2 == 0, b[69 - j], y[j]))"
+    tiles = {"a": small(70, dtype), "b": small(70, dtype) + small(70, dtype), "y": small(70, dtype)}
+    Program(f"for j in T.Parallel(70): y[j] = {choice}", tiles).check(region)
