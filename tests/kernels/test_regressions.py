@@ -1,5 +1,7 @@
 """The kinds of mismatch that the random kernels have found. Each runs on both paths."""
 
+import ml_dtypes
+import numpy as np
 import pytest
 
 import ascend_lang as al
@@ -42,3 +44,12 @@ def test_a_choice_between_elements_of_different_buffers(region, dtype):
     choice = "T.if_then_else(a[j] > 0, a[j], T.if_then_else(j % 2 == 0, b[69 - j], y[j]))"
     tiles = {"a": small(70, dtype), "b": small(70, dtype) + small(70, dtype), "y": small(70, dtype)}
     Program(f"for j in T.Parallel(70): y[j] = {choice}", tiles).check(region)
+
+
+@pytest.mark.parametrize(
+    "update", ["n += T.cast(x[0], 'int32')", "if x[0] < x[1]: n += 3", "n = T.cast(a[2], 'int32')"]
+)
+def test_a_variable_behind_an_index_may_come_from_any_float(region, update):
+    body = f"n = T.alloc_var('int32', init=1)\n{update}\nfor j in T.Parallel(9): y[j] = a[n % 9]"
+    x = np.array([2, 4], ml_dtypes.float8_e5m2)
+    Program(body, {"x": x, "a": small(9), "y": small(9)}).check(region)

@@ -20,6 +20,7 @@ from ascend_lang.tir_passes.parallel.tabulate import Table, tabulate
 from ascend_lang.tir_passes.simd.emitter import Emitter
 from ascend_lang.tir_passes.simd.frame import LANE, Frame, Level, Value
 from ascend_lang.tir_passes.simd.patterns import GATHER_CYCLES, access_cycles, fit_pattern
+from ascend_lang.tir_passes.simd.scalars import LEAVES, involves_floats
 
 _SLOW_NODES = (tirx.Div, tirx.FloorDiv, tirx.FloorMod)
 _SLOW_CYCLES = 4
@@ -89,7 +90,7 @@ class Expressions:
                 or (var in self.changed and not at_any_cost)
             ):
                 return None
-        if not at_any_cost and any(element_type(n).is_float for n in collect(expr, _LEAVES)):
+        if not at_any_cost and involves_floats(expr):
             return None
         found = substitute(expr, known) if known else expr
         loads = collect(found, ir.TensorLoad) if frame.conditions else []
@@ -193,7 +194,7 @@ class Expressions:
             return Value(self.out.charge(ramp), frame.level)
         parts = []
         for atom, coefficient in terms.items():
-            compute = self.value if isinstance(atom.expr, _LEAVES) else self._operation
+            compute = self.value if isinstance(atom.expr, LEAVES) else self._operation
             part = self._cast(compute(atom.expr, frame), LANE, frame)
             if coefficient != 1:
                 part = self.apply(tirx.Mul, [part, Value(as_index(coefficient))], frame)
@@ -280,9 +281,6 @@ class Expressions:
                 scalar += parts.scalar * stride
             by_lane, rest = by_lane + parts.by_lane * stride, rest + parts.rest * stride
         return offset.expr(), frame.vector(self._joined(_Index(scalar, by_lane, rest), frame))
-
-
-_LEAVES = (ir.Var, ir.TensorLoad, tirx.FloatImm)
 
 
 def _like(element: ir.Expr, lanes: ir.Expr) -> str:

@@ -10,9 +10,17 @@ from dataclasses import dataclass
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
+from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.parallel.dependence import is_variable
 from ascend_lang.tir_passes.parallel.nests import is_parallel
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
+
+LEAVES = (ir.Var, ir.TensorLoad, tirx.FloatImm)
+_FLOATS = ir.Var("floats", "int32")  # stands for any float among a name's inputs
+
+
+def involves_floats(expr: ir.Expr) -> bool:
+    return any(element_type(leaf).is_float for leaf in collect(expr, LEAVES))
 
 
 @dataclass(frozen=True)
@@ -33,16 +41,22 @@ class ScalarDemand:
             elif has_intrinsics(stmt):
                 required.update(variables(stmt), control)
             elif isinstance(stmt, tirx.Bind):
-                inputs[stmt.var] = set(variables(stmt.value))
+                inputs[stmt.var] = _inputs(stmt.value)
             elif isinstance(stmt, tirx.BufferStore) and is_variable(stmt.buffer):
-                inputs.setdefault(stmt.buffer, set()).update(variables(stmt.value), control)
+                inputs.setdefault(stmt.buffer, set()).update(_inputs(stmt.value), control)
                 in_lanes.update([stmt.buffer] if is_in_lanes else [])
         indexed = collect(body, (ir.TensorLoad, tirx.BufferStore))
         preferred = _closure(variables([node.indices for node in indexed]), inputs)
         wanted = _closure(required, inputs)
         mutable = {var for var in wanted | preferred if var in inputs and tirx.is_buffer_var(var)}
+        # The scalar unit lacks many float operations, so an index alone does not send them there.
+        mutable -= {var for var in mutable - wanted if _FLOATS in _closure([var], inputs)}
         scalar = frozenset(var for var in mutable if in_lanes.isdisjoint(_closure([var], inputs)))
         return ScalarDemand(wanted | _closure(scalar, inputs), preferred, scalar)
+
+
+def _inputs(expr: ir.Expr) -> set[ir.Var]:
+    return {*variables(expr), *[_FLOATS] * involves_floats(expr)}
 
 
 def _with_control(
@@ -51,7 +65,7 @@ def _with_control(
     """Each loop and simple statement, what decides whether it runs, and whether lanes may."""
     for stmt in statements(block):
         if isinstance(stmt, tirx.IfThenElse):
-            inner = control | set(variables(stmt.condition))
+            inner = control | _inputs(stmt.condition)
             yield from _with_control(stmt.then_case, inner, is_in_lanes)
             yield from _with_control(stmt.else_case, inner, is_in_lanes)
         elif isinstance(stmt, tirx.For):
