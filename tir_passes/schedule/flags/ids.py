@@ -42,10 +42,10 @@ class _Timeline:
 
 
 def assign_ids(
-    root: Body, syncs: list[Sync], ordering: Ordering, manual: Mapping[str, set[int]]
+    root: Body, candidates: list[Sync], ordering: Ordering, manual: Mapping[str, set[int]]
 ) -> dict[Sync, range]:
     """The flags and barriers to emit, each with the ids that it rotates through."""
-    timeline = _Timeline(root)
+    timeline, syncs = _Timeline(root), pruned(candidates, ordering)
     while True:
         ids = {sync: range(0) for sync in syncs if sync.is_barrier}
         for event in dict.fromkeys(sync.event for sync in syncs if not sync.is_barrier):
@@ -56,7 +56,12 @@ def assign_ids(
                 stuck = next(flag for flag in _by_need(flags) if flag not in fitted)
                 crowd = [flag for flag in flags if timeline.meet(flag, stuck)]
                 gone, instead = _relief(crowd, timeline)
-                syncs = pruned([sync for sync in syncs if sync not in gone] + [instead], ordering)
+                candidates, syncs = (
+                    [sync for sync in each if sync not in gone] + [instead]
+                    for each in (candidates, syncs)
+                )
+                # What has gone may have implied a pruned flag, as by its waits after the loop.
+                syncs = pruned(syncs if ordering.holds(syncs) else candidates, ordering)
                 break
             ids.update(fitted)
         else:
@@ -85,7 +90,7 @@ def _fit(flags: list[Sync], free: set[int], timeline: _Timeline) -> dict[Sync, r
 
 
 def _relief(crowd: list[Sync], timeline: _Timeline) -> tuple[list[Sync], Sync]:
-    """Some of the flags that compete for ids, and one that orders no less and needs fewer."""
+    """Some of the flags that compete for ids, and one that does their job with fewer."""
     longest_first = sorted(crowd, key=lambda flag: -len(timeline.of(flag)))
     carried = [flag for flag in longest_first if flag.distance]
     for flag in carried:

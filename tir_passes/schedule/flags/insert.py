@@ -22,7 +22,7 @@ from ascend_lang.tir_passes.schedule.atomics import find_atomic_stores
 from ascend_lang.tir_passes.schedule.flags.hazards import find_hazards
 from ascend_lang.tir_passes.schedule.flags.ids import assign_ids
 from ascend_lang.tir_passes.schedule.flags.ordering import Ordering
-from ascend_lang.tir_passes.schedule.flags.placement import candidates, pruned
+from ascend_lang.tir_passes.schedule.flags.placement import candidates
 from ascend_lang.tir_passes.schedule.flags.program import Body, Loop, Sync, Task
 from ascend_lang.tir_passes.schedule.flags.reader import Reader
 
@@ -33,8 +33,7 @@ def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     program = Reader(func, atomic.operations)
     hazards = find_hazards(program.uses)
     ordering = Ordering(program.root, program.uses, hazards)
-    syncs = pruned(candidates(hazards), ordering)
-    ids = assign_ids(program.root, syncs, ordering, program.manual_ids)
+    ids = assign_ids(program.root, candidates(hazards), ordering, program.manual_ids)
     blocks = block_loop(func)
     # The mode outlives the kernel, and would reach the next one's stores.
     switch_off = api_stmt(ATOMIC_OFF, span=blocks.span) if atomic.left_on else None
