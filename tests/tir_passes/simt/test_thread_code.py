@@ -118,7 +118,7 @@ TRIANGLE = """
 """
 ONE_ITERATION = """
     found = T.alloc_var("float32", init=0)
-    for j in T.Parallel(300):
+    for j in range(300):
         if j == 170:
             found = x[1, j]
     for i, j in T.Parallel(5, 300):
