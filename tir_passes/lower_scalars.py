@@ -4,16 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from tvm import ir, tirx
-from tvm.ir import prim
 
 from ascend_lang.hardware.dtypes import BF16, BOOL, F16, F32, ElementType
-from ascend_lang.tir_passes.ir.bounds import Bounds, is_index
-from ascend_lang.tir_passes.ir.lowered import UB_ADDRESS, api_call, helper_call
+from ascend_lang.tir_passes.ir.lowered import api_call, helper_call
 from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS, maths_call, maths_name
 from ascend_lang.tir_passes.ir.regions import SIMT, is_region
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import mutate
-from ascend_lang.tir_passes.ir.values import as_index, constant, element_type, known_int
+from ascend_lang.tir_passes.ir.values import constant, element_type
 from ascend_lang.tir_passes.options import Options
 
 _ROUNDINGS = ("floor", "ceil", "round", "trunc")
@@ -24,11 +22,10 @@ _COMPARISONS = (tirx.EQ, tirx.NE, tirx.LT, tirx.LE, tirx.GT, tirx.GE)
 def lower_scalars(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Make every scalar operator mean in C what it means in the language.
 
-    Leaves: C's division, or a helper function, for floor division; helpers for extremes, clamping
-    casts and unbounded shifts; arithmetic on 16-bit floats done in float32. In a SIMT region only
-    integer operators change, since the threads' own lowering has dealt with floats.
+    Leaves: helpers for extremes and clamping casts; arithmetic on 16-bit floats done in float32.
+    SIMT regions stay as they are, since the threads' own lowering has dealt with floats.
     """
-    return _Lowering(Bounds.of_kernel(func)).run(func)
+    return _Lowering().run(func)
 
 
 def needs_vector_unit(expr: ir.Expr) -> bool:
@@ -44,33 +41,18 @@ def _is_fp8(element: ElementType) -> bool:
 
 
 class _Lowering:
-    def __init__(self, bounds: Bounds) -> None:
-        self.bounds = bounds
+    def __init__(self) -> None:
         self.region: str | None = None
 
     def run(self, node: Any) -> Any:
         return mutate(
             node,
-            (tirx.For, self._loop),
             (tirx.AttrStmt, self._region),
-            (tirx.AllocBuffer, self._allocation),
-            ((tirx.FloorDiv, tirx.FloorMod), self._floor_division),
-            ((prim.LShift, prim.RShift), self._shift),
             ((*_FLOAT_OPERATORS, *_COMPARISONS), self._arithmetic),
             (tirx.Cast, self._cast),
             (ir.Call, self._function),
             (ir.Var, lambda var, _: var),  # a tensor's sizes stay as they are declared
         )
-
-    def _loop(self, loop: tirx.For, mutator: Any) -> tirx.Stmt:
-        extent, outer = mutator.mutate(loop.extent), self.bounds
-        self.bounds = outer.inside(loop)
-        body = mutator.mutate(loop.body)
-        self.bounds = outer
-        if loop.thread_binding is not None:  # the host evaluates the block count
-            extent = loop.extent
-        head = (loop.loop_var, loop.min, extent, loop.kind)
-        return tirx.For(*head, body, loop.thread_binding, loop.annotations, loop.step, loop.span)
 
     def _region(self, stmt: tirx.AttrStmt, mutator: Any) -> tirx.Stmt:
         outer, self.region = self.region, stmt.attr_key if is_region(stmt) else self.region
@@ -78,44 +60,15 @@ class _Lowering:
         self.region = outer
         return stmt
 
-    def _allocation(self, stmt: tirx.AllocBuffer, mutator: Any) -> tirx.Stmt:
-        if UB_ADDRESS not in stmt.annotations:
-            return stmt
-        address = mutator.mutate(as_index(stmt.annotations[UB_ADDRESS]))
-        return tirx.AllocBuffer(stmt.buffer, {**stmt.annotations, UB_ADDRESS: address}, stmt.span)
-
-    def _lowest(self, expr: ir.Expr) -> int:
-        if (known := known_int(expr)) is not None:
-            return known
-        return self.bounds.extremes(expr)[0] if is_index(expr) else int(element_type(expr).lowest)
-
-    def _floor_division(self, node: ir.Expr, mutator: Any) -> ir.Expr:
-        is_quotient, divisor = isinstance(node, tirx.FloorDiv), known_int(node.b) or 0
-        a, b, element = mutator.mutate(node.a), mutator.mutate(node.b), element_type(node)
-        if self._lowest(node.b) > 0 and self._lowest(node.a) >= 0:
-            return (tirx.Div if is_quotient else tirx.Mod)(a, b, node.span)
-        if divisor > 0 and divisor.bit_count() == 1:
-            if is_quotient:
-                return prim.RShift(a, constant(divisor.bit_length() - 1, element), node.span)
-            return prim.BitwiseAnd(a, constant(divisor - 1, element), node.span)
-        return _helper("floor_div" if is_quotient else "floor_mod", element, a, b)
-
-    def _shift(self, node: ir.Expr, mutator: Any) -> ir.Expr:
-        node, element = mutator.default_mutate(node), element_type(node)
-        if known_int(node.b) in range(element.bits):
-            return node
-        name = "shift_left" if isinstance(node, prim.LShift) else "shift_right"
-        return _helper(name, element, node.a, node.b)
-
     def _arithmetic(self, node: ir.Expr, mutator: Any) -> ir.Expr:
         node, element = mutator.default_mutate(node), element_type(node.a)
-        if element.is_float and self.region == SIMT:
+        if not element.is_float or self.region == SIMT:
             return node
         operands = [self._widened(side) for side in (node.a, node.b)]
         if isinstance(node, tirx.Max | tirx.Min):
             result = _helper(type(node).__name__.lower(), element_type(operands[0]), *operands)
         else:
-            result = type(node)(*operands, node.span) if element.is_float else node
+            result = type(node)(*operands, node.span)
         return self._narrowed(result, node)
 
     def _cast(self, node: tirx.Cast, mutator: Any) -> ir.Expr:

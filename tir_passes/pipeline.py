@@ -13,6 +13,7 @@ from ascend_lang.tir_passes.check_windows import check_windows
 from ascend_lang.tir_passes.find_parallel_loops import find_parallel_loops
 from ascend_lang.tir_passes.ir.traverse import through_tvm
 from ascend_lang.tir_passes.legalise import legalise
+from ascend_lang.tir_passes.lower_integers import lower_integers
 from ascend_lang.tir_passes.lower_scalars import lower_scalars
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.remove_jumps import remove_jumps
@@ -41,7 +42,8 @@ PASSES: dict[str, Pass] = {
     "InsertFlags": schedule.insert_flags,  # shared addresses make hazards that names do not show
     "BypassScalarCache": schedule.bypass_scalar_cache,
     "LowerCopies": schedule.lower_copies,
-    "LowerScalars": lower_scalars,  # last: every pass may add index arithmetic
+    "LowerScalars": lower_scalars,
+    "LowerIntegers": lower_integers,  # last: every pass may add index arithmetic
 }
 
 
