@@ -6,9 +6,11 @@ from typing import Any
 
 from tvm import ir, sym, tirx
 
+from ascend_lang.hardware.dtypes import S32
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import Block, current, current_span, mistake
 from ascend_lang.language.dtypes import DType, require_arithmetic
+from ascend_lang.language.reads import known_after_cancelling, read_once
 from ascend_lang.language.value import Value, describe, named, operand
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.values import known_int
@@ -48,7 +50,9 @@ def as_strides(strides: Any, rank: int) -> tuple[Index, ...]:
 def simplified(index: Index) -> Index:
     if isinstance(index, int):
         return index
-    return index_value(Value(sym.Analyzer().simplify(index.expr)))
+    simple = index_value(Value(sym.Analyzer().simplify(index.expr)))
+    known = None if isinstance(simple, int) else known_after_cancelling(index.expr)
+    return simple if known is None else known
 
 
 def same_extent(a: Index, b: Index) -> bool:
@@ -119,6 +123,11 @@ class Tile:
         return buffers.scope_of(self.buffer)
 
     @property
+    def is_private(self) -> bool:
+        """Whether it is a variable or a local array, and so belongs to one unit or thread."""
+        return self.scope in (buffers.VARIABLE, buffers.LOCAL)
+
+    @property
     def shape(self) -> tuple[Index, ...]:
         return tuple(axis.extent for axis in self.axes if not axis.indexed)
 
@@ -151,11 +160,19 @@ class Tile:
         return replace(self, axes=tuple(axes))
 
     def load(self) -> Value:
-        return Value(tirx.BufferLoad(self.buffer, self.indices(), current_span()), self)
+        load = tirx.BufferLoad(self.buffer, self.indices(), current_span())
+        is_fixed = all(isinstance(axis.start, int) for axis in self.axes)
+        if is_fixed and self.is_private and self.is_outside_region():
+            # A region cannot change it, so it is read just before and passed in as a scalar.
+            blocks, region = current().blocks, current().region_block
+            assert region is not None
+            before = blocks[blocks.index(region) - 1].gap
+            return named(Value(read_once(load, before, self.name), self), self.name)
+        return Value(load, self)
 
     def store(self, value: Any) -> None:
         builder, dtype = current(), self.dtype
-        if self.scope in (buffers.VARIABLE, buffers.LOCAL) and self.is_outside_region():
+        if self.is_private and self.is_outside_region():
             message = f"`{self.name}` is declared outside this region, which may only read it"
             raise mistake("misplaced", message, help="declare it inside, or use a UB buffer")
         if dtype.per_element > 1:
@@ -198,7 +215,8 @@ class Tile:
         stop = axis.extent if key.stop is None else index_value(key.stop)
         if isinstance(stop, int) and stop < 0:
             raise self._out_of_range(axis, f"the slice end {stop}", negative=True)
-        return self.checked_axis(axis, start, simplified(stop - start))
+        length = _length_in_own_type(key, axis) or simplified(stop - start)
+        return self.checked_axis(axis, start, length)
 
     def checked_axis(self, axis: Axis, start: Index, extent: Index, indexed: bool = False) -> Axis:
         """A part of `axis`. Only a tile of a GM tensor may overhang, since a copy clips it."""
@@ -241,6 +259,17 @@ class Tile:
         return f"{self.name}[{', '.join(map(str, spans))}]"
 
 
+def _length_in_own_type(key: slice, axis: Axis) -> int | None:
+    """The fixed length of a slice such as `n:n + 4`, if its end cannot wrap within the axis."""
+    start, stop = key.start, key.stop
+    if not (isinstance(start, Value) and isinstance(stop, Value) and start.dtype == stop.dtype):
+        return None
+    element = start.dtype.element
+    length = known_after_cancelling((stop - start).expr) if element.bits <= S32.bits else None
+    size = axis.extent if isinstance(axis.extent, int) else S32.highest
+    return length if length and size - 1 + length <= element.highest else None
+
+
 class Variable(Value):
     """A name for one mutable element. Assigning to the name stores, and each use loads."""
 
@@ -254,13 +283,7 @@ class Variable(Value):
         return self.load().expr
 
     def load(self) -> Value:
-        builder, value = current(), self.place.load()
-        if self.place.scope == buffers.VARIABLE and self.place.is_outside_region():
-            # A region cannot change it, so it is read just before and passed in as a scalar.
-            assert builder.region_block is not None
-            before = builder.blocks[builder.blocks.index(builder.region_block) - 1].gap
-            return named(Value(value.expr, self.place, before), self.place.name)
-        return value
+        return self.place.load()
 
 
 def as_tile(value: Any, role: str) -> Tile:
