@@ -4,10 +4,12 @@
 """
 
 import builtins
+import functools
 import itertools
 import math
 import operator
 import sys
+from fractions import Fraction
 
 import ml_dtypes
 import numpy as np
@@ -23,8 +25,21 @@ def is_float(name):
     return "float" in name
 
 
+@functools.cache
 def bits(name):
     return 8 * numpy_type(name).itemsize
+
+
+@functools.cache
+def limits(name):
+    """The lowest and highest value of an integer type."""
+    return int(np.iinfo(name).min), int(np.iinfo(name).max)
+
+
+def _rounded(whole, name):
+    """An integer, to the digits of a float type. numpy would round twice, by way of float32."""
+    excess = whole.bit_length() - (ml_dtypes.finfo(numpy_type(name)).nmant + 1)
+    return float(whole if excess <= 0 else builtins.round(Fraction(whole, 1 << excess)) << excess)
 
 
 def convert(value, name):
@@ -32,13 +47,13 @@ def convert(value, name):
     if name == "bool":
         return bool(value)
     if is_float(name):
+        value = _rounded(value, name) if isinstance(value, int) else value
         if name in FP8 and not math.isnan(value):
             limit = float(ml_dtypes.finfo(numpy_type(name)).max)
             value = builtins.max(-limit, builtins.min(limit, value))
         return float(np.asarray(value).astype(numpy_type(name)))
-    lowest = 0 if name.startswith("u") else -(1 << (bits(name) - 1))
+    lowest, highest = limits(name)
     if isinstance(value, float):
-        highest = lowest + (1 << bits(name)) - 1
         return 0 if math.isnan(value) else int(builtins.max(lowest, builtins.min(highest, value)))
     return (int(value) - lowest) % (1 << bits(name)) + lowest
 
@@ -59,7 +74,7 @@ def common_type(a, b):
     return "float32" if is_float(a.type) else a.type if a.type.startswith("u") else b.type
 
 
-def _binary(function, result=None, swap=False):
+def binary(function, result=None, swap=False):
     def apply(a, b):
         if not isinstance(a, Number) and not isinstance(b, Number):
             return function(a, b)
@@ -95,12 +110,25 @@ class Number:
         return Number(not self.value if self.type == "bool" else ~self.value, self.type)
 
 
-for _name in ("add", "sub", "mul", "floordiv", "mod", "and", "or", "xor", "lshift", "rshift"):
-    setattr(Number, f"__{_name}__", _binary(getattr(operator, f"__{_name}__")))
-    setattr(Number, f"__r{_name}__", _binary(getattr(operator, f"__{_name}__"), swap=True))
+_OPERATORS = {
+    **{
+        name: getattr(operator, f"__{name}__") for name in ("add", "sub", "mul", "and", "or", "xor")
+    },
+    "truediv": _divide,
+    "floordiv": lambda a, b: a // b if b else 0,
+    "mod": lambda a, b: a % b if b else 0,
+    "lshift": lambda a, count: a << (count if 0 <= count < 64 else 64),
+    "rshift": lambda a, count: a >> (count if 0 <= count < 64 else 64),
+}
+for _name, _meaning in _OPERATORS.items():
+    setattr(Number, f"__{_name}__", binary(_meaning))
+    setattr(Number, f"__r{_name}__", binary(_meaning, swap=True))
 for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
-    setattr(Number, f"__{_name}__", _binary(getattr(operator, _name), "bool"))
-Number.__truediv__, Number.__rtruediv__ = _binary(_divide), _binary(_divide, swap=True)
+    setattr(Number, f"__{_name}__", binary(getattr(operator, _name), "bool"))
+
+
+class OutOfBounds(Exception):
+    """An index is outside its axis."""
 
 
 class Tile:
@@ -110,7 +138,8 @@ class Tile:
     def _position(self, key):
         key = key if isinstance(key, tuple) else (key,)
         for index, size in zip(key, self.array.shape, strict=False):
-            assert isinstance(index, slice) or 0 <= int(index) < size, "out of range"
+            if not isinstance(index, slice) and not 0 <= int(index) < size:
+                raise OutOfBounds
         return tuple(index if isinstance(index, slice) else int(index) for index in key)
 
     def __getitem__(self, key):
@@ -160,7 +189,7 @@ def abs(x):
 
 
 unroll = serial
-max, min = _binary(_keeping_nan(builtins.max)), _binary(_keeping_nan(builtins.min))
+max, min = binary(_keeping_nan(builtins.max)), binary(_keeping_nan(builtins.min))
 floor, ceil, round = map(_function, (np.floor, np.ceil, np.rint))
 exp, log, sqrt, tanh, erf = map(_function, (np.exp, np.log, np.sqrt, np.tanh, math.erf))
 sigmoid, rsqrt = _function(lambda x: 1 / (1 + np.exp(-x))), _function(lambda x: 1 / np.sqrt(x))
