@@ -5,7 +5,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, scope_of
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, scope_of
 from ascend_lang.tir_passes.ir.ops import reads_state
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, block_loop, is_region
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes
@@ -32,6 +32,7 @@ class _Checker:
         self.defined = defined
         self.extents: dict[ir.Var, int] = {}  # of loops whose every iteration is sure to run
         self.region: str | None = None
+        self.outside_region: set[ir.Var] = set()  # what was defined when the region began
         self.stmt: Any = None
 
     def block(self, body: tirx.Stmt | None, guarded: bool = False) -> None:
@@ -63,6 +64,8 @@ class _Checker:
             self.block(stmt.body, guarded=True)
         elif isinstance(stmt, tirx.AttrStmt):
             outer, self.region = self.region, stmt.attr_key if is_region(stmt) else self.region
+            if is_region(stmt):
+                self.outside_region = self.defined
             self.block(stmt.body)
             self.region = outer
         elif isinstance(stmt, tirx.AllocBuffer | tirx.DeclBuffer):
@@ -106,6 +109,9 @@ class _Checker:
             raise error_at(self.stmt, "misplaced", message, help=hint)
         if scope == FRAGMENT and self.region != SIMT:
             message = f"the fragment `{buffer.name}` can only be used inside T.SimtVF"
+            raise error_at(self.stmt, "misplaced", message, help="use T.alloc_shared")
+        if scope == LOCAL and self.region and buffer in self.outside_region:
+            message = f"`{buffer.name}` is from outside this region, so its index must be constant"
             raise error_at(self.stmt, "misplaced", message, help="use T.alloc_shared")
         self._within(buffer, node.indices)
         visitor.default_visit(node)

@@ -20,7 +20,7 @@ from ascend_lang.language.tile import (
     without_ones,
 )
 from ascend_lang.language.value import operand
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, UB, VARIABLE
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, TileOp
 
@@ -37,12 +37,9 @@ def copy(src: Any, dst: Any, *, pad_value: Any = None, **hints: Any) -> None:
         if name not in _COPY_HINTS and value not in (None, False):
             raise mistake("unsupported", f"T.copy has no `{name}` on the vector core")
     source, target = as_tile(src, "the source of T.copy"), as_tile(dst, "the target of T.copy")
-    if not source.shape:
-        source = _from_corner(source, target)
-    elif not target.shape:
-        target = _from_corner(target, source)
+    source, target = grown_from_corner(source, target)
     requested, padding = target, None
-    source, target = _matched(source, target)
+    source, target = matched(source, target)
     if pad_value is not None:
         if source.scope != GM or target.scope == GM:
             raise mistake("bad-argument", "`pad_value` is only for a load from a GM tensor")
@@ -55,7 +52,7 @@ def copy(src: Any, dst: Any, *, pad_value: Any = None, **hints: Any) -> None:
 def fill(buffer: Any, value: Any) -> None:
     """Set every element of a buffer or slice."""
     tile = as_tile(buffer, "the operand of T.fill")
-    if tile.scope in (LOCAL, VARIABLE):
+    if tile.is_private:
         with grid(*tile.shape or [1]).entered(["at"]) as at:
             (tile[at].place if tile.shape else tile).store(value)
         return
@@ -76,6 +73,10 @@ def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
     for tile in tiles:
         if not (isinstance(op, Copy) and GM in scopes and tiles[0].dtype == tiles[1].dtype):
             require_arithmetic(tile.dtype.element)
+        if tile.is_private and (builder.region is None or tile.is_outside_region()):
+            message = f"`{tile.name}` is private to the scalar unit, which has no tile operations"
+            hint = "declare it inside the region, use T.alloc_shared, or write a `range` loop"
+            raise mistake("misplaced", message, help=hint)
         if builder.region == SIMD and tile.scope == FRAGMENT:
             raise fragment_in_simd(f"the fragment `{tile.name}`")
         if builder.region == SIMD and tile.scope == GM:
@@ -86,6 +87,13 @@ def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
         return
     with in_a_region(SIMD if scopes == {UB} else SIMT):
         builder.emit(op.stmt())
+
+
+def grown_from_corner(source: Tile, target: Tile) -> tuple[Tile, Tile]:
+    """The two sides of a copy, where a single element takes its extent from the other side."""
+    if not source.shape:
+        return _from_corner(source, target), target
+    return source, target if target.shape else _from_corner(target, source)
 
 
 def _from_corner(corner: Tile, other: Tile) -> Tile:
@@ -102,7 +110,7 @@ def _from_corner(corner: Tile, other: Tile) -> Tile:
     return corner.with_axes([*corner.axes[:first], *grown])
 
 
-def _matched(source: Tile, target: Tile) -> tuple[Tile, Tile]:
+def matched(source: Tile, target: Tile) -> tuple[Tile, Tile]:
     """Check that the two sides fit each other."""
     if same_shape(without_ones(source.shape), without_ones(target.shape)):
         return source, target

@@ -11,7 +11,7 @@ from ascend_lang.language.memory import allocate
 from ascend_lang.language.regions import in_a_region
 from ascend_lang.language.tile import Axis, Index, Tile, as_tile, same_shape, without_ones
 from ascend_lang.language.value import whole_number
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, static_shape
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, static_shape
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.tile_ops import (
     BIT_REDUCTIONS,
@@ -49,7 +49,7 @@ def reduce(
         nan_propagate=_nan_propagate(annotations),
         span=current().span,
     )
-    if current().region == SIMD:
+    if current().region == SIMD or source.is_private or target.is_private:
         emit_tile_op(op, source, target)
     else:
         with in_a_region(SIMT):
@@ -61,7 +61,7 @@ def _fragment_round_trip(op: Reduce, source: Tile, target: Tile) -> None:
 
     def move(src: Tile, dst: Tile) -> None:
         if src is not dst:
-            emit_tile_op(Copy(src.region(), dst.region(), span=op.span), src, dst)
+            emit_tile_op(Copy(src.region(), dst.region(), span=op.span, round_trip=True), src, dst)
 
     values, results = _as_fragment(source), _as_fragment(target)
     move(source, values)
@@ -140,8 +140,8 @@ def _scan(kind: str, src: Any, dst: Any, dim: int, reverse: bool) -> None:
 
 def _operand(value: Any, role: str) -> Tile:
     tile = as_tile(value, role)
-    if tile.scope not in (UB, FRAGMENT):
-        place = "in GM" if tile.scope == GM else "a variable"
+    if tile.scope == GM or (tile.is_private and current().region != SIMT):
+        place = "in GM" if tile.scope == GM else "a variable outside T.SimtVF"
         message = f"{role} must be a UB tile or a fragment, but `{tile.name}` is {place}"
         raise mistake("misplaced", message, help="go through T.alloc_shared and T.copy")
     return tile

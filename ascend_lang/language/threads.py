@@ -9,16 +9,15 @@ from tvm import tirx
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import current, mistake, require_region
-from ascend_lang.language.loops import Parallel
+from ascend_lang.language.copy_op import emit_tile_op, grown_from_corner, matched
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.sync import atomic_store
-from ascend_lang.language.tile import Tile, as_tile, same_shape, without_ones
+from ascend_lang.language.tile import Tile, as_tile
 from ascend_lang.language.value import Value, operand, whole_number
-from ascend_lang.tir_passes.ir.buffers import GM, UB, VARIABLE, element_offset
-from ascend_lang.tir_passes.ir.lowered import pointer
+from ascend_lang.tir_passes.ir.buffers import GM, UB, VARIABLE
 from ascend_lang.tir_passes.ir.ops import call, call_stmt
 from ascend_lang.tir_passes.ir.regions import SIMT
-from ascend_lang.tir_passes.ir.tile_ops import BIT_REDUCTIONS
+from ascend_lang.tir_passes.ir.tile_ops import BIT_REDUCTIONS, Copy, Fill
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.simt import ops
 
@@ -115,8 +114,8 @@ def _atomic(kind: str) -> Callable[..., Value | None]:
 atomic_add, atomic_max, atomic_min = map(_atomic, ("add", "max", "min"))
 
 
-def _update(kind: str, target: Tile, value: Any, return_prev: bool = False) -> Value | None:
-    builder, element, name = current(), target.dtype.element, f"T.atomic_{kind}"
+def _check_target(kind: str, target: Tile) -> None:
+    element, name = target.dtype.element, f"T.atomic_{kind}"
     if target.scope not in _ATOMIC_TYPES:
         message = f"{name} updates a UB buffer or a tensor, but `{target.name}` is in registers"
         raise mistake("misplaced", message, help="use T.alloc_shared")
@@ -124,11 +123,16 @@ def _update(kind: str, target: Tile, value: Any, return_prev: bool = False) -> V
         place, known = "GM" if target.scope == GM else "UB", _ATOMIC_TYPES[target.scope]
         message = f"the chip has no {name} of {element} in {place}"
         raise mistake("type-mismatch", message, help=f"it takes {', '.join(map(str, known))}")
+
+
+def _update(kind: str, target: Tile, value: Any, return_prev: bool) -> Value | None:
+    builder, element = current(), target.dtype.element
+    _check_target(kind, target)
     if return_prev and element.bytes == 2:
-        raise mistake("unsupported", f"the chip's {name} of {element} returns no usable value")
-    address = pointer(target.buffer, element_offset(target.buffer, target.indices()))
-    operands = [address, arithmetic.coerce(operand(value), element)]
-    update = call(ops.ATOMIC, element.name, operands, builder.span, kind=kind)
+        message = f"the chip's T.atomic_{kind} of {element} returns no usable value"
+        raise mistake("unsupported", message)
+    indices, term = target.indices(), arithmetic.coerce(operand(value), element)
+    update = ops.atomic(kind, target.buffer, indices, term, builder.span)
     if return_prev:
         # In a variable, it is seen to differ between iterations, like any index read from memory.
         previous = allocate(1, target.dtype, VARIABLE, "previous")
@@ -139,17 +143,11 @@ def _update(kind: str, target: Tile, value: Any, return_prev: bool = False) -> V
 
 
 def _update_tile(kind: str, target: Tile, value: Any) -> None:
-    require_thread_level(f"T.atomic_{kind} of a tile")
-    shape = without_ones(target.shape)
-    if isinstance(value, Tile) and not same_shape(shape, without_ones(value.shape)):
-        message = f"`{target}` has shape {target.shape}, but `{value}` has shape {value.shape}"
-        raise mistake("shape-mismatch", message, help="slice the two sides to one shape")
-
-    def element(tile: Tile, at: tuple[Any, ...]) -> Any:
-        positions = iter(at)
-        return tile[tuple(next(positions) if without_ones([n]) else 0 for n in tile.shape)]
-
-    with Parallel(*shape or [1]).entered(["at"] * max(len(shape), 1)) as at:
-        where = tuple(at) if isinstance(at, tuple | list) else (at,)
-        term = element(value, where) if isinstance(value, Tile) else value
-        _update(kind, element(target, where).place, term)
+    _check_target(kind, target)
+    span = current().span
+    if isinstance(value, Tile):
+        source, target = matched(*grown_from_corner(value, target))
+        emit_tile_op(Copy(source.region(), target.region(), span=span, atomic=kind), source, target)
+    else:
+        term = arithmetic.coerce(operand(value), target.dtype.element)
+        emit_tile_op(Fill(target.region(), term, span, atomic=kind), target)

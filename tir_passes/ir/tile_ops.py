@@ -32,10 +32,12 @@ class Copy:
     dst: ir.TensorRegion
     pad_value: ir.Expr | None = None  # of `dst`'s type, for all that a load leaves unwritten
     span: ir.Span | None = None
+    atomic: str | None = None  # on threads: "add", "max" or "min", to combine into `dst`
+    round_trip: bool = False  # it fills or empties a fragment that exists for one reduction
 
     def stmt(self) -> tirx.Stmt:
         padding = [] if self.pad_value is None else [self.pad_value]
-        return call_stmt(COPY, [self.src, self.dst, *padding], self.span)
+        return call_stmt(COPY, [self.src, self.dst, *padding], self.span, **_marks(self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,10 @@ class Fill:
     dst: ir.TensorRegion
     value: ir.Expr  # a scalar of `dst`'s type
     span: ir.Span | None = None
+    atomic: str | None = None  # as for a copy
 
     def stmt(self) -> tirx.Stmt:
-        return call_stmt(FILL, [self.dst, self.value], self.span)
+        return call_stmt(FILL, [self.dst, self.value], self.span, **_marks(self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,16 @@ TileOp = Copy | Fill | Reduce | Scan
 
 _REDUCE_ATTRIBUTES = ("kind", "axis", "clear", "batch", "nan_propagate")
 _SCAN_ATTRIBUTES = ("kind", "axis", "reverse")
+_MARKS = ("atomic", "round_trip")  # attributes that are left out unless they are set
+
+
+def _marks(op: TileOp) -> dict[str, Any]:
+    return {name: value for name in _MARKS if (value := getattr(op, name, None))}
+
+
+def reads_target(op: TileOp) -> bool:
+    """Whether the result depends on what `dst` held before."""
+    return not op.clear if isinstance(op, Reduce) else "atomic" in _marks(op)
 
 
 def tile_op(stmt: Any) -> TileOp | None:
@@ -100,10 +113,11 @@ def tile_op(stmt: Any) -> TileOp | None:
     if name not in (COPY, FILL, REDUCE, SCAN):
         return None
     args = list(stmt.value.args)
+    marks = {key: value for key in _MARKS if (value := attribute(stmt.value, key))}
     if name == COPY:
-        return Copy(args[0], args[1], args[2] if len(args) > 2 else None, stmt.span)
+        return Copy(args[0], args[1], args[2] if len(args) > 2 else None, stmt.span, **marks)
     if name == FILL:
-        return Fill(args[0], args[1], stmt.span)
+        return Fill(args[0], args[1], stmt.span, **marks)
     record, keys = (Reduce, _REDUCE_ATTRIBUTES) if name == REDUCE else (Scan, _SCAN_ATTRIBUTES)
     attrs = {key: attribute(stmt.value, key) for key in keys}
     return record(args[0], args[1], span=stmt.span, **attrs)

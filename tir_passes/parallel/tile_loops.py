@@ -7,10 +7,12 @@ from typing import Any, cast
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.chip import UB_SIMD_BYTES
 from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, ElementType
-from ascend_lang.tir_passes.ir.buffers import UB, new_buffer
+from ascend_lang.tir_passes.ir.buffers import UB, new_buffer, region_of
 from ascend_lang.tir_passes.ir.maths import maths_call
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
+from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.tile_ops import (
     INDEX_REDUCTIONS,
     Copy,
@@ -20,7 +22,7 @@ from ascend_lang.tir_passes.ir.tile_ops import (
     TileOp,
     tile_op,
 )
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence, with_body
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, same, sequence, with_body
 from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
 from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.parallel.dependence import SCAN, Context, dependences
@@ -32,20 +34,50 @@ _COUNTER_NAMES = "ijklmn"
 _LONG_ROW = 512
 
 
-def lower_tile_ops(body: tirx.Stmt, context: Context) -> tirx.Stmt:
+def lower_tile_ops(
+    body: tirx.Stmt, context: Context, lower: Callable[[TileOp, Context], tirx.Stmt] | None = None
+) -> tirx.Stmt:
+    """Replace each tile operation by `lower(op, context)`: by default, its parallel loops."""
+
     def on_loop(head: tirx.For, _mutator: Any) -> tirx.Stmt:
-        return with_body(head, lower_tile_ops(head.body, context.inside(head)))
+        return with_body(head, lower_tile_ops(head.body, context.inside(head), lower))
 
     def on_call(stmt: tirx.Evaluate, _mutator: Any) -> tirx.Stmt:
         op = tile_op(stmt)
-        return stmt if op is None else tile_op_as_loops(op, context)
+        return stmt if op is None else (lower or tile_op_as_loops)(op, context)
 
     return mutate(body, (tirx.For, on_loop), (tirx.Evaluate, on_call))
 
 
-def tile_op_as_loops(op: TileOp, context: Context) -> tirx.Stmt:
+def tile_op_as_loops(op: TileOp, context: Context, scratch_scope: str = UB) -> tirx.Stmt:
+    reads, op = with_scalars_read(op, context)
     loops = _loops(op)
-    return _staged(op, context) if _overwrites_its_input(op, loops, context) else loops
+    if _overwrites_its_input(op, loops, context):
+        loops = _staged(op, context, scratch_scope)
+    return sequence([*reads, loops])
+
+
+def with_scalars_read(op: TileOp, context: Context) -> tuple[list[tirx.Stmt], TileOp]:
+    """Names for the starts, extents and padding that `op` could overwrite, and `op` using them."""
+    reads: list[tirx.Stmt] = []
+
+    def named(name: str, value: ir.Expr) -> ir.Expr:
+        sources = {context.base(load.source) for load in collect(value, ir.TensorLoad)}
+        if context.base(op.dst.source) not in sources:
+            return value
+        read = next((read for read in reads if same(read.value, value)), None)
+        if read is None:
+            reads.append(read := tirx.Bind(ir.Var(name, value.ty), value, op.span))
+        return read.var
+
+    def renamed(side: ir.TensorRegion) -> ir.TensorRegion:
+        starts = [named("start", axis.min) for axis in side.region]
+        return region_of(side.source, starts, [named("count", a.extent) for a in side.region])
+
+    changes = {"dst": renamed(op.dst)} | ({} if isinstance(op, Fill) else {"src": renamed(op.src)})
+    if isinstance(op, Copy) and op.pad_value is not None:
+        changes["pad_value"] = named("pad", op.pad_value)
+    return reads, replace(op, **changes) if reads else op
 
 
 def _loops(op: TileOp) -> tirx.Stmt:
@@ -66,13 +98,17 @@ def _overwrites_its_input(op: TileOp, loops: tirx.Stmt, context: Context) -> boo
     return False
 
 
-def _staged(op: TileOp, context: Context) -> tirx.Stmt:
+def _staged(op: TileOp, context: Context, scope: str) -> tirx.Stmt:
     """Copy the input aside first, so that all of it is read before any is overwritten."""
     assert not isinstance(op, Fill)
     source, extents = op.src.source, [axis.extent for axis in op.src.region]
     most = [context.loops.highest(context.loops.affine(extent)) for extent in extents]
-    shape = [max(1, min(count, int(size))) for count, size in zip(most, source.shape, strict=True)]
-    aside = new_buffer(f"{source.name}_before", shape, element_type(source).name, UB, op.span)
+    sizes = [known_int(size) or count for count, size in zip(most, source.shape, strict=True)]
+    shape = [max(1, min(pair)) for pair in zip(most, sizes, strict=True)]
+    if math.prod(shape) * element_type(source).bytes > UB_SIMD_BYTES:
+        message = "the result may overlap the input, which may be too large to set aside in the UB"
+        raise error_at(op.span, "unsupported", message, help="write the result to another buffer")
+    aside = new_buffer(f"{source.name}_before", shape, element_type(source).name, scope, op.span)
     part = tirx.BufferRegion(aside, [ir.Range.from_min_extent(as_index(0), n) for n in extents])
     steps = [Copy(op.src, part, span=op.span), replace(op, src=part)]
     return sequence([tirx.AllocBuffer(aside, span=op.span), *map(_loops, steps)])

@@ -25,7 +25,7 @@ from ascend_lang.tir_passes.ir.hints import VERSIONS
 from ascend_lang.tir_passes.ir.maths import maths_name
 from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.regions import is_region
-from ascend_lang.tir_passes.ir.tile_ops import Fill, Reduce, tile_op
+from ascend_lang.tir_passes.ir.tile_ops import Fill, reads_target, tile_op
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
     free_variables,
@@ -177,7 +177,7 @@ class Footprints:
             target = op.dst.source, boxes.box_of(op.dst)
             if not isinstance(op, Fill):
                 read.append((op.src.source, boxes.box_of(op.src)))
-            if isinstance(op, Reduce) and not op.clear:
+            if reads_target(op):
                 read.append(target)
         elif op_name(stmt) == notes.FORGET:
             (region,) = stmt.value.args

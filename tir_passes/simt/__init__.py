@@ -22,6 +22,7 @@ from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.parallel.dependence import Context
 from ascend_lang.tir_passes.simt import data_cache, ops
 from ascend_lang.tir_passes.simt.distribute import distribute
+from ascend_lang.tir_passes.simt.division_of_work import divide_work
 from ascend_lang.tir_passes.simt.floats import lower_floats
 from ascend_lang.tir_passes.simt.hazards import insert_barriers
 from ascend_lang.tir_passes.simt.loops import as_parallel_loops, private_variables
@@ -65,9 +66,9 @@ def _lower_region(
     def on_barrier(stmt: tirx.Evaluate) -> tirx.Stmt:
         return api_stmt("asc_syncthreads", span=stmt.span) if op_name(stmt) == ops.BARRIER else stmt
 
-    body = rewrite(region.body, (ir.Call, on_index))
-    private = private_variables(body)
     known = Context(context.bases, context.loops.inside(threads.index, threads.count))
+    body = divide_work(rewrite(region.body, (ir.Call, on_index)), threads, known)
+    private = private_variables(body)
     body = as_parallel_loops(body, known, private, threads.count)
     plan = plan_region(body, threads, private, known)
     body = distribute(insert_barriers(body, plan, context), plan, region.span)

@@ -12,7 +12,7 @@ from ascend_lang.tir_passes.ir.buffers import GM, scope_of
 from ascend_lang.tir_passes.ir.lowered import API, api_stmt, pointer
 from ascend_lang.tir_passes.ir.ops import attribute
 from ascend_lang.tir_passes.ir.regions import SIMT, is_region
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
+from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence
 from ascend_lang.tir_passes.parallel.accesses import stored
 from ascend_lang.tir_passes.simt import ops
@@ -27,6 +27,7 @@ def changed_behind_cache(body: tirx.Stmt, bases: Mapping[ir.Var, ir.Var]) -> set
     sees_others = any(attribute(call, "name") in _WAITS_FOR_CORES for call in ops.calls(body, API))
     targets = _written(body if sees_others else mutate(body, (tirx.AttrStmt, _without_threads)))
     targets += map(ops.atomic_target, ops.calls(body, ops.ATOMIC))
+    targets += [op.dst.source for op in _moves(body) if op.atomic]
     changed = {bases.get(buffer, buffer) for buffer in targets if scope_of(buffer) == GM}
     return changed | {view for view, base in bases.items() if base in changed}
 
@@ -36,8 +37,11 @@ def _without_threads(stmt: tirx.AttrStmt, _mutator: object) -> tirx.Stmt:
 
 
 def _written(body: tirx.Stmt) -> list[ir.Var]:
-    moves = map(tile_op, collect(body, tirx.Evaluate))
-    return stored(body) + [move.dst.source for move in moves if isinstance(move, Copy)]
+    return stored(body) + [op.dst.source for op in _moves(body)]
+
+
+def _moves(body: tirx.Stmt) -> list[Copy | Fill]:
+    return [op for op in map(tile_op, collect(body, tirx.Evaluate)) if isinstance(op, Copy | Fill)]
 
 
 def refresh(

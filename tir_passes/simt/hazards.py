@@ -87,6 +87,8 @@ class _Hazards:
         inner = self.plan.uniformity.inside(stmt, place)
         if not inner.in_step or (inner.divergent and has_named_barrier(stmt)):
             return stmt
+        if isinstance(stmt, tirx.For) and ops.OWN_TILE in stmt.annotations:
+            return stmt  # one statement of the user's, in which threads do not wait for each other
         head = self._own_touches(stmt, place)
         if isinstance(stmt, tirx.IfThenElse) or is_parallel(stmt):
             return with_bodies(stmt, [self.block(part, inner, head)[0] for part in bodies(stmt)])

@@ -1,35 +1,27 @@
 """Bring all the work of a region into the form of checked parallel loops."""
 
-from functools import reduce
 from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.buffers import (
-    GM,
-    LOCAL,
-    VARIABLE,
-    scope_of,
-)
+from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, scope_of
 from ascend_lang.tir_passes.ir.regions import PARALLEL
-from ascend_lang.tir_passes.ir.tile_ops import Copy, Reduce, tile_op
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
-    mutate,
     rewrite,
     same,
     sequence,
     variables,
     with_body,
 )
-from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
 from ascend_lang.tir_passes.parallel.accesses import accesses, declared, stored
 from ascend_lang.tir_passes.parallel.dependence import Context, check_independent
-from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops, with_kind
+from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.parallel.reductions import isolate_reductions
-from ascend_lang.tir_passes.parallel.tile_loops import tile_op_as_loops
+from ascend_lang.tir_passes.parallel.tile_loops import lower_tile_ops
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.round_trip import skip_large_fragments
+from ascend_lang.tir_passes.simt.tiles import shared_loops
 
 
 def private_variables(body: tirx.Stmt) -> set[ir.Var]:
@@ -84,7 +76,7 @@ def as_parallel_loops(
         body = isolate_reductions(_declaring(body, private), context)
         check_independent(body, context)
         body = _declaring_once(body, private)
-    return _expand_tile_ops(skip_large_fragments(body, threads), context)
+    return lower_tile_ops(skip_large_fragments(body, threads), context, shared_loops)
 
 
 def _declaring(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
@@ -103,53 +95,3 @@ def _declaring_once(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
         return sequence([]) if view.buffer in private else view
 
     return rewrite(body, (tirx.DeclBuffer, on_view)) if private else body
-
-
-def _expand_tile_ops(body: tirx.Stmt, context: Context) -> tirx.Stmt:
-    def on_loop(head: tirx.For, _mutator: Any) -> tirx.Stmt:
-        return with_body(head, _expand_tile_ops(head.body, context.inside(head)))
-
-    def on_call(stmt: tirx.Evaluate, _mutator: Any) -> tirx.Stmt:
-        op = tile_op(stmt)
-        if op is None:
-            return stmt
-        loops = tile_op_as_loops(op, context)
-        if isinstance(op, Reduce) and op.batch > 1 and is_parallel(loops):
-            return with_kind(loops, PARALLEL, {ops.BATCH: op.batch})
-        if isinstance(op, Copy):
-            return rewrite(loops, (tirx.BufferStore, lambda s: _clipped(s, op, loops, context)))
-        return loops
-
-    return mutate(body, (tirx.For, on_loop), (tirx.Evaluate, on_call))
-
-
-def _clipped(store: tirx.BufferStore, op: Copy, loops: tirx.Stmt, context: Context) -> tirx.Stmt:
-    """One element of a copy, left out where it overhangs a tensor."""
-    for loop in reversed(collect(loops, tirx.For)):
-        context = context.inside(loop)
-    load = store.value.value if isinstance(store.value, tirx.Cast) else store.value
-    readable = _inside_tensor(load.source, load.indices, context)
-    writable = _inside_tensor(store.buffer, store.indices, context)
-    stmt = store
-    if readable is not None and op.pad_value is not None:
-        value = tirx.Select(readable, store.value, op.pad_value)
-        stmt = tirx.BufferStore(store.buffer, value, store.indices, store.span)
-    elif readable is not None:
-        leftover = None
-        if scope_of(store.buffer) != GM:
-            nothing = ops.leftover(str(store.buffer.dtype))
-            leftover = tirx.BufferStore(store.buffer, nothing, store.indices, store.span)
-        stmt = tirx.IfThenElse(readable, store, leftover, store.span)
-    return stmt if writable is None else tirx.IfThenElse(writable, stmt, None, store.span)
-
-
-def _inside_tensor(buffer: ir.Var, indices: Any, context: Context) -> ir.Expr | None:
-    """The test that an element exists, or None if it is known to."""
-    tests, known = [], context.loops
-    for index, size in zip(indices, buffer.shape, strict=True) if scope_of(buffer) == GM else ():
-        position = known.affine(index)
-        if known.bounds(position)[0] < 0:
-            tests.append(tirx.GE(index, converted(as_index(0), element_type(index))))
-        if known.highest(position - known.affine(size)) >= 0:
-            tests.append(tirx.LT(index, converted(size, element_type(index))))
-    return reduce(tirx.And, tests) if tests else None

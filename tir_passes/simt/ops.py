@@ -1,10 +1,13 @@
 """The operators of SIMT regions. One that has a result is always the whole value of a `Bind`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, cast
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.ir.buffers import element_offset
+from ascend_lang.tir_passes.ir.lowered import pointer
 from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, call_stmt, define_op, op_name
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.ir.values import INDEX
@@ -21,6 +24,7 @@ LEFTOVER = define_op("leftover", Effect.PURE)  # storing it only marks the eleme
 
 BARRIER_IDS = 16
 BATCH = "batch"  # annotates the outer loop of a reduction whose outputs share their barriers
+OWN_TILE = "own_tile"  # annotates the loops of a tile operation that each thread does by itself
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,13 @@ def thread_index() -> ir.Call:
 
 def leftover(dtype: str) -> ir.Call:
     return call(LEFTOVER, dtype, [])
+
+
+def atomic(
+    kind: str, buffer: ir.Var, indices: Sequence[ir.Expr], value: ir.Expr, span: ir.Span | None
+) -> ir.Call:
+    address = pointer(buffer, element_offset(buffer, indices))
+    return call(ATOMIC, str(value.ty.dtype), [address, value], span, kind=kind)
 
 
 def barrier(span: ir.Span | None) -> tirx.Stmt:

@@ -62,7 +62,7 @@ class Plan:
 
 
 def plan_region(body: tirx.Stmt, threads: Threads, private: set[ir.Var], context: Context) -> Plan:
-    uniformity = Uniformity(body, threads.index, private)
+    uniformity = Uniformity(body, threads, private)
     survey = _Survey(uniformity, context)
     survey.block(body, Place())
     _refuse_repeated_totals(body, survey)
@@ -193,8 +193,9 @@ class _Survey:
     def _root(self, root: tirx.For, place: Place, inner: Place) -> None:
         if place.divergent or not inner.in_step:
             message = (
-                "all the threads share the work of a T.Parallel loop or a tile operation, "
-                "but here it depends on the thread whether or how often it runs"
+                "all the threads share the work of a T.Parallel loop, or of a tile operation with "
+                "the same operands in each, but here it depends on the thread whether or how "
+                "often it runs"
             )
             hint = "move it out of the branch or loop, or write each thread's part with `range`"
             raise error_at(root, "misplaced", message, help=hint)

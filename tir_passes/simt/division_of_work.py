@@ -1,0 +1,110 @@
+"""Decide which tile operations each thread does by itself, and check the work that stays shared.
+
+Any thread may get any iteration of shared work, so that work must not depend on the thread.
+"""
+
+import itertools
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.buffers import UB, new_buffer, static_shape
+from ascend_lang.tir_passes.ir.lowered import api_stmt
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, Reduce, TileOp, tile_op
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence, variables, with_body
+from ascend_lang.tir_passes.ir.values import as_index, element_type
+from ascend_lang.tir_passes.parallel.accesses import declared, stored
+from ascend_lang.tir_passes.parallel.dependence import Context, is_variable
+from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops
+from ascend_lang.tir_passes.simt.branches import branch
+from ascend_lang.tir_passes.simt.loops import private_variables
+from ascend_lang.tir_passes.simt.round_trip import direct, round_trip_tiles, skip_fragments
+from ascend_lang.tir_passes.simt.threads import Threads
+from ascend_lang.tir_passes.simt.tiles import own_loops
+from ascend_lang.tir_passes.simt.uniformity import Origin, Uniformity
+
+
+def divide_work(body: tirx.Stmt, threads: Threads, context: Context) -> tirx.Stmt:
+    """Leaves: every tile operation and parallel loop that remains is the same for all threads."""
+    if not parallel_loops(body) and not any(map(tile_op, collect(body, tirx.Evaluate))):
+        return body
+    uniformity = Uniformity(body, threads, private_variables(body))
+    tiles, skipped = round_trip_tiles(body), set()
+    for stmt in collect(body, tirx.Evaluate):
+        op = tile_op(stmt)
+        if isinstance(op, Reduce) and _is_own(direct(op, tiles), stmt, uniformity):
+            skipped |= {op.src.source, op.dst.source} & tiles.keys()
+    if skipped:
+        return divide_work(skip_fragments(body, skipped), threads, context)
+
+    def divided(block: tirx.Stmt, context: Context) -> tirx.Stmt:
+        def on_loop(loop: tirx.For, _mutator: Any) -> tirx.Stmt:
+            if not is_parallel(loop):
+                return with_body(loop, divided(loop.body, context.inside(loop)))
+            return _checked(loop, uniformity, threads)
+
+        def on_call(stmt: tirx.Evaluate, _mutator: Any) -> tirx.Stmt:
+            if (op := tile_op(stmt)) is None:
+                return stmt
+            if _is_own(op, stmt, uniformity) and not (isinstance(op, Copy) and op.round_trip):
+                return own_loops(op, context)
+            return _checked(stmt, uniformity, threads)
+
+        return mutate(block, (tirx.For, on_loop), (tirx.Evaluate, on_call))
+
+    return divided(body, context)
+
+
+def _is_own(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> bool:
+    sides = [op.dst] if isinstance(op, Fill) else [op.src, op.dst]
+    if any(is_variable(side.source) for side in sides):
+        return True
+    origins = uniformity.origins_at(stmt, op.stmt())
+    if max(origins.values(), default=Origin.UNIFORM) != Origin.REDUCTION:
+        return bool(origins)
+    # If all threads write the same elements, their reductions can only be meant to agree.
+    is_atomic = isinstance(op, Copy | Fill) and op.atomic is not None
+    has_own_target = not origins.keys().isdisjoint(variables(op.dst))
+    return is_atomic or has_own_target or stmt in uniformity.divergent
+
+
+def _checked(work: tirx.Stmt, uniformity: Uniformity, threads: Threads) -> tirx.Stmt:
+    """Shared work, after tests of the values that only a run can show to be the same everywhere."""
+    if work in uniformity.divergent:
+        return work  # refused when the region is planned
+    own, tests = declared(work) | set(stored(work)), []
+    for var, origin in uniformity.origins_at(work, work).items():
+        if var not in own and origin == Origin.THREAD:
+            what = "the thread's index" if var.same_as(threads.index) else f"`{var.name}`"
+            message = (
+                "any thread may run any iteration of a T.Parallel loop, "
+                f"but this one uses {what}, which differs between threads"
+            )
+            hint = (
+                "use `range(n)` for a loop that each thread runs, "
+                "or `range(thread, n, threads)` to divide one among them"
+            )
+            raise error_at(work, "misplaced", message, help=hint)
+        if var not in own and origin == Origin.REDUCTION:
+            tests.append(_assert_uniform(var, threads, work.span))
+    return sequence([*tests, work])
+
+
+def _assert_uniform(var: ir.Var, threads: Threads, span: ir.Span | None) -> tirx.Stmt:
+    """Compare each thread's `var` with the first thread's, by way of the UB."""
+    values = [var]
+    if tirx.is_buffer_var(var):
+        values = [var[at] for at in itertools.product(*map(range, static_shape(var)))]
+    first = new_buffer(f"{var.name}_first", [len(values)], element_type(var).name, UB, span)
+    message = f"the threads share this work, but `{var.name}` differs between them"
+    stores, tests = [], []
+    for position, value in enumerate(values):
+        stores.append(tirx.BufferStore(first, value, [as_index(position)], span))
+        agrees = tirx.EQ(first[position], value)
+        if element_type(var).is_float:
+            both_nan = tirx.And(tirx.NE(value, value), tirx.NE(first[position], first[position]))
+            agrees = tirx.Or(agrees, both_nan)
+        tests.append(api_stmt("ascendc_assert", (), [agrees, "%s\n", message], span))
+    publish = branch(threads.is_first(threads.every_bit), sequence(stores), span=span)
+    return sequence([tirx.AllocBuffer(first, span=span), publish, *tests])
