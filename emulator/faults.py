@@ -8,6 +8,7 @@ FAULT_CODES = (
     "out-of-bounds",
     "misaligned",
     "uninitialized",
+    "undefined-behaviour",
     "unwritten-output",
     "race",
     "missing-barrier",

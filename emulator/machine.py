@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.values import Mask, Register
 from ascend_lang.hardware.dtypes import ElementType
 
@@ -160,6 +161,9 @@ class Core(Machine, Protocol):
 
     @property
     def block_count(self) -> int: ...
+
+    def operate(self, operation: Operation, *operands: Any) -> Any:
+        """One of C++'s operations. It is reported if it is undefined."""
 
     def copy(
         self,

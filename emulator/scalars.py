@@ -44,9 +44,9 @@ class Lifted:
         """The plain number, for a use that cannot be put off, such as a branch or an address."""
         raise NotImplementedError
 
-    def within(self, low: int, high: int) -> bool:
-        """Whether it is known, at little cost, to lie in this range."""
-        return False
+    def is_ever_true(self) -> bool:
+        """Whether it is defined and true, on any core."""
+        return bool(self)
 
     def __bool__(self) -> bool:
         return bool(self.settle())
@@ -101,12 +101,21 @@ class Undefined(Lifted):
         self.origin = origin
 
     def map(self, function: Callable[..., Any], *operands: Any) -> Any:
+        if function is select and not isinstance(operands[0], Undefined):
+            return select(*operands)  # the side that is not chosen has no effect
         origin = max(x.origin for x in operands if isinstance(x, Undefined))
         values = [x.value if isinstance(x, Undefined) else x for x in operands]
         return Undefined(function(*values), origin)
 
     def settle(self) -> Any:
         raise UndefinedUse(self.origin)
+
+    def is_ever_true(self) -> bool:
+        return False
+
+
+def select(condition: Any, if_true: Any, if_false: Any) -> Any:
+    return if_true if condition else if_false
 
 
 def lift(function: Callable[..., Any], *operands: Any) -> Any:
@@ -120,3 +129,7 @@ def lift(function: Callable[..., Any], *operands: Any) -> Any:
 
 def settle(value: Any) -> Any:
     return value.settle() if isinstance(value, Lifted) else value
+
+
+def is_ever_true(value: Any) -> bool:
+    return value.is_ever_true() if isinstance(value, Lifted) else bool(value)

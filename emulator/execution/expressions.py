@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from ascend_lang.emulator import values
-from ascend_lang.emulator.execution import arithmetic, places
+from ascend_lang.emulator.execution import places
+from ascend_lang.emulator.execution.processor import Processor
 from ascend_lang.emulator.frontend import ctype, tree
 from ascend_lang.emulator.frontend.calls import Access
 from ascend_lang.emulator.frontend.ctype import Space
 from ascend_lang.emulator.frontend.source import unsupported
 from ascend_lang.emulator.machine import Pointer
-from ascend_lang.hardware.dtypes import U64, ElementType
+from ascend_lang.emulator.scalars import lift
+from ascend_lang.emulator.semantics import conversions, nodes, operators
+from ascend_lang.emulator.semantics.operation import Operation
+from ascend_lang.emulator.semantics.promotion import element_of, is_integral
+from ascend_lang.hardware.dtypes import S64, U64, ElementType
 
 _MAX_BRACKETS = 60
-_MODULAR = ("+", "-", "*")
-_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_UNSIGNED = (ctype.U32, ctype.U64)
 
 
 class Namespace:
@@ -31,13 +36,6 @@ class Namespace:
             self._names[id(value)] = name = f"g{len(self._names)}"
             self.globals[name] = value
         return self._names[id(value)]
-
-
-def element_of(type_: ctype.Type) -> ElementType | None:
-    match type_:
-        case ctype.Scalar(element) | ctype.Enum(underlying=ctype.Scalar(element)):
-            return element
-    return None
 
 
 def is_aggregate(type_: ctype.Type) -> bool:
@@ -115,7 +113,7 @@ class Expressions:
             case tree.Convert():
                 return self._convert(node)
             case tree.Unary():
-                return self._unary(node)
+                return self._operation(nodes.operation_of(node), self.value(node.operand))
             case tree.Binary():
                 return self._binary(node)
             case tree.Conditional():
@@ -135,7 +133,7 @@ class Expressions:
         old, new = element_of(source), element_of(target)
         if old is None or new is None or old == new:
             return text  # a register holds bytes
-        return self.apply(arithmetic.bit_cast(old, new), text)
+        return self._operation(conversions.bit_cast(old, new), text)
 
     def unset(self, type_: ctype.Type) -> str:
         if (element := element_of(type_)) is not None:
@@ -193,7 +191,8 @@ class Expressions:
         if old is None or new is None or old.bytes != new.bytes:
             raise unsupported(f"using a local {source} as a {target}", node.location)
         read, write = (
-            self._names.name(arithmetic.bit_cast(*pair)) for pair in ((old, new), (new, old))
+            self._names.name(functools.partial(lift, conversions.bit_cast(*pair)))
+            for pair in ((old, new), (new, old))
         )
         return f"{text}.punned({read}, {write})"
 
@@ -202,7 +201,7 @@ class Expressions:
         size = 1 if node.type.space is Space.LOCAL else ctype.size_of(node.type.pointee)
         count = self.value(node.count)
         if element_of(node.count.type) == U64:  # addresses wrap, so a huge count steps backwards
-            count = self.apply(arithmetic.wrapper(ctype.S64.element), count)
+            count = self.apply(_wrapper(S64), count)
         return f"{self.value(node.pointer)}.moved({count}{f' * {size}' * (size > 1)})"
 
     def _convert(self, node: tree.Convert) -> str:
@@ -218,13 +217,13 @@ class Expressions:
         if old is None or new is None or old == new:
             return text
         if old.is_float or new.is_float:
-            return self.apply(arithmetic.converter(old, new), text)
+            return self._operation(conversions.conversion(old, new), text)
         if new.kind == "bool":
             return f"({text} != 0)"
         if old.kind == "bool":
             return f"({text} + 0)"
         fits = new.lowest <= old.lowest and old.highest <= new.highest
-        return text if fits else self.apply(arithmetic.wrapper(new), text)
+        return text if fits else self.apply(_wrapper(new), text)
 
     def _to_number(self, text: str, space: Space) -> str:
         if space is Space.GM:
@@ -240,52 +239,37 @@ class Expressions:
             raise unsupported("making a pointer to a local from a number", node.location)
         return self._names.name(places.NULL_REFERENCE)
 
-    def _unary(self, node: tree.Unary) -> str:
-        text, element = self.value(node.operand), element_of(node.type)
-        if node.operator == "!":
-            return self.apply(arithmetic.negation, text)
-        return self._wrapped(f"({node.operator}{text})", element)
+    def _operation(self, operation: Operation, *operands: str) -> str:
+        arguments = ", ".join([self._names.name(operation), *operands])
+        return f"m.operate({arguments})" if operation.can_fail else self.apply(lift, arguments)
 
     def _binary(self, node: tree.Binary) -> str:
-        symbol, element = node.operator, element_of(node.left.type)
-        assert element is not None
+        symbol = node.operator
         if symbol in ("&&", "||"):
             decided = tree.Constant(node.type, node.location, symbol == "||")
             arms = (node.right, decided) if symbol == "&&" else (decided, node.right)
             return self._choice(node.left, *arms)
-        if symbol in _MODULAR and not element.is_float:
-            return self._wrapped(self._unwrapped(node, element), element)
+        operation = nodes.operation_of(node)
+        if _is_modular(node):
+            return self.apply(_wrapper(operation.result), self._unwrapped(node))
         left, right = self.value(node.left), self.value(node.right)
-        if element.is_float and symbol in _COMPARISONS:
-            return self.apply(arithmetic.float_comparison(symbol), left, right)
-        if symbol == "/" and not element.is_float:
-            return self._wrapped(self.apply(arithmetic.quotient, left, right), element)
-        if symbol == "%":
-            return self.apply(arithmetic.remainder, left, right)
-        if symbol in ("<<", ">>"):
-            count = self.apply(arithmetic.shift_count, right, element.bits)
-            return self._wrapped(f"({left} {symbol} {count})", element)
-        return f"({left} {symbol} {right})"
+        if isinstance(operation, operators.SignedArithmetic):
+            return self.apply(_signed_arithmetic(operation), "m", left, right)
+        if operation.can_fail or (node.type == ctype.BOOL and not is_integral(node.left.type)):
+            return self._operation(operation, left, right)
+        return f"({left} {symbol} {right})"  # Python's operator gives the same number
 
-    def _unwrapped(self, node: tree.Expr, element: ElementType) -> str:
-        """Sums and products need wrapping only once, at the end."""
-        if (
-            isinstance(node, tree.Binary)
-            and node.operator in _MODULAR
-            and element_of(node.type) == element
-        ):
-            left, right = self._unwrapped(node.left, element), self._unwrapped(node.right, element)
+    def _unwrapped(self, node: tree.Expr) -> str:
+        """Sums and products that wrap need to do so only once, at the end."""
+        if isinstance(node, tree.Binary) and _is_modular(node):
+            left, right = self._unwrapped(node.left), self._unwrapped(node.right)
             return self._shallow(f"({left} {node.operator} {right})")
         return self.value(node)
-
-    def _wrapped(self, text: str, element: ElementType | None) -> str:
-        assert element is not None
-        return text if element.is_float else self.apply(arithmetic.wrapper(element), text)
 
     def _choice(self, condition: tree.Expr, if_true: tree.Expr, if_false: tree.Expr) -> str:
         test, first, second = map(self.value, (condition, if_true, if_false))
         if element_of(if_true.type) and all(map(_is_harmless, tree.walk(if_true, if_false))):
-            return self.apply(arithmetic.choose, test, first, second)
+            return f"m.choose({test}, lambda: {first}, lambda: {second})"
         return f"({first} if {test} else {second})"
 
     def _intrinsic(self, node: tree.Intrinsic) -> str:
@@ -300,9 +284,37 @@ class Expressions:
 
 def _is_harmless(node: tree.Expr | tree.Stmt) -> bool:
     """Whether it may be evaluated even where C would skip it."""
-    if isinstance(node, tree.Binary) and node.operator in ("/", "%"):
-        return isinstance(node.right, tree.Constant) and node.right.value != 0
     if isinstance(node, tree.Convert):
         return not isinstance(node.type, ctype.Pointer)
     simple = tree.Constant | tree.Variable | tree.Member | tree.Unary | tree.Binary
     return isinstance(node, simple | tree.Conditional | tree.Reinterpret)
+
+
+def _is_modular(node: tree.Binary) -> bool:
+    return node.operator in operators.ARITHMETIC and (node.wraps or node.type in _UNSIGNED)
+
+
+# Most operations are one of these two, on plain ints that fit, so that case takes a short cut.
+
+
+@functools.cache
+def _wrapper(element: ElementType) -> Callable[[Any], Any]:
+    operation = conversions.Wrap(element)
+    low, high = operation.low, operation.high
+
+    def wrap(x: Any) -> Any:
+        return x if type(x) is int and low <= x <= high else lift(operation, x)
+
+    return wrap
+
+
+@functools.cache
+def _signed_arithmetic(operation: Operation) -> Callable[[Processor, Any, Any], Any]:
+    exact, low, high = operation.exact, operation.low, operation.high
+
+    def apply(m: Processor, a: Any, b: Any) -> Any:
+        if type(a) is int is type(b) and low <= (result := exact(a, b)) <= high:
+            return result
+        return m.operate(operation, a, b)
+
+    return apply

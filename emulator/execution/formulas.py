@@ -4,6 +4,9 @@ That works for a scalar that only ever becomes data, such as a row number in a c
 that steers the function, as a branch, a bound or an address, becomes a *guard*: the trace serves
 all the calls that give it the same value. Where that takes too many guards, the arguments are
 *pinned*, and each of their values gets its own trace.
+
+A formula that C++ leaves undefined for some operands is a *check*, which every call evaluates. If
+one fails, its arguments are pinned, and tracing with their values finds whether that is a fault.
 """
 
 from __future__ import annotations
@@ -11,8 +14,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ascend_lang.emulator.execution.arithmetic import quotient, remainder
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.scalars import Lifted, lift
+from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.values import Symbol
 from ascend_lang.hardware.dtypes import ElementType
 
@@ -50,10 +54,9 @@ class Formula(Lifted, Symbol):
         operands: Sequence[Any] = (),
     ) -> None:
         self.unit, self.inputs, self.function, self.operands = unit, inputs, function, operands
-        self.parts: dict[int, Formula] = {}  # by identity, each after those that it needs
+        self.parts: set[Formula] = set()  # all that it is computed from
         for operand in _formulas(operands):
-            self.parts |= operand.parts
-            self.parts[id(operand)] = operand
+            self.parts |= {operand, *operand.parts}
         self.tests = 0  # how many guards have been made from it
         self.value: Any = None  # once it is a guard itself
 
@@ -65,11 +68,10 @@ class Formula(Lifted, Symbol):
             return lift(function, *operands)
         inputs = frozenset().union(*(x.inputs for x in unknown))
         result = Formula(self.unit, inputs, function, operands)
-        may_fault = function in (quotient, remainder) and (
-            isinstance(operands[1], Lifted) or operands[1] == 0
-        )
-        if may_fault or len(result.parts) > _MAX_SIZE:
+        if len(result.parts) > _MAX_SIZE:
             result.pin()
+        if isinstance(function, Operation) and function.can_fail:
+            self.unit.checks.append(result)
         return result
 
     def settle(self) -> Any:
@@ -85,7 +87,7 @@ class Formula(Lifted, Symbol):
                 self.unit.guards.append(self)
                 for operand in unknown:
                     operand.tests += 1
-            self.value = self.evaluate(self.unit.call.arguments)
+            self.value = Evaluation(self.unit.call.arguments).value(self)
         return self.value
 
     def pin(self) -> NoReturn:
@@ -97,14 +99,24 @@ class Formula(Lifted, Symbol):
     def splat(self, element: ElementType, lanes: int) -> Any:
         return self.unit.splat(self, element, lanes)
 
-    def evaluate(self, arguments: Sequence[Any]) -> Any:
-        values: dict[int, Any] = {}
-        for part in (*self.parts.values(), self):
-            operands = [values[id(x)] if isinstance(x, Formula) else x for x in part.operands]
-            values[id(part)] = (
-                lift(part.function, *operands) if part.function else arguments[min(part.inputs)]
-            )
-        return values[id(self)]
+
+class Evaluation:
+    """The values of formulas for the arguments of one call, each worked out once."""
+
+    def __init__(self, arguments: Sequence[Any]) -> None:
+        self._arguments = arguments
+        self._values: dict[Formula, Any] = {}
+
+    def value(self, formula: Formula) -> Any:
+        if formula.function is None:
+            return self._arguments[min(formula.inputs)]
+        if formula not in self._values:
+            operands = [self.value(x) if isinstance(x, Formula) else x for x in formula.operands]
+            try:
+                self._values[formula] = lift(formula.function, *operands)
+            except Fault:
+                formula.pin()
+        return self._values[formula]
 
 
 def _formulas(operands: Sequence[Any]) -> list[Formula]:

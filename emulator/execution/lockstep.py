@@ -13,12 +13,11 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.execution.arithmetic import quotient, remainder
-from ascend_lang.emulator.scalars import Lifted, Undefined, lift, settle
+from ascend_lang.emulator.scalars import Lifted, Undefined, is_ever_true, lift, settle
+from ascend_lang.emulator.semantics.operation import Operation
+from ascend_lang.emulator.semantics.operators import COMPARISONS, quotient, remainder
 
-_COMPARISONS = frozenset(
-    {operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne}
-)
+_COMPARISONS = frozenset(COMPARISONS.values())
 _FAR = 1 << 60  # outside every memory, and safe to add to in 64 bits
 
 Terms: TypeAlias = tuple[int, int, int]
@@ -69,6 +68,9 @@ class PerCore(Lifted):
     def settle(self) -> Any:
         return settle(self.agreed())
 
+    def is_ever_true(self) -> bool:
+        return any(map(is_ever_true, self.values()))
+
 
 class Linear(PerCore):
     """`base + step * block + leap * stretch`. Most per-core integers are, and need no list."""
@@ -89,17 +91,29 @@ class Linear(PerCore):
         return low <= least and most <= high
 
     def map(self, function: Callable[..., Any], *operands: Any) -> Any:
-        if len(operands) == 2 and all(type(x) in (int, Linear) for x in operands):
-            left, right = ((x, 0, 0) if type(x) is int else x.terms for x in operands)
-            result = _combined(self.gang, function, left, right)
-            if result is not None:
+        if all(type(x) in (int, Linear) for x in operands):
+            terms = [(x, 0, 0) if type(x) is int else x.terms for x in operands]
+            if not isinstance(function, Operation):
+                if (result := _combined(self.gang, function, *terms)) is not None:
+                    return result
+            elif _fits(result := _combined(self.gang, function.exact, *terms), function):
                 return result
         return super().map(function, *operands)
 
 
-def _combined(gang: Gang, function: Callable[..., Any], left: Terms, right: Terms) -> Any:
-    """The result of an operator on two linear values, or None if it takes a list."""
-    (a, b, c), (x, y, z) = left, right
+def _fits(result: Any, operation: Operation) -> bool:
+    if isinstance(result, Linear):
+        return result.within(operation.low, operation.high)
+    return result is not None and operation.low <= result <= operation.high
+
+
+def _combined(gang: Gang, function: Callable[..., Any], *operands: Terms) -> Any:
+    """The result of an operator on linear values, or None if it takes a list."""
+    if function is operator.pos or function is operator.neg:
+        return linear(gang, *map(function, operands[0]))
+    if len(operands) != 2:
+        return None
+    (a, b, c), (x, y, z) = operands
     if function is operator.add or function is operator.sub:
         return linear(gang, function(a, x), function(b, y), function(c, z))
     if function is operator.mul and not ((b or c) and (y or z)):
@@ -109,7 +123,7 @@ def _combined(gang: Gang, function: Callable[..., Any], left: Terms, right: Term
         outcomes = {function(d, 0) for d in (least, most, min(max(0, least), most))}
         return outcomes.pop() if len(outcomes) == 1 else None
     divides = x > 0 and not (y or z or b % x or c % x)
-    if function in (quotient, remainder) and divides and _extremes(gang, left)[0] >= 0:
+    if function in (quotient, remainder) and divides and _extremes(gang, (a, b, c))[0] >= 0:
         return linear(gang, a // x, b // x, c // x) if function is quotient else a % x
     return None
 

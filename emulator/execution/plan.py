@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ascend_lang.emulator.execution.folding import with_folds
+from ascend_lang.emulator.execution.formulas import Evaluation
 from ascend_lang.emulator.execution.lockstep import Gang
 from ascend_lang.emulator.execution.memory import Bytes, UnifiedBuffer
 from ascend_lang.emulator.execution.operands import Results
@@ -56,8 +56,8 @@ class Plan:
                 low, high = step.addresses.low, step.addresses.high
                 step.overwritten = any(low < end and start < high for start, end in stored_later)
 
-    def run(self, gang: Gang, ub: UnifiedBuffer, arguments: Sequence[Any]) -> None:
-        inputs = {step.index: step.values(gang, arguments) for step in self._inputs}
+    def run(self, gang: Gang, ub: UnifiedBuffer, scalars: Evaluation) -> None:
+        inputs = {step.index: step.values(gang, scalars) for step in self._inputs}
         ub.reserve(self._end)
         cores, at_once = len(ub.data), self._cores_at_once
         if cores <= at_once:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +11,16 @@ from ascend_lang.emulator.faults import UNIGNORABLE, Fault
 from ascend_lang.emulator.frontend import tree
 from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.scalars import UNSET, Undefined, UndefinedUse, lift
+from ascend_lang.emulator.scalars import (
+    UNSET,
+    Lifted,
+    Undefined,
+    UndefinedUse,
+    is_ever_true,
+    lift,
+    select,
+)
+from ascend_lang.emulator.semantics.operation import UNDEFINED_BEHAVIOUR, Operation
 
 STEPS_PER_CALL = 10  # a vendor call; a trip round a loop is one step
 
@@ -29,9 +38,11 @@ class Processor:
     def __init__(self, rules: Rules, location: Location) -> None:
         self.rules = rules
         self.tracks_undefined = "uninitialized" not in rules.ignore
+        self.checks_behaviour = UNDEFINED_BEHAVIOUR not in rules.ignore
         self.at = location  # the running line
         self.steps = 0
         self.checkpoint = rules.step_limit  # loops call `pause` once `steps` is past it
+        self._choices: list[tuple[Any, bool]] = []  # the sides of `?:` that `choose` is inside
 
     def execute(self, node: tree.Intrinsic, *operands: Any) -> Any:
         self.at = node.location
@@ -40,6 +51,35 @@ class Processor:
     def perform(self, instruction: Instruction, *operands: Any) -> Any:
         self.steps += STEPS_PER_CALL
         return instruction.run(self, *operands)
+
+    def operate(self, operation: Operation, *operands: Any) -> Any:
+        """An operation that C++ leaves undefined for some operands.
+
+        Undefined data is no fault here. It spreads, and is reported where it matters.
+        """
+        try:
+            return lift(operation, *operands)
+        except Fault as fault:
+            if self.checks_behaviour:
+                happens = lift(operation.is_undefined, *operands)
+                for condition, side in self._choices:
+                    happens = (condition == side) & happens
+                if is_ever_true(happens):
+                    self.report(fault)
+        return lift(operation.value, *operands)
+
+    def choose(
+        self, condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]
+    ) -> Any:
+        """`?:` with no branch, so that cores stay together and an undefined condition spreads."""
+        if not isinstance(condition, Lifted):
+            return if_true() if condition else if_false()
+        values = []
+        for side, evaluate in ((True, if_true), (False, if_false)):
+            self._choices.append((condition, side))
+            values.append(evaluate())
+            self._choices.pop()
+        return lift(select, condition, *values)
 
     def returned(self, result: Result, caller: Location) -> Result:
         self.at = caller

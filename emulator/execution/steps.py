@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.checks.undefined import PAST_BUFFER
+from ascend_lang.emulator.execution.formulas import Evaluation
 from ascend_lang.emulator.execution.lockstep import Doubt, Gang, spread
 from ascend_lang.emulator.execution.memory import Bytes, UnifiedBuffer, parts_of, take_parts
 from ascend_lang.emulator.execution.operands import (
@@ -61,9 +62,9 @@ class Input(Step):
         self._element, self._lanes, _ = batch.details
         self._formulas = batch.formulas
 
-    def values(self, gang: Gang, arguments: Sequence[Any]) -> Array:
+    def values(self, gang: Gang, scalars: Evaluation) -> Array:
         """[core, instruction]"""
-        columns = [spread(gang, formula.evaluate(arguments)) for formula in self._formulas]
+        columns = [spread(gang, scalars.value(formula)) for formula in self._formulas]
         if any(isinstance(column[0], Undefined) for column in columns):
             raise Doubt("a scalar is undefined")
         return np.array(columns, self._element.numpy).T

@@ -30,6 +30,7 @@ class ThreadTask:
         self.schedule = gang.launch.schedule
         self.step_limit = gang.rules.step_limit
         self.tracks_undefined = gang.tracks_undefined
+        self.checks_behaviour = gang.checks_behaviour
         self.ub = gang.ub
         self.ub.reserve(self.ub.expected)
         self.gm_bytes = 0

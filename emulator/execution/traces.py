@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.execution.formulas import Formula, Pinned, Steered
+from ascend_lang.emulator.execution.formulas import Evaluation, Formula, Pinned, Steered
 from ascend_lang.emulator.execution.lockstep import Linear, PerCore, agreed, fingerprint
 from ascend_lang.emulator.execution.plan import Plan
 from ascend_lang.emulator.execution.processor import Rules
@@ -30,6 +30,7 @@ class Trace:
         self.verdicts: dict[Hashable, bool] = {}  # see Summary
         self.outcome: tuple[Plan, Summary] | str | None = None  # a string says why there is no plan
         self.guard: Formula | None = None  # if set, its value leads on to another trace
+        self.checks: list[Formula] = []
         self.weight = _ENTRY_WEIGHT
 
 
@@ -65,39 +66,46 @@ class Traces:
         return frozenset(inputs)
 
     def find(
-        self, call: VectorCall, arguments: Sequence[Any], rules: Rules, planned: bool
+        self, call: VectorCall, scalars: Evaluation, rules: Rules, planned: bool
     ) -> Trace | None:
         """With `planned`, the trace has an outcome. None asks for the call to be made anew.
 
-        `arguments` may differ between cores. Those that need another trace leave their gang.
+        `scalars` may differ between cores. Those that need another trace leave their gang.
         """
-        root: Hashable = (call.key, rules.ignore)
         with self._lock:
-            key, trace = root, self._traces.get(root) or Trace()
-            while trace.guard is not None:
-                key = self._past_guard(key, trace, arguments)
-                trace = self._traces.get(key) or Trace()
-            if planned and trace.outcome is None:
-                unit = TracingUnit(call, rules, self._steered)
-                try:
-                    trace.outcome = _plan(unit, trace.verdicts)
-                except Steered:
-                    return None
-                except Pinned as pinned:
-                    self._histories[call.function].pinned |= pinned.positions
-                    return None
-                key = root
-                for guard in unit.guards:
-                    fork = Trace()
-                    fork.guard = guard
-                    key = self._past_guard(key, fork, arguments)
-            self._keep(key, trace)
+            try:
+                trace = self._find(call, scalars, rules, planned)
+                for check in trace.checks:
+                    scalars.value(check)
+            except Steered:
+                return None
+            except Pinned as pinned:
+                self._histories[call.function].pinned |= pinned.positions
+                return None
         return trace
 
-    def _past_guard(self, key: Hashable, fork: Trace, arguments: Sequence[Any]) -> Hashable:
+    def _find(self, call: VectorCall, scalars: Evaluation, rules: Rules, planned: bool) -> Trace:
+        root: Hashable = (call.key, rules.ignore)
+        key, trace = root, self._traces.get(root) or Trace()
+        while trace.guard is not None:
+            key = self._past_guard(key, trace, scalars)
+            trace = self._traces.get(key) or Trace()
+        if planned and trace.outcome is None:
+            unit = TracingUnit(call, rules, self._steered)
+            outcome = _plan(unit, trace.verdicts)
+            key = root
+            for guard in unit.guards:
+                fork = Trace()
+                fork.guard = guard
+                key = self._past_guard(key, fork, scalars)
+            trace.outcome, trace.checks = outcome, unit.checks
+        self._keep(key, trace)
+        return trace
+
+    def _past_guard(self, key: Hashable, fork: Trace, scalars: Evaluation) -> Hashable:
         assert fork.guard is not None
         self._keep(key, fork)
-        return key, fingerprint(agreed(fork.guard.evaluate(arguments)))
+        return key, fingerprint(agreed(scalars.value(fork.guard)))
 
     def _keep(self, key: Hashable, trace: Trace) -> None:
         """Make it the newest, and let the oldest go."""
@@ -106,7 +114,7 @@ class Traces:
         while self._traces and self._weight > _KEPT_INSTRUCTIONS:
             self._weight -= self._traces.popitem(last=False)[1].weight
         if isinstance(trace.outcome, tuple):
-            trace.weight = _ENTRY_WEIGHT + trace.outcome[0].instructions
+            trace.weight = _ENTRY_WEIGHT + trace.outcome[0].instructions + len(trace.checks)
         self._traces[key] = trace
         self._weight += trace.weight
 

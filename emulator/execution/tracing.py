@@ -76,6 +76,7 @@ class TracingUnit(CheckedUnit):
         self.origins = Origins()
         self.batches: list[Batch] = []
         self.guards: list[Formula] = []
+        self.checks: list[Formula] = []
         self.checkpoint = min(self.checkpoint, MAX_TRACED_STEPS)
         self._open: dict[Hashable, Batch] = {}
 

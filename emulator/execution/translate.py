@@ -14,7 +14,6 @@ from ascend_lang.emulator.execution import effects, places, trips
 from ascend_lang.emulator.execution.expressions import (
     Expressions,
     Namespace,
-    element_of,
     is_aggregate,
     is_memory,
 )
@@ -22,6 +21,7 @@ from ascend_lang.emulator.frontend import ctype, tree
 from ascend_lang.emulator.frontend.calls import Context
 from ascend_lang.emulator.frontend.source import unsupported
 from ascend_lang.emulator.scalars import Undefined
+from ascend_lang.emulator.semantics.promotion import element_of
 
 
 class Entry(NamedTuple):

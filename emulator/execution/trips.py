@@ -29,7 +29,7 @@ from ascend_lang.emulator.execution.memory import UnifiedBuffer
 from ascend_lang.emulator.execution.trial import Trial
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Pointer
-from ascend_lang.emulator.scalars import UndefinedUse
+from ascend_lang.emulator.scalars import Undefined, UndefinedUse
 from ascend_lang.hardware.chip import KIB
 
 _MIN_TRIPS = 16
@@ -193,6 +193,8 @@ class _Stretches(Core):
     def remember(self, values: list[Any]) -> Any:
         if len(self.blocks) > 1:
             raise Doubt("cores that split off later would need this scalar load")
+        if any(isinstance(value, Undefined) and value.origin == CARRIED for value in values):
+            raise Doubt("arithmetic on a carried value would go unchecked")
         return lockstep.per_core(self, values)
 
     def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:

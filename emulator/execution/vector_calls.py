@@ -8,6 +8,7 @@ from typing import Any
 from ascend_lang.emulator import simt
 from ascend_lang.emulator.execution import lockstep
 from ascend_lang.emulator.execution.direct import DirectUnit
+from ascend_lang.emulator.execution.formulas import Evaluation
 from ascend_lang.emulator.execution.gang import Gang
 from ascend_lang.emulator.execution.summary import Summary
 from ascend_lang.emulator.execution.threads import ThreadTask
@@ -30,11 +31,11 @@ def run_simd(
         gang.catching_up()
         return
     planned = int(gang.agents[0]) not in launch.strategy.unplanned
-    trace = None
+    trace, scalars = None, Evaluation(arguments)
     while trace is None:
         inputs = launch.traces.inputs(function, arguments) if planned else frozenset()
         call = _call(gang, function, arguments, control, inputs)
-        trace = launch.traces.find(call, arguments, gang.rules, planned)
+        trace = launch.traces.find(call, scalars, gang.rules, planned)
     outcome = trace.outcome if planned else None
     if isinstance(outcome, str):
         reason = f"the vector function called on line {gang.at.line} is not batched: {outcome}"
@@ -43,7 +44,7 @@ def run_simd(
     gang.catching_up()
     if isinstance(outcome, tuple):
         plan, summary = outcome
-        plan.run(gang, gang.ub, arguments)
+        plan.run(gang, gang.ub, scalars)
     else:
         summary = _run_directly(gang, call, special, trace.verdicts)
     gang.log_ub(gang.pipes.issue(Pipe.V, gang.at), summary.footprints)

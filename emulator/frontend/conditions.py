@@ -2,14 +2,17 @@
 
 from typing import NamedTuple
 
-from ascend_lang.emulator.frontend import arithmetic, ctype, limits, literals
+from ascend_lang.emulator.frontend import ctype, keywords, limits, literals
 from ascend_lang.emulator.frontend.cursor import Cursor, Stream
 from ascend_lang.emulator.frontend.lexer import Token
 from ascend_lang.emulator.frontend.source import Location, invalid
+from ascend_lang.emulator.semantics import nodes, operators
+from ascend_lang.emulator.semantics.operation import Operation
+from ascend_lang.emulator.semantics.operators import COMPARISONS
 
 
 class _Integer(NamedTuple):
-    value: int | None  # None after a division by zero, which is harmless in an untaken operand
+    value: int | None  # None if C++ leaves it undefined, which is harmless in an untaken operand
     type: ctype.Scalar = ctype.S64
 
 
@@ -19,7 +22,9 @@ def holds(tokens: list[Token], location: Location) -> bool:
     if cursor.token.kind != "end":
         raise cursor.expected("the end of the condition")
     if result.value is None:
-        raise invalid("this condition divides by zero or shifts too far", location)
+        raise invalid(
+            "this condition divides by zero, overflows or has an undefined shift", location
+        )
     return result.value != 0
 
 
@@ -35,7 +40,7 @@ def _conditional(cursor: Cursor, depth: int) -> _Integer:
 
 def _binary(cursor: Cursor, lowest: int, depth: int) -> _Integer:
     left = _unary(cursor, depth)
-    while (level := arithmetic.PRECEDENCE.get(symbol := cursor.operator(), 0)) >= lowest:
+    while (level := keywords.PRECEDENCE.get(symbol := cursor.operator(), 0)) >= lowest:
         cursor.take_operator()
         left = _apply(symbol, left, _binary(cursor, level + 1, depth))
     return left
@@ -50,10 +55,13 @@ def _apply(symbol: str, left: _Integer, right: _Integer) -> _Integer:
     if right.value is None:
         return right
     type_ = left.type if symbol in ("<<", ">>") or left.type == ctype.U64 else right.type
-    a, b = (arithmetic.fit(value, type_) or 0 for value in (left.value, right.value))
-    result = arithmetic.binary(symbol, a, b, type_)
-    value = None if result is None else int(result)
-    return _Integer(value, ctype.S64 if symbol in arithmetic.COMPARISONS else type_)
+    a, b = (nodes.fit(value, type_) for value in (left.value, right.value))
+    value = _if_defined(operators.binary(symbol, type_.element), a, b)
+    return _Integer(value, ctype.S64 if symbol in COMPARISONS else type_)
+
+
+def _if_defined(operation: Operation, *numbers: nodes.Constant) -> int | None:
+    return None if operation.is_undefined(*numbers) else int(operation.value(*numbers))
 
 
 def _unary(cursor: Cursor, depth: int) -> _Integer:
@@ -70,7 +78,7 @@ def _unary(cursor: Cursor, depth: int) -> _Integer:
     if token.kind == "symbol":
         value, type_ = _unary(cursor, depth + 1)
         if value is not None and token.text != "+":
-            value = int(arithmetic.unary(token.text, value, type_) or 0)
+            value = _if_defined(operators.unary(token.text, type_.element), value)
         return _Integer(value, ctype.S64 if token.text == "!" else type_)
     if token.kind == "name":
         return _Integer(int(token.text == "true"))

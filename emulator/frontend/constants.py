@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ascend_lang.emulator.frontend import arithmetic, conversions, ctype, expressions, tree
+from ascend_lang.emulator.frontend import conversions, ctype, expressions, tree
 from ascend_lang.emulator.frontend.calls import Enumerator, Known, Record
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, invalid
+from ascend_lang.emulator.frontend.source import Location, SourceError, invalid
 from ascend_lang.emulator.frontend.symbols import Value
+from ascend_lang.emulator.semantics import nodes, promotion
 
 
 def is_constant(expr: tree.Expr) -> bool:
@@ -44,23 +45,27 @@ def expression(value: Known, location: Location, type_: ctype.Type | None = None
         return tree.Constant(ctype.STRING, location, value)
     if not isinstance(type_, ctype.Scalar | ctype.Enum):
         choices = (ctype.BOOL,) if isinstance(value, bool) else (ctype.S32, ctype.S64, ctype.U64)
-        exact = (choice for choice in choices if arithmetic.fit(value, choice) == value)
+        exact = (choice for choice in choices if nodes.fit(value, choice) == value)
         type_ = ctype.F64 if isinstance(value, float) else next(exact)
-    fitted = arithmetic.fit(value, type_)
-    return tree.Constant(type_, location, value if fitted is None else fitted)
+    return tree.Constant(type_, location, nodes.fit(value, type_))
+
+
+def _not_constant(value: Value, what: str) -> SourceError:
+    reason = nodes.why_not_folded(value.expr)
+    return invalid(f"{what} must be a constant" + f", but {reason}" * bool(reason), value.location)
 
 
 def require(value: Value, what: str) -> Known:
     result = known(value.expr)
     if result is None:
-        raise invalid(f"{what} must be a constant", value.location)
+        raise _not_constant(value, what)
     return result
 
 
 def integer(value: Value, what: str) -> int:
     if not isinstance(value.expr, tree.Constant):
-        raise invalid(f"{what} must be a constant", value.location)
-    if not arithmetic.is_integral(value.type):
+        raise _not_constant(value, what)
+    if not promotion.is_integral(value.type):
         raise invalid(f"{what} must be an integer, not `{value.type}`", value.location)
     return int(value.expr.value)
 

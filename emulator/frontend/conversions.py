@@ -7,7 +7,6 @@ import re
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import (
-    arithmetic,
     classes,
     ctype,
     initializers,
@@ -20,6 +19,7 @@ from ascend_lang.emulator.frontend.ctype import Enum, Pointer, Scalar, Space, Te
 from ascend_lang.emulator.frontend.parser import Parser
 from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import NULL, Braces, Class, Qualified, Rank, Value
+from ascend_lang.emulator.semantics import nodes, promotion
 
 
 def decayed_type(value: Value) -> Type:
@@ -35,7 +35,7 @@ def is_pointer(type_: Type) -> bool:
 
 def is_null(value: Value) -> bool:
     zero = isinstance(value.expr, tree.Constant) and value.expr.value == 0
-    return value.type is NULL or (zero and arithmetic.is_integral(value.type))
+    return value.type is NULL or (zero and promotion.is_integral(value.type))
 
 
 def rank(p: Parser, value: Value, target: Type, construct: bool = True) -> Rank | None:
@@ -46,8 +46,8 @@ def rank(p: Parser, value: Value, target: Type, construct: bool = True) -> Rank 
     if isinstance(value.expr, Braces):
         return Rank.CONSTRUCTOR
     if isinstance(target, Scalar):
-        if scalar := arithmetic.scalar_of(source):
-            promoted = ctype.F64 if scalar == ctype.F32 else arithmetic.promote(scalar)
+        if scalar := promotion.scalar_of(source):
+            promoted = ctype.F64 if scalar == ctype.F32 else promotion.promote(scalar)
             return Rank.PROMOTION if target in (scalar, promoted) else Rank.CONVERSION
         return Rank.CONVERSION if target == ctype.BOOL and is_pointer(source) else None
     if type(target) is Pointer:
@@ -136,7 +136,7 @@ def bind_reference(p: Parser, value: Value, target: Qualified) -> Value:
 
 def refuse_narrowing(value: Value, target: Type) -> None:
     """Braces and template arguments may not lose information."""
-    source = arithmetic.scalar_of(value.type)
+    source = promotion.scalar_of(value.type)
     if source is None or not isinstance(target, Scalar) or source == target:
         return
     old, new = source.element, target.element
@@ -144,7 +144,7 @@ def refuse_narrowing(value: Value, target: Type) -> None:
         keeps = False
     elif isinstance(value.expr, tree.Constant) and not isinstance(value.expr.value, str):
         number = value.expr.value
-        fitted = arithmetic.fit(number, target) or 0
+        fitted = nodes.fit(number, target)
         overflows = math.isinf(fitted) and not math.isinf(number)
         keeps = not overflows if old.is_float else fitted == number
     else:
@@ -187,14 +187,14 @@ def _can_cast(source: Type, target: Type, kind: str) -> bool:
         keeps_const = source.const <= target.const
         return not kind or (keeps_const and (kind != "static_cast" or source.pointee == ctype.VOID))
     if isinstance(source, Scalar | Enum) and isinstance(target, Scalar | Enum):
-        return kind in ("", "static_cast") or (source == target and arithmetic.is_integral(source))
+        return kind in ("", "static_cast") or (source == target and promotion.is_integral(source))
     if kind not in ("", "reinterpret_cast"):
         return False
     if isinstance(source, ctype.Register) and isinstance(target, ctype.Register):
         return source.count == target.count
     if isinstance(source, Pointer):
-        return target in (ctype.U64, ctype.S64) or (not kind and arithmetic.is_integral(target))
-    return isinstance(target, Pointer) and arithmetic.is_integral(source)
+        return target in (ctype.U64, ctype.S64) or (not kind and promotion.is_integral(target))
+    return isinstance(target, Pointer) and promotion.is_integral(source)
 
 
 def _explicit(p: Parser, value: Value, target: Type) -> tree.Expr:

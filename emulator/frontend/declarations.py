@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.frontend import (
     constants,
     conversions,
@@ -174,9 +175,13 @@ def _initial_value(
 
 
 def _constant(p: Parser, block: tree.Block, value: Value, name: str) -> Value:
-    constant = evaluator.evaluate(p.translation, block, value.expr)
+    problem = f"the value of `{name}` is not a constant expression"
+    try:
+        constant = evaluator.evaluate_strictly(p.translation, block, value.expr)
+    except Fault as fault:
+        raise invalid(f"{problem}: {fault.reason}", value.location) from None
     if constant is None:
-        raise invalid(f"the value of `{name}` is not a constant expression", value.location)
+        raise invalid(problem, value.location)
     return Value(constant, value.location, const=True)
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from ascend_lang.emulator.frontend import arithmetic, ctype, limits, tree
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.frontend import ctype, limits, tree
 from ascend_lang.emulator.frontend.parser import Translation
 from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.semantics import nodes
 
 # Structs and arrays are lists, undefined values are None, and a pointer is (list, index).
 _Slot = tuple[list[Any], int]
@@ -19,7 +21,17 @@ class _NotConstantError(Exception):
 
 
 def evaluate(translation: Translation, block: tree.Block, result: tree.Expr) -> tree.Expr | None:
-    """The value of `result` after `block`, if both need nothing that exists only at run time."""
+    """The value of `result` after `block`, if both are defined and need nothing from run time."""
+    try:
+        return evaluate_strictly(translation, block, result)
+    except Fault:
+        return None
+
+
+def evaluate_strictly(
+    translation: Translation, block: tree.Block, result: tree.Expr
+) -> tree.Expr | None:
+    """The same, but undefined behaviour raises its `Fault`."""
     evaluator = _Evaluator(translation)
     variables: _Variables = {}
     try:
@@ -148,23 +160,16 @@ class _Evaluator:
                 return self._returned
         return _defined(self._scalar(expr, variables))
 
-    def _scalar(self, expr: tree.Expr, variables: _Variables) -> arithmetic.Number | None:
-        def number(operand: tree.Expr) -> arithmetic.Number:
+    def _scalar(self, expr: tree.Expr, variables: _Variables) -> nodes.Constant | None:
+        def number(operand: tree.Expr) -> nodes.Constant:
             value = self.value(operand, variables)
             if not isinstance(value, int | float):
                 raise _NotConstantError
             return value
 
-        match expr:
-            case tree.Convert(ctype.Scalar() | ctype.Enum() as type_, _, operand):
-                return arithmetic.fit(number(operand), type_)
-            case tree.Reinterpret(ctype.Scalar() as type_, _, tree.Expr(ctype.Scalar() as source)):
-                return arithmetic.reinterpret(number(expr.operand), source, type_)
-            case tree.Unary(ctype.Scalar() as type_, _, symbol, operand):
-                return arithmetic.unary(symbol, number(operand), type_)
-            case tree.Binary(ctype.Scalar() as type_, _, symbol, left, right):
-                first = number(left)
-                if symbol in ("&&", "||") and first == (symbol == "||"):
-                    return first
-                return arithmetic.binary(symbol, first, number(right), type_)
-        return None
+        if isinstance(expr, tree.Binary) and expr.operator in ("&&", "||"):
+            first = number(expr.left)
+            return first if first == (expr.operator == "||") else number(expr.right)
+        if not isinstance(expr, nodes.Node) or not nodes.is_on_numbers(expr):
+            return None
+        return nodes.evaluate(expr, *map(number, nodes.operands_of(expr)))

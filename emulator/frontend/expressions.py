@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ascend_lang.emulator.frontend import (
-    arithmetic,
     builtin_calls,
     classes,
     conversions,
@@ -170,7 +169,7 @@ def conditional(p: Parser) -> Value:
 def _binary(p: Parser, lowest: int) -> Value:
     left = _unary(p)
     length = 0
-    while (level := arithmetic.PRECEDENCE.get(symbol := p.operator(), 0)) >= lowest:
+    while (level := keywords.PRECEDENCE.get(symbol := p.operator(), 0)) >= lowest:
         if p.in_angles and p.text == ">":
             break
         location = p.location

@@ -1,4 +1,4 @@
-"""The reserved words of C++ and of Ascend C, by the part that they play."""
+"""The reserved words and operators of C++ and of Ascend C, by the part that they play."""
 
 from ascend_lang.emulator.frontend.calls import Context
 
@@ -50,3 +50,6 @@ UNDEFINED_MACRO = "ASCEND_LANG_UNDEFINED"
 # What the preprocessor turns two pragmas into. Their number follows in parentheses.
 UNROLL = "__unroll__"
 PACKED = "__packed__"
+
+_LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
+PRECEDENCE = {symbol: n for n, level in enumerate(_LEVELS, 1) for symbol in level.split()}

@@ -3,10 +3,11 @@
 import math
 import re
 
-from ascend_lang.emulator.frontend import arithmetic, ctype
+from ascend_lang.emulator.frontend import ctype
 from ascend_lang.emulator.frontend.lexer import Token
 from ascend_lang.emulator.frontend.source import invalid
 from ascend_lang.emulator.frontend.tree import Constant
+from ascend_lang.emulator.semantics import nodes
 
 _INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]{0,30})(u?l{0,2}|l{1,2}u)")
 _DECIMAL = re.compile(r"((?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(?:e[+-]?[0-9]+)?)([fhl]?)")
@@ -30,7 +31,7 @@ def number(token: Token) -> Constant:
     else:
         raise invalid(f"`{token.text[:40]}` is not a number", token.location)
     type_ = _FLOAT_SUFFIXES[match[2]]
-    return Constant(type_, token.location, arithmetic.fit(value, type_) or 0.0)
+    return Constant(type_, token.location, nodes.fit(value, type_))
 
 
 def _integer(token: Token, digits: str, suffix: str) -> Constant:
@@ -51,7 +52,7 @@ def character(token: Token) -> Constant:
     data = _bytes(token)
     if len(data) != 1:
         raise invalid(f"{token.text[:40]} is not a single byte", token.location)
-    return Constant(ctype.S8, token.location, arithmetic.fit(data[0], ctype.S8) or 0)
+    return Constant(ctype.S8, token.location, nodes.fit(data[0], ctype.S8))
 
 
 def string(tokens: list[Token]) -> str:

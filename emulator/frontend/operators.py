@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from ascend_lang.emulator.frontend import (
-    arithmetic,
     classes,
     constants,
     conversions,
@@ -20,6 +17,8 @@ from ascend_lang.emulator.frontend.ctype import Pointer, Scalar, Type
 from ascend_lang.emulator.frontend.parser import Parser
 from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Braces, Class, Functions, UnionPart, Value
+from ascend_lang.emulator.semantics import nodes, promotion
+from ascend_lang.emulator.semantics.operators import COMPARISONS
 
 _INTEGER_ONLY = frozenset(("%", "&", "|", "^", "<<", ">>", "~"))
 
@@ -45,7 +44,7 @@ def _mismatch(symbol: str, operands: list[Value], at: Location) -> SourceError:
 
 
 def _number_type(value: Value, symbol: str) -> Scalar | None:
-    scalar = arithmetic.scalar_of(value.type)
+    scalar = promotion.scalar_of(value.type)
     if scalar is not None and scalar.element.is_float:
         is_storage_only = scalar.element.bytes == 1  # fp8 has no scalar arithmetic
         return None if is_storage_only or symbol in _INTEGER_ONLY else scalar
@@ -73,23 +72,15 @@ def unary(p: Parser, symbol: str, operand: Value, at: Location) -> Value:
     scalar = _number_type(operand, symbol)
     if scalar is None:
         raise _mismatch(symbol, [operand], at)
-    type_ = arithmetic.promote(scalar)
+    type_ = promotion.promote(scalar)
     expr = conversions.implicit(p, operand, type_)
     if symbol != "+":
-        expr = _unary("-" if symbol == "-" else "~", expr, type_, at)
+        expr = nodes.folded(tree.Unary(type_, at, "-" if symbol == "-" else "~", expr))
     return Value(expr, at)
 
 
 def negated(condition: tree.Expr, at: Location) -> tree.Expr:
-    return _unary("!", condition, ctype.BOOL, at)
-
-
-def _unary(symbol: Literal["-", "~", "!"], x: tree.Expr, type_: Scalar, at: Location) -> tree.Expr:
-    if isinstance(x, tree.Constant) and not isinstance(x.value, str):
-        value = arithmetic.unary(symbol, x.value, type_)
-        if value is not None:
-            return tree.Constant(type_, at, value)
-    return tree.Unary(type_, at, symbol, x)
+    return nodes.folded(tree.Unary(ctype.BOOL, at, "!", condition))
 
 
 def binary(p: Parser, symbol: str, left: Value, right: Value, at: Location) -> Value:
@@ -98,9 +89,9 @@ def binary(p: Parser, symbol: str, left: Value, right: Value, at: Location) -> V
         result = overloaded(p, symbol, [left, right], at)
         return result or Value(_on_addresses(p, symbol, left, right, at), left.location)
     if symbol in ("<<", ">>"):
-        a, b = arithmetic.promote(a), arithmetic.promote(b)
+        a, b = promotion.promote(a), promotion.promote(b)
     else:
-        a = b = arithmetic.common_type(a, b)
+        a = b = promotion.common_type(a, b)
     if a is None or b is None:
         raise _mismatch(symbol, [left, right], at)
     x, y = conversions.implicit(p, left, a), conversions.implicit(p, right, b)
@@ -111,17 +102,17 @@ def _on_addresses(p: Parser, symbol: str, left: Value, right: Value, at: Locatio
     """A binary operator on pointers or scoped enums."""
     left, right = places.decayed(p, left), places.decayed(p, right)
     a, b = left.type, right.type
-    if symbol in arithmetic.COMPARISONS and isinstance(a, ctype.Enum) and a is b:
+    if symbol in COMPARISONS and isinstance(a, ctype.Enum) and a is b:
         x, y = (places.converted(places.load(p, v), a.underlying, at) for v in (left, right))
         return places.folded(symbol, x, y, at)
-    if symbol == "+" and conversions.is_pointer(b) and arithmetic.is_integral(a):
+    if symbol == "+" and conversions.is_pointer(b) and promotion.is_integral(a):
         return advanced(p, right, left, at)
-    if symbol in ("+", "-") and conversions.is_pointer(a) and arithmetic.is_integral(b):
+    if symbol in ("+", "-") and conversions.is_pointer(a) and promotion.is_integral(b):
         if symbol == "-":
             right = unary(p, "-", Value(conversions.implicit(p, right, ctype.S64), at), at)
         return advanced(p, left, right, at)
     common = _common_type(p, left, right)
-    if type(common) is not Pointer or symbol not in (*arithmetic.COMPARISONS, "-"):
+    if type(common) is not Pointer or symbol not in (*COMPARISONS, "-"):
         raise _mismatch(symbol, [left, right], at)
     for pointer, other in ((left, right), (right, left)):
         if symbol in ("==", "!=") and conversions.is_null(other):
@@ -143,7 +134,7 @@ def advanced(p: Parser, pointer: Value, count: Value, at: Location) -> tree.Expr
 
 
 def index(p: Parser, value: Value) -> tree.Expr:
-    scalar = arithmetic.scalar_of(value.type)
+    scalar = promotion.scalar_of(value.type)
     if scalar is None or scalar.element.is_float:
         raise invalid(f"an index must be an integer, not `{value.type}`", value.location)
     return conversions.implicit(p, value, ctype.S32 if scalar == ctype.BOOL else scalar)
@@ -191,8 +182,8 @@ def _common_type(p: Parser, left: Value, right: Value) -> Type | None:
     a, b = conversions.decayed_type(left), conversions.decayed_type(right)
     if a == b:
         return a
-    if (x := arithmetic.scalar_of(a)) and (y := arithmetic.scalar_of(b)):
-        return arithmetic.common_type(x, y)
+    if (x := promotion.scalar_of(a)) and (y := promotion.scalar_of(b)):
+        return promotion.common_type(x, y)
     for value, target in ((left, b), (right, a)):
         if not isinstance(target, Scalar) and conversions.rank(p, value, target) is not None:
             return target

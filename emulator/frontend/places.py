@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ascend_lang.emulator.frontend import arithmetic, ctype, limits, tree
+from ascend_lang.emulator.frontend import ctype, limits, tree
 from ascend_lang.emulator.frontend.ctype import Array, Pointer, Scalar, Space, Struct, Type
 from ascend_lang.emulator.frontend.parser import COPY, Parser
 from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Braces, Class, UnionPart, Value
+from ascend_lang.emulator.semantics import nodes, promotion
+from ascend_lang.emulator.semantics.operators import ARITHMETIC, COMPARISONS
 
 
 def pointer_type(expr: tree.Expr) -> Pointer:
@@ -133,26 +135,32 @@ def within_union(whole: UnionPart, count: tree.Expr, size: int, type_: Type) -> 
 
 def folded(symbol: str, left: tree.Expr, right: tree.Expr, at: Location) -> tree.Expr:
     """A `Binary` of converted operands, or its value."""
-    type_ = ctype.BOOL if symbol in arithmetic.COMPARISONS else left.type
-    match left, right, type_:
-        case tree.Constant(value=int(a) | float(a)), tree.Constant(
-            value=int(b) | float(b)
-        ), Scalar():
-            value = arithmetic.binary(symbol, a, b, type_)
-            if value is not None:
-                return tree.Constant(type_, at, value)
-    return tree.Binary(type_, at, symbol, left, right)
+    type_ = ctype.BOOL if symbol in COMPARISONS else left.type
+    return nodes.folded(tree.Binary(type_, at, symbol, left, right))
 
 
 def converted(expr: tree.Expr, type_: Scalar | ctype.Enum, location: Location) -> tree.Expr:
     """C's conversion of a number, folded if it can be."""
     if expr.type == type_:
         return expr
-    if isinstance(expr, tree.Constant) and not isinstance(expr.value, str):
-        value = arithmetic.fit(expr.value, type_)
-        if value is not None:
-            return tree.Constant(type_, expr.location, value)
+    if isinstance(expr, tree.Constant):
+        return nodes.folded(tree.Convert(type_, expr.location, expr))
+    drops_unsigned = (expr.type, type_) in ((ctype.U32, ctype.S32), (ctype.U64, ctype.S64))
+    if drops_unsigned and isinstance(expr, tree.Binary) and expr.operator in ARITHMETIC:
+        return _wrapping(expr, type_)
     return tree.Convert(type_, location, expr)
+
+
+def _wrapping(unsigned: tree.Binary, signed: Scalar | ctype.Enum) -> tree.Binary:
+    """`(int32_t)((uint32_t)a + (uint32_t)b)` as one sum that wraps, which is quicker to run."""
+
+    def operand(expr: tree.Expr) -> tree.Expr:
+        if isinstance(expr, tree.Convert) and promotion.is_integral(expr.operand.type):
+            expr = expr.operand
+        return converted(expr, signed, expr.location)
+
+    left, right = operand(unsigned.left), operand(unsigned.right)
+    return replace(unsigned, type=signed, left=left, right=right, wraps=True)
 
 
 def reinterpreted(expr: tree.Expr, type_: Type, location: Location) -> tree.Expr:
@@ -160,12 +168,7 @@ def reinterpreted(expr: tree.Expr, type_: Type, location: Location) -> tree.Expr
         expr = expr.operand
     if expr.type == type_:
         return expr
-    if isinstance(expr, tree.Constant) and not isinstance(expr.value, str):
-        assert isinstance(expr.type, Scalar) and isinstance(type_, Scalar)
-        value = arithmetic.reinterpret(expr.value, expr.type, type_)
-        if value is not None:
-            return tree.Constant(type_, location, value)
-    return tree.Reinterpret(type_, location, expr)
+    return nodes.folded(tree.Reinterpret(type_, location, expr))
 
 
 def decayed(p: Parser, value: Value) -> Value:

@@ -125,13 +125,14 @@ class Unary(Expr):
 class Binary(Expr):
     """`+ - * / % & | ^ << >>`, a comparison, or `&&` and `||` (on bools, short-circuit).
 
-    Both operands have one scalar type, except for a shift's count. Integers wrap, `/` and `%`
-    truncate, and floats round to their type. Pointers are compared as integers, by `Convert`.
+    Both operands have one scalar type, except for a shift's count. `semantics/` says what each
+    operator does. Pointers are compared as integers, by `Convert`.
     """
 
     operator: str
     left: Expr
     right: Expr
+    wraps: bool = False  # a signed `+`, `-` or `*` that the text computes as unsigned
 
 
 @dataclass(eq=False, slots=True)

@@ -8,7 +8,18 @@ import numpy as np
 from ascend_lang.emulator.ops import floats
 from ascend_lang.emulator.ops.elements import E1M2X2, PAIRS, S4X2
 from ascend_lang.emulator.values import Array
-from ascend_lang.hardware.dtypes import BF16, E2M1X2, E8M0, F32, S16, S32, U32, ElementType
+from ascend_lang.hardware.dtypes import (
+    BF16,
+    E2M1X2,
+    E8M0,
+    F32,
+    S16,
+    S32,
+    S64,
+    U32,
+    U64,
+    ElementType,
+)
 
 # Each 4-bit float's magnitudes, by its three low bits; its mantissa bits; its lowest exponent.
 _FP4 = {
@@ -32,7 +43,7 @@ def convert(conversion: Conversion, lanes: Array) -> Array:
         return floats.widen(lanes, source)
     if source.bytes <= 2:
         return floats.look_up(_table(conversion), lanes)
-    if source is F32 and target.bytes == 1:
+    if source is F32 and target.bytes == 1 and not target.is_integer:
         # Rounding to odd in 16 bits loses nothing that an 8-bit float depends on.
         bits = lanes.view(np.uint32)
         sticky = ((bits & 0xFFFF) + 0xFFFF) | bits
@@ -82,7 +93,9 @@ def _convert(conversion: Conversion, lanes: Array) -> Array:
 
 
 def _decode(lanes: Array, element: ElementType) -> Array:
-    """Exactly, as float64 or int64."""
+    """Exactly, as float64 or a 64-bit integer."""
+    if element is U64:
+        return lanes
     if element is S4X2:
         return ((lanes.astype(np.int64) & 15) ^ 8) - 8
     if element in PAIRS:
@@ -92,7 +105,7 @@ def _decode(lanes: Array, element: ElementType) -> Array:
 
 def _to_odd_double(integers: Array) -> Array:
     """Doubles that round to float32 just as the integers do."""
-    odd = (integers | ((integers & 0x7FF) + 0x7FF)) & ~0x7FF
+    odd = (integers | ((integers & 0x7FF) + 0x7FF)) >> 11 << 11
     return np.where(np.abs(integers >> 1) < 1 << 51, integers, odd).astype(np.float64)
 
 
@@ -104,7 +117,7 @@ def _to_integer(whole: Array, low: int, high: int, saturate: bool) -> Array:
     finite = np.where(np.isfinite(whole), whole, 0)
     wrapped = (finite - np.rint(finite / 2.0**64) * 2.0**64).clip(-(2.0**63), 2.0**63)
     integers = np.where(wrapped == 2.0**63, -(2.0**63), wrapped).astype(np.int64)
-    integers = np.where(clamps & (whole >= high), high, integers)
+    integers = np.where(clamps & (whole >= high), S64.wrap(high), integers)
     return np.where(clamps & (whole <= low), low, integers)
 
 

@@ -34,8 +34,8 @@ def _widened(element: ElementType) -> Array:
 
 
 def widen(lanes: Array, element: ElementType) -> Array:
-    """Floats as float32. Integers stay as they are."""
-    if element is F32 or not element.is_float:
+    """Floats of 8 and 16 bits as float32. Anything else stays as it is."""
+    if element.bytes >= 4 or not element.is_float:
         return lanes
     if element is BF16:
         return np.left_shift(lanes.view(np.uint16), 16, dtype=np.uint32).view(np.float32)

@@ -11,6 +11,7 @@ from ascend_lang.emulator.ops.conversion import Conversion, convert
 from ascend_lang.emulator.ops.elements import HALF_AND_FLOAT, SIGNED
 from ascend_lang.emulator.ops.registry import Call, Instruction, Table
 from ascend_lang.emulator.scalars import lift
+from ascend_lang.emulator.semantics import operators
 from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, ElementType
 
 table = Table("", Context.SCALAR, partial=True)
@@ -64,7 +65,8 @@ def _root(call: Call) -> Instruction:
 
 @table.form("AscendC::Std::abs", "<T>(T x) -> T")
 def _magnitude(call: Call) -> Instruction:
-    return _applying(in_type(np.abs, call.element((*SIGNED, *HALF_AND_FLOAT))))
+    operation = operators.unary("abs", call.element((*SIGNED, *HALF_AND_FLOAT)))
+    return Instruction(lambda core, x: core.operate(operation, x))
 
 
 def _converting(conversion: Conversion) -> Instruction:

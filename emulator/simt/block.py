@@ -42,6 +42,7 @@ class ThreadBlock:
         self.random = np.random.default_rng(task.schedule) if task.schedule else None
         self.log = AccessLog(self.threads, task)
         self.writes = 0  # grows whenever memory may have changed
+        self.choices: list[tuple[Lanes, bool]] = []  # the sides of `?:` that are being evaluated
 
         # The scheduler keeps these up to date.
         self.steps = 0  # basic blocks run

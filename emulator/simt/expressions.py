@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 
 from ascend_lang.emulator.frontend import ctype, tree
-from ascend_lang.emulator.simt import memory, numbers, operators
+from ascend_lang.emulator.semantics import conversions, nodes
+from ascend_lang.emulator.semantics.operation import Operation
+from ascend_lang.emulator.semantics.operators import SignedArithmetic
+from ascend_lang.emulator.simt import checked, memory, numbers
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import (
     ADDRESS,
@@ -70,7 +74,7 @@ class Expressions:
             case tree.Convert():
                 return self._convert(node)
             case tree.Unary():
-                return _mapped(operators.UNARY[node.operator], self.value(node.operand))
+                return _applied(nodes.operation_of(node), self.value(node.operand))
             case tree.Binary():
                 return self._binary(node)
             case tree.Conditional():
@@ -175,7 +179,10 @@ class Expressions:
                 raise NotEmulated("the address of a thread's own variable as a number")
             if node.type == ctype.BOOL:
                 return lambda block: Lanes(np.bool_(operand(block).buffer is not None))
-        return _mapped(numbers.conversion(dtype_of(source), dtype_of(node.type)), operand)
+        have, want = (numbers.element_of(dtype_of(type_)) for type_ in (source, node.type))
+        if want.kind != "bool" and any(side.is_float and side.bytes == 1 for side in (have, want)):
+            raise NotEmulated("converting an 8-bit float with a cast in a SIMT function")
+        return _applied(conversions.conversion(have, want), operand)
 
     def _binary(self, node: tree.Binary) -> Evaluator:
         if node.operator in ("&&", "||"):
@@ -183,24 +190,29 @@ class Expressions:
             sides = (node.right, decided) if node.operator == "&&" else (decided, node.right)
             return self._conditional(tree.Conditional(node.type, node.location, node.left, *sides))
         left, right = self.value(node.left), self.value(node.right)
-        apply = operators.binary(node.operator, dtype_of(node.left.type))
-        return lambda block: apply(left(block), right(block))
+        operation = nodes.operation_of(node)
+        if isinstance(operation, SignedArithmetic):
+            return checked.signed_arithmetic(operation, left, right)
+        if operation.can_fail:
+            return lambda block: checked.apply(operation, block, left(block), right(block))
+        is_division = node.operator == "/"  # of floats, which the threads' divider flushes
+        return _combined(numbers.divide if is_division else operation.exact, left, right)
 
     def _conditional(self, node: tree.Conditional) -> Evaluator:
         if any(map(_needs_own_threads, tree.walk(node.if_true, node.if_false))):
             return self.flow.branching(node)
-        condition, if_true, if_false = map(
-            self.value, (node.condition, node.if_true, node.if_false)
-        )
+        condition = self.value(node.condition)
+        if_true = _side(self.value(node.if_true), True)
+        if_false = _side(self.value(node.if_false), False)
 
         def select(block: ThreadBlock) -> Any:
             which = condition(block)
             if not np.count_nonzero(which.data):
-                value = if_false(block)
+                value = if_false(block, which)
             elif which.data.ndim == 0:
-                value = if_true(block)
+                value = if_true(block, which)
             else:
-                value = choose(which.data, if_true(block), if_false(block))
+                value = choose(which.data, if_true(block, which), if_false(block, which))
             return tainted(value, which.taint)
 
         return select
@@ -219,10 +231,34 @@ def _constant(node: tree.Constant | tree.Undefined) -> Any:
     return Lanes(dtype_of(node.type).type(node.value))
 
 
-def _mapped(function: Any, operand: Evaluator) -> Evaluator:
+def _side(value: Evaluator, side: bool) -> Callable[[ThreadBlock, Lanes], Any]:
+    """One side of a `?:` that does not branch. All threads compute it, but only some count."""
+
+    def evaluate(block: ThreadBlock, condition: Lanes) -> Any:
+        block.choices.append((condition, side))
+        result = value(block)
+        block.choices.pop()
+        return result
+
+    return evaluate
+
+
+def _applied(operation: Operation, operand: Evaluator) -> Evaluator:
+    if operation.can_fail:
+        return lambda block: checked.apply(operation, block, operand(block))
+
     def apply(block: ThreadBlock) -> Lanes:
         value = operand(block)
-        return Lanes(function(value.data), value.taint)
+        return Lanes(operation.compute(value.data), value.taint)
+
+    return apply
+
+
+def _combined(function: Callable[[Any, Any], Any], left: Evaluator, right: Evaluator) -> Evaluator:
+    def apply(block: ThreadBlock) -> Lanes:
+        a, b = left(block), right(block)
+        is_defined = a.taint is None and b.taint is None
+        return Lanes(function(a.data, b.data), None if is_defined else join(a.taint, b.taint))
 
     return apply
 

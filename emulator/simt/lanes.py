@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ascend_lang.emulator.frontend import ctype
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import UNSET
+from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.values import POISON, Taint, join, tidy
 
 Threads: TypeAlias = NDArray[np.bool_]  # a set of threads: (threads,) or (cores, threads)
@@ -30,12 +31,19 @@ class NotEmulated(Exception):
 class Lanes:
     """A number, or with a `buffer` a pointer into UB or GM, whose data are byte addresses."""
 
-    __slots__ = ("buffer", "data", "taint")
+    __slots__ = ("bounds", "buffer", "data", "taint")
 
     def __init__(self, data: Any, taint: Taint = None, buffer: Buffer | None = None) -> None:
         self.data = data
         self.taint = taint
         self.buffer = buffer
+        self.bounds: tuple[int, int] | None = None  # no thread's integer lies outside these
+
+    def measure(self) -> tuple[int, int]:
+        """Find an integer's bounds, and keep them."""
+        data = self.data
+        self.bounds = (int(data.min()), int(data.max())) if data.ndim else (int(data),) * 2
+        return self.bounds
 
 
 class Reference(NamedTuple):
@@ -49,11 +57,10 @@ Value: TypeAlias = Lanes | Reference | tuple[Any, ...]
 
 
 def dtype_of(type_: ctype.Type) -> np.dtype[Any]:
-    match type_:
-        case ctype.Scalar(element) | ctype.Enum(underlying=ctype.Scalar(element)):
-            return element.numpy
-        case ctype.Pointer():
-            return ADDRESS
+    if element := element_of(type_):
+        return element.numpy
+    if isinstance(type_, ctype.Pointer):
+        return ADDRESS
     raise NotEmulated(f"a value of type {type_} in a SIMT function")
 
 

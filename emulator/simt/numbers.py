@@ -9,7 +9,7 @@ import numpy as np
 from ascend_lang.emulator.ops import floats
 from ascend_lang.emulator.ops.conversion import Conversion, convert
 from ascend_lang.emulator.simt.lanes import NotEmulated
-from ascend_lang.hardware.dtypes import ELEMENT_TYPES, F32, S32, U64, ElementType
+from ascend_lang.hardware.dtypes import ELEMENT_TYPES, F32, ElementType
 
 Function = Callable[..., Any]
 
@@ -78,38 +78,5 @@ def divide(a: Any, b: Any) -> Any:
     return floats.narrow(floats.flush(quotient, element), element)
 
 
-def conversion(source: np.dtype[Any], target: np.dtype[Any]) -> Function:
-    """C's conversion. Floats become integers by truncating and clamping, and NaN becomes 0."""
-    if source == target:
-        return lambda data: data
-    if target.kind == "b":
-        return lambda data: data != 0
-    if source.kind == "b" or (source.kind in "iu" and target.kind in "iu"):
-        return lambda data: data.astype(target)
-    have, want = element_of(source), element_of(target)
-    if any(side.is_float and side.bytes == 1 for side in (have, want)):
-        raise NotEmulated("converting an 8-bit float with a cast in a SIMT function")
-    if want.is_integer and want.bytes < S32.bytes:
-        # The vendor says nothing of these. Taking the low bits shows up code that relies on them.
-        to_int = rounded_conversion(Conversion(have, S32, "CAST_TRUNC", saturate=True))
-        return lambda data: to_int(data).astype(target)
-    rounding = "CAST_TRUNC" if want.is_integer else "CAST_RINT"
-    return rounded_conversion(Conversion(have, want, rounding, saturate=want.is_integer))
-
-
 def rounded_conversion(wanted: Conversion) -> Function:
-    """The SIMD unit's conversions, and uint64, which it lacks."""
-
-    def from_uint64(data: Any) -> Any:
-        # Above 2**53, the low bits matter only as a mark that the value is inexact.
-        odd = np.where(data >> 53, (data | ((data & 0x7FF) + 0x7FF)) >> 11 << 11, data)
-        return floats.round_to(odd, wanted.target, wanted.rounding).astype(wanted.target.numpy)
-
-    def to_uint64(data: Any) -> Any:
-        whole = floats.TO_INTEGRAL[wanted.rounding](floats.widen(data, wanted.source))
-        inside = np.where((whole > 0) & (whole < 2.0**64), whole, 0).astype(np.uint64)
-        return np.where(whole >= 2.0**64, ~np.uint64(0), inside)
-
-    if U64 in (wanted.source, wanted.target):
-        return on_arrays(from_uint64 if wanted.source is U64 else to_uint64)
     return on_arrays(functools.partial(convert, wanted))

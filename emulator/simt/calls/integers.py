@@ -1,5 +1,6 @@
 """Integer maths and bit counting."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from ascend_lang.emulator.frontend.calls import Context
 from ascend_lang.emulator.ops.registry import Call, Instruction, Table
 from ascend_lang.emulator.scalars import lift
+from ascend_lang.emulator.semantics import operators
+from ascend_lang.emulator.simt import checked
 from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
 from ascend_lang.emulator.simt.lanes import bits_of
 from ascend_lang.hardware.dtypes import S16, S32, S64, U8, U16, U32, U64
@@ -35,6 +38,11 @@ def _scalar_extreme(call: Call) -> Instruction:
     _check_one_type(call)
     pick = max if call.name == "max" else min
     return Instruction(lambda core, x, y: lift(pick, x, y))
+
+
+@table.form("labs llabs", "(int64_t x) -> int64_t")
+def _magnitude(call: Call) -> Instruction:
+    return Instruction(functools.partial(checked.apply, operators.unary("abs", S64)))
 
 
 def _ones(bits: Any) -> Any:
@@ -88,7 +96,6 @@ def _high_half_64(x: Any, y: Any) -> Any:
 
 
 define(table, "(int32_t x, int32_t y) -> int32_t", {"__mulhi": _high_half})
-define(table, "(int64_t x) -> int64_t", {"labs": np.abs, "llabs": np.abs})
 define(
     table,
     "(uint32_t x, uint32_t y) -> uint32_t",

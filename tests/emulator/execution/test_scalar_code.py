@@ -24,7 +24,7 @@ def evaluated(expression, result=np.int64, setup="", functions=""):
         ("(c * 6 + 5) / 3", [1, 3, 5, 7]),
         ("(c * 6 - 7) % 3", [-1, -1, 2, 2]),
         ("12 / (c - 4)", [-3, -4, -6, -12]),
-        ("2147483646 + c", [2147483646, 2147483647, -2147483648, -2147483647]),
+        ("(int32_t)(2147483646u + (uint32_t)c)", [2**31 - 2, 2**31 - 1, -(2**31), 1 - 2**31]),
         ("(uint32_t)c - 1u", [4294967295, 0, 1, 2]),
         ("(int8_t)(126 + c)", [126, 127, -128, -127]),
         ("n < (uint32_t)c", [0] * 4),
@@ -38,7 +38,6 @@ def evaluated(expression, result=np.int64, setup="", functions=""):
         ("c > 0 && 6 / c > 2", [0, 1, 1, 0]),
         ("c > 1 ? n : c", [0, 1, -7, -7]),
         ("(int32_t)(f * (float)(c - 2))", [-5, -2, 0, 2]),
-        ("(int32_t)(f * 1e9f * (float)(c - 1))", [-(2**31), 0, 2**31 - 1, 2**31 - 1]),
         ("(f > (float)c) + (f > (float)c)", [2, 2, 2, 0]),
         ("(bool)(f * (float)c)", [0, 1, 1, 1]),
     ],
@@ -107,7 +106,7 @@ def test_division_by_zero_names_the_core():
         np.zeros(4, np.int64),
         blocks=4,
     )
-    assert (fault.core, fault.reason) == (2, "an integer is divided by zero")
+    assert (fault.core, fault.reason) == (2, "`6 / 0` divides by zero")
 
 
 def test_an_assertion_names_the_core():

@@ -71,8 +71,8 @@ def test_integer_expressions_match_gxx_folded_and_at_run_time(tmp_path):
         return "".join(f"{qualifier} {t} v{i} = {value};" for i, (t, value) in pairs) + puts
 
     [expected] = by_gxx([Program("", body(""), [])], tmp_path)
-    assert results(body("const")) == expected
-    assert results(body("")) == expected
+    for qualifier in ("const", ""):  # many overflow, and g++ is told to wrap
+        assert results(body(qualifier), ignore=["undefined-behaviour"]) == expected
 
 
 def test_half_arithmetic_rounds_to_half():

@@ -135,13 +135,13 @@ def test_tanhf_cancels_near_zero_as_the_vendors_does():
     assert out[1] == pytest.approx(np.tanh(1), rel=1e-6)
 
 
-def test_casts_to_integers_clamp():
+def test_conversion_calls_to_integers_clamp():
     x = floats(NAN, INF, -INF, -2.7, 3e9, 1e30)
     low, high = -(2**31), 2**31 - 1
-    assert mapped("(int32_t)x", "int32", x=x).tolist() == [0, high, low, -2, high, high]
-    assert mapped("(uint32_t)x", "uint32", x=floats(-2.7, 5.5)).tolist() == [0, 5]
+    assert mapped("__float2int_rz(x)", "int32", x=x).tolist() == [0, high, low, -2, high, high]
+    assert mapped("__float2uint_rz(x)", "uint32", x=floats(-2.7, 5.5)).tolist() == [0, 5]
     top = 2**64 - 1
-    assert mapped("(uint64_t)x", "uint64", x=x).tolist() == [0, top, 0, 0, 3 * 10**9, top]
+    assert mapped("__float2ull_rz(x)", "uint64", x=x).tolist() == [0, top, 0, 0, 3 * 10**9, top]
 
 
 @pytest.mark.parametrize(

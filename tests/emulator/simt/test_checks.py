@@ -147,8 +147,8 @@ def test_an_unaligned_element_is_a_fault():
         "out[t] = s[t] == 12345 ? 1 : 2;",
         "out[t] = asc_reduce_add(t == 5 ? s[0] : 1);",
         "int v = 0; if (t % 2) v = asc_shfl_xor(t, 1); out[t] = v;",
-        "out[t] = 100 / t;",
-        "out[t] = 1 << t;",
+        "out[t] = 100 / (s[t] + 1);",
+        "out[t] = 1 << s[t];",
     ],
 )
 def test_undefined_data_is_reported_where_it_matters(body):

@@ -1,0 +1,1 @@
+"""C++17's rules for scalars, shared by constants, scalar code, vector functions and threads."""

@@ -1,0 +1,157 @@
+"""C++'s operators, and the operands for which C++17 leaves each undefined."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ascend_lang.emulator.semantics.operation import Operation
+from ascend_lang.hardware.dtypes import BOOL, ElementType
+
+Function = Callable[..., Any]
+
+COMPARISONS: dict[str, Function] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "<=": operator.le,
+    ">=": operator.ge,
+}
+ARITHMETIC: dict[str, Function] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+BITWISE: dict[str, Function] = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
+
+
+def quotient(a: Any, b: Any) -> Any:
+    """Rounded towards zero, where Python and numpy round down."""
+    floor = a // b
+    return floor + ((floor < 0) & (floor * b != a))
+
+
+def remainder(a: Any, b: Any) -> Any:
+    return a - b * quotient(a, b)
+
+
+class SignedArithmetic(Operation):
+    """Undefined if the result does not fit its type. It then wraps."""
+
+    can_fail = True
+
+    def __init__(self, result: ElementType, exact: Function, spelling: str) -> None:
+        super().__init__(result, exact)
+        self._spelling = spelling
+
+    def __call__(self, *numbers: Any) -> Any:
+        result = self.exact(*numbers)
+        return result if self.low <= result <= self.high else super().__call__(*numbers)
+
+    def is_undefined(self, *operands: Any) -> Any:
+        # Wrapping moves a result by at least 2**bits, far more than a double's rounding does.
+        wrapped = self.value if isinstance(operands[0], int) else self.compute
+        return abs(self.exact(*[x * 1.0 for x in operands]) - wrapped(*operands)) > self.high
+
+    def explain(self, *numbers: Any) -> tuple[str, str]:
+        name = self.result.c_name
+        remedy = f"if it is meant to wrap, cast the operands to u{name} and the result back"
+        if self.result.bytes < 8:
+            remedy += "; otherwise cast an operand to int64_t"
+        return f"`{self._spelling.format(*numbers)}` overflows {name}", remedy
+
+
+class Division(Operation):
+    """`/` or `%` of integers. A divisor of 0 gives 0, and the lowest value over -1 wraps."""
+
+    can_fail = True
+
+    def __init__(self, result: ElementType, exact: Function, symbol: str) -> None:
+        super().__init__(result, exact)
+        self._symbol = symbol
+
+    def compute(self, *operands: Any) -> Any:
+        a, b = operands
+        return self.exact(a, b + (b == 0)) * (b != 0)
+
+    def is_undefined(self, *operands: Any) -> Any:
+        a, b = operands
+        return (b == 0) | ((b == -1) & (a == self.low))
+
+    def explain(self, *numbers: Any) -> tuple[str, str]:
+        a, b = numbers
+        problem = (
+            "divides by zero" if b == 0 else f"has a quotient that overflows {self.result.c_name}"
+        )
+        return f"`{a} {self._symbol} {b}` {problem}", f"test for a divisor of {b} first"
+
+
+class Shift(Operation):
+    """The count may have any integer type. Of one that is out of range, the low bits are used.
+
+    A signed left shift may move a bit into the sign, as in `1 << 31`, but none past it.
+    """
+
+    can_fail = True
+
+    def __init__(self, result: ElementType, symbol: str) -> None:
+        super().__init__(result, operator.lshift if symbol == "<<" else operator.rshift)
+        self._symbol = symbol
+        self._last_bit = result.bits - 1
+        self._may_overflow = symbol == "<<" and result.kind == "int"
+
+    def _count(self, count: Any) -> Any:
+        count = count & self._last_bit
+        return count if isinstance(count, int) else count.astype(self.result.numpy)
+
+    def compute(self, *operands: Any) -> Any:
+        a, count = operands
+        return self.exact(a, self._count(count))
+
+    def is_undefined(self, *operands: Any) -> Any:
+        a, count = operands
+        too_far = (count < 0) | (count > self._last_bit)
+        if not self._may_overflow:
+            return too_far
+        return too_far | (a < 0) | (a >> self._last_bit - self._count(count) > 1)
+
+    def explain(self, *numbers: Any) -> tuple[str, str]:
+        a, count = numbers
+        shift, name = f"`{a} {self._symbol} {count}`", self.result.c_name
+        if not 0 <= count <= self._last_bit:
+            return (
+                f"{shift} has a count outside 0 to {self._last_bit}, the bits of {name}",
+                f"test the count first, or mask it with `& {self._last_bit}`",
+            )
+        problem = f"shifts a negative {name} left" if a < 0 else f"overflows {name}"
+        return f"{shift} {problem}", f"cast the left side to u{name} and the result back"
+
+
+@functools.cache
+def unary(symbol: str, element: ElementType) -> Operation:
+    """`-`, `~`, `!` or `abs`."""
+    if symbol == "!":
+        return Operation(BOOL, functools.partial(operator.eq, False))
+    if symbol == "~":
+        return Operation(element, operator.invert)
+    exact = operator.neg if symbol == "-" else operator.abs
+    if element.kind == "int" and element.bytes >= 4:  # a narrower one is computed as an int
+        return SignedArithmetic(element, exact, symbol + "({})")
+    return Operation(element, exact)
+
+
+@functools.cache
+def binary(symbol: str, element: ElementType, wraps: bool = False) -> Operation:
+    """`element` is the left operand's type. With `wraps`, signed `+`, `-` and `*` cannot fail."""
+    if symbol in COMPARISONS:
+        return Operation(BOOL, COMPARISONS[symbol])
+    if symbol in BITWISE:
+        return Operation(element, BITWISE[symbol])
+    if symbol in ARITHMETIC:
+        if element.kind == "int" and not wraps:
+            return SignedArithmetic(element, ARITHMETIC[symbol], f"{{}} {symbol} {{}}")
+        return Operation(element, ARITHMETIC[symbol])
+    if symbol in ("<<", ">>"):
+        return Shift(element, symbol)
+    if element.is_float:
+        return Operation(element, operator.truediv)
+    return Division(element, quotient if symbol == "/" else remainder, symbol)
