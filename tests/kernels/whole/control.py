@@ -75,8 +75,8 @@ def _jump(w):
 
 
 def _loop(w, statement):
-    kinds = [_counted] * 4 + [_stepped] * 2 + [_ended_by_break]
-    kinds += [_while] * (w.scope.unit != "simd")
+    kinds = [_counted] * 8 + [_stepped] * 4 + [_ended_by_break]
+    kinds += [_while] * 2 * (w.scope.unit != "simd")
     with w.scoped():
         w.pick(*kinds)(w, w.name("k"))
         jump = w.pick("before", "after", None, None, None, None)
@@ -94,10 +94,19 @@ def extent(w, most):
     if small and draw < 0.3:
         return w.pick("{}", "{} ^ 1", "{} ^ 1").format(w.pick(*small))
     if draw < 0.55:
-        return f"T.min({cast(load(w), 'int32')}, {most})"
+        return (
+            f"T.min({cast(load(w), 'int32')}, {most})" if w.chance(0.4) else stored_count(w, most)
+        )
     if draw < 0.75:
         return w.scalar("int32", w.pick(-1, 0, 1, most, most, w.random.randint(0, most)))
     return bounded(w, most + 1)
+
+
+def stored_count(w, most):
+    """An extent that is read from the UB, and is seldom 0."""
+    counts = w.reserved((2,), "int32")
+    counts.data[...] = w.random.randint(0, most + 1)
+    return f"T.min({counts.at(w.pick(0, 1))}, {most})"
 
 
 # Each kind of loop writes its header, and leaves the writer inside it.

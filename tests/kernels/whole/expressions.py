@@ -88,14 +88,14 @@ def index(w, size, depth=1):
     if fitting and w.chance(0.6):
         k, n = w.pick(*fitting, fitting[-1])
         return w.pick(k, k, one_to_one(w, k, n, size))
-    if size == 1 or w.chance(0.3):
+    if size == 1 or w.chance(0.45):
         return str(w.random.randrange(size))
     return bounded(w, size, w.integer_type(), 1 if depth else -1)
 
 
 def one_to_one(w, counter, extent, size):
     """An index in `range(size)` that differs for each `counter` in `range(extent)`."""
-    forms = [counter] * 4 + [f"{size - 1} - {counter}", f"T.int64({counter})"]
+    forms = [counter] * 2 + [f"{size - 1} - {counter}", f"T.int64({counter})"]
     forms += [f"({counter} ^ 1)"] * (extent % 2 == 0)
     shift = w.scalar(w.pick("int32", "int64", "uint8"), w.random.randint(0, size - extent))
     return w.pick(*forms, f"{counter} + {shift}")
@@ -116,10 +116,11 @@ def strayed(w, indices, shape):
 
 def _first(w, name, depth):
     """A first operand. It is often a counter that has been pushed over the end of its type."""
-    if is_float(name) or w.chance(0.6):
+    if is_float(name) or w.chance(0.55):
         return value(w, name, depth - 1)
     lowest, highest = limits(name)
-    term = leaf(w, may_load=False)
+    counters = [Term(k, "int32") for k in w.scope.counters]
+    term = w.pick(*counters * 2, leaf(w, may_load=False))
     k, near = cast(term, name), w.random.randint(0, 6)
     forms = [f"({k} + {highest - near})", f"({lowest + near} - {k})"]
     forms += [f"({k} * {w.random.randint(highest // 8, highest)} + {literal(w, name)})"]

@@ -13,7 +13,8 @@ def random_program(seed):
     w.change(store=_store)
     if w.chance(0.06):
         _size_of_empty_tensor(w)
-    main = w.pick(*[regions.region] * 13, *[_scalar_loop] * 4, _stream, _stream, tiles.transfer)
+    mains = [regions.region] * 13 + [_scalar_loop] * 4 + [_stream] * 2
+    main = w.pick(*mains, _dynamic_loop, tiles.transfer)
     others = [_store, _store, tiles.transfer, tiles.transfer, tiles.atomic_store, regions.region]
     others += [w.pick(tiles.fill, tiles.copy, tiles.reduce)]
     statements = [main, *(w.pick(*others) for _ in range(w.pick(0, 0, 0, 1)))]
@@ -34,6 +35,19 @@ def _scalar_loop(w):
     put = partial(regions.store, buffer=target, indices=strayed(w, [k], target.shape))
     with w.scoped(f"for {k} in range({target.shape[0]}):", store=put):
         w.declare(k, "int32", target.shape[0])
+        block(w, put)
+
+
+def _dynamic_loop(w):
+    """A store for each element of a tensor of dynamic size, by the scalar unit or by threads."""
+    size, k, threads = w.pick(0, 1, 3, 9), w.name("k"), w.pick(None, 4)
+    target = w.reserved((w.size(size),), w.type(), is_tile=False)
+    put = partial(regions.store, buffer=target, indices=strayed(w, [k], [size]))
+    with regions.entered(w, threads) if threads else w.scoped():
+        w.enter(f"for {k} in {'T.Parallel' if threads else 'range'}({target.shape[0]}):")
+        w.declare(k, "int32", max(size, 1))
+        w.declare(target.shape[0], "int32")
+        w.change(store=put, target=target)
         block(w, put)
 
 

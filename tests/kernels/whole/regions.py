@@ -8,7 +8,7 @@ from functools import partial
 
 from tests.kernels.plain import is_float
 from tests.kernels.whole import tiles
-from tests.kernels.whole.control import block, extent
+from tests.kernels.whole.control import block, extent, stored_count
 from tests.kernels.whole.expressions import index, one_to_one, stored, strayed
 
 
@@ -41,7 +41,7 @@ def store(w, buffer, indices):
         place = strayed(w, [index(w, size) for size in source.shape], source.shape)
         w.emit(f"{buffer.at(*indices)} = {source.at(*place)}")
         return
-    symbol = "=" if is_float(buffer.type) else w.pick("=", "=", "+=")
+    symbol = "=" if is_float(buffer.type) else w.pick("=", "+=")
     w.emit(f"{buffer.at(*indices)} {symbol} {stored(w, buffer.type)}")
 
 
@@ -51,7 +51,10 @@ def store(w, buffer, indices):
 def enter_parallel(w, shape, extents=None):
     """Open a parallel loop over at most `shape`. Returns its counters."""
     counters = [w.name(letter) for letter in "ij"[-len(shape) :]]
-    extents = extents or [n if w.chance(0.75) else extent(w, n) for n in shape]
+    if extents is None:
+        extents = [n if w.chance(0.8) else extent(w, n) for n in shape]
+        if len(shape) > 1 and w.chance(0.3):  # ragged rows
+            extents[-1] = stored_count(w, shape[-1])
     w.enter(f"for {', '.join(counters)} in T.Parallel({', '.join(map(str, extents))}):")
     for counter, n in zip(counters, shape, strict=True):
         w.declare(counter, "int32", n)
@@ -67,8 +70,12 @@ def _elementwise(w):
     target = w.destination()
     shape = target.shape if w.chance(0.7) else tiles.part_shape(w, target)
     with w.scoped():
-        axes = zip(enter_parallel(w, shape), shape, target.shape, strict=True)
-        indices = strayed(w, [one_to_one(w, *axis) for axis in axes], target.shape)
+        indices = enter_parallel(w, shape)
+        if w.chance(0.5):
+            indices = [
+                one_to_one(w, *axis) for axis in zip(indices, shape, target.shape, strict=True)
+            ]
+        indices = strayed(w, indices, target.shape)
         _iteration(w, target, partial(store, buffer=target, indices=indices))
 
 

@@ -36,7 +36,7 @@ class Writer:
         self.random = random.Random(seed)
         self.cores = self.pick(1, 1, 1, 2, 3)
         self.types = ["int32", *self.random.choices(["int32"] * 4 + values.TYPES, k=2)]
-        self.operators = self.random.sample(_OPERATORS, 3)
+        self.operators = self.random.sample([*_OPERATORS, "division", "division"], 3)
         self.options = {"precision": self.pick("default", "exact"), "optimise": self.chance(0.85)}
         self.spare = self.pick(0, 1, 2, 2, 3, 4)  # loops, branches and variables yet to be added
         self.may_stray = self.chance(0.06)  # whether one index is yet to be put outside its axis
