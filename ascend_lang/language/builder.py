@@ -11,12 +11,19 @@ from typing import Any, Literal
 from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError, Lacking, Location
+from ascend_lang.language.object_watch import ObjectWatch
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
 
 MAX_STATEMENTS = 20_000  # after unrolling Python's own loops and expanding macros
 MAX_NESTING = 48  # loops, branches and regions inside each other
+MAX_VALUES = 20_000  # operands and results in one statement
+
+_OBJECT_REMEDY = (
+    "keep run-time state in T.alloc_var or T.alloc_local, or unroll a loop with "
+    "T.unroll(n, explicit=True)"
+)
 
 # The place between two statements. A value that turns out to be needed later is bound here.
 Gap = list[tirx.Stmt]
@@ -36,6 +43,14 @@ class Block:
         self.parts += [self.gap, build]
         self.gap = []
 
+    def append_branch(self, condition: ir.Expr, then: "Block", other: "Block", span: Any) -> None:
+        def build() -> tirx.Stmt:
+            otherwise = other.build()
+            else_case = otherwise if statements(otherwise) else None
+            return tirx.IfThenElse(condition, then.build(), else_case, span)
+
+        self.append(build)
+
     def build(self) -> tirx.Stmt:
         parts = [*self.parts, self.gap]
         return sequence(s for part in parts for s in (part if isinstance(part, list) else [part()]))
@@ -45,7 +60,10 @@ class Builder:
     def __init__(self) -> None:
         self.blocks = [Block("function")]
         self.span: Any = None  # of the statement being parsed, with the macro calls that led to it
-        self._steps = 0
+        self.objects = ObjectWatch()
+        # The conditions under which the operand being parsed runs, each with the truth it needs.
+        self.guards: tuple[tuple[Any, bool], ...] = ()
+        self._steps = self._values = 0
 
     @property
     def gap(self) -> Gap:
@@ -68,16 +86,6 @@ class Builder:
         self.require_kernel()
         self.blocks[-1].append(lambda: stmt)
 
-    def emit_branch(self, condition: ir.Expr, then_block: Block, else_block: Block) -> None:
-        span = self.span
-
-        def build() -> tirx.Stmt:
-            otherwise = else_block.build()
-            else_case = otherwise if statements(otherwise) else None
-            return tirx.IfThenElse(condition, then_block.build(), else_case, span)
-
-        self.blocks[-1].append(build)
-
     def bind(self, value: ir.Expr, name: str = "value") -> ir.Var:
         """Evaluate `value` here, once. For calls that have an effect and a result."""
         var = ir.Var(name, value.ty, self.span)
@@ -90,10 +98,49 @@ class Builder:
             raise mistake("misplaced", message, help="only plain Python may stand outside it")
 
     def count_step(self) -> None:
-        self._steps += 1
+        self._steps, self._values = self._steps + 1, 0
         if self._steps > MAX_STATEMENTS:
             message = f"the kernel expands to more than {MAX_STATEMENTS} statements"
             raise mistake("too-large", message, help="use `range` or T.serial for long loops")
+
+    def count_value(self) -> None:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            message = f"this statement has more than {MAX_VALUES} operands and operations"
+            raise mistake("too-large", message, help="use a run-time loop")
+
+    @contextmanager
+    def guarded(self, condition: Any, truth: bool) -> Iterator[None]:
+        """Parse an operand whose accesses happen only if `condition` is `truth`."""
+        outer = self.guards
+        self.guards = (*outer, (condition, truth))
+        try:
+            yield
+        finally:
+            self.guards = outer
+
+    @contextmanager
+    def run_time_body(self) -> Iterator[None]:
+        """Parse, once, what may run any number of times. It must leave older objects alone."""
+        with self.objects.body():
+            yield
+            self.check_objects(surely=True)
+
+    def check_objects(self, surely: bool = False) -> None:
+        if use := self.objects.changed(surely):
+            message = (
+                f"a run-time loop or branch cannot change a Python object from outside it, "
+                f"and this changes `{use.name}` or something that it refers to"
+            )
+            raise mistake("rebinding", message, help=_OBJECT_REMEDY)
+
+    def check_large_objects(self) -> None:
+        if use := self.objects.changed_large():
+            message = (
+                f"`{use.name}` is or refers to a large Python object, which cannot change once "
+                f"a run-time loop or branch has used it"
+            )
+            raise error_at(use.span, "rebinding", message, help=_OBJECT_REMEDY)
 
     @contextmanager
     def entered(self, block: Block) -> Iterator[Block]:

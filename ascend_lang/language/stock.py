@@ -195,7 +195,7 @@ class _Importer:
         for arm, body in zip(arms, (stmt.then_case, stmt.else_case), strict=True):
             with self.builder.entered(arm):
                 self._block(body)
-        self.builder.emit_branch(condition, *arms)
+        self.builder.blocks[-1].append_branch(condition, *arms, self.builder.span)
 
     def _indices(self, access: Any) -> tuple[Any, ...]:
         return tuple(map(self._value, access.indices)) or (0,)

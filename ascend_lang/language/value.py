@@ -1,7 +1,6 @@
 """Run-time values, as the Python objects that a kernel's expressions evaluate to."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ascend_lang.language.builder import Gap, active_builder, current_span, mist
 from ascend_lang.language.dtypes import DType
 from ascend_lang.language.literals import Number
 from ascend_lang.tir_passes.ir.ops import reads_state
-from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.ir.traverse import collect, visit
 from ascend_lang.tir_passes.ir.values import element_type
 
 if TYPE_CHECKING:
@@ -21,6 +20,8 @@ if TYPE_CHECKING:
 
 # Past this many nodes, a value that is used again is bound and no longer copied.
 _LARGE = 200
+# Past this depth any value is bound, so that no pass or compiler recurses far into one.
+_DEEP = 24
 
 
 def _operator(symbol: str, reflected: bool = False) -> Callable[["Value", Any], "Value"]:
@@ -44,9 +45,12 @@ class Value:
         self._expr = expr
         self._gap = builder.gap if builder and gap is None else gap
         self._span = current_span()
+        self._guards = builder.guards if builder else ()
         self._used = False
         self.name: str | None = None
         self.place = place  # the one-element tile that it was loaded from
+        if builder:
+            builder.count_value()
 
     @property
     def dtype(self) -> DType:
@@ -62,7 +66,7 @@ class Value:
         """TIR for the statement that is emitted next."""
         if self._gap is not None and self._needs_binding():
             var = ir.Var(self.name or "value", self._expr.ty, self._span)
-            self._gap.append(tirx.Bind(var, self._expr, self._span))
+            self._gap.append(tirx.Bind(var, self._guarded(), self._span))
             self._expr = var
         self._used = True
         return self._expr
@@ -76,7 +80,20 @@ class Value:
             return True
         if (self.name or moved) and reads_state(self._expr):
             return True
-        return bool(self.name or self._used) and len(collect(self._expr, ir.Expr)) > _LARGE
+        size = len(collect(self._expr, ir.Expr))
+        if (self.name or self._used) and size > _LARGE:
+            return True
+        return size > _DEEP and _depth(self._expr) > _DEEP
+
+    def _guarded(self) -> ir.Expr:
+        """The expression for a binding, which runs even where the operand that made it does not."""
+        expr = self._expr
+        if self._guards and expr.ty.dtype.lanes == 1 and _may_fault(expr):
+            for condition, truth in reversed(self._guards):
+                if is_run_time(condition) and condition.dtype.lanes == 1:
+                    sides = (expr, False) if truth else (False, expr)
+                    expr = arithmetic.select(condition.expr, *sides)
+        return expr
 
     def astype(self, dtype: Any) -> "Value":
         return DType(dtype)(self)
@@ -95,7 +112,20 @@ class Value:
     __lt__, __le__ = _operator("<"), _operator("<=")
     __gt__, __ge__ = _operator(">"), _operator(">=")
     __eq__, __ne__ = _operator("=="), _operator("!=")  # type: ignore[assignment]
-    __hash__ = object.__hash__
+
+    def __hash__(self) -> int:
+        if active_builder() is None:  # such as a dynamic size among a factory's arguments
+            return id(self)
+        return hash(self._constant("a key of a dict, set or cache", "`if`, `in` or a UB table"))
+
+    def __divmod__(self, other: Any) -> tuple["Value", "Value"]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple["Value", "Value"]:
+        return other // self, other % self
+
+    def __round__(self, digits: int | None = None) -> Number:
+        return round(self._constant("rounded by Python", "T.round"), digits)
 
     def __pow__(self, exponent: Any) -> "Value":
         from ascend_lang.language.maths import power  # built on this class
@@ -137,6 +167,33 @@ class Value:
 
     def __repr__(self) -> str:
         return self.name or str(self._expr)
+
+
+def _depth(expr: ir.Expr) -> int:
+    depth = deepest = 0
+
+    def descend(node: ir.Expr, visitor: Any) -> None:
+        nonlocal depth, deepest
+        depth += 1
+        deepest = max(deepest, depth)
+        if not isinstance(node, ir.Var):
+            visitor.default_visit(node)
+        depth -= 1
+
+    visit(expr, (ir.Expr, descend))
+    return deepest
+
+
+def _may_fault(expr: ir.Expr) -> bool:
+    """Whether it divides by a run-time integer, or loads from a run-time index."""
+    divisors = [node.b for node in collect(expr, (tirx.FloorDiv, tirx.FloorMod))]
+    indices = [index for load in collect(expr, ir.TensorLoad) for index in load.indices]
+    sizes = [size for load in collect(expr, ir.TensorLoad) for size in load.source.shape]
+    return not all(isinstance(each, tirx.IntImm) for each in (*divisors, *indices, *sizes))
+
+
+def is_run_time(value: Any) -> bool:
+    return isinstance(value, Value) and value.known is None
 
 
 def operand(value: Any) -> Operand:
@@ -194,14 +251,3 @@ def named(value: Value, name: str) -> Value:
     """Compute a value once, however often it is used."""
     value.name = value.name or name
     return value
-
-
-@contextmanager
-def unevaluated(what: str) -> Iterator[None]:
-    """Guard an operand that a run-time condition may skip: it must not emit statements."""
-    builder = active_builder()
-    before = builder.gap if builder else None
-    yield
-    if builder and builder.gap is not before:
-        message = f"{what} has an effect, but a run-time condition decides whether it runs"
-        raise mistake("unsupported", message, help="use an `if` statement")

@@ -1,26 +1,29 @@
 """The dialect's rules for control flow. What is known while parsing runs as Python."""
 
+import ast
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
 
-from tvm import ir, tirx
-from tvm.script.parser.core import dispatch, doc
+from tvm import tirx
+from tvm.script.parser.core import dispatch
 
+from ascend_lang.errors import KernelError
 from ascend_lang.hardware.dtypes import BOOL
-from ascend_lang.language import arithmetic, loops
+from ascend_lang.language import loops
 from ascend_lang.language.builder import Block, mistake
-from ascend_lang.language.parser.expressions import is_run_time
+from ascend_lang.language.parser.branches import as_condition, parse_if
 from ascend_lang.language.parser.kernel_parser import TOKEN, Jump, KernelParser
 from ascend_lang.language.parser.names import rename
 from ascend_lang.language.parser.statement_rules import assign
-from ascend_lang.language.value import Value, describe, operand
+from ascend_lang.language.value import Value, describe, is_run_time
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
 from ascend_lang.tir_passes.ir.values import constant
 
 
 @dispatch.register(TOKEN, "With")
-def visit_with(parser: KernelParser, node: doc.With) -> None:
+def visit_with(parser: KernelParser, node: ast.With) -> None:
+    refusal = None
     with ExitStack() as stack:
         for item in node.items:
             manager = parser.eval_expr(item.context_expr)
@@ -28,67 +31,67 @@ def visit_with(parser: KernelParser, node: doc.With) -> None:
                 hint = "use T.Kernel(n), T.SimdVF() or T.SimtVF(threads)"
                 raise mistake("bad-argument", f"{describe(manager)} opens no block", help=hint)
             value = stack.enter_context(manager)
-            if isinstance(value, Value) and isinstance(item.optional_vars, doc.Name):
+            if isinstance(value, Value) and isinstance(item.optional_vars, ast.Name):
                 rename(value.expr, item.optional_vars.id)
             if item.optional_vars is not None:
                 assign(parser, item.optional_vars, value, fresh=True)
-        parser.visit_body(node.body)
+        try:
+            parser.visit_body(node.body)
+        except KernelError as error:
+            refusal = error
+            raise
+    if refusal:  # a manager such as `suppress` would leave half a statement in the kernel
+        raise refusal
 
 
 @dispatch.register(TOKEN, "If")
-def visit_if(parser: KernelParser, node: doc.If) -> None:
-    test = parser.eval_expr(node.test)
-    if not is_run_time(test):
-        parser.visit_body(node.body if test else node.orelse)
-        return
-    builder, names = parser.builder, parser.names
-    builder.require_kernel()
-    condition, before, bound = _condition(test), builder.gap, names.bound
-    arms = []
-    for body in (node.body, node.orelse):
-        with builder.entered(Block("branch")) as block, names.run_time_arm(bound):
-            with parser.within("branch"):
-                parser.visit_body(body)
-            arms.append((block, names.bound))
-    builder.emit_branch(condition, *(block for block, _ in arms))
-    names.merge(arms, before, builder.gap)
+def visit_if(parser: KernelParser, node: ast.If) -> None:
+    parse_if(parser, node)
 
 
 @dispatch.register(TOKEN, "For")
-def visit_for(parser: KernelParser, node: doc.For) -> None:
-    _refuse_else(node)
+def visit_for(parser: KernelParser, node: ast.For) -> None:
     iterable = _iterable(parser, node.iter)
     if not isinstance(iterable, loops.Loop):
         _unroll(parser, node, iterable)
         return
-    targets = node.target.elts if isinstance(node.target, doc.Tuple | doc.List) else [node.target]
-    names = [target.id for target in targets if isinstance(target, doc.Name)]
-    with iterable.entered(names) as indices, parser.names.run_time_loop(), parser.within("loop"):
+    _refuse_else(node)
+    targets = node.target.elts if isinstance(node.target, ast.Tuple | ast.List) else [node.target]
+    names = [target.id for target in targets if isinstance(target, ast.Name)]
+    is_sure_to_run = all(isinstance(extent, int) and extent > 0 for extent in iterable.extents)
+    with (
+        iterable.entered(names) as indices,
+        parser.names.run_time_loop(is_sure_to_run),
+        parser.within("loop"),
+    ):
         assign(parser, node.target, indices, fresh=True)
         parser.visit_body(node.body)
 
 
-def _iterable(parser: KernelParser, node: doc.expr) -> Any:
+def _iterable(parser: KernelParser, node: ast.expr) -> Any:
     """A `range` right after `in` is a run-time loop, and may have run-time bounds."""
-    is_plain_call = isinstance(node, doc.Call) and isinstance(node.func, doc.Name)
-    if is_plain_call and parser.names.load(node.func.id) is range and not node.keywords:
+    if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name) or node.keywords:
+        return parser.eval_expr(node)
+    if parser.names.load(node.func.id) is range:
         arguments: list[Any] = []
         for argument in node.args:
-            is_starred = isinstance(argument, doc.Starred)
-            value = parser.eval_expr(argument.value if is_starred else argument)
-            arguments += value if is_starred else [value]
+            if isinstance(argument, ast.Starred):
+                arguments += parser.eval_expr(argument.value)
+            else:
+                arguments.append(parser.eval_expr(argument))
         return loops.serial(*arguments)
     return parser.eval_expr(node)
 
 
-def _unroll(parser: KernelParser, node: doc.For, items: Iterable[Any]) -> None:
+def _unroll(parser: KernelParser, node: ast.For, items: Iterable[Any]) -> None:
     for item in items:
         assign(parser, node.target, item, fresh=True)
         if not _run_iteration(parser, node.body):
-            break
+            return
+    parser.visit_body(node.orelse)
 
 
-def _run_iteration(parser: KernelParser, body: list[doc.stmt]) -> bool:
+def _run_iteration(parser: KernelParser, body: list[ast.stmt]) -> bool:
     """Parse one iteration of an unrolled loop. Returns whether the loop goes on."""
     with parser.within("unrolled"):
         parser.visit_body(body)
@@ -99,22 +102,26 @@ def _run_iteration(parser: KernelParser, body: list[doc.stmt]) -> bool:
 
 
 @dispatch.register(TOKEN, "While")
-def visit_while(parser: KernelParser, node: doc.While) -> None:
-    _refuse_else(node)
+def visit_while(parser: KernelParser, node: ast.While) -> None:
     builder = parser.builder
-    is_endless = isinstance(node.test, doc.Constant) and bool(node.test.value)
+    is_endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
     while not is_endless:
-        with builder.entered(Block("branch")):  # a trial, whose statements are dropped
-            test = parser.eval_expr(node.test)
+        with builder.entered(Block("branch")) as trial:
+            test = parser.eval_expr(node.test, "condition")
         if is_run_time(test):
-            break
+            break  # the trial's statements are dropped, and parsed again inside the loop
+        if trial.parts:
+            builder.blocks[-1].append(trial.build)
+        if not test:
+            parser.visit_body(node.orelse)
         if not test or not _run_iteration(parser, node.body):
             return
+    _refuse_else(node)
     builder.require_kernel()
     span, head, body = builder.span, Block("branch"), Block("loop")
-    with parser.names.run_time_loop(), parser.within("loop"):
+    with parser.names.run_time_loop(is_endless), parser.within("loop"):
         with builder.entered(head):
-            condition = _condition(parser.eval_expr(node.test))
+            condition = as_condition(parser.eval_expr(node.test, "condition"))
         with builder.entered(body):
             parser.visit_body(node.body)
 
@@ -128,17 +135,14 @@ def visit_while(parser: KernelParser, node: doc.While) -> None:
     builder.blocks[-1].append(build)
 
 
-def _condition(test: Any) -> ir.Expr:
-    return arithmetic.coerce(arithmetic.truth(operand(test)), BOOL)
-
-
-def _refuse_else(node: doc.For | doc.While) -> None:
+def _refuse_else(node: ast.For | ast.While) -> None:
     if node.orelse:
-        raise mistake("unsupported", "a loop cannot have an `else`")
+        hint = "set a T.alloc_var before `break`, and test it after the loop"
+        raise mistake("unsupported", "a run-time loop cannot have an `else`", help=hint)
 
 
 @dispatch.register(TOKEN, "Break")
-def visit_break(parser: KernelParser, node: doc.Break) -> None:
+def visit_break(parser: KernelParser, node: ast.Break) -> None:
     if _leaves_unrolled_loop(parser):
         parser.jump = Jump("break")
     else:
@@ -146,7 +150,7 @@ def visit_break(parser: KernelParser, node: doc.Break) -> None:
 
 
 @dispatch.register(TOKEN, "Continue")
-def visit_continue(parser: KernelParser, node: doc.Continue) -> None:
+def visit_continue(parser: KernelParser, node: ast.Continue) -> None:
     if _leaves_unrolled_loop(parser):
         parser.jump = Jump("continue")
     else:
@@ -163,7 +167,7 @@ def _leaves_unrolled_loop(parser: KernelParser) -> bool:
 
 
 @dispatch.register(TOKEN, "Return")
-def visit_return(parser: KernelParser, node: doc.Return) -> None:
+def visit_return(parser: KernelParser, node: ast.Return) -> None:
     if set(parser.enclosing) - {"unrolled"}:
         hint = "use T.if_then_else for a value, or put the remaining statements under `else`"
         raise mistake("unsupported", "`return` is inside a run-time loop or branch", help=hint)

@@ -13,14 +13,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from tvm import ir, tirx
-from tvm.script.parser.core import doc
 
-from ascend_lang.language.builder import current, mistake
+from ascend_lang.errors import KernelError
+from ascend_lang.language.builder import building, current, mistake
 from ascend_lang.language.dtypes import DType, scalar_dtype
 from ascend_lang.language.parameters import Tensor, TensorType, declare, named_sizes
+from ascend_lang.language.parser.annotations import annotation_of
 from ascend_lang.language.parser.entry import finished, parsing
 from ascend_lang.language.parser.kernel_parser import KernelParser
-from ascend_lang.language.parser.source import source_of, visible_names
+from ascend_lang.language.parser.source import source_of
 from ascend_lang.language.tile import UNNAMED, Index, Tile
 from ascend_lang.language.value import Value
 from ascend_lang.tir_passes.ir.values import INDEX
@@ -93,15 +94,11 @@ def is_eager(function: Any) -> bool:
     names = function.__code__.co_names if inspect.isfunction(function) else ()
     if "Kernel" not in names or "prim_func" in names:
         return False
-    return any(isinstance(node, ast.With) for node in _nodes(source_of(function).definition))
+    return any(isinstance(node, ast.With) for node in ast.walk(source_of(function).definition))
 
 
-def _nodes(node: doc.AST) -> Iterator[ast.AST]:
-    return ast.walk(doc.from_doc(node))
-
-
-def _annotated_names(node: doc.AST) -> set[str]:
-    bare = (n for n in _nodes(node) if isinstance(n, ast.AnnAssign) and n.value is None)
+def _annotated_names(node: ast.AST) -> set[str]:
+    bare = (n for n in ast.walk(node) if isinstance(n, ast.AnnAssign) and n.value is None)
     return {n.target.id for n in bare if isinstance(n.target, ast.Name)}
 
 
@@ -113,7 +110,7 @@ class EagerFunction:
         self.run_time_names = (_annotated_names(definition) & set(self._names)) | set(self._signed)
         ends = [at + 1 for at, stmt in enumerate(definition.body) if _annotated_names(stmt)]
         preamble = definition.body[: max(ends, default=0)]
-        self._preamble = [stmt for stmt in preamble if not isinstance(stmt, doc.Assert | doc.Expr)]
+        self._preamble = [stmt for stmt in preamble if not isinstance(stmt, ast.Assert | ast.Expr)]
 
     def origins(self, settings: Mapping[str, Any]) -> dict[str, list[Origin]]:
         """The places that show each `T.const`, given the compile-time arguments."""
@@ -172,12 +169,14 @@ class EagerFunction:
 def _run_time_annotations(function: Callable[..., Any]) -> dict[str, Any]:
     """The tensors and typed scalars of a signature. A Python type marks a compile-time value."""
     found = {}
-    for name, annotation in function.__annotations__.items():
-        if type(annotation) is str:  # postponed, or quoted
-            try:
-                annotation = eval(annotation, visible_names(function))
-            except NameError:  # as for a type that only a type checker imports
-                continue
+    for name in function.__annotations__:
+        try:
+            with building():
+                annotation = annotation_of(function, name, {})
+        except KernelError as error:
+            if error.code != "unknown-name":  # as for a type that only a type checker imports
+                raise
+            continue
         if isinstance(annotation, TensorType | DType) and name != "return":
             found[name] = annotation
     return found

@@ -4,7 +4,6 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from types import FrameType
 from typing import Any
 
 from tvm import ir, tirx
@@ -12,9 +11,10 @@ from tvm import ir, tirx
 from ascend_lang.language.builder import Builder, building, current, mistake
 from ascend_lang.language.parameters import declare
 from ascend_lang.language.parser import control_rules, statement_rules  # noqa: F401  (they register)
+from ascend_lang.language.parser.annotations import annotation_of
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
 from ascend_lang.language.parser.names import Binding
-from ascend_lang.language.parser.source import annotation_names, source_of, visible_names
+from ascend_lang.language.parser.source import source_of
 from ascend_lang.language.remote import WindowType
 from ascend_lang.language.tile import Tile, Variable
 from ascend_lang.language.value import Value, describe
@@ -31,7 +31,7 @@ class Ref:
 def prim_func(function: Callable[..., Any]) -> tirx.PrimFunc:
     """Parse a kernel."""
     with parsing(function) as parser:
-        params, windows = _declare_parameters(parser, function, inspect.currentframe())
+        params, windows = _declare_parameters(parser, function)
         if parser.parse_body() is not None:
             hint = "write results to a tensor parameter, and name it in `out_idx`"
             raise mistake("unsupported", "a kernel cannot return a value", help=hint)
@@ -44,11 +44,11 @@ prim_func.dispatch_token = TOKEN  # type: ignore[attr-defined]
 @contextmanager
 def parsing(function: Callable[..., Any]) -> Iterator[KernelParser]:
     """A parser for a whole kernel. Errors outside its statements go to the line of its `def`."""
-    source = source_of(function)
     with building() as builder:
-        parser = KernelParser(source, visible_names(function), builder)
-        with parser.located(source.definition):
+        parser = KernelParser(function, builder)
+        with parser.located(parser.source.definition):
             yield parser
+            builder.check_large_objects()
 
 
 def finished(
@@ -63,7 +63,7 @@ def finished(
 
 
 def _declare_parameters(
-    parser: KernelParser, function: Callable[..., Any], caller: FrameType | None
+    parser: KernelParser, function: Callable[..., Any]
 ) -> tuple[list[ir.Var], list[int]]:
     """The parameters, and the positions of the windows among them."""
     arguments = parser.source.definition.args
@@ -74,9 +74,7 @@ def _declare_parameters(
     for argument in [*arguments.posonlyargs, *arguments.args]:
         name = argument.arg
         with parser.located(argument):
-            annotation = function.__annotations__.get(name)
-            if type(annotation) is str:  # postponed, or quoted
-                annotation = eval(annotation, annotation_names(function, caller) | earlier)
+            annotation = annotation_of(function, name, earlier)
             if isinstance(annotation, WindowType):
                 windows.append(len(params))
             param, earlier[name] = declare(name, annotation)
@@ -108,7 +106,8 @@ def macro(function: Callable[..., Any] | None = None) -> Any:
     """A function whose body is parsed where it is called. It may return values."""
     if function is None:
         return macro
-    source, signature = source_of(function), inspect.signature(function)
+    source_of(function)  # refuses it now if it has none
+    signature = inspect.signature(function)
     references = {
         name
         for name, annotation in function.__annotations__.items()
@@ -122,11 +121,10 @@ def macro(function: Callable[..., Any] | None = None) -> Any:
         except TypeError as error:
             raise mistake("bad-argument", f"the macro `{function.__name__}`: {error}") from None
         arguments.apply_defaults()
-        parser = KernelParser(source, visible_names(function), current())
+        parser = KernelParser(function, current())
         for name, value in arguments.arguments.items():
-            parser.names.bound[name] = Binding(
-                _reference(name, value) if name in references else value
-            )
+            meaning = _reference(name, value) if name in references else value
+            parser.names.bound[name] = Binding(meaning, parser.builder.objects.clock)
         return parser.parse_body()
 
     return expand

@@ -1,160 +1,131 @@
-"""Evaluates expressions as Python, with `and`, `or`, `not` and `if` on run-time values too."""
+"""Evaluates an expression as Python, after turning what a class cannot overload into calls."""
 
 import ast
 import builtins
-import operator
+import copy
 from collections.abc import Callable
 from types import CodeType
-from typing import Any
+from typing import Any, Literal
 
-from tvm.script.parser.core import doc
-
-from ascend_lang.language import maths
 from ascend_lang.language.builder import mistake
-from ascend_lang.language.parser.names import Names
+from ascend_lang.language.parser import operators
 from ascend_lang.language.parser.source import FunctionSource
-from ascend_lang.language.value import Value, unevaluated
 
-Thunk = Callable[[], Any]
+# What an expression is for. Of a condition only the truth matters, and a message is only shown.
+Role = Literal["value", "condition", "message"]
 
-_COMPARISONS = {"Eq": "eq", "NotEq": "ne", "Lt": "lt", "LtE": "le", "Gt": "gt", "GtE": "ge"}
-
-
-def evaluate(node: doc.expr, source: FunctionSource, names: Names) -> Any:
-    if id(node) not in source.compiled:
-        source.compiled[id(node)] = _compile(doc.from_doc(node), source.source_name)
-    return eval(source.compiled[id(node)], {**_HELPERS, "__load": names.load})
+_FLAT_OPERANDS = 8  # longer chains of `and` or `or` are split in halves, so they nest less
 
 
-def is_run_time(value: Any) -> bool:
-    return isinstance(value, Value) and value.known is None
+class Scope(dict[str, Any]):
+    """The globals of an expression. Python asks it for each name, at the moment of use."""
+
+    def __init__(self, load: Callable[[str], Any]) -> None:
+        super().__init__(__builtins__=builtins)  # C code finds `__import__` there
+        self._load = load
+
+    def __missing__(self, name: str) -> Any:
+        # No user can spell a name that starts with a dot.
+        return getattr(operators, name[1:]) if name.startswith(".") else self._load(name)
 
 
-def _compile(node: ast.expr, filename: str) -> CodeType:
-    tree = ast.Expression(_Rewriter(_local_names(node)).visit(node))
+def evaluate(node: ast.expr, role: Role, source: FunctionSource, scope: Scope) -> Any:
+    if (node, role) not in source.compiled:
+        source.compiled[node, role] = _compile(node, role, source.source_name)
+    return eval(source.compiled[node, role], scope)
+
+
+def evaluate_once(node: ast.expr, filename: str, scope: Scope) -> Any:
+    return eval(_compile(node, "value", filename), scope)
+
+
+def _compile(node: ast.expr, role: Role, filename: str) -> CodeType:
+    rewriter = _Rewriter(in_message=role == "message")
+    body = rewriter.condition(node) if role == "condition" else rewriter.visit(node)
+    tree = ast.Expression(ast.copy_location(body, node))
     return compile(ast.fix_missing_locations(tree), filename, "eval")
 
 
-def _local_names(node: ast.expr) -> frozenset[str]:
-    """The names that lambdas and comprehensions inside `node` bind."""
-    found = set()
-    for inner in ast.walk(node):
-        if isinstance(inner, ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await):
-            raise mistake("unsupported", "a kernel cannot contain `:=`, `yield` or `await`")
-        if isinstance(inner, ast.arg):
-            found.add(inner.arg)
-        elif isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
-            found.add(inner.id)
-    return frozenset(found)
-
-
-def _call(helper: str, *args: ast.expr) -> ast.Call:
-    return ast.Call(ast.Name(helper, ast.Load()), list(args), [])
+def _call(function: Callable[..., Any], *args: ast.expr) -> ast.Call:
+    return ast.Call(ast.Name(f".{function.__name__}", ast.Load()), list(args), [])
 
 
 def _thunk(body: ast.expr) -> ast.Lambda:
     return ast.Lambda(ast.arguments([], [], None, [], [], None, []), body)
 
 
+def _step(op: ast.AST, right: ast.expr) -> ast.Tuple:
+    return ast.Tuple([ast.Constant(type(op).__name__), _thunk(right)], ast.Load())
+
+
 class _Rewriter(ast.NodeTransformer):
-    """Turns names, and the operators that Python does not let a class overload, into calls."""
+    """Gives a new tree that calls `operators`. Chains become flat calls, of any length."""
 
-    def __init__(self, local_names: frozenset[str]) -> None:
-        self.local_names = local_names
+    def __init__(self, in_message: bool) -> None:
+        self.in_message = in_message
 
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        if not isinstance(node.ctx, ast.Load):
-            return node
-        outer = _call("__load", ast.Constant(node.id))
-        return (
-            _call("__name", _thunk(node), _thunk(outer)) if node.id in self.local_names else outer
-        )
+    def generic_visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await):
+            raise mistake("unsupported", "a kernel cannot contain `:=`, `yield` or `await`")
+        twin = copy.copy(node)
+        for name, value in ast.iter_fields(node):
+            if isinstance(value, list):
+                setattr(twin, name, list(value))
+        return super().generic_visit(twin)
+
+    def condition(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.BoolOp):
+            return self._junction(node.op, list(map(self.condition, node.values)), False)
+        return self.visit(node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        operands = [_thunk(self.visit(value)) for value in node.values]
-        return _call("__junction", ast.Constant(isinstance(node.op, ast.And)), *operands)
+        return self._junction(node.op, list(map(self.visit, node.values)), True)
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+    def _junction(self, op: ast.boolop, operands: list[ast.expr], gives_operand: bool) -> ast.expr:
+        if len(operands) == 1:
+            return operands[0]
+        at = 1 if len(operands) <= _FLAT_OPERANDS else len(operands) // 2
+        left, right = (self._junction(op, x, gives_operand) for x in (operands[:at], operands[at:]))
+        flags = ast.Constant(isinstance(op, ast.And)), ast.Constant(gives_operand)
+        return _call(operators.junction, left, _thunk(right), *flags)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
-            return _call("__not", self.visit(node.operand))
+            return _call(operators.negation, self.condition(node.operand))
         return self.generic_visit(node)
 
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        steps: list[ast.expr] = []
+        first: ast.expr = node
+        while isinstance(first, ast.BinOp):
+            steps.append(_step(first.op, self.visit(first.right)))
+            first = first.left
+        return _call(operators.fold, self.visit(first), *reversed(steps))
+
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
-        sides = [_thunk(self.visit(side)) for side in (node.body, node.orelse)]
-        return _call("__choose", self.visit(node.test), *sides)
+        parts: list[ast.expr] = []
+        last: ast.expr = node
+        while isinstance(last, ast.IfExp):
+            parts += [self.condition(last.test), self.visit(last.body)]
+            last = last.orelse
+        return _call(operators.choose, *map(_thunk, [*parts, self.visit(last)]))
 
-    def visit_Compare(self, node: ast.Compare) -> ast.AST:
-        self.generic_visit(node)
-        kinds = [type(op).__name__ for op in node.ops]
-        if kinds in (["In"], ["NotIn"]):
-            member = _call("__member", node.left, node.comparators[0])
-            return member if kinds == ["In"] else _call("__not", member)
-        if len(kinds) == 1 or not set(kinds) <= set(_COMPARISONS):
-            return node
-        tests = ast.Constant(" ".join(_COMPARISONS[kind] for kind in kinds))
-        return _call("__chain", tests, node.left, *node.comparators)
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        steps = map(_step, node.ops, map(self.visit, node.comparators))
+        return _call(operators.compare, self.visit(node.left), *steps)
 
+    def visit_Call(self, node: ast.Call) -> Any:
+        call = self.generic_visit(node)
+        name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+        is_plain = not call.keywords and not any(isinstance(a, ast.Starred) for a in call.args)
+        if name in ("if_then_else", "Select") and is_plain and len(call.args) == 3:
+            return _call(
+                operators.call_select, call.func, call.args[0], *map(_thunk, call.args[1:])
+            )
+        return call
 
-def _inner_or_outer(inner: Thunk, outer: Thunk) -> Any:
-    """A name that a lambda or comprehension binds somewhere in this expression, maybe not here."""
-    try:
-        return inner()
-    except NameError:
-        return outer()
-
-
-def _junction(is_and: bool, first: Thunk, *others: Thunk) -> Any:
-    left = first()
-    if not others:
-        return left
-    if not is_run_time(left):
-        return _junction(is_and, *others) if bool(left) == is_and else left
-    with unevaluated("an operand of `and` or `or`"):
-        right = _junction(is_and, *others)
-    return (maths.logical_and if is_and else maths.logical_or)(left, right)
-
-
-def _choose(condition: Any, then_value: Thunk, else_value: Thunk) -> Any:
-    if not is_run_time(condition):
-        return then_value() if condition else else_value()
-    with unevaluated("a side of this conditional expression"):
-        return maths.if_then_else(condition, then_value(), else_value())
-
-
-def _chain(tests: str, *values: Any) -> Any:
-    links = zip(tests.split(), values, values[1:], strict=False)
-    return maths.logical_and(*(getattr(operator, test)(a, b) for test, a, b in links))
-
-
-def _member(item: Any, container: Any) -> Any:
-    if not is_run_time(item) or not isinstance(container, tuple | list | set | frozenset | range):
-        return item in container
-    return maths.logical_or(False, *(item == member for member in container))
-
-
-def _overloaded(builtin: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
-    def apply(*args: Any, **options: Any) -> Any:
-        if len(args) == 1:
-            args = (list(args[0]),)
-        values = args[0] if len(args) == 1 else args
-        if options or len(values) < 2 or not any(map(is_run_time, values)):
-            return builtin(*args, **options)
-        return ours(*values)
-
-    return apply
-
-
-BUILTINS = {
-    **vars(builtins),
-    "min": _overloaded(min, maths.minimum),
-    "max": _overloaded(max, maths.maximum),
-}
-_HELPERS = {
-    "__builtins__": {},
-    "__name": _inner_or_outer,
-    "__junction": _junction,
-    "__not": maths.logical_not,
-    "__choose": _choose,
-    "__chain": _chain,
-    "__member": _member,
-}
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
+        field = self.generic_visit(node)
+        if not self.in_message:
+            field.value = _call(operators.formattable, field.value)
+        return field

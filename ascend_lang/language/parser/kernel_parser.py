@@ -1,22 +1,23 @@
 """TVM's parser with the state that our rules need, and with errors turned into `KernelError`."""
 
-from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+import ast
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from tvm import ir
-from tvm.script.parser.core import dispatch, doc
+from tvm.script.parser.core import dispatch
 from tvm.script.parser.core.parser import Parser
 
 from ascend_lang.errors import CompilerBug, KernelError
 from ascend_lang.language.builder import Builder, mistake
-from ascend_lang.language.parser.expressions import BUILTINS, evaluate
+from ascend_lang.language.parser.expressions import Role, Scope, evaluate
 from ascend_lang.language.parser.names import Names
-from ascend_lang.language.parser.source import FunctionSource
+from ascend_lang.language.parser.source import source_of
 
 TOKEN = "ascend"
+_KEYWORDS = {"FunctionDef": "def", "ClassDef": "class", "Delete": "del", "TryStar": "try"}
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,12 @@ class Jump:
 class KernelParser(Parser):
     """Parses the body of a kernel, or of one call of a macro."""
 
-    def __init__(self, source: FunctionSource, outer: Mapping[str, Any], builder: Builder) -> None:
-        super().__init__(source, {})
-        self.source = source
+    def __init__(self, function: Callable[..., Any], builder: Builder) -> None:
+        self.source = source_of(function)
+        super().__init__(self.source, {})
         self.builder = builder
-        self.names = Names(ChainMap(outer, BUILTINS))  # type: ignore[arg-type]
+        self.names = Names(function, builder)
+        self._scope = Scope(self.names.load)
         self.jump: Jump | None = None
         # In the eager style, what `name: annotation` does.
         self.declare_parameter: Callable[[str, Any], None] | None = None
@@ -43,33 +45,34 @@ class KernelParser(Parser):
         call_site = builder.span
         self._callers = list(getattr(call_site, "spans", [call_site] if call_site else []))
 
-    def parse_body(self, part: list[doc.stmt] | None = None) -> Any:
+    def parse_body(self, part: list[ast.stmt] | None = None) -> Any:
         """Run the function's statements, or a `part` of them, and give what it returns."""
         with self.with_dispatch_token(TOKEN):
             self.visit_body(self.source.definition.body if part is None else part)
         return self.jump.value if self.jump else None
 
-    def visit_body(self, body: list[doc.stmt]) -> None:
+    def visit_body(self, body: Sequence[ast.stmt]) -> None:
+        self.builder.check_objects()  # a change is then blamed on the head of this body
         for statement in body:
             if self.jump is None:
                 self.visit(statement)
 
-    def visit(self, node: doc.AST) -> None:
+    def visit(self, node: ast.AST) -> None:
         with self.located(node):
             self.builder.count_step()
             kind = type(node).__name__
             rule = dispatch.get(TOKEN, kind)
             if rule is None:
-                word = {"FunctionDef": "def", "ClassDef": "class", "Delete": "del"}
-                message = f"a kernel cannot contain `{word.get(kind, kind.lower())}`"
+                message = f"a kernel cannot contain `{_KEYWORDS.get(kind, kind.lower())}`"
                 raise mistake("unsupported", message, help="move it out of the kernel")
             rule(self, node)
+            self.builder.check_objects()
 
-    def eval_expr(self, node: doc.expr, extra_vars: Any = None) -> Any:
-        return evaluate(node, self.source, self.names)
+    def eval_expr(self, node: ast.expr, role: Role = "value") -> Any:
+        return evaluate(node, role, self.source, self._scope)
 
     @contextmanager
-    def located(self, node: doc.AST) -> Iterator[None]:
+    def located(self, node: ast.AST) -> Iterator[None]:
         """Attribute statements and errors to `node`'s line."""
         outer, span = self.builder.span, self.source.to_span(node)
         self.builder.span = ir.SequentialSpan([*self._callers, span]) if self._callers else span

@@ -4,10 +4,10 @@ A loop's body is parsed once, and both arms of a branch are parsed. So a name th
 either gets a variable behind it or, where that is not possible, is refused.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 from tvm import ir, tirx
@@ -15,12 +15,16 @@ from tvm.script.ir_builder import IRBuilder
 
 from ascend_lang.errors import KernelError
 from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import Block, Gap, current, mistake
+from ascend_lang.language.builder import Block, Builder, Gap, current, mistake
 from ascend_lang.language.literals import Number
+from ascend_lang.language.object_state import is_same, words_of
+from ascend_lang.language.object_watch import Use
+from ascend_lang.language.parser.operators import builtin
+from ascend_lang.language.parser.source import outer_value
 from ascend_lang.language.tile import UNNAMED, Tile, Variable
 from ascend_lang.language.value import Value, operand
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
-from ascend_lang.tir_passes.ir.values import as_index
+from ascend_lang.tir_passes.ir.values import as_index, element_type
 
 _USE_A_VARIABLE = "declare it before with T.alloc_var(dtype, init)"
 
@@ -49,8 +53,10 @@ class _Merge:
     @cached_property
     def value(self) -> Value:
         values = [operand(_resolved(self.name, value, scalar=True)) for _, value in self.arms]
-        values = list(arithmetic.unify(*values))
-        buffer = new_buffer(self.name, [1], str(values[0].ty.dtype), VARIABLE, self.span)
+        common = reduce(lambda b, a: arithmetic.unify(a, b)[0], reversed(values))
+        element, lanes = element_type(common), arithmetic.lanes_of(common)
+        values = [arithmetic.coerce(value, element, lanes) for value in values]
+        buffer = new_buffer(self.name, [1], str(common.ty.dtype), VARIABLE, self.span)
         self.before.append(tirx.AllocBuffer(buffer, span=self.span))
         for (arm, _), value in zip(self.arms, values, strict=True):
             arm.gap.append(tirx.BufferStore(buffer, value, [as_index(0)], self.span))
@@ -67,56 +73,75 @@ def _resolved(name: str, value: Any, scalar: bool = False) -> Any:
     return value.value if isinstance(value, _Merge) else value
 
 
-def _unchanged(old: Any, new: Any) -> bool:
-    is_plain = type(old) is type(new) and isinstance(old, int | float | str)
-    return old is new or (is_plain and repr(old) == repr(new))
-
-
 @dataclass(frozen=True, eq=False)
 class Binding:
     """One assignment to a name. After a branch, it stands for that of whichever arm ran."""
 
     value: Any
+    since: int = 0  # by the clock of the builder's `ObjectWatch`; 0 is before the kernel
     alternatives: frozenset["Binding"] = frozenset()
 
 
 Bindings = dict[str, Binding]
+_UNBOUND = Binding(None)  # the alternative where no assignment has run
 
 
 @dataclass(eq=False)
 class _OpenLoop:
     on_entry: Bindings
     inherited: set[str] = field(default_factory=set)  # may be read before the body assigns them
-    changed: set[str] = field(default_factory=set)
+    changed: set[str] = field(default_factory=set)  # have held two different values
+    varying: set[str] = field(default_factory=set)  # may get another value in each iteration
+    first_values: dict[str, Any] = field(default_factory=dict)
+
+    def assigned(self, name: str, value: Any) -> None:
+        if name in self.on_entry:
+            first = self.on_entry[name].value
+        else:
+            first = self.first_values.setdefault(name, value)
+            if not isinstance(value, Number | str | None):
+                self.varying.add(name)
+        if not is_same(first, value):
+            self.changed.add(name)
+        self.check(name)
 
     def check(self, name: str) -> None:
-        if name in self.inherited and name in self.changed:
+        if name in self.inherited and (name in self.changed or name in self.varying):
             message = f"`{name}` carries a value from one iteration of a loop to the next"
             raise mistake("rebinding", message, help=_USE_A_VARIABLE)
 
 
 class Names:
-    def __init__(self, outer: Mapping[str, Any]) -> None:
-        self._outer = outer
+    def __init__(self, function: Callable[..., Any], builder: Builder) -> None:
+        self.function, self._builder, code = function, builder, function.__code__
+        self._locals, self._words = {*code.co_varnames, *code.co_cellvars}, words_of(code)
         self.bound: Bindings = {}
         self._loops: list[_OpenLoop] = []
-        self._on_entry: list[Bindings] = []  # for each open run-time loop or branch
+        builder.objects.user_packages.add(str(function.__module__).partition(".")[0])
 
     def load(self, name: str) -> Any:
-        if name not in self.bound:
-            if name not in self._outer:
-                raise mistake("unknown-name", f"`{name}` is not defined")
-            return self._outer[name]
-        value = _resolved(name, self._read(name))
-        return value.load() if isinstance(value, Variable) else value
+        binding = self._read(name) if name in self.bound else Binding(self._outer(name))
+        value = _resolved(name, binding.value)
+        self._builder.objects.note(value, binding.since, Use(name, self._builder.span), self._words)
+        return value.load() if isinstance(value, Variable) and name in self.bound else value
 
-    def _read(self, name: str) -> Any:
+    def _outer(self, name: str) -> Any:
+        if name in self._locals:
+            message = f"`{name}` is assigned in this function, but has no value here yet"
+            raise mistake("unknown-name", message, help="assign it first, or use another name")
+        try:
+            return outer_value(self.function, name)
+        except KeyError:
+            return builtin(name)
+
+    def _read(self, name: str) -> Binding:
         binding = self.bound[name]
         for loop in self._loops:
-            if loop.on_entry.get(name) in (binding, *binding.alternatives):
+            entry = loop.on_entry.get(name, _UNBOUND)
+            if entry is binding or entry in binding.alternatives:
                 loop.inherited.add(name)
                 loop.check(name)
-        return binding.value
+        return binding
 
     def assign(self, name: str, value: Any) -> None:
         """`name = value`: a store if the name is a variable's, or else a new binding."""
@@ -124,51 +149,51 @@ class Names:
         if isinstance(old, Variable) and not isinstance(value, Variable | Tile):
             owner = old.place.owner
             if owner is None or owner in current().blocks:
-                self._read(name).place.store(value)
+                self._read(name).value.place.store(value)
                 return
         self.bind(name, value)
 
-    def bind(self, name: str, value: Any) -> None:
+    def bind(self, name: str, value: Any, is_old: bool = False) -> None:
+        """`is_old` says that the value comes from outside the kernel, though through no name."""
         for loop in self._loops:
-            if name in loop.on_entry and not _unchanged(loop.on_entry[name].value, value):
-                loop.changed.add(name)
-                loop.check(name)
+            loop.assigned(name, value)
         _give_name(value, name)
-        self.bound[name] = Binding(value)
-
-    def predates_control_flow(self, name: str) -> bool:
-        """Whether `name` was bound before the innermost run-time loop or branch began."""
-        return bool(self._on_entry) and self._on_entry[-1].get(name) is self.bound.get(name)
+        self.bound[name] = Binding(value, 0 if is_old else self._builder.objects.clock)
 
     @contextmanager
     def run_time_arm(self, bound: Bindings) -> Iterator[None]:
         """Parse one arm of a branch, starting from the bindings `bound`."""
         self.bound = dict(bound)
-        self._on_entry.append(bound)
-        yield
-        self._on_entry.pop()
+        with self._builder.run_time_body():
+            yield
 
     @contextmanager
-    def run_time_loop(self) -> Iterator[None]:
+    def run_time_loop(self, is_sure_to_run: bool) -> Iterator[None]:
         loop = _OpenLoop(dict(self.bound))
         self._loops.append(loop)
         with self.run_time_arm(loop.on_entry):
             yield
         self._loops.pop()
+        if not is_sure_to_run:
+            self.bound = {name: _either([b, _UNBOUND], b.value) for name, b in self.bound.items()}
         self.bound |= loop.on_entry
         self.bound |= {name: Binding(_Unknowable("loop")) for name in loop.changed}
 
     def merge(self, arms: list[tuple[Block, Bindings]], before: Gap, after: Gap) -> None:
         """Continue after a run-time branch, given each arm's block and final bindings."""
-        (_, first), (_, second) = arms
-        self.bound = first | second
-        for name in first.keys() & second.keys():
-            a, b = first[name], second[name]
-            if a is not b:
-                values = [(block, bound[name].value) for block, bound in arms]
+        self.bound = {name: binding for _, bound in arms for name, binding in bound.items()}
+        for name, last in self.bound.items():
+            bindings = [bound.get(name, _UNBOUND) for _, bound in arms]
+            if any(binding is not last for binding in bindings):
+                values = [(block, bound[name].value) for block, bound in arms if name in bound]
+                is_agreed = all(is_same(value, last.value) for _, value in values)
                 merged = _Merge(name, values, before, after, current().span)
-                value = a.value if _unchanged(a.value, b.value) else merged
-                self.bound[name] = Binding(value, a.alternatives | b.alternatives | {a, b})
+                self.bound[name] = _either(bindings, last.value if is_agreed else merged)
+
+
+def _either(bindings: list[Binding], value: Any) -> Binding:
+    since = min(binding.since for binding in bindings if binding is not _UNBOUND)
+    return Binding(value, since, frozenset(bindings).union(*(b.alternatives for b in bindings)))
 
 
 def _give_name(value: Any, name: str) -> None:

@@ -5,10 +5,10 @@ import functools
 import inspect
 import linecache
 import tokenize
-from types import CodeType, FrameType, FunctionType
+from itertools import pairwise
+from types import CodeType, FunctionType
 from typing import Any
 
-from tvm.script.parser.core import doc
 from tvm.script.parser.core.diagnostics import Source
 
 from ascend_lang.errors import KernelError, Location
@@ -16,7 +16,10 @@ from ascend_lang.language.builder import mistake
 
 
 class FunctionSource(Source):
-    """Unlike TVM's, this does not dedent by cutting lines, which breaks outdented comments."""
+    """Unlike TVM's, this does not dedent by cutting lines, which breaks outdented comments.
+
+    It also keeps Python's own tree. TVM's copy is made by recursion, which a long sum overflows.
+    """
 
     def __init__(self, code: CodeType) -> None:
         self.source_name, first = code.co_filename, code.co_firstlineno
@@ -27,28 +30,32 @@ class FunctionSource(Source):
         self.source = self.full_source = "".join(lines)
         opener = "if 1:\n" if self.source[0].isspace() else ""
         tree = ast.increment_lineno(ast.parse(opener + self.source), first - 1 - bool(opener))
-        definition = next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
-        if definition.name != code.co_name:
+        self.definition = next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+        if self.definition.name != code.co_name:
             raise OSError("the file has changed since it was imported")
-        for node in ast.walk(definition):
-            if isinstance(node, ast.stmt) and not hasattr(doc, type(node).__name__):
-                message = f"a kernel cannot contain a `{type(node).__name__.lower()}` statement"
-                where = [Location.at(self.source_name, node.lineno)]
-                raise KernelError("unsupported", message, locations=where)
-        self.definition = doc.to_doc(definition)
-        positional = self.definition.args.posonlyargs + self.definition.args.args
-        for ours, pythons in zip(
-            positional, [*definition.args.posonlyargs, *definition.args.args], strict=True
-        ):
-            ours.lineno = pythons.lineno  # TVM drops the position of a parameter
-        self.compiled: dict[int, CodeType] = {}  # expressions, by the identity of their node
+        mangle_private_names(self.definition, code)
+        self.compiled: dict[tuple[ast.expr, str], CodeType] = {}  # expressions, with their role
 
-    def as_ast(self) -> doc.AST:
+    def as_ast(self) -> ast.AST:
         return self.definition
 
 
+def mangle_private_names(tree: ast.AST, code: CodeType) -> None:
+    """Spell `__x` as `_Class__x` if `code` is anywhere inside a class, as Python does."""
+    path = code.co_qualname.split(".")
+    classes = [a for a, b in pairwise(path) if "<locals>" not in (a, b)]
+    if not classes or not (owner := classes[-1].lstrip("_")):
+        return
+    fields = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg", ast.alias: "asname"}
+    for node in ast.walk(tree):
+        name = getattr(node, fields.get(type(node), ""), None)
+        if name and name.startswith("__") and not name.endswith("__"):
+            setattr(node, fields[type(node)], f"_{owner}{name}")
+
+
 @functools.lru_cache(maxsize=256)
-def _cached_source(code: CodeType, filename: str) -> FunctionSource:
+def _cached_source(code: CodeType, filename: str, qualified_name: str) -> FunctionSource:
+    """Code objects compare equal whatever their file and class, so those are in the key too."""
     linecache.checkcache(filename)
     return FunctionSource(code)
 
@@ -56,32 +63,26 @@ def _cached_source(code: CodeType, filename: str) -> FunctionSource:
 def source_of(function: Any) -> FunctionSource:
     if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
         raise mistake("bad-argument", f"expected a function made with `def`, got {function!r}")
-    filename = function.__code__.co_filename
-    linecache.lazycache(filename, function.__globals__)  # for a module in a zip file
+    code = function.__code__
+    linecache.lazycache(code.co_filename, function.__globals__)  # for a module in a zip file
     try:
-        return _cached_source(function.__code__, filename)
+        return _cached_source(code, code.co_filename, code.co_qualname)
     except (OSError, SyntaxError, StopIteration, tokenize.TokenError) as error:
         message = f"cannot read the source of `{function.__name__}`: {error}"
         hint = "define kernels in a file or a notebook cell, not with `exec` or `python -c`"
         raise mistake("no-source", message, help=hint) from None
+    except (RecursionError, MemoryError):
+        message = f"`{function.__name__}` is nested too deeply for Python's own parser"
+        where = [Location.at(code.co_filename, code.co_firstlineno)]
+        raise KernelError("too-large", message, locations=where, help="split it up") from None
 
 
-def visible_names(function: Any) -> dict[str, Any]:
-    """Its globals and its closure, as they are now."""
-    names = dict(function.__globals__)
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            names[name] = cell.cell_contents
-        except ValueError:  # not assigned yet
-            names.pop(name, None)
-    return names
-
-
-def annotation_names(function: Any, frame: FrameType | None) -> dict[str, Any]:
-    """What postponed annotations can see. Names that only they use are in no closure."""
-    enclosing, names = function.__qualname__.split(".")[:-1], dict[str, Any]()
-    while frame is not None:
-        if frame.f_code.co_name in enclosing:
-            names = {**frame.f_locals, **names}
-        frame = frame.f_back
-    return {**visible_names(function), **names}
+def outer_value(function: Any, name: str) -> Any:
+    """What `name` is worth now in the function's closure or globals. KeyError if nothing."""
+    code = function.__code__
+    if name not in code.co_freevars:
+        return function.__globals__[name]
+    try:
+        return function.__closure__[code.co_freevars.index(name)].cell_contents
+    except ValueError:  # not assigned yet
+        raise KeyError(name) from None

@@ -1,0 +1,193 @@
+"""Python's operators and built-ins, on run-time values too. `expressions.py` calls them."""
+
+import builtins
+import operator
+from collections.abc import Callable, Iterable
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, F32, ElementType
+from ascend_lang.language import arithmetic, maths
+from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.literals import Number, cast_number, natural_type
+from ascend_lang.language.object_state import words_of
+from ascend_lang.language.object_watch import Use
+from ascend_lang.language.tile import Tile
+from ascend_lang.language.value import Value, describe, is_run_time, operand
+
+Thunk = Callable[[], Any]
+Step = tuple[str, Thunk]  # an operator, by its name in `ast`, and its right operand
+
+# The names in `ast`, and in `operator`.
+ARITHMETIC = {
+    "Add": "add", "Sub": "sub", "Mult": "mul", "Div": "truediv", "FloorDiv": "floordiv",
+    "Mod": "mod", "Pow": "pow", "LShift": "lshift", "RShift": "rshift", "BitOr": "or",
+    "BitXor": "xor", "BitAnd": "and", "MatMult": "matmul",
+}  # fmt: skip
+_ORDERINGS = {"Eq": "eq", "NotEq": "ne", "Lt": "lt", "LtE": "le", "Gt": "gt", "GtE": "ge"}
+
+
+def fold(result: Any, *steps: Step) -> Any:
+    """`a + b - c ...`"""
+    for name, right in steps:
+        result = getattr(operator, f"__{ARITHMETIC[name]}__")(result, right())
+    return result
+
+
+def negation(value: Any) -> Any:
+    return maths.logical_not(value)
+
+
+def _only_if(condition: Any, truth: bool, part: Thunk) -> Any:
+    """Evaluate an operand that runs only if `condition` is `truth`. It must have no effect."""
+    if not is_run_time(condition):
+        return part()
+    builder = current()
+    before = builder.gap
+    with builder.guarded(condition, truth), builder.run_time_body():
+        if isinstance(part, FunctionType):  # it may use the names of a comprehension or lambda
+            for name, cell in zip(part.__code__.co_freevars, part.__closure__ or (), strict=True):
+                builder.objects.note(cell, 0, Use(name, builder.span), words_of(part.__code__))
+        value = part()
+    if builder.gap is not before:
+        message = "an operand has an effect, but a run-time condition decides whether it runs"
+        raise mistake("unsupported", message, help="use an `if` statement")
+    return value
+
+
+def junction(left: Any, later: Thunk, is_and: bool, gives_operand: bool) -> Any:
+    """`left and later()`, or the same with `or`. A condition needs only the operand's truth."""
+    if not is_run_time(left):
+        return later() if bool(left) == is_and else left
+    right = _only_if(left, is_and, later)
+    if not gives_operand or (element := _type_for_both(left, right)) is BOOL:
+        return (maths.logical_and if is_and else maths.logical_or)(left, right)
+    sides = arithmetic.unify(operand(left), operand(right), element)
+    return Value(arithmetic.select(left.expr, *(reversed(sides) if is_and else sides)))
+
+
+def _type_for_both(left: Value, right: Any) -> ElementType:
+    """The usual common type, or a wider one if that would change an integer operand."""
+    if not isinstance(right, Value | Number | np.generic):
+        message = f"a run-time `and` or `or` gives a number, so it cannot give {describe(right)}"
+        raise mistake("type-mismatch", message, help="use an `if` statement")
+    sides = left.expr, operand(right)
+    common, integers = arithmetic.common_type(*sides), list[float]()
+    for side in sides:
+        if isinstance(side, int):
+            integers += [side]
+        elif not isinstance(side, float) and (element := Value(side).dtype.element).is_integer:
+            integers += [element.lowest, element.highest]
+    if common.is_float:
+        is_exact = all(cast_number(n, common).value == n for n in integers)
+        return common if is_exact else F32
+    wider = (ALL_TYPES[name] for name in ("int16", "int32", "int64"))
+    for element in (common, *(each for each in wider if each.bits > common.bits)):
+        if all(element.lowest <= n <= element.highest for n in integers):
+            return element
+    other = right.dtype if isinstance(right, Value) else natural_type(operand(right))
+    message = f"no type holds both operands of this `and` or `or`: {left.dtype} and {other}"
+    raise mistake("type-mismatch", message, help="cast one of them")
+
+
+def choose(*parts: Thunk) -> Any:
+    """`a if p else b if q else c`, given as p, a, q, b, c."""
+    arms: list[tuple[Any, Any, Any]] = []
+    taken: Any = False  # whether an earlier arm is chosen
+    last = parts[-1]
+    for test, part in zip(parts[::2], parts[1::2], strict=False):
+        condition = _only_if(taken, False, test)
+        if is_run_time(condition):
+            value = _only_if(taken, False, partial(_only_if, condition, True, part))
+            arms.append((taken, condition, value))
+            taken = condition if taken is False else maths.logical_or(taken, condition)
+        elif condition:
+            last = part
+            break
+    result = _only_if(taken, False, last)
+    for earlier, condition, value in reversed(arms):
+        with current().guarded(earlier, False):
+            result = maths.if_then_else(condition, value, result)
+    return result
+
+
+def call_select(function: Any, condition: Any, *sides: Thunk) -> Any:
+    """A call that may be of `T.if_then_else`, whose accesses count only on the chosen side."""
+    values, guard = [], condition if function is maths.if_then_else else None
+    for truth, side in zip((True, False), sides, strict=True):
+        with current().guarded(guard, truth):
+            values.append(side())
+    return function(condition, *values)
+
+
+def compare(left: Any, first: Step, *others: Step) -> Any:
+    """`a < b <= c ...`"""
+    name, right = first[0], first[1]()
+    if name in ("In", "NotIn"):
+        result = _member(left, right) if name == "In" else negation(_member(left, right))
+    elif name in ("Is", "IsNot"):
+        result = _identical(left, right) == (name == "Is")
+    else:
+        for tile, other in ((left, right), (right, left)):
+            if isinstance(tile, Tile) and isinstance(other, Number):  # Python would say "unequal"
+                raise mistake("type-mismatch", f"`{tile}` is a tile", help="index it to compare")
+        result = getattr(operator, _ORDERINGS[name])(left, right)
+    return junction(result, partial(compare, right, *others), True, False) if others else result
+
+
+def _identical(a: Any, b: Any) -> bool:
+    are_numbers = isinstance(a, Value | Number) and isinstance(b, Value | Number)
+    if a is not b and are_numbers and (isinstance(a, Value) or isinstance(b, Value)):
+        raise mistake("unsupported", "`is` cannot compare a kernel's numbers", help="use `==`")
+    return a is b
+
+
+def _member(item: Any, container: Any) -> Any:
+    is_integer = is_run_time(item) and item.dtype.element.is_integer
+    if is_integer and isinstance(container, range) and container:
+        (low, high), step = sorted((container[0], container[-1])), abs(container.step)
+        is_on_step = step == 1 or item % step == low % step
+        return maths.logical_and(item >= low, item <= high, is_on_step)
+    if is_run_time(item):
+        is_listed = isinstance(container, Iterable) and not isinstance(container, str)
+    else:
+        is_listed = isinstance(container, tuple | list) and any(map(is_run_time, container))
+    if not is_listed:
+        return item in container
+    members = container.flat if isinstance(container, np.ndarray) else container
+    return maths.logical_or(False, *(item == member for member in members))
+
+
+def formattable(value: Any) -> Any:
+    """A field of an f-string."""
+    if is_run_time(value):
+        message = f"`{value}` is known only at run time, so an f-string cannot show it"
+        raise mistake("not-constant", message, help="use T.print(value, msg)")
+    return value.known if isinstance(value, Value) else value
+
+
+def _overloaded(original: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(*args: Any, **options: Any) -> Any:
+        if len(args) == 1:
+            args = (list(args[0]),)
+        values = args[0] if len(args) == 1 else args
+        if options or len(values) < 2 or not any(map(is_run_time, values)):
+            return original(*args, **options)
+        return ours(*values)
+
+    return apply
+
+
+_BUILTINS = {"min": _overloaded(min, maths.minimum), "max": _overloaded(max, maths.maximum)}
+
+
+def builtin(name: str) -> Any:
+    """What a name means if the user has not defined it."""
+    if name in ("globals", "locals"):
+        raise mistake("unsupported", f"a kernel has no `{name}()`", help="use the names themselves")
+    if not hasattr(builtins, name):
+        raise mistake("unknown-name", f"`{name}` is not defined")
+    return _BUILTINS.get(name, getattr(builtins, name))
