@@ -16,7 +16,7 @@ from ascend_lang.emulator.frontend.source import unsupported
 from ascend_lang.emulator.machine import Pointer
 from ascend_lang.emulator.scalars import lift
 from ascend_lang.emulator.semantics import conversions, nodes, operators
-from ascend_lang.emulator.semantics.operation import Operation
+from ascend_lang.emulator.semantics.operation import IntegerOperation, Operation
 from ascend_lang.emulator.semantics.promotion import element_of, is_integral
 from ascend_lang.hardware.dtypes import S64, U64, ElementType
 
@@ -253,9 +253,9 @@ class Expressions:
         if _is_modular(node):
             return self.apply(_wrapper(operation.result), self._unwrapped(node))
         left, right = self.value(node.left), self.value(node.right)
-        if isinstance(operation, operators.SignedArithmetic):
-            return self.apply(_signed_arithmetic(operation), "m", left, right)
-        if operation.can_fail or (node.type == ctype.BOOL and not is_integral(node.left.type)):
+        if isinstance(operation, IntegerOperation) and operation.can_fail:
+            return self.apply(_checked(operation), "m", left, right)
+        if node.type == ctype.BOOL and not is_integral(node.left.type):
             return self._operation(operation, left, right)
         return f"({left} {symbol} {right})"  # Python's operator gives the same number
 
@@ -294,7 +294,7 @@ def _is_modular(node: tree.Binary) -> bool:
     return node.operator in operators.ARITHMETIC and (node.wraps or node.type in _UNSIGNED)
 
 
-# Most operations are one of these two, on plain ints that fit, so that case takes a short cut.
+# Most operations are on plain ints that fit. These two spare that case a few calls.
 
 
 @functools.cache
@@ -309,11 +309,13 @@ def _wrapper(element: ElementType) -> Callable[[Any], Any]:
 
 
 @functools.cache
-def _signed_arithmetic(operation: Operation) -> Callable[[Processor, Any, Any], Any]:
-    exact, low, high = operation.exact, operation.low, operation.high
+def _checked(operation: IntegerOperation) -> Callable[[Processor, Any, Any], Any]:
+    exact = operation.exact
+    (least, most), (low, high) = operation.safe_operand, operation.safe_result
 
     def apply(m: Processor, a: Any, b: Any) -> Any:
-        if type(a) is int is type(b) and low <= (result := exact(a, b)) <= high:
+        is_plain = type(a) is int is type(b) and least <= b <= most
+        if is_plain and low <= (result := exact(a, b)) <= high:
             return result
         return m.operate(operation, a, b)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ascend_lang.emulator.ops import floats
 from ascend_lang.emulator.ops.conversion import Conversion, convert
-from ascend_lang.emulator.semantics.operation import Operation
+from ascend_lang.emulator.semantics.operation import IntegerOperation, Operation
 from ascend_lang.hardware.dtypes import ElementType
 
 
@@ -18,8 +18,8 @@ def _converted(wanted: Conversion, data: Any) -> Any:
     return convert(wanted, data) if data.ndim else convert(wanted, data.reshape(1))[0]
 
 
-class Wrap(Operation):
-    """From an integer or a bool to an integer, which keeps the low bits."""
+class Wrap(IntegerOperation):
+    """From an integer or a bool to an integer."""
 
     def __init__(self, target: ElementType) -> None:
         super().__init__(target, operator.pos)

@@ -28,7 +28,7 @@ class Operation:
         self.result = result
         self.exact = exact
         self.low, self.high = int(result.lowest), int(result.highest)
-        self._is_integer, self._is_bool = result.is_integer, result.kind == "bool"
+        self._is_bool = result.kind == "bool"
 
     def __call__(self, *numbers: Any) -> Any:
         """The result, as a number. Raises the `Fault` if C++ leaves it undefined."""
@@ -38,9 +38,7 @@ class Operation:
 
     def value(self, *numbers: Any) -> Any:
         """The result, as a number, whether or not it is defined."""
-        result = self.compute(*numbers)
-        if self._is_integer:
-            return (result - self.low) % (self.high - self.low + 1) + self.low
+        result = self.exact(*numbers)
         return bool(result) if self._is_bool else result
 
     def compute(self, *operands: Any) -> Any:
@@ -58,3 +56,21 @@ class Operation:
     def fault(self, *numbers: Any) -> Fault:
         reason, remedy = self.explain(*numbers)
         return Fault(UNDEFINED_BEHAVIOUR, reason, remedy=remedy)
+
+
+class IntegerOperation(Operation):
+    """From integers to an integer, which keeps the low bits of the exact result."""
+
+    def __init__(self, result: ElementType, exact: Callable[..., Any]) -> None:
+        super().__init__(result, exact)
+        # If the last operand and the exact result are in these, nothing is undefined or wraps.
+        self.safe_operand, self.safe_result = (-(1 << 64), 1 << 64), (self.low, self.high)
+
+    def __call__(self, *numbers: Any) -> Any:
+        (least, most), (low, high) = self.safe_operand, self.safe_result
+        if least <= numbers[-1] <= most and low <= (result := self.exact(*numbers)) <= high:
+            return result
+        return super().__call__(*numbers)
+
+    def value(self, *numbers: Any) -> Any:
+        return (self.compute(*numbers) - self.low) % (self.high - self.low + 1) + self.low

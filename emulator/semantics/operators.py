@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from ascend_lang.emulator.semantics.operation import Operation
+from ascend_lang.emulator.semantics.operation import IntegerOperation, Operation
 from ascend_lang.hardware.dtypes import BOOL, ElementType
 
 Function = Callable[..., Any]
@@ -34,7 +34,7 @@ def remainder(a: Any, b: Any) -> Any:
     return a - b * quotient(a, b)
 
 
-class SignedArithmetic(Operation):
+class SignedArithmetic(IntegerOperation):
     """Undefined if the result does not fit its type. It then wraps."""
 
     can_fail = True
@@ -42,10 +42,6 @@ class SignedArithmetic(Operation):
     def __init__(self, result: ElementType, exact: Function, spelling: str) -> None:
         super().__init__(result, exact)
         self._spelling = spelling
-
-    def __call__(self, *numbers: Any) -> Any:
-        result = self.exact(*numbers)
-        return result if self.low <= result <= self.high else super().__call__(*numbers)
 
     def is_undefined(self, *operands: Any) -> Any:
         # Wrapping moves a result by at least 2**bits, far more than a double's rounding does.
@@ -60,7 +56,7 @@ class SignedArithmetic(Operation):
         return f"`{self._spelling.format(*numbers)}` overflows {name}", remedy
 
 
-class Division(Operation):
+class Division(IntegerOperation):
     """`/` or `%` of integers. A divisor of 0 gives 0, and the lowest value over -1 wraps."""
 
     can_fail = True
@@ -68,6 +64,7 @@ class Division(Operation):
     def __init__(self, result: ElementType, exact: Function, symbol: str) -> None:
         super().__init__(result, exact)
         self._symbol = symbol
+        self.safe_operand = 1, self.high
 
     def compute(self, *operands: Any) -> Any:
         a, b = operands
@@ -85,7 +82,7 @@ class Division(Operation):
         return f"`{a} {self._symbol} {b}` {problem}", f"test for a divisor of {b} first"
 
 
-class Shift(Operation):
+class Shift(IntegerOperation):
     """The count may have any integer type. Of one that is out of range, the low bits are used.
 
     A signed left shift may move a bit into the sign, as in `1 << 31`, but none past it.
@@ -98,6 +95,7 @@ class Shift(Operation):
         self._symbol = symbol
         self._last_bit = result.bits - 1
         self._may_overflow = symbol == "<<" and result.kind == "int"
+        self.safe_operand, self.safe_result = (0, self._last_bit), (0, self.high)
 
     def _count(self, count: Any) -> Any:
         count = count & self._last_bit
@@ -126,17 +124,22 @@ class Shift(Operation):
         return f"{shift} {problem}", f"cast the left side to u{name} and the result back"
 
 
+def _total(element: ElementType, exact: Function) -> Operation:
+    """Arithmetic that is defined for all operands."""
+    return Operation(element, exact) if element.is_float else IntegerOperation(element, exact)
+
+
 @functools.cache
 def unary(symbol: str, element: ElementType) -> Operation:
     """`-`, `~`, `!` or `abs`."""
     if symbol == "!":
         return Operation(BOOL, functools.partial(operator.eq, False))
     if symbol == "~":
-        return Operation(element, operator.invert)
+        return IntegerOperation(element, operator.invert)
     exact = operator.neg if symbol == "-" else operator.abs
     if element.kind == "int" and element.bytes >= 4:  # a narrower one is computed as an int
         return SignedArithmetic(element, exact, symbol + "({})")
-    return Operation(element, exact)
+    return _total(element, exact)
 
 
 @functools.cache
@@ -145,11 +148,11 @@ def binary(symbol: str, element: ElementType, wraps: bool = False) -> Operation:
     if symbol in COMPARISONS:
         return Operation(BOOL, COMPARISONS[symbol])
     if symbol in BITWISE:
-        return Operation(element, BITWISE[symbol])
+        return IntegerOperation(element, BITWISE[symbol])
     if symbol in ARITHMETIC:
         if element.kind == "int" and not wraps:
             return SignedArithmetic(element, ARITHMETIC[symbol], f"{{}} {symbol} {{}}")
-        return Operation(element, ARITHMETIC[symbol])
+        return _total(element, ARITHMETIC[symbol])
     if symbol in ("<<", ">>"):
         return Shift(element, symbol)
     if element.is_float:
