@@ -116,6 +116,8 @@ class Expressions:
                     f"{self._helper(attribute(node, 'name'), *types)}({self.joined(args)})",
                     _ATOM,
                 )
+            case lowered.FUNCTION:
+                return f"{self._function(node)}({self.joined(args)})", _ATOM
             case lowered.STRUCT:
                 return f"{attribute(node, 'c_type')}{{{self.joined(args)}}}", _ATOM
             case lowered.SYMBOL:
@@ -169,27 +171,45 @@ class Expressions:
             return pointer_type(node.args[0], attribute(node, "c_type"))
         return element_type(node).c_name if str(node.ty.dtype) in ALL_TYPES else "void"
 
-    def _helper(self, template: str, result: str, *parameters: str) -> str:
-        """The name of a helper for these C types, which is defined on its first use."""
+    def _callee(self, stem: str, result: str, *parameters: str) -> tuple[str, str]:
+        """The name of our function for these C types, and its declaration up to that name."""
         prefix, qualifier = _CALLEES[self.region]
         types = [t for t in dict.fromkeys([*parameters, result]) if t != "void"]
-        words = [
-            template.rpartition("/")[2],
-            *(t.removesuffix("_t") for t in types if types != [S32.c_name]),
-        ]
+        words = [stem, *(t.removesuffix("_t") for t in types if types != [S32.c_name])]
         spaced = "".join(char if char.isalnum() else " " for char in " ".join(words))
         name = f"Al{prefix}{spaced.title().replace(' ', '')}"
+        return name, f"{qualifier} inline {result} {name}"
+
+    def _helper(self, template: str, result: str, *parameters: str) -> str:
+        """The name of a helper from a template, which is defined on its first use."""
+        name, head = self._callee(template.rpartition("/")[2], result, *parameters)
         if name not in self.file.helpers:
             self.file.helpers[name] = render(
                 f"helpers/{template}",
-                head=f"{qualifier} inline {result} {name}",
+                head=head,
                 R=result,
                 P=parameters,
                 types={element.c_name: element for element in ALL_TYPES.values()},
-                literal=literals.number,
-                helper=self._helper,
             )
         return name
+
+    def _function(self, call: ir.Call) -> str:
+        """The name of a function with a body in TIR, which is defined on its first use."""
+        name, head = self._callee(attribute(call, "name"), *map(self._c_type, (call, *call.args)))
+        if name not in self.file.helpers:
+            inner, lines = Expressions(self.file, Scopes(()), self.region), []
+            parameters = [inner._declaration(var) for var in attribute(call, "parameters")]
+            body = attribute(call, "body")
+            while isinstance(body, tirx.Let):
+                lines.append(f"const {inner._declaration(body.var)} = {inner(body.value)};")
+                body = body.body
+            lines.append(f"return {inner(body)};")
+            text = render("function", head=head, parameters=parameters, lines=lines)
+            self.file.helpers[name] = text
+        return name
+
+    def _declaration(self, var: ir.Var) -> str:
+        return f"{element_type(var).c_name} {self.names.declare(var)}"
 
 
 def _narrowed(text: str, level: int, node: ir.Expr) -> Text:

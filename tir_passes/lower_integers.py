@@ -7,10 +7,17 @@ from tvm.ir import prim
 
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.tir_passes.ir.bounds import Bounds, is_index
-from ascend_lang.tir_passes.ir.lowered import UB_ADDRESS, helper_call
+from ascend_lang.tir_passes.ir.lowered import FUNCTION, UB_ADDRESS, helper_call, with_function_body
+from ascend_lang.tir_passes.ir.maths import operation_name
+from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.traverse import mutate
-from ascend_lang.tir_passes.ir.values import as_index, constant, element_type, known_int
+from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
+from ascend_lang.tir_passes.numerics import Unit
+from ascend_lang.tir_passes.numerics.outline import expand
 from ascend_lang.tir_passes.options import Options
+
+_ANY_UNIT = Unit("exact", frozenset())  # no definition on integers depends on the unit
 
 
 def lower_integers(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
@@ -30,12 +37,17 @@ class _Lowering:
             ((tirx.FloorDiv, tirx.FloorMod), self._floor_division),
             ((prim.LShift, prim.RShift), self._shift),
             ((tirx.Max, tirx.Min), self._extreme),
+            (ir.Call, self._call),
             (ir.Var, lambda var, _: var),  # a tensor's sizes stay as they are declared
         )
 
     def _extreme(self, node: ir.Expr, mutator: Any) -> ir.Expr:
         node = mutator.default_mutate(node)
-        return _helper(type(node).__name__.lower(), element_type(node), node.a, node.b)
+        return _expanded(node, node.a, node.b)
+
+    def _call(self, node: ir.Call, mutator: Any) -> ir.Expr:
+        node = mutator.default_mutate(node)
+        return with_function_body(node, _definition) if op_name(node) == FUNCTION else node
 
     def _loop(self, loop: tirx.For, mutator: Any) -> tirx.Stmt:
         extent, outer = mutator.mutate(loop.extent), self.bounds
@@ -59,15 +71,10 @@ class _Lowering:
         return self.bounds.extremes(expr)[0] if is_index(expr) else int(element_type(expr).lowest)
 
     def _floor_division(self, node: ir.Expr, mutator: Any) -> ir.Expr:
-        is_quotient, divisor = isinstance(node, tirx.FloorDiv), known_int(node.b) or 0
-        a, b, element = mutator.mutate(node.a), mutator.mutate(node.b), element_type(node)
+        a, b = mutator.mutate(node.a), mutator.mutate(node.b)
         if self._lowest(node.b) > 0 and self._lowest(node.a) >= 0:
-            return (tirx.Div if is_quotient else tirx.Mod)(a, b, node.span)
-        if divisor > 0 and divisor.bit_count() == 1:
-            if is_quotient:
-                return prim.RShift(a, constant(divisor.bit_length() - 1, element), node.span)
-            return prim.BitwiseAnd(a, constant(divisor - 1, element), node.span)
-        return _helper("floor_div" if is_quotient else "floor_mod", element, a, b)
+            return (tirx.Div if isinstance(node, tirx.FloorDiv) else tirx.Mod)(a, b, node.span)
+        return _expanded(node, a, b)
 
     def _shift(self, node: ir.Expr, mutator: Any) -> ir.Expr:
         node, element = mutator.default_mutate(node), element_type(node)
@@ -75,6 +82,16 @@ class _Lowering:
             return node
         name = "shift_left" if isinstance(node, prim.LShift) else "shift_right"
         return _helper(name, element, node.a, node.b)
+
+
+@remembered
+def _definition(body: ir.Expr) -> ir.Expr:
+    """Lower a definition from `numerics`, about whose operands nothing is known."""
+    return _Lowering(Bounds()).run(body)
+
+
+def _expanded(node: ir.Expr, *operands: ir.Expr) -> ir.Expr:
+    return expand(str(operation_name(node)), operands, element_type(node), _ANY_UNIT, _definition)
 
 
 def _helper(name: str, result: ElementType, *args: ir.Expr) -> ir.Expr:

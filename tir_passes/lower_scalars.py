@@ -1,142 +1,177 @@
-"""Scalar operators, from the language's meaning to C's."""
+"""Floats, casts and maths in scalar code and in threads, from the language's meaning to C's."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import BF16, BOOL, F16, F32, ElementType
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.dtypes import (
+    BF16,
+    F16,
+    F32,
+    S32,
+    S64,
+    STORAGE_TYPES,
+    U8,
+    U16,
+    U32,
+    U64,
+    ElementType,
+)
+from ascend_lang.tir_passes.ir import maths
 from ascend_lang.tir_passes.ir.lowered import api_call, helper_call
-from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS, maths_call, maths_name
-from ascend_lang.tir_passes.ir.regions import SIMT, is_region
+from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, is_region
+from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import mutate
-from ascend_lang.tir_passes.ir.values import constant, element_type
-from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.ir.traverse import mutate, rewrite
+from ascend_lang.tir_passes.ir.values import constant, converted, element_type
+from ascend_lang.tir_passes.numerics import Unit
+from ascend_lang.tir_passes.numerics.outline import expand
+from ascend_lang.tir_passes.options import Options, Precision
 
-_ROUNDINGS = ("floor", "ceil", "round", "trunc")
-_FLOAT_OPERATORS = (tirx.Add, tirx.Sub, tirx.Mul, tirx.Div, tirx.Max, tirx.Min)
-_COMPARISONS = (tirx.EQ, tirx.NE, tirx.LT, tirx.LE, tirx.GT, tirx.GE)
+Native = Callable[..., ir.Expr]
+Table = dict[tuple[str, ElementType], Native]  # by name and first operand's type
+Casts = dict[tuple[ElementType, ElementType], Native]  # by source and target
+
+_PLAIN = ("add", "sub", "mul", "neg", *maths.COMPARISONS)
+_FLOAT_NODES = tuple(
+    maths.NODES[name] for name in ("add", "sub", "mul", "div", "max", "min", *maths.COMPARISONS)
+)
+_THREAD_FUNCTIONS = {
+    "abs": "fabsf",
+    "fmax": "fmaxf",
+    "fmin": "fminf",
+    "fma": "fmaf",
+    "floor": "floorf",
+    "ceil": "ceilf",
+    "round": "rintf",
+    "trunc": "truncf",
+    "exact_log": "logf",
+    "flushing_exp": "expf",
+    "flushing_sqrt": "sqrtf",
+}
+# Unlike C's casts, these clamp and turn NaN into 0.
+_THREAD_TRUNCATIONS = {S32: "int", U32: "uint", S64: "ll", U64: "ull"}
+_THREAD_VIEWS = {
+    (F32, S32): "__float_as_int",
+    (F32, U32): "__float_as_uint",
+    (S32, F32): "__int_as_float",
+    (U32, F32): "__uint_as_float",
+    (U16, F16): "__ushort_as_half",
+}
 
 
 def lower_scalars(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    """Make every scalar operator mean in C what it means in the language.
-
-    Leaves: helpers for extremes and clamping casts; arithmetic on 16-bit floats done in float32.
-    SIMT regions stay as they are, since the threads' own lowering has dealt with floats.
-    """
-    return _Lowering().run(func)
+    """Leaves: what each unit has for floats, and generated functions for what it lacks."""
+    return _lowering(None, options.precision).run(func)
 
 
-def needs_vector_unit(expr: ir.Expr) -> bool:
-    """Whether the scalar unit lacks the outermost operation of `expr`."""
-    if maths_name(expr) in FLOAT_FUNCTIONS:
-        return maths_name(expr) not in (*_ROUNDINGS, "sqrt", "rsqrt")
-    is_computed = isinstance(expr, (tirx.Cast, *_FLOAT_OPERATORS)) or maths_name(expr) == "abs"
-    return is_computed and _is_fp8(element_type(expr))
+def _api(name: str, result: ElementType = F32) -> Native:
+    return lambda *operands: api_call(name, (), operands, result.name)
 
 
-def _is_fp8(element: ElementType) -> bool:
-    return element.is_float and element.bytes == 1
+def _helper(name: str, result: ElementType = F32) -> Native:
+    return lambda *operands: helper_call(name, result.name, operands)
+
+
+def _operator(name: str) -> Native:
+    return lambda *operands: maths.operation(name, operands, F32)
+
+
+def _natives(region: str | None) -> tuple[Table, Casts]:
+    """What the scalar unit, the weaker one inside a SIMD function, or a thread has."""
+    functions = {name: _operator(name) for name in _PLAIN}
+    pairs = [(F16, F32), (F32, F16), (S32, F32), (S64, F32)]
+    casts: Casts = {}
+    if region == SIMT:
+        functions |= {name: _api(call) for name, call in _THREAD_FUNCTIONS.items()}
+        functions["flushing_div"] = _operator("div")
+        pairs += [(BF16, F32), (F32, BF16), (U32, F32), (U64, F32)]
+        casts |= {(F32, t): _api(f"__float2{c}_rz", t) for t, c in _THREAD_TRUNCATIONS.items()}
+        casts |= {(F32, fp8): _helper("simt/to_fp8", fp8) for fp8 in isa.FP8}
+    else:
+        functions["exact_div"] = _operator("div")
+    if region is None:
+        functions["exact_sqrt"] = _helper("sqrt")
+        casts |= {(fp8, F32): _api("Cast") for fp8 in isa.FP8}
+    casts |= {(source, target): partial(converted, element=target) for source, target in pairs}
+    return {(name, F32): native for name, native in functions.items()}, casts
 
 
 class _Lowering:
-    def __init__(self) -> None:
-        self.region: str | None = None
+    """For the code of one kind of region, or with `region` None for what is outside them."""
+
+    def __init__(self, region: str | None, precision: Precision) -> None:
+        self._region = region
+        self._functions, self._casts = _natives(region)
+        self._unit = Unit.having(self._functions, precision)
+        self._definition = remembered(self.run)
 
     def run(self, node: Any) -> Any:
+        return rewrite(self._operations(node), (tirx.FloatImm, self._literal))
+
+    def _operations(self, node: Any) -> Any:
         return mutate(
             node,
-            (tirx.AttrStmt, self._region),
-            ((*_FLOAT_OPERATORS, *_COMPARISONS), self._arithmetic),
-            (tirx.Cast, self._cast),
-            (ir.Call, self._function),
+            (tirx.AttrStmt, self._enter),
+            ((*_FLOAT_NODES, tirx.Cast, ir.Call), self._operation),
             (ir.Var, lambda var, _: var),  # a tensor's sizes stay as they are declared
         )
 
-    def _region(self, stmt: tirx.AttrStmt, mutator: Any) -> tirx.Stmt:
-        outer, self.region = self.region, stmt.attr_key if is_region(stmt) else self.region
-        stmt = mutator.default_mutate(stmt)
-        self.region = outer
-        return stmt
+    def _enter(self, stmt: tirx.AttrStmt, mutator: Any) -> tirx.Stmt:
+        if not is_region(stmt):
+            return mutator.default_mutate(stmt)
+        body = _lowering(stmt.attr_key, self._unit.precision).run(stmt.body)
+        return tirx.AttrStmt(stmt.node, stmt.attr_key, stmt.value, body, stmt.span)
 
-    def _arithmetic(self, node: ir.Expr, mutator: Any) -> ir.Expr:
-        node, element = mutator.default_mutate(node), element_type(node.a)
-        if not element.is_float or self.region == SIMT:
-            return node
-        operands = [self._widened(side) for side in (node.a, node.b)]
-        if isinstance(node, tirx.Max | tirx.Min):
-            result = _helper(type(node).__name__.lower(), element_type(operands[0]), *operands)
-        else:
-            result = type(node)(*operands, node.span)
-        return self._narrowed(result, node)
-
-    def _cast(self, node: tirx.Cast, mutator: Any) -> ir.Expr:
-        node, target = mutator.default_mutate(node), element_type(node)
-        source = element_type(node.value)
-        if self.region == SIMT or not (source.is_float or target.is_float):
-            return node
-        value = self._widened(node.value) if source.is_float else tirx.Cast(F32.name, node.value)
-        if target is BOOL:
-            return tirx.NE(value, constant(0, F32))
-        return (
-            self._narrowed(value, node) if target.is_float else _helper("truncate", target, value)
-        )
-
-    def _function(self, node: ir.Call, mutator: Any) -> ir.Expr:
-        node, name = mutator.default_mutate(node), maths_name(node)
-        if name is None or self.region == SIMT:
-            return node
+    def _operation(self, node: ir.Expr, mutator: Any) -> ir.Expr:
+        if (name := maths.operation_name(node)) is None:
+            return mutator.default_mutate(node)
+        operands, result = maths.operands_of(node), element_type(node)
+        source = element_type(operands[0])
+        if not (isinstance(node, ir.Call) or source.is_float or result.is_float):
+            return mutator.default_mutate(node)
+        self._check(node, name, source, result)
+        operands = [mutator.mutate(operand) for operand in operands]
         if name == "reinterpret":
-            return _helper("bit_cast", element_type(node), *node.args)
-        if name not in _FUNCTIONS or (self.region and "sqrt" in name):
-            raise _refusal(node, f"T.{name}")
-        return self._narrowed(_FUNCTIONS[name](*map(self._widened, node.args)), node)
+            return self._reinterpreted(operands[0], result)
+        if name == "truncate" or (name == "cast" and source is result):
+            return converted(operands[0], result)
+        if name == "cast" and isinstance(operands[0], tirx.FloatImm) and result is F32:
+            return constant(operands[0].value, F32)
+        table: dict[Any, Native] = self._casts if name == "cast" else self._functions
+        if native := table.get((source, result) if name == "cast" else (name, source)):
+            return native(*operands)
+        return expand(name, operands, result, self._unit, self._definition)
 
-    def _widened(self, value: ir.Expr) -> ir.Expr:
-        """A narrow float as float32, and anything else as it is."""
-        element = element_type(value)
-        if not element.is_float or element is F32:
-            return value
-        if isinstance(value, tirx.FloatImm):
-            return constant(value.value, F32)
-        if element is F16:
-            return tirx.Cast(F32.name, value)
-        if element is BF16:
-            return _helper("widen", F32, value)
-        if self.region:
-            raise _refusal(value, f"arithmetic on {element}")
-        return api_call("Cast", (), [value], F32.name)
+    def _check(self, node: ir.Expr, name: str, *types: ElementType) -> None:
+        if name != "reinterpret" and (stored := [t for t in types if t.name in STORAGE_TYPES]):
+            message = f"only the SIMD unit's intrinsics can convert {stored[0]}"
+            raise error_at(node, "unsupported", message, help="use T.simd.vcvt in a T.SimdVF")
+        if self._region == SIMD and name in maths.FLOAT_FUNCTIONS and name not in maths.ROUNDINGS:
+            message = f"a SIMD function cannot compute T.{name} of a scalar operand or loop bound"
+            raise error_at(node, "unsupported", message, help="name the value before the region")
 
-    def _narrowed(self, value: ir.Expr, like: ir.Expr) -> ir.Expr:
-        """A float32 result, rounded to the type of the node that it replaces."""
-        element = element_type(like)
-        if _is_fp8(element):
-            raise _refusal(like, f"rounding to {element}")
-        if element is BF16:
-            return _helper("narrow", BF16, value)
-        return tirx.Cast(F16.name, value) if element is F16 else value
+    def _reinterpreted(self, value: ir.Expr, target: ElementType) -> ir.Expr:
+        source = element_type(value)
+        if source is target or (source.is_integer and target.is_integer):
+            return converted(value, target)
+        if self._region != SIMT:
+            return _helper("bit_cast", target)(value)
+        if (source, target) in _THREAD_VIEWS:
+            return _api(_THREAD_VIEWS[source, target], target)(value)
+        return _helper("simt/same_bits", target)(value)
 
-
-def _helper(name: str, result: ElementType, *args: ir.Expr) -> ir.Expr:
-    return helper_call(name, result.name, args)
-
-
-def _refusal(node: ir.Expr, what: str) -> Exception:
-    hint = "compute it in a T.Parallel loop, into a UB buffer"
-    return error_at(node, "unsupported", f"the scalar unit has no {what}", help=hint)
+    def _literal(self, number: tirx.FloatImm) -> ir.Expr:
+        """No cast makes an 8-bit float, so a constant is given by its bits."""
+        if not str(number.ty.dtype).startswith("float8"):
+            return number
+        element = element_type(number)
+        bits = int(np.array(number.value, element.numpy).view(np.uint8))
+        return self._reinterpreted(constant(bits, U8), element)
 
 
-def _square_root(x: ir.Expr) -> ir.Expr:
-    """The vendor's function has no meaning below 0."""
-    root = api_call("Std::sqrt", (), [x], F32.name)
-    return tirx.Select(tirx.LT(x, constant(0, F32)), constant(float("nan"), F32), root)
-
-
-_FUNCTIONS: dict[str, Callable[..., ir.Expr]] = {
-    "neg": lambda x: maths_call("neg", x),
-    "abs": lambda x: _helper("abs", element_type(x), x),
-    "sqrt": _square_root,
-    "rsqrt": lambda x: tirx.Div(constant(1, F32), _square_root(x)),
-    **{name: (lambda x, name=name: _helper(name, F32, x)) for name in _ROUNDINGS},
-}
+_lowering = cache(_Lowering)

@@ -17,7 +17,6 @@ from ascend_lang.tir_passes.lower_integers import lower_integers
 from ascend_lang.tir_passes.lower_scalars import lower_scalars
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.remove_jumps import remove_jumps
-from ascend_lang.tir_passes.sink_scalar_maths import sink_scalar_maths
 from ascend_lang.tir_passes.verify import verify, verify_lowered
 
 Pass = Callable[[tirx.PrimFunc, Options], tirx.PrimFunc]
@@ -28,7 +27,6 @@ PASSES: dict[str, Pass] = {
     "LocaliseFragments": simt.localise_fragments,
     "FindParallelLoops": find_parallel_loops,
     "RemoveJumps": remove_jumps,
-    "SinkScalarMaths": sink_scalar_maths,
     "SimplifyScalarFlow": schedule.simplify_scalar_flow,
     "ChooseRowPitch": schedule.choose_row_pitch,
     "StageCopies": schedule.stage_copies,  # after the pitch, which decides what DMA can do alone

@@ -5,6 +5,7 @@ TVM's own operators are not used: they widen 16-bit floats and fold away NaN and
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,14 @@ from tvm.ir import prim
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, ElementType
 from ascend_lang.language.builder import current_span, mistake
 from ascend_lang.language.dtypes import require_arithmetic
-from ascend_lang.language.literals import Number, cast_number, literal, natural_type
+from ascend_lang.language.literals import (
+    Number,
+    cast_number,
+    larger,
+    literal,
+    natural_type,
+    smaller,
+)
 from ascend_lang.tir_passes.ir.maths import maths_call
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 
@@ -27,8 +35,8 @@ _ARITHMETIC: dict[str, _Rule] = {
     "*": (tirx.Mul, operator.mul),
     "//": (tirx.FloorDiv, operator.floordiv),
     "%": (tirx.FloorMod, operator.mod),
-    "max": (tirx.Max, max),
-    "min": (tirx.Min, min),
+    "max": (tirx.Max, larger),
+    "min": (tirx.Min, smaller),
 }
 _BITWISE: dict[str, _Rule] = {
     "&": (prim.BitwiseAnd, operator.and_),
@@ -54,7 +62,14 @@ _ON_BOOLS: dict[str, _Rule] = {
     "==": _COMPARISONS["=="],
     "!=": _COMPARISONS["!="],
 }
-_ON_FLOATS: dict[str, Any] = {"/": np.divide, "max": np.maximum, "min": np.minimum}
+_ON_FLOATS: dict[str, _Rule] = {
+    **_ARITHMETIC,
+    **_COMPARISONS,
+    "/": (tirx.Div, operator.truediv),
+    "//": (partial(maths_call, "float_floor_div"), operator.floordiv),
+    "%": (partial(maths_call, "float_floor_mod"), operator.mod),
+    "fmod": (partial(maths_call, "fmod"), np.fmod),
+}
 _RULES = _ARITHMETIC | _BITWISE | _COMPARISONS
 _RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "//": 1, "<<": 0, ">>": 0}
 
@@ -126,20 +141,18 @@ def unify(a: Operand, b: Operand, element: ElementType | None = None) -> tuple[i
 def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     element = common_type(a, b)
     require_arithmetic(element)
-    if symbol == "/":
-        if not element.is_float:
-            hint = "use `//` to floor, or cast one side to a float"
-            raise mistake("type-mismatch", "`/` on two integers is ambiguous", help=hint)
-        return _float_operation(symbol, tirx.Div, *unify(a, b))
-    if element.is_float and symbol in (*_BITWISE, "//", "%"):
+    if element.is_float and symbol in _BITWISE:
         hint = "T.reinterpret gives a float's bits as an integer"
         raise mistake("type-mismatch", f"`{symbol}` needs integers, not {element}", help=hint)
+    if element.is_float:
+        return _float_operation(symbol, *unify(a, b, element))
+    if symbol == "/":
+        hint = "use `//` to floor, or cast one side to a float"
+        raise mistake("type-mismatch", "`/` on two integers is ambiguous", help=hint)
     if element is BOOL and symbol not in _ON_BOOLS:
         element = S32
     node, meaning = (_ON_BOOLS if element is BOOL else _RULES)[symbol]
     a, b = unify(a, b, element)
-    if element.is_float:
-        return _float_operation(symbol, node, a, b)
     left, right = known_int(a), known_int(b)
     if right == 0 and symbol in ("//", "%"):
         raise mistake("bad-argument", f"`{symbol}` by zero")
@@ -154,13 +167,13 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     return node(a, b, current_span())
 
 
-def _float_operation(symbol: str, node: Any, a: ir.Expr, b: ir.Expr) -> ir.Expr:
-    """Only two literals fold. float64 is wide enough for its rounding not to show."""
+def _float_operation(symbol: str, a: ir.Expr, b: ir.Expr) -> ir.Expr:
+    """Only two literals fold. As at run time, narrower floats are computed in float32."""
+    node, meaning = _ON_FLOATS[symbol]
     if not (isinstance(a, tirx.FloatImm) and isinstance(b, tirx.FloatImm)):
-        return node(a, b, current_span())
+        return node(a, b, span=current_span())
     with np.errstate(all="ignore"):
-        meaning = _ON_FLOATS.get(symbol) or _RULES[symbol][1]
-        result = meaning(np.float64(a.value), np.float64(b.value)).item()
+        result = float(meaning(np.float32(a.value), np.float32(b.value)))
     return cast_number(result, BOOL if symbol in _COMPARISONS else element_type(a))
 
 

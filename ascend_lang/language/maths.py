@@ -11,6 +11,7 @@ from ascend_lang.hardware.dtypes import F32, STORAGE_TYPES
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import current_span, mistake
 from ascend_lang.language.dtypes import DType, scalar_dtype
+from ascend_lang.language.literals import larger, smaller
 from ascend_lang.language.value import (
     Value,
     combine,
@@ -20,7 +21,7 @@ from ascend_lang.language.value import (
     named,
     operand,
 )
-from ascend_lang.tir_passes.ir.maths import maths_call
+from ascend_lang.tir_passes.ir.maths import ROUNDINGS, maths_call
 from ascend_lang.tir_passes.ir.values import element_type
 
 _MAX_INTEGER_POWER = 16
@@ -57,7 +58,7 @@ def _float_function(name: str) -> Callable[[Any], Value]:
     def apply(x: Any) -> Value:
         expr = expression(x)
         if not element_type(expr).is_float:
-            if name in ("floor", "ceil", "round", "trunc"):
+            if name in ROUNDINGS:
                 return Value(expr)
             expr = arithmetic.cast(expr, F32)
         return Value(maths_call(name, expr, span=current_span()))
@@ -66,21 +67,10 @@ def _float_function(name: str) -> Callable[[Any], Value]:
     return apply
 
 
-exp, exp2, log, log2 = map(_float_function, ("exp", "exp2", "log", "log2"))
+exp, exp2, log, log2, log1p = map(_float_function, ("exp", "exp2", "log", "log2", "log1p"))
 sqrt, rsqrt = map(_float_function, ("sqrt", "rsqrt"))
-floor, ceil, round_even, trunc = map(_float_function, ("floor", "ceil", "round", "trunc"))
+floor, ceil, round_even, trunc = map(_float_function, ROUNDINGS)
 sigmoid, tanh, erf = map(_float_function, ("sigmoid", "tanh", "erf"))
-
-
-def log1p(x: Any) -> Value:
-    """log(1 + x), also accurate near 0."""
-    value = Value(expression(x))
-    wide = named(cast(value, "float32"), "x")
-    total = named(wide + 1.0, "total")
-    # The last factor undoes the rounding of the sum.
-    result = if_then_else(total > 2.0**24, log(total), log(total) * (wide / (total - 1.0)))
-    result = if_then_else(total == 1.0, wide, result)
-    return cast(result, value.dtype if value.dtype.element.is_float else "float32")
 
 
 def absolute(x: Any) -> Any:
@@ -91,8 +81,7 @@ def _extreme(symbol: str, pick: Callable[[Any, Any], Any]) -> Callable[..., Any]
     def pair(a: Any, b: Any) -> Any:
         if isinstance(a, Value) or isinstance(b, Value):
             return combine(symbol, a, b)
-        a, b = operand(a), operand(b)
-        return math.nan if a != a or b != b else pick(a, b)
+        return pick(operand(a), operand(b))
 
     def apply(a: Any, b: Any, *others: Any) -> Any:
         return functools.reduce(pair, (b, *others), a)
@@ -101,7 +90,7 @@ def _extreme(symbol: str, pick: Callable[[Any, Any], Any]) -> Callable[..., Any]
     return apply
 
 
-maximum, minimum = _extreme("max", max), _extreme("min", min)
+maximum, minimum = _extreme("max", larger), _extreme("min", smaller)
 
 
 def clamp(x: Any, min_val: Any, max_val: Any) -> Any:
@@ -117,15 +106,22 @@ def power(base: Any, exponent: Any) -> Value:
     if count is not None and count in range(
         -_MAX_INTEGER_POWER if is_float else 0, _MAX_INTEGER_POWER + 1
     ):
-        if isinstance(count, float) and not is_float:
-            base = cast(base, "float32")
-        product = functools.reduce(Value.__mul__, [named(base, "base")] * abs(int(count)) or [base])
-        return product if count > 0 else 1 / product if count < 0 else cast(1, base.dtype)
+        is_promoted = isinstance(count, float) and not is_float
+        return _whole_power(cast(base, "float32") if is_promoted else base, int(count))
     if base.known == 2 and (is_float or Value(expression(exponent)).dtype.element.is_float):
         return exp2(exponent)
     message = f"the chip has no power function for the exponent {describe(exponent)}"
     hint = f"use a whole exponent up to {_MAX_INTEGER_POWER}, or T.exp(y * T.log(x))"
     raise mistake("unsupported", message, help=hint)
+
+
+def _whole_power(base: Value, count: int) -> Value:
+    if base.dtype.element.is_float and base.dtype.bytes < F32.bytes and count not in range(3):
+        return cast(_whole_power(cast(base, "float32"), count), base.dtype)  # rounds only once
+    if count == 0:
+        return cast(1, base.dtype)
+    product = functools.reduce(Value.__mul__, [named(base, "base")] * abs(count))
+    return product if count > 0 else 1 / product
 
 
 def ceildiv(a: Any, b: Any) -> Any:
@@ -138,12 +134,32 @@ def ceildiv(a: Any, b: Any) -> Any:
 
 
 def truncdiv(a: Any, b: Any) -> Any:
-    """Divide integers as C does, towards zero."""
-    return a // b + if_then_else((a % b != 0) & ((a < 0) ^ (b < 0)), True, False)
+    """Divide as C does, towards zero."""
+    a, b = _in_one_type(a, b)
+    if isinstance(a, Value) and a.dtype.element.is_float:
+        size, signs = abs(a) // abs(b), [reinterpret(cast(x, "float32"), "int32") for x in (a, b)]
+        return if_then_else(signs[0] ^ signs[1] < 0, -named(size, "size"), size)
+    return a // b + _is_floored(a, b)
 
 
 def truncmod(a: Any, b: Any) -> Any:
-    return a - truncdiv(a, b) * b
+    """The remainder of `truncdiv`, which has the sign of `a`."""
+    a, b = _in_one_type(a, b)
+    if isinstance(a, Value) and a.dtype.element.is_float:
+        return Value(arithmetic.binary("fmod", a.expr, b.expr))
+    return a % b - if_then_else(_is_floored(a, b), b, 0)
+
+
+def _in_one_type(a: Any, b: Any) -> tuple[Any, Any]:
+    if not (isinstance(a, Value) or isinstance(b, Value)):
+        return a, b
+    left, right = arithmetic.unify(operand(a), operand(b))
+    return Value(left), Value(right)
+
+
+def _is_floored(a: Any, b: Any) -> Any:
+    """Whether `a // b` is below the quotient rounded towards zero."""
+    return (a % b != 0) & ((a < 0) ^ (b < 0))
 
 
 def isnan(x: Any) -> Any:

@@ -73,7 +73,6 @@ _CALLS: dict[str, Callable[..., Any]] = {
     **{name: getattr(maths, name) for name in FLOAT_FUNCTIONS if name != "round"},
     "if_then_else": maths.if_then_else,
     "isnan": maths.isnan,
-    "log1p": maths.log1p,
     "fabs": abs,
     "likely": lambda condition: condition,
     "nearbyint": maths.round_even,

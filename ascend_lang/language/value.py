@@ -238,13 +238,7 @@ def whole_number(value: Any, what: str, least: int | None = None) -> int:
 
 
 def combine(symbol: str, a: Any, b: Any) -> Value:
-    left, right = operand(a), operand(b)
-    if symbol in ("//", "%") and arithmetic.common_type(left, right).is_float:
-        from ascend_lang.language.float_division import float_divmod  # built on Value
-
-        quotient, remainder = float_divmod(*map(Value, arithmetic.unify(left, right)))
-        return quotient if symbol == "//" else remainder
-    return Value(arithmetic.binary(symbol, left, right))
+    return Value(arithmetic.binary(symbol, operand(a), operand(b)))
 
 
 def named(value: Value, name: str) -> Value:

@@ -169,11 +169,6 @@ def asserts(X, x, y):
     assert x.shape[1] % 16 == 0, "whole blocks only"
 
 
-@T.macro
-def scalar_exp(X, x, y):
-    y[0, 0] = T.exp(x[0, 0])
-
-
 @pytest.mark.parametrize(
     ("body", "code", "line", "words"),
     [
@@ -188,7 +183,6 @@ def scalar_exp(X, x, y):
         (never_ends, "too-large", "k += 1", "20000 statements"),
         (recurses, "too-large", "recurses(X, x, y)", "too deep"),
         (asserts, "assertion", "assert x.shape", "whole blocks only"),
-        (scalar_exp, "unsupported", "T.exp(x[0, 0])", "scalar unit has no T.exp"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

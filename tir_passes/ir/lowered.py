@@ -4,12 +4,12 @@ Beside these operators it has `For`, `While`, `IfThenElse`, `Break`, `Continue`,
 `AllocBuffer`, views, and scalar loads, stores and operators, which here mean what they do in C.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.ops import Effect, call, call_stmt, define_op
+from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, call_stmt, define_op
 from ascend_lang.tir_passes.ir.values import as_index
 
 API = define_op("api", Effect.WRITES)
@@ -19,6 +19,7 @@ POINTER = define_op("pointer", Effect.PURE)
 TENSOR = define_op("tensor", Effect.PURE)
 REFERENCE = define_op("reference", Effect.PURE)
 HELPER = define_op("helper", Effect.WRITES)
+FUNCTION = define_op("function", Effect.PURE)
 CONSTEXPR = define_op("constexpr", Effect.WRITES)
 
 UB_ADDRESS = "ub_address"  # annotates the `AllocBuffer` of a UB buffer: an expression, in bytes
@@ -91,3 +92,20 @@ def constexpr_stmt(c_type: str, name: str, fields: Sequence[str]) -> tirx.Stmt:
 def helper_call(name: str, dtype: str, args: Sequence[Any], span: ir.Span | None = None) -> ir.Call:
     """A call of the function that `templates/ascendc/helpers/<name>.j2` adds to the file."""
     return call(HELPER, dtype, _operands(args), span, name=name)
+
+
+def function_call(
+    name: str, parameters: Sequence[ir.Var], body: ir.Expr, args: Sequence[ir.Expr]
+) -> ir.Call:
+    """A call of a function that returns `body`, whose outer `Let`s become local constants.
+
+    The file defines the function once for each name, list of types and kind of region.
+    """
+    definition = {"name": name, "parameters": list(parameters), "body": body}
+    return call(FUNCTION, str(body.ty.dtype), args, None, **definition)
+
+
+def with_function_body(node: ir.Call, change: Callable[[ir.Expr], ir.Expr]) -> ir.Call:
+    """Traversals do not enter the body of a `function_call`. This applies `change` to it."""
+    name, parameters, body = (attribute(node, key) for key in ("name", "parameters", "body"))
+    return function_call(name, parameters, change(body), list(node.args))

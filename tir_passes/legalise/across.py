@@ -1,25 +1,25 @@
 """Operations across lanes: reductions, broadcasts and shuffles, for every type."""
 
 import math
-import operator
 from collections.abc import Callable
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.chip import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, U32, ElementType
-from ascend_lang.tir_passes.legalise import arithmetic, vectors
+from ascend_lang.tir_passes.legalise import vectors
+from ascend_lang.tir_passes.legalise.arithmetic import compute
 from ascend_lang.tir_passes.legalise.casts import Value, convert
 from ascend_lang.tir_passes.legalise.masks import Mask, full_mask
 from ascend_lang.tir_passes.legalise.vectors import Vector, part_count
 from ascend_lang.tir_passes.legalise.wide import Wide
 
-_COMBINE: dict[str, arithmetic.Binary] = {
-    "sum": arithmetic.add,
-    "max": arithmetic.maximum,
-    "min": arithmetic.minimum,
-    "bitand": operator.and_,
-    "bitor": operator.or_,
-    "bitxor": operator.xor,
+_COMBINE = {
+    "sum": "add",
+    "max": "max",
+    "min": "min",
+    "bitand": "bit_and",
+    "bitor": "bit_or",
+    "bitxor": "bit_xor",
 }
 _IN_HARDWARE = ("sum", "max", "min")
 _ON_BOOLS = {"bitand": "min", "min": "min", "fmin": "min", "bitxor": "sum"}  # the rest are "max"
@@ -117,7 +117,7 @@ def _by_halving(kind: str, value: Value, group: int) -> Value:
             continue
         even = moved(lambda v: vectors.deinterleave(v, v, 0), value)
         odd = moved(lambda v: vectors.deinterleave(v, v, 1), value)
-        value = _COMBINE[kind](even, odd)
+        value = compute(_COMBINE[kind], even, odd)
     return value
 
 
@@ -128,7 +128,7 @@ def _in_hardware(kind: str, value: Vector, mask: Mask, group: int) -> Vector:
     if group == 1:
         return value
     if len(value.parts) > 1:
-        paired = _COMBINE[kind](*vectors.even_and_odd(value))
+        paired = compute(_COMBINE[kind], *vectors.even_and_odd(value))
         result = _in_hardware(kind, paired, full_mask(value.code, paired.lanes), group // 2)
         if group == value.lanes:
             return value.with_parts(result.parts * 2)

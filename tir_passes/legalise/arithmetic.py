@@ -1,93 +1,100 @@
-"""The language's operators on every type. What the table lacks is done in a wider type."""
+"""The operations that the SIMD unit has. `numerics` builds the others from these."""
 
-import math
 import operator
 from collections.abc import Callable
+from functools import cache, partial
+
+from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, F16, F32, S16, U8, ElementType
+from ascend_lang.hardware.dtypes import BOOL, F16, F32, U32, ElementType
+from ascend_lang.tir_passes import numerics
+from ascend_lang.tir_passes.ir.maths import COMPARISONS, operands_of, operation_name
+from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.legalise.builder import Builder
-from ascend_lang.tir_passes.legalise.casts import Value, convert
-from ascend_lang.tir_passes.legalise.masks import Mask
+from ascend_lang.tir_passes.legalise.casts import Value, convert, has_cast, reinterpret, uniform
 from ascend_lang.tir_passes.legalise.vectors import Vector
+from ascend_lang.tir_passes.legalise.wide import WORD, Wide, full_product, wide_quotient
+from ascend_lang.tir_passes.options import Precision
 
-Binary = Callable[[Value, Value], Value]
+Table = dict[tuple[str, ElementType], Callable[..., Value]]  # by name and first operand's type
 
-
-def _working_type(instruction: isa.Instruction, element: ElementType) -> ElementType:
-    """float32 has over twice the precision of the narrower floats, so rounding twice is safe."""
-    if element is BOOL:
-        return U8 if U8 in instruction.types else S16
-    if element in instruction.types:
-        return element
-    return F32 if element.is_float else S16
+_ROUNDINGS = {"floor": "FLOOR", "ceil": "CEIL", "round": "RINT", "trunc": "TRUNC"}
+_WITH_TWO_FORMS = {"div": isa.DIV, "exp": isa.EXP, "log": isa.LN, "sqrt": isa.SQRT}
 
 
-def _widened(instruction: isa.Instruction, function: Binary) -> Binary:
-    def apply(a: Value, b: Value) -> Value:
-        working = _working_type(instruction, a.element)
-        return convert(function(convert(a, working), convert(b, working)), a.element)
-
-    return apply
-
-
-def _or_on_masks(logic: Binary, function: Binary) -> Binary:
-    return lambda a, b: logic(a, b) if isinstance(a, Mask) else function(a, b)
-
-
-# On bools these act as numpy's do.
-add = _or_on_masks(operator.or_, _widened(isa.ADD, operator.add))
-subtract = _or_on_masks(operator.xor, _widened(isa.SUB, operator.sub))
-multiply = _or_on_masks(operator.and_, _widened(isa.MUL, operator.mul))
-maximum = _or_on_masks(operator.or_, _widened(isa.MAX, lambda a, b: a.maximum(b)))
-minimum = _or_on_masks(operator.and_, _widened(isa.MIN, lambda a, b: a.minimum(b)))
+def compute(name: str, *operands: Value, result: ElementType | None = None) -> Value:
+    """Any operation of `ir.maths`. By default it has its first operand's type."""
+    first = operands[0]
+    result = result or (BOOL if name in COMPARISONS else first.element)
+    if name == "cast" and has_cast(first.element, result):
+        return convert(first, result)
+    if name == "reinterpret":
+        return reinterpret(first, result)
+    unit, table = _unit(first.code.options.precision)
+    if native := table.get((name, first.element)):
+        return native(*operands)
+    described = tuple(numerics.Operand(x.element, x.number) for x in operands)
+    definition = numerics.definition(name, described, result, unit)
+    return _evaluate(
+        definition.body, dict(zip(definition.parameters, operands, strict=True)), first
+    )
 
 
-def compare(mode: str, a: Value, b: Value) -> Mask:
-    working = _working_type(isa.COMPARE, a.element)
-    return convert(a, working).compare(mode, convert(b, working))
+def _evaluate(node: ir.Expr, named: dict[ir.Var, Value], like: Value) -> Value:
+    """Part of a definition, in each lane of `like`."""
+    while isinstance(node, tirx.Let):
+        named[node.var], node = _evaluate(node.value, named, like), node.body
+    if name := operation_name(node):
+        operands = [_evaluate(operand, named, like) for operand in operands_of(node)]
+        return compute(name, *operands, result=element_type(node))
+    if isinstance(node, ir.Var):
+        return named[node]
+    return uniform(like.code, element_type(node), like.lanes, node.value)
 
 
-def _skipping_nan(function: Binary) -> Binary:
-    def apply(a: Value, b: Value) -> Value:
-        result = function(a, b)
-        if not a.element.is_float:
-            return result
-        for x, other in ((a, b), (b, a)):
-            if x.number is None or math.isnan(x.number):
-                result = result.where(compare("EQ", x, x), other)
-        return result
+@cache
+def _unit(precision: Precision) -> tuple[numerics.Unit, Table]:
+    rows: list[tuple[str, isa.Types, Callable[..., Value]]] = [
+        ("add", isa.ADD.types, operator.add),
+        ("sub", isa.SUB.types, operator.sub),
+        ("mul", isa.MUL.types, operator.mul),
+        ("div", isa.INT32 | isa.INT64, _integer_quotient),
+        ("max", isa.MAX.types, lambda a, b: a.maximum(b)),
+        ("min", isa.MIN.types, lambda a, b: a.minimum(b)),
+        ("neg", isa.NEG.types - isa.INT64, lambda x: x.apply(isa.NEG)),
+        ("abs", isa.ABS.types - isa.INT64, lambda x: x.apply(isa.ABS)),
+        ("bit_and", isa.AND.types, operator.and_),
+        ("bit_or", isa.OR.types, operator.or_),
+        ("bit_xor", isa.XOR.types, operator.xor),
+        ("bit_not", isa.NOT.types, operator.invert),
+        ("shift_left", isa.SHIFT_LEFT.types, operator.lshift),
+        ("shift_right", isa.SHIFT_RIGHT.types, operator.rshift),
+        ("select", isa.ANY | isa.MASKS, lambda a, b, condition: a.where(condition, b)),
+        ("not", isa.MASKS, operator.invert),
+        # Arithmetic on bools acts as numpy's does.
+        *((name, isa.MASKS, operator.or_) for name in ("or", "add", "max", "fmax")),
+        *((name, isa.MASKS, operator.and_) for name in ("and", "mul", "min", "fmin")),
+        ("sub", isa.MASKS, operator.xor),
+        *((name, isa.COMPARE.types, partial(_compare, name)) for name in COMPARISONS),
+        *((name, isa.TRUNCATE.types, partial(_to_integral, name)) for name in _ROUNDINGS),
+    ]
+    table = {(name, element): native for name, types, native in rows for element in types}
+    for name, instruction in _WITH_TWO_FORMS.items():
+        table[f"exact_{name}", F32] = partial(_exact, instruction)
+        table[f"flushing_{name}", F32] = partial(_flushing, instruction)
+    if precision == "fast":
+        table["flushing_div", F32] = _hoisting_reciprocal
+        table["div", F16] = partial(_flushing, isa.DIV)  # every quotient below 6e-5 becomes zero
+    return numerics.Unit.having(table, precision), table
 
-    return apply
+
+def _compare(name: str, a: Value, b: Value) -> Value:
+    return a.compare(name.upper(), b)
 
 
-fmax, fmin = _skipping_nan(maximum), _skipping_nan(minimum)
-
-
-def negate(value: Value) -> Value:
-    element = value.element
-    if element is BOOL:
-        return value
-    if value.number is not None:
-        return value.like(-value.number)
-    if element in isa.INT64:
-        return value.like(0) - value
-    if element in isa.NEG.types:
-        return value.apply(isa.NEG)
-    if element.is_integer:
-        return value.signed().apply(isa.NEG).viewed_as(element)
-    return (value.unsigned() ^ (1 << (element.bits - 1))).viewed_as(element)
-
-
-def absolute(value: Value) -> Value:
-    element = value.element
-    if element.kind in ("uint", "bool"):
-        return value
-    if element in isa.INT64:
-        return value.maximum(negate(value))
-    if element in isa.ABS.types:
-        return value.apply(isa.ABS)
-    return (value.unsigned() & ((1 << (element.bits - 1)) - 1)).viewed_as(element)
+def _to_integral(name: str, x: Vector) -> Vector:
+    return x.apply(isa.TRUNCATE, template=[x.element.c_name, f"RoundMode::CAST_{_ROUNDINGS[name]}"])
 
 
 def exact_template(code: Builder, instruction: isa.Instruction, element: ElementType) -> list[str]:
@@ -96,30 +103,40 @@ def exact_template(code: Builder, instruction: isa.Instruction, element: Element
     return [element.c_name, "&" + code.constant(precision.name, f"Reg::{precision.c_type}", fields)]
 
 
-def special(instruction: isa.Instruction, value: Vector, *others: Vector) -> Vector:
-    """Div, Exp, Ln or Sqrt, at the compilation's precision."""
-    code = value.code
-    if code.options.precision != "exact":
-        return value.apply(instruction, *others)
-    template = exact_template(code, instruction, value.element)
-    return value.apply(instruction, *others, template=template)
+def _exact(instruction: isa.Instruction, x: Vector, *others: Vector) -> Vector:
+    return x.apply(instruction, *others, template=exact_template(x.code, instruction, x.element))
 
 
-def divide(a: Vector, b: Vector) -> Vector:
-    is_fast = a.code.options.precision == "fast"
-    # The chip's float16 division would flush every quotient below 6e-5 to zero.
-    working = F16 if a.element is F16 and is_fast else F32
-    top, bottom = convert(a, working), convert(b, working)
-    number = bottom.number
-    if working is F32 and number and _has_exact_reciprocal(number):
-        quotient = top * (1 / number)
-    elif working is F32 and is_fast and (number or bottom.depth < top.depth):
-        quotient = top * (1 / number if number else special(isa.DIV, bottom.like(1), bottom))
+def _flushing(instruction: isa.Instruction, x: Vector, *others: Vector) -> Vector:
+    return x.apply(instruction, *others)
+
+
+def _hoisting_reciprocal(a: Vector, b: Vector) -> Vector:
+    if b.number is None and b.depth < a.depth:
+        return a * b.like(1).apply(isa.DIV, b)
+    return a.apply(isa.DIV, b)
+
+
+def _integer_quotient(a: Value, b: Value) -> Value:
+    """For operands that are not negative. A lane that divides by 0 holds anything."""
+    top, bottom = a.unsigned(), b.unsigned()
+    if isinstance(a, Wide):
+        quotient: Value = wide_quotient(top, bottom)
+    elif b.number:
+        quotient = _by_constant(top, b.number, WORD - (a.element.kind == "int"))
     else:
-        quotient = special(isa.DIV, top, bottom)
-    return convert(quotient, a.element)
+        quotient = top.apply(isa.DIV, bottom)
+    return quotient.viewed_as(a.element)
 
 
-def _has_exact_reciprocal(number: float) -> bool:
-    fraction, exponent = math.frexp(abs(number))
-    return fraction == 0.5 and abs(exponent) < 126
+def _by_constant(a: Vector, divisor: int, bits: int) -> Vector:
+    """Multiply by a rounded-up reciprocal, and keep the high bits (Granlund and Montgomery).
+
+    `a` has at most `bits` significant bits.
+    """
+    length = (divisor - 1).bit_length()
+    reciprocal = -(-(1 << (bits + length)) // divisor)
+    _, high = full_product(a, a.like(reciprocal))
+    if reciprocal <= U32.highest:
+        return high >> (bits + length - WORD)
+    return (((a - high) >> 1) + high) >> (length - 1)  # adds back the reciprocal's 33rd bit

@@ -1,6 +1,5 @@
 """Vector TIR expressions, as values in registers."""
 
-import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,55 +11,21 @@ from ascend_lang.errors import CompilerBug
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, U8, U32
 from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS, maths_name
+from ascend_lang.tir_passes.ir.maths import operands_of, operation_name
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
-from ascend_lang.tir_passes.legalise import (
-    across,
-    arithmetic,
-    division,
-    indexed,
-    intrinsics,
-    loads,
-    maths,
-    vectors,
-)
+from ascend_lang.tir_passes.legalise import across, indexed, intrinsics, loads, vectors
 from ascend_lang.tir_passes.legalise.addresses import Address
+from ascend_lang.tir_passes.legalise.arithmetic import compute
 from ascend_lang.tir_passes.legalise.builder import Builder
-from ascend_lang.tir_passes.legalise.casts import Value, convert, reinterpret, uniform
+from ascend_lang.tir_passes.legalise.casts import Value, convert, uniform
 from ascend_lang.tir_passes.legalise.masks import Leading, full_mask
 from ascend_lang.tir_passes.legalise.mutables import Mutables, name_registers
 from ascend_lang.tir_passes.legalise.program import Scalar
 from ascend_lang.tir_passes.legalise.rendering import MOST_ITERATIONS
 from ascend_lang.tir_passes.legalise.wide import WORD, Wide
-
-_BINARY: dict[type, arithmetic.Binary] = {
-    tirx.Add: arithmetic.add,
-    tirx.Sub: arithmetic.subtract,
-    tirx.Mul: arithmetic.multiply,
-    tirx.Div: arithmetic.divide,
-    tirx.FloorDiv: division.floor_divide,
-    tirx.FloorMod: division.floor_modulo,
-    tirx.Max: arithmetic.maximum,
-    tirx.Min: arithmetic.minimum,
-    tirx.And: operator.and_,
-    tirx.Or: operator.or_,
-    tirx.BitwiseAnd: operator.and_,
-    tirx.BitwiseOr: operator.or_,
-    tirx.BitwiseXor: operator.xor,
-    tirx.LShift: operator.lshift,
-    tirx.RShift: operator.rshift,
-    **{getattr(tirx, mode): partial(arithmetic.compare, mode) for mode in vectors.SWAPPED},
-}
-_FUNCTIONS: dict[str, Callable[..., Value]] = {
-    "abs": arithmetic.absolute,
-    "neg": arithmetic.negate,
-    "fmax": arithmetic.fmax,
-    "fmin": arithmetic.fmin,
-    **{name: partial(maths.evaluate, name) for name in FLOAT_FUNCTIONS},
-}
 
 
 class Expressions:
@@ -77,22 +42,18 @@ class Expressions:
             raise CompilerBug(f"a scalar stands where a vector should: {node}")
         elif _suits_scalar_unit(node):
             return self._broadcast(node, lanes)
-        if binary := _BINARY.get(type(node)):
-            return binary(self.value(node.a, lanes), self.value(node.b, lanes))
+        if name := operation_name(node):
+            # A select's condition comes last, so in a chain of them only one mask is live.
+            operands = [self.value(operand, lanes) for operand in operands_of(node)]
+            result = compute(name, *operands, result=element_type(node))
+            is_recounted = name == "reinterpret" and result.lanes != lanes
+            return replace(result, lanes=lanes) if is_recounted else result
         if isinstance(node, ir.Var):
             return self.bound[node]
         if isinstance(node, ir.Call):
             return self._call(node, lanes)
-        if isinstance(node, tirx.Cast):
-            return convert(self.value(node.value, lanes), element_type(node))
         if isinstance(node, tirx.Broadcast):
             return self.value(node.value, lanes)
-        if isinstance(node, tirx.Select):
-            # The condition comes last: in a chain of selects only one mask is then live.
-            chosen, otherwise = (self.value(x, lanes) for x in (node.true_value, node.false_value))
-            return chosen.where(self.value(node.condition, lanes), otherwise)
-        if isinstance(node, tirx.Not | tirx.BitwiseNot):
-            return ~self.value(node.a, lanes)
         if isinstance(node, tirx.Ramp):
             return self._ramp(node, lanes)
         if isinstance(node, ir.TensorLoad):
@@ -121,8 +82,8 @@ class Expressions:
         if element is S32:
             return vectors.ramp(self.code, element, lanes, node.base, node.stride)
         lane = convert(vectors.ramp(self.code, S32, lanes, as_index(0), as_index(1)), element)
-        steps = arithmetic.multiply(lane, self.value(node.stride, lanes))
-        return arithmetic.add(steps, self.value(node.base, lanes))
+        steps = compute("mul", lane, self.value(node.stride, lanes))
+        return compute("add", steps, self.value(node.base, lanes))
 
     def fixed(self, scalar: ir.Expr) -> ir.Expr:
         """An int32 that keeps the value which `scalar` has now."""
@@ -153,12 +114,6 @@ class Expressions:
         return convert(value, element)
 
     def _call(self, call: ir.Call, lanes: int) -> Value:
-        if name := maths_name(call):
-            operands = [self.value(arg, lanes) for arg in call.args]
-            if name != "reinterpret":
-                return _FUNCTIONS[name](*operands)
-            result = reinterpret(operands[0], element_type(call))
-            return result if result.lanes == lanes else replace(result, lanes=lanes)
         if op_name(call) in intrinsics.CALLS:
             return intrinsics.lower_intrinsic(self.code, call, self.value, self.address)
         name, args = vector.op_name(call), call.args

@@ -17,7 +17,7 @@ from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, constant
 from ascend_lang.tir_passes.ir.vector import lanes_of
 from ascend_lang.tir_passes.legalise.addresses import Address
-from ascend_lang.tir_passes.legalise.arithmetic import exact_template, negate
+from ascend_lang.tir_passes.legalise.arithmetic import exact_template
 from ascend_lang.tir_passes.legalise.builder import Builder
 from ascend_lang.tir_passes.legalise.casts import Value
 from ascend_lang.tir_passes.legalise.conversions import cast_register
@@ -99,7 +99,7 @@ def _rounded_quotient(code: Builder, top: Operand, bottom: Operand, mask: Operan
     The vendor's form of this takes more than twice as many instructions.
     """
     lanes = REGISTER_BYTES // F32.bytes
-    a, minus_b = Vector(code, lanes, (top,)), negate(Vector(code, lanes, (bottom,)))
+    a, minus_b = Vector(code, lanes, (top,)), Vector(code, lanes, (bottom,)).apply(isa.NEG)
     quotient = a.with_parts(code.compute(isa.DIV, [F32], [top, bottom, mask]))
 
     def remainder(guess: Vector) -> Vector:

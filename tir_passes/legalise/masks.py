@@ -22,6 +22,7 @@ class Mask:
     """A mask that instructions computed. Part p holds lanes p, p + len(parts), and so on."""
 
     element = BOOL
+    number = None  # as for a vector that holds no constant
 
     def __init__(self, code: Builder, lanes: int, parts: Sequence[Operand]) -> None:
         self.code = code

@@ -171,8 +171,8 @@ def wide_quotient(a: Wide, b: Wide) -> Wide:
     return _from_whole_lanes(a.code, a.lanes, quotients)
 
 
-def wide_to_float(value: Wide, rounding: str) -> Vector:
-    floats = [cast_register(value.code, x, F32, rounding=rounding) for x in value.whole_lanes()]
+def wide_to_float(value: Wide) -> Vector:
+    floats = [cast_register(value.code, x, F32) for x in value.whole_lanes()]
     return _from_whole_lanes(value.code, value.lanes, floats).low.viewed_as(F32)
 
 

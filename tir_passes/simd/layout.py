@@ -7,7 +7,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.tir_passes.ir.affine import Affine, Loops
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, strides_of
-from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS, maths_name
+from ascend_lang.tir_passes.ir.maths import FLOAT_DIVISIONS, FLOAT_FUNCTIONS, maths_name
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
 from ascend_lang.tir_passes.ir.traverse import collect, substitute, variables, visit
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
@@ -19,7 +19,11 @@ from ascend_lang.tir_passes.simd.frame import FEWEST_LANES, Frame
 FLATTENED = "flattened"  # annotates a loop that stands for two
 _ROW_REGISTERS = 8  # a row of up to this many registers is unrolled, and may then stay in them
 _UNROLLED_WEIGHT = 48  # operations in the body of a loop that is unrolled
-_SEQUENCES = set(FLOAT_FUNCTIONS) - {"exp", "log", "sqrt"}  # each takes several instructions
+_SEQUENCES = {*FLOAT_FUNCTIONS, *FLOAT_DIVISIONS} - {
+    "exp",
+    "log",
+    "sqrt",
+}  # of several instructions
 _SEQUENCE_WEIGHT = 5
 _MOST_BOUNDED_TRIPS = 1 << 20  # a higher limit only reflects the range of a type
 

@@ -96,7 +96,7 @@ def test_float_operators_round_to_their_type(name, lanes):
             (lambda p, _: abs(p), abs(x).astype(a.dtype)),
         ]
         for ours, theirs in ((T.floor, np.floor), (T.ceil, np.ceil), (T.round, np.rint)):
-            pairs += [(lambda p, _, ours=ours: ours(p), rounded(theirs(x), name))]
+            pairs += [(lambda p, _, ours=ours: ours(p), theirs(x).astype(a.dtype))]
     check(pairs, (a, b), lanes=lanes, precision="exact")
 
 

@@ -1,0 +1,73 @@
+"""One definition of each cast, maths function and division, in terms of simpler operations.
+
+A unit lowers the operations that it has, and asks `definition` for any other. The answer is a TIR
+expression for one element: the SIMD unit evaluates it in every lane, and the scalar unit and
+threads print it as C++. It may use operations that the unit lacks too, which are expanded in turn.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import BOOL, E5M2, F32, S16, U8, ElementType
+from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.numerics import casts, division, functions, operators
+from ascend_lang.tir_passes.numerics.terms import REWRITES, Scope, Term, Unit, apply
+
+__all__ = ["Definition", "Operand", "Unit", "definition"]
+
+_MODULES = (casts, division, functions, operators)  # importing them fills `REWRITES`
+_ON_ANY_TYPE = ("cast", "neg", "abs", "floor_div", "floor_mod")
+_EXACT = ("max", "min", "fmax", "fmin", "floor", "ceil", "round", "trunc")
+
+
+@dataclass(frozen=True)
+class Operand:
+    element: ElementType
+    number: float | None = None  # its value, if it is a constant
+
+
+@dataclass(frozen=True)
+class Definition:
+    parameters: tuple[ir.Var, ...]
+    body: ir.Expr  # a `Let` for each named value, around the result
+
+    @functools.cached_property
+    def is_plain(self) -> bool:
+        """Whether it names nothing and uses no operand twice, so that it can stand in place."""
+        uses = [var.name for var in collect(self.body, ir.Var)]
+        return not isinstance(self.body, tirx.Let) and len(uses) == len(set(uses))
+
+
+@functools.lru_cache(maxsize=4096)
+def definition(
+    name: str, operands: tuple[Operand, ...], result: ElementType, unit: Unit
+) -> Definition:
+    """How `unit` computes an operation that it lacks. `ir.maths` has the operations' names."""
+    element, scope = operands[0].element, Scope(unit, result)
+    is_narrow = element.bytes < 4 and (element.is_float or name not in REWRITES)
+    rewrite = _in_wider_type(name) if is_narrow and name not in _ON_ANY_TYPE else REWRITES[name]
+    terms = [
+        Term(ir.Var(parameter, operand.element.name), scope, operand.number)
+        for parameter, operand in zip(inspect.signature(rewrite).parameters, operands, strict=False)
+    ]
+    body = rewrite(*terms).expr
+    for var, value in reversed(scope.named):
+        body = tirx.Let(var, value, body)
+    return Definition(tuple(term.expr for term in terms), body)
+
+
+def _in_wider_type(name: str) -> Callable[..., Term]:
+    """float32 has over twice the precision of the narrower floats, so rounding twice is safe."""
+
+    def rewrite(a: Term, b: Term | None = None) -> Term:
+        wider = F32 if a.element.is_float else U8 if a.element is BOOL else S16
+        wide = apply(name, *(x.to(wider) for x in (a, b) if x is not None))
+        if a.element is E5M2 and name in _EXACT:
+            return apply("keep_infinity", wide, result=E5M2)
+        return wide.to(a.scope.result)
+
+    return rewrite

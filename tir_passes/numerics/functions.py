@@ -1,0 +1,162 @@
+"""The maths functions, on float32. docs/accuracy.md has their measured errors.
+
+exp, log and the square root each have an exact form, which keeps subnormals, and a flushing form,
+which is what the chip's instructions do. `precision` chooses between them. The polynomials are
+minimax fits, lowest power first.
+"""
+
+import math
+from collections.abc import Sequence
+
+from ascend_lang.hardware.dtypes import F32, S32
+from ascend_lang.tir_passes.numerics.division import FMA, exact_div
+from ascend_lang.tir_passes.numerics.operators import (
+    EXPONENT_BIAS,
+    MANTISSA_BITS,
+    MANTISSA_MASK,
+    SMALLEST_NORMAL,
+    floor,
+    flush,
+    ldexp,
+    minimum,
+    normalised,
+    power_of_two,
+    round_even,
+)
+from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, select
+
+_LN2 = math.log(2)
+_LN2_HIGH = 0.693145751953125  # of 15 bits, so that its product with an exponent is exact
+_LN2_LOW = _LN2 - _LN2_HIGH
+_ROOT_OF_HALF_BITS = 0x3F3504F3
+
+# fdlibm's fits: (2 - r / tanh(r / 2)) / -r**2 in r**2, and (2 * atanh(s) / s - 2) / s**2 in s**2.
+_EXP_NEAR_0 = (0.16666625440, -0.0027667332906)
+_LOG_NEAR_1 = (0.66666662693, 0.40000972152, 0.28498786688, 0.24279078841)
+_TANH_NEAR_0 = (1.0, -0.33333144, 0.13325879, -0.053045493, 0.017241491)  # tanh(x) / x in x**2
+_ERF_NEAR_0 = (1.1283791, -0.37612325, 0.1128018, -0.026711311, 0.0049175513, -0.0005631422)
+_LOG_ERFC_PAST_1 = (-1.8496056, -2.6389592, -0.84322035, -0.041044552, 0.009045742, -0.0011572216)
+
+
+def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
+    result = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = result * x + coefficient
+    return result
+
+
+def _at_precision(name: str, x: Term) -> Term:
+    return apply(f"exact_{name}" if x.unit.precision == "exact" else f"flushing_{name}", x)
+
+
+exp = defines("exp")(lambda x: _at_precision("exp", x))
+log = defines("log")(lambda x: _at_precision("log", x))
+sqrt = defines("sqrt")(lambda x: _at_precision("sqrt", x))
+
+flushing_exp = defines("flushing_exp")(lambda x: flush(exact_exp(x)))
+flushing_log = defines("flushing_log")(lambda x: exact_log(flush(x)))
+flushing_sqrt = defines("flushing_sqrt")(lambda x: exact_sqrt(flush(x)))
+
+
+@defines("exact_exp")
+def exact_exp(x: Term) -> Term:
+    if "flushing_exp" in x.unit.native:  # a product keeps subnormals
+        return select(x < -87, flushing_exp(x + 64) * math.exp(-64), flushing_exp(x))
+    x = x.clamped(-105, 90).named("bounded")
+    whole = round_even(x * (1 / _LN2)).named("whole")
+    high, low = (x - whole * _LN2_HIGH).named("high"), (whole * _LN2_LOW).named("low")
+    rest = (high - low).named("rest")
+    square = (rest * rest).named("square")
+    bent = (rest - square * _polynomial(square, _EXP_NEAR_0)).named("bent")
+    return ldexp(1 + (exact_div(rest * bent, 2 - bent) - low + high), whole.to(S32))
+
+
+@defines("exact_log")
+def exact_log(x: Term) -> Term:
+    """Split off the power of two that leaves a factor between sqrt(1/2) and sqrt(2)."""
+    scaled, shift = normalised(x, "x")
+    bits = (scaled.signed() - _ROOT_OF_HALF_BITS).named("bits")
+    exponent = ((bits >> MANTISSA_BITS) - shift).to(F32).named("exponent")
+    rest = (((bits & MANTISSA_MASK) + _ROOT_OF_HALF_BITS).viewed_as(F32) - 1).named("rest")
+    ratio = exact_div(rest, rest + 2).named("ratio")
+    square, second = (ratio * ratio).named("square"), (rest * rest * 0.5).named("second")
+    tail = (ratio * (second + square * _polynomial(square, _LOG_NEAR_1))).named("tail")
+    result = tail + exponent * _LN2_LOW - second + rest + exponent * _LN2_HIGH
+    special = select(x == 0, -math.inf, select(x < 0, math.nan, x))
+    return select((x > 0) & (x < math.inf), result, special)
+
+
+@defines("exact_sqrt")
+def exact_sqrt(x: Term) -> Term:
+    """The rough root or a neighbour, as remainders show. A tiny `x` would have subnormal ones."""
+    is_tiny = (abs(x) < 2.0**-64).named("is_tiny")
+    scaled = select(is_tiny, x * 2.0**64, x).named("scaled")
+    rough = flushing_sqrt(scaled).named("rough")
+    below = (rough.unsigned() - 1).viewed_as(F32).named("below")
+    above = (rough.unsigned() + 1).viewed_as(F32).named("above")
+    root = select(apply(FMA, -below, rough, scaled) <= 0, below, rough).named("root")
+    root = select(apply(FMA, -above, rough, scaled) > 0, above, root).named("root")
+    return select((x > 0) & (x < math.inf), select(is_tiny, root * 2.0**-32, root), rough)
+
+
+@defines("rsqrt")
+def rsqrt(x: Term) -> Term:
+    return 1 / sqrt(x)
+
+
+@defines("exp2")
+def exp2(x: Term) -> Term:
+    """Only the fraction goes through exp, which would magnify the rounding of `x * ln 2`."""
+    is_fast = x.unit.precision == "fast"
+    x = x.clamped(-EXPONENT_BIAS if is_fast else -160, EXPONENT_BIAS + 1).named("bounded")
+    whole = floor(x).named("whole")
+    factor, exponent = flushing_exp((x - whole) * _LN2), whole.to(S32)
+    return factor * power_of_two(exponent) if is_fast else ldexp(factor, exponent)
+
+
+@defines("log2")
+def log2(x: Term) -> Term:
+    """Exact on powers of two, so that `ceil(log2(x))` finds a scale."""
+    if x.unit.precision == "fast":
+        return _log2_of_normal(x)
+    is_tiny = (x < SMALLEST_NORMAL).named("is_tiny")
+    result = _log2_of_normal(select(is_tiny, x * 2.0**32, x).named("scaled")).named("result")
+    return select(is_tiny, result - 32, result)
+
+
+def _log2_of_normal(x: Term) -> Term:
+    rough = (flushing_log(x) * (1 / _LN2)).named("rough")
+    return select((x.unsigned() & MANTISSA_MASK) != 0, rough, round_even(rough))
+
+
+@defines("log1p")
+def log1p(x: Term) -> Term:
+    total = (x + 1).named("total")
+    rough = flushing_log(total).named("rough")
+    corrected = rough * (x / (total - 1))  # undoes the rounding of the sum
+    return select(total == 1, x, select(total > 2.0**24, rough, corrected))
+
+
+@defines("sigmoid")
+def sigmoid(x: Term) -> Term:
+    if x.unit.precision != "exact":
+        return 1 / (exp(-x) + 1)
+    small = exp(-abs(x)).named("small")  # cannot overflow, so subnormal results survive
+    return select(x < 0, small, 1) / (small + 1)
+
+
+@defines("tanh")
+def tanh(x: Term) -> Term:
+    square = (x * x).named("square")
+    near = (x * _polynomial(square, _TANH_NEAR_0)).named("near")  # the quotient cancels near 0
+    growth = flushing_exp(minimum(x, 10) * 2).named("growth")
+    return select(square < 0.25, near, (growth - 1) / (growth + 1))
+
+
+@defines("erf")
+def erf(x: Term) -> Term:
+    square = (x * x).named("square")
+    near = (x * _polynomial(square, _ERF_NEAR_0)).named("near")
+    past = (minimum(abs(x), 4) - 1).named("past")
+    tail = flushing_exp(_polynomial(past, _LOG_ERFC_PAST_1)).named("tail")
+    return select(square < 1, near, select(x < 0, tail - 1, 1 - tail))

@@ -1,0 +1,37 @@
+"""Definitions in the code that is printed as C++: in place, or as functions of their own."""
+
+from collections.abc import Callable, Sequence
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.tir_passes.ir.lowered import function_call
+from ascend_lang.tir_passes.ir.traverse import substitute
+from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.numerics import Operand, Unit, definition
+
+
+def expand(
+    name: str,
+    operands: Sequence[ir.Expr],
+    result: ElementType,
+    unit: Unit,
+    lower: Callable[[ir.Expr], ir.Expr],
+) -> ir.Expr:
+    """An operation on lowered operands, by its definition, which goes through `lower`.
+
+    The result is one expression, so it can stand in a guarded operand or a loop's condition.
+    """
+    constants = [x if isinstance(x, tirx.IntImm | tirx.FloatImm) else None for x in operands]
+    general = tuple(Operand(element_type(x)) for x in operands)
+    known = tuple(
+        operand if x is None else Operand(operand.element, x.value)
+        for operand, x in zip(general, constants, strict=True)
+    )
+    found = definition(name, known, result, unit)
+    if found.is_plain:
+        literals = {p: x for p, x in zip(found.parameters, constants, strict=True) if x is not None}
+        body = lower(substitute(found.body, literals) if literals else found.body)
+        return substitute(body, dict(zip(found.parameters, operands, strict=True)))
+    found = definition(name, general, result, unit)
+    return function_call(name, found.parameters, lower(found.body), operands)
