@@ -6,14 +6,15 @@ from dataclasses import replace
 
 def shrunk(program, still_fails):
     """Drop statements, and the loops and branches around others, while `still_fails(program)`."""
-    position = 0
-    while position < len(candidates := list(_smaller(program.statements))):
-        candidate = replace(program, statements=candidates[position])
-        if still_fails(candidate):
-            program = candidate
+    passing = set()
+    while True:
+        for text in _smaller(program.statements):
+            if text not in passing and still_fails(replace(program, statements=text)):
+                program = replace(program, statements=text)
+                break
+            passing.add(text)
         else:
-            position += 1
-    return program
+            return program
 
 
 def _smaller(text):

@@ -23,7 +23,7 @@ def on_grid(statements):
         ("G[0, 0] = (p + 2147483647) // 2**30 + 7 // G[0, 0] + (p << p * 16)", [-2, 1, 2, 3]),
         ("v = T.alloc_var('int8', init=0)\nv = p * 100\nG[0, 0] = v", [-56, 1, 2, 3]),
         (
-            "x = T.alloc_shared((2,), 'int32')\nT.copy(G[0, 1], x, pad_value=9)\nT.copy(x, G[1, :])",
+            "x = T.alloc_shared(2, 'int32')\nT.copy(G[0, 1], x, pad_value=9)\nT.copy(x, G[1, :])",
             [0, 1, 1, 9],
         ),
         (
