@@ -1,13 +1,18 @@
-"""torch tensors as numpy arrays that share their memory, and back. torch is never imported."""
+"""Where an array's elements lie, and torch tensors as numpy arrays. torch is never imported."""
 
+import math
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from ascend_lang.hardware.dtypes import ALL_TYPES
 
 Array = np.ndarray[Any, np.dtype[Any]]
+
+_OVERLAP_WORK = 1 << 20  # numpy's exact test can take exponential time
 
 
 def is_torch(value: Any) -> bool:
@@ -39,3 +44,56 @@ def as_torch(array: Array) -> Any:
     torch = sys.modules["torch"]
     bits = torch.from_numpy(array.view(f"i{array.itemsize}"))
     return bits.view(getattr(torch, array.dtype.name))
+
+
+def refusal_to_write(value: Any, array: Array) -> str | None:
+    """Why an argument may not be written in place. `array` is `as_numpy` of it."""
+    if not array.flags.writeable:
+        return "that array is read-only"
+    if overlaps_itself(array):
+        return "its elements share memory; pass a copy"
+    if is_torch(value) and value.is_neg():
+        return "that tensor is a negated view; pass the result of `resolve_neg()`"
+    if is_torch(value) and value.requires_grad and sys.modules["torch"].is_grad_enabled():
+        return (
+            "that tensor requires grad, and autograd cannot follow a kernel's in-place write; "
+            "call the kernel under `torch.no_grad()`, or in a `torch.autograd.Function`"
+        )
+    return None
+
+
+def overlap(a: Array, b: Array) -> bool:
+    """Whether two arrays have a byte in common. If that is too hard to tell, they do."""
+    return np.may_share_memory(a, b, _OVERLAP_WORK)
+
+
+def overlaps_itself(array: Array) -> bool:
+    """As an expanded torch tensor does."""
+    return not array.flags.forc and strides_overlap(array.shape, array.strides, array.itemsize)
+
+
+def strides_overlap(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> bool:
+    """Whether two elements of this layout may have a byte in common."""
+    span = itemsize
+    for stride, extent in sorted(zip(map(abs, strides), shape, strict=True)):
+        if extent > 1 and stride < span:
+            return 0 not in shape
+        span += stride * (extent - 1)
+    return False
+
+
+def packed_strides(shape: Sequence[int]) -> list[int]:
+    """Those of a row-major array without gaps, in elements."""
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def has_strides(array: Array, strides: Sequence[int]) -> bool:
+    """Whether these strides, in bytes, lead to the array's elements."""
+    axes = zip(array.shape, array.strides, strides, strict=True)
+    return not array.size or all(extent == 1 or a == b for extent, a, b in axes)
+
+
+def bytes_from(array: Array, count: int) -> Array:
+    """A view of `count` bytes of memory, which starts at the array's first element."""
+    first = array[(*[slice(1)] * array.ndim, ...)].reshape(-1)
+    return as_strided(first.view(np.uint8), (count,), (1,))

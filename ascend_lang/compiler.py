@@ -47,8 +47,8 @@ def compile(
     stages = lower(
         func if DIALECT in func.attrs else from_stock(func), Options(precision, optimise)
     )
-    *_, lowered = stages.values()
-    return Kernel(emit(lowered), Signature.of(lowered, out_idx), stages)
+    parsed, *_, lowered = stages.values()
+    return Kernel(emit(lowered), Signature.of(parsed, lowered, out_idx), stages)
 
 
 def _checked_precision(precision: Any, tilelang_options: Mapping[str, Any]) -> Precision:

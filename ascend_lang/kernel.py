@@ -56,14 +56,12 @@ class Kernel:
         """Run `source` in the emulator, with every check on. Returns the `out_idx` outputs."""
         launch = self._signature.bind(args)
         self._program.launch(self.name, *_arguments(launch), mode=mode, **_options(launch, ignore))
-        return launch.finish()
+        return launch.result()
 
     def profile(self, *args: Any, ignore: Collection[str] = ()) -> emulator.Profile:
         """Run like a call, and give instruction counts and estimated times."""
         launch = self._signature.bind(args)
-        profile = self._program.profile(self.name, *_arguments(launch), **_options(launch, ignore))
-        launch.finish()
-        return profile
+        return self._program.profile(self.name, *_arguments(launch), **_options(launch, ignore))
 
     @cached_property
     def _program(self) -> emulator.Program:
@@ -81,8 +79,7 @@ def _arguments(launch: Launch) -> list[Any]:
 
 
 def _options(launch: Launch, ignore: Collection[str]) -> dict[str, Any]:
-    outputs = launch.outputs if launch.blocks else ()
-    return {"blocks": launch.blocks, "ignore": ignore, "outputs": outputs}
+    return {"blocks": launch.blocks, "ignore": ignore, "outputs": launch.outputs}
 
 
 def internals(kernel: Kernel) -> tuple[Signature, emulator.Program]:

@@ -1,14 +1,16 @@
 """`al.Mesh`: emulated devices that run one kernel together."""
 
+import itertools
 import math
 import numbers
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.arrays import Array, as_numpy
+from ascend_lang.arrays import Array, as_numpy, overlap, refusal_to_write
+from ascend_lang.emulator.arguments import Tensor, tensors_in
 from ascend_lang.emulator.mesh import addresses
 from ascend_lang.emulator.mesh.devices import Call, Devices
 from ascend_lang.emulator.mesh.fabric import OneProcess, Processes, gather
@@ -17,6 +19,7 @@ from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.kernel import Kernel, internals
 from ascend_lang.signature import Launch, Signature
 from ascend_lang.tir_passes.ir import mesh as ir
+from ascend_lang.write_back import WriteBack
 
 
 class Mesh:
@@ -95,7 +98,7 @@ class Mesh:
                     f"its core and a device has {VECTOR_CORES}; use T.Persistent"
                 )
         self._require_symmetry(kernel, signature, launches)
-        lent = self._lend(signature, launches, windows or {})
+        write_back = self._lend(signature, launches, windows or {})
         self._launches += 1
         self._last_kernel = kernel
         devices = zip(self.local_devices, launches, strict=True)
@@ -108,10 +111,9 @@ class Mesh:
             mode=mode,
             ignore=ignore,
             schedule=self._seed,
+            write_back=write_back,
         )
-        for theirs, window in lent:
-            theirs[...] = window
-        results = [launch.finish() for launch in launches]
+        results = [launch.result() for launch in launches]
         if len(signature.returned) > 1:
             return tuple(map(list, zip(*results, strict=True)))
         return results if signature.returned else None
@@ -139,26 +141,29 @@ class Mesh:
         self, kernel: Kernel, signature: Signature, launches: Sequence[Launch]
     ) -> None:
         names = {at: f"the window `{signature.params[at].name}`" for at in signature.windows or ()}
-        shapes = [{name: each.args[at].shape for at, name in names.items()} for each in launches]
+        shapes = [{n: each.args[at].array.shape for at, n in names.items()} for each in launches]
         require_same(self, "launching a kernel", *({"kernel": kernel.source, **s} for s in shapes))
 
     def _lend(
         self, signature: Signature, launches: Sequence[Launch], given: Mapping[str, Sequence[Any]]
-    ) -> list[tuple[Array, Array]]:
-        """Each of the caller's arrays for a window, with the copy that the launch will use."""
+    ) -> WriteBack:
+        """Fill windows from the caller's arrays. Gives the copies back, for after the launch."""
         positions = {str(signature.params[at].name): at for at in signature.windows or ()}
         lent = []
         for name, arrays in given.items():
             if name not in positions:
                 raise ValueError(f"`windows` has {name!r}, but the windows are {list(positions)}")
             for launch, value in zip(launches, per_device(self, arrays, name), strict=True):
-                window = launch.args[positions[name]]
-                lent.append((writable_like(value, name, window.shape, window.dtype), window))
-                window[...] = lent[-1][0]
-        return lent
+                window = launch.args[positions[name]].array
+                target = writable_like(value, name, window.shape, window.dtype)
+                window[...] = target.array
+                lent.append((target, window))
+        arguments = [tensor for launch in launches for tensor in tensors_in(launch.args)]
+        require_apart([target for target, _ in lent], arguments)
+        return copying(lent)
 
     def _call(self, signature: Signature, device: int, launch: Launch) -> Call:
-        args, outputs = launch.args, launch.outputs if launch.blocks else ()
+        args = launch.args
         if signature.windows is not None:
             supplied = {
                 ir.FLAGS: np.broadcast_to(np.int64(0), self.size * ir.FLAG_WORDS_PER_DEVICE),
@@ -169,7 +174,7 @@ class Mesh:
             }
             count = len(signature.params)
             args = [*args[:count], *map(supplied.get, ir.MESH_PARAMETERS), *args[count:]]
-        return Call(args, launch.blocks, outputs)
+        return Call(args, launch.blocks, launch.outputs)
 
     def __repr__(self) -> str:
         return f"Mesh({self._shape}, engine={self._engine!r})"
@@ -194,14 +199,32 @@ def per_device(mesh: Mesh, values: Any, name: str) -> list[Any]:
     return list(values)
 
 
-def writable_like(value: Any, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+def writable_like(value: Any, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Tensor:
     """An array of the caller's that a result will be written to."""
     array = as_numpy(value, name)
     if (array.shape, array.dtype) != (shape, dtype):
         raise ValueError(f"`{name}` must be {dtype} {shape}, got {array.dtype} {array.shape}")
-    if not array.flags.writeable:
-        raise ValueError(f"`{name}` is written to, but that array is read-only")
-    return array
+    if reason := refusal_to_write(value, array):
+        raise ValueError(f"`{name}` is written to, but {reason}")
+    return Tensor(name, array, value)
+
+
+def require_apart(targets: Sequence[Tensor], others: Sequence[Tensor] = ()) -> None:
+    """Check that no target overlaps another, or one of `others`."""
+    pairs = itertools.chain(itertools.combinations(targets, 2), itertools.product(targets, others))
+    for a, b in pairs:
+        if overlap(a.array, b.array):
+            other = "that of another device" if a.name == b.name else f"`{b.name}`"
+            raise ValueError(f"`{a.name}` is written to, but its array overlaps {other}")
+
+
+def copying(results: Iterable[tuple[Tensor, Array]]) -> WriteBack:
+    """The copies of results, each into a target of the same size."""
+    write_back = WriteBack()
+    for target, result in results:
+        write_back.assign(target.array, result.reshape(target.array.shape))
+        write_back.count_write(target.argument)
+    return write_back
 
 
 def require_same(mesh: Mesh, doing: str, *facts: Mapping[str, Any]) -> None:

@@ -2,43 +2,40 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from tvm import ir, tirx
 
 from ascend_lang.arrays import Array, as_numpy, as_torch, is_torch
+from ascend_lang.emulator.arguments import Tensor
 from ascend_lang.hardware.chip import MAX_BLOCKS
 from ascend_lang.hardware.dtypes import BOOL, STORAGE_TYPES
 from ascend_lang.sizes import Sizes
 from ascend_lang.templates.names import entry_name
+from ascend_lang.tir_passes.aliasing import unordered_reads
 from ascend_lang.tir_passes.ir.mesh import declared_parameters, window_positions
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes, kernel_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import variables
-from ascend_lang.tir_passes.ir.values import element_type, known_int
+from ascend_lang.tir_passes.ir.values import element_type
 
 
 @dataclass
 class Launch:
     """One call, as the entry point takes it."""
 
-    args: list[Any]
-    blocks: int  # 0 when there is nothing to do
-    outputs: tuple[int, ...]  # the positions in `args` that must be written in full
-    results: list[Array]
+    args: list[Any]  # a `Tensor` or a number for each parameter
+    blocks: int
+    outputs: tuple[int, ...]  # the positions in `args` of the results, which are written in full
     gives_torch: bool
-    staged: list[tuple[Array, Array]] = field(default_factory=list)  # the caller's, and its copy
 
-    def finish(self) -> Any:
-        """After a run without faults: update the caller's arrays, and give the call's result."""
-        for original, copy in self.staged:
-            if original.flags.writeable:
-                original[...] = copy
-        results = [as_torch(array) if self.gives_torch else array for array in self.results]
+    def result(self) -> Any:
+        """What the call gives, once it has run."""
+        arrays = [self.args[at].array for at in self.outputs]
+        results = list(map(as_torch, arrays)) if self.gives_torch else arrays
         return tuple(results) if len(results) > 1 else next(iter(results), None)
 
 
@@ -51,13 +48,16 @@ class Signature:
     returned: tuple[int, ...]
     used: frozenset[ir.Var]  # what the kernel's code mentions
     windows: tuple[int, ...] | None  # their positions; None unless the kernel needs a mesh
+    unordered: frozenset[ir.Var]  # reads of these need not see writes through other parameters
 
     @classmethod
-    def of(cls, func: tirx.PrimFunc, out_idx: Any) -> "Signature":
+    def of(cls, parsed: tirx.PrimFunc, func: tirx.PrimFunc, out_idx: Any) -> "Signature":
+        """`func` is `parsed` after lowering."""
         params, windows = declared_parameters(func), window_positions(func)
-        name, blocks = entry_name(kernel_name(func)), block_loop(func).extent
+        name, blocks = entry_name(kernel_name(func)), block_loop(parsed).extent
         returned, used = _positions(out_idx, params), frozenset(variables(func.body))
-        signature = cls(name, params, tuple(dynamic_sizes(func)), blocks, returned, used, windows)
+        sizes, unordered = tuple(dynamic_sizes(func)), unordered_reads(parsed, func)
+        signature = cls(name, params, sizes, blocks, returned, used, windows, unordered)
         given = [[*p.shape, *p.strides] for p in signature.inputs if tirx.is_buffer_var(p)]
         for size in set(signature.sizes) - set(variables(given)):
             message = f"the size `{size.name}` is in no input's shape, so no call can supply it"
@@ -103,21 +103,23 @@ class Signature:
             raise TypeError(f"{self} takes {len(inputs)} arguments, got {len(args)}")
         values = {p: self._argument(p, arg) for p, arg in zip(inputs, args, strict=True)}
         sizes = Sizes({**values, **(place or {})})
-        blocks = 0 if any(map(self._has_no_work, values.items())) else self._blocks(sizes)
+        blocks = self._blocks(sizes)
         values |= {self.params[at]: sizes.allocate(self.params[at]) for at in self._allocated}
-        results = [values[self.params[at]] for at in self.returned]
-        # A strided output has gaps, which no kernel writes.
-        outputs = tuple(at for at in self.returned if not self.params[at].strides)
-        launch = Launch([], blocks, outputs, results, any(map(is_torch, args)))
-        for param in self.params:
-            value = values[param]
-            if value is None:
-                value = np.zeros(0, element_type(param).numpy)
-            elif tirx.is_buffer_var(param) and param.strides:
-                value = _span(value, sizes.strides(param), launch)
-            launch.args.append(value)
-        launch.args += [sizes[size] for size in self.sizes]
-        return launch
+        given = dict(zip(inputs, args, strict=True))
+        arguments = [
+            self._tensor(param, values[param], given.get(param), sizes)
+            if tirx.is_buffer_var(param)
+            else values[param]
+            for param in self.params
+        ]
+        arguments += [sizes[size] for size in self.sizes]
+        return Launch(arguments, blocks, self.returned, any(map(is_torch, args)))
+
+    def _tensor(self, param: ir.Var, array: Array | None, argument: Any, sizes: Sizes) -> Tensor:
+        if array is None:
+            return Tensor(param.name, np.zeros(0, element_type(param).numpy))
+        strides = sizes.strides(param) or None
+        return Tensor(param.name, array, argument, strides, param in self.unordered)
 
     def _argument(self, param: ir.Var, value: Any) -> Any:
         if value is not None or not tirx.is_buffer_var(param):
@@ -125,14 +127,6 @@ class Signature:
         if param in self.used:
             raise TypeError(f"`{param.name}` cannot be None: the kernel uses it")
         return None
-
-    def _has_no_work(self, argument: tuple[ir.Var, Any]) -> bool:
-        """Whether a dynamic size of a tensor that the kernel uses is 0."""
-        param, array = argument
-        if param not in self.used or not tirx.is_buffer_var(param):
-            return False
-        axes = zip(param.shape, array.shape, strict=True)
-        return any(given == 0 and known_int(declared) is None for declared, given in axes)
 
     def _refuse_mesh(self) -> None:
         if self.windows is not None:
@@ -199,20 +193,3 @@ def _scalar(param: ir.Var, value: Any) -> float:
         limits = f"{element.lowest} to {element.highest}"
         raise ValueError(f"`{param.name}` must fit {element} ({limits}), got {number}")
     return bool(number) if element is BOOL else int(number)
-
-
-def _span(array: Array, strides: Sequence[int], launch: Launch) -> Array:
-    """The memory from the first element to the last, laid out with `strides`."""
-    steps = [stride * array.itemsize for stride in strides]
-    reach = sum((extent - 1) * stride for extent, stride in zip(array.shape, strides, strict=True))
-    length = reach + 1 if array.size else 0
-    if all(n == 1 or a == b for n, a, b in zip(array.shape, array.strides, steps, strict=True)):
-        # as_strided does not know ml_dtypes, so it gets plain integers.
-        bits = as_strided(array.view(f"u{array.itemsize}"), (length,), (array.itemsize,))
-        return bits.view(array.dtype)
-    span = np.zeros(length, array.dtype)
-    copy: Array = np.ndarray(array.shape, array.dtype, span.view(np.uint8), strides=steps)
-    copy[...] = array
-    span.flags.writeable = array.flags.writeable
-    launch.staged.append((array, copy))
-    return span

@@ -1,28 +1,26 @@
 """Finds a launch's dynamic sizes from the shapes and strides of its arguments."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from tvm import ir, sym, tirx
+from tvm import ir, tirx
 
-from ascend_lang.arrays import Array
-from ascend_lang.hardware.dtypes import S32
-from ascend_lang.tir_passes.ir.traverse import substitute, variables
-from ascend_lang.tir_passes.ir.values import constant, element_type, known_int
+from ascend_lang.arrays import Array, has_strides, overlaps_itself, packed_strides, strides_overlap
+from ascend_lang.host_arithmetic import evaluate
+from ascend_lang.tir_passes.ir.traverse import variables
+from ascend_lang.tir_passes.ir.values import element_type, known_int
 
 
 class Sizes:
-    """The values of a kernel's integer parameters and dynamic sizes, for one call.
+    """The values of a kernel's scalar parameters and dynamic sizes, for one call.
 
     A tensor may be None. The sizes that no other tensor settles are then 0.
     """
 
     def __init__(self, arguments: Mapping[ir.Var, Any]) -> None:
-        self._values: dict[ir.Var, ir.Expr] = {}
+        self._values: dict[ir.Var, Any] = {}
         self._origins: dict[ir.Var, str] = {}
-        self._analyzer = sym.Analyzer()
         tensors, absent = {}, []
         for param, value in arguments.items():
             if value is None:
@@ -30,97 +28,108 @@ class Sizes:
             elif tirx.is_buffer_var(param):
                 tensors[param] = value
             else:
-                self._values[param] = constant(value, element_type(param))
+                self._values[param] = value
         self._take_shapes(tensors)
         for tensor, array in tensors.items():
             self._take_strides(tensor, array)
         for size in variables(absent):
-            self._values.setdefault(size, constant(0, element_type(size)))
+            self._values.setdefault(size, 0)
 
     def __getitem__(self, expr: ir.Expr) -> int:
-        value = known_int(self._reduced(expr))
-        if value is None:
-            size = variables(self._reduced(expr))[0].name
-            raise ValueError(f"no argument determines the size `{size}`; give {size}=...")
-        return value
+        if (known := known_int(expr)) is not None:
+            return known
+        for size in self._unknowns(expr):
+            raise ValueError(f"no argument determines the size `{size.name}`; give {size.name}=...")
+        return int(evaluate(expr, self._values))
 
     def strides(self, tensor: ir.Var) -> list[int]:
-        return [self[stride] for stride in tensor.strides]
+        return self._counts(tensor, "strides")
 
     def shape(self, tensor: ir.Var) -> tuple[int, ...]:
-        shape = tuple(self[extent] for extent in tensor.shape)
-        if min(shape) < 0:
-            raise ValueError(f"these arguments give `{tensor.name}` the shape {shape}")
-        return shape
+        return tuple(self._counts(tensor, "shape"))
 
     def allocate(self, tensor: ir.Var) -> Array:
         array = np.zeros(self.shape(tensor), element_type(tensor).numpy)
         self._take_strides(tensor, array)
         return array
 
-    def _reduced(self, expr: ir.Expr) -> ir.Expr:
-        if isinstance(expr, tirx.IntImm):
-            return expr
-        return self._analyzer.simplify(substitute(expr, self._values))
+    def _counts(self, tensor: ir.Var, kind: str) -> list[int]:
+        counts = [self[expr] for expr in getattr(tensor, kind)]
+        if any(count < 0 for count in counts):
+            raise ValueError(f"these arguments give `{tensor.name}` the {kind} {tuple(counts)}")
+        return counts
+
+    def _unknowns(self, expr: ir.Expr) -> list[ir.Var]:
+        mentioned = [] if isinstance(expr, tirx.IntImm) else variables(expr)
+        return [size for size in mentioned if size not in self._values]
 
     def _take_shapes(self, tensors: Mapping[ir.Var, Array]) -> None:
         axes = []
         for tensor, array in tensors.items():
             if array.ndim != len(tensor.shape):
                 raise self._mismatch(tensor, array)
-            if max(array.shape) > S32.highest:
-                raise ValueError(f"`{tensor.name}` has shape {array.shape}; an axis must fit int32")
             axes += [(tensor, *axis) for axis in zip(tensor.shape, array.shape, strict=True)]
         # Plain names first: they may be all that settles `2 * n + m`.
         for tensor, extent, given in sorted(axes, key=lambda a: not isinstance(a[1], ir.Var)):
-            self._solve(extent, given, tensor)
+            self._learn(extent, given, tensor, "an axis")
         for tensor, extent, given in axes:
-            if known_int(self._reduced(extent)) != given:
+            if self._unknowns(extent) or self[extent] != given:
                 raise self._mismatch(tensor, tensors[tensor])
 
     def _take_strides(self, tensor: ir.Var, array: Array) -> None:
         """Dynamic strides are the array's own where they fit, or else those of a packed copy."""
         if not tensor.strides:
             return
-        own = [stride // array.itemsize for stride in array.strides]
-        packed = [math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim)]
-        declared = [known_int(self._reduced(stride)) for stride in tensor.strides]
-        fits = all(
-            0 < a <= S32.highest and b in (None, a) for a, b in zip(own, declared, strict=True)
+        own = [step // array.itemsize for step in array.strides]
+        fits = not overlaps_itself(array) and all(
+            step > 0 and step % array.itemsize == 0 and self._can_be(stride, step // array.itemsize)
+            for stride, step in zip(tensor.strides, array.strides, strict=True)
         )
-        for stride, given in zip(tensor.strides, own if fits else packed, strict=True):
-            self._solve(stride, given, tensor)
-        if not fits and _overlaps(array.shape, self.strides(tensor)):
+        chosen = own if fits else packed_strides(array.shape)
+        for stride, given in zip(tensor.strides, chosen, strict=True):
+            self._learn(stride, given, tensor, "a stride")
+        steps = [stride * array.itemsize for stride in self.strides(tensor)]
+        if strides_overlap(array.shape, steps, array.itemsize) and not has_strides(array, steps):
             wanted = f"({', '.join(map(str, tensor.strides))})"
             raise ValueError(f"`{tensor.name}` must have strides {wanted}, got {tuple(own)}")
 
-    def _solve(self, expr: ir.Expr, value: int, tensor: ir.Var) -> None:
-        """Learn the one unknown in `expr`, if it is linear in it."""
-        expr = self._reduced(expr)
-        unknowns = variables(expr)
-        terms = sym.detect_linear_equation(expr, unknowns) if len(unknowns) == 1 else []
-        if len(terms) == 2 and (factor := known_int(terms[0])):
-            size, rest = divmod(value - int(terms[1]), factor)
-            if rest == 0 and size >= 0:
-                self._values[unknowns[0]] = constant(size, element_type(unknowns[0]))
-                self._origins[unknowns[0]] = f" from `{tensor.name}`"
+    def _can_be(self, expr: ir.Expr, value: int) -> bool:
+        if self._unknowns(expr):
+            return value <= element_type(expr).highest
+        return self[expr] == value
+
+    def _learn(self, expr: ir.Expr, value: int, tensor: ir.Var, what: str) -> None:
+        """Find the one unknown in `expr` from its value."""
+        unknowns = self._unknowns(expr)
+        if len(unknowns) != 1 or (found := self._solution(expr, unknowns[0], value)) is None:
+            return
+        (size,), element = unknowns, element_type(unknowns[0])
+        if found > element.highest:
+            raise ValueError(
+                f"`{tensor.name}` has {what} of {value}, so `{size.name}` would be {found}, which "
+                f'does not fit {element}; declare it with `T.dynamic("{size.name}", "int64")`'
+            )
+        self._values[size], self._origins[size] = found, f" from `{tensor.name}`"
+
+    def _solution(self, expr: ir.Expr, size: ir.Var, value: int) -> int | None:
+        """The only `size` that gives `expr` this value, if `expr` is linear around it."""
+        if isinstance(expr, ir.Var):
+            return value
+
+        def at(guess: int) -> int:
+            return int(evaluate(expr, {**self._values, size: guess}, checked=False))
+
+        if not (slope := at(2) - at(1)) or (found := 1 + (value - at(1)) // slope) < 0:
+            return None
+        near = range(max(found - 1, 0), found + 2)
+        return found if all(at(n) == value + (n - found) * slope for n in near) else None
 
     def _mismatch(self, tensor: ir.Var, array: Array) -> ValueError:
         wanted = ", ".join(map(str, tensor.shape)) + "," * (len(tensor.shape) == 1)
         known = [
-            f"{size.name} = {self._values[size].value}{self._origins.get(size, '')}"
+            f"{size.name} = {self._values[size]}{self._origins.get(size, '')}"
             for size in variables(list(tensor.shape))
             if size in self._values
         ]
         context = f" with {' and '.join(known)}" if known else ""
         return ValueError(f"`{tensor.name}` must have shape ({wanted}){context}, got {array.shape}")
-
-
-def _overlaps(shape: tuple[int, ...], strides: list[int]) -> bool:
-    """Whether two elements of this layout may share an address."""
-    reach = 0
-    for stride, extent in sorted(zip(strides, shape, strict=True)):
-        if extent > 1 and stride <= reach:
-            return 0 not in shape
-        reach += max(extent - 1, 0) * stride
-    return False

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_lang.arrays import as_numpy, is_torch
+from ascend_lang.arrays import as_numpy, has_strides, is_torch, packed_strides
 from ascend_lang.emulator.execution.expressions import element_of
 from ascend_lang.emulator.execution.places import NULL_GM
 from ascend_lang.emulator.frontend import ctype, tree
@@ -19,13 +21,46 @@ from ascend_lang.hardware.dtypes import ElementType
 Defaults = Callable[[ctype.Struct], tree.Aggregate]
 
 
-class Tensor(NamedTuple):
-    """A caller's array, as the value of a pointer parameter."""
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """A caller's array, as the value of a pointer parameter. A launch also takes one as it is."""
 
     name: str
     array: Array
+    argument: Any = None  # what the caller passed, which may be a torch tensor
+    strides: Sequence[int] | None = None  # in GM, in elements; None for row-major without gaps
+    has_unordered_reads: bool = False  # they need not see writes through another pointer
     is_output: bool = False
     is_scratch: bool = False
+
+    @cached_property
+    def address(self) -> int:
+        return self.array.ctypes.data
+
+    @cached_property
+    def steps(self) -> list[int]:
+        """Its strides in GM, in bytes."""
+        strides = self.strides or packed_strides(self.array.shape)
+        return [stride * self.array.itemsize for stride in strides]
+
+    @cached_property
+    def span(self) -> int:
+        """The bytes in GM from the start of its first element to the end of its last."""
+        reach = sum((n - 1) * step for n, step in zip(self.array.shape, self.steps, strict=True))
+        return reach + self.array.itemsize if self.array.size else 0
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.span > self.array.nbytes
+
+    @cached_property
+    def is_in_place(self) -> bool:
+        """Whether the array already lies as it must in GM."""
+        return self.array.dtype.isnative and has_strides(self.array, self.steps)
+
+    def elements_in(self, raw: Array) -> Array:
+        """Its elements, as a view of its bytes in GM."""
+        return np.ndarray(self.array.shape, native(self.array.dtype), raw, 0, self.steps)
 
 
 class Scratch(NamedTuple):
@@ -34,7 +69,7 @@ class Scratch(NamedTuple):
     It is written directly, which spares a copy.
     """
 
-    array: Array
+    array: Array | Tensor
 
 
 def check_arguments(
@@ -57,7 +92,7 @@ def check_arguments(
             raise ValueError(
                 f"outputs must list positions of array arguments, but has {position!r}"
             )
-        checked[position] = checked[position]._replace(is_output=True)
+        checked[position] = replace(checked[position], is_output=True)
     return checked
 
 
@@ -71,8 +106,8 @@ def _checked(name: str, type_: ctype.Type, value: object, defaults: Defaults) ->
                 _pack(raw, pointee, _checked(name, pointee, value, defaults))
                 return Tensor(name, raw)
             if isinstance(value, Scratch):
-                return Tensor(name, _array(name, type_, value.array), is_scratch=True)
-            return NULL_GM if value is None else Tensor(name, _array(name, type_, value))
+                return replace(_tensor(name, type_, value.array), is_scratch=True)
+            return NULL_GM if value is None else _tensor(name, type_, value)
         case ctype.Struct():
             return _struct(name, type_, value, defaults(type_), defaults)
         case ctype.Array():
@@ -110,15 +145,16 @@ def array_element(type_: ctype.Pointer) -> ElementType | None:
     return None if element is dtypes.U8 else element
 
 
-def _array(name: str, type_: ctype.Pointer, value: object) -> Array:
-    array, element = as_numpy(value, name), array_element(type_)
+def _tensor(name: str, type_: ctype.Pointer, value: object) -> Tensor:
+    tensor = value if isinstance(value, Tensor) else Tensor(name, as_numpy(value, name), value)
+    array, element = tensor.array, array_element(type_)
     if array.dtype.hasobject or not array.itemsize:
         raise TypeError(f"parameter `{name}` expects numbers, but got {_described(value)}")
     if element and native(array.dtype) != element.numpy:
         raise TypeError(
             f"parameter `{name}` expects an array of {element}, but got one of {array.dtype}"
         )
-    return array
+    return replace(tensor, name=name)
 
 
 def _struct(

@@ -2,31 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.arguments import Tensor, native, tensors_in
+from ascend_lang.arrays import bytes_from, overlap, refusal_to_write
+from ascend_lang.emulator.arguments import Tensor, tensors_in
+from ascend_lang.emulator.checks.aliases import Aliases
+from ascend_lang.emulator.checks.gm_races import HUGE_BYTES
 from ascend_lang.emulator.execution.memory import GlobalMemory
+from ascend_lang.emulator.execution.paged_memory import PagedMemory
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, Pointer
-from ascend_lang.emulator.values import POISON, Array
+from ascend_lang.emulator.values import POISON
+from ascend_lang.write_back import WriteBack
 
 _ADDRESS_SPACING = 1 << 40
 
 
 class Layout:
-    """GM for one attempt at a launch. The caller's arrays do not change until `commit`.
+    """GM for one attempt at a launch. The caller's arrays change only through `commit`.
 
-    Arrays that share memory share it in GM too.
+    Arrays that share memory share it in GM too. Where no flat memory can hold them all, each gets
+    its own, and none may be written.
     """
 
     def __init__(self, arguments: Sequence[Any], ignore: Collection[str], flags: bool) -> None:
-        self._ignore = ignore
+        self._ignore, self._flags = ignore, flags
         self._placed: list[tuple[Tensor, Buffer]] = []
-        for number, group in enumerate(_sharing(tensors_in(arguments)), 1):
-            self._place(group, number * _ADDRESS_SPACING, flags)
+        for group in _sharing(tensors_in(arguments)):
+            if all(t.is_in_place for t in group) or all(_is_same(t, group[0]) for t in group):
+                self._place(group)
+                continue
+            for tensor in group:
+                other = next(t for t in group if t is not tensor and overlap(t.array, tensor.array))
+                self._place([tensor]).refusal = (
+                    f"the kernel writes `{tensor.name}`, which overlaps `{other.name}` with a "
+                    "different layout; pass a copy of one"
+                )
         self.buffers = [buffer for _, buffer in self._placed]
         self.arguments = [self._resolved(value) for value in arguments]
 
@@ -36,111 +50,106 @@ class Layout:
             return Pointer(buffer, buffer.start)
         return [self._resolved(item) for item in value] if type(value) is list else value
 
-    def _place(self, group: list[Tensor], base: int, flags: bool) -> None:
-        first = group[0]
-        if all(_is_plain(tensor.array) for tensor in group):
-            lowest = min(tensor.array.ctypes.data for tensor in group)
-            starts = [tensor.array.ctypes.data - lowest for tensor in group]
-        elif all(_is_same_view(tensor.array, first.array) for tensor in group):
-            starts = [0] * len(group)
-        else:  # no flat memory holds them all, which is fine so long as none is written
-            for number, tensor in enumerate(group):
-                self._place([tensor], base + number * (_ADDRESS_SPACING // len(group)), flags)
-                self._placed[-1][1].memory.refusal = (
-                    f"the kernel writes `{tensor.name}`, which overlaps "
-                    f"`{group[not number].name}` with a different layout; pass a copy of one"
-                )
-            return
-        memory = self._memory(group, starts, flags)
-        memory.base = base
-        if not any(tensor.array.flags.writeable for tensor in group):
-            memory.refusal = f"the kernel writes `{first.name}`, but that array is read-only"
-        elif _overlaps_itself(first.array):
-            memory.refusal = (
-                f"the kernel writes `{first.name}`, but its elements share memory; pass a copy"
-            )
-        for tensor, start in zip(group, starts, strict=True):
-            array = tensor.array
+    def _place(self, group: list[Tensor]) -> GlobalMemory:
+        lowest = min(tensor.address for tensor in group)
+        memory = self._memory(group, max(t.address - lowest + t.span for t in group))
+        memory.base = (len(self._placed) + 1) * _ADDRESS_SPACING
+        refusals = {
+            tensor.name: f"the kernel writes `{tensor.name}`, but {reason}"
+            for tensor in group
+            if (reason := refusal_to_write(tensor.argument, tensor.array))
+        }
+        if len(refusals) == len(group):
+            memory.refusal = "; or ".join(refusals.values())
+        elif len(group) > 1:
+            unordered = [tensor.name for tensor in group if tensor.has_unordered_reads]
+            memory.aliases = Aliases(memory.size, refusals, unordered)
+        for tensor in group:
+            start, element_bytes = tensor.address - lowest, tensor.array.itemsize
             self._placed.append(
-                (tensor, Buffer(tensor.name, start, array.nbytes, array.itemsize, memory))
+                (tensor, Buffer(tensor.name, start, tensor.span, element_bytes, memory))
             )
-
-    def _memory(self, group: list[Tensor], starts: list[int], flags: bool) -> GlobalMemory:
-        name = group[0].name
-        undefined = all(tensor.is_output for tensor in group)
-        if len(group) == 1 and not undefined:
-            raw = _bytes_of(group[0].array)
-            return GlobalMemory(name, raw, flags=flags, private=not _is_plain(group[0].array))
-        size = max(start + tensor.array.nbytes for tensor, start in zip(group, starts, strict=True))
-        in_place = len(group) == 1 and group[0].is_scratch and _is_plain(group[0].array)
-        raw = _bytes_of(group[0].array) if in_place else np.empty(size, np.uint8)
-        if not undefined:
-            for tensor, start in zip(group, starts, strict=True):
-                raw[start : start + tensor.array.nbytes] = _bytes_of(tensor.array)
-        elif "uninitialized" in self._ignore or "unwritten-output" in self._ignore:
-            raw[:] = POISON  # otherwise nobody can see what it held
-        memory = GlobalMemory(name, raw, flags=flags, private=True)
-        memory.starts_undefined = undefined
         return memory
+
+    def _memory(self, group: list[Tensor], size: int) -> GlobalMemory:
+        first, name = min(group, key=lambda tensor: tensor.address), group[0].name
+        if all(tensor.is_output for tensor in group):
+            is_ours = len(group) == 1 and first.is_scratch and first.is_in_place
+            raw = bytes_from(first.array, size) if is_ours else np.zeros(size, np.uint8)
+            if "uninitialized" in self._ignore or "unwritten-output" in self._ignore:
+                raw[:] = POISON  # otherwise nobody can see what it held
+            memory = GlobalMemory(name, raw, flags=self._flags, private=True)
+            memory.starts_undefined = True
+            return memory
+        if first.is_in_place:
+            raw, has_gaps = bytes_from(first.array, size), any(t.has_gaps for t in group)
+            if has_gaps or size > HUGE_BYTES:
+                return PagedMemory(name, raw, flags=self._flags, has_gaps=has_gaps)
+            return GlobalMemory(name, raw, flags=self._flags)
+        raw = np.zeros(size, np.uint8)
+        first.elements_in(raw)[...] = first.array
+        return GlobalMemory(name, raw, flags=self._flags, private=True)
 
     def unwritten_output(self) -> Fault | None:
         for tensor, buffer in self._placed:
-            if tensor.is_output and buffer.size:
-                gap = buffer.memory.races.first_unwritten(buffer.start, buffer.start + buffer.size)
-                if gap is not None:
-                    element = buffer.element_at(gap[0])
-                    index = list(map(int, np.unravel_index(element, tensor.array.shape)))
-                    return Fault(
-                        "unwritten-output",
-                        f"{-(-gap[1] // buffer.element_bytes)} of the {tensor.array.size} elements "
-                        f"of `{buffer.name}` were never written; the first is {buffer.name}{index}",
-                        buffer=buffer.name,
-                        element=element,
-                        remedy="write all of it, or pass in an array instead of returning one",
-                    )
+            if tensor.is_output and buffer.size and (missing := _unwritten(tensor, buffer)):
+                element, count = missing
+                index = list(map(int, np.unravel_index(element, tensor.array.shape)))
+                return Fault(
+                    "unwritten-output",
+                    f"{count} of the {tensor.array.size} elements of `{buffer.name}` were never "
+                    f"written; the first is {buffer.name}{index}",
+                    buffer=buffer.name,
+                    element=element,
+                    remedy="write all of it, or pass in an array instead of returning one",
+                )
         return None
 
-    def commit(self) -> None:
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [tensor for tensor, _ in self._placed]
+
+    def changed(self) -> Iterator[tuple[Tensor, Buffer]]:
+        """The tensors whose memory the launch has written."""
         for tensor, buffer in self._placed:
-            array, memory = tensor.array, buffer.memory
-            if (memory.version or memory.starts_undefined) and array.flags.writeable:
-                raw = memory.readable()[buffer.start : buffer.start + buffer.size]
-                if raw.ctypes.data != array.ctypes.data:
-                    array[...] = raw.view(native(array.dtype)).reshape(array.shape)
+            if buffer.size and (buffer.memory.version or buffer.memory.starts_undefined):
+                yield tensor, buffer
+
+    def commit(self, write_back: WriteBack) -> None:
+        for tensor, buffer in self.changed():
+            write_back.count_write(tensor.argument)
+            if refusal_to_write(tensor.argument, tensor.array):
+                continue  # it changes through an alias
+            memory, start, end = buffer.memory, buffer.start, buffer.start + buffer.size
+            if isinstance(memory, PagedMemory):
+                memory.write_back(write_back, bytes_from(tensor.array, buffer.size), start)
+            elif (raw := memory.readable()[start:end]).ctypes.data != tensor.address:
+                write_back.assign(tensor.array, tensor.elements_in(raw))
 
 
-def _is_plain(array: Array) -> bool:
-    return array.flags.c_contiguous and array.dtype.isnative
+def _unwritten(tensor: Tensor, buffer: Buffer) -> tuple[int, int] | None:
+    """The first element that was not written in full, in row-major order, and how many were not."""
+    races, size = buffer.memory.races, buffer.element_bytes
+    if tensor.strides is None:
+        gap = races.first_unwritten(buffer.start, buffer.start + buffer.size)
+        return gap and (buffer.element_at(gap[0]), -(-gap[1] // size))
+    axes = np.indices(tensor.array.shape, sparse=True)
+    starts = buffer.start + sum(axis * step for axis, step in zip(axes, tensor.steps, strict=True))
+    missing = np.flatnonzero(np.any([races.unwritten(starts + at) for at in range(size)], axis=0))
+    return (int(missing[0]), len(missing)) if len(missing) else None
 
 
-def _overlaps_itself(array: Array) -> bool:
-    """As an expanded torch tensor does."""
-    span = array.itemsize
-    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
-        if extent > 1 and stride < span:
-            return array.size > 0
-        span += stride * (extent - 1)
-    return False
-
-
-def _is_same_view(a: Array, b: Array) -> bool:
-    return (a.ctypes.data, a.shape, a.strides, a.dtype) == (
-        b.ctypes.data,
-        b.shape,
-        b.strides,
-        b.dtype,
-    )
-
-
-def _bytes_of(array: Array) -> Array:
-    return np.ascontiguousarray(array, native(array.dtype)).reshape(-1).view(np.uint8)
+def _is_same(a: Tensor, b: Tensor) -> bool:
+    """Whether these are one view, which both parameters lay out alike."""
+    first, second = ((t.address, t.steps, t.array.shape, t.array.strides) for t in (a, b))
+    return first == second and a.array.dtype == b.array.dtype
 
 
 def _sharing(tensors: list[Tensor]) -> list[list[Tensor]]:
     """The tensors, grouped so that no two groups have a byte in common."""
     groups: list[list[Tensor]] = []
     for tensor in tensors:
-        met = [g for g in groups if any(np.shares_memory(tensor.array, t.array) for t in g)]
+        met = [g for g in groups if any(overlap(tensor.array, t.array) for t in g)]
         groups = [g for g in groups if not any(g is other for other in met)]
         groups.append([*(member for group in met for member in group), tensor])
     return groups

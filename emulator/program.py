@@ -23,6 +23,7 @@ from ascend_lang.emulator.options import Mode, Options, check_options
 from ascend_lang.emulator.simt import calls as simt_calls
 from ascend_lang.emulator.timing.profile import Profile
 from ascend_lang.emulator.translation import Translation
+from ascend_lang.write_back import WriteBack
 
 
 def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Program:
@@ -129,6 +130,10 @@ class Program:
         launch = run_attempts(prepare, options.first_strategy(entry))
         if "unwritten-output" not in rules.ignore and (fault := layout.unwritten_output()):
             fault.location = entry.function.location
+            if not options.blocks:
+                fault.notes.append("the launch has no blocks, so nothing ran")
             raise fault
-        layout.commit()
+        write_back = WriteBack()
+        layout.commit(write_back)
+        write_back.apply()
         return launch

@@ -4,9 +4,8 @@ import contextlib
 import io
 import warnings
 
-import numpy as np
-
 from ascend_lang import emulator
+from ascend_lang.emulator.arguments import tensors_in
 from ascend_lang.kernel import internals
 
 MOST_BYTES = 1 << 20  # reference mode takes seconds for each MiB
@@ -16,9 +15,9 @@ def outcome(kernel, args, mode, ignore):
     """The instruction counts and every array's bits, or the fault. `args` stay as they are."""
     signature, program = internals(kernel)
     launch = signature.bind(args)
-    arrays = [arg for arg in launch.args if isinstance(arg, np.ndarray) and arg.flags.writeable]
+    arrays = [each.array for each in tensors_in(launch.args) if each.array.flags.writeable]
     before = [array.copy() for array in arrays]
-    options = {"blocks": launch.blocks, "outputs": launch.outputs if launch.blocks else ()}
+    options = {"blocks": launch.blocks, "outputs": launch.outputs}
     try:
         with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -61,7 +61,7 @@ def test_one_array_passed_twice(in_place, x):
     np.testing.assert_array_equal(y, 3 * x)
 
 
-def test_a_size_of_zero_does_nothing(in_place):
+def test_a_size_may_be_zero(in_place):
     empty = np.zeros((0, 8), "float32")
     assert in_place(empty, empty, 1.0) is None
     assert softmax(8)(empty).shape == (0, 8)

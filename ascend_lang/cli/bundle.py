@@ -12,6 +12,7 @@ from ascend_lang.cli.errors import UserError, arguments_checked
 from ascend_lang.cli.jobs import kernel_with_arguments
 from ascend_lang.cli.rendering import render
 from ascend_lang.cli.targets import parse_settings
+from ascend_lang.emulator.arguments import Tensor
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES, ElementType
 from ascend_lang.kernel import internals
 from ascend_lang.templates import literals
@@ -32,7 +33,7 @@ def execute(options: argparse.Namespace) -> None:
         # The first launch is left as it is before the run; the second runs on copies.
         before, after = (signature.bind([np.copy(a) for a in arguments.values()]) for _ in range(2))
         if not before.blocks:
-            raise UserError("a size is 0, so there is nothing to launch")
+            raise UserError("these sizes give no blocks, so there is nothing to launch")
         program.launch(kernel.name, *after.args, blocks=after.blocks, outputs=after.outputs)
 
     (folder / "data").mkdir(parents=True, exist_ok=True)
@@ -41,14 +42,15 @@ def execute(options: argparse.Namespace) -> None:
         [*signature.params, *signature.sizes], before.args, after.args, strict=True
     ):
         element = element_type(var)
-        if not isinstance(start, np.ndarray):
+        if not isinstance(start, Tensor):
             values.append(literals.number(start, element))
             continue
         at = len(tensors)
-        (folder / f"data/input{at}.bin").write_bytes(start.astype(element.numpy).tobytes())
-        (folder / f"data/expected{at}.bin").write_bytes(end.astype(element.numpy).tobytes())
+        (folder / f"data/input{at}.bin").write_bytes(_as_in_gm(start))
+        (folder / f"data/expected{at}.bin").write_bytes(_as_in_gm(end))
         values.append(f"({element.c_name}*)Tensors[{at}].device")
-        tensors.append({"name": literals.string(var.name), "count": start.size, **_format(element)})
+        count = start.span // element.bytes
+        tensors.append({"name": literals.string(var.name), "count": count, **_format(element)})
 
     context = {
         "mark": _MARK,
@@ -67,6 +69,12 @@ def execute(options: argparse.Namespace) -> None:
         f"  make -C {shlex.quote(str(folder))}\n"
         "We have not run a bundle on a device ourselves."
     )
+
+
+def _as_in_gm(tensor: Tensor) -> bytes:
+    raw = np.zeros(tensor.span, np.uint8)
+    tensor.elements_in(raw)[...] = tensor.array
+    return raw.tobytes()
 
 
 def _check_replaceable(folder: Path) -> None:

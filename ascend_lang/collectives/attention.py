@@ -16,8 +16,17 @@ from ascend_lang.collectives.merge_kernel import (
 )
 from ascend_lang.collectives.merge_tree import MergeTree
 from ascend_lang.collectives.shards import Shards
+from ascend_lang.emulator.arguments import Tensor
 from ascend_lang.hardware.dtypes import BF16, F16, F32, ElementType
-from ascend_lang.mesh import Mesh, per_device, require_same, whole_number, writable_like
+from ascend_lang.mesh import (
+    Mesh,
+    copying,
+    per_device,
+    require_apart,
+    require_same,
+    whole_number,
+    writable_like,
+)
 
 
 def reduce_to_root(
@@ -44,10 +53,11 @@ def reduce_to_root(
     if not (isinstance(scale_fp32, numbers.Real) and abs(float(scale_fp32)) <= F32.highest):
         raise ValueError(f"`scale_fp32` must be a finite float32, got {scale_fp32!r}")
     require_same(mesh, "starting a merge", {"the tree": tree, "`scale_fp32`": scale_fp32})
-    targets = None if output_tensor is None else _targets(mesh, output_tensor, state, tree.root)
+    targets = [] if output_tensor is None else _targets(mesh, output_tensor, state, tree.root)
     element, packed = state[0].element, (rows, blocks, width + 2 * STAT_COLUMNS)
     scratch_type, lent = _intermediate(mesh, intermediate_tensor, state)
-    scratch = [array.reshape(packed).copy() for array in lent]
+    require_apart([*targets, *lent])
+    scratch = [tensor.array.reshape(packed).copy() for tensor in lent]
 
     shapes = [(rows, blocks, columns) for columns in (width, STAT_COLUMNS, STAT_COLUMNS)]
     merged = [[np.zeros(shape, element.numpy) for _ in mesh.local_devices] for shape in shapes]
@@ -59,17 +69,17 @@ def reduce_to_root(
         *map(list, zip(*(_place(tree, device) for device in mesh.local_devices), strict=True)),
         windows={"intermediate": scratch} if scratch else None,
     )
-    for array, received in zip(lent, scratch, strict=True):
-        array[...] = received.reshape(array.shape)
+    copies = list(zip(lent, scratch, strict=True))
 
     results: list[list[Any]] = [[None] * len(mesh.local_devices) for _ in state]
     if tree.root in mesh.local_devices:
         at = mesh.local_devices.index(tree.root)
         for k, shards in enumerate(state):
             (results[k][at],) = shards.results([merged[k][at]], shards.shape)
-            if output_tensor is not None and targets is not None:
-                targets[k][...] = merged[k][at].reshape(shards.shape)
-                results[k][at] = output_tensor[k][at]
+            if targets:
+                copies.append((targets[k], merged[k][at]))
+                results[k][at] = targets[k].argument
+    copying(copies).apply()
     return results[0], results[1], results[2]
 
 
@@ -110,7 +120,7 @@ def _place(tree: MergeTree, device: int) -> tuple[int, Array, int, int, int]:
     return leaf, table, len(branches), parent, slot
 
 
-def _targets(mesh: Mesh, output_tensor: Any, state: Sequence[Shards], root: int) -> list[Array]:
+def _targets(mesh: Mesh, output_tensor: Any, state: Sequence[Shards], root: int) -> list[Tensor]:
     """The root's three output tensors, if it is in this process. Other devices may have None."""
     if not isinstance(output_tensor, tuple | list) or len(output_tensor) != len(state):
         raise ValueError("`output_tensor` must be three lists, for `l`, `s` and `m`")
@@ -122,14 +132,14 @@ def _targets(mesh: Mesh, output_tensor: Any, state: Sequence[Shards], root: int)
             if value is None and device == root:
                 raise ValueError(f"`{name}` has None for the root, device {root}")
             if value is not None:
-                array = writable_like(value, name, shards.shape, shards.element.numpy)
-                targets += [array] * (device == root)
+                target = writable_like(value, name, shards.shape, shards.element.numpy)
+                targets += [target] * (device == root)
     return targets
 
 
 def _intermediate(
     mesh: Mesh, given: Any, state: Sequence[Shards]
-) -> tuple[ElementType, list[Array]]:
+) -> tuple[ElementType, list[Tensor]]:
     """The type in which a leaf's state arrives, and the caller's arrays for it."""
     element = state[0].element
     if given is None:
@@ -138,4 +148,4 @@ def _intermediate(
     scratch = Shards.of(mesh, given, name)
     element = F32 if scratch.element is F32 else element
     shape = (*state[0].shape[:-1], sum(shards.shape[-1] for shards in state))
-    return element, [writable_like(array, name, shape, element.numpy) for array in scratch.arrays]
+    return element, [writable_like(value, name, shape, element.numpy) for value in given]

@@ -13,7 +13,15 @@ from ascend_lang.collectives.shards import Shards, read_only
 from ascend_lang.collectives.split import Split, as_matrix
 from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.mesh import Mesh, per_device, require_same, whole_number, writable_like
+from ascend_lang.mesh import (
+    Mesh,
+    copying,
+    per_device,
+    require_apart,
+    require_same,
+    whole_number,
+    writable_like,
+)
 
 _CORES_PER_LINK = 4
 _REDUCE_TYPES = {0: "sum", 1: "mean", 2: "max", 3: "min", 6: "prod"}  # by tt-mlir's numbers
@@ -78,11 +86,11 @@ def reduce_scatter(
     part_shape = (*shape[:axis], shape[axis] // members, *shape[axis + 1 :])
     given = [] if out is None else per_device(mesh, out, "out")
     targets = [writable_like(each, "out", part_shape, tensor.element.numpy) for each in given]
+    require_apart(targets)
     matrix = as_matrix(shape, axis)
     split = Split.of_matrix(*matrix, members, tensor.element.bytes)
     results = _reduce(mesh, tensor, groups, reduce_type, matrix, split, num_links, scatter=True)
-    for target, result in zip(targets, results, strict=False):
-        target[...] = result.reshape(part_shape)
+    copying(zip(targets, results, strict=False)).apply()
     return given or tensor.results(results, part_shape)
 
 

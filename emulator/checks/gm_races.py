@@ -16,10 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks.pipes import Clock, Task
+from ascend_lang.emulator.checks.sparse import SparseArray
 from ascend_lang.emulator.machine import Pipe
 
 Integers: TypeAlias = NDArray[np.int64]
+_Layer: TypeAlias = Integers | SparseArray
 
+HUGE_BYTES = 1 << 28  # a larger memory costs only as much as a kernel touches of it
 _SITE_SHIFT, _PIPE_SHIFT, _AGENT_SHIFT = 28, 41, 43
 _TICK_MASK = (1 << _SITE_SHIFT) - 1
 MAX_SITES = 1 << (_PIPE_SHIFT - _SITE_SHIFT)
@@ -74,7 +77,7 @@ class GmRaces:
         self._size = size
         self._granule = 1 << 62  # until the first access: it is then cut down to fit
         self._depth = math.inf if every_core else 2
-        self._layers: dict[tuple[Kind, Pipe | None], list[Integers]] = {}
+        self._layers: dict[tuple[Kind, Pipe | None], list[_Layer]] = {}
         self._pending: list[tuple[Region, Integers, Pipe]] = []
         self._pending_rows = 0
 
@@ -116,13 +119,17 @@ class GmRaces:
         granules, _ = self._granules(region, region.starts)
         return bool(self._layer(Kind.WRITE, None, 0)[granules].all())
 
+    def first_written(self, region: Region) -> Conflict | None:
+        """The last write to the first byte of a region that has had one."""
+        granules, _ = self._granules(region, region.starts)
+        writes = self._layer(Kind.WRITE, None, 0)[granules]
+        return self._conflict(Kind.WRITE, granules, writes, writes != 0)
+
     def first_unwritten(self, start: int, end: int) -> tuple[int, int] | None:
         """The first address in a range that was never written, and how many bytes were not."""
         self._refine(math.gcd(start, end % self._size))
-        first = start // self._granule
-        gaps = np.flatnonzero(
-            self._layer(Kind.WRITE, None, 0)[first : -(-end // self._granule)] == 0
-        )
+        first, writes = start // self._granule, self._layer(Kind.WRITE, None, 0)
+        gaps = np.flatnonzero(writes[first : -(-end // self._granule)] == 0)
         if not len(gaps):
             return None
         starts = (gaps + first) * self._granule
@@ -217,12 +224,19 @@ class GmRaces:
         factor = count if whole else self._granule // granule
         self._granule = granule
         for layers in self._layers.values():
-            layers[:] = [np.repeat(layer, factor)[:count] for layer in layers]
+            layers[:] = [
+                layer.repeat(factor, count)
+                if isinstance(layer, SparseArray)
+                else layer.repeat(factor)[:count]
+                for layer in layers
+            ]
 
-    def _layer(self, kind: Kind, pipe: Pipe | None, depth: int) -> Integers:
+    def _layer(self, kind: Kind, pipe: Pipe | None, depth: int) -> _Layer:
         layers = self._layers.setdefault((kind, pipe), [])
         if depth == len(layers):
-            layers.append(np.zeros(-(-self._size // self._granule), np.int64))
+            count = -(-self._size // self._granule)
+            is_huge = self._size > HUGE_BYTES
+            layers.append(SparseArray(count) if is_huge else np.zeros(count, np.int64))
         return layers[depth]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds
+from ascend_lang.emulator.checks.aliases import stale_read
 from ascend_lang.emulator.checks.gm_races import Conflict, Integers, Kind, Region, stamps_of
 from ascend_lang.emulator.checks.pipes import Task, ordering_remedy
 from ascend_lang.emulator.execution.gang import Gang
@@ -62,6 +63,12 @@ def log(
         gang.report(_race(gang, task, buffer, kind, conflict))
         if gang.launch.strategy.lockstep:
             raise Doubt("an ignored race on GM makes the order of cores matter")
+    if memory.aliases and kind is not Kind.READ:
+        memory.aliases.write(buffer, region, stamps, task)
+    elif memory.aliases and (missed := memory.aliases.missed_write(buffer, region)):
+        writer, write = missed
+        other = gang.launch.site(write.earlier.site)
+        gang.report(stale_read(buffer, writer, write.address, task.location, other))
     if kind is not Kind.READ and gang.launch.polls:
         _release(gang, task, memory, kind, region)
 
@@ -112,6 +119,8 @@ def _race(gang: Gang, task: Task, buffer: Buffer, kind: Kind, conflict: Conflict
         remedy = "give each core its own elements, use atomic stores, or put SyncAll() between them"
         if launch.polls:
             remedy = "wait for a flag that the other core stores after its access has drained"
+    if buffer.memory.aliases:
+        remedy += f"; `{buffer.name}` overlaps another argument, so passing a copy may be enough"
     heading = f"the other access, by PIPE_{earlier.pipe.name} of {launch.agent_name(earlier.agent)}"
     return Fault(
         "race",

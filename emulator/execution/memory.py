@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ascend_lang.emulator.checks.aliases import Aliases
 from ascend_lang.emulator.checks.gm_races import GmRaces, Region
 from ascend_lang.emulator.checks.pipes import Clock
 from ascend_lang.emulator.checks.undefined import NEVER_WRITTEN
@@ -73,29 +74,35 @@ class GlobalMemory:
         self.base = 0  # its address, for a program that takes a pointer as an integer
         self.starts_undefined = False
         self.refusal: str | None = None  # why it may not be written
+        self.aliases: Aliases | None = None  # if several pointers share it
         self.version = 0  # counts writes, for cores that poll it
         self.releases: dict[int, dict[int, Clock]] = {}  # by flag address, then by its writers
         self._data = data
         self._private = private
 
-    def readable(self) -> Bytes:
+    def readable(self, region: Region | None = None) -> Bytes:
+        """All the bytes. With a `region`, only those in it are sure to be up to date."""
         return self._data
 
-    def writable(self) -> Bytes:
+    def writable(self, region: Region | None = None) -> Bytes:
+        """As `readable`, for a write."""
         if self.refusal:
             raise ValueError(self.refusal)
-        if not self._private:
-            self._data, self._private = self._data.copy(), True
+        self._make_private(region)
         self.version += 1
         return self._data
 
+    def _make_private(self, region: Region | None) -> None:
+        if not self._private:
+            self._data, self._private = self._data.copy(), True
+
     def load(self, region: Region, into: Bytes) -> None:
         """Fill [start, row, byte] from a region."""
-        for ours, theirs in _views(self._data, region, into):
+        for ours, theirs in _views(self.readable(region), region, into):
             theirs[...] = ours
 
     def store(self, region: Region, data: Bytes) -> None:
-        for ours, theirs in _views(self.writable(), region, data):
+        for ours, theirs in _views(self.writable(region), region, data):
             ours[...] = theirs
 
     def undefined(self, addresses: NDArray[np.int64]) -> Taint:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds, byte_sets
-from ascend_lang.emulator.checks.gm_races import Kind
+from ascend_lang.emulator.checks.gm_races import Kind, Region
 from ascend_lang.emulator.checks.pipes import Task
 from ascend_lang.emulator.checks.ub_races import Footprint
 from ascend_lang.emulator.checks.undefined import Origin
@@ -31,7 +31,7 @@ def read(gang: Gang, buffer: Buffer, addresses: list[int], element: ElementType)
             origins = np.broadcast_to(shadow.max(axis=1), len(raw))
     else:
         places = _places(addresses, size)
-        raw = buffer.memory.readable()[places]
+        raw = buffer.memory.readable(Region(places[:, 0], 1, size, 0))[places]
         if (taint := buffer.memory.undefined(places)) is not None:
             origin = Origin(f"output `{buffer.name}`, before it is written")
             origins = taint.any(axis=1) * gang.origins.number(origin)
@@ -67,7 +67,8 @@ def update(
     task = _begin(gang, buffer, [address], element.bytes, Kind.ATOMIC)
     if gang.launch.polls:
         global_access.acquire(gang, task, buffer.memory, address)
-    raw = buffer.memory.readable()[_places([address], element.bytes)]
+    places = _places([address], element.bytes)
+    raw = buffer.memory.readable(Region(places[:, 0], 1, element.bytes, 0))[places]
     (old,) = _decoded(raw, element)
     new = change(old)
     # A compare-and-swap that fails must not look like progress to the cores that poll.
@@ -103,7 +104,9 @@ def _store_global(
         if isinstance(value, Undefined):
             index = buffer.element_at(address)
             gang.report(gang.origins.fault(value.origin, "reaches GM", buffer.name, index))
-    buffer.memory.writable()[_places(addresses, element.bytes)] = _encoded(values, element)
+    places = _places(addresses, element.bytes)
+    memory = buffer.memory.writable(Region(places[:, 0], 1, element.bytes, 0))
+    memory[places] = _encoded(values, element)
 
 
 def _places(addresses: list[int], size: int) -> np.typing.NDArray[np.int64]:

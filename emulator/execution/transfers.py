@@ -124,7 +124,7 @@ def _combine(
         raise bounds.misaligned(buffer, first + rows.row_bytes, element.bytes)
     if element.is_float:
         global_access.require_core_order(gang, buffer.memory)
-    memory, shape = buffer.memory.writable(), (rows.rows, rows.row_bytes // element.bytes)
+    memory, shape = buffer.memory.writable(rows), (rows.rows, rows.row_bytes // element.bytes)
     for start, update in zip(rows.starts.tolist(), data, strict=True):
         values = np.ndarray(shape, element.numpy, memory, start, (rows.pitch, element.bytes))
         _COMBINE[operation](values, update.view(element.numpy), out=values)

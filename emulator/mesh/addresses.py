@@ -41,11 +41,8 @@ class Mapped(GlobalMemory):
         self.device, self.window = device, window
         self.base = base_of(device, window)
 
-    def readable(self) -> Bytes:
+    def readable(self, region: Region | None = None) -> Bytes:
         raise not_a_copy(self.name, self.window == FLAGS)
 
-    def writable(self) -> Bytes:
+    def writable(self, region: Region | None = None) -> Bytes:
         return self.readable()
-
-    def load(self, region: Region, into: Bytes) -> None:
-        self.readable()

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascend_lang.arrays import overlap
 from ascend_lang.emulator.arguments import tensors_in
 from ascend_lang.emulator.execution.attempts import run_attempts
 from ascend_lang.emulator.execution.launch import Device, Launch, Strategy
@@ -21,6 +23,7 @@ from ascend_lang.emulator.mesh.memory import DeviceMemory
 from ascend_lang.emulator.mesh.port import Port
 from ascend_lang.emulator.options import Mode, check_options
 from ascend_lang.emulator.program import Program
+from ascend_lang.write_back import WriteBack
 
 
 class Call(NamedTuple):
@@ -53,12 +56,14 @@ class Devices:
         mode: Mode = "fast",
         ignore: Iterable[str] = (),
         schedule: int = 0,
+        write_back: WriteBack | None = None,
     ) -> None:
         """Run a kernel on every device, given a call for each one of this process.
 
         `windows` and `flags` are positions of array arguments. Another device's are at
         `addresses.distances` from them. The array for the flags gives only their size. After an
-        error, the flags and all arrays but windows hold what they held before.
+        error, the flags and all arrays but windows hold what they held before. `write_back` may
+        hold changes of the caller's, to be made together with the launch's.
         """
         translation = program._translation
         entry = _noting_ends(translation.entry(name))
@@ -86,10 +91,14 @@ class Devices:
         run_attempts(prepare, options.first_strategy(entry), lambda launch: fabric.run(launch))
         if "unwritten-output" not in rules.ignore:
             fabric.agree_on(_unwritten_output(memories, entry))
-        self.bytes_sent += sum(gather(self.processes, "counting bytes", fabric.bytes_sent))
+        fabric.agree_on(_shared_between_devices(memories))
+        sent = sum(gather(self.processes, "counting bytes", fabric.bytes_sent))
+        write_back = write_back or WriteBack()
+        write_back.assign(self.bytes_sent, self.bytes_sent + sent)
         for device, memory in memories.items():
-            memory.commit()
+            memory.commit(write_back)
             self._flags[device].update(fabric.ports[device].flag_values())
+        write_back.apply()
 
 
 def _noting_ends(entry: Entry) -> Entry:
@@ -113,6 +122,19 @@ def _devices(
         else Device((), count, (), runs_here=False)
         for index, count in enumerate(blocks)
     ]
+
+
+def _shared_between_devices(memories: Mapping[int, DeviceMemory]) -> ValueError | None:
+    """Devices share no memory, so one array can serve several only if none writes it."""
+    given = [(d, t) for d, m in memories.items() for t in m.tensors if not t.is_output]
+    changed = [(d, t) for d, m in memories.items() for t, _ in m.changed() if not t.is_output]
+    for (device, written), (peer, other) in itertools.product(changed, given):
+        if device != peer and overlap(written.array, other.array):
+            return ValueError(
+                f"device {device} writes `{written.name}`, which overlaps `{other.name}` of "
+                f"device {peer}; give each device an array of its own"
+            )
+    return None
 
 
 def _unwritten_output(memories: Mapping[int, DeviceMemory], entry: Entry) -> Fault | None:

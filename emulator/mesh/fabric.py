@@ -106,9 +106,9 @@ class Fabric:
         late = (fault for port in self.ports.values() for fault in port.stragglers(launch))
         self.agree_on(next(filter(lambda f: f.code not in launch.rules.ignore, late), None))
 
-    def agree_on(self, fault: Fault | None) -> None:
-        """Raise the first fault that any process has found."""
-        _raise_first(gather(self._processes, "checking a launch", fault))
+    def agree_on(self, error: Exception | None) -> None:
+        """Raise the first error that any process has found."""
+        _raise_first(gather(self._processes, "checking a launch", error))
 
 
 def _report(launch: Launch, faults: Iterable[Fault]) -> None:

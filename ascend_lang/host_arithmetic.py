@@ -1,0 +1,89 @@
+"""Evaluates the expressions that a launch needs: shapes, strides and the number of blocks."""
+
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from tvm import ir, tirx
+from tvm.ir import prim
+
+from ascend_lang.hardware.dtypes import BOOL
+from ascend_lang.tir_passes.ir.maths import maths_name
+from ascend_lang.tir_passes.ir.values import element_type
+
+_BINARY: dict[type, Callable[[Any, Any], Any]] = {
+    tirx.Add: operator.add,
+    tirx.Sub: operator.sub,
+    tirx.Mul: operator.mul,
+    tirx.Div: operator.truediv,
+    tirx.FloorDiv: operator.floordiv,
+    tirx.FloorMod: operator.mod,
+    tirx.Min: min,
+    tirx.Max: max,
+    tirx.EQ: operator.eq,
+    tirx.NE: operator.ne,
+    tirx.LT: operator.lt,
+    tirx.LE: operator.le,
+    tirx.GT: operator.gt,
+    tirx.GE: operator.ge,
+    prim.BitwiseAnd: operator.and_,
+    prim.BitwiseOr: operator.or_,
+    prim.BitwiseXor: operator.xor,
+    prim.LShift: lambda a, b: a << min(b, 64),
+    prim.RShift: operator.rshift,
+}
+_FUNCTIONS: dict[str | None, Callable[[Any], Any]] = {
+    "abs": abs,
+    "neg": operator.neg,
+    **{name: getattr(np, name) for name in ("floor", "ceil", "round", "trunc", "sqrt", "log2")},
+}
+
+
+def evaluate(expr: ir.Expr, values: Mapping[ir.Var, Any], checked: bool = True) -> Any:
+    """The value that the kernel would compute. Where that wraps, or has none, a `ValueError`.
+
+    Unless `checked`, integers have no limits.
+    """
+
+    def value_of(node: ir.Expr) -> Any:
+        element, value = element_type(node), exactly(node)
+        if element.is_float:
+            return element.numpy.type(value)
+        if element is BOOL:
+            return bool(value)
+        if checked and not element.lowest <= int(value) <= element.highest:
+            hint = '; declare its sizes with `T.dynamic(name, "int64")`' * (element.bits < 64)
+            raise OverflowError(f"`{node}` is {int(value)}, which does not fit {element}{hint}")
+        return int(value)
+
+    def exactly(node: Any) -> Any:
+        if type(node) in _BINARY:
+            return _BINARY[type(node)](value_of(node.a), value_of(node.b))
+        match node:
+            case ir.Var():
+                return values[node]
+            case tirx.IntImm() | tirx.FloatImm():
+                return node.value
+            case tirx.Cast():
+                return value_of(node.value)
+            case tirx.Select():
+                return value_of(node.true_value if value_of(node.condition) else node.false_value)
+            case tirx.And():
+                return value_of(node.a) and value_of(node.b)
+            case tirx.Or():
+                return value_of(node.a) or value_of(node.b)
+            case tirx.Not():
+                return not value_of(node.a)
+            case prim.BitwiseNot():
+                element = element_type(node)
+                return element.lowest + element.highest - value_of(node.a)
+        if (function := _FUNCTIONS.get(maths_name(node))) is None:
+            raise ValueError(f"`{node}` is computed only inside a kernel; pass its value instead")
+        return function(value_of(node.args[0]))
+
+    try:
+        with np.errstate(all="ignore"):
+            return value_of(expr)
+    except (ArithmeticError, ValueError) as error:
+        raise ValueError(f"cannot work out `{expr}` for these arguments: {error}") from None
