@@ -70,4 +70,5 @@ def test_only_a_bundle_is_overwritten(cli):
     for _ in range(2):
         cli("bundle kernels.py:softmax cols=8 rows=1 -o out")
     assert "not a bundle" in cli("bundle kernels.py:softmax cols=8 rows=1 -o .", status=1).err
-    assert "nothing to launch" in cli("bundle kernels.py:softmax cols=8 rows=0 -o z", status=1).err
+    cli("bundle kernels.py:softmax cols=8 rows=0 -o z")
+    assert Path("z/data/input0.bin").read_bytes() == b""
