@@ -91,11 +91,15 @@ def atomic_store(w):
     """Every core combines a tile into one tensor."""
     name = w.pick("int32", "int32", "int16", "int8", "float32")
     source = w.reserved(w.shape(), name, is_summed=True) if is_float(name) else tile(w)
-    name = source.type if source.type in ("int8", "int16", "int32") else name
-    source = source if source.type == name else w.reserved(source.shape, name, is_summed=True)
+    if source.type not in (name, "int8", "int16", "int32"):
+        source = w.reserved(source.shape, name)
     shape = tuple(n + w.pick(0, 2) for n in source.shape)
-    target = w.reserved(shape, name, is_tile=False, is_shared=True, is_summed=True)
-    w.emit(f"{atomic_kind(w, name)}({_window(w, target, source.shape, False)}, {source.name})")
+    target = w.reserved(shape, source.type, is_tile=False, is_shared=True, is_summed=True)
+    kind, window = (
+        atomic_kind(w, source.type),
+        _window(w, target, source.shape, may_be_corner=False),
+    )
+    w.emit(f"{kind}({window}, {source.name})")
 
 
 def _window(w, tensor, shape, may_be_corner=True):
