@@ -13,12 +13,15 @@ import ascend_lang.language as T
 Floats = NDArray[Any]
 
 TILE = 4096
+PRECISIONS = ("default", "exact", "fast")
+UNITS = ("simd", "simt", "scalar")
 SMALLEST_NORMAL = 2.0**-126
 REFERENCES: dict[str, Callable[[Floats], Floats]] = {
     "exp": np.exp,
     "exp2": np.exp2,
     "log": np.log,
     "log2": np.log2,
+    "log1p": np.log1p,
     "sqrt": np.sqrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
@@ -27,7 +30,7 @@ REFERENCES: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def apply(name: str, x: Floats, precision: Any = "default") -> Floats:
+def apply(name: str, x: Floats, precision: Any, unit: str) -> Floats:
     """`T.<name>` of each element."""
     function, dtype, rows = getattr(T, name), x.dtype.name, -(-x.size // TILE)
 
@@ -36,8 +39,13 @@ def apply(name: str, x: Floats, precision: Any = "default") -> Floats:
         with T.Kernel(rows) as row:
             tile = T.alloc_shared((TILE,), dtype)
             T.copy(X[row, 0], tile)
-            for j in T.Parallel(TILE):
-                tile[j] = function(tile[j])
+            if unit == "scalar":
+                for j in range(min(x.size, TILE)):
+                    tile[j] = function(tile[j])
+            else:
+                with T.SimdVF() if unit == "simd" else T.SimtVF(1024):
+                    for j in T.Parallel(TILE):
+                        tile[j] = function(tile[j])
             T.copy(tile, Y[row, 0])
 
     kernel = al.compile(main, out_idx=1, precision=precision)
@@ -51,25 +59,28 @@ def samples(count: int) -> Floats:
     return np.concatenate([patterns[~np.isnan(patterns)], *dense])
 
 
-def worst_ulps(name: str, x: Floats, precision: str) -> float:
-    """The largest error in float32 ulps. Only "exact" has to keep subnormals."""
-    result = apply(name, x, precision).astype(np.float64)
+def ulps(name: str, x: Floats, result: Floats, precision: str) -> Floats:
+    """The error of each result, in float32 ulps. Only "exact" has to keep subnormals."""
     with np.errstate(all="ignore"):
         true = REFERENCES[name](x.astype(np.float64))
         nearest = true.astype(np.float32)
-        ulps = np.abs(result - true) / np.spacing(np.abs(nearest)).astype(np.float64)
-    ulps[(result == nearest) & ~np.isfinite(ulps) | np.isnan(result) & np.isnan(true)] = 0
+        errors = np.abs(result - true) / np.spacing(np.abs(nearest)).astype(np.float64)
+    errors[(result == nearest) & ~np.isfinite(errors) | np.isnan(result) & np.isnan(true)] = 0
     if precision != "exact":
-        ulps[(np.abs(x) < SMALLEST_NORMAL) & (x != 0) | (np.abs(true) < SMALLEST_NORMAL)] = 0
-    return float(np.where(np.isnan(ulps), np.inf, ulps).max())
+        errors[(np.abs(x) < SMALLEST_NORMAL) & (x != 0) | (np.abs(true) < SMALLEST_NORMAL)] = 0
+    return np.where(np.isnan(errors), np.inf, errors)
 
 
 def main() -> None:
-    x = samples(1 << 21)
-    print("| Function | `default` and `fast` | `exact` |\n|---|---|---|")
+    """The scalar unit is emulated an element at a time, so it gets fewer inputs."""
+    inputs = {unit: samples(1 << (14 if unit == "scalar" else 21)) for unit in UNITS}
+    print("| Function | SIMD | Threads | Scalar |\n|---|---|---|---|")
     for name in REFERENCES:
-        usual = max(worst_ulps(name, x, precision) for precision in ("default", "fast"))
-        print(f"| `{name}` | {usual:.2f} | {worst_ulps(name, x, 'exact'):.2f} |")
+        worst = [
+            max(ulps(name, x, apply(name, x, p, unit), p).max() for p in PRECISIONS)
+            for unit, x in inputs.items()
+        ]
+        print(f"| `{name}` | {' | '.join(f'{error:.2f}' for error in worst)} |", flush=True)
 
 
 if __name__ == "__main__":

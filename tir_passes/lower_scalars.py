@@ -88,13 +88,14 @@ def _natives(region: str | None) -> tuple[Table, Casts]:
     casts: Casts = {}
     if region == SIMT:
         functions |= {name: _api(call) for name, call in _THREAD_FUNCTIONS.items()}
-        functions["flushing_div"] = _operator("div")
         pairs += [(BF16, F32), (F32, BF16), (U32, F32), (U64, F32)]
         casts |= {(F32, t): _api(f"__float2{c}_rz", t) for t, c in _THREAD_TRUNCATIONS.items()}
         casts |= {(F32, fp8): _helper("simt/to_fp8", fp8) for fp8 in isa.FP8}
     else:
         functions["exact_div"] = _operator("div")
-    if region is None:
+    if region is not None:
+        functions["flushing_div"] = _operator("div")
+    else:
         functions["exact_sqrt"] = _helper("sqrt")
         casts |= {(fp8, F32): _api("Cast") for fp8 in isa.FP8}
     casts |= {(source, target): partial(converted, element=target) for source, target in pairs}

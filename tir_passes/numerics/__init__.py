@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, E5M2, F32, S16, U8, ElementType
+from ascend_lang.tir_passes.ir.maths import operation_name
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.numerics import casts, division, functions, operators
 from ascend_lang.tir_passes.numerics.terms import REWRITES, Scope, Term, Unit, apply
@@ -37,9 +38,11 @@ class Definition:
 
     @functools.cached_property
     def is_plain(self) -> bool:
-        """Whether it names nothing and uses no operand twice, so that it can stand in place."""
-        uses = [var.name for var in collect(self.body, ir.Var)]
-        return not isinstance(self.body, tirx.Let) and len(uses) == len(set(uses))
+        """Whether it is one operation and some casts, and uses no operand twice."""
+        nodes = collect(self.body, ir.Expr)
+        uses = [node.name for node in nodes if isinstance(node, ir.Var)]
+        steps = [node for node in nodes if operation_name(node) not in (None, "cast")]
+        return len(steps) <= 1 and len(uses) == len(set(uses))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -107,7 +107,8 @@ def product_modulo(x: Term, y: Term, modulus: Term, reciprocal: Term) -> Term:
     quotient right, so the first remainder fits an int32, even where the products wrap.
     """
     quotient = (x.to(F32) * y.to(F32) * reciprocal).to(S32).named("quotient")
-    rest = (x * y - quotient * modulus).named("rest")
+    wrapped = x.unsigned() * y.unsigned() - quotient.unsigned() * modulus.unsigned()
+    rest = wrapped.signed().named("rest")
     return rest - round_even(rest.to(F32) * reciprocal).to(S32) * modulus
 
 

@@ -75,7 +75,7 @@ def exact_exp(x: Term) -> Term:
 def exact_log(x: Term) -> Term:
     """Split off the power of two that leaves a factor between sqrt(1/2) and sqrt(2)."""
     scaled, shift = normalised(x, "x")
-    bits = (scaled.signed() - _ROOT_OF_HALF_BITS).named("bits")
+    bits = (scaled.unsigned() - _ROOT_OF_HALF_BITS).signed().named("bits")
     exponent = ((bits >> MANTISSA_BITS) - shift).to(F32).named("exponent")
     rest = (((bits & MANTISSA_MASK) + _ROOT_OF_HALF_BITS).viewed_as(F32) - 1).named("rest")
     ratio = exact_div(rest, rest + 2).named("ratio")

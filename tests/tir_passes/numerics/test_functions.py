@@ -1,0 +1,118 @@
+"""The maths functions on every unit: within 8 ulp everywhere, and right on special values."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ascend_lang as al
+from benchmarks.accuracy import REFERENCES, samples, ulps
+from tests.cxx.syntax import assert_valid_cxx
+from tests.kernels.cases import UNITS, kernel, on_tiles, same
+from tests.tir_passes.legalise.harness import assert_same, rounded
+from tests.tir_passes.numerics.running import computed
+
+SPECIAL = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, -200, -1], np.float32)
+
+
+def functions_of(x, unit, names=REFERENCES, precision="default"):
+    types = {f"T.{name}(a)": x.dtype.name for name in names}
+    return dict(
+        zip(names, computed(unit, types, x, x, precision=precision)[1].values(), strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    "precision", ["default", "exact", pytest.param("fast", marks=pytest.mark.sweep)]
+)
+@pytest.mark.parametrize("unit", UNITS)
+def test_float32_error(unit, precision):
+    x = np.concatenate([SPECIAL, samples(256 if unit == "scalar" else 8192)])
+    for name, result in functions_of(x, unit, precision=precision).items():
+        # The chip's own functions may be 1 ulp off where the emulator's are not, so leave room.
+        assert ulps(name, x, result, precision).max() <= 4, name
+        with np.errstate(all="ignore"):
+            assert_same(result[:5], REFERENCES[name](x[:5].astype(float)).astype(x.dtype), name)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_subnormal_operands(unit):
+    x = np.array([1e-40, -1e-45], np.float32)
+    kept = {"tanh": x, "log1p": x}
+    flushed = {"log": np.float32([-np.inf, -np.inf]), "sqrt": np.float32([0, -0.0])}
+    for name, result in functions_of(x, unit, kept | flushed).items():
+        assert_same(result, (kept | flushed)[name], name)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_powers_of_two_are_exact(unit):
+    exponents = np.arange(-149, 128, dtype=np.float32)
+    powers = np.ldexp(np.float32(1), exponents.astype(int))  # numpy's exp2 is inexact on some CPUs
+    types = {"T.exp2(a)": "float32", "T.log2(b)": "float32"}
+    raised, logarithms = computed(unit, types, exponents, powers)[1].values()
+    assert_same(raised, powers)
+    assert_same(logarithms, exponents)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_exact_division_and_roots_round_correctly_and_keep_subnormals(unit, rng):
+    count = 2000 if unit == "scalar" else 16000
+    a, b = rng.integers(0, 2**32, (2, count)).astype("uint32").view("float32")
+    a[::4], b[::4] = rng.uniform(0, 4e-38, count // 4), rng.uniform(1, 8, count // 4)
+    with np.errstate(all="ignore"):
+        expected = {"a / b": a / b, "T.sqrt(a)": np.sqrt(a)}
+    _, results = computed(unit, dict.fromkeys(expected, "float32"), a, b, precision="exact")
+    for text, result in results.items():
+        assert_same(result, expected[text], text)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_16_bit_types_are_computed_in_float32(dtype):
+    x, names = np.linspace(-16, 8, 4096).astype(dtype), ("exp", "rsqrt", "tanh")
+    wide = functions_of(x.astype(np.float32), "simd", names)
+    for name, result in functions_of(x, "simd", names).items():
+        assert_same(result, rounded(wide[name].astype(np.float64), x.dtype.name), name)
+
+
+def test_a_power_of_a_narrow_float_does_not_overflow_on_the_way():
+    x = np.float16([300, -0.01])
+    _, results = computed("simd", {"a ** -2": "float16"}, x, x)
+    assert_same(results["a ** -2"], (x.astype(float) ** -2).astype(x.dtype))
+
+
+def test_scalar_maths_in_a_loop_condition_and_a_guarded_operand():
+    body = """
+        steps = T.alloc_var("int32", init=0)
+        while T.tanh(X[steps] % 7.0) < 0.5:
+            steps += 1
+        Y[0] = T.log1p(X[steps + 100] // 3.0) if steps > 10 else T.exp2(steps)
+    """
+    count = kernel("X: T.Tensor(4), Y: T.Tensor(1)", body, 1)
+    assert_valid_cxx(count.source)
+    same(count(np.float32([0.1, 7.2, 14.3, 5])), 8)
+
+
+def test_a_region_uses_what_the_scalar_unit_computed():
+    body = """
+        y = T.alloc_shared(8, "float32")
+        decay = T.exp(-Rate[0])
+        Rate[0] = 100
+        for j in T.Parallel(8):
+            y[j] = decay * j
+        T.copy(y, Y)
+    """
+    y = kernel("Rate: T.Tensor(1), Y: T.Tensor(8)", body, 1)(np.float32([0.5]))
+    np.testing.assert_allclose(y, np.exp(-0.5) * np.arange(8), rtol=1e-6)
+
+
+def test_the_scalar_operand_of_an_intrinsic_cannot_be_a_function():
+    x, body = np.ones(64, "float32"), "T.simd.vsts(y[0], T.simd.vmuls(T.simd.vld(x[0]), T.exp(p)))"
+    with pytest.raises(al.KernelError, match="name the value before the region"):
+        on_tiles(x, "float32", body, extra=", p: T.float32")
+    named = f"factor = T.exp(p)\nwith T.SimdVF():\n    {body.replace('T.exp(p)', 'factor')}"
+    same(on_tiles(x, "float32", named, "scalar", ", p: T.float32")(x, 0.0), 1)
+
+
+def test_a_storage_type_cannot_be_converted():
+    body = "scales = T.alloc_shared((8,), 'float8_e8m0fnu')\ny[0] = scales[0]"
+    with pytest.raises(al.KernelError, match="float8_e8m0fnu"):
+        on_tiles(np.zeros(8, "float32"), "float32", body, "simt")
