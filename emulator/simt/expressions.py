@@ -27,6 +27,8 @@ from ascend_lang.emulator.simt.lanes import (
 from ascend_lang.emulator.simt.program import Cooperative, Evaluator
 from ascend_lang.emulator.values import join
 
+_FAR = 1 << 60  # bytes: outside every memory, yet too few for an address to wrap back inside
+
 
 class ControlFlow(Protocol):
     """The parts of an expression that need basic blocks of their own."""
@@ -158,10 +160,14 @@ class Expressions:
         if node.type.space is ctype.Space.LOCAL:
             return lambda block: _moved(_as_reference(block, pointer(block)), count(block))
         size = np.int64(ctype.size_of(node.type.pointee))
+        far = _FAR // int(size)
 
         def offset(block: ThreadBlock) -> Lanes:
             base, items = pointer(block), count(block)
-            addresses = base.data + items.data.astype(ADDRESS) * size
+            steps = items.data.astype(ADDRESS)
+            if items.data.itemsize == 8 and max(map(abs, items.bounds or items.measure())) > far:
+                steps = np.clip(steps, -far, far)
+            addresses = base.data + steps * size
             return Lanes(addresses, join(base.taint, items.taint), base.buffer)
 
         return offset
