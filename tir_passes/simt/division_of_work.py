@@ -8,16 +8,25 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.buffers import UB, new_buffer, static_shape
+from ascend_lang.tir_passes.ir.buffers import (
+    FRAGMENT,
+    LOCAL,
+    UB,
+    new_buffer,
+    scope_of,
+    static_shape,
+)
 from ascend_lang.tir_passes.ir.lowered import api_stmt
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, Reduce, TileOp, tile_op
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence, variables, with_body
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence, uses, variables, with_body
 from ascend_lang.tir_passes.ir.values import as_index, element_type
-from ascend_lang.tir_passes.parallel.accesses import declared, stored
+from ascend_lang.tir_passes.parallel.accesses import accesses, declared, stored
 from ascend_lang.tir_passes.parallel.dependence import Context, is_variable
 from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops
+from ascend_lang.tir_passes.parallel.updates import match_update
 from ascend_lang.tir_passes.simt.branches import branch
+from ascend_lang.tir_passes.simt.layouts import parallel_counters
 from ascend_lang.tir_passes.simt.loops import private_variables
 from ascend_lang.tir_passes.simt.round_trip import direct, round_trip_tiles, skip_fragments
 from ascend_lang.tir_passes.simt.threads import Threads
@@ -42,12 +51,14 @@ def divide_work(body: tirx.Stmt, threads: Threads, context: Context) -> tirx.Stm
         def on_loop(loop: tirx.For, _mutator: Any) -> tirx.Stmt:
             if not is_parallel(loop):
                 return with_body(loop, divided(loop.body, context.inside(loop)))
+            _refuse_partly_written_arrays(loop, body)
             return _checked(loop, uniformity, threads)
 
         def on_call(stmt: tirx.Evaluate, _mutator: Any) -> tirx.Stmt:
             if (op := tile_op(stmt)) is None:
                 return stmt
             if _is_own(op, stmt, uniformity) and not (isinstance(op, Copy) and op.round_trip):
+                _refuse_one_fragment_for_all(op, stmt, uniformity)
                 return own_loops(op, context)
             return _checked(stmt, uniformity, threads)
 
@@ -67,6 +78,37 @@ def _is_own(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> bool:
     is_atomic = isinstance(op, Copy | Fill) and op.atomic is not None
     has_own_target = not origins.keys().isdisjoint(variables(op.dst))
     return is_atomic or has_own_target or stmt in uniformity.divergent
+
+
+def _refuse_one_fragment_for_all(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> None:
+    target = op.dst.source
+    is_contested = uniformity.threads.count > 1 and stmt not in uniformity.divergent
+    if scope_of(target) == FRAGMENT and is_contested and not uniformity.origins_at(stmt, op.dst):
+        message = (
+            f"each thread would write its own values to the same elements of `{target.name}`, "
+            "but the threads have one fragment between them"
+        )
+        raise error_at(stmt, "misplaced", message, help="use T.alloc_local for a thread's own tile")
+
+
+def _refuse_partly_written_arrays(loop: tirx.For, body: tirx.Stmt) -> None:
+    """After `own[j] = x[j]` in a parallel loop, a thread has only the elements that it got."""
+
+    def mentions(node: tirx.Stmt, array: ir.Var) -> int:
+        return sum(n.source.same_as(array) for n in collect(node, (ir.TensorLoad, ir.TensorRegion)))
+
+    for access in accesses(loop):
+        array, counters = access.buffer, parallel_counters(access)
+        if not access.writes or scope_of(array) != LOCAL or match_update(access.stmt):
+            continue
+        is_spread = any(uses(list(access.indices), counter) for counter in counters)
+        if is_spread and mentions(body, array) > mentions(loop, array):
+            message = (
+                f"each thread has its own `{array.name}`, "
+                "and would write only the elements of its share of this T.Parallel loop"
+            )
+            hint = "use `range` for this loop, or T.alloc_fragment for a shared tile"
+            raise error_at(access.stmt, "misplaced", message, help=hint)
 
 
 def _checked(work: tirx.Stmt, uniformity: Uniformity, threads: Threads) -> tirx.Stmt:

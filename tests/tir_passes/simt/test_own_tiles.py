@@ -120,6 +120,8 @@ def test_threads_that_collide_are_a_race(body):
         "for j in T.Parallel(t % 8):\n    y[0, j] = 1",
         "r = Order[t]\nfor j in T.Parallel(8):\n    y[0, j] += x[r, j]",
         "own = T.alloc_local((8,), 'int32')\nfor j in T.Parallel(8):\n    own[j] = x[t, j]",
+        LOCAL + "for j in T.Parallel(8):\n    own[j] = x[0, j]\nT.copy(own, y[t, :])",
+        "f = T.alloc_fragment((8,), 'int32')\nT.copy(x[t, :], f)",
         "if t == 0:\n    T.copy(x, y)",
     ],
 )
