@@ -3,7 +3,7 @@
 from tvm import tirx
 
 from ascend_lang.templates.environment import render
-from ascend_lang.templates.names import entry_name
+from ascend_lang.templates.names import entry_name, words_of
 from ascend_lang.templates.records import Function, SourceFile, Statement
 from ascend_lang.templates.statements import FunctionPrinter
 from ascend_lang.tir_passes.ir.regions import block_loop
@@ -14,7 +14,12 @@ _CROSS_CORE_CALLS = {"SyncAll", "CrossCoreSetFlag", "CrossCoreWaitFlag"}
 
 
 def emit(func: tirx.PrimFunc) -> str:
-    file, name, blocks = SourceFile(), entry_name(kernel_name(func)), block_loop(func)
+    """A draft without variables' names shows which words the real text must keep them from."""
+    return _text(func, SourceFile(words_of(_text(func, SourceFile(None)))))
+
+
+def _text(func: tirx.PrimFunc, file: SourceFile) -> str:
+    name, blocks = entry_name(kernel_name(func)), block_loop(func)
     printer = FunctionPrinter(file, name, blocks.body, None)
     parameters = [printer.parameter(var) for var in (*func.params, *dynamic_sizes(func))]
     body = [line for tensor in tensor_parameters(func) for line in printer.global_tensor(tensor)]
@@ -22,6 +27,8 @@ def emit(func: tirx.PrimFunc) -> str:
         core = printer.names.declare(blocks.loop_var)
         body.append(Statement(f"const int32_t {core} = (int32_t)GetBlockIdx();"))
     body += printer.block(blocks.body)
+    if file.own_words is None:
+        file.helpers.clear()  # their bodies see none of the kernel's variables
     return render(
         "kernel",
         file=file,

@@ -1,7 +1,11 @@
-"""The user's names as C++ identifiers that are valid and clash with nothing."""
+"""The user's names as C++ identifiers that are valid and clash with nothing.
 
-import itertools
+A variable may hide any function or type that the file does not use, so it avoids only the words of
+the file itself. The lists here are for what no variable can hide: keywords and macros.
+"""
+
 import re
+from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -16,12 +20,11 @@ _KEYWORDS = """
     static static_assert static_cast struct switch template this thread_local throw true try
     typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
 """
-# Types, built-in variables and macros of the vendor's compiler and of the C library.
+# Built-in types and variables of the vendor's compiler, and macros that are not in capitals.
 _PREDEFINED = """
     AscendC Reg MicroAPI Std Simt std half half2 float2 float4 int2 int4 uint2 uint4 dim3 block_idx
-    block_num threadIdx blockIdx blockDim gridDim warpSize LocalTensor GlobalTensor TPosition
-    GetBlockIdx InitSocState SetCtrlSpr PipeBarrier assert printf errno stdin stdout stderr linux
-    unix likely unlikely offsetof EOF NAN INF
+    block_num threadIdx blockIdx blockDim gridDim warpSize assert ascendc_assert printf errno stdin
+    stdout stderr linux unix likely unlikely offsetof EOF NAN INF
 """
 # An `extern "C"` entry point must not redefine a function of the C library either.
 _C_FUNCTIONS = """
@@ -37,6 +40,13 @@ _RESERVED = frozenset((_KEYWORDS + _PREDEFINED).split())
 _RESERVED_GLOBALLY = frozenset(name + end for name in _C_FUNCTIONS.split() for end in ("", "f"))
 # The shapes of the vendor's calls, types and macros, and of the functions that we define.
 _RESERVED_SHAPES = re.compile(r"asc_\w*|\w*_t|[A-Z][A-Z0-9_]{3,}|M_[A-Z]+|Al[A-Z]\w*|\w*_vf\d+")
+# Comments, directives, strings, numbers and members, which no variable can clash with; or a word.
+_WORD = re.compile(r'(?://|#).*|"(?:\\.|[^"\\])*"|(?:\d|\.|::)\w*|(\w+)')
+
+
+def words_of(text: str) -> frozenset[str]:
+    """The identifiers in C++ text that a variable of the same name would hide."""
+    return frozenset(_WORD.findall(text)) - {""}
 
 
 def identifier(name: str) -> str:
@@ -60,19 +70,24 @@ def entry_name(name: str) -> str:
 class Scopes:
     """The names in one function. A name is free again when its block ends, and never shadows."""
 
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._visible = [set(taken)]
+    def __init__(self, taken: Iterable[str] | None) -> None:
+        """Without `taken`, every name is `_`, which leaves only the text's own words."""
+        self._is_draft = taken is None
+        # Each name that is taken, with the last number that was added to it.
+        self._visible = ChainMap(dict.fromkeys(taken or (), 1))
         self._names: dict[ir.Var, str] = {}
 
     def fresh(self, wanted: str) -> str:
+        if self._is_draft:
+            return "_"
         text = identifier(wanted)
-        stem = text.rstrip("_")
-        candidates = itertools.chain(
-            [f"{stem}_v" if _is_reserved(text) else text],
-            (f"{stem}_{'v' * _is_reserved(text)}{n}" for n in itertools.count(2)),
-        )
-        name = next(c for c in candidates if not any(c in scope for scope in self._visible))
-        self._visible[-1].add(name)
+        stem = f"{text.rstrip('_')}_{'v' * _is_reserved(text)}"
+        name = first = stem if _is_reserved(text) else text
+        number = self._visible.get(first, 1)
+        while name in self._visible:
+            number += 1
+            name = f"{stem}{number}"
+        self._visible.update({name: 1, first: number})
         return name
 
     def declare(self, var: ir.Var) -> str:
@@ -84,6 +99,6 @@ class Scopes:
 
     @contextmanager
     def block(self) -> Iterator[None]:
-        self._visible.append(set())
+        self._visible = self._visible.new_child()
         yield
-        self._visible.pop()
+        self._visible = self._visible.parents

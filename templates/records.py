@@ -24,6 +24,7 @@ class Function:
 class SourceFile:
     """What is gathered while a kernel is printed."""
 
+    own_words: frozenset[str] | None  # what no variable may be called; None in a draft
     vector_functions: list[Function] = field(default_factory=list)
     helpers: dict[str, str] = field(default_factory=dict)  # their text by name, callees first
     api_names: set[str] = field(default_factory=set)

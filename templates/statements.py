@@ -1,7 +1,7 @@
 """Lowered TIR statements as records. Each region becomes a function of what it uses."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tvm import ir, tirx
 
@@ -27,7 +27,7 @@ class FunctionPrinter:
     def __init__(self, file: SourceFile, kernel: str, body: tirx.Stmt, region: str | None) -> None:
         self.file, self.kernel, self.region = file, kernel, region
         calls = collect(body, ir.Call)
-        self.names = Scopes(_words_of(calls))
+        self.names = Scopes(file.own_words)
         self.text = Expressions(file, self.names, region)
         accessed = [node.args[0] for node in calls if op_name(node) == lowered.TENSOR]
         self._accessed = {*accessed, *_indexed_buffers(body)} if region is None else set()
@@ -147,12 +147,6 @@ class FunctionPrinter:
         if tirx.is_buffer_var(var) and buffers.scope_of(var) != buffers.VARIABLE:
             return self.text.pointer(var, as_index(0))[0]
         return self.names[var]
-
-
-def _words_of(calls: Sequence[ir.Call]) -> set[str]:
-    """The vendor's names that these calls spell out, which no variable may hide."""
-    texts = {str(attribute(call, key, "")) for call in calls for key in ("name", "text", "c_type")}
-    return set(re.findall(r"\w+", " ".join(texts)))
 
 
 def _indexed_buffers(body: tirx.Stmt) -> Iterator[ir.Var]:

@@ -1,11 +1,17 @@
 """Users' names and text stay names and text."""
 
+import keyword
+import re
+
+import numpy as np
 import pytest
 from tvm import ir
 
 from ascend_lang.errors import Location
 from ascend_lang.templates import literals
 from ascend_lang.templates.names import Scopes, entry_name
+from tests.cxx.syntax import assert_valid_cxx
+from tests.kernels.cases import kernel, same
 
 
 @pytest.mark.parametrize(
@@ -41,3 +47,26 @@ def test_strings_are_escaped():
 def test_a_comment_stays_on_its_line():
     comment = literals.origin_comment(Location("a\nb.py", 3, "x = 1  #\u2028 \r C:\\ \\"))
     assert comment == "// a b.py:3 | x = 1  #    C:"
+
+
+def test_a_variable_may_be_named_after_any_word_of_the_text():
+    body = """
+        x = T.alloc_shared((8,), "float32")
+        T.copy(X, x)
+        with T.SimdVF():
+            for j in T.Parallel(8):
+                x[j] = T.int32(x[j]) + {0}
+        with T.SimtVF(32):
+            for j in T.Parallel(8):
+                x[j] = T.max(x[j], T.float16({0}))
+        T.copy(x, Y)
+    """
+    tensors = "X: T.Tensor((8,)), Y: T.Tensor((8,))"
+    plain = kernel(f"{tensors}, p: T.int32", body.format("p"))
+    words = {*re.findall(r"\b[A-Za-z_]\w*", plain.source), "NULL", "名", "u540d", "_p", "p_"}
+    names = sorted(words - {*keyword.kwlist, "T", "X", "Y", "x", "j", "core"})
+    parameters = ", ".join(f"{name}: T.int32" for name in names)
+    named = kernel(f"{tensors}, {parameters}", body.format("+".join(names)), out=1)
+    assert_valid_cxx(named.source)
+    x = np.arange(8, dtype="float32")
+    same(named(x, *[1] * len(names)), x + len(names))
