@@ -4,6 +4,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ascend_lang.emulator.checks.gm_races import Region
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.simt.block import ThreadBlock
@@ -81,6 +82,8 @@ class Site:
                 turns,
             )
         )
+        if self.buffer.memory is not None and self.buffer.memory.aliases:
+            block.log.report_footprints()  # the check on aliases needs each access in its order
 
     def read(self) -> Lanes:
         block, memory = self.block, self.buffer.memory
@@ -88,7 +91,7 @@ class Site:
             data = self._from_ub(block.task.ub.data.view(self.dtype))
             shadow = self._from_ub(block.task.ub.shadow.view(UNSIGNED[self.size]))
             return Lanes(data, self._loaded(shadow) if np.count_nonzero(shadow) else None)
-        data = self._elements(memory.readable())[self.index]
+        data = self._elements(memory.readable(self._region()))[self.index]
         shadow = memory.undefined(self.addresses)
         if shadow is not None:  # what this function has written is not yet known to be defined
             block.log.report_footprints()
@@ -105,7 +108,7 @@ class Site:
         if memory is not None:
             self._require_defined(taint)
             index, data = self._of_active(self.index, value.data)
-            self._elements(memory.writable())[index] = data
+            self._elements(memory.writable(self._region()))[index] = data
             return
         self._to_ub(block.task.ub.data.view(self.dtype), value.data)
         self._set_shadow(taint)
@@ -181,6 +184,9 @@ class Site:
     def _misaligned(self) -> None:
         reason = f"the address of a {self.size}-byte element is not a multiple of {self.size}"
         self._report("misaligned", reason, self.addresses % self.size != 0)
+
+    def _region(self) -> Region:
+        return Region(self.addresses, 1, self.size, 0)
 
     def _out_of_bounds(self, low: int, high: int) -> None:
         buffer = self.buffer
