@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args
 
 from tvm import IRModule, tirx
@@ -10,6 +10,7 @@ from tvm import IRModule, tirx
 from ascend_lang.eager import EagerKernel
 from ascend_lang.errors import KernelError, Location
 from ascend_lang.kernel import Kernel
+from ascend_lang.kernel_cache import Kernels, Memo, Settings
 from ascend_lang.language.parser.eager import is_eager
 from ascend_lang.language.stock import from_stock
 from ascend_lang.signature import Signature
@@ -74,8 +75,9 @@ def jit(
     optimise: bool = True,
     **tilelang_options: Any,
 ) -> Any:
-    """Make a function that returns a `T.prim_func` return a `Kernel`, cached by its arguments.
+    """Make a function that returns a `T.prim_func` return a `Kernel`.
 
+    That is the kernel for today's values of its arguments and of whatever else it reads.
     A function that opens `T.Kernel` itself is in the eager style: a call compiles and runs it.
     """
     # A file may also hold kernels for other targets. Those are refused only if they are called.
@@ -95,20 +97,21 @@ def jit(
                 raise TypeError(
                     f"`{function.__name__}` returns T.empty tensors, so takes no out_idx"
                 )
-            return EagerKernel(function, build, lambda settings: _frozen(settings, function))
-        parameters, kernels = inspect.signature(function), dict[Hashable, Kernel]()
+            return EagerKernel(function, Kernels(build))
+        memo, kernels = Memo[Kernel](function), Kernels(build)
 
         @functools.wraps(function)
         def cached(*args: Any, **kwargs: Any) -> Kernel:
+            parameters = inspect.signature(function)  # with today's defaults
             try:
                 arguments = parameters.bind(*args, **kwargs)
             except TypeError as error:
                 raise TypeError(f"{function.__name__}{parameters}: {error}") from None
             arguments.apply_defaults()
-            key = _frozen(arguments.arguments, function)
-            if key not in kernels:
-                kernels.setdefault(key, build(_made_by(function, args, kwargs)))
-            return kernels[key]
+            settings = Settings(function, arguments.arguments)
+            return memo.get(
+                settings, lambda: kernels.get(settings, _made_by(function, args, kwargs))
+            )
 
         return cached
 
@@ -126,19 +129,3 @@ def _made_by(factory: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> ti
         locations=[Location.at(code.co_filename, code.co_firstlineno)] if code else [],
         help="end it by returning its `@T.prim_func` function",
     )
-
-
-def _frozen(value: Any, factory: Any) -> Hashable:
-    """A cache key that tells apart what Python calls equal: 1, 1.0 and True, or 0.0 and -0.0."""
-    if isinstance(value, Mapping):
-        return tuple((key, _frozen(item, factory)) for key, item in value.items())
-    if type(value) in (list, tuple):
-        return isinstance(value, list), tuple(_frozen(item, factory) for item in value)
-    if isinstance(value, set):
-        return frozenset(value)
-    if hasattr(value, "__dlpack__") or not isinstance(value, Hashable):
-        raise TypeError(
-            f"`{factory.__name__}` takes hashable compile-time arguments, got a "
-            f"{type(value).__name__}; pass tensors to the kernel that it returns"
-        )
-    return type(value), repr(value) if isinstance(value, float) else value

@@ -3,25 +3,27 @@
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascend_lang.arrays import as_numpy
 from ascend_lang.kernel import Kernel
+from ascend_lang.kernel_cache import Kernels, Memo, Settings
 from ascend_lang.language.parser.eager import EagerFunction, Origin
 
 
+class _Variant(NamedTuple):
+    """What is known for one choice of compile-time arguments."""
+
+    origins: dict[str, list[Origin]]
+    kernels: dict[Hashable, tuple[Kernel, list[str]]]  # with their inputs, by `T.const` sizes
+
+
 class EagerKernel:
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        build: Callable[..., Kernel],
-        cache_key: Callable[[Mapping[str, Any]], Hashable],
-    ) -> None:
+    def __init__(self, function: Callable[..., Any], kernels: Kernels) -> None:
         functools.update_wrapper(self, function)
-        self._function, self._build, self._cache_key = EagerFunction(function), build, cache_key
-        self._name, self._signature = function.__name__, inspect.signature(function)
-        self._origins: dict[Hashable, dict[str, list[Origin]]] = {}
-        self._kernels: dict[Hashable, tuple[Kernel, list[str]]] = {}
+        self._function, self._name = function, function.__name__
+        self._parser, self._kernels = EagerFunction(function), kernels
+        self._variants = Memo[_Variant](function)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         kernel, inputs, given = self._compiled(args, kwargs)
@@ -35,29 +37,27 @@ class EagerKernel:
     def _compiled(
         self, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> tuple[Kernel, list[str], dict[str, Any]]:
-        known = self._signature.parameters
+        signature = inspect.signature(self._function)  # with today's defaults
+        known = signature.parameters
         sizes = {name: value for name, value in kwargs.items() if name not in known}
         try:
-            bound = self._signature.bind_partial(
-                *args, **{k: kwargs[k] for k in kwargs if k in known}
-            )
+            bound = signature.bind_partial(*args, **{k: kwargs[k] for k in kwargs if k in known})
         except TypeError as error:
-            raise TypeError(f"{self._name}{self._signature}: {error}") from None
+            raise TypeError(f"{self._name}{signature}: {error}") from None
         bound.apply_defaults()
-        given, fixed = bound.arguments, [n for n in known if n not in self._function.run_time_names]
+        given, fixed = bound.arguments, [n for n in known if n not in self._parser.run_time_names]
         self._require(fixed, given)
-        settings = {name: given[name] for name in fixed}
-        variant = self._cache_key(settings)
-        if variant not in self._origins:
-            self._origins[variant] = self._function.origins(settings)
-        for name in sizes.keys() - self._origins[variant].keys():
+        settings = Settings(self._function, {name: given[name] for name in fixed})
+        origins, kernels = self._variants.get(
+            settings, lambda: _Variant(self._parser.origins(settings.arguments), {})
+        )
+        for name in sizes.keys() - origins.keys():
             raise TypeError(f"{self._name}() has no parameter or T.const named {name!r}")
-        sizes = _sizes(self._origins[variant], given) | sizes
-        key = variant, self._cache_key(sizes)
-        if key not in self._kernels:
-            func, inputs, out_idx = self._function.parse(settings, sizes)
-            self._kernels.setdefault(key, (self._build(func, out_idx=out_idx), inputs))
-        return *self._kernels[key], given
+        sizes = _sizes(origins, given) | sizes
+        if (key := Settings(self._function, sizes).key) not in kernels:
+            func, inputs, out_idx = self._parser.parse(settings.arguments, sizes)
+            kernels[key] = self._kernels.get(settings, func, out_idx=out_idx), inputs
+        return *kernels[key], given
 
     def _require(self, names: Sequence[str], given: Mapping[str, Any]) -> None:
         if missing := [name for name in names if name not in given]:

@@ -11,7 +11,6 @@ import numpy as np
 
 from ascend_lang.emulator.arguments import array_element, tensors_in
 from ascend_lang.emulator.execution.attempts import run_attempts
-from ascend_lang.emulator.execution.expressions import element_of
 from ascend_lang.emulator.execution.launch import Device, Launch, Strategy
 from ascend_lang.emulator.execution.progress import Progress
 from ascend_lang.emulator.frontend import ctype
@@ -20,6 +19,7 @@ from ascend_lang.emulator.layout import Layout
 from ascend_lang.emulator.ops import library
 from ascend_lang.emulator.ops.registry import Library
 from ascend_lang.emulator.options import Mode, Options, check_options
+from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.simt import calls as simt_calls
 from ascend_lang.emulator.timing.profile import Profile
 from ascend_lang.emulator.translation import Translation

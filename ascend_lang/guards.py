@@ -1,0 +1,190 @@
+"""Tells whether a function would still do what it did, without running it.
+
+A guard is one thing that the function can reach, with what it held: a global, a cell, the items of
+a list, the attributes of an object. If the function can reach anything whose state is hidden, such
+as a file, a clock or a random generator, the guards never hold.
+"""
+
+import abc
+import collections
+import functools
+import gc
+import operator
+import re
+import types
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.language.parser.source import outer_value
+from ascend_lang.outer_names import Path, outer_names
+
+# Past these sizes, guards would cost about as much as parsing the kernel again.
+_MOST_OBJECTS = 10_000
+_MOST_ARRAY_BYTES = 1 << 22
+
+_MISSING = object()
+
+# The functions of these modules depend only on their arguments, except those in `_IMPURE`.
+_PURE_MODULE = re.compile(
+    r"(ascend_lang\.(compiler|errors|hardware|integers|language|transform)|tvm|tvm_ffi"
+    r"|ml_dtypes|numpy(?!\.random)|builtins|_?(abc|collections|functools|operator)"
+    r"|c?math|dataclasses|enum|itertools|numbers|types|typing)(\.|$)"
+)
+_IMPURE = re.compile(
+    r"__import__|eval|exec|globals|input|open|load|loadtxt|memmap|(gen)?from(file|regex|txt)"
+)
+# Instances of these never change, or not in a way that a kernel can see.
+_CONSTANT_MODULE = re.compile(r"(ascend_lang\.(language|hardware)|tvm|tvm_ffi|typing)(\.|$)")
+_CONSTANTS = (
+    *(type(None), type(...), type(NotImplemented), bool, int, float, complex, str, bytes, range),
+    *(types.GenericAlias, types.UnionType, types.GetSetDescriptorType, types.MemberDescriptorType),
+    *(types.WrapperDescriptorType, types.MethodDescriptorType, type(vars(abc.ABC)["_abc_impl"])),
+)
+# Types written in C, whose instances show all their state to `_contents`.
+_TRANSPARENT = (
+    *(object, int, float, str, tuple, list, dict, set, frozenset, slice),
+    *(collections.OrderedDict, collections.defaultdict, collections.deque, functools.partial),
+    *(types.SimpleNamespace, types.MappingProxyType, types.MethodType, types.CellType, np.ufunc),
+    *(property, staticmethod, classmethod, type(vars(collections.namedtuple("_", "x"))["x"])),
+)
+_TALLIES = (int, list, set, dict, collections.Counter, collections.defaultdict)
+
+
+class _HiddenState(Exception):
+    """Something can change without a guard seeing it."""
+
+
+class Guards:
+    """All that can be reached from `roots`, as it is now."""
+
+    def __init__(self, roots: Iterable[Any]) -> None:
+        self._references: list[tuple[Callable[[], Sequence[Any]], Sequence[Any]]] = []
+        self._arrays: list[tuple[np.ndarray[Any, Any], object]] = []
+        self._pending, self._is_complete = list(roots), True
+        seen: dict[int, Any] = {}
+        try:
+            while self._pending:
+                if id(value := self._pending.pop()) not in seen and not is_constant(value):
+                    seen[id(value)] = value
+                    self._visit(value)
+                if len(seen) + len(self._pending) > _MOST_OBJECTS:
+                    raise _HiddenState
+        except _HiddenState:
+            self._references, self._arrays, self._pending, self._is_complete = [], [], [], False
+
+    def hold(self) -> bool:
+        return (
+            self._is_complete
+            and all(are_identical(read(), held) for read, held in self._references)
+            and all(_snapshot(array) == held for array, held in self._arrays)
+        )
+
+    def _guard(self, read: Callable[[], Sequence[Any]]) -> Sequence[Any]:
+        self._references.append((read, held := read()))
+        return held
+
+    def _visit(self, value: Any) -> None:
+        kind = type(value)
+        if kind is types.FunctionType:
+            self._visit_function(value)
+        elif issubclass(kind, type):
+            self._visit_class(value)
+        elif kind is np.ndarray and not value.dtype.hasobject:
+            if value.nbytes > _MOST_ARRAY_BYTES:
+                raise _HiddenState
+            self._arrays.append((value, _snapshot(value)))
+        elif kind is types.BuiltinFunctionType and not _is_global(value.__self__):
+            self._pending.append(value.__self__)  # a method, such as `table.get`
+        elif kind in (types.BuiltinFunctionType, type(np.sum)):
+            if not _is_pure(value.__module__, value.__name__):
+                raise _HiddenState
+        elif all(base in _TRANSPARENT or not _is_written_in_c(base) for base in kind.__mro__):
+            self._pending += self._guard(functools.partial(_contents, value))
+        else:
+            raise _HiddenState
+
+    def _visit_class(self, cls: type) -> None:
+        if _is_pure(cls.__module__, cls.__name__):
+            return
+        if _is_written_in_c(cls):
+            raise _HiddenState
+        self._pending += self._guard(functools.partial(_class_contents, cls))
+
+    def _visit_function(self, function: types.FunctionType) -> None:
+        module = function.__globals__.get("__name__")
+        if _is_pure(module, function.__code__.co_name):
+            # It may wrap one of the user's. Ours name theirs `__wrapped__`, as a macro does.
+            is_ours = str(module).startswith("ascend_lang.")
+            self._pending += [vars(function), None if is_ours else function.__closure__]
+            return
+        parts = operator.attrgetter("__code__", "__defaults__", "__kwdefaults__", "__dict__")
+        _code, *reachable = self._guard(functools.partial(parts, function))
+        names = outer_names(function)
+        paths = [
+            path
+            for path in names.paths
+            if path[0] not in names.tallies or type(_read(function, path)) not in _TALLIES
+        ]
+        self._pending += [*reachable, *self._guard(lambda: [_read(function, p) for p in paths])]
+
+
+def are_identical(these: Sequence[Any], those: Sequence[Any]) -> bool:
+    return len(these) == len(those) and all(map(operator.is_, these, those))
+
+
+def is_constant(value: Any) -> bool:
+    kind = type(value)
+    module = value.__name__ if kind is types.ModuleType else kind.__module__
+    return (
+        kind in _CONSTANTS
+        or issubclass(kind, np.dtype | np.number | np.bool_)
+        or (module, kind.__name__) == ("torch", "dtype")
+        or bool(_CONSTANT_MODULE.match(module))
+    )
+
+
+def _read(function: types.FunctionType, path: Path) -> Any:
+    """What the function would find. Attributes are followed only through modules."""
+    try:
+        value = outer_value(function, path[0])
+    except KeyError:
+        value = function.__builtins__.get(path[0], _MISSING)
+    for attribute in path[1:]:
+        if not isinstance(value, types.ModuleType):
+            break
+        value = getattr(value, attribute, _MISSING)
+    return value
+
+
+def _contents(value: Any) -> list[Any]:
+    """Every object that `value` refers to."""
+    attributes = [vars(value)] if type(value).__dictoffset__ else []
+    keys = list(value) if isinstance(value, dict) else []  # the collector skips strings
+    return [type(value), *attributes, *keys, *gc.get_referents(value)]
+
+
+def _class_contents(cls: type) -> list[Any]:
+    return [type(cls), *cls.__bases__, *vars(cls), *vars(cls).values()]
+
+
+def _snapshot(array: np.ndarray[Any, Any]) -> object:
+    return array.dtype, array.shape, array.strides, array.tobytes()
+
+
+def _is_global(owner: Any) -> bool:
+    return owner is None or isinstance(owner, types.ModuleType)
+
+
+def _is_pure(module: str | None, name: str) -> bool:
+    if not _PURE_MODULE.match(module or ""):
+        return False
+    if _IMPURE.fullmatch(name) and not str(module).startswith("ascend_lang."):
+        raise _HiddenState
+    return True
+
+
+def _is_written_in_c(cls: type) -> bool:
+    slots = (types.WrapperDescriptorType, types.MethodDescriptorType)
+    return any(isinstance(v, slots) and v.__objclass__ is cls for v in vars(cls).values())

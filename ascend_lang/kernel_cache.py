@@ -1,0 +1,93 @@
+"""The cache behind `@al.jit`.
+
+A function is run again unless guards show that nothing it can read has changed. Its kernel is
+compiled again only if it then parses differently.
+"""
+
+import contextlib
+import dataclasses
+import hashlib
+import struct
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from tvm import ir
+
+from ascend_lang.guards import Guards, are_identical, is_constant
+from ascend_lang.kernel import Kernel
+
+Result = TypeVar("Result")
+
+
+class Settings:
+    """The compile-time arguments of one call."""
+
+    def __init__(self, function: Any, arguments: Mapping[str, Any]) -> None:
+        self.arguments = dict(arguments)
+        self.objects: list[Any] = []  # those whose own `==` is in the key, and may overlook things
+        self._function = function
+        self.key = self._frozen(self.arguments)
+
+    def _frozen(self, value: Any) -> Hashable:
+        """Tells apart what Python calls equal: 1, 1.0 and True, or 0.0 and -0.0."""
+        kind = type(value)
+        if isinstance(value, np.generic):
+            return kind, value.dtype, value.tobytes()
+        if kind in (float, complex):
+            return kind, struct.pack("dd", value.real, value.imag)
+        if kind is range:  # all empty ones are equal
+            return kind, repr(value)
+        if isinstance(value, list | tuple | set | frozenset | Mapping):
+            if kind.__dictoffset__:  # it has attributes as well
+                self.objects.append(value)
+            items = map(self._frozen, value.items() if isinstance(value, Mapping) else value)
+            return kind, frozenset(items) if isinstance(value, set | frozenset) else tuple(items)
+        if dataclasses.is_dataclass(kind) and kind.__eq__ is not object.__eq__:
+            names = [
+                *(field.name for field in dataclasses.fields(kind)),
+                *getattr(value, "__dict__", ()),
+            ]
+            with contextlib.suppress(TypeError):  # a field that its own hash leaves out
+                return kind, self._frozen({name: getattr(value, name, None) for name in names})
+        if hasattr(kind, "__dlpack__") or not isinstance(value, Hashable):
+            raise TypeError(
+                f"`{self._function.__name__}` takes hashable compile-time arguments, got a "
+                f"{kind.__name__}; pass tensors to the kernel that it returns"
+            )
+        if not is_constant(value):
+            self.objects.append(value)
+        return kind, value
+
+
+class Memo(Generic[Result]):
+    """What was worked out from a function and its settings, for as long as they read the same."""
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+        self._entries: dict[Hashable, tuple[list[Any], Guards, Result]] = {}
+
+    def get(self, settings: Settings, work_out: Callable[[], Result]) -> Result:
+        if (entry := self._entries.get(settings.key)) is not None:
+            objects, guards, result = entry
+            if are_identical(objects, settings.objects) and guards.hold():
+                return result
+        # Guards come first: the run may itself change what it reads.
+        guards, result = Guards([self._function, *settings.arguments.values()]), work_out()
+        self._entries[settings.key] = settings.objects, guards, result
+        return result
+
+
+class Kernels:
+    """The kernels of one function. Each is compiled once."""
+
+    def __init__(self, build: Callable[..., Kernel]) -> None:
+        self._build = build
+        self._kernels: dict[Hashable, Kernel] = {}
+
+    def get(self, settings: Settings, func: Any, **options: Any) -> Kernel:
+        # Unlike structural equality, the saved form has every name, line and sign of zero.
+        key = settings.key, hashlib.sha256(ir.save_json(func).encode()).digest(), repr(options)
+        if key not in self._kernels:
+            self._kernels.setdefault(key, self._build(func, **options))
+        return self._kernels[key]
