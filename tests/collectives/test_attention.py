@@ -147,3 +147,9 @@ def test_a_wrong_call_is_refused_before_anything_runs(changes, message):
     with pytest.raises(ValueError, match=message):
         reduce_to_root(mesh, **{**state, "root_coord": (1, 0), **changes})
     assert mesh.last_kernel is None
+
+
+def test_states_of_no_rows():
+    states = [[state[:0] for state in part] for part in four_states()]
+    results = reduce_to_root(al.Mesh(4), *states, 1)
+    assert [result[1].shape for result in results] == [(0, 128), (0, 32), (0, 32)]

@@ -169,3 +169,12 @@ def test_a_wrong_call_is_refused_before_anything_runs(call, message):
     with pytest.raises(ValueError, match=message):
         call(mesh)
     assert mesh.last_kernel is None
+
+
+@pytest.mark.parametrize("shape", [(0, 6), (6, 0)])
+def test_empty_shards(shape):
+    mesh, shards = al.Mesh(3), [np.zeros(shape, "float32")] * 3
+    for dim in (None, 1):
+        assert_same_bits(all_reduce(mesh, shards, dim=dim), shards)
+    for dim in (0, 1):
+        assert_same_bits(reduce_scatter(mesh, shards, dim), np.split(shards[0], 3, dim))

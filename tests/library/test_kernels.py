@@ -232,3 +232,32 @@ def test_a_row_that_the_ub_cannot_hold_is_refused():
     with pytest.raises(al.KernelError) as caught:
         library.layer_norm(100_000)
     assert caught.value.code == "ub-overflow"
+
+
+ROWS, WEIGHTS = np.zeros((0, 64), bfloat16), np.ones(64, bfloat16)
+ANGLES = np.zeros((0, 32), "float32")
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "args", "shapes"),
+    [
+        ("softmax", [64], [ROWS], [(0, 64)]),
+        ("softmax", [99_999], [np.zeros((0, 99_999), bfloat16)], [(0, 99_999)]),
+        ("masked_softmax", [64], [ROWS, ROWS > 0], [(0, 64)]),
+        ("cross_entropy", [64], [ROWS, np.zeros(0, "int32")], [(0,)]),
+        ("residual_rms_norm", [64], [ROWS, ROWS, WEIGHTS, EPS], [(0, 64), (0, 64)]),
+        ("rms_norm_backward", [64], [ROWS, ROWS, WEIGHTS, EPS], [(0, 64), (64,)]),
+        ("layer_norm", [64], [ROWS, WEIGHTS, WEIGHTS, EPS], [(0, 64)]),
+        ("quantize_per_token", [64], [ROWS], [(0, 64), (0,)]),
+        ("quantize_per_group", [64, 32], [ROWS], [(0, 64), (0, 2)]),
+        ("swiglu", [32], [ROWS], [(0, 32)]),
+        ("gelu", [64], [ROWS], [(0, 64)]),
+        ("rope", [1, 64], [ROWS[:, None], ANGLES, ANGLES], [(0, 1, 64)]),
+        ("top_k", [64, 2], [ROWS], [(0, 2), (0, 2)]),
+    ],
+)
+def test_no_tokens(name, settings, args, shapes):
+    results = getattr(library, name)(*settings, dtype="bfloat16")(*args)
+    results = results if len(shapes) > 1 else [results]
+    assert [result.shape for result in results] == shapes
+    assert not any(result.any() for result in results)
