@@ -7,10 +7,10 @@ from typing import Any, get_args
 
 from tvm import IRModule, tirx
 
+from ascend_lang.cache.kernels import Kernels, Memo, Settings
 from ascend_lang.eager import EagerKernel
 from ascend_lang.errors import KernelError, Location
 from ascend_lang.kernel import Kernel
-from ascend_lang.kernel_cache import Kernels, Memo, Settings
 from ascend_lang.language.parser.eager import is_eager
 from ascend_lang.language.stock import from_stock
 from ascend_lang.signature import Signature

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascend_lang.arrays import as_numpy
+from ascend_lang.cache.kernels import Kernels, Memo, Settings
 from ascend_lang.kernel import Kernel
-from ascend_lang.kernel_cache import Kernels, Memo, Settings
 from ascend_lang.language.parser.eager import EagerFunction, Origin
 
 

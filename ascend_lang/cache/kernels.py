@@ -1,4 +1,4 @@
-"""The cache behind `@al.jit`.
+"""The kernels of an `@al.jit` function.
 
 A function is run again unless guards show that nothing it can read has changed. Its kernel is
 compiled again only if it then parses differently.
@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from tvm import ir
 
-from ascend_lang.guards import Guards, are_identical, is_constant
+from ascend_lang.cache.guards import Guards, are_identical, is_constant
 from ascend_lang.kernel import Kernel
 
 Result = TypeVar("Result")
