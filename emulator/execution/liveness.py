@@ -3,11 +3,12 @@
 An aligned load has no mask, so correct code reads bytes of the next row that it never uses. Those
 cannot race. To tell them apart, the function is run on no data at all: every byte is undefined,
 and the ones in question carry the highest origin. The instructions' own taint rules do the rest.
+Scalar loads give what they gave in the real run, so that it takes the same path.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,24 +27,36 @@ _SUSPECT = 255
 
 
 class _Used(Exception):
-    """A suspect byte has an effect, or the function's path depends on its data."""
+    """A suspect byte has an effect, or the function's path depends on a register."""
 
 
-def any_used(call: VectorCall, rules: Rules, suspects: Mapping[int, ByteSet]) -> bool:
-    """`suspects` gives bytes for some of the call's `load`s, which are numbered from 0."""
+def any_used(
+    call: VectorCall, rules: Rules, suspects: Mapping[int, ByteSet], scalars: Sequence[Any]
+) -> bool:
+    """`suspects` gives bytes for some of the call's `load`s, which are numbered from 0.
+
+    `scalars` are the values that its scalar loads gave, in order.
+    """
     try:
-        call.function(_Probe(call, rules, suspects), *call.arguments)
+        call.function(_Probe(call, rules, suspects, scalars), *call.arguments)
     except (_Used, UndefinedUse):
         return True
     return False
 
 
 class _Probe(Processor):
-    def __init__(self, call: VectorCall, rules: Rules, suspects: Mapping[int, ByteSet]) -> None:
+    def __init__(
+        self,
+        call: VectorCall,
+        rules: Rules,
+        suspects: Mapping[int, ByteSet],
+        scalars: Sequence[Any],
+    ) -> None:
         super().__init__(rules, call.location)
         self.origins = Origins()
         self.control = call.control
         self._suspects = suspects
+        self._scalars = iter(scalars)
         self._loads = 0
 
     @property
@@ -89,8 +102,8 @@ class _Probe(Processor):
         self.store(base, offsets, 8 * lanes, align, mask, lanes)
         self.store(base, value, size * lanes, align, mask, lanes)
 
-    def read(self, pointer: Pointer, element: ElementType) -> Undefined:
-        return Undefined(element.numpy.type(0) if element.is_float else 0, UNSET)
+    def read(self, pointer: Pointer, element: ElementType) -> Any:
+        return next(self._scalars)
 
     def number(self, value: Register) -> int:
         raise _Used

@@ -21,7 +21,8 @@ class Summary:
         self.instructions = unit.instruction_counts()
         self.steps = unit.steps
         self.scalars = tuple(unit.scalars)
-        self._call, self._rules, self._verdicts = unit.call, unit.rules, verdicts
+        self._call, self._rules = unit.call, unit.rules
+        self._verdicts = {} if self.scalars else verdicts  # other data may take another path
         accesses = unit.order.accesses
         loads = (access for access in accesses if access.whole)
         self._load_numbers = {access: number for number, access in enumerate(loads)}
@@ -77,5 +78,5 @@ class Summary:
             suspects[number] = byte_sets.union([suspects.get(number, shared), shared])
         key = tuple((number, part.start, part.bits) for number, part in suspects.items())
         if key not in self._verdicts:
-            self._verdicts[key] = any_used(self._call, self._rules, suspects)
+            self._verdicts[key] = any_used(self._call, self._rules, suspects, self.scalars)
         return self._verdicts[key]
