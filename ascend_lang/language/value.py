@@ -12,7 +12,7 @@ from ascend_lang.language.builder import Gap, active_builder, current_span, mist
 from ascend_lang.language.dtypes import DType
 from ascend_lang.language.literals import Number
 from ascend_lang.tir_passes.ir.ops import reads_state
-from ascend_lang.tir_passes.ir.traverse import collect, visit
+from ascend_lang.tir_passes.ir.traverse import collect, depth_of
 from ascend_lang.tir_passes.ir.values import element_type
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Value:
         size = len(collect(self._expr, ir.Expr))
         if (self.name or self._used) and size > _LARGE:
             return True
-        return size > _DEEP and _depth(self._expr) > _DEEP
+        return size > _DEEP and depth_of(self._expr) > _DEEP
 
     def _guarded(self) -> ir.Expr:
         """The expression for a binding, which runs even where the operand that made it does not."""
@@ -167,21 +167,6 @@ class Value:
 
     def __repr__(self) -> str:
         return self.name or str(self._expr)
-
-
-def _depth(expr: ir.Expr) -> int:
-    depth = deepest = 0
-
-    def descend(node: ir.Expr, visitor: Any) -> None:
-        nonlocal depth, deepest
-        depth += 1
-        deepest = max(deepest, depth)
-        if not isinstance(node, ir.Var):
-            visitor.default_visit(node)
-        depth -= 1
-
-    visit(expr, (ir.Expr, descend))
-    return deepest
 
 
 def _may_fault(expr: ir.Expr) -> bool:

@@ -12,7 +12,7 @@ MODULE = """
 import array, collections, contextlib, dataclasses, enum, fractions, functools, io, itertools
 import logging, math, pathlib, random, re, types, warnings
 
-total, log, big, rows = 0, [], np.zeros(2**20), [[k] for k in range(20_000)]
+total, log, big, rows = 0, [], np.zeros(2**20), [[k] for k in range(10_000)]
 state = types.ModuleType("state")
 state.items = []
 

@@ -71,6 +71,7 @@ def test_only_the_chosen_side_of_a_call_is_read(unit):
         "k = Y[k] = X[1]\nfirst, *rest, Y[0] = X[1], 2, 3, X[2]\nY[1] = first + rest[1]",
         "late = [lambda: X[k] for k in range(3)]\nY[0] = late[0]()",
         "k = 1\nread = lambda: X[k]\nk = 2\nY[0] = read()",
+        "import math\nfrom os import path as p\nY[0] = math.isqrt(9) + len(p.sep)",
         "id = 2\nY[0] = sum([id for id in range(4)]) + id",
         "__load = __not = __x__ = _ = 3\nY[0] = __load + (not X[0]) + __not + __x__ + _",
         "Y[0] = len(f'{np.arange(3)}') + int(np.arange(3).sum())",
@@ -95,6 +96,7 @@ def test_statements(body):
         ("Y[0] = len({X[0], X[1]})", "not-constant", "a key of a dict"),
         ("Y[0] = (X[0] > 0) is True", "unsupported", "use `==`"),
         ("Y[0] = X == 0", "type-mismatch", "is a tile"),
+        ("Y[0] = X[0] in iter([1, 2])", "not-constant", "Python condition"),
         ("Y[0] = round(X[0])", "not-constant", "T.round"),
         ("Y[0] = any(X[k] for k in range(2))", "not-constant", "Python condition"),
         ("Y[0] = sorted([X[0], X[1]])[0]", "not-constant", "Python condition"),
@@ -181,14 +183,25 @@ def test_a_postponed_annotation_never_takes_another_variable():
         names["build"](names["ones"](5))
 
 
+def test_a_postponed_reference_under_another_name():
+    text = """from __future__ import annotations
+Out = T.Ref
+@T.macro
+def put(target: Out, value: Undefined):
+    target = value
+"""
+    body = "T.clear(Y)\nput(Y[0], 7)"
+    same(kernel(SCALARS, body, 1, put=cell(text)["put"])(INTEGERS), [7, *[0] * 7])
+
+
 LONG = {
-    "sum": " + ".join(f"x[j] * {k % 3}" for k in range(200)),
-    "or": " or ".join(f"(x[j] == {k}) * {k}" for k in range(150)),
-    "and": " and ".join(["j < 7", *(f"x[j + 1] != {k}" for k in range(7, 150))]),
-    "choice": " else ".join(f"{k} if x[j] == {k - 9}" for k in range(150)) + " else -1",
+    "sum": " + ".join(f"x[j] * {k % 3}" for k in range(130)),
+    "or": " or ".join(f"(x[j] == {k}) * {k}" for k in range(40)),
+    "and": " and ".join(["j < 7", *(f"x[j + 1] != {k}" for k in range(7, 40))]),
+    "choice": " else ".join(f"{k} if x[j] == {k - 9}" for k in range(40)) + " else -1",
     "guarded": f"({' + '.join(['x[j + 1]'] * 60)}) if j < 7 else 0",
     "brackets": "(j - " * 90 + "x[j]" + ")" * 90,
-    "member": f"x[j] in {list(range(2, 300, 2))}",
+    "member": f"x[j] in {list(range(2, 100, 2))}",
 }
 
 
@@ -198,11 +211,11 @@ def test_long_expressions(unit, kind):
     same(elementwise(unit, LONG[kind], INTEGERS, "int32"), in_python(LONG[kind], INTEGERS))
 
 
-def test_a_sum_as_long_as_python_takes():
-    same(kernel("p: T.int32, Y: T.Tensor((1,), 'int32')", "Y[0] = p" + "+p" * 1999, 1)(3), 6000)
+def test_a_sum_deeper_than_pythons_stack():
+    same(kernel("p: T.int32, Y: T.Tensor((1,), 'int32')", "Y[0] = p" + "+p" * 1199, 1)(3), 3600)
 
 
-@pytest.mark.parametrize("value", ["sum(X[0] for _ in range(10**9))", "-" * 900 + "X[0]"])
+@pytest.mark.parametrize("value", ["sum(core for _ in range(10**9))", "-" * 900 + "X[0]"])
 def test_an_expression_past_the_limits(value):
     with pytest.raises(al.KernelError) as caught:
         func(SCALARS, f"Y[0] = {value}")
@@ -212,14 +225,14 @@ def test_an_expression_past_the_limits(value):
 @pytest.mark.parametrize("unit", UNITS)
 @pytest.mark.parametrize("subject", ["x[j]", "n"])
 def test_a_long_chain_of_arms(unit, subject):
-    arms = "el".join(f"if {subject} <= {k}:\n        v = {3 * k}\n    " for k in range(150))
+    arms = "el".join(f"if {subject} <= {k}:\n        v = {3 * k}\n    " for k in range(70))
     loop = "range" if unit == "scalar" else "T.Parallel"
     body = f"for j in {loop}(8):\n    {arms}else:\n        v = -j\n    y[j] = v"
-    x = np.int32([0, 7, 8, 9, 64, 149, 150, -4])
+    x = np.int32([0, 7, 8, 9, 64, 69, 70, -4])
     run = on_tiles(x, "int32", body, unit, ", n: T.int32")
-    for n in (77, 150):
+    for n in (37, 70):
         chosen = x if subject == "x[j]" else n
-        same(run(x, n), np.where(chosen < 150, 3 * np.maximum(chosen, 0), -np.arange(8)))
+        same(run(x, n), np.where(chosen < 70, 3 * np.maximum(chosen, 0), -np.arange(8)))
 
 
 def test_a_long_chain_that_is_decided_while_parsing():

@@ -98,6 +98,22 @@ def _statement_kinds(kind: Any) -> frozenset[type]:
     return kinds if all(tirx.Stmt in each.__bases__ for each in kinds) else frozenset()
 
 
+def depth_of(expr: ir.Expr) -> int:
+    """How many nodes the longest path from `expr` to a leaf has."""
+    depth = deepest = 0
+
+    def descend(node: ir.Expr, visitor: Any) -> None:
+        nonlocal depth, deepest
+        depth += 1
+        deepest = max(deepest, depth)
+        if not isinstance(node, ir.Var):
+            visitor.default_visit(node)
+        depth -= 1
+
+    visit(expr, (ir.Expr, descend))
+    return deepest
+
+
 def variables(node: Any) -> list[ir.Var]:
     """Each scalar variable and buffer that `node` mentions, once, in order."""
     return _variables(node).copy()

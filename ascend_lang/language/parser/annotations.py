@@ -13,8 +13,7 @@ from types import CodeType
 from typing import Any
 
 from ascend_lang.language.builder import mistake
-from ascend_lang.language.parser.expressions import Scope, evaluate_once
-from ascend_lang.language.parser.operators import builtin
+from ascend_lang.language.parser.expressions import Scope
 from ascend_lang.language.parser.source import mangle_private_names, outer_value
 
 
@@ -26,7 +25,7 @@ def annotation_of(function: Any, parameter: str, earlier: Mapping[str, Any]) -> 
     tree = ast.parse(annotation.strip(), mode="eval")
     mangle_private_names(tree, function.__code__)
     scope = Scope(lambda name: earlier[name] if name in earlier else _look_up(function, name))
-    return evaluate_once(tree.body, function.__code__.co_filename, scope)
+    return eval(compile(tree, "<annotation>", "eval"), scope)
 
 
 def _look_up(function: Any, name: str) -> Any:
@@ -45,10 +44,7 @@ def _look_up(function: Any, name: str) -> Any:
             message = f"the annotation needs `{name}` of `{scope.co_name}`, which Python has lost"
             hint = "use it in the kernel's body too, or drop `from __future__ import annotations`"
             raise mistake("unknown-name", message, help=hint)
-    try:
-        return outer_value(function, name)
-    except KeyError:
-        return builtin(name)
+    return outer_value(function, name)
 
 
 def _place(code: CodeType) -> tuple[str, str, int]:
@@ -67,7 +63,12 @@ def _enclosing_scopes(code: CodeType) -> list[CodeType]:
     if "." not in code.co_qualname:
         return []
     text = "".join(linecache.getlines(code.co_filename))
-    return _scopes_by_place(text, code.co_filename)[_place(code)]
+    scopes = _scopes_by_place(text, code.co_filename).get(_place(code))
+    if scopes is None:
+        raise mistake(
+            "no-source", f"the file of `{code.co_name}` has changed since it was imported"
+        )
+    return scopes
 
 
 @functools.lru_cache(maxsize=16)

@@ -12,11 +12,10 @@ from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import Block
 from ascend_lang.language.parser.kernel_parser import KernelParser
 from ascend_lang.language.parser.names import Bindings
+from ascend_lang.language.parser.operators import CHAIN_GROUP
 from ascend_lang.language.value import is_run_time, operand
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.values import as_index, constant
-
-_GROUP = 8  # how many run-time arms are nested, each in the `else` of the one before
 
 
 def as_condition(test: Any) -> ir.Expr:
@@ -81,7 +80,7 @@ class _Chain:
         with builder.entered(then), parser.names.run_time_arm(self.bound), parser.within("branch"):
             parser.visit_body(arm.body)
         self.arms.append((then, parser.names.bound))
-        if len(self.arms) % _GROUP == 0 and _is_elif(arm.orelse):
+        if len(self.arms) % CHAIN_GROUP == 0 and _is_elif(arm.orelse):
             stack.close()
             otherwise = self._next_group(otherwise)
         stack.enter_context(builder.entered(otherwise))

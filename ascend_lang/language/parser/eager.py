@@ -14,8 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 from tvm import ir, tirx
 
-from ascend_lang.errors import KernelError
-from ascend_lang.language.builder import building, current, mistake
+from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.dtypes import DType, scalar_dtype
 from ascend_lang.language.parameters import Tensor, TensorType, declare, named_sizes
 from ascend_lang.language.parser.annotations import annotation_of
@@ -171,11 +170,8 @@ def _run_time_annotations(function: Callable[..., Any]) -> dict[str, Any]:
     found = {}
     for name in function.__annotations__:
         try:
-            with building():
-                annotation = annotation_of(function, name, {})
-        except KernelError as error:
-            if error.code != "unknown-name":  # as for a type that only a type checker imports
-                raise
+            annotation = annotation_of(function, name, {})
+        except NameError:  # as for a type that only a type checker imports
             continue
         if isinstance(annotation, TensorType | DType) and name != "return":
             found[name] = annotation

@@ -3,11 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.errors import KernelError
 from ascend_lang.language.builder import Builder, building, current, mistake
 from ascend_lang.language.parameters import declare
 from ascend_lang.language.parser import control_rules, statement_rules  # noqa: F401  (they register)
@@ -108,11 +109,7 @@ def macro(function: Callable[..., Any] | None = None) -> Any:
         return macro
     source_of(function)  # refuses it now if it has none
     signature = inspect.signature(function)
-    references = {
-        name
-        for name, annotation in function.__annotations__.items()
-        if annotation is Ref or (type(annotation) is str and annotation.split(".")[-1] == "Ref")
-    }
+    references = {name for name in signature.parameters if _is_reference(function, name)}
 
     @functools.wraps(function)
     def expand(*args: Any, **kwargs: Any) -> Any:
@@ -128,6 +125,15 @@ def macro(function: Callable[..., Any] | None = None) -> Any:
         return parser.parse_body()
 
     return expand
+
+
+def _is_reference(function: Callable[..., Any], name: str) -> bool:
+    annotation = function.__annotations__.get(name)
+    if type(annotation) is not str or not annotation.replace(".", "").isidentifier():
+        return annotation is Ref
+    with suppress(NameError, AttributeError, KernelError):  # any other annotation is only a remark
+        return annotation.endswith(".Ref") or annotation_of(function, name, {}) is Ref
+    return annotation == "Ref"
 
 
 def _reference(name: str, value: Any) -> Any:

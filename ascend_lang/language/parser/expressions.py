@@ -14,8 +14,6 @@ from ascend_lang.language.parser.source import FunctionSource
 # What an expression is for. Of a condition only the truth matters, and a message is only shown.
 Role = Literal["value", "condition", "message"]
 
-_FLAT_OPERANDS = 8  # longer chains of `and` or `or` are split in halves, so they nest less
-
 
 class Scope(dict[str, Any]):
     """The globals of an expression. Python asks it for each name, at the moment of use."""
@@ -33,10 +31,6 @@ def evaluate(node: ast.expr, role: Role, source: FunctionSource, scope: Scope) -
     if (node, role) not in source.compiled:
         source.compiled[node, role] = _compile(node, role, source.source_name)
     return eval(source.compiled[node, role], scope)
-
-
-def evaluate_once(node: ast.expr, filename: str, scope: Scope) -> Any:
-    return eval(_compile(node, "value", filename), scope)
 
 
 def _compile(node: ast.expr, role: Role, filename: str) -> CodeType:
@@ -82,9 +76,10 @@ class _Rewriter(ast.NodeTransformer):
         return self._junction(node.op, list(map(self.visit, node.values)), True)
 
     def _junction(self, op: ast.boolop, operands: list[ast.expr], gives_operand: bool) -> ast.expr:
+        """`and` and `or` are associative, so a long chain is split in halves."""
         if len(operands) == 1:
             return operands[0]
-        at = 1 if len(operands) <= _FLAT_OPERANDS else len(operands) // 2
+        at = 1 if len(operands) <= operators.CHAIN_GROUP else len(operands) // 2
         left, right = (self._junction(op, x, gives_operand) for x in (operands[:at], operands[at:]))
         flags = ast.Constant(isinstance(op, ast.And)), ast.Constant(gives_operand)
         return _call(operators.junction, left, _thunk(right), *flags)

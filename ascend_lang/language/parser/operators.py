@@ -2,7 +2,7 @@
 
 import builtins
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -20,6 +20,8 @@ from ascend_lang.language.value import Value, describe, is_run_time, operand
 
 Thunk = Callable[[], Any]
 Step = tuple[str, Thunk]  # an operator, by its name in `ast`, and its right operand
+
+CHAIN_GROUP = 8  # how many links of a chain of `elif`, `else`, `and` or `or` nest in each other
 
 # The names in `ast`, and in `operator`.
 ARITHMETIC = {
@@ -94,24 +96,33 @@ def _type_for_both(left: Value, right: Any) -> ElementType:
 
 
 def choose(*parts: Thunk) -> Any:
-    """`a if p else b if q else c`, given as p, a, q, b, c."""
-    arms: list[tuple[Any, Any, Any]] = []
-    taken: Any = False  # whether an earlier arm is chosen
+    """`a if p else b if q else c`, given as p, a, q, b, c.
+
+    A long chain is decided a group of arms at a time, so that few values are live at once.
+    """
+    taken: Any = False  # whether an arm so far is chosen
+    result: Any = None  # its value, for the groups that are complete
+    group: list[tuple[Any, Value, Any]] = []  # for each arm, `taken` before it, its test and value
+
+    def complete(value: Any) -> Any:
+        for earlier, condition, chosen in reversed(group):
+            with current().guarded(earlier, False):
+                value = maths.if_then_else(condition, chosen, value)
+        return value if result is None else maths.if_then_else(group[0][0], result, value)
+
     last = parts[-1]
     for test, part in zip(parts[::2], parts[1::2], strict=False):
         condition = _only_if(taken, False, test)
         if is_run_time(condition):
+            if len(group) == CHAIN_GROUP:
+                result, group = complete(False), []
             value = _only_if(taken, False, partial(_only_if, condition, True, part))
-            arms.append((taken, condition, value))
+            group.append((taken, condition, value))
             taken = condition if taken is False else maths.logical_or(taken, condition)
         elif condition:
             last = part
             break
-    result = _only_if(taken, False, last)
-    for earlier, condition, value in reversed(arms):
-        with current().guarded(earlier, False):
-            result = maths.if_then_else(condition, value, result)
-    return result
+    return complete(_only_if(taken, False, last))
 
 
 def call_select(function: Any, condition: Any, *sides: Thunk) -> Any:
@@ -152,7 +163,7 @@ def _member(item: Any, container: Any) -> Any:
         is_on_step = step == 1 or item % step == low % step
         return maths.logical_and(item >= low, item <= high, is_on_step)
     if is_run_time(item):
-        is_listed = isinstance(container, Iterable) and not isinstance(container, str)
+        is_listed = isinstance(container, Collection) and not isinstance(container, str)
     else:
         is_listed = isinstance(container, tuple | list) and any(map(is_run_time, container))
     if not is_listed:

@@ -108,14 +108,17 @@ def visit_raise(parser: KernelParser, node: ast.Raise) -> None:
     raise parser.eval_expr(node.exc, "message")
 
 
-@dispatch.register(TOKEN, "Import")
-@dispatch.register(TOKEN, "ImportFrom")
 def visit_import(parser: KernelParser, node: ast.Import | ast.ImportFrom) -> None:
     imported: dict[str, Any] = {}
     package = parser.names.function.__globals__.get("__package__")
     exec(ast.unparse(node), {"__package__": package}, imported)
     for name, value in imported.items():
         parser.names.bind(name, value, is_old=True)
+
+
+# These decorators return nothing, so they cannot be stacked.
+dispatch.register(TOKEN, "Import")(visit_import)
+dispatch.register(TOKEN, "ImportFrom")(visit_import)
 
 
 @dispatch.register(TOKEN, "Pass")
