@@ -10,6 +10,8 @@ from tvm.ir import prim
 
 from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.tir_passes.ir.maths import maths_name
+from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import element_type
 
 _BINARY: dict[type, Callable[[Any, Any], Any]] = {
@@ -45,6 +47,12 @@ def evaluate(expr: ir.Expr, values: Mapping[ir.Var, Any], checked: bool = True) 
 
     Unless `checked`, integers have no limits.
     """
+    return _evaluate(expr, tuple(values[var] for var in variables(expr)), checked)
+
+
+@remembered
+def _evaluate(expr: ir.Expr, numbers: tuple[Any, ...], checked: bool) -> Any:
+    values = dict(zip(variables(expr), numbers, strict=True))
 
     def value_of(node: ir.Expr) -> Any:
         element, value = element_type(node), exactly(node)

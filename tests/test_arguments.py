@@ -270,6 +270,9 @@ def test_a_huge_array_costs_only_what_is_touched(mode):
         T.copy(X[0, 0:64], x)
         T.copy(x, X[n - 1, 0:64])
         X[1, 3] = X[n - 1, 1] + X[2, 0]
+        with T.SimtVF(threads=32):
+            t = T.get_thread_binding()
+            X[t % 2 * (n - 1), 70 + t // 2] = X[1, 3] + t
     """
     x = np.zeros((2**15 + 1, 2**16), "int8")
     x[0, :3], x[2, 0], x[1, 4] = (5, 6, 7), 10, 1
@@ -279,6 +282,7 @@ def test_a_huge_array_costs_only_what_is_touched(mode):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (x[-1, :4].tolist(), x[1, 2:5].tolist()) == ([5, 6, 7, 0], [0, 16, 1])
+    assert x[[0, -1], 70].tolist() == [16, 17]
     assert peak < 2**26
 
 

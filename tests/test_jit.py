@@ -54,6 +54,8 @@ CLASS = "class C:\n    v = 2\n    def get(self): return self.v * K\nK = 1\nc = C
         (CLASS, "c.v", "c.v = 5"),
         (CLASS, "c.get()", "K = 2.5"),
         (CLASS, "getattr(c, 'w', 2)", "C.w = 5"),
+        ("C = dataclasses.make_dataclass('C', []); C.v = 2", "C.v", "C.v = 5"),
+        ("import enum\nclass E(enum.IntEnum): A, B = 2, 5\ne = E.A", "int(e)", "e = E.B"),
         ("d = {'a': [1, 2]}", "d['a'][-1]", "d['a'].append(5)"),
         ("d = {'aa': 0}", "len(*d)", "d['aaaaa'] = d.pop('aa')"),
         ("d = {0: 2}; get = d.get", "get(0)", "d[0] = 5"),
@@ -84,6 +86,7 @@ def test_a_change_gives_a_new_kernel_and_no_change_costs_no_parse(parses, setup,
         ("", "v = globals().get('V', 2)", "V = 5"),
         ("", "from settings import v", "import settings; settings.v = 5"),
         ("import settings", "v = getattr(settings, 'V'.lower())", "settings.v = 5"),
+        ("np.random.seed(1)", "v = 2 + 3 * (np.random.rand() < 1e-3)", ""),
         ("b = bytearray([2])", "v = b[0]", "b[0] = 5"),
         ("values = iter([2, 2, 5])", "v = next(values)", ""),
         ("values = [5, 2, 2]", "v = values.pop()", ""),
@@ -187,6 +190,24 @@ def test_names_that_only_annotations_use():
     assert names["ones"]()().shape == (3,)
     names["clear"](x := np.ones(1, "int8"))
     same(x, 0)
+
+
+def test_a_name_that_an_annotation_takes_from_a_running_call():
+    text = """
+        from __future__ import annotations
+        def sweep():
+            @al.jit(out_idx=0)
+            def ones():
+                @T.prim_func
+                def main(Y: T.Tensor((width,))):
+                    with T.Kernel(1):
+                        for i in range(Y.shape[0]):
+                            Y[i] = 1
+                return main
+            for width in (2, 3):
+                yield len(ones()())
+    """
+    assert list(cell(textwrap.dedent(text))["sweep"]()) == [2, 3]
 
 
 def test_an_eager_kernel_reads_todays_values(parses):

@@ -11,6 +11,7 @@ import functools
 import gc
 import operator
 import re
+import sys
 import types
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -87,7 +88,9 @@ class Guards:
 
     def _visit(self, value: Any) -> None:
         kind = type(value)
-        if kind is types.FunctionType:
+        if kind is tuple:  # it cannot change
+            self._pending += value
+        elif kind is types.FunctionType:
             self._visit_function(value)
         elif issubclass(kind, type):
             self._visit_class(value)
@@ -106,9 +109,12 @@ class Guards:
             raise _HiddenState
 
     def _visit_class(self, cls: type) -> None:
-        if _is_pure(cls.__module__, cls.__name__):
+        in_c, module = _is_written_in_c(cls), str(cls.__module__)
+        # A class from `dataclasses.make_dataclass` names a module that does not have it.
+        is_theirs = in_c or getattr(sys.modules.get(module), cls.__name__, None) is cls
+        if is_theirs and _is_pure(module, cls.__name__):
             return
-        if _is_written_in_c(cls):
+        if in_c:
             raise _HiddenState
         self._pending += self._guard(functools.partial(_class_contents, cls))
 
@@ -117,11 +123,15 @@ class Guards:
         if _is_pure(module, function.__code__.co_name):
             # It may wrap one of the user's. Ours name theirs `__wrapped__`, as a macro does.
             is_ours = str(module).startswith("ascend_lang.")
-            self._pending += [vars(function), None if is_ours else function.__closure__]
+            self._pending += [
+                vars(function).get("__wrapped__") if is_ours else function.__closure__
+            ]
             return
         parts = operator.attrgetter("__code__", "__defaults__", "__kwdefaults__", "__dict__")
         _code, *reachable = self._guard(functools.partial(parts, function))
         names = outer_names(function)
+        if not names.is_complete:
+            raise _HiddenState
         paths = [
             path
             for path in names.paths
@@ -136,7 +146,7 @@ def are_identical(these: Sequence[Any], those: Sequence[Any]) -> bool:
 
 def is_constant(value: Any) -> bool:
     kind = type(value)
-    module = value.__name__ if kind is types.ModuleType else kind.__module__
+    module = value.__name__ if kind is types.ModuleType else str(kind.__module__)
     return (
         kind in _CONSTANTS
         or issubclass(kind, np.dtype | np.number | np.bool_)

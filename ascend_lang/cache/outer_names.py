@@ -1,6 +1,9 @@
 """Finds the names that a function reads from outside itself, with their attributes."""
 
+import __future__
+
 import ast
+import builtins
 import collections
 import dis
 import functools
@@ -14,13 +17,14 @@ from ascend_lang.language.parser.source import source_of
 
 Path = tuple[str, ...]  # ("config", "SCALE") for `config.SCALE`
 
-_GLOBAL_LOADS = ("_GLOBAL", "_GLOBALS", "_NAME")
-_DOTTED_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?:\.\w+)*")
+_GLOBAL_LOADS = ("_GLOBAL", "_GLOBALS", "_NAME")  # how the names of those opcodes end
+_DOTTED_NAME = re.compile(r"""(?<![\w.'"])[^\W\d]\w*(?:\.\w+)*""")
 
 
 class OuterNames(NamedTuple):
     paths: frozenset[Path]  # from globals, builtins and the closure; in inner functions too
     tallies: frozenset[str]  # only added to, as in `built.append(n)` or `calls[0] += 1`
+    is_complete: bool  # it reads nothing that `paths` cannot name
 
 
 def outer_names(function: FunctionType) -> OuterNames:
@@ -34,20 +38,28 @@ def outer_names(function: FunctionType) -> OuterNames:
 @functools.lru_cache(maxsize=1024)
 def _outer_names(code: CodeType, definition: ast.AST | None) -> OuterNames:
     nodes = list(ast.walk(definition)) if definition else []
+    loaded = set(_loaded(code, frozenset(code.co_freevars)))
+    # Kernels evaluate annotations that Python does not: those in a body, and those kept as text.
+    annotations = [n.annotation for n in nodes if isinstance(n, ast.arg | ast.AnnAssign)]
     own = {*code.co_varnames, *code.co_cellvars}
-    annotated = {path for path in _in_annotations(nodes) if path[0] not in own}
-    paths = frozenset({*_loaded(code, frozenset(code.co_freevars)), *annotated})
+    annotated = {path for each in annotations for path in _paths_in(each) if path[0] not in own}
+    # Text may also name a variable of an enclosing call, for which there is no closure.
+    is_postponed = code.co_flags & __future__.annotations.compiler_flag
+    has_text = is_postponed or any(isinstance(each, ast.Constant) for each in annotations)
+    unplaced = {path[0] for path in annotated} - {path[0] for path in loaded} - set(vars(builtins))
+    needs_frames = has_text and unplaced and "." in code.co_qualname
     uses = collections.Counter(node.id for node in nodes if isinstance(node, ast.Name))
     uses.update(path[0] for path in annotated)
     additions = collections.Counter(map(_added_to, nodes))
-    return OuterNames(paths, frozenset(name for name in uses if additions[name] == uses[name]))
+    tallies = frozenset(name for name in uses if additions[name] == uses[name])
+    return OuterNames(frozenset(loaded | annotated), tallies, not needs_frames)
 
 
 def _added_to(node: ast.AST) -> str | None:
     match node:
-        case ast.AugAssign(ast.Name(name) | ast.Subscript(ast.Name(name))) | ast.Expr(
-            ast.Call(ast.Attribute(ast.Name(name), "append" | "add"))
-        ):
+        case ast.AugAssign(ast.Name(name) | ast.Subscript(ast.Name(name))):
+            return name
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "add"))):
             return name
     return None
 
@@ -61,9 +73,10 @@ def _loaded(code: CodeType, closure: frozenset[str]) -> Iterator[Path]:
         elif operation != "EXTENDED_ARG":
             if path:
                 yield path
-            is_global = operation.startswith("LOAD_") and operation.endswith(_GLOBAL_LOADS)
-            is_free = operation.startswith("LOAD_") and "DEREF" in operation and name in closure
-            path = (name,) if is_global or is_free else ()
+            is_outer = operation.endswith(_GLOBAL_LOADS) or (
+                "DEREF" in operation and name in closure
+            )
+            path = (name,) if operation.startswith("LOAD_") and is_outer else ()
             if operation == "IMPORT_NAME":
                 yield ("__import__",)
     for inner in code.co_consts:
@@ -71,9 +84,10 @@ def _loaded(code: CodeType, closure: frozenset[str]) -> Iterator[Path]:
             yield from _loaded(inner, closure.intersection(inner.co_freevars))
 
 
-def _in_annotations(nodes: list[ast.AST]) -> Iterator[Path]:
-    """Kernels evaluate annotations that Python does not: postponed ones, and those in a body."""
-    for node in nodes:
-        if isinstance(node, ast.arg | ast.AnnAssign) and node.annotation is not None:
-            for name in _DOTTED_NAME.findall(ast.unparse(node.annotation)):
-                yield tuple(name.split("."))
+def _paths_in(annotation: ast.expr | None) -> list[Path]:
+    if annotation is None:
+        return []
+    text = (
+        str(annotation.value) if isinstance(annotation, ast.Constant) else ast.unparse(annotation)
+    )
+    return [tuple(name.split(".")) for name in _DOTTED_NAME.findall(text)]
