@@ -64,7 +64,15 @@ def refusal_to_write(value: Any, array: Array) -> str | None:
 
 def overlap(a: Array, b: Array) -> bool:
     """Whether two arrays have a byte in common. If that is too hard to tell, they do."""
-    return np.may_share_memory(a, b, _OVERLAP_WORK)
+    return np.may_share_memory(a, b, _OVERLAP_WORK)  # type: ignore[arg-type]
+
+
+def is_same_view(a: Array, b: Array) -> bool:
+    return (
+        a.ctypes.data == b.ctypes.data
+        and (a.shape, a.strides) == (b.shape, b.strides)
+        and a.itemsize == b.itemsize
+    )
 
 
 def overlaps_itself(array: Array) -> bool:
@@ -95,5 +103,5 @@ def has_strides(array: Array, strides: Sequence[int]) -> bool:
 
 def bytes_from(array: Array, count: int) -> Array:
     """A view of `count` bytes of memory, which starts at the array's first element."""
-    first = array[(*[slice(1)] * array.ndim, ...)].reshape(-1)
+    first = np.atleast_1d(array)[(slice(1),) * array.ndim].reshape(-1)
     return as_strided(first.view(np.uint8), (count,), (1,))

@@ -15,6 +15,7 @@ from ascend_lang.language.parser.eager import is_eager
 from ascend_lang.language.stock import from_stock
 from ascend_lang.signature import Signature
 from ascend_lang.templates.kernel import emit
+from ascend_lang.tir_passes.aliasing import staged_pairs
 from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.options import Options, Precision
 from ascend_lang.tir_passes.pipeline import lower
@@ -45,11 +46,11 @@ def compile(
     if not isinstance(func, tirx.PrimFunc):
         hint = "; call the factory, or decorate it with `@al.jit`" if callable(func) else ""
         raise TypeError(f"expected a `@T.prim_func` kernel, got {type(func).__name__}{hint}")
-    stages = lower(
-        func if DIALECT in func.attrs else from_stock(func), Options(precision, optimise)
-    )
+    is_stock = DIALECT not in func.attrs
+    stages = lower(from_stock(func) if is_stock else func, Options(precision, optimise))
     parsed, *_, lowered = stages.values()
-    return Kernel(emit(lowered), Signature.of(parsed, lowered, out_idx), stages)
+    staged = staged_pairs(parsed) if is_stock else ()
+    return Kernel(emit(lowered), Signature.of(parsed, lowered, out_idx, staged), stages)
 
 
 def _checked_precision(precision: Any, tilelang_options: Mapping[str, Any]) -> Precision:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.arrays import Array, as_numpy, as_torch, is_torch
+from ascend_lang.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
 from ascend_lang.emulator.arguments import Tensor
 from ascend_lang.hardware.chip import MAX_BLOCKS
 from ascend_lang.hardware.dtypes import BOOL, STORAGE_TYPES
 from ascend_lang.sizes import Sizes
 from ascend_lang.templates.names import entry_name
-from ascend_lang.tir_passes.aliasing import unordered_reads
+from ascend_lang.tir_passes.aliasing import StagedPair, unordered_reads
 from ascend_lang.tir_passes.ir.mesh import declared_parameters, window_positions
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes, kernel_name
@@ -49,15 +49,22 @@ class Signature:
     used: frozenset[ir.Var]  # what the kernel's code mentions
     windows: tuple[int, ...] | None  # their positions; None unless the kernel needs a mesh
     unordered: frozenset[ir.Var]  # reads of these need not see writes through other parameters
+    staged: tuple[StagedPair, ...]  # of a stock kernel
 
     @classmethod
-    def of(cls, parsed: tirx.PrimFunc, func: tirx.PrimFunc, out_idx: Any) -> "Signature":
+    def of(
+        cls,
+        parsed: tirx.PrimFunc,
+        func: tirx.PrimFunc,
+        out_idx: Any,
+        staged: tuple[StagedPair, ...],
+    ) -> "Signature":
         """`func` is `parsed` after lowering."""
         params, windows = declared_parameters(func), window_positions(func)
         name, blocks = entry_name(kernel_name(func)), block_loop(parsed).extent
         returned, used = _positions(out_idx, params), frozenset(variables(func.body))
         sizes, unordered = tuple(dynamic_sizes(func)), unordered_reads(parsed, func)
-        signature = cls(name, params, sizes, blocks, returned, used, windows, unordered)
+        signature = cls(name, params, sizes, blocks, returned, used, windows, unordered, staged)
         given = [[*p.shape, *p.strides] for p in signature.inputs if tirx.is_buffer_var(p)]
         for size in set(signature.sizes) - set(variables(given)):
             message = f"the size `{size.name}` is in no input's shape, so no call can supply it"
@@ -102,6 +109,7 @@ class Signature:
         if len(args) != len(inputs):
             raise TypeError(f"{self} takes {len(inputs)} arguments, got {len(args)}")
         values = {p: self._argument(p, arg) for p, arg in zip(inputs, args, strict=True)}
+        self._refuse_staged_overlap(values)
         sizes = Sizes({**values, **(place or {})})
         blocks = self._blocks(sizes)
         values |= {self.params[at]: sizes.allocate(self.params[at]) for at in self._allocated}
@@ -127,6 +135,17 @@ class Signature:
         if param in self.used:
             raise TypeError(f"`{param.name}` cannot be None: the kernel uses it")
         return None
+
+    def _refuse_staged_overlap(self, values: Mapping[ir.Var, Any]) -> None:
+        for written, other, works_in_place in self.staged:
+            a, b = values.get(written), values.get(other)
+            if a is None or b is None or (works_in_place and is_same_view(a, b)):
+                continue
+            if overlap(a, b):
+                raise ValueError(
+                    f"`{written.name}` overlaps `{other.name}`, but a stock TVMScript kernel works "
+                    "on separate copies, which could change its result; pass a copy of one"
+                )
 
     def _refuse_mesh(self) -> None:
         if self.windows is not None:

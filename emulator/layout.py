@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.arrays import bytes_from, overlap, refusal_to_write
+from ascend_lang.arrays import bytes_from, is_same_view, overlap, refusal_to_write
 from ascend_lang.emulator.arguments import Tensor, tensors_in
 from ascend_lang.emulator.checks.aliases import Aliases
 from ascend_lang.emulator.checks.gm_races import HUGE_BYTES
@@ -133,7 +133,7 @@ def _unwritten(tensor: Tensor, buffer: Buffer) -> tuple[int, int] | None:
     if tensor.strides is None:
         gap = races.first_unwritten(buffer.start, buffer.start + buffer.size)
         return gap and (buffer.element_at(gap[0]), -(-gap[1] // size))
-    axes = np.indices(tensor.array.shape, sparse=True)
+    axes: Sequence[Any] = np.indices(tensor.array.shape, sparse=True)
     starts = buffer.start + sum(axis * step for axis, step in zip(axes, tensor.steps, strict=True))
     missing = np.flatnonzero(np.any([races.unwritten(starts + at) for at in range(size)], axis=0))
     return (int(missing[0]), len(missing)) if len(missing) else None
@@ -141,8 +141,8 @@ def _unwritten(tensor: Tensor, buffer: Buffer) -> tuple[int, int] | None:
 
 def _is_same(a: Tensor, b: Tensor) -> bool:
     """Whether these are one view, which both parameters lay out alike."""
-    first, second = ((t.address, t.steps, t.array.shape, t.array.strides) for t in (a, b))
-    return first == second and a.array.dtype == b.array.dtype
+    is_alike = (a.steps, a.array.dtype.isnative) == (b.steps, b.array.dtype.isnative)
+    return is_alike and is_same_view(a.array, b.array)
 
 
 def _sharing(tensors: list[Tensor]) -> list[list[Tensor]]:

@@ -8,11 +8,12 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
+from tvm.script import tirx as S
 
 import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang import emulator, write_back
-from tests.kernels.cases import kernel, same
+from tests.kernels.cases import cell, kernel, same
 
 N = T.dynamic("n")
 EIGHT, EVEN = "T.Tensor((8,))", "T.StridedTensor((8,), (2,))"
@@ -235,6 +236,29 @@ def test_a_long_copy_between_overlapping_tensors_does_not_smear():
         copy(a[:-20_000], a[20_000:])
     copy(a, a)
     same(a, counting(50_000))
+
+
+def stock(statement):
+    parameters = "A: S.Buffer((8,), 'float32'), B: S.Buffer((8,), 'float32')"
+    text = f"@S.prim_func\ndef main({parameters}):\n    for i in range(7):\n        {statement}\n"
+    return al.compile(cell(text, S=S)["main"])
+
+
+def test_a_stock_kernel_works_in_place():
+    a, double = counting(9), stock("B[i] = A[i] * 2")
+    double(a[:8], a[:8])
+    same(a, [0, 2, 4, 6, 8, 10, 12, 7, 8])
+    with pytest.raises(ValueError, match="`B` overlaps `A`"):
+        double(a[:8], a[1:])
+
+
+@pytest.mark.parametrize(
+    "statement", ["B[i + 1] = A[i]", "B[i] = 1.0; B[i] += A[i]", "A[i] = 1.0; B[i] = 2.0"]
+)
+def test_a_stock_kernel_refuses_an_overlap_that_its_copies_would_hide(statement):
+    a = counting(8)
+    with pytest.raises(ValueError, match=r"`[AB]` overlaps `[AB]`"):
+        stock(statement)(a, a)
 
 
 # Strided outputs.

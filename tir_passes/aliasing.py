@@ -1,8 +1,10 @@
 """What a kernel takes for granted about its tensors.
 
 Each parameter is compiled as memory of its own, though a call may pass overlapping arrays. The
-emulator sees a flag or a barrier that is then missing. It cannot see the reads that are found here.
+emulator sees a flag or a barrier that is then missing. It cannot see what is found here.
 """
+
+from typing import NamedTuple
 
 from tvm import ir, tirx
 
@@ -10,6 +12,7 @@ from ascend_lang.tir_passes.ir.buffers import GM, scope_of, view_bases
 from ascend_lang.tir_passes.ir.regions import is_region
 from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
+from ascend_lang.tir_passes.parallel.accesses import Access, accesses
 from ascend_lang.tir_passes.simt.data_cache import changed_behind_cache
 
 
@@ -24,9 +27,51 @@ def unordered_reads(parsed: tirx.PrimFunc, lowered: tirx.PrimFunc) -> frozenset[
     # The threads' cache sees their own stores, and is refreshed for the tensors in `changed`.
     body = lowered.body if changed else _without_regions(lowered.body)
     cached = [load.source for load in collect(body, ir.TensorLoad) if load.source not in changed]
-    moves = map(tile_op, collect(parsed.body, tirx.Evaluate))
-    copied = [m.src.source for m in moves if isinstance(m, Copy) and scope_of(m.dst.source) == GM]
+    copied = [source for source, target in _copies(parsed) if scope_of(target) == GM]
     return frozenset(bases.get(each, each) for each in cached + copied if scope_of(each) == GM)
+
+
+class StagedPair(NamedTuple):
+    """Two tensors of a stock kernel, which works on a copy of each and so sees no overlap."""
+
+    written: ir.Var
+    other: ir.Var
+    works_in_place: bool  # one array may stand for both
+
+
+def staged_pairs(imported: tirx.PrimFunc) -> tuple[StagedPair, ...]:
+    copies, touches = _copies(imported), accesses(imported.body)
+    stored = {target: source for source, target in copies if scope_of(target) == GM}
+    loaded = {source: target for source, target in copies if scope_of(source) == GM}
+
+    def works_in_place(written: ir.Var, other: ir.Var) -> bool:
+        return other not in stored and all(
+            at < later and _in_one_iteration(read, write)
+            for at, read in enumerate(touches)
+            if read.buffer.same_as(loaded[other])
+            for later, write in enumerate(touches)
+            if write.writes and write.buffer.same_as(stored[written])
+        )
+
+    return tuple(
+        StagedPair(written, other, works_in_place(written, other))
+        for written in stored
+        for other in loaded | stored
+        if not other.same_as(written)
+    )
+
+
+def _in_one_iteration(a: Access, b: Access) -> bool:
+    """Whether two accesses meet only in the same iteration of each loop around both."""
+    shared = [x.loop_var for x, y in zip(a.loops, b.loops, strict=False) if x.same_as(y)]
+    axes = list(zip(a.indices, b.indices, strict=False))
+    return all(any(var.same_as(i) and var.same_as(j) for i, j in axes) for var in shared)
+
+
+def _copies(func: tirx.PrimFunc) -> list[tuple[ir.Var, ir.Var]]:
+    """The source and the target of each copy."""
+    moves = map(tile_op, collect(func.body, tirx.Evaluate))
+    return [(move.src.source, move.dst.source) for move in moves if isinstance(move, Copy)]
 
 
 def _without_regions(body: tirx.Stmt) -> tirx.Stmt:

@@ -31,7 +31,7 @@ class Settings:
 
     def _frozen(self, value: Any) -> Hashable:
         """Tells apart what Python calls equal: 1, 1.0 and True, or 0.0 and -0.0."""
-        kind = type(value)
+        kind: Any = type(value)
         if isinstance(value, np.generic):
             return kind, value.dtype, value.tobytes()
         if kind in (float, complex):
