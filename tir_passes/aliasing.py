@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, view_bases
-from ascend_lang.tir_passes.ir.regions import is_region
+from ascend_lang.tir_passes.ir.regions import block_loop, is_region
 from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
 from ascend_lang.tir_passes.parallel.accesses import Access, accesses
@@ -40,7 +40,7 @@ class StagedPair(NamedTuple):
 
 
 def staged_pairs(imported: tirx.PrimFunc) -> tuple[StagedPair, ...]:
-    copies, touches = _copies(imported), accesses(imported.body)
+    copies, touches = _copies(imported), accesses(block_loop(imported).body)
     stored = {target: source for source, target in copies if scope_of(target) == GM}
     loaded = {source: target for source, target in copies if scope_of(source) == GM}
 
