@@ -1,5 +1,6 @@
 """Checks a call's arguments against a kernel's parameters, and works out the launch."""
 
+import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from tvm import ir, tirx
 from ascend_lang.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
 from ascend_lang.emulator.arguments import Tensor
 from ascend_lang.hardware.chip import MAX_BLOCKS
-from ascend_lang.hardware.dtypes import BOOL, STORAGE_TYPES
+from ascend_lang.hardware.dtypes import BOOL, E5M2, STORAGE_TYPES
+from ascend_lang.language.literals import cast_number
 from ascend_lang.sizes import Sizes
 from ascend_lang.templates.names import entry_name
 from ascend_lang.tir_passes.aliasing import StagedPair, unordered_reads
@@ -207,7 +209,9 @@ def _scalar(param: ir.Var, value: Any) -> float:
         given = f"{type(value).__name__} {value!r}"[:60]
         raise TypeError(f"`{param.name}` must be {kind} ({element}), got {given}")
     if element.is_float:
-        return float(number)
+        number = int(number) if isinstance(number, numbers.Integral) else float(number)
+        is_held = element is E5M2 and abs(number) == math.inf  # a cast would saturate it
+        return number if is_held else float(cast_number(number, element).value)
     if not element.lowest <= number <= element.highest:
         limits = f"{element.lowest} to {element.highest}"
         raise ValueError(f"`{param.name}` must fit {element} ({limits}), got {number}")

@@ -60,7 +60,7 @@ def test_a_launch_of_no_blocks_leaves_a_result_unwritten():
         kernel(parameters, "Y[0] = X[0]", 1, blocks, n=N)(counting(0))
 
 
-# Sizes.
+# Sizes and scalars.
 
 
 def untouched(count):
@@ -108,6 +108,20 @@ def test_a_shape_that_would_wrap_is_refused():
     square = kernel("X: T.Tensor((n,), 'int8'), Y: T.Tensor((n * n,))", "Y[0] = X[0]", 1, n=N)
     with pytest.raises(ValueError, match="does not fit int32"):
         square(untouched(2**16))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "given", "expected"),
+    [
+        ("float8_e4m3fn", [1000.0, -np.inf, np.nan], [448, -448, np.nan]),
+        ("float8_e5m2", [1e6, np.inf], [57344, np.inf]),
+        ("float16", [1e6, -0.5], [np.inf, -0.5]),
+        ("bfloat16", [16842753, 10**400], [16908288, np.inf]),
+    ],
+)
+def test_a_float_scalar_is_converted_as_a_cast_would(dtype, given, expected):
+    echo = kernel(f"p: T.{dtype}, Y: T.Tensor((1,))", "Y[0] = p", 1)
+    same([echo(number)[0] for number in given], expected)
 
 
 # Overlapping arguments.
