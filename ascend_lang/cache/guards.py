@@ -149,7 +149,7 @@ def is_constant(value: Any) -> bool:
     module = value.__name__ if kind is types.ModuleType else str(kind.__module__)
     return (
         kind in _CONSTANTS
-        or issubclass(kind, np.dtype | np.number | np.bool_)
+        or (issubclass(kind, np.dtype | np.generic) and kind is not np.void)  # a void may be a view
         or (module, kind.__name__) == ("torch", "dtype")
         or bool(_CONSTANT_MODULE.match(module))
     )

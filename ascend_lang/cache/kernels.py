@@ -25,7 +25,7 @@ class Settings:
 
     def __init__(self, function: Any, arguments: Mapping[str, Any]) -> None:
         self.arguments = dict(arguments)
-        self.objects: list[Any] = []  # those whose own `==` is in the key, and may overlook things
+        self.objects: list[Any] = []  # those that may differ in a way that the key does not show
         self._function = function
         self.key = self._frozen(self.arguments)
 
@@ -44,12 +44,13 @@ class Settings:
             items = map(self._frozen, value.items() if isinstance(value, Mapping) else value)
             return kind, frozenset(items) if isinstance(value, set | frozenset) else tuple(items)
         if dataclasses.is_dataclass(kind) and kind.__eq__ is not object.__eq__:
-            names = [
-                *(field.name for field in dataclasses.fields(kind)),
-                *getattr(value, "__dict__", ()),
-            ]
+            fields = {
+                each.name: getattr(value, each.name, None) for each in dataclasses.fields(kind)
+            }
+            if getattr(value, "__dict__", {}).keys() - fields.keys():
+                self.objects.append(value)
             with contextlib.suppress(TypeError):  # a field that its own hash leaves out
-                return kind, self._frozen({name: getattr(value, name, None) for name in names})
+                return kind, self._frozen(fields)
         if hasattr(kind, "__dlpack__") or not isinstance(value, Hashable):
             raise TypeError(
                 f"`{self._function.__name__}` takes hashable compile-time arguments, got a "
