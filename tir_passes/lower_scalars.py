@@ -29,14 +29,13 @@ from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import mutate, rewrite
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type
 from ascend_lang.tir_passes.numerics import Unit
+from ascend_lang.tir_passes.numerics.casts import TRUNCATE
 from ascend_lang.tir_passes.numerics.outline import expand
 from ascend_lang.tir_passes.options import Options, Precision
 
 Native = Callable[..., ir.Expr]
-Table = dict[tuple[str, ElementType], Native]  # by name and first operand's type
 Casts = dict[tuple[ElementType, ElementType], Native]  # by source and target
 
-_PLAIN = ("add", "sub", "mul", "neg", *maths.COMPARISONS)
 _FLOAT_NODES = tuple(
     maths.NODES[name] for name in ("add", "sub", "mul", "div", "max", "min", *maths.COMPARISONS)
 )
@@ -54,7 +53,12 @@ _THREAD_FUNCTIONS = {
     "flushing_sqrt": "sqrtf",
 }
 # Unlike C's casts, these clamp and turn NaN into 0.
-_THREAD_TRUNCATIONS = {S32: "int", U32: "uint", S64: "ll", U64: "ull"}
+_THREAD_TRUNCATIONS = {
+    S32: "__float2int_rz",
+    U32: "__float2uint_rz",
+    S64: "__float2ll_rz",
+    U64: "__float2ull_rz",
+}
 _THREAD_VIEWS = {
     (F32, S32): "__float_as_int",
     (F32, U32): "__float_as_uint",
@@ -81,25 +85,31 @@ def _operator(name: str) -> Native:
     return lambda *operands: maths.operation(name, operands, F32)
 
 
-def _natives(region: str | None) -> tuple[Table, Casts]:
-    """What the scalar unit, the weaker one inside a SIMD function, or a thread has."""
-    functions = {name: _operator(name) for name in _PLAIN}
-    pairs = [(F16, F32), (F32, F16), (S32, F32), (S64, F32)]
-    casts: Casts = {}
-    if region == SIMT:
-        functions |= {name: _api(call) for name, call in _THREAD_FUNCTIONS.items()}
-        pairs += [(BF16, F32), (F32, BF16), (U32, F32), (U64, F32)]
-        casts |= {(F32, t): _api(f"__float2{c}_rz", t) for t, c in _THREAD_TRUNCATIONS.items()}
-        casts |= {(F32, fp8): _helper("simt/to_fp8", fp8) for fp8 in isa.FP8}
-    else:
-        functions["exact_div"] = _operator("div")
-    if region is not None:
-        functions["flushing_div"] = _operator("div")
-    else:
-        functions["exact_sqrt"] = _helper("sqrt")
-        casts |= {(fp8, F32): _api("Cast") for fp8 in isa.FP8}
-    casts |= {(source, target): partial(converted, element=target) for source, target in pairs}
-    return {(name, F32): native for name, native in functions.items()}, casts
+def _c_casts(*pairs: tuple[ElementType, ElementType]) -> Casts:
+    pairs += ((F16, F32), (F32, F16), (S32, F32), (S64, F32))
+    return {(source, target): partial(converted, element=target) for source, target in pairs}
+
+
+# What each unit has, by its kind of region: the scalar unit, a SIMD function's own, and a thread.
+_OPERATORS = {name: _operator(name) for name in ("add", "sub", "mul", "neg", *maths.COMPARISONS)}
+_ON_FLOAT32: dict[str | None, dict[str, Native]] = {
+    None: {**_OPERATORS, "exact_div": _operator("div"), "exact_sqrt": _helper("sqrt")},
+    SIMD: {**_OPERATORS, "exact_div": _operator("div"), "flushing_div": _operator("div")},
+    SIMT: {
+        **_OPERATORS,
+        "flushing_div": _operator("div"),
+        **{name: _api(call) for name, call in _THREAD_FUNCTIONS.items()},
+    },
+}
+_CASTS: dict[str | None, Casts] = {
+    None: {**_c_casts(), **{(fp8, F32): _api("Cast") for fp8 in isa.FP8}},
+    SIMD: _c_casts(),
+    SIMT: {
+        **_c_casts((BF16, F32), (F32, BF16), (U32, F32), (U64, F32)),
+        **{(F32, whole): _api(call, whole) for whole, call in _THREAD_TRUNCATIONS.items()},
+        **{(F32, fp8): _helper("simt/to_fp8", fp8) for fp8 in isa.FP8},
+    },
+}
 
 
 class _Lowering:
@@ -107,8 +117,7 @@ class _Lowering:
 
     def __init__(self, region: str | None, precision: Precision) -> None:
         self._region = region
-        self._functions, self._casts = _natives(region)
-        self._unit = Unit.having(self._functions, precision)
+        self._unit = Unit(precision, frozenset(_ON_FLOAT32[region]))
         self._definition = remembered(self.run)
 
     def run(self, node: Any) -> Any:
@@ -139,13 +148,14 @@ class _Lowering:
         operands = [mutator.mutate(operand) for operand in operands]
         if name == "reinterpret":
             return self._reinterpreted(operands[0], result)
-        if name == "truncate" or (name == "cast" and source is result):
+        if name == TRUNCATE or (name == "cast" and source is result):
             return converted(operands[0], result)
         if name == "cast" and isinstance(operands[0], tirx.FloatImm) and result is F32:
             return constant(operands[0].value, F32)
-        table: dict[Any, Native] = self._casts if name == "cast" else self._functions
-        if native := table.get((source, result) if name == "cast" else (name, source)):
-            return native(*operands)
+        if name == "cast" and (source, result) in _CASTS[self._region]:
+            return _CASTS[self._region][source, result](*operands)
+        if source is F32 and name in self._unit.native:
+            return _ON_FLOAT32[self._region][name](*operands)
         return expand(name, operands, result, self._unit, self._definition)
 
     def _check(self, node: ir.Expr, name: str, *types: ElementType) -> None:

@@ -86,7 +86,8 @@ def _unit(precision: Precision) -> tuple[numerics.Unit, Table]:
     if precision == "fast":
         table["flushing_div", F32] = _hoisting_reciprocal
         table["div", F16] = partial(_flushing, isa.DIV)  # every quotient below 6e-5 becomes zero
-    return numerics.Unit.having(table, precision), table
+    on_float32 = frozenset(name for name, element in table if element is F32)
+    return numerics.Unit(precision, on_float32), table
 
 
 def _compare(name: str, a: Value, b: Value) -> Value:

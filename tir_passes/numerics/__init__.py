@@ -21,8 +21,8 @@ from ascend_lang.tir_passes.numerics.terms import REWRITES, Scope, Term, Unit, a
 __all__ = ["Definition", "Operand", "Unit", "definition"]
 
 _MODULES = (casts, division, functions, operators)  # importing them fills `REWRITES`
-_ON_ANY_TYPE = ("cast", "neg", "abs", "floor_div", "floor_mod")
-_EXACT = ("max", "min", "fmax", "fmin", "floor", "ceil", "round", "trunc")
+_ON_ANY_FLOAT = ("cast", "neg", "abs")  # the other rewrites take only float32 and integers
+_EXACT = ("max", "min", "fmax", "fmin", "floor", "ceil", "round", "trunc")  # never saturate
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ def definition(
 ) -> Definition:
     """How `unit` computes an operation that it lacks. `ir.maths` has the operations' names."""
     element, scope = operands[0].element, Scope(unit, result)
-    is_narrow = element.bytes < 4 and (element.is_float or name not in REWRITES)
-    rewrite = _in_wider_type(name) if is_narrow and name not in _ON_ANY_TYPE else REWRITES[name]
+    needs_float32 = element.is_float and element is not F32 and name not in _ON_ANY_FLOAT
+    rewrite = _in_wider_type(name) if needs_float32 or name not in REWRITES else REWRITES[name]
     terms = [
         Term(ir.Var(parameter, operand.element.name), scope, operand.number)
         for parameter, operand in zip(inspect.signature(rewrite).parameters, operands, strict=False)

@@ -129,20 +129,30 @@ def float_floor_div(a: Term, b: Term) -> Term:
     towards_zero = exact_div(select(b == 0, a, a - rest), b).named("towards_zero")
     quotient = select(_has_wrong_sign(rest, b), towards_zero - 1, towards_zero).named("quotient")
     below = floor(quotient).named("below")
-    sign = (a.unsigned() ^ b.unsigned()).viewed_as(F32)
-    return copysign(select(quotient - below > 0.5, below + 1, below), sign)
+    return _signed_as_quotient(select(quotient - below > 0.5, below + 1, below), a, b)
 
 
-def _is_power_of_two(number: float | None) -> bool:
-    return number is not None and number > 0 and int(number).bit_count() == 1
+@defines("float_trunc_div")
+def float_trunc_div(a: Term, b: Term) -> Term:
+    return _signed_as_quotient(float_floor_div(abs(a), abs(b)), a, b)
+
+
+def _signed_as_quotient(size: Term, a: Term, b: Term) -> Term:
+    return copysign(size, (a.unsigned() ^ b.unsigned()).viewed_as(F32))
+
+
+def _log2(number: float | None) -> int | None:
+    """The exponent of a constant that is a power of two."""
+    whole = int(number or 0)
+    return whole.bit_length() - 1 if whole > 0 and whole.bit_count() == 1 else None
 
 
 @defines("floor_div")
 def floor_div(a: Term, b: Term) -> Term:
     """Dividing by 0 gives 0, and the lowest integer over -1 wraps to itself."""
     element = a.element
-    if _is_power_of_two(b.number):
-        return a >> int(math.log2(b.number or 1))
+    if (count := _log2(b.number)) is not None:
+        return a >> count
     if element.bytes < S32.bytes:
         return (a.to(S32) // b.to(S32)).to(element)
     is_positive = (b.number or 0) > 0
@@ -161,8 +171,8 @@ def floor_div(a: Term, b: Term) -> Term:
 @defines("floor_mod")
 def floor_mod(a: Term, b: Term) -> Term:
     """The remainder by 0 is 0."""
-    if _is_power_of_two(b.number):
-        return a & (int(b.number or 1) - 1)
+    if (count := _log2(b.number)) is not None:
+        return a & ((1 << count) - 1)
     if a.element.bytes < S32.bytes:
         return (a.to(S32) % b.to(S32)).to(a.element)
     rest = a - a // b * b

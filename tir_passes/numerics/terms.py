@@ -1,13 +1,13 @@
 """The notation that rewrites are written in: TIR expressions with Python's operators."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 from tvm import ir
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, F32, ElementType
+from ascend_lang.hardware.dtypes import BOOL, ElementType
 from ascend_lang.tir_passes.ir import maths
 from ascend_lang.tir_passes.ir.values import constant, element_type
 from ascend_lang.tir_passes.options import Precision
@@ -22,10 +22,6 @@ class Unit:
 
     precision: Precision
     native: frozenset[str]  # the operations that it has for float32
-
-    @staticmethod
-    def having(operations: Iterable[tuple[str, ElementType]], precision: Precision) -> "Unit":
-        return Unit(precision, frozenset(name for name, element in operations if element is F32))
 
 
 @dataclass
