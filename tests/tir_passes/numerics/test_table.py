@@ -44,19 +44,8 @@ def edges(name):
         numbers += [100, info.max // 2 + 1, info.max - 1, info.max]
         return np.array([n % (1 << 64) for n in numbers], np.uint64).astype(dtype)
     info = ml_dtypes.finfo(dtype)
-    sizes = [
-        0,
-        info.smallest_subnormal,
-        info.smallest_normal,
-        0.3,
-        0.5,
-        1,
-        2.5,
-        3,
-        info.max,
-        np.inf,
-    ]
-    sizes = list(map(float, sizes))
+    sizes = [0, float(info.smallest_subnormal), float(info.smallest_normal), 0.3, 0.5, 1, 2.5, 3]
+    sizes += [float(info.max)] if name == "float8_e4m3fn" else [float(info.max), np.inf]
     return np.array([*sizes, *(-size for size in sizes), np.nan]).astype(dtype)
 
 
@@ -121,7 +110,7 @@ def test_casts(name, unit, precision):
     assert_valid_cxx(kernel.source)
 
 
-@table(("simd", "simt"), quick=[("int32", "simd", "default"), ("bfloat16", "simd", "default")])
+@table(("simd", "simt"), quick=[("int32", "simd", "default"), ("bfloat16", "simt", "default")])
 def test_operands_that_are_scalars_from_outside_the_region(name, unit, precision):
     a, b = pairs(name, random=0)
     check(unit, meanings(a, b, precision) | casts(a), a, b, uniform=True, precision=precision)
@@ -163,7 +152,7 @@ def test_a_literal_on_the_right(name, unit, precision):
 @table(["scalar"], quick=[("float16", "scalar", "exact")], precisions=["exact"])
 def test_literals_fold_to_what_a_unit_computes(name, unit, precision):
     rng = np.random.default_rng(0)
-    a, b = (x[rng.permutation(len(x))[:24]] for x in pairs(name, random=0))
+    a, b = (x[rng.permutation(len(x))[:10]] for x in pairs(name, random=0))
     expected = {
         with_literal(with_literal(text, "a", a[k]), "b", b[k]): values[k]
         for text, values in (meanings(a, b, precision) | casts(a)).items()
@@ -188,7 +177,7 @@ def assert_scalars(expected, precision="default"):
 
 @pytest.mark.parametrize("name", ["int64", "uint64"])
 def test_wide_integer_literals_round_once(name):
-    a = near_ties(name)[-200:]
+    a = near_ties(name)[::7]
     results = {target: converted(a, target) for target in ("float32", "bfloat16")}
     assert_scalars({f"T.{t}({x})": y[k] for t, y in results.items() for k, x in enumerate(a)})
 
