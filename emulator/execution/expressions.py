@@ -127,6 +127,9 @@ class Expressions:
                 return f"m.returned({text}, {self._names.name(node.location)})"
             case tree.Intrinsic():
                 return self._intrinsic(node)
+            case tree.Checked():
+                operands = ", ".join(map(self.value, (node.start, node.length, node.size)))
+                return f"m.check_range({self._names.name(node.axis)}, {operands})"
         raise unsupported("this expression outside a SIMT function", node.location)
 
     def reinterpreted(self, text: str, source: ctype.Type, target: ctype.Type) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
+from ascend_lang.emulator.checks import axes
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.faults import UNIGNORABLE, Fault
 from ascend_lang.emulator.frontend import tree
@@ -39,6 +40,7 @@ class Processor:
         self.rules = rules
         self.tracks_undefined = "uninitialized" not in rules.ignore
         self.checks_behaviour = UNDEFINED_BEHAVIOUR not in rules.ignore
+        self.checks_indices = axes.OUT_OF_BOUNDS not in rules.ignore
         self.at = location  # the running line
         self.steps = 0
         self.checkpoint = rules.step_limit  # loops call `pause` once `steps` is past it
@@ -109,6 +111,15 @@ class Processor:
         """An assertion in the program."""
         if not condition:
             self.report(Fault("assert", message))
+
+    def check_range(self, axis: tree.Axis, start: Any, length: Any, size: Any) -> Any:
+        if self.checks_indices and is_ever_true(axes.leaves(start, length, size)):
+            raise axes.fault(axis, int(start), int(length), int(size))
+        return start
+
+    def check_indices(self, axis: tree.Axis, *registers: Any) -> None:
+        if self.checks_indices:
+            axes.check_lanes(axis, *registers)
 
     def unset(self, zero: Any) -> Any:
         """What a scalar variable holds before its first write."""

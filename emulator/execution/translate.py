@@ -142,6 +142,12 @@ class _FunctionWriter:
                 self._emit(f"{self._expressions.local(variable)} = {boxed}")
             case tree.Assign():
                 self._assign(node.place, self._result(node.value))
+            case tree.Evaluate(value=tree.Checked()):  # a device does not evaluate its operands
+                steps = self._temporary()
+                self._emit(f"{steps} = m.steps; {self._value(node.value)}; m.steps = {steps}")
+            case tree.CheckLanes():
+                operands = ", ".join(map(self._value, node.operands))
+                self._emit(f"m.check_indices({self._name(node.axis)}, {operands})")
             case tree.Evaluate():
                 if (value := self._result(node.value)) != "None":
                     self._emit(value)

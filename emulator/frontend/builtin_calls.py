@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from ascend_lang.emulator.frontend import (
+    check_macros,
     constants,
     conversions,
     ctype,
@@ -37,11 +38,6 @@ _CONVERSION = re.compile(
 )
 
 
-def _done(p: Parser, statement: tree.Stmt) -> Value:
-    p.out.emit(statement)
-    return Value(tree.Undefined(ctype.VOID, statement.location), statement.location)
-
-
 def takes_text(functions: Functions) -> bool:
     return functions.name in ASSERTIONS and not functions.declared
 
@@ -61,7 +57,7 @@ def assertion(p: Parser, at: Location) -> Value:
     if isinstance(message, str):
         given = zip(values[2:], parts[2:], strict=True)
         text = _filled(message, (_shown(value, spell(part.tokens)) for value, part in given))
-    return _done(p, tree.Assert(at, conversions.condition(p, values[0]), text))
+    return p.out.void_call(tree.Assert(at, conversions.condition(p, values[0]), text))
 
 
 def _shown(value: Value, source: str) -> str:
@@ -78,7 +74,9 @@ def _filled(message: str, arguments: Iterator[str]) -> str:
 
 
 def _trap(p: Parser, given: tuple[Argument, ...], arguments: list[Value], at: Location) -> Value:
-    return _done(p, tree.Assert(at, tree.Constant(ctype.BOOL, at, False), "the kernel trapped"))
+    return p.out.void_call(
+        tree.Assert(at, tree.Constant(ctype.BOOL, at, False), "the kernel trapped")
+    )
 
 
 def _printf(p: Parser, given: tuple[Argument, ...], arguments: list[Value], at: Location) -> Value:
@@ -105,7 +103,7 @@ def _printf(p: Parser, given: tuple[Argument, ...], arguments: list[Value], at: 
     format_ = _CONVERSION.sub(translate, text)
     for unused in pending:
         conversions.discard(p, unused)
-    return _done(p, tree.Print(at, format_, values))
+    return p.out.void_call(tree.Print(at, format_, values))
 
 
 def _printed(p: Parser, value: Value, kind: str) -> tree.Expr:
@@ -136,7 +134,7 @@ def _mark_undefined(
         case [Value(tree.Expr(ctype.Pointer(space=space))) as start, count]:
             if space in _MARKABLE[p.out.context]:
                 marker = tree.MarkUndefined(at, places.load(p, start), operators.index(p, count))
-                return _done(p, marker)
+                return p.out.void_call(marker)
     raise invalid(f"`{UNDEFINED_MACRO}` takes a place in UB and a count, outside SIMD code", at)
 
 
@@ -198,6 +196,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("printf", "PRINTF", "AscendC::printf", "AscendC::PRINTF"), _printf),
     **dict.fromkeys(("__trap", "AscendC::Trap"), _trap),
     UNDEFINED_MACRO: _mark_undefined,
+    **check_macros.HANDLERS,
     "__bit_cast": _bit_cast,
     "__emulated": _emulated,
     "__core_state": _core_state,

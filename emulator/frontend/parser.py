@@ -102,6 +102,7 @@ class Builder:
     counters: list[tree.Variable | None] = field(default_factory=list)  # of the open loops
     label: str = "UB buffer"  # the name for a buffer that is made now
     state: tree.Variable | None = None
+    is_for_checks: bool = False  # inside `ASCEND_LANG_FOR_CHECKS`, which a device leaves out
 
     def core_state(self, pointer: ctype.Type, location: Location) -> tree.Variable:
         """The pointer to what the vendor's library keeps per core: a hidden last parameter."""
@@ -110,6 +111,11 @@ class Builder:
 
     def emit(self, statement: tree.Stmt) -> None:
         self.block.append(statement)
+
+    def void_call(self, statement: tree.Stmt) -> Value:
+        """Add the statement that a call stands for, and give the call's void value."""
+        self.emit(statement)
+        return Value(tree.Undefined(ctype.VOID, statement.location), statement.location)
 
     @contextmanager
     def aside(self) -> Iterator[tree.Block]:

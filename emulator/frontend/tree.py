@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ascend_lang.emulator.frontend.calls import Context, Parameter
 from ascend_lang.emulator.frontend.ctype import Type
@@ -180,6 +180,23 @@ class ThreadValue(Expr):
     axis: int
 
 
+class Axis(NamedTuple):
+    """An axis of one of the user's buffers. With a negative `number`, `name` is a size's text."""
+
+    name: str
+    number: int
+
+
+@dataclass(eq=False, slots=True)
+class Checked(Expr):
+    """`start`, after checking that `length` indices from there are below `size`. All are int64."""
+
+    axis: Axis
+    start: Expr
+    length: Expr
+    size: Expr
+
+
 @dataclass(eq=False, slots=True)
 class Stmt:
     location: Location
@@ -258,6 +275,14 @@ class MarkUndefined(Stmt):
 
     pointer: Expr
     count: Expr
+
+
+@dataclass(eq=False, slots=True)
+class CheckLanes(Stmt):
+    """`ASCEND_LANG_CHECK_LANES`, on a mask, the sizes, and one or two words of the indices."""
+
+    axis: Axis
+    operands: list[Expr]
 
 
 @dataclass(eq=False, slots=True)

@@ -85,7 +85,8 @@ def _bound(p: Parser, name: str, binding: Binding, arguments: list[Value], at: L
         writes = True
     given += _loop_counters(p, name, binding.loop_counters, at)
     parameters = binding.parameters + (Parameter(ctype.U32),) * binding.loop_counters
-    intrinsic = tree.Intrinsic(binding.result, at, name, binding.instruction, parameters, given)
+    instruction = binding.instruction.uncounted() if p.out.is_for_checks else binding.instruction
+    intrinsic = tree.Intrinsic(binding.result, at, name, instruction, parameters, given)
     if binding.result == ctype.VOID:
         p.out.emit(tree.Evaluate(at, intrinsic))
         return Value(tree.Undefined(ctype.VOID, at), at)

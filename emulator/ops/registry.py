@@ -53,6 +53,10 @@ class Instruction:
         """What one call adds to `Profile.instructions`."""
         return ((self.name, self.count),) if self.steps else ()
 
+    def uncounted(self) -> Instruction:
+        """The same call in code that a device leaves out."""
+        return replace(self, steps=())
+
 
 @dataclass(frozen=True)
 class Call:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ascend_lang.emulator.checks import axes
+from ascend_lang.emulator.frontend import tree
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import SignedArithmetic
 from ascend_lang.emulator.simt.block import ThreadBlock
@@ -39,6 +41,22 @@ def signed_arithmetic(operation: SignedArithmetic, left: Evaluator, right: Evalu
         result = Lanes(exact(a.data, b.data), None if is_defined else join(a.taint, b.taint))
         result.bounds = bounds
         return result
+
+    return run
+
+
+def in_range(axis: tree.Axis, start: Evaluator, length: Evaluator, size: Evaluator) -> Evaluator:
+    """`start`, after the check of `tree.Checked`."""
+
+    def run(block: ThreadBlock) -> Lanes:
+        first, *others = operands = start(block), length(block), size(block)
+        data = [operand.data for operand in operands]
+        if np.count_nonzero(outside := axes.leaves(*data)):
+            taint = join(first.taint, *[other.taint for other in others])
+            if np.count_nonzero(flags := _where_certain(outside, block, Lanes(first.data, taint))):
+                where = block.first(flags)
+                block.report(axes.fault(axis, *[int(block.spread(x)[where]) for x in data]), *where)
+        return first
 
     return run
 

@@ -83,6 +83,10 @@ class Expressions:
                 return self._conditional(node)
             case tree.Call():
                 return self.flow.call(node)
+            case tree.Checked():
+                return checked.in_range(
+                    node.axis, *map(self.value, (node.start, node.length, node.size))
+                )
             case tree.Intrinsic():
                 run, operands = node.instruction.run, [self.value(a) for a in node.arguments]
                 return lambda block: run(block, *[operand(block) for operand in operands])

@@ -5,6 +5,10 @@
 #define __DAV_VEC__ 1
 #define __NPU_DEVICE__ 1
 #define ASCEND_LANG_UNDEFINED ASCEND_LANG_UNDEFINED
+#define ASCEND_LANG_INDEX ASCEND_LANG_INDEX
+#define ASCEND_LANG_CHECK_RANGE ASCEND_LANG_CHECK_RANGE
+#define ASCEND_LANG_CHECK_LANES ASCEND_LANG_CHECK_LANES
+#define ASCEND_LANG_FOR_CHECKS(...) __for_checks(); __VA_ARGS__; __for_checks()
 
 #define ASCEND_IS_AIV constexpr(!__on_cube_core)
 #define ASCEND_IS_AIC constexpr(__on_cube_core)
