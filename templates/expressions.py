@@ -12,7 +12,7 @@ from ascend_lang.templates import literals
 from ascend_lang.templates.environment import render
 from ascend_lang.templates.names import Scopes
 from ascend_lang.templates.records import SourceFile
-from ascend_lang.tir_passes.ir import buffers, lowered
+from ascend_lang.tir_passes.ir import buffers, checks, lowered
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.values import element_type, known_int
@@ -118,6 +118,13 @@ class Expressions:
                 )
             case lowered.FUNCTION:
                 return f"{self._function(node)}({self.joined(args)})", _ATOM
+            case checks.CHECKED | checks.CHECK_RANGE:
+                macro = (
+                    "ASCEND_LANG_INDEX" if checks.is_checked(node) else "ASCEND_LANG_CHECK_RANGE"
+                )
+                self.file.api_names.add(macro)
+                name, axis = checks.subject_of(node)
+                return f"{macro}({literals.string(name)}, {axis}, {self.joined(args)})", _ATOM
             case lowered.STRUCT:
                 return f"{attribute(node, 'c_type')}{{{self.joined(args)}}}", _ATOM
             case lowered.SYMBOL:

@@ -85,6 +85,10 @@ class FunctionPrinter:
             yield Statement(head, body, self.block(stmt.else_case))
         elif isinstance(stmt, tirx.Break | tirx.Continue):
             yield Statement(f"{type(stmt).__name__.lower()};")
+        elif isinstance(stmt, tirx.AttrStmt) and stmt.attr_key == lowered.FOR_CHECKS:
+            self.file.api_names.add("ASCEND_LANG_FOR_CHECKS")
+            for line in (line for part in statements(stmt.body) for line in self._statement(part)):
+                yield Statement(f"ASCEND_LANG_FOR_CHECKS({line.text.removesuffix(';')});")
         elif is_region(stmt):
             yield self._region_call(stmt)
         else:

@@ -5,13 +5,14 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.affine import limits_of
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, scope_of
 from ascend_lang.tir_passes.ir.ops import reads_state
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, block_loop, is_region
-from ascend_lang.tir_passes.ir.signature import dynamic_sizes
+from ascend_lang.tir_passes.ir.signature import dynamic_sizes, is_size
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, statements, visit
-from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.options import Options
 
 Reach = tuple[int, int, frozenset[ir.Var]]  # lowest and highest value, and the counters used
@@ -87,7 +88,7 @@ class _Checker:
 
     def _variable(self, var: ir.Var, visitor: Any) -> None:
         if var not in self.defined:
-            if var.span is None:
+            if var.span is None or is_size(var):
                 message = f"the size `{var.name}` is in no tensor's shape, so it has no value"
                 raise error_at(self.stmt, "unknown-name", message, help="make it a parameter")
             message = f"`{var.name}` is used outside the loop, branch or region that defines it"
@@ -150,7 +151,9 @@ class _Checker:
             return None
         apply = _OPERATORS[type(index)]
         corners = [apply(x, y) for x in a[:2] for y in b[:2]]
-        return min(corners), max(corners), a[2] | b[2]
+        lowest, highest = limits_of(element_type(index))
+        may_wrap = min(corners) < lowest or max(corners) > highest
+        return None if may_wrap else (min(corners), max(corners), a[2] | b[2])
 
 
 _OPERATORS = {

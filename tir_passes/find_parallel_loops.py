@@ -20,7 +20,7 @@ def find_parallel_loops(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Leaves: no `TRY_PARALLEL` loop. Each is parallel if it is independent or a reduction."""
     if not any(TRY_PARALLEL in each.annotations for each in collect(func.body, tirx.For)):
         return func
-    return with_body(func, _marked(func.body, Context()))
+    return with_body(func, _marked(func.body, Context().on_trial()))
 
 
 def _marked(body: tirx.Stmt, context: Context) -> tirx.Stmt:

@@ -8,6 +8,7 @@ from tvm import tirx
 
 from ascend_lang.errors import KernelError
 from ascend_lang.tir_passes import schedule, simd, simt
+from ascend_lang.tir_passes.check_indices import check_indices
 from ascend_lang.tir_passes.check_kernel import check_kernel
 from ascend_lang.tir_passes.check_windows import check_windows
 from ascend_lang.tir_passes.find_parallel_loops import find_parallel_loops
@@ -33,6 +34,7 @@ PASSES: dict[str, Pass] = {
     "NarrowLifetimes": schedule.narrow_lifetimes,
     "DeclareAccesses": schedule.declare_accesses,  # while regions still show whole tiles
     **simd.LOOP_PASSES,
+    "CheckIndices": check_indices,  # after fusion, which the checks would only hinder
     **simd.VECTOR_PASSES,
     "Legalise": legalise,
     "LowerSimt": simt.lower_simt,

@@ -12,7 +12,7 @@ import numpy as np
 from tvm import ir, tirx
 from tvm.ir import prim
 
-from ascend_lang.hardware.dtypes import BOOL, F32, S32, ElementType
+from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U32, U64, ElementType
 from ascend_lang.language.builder import current_span, mistake
 from ascend_lang.language.dtypes import require_arithmetic
 from ascend_lang.language.literals import (
@@ -225,15 +225,13 @@ def select(condition: Operand, a: Operand, b: Operand) -> ir.Expr:
 
 
 def as_index(value: Operand, what: str = "an index") -> ir.Expr:
-    """An integer as int32. Narrowing moves into sums and products, to keep them analysable."""
-    if isinstance(value, Number) and not isinstance(value, float):
-        return literal(int(value), S32)
-    if isinstance(value, float) or element_type(value).is_float:
+    """An integer as int32, or as int64 if it may need that. A uint64 stops at the top of int64."""
+    if isinstance(value, float) or (not isinstance(value, Number) and element_type(value).is_float):
         shown = repr(value) if isinstance(value, float) else f"a {element_type(value)}"
         raise mistake("type-mismatch", f"{what} must be an integer, not {shown}")
-    if element_type(value).bits > S32.bits:
-        if isinstance(value, tirx.Cast) and element_type(value.value).is_integer:
-            return as_index(value.value)
-        if isinstance(value, tirx.Add | tirx.Sub | tirx.Mul):
-            return type(value)(as_index(value.a), as_index(value.b), value.span)
-    return coerce(value, S32)
+    if (number := known_int(value)) is not None:
+        return literal(int(number), S32 if natural_type(number) in (BOOL, S32) else S64)
+    element = element_type(value)
+    if element is U64:
+        value = binary("min", value, int(S64.highest))
+    return coerce(value, S64 if element in (U32, S64, U64) else S32)

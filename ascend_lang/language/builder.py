@@ -12,6 +12,7 @@ from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError, Lacking, Location
 from ascend_lang.language.object_watch import ObjectWatch
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
@@ -61,6 +62,8 @@ class Builder:
         self.blocks = [Block("function")]
         self.span: Any = None  # of the statement being parsed, with the macro calls that led to it
         self.objects = ObjectWatch()
+        self.facts = Facts()  # of the loops around the statement being parsed
+        self.names: dict[ir.Var, tuple[ir.Expr, Gap]] = {}  # each bound value, and its place
         # The conditions under which the operand being parsed runs, each with the truth it needs.
         self.guards: tuple[tuple[Any, bool], ...] = ()
         self._steps = self._values = 0
@@ -79,6 +82,12 @@ class Builder:
         block = self.region_block
         return block.region if block else None
 
+    @property
+    def gap_outside_region(self) -> Gap:
+        """The gap just before the open region, or else the current one."""
+        block = self.region_block
+        return self.blocks[self.blocks.index(block) - 1].gap if block else self.gap
+
     def inside(self, kind: str) -> bool:
         return any(block.kind == kind for block in self.blocks)
 
@@ -91,6 +100,15 @@ class Builder:
         var = ir.Var(name, value.ty, self.span)
         self.emit(tirx.Bind(var, value, self.span))
         return var
+
+    @contextmanager
+    def counting(self, counter: ir.Var, extent: ir.Expr) -> Iterator[None]:
+        """Parse the body of a loop."""
+        outer, self.facts = self.facts, self.facts.with_range(counter, extent)
+        try:
+            yield
+        finally:
+            self.facts = outer
 
     def require_kernel(self) -> None:
         if not self.inside("kernel"):
@@ -190,6 +208,19 @@ def current() -> Builder:
 def current_span() -> Any:
     builder = _active.get()
     return builder.span if builder else None
+
+
+def known_facts() -> Facts:
+    builder = _active.get()
+    return builder.facts if builder else Facts()
+
+
+def bind_in(gap: Gap, name: str, value: ir.Expr, span: Any) -> ir.Var:
+    var = ir.Var(name, value.ty, span)
+    gap.append(tirx.Bind(var, value, span))
+    if builder := _active.get():
+        builder.names[var] = value, gap
+    return var
 
 
 def require_region(kind: str, what: str) -> None:

@@ -1,28 +1,34 @@
 """`T.copy`, `T.fill` and `T.clear`."""
 
-import math
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import S32
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.dtypes import require_arithmetic
+from ascend_lang.language.indices import (
+    Index,
+    element_count,
+    same_extent,
+    same_shape,
+    saturated,
+    without_ones,
+)
 from ascend_lang.language.loops import grid
 from ascend_lang.language.memory import fragment_in_simd
 from ascend_lang.language.regions import in_a_region
-from ascend_lang.language.tile import (
-    Axis,
-    Index,
-    Tile,
-    as_tile,
-    same_extent,
-    same_shape,
-    without_ones,
-)
+from ascend_lang.language.tile import Axis, Tile, as_tile
 from ascend_lang.language.value import operand
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, region_of, scope_of
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, TileOp
+from ascend_lang.tir_passes.ir.traverse import rewrite
+from ascend_lang.tir_passes.ir.values import element_type
 
 _COPY_HINTS = ("coalesced_width", "l2_cache_ctrl", "annotations", "loop_layout")
 
@@ -82,11 +88,27 @@ def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
         if builder.region == SIMD and tile.scope == GM:
             message = f"`{tile.name}` is in GM, which T.SimdVF cannot reach"
             raise mistake("misplaced", message, help="copy it to or from the UB outside the region")
-    if isinstance(op, Copy) and GM in scopes and scopes <= {GM, UB}:
-        builder.emit(op.stmt())
-        return
-    with in_a_region(SIMD if scopes == {UB} else SIMT):
-        builder.emit(op.stmt())
+    is_transfer = isinstance(op, Copy) and GM in scopes and scopes <= {GM, UB}
+    by_dma = is_transfer and builder.region is None
+    for tile in tiles:
+        tile.check_bounds(slices=by_dma)
+    stmt = op.stmt() if scopes == {GM} else _narrowed(op.stmt(), by_dma)
+    with nullcontext() if is_transfer else in_a_region(SIMD if scopes == {UB} else SIMT):
+        builder.emit(stmt)
+
+
+def _narrowed(stmt: tirx.Stmt, is_checked: bool) -> tirx.Stmt:
+    """What fits on the chip has int32 extents. Starts there keep their width until checked."""
+    facts = current().facts
+
+    def narrowed(part: ir.TensorRegion) -> ir.TensorRegion:
+        starts, extents = [a.min for a in part.region], [a.extent for a in part.region]
+        if is_checked and scope_of(part.source) != GM:
+            starts = [arithmetic.cast(start, S32) for start in starts]
+        extents = [n if element_type(n) is S32 else saturated(n, S32, facts) for n in extents]
+        return region_of(part.source, starts, extents)
+
+    return rewrite(stmt, (ir.TensorRegion, narrowed))
 
 
 def grown_from_corner(source: Tile, target: Tile) -> tuple[Tile, Tile]:
@@ -107,15 +129,18 @@ def _from_corner(corner: Tile, other: Tile) -> Tile:
     first = rank - len(shape)
     axes = zip(whole.axes[first:], corner.axes[first:], shape, strict=True)
     grown = [whole.checked_axis(full, axis.start, extent) for full, axis, extent in axes]
-    return corner.with_axes([*corner.axes[:first], *grown])
+    return replace(corner, axes=(*corner.axes[:first], *grown), is_corner=True)
 
 
 def matched(source: Tile, target: Tile) -> tuple[Tile, Tile]:
     """Check that the two sides fit each other."""
     if same_shape(without_ones(source.shape), without_ones(target.shape)):
         return source, target
-    counts = math.prod(source.shape), math.prod(target.shape)
-    if source.is_whole and target.is_whole and same_extent(*counts):
+    if (
+        source.is_whole
+        and target.is_whole
+        and same_extent(*map(element_count, (source.shape, target.shape)))
+    ):
         return source, target
     if (source.scope == GM) != (target.scope == GM):
         tensor, tile = (source, target) if source.scope == GM else (target, source)
@@ -131,7 +156,7 @@ def _fitted(tensor: Tile, tile: Tile) -> Tile | None:
         for axes in (_open_axes(tile, True), _open_axes(tile, False)):
             pairs = dict(zip(axes, wanted, strict=False))
             if len(axes) == len(wanted) and all(_may_fit(n, a.extent) for a, n in pairs.items()):
-                cut = {a: Axis(a.start, n) for a, n in pairs.items()}
+                cut = {a: tile.checked_axis(a, 0, n) for a, n in pairs.items()}
                 return tile.with_axes([cut.get(axis, axis) for axis in tile.axes])
     return None
 

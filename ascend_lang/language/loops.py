@@ -1,6 +1,5 @@
 """The loops of a kernel."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -10,13 +9,13 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.language.builder import Block, current, mistake
-from ascend_lang.language.maths import ceildiv, minimum
+from ascend_lang.language.indices import Index, element_count, index_expr, index_value, simplified
+from ascend_lang.language.maths import maximum, minimum
+from ascend_lang.language.ranges import Range
 from ascend_lang.language.regions import in_a_region
-from ascend_lang.language.tile import Index, index_expr, index_value
-from ascend_lang.language.value import Value, named, whole_number
+from ascend_lang.language.value import Value, whole_number
 from ascend_lang.tir_passes.ir import regions
 from ascend_lang.tir_passes.ir.hints import tile_coordinates
-from ascend_lang.tir_passes.ir.values import INDEX
 
 MAX_STAGES = 32
 
@@ -25,30 +24,30 @@ MAX_STAGES = 32
 class Loop:
     """A nest of run-time loops, waiting for its `for` statement."""
 
-    extents: Sequence[Index]
+    ranges: Sequence[Range]
     kind: tirx.ForKind = regions.SERIAL
-    indices: Callable[..., Sequence[Any]] | None = None  # what the user sees of the counters
+    indices: Callable[..., Sequence[Any]] | None = None  # what the user sees of the ranges' values
     annotations: dict[str, int] = field(default_factory=dict)
 
     @contextmanager
     def entered(self, names: Sequence[str]) -> Iterator[Any]:
         builder = current()
         is_parallel = self.kind == regions.PARALLEL
-        # Bind bounds that read memory, so that the body cannot change them.
-        bounds = [named(n, "count") if isinstance(n, Value) else n for n in self.extents]
-        extents = [index_expr(bound) for bound in bounds]
-        if len(names) != len(extents):
-            names = ["_".join(names) or "step"] * len(extents)
-        counters = [ir.Var(name, INDEX, builder.span) for name in names]
+        if len(names) != len(self.ranges):
+            names = ["_".join(names) or "step"] * len(self.ranges)
         options = {"span": builder.span, "kind": self.kind, **self.annotations}
+        values = []
         with ExitStack() as stack:
             if is_parallel:
                 stack.enter_context(in_a_region(regions.SIMD))
-            for counter, extent in zip(counters, extents, strict=True):
+            for name, each in zip(names, self.ranges, strict=True):
+                extent = each.extent(builder.facts, builder.region == regions.SIMD)
+                counter = ir.Var(name, extent.ty, builder.span)
                 wrap = partial(regions.loop, counter, extent, **options)
                 block = Block("parallel" if is_parallel else "loop")
                 stack.enter_context(builder.nested(block, wrap))
-            values = [Value(counter) for counter in counters]
+                stack.enter_context(builder.counting(counter, extent))
+                values.append(each.at(Value(counter)))
             indices = self.indices(*values) if self.indices else values
             yield indices[0] if len(indices) == 1 else tuple(indices)
 
@@ -80,14 +79,14 @@ def unroll(
 
 def grid(*extents: Any) -> Loop:
     """Nested ordered loops."""
-    return Loop(_extents(extents, "T.grid"))
+    return Loop(_ranges(extents, "T.grid"))
 
 
 def Parallel(
     *extents: Any, coalesced_width: Any = None, loop_layout: Any = None, annotations: Any = None
 ) -> Loop:
     """Nested loops whose iterations are independent. The keyword arguments are ignored hints."""
-    return Loop(_extents(extents, "T.Parallel"), regions.PARALLEL)
+    return Loop(_ranges(extents, "T.Parallel"), regions.PARALLEL)
 
 
 def Pipelined(
@@ -116,26 +115,38 @@ def Persistent(
 
     The grid's last axis is walked in bands of `group_size`.
     """
-    sizes = _extents(domain if isinstance(domain, list | tuple) else [domain], "T.Persistent")
-    wave, first = index_value(wave_size, "`wave_size`"), index_value(index)
-    if isinstance(wave, int):
+    extents = domain if isinstance(domain, list | tuple) else [domain]
+    ranges = _ranges(extents, "T.Persistent")
+    if isinstance(wave := index_value(wave_size, "`wave_size`"), int):
         whole_number(wave, "`wave_size`", least=1)
-    band = whole_number(group_size, "`group_size`", least=1)
-    return Loop(
-        [ceildiv(math.prod(sizes) - first, wave)],
-        indices=lambda step: _banded_coordinates(step * wave + first, sizes, band),
-        annotations=_stages(num_stages),
-    )
+    band, stages = whole_number(group_size, "`group_size`", least=1), _stages(num_stages)
+    if len(ranges) == 1:
+        return Loop([Range.of(index, extents[0], wave_size)], annotations=stages)
+    sizes = [simplified(maximum(index_value(Value(each.count)), 0)) for each in ranges]
+    tiles = Range.of(index, index_value(element_count(sizes)), wave_size)
+
+    def coordinates(tile: Value) -> list[Value]:
+        places = _banded_coordinates(tile, sizes, band)
+        values = [place.astype(r.start.dtype) for place, r in zip(places, ranges, strict=True)]
+        builder = current()
+        if not all(builder.facts.is_non_negative(v.expr) for v in (tiles.start, tiles.step)):
+            return values
+        names = [builder.bind(value.expr, "tile") for value in values]
+        limits = list(map(index_expr, sizes))
+        builder.emit(tile_coordinates(names, limits, builder.span))
+        for name, limit in zip(names, limits, strict=True):  # until the loop ends
+            builder.facts = builder.facts.with_range(name, limit)
+        return list(map(Value, names))
+
+    return Loop([tiles], indices=coordinates, annotations=stages)
 
 
-def _banded_coordinates(tile: Any, sizes: Sequence[Index], band: int) -> list[Any]:
-    *leading, last = sizes
-    if not leading:
-        return [tile]
+def _banded_coordinates(tile: Value, sizes: Sequence[Index], band: int) -> list[Value]:
+    *leading, last = (max(size, 1) if isinstance(size, int) else size for size in sizes)
     if isinstance(last, int) and last <= band:
         column, rest = tile % last, tile // last
     else:
-        tiles_per_band = math.prod(leading) * band
+        tiles_per_band = index_value(element_count([*leading, band]))
         band_start, within = tile // tiles_per_band * band, tile % tiles_per_band
         is_even = band == 1 or (isinstance(last, int) and last % band == 0)
         width = band if is_even else minimum(band, last - band_start)
@@ -144,9 +155,7 @@ def _banded_coordinates(tile: Any, sizes: Sequence[Index], band: int) -> list[An
     for size in reversed(leading[1:]):
         coordinates.insert(0, rest % size)
         rest = rest // size
-    coordinates = [index_value(coordinate) for coordinate in (rest, *coordinates)]
-    current().emit(tile_coordinates(list(map(index_expr, coordinates)), current().span))
-    return coordinates
+    return [rest, *coordinates]
 
 
 def _ranged(
@@ -154,20 +163,17 @@ def _ranged(
 ) -> Loop:
     if stop is None:
         start, stop = 0, start
-    first, end = index_value(start, "a loop bound"), index_value(stop, "a loop bound")
-    stride = 1 if step is None else index_value(step, "a loop step")
-    if isinstance(stride, int) and stride == 0:
-        raise mistake("bad-argument", "a loop's step cannot be 0")
-    count = ceildiv(end - first, stride)
-    count = max(count, 0) if isinstance(count, int) else count
-    return Loop([count], kind, lambda counter: [first + counter * stride], annotations or {})
+    return Loop([Range.of(start, stop, 1 if step is None else step)], kind, None, annotations or {})
 
 
-def _extents(extents: Sequence[Any], what: str) -> list[Index]:
+def _ranges(extents: Sequence[Any], what: str) -> list[Range]:
     if not extents:
         raise mistake("bad-argument", f"{what} needs at least one extent")
-    values = [index_value(extent, f"an extent of {what}") for extent in extents]
-    return [whole_number(n, f"an extent of {what}", 0) if isinstance(n, int) else n for n in values]
+    role = f"an extent of {what}"
+    for extent in extents:
+        if not isinstance(extent, Value):
+            whole_number(index_value(extent, role), role, least=0)
+    return [Range.of(0, extent, 1, role) for extent in extents]
 
 
 def _stages(num_stages: Any) -> dict[str, int]:

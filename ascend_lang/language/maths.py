@@ -125,12 +125,16 @@ def _whole_power(base: Value, count: int) -> Value:
 
 
 def ceildiv(a: Any, b: Any) -> Any:
-    divisor = known_number(b)
-    if divisor == 0:
+    """The quotient, rounded up. It is right up to the ends of an integer type."""
+    if known_number(b) == 0:
         raise mistake("bad-argument", "T.ceildiv by zero")
-    if divisor is not None and divisor > 0:
-        return (a + (b - 1)) // b
-    return (a + b - if_then_else(b > 0, 1, -1)) // b
+    if not (isinstance(a, Value) or isinstance(b, Value)):
+        return -(-operand(a) // operand(b))
+    a, b = _in_one_type(a, b)
+    if a.dtype.element.is_float:
+        return -(-a // b)
+    a, b = named(a, "dividend"), named(b, "divisor")
+    return a // b + cast(a % b != 0, a.dtype)
 
 
 def truncdiv(a: Any, b: Any) -> Any:

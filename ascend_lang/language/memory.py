@@ -7,7 +7,8 @@ from tvm import tirx
 
 from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.dtypes import DType, scalar_dtype
-from ascend_lang.language.tile import UNNAMED, Tile, Variable, as_shape, stored_extents
+from ascend_lang.language.indices import as_shape, stored_extents
+from ascend_lang.language.tile import UNNAMED, Tile, Variable
 from ascend_lang.language.value import whole_number
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.regions import SIMD

@@ -6,20 +6,16 @@ from typing import Any
 
 from tvm import ir
 
+from ascend_lang.hardware.dtypes import S64, U32, U64
 from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.dtypes import DType, scalar_dtype
+from ascend_lang.language.indices import Index, as_shape, as_strides, stored_extents, stored_strides
 from ascend_lang.language.maths import cast
-from ascend_lang.language.tile import (
-    Index,
-    Tile,
-    as_shape,
-    as_strides,
-    stored_extents,
-    stored_strides,
-)
+from ascend_lang.language.tile import Tile
 from ascend_lang.language.value import Value, describe
 from ascend_lang.language.views import view_of_start
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
+from ascend_lang.tir_passes.ir.signature import size_variable
 from ascend_lang.tir_passes.ir.values import INDEX
 
 
@@ -73,7 +69,12 @@ class StridedTensor:
 
 def dynamic(name: str, dtype: Any = "int32") -> Any:
     """A size that each launch takes from its tensors. Several names give a tuple."""
-    return named_sizes(name, dtype, lambda each: cast(Value(ir.Var(each, INDEX)), dtype))
+
+    def size(each: str) -> Value:
+        is_wide = scalar_dtype(dtype).element in (U32, S64, U64)
+        return cast(Value(size_variable(each, S64.name if is_wide else INDEX)), dtype)
+
+    return named_sizes(name, dtype, size)
 
 
 def named_sizes(name: Any, dtype: Any, size: Callable[[str], Index]) -> Any:

@@ -4,11 +4,12 @@ Reads are the same if they have the same indices and are made in the same gap, s
 comes between them.
 """
 
-from tvm import ir, sym, tirx
+from tvm import ir, tirx
 
-from ascend_lang.language.builder import Gap, active_builder
-from ascend_lang.tir_passes.ir.traverse import rewrite, same, variables
-from ascend_lang.tir_passes.ir.values import element_type, known_int
+from ascend_lang.language.builder import Gap, active_builder, bind_in, known_facts
+from ascend_lang.tir_passes.analysis.affine import Affine
+from ascend_lang.tir_passes.ir.traverse import rewrite, same
+from ascend_lang.tir_passes.ir.values import element_type
 
 _DEEPEST = 3  # names inside names that are looked through; a long chain could double at each step
 
@@ -18,28 +19,20 @@ def read_once(load: ir.TensorLoad, gap: Gap, name: str) -> ir.Var:
     for stmt in gap:
         if isinstance(stmt, tirx.Bind) and same(stmt.value, load):
             return stmt.var
-    gap.append(tirx.Bind(ir.Var(name, load.ty, load.span), load, load.span))
-    return gap[-1].var
+    return bind_in(gap, name, load, load.span)
 
 
-def known_after_cancelling(expr: ir.Expr) -> int | None:
-    """The value of an integer, if it is a constant once equal reads cancel each other."""
-    builder, element = active_builder(), element_type(expr)
-    if builder is None or not variables(expr):
-        return None
-    gaps = (gap for block in builder.blocks for gap in (*block.parts, block.gap))
-    definitions = {
-        stmt.var: (stmt.value, gap)
-        for gap in gaps
-        if isinstance(gap, list)
-        for stmt in gap
-        if isinstance(stmt, tirx.Bind) and element_type(stmt.var).is_integer
-    }
+def after_cancelling(a: ir.Expr, b: ir.Expr) -> tuple[Affine, Affine]:
+    """The forms of two integers, for comparing them. Equal reads have become one atom."""
+    builder, affine = active_builder(), known_facts().affine
+    if builder is None or (affine(a) - affine(b)).known is not None:
+        return affine(a), affine(b)
     reads: list[tuple[ir.TensorLoad, Gap, ir.Var]] = []
 
     def expanded(value: ir.Expr, gap: Gap, depth: int) -> ir.Expr:
         def on_name(var: ir.Var) -> ir.Expr:
-            return expanded(*definitions[var], depth - 1) if depth and var in definitions else var
+            is_open = depth and var in builder.names and element_type(var).is_integer
+            return expanded(*builder.names[var], depth - 1) if is_open else var
 
         def on_load(load: ir.TensorLoad) -> ir.Expr:
             for earlier, where, symbol in reads:
@@ -50,12 +43,4 @@ def known_after_cancelling(expr: ir.Expr) -> int | None:
 
         return rewrite(value, (ir.Var, on_name), (ir.TensorLoad, on_load))
 
-    known = known_int(sym.Analyzer().simplify(_widened(expanded(expr, builder.gap, _DEEPEST))))
-    return known if known is not None and element.lowest <= known <= element.highest else None
-
-
-def _widened(expr: ir.Expr) -> ir.Expr:
-    """The same sums and products in int64: TVM cancels nothing in narrow or unsigned types."""
-    if isinstance(expr, tirx.Add | tirx.Sub | tirx.Mul):
-        return type(expr)(_widened(expr.a), _widened(expr.b))
-    return tirx.Cast("int64", expr)
+    return affine(expanded(a, builder.gap, _DEEPEST)), affine(expanded(b, builder.gap, _DEEPEST))

@@ -7,9 +7,10 @@ from typing import Any
 from ascend_lang.hardware.dtypes import BOOL, S32
 from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.copy_op import emit_tile_op
+from ascend_lang.language.indices import Index, same_shape, without_ones
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.regions import in_a_region
-from ascend_lang.language.tile import Axis, Index, Tile, as_tile, same_shape, without_ones
+from ascend_lang.language.tile import Axis, Tile, as_tile
 from ascend_lang.language.value import whole_number
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, static_shape
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT

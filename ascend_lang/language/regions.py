@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 from tvm import ir
 
 from ascend_lang.hardware import chip
 from ascend_lang.language.builder import Block, current, mistake
-from ascend_lang.language.tile import index_expr, index_value
+from ascend_lang.language.indices import index_expr, small_index
 from ascend_lang.language.value import Value, whole_number
 from ascend_lang.tir_passes.ir import regions
 from ascend_lang.tir_passes.ir.values import INDEX
@@ -29,15 +30,14 @@ def Kernel(*blocks: Any, **options: Any) -> Iterator[Value]:
         raise mistake("bad-argument", f"T.Kernel takes one extent, not {len(blocks)}", help=hint)
     if len(builder.blocks) > 1 or builder.blocks[0].parts:
         raise mistake("misplaced", "a kernel has one `with T.Kernel(...)`, at its top level")
-    count = index_value(blocks[0], "the number of blocks")
+    count = small_index(blocks[0], "the number of blocks")
     if isinstance(count, int) and not 1 <= count <= chip.MAX_BLOCKS:
         message = f"a launch has 1 to {chip.MAX_BLOCKS} blocks, not {count}"
         raise mistake("bad-argument", message, help="let each core take several with T.Persistent")
     span, extent = builder.span, index_expr(count)
     core = ir.Var("core", INDEX, span)
-    with builder.nested(
-        Block("kernel"), lambda body: regions.loop(core, extent, body, span, regions.BLOCKS)
-    ):
+    wrap = partial(regions.loop, core, extent, span=span, kind=regions.BLOCKS)
+    with builder.nested(Block("kernel"), wrap), builder.counting(core, extent):
         yield Value(core)
 
 

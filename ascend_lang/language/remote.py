@@ -8,9 +8,10 @@ from tvm import ir, tirx
 from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.debug import device_assert
+from ascend_lang.language.indices import Index, index_expr, small_index
 from ascend_lang.language.parameters import Tensor, TensorType
 from ascend_lang.language.sync import require_scalar_side
-from ascend_lang.language.tile import Index, Tile, as_tile, index_expr, index_value
+from ascend_lang.language.tile import Tile, as_tile
 from ascend_lang.language.value import Value, named
 from ascend_lang.tir_passes.ir import buffers, mesh
 from ascend_lang.tir_passes.ir.lowered import api_call, api_stmt, pointer, symbol
@@ -89,7 +90,7 @@ def _device(device: Any, what: str) -> Index:
 
 
 def _checked(value: Any, what: str, limit: int | None) -> Index:
-    number = index_value(value, what)
+    number = small_index(value, what)
     if isinstance(number, Value):
         return named(number, what.split()[-1])
     if number < 0 or (limit is not None and number >= limit):

@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 from ascend_lang.hardware.chip import MAX_THREADS, WARP_THREADS
 from ascend_lang.language import arithmetic, reduce_op
 from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.indices import index_expr, index_value, small_index
 from ascend_lang.language.threads import reducible, require_thread_level
-from ascend_lang.language.tile import Tile, as_tile, index_expr, index_value
+from ascend_lang.language.tile import Tile, as_tile
 from ascend_lang.language.value import Value, combine, describe, operand, whole_number
 from ascend_lang.language.views import view_of_start
-from ascend_lang.tir_passes.ir.bounds import Bounds
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.maths import maths_call
 from ascend_lang.tir_passes.ir.ops import call_stmt
 from ascend_lang.tir_passes.ir.values import element_type
@@ -111,7 +112,10 @@ def _whole_warps(threads: Any, what: str, most: int = MAX_THREADS) -> int:
 def bar_sync(barrier_id: Any, number_of_threads: int) -> None:
     """Wait until `number_of_threads` threads have called this with the same id."""
     block = require_thread_level("T.simt.bar_sync")
-    count, which = _whole_warps(number_of_threads, "bar_sync", block), index_value(barrier_id)
+    count, which = (
+        _whole_warps(number_of_threads, "bar_sync", block),
+        small_index(barrier_id, "a barrier's id"),
+    )
     if isinstance(which, int) and which not in range(ops.BARRIER_IDS):
         hint = f"use 0 to {ops.BARRIER_IDS - 1}"
         raise mistake("bad-argument", f"there is no barrier with the id {which}", help=hint)
@@ -183,7 +187,7 @@ class AllReduce:
     def _known_offset(self, period: int) -> int:
         offset, step = self._offset, math.gcd(self._threads, WARP_THREADS)
         if not isinstance(offset, int):
-            if Bounds().is_multiple(offset.expr, period):
+            if Facts().is_multiple(offset.expr, period):
                 return 0  # the same groups
             message = f"`thread_offset` must be known while parsing, or be a multiple of {period}"
             raise mistake("not-constant", message, help="one call serves all the groups at once")

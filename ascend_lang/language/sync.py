@@ -8,8 +8,9 @@ from ascend_lang.hardware.chip import FLAG_IDS
 from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.copy_op import copy
 from ascend_lang.language.dtypes import scalar_dtype
+from ascend_lang.language.indices import index_expr, small_index
 from ascend_lang.language.loops import MAX_STAGES
-from ascend_lang.language.tile import as_tile, index_expr, index_value
+from ascend_lang.language.tile import as_tile
 from ascend_lang.language.value import describe, whole_number
 from ascend_lang.tir_passes.ir import pipes
 from ascend_lang.tir_passes.ir.buffers import GM, UB
@@ -119,7 +120,7 @@ def _pipe(name: Any, allowed: Sequence[str]) -> str:
 
 
 def _id(value: Any, count: int) -> Any:
-    number = index_value(value, "a flag's id")
+    number = small_index(value, "a flag's id")
     if isinstance(number, int) and not 0 <= number < count:
         raise mistake("bad-argument", f"a flag's id must be 0 to {count - 1}, not {number}")
     return index_expr(number)

@@ -4,86 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tvm import ir, sym, tirx
+from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import S32
 from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import Block, current, current_span, mistake
+from ascend_lang.language.builder import Block, current, current_span, known_facts, mistake
 from ascend_lang.language.dtypes import DType, require_arithmetic
-from ascend_lang.language.reads import known_after_cancelling, read_once
+from ascend_lang.language.indices import (
+    Index,
+    index_expr,
+    index_value,
+    plus,
+    same_extent,
+    same_shape,
+    slice_length,
+    stored_extents,
+)
+from ascend_lang.language.reads import read_once
 from ascend_lang.language.value import Value, describe, named, operand
-from ascend_lang.tir_passes.ir import buffers
-from ascend_lang.tir_passes.ir.values import known_int
-
-Index = int | Value
+from ascend_lang.tir_passes.ir import buffers, checks
 
 UNNAMED = "scratch"  # until an assignment gives the buffer the user's name
-
-
-def index_value(value: Any, what: str = "an index") -> Index:
-    expr = arithmetic.as_index(operand(value), what)
-    known = known_int(expr)
-    return Value(expr) if known is None else known
-
-
-def index_expr(index: Index) -> ir.Expr:
-    return arithmetic.as_index(operand(index))
-
-
-def as_shape(shape: Any, least: int = 1) -> tuple[Index, ...]:
-    extents = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
-    sizes = tuple(index_value(extent, "a size") for extent in extents)
-    if not sizes or any(isinstance(size, int) and size < least for size in sizes):
-        hint = "a single value has shape (1,)" if not sizes else None
-        message = f"a shape needs sizes of at least {least}, not {sizes}"
-        raise mistake("bad-argument", message, help=hint)
-    return sizes
-
-
-def as_strides(strides: Any, rank: int) -> tuple[Index, ...]:
-    steps = tuple(index_value(stride, "a stride") for stride in strides)
-    if len(steps) != rank or any(isinstance(step, int) and step < 0 for step in steps):
-        raise mistake("bad-argument", f"expected {rank} strides of at least 0, not {steps}")
-    return steps
-
-
-def simplified(index: Index) -> Index:
-    if isinstance(index, int):
-        return index
-    simple = index_value(Value(sym.Analyzer().simplify(index.expr)))
-    known = None if isinstance(simple, int) else known_after_cancelling(index.expr)
-    return simple if known is None else known
-
-
-def same_extent(a: Index, b: Index) -> bool:
-    difference = simplified(a - b)
-    return isinstance(difference, int) and difference == 0
-
-
-def same_shape(a: Sequence[Index], b: Sequence[Index]) -> bool:
-    return len(a) == len(b) and all(map(same_extent, a, b))
-
-
-def without_ones(shape: Sequence[Index]) -> list[Index]:
-    return [extent for extent in shape if isinstance(extent, Value) or extent != 1]
-
-
-def stored_extents(extents: Sequence[Index], dtype: DType) -> list[ir.Expr]:
-    """Sizes or indices in elements of a buffer. Users count fp4 by values, and we by pairs."""
-    return [*map(index_expr, extents[:-1]), *(_in_elements(n, dtype) for n in extents[-1:])]
-
-
-def stored_strides(strides: Sequence[Index], dtype: DType) -> list[ir.Expr]:
-    return [*(_in_elements(n, dtype) for n in strides[:-1]), *map(index_expr, strides[-1:])]
-
-
-def _in_elements(count: Index, dtype: DType) -> ir.Expr:
-    if dtype.per_element == 1:
-        return index_expr(count)
-    rest = simplified(count % dtype.per_element)
-    if isinstance(rest, int) and rest:
-        raise mistake("bad-argument", f"{dtype} comes in pairs, so {count} must be even")
-    return index_expr(simplified(count // dtype.per_element))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +31,8 @@ class Axis:
     start: Index
     extent: Index
     indexed: bool = False  # picked by one index, and so no longer part of the shape
+    is_part: bool = False  # it has been sliced
+    limits: tuple[tuple[Index, Index, Index], ...] = ()  # start, length and size, in outer slices
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +43,7 @@ class Tile:
     axes: tuple[Axis, ...]
     owner: Block | None = None  # the block that allocates it; None for a parameter
     base: ir.Var | None = None  # the buffer that a view renames
+    is_corner: bool = False  # it was given as one element, and has its extent from another tile
 
     __array_ufunc__ = None
 
@@ -164,9 +107,7 @@ class Tile:
         is_fixed = all(isinstance(axis.start, int) for axis in self.axes)
         if is_fixed and self.is_private and self.is_outside_region():
             # A region cannot change it, so it is read just before and passed in as a scalar.
-            blocks, region = current().blocks, current().region_block
-            assert region is not None
-            before = blocks[blocks.index(region) - 1].gap
+            before = current().gap_outside_region
             return named(Value(read_once(load, before, self.name), self), self.name)
         return Value(load, self)
 
@@ -211,25 +152,53 @@ class Tile:
         if key.step is not None and not same_extent(index_value(key.step), 1):
             hint = "index inside a T.Parallel loop, as in `x[2 * j]`"
             raise mistake("unsupported", f"a slice of `{self.name}` has a step", help=hint)
-        start = 0 if key.start is None else index_value(key.start)
-        stop = axis.extent if key.stop is None else index_value(key.stop)
-        if isinstance(stop, int) and stop < 0:
-            raise self._out_of_range(axis, f"the slice end {stop}", negative=True)
-        length = _length_in_own_type(key, axis) or simplified(stop - start)
-        return self.checked_axis(axis, start, length)
+        if key.start is None and key.stop is None:
+            return axis
+        start = 0 if key.start is None else key.start
+        stop = axis.extent if key.stop is None else key.stop
+        if not isinstance(stop, Value) and isinstance(end := index_value(stop), int) and end < 0:
+            raise self._out_of_range(axis, f"the slice end {end}", negative=True)
+        return self.checked_axis(axis, index_value(start), slice_length(start, stop, axis.extent))
 
     def checked_axis(self, axis: Axis, start: Index, extent: Index, indexed: bool = False) -> Axis:
-        """A part of `axis`. Only a tile of a GM tensor may overhang, since a copy clips it."""
-        shown = f"index {start}" if indexed else f"the slice {start}:{start + extent}"
+        """A part of `axis`. Only a slice of a whole GM axis may overhang, since a copy clips it."""
+
+        def shown() -> str:
+            return f"index {start}" if indexed else f"the slice {start}:{plus(start, extent)}"
+
         if isinstance(start, int) and start < 0:
-            raise self._out_of_range(axis, shown, negative=True)
+            raise self._out_of_range(axis, shown(), negative=True)
         if isinstance(extent, int) and extent < 1:
-            raise mistake("out-of-range", f"{shown} of `{self.name}` is empty")
+            raise mistake("out-of-range", f"{shown()} of `{self.name}` is empty")
         lowest = start if isinstance(start, int) else 0
-        length = extent if isinstance(extent, int) and self.scope != buffers.GM else 1
+        may_overhang = self.scope == buffers.GM and not axis.is_part
+        length = extent if isinstance(extent, int) and not may_overhang else 1
         if isinstance(axis.extent, int) and lowest + length > axis.extent:
-            raise self._out_of_range(axis, shown)
-        return Axis(axis.start + start, extent, indexed)
+            raise self._out_of_range(axis, shown())
+        # In a part of a part, the buffer's own bounds do not show whether the inner one fits.
+        limits = axis.limits
+        if axis.is_part and not indexed:
+            limits += ((start, extent, axis.extent),)
+        elif axis.is_part and not _is_sure_to_fit(start, 1, axis.extent):
+            operands = index_expr(start), index_expr(axis.extent)
+            start = Value(checks.checked(*operands, self.name, self.axes.index(axis)))
+        return Axis(plus(axis.start, start), extent, indexed, is_part=True, limits=limits)
+
+    def check_bounds(self, slices: bool) -> None:
+        """Have the emulator check, before a tile operation, what its element accesses do not show.
+
+        That is each plain index of a tensor, which is clipped, and with `slices` all of a tile.
+        """
+        builder, is_tensor = current(), self.scope == buffers.GM
+        sizes = Tile.of(self.buffer).extents
+        for number, (axis, size) in enumerate(zip(self.axes, sizes, strict=True)):
+            is_wanted = axis.indexed and not self.is_corner if is_tensor else slices
+            for limit in (*axis.limits, *[(axis.start, axis.extent, size)] * is_wanted):
+                if not _is_sure_to_fit(*limit):
+                    operands, span = list(map(index_expr, limit)), builder.span
+                    builder.emit(
+                        checks.check_range(operands, self.name, number, span, not is_tensor)
+                    )
 
     def _out_of_range(self, axis: Axis, shown: str, negative: bool = False) -> Exception:
         where = f"axis {self.axes.index(axis)} of `{self.name}`, which has {axis.extent} elements"
@@ -255,19 +224,14 @@ class Tile:
     def __repr__(self) -> str:
         if self.is_whole and self.shape:
             return self.name
-        spans = (a.start if a.indexed else f"{a.start}:{a.start + a.extent}" for a in self.axes)
+        spans = (
+            a.start if a.indexed else f"{a.start}:{plus(a.start, a.extent)}" for a in self.axes
+        )
         return f"{self.name}[{', '.join(map(str, spans))}]"
 
 
-def _length_in_own_type(key: slice, axis: Axis) -> int | None:
-    """The fixed length of a slice such as `n:n + 4`, if its end cannot wrap within the axis."""
-    start, stop = key.start, key.stop
-    if not (isinstance(start, Value) and isinstance(stop, Value) and start.dtype == stop.dtype):
-        return None
-    element = start.dtype.element
-    length = known_after_cancelling((stop - start).expr) if element.bits <= S32.bits else None
-    size = axis.extent if isinstance(axis.extent, int) else S32.highest
-    return length if length and size - 1 + length <= element.highest else None
+def _is_sure_to_fit(start: Index, length: Index, size: Index) -> bool:
+    return known_facts().proves(checks.passes(*map(index_expr, (start, length, size))))
 
 
 class Variable(Value):

@@ -8,7 +8,7 @@ from tvm import ir, tirx
 
 from ascend_lang.language import arithmetic
 from ascend_lang.language.arithmetic import Operand
-from ascend_lang.language.builder import Gap, active_builder, current_span, mistake
+from ascend_lang.language.builder import Gap, active_builder, bind_in, current_span, mistake
 from ascend_lang.language.dtypes import DType
 from ascend_lang.language.literals import Number
 from ascend_lang.tir_passes.ir.ops import reads_state
@@ -65,9 +65,7 @@ class Value:
     def expr(self) -> ir.Expr:
         """TIR for the statement that is emitted next."""
         if self._gap is not None and self._needs_binding():
-            var = ir.Var(self.name or "value", self._expr.ty, self._span)
-            self._gap.append(tirx.Bind(var, self._guarded(), self._span))
-            self._expr = var
+            self._expr = bind_in(self._gap, self.name or "value", self._guarded(), self._span)
         self._used = True
         return self._expr
 

@@ -1,22 +1,21 @@
 """A buffer's bytes under another shape or type."""
 
-import math
 from typing import Any
 
 from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.dtypes import scalar_dtype
-from ascend_lang.language.tile import (
-    UNNAMED,
+from ascend_lang.language.indices import (
     Index,
-    Tile,
     as_shape,
     as_strides,
-    as_tile,
+    element_count,
     same_extent,
     simplified,
     stored_extents,
     stored_strides,
+    without_overflow,
 )
+from ascend_lang.language.tile import UNNAMED, Tile, as_tile
 from ascend_lang.language.value import whole_number
 from ascend_lang.tir_passes.ir import buffers
 
@@ -44,8 +43,9 @@ def view_of_start(src: Any, shape: Any, dtype: Any, strides: Any) -> Tile:
     if not tile.is_whole or tile.scope not in (buffers.UB, buffers.GM):
         message = f"`{tile}` is not a whole UB buffer or tensor, as a view needs"
         raise mistake("unsupported", message)
-    target, extents = scalar_dtype(dtype), as_shape(shape)
+    target, extents = scalar_dtype(dtype), tuple(map(without_overflow, as_shape(shape)))
     steps = () if strides is None else as_strides(strides, len(extents))
+    steps = tuple(map(without_overflow, steps))
     if tile.scope == buffers.UB:
         extents = tuple(whole_number(size, "the size of an on-chip view") for size in extents)
         if steps:
@@ -64,7 +64,7 @@ def view_of_start(src: Any, shape: Any, dtype: Any, strides: Any) -> Tile:
 
 
 def _bits(tile: Tile) -> Index:
-    return math.prod(tile.shape, start=tile.dtype.bits)
+    return element_count([*tile.shape, tile.dtype.bits])
 
 
 def _mismatch(tile: Tile, view: Tile) -> Exception:

@@ -9,7 +9,7 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.ir.ops import Effect, call, define_op, op_name
 from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.traverse import collect
-from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
+from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int, widened
 
 GM = "global"
 UB = "shared"
@@ -61,17 +61,24 @@ def flat_offset(buffer: ir.Var, indices: Sequence[ir.Expr]) -> ir.Expr:
 
 def element_offset(buffer: ir.Var, indices: Sequence[ir.Expr]) -> ir.Expr:
     """Like `flat_offset`, but in 64 bits for a tensor that may hold 2**31 elements or more."""
-    sizes = [known_int(size) for size in (*buffer.shape, *buffer.strides)]
-    is_small = all(size is not None for size in sizes) and storage_elements(buffer) < 2**31
-    if is_small or (len(indices) == 1 and not buffer.strides):
+    if (len(indices) == 1 and not buffer.strides) or is_small(buffer, 1):
         return flat_offset(buffer, indices)
     if buffer.strides:
         terms = zip(indices, buffer.strides, strict=True)
-        return sum(index.astype("int64") * stride for index, stride in terms)
-    offset = indices[0].astype("int64")
+        return sum(widened(index) * stride for index, stride in terms)
+    offset = widened(indices[0])
     for index, extent in zip(list(indices)[1:], list(buffer.shape)[1:], strict=True):
         offset = offset * extent + index
     return offset
+
+
+def is_small(buffer: ir.Var, unit: int) -> bool:
+    """Whether every offset into `buffer` is sure to fit an int32, if an element counts `unit`."""
+    if any(known_int(size) is None for size in (*buffer.shape, *buffer.strides)):
+        return False
+    shape = static_shape(buffer)
+    spans = [size * int(stride) for size, stride in zip(shape, buffer.strides, strict=False)]
+    return (sum(spans) if spans else math.prod(shape)) * unit < 1 << 31
 
 
 def storage_elements(buffer: ir.Var) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, call_stmt, define_op
+from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import as_index
 
 API = define_op("api", Effect.WRITES)
@@ -22,6 +23,8 @@ HELPER = define_op("helper", Effect.WRITES)
 FUNCTION = define_op("function", Effect.PURE)
 CONSTEXPR = define_op("constexpr", Effect.WRITES)
 
+CHECK_LANES_MACRO = "ASCEND_LANG_CHECK_LANES"
+FOR_CHECKS = "ascend.for_checks"  # an `AttrStmt` key
 UB_ADDRESS = "ub_address"  # annotates the `AllocBuffer` of a UB buffer: an expression, in bytes
 UB_BYTES = "ub_bytes"  # an attribute of the function
 C_TYPE = "c_type"  # annotates the `AllocBuffer` of a variable that is not of its element's type
@@ -67,6 +70,15 @@ def struct(c_type: str, fields: Sequence[Any]) -> ir.Call:
 def symbol(text: str, dtype: str = "int32") -> ir.Call:
     """A name of the vendor's, such as `threadIdx.x` or an enumerator. Never the user's text."""
     return call(SYMBOL, dtype, [], None, text=text)
+
+
+def only_for_checks(body: tirx.Stmt) -> tirx.Stmt:
+    """Simple statements that the emulator runs for its checks, and a device leaves out."""
+    return tirx.AttrStmt(0, FOR_CHECKS, as_index(1), body, statements(body)[-1].span)
+
+
+def thread_number() -> ir.Call:
+    return symbol("threadIdx.x", "uint32")
 
 
 def pointer(buffer: ir.Var, offset: int | ir.Expr = 0, c_type: str | None = None) -> ir.Call:

@@ -7,6 +7,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.ops import plain
+from ascend_lang.tir_passes.ir.signature import size_variable
 from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import INDEX
 
@@ -16,8 +17,8 @@ FLAG_WORDS = 64  # 512 bytes, so that no two flags share a line of any cache
 FLAG_WORDS_PER_DEVICE = VECTOR_CORES * FLAG_WORDS
 STEPS_PER_LAUNCH = 1 << 32
 
-DEVICE = ir.Var("mesh_device", INDEX)
-DEVICES = ir.Var("mesh_devices", INDEX)
+DEVICE = size_variable("mesh_device", INDEX)
+DEVICES = size_variable("mesh_devices", INDEX)
 EPOCH = ir.Var("mesh_epoch", "int64")  # rises by STEPS_PER_LAUNCH, so flags are never reset
 PEERS = new_buffer("mesh_peers", [DEVICES], "int64", GM)  # bytes from our windows to each device's
 FLAGS = new_buffer("mesh_flags", [DEVICES * FLAG_WORDS_PER_DEVICE], "int64", GM)  # one per sender

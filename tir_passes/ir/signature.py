@@ -10,6 +10,18 @@ from ascend_lang.tir_passes.ir.traverse import variables
 DIALECT = "ascend.dialect"  # an attribute of functions that our own parser made
 
 
+_NO_LINE = ir.Span(ir.SourceName("<size>"), 0, 0, 0, 0)
+
+
+def size_variable(name: str, dtype: str) -> ir.Var:
+    """A size, a stride or a count that the launch gives. It is never negative."""
+    return ir.Var(name, dtype, _NO_LINE)
+
+
+def is_size(var: ir.Var) -> bool:
+    return var.span is not None and var.span.same_as(_NO_LINE)
+
+
 def kernel_name(func: tirx.PrimFunc) -> str:
     return str(func.attrs["global_symbol"])
 

@@ -4,8 +4,9 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import ALL_TYPES, ElementType
+from ascend_lang.hardware.dtypes import ALL_TYPES, S64, ElementType
 from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.tir_passes.ir.traverse import same
 
 INDEX = "int32"
 
@@ -25,7 +26,16 @@ def constant(value: float, element: ElementType) -> ir.Expr:
 
 
 def as_index(value: int | ir.Expr) -> ir.Expr:
-    return tirx.IntImm(INDEX, value) if isinstance(value, int) else value
+    """A Python integer as an int32, or as an int64 if it needs one."""
+    if not isinstance(value, int):
+        return value
+    return tirx.IntImm(INDEX if -(1 << 31) <= value < 1 << 31 else S64.name, value)
+
+
+def widened(value: int | ir.Expr) -> ir.Expr:
+    """An integer as an int64. Sums and products of two 32-bit integers cannot wrap there."""
+    number = known_int(value)
+    return converted(value, S64) if number is None else tirx.IntImm(S64.name, number)
 
 
 def known_int(value: Any) -> int | None:
@@ -40,3 +50,31 @@ def converted(value: ir.Expr, element: ElementType) -> ir.Expr:
     if element_type(value) is element:
         return value
     return tirx.Cast(element.name, value, value.span)
+
+
+def without_wrapping(expr: ir.Expr) -> ir.Expr:
+    """The outer sums, products and quotients of an integer, done in int64."""
+    if isinstance(expr, tirx.Add | tirx.Sub | tirx.Mul | tirx.FloorDiv):
+        return type(expr)(without_wrapping(expr.a), without_wrapping(expr.b))
+    return widened(expr)
+
+
+def ceildiv(a: ir.Expr, b: int | ir.Expr) -> ir.Expr:
+    """The quotient, rounded up. Unlike `(a + b - 1) // b`, this cannot overflow."""
+    element = element_type(a)
+    b = constant(b, element) if isinstance(b, int) else b
+    if known_int(a) is not None and known_int(b):
+        return constant(element.wrap(-(-int(a) // int(b))), element)
+    if known_int(b) == 1:
+        return a
+    is_inexact = tirx.NE(tirx.FloorMod(a, b), constant(0, element))
+    return tirx.Add(tirx.FloorDiv(a, b), tirx.Cast(element.name, is_inexact))
+
+
+def ceiling_operands(expr: ir.Expr) -> tuple[ir.Expr, ir.Expr] | None:
+    """The operands of an expression that `ceildiv` made."""
+    if not (isinstance(expr, tirx.Add) and isinstance(expr.b, tirx.Cast)):
+        return None
+    if not (isinstance(expr.a, tirx.FloorDiv) and same(expr, ceildiv(expr.a.a, expr.a.b))):
+        return None
+    return expr.a.a, expr.a.b

@@ -37,6 +37,7 @@ _EFFECTS = {
     "store_first": ops.Effect.WRITES,
     "scatter": ops.Effect.WRITES,
     "barrier": ops.Effect.WRITES,
+    "check": ops.Effect.WRITES,
     "reduce": ops.Effect.PURE,
     "broadcast_first": ops.Effect.PURE,
     "shuffle": ops.Effect.PURE,
@@ -184,6 +185,19 @@ def scatter(
 def barrier(earlier: Access, later: Access, span: ir.Span | None = None) -> tirx.Stmt:
     """Hold `later` UB accesses until the `earlier` ones are done."""
     return tirx.Evaluate(_call("barrier", "void", [], span, earlier=earlier, later=later), span)
+
+
+def check(
+    indices: ir.Expr,
+    sizes: ir.Expr,
+    mask: ir.Expr | None,
+    name: str,
+    axis: int,
+    span: ir.Span | None,
+) -> tirx.Stmt:
+    """Have the emulator report an active lane whose index is negative, or not below its size."""
+    args = [indices, sizes, _mask(mask, lanes_of(indices))]
+    return tirx.Evaluate(_call("check", "void", args, span, subject=name, axis=axis), span)
 
 
 def reduce(

@@ -7,7 +7,8 @@ the register files, named, and rendered as lowered TIR.
 
 from tvm import tirx
 
-from ascend_lang.tir_passes.ir.bounds import Bounds, rewrite_scalar_side
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.regions import SIMD, is_region
 from ascend_lang.tir_passes.ir.traverse import variables, with_body
 from ascend_lang.tir_passes.legalise.allocation import allocate
@@ -26,17 +27,17 @@ def legalise(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     Leaves: only instructions and types that the instruction table lists.
     """
 
-    def rule(stmt: tirx.Stmt, bounds: Bounds) -> tirx.Stmt:
-        return _legalise_region(stmt, bounds, options) if is_region(stmt, SIMD) else stmt
+    def rule(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+        return _legalise_region(stmt, facts, options) if is_region(stmt, SIMD) else stmt
 
     return rewrite_scalar_side(func, rule)
 
 
-def _legalise_region(region: tirx.AttrStmt, bounds: Bounds, options: Options) -> tirx.Stmt:
+def _legalise_region(region: tirx.AttrStmt, facts: Facts, options: Options) -> tirx.Stmt:
     kept = (v for v in variables(region) if (v if tirx.is_buffer_var(v) else v.ty).dtype.lanes == 1)
     code = Builder(options, {str(var.name) for var in kept})
     code.span = region.span
-    Statements(code).block(region.body, bounds)
+    Statements(code).block(region.body, facts)
     program = code.scopes[0].block
     if options.optimise and options.precision != "exact":
         fuse(program)

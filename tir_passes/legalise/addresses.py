@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tvm import ir, sym
+from tvm import ir
 
 from ascend_lang.hardware.chip import BLOCK_BYTES
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import storage_bytes
 from ascend_lang.tir_passes.ir.lowered import pointer
-from ascend_lang.tir_passes.ir.values import element_type, known_int
+from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.legalise.builder import Builder
 from ascend_lang.tir_passes.legalise.program import Loop
 
@@ -41,11 +42,8 @@ class Address:
 
     @cached_property
     def _congruence(self) -> tuple[int, int]:
-        known = known_int(self.offset)
-        if known is not None:
-            return 0, known * self.stored.bytes
-        form = sym.Analyzer().modular_set(self.offset)
-        return int(form.coeff) * self.stored.bytes, int(form.base) * self.stored.bytes
+        modulus, remainder = Facts().congruence(self.offset)
+        return modulus * self.stored.bytes, remainder * self.stored.bytes
 
     def residue(self, alignment: int = BLOCK_BYTES) -> int | None:
         """How many bytes past a multiple of `alignment` element `offset` lies, if that is fixed."""
@@ -63,7 +61,7 @@ class Address:
         """The address that many of the buffer's own elements on."""
         if not elements:
             return self
-        return replace(self, offset=sym.Analyzer().simplify(self.offset + elements))
+        return replace(self, offset=Facts().simplify(self.offset + elements))
 
     def pointer(self, distance: int = 0) -> ir.Expr:
         """A pointer to `distance` bytes past element `offset`."""
@@ -73,9 +71,7 @@ class Address:
 
     def progress(self, loop: Loop) -> tuple[int, ir.Expr] | None:
         """How far each iteration moves the offset, and where it starts, if that is linear."""
-        terms = sym.detect_linear_equation(self.offset, [loop.header.loop_var])
-        stride = known_int(terms[0]) if terms else None
-        return None if stride is None else (stride, terms[1])
+        return Facts().linear_in(self.offset, loop.header.loop_var)
 
     def stream_start(self, code: Builder, elements: int) -> "Address | None":
         """The first address, if the current loop walks on by `elements` and may stream them."""

@@ -14,7 +14,6 @@ from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.maths import operands_of, operation_name
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
 from ascend_lang.tir_passes.legalise import across, indexed, intrinsics, loads, vectors
 from ascend_lang.tir_passes.legalise.addresses import Address
@@ -149,11 +148,10 @@ def _suits_scalar_unit(scalar: ir.Expr) -> bool:
     """A SIMD function's scalar unit is weak: it gets only names, loads and index arithmetic."""
     if isinstance(scalar, ir.Var | tirx.IntImm | tirx.FloatImm | ir.TensorLoad):
         return True
-    for node in collect(scalar, ir.Expr):
-        if isinstance(node, ir.Call):
-            return False
-        if isinstance(node, tirx.FloorDiv | tirx.FloorMod) and not isinstance(node.b, tirx.IntImm):
-            return False  # on the vector unit, dividing by zero is defined
-        if not tirx.is_buffer_var(node) and element_type(node) not in (S32, BOOL):
-            return False
-    return True
+    if isinstance(scalar, ir.Call) or element_type(scalar) not in (S32, BOOL):
+        return False
+    if isinstance(scalar, tirx.FloorDiv | tirx.FloorMod) and not isinstance(scalar.b, tirx.IntImm):
+        return False  # on the vector unit, dividing by zero is defined
+    names = ("a", "b", "value", "condition", "true_value", "false_value")
+    operands = [getattr(scalar, name) for name in names if hasattr(scalar, name)]
+    return all(element_type(x) in (S32, BOOL) and _suits_scalar_unit(x) for x in operands)

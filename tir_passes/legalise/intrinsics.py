@@ -10,8 +10,8 @@ from tvm import ir
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.chip import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, F32, U8, ElementType
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir import intrinsics
-from ascend_lang.tir_passes.ir.bounds import Bounds
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, constant
@@ -73,7 +73,7 @@ def _from_aligned_base(code: Builder, base: Address, indices: Operand) -> tuple[
         rest = skipped * stored // size
     lanes = REGISTER_BYTES // indices.element.bytes
     moved = Vector(code, lanes, (indices,)) + splat(code, scalar_as(rest, indices.element), lanes)
-    return replace(base, offset=Bounds().simplify(base.offset - skipped)), moved.parts[0]
+    return replace(base, offset=Facts().simplify(base.offset - skipped)), moved.parts[0]
 
 
 def _compute(

@@ -1,11 +1,13 @@
 """Which registers still matter after each step."""
 
+from collections.abc import Collection
+
 from ascend_lang.tir_passes.legalise.program import Block, Branch, Loop, Register, Step, blocks
 
 Live = frozenset[Register]
 
 
-def live_after(program: Block) -> dict[Step, Live]:
+def live_after(program: Block, without: Collection[Step] = ()) -> dict[Step, Live]:
     """The registers whose contents a later step needs. Steps that are not needed have no entry."""
     found: dict[Step, Live] = {}
 
@@ -13,7 +15,7 @@ def live_after(program: Block) -> dict[Step, Live]:
         for node in reversed(block):
             if isinstance(node, Step):
                 written = node.writes()
-                if node.has_effect or not live.isdisjoint(written):
+                if (node.has_effect and node not in without) or not live.isdisjoint(written):
                     found[node] = live
                     live = live.difference(written).union(node.reads())
             elif isinstance(node, Loop):

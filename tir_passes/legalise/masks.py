@@ -6,11 +6,12 @@ several registers when it governs elements that are wider than a lane's slot.
 
 from collections.abc import Sequence
 
-from tvm import ir, sym, tirx
+from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import BOOL, ElementType
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.values import as_index, known_int
 from ascend_lang.tir_passes.legalise.builder import Builder
 from ascend_lang.tir_passes.legalise.program import Operand
@@ -132,7 +133,7 @@ class Leading(Mask):
             return (self.code.every_lane(element),) * parts
         counts = [self.count]
         if parts > 1:
-            simplify = sym.Analyzer().simplify
+            simplify = Facts().simplify
             counts = [simplify((self.count + (parts - 1 - p)) // parts) for p in range(parts)]
         return tuple(leading_lanes(self.code, unit, count) for count in counts)
 

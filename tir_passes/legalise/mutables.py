@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from tvm import ir, sym
+from tvm import ir
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import BOOL, U32
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import static_shape
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import element_type, known_int
@@ -68,7 +69,7 @@ class Mutables:
         for index, extent in zip(indices, static_shape(buffer), strict=True):
             known = known_int(index)
             if known is None:
-                known = known_int(sym.Analyzer().simplify(index))
+                known = known_int(Facts().simplify(index))
             if known is None:
                 message = f"`{buffer.name}` is an array of registers, so its index must be constant"
                 remedy = "index it by the counter of a loop whose extent is known when compiling"

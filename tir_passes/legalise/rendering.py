@@ -3,23 +3,28 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tvm import ir, sym, tirx
+from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import BOOL, ElementType
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.lowered import (
     C_TYPE,
+    CHECK_LANES_MACRO,
     COUNTER_TYPE,
     api_call,
+    api_stmt,
     constexpr_stmt,
+    only_for_checks,
     reference,
 )
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, uses
 from ascend_lang.tir_passes.ir.values import as_index, known_int
 from ascend_lang.tir_passes.legalise.builder import Builder
+from ascend_lang.tir_passes.legalise.checks import CHECK_LANES, steps_for_checks
 from ascend_lang.tir_passes.legalise.masks import clamped
 from ascend_lang.tir_passes.legalise.program import (
     Block,
@@ -42,7 +47,7 @@ def _c_type(element: ElementType) -> str:
 
 
 def render(code: Builder, program: Block, declared: Sequence[Register]) -> tirx.Stmt:
-    renderer = _Renderer(code, declared)
+    renderer = _Renderer(code, declared, steps_for_checks(program))
     body = renderer.block(program)
     arguments = {name.lstrip("&") for step in steps(program) for name in step.template}
     constants = [
@@ -58,8 +63,8 @@ def render(code: Builder, program: Block, declared: Sequence[Register]) -> tirx.
 
 
 class _Renderer:
-    def __init__(self, code: Builder, declared: Sequence[Register]) -> None:
-        self._code = code
+    def __init__(self, code: Builder, declared: Sequence[Register], checking: set[Step]) -> None:
+        self._code, self._checking = code, checking
         self.variables = {register: self._variable(register) for register in declared}
 
     def _variable(self, register: Register) -> ir.Var:
@@ -72,7 +77,9 @@ class _Renderer:
         parts = []
         for node in block:
             if isinstance(node, Step):
-                parts.append(self._step(node, (countdowns or {}).get(node)))
+                code = self._step(node, (countdowns or {}).get(node))
+                is_extra = node in self._checking and node.instruction is not CHECK_LANES
+                parts.append(only_for_checks(code) if is_extra else code)
             elif isinstance(node, Loop):
                 parts.append(self._loop(node))
             elif isinstance(node, Branch):
@@ -94,6 +101,8 @@ class _Renderer:
     def _step(self, step: Step, countdown: ir.Expr | None) -> tirx.Stmt:
         name, span = f"Reg::{step.instruction.name}", step.span
         outputs, args = (list(map(self._operand, group)) for group in (step.outputs, step.args))
+        if step.instruction is CHECK_LANES:
+            return api_stmt(CHECK_LANES_MACRO, (), args, span)
         if step.instruction not in (isa.CREATE_MASK, isa.UPDATE_MASK):
             return tirx.Evaluate(api_call(name, step.template, outputs + args, span=span), span)
         start = None
@@ -107,6 +116,8 @@ class _Renderer:
         counter, extent, span = node.header.loop_var, node.header.extent, node.header.span
         before, countdowns = [], {}
         for step in node.body:
+            if step in self._checking:
+                continue
             if isinstance(step, Step) and (first := self._first_count(step, node)) is not None:
                 name = f"remaining{len(self._code.variables) or ''}"
                 countdowns[step] = self._code.variable(name, "uint32_t", "int32")
@@ -126,8 +137,8 @@ class _Renderer:
         """Where a mask's count starts, if it falls by a register each time, as UpdateMask does."""
         if step.instruction is not isa.UPDATE_MASK or not step.pure:
             return None
-        terms = sym.detect_linear_equation(step.args[0], [node.header.loop_var])
-        if not terms or known_int(terms[0]) != -_LANES_OF[step.template[0]]:
+        terms = Facts().linear_in(step.args[0], node.header.loop_var)
+        if not terms or terms[0] != -_LANES_OF[step.template[0]]:
             return None
         scalars = [other.stmt for other in node.body if isinstance(other, Scalar)]
         bound = [bind.var for stmt in scalars for bind in collect(stmt, tirx.Bind)]

@@ -6,8 +6,9 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, U8
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir import intrinsics, vector
-from ascend_lang.tir_passes.ir.bounds import Bounds, is_index
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, statements, substitute, uses
@@ -15,6 +16,7 @@ from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.legalise import indexed, loads, stores
 from ascend_lang.tir_passes.legalise.builder import Builder
 from ascend_lang.tir_passes.legalise.casts import convert
+from ascend_lang.tir_passes.legalise.checks import check_lanes
 from ascend_lang.tir_passes.legalise.expressions import Expressions
 from ascend_lang.tir_passes.legalise.intrinsics import lower_intrinsic
 from ascend_lang.tir_passes.legalise.masks import Mask
@@ -42,17 +44,17 @@ class Statements:
         self._code = code
         self._expressions = Expressions(code)
 
-    def block(self, body: tirx.Stmt | None, bounds: Bounds) -> None:
+    def block(self, body: tirx.Stmt | None, facts: Facts) -> None:
         for stmt in statements(body):
             self._code.span = stmt.span or self._code.span
-            self._statement(stmt, bounds)
+            self._statement(stmt, facts)
 
-    def _statement(self, stmt: tirx.Stmt, bounds: Bounds) -> None:
+    def _statement(self, stmt: tirx.Stmt, facts: Facts) -> None:
         code, expressions = self._code, self._expressions
         if isinstance(stmt, tirx.For):
-            self._loop(stmt, bounds)
+            self._loop(stmt, facts)
         elif isinstance(stmt, tirx.IfThenElse):
-            self._branch(stmt, bounds)
+            self._branch(stmt, facts)
         elif isinstance(stmt, tirx.Bind) and vector.lanes_of(stmt.var) > 1:
             expressions.bound[stmt.var] = expressions.value(stmt.value)
             name_registers(expressions.bound[stmt.var], str(stmt.var.name))
@@ -69,6 +71,7 @@ class Statements:
             code.append(Scalar(stmt))
             if isinstance(stmt, tirx.Bind):
                 code.define(stmt.var)
+                facts.define(stmt.var, stmt.value)
             else:
                 code.scopes[-1].loads.clear()
 
@@ -82,38 +85,41 @@ class Statements:
             value = value_of(stmt.value)
         mutables.write(stmt.buffer, stmt.indices, value)
 
-    def _loop(self, stmt: tirx.For, bounds: Bounds) -> None:
+    def _loop(self, stmt: tirx.For, facts: Facts) -> None:
         extent = known_int(stmt.extent)
         if extent is not None and (extent <= 1 or _indexes_registers(stmt)):
             for iteration in range(extent):
                 counter = tirx.const(iteration, stmt.loop_var.ty.dtype)
-                self.block(_specialised(stmt.body, stmt.loop_var, counter), bounds)
+                self.block(_specialised(stmt.body, stmt.loop_var, counter), facts)
             return
         inner = collect(stmt.body, (tirx.For, ir.Call))
         is_plain = not any(isinstance(n, tirx.For) or vector.op_name(n) == "barrier" for n in inner)
         loop = Loop(stmt, may_stream=is_plain and extent is not None)
         is_condition = isinstance(stmt.extent, tirx.Cast) and stmt.extent.value.ty.dtype == "bool"
-        loop.is_short = is_condition or bounds.extremes(stmt.extent)[1] <= MOST_ITERATIONS
+        loop.is_short = is_condition or facts.extremes(stmt.extent)[1] <= MOST_ITERATIONS
         with self._code.inside(loop.body, loop) as scope:
-            self.block(stmt.body, bounds.inside(stmt))
+            self.block(stmt.body, facts.inside(stmt))
         self._code.scopes[-1].block += [loop, *scope.after]
 
-    def _branch(self, stmt: tirx.IfThenElse, bounds: Bounds) -> None:
+    def _branch(self, stmt: tirx.IfThenElse, facts: Facts) -> None:
         known = known_int(stmt.condition)
         if known is not None:
-            self.block(stmt.then_case if known else stmt.else_case, bounds)
+            self.block(stmt.then_case if known else stmt.else_case, facts)
             return
         branch = Branch(stmt)
         with self._code.inside(branch.body):
-            self.block(stmt.then_case, bounds.assuming(stmt.condition))
+            self.block(stmt.then_case, facts.assuming(stmt.condition))
         with self._code.inside(branch.otherwise):
-            self.block(stmt.else_case, bounds)
+            self.block(stmt.else_case, facts)
         self._code.scopes[-1].block.append(branch)
 
     def _effect(self, name: str, call: ir.Call) -> None:
         if name == "barrier":
             kinds = (_MEMORY_TYPES[attribute(call, key)] for key in ("earlier", "later"))
             self._code.effect(isa.BARRIER, [], [f"Reg::MemType::{kind}" for kind in kinds])
+            return
+        if name == "check":
+            check_lanes(self._code, call, *map(self._expressions.value, call.args))
             return
         address = self._expressions.address(*call.args[:2])
         operands = [self._expressions.value(arg) for arg in call.args[2:]]
@@ -148,7 +154,7 @@ def _specialised(body: tirx.Stmt, counter: ir.Var, value: ir.Expr) -> tirx.Stmt:
     for allocation in collect(body, tirx.AllocBuffer):
         if not holds_registers(allocation.buffer):
             mapping[allocation.buffer] = ir.Var(allocation.buffer.name, allocation.buffer.ty)
-    simplify = Bounds().simplify
+    simplify = Facts().simplify
 
     def folded(node: ir.Expr, mutator: Any) -> ir.Expr:
         if is_index(node):

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from tvm import ir, sym
+from tvm import ir
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.chip import REGISTER_BYTES, UNALIGNED_REGISTERS
 from ascend_lang.hardware.dtypes import U32
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.values import as_index, known_int
 from ascend_lang.tir_passes.ir.vector import CONTIGUOUS, Pattern
 from ascend_lang.tir_passes.legalise import indexed
@@ -50,7 +51,7 @@ def _store_wide(address: Address, value: Wide, pattern: Pattern, mask: Mask) -> 
 
 
 def _leading(like: Mask, lanes: int, count: ir.Expr) -> Leading:
-    return Leading(like.code, lanes, sym.Analyzer().simplify(count))
+    return Leading(like.code, lanes, Facts().simplify(count))
 
 
 def _aligned(address: Address, value: Vector, slot: int, registers: list[Operand]) -> None:

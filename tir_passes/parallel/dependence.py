@@ -11,7 +11,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.tir_passes.ir.affine import Loops
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, scope_of
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.spans import error_at, locations
@@ -29,10 +29,15 @@ class Context:
     """What the analysis of a statement needs to know about its surroundings."""
 
     bases: Mapping[ir.Var, ir.Var] = field(default_factory=dict)  # of each view
-    loops: Loops = field(default_factory=Loops)
+    loops: Facts = field(default_factory=Facts)
+    promised: bool = True  # its parallel loops are the user's, and not ones that we are trying out
 
     def inside(self, loop: tirx.For) -> "Context":
-        return replace(self, loops=self.loops.inside(loop.loop_var, loop.extent))
+        return replace(self, loops=self.loops.inside(loop))
+
+    def on_trial(self) -> "Context":
+        """The context for asking whether a loop of our own making may be parallel."""
+        return replace(self, promised=False)
 
     def base(self, buffer: ir.Var) -> ir.Var:
         return self.bases.get(buffer, buffer)
@@ -41,7 +46,7 @@ class Context:
         """The setting for comparing `accesses(stmt)`."""
         written = {self.base(buffer) for buffer in stored(stmt)}
         views = {view for view, base in self.bases.items() if base in written}
-        return Overlap(self.loops, declared(stmt) | written | views)
+        return Overlap(self.loops, declared(stmt) | written | views, self.promised)
 
 
 @dataclass(frozen=True)

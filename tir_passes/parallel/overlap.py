@@ -11,15 +11,18 @@ from dataclasses import dataclass
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.affine import Affine, Atom, Loops, can_reach
+from ascend_lang.tir_passes.analysis.affine import Affine, Atom, atom_of
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.inequalities import can_reach
+from ascend_lang.tir_passes.analysis.tabulate import Table, tabulate
 from ascend_lang.tir_passes.ir.buffers import strides_of
 from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.parallel.accesses import Access
-from ascend_lang.tir_passes.parallel.tabulate import Table, tabulate
 
 _MOST_LISTED = 1 << 21
 _FEWEST_LISTED = 256
+_OPEN_ENDED = 1 << 24  # a longer range only reflects the type of a run-time value
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,16 @@ class Axis:
 
     positions: tuple[Affine, Affine]
     widths: tuple[int, int] = (1, 1)
+    modulus: int = 1 << 32  # indices wrap, so positions this far apart are one place
 
 
 @dataclass(frozen=True)
 class Overlap:
     """The setting for comparing accesses that were collected from one loop or block."""
 
-    outer: Loops
+    outer: Facts
     changing: Collection[ir.Var]  # counters, names and buffers whose values vary inside it
+    promised: bool = False  # the user has called the iterations independent
 
     def in_any_iterations(self, a: Access, b: Access) -> bool:
         return self._meet(a, b, None)
@@ -50,57 +55,73 @@ class Overlap:
     def _meet(self, a: Access, b: Access, counter: ir.Var | None) -> bool:
         around = self._around(a), self._around(b)
         axes = list(_axes(a, b, around))
-        if axes and any(self.apart(axis, around, counter) for axis in axes):
+        is_guarded = bool(a.guards or b.guards)
+        if axes and any(self.apart(axis, around, counter, is_guarded) for axis in axes):
             return False
         return not axes or self._meet_when_listed((a, b), axes, around, counter)
 
-    def _around(self, access: Access) -> Loops:
+    def _around(self, access: Access) -> Facts:
         loops = self.outer
         for loop in access.loops:
-            loops = loops.inside(loop.loop_var, loop.extent)
+            loops = loops.with_range(loop.loop_var, loop.extent)
         return loops
 
-    def apart(self, axis: Axis, around: tuple[Loops, Loops], counter: ir.Var | None) -> bool:
+    def apart(
+        self, axis: Axis, around: tuple[Facts, Facts], counter: ir.Var | None, guarded: bool = False
+    ) -> bool:
         """Whether two positions provably differ, if `counter` does when one is given."""
         first, second = axis.positions
         moving = [first.part(self.varies), second.part(self.varies)]
         fixed = (first - moving[0]) - (second - moving[1])
-        low, high = 1 - axis.widths[0], axis.widths[1] - 1
-        terms = [(c, *self.outer.atom_bounds(atom)) for atom, c in fixed.terms.items()]
+        low, high = 1 - axis.widths[0] - fixed.constant, axis.widths[1] - 1 - fixed.constant
         gaps = [(0, 0, 0)]
         if counter is not None:
-            step = first.terms.get(Atom(counter), 0)
-            if step and step == second.terms.get(Atom(counter), 0):
-                last = around[0].atom_bounds(Atom(counter))[1]
+            step = first.terms.get(atom_of(counter), 0)
+            if step and step == second.terms.get(atom_of(counter), 0):
+                last = around[0].highest(counter)
                 gaps = [(step, 1, last), (-step, 1, last)]
                 moving = [part - Affine.of(counter) * step for part in moving]
-        for part, loops, sign in zip(moving, around, (1, -1), strict=True):
-            terms += [(sign * c, *loops.atom_bounds(atom)) for atom, c in part.terms.items()]
-        shift = fixed.constant
-        if not any(can_reach([*terms, gap], low - shift, high - shift) for gap in gaps):
+        terms, open_ended = [], [True] * (gaps[0][2] > _OPEN_ENDED)
+        parts = (fixed, self.outer), (moving[0], around[0]), (moving[1] * -1, around[1])
+        for part, facts in parts:
+            for atom, coefficient in part.terms.items():
+                least, most = facts.extremes(Affine({atom: 1}))
+                terms.append((coefficient, least, most))
+                if most - least > _OPEN_ENDED:
+                    open_ended.append(atom.is_variable and atom.expr in facts.extents)
+        # A counter without a limit must leave the buffer, and be reported, before its index can
+        # wrap round to it again. Under the user's promise, a wrap by run-time values is a race.
+        wraps = 0
+        if not (open_ended and (self.promised or (all(open_ended) and not guarded))):
+            reach = sum(abs(c) * max(-least, most) for c, least, most in [*terms, gaps[0]])
+            wraps = (reach + max(-low, high)) // axis.modulus
+        terms.append((axis.modulus if wraps else 0, -wraps, wraps))
+        if not any(can_reach([*terms, gap], low, high) for gap in gaps):
             return True
         # Run-time extents: `a[j]` ends before `a[n + j]` begins.
-        return any(
-            self._ends_before(axis.positions[k] + (axis.widths[k] - 1), around[k], other, loops)
-            for k, other, loops in ((0, second, around[1]), (1, first, around[0]))
-        )
+        return any(self._ends_before(axis, around, k, wraps > 0) for k in (0, 1))
 
-    def _ends_before(self, a: Affine, around_a: Loops, b: Affine, around_b: Loops) -> bool:
-        last, negated_first = self._highest(a, around_a), self._highest(b * -1, around_b)
-        return bool(last and negated_first and self.outer.highest(last + negated_first) < 0)
+    def _ends_before(self, axis: Axis, around: tuple[Facts, Facts], k: int, wraps: bool) -> bool:
+        own, other = axis.positions[k], axis.positions[1 - k]
+        last = self._highest(own + (axis.widths[k] - 1), around[k])
+        negated_first = self._highest(other * -1, around[1 - k])
+        if not (last and negated_first and self.outer.highest(last + negated_first) < 0):
+            return False
+        span = around[1 - k].highest(other) + axis.widths[1 - k] + around[k].highest(own * -1)
+        return not wraps or span <= axis.modulus
 
-    def _highest(self, value: Affine, loops: Loops) -> Affine | None:
+    def _highest(self, value: Affine, facts: Facts) -> Affine | None:
         """The highest value over the inner loops, in terms of what does not change."""
-        for var, extent in reversed(list(loops.extents.items())):
-            if var not in self.outer.extents and (step := value.terms.get(Atom(var), 0)):
-                value = value - Affine.of(var) * step + (extent - 1) * max(step, 0)
+        for var in reversed(list(facts.extents)):
+            if var not in self.outer.extents:
+                value = facts.over_loop(value, var)
         return None if any(map(self.varies, value.terms)) else value
 
     def _meet_when_listed(
         self,
         pair: tuple[Access, Access],
         axes: list[Axis],
-        around: tuple[Loops, Loops],
+        around: tuple[Facts, Facts],
         counter: ir.Var | None,
     ) -> bool:
         listable = [p for axis in axes if (p := self._listable(axis, around)) is not None]
@@ -112,17 +133,18 @@ class Overlap:
         rows = []
         for k, access in enumerate(pair):
             own = [loop.loop_var for loop in access.loops if loop.loop_var in mentioned[k]]
-            tables = _iterations(access, [*shared, *own], around[k])
+            tables = _iterations(access, [*shared, *own], around[k], self.promised)
             if tables is None:
                 return True
             keys = [tables[var] for var in shared]
-            keys += [found for a in listable if (found := tabulate(a[k], tables)) is not None]
+            listed = (tabulate(axis[k], tables) for axis in listable)
+            keys += [found.astype(np.int32) for found in listed if found is not None]
             rows.append(_columns([tables[counter] if counter is not None else k, *keys], tables))
         if rows[0].shape[0] != rows[1].shape[0]:
             return True
         return _share_a_key(rows[0], rows[1])
 
-    def _listable(self, axis: Axis, around: tuple[Loops, Loops]) -> tuple[Affine, Affine] | None:
+    def _listable(self, axis: Axis, around: tuple[Facts, Facts]) -> tuple[Affine, Affine] | None:
         """The two positions without their common fixed part, if they depend only on counters."""
         first, second = axis.positions
         common = first.part(lambda a: not self.varies(a) and first.terms[a] == second.terms.get(a))
@@ -134,7 +156,7 @@ class Overlap:
         return positions
 
     def _mentioned(
-        self, access: Access, positions: list[Affine], loops: Loops, counter: ir.Var | None
+        self, access: Access, positions: list[Affine], loops: Facts, counter: ir.Var | None
     ) -> set[ir.Var]:
         """The counters that decide where the access lands, and whether it happens."""
         found = {var for position in positions for var in position.variables}
@@ -148,10 +170,11 @@ class Overlap:
         return found
 
 
-def _axes(a: Access, b: Access, around: tuple[Loops, Loops]) -> Iterator[Axis]:
+def _axes(a: Access, b: Access, around: tuple[Facts, Facts]) -> Iterator[Axis]:
     if a.buffer.same_as(b.buffer):
         for first, second in zip(a.indices, b.indices, strict=True):
-            yield Axis((around[0].affine(first), around[1].affine(second)))
+            bits = max(min(element_type(first).bits, element_type(second).bits), 32)
+            yield Axis((around[0].affine(first), around[1].affine(second)), modulus=1 << bits)
     elif all(known_int(n) is not None for access in (a, b) for n in strides_of(access.buffer)):
         # Two views of one buffer, compared in units that both element sizes are multiples of.
         sizes = element_type(a.buffer).bytes, element_type(b.buffer).bytes
@@ -161,14 +184,16 @@ def _axes(a: Access, b: Access, around: tuple[Loops, Loops]) -> Iterator[Axis]:
         yield Axis((first, second), widths)
 
 
-def _iterations(access: Access, counters: list[ir.Var], loops: Loops) -> dict[ir.Var, Table] | None:
+def _iterations(
+    access: Access, counters: list[ir.Var], loops: Facts, promised: bool
+) -> dict[ir.Var, Table] | None:
     """The counters' values in each iteration where the access may happen, unless too many."""
-    counts = [loops.atom_bounds(Atom(var))[1] + 1 for var in counters]
+    counts = [loops.highest(var) + 1 for var in counters]
     # A loop with a run-time extent has shown any repeats well after it has passed every element.
     enough = max(
         _FEWEST_LISTED, 2 * math.prod(known_int(n) or _MOST_LISTED for n in access.buffer.shape)
     )
-    for loop in access.loops:
+    for loop in access.loops if promised or not access.guards else ():
         for position, var in enumerate(counters):
             if var.same_as(loop.loop_var) and known_int(loop.extent) is None:
                 counts[position] = min(counts[position], enough)

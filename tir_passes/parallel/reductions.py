@@ -29,7 +29,7 @@ from ascend_lang.tir_passes.ir.traverse import (
     variables,
     with_body,
 )
-from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
+from ascend_lang.tir_passes.ir.values import as_index, ceildiv, converted, element_type, known_int
 from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.parallel.accesses import Access, accesses, declared
 from ascend_lang.tir_passes.parallel.dependence import SCAN, Context, dependences
@@ -145,7 +145,7 @@ def _split_into_groups(head: tirx.For) -> tirx.For:
 
 def _split(head: tirx.For, size: int) -> tirx.For:
     counter = head.loop_var
-    group, member = (ir.Var(f"{counter.name}_{part}", "int32") for part in ("group", "member"))
+    group, member = (ir.Var(f"{counter.name}_{part}", counter.ty) for part in ("group", "member"))
 
     def on_division(node: ir.Expr) -> ir.Expr:
         divisor = known_int(node.b)
@@ -163,7 +163,7 @@ def _split(head: tirx.For, size: int) -> tirx.For:
     if count is None or count % size:
         body = tirx.IfThenElse(tirx.LT(whole, head.extent), body, None, head.span)
     members = loop(member, size, nested([*inner, last][1:], body), head.span, PARALLEL)
-    return loop(group, (head.extent + (size - 1)) // size, members, head.span, PARALLEL)
+    return loop(group, ceildiv(head.extent, size), members, head.span, PARALLEL)
 
 
 def _kept_axes_first(head: tirx.For) -> tirx.For:

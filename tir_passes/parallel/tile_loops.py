@@ -102,7 +102,7 @@ def _staged(op: TileOp, context: Context, scope: str) -> tirx.Stmt:
     """Copy the input aside first, so that all of it is read before any is overwritten."""
     assert not isinstance(op, Fill)
     source, extents = op.src.source, [axis.extent for axis in op.src.region]
-    most = [context.loops.highest(context.loops.affine(extent)) for extent in extents]
+    most = [context.loops.highest(extent) for extent in extents]
     sizes = [known_int(size) or count for count, size in zip(most, source.shape, strict=True)]
     shape = [max(1, min(pair)) for pair in zip(most, sizes, strict=True)]
     if math.prod(shape) * element_type(source).bytes > UB_SIMD_BYTES:
@@ -151,17 +151,17 @@ class _Tile:
         return tirx.BufferStore(self.region.source, value, self.indices(positions), span)
 
 
-def _counter(depth: int) -> ir.Var:
-    return ir.Var(_COUNTER_NAMES[depth % len(_COUNTER_NAMES)], "int32")
+def _counter(depth: int, extent: ir.Expr) -> ir.Var:
+    return ir.Var(_COUNTER_NAMES[depth % len(_COUNTER_NAMES)], extent.ty)
 
 
 def _over(
     extents: Sequence[ir.Expr], body: Callable[[list[ir.Var]], tirx.Stmt], span: ir.Span
 ) -> tirx.Stmt:
-    counters = [_counter(depth) for depth in range(len(extents))]
+    counters = [_counter(depth, extent) for depth, extent in enumerate(extents)]
     stmt = body(counters)
     for counter, extent in reversed(list(zip(counters, extents, strict=True))):
-        stmt = loop(counter, converted(extent, S32), stmt, span, PARALLEL)
+        stmt = loop(counter, extent, stmt, span, PARALLEL)
     return stmt
 
 
@@ -220,8 +220,8 @@ def _reduce(op: Reduce) -> tirx.Stmt:
 def _along(
     src: _Tile, body: Callable[[ir.Var], tirx.Stmt], span: ir.Span, **marks: int
 ) -> tirx.For:
-    counter = _counter(len(src.axes) - 1)
-    return loop(counter, converted(src.extents[-1], S32), body(counter), span, PARALLEL, **marks)
+    counter = _counter(len(src.axes) - 1, src.extents[-1])
+    return loop(counter, src.extents[-1], body(counter), span, PARALLEL, **marks)
 
 
 def _reduce_row(op: Reduce, src: _Tile, dst: _Tile, at: list[ir.Var]) -> tirx.Stmt:

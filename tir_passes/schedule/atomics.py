@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from tvm import tirx
 
-from ascend_lang.tir_passes.ir.bounds import Bounds, scalar_bodies
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir.lowered import API
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.pipes import ATOMIC_OFF, ATOMIC_SWITCHES, ATOMIC_TYPES
@@ -36,7 +37,7 @@ def find_atomic_stores(func: tirx.PrimFunc) -> AtomicStores:
 
     def after(body: tirx.Stmt, modes: _Modes) -> _Modes:
         for stmt in statements(body):
-            bodies = [inner for inner, _ in scalar_bodies(stmt, Bounds())]
+            bodies = [inner for inner, _ in scalar_bodies(stmt, Facts())]
             name = attribute(stmt.value, "name") if op_name(stmt) == API else None
             if isinstance(stmt, tirx.For | tirx.While):
                 if not (again := after(stmt.body, modes)) <= modes:

@@ -6,13 +6,9 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import is_index, rewrite_scalar_side, scalar_bodies
 from ascend_lang.tir_passes.ir import intrinsics
-from ascend_lang.tir_passes.ir.bounds import (
-    Bounds,
-    is_index,
-    rewrite_scalar_side,
-    scalar_bodies,
-)
 from ascend_lang.tir_passes.ir.buffers import (
     GM,
     UB,
@@ -92,20 +88,20 @@ class Footprints:
         alike = element_type(base).bytes == element_type(buffer).bytes and same(*layouts)
         return box if alike else None
 
-    def of(self, stmt: tirx.Stmt, bounds: Bounds) -> Effects:
+    def of(self, stmt: tirx.Stmt, facts: Facts) -> Effects:
         if stmt not in self._known:
-            self._known[stmt] = self._summarise(stmt, bounds)
+            self._known[stmt] = self._summarise(stmt, facts)
         return self._known[stmt]
 
-    def in_order(self, parts: Iterable[Effects], bounds: Bounds) -> Effects:
+    def in_order(self, parts: Iterable[Effects], facts: Facts) -> Effects:
         total = Effects()
         for part in parts:
-            seen = (read for read in part.exposed if not self._hidden(read, total.replaced, bounds))
+            seen = (read for read in part.exposed if not self._hidden(read, total.replaced, facts))
             _add_new(total.exposed, seen)
             _add_new(total.reads, part.reads)
             _add_new(total.writes, part.writes)
             for write in part.replaced:
-                _add_joined(total.replaced, write, bounds)
+                _add_joined(total.replaced, write, facts)
         return total
 
     def writes_first(self, buffer: ir.Var, body: Iterable[tirx.Stmt]) -> bool:
@@ -115,7 +111,7 @@ class Footprints:
             return False
         first = users[0]
         if isinstance(first, tirx.IfThenElse):
-            arms = [arm for arm, _ in scalar_bodies(first, Bounds())]
+            arms = [arm for arm, _ in scalar_bodies(first, Facts())]
             if len(users) == 1:
                 arms = [arm for arm in arms if self._touches(arm, buffer)]
             return all(self.writes_first(buffer, statements(arm)) for arm in arms)
@@ -127,34 +123,34 @@ class Footprints:
         declares = isinstance(stmt, tirx.DeclBuffer)
         return not declares and any(self.base(var).same_as(buffer) for var in variables(stmt))
 
-    def _hidden(self, read: Access, replaced: list[Access], bounds: Bounds) -> bool:
+    def _hidden(self, read: Access, replaced: list[Access], facts: Facts) -> bool:
         limits = self._written.get(read.buffer) or boxes.whole_box(read.buffer)
         return any(
             write.buffer.same_as(read.buffer)
             and _implied(write.guards, read.guards)
-            and boxes.covers(write.box, read.box, limits, bounds)
+            and boxes.covers(write.box, read.box, limits, facts)
             for write in replaced
         )
 
-    def _summarise(self, stmt: tirx.Stmt, bounds: Bounds) -> Effects:
+    def _summarise(self, stmt: tirx.Stmt, facts: Facts) -> Effects:
         if isinstance(stmt, tirx.SeqStmt):
-            return self.in_order((self.of(part, bounds) for part in statements(stmt)), bounds)
+            return self.in_order((self.of(part, facts) for part in statements(stmt)), facts)
         if isinstance(stmt, tirx.AttrStmt):
-            return _without_locals(self.of(stmt.body, bounds), stmt)
-        bodies = [self.of(body, inner) for body, inner in scalar_bodies(stmt, bounds)]
+            return _without_locals(self.of(stmt.body, facts), stmt)
+        bodies = [self.of(body, inner) for body, inner in scalar_bodies(stmt, facts)]
         if not bodies:
             return self._of_leaf(stmt)
         if isinstance(stmt, tirx.IfThenElse):
-            header, inside = stmt.condition, self._of_branch(stmt.condition, bodies, bounds)
+            header, inside = stmt.condition, self._of_branch(stmt.condition, bodies, facts)
         elif isinstance(stmt, tirx.For):
-            header, inside = stmt.extent, _of_loop(stmt, bodies[0], bounds)
+            header, inside = stmt.extent, _of_loop(stmt, bodies[0], facts)
         else:
             header, inside = stmt.condition, replace(bodies[0], replaced=[])
-        return self.in_order([self._of_expression(header), _without_locals(inside, stmt)], bounds)
+        return self.in_order([self._of_expression(header), _without_locals(inside, stmt)], facts)
 
-    def _of_branch(self, condition: ir.Expr, arms: list[Effects], bounds: Bounds) -> Effects:
+    def _of_branch(self, condition: ir.Expr, arms: list[Effects], facts: Facts) -> Effects:
         then, otherwise = arms
-        both = [w for w in then.replaced if self._hidden(w, otherwise.replaced, bounds)]
+        both = [w for w in then.replaced if self._hidden(w, otherwise.replaced, facts)]
         total = Effects(replaced=both)
         for arm, guard in ((then, condition), (otherwise, tirx.Not(condition))):
             _add_new(total.reads, arm.reads)
@@ -233,7 +229,7 @@ class Footprints:
 
 
 def _element(indices: Iterable[ir.Expr]) -> Box:
-    return tuple(boxes.interval(index, index + 1) for index in indices)
+    return tuple(boxes.interval(index, boxes.folded(index) + 1) for index in indices)
 
 
 def _rows_of(access: intrinsics.MemoryAccess) -> Box:
@@ -261,12 +257,12 @@ def _add_new(accesses: list[Access], more: Iterable[Access]) -> None:
             accesses.append(new)
 
 
-def _add_joined(accesses: list[Access], new: Access, bounds: Bounds) -> None:
+def _add_joined(accesses: list[Access], new: Access, facts: Facts) -> None:
     """Add a box, joined with those that it touches, so that two halves count as a whole."""
     for old in accesses:
-        if _alike(old, new) and (union := boxes.joined(old.box, new.box, bounds)):
+        if _alike(old, new) and (union := boxes.joined(old.box, new.box, facts)):
             accesses.remove(old)
-            return _add_joined(accesses, replace(new, box=union), bounds)
+            return _add_joined(accesses, replace(new, box=union), facts)
     return _add_new(accesses, [new])
 
 
@@ -292,14 +288,14 @@ def _generalised(
     return Effects(grown(effects.reads), grown(effects.writes), grown(effects.exposed), replaced)
 
 
-def _of_loop(loop: tirx.For, body: Effects, bounds: Bounds) -> Effects:
+def _of_loop(loop: tirx.For, body: Effects, facts: Facts) -> Effects:
     # A `break` can cut the loop short, so nothing is certainly written.
     complete = not collect(loop.body, (tirx.Break, tirx.Continue))
     return _generalised(
         body,
         {loop.loop_var},
-        lambda a: boxes.hull_over_loop(a.box, boxes.whole_box(a.buffer), loop, bounds),
-        lambda a: boxes.union_over_loop(a.box, loop, bounds) if complete else None,
+        lambda a: boxes.hull_over_loop(a.box, boxes.whole_box(a.buffer), loop, facts),
+        lambda a: boxes.union_over_loop(a.box, loop, facts) if complete else None,
     )
 
 
@@ -323,14 +319,14 @@ def declare_accesses(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Note before each region what it reads and writes, while its indices can still be read."""
     footprints = Footprints(func)
 
-    def declare(stmt: tirx.Stmt, bounds: Bounds) -> tirx.Stmt:
+    def declare(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         if not is_region(stmt):
             return stmt
-        effects = footprints.of(stmt, bounds)
+        effects = footprints.of(stmt, facts)
         outer = {footprints.base(var) for var in free_variables(stmt)}
         own = {allocation.buffer for allocation in collect(stmt, tirx.AllocBuffer)}
         reads, writes = (
-            [boxes.as_region(a.buffer, a.box, bounds) for a in accesses if a.buffer in outer - own]
+            [boxes.as_region(a.buffer, a.box) for a in accesses if a.buffer in outer - own]
             for accesses in (effects.reads, effects.writes)
         )
         return sequence([notes.accesses(reads, writes, stmt.span), stmt])

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.bounds import Bounds, scalar_bodies, with_bodies
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import scalar_bodies, with_bodies
 from ascend_lang.tir_passes.ir.buffers import UB, declare_view, new_buffer, scope_of, view_base
 from ascend_lang.tir_passes.ir.hints import VERSIONS
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
@@ -46,7 +47,7 @@ class _Buffer:
 @dataclass(eq=False)
 class _Node:
     stmt: tirx.Stmt
-    bounds: Bounds
+    facts: Facts
     bodies: list[list["_Node"]]
     uses: set[ir.Var]  # buffers, with each view's base in its place
     starts: list[_Buffer] = field(default_factory=list)  # lives that start just before it
@@ -59,7 +60,7 @@ class _Node:
 
 def narrow_lifetimes(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     lives = _Lives(func, split=options.pack_rows)
-    nodes = lives.read(func.body, Bounds.of_kernel(func))
+    nodes = lives.read(func.body, Facts.of_kernel(func))
     lives.place_all()
     return with_body(func, _build(nodes, {}, set()))
 
@@ -67,10 +68,10 @@ def narrow_lifetimes(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
 def _written_hulls(func: tirx.PrimFunc, footprints: Footprints) -> dict[ir.Var, Box]:
     """A box around all writes, for each UB buffer of which some part is never written."""
     hulls: dict[ir.Var, Box] = {}
-    bounds = Bounds.of_kernel(func)
-    for write in footprints.of(func.body, bounds).writes:
+    facts = Facts.of_kernel(func)
+    for write in footprints.of(func.body, facts).writes:
         if scope_of(write.buffer) == UB:
-            box = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), bounds)
+            box = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), facts)
             pairs = zip(box, hulls.get(write.buffer, box), strict=True)
             hulls[write.buffer] = tuple(
                 Interval(min(a.start, b.start), max(a.end, b.end)) for a, b in pairs
@@ -93,9 +94,7 @@ class _Lives:
         self._homes: dict[ir.Var, tuple[list[_Node], tuple[tirx.Stmt, ...]]] = {}
         self._requests: dict[ir.Var, tirx.Stmt] = {}
 
-    def read(
-        self, body: tirx.Stmt, bounds: Bounds, loops: tuple[tirx.Stmt, ...] = ()
-    ) -> list[_Node]:
+    def read(self, body: tirx.Stmt, facts: Facts, loops: tuple[tirx.Stmt, ...] = ()) -> list[_Node]:
         """A body as nodes, without the statements that declare UB buffers."""
         nodes: list[_Node] = []
         for stmt in statements(body):
@@ -109,10 +108,10 @@ class _Lives:
                 buffer.copies, self._requests[buffer.var] = attribute(stmt.value, "count"), stmt
             else:
                 inner = (*loops, stmt) if isinstance(stmt, tirx.For | tirx.While) else loops
-                bodies = [self.read(*part, inner) for part in scalar_bodies(stmt, bounds)]
+                bodies = [self.read(*part, inner) for part in scalar_bodies(stmt, facts)]
                 uses = {var for nested in bodies for node in nested for var in node.uses}
                 uses.update(() if bodies else map(self._footprints.base, variables(stmt)))
-                nodes.append(_Node(stmt, bounds, bodies, uses))
+                nodes.append(_Node(stmt, facts, bodies, uses))
         return nodes
 
     def place_all(self) -> None:
@@ -161,8 +160,8 @@ class _Lives:
         later = Effects()
         for node in reversed(users):
             pending.insert(0, node)
-            own = self._footprints.of(node.stmt, node.bounds).of(var)
-            later = self._footprints.in_order([own, Effects(exposed=later.exposed)], node.bounds)
+            own = self._footprints.of(node.stmt, node.facts).of(var)
+            later = self._footprints.in_order([own, Effects(exposed=later.exposed)], node.facts)
             if not later.exposed or node is users[0]:
                 lives.insert(0, pending)
                 pending = []
@@ -172,8 +171,8 @@ class _Lives:
         """Whether an iteration may read what an earlier one wrote."""
         (body,) = loop.bodies
         users = [node for node in body if var in node.uses]
-        parts = (self._footprints.of(node.stmt, node.bounds).of(var) for node in users)
-        if not self._footprints.in_order(parts, users[0].bounds).exposed:
+        parts = (self._footprints.of(node.stmt, node.facts).of(var) for node in users)
+        if not self._footprints.in_order(parts, users[0].facts).exposed:
             return False
         names = {var, *(view.buffer for view in self._buffers[var].views)}
         return not (self._writes_first(var, body) and is_filled_steadily(loop.stmt, names))

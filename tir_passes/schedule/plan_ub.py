@@ -12,7 +12,8 @@ from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
 from ascend_lang.hardware.chip import BLOCK_BYTES, KIB, UB_SIMD_BYTES, UB_SIMT_BYTES
-from ascend_lang.tir_passes.ir.bounds import Bounds, rewrite_scalar_side, scalar_bodies, with_bodies
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies, with_bodies
 from ascend_lang.tir_passes.ir.buffers import (
     UB,
     VARIABLE,
@@ -117,7 +118,7 @@ def _is_ub_allocation(stmt: tirx.Stmt) -> bool:
     return isinstance(stmt, tirx.AllocBuffer) and scope_of(stmt.buffer) == UB
 
 
-def _allocate_outside(stmt: tirx.Stmt, bounds: Bounds) -> tirx.Stmt:
+def _allocate_outside(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
     inner = (
         list(filter(_is_ub_allocation, collect(stmt, tirx.AllocBuffer))) if is_region(stmt) else []
     )
@@ -140,7 +141,7 @@ def _survey(func: tirx.PrimFunc) -> list[_Tenant]:
     def walk(body: tirx.Stmt, loops: tuple[tirx.Stmt, ...]) -> set[ir.Var]:
         body_steps, own, used = [next(steps)], set(), set()
         for stmt in statements(body):
-            step, bodies = next(steps), scalar_bodies(stmt, Bounds())
+            step, bodies = next(steps), scalar_bodies(stmt, Facts())
             if _is_ub_allocation(stmt):
                 own.add(stmt.buffer)
                 tenants[stmt.buffer] = _Tenant(stmt, loops, step, step, body_steps)
@@ -201,7 +202,7 @@ class _Placer:
         for stmt in stmts:
             if _is_ub_allocation(stmt):
                 parts += self._allocate(self._tenants[stmt.buffer], counter)
-            elif bodies := scalar_bodies(stmt, Bounds()):
+            elif bodies := scalar_bodies(stmt, Facts()):
                 repeats = isinstance(stmt, tirx.For | tirx.While)
                 outermost = repeats and depth == 0
                 counts = stmt.loop_var if outermost and isinstance(stmt, tirx.For) else None

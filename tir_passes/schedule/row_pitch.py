@@ -3,7 +3,8 @@
 from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import BLOCK_BYTES, REGISTER_BYTES
-from ascend_lang.tir_passes.ir.bounds import Bounds, rewrite_scalar_side
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
 from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, substitute
@@ -29,11 +30,11 @@ def choose_row_pitch(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     }
     if not choices:
         return func
-    copies: list[tuple[Copy, Bounds]] = []
+    copies: list[tuple[Copy, Facts]] = []
 
-    def note(stmt: tirx.Stmt, bounds: Bounds) -> tirx.Stmt:
+    def note(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         if isinstance(copy := tile_op(stmt), Copy):
-            copies.append((copy, bounds))
+            copies.append((copy, facts))
         return stmt
 
     rewrite_scalar_side(func, note)
@@ -71,9 +72,9 @@ def _with_pitch(buffer: ir.Var, pitch: int) -> ir.Var:
     return pitched_tile(buffer.name, shape, element_type(buffer), pitch, buffer.span)
 
 
-def _is_staged(copy: Copy, buffer: ir.Var, layout: ir.Var, bounds: Bounds) -> bool:
+def _is_staged(copy: Copy, buffer: ir.Var, layout: ir.Var, facts: Facts) -> bool:
     """Whether a copy needs a scratch tile, if `buffer` has that layout."""
     copy = Copy(*(substitute(side, {buffer: layout}) for side in (copy.src, copy.dst)))
-    clipped, loads = clip(copy, bounds), in_gm(copy.src)
+    clipped, loads = clip(copy, facts), in_gm(copy.src)
     gm, ub = (clipped.src, clipped.dst) if loads else (clipped.dst, clipped.src)
-    return not is_direct(gm, ub, loads, loads and owns_blocks(copy.dst, bounds), bounds)
+    return not is_direct(gm, ub, loads, loads and owns_blocks(copy.dst, facts), facts)

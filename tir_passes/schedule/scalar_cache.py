@@ -7,7 +7,8 @@ over what other cores have put in them. So a tensor that the kernel writes is ac
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, ELEMENT_TYPES, ElementType
-from ascend_lang.tir_passes.ir.bounds import Bounds, rewrite_scalar_side
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import GM, element_offset, scope_of, view_bases
 from ascend_lang.tir_passes.ir.lowered import POINTER, api_call, api_stmt, pointer
 from ascend_lang.tir_passes.ir.maths import maths_call
@@ -30,7 +31,7 @@ def bypass_scalar_cache(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     def load(node: ir.TensorLoad) -> ir.Expr:
         return _load(node) if bases.get(node.source, node.source) in written else node
 
-    def bypass(stmt: tirx.Stmt, bounds: Bounds) -> tirx.Stmt:
+    def bypass(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         if is_region(stmt):
             return stmt
         stmt = rewrite(stmt, (ir.TensorLoad, load))

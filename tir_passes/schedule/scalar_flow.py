@@ -10,7 +10,8 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
-from ascend_lang.tir_passes.ir.bounds import Bounds, is_index, scalar_bodies, with_bodies
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import is_index, scalar_bodies, with_bodies
 from ascend_lang.tir_passes.ir.buffers import region_of
 from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.regions import is_region
@@ -33,7 +34,7 @@ def _block(body: tirx.Stmt) -> tirx.Stmt:
 def _statement(stmt: tirx.Stmt) -> list[tirx.Stmt]:
     if isinstance(copy := tile_op(stmt), Copy):
         return _with_named_slices(copy)
-    bodies = [_block(body) for body, _ in scalar_bodies(stmt, Bounds())]
+    bodies = [_block(body) for body, _ in scalar_bodies(stmt, Facts())]
     if not bodies:
         return [stmt]
     stmt = with_bodies(stmt, bodies)

@@ -9,8 +9,9 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir import intrinsics
-from ascend_lang.tir_passes.ir.bounds import Bounds, scalar_bodies
 from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, free_variables, statements, variables
 from ascend_lang.tir_passes.schedule.footprints import is_memory
@@ -47,7 +48,7 @@ def _leaves(body: tirx.Stmt, guards: tuple[ir.Expr, ...]) -> Iterator[_Guarded]:
     for stmt in statements(body):
         if isinstance(stmt, tirx.AttrStmt):
             yield from _leaves(stmt.body, guards)
-        elif bodies := scalar_bodies(stmt, Bounds()):
+        elif bodies := scalar_bodies(stmt, Facts()):
             guard = stmt.extent if isinstance(stmt, tirx.For) else stmt.condition
             for inner, _ in bodies:
                 yield from _leaves(inner, (*guards, guard))

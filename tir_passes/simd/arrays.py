@@ -4,7 +4,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.affine import Loops
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import (
     LOCAL,
     VARIABLE,
@@ -45,7 +45,7 @@ def split_local_arrays(body: tirx.Stmt) -> tirx.Stmt:
         return sequence(with_fresh_names(inner, {loop.loop_var: as_index(k)}) for k in range(count))
 
     def element(buffer: ir.Var, indices: list[ir.Expr], where: Any) -> ir.Var:
-        position = Loops().offset(indices, strides_of(buffer)).known
+        position = Facts().offset(indices, strides_of(buffer)).known
         if position is None or not 0 <= position < len(elements[buffer]):
             raise error_at(
                 where,

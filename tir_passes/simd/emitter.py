@@ -8,11 +8,11 @@ from tvm import ir, tirx
 from ascend_lang.errors import KernelError
 from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.tir_passes.analysis.affine import Affine
 from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.affine import Affine
 from ascend_lang.tir_passes.ir.regions import SERIAL, loop
 from ascend_lang.tir_passes.ir.traverse import sequence
-from ascend_lang.tir_passes.ir.values import as_index, element_type
+from ascend_lang.tir_passes.ir.values import as_index, ceildiv, element_type
 from ascend_lang.tir_passes.simd.frame import Frame, Value
 
 INDEPENDENT = "independent"  # annotates a loop whose iterations share no element of the UB
@@ -120,7 +120,7 @@ class Emitter:
             return
         counter, outer_block, outer_cost = ir.Var(head.name, "int32"), self.block, self.cost
         self.block, self.cost = [], 0.0
-        body(Affine.of(counter), replace(frame, loops=frame.loops.inside(counter, head.trips)))
+        body(Affine.of(counter), replace(frame, loops=frame.loops.with_range(counter, head.trips)))
         marks = {INDEPENDENT: 1} if head.independent else {}
         stmt = loop(counter, head.trips.expr(), sequence(self.block), head.span, head.kind, **marks)
         trips = head.trips.known or min(most, _GUESSED_TRIPS)
@@ -131,11 +131,11 @@ class Emitter:
     ) -> None:
         def one_round(number: Affine, outer: Frame) -> None:
             done = number * MOST_TRIPS
-            left = outer.loops.affine(tirx.Min((head.trips - done).expr(), as_index(MOST_TRIPS)))
+            left = outer.loops.exact(tirx.Min((head.trips - done).expr(), as_index(MOST_TRIPS)))
             inner = replace(head, trips=left, most=MOST_TRIPS)
             self.repeat(inner, outer, (), lambda trip, within: body(done + trip, within))
 
-        rounds = frame.loops.affine((head.trips - 1).expr() // MOST_TRIPS) + 1
+        rounds = frame.loops.exact(ceildiv(head.trips.expr(), MOST_TRIPS))
         outer = replace(head, name=f"{head.name}_round", trips=rounds, most=MOST_TRIPS)
         self.repeat(outer, frame, (), one_round)
 

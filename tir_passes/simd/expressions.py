@@ -8,15 +8,17 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import BLOCK_BYTES
+from ascend_lang.hardware.dtypes import S32
+from ascend_lang.tir_passes.analysis.affine import Affine, Atom
+from ascend_lang.tir_passes.analysis.tabulate import Table, tabulate
 from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.affine import Affine, Atom
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes, strides_of
+from ascend_lang.tir_passes.ir.checks import is_checked, subject_of
 from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS, maths_call, maths_name
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, substitute, variables
+from ascend_lang.tir_passes.ir.traverse import collect, substitute, variables, visit
 from ascend_lang.tir_passes.ir.values import INDEX, as_index, converted, element_type
 from ascend_lang.tir_passes.parallel.dependence import is_variable
-from ascend_lang.tir_passes.parallel.tabulate import Table, tabulate
 from ascend_lang.tir_passes.simd.emitter import Emitter
 from ascend_lang.tir_passes.simd.frame import LANE, Frame, Level, Value
 from ascend_lang.tir_passes.simd.patterns import GATHER_CYCLES, access_cycles, fit_pattern
@@ -61,6 +63,8 @@ class Expressions:
             return self.out.names.get(expr) or Value(expr)
         if isinstance(expr, ir.TensorLoad):
             return self._read(expr, frame)
+        if is_checked(expr):
+            return self.value(expr.args[0], frame)
         is_index = isinstance(expr, _WORTH_SIMPLIFYING) and str(expr.ty.dtype) == INDEX
         if is_index and frame.counters.keys() >= set(variables(expr)):
             return self._sum(frame.loops.affine(expr, frame.counters), frame)
@@ -96,14 +100,15 @@ class Expressions:
         loads = collect(found, ir.TensorLoad) if frame.conditions else []
         return found if all(_is_inside(load, frame) for load in loads) else None
 
-    def index(self, expr: ir.Expr, frame: Frame) -> Affine:
+    def count(self, expr: ir.Expr, frame: Frame) -> Affine:
         """A scalar integer, with its reads of memory done here and now."""
-        return self._settled(frame.loops.affine(expr))
+        return self._settled(frame.loops.exact(expr), frame)
 
-    def _settled(self, value: Affine) -> Affine:
+    def _settled(self, value: Affine, frame: Frame) -> Affine:
         for atom, coefficient in list(value.terms.items()):
             if loads := collect(atom.expr, ir.TensorLoad):
                 name = self.out.bind(f"{loads[-1].source.name}_value", atom.expr)
+                frame.loops.define(name, atom.expr)
                 value += (Affine.of(name) - Affine({atom: 1})) * coefficient
         return value
 
@@ -178,7 +183,7 @@ class Expressions:
             if atom.variables == {LANE} and tabulate(term, {LANE: frame.live}) is not None:
                 by_lane += term
             elif (found := self.scalar(atom.expr, frame)) is not None:
-                scalar += self.index(found, frame) * coefficient
+                scalar += self._settled(frame.loops.affine(found), frame) * coefficient
             else:
                 rest += term
         return _Index(scalar, by_lane, rest)
@@ -214,6 +219,7 @@ class Expressions:
             and (found := self.scalar(load, frame, at_any_cost=True)) is not None
         ):
             return Value(self.out.bind(f"{buffer.name}_now", found))
+        self.check(load.indices, frame)
         regular = self._regular(buffer, load.indices, frame)
         span, name = self.out.span, f"{buffer.name}_vec"
         if regular is None:
@@ -227,6 +233,7 @@ class Expressions:
 
     def store(self, stmt: tirx.BufferStore, value: Value, frame: Frame) -> tirx.Stmt:
         buffer, lanes, span = stmt.buffer, frame.vector(value), self.out.span
+        self.check(stmt.indices, frame)
         regular = self._regular(buffer, stmt.indices, frame)
         is_single = len(frame.live) == 1
         if regular is None or not (is_single or _is_one_to_one(regular.pattern, frame)):
@@ -238,6 +245,24 @@ class Expressions:
         pattern = vector.CONTIGUOUS if is_single else regular.pattern
         return vector.store(buffer, regular.offset.expr(), lanes, frame.mask(), pattern, span)
 
+    def check(self, indices: Any, frame: Frame, only_if: ir.Expr | None = None) -> None:
+        """Emit the checks that `indices` ask for. They add nothing to the cost of a layout."""
+        cost = self.out.cost
+        if only_if is not None:
+            frame = frame.when(self.value(only_if, frame))
+
+        def on_call(call: ir.Call, visitor: Any) -> None:
+            visitor.default_visit(call)
+            if is_checked(call):
+                index, size = call.args
+                lanes = self.vector(index, frame)
+                sizes = self.vector(converted(size, S32), frame)
+                span, mask = self.out.span, frame.mask()
+                self.out.emit(vector.check(lanes, sizes, mask, *subject_of(call), span))
+
+        visit(indices, (ir.Call, on_call), (ir.TensorLoad, lambda _load, _visitor: None))
+        self.out.cost = cost
+
     def _regular(self, buffer: ir.Var, indices: list[ir.Expr], frame: Frame) -> _Regular | None:
         if scope_of(buffer) != UB:
             message = f"a SIMD region reaches only the UB, and `{buffer.name}` is not in it"
@@ -248,7 +273,7 @@ class Expressions:
         if found is None:
             self.out.cost += GATHER_CYCLES
             return None
-        elements: Table = np.broadcast_to(found, frame.live.shape)
+        elements: Table = np.broadcast_to(found, frame.live.shape).astype(np.int32).astype(np.int64)
         first, size = int(elements[0]), element_type(buffer).bytes
         offset = self._split(flat - varying, frame).scalar + first
         elements = elements - first
@@ -259,7 +284,7 @@ class Expressions:
             return None
         if not frame.conditions:
             return _Regular(offset, pattern, is_inside=True)
-        (low, high), count = frame.loops.bounds(offset), storage_bytes(buffer) // size
+        (low, high), count = frame.loops.extremes(offset), storage_bytes(buffer) // size
         if low < 0 or high >= count:  # lane 0 may be one that the conditions leave out
             return None
         return _Regular(
@@ -272,9 +297,9 @@ class Expressions:
         """A scalar offset and a vector of indices, neither of them negative in an active lane."""
         offset, scalar, by_lane, rest = Affine(), Affine(), Affine(), Affine()
         for index, stride in zip(indices, map(int, strides_of(buffer)), strict=True):
-            parts = self._split(frame.loops.affine(index, frame.counters), frame)
+            parts = self._split(frame.loops.affine(index, frame.counters).modulo(S32.bits), frame)
             is_scalar = not parts.by_lane.terms and not frame.conditions
-            lowest = min(frame.loops.bounds(part)[0] for part in (parts.scalar, parts.by_lane))
+            lowest = min(frame.loops.extremes(part)[0] for part in (parts.scalar, parts.by_lane))
             if not parts.rest.terms and (is_scalar or lowest >= 0):
                 offset += parts.scalar * stride
             else:
@@ -297,7 +322,7 @@ def _is_one_to_one(pattern: vector.Pattern, frame: Frame) -> bool:
 
 def _is_inside(load: ir.TensorLoad, frame: Frame) -> bool:
     for index, extent in zip(load.indices, load.source.shape, strict=True):
-        low, high = frame.loops.bounds(frame.loops.affine(index))
+        low, high = frame.loops.extremes(index)
         if low < 0 or high >= int(extent):
             return False
     return True

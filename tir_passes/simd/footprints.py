@@ -7,15 +7,16 @@ from typing import Literal
 import numpy as np
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.affine import Affine
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.tabulate import Table, tabulate
 from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.affine import Affine, Loops
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes, strides_of
 from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.parallel.dependence import Context
 from ascend_lang.tir_passes.parallel.overlap import Axis, Overlap
-from ascend_lang.tir_passes.parallel.tabulate import Table, tabulate
 
 Kind = Literal["load", "store", "scalar_load"]
 
@@ -36,6 +37,7 @@ class Place:
     context: Context
     written: frozenset[ir.Var]  # the buffers that the region stores to, under every name
     path: tuple[tirx.For, ...] = ()  # the region's loops around it
+    outside: tuple[Facts, ...] = ()  # what holds outside each of them
     depths: dict[ir.Var, int] = field(default_factory=dict)  # loops around each scalar's definition
 
     @staticmethod
@@ -50,7 +52,8 @@ class Place:
 
     def inside(self, loop: tirx.For) -> "Place":
         self.depths[loop.loop_var] = len(self.path) + 1
-        return replace(self, context=self.context.inside(loop), path=(*self.path, loop))
+        path, outside = (*self.path, loop), (*self.outside, self.context.loops)
+        return replace(self, context=self.context.inside(loop), path=path, outside=outside)
 
     def define(self, var: ir.Var) -> None:
         self.depths[var] = len(self.path)
@@ -96,18 +99,17 @@ class Footprint:
             if distance + other_first >= end or distance + other_end <= first:
                 return False
         inner = {loop.loop_var for each in (self, other) for loop in each.place.path[shared:]}
-        extents = self.place.context.loops.extents
-        outer = Loops({var: count for var, count in extents.items() if var not in inner})
+        outer = (*self.place.outside, self.place.context.loops)[shared]
         (mine_at, my_loops), (theirs_at, their_loops) = self._position(), other._position()
         overlap = Overlap(outer, {*changing, *inner, _RUN, _POSITION})
         axis = Axis((mine_at, theirs_at), (self.size, other.size))
         counter = None if across is None else across.loop_var
         return not overlap.apart(axis, (my_loops, their_loops), counter)
 
-    def _position(self) -> tuple[Affine, Loops]:
+    def _position(self) -> tuple[Affine, Facts]:
         position, loops = self.offset, self.place.context.loops
         for var, (stride, count) in self.steps.items():
-            position, loops = position + Affine.of(var) * stride, loops.inside(var, count)
+            position, loops = position + Affine.of(var) * stride, loops.with_range(var, count)
         return position, loops
 
 
@@ -184,13 +186,13 @@ def conjuncts(mask: ir.Expr) -> list[ir.Expr]:
     return [*conjuncts(mask.a), *conjuncts(mask.b)] if isinstance(mask, tirx.And) else [mask]
 
 
-def active_lanes(mask: ir.Expr, loops: Loops) -> Table:
+def active_lanes(mask: ir.Expr, loops: Facts) -> Table:
     """The numbers of the lanes that `mask` may enable."""
     lanes = np.arange(vector.lanes_of(mask))
     active = np.ones(len(lanes), np.bool_)
     for part in conjuncts(mask):
         if vector.op_name(part) == "first_lanes":
-            active &= lanes < min(loops.highest(loops.affine(part.args[0])), len(lanes))
+            active &= lanes < min(loops.highest(part.args[0]), len(lanes))
         elif (table := tabulate(part, {})) is not None:
             active &= table
     return lanes[active]

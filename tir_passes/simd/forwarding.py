@@ -5,8 +5,8 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.affine import Affine
 from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.affine import Affine
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of
 from ascend_lang.tir_passes.ir.ops import Effect
 from ascend_lang.tir_passes.ir.traverse import (

@@ -13,11 +13,12 @@ from functools import cached_property, reduce
 import numpy as np
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.affine import Affine
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.tabulate import Table
 from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.affine import Affine, Loops
 from ascend_lang.tir_passes.ir.values import as_index
 from ascend_lang.tir_passes.ir.vector import LaneReduction
-from ascend_lang.tir_passes.parallel.tabulate import Table
 
 LANE = ir.Var("lane", "int32")  # stands for a lane's number in index arithmetic
 FEWEST_LANES = 64
@@ -55,7 +56,7 @@ class Partial:
 
 @dataclass(frozen=True)
 class Frame:
-    loops: Loops  # the emitted loops, and `LANE`
+    loops: Facts  # the emitted loops, and `LANE`
     lanes: int = FEWEST_LANES
     level: Level = Level.SINGLE
     width: int = 1
@@ -87,7 +88,7 @@ class Frame:
 
     def _with_count(self, count: Affine, level: Level) -> "Frame":
         most = min(self.loops.highest(count), self.lanes)
-        return replace(self, loops=self.loops.inside(LANE, most), level=level, count=count)
+        return replace(self, loops=self.loops.with_range(LANE, most), level=level, count=count)
 
     @cached_property
     def live(self) -> Table:

@@ -96,7 +96,7 @@ def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | No
     for a, b in product(_orders(first), _orders(second)):
         if same(a.extent, b.extent) and _walk_together(a, b):
             loop = with_body(a, sequence([a.body, substitute(b.body, {b.loop_var: a.loop_var})]))
-            found = dependences(loop, context)
+            found = dependences(loop, context.on_trial())
             if all(each.is_scatter and each.write.stmt.same_as(each.other.stmt) for each in found):
                 return loop
     return None

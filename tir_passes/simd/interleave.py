@@ -11,8 +11,9 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import MASK_REGISTERS, VECTOR_REGISTERS
+from ascend_lang.tir_passes.analysis.affine import Affine
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.affine import Affine, Loops
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -109,7 +110,7 @@ def _with_tidy_offset(call: ir.Call) -> ir.Call:
     if vector.op_name(call) not in MEMORY_OPS:
         return call
     buffer, offset, *rest = call.args
-    args = [buffer, Loops().affine(offset).expr(), *rest]
+    args = [buffer, Facts().affine(offset).expr(), *rest]
     return ir.Call(call.op, args, call.attrs, None, call.span, call.ty)
 
 

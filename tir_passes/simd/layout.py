@@ -1,17 +1,20 @@
 """What a nest of loops suggests about its layout: lanes, row width, flattening and unrolling."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import REGISTER_BYTES
-from ascend_lang.tir_passes.ir.affine import Affine, Loops
+from ascend_lang.tir_passes.analysis.affine import Affine
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, strides_of
+from ascend_lang.tir_passes.ir.checks import checks_in
 from ascend_lang.tir_passes.ir.maths import FLOAT_DIVISIONS, FLOAT_FUNCTIONS, maths_name
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
-from ascend_lang.tir_passes.ir.traverse import collect, substitute, variables, visit
+from ascend_lang.tir_passes.ir.traverse import collect, substitute, uses, variables, visit
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
-from ascend_lang.tir_passes.parallel.accesses import accesses, declared
+from ascend_lang.tir_passes.parallel.accesses import Access, accesses, declared
 from ascend_lang.tir_passes.parallel.dependence import SCAN
 from ascend_lang.tir_passes.parallel.nests import parallel_loops, perfect_nest
 from ascend_lang.tir_passes.simd.frame import FEWEST_LANES, Frame
@@ -41,7 +44,7 @@ def _element_accesses(stmt: tirx.Stmt) -> list[tuple[ir.Var, list[ir.Expr]]]:
 
 def _offsets(stmt: tirx.Stmt) -> list[tuple[ir.Var, Affine]]:
     found = _element_accesses(stmt)
-    return [(buffer, Loops().offset(indices, strides_of(buffer))) for buffer, indices in found]
+    return [(buffer, Facts().offset(indices, strides_of(buffer))) for buffer, indices in found]
 
 
 def _used_as_values(stmt: tirx.Stmt) -> set[ir.Var]:
@@ -81,6 +84,8 @@ def flattened(head: tirx.For) -> tirx.For | None:
         return None
     row, column, body = head.loop_var, nest[1].loop_var, nest[1].body
     if not _used_as_values(body).isdisjoint([row, column]):
+        return None
+    if any(uses(check, var) for check in checks_in(body) for var in (row, column)):
         return None
     for _, offset in _offsets(body):
         step = offset.coefficient(column)
@@ -122,16 +127,22 @@ def row_widths(head: tirx.For, lanes: int, frame: Frame) -> list[int]:
 
 def most_trips(head: tirx.For, frame: Frame) -> int | None:
     """A limit on the extent of `head`: its own, or that of an axis which it walks along."""
-    loops = frame.loops
-    limits = [loops.highest(loops.affine(head.extent, frame.counters))]
-    if known_int(head.extent) is None:
-        inner = declared(head) - {each.loop_var for each in collect(head, tirx.For)}
-        for access in accesses(head):
-            is_certain = all((known_int(each.extent) or 0) > 0 for each in access.loops[1:])
-            if access.loops and is_certain and not access.guards and scope_of(access.buffer) == UB:
-                offset = loops.offset(access.indices, strides_of(access.buffer))
-                limits += _limits_from(access.buffer, access.indices, offset, head, inner)
-    return min(limits) if min(limits) <= _MOST_BOUNDED_TRIPS else None
+    own = frame.loops.highest(frame.loops.affine(head.extent, frame.counters))
+    most = min([own, *(limit for limit, _ in axis_limits(head, frame))])
+    return most if most <= _MOST_BOUNDED_TRIPS else None
+
+
+def axis_limits(head: tirx.For, frame: Frame) -> Iterator[tuple[int, Access]]:
+    """Trip counts that `head` cannot exceed, each with the access that would leave its tile."""
+    if known_int(head.extent) is not None:
+        return
+    inner = declared(head) - {each.loop_var for each in collect(head, tirx.For)}
+    for access in accesses(head):
+        is_certain = all((known_int(each.extent) or 0) > 0 for each in access.loops[1:])
+        if access.loops and is_certain and not access.guards and scope_of(access.buffer) == UB:
+            offset = frame.loops.offset(access.indices, strides_of(access.buffer))
+            for limit in _limits_from(access.buffer, access.indices, offset, head, inner):
+                yield limit, access
 
 
 def _limits_from(
@@ -146,7 +157,7 @@ def _limits_from(
     limits = [-(-elements // abs(step))]
     if not head.annotations.get(FLATTENED):
         for index, extent in zip(indices, buffer.shape, strict=True):
-            if along := Loops().affine(index).coefficient(head.loop_var):
+            if along := Facts().affine(index).coefficient(head.loop_var):
                 limits.append(-(-int(extent) // abs(along)))
     return limits
 

@@ -6,11 +6,12 @@ from functools import partial
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.affine import Affine
+from ascend_lang.tir_passes.analysis.affine import Affine
+from ascend_lang.tir_passes.ir.checks import checks_in
 from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect
-from ascend_lang.tir_passes.ir.values import as_index
+from ascend_lang.tir_passes.ir.traverse import collect, substitute
+from ascend_lang.tir_passes.ir.values import as_index, ceildiv, constant, element_type
 from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.parallel.accesses import declared, stored
 from ascend_lang.tir_passes.parallel.dependence import SCAN
@@ -62,16 +63,27 @@ class LoopLowering:
             head = merged
         most = layout.most_trips(head, frame)
         found = self.expressions.scalar(head.extent, frame, at_any_cost=True)
+        self._check_surplus(head, most, frame)
         if found is None:
             self.lower_block(_masked_to(most, head), frame)
             return
-        extent = self.expressions.index(found, frame)
+        extent = self.expressions.count(found, frame)
         one_by_one = _Chunks(head, extent, most, 1, frame, _enter_one)
         if not plain or extent.known == 1:
             self._in_order(one_by_one)
             return
         choices = self._layouts(one_by_one)
         self.out.cheapest(partial(self._in_chunks, choice, frame) for choice in choices)
+
+    def _check_surplus(self, head: tirx.For, most: int | None, frame: Frame) -> None:
+        """Trips beyond an axis's length may be left out, so report the first of them here."""
+        limiting = (access for limit, access in layout.axis_limits(head, frame) if limit == most)
+        access = next(limiting, None)
+        if most is None or access is None or not checks_in(access.indices):
+            return
+        trips = {each.loop_var: 0 for each in access.loops} | {head.loop_var: most}
+        at = {var: constant(trip, element_type(var)) for var, trip in trips.items()}
+        self.expressions.check(substitute(access.indices, at), frame, head.extent > most)
 
     def _layouts(self, plain: _Chunks) -> list[_Chunks]:
         head, frame = plain.head, plain.frame
@@ -114,7 +126,7 @@ class LoopLowering:
         if step == 1 and (outer.level is Level.SINGLE or not is_reorderable):
             self._in_order(chunks)
             return
-        whole = outer.loops.affine(chunks.extent.expr() // step)
+        whole = outer.loops.exact(chunks.extent.expr() // step)
         unroll = 1
         if self.optimise:
             unroll = layout.unroll_factor(head, whole.known, chunks.registers, bool(reductions))
@@ -146,11 +158,11 @@ class LoopLowering:
     ) -> None:
         """A loop over runs of `unroll` whole chunks, the whole chunks left, and the tail."""
         head, frame, step = chunks.head, chunks.frame, chunks.step
-        name, full, affine = head.loop_var.name, Affine.of(step), frame.loops.affine
-        if frame.loops.bounds(whole)[0] < 0:  # a negative extent runs nothing
-            extent = affine(tirx.Max(chunks.extent.expr(), as_index(0)))
-            chunks, whole = replace(chunks, extent=extent), affine(extent.expr() // step)
-        runs = affine(whole.expr() // unroll)
+        name, full, exact = head.loop_var.name, Affine.of(step), frame.loops.exact
+        if frame.loops.extremes(whole)[0] < 0:  # a negative extent runs nothing
+            extent = exact(tirx.Max(chunks.extent.expr(), as_index(0)))
+            chunks, whole = replace(chunks, extent=extent), exact(extent.expr() // step)
+        runs = exact(whole.expr() // unroll)
         most = None if chunks.most is None else chunks.most // (step * unroll)
 
         def run(trip: Affine, within: Frame) -> None:
@@ -170,7 +182,7 @@ class LoopLowering:
                 is_last = unroll == 1
                 chunk(0, done + trip * step, left if is_last else Affine.of(count), within)
 
-            trips = affine((left + (step - 1)).expr() // step)
+            trips = exact(ceildiv(left.expr(), step))
             self.out.repeat(Loop(name, trips, head.span, True, unroll), frame, changes, rest)
 
     def _reductions(self, head: tirx.For, frame: Frame) -> dict[ir.Var, LaneReduction]:

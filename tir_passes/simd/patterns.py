@@ -3,8 +3,8 @@
 import numpy as np
 
 from ascend_lang.hardware.chip import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.tir_passes.analysis.tabulate import Table
 from ascend_lang.tir_passes.ir.vector import BROADCAST, CONTIGUOUS, Pattern
-from ascend_lang.tir_passes.parallel.tabulate import Table
 
 GATHER_CYCLES = 4.0
 _UNALIGNED_CYCLES = 3.0

@@ -5,13 +5,16 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, view_bases
+from ascend_lang.tir_passes.ir.checks import CHECK_RANGE, CHECKED
 from ascend_lang.tir_passes.ir.maths import maths_name
 from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.regions import SIMD, is_region
 from ascend_lang.tir_passes.ir.remember import remembered
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence, with_body
+from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence, with_body
 from ascend_lang.tir_passes.parallel.dependence import Context
 
 
@@ -20,18 +23,13 @@ def rewrite_regions(
 ) -> tirx.PrimFunc:
     """Replace the body of each SIMD region by `rule(body, context)`."""
 
-    def rewritten(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
-        def on_loop(loop: tirx.For, _mutator: Any) -> tirx.Stmt:
-            return with_body(loop, rewritten(loop.body, context.inside(loop)))
+    bases = view_bases(func.body)
 
-        def on_attribute(attr: tirx.AttrStmt, mutator: Any) -> tirx.Stmt:
-            if is_region(attr, SIMD):
-                return with_body(attr, rule(attr.body, context))
-            return attr if is_region(attr) else mutator.default_mutate(attr)
+    def rewritten(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+        is_ours = is_region(stmt, SIMD)
+        return with_body(stmt, rule(stmt.body, Context(bases, facts))) if is_ours else stmt
 
-        return mutate(stmt, (tirx.For, on_loop), (tirx.AttrStmt, on_attribute))
-
-    return with_body(func, rewritten(func.body, Context(view_bases(func.body))))
+    return rewrite_scalar_side(func, rewritten)
 
 
 def with_buffers_first(body: tirx.Stmt) -> tirx.Stmt:
@@ -61,7 +59,7 @@ def has_own_intrinsics(body: tirx.Stmt) -> bool:
 
 
 def _is_foreign(call: ir.Call) -> bool:
-    return op_name(call) is not None and maths_name(call) is None
+    return op_name(call) not in (None, CHECKED, CHECK_RANGE) and maths_name(call) is None
 
 
 @remembered

@@ -27,7 +27,7 @@ from ascend_lang.tir_passes.simd.scalars import ScalarDemand
 def parallelise_serial_loops(body: tirx.Stmt, context: Context, reorder_sums: bool) -> tirx.Stmt:
     if all(map(is_parallel, collect(body, tirx.For))):
         return body
-    return _Promotion(ScalarDemand.of(body).required, reorder_sums).inside(body, context)
+    return _Promotion(ScalarDemand.of(body).required, reorder_sums).inside(body, context.on_trial())
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,18 @@ from dataclasses import replace
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.affine import Affine
+from ascend_lang.tir_passes.analysis.tabulate import tabulate
 from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.affine import Affine
 from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, scope_of
+from ascend_lang.tir_passes.ir.checks import CHECK_RANGE, checked, subject_of
+from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements
 from ascend_lang.tir_passes.ir.values import INDEX, constant, element_type
 from ascend_lang.tir_passes.parallel.accesses import declared, stored
 from ascend_lang.tir_passes.parallel.dependence import Context, is_variable
 from ascend_lang.tir_passes.parallel.nests import parallel_loops
-from ascend_lang.tir_passes.parallel.tabulate import tabulate
 from ascend_lang.tir_passes.parallel.updates import match_update
 from ascend_lang.tir_passes.simd.accumulate import take
 from ascend_lang.tir_passes.simd.emitter import Cell, Emitter, Loop
@@ -58,6 +60,8 @@ class _Statements:
                 raise error_at(stmt, "unsupported", message, help="use `for` with an `if` inside")
             elif isinstance(stmt, tirx.AllocBuffer):
                 self._allocate(stmt, frame)
+            elif op_name(stmt) == CHECK_RANGE:
+                self._check_ends(stmt.value, frame)
             elif has_intrinsics(stmt) or not isinstance(stmt, tirx.Bind | tirx.BufferStore):
                 self._pass_through(stmt, frame)
             elif isinstance(stmt, tirx.Bind):
@@ -75,6 +79,11 @@ class _Statements:
             self.out.cells[buffer] = Cell(buffer.name, element, frame, Value(constant(0, element)))
         else:
             self.out.emit(stmt)
+
+    def _check_ends(self, check: ir.Call, frame: Frame) -> None:
+        start, length, size = check.args
+        ends = [checked(end, size, *subject_of(check)) for end in (start, start + (length - 1))]
+        self._expressions.check(ends, frame, length > 0)
 
     def _pass_through(self, stmt: tirx.Stmt, frame: Frame) -> None:
         found = self._expressions.scalar(stmt, replace(frame, conditions=()), at_any_cost=True)

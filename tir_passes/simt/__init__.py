@@ -4,8 +4,11 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
+from ascend_lang.tir_passes.check_indices import with_checked_indices
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, scope_of, view_bases
-from ascend_lang.tir_passes.ir.lowered import api_stmt, symbol
+from ascend_lang.tir_passes.ir.lowered import api_stmt, thread_number
 from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.regions import SIMT, is_region, regions
 from ascend_lang.tir_passes.ir.spans import error_at
@@ -23,7 +26,6 @@ from ascend_lang.tir_passes.parallel.dependence import Context
 from ascend_lang.tir_passes.simt import data_cache, ops
 from ascend_lang.tir_passes.simt.distribute import distribute
 from ascend_lang.tir_passes.simt.division_of_work import divide_work
-from ascend_lang.tir_passes.simt.floats import lower_floats
 from ascend_lang.tir_passes.simt.hazards import insert_barriers
 from ascend_lang.tir_passes.simt.loops import as_parallel_loops, private_variables
 from ascend_lang.tir_passes.simt.plan import plan_region
@@ -37,27 +39,19 @@ def lower_simt(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     Leaves: scalar code and the vendor's calls, with any UB scratch allocated in the region.
     """
 
-    def lowered(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
-        def on_loop(loop: tirx.For, _mutator: Any) -> tirx.Stmt:
-            return with_body(loop, lowered(loop.body, context.inside(loop)))
-
-        def on_region(region: tirx.AttrStmt, _mutator: Any) -> tirx.Stmt:
-            if not is_region(region, SIMT):
-                return region
-            return _lower_region(region, context, changed, options)
-
-        return mutate(stmt, (tirx.For, on_loop), (tirx.AttrStmt, on_region))
-
     if not regions(func.body, SIMT):
         return func
     bases = view_bases(func.body)
     changed = data_cache.changed_behind_cache(func.body, bases)
-    return with_body(func, lowered(func.body, Context(bases)))
+
+    def lowered(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+        is_ours = is_region(stmt, SIMT)
+        return _lower_region(stmt, Context(bases, facts), changed) if is_ours else stmt
+
+    return rewrite_scalar_side(func, lowered)
 
 
-def _lower_region(
-    region: tirx.AttrStmt, context: Context, changed: set[ir.Var], options: Options
-) -> tirx.Stmt:
+def _lower_region(region: tirx.AttrStmt, context: Context, changed: set[ir.Var]) -> tirx.Stmt:
     threads = Threads(int(region.value), ir.Var("thread", INDEX))
 
     def on_index(call: ir.Call) -> ir.Expr:
@@ -66,16 +60,17 @@ def _lower_region(
     def on_barrier(stmt: tirx.Evaluate) -> tirx.Stmt:
         return api_stmt("asc_syncthreads", span=stmt.span) if op_name(stmt) == ops.BARRIER else stmt
 
-    known = Context(context.bases, context.loops.inside(threads.index, threads.count))
+    known = Context(context.bases, context.loops.with_range(threads.index, threads.count))
     body = divide_work(rewrite(region.body, (ir.Call, on_index)), threads, known)
     private = private_variables(body)
     body = as_parallel_loops(body, known, private, threads.count)
     plan = plan_region(body, threads, private, known)
-    body = distribute(insert_barriers(body, plan, context), plan, region.span)
+    body = with_checked_indices(insert_barriers(body, plan, context), known.loops)
+    body = distribute(body, plan, region.span)
     body = sequence([data_cache.refresh(body, changed, threads, region.span), body])
-    body = lower_floats(rewrite(body, (tirx.Evaluate, on_barrier)), options.precision)
+    body = rewrite(body, (tirx.Evaluate, on_barrier))
     if uses(body, threads.index):
-        index = tirx.Cast(INDEX, symbol("threadIdx.x", "uint32"))
+        index = tirx.Cast(INDEX, thread_number())
         body = sequence([tirx.Bind(threads.index, index, region.span), body])
     return with_body(region, body)
 

@@ -2,7 +2,7 @@
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.bounds import is_index
+from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.traverse import sequence, statements, substitute, with_body

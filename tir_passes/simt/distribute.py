@@ -8,9 +8,9 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import S32
-from ascend_lang.tir_passes.ir.bounds import with_bodies
+from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, LOCAL, UB, new_buffer, scope_of
+from ascend_lang.tir_passes.ir.checks import is_checked
 from ascend_lang.tir_passes.ir.ops import plain
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -20,7 +20,7 @@ from ascend_lang.tir_passes.ir.traverse import (
     substitute,
     variables,
 )
-from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
+from ascend_lang.tir_passes.ir.values import as_index, ceildiv, converted, element_type, known_int
 from ascend_lang.tir_passes.parallel.dependence import SCAN
 from ascend_lang.tir_passes.parallel.nests import is_parallel, perfect_nest
 from ascend_lang.tir_passes.parallel.reductions import Accumulator
@@ -107,7 +107,7 @@ class _Distributor:
 
         def place(buffer: ir.Var, indices: Sequence[ir.Expr]) -> list[ir.Expr]:
             masks = self.plan.layouts.fragments.get(buffer, [0] * len(indices))
-            return [self.slots[at] if mask else at for at, mask in zip(indices, masks, strict=True)]
+            return [self._slot(at) if mask else at for at, mask in zip(indices, masks, strict=True)]
 
         def on_load(load: ir.TensorLoad) -> ir.Expr:
             if load.source not in self.storage:
@@ -124,6 +124,13 @@ class _Distributor:
         if not self.storage:
             return node
         return rewrite(node, (ir.TensorLoad, on_load), (tirx.BufferStore, on_store))
+
+    def _slot(self, index: ir.Expr) -> ir.Expr:
+        """Where the thread keeps the element that a loop's counter names."""
+        if not is_checked(index):
+            return self.slots[index]
+        # The check must still be evaluated. Any C++ compiler drops the product.
+        return tirx.Add(self.slots[index.args[0]], tirx.Mul(index, tirx.IntImm(index.ty.dtype, 0)))
 
     def _parallel(self, nest: Nest, place: Place, previous: tirx.Stmt | None) -> tirx.Stmt:
         """A nest, and then the combining of what it has accumulated in each thread."""
@@ -170,7 +177,7 @@ class _Distributor:
 
     def _share(self, loop: tirx.For) -> ir.Expr:
         count = self.threads.spread(self.plan.bits([loop]))
-        return (converted(self._in_storage(loop.extent), S32) + (count - 1)) // count
+        return ceildiv(self._in_storage(loop.extent), count)
 
     def _running(self, body: tirx.Stmt, place: Place) -> Iteration:
         return lambda exists: branch(exists, self.block(body, place), span=place.loops[-1].span)
@@ -234,7 +241,7 @@ class _Distributor:
             store = each_output(number * batch, lambda: self.block(finish, within), start=False)
             return sequence([tirx.AllocBuffer(totals, span=span), gather, combining, store])
 
-        return repeat("batch", (outputs + (batch - 1)) // batch, one_batch, span)
+        return repeat("batch", ceildiv(as_index(outputs), batch), one_batch, span)
 
     def _scan(self, loop: tirx.For, place: Place) -> tirx.Stmt:
         """Some lanes of a warp scan a segment at a time, and carry its total to the next."""

@@ -39,7 +39,7 @@ def repeat(
     known = known_int(count)
     if known == 1:
         return body(as_index(0))
-    counter = ir.Var(name, "int32")
+    counter = ir.Var(name, as_index(count).ty)
     is_short = known is not None and known <= MOST_UNROLLED
     return loop(counter, count, body(counter), span, UNROLLED if unroll and is_short else SERIAL)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.bounds import with_bodies
+from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import sequence, statements

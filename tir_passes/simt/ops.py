@@ -7,6 +7,7 @@ from typing import Any, cast
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.buffers import element_offset
+from ascend_lang.tir_passes.ir.checks import checked
 from ascend_lang.tir_passes.ir.lowered import pointer
 from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, call_stmt, define_op, op_name
 from ascend_lang.tir_passes.ir.traverse import collect
@@ -56,6 +57,8 @@ def leftover(dtype: str) -> ir.Call:
 def atomic(
     kind: str, buffer: ir.Var, indices: Sequence[ir.Expr], value: ir.Expr, span: ir.Span | None
 ) -> ir.Call:
+    axes = enumerate(zip(indices, buffer.shape, strict=True))
+    indices = [checked(index, size, str(buffer.name), axis) for axis, (index, size) in axes]
     address = pointer(buffer, element_offset(buffer, indices))
     return call(ATOMIC, str(value.ty.dtype), [address, value], span, kind=kind)
 

@@ -11,7 +11,6 @@ from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, Reduce, TileOp
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence
-from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
 from ascend_lang.tir_passes.parallel.dependence import Context
 from ascend_lang.tir_passes.parallel.nests import is_parallel, with_kind
 from ascend_lang.tir_passes.parallel.tile_loops import tile_op_as_loops, with_scalars_read
@@ -81,11 +80,8 @@ def _readable(store: tirx.BufferStore, op: Copy, context: Context) -> ir.Expr | 
 
 def _inside_tensor(buffer: ir.Var, indices: Sequence[ir.Expr], context: Context) -> ir.Expr | None:
     """The test that an element exists, or None if it is known to."""
-    tests, known = [], context.loops
+    tests = []
     for index, size in zip(indices, buffer.shape, strict=True) if scope_of(buffer) == GM else ():
-        position = known.affine(index)
-        if known.bounds(position)[0] < 0:
-            tests.append(tirx.GE(index, converted(as_index(0), element_type(index))))
-        if known.highest(position - known.affine(size)) >= 0:
-            tests.append(tirx.LT(index, converted(size, element_type(index))))
+        ends = index >= 0, index < size
+        tests += [test for test in ends if not context.loops.proves(test)]
     return reduce(tirx.And, tests) if tests else None

@@ -18,7 +18,7 @@ from ascend_lang.language.parser.names import rename
 from ascend_lang.language.parser.statement_rules import assign
 from ascend_lang.language.value import Value, describe, is_run_time
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
-from ascend_lang.tir_passes.ir.values import constant
+from ascend_lang.tir_passes.ir.values import constant, known_int
 
 
 @dispatch.register(TOKEN, "With")
@@ -58,7 +58,7 @@ def visit_for(parser: KernelParser, node: ast.For) -> None:
     _refuse_else(node)
     targets = node.target.elts if isinstance(node.target, ast.Tuple | ast.List) else [node.target]
     names = [target.id for target in targets if isinstance(target, ast.Name)]
-    is_sure_to_run = all(isinstance(extent, int) and extent > 0 for extent in iterable.extents)
+    is_sure_to_run = all((known_int(each.count) or 0) > 0 for each in iterable.ranges)
     with (
         iterable.entered(names) as indices,
         parser.names.run_time_loop(is_sure_to_run),

@@ -8,16 +8,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tvm import ir, tirx
+from tvm import ir
 
 from ascend_lang.hardware.chip import BLOCK_BYTES
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.tir_passes.ir.bounds import Bounds
-from ascend_lang.tir_passes.ir.buffers import UB, flat_offset, new_buffer, static_shape, strides_of
-from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.ir.buffers import (
+    UB,
+    flat_offset,
+    is_small,
+    new_buffer,
+    static_shape,
+    strides_of,
+)
+from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int, widened
 from ascend_lang.tir_passes.schedule.copies.clipping import long_axes, paired_axes, reshapes
-
-_INT32_MAX = 2**31 - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,38 +90,38 @@ def contiguous_run(tile: ir.TensorRegion, padding: bool) -> tuple[list[int], ir.
     return outer, length
 
 
-def owns_blocks(tile: ir.TensorRegion, bounds: Bounds) -> bool:
+def owns_blocks(tile: ir.TensorRegion, facts: Facts) -> bool:
     """Whether every block that a UB slice touches holds only that slice and padding."""
     buffer, block = tile.source, block_elements(tile.source)
     outer, length = contiguous_run(tile, padding=True)
     strides, start = ub_strides(buffer), start_offset(tile)
-    if not bounds.is_multiple(start, block) or any(strides[k] % block for k in outer):
+    if not facts.is_multiple(start, block) or any(strides[k] % block for k in outer):
         return False
-    ends_buffer = not outer and bounds.equal(start + length, strides[0] * buffer.shape[0])
+    ends_buffer = not outer and facts.equal(start + length, strides[0] * buffer.shape[0])
     last = tile.region[-1]
-    ends_row = has_aligned_rows(buffer) and bounds.equal(last.min + last.extent, buffer.shape[-1])
-    return ends_buffer or ends_row or bounds.is_multiple(length, block)
+    ends_row = has_aligned_rows(buffer) and facts.equal(last.min + last.extent, buffer.shape[-1])
+    return ends_buffer or ends_row or facts.is_multiple(length, block)
 
 
-def plan_bursts(gm: ir.TensorRegion, ub: ir.TensorRegion, bounds: Bounds) -> Bursts | None:
+def plan_bursts(gm: ir.TensorRegion, ub: ir.TensorRegion, facts: Facts) -> Bursts | None:
     """How DMA moves between two slices of one type, or None if the UB side is too irregular."""
     gm_strides, gm_offset = _gm_layout(gm)
     axes = _axes(gm, gm_strides, ub)
     if axes is None:
         return None
-    axes = _merged(axes, bounds)
+    axes = _merged(axes, facts)
     length = as_index(1)
     if axes and axes[-1].ub_stride == 1 and known_int(axes[-1].gm_stride) == 1:
         length = axes.pop().count
     block, ub_offset = block_elements(ub.source), start_offset(ub)
-    aligned = bounds.is_multiple(ub_offset, block)
+    aligned = facts.is_multiple(ub_offset, block)
     compact = bool(axes) and axes[-1].ub_stride % block != 0
     if compact and not (aligned and known_int(length) == axes[-1].ub_stride):
         return None
     rows = None
     if axes:
         # The longest axis takes the fewest instructions.
-        longest = max(reversed(axes), key=lambda axis: bounds.extremes(axis.count)[1])
+        longest = max(reversed(axes), key=lambda axis: facts.extremes(axis.count)[1])
         rows = axes[-1] if compact else longest
         axes.remove(rows)
     if any(axis.ub_stride % block for axis in axes):
@@ -127,32 +132,18 @@ def plan_bursts(gm: ir.TensorRegion, ub: ir.TensorRegion, bounds: Bounds) -> Bur
 def _gm_layout(gm: ir.TensorRegion) -> tuple[list[ir.Expr], ir.Expr]:
     """The strides of a GM slice and its offset: 64-bit, unless the tensor is known to be small."""
     tensor = gm.source
-    sizes = [known_int(size) for size in (*tensor.shape, *tensor.strides)]
-    small = all(size is not None for size in sizes) and _reach(tensor) <= _INT32_MAX
+    small = is_small(tensor, element_type(tensor).bytes)
 
-    def widened(value: ir.Expr) -> ir.Expr:
-        return value if small else as_int64(value)
+    def sized(value: ir.Expr) -> ir.Expr:
+        return value if small else widened(value)
 
-    strides = [widened(stride) for stride in tensor.strides]
+    strides = [sized(stride) for stride in tensor.strides]
     if not strides:
-        strides = [widened(as_index(1))]
+        strides = [sized(as_index(1))]
         for size in reversed(list(tensor.shape)[1:]):
-            strides.insert(0, strides[0] * widened(size))
-    terms = [widened(axis.min) * stride for axis, stride in zip(gm.region, strides, strict=True)]
+            strides.insert(0, strides[0] * sized(size))
+    terms = [sized(axis.min) * stride for axis, stride in zip(gm.region, strides, strict=True)]
     return strides, sum(terms[1:], terms[0])
-
-
-def _reach(tensor: ir.Var) -> int:
-    """Bytes from a tensor's start to its end."""
-    shape = static_shape(tensor)
-    spans = [size * int(stride) for size, stride in zip(shape, tensor.strides, strict=False)]
-    return (sum(spans) if spans else math.prod(shape)) * element_type(tensor).bytes
-
-
-def as_int64(value: ir.Expr) -> ir.Expr:
-    if (constant := known_int(value)) is not None:
-        return tirx.IntImm("int64", constant)
-    return value if str(value.ty.dtype) == "int64" else tirx.Cast("int64", value)
 
 
 def _axes(gm: ir.TensorRegion, gm_strides: list[ir.Expr], ub: ir.TensorRegion) -> list[Axis] | None:
@@ -170,7 +161,7 @@ def _axes(gm: ir.TensorRegion, gm_strides: list[ir.Expr], ub: ir.TensorRegion) -
     return axes
 
 
-def _merged(axes: list[Axis], bounds: Bounds) -> list[Axis]:
+def _merged(axes: list[Axis], facts: Facts) -> list[Axis]:
     """Join neighbouring axes that are contiguous on both sides."""
     merged: list[Axis] = []
     for axis in reversed(axes):
@@ -180,7 +171,7 @@ def _merged(axes: list[Axis], bounds: Bounds) -> list[Axis]:
             inner
             and count
             and axis.ub_stride == count * inner.ub_stride
-            and bounds.equal(axis.gm_stride, inner.gm_stride * count)
+            and facts.equal(axis.gm_stride, inner.gm_stride * count)
         ):
             merged[0] = replace(inner, count=axis.count * count)
         else:
@@ -189,12 +180,12 @@ def _merged(axes: list[Axis], bounds: Bounds) -> list[Axis]:
 
 
 def is_direct(
-    gm: ir.TensorRegion, ub: ir.TensorRegion, loads: bool, loose: bool, bounds: Bounds
+    gm: ir.TensorRegion, ub: ir.TensorRegion, loads: bool, loose: bool, facts: Facts
 ) -> bool:
     """Whether DMA can do a copy alone. `loose` lets a load overwrite the rest of its blocks."""
     if element_type(gm.source) is not element_type(ub.source):
         return False
-    bursts = plan_bursts(gm, ub, bounds)
+    bursts = plan_bursts(gm, ub, facts)
     if bursts is None:
         return False
-    return loose or owns_blocks(ub, bounds) if loads else bursts.aligned
+    return loose or owns_blocks(ub, facts) if loads else bursts.aligned

@@ -5,19 +5,26 @@ from tvm import ir, tirx
 from ascend_lang.errors import CompilerBug
 from ascend_lang.hardware.chip import BLOCK_BYTES
 from ascend_lang.hardware.dtypes import S64, U8, U16, U32, ElementType
-from ascend_lang.tir_passes.ir.bounds import Bounds, rewrite_scalar_side
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import static_shape
 from ascend_lang.tir_passes.ir.lowered import api_stmt, struct, tensor
 from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import sequence
-from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
+from ascend_lang.tir_passes.ir.values import (
+    as_index,
+    ceildiv,
+    converted,
+    element_type,
+    known_int,
+    widened,
+)
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.schedule import notes
 from ascend_lang.tir_passes.schedule.copies.bursts import (
     Bursts,
-    as_int64,
     block_elements,
     contiguous_run,
     plan_bursts,
@@ -31,9 +38,9 @@ _ROWS_AT_ONCE = _MAX_ROWS - _MAX_ROWS % BLOCK_BYTES  # so that compact rows end 
 
 
 def lower_copies(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    def lower(stmt: tirx.Stmt, bounds: Bounds) -> tirx.Stmt:
+    def lower(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         if isinstance(copy := tile_op(stmt), Copy):
-            return _dma(copy, bounds)
+            return _dma(copy, facts)
         return _marker(stmt.value.args[0], stmt.span) if op_name(stmt) == notes.FORGET else stmt
 
     return rewrite_scalar_side(func, lower)
@@ -53,35 +60,36 @@ def _marker(tile: ir.TensorRegion, span: ir.Span | None) -> tirx.Stmt:
     return stmt
 
 
-def _dma(copy: Copy, bounds: Bounds) -> tirx.Stmt:
+def _dma(copy: Copy, facts: Facts) -> tirx.Stmt:
     loads, span = in_gm(copy.src), copy.span
     gm, ub = (copy.src, copy.dst) if loads else (copy.dst, copy.src)
     names: list[tirx.Stmt] = []
     tests, gm_axes, ub_axes = [], {}, {}
     for g, u in () if reshapes(gm, ub) else paired_axes(gm, ub):
-        count, most = ub.region[u].extent, bounds.extremes(ub.region[u].extent)[1]
+        count, most = ub.region[u].extent, facts.extremes(ub.region[u].extent)[1]
         if known_int(count) is not None:
             continue
-        positive = bounds.proves(count > 0, thorough=True)
+        positive = facts.proves(count > 0)
         if not isinstance(count, ir.Var):
             kind = "length" if u == len(ub.region) - 1 else "rows"
             var = ir.Var(f"{ub.source.name}_{kind}", str(count.ty.dtype))
             names.append(tirx.Bind(var, count, span))
+            facts.define(var, count)
             count = var
-        bounds = bounds.assuming(count <= min(most, static_shape(ub.source)[u]))
+        facts = facts.assuming(count <= min(most, static_shape(ub.source)[u]))
         tests += [] if positive else [count > 0]
         gm_axes[g], ub_axes[u] = (gm.region[g].min, count), (ub.region[u].min, count)
-    bursts = plan_bursts(with_axes(gm, gm_axes), with_axes(ub, ub_axes), bounds)
+    bursts = plan_bursts(with_axes(gm, gm_axes), with_axes(ub, ub_axes), facts)
     if bursts is None or not (loads or bursts.aligned):
         raise CompilerBug(f"a copy of `{ub.source.name}` was not staged for DMA")
-    stmt = _instructions(bursts, gm.source, ub.source, loads, bounds, span)
+    stmt = _instructions(bursts, gm.source, ub.source, loads, facts, span)
     if tests:
         stmt = tirx.IfThenElse(tirx.all(*tests), stmt, None, span)
     return sequence([*names, stmt])
 
 
 def _instructions(
-    bursts: Bursts, gm: ir.Var, ub: ir.Var, loads: bool, bounds: Bounds, span: ir.Span | None
+    bursts: Bursts, gm: ir.Var, ub: ir.Var, loads: bool, facts: Facts, span: ir.Span | None
 ) -> tirx.Stmt:
     element, block = element_type(ub), block_elements(ub)
     gm_offset, ub_offset, rows = bursts.gm_offset, bursts.ub_offset, bursts.rows
@@ -90,9 +98,9 @@ def _instructions(
         left, ub_offset = ub_offset % block, ub_offset // block * block
     loops = [(ir.Var("part", "int32"), axis.count, axis, 1) for axis in bursts.loops]
     count = as_index(1) if rows is None else rows.count
-    if rows is not None and bounds.extremes(count)[1] > _MAX_ROWS:
+    if rows is not None and facts.extremes(count)[1] > _MAX_ROWS:
         var = ir.Var("part", "int32")
-        loops.append((var, (count + (_ROWS_AT_ONCE - 1)) // _ROWS_AT_ONCE, rows, _ROWS_AT_ONCE))
+        loops.append((var, facts.simplify(ceildiv(count, _ROWS_AT_ONCE)), rows, _ROWS_AT_ONCE))
         count = tirx.min(_ROWS_AT_ONCE, count - var * _ROWS_AT_ONCE)
     for var, _, axis, step in loops:
         gm_offset = gm_offset + converted(var * step, element_type(gm_offset)) * axis.gm_stride
@@ -100,7 +108,7 @@ def _instructions(
 
     gm_gap = ub_gap = as_index(0)
     if rows is not None:
-        gm_gap = (as_int64(rows.gm_stride) - as_int64(bursts.length)) * element.bytes
+        gm_gap = (widened(rows.gm_stride) - widened(bursts.length)) * element.bytes
         if not bursts.compact:
             ub_gap = rows.ub_stride // block - (left + bursts.length + (block - 1)) // block
     gaps = (gm_gap, ub_gap) if loads else (ub_gap, gm_gap)

@@ -5,7 +5,8 @@ from functools import cached_property
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.bounds import Bounds, scalar_bodies
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
 from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import statements
@@ -51,7 +52,7 @@ class Neighbours:
     def __init__(self, func: tirx.PrimFunc) -> None:
         self._func = func
 
-    def tile(self, load: tirx.Stmt, dst: ir.TensorRegion, bounds: Bounds) -> ir.TensorRegion:
+    def tile(self, load: tirx.Stmt, dst: ir.TensorRegion, facts: Facts) -> ir.TensorRegion:
         """The tile that a load starts afresh. That is its destination, and sometimes more.
 
         `x[:n]` is a tile clipped by hand, unless the kernel has put something else into `x`
@@ -60,9 +61,9 @@ class Neighbours:
         shape, starts = static_shape(dst.source), _open_axes(dst)
         if not starts or dst.source not in self._writes:
             return dst
-        longest = {k: bounds.extremes(dst.region[k].extent)[1] for k in starts}
+        longest = {k: facts.extremes(dst.region[k].extent)[1] for k in starts}
         tile = with_axes(dst, {k: (s, min(longest[k], shape[k] - s)) for k, s in starts.items()})
-        box = boxes.constant_hull(boxes.box_of(tile), boxes.whole_box(dst.source), bounds)
+        box = boxes.constant_hull(boxes.box_of(tile), boxes.whole_box(dst.source), facts)
         own, earlier, _ = self._others(load, dst.source)
         # What an earlier loop over such tiles wrote is leftovers too.
         firsts = {loop: write for write in reversed(earlier) for loop in write.loops}
@@ -72,9 +73,9 @@ class Neighbours:
             if isinstance(op := tile_op(write.stmt), Copy) and _open_axes(op.dst)
         }.difference(own.loops)
         kept = [write for write in earlier if not over_tiles.intersection(write.loops)]
-        return tile if all(boxes.apart(box, write.box, Bounds()) for write in kept) else dst
+        return tile if all(boxes.apart(box, write.box, Facts()) for write in kept) else dst
 
-    def are_unused(self, load: tirx.Stmt, tile: ir.TensorRegion, bounds: Bounds) -> bool:
+    def are_unused(self, load: tirx.Stmt, tile: ir.TensorRegion, facts: Facts) -> bool:
         """Whether nothing is ever kept in the rest of the blocks that `tile` touches."""
         buffer, block = tile.source, block_elements(tile.source)
         if buffer not in self._writes:
@@ -83,13 +84,13 @@ class Neighbours:
         sharing = [len(box) - 1] if has_aligned_rows(buffer) else range(len(box))
         if any(box[k].expressions for k in sharing):
             return False
-        hull, reach = boxes.constant_hull(box, limits, bounds), limits
+        hull, reach = boxes.constant_hull(box, limits, facts), limits
         if has_aligned_rows(buffer):
             start, end = hull[-1]
             reach = (*hull[:-1], Interval(start - start % block, end + -end % block))
         own, earlier, later = self._others(load, buffer)
         return all(
-            boxes.apart(reach, write.box, Bounds())
+            boxes.apart(reach, write.box, Facts())
             or all(_within(write.box[k], hull[k]) for k in sharing)
             for write in earlier + [w for w in later if set(w.loops).intersection(own.loops)]
         )
@@ -112,15 +113,15 @@ class Neighbours:
         footprints, views = Footprints(self._func), view_bases(self._func)
         found: dict[ir.Var, list[_Write]] = {}
 
-        def walk(body: tirx.Stmt, bounds: Bounds, path: tuple[tuple[tirx.Stmt, int], ...]) -> None:
+        def walk(body: tirx.Stmt, facts: Facts, path: tuple[tuple[tirx.Stmt, int], ...]) -> None:
             for stmt in statements(body):
-                bodies = scalar_bodies(stmt, bounds)
+                bodies = scalar_bodies(stmt, facts)
                 for number, (inner, facts) in enumerate(bodies):
                     walk(inner, facts, (*path, (stmt, number)))
-                for write in () if bodies else footprints.of(stmt, bounds).writes:
+                for write in () if bodies else footprints.of(stmt, facts).writes:
                     if scope_of(write.buffer) == UB and write.buffer not in views:
-                        hull = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), bounds)
+                        hull = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), facts)
                         found.setdefault(write.buffer, []).append(_Write(stmt, hull, path))
 
-        walk(self._func.body, Bounds.of_kernel(self._func), ())
+        walk(self._func.body, Facts.of_kernel(self._func), ())
         return found

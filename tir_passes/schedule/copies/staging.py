@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import KIB, REGISTER_BYTES
-from ascend_lang.tir_passes.ir.bounds import Bounds, Index, rewrite_scalar_side
+from ascend_lang.tir_passes.analysis.facts import Facts, Index
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import (
     region_of,
     static_shape,
@@ -24,7 +25,7 @@ from ascend_lang.tir_passes.ir.regions import NUM_STAGES, loop, simd_region
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, tile_op
 from ascend_lang.tir_passes.ir.traverse import sequence
-from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
+from ascend_lang.tir_passes.ir.values import as_index, ceildiv, element_type, known_int, widened
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.schedule import boxes, notes
 from ascend_lang.tir_passes.schedule.copies.bursts import (
@@ -54,14 +55,14 @@ _RELAY_BYTES = 16 * KIB  # the piece in which a copy from GM to GM passes throug
 def stage_copies(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     neighbours, bases = Neighbours(func), view_bases(func)
 
-    def stage(stmt: tirx.Stmt, bounds: Bounds) -> tirx.Stmt:
+    def stage(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         copy = tile_op(stmt)
         if not isinstance(copy, Copy):
             return stmt
-        clipped, mover = clip(copy, bounds), _Mover(bounds, copy.span)
+        clipped, mover = clip(copy, facts), _Mover(facts, copy.span)
         if not in_gm(copy.dst):
-            tile = neighbours.tile(stmt, copy.dst, bounds)
-            loose = owns_blocks(tile, bounds) or neighbours.are_unused(stmt, tile, bounds)
+            tile = neighbours.tile(stmt, copy.dst, facts)
+            loose = owns_blocks(tile, facts) or neighbours.are_unused(stmt, tile, facts)
             return _load(copy, clipped, tile, loose, mover)
         if not in_gm(copy.src):
             return _branch(clipped.inside, mover.move(clipped.src, clipped.dst), None, copy.span)
@@ -96,10 +97,10 @@ def _load(
 
     # Padding comes after the load, so that the load need not wait for the vector pipe.
     parts = [
-        part for part in unwritten_parts(copy.dst, clipped.dst, mover.bounds) if not is_empty(part)
+        part for part in unwritten_parts(copy.dst, clipped.dst, mover.facts) if not is_empty(part)
     ]
     if parts:
-        tests = [holds_elements(part, mover.bounds) for part in parts]
+        tests = [holds_elements(part, mover.facts) for part in parts]
         needed = None if any(test is None for test in tests) else tirx.any(*tests)
         moved = sequence([moved, _branch(needed, padded(parts), None, span)])
     return sequence([fresh, _branch(clipped.inside, moved, padded([copy.dst]), span)])
@@ -121,7 +122,7 @@ def _corner(buffer: ir.Var, extents: Sequence[Index]) -> ir.TensorRegion:
 class _Mover:
     """Builds the statements for clipped copies at one place in the kernel."""
 
-    bounds: Bounds
+    facts: Facts
     span: ir.Span | None
 
     def move(self, src: ir.TensorRegion, dst: ir.TensorRegion, loose: bool = False) -> tirx.Stmt:
@@ -130,7 +131,7 @@ class _Mover:
             return sequence([])
         loads = in_gm(src)
         gm, ub = (src, dst) if loads else (dst, src)
-        if is_direct(gm, ub, loads, loose, self.bounds):
+        if is_direct(gm, ub, loads, loose, self.facts):
             return Copy(src, dst, None, self.span).stmt()
         pieces = self._cut_at_blocks(gm, ub, loads)
         if pieces is None:
@@ -157,21 +158,21 @@ class _Mover:
             return None
 
         def piece(ub_start: ir.Expr, extent: Index) -> tuple[ir.TensorRegion, ir.TensorRegion]:
-            gm_start = gm.region[g].min + self.bounds.simplify(ub_start - start)
+            gm_start = self.facts.narrowed(widened(gm.region[g].min) + (ub_start - start))
             return with_axes(gm, {g: (gm_start, extent)}), with_axes(ub, {u: (ub_start, extent)})
 
-        aligned = self.bounds.is_multiple(start, block)
+        aligned = self.facts.is_multiple(start, block)
         first = start if aligned else (start + (block - 1)) // block * block
         lead = as_index(0) if aligned else (0 - start) % block
         pieces = [piece(start, 0 if aligned else tirx.min(lead, count))]
         rest = count - lead
-        if loads and not self.bounds.is_multiple(rest, block):
+        if loads and not self.facts.is_multiple(rest, block):
             rest = tirx.max(rest, 0)
             whole_blocks = rest // block * block
             pieces += [piece(first, whole_blocks), piece(first + whole_blocks, rest % block)]
         else:
             pieces.append(piece(first, rest))
-        return pieces if is_direct(*pieces[1], loads, False, self.bounds) else None
+        return pieces if is_direct(*pieces[1], loads, False, self.facts) else None
 
     def _staged(
         self, gm: ir.TensorRegion, ub: ir.TensorRegion, loads: bool, edge: bool = False
@@ -186,7 +187,7 @@ class _Mover:
         else:
             sizes = static_shape(ub.source)
             extents = {k: ub.region[k].extent for k in long_axes(ub)}
-            shape = [max(1, min(self.bounds.extremes(n)[1], sizes[k])) for k, n in extents.items()]
+            shape = [max(1, min(self.facts.extremes(n)[1], sizes[k])) for k, n in extents.items()]
             scratch = _scratch(name, shape or [1], gm.source, self.span)
             staged = _corner(scratch, list(extents.values()))
         route = [gm, staged, ub] if loads else [ub, staged, gm]
@@ -195,7 +196,7 @@ class _Mover:
             steps = [first, simd_region(second, self.span)]
         else:
             steps = [simd_region(first, self.span), second]
-        needed = holds_elements(ub, self.bounds)
+        needed = holds_elements(ub, self.facts)
         # An edge that only some tiles have is not worth further copies.
         single = buffer_versions(scratch, 1, self.span) if edge and needed is not None else None
         body = sequence([tirx.AllocBuffer(scratch, span=self.span), single, *steps])
@@ -206,7 +207,7 @@ class _Mover:
         if is_empty(src):
             return sequence([])
         axes = long_axes(src)
-        longest = [max(1, self.bounds.extremes(src.region[k].extent)[1]) for k in axes]
+        longest = [max(1, self.facts.extremes(src.region[k].extent)[1]) for k in axes]
         shape = self._relay_shape(longest, src.source)
         if shape != longest and (reshapes(src, dst) or (one_tensor and self._overlap(src, dst))):
             # Pieces would not line up, or would overwrite what later pieces read.
@@ -221,19 +222,21 @@ class _Mover:
                 )
         scratch = _scratch(f"{dst.source.name}_relay", shape or [1], src.source, self.span)
         partners = {} if reshapes(src, dst) else dict(paired_axes(src, dst))
-        bounds, loops, sources, targets = self.bounds, [], {}, {}
+        facts, loops, sources, targets = self.facts, [], {}, {}
         for k, size, most in zip(axes, shape, longest, strict=True):
             if size < most:
-                var, extent = ir.Var("piece", "int32"), src.region[k].extent
-                loops.append((var, (extent + (size - 1)) // size))
-                bounds = bounds.with_range(*loops[-1])
-                count = 1 if size == 1 else tirx.min(size, extent - var * size)
-                sources[k] = src.region[k].min + var * size, count
-                targets[partners[k]] = dst.region[partners[k]].min + var * size, count
+                extent = src.region[k].extent
+                trips = facts.narrowed(ceildiv(extent, size))
+                var = ir.Var("piece", trips.ty)
+                loops.append((var, trips))
+                facts, done = facts.with_range(var, trips), widened(var) * size
+                count = 1 if size == 1 else facts.affine(tirx.min(size, extent - done)).expr()
+                sources[k] = facts.narrowed(src.region[k].min + done), count
+                targets[partners[k]] = facts.narrowed(dst.region[partners[k]].min + done), count
         src, dst = with_axes(src, sources), with_axes(dst, targets)
         staged, mover = (
             _corner(scratch, [src.region[k].extent for k in axes]),
-            _Mover(bounds, self.span),
+            _Mover(facts, self.span),
         )
         allocation = tirx.AllocBuffer(scratch, span=self.span)
         body = sequence([allocation, mover.move(src, staged, loose=True), mover.move(staged, dst)])
@@ -253,4 +256,4 @@ class _Mover:
     def _overlap(self, src: ir.TensorRegion, dst: ir.TensorRegion) -> bool:
         if not src.source.same_as(dst.source):
             return True
-        return not boxes.apart(boxes.box_of(src), boxes.box_of(dst), self.bounds, thorough=True)
+        return not boxes.apart(boxes.box_of(src), boxes.box_of(dst), self.facts)

@@ -7,11 +7,15 @@ from itertools import product
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.bounds import Index
-from ascend_lang.tir_passes.ir.traverse import substitute, variables
+from ascend_lang.hardware.chip import FLAG_IDS
+from ascend_lang.tir_passes.analysis.facts import Index
+from ascend_lang.tir_passes.ir.traverse import substitute
+from ascend_lang.tir_passes.ir.values import element_type, widened
 from ascend_lang.tir_passes.schedule import boxes
 from ascend_lang.tir_passes.schedule.boxes import Box, Interval
 from ascend_lang.tir_passes.schedule.flags.program import Body, Loop, Storage, Use
+
+_FAR = FLAG_IDS  # iterations; the flags of a pipeline already order what is this far apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,7 @@ def _constants_differ(a: Box, b: Box) -> bool:
 
 
 def _may_differ(a: Interval, b: Interval) -> bool:
-    """Whether it is worth asking the analyzer if two intervals are apart."""
+    """Whether it is worth asking the prover if two intervals are apart."""
     one_start = isinstance(a.start, int) and isinstance(b.start, int) and a.start == b.start
     return bool(a.expressions or b.expressions) and not one_start
 
@@ -84,67 +88,41 @@ def _nearest_meeting(earlier: Use, later: Use, loop: Loop) -> int | None:
     if loop.most_trips < 2 or not isinstance(loop.stmt, tirx.For):
         return None if loop.most_trips < 2 or _are_apart(earlier, later, loop) else 1
     for distance in range(1, loop.period):
-        if not _are_apart(earlier, later, loop, distance):
+        if not _are_apart(earlier, later, loop, range(distance, distance + 1)):
             return distance
-    return None if _are_apart(earlier, later, loop, loop.period, or_more=True) else loop.period
+    if _are_apart(earlier, later, loop, range(loop.period, loop.most_trips)):
+        return None
+    # An index that might wrap comes round to the same place only after very many iterations.
+    is_far = loop.period < _FAR and _are_apart(earlier, later, loop, range(loop.period, _FAR))
+    return _FAR if is_far else loop.period
 
 
 def _are_apart(
-    earlier: Use,
-    later: Use,
-    loop: Loop | None = None,
-    distance: int | None = None,
-    or_more: bool = False,
+    earlier: Use, later: Use, loop: Loop | None = None, distances: range | None = None
 ) -> bool:
     """Whether two uses of one buffer share no element.
 
     They are in the same iteration of every loop around both, but for `loop` and those inside it.
-    In that one they are `distance` iterations apart, or any number if that is None.
+    In that one they are any of `distances` iterations apart, or any number if that is None.
     """
     if not any(map(_may_differ, earlier.box, later.box)):
         return False
     # What the later iteration defines gets variables of its own.
-    facts = later.bounds
-    mentioned = [*facts.conditions, *(part for pair in facts.ranges for part in pair)]
-    mentioned += [bound for axis in later.box for bound in axis.expressions]
-    varying = [var for var in variables(mentioned) if loop and var in loop.variables]
-    renamed = {var: ir.Var(f"{var.name}_later", var.ty) for var in varying}
-    bounds = earlier.bounds
-    if loop and distance is not None:
-        counter, extra = loop.stmt.loop_var, ir.Var("extra", "int32")
-        renamed[counter] = counter + distance + (extra if or_more else 0)
-        bounds = bounds.assuming(extra >= 0)
+    renamed = {var: ir.Var(f"{var.name}_later", var.ty) for var in (loop.variables if loop else ())}
 
     def moved(value: Index) -> Index:
         return value if isinstance(value, int) else substitute(value, renamed)
 
-    bound_already = {var for var, _ in bounds.ranges}
-    for var, extent in facts.ranges:
-        if not isinstance(moved(var), ir.Var):
-            bounds = bounds.assuming(moved(var) < moved(extent))
-        elif moved(var) not in bound_already:
-            bounds = bounds.with_range(moved(var), moved(extent))
+    facts = earlier.facts
+    for var, extent in later.facts.extents.items():
+        if moved(var) not in facts.extents:
+            facts = facts.with_range(moved(var), moved(extent.expr(element_type(var))))
+    for condition in later.facts.conditions:
+        facts = facts.assuming(moved(condition))
+    if loop and distances is not None:
+        gap = widened(moved(loop.stmt.loop_var)) - widened(loop.stmt.loop_var)
+        facts = facts.assuming(tirx.And(gap >= distances.start, gap < distances.stop))
+        if loop.coordinates:
+            facts = facts.assuming(tirx.any(*(tirx.NE(c, moved(c)) for c in loop.coordinates)))
     box = tuple(Interval(moved(axis.start), moved(axis.end)) for axis in later.box)
-    if boxes.apart(earlier.box, box, bounds):
-        return True
-    if loop and distance is not None and _tiles_differ(earlier, box, loop, renamed):
-        return True
-    for condition in facts.conditions:
-        bounds = bounds.assuming(moved(condition))
-    return boxes.apart(earlier.box, box, bounds, thorough=True)
-
-
-def _tiles_differ(earlier: Use, box: Box, loop: Loop, renamed: dict[ir.Var, ir.Expr]) -> bool:
-    """Whether two boxes are apart because different iterations have different coordinates.
-
-    How coordinates follow from the counter is too hard to reason about, so each stands as a
-    variable. The boxes are apart if they are so whenever any one coordinate differs.
-    """
-    if not loop.coordinates:
-        return False
-    later = [substitute(coordinate, renamed) for coordinate in loop.coordinates]
-    mine, theirs = ([ir.Var("tile", c.ty) for c in loop.coordinates] for _ in range(2))
-    names = [*zip(loop.coordinates, mine, strict=True), *zip(later, theirs, strict=True)]
-    first, second = (boxes.with_names(part, names) for part in (earlier.box, box))
-    differ = tirx.any(*(tirx.NE(a, b) for a, b in zip(mine, theirs, strict=True)))
-    return boxes.apart(first, second, earlier.bounds.assuming(differ), thorough=True)
+    return boxes.apart(earlier.box, box, facts)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import VECTOR_CORES
-from ascend_lang.tir_passes.ir.bounds import with_bodies
+from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir.lowered import API, api_stmt
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.pipes import ALL_CORES_BARRIER, ATOMIC_OFF, CORE_WAITS

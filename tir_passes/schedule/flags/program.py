@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.bounds import Bounds
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.pipes import Pipe
 from ascend_lang.tir_passes.schedule.boxes import Box
 
@@ -71,7 +71,7 @@ class Use:
     box: Box
     writes: bool
     atomic: str | None  # the operation of an atomic store
-    bounds: Bounds
+    facts: Facts
     path: tuple[tuple[Body, int], ...]  # each body around the task, and the node that holds it
 
     @property

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import BLOCK_BYTES, FLAG_IDS
-from ascend_lang.tir_passes.ir.bounds import Bounds, scalar_bodies
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes
-from ascend_lang.tir_passes.ir.hints import COORDINATES
+from ascend_lang.tir_passes.ir.hints import COORDINATES, coordinates_of
 from ascend_lang.tir_passes.ir.lowered import API
 from ascend_lang.tir_passes.ir.ops import attribute, op_name, plain
 from ascend_lang.tir_passes.ir.pipes import ALL_CORES_BARRIER, PIPES, Pipe
@@ -51,13 +52,13 @@ class Reader:
         self._storage: dict[ir.Var, Storage] = defaultdict(Storage)
         self._declared: list[_Touch] = []
         blocks = block_loop(func)
-        self.root = self._body(blocks.body, Bounds.of_kernel(func).inside(blocks), (), ())
+        self.root = self._body(blocks.body, Facts.of_kernel(func).inside(blocks), (), ())
 
-    def _body(self, stmts: tirx.Stmt, bounds: Bounds, loops: tuple[Loop, ...], path: _Path) -> Body:
+    def _body(self, stmts: tirx.Stmt, facts: Facts, loops: tuple[Loop, ...], path: _Path) -> Body:
         body = Body(loops)
         for stmt in statements(stmts):
             if not self._take_note(stmt, body):
-                body.nodes.append(self._node(stmt, bounds, (*path, (body, len(body.nodes)))))
+                body.nodes.append(self._node(stmt, facts, (*path, (body, len(body.nodes)))))
         return body
 
     def _take_note(self, stmt: tirx.Stmt, body: Body) -> bool:
@@ -66,7 +67,7 @@ class Reader:
         if name == notes.TURN:
             (body.turn,) = stmt.value.args
         elif name == COORDINATES:
-            body.loops[-1].coordinates = tuple(stmt.value.args)
+            body.loops[-1].coordinates = tuple(c for c, _ in coordinates_of(body.loops[-1].stmt))
         elif name == notes.ACCESSES:
             declared = notes.declared_accesses(stmt)
             self._declared = [
@@ -74,11 +75,11 @@ class Reader:
             ]
         return name in (notes.TURN, COORDINATES, notes.ACCESSES)
 
-    def _node(self, stmt: tirx.Stmt, bounds: Bounds, path: _Path) -> Node:
-        body, bodies = path[-1][0], scalar_bodies(stmt, bounds)
+    def _node(self, stmt: tirx.Stmt, facts: Facts, path: _Path) -> Node:
+        body, bodies = path[-1][0], scalar_bodies(stmt, facts)
         if isinstance(stmt, tirx.For | tirx.While):
             counted = isinstance(stmt, tirx.For)
-            least, most = bounds.extremes(stmt.extent) if counted else (0, _UNBOUNDED)
+            least, most = facts.extremes(stmt.extent) if counted else (0, _UNBOUNDED)
             loop = Loop(stmt, least < 1, most)
             loop.variables = {inner.loop_var for inner in collect(stmt, tirx.For)}
             loop.variables.update(bind.var for bind in collect(stmt, tirx.Bind))
@@ -88,14 +89,14 @@ class Reader:
             return Branch(stmt, [self._body(*arm, body.loops, path) for arm in bodies])
         if isinstance(stmt, tirx.AllocBuffer) and scope_of(stmt.buffer) == UB:
             self._allocate(stmt, body)
-        pipe, touches = self._touches(stmt, bounds)
+        pipe, touches = self._touches(stmt, facts)
         mode = self._atomic.get(stmt)
-        task = Task(stmt, drains=self._manual_sync(stmt, bounds))
+        task = Task(stmt, drains=self._manual_sync(stmt, facts))
         for buffer, box, writes in touches:
             base = self._footprints.base(buffer)
             box = self._footprints.box_in_base(buffer, box) or boxes.whole_box(base)
             atomic = mode if writes else None
-            use = Use(len(self.uses), pipe, self._storage[base], box, writes, atomic, bounds, path)
+            use = Use(len(self.uses), pipe, self._storage[base], box, writes, atomic, facts, path)
             self.uses.append(use)
             task.uses.append(use)
             _note_periods(use)
@@ -108,7 +109,7 @@ class Reader:
         self._storage[allocation.buffer] = Storage(addresses, copies, body if copies > 1 else None)
         body.copies = max(body.copies, copies)
 
-    def _touches(self, stmt: tirx.Stmt, bounds: Bounds) -> tuple[Pipe, list[_Touch]]:
+    def _touches(self, stmt: tirx.Stmt, facts: Facts) -> tuple[Pipe, list[_Touch]]:
         if is_region(stmt):
             declared, self._declared = self._declared, []
             known = {buffer for buffer, _, _ in declared}
@@ -119,20 +120,20 @@ class Reader:
             return "V", [touch for touch in declared if touch[0] in mentioned] + own
         if isinstance(copy := tile_op(stmt), Copy):
             loads = in_gm(copy.src)
-            written = _blocks_around(copy.dst, bounds) if loads else boxes.box_of(copy.dst)
+            written = _blocks_around(copy.dst, facts) if loads else boxes.box_of(copy.dst)
             source = copy.src.source, boxes.box_of(copy.src), False
             return "MTE2" if loads else "MTE3", [source, (copy.dst.source, written, True)]
-        effects = self._footprints.of(stmt, bounds)
+        effects = self._footprints.of(stmt, facts)
         reads = [(access.buffer, access.box, False) for access in effects.reads]
         return "S", reads + [(access.buffer, access.box, True) for access in effects.writes]
 
-    def _manual_sync(self, stmt: tirx.Stmt, bounds: Bounds) -> tuple[Pipe, ...]:
+    def _manual_sync(self, stmt: tirx.Stmt, facts: Facts) -> tuple[Pipe, ...]:
         """Keep clear of the ids of the user's own flags. Gives the pipes that a barrier drains."""
         if op_name(stmt) != API:
             return ()
         name, template = attribute(stmt.value, "name"), attribute(stmt.value, "template")
         if name in ("SetFlag", "WaitFlag"):
-            least, most = bounds.extremes(stmt.value.args[0])
+            least, most = facts.extremes(stmt.value.args[0])
             ids = range(max(least, 0), min(most + 1, FLAG_IDS))
             self.manual_ids[template[0].removeprefix("HardEvent::")].update(ids)
         if name == ALL_CORES_BARRIER or (name, template) == ("PipeBarrier", ("PIPE_ALL",)):
@@ -140,10 +141,10 @@ class Reader:
         return tuple(p for p in PIPES if (name, template) == ("PipeBarrier", (f"PIPE_{p}",)))
 
 
-def _blocks_around(tile: ir.TensorRegion, bounds: Bounds) -> Box:
+def _blocks_around(tile: ir.TensorRegion, facts: Facts) -> Box:
     """All that a load into `tile` overwrites."""
     box, block = boxes.box_of(tile), block_elements(tile.source)
-    if owns_blocks(tile, bounds):
+    if owns_blocks(tile, facts):
         return box
     if not has_aligned_rows(tile.source):
         return boxes.whole_box(tile.source)

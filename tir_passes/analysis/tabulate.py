@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.affine import Affine
+from ascend_lang.tir_passes.analysis.affine import Affine
+from ascend_lang.tir_passes.ir.checks import is_checked
 from ascend_lang.tir_passes.ir.maths import maths_name
 from ascend_lang.tir_passes.ir.values import element_type
 
@@ -49,6 +50,7 @@ def tabulate(value: ir.Expr | Affine, tables: Mapping[ir.Var, Table]) -> Table |
         with np.errstate(all="ignore"):
             if not isinstance(value, Affine):
                 return _evaluate(value, tables)
+            value = value.modulo(64)
             terms = (_evaluate(a.expr, tables).astype(np.int64) * c for a, c in value.terms.items())
             return np.asarray(sum(terms, np.int64(value.constant)))
     except _NotIndexArithmeticError:
@@ -76,6 +78,8 @@ def _evaluate(expr: ir.Expr, tables: Mapping[ir.Var, Table]) -> Table:
     elif isinstance(expr, tirx.Select):
         parts = (expr.condition, expr.true_value, expr.false_value)
         result = np.where(*(_evaluate(part, tables) for part in parts))
+    elif is_checked(expr):
+        result = _evaluate(expr.args[0], tables)
     elif maths_name(expr) in _FUNCTIONS:
         result = _FUNCTIONS[maths_name(expr)](_evaluate(expr.args[0], tables))
     else:

@@ -1,0 +1,168 @@
+"""Indices, sizes and shapes: Python integers, or run-time values of int32 or int64."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import S32, S64, ElementType
+from ascend_lang.language import arithmetic
+from ascend_lang.language.builder import known_facts, mistake
+from ascend_lang.language.dtypes import DType
+from ascend_lang.language.reads import after_cancelling
+from ascend_lang.language.value import Value, operand
+from ascend_lang.tir_passes.analysis.affine import LONGEST_AXIS, limits_of
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.ir.values import (
+    constant,
+    converted,
+    element_type,
+    known_int,
+    widened,
+    without_wrapping,
+)
+
+Index = int | Value
+_FAR = 1 << 61  # beyond any axis, and twice it still fits an int64
+
+
+def index_value(value: Any, what: str = "an index") -> Index:
+    """An index keeps its value. It is an int64 only if it may need to be."""
+    expr = arithmetic.as_index(operand(value), what)
+    if element_type(expr) is S64 and known_int(expr) is None:
+        narrow = known_facts().narrowed(expr)
+        expr = narrow if element_type(narrow) is S32 else expr
+    known = known_int(expr)
+    return Value(expr) if known is None else known
+
+
+def index_expr(index: Index) -> ir.Expr:
+    return arithmetic.as_index(operand(index))
+
+
+def saturated(value: ir.Expr, element: ElementType, facts: Facts) -> ir.Expr:
+    """A count in another signed type. It stays below 1 if it was, and stops at the type's top."""
+    if facts.fits(facts.exact(value), element):
+        return facts.narrowed(converted(value, element))
+    own, (low, high) = element_type(value), limits_of(element)
+    least, most = facts.extremes(value)
+    value = tirx.Max(value, constant(0, own)) if least < low else value
+    value = tirx.Min(value, constant(high, own)) if most > high else value
+    return facts.narrowed(converted(value, element))
+
+
+def small_index(value: Any, what: str) -> Index:
+    """A number that the chip takes as an int32. One that is too large stays too large."""
+    index = index_value(value, what)
+    if isinstance(index, int) or index.dtype.bits == S32.bits:
+        return index
+    return Value(arithmetic.cast(_clamped(index.expr, 1 << 30), S32))
+
+
+def _clamped(value: ir.Expr, limit: int) -> ir.Expr:
+    return tirx.Max(tirx.Min(widened(value), widened(limit)), widened(-limit))
+
+
+def as_shape(shape: Any, least: int = 1) -> tuple[Index, ...]:
+    extents = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    sizes = tuple(index_value(extent, "a size") for extent in extents)
+    if not sizes or any(isinstance(size, int) and size < least for size in sizes):
+        hint = "a single value has shape (1,)" if not sizes else None
+        message = f"a shape needs sizes of at least {least}, not {sizes}"
+        raise mistake("bad-argument", message, help=hint)
+    if math.prod(size for size in sizes if isinstance(size, int)) > LONGEST_AXIS:
+        raise mistake("too-large", f"the shape {sizes} has more than 2**56 elements")
+    return sizes
+
+
+def as_strides(strides: Any, rank: int) -> tuple[Index, ...]:
+    steps = tuple(index_value(stride, "a stride") for stride in strides)
+    if len(steps) != rank or any(isinstance(step, int) and step < 0 for step in steps):
+        raise mistake("bad-argument", f"expected {rank} strides of at least 0, not {steps}")
+    return steps
+
+
+def without_overflow(size: Index) -> Index:
+    """A size such as `rows * cols`, worked out in int64."""
+    return size if isinstance(size, int) else index_value(Value(without_wrapping(size.expr)))
+
+
+def element_count(shape: Sequence[Index]) -> Index:
+    known = math.prod(size for size in shape if isinstance(size, int))
+    others = [Value(without_wrapping(size.expr)) for size in shape if isinstance(size, Value)]
+    return math.prod(others, start=known)
+
+
+def plus(a: Index, b: Index) -> Index:
+    """A sum of indices, in int64 if int32 may be too narrow for it."""
+    if isinstance(a, int) and (isinstance(b, int) or a == 0):
+        return b if a == 0 else a + b
+    return index_value(Value(widened(index_expr(a)) + widened(index_expr(b))))
+
+
+def simplified(index: Index) -> Index:
+    if isinstance(index, int):
+        return index
+    return index_value(Value(known_facts().simplify(index.expr)))
+
+
+def same_extent(a: Index, b: Index) -> bool:
+    """Whether two lengths are written alike. An int32 is compared with the low half of an int64."""
+    if isinstance(a, int) and isinstance(b, int):
+        return a == b
+    bits = min(each.dtype.bits for each in (a, b) if isinstance(each, Value))
+    first, second = after_cancelling(index_expr(a), index_expr(b))
+    return (first - second).modulo(bits).known == 0
+
+
+def same_shape(a: Sequence[Index], b: Sequence[Index]) -> bool:
+    return len(a) == len(b) and all(map(same_extent, a, b))
+
+
+def without_ones(shape: Sequence[Index]) -> list[Index]:
+    return [extent for extent in shape if isinstance(extent, Value) or extent != 1]
+
+
+def slice_length(start: Any, stop: Any, size: Index) -> Index:
+    """`stop - start`, on an axis of `size` elements.
+
+    `p:p + n` has `n` elements even where its end wraps, which is beyond any int32 axis. Unrelated
+    ends are subtracted in int64, so that a slice that runs far backwards stays empty.
+    """
+    first, last = index_value(start), index_value(stop)
+    if isinstance(first, int) and (isinstance(last, int) or first == 0):
+        return last if first == 0 else last - first
+    ends = [index_expr(first), index_expr(last)]
+    if isinstance(start, Value) and isinstance(stop, Value) and start.dtype == stop.dtype:
+        ends = [start.expr, stop.expr]
+    element, facts = element_type(ends[1]), known_facts()
+    low, high = after_cancelling(*ends)
+    length = (high - low).modulo(element.bits)
+    if element_type(ends[0]) is element and low.terms and low.terms.keys().isdisjoint(length.terms):
+        end = size + length.constant if isinstance(size, int) else int(S32.highest)
+        is_safe = element.bits >= S32.bits or (length.constant > 0 and end - 1 <= element.highest)
+        if length.known is not None and is_safe:
+            return length.known
+        if element in (S32, S64):
+            return simplified(Value(tirx.Sub(ends[1], ends[0])))
+    begin, finish = (_clamped(index_expr(end), _FAR) for end in (first, last))
+    return index_value(Value(facts.simplify(finish - begin)))
+
+
+def stored_extents(extents: Sequence[Index], dtype: DType) -> list[ir.Expr]:
+    """Sizes or indices in elements of a buffer. Users count fp4 by values, and we by pairs."""
+    return [*map(index_expr, extents[:-1]), *(_in_elements(n, dtype) for n in extents[-1:])]
+
+
+def stored_strides(strides: Sequence[Index], dtype: DType) -> list[ir.Expr]:
+    return [*(_in_elements(n, dtype) for n in strides[:-1]), *map(index_expr, strides[-1:])]
+
+
+def _in_elements(count: Index, dtype: DType) -> ir.Expr:
+    if dtype.per_element == 1:
+        return index_expr(count)
+    rest = simplified(count % dtype.per_element)
+    if isinstance(rest, int) and rest:
+        raise mistake("bad-argument", f"{dtype} comes in pairs, so {count} must be even")
+    return index_expr(simplified(count // dtype.per_element))

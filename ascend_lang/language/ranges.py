@@ -1,0 +1,125 @@
+"""How many iterations a range has, up to the ends of its type."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import S32, S64, U32, U64, ElementType
+from ascend_lang.language import arithmetic
+from ascend_lang.language.builder import active_builder, known_facts, mistake
+from ascend_lang.language.indices import index_expr, index_value, saturated
+from ascend_lang.language.value import Value, named, operand
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import is_index
+from ascend_lang.tir_passes.ir.checks import NO_AXIS, check_range
+from ascend_lang.tir_passes.ir.signature import is_size
+from ascend_lang.tir_passes.ir.traverse import variables
+from ascend_lang.tir_passes.ir.values import (
+    ceildiv,
+    element_type,
+    known_int,
+    without_wrapping,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    """`start + step * k` for each `k` below `count`, which may be negative."""
+
+    start: Value
+    step: Value
+    count: ir.Expr
+
+    @staticmethod
+    def of(start: Any, stop: Any, step: Any, what: str = "a loop bound") -> "Range":
+        """The arguments of Python's `range`. A step that is 0 only at run time gives nothing."""
+        stride = _once(index_expr(index_value(step, "a loop step")), "step")
+        if known_int(stride) == 0:
+            raise mistake("bad-argument", "a loop's step cannot be 0")
+        given = [operand(each) for each in (start, stop, step)]
+        element = _index_type(*map(arithmetic.typed, given))
+        first, end = (
+            _once(_as_bound(bound, element, what), name)
+            for bound, name in zip(given, ("start", "count"), strict=False)
+        )
+        for bound in (first, end):
+            _check_products(bound)
+        count = _count(first, end, stride, known_facts())
+        return Range(Value(first), Value(arithmetic.cast(stride, element)), count)
+
+    def extent(self, facts: Facts, in_simd: bool) -> ir.Expr:
+        """The count, as an int32 if that is enough. A SIMD function never counts further."""
+        if element_type(self.count) is S32:
+            return self.count
+        is_short = in_simd or facts.highest(self.count) <= S32.highest
+        return saturated(self.count, S32, facts) if is_short else self.count
+
+    def at(self, counter: Value) -> Value:
+        """The product may wrap on the way, but the sum lies in the range."""
+        return self.start + counter.astype(self.start.dtype) * self.step
+
+
+def _index_type(start: ir.Expr, stop: ir.Expr, step: ir.Expr) -> ElementType:
+    """int32, unless an argument needs more."""
+    types = [element_type(each) for each in (start, stop, step)]
+    if U64 in types[:2] and all(map(known_facts().is_non_negative, (start, stop))):
+        return U64
+    return S64 if any(element in (U32, S64, U64) for element in types) else S32
+
+
+def _as_bound(bound: arithmetic.Operand, element: ElementType, what: str) -> ir.Expr:
+    is_whole = element is U64 and element_type(arithmetic.typed(bound)).is_integer
+    return arithmetic.cast(bound if is_whole else arithmetic.as_index(bound, what), element)
+
+
+def _check_products(bound: ir.Expr) -> None:
+    """Have the emulator report a product of sizes, such as `rows * cols`, that overflows int32."""
+    if isinstance(bound, tirx.Mul) and is_index(bound) and all(map(is_size, variables(bound))):
+        builder, whole = active_builder(), without_wrapping(bound)
+        if builder and element_type(bound) is S32 and builder.facts.highest(whole) > S32.highest:
+            operands = 0, whole, int(S32.highest)
+            check = check_range(operands, str(bound), NO_AXIS, builder.span, trusted=False)
+            builder.gap_outside_region.append(check)
+    elif isinstance(bound, tirx.Add | tirx.Sub | tirx.Mul | tirx.FloorDiv | tirx.Min | tirx.Max):
+        _check_products(bound.a)
+        _check_products(bound.b)
+
+
+def _once(expr: ir.Expr, name: str) -> ir.Expr:
+    """Bound to a name if it reads memory, so that the loop's body cannot change it."""
+    bound = named(Value(expr), name).expr
+    if isinstance(bound, ir.Var) and not bound.same_as(expr):
+        known_facts().define(bound, expr)
+    return bound
+
+
+def _count(start: ir.Expr, stop: ir.Expr, step: ir.Expr, facts: Facts) -> ir.Expr:
+    numbers = [known_int(each) for each in (start, stop, step)]
+    if None not in numbers:
+        count = max(0, -((int(start) - int(stop)) // int(step)))
+        return index_expr(min(count, int(S64.highest)))
+    least, most = facts.extremes(step)
+    upwards = _steps_between(start, stop, step, facts) if most > 0 or least == 0 else None
+    downwards = _steps_between(stop, start, step, facts, sign=-1) if least < 0 else None
+    if upwards is None or downwards is None:
+        return upwards if downwards is None else downwards
+    return tirx.Select(step > 0, *arithmetic.unify(upwards, downwards))
+
+
+def _steps_between(
+    low: ir.Expr, high: ir.Expr, step: ir.Expr, facts: Facts, sign: int = 1
+) -> ir.Expr:
+    """Where `sign * step` is positive, how many such steps from `low` stay below `high`."""
+    element = element_type(low)
+    size = facts.exact(step) * sign
+    distance = facts.exact(high) - facts.exact(low)
+    if not facts.fits(distance, element):
+        distance = facts.exact(tirx.Max(high, low)) - facts.exact(low)
+    if not (facts.fits(distance, element) and facts.fits(size, element)):
+        distance = facts.exact(tirx.Max(high, low)) - facts.exact(low)
+        element = U32 if element is S32 else U64
+    elif facts.fits(distance, S32) and facts.fits(size, S32):
+        element = S32
+    count = ceildiv(distance.expr(element), size.expr(element))
+    return count if element in (S32, S64) else saturated(count, S64, facts)

@@ -1,0 +1,365 @@
+"""What is known about integers at one place in a kernel: loop ranges, conditions, sizes and names.
+
+There is one rule for overflow. Arithmetic in a kernel wraps, so a bound on an expression holds only
+if nothing on the way to it can wrap, casts included. `T.uint8(i + 250)` is `i + 250` only where
+`i < 6` is known, and otherwise it is anything from 0 to 255.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.chip import MAX_BLOCKS
+from ascend_lang.hardware.dtypes import S32, ElementType
+from ascend_lang.tir_passes.analysis.affine import (
+    LONGEST_AXIS,
+    Affine,
+    Atom,
+    Range,
+    atom_of,
+    limits_of,
+)
+from ascend_lang.tir_passes.analysis.atoms import clauses_of, congruence_of, range_of, relations_of
+from ascend_lang.tir_passes.analysis.inequalities import Clause, Problem
+from ascend_lang.tir_passes.analysis.linearise import Known, Linearise
+from ascend_lang.tir_passes.ir.hints import coordinates_of
+from ascend_lang.tir_passes.ir.ops import reads_state
+from ascend_lang.tir_passes.ir.regions import BLOCKS
+from ascend_lang.tir_passes.ir.signature import tensor_parameters
+from ascend_lang.tir_passes.ir.values import (
+    as_index,
+    element_type,
+    known_int,
+    widened,
+    without_wrapping,
+)
+
+Index: TypeAlias = int | ir.Expr
+Answer = TypeVar("Answer")
+
+_MOST_ATOMS = 32  # in one problem
+_MOST_CONDITIONS = 24  # the newest are kept
+
+
+@dataclass(frozen=True)
+class _Premise:
+    """Clauses, with the ranges of their atoms and all that ties those to their operands."""
+
+    clauses: Sequence[Clause]
+    ranges: Mapping[Atom, Range]
+
+
+@dataclass(frozen=True)
+class _State:
+    extents: Mapping[ir.Var, Affine] = field(default_factory=dict)
+    ranges: Mapping[Atom, Range] = field(default_factory=dict)  # of counters
+    loops: tuple[_Premise, ...] = ()
+    conditions: tuple[_Premise, ...] = ()
+
+
+class Facts:
+    """Each step inwards gives a new `Facts`, and costs nothing until it is asked something."""
+
+    def __init__(self) -> None:
+        self.conditions: tuple[ir.Expr, ...] = ()  # as they were assumed
+        self._outer: Facts | None = None
+        self._step: Callable[[Facts], _State] = lambda _: _State()
+        self._names: dict[Atom, tuple[Range, _Premise | None]] = {}  # shared by all inner `Facts`
+        self._answers: dict[Any, tuple[Any, Any]] = {}
+
+    @staticmethod
+    def of_kernel(func: tirx.PrimFunc) -> "Facts":
+        """A call is refused if a shape such as `64 * n` does not fit its type."""
+        facts = Facts()
+        for size in (size for tensor in tensor_parameters(func) for size in tensor.shape):
+            if not isinstance(size, ir.Var | tirx.IntImm):
+                whole, (_, most) = without_wrapping(size), limits_of(element_type(size))
+                facts = facts.assuming(tirx.And(whole >= 0, whole <= min(most, LONGEST_AXIS)))
+        return facts
+
+    def inside(self, loop: tirx.For) -> "Facts":
+        inner = self.with_range(loop.loop_var, loop.extent)
+        if loop.kind == BLOCKS:
+            inner = inner.assuming(loop.extent <= MAX_BLOCKS)
+        for coordinate, size in coordinates_of(loop):
+            inner = inner.assuming(tirx.And(coordinate >= 0, coordinate < size))
+        return inner
+
+    def with_range(self, counter: ir.Expr, extent: Index | Affine) -> "Facts":
+        """Know that `0 <= counter < extent`. A memory read in `extent` was made before."""
+
+        def step(outer: Facts) -> _State:
+            count = extent if isinstance(extent, Affine) else outer.exact(extent)
+            last = max(outer.highest(count) - 1, 0)
+            if any(reads_state(atom.expr) for atom in count.terms):
+                count = Affine.of(last + 1)
+            old, own = outer._state, atom_of(counter)
+            loops = old.loops
+            if count.terms:
+                below = outer._premise([((count - Affine({own: 1}) - 1,),)])
+                loops += (_Premise(below.clauses, {**below.ranges, own: (0, last)}),)
+            ranges = {**old.ranges, own: (0, last)}
+            return _State({**old.extents, counter: count}, ranges, loops, old.conditions)
+
+        return self._inner(step)
+
+    def assuming(self, condition: ir.Expr) -> "Facts":
+        """Know that `condition` holds, but for the parts of it that read memory."""
+
+        def step(outer: Facts) -> _State:
+            old, clauses = outer._state, clauses_of(condition, outer, lasting=True)
+            new = [outer._premise([clause]) for clause in clauses]
+            return _State(
+                old.extents, old.ranges, old.loops, (*new, *old.conditions)[:_MOST_CONDITIONS]
+            )
+
+        inner = self._inner(step)
+        inner.conditions = (*self.conditions, condition)[-_MOST_CONDITIONS:]
+        return inner
+
+    def define(self, var: ir.Var, value: ir.Expr) -> None:
+        """Know the value of a name. It is the same wherever it is seen, so this is no step."""
+        if not isinstance(var.ty, ir.PrimType) or var.ty.dtype.lanes > 1:
+            return
+        own = atom_of(var)
+        if not own.element.is_integer:
+            return
+        if own in self._names:
+            self._answers.clear()
+        form, premise = self.exact(value), None
+        reach = self.extremes(form)
+        if not reads_state(value):
+            difference = form - Affine({own: 1})
+            premise = self._premise([((difference, difference * -1),)], {own: reach})
+        self._names[own] = reach, premise if premise and len(premise.ranges) < _MOST_ATOMS else None
+
+    def _inner(self, step: Callable[["Facts"], _State]) -> "Facts":
+        inner = Facts()
+        inner._outer, inner._step, inner._names = self, step, self._names
+        inner.conditions = self.conditions
+        return inner
+
+    @cached_property
+    def _state(self) -> _State:
+        waiting, outer = [], self._outer
+        while outer is not None and "_state" not in vars(outer):
+            waiting.append(outer)
+            outer = outer._outer
+        for each in reversed(waiting):  # a long chain of `elif` is too deep for recursion
+            each._state  # noqa: B018
+        return self._step(self._outer or self)
+
+    @property
+    def extents(self) -> Mapping[ir.Var, Affine]:
+        """The loops around this place, outermost first."""
+        return self._state.extents
+
+    def _remembered(self, key: Any, holding: Any, find: Callable[[], Answer]) -> Answer:
+        if (entry := self._answers.get(key)) is None:
+            entry = self._answers[key] = holding, find()
+        return entry[1]
+
+    # Forms
+
+    def affine(self, expr: ir.Expr, known: Known | None = None) -> Affine:
+        """A form that equals `expr` once it is wrapped to that type, which is all an address needs.
+
+        Its bounds say nothing of `expr` unless they lie inside the type. See `exact`.
+        """
+        if known and not atom_of(expr).variables.isdisjoint(known):
+            return Linearise(self, known)(expr)
+        return self._remembered(expr.__chandle__(), expr, lambda: Linearise(self, {})(expr))
+
+    def exact(self, value: Index, known: Known | None = None) -> Affine:
+        """A form that equals `value`. Arithmetic that may wrap stays whole, as one atom."""
+        if (number := known_int(value)) is not None:
+            return Affine({}, number)
+        form, element = self.affine(value, known), element_type(value)
+        if self.fits(form, element):
+            return form
+        lowest, _ = limits_of(element)
+        first, last = ((end - lowest) >> element.bits for end in self.extremes(form))
+        return form - (first << element.bits) if first == last else Affine.of(form.expr(element))
+
+    def offset(
+        self, indices: Iterable[ir.Expr], strides: Iterable[ir.Expr], known: Known | None = None
+    ) -> Affine:
+        """The flat offset of an element of an on-chip buffer, as `affine` gives an int32."""
+        total = Affine()
+        for index, stride in zip(indices, strides, strict=True):
+            total += self.affine(index, known) * int(stride)
+        return self._rejoined(total.modulo(S32.bits))
+
+    def _rejoined(self, value: Affine) -> Affine:
+        """Turn `x // c * c + x % c` back into `x`."""
+        for atom, coefficient in value.terms.items():
+            if isinstance(atom.expr, tirx.FloorMod) and (divisor := known_int(atom.expr.b)):
+                quotient = self.affine(tirx.FloorDiv(atom.expr.a, atom.expr.b))
+                if quotient.terms and all(part in value.terms for part in quotient.terms):
+                    split = (quotient * divisor + Affine({atom: 1})) * coefficient
+                    joined = value - split + self.affine(atom.expr.a) * coefficient
+                    if not any(part in joined.terms for part in (atom, *quotient.terms)):
+                        return self._rejoined(joined)
+        return value
+
+    def linear_in(self, value: ir.Expr, var: ir.Var) -> tuple[int, ir.Expr] | None:
+        """`step, start` with `value == start + step * var`, in wrapping arithmetic."""
+        form = self.affine(value)
+        if (step := form.coefficient(var)) is None:
+            return None
+        return step, (form - Affine.of(var) * step).expr(element_type(value))
+
+    def simplify(self, value: Index) -> ir.Expr:
+        """The same value in the same type."""
+        value = as_index(value)
+        element = element_type(value)
+        if element.is_integer:
+            return self.affine(value).expr(element)
+        decided = (
+            holds for holds in (True, False) if self._refutes(clauses_of(value, self, not holds))
+        )
+        return next((tirx.IntImm("bool", holds) for holds in decided), value)
+
+    def narrowed(self, value: Index) -> ir.Expr:
+        """The same value, simplified, and as an int32 if it is sure to fit."""
+        form = self.exact(value)
+        return form.expr(S32 if self.fits(form, S32) else element_type(as_index(value)))
+
+    # Bounds
+
+    def atom_range(self, atom: Atom) -> Range:
+        """What an atom can be, before any condition is taken into account."""
+        if found := self._state.ranges.get(atom):
+            return found
+        if atom.is_variable:
+            return self._names[atom][0] if atom in self._names else atom.limits
+        return self._remembered(atom, None, lambda: range_of(atom, self))
+
+    def _interval(self, form: Affine) -> Range:
+        low = high = form.constant
+        for atom, coefficient in form.terms.items():
+            ends = self.atom_range(atom)
+            low += coefficient * ends[coefficient < 0]
+            high += coefficient * ends[coefficient > 0]
+        return low, high
+
+    def highest(self, value: Index | Affine) -> int:
+        form = value if isinstance(value, Affine) else self.exact(value)
+        if not form.terms:
+            return form.constant
+        shape = Affine(form.terms)
+
+        def find() -> int:
+            within = self._interval(shape)
+            problem = self._problem([], shape.terms)
+            return within[1] if problem is None else problem.highest(shape, within)
+
+        return form.constant + self._remembered(shape, None, find)
+
+    def extremes(self, value: Index | Affine) -> Range:
+        """The lowest and highest that `value` can be."""
+        form = value if isinstance(value, Affine) else self.exact(value)
+        return -self.highest(form * -1), self.highest(form)
+
+    def over_loop(self, value: Affine, counter: ir.Var) -> Affine:
+        """The most that `value` gets to while a loop around here runs, free of its counter."""
+        own = atom_of(counter)
+        moving = value.part(lambda atom: atom != own and counter in atom.variables)
+        step = value.terms.get(own, 0)
+        last = (self.extents[counter] - 1) * max(step, 0)
+        return value - moving - Affine({own: 1}) * step + last + self.highest(moving)
+
+    def fits(self, value: Affine, element: ElementType) -> bool:
+        return self.lies_within(value, *limits_of(element))
+
+    def lies_within(self, value: Affine, low: int | Affine, high: int | Affine) -> bool:
+        return self.is_non_negative(value - low) and self.is_non_negative(value * -1 + high)
+
+    def is_non_negative(self, value: Index | Affine) -> bool:
+        form = value if isinstance(value, Affine) else self.exact(value)
+        low, high = self._interval(form)
+        if low >= 0 or high < 0:
+            return low >= 0
+        return self._remembered((form,), None, lambda: self._refutes([((form * -1 - 1,),)]))
+
+    def proves(self, condition: bool | ir.Expr) -> bool:
+        if isinstance(condition, bool):
+            return condition
+        return self._refutes(clauses_of(condition, self, holds=False))
+
+    def equal(self, a: Index, b: Index) -> bool:
+        """Whether the two are one value, as their forms show."""
+        return self.affine(as_index(a) - as_index(b)).known == 0
+
+    def congruence(self, value: Index) -> tuple[int, int]:
+        """A modulus, and the remainder that `value` always has. A constant has the modulus 0."""
+        return congruence_of(self.exact(value), self)
+
+    def is_multiple(self, value: Index, factor: int) -> bool:
+        modulus, remainder = self.congruence(value)
+        if modulus % factor == 0:
+            return remainder % factor == 0
+        return bool(self.conditions) and self.proves(tirx.EQ(widened(value) % factor, widened(0)))
+
+    # Proofs
+
+    def _refutes(self, clauses: list[Clause]) -> bool:
+        """Whether `clauses` cannot all hold here."""
+        possible = [
+            tuple(case for case in clause if all(self._interval(form)[1] >= 0 for form in case))
+            for clause in clauses
+        ]
+        if not all(possible):
+            return True
+        problem = self._problem(possible, ())
+        return problem is not None and not problem.is_solvable()
+
+    def _premise(self, clauses: list[Clause], ranges: Mapping[Atom, Range] = {}) -> _Premise:
+        """`clauses`, and what defines their atoms, down to the variables."""
+        clauses, found, named = list(clauses), dict(ranges), []
+        for clause in clauses:  # which grows
+            for atom in (atom for case in clause for form in case for atom in form.terms):
+                if atom in found:
+                    continue
+                found[atom] = self.atom_range(atom)
+                if len(found) > _MOST_ATOMS:
+                    continue
+                if not atom.is_variable:
+                    clauses += self._remembered((atom, ()), None, lambda: relations_of(atom, self))  # noqa: B023
+                elif definition := self._names.get(atom, (None, None))[1]:
+                    named.append(definition)
+        return _joined([_Premise(clauses, found), *named])
+
+    def _problem(self, claims: list[Clause], atoms: Iterable[Atom]) -> Problem | None:
+        """The claims, with all that bears on them and on `atoms`. None if that adds nothing."""
+        mentioned: list[Clause] = [((Affine({atom: 1}),),) for atom in atoms]
+        own = self._premise([*mentioned, *claims])
+        parts = [_Premise(own.clauses[len(mentioned) :], own.ranges)]
+        seen, others = set(own.ranges), [*reversed(self._state.loops), *self._state.conditions]
+        while len(seen) < _MOST_ATOMS and (near := _first_sharing(others, seen)):
+            others.remove(near)
+            parts.append(near)
+            seen.update(near.ranges)
+        whole = _joined(parts)
+        is_idle = len(whole.clauses) == len(claims) and len(claims) < 2
+        is_idle &= all(len(case) == 1 for clause in claims for case in clause)
+        return None if is_idle else Problem(whole.ranges, whole.clauses)
+
+
+def _first_sharing(premises: list[_Premise], atoms: set[Atom]) -> _Premise | None:
+    return next((each for each in premises if not atoms.isdisjoint(each.ranges)), None)
+
+
+def _joined(premises: Sequence[_Premise]) -> _Premise:
+    if len(premises) == 1:
+        return premises[0]
+    ranges: dict[Atom, Range] = {}
+    for premise in premises:
+        for atom, (low, high) in premise.ranges.items():
+            old = ranges.get(atom, (low, high))
+            ranges[atom] = max(low, old[0]), min(high, old[1])
+    clauses = {id(clause): clause for premise in premises for clause in premise.clauses}
+    return _Premise(list(clauses.values()), ranges)

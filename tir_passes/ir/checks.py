@@ -1,0 +1,53 @@
+"""Checks that an index lies inside its axis. The emulator makes them, and a device does not."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, call_stmt, define_op, op_name
+from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.ir.values import as_index, widened
+
+CHECKED = define_op("checked", Effect.PURE)  # (index, size), whose value is the index
+CHECK_RANGE = define_op("check_range", Effect.WRITES)  # (start, length, size)
+NO_AXIS = -1  # in a check that a product of sizes fits its type; the name is then its text
+
+
+def checked(index: ir.Expr, size: int | ir.Expr, name: str, axis: int) -> ir.Call:
+    """`index`, reported unless it is from 0 to `size - 1`."""
+    return call(CHECKED, str(index.ty.dtype), [index, as_index(size)], None, name=name, axis=axis)
+
+
+def is_checked(node: Any) -> bool:
+    return op_name(node) == CHECKED
+
+
+def check_range(
+    operands: Sequence[int | ir.Expr],
+    name: str,
+    axis: int,
+    span: ir.Span | None,
+    trusted: bool = True,
+) -> tirx.Stmt:
+    """For `start, length, size`: that many indices from there on, if any, are inside the axis.
+
+    Later code may rely on a `trusted` check. Any other must be safe on a device where it fails.
+    """
+    args = list(map(as_index, operands))
+    return call_stmt(CHECK_RANGE, args, span, name=name, axis=axis, trusted=trusted)
+
+
+def passes(start: ir.Expr, length: ir.Expr, size: ir.Expr) -> ir.Expr:
+    """The condition under which `check_range` reports nothing."""
+    start, length, size = map(widened, (start, length, size))
+    return tirx.Or(length <= 0, tirx.And(start >= 0, length <= size - start))
+
+
+def checks_in(node: Any) -> list[ir.Call]:
+    return [found for found in collect(node, ir.Call) if is_checked(found)]
+
+
+def subject_of(check: ir.Call) -> tuple[str, int]:
+    """The user's name for the buffer, and the axis."""
+    return attribute(check, "name"), attribute(check, "axis")
