@@ -3,6 +3,7 @@
 TVM's own operators are not used: they widen 16-bit floats and fold away NaN and signed zero.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +13,7 @@ import numpy as np
 from tvm import ir, tirx
 from tvm.ir import prim
 
+from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U32, U64, ElementType
 from ascend_lang.language.builder import current_span, mistake
 from ascend_lang.language.dtypes import require_arithmetic
@@ -68,7 +70,11 @@ _ON_FLOATS: dict[str, _Rule] = {
     "/": (tirx.Div, operator.truediv),
     "//": (partial(maths_call, "float_floor_div"), operator.floordiv),
     "%": (partial(maths_call, "float_floor_mod"), operator.mod),
-    "fmod": (partial(maths_call, "fmod"), np.fmod),
+    "truncdiv": (
+        partial(maths_call, "float_trunc_div"),
+        lambda a, b: abs(a) // abs(b) * np.copysign(1, a) * np.copysign(1, b),
+    ),
+    "truncmod": (partial(maths_call, "fmod"), np.fmod),
 }
 _RULES = _ARITHMETIC | _BITWISE | _COMPARISONS
 _RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "//": 1, "<<": 0, ">>": 0}
@@ -144,6 +150,8 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     if element.is_float and symbol in _BITWISE:
         hint = "T.reinterpret gives a float's bits as an integer"
         raise mistake("type-mismatch", f"`{symbol}` needs integers, not {element}", help=hint)
+    if element in isa.FP8 and symbol in _COMPARISONS and any(map(_is_infinity, (a, b))):
+        element = F32  # as fp8, it would saturate
     if element.is_float:
         return _float_operation(symbol, *unify(a, b, element))
     if symbol == "/":
@@ -165,6 +173,10 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     if left is not None and symbol in ("+", "*") and _RIGHT_IDENTITY[symbol] == left:
         return b
     return node(a, b, current_span())
+
+
+def _is_infinity(value: Operand) -> bool:
+    return isinstance(value, float) and math.isinf(value)
 
 
 def _float_operation(symbol: str, a: ir.Expr, b: ir.Expr) -> ir.Expr:

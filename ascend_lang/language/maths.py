@@ -141,8 +141,7 @@ def truncdiv(a: Any, b: Any) -> Any:
     """Divide as C does, towards zero."""
     a, b = _in_one_type(a, b)
     if isinstance(a, Value) and a.dtype.element.is_float:
-        size, signs = abs(a) // abs(b), [reinterpret(cast(x, "float32"), "int32") for x in (a, b)]
-        return if_then_else(signs[0] ^ signs[1] < 0, -named(size, "size"), size)
+        return combine("truncdiv", a, b)
     return a // b + _is_floored(a, b)
 
 
@@ -150,12 +149,12 @@ def truncmod(a: Any, b: Any) -> Any:
     """The remainder of `truncdiv`, which has the sign of `a`."""
     a, b = _in_one_type(a, b)
     if isinstance(a, Value) and a.dtype.element.is_float:
-        return Value(arithmetic.binary("fmod", a.expr, b.expr))
+        return combine("truncmod", a, b)
     return a % b - if_then_else(_is_floored(a, b), b, 0)
 
 
 def _in_one_type(a: Any, b: Any) -> tuple[Any, Any]:
-    if not (isinstance(a, Value) or isinstance(b, Value)):
+    if all(not isinstance(x, Value) and isinstance(operand(x), int) for x in (a, b)):
         return a, b
     left, right = arithmetic.unify(operand(a), operand(b))
     return Value(left), Value(right)

@@ -20,8 +20,8 @@ FLOAT_FUNCTIONS = (
     *("exp", "exp2", "log", "log2", "log1p", "sqrt", "rsqrt"),
     *("sigmoid", "tanh", "erf", *ROUNDINGS),
 )
-# `//`, `%` and C's remainder, of two floats.
-FLOAT_DIVISIONS = ("float_floor_div", "float_floor_mod", "fmod")
+# `//`, `%`, `truncdiv` and `truncmod` of two floats.
+FLOAT_DIVISIONS = ("float_floor_div", "float_floor_mod", "float_trunc_div", "fmod")
 
 COMPARISONS = {name: getattr(tirx, name.upper()) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 NODES = {
@@ -61,6 +61,7 @@ def define_function(name: str) -> str:
 # `reinterpret` keeps the bits of a value, in the call's type of the same size.
 for _name in (*FLOAT_FUNCTIONS, *FLOAT_DIVISIONS, "abs", "neg", "fmax", "fmin", "reinterpret"):
     define_function(_name)
+KEEP_INFINITY = define_function("keep_infinity")  # a float32 that is a value of e5m2, as e5m2
 
 
 def maths_call(

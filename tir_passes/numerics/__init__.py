@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, E5M2, F32, S16, U8, ElementType
-from ascend_lang.tir_passes.ir.maths import operation_name
+from ascend_lang.tir_passes.ir.maths import KEEP_INFINITY, operation_name
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.numerics import casts, division, functions, operators
 from ascend_lang.tir_passes.numerics.terms import REWRITES, Scope, Term, Unit, apply
@@ -70,7 +70,7 @@ def _in_wider_type(name: str) -> Callable[..., Term]:
         wider = F32 if a.element.is_float else U8 if a.element is BOOL else S16
         wide = apply(name, *(x.to(wider) for x in (a, b) if x is not None))
         if a.element is E5M2 and name in _EXACT:
-            return apply("keep_infinity", wide, result=E5M2)
+            return apply(KEEP_INFINITY, wide, result=E5M2)
         return wide.to(a.scope.result)
 
     return rewrite

@@ -14,7 +14,7 @@ import ml_dtypes
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BF16, BOOL, E5M2, F16, F32, S32, U8, U16, U32, ElementType
-from ascend_lang.tir_passes.ir.maths import define_function
+from ascend_lang.tir_passes.ir.maths import KEEP_INFINITY, define_function
 from ascend_lang.tir_passes.numerics.operators import (
     EXPONENT_BIAS,
     MANTISSA_BITS,
@@ -43,9 +43,9 @@ def cast(x: Term) -> Term:
     return _to_bfloat16(x) if target is BF16 else _to_fp8(x, target)
 
 
-@defines("keep_infinity")
+@defines(KEEP_INFINITY)
 def keep_infinity(x: Term) -> Term:
-    """A float32 as e5m2, for a result that needs no rounding. Infinity follows the top value."""
+    """The cast saturates, and infinity's bits follow those of the highest value."""
     return (x.to(E5M2).unsigned() + (abs(x) == math.inf).to(U8)).viewed_as(E5M2)
 
 

@@ -34,7 +34,13 @@ from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.parallel.accesses import Access, accesses, declared
 from ascend_lang.tir_passes.parallel.dependence import SCAN, Context, dependences
 from ascend_lang.tir_passes.parallel.nests import nested, perfect_nest, with_kind
-from ascend_lang.tir_passes.parallel.updates import Update, combine, identity, match_update
+from ascend_lang.tir_passes.parallel.updates import (
+    Update,
+    combine,
+    finished,
+    identity,
+    match_update,
+)
 
 
 @dataclass(frozen=True)
@@ -221,7 +227,9 @@ def _with_accumulator(head: tirx.For, writes: list[Access], changing: Any) -> ti
         return total.take(updates[store].term, store.span) if store in updates else store
 
     old = first.buffer[tuple(first.indices)]
-    value = converted(total.with_old(old), element_type(first.buffer))
+    terms = {element_type(update.term) for update in updates.values()}
+    source = terms.pop() if len(terms) == 1 else element
+    value = finished(kind, total.with_old(old), source, element_type(first.buffer))
     finish = tirx.BufferStore(first.buffer, value, first.indices, first.span)
     # A condition such as `i < rows` may be what keeps the target inside its buffer.
     for guard in reversed(writes[0].guards):

@@ -28,7 +28,7 @@ from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.parallel.dependence import SCAN, Context, dependences
 from ascend_lang.tir_passes.parallel.nests import is_parallel
 from ascend_lang.tir_passes.parallel.reductions import Accumulator, accumulator_type
-from ascend_lang.tir_passes.parallel.updates import combine
+from ascend_lang.tir_passes.parallel.updates import combine, finished
 
 _COUNTER_NAMES = "ijklmn"
 _LONG_ROW = 512
@@ -236,6 +236,7 @@ def _reduce_row(op: Reduce, src: _Tile, dst: _Tile, at: list[ir.Var]) -> tirx.St
     if not op.clear:
         wide = F32 if dst.element.is_float else element_type(result)
         result = combine(total.kind, converted(dst.read(at), wide), converted(result, wide))
+    result = finished(total.kind, result, src.element, dst.element)
     return sequence([total.start(), _along(src, take, op.span), dst.write(at, result, op.span)])
 
 
@@ -276,7 +277,8 @@ def _scan(op: Scan) -> tirx.Stmt:
         def step(counter: ir.Var) -> tirx.Stmt:
             where = [*at, src.extents[-1] - 1 - counter if op.reverse else counter]
             take = total.take(_term(src.read(where), total, dst.element))
-            return sequence([take, dst.write(where, total.value, op.span)])
+            result = finished(total.kind, total.value, src.element, dst.element)
+            return sequence([take, dst.write(where, result, op.span)])
 
         return sequence([total.start(), _along(src, step, op.span, **{SCAN: 1})])
 

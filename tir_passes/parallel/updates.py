@@ -7,10 +7,10 @@ from functools import reduce
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import BOOL, ElementType
-from ascend_lang.tir_passes.ir.maths import maths_call, maths_name
+from ascend_lang.hardware.dtypes import BOOL, E5M2, ElementType
+from ascend_lang.tir_passes.ir.maths import KEEP_INFINITY, maths_call, maths_name
 from ascend_lang.tir_passes.ir.traverse import collect, same
-from ascend_lang.tir_passes.ir.values import constant, element_type
+from ascend_lang.tir_passes.ir.values import constant, converted, element_type
 from ascend_lang.tir_passes.ir.vector import LaneReduction
 
 _NODES: dict[LaneReduction, type] = {
@@ -30,6 +30,15 @@ _ORDERING = ("max", "min", "fmax", "fmin")
 def combine(kind: LaneReduction, a: ir.Expr, b: ir.Expr) -> ir.Expr:
     """`a op b`, on scalars or vectors."""
     return maths_call(kind, a, b) if kind in _SKIPPING_NAN else _NODES[kind](a, b)
+
+
+def finished(
+    kind: LaneReduction, total: ir.Expr, source: ElementType, target: ElementType
+) -> ir.Expr:
+    """A reduction's total as `target`. The extreme of e5m2 values is one of them, even infinity."""
+    if kind in _ORDERING and source is target is E5M2:
+        return maths_call(KEEP_INFINITY, total, dtype=target.name)
+    return converted(total, target)
 
 
 def identity(kind: LaneReduction, element: ElementType) -> ir.Expr:

@@ -14,7 +14,7 @@ from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
 from ascend_lang.tir_passes.ir.vector import LaneReduction
-from ascend_lang.tir_passes.parallel.updates import combine, identity
+from ascend_lang.tir_passes.parallel.updates import combine, finished, identity
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.exchange import (
@@ -88,7 +88,7 @@ class Primitives:
             steps = _over_active_lanes(total, kind, span)
         else:
             steps = within_warp(total, as_index(0), kind, WHOLE_WARP, span)
-        result = tirx.Bind(stmt.var, converted(total[0], element), span)
+        result = tirx.Bind(stmt.var, finished(kind, total[0], element, element), span)
         return sequence([tirx.AllocBuffer(total, span=span), start, steps, result])
 
     def _all_reduce(

@@ -151,5 +151,6 @@ def _of_floats(a, b, precision):
         **{text: values.astype(a.dtype) for text, values in exact.items()},
         **{text: f(x, y) for text, f in COMPARISONS.items()},
         **{f"T.{name}(a)": getattr(np, name)(x) for name in ("isnan", "isinf", "isfinite")},
+        "a == float('inf')": x == np.inf,
         f"T.reinterpret(a, 'uint{8 * a.itemsize}') >> 7": a.view(f"u{a.itemsize}") >> 7,
     }

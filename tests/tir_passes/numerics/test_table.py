@@ -9,7 +9,7 @@ import pytest
 
 import ascend_lang as al
 from tests.cxx.syntax import assert_valid_cxx
-from tests.kernels.cases import UNITS, func
+from tests.kernels.cases import UNITS, func, on_tiles
 from tests.tir_passes.legalise.harness import (
     ALL_TYPES,
     FLOATS,
@@ -192,3 +192,18 @@ def test_float_remainders_are_exact_for_any_exponents(unit, count):
     a, b = bits.view(np.float32)
     with np.errstate(all="ignore"):
         check(unit, {"a % b": a % b, "a // b": a // b}, a, b)
+
+
+@pytest.mark.parametrize("unit", ["simd", "simt"])
+def test_e5m2_infinity_survives_reductions_by_max_and_min(unit):
+    x = np.array([-np.inf, 1.5, np.inf, 57344], ml_dtypes.float8_e5m2)
+    body = """
+        T.cummax(x, y[0:4])
+        T.reduce_max(x[0:1], y[4:5])
+        T.reduce_min(x, y[5:6], clear=False)
+        T.reduce_sum(x[1:4], y[6:7])
+        for j in T.Parallel(4):
+            y[7] = T.max(y[7], x[j])
+    """
+    expected = np.array([-np.inf, 1.5, np.inf, np.inf, -np.inf, -np.inf, 57344, np.inf], x.dtype)
+    assert_same(on_tiles(x, x.dtype.name, body, unit, out_shape=(8,))(x), expected)
