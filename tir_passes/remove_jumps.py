@@ -5,12 +5,21 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.regions import is_region
-from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence, statements, with_body
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    rewrite,
+    sequence,
+    statements,
+    variables,
+    with_body,
+)
 from ascend_lang.tir_passes.ir.values import as_index, constant
 from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.parallel.accesses import stored
 
+SHORT_LOOP = 256  # trips; where ending a loop early has a price, so few are run to the end
 _JUMPS = (tirx.Break, tirx.Continue)
 
 
@@ -36,6 +45,20 @@ def with_one_exit(loop: Any) -> tirx.Stmt:
         return with_body(loop, body)
     leave = tirx.IfThenElse(tirx.Not(looping[0]), tirx.Break(loop.span), None, loop.span)
     return with_body(loop, sequence([start, body, leave]))
+
+
+def running_condition(loop: tirx.For, body: list[tirx.Stmt]) -> ir.Expr | None:
+    """The condition around all of a loop's `body`, if it may turn false and then stays false.
+
+    Such is the flag that a `break` clears. Once it is false, the loop can end.
+    """
+    if len(body) != 1 or not isinstance(body[0], tirx.IfThenElse) or statements(body[0].else_case):
+        return None
+    used = set(variables(body[0].condition))
+    flags = {var for var in used if tirx.is_buffer_var(var)}
+    if loop.loop_var in used or any(scope_of(flag) != VARIABLE for flag in flags):
+        return None
+    return None if flags.isdisjoint(stored(loop)) else body[0].condition
 
 
 def _without_jumps(loop: Any) -> tirx.Stmt:

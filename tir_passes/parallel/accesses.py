@@ -84,6 +84,12 @@ def _reads(node: ir.Expr | tirx.Stmt, stmt: tirx.Stmt, place: _Place) -> list[Ac
     return found
 
 
+def conjuncts(condition: ir.Expr) -> list[ir.Expr]:
+    if isinstance(condition, tirx.And):
+        return [*conjuncts(condition.a), *conjuncts(condition.b)]
+    return [condition]
+
+
 def declared(stmt: tirx.Stmt) -> set[ir.Var]:
     """The counters, names and buffers that `stmt` introduces."""
     found = set()

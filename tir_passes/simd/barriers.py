@@ -22,7 +22,7 @@ from ascend_lang.tir_passes.ir.traverse import (
     with_body,
 )
 from ascend_lang.tir_passes.ir.values import known_int
-from ascend_lang.tir_passes.parallel.accesses import stored
+from ascend_lang.tir_passes.parallel.accesses import conjuncts, stored
 from ascend_lang.tir_passes.parallel.dependence import Context
 from ascend_lang.tir_passes.simd.emitter import INDEPENDENT
 from ascend_lang.tir_passes.simd.footprints import (
@@ -30,7 +30,6 @@ from ascend_lang.tir_passes.simd.footprints import (
     Footprint,
     Kind,
     Place,
-    conjuncts,
     contested_footprints,
 )
 from ascend_lang.tir_passes.simd.vectorise import SITE

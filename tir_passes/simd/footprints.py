@@ -15,6 +15,7 @@ from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes, strid
 from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
 from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.parallel.accesses import conjuncts
 from ascend_lang.tir_passes.parallel.dependence import Context
 from ascend_lang.tir_passes.parallel.overlap import Axis, Overlap
 
@@ -180,10 +181,6 @@ def _indexed(first: Footprint, indices: ir.Expr, mask: ir.Expr) -> Footprint:
     elements = np.broadcast_to(table, vector.lanes_of(indices))[lanes].tolist() or [0]
     count = max(elements) - min(elements) + 1
     return replace(first, offset=first.offset + min(elements) * first.size, size=count * first.size)
-
-
-def conjuncts(mask: ir.Expr) -> list[ir.Expr]:
-    return [*conjuncts(mask.a), *conjuncts(mask.b)] if isinstance(mask, tirx.And) else [mask]
 
 
 def active_lanes(mask: ir.Expr, loops: Facts) -> Table:

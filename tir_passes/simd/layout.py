@@ -125,9 +125,10 @@ def row_widths(head: tirx.For, lanes: int, frame: Frame) -> list[int]:
     return sorted({1, width}, reverse=True)
 
 
-def most_trips(head: tirx.For, frame: Frame) -> int | None:
-    """A limit on the extent of `head`: its own, or that of an axis which it walks along."""
-    own = frame.loops.highest(frame.loops.affine(head.extent, frame.counters))
+def most_trips(head: tirx.For, frame: Frame, given: int | None = None) -> int | None:
+    """A limit on the extent of `head`: its own, a `given` one, or that of an axis it walks."""
+    own = frame.loops.highest(frame.loops.exact(head.extent, frame.counters))
+    own = own if given is None else min(own, given)
     most = min([own, *(limit for limit, _ in axis_limits(head, frame))])
     return most if most <= _MOST_BOUNDED_TRIPS else None
 

@@ -1,6 +1,6 @@
 """Lay the loops of a SIMD region across the lanes, in chunks and a masked tail."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,19 +10,21 @@ from ascend_lang.tir_passes.analysis.affine import Affine
 from ascend_lang.tir_passes.ir.checks import checks_in
 from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, substitute
+from ascend_lang.tir_passes.ir.traverse import collect, statements, substitute
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, constant, element_type
 from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.parallel.accesses import declared, stored
 from ascend_lang.tir_passes.parallel.dependence import SCAN
 from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.parallel.updates import match_update
+from ascend_lang.tir_passes.remove_jumps import SHORT_LOOP, running_condition
 from ascend_lang.tir_passes.simd import layout
 from ascend_lang.tir_passes.simd.accumulate import close_partials, open_partial
 from ascend_lang.tir_passes.simd.emitter import Emitter, Loop
 from ascend_lang.tir_passes.simd.expressions import Expressions
-from ascend_lang.tir_passes.simd.frame import FEWEST_LANES, Frame, Level, Partial
+from ascend_lang.tir_passes.simd.frame import FEWEST_LANES, Frame, Level, Partial, Value
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
+from ascend_lang.tir_passes.simd.vector_bounds import VectorBounds
 
 _MOST_ACCUMULATORS = 4
 
@@ -48,6 +50,8 @@ def _enter_one(frame: Frame, counter: ir.Var, start: Affine, _count: Affine) -> 
 class LoopLowering:
     out: Emitter
     expressions: Expressions
+    bounds: VectorBounds
+    limits: Mapping[ir.Var, int]  # on the trips of the region's loops, by counter
     lower_block: Callable[[tirx.Stmt, Frame], None]
     optimise: bool
 
@@ -59,13 +63,14 @@ class LoopLowering:
 
     def lower(self, head: tirx.For, frame: Frame) -> None:
         plain = is_parallel(head) and not has_intrinsics(head)
+        limit = self.limits.get(head.loop_var)
         while plain and (merged := layout.flattened(head)) is not None:
-            head = merged
-        most = layout.most_trips(head, frame)
+            head, limit = merged, None
+        most = layout.most_trips(head, frame, limit)
         found = self.expressions.scalar(head.extent, frame, at_any_cost=True)
         self._check_surplus(head, most, frame)
         if found is None:
-            self.lower_block(_masked_to(most, head), frame)
+            self._with_vector_extent(head, most, frame)
             return
         extent = self.expressions.count(found, frame)
         one_by_one = _Chunks(head, extent, most, 1, frame, _enter_one)
@@ -84,6 +89,29 @@ class LoopLowering:
         trips = {each.loop_var: 0 for each in access.loops} | {head.loop_var: most}
         at = {var: constant(trip, element_type(var)) for var, trip in trips.items()}
         self.expressions.check(substitute(access.indices, at), frame, head.extent > most)
+
+    def _with_vector_extent(self, head: tirx.For, most: int | None, frame: Frame) -> None:
+        """Run to a limit that is a scalar, and mask the lanes whose own extent is shorter."""
+        counter, value = head.loop_var, self.expressions.value(head.extent, frame)
+        differs = not value.uniform and value.level is not Level.SINGLE
+        if most is None and differs:
+            raise error_at(
+                head,
+                "unsupported",
+                f"the extent of the loop over `{counter.name}` differs between the lanes of a "
+                "vector register, and nothing shows how large it can be",
+                help="give it a constant limit, as in `T.min(extent, 64)`",
+            )
+        own, longest = (ir.Var(f"{counter.name}_{end}", counter.ty) for end in ("extent", "most"))
+        self.out.names[own] = value = self.out.named(own.name, value)
+        if most is not None and most <= SHORT_LOOP:
+            limit, is_masked = as_index(max(most, 0)), True
+        else:
+            self.out.names[longest] = Value(self.bounds.longest(value, frame))
+            limit, is_masked = tirx.Min(longest, as_index(most)) if most else longest, differs
+        body = _only_if(tirx.LT(counter, own), head) if is_masked else head.body
+        start = (counter, head.min, limit, head.kind)
+        self.lower(tirx.For(*start, body, None, head.annotations, span=head.span), frame)
 
     def _layouts(self, plain: _Chunks) -> list[_Chunks]:
         head, frame = plain.head, plain.frame
@@ -117,7 +145,13 @@ class LoopLowering:
         def body(trip: Affine, within: Frame) -> None:
             self.lower_block(head.body, within.at_iteration(head.loop_var, trip))
 
-        self.out.repeat(emitted, frame, self.changed_cells(head, frame), body)
+        changes = self.changed_cells(head, frame)
+        is_long = not is_parallel(head) and (chunks.most is None or chunks.most > SHORT_LOOP)
+        condition = running_condition(head, statements(head.body)) if is_long else None
+        if condition is None:
+            self.out.repeat(emitted, frame, changes, body)
+        else:
+            self.bounds.repeat_while(emitted, condition, frame, changes, body)
 
     def _in_chunks(self, chunks: _Chunks, outer: Frame) -> None:
         head, step = chunks.head, chunks.step
@@ -203,21 +237,10 @@ class LoopLowering:
         return {v: replace(p, scan_span=chunks.step, scan_length=length) for v, p in found.items()}
 
 
-def _masked_to(most: int | None, head: tirx.For) -> tirx.Stmt:
-    """`head` run to a fixed limit, for an extent that differs between lanes."""
-    if most is None:
-        raise error_at(
-            head,
-            "unsupported",
-            f"the extent of the loop over `{head.loop_var.name}` is known only in a vector "
-            "register, and nothing shows how large it can be",
-            help="give it a constant limit, as in `T.min(extent, 64)`",
-        )
-    counter = head.loop_var
-    extent = ir.Var(f"{counter.name}_extent", head.extent.ty)
-    body = tirx.IfThenElse(tirx.LT(counter, extent), head.body, None, head.span)
-    fixed = tirx.IntImm(str(counter.ty.dtype), max(most, 0))
-    limited = tirx.For(
-        counter, head.min, fixed, head.kind, body, None, head.annotations, span=head.span
-    )
-    return tirx.SeqStmt([tirx.Bind(extent, head.extent, head.span), limited])
+def _only_if(condition: ir.Expr, head: tirx.For) -> tirx.Stmt:
+    """The body of `head` under a condition. The test for a `break` stays outermost."""
+    parts = statements(head.body)
+    if (running := running_condition(head, parts)) is None:
+        return tirx.IfThenElse(condition, head.body, None, head.span)
+    inner = tirx.IfThenElse(condition, parts[0].then_case, None, head.span)
+    return tirx.IfThenElse(running, inner, None, head.span)

@@ -8,9 +8,9 @@ from tvm import ir, tirx
 from ascend_lang.errors import KernelError
 from ascend_lang.hardware.dtypes import F32
 from ascend_lang.tir_passes.ir.regions import PARALLEL
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, with_body
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, variables, with_body
 from ascend_lang.tir_passes.ir.values import element_type
-from ascend_lang.tir_passes.parallel.accesses import stored
+from ascend_lang.tir_passes.parallel.accesses import declared, stored
 from ascend_lang.tir_passes.parallel.dependence import (
     Context,
     check_independent,
@@ -20,14 +20,27 @@ from ascend_lang.tir_passes.parallel.dependence import (
 from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops, with_kind
 from ascend_lang.tir_passes.parallel.reductions import isolate_reductions
 from ascend_lang.tir_passes.parallel.updates import match_update
+from ascend_lang.tir_passes.simd.frame import Frame
+from ascend_lang.tir_passes.simd.layout import most_trips
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.scalars import ScalarDemand
+from ascend_lang.tir_passes.simd.trip_limits import trip_limits
 
 
 def parallelise_serial_loops(body: tirx.Stmt, context: Context, reorder_sums: bool) -> tirx.Stmt:
     if all(map(is_parallel, collect(body, tirx.For))):
         return body
     return _Promotion(ScalarDemand.of(body).required, reorder_sums).inside(body, context.on_trial())
+
+
+def _holds_unbounded_loop(loop: tirx.For, context: Context) -> bool:
+    """Whether lanes would each have their own extent for an inner loop, with no known limit."""
+    own = declared(loop)
+    inner = [each for each in collect(loop.body, tirx.For) if own & set(variables(each.extent))]
+    if not inner or parallel_loops(loop.body):
+        return False
+    limits, frame = trip_limits(loop, context.loops), Frame(context.loops)
+    return any(most_trips(each, frame, limits[each.loop_var]) is None for each in inner)
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,8 @@ class _Promotion:
     def _promoted(self, loop: tirx.For, context: Context) -> tirx.Stmt:
         is_scalar_work = any(is_variable(var) and var in self.scalars for var in stored(loop))
         if is_scalar_work or has_intrinsics(loop) or self._has_ordered_sum(loop):
+            return loop
+        if _holds_unbounded_loop(loop, context):
             return loop
         parallel = with_kind(loop, PARALLEL)
         if any(found.is_scatter for found in dependences(parallel, context)):

@@ -11,7 +11,7 @@ from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, scope_of
 from ascend_lang.tir_passes.ir.checks import CHECK_RANGE, checked, subject_of
 from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, uses
 from ascend_lang.tir_passes.ir.values import INDEX, constant, element_type
 from ascend_lang.tir_passes.parallel.accesses import declared, stored
 from ascend_lang.tir_passes.parallel.dependence import Context, is_variable
@@ -24,6 +24,8 @@ from ascend_lang.tir_passes.simd.frame import Frame, Value
 from ascend_lang.tir_passes.simd.loops import LoopLowering
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.scalars import ScalarDemand
+from ascend_lang.tir_passes.simd.trip_limits import trip_limits
+from ascend_lang.tir_passes.simd.vector_bounds import VectorBounds
 
 SITE = "site"  # an attribute of scatters: those with one site come from one parallel statement
 
@@ -32,7 +34,9 @@ def vectorise(body: tirx.Stmt, context: Context, optimise: bool) -> tirx.Stmt:
     """Needs: tile operations are loops, reductions are isolated, and dependences are checked."""
     lowering = _Statements(body, context, optimise)
     lowering.block(body, Frame(context.loops))
-    return sequence(lowering.out.block)
+    code = sequence(lowering.out.block)
+    scratch = [buffer for buffer in lowering.bounds.scratch if uses(code, buffer)]
+    return sequence([*(tirx.AllocBuffer(buffer, span=body.span) for buffer in scratch), code])
 
 
 class _Statements:
@@ -45,7 +49,11 @@ class _Statements:
         written = {context.base(buffer) for buffer in stored(body) if scope_of(buffer) == UB}
         changed = written | {view for view, base in context.bases.items() if base in written}
         self._expressions = Expressions(self.out, frozenset(changed))
-        self._loops = LoopLowering(self.out, self._expressions, self.block, optimise)
+        self.bounds = VectorBounds(self.out, self._expressions)
+        limits = trip_limits(body, context.loops)
+        self._loops = LoopLowering(
+            self.out, self._expressions, self.bounds, limits, self.block, optimise
+        )
 
     def block(self, block: tirx.Stmt | None, frame: Frame) -> None:
         for stmt in statements(block):

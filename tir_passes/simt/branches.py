@@ -5,9 +5,25 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.ops import op_name
-from ascend_lang.tir_passes.ir.traverse import sequence, statements, substitute, with_body
+from ascend_lang.tir_passes.ir.traverse import rewrite, sequence, statements, substitute, with_body
 from ascend_lang.tir_passes.ir.values import as_index, element_type
 from ascend_lang.tir_passes.simt import ops
+
+_EVERY_THREAD = "ascend.every_thread"
+
+
+def in_every_thread(steps: list[tirx.Stmt]) -> tirx.Stmt:
+    """Mark code around a barrier, so that it is moved out of branches along with that barrier."""
+    return tirx.AttrStmt(0, _EVERY_THREAD, as_index(1), sequence(steps))
+
+
+def without_marks(code: tirx.Stmt) -> tirx.Stmt:
+    """For when all the branches are built."""
+    return rewrite(code, (tirx.AttrStmt, lambda s: s.body if _is_marked(s) else s))
+
+
+def _is_marked(stmt: tirx.Stmt) -> bool:
+    return isinstance(stmt, tirx.AttrStmt) and stmt.attr_key == _EVERY_THREAD
 
 
 def branch(
@@ -57,7 +73,7 @@ def _cut(condition: ir.Expr, body: tirx.Stmt | None, span: ir.Span | None) -> ti
             guarded.append(tirx.BufferStore(variable, stmt.value, [as_index(0)], stmt.span))
         elif ops.calls(stmt, ops.BARRIER):
             end_piece()
-            is_barrier = op_name(stmt) == ops.BARRIER
+            is_barrier = op_name(stmt) == ops.BARRIER or _is_marked(stmt)
             result.append(stmt if is_barrier else with_body(stmt, _cut(condition, stmt.body, span)))
         else:
             guarded.append(stmt)

@@ -8,10 +8,11 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, LOCAL, UB, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.checks import is_checked
-from ascend_lang.tir_passes.ir.ops import plain
+from ascend_lang.tir_passes.ir.ops import op_name, plain
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
     rewrite,
@@ -25,8 +26,9 @@ from ascend_lang.tir_passes.parallel.dependence import SCAN
 from ascend_lang.tir_passes.parallel.nests import is_parallel, perfect_nest
 from ascend_lang.tir_passes.parallel.reductions import Accumulator
 from ascend_lang.tir_passes.parallel.updates import combine, identity, is_identity, match_update
+from ascend_lang.tir_passes.remove_jumps import SHORT_LOOP, running_condition
 from ascend_lang.tir_passes.simt import ops
-from ascend_lang.tir_passes.simt.branches import branch
+from ascend_lang.tir_passes.simt.branches import branch, in_every_thread, without_marks
 from ascend_lang.tir_passes.simt.exchange import (
     Exchange,
     Scratch,
@@ -49,7 +51,7 @@ def distribute(body: tirx.Stmt, plan: Plan, span: ir.Span | None) -> tirx.Stmt:
     """Needs: barriers are in. Leaves: no parallel loop, no fragment, and scratch declared first."""
     scratch = Scratch()
     distributor = _Distributor(plan, scratch, body)
-    code = distributor.block(body, Place())
+    code = without_marks(distributor.block(body, Place()))
     allocations = [tirx.AllocBuffer(buffer, span=span) for buffer in scratch.buffers]
     return sequence([*allocations, distributor.primitives.prologue(span), code])
 
@@ -99,8 +101,33 @@ class _Distributor:
         parts = [self.block(part, inner) for part in bodies(stmt)]
         if isinstance(stmt, tirx.IfThenElse) and inner.divergent:
             return branch(self._in_storage(stmt.condition), parts[0], parts[1], stmt.span)
+        if isinstance(stmt, tirx.For):
+            parts = [sequence([parts[0], self._exit(stmt, parts[0], place)])]
         head = self._in_storage(with_bodies(stmt, [sequence([])] * len(parts)))
         return with_bodies(head, parts)
+
+    def _exit(self, loop: tirx.For, code: tirx.Stmt, place: Place) -> tirx.Stmt | None:
+        """The real `break` at the end of an iteration, for a loop that a flag has stopped."""
+        body = [stmt for stmt in statements(loop.body) if op_name(stmt) != ops.BARRIER]
+        running, span = running_condition(loop, body), loop.span
+        if running is None:
+            return None
+        may_disagree = place.divergent or self.plan.uniformity.varies(running)
+        if not (may_disagree and ops.calls(code, ops.BARRIER)):
+            return _break_unless(running, span)
+        if (known_int(loop.extent) or math.inf) <= SHORT_LOOP:
+            return None
+        # The threads meet at barriers in the loop, so they vote, and leave it together.
+        anyone, wait = self.scratch.new("anyone", (1,), S32, span), ops.barrier(span)
+        zero, is_first = as_index(0), self.threads.is_first(self.threads.every_bit)
+        clear = branch(is_first, tirx.BufferStore(anyone, zero, [zero], span), span=span)
+        vote = tirx.Evaluate(ops.atomic("max", anyone, [zero], as_index(1), span), span)
+        steps = [
+            in_every_thread([wait, clear, wait]),
+            branch(running, self.primitives.lower(vote, place), span=span),
+            in_every_thread([wait, _break_unless(tirx.NE(anyone[0], zero), span)]),
+        ]
+        return sequence(steps)
 
     def _in_storage(self, node: Any) -> Any:
         """`node` with its fragments replaced by the thread's arrays, or by UB buffers."""
@@ -270,6 +297,10 @@ class _Distributor:
             )
 
         return self._over_share(loop, lambda slot: self._iteration([loop], [slot], segment))
+
+
+def _break_unless(condition: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
+    return tirx.IfThenElse(tirx.Not(condition), tirx.Break(span), None, span)
 
 
 def _starts(stmt: tirx.Stmt | None, total: ir.Var, kind: Any) -> bool:
