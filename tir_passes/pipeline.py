@@ -12,6 +12,7 @@ from ascend_lang.tir_passes.check_indices import check_indices
 from ascend_lang.tir_passes.check_kernel import check_kernel
 from ascend_lang.tir_passes.check_windows import check_windows
 from ascend_lang.tir_passes.find_parallel_loops import find_parallel_loops
+from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import through_tvm
 from ascend_lang.tir_passes.legalise import legalise
 from ascend_lang.tir_passes.lower_integers import lower_integers
@@ -60,7 +61,11 @@ def lower(func: tirx.PrimFunc, options: Options) -> dict[str, tirx.PrimFunc]:
 def _run_passes(func: tirx.PrimFunc, options: Options) -> dict[str, tirx.PrimFunc]:
     stages = {"input": func}
     for name, transform in PASSES.items():
-        stages[name] = _run_as_tvm_pass(name, transform, func, options)
+        try:
+            stages[name] = _run_as_tvm_pass(name, transform, func, options)
+        except RecursionError as error:
+            message = "a chain of values, each made from the one before, is too long to analyse"
+            raise error_at(func, "too-large", message, help="use a run-time loop") from error
         if not stages[name].same_as(func):
             verify(stages[name], name)
         func = stages[name]

@@ -75,12 +75,29 @@ def dependences(loop: tirx.For, context: Context) -> Iterator[Dependence]:
         is_copied = scope_of(buffer) == VARIABLE
         if is_copied and (SCAN in loop.annotations or _only_combines(group)):
             continue
+        if not is_copied and _is_one_private_element(group, overlap, loop):
+            continue
         for position, write in enumerate(group):
             others = [a for k, a in enumerate(group) if k >= position or not a.writes]
             for other in others if write.writes else ():
                 if is_copied or overlap.across_iterations(write, other, loop):
                     is_scatter = other.writes and same(list(write.indices), list(other.indices))
                     yield Dependence(write, other, is_scatter and _is_indirect(write, private))
+
+
+def _is_one_private_element(group: list[Access], overlap: Overlap, loop: tirx.For) -> bool:
+    """Whether all touch one element that no other iteration does, as a long `elif` chain may.
+
+    One test then stands for every pair.
+    """
+    first, *others = group
+    if len(others) < 2 or not any(access.writes for access in group):
+        return False
+    place = (first.buffer, *first.indices, *(each.loop_var for each in first.loops))
+    if not all(same(place, (a.buffer, *a.indices, *(x.loop_var for x in a.loops))) for a in others):
+        return False
+    unguarded = replace(first, guards=())
+    return not overlap.across_iterations(unguarded, unguarded, loop)
 
 
 def _only_combines(group: list[Access]) -> bool:
