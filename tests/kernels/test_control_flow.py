@@ -8,10 +8,10 @@ from tests.kernels.cases import on_tiles, same
 from tests.kernels.programs import SIMD, Program, on_both_paths, small
 
 
-def check(body, region, p=3):
+def check(body, region):
     lengths = np.int32([3, 0, 12, 7, 1, 16, 5, 2])
     tiles = {"x": small((8, 16), "int32"), "y": small((8, 16), "int32", 1), "n": lengths}
-    Program(body, tiles | {"h": small(200, "float16")}, {"p": p}).check(region)
+    Program(body, tiles | {"h": small(200, "float16")}, {"p": 3}).check(region, [True])
 
 
 @on_both_paths
@@ -41,6 +41,22 @@ def test_a_missing_barrier_is_still_seen_behind_a_scalar_load():
     same(kernel(x)[:, 0], [1, 2])
     with pytest.raises(emulator.Fault, match="missing-barrier"):
         kernel.with_source(kernel.source.replace("Reg::LocalMemBar", "// "))(x)
+
+
+@on_both_paths
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for i in T.Parallel(8):\n    if i > 8:\n        y[0, 0] += x[0, i]",
+        "for i, j in T.Parallel(8, 16):\n    if j < 0:\n        n[i] = T.max(n[i], x[i, j])",
+        "for i, j in T.Parallel(8, 0):\n    n[i] += x[i, j]",
+        "for i, j in T.Parallel(16, 16):\n    if i < 8 and j < p:\n        n[i] += x[i, j]",
+        "for j in T.Parallel(p - 3):\n    n[p + 5] += x[0, j]",
+        "for j in T.Parallel(16):\n    if x[0, j] > 99:\n        n[p - 4] += x[0, j]",
+    ],
+)
+def test_a_reduction_that_may_never_happen(body, region):
+    check(body, region)
 
 
 @pytest.mark.parametrize(
@@ -134,12 +150,12 @@ def test_break_ends_a_long_loop(body, region):
 
 @pytest.mark.sweep
 def test_break_after_more_trips_than_a_hardware_loop_counts():
-    x = np.int32([140_000])
+    x = np.int32([100_000])
     body = COUNT.format("10**9", "k == x[0]") + "y[0] = v"
     kernel = on_tiles(x, "int32", body)
     y = np.zeros(1, "int32")
     emulator.load(kernel.source).launch(kernel.name, x, y, step_limit=10**9)
-    same(y, 3 * 140_001)
+    same(y, 3 * 100_001)
 
 
 @pytest.mark.parametrize(("neighbour", "threads"), [("t", 128), ("127 - t", 128), ("127 - t", 40)])

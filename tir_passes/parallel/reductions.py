@@ -10,12 +10,15 @@ Float sums are kept in float32 and rounded once.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import BOOL, F32, U8, ElementType
+from ascend_lang.hardware.dtypes import BOOL, F32, S32, U8, ElementType
+from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer, scope_of
+from ascend_lang.tir_passes.ir.checks import checks_in
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL, loop
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -31,7 +34,7 @@ from ascend_lang.tir_passes.ir.traverse import (
 )
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, converted, element_type, known_int
 from ascend_lang.tir_passes.ir.vector import LaneReduction
-from ascend_lang.tir_passes.parallel.accesses import Access, accesses, declared
+from ascend_lang.tir_passes.parallel.accesses import Access, accesses, conjuncts, declared
 from ascend_lang.tir_passes.parallel.dependence import SCAN, Context, dependences
 from ascend_lang.tir_passes.parallel.nests import nested, perfect_nest, with_kind
 from ascend_lang.tir_passes.parallel.updates import (
@@ -196,8 +199,9 @@ def _isolate_one(head: tirx.For, context: Context) -> tirx.Stmt | None:
             if context.base(access.buffer).same_as(context.base(store.buffer))
             and overlap.in_any_iterations(target, access)
         ]
-        if _all_update(touching, store):
-            return _with_accumulator(head, [a for a in touching if a.writes], overlap.changing)
+        # An update that can never happen touches nothing, not even its own target.
+        if touching and _all_update(touching, store):
+            return _with_accumulator(head, [a for a in touching if a.writes], context)
     return None
 
 
@@ -217,26 +221,57 @@ def _all_update(touching: list[Access], like: tirx.BufferStore) -> bool:
     )
 
 
-def _with_accumulator(head: tirx.For, writes: list[Access], changing: Any) -> tirx.Stmt:
+def _with_accumulator(head: tirx.For, writes: list[Access], context: Context) -> tirx.Stmt:
     first = writes[0].stmt
     updates = {write.stmt: update for write in writes if (update := match_update(write.stmt))}
     kind, element = updates[first].kind, _accumulator_type(updates[first])
     total = Accumulator.new(f"{first.buffer.name}_{kind}", kind, element, first.span)
+    conditions, suffice = _conditions_for_finish(head, writes, context)
+    seen = None if suffice else Accumulator.new(f"{first.buffer.name}_seen", "max", S32, first.span)
 
     def on_store(store: tirx.BufferStore, _mutator: Any) -> tirx.Stmt:
-        return total.take(updates[store].term, store.span) if store in updates else store
+        if store not in updates:
+            return store
+        take = total.take(updates[store].term, store.span)
+        return sequence([take, seen and seen.take(as_index(1), store.span)])
 
     old = first.buffer[tuple(first.indices)]
     terms = {element_type(update.term) for update in updates.values()}
     source = terms.pop() if len(terms) == 1 else element
     value = finished(kind, total.with_old(old), source, element_type(first.buffer))
     finish = tirx.BufferStore(first.buffer, value, first.indices, first.span)
-    # A condition such as `i < rows` may be what keeps the target inside its buffer.
-    for guard in reversed(writes[0].guards):
-        is_fixed = not any(var in changing for var in variables(guard))
-        if is_fixed and all(any(same(guard, other) for other in w.guards) for w in writes):
-            finish = tirx.IfThenElse(guard, finish, None, first.span)
-    return sequence([total.start(), mutate(head, (tirx.BufferStore, on_store)), finish])
+    for condition in reversed(conditions if seen is None else [seen.value > 0]):
+        finish = tirx.IfThenElse(condition, finish, None, first.span)
+    loops = mutate(head, (tirx.BufferStore, on_store))
+    return sequence([total.start(), seen and seen.start(), loops, finish])
+
+
+def _conditions_for_finish(
+    head: tirx.For, writes: list[Access], context: Context
+) -> tuple[list[ir.Expr], bool]:
+    """When to store the total, and whether that is enough to keep the store inside its buffer.
+
+    A target that no iteration updates may be outside it, as in `if i < rows: out[i] += x[i, j]`.
+    """
+    changing, target = context.overlap(head).changing, writes[0]
+
+    def shared(needs: list[list[ir.Expr]]) -> list[ir.Expr]:
+        fixed = [need for need in needs[0] if not any(var in changing for var in variables(need))]
+        return [need for need in fixed if all(any(same(need, n) for n in own) for own in needs)]
+
+    guards = [[part for guard in write.guards for part in conjuncts(guard)] for write in writes]
+    known = reduce(Facts.assuming, shared(guards), context.loops)
+    pairs = zip(target.indices, target.buffer.shape, strict=True)
+    is_inside = all(known.proves(tirx.And(index >= 0, index < size)) for index, size in pairs)
+    if is_inside and not checks_in(list(target.indices)):
+        return shared(guards), True
+    runs = [[each.extent > 0 for each in write.loops] for write in writes]
+    needs = [
+        [*(test for test in tests if not context.loops.proves(test)), *own]
+        for tests, own in zip(runs, guards, strict=True)
+    ]
+    conditions = shared(needs)
+    return conditions, any(len(own) == len(conditions) for own in needs)
 
 
 def _serial_if_it_carries_updates(head: tirx.For, context: Context) -> tirx.For:

@@ -46,7 +46,7 @@ class VectorBounds:
 
         It runs in rounds, each as long as all before it together, and empty once no lane is left.
         """
-        out, most = self._out, min(head.most or S32.highest, S32.highest)
+        out, most = self._out, head.most or int(S32.highest)
         done = new_buffer(f"{head.name}_done", [1], S32.name, VARIABLE)
         out.cells[done] = Cell(done.name, S32, Frame(frame.loops), Value(as_index(0)))
         changes = [*changes, done]
