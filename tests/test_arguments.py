@@ -60,6 +60,12 @@ def test_a_launch_of_no_blocks_leaves_a_result_unwritten():
         kernel(parameters, "Y[0] = X[0]", 1, blocks, n=N)(counting(0))
 
 
+def test_a_launch_may_have_no_blocks_at_all():
+    y = counting(8)
+    kernel(f"Y: {EIGHT}", "Y[core] = 9", None, 0)(y)
+    same(y, counting(8))
+
+
 # Sizes and scalars.
 
 
@@ -102,6 +108,14 @@ def test_a_block_count_means_what_it_does_in_the_kernel(blocks, count):
     y = np.zeros(9, "float32")
     kernel("p: T.int32, Y: T.Tensor((9,))", "Y[core] = 1", None, blocks)(7, y)
     assert y.sum() == count
+
+
+def test_an_int64_size_takes_an_axis_past_int32():
+    parameters = "X: T.Tensor((2 * n + 2,), 'int8'), Y: T.Tensor((1,), 'int64')"
+    body = "X[2 * n + 1] = 7\nY[0] = n"
+    x = np.zeros(2**32 + 4, "int8")
+    same(kernel(parameters, body, 1, n=T.dynamic("n", "int64"))(x), 2**31 + 1)
+    assert x[-1] == 7
 
 
 def test_a_shape_that_would_wrap_is_refused():
