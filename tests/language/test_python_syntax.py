@@ -201,6 +201,7 @@ LONG = {
     "choice": " else ".join(f"{k} if x[j] == {k - 9}" for k in range(40)) + " else -1",
     "guarded": f"({' + '.join(['x[j + 1]'] * 60)}) if j < 7 else 0",
     "brackets": "(j - " * 90 + "x[j]" + ")" * 90,
+    "index": f"x[(j{' + j' * 600}) % 8]",
     "member": f"x[j] in {list(range(2, 100, 2))}",
 }
 
@@ -209,6 +210,17 @@ LONG = {
 @pytest.mark.parametrize("kind", LONG)
 def test_long_expressions(unit, kind):
     same(elementwise(unit, LONG[kind], INTEGERS, "int32"), in_python(LONG[kind], INTEGERS))
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_an_index_that_doubles_its_expression_at_each_step(unit):
+    loop = "range" if unit == "scalar" else "T.Parallel"
+    steps = "for _ in [0] * 40:\n        v = (v + (v >> 1) + 1) % 64"
+    body = f"for j in {loop}(8):\n    v = j\n    {steps}\n    y[j] = x[v % 8]"
+    v = np.arange(8)
+    for _ in range(40):
+        v = (v + (v >> 1) + 1) % 64
+    same(on_tiles(INTEGERS, "int32", body, unit)(INTEGERS), INTEGERS[v % 8])
 
 
 def test_a_sum_deeper_than_pythons_stack():

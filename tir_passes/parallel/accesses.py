@@ -8,6 +8,9 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.ir.traverse import collect, statements, substitute, visit
 from ascend_lang.tir_passes.ir.values import element_type
 
+# In nodes. A larger value keeps its name, since a chain of names may double at each step.
+_LARGEST_NAMED = 200
+
 
 @dataclass(frozen=True, eq=False)
 class Access:
@@ -27,6 +30,12 @@ class _Place:
 
     def resolved(self, expr: ir.Expr) -> ir.Expr:
         return substitute(expr, self.names) if self.names else expr
+
+    def naming(self, bind: tirx.Bind) -> "_Place":
+        value = self.resolved(bind.value)
+        if len(collect(value, ir.Expr)) > _LARGEST_NAMED:
+            return self
+        return replace(self, names={**self.names, bind.var: value})
 
     def when(self, condition: ir.Expr) -> "_Place":
         return replace(self, guards=(*self.guards, self.resolved(condition)))
@@ -62,7 +71,7 @@ def _in_block(block: tirx.Stmt | None, place: _Place) -> Iterator[Access]:
             if isinstance(stmt, tirx.BufferStore):
                 yield place.access(stmt, stmt)
             elif isinstance(stmt, tirx.Bind) and not element_type(stmt.var).is_float:
-                place = replace(place, names={**place.names, stmt.var: place.resolved(stmt.value)})
+                place = place.naming(stmt)
 
 
 def _reads(node: ir.Expr | tirx.Stmt, stmt: tirx.Stmt, place: _Place) -> list[Access]:

@@ -22,6 +22,7 @@ from ascend_lang.tir_passes.ir.checks import checks_in
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL, loop
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
+    depth_of,
     mutate,
     rewrite,
     same,
@@ -44,6 +45,8 @@ from ascend_lang.tir_passes.parallel.updates import (
     identity,
     match_update,
 )
+
+_DEEPEST_UPDATE = 100  # putting names back into a statement stops at this depth
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,8 @@ def _with_updates_spelt_out(block: tirx.Stmt) -> tirx.Stmt:
             if count == 1 and not uses(others, name.var):
                 spelt = substitute(spelt, {name.var: name.value})
                 del earlier[at]
+                if depth_of(spelt.value) > _DEEPEST_UPDATE:
+                    break
                 if match_update(spelt):
                     return _with_updates_spelt_out(
                         sequence([*earlier, spelt, *body[position + 1 :]])
