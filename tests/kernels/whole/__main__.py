@@ -1,6 +1,7 @@
 """Runs a range of seeds, and prints a line for each that fails."""
 
 import argparse
+import gc
 import signal
 import sys
 import warnings
@@ -23,6 +24,7 @@ def main():
     options = parser.parse_args()
     signal.signal(signal.SIGVTALRM, _give_up)
     warnings.simplefilter("ignore")
+    gc.freeze()  # or each full collection walks through every module again
     seeds, counts = range(options.first, (options.last or options.first) + 1), Counter()
     for seed in seeds:
         program = random_program(seed)

@@ -101,9 +101,9 @@ class _Part:
         return [extent for extent in self.extents if extent is not None]
 
     def grow(self, shape):
-        """Give a corner the shape of the other side."""
+        """Give a corner the shape of the other side. It is then clipped on every axis."""
         if shape and not self.shape:
-            self.extents[-len(shape) :] = shape
+            self.extents = [1] * (len(self.extents) - len(shape)) + shape
 
     def places(self):
         """The index of each element in order, or None where it is clipped."""

@@ -39,8 +39,9 @@ def store(w, buffer, indices):
     if w.may_stray and w.chance(0.4):
         source = w.source()
         place = strayed(w, [index(w, size) for size in source.shape], source.shape)
-        w.emit(f"{buffer.at(*indices)} = {source.at(*place)}")
-        return
+        witness = w.reserved(buffer.shape, source.type, buffer.is_tile)  # nothing overwrites it
+        witness.is_written = True
+        w.emit(f"{witness.at(*indices)} = {source.at(*place)}")
     symbol = "=" if is_float(buffer.type) else w.pick("=", "+=")
     w.emit(f"{buffer.at(*indices)} {symbol} {stored(w, buffer.type)}")
 
