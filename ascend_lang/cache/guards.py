@@ -6,6 +6,7 @@ as a file, a clock or a random generator, the guards never hold.
 """
 
 import abc
+import builtins
 import collections
 import functools
 import gc
@@ -160,7 +161,7 @@ def _read(function: types.FunctionType, path: Path) -> Any:
     try:
         value = outer_value(function, path[0])
     except KeyError:
-        value = function.__builtins__.get(path[0], _MISSING)
+        value = getattr(builtins, path[0], _MISSING)
     for attribute in path[1:]:
         if not isinstance(value, types.ModuleType):
             break

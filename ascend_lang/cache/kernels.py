@@ -50,7 +50,7 @@ class Settings:
             if getattr(value, "__dict__", {}).keys() - fields.keys():
                 self.objects.append(value)
             with contextlib.suppress(TypeError):  # a field that its own hash leaves out
-                return kind, self._frozen(fields)
+                return kind, self._frozen(fields)  # type: ignore[return-value]
         if hasattr(kind, "__dlpack__") or not isinstance(value, Hashable):
             raise TypeError(
                 f"`{self._function.__name__}` takes hashable compile-time arguments, got a "
