@@ -61,7 +61,7 @@ def SimtVF(threads: Any = DEFAULT_THREADS, latency: int = 0) -> Iterator[None]:
     if not 1 <= len(shape) <= 3:
         raise mistake("bad-argument", f"`threads` has 1 to 3 dimensions, not {len(shape)}")
     count, span = math.prod(shape) if min(shape) > 0 else min(shape), builder.span
-    if not 0 <= count <= chip.MAX_THREADS:
+    if not 1 <= count <= chip.MAX_THREADS:
         raise mistake("bad-argument", f"a region has 1 to {chip.MAX_THREADS} threads, not {count}")
     block = Block("region", regions.SIMT, shape)
     with builder.nested(block, lambda body: regions.simt_region(count, body, span)):
