@@ -57,6 +57,16 @@ class Block:
         return sequence(s for part in parts for s in (part if isinstance(part, list) else [part()]))
 
 
+@dataclass(eq=False)
+class Guard:
+    """The operand being parsed runs only if `condition` is `truth`."""
+
+    condition: Any
+    truth: bool
+    is_open: bool = True
+    is_applied: bool = False  # some value was bound so that it is right only under this guard
+
+
 class Builder:
     def __init__(self) -> None:
         self.blocks = [Block("function")]
@@ -64,8 +74,7 @@ class Builder:
         self.objects = ObjectWatch()
         self.facts = Facts()  # of the loops around the statement being parsed
         self.names: dict[ir.Var, tuple[ir.Expr, Gap]] = {}  # each bound value, and its place
-        # The conditions under which the operand being parsed runs, each with the truth it needs.
-        self.guards: tuple[tuple[Any, bool], ...] = ()
+        self.guards: tuple[Guard, ...] = ()
         self._steps = self._values = 0
 
     @property
@@ -128,14 +137,12 @@ class Builder:
             raise mistake("too-large", message, help="use a run-time loop")
 
     @contextmanager
-    def guarded(self, condition: Any, truth: bool) -> Iterator[None]:
-        """Parse an operand whose accesses happen only if `condition` is `truth`."""
-        outer = self.guards
-        self.guards = (*outer, (condition, truth))
+    def guarded(self, guard: Guard) -> Iterator[None]:
+        outer, self.guards = self.guards, (*self.guards, guard)
         try:
             yield
         finally:
-            self.guards = outer
+            self.guards, guard.is_open = outer, False
 
     @contextmanager
     def run_time_body(self) -> Iterator[None]:

@@ -45,7 +45,7 @@ class Value:
         self._expr = expr
         self._gap = builder.gap if builder and gap is None else gap
         self._span = current_span()
-        self._guards = builder.guards if builder else ()
+        self._guards = builder.guards if builder and gap is None else ()
         self._used = False
         self.name: str | None = None
         self.place = place  # the one-element tile that it was loaded from
@@ -64,6 +64,9 @@ class Value:
     @property
     def expr(self) -> ir.Expr:
         """TIR for the statement that is emitted next."""
+        if any(guard.is_applied and not guard.is_open for guard in self._guards):
+            message = "a cache has kept a run-time value from an operand that may be skipped"
+            raise mistake("rebinding", message, help="compute the value before this statement")
         if self._gap is not None and self._needs_binding():
             self._expr = bind_in(self._gap, self.name or "value", self._guarded(), self._span)
         self._used = True
@@ -87,10 +90,10 @@ class Value:
         """The expression for a binding, which runs even where the operand that made it does not."""
         expr = self._expr
         if self._guards and expr.ty.dtype.lanes == 1 and _may_fault(expr):
-            for condition, truth in reversed(self._guards):
-                if is_run_time(condition) and condition.dtype.lanes == 1:
-                    sides = (expr, False) if truth else (False, expr)
-                    expr = arithmetic.select(condition.expr, *sides)
+            for guard in reversed(self._guards):
+                if guard.is_open and guard.condition.dtype.lanes == 1:
+                    sides = (expr, False) if guard.truth else (False, expr)
+                    expr, guard.is_applied = arithmetic.select(guard.condition.expr, *sides), True
         return expr
 
     def astype(self, dtype: Any) -> "Value":

@@ -62,6 +62,12 @@ def test_only_the_chosen_side_of_a_call_is_read(unit):
     same(got, [*INTEGERS[1:] ** 2, 0])
 
 
+def test_a_macro_among_the_arguments_of_a_choice_always_runs():
+    text = "@T.macro\ndef keep(Y, t, value):\n    Y[t] = v = value\n    return v * v\n"
+    body = "for t in range(8):\n    T.if_then_else(t > 3, keep(Y, t, X[t]), 0)"
+    same(kernel(SCALARS, body, 1, keep=cell(text)["keep"])(INTEGERS), INTEGERS)
+
+
 @pytest.mark.parametrize(
     "body",
     [
@@ -72,6 +78,8 @@ def test_only_the_chosen_side_of_a_call_is_read(unit):
         "late = [lambda: X[k] for k in range(3)]\nY[0] = late[0]()",
         "k = 1\nread = lambda: X[k]\nk = 2\nY[0] = read()",
         "import math\nfrom os import path as p\nY[0] = math.isqrt(9) + len(p.sep)",
+        "for t in range(8):\n  if t > 2:\n    at = t - 3\n  if t > 2 and X[t]:\n    Y[at] = t",
+        "v = 0\nfor k in [*range(260)]:\n    if X[7] == k:\n        v = k\nY[0] = v",
         "id = 2\nY[0] = sum([id for id in range(4)]) + id",
         "__load = __not = __x__ = _ = 3\nY[0] = __load + (not X[0]) + __not + __x__ + _",
         "Y[0] = len(f'{np.arange(3)}') + int(np.arange(3).sum())",
@@ -121,6 +129,12 @@ def test_statements(body):
             "with __import__('contextlib').suppress(Exception):\n    Y[0] = int(X[0])",
             "not-constant",
             "Python int",
+        ),
+        (
+            "square = __import__('functools').cache(lambda: X[core] ** 2)\n"
+            "Y[0] = (X[1] and square()) + square()",
+            "rebinding",
+            "may be skipped",
         ),
         ("del X", "unsupported", "`del`"),
         ("try:\n    pass\nfinally:\n    pass", "unsupported", "`try`"),

@@ -69,6 +69,7 @@ class _Chain:
         self.outer, self.before = self.builder.blocks[-1], self.builder.gap
         self.bound = parser.names.bound
         self.arms: list[tuple[Block, Bindings]] = []
+        self.tests: list[ir.Expr] = []
         self.pending: ir.Var | None = None
 
     def add_arm(self, test: Any, arm: ast.If, stack: ExitStack) -> None:
@@ -77,7 +78,9 @@ class _Chain:
         builder.require_kernel()
         condition, then, otherwise = as_condition(test), Block("branch"), Block("branch")
         builder.blocks[-1].append_branch(condition, then, otherwise, builder.span)
-        with builder.entered(then), parser.names.run_time_arm(self.bound), parser.within("branch"):
+        self.tests.append(condition)
+        names = parser.names.run_time_arm(self.bound, condition)
+        with builder.entered(then), names, parser.within("branch"):
             parser.visit_body(arm.body)
         self.arms.append((then, parser.names.bound))
         if len(self.arms) % CHAIN_GROUP == 0 and _is_elif(arm.orelse):
@@ -107,5 +110,5 @@ class _Chain:
         self.arms.append((self.builder.blocks[-1], self.parser.names.bound))
 
     def merge_names(self) -> None:
-        if len(self.arms) > 1:
-            self.parser.names.merge(self.arms, self.before, self.builder.gap)
+        if self.tests:
+            self.parser.names.merge(self.tests[0], self.arms, self.before, self.builder.gap)

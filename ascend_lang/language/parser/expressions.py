@@ -52,6 +52,18 @@ def _step(op: ast.AST, right: ast.expr) -> ast.Tuple:
     return ast.Tuple([ast.Constant(type(op).__name__), _thunk(right)], ast.Load())
 
 
+def _is_plain_select(call: ast.Call) -> bool:
+    """Whether it looks like `T.if_then_else(c, a, b)`, with sides that call no macro or helper."""
+    function = call.func
+    if not isinstance(function, ast.Attribute) or function.attr not in ("if_then_else", "Select"):
+        return False
+    if call.keywords or len(call.args) != 3 or any(isinstance(a, ast.Starred) for a in call.args):
+        return False
+    module = ast.dump(function.value)
+    callees = (n.func for side in call.args[1:] for n in ast.walk(side) if isinstance(n, ast.Call))
+    return all(isinstance(f, ast.Attribute) and ast.dump(f.value) == module for f in callees)
+
+
 class _Rewriter(ast.NodeTransformer):
     """Gives a new tree that calls `operators`. Chains become flat calls, of any length."""
 
@@ -111,9 +123,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> Any:
         call = self.generic_visit(node)
-        name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
-        is_plain = not call.keywords and not any(isinstance(a, ast.Starred) for a in call.args)
-        if name in ("if_then_else", "Select") and is_plain and len(call.args) == 3:
+        if _is_plain_select(node):
             return _call(
                 operators.call_select, call.func, call.args[0], *map(_thunk, call.args[1:])
             )

@@ -6,8 +6,8 @@ either gets a variable behind it or, where that is not possible, is refused.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 from tvm import ir, tirx
@@ -24,7 +24,10 @@ from ascend_lang.language.parser.source import outer_value
 from ascend_lang.language.tile import UNNAMED, Tile, Variable
 from ascend_lang.language.value import Value, operand
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.ops import reads_state
+from ascend_lang.tir_passes.ir.traverse import same
 from ascend_lang.tir_passes.ir.values import as_index, element_type
+from ascend_lang.tir_passes.parallel.accesses import conjuncts
 
 _USE_A_VARIABLE = "declare it before with T.alloc_var(dtype, init)"
 
@@ -49,9 +52,20 @@ class _Merge:
     before: Gap
     after: Gap
     span: Any
+    made: Value | None = None
 
-    @cached_property
     def value(self) -> Value:
+        pending = [self]  # a stack, since many `if` statements in a row make a long chain
+        while self.made is None:
+            merge = pending[-1]
+            older = [v for _, v in merge.arms if isinstance(v, _Merge) and v.made is None]
+            pending += older
+            if not older:
+                pending.pop()
+                merge.made = merge._make() if merge.made is None else merge.made
+        return self.made
+
+    def _make(self) -> Value:
         values = [operand(_resolved(self.name, value, scalar=True)) for _, value in self.arms]
         common = reduce(lambda b, a: arithmetic.unify(a, b)[0], reversed(values))
         element, lanes = element_type(common), arithmetic.lanes_of(common)
@@ -70,7 +84,7 @@ def _resolved(name: str, value: Any, scalar: bool = False) -> Any:
         raise value.refusal(name)
     if scalar and (isinstance(value, Variable) or not isinstance(value, Value | Number | _Merge)):
         raise _Unknowable("branch").refusal(name)
-    return value.value if isinstance(value, _Merge) else value
+    return value.value() if isinstance(value, _Merge) else value
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +94,19 @@ class Binding:
     value: Any
     since: int = 0  # by the clock of the builder's `ObjectWatch`; 0 is before the kernel
     alternatives: frozenset["Binding"] = frozenset()
+    # If the name may be unbound, a condition under which it is not, and its binding there.
+    sure: tuple[ir.Expr, "Binding"] | None = None
+
+    @property
+    def may_be_unbound(self) -> bool:
+        return self is _UNBOUND or _UNBOUND in self.alternatives
+
+    def given(self, condition: ir.Expr) -> "Binding":
+        if self.sure and any(
+            same(self.sure[0], each) for each in [condition, *conjuncts(condition)]
+        ):
+            return self.sure[1]
+        return self
 
 
 Bindings = dict[str, Binding]
@@ -161,9 +188,9 @@ class Names:
         self.bound[name] = Binding(value, 0 if is_old else self._builder.objects.clock)
 
     @contextmanager
-    def run_time_arm(self, bound: Bindings) -> Iterator[None]:
-        """Parse one arm of a branch, starting from the bindings `bound`."""
-        self.bound = dict(bound)
+    def run_time_arm(self, bound: Bindings, holds: ir.Expr | None = None) -> Iterator[None]:
+        """Parse one arm of a branch, from the bindings `bound` and knowing what `holds`."""
+        self.bound = {name: b if holds is None else b.given(holds) for name, b in bound.items()}
         with self._builder.run_time_body():
             yield
 
@@ -179,8 +206,10 @@ class Names:
         self.bound |= loop.on_entry
         self.bound |= {name: Binding(_Unknowable("loop")) for name in loop.changed}
 
-    def merge(self, arms: list[tuple[Block, Bindings]], before: Gap, after: Gap) -> None:
-        """Continue after a run-time branch, given each arm's block and final bindings."""
+    def merge(
+        self, test: ir.Expr, arms: list[tuple[Block, Bindings]], before: Gap, after: Gap
+    ) -> None:
+        """Continue after a branch, given its first test and each arm's block and final bindings."""
         self.bound = {name: binding for _, bound in arms for name, binding in bound.items()}
         for name, last in self.bound.items():
             bindings = [bound.get(name, _UNBOUND) for _, bound in arms]
@@ -188,7 +217,10 @@ class Names:
                 values = [(block, bound[name].value) for block, bound in arms if name in bound]
                 is_agreed = all(is_same(value, last.value) for _, value in values)
                 merged = _Merge(name, values, before, after, current().span)
-                self.bound[name] = _either(bindings, last.value if is_agreed else merged)
+                either = _either(bindings, last.value if is_agreed else merged)
+                if either.may_be_unbound and not (bindings[0].may_be_unbound or reads_state(test)):
+                    either = replace(either, sure=(test, bindings[0]))
+                self.bound[name] = either
 
 
 def _either(bindings: list[Binding], value: Any) -> Binding:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, F32, ElementType
 from ascend_lang.language import arithmetic, maths
-from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.builder import Guard, current, mistake
 from ascend_lang.language.literals import Number, cast_number, natural_type
 from ascend_lang.language.object_state import words_of
 from ascend_lang.language.object_watch import Use
@@ -43,21 +43,31 @@ def negation(value: Any) -> Any:
     return maths.logical_not(value)
 
 
+def _guarded(condition: Any, truth: bool, part: Thunk, may_act: bool = False) -> Any:
+    """Evaluate an operand whose accesses happen only if `condition` is `truth`."""
+    if not is_run_time(condition):
+        return part()
+    builder, guard = current(), Guard(condition, truth)
+    before = builder.gap
+    with builder.guarded(guard):
+        value = part()
+        expr = value.expr if isinstance(value, Value) else None
+    if builder.gap is not before and (guard.is_applied or not may_act):
+        message = "an operand has an effect, but a run-time condition decides whether it runs"
+        raise mistake("unsupported", message, help="use an `if` statement")
+    return value if expr is None else Value(expr)
+
+
 def _only_if(condition: Any, truth: bool, part: Thunk) -> Any:
-    """Evaluate an operand that runs only if `condition` is `truth`. It must have no effect."""
+    """Evaluate an operand that Python skips unless `condition` is `truth`."""
     if not is_run_time(condition):
         return part()
     builder = current()
-    before = builder.gap
-    with builder.guarded(condition, truth), builder.run_time_body():
+    with builder.run_time_body():
         if isinstance(part, FunctionType):  # it may use the names of a comprehension or lambda
             for name, cell in zip(part.__code__.co_freevars, part.__closure__ or (), strict=True):
                 builder.objects.note(cell, 0, Use(name, builder.span), words_of(part.__code__))
-        value = part()
-    if builder.gap is not before:
-        message = "an operand has an effect, but a run-time condition decides whether it runs"
-        raise mistake("unsupported", message, help="use an `if` statement")
-    return value
+        return _guarded(condition, truth, part)
 
 
 def junction(left: Any, later: Thunk, is_and: bool, gives_operand: bool) -> Any:
@@ -106,8 +116,7 @@ def choose(*parts: Thunk) -> Any:
 
     def complete(value: Any) -> Any:
         for earlier, condition, chosen in reversed(group):
-            with current().guarded(earlier, False):
-                value = maths.if_then_else(condition, chosen, value)
+            value = _guarded(earlier, False, partial(maths.if_then_else, condition, chosen, value))
         return value if result is None else maths.if_then_else(group[0][0], result, value)
 
     last = parts[-1]
@@ -125,13 +134,11 @@ def choose(*parts: Thunk) -> Any:
     return complete(_only_if(taken, False, last))
 
 
-def call_select(function: Any, condition: Any, *sides: Thunk) -> Any:
+def call_select(function: Any, condition: Any, first: Thunk, second: Thunk) -> Any:
     """A call that may be of `T.if_then_else`, whose accesses count only on the chosen side."""
-    values, guard = [], condition if function is maths.if_then_else else None
-    for truth, side in zip((True, False), sides, strict=True):
-        with current().guarded(guard, truth):
-            values.append(side())
-    return function(condition, *values)
+    test = condition if function is maths.if_then_else else None
+    sides = [_guarded(test, side is first, side, may_act=True) for side in (first, second)]
+    return function(condition, *sides)
 
 
 def compare(left: Any, first: Step, *others: Step) -> Any:
