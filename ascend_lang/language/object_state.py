@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import sys
+import weakref
 import zlib
 from collections.abc import Sequence, Sized
 from contextlib import suppress
@@ -58,7 +59,7 @@ def is_stateless(obj: Any) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _is_stateless_type(kind: type) -> bool:
-    if issubclass(kind, type | tuple | frozenset | np.void) or _is_torch_tensor(kind):
+    if issubclass(kind, type | tuple | frozenset | memoryview | np.void) or _is_torch_tensor(kind):
         return False
     if is_ours(kind.__module__) or issubclass(kind, _CACHE | logging.Logger | type(None)):
         return True
@@ -97,6 +98,12 @@ def state_of(obj: Any) -> State:
         return _array_state(obj)
     if _is_torch_tensor(type(obj)):
         return State(None if obj.is_inference() else obj._version)
+    if type(obj) is memoryview:
+        return State(related=[obj.obj])
+    if type(obj) is weakref.ref:
+        return State(related=[obj()])
+    if type(obj) in weakref.ProxyTypes:
+        return State(related=[obj.__init__.__self__])  # a method is bound to the object behind it
     if obj is sys.stdout or obj is sys.stderr:
         return State()
     if isinstance(obj, FunctionType):

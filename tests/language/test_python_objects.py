@@ -10,7 +10,7 @@ from tests.kernels.cases import cell, same
 
 MODULE = """
 import array, collections, contextlib, dataclasses, enum, fractions, functools, io, itertools
-import logging, math, pathlib, random, re, types, warnings
+import logging, math, pathlib, random, re, types, weakref
 
 total, log, big, rows = 0, [], np.zeros(2**20), [[k] for k in range(10_000)]
 state = types.ModuleType("state")
@@ -158,6 +158,9 @@ def assert_refused(before, statement, *opener, **names):
         ("a = Box()", "a[0]"),
         ("a = Slotted()", "a.n = 3"),
         ("a = types.SimpleNamespace(n=1)", "a.n = 3"),
+        ("a = memoryview(bytearray(2))", "a[0] = 1"),
+        ("a = Box(); b = weakref.ref(a)", "b().bump()"),
+        ("a = Box(); b = weakref.proxy(a)", "b.bump()"),
         ("a = counter()", "a()"),
         ("pass", "Box.bump_all()"),
         ("pass", "Box().shared.append(1)"),
