@@ -15,6 +15,7 @@ from ascend_lang.tir_passes.ir.ops import reads_state
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 
 _MOST_CASES = 8  # of one `or`
+_MOST_WRAPS = 4  # a sum that may wrap more often says little about its result
 _ANY_NUMBER = -(1 << 256), 1 << 256
 _OPPOSITES = {tirx.EQ: tirx.NE, tirx.LT: tirx.GE, tirx.GT: tirx.LE}
 _OPPOSITES |= {opposite: node for node, opposite in _OPPOSITES.items()}
@@ -118,8 +119,11 @@ def relations_of(atom: Atom, facts: Knowledge) -> list[Clause]:
         case tirx.Cast() if element_type(expr.value).is_float:
             return []
         case tirx.Add() | tirx.Sub() | tirx.Mul() | tirx.Cast():
-            form = facts.affine(expr)
-            return [] if atom in form.terms else _congruent(value, form, 1 << atom.element.bits)
+            form, bits = facts.affine(expr), atom.element.bits
+            if atom in form.terms:
+                return []
+            low, high = facts.extremes(form)
+            return _congruent(value, form, 1 << bits) if high - low >> bits < _MOST_WRAPS else []
         case tirx.Min() | tirx.Max():
             sign = 1 if isinstance(expr, tirx.Max) else -1
             a, b = ((value - facts.exact(side)) * sign for side in (expr.a, expr.b))

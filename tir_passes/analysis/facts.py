@@ -7,7 +7,7 @@ if nothing on the way to it can wrap, casts included. `T.uint8(i + 250)` is `i +
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
 from tvm import ir, tirx
@@ -41,6 +41,7 @@ Index: TypeAlias = int | ir.Expr
 Answer = TypeVar("Answer")
 
 _MOST_ATOMS = 32  # in one problem
+_DEEPEST = 3  # operands below that many operators count only with their ranges
 _MOST_CONDITIONS = 24  # the newest are kept
 
 
@@ -67,7 +68,7 @@ class Facts:
         self.conditions: tuple[ir.Expr, ...] = ()  # as they were assumed
         self._outer: Facts | None = None
         self._step: Callable[[Facts], _State] = lambda _: _State()
-        self._names: dict[Atom, tuple[Range, _Premise | None]] = {}  # shared by all inner `Facts`
+        self._names: dict[Atom, _Name] = {}
         self._answers: dict[Any, tuple[Any, Any]] = {}
 
     @staticmethod
@@ -121,25 +122,26 @@ class Facts:
         return inner
 
     def define(self, var: ir.Var, value: ir.Expr) -> None:
-        """Know the value of a name. It is the same wherever it is seen, so this is no step."""
-        if not isinstance(var.ty, ir.PrimType) or var.ty.dtype.lanes > 1:
-            return
-        own = atom_of(var)
-        if not own.element.is_integer:
-            return
-        if own in self._names:
-            self._answers.clear()
-        form, premise = self.exact(value), None
-        reach = self.extremes(form)
-        if not reads_state(value):
-            difference = form - Affine({own: 1})
-            premise = self._premise([((difference, difference * -1),)], {own: reach})
-        self._names[own] = reach, premise if premise and len(premise.ranges) < _MOST_ATOMS else None
+        """Know the value of a name, here and further in. It never changes, so this is no step."""
+        if (
+            isinstance(var.ty, ir.PrimType)
+            and var.ty.dtype.lanes == 1
+            and atom_of(var).element.is_integer
+        ):
+            if atom_of(var) in self._names:
+                self._answers.clear()
+            uses = [self._name(atom_of(each)) for each in atom_of(value).variables]
+            self._names[atom_of(var)] = _Name(self, atom_of(var), value, list(filter(None, uses)))
+
+    def _name(self, atom: Atom) -> "_Name | None":
+        facts: Facts | None = self
+        while facts is not None and atom not in facts._names:
+            facts = facts._outer
+        return facts and facts._names[atom]
 
     def _inner(self, step: Callable[["Facts"], _State]) -> "Facts":
         inner = Facts()
-        inner._outer, inner._step, inner._names = self, step, self._names
-        inner.conditions = self.conditions
+        inner._outer, inner._step, inner.conditions = self, step, self.conditions
         return inner
 
     @cached_property
@@ -235,7 +237,8 @@ class Facts:
         if found := self._state.ranges.get(atom):
             return found
         if atom.is_variable:
-            return self._names[atom][0] if atom in self._names else atom.limits
+            name = self._name(atom)
+            return name.known()[0] if name else atom.limits
         return self._remembered(atom, None, lambda: range_of(atom, self))
 
     def _interval(self, form: Affine) -> Range:
@@ -319,19 +322,20 @@ class Facts:
 
     def _premise(self, clauses: list[Clause], ranges: Mapping[Atom, Range] = {}) -> _Premise:
         """`clauses`, and what defines their atoms, down to the variables."""
-        clauses, found, named = list(clauses), dict(ranges), []
-        for clause in clauses:  # which grows
+        todo, found, named = [(clause, 0) for clause in clauses], dict(ranges), []
+        for clause, depth in todo:  # which grows
             for atom in (atom for case in clause for form in case for atom in form.terms):
                 if atom in found:
                     continue
                 found[atom] = self.atom_range(atom)
-                if len(found) > _MOST_ATOMS:
+                if len(found) > _MOST_ATOMS or depth > _DEEPEST:
                     continue
                 if not atom.is_variable:
-                    clauses += self._remembered((atom, ()), None, lambda: relations_of(atom, self))  # noqa: B023
-                elif definition := self._names.get(atom, (None, None))[1]:
+                    more = self._remembered((atom, ()), None, partial(relations_of, atom, self))
+                    todo += [(relation, depth + 1) for relation in more]
+                elif (name := self._name(atom)) and (definition := name.known()[1]):
                     named.append(definition)
-        return _joined([_Premise(clauses, found), *named])
+        return _joined([_Premise([clause for clause, _ in todo], found), *named])
 
     def _problem(self, claims: list[Clause], atoms: Iterable[Atom]) -> Problem | None:
         """The claims, with all that bears on them and on `atoms`. None if that adds nothing."""
@@ -347,6 +351,35 @@ class Facts:
         is_idle = len(whole.clauses) == len(claims) and len(claims) < 2
         is_idle &= all(len(case) == 1 for clause in claims for case in clause)
         return None if is_idle else Problem(whole.ranges, whole.clauses)
+
+
+@dataclass(eq=False)
+class _Name:
+    """A bound name. What is known of it is worked out when it is first needed."""
+
+    facts: Facts
+    atom: Atom
+    value: ir.Expr
+    uses: list["_Name"]
+    _known: tuple[Range, _Premise | None] | None = None
+
+    def known(self) -> tuple[Range, _Premise | None]:
+        """Its range, and how it is tied to its value."""
+        waiting = [self]  # a long chain of names is too deep for recursion
+        while self._known is None:
+            if first := next((name for name in waiting[-1].uses if name._known is None), None):
+                waiting.append(first)
+            else:
+                waiting.pop()._work_out()
+        return self._known
+
+    def _work_out(self) -> None:
+        form, premise = self.facts.exact(self.value), None
+        reach = self.facts.extremes(form)
+        if not reads_state(self.value) and form == self.facts.affine(self.value):
+            difference = form - Affine({self.atom: 1})
+            premise = self.facts._premise([((difference, difference * -1),)], {self.atom: reach})
+        self._known = reach, premise if premise and len(premise.ranges) < _MOST_ATOMS // 2 else None
 
 
 def _first_sharing(premises: list[_Premise], atoms: set[Atom]) -> _Premise | None:

@@ -15,8 +15,8 @@ Case = tuple[Affine, ...]  # each of these is at least 0
 Clause = tuple[Case, ...]  # at least one of these holds
 
 _Terms = tuple[tuple[int, int], ...]  # the number of each unknown, and its coefficient
-_MOST_ROWS = 150
-_MOST_CASES = 48
+_MOST_WORK = 1500  # rows that one problem may go through
+_LARGEST_COEFFICIENT = 1 << 130  # a product of two 64-bit numbers fits
 
 
 class _Unsolvable(Exception):
@@ -44,15 +44,16 @@ class _System:
         row = tuple(sorted((unknown, c // unit) for unknown, c in terms.items() if c))
         constant //= unit
         if len(row) > 1:
-            self.rows[row] = min(constant, self.rows.get(row, constant))
+            if all(abs(coefficient) < _LARGEST_COEFFICIENT for _, coefficient in row):
+                self.rows[row] = min(constant, self.rows.get(row, constant))
             return
         ((unknown, sign),) = row
         low, high = self.ranges[unknown]
         self.ranges[unknown] = (-constant, high) if sign > 0 else (low, constant)
 
-    def project(self, kept: int | None = None) -> None:
+    def project(self, budget: "Problem", kept: int | None = None) -> None:
         """Eliminate all unknowns but `kept`, whose range then says what the rows did."""
-        while self.rows and len(self.rows) <= _MOST_ROWS:
+        while self.rows and budget.allows(len(self.rows) + len(self.rows) ** 2 // 16):
             self._eliminate(*self._easiest(kept))
 
     def _easiest(self, kept: int | None) -> tuple[int, _Terms | None]:
@@ -108,7 +109,11 @@ class Problem:
         self._ranges = list(ranges.values())
         self._certain = [form for clause in clauses if len(clause) == 1 for form in clause[0]]
         self._choices = [clause for clause in clauses if len(clause) != 1]
-        self._cases_left = _MOST_CASES
+        self._work_left = _MOST_WORK
+
+    def allows(self, work: int) -> bool:
+        self._work_left -= work
+        return self._work_left >= 0
 
     def is_solvable(self) -> bool:
         return self._is_solvable(_System(self._ranges, {}), self._certain, self._choices)
@@ -118,11 +123,10 @@ class Problem:
         try:
             for form in case:
                 system.add(self._terms(form), form.constant)
-            _System(system.ranges, system.rows).project()
+            _System(system.ranges, system.rows).project(self)
         except _Unsolvable:
             return False
-        self._cases_left -= 1
-        if not rest or self._cases_left <= 0:
+        if not rest or not self.allows(len(system.ranges)):
             return True
         return any(self._is_solvable(system, each, rest[1:]) for each in rest[0])
 
@@ -133,7 +137,7 @@ class Problem:
             for form in self._certain:
                 system.add(self._terms(form), form.constant)
             system.add(self._terms(value) | {goal: -1}, value.constant)
-            system.project(goal)
+            system.project(self, goal)
         except _Unsolvable:  # code that never runs, of which anything may be said
             return within[1]
         return system.ranges[goal][1]
