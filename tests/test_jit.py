@@ -225,7 +225,7 @@ def test_an_eager_kernel_reads_todays_values(parses):
             return Y
     """
     names, x = cell(textwrap.dedent(text)), np.ones(3, "float32")
-    same([names["total"](x), names["total"](x[:1])], [[5], [3]])
+    same([names["total"](x), names["total"](x[:0])], [[5], [2]])
     parses.clear()
     assert names["total"].compile(x) is names["total"].compile(n=3) and not parses
     names["V"] = 5

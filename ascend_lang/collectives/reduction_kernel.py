@@ -36,15 +36,20 @@ def reduction_kernel(dtype, reduce_type, split, most_cores, scatter):
     def width_of(owner):
         return T.min(cols - owner * part, part) if split.flat else part
 
+    def grid_of(owner):
+        columns = T.ceildiv(width_of(owner), tile_cols)
+        return [columns] if split.flat else [bands, columns]
+
     def tiles_of(owner):
-        return bands * T.ceildiv(width_of(owner), tile_cols)
+        columns = grid_of(owner)[-1]
+        return columns if split.flat else T.int64(bands) * columns
 
     # Every core trades its own signals, so each should have two tiles for its copies to overlap.
-    cores = T.min(T.ceildiv(tiles_of(0), 2), most_cores)
+    cores = T.int32(T.min(T.ceildiv(tiles_of(0), 2), most_cores))
 
     def place_of(t, owner):
         """The rows of an owner's tile `t`, its columns in the owner's part, and in the matrix."""
-        column, band = (t, 0) if split.flat else (t // bands, t % bands)
+        band, column = (0, t) if split.flat else t
         top, left = band * tile_rows, column * tile_cols
         width, start = T.min(tile_cols, width_of(owner) - left), owner * part + left
         return slice(top, top + tile_rows), slice(left, left + width), slice(start, start + width)
@@ -58,7 +63,7 @@ def reduction_kernel(dtype, reduce_type, split, most_cores, scatter):
                 device = Group[owner]
                 T.wait(device, READY)
                 theirs = T.remote(inbox, device)
-                for t in T.Persistent([tiles_of(owner)], cores, core, num_stages=2):
+                for t in T.Persistent(grid_of(owner), cores, core, group_size=1, num_stages=2):
                     down, inside, across = place_of(t, owner)
                     outgoing = T.alloc_shared(split.tile, dtype)
                     T.copy(X[down, across], outgoing)
@@ -90,7 +95,7 @@ def reduction_kernel(dtype, reduce_type, split, most_cores, scatter):
     def reduce_own_part(X, inbox, Y, Group, me, core):
         for turn in range(1, size):
             T.wait(Group[(me + size - turn) % size], SENT)
-        for t in T.Persistent([tiles_of(me)], cores, core):
+        for t in T.Persistent(grid_of(me), cores, core, group_size=1):
             down, inside, across = place_of(t, me)
             result = fold(X, inbox, me, down, inside, across)
             if scatter:

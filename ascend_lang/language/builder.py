@@ -227,6 +227,7 @@ def bind_in(gap: Gap, name: str, value: ir.Expr, span: Any) -> ir.Var:
     gap.append(tirx.Bind(var, value, span))
     if builder := _active.get():
         builder.names[var] = value, gap
+        builder.facts.define(var, value)
     return var
 
 

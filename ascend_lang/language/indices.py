@@ -12,7 +12,7 @@ from ascend_lang.language.builder import known_facts, mistake
 from ascend_lang.language.dtypes import DType
 from ascend_lang.language.reads import after_cancelling
 from ascend_lang.language.value import Value, operand
-from ascend_lang.tir_passes.analysis.affine import LONGEST_AXIS, limits_of
+from ascend_lang.tir_passes.analysis.affine import FAR, LONGEST_AXIS, limits_of
 from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.ir.values import (
     constant,
@@ -24,7 +24,6 @@ from ascend_lang.tir_passes.ir.values import (
 )
 
 Index = int | Value
-_FAR = 1 << 61  # beyond any axis, and twice it still fits an int64
 
 
 def index_value(value: Any, what: str = "an index") -> Index:
@@ -146,7 +145,7 @@ def slice_length(start: Any, stop: Any, size: Index) -> Index:
             return length.known
         if element in (S32, S64):
             return simplified(Value(tirx.Sub(ends[1], ends[0])))
-    begin, finish = (_clamped(index_expr(end), _FAR) for end in (first, last))
+    begin, finish = (_clamped(index_expr(end), FAR) for end in (first, last))
     return index_value(Value(facts.simplify(finish - begin)))
 
 

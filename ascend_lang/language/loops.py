@@ -8,6 +8,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import U64
 from ascend_lang.language.builder import Block, current, mistake
 from ascend_lang.language.indices import Index, element_count, index_expr, index_value, simplified
 from ascend_lang.language.maths import maximum, minimum
@@ -121,24 +122,30 @@ def Persistent(
         whole_number(wave, "`wave_size`", least=1)
     band, stages = whole_number(group_size, "`group_size`", least=1), _stages(num_stages)
     if len(ranges) == 1:
-        return Loop([Range.of(index, extents[0], wave_size)], annotations=stages)
+        return _ranged(index, extents[0], wave_size, regions.SERIAL, stages)
     sizes = [simplified(maximum(index_value(Value(each.count)), 0)) for each in ranges]
     tiles = Range.of(index, index_value(element_count(sizes)), wave_size)
 
     def coordinates(tile: Value) -> list[Value]:
         places = _banded_coordinates(tile, sizes, band)
         values = [place.astype(r.start.dtype) for place, r in zip(places, ranges, strict=True)]
-        builder = current()
-        if not all(builder.facts.is_non_negative(v.expr) for v in (tiles.start, tiles.step)):
-            return values
-        names = [builder.bind(value.expr, "tile") for value in values]
-        limits = list(map(index_expr, sizes))
-        builder.emit(tile_coordinates(names, limits, builder.span))
-        for name, limit in zip(names, limits, strict=True):  # until the loop ends
-            builder.facts = builder.facts.with_range(name, limit)
-        return list(map(Value, names))
+        return _as_coordinates(values, sizes, tiles)
 
     return Loop([tiles], indices=coordinates, annotations=stages)
+
+
+def _as_coordinates(values: list[Value], sizes: Sequence[Index], tiles: Range) -> list[Value]:
+    """State what linear reasoning cannot see: each iteration is another place inside the grid."""
+    builder = current()
+    goes_up = all(builder.facts.is_non_negative(each.expr) for each in (tiles.start, tiles.step))
+    if builder.region is not None or not goes_up:
+        return values
+    names = [builder.bind(value.expr, "tile") for value in values]
+    limits = list(map(index_expr, sizes))
+    builder.emit(tile_coordinates(names, limits, builder.span))
+    for name, limit in zip(names, limits, strict=True):  # until the loop ends
+        builder.facts = builder.facts.with_range(name, limit)
+    return list(map(Value, names))
 
 
 def _banded_coordinates(tile: Value, sizes: Sequence[Index], band: int) -> list[Value]:
@@ -163,7 +170,12 @@ def _ranged(
 ) -> Loop:
     if stop is None:
         start, stop = 0, start
-    return Loop([Range.of(start, stop, 1 if step is None else step)], kind, None, annotations or {})
+    walk = Range.of(start, stop, 1 if step is None else step)
+    if walk.step.known is not None or walk.stop.dtype.element is U64:
+        return Loop([walk], kind, None, annotations or {})
+    return Loop(
+        [walk], kind, lambda at: _as_coordinates([at], [walk.stop], walk), annotations or {}
+    )
 
 
 def _ranges(extents: Sequence[Any], what: str) -> list[Range]:

@@ -7,9 +7,9 @@ from typing import Any
 
 import ml_dtypes
 
-from ascend_lang.hardware.dtypes import F32, STORAGE_TYPES
+from ascend_lang.hardware.dtypes import BOOL, F32, STORAGE_TYPES
 from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import current_span, mistake
+from ascend_lang.language.builder import current_span, known_facts, mistake
 from ascend_lang.language.dtypes import DType, scalar_dtype
 from ascend_lang.language.literals import larger, smaller
 from ascend_lang.language.value import (
@@ -21,6 +21,7 @@ from ascend_lang.language.value import (
     named,
     operand,
 )
+from ascend_lang.tir_passes.ir import values
 from ascend_lang.tir_passes.ir.maths import ROUNDINGS, maths_call
 from ascend_lang.tir_passes.ir.values import element_type
 
@@ -133,8 +134,10 @@ def ceildiv(a: Any, b: Any) -> Any:
     a, b = _in_one_type(a, b)
     if a.dtype.element.is_float:
         return -(-a // b)
-    a, b = named(a, "dividend"), named(b, "divisor")
-    return a // b + cast(a % b != 0, a.dtype)
+    if a.dtype.element is BOOL:
+        return a // b
+    quotient = values.ceildiv(named(a, "dividend").expr, named(b, "divisor").expr)
+    return Value(known_facts().simplify(quotient))
 
 
 def truncdiv(a: Any, b: Any) -> Any:

@@ -7,14 +7,14 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, S64, U32, U64, ElementType
 from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import active_builder, known_facts, mistake
+from ascend_lang.language.builder import active_builder, bind_in, current, known_facts, mistake
 from ascend_lang.language.indices import index_expr, index_value, saturated
 from ascend_lang.language.value import Value, named, operand
 from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir.checks import NO_AXIS, check_range
 from ascend_lang.tir_passes.ir.signature import is_size
-from ascend_lang.tir_passes.ir.traverse import variables
+from ascend_lang.tir_passes.ir.traverse import collect, variables
 from ascend_lang.tir_passes.ir.values import (
     ceildiv,
     element_type,
@@ -22,12 +22,15 @@ from ascend_lang.tir_passes.ir.values import (
     without_wrapping,
 )
 
+_LONGEST_INLINE_STEP = 5  # nodes; every use of the loop's index repeats them
+
 
 @dataclass(frozen=True, eq=False)
 class Range:
     """`start + step * k` for each `k` below `count`, which may be negative."""
 
     start: Value
+    stop: Value
     step: Value
     count: ir.Expr
 
@@ -35,6 +38,8 @@ class Range:
     def of(start: Any, stop: Any, step: Any, what: str = "a loop bound") -> "Range":
         """The arguments of Python's `range`. A step that is 0 only at run time gives nothing."""
         stride = _once(index_expr(index_value(step, "a loop step")), "step")
+        if len(collect(stride, ir.Expr)) > _LONGEST_INLINE_STEP:
+            stride = bind_in(current().gap, "step", stride, current().span)
         if known_int(stride) == 0:
             raise mistake("bad-argument", "a loop's step cannot be 0")
         given = [operand(each) for each in (start, stop, step)]
@@ -46,7 +51,7 @@ class Range:
         for bound in (first, end):
             _check_products(bound)
         count = _count(first, end, stride, known_facts())
-        return Range(Value(first), Value(arithmetic.cast(stride, element)), count)
+        return Range(Value(first), Value(end), Value(arithmetic.cast(stride, element)), count)
 
     def extent(self, facts: Facts, in_simd: bool) -> ir.Expr:
         """The count, as an int32 if that is enough. A SIMD function never counts further."""
@@ -88,10 +93,7 @@ def _check_products(bound: ir.Expr) -> None:
 
 def _once(expr: ir.Expr, name: str) -> ir.Expr:
     """Bound to a name if it reads memory, so that the loop's body cannot change it."""
-    bound = named(Value(expr), name).expr
-    if isinstance(bound, ir.Var) and not bound.same_as(expr):
-        known_facts().define(bound, expr)
-    return bound
+    return named(Value(expr), name).expr
 
 
 def _count(start: ir.Expr, stop: ir.Expr, step: ir.Expr, facts: Facts) -> ir.Expr:
@@ -121,5 +123,5 @@ def _steps_between(
         element = U32 if element is S32 else U64
     elif facts.fits(distance, S32) and facts.fits(size, S32):
         element = S32
-    count = ceildiv(distance.expr(element), size.expr(element))
+    count = facts.simplify(ceildiv(distance.expr(element), size.expr(element)))
     return count if element in (S32, S64) else saturated(count, S64, facts)

@@ -173,7 +173,7 @@ class Tile:
         lowest = start if isinstance(start, int) else 0
         may_overhang = self.scope == buffers.GM and not axis.is_part
         length = extent if isinstance(extent, int) and not may_overhang else 1
-        if isinstance(axis.extent, int) and lowest + length > axis.extent:
+        if isinstance(axis.extent, int) and 0 < axis.extent < lowest + length:
             raise self._out_of_range(axis, shown())
         # In a part of a part, the buffer's own bounds do not show whether the inner one fits.
         limits = axis.limits

@@ -135,3 +135,10 @@ def test_the_checks_cost_a_device_nothing(unit, statement):
     ]
     assert profiles[0].instructions == profiles[1].instructions
     assert profiles[0].time_us == profiles[1].time_us
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_an_int64_offset_in_a_store(unit):
+    run = on_tiles(X, "int32", each(unit, 8, "y[0, j + p] = 1"), unit, ", p: T.int64")
+    same(run(X, 56)[0, 55:57], [0, 1])
+    assert_outside(lambda: run(X, 2**63 - 8), 1, "y", "", "y[0, j + p] = 1")

@@ -15,15 +15,16 @@ from ascend_lang.tir_passes.ir.values import constant, converted, element_type, 
 
 Range = tuple[int, int]  # both ends included
 LONGEST_AXIS = 1 << 56  # more than any memory holds, with room to count its bytes in an int64
+FAR = 1 << 61  # beyond any axis, and twice it still fits an int64
 
 
 class Atom:
     """A variable, or an expression that is not linear. Equal atoms have equal structure."""
 
-    __slots__ = ("_hash", "element", "expr", "is_variable", "limits", "variables")
+    __slots__ = ("_hash", "_twin", "element", "expr", "is_variable", "limits", "variables")
 
     def __init__(self, expr: ir.Expr, limits: Range | None = None) -> None:
-        self.expr = expr
+        self.expr = self._twin = expr
         self.element = element_type(expr)
         self.is_variable = isinstance(expr, ir.Var)
         self.limits = limits or limits_of(self.element)
@@ -36,7 +37,11 @@ class Atom:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Atom) and self._hash == other._hash and same(self.expr, other.expr)
+        if not isinstance(other, Atom) or self._hash != other._hash:
+            return False
+        if self._twin is not other._twin and same(self.expr, other.expr):
+            other._twin = self._twin  # so that TVM is asked only once
+        return self._twin is other._twin
 
 
 @remembered

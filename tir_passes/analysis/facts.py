@@ -5,7 +5,7 @@ if nothing on the way to it can wrap, casts included. `T.uint8(i + 250)` is `i +
 `i < 6` is known, and otherwise it is anything from 0 to 255.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
@@ -69,7 +69,8 @@ class Facts:
         self._outer: Facts | None = None
         self._step: Callable[[Facts], _State] = lambda _: _State()
         self._names: dict[Atom, _Name] = {}
-        self._answers: dict[Any, tuple[Any, Any]] = {}
+        self._subjects: set[ir.Var] = set()  # that the last step or those names speak of
+        self._answers: dict[Hashable, Any] = {}
 
     @staticmethod
     def of_kernel(func: tirx.PrimFunc) -> "Facts":
@@ -105,7 +106,8 @@ class Facts:
             ranges = {**old.ranges, own: (0, last)}
             return _State({**old.extents, counter: count}, ranges, loops, old.conditions)
 
-        return self._inner(step)
+        counted = extent.variables if isinstance(extent, Affine) else _variables(as_index(extent))
+        return self._inner(step, _variables(counter) | counted)
 
     def assuming(self, condition: ir.Expr) -> "Facts":
         """Know that `condition` holds, but for the parts of it that read memory."""
@@ -117,7 +119,7 @@ class Facts:
                 old.extents, old.ranges, old.loops, (*new, *old.conditions)[:_MOST_CONDITIONS]
             )
 
-        inner = self._inner(step)
+        inner = self._inner(step, _variables(condition))
         inner.conditions = (*self.conditions, condition)[-_MOST_CONDITIONS:]
         return inner
 
@@ -130,7 +132,8 @@ class Facts:
         ):
             if atom_of(var) in self._names:
                 self._answers.clear()
-            uses = [self._name(atom_of(each)) for each in atom_of(value).variables]
+            self._subjects.add(var)
+            uses = [self._name(atom_of(each)) for each in _variables(value)]
             self._names[atom_of(var)] = _Name(self, atom_of(var), value, list(filter(None, uses)))
 
     def _name(self, atom: Atom) -> "_Name | None":
@@ -139,8 +142,16 @@ class Facts:
             facts = facts._outer
         return facts and facts._names[atom]
 
-    def _inner(self, step: Callable[["Facts"], _State]) -> "Facts":
+    def _home(self, variables: frozenset[ir.Var]) -> "Facts":
+        """The outermost place that says as much of `variables`. Its answers are shared."""
+        facts = self
+        while facts._outer is not None and variables.isdisjoint(facts._subjects):
+            facts = facts._outer
+        return facts
+
+    def _inner(self, step: Callable[["Facts"], _State], subjects: Iterable[ir.Var]) -> "Facts":
         inner = Facts()
+        inner._subjects = set(subjects)
         inner._outer, inner._step, inner.conditions = self, step, self.conditions
         return inner
 
@@ -159,10 +170,10 @@ class Facts:
         """The loops around this place, outermost first."""
         return self._state.extents
 
-    def _remembered(self, key: Any, holding: Any, find: Callable[[], Answer]) -> Answer:
-        if (entry := self._answers.get(key)) is None:
-            entry = self._answers[key] = holding, find()
-        return entry[1]
+    def _remembered(self, key: Hashable, find: Callable[[], Answer]) -> Answer:
+        if (answer := self._answers.get(key)) is None:
+            answer = self._answers[key] = find()
+        return answer
 
     # Forms
 
@@ -171,9 +182,10 @@ class Facts:
 
         Its bounds say nothing of `expr` unless they lie inside the type. See `exact`.
         """
-        if known and not atom_of(expr).variables.isdisjoint(known):
+        if known and not _variables(expr).isdisjoint(known):
             return Linearise(self, known)(expr)
-        return self._remembered(expr.__chandle__(), expr, lambda: Linearise(self, {})(expr))
+        home = self._home(_variables(expr))
+        return home._remembered((atom_of(expr), Affine), lambda: Linearise(home, {})(expr))
 
     def exact(self, value: Index, known: Known | None = None) -> Affine:
         """A form that equals `value`. Arithmetic that may wrap stays whole, as one atom."""
@@ -239,7 +251,8 @@ class Facts:
         if atom.is_variable:
             name = self._name(atom)
             return name.known()[0] if name else atom.limits
-        return self._remembered(atom, None, lambda: range_of(atom, self))
+        home = self._home(atom.variables)
+        return home._remembered(atom, lambda: range_of(atom, home))
 
     def _interval(self, form: Affine) -> Range:
         low = high = form.constant
@@ -260,7 +273,7 @@ class Facts:
             problem = self._problem([], shape.terms)
             return within[1] if problem is None else problem.highest(shape, within)
 
-        return form.constant + self._remembered(shape, None, find)
+        return form.constant + self._remembered(shape, find)
 
     def extremes(self, value: Index | Affine) -> Range:
         """The lowest and highest that `value` can be."""
@@ -286,12 +299,14 @@ class Facts:
         low, high = self._interval(form)
         if low >= 0 or high < 0:
             return low >= 0
-        return self._remembered((form,), None, lambda: self._refutes([((form * -1 - 1,),)]))
+        return self._remembered((form,), lambda: self._refutes([((form * -1 - 1,),)]))
 
-    def proves(self, condition: bool | ir.Expr) -> bool:
+    def proves(self, condition: bool | ir.Expr, given: Iterable[ir.Expr] = ()) -> bool:
+        """Whether `condition` holds here, or at least wherever the `given` conditions do."""
         if isinstance(condition, bool):
             return condition
-        return self._refutes(clauses_of(condition, self, holds=False))
+        premises = [clause for each in given for clause in clauses_of(each, self, lasting=True)]
+        return self._refutes([*clauses_of(condition, self, holds=False), *premises])
 
     def equal(self, a: Index, b: Index) -> bool:
         """Whether the two are one value, as their forms show."""
@@ -331,26 +346,38 @@ class Facts:
                 if len(found) > _MOST_ATOMS or depth > _DEEPEST:
                     continue
                 if not atom.is_variable:
-                    more = self._remembered((atom, ()), None, partial(relations_of, atom, self))
+                    home = self._home(atom.variables)
+                    more = home._remembered((atom, ()), partial(relations_of, atom, home))
                     todo += [(relation, depth + 1) for relation in more]
                 elif (name := self._name(atom)) and (definition := name.known()[1]):
                     named.append(definition)
         return _joined([_Premise([clause for clause, _ in todo], found), *named])
 
     def _problem(self, claims: list[Clause], atoms: Iterable[Atom]) -> Problem | None:
-        """The claims, with all that bears on them and on `atoms`. None if that adds nothing."""
-        mentioned: list[Clause] = [((Affine({atom: 1}),),) for atom in atoms]
-        own = self._premise([*mentioned, *claims])
-        parts = [_Premise(own.clauses[len(mentioned) :], own.ranges)]
-        seen, others = set(own.ranges), [*reversed(self._state.loops), *self._state.conditions]
+        """The claims, with all that bears on them and on `atoms`. None if ranges say as much."""
+        forms = [form for clause in claims for case in clause for form in case]
+        atoms = dict.fromkeys([*atoms, *(atom for form in forms for atom in form.terms)])
+        parts = [self._premise_of(atom) for atom in atoms]
+        seen = {atom for part in parts for atom in part.ranges}
+        are_independent = len(seen) == sum(len(part.ranges) for part in parts)
+        others = [*reversed(self._state.loops), *self._state.conditions]
         while len(seen) < _MOST_ATOMS and (near := _first_sharing(others, seen)):
             others.remove(near)
             parts.append(near)
             seen.update(near.ranges)
-        whole = _joined(parts)
-        is_idle = len(whole.clauses) == len(claims) and len(claims) < 2
-        is_idle &= all(len(case) == 1 for clause in claims for case in clause)
-        return None if is_idle else Problem(whole.ranges, whole.clauses)
+        is_one_test = len(claims) < 2 and all(len(case) == 1 for each in claims for case in each)
+        if are_independent and is_one_test and len(parts) == len(atoms):
+            return None
+        whole = _joined([_Premise(claims, {}), *parts])
+        return Problem(whole.ranges, whole.clauses)
+
+    def _premise_of(self, atom: Atom) -> _Premise:
+        def find() -> _Premise:
+            premise = home._premise([((Affine({atom: 1}),),)])
+            return _Premise(premise.clauses[1:], premise.ranges)
+
+        home = self._home(atom.variables)
+        return home._remembered((atom, _Premise), find)
 
 
 @dataclass(eq=False)
@@ -380,6 +407,10 @@ class _Name:
             difference = form - Affine({self.atom: 1})
             premise = self.facts._premise([((difference, difference * -1),)], {self.atom: reach})
         self._known = reach, premise if premise and len(premise.ranges) < _MOST_ATOMS // 2 else None
+
+
+def _variables(expr: ir.Expr) -> frozenset[ir.Var]:
+    return atom_of(expr).variables
 
 
 def _first_sharing(premises: list[_Premise], atoms: set[Atom]) -> _Premise | None:

@@ -7,6 +7,7 @@ The answers are safe and nearly always tight: a problem that grows too large is 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from ascend_lang.tir_passes.analysis.affine import Affine, Atom, Range
@@ -15,7 +16,9 @@ Case = tuple[Affine, ...]  # each of these is at least 0
 Clause = tuple[Case, ...]  # at least one of these holds
 
 _Terms = tuple[tuple[int, int], ...]  # the number of each unknown, and its coefficient
-_MOST_WORK = 1500  # rows that one problem may go through
+_Rows = tuple[tuple[_Terms, int], ...]  # each with its constant
+_MOST_REMEMBERED = 2048
+_MOST_WORK = 5000  # rows that one problem may go through
 _LARGEST_COEFFICIENT = 1 << 130  # a product of two 64-bit numbers fits
 
 
@@ -51,7 +54,7 @@ class _System:
         low, high = self.ranges[unknown]
         self.ranges[unknown] = (-constant, high) if sign > 0 else (low, constant)
 
-    def project(self, budget: "Problem", kept: int | None = None) -> None:
+    def project(self, budget: "_Budget", kept: int | None = None) -> None:
         """Eliminate all unknowns but `kept`, whose range then says what the rows did."""
         while self.rows and budget.allows(len(self.rows) + len(self.rows) ** 2 // 16):
             self._eliminate(*self._easiest(kept))
@@ -101,49 +104,75 @@ def _negated(row: _Terms) -> _Terms:
     return tuple((unknown, -coefficient) for unknown, coefficient in row)
 
 
+class _Budget:
+    def __init__(self) -> None:
+        self._left = _MOST_WORK
+
+    def allows(self, work: int) -> bool:
+        self._left -= work
+        return self._left >= 0
+
+
 class Problem:
-    """Clauses that all hold, on atoms that lie in the given ranges."""
+    """Clauses that all hold, on atoms that lie in the given ranges.
+
+    Atoms become numbers, so that the many passes that meet one problem share its answer.
+    """
 
     def __init__(self, ranges: Mapping[Atom, Range], clauses: Sequence[Clause]) -> None:
         self._numbers = {atom: number for number, atom in enumerate(ranges)}
-        self._ranges = list(ranges.values())
-        self._certain = [form for clause in clauses if len(clause) == 1 for form in clause[0]]
+        self._ranges = tuple(ranges.values())
+        self._certain = self._rows(form for each in clauses if len(each) == 1 for form in each[0])
         self._choices = [clause for clause in clauses if len(clause) != 1]
-        self._work_left = _MOST_WORK
-
-    def allows(self, work: int) -> bool:
-        self._work_left -= work
-        return self._work_left >= 0
 
     def is_solvable(self) -> bool:
-        return self._is_solvable(_System(self._ranges, {}), self._certain, self._choices)
-
-    def _is_solvable(self, base: _System, case: Iterable[Affine], rest: Sequence[Clause]) -> bool:
-        system = _System(base.ranges, base.rows)
-        try:
-            for form in case:
-                system.add(self._terms(form), form.constant)
-            _System(system.ranges, system.rows).project(self)
-        except _Unsolvable:
-            return False
-        if not rest or not self.allows(len(system.ranges)):
-            return True
-        return any(self._is_solvable(system, each, rest[1:]) for each in rest[0])
+        choices = tuple(tuple(map(self._rows, clause)) for clause in self._choices)
+        return _is_solvable(self._ranges, self._certain, choices)
 
     def highest(self, value: Affine, within: Range) -> int:
         """A limit on `value`, which is known to lie `within` a range. Choices are left out."""
-        system, goal = _System([*self._ranges, within], {}), len(self._ranges)
-        try:
-            for form in self._certain:
-                system.add(self._terms(form), form.constant)
-            system.add(self._terms(value) | {goal: -1}, value.constant)
-            system.project(self, goal)
-        except _Unsolvable:  # code that never runs, of which anything may be said
-            return within[1]
-        return system.ranges[goal][1]
+        ((terms, constant),) = self._rows([value])
+        is_reached = (*terms, (len(self._ranges), -1)), constant
+        return _highest_of_last((*self._ranges, within), (*self._certain, is_reached))
 
-    def _terms(self, form: Affine) -> dict[int, int]:
-        return {self._numbers[atom]: coefficient for atom, coefficient in form.terms.items()}
+    def _rows(self, forms: Iterable[Affine]) -> _Rows:
+        return tuple(
+            (tuple((self._numbers[atom], c) for atom, c in form.terms.items()), form.constant)
+            for form in forms
+        )
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _is_solvable(
+    ranges: tuple[Range, ...], rows: _Rows, choices: tuple[tuple[_Rows, ...], ...]
+) -> bool:
+    budget = _Budget()
+
+    def search(base: _System, case: _Rows, rest: Sequence[Sequence[_Rows]]) -> bool:
+        system = _System(base.ranges, base.rows)
+        try:
+            for terms, constant in case:
+                system.add(dict(terms), constant)
+            _System(system.ranges, system.rows).project(budget)
+        except _Unsolvable:
+            return False
+        if not rest or not budget.allows(len(ranges)):
+            return True
+        return any(search(system, each, rest[1:]) for each in rest[0])
+
+    return search(_System(ranges, {}), rows, choices)
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _highest_of_last(ranges: tuple[Range, ...], rows: _Rows) -> int:
+    system = _System(ranges, {})
+    try:
+        for terms, constant in rows:
+            system.add(dict(terms), constant)
+        system.project(_Budget(), kept=len(ranges) - 1)
+    except _Unsolvable:  # code that never runs, of which anything may be said
+        return ranges[-1][1]
+    return system.ranges[-1][1]
 
 
 Term = tuple[int, int, int]  # a coefficient, and the inclusive limits of its integer variable

@@ -14,14 +14,13 @@ from typing import Any, Protocol
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, S32, ElementType
-from ascend_lang.tir_passes.analysis.affine import Affine, Atom, Range, atom_of
+from ascend_lang.tir_passes.analysis.affine import Affine, Range, atom_of
 from ascend_lang.tir_passes.ir.checks import is_checked
 from ascend_lang.tir_passes.ir.maths import maths_name
 from ascend_lang.tir_passes.ir.traverse import substitute
 from ascend_lang.tir_passes.ir.values import (
     ceiling_operands,
     constant,
-    converted,
     element_type,
     known_int,
 )
@@ -170,11 +169,16 @@ class Linearise:
         return None
 
     def _ceiling(self, expr: tirx.Add, element: ElementType) -> Affine | None:
-        if (operands := ceiling_operands(expr)) is None or (known_int(operands[1]) or 0) <= 0:
+        if (operands := ceiling_operands(expr)) is None:
             return None
-        divisor = int(operands[1])
-        parts = self._divide(self._value(operands[0]) + (divisor - 1), divisor, element)
-        return parts and parts[0]
+        a, b = map(self._value, operands)
+        if self.facts.extremes(b)[0] <= 0:
+            return None
+        if b.known is not None:
+            parts = self._divide(a + (b.known - 1), b.known, element)
+            return parts and parts[0]
+        fitting = self._narrowest(element, a - 1, b)
+        return fitting and Affine.of(tirx.FloorDiv((a - 1).expr(fitting), b.expr(fitting))) + 1
 
     def _bitwise(self, expr: ir.Expr, element: ElementType) -> Affine | None:
         a, b = self._low_bits(expr.a), self._low_bits(expr.b)
@@ -213,19 +217,33 @@ def _product(a: Affine, b: Affine, element: ElementType) -> Affine:
         return b * a.constant if a.known is not None else a * b.constant
     if len(a.terms) * len(b.terms) > _MOST_PRODUCTS:
         return Affine.of(tirx.Mul(a.expr(element), b.expr(element)))
-    total = a * b.constant + Affine(b.terms) * a.constant
-    for x, first in a.terms.items():
-        for y, second in b.terms.items():
-            factors = sorted([*_factors(x, element), *_factors(y, element)], key=_by_name)
+    (first_factors, first_rest), (second_factors, second_rest) = (
+        _as_factors(each, element) for each in (a, b)
+    )
+    total = a * second_rest + (b - second_rest) * first_rest
+    for x, first in first_factors:
+        for y, second in second_factors:
+            factors = sorted([*_factors(x), *_factors(y)], key=_by_name)
             total += Affine.of(reduce(tirx.Mul, factors)) * (first * second)
     return total
 
 
-def _factors(atom: Atom, element: ElementType) -> list[ir.Expr]:
-    def of(expr: ir.Expr) -> list[ir.Expr]:
-        return [*of(expr.a), expr.b] if isinstance(expr, tirx.Mul) else [expr]
+def _as_factors(form: Affine, element: ElementType) -> tuple[list[tuple[ir.Expr, int]], int]:
+    """Terms with their coefficients, and the constant that is left.
 
-    return of(converted(atom.expr, element))
+    A ceiling, `(n - 1) // 8 + 1`, stays whole, so that a product of ceilings is never negative.
+    """
+    terms, rest = [], form.constant
+    for atom, coefficient in form.terms.items():
+        dividend = atom.expr.a if isinstance(atom.expr, tirx.FloorDiv) else None
+        is_ceiling = isinstance(dividend, tirx.Sub) and known_int(dividend.b) == 1
+        terms.append((Affine({atom: 1}, int(is_ceiling)).expr(element), coefficient))
+        rest -= coefficient * is_ceiling
+    return terms, rest
+
+
+def _factors(expr: ir.Expr) -> list[ir.Expr]:
+    return [*_factors(expr.a), expr.b] if isinstance(expr, tirx.Mul) else [expr]
 
 
 def _by_name(factor: ir.Expr) -> Any:

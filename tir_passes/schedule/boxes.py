@@ -1,12 +1,12 @@
 """Boxes: the part of a buffer that an access touches, as one interval on each axis."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S64
-from ascend_lang.tir_passes.analysis.affine import Affine
+from ascend_lang.tir_passes.analysis.affine import FAR, Affine
 from ascend_lang.tir_passes.analysis.facts import Facts, Index
 from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir.buffers import region_of
@@ -33,7 +33,7 @@ Box = tuple[Interval, ...]
 
 def folded(value: Index) -> Index:
     constant = known_int(value)
-    return widened(value) if constant is None else constant
+    return widened(value) if constant is None else max(-FAR, min(constant, FAR))
 
 
 def interval(start: Index, end: Index) -> Interval:
@@ -87,14 +87,14 @@ def covers(outer: Box, inner: Box, limits: Box, facts: Facts) -> bool:
     )
 
 
-def apart(a: Box, b: Box, facts: Facts) -> bool:
-    """Whether two boxes never share an element."""
+def apart(a: Box, b: Box, facts: Facts, given: Sequence[ir.Expr] = ()) -> bool:
+    """Whether two boxes never share an element, where the `given` conditions hold."""
     pairs = [(x, y) for x, y in zip(a, b, strict=True) if not _equal(x.start, y.start)]
     gaps = [x.end <= y.start for pair in pairs for x in pair for y in pair]
     if any(gap for gap in gaps if isinstance(gap, bool)):
         return True
     open_questions = [gap for gap in gaps if not isinstance(gap, bool)]
-    return bool(open_questions) and facts.proves(tirx.any(*open_questions))
+    return bool(open_questions) and facts.proves(tirx.any(*open_questions), given)
 
 
 def joined(a: Box, b: Box, facts: Facts) -> Box | None:

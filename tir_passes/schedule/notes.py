@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import S32, S64
 from ascend_lang.tir_passes.ir.ops import Effect, attribute, call_stmt, define_op, plain
+from ascend_lang.tir_passes.ir.values import converted, element_type
 
 FORGET, ACCESSES, TURN = (define_op(n, Effect.WRITES) for n in ("forget", "accesses", "turn"))
 
@@ -28,6 +30,11 @@ def declared_accesses(note: tirx.Evaluate) -> list[tuple[ir.TensorRegion, bool]]
     """Each region of an `accesses` note, and whether it is written."""
     reads = attribute(note.value, "reads")
     return [(region, index >= reads) for index, region in enumerate(note.value.args)]
+
+
+def in_turn(count: ir.Expr, choices: int) -> ir.Expr:
+    """Which of several flags or copies of a buffer a turn uses, in 32 bits."""
+    return converted(count % choices, S32) if element_type(count) is S64 else count % choices
 
 
 def turn(count: ir.Expr, span: ir.Span | None) -> tirx.Stmt:

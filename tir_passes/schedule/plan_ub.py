@@ -219,7 +219,7 @@ class _Placer:
         address, span = as_index(tenant.address), tenant.allocation.span
         if tenant.copies > 1:
             assert turn is not None
-            address = turn % tenant.copies * tenant.copy_bytes + tenant.address
+            address = notes.in_turn(turn, tenant.copies) * tenant.copy_bytes + tenant.address
         annotations = {UB_ADDRESS: address, notes.BASE: tenant.address, notes.COPIES: tenant.copies}
         allocation = tirx.AllocBuffer(tenant.buffer, annotations, span)
         if tenant.starts_defined is not False or not (

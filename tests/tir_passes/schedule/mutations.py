@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from ascend_lang import emulator
 
-_FLAG = re.compile(r"(?:Set|Wait)Flag<HardEvent::(\w+)>\((?:\w+ % (\d+)u?(?: \+ )?)?(\d*)u?\);")
+_IN_TURN = r"(?:\(int32_t\)\()?\w+ % (\d+)(?:u|L\))?(?: \+ )?"
+_FLAG = re.compile(rf"(?:Set|Wait)Flag<HardEvent::(\w+)>\((?:{_IN_TURN})?(\d*)u?\);")
 _BARRIER = re.compile(r"(PipeBarrier|LocalMemBar)<.*>\(\);|(SyncAll|asc_syncthreads)\(\);")
 FINAL_BARRIER = "PipeBarrier<PIPE_ALL>();"
 

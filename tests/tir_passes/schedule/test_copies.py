@@ -271,7 +271,7 @@ def test_a_copy_within_one_tensor_reads_before_it_writes():
         shift(90000)
 
 
-def test_rows_picked_by_an_index_in_gm_are_skipped_when_out_of_range():
+def test_rows_picked_by_an_index_in_gm_are_reported_and_on_a_device_skipped_when_out_of_range():
     @T.prim_func
     def main(X: T.Tensor((9, 10), "float32"), At: T.Tensor((4,), "int32"), Y: T.Tensor((4, 10))):
         with T.Kernel(1):
@@ -282,7 +282,11 @@ def test_rows_picked_by_an_index_in_gm_are_skipped_when_out_of_range():
 
     x, at = counting((9, 10)), np.array([8, -1, 2, 9], "int32")
     expected = [x[8], np.zeros(10), x[2], np.zeros(10)]
-    np.testing.assert_array_equal(al.compile(main, out_idx=2)(x, at), expected)
+    kernel = al.compile(main, out_idx=2)
+    with pytest.raises(emulator.Fault, match="index -1 is outside axis 0 of `X`"):
+        kernel(x, at)
+    on_device = kernel.with_source("#undef ASCEND_LANG_CHECK_RANGE\n" + kernel.source)
+    np.testing.assert_array_equal(on_device(x, at), expected)
 
 
 def test_offsets_past_two_to_the_31_are_computed_in_64_bits():

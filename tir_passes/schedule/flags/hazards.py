@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
-from tvm import ir, tirx
+from tvm import tirx
 
 from ascend_lang.hardware.chip import FLAG_IDS
-from ascend_lang.tir_passes.analysis.facts import Index
-from ascend_lang.tir_passes.ir.traverse import substitute
+from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.ir.traverse import same
 from ascend_lang.tir_passes.ir.values import element_type, widened
 from ascend_lang.tir_passes.schedule import boxes
 from ascend_lang.tir_passes.schedule.boxes import Box, Interval
@@ -107,22 +108,31 @@ def _are_apart(
     """
     if not any(map(_may_differ, earlier.box, later.box)):
         return False
-    # What the later iteration defines gets variables of its own.
-    renamed = {var: ir.Var(f"{var.name}_later", var.ty) for var in (loop.variables if loop else ())}
+    if loop is None:
+        return boxes.apart(earlier.box, later.box, _of_both(earlier.facts, later.facts, None))
+    facts = _of_both(earlier.facts, later.facts, loop)
+    box = tuple(Interval(*map(loop.in_later_iteration, axis)) for axis in later.box)
+    if distances is None:
+        return boxes.apart(earlier.box, box, facts)
+    counter = loop.stmt.loop_var
+    gap = widened(loop.in_later_iteration(counter)) - widened(counter)
+    premises = [gap >= distances.start, gap < distances.stop]
+    if loop.coordinates:
+        changes = [tirx.NE(each, loop.in_later_iteration(each)) for each in loop.coordinates]
+        premises.append(tirx.any(*changes))
+    return boxes.apart(earlier.box, box, facts, premises)
 
-    def moved(value: Index) -> Index:
-        return value if isinstance(value, int) else substitute(value, renamed)
 
-    facts = earlier.facts
-    for var, extent in later.facts.extents.items():
+@lru_cache(maxsize=64)
+def _of_both(earlier: Facts, later: Facts, loop: Loop | None) -> Facts:
+    """What holds at two places. The second is in a later iteration of `loop`."""
+    if loop is None and earlier is later:
+        return earlier
+    facts, moved = earlier, loop.in_later_iteration if loop else lambda value: value
+    for var, extent in later.extents.items():
         if moved(var) not in facts.extents:
             facts = facts.with_range(moved(var), moved(extent.expr(element_type(var))))
-    for condition in later.facts.conditions:
-        facts = facts.assuming(moved(condition))
-    if loop and distances is not None:
-        gap = widened(moved(loop.stmt.loop_var)) - widened(loop.stmt.loop_var)
-        facts = facts.assuming(tirx.And(gap >= distances.start, gap < distances.stop))
-        if loop.coordinates:
-            facts = facts.assuming(tirx.any(*(tirx.NE(c, moved(c)) for c in loop.coordinates)))
-    box = tuple(Interval(moved(axis.start), moved(axis.end)) for axis in later.box)
-    return boxes.apart(earlier.box, box, facts)
+    for condition in map(moved, later.conditions):
+        if not any(same(condition, known) for known in earlier.conditions):
+            facts = facts.assuming(condition)
+    return facts

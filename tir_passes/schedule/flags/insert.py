@@ -25,6 +25,7 @@ from ascend_lang.tir_passes.schedule.flags.ordering import Ordering
 from ascend_lang.tir_passes.schedule.flags.placement import candidates
 from ascend_lang.tir_passes.schedule.flags.program import Body, Loop, Sync, Task
 from ascend_lang.tir_passes.schedule.flags.reader import Reader
+from ascend_lang.tir_passes.schedule.notes import in_turn
 
 
 def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
@@ -103,4 +104,6 @@ class _Writer:
 
     def _id(self, flag: Sync) -> int | ir.Expr:
         ids, turn = self._ids[flag], flag.turn if flag.distance else flag.body.turn
-        return ids.start if len(ids) == 1 or turn is None else turn % len(ids) + ids.start
+        if len(ids) == 1 or turn is None:
+            return ids.start
+        return in_turn(turn, len(ids)) + ids.start

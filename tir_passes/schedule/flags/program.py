@@ -1,11 +1,13 @@
 """A kernel as the flag planner sees it: tasks on pipes, in bodies, loops and branches."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.facts import Facts, Index
 from ascend_lang.tir_passes.ir.pipes import Pipe
+from ascend_lang.tir_passes.ir.traverse import substitute
 from ascend_lang.tir_passes.schedule.boxes import Box
 
 
@@ -35,6 +37,14 @@ class Loop:
     variables: set[ir.Var] = field(default_factory=set)  # all that an iteration defines
     coordinates: tuple[ir.Expr, ...] = ()  # together, they differ between any two iterations
     period: int = 1  # of the indices by which the user rotates through a buffer
+
+    @cached_property
+    def _later_variables(self) -> dict[ir.Var, ir.Var]:
+        return {var: ir.Var(f"{var.name}_later", var.ty) for var in self.variables}
+
+    def in_later_iteration(self, value: Index) -> Index:
+        """`value`, with variables of its own for all that an iteration defines."""
+        return value if isinstance(value, int) else substitute(value, self._later_variables)
 
 
 @dataclass(eq=False)
