@@ -140,7 +140,7 @@ class Facts:
         facts: Facts | None = self
         while facts is not None and atom not in facts._names:
             facts = facts._outer
-        return facts and facts._names[atom]
+        return None if facts is None else facts._names[atom]
 
     def _home(self, variables: frozenset[ir.Var]) -> "Facts":
         """The outermost place that says as much of `variables`. Its answers are shared."""

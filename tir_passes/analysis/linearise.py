@@ -177,8 +177,9 @@ class Linearise:
         if b.known is not None:
             parts = self._divide(a + (b.known - 1), b.known, element)
             return parts and parts[0]
-        fitting = self._narrowest(element, a - 1, b)
-        return fitting and Affine.of(tirx.FloorDiv((a - 1).expr(fitting), b.expr(fitting))) + 1
+        if (fitting := self._narrowest(element, a - 1, b)) is None:
+            return None
+        return Affine.of(tirx.FloorDiv((a - 1).expr(fitting), b.expr(fitting))) + 1
 
     def _bitwise(self, expr: ir.Expr, element: ElementType) -> Affine | None:
         a, b = self._low_bits(expr.a), self._low_bits(expr.b)

@@ -33,11 +33,12 @@ Box = tuple[Interval, ...]
 
 def folded(value: Index) -> Index:
     constant = known_int(value)
-    return widened(value) if constant is None else max(-FAR, min(constant, FAR))
+    return widened(value) if constant is None else constant
 
 
 def interval(start: Index, end: Index) -> Interval:
-    return Interval(folded(start), folded(end))
+    ends = map(folded, (start, end))
+    return Interval(*(max(-FAR, min(at, FAR)) if isinstance(at, int) else at for at in ends))
 
 
 def whole_box(buffer: ir.Var) -> Box:
