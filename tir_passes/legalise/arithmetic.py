@@ -9,7 +9,12 @@ from tvm import ir, tirx
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F16, F32, U32, ElementType
 from ascend_lang.tir_passes import numerics
-from ascend_lang.tir_passes.ir.maths import COMPARISONS, operands_of, operation_name
+from ascend_lang.tir_passes.ir.maths import (
+    COMPARISONS,
+    FLOAT_DIVISIONS,
+    operands_of,
+    operation_name,
+)
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.legalise.builder import Builder
 from ascend_lang.tir_passes.legalise.casts import Value, convert, has_cast, reinterpret, uniform
@@ -31,6 +36,8 @@ def compute(name: str, *operands: Value, result: ElementType | None = None) -> V
         return convert(first, result)
     if name == "reinterpret":
         return reinterpret(first, result)
+    if name in FLOAT_DIVISIONS and first.element is F32 and len(first.parts) > 1:
+        return _part_by_part(name, *operands)
     unit, table = _unit(first.code.options.precision)
     if native := table.get((name, first.element)):
         return native(*operands)
@@ -39,6 +46,13 @@ def compute(name: str, *operands: Value, result: ElementType | None = None) -> V
     return _evaluate(
         definition.body, dict(zip(definition.parameters, operands, strict=True)), first
     )
+
+
+def _part_by_part(name: str, a: Vector, b: Vector) -> Vector:
+    """For sequences so long that running all parts side by side would overflow the registers."""
+    single = partial(Vector, a.code, a.lanes // len(a.parts))
+    pairs = zip(a.parts, b.parts, strict=True)
+    return a.with_parts([compute(name, single((x,)), single((y,))).parts[0] for x, y in pairs])
 
 
 def _evaluate(node: ir.Expr, named: dict[ir.Var, Value], like: Value) -> Value:
