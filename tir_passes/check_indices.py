@@ -48,7 +48,8 @@ class _Marker(Rewriter):
         """None if nothing changes."""
         found = []
         for axis, (index, size) in enumerate(zip(indices, buffer.shape, strict=True)):
-            if known_int(index) not in range(known_int(size) or 0) and buffer.dtype.lanes == 1:
+            at = known_int(index)
+            if buffer.dtype.lanes == 1 and (at is None or not 0 <= at < (known_int(size) or 0)):
                 index = self.index(mutator.mutate(index), size, str(buffer.name), axis)
             found.append(index)
         return None if all(a.same_as(b) for a, b in zip(found, indices, strict=True)) else found
