@@ -10,30 +10,17 @@ from tvm.ir import prim
 
 from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.tir_passes.ir.maths import maths_name
+from ascend_lang.tir_passes.ir.operators import OPERATORS
 from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import element_type
 
 _BINARY: dict[type, Callable[[Any, Any], Any]] = {
-    tirx.Add: operator.add,
-    tirx.Sub: operator.sub,
-    tirx.Mul: operator.mul,
+    **OPERATORS,
     tirx.Div: operator.truediv,
-    tirx.FloorDiv: operator.floordiv,
-    tirx.FloorMod: operator.mod,
     tirx.Min: min,
     tirx.Max: max,
-    tirx.EQ: operator.eq,
-    tirx.NE: operator.ne,
-    tirx.LT: operator.lt,
-    tirx.LE: operator.le,
-    tirx.GT: operator.gt,
-    tirx.GE: operator.ge,
-    prim.BitwiseAnd: operator.and_,
-    prim.BitwiseOr: operator.or_,
-    prim.BitwiseXor: operator.xor,
     prim.LShift: lambda a, b: a << min(b, 64),
-    prim.RShift: operator.rshift,
 }
 _FUNCTIONS: dict[str | None, Callable[[Any], Any]] = {
     "abs": abs,
@@ -66,8 +53,6 @@ def _evaluate(expr: ir.Expr, numbers: tuple[Any, ...], checked: bool) -> Any:
         return int(value)
 
     def exactly(node: Any) -> Any:
-        if type(node) in _BINARY:
-            return _BINARY[type(node)](value_of(node.a), value_of(node.b))
         match node:
             case ir.Var():
                 return values[node]
@@ -86,6 +71,8 @@ def _evaluate(expr: ir.Expr, numbers: tuple[Any, ...], checked: bool) -> Any:
             case prim.BitwiseNot():
                 element = element_type(node)
                 return element.lowest + element.highest - value_of(node.a)
+        if type(node) in _BINARY:
+            return _BINARY[type(node)](value_of(node.a), value_of(node.b))
         if (function := _FUNCTIONS.get(maths_name(node))) is None:
             raise ValueError(f"`{node}` is computed only inside a kernel; pass its value instead")
         return function(value_of(node.args[0]))

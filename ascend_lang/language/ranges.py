@@ -9,6 +9,7 @@ from ascend_lang.hardware.dtypes import S32, S64, U32, U64, ElementType
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import active_builder, bind_in, current, known_facts, mistake
 from ascend_lang.language.indices import index_expr, index_value, saturated
+from ascend_lang.language.reads import after_cancelling
 from ascend_lang.language.value import Value, named, operand
 from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
@@ -17,6 +18,7 @@ from ascend_lang.tir_passes.ir.signature import is_size
 from ascend_lang.tir_passes.ir.traverse import collect, variables
 from ascend_lang.tir_passes.ir.values import (
     ceildiv,
+    constant,
     element_type,
     known_int,
     without_wrapping,
@@ -37,7 +39,7 @@ class Range:
     @staticmethod
     def of(start: Any, stop: Any, step: Any, what: str = "a loop bound") -> "Range":
         """The arguments of Python's `range`. A step that is 0 only at run time gives nothing."""
-        stride = _once(index_expr(index_value(step, "a loop step")), "step")
+        stride = _once(_as_step(step), "step")
         if len(collect(stride, ir.Expr)) > _LONGEST_INLINE_STEP:
             stride = bind_in(current().gap, "step", stride, current().span)
         if known_int(stride) == 0:
@@ -50,7 +52,7 @@ class Range:
         )
         for bound in (first, end):
             _check_products(bound)
-        count = _count(first, end, stride, known_facts())
+        count = _limited(_count(first, end, stride, known_facts()), first, end, stride)
         return Range(Value(first), Value(end), Value(arithmetic.cast(stride, element)), count)
 
     def extent(self, facts: Facts, in_simd: bool) -> ir.Expr:
@@ -73,6 +75,12 @@ def _index_type(start: ir.Expr, stop: ir.Expr, step: ir.Expr) -> ElementType:
     return S64 if any(element in (U32, S64, U64) for element in types) else S32
 
 
+def _as_step(step: Any) -> ir.Expr:
+    if isinstance(step, Value) and step.dtype.element is U64:
+        return step.expr
+    return index_expr(index_value(step, "a loop step"))
+
+
 def _as_bound(bound: arithmetic.Operand, element: ElementType, what: str) -> ir.Expr:
     is_whole = element is U64 and element_type(arithmetic.typed(bound)).is_integer
     return arithmetic.cast(bound if is_whole else arithmetic.as_index(bound, what), element)
@@ -86,7 +94,7 @@ def _check_products(bound: ir.Expr) -> None:
             operands = 0, whole, int(S32.highest)
             check = check_range(operands, str(bound), NO_AXIS, builder.span, trusted=False)
             builder.gap_outside_region.append(check)
-    elif isinstance(bound, tirx.Add | tirx.Sub | tirx.Mul | tirx.FloorDiv | tirx.Min | tirx.Max):
+    elif isinstance(bound, tirx.Add | tirx.Sub | tirx.Mul | tirx.FloorDiv):
         _check_products(bound.a)
         _check_products(bound.b)
 
@@ -107,6 +115,17 @@ def _count(start: ir.Expr, stop: ir.Expr, step: ir.Expr, facts: Facts) -> ir.Exp
     if upwards is None or downwards is None:
         return upwards if downwards is None else downwards
     return tirx.Select(step > 0, *arithmetic.unify(upwards, downwards))
+
+
+def _limited(count: ir.Expr, start: ir.Expr, stop: ir.Expr, step: ir.Expr) -> ir.Expr:
+    """Show that `range(x[i], x[i] + 3)` is short. If its end wraps, it is empty."""
+    low, high = after_cancelling(start, stop)
+    distance = (high - low).modulo(element_type(start).bits).known
+    if distance is None or not known_int(step) or distance * int(step) <= 0:
+        return count
+    most = -(-distance // int(step))
+    is_plain = known_facts().highest(count) <= most
+    return count if is_plain else tirx.Min(count, constant(most, element_type(count)))
 
 
 def _steps_between(

@@ -4,7 +4,6 @@ Each tensor is staged whole in the UB of one core, and the body becomes one SIMD
 """
 
 import math
-import operator
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,6 +25,7 @@ from ascend_lang.language.tile import Tile
 from ascend_lang.language.value import Value, named
 from ascend_lang.tir_passes.ir import buffers, regions
 from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS
+from ascend_lang.tir_passes.ir.operators import OPERATORS
 from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.ir.traverse import collect, same, statements, uses, variables
 from ascend_lang.tir_passes.ir.values import known_int
@@ -46,28 +46,11 @@ def _divide(a: Value, b: Value) -> Value:
 
 
 _NODES: dict[Any, Callable[..., Any]] = {
-    tirx.Add: operator.add,
-    tirx.Sub: operator.sub,
-    tirx.Mul: operator.mul,
+    **OPERATORS,
     tirx.Div: _divide,
     tirx.Mod: maths.truncmod,
-    tirx.FloorDiv: operator.floordiv,
-    tirx.FloorMod: operator.mod,
     tirx.Max: maths.maximum,
     tirx.Min: maths.minimum,
-    tirx.EQ: operator.eq,
-    tirx.NE: operator.ne,
-    tirx.LT: operator.lt,
-    tirx.LE: operator.le,
-    tirx.GT: operator.gt,
-    tirx.GE: operator.ge,
-    tirx.And: operator.and_,
-    tirx.Or: operator.or_,
-    prim.BitwiseAnd: operator.and_,
-    prim.BitwiseOr: operator.or_,
-    prim.BitwiseXor: operator.xor,
-    prim.LShift: operator.lshift,
-    prim.RShift: operator.rshift,
 }
 _CALLS: dict[str, Callable[..., Any]] = {
     **{name: getattr(maths, name) for name in FLOAT_FUNCTIONS if name != "round"},

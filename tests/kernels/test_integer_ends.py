@@ -97,3 +97,17 @@ def test_a_range_with_a_fixed_step(unit, dtype, step):
 def test_arithmetic_on_a_counter_that_wraps(unit, expression, meaning):
     j = np.arange(70, dtype="int32")
     same(elementwise(unit, expression, j, "int32"), meaning(j))
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize(("end", "step"), [(3, 1), (-5, -2)])
+def test_a_short_range_from_a_loaded_value(unit, end, step):
+    x = np.array(ends("int32"), "int32")
+    loop = "range" if unit == "scalar" else "T.Parallel"
+    body = f"""
+    for j in {loop}(9):
+        for k in range(x[j], x[j] + {end}, {step}):
+            y[j] += k % 9
+    """
+    expected = [sum(k % 9 for k in range(a, b, step)) for a, b in zip(x, x + end, strict=True)]
+    same(on_tiles(x, "int32", body, unit)(x), expected)

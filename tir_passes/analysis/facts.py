@@ -5,7 +5,7 @@ if nothing on the way to it can wrap, casts included. `T.uint8(i + 250)` is `i +
 `i < 6` is known, and otherwise it is anything from 0 to 255.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
@@ -25,6 +25,7 @@ from ascend_lang.tir_passes.analysis.affine import (
 from ascend_lang.tir_passes.analysis.atoms import clauses_of, congruence_of, range_of, relations_of
 from ascend_lang.tir_passes.analysis.inequalities import Clause, Problem
 from ascend_lang.tir_passes.analysis.linearise import Known, Linearise
+from ascend_lang.tir_passes.analysis.premises import Premise, first_sharing, joined
 from ascend_lang.tir_passes.ir.hints import coordinates_of
 from ascend_lang.tir_passes.ir.ops import reads_state
 from ascend_lang.tir_passes.ir.regions import BLOCKS
@@ -46,19 +47,11 @@ _MOST_CONDITIONS = 24  # the newest are kept
 
 
 @dataclass(frozen=True)
-class _Premise:
-    """Clauses, with the ranges of their atoms and all that ties those to their operands."""
-
-    clauses: Sequence[Clause]
-    ranges: Mapping[Atom, Range]
-
-
-@dataclass(frozen=True)
 class _State:
     extents: Mapping[ir.Var, Affine] = field(default_factory=dict)
     ranges: Mapping[Atom, Range] = field(default_factory=dict)  # of counters
-    loops: tuple[_Premise, ...] = ()
-    conditions: tuple[_Premise, ...] = ()
+    loops: tuple[Premise, ...] = ()
+    conditions: tuple[Premise, ...] = ()
 
 
 class Facts:
@@ -102,7 +95,7 @@ class Facts:
             loops = old.loops
             if count.terms:
                 below = outer._premise([((count - Affine({own: 1}) - 1,),)])
-                loops += (_Premise(below.clauses, {**below.ranges, own: (0, last)}),)
+                loops += (Premise(below.clauses, {**below.ranges, own: (0, last)}),)
             ranges = {**old.ranges, own: (0, last)}
             return _State({**old.extents, counter: count}, ranges, loops, old.conditions)
 
@@ -335,7 +328,7 @@ class Facts:
         problem = self._problem(possible, ())
         return problem is not None and not problem.is_solvable()
 
-    def _premise(self, clauses: list[Clause], ranges: Mapping[Atom, Range] = {}) -> _Premise:
+    def _premise(self, clauses: list[Clause], ranges: Mapping[Atom, Range] = {}) -> Premise:
         """`clauses`, and what defines their atoms, down to the variables."""
         todo, found, named = [(clause, 0) for clause in clauses], dict(ranges), []
         for clause, depth in todo:  # which grows
@@ -351,7 +344,7 @@ class Facts:
                     todo += [(relation, depth + 1) for relation in more]
                 elif (name := self._name(atom)) and (definition := name.known()[1]):
                     named.append(definition)
-        return _joined([_Premise([clause for clause, _ in todo], found), *named])
+        return joined([Premise([clause for clause, _ in todo], found), *named])
 
     def _problem(self, claims: list[Clause], atoms: Iterable[Atom]) -> Problem | None:
         """The claims, with all that bears on them and on `atoms`. None if ranges say as much."""
@@ -361,23 +354,23 @@ class Facts:
         seen = {atom for part in parts for atom in part.ranges}
         are_independent = len(seen) == sum(len(part.ranges) for part in parts)
         others = [*reversed(self._state.loops), *self._state.conditions]
-        while len(seen) < _MOST_ATOMS and (near := _first_sharing(others, seen)):
+        while len(seen) < _MOST_ATOMS and (near := first_sharing(others, seen)):
             others.remove(near)
             parts.append(near)
             seen.update(near.ranges)
         is_one_test = len(claims) < 2 and all(len(case) == 1 for each in claims for case in each)
         if are_independent and is_one_test and len(parts) == len(atoms):
             return None
-        whole = _joined([_Premise(claims, {}), *parts])
+        whole = joined([Premise(claims, {}), *parts])
         return Problem(whole.ranges, whole.clauses)
 
-    def _premise_of(self, atom: Atom) -> _Premise:
-        def find() -> _Premise:
+    def _premise_of(self, atom: Atom) -> Premise:
+        def find() -> Premise:
             premise = home._premise([((Affine({atom: 1}),),)])
-            return _Premise(premise.clauses[1:], premise.ranges)
+            return Premise(premise.clauses[1:], premise.ranges)
 
         home = self._home(atom.variables)
-        return home._remembered((atom, _Premise), find)
+        return home._remembered((atom, Premise), find)
 
 
 @dataclass(eq=False)
@@ -388,9 +381,9 @@ class _Name:
     atom: Atom
     value: ir.Expr
     uses: list["_Name"]
-    _known: tuple[Range, _Premise | None] | None = None
+    _known: tuple[Range, Premise | None] | None = None
 
-    def known(self) -> tuple[Range, _Premise | None]:
+    def known(self) -> tuple[Range, Premise | None]:
         """Its range, and how it is tied to its value."""
         waiting = [self]  # a long chain of names is too deep for recursion
         while self._known is None:
@@ -411,19 +404,3 @@ class _Name:
 
 def _variables(expr: ir.Expr) -> frozenset[ir.Var]:
     return atom_of(expr).variables
-
-
-def _first_sharing(premises: list[_Premise], atoms: set[Atom]) -> _Premise | None:
-    return next((each for each in premises if not atoms.isdisjoint(each.ranges)), None)
-
-
-def _joined(premises: Sequence[_Premise]) -> _Premise:
-    if len(premises) == 1:
-        return premises[0]
-    ranges: dict[Atom, Range] = {}
-    for premise in premises:
-        for atom, (low, high) in premise.ranges.items():
-            old = ranges.get(atom, (low, high))
-            ranges[atom] = max(low, old[0]), min(high, old[1])
-    clauses = {id(clause): clause for premise in premises for clause in premise.clauses}
-    return _Premise(list(clauses.values()), ranges)

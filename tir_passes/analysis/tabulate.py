@@ -1,6 +1,5 @@
 """Evaluate index arithmetic for many values of its variables at once."""
 
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,31 +10,15 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.affine import Affine
 from ascend_lang.tir_passes.ir.checks import is_checked
 from ascend_lang.tir_passes.ir.maths import maths_name
+from ascend_lang.tir_passes.ir.operators import OPERATORS
 from ascend_lang.tir_passes.ir.values import element_type
 
 Table = NDArray[Any]
 
 _BINARY: dict[type, Callable[[Any, Any], Any]] = {
-    tirx.Add: operator.add,
-    tirx.Sub: operator.sub,
-    tirx.Mul: operator.mul,
-    tirx.FloorDiv: np.floor_divide,
-    tirx.FloorMod: np.mod,
+    **OPERATORS,
     tirx.Min: np.minimum,
     tirx.Max: np.maximum,
-    tirx.BitwiseAnd: operator.and_,
-    tirx.BitwiseOr: operator.or_,
-    tirx.BitwiseXor: operator.xor,
-    tirx.LShift: operator.lshift,
-    tirx.RShift: operator.rshift,
-    tirx.And: operator.and_,
-    tirx.Or: operator.or_,
-    tirx.EQ: operator.eq,
-    tirx.NE: operator.ne,
-    tirx.LT: operator.lt,
-    tirx.LE: operator.le,
-    tirx.GT: operator.gt,
-    tirx.GE: operator.ge,
 }
 _FUNCTIONS: dict[str | None, Callable[[Any], Any]] = {"abs": np.abs, "neg": np.negative}
 

@@ -29,11 +29,11 @@ class Context:
     """What the analysis of a statement needs to know about its surroundings."""
 
     bases: Mapping[ir.Var, ir.Var] = field(default_factory=dict)  # of each view
-    loops: Facts = field(default_factory=Facts)
+    facts: Facts = field(default_factory=Facts)
     promised: bool = True  # its parallel loops are the user's, and not ones that we are trying out
 
     def inside(self, loop: tirx.For) -> "Context":
-        return replace(self, loops=self.loops.inside(loop))
+        return replace(self, facts=self.facts.inside(loop))
 
     def on_trial(self) -> "Context":
         """The context for asking whether a loop of our own making may be parallel."""
@@ -46,7 +46,7 @@ class Context:
         """The setting for comparing `accesses(stmt)`."""
         written = {self.base(buffer) for buffer in stored(stmt)}
         views = {view for view, base in self.bases.items() if base in written}
-        return Overlap(self.loops, declared(stmt) | written | views, self.promised)
+        return Overlap(self.facts, declared(stmt) | written | views, self.promised)
 
 
 @dataclass(frozen=True)

@@ -61,10 +61,10 @@ class Overlap:
         return not axes or self._meet_when_listed((a, b), axes, around, counter)
 
     def _around(self, access: Access) -> Facts:
-        loops = self.outer
+        facts = self.outer
         for loop in access.loops:
-            loops = loops.with_range(loop.loop_var, loop.extent)
-        return loops
+            facts = facts.with_range(loop.loop_var, loop.extent)
+        return facts
 
     def apart(
         self, axis: Axis, around: tuple[Facts, Facts], counter: ir.Var | None, guarded: bool = False
@@ -149,24 +149,24 @@ class Overlap:
         first, second = axis.positions
         common = first.part(lambda a: not self.varies(a) and first.terms[a] == second.terms.get(a))
         positions = first - common, second - common
-        for position, loops in zip(positions, around, strict=True):
-            zeros = {var: np.zeros(1, np.int64) for var in loops.extents}
+        for position, facts in zip(positions, around, strict=True):
+            zeros = {var: np.zeros(1, np.int64) for var in facts.extents}
             if axis.widths != (1, 1) or tabulate(position, zeros) is None:
                 return None
         return positions
 
     def _mentioned(
-        self, access: Access, positions: list[Affine], loops: Facts, counter: ir.Var | None
+        self, access: Access, positions: list[Affine], facts: Facts, counter: ir.Var | None
     ) -> set[ir.Var]:
         """The counters that decide where the access lands, and whether it happens."""
         found = {var for position in positions for var in position.variables}
         found |= set() if counter is None else {counter}
         for guard in access.guards:
-            if (used := set(variables(guard))) <= loops.extents.keys():
+            if (used := set(variables(guard))) <= facts.extents.keys():
                 found |= used
-        for var, extent in reversed(list(loops.extents.items())):
+        for var, extent in reversed(list(facts.extents.items())):
             if var in found and var not in self.outer.extents:
-                found |= extent.variables & loops.extents.keys()
+                found |= extent.variables & facts.extents.keys()
         return found
 
 
@@ -185,10 +185,10 @@ def _axes(a: Access, b: Access, around: tuple[Facts, Facts]) -> Iterator[Axis]:
 
 
 def _iterations(
-    access: Access, counters: list[ir.Var], loops: Facts, promised: bool
+    access: Access, counters: list[ir.Var], facts: Facts, promised: bool
 ) -> dict[ir.Var, Table] | None:
     """The counters' values in each iteration where the access may happen, unless too many."""
-    counts = [loops.highest(var) + 1 for var in counters]
+    counts = [facts.highest(var) + 1 for var in counters]
     # A loop with a run-time extent has shown any repeats well after it has passed every element.
     enough = max(
         _FEWEST_LISTED, 2 * math.prod(known_int(n) or _MOST_LISTED for n in access.buffer.shape)
@@ -203,7 +203,7 @@ def _iterations(
     tables = dict(zip(counters, grids, strict=True))
     happens = np.ones(math.prod(counts), np.bool_)
     for var in counters:
-        if (extent := tabulate(loops.extents[var], tables)) is not None:
+        if (extent := tabulate(facts.extents[var], tables)) is not None:
             happens &= tables[var] < extent
     for guard in access.guards:
         if (holds := tabulate(guard, tables)) is not None:

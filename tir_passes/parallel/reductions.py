@@ -265,14 +265,14 @@ def _conditions_for_finish(
         return [need for need in fixed if all(any(same(need, n) for n in own) for own in needs)]
 
     guards = [[part for guard in write.guards for part in conjuncts(guard)] for write in writes]
-    known = reduce(Facts.assuming, shared(guards), context.loops)
+    known = reduce(Facts.assuming, shared(guards), context.facts)
     pairs = zip(target.indices, target.buffer.shape, strict=True)
     is_inside = all(known.proves(tirx.And(index >= 0, index < size)) for index, size in pairs)
     if is_inside and not checks_in(list(target.indices)):
         return shared(guards), True
     runs = [[each.extent > 0 for each in write.loops] for write in writes]
     needs = [
-        [*(test for test in tests if not context.loops.proves(test)), *own]
+        [*(test for test in tests if not context.facts.proves(test)), *own]
         for tests, own in zip(runs, guards, strict=True)
     ]
     conditions = shared(needs)

@@ -102,7 +102,7 @@ def _staged(op: TileOp, context: Context, scope: str) -> tirx.Stmt:
     """Copy the input aside first, so that all of it is read before any is overwritten."""
     assert not isinstance(op, Fill)
     source, extents = op.src.source, [axis.extent for axis in op.src.region]
-    most = [context.loops.highest(extent) for extent in extents]
+    most = [context.facts.highest(extent) for extent in extents]
     sizes = [known_int(size) or count for count, size in zip(most, source.shape, strict=True)]
     shape = [max(1, min(pair)) for pair in zip(most, sizes, strict=True)]
     if math.prod(shape) * element_type(source).bytes > UB_SIMD_BYTES:

@@ -101,7 +101,7 @@ class _Barriers:
     def _loop(self, loop: tirx.For, place: Place) -> tuple[tirx.Stmt, list[_Pending]]:
         inside = place.inside(loop)
         body, left = self.block(loop.body, inside, [])
-        repeats = place.context.loops.highest(loop.extent) > 1
+        repeats = place.context.facts.highest(loop.extent) > 1
         if repeats and INDEPENDENT not in loop.annotations:
             self._forget(loop)
             body, _ = self.block(body, inside, [replace(each, across=loop) for each in left])

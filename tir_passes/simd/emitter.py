@@ -107,7 +107,7 @@ class Emitter:
         body: Callable[[Affine, Frame], None],
     ) -> None:
         """Emit `body(trip, frame)` in hardware loops. It may change the cells in `changes`."""
-        most = frame.loops.highest(head.trips)
+        most = frame.facts.highest(head.trips)
         most = most if head.most is None else min(most, head.most)
         if most <= 0:
             return
@@ -120,7 +120,7 @@ class Emitter:
             return
         counter, outer_block, outer_cost = ir.Var(head.name, "int32"), self.block, self.cost
         self.block, self.cost = [], 0.0
-        body(Affine.of(counter), replace(frame, loops=frame.loops.with_range(counter, head.trips)))
+        body(Affine.of(counter), replace(frame, facts=frame.facts.with_range(counter, head.trips)))
         marks = {INDEPENDENT: 1} if head.independent else {}
         stmt = loop(counter, head.trips.expr(), sequence(self.block), head.span, head.kind, **marks)
         trips = head.trips.known or min(most, _GUESSED_TRIPS)
@@ -131,11 +131,11 @@ class Emitter:
     ) -> None:
         def one_round(number: Affine, outer: Frame) -> None:
             done = number * MOST_TRIPS
-            left = outer.loops.exact(tirx.Min((head.trips - done).expr(), as_index(MOST_TRIPS)))
+            left = outer.facts.exact(tirx.Min((head.trips - done).expr(), as_index(MOST_TRIPS)))
             inner = replace(head, trips=left, most=MOST_TRIPS)
             self.repeat(inner, outer, (), lambda trip, within: body(done + trip, within))
 
-        rounds = frame.loops.exact(ceildiv(head.trips.expr(), MOST_TRIPS))
+        rounds = frame.facts.exact(ceildiv(head.trips.expr(), MOST_TRIPS))
         outer = replace(head, name=f"{head.name}_round", trips=rounds, most=MOST_TRIPS)
         self.repeat(outer, frame, (), one_round)
 

@@ -67,7 +67,7 @@ class Expressions:
             return self.value(expr.args[0], frame)
         is_index = isinstance(expr, _WORTH_SIMPLIFYING) and str(expr.ty.dtype) == INDEX
         if is_index and frame.counters.keys() >= set(variables(expr)):
-            return self._sum(frame.loops.affine(expr, frame.counters), frame)
+            return self._sum(frame.facts.affine(expr, frame.counters), frame)
         return self._operation(expr, frame)
 
     def vector(self, expr: ir.Expr, frame: Frame) -> ir.Expr:
@@ -102,13 +102,13 @@ class Expressions:
 
     def count(self, expr: ir.Expr, frame: Frame) -> Affine:
         """A scalar integer, with its reads of memory done here and now."""
-        return self._settled(frame.loops.exact(expr), frame)
+        return self._settled(frame.facts.exact(expr), frame)
 
     def _settled(self, value: Affine, frame: Frame) -> Affine:
         for atom, coefficient in list(value.terms.items()):
             if loads := collect(atom.expr, ir.TensorLoad):
                 name = self.out.bind(f"{loads[-1].source.name}_value", atom.expr)
-                frame.loops.define(name, atom.expr)
+                frame.facts.define(name, atom.expr)
                 value += (Affine.of(name) - Affine({atom: 1})) * coefficient
         return value
 
@@ -183,7 +183,7 @@ class Expressions:
             if atom.variables == {LANE} and tabulate(term, {LANE: frame.live}) is not None:
                 by_lane += term
             elif (found := self.scalar(atom.expr, frame)) is not None:
-                scalar += self._settled(frame.loops.affine(found), frame) * coefficient
+                scalar += self._settled(frame.facts.affine(found), frame) * coefficient
             else:
                 rest += term
         return _Index(scalar, by_lane, rest)
@@ -267,7 +267,7 @@ class Expressions:
         if scope_of(buffer) != UB:
             message = f"a SIMD region reaches only the UB, and `{buffer.name}` is not in it"
             raise error_at(self.out.span, "misplaced", message, help="copy it to `T.alloc_shared`")
-        flat = frame.loops.offset(indices, strides_of(buffer), frame.counters)
+        flat = frame.facts.offset(indices, strides_of(buffer), frame.counters)
         varying = flat.part(lambda atom: self.scalar(atom.expr, frame) is None)
         found = tabulate(varying, {LANE: frame.live})
         if found is None:
@@ -284,7 +284,7 @@ class Expressions:
             return None
         if not frame.conditions:
             return _Regular(offset, pattern, is_inside=True)
-        (low, high), count = frame.loops.extremes(offset), storage_bytes(buffer) // size
+        (low, high), count = frame.facts.extremes(offset), storage_bytes(buffer) // size
         if low < 0 or high >= count:  # lane 0 may be one that the conditions leave out
             return None
         return _Regular(
@@ -297,9 +297,9 @@ class Expressions:
         """A scalar offset and a vector of indices, neither of them negative in an active lane."""
         offset, scalar, by_lane, rest = Affine(), Affine(), Affine(), Affine()
         for index, stride in zip(indices, map(int, strides_of(buffer)), strict=True):
-            parts = self._split(frame.loops.affine(index, frame.counters).modulo(S32.bits), frame)
+            parts = self._split(frame.facts.affine(index, frame.counters).modulo(S32.bits), frame)
             is_scalar = not parts.by_lane.terms and not frame.conditions
-            lowest = min(frame.loops.extremes(part)[0] for part in (parts.scalar, parts.by_lane))
+            lowest = min(frame.facts.extremes(part)[0] for part in (parts.scalar, parts.by_lane))
             if not parts.rest.terms and (is_scalar or lowest >= 0):
                 offset += parts.scalar * stride
             else:
@@ -322,7 +322,7 @@ def _is_one_to_one(pattern: vector.Pattern, frame: Frame) -> bool:
 
 def _is_inside(load: ir.TensorLoad, frame: Frame) -> bool:
     for index, extent in zip(load.indices, load.source.shape, strict=True):
-        low, high = frame.loops.extremes(index)
+        low, high = frame.facts.extremes(index)
         if low < 0 or high >= int(extent):
             return False
     return True

@@ -53,7 +53,7 @@ class Place:
 
     def inside(self, loop: tirx.For) -> "Place":
         self.depths[loop.loop_var] = len(self.path) + 1
-        path, outside = (*self.path, loop), (*self.outside, self.context.loops)
+        path, outside = (*self.path, loop), (*self.outside, self.context.facts)
         return replace(self, context=self.context.inside(loop), path=path, outside=outside)
 
     def define(self, var: ir.Var) -> None:
@@ -100,7 +100,7 @@ class Footprint:
             if distance + other_first >= end or distance + other_end <= first:
                 return False
         inner = {loop.loop_var for each in (self, other) for loop in each.place.path[shared:]}
-        outer = (*self.place.outside, self.place.context.loops)[shared]
+        outer = (*self.place.outside, self.place.context.facts)[shared]
         (mine_at, my_loops), (theirs_at, their_loops) = self._position(), other._position()
         overlap = Overlap(outer, {*changing, *inner, _RUN, _POSITION})
         axis = Axis((mine_at, theirs_at), (self.size, other.size))
@@ -108,10 +108,10 @@ class Footprint:
         return not overlap.apart(axis, (my_loops, their_loops), counter)
 
     def _position(self) -> tuple[Affine, Facts]:
-        position, loops = self.offset, self.place.context.loops
+        position, facts = self.offset, self.place.context.facts
         for var, (stride, count) in self.steps.items():
-            position, loops = position + Affine.of(var) * stride, loops.with_range(var, count)
-        return position, loops
+            position, facts = position + Affine.of(var) * stride, facts.with_range(var, count)
+        return position, facts
 
 
 def footprints(node: tirx.Stmt | ir.Expr, place: Place) -> list[Footprint]:
@@ -134,24 +134,24 @@ def contested_footprints(stmt: tirx.Stmt, place: Place) -> list[Footprint]:
 
 
 def _of(node: ir.Expr, place: Place) -> Iterator[Footprint]:
-    loops = place.context.loops
+    facts = place.context.facts
     if isinstance(node, ir.TensorLoad):
         if scope_of(node.source) == UB:
-            offset = loops.offset(node.indices, strides_of(node.source))
+            offset = facts.offset(node.indices, strides_of(node.source))
             yield _element("scalar_load", node, node.source, offset, place)
     elif (name := vector.op_name(node)) in MEMORY_OPS:
         buffer, kind = node.args[0], MEMORY_OPS[name]
-        found = _element(kind, node, buffer, loops.affine(node.args[1]), place)
+        found = _element(kind, node, buffer, facts.affine(node.args[1]), place)
         if name in ("gather", "scatter"):
             yield _indexed(found, node.args[2], node.args[-1])
         elif name == "store_first":
             yield found
         else:
-            yield _patterned(found, vector.pattern_of(node), active_lanes(node.args[-1], loops))
+            yield _patterned(found, vector.pattern_of(node), active_lanes(node.args[-1], facts))
     else:
         for buffer, offset, size, is_write in memory_accesses(node):
             kind = "store" if is_write else "load"
-            found = _element(kind, node, buffer, loops.affine(offset), place)
+            found = _element(kind, node, buffer, facts.affine(offset), place)
             yield _anywhere(found) if size is None else replace(found, size=size)
 
 
@@ -177,19 +177,19 @@ def _indexed(first: Footprint, indices: ir.Expr, mask: ir.Expr) -> Footprint:
     table = None if variables(indices) else tabulate(indices, {})
     if table is None:
         return _anywhere(first)
-    lanes = active_lanes(mask, first.place.context.loops)
+    lanes = active_lanes(mask, first.place.context.facts)
     elements = np.broadcast_to(table, vector.lanes_of(indices))[lanes].tolist() or [0]
     count = max(elements) - min(elements) + 1
     return replace(first, offset=first.offset + min(elements) * first.size, size=count * first.size)
 
 
-def active_lanes(mask: ir.Expr, loops: Facts) -> Table:
+def active_lanes(mask: ir.Expr, facts: Facts) -> Table:
     """The numbers of the lanes that `mask` may enable."""
     lanes = np.arange(vector.lanes_of(mask))
     active = np.ones(len(lanes), np.bool_)
     for part in conjuncts(mask):
         if vector.op_name(part) == "first_lanes":
-            active &= lanes < min(loops.highest(part.args[0]), len(lanes))
+            active &= lanes < min(facts.highest(part.args[0]), len(lanes))
         elif (table := tabulate(part, {})) is not None:
             active &= table
     return lanes[active]

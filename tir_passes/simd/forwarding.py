@@ -90,7 +90,7 @@ class _Forwarding:
         return stmt
 
     def _element(self, buffer: ir.Var, indices: list[ir.Expr]) -> _Element:
-        return _Element(buffer, tuple(map(self.context.loops.affine, indices)))
+        return _Element(buffer, tuple(map(self.context.facts.affine, indices)))
 
     def _with_known(self, node: Any, known: _Known) -> Any:
         def on_load(load: ir.TensorLoad) -> ir.Expr:

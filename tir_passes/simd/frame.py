@@ -56,7 +56,7 @@ class Partial:
 
 @dataclass(frozen=True)
 class Frame:
-    loops: Facts  # the emitted loops, and `LANE`
+    facts: Facts  # the emitted loops, and `LANE`
     lanes: int = FEWEST_LANES
     level: Level = Level.SINGLE
     width: int = 1
@@ -75,28 +75,28 @@ class Frame:
     def across_rows(self, counter: ir.Var, start: Affine, rows: Affine) -> "Frame":
         """`rows` iterations from `start`, one in each lane."""
         frame = self._with_count(rows, Level.ROWS)
-        return frame.at_iteration(counter, start + frame.loops.affine(LANE))
+        return frame.at_iteration(counter, start + frame.facts.affine(LANE))
 
     def across_columns(self, counter: ir.Var, start: Affine, columns: Affine) -> "Frame":
         """`columns` iterations from `start`, in each row's lanes."""
         frame = self._with_count(self.count * self.width, Level.COLUMNS)
-        row = {LANE: frame.loops.affine(LANE // self.width)}
-        counters = {var: frame.loops.affine(at.expr(), row) for var, at in self.counters.items()}
-        counters[counter] = start + frame.loops.affine(LANE % self.width)
+        row = {LANE: frame.facts.affine(LANE // self.width)}
+        counters = {var: frame.facts.affine(at.expr(), row) for var, at in self.counters.items()}
+        counters[counter] = start + frame.facts.affine(LANE % self.width)
         idle_from = None if columns.known == self.width else columns
         return replace(frame, counters=counters, columns=idle_from)
 
     def _with_count(self, count: Affine, level: Level) -> "Frame":
-        most = min(self.loops.highest(count), self.lanes)
-        return replace(self, loops=self.loops.with_range(LANE, most), level=level, count=count)
+        most = min(self.facts.highest(count), self.lanes)
+        return replace(self, facts=self.facts.with_range(LANE, most), level=level, count=count)
 
     @cached_property
     def live(self) -> Table:
         """The numbers of the lanes that may be active. Lane 0 always is."""
-        lanes = np.arange(max(1, min(self.loops.highest(self.count), self.lanes)))
+        lanes = np.arange(max(1, min(self.facts.highest(self.count), self.lanes)))
         if self.columns is None:
             return lanes
-        return lanes[lanes % self.width < max(1, min(self.loops.highest(self.columns), self.width))]
+        return lanes[lanes % self.width < max(1, min(self.facts.highest(self.columns), self.width))]
 
     def lane_numbers(self) -> ir.Expr:
         return tirx.Ramp(as_index(0), as_index(1), self.lanes)

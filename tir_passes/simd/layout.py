@@ -127,7 +127,7 @@ def row_widths(head: tirx.For, lanes: int, frame: Frame) -> list[int]:
 
 def most_trips(head: tirx.For, frame: Frame, given: int | None = None) -> int | None:
     """A limit on the extent of `head`: its own, a `given` one, or that of an axis it walks."""
-    own = frame.loops.highest(frame.loops.exact(head.extent, frame.counters))
+    own = frame.facts.highest(frame.facts.exact(head.extent, frame.counters))
     own = own if given is None else min(own, given)
     most = min([own, *(limit for limit, _ in axis_limits(head, frame))])
     return most if most <= _MOST_BOUNDED_TRIPS else None
@@ -141,7 +141,7 @@ def axis_limits(head: tirx.For, frame: Frame) -> Iterator[tuple[int, Access]]:
     for access in accesses(head):
         is_certain = all((known_int(each.extent) or 0) > 0 for each in access.loops[1:])
         if access.loops and is_certain and not access.guards and scope_of(access.buffer) == UB:
-            offset = frame.loops.offset(access.indices, strides_of(access.buffer))
+            offset = frame.facts.offset(access.indices, strides_of(access.buffer))
             for limit in _limits_from(access.buffer, access.indices, offset, head, inner):
                 yield limit, access
 

@@ -160,7 +160,7 @@ class LoopLowering:
         if step == 1 and (outer.level is Level.SINGLE or not is_reorderable):
             self._in_order(chunks)
             return
-        whole = outer.loops.exact(chunks.extent.expr() // step)
+        whole = outer.facts.exact(chunks.extent.expr() // step)
         unroll = 1
         if self.optimise:
             unroll = layout.unroll_factor(head, whole.known, chunks.registers, bool(reductions))
@@ -192,8 +192,8 @@ class LoopLowering:
     ) -> None:
         """A loop over runs of `unroll` whole chunks, the whole chunks left, and the tail."""
         head, frame, step = chunks.head, chunks.frame, chunks.step
-        name, full, exact = head.loop_var.name, Affine.of(step), frame.loops.exact
-        if frame.loops.extremes(whole)[0] < 0:  # a negative extent runs nothing
+        name, full, exact = head.loop_var.name, Affine.of(step), frame.facts.exact
+        if frame.facts.extremes(whole)[0] < 0:  # a negative extent runs nothing
             extent = exact(tirx.Max(chunks.extent.expr(), as_index(0)))
             chunks, whole = replace(chunks, extent=extent), exact(extent.expr() // step)
         runs = exact(whole.expr() // unroll)

@@ -135,8 +135,8 @@ class _Block:
             return False
         if any(tirx.is_buffer_var(var) and scope_of(var) != UB for var in used):
             return False
-        loads, loops = footprints(stmt, self.place), self.place.context.loops
-        fewest, most = loops.extremes(loop.extent)
+        loads, facts = footprints(stmt, self.place), self.place.context.facts
+        fewest, most = facts.extremes(loop.extent)
         if not loads or most < 2 or (fewest < 1 and not all(map(_is_inside, loads))):
             return False
         return not any(load.overlaps(store) for load in loads for store in stores)
@@ -144,6 +144,6 @@ class _Block:
 
 def _is_inside(load: Footprint) -> bool:
     """Whether the load is harmless even if the loop around it never runs."""
-    (low, high), (first, end) = load.place.context.loops.extremes(load.offset), load.reach
+    (low, high), (first, end) = load.place.context.facts.extremes(load.offset), load.reach
     is_located = vector.op_name(load.node) != "gather"
     return is_located and low + first >= 0 and high + end <= storage_bytes(load.base)

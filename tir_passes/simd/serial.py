@@ -39,7 +39,7 @@ def _holds_unbounded_loop(loop: tirx.For, context: Context) -> bool:
     inner = [each for each in collect(loop.body, tirx.For) if own & set(variables(each.extent))]
     if not inner or parallel_loops(loop.body):
         return False
-    limits, frame = trip_limits(loop, context.loops), Frame(context.loops)
+    limits, frame = trip_limits(loop, context.facts), Frame(context.facts)
     return any(most_trips(each, frame, limits[each.loop_var]) is None for each in inner)
 
 

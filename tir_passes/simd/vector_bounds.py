@@ -48,7 +48,7 @@ class VectorBounds:
         """
         out, most = self._out, head.most or int(S32.highest)
         done = new_buffer(f"{head.name}_done", [1], S32.name, VARIABLE)
-        out.cells[done] = Cell(done.name, S32, Frame(frame.loops), Value(as_index(0)))
+        out.cells[done] = Cell(done.name, S32, Frame(frame.facts), Value(as_index(0)))
         changes = [*changes, done]
 
         def counted(name: str, trips: Value, within: Frame) -> Loop:
@@ -62,7 +62,7 @@ class VectorBounds:
             before = out.named(done.name, out.read(done))
             inner = counted(head.name, trips, within)
             start = Affine.of(self._as_scalar(before, self._index, within))
-            out.write(done, self._expressions.apply(tirx.Add, [before, trips], Frame(within.loops)))
+            out.write(done, self._expressions.apply(tirx.Add, [before, trips], Frame(within.facts)))
             out.repeat(inner, within, changes, lambda trip, inside: body(start + trip, inside))
 
         def pieces(_number: Affine, within: Frame) -> None:
@@ -75,7 +75,7 @@ class VectorBounds:
 
     def _while(self, condition: ir.Expr, count: ir.Expr, frame: Frame) -> Value:
         """`count` if the condition holds in any lane, or else 0."""
-        expressions, single = self._expressions, Frame(frame.loops)
+        expressions, single = self._expressions, Frame(frame.facts)
         running = frame.when(expressions.value(condition, frame))
         operands = [self._largest(Value(as_index(1)), running), expressions.value(count, single)]
         return self._out.named("trips", expressions.apply(tirx.Mul, operands, single))
@@ -86,7 +86,7 @@ class VectorBounds:
         return Value(self._out.bind("largest", self._out.charge(vector.reduce("max", lanes), 2)))
 
     def _as_scalar(self, value: Value, scratch: ir.Var, frame: Frame) -> ir.Expr:
-        out, lanes = self._out, Frame(frame.loops).vector(value)
+        out, lanes = self._out, Frame(frame.facts).vector(value)
         element = element_type(scratch)
         if element is not S32:
             lanes = tirx.Cast(vector.vector_type(element.name, vector.lanes_of(lanes)), lanes)

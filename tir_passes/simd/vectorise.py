@@ -33,7 +33,7 @@ SITE = "site"  # an attribute of scatters: those with one site come from one par
 def vectorise(body: tirx.Stmt, context: Context, optimise: bool) -> tirx.Stmt:
     """Needs: tile operations are loops, reductions are isolated, and dependences are checked."""
     lowering = _Statements(body, context, optimise)
-    lowering.block(body, Frame(context.loops))
+    lowering.block(body, Frame(context.facts))
     code = sequence(lowering.out.block)
     scratch = [buffer for buffer in lowering.bounds.scratch if uses(code, buffer)]
     return sequence([*(tirx.AllocBuffer(buffer, span=body.span) for buffer in scratch), code])
@@ -50,7 +50,7 @@ class _Statements:
         changed = written | {view for view, base in context.bases.items() if base in written}
         self._expressions = Expressions(self.out, frozenset(changed))
         self.bounds = VectorBounds(self.out, self._expressions)
-        limits = trip_limits(body, context.loops)
+        limits = trip_limits(body, context.facts)
         self._loops = LoopLowering(
             self.out, self._expressions, self.bounds, limits, self.block, optimise
         )

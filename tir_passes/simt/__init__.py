@@ -60,12 +60,12 @@ def _lower_region(region: tirx.AttrStmt, context: Context, changed: set[ir.Var])
     def on_barrier(stmt: tirx.Evaluate) -> tirx.Stmt:
         return api_stmt("asc_syncthreads", span=stmt.span) if op_name(stmt) == ops.BARRIER else stmt
 
-    known = Context(context.bases, context.loops.with_range(threads.index, threads.count))
+    known = Context(context.bases, context.facts.with_range(threads.index, threads.count))
     body = divide_work(rewrite(region.body, (ir.Call, on_index)), threads, known)
     private = private_variables(body)
     body = as_parallel_loops(body, known, private, threads.count)
     plan = plan_region(body, threads, private, known)
-    body = with_checked_indices(insert_barriers(body, plan, context), known.loops)
+    body = with_checked_indices(insert_barriers(body, plan, context), known.facts)
     body = distribute(body, plan, region.span)
     body = sequence([data_cache.refresh(body, changed, threads, region.span), body])
     body = rewrite(body, (tirx.Evaluate, on_barrier))

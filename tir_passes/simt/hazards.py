@@ -144,7 +144,7 @@ class _Hazards:
         """How an element's index gives the bits of the thread that touches it."""
         count = self.plan.threads.spread(mask)
         for axis, index in enumerate(access.indices):
-            form = self.context.loops.affine(index)
+            form = self.context.facts.affine(index)
             rest = form.part(lambda atom: not atom.expr.same_as(counter))
             if form.coefficient(counter) == 1 and rest.is_multiple_of(count):
                 return access.buffer, axis, mask, form.constant % count

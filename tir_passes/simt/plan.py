@@ -167,7 +167,7 @@ class _Survey:
         if not place.loops:
             self._root(loop, place, inner)
         root = inner.loops[0]
-        demands.extents[counter] = self.context.loops.highest(loop.extent)
+        demands.extents[counter] = self.context.facts.highest(loop.extent)
         if not parallel_loops(loop.body):
             demands.nests.append(tuple(each.loop_var for each in inner.loops))
         is_exclusive = root.loop_var in self.unrepeatable

@@ -83,5 +83,5 @@ def _inside_tensor(buffer: ir.Var, indices: Sequence[ir.Expr], context: Context)
     tests = []
     for index, size in zip(indices, buffer.shape, strict=True) if scope_of(buffer) == GM else ():
         ends = index >= 0, index < size
-        tests += [test for test in ends if not context.loops.proves(test)]
+        tests += [test for test in ends if not context.facts.proves(test)]
     return reduce(tirx.And, tests) if tests else None
