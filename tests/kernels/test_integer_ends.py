@@ -111,3 +111,15 @@ def test_a_short_range_from_a_loaded_value(unit, end, step):
     """
     expected = [sum(k % 9 for k in range(a, b, step)) for a, b in zip(x, x + end, strict=True)]
     same(on_tiles(x, "int32", body, unit)(x), expected)
+
+
+@pytest.mark.parametrize("unit", ["simd", "simt"])
+def test_an_extent_from_a_counter_that_has_no_known_limit(unit):
+    body = """
+    for j in T.Parallel(n):
+        if j < 70:
+            for k in range(j ^ 1):
+                y[j] = k - y[j]
+    """
+    x = np.arange(70, dtype="int32")
+    same(on_tiles(x, "int32", body, unit, ", n: T.int32")(x, 67), (x ^ 1) // 2 * (x < 67))

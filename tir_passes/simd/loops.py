@@ -8,9 +8,10 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.affine import Affine
 from ascend_lang.tir_passes.ir.checks import checks_in
+from ascend_lang.tir_passes.ir.ops import reads_state
 from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, statements, substitute
+from ascend_lang.tir_passes.ir.traverse import collect, statements, substitute, variables
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, constant, element_type
 from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.parallel.accesses import declared, stored
@@ -94,7 +95,10 @@ class LoopLowering:
         """Run to a limit that is a scalar, and mask the lanes whose own extent is shorter."""
         counter, value = head.loop_var, self.expressions.value(head.extent, frame)
         differs = not value.uniform and value.level is not Level.SINGLE
-        if most is None and differs:
+        is_data = reads_state(head.extent) or any(
+            v in self.out.names for v in variables(head.extent)
+        )
+        if most is None and differs and is_data:
             raise error_at(
                 head,
                 "unsupported",
