@@ -256,7 +256,9 @@ class Facts:
         return low, high
 
     def highest(self, value: Index | Affine) -> int:
-        form = value if isinstance(value, Affine) else self.exact(value)
+        if isinstance(value, ir.Expr):
+            return _within_type(self.highest(self.exact(value)), value)
+        form = Affine.of(value) if isinstance(value, int) else value
         if not form.terms:
             return form.constant
         shape = Affine(form.terms)
@@ -271,7 +273,10 @@ class Facts:
     def extremes(self, value: Index | Affine) -> Range:
         """The lowest and highest that `value` can be."""
         form = value if isinstance(value, Affine) else self.exact(value)
-        return -self.highest(form * -1), self.highest(form)
+        lowest = -self.highest(form * -1)
+        return _within_type(lowest, value) if isinstance(value, ir.Expr) else lowest, self.highest(
+            value
+        )
 
     def over_loop(self, value: Affine, counter: ir.Var) -> Affine:
         """The most that `value` gets to while a loop around here runs, free of its counter."""
@@ -400,6 +405,11 @@ class _Name:
             difference = form - Affine({self.atom: 1})
             premise = self.facts._premise([((difference, difference * -1),)], {self.atom: reach})
         self._known = reach, premise if premise and len(premise.ranges) < _MOST_ATOMS // 2 else None
+
+
+def _within_type(bound: int, value: ir.Expr) -> int:
+    least, most = limits_of(element_type(value))
+    return max(least, min(bound, most))
 
 
 def _variables(expr: ir.Expr) -> frozenset[ir.Var]:

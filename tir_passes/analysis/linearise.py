@@ -100,7 +100,13 @@ class Linearise:
         source = element_type(value)
         if not source.is_integer:
             return Affine.of(value) if source is BOOL and known_int(value) is not None else None
-        return self._low_bits(value) if source.bits >= element.bits else self._value(value)
+        if source.bits < element.bits:
+            return self._value(value)
+        form = self._low_bits(value)
+        for atom, coefficient in form.terms.items():  # a sum that was kept whole to be widened
+            if element.bits <= atom.element.bits < source.bits and not atom.is_variable:
+                form += (self.facts.affine(atom.expr) - Affine({atom: 1})) * coefficient
+        return form
 
     def _extreme(self, expr: ir.Expr, element: ElementType) -> Affine:
         a, b = self._value(expr.a), self._value(expr.b)

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.affine import Affine, Atom, atom_of
 from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.analysis.inequalities import can_reach
 from ascend_lang.tir_passes.analysis.tabulate import Table, tabulate
 from ascend_lang.tir_passes.ir.buffers import strides_of
 from ascend_lang.tir_passes.ir.traverse import variables
-from ascend_lang.tir_passes.ir.values import element_type, known_int
+from ascend_lang.tir_passes.ir.values import converted, element_type, known_int
 from ascend_lang.tir_passes.parallel.accesses import Access
 
 _MOST_LISTED = 1 << 21
@@ -175,6 +176,9 @@ def _axes(a: Access, b: Access, around: tuple[Facts, Facts]) -> Iterator[Axis]:
         for first, second in zip(a.indices, b.indices, strict=True):
             bits = max(min(element_type(first).bits, element_type(second).bits), 32)
             yield Axis((around[0].affine(first), around[1].affine(second)), modulus=1 << bits)
+            if bits > S32.bits:  # the low words stay linear where an int32 part may wrap
+                first, second = converted(first, S32), converted(second, S32)
+                yield Axis((around[0].affine(first), around[1].affine(second)))
     elif all(known_int(n) is not None for access in (a, b) for n in strides_of(access.buffer)):
         # Two views of one buffer, compared in units that both element sizes are multiples of.
         sizes = element_type(a.buffer).bytes, element_type(b.buffer).bytes

@@ -6,9 +6,10 @@ from tests.kernels.whole.generator import random_program
 from tests.kernels.whole.verdict import failure_of
 
 QUICK, SWEEP, BATCH = 120, 20_000, 100
+ONCE_FAILED = [624, 1201, 10103, 10787]
 
 
-@pytest.mark.parametrize("seed", range(QUICK))
+@pytest.mark.parametrize("seed", [*range(QUICK), *ONCE_FAILED])
 def test_random_whole_kernel(seed):
     program = random_program(seed)
     failure = failure_of(program)

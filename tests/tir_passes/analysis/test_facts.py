@@ -39,8 +39,8 @@ def check_seed(seed):
     expr, values = integer(rng, rng.randint(1, 4), rng.choice(TYPES))
     values, about = values[reached], f"seed {seed}: {expr} where {facts.conditions}"
     low, high = facts.extremes(expr)
-    assert low <= int(values.min()), about
-    assert int(values.max()) <= high, about
+    assert np.iinfo(values.dtype).min <= low <= int(values.min()), about
+    assert int(values.max()) <= high <= np.iinfo(values.dtype).max, about
     assert (tabulate(facts.simplify(expr), points) == values).all(), about
     assert (tabulate(facts.exact(expr), points) == values.astype("int64")).all(), about
     modulus, remainder = facts.congruence(expr)
