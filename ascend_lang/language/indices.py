@@ -8,9 +8,9 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, S64, ElementType
 from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import known_facts, mistake
+from ascend_lang.language.builder import active_builder, bind_in, known_facts, mistake
 from ascend_lang.language.dtypes import DType
-from ascend_lang.language.reads import after_cancelling
+from ascend_lang.language.reads import DEEPEST_NAME, after_cancelling
 from ascend_lang.language.value import Value, operand
 from ascend_lang.tir_passes.analysis.affine import FAR, LONGEST_AXIS, limits_of
 from ascend_lang.tir_passes.analysis.facts import Facts
@@ -24,6 +24,7 @@ from ascend_lang.tir_passes.ir.values import (
 )
 
 Index = int | Value
+_EXACT_WHEN_WIDE = (tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv, tirx.Min, tirx.Max)
 
 
 def index_value(value: Any, what: str = "an index") -> Index:
@@ -85,6 +86,27 @@ def as_strides(strides: Any, rank: int) -> tuple[Index, ...]:
 def without_overflow(size: Index) -> Index:
     """A size such as `rows * cols`, worked out in int64."""
     return size if isinstance(size, int) else index_value(Value(without_wrapping(size.expr)))
+
+
+def for_axis(index: Any, size: Index) -> Any:
+    """On an axis that int32 cannot span, an index such as `tile * 4096` is worked out in int64."""
+    builder = active_builder()
+    if builder is None or not isinstance(index, Value) or index.dtype.element not in (S32, S64):
+        return index
+    if builder.facts.highest(index_expr(size)) <= S32.highest:
+        return index
+
+    def wide(expr: ir.Expr, depth: int) -> ir.Expr:
+        if isinstance(expr, _EXACT_WHEN_WIDE):
+            return type(expr)(wide(expr.a, depth), wide(expr.b, depth))
+        if isinstance(expr, tirx.Cast) and element_type(expr.value) is S32:
+            return wide(expr.value, depth)
+        value, gap = builder.names.get(expr, (None, None)) if depth else (None, None)
+        if gap is not None and isinstance(value, _EXACT_WHEN_WIDE):
+            return bind_in(gap, f"{expr.name}_wide", wide(value, depth - 1), builder.span)
+        return widened(expr)
+
+    return Value(wide(index.expr, DEEPEST_NAME))
 
 
 def element_count(shape: Sequence[Index]) -> Index:

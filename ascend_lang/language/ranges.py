@@ -72,6 +72,9 @@ def _index_type(start: ir.Expr, stop: ir.Expr, step: ir.Expr) -> ElementType:
     types = [element_type(each) for each in (start, stop, step)]
     if U64 in types[:2] and all(map(known_facts().is_non_negative, (start, stop))):
         return U64
+    if types[0] is U64 and known_facts().highest(start) > S64.highest:
+        message = "a range from a uint64 to a bound that may be negative fits no index type"
+        raise mistake("type-mismatch", message, help="convert its start with T.int64(...)")
     return S64 if any(element in (U32, S64, U64) for element in types) else S32
 
 

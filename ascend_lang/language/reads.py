@@ -11,7 +11,7 @@ from ascend_lang.tir_passes.analysis.affine import Affine
 from ascend_lang.tir_passes.ir.traverse import rewrite, same
 from ascend_lang.tir_passes.ir.values import element_type
 
-_DEEPEST = 3  # names inside names that are looked through; a long chain could double at each step
+DEEPEST_NAME = 3  # names inside names that are looked through; a chain could double at each step
 
 
 def read_once(load: ir.TensorLoad, gap: Gap, name: str) -> ir.Var:
@@ -43,4 +43,6 @@ def after_cancelling(a: ir.Expr, b: ir.Expr) -> tuple[Affine, Affine]:
 
         return rewrite(value, (ir.Var, on_name), (ir.TensorLoad, on_load))
 
-    return affine(expanded(a, builder.gap, _DEEPEST)), affine(expanded(b, builder.gap, _DEEPEST))
+    return affine(expanded(a, builder.gap, DEEPEST_NAME)), affine(
+        expanded(b, builder.gap, DEEPEST_NAME)
+    )

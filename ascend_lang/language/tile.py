@@ -11,6 +11,7 @@ from ascend_lang.language.builder import Block, current, current_span, known_fac
 from ascend_lang.language.dtypes import DType, require_arithmetic
 from ascend_lang.language.indices import (
     Index,
+    for_axis,
     index_expr,
     index_value,
     plus,
@@ -148,14 +149,14 @@ class Tile:
 
     def _narrow(self, axis: Axis, key: Any) -> Axis:
         if not isinstance(key, slice):
-            return self.checked_axis(axis, index_value(key), 1, indexed=True)
+            return self.checked_axis(axis, index_value(for_axis(key, axis.extent)), 1, indexed=True)
         if key.step is not None and not same_extent(index_value(key.step), 1):
             hint = "index inside a T.Parallel loop, as in `x[2 * j]`"
             raise mistake("unsupported", f"a slice of `{self.name}` has a step", help=hint)
         if key.start is None and key.stop is None:
             return axis
-        start = 0 if key.start is None else key.start
-        stop = axis.extent if key.stop is None else key.stop
+        start = 0 if key.start is None else for_axis(key.start, axis.extent)
+        stop = axis.extent if key.stop is None else for_axis(key.stop, axis.extent)
         if not isinstance(stop, Value) and isinstance(end := index_value(stop), int) and end < 0:
             raise self._out_of_range(axis, f"the slice end {end}", negative=True)
         return self.checked_axis(axis, index_value(start), slice_length(start, stop, axis.extent))

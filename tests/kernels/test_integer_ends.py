@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+import ascend_lang as al
 from tests.kernels.cases import UNITS, elementwise, kernel, on_tiles, same
 
 TYPES = ["int32", "int64", "uint32", "uint64", "int8", "uint8", "int16", "uint16"]
@@ -123,3 +124,9 @@ def test_an_extent_from_a_counter_that_has_no_known_limit(unit):
     """
     x = np.arange(70, dtype="int32")
     same(on_tiles(x, "int32", body, unit, ", n: T.int32")(x, 67), (x ^ 1) // 2 * (x < 67))
+
+
+def test_a_range_that_no_type_holds_is_refused():
+    with pytest.raises(al.KernelError, match="fits no index type"):
+        walked("scalar", "uint64", "a - 1, -1, -1")
+    assert walked("scalar", "uint64", "T.int64(a) - 1, -1, -1")(2, 0, 0).tolist() == [2, 1, 0, 0, 0]

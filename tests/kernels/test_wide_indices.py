@@ -26,6 +26,8 @@ READS = {
     "threads": "with T.SimtVF(32):\n    for j in T.Parallel(64):\n        Y[j] = X[at + j]",
     "own": "with T.SimtVF(64):\n    t = T.get_thread_binding()\n    T.copy(X[at + t], Y[t:t + 1])",
     "corner": "y = T.alloc_shared((64,), 'uint8')\nT.copy(X[at], y)\nT.copy(y, Y)",
+    "int32": "for t in range(2**26 + 1, 2**26 + 2):\n    T.copy(X[t * 64:(t + 1) * 64], Y)",
+    "named": "v = T.alloc_var('int32', init=at // 64)\nk = v * 64\nv = 0\nT.copy(X[k], Y)",
     "slice": "T.copy(X[at:at + 64], Y)",
     "tiles": "for t in range(at, at + 64, 32):\n    T.copy(X[t:t + 32], Y[t - at])",
 }
@@ -39,7 +41,7 @@ def test_an_axis_past_32_bits(x, size, way):
 
 
 @pytest.mark.parametrize("rows", [SIZE // 256, T.dynamic("rows")], ids=SIZES)
-@pytest.mark.parametrize("way", ["scalar", "threads", "corner"])
+@pytest.mark.parametrize("way", ["scalar", "threads", "int32"])
 def test_a_flat_view_past_32_bits(x, rows, way):
     parameters = "M: T.Tensor((rows, 256), 'uint8'), Y: T.Tensor((64,), 'uint8'), at: T.int64"
     run = kernel(parameters, f"X = T.view(M, (rows * 256,))\n{READS[way]}", 1, rows=rows)
