@@ -5,7 +5,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, U16, U32, U64, ElementType
-from ascend_lang.tir_passes.analysis.affine import Affine, limits_of
+from ascend_lang.tir_passes.analysis.affine import atom_of, limits_of
 from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
 from ascend_lang.tir_passes.ir.lowered import FUNCTION, UB_ADDRESS, helper_call, with_function_body
@@ -76,8 +76,7 @@ class _Lowering(Rewriter):
             return not self.facts.fits(a + b if isinstance(node, tirx.Add) else a - b, element)
         if a.known is not None or b.known is not None:
             return not self.facts.fits(a * b.constant if b.terms == {} else b * a.constant, element)
-        corners = [x * y for x in self.facts.extremes(a) for y in self.facts.extremes(b)]
-        return not all(self.facts.fits(Affine.of(corner), element) for corner in corners)
+        return self.facts.atom_range(atom_of(node)) == limits_of(element)
 
     def _floor_division(self, node: ir.Expr, mutator: Any) -> ir.Expr:
         a, b = mutator.mutate(node.a), mutator.mutate(node.b)

@@ -10,6 +10,7 @@ from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.tir_passes.analysis.affine import Affine, Atom, Range
 from ascend_lang.tir_passes.analysis.inequalities import Clause
 from ascend_lang.tir_passes.analysis.linearise import COMPARISONS, Knowledge
+from ascend_lang.tir_passes.analysis.products import highest_product
 from ascend_lang.tir_passes.ir.maths import maths_name
 from ascend_lang.tir_passes.ir.ops import reads_state
 from ascend_lang.tir_passes.ir.values import element_type, known_int
@@ -46,7 +47,9 @@ def _unwrapped_range(expr: ir.Expr, facts: Knowledge) -> Range | None:
     a, b = facts.extremes(expr.a), facts.extremes(expr.b)
     match expr:
         case tirx.Mul():
-            return _hull(x * y for x, y in product(a, b))
+            low, high = _hull(x * y for x, y in product(a, b))
+            limit = highest_product(facts.exact(expr.a), facts.exact(expr.b), facts)
+            return low, high if limit is None else max(low, min(limit, high))
         case tirx.Min():
             return min(a[0], b[0]), min(a[1], b[1])
         case tirx.Max():

@@ -26,6 +26,7 @@ from ascend_lang.tir_passes.analysis.atoms import clauses_of, congruence_of, ran
 from ascend_lang.tir_passes.analysis.inequalities import Clause, Problem
 from ascend_lang.tir_passes.analysis.linearise import Known, Linearise
 from ascend_lang.tir_passes.analysis.premises import Premise, first_sharing, joined
+from ascend_lang.tir_passes.analysis.products import products_in
 from ascend_lang.tir_passes.ir.hints import coordinates_of
 from ascend_lang.tir_passes.ir.ops import reads_state
 from ascend_lang.tir_passes.ir.regions import BLOCKS
@@ -265,7 +266,7 @@ class Facts:
 
         def find() -> int:
             within = self._interval(shape)
-            problem = self._problem([], shape.terms)
+            problem = self._problem([], shape)
             return within[1] if problem is None else problem.highest(shape, within)
 
         return form.constant + self._remembered(shape, find)
@@ -330,7 +331,7 @@ class Facts:
         ]
         if not all(possible):
             return True
-        problem = self._problem(possible, ())
+        problem = self._problem(possible)
         return problem is not None and not problem.is_solvable()
 
     def _premise(self, clauses: list[Clause], ranges: Mapping[Atom, Range] = {}) -> Premise:
@@ -351,10 +352,13 @@ class Facts:
                     named.append(definition)
         return joined([Premise([clause for clause, _ in todo], found), *named])
 
-    def _problem(self, claims: list[Clause], atoms: Iterable[Atom]) -> Problem | None:
-        """The claims, with all that bears on them and on `atoms`. None if ranges say as much."""
+    def _problem(self, claims: list[Clause], *goals: Affine) -> Problem | None:
+        """The claims, with all that bears on them and on `goals`. None if ranges say as much."""
         forms = [form for clause in claims for case in clause for form in case]
-        atoms = dict.fromkeys([*atoms, *(atom for form in forms for atom in form.terms)])
+        forms += goals
+        products = [product for form in forms for product in products_in(form, self)]
+        forms += [form for product in products for form in product.forms]
+        atoms = dict.fromkeys(atom for form in forms for atom in form.terms)
         parts = [self._premise_of(atom) for atom in atoms]
         seen = {atom for part in parts for atom in part.ranges}
         are_independent = len(seen) == sum(len(part.ranges) for part in parts)
@@ -367,7 +371,24 @@ class Facts:
         if are_independent and is_one_test and len(parts) == len(atoms):
             return None
         whole = joined([Premise(claims, {}), *parts])
-        return Problem(whole.ranges, whole.clauses)
+        linear = Problem(whole.ranges, whole.clauses)
+        lemmas = [
+            ((lemma,),)
+            for product in products
+            for lemma in product.lemmas(lambda form: linear.highest(form, self._interval(form)))
+        ]
+        return Problem(whole.ranges, [*whole.clauses, *lemmas]) if lemmas else linear
+
+    def quotients_by(self, divisor: Affine) -> list[tuple[Affine, Affine]]:
+        """The quotients by a run-time value that the loops here speak of, with their dividends."""
+        atoms = dict.fromkeys(atom for premise in self._state.loops for atom in premise.ranges)
+        return [
+            (Affine({atom: 1}), self.exact(atom.expr.a))
+            for atom in atoms
+            if isinstance(atom.expr, tirx.FloorDiv)
+            and divisor.terms
+            and self.exact(atom.expr.b) == divisor
+        ]
 
     def _premise_of(self, atom: Atom) -> Premise:
         def find() -> Premise:

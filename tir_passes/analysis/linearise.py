@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, S32, ElementType
-from ascend_lang.tir_passes.analysis.affine import Affine, Range, atom_of
+from ascend_lang.tir_passes.analysis.affine import Affine, Atom, Range, atom_of
 from ascend_lang.tir_passes.ir.checks import is_checked
 from ascend_lang.tir_passes.ir.maths import maths_name
 from ascend_lang.tir_passes.ir.traverse import substitute
@@ -41,6 +41,10 @@ class Knowledge(Protocol):
     def extremes(self, value: int | ir.Expr | Affine) -> Range: ...
 
     def fits(self, value: Affine, element: ElementType) -> bool: ...
+
+    def atom_range(self, atom: Atom) -> Range: ...
+
+    def quotients_by(self, divisor: Affine) -> list[tuple[Affine, Affine]]: ...
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from ascend_lang.tir_passes.parallel.accesses import Access
 
 _MOST_LISTED = 1 << 21
 _FEWEST_LISTED = 256
+_LONG_LOOP = 1 << 12
 _OPEN_ENDED = 1 << 24  # a longer range only reflects the type of a run-time value
 
 
@@ -162,12 +163,16 @@ class Overlap:
         """The counters that decide where the access lands, and whether it happens."""
         found = {var for position in positions for var in position.variables}
         found |= set() if counter is None else {counter}
+        # Guards and extents only rule iterations out, so those that need a long list are ignored.
+        short = facts.extents.keys() - {
+            v for v in self.outer.extents if facts.highest(v) > _LONG_LOOP
+        }
         for guard in access.guards:
-            if (used := set(variables(guard))) <= facts.extents.keys():
+            if (used := set(variables(guard))) <= short:
                 found |= used
         for var, extent in reversed(list(facts.extents.items())):
             if var in found and var not in self.outer.extents:
-                found |= extent.variables & facts.extents.keys()
+                found |= extent.variables & short
         return found
 
 

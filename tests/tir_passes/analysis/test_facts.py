@@ -11,7 +11,21 @@ from ascend_lang.tir_passes.analysis.affine import Affine
 from ascend_lang.tir_passes.analysis.facts import Facts
 from ascend_lang.tir_passes.analysis.inequalities import can_reach
 from ascend_lang.tir_passes.analysis.tabulate import tabulate
-from tests.tir_passes.analysis.expressions import COLUMN, GRID, ROW, TYPES, N, condition, integer
+from tests.tir_passes.analysis.expressions import (
+    COLUMN,
+    GRID,
+    OF_ANY,
+    OF_TWO,
+    ROW,
+    TYPES,
+    N,
+    Sample,
+    apply,
+    condition,
+    integer,
+    literal,
+    some_literal,
+)
 
 LOOPS = Facts().with_range(ROW, 9).with_range(COLUMN, 64)
 
@@ -30,13 +44,35 @@ def some_place(rng):
     return facts, reached
 
 
+def tiled_place(rng):
+    """A loop over about `total // size` tiles, and the start of a tile near the current one."""
+
+    def near(sample):
+        return apply(rng, OF_TWO, sample, literal(rng.randint(0, 2), "int32"), [tirx.Add, tirx.Sub])
+
+    def times(a, b):
+        return apply(rng, OF_ANY, a, b, [tirx.Mul])
+
+    row, column, n = (Sample(var, GRID[var]) for var in (ROW, COLUMN, N))
+    size = apply(rng, OF_TWO, near(rng.choice([row, n])), literal(1, "int32"), [tirx.Max])
+    total = near(rng.choice([n, times(row, some_literal(rng, "int32"))]))
+    tiles = near(apply(rng, OF_ANY, total, size, [tirx.FloorDiv]))
+    facts = Facts().with_range(ROW, 9).with_range(COLUMN, tiles.expr)
+    start = times(near(times(column, literal(rng.choice([1, 1, 2, -1]), "int32"))), size)
+    value = apply(rng, OF_TWO, start, rng.choice([total, size, row]))
+    return facts, GRID[COLUMN] < tiles.values, value
+
+
 def check_seed(seed):
     rng = random.Random(seed)
-    facts, reached = some_place(rng)
+    if seed % 4:
+        facts, reached = some_place(rng)
+        expr, values = integer(rng, rng.randint(1, 4), rng.choice(TYPES))
+    else:
+        facts, reached, (expr, values) = tiled_place(rng)
     if not reached.any():
         return
     points = {var: values[reached] for var, values in GRID.items()}
-    expr, values = integer(rng, rng.randint(1, 4), rng.choice(TYPES))
     values, about = values[reached], f"seed {seed}: {expr} where {facts.conditions}"
     low, high = facts.extremes(expr)
     assert np.iinfo(values.dtype).min <= low <= int(values.min()), about
@@ -72,6 +108,15 @@ def test_ranges_remove_divisions(index, simple):
 def test_bounds_follow_a_triangular_extent():
     facts = Facts().with_range(ROW, 9).with_range(COLUMN, ROW)
     assert facts.extremes(ROW - COLUMN) == (1, 8)
+
+
+def test_tiles_of_a_run_time_size_start_inside():
+    size = tirx.Max(tirx.Min(N // 3, tirx.const(7, "int32")), tirx.const(1, "int32"))
+    outside = Facts().assuming(N >= 0).with_range(ROW, 9)
+    facts = outside.with_range(COLUMN, ((N - 1) // size - ROW) // 9 + 1)
+    start = (COLUMN * 9 + ROW) * size
+    assert facts.proves(tirx.And(start >= 0, start < N))
+    assert not facts.proves(start + size <= N)
 
 
 def test_a_bound_holds_only_where_nothing_wraps():
