@@ -21,13 +21,14 @@ from ascend_lang.language.indices import (
 )
 from ascend_lang.language.loops import grid
 from ascend_lang.language.memory import fragment_in_simd
+from ascend_lang.language.reads import read_once
 from ascend_lang.language.regions import in_a_region
 from ascend_lang.language.tile import Axis, Tile, as_tile
 from ascend_lang.language.value import operand
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, region_of, scope_of
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, TileOp
-from ascend_lang.tir_passes.ir.traverse import rewrite
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite
 from ascend_lang.tir_passes.ir.values import element_type
 
 _COPY_HINTS = ("coalesced_width", "l2_cache_ctrl", "annotations", "loop_layout")
@@ -93,8 +94,19 @@ def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
     for tile in tiles:
         tile.check_bounds(slices=by_dma)
     stmt = op.stmt() if scopes == {GM} else _narrowed(op.stmt(), by_dma)
+    stmt = stmt if builder.region else _with_gm_read_first(stmt)
     with nullcontext() if is_transfer else in_a_region(SIMD if scopes == {UB} else SIMT):
         builder.emit(stmt)
+
+
+def _with_gm_read_first(stmt: tirx.Stmt) -> tirx.Stmt:
+    """Read the scalar operands that are in GM now, since the SIMD unit may do the operation."""
+
+    def read(value: ir.Expr, _mutator: Any) -> ir.Expr:
+        tensors = [x.source for x in collect(value, ir.TensorLoad) if scope_of(x.source) == GM]
+        return read_once(value, current().gap, f"{tensors[0].name}_value") if tensors else value
+
+    return mutate(stmt, ((ir.TensorLoad, tirx.Select, tirx.And, tirx.Or), read))
 
 
 def _narrowed(stmt: tirx.Stmt, is_checked: bool) -> tirx.Stmt:

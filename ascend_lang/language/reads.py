@@ -14,7 +14,7 @@ from ascend_lang.tir_passes.ir.values import element_type
 DEEPEST_NAME = 3  # names inside names that are looked through; a chain could double at each step
 
 
-def read_once(load: ir.TensorLoad, gap: Gap, name: str) -> ir.Var:
+def read_once(load: ir.Expr, gap: Gap, name: str) -> ir.Var:
     """The name that `gap` binds to `load`. The first call adds it."""
     for stmt in gap:
         if isinstance(stmt, tirx.Bind) and same(stmt.value, load):

@@ -46,3 +46,17 @@ def test_a_row_chosen_by_a_variable_is_updated_in_place(unit):
 def test_reads_on_either_side_of_a_store_differ():
     with pytest.raises(al.KernelError, match="shape-mismatch"):
         run("scalar", "a = 0", "T.reduce_sum(x[a:end, :], y[0, 0:1])")
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("T.fill(y[0, :X[0]], X[1] + 1)", [5, 5, 5, 0]),
+        ("T.fill(y, X[p] if p < 4 else X[2])", 5),
+        ("T.copy(x[X[0] - 1:X[0] + 1], y[0, :2])", [5, 6, 0, 0]),
+        ("T.copy(X[2], y[0, :], pad_value=X[0])", [5, 6, 3, 3]),
+    ],
+)
+def test_operands_from_gm_outside_a_region(statement, expected):
+    x = np.arange(3, 7, dtype="int32")
+    same(on_tiles(x, "int32", statement, "scalar", ", p: T.int32", (1, 4))(x, 9)[0], expected)
