@@ -171,3 +171,9 @@ def test_each_thread_breaks_by_itself(neighbour, threads):
                 y[t] = k + 1 + (seen < 0)
     """
     same(on_tiles(x, "int32", body, "simt")(x), x * (np.arange(128) >= 128 - threads))
+
+
+@pytest.mark.parametrize("unit", ["simd", "simt"])
+def test_a_reduction_whose_term_is_a_literal_zero(unit):
+    x, body = np.arange(8, dtype="int32"), "T.copy(x, y)\nfor j in T.Parallel(8):\n    y[3] += 0"
+    same(on_tiles(x, "int32", body, unit)(x), x)

@@ -71,6 +71,8 @@ class Update:
 def match_update(store: tirx.BufferStore) -> Update | None:
     """Read `store` as an update whose order does not matter, if it is one."""
     value = store.value.value if isinstance(store.value, tirx.Cast) else store.value
+    if isinstance(value, ir.TensorLoad) and element_type(value).is_integer:
+        value = tirx.Add(value, constant(0, element_type(value)))  # the parser folds `t += 0`
     kind = _kind_of(value)
     if kind is None or not _may_reorder(kind, element_type(store.buffer), element_type(value)):
         return None

@@ -6,7 +6,7 @@ from tests.kernels.whole.generator import random_program
 from tests.kernels.whole.verdict import failure_of
 
 QUICK, SWEEP, BATCH = 120, 20_000, 100
-ONCE_FAILED = [624, 1201, 5103, 10103, 10787, 11866]
+ONCE_FAILED = [624, 1201, 5103, 10103, 10787, 11866, 15902]
 
 
 @pytest.mark.parametrize("seed", [*range(QUICK), *ONCE_FAILED])
