@@ -89,9 +89,7 @@ CASES = {
     ),
     "T.copy(X[t, :], y[t, :])\nT.copy(y[63 - t, :], Y[t, :])": X + X[::-1],
     "f = T.alloc_fragment((64, 8), 'int32')\nT.copy(x[63 - t, :], f[t, :])\nT.copy(f, Y)": X[::-1],
-    "f = T.alloc_fragment((64, 8), 'int32')\nT.copy(x, f)\nT.cumsum(f[t], y[t], -1)": X.cumsum(
-        1
-    ),
+    "f = T.alloc_fragment((64, 8), 'int32')\nT.copy(x, f)\nT.cumsum(f[t], y[t], -1)": X.cumsum(1),
 }
 
 
