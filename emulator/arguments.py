@@ -62,6 +62,12 @@ class Tensor:
         """Its elements, as a view of its bytes in GM."""
         return np.ndarray(self.array.shape, native(self.array.dtype), raw, 0, self.steps)
 
+    def copy_as_in_gm(self) -> Array:
+        """New bytes that hold its elements as they lie in GM, with zeros in the gaps."""
+        raw = np.zeros(self.span, np.uint8)
+        self.elements_in(raw)[...] = self.array
+        return raw
+
 
 class Scratch(NamedTuple):
     """An output array that was made for this launch, and is dropped if it fails.

@@ -86,9 +86,7 @@ class Layout:
             if has_gaps or size > HUGE_BYTES:
                 return PagedMemory(name, raw, flags=self._flags, has_gaps=has_gaps)
             return GlobalMemory(name, raw, flags=self._flags)
-        raw = np.zeros(size, np.uint8)
-        first.elements_in(raw)[...] = first.array
-        return GlobalMemory(name, raw, flags=self._flags, private=True)
+        return GlobalMemory(name, first.copy_as_in_gm(), flags=self._flags, private=True)
 
     def unwritten_output(self) -> Fault | None:
         for tensor, buffer in self._placed:

@@ -46,8 +46,8 @@ def execute(options: argparse.Namespace) -> None:
             values.append(literals.number(start, element))
             continue
         at = len(tensors)
-        (folder / f"data/input{at}.bin").write_bytes(_as_in_gm(start))
-        (folder / f"data/expected{at}.bin").write_bytes(_as_in_gm(end))
+        (folder / f"data/input{at}.bin").write_bytes(start.copy_as_in_gm().tobytes())
+        (folder / f"data/expected{at}.bin").write_bytes(end.copy_as_in_gm().tobytes())
         values.append(f"({element.c_name}*)Tensors[{at}].device")
         count = start.span // element.bytes
         tensors.append({"name": literals.string(var.name), "count": count, **_format(element)})
@@ -69,12 +69,6 @@ def execute(options: argparse.Namespace) -> None:
         f"  make -C {shlex.quote(str(folder))}\n"
         "We have not run a bundle on a device ourselves."
     )
-
-
-def _as_in_gm(tensor: Tensor) -> bytes:
-    raw = np.zeros(tensor.span, np.uint8)
-    tensor.elements_in(raw)[...] = tensor.array
-    return raw.tobytes()
 
 
 def _check_replaceable(folder: Path) -> None:

@@ -138,12 +138,15 @@ def _steps_between(
     element = element_type(low)
     size = facts.exact(step) * sign
     distance = facts.exact(high) - facts.exact(low)
-    if not facts.fits(distance, element):
+
+    def both_fit(kind: ElementType) -> bool:
+        return facts.fits(distance, kind) and facts.fits(size, kind)
+
+    if not both_fit(element):
         distance = facts.exact(tirx.Max(high, low)) - facts.exact(low)
-    if not (facts.fits(distance, element) and facts.fits(size, element)):
-        distance = facts.exact(tirx.Max(high, low)) - facts.exact(low)
+    if not both_fit(element):
         element = U32 if element is S32 else U64
-    elif facts.fits(distance, S32) and facts.fits(size, S32):
+    elif both_fit(S32):
         element = S32
     count = facts.simplify(ceildiv(distance.expr(element), size.expr(element)))
     return count if element in (S32, S64) else saturated(count, S64, facts)

@@ -274,10 +274,10 @@ class Facts:
     def extremes(self, value: Index | Affine) -> Range:
         """The lowest and highest that `value` can be."""
         form = value if isinstance(value, Affine) else self.exact(value)
-        lowest = -self.highest(form * -1)
-        return _within_type(lowest, value) if isinstance(value, ir.Expr) else lowest, self.highest(
-            value
-        )
+        low, high = -self.highest(form * -1), self.highest(form)
+        if isinstance(value, ir.Expr):
+            return _within_type(low, value), _within_type(high, value)
+        return low, high
 
     def over_loop(self, value: Affine, counter: ir.Var) -> Affine:
         """The most that `value` gets to while a loop around here runs, free of its counter."""

@@ -15,6 +15,7 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, S32, ElementType
 from ascend_lang.tir_passes.analysis.affine import Affine, Atom, Range, atom_of
+from ascend_lang.tir_passes.ir import maths
 from ascend_lang.tir_passes.ir.checks import is_checked
 from ascend_lang.tir_passes.ir.maths import maths_name
 from ascend_lang.tir_passes.ir.traverse import substitute
@@ -25,7 +26,7 @@ from ascend_lang.tir_passes.ir.values import (
     known_int,
 )
 
-COMPARISONS = (tirx.EQ, tirx.NE, tirx.LT, tirx.LE, tirx.GT, tirx.GE)
+COMPARISONS = tuple(maths.COMPARISONS.values())
 _MOST_PRODUCTS = 4  # that a product of two sums is multiplied out into
 
 Known = Mapping[ir.Var, Affine]  # values to put in place of variables

@@ -28,10 +28,9 @@ class Product(NamedTuple):
 
     def lemmas(self, highest: Callable[[Affine], int]) -> Iterator[Affine]:
         """Forms that are at least 0."""
-        for sign, (quotient, dividend) in [
-            (-1, (Affine(), Affine())),
-            *((1, pair) for pair in [(Affine(), Affine()), *self.quotients]),
-        ]:
+        zero = Affine()
+        bounds = [(-1, zero, zero), (1, zero, zero), *((1, *pair) for pair in self.quotients)]
+        for sign, quotient, dividend in bounds:
             excess = highest(self.units * sign - quotient)
             if abs(excess) <= _LARGEST_BOUND:
                 yield dividend + self.unit * excess - self.value * sign
