@@ -338,3 +338,19 @@ def test_a_column_sum_over_a_clipped_tile_needs_a_pad_value(rows, stages):
     np.testing.assert_array_equal(
         column_sum(stages, None)(counting((8, 40))), counting((8, 40)).sum(0)
     )
+
+
+def test_a_load_keeps_what_was_stored_beside_it_after_a_branch():
+    @T.prim_func
+    def main(X: T.Tensor((2,), "int32"), Y: T.Tensor((3,), "int32"), p: T.int32):
+        with T.Kernel(1):
+            x = T.alloc_shared((16,), "int32")
+            Y[0] = 0
+            if p >= 4:
+                Y[0] = 1
+            x[p] = 7
+            T.copy(X, x[8:10])
+            Y[1] = x[p]
+            Y[2] = x[9]
+
+    assert al.compile(main, out_idx=1)(np.int32([4, 5]), 12).tolist() == [1, 7, 5]

@@ -116,8 +116,8 @@ class Neighbours:
         def walk(body: tirx.Stmt, facts: Facts, path: tuple[tuple[tirx.Stmt, int], ...]) -> None:
             for stmt in statements(body):
                 bodies = scalar_bodies(stmt, facts)
-                for number, (inner, facts) in enumerate(bodies):
-                    walk(inner, facts, (*path, (stmt, number)))
+                for number, (inner, inside) in enumerate(bodies):
+                    walk(inner, inside, (*path, (stmt, number)))
                 for write in () if bodies else footprints.of(stmt, facts).writes:
                     if scope_of(write.buffer) == UB and write.buffer not in views:
                         hull = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), facts)
