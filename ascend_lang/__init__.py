@@ -10,6 +10,7 @@ if _typing.TYPE_CHECKING:
     from ascend_lang import collectives, emulator, language, library, testing, transform
     from ascend_lang.compiler import compile, jit
     from ascend_lang.errors import KernelError
+    from ascend_lang.hardware.target import Target
     from ascend_lang.integers import cdiv, next_power_of_2
     from ascend_lang.kernel import Kernel
     from ascend_lang.mesh import Mesh
@@ -20,6 +21,7 @@ __all__ = [
     "KernelError",
     "Mesh",
     "PassConfigKey",
+    "Target",
     "cdiv",
     "collectives",
     "compile",
@@ -37,6 +39,7 @@ _HOMES = {
     "KernelError": "errors",
     "Mesh": "mesh",
     "PassConfigKey": "transform",
+    "Target": "hardware.target",
     "cdiv": "integers",
     "compile": "compiler",
     "jit": "compiler",

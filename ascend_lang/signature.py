@@ -11,8 +11,8 @@ from tvm import ir, tirx
 
 from ascend_lang.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
 from ascend_lang.emulator.arguments import Tensor
-from ascend_lang.hardware.chip import MAX_BLOCKS
 from ascend_lang.hardware.dtypes import BOOL, E5M2, STORAGE_TYPES
+from ascend_lang.hardware.programming_model import MAX_BLOCKS
 from ascend_lang.language.literals import cast_number
 from ascend_lang.sizes import Sizes
 from ascend_lang.templates.names import entry_name

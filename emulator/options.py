@@ -11,7 +11,7 @@ from ascend_lang.emulator.execution.launch import REFERENCE, Strategy
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.translate import Entry
 from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE
-from ascend_lang.hardware.chip import MAX_BLOCKS
+from ascend_lang.hardware.programming_model import MAX_BLOCKS
 
 Mode = Literal["fast", "reference"]
 

@@ -19,8 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascend_lang.emulator.scalars import UNSET, Undefined
-from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 Array: TypeAlias = NDArray[Any]
 Taint: TypeAlias = NDArray[np.uint8] | None

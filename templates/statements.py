@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug, Location
-from ascend_lang.hardware.chip import BLOCK_BYTES
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.templates import literals
 from ascend_lang.templates.expressions import Expressions, pointer_type
 from ascend_lang.templates.names import Scopes

@@ -1,7 +1,9 @@
 """The choices that one compilation is made under."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from ascend_lang.hardware.target import Target
 
 Precision = Literal["default", "exact", "fast"]
 
@@ -10,4 +12,5 @@ Precision = Literal["default", "exact", "fast"]
 class Options:
     precision: Precision = "default"
     optimise: bool = True
+    target: Target = field(default_factory=Target)
     pack_rows: bool = False  # set for a second try, when padded rows overflow the UB

@@ -7,19 +7,28 @@ import tvm
 from tvm import tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.tir_passes import schedule, simd, simt
-from ascend_lang.tir_passes.check_indices import check_indices
-from ascend_lang.tir_passes.check_kernel import check_kernel
-from ascend_lang.tir_passes.check_windows import check_windows
-from ascend_lang.tir_passes.find_parallel_loops import find_parallel_loops
+from ascend_lang.tir_passes import simd, simt
+from ascend_lang.tir_passes.analysis.effects import declare_accesses
+from ascend_lang.tir_passes.checks.indices import check_indices
+from ascend_lang.tir_passes.checks.kernel import check_kernel
+from ascend_lang.tir_passes.checks.windows import check_windows
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import through_tvm
-from ascend_lang.tir_passes.legalise import legalise
-from ascend_lang.tir_passes.lower_integers import lower_integers
-from ascend_lang.tir_passes.lower_scalars import lower_scalars
+from ascend_lang.tir_passes.ir.verify import verify, verify_lowered
+from ascend_lang.tir_passes.loops.jumps import remove_jumps
+from ascend_lang.tir_passes.loops.parallelise import find_parallel_loops
+from ascend_lang.tir_passes.memory.copies.emit import lower_copies
+from ascend_lang.tir_passes.memory.copies.staging import stage_copies
+from ascend_lang.tir_passes.memory.lifetimes import narrow_lifetimes
+from ascend_lang.tir_passes.memory.plan_ub import plan_ub
+from ascend_lang.tir_passes.memory.row_pitch import choose_row_pitch
 from ascend_lang.tir_passes.options import Options
-from ascend_lang.tir_passes.remove_jumps import remove_jumps
-from ascend_lang.tir_passes.verify import verify, verify_lowered
+from ascend_lang.tir_passes.scalar.floats import lower_scalars
+from ascend_lang.tir_passes.scalar.integers import lower_integers
+from ascend_lang.tir_passes.simd.select import legalise
+from ascend_lang.tir_passes.sync.insert import insert_flags
+from ascend_lang.tir_passes.sync.scalar_cache import bypass_scalar_cache
+from ascend_lang.tir_passes.sync.scalar_flow import simplify_scalar_flow
 
 Pass = Callable[[tirx.PrimFunc, Options], tirx.PrimFunc]
 
@@ -29,20 +38,20 @@ PASSES: dict[str, Pass] = {
     "LocaliseFragments": simt.localise_fragments,
     "FindParallelLoops": find_parallel_loops,
     "RemoveJumps": remove_jumps,
-    "SimplifyScalarFlow": schedule.simplify_scalar_flow,
-    "ChooseRowPitch": schedule.choose_row_pitch,
-    "StageCopies": schedule.stage_copies,  # after the pitch, which decides what DMA can do alone
-    "NarrowLifetimes": schedule.narrow_lifetimes,
-    "DeclareAccesses": schedule.declare_accesses,  # while regions still show whole tiles
+    "SimplifyScalarFlow": simplify_scalar_flow,
+    "ChooseRowPitch": choose_row_pitch,
+    "StageCopies": stage_copies,  # after the pitch, which decides what DMA can do alone
+    "NarrowLifetimes": narrow_lifetimes,
+    "DeclareAccesses": declare_accesses,  # while regions still show whole tiles
     **simd.LOOP_PASSES,
     "CheckIndices": check_indices,  # after fusion, which the checks would only hinder
     **simd.VECTOR_PASSES,
     "Legalise": legalise,
     "LowerSimt": simt.lower_simt,
-    "PlanUB": schedule.plan_ub,  # after every pass that adds or drops a buffer
-    "InsertFlags": schedule.insert_flags,  # shared addresses make hazards that names do not show
-    "BypassScalarCache": schedule.bypass_scalar_cache,
-    "LowerCopies": schedule.lower_copies,
+    "PlanUB": plan_ub,  # after every pass that adds or drops a buffer
+    "InsertFlags": insert_flags,  # shared addresses make hazards that names do not show
+    "BypassScalarCache": bypass_scalar_cache,
+    "LowerCopies": lower_copies,
     "LowerScalars": lower_scalars,
     "LowerIntegers": lower_integers,  # last: every pass may add index arithmetic
 }

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import ascend_lang.language as T
-from ascend_lang.hardware.chip import BLOCK_BYTES, KIB, REGISTER_BYTES
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.hardware.target import KIB
 
 _TILE_BYTES = 32 * KIB
 _SHORTEST_PART_BYTES = 16 * KIB

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import ml_dtypes
 import numpy as np
 
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+
 
 @dataclass(frozen=True)
 class ElementType:
@@ -29,6 +31,31 @@ class ElementType:
     @property
     def is_integer(self) -> bool:
         return self.kind in ("int", "uint")
+
+    @property
+    def is_fp8(self) -> bool:
+        """Whether it is an 8-bit float. These are stored and converted, but have no arithmetic."""
+        return self.is_float and self.bytes == 1
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has 64 bits. The SIMD unit computes on its two 32-bit words."""
+        return self.bytes == 8
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it has under 32 bits, so that scalar code computes on it as an int or a float."""
+        return self.bytes < 4
+
+    @property
+    def lanes(self) -> int:
+        """How many fill a vector register."""
+        return REGISTER_BYTES // self.bytes
+
+    @property
+    def per_block(self) -> int:
+        """How many fill a 32-byte block."""
+        return BLOCK_BYTES // self.bytes
 
     @property
     def lowest(self) -> float:

@@ -12,7 +12,7 @@ from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError, Lacking, Location
 from ascend_lang.language.object_watch import ObjectWatch
-from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, statements

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import ALL_TYPES, E2M1X2, STORAGE_TYPES, ElementType
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.language.builder import mistake
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from ascend_lang.language.builder import active_builder, bind_in, known_facts, m
 from ascend_lang.language.dtypes import DType
 from ascend_lang.language.reads import DEEPEST_NAME, after_cancelling
 from ascend_lang.language.value import Value, operand
-from ascend_lang.tir_passes.analysis.affine import FAR, LONGEST_AXIS, limits_of
-from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.integers.affine import FAR, LONGEST_AXIS, limits_of
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.values import (
     constant,
     converted,

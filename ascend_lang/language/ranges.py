@@ -11,7 +11,7 @@ from ascend_lang.language.builder import active_builder, bind_in, current, known
 from ascend_lang.language.indices import index_expr, index_value, saturated
 from ascend_lang.language.reads import after_cancelling
 from ascend_lang.language.value import Value, named, operand
-from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir.checks import NO_AXIS, check_range
 from ascend_lang.tir_passes.ir.signature import is_size

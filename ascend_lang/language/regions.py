@@ -8,7 +8,7 @@ from typing import Any
 
 from tvm import ir
 
-from ascend_lang.hardware import chip
+from ascend_lang.hardware.programming_model import MAX_BLOCKS, MAX_THREADS
 from ascend_lang.language.builder import Block, current, mistake
 from ascend_lang.language.indices import index_expr, small_index
 from ascend_lang.language.value import Value, whole_number
@@ -31,8 +31,8 @@ def Kernel(*blocks: Any, **options: Any) -> Iterator[Value]:
     if len(builder.blocks) > 1 or builder.blocks[0].parts:
         raise mistake("misplaced", "a kernel has one `with T.Kernel(...)`, at its top level")
     count = small_index(blocks[0], "the number of blocks")
-    if isinstance(count, int) and not 0 <= count <= chip.MAX_BLOCKS:
-        message = f"a launch has 0 to {chip.MAX_BLOCKS} blocks, not {count}"
+    if isinstance(count, int) and not 0 <= count <= MAX_BLOCKS:
+        message = f"a launch has 0 to {MAX_BLOCKS} blocks, not {count}"
         raise mistake("bad-argument", message, help="let each core take several with T.Persistent")
     span, extent = builder.span, index_expr(count)
     core = ir.Var("core", INDEX, span)
@@ -61,8 +61,8 @@ def SimtVF(threads: Any = DEFAULT_THREADS, latency: int = 0) -> Iterator[None]:
     if not 1 <= len(shape) <= 3:
         raise mistake("bad-argument", f"`threads` has 1 to 3 dimensions, not {len(shape)}")
     count, span = math.prod(shape) if min(shape) > 0 else min(shape), builder.span
-    if not 1 <= count <= chip.MAX_THREADS:
-        raise mistake("bad-argument", f"a region has 1 to {chip.MAX_THREADS} threads, not {count}")
+    if not 1 <= count <= MAX_THREADS:
+        raise mistake("bad-argument", f"a region has 1 to {MAX_THREADS} threads, not {count}")
     block = Block("region", regions.SIMT, shape)
     with builder.nested(block, lambda body: regions.simt_region(count, body, span)):
         yield

@@ -4,7 +4,7 @@ import functools
 import math
 from typing import Any, ClassVar
 
-from ascend_lang.hardware.chip import MAX_THREADS, WARP_THREADS
+from ascend_lang.hardware.programming_model import MAX_THREADS, WARP_THREADS
 from ascend_lang.language import arithmetic, reduce_op
 from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.indices import index_expr, index_value, small_index
@@ -12,7 +12,7 @@ from ascend_lang.language.threads import reducible, require_thread_level
 from ascend_lang.language.tile import Tile, as_tile
 from ascend_lang.language.value import Value, combine, describe, operand, whole_number
 from ascend_lang.language.views import view_of_start
-from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.maths import maths_call
 from ascend_lang.tir_passes.ir.ops import call_stmt
 from ascend_lang.tir_passes.ir.values import element_type

@@ -14,7 +14,8 @@ import tvm
 from tvm import ir, tirx
 from tvm.ir import prim
 
-from ascend_lang.hardware.chip import KIB, UB_SIMD_BYTES
+from ascend_lang.hardware.chip import UB_SIMD_BYTES
+from ascend_lang.hardware.target import KIB
 from ascend_lang.language import arithmetic, loops, maths
 from ascend_lang.language.builder import Block, Builder, building, mistake
 from ascend_lang.language.copy_op import copy

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
-from ascend_lang.hardware.chip import FLAG_IDS
+from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.copy_op import copy
 from ascend_lang.language.dtypes import scalar_dtype

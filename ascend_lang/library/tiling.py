@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import ascend_lang as al
 import ascend_lang.language as T
-from ascend_lang.hardware.chip import KIB, REGISTER_BYTES, UB_SIMD_BYTES, VECTOR_CORES
+from ascend_lang.hardware.chip import UB_SIMD_BYTES, VECTOR_CORES
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
+from ascend_lang.hardware.target import KIB
 
 CORES = VECTOR_CORES
 

@@ -20,14 +20,10 @@ from ascend_lang.emulator.machine import AtomicOperation, Buffer, Padding, Pipe,
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
 from ascend_lang.emulator.scalars import lift
 from ascend_lang.emulator.timing.events import Copy, Sync
-from ascend_lang.hardware.chip import (
-    BLOCK_BYTES,
-    KIB,
-    UB_PHYSICAL_BYTES,
-    UB_SIMD_BYTES,
-    UB_SIMT_BYTES,
-)
+from ascend_lang.hardware.chip import UB_PHYSICAL_BYTES, UB_SIMD_BYTES, UB_SIMT_BYTES
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
+from ascend_lang.hardware.target import KIB
 
 _SYNC_ALL_FLAG = 14  # the cross-core flag that the vendor's SyncAll uses
 

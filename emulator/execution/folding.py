@@ -14,8 +14,8 @@ from ascend_lang.emulator.execution.steps import Compute, Step
 from ascend_lang.emulator.execution.tracing import Batch
 from ascend_lang.emulator.ops import floats, simd
 from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
-from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import F32
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 _LANEWISE = inspect.unwrap(simd.lanewise)
 _UFUNCS: dict[object, np.ufunc] = {

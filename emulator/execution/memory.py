@@ -14,7 +14,7 @@ from ascend_lang.emulator.checks.gm_races import GmRaces, Region
 from ascend_lang.emulator.checks.pipes import Clock
 from ascend_lang.emulator.checks.undefined import NEVER_WRITTEN
 from ascend_lang.emulator.values import POISON, UNSIGNED, Array, Taint, tidy
-from ascend_lang.hardware.chip import KIB
+from ascend_lang.hardware.target import KIB
 
 Bytes: TypeAlias = NDArray[np.uint8]
 

@@ -14,7 +14,8 @@ from ascend_lang.emulator.execution.operands import Results
 from ascend_lang.emulator.execution.steps import Compute, Gather, Input, Load, Scatter, Step, Store
 from ascend_lang.emulator.execution.tracing import Batch
 from ascend_lang.emulator.values import Array
-from ascend_lang.hardware.chip import KIB, REGISTER_BYTES
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
+from ascend_lang.hardware.target import KIB
 
 # Large enough to hide numpy's cost per call, and small enough for a few values to stay in cache.
 _BYTES_PER_VALUE = 1024 * KIB

@@ -16,8 +16,8 @@ from ascend_lang.emulator.execution.gang import Gang
 from ascend_lang.emulator.execution.memory import Bytes, rows_of
 from ascend_lang.emulator.machine import AtomicOperation, Buffer, Padding, Pipe
 from ascend_lang.emulator.values import POISON
-from ascend_lang.hardware.chip import BLOCK_BYTES
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
 _COMBINE = {"add": np.add, "max": np.maximum, "min": np.minimum}
 

@@ -30,7 +30,7 @@ from ascend_lang.emulator.execution.trial import Trial
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Pointer
 from ascend_lang.emulator.scalars import Undefined, UndefinedUse
-from ascend_lang.hardware.chip import KIB
+from ascend_lang.hardware.target import KIB
 
 _MIN_TRIPS = 16
 _MAX_PERIOD = 4

@@ -16,7 +16,7 @@ from ascend_lang.emulator.execution.vector_unit import VectorCall
 from ascend_lang.emulator.frontend import tree
 from ascend_lang.emulator.machine import Pipe, Pointer
 from ascend_lang.emulator.timing import events
-from ascend_lang.hardware.chip import WARP_THREADS
+from ascend_lang.hardware.programming_model import WARP_THREADS
 
 
 def run_simd(

@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ascend_lang.hardware import chip, dtypes
+from ascend_lang.hardware import dtypes
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 
 class Space(enum.Enum):
@@ -151,10 +152,10 @@ def size_of(type_: Type) -> int:
         case Struct():
             return type_.size
         case Register(count=count):
-            return chip.REGISTER_BYTES * count
+            return REGISTER_BYTES * count
         case Void():
             return 1
-    return chip.REGISTER_BYTES // 8 if type_ == MASK else POINTER_BYTES
+    return REGISTER_BYTES // 8 if type_ == MASK else POINTER_BYTES
 
 
 def alignment_of(type_: Type) -> int:

@@ -18,7 +18,7 @@ from ascend_lang.emulator.frontend.cursor import Span, split
 from ascend_lang.emulator.frontend.parser import Parser
 from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Argument, Functions, Signature, Value
-from ascend_lang.hardware import chip
+from ascend_lang.hardware.programming_model import MAX_THREADS
 
 _REACH = {
     Context.SCALAR: (Space.GM,),
@@ -89,8 +89,8 @@ def entry_point(p: Parser, signature: Signature, at: Location) -> tree.Function:
     function = functions.instance(p, signature, context, at)
     if declaration.max_threads:
         function.max_threads = _constants(p, signature, declaration.max_threads)[0]
-        if not 0 < function.max_threads <= chip.MAX_THREADS:
-            raise invalid(f"`__launch_bounds__` must be 1 to {chip.MAX_THREADS}", location)
+        if not 0 < function.max_threads <= MAX_THREADS:
+            raise invalid(f"`__launch_bounds__` must be 1 to {MAX_THREADS}", location)
     return function
 
 

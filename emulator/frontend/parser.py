@@ -25,7 +25,7 @@ from ascend_lang.emulator.frontend.symbols import (
     Symbol,
     Value,
 )
-from ascend_lang.hardware import chip
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
 TEMPORARY = "(temporary)"  # a value that is used once
 COPY = "(copy)"  # one that a reference may be bound to
@@ -80,9 +80,9 @@ class Kernel:
 
     def static_address(self, key: object, size: int, alignment: int) -> int:
         if key not in self.static_arrays:
-            address = ctype.round_up(int(self._static_end.value), max(alignment, chip.BLOCK_BYTES))
+            address = ctype.round_up(int(self._static_end.value), max(alignment, BLOCK_BYTES))
             self.static_arrays[key] = address
-            self._static_end.value = ctype.round_up(address + size, chip.BLOCK_BYTES)
+            self._static_end.value = ctype.round_up(address + size, BLOCK_BYTES)
         return self.static_arrays[key]
 
     def dynamic_start(self, location: Location) -> tree.Expr:

@@ -5,8 +5,8 @@ from typing import Any
 from ascend_lang.emulator.frontend.calls import Context
 from ascend_lang.emulator.machine import Core, Machine
 from ascend_lang.emulator.ops.registry import Call, Instruction, Table
-from ascend_lang.hardware import chip
 from ascend_lang.hardware.dtypes import F16, ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 IEEE_FLOATS = 1 << 48
 FP8_KEEPS_NAN = 1 << 50
@@ -120,9 +120,9 @@ def _constant(value: int) -> Instruction:
 @anywhere.form("AscendC::GetVecLen", "() -> uint32_t")
 @anywhere.form("asc_get_vf_len", "() -> int64_t")
 def _vector_length(call: Call) -> Instruction:
-    return _constant(chip.REGISTER_BYTES)
+    return _constant(REGISTER_BYTES)
 
 
 @anywhere.form("AscendC::GetDataBlockSizeInBytes", "() -> int16_t")
 def _block_bytes(call: Call) -> Instruction:
-    return _constant(chip.BLOCK_BYTES)
+    return _constant(BLOCK_BYTES)

@@ -12,8 +12,8 @@ from ascend_lang.emulator.machine import AtomicOperation, Core, Padding, Pointer
 from ascend_lang.emulator.ops.elements import of_width
 from ascend_lang.emulator.ops.registry import Call, Instruction, Table
 from ascend_lang.emulator.scalars import settle
-from ascend_lang.hardware.chip import BLOCK_BYTES
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32, ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
 table = Table("AscendC::", Context.SCALAR, partial=True)
 

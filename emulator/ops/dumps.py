@@ -9,7 +9,7 @@ from ascend_lang.emulator.machine import Pointer, VectorUnit
 from ascend_lang.emulator.ops.elements import NUMBERS
 from ascend_lang.emulator.ops.registry import Call, Instruction, Table
 from ascend_lang.emulator.values import UNSIGNED, Register, pure
-from ascend_lang.hardware.chip import REGISTER_BYTES
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 table = Table("", Context.SIMD)
 

@@ -13,7 +13,7 @@ from ascend_lang.emulator.ops.logic import BITWISE
 from ascend_lang.emulator.ops.registry import Call, Instruction
 from ascend_lang.emulator.ops.simd import Formula
 from ascend_lang.emulator.values import Array, Mask, Register, first_lanes, join, pure, tidy
-from ascend_lang.hardware.chip import REGISTER_BYTES
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 table = simd.RegisterTable()
 

@@ -9,8 +9,8 @@ from ascend_lang.emulator.ops.elements import HALF_AND_FLOAT, WIDE_INTEGERS
 from ascend_lang.emulator.ops.registry import Call, Instruction
 from ascend_lang.emulator.ops.simd import ZEROING
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup, tidy
-from ascend_lang.hardware.chip import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.hardware.dtypes import F16, S16, S32, U16, U32, ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 table = simd.RegisterTable()
 

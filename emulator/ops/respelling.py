@@ -17,7 +17,7 @@ from ascend_lang.emulator.frontend.calls import (
 from ascend_lang.emulator.ops import vendor
 from ascend_lang.emulator.ops.registry import Instruction, Resolve, Table
 from ascend_lang.emulator.values import first_lanes
-from ascend_lang.hardware.chip import REGISTER_BYTES
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 FULL_MASK = -1  # in `Spelling.order`: a mask that the other spelling leaves out
 

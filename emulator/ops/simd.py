@@ -23,8 +23,8 @@ from ascend_lang.emulator.values import (
     splat,
     tidy,
 )
-from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 Formula: TypeAlias = Callable[..., Array]  # on float32 lanes, or on integers of the lanes' type
 

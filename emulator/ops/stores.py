@@ -8,7 +8,7 @@ from ascend_lang.emulator.ops import masks, simd
 from ascend_lang.emulator.ops.addressing import addressing
 from ascend_lang.emulator.ops.registry import Call, Instruction
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure, tidy
-from ascend_lang.hardware.chip import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 table = simd.RegisterTable()
 

@@ -13,7 +13,7 @@ from ascend_lang.emulator.machine import Core, Pointer, VectorUnit
 from ascend_lang.emulator.ops import tensors, vendor
 from ascend_lang.emulator.ops.registry import Call, Instruction, Table
 from ascend_lang.emulator.values import first_lanes
-from ascend_lang.hardware.chip import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 table = Table("AscendC::", Context.SCALAR, partial=True)
 

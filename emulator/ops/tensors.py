@@ -24,8 +24,8 @@ from ascend_lang.emulator.ops import (
 from ascend_lang.emulator.ops.elements import HALF_AND_FLOAT, PAIRS
 from ascend_lang.emulator.ops.registry import Call, Instruction, Library, Table
 from ascend_lang.emulator.values import Mask, first_lanes
-from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import S32, U32, ElementType
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 table = Table("AscendC::", Context.SCALAR, partial=True)
 

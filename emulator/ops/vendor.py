@@ -7,6 +7,7 @@ from ascend_lang.emulator.frontend.calls import CallError, Declared, Enumerator,
 from ascend_lang.emulator.frontend.ctype import BOOL, S32, S64, U8, U16, U32, U64
 from ascend_lang.emulator.ops.elements import STORAGE_ONLY
 from ascend_lang.hardware import chip
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 _BASE = "AscendC::"
 _REG = "AscendC::Reg::"
@@ -195,10 +196,10 @@ NAMES: dict[str, Declared] = {
     f"{_BASE}DataCopyPadExtParams": pad_ext_params,
     f"{_BASE}TEventID": ctype.S8,
     f"{_BASE}MutexID": U8,
-    f"{_BASE}ONE_BLK_SIZE": (U16, chip.BLOCK_BYTES),
-    f"{_BASE}ONE_BLOCK_SIZE": (U32, chip.BLOCK_BYTES),
-    f"{_BASE}DEFAULT_BLK_NUM": (S32, chip.REGISTER_BYTES // chip.BLOCK_BYTES),
-    f"{_BASE}VECTOR_REG_WIDTH": (U32, chip.REGISTER_BYTES),
+    f"{_BASE}ONE_BLK_SIZE": (U16, BLOCK_BYTES),
+    f"{_BASE}ONE_BLOCK_SIZE": (U32, BLOCK_BYTES),
+    f"{_BASE}DEFAULT_BLK_NUM": (S32, REGISTER_BYTES // BLOCK_BYTES),
+    f"{_BASE}VECTOR_REG_WIDTH": (U32, REGISTER_BYTES),
     "__asc_fp8x2_storage_t": U16,
     "ASC_UB_SIZE": (U32, chip.UB_SIMD_BYTES),
 }

@@ -17,7 +17,7 @@ from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import Lanes, NotEmulated, dtype_of, tainted
 from ascend_lang.emulator.simt.scheduler import Scheduler
 from ascend_lang.emulator.simt.translate import reachable, translate
-from ascend_lang.hardware.chip import MAX_THREADS
+from ascend_lang.hardware.programming_model import MAX_THREADS
 
 if TYPE_CHECKING:
     from ascend_lang.emulator.execution.threads import ThreadTask

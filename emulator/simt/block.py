@@ -19,7 +19,7 @@ from ascend_lang.emulator.simt.lanes import (
 from ascend_lang.emulator.simt.program import Program
 from ascend_lang.emulator.simt.races import AccessLog
 from ascend_lang.emulator.values import Taint
-from ascend_lang.hardware.chip import WARP_THREADS
+from ascend_lang.hardware.programming_model import WARP_THREADS
 
 if TYPE_CHECKING:
     from ascend_lang.emulator.execution.threads import ThreadTask

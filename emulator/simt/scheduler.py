@@ -16,7 +16,7 @@ from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import NotEmulated, Threads, among, same
 from ascend_lang.emulator.simt.program import Branch, Jump
 from ascend_lang.emulator.values import join
-from ascend_lang.hardware.chip import WARP_THREADS
+from ascend_lang.hardware.programming_model import WARP_THREADS
 
 LONGEST_TURN = 24  # basic blocks
 

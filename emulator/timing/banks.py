@@ -4,7 +4,7 @@ import numpy as np
 
 from ascend_lang.emulator.timing.parameters import Port
 from ascend_lang.emulator.values import Array
-from ascend_lang.hardware.chip import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 BANKS = 16
 SUB_BANK_BYTES = 8  # a gather or a scatter of elements reaches the quarters of a bank separately

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ascend_lang.hardware.chip import KIB
+from ascend_lang.hardware.target import KIB
 
 _PIPES = {"S": "scalar", "V": "vector", "MTE2": "GM to UB", "MTE3": "UB to GM"}
 

@@ -13,7 +13,8 @@ from ascend_lang.emulator.machine import Pipe
 from ascend_lang.emulator.timing import graph, parameters
 from ascend_lang.emulator.timing.events import Copy, Event, Run, Sync, ThreadTask, VectorTask
 from ascend_lang.emulator.timing.graph import Task
-from ascend_lang.hardware.chip import BLOCK_BYTES, VECTOR_CORES
+from ascend_lang.hardware.chip import VECTOR_CORES
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
 _LATENCIES = {
     Pipe.MTE2: parameters.LOAD_LATENCY_CYCLES,

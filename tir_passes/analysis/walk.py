@@ -5,7 +5,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.checks import CHECK_RANGE, is_checked, passes
 from ascend_lang.tir_passes.ir.lowered import thread_number

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, define_op, op_name
 
 COMPUTE = define_op("simd.compute", Effect.PURE)

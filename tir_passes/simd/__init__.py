@@ -2,24 +2,24 @@
 
 from tvm import tirx
 
+from ascend_lang.tir_passes.analysis.dependence import Context, check_independent
+from ascend_lang.tir_passes.loops.nests import without_single_trips
+from ascend_lang.tir_passes.loops.reductions import isolate_reductions
+from ascend_lang.tir_passes.loops.tile_loops import lower_tile_ops
 from ascend_lang.tir_passes.options import Options
-from ascend_lang.tir_passes.parallel.dependence import Context, check_independent
-from ascend_lang.tir_passes.parallel.nests import without_single_trips
-from ascend_lang.tir_passes.parallel.reductions import isolate_reductions
-from ascend_lang.tir_passes.parallel.tile_loops import lower_tile_ops
-from ascend_lang.tir_passes.simd.arrays import split_local_arrays
 from ascend_lang.tir_passes.simd.barriers import insert_barriers
-from ascend_lang.tir_passes.simd.forwarding import drop_unread, forward_stores
-from ascend_lang.tir_passes.simd.fusion import fuse_loops
-from ascend_lang.tir_passes.simd.interleave import interleave_rows
+from ascend_lang.tir_passes.simd.optimise.forwarding import drop_unread, forward_stores
+from ascend_lang.tir_passes.simd.optimise.fusion import fuse_loops
+from ascend_lang.tir_passes.simd.optimise.interleave import interleave_rows
+from ascend_lang.tir_passes.simd.optimise.reuse import reuse_loads
 from ascend_lang.tir_passes.simd.regions import (
     has_own_intrinsics,
     rewrite_regions,
     with_buffers_first,
 )
-from ascend_lang.tir_passes.simd.reuse import reuse_loads
-from ascend_lang.tir_passes.simd.serial import parallelise_serial_loops
-from ascend_lang.tir_passes.simd.vectorise import vectorise
+from ascend_lang.tir_passes.simd.vectorise.arrays import split_local_arrays
+from ascend_lang.tir_passes.simd.vectorise.serial import parallelise_serial_loops
+from ascend_lang.tir_passes.simd.vectorise.statements import vectorise
 
 
 def tile_ops_to_loops(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:

@@ -10,6 +10,8 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.accesses import conjuncts, stored
+from ascend_lang.tir_passes.analysis.dependence import Context
 from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.ops import attribute
@@ -22,9 +24,6 @@ from ascend_lang.tir_passes.ir.traverse import (
     with_body,
 )
 from ascend_lang.tir_passes.ir.values import known_int
-from ascend_lang.tir_passes.parallel.accesses import conjuncts, stored
-from ascend_lang.tir_passes.parallel.dependence import Context
-from ascend_lang.tir_passes.simd.emitter import INDEPENDENT
 from ascend_lang.tir_passes.simd.footprints import (
     MEMORY_OPS,
     Footprint,
@@ -32,7 +31,8 @@ from ascend_lang.tir_passes.simd.footprints import (
     Place,
     contested_footprints,
 )
-from ascend_lang.tir_passes.simd.vectorise import SITE
+from ascend_lang.tir_passes.simd.vectorise.emitter import INDEPENDENT
+from ascend_lang.tir_passes.simd.vectorise.statements import SITE
 
 _Order = tuple[Kind, Kind]
 _Indices = tuple[int | None, ...]

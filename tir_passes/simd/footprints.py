@@ -7,17 +7,17 @@ from typing import Literal
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.affine import Affine
-from ascend_lang.tir_passes.analysis.facts import Facts
-from ascend_lang.tir_passes.analysis.tabulate import Table, tabulate
+from ascend_lang.tir_passes.analysis.accesses import conjuncts
+from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.integers.tabulate import Table, tabulate
+from ascend_lang.tir_passes.analysis.overlap import Axis, Overlap
 from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes, strides_of
 from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
 from ascend_lang.tir_passes.ir.values import element_type
-from ascend_lang.tir_passes.parallel.accesses import conjuncts
-from ascend_lang.tir_passes.parallel.dependence import Context
-from ascend_lang.tir_passes.parallel.overlap import Axis, Overlap
 
 Kind = Literal["load", "store", "scalar_load"]
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, view_bases
@@ -15,7 +16,6 @@ from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.regions import SIMD, is_region
 from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence, with_body
-from ascend_lang.tir_passes.parallel.dependence import Context
 
 
 def rewrite_regions(

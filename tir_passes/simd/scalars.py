@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
 from ascend_lang.tir_passes.ir.values import element_type
-from ascend_lang.tir_passes.parallel.dependence import is_variable
-from ascend_lang.tir_passes.parallel.nests import is_parallel
+from ascend_lang.tir_passes.loops.nests import is_parallel
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 
 LEAVES = (ir.Var, ir.TensorLoad, tirx.FloatImm)

@@ -4,9 +4,10 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.facts import Facts
+from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
-from ascend_lang.tir_passes.check_indices import with_checked_indices
+from ascend_lang.tir_passes.checks.indices import with_checked_indices
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, scope_of, view_bases
 from ascend_lang.tir_passes.ir.lowered import api_stmt, thread_number
 from ascend_lang.tir_passes.ir.ops import op_name
@@ -22,7 +23,6 @@ from ascend_lang.tir_passes.ir.traverse import (
 )
 from ascend_lang.tir_passes.ir.values import INDEX
 from ascend_lang.tir_passes.options import Options
-from ascend_lang.tir_passes.parallel.dependence import Context
 from ascend_lang.tir_passes.simt import data_cache, ops
 from ascend_lang.tir_passes.simt.distribute import distribute
 from ascend_lang.tir_passes.simt.division_of_work import divide_work

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.accesses import stored
 from ascend_lang.tir_passes.ir import pipes
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of
 from ascend_lang.tir_passes.ir.lowered import API, api_stmt, pointer
@@ -14,7 +15,6 @@ from ascend_lang.tir_passes.ir.ops import attribute
 from ascend_lang.tir_passes.ir.regions import SIMT, is_region
 from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence
-from ascend_lang.tir_passes.parallel.accesses import stored
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.threads import Threads

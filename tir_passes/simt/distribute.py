@@ -9,6 +9,8 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32
+from ascend_lang.tir_passes.analysis.dependence import SCAN
+from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identity, match_update
 from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, LOCAL, UB, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.checks import is_checked
@@ -22,11 +24,9 @@ from ascend_lang.tir_passes.ir.traverse import (
     variables,
 )
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, converted, element_type, known_int
-from ascend_lang.tir_passes.parallel.dependence import SCAN
-from ascend_lang.tir_passes.parallel.nests import is_parallel, perfect_nest
-from ascend_lang.tir_passes.parallel.reductions import Accumulator
-from ascend_lang.tir_passes.parallel.updates import combine, identity, is_identity, match_update
-from ascend_lang.tir_passes.remove_jumps import SHORT_LOOP, running_condition
+from ascend_lang.tir_passes.loops.jumps import SHORT_LOOP, running_condition
+from ascend_lang.tir_passes.loops.nests import is_parallel, perfect_nest
+from ascend_lang.tir_passes.loops.reductions import Accumulator
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.branches import branch, in_every_thread, without_marks
 from ascend_lang.tir_passes.simt.exchange import (

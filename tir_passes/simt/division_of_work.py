@@ -8,6 +8,9 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
+from ascend_lang.tir_passes.analysis.dependence import Context, is_variable
+from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir.buffers import (
     FRAGMENT,
     LOCAL,
@@ -21,10 +24,7 @@ from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, Reduce, TileOp, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence, uses, variables, with_body
 from ascend_lang.tir_passes.ir.values import as_index, element_type
-from ascend_lang.tir_passes.parallel.accesses import accesses, declared, stored
-from ascend_lang.tir_passes.parallel.dependence import Context, is_variable
-from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops
-from ascend_lang.tir_passes.parallel.updates import match_update
+from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.layouts import parallel_counters
 from ascend_lang.tir_passes.simt.loops import private_variables

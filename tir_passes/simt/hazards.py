@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.accesses import Access, accesses
+from ascend_lang.tir_passes.analysis.dependence import Context
 from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
-from ascend_lang.tir_passes.parallel.accesses import Access, accesses
-from ascend_lang.tir_passes.parallel.dependence import Context
-from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops
+from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.plan import Plan
 from ascend_lang.tir_passes.simt.uniformity import Place, bodies

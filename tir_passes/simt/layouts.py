@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 
 from tvm import ir
 
-from ascend_lang.hardware.chip import WARP_THREADS
+from ascend_lang.hardware.programming_model import WARP_THREADS
+from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, static_shape
 from ascend_lang.tir_passes.ir.traverse import uses
 from ascend_lang.tir_passes.ir.values import element_type, known_int
-from ascend_lang.tir_passes.parallel.accesses import Access
-from ascend_lang.tir_passes.parallel.nests import is_parallel
+from ascend_lang.tir_passes.loops.nests import is_parallel
 from ascend_lang.tir_passes.simt.threads import Threads, bits_for, lowest, runs
 
 MOST_REPLICATED = 16  # the longest axis that every thread holds in full, so as to index it freely

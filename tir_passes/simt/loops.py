@@ -4,6 +4,8 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
+from ascend_lang.tir_passes.analysis.dependence import Context, check_independent
 from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, scope_of
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.traverse import (
@@ -14,11 +16,9 @@ from ascend_lang.tir_passes.ir.traverse import (
     variables,
     with_body,
 )
-from ascend_lang.tir_passes.parallel.accesses import accesses, declared, stored
-from ascend_lang.tir_passes.parallel.dependence import Context, check_independent
-from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops
-from ascend_lang.tir_passes.parallel.reductions import isolate_reductions
-from ascend_lang.tir_passes.parallel.tile_loops import lower_tile_ops
+from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
+from ascend_lang.tir_passes.loops.reductions import isolate_reductions
+from ascend_lang.tir_passes.loops.tile_loops import lower_tile_ops
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.round_trip import skip_large_fragments
 from ascend_lang.tir_passes.simt.tiles import shared_loops

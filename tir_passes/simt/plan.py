@@ -12,15 +12,15 @@ from operator import or_
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
+from ascend_lang.tir_passes.analysis.dependence import SCAN, Context, is_variable
+from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, VARIABLE, scope_of
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
 from ascend_lang.tir_passes.ir.vector import LaneReduction
-from ascend_lang.tir_passes.parallel.accesses import accesses, declared, stored
-from ascend_lang.tir_passes.parallel.dependence import SCAN, Context, is_variable
-from ascend_lang.tir_passes.parallel.nests import is_parallel, parallel_loops, perfect_nest
-from ascend_lang.tir_passes.parallel.updates import match_update
+from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops, perfect_nest
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.layouts import Demands, Layouts, choose_layouts
 from ascend_lang.tir_passes.simt.loops import sources

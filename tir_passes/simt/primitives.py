@@ -5,8 +5,9 @@ import math
 from tvm import ir, tirx
 from tvm.ir import prim
 
-from ascend_lang.hardware.chip import WARP_THREADS
 from ascend_lang.hardware.dtypes import F32, S32, U32
+from ascend_lang.hardware.programming_model import WARP_THREADS
+from ascend_lang.tir_passes.analysis.updates import combine, finished, identity
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, flat_offset, new_buffer
 from ascend_lang.tir_passes.ir.lowered import api_call, api_stmt, helper_call, pointer
 from ascend_lang.tir_passes.ir.ops import attribute, op_name
@@ -14,7 +15,6 @@ from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
 from ascend_lang.tir_passes.ir.vector import LaneReduction
-from ascend_lang.tir_passes.parallel.updates import combine, finished, identity
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.exchange import (

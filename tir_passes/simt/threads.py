@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from tvm import ir, tirx
 from tvm.ir import prim
 
-from ascend_lang.hardware.chip import WARP_THREADS
+from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.ir.values import as_index
 
 

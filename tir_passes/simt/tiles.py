@@ -6,14 +6,14 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.dependence import Context
 from ascend_lang.tir_passes.ir.buffers import GM, LOCAL, UB, scope_of, storage_bytes
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, Reduce, TileOp
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence
-from ascend_lang.tir_passes.parallel.dependence import Context
-from ascend_lang.tir_passes.parallel.nests import is_parallel, with_kind
-from ascend_lang.tir_passes.parallel.tile_loops import tile_op_as_loops, with_scalars_read
+from ascend_lang.tir_passes.loops.nests import is_parallel, with_kind
+from ascend_lang.tir_passes.loops.tile_loops import tile_op_as_loops, with_scalars_read
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.layouts import PRIVATE_BYTES
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.chip import WARP_THREADS
+from ascend_lang.hardware.programming_model import WARP_THREADS
+from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.ir.buffers import storage_elements
 from ascend_lang.tir_passes.ir.ops import op_name
 from ascend_lang.tir_passes.ir.tile_ops import tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
 from ascend_lang.tir_passes.ir.values import known_int
-from ascend_lang.tir_passes.parallel.accesses import stored
-from ascend_lang.tir_passes.parallel.dependence import is_variable
-from ascend_lang.tir_passes.parallel.nests import is_parallel
+from ascend_lang.tir_passes.loops.nests import is_parallel
 from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.threads import Threads
 

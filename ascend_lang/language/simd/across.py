@@ -6,8 +6,8 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.language.dtypes import scalar_dtype
 from ascend_lang.language.simd.masks import HALVES, patterned
 from ascend_lang.language.simd.operands import (

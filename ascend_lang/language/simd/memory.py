@@ -6,8 +6,8 @@ from typing import Any
 from tvm import ir
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.chip import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.hardware.dtypes import BOOL, S32, U16, U32, ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import current, current_span
 from ascend_lang.language.simd.operands import Operands, bits_of, viewed

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from tvm import ir
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.chip import REGISTER_BYTES
 from ascend_lang.hardware.dtypes import BOOL, ElementType
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import current, current_span, mistake, require_region
 from ascend_lang.language.value import Value, describe, operand

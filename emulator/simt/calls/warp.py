@@ -13,8 +13,8 @@ from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, NotEmulated, amo
 from ascend_lang.emulator.simt.program import Cooperative
 from ascend_lang.emulator.simt.races import Fence
 from ascend_lang.emulator.values import Taint, join, tidy
-from ascend_lang.hardware.chip import WARP_THREADS
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
+from ascend_lang.hardware.programming_model import WARP_THREADS
 
 table = Table("", Context.SIMT)
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.affine import Affine
-from ascend_lang.tir_passes.analysis.facts import Facts
-from ascend_lang.tir_passes.analysis.inequalities import can_reach
-from ascend_lang.tir_passes.analysis.tabulate import tabulate
+from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.integers.inequalities import can_reach
+from ascend_lang.tir_passes.analysis.integers.tabulate import tabulate
 from tests.tir_passes.analysis.expressions import (
     COLUMN,
     GRID,

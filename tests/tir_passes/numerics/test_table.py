@@ -10,15 +10,15 @@ import pytest
 import ascend_lang as al
 from tests.cxx.syntax import assert_valid_cxx
 from tests.kernels.cases import UNITS, func, on_tiles
-from tests.tir_passes.legalise.harness import (
+from tests.tir_passes.numerics.meanings import casts, converted, meanings
+from tests.tir_passes.numerics.running import computed
+from tests.tir_passes.select.harness import (
     ALL_TYPES,
     FLOATS,
     assert_same,
     awkward_values,
     numpy_type,
 )
-from tests.tir_passes.numerics.meanings import casts, converted, meanings
-from tests.tir_passes.numerics.running import computed
 
 PRECISIONS = ("default", "exact", "fast")
 

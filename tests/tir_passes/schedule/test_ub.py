@@ -6,7 +6,7 @@ import pytest
 import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang import emulator
-from ascend_lang.tir_passes.schedule.first_fit import Life, extent, first_fit
+from ascend_lang.tir_passes.memory.first_fit import Life, extent, first_fit
 from tests.tir_passes.schedule.test_copies import counting
 
 KIB = 1024

@@ -7,7 +7,7 @@ import pytest
 
 import ascend_lang as al
 from ascend_lang import emulator
-from ascend_lang.tir_passes.simd import emitter
+from ascend_lang.tir_passes.simd.vectorise import emitter
 from tests.cxx.syntax import assert_valid_cxx
 from tests.kernels.programs import Program, small
 

@@ -1,0 +1,120 @@
+"""The chip as a value: its cores, memories, pipes and copy routes.
+
+The compiler and the emulator are each given a `Target`. docs/targets.md lists the parts.
+"""
+
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+KIB = 1024
+
+
+class Memory(enum.StrEnum):
+    GM = "GM"  # global memory, which holds the tensors
+    UB = "UB"  # the Unified Buffer, which holds one vector core's tiles
+
+
+class Pipe(enum.StrEnum):
+    """A queue of instructions in a core. Pipes run side by side until a flag orders them."""
+
+    S = "S"  # the scalar unit, which issues the work of all the others
+    V = "V"  # the vector unit
+    MTE2 = "MTE2"  # copies from GM
+    MTE3 = "MTE3"  # copies to GM
+
+
+@dataclass(frozen=True)
+class MemorySpec:
+    bytes: int | None  # None if it is too large to matter
+    alignment: int  # of each row that a copy moves, in bytes
+    is_shared: bool  # between the cores; if not, each has its own
+    reserved_bytes: int = 0  # at its end, for register spills and the vendor's library
+    simt_cache_bytes: int = 0  # the least that threads take from it, as their data cache
+
+    def usable_bytes(self, with_simt: bool = False) -> int:
+        """How much a kernel may allocate."""
+        assert self.bytes is not None, "a kernel allocates only in memories of known size"
+        return self.bytes - self.reserved_bytes - self.simt_cache_bytes * with_simt
+
+
+@dataclass(frozen=True)
+class Route:
+    """A direction in which DMA can copy. docs/cycle-model.md has the sources of the rates."""
+
+    source: Memory
+    destination: Memory
+    pipe: Pipe
+    bytes_per_cycle: float
+    issue_cycles: int  # the least time from one copy to the next
+    latency_cycles: int  # from the last byte's turn on the pipe until it has arrived
+
+
+_MEMORIES = MappingProxyType(
+    {
+        Memory.GM: MemorySpec(None, 1, is_shared=True),
+        Memory.UB: MemorySpec(
+            256 * KIB, 32, is_shared=False, reserved_bytes=8 * KIB, simt_cache_bytes=32 * KIB
+        ),
+    }
+)
+_ROUTES = (
+    Route(Memory.GM, Memory.UB, Pipe.MTE2, 100, issue_cycles=39, latency_cycles=90),
+    Route(Memory.UB, Memory.GM, Pipe.MTE3, 100, issue_cycles=39, latency_cycles=180),
+)
+_VECTOR_CORES = {
+    "Ascend950PR_9579": 56,
+    "Ascend950PR_957b": 56,
+    "Ascend950PR_9589": 64,
+    "Ascend950DT_9582": 64,
+    "Ascend950PR_9599": 72,
+}
+_DEFAULT_PART = "Ascend950PR_9589"
+_DEFAULT_NAMES = (None, "auto", "ascend")  # the last two are tilelang's
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Target:
+    """A part of the Ascend 950 family, by name: `Target("Ascend950PR_9579")`.
+
+    Without a name, it is the 950PR with 64 vector cores. Given a `Target`, it is an equal one.
+    """
+
+    name: str
+    vector_cores: int
+    cube_cores: int
+    clock_mhz: int = 1650
+    gm_bytes_per_second: float = 1.6e12  # shared by all cores
+    pipes: tuple[Pipe, ...] = tuple(Pipe)
+    routes: tuple[Route, ...] = _ROUTES
+    vector_registers: int = 32
+    mask_registers: int = 8
+    unaligned_registers: int = 4  # for loads, and as many again for stores
+    hardware_loop_depth: int = 4
+
+    def __init__(self, part: "str | Target | None" = None) -> None:
+        name = part.name if isinstance(part, Target) else part
+        if not isinstance(name, str | None):
+            raise TypeError(f"a target is an `al.Target` or a part's name, not {name!r}")
+        name = _DEFAULT_PART if name in _DEFAULT_NAMES else str(name)
+        if name not in _VECTOR_CORES:
+            raise ValueError(f"unknown target {name!r}; the parts are {', '.join(_VECTOR_CORES)}")
+        cores = _VECTOR_CORES[name]
+        vars(self).update(name=name, vector_cores=cores, cube_cores=cores // 2)
+
+    @property
+    def memories(self) -> Mapping[Memory, MemorySpec]:
+        return _MEMORIES
+
+    def route(self, source: Memory, destination: Memory) -> Route | None:
+        """How DMA copies between two memories, if it can."""
+        ends = (source, destination)
+        return next((each for each in self.routes if (each.source, each.destination) == ends), None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Target, (self.name,)
+
+    def __repr__(self) -> str:
+        return f"Target({self.name!r})"

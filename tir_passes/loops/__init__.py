@@ -1,0 +1,1 @@
+"""Loop rewrites that both vector units share: tile operations, reductions and jumps."""

@@ -1,0 +1,113 @@
+"""`break` and `continue` as flags and branches, for the loops that cannot jump."""
+
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import BOOL
+from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer, scope_of
+from ascend_lang.tir_passes.ir.regions import is_region
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    rewrite,
+    sequence,
+    statements,
+    variables,
+    with_body,
+)
+from ascend_lang.tir_passes.ir.values import as_index, constant
+from ascend_lang.tir_passes.options import Options
+
+SHORT_LOOP = 256  # trips; where ending a loop early has a price, so few are run to the end
+_JUMPS = (tirx.Break, tirx.Continue)
+
+
+def remove_jumps(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    """Leaves: no jump in a region, where lanes may disagree on whether to take it."""
+    if not collect(func.body, _JUMPS):
+        return func
+
+    def in_region(stmt: tirx.AttrStmt) -> tirx.Stmt:
+        return rewrite(stmt, ((tirx.For, tirx.While), _without_jumps)) if is_region(stmt) else stmt
+
+    return rewrite(func, (tirx.AttrStmt, in_region))
+
+
+def with_one_exit(loop: Any) -> tirx.Stmt:
+    """A loop whose only jump, if it needs one, is a `break` at the very end of its body."""
+    jumps = _own_jumps(loop.body)
+    if not jumps:
+        return loop
+    looping, start = _raised("looping", loop.span)
+    body = _guarded_body(loop, looping)
+    if not any(isinstance(jump, tirx.Break) for jump in jumps):
+        return with_body(loop, body)
+    leave = tirx.IfThenElse(tirx.Not(looping[0]), tirx.Break(loop.span), None, loop.span)
+    return with_body(loop, sequence([start, body, leave]))
+
+
+def running_condition(loop: tirx.For, body: list[tirx.Stmt]) -> ir.Expr | None:
+    """The condition around all of a loop's `body`, if it may turn false and then stays false.
+
+    Such is the flag that a `break` clears. Once it is false, the loop can end.
+    """
+    if len(body) != 1 or not isinstance(body[0], tirx.IfThenElse) or statements(body[0].else_case):
+        return None
+    used = set(variables(body[0].condition))
+    flags = {var for var in used if tirx.is_buffer_var(var)}
+    if loop.loop_var in used or any(scope_of(flag) != VARIABLE for flag in flags):
+        return None
+    return None if flags.isdisjoint(stored(loop)) else body[0].condition
+
+
+def _without_jumps(loop: Any) -> tirx.Stmt:
+    if not _own_jumps(loop.body):
+        return loop
+    looping, start = _raised("looping", loop.span)
+    body = _guarded_body(loop, looping)
+    if isinstance(loop, tirx.While):
+        return sequence([start, tirx.While(tirx.And(looping[0], loop.condition), body, loop.span)])
+    return sequence([start, with_body(loop, tirx.IfThenElse(looping[0], body, None, loop.span))])
+
+
+def _own_jumps(body: tirx.Stmt | None) -> list[tirx.Stmt]:
+    """The jumps in a loop's body that are not those of a loop inside it."""
+    found = []
+    for stmt in statements(body):
+        if isinstance(stmt, _JUMPS):
+            found.append(stmt)
+        elif isinstance(stmt, tirx.IfThenElse):
+            found += _own_jumps(stmt.then_case) + _own_jumps(stmt.else_case)
+    return found
+
+
+def _put(flag: ir.Var, value: bool, span: ir.Span | None) -> tirx.Stmt:
+    return tirx.BufferStore(flag, constant(value, BOOL), [as_index(0)], span)
+
+
+def _raised(name: str, span: ir.Span | None) -> tuple[ir.Var, tirx.Stmt]:
+    """A new flag, and the statements that declare it as true."""
+    flag = new_buffer(name, [1], BOOL.name, VARIABLE)
+    return flag, sequence([tirx.AllocBuffer(flag, span=span), _put(flag, True, span)])
+
+
+def _guarded_body(loop: Any, looping: ir.Var) -> tirx.Stmt:
+    """The body, with branches around all that a jump skips. A `break` also clears `looping`."""
+    running, start = _raised("running", loop.span)
+
+    def guarded(body: tirx.Stmt | None) -> tirx.Stmt:
+        parts = statements(body)
+        at = next((at for at, stmt in enumerate(parts) if _own_jumps(stmt)), None)
+        if at is None:
+            return sequence(parts)
+        stmt, rest = parts[at], parts[at + 1 :]
+        if isinstance(stmt, _JUMPS):
+            flags = [running, looping] if isinstance(stmt, tirx.Break) else [running]
+            return sequence([*parts[:at], *(_put(flag, False, loop.span) for flag in flags)])
+        otherwise = None if stmt.else_case is None else guarded(stmt.else_case)
+        branch = tirx.IfThenElse(stmt.condition, guarded(stmt.then_case), otherwise, stmt.span)
+        after = tirx.IfThenElse(running[0], guarded(sequence(rest)), None, loop.span)
+        return sequence([*parts[:at], branch, after if rest else None])
+
+    return sequence([start, guarded(loop.body)])

@@ -1,0 +1,66 @@
+"""Nests of parallel loops: taking them apart, building them and renaming their counters."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.analysis.accesses import declared
+from ascend_lang.tir_passes.ir.regions import PARALLEL
+from ascend_lang.tir_passes.ir.traverse import collect, rewrite, statements, substitute, with_body
+from ascend_lang.tir_passes.ir.values import known_int
+
+
+def is_parallel(stmt: tirx.Stmt) -> bool:
+    return isinstance(stmt, tirx.For) and stmt.kind == PARALLEL
+
+
+def parallel_loops(stmt: tirx.Stmt) -> list[tirx.For]:
+    return [loop for loop in collect(stmt, tirx.For) if loop.kind == PARALLEL]
+
+
+def perfect_nest(loop: tirx.For) -> list[tirx.For]:
+    """`loop` and the parallel loops directly inside it that may be put in any order."""
+    nest = [loop]
+    while len(body := statements(nest[-1].body)) == 1 and is_parallel(inner := body[0]):
+        used = set(collect(inner.extent, ir.Var))
+        if inner.annotations or any(outer.loop_var in used for outer in nest):
+            break
+        nest.append(inner)
+    return nest
+
+
+def nested(loops: Sequence[tirx.For], body: tirx.Stmt) -> tirx.Stmt:
+    """`body` inside the heads of `loops`, outermost first."""
+    for loop in reversed(loops):
+        body = with_body(loop, body)
+    return body
+
+
+def with_kind(loop: tirx.For, kind: tirx.ForKind, annotations: Mapping[str, int] = {}) -> tirx.For:
+    head = (loop.loop_var, loop.min, loop.extent, kind)
+    return tirx.For(*head, loop.body, None, dict(annotations), span=loop.span)
+
+
+def with_branches(
+    stmt: tirx.IfThenElse, rule: Callable[[tirx.Stmt], tirx.Stmt], condition: ir.Expr | None = None
+) -> tirx.IfThenElse:
+    """`stmt` with `rule` applied to each side that it has, and perhaps another condition."""
+    otherwise = None if stmt.else_case is None else rule(stmt.else_case)
+    condition = stmt.condition if condition is None else condition
+    return tirx.IfThenElse(condition, rule(stmt.then_case), otherwise, stmt.span)
+
+
+def with_fresh_names(stmt: tirx.Stmt, given: Mapping[ir.Var, ir.Expr] = {}) -> tirx.Stmt:
+    """A copy of `stmt` that can stand beside it, with the `given` variables replaced."""
+    fresh = {var: ir.Var(var.name, var.ty, var.span) for var in declared(stmt)}
+    return substitute(stmt, fresh | dict(given))
+
+
+def without_single_trips(stmt: tirx.Stmt) -> tirx.Stmt:
+    """Replace each loop that runs once by its body."""
+
+    def on_loop(loop: tirx.For) -> tirx.Stmt:
+        is_single = known_int(loop.extent) == 1
+        return substitute(loop.body, {loop.loop_var: loop.min}) if is_single else loop
+
+    return rewrite(stmt, (tirx.For, on_loop))

@@ -1,0 +1,285 @@
+"""Write the fills, copies, reductions and scans of a region as parallel loops."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.chip import UB_SIMD_BYTES
+from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, ElementType
+from ascend_lang.tir_passes.analysis.dependence import SCAN, Context, dependences
+from ascend_lang.tir_passes.analysis.updates import combine, finished
+from ascend_lang.tir_passes.ir.buffers import UB, new_buffer, region_of
+from ascend_lang.tir_passes.ir.maths import maths_call
+from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.tile_ops import (
+    INDEX_REDUCTIONS,
+    Copy,
+    Fill,
+    Reduce,
+    Scan,
+    TileOp,
+    tile_op,
+)
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, same, sequence, with_body
+from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
+from ascend_lang.tir_passes.ir.vector import LaneReduction
+from ascend_lang.tir_passes.loops.nests import is_parallel
+from ascend_lang.tir_passes.loops.reductions import Accumulator, accumulator_type
+
+_COUNTER_NAMES = "ijklmn"
+_LONG_ROW = 512
+
+
+def lower_tile_ops(
+    body: tirx.Stmt, context: Context, lower: Callable[[TileOp, Context], tirx.Stmt] | None = None
+) -> tirx.Stmt:
+    """Replace each tile operation by `lower(op, context)`: by default, its parallel loops."""
+
+    def on_loop(head: tirx.For, _mutator: Any) -> tirx.Stmt:
+        return with_body(head, lower_tile_ops(head.body, context.inside(head), lower))
+
+    def on_call(stmt: tirx.Evaluate, _mutator: Any) -> tirx.Stmt:
+        op = tile_op(stmt)
+        return stmt if op is None else (lower or tile_op_as_loops)(op, context)
+
+    return mutate(body, (tirx.For, on_loop), (tirx.Evaluate, on_call))
+
+
+def tile_op_as_loops(op: TileOp, context: Context, scratch_scope: str = UB) -> tirx.Stmt:
+    reads, op = with_scalars_read(op, context)
+    loops = _loops(op)
+    if _overwrites_its_input(op, loops, context):
+        loops = _staged(op, context, scratch_scope)
+    return sequence([*reads, loops])
+
+
+def with_scalars_read(op: TileOp, context: Context) -> tuple[list[tirx.Stmt], TileOp]:
+    """Names for the starts, extents and padding that `op` could overwrite, and `op` using them."""
+    reads: list[tirx.Stmt] = []
+
+    def named(name: str, value: ir.Expr) -> ir.Expr:
+        sources = {context.base(load.source) for load in collect(value, ir.TensorLoad)}
+        if context.base(op.dst.source) not in sources:
+            return value
+        read = next((read for read in reads if same(read.value, value)), None)
+        if read is None:
+            reads.append(read := tirx.Bind(ir.Var(name, value.ty), value, op.span))
+        return read.var
+
+    def renamed(side: ir.TensorRegion) -> ir.TensorRegion:
+        starts = [named("start", axis.min) for axis in side.region]
+        return region_of(side.source, starts, [named("count", a.extent) for a in side.region])
+
+    changes = {"dst": renamed(op.dst)} | ({} if isinstance(op, Fill) else {"src": renamed(op.src)})
+    if isinstance(op, Copy) and op.pad_value is not None:
+        changes["pad_value"] = named("pad", op.pad_value)
+    return reads, replace(op, **changes) if reads else op
+
+
+def _loops(op: TileOp) -> tirx.Stmt:
+    if isinstance(op, Fill):
+        return _fill(op)
+    if isinstance(op, Copy):
+        return _copy(op)
+    return _scan(op) if isinstance(op, Scan) else _reduce(op)
+
+
+def _overwrites_its_input(op: TileOp, loops: tirx.Stmt, context: Context) -> bool:
+    if isinstance(op, Fill) or not context.base(op.src.source).same_as(context.base(op.dst.source)):
+        return False
+    for head in reversed(collect(loops, tirx.For)):  # outermost first
+        if is_parallel(head) and any(dependences(head, context)):
+            return True
+        context = context.inside(head)
+    return False
+
+
+def _staged(op: TileOp, context: Context, scope: str) -> tirx.Stmt:
+    """Copy the input aside first, so that all of it is read before any is overwritten."""
+    assert not isinstance(op, Fill)
+    source, extents = op.src.source, [axis.extent for axis in op.src.region]
+    most = [context.facts.highest(extent) for extent in extents]
+    sizes = [known_int(size) or count for count, size in zip(most, source.shape, strict=True)]
+    shape = [max(1, min(pair)) for pair in zip(most, sizes, strict=True)]
+    if math.prod(shape) * element_type(source).bytes > UB_SIMD_BYTES:
+        message = "the result may overlap the input, which may be too large to set aside in the UB"
+        raise error_at(op.span, "unsupported", message, help="write the result to another buffer")
+    aside = new_buffer(f"{source.name}_before", shape, element_type(source).name, scope, op.span)
+    part = tirx.BufferRegion(aside, [ir.Range.from_min_extent(as_index(0), n) for n in extents])
+    steps = [Copy(op.src, part, span=op.span), replace(op, src=part)]
+    return sequence([tirx.AllocBuffer(aside, span=op.span), *map(_loops, steps)])
+
+
+@dataclass(frozen=True)
+class _Tile:
+    """An operand, addressed by one position for each of its `axes`."""
+
+    region: ir.TensorRegion
+    axes: list[int]
+
+    @staticmethod
+    def of(region: ir.TensorRegion, without: int | None = None) -> "_Tile":
+        extents = [known_int(axis.extent) for axis in region.region]
+        return _Tile(
+            region, [k for k, extent in enumerate(extents) if extent != 1 and k != without]
+        )
+
+    @property
+    def element(self) -> ElementType:
+        return element_type(self.region.source)
+
+    @property
+    def extents(self) -> list[ir.Expr]:
+        return [self.region.region[axis].extent for axis in self.axes]
+
+    def along(self, axis: int) -> "_Tile":
+        return _Tile(self.region, [*self.axes, axis])
+
+    def indices(self, positions: Sequence[ir.Expr]) -> list[ir.Expr]:
+        steps = dict(zip(self.axes, positions, strict=True))
+        return [axis.min + steps.get(k, 0) for k, axis in enumerate(self.region.region)]
+
+    def read(self, positions: Sequence[ir.Expr]) -> ir.Expr:
+        return self.region.source[tuple(self.indices(positions))]
+
+    def write(self, positions: Sequence[ir.Expr], value: ir.Expr, span: ir.Span) -> tirx.Stmt:
+        value = converted(value, self.element)
+        return tirx.BufferStore(self.region.source, value, self.indices(positions), span)
+
+
+def _counter(depth: int, extent: ir.Expr) -> ir.Var:
+    return ir.Var(_COUNTER_NAMES[depth % len(_COUNTER_NAMES)], extent.ty)
+
+
+def _over(
+    extents: Sequence[ir.Expr], body: Callable[[list[ir.Var]], tirx.Stmt], span: ir.Span
+) -> tirx.Stmt:
+    counters = [_counter(depth, extent) for depth, extent in enumerate(extents)]
+    stmt = body(counters)
+    for counter, extent in reversed(list(zip(counters, extents, strict=True))):
+        stmt = loop(counter, extent, stmt, span, PARALLEL)
+    return stmt
+
+
+def _fill(op: Fill) -> tirx.Stmt:
+    dst = _Tile.of(op.dst)
+    if not collect(op.value, ir.TensorLoad):
+        return _over(dst.extents, lambda at: dst.write(at, op.value, op.span), op.span)
+    value = ir.Var("fill_value", op.value.ty)  # read once: it may be in the tile that is filled
+    loops = _over(dst.extents, lambda at: dst.write(at, value, op.span), op.span)
+    return sequence([tirx.Bind(value, op.value, op.span), loops])
+
+
+def _copy(op: Copy) -> tirx.Stmt:
+    src, dst = _Tile.of(op.src), _Tile.of(op.dst)
+    sizes = [[known_int(extent) for extent in tile.extents] for tile in (src, dst)]
+    if sizes[0] == sizes[1] or None in sizes[0] + sizes[1]:
+        return _over(dst.extents, lambda at: dst.write(at, src.read(at), op.span), op.span)
+    src_shape, dst_shape = cast(list[list[int]], sizes)
+
+    def reshaped(at: list[ir.Var]) -> tirx.Stmt:
+        flat = sum(counter * math.prod(dst_shape[k + 1 :]) for k, counter in enumerate(at))
+        positions = []
+        for extent in reversed(src_shape[1:]):
+            positions.append(flat % extent)
+            flat = flat // extent
+        return dst.write(at, src.read([flat, *reversed(positions)]), op.span)
+
+    return _over(dst.extents, reshaped, op.span)
+
+
+def _accumulator(op: Reduce | Scan, kind: str, skips_nan: bool = False) -> Accumulator:
+    source, out = element_type(op.src.source), element_type(op.dst.source)
+    # The chip crosses bfloat16 lanes as float32, so only a long row gains by staying narrow.
+    is_short = (known_int(op.src.region[op.axis].extent) or _LONG_ROW) < _LONG_ROW
+    stays = source.is_float and not (source is BF16 and is_short)
+    element = out if not out.is_float else source if stays else F32
+    if element is BOOL and kind in ("sum", "max"):  # a scan of bools: whether any so far
+        kind = "bitor"
+    if skips_nan and element.is_float and kind != "sum":
+        kind = f"f{kind}"
+    reduction = cast(LaneReduction, kind)
+    name = f"{op.src.source.name}_{op.kind}"
+    return Accumulator.new(name, reduction, accumulator_type(reduction, element), op.span)
+
+
+def _term(value: ir.Expr, total: Accumulator, out: ElementType) -> ir.Expr:
+    return converted(converted(value, BOOL) if out is BOOL else value, element_type(total.variable))
+
+
+def _reduce(op: Reduce) -> tirx.Stmt:
+    src, dst = _Tile.of(op.src, op.axis).along(op.axis), _Tile.of(op.dst)
+    row = _index_of_extreme if op.kind in INDEX_REDUCTIONS else _reduce_row
+    return _over(src.extents[:-1], lambda at: row(op, src, dst, at), op.span)
+
+
+def _along(
+    src: _Tile, body: Callable[[ir.Var], tirx.Stmt], span: ir.Span, **marks: int
+) -> tirx.For:
+    counter = _counter(len(src.axes) - 1, src.extents[-1])
+    return loop(counter, src.extents[-1], body(counter), span, PARALLEL, **marks)
+
+
+def _reduce_row(op: Reduce, src: _Tile, dst: _Tile, at: list[ir.Var]) -> tirx.Stmt:
+    total = _accumulator(op, op.kind.removeprefix("abs"), not op.nan_propagate)
+
+    def take(position: ir.Var) -> tirx.Stmt:
+        term = _term(src.read([*at, position]), total, dst.element)
+        is_signed = element_type(term).kind in ("float", "int")
+        return total.take(maths_call("abs", term) if "abs" in op.kind and is_signed else term)
+
+    result = total.value
+    if not op.clear:
+        wide = F32 if dst.element.is_float else element_type(result)
+        result = combine(total.kind, converted(dst.read(at), wide), converted(result, wide))
+    result = finished(total.kind, result, src.element, dst.element)
+    return sequence([total.start(), _along(src, take, op.span), dst.write(at, result, op.span)])
+
+
+def _index_of_extreme(op: Reduce, src: _Tile, dst: _Tile, at: list[ir.Var]) -> tirx.Stmt:
+    """Find the extreme, then the least position that holds it. NaN is the most extreme."""
+    name, kind = op.src.source.name, op.kind.removeprefix("arg")
+    skips_nan = src.element.is_float and not op.nan_propagate
+    reduction = cast(LaneReduction, f"f{kind}" if skips_nan else kind)
+    element = accumulator_type(reduction, src.element)
+    extreme = Accumulator.new(f"{name}_{kind}", reduction, element, op.span)
+    first = Accumulator.new(f"{name}_{op.kind}", "min", S32, op.span)
+
+    def take_position(position: ir.Var) -> tirx.Stmt:
+        value = converted(src.read([*at, position]), element)
+        differs = tirx.NE(value, extreme.value)
+        if element.is_float:
+            number = extreme.value if skips_nan else value
+            differs = tirx.And(differs, tirx.EQ(number, number))
+        return first.take(tirx.Select(differs, constant(S32.highest, S32), position))
+
+    find_extreme = _along(src, lambda k: extreme.take(src.read([*at, k])), op.span)
+    find_position = _along(src, take_position, op.span)
+    steps = [extreme.start(), find_extreme, first.start(), find_position]
+    return sequence([*steps, dst.write(at, first.value, op.span)])
+
+
+def _scan(op: Scan) -> tirx.Stmt:
+    src, dst = _Tile.of(op.src), _Tile.of(op.dst)
+    if op.axis not in src.axes:  # the axis has one element
+        return _copy(Copy(op.src, op.dst, span=op.span))
+    dst_axis = dst.axes[src.axes.index(op.axis)]
+    src = _Tile.of(op.src, op.axis).along(op.axis)
+    dst = _Tile.of(op.dst, dst_axis).along(dst_axis)
+
+    def row(at: list[ir.Var]) -> tirx.Stmt:
+        total = _accumulator(op, op.kind)
+
+        def step(counter: ir.Var) -> tirx.Stmt:
+            where = [*at, src.extents[-1] - 1 - counter if op.reverse else counter]
+            take = total.take(_term(src.read(where), total, dst.element))
+            result = finished(total.kind, total.value, src.element, dst.element)
+            return sequence([take, dst.write(where, result, op.span)])
+
+        return sequence([total.start(), _along(src, step, op.span, **{SCAN: 1})])
+
+    return _over(src.extents[:-1], row, op.span)

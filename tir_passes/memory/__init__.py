@@ -1,0 +1,1 @@
+"""Buffers and the copies between them: row pitch, lifetimes, staging and addresses."""

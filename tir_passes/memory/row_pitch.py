@@ -1,0 +1,80 @@
+"""Choose how far apart the rows of each UB buffer lie, and record it as the buffer's strides."""
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.tir_passes.analysis.clipping import clip, in_gm
+from ascend_lang.tir_passes.analysis.effects import raw_operands
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
+from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
+from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
+from ascend_lang.tir_passes.ir.traverse import collect, substitute
+from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.memory.copies.bursts import is_direct, owns_blocks, pitched_tile
+from ascend_lang.tir_passes.options import Options
+
+
+def choose_row_pitch(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    """Pad rows for speed, unless that costs a copy its direct route or the UB is short of room.
+
+    A buffer that a view or an intrinsic addresses stays packed, as its author expects.
+    """
+    fixed = set(view_bases(func).values())
+    fixed.update(buffer for call in collect(func.body, ir.Call) for buffer in raw_operands(call))
+    choices = {
+        buffer: pitches
+        for buffer in (allocation.buffer for allocation in collect(func.body, tirx.AllocBuffer))
+        if scope_of(buffer) == UB and buffer not in fixed and not buffer.strides
+        if len(pitches := _pitches(buffer, options.pack_rows)) > 1
+    }
+    if not choices:
+        return func
+    copies: list[tuple[Copy, Facts]] = []
+
+    def note(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+        if isinstance(copy := tile_op(stmt), Copy):
+            copies.append((copy, facts))
+        return stmt
+
+    rewrite_scalar_side(func, note)
+    chosen = {}
+    for buffer, pitches in choices.items():
+        own = [(c, b) for c, b in copies if buffer in {c.src.source, c.dst.source}]
+        layouts = [_with_pitch(buffer, pitch) for pitch in pitches]
+        chosen[buffer] = min(
+            layouts, key=lambda layout: sum(_is_staged(c, buffer, layout, b) for c, b in own)
+        )
+    return substitute(func, chosen)
+
+
+def _pitches(buffer: ir.Var, pack: bool) -> list[int]:
+    """The pitches worth trying, in elements, the best first."""
+    *outer, width = static_shape(buffer)
+    size = element_type(buffer).bytes
+    row = width * size
+    if all(extent == 1 for extent in outer):
+        return [width]
+    aligned = row + -row % BLOCK_BYTES
+    if pack or row < BLOCK_BYTES:
+        pitches = [row, aligned]
+    elif row <= REGISTER_BYTES // 2:  # a power of two lets several rows share a register
+        pitches = [1 << (row - 1).bit_length(), row]
+    else:
+        pitches = [aligned, row]
+    return [pitch // size for pitch in dict.fromkeys(pitches)]
+
+
+def _with_pitch(buffer: ir.Var, pitch: int) -> ir.Var:
+    shape = static_shape(buffer)
+    if pitch == shape[-1]:
+        return buffer
+    return pitched_tile(buffer.name, shape, element_type(buffer), pitch, buffer.span)
+
+
+def _is_staged(copy: Copy, buffer: ir.Var, layout: ir.Var, facts: Facts) -> bool:
+    """Whether a copy needs a scratch tile, if `buffer` has that layout."""
+    copy = Copy(*(substitute(side, {buffer: layout}) for side in (copy.src, copy.dst)))
+    clipped, loads = clip(copy, facts), in_gm(copy.src)
+    gm, ub = (clipped.src, clipped.dst) if loads else (clipped.dst, clipped.src)
+    return not is_direct(gm, ub, loads, loads and owns_blocks(copy.dst, facts), facts)

@@ -1,1 +1,0 @@
-"""Flags and barriers between the pipes of one core."""

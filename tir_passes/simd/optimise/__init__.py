@@ -1,0 +1,1 @@
+"""Fusion of loops, and keeping their values in registers."""

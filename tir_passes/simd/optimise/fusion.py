@@ -1,0 +1,129 @@
+"""Fuse parallel loops that walk the same data, so that values pass between them in registers."""
+
+from dataclasses import dataclass
+from itertools import product
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
+from ascend_lang.tir_passes.analysis.dependence import Context, dependences
+from ascend_lang.tir_passes.ir.buffers import UB, scope_of
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    same,
+    sequence,
+    statements,
+    substitute,
+    uses,
+    variables,
+    with_body,
+)
+from ascend_lang.tir_passes.loops.nests import (
+    is_parallel,
+    nested,
+    parallel_loops,
+    perfect_nest,
+    with_branches,
+)
+from ascend_lang.tir_passes.simd.regions import has_intrinsics
+
+_MOST_STORES = 24  # in a fused loop: more would spill registers, and slow the analysis
+
+
+def fuse_loops(block: tirx.Stmt, context: Context) -> tirx.Stmt:
+    done: list[tirx.Stmt] = []
+    for stmt in statements(block):
+        fused = _fuse_with_earlier(done, stmt, context) if _can_fuse(stmt) else None
+        done = fused or [*done, stmt]
+    return sequence(_fuse_inside(stmt, context) for stmt in done)
+
+
+def _fuse_inside(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
+    if isinstance(stmt, tirx.For):
+        return with_body(stmt, fuse_loops(stmt.body, context.inside(stmt)))
+    if isinstance(stmt, tirx.IfThenElse):
+        return with_branches(stmt, lambda side: fuse_loops(side, context))
+    return stmt
+
+
+def _can_fuse(stmt: tirx.Stmt) -> bool:
+    if not is_parallel(stmt) or stmt.annotations or has_intrinsics(stmt):
+        return False
+    return not collect(stmt.extent, ir.TensorLoad)
+
+
+@dataclass(frozen=True)
+class _Effects:
+    touches: set[ir.Var]
+    changes: set[ir.Var]
+
+    @staticmethod
+    def of(stmt: tirx.Stmt, context: Context) -> "_Effects":
+        changes = {*stored(stmt), *declared(stmt)}
+        return _Effects(set(map(context.base, variables(stmt))), set(map(context.base, changes)))
+
+    def conflict(self, other: "_Effects") -> bool:
+        return bool(self.changes & other.touches or other.changes & self.touches)
+
+
+def _fuse_with_earlier(
+    earlier: list[tirx.Stmt], loop: tirx.For, context: Context
+) -> list[tirx.Stmt] | None:
+    """Move `loop` up into an earlier one, and with it the statements between that it needs."""
+    moving = [_Effects.of(loop, context)]
+    above: list[tirx.Stmt] = []
+    below: list[tirx.Stmt] = []
+    for position, stmt in reversed(list(enumerate(earlier))):
+        if has_intrinsics(stmt):
+            return None
+        effects = _Effects.of(stmt, context)
+        is_free = not any(effects.conflict(other) for other in moving[1:])
+        if is_free and _can_fuse(stmt) and (fused := _fused(stmt, loop, context)) is not None:
+            return [*earlier[:position], *above, fused, *below]
+        if any(effects.conflict(other) for other in moving):
+            moving.append(effects)
+            above.insert(0, stmt)
+        else:
+            below.insert(0, stmt)
+    return None
+
+
+def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | None:
+    if len(collect([first, second], tirx.BufferStore)) > _MOST_STORES:
+        return None
+    if _scatters(second) and len(parallel_loops(first)) > len(parallel_loops(second)):
+        return None  # each row would scatter one lane, behind a barrier of its own
+    for a, b in product(_orders(first), _orders(second)):
+        if same(a.extent, b.extent) and _walk_together(a, b):
+            loop = with_body(a, sequence([a.body, substitute(b.body, {b.loop_var: a.loop_var})]))
+            found = dependences(loop, context.on_trial())
+            if all(each.is_scatter and each.write.stmt.same_as(each.other.stmt) for each in found):
+                return loop
+    return None
+
+
+def _scatters(loop: tirx.For) -> bool:
+    """Whether it stores at indices that it reads from memory."""
+    stores = [access for access in accesses(loop) if access.writes]
+    return any(collect(list(store.indices), ir.TensorLoad) for store in stores)
+
+
+def _orders(loop: tirx.For) -> list[tirx.For]:
+    """The nest of `loop` with each of its loops outermost, the given order first."""
+    nest = perfect_nest(loop)
+    orders = ([head, *nest[:k], *nest[k + 1 :]] for k, head in enumerate(nest) if k)
+    return [loop, *(nested(order, nest[-1].body) for order in orders if _can_fuse(order[0]))]
+
+
+def _walk_together(a: tirx.For, b: tirx.For) -> bool:
+    """Whether the two counters move along the same axes of some buffer."""
+
+    def axes(loop: tirx.For) -> set[tuple[ir.Var, int]]:
+        return {
+            (access.buffer, axis)
+            for access in accesses(loop)
+            for axis, index in enumerate(access.indices)
+            if scope_of(access.buffer) == UB and uses(index, loop.loop_var)
+        }
+
+    return not axes(a).isdisjoint(axes(b))

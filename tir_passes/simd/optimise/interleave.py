@@ -1,0 +1,136 @@
+"""Run several rows side by side, so that one's work fills the wait for another's reduction.
+
+The chip issues out of order, but only within a short window. So the rows' steps are put in the
+order in which they can start, each row a little behind the one before.
+"""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.chip import MASK_REGISTERS, VECTOR_REGISTERS
+from ascend_lang.tir_passes.analysis.accesses import declared, stored
+from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.regions import loop
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    free_variables,
+    mutate,
+    rewrite,
+    sequence,
+    statements,
+    variables,
+    with_body,
+)
+from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.loops.nests import with_fresh_names
+from ascend_lang.tir_passes.simd.footprints import MEMORY_OPS
+from ascend_lang.tir_passes.simd.optimise.pressure import masks_of, peak, registers_of
+from ascend_lang.tir_passes.simd.optimise.steps import single_steps, start_times
+from ascend_lang.tir_passes.simd.vectorise.emitter import INDEPENDENT
+
+_MOST_ROWS = 8
+_MOST_LONG_ROWS = 2  # of those that have loops of their own
+_MOST_STEPS = 180  # in the rows together
+_SPARE_REGISTERS, _SPARE_MASKS = 4, 4  # for constants, and the instructions inside one step
+_HIDDEN_WAIT = 16  # cycles for which the average step can wait in the window at no cost
+_ROW_LAG = 2  # cycles
+
+
+@dataclass(frozen=True)
+class _Row:
+    """One iteration's steps. Each has a stage, which counts the loops so far, and a start time."""
+
+    head: tirx.For
+    steps: list[tirx.Stmt]
+    times: list[tuple[int, int]]
+
+    @staticmethod
+    def of(head: tirx.For) -> "_Row":
+        steps, times = single_steps(head.body), []
+        runs = groupby(steps, lambda step: step if isinstance(step, tirx.For) else None)
+        for stage, (_, run) in enumerate(runs):
+            times += [(stage, time) for time in start_times(list(run))]
+        order = sorted(range(len(steps)), key=times.__getitem__)
+        return _Row(head, [steps[k] for k in order], [times[k] for k in order])
+
+    def best_count(self) -> int:
+        body, count = sequence(self.steps), int(self.head.extent)
+        loops = sum(isinstance(step, tirx.For) for step in self.steps)
+        if loops < 2 and sum(time for _, time in self.times) <= _HIDDEN_WAIT * len(self.steps):
+            return 1
+        outer = sum(map(registers_of, free_variables(self.head)))
+        most = min(
+            count,
+            _MOST_LONG_ROWS if loops else _MOST_ROWS,
+            _MOST_STEPS // len(collect(body, (tirx.Bind, tirx.BufferStore, tirx.Evaluate))),
+            (VECTOR_REGISTERS - _SPARE_REGISTERS - outer) // max(1, peak(body, registers_of)),
+            (MASK_REGISTERS - _SPARE_MASKS) // (peak(body, masks_of) or 0.5),
+        )
+        even = (rows for rows in range(int(most), int(most) // 2, -1) if count % rows == 0)
+        return next(even, int(most))
+
+    def interleaved(self, rows: int) -> tirx.Stmt:
+        trips, left = divmod(int(self.head.extent), rows)
+        start = Affine.of(self.head.loop_var) * rows if trips > 1 else Affine()
+        main = self._side_by_side([start + row for row in range(rows)])
+        if trips > 1:
+            main = loop(self.head.loop_var, trips, main, self.head.span, **{INDEPENDENT: 1})
+        rest = [Affine.of(trips * rows + row) for row in range(left)]
+        return sequence([main, self._side_by_side(rest)])
+
+    def _side_by_side(self, iterations: list[Affine]) -> tirx.Stmt:
+        body, counter = sequence(self.steps), self.head.loop_var
+        inner = [each.loop_var for each in collect(body, tirx.For)]
+        shared = {var: ir.Var(var.name, var.ty) for var in inner}
+        copies = [with_fresh_names(body, shared | {counter: at.expr()}) for at in iterations]
+        timed = []
+        groups = zip(*map(statements, copies), strict=True)
+        for (stage, time), group in zip(self.times, groups, strict=False):
+            merged = _merged(group)
+            timed += [(stage, time + _ROW_LAG * row, step) for row, step in enumerate(merged)]
+        ordered = sequence(step for *_, step in sorted(timed, key=lambda entry: entry[:2]))
+        return rewrite(ordered, (ir.Call, _with_tidy_offset))
+
+
+def _merged(group: tuple[tirx.Stmt, ...]) -> list[tirx.Stmt]:
+    """The rows' copies of one statement. Those of a loop become one loop."""
+    if not isinstance(group[0], tirx.For):
+        return list(group)
+    inner = zip(*(statements(each.body) for each in group), strict=True)
+    return [with_body(group[0], sequence(step for copies in inner for step in _merged(copies)))]
+
+
+def _with_tidy_offset(call: ir.Call) -> ir.Call:
+    if vector.op_name(call) not in MEMORY_OPS:
+        return call
+    buffer, offset, *rest = call.args
+    args = [buffer, Facts().affine(offset).expr(), *rest]
+    return ir.Call(call.op, args, call.attrs, None, call.span, call.ty)
+
+
+def interleave_rows(body: tirx.Stmt, context: Context) -> tirx.Stmt:
+    def on_loop(head: tirx.For, mutator: Any) -> tirx.Stmt:
+        if _is_loop_over_rows(head, context) and (rows := (row := _Row.of(head)).best_count()) > 1:
+            return row.interleaved(rows)
+        return mutator.default_mutate(head)
+
+    return mutate(body, (tirx.For, on_loop))
+
+
+def _is_loop_over_rows(head: tirx.For, context: Context) -> bool:
+    """Whether its iterations reduce, and share neither registers nor memory under two names."""
+    if known_int(head.extent) is None or INDEPENDENT not in head.annotations:
+        return False
+    simple = [stmt for stmt in statements(head.body) if not isinstance(stmt, tirx.For)]
+    if not any(vector.op_name(call) == "reduce" for call in collect(simple, ir.Call)):
+        return False
+    own, used = declared(head), variables(head)
+    extents = [inner.extent for inner in collect(head.body, tirx.For)]
+    has_aliases = len(set(map(context.base, used))) < len(used)
+    return own.issuperset(stored(head)) and own.isdisjoint(variables(extents)) and not has_aliases

@@ -1,0 +1,149 @@
+"""Keep in registers what vector TIR would load again: within a block, and across a loop."""
+
+from dataclasses import dataclass, field
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.analysis.accesses import declared
+from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes
+from ascend_lang.tir_passes.ir.traverse import same, sequence, statements, variables, with_body
+from ascend_lang.tir_passes.simd.footprints import (
+    Footprint,
+    Place,
+    contested_footprints,
+    footprints,
+)
+from ascend_lang.tir_passes.simd.optimise.pressure import registers_of
+
+_MOST_REMEMBERED = 24
+_MOST_HOISTED = 16  # registers, of the chip's 32
+
+
+def reuse_loads(body: tirx.Stmt, context: Context) -> tirx.Stmt:
+    return _Block(Place.of(body, context), []).run(body)
+
+
+@dataclass(frozen=True, eq=False)
+class _Held:
+    """A load or a store whose lanes are still in `value`."""
+
+    access: Footprint
+    value: ir.Expr
+
+
+def _covers(a: Footprint, b: Footprint) -> bool:
+    """Whether `a` has the elements of `b`'s active lanes, in the same lanes."""
+    if not a.node.args[0].same_as(b.node.args[0]) or a.offset != b.offset:
+        return False
+    mask, other = a.node.args[-1], b.node.args[-1]
+    if mask.ty != other.ty or vector.pattern_of(a.node) != vector.pattern_of(b.node):
+        return False
+    return vector.op_name(mask) == "all_lanes" or same(mask, other)
+
+
+def _is_plain(access: Footprint) -> bool:
+    is_regular = vector.op_name(access.node) in ("load", "store")
+    return is_regular and not any(map(tirx.is_buffer_var, variables(list(access.node.args)[1:2])))
+
+
+@dataclass
+class _Block:
+    place: Place
+    held: list[_Held]
+    done: list[tirx.Stmt | None] = field(default_factory=list)
+    unread: list[tuple[Footprint, int]] = field(default_factory=list)  # stores, and where they are
+
+    def run(self, block: tirx.Stmt) -> tirx.Stmt:
+        for stmt in statements(block):
+            if isinstance(stmt, tirx.For):
+                self._loop(stmt)
+            else:
+                self._simple(stmt)
+        return sequence(self.done)
+
+    def _note(self, accesses: list[Footprint]) -> None:
+        for access in accesses:
+            if access.kind == "store":
+                self.held = [each for each in self.held if not each.access.overlaps(access)]
+            else:
+                self.unread = [each for each in self.unread if not each[0].overlaps(access)]
+
+    def _simple(self, stmt: tirx.Stmt) -> None:
+        if isinstance(stmt, tirx.Bind):
+            self.place.define(stmt.var)
+        accesses = footprints(stmt, self.place)
+        if len(accesses) != 1 or not _is_plain(access := accesses[0]):
+            self._note(accesses)
+            self.done.append(stmt)
+        elif access.kind == "load":
+            self._load(stmt, access)
+        else:
+            self._store(stmt, access)
+        del self.held[:-_MOST_REMEMBERED]
+
+    def _load(self, stmt: tirx.Bind, access: Footprint) -> None:
+        for earlier in self.held:
+            if _covers(earlier.access, access):
+                self.done.append(tirx.Bind(stmt.var, earlier.value, stmt.span))
+                return
+        self._note([access])
+        self.held.append(_Held(access, stmt.var))
+        self.done.append(stmt)
+
+    def _store(self, stmt: tirx.Evaluate, access: Footprint) -> None:
+        buffer, offset, value, mask = stmt.value.args
+        for earlier, position in self.unread:
+            if _covers(access, earlier):
+                self.done[position] = None
+        self._note([access])
+        if not isinstance(value, ir.Var):
+            name = ir.Var(f"{buffer.name}_value", value.ty)
+            self.done.append(tirx.Bind(name, value, stmt.span))
+            pattern = vector.pattern_of(stmt.value)
+            value, stmt = name, vector.store(buffer, offset, name, mask, pattern, stmt.span)
+        self.held.append(_Held(access, value))
+        self.unread.append((access, len(self.done)))
+        self.done.append(stmt)
+
+    def _loop(self, loop: tirx.For) -> None:
+        stores = [each for each in contested_footprints(loop, self.place) if each.kind == "store"]
+        self._note(stores)
+        body = _Block(self.place.inside(loop), list(self.held)).run(loop.body)
+        changing, kept, room = declared(loop), [], _MOST_HOISTED
+        for stmt in statements(body):
+            fits = isinstance(stmt, tirx.Bind) and registers_of(stmt.var) <= room
+            if fits and self._can_leave(stmt, loop, changing, stores):
+                changing.remove(stmt.var)
+                room -= registers_of(stmt.var)
+                self._simple(stmt)
+            else:
+                kept.append(stmt)
+        loop = with_body(loop, sequence(kept))
+        if self.unread:
+            self._note(
+                [each for each in contested_footprints(loop, self.place) if each.kind != "store"]
+            )
+        self.done.append(loop)
+
+    def _can_leave(
+        self, stmt: tirx.Bind, loop: tirx.For, changing: set[ir.Var], stores: list[Footprint]
+    ) -> bool:
+        used = variables(stmt.value)
+        if not changing.isdisjoint(used):
+            return False
+        if any(tirx.is_buffer_var(var) and scope_of(var) != UB for var in used):
+            return False
+        loads, facts = footprints(stmt, self.place), self.place.context.facts
+        fewest, most = facts.extremes(loop.extent)
+        if not loads or most < 2 or (fewest < 1 and not all(map(_is_inside, loads))):
+            return False
+        return not any(load.overlaps(store) for load in loads for store in stores)
+
+
+def _is_inside(load: Footprint) -> bool:
+    """Whether the load is harmless even if the loop around it never runs."""
+    (low, high), (first, end) = load.place.context.facts.extremes(load.offset), load.reach
+    is_located = vector.op_name(load.node) != "gather"
+    return is_located and low + first >= 0 and high + end <= storage_bytes(load.base)

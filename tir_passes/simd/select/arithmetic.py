@@ -1,0 +1,157 @@
+"""The operations that the SIMD unit has. `numerics` builds the others from these."""
+
+import operator
+from collections.abc import Callable
+from functools import cache, partial
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.dtypes import BOOL, F16, F32, U32, ElementType
+from ascend_lang.tir_passes import numerics
+from ascend_lang.tir_passes.ir.maths import (
+    COMPARISONS,
+    FLOAT_DIVISIONS,
+    operands_of,
+    operation_name,
+)
+from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.options import Precision
+from ascend_lang.tir_passes.simd.select.builder import Builder
+from ascend_lang.tir_passes.simd.select.casts import Value, convert, has_cast, reinterpret, uniform
+from ascend_lang.tir_passes.simd.select.vectors import Vector
+from ascend_lang.tir_passes.simd.select.wide import WORD, Wide, full_product, wide_quotient
+
+Table = dict[tuple[str, ElementType], Callable[..., Value]]  # by name and first operand's type
+
+_ROUNDINGS = {"floor": "FLOOR", "ceil": "CEIL", "round": "RINT", "trunc": "TRUNC"}
+_WITH_TWO_FORMS = {"div": isa.DIV, "exp": isa.EXP, "log": isa.LN, "sqrt": isa.SQRT}
+
+
+def compute(name: str, *operands: Value, result: ElementType | None = None) -> Value:
+    """Any operation of `ir.maths`. By default it has its first operand's type."""
+    first = operands[0]
+    result = result or (BOOL if name in COMPARISONS else first.element)
+    if name == "cast" and has_cast(first.element, result):
+        return convert(first, result)
+    if name == "reinterpret":
+        return reinterpret(first, result)
+    if name in FLOAT_DIVISIONS and first.element is F32 and len(first.parts) > 1:
+        return _part_by_part(name, *operands)
+    unit, table = _unit(first.code.options.precision)
+    if native := table.get((name, first.element)):
+        return native(*operands)
+    described = tuple(numerics.Operand(x.element, x.number) for x in operands)
+    definition = numerics.definition(name, described, result, unit)
+    return _evaluate(
+        definition.body, dict(zip(definition.parameters, operands, strict=True)), first
+    )
+
+
+def _part_by_part(name: str, a: Vector, b: Vector) -> Vector:
+    """For sequences so long that running all parts side by side would overflow the registers."""
+    single = partial(Vector, a.code, a.lanes // len(a.parts))
+    pairs = zip(a.parts, b.parts, strict=True)
+    return a.with_parts([compute(name, single((x,)), single((y,))).parts[0] for x, y in pairs])
+
+
+def _evaluate(node: ir.Expr, named: dict[ir.Var, Value], like: Value) -> Value:
+    """Part of a definition, in each lane of `like`."""
+    while isinstance(node, tirx.Let):
+        named[node.var], node = _evaluate(node.value, named, like), node.body
+    if name := operation_name(node):
+        operands = [_evaluate(operand, named, like) for operand in operands_of(node)]
+        return compute(name, *operands, result=element_type(node))
+    if isinstance(node, ir.Var):
+        return named[node]
+    return uniform(like.code, element_type(node), like.lanes, node.value)
+
+
+@cache
+def _unit(precision: Precision) -> tuple[numerics.Unit, Table]:
+    rows: list[tuple[str, isa.Types, Callable[..., Value]]] = [
+        ("add", isa.ADD.types, operator.add),
+        ("sub", isa.SUB.types, operator.sub),
+        ("mul", isa.MUL.types, operator.mul),
+        ("div", isa.INT32 | isa.INT64, _integer_quotient),
+        ("max", isa.MAX.types, lambda a, b: a.maximum(b)),
+        ("min", isa.MIN.types, lambda a, b: a.minimum(b)),
+        ("neg", isa.NEG.types - isa.INT64, lambda x: x.apply(isa.NEG)),
+        ("abs", isa.ABS.types - isa.INT64, lambda x: x.apply(isa.ABS)),
+        ("bit_and", isa.AND.types, operator.and_),
+        ("bit_or", isa.OR.types, operator.or_),
+        ("bit_xor", isa.XOR.types, operator.xor),
+        ("bit_not", isa.NOT.types, operator.invert),
+        ("shift_left", isa.SHIFT_LEFT.types, operator.lshift),
+        ("shift_right", isa.SHIFT_RIGHT.types, operator.rshift),
+        ("select", isa.ANY | isa.MASKS, lambda a, b, condition: a.where(condition, b)),
+        ("not", isa.MASKS, operator.invert),
+        # Arithmetic on bools acts as numpy's does.
+        *((name, isa.MASKS, operator.or_) for name in ("or", "add", "max", "fmax")),
+        *((name, isa.MASKS, operator.and_) for name in ("and", "mul", "min", "fmin")),
+        ("sub", isa.MASKS, operator.xor),
+        *((name, isa.COMPARE.types, partial(_compare, name)) for name in COMPARISONS),
+        *((name, isa.TRUNCATE.types, partial(_to_integral, name)) for name in _ROUNDINGS),
+    ]
+    table = {(name, element): native for name, types, native in rows for element in types}
+    for name, instruction in _WITH_TWO_FORMS.items():
+        table[f"exact_{name}", F32] = partial(_exact, instruction)
+        table[f"flushing_{name}", F32] = partial(_flushing, instruction)
+    if precision == "fast":
+        table["flushing_div", F32] = _hoisting_reciprocal
+        table["div", F16] = partial(_flushing, isa.DIV)  # every quotient below 6e-5 becomes zero
+    on_float32 = frozenset(name for name, element in table if element is F32)
+    return numerics.Unit(precision, on_float32), table
+
+
+def _compare(name: str, a: Value, b: Value) -> Value:
+    return a.compare(name.upper(), b)
+
+
+def _to_integral(name: str, x: Vector) -> Vector:
+    return x.apply(isa.TRUNCATE, template=[x.element.c_name, f"RoundMode::CAST_{_ROUNDINGS[name]}"])
+
+
+def exact_template(code: Builder, instruction: isa.Instruction, element: ElementType) -> list[str]:
+    precision = isa.EXACT_FORMS[instruction]
+    fields = ["Reg::MaskMergeMode::ZEROING", *precision.fields]
+    return [element.c_name, "&" + code.constant(precision.name, f"Reg::{precision.c_type}", fields)]
+
+
+def _exact(instruction: isa.Instruction, x: Vector, *others: Vector) -> Vector:
+    return x.apply(instruction, *others, template=exact_template(x.code, instruction, x.element))
+
+
+def _flushing(instruction: isa.Instruction, x: Vector, *others: Vector) -> Vector:
+    return x.apply(instruction, *others)
+
+
+def _hoisting_reciprocal(a: Vector, b: Vector) -> Vector:
+    if b.number is None and b.depth < a.depth:
+        return a * b.like(1).apply(isa.DIV, b)
+    return a.apply(isa.DIV, b)
+
+
+def _integer_quotient(a: Value, b: Value) -> Value:
+    """For operands that are not negative. A lane that divides by 0 holds anything."""
+    top, bottom = a.unsigned(), b.unsigned()
+    if isinstance(a, Wide):
+        quotient: Value = wide_quotient(top, bottom)
+    elif b.number:
+        quotient = _by_constant(top, b.number, WORD - (a.element.kind == "int"))
+    else:
+        quotient = top.apply(isa.DIV, bottom)
+    return quotient.viewed_as(a.element)
+
+
+def _by_constant(a: Vector, divisor: int, bits: int) -> Vector:
+    """Multiply by a rounded-up reciprocal, and keep the high bits (Granlund and Montgomery).
+
+    `a` has at most `bits` significant bits.
+    """
+    length = (divisor - 1).bit_length()
+    reciprocal = -(-(1 << (bits + length)) // divisor)
+    _, high = full_product(a, a.like(reciprocal))
+    if reciprocal <= U32.highest:
+        return high >> (bits + length - WORD)
+    return (((a - high) >> 1) + high) >> (length - 1)  # adds back the reciprocal's 33rd bit

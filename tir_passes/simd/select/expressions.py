@@ -1,0 +1,157 @@
+"""Vector TIR expressions, as values in registers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.errors import CompilerBug
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.dtypes import BOOL, S32, U8, U32
+from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.maths import operands_of, operation_name
+from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
+from ascend_lang.tir_passes.simd.select import across, indexed, intrinsics, loads, vectors
+from ascend_lang.tir_passes.simd.select.addresses import Address
+from ascend_lang.tir_passes.simd.select.arithmetic import compute
+from ascend_lang.tir_passes.simd.select.builder import Builder
+from ascend_lang.tir_passes.simd.select.casts import Value, convert, uniform
+from ascend_lang.tir_passes.simd.select.masks import Leading, full_mask
+from ascend_lang.tir_passes.simd.select.mutables import Mutables, name_registers
+from ascend_lang.tir_passes.simd.select.program import Scalar
+from ascend_lang.tir_passes.simd.select.rendering import MOST_ITERATIONS
+from ascend_lang.tir_passes.simd.select.wide import WORD, Wide
+
+
+class Expressions:
+    def __init__(self, code: Builder) -> None:
+        self.code = code
+        self.bound: dict[ir.Var, Value] = {}
+        self.mutables = Mutables(code)
+
+    def value(self, node: ir.Expr, lanes: int | None = None) -> Value:
+        """The value of a vector expression, or of a scalar one in each of `lanes` lanes."""
+        if vector.lanes_of(node) > 1:
+            lanes = vector.lanes_of(node)
+        elif lanes is None:
+            raise CompilerBug(f"a scalar stands where a vector should: {node}")
+        elif _suits_scalar_unit(node):
+            return self._broadcast(node, lanes)
+        if name := operation_name(node):
+            # A select's condition comes last, so in a chain of them only one mask is live.
+            operands = [self.value(operand, lanes) for operand in operands_of(node)]
+            result = compute(name, *operands, result=element_type(node))
+            is_recounted = name == "reinterpret" and result.lanes != lanes
+            return replace(result, lanes=lanes) if is_recounted else result
+        if isinstance(node, ir.Var):
+            return self.bound[node]
+        if isinstance(node, ir.Call):
+            return self._call(node, lanes)
+        if isinstance(node, tirx.Broadcast):
+            return self.value(node.value, lanes)
+        if isinstance(node, tirx.Ramp):
+            return self._ramp(node, lanes)
+        if isinstance(node, ir.TensorLoad):
+            return self.mutables.read(node.source, node.indices)
+        raise self._unsupported(node)
+
+    def _unsupported(self, node: ir.Expr) -> Exception:
+        what = node.op.name if isinstance(node, ir.Call) else type(node).__name__
+        message = f"`{what}` cannot run on the SIMD unit"
+        return error_at(self.code.span, "unsupported", message, help="use T.SimtVF for this step")
+
+    def _broadcast(self, scalar: ir.Expr, lanes: int) -> Value:
+        element = element_type(scalar)
+        if isinstance(scalar, tirx.IntImm | tirx.FloatImm):
+            return uniform(self.code, element, lanes, scalar.value)
+        if element is BOOL:
+            return Leading(self.code, lanes, self.fixed(converted(scalar, S32) * lanes))
+        if element in isa.INT64:
+            halves = (scalar, tirx.RShift(scalar, tirx.const(WORD, element.name)))
+            words = (vectors.splat(self.code, converted(half, U32), lanes) for half in halves)
+            return Wide(element, *words)
+        return vectors.splat(self.code, scalar, lanes)
+
+    def _ramp(self, node: tirx.Ramp, lanes: int) -> Value:
+        element = element_type(node)
+        if element is S32:
+            return vectors.ramp(self.code, element, lanes, node.base, node.stride)
+        lane = convert(vectors.ramp(self.code, S32, lanes, as_index(0), as_index(1)), element)
+        steps = compute("mul", lane, self.value(node.stride, lanes))
+        return compute("add", steps, self.value(node.base, lanes))
+
+    def fixed(self, scalar: ir.Expr) -> ir.Expr:
+        """An int32 that keeps the value which `scalar` has now."""
+        scalar = converted(scalar, S32)
+        if self.code.depth_of(scalar) is not None:
+            return scalar
+        var = ir.Var("limit", "int32")
+        self.code.append(Scalar(tirx.Bind(var, scalar, self.code.span)))
+        self.code.define(var)
+        return var
+
+    def address(self, buffer: ir.Var, offset: ir.Expr) -> Address:
+        element = element_type(buffer)
+        address = Address(buffer, converted(offset, S32), U8 if element is BOOL else element)
+        loop = self.code.scopes[-1].loop
+        if loop and not loop.is_short and (progress := address.progress(loop)):
+            # Any more iterations would leave the buffer.
+            loop.is_short = abs(progress[0]) * MOST_ITERATIONS > address.capacity
+        return address
+
+    def _read(self, call: ir.Call, read: Callable[[Address], vectors.Vector]) -> Value:
+        element, address = element_type(call), self.address(*call.args[:2])
+        if element in isa.INT64:
+            value: Value = Wide(element, *map(read, loads.words(address)))
+        else:
+            value = read(address)
+        name_registers(value, str(address.buffer.name))
+        return convert(value, element)
+
+    def _call(self, call: ir.Call, lanes: int) -> Value:
+        if op_name(call) in intrinsics.CALLS:
+            return intrinsics.lower_intrinsic(self.code, call, self.value, self.address)
+        name, args = vector.op_name(call), call.args
+        if name == "all_lanes":
+            return full_mask(self.code, lanes)
+        if name == "first_lanes":
+            return Leading(self.code, lanes, self.fixed(args[0]))
+        if name == "load":
+            mask, pattern = self.value(args[2]), vector.pattern_of(call)
+            return self._read(call, lambda at: loads.load(at, pattern, mask))
+        if name == "gather":
+            indices, mask = self.value(args[2]), self.value(args[3])
+            return self._read(call, lambda at: indexed.gather(indexed.listed(at, indices), mask))
+        if name is None:
+            raise self._unsupported(call)
+        return _across_lanes(name, call, lanes, *map(self.value, args))
+
+
+def _across_lanes(name: str, call: ir.Call, lanes: int, *operands: Any) -> Value:
+    if name == "reduce":
+        value, mask = operands
+        return across.reduce(attribute(call, "kind"), value, mask, attribute(call, "group"))
+    if name == "broadcast_first":
+        return across.broadcast_first(operands[0], lanes)
+    if name == "shuffle":
+        return across.shuffle(*operands)
+    if name == "interleave":
+        return across.moved(partial(vectors.interleave, half=attribute(call, "half")), *operands)
+    return across.moved(partial(vectors.deinterleave, parity=attribute(call, "parity")), *operands)
+
+
+def _suits_scalar_unit(scalar: ir.Expr) -> bool:
+    """A SIMD function's scalar unit is weak: it gets only names, loads and index arithmetic."""
+    if isinstance(scalar, ir.Var | tirx.IntImm | tirx.FloatImm | ir.TensorLoad):
+        return True
+    if isinstance(scalar, ir.Call) or element_type(scalar) not in (S32, BOOL):
+        return False
+    if isinstance(scalar, tirx.FloorDiv | tirx.FloorMod) and not isinstance(scalar.b, tirx.IntImm):
+        return False  # on the vector unit, dividing by zero is defined
+    names = ("a", "b", "value", "condition", "true_value", "false_value")
+    operands = [getattr(scalar, name) for name in names if hasattr(scalar, name)]
+    return all(element_type(x) in (S32, BOOL) and _suits_scalar_unit(x) for x in operands)

@@ -1,0 +1,133 @@
+"""Gathers and scatters: the general way to and from the UB."""
+
+from collections.abc import Iterator
+
+from tvm import ir
+
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.dtypes import BOOL, S32, U8, U16, U32
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
+from ascend_lang.tir_passes.ir.values import as_index, known_int
+from ascend_lang.tir_passes.ir.vector import Pattern
+from ascend_lang.tir_passes.simd.select.addresses import Address
+from ascend_lang.tir_passes.simd.select.casts import Value, convert
+from ascend_lang.tir_passes.simd.select.conversions import cast, resize
+from ascend_lang.tir_passes.simd.select.masks import Leading, Mask, patterned_lanes
+from ascend_lang.tir_passes.simd.select.program import Operand
+from ascend_lang.tir_passes.simd.select.vectors import Vector, ramp, scalar_as, splat
+
+_WINDOW = 1 << U16.bits  # 8-bit and 16-bit data is indexed by uint16
+
+Places = tuple[Address, Vector]  # an aligned base, and indices from it
+
+
+def _from_buffer_start(address: Address, indices: Vector) -> Places:
+    offset = scalar_as(address.offset * address.scale + address.word, indices.element)
+    start = Address(address.buffer, as_index(0), address.element)
+    return start, indices + splat(indices.code, offset, indices.lanes)
+
+
+def listed(address: Address, indices: Value) -> Places:
+    """The places `indices` elements from `address`. They may be negative."""
+    return _from_buffer_start(address, convert(indices, S32).unsigned() * address.scale)
+
+
+def patterned(address: Address, pattern: Pattern, mask: Mask) -> Places:
+    """The places of a pattern. Where the base can move instead, the indices do not vary."""
+    code, lanes, size = mask.code, mask.lanes, address.element.bytes
+    elements = [pattern.element(lane) * address.scale for lane in range(max(mask.reach, 1))]
+    residue = address.residue()
+    all_inside = isinstance(mask, Leading) and known_int(mask.count) is not None
+    base_moves = residue is not None and (min(elements) >= 0 or all_inside)
+    span = max(elements) - min(elements) + BLOCK_BYTES if base_moves else address.capacity
+    unit = U16 if size < 4 and span <= _WINDOW else U32
+
+    def counting(start: int, step: int) -> Vector:
+        return ramp(code, unit, lanes, as_index(start), as_index(step))
+
+    back = 0  # bytes from the base to `address`
+    if base_moves and residue is not None:
+        back = residue - (residue + min(elements) * size) // BLOCK_BYTES * BLOCK_BYTES
+    first = back // size + address.word if base_moves else 0
+    if pattern.period in (0, lanes) or pattern.pitch == pattern.step * pattern.period:
+        indices = counting(first, pattern.step * address.scale)
+    else:
+        lane = counting(0, 1)
+        terms = [
+            (lane >> (pattern.period.bit_length() - 1), pattern.pitch),
+            (lane & (pattern.period - 1), pattern.step),
+        ]
+        indices = lane.like(first)
+        for term, factor in terms:
+            indices = term * (factor * address.scale) + indices if factor else indices
+    for part in indices.parts:
+        part.register.name = part.register.name or "index"
+    if not base_moves:
+        return _from_buffer_start(address, indices)
+    return address.advanced(-back // address.stored.bytes), indices
+
+
+def _windows(places: Places, mask: Mask) -> Iterator[tuple[ir.Expr, Vector, Mask]]:
+    """The bases, indices and masks that together reach the places of 8-bit or 16-bit data."""
+    base, indices = places
+    if indices.element is U16:
+        yield base.pointer(), indices, mask
+    elif base.capacity <= _WINDOW:
+        yield base.pointer(), cast(indices, U16, saturate=True), mask  # a wild index stays wild
+    else:
+        last = (base.capacity - 1) // _WINDOW
+        number = (indices >> U16.bits).minimum(last)
+        for window in range(last + 1):
+            within = cast(indices - window * _WINDOW, U16, saturate=True)
+            yield (
+                base.advanced(window * _WINDOW).pointer(),
+                within,
+                mask & number.compare("EQ", window),
+            )
+
+
+def _halfword_masks(mask: Mask) -> tuple[Operand, ...]:
+    """For 16-bit indices. In 4-byte slots, the unused half of each must be off."""
+    if mask.slot < 4:
+        return mask.governing(U16)
+    starts = patterned_lanes(mask.code, U8, "M4")
+    starts.register.name = "slot_starts"
+    if mask.is_full:
+        return (starts,)
+    (active,) = mask.governing(U32)
+    return mask.code.compute(isa.AND, [BOOL], [active, active, starts])
+
+
+def gather(places: Places, mask: Mask) -> Vector:
+    base, indices = places
+    code, element = mask.code, base.element
+    if element.bytes == 4:
+        rows = zip(indices.parts, mask.governing(U32), strict=True)
+        parts = [code.load(isa.GATHER, [element], [base.pointer(), *row])[0] for row in rows]
+        return indices.with_parts(parts)
+    result = None
+    if element.bytes == 1:  # each arrives extended to 16 bits
+        places = (Address(base.buffer, base.offset, U8), indices)
+    for start, within, active in _windows(places, mask):
+        rows = zip(within.parts, _halfword_masks(active), strict=True)
+        types = [U16 if element.bytes == 1 else element]
+        found = within.with_parts([code.load(isa.GATHER, types, [start, *row])[0] for row in rows])
+        result = found if result is None else found.where(active, result)
+    assert result is not None
+    return resize(result, U8).viewed_as(element) if element.bytes == 1 else result
+
+
+def scatter(places: Places, value: Vector, mask: Mask) -> None:
+    base, indices = places
+    if value.element.bytes == 4:
+        for row in zip(value.parts, indices.parts, mask.governing(U32), strict=True):
+            value.code.effect(isa.SCATTER, [base.pointer(), *row])
+        return
+    parts = value.parts
+    if value.element.bytes == 1:  # only the even lanes are written
+        places = (Address(base.buffer, base.offset, U8), indices)
+        spread = value if value.slot > 1 else resize(value.unsigned(), U16)
+        parts = spread.viewed_as(U8).parts
+    for start, within, active in _windows(places, mask):
+        for row in zip(parts, within.parts, _halfword_masks(active), strict=True):
+            value.code.effect(isa.SCATTER, [start, *row])

@@ -1,0 +1,164 @@
+"""The statements of a SIMD region, as a program of steps."""
+
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.dtypes import BOOL, U8
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import is_index
+from ascend_lang.tir_passes.ir import intrinsics, vector
+from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, statements, substitute, uses
+from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.simd.select import indexed, loads, stores
+from ascend_lang.tir_passes.simd.select.builder import Builder
+from ascend_lang.tir_passes.simd.select.casts import convert
+from ascend_lang.tir_passes.simd.select.checks import check_lanes
+from ascend_lang.tir_passes.simd.select.expressions import Expressions
+from ascend_lang.tir_passes.simd.select.intrinsics import lower_intrinsic
+from ascend_lang.tir_passes.simd.select.masks import Mask
+from ascend_lang.tir_passes.simd.select.mutables import holds_registers, name_registers
+from ascend_lang.tir_passes.simd.select.program import Branch, Loop, Scalar
+from ascend_lang.tir_passes.simd.select.rendering import MOST_ITERATIONS
+from ascend_lang.tir_passes.simd.select.wide import Wide
+
+_MEMORY_TYPES = {
+    "load": "VEC_LOAD",
+    "store": "VEC_STORE",
+    "all": "VEC_ALL",
+    "scalar_load": "SCALAR_LOAD",
+    "scalar_store": "SCALAR_STORE",
+    "scalar_all": "SCALAR_ALL",
+}
+_INDEX_NODES = (
+    *(tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv, tirx.FloorMod, tirx.Min, tirx.Max, tirx.Cast),
+    *(tirx.EQ, tirx.NE, tirx.LT, tirx.LE, tirx.GT, tirx.GE, tirx.And, tirx.Or, tirx.Not),
+)
+
+
+class Statements:
+    def __init__(self, code: Builder) -> None:
+        self._code = code
+        self._expressions = Expressions(code)
+
+    def block(self, body: tirx.Stmt | None, facts: Facts) -> None:
+        for stmt in statements(body):
+            self._code.span = stmt.span or self._code.span
+            self._statement(stmt, facts)
+
+    def _statement(self, stmt: tirx.Stmt, facts: Facts) -> None:
+        code, expressions = self._code, self._expressions
+        if isinstance(stmt, tirx.For):
+            self._loop(stmt, facts)
+        elif isinstance(stmt, tirx.IfThenElse):
+            self._branch(stmt, facts)
+        elif isinstance(stmt, tirx.Bind) and vector.lanes_of(stmt.var) > 1:
+            expressions.bound[stmt.var] = expressions.value(stmt.value)
+            name_registers(expressions.bound[stmt.var], str(stmt.var.name))
+        elif isinstance(stmt, tirx.BufferStore) and holds_registers(stmt.buffer):
+            self._assign(stmt)
+        elif op_name(stmt) == intrinsics.STORE:
+            lower_intrinsic(code, stmt.value, expressions.value, expressions.address)
+        elif isinstance(stmt, tirx.Evaluate) and (name := vector.op_name(stmt.value)):
+            self._effect(name, stmt.value)
+        elif isinstance(stmt, tirx.While | tirx.Break | tirx.Continue):
+            message = "a SIMD function cannot hold `while`, `break` or `continue`"
+            raise error_at(code.span, "unsupported", message, help="use a loop with a known end")
+        elif not (isinstance(stmt, tirx.AllocBuffer) and holds_registers(stmt.buffer)):
+            code.append(Scalar(stmt))
+            if isinstance(stmt, tirx.Bind):
+                code.define(stmt.var)
+                facts.define(stmt.var, stmt.value)
+            else:
+                code.scopes[-1].loads.clear()
+
+    def _assign(self, stmt: tirx.BufferStore) -> None:
+        mutables, value_of = self._expressions.mutables, self._expressions.value
+        if op_name(stmt.value) == intrinsics.MERGE:
+            new, mask = map(value_of, stmt.value.args)
+            raw = Mask(self._code, new.lanes, mask.governing(U8))
+            value = new.where(raw, mutables.read(stmt.buffer, stmt.indices))
+        else:
+            value = value_of(stmt.value)
+        mutables.write(stmt.buffer, stmt.indices, value)
+
+    def _loop(self, stmt: tirx.For, facts: Facts) -> None:
+        extent = known_int(stmt.extent)
+        if extent is not None and (extent <= 1 or _indexes_registers(stmt)):
+            for iteration in range(extent):
+                counter = tirx.const(iteration, stmt.loop_var.ty.dtype)
+                self.block(_specialised(stmt.body, stmt.loop_var, counter), facts)
+            return
+        inner = collect(stmt.body, (tirx.For, ir.Call))
+        is_plain = not any(isinstance(n, tirx.For) or vector.op_name(n) == "barrier" for n in inner)
+        loop = Loop(stmt, may_stream=is_plain and extent is not None)
+        is_condition = isinstance(stmt.extent, tirx.Cast) and stmt.extent.value.ty.dtype == "bool"
+        loop.is_short = is_condition or facts.extremes(stmt.extent)[1] <= MOST_ITERATIONS
+        with self._code.inside(loop.body, loop) as scope:
+            self.block(stmt.body, facts.inside(stmt))
+        self._code.scopes[-1].block += [loop, *scope.after]
+
+    def _branch(self, stmt: tirx.IfThenElse, facts: Facts) -> None:
+        known = known_int(stmt.condition)
+        if known is not None:
+            self.block(stmt.then_case if known else stmt.else_case, facts)
+            return
+        branch = Branch(stmt)
+        with self._code.inside(branch.body):
+            self.block(stmt.then_case, facts.assuming(stmt.condition))
+        with self._code.inside(branch.otherwise):
+            self.block(stmt.else_case, facts)
+        self._code.scopes[-1].block.append(branch)
+
+    def _effect(self, name: str, call: ir.Call) -> None:
+        if name == "barrier":
+            kinds = (_MEMORY_TYPES[attribute(call, key)] for key in ("earlier", "later"))
+            self._code.effect(isa.BARRIER, [], [f"Reg::MemType::{kind}" for kind in kinds])
+            return
+        if name == "check":
+            check_lanes(self._code, call, *map(self._expressions.value, call.args))
+            return
+        address = self._expressions.address(*call.args[:2])
+        operands = [self._expressions.value(arg) for arg in call.args[2:]]
+        value = operands[name == "scatter"]
+        if value.element is BOOL:
+            value = convert(value, U8)
+        if name == "store_first":
+            stores.store_first(address, value)
+        elif name == "store":
+            stores.store(address, value, vector.pattern_of(call), operands[1])
+        elif isinstance(value, Wide):
+            for place, word in zip(loads.words(address), (value.low, value.high), strict=True):
+                indexed.scatter(indexed.listed(place, operands[0]), word, operands[2])
+        else:
+            indexed.scatter(indexed.listed(address, operands[0]), value, operands[2])
+
+
+def _indexes_registers(loop: tirx.For) -> bool:
+    """Registers cannot be indexed at run time, so such a loop has to be unrolled."""
+    for access in collect(loop.body, (ir.TensorLoad, tirx.BufferStore)):
+        buffer = access.source if isinstance(access, ir.TensorLoad) else access.buffer
+        if holds_registers(buffer) and uses(list(access.indices), loop.loop_var):
+            return True
+    return False
+
+
+def _specialised(body: tirx.Stmt, counter: ir.Var, value: ir.Expr) -> tirx.Stmt:
+    """One iteration, with scalars of its own and its index arithmetic folded."""
+    scalars = [bind.var for bind in collect(body, tirx.Bind) if vector.lanes_of(bind.var) == 1]
+    scalars += [inner.loop_var for inner in collect(body, tirx.For)]
+    mapping = {var: ir.Var(var.name, var.ty) for var in scalars}
+    for allocation in collect(body, tirx.AllocBuffer):
+        if not holds_registers(allocation.buffer):
+            mapping[allocation.buffer] = ir.Var(allocation.buffer.name, allocation.buffer.ty)
+    simplify = Facts().simplify
+
+    def folded(node: ir.Expr, mutator: Any) -> ir.Expr:
+        if is_index(node):
+            return simplify(node)
+        return mutator.default_mutate(node)
+
+    return mutate(substitute(body, {**mapping, counter: value}), (_INDEX_NODES, folded))

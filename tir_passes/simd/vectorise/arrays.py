@@ -1,0 +1,88 @@
+"""Give each element of a `T.alloc_local` array a variable, since registers cannot be indexed."""
+
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.analysis.accesses import accesses, declared
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.ir.buffers import (
+    LOCAL,
+    VARIABLE,
+    new_buffer,
+    scope_of,
+    storage_bytes,
+    strides_of,
+)
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    mutate,
+    rewrite,
+    sequence,
+    variables,
+)
+from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
+from ascend_lang.tir_passes.loops.nests import is_parallel, with_fresh_names
+from ascend_lang.tir_passes.simd.regions import has_intrinsics
+
+_MOST_ELEMENTS = 64
+
+
+def split_local_arrays(body: tirx.Stmt) -> tirx.Stmt:
+    allocs = [a for a in collect(body, tirx.AllocBuffer) if scope_of(a.buffer) == LOCAL]
+    elements = {a.buffer: _elements(a) for a in allocs if not has_intrinsics(a)}
+    if not elements:
+        return body
+
+    def on_loop(loop: tirx.For, mutator: Any) -> tirx.Stmt:
+        outer = elements.keys() - (declared(loop) if is_parallel(loop) else set())
+        indices = [list(access.indices) for access in accesses(loop) if access.buffer in outer]
+        count = known_int(loop.extent)
+        if count is None or count > _MOST_ELEMENTS or loop.loop_var not in set(variables(indices)):
+            return mutator.default_mutate(loop)
+        inner = mutate(loop.body, (tirx.For, on_loop))
+        return sequence(with_fresh_names(inner, {loop.loop_var: as_index(k)}) for k in range(count))
+
+    def element(buffer: ir.Var, indices: list[ir.Expr], where: Any) -> ir.Var:
+        position = Facts().offset(indices, strides_of(buffer)).known
+        if position is None or not 0 <= position < len(elements[buffer]):
+            raise error_at(
+                where,
+                "unsupported",
+                f"`{buffer.name}` lives in registers, so its index must be a constant inside it",
+                help="index it by a loop with a constant extent, or use `T.alloc_shared`",
+            )
+        return elements[buffer][position]
+
+    def on_load(load: ir.TensorLoad) -> ir.Expr:
+        if load.source not in elements:
+            return load
+        return element(load.source, load.indices, load.span or load.source.span)[0]
+
+    def on_store(store: tirx.BufferStore) -> tirx.Stmt:
+        if store.buffer not in elements:
+            return store
+        variable = element(store.buffer, store.indices, store)
+        return tirx.BufferStore(variable, store.value, [as_index(0)], store.span)
+
+    def on_alloc(alloc: tirx.AllocBuffer) -> tirx.Stmt:
+        if alloc.buffer not in elements:
+            return alloc
+        return sequence(tirx.AllocBuffer(var, span=alloc.span) for var in elements[alloc.buffer])
+
+    body = mutate(body, (tirx.For, on_loop))
+    # Unrolling has copied the arrays that are declared inside those loops.
+    allocs = [a for a in collect(body, tirx.AllocBuffer) if scope_of(a.buffer) == LOCAL]
+    elements = {a.buffer: _elements(a) for a in allocs if not has_intrinsics(a)}
+    rules = (ir.TensorLoad, on_load), (tirx.BufferStore, on_store), (tirx.AllocBuffer, on_alloc)
+    return rewrite(body, *rules)
+
+
+def _elements(alloc: tirx.AllocBuffer) -> list[ir.Var]:
+    array, element = alloc.buffer, element_type(alloc.buffer)
+    count = storage_bytes(array) // element.bytes
+    if count > _MOST_ELEMENTS:
+        message = f"`{array.name}` has {count} elements; registers hold {_MOST_ELEMENTS} at most"
+        raise error_at(alloc, "unsupported", message, help="use `T.alloc_shared`")
+    return [new_buffer(f"{array.name}_{k}", [1], element.name, VARIABLE) for k in range(count)]

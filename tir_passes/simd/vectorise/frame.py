@@ -1,0 +1,151 @@
+"""Which iterations the lanes of a register stand for, and values that live in those lanes.
+
+At most two loops lie across the lanes. The outer one takes `lanes / width` iterations at a time:
+in its own statements iteration r is lane r. The inner one takes `width` iterations at a time, and
+there lane l is row `l // width` and column `l % width`. Outside both, only lane 0 counts.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cached_property, reduce
+
+import numpy as np
+from tvm import ir, tirx
+
+from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.integers.tabulate import Table
+from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.values import as_index
+from ascend_lang.tir_passes.ir.vector import LaneReduction
+
+LANE = ir.Var("lane", "int32")  # stands for a lane's number in index arithmetic
+FEWEST_LANES = 64
+
+
+class Level(IntEnum):
+    SINGLE = 0
+    ROWS = 1
+    COLUMNS = 2
+
+
+@dataclass(frozen=True)
+class Value:
+    """A scalar, or a vector laid out as at `level`."""
+
+    expr: ir.Expr
+    level: Level = Level.SINGLE
+    uniform: bool = False  # every lane holds the same
+
+    @property
+    def is_scalar(self) -> bool:
+        return vector.lanes_of(self.expr) == 1
+
+
+@dataclass(frozen=True)
+class Partial:
+    """Where the lanes keep their own share of a reduction, or their running values in a scan."""
+
+    kind: LaneReduction
+    cell: ir.Var
+    since: "Frame | None" = None  # if no lanes are crossed: only later conditions need a mask
+    scan_span: int = 0  # in a scan: how many adjacent lanes form a run
+    scan_length: int = 0  # and how many of those may be active
+
+
+@dataclass(frozen=True)
+class Frame:
+    facts: Facts  # the emitted loops, and `LANE`
+    lanes: int = FEWEST_LANES
+    level: Level = Level.SINGLE
+    width: int = 1
+    count: Affine = field(default_factory=lambda: Affine.of(1))  # lanes from here on are idle
+    columns: Affine | None = None  # and so are columns from here on
+    conditions: tuple[Value, ...] = ()
+    counters: Mapping[ir.Var, Affine] = field(default_factory=dict)  # of the user's loops
+    partials: Mapping[ir.Var, Partial] = field(default_factory=dict)
+
+    def at_iteration(self, counter: ir.Var, position: Affine) -> "Frame":
+        return replace(self, counters={**self.counters, counter: position})
+
+    def when(self, condition: Value) -> "Frame":
+        return replace(self, conditions=(*self.conditions, condition))
+
+    def across_rows(self, counter: ir.Var, start: Affine, rows: Affine) -> "Frame":
+        """`rows` iterations from `start`, one in each lane."""
+        frame = self._with_count(rows, Level.ROWS)
+        return frame.at_iteration(counter, start + frame.facts.affine(LANE))
+
+    def across_columns(self, counter: ir.Var, start: Affine, columns: Affine) -> "Frame":
+        """`columns` iterations from `start`, in each row's lanes."""
+        frame = self._with_count(self.count * self.width, Level.COLUMNS)
+        row = {LANE: frame.facts.affine(LANE // self.width)}
+        counters = {var: frame.facts.affine(at.expr(), row) for var, at in self.counters.items()}
+        counters[counter] = start + frame.facts.affine(LANE % self.width)
+        idle_from = None if columns.known == self.width else columns
+        return replace(frame, counters=counters, columns=idle_from)
+
+    def _with_count(self, count: Affine, level: Level) -> "Frame":
+        most = min(self.facts.highest(count), self.lanes)
+        return replace(self, facts=self.facts.with_range(LANE, most), level=level, count=count)
+
+    @cached_property
+    def live(self) -> Table:
+        """The numbers of the lanes that may be active. Lane 0 always is."""
+        lanes = np.arange(max(1, min(self.facts.highest(self.count), self.lanes)))
+        if self.columns is None:
+            return lanes
+        return lanes[lanes % self.width < max(1, min(self.facts.highest(self.columns), self.width))]
+
+    def lane_numbers(self) -> ir.Expr:
+        return tirx.Ramp(as_index(0), as_index(1), self.lanes)
+
+    def splat(self, scalar: int | ir.Expr) -> ir.Expr:
+        return tirx.Broadcast(as_index(scalar), self.lanes)
+
+    def tail_mask(self) -> ir.Expr | None:
+        """The lanes that stand for an iteration."""
+        return _all_of(self._limits())
+
+    def mask(self) -> ir.Expr | None:
+        """The lanes that run the current statement."""
+        return _all_of([*self._limits(), *map(self.vector, self.conditions)])
+
+    def mask_since(self, earlier: "Frame") -> ir.Expr | None:
+        """The lanes that meet the conditions entered after `earlier`."""
+        return _all_of([self.vector(c) for c in self.conditions[len(earlier.conditions) :]])
+
+    def _limits(self) -> list[ir.Expr]:
+        limits = []
+        if self.count.known != self.lanes:
+            limits.append(vector.first_lanes(self.count.expr(), self.lanes))
+        if self.columns is not None:
+            column = tirx.BitwiseAnd(self.lane_numbers(), self.splat(self.width - 1))
+            limits.append(tirx.LT(column, self.splat(self.columns.expr())))
+        return limits
+
+    def vectors(self, values: Sequence[Value]) -> list[ir.Expr]:
+        """`values` in one layout: that of the outermost level where all of them exist."""
+        level = max(value.level for value in values)
+        counts = {vector.lanes_of(value.expr) for value in values if not value.is_scalar}
+        lanes = self.lanes if level is not Level.SINGLE else min(counts, default=FEWEST_LANES)
+        return [self._laid_out(value, level, lanes) for value in values]
+
+    def vector(self, value: Value) -> ir.Expr:
+        """`value` in this frame's layout."""
+        return self._laid_out(value, self.level, self.lanes)
+
+    def _laid_out(self, value: Value, level: Level, lanes: int) -> ir.Expr:
+        if value.is_scalar:
+            return tirx.Broadcast(value.expr, lanes)
+        if vector.lanes_of(value.expr) == lanes and (value.uniform or value.level is level):
+            return value.expr
+        if value.uniform or value.level is Level.SINGLE:
+            return vector.broadcast_first(value.expr, lanes)
+        rows = tirx.RShift(self.lane_numbers(), self.splat(self.width.bit_length() - 1))
+        return vector.shuffle(value.expr, rows)
+
+
+def _all_of(masks: list[ir.Expr]) -> ir.Expr | None:
+    return reduce(tirx.And, masks) if masks else None

@@ -1,0 +1,196 @@
+"""What a nest of loops suggests about its layout: lanes, row width, flattening and unrolling."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
+from ascend_lang.tir_passes.analysis.accesses import Access, accesses, declared
+from ascend_lang.tir_passes.analysis.dependence import SCAN
+from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.ir.buffers import UB, scope_of, strides_of
+from ascend_lang.tir_passes.ir.checks import checks_in
+from ascend_lang.tir_passes.ir.maths import FLOAT_DIVISIONS, FLOAT_FUNCTIONS, maths_name
+from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
+from ascend_lang.tir_passes.ir.traverse import collect, substitute, uses, variables, visit
+from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
+from ascend_lang.tir_passes.loops.nests import parallel_loops, perfect_nest
+from ascend_lang.tir_passes.simd.vectorise.frame import FEWEST_LANES, Frame
+
+FLATTENED = "flattened"  # annotates a loop that stands for two
+_ROW_REGISTERS = 8  # a row of up to this many registers is unrolled, and may then stay in them
+_UNROLLED_WEIGHT = 48  # operations in the body of a loop that is unrolled
+_SEQUENCES = {*FLOAT_FUNCTIONS, *FLOAT_DIVISIONS} - {
+    "exp",
+    "log",
+    "sqrt",
+}  # of several instructions
+_SEQUENCE_WEIGHT = 5
+_MOST_BOUNDED_TRIPS = 1 << 20  # a higher limit only reflects the range of a type
+
+
+def innermost_parallel(head: tirx.For) -> list[tirx.For]:
+    """The parallel loops, from `head` inwards, that hold no other."""
+    return [inner for inner in parallel_loops(head) if not parallel_loops(inner.body)]
+
+
+def _element_accesses(stmt: tirx.Stmt) -> list[tuple[ir.Var, list[ir.Expr]]]:
+    nodes = collect(stmt, (ir.TensorLoad, tirx.BufferStore))
+    pairs = [(n.source if isinstance(n, ir.TensorLoad) else n.buffer, n.indices) for n in nodes]
+    return [(buffer, indices) for buffer, indices in pairs if scope_of(buffer) == UB]
+
+
+def _offsets(stmt: tirx.Stmt) -> list[tuple[ir.Var, Affine]]:
+    found = _element_accesses(stmt)
+    return [(buffer, Facts().offset(indices, strides_of(buffer))) for buffer, indices in found]
+
+
+def _used_as_values(stmt: tirx.Stmt) -> set[ir.Var]:
+    """The variables that `stmt` uses outside indices."""
+    found: set[ir.Var] = set()
+
+    def on_loop(inner: tirx.For, visitor: Any) -> None:
+        found.update(variables(inner.extent))
+        visitor.visit(inner.body)
+
+    visit(
+        stmt,
+        (tirx.For, on_loop),
+        (ir.TensorLoad, lambda _load, _visitor: None),
+        (tirx.BufferStore, lambda store, visitor: visitor.visit(store.value)),
+        (ir.Var, lambda var, _visitor: found.add(var)),
+    )
+    return found
+
+
+def is_streaming(head: tirx.For) -> bool:
+    """Whether each access of `head` stays on one element or moves to the next."""
+    names = {bind.var for bind in collect(head.body, tirx.Bind)}
+    return all(
+        offset.coefficient(head.loop_var) in (0, 1) and names.isdisjoint(offset.variables)
+        for _, offset in _offsets(head.body)
+    )
+
+
+def flattened(head: tirx.For) -> tirx.For | None:
+    """One loop for `head` and the loop inside it, if every access runs on from row to row.
+
+    Its index runs past the end of the last axis, so only flat offsets keep their meaning.
+    """
+    nest = perfect_nest(head)
+    if len(nest) < 2 or (width := known_int(nest[1].extent)) is None:
+        return None
+    row, column, body = head.loop_var, nest[1].loop_var, nest[1].body
+    if not _used_as_values(body).isdisjoint([row, column]):
+        return None
+    if any(uses(check, var) for check in checks_in(body) for var in (row, column)):
+        return None
+    for _, offset in _offsets(body):
+        step = offset.coefficient(column)
+        if step is None or offset.coefficient(row) != step * width:
+            return None
+    body = substitute(body, {row: as_index(0)})
+    return loop(column, head.extent * max(width, 0), body, head.span, PARALLEL, **{FLATTENED: 1})
+
+
+def natural_lanes(head: tirx.For) -> int:
+    """As many lanes as one register holds of the widest type in `head`."""
+    typed = collect(head.body, (ir.TensorLoad, tirx.Cast, tirx.Bind, tirx.BufferStore))
+    exprs = [n.value if isinstance(n, tirx.Bind | tirx.BufferStore) else n for n in typed]
+    counters = {inner.loop_var for inner in parallel_loops(head)}
+    exprs += counters & _used_as_values(head)
+    widest = max((element_type(expr).bytes for expr in exprs), default=4)
+    return max(FEWEST_LANES, REGISTER_BYTES // widest)
+
+
+def converts_whole_registers(head: tirx.For) -> bool:
+    """Whether `head` streams 16-bit data through 32-bit arithmetic, best done 128 at a time."""
+    if SCAN in head.annotations or not is_streaming(head):
+        return False
+    moving = [b for b, offset in _offsets(head.body) if offset.coefficient(head.loop_var)]
+    sizes = {element_type(node).bytes for node in collect(head.body, (ir.TensorLoad, tirx.Cast))}
+    return 8 not in sizes and any(element_type(buffer).bytes == 2 for buffer in moving)
+
+
+def row_widths(head: tirx.For, lanes: int, frame: Frame) -> list[int]:
+    """The row widths worth trying when `head` itself lies across the lanes."""
+    columns = innermost_parallel(head)
+    limits = [most_trips(inner, frame) for inner in columns]
+    longest = max(lanes if most is None else min(most, lanes) for most in limits)
+    width = 1 << max(longest - 1, 0).bit_length()
+    if width == lanes:
+        return [] if all(map(is_streaming, columns)) else [1]
+    return sorted({1, width}, reverse=True)
+
+
+def most_trips(head: tirx.For, frame: Frame, given: int | None = None) -> int | None:
+    """A limit on the extent of `head`: its own, a `given` one, or that of an axis it walks."""
+    own = frame.facts.highest(frame.facts.exact(head.extent, frame.counters))
+    own = own if given is None else min(own, given)
+    most = min([own, *(limit for limit, _ in axis_limits(head, frame))])
+    return most if most <= _MOST_BOUNDED_TRIPS else None
+
+
+def axis_limits(head: tirx.For, frame: Frame) -> Iterator[tuple[int, Access]]:
+    """Trip counts that `head` cannot exceed, each with the access that would leave its tile."""
+    if known_int(head.extent) is not None:
+        return
+    inner = declared(head) - {each.loop_var for each in collect(head, tirx.For)}
+    for access in accesses(head):
+        is_certain = all((known_int(each.extent) or 0) > 0 for each in access.loops[1:])
+        if access.loops and is_certain and not access.guards and scope_of(access.buffer) == UB:
+            offset = frame.facts.offset(access.indices, strides_of(access.buffer))
+            for limit in _limits_from(access.buffer, access.indices, offset, head, inner):
+                yield limit, access
+
+
+def _limits_from(
+    buffer: ir.Var, indices: tuple[ir.Expr, ...], offset: Affine, head: tirx.For, inner: set[ir.Var]
+) -> list[int]:
+    step = offset.coefficient(head.loop_var)
+    if not step or not inner.isdisjoint(offset.variables):
+        return []
+    if any(tirx.is_buffer_var(var) for var in offset.variables):
+        return []
+    elements = int(buffer.shape[0]) * int(strides_of(buffer)[0])
+    limits = [-(-elements // abs(step))]
+    if not head.annotations.get(FLATTENED):
+        for index, extent in zip(indices, buffer.shape, strict=True):
+            if along := Facts().affine(index).coefficient(head.loop_var):
+                limits.append(-(-int(extent) // abs(along)))
+    return limits
+
+
+def _weight(body: tirx.Stmt) -> int:
+    """About how many instructions one register's worth of `body` takes."""
+    weights: list[int] = []
+
+    def on_value(node: ir.Expr, visitor: Any) -> None:
+        if isinstance(node, ir.TensorLoad):
+            weights.append(scope_of(node.source) == UB)
+        elif not isinstance(node, ir.Var | tirx.IntImm | tirx.FloatImm):
+            weights.append(_SEQUENCE_WEIGHT if maths_name(node) in _SEQUENCES else 1)
+            visitor.default_visit(node)
+
+    def on_store(store: tirx.BufferStore, visitor: Any) -> None:
+        weights.append(scope_of(store.buffer) == UB)
+        visitor.visit(store.value)
+
+    visit(body, (tirx.BufferStore, on_store), (ir.Expr, on_value))
+    return sum(weights)
+
+
+def unroll_factor(head: tirx.For, chunks: int | None, registers: int, reduces: bool) -> int:
+    """How many chunks of `head` to emit side by side. Each value takes `registers` registers."""
+    if collect(head.body, tirx.For) or SCAN in head.annotations:
+        return 1
+    room = _UNROLLED_WEIGHT // max(1, _weight(head.body) * registers)
+    if chunks is not None and chunks <= min(room, _ROW_REGISTERS // registers):
+        return max(chunks, 1)
+    # Several accumulators hide the latency of the one instruction that each depends on.
+    most = min(4 // registers, room // 3) if reduces else 1
+    return next(
+        (n for n in range(most, 1, -1) if chunks is None or chunks % n == 0), min(max(most, 1), 2)
+    )

@@ -1,0 +1,94 @@
+"""Loops whose end only the vector unit knows.
+
+A hardware loop cannot jump, and its bound must be a plain scalar. So the vector unit works out the
+bound and stores it, and the scalar unit only reads it from the UB.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import S32, U16
+from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
+from ascend_lang.tir_passes.simd.vectorise.emitter import Cell, Emitter, Loop
+from ascend_lang.tir_passes.simd.vectorise.expressions import Expressions
+from ascend_lang.tir_passes.simd.vectorise.frame import Frame, Value
+
+_FIRST_ROUND = 16
+_PIECE = 1 << 15  # a longer round is several hardware loops of this many trips
+
+
+class VectorBounds:
+    def __init__(self, out: Emitter, expressions: Expressions) -> None:
+        self._out = out
+        self._expressions = expressions
+        self._trips = new_buffer("loop_trips", [1], U16.name, UB)
+        self._index = new_buffer("loop_index", [1], S32.name, UB)
+        self.scratch = (self._trips, self._index)
+
+    def longest(self, extent: Value, frame: Frame) -> ir.Expr:
+        """The largest extent of any active lane, or 0, as a scalar."""
+        return self._as_scalar(self._largest(extent, frame), self._index, frame)
+
+    def repeat_while(
+        self,
+        head: Loop,
+        condition: ir.Expr,
+        frame: Frame,
+        changes: list[ir.Var],
+        body: Callable[[Affine, Frame], None],
+    ) -> None:
+        """Like `Emitter.repeat`, for a body that does nothing once `condition` is false.
+
+        It runs in rounds, each as long as all before it together, and empty once no lane is left.
+        """
+        out, most = self._out, head.most or int(S32.highest)
+        done = new_buffer(f"{head.name}_done", [1], S32.name, VARIABLE)
+        out.cells[done] = Cell(done.name, S32, Frame(frame.facts), Value(as_index(0)))
+        changes = [*changes, done]
+
+        def counted(name: str, trips: Value, within: Frame) -> Loop:
+            count = converted(self._as_scalar(trips, self._trips, within), S32)
+            return replace(head, name=name, trips=Affine.of(count), most=_PIECE)
+
+        def piece(_number: Affine, within: Frame) -> None:
+            length = tirx.Min(tirx.Max(done[0], as_index(_FIRST_ROUND)), as_index(_PIECE))
+            left = tirx.Max(head.trips.expr() - done[0], as_index(0))
+            trips = self._while(condition, tirx.Min(length, left), within)
+            before = out.named(done.name, out.read(done))
+            inner = counted(head.name, trips, within)
+            start = Affine.of(self._as_scalar(before, self._index, within))
+            out.write(done, self._expressions.apply(tirx.Add, [before, trips], Frame(within.facts)))
+            out.repeat(inner, within, changes, lambda trip, inside: body(start + trip, inside))
+
+        def pieces(_number: Affine, within: Frame) -> None:
+            count = self._while(condition, tirx.Max(done[0] // _PIECE, as_index(1)), within)
+            out.repeat(counted(f"{head.name}_piece", count, within), within, changes, piece)
+
+        rounds = ((most - 1) // _FIRST_ROUND).bit_length() + 1
+        outer = Loop(f"{head.name}_round", Affine.of(rounds), head.span)
+        out.repeat(outer, frame, changes, pieces if most > 2 * _PIECE else piece)
+
+    def _while(self, condition: ir.Expr, count: ir.Expr, frame: Frame) -> Value:
+        """`count` if the condition holds in any lane, or else 0."""
+        expressions, single = self._expressions, Frame(frame.facts)
+        running = frame.when(expressions.value(condition, frame))
+        operands = [self._largest(Value(as_index(1)), running), expressions.value(count, single)]
+        return self._out.named("trips", expressions.apply(tirx.Mul, operands, single))
+
+    def _largest(self, value: Value, frame: Frame) -> Value:
+        lanes, mask = frame.vector(value), frame.mask()
+        lanes = lanes if mask is None else tirx.Select(mask, lanes, frame.splat(0))
+        return Value(self._out.bind("largest", self._out.charge(vector.reduce("max", lanes), 2)))
+
+    def _as_scalar(self, value: Value, scratch: ir.Var, frame: Frame) -> ir.Expr:
+        out, lanes = self._out, Frame(frame.facts).vector(value)
+        element = element_type(scratch)
+        if element is not S32:
+            lanes = tirx.Cast(vector.vector_type(element.name, vector.lanes_of(lanes)), lanes)
+        out.emit(vector.store_first(scratch, as_index(0), lanes, out.span))
+        return out.bind(f"{scratch.name}_now", scratch[0])

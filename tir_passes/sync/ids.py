@@ -1,0 +1,122 @@
+"""Fit the flags into the ids that each event has, giving up as little overlap as that takes."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations, count
+
+from ascend_lang.hardware.programming_model import FLAG_IDS
+from ascend_lang.tir_passes.ir.spans import error_at, locations
+from ascend_lang.tir_passes.sync.ordering import Ordering
+from ascend_lang.tir_passes.sync.placement import pruned
+from ascend_lang.tir_passes.sync.program import Body, Loop, Sync, Task
+
+
+class _Timeline:
+    """Numbers the places of a kernel in the order of its text."""
+
+    def __init__(self, root: Body) -> None:
+        self._gaps: dict[tuple[Body, int], int] = {}
+        self._loops: dict[Loop, range] = {}
+        self._steps = count()
+        self._number(root)
+
+    def _number(self, body: Body) -> None:
+        for gap, node in enumerate(body.nodes):
+            self._gaps[body, gap], start = next(self._steps), next(self._steps)
+            for inner in () if isinstance(node, Task) else node.bodies:
+                self._number(inner)
+            if isinstance(node, Loop):
+                self._loops[node] = range(start, next(self._steps) + 1)
+        self._gaps[body, len(body.nodes)] = next(self._steps)
+
+    def of(self, flag: Sync) -> range:
+        """Where the flag may be up."""
+        if flag.scope is not None:
+            return self._loops[flag.scope]
+        return range(self._gaps[flag.body, flag.set_gap], self._gaps[flag.body, flag.wait_gap] + 1)
+
+    def meet(self, a: Sync, b: Sync) -> bool:
+        first, second = self.of(a), self.of(b)
+        return first.start < second.stop and second.start < first.stop
+
+
+def assign_ids(
+    root: Body, candidates: list[Sync], ordering: Ordering, manual: Mapping[str, set[int]]
+) -> dict[Sync, range]:
+    """The flags and barriers to emit, each with the ids that it rotates through."""
+    timeline, syncs = _Timeline(root), pruned(candidates, ordering)
+    while True:
+        ids = {sync: range(0) for sync in syncs if sync.is_barrier}
+        for event in dict.fromkeys(sync.event for sync in syncs if not sync.is_barrier):
+            flags = [sync for sync in syncs if sync.event == event]
+            free = set(range(FLAG_IDS)) - manual.get(event, set())
+            fitted = _fit(flags, free, timeline)
+            if len(fitted) < len(flags):
+                stuck = next(flag for flag in _by_need(flags) if flag not in fitted)
+                crowd = [flag for flag in flags if timeline.meet(flag, stuck)]
+                gone, instead = _relief(crowd, timeline)
+                candidates, syncs = (
+                    [sync for sync in each if sync not in gone] + [instead]
+                    for each in (candidates, syncs)
+                )
+                # What has gone may have implied a pruned flag, as by its waits after the loop.
+                syncs = pruned(syncs if ordering.holds(syncs) else candidates, ordering)
+                break
+            ids.update(fitted)
+        else:
+            return {sync: ids[sync] for sync in syncs}
+
+
+def _by_need(flags: list[Sync]) -> list[Sync]:
+    return sorted(flags, key=lambda flag: (-flag.distance, flag.set_gap))
+
+
+def _fit(flags: list[Sync], free: set[int], timeline: _Timeline) -> dict[Sync, range]:
+    """Ids for as many flags as fit. With room to spare, each flag and each copy gets its own."""
+    fitted: dict[Sync, range] = {}
+    for rotating, exclusive in ((True, True), (True, False), (False, False)):
+        fitted = {}
+        for flag in _by_need(flags):
+            width = flag.distance or (flag.body.copies if rotating else 1)
+            rivals = [other for other in fitted if exclusive or timeline.meet(flag, other)]
+            unused = free.difference(*(fitted[other] for other in rivals))
+            runs = (range(start, start + width) for start in range(FLAG_IDS))
+            if run := next((run for run in runs if unused.issuperset(run)), None):
+                fitted[flag] = run
+        if len(fitted) == len(flags):
+            break
+    return fitted
+
+
+def _relief(crowd: list[Sync], timeline: _Timeline) -> tuple[list[Sync], Sync]:
+    """Some of the flags that compete for ids, and one that does their job with fewer."""
+    longest_first = sorted(crowd, key=lambda flag: -len(timeline.of(flag)))
+    carried = [flag for flag in longest_first if flag.distance]
+    for flag in carried:
+        if flag.scope is not flag.body.loops[-1]:
+            return [flag], replace(flag, scope=flag.body.loops[-1])
+    for a, b in combinations(carried, 2):
+        if a.body is b.body and a.distance == b.distance:
+            last_set, first_wait = max(a.set_gap, b.set_gap), min(a.wait_gap, b.wait_gap)
+            return [a, b], replace(a, set_gap=last_set, wait_gap=first_wait)
+    for flag in longest_first:
+        if not flag.distance and flag.set_gap < flag.wait_gap:
+            return [flag], replace(flag, set_gap=flag.wait_gap)
+    for flag in carried:
+        if flag.distance == 1:
+            return [flag], Sync(flag.source, flag.target, flag.body, flag.wait_gap, flag.wait_gap)
+    if not carried:
+        flag = crowd[0]
+        raise error_at(
+            flag.body.nodes[flag.wait_gap].stmt,
+            "flag-ids",
+            f"this statement needs a {flag.event} flag, but the kernel's own flags take every id",
+            help=f"leave one of the ids 0 to {FLAG_IDS - 1} unused, or drop the manual flags",
+        )
+    flag = max(carried, key=lambda flag: flag.distance)
+    depth = min(flag.distance - 1, FLAG_IDS)
+    where = locations(flag.body.loops[-1].stmt)[-1]
+    message = f"{flag.event} flags run out, so this loop works at most {depth} iterations ahead"
+    warnings.warn_explicit(message, UserWarning, where.file, where.line)
+    return [flag], replace(flag, distance=depth)

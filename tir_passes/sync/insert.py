@@ -1,0 +1,109 @@
+"""Order the pipes of a core with flags, wherever two of them touch the same memory.
+
+Needs: UB addresses, as shared addresses make hazards that names do not show.
+Leaves: every flag lowered at the end, on every path; none that the others imply.
+"""
+
+from collections import defaultdict
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.chip import VECTOR_CORES
+from ascend_lang.tir_passes.analysis.atomics import find_atomic_stores
+from ascend_lang.tir_passes.analysis.walk import with_bodies
+from ascend_lang.tir_passes.ir.lowered import API, api_stmt
+from ascend_lang.tir_passes.ir.notes import in_turn
+from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.pipes import ALL_CORES_BARRIER, ATOMIC_OFF, CORE_WAITS
+from ascend_lang.tir_passes.ir.regions import block_loop
+from ascend_lang.tir_passes.ir.spans import error_at
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, with_body
+from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.sync.hazards import find_hazards
+from ascend_lang.tir_passes.sync.ids import assign_ids
+from ascend_lang.tir_passes.sync.ordering import Ordering
+from ascend_lang.tir_passes.sync.placement import candidates
+from ascend_lang.tir_passes.sync.program import Body, Loop, Sync, Task
+from ascend_lang.tir_passes.sync.reader import Reader
+
+
+def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    _check_cores(func)
+    atomic = find_atomic_stores(func)
+    program = Reader(func, atomic.operations)
+    hazards = find_hazards(program.uses)
+    ordering = Ordering(program.root, program.uses, hazards)
+    ids = assign_ids(program.root, candidates(hazards), ordering, program.manual_ids)
+    blocks = block_loop(func)
+    # The mode outlives the kernel, and would reach the next one's stores.
+    switch_off = api_stmt(ATOMIC_OFF, span=blocks.span) if atomic.left_on else None
+    body = sequence([_Writer(ids).body(program.root), switch_off])
+    return with_body(func, with_body(blocks, body))
+
+
+def _check_cores(func: tirx.PrimFunc) -> None:
+    """Blocks past the chip's cores run only when others have ended, so none may wait for them."""
+    blocks = known_int(block_loop(func).extent)
+    if blocks is None or blocks <= VECTOR_CORES:
+        return
+    for stmt in collect(func.body, tirx.Evaluate):
+        if op_name(stmt) == API and attribute(stmt.value, "name") in (
+            ALL_CORES_BARRIER,
+            CORE_WAITS,
+        ):
+            raise error_at(
+                stmt,
+                "deadlock",
+                f"this waits for all {blocks} blocks, but only {VECTOR_CORES} run at a time",
+                help=f"launch at most {VECTOR_CORES}, and loop over the tiles with T.Persistent",
+            )
+
+
+def _flag(name: str, flag: Sync, number: int | ir.Expr, span: ir.Span | None) -> tirx.Stmt:
+    return api_stmt(name, [f"HardEvent::{flag.event}"], [number], span)
+
+
+class _Writer:
+    """Writes a program back as TIR. Within a gap, every set comes before any wait."""
+
+    def __init__(self, ids: dict[Sync, range]) -> None:
+        self._ids = ids
+        self._sets: dict[tuple[Body, int], list[Sync]] = defaultdict(list)
+        self._waits: dict[tuple[Body, int], list[Sync]] = defaultdict(list)
+        self._carried: dict[Loop | None, list[Sync]] = defaultdict(list)
+        for sync in ids:
+            self._sets[sync.body, sync.set_gap].append(sync)
+            self._waits[sync.body, sync.wait_gap].append(sync)
+            self._carried[sync.scope].append(sync)
+
+    def body(self, body: Body) -> tirx.Stmt:
+        parts: list[tirx.Stmt] = []
+        for gap, node in enumerate(body.nodes):
+            span = node.stmt.span
+            parts += self._sets_in(body, gap)
+            for sync in self._waits[body, gap]:
+                if sync.is_barrier:
+                    parts.append(api_stmt("PipeBarrier", [f"PIPE_{sync.source}"], [], span))
+                else:
+                    parts.append(_flag("WaitFlag", sync, self._id(sync), span))
+            if isinstance(node, Task):
+                parts.append(node.stmt)
+                continue
+            carried = self._carried[node] if isinstance(node, Loop) else []
+            each = [(flag, number) for flag in carried for number in self._ids[flag]]
+            parts += [_flag("SetFlag", flag, number, span) for flag, number in each]
+            parts.append(with_bodies(node.stmt, [self.body(inner) for inner in node.bodies]))
+            parts += [_flag("WaitFlag", flag, number, span) for flag, number in each]
+        return sequence([*parts, *self._sets_in(body, len(body.nodes))])
+
+    def _sets_in(self, body: Body, gap: int) -> list[tirx.Stmt]:
+        flags = [sync for sync in self._sets[body, gap] if not sync.is_barrier]
+        span = body.nodes[max(gap - 1, 0)].stmt.span if flags else None
+        return [_flag("SetFlag", flag, self._id(flag), span) for flag in flags]
+
+    def _id(self, flag: Sync) -> int | ir.Expr:
+        ids, turn = self._ids[flag], flag.turn if flag.distance else flag.body.turn
+        if len(ids) == 1 or turn is None:
+            return ids.start
+        return in_turn(turn, len(ids)) + ids.start

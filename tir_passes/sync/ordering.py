@@ -1,0 +1,173 @@
+"""Decide whether a set of flags puts every hazard in order, on every path through the kernel.
+
+This runs the program on sets. For each pipe, and each raised flag, it keeps the accesses that
+may still be unfinished as far as that pipe or flag can tell. An access is one bit for each age:
+in this iteration, or so many iterations ago of some loop or ring of copies.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import reduce
+
+from ascend_lang.tir_passes.ir.pipes import PIPES, Pipe
+from ascend_lang.tir_passes.sync.hazards import Hazard
+from ascend_lang.tir_passes.sync.program import (
+    Body,
+    Branch,
+    Loop,
+    Sync,
+    Task,
+    Use,
+)
+
+# A set for each pipe, and for each flag that is up, by its place in the order of waiting.
+_State = dict[Pipe | tuple[Sync, int], int]
+
+
+class _Unordered(Exception):
+    pass
+
+
+class Ordering:
+    def __init__(self, root: Body, uses: Sequence[Use], hazards: Iterable[Hazard]) -> None:
+        self._root, self._width = root, len(uses)
+        self._members: dict[Loop | Body, int] = defaultdict(int)
+        self._oldest: dict[Loop | Body, int] = defaultdict(lambda: 1)
+        hazards = list(hazards)
+        for hazard in hazards:
+            level = hazard.loop or hazard.body
+            self._oldest[level] = max(self._oldest[level], hazard.distance)
+        self._ages = max(self._oldest.values(), default=1)
+        depth = max((len(use.path[-1][0].loops) for use in uses), default=0)
+        every_age = sum(1 << plane * self._width for plane in range(1 + (depth + 1) * self._ages))
+        self._on_pipe = {
+            pipe: every_age * sum(1 << use.number for use in uses if use.pipe == pipe)
+            for pipe in PIPES
+        }
+        self._tracked = {hazard.earlier.number for hazard in hazards}
+        for use in uses:
+            for loop in use.loops:
+                self._members[loop] |= 1 << use.number
+            if use.storage.ring is not None:
+                self._members[use.storage.ring] |= 1 << use.number
+        self._must_follow = [0] * len(uses)
+        for hazard in hazards:
+            ages = every_age if hazard.earlier.storage is not hazard.later.storage else 0
+            ages = ages or self._ages_of(hazard)
+            self._must_follow[hazard.later.number] |= ages << hazard.earlier.number
+        self._gaps: dict[Body, dict[int, tuple[list[Sync], list[Sync]]]] = {}
+        self._heads: dict[Loop, _State] = {}
+        self._scoped: dict[Loop | None, list[Sync]] = {}
+
+    def _shift(self, level: Loop | Body, age: int) -> int:
+        """Where the bits of accesses of that age start."""
+        depth = len(level.bodies[0].loops) if isinstance(level, Loop) else 0
+        return (depth * self._ages + age) * self._width
+
+    def _ages_of(self, hazard: Hazard) -> int:
+        if not hazard.distance:
+            return 1
+        level = hazard.loop or hazard.body
+        ages = range(hazard.distance, self._oldest[level] + 1)
+        return sum(1 << self._shift(level, age) for age in ages)
+
+    def holds(self, syncs: Iterable[Sync]) -> bool:
+        self._gaps, self._scoped, self._heads = defaultdict(dict), defaultdict(list), {}
+        for sync in syncs:
+            gaps = self._gaps[sync.body]
+            gaps.setdefault(sync.set_gap, ([], []))[0].append(sync)
+            gaps.setdefault(sync.wait_gap, ([], []))[1].append(sync)
+            self._scoped[sync.scope].append(sync)
+        try:
+            self._body(self._root, dict.fromkeys(PIPES, 0))
+        except _Unordered:
+            return False
+        return True
+
+    def _body(self, body: Body, state: _State) -> _State:
+        state = self._aged(body, state) if body in self._members else dict(state)
+        gaps = self._gaps[body]
+        for gap, node in enumerate([*body.nodes, None]):
+            if gap in gaps:
+                for sync in gaps[gap][0]:
+                    self._set(sync, max(sync.distance - 1, 0), state)
+                for sync in gaps[gap][1]:
+                    self._wait(sync, state)
+            if isinstance(node, Task):
+                state = self._task(node, state) if node.uses or node.drains else state
+            elif isinstance(node, Branch):
+                state = reduce(_either, (self._body(arm, state) for arm in node.bodies))
+            elif isinstance(node, Loop):
+                state = self._loop(node, state)
+        return state
+
+    def _set(self, sync: Sync, place: int, state: _State) -> None:
+        unfinished = state[sync.source] & ~self._on_pipe[sync.source]
+        state[sync.source if sync.is_barrier else (sync, place)] = unfinished
+
+    def _wait(self, sync: Sync, state: _State) -> None:
+        if sync.is_barrier:
+            return
+        unfinished, place = state.pop((sync, 0)), 1
+        while (sync, place) in state:
+            state[sync, place - 1] = state.pop((sync, place))
+            place += 1
+        if sync.target != "S":
+            state[sync.target] &= unfinished
+            return
+        # The scalar pipe issues everything, so what it has seen end, all later work has too.
+        for pipe in PIPES:
+            state[pipe] &= unfinished | self._on_pipe["S"]
+
+    def _task(self, task: Task, state: _State) -> _State:
+        for pipe in task.drains:
+            state[pipe] = 0 if task.drains == PIPES else state[pipe] & ~self._on_pipe[pipe]
+        started = 0
+        for use in task.uses:
+            if state[use.pipe] & self._must_follow[use.number]:
+                raise _Unordered
+            started |= (use.number in self._tracked) << use.number
+        return {key: each | started for key, each in state.items()} if started else state
+
+    def _loop(self, loop: Loop, entry: _State) -> _State:
+        carried = [(sync, k) for sync in self._scoped[loop] for k in range(sync.distance)]
+        for sync, place in carried:
+            self._set(sync, place, entry)
+        # Going on from the last visit keeps the work linear in the depth of the nest.
+        head = _either(entry, self._heads.get(loop, entry))
+        while True:
+            end = self._body(loop.bodies[0], head)
+            again = _either(head, self._aged(loop, end))
+            if loop.most_trips < 2 or again == head:
+                break
+            head = again
+        self._heads[loop] = head
+        exits = [end, entry] if loop.may_skip else [end]
+        for state in exits:
+            for sync, _ in carried:
+                self._wait(sync, state)
+        return self._left(loop, reduce(_either, exits))
+
+    def _aged(self, level: Loop | Body, state: _State) -> _State:
+        """The state one iteration later. The oldest age stands for all beyond it."""
+        members, oldest = self._members.get(level, 0), self._oldest[level]
+        younger = sum(members << self._shift(level, age) for age in range(1, oldest))
+        staying, first = ~(members | younger), self._shift(level, 1)
+        return {
+            key: each & staying | (each & members) << first | (each & younger) << self._width
+            for key, each in state.items()
+        }
+
+    def _left(self, loop: Loop, state: _State) -> _State:
+        """After a loop, all its iterations count as part of the one around it."""
+        members = self._members.get(loop, 0)
+        for age in range(1, self._oldest[loop] + 1):
+            shift = self._shift(loop, age)
+            others = ~(members << shift)
+            state = {key: each & others | (each >> shift) & members for key, each in state.items()}
+        return state
+
+
+def _either(a: _State, b: _State) -> _State:
+    """What may be unfinished after one of two paths."""
+    return {key: each | b[key] for key, each in a.items()}

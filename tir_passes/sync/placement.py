@@ -1,0 +1,63 @@
+"""Choose flags for the hazards: one for each, and then only those that no others imply."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ascend_lang.errors import CompilerBug
+from ascend_lang.tir_passes.sync.hazards import Hazard
+from ascend_lang.tir_passes.sync.ordering import Ordering
+from ascend_lang.tir_passes.sync.program import Sync
+
+
+def candidates(hazards: Iterable[Hazard]) -> list[Sync]:
+    """Flags enough for all `hazards`. Both ends of each lie in one body, so they always pair."""
+    groups: dict[tuple[object, ...], dict[tuple[int, int], Sync]] = defaultdict(dict)
+    for sync in map(_sync_for, hazards):
+        kind = sync.event, sync.body, sync.distance, sync.scope
+        groups[kind].setdefault((sync.wait_gap, -sync.set_gap), sync)
+    kept = []
+    for group in groups.values():
+        latest = -1  # a flag that is set later and awaited sooner does another's work too
+        for _, sync in sorted(group.items()):
+            if sync.set_gap > latest:
+                kept.append(sync)
+                latest = sync.set_gap
+    return kept
+
+
+def _sync_for(hazard: Hazard) -> Sync:
+    body, source, target = hazard.body, hazard.earlier.pipe, hazard.later.pipe
+    first, second = (dict(use.path)[body] for use in (hazard.earlier, hazard.later))
+    if source == target:
+        return Sync(source, target, body, second, second)
+    if not hazard.distance:
+        return Sync(source, target, body, first + 1, second)
+    if hazard.loop is None:
+        # The flags of a ring last through all its loops, so that no inner loop drains it.
+        scope, turn = body.loops[0], body.turn
+    else:
+        scope, turn = hazard.loop, hazard.loop.stmt.loop_var if hazard.distance > 1 else None
+    return Sync(source, target, body, max(first, second) + 1, second, hazard.distance, scope, turn)
+
+
+def pruned(syncs: list[Sync], ordering: Ordering) -> list[Sync]:
+    """`syncs` without any that the rest imply. Those that stall most are the first to go."""
+    if not ordering.holds(syncs):
+        raise CompilerBug("the flags chosen for this kernel leave a hazard unordered")
+
+    def cost(sync: Sync) -> tuple[bool, bool, bool, int, int]:
+        between_copies = "V" not in (sync.source, sync.target)
+        return (
+            sync.is_barrier,
+            between_copies,
+            sync.distance > 0,
+            len(sync.body.loops),
+            -sync.distance,
+        )
+
+    kept = list(syncs)
+    for sync in sorted(syncs, key=cost, reverse=True):
+        others = [other for other in kept if other is not sync]
+        if ordering.holds(others):
+            kept = others
+    return kept

@@ -1,0 +1,67 @@
+"""Keep scalar accesses to GM clear of the scalar unit's cache.
+
+That cache does not see what copies or other cores write, and it writes back whole 64-byte lines,
+over what other cores have put in them. So a tensor that the kernel writes is accessed past it.
+"""
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import BOOL, ELEMENT_TYPES, ElementType
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
+from ascend_lang.tir_passes.ir.buffers import GM, element_offset, scope_of, view_bases
+from ascend_lang.tir_passes.ir.lowered import POINTER, api_call, api_stmt, pointer
+from ascend_lang.tir_passes.ir.maths import maths_call
+from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.regions import is_region
+from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
+from ascend_lang.tir_passes.ir.traverse import collect, rewrite
+from ascend_lang.tir_passes.ir.values import converted, element_type
+from ascend_lang.tir_passes.options import Options
+
+
+def bypass_scalar_cache(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    bases = view_bases(func)
+    targets = [store.buffer for store in collect(func.body, tirx.BufferStore)]
+    copies = filter(None, map(tile_op, collect(func.body, tirx.Evaluate)))
+    targets += [copy.dst.source for copy in copies if isinstance(copy, Copy)]
+    targets += [call.args[0] for call in collect(func.body, ir.Call) if op_name(call) == POINTER]
+    written = {bases.get(buffer, buffer) for buffer in targets if scope_of(buffer) == GM}
+
+    def load(node: ir.TensorLoad) -> ir.Expr:
+        return _load(node) if bases.get(node.source, node.source) in written else node
+
+    def bypass(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+        if is_region(stmt):
+            return stmt
+        stmt = rewrite(stmt, (ir.TensorLoad, load))
+        stores = isinstance(stmt, tirx.BufferStore) and scope_of(stmt.buffer) == GM
+        return _store(stmt) if stores else stmt
+
+    return rewrite_scalar_side(func, bypass)
+
+
+def _carrier(element: ElementType) -> ElementType:
+    """The vendor's calls take only integers."""
+    return element if element.is_integer else ELEMENT_TYPES[f"uint{element.bits}"]
+
+
+def _as(value: ir.Expr, element: ElementType) -> ir.Expr:
+    if element_type(value) is element or BOOL in (element, element_type(value)):
+        return converted(value, element)
+    return maths_call("reinterpret", value, dtype=element.name, span=value.span)
+
+
+def _load(load: ir.TensorLoad) -> ir.Expr:
+    element = element_type(load.source)
+    carrier = _carrier(element)
+    address = pointer(load.source, element_offset(load.source, load.indices), carrier.c_name)
+    bits = api_call("ReadGmByPassDCache", [carrier.c_name], [address], carrier.name, load.span)
+    return _as(bits, element)
+
+
+def _store(store: tirx.BufferStore) -> tirx.Stmt:
+    carrier = _carrier(element_type(store.buffer))
+    address = pointer(store.buffer, element_offset(store.buffer, store.indices), carrier.c_name)
+    operands = [address, _as(store.value, carrier)]
+    return api_stmt("WriteGmByPassDCache", [carrier.c_name], operands, store.span)

@@ -1,0 +1,97 @@
+"""Put scalar code in the form that flags can be placed in.
+
+Leaves: outside regions, only a `Bind`, a store or a plain call reads memory, so that the scalar
+pipe's reads are statements of their own. A loop that does more than arithmetic is left only at
+the end of its body, where every flag of the iteration has been set.
+"""
+
+from typing import Any
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import BOOL
+from ascend_lang.tir_passes.analysis.effects import is_memory
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import is_index, scalar_bodies, with_bodies
+from ascend_lang.tir_passes.ir.buffers import region_of
+from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.regions import is_region
+from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
+from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
+from ascend_lang.tir_passes.ir.values import constant
+from ascend_lang.tir_passes.loops.jumps import with_one_exit
+from ascend_lang.tir_passes.options import Options
+
+
+def simplify_scalar_flow(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    return with_body(func, _block(func.body))
+
+
+def _block(body: tirx.Stmt) -> tirx.Stmt:
+    return sequence(part for stmt in statements(body) for part in _statement(stmt))
+
+
+def _statement(stmt: tirx.Stmt) -> list[tirx.Stmt]:
+    if isinstance(copy := tile_op(stmt), Copy):
+        return _with_named_slices(copy)
+    bodies = [_block(body) for body, _ in scalar_bodies(stmt, Facts())]
+    if not bodies:
+        return [stmt]
+    stmt = with_bodies(stmt, bodies)
+    if isinstance(stmt, tirx.While) and _reads_memory(stmt.condition):
+        stmt = _with_test_in_body(stmt)
+    if isinstance(stmt, tirx.For | tirx.While) and not _is_arithmetic(stmt.body):
+        stmt = with_one_exit(stmt)
+    if isinstance(stmt, tirx.IfThenElse) and _reads_memory(stmt.condition):
+        read = _named("taken", stmt.condition, stmt.span)
+        return [read, tirx.IfThenElse(read.var, stmt.then_case, stmt.else_case, stmt.span)]
+    if isinstance(stmt, tirx.For) and collect(stmt.extent, ir.TensorLoad):
+        read = _named("trips", stmt.extent, stmt.span)
+        head = (stmt.loop_var, stmt.min, read.var, stmt.kind, stmt.body, stmt.thread_binding)
+        return [read, tirx.For(*head, stmt.annotations, stmt.step, stmt.span)]
+    return [stmt]
+
+
+def _reads_memory(node: Any) -> bool:
+    return any(is_memory(load.source) for load in collect(node, ir.TensorLoad))
+
+
+def _named(name: str, value: ir.Expr, span: ir.Span | None) -> tirx.Bind:
+    return tirx.Bind(ir.Var(name, str(value.ty.dtype)), value, span)
+
+
+def _with_named_slices(copy: Copy) -> list[tirx.Stmt]:
+    """Read each index of a copy once, before it. Clipping repeats them."""
+    reads: list[tirx.Bind] = []
+
+    def named(name: str, value: ir.Expr) -> ir.Expr:
+        read = next((read for read in reads if same(read.value, value)), None)
+        if read is None:
+            reads.append(read := _named(name, value, copy.span))
+        return read.var
+
+    def plain(name: str, value: ir.Expr) -> ir.Expr:
+        return value if is_index(value) else named(name, value)
+
+    def renamed(side: ir.TensorRegion) -> ir.TensorRegion:
+        starts = [plain("start", axis.min) for axis in side.region]
+        return region_of(side.source, starts, [plain("count", a.extent) for a in side.region])
+
+    pad = copy.pad_value
+    if pad is not None and _reads_memory(pad):
+        pad = named("pad", pad)
+    simple = Copy(renamed(copy.src), renamed(copy.dst), pad, copy.span)
+    return [*reads, simple.stmt()]
+
+
+def _with_test_in_body(loop: tirx.While) -> tirx.Stmt:
+    done = _named("done", tirx.Not(loop.condition), loop.span)
+    leave = tirx.IfThenElse(done.var, tirx.Break(loop.span), None, loop.span)
+    return tirx.While(constant(True, BOOL), sequence([done, leave, loop.body]), loop.span)
+
+
+def _is_arithmetic(body: tirx.Stmt) -> bool:
+    """Whether `body` has no region, copy or call: nothing that sets, awaits or replaces a flag."""
+    return not any(
+        is_region(s) or op_name(s) for s in collect(body, (tirx.AttrStmt, tirx.Evaluate))
+    )
