@@ -15,7 +15,7 @@ from ascend_lang.language.parser.eager import is_eager
 from ascend_lang.language.stock import from_stock
 from ascend_lang.signature import Signature
 from ascend_lang.templates.kernel import emit
-from ascend_lang.tir_passes.aliasing import staged_pairs
+from ascend_lang.tir_passes.analysis.aliasing import staged_pairs
 from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.options import Options, Precision
 from ascend_lang.tir_passes.pipeline import lower

@@ -9,14 +9,13 @@ from tvm import ir, tirx
 from tvm.ir import prim
 
 from ascend_lang.hardware.dtypes import BOOL
-from ascend_lang.tir_passes.ir.maths import maths_name
-from ascend_lang.tir_passes.ir.operators import OPERATORS
-from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.tir_passes.ir.memoise import memoised
+from ascend_lang.tir_passes.ir.ops.maths import PYTHON_OPERATORS, maths_name
 from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import element_type
 
 _BINARY: dict[type, Callable[[Any, Any], Any]] = {
-    **OPERATORS,
+    **PYTHON_OPERATORS,
     tirx.Div: operator.truediv,
     tirx.Min: min,
     tirx.Max: max,
@@ -37,7 +36,7 @@ def evaluate(expr: ir.Expr, values: Mapping[ir.Var, Any], checked: bool = True) 
     return _evaluate(expr, tuple(values[var] for var in variables(expr)), checked)
 
 
-@remembered
+@memoised
 def _evaluate(expr: ir.Expr, numbers: tuple[Any, ...], checked: bool) -> Any:
     values = dict(zip(variables(expr), numbers, strict=True))
 

@@ -9,7 +9,7 @@ from tvm import tirx
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
 from ascend_lang.signature import Launch, Signature
-from ascend_lang.tir_passes.ir.lowered import UB_BYTES
+from ascend_lang.tir_passes.ir.ops.lowered import UB_BYTES
 
 
 class Kernel:

@@ -16,7 +16,7 @@ from ascend_lang.hardware.programming_model import MAX_BLOCKS
 from ascend_lang.language.literals import cast_number
 from ascend_lang.sizes import Sizes
 from ascend_lang.templates.names import entry_name
-from ascend_lang.tir_passes.aliasing import StagedPair, unordered_reads
+from ascend_lang.tir_passes.analysis.aliasing import StagedPair, unordered_reads
 from ascend_lang.tir_passes.ir.mesh import declared_parameters, window_positions
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes, kernel_name

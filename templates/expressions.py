@@ -12,8 +12,9 @@ from ascend_lang.templates import literals
 from ascend_lang.templates.environment import render
 from ascend_lang.templates.names import Scopes
 from ascend_lang.templates.records import SourceFile
-from ascend_lang.tir_passes.ir import buffers, checks, lowered
-from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir import buffers
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops import checks, lowered
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 

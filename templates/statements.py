@@ -11,8 +11,9 @@ from ascend_lang.templates import literals
 from ascend_lang.templates.expressions import Expressions, pointer_type
 from ascend_lang.templates.names import Scopes
 from ascend_lang.templates.records import Function, SourceFile, Statement
-from ascend_lang.tir_passes.ir import buffers, lowered
-from ascend_lang.tir_passes.ir.ops import attribute, op_name, plain
+from ascend_lang.tir_passes.ir import buffers
+from ascend_lang.tir_passes.ir.calls import attribute, op_name, plain
+from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.regions import SIMT, UNROLLED, is_region
 from ascend_lang.tir_passes.ir.spans import locations
 from ascend_lang.tir_passes.ir.traverse import collect, free_variables, statements

@@ -25,7 +25,7 @@ from ascend_lang.language.literals import (
     natural_type,
     smaller,
 )
-from ascend_lang.tir_passes.ir.maths import maths_call
+from ascend_lang.tir_passes.ir.ops.maths import maths_call
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 
 Operand = Any  # a TIR expression or a Python number

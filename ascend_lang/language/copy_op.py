@@ -26,8 +26,8 @@ from ascend_lang.language.regions import in_a_region
 from ascend_lang.language.tile import Axis, Tile, as_tile
 from ascend_lang.language.value import operand
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, region_of, scope_of
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
-from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, TileOp
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite
 from ascend_lang.tir_passes.ir.values import element_type
 

@@ -9,7 +9,7 @@ from ascend_lang.language.loops import grid
 from ascend_lang.language.tile import Tile
 from ascend_lang.language.value import Value, describe, expression, operand
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT
-from ascend_lang.tir_passes.ir.lowered import api_stmt
+from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
 from ascend_lang.tir_passes.ir.regions import SIMD
 from ascend_lang.tir_passes.ir.values import converted, element_type
 

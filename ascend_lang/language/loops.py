@@ -16,7 +16,7 @@ from ascend_lang.language.ranges import Range
 from ascend_lang.language.regions import in_a_region
 from ascend_lang.language.value import Value, whole_number
 from ascend_lang.tir_passes.ir import regions
-from ascend_lang.tir_passes.ir.hints import tile_coordinates
+from ascend_lang.tir_passes.ir.ops.notes import tile_coordinates
 
 MAX_STAGES = 32
 

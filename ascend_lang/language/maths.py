@@ -22,7 +22,7 @@ from ascend_lang.language.value import (
     operand,
 )
 from ascend_lang.tir_passes.ir import values
-from ascend_lang.tir_passes.ir.maths import ROUNDINGS, maths_call
+from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS, maths_call
 from ascend_lang.tir_passes.ir.values import element_type
 
 _MAX_INTEGER_POWER = 16

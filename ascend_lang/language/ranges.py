@@ -13,7 +13,7 @@ from ascend_lang.language.reads import after_cancelling
 from ascend_lang.language.value import Value, named, operand
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
-from ascend_lang.tir_passes.ir.checks import NO_AXIS, check_range
+from ascend_lang.tir_passes.ir.ops.checks import NO_AXIS, check_range
 from ascend_lang.tir_passes.ir.signature import is_size
 from ascend_lang.tir_passes.ir.traverse import collect, variables
 from ascend_lang.tir_passes.ir.values import (

@@ -13,8 +13,7 @@ from ascend_lang.language.regions import in_a_region
 from ascend_lang.language.tile import Axis, Tile, as_tile
 from ascend_lang.language.value import whole_number
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, static_shape
-from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
-from ascend_lang.tir_passes.ir.tile_ops import (
+from ascend_lang.tir_passes.ir.ops.tile import (
     BIT_REDUCTIONS,
     INDEX_REDUCTIONS,
     REDUCTIONS,
@@ -22,6 +21,7 @@ from ascend_lang.tir_passes.ir.tile_ops import (
     Reduce,
     Scan,
 )
+from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 
 Annotations = Mapping[str, Any] | None
 

@@ -14,7 +14,7 @@ from ascend_lang.language.sync import require_scalar_side
 from ascend_lang.language.tile import Tile, as_tile
 from ascend_lang.language.value import Value, named
 from ascend_lang.tir_passes.ir import buffers, mesh
-from ascend_lang.tir_passes.ir.lowered import api_call, api_stmt, pointer, symbol
+from ascend_lang.tir_passes.ir.ops.lowered import api_call, api_stmt, pointer, symbol
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import INDEX
 

@@ -13,11 +13,11 @@ from ascend_lang.language.tile import Tile, as_tile
 from ascend_lang.language.value import Value, combine, describe, operand, whole_number
 from ascend_lang.language.views import view_of_start
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.ir.maths import maths_call
-from ascend_lang.tir_passes.ir.ops import call_stmt
+from ascend_lang.tir_passes.ir.calls import call_stmt
+from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.ops.maths import maths_call
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.values import element_type
-from ascend_lang.tir_passes.ir.vector import LaneReduction
-from ascend_lang.tir_passes.simt import ops
 
 __all__ = [
     "AllReduce",
@@ -116,10 +116,10 @@ def bar_sync(barrier_id: Any, number_of_threads: int) -> None:
         _whole_warps(number_of_threads, "bar_sync", block),
         small_index(barrier_id, "a barrier's id"),
     )
-    if isinstance(which, int) and which not in range(ops.BARRIER_IDS):
-        hint = f"use 0 to {ops.BARRIER_IDS - 1}"
+    if isinstance(which, int) and which not in range(simt.BARRIER_IDS):
+        hint = f"use 0 to {simt.BARRIER_IDS - 1}"
         raise mistake("bad-argument", f"there is no barrier with the id {which}", help=hint)
-    current().emit(call_stmt(ops.BAR_SYNC, [index_expr(which)], current().span, threads=count))
+    current().emit(call_stmt(simt.BAR_SYNC, [index_expr(which)], current().span, threads=count))
 
 
 bar_sync_ptx = bar_sync
@@ -170,7 +170,7 @@ class AllReduce:
         value = reducible(x, self._kind, "this reducer")
         is_integer_extreme = self._kind in ("fmax", "fmin") and not element_type(value).is_float
         kind: Any = self._kind[1:] if is_integer_extreme else self._kind
-        reduction = ops.AllReduce(kind, self._threads, self._scale, offset, waiting)
+        reduction = simt.GroupReduction(kind, self._threads, self._scale, offset, waiting)
         return Value(builder.bind(reduction.call(value, builder.span), "result"))
 
     def _waiting(self, block: int) -> int:

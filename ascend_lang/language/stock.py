@@ -25,8 +25,7 @@ from ascend_lang.language.regions import Kernel, SimdVF
 from ascend_lang.language.tile import Tile
 from ascend_lang.language.value import Value, named
 from ascend_lang.tir_passes.ir import buffers, regions
-from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS
-from ascend_lang.tir_passes.ir.operators import OPERATORS
+from ascend_lang.tir_passes.ir.ops.maths import FLOAT_FUNCTIONS, PYTHON_OPERATORS
 from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.ir.traverse import collect, same, statements, uses, variables
 from ascend_lang.tir_passes.ir.values import known_int
@@ -47,7 +46,7 @@ def _divide(a: Value, b: Value) -> Value:
 
 
 _NODES: dict[Any, Callable[..., Any]] = {
-    **OPERATORS,
+    **PYTHON_OPERATORS,
     tirx.Div: _divide,
     tirx.Mod: maths.truncmod,
     tirx.Max: maths.maximum,

@@ -5,6 +5,7 @@ from itertools import permutations
 from typing import Any
 
 from ascend_lang.hardware.programming_model import FLAG_IDS
+from ascend_lang.hardware.target import Pipe
 from ascend_lang.language.builder import current, mistake
 from ascend_lang.language.copy_op import copy
 from ascend_lang.language.dtypes import scalar_dtype
@@ -12,12 +13,12 @@ from ascend_lang.language.indices import index_expr, small_index
 from ascend_lang.language.loops import MAX_STAGES
 from ascend_lang.language.tile import as_tile
 from ascend_lang.language.value import describe, whole_number
-from ascend_lang.tir_passes.ir import pipes
 from ascend_lang.tir_passes.ir.buffers import GM, UB
-from ascend_lang.tir_passes.ir.hints import buffer_versions
-from ascend_lang.tir_passes.ir.lowered import api_stmt
+from ascend_lang.tir_passes.ir.ops import lowered
+from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
+from ascend_lang.tir_passes.ir.ops.notes import buffer_versions
 
-_EVENTS = tuple(f"{source}_{target}" for source, target in permutations(pipes.PIPES, 2))
+_EVENTS = tuple(f"{source}_{target}" for source, target in permutations(Pipe, 2))
 _VERSION_MODES = ("auto", "iteration", "counter", "write_counter")
 _CROSS_CORE_IDS = 11  # the barrier over all cores uses those above
 
@@ -54,15 +55,17 @@ def annotate_manual_multi_buffer(*buffers: Any) -> None:
 def set_atomic(op: str = "add", dtype: Any = "float32") -> None:
     """Make later copies to GM add, max or min into it, until `set_atomic_none`."""
     element = scalar_dtype(dtype).element
-    if element not in pipes.ATOMIC_TYPES:
-        names = ", ".join(map(str, pipes.ATOMIC_TYPES))
+    if element not in lowered.ATOMIC_TYPES:
+        names = ", ".join(map(str, lowered.ATOMIC_TYPES))
         raise mistake("type-mismatch", f"atomic stores work on {names}, but not on {element}")
-    switch = pipes.ATOMIC_SWITCHES[_choice(op, list(pipes.ATOMIC_SWITCHES), "an atomic operation")]
+    switch = lowered.ATOMIC_SWITCHES[
+        _choice(op, list(lowered.ATOMIC_SWITCHES), "an atomic operation")
+    ]
     _call("T.set_atomic", switch, [element.c_name])
 
 
 def set_atomic_none() -> None:
-    _call("T.set_atomic_none", pipes.ATOMIC_OFF)
+    _call("T.set_atomic_none", lowered.ATOMIC_OFF)
 
 
 def atomic_store(op: str, dst: Any, src: Any) -> None:
@@ -80,7 +83,7 @@ def atomic_store(op: str, dst: Any, src: Any) -> None:
 
 def sync_all() -> None:
     """Wait until every core has got here, and all its earlier copies are complete."""
-    _call("T.sync_all", pipes.ALL_CORES_BARRIER)
+    _call("T.sync_all", lowered.ALL_CORES_BARRIER)
 
 
 def ascend_set_flag(hard_event: str, event_id: Any) -> None:
@@ -101,13 +104,13 @@ def ascend_sync_inter_arrive(pipe: str, flag_id: Any) -> None:
     """Tell all cores that this one's earlier work on `pipe` is complete."""
     template = ["0", _pipe(pipe, ("V", "MTE2", "MTE3"))]
     number = _id(flag_id, _CROSS_CORE_IDS)
-    _call("T.ascend_sync_inter_arrive", pipes.CORE_ARRIVES, template, number)
+    _call("T.ascend_sync_inter_arrive", lowered.CORE_ARRIVES, template, number)
 
 
 def ascend_sync_inter_wait(pipe: str, flag_id: Any) -> None:
     """Hold `pipe` until every core has arrived at `flag_id`."""
-    template, number = ["0", _pipe(pipe, pipes.PIPES)], _id(flag_id, _CROSS_CORE_IDS)
-    _call("T.ascend_sync_inter_wait", pipes.CORE_WAITS, template, number)
+    template, number = ["0", _pipe(pipe, tuple(Pipe))], _id(flag_id, _CROSS_CORE_IDS)
+    _call("T.ascend_sync_inter_wait", lowered.CORE_WAITS, template, number)
 
 
 def _flag(what: str, name: str, event: Any, number: Any) -> None:

@@ -15,11 +15,11 @@ from ascend_lang.language.sync import atomic_store
 from ascend_lang.language.tile import Tile, as_tile
 from ascend_lang.language.value import Value, operand, whole_number
 from ascend_lang.tir_passes.ir.buffers import GM, UB, VARIABLE
-from ascend_lang.tir_passes.ir.ops import call, call_stmt
+from ascend_lang.tir_passes.ir.calls import call, call_stmt
+from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.ops.tile import BIT_REDUCTIONS, Copy, Fill
 from ascend_lang.tir_passes.ir.regions import SIMT
-from ascend_lang.tir_passes.ir.tile_ops import BIT_REDUCTIONS, Copy, Fill
 from ascend_lang.tir_passes.ir.values import element_type
-from ascend_lang.tir_passes.simt import ops
 
 _ATOMIC_TYPES = {UB: (S32, U32, F16, BF16, F32), GM: (S32, U32, S64, U64, F16, BF16, F32)}
 
@@ -46,14 +46,14 @@ def get_thread_binding(dim: int = 0) -> Value:
     shape, axis = (*thread_shape("T.get_thread_binding"), 1, 1), whole_number(dim, "`dim`")
     if axis not in range(3):
         raise mistake("bad-argument", f"a block has dimensions 0, 1 and 2, not {axis}")
-    index = Value(ops.thread_index()) // math.prod(shape[:axis])
+    index = Value(simt.thread_index()) // math.prod(shape[:axis])
     return index % shape[axis] if math.prod(shape[axis + 1 :]) > 1 else index
 
 
 def sync_threads() -> None:
     """Wait for every thread of the block."""
     require_thread_level("T.sync_threads")
-    current().emit(call_stmt(ops.SYNC_THREADS, [], current().span))
+    current().emit(call_stmt(simt.SYNC_THREADS, [], current().span))
 
 
 def reducible(value: Any, kind: str, what: str) -> Any:
@@ -71,7 +71,7 @@ def _warp_reduce(kind: str) -> Callable[[Any], Value]:
         name, builder = f"T.warp_reduce_{kind}", current()
         require_region(SIMT, name)
         expr = reducible(value, kind, name)
-        reduction = call(ops.WARP_REDUCE, str(expr.ty.dtype), [expr], builder.span, kind=kind)
+        reduction = call(simt.WARP_REDUCE, str(expr.ty.dtype), [expr], builder.span, kind=kind)
         return Value(builder.bind(reduction, f"warp_{kind}"))
 
     apply.__name__ = apply.__qualname__ = f"warp_reduce_{kind}"
@@ -132,7 +132,7 @@ def _update(kind: str, target: Tile, value: Any, return_prev: bool) -> Value | N
         message = f"the chip's T.atomic_{kind} of {element} returns no usable value"
         raise mistake("unsupported", message)
     indices, term = target.indices(), arithmetic.coerce(operand(value), element)
-    update = ops.atomic(kind, target.buffer, indices, term, builder.span)
+    update = simt.atomic(kind, target.buffer, indices, term, builder.span)
     if return_prev:
         # In a variable, it is seen to differ between iterations, like any index read from memory.
         previous = allocate(1, target.dtype, VARIABLE, "previous")

@@ -22,7 +22,8 @@ from ascend_lang.language.indices import (
 )
 from ascend_lang.language.reads import read_once
 from ascend_lang.language.value import Value, describe, named, operand
-from ascend_lang.tir_passes.ir import buffers, checks
+from ascend_lang.tir_passes.ir import buffers
+from ascend_lang.tir_passes.ir.ops import checks
 
 UNNAMED = "scratch"  # until an assignment gives the buffer the user's name
 

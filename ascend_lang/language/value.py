@@ -11,7 +11,7 @@ from ascend_lang.language.arithmetic import Operand
 from ascend_lang.language.builder import Gap, active_builder, bind_in, current_span, mistake
 from ascend_lang.language.dtypes import DType
 from ascend_lang.language.literals import Number
-from ascend_lang.tir_passes.ir.ops import reads_state
+from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.traverse import collect, depth_of
 from ascend_lang.tir_passes.ir.values import element_type
 

@@ -7,12 +7,11 @@ from tvm import tirx
 from ascend_lang.tir_passes.analysis.clipping import in_gm
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies
-from ascend_lang.tir_passes.ir.lowered import API
-from ascend_lang.tir_passes.ir.ops import attribute, op_name
-from ascend_lang.tir_passes.ir.pipes import ATOMIC_OFF, ATOMIC_SWITCHES, ATOMIC_TYPES
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops.lowered import API, ATOMIC_OFF, ATOMIC_SWITCHES, ATOMIC_TYPES
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import element_type
 

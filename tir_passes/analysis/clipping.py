@@ -9,7 +9,7 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.integers.affine import LONGEST_AXIS
 from ascend_lang.tir_passes.analysis.integers.facts import Facts, Index
 from ascend_lang.tir_passes.ir.buffers import GM, region_of, scope_of
-from ascend_lang.tir_passes.ir.tile_ops import Copy
+from ascend_lang.tir_passes.ir.ops.tile import Copy
 from ascend_lang.tir_passes.ir.values import known_int, widened
 
 _FAR_BELOW_ZERO = 1 << 30  # a count may be negative, but sums of it must not wrap

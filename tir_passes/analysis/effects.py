@@ -10,7 +10,6 @@ from ascend_lang.tir_passes.analysis import boxes
 from ascend_lang.tir_passes.analysis.boxes import Box
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index, rewrite_scalar_side, scalar_bodies
-from ascend_lang.tir_passes.ir import intrinsics, notes
 from ascend_lang.tir_passes.ir.buffers import (
     GM,
     UB,
@@ -19,11 +18,12 @@ from ascend_lang.tir_passes.ir.buffers import (
     strides_of,
     view_bases,
 )
-from ascend_lang.tir_passes.ir.hints import VERSIONS
-from ascend_lang.tir_passes.ir.maths import maths_name
-from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.ops import intrinsics, notes
+from ascend_lang.tir_passes.ir.ops.maths import maths_name
+from ascend_lang.tir_passes.ir.ops.notes import VERSIONS
+from ascend_lang.tir_passes.ir.ops.tile import Fill, reads_target, tile_op
 from ascend_lang.tir_passes.ir.regions import is_region
-from ascend_lang.tir_passes.ir.tile_ops import Fill, reads_target, tile_op
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
     free_variables,

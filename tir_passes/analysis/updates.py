@@ -8,10 +8,10 @@ from functools import reduce
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, E5M2, ElementType
-from ascend_lang.tir_passes.ir.maths import KEEP_INFINITY, maths_call, maths_name
+from ascend_lang.tir_passes.ir.ops.maths import KEEP_INFINITY, maths_call, maths_name
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.traverse import collect, same
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type
-from ascend_lang.tir_passes.ir.vector import LaneReduction
 
 _NODES: dict[LaneReduction, type] = {
     "sum": tirx.Add,

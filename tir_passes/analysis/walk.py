@@ -7,18 +7,18 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir import traverse
-from ascend_lang.tir_passes.ir.checks import CHECK_RANGE, is_checked, passes
-from ascend_lang.tir_passes.ir.lowered import thread_number
-from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.memoise import memoised
+from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, is_checked, passes
+from ascend_lang.tir_passes.ir.ops.lowered import thread_number
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, is_region
-from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import element_type
 
 Rule = Callable[[tirx.Stmt, Facts], tirx.Stmt]
 
 
-@remembered
+@memoised
 def is_index(expr: ir.Expr) -> bool:
     """Whether `expr` is plain integer arithmetic, whose value no store can change."""
     if not all(map(is_checked, collect(expr, (ir.TensorLoad, ir.Call)))):

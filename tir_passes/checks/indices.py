@@ -13,8 +13,8 @@ from ascend_lang.tir_passes.analysis.accesses import declared
 from ascend_lang.tir_passes.analysis.integers.affine import Affine, Atom
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
-from ascend_lang.tir_passes.ir import checks
-from ascend_lang.tir_passes.ir.ops import op_name, reads_state
+from ascend_lang.tir_passes.ir.calls import op_name, reads_state
+from ascend_lang.tir_passes.ir.ops import checks
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, is_region
 from ascend_lang.tir_passes.ir.traverse import Rule, same, sequence, variables
 from ascend_lang.tir_passes.ir.values import element_type, known_int, widened

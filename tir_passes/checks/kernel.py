@@ -7,7 +7,7 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.integers.affine import limits_of
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, scope_of
-from ascend_lang.tir_passes.ir.ops import reads_state
+from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, block_loop, is_region
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes, is_size
 from ascend_lang.tir_passes.ir.spans import error_at

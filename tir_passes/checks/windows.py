@@ -5,9 +5,9 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.atomics import find_atomic_stores
 from ascend_lang.tir_passes.ir.buffers import view_base, view_distance
 from ascend_lang.tir_passes.ir.mesh import FLAGS, window_positions
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import regions
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, variables
 from ascend_lang.tir_passes.options import Options
 

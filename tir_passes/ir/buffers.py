@@ -6,8 +6,9 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.ops import Effect, call, define_op, op_name
-from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.hardware.target import Memory
+from ascend_lang.tir_passes.ir.calls import Effect, call, define_op, op_name
+from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int, widened
 
@@ -16,6 +17,8 @@ UB = "shared"
 FRAGMENT = "local.fragment"  # spread over the threads of a SIMT region
 LOCAL = "local"  # private to a thread, or an array of registers
 VARIABLE = "local.var"  # one mutable value, of shape (1,)
+
+_MEMORIES = {GM: Memory.GM, UB: Memory.UB}  # by scope
 
 _MOVED = define_op("moved", Effect.PURE)
 
@@ -32,12 +35,17 @@ def new_buffer(
     return tirx.decl_buffer(extents, dtype, name, None, steps, scope=scope, span=span, layout=None)
 
 
-@remembered
+@memoised
 def scope_of(buffer: ir.Var) -> str:
     return str(buffer.ty.storage_scope)
 
 
-@remembered
+def memory_of(buffer: ir.Var) -> Memory | None:
+    """The memory that holds a buffer, or None for one that is kept in registers."""
+    return _MEMORIES.get(scope_of(buffer))
+
+
+@memoised
 def static_shape(buffer: ir.Var) -> tuple[int, ...]:
     """The shape of any buffer but a GM tensor, whose sizes may be dynamic."""
     return tuple(int(extent) for extent in buffer.shape)

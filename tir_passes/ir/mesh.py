@@ -6,7 +6,7 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
-from ascend_lang.tir_passes.ir.ops import plain
+from ascend_lang.tir_passes.ir.calls import plain
 from ascend_lang.tir_passes.ir.signature import size_variable
 from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import INDEX

@@ -4,7 +4,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.ops import plain
+from ascend_lang.tir_passes.ir.calls import plain
 from ascend_lang.tir_passes.ir.traverse import collect, statements
 from ascend_lang.tir_passes.ir.values import as_index
 

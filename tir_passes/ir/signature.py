@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.traverse import variables
 
 DIALECT = "ascend.dialect"  # an attribute of functions that our own parser made
@@ -35,7 +35,7 @@ def dynamic_sizes(func: tirx.PrimFunc) -> tuple[ir.Var, ...]:
     return _sizes_in(func.params)
 
 
-@remembered
+@memoised
 def _sizes_in(params: Sequence[ir.Var]) -> tuple[ir.Var, ...]:
     declared = set(params)
     layouts = [[*param.shape, *param.strides] for param in params if tirx.is_buffer_var(param)]

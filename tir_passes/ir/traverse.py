@@ -11,7 +11,7 @@ from typing import Any
 import tvm_ffi
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.tir_passes.ir.memoise import memoised
 
 Rule = tuple[Any, Callable[..., Any]]  # a node type or a tuple of them, and its callback
 
@@ -82,7 +82,7 @@ def collect(node: Any, kind: Any) -> list[Any]:
     return _collect(node, kind).copy()
 
 
-@remembered
+@memoised
 def _collect(node: Any, kind: Any) -> list[Any]:
     if kinds := _statement_kinds(kind):  # one walk serves them all
         return [stmt for stmt in _collect(node, tirx.Stmt) if type(stmt) in kinds]
@@ -119,14 +119,14 @@ def variables(node: Any) -> list[ir.Var]:
     return _variables(node).copy()
 
 
-@remembered
+@memoised
 def _variables(node: Any) -> list[ir.Var]:
     if isinstance(node, ir.Var) and isinstance(node.ty, ir.PrimType):
         return [_one_wrapper(node)]
     return list(dict.fromkeys(map(_one_wrapper, _collect(node, ir.Var))))
 
 
-@remembered
+@memoised
 def _one_wrapper(var: ir.Var) -> ir.Var:
     """TVM wraps a node anew at each access, and sets compare unlike wrappers with a slow `==`."""
     return var
@@ -163,13 +163,25 @@ def statements(stmt: tirx.Stmt | None) -> list[tirx.Stmt]:
     return _statements(stmt).copy()
 
 
-@remembered
+@memoised
 def _statements(stmt: tirx.Stmt | None) -> list[tirx.Stmt]:
     if isinstance(stmt, tirx.SeqStmt):
         return [inner for part in stmt.seq for inner in _statements(part)]
     if stmt is None or (isinstance(stmt, tirx.Evaluate) and isinstance(stmt.value, tirx.IntImm)):
         return []
     return [stmt]
+
+
+def bodies(stmt: tirx.Stmt) -> list[tirx.Stmt | None]:
+    """The body of a loop, or both sides of a branch. Any other statement has none."""
+    if isinstance(stmt, tirx.IfThenElse):
+        return [stmt.then_case, stmt.else_case]
+    return [stmt.body] if isinstance(stmt, tirx.For | tirx.While) else []
+
+
+def header(stmt: tirx.Stmt) -> ir.Expr:
+    """The extent of a `for` loop, or the condition of a branch or a `while` loop."""
+    return stmt.extent if isinstance(stmt, tirx.For) else stmt.condition
 
 
 def sequence(parts: Iterable[tirx.Stmt | None]) -> tirx.Stmt:

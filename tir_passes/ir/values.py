@@ -5,13 +5,13 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import ALL_TYPES, S64, ElementType
-from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.traverse import same
 
 INDEX = "int32"
 
 
-@remembered
+@memoised
 def element_type(node: ir.Expr) -> ElementType:
     """The type of a scalar, of one lane of a vector, or of one element of a buffer."""
     dtype = node.dtype if tirx.is_buffer_var(node) else node.ty.dtype

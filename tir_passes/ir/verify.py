@@ -3,8 +3,8 @@
 from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.tir_passes.ir import lowered
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, UB, scope_of
+from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.regions import BLOCKS, PARALLEL, regions
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes
 from ascend_lang.tir_passes.ir.traverse import collect, free_variables, statements, variables

@@ -27,7 +27,8 @@ from ascend_lang.tir_passes.analysis.updates import (
     match_update,
 )
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer, scope_of
-from ascend_lang.tir_passes.ir.checks import checks_in
+from ascend_lang.tir_passes.ir.ops.checks import checks_in
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL, loop
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -43,7 +44,6 @@ from ascend_lang.tir_passes.ir.traverse import (
     with_body,
 )
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, converted, element_type, known_int
-from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.loops.nests import nested, perfect_nest, with_kind
 
 _DEEPEST_UPDATE = 100  # putting names back into a statement stops at this depth

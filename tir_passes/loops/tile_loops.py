@@ -12,10 +12,8 @@ from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, ElementType
 from ascend_lang.tir_passes.analysis.dependence import SCAN, Context, dependences
 from ascend_lang.tir_passes.analysis.updates import combine, finished
 from ascend_lang.tir_passes.ir.buffers import UB, new_buffer, region_of
-from ascend_lang.tir_passes.ir.maths import maths_call
-from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
-from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.tile_ops import (
+from ascend_lang.tir_passes.ir.ops.maths import maths_call
+from ascend_lang.tir_passes.ir.ops.tile import (
     INDEX_REDUCTIONS,
     Copy,
     Fill,
@@ -24,9 +22,11 @@ from ascend_lang.tir_passes.ir.tile_ops import (
     TileOp,
     tile_op,
 )
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
+from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
+from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, same, sequence, with_body
 from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
-from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.loops.nests import is_parallel
 from ascend_lang.tir_passes.loops.reductions import Accumulator, accumulator_type
 

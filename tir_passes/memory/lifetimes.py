@@ -15,10 +15,10 @@ from ascend_lang.tir_passes.analysis.boxes import Box, Interval
 from ascend_lang.tir_passes.analysis.effects import Effects, Footprints
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies, with_bodies
-from ascend_lang.tir_passes.ir import notes
 from ascend_lang.tir_passes.ir.buffers import UB, declare_view, new_buffer, scope_of, view_base
-from ascend_lang.tir_passes.ir.hints import VERSIONS
-from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops import notes
+from ascend_lang.tir_passes.ir.ops.notes import VERSIONS
 from ascend_lang.tir_passes.ir.regions import is_region, num_stages
 from ascend_lang.tir_passes.ir.spans import locations
 from ascend_lang.tir_passes.ir.traverse import (
@@ -29,7 +29,7 @@ from ascend_lang.tir_passes.ir.traverse import (
     variables,
     with_body,
 )
-from ascend_lang.tir_passes.memory.steady import is_filled_steadily
+from ascend_lang.tir_passes.memory.invariant_writes import has_invariant_writes
 from ascend_lang.tir_passes.options import Options
 
 
@@ -176,7 +176,7 @@ class _Lives:
         if not self._footprints.in_order(parts, users[0].facts).exposed:
             return False
         names = {var, *(view.buffer for view in self._buffers[var].views)}
-        return not (self._writes_first(var, body) and is_filled_steadily(loop.stmt, names))
+        return not (self._writes_first(var, body) and has_invariant_writes(loop.stmt, names))
 
     def _is_trusted(
         self, buffer: _Buffer, users: list[_Node], loops: tuple[tirx.Stmt, ...]

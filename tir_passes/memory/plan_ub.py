@@ -16,7 +16,6 @@ from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.hardware.target import KIB
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies, with_bodies
-from ascend_lang.tir_passes.ir import notes
 from ascend_lang.tir_passes.ir.buffers import (
     UB,
     VARIABLE,
@@ -26,12 +25,13 @@ from ascend_lang.tir_passes.ir.buffers import (
     view_bases,
     whole,
 )
-from ascend_lang.tir_passes.ir.lowered import UB_ADDRESS, UB_BYTES
-from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.ops import notes
+from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS, UB_BYTES
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import SIMT, block_loop, is_region, num_stages, regions
 from ascend_lang.tir_passes.ir.signature import kernel_name
 from ascend_lang.tir_passes.ir.spans import error_at, locations
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
     rewrite,

@@ -8,7 +8,7 @@ from ascend_lang.tir_passes.analysis.effects import raw_operands
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, substitute
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.memory.copies.bursts import is_direct, owns_blocks, pitched_tile

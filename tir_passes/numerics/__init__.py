@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, E5M2, F32, S16, U8, ElementType
-from ascend_lang.tir_passes.ir.maths import KEEP_INFINITY, operation_name
+from ascend_lang.tir_passes.ir.ops.maths import KEEP_INFINITY, operation_name
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.numerics import casts, division, functions, operators
 from ascend_lang.tir_passes.numerics.terms import REWRITES, Scope, Term, Unit, apply

@@ -7,7 +7,7 @@ negative and a divisor above 0.
 import math
 
 from ascend_lang.hardware.dtypes import F32, S32
-from ascend_lang.tir_passes.ir.maths import define_function
+from ascend_lang.tir_passes.ir.ops.maths import define_function
 from ascend_lang.tir_passes.numerics.operators import (
     EXPONENT_BIAS,
     MANTISSA_BITS,

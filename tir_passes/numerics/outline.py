@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.tir_passes.ir.lowered import function_call
+from ascend_lang.tir_passes.ir.ops.lowered import function_call
 from ascend_lang.tir_passes.ir.traverse import substitute
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.numerics import Operand, Unit, definition

@@ -8,7 +8,7 @@ from tvm import ir
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, ElementType
-from ascend_lang.tir_passes.ir import maths
+from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.values import constant, element_type
 from ascend_lang.tir_passes.options import Precision
 

@@ -21,10 +21,10 @@ from ascend_lang.hardware.dtypes import (
     U64,
     ElementType,
 )
-from ascend_lang.tir_passes.ir import maths
-from ascend_lang.tir_passes.ir.lowered import api_call, helper_call
+from ascend_lang.tir_passes.ir.memoise import memoised
+from ascend_lang.tir_passes.ir.ops import maths
+from ascend_lang.tir_passes.ir.ops.lowered import api_call, helper_call
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, is_region
-from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import mutate, rewrite
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type
@@ -118,7 +118,7 @@ class _Lowering:
     def __init__(self, region: str | None, precision: Precision) -> None:
         self._region = region
         self._unit = Unit(precision, frozenset(_ON_FLOAT32[region]))
-        self._definition = remembered(self.run)
+        self._definition = memoised(self.run)
 
     def run(self, node: Any) -> Any:
         return rewrite(self._operations(node), (tirx.FloatImm, self._literal))

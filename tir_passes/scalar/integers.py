@@ -8,10 +8,15 @@ from ascend_lang.hardware.dtypes import S32, U16, U32, U64, ElementType
 from ascend_lang.tir_passes.analysis.integers.affine import atom_of, limits_of
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
-from ascend_lang.tir_passes.ir.lowered import FUNCTION, UB_ADDRESS, helper_call, with_function_body
-from ascend_lang.tir_passes.ir.maths import maths_name, operation_name
-from ascend_lang.tir_passes.ir.ops import op_name
-from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.memoise import memoised
+from ascend_lang.tir_passes.ir.ops.lowered import (
+    FUNCTION,
+    UB_ADDRESS,
+    helper_call,
+    with_function_body,
+)
+from ascend_lang.tir_passes.ir.ops.maths import maths_name, operation_name
 from ascend_lang.tir_passes.ir.traverse import Rule
 from ascend_lang.tir_passes.ir.values import (
     as_index,
@@ -122,7 +127,7 @@ def _wrapping(operator: Any, a: ir.Expr, b: ir.Expr) -> ir.Expr:
     return tirx.Cast(element.name, operator(operand(a), operand(b)))
 
 
-@remembered
+@memoised
 def _definition(body: ir.Expr) -> ir.Expr:
     """Lower a definition from `numerics`, about whose operands nothing is known."""
     return _Lowering(Facts()).run(body)

@@ -12,9 +12,9 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.accesses import conjuncts, stored
 from ascend_lang.tir_passes.analysis.dependence import Context
-from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
-from ascend_lang.tir_passes.ir.ops import attribute
+from ascend_lang.tir_passes.ir.calls import attribute
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
     same,

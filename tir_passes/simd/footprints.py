@@ -13,9 +13,9 @@ from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.integers.tabulate import Table, tabulate
 from ascend_lang.tir_passes.analysis.overlap import Axis, Overlap
-from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes, strides_of
-from ascend_lang.tir_passes.ir.intrinsics import memory_accesses
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
 from ascend_lang.tir_passes.ir.values import element_type
 

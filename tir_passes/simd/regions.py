@@ -8,13 +8,13 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.dependence import Context
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
-from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, view_bases
-from ascend_lang.tir_passes.ir.checks import CHECK_RANGE, CHECKED
-from ascend_lang.tir_passes.ir.maths import maths_name
-from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.memoise import memoised
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, CHECKED
+from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.regions import SIMD, is_region
-from ascend_lang.tir_passes.ir.remember import remembered
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence, with_body
 
 
@@ -46,7 +46,7 @@ def with_buffers_first(body: tirx.Stmt) -> tirx.Stmt:
     return sequence([*found, rest])
 
 
-@remembered
+@memoised
 def has_intrinsics(node: Any) -> bool:
     """Whether `node`, whose tile operations are already loops, works on registers by itself."""
     found = collect(node, (ir.Call, ir.Var))
@@ -62,7 +62,7 @@ def _is_foreign(call: ir.Call) -> bool:
     return op_name(call) not in (None, CHECKED, CHECK_RANGE) and maths_name(call) is None
 
 
-@remembered
+@memoised
 def _lanes(var: ir.Var) -> int:
     if tirx.is_buffer_var(var):
         return int(var.dtype.lanes)

@@ -6,11 +6,13 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.dependence import Context
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.thread_cache import changed_behind_cache
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.checks.indices import with_checked_indices
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, scope_of, view_bases
-from ascend_lang.tir_passes.ir.lowered import api_stmt, thread_number
-from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.ops.lowered import api_stmt, thread_number
 from ascend_lang.tir_passes.ir.regions import SIMT, is_region, regions
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import (
@@ -23,7 +25,7 @@ from ascend_lang.tir_passes.ir.traverse import (
 )
 from ascend_lang.tir_passes.ir.values import INDEX
 from ascend_lang.tir_passes.options import Options
-from ascend_lang.tir_passes.simt import data_cache, ops
+from ascend_lang.tir_passes.simt import data_cache
 from ascend_lang.tir_passes.simt.distribute import distribute
 from ascend_lang.tir_passes.simt.division_of_work import divide_work
 from ascend_lang.tir_passes.simt.hazards import insert_barriers
@@ -42,7 +44,7 @@ def lower_simt(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     if not regions(func.body, SIMT):
         return func
     bases = view_bases(func.body)
-    changed = data_cache.changed_behind_cache(func.body, bases)
+    changed = changed_behind_cache(func.body, bases)
 
     def lowered(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         is_ours = is_region(stmt, SIMT)
@@ -55,10 +57,12 @@ def _lower_region(region: tirx.AttrStmt, context: Context, changed: set[ir.Var])
     threads = Threads(int(region.value), ir.Var("thread", INDEX))
 
     def on_index(call: ir.Call) -> ir.Expr:
-        return threads.index if op_name(call) == ops.THREAD_INDEX else call
+        return threads.index if op_name(call) == simt.THREAD_INDEX else call
 
     def on_barrier(stmt: tirx.Evaluate) -> tirx.Stmt:
-        return api_stmt("asc_syncthreads", span=stmt.span) if op_name(stmt) == ops.BARRIER else stmt
+        return (
+            api_stmt("asc_syncthreads", span=stmt.span) if op_name(stmt) == simt.BARRIER else stmt
+        )
 
     known = Context(context.bases, context.facts.with_range(threads.index, threads.count))
     body = divide_work(rewrite(region.body, (ir.Call, on_index)), threads, known)

@@ -4,10 +4,16 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
-from ascend_lang.tir_passes.ir.ops import op_name
-from ascend_lang.tir_passes.ir.traverse import rewrite, sequence, statements, substitute, with_body
+from ascend_lang.tir_passes.ir.calls import calls_of, op_name
+from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.traverse import (
+    rewrite,
+    sequence,
+    statements,
+    substitute,
+    with_body,
+)
 from ascend_lang.tir_passes.ir.values import as_index, element_type
-from ascend_lang.tir_passes.simt import ops
 
 _EVERY_THREAD = "ascend.every_thread"
 
@@ -40,7 +46,7 @@ def branch(
     if condition is None:
         return then
     otherwise = otherwise if statements(otherwise) else None
-    if not ops.calls([then] if otherwise is None else [then, otherwise], ops.BARRIER):
+    if not calls_of([then] if otherwise is None else [then, otherwise], simt.BARRIER):
         return tirx.IfThenElse(condition, then, otherwise, span)
     decision = []
     if not is_index(condition):
@@ -71,9 +77,9 @@ def _cut(condition: ir.Expr, body: tirx.Stmt | None, span: ir.Span | None) -> ti
             variables[stmt.var] = variable[0]
             result.append(tirx.AllocBuffer(variable, span=stmt.span))
             guarded.append(tirx.BufferStore(variable, stmt.value, [as_index(0)], stmt.span))
-        elif ops.calls(stmt, ops.BARRIER):
+        elif calls_of(stmt, simt.BARRIER):
             end_piece()
-            is_barrier = op_name(stmt) == ops.BARRIER or _is_marked(stmt)
+            is_barrier = op_name(stmt) == simt.BARRIER or _is_marked(stmt)
             result.append(stmt if is_barrier else with_body(stmt, _cut(condition, stmt.body, span)))
         else:
             guarded.append(stmt)

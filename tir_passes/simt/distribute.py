@@ -13,9 +13,11 @@ from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identity, match_update
 from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, LOCAL, UB, new_buffer, scope_of
-from ascend_lang.tir_passes.ir.checks import is_checked
-from ascend_lang.tir_passes.ir.ops import op_name, plain
+from ascend_lang.tir_passes.ir.calls import calls_of, op_name, plain
+from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.ops.checks import is_checked
 from ascend_lang.tir_passes.ir.traverse import (
+    bodies,
     collect,
     rewrite,
     sequence,
@@ -27,7 +29,6 @@ from ascend_lang.tir_passes.ir.values import as_index, ceildiv, converted, eleme
 from ascend_lang.tir_passes.loops.jumps import SHORT_LOOP, running_condition
 from ascend_lang.tir_passes.loops.nests import is_parallel, perfect_nest
 from ascend_lang.tir_passes.loops.reductions import Accumulator
-from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.branches import branch, in_every_thread, without_marks
 from ascend_lang.tir_passes.simt.exchange import (
     Exchange,
@@ -37,9 +38,9 @@ from ascend_lang.tir_passes.simt.exchange import (
     scan_in_warp,
 )
 from ascend_lang.tir_passes.simt.hazards import has_named_barrier
-from ascend_lang.tir_passes.simt.plan import Plan
+from ascend_lang.tir_passes.simt.plan import WorkPlan
 from ascend_lang.tir_passes.simt.primitives import Primitives
-from ascend_lang.tir_passes.simt.uniformity import Place, bodies
+from ascend_lang.tir_passes.simt.uniformity import Nesting
 
 LARGEST_BATCH = 16  # more would only fill registers and scratch
 
@@ -47,17 +48,17 @@ Nest = Sequence[tirx.For]
 Iteration = Callable[[ir.Expr | None], tirx.Stmt]  # given the test that the iteration exists
 
 
-def distribute(body: tirx.Stmt, plan: Plan, span: ir.Span | None) -> tirx.Stmt:
+def distribute(body: tirx.Stmt, plan: WorkPlan, span: ir.Span | None) -> tirx.Stmt:
     """Needs: barriers are in. Leaves: no parallel loop, no fragment, and scratch declared first."""
     scratch = Scratch()
     distributor = _Distributor(plan, scratch, body)
-    code = without_marks(distributor.block(body, Place()))
+    code = without_marks(distributor.block(body, Nesting()))
     allocations = [tirx.AllocBuffer(buffer, span=span) for buffer in scratch.buffers]
     return sequence([*allocations, distributor.primitives.prologue(span), code])
 
 
 class _Distributor:
-    def __init__(self, plan: Plan, scratch: Scratch, body: tirx.Stmt) -> None:
+    def __init__(self, plan: WorkPlan, scratch: Scratch, body: tirx.Stmt) -> None:
         self.plan = plan
         self.threads = plan.threads
         self.scratch = scratch
@@ -72,59 +73,59 @@ class _Distributor:
         scope = LOCAL if in_registers else UB
         return new_buffer(str(fragment.name), shape, str(fragment.dtype), scope, fragment.span)
 
-    def block(self, body: tirx.Stmt | None, place: Place) -> tirx.Stmt:
+    def block(self, body: tirx.Stmt | None, nesting: Nesting) -> tirx.Stmt:
         result, previous = [], None
         for stmt in statements(body):
             if is_parallel(stmt):
-                result.append(self._parallel(perfect_nest(stmt), place, previous))
+                result.append(self._parallel(perfect_nest(stmt), nesting, previous))
             elif bodies(stmt):
-                result.append(self._compound(stmt, place))
+                result.append(self._compound(stmt, nesting))
             else:
-                result.append(self._simple(stmt, place))
+                result.append(self._simple(stmt, nesting))
             previous = stmt
         return sequence(result)
 
-    def _simple(self, stmt: tirx.Stmt, place: Place) -> tirx.Stmt:
+    def _simple(self, stmt: tirx.Stmt, nesting: Nesting) -> tirx.Stmt:
         if isinstance(stmt, tirx.AllocBuffer):
             if stmt.buffer not in self.storage:
                 return stmt
             return tirx.AllocBuffer(self.storage[stmt.buffer], span=stmt.span)
-        code = self.primitives.lower(self._in_storage(stmt), place)
-        if not self.plan.runs_once(stmt, place):
+        code = self.primitives.lower(self._in_storage(stmt), nesting)
+        if not self.plan.runs_once(stmt, nesting):
             return code
-        return branch(self.threads.is_first(self.plan.replicas(place)), code, span=stmt.span)
+        return branch(self.threads.is_first(self.plan.replicas(nesting)), code, span=stmt.span)
 
-    def _compound(self, stmt: tirx.Stmt, place: Place) -> tirx.Stmt:
-        inner = self.plan.uniformity.inside(stmt, place)
+    def _compound(self, stmt: tirx.Stmt, nesting: Nesting) -> tirx.Stmt:
+        inner = self.plan.uniformity.inside(stmt, nesting)
         if inner.divergent and has_named_barrier(stmt):
             inner = replace(inner, in_step=False)
         parts = [self.block(part, inner) for part in bodies(stmt)]
         if isinstance(stmt, tirx.IfThenElse) and inner.divergent:
             return branch(self._in_storage(stmt.condition), parts[0], parts[1], stmt.span)
         if isinstance(stmt, tirx.For):
-            parts = [sequence([parts[0], self._exit(stmt, parts[0], place)])]
+            parts = [sequence([parts[0], self._exit(stmt, parts[0], nesting)])]
         head = self._in_storage(with_bodies(stmt, [sequence([])] * len(parts)))
         return with_bodies(head, parts)
 
-    def _exit(self, loop: tirx.For, code: tirx.Stmt, place: Place) -> tirx.Stmt | None:
+    def _exit(self, loop: tirx.For, code: tirx.Stmt, nesting: Nesting) -> tirx.Stmt | None:
         """The real `break` at the end of an iteration, for a loop that a flag has stopped."""
-        body = [stmt for stmt in statements(loop.body) if op_name(stmt) != ops.BARRIER]
+        body = [stmt for stmt in statements(loop.body) if op_name(stmt) != simt.BARRIER]
         running, span = running_condition(loop, body), loop.span
         if running is None:
             return None
-        may_disagree = place.divergent or self.plan.uniformity.varies(running)
-        if not (may_disagree and ops.calls(code, ops.BARRIER)):
+        may_disagree = nesting.divergent or self.plan.uniformity.varies(running)
+        if not (may_disagree and calls_of(code, simt.BARRIER)):
             return _break_unless(running, span)
         if (known_int(loop.extent) or math.inf) <= SHORT_LOOP:
             return None
         # The threads meet at barriers in the loop, so they vote, and leave it together.
-        anyone, wait = self.scratch.new("anyone", (1,), S32, span), ops.barrier(span)
+        anyone, wait = self.scratch.new("anyone", (1,), S32, span), simt.barrier(span)
         zero, is_first = as_index(0), self.threads.is_first(self.threads.every_bit)
         clear = branch(is_first, tirx.BufferStore(anyone, zero, [zero], span), span=span)
-        vote = tirx.Evaluate(ops.atomic("max", anyone, [zero], as_index(1), span), span)
+        vote = tirx.Evaluate(simt.atomic("max", anyone, [zero], as_index(1), span), span)
         steps = [
             in_every_thread([wait, clear, wait]),
-            branch(running, self.primitives.lower(vote, place), span=span),
+            branch(running, self.primitives.lower(vote, nesting), span=span),
             in_every_thread([wait, _break_unless(tirx.NE(anyone[0], zero), span)]),
         ]
         return sequence(steps)
@@ -132,20 +133,20 @@ class _Distributor:
     def _in_storage(self, node: Any) -> Any:
         """`node` with its fragments replaced by the thread's arrays, or by UB buffers."""
 
-        def place(buffer: ir.Var, indices: Sequence[ir.Expr]) -> list[ir.Expr]:
+        def located(buffer: ir.Var, indices: Sequence[ir.Expr]) -> list[ir.Expr]:
             masks = self.plan.layouts.fragments.get(buffer, [0] * len(indices))
             return [self._slot(at) if mask else at for at, mask in zip(indices, masks, strict=True)]
 
         def on_load(load: ir.TensorLoad) -> ir.Expr:
             if load.source not in self.storage:
                 return load
-            indices = place(load.source, load.indices)
+            indices = located(load.source, load.indices)
             return tirx.BufferLoad(self.storage[load.source], indices, load.span)
 
         def on_store(store: tirx.BufferStore) -> tirx.Stmt:
             if store.buffer not in self.storage:
                 return store
-            indices = place(store.buffer, store.indices)
+            indices = located(store.buffer, store.indices)
             return tirx.BufferStore(self.storage[store.buffer], store.value, indices, store.span)
 
         if not self.storage:
@@ -159,15 +160,15 @@ class _Distributor:
         # The check must still be evaluated. Any C++ compiler drops the product.
         return tirx.Add(self.slots[index.args[0]], tirx.Mul(index, tirx.IntImm(index.ty.dtype, 0)))
 
-    def _parallel(self, nest: Nest, place: Place, previous: tirx.Stmt | None) -> tirx.Stmt:
+    def _parallel(self, nest: Nest, nesting: Nesting, previous: tirx.Stmt | None) -> tirx.Stmt:
         """A nest, and then the combining of what it has accumulated in each thread."""
         root, bits = nest[0], self.plan.bits(nest)
         is_exclusive = root.loop_var in self.plan.exclusive
         if SCAN in root.annotations and bits:
-            return self._scan(root, place)
-        if (batched := self._batched(nest, place)) is not None:
+            return self._scan(root, nesting)
+        if (batched := self._batched(nest, nesting)) is not None:
             return batched
-        code = self._loops(nest, place)
+        code = self._loops(nest, nesting)
         if is_exclusive:
             code = branch(
                 self.threads.is_first(self.threads.every_bit & ~bits), code, span=root.span
@@ -176,7 +177,7 @@ class _Distributor:
         for total, kind in self.plan.accumulators(root).items() if bits else ():
             exchange = Exchange(self.threads, bits, kind, root.span)
             combining = exchange.code(
-                total, self.scratch.shared(exchange, total), ops.barrier(root.span)
+                total, self.scratch.shared(exchange, total), simt.barrier(root.span)
             )
             code = sequence([code, combining])
             if not _starts(previous, total, kind):
@@ -186,9 +187,9 @@ class _Distributor:
                 code = sequence([part.start(), substitute(code, {total: part.variable}), finish])
         return code
 
-    def _loops(self, nest: Nest, place: Place) -> tirx.Stmt:
+    def _loops(self, nest: Nest, nesting: Nesting) -> tirx.Stmt:
         """A serial loop over the thread's share of each loop of the nest."""
-        inner = self._inside(nest, place)
+        inner = self._inside(nest, nesting)
 
         def level(slots: list[ir.Expr]) -> tirx.Stmt:
             if len(slots) == len(nest):
@@ -206,8 +207,8 @@ class _Distributor:
         count = self.threads.spread(self.plan.bits([loop]))
         return ceildiv(self._in_storage(loop.extent), count)
 
-    def _running(self, body: tirx.Stmt, place: Place) -> Iteration:
-        return lambda exists: branch(exists, self.block(body, place), span=place.loops[-1].span)
+    def _running(self, body: tirx.Stmt, nesting: Nesting) -> Iteration:
+        return lambda exists: branch(exists, self.block(body, nesting), span=nesting.loops[-1].span)
 
     def _iteration(self, nest: Nest, slots: Sequence[ir.Expr], body: Iteration) -> tirx.Stmt:
         names, tests, positions = [], [], {}
@@ -225,13 +226,13 @@ class _Distributor:
         used = set(variables(code))
         return sequence([*(name for name in names if name.var in used), code])
 
-    def _inside(self, nest: Nest, place: Place) -> Place:
-        return reduce(lambda outer, loop: self.plan.uniformity.inside(loop, outer), nest, place)
+    def _inside(self, nest: Nest, nesting: Nesting) -> Nesting:
+        return reduce(lambda outer, loop: self.plan.uniformity.inside(loop, outer), nest, nesting)
 
-    def _batched(self, nest: Nest, place: Place) -> tirx.Stmt | None:
+    def _batched(self, nest: Nest, nesting: Nesting) -> tirx.Stmt | None:
         """A reduction in which several outputs go through UB between one pair of barriers."""
         span, parts = nest[0].span, statements(nest[-1].body)
-        batch = plain(nest[0].annotations.get(ops.BATCH, 1))
+        batch = plain(nest[0].annotations.get(simt.BATCH, 1))
         inner = [at for at, stmt in enumerate(parts) if is_parallel(stmt)]
         if batch == 1 or len(inner) != 1:
             return None
@@ -244,7 +245,7 @@ class _Distributor:
         if batch == 1 or not exchange.uses_ub:
             return None
         totals = new_buffer(str(total.name), [batch], str(total.dtype), LOCAL, span)
-        within = self._inside(nest, place)
+        within = self._inside(nest, nesting)
 
         def each_output(first: ir.Expr, body: Callable[[], tirx.Stmt], start: bool) -> tirx.Stmt:
             def one(item: ir.Expr) -> tirx.Stmt:
@@ -263,19 +264,19 @@ class _Distributor:
         def one_batch(number: ir.Expr) -> tirx.Stmt:
             gather = each_output(number * batch, lambda: self._loops([row], within), start=True)
             combining = exchange.code(
-                totals, self.scratch.shared(exchange, totals), ops.barrier(span)
+                totals, self.scratch.shared(exchange, totals), simt.barrier(span)
             )
             store = each_output(number * batch, lambda: self.block(finish, within), start=False)
             return sequence([tirx.AllocBuffer(totals, span=span), gather, combining, store])
 
         return repeat("batch", ceildiv(as_index(outputs), batch), one_batch, span)
 
-    def _scan(self, loop: tirx.For, place: Place) -> tirx.Stmt:
+    def _scan(self, loop: tirx.For, nesting: Nesting) -> tirx.Stmt:
         """Some lanes of a warp scan a segment at a time, and carry its total to the next."""
         take, *rest = statements(loop.body)
         update, span, lanes = match_update(take), loop.span, self.plan.bits([loop])
         assert update is not None
-        carry, inner = take.buffer, self._inside([loop], place)
+        carry, inner = take.buffer, self._inside([loop], nesting)
 
         def segment(exists: ir.Expr | None) -> tirx.Stmt:
             value = Accumulator.new("scanned", update.kind, element_type(carry), span)

@@ -19,10 +19,17 @@ from ascend_lang.tir_passes.ir.buffers import (
     scope_of,
     static_shape,
 )
-from ascend_lang.tir_passes.ir.lowered import api_stmt
+from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp, tile_op
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, Reduce, TileOp, tile_op
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence, uses, variables, with_body
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    mutate,
+    sequence,
+    uses,
+    variables,
+    with_body,
+)
 from ascend_lang.tir_passes.ir.values import as_index, element_type
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.simt.branches import branch

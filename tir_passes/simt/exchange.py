@@ -10,11 +10,11 @@ from ascend_lang.hardware.dtypes import F32, S32, U32, ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.analysis.updates import combine
 from ascend_lang.tir_passes.ir.buffers import UB, new_buffer
-from ascend_lang.tir_passes.ir.lowered import api_call
+from ascend_lang.tir_passes.ir.ops.lowered import api_call
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED, loop
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
-from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.threads import Threads, each_bit, lowest
 

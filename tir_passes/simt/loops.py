@@ -7,6 +7,8 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
 from ascend_lang.tir_passes.analysis.dependence import Context, check_independent
 from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, scope_of
+from ascend_lang.tir_passes.ir.calls import calls_of
+from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -19,7 +21,6 @@ from ascend_lang.tir_passes.ir.traverse import (
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
 from ascend_lang.tir_passes.loops.tile_loops import lower_tile_ops
-from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.round_trip import skip_large_fragments
 from ascend_lang.tir_passes.simt.tiles import shared_loops
 
@@ -32,7 +33,7 @@ def private_variables(body: tirx.Stmt) -> set[ir.Var]:
     """
     loops = parallel_loops(body)
     outer = {var for loop in loops for var in stored(loop)}.difference(*map(declared, loops))
-    combined = sources(body, ops.calls(body, ops.WARP_REDUCE, ops.ALL_REDUCE))
+    combined = sources(body, calls_of(body, simt.WARP_REDUCE, simt.ALL_REDUCE))
     return {
         var
         for var in outer

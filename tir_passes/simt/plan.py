@@ -16,20 +16,20 @@ from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
 from ascend_lang.tir_passes.analysis.dependence import SCAN, Context, is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, VARIABLE, scope_of
-from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.calls import attribute, call_in, calls_of, op_name
+from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
-from ascend_lang.tir_passes.ir.vector import LaneReduction
+from ascend_lang.tir_passes.ir.traverse import bodies, collect, statements, variables
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops, perfect_nest
-from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.layouts import Demands, Layouts, choose_layouts
 from ascend_lang.tir_passes.simt.loops import sources
 from ascend_lang.tir_passes.simt.threads import Threads
-from ascend_lang.tir_passes.simt.uniformity import Place, Uniformity, bodies
+from ascend_lang.tir_passes.simt.uniformity import Nesting, Uniformity
 
 
 @dataclass(frozen=True)
-class Plan:
+class WorkPlan:
     threads: Threads
     uniformity: Uniformity
     layouts: Layouts
@@ -38,39 +38,41 @@ class Plan:
     def bits(self, loops: Sequence[tirx.For]) -> int:
         return reduce(or_, (self.layouts.loops[loop.loop_var] for loop in loops), 0)
 
-    def replicas(self, place: Place) -> int:
+    def replicas(self, nesting: Nesting) -> int:
         """The bits in which the threads that run one iteration differ."""
-        if place.loops and place.loops[0].loop_var in self.exclusive:
+        if nesting.loops and nesting.loops[0].loop_var in self.exclusive:
             return 0
-        return self.threads.every_bit & ~self.bits(place.loops)
+        return self.threads.every_bit & ~self.bits(nesting.loops)
 
     def is_memory(self, buffer: ir.Var) -> bool:
         scope = scope_of(buffer)
         return scope in (UB, GM) or (scope == FRAGMENT and buffer not in self.layouts.fragments)
 
-    def runs_once(self, stmt: tirx.Stmt, place: Place) -> bool:
+    def runs_once(self, stmt: tirx.Stmt, nesting: Nesting) -> bool:
         """Whether only the first replica makes this change to memory.
 
         Outside parallel loops, that is so for a store that would be the same in every thread.
         """
         if isinstance(stmt, tirx.BufferStore) and self.is_memory(stmt.buffer):
-            return bool(place.loops) or not (place.divergent or self.uniformity.varies(stmt))
-        return bool(place.loops) and op_name(stmt) == ops.ATOMIC
+            return bool(nesting.loops) or not (nesting.divergent or self.uniformity.varies(stmt))
+        return bool(nesting.loops) and op_name(stmt) == simt.ATOMIC
 
     def accumulators(self, loop: tirx.For) -> dict[ir.Var, LaneReduction]:
         return _accumulators(loop, self.uniformity)
 
 
-def plan_region(body: tirx.Stmt, threads: Threads, private: set[ir.Var], context: Context) -> Plan:
+def plan_region(
+    body: tirx.Stmt, threads: Threads, private: set[ir.Var], context: Context
+) -> WorkPlan:
     uniformity = Uniformity(body, threads, private)
     survey = _Survey(uniformity, context)
-    survey.block(body, Place())
+    survey.block(body, Nesting())
     _refuse_repeated_totals(body, survey)
     found = accesses(body)
     allocated = (alloc.buffer for alloc in collect(body, tirx.AllocBuffer))
     wanted = [f for f in allocated if scope_of(f) == FRAGMENT and f not in survey.written_by_some]
     while True:
-        plan = Plan(
+        plan = WorkPlan(
             threads, uniformity, choose_layouts(threads, survey.demands, found, wanted), set()
         )
         missed = {
@@ -99,7 +101,7 @@ def _refuse_repeated_totals(body: tirx.Stmt, survey: "_Survey") -> None:
             raise error_at(atomic, "dependence", message, help=hint)
 
 
-def _choose_mode(root: tirx.For, plan: Plan, is_unrepeatable: bool) -> None:
+def _choose_mode(root: tirx.For, plan: WorkPlan, is_unrepeatable: bool) -> None:
     nest, own = perfect_nest(root), declared(root) | set(plan.uniformity.private)
     only_to_memory = all(plan.is_memory(buffer) or buffer in own for buffer in stored(root))
     is_simple = (
@@ -144,28 +146,28 @@ class _Survey:
         self.written_by_some: set[ir.Var] = set()  # outside loops, but not alike by all threads
         self.added_by_all: list[ir.Call] = []  # atomic additions that every thread makes
 
-    def block(self, body: tirx.Stmt | None, place: Place) -> None:
+    def block(self, body: tirx.Stmt | None, nesting: Nesting) -> None:
         for stmt in statements(body):
-            if isinstance(stmt, tirx.BufferStore) and not place.loops:
-                if place.divergent or self.uniformity.varies(stmt):
+            if isinstance(stmt, tirx.BufferStore) and not nesting.loops:
+                if nesting.divergent or self.uniformity.varies(stmt):
                     self.written_by_some.add(stmt.buffer)
-            elif (atomic := ops.call_in(stmt, ops.ATOMIC)) is not None:
-                if not place.divergent and attribute(atomic, "kind") == "add":
+            elif (atomic := call_in(stmt, simt.ATOMIC)) is not None:
+                if not nesting.divergent and attribute(atomic, "kind") == "add":
                     self.added_by_all.append(atomic)
             elif bodies(stmt):
-                inner, context = self.uniformity.inside(stmt, place), self.context
+                inner, context = self.uniformity.inside(stmt, nesting), self.context
                 if is_parallel(stmt):
-                    self._parallel(stmt, place, inner)
+                    self._parallel(stmt, nesting, inner)
                 if isinstance(stmt, tirx.For):
                     self.context = context.inside(stmt)
                 for part in bodies(stmt):
                     self.block(part, inner)
                 self.context = context
 
-    def _parallel(self, loop: tirx.For, place: Place, inner: Place) -> None:
+    def _parallel(self, loop: tirx.For, nesting: Nesting, inner: Nesting) -> None:
         demands, counter = self.demands, loop.loop_var
-        if not place.loops:
-            self._root(loop, place, inner)
+        if not nesting.loops:
+            self._root(loop, nesting, inner)
         root = inner.loops[0]
         demands.extents[counter] = self.context.facts.highest(loop.extent)
         if not parallel_loops(loop.body):
@@ -188,8 +190,8 @@ class _Survey:
         fine = {*declared(loop), *self.uniformity.private, *_accumulators(loop, self.uniformity)}
         return (var for var in stored(loop) if is_variable(var) and var not in fine)
 
-    def _root(self, root: tirx.For, place: Place, inner: Place) -> None:
-        if place.divergent or not inner.in_step:
+    def _root(self, root: tirx.For, nesting: Nesting, inner: Nesting) -> None:
+        if nesting.divergent or not inner.in_step:
             message = (
                 "all the threads share the work of a T.Parallel loop, or of a tile operation with "
                 "the same operands in each, but here it depends on the thread whether or how "
@@ -202,15 +204,15 @@ class _Survey:
         results = [bind.value for bind in collect(root, tirx.Bind)]
         if (
             not outer.isdisjoint({*self.uniformity.varying, *self.uniformity.private})
-            or ops.calls(results, ops.ATOMIC, ops.WARP_REDUCE)
+            or calls_of(results, simt.ATOMIC, simt.WARP_REDUCE)
             or self._shares_out_of_step(root.body, inner)
         ):
             self.unrepeatable.add(root.loop_var)
 
-    def _shares_out_of_step(self, body: tirx.Stmt | None, place: Place) -> bool:
+    def _shares_out_of_step(self, body: tirx.Stmt | None, nesting: Nesting) -> bool:
         """Whether replicas might need a barrier where none can be."""
         for stmt in filter(bodies, statements(body)):
-            inner = self.uniformity.inside(stmt, place)
+            inner = self.uniformity.inside(stmt, nesting)
             if inner.in_step:
                 if any(self._shares_out_of_step(part, inner) for part in bodies(stmt)):
                     return True

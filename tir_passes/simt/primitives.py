@@ -9,13 +9,13 @@ from ascend_lang.hardware.dtypes import F32, S32, U32
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.analysis.updates import combine, finished, identity
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, flat_offset, new_buffer
-from ascend_lang.tir_passes.ir.lowered import api_call, api_stmt, helper_call, pointer
-from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.ops.lowered import api_call, api_stmt, helper_call, pointer
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
-from ascend_lang.tir_passes.ir.vector import LaneReduction
-from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.exchange import (
     WHOLE_WARP,
@@ -28,7 +28,7 @@ from ascend_lang.tir_passes.simt.exchange import (
 )
 from ascend_lang.tir_passes.simt.hazards import is_block_barrier
 from ascend_lang.tir_passes.simt.threads import Threads, bits_for
-from ascend_lang.tir_passes.simt.uniformity import Place
+from ascend_lang.tir_passes.simt.uniformity import Nesting
 
 _WITH_A_VALUE = (tirx.Bind, tirx.Evaluate, tirx.BufferStore)
 
@@ -40,24 +40,24 @@ class Primitives:
         self.counters: list[ir.Var] = []  # of named barriers; they must start at zero
         self._by_count: dict[int, ir.Var] = {}
 
-    def lower(self, stmt: tirx.Stmt, place: Place) -> tirx.Stmt:
+    def lower(self, stmt: tirx.Stmt, nesting: Nesting) -> tirx.Stmt:
         """A statement with its thread-level call, if it has one, as the vendor's calls."""
         name = op_name(stmt.value) if isinstance(stmt, _WITH_A_VALUE) else None
-        if name == ops.LEFTOVER:
+        if name == simt.LEFTOVER:
             element = pointer(stmt.buffer, flat_offset(stmt.buffer, stmt.indices))
             return api_stmt("ASCEND_LANG_UNDEFINED", (), [element, 1], stmt.span)
-        if name == ops.SYNC_THREADS or is_block_barrier(stmt, place, self.threads.count):
+        if name == simt.SYNC_THREADS or is_block_barrier(stmt, nesting, self.threads.count):
             return api_stmt("asc_syncthreads", span=stmt.span)
-        if name == ops.BAR_SYNC:
+        if name == simt.BAR_SYNC:
             return self._bar_sync(stmt.value, stmt.span)
-        if name == ops.ATOMIC:
+        if name == simt.ATOMIC:
             kind, dtype = attribute(stmt.value, "kind"), str(stmt.value.ty.dtype)
             update = api_call(f"asc_atomic_{kind}", (), list(stmt.value.args), dtype, stmt.span)
             if isinstance(stmt, tirx.Bind):
                 return tirx.Bind(stmt.var, update, stmt.span)
             return tirx.Evaluate(update, stmt.span)
-        if name in (ops.WARP_REDUCE, ops.ALL_REDUCE):
-            return self._reduction(stmt, place)
+        if name in (simt.WARP_REDUCE, simt.ALL_REDUCE):
+            return self._reduction(stmt, nesting)
         return stmt
 
     def prologue(self, span: ir.Span | None) -> tirx.Stmt:
@@ -72,19 +72,19 @@ class Primitives:
         if not self.counters:
             return sequence([])
         is_first = self.threads.is_first(self.threads.every_bit)
-        return sequence([branch(is_first, sequence(map(zero, self.counters))), ops.barrier(span)])
+        return sequence([branch(is_first, sequence(map(zero, self.counters))), simt.barrier(span)])
 
-    def _reduction(self, stmt: tirx.Bind, place: Place) -> tirx.Stmt:
+    def _reduction(self, stmt: tirx.Bind, nesting: Nesting) -> tirx.Stmt:
         call, span = stmt.value, stmt.span
-        kind, element = ops.kind_of(call), element_type(call)
+        kind, element = simt.kind_of(call), element_type(call)
         wide = element if element.bytes >= 4 else F32 if element.is_float else S32
         total = new_buffer("reduced", [1], wide.name, VARIABLE, span)
         start = tirx.BufferStore(total, converted(call.args[0], wide), [as_index(0)], span)
-        if op_name(call) == ops.ALL_REDUCE:
-            steps = self._all_reduce(ops.AllReduce.of(call), total, place, span)
+        if op_name(call) == simt.ALL_REDUCE:
+            steps = self._all_reduce(simt.GroupReduction.of(call), total, nesting, span)
         elif wide is F32 and kind in ("max", "min"):
             steps = tirx.BufferStore(total, _warp_extreme(kind, total[0]), [as_index(0)], span)
-        elif (place.divergent or self.threads.count % WARP_THREADS) and not is_native(kind, wide):
+        elif (nesting.divergent or self.threads.count % WARP_THREADS) and not is_native(kind, wide):
             steps = _over_active_lanes(total, kind, span)
         else:
             steps = within_warp(total, as_index(0), kind, WHOLE_WARP, span)
@@ -92,7 +92,7 @@ class Primitives:
         return sequence([tirx.AllocBuffer(total, span=span), start, steps, result])
 
     def _all_reduce(
-        self, op: ops.AllReduce, total: ir.Var, place: Place, span: ir.Span | None
+        self, op: simt.GroupReduction, total: ir.Var, nesting: Nesting, span: ir.Span | None
     ) -> tirx.Stmt:
         # Renumber the threads so that groups, and those who wait together, start at multiples.
         shift = -op.offset % max(op.threads, op.waiting)
@@ -100,13 +100,13 @@ class Primitives:
         renumbered = Threads(max(1 << bits_for(count), WARP_THREADS), self.threads.index + shift)
         exchange = Exchange(renumbered, op.threads - op.scale, op.kind, span)
         if not exchange.uses_ub or not op.waiting:
-            if exchange.uses_ub and place.divergent and not place.in_step:
+            if exchange.uses_ub and nesting.divergent and not nesting.in_step:
                 message = (
                     "AllReduce.run waits for the whole block, but not all threads can get here"
                 )
                 hint = "pass all_threads=T.simt.NamedBarrier(n), or call .run_hopper"
                 raise error_at(span, "misplaced", message, help=hint)
-            return exchange.code(total, self.scratch.shared(exchange, total), ops.barrier(span))
+            return exchange.code(total, self.scratch.shared(exchange, total), simt.barrier(span))
         # Groups that shared counters or scratch with another call would release each other.
         scratch = self.scratch.new("partials", exchange.scratch_shape(1), element_type(total), span)
         counters = self._new_counters(math.ceil(count / op.waiting), span)
@@ -118,7 +118,7 @@ class Primitives:
         if count == WARP_THREADS and known_int(call.args[0]) is not None:
             return api_stmt("asc_threadfence_block", span=span)  # a warp's threads run in step
         if count not in self._by_count:
-            self._by_count[count] = self._new_counters(ops.BARRIER_IDS, span)
+            self._by_count[count] = self._new_counters(simt.BARRIER_IDS, span)
         return _named_barrier(self._by_count[count], call.args[0], count, span)
 
     def _new_counters(self, count: int, span: ir.Span | None) -> ir.Var:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, scope_of, static_shape
-from ascend_lang.tir_passes.ir.tile_ops import Copy, Reduce, tile_op
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Reduce, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
 
 REGISTER_FILE_WORDS = 32768  # shared by the threads of a block

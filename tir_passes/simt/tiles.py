@@ -8,13 +8,13 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.dependence import Context
 from ascend_lang.tir_passes.ir.buffers import GM, LOCAL, UB, scope_of, storage_bytes
+from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, Reduce, TileOp
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence
 from ascend_lang.tir_passes.loops.nests import is_parallel, with_kind
 from ascend_lang.tir_passes.loops.tile_loops import tile_op_as_loops, with_scalars_read
-from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.layouts import PRIVATE_BYTES
 
 
@@ -22,7 +22,7 @@ def shared_loops(op: TileOp, context: Context) -> tirx.Stmt:
     """Parallel loops, which the threads divide among them."""
     loops = _loops(op, context, UB)
     if isinstance(op, Reduce) and op.batch > 1 and is_parallel(loops):
-        return with_kind(loops, PARALLEL, {ops.BATCH: op.batch})
+        return with_kind(loops, PARALLEL, {simt.BATCH: op.batch})
     return loops
 
 
@@ -35,7 +35,7 @@ def own_loops(op: TileOp, context: Context) -> tirx.Stmt:
             f"{PRIVATE_BYTES} bytes of it"
         )
         raise error_at(op.span, "unsupported", message, help="write the result to another buffer")
-    return rewrite(loops, (tirx.For, lambda loop: with_kind(loop, SERIAL, {ops.OWN_TILE: 1})))
+    return rewrite(loops, (tirx.For, lambda loop: with_kind(loop, SERIAL, {simt.OWN_TILE: 1})))
 
 
 def _loops(op: TileOp, context: Context, scratch_scope: str) -> tirx.Stmt:
@@ -58,9 +58,9 @@ def _element(store: tirx.BufferStore, op: Copy | Fill, context: Context) -> tirx
     readable = _readable(store, op, context) if isinstance(op, Copy) else None
     stmt, leftover = store, None
     if op.atomic and buffer.same_as(op.dst.source):
-        stmt = tirx.Evaluate(ops.atomic(op.atomic, buffer, indices, store.value, span), span)
+        stmt = tirx.Evaluate(simt.atomic(op.atomic, buffer, indices, store.value, span), span)
     elif scope_of(buffer) != GM:
-        leftover = tirx.BufferStore(buffer, ops.leftover(str(buffer.dtype)), indices, span)
+        leftover = tirx.BufferStore(buffer, simt.leftover(str(buffer.dtype)), indices, span)
     if readable is not None and isinstance(op, Copy) and op.pad_value is not None:
         value = tirx.Select(readable, store.value, op.pad_value)
         stmt = tirx.BufferStore(buffer, value, indices, span)

@@ -11,17 +11,17 @@ from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.analysis.accesses import stored
 from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.ir.buffers import storage_elements
-from ascend_lang.tir_passes.ir.ops import op_name
-from ascend_lang.tir_passes.ir.tile_ops import tile_op
-from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
+from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.ops.tile import tile_op
+from ascend_lang.tir_passes.ir.traverse import bodies, collect, header, statements, variables
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.loops.nests import is_parallel
-from ascend_lang.tir_passes.simt import ops
 from ascend_lang.tir_passes.simt.threads import Threads
 
 
 @dataclass(frozen=True)
-class Place:
+class Nesting:
     """The surroundings of a statement."""
 
     loops: tuple[tirx.For, ...] = ()  # the parallel ones, outermost first
@@ -29,17 +29,6 @@ class Place:
     # Every loop around runs equally often in all threads, so that a barrier put here can be moved
     # out of the branches around it.
     in_step: bool = True
-
-
-def bodies(stmt: tirx.Stmt) -> list[tirx.Stmt | None]:
-    if isinstance(stmt, tirx.IfThenElse):
-        return [stmt.then_case, stmt.else_case]
-    return [stmt.body] if isinstance(stmt, tirx.For | tirx.While) else []
-
-
-def header(stmt: tirx.Stmt) -> ir.Expr:
-    """What a loop or a branch decides by."""
-    return stmt.extent if isinstance(stmt, tirx.For) else stmt.condition
 
 
 class Origin(IntEnum):
@@ -67,12 +56,12 @@ class Uniformity:
         self.varying: Origins = {threads.index: Origin.THREAD}
         self.divergent: set[tirx.Stmt] = set()  # tile operations and parallel loops only
         self._latest: dict[tirx.Stmt, Origins] = {}  # before each of those too
-        reductions = (ops.WARP_REDUCE, ops.ALL_REDUCE)
+        reductions = (simt.WARP_REDUCE, simt.ALL_REDUCE)
         self._reduced = {b.var for b in collect(body, tirx.Bind) if op_name(b.value) in reductions}
         known: Origins = {}
         while known != self.varying:
             known = dict(self.varying)
-            self._spread(body, Place(), Origin.UNIFORM, {})
+            self._spread(body, Nesting(), Origin.UNIFORM, {})
 
     def origins_at(self, work: tirx.Stmt, node: Any) -> Origins:
         """What may differ between threads in `node`, just before a tile operation or a loop."""
@@ -81,17 +70,19 @@ class Uniformity:
     def varies(self, node: Any) -> bool:
         return not self.varying.keys().isdisjoint(variables(node))
 
-    def inside(self, stmt: tirx.Stmt, place: Place) -> Place:
-        """The place of the bodies of a loop or a branch."""
+    def inside(self, stmt: tirx.Stmt, nesting: Nesting) -> Nesting:
+        """The nesting of the bodies of a loop or a branch."""
         varies = self.varies(header(stmt))
         if isinstance(stmt, tirx.IfThenElse):
-            return replace(place, divergent=place.divergent or varies)
-        if place.divergent:  # threads that skip the branch must be able to count along
+            return replace(nesting, divergent=nesting.divergent or varies)
+        if nesting.divergent:  # threads that skip the branch must be able to count along
             varies = (
                 varies or isinstance(stmt, tirx.While) or bool(collect(stmt.extent, ir.TensorLoad))
             )
-        loops = (*place.loops, stmt) if is_parallel(stmt) else place.loops
-        return Place(loops, place.divergent or varies or bool(loops), place.in_step and not varies)
+        loops = (*nesting.loops, stmt) if is_parallel(stmt) else nesting.loops
+        return Nesting(
+            loops, nesting.divergent or varies or bool(loops), nesting.in_step and not varies
+        )
 
     def _origins(self, node: Any, latest: Origins) -> Origins:
         found = ((var, latest.get(var, self.varying.get(var))) for var in variables(node))
@@ -105,7 +96,7 @@ class Uniformity:
             self.varying[var] = origin
 
     def _spread(
-        self, body: tirx.Stmt | None, place: Place, control: Origin, latest: Origins
+        self, body: tirx.Stmt | None, nesting: Nesting, control: Origin, latest: Origins
     ) -> None:
         """`control` is the origin of the conditions around `body`.
 
@@ -115,9 +106,9 @@ class Uniformity:
             op = tile_op(stmt)
             if op or is_parallel(stmt):
                 self._latest[stmt] = dict(latest)
-                self.divergent.update([stmt] if place.divergent else [])
+                self.divergent.update([stmt] if nesting.divergent else [])
             if bodies(stmt):
-                self._spread_inside(stmt, place, control, latest)
+                self._spread_inside(stmt, nesting, control, latest)
             elif isinstance(stmt, tirx.Bind):
                 self._mark(stmt.var, max(control, self._result(stmt.value, latest)))
             elif isinstance(stmt, tirx.AllocBuffer) and is_variable(stmt.buffer):
@@ -126,13 +117,13 @@ class Uniformity:
                 self._mark(op.dst.source, self._origin(stmt, latest, control))
                 latest.pop(op.dst.source, None)
             elif isinstance(stmt, tirx.BufferStore) and is_variable(stmt.buffer):
-                self._assign(stmt, place, control, latest)
+                self._assign(stmt, nesting, control, latest)
 
     def _assign(
-        self, store: tirx.BufferStore, place: Place, control: Origin, latest: Origins
+        self, store: tirx.BufferStore, nesting: Nesting, control: Origin, latest: Origins
     ) -> None:
         # What a parallel loop leaves in an outer variable, it leaves there for all threads.
-        if place.loops and store.buffer not in self.private:
+        if nesting.loops and store.buffer not in self.private:
             return
         origin = self._origin([store.value, store.indices], latest, control)
         self._mark(store.buffer, origin)
@@ -144,10 +135,10 @@ class Uniformity:
             latest.pop(store.buffer, None)
 
     def _spread_inside(
-        self, stmt: tirx.Stmt, place: Place, control: Origin, latest: Origins
+        self, stmt: tirx.Stmt, nesting: Nesting, control: Origin, latest: Origins
     ) -> None:
         targets = (op.dst.source for op in map(tile_op, collect(stmt, tirx.Evaluate)) if op)
-        changed, inner = {*stored(stmt), *targets}, self.inside(stmt, place)
+        changed, inner = {*stored(stmt), *targets}, self.inside(stmt, nesting)
         unchanged = {var: origin for var, origin in latest.items() if var not in changed}
         start = latest if isinstance(stmt, tirx.IfThenElse) else unchanged
         least = Origin.SHARE if inner.loops else Origin.REDUCTION if inner.divergent else control
@@ -165,12 +156,12 @@ class Uniformity:
 
     def _result(self, value: ir.Expr, latest: Origins) -> Origin:
         name = op_name(value)
-        if name == ops.ATOMIC:
+        if name == simt.ATOMIC:
             return Origin.THREAD
-        if name == ops.WARP_REDUCE:
+        if name == simt.WARP_REDUCE:
             group = WARP_THREADS
-        elif name == ops.ALL_REDUCE:
-            reduction = ops.AllReduce.of(value)
+        elif name == simt.ALL_REDUCE:
+            reduction = simt.GroupReduction.of(value)
             group = reduction.threads // reduction.scale
         else:
             return self._origin(value, latest)

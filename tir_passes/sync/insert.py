@@ -11,10 +11,15 @@ from tvm import ir, tirx
 from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.tir_passes.analysis.atomics import find_atomic_stores
 from ascend_lang.tir_passes.analysis.walk import with_bodies
-from ascend_lang.tir_passes.ir.lowered import API, api_stmt
-from ascend_lang.tir_passes.ir.notes import in_turn
-from ascend_lang.tir_passes.ir.ops import attribute, op_name
-from ascend_lang.tir_passes.ir.pipes import ALL_CORES_BARRIER, ATOMIC_OFF, CORE_WAITS
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops.lowered import (
+    ALL_CORES_BARRIER,
+    API,
+    ATOMIC_OFF,
+    CORE_WAITS,
+    api_stmt,
+)
+from ascend_lang.tir_passes.ir.ops.notes import in_turn
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, with_body

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from ascend_lang.tir_passes.ir.pipes import PIPES, Pipe
+from ascend_lang.hardware.target import Pipe
 from ascend_lang.tir_passes.sync.hazards import Hazard
 from ascend_lang.tir_passes.sync.program import (
     Body,
@@ -42,7 +42,7 @@ class Ordering:
         every_age = sum(1 << plane * self._width for plane in range(1 + (depth + 1) * self._ages))
         self._on_pipe = {
             pipe: every_age * sum(1 << use.number for use in uses if use.pipe == pipe)
-            for pipe in PIPES
+            for pipe in tuple(Pipe)
         }
         self._tracked = {hazard.earlier.number for hazard in hazards}
         for use in uses:
@@ -79,7 +79,7 @@ class Ordering:
             gaps.setdefault(sync.wait_gap, ([], []))[1].append(sync)
             self._scoped[sync.scope].append(sync)
         try:
-            self._body(self._root, dict.fromkeys(PIPES, 0))
+            self._body(self._root, dict.fromkeys(tuple(Pipe), 0))
         except _Unordered:
             return False
         return True
@@ -116,12 +116,12 @@ class Ordering:
             state[sync.target] &= unfinished
             return
         # The scalar pipe issues everything, so what it has seen end, all later work has too.
-        for pipe in PIPES:
+        for pipe in tuple(Pipe):
             state[pipe] &= unfinished | self._on_pipe["S"]
 
     def _task(self, task: Task, state: _State) -> _State:
         for pipe in task.drains:
-            state[pipe] = 0 if task.drains == PIPES else state[pipe] & ~self._on_pipe[pipe]
+            state[pipe] = 0 if task.drains == tuple(Pipe) else state[pipe] & ~self._on_pipe[pipe]
         started = 0
         for use in task.uses:
             if state[use.pipe] & self._must_follow[use.number]:

@@ -5,9 +5,9 @@ from functools import cached_property
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.target import Pipe
 from ascend_lang.tir_passes.analysis.boxes import Box
 from ascend_lang.tir_passes.analysis.integers.facts import Facts, Index
-from ascend_lang.tir_passes.ir.pipes import Pipe
 from ascend_lang.tir_passes.ir.traverse import substitute
 
 

@@ -6,20 +6,20 @@ from collections.abc import Mapping
 from tvm import ir, tirx
 
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, FLAG_IDS
+from ascend_lang.hardware.target import Pipe
 from ascend_lang.tir_passes.analysis import boxes
 from ascend_lang.tir_passes.analysis.boxes import Box
 from ascend_lang.tir_passes.analysis.clipping import in_gm
 from ascend_lang.tir_passes.analysis.effects import Footprints, is_memory
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies
-from ascend_lang.tir_passes.ir import notes
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes
-from ascend_lang.tir_passes.ir.hints import COORDINATES, coordinates_of
-from ascend_lang.tir_passes.ir.lowered import API
-from ascend_lang.tir_passes.ir.ops import attribute, op_name, plain
-from ascend_lang.tir_passes.ir.pipes import ALL_CORES_BARRIER, PIPES, Pipe
+from ascend_lang.tir_passes.ir.calls import attribute, op_name, plain
+from ascend_lang.tir_passes.ir.ops import notes
+from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, API
+from ascend_lang.tir_passes.ir.ops.notes import COORDINATES, coordinates_of
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import block_loop, is_region
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.memory.copies.bursts import (
@@ -138,8 +138,8 @@ class Reader:
             ids = range(max(least, 0), min(most + 1, FLAG_IDS))
             self.manual_ids[template[0].removeprefix("HardEvent::")].update(ids)
         if name == ALL_CORES_BARRIER or (name, template) == ("PipeBarrier", ("PIPE_ALL",)):
-            return PIPES
-        return tuple(p for p in PIPES if (name, template) == ("PipeBarrier", (f"PIPE_{p}",)))
+            return tuple(Pipe)
+        return tuple(p for p in tuple(Pipe) if (name, template) == ("PipeBarrier", (f"PIPE_{p}",)))
 
 
 def _blocks_around(tile: ir.TensorRegion, facts: Facts) -> Box:

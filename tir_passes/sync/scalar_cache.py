@@ -10,11 +10,11 @@ from ascend_lang.hardware.dtypes import BOOL, ELEMENT_TYPES, ElementType
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import GM, element_offset, scope_of, view_bases
-from ascend_lang.tir_passes.ir.lowered import POINTER, api_call, api_stmt, pointer
-from ascend_lang.tir_passes.ir.maths import maths_call
-from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.ops.lowered import POINTER, api_call, api_stmt, pointer
+from ascend_lang.tir_passes.ir.ops.maths import maths_call
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import is_region
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite
 from ascend_lang.tir_passes.ir.values import converted, element_type
 from ascend_lang.tir_passes.options import Options

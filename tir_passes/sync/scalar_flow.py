@@ -14,9 +14,9 @@ from ascend_lang.tir_passes.analysis.effects import is_memory
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index, scalar_bodies, with_bodies
 from ascend_lang.tir_passes.ir.buffers import region_of
-from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import is_region
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import constant
 from ascend_lang.tir_passes.loops.jumps import with_one_exit

@@ -25,7 +25,7 @@ from ascend_lang.language.tile import UNNAMED, Tile, Variable
 from ascend_lang.language.value import Value, operand
 from ascend_lang.tir_passes.analysis.accesses import conjuncts
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
-from ascend_lang.tir_passes.ir.ops import reads_state
+from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.traverse import same
 from ascend_lang.tir_passes.ir.values import as_index, element_type
 

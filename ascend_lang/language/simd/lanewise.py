@@ -18,7 +18,8 @@ from ascend_lang.language.simd.operands import (
     viewed,
 )
 from ascend_lang.language.value import Value, describe
-from ascend_lang.tir_passes.ir import buffers, intrinsics
+from ascend_lang.tir_passes.ir import buffers
+from ascend_lang.tir_passes.ir.ops import intrinsics
 from ascend_lang.tir_passes.ir.values import element_type
 
 Intrinsic = Callable[..., Any]

@@ -13,7 +13,7 @@ from ascend_lang.language.builder import current, current_span
 from ascend_lang.language.simd.operands import Operands, bits_of, viewed
 from ascend_lang.language.simd.pointers import Place, PointerValue, place_of
 from ascend_lang.language.value import Value
-from ascend_lang.tir_passes.ir import intrinsics, vector
+from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.values import element_type
 
 

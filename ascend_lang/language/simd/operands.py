@@ -11,8 +11,8 @@ from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.language import arithmetic
 from ascend_lang.language.builder import current, current_span, mistake, require_region
 from ascend_lang.language.value import Value, describe, operand
-from ascend_lang.tir_passes.ir import intrinsics, vector
-from ascend_lang.tir_passes.ir.maths import maths_call
+from ascend_lang.tir_passes.ir.ops import intrinsics, vector
+from ascend_lang.tir_passes.ir.ops.maths import maths_call
 from ascend_lang.tir_passes.ir.regions import SIMD
 from ascend_lang.tir_passes.ir.values import element_type
 

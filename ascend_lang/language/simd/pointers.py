@@ -12,7 +12,7 @@ from ascend_lang.language.simd.operands import Operands
 from ascend_lang.language.tile import Tile, Variable
 from ascend_lang.language.value import Value, describe
 from ascend_lang.tir_passes.ir import buffers
-from ascend_lang.tir_passes.ir.intrinsics import MemoryAccess
+from ascend_lang.tir_passes.ir.ops.intrinsics import MemoryAccess
 from ascend_lang.tir_passes.ir.values import element_type
 
 

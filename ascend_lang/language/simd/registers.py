@@ -7,7 +7,7 @@ from ascend_lang.language.builder import mistake
 from ascend_lang.language.dtypes import scalar_dtype
 from ascend_lang.language.tile import Tile, Variable
 from ascend_lang.language.value import describe, whole_number
-from ascend_lang.tir_passes.ir.intrinsics import register_type
+from ascend_lang.tir_passes.ir.ops.intrinsics import register_type
 
 
 def alloc_var(dtype: Any) -> Variable:

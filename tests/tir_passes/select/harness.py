@@ -11,9 +11,10 @@ import ascend_lang as al
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES
 from ascend_lang.language.value import Value
 from ascend_lang.tir_passes import pipeline, simd
-from ascend_lang.tir_passes.ir import buffers, regions, vector
+from ascend_lang.tir_passes.ir import buffers, regions
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.tile import Copy
 from ascend_lang.tir_passes.ir.signature import DIALECT
-from ascend_lang.tir_passes.ir.tile_ops import Copy
 from ascend_lang.tir_passes.ir.traverse import sequence
 
 LANES = (64, 128, 256)

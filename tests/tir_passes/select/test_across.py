@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.ops import vector
 from tests.tir_passes.select.harness import (
     FLOATS,
     assert_same,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from ascend_lang.language.value import Value
-from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.vector import Pattern
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.vector import Pattern
 from tests.cxx.syntax import assert_valid_cxx
 from tests.tir_passes.select.harness import (
     LANES,

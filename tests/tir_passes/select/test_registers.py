@@ -8,7 +8,7 @@ from tvm import ir, tirx
 
 import ascend_lang.language as T
 from ascend_lang.language.value import Value
-from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.ops import vector
 from tests.tir_passes.select.harness import compile_region, counted, run_region
 
 X = np.random.default_rng(0).integers(1, 9, 256).astype(np.float32)

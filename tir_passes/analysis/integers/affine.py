@@ -8,7 +8,7 @@ import tvm_ffi
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, ElementType
-from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.signature import is_size
 from ascend_lang.tir_passes.ir.traverse import same, variables
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
@@ -44,7 +44,7 @@ class Atom:
         return self._twin is other._twin
 
 
-@remembered
+@memoised
 def atom_of(expr: ir.Expr) -> Atom:
     return Atom(expr)
 

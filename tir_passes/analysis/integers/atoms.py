@@ -11,8 +11,8 @@ from ascend_lang.tir_passes.analysis.integers.affine import Affine, Atom, Range
 from ascend_lang.tir_passes.analysis.integers.inequalities import Clause
 from ascend_lang.tir_passes.analysis.integers.linearise import COMPARISONS, Knowledge
 from ascend_lang.tir_passes.analysis.integers.products import highest_product
-from ascend_lang.tir_passes.ir.maths import maths_name
-from ascend_lang.tir_passes.ir.ops import reads_state
+from ascend_lang.tir_passes.ir.calls import reads_state
+from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 
 _MOST_CASES = 8  # of one `or`

@@ -32,8 +32,8 @@ from ascend_lang.tir_passes.analysis.integers.inequalities import Clause, Proble
 from ascend_lang.tir_passes.analysis.integers.linearise import Known, Linearise
 from ascend_lang.tir_passes.analysis.integers.premises import Premise, first_sharing, joined
 from ascend_lang.tir_passes.analysis.integers.products import products_in
-from ascend_lang.tir_passes.ir.hints import coordinates_of
-from ascend_lang.tir_passes.ir.ops import reads_state
+from ascend_lang.tir_passes.ir.calls import reads_state
+from ascend_lang.tir_passes.ir.ops.notes import coordinates_of
 from ascend_lang.tir_passes.ir.regions import BLOCKS
 from ascend_lang.tir_passes.ir.signature import tensor_parameters
 from ascend_lang.tir_passes.ir.values import (

@@ -15,9 +15,9 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, S32, ElementType
 from ascend_lang.tir_passes.analysis.integers.affine import Affine, Atom, Range, atom_of
-from ascend_lang.tir_passes.ir import maths
-from ascend_lang.tir_passes.ir.checks import is_checked
-from ascend_lang.tir_passes.ir.maths import maths_name
+from ascend_lang.tir_passes.ir.ops import maths
+from ascend_lang.tir_passes.ir.ops.checks import is_checked
+from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.traverse import substitute
 from ascend_lang.tir_passes.ir.values import (
     ceiling_operands,

@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
-from ascend_lang.tir_passes.ir.checks import is_checked
-from ascend_lang.tir_passes.ir.maths import maths_name
-from ascend_lang.tir_passes.ir.operators import OPERATORS
+from ascend_lang.tir_passes.ir.ops.checks import is_checked
+from ascend_lang.tir_passes.ir.ops.maths import PYTHON_OPERATORS, maths_name
 from ascend_lang.tir_passes.ir.values import element_type
 
 Table = NDArray[Any]
 
 _BINARY: dict[type, Callable[[Any, Any], Any]] = {
-    **OPERATORS,
+    **PYTHON_OPERATORS,
     tirx.Min: np.minimum,
     tirx.Max: np.maximum,
 }

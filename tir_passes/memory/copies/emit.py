@@ -8,12 +8,12 @@ from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.tir_passes.analysis.clipping import in_gm, paired_axes, reshapes, with_axes
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
-from ascend_lang.tir_passes.ir import notes
 from ascend_lang.tir_passes.ir.buffers import static_shape
-from ascend_lang.tir_passes.ir.lowered import api_stmt, struct, tensor
-from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.ops import notes
+from ascend_lang.tir_passes.ir.ops.lowered import api_stmt, struct, tensor
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import loop
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import (
     as_index,

@@ -12,7 +12,7 @@ from ascend_lang.tir_passes.analysis.effects import Footprints
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.memory.copies.bursts import block_elements, has_aligned_rows

@@ -28,17 +28,17 @@ from ascend_lang.tir_passes.analysis.clipping import (
 )
 from ascend_lang.tir_passes.analysis.integers.facts import Facts, Index
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
-from ascend_lang.tir_passes.ir import notes
 from ascend_lang.tir_passes.ir.buffers import (
     region_of,
     static_shape,
     view_bases,
     whole,
 )
-from ascend_lang.tir_passes.ir.hints import buffer_versions
+from ascend_lang.tir_passes.ir.ops import notes
+from ascend_lang.tir_passes.ir.ops.notes import buffer_versions
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, tile_op
 from ascend_lang.tir_passes.ir.regions import NUM_STAGES, loop, simd_region
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.tile_ops import Copy, Fill, tile_op
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, element_type, known_int, widened
 from ascend_lang.tir_passes.memory.copies.bursts import (

@@ -8,9 +8,9 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.accesses import stored
 from ascend_lang.tir_passes.analysis.dependence import Context
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
-from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of
-from ascend_lang.tir_passes.ir.ops import Effect
+from ascend_lang.tir_passes.ir.calls import Effect
+from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
     rewrite,

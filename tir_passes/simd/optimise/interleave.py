@@ -15,7 +15,7 @@ from ascend_lang.tir_passes.analysis.accesses import declared, stored
 from ascend_lang.tir_passes.analysis.dependence import Context
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import (
     collect,

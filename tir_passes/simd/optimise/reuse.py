@@ -6,8 +6,8 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.accesses import declared
 from ascend_lang.tir_passes.analysis.dependence import Context
-from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes
+from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.traverse import same, sequence, statements, variables, with_body
 from ascend_lang.tir_passes.simd.footprints import (
     Footprint,

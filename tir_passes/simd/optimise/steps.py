@@ -6,9 +6,9 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
-from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS, maths_name
-from ascend_lang.tir_passes.ir.ops import attribute
+from ascend_lang.tir_passes.ir.calls import attribute
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.maths import FLOAT_FUNCTIONS, maths_name
 from ascend_lang.tir_passes.ir.traverse import mutate, same, statements, variables
 from ascend_lang.tir_passes.ir.values import element_type
 

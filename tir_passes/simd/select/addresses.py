@@ -9,7 +9,7 @@ from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import storage_bytes
-from ascend_lang.tir_passes.ir.lowered import pointer
+from ascend_lang.tir_passes.ir.ops.lowered import pointer
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.simd.select.builder import Builder
 from ascend_lang.tir_passes.simd.select.program import Loop

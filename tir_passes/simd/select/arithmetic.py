@@ -9,7 +9,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F16, F32, U32, ElementType
 from ascend_lang.tir_passes import numerics
-from ascend_lang.tir_passes.ir.maths import (
+from ascend_lang.tir_passes.ir.ops.maths import (
     COMPARISONS,
     FLOAT_DIVISIONS,
     operands_of,

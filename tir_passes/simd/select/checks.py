@@ -6,7 +6,7 @@ from tvm import ir
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import S32, S64
-from ascend_lang.tir_passes.ir.ops import attribute
+from ascend_lang.tir_passes.ir.calls import attribute
 from ascend_lang.tir_passes.ir.values import as_index
 from ascend_lang.tir_passes.simd.select.builder import Builder
 from ascend_lang.tir_passes.simd.select.casts import Value, convert

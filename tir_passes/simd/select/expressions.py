@@ -10,9 +10,9 @@ from tvm import ir, tirx
 from ascend_lang.errors import CompilerBug
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, U8, U32
-from ascend_lang.tir_passes.ir import vector
-from ascend_lang.tir_passes.ir.maths import operands_of, operation_name
-from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.maths import operands_of, operation_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
 from ascend_lang.tir_passes.simd.select import across, indexed, intrinsics, loads, vectors

@@ -7,8 +7,8 @@ from tvm import ir
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, U8, U16, U32
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
+from ascend_lang.tir_passes.ir.ops.vector import Pattern
 from ascend_lang.tir_passes.ir.values import as_index, known_int
-from ascend_lang.tir_passes.ir.vector import Pattern
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.casts import Value, convert
 from ascend_lang.tir_passes.simd.select.conversions import cast, resize

@@ -11,11 +11,11 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, F32, U8, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.ir import intrinsics
-from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops import intrinsics
+from ascend_lang.tir_passes.ir.ops.vector import lanes_of
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, constant
-from ascend_lang.tir_passes.ir.vector import lanes_of
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.arithmetic import exact_template
 from ascend_lang.tir_passes.simd.select.builder import Builder

@@ -7,8 +7,8 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.chip import UNALIGNED_REGISTERS
 from ascend_lang.hardware.dtypes import U32
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.tir_passes.ir.ops.vector import CONTIGUOUS, Pattern
 from ascend_lang.tir_passes.ir.values import as_index
-from ascend_lang.tir_passes.ir.vector import CONTIGUOUS, Pattern
 from ascend_lang.tir_passes.simd.select import indexed
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.builder import Builder

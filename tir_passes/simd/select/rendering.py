@@ -10,7 +10,7 @@ from ascend_lang.hardware.dtypes import BOOL, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
-from ascend_lang.tir_passes.ir.lowered import (
+from ascend_lang.tir_passes.ir.ops.lowered import (
     C_TYPE,
     CHECK_LANES_MACRO,
     COUNTER_TYPE,

@@ -8,8 +8,8 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, U8
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
-from ascend_lang.tir_passes.ir import intrinsics, vector
-from ascend_lang.tir_passes.ir.ops import attribute, op_name
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, statements, substitute, uses
 from ascend_lang.tir_passes.ir.values import known_int

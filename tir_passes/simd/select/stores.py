@@ -9,8 +9,8 @@ from ascend_lang.hardware.chip import UNALIGNED_REGISTERS
 from ascend_lang.hardware.dtypes import U32
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.ir.ops.vector import CONTIGUOUS, Pattern
 from ascend_lang.tir_passes.ir.values import as_index, known_int
-from ascend_lang.tir_passes.ir.vector import CONTIGUOUS, Pattern
 from ascend_lang.tir_passes.simd.select import indexed
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.loads import BLOCK_COPY, block_stride, is_contiguous, words

@@ -9,9 +9,9 @@ from dataclasses import replace
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identity
-from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.values import as_index
-from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.simd.vectorise.emitter import Cell, Emitter
 from ascend_lang.tir_passes.simd.vectorise.frame import Frame, Partial, Value
 

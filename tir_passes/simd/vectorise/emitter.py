@@ -9,7 +9,7 @@ from ascend_lang.errors import KernelError
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
-from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.regions import SERIAL, loop
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, element_type

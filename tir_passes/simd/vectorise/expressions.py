@@ -12,10 +12,10 @@ from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.analysis.integers.affine import Affine, Atom
 from ascend_lang.tir_passes.analysis.integers.tabulate import Table, tabulate
-from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes, strides_of
-from ascend_lang.tir_passes.ir.checks import is_checked, subject_of
-from ascend_lang.tir_passes.ir.maths import FLOAT_FUNCTIONS, maths_call, maths_name
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.checks import is_checked, subject_of
+from ascend_lang.tir_passes.ir.ops.maths import FLOAT_FUNCTIONS, maths_call, maths_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, substitute, variables, visit
 from ascend_lang.tir_passes.ir.values import INDEX, as_index, converted, element_type

@@ -16,9 +16,9 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.integers.tabulate import Table
-from ascend_lang.tir_passes.ir import vector
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.values import as_index
-from ascend_lang.tir_passes.ir.vector import LaneReduction
 
 LANE = ir.Var("lane", "int32")  # stands for a lane's number in index arithmetic
 FEWEST_LANES = 64

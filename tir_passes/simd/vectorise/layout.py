@@ -11,8 +11,8 @@ from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, strides_of
-from ascend_lang.tir_passes.ir.checks import checks_in
-from ascend_lang.tir_passes.ir.maths import FLOAT_DIVISIONS, FLOAT_FUNCTIONS, maths_name
+from ascend_lang.tir_passes.ir.ops.checks import checks_in
+from ascend_lang.tir_passes.ir.ops.maths import FLOAT_DIVISIONS, FLOAT_FUNCTIONS, maths_name
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
 from ascend_lang.tir_passes.ir.traverse import collect, substitute, uses, variables, visit
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int

@@ -10,13 +10,13 @@ from ascend_lang.tir_passes.analysis.accesses import declared, stored
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.updates import match_update
-from ascend_lang.tir_passes.ir.checks import checks_in
-from ascend_lang.tir_passes.ir.ops import reads_state
+from ascend_lang.tir_passes.ir.calls import reads_state
+from ascend_lang.tir_passes.ir.ops.checks import checks_in
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, statements, substitute, variables
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, constant, element_type
-from ascend_lang.tir_passes.ir.vector import LaneReduction
 from ascend_lang.tir_passes.loops.jumps import SHORT_LOOP, running_condition
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.simd.regions import has_intrinsics

@@ -4,7 +4,7 @@ import numpy as np
 
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.integers.tabulate import Table
-from ascend_lang.tir_passes.ir.vector import BROADCAST, CONTIGUOUS, Pattern
+from ascend_lang.tir_passes.ir.ops.vector import BROADCAST, CONTIGUOUS, Pattern
 
 GATHER_CYCLES = 4.0
 _UNALIGNED_CYCLES = 3.0

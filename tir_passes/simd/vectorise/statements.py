@@ -9,10 +9,10 @@ from ascend_lang.tir_passes.analysis.dependence import Context, is_variable
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.tabulate import tabulate
 from ascend_lang.tir_passes.analysis.updates import match_update
-from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, scope_of
-from ascend_lang.tir_passes.ir.checks import CHECK_RANGE, checked, subject_of
-from ascend_lang.tir_passes.ir.ops import op_name
+from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, checked, subject_of
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, uses
 from ascend_lang.tir_passes.ir.values import INDEX, constant, element_type

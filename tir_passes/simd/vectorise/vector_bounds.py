@@ -11,8 +11,8 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, U16
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
-from ascend_lang.tir_passes.ir import vector
 from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
 from ascend_lang.tir_passes.simd.vectorise.emitter import Cell, Emitter, Loop
 from ascend_lang.tir_passes.simd.vectorise.expressions import Expressions

@@ -9,7 +9,7 @@ Query = TypeVar("Query", bound=Callable[..., Any])
 _MOST_ENTRIES = 4096
 
 
-def remembered(query: Query) -> Query:
+def memoised(query: Query) -> Query:
     """For `query(node, *hashables)`, whose result nobody changes. Nodes are immutable."""
     entries: dict[Hashable, tuple[Any, Any]] = {}
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from typing import Any, cast
+from typing import cast
 
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.buffers import element_offset
-from ascend_lang.tir_passes.ir.checks import checked
-from ascend_lang.tir_passes.ir.lowered import pointer
-from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, call_stmt, define_op, op_name
-from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.ir.calls import Effect, attribute, call, call_stmt, define_op
+from ascend_lang.tir_passes.ir.ops.checks import checked
+from ascend_lang.tir_passes.ir.ops.lowered import pointer
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.values import INDEX
-from ascend_lang.tir_passes.ir.vector import LaneReduction
 
 THREAD_INDEX = define_op("thread_index", Effect.PURE)
 SYNC_THREADS = define_op("sync_threads", Effect.WRITES)  # the user's, which stays where it is
@@ -20,7 +19,7 @@ BARRIER = define_op("barrier", Effect.WRITES)  # the compiler's, which is moved 
 BAR_SYNC = define_op("bar_sync", Effect.WRITES)  # (id), with the attribute `threads`
 ATOMIC = define_op("atomic", Effect.WRITES)  # (pointer, value), with the attribute `kind`
 WARP_REDUCE = define_op("warp_reduce", Effect.WRITES)  # (value), with the attribute `kind`
-ALL_REDUCE = define_op("all_reduce", Effect.WRITES)  # (value), with an `AllReduce`'s fields
+ALL_REDUCE = define_op("all_reduce", Effect.WRITES)  # (value), with a `GroupReduction`'s fields
 LEFTOVER = define_op("leftover", Effect.PURE)  # storing it only marks the element as undefined
 
 BARRIER_IDS = 16
@@ -29,7 +28,7 @@ OWN_TILE = "own_tile"  # annotates the loops of a tile operation that each threa
 
 
 @dataclass(frozen=True)
-class AllReduce:
+class GroupReduction:
     """With `t = thread - offset`, threads combine if they share `t // threads` and `t % scale`."""
 
     kind: LaneReduction
@@ -42,8 +41,8 @@ class AllReduce:
         return call(ALL_REDUCE, str(value.ty.dtype), [value], span, **asdict(self))
 
     @staticmethod
-    def of(node: ir.Call) -> "AllReduce":
-        return AllReduce(*(attribute(node, field.name) for field in fields(AllReduce)))
+    def of(node: ir.Call) -> "GroupReduction":
+        return GroupReduction(*(attribute(node, field.name) for field in fields(GroupReduction)))
 
 
 def thread_index() -> ir.Call:
@@ -69,17 +68,6 @@ def barrier(span: ir.Span | None) -> tirx.Stmt:
 
 def kind_of(node: ir.Call) -> LaneReduction:
     return cast(LaneReduction, attribute(node, "kind"))
-
-
-def calls(node: Any, *names: str) -> list[ir.Call]:
-    """The calls of these operators under `node`."""
-    return [found for found in collect(node, ir.Call) if op_name(found) in names]
-
-
-def call_in(stmt: tirx.Stmt, name: str) -> ir.Call | None:
-    """The call of an operator that a statement makes, with or without binding its result."""
-    is_simple = isinstance(stmt, tirx.Bind | tirx.Evaluate)
-    return stmt.value if is_simple and op_name(stmt.value) == name else None
 
 
 def atomic_target(node: ir.Call) -> ir.Var:

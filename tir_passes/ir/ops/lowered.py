@@ -9,7 +9,8 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, call_stmt, define_op
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32
+from ascend_lang.tir_passes.ir.calls import Effect, attribute, call, call_stmt, define_op
 from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import as_index
 
@@ -22,6 +23,13 @@ REFERENCE = define_op("reference", Effect.PURE)
 HELPER = define_op("helper", Effect.WRITES)
 FUNCTION = define_op("function", Effect.PURE)
 CONSTEXPR = define_op("constexpr", Effect.WRITES)
+
+# Calls of the vendor's that a user may make, and that passes must recognise.
+ATOMIC_SWITCHES = {"add": "SetAtomicAdd", "max": "SetAtomicMax", "min": "SetAtomicMin"}
+ATOMIC_OFF = "DisableDmaAtomic"
+ATOMIC_TYPES = (S8, S16, S32, F16, BF16, F32)
+ALL_CORES_BARRIER = "SyncAll"
+CORE_ARRIVES, CORE_WAITS = "CrossCoreSetFlag", "CrossCoreWaitFlag"
 
 CHECK_LANES_MACRO = "ASCEND_LANG_CHECK_LANES"
 FOR_CHECKS = "ascend.for_checks"  # an `AttrStmt` key

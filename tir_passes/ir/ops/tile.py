@@ -9,7 +9,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.ops import Effect, attribute, call_stmt, define_op, op_name
+from ascend_lang.tir_passes.ir.calls import Effect, attribute, call_stmt, define_op, op_name
 
 COPY, FILL, REDUCE, SCAN = (
     define_op(name, Effect.WRITES) for name in ("copy", "fill", "reduce", "scan")

@@ -5,7 +5,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, call_stmt, define_op, op_name
+from ascend_lang.tir_passes.ir.calls import Effect, attribute, call, call_stmt, define_op, op_name
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.ir.values import as_index, widened
 

@@ -12,14 +12,14 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.effects import is_memory
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies
-from ascend_lang.tir_passes.ir import intrinsics
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
+from ascend_lang.tir_passes.ir.ops import intrinsics
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, free_variables, statements, variables
 
 _Guarded = tuple[tirx.Stmt, tuple[ir.Expr, ...]]  # with the conditions and trip counts around it
 
 
-def is_filled_steadily(loop: tirx.Stmt, names: set[ir.Var]) -> bool:
+def has_invariant_writes(loop: tirx.Stmt, names: set[ir.Var]) -> bool:
     """Whether only steady intrinsics touch a buffer and its views, before copies that read it."""
     if collect(loop.body, (tirx.Break, tirx.Continue)):
         return False

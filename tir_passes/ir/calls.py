@@ -6,7 +6,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.traverse import collect
 
 PREFIX = "ascend."
@@ -41,7 +41,7 @@ def call_stmt(
     return tirx.Evaluate(call(name, "void", args, span, **attrs), span)
 
 
-@remembered
+@memoised
 def op_name(node: Any) -> str | None:
     """The name of our operator that an expression, or an `Evaluate` of one, calls."""
     if isinstance(node, tirx.Evaluate):
@@ -53,12 +53,23 @@ def op_name(node: Any) -> str | None:
     return None
 
 
+def calls_of(node: Any, *names: str) -> list[ir.Call]:
+    """The calls of these operators under `node`."""
+    return [found for found in collect(node, ir.Call) if op_name(found) in names]
+
+
+def call_in(stmt: tirx.Stmt, name: str) -> ir.Call | None:
+    """The call of an operator that a statement makes, with or without binding its result."""
+    is_simple = isinstance(stmt, tirx.Bind | tirx.Evaluate)
+    return stmt.value if is_simple and op_name(stmt.value) == name else None
+
+
 def attribute(node: ir.Call, key: str, default: Any = None) -> Any:
     """A call's attribute as a plain Python value; arrays become tuples."""
     return _attributes(node).get(key, default)
 
 
-@remembered
+@memoised
 def _attributes(node: ir.Call) -> dict[str, Any]:
     attrs = node.attrs
     return {} if attrs is None else {str(key): plain(value) for key, value in attrs.items()}
@@ -75,7 +86,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-@remembered
+@memoised
 def reads_state(expr: ir.Expr) -> bool:
     """Whether an expression's value depends on when it is evaluated."""
     return any(

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.accesses import Access, accesses
+from ascend_lang.tir_passes.analysis.thread_cache import changed_behind_cache
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, view_bases
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import block_loop, is_region
-from ascend_lang.tir_passes.ir.tile_ops import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
-from ascend_lang.tir_passes.simt.data_cache import changed_behind_cache
 
 
 def unordered_reads(parsed: tirx.PrimFunc, lowered: tirx.PrimFunc) -> frozenset[ir.Var]:

@@ -12,7 +12,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
-from ascend_lang.tir_passes.ir.ops import Effect, attribute, call, define_op, op_name
+from ascend_lang.tir_passes.ir.calls import Effect, attribute, call, define_op, op_name
 
 COMPUTE = define_op("simd.compute", Effect.PURE)
 LOAD = define_op("simd.load", Effect.READS)

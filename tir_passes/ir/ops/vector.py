@@ -18,8 +18,8 @@ from typing import Literal
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir import ops
-from ascend_lang.tir_passes.ir.remember import remembered
+from ascend_lang.tir_passes.ir import calls
+from ascend_lang.tir_passes.ir.memoise import memoised
 
 PREFIX = "vector."
 REGISTER_SCOPE = "local.register"
@@ -29,23 +29,23 @@ LaneReduction = Literal["sum", "max", "min", "fmax", "fmin", "bitand", "bitor", 
 Access = Literal["load", "store", "all", "scalar_load", "scalar_store", "scalar_all"]
 
 _EFFECTS = {
-    "all_lanes": ops.Effect.PURE,
-    "first_lanes": ops.Effect.PURE,
-    "load": ops.Effect.READS,
-    "gather": ops.Effect.READS,
-    "store": ops.Effect.WRITES,
-    "store_first": ops.Effect.WRITES,
-    "scatter": ops.Effect.WRITES,
-    "barrier": ops.Effect.WRITES,
-    "check": ops.Effect.WRITES,
-    "reduce": ops.Effect.PURE,
-    "broadcast_first": ops.Effect.PURE,
-    "shuffle": ops.Effect.PURE,
-    "interleave": ops.Effect.PURE,
-    "deinterleave": ops.Effect.PURE,
+    "all_lanes": calls.Effect.PURE,
+    "first_lanes": calls.Effect.PURE,
+    "load": calls.Effect.READS,
+    "gather": calls.Effect.READS,
+    "store": calls.Effect.WRITES,
+    "store_first": calls.Effect.WRITES,
+    "scatter": calls.Effect.WRITES,
+    "barrier": calls.Effect.WRITES,
+    "check": calls.Effect.WRITES,
+    "reduce": calls.Effect.PURE,
+    "broadcast_first": calls.Effect.PURE,
+    "shuffle": calls.Effect.PURE,
+    "interleave": calls.Effect.PURE,
+    "deinterleave": calls.Effect.PURE,
 }
 for _name, _effect in _EFFECTS.items():
-    ops.define_op(PREFIX + _name, _effect)
+    calls.define_op(PREFIX + _name, _effect)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def vector_type(dtype: object, lanes: int) -> str:
     return f"{dtype}x{lanes}"
 
 
-@remembered
+@memoised
 def lanes_of(value: ir.Expr) -> int:
     return int(value.ty.dtype.lanes)
 
@@ -86,12 +86,12 @@ def element_of(value: ir.Expr) -> str:
 
 def op_name(node: object) -> str | None:
     """`"load"` for a call of `load`, and so on; `None` for anything that is no vector op."""
-    name = ops.op_name(node) if type(node) is ir.Call else None
+    name = calls.op_name(node) if type(node) is ir.Call else None
     return name.removeprefix(PREFIX) if name and name.startswith(PREFIX) else None
 
 
 def pattern_of(access: ir.Call) -> Pattern:
-    return Pattern(*(ops.attribute(access, key) for key in ("step", "period", "pitch")))
+    return Pattern(*(calls.attribute(access, key) for key in ("step", "period", "pitch")))
 
 
 def register(name: str, dtype: object, lanes: int, count: int = 1) -> ir.Var:
@@ -104,7 +104,7 @@ def _call(
     name: str, ty: object, args: list[ir.Expr | int], span: ir.Span | None, **attrs: int | str
 ) -> ir.Call:
     operands = [tirx.IntImm("int32", arg) if isinstance(arg, int) else arg for arg in args]
-    return ops.call(PREFIX + name, str(getattr(ty, "dtype", ty)), operands, span, **attrs)
+    return calls.call(PREFIX + name, str(getattr(ty, "dtype", ty)), operands, span, **attrs)
 
 
 def _mask(mask: ir.Expr | None, lanes: int) -> ir.Expr:

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, S64
-from ascend_lang.tir_passes.ir.ops import Effect, attribute, call_stmt, define_op, plain
+from ascend_lang.tir_passes.ir.calls import Effect, attribute, call_stmt, define_op, op_name, plain
+from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import converted, element_type
 
 FORGET, ACCESSES, TURN = (define_op(n, Effect.WRITES) for n in ("forget", "accesses", "turn"))
+COORDINATES = define_op("coordinates", Effect.WRITES)
+VERSIONS = define_op("versions", Effect.WRITES)
 
 COPIES = "copies"  # annotates the `AllocBuffer` of a buffer whose versions are decided
 BASE = "ub_base"  # annotates a placed `AllocBuffer`: the address of its first version
@@ -44,3 +47,22 @@ def turn(count: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
 
 def copies_of(allocation: tirx.AllocBuffer) -> int | None:
     return plain(allocation.annotations.get(COPIES))
+
+
+def tile_coordinates(
+    coordinates: Sequence[ir.Expr], sizes: Sequence[ir.Expr], span: ir.Span | None
+) -> tirx.Stmt:
+    """In a loop's body: `coordinates` lie in a grid of `sizes`, and differ between iterations."""
+    return call_stmt(COORDINATES, [*coordinates, *sizes], span)
+
+
+def coordinates_of(loop: tirx.For) -> list[tuple[ir.Expr, ir.Expr]]:
+    """The coordinates that a loop's body states, if any, each with the size of its axis."""
+    hints = (stmt for stmt in statements(loop.body) if op_name(stmt) == COORDINATES)
+    args = next((list(hint.value.args) for hint in hints), [])
+    return list(zip(args[: len(args) // 2], args[len(args) // 2 :], strict=True))
+
+
+def buffer_versions(buffer: ir.Var, count: int, span: ir.Span | None) -> tirx.Stmt:
+    """Keep `count` copies of a UB buffer, whatever `num_stages` says."""
+    return call_stmt(VERSIONS, [buffer], span, count=count)

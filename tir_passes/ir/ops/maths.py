@@ -6,13 +6,14 @@ float to integer, and wraps between integers. `Max` and `Min` return NaN if eith
 guard an access: only the side that it chooses has to be in bounds.
 """
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.tir_passes.ir.ops import Effect, call, define_op, op_name
+from ascend_lang.tir_passes.ir.calls import Effect, call, define_op, op_name
 
 # These take one float. `round` takes ties to even.
 ROUNDINGS = ("floor", "ceil", "round", "trunc")
@@ -45,6 +46,27 @@ NODES = {
     "cast": tirx.Cast,
     "select": tirx.Select,
     **COMPARISONS,
+}
+# Python's operator for each binary node that has one.
+PYTHON_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    tirx.Add: operator.add,
+    tirx.Sub: operator.sub,
+    tirx.Mul: operator.mul,
+    tirx.FloorDiv: operator.floordiv,
+    tirx.FloorMod: operator.mod,
+    tirx.EQ: operator.eq,
+    tirx.NE: operator.ne,
+    tirx.LT: operator.lt,
+    tirx.LE: operator.le,
+    tirx.GT: operator.gt,
+    tirx.GE: operator.ge,
+    tirx.And: operator.and_,
+    tirx.Or: operator.or_,
+    tirx.BitwiseAnd: operator.and_,
+    tirx.BitwiseOr: operator.or_,
+    tirx.BitwiseXor: operator.xor,
+    tirx.LShift: operator.lshift,
+    tirx.RShift: operator.rshift,
 }
 _NODE_NAMES = {node: name for name, node in NODES.items()}
 _FUNCTIONS: set[str] = set()

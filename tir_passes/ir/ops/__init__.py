@@ -1,0 +1,1 @@
+"""Our operators, a vocabulary to a module."""
