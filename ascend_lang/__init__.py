@@ -12,8 +12,8 @@ if _typing.TYPE_CHECKING:
     from ascend_lang.errors import KernelError
     from ascend_lang.hardware.target import Target
     from ascend_lang.integers import cdiv, next_power_of_2
-    from ascend_lang.kernel import Kernel
-    from ascend_lang.mesh import Mesh
+    from ascend_lang.runtime.kernel import Kernel
+    from ascend_lang.runtime.mesh import Mesh
     from ascend_lang.transform import PassConfigKey
 
 __all__ = [
@@ -35,9 +35,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Kernel": "kernel",
+    "Kernel": "runtime.kernel",
     "KernelError": "errors",
-    "Mesh": "mesh",
+    "Mesh": "runtime.mesh",
     "PassConfigKey": "transform",
     "Target": "hardware.target",
     "cdiv": "integers",
@@ -63,7 +63,9 @@ def __getattr__(name: str) -> _typing.Any:
         return _importlib.import_module(f"ascend_lang.{name}")
     if name in _INSTEAD:
         errors = _importlib.import_module("ascend_lang.errors")
-        raise errors.Lacking("unsupported", f"there is no `tilelang.{name}`", help=_INSTEAD[name])
+        raise errors.MissingName(
+            "unsupported", f"there is no `tilelang.{name}`", help=_INSTEAD[name]
+        )
     raise AttributeError(f"module 'ascend_lang' has no attribute {name!r}")
 
 

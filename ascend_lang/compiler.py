@@ -7,13 +7,13 @@ from typing import Any, get_args
 
 from tvm import IRModule, tirx
 
-from ascend_lang.cache.kernels import Kernels, Memo, Settings
-from ascend_lang.eager import EagerKernel
 from ascend_lang.errors import KernelError, Location
-from ascend_lang.kernel import Kernel
 from ascend_lang.language.parser.eager import is_eager
-from ascend_lang.language.stock import from_stock
-from ascend_lang.signature import Signature
+from ascend_lang.language.parser.stock import from_stock
+from ascend_lang.runtime.cache.memo import Kernels, Memo, Settings
+from ascend_lang.runtime.eager import EagerKernel
+from ascend_lang.runtime.kernel import Kernel
+from ascend_lang.runtime.signature import Signature
 from ascend_lang.templates.kernel import emit
 from ascend_lang.tir_passes.analysis.aliasing import staged_pairs
 from ascend_lang.tir_passes.ir.signature import DIALECT

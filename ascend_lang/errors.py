@@ -68,7 +68,7 @@ class KernelError(ValueError):
         return type(self), (self.code, self.message), vars(self)
 
 
-class Lacking(KernelError, AttributeError):
+class MissingName(KernelError, AttributeError):
     """A name that we do not have. It is an `AttributeError` too, so `hasattr` keeps working."""
 
 

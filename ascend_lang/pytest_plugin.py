@@ -32,7 +32,7 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     failure = call.excinfo
-    if failure is None or "ascend_lang.kernel" not in sys.modules:
+    if failure is None or "ascend_lang.runtime.kernel" not in sys.modules:
         return (yield)
     kernels = _kernels_in(failure)
     if failure.typename in _EXPECTED_ERRORS and _is_ours(failure.type.__module__):
@@ -57,7 +57,7 @@ def _hide_our_frames(failure: pytest.ExceptionInfo[BaseException]) -> None:
 
 def _kernels_in(failure: pytest.ExceptionInfo[BaseException]) -> list[Any]:
     """The kernel that was running, then those that the test holds."""
-    kernel_type = sys.modules["ascend_lang.kernel"].Kernel
+    kernel_type = sys.modules["ascend_lang.runtime.kernel"].Kernel
     values = [value for entry in reversed(failure.traceback) for value in entry.locals.values()]
     return list({value.source: value for value in values if type(value) is kernel_type}.values())
 

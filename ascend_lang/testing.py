@@ -7,8 +7,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ascend_lang.arrays import Array, as_numpy, is_torch
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES, ElementType
+from ascend_lang.host.arrays import Array, as_numpy, is_torch
 
 __all__ = ["assert_close", "random"]
 

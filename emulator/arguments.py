@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_lang.arrays import as_numpy, has_strides, is_torch, packed_strides
 from ascend_lang.emulator.execution.places import NULL_GM
 from ascend_lang.emulator.frontend import ctype, tree
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware import dtypes
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.host.arrays import as_numpy, has_strides, is_torch, packed_strides
 
 Defaults = Callable[[ctype.Struct], tree.Aggregate]
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.arrays import bytes_from, is_same_view, overlap, refusal_to_write
 from ascend_lang.emulator.arguments import Tensor, tensors_in
 from ascend_lang.emulator.checks.aliases import Aliases
 from ascend_lang.emulator.checks.gm_races import HUGE_BYTES
@@ -16,7 +15,8 @@ from ascend_lang.emulator.execution.paged_memory import PagedMemory
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, Pointer
 from ascend_lang.emulator.values import POISON
-from ascend_lang.write_back import WriteBack
+from ascend_lang.host.arrays import bytes_from, is_same_view, overlap, refusal_to_write
+from ascend_lang.host.write_back import WriteBack
 
 _ADDRESS_SPACING = 1 << 40
 

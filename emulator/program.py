@@ -23,7 +23,7 @@ from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.simt import calls as simt_calls
 from ascend_lang.emulator.timing.profile import Profile
 from ascend_lang.emulator.translation import Translation
-from ascend_lang.write_back import WriteBack
+from ascend_lang.host.write_back import WriteBack
 
 
 def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Program:

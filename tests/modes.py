@@ -6,7 +6,7 @@ import warnings
 
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import tensors_in
-from ascend_lang.kernel import internals
+from ascend_lang.runtime.kernel import internals
 
 MOST_BYTES = 1 << 20  # reference mode takes seconds for each MiB
 

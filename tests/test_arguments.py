@@ -12,7 +12,8 @@ from tvm.script import tirx as S
 
 import ascend_lang as al
 import ascend_lang.language as T
-from ascend_lang import emulator, write_back
+from ascend_lang import emulator
+from ascend_lang.host import write_back
 from tests.kernels.cases import cell, kernel, same
 
 N = T.dynamic("n")

@@ -14,7 +14,7 @@ from ascend_lang.cli.rendering import render
 from ascend_lang.cli.targets import parse_settings
 from ascend_lang.emulator.arguments import Tensor
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES, ElementType
-from ascend_lang.kernel import internals
+from ascend_lang.runtime.kernel import internals
 from ascend_lang.templates import literals
 from ascend_lang.tir_passes.ir.values import element_type
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ascend_lang import emulator, testing
-from ascend_lang.arrays import Array
 from ascend_lang.cli.errors import UsageError, UserError, arguments_checked
 from ascend_lang.cli.targets import (
     build_kernel,
@@ -21,10 +20,11 @@ from ascend_lang.cli.targets import (
     split_target,
 )
 from ascend_lang.cli.tensors import load_tensor
+from ascend_lang.host.arrays import Array
 
 if TYPE_CHECKING:
-    from ascend_lang.kernel import Kernel
-    from ascend_lang.signature import Signature
+    from ascend_lang.runtime.kernel import Kernel
+    from ascend_lang.runtime.signature import Signature
 
 _RANDOM_TENSOR = re.compile(r"(?:(?P<dtype>\w+):)?(?P<shape>\d+(?:x\d+)*)")
 
@@ -67,7 +67,9 @@ def job_from(options: argparse.Namespace) -> Job:
 
 
 def _signature(kernel: "Kernel") -> "Signature":
-    from ascend_lang.kernel import internals  # it loads TVM, which an .asc file does not need
+    from ascend_lang.runtime.kernel import (
+        internals,  # it loads TVM, which an .asc file does not need
+    )
 
     return internals(kernel)[0]
 

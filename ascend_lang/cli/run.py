@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ascend_lang.arrays import Array
 from ascend_lang.cli.jobs import job_from
 from ascend_lang.cli.tensors import save_tensor
+from ascend_lang.host.arrays import Array
 
 
 def execute(options: argparse.Namespace) -> None:

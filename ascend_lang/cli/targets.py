@@ -15,7 +15,7 @@ from ascend_lang.cli.errors import UsageError, UserError, arguments_checked
 from ascend_lang.errors import CompilerBug, KernelError, Location
 
 if TYPE_CHECKING:
-    from ascend_lang.kernel import Kernel
+    from ascend_lang.runtime.kernel import Kernel
 
 
 def split_target(target: str) -> tuple[Path, str | None]:
@@ -55,7 +55,7 @@ def build_kernel(target: str, settings: dict[str, str]) -> tuple["Kernel", set[s
     from tvm import IRModule, tirx
 
     from ascend_lang.compiler import compile
-    from ascend_lang.kernel import Kernel
+    from ascend_lang.runtime.kernel import Kernel
 
     with _users_code(path):
         names = runpy.run_path(str(path.absolute()), run_name=f"{path.stem}_kernels")

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.arrays import Array
 from ascend_lang.cli.errors import UserError
+from ascend_lang.host.arrays import Array
 
 _NUMPY_KINDS = "biuf"
 

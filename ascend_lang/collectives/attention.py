@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.arrays import Array
 from ascend_lang.collectives.merge_kernel import (
     NOBODY,
     STAT_COLUMNS,
@@ -18,7 +17,8 @@ from ascend_lang.collectives.merge_tree import MergeTree
 from ascend_lang.collectives.shards import Shards
 from ascend_lang.emulator.arguments import Tensor
 from ascend_lang.hardware.dtypes import BF16, F16, F32, ElementType
-from ascend_lang.mesh import (
+from ascend_lang.host.arrays import Array
+from ascend_lang.runtime.mesh import (
     Mesh,
     copying,
     per_device,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.mesh import whole_number
+from ascend_lang.runtime.mesh import whole_number
 
 Groups = list[list[int]]
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.arrays import Array
 from ascend_lang.collectives.groups import Groups, axis_of, device_groups
 from ascend_lang.collectives.reduction_kernel import reduction_kernel
 from ascend_lang.collectives.shards import Shards, read_only
 from ascend_lang.collectives.split import Split, as_matrix
 from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.mesh import (
+from ascend_lang.host.arrays import Array
+from ascend_lang.runtime.mesh import (
     Mesh,
     copying,
     per_device,

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ascend_lang.arrays import Array, as_numpy, as_torch, is_torch
 from ascend_lang.hardware.dtypes import BOOL, ELEMENT_TYPES, ElementType
-from ascend_lang.mesh import Mesh, per_device, require_same
+from ascend_lang.host.arrays import Array, as_numpy, as_torch, is_torch
+from ascend_lang.runtime.mesh import Mesh, per_device, require_same
 
 
 @dataclass(frozen=True, eq=False)

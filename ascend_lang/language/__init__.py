@@ -3,11 +3,19 @@
 import operator as _operator
 from typing import Any as _Any
 
-from ascend_lang.language import builder as _builder
-from ascend_lang.language import dtypes as _dtypes
 from ascend_lang.language import hints as _hints
 from ascend_lang.language import maths as _maths
 from ascend_lang.language import simd, simt
+from ascend_lang.language.accumulators import (
+    alloc_reducer,
+    finalize_reducer,
+    reducer_init,
+    reducer_update,
+)
+from ascend_lang.language.base import builder as _builder
+from ascend_lang.language.base import dtypes as _dtypes
+from ascend_lang.language.base import value as _value
+from ascend_lang.language.base.value import cast
 from ascend_lang.language.copy_op import clear, copy, fill
 from ascend_lang.language.debug import device_assert
 from ascend_lang.language.debug import print_value as print
@@ -22,7 +30,6 @@ from ascend_lang.language.loops import (
     unroll,
 )
 from ascend_lang.language.maths import (
-    cast,
     ceil,
     ceildiv,
     clamp,
@@ -72,12 +79,6 @@ from ascend_lang.language.reduce_op import (
     reduce_max,
     reduce_min,
     reduce_sum,
-)
-from ascend_lang.language.reducer import (
-    alloc_reducer,
-    finalize_reducer,
-    reducer_init,
-    reducer_update,
 )
 from ascend_lang.language.regions import Kernel, SimdVF, SimtVF
 from ascend_lang.language.remote import Window, device_count, device_index, remote, signal, wait
@@ -135,7 +136,7 @@ __all__ = [
     "warp_reduce_min", "warp_reduce_sum",
 ]  # fmt: skip
 
-dtype = _dtypes.DType
+dtype = _value.DType
 bool = dtype("bool")
 int8, int16, int32, int64 = map(dtype, ("int8", "int16", "int32", "int64"))
 uint8, uint16, uint32, uint64 = map(dtype, ("uint8", "uint16", "uint32", "uint64"))
@@ -143,7 +144,7 @@ float16, bfloat16, float32 = map(dtype, ("float16", "bfloat16", "float32"))
 float8_e4m3fn, float8_e5m2 = map(dtype, ("float8_e4m3fn", "float8_e5m2"))
 float8_e8m0fnu, float4_e2m1fn = map(dtype, ("float8_e8m0fnu", "float4_e2m1fn"))
 
-abs, max, min, pow = _maths.absolute, _maths.maximum, _maths.minimum, _maths.power
+abs, max, min, pow = _maths.absolute, _maths.maximum, _maths.minimum, _value.power
 round = _maths.round_even
 
 # tilelang's other spellings
@@ -168,4 +169,4 @@ def Cast(dtype: _Any, value: _Any) -> _Any:
 def __getattr__(name: str) -> _Any:
     if _dtypes.parse_dtype(name):  # register types, such as float32x64
         return dtype(name)
-    raise _builder.lacking("T", name, __all__)
+    raise _builder.missing_name("T", name, __all__)

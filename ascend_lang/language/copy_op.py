@@ -8,10 +8,10 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import current, mistake
-from ascend_lang.language.dtypes import require_arithmetic
-from ascend_lang.language.indices import (
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.dtypes import require_arithmetic
+from ascend_lang.language.base.indices import (
     Index,
     element_count,
     same_extent,
@@ -19,12 +19,12 @@ from ascend_lang.language.indices import (
     saturated,
     without_ones,
 )
+from ascend_lang.language.base.reads import read_once
+from ascend_lang.language.base.tile import Tile, TileAxis, as_tile
+from ascend_lang.language.base.value import operand
 from ascend_lang.language.loops import grid
 from ascend_lang.language.memory import fragment_in_simd
-from ascend_lang.language.reads import read_once
 from ascend_lang.language.regions import in_a_region
-from ascend_lang.language.tile import Axis, Tile, as_tile
-from ascend_lang.language.value import operand
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, region_of, scope_of
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
@@ -173,7 +173,7 @@ def _fitted(tensor: Tile, tile: Tile) -> Tile | None:
     return None
 
 
-def _open_axes(tile: Tile, with_ones: bool) -> Sequence[Axis]:
+def _open_axes(tile: Tile, with_ones: bool) -> Sequence[TileAxis]:
     return [a for a in tile.axes if not a.indexed and (with_ones or without_ones([a.extent]))]
 
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from ascend_lang.hardware.dtypes import BOOL, F32, S32
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.tile import Tile
+from ascend_lang.language.base.value import Value, describe, expression, operand
 from ascend_lang.language.loops import grid
-from ascend_lang.language.tile import Tile
-from ascend_lang.language.value import Value, describe, expression, operand
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT
 from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
 from ascend_lang.tir_passes.ir.regions import SIMD

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ascend_lang.language.builder import mistake
-from ascend_lang.language.value import known_number
+from ascend_lang.language.base.builder import mistake
+from ascend_lang.language.base.value import known_number
 
 
 def assume(condition: Any) -> None:

@@ -9,12 +9,18 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import U64
-from ascend_lang.language.builder import Block, current, mistake
-from ascend_lang.language.indices import Index, element_count, index_expr, index_value, simplified
+from ascend_lang.language.base.builder import Block, current, mistake
+from ascend_lang.language.base.indices import (
+    Index,
+    element_count,
+    index_expr,
+    index_value,
+    simplified,
+)
+from ascend_lang.language.base.ranges import Range
+from ascend_lang.language.base.value import Value, whole_number
 from ascend_lang.language.maths import maximum, minimum
-from ascend_lang.language.ranges import Range
 from ascend_lang.language.regions import in_a_region
-from ascend_lang.language.value import Value, whole_number
 from ascend_lang.tir_passes.ir import regions
 from ascend_lang.tir_passes.ir.ops.notes import tile_coordinates
 
@@ -22,7 +28,7 @@ MAX_STAGES = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Loop:
+class LoopNest:
     """A nest of run-time loops, waiting for its `for` statement."""
 
     ranges: Sequence[Range]
@@ -57,7 +63,7 @@ class Loop:
         raise mistake("misplaced", message, help="decorate a helper that has loops with @T.macro")
 
 
-def serial(start: Any, stop: Any = None, step: Any = None, *, annotations: Any = None) -> Loop:
+def serial(start: Any, stop: Any = None, step: Any = None, *, annotations: Any = None) -> LoopNest:
     """An ordered loop, with the arguments of `range`."""
     return _ranged(start, stop, step, regions.SERIAL)
 
@@ -78,16 +84,16 @@ def unroll(
     return iter(range(*(whole_number(n, "an unrolled bound") for n in bounds if n is not None)))
 
 
-def grid(*extents: Any) -> Loop:
+def grid(*extents: Any) -> LoopNest:
     """Nested ordered loops."""
-    return Loop(_ranges(extents, "T.grid"))
+    return LoopNest(_ranges(extents, "T.grid"))
 
 
 def Parallel(
     *extents: Any, coalesced_width: Any = None, loop_layout: Any = None, annotations: Any = None
-) -> Loop:
+) -> LoopNest:
     """Nested loops whose iterations are independent. The keyword arguments are ignored hints."""
-    return Loop(_ranges(extents, "T.Parallel"), regions.PARALLEL)
+    return LoopNest(_ranges(extents, "T.Parallel"), regions.PARALLEL)
 
 
 def Pipelined(
@@ -97,7 +103,7 @@ def Pipelined(
     order: Any = None,
     stage: Sequence[int] | None = None,
     annotations: Any = None,
-) -> Loop:
+) -> LoopNest:
     """An ordered loop whose copies and computation overlap, `num_stages` iterations deep."""
     depth = num_stages or (max(stage) + 1 if stage else 0)
     return _ranged(start, stop, None, regions.SERIAL, _stages(depth))
@@ -111,7 +117,7 @@ def Persistent(
     num_stages: int = 0,
     *,
     annotations: Any = None,
-) -> Loop:
+) -> LoopNest:
     """Tiles `index`, `index + wave_size` and so on of the grid `domain`.
 
     The grid's last axis is walked in bands of `group_size`.
@@ -131,7 +137,7 @@ def Persistent(
         values = [place.astype(r.start.dtype) for place, r in zip(places, ranges, strict=True)]
         return _as_coordinates(values, sizes, tiles)
 
-    return Loop([tiles], indices=coordinates, annotations=stages)
+    return LoopNest([tiles], indices=coordinates, annotations=stages)
 
 
 def _as_coordinates(values: list[Value], sizes: Sequence[Index], tiles: Range) -> list[Value]:
@@ -167,13 +173,13 @@ def _banded_coordinates(tile: Value, sizes: Sequence[Index], band: int) -> list[
 
 def _ranged(
     start: Any, stop: Any, step: Any, kind: tirx.ForKind, annotations: dict[str, int] | None = None
-) -> Loop:
+) -> LoopNest:
     if stop is None:
         start, stop = 0, start
     walk = Range.of(start, stop, 1 if step is None else step)
     if walk.step.known is not None or walk.stop.dtype.element is U64:
-        return Loop([walk], kind, None, annotations or {})
-    return Loop(
+        return LoopNest([walk], kind, None, annotations or {})
+    return LoopNest(
         [walk], kind, lambda at: _as_coordinates([at], [walk.stop], walk), annotations or {}
     )
 

@@ -7,32 +7,23 @@ from typing import Any
 
 import ml_dtypes
 
-from ascend_lang.hardware.dtypes import BOOL, F32, STORAGE_TYPES
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import current_span, known_facts, mistake
-from ascend_lang.language.dtypes import DType, scalar_dtype
-from ascend_lang.language.literals import larger, smaller
-from ascend_lang.language.value import (
+from ascend_lang.hardware.dtypes import BOOL, STORAGE_TYPES
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import current_span, known_facts, mistake
+from ascend_lang.language.base.literals import larger, smaller
+from ascend_lang.language.base.value import (
+    DType,
     Value,
+    cast,
     combine,
-    describe,
     expression,
     known_number,
     named,
     operand,
+    scalar_dtype,
 )
 from ascend_lang.tir_passes.ir import values
 from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS, maths_call
-from ascend_lang.tir_passes.ir.values import element_type
-
-_MAX_INTEGER_POWER = 16
-
-
-def cast(value: Any, dtype: Any) -> Value:
-    """Convert, as a store to a buffer of that type does."""
-    target, source = DType(dtype), operand(value)
-    lanes = max(target.lanes, arithmetic.lanes_of(source))
-    return Value(arithmetic.coerce(arithmetic.cast(source, target.element), target.element, lanes))
 
 
 def reinterpret(value: Any, dtype: Any) -> Value:
@@ -57,12 +48,7 @@ def if_then_else(condition: Any, then_value: Any, else_value: Any) -> Any:
 
 def _float_function(name: str) -> Callable[[Any], Value]:
     def apply(x: Any) -> Value:
-        expr = expression(x)
-        if not element_type(expr).is_float:
-            if name in ROUNDINGS:
-                return Value(expr)
-            expr = arithmetic.cast(expr, F32)
-        return Value(maths_call(name, expr, span=current_span()))
+        return Value(arithmetic.float_function(name, expression(x)))
 
     apply.__name__ = apply.__qualname__ = name
     return apply
@@ -96,33 +82,6 @@ maximum, minimum = _extreme("max", larger), _extreme("min", smaller)
 
 def clamp(x: Any, min_val: Any, max_val: Any) -> Any:
     return minimum(maximum(x, min_val), max_val)
-
-
-def power(base: Any, exponent: Any) -> Value:
-    """`base ** exponent`, for a small whole exponent, for 0.5 and -0.5, or for a base of 2."""
-    base, count = Value(expression(base)), known_number(exponent)
-    is_float = base.dtype.element.is_float
-    if count in (0.5, -0.5):
-        return sqrt(base) if count == 0.5 else rsqrt(base)
-    if count is not None and count in range(
-        -_MAX_INTEGER_POWER if is_float else 0, _MAX_INTEGER_POWER + 1
-    ):
-        is_promoted = isinstance(count, float) and not is_float
-        return _whole_power(cast(base, "float32") if is_promoted else base, int(count))
-    if base.known == 2 and (is_float or Value(expression(exponent)).dtype.element.is_float):
-        return exp2(exponent)
-    message = f"the chip has no power function for the exponent {describe(exponent)}"
-    hint = f"use a whole exponent up to {_MAX_INTEGER_POWER}, or T.exp(y * T.log(x))"
-    raise mistake("unsupported", message, help=hint)
-
-
-def _whole_power(base: Value, count: int) -> Value:
-    if base.dtype.element.is_float and base.dtype.bytes < F32.bytes and count not in range(3):
-        return cast(_whole_power(cast(base, "float32"), count), base.dtype)  # rounds only once
-    if count == 0:
-        return cast(1, base.dtype)
-    product = functools.reduce(Value.__mul__, [named(base, "base")] * abs(count))
-    return product if count > 0 else 1 / product
 
 
 def ceildiv(a: Any, b: Any) -> Any:

@@ -5,11 +5,10 @@ from typing import Any
 
 from tvm import tirx
 
-from ascend_lang.language.builder import current, mistake
-from ascend_lang.language.dtypes import DType, scalar_dtype
-from ascend_lang.language.indices import as_shape, stored_extents
-from ascend_lang.language.tile import UNNAMED, Tile, Variable
-from ascend_lang.language.value import whole_number
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.indices import as_shape, stored_extents
+from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile
+from ascend_lang.language.base.value import DType, scalar_dtype, whole_number
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.regions import SIMD
 
@@ -36,12 +35,12 @@ def alloc_local(shape: Any, dtype: Any, scope: str = buffers.LOCAL) -> Tile:
     return allocate(shape, DType(dtype), buffers.LOCAL)
 
 
-def alloc_var(dtype: Any, init: Any = None, scope: str = buffers.VARIABLE) -> Variable:
+def alloc_var(dtype: Any, init: Any = None, scope: str = buffers.VARIABLE) -> MutableValue:
     """A mutable value. Assigning to its name changes it."""
     if isinstance(init, str):  # tilelang also takes the scope second
         init, scope = None, init
     _require_scope(scope, buffers.VARIABLE)
-    variable = Variable(allocate(1, DType(dtype), buffers.VARIABLE)[0].place)
+    variable = MutableValue(allocate(1, DType(dtype), buffers.VARIABLE)[0].place)
     if init is not None:
         variable.place.store(init)
     return variable

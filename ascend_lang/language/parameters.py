@@ -7,12 +7,16 @@ from typing import Any
 from tvm import ir
 
 from ascend_lang.hardware.dtypes import S64, U32, U64
-from ascend_lang.language.builder import current, mistake
-from ascend_lang.language.dtypes import DType, scalar_dtype
-from ascend_lang.language.indices import Index, as_shape, as_strides, stored_extents, stored_strides
-from ascend_lang.language.maths import cast
-from ascend_lang.language.tile import Tile
-from ascend_lang.language.value import Value, describe
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.indices import (
+    Index,
+    as_shape,
+    as_strides,
+    stored_extents,
+    stored_strides,
+)
+from ascend_lang.language.base.tile import Tile
+from ascend_lang.language.base.value import DType, Value, cast, describe, scalar_dtype
 from ascend_lang.language.views import view_of_start
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.signature import size_variable

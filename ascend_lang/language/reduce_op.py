@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from ascend_lang.hardware.dtypes import BOOL, S32
-from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.indices import Index, same_shape, without_ones
+from ascend_lang.language.base.tile import Tile, TileAxis, as_tile
+from ascend_lang.language.base.value import whole_number
 from ascend_lang.language.copy_op import emit_tile_op
-from ascend_lang.language.indices import Index, same_shape, without_ones
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.regions import in_a_region
-from ascend_lang.language.tile import Axis, Tile, as_tile
-from ascend_lang.language.value import whole_number
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, static_shape
 from ascend_lang.tir_passes.ir.ops.tile import (
     BIT_REDUCTIONS,
@@ -78,7 +78,7 @@ def _as_fragment(tile: Tile) -> Tile:
     bounds = zip(tile.extents, static_shape(tile.buffer), strict=True)
     room = [extent if isinstance(extent, int) else most for extent, most in bounds]
     fragment = allocate(room, tile.dtype, FRAGMENT, f"{tile.name}_frag")
-    return fragment.with_axes([Axis(0, extent) for extent in tile.extents])
+    return fragment.with_axes([TileAxis(0, extent) for extent in tile.extents])
 
 
 def _wrapper(reduce_type: str) -> Callable[..., None]:

@@ -9,9 +9,9 @@ from typing import Any
 from tvm import ir
 
 from ascend_lang.hardware.programming_model import MAX_BLOCKS, MAX_THREADS
-from ascend_lang.language.builder import Block, current, mistake
-from ascend_lang.language.indices import index_expr, small_index
-from ascend_lang.language.value import Value, whole_number
+from ascend_lang.language.base.builder import Block, current, mistake
+from ascend_lang.language.base.indices import index_expr, small_index
+from ascend_lang.language.base.value import Value, whole_number
 from ascend_lang.tir_passes.ir import regions
 from ascend_lang.tir_passes.ir.values import INDEX
 

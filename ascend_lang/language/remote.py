@@ -6,13 +6,13 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import VECTOR_CORES
-from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.indices import Index, index_expr, small_index
+from ascend_lang.language.base.tile import Tile, as_tile
+from ascend_lang.language.base.value import Value, named
 from ascend_lang.language.debug import device_assert
-from ascend_lang.language.indices import Index, index_expr, small_index
 from ascend_lang.language.parameters import Tensor, TensorType
 from ascend_lang.language.sync import require_scalar_side
-from ascend_lang.language.tile import Tile, as_tile
-from ascend_lang.language.value import Value, named
 from ascend_lang.tir_passes.ir import buffers, mesh
 from ascend_lang.tir_passes.ir.ops.lowered import api_call, api_stmt, pointer, symbol
 from ascend_lang.tir_passes.ir.traverse import sequence

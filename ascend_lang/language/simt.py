@@ -5,12 +5,13 @@ import math
 from typing import Any, ClassVar
 
 from ascend_lang.hardware.programming_model import MAX_THREADS, WARP_THREADS
-from ascend_lang.language import arithmetic, reduce_op
-from ascend_lang.language.builder import current, mistake
-from ascend_lang.language.indices import index_expr, index_value, small_index
+from ascend_lang.language import reduce_op
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.indices import index_expr, index_value, small_index
+from ascend_lang.language.base.tile import Tile, as_tile
+from ascend_lang.language.base.value import Value, combine, describe, operand, whole_number
 from ascend_lang.language.threads import reducible, require_thread_level
-from ascend_lang.language.tile import Tile, as_tile
-from ascend_lang.language.value import Value, combine, describe, operand, whole_number
 from ascend_lang.language.views import view_of_start
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.calls import call_stmt

@@ -6,13 +6,12 @@ from typing import Any
 
 from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.hardware.target import Pipe
-from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.indices import index_expr, small_index
+from ascend_lang.language.base.tile import as_tile
+from ascend_lang.language.base.value import describe, scalar_dtype, whole_number
 from ascend_lang.language.copy_op import copy
-from ascend_lang.language.dtypes import scalar_dtype
-from ascend_lang.language.indices import index_expr, small_index
 from ascend_lang.language.loops import MAX_STAGES
-from ascend_lang.language.tile import as_tile
-from ascend_lang.language.value import describe, whole_number
 from ascend_lang.tir_passes.ir.buffers import GM, UB
 from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.ops.lowered import api_stmt

@@ -7,13 +7,13 @@ from typing import Any
 from tvm import tirx
 
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import current, mistake, require_region
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import current, mistake, require_region
+from ascend_lang.language.base.tile import Tile, as_tile
+from ascend_lang.language.base.value import Value, operand, whole_number
 from ascend_lang.language.copy_op import emit_tile_op, grown_from_corner, matched
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.sync import atomic_store
-from ascend_lang.language.tile import Tile, as_tile
-from ascend_lang.language.value import Value, operand, whole_number
 from ascend_lang.tir_passes.ir.buffers import GM, UB, VARIABLE
 from ascend_lang.tir_passes.ir.calls import call, call_stmt
 from ascend_lang.tir_passes.ir.ops import simt

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from ascend_lang.language.builder import current, mistake
-from ascend_lang.language.dtypes import scalar_dtype
-from ascend_lang.language.indices import (
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.indices import (
     Index,
     as_shape,
     as_strides,
@@ -15,8 +14,8 @@ from ascend_lang.language.indices import (
     stored_strides,
     without_overflow,
 )
-from ascend_lang.language.tile import UNNAMED, Tile, as_tile
-from ascend_lang.language.value import whole_number
+from ascend_lang.language.base.tile import UNNAMED, Tile, as_tile
+from ascend_lang.language.base.value import scalar_dtype, whole_number
 from ascend_lang.tir_passes.ir import buffers
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ascend_lang.emulator.checks.gm_races import Integers, Region
 from ascend_lang.emulator.execution.memory import Bytes, GlobalMemory
-from ascend_lang.write_back import WriteBack
+from ascend_lang.host.write_back import WriteBack
 
 _PAGE = 1 << 16  # bytes
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_lang.arrays import overlap
 from ascend_lang.emulator.arguments import tensors_in
 from ascend_lang.emulator.execution.attempts import run_attempts
 from ascend_lang.emulator.execution.launch import Device, Launch, Strategy
@@ -23,7 +22,8 @@ from ascend_lang.emulator.mesh.memory import DeviceMemory
 from ascend_lang.emulator.mesh.port import Port
 from ascend_lang.emulator.options import Mode, check_options
 from ascend_lang.emulator.program import Program
-from ascend_lang.write_back import WriteBack
+from ascend_lang.host.arrays import overlap
+from ascend_lang.host.write_back import WriteBack
 
 
 class Call(NamedTuple):

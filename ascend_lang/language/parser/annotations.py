@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from types import CodeType
 from typing import Any
 
-from ascend_lang.language.builder import mistake
+from ascend_lang.language.base.builder import mistake
 from ascend_lang.language.parser.expressions import Scope
 from ascend_lang.language.parser.source import mangle_private_names, outer_value
 

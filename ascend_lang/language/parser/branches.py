@@ -8,12 +8,12 @@ from typing import Any, TypeGuard
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import Block
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import Block
+from ascend_lang.language.base.value import is_run_time, operand
 from ascend_lang.language.parser.kernel_parser import KernelParser
 from ascend_lang.language.parser.names import Bindings
 from ascend_lang.language.parser.operators import CHAIN_GROUP
-from ascend_lang.language.value import is_run_time, operand
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.values import as_index, constant
 

@@ -11,12 +11,12 @@ from tvm.script.parser.core import dispatch
 from ascend_lang.errors import KernelError
 from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.language import loops
-from ascend_lang.language.builder import Block, mistake
+from ascend_lang.language.base.builder import Block, mistake
+from ascend_lang.language.base.value import Value, describe, is_run_time
 from ascend_lang.language.parser.branches import as_condition, parse_if
 from ascend_lang.language.parser.kernel_parser import TOKEN, Jump, KernelParser
 from ascend_lang.language.parser.names import rename
 from ascend_lang.language.parser.statement_rules import assign
-from ascend_lang.language.value import Value, describe, is_run_time
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
 from ascend_lang.tir_passes.ir.values import constant, known_int
 
@@ -52,7 +52,7 @@ def visit_if(parser: KernelParser, node: ast.If) -> None:
 @dispatch.register(TOKEN, "For")
 def visit_for(parser: KernelParser, node: ast.For) -> None:
     iterable = _iterable(parser, node.iter)
-    if not isinstance(iterable, loops.Loop):
+    if not isinstance(iterable, loops.LoopNest):
         _unroll(parser, node, iterable)
         return
     _refuse_else(node)

@@ -14,16 +14,15 @@ from typing import Any, Literal, NamedTuple
 
 from tvm import ir, tirx
 
-from ascend_lang.language.builder import current, mistake
-from ascend_lang.language.dtypes import DType, scalar_dtype
-from ascend_lang.language.indices import Index
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.indices import Index
+from ascend_lang.language.base.tile import UNNAMED, Tile
+from ascend_lang.language.base.value import DType, Value, scalar_dtype
 from ascend_lang.language.parameters import Tensor, TensorType, declare, named_sizes
 from ascend_lang.language.parser.annotations import annotation_of
 from ascend_lang.language.parser.entry import finished, parsing
 from ascend_lang.language.parser.kernel_parser import KernelParser
 from ascend_lang.language.parser.source import source_of
-from ascend_lang.language.tile import UNNAMED, Tile
-from ascend_lang.language.value import Value
 from ascend_lang.tir_passes.ir.values import INDEX
 
 

@@ -9,7 +9,9 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.language.builder import Builder, building, current, mistake
+from ascend_lang.language.base.builder import Builder, building, current, mistake
+from ascend_lang.language.base.tile import MutableValue, Tile
+from ascend_lang.language.base.value import Value, describe
 from ascend_lang.language.parameters import declare
 from ascend_lang.language.parser import control_rules, statement_rules  # noqa: F401  (they register)
 from ascend_lang.language.parser.annotations import annotation_of
@@ -17,8 +19,6 @@ from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
 from ascend_lang.language.parser.names import Binding
 from ascend_lang.language.parser.source import source_of
 from ascend_lang.language.remote import WindowType
-from ascend_lang.language.tile import Tile, Variable
-from ascend_lang.language.value import Value, describe
 from ascend_lang.tir_passes.ir.mesh import on_a_mesh
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.signature import DIALECT
@@ -137,8 +137,8 @@ def _is_reference(function: Callable[..., Any], name: str) -> bool:
 
 
 def _reference(name: str, value: Any) -> Any:
-    if isinstance(value, Value) and value.place is not None:
-        return Variable(value.place)
+    if isinstance(value, Value) and isinstance(value.place, Tile):
+        return MutableValue(value.place)
     if isinstance(value, Tile | Value):
         return value
     raise mistake("type-mismatch", f"`{name}` is a T.Ref, but is given {describe(value)}")

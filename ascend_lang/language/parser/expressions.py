@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, Literal
 
-from ascend_lang.language.builder import mistake
+from ascend_lang.language.base.builder import mistake
 from ascend_lang.language.parser import operators
 from ascend_lang.language.parser.source import FunctionSource
 

@@ -11,7 +11,7 @@ from tvm.script.parser.core import dispatch
 from tvm.script.parser.core.parser import Parser
 
 from ascend_lang.errors import CompilerBug, KernelError
-from ascend_lang.language.builder import Builder, mistake
+from ascend_lang.language.base.builder import Builder, mistake
 from ascend_lang.language.parser.expressions import Role, Scope, evaluate
 from ascend_lang.language.parser.names import Names
 from ascend_lang.language.parser.source import source_of

@@ -14,15 +14,15 @@ from tvm import ir, tirx
 from tvm.script.ir_builder import IRBuilder
 
 from ascend_lang.errors import KernelError
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import Block, Builder, Gap, current, mistake
-from ascend_lang.language.literals import Number
-from ascend_lang.language.object_state import is_same, words_of
-from ascend_lang.language.object_watch import Use
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import Block, Builder, Gap, current, mistake
+from ascend_lang.language.base.literals import Number
+from ascend_lang.language.base.object_state import is_same, words_of
+from ascend_lang.language.base.object_watch import Use
+from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile
+from ascend_lang.language.base.value import Value, operand
 from ascend_lang.language.parser.operators import builtin
 from ascend_lang.language.parser.source import outer_value
-from ascend_lang.language.tile import UNNAMED, Tile, Variable
-from ascend_lang.language.value import Value, operand
 from ascend_lang.tir_passes.analysis.accesses import conjuncts
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.calls import reads_state
@@ -82,7 +82,9 @@ class _Merge:
 def _resolved(name: str, value: Any, scalar: bool = False) -> Any:
     if isinstance(value, _Unknowable):
         raise value.refusal(name)
-    if scalar and (isinstance(value, Variable) or not isinstance(value, Value | Number | _Merge)):
+    if scalar and (
+        isinstance(value, MutableValue) or not isinstance(value, Value | Number | _Merge)
+    ):
         raise _Unknowable("branch").refusal(name)
     return value.value() if isinstance(value, _Merge) else value
 
@@ -150,7 +152,7 @@ class Names:
         binding = self._read(name) if name in self.bound else Binding(self._outer(name))
         value = _resolved(name, binding.value)
         self._builder.objects.note(value, binding.since, Use(name, self._builder.span), self._words)
-        return value.load() if isinstance(value, Variable) and name in self.bound else value
+        return value.load() if isinstance(value, MutableValue) and name in self.bound else value
 
     def _outer(self, name: str) -> Any:
         if name in self._locals:
@@ -173,7 +175,7 @@ class Names:
     def assign(self, name: str, value: Any) -> None:
         """`name = value`: a store if the name is a variable's, or else a new binding."""
         old = self.bound[name].value if name in self.bound else None
-        if isinstance(old, Variable) and not isinstance(value, Variable | Tile):
+        if isinstance(old, MutableValue) and not isinstance(value, MutableValue | Tile):
             owner = old.place.owner
             if owner is None or owner in current().blocks:
                 self._read(name).value.place.store(value)
@@ -230,7 +232,7 @@ def _either(bindings: list[Binding], value: Any) -> Binding:
 
 def _give_name(value: Any, name: str) -> None:
     """Let the user's name reach messages and the emitted code."""
-    tile = value.place if isinstance(value, Variable) else value
+    tile = value.place if isinstance(value, MutableValue) else value
     if isinstance(tile, Tile):
         if tile.name == UNNAMED:
             rename(tile.buffer, name)

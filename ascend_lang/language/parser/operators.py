@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, F32, ElementType
-from ascend_lang.language import arithmetic, maths
-from ascend_lang.language.builder import Guard, current, mistake
-from ascend_lang.language.literals import Number, cast_number, natural_type
-from ascend_lang.language.object_state import words_of
-from ascend_lang.language.object_watch import Use
-from ascend_lang.language.tile import Tile
-from ascend_lang.language.value import Value, describe, is_run_time, operand
+from ascend_lang.language import maths
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import Guard, current, mistake
+from ascend_lang.language.base.literals import Number, cast_number, natural_type
+from ascend_lang.language.base.object_state import words_of
+from ascend_lang.language.base.object_watch import Use
+from ascend_lang.language.base.tile import Tile
+from ascend_lang.language.base.value import Value, describe, is_run_time, operand
 
 Thunk = Callable[[], Any]
 Step = tuple[str, Thunk]  # an operator, by its name in `ast`, and its right operand

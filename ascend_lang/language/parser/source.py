@@ -12,7 +12,7 @@ from typing import Any
 from tvm.script.parser.core.diagnostics import Source
 
 from ascend_lang.errors import KernelError, Location
-from ascend_lang.language.builder import mistake
+from ascend_lang.language.base.builder import mistake
 
 
 class FunctionSource(Source):

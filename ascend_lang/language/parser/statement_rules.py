@@ -8,15 +8,13 @@ from typing import Any
 
 from tvm.script.parser.core import dispatch
 
-from ascend_lang.language.builder import mistake
+from ascend_lang.language.base.builder import mistake
+from ascend_lang.language.base.value import DType, Value, cast, is_run_time
 from ascend_lang.language.debug import device_assert
-from ascend_lang.language.dtypes import DType
-from ascend_lang.language.loops import Loop
-from ascend_lang.language.maths import cast
+from ascend_lang.language.loops import LoopNest
 from ascend_lang.language.parameters import TensorType
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
 from ascend_lang.language.parser.operators import ARITHMETIC
-from ascend_lang.language.value import Value, is_run_time
 
 
 def assign(parser: KernelParser, target: ast.expr, value: Any, fresh: bool = False) -> None:
@@ -83,8 +81,8 @@ def visit_augmented_assign(parser: KernelParser, node: ast.AugAssign) -> None:
 @dispatch.register(TOKEN, "Expr")
 def visit_expression(parser: KernelParser, node: ast.Expr) -> None:
     value = parser.eval_expr(node.value)
-    if isinstance(value, Loop) or hasattr(type(value), "__enter__"):
-        keyword = "for" if isinstance(value, Loop) else "with"
+    if isinstance(value, LoopNest) or hasattr(type(value), "__enter__"):
+        keyword = "for" if isinstance(value, LoopNest) else "with"
         raise mistake("misplaced", f"this does nothing on its own: it belongs after `{keyword}`")
 
 

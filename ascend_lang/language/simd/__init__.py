@@ -2,7 +2,7 @@
 
 from typing import NoReturn as _NoReturn
 
-from ascend_lang.language.builder import lacking as _lacking
+from ascend_lang.language.base.builder import missing_name as _missing_name
 from ascend_lang.language.simd.across import (
     vcadd,
     vcgadd,
@@ -110,4 +110,4 @@ __all__ = [
 
 
 def __getattr__(name: str) -> _NoReturn:
-    raise _lacking("T.simd", name, __all__)
+    raise _missing_name("T.simd", name, __all__)

@@ -8,7 +8,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
-from ascend_lang.language.dtypes import scalar_dtype
+from ascend_lang.language.base.value import Value, scalar_dtype
 from ascend_lang.language.simd.masks import HALVES, patterned
 from ascend_lang.language.simd.operands import (
     ZEROING,
@@ -19,7 +19,6 @@ from ascend_lang.language.simd.operands import (
     described,
     viewed,
 )
-from ascend_lang.language.value import Value
 from ascend_lang.tir_passes.ir.values import element_type
 
 _ORDERS = {"INC_ORDER": "INCREASE_ORDER", "DEC_ORDER": "DECREASE_ORDER"}

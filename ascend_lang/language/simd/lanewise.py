@@ -7,7 +7,8 @@ from tvm import ir
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, S16, U8, U16, ElementType
-from ascend_lang.language.dtypes import scalar_dtype
+from ascend_lang.language.base.tile import Tile
+from ascend_lang.language.base.value import Value, describe, scalar_dtype
 from ascend_lang.language.simd.operands import (
     ZEROING,
     Operands,
@@ -17,7 +18,6 @@ from ascend_lang.language.simd.operands import (
     described,
     viewed,
 )
-from ascend_lang.language.value import Value, describe
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.ops import intrinsics
 from ascend_lang.tir_passes.ir.values import element_type
@@ -175,7 +175,7 @@ vsqrt = _special("vsqrt", isa.SQRT, 0)
 
 def _update(given: Operands, dst: Any, result: Callable[[], Value]) -> None:
     place = dst.place if isinstance(dst, Value) else None
-    if place is None or place.scope not in (buffers.VARIABLE, buffers.LOCAL):
+    if not isinstance(place, Tile) or place.scope not in (buffers.VARIABLE, buffers.LOCAL):
         hint = "allocate it with T.simd.alloc_var or T.simd.alloc_local"
         raise given.refusal(f"updates a mutable register, not {describe(dst)}", help=hint)
     place.store(result())

@@ -7,8 +7,8 @@ from tvm import ir
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, ElementType
+from ascend_lang.language.base.value import Value
 from ascend_lang.language.simd.operands import Operands, computed, computed_pair, described
-from ascend_lang.language.value import Value
 
 HALVES = {
     key: f"Reg::HighLowPart::{half}"

@@ -8,11 +8,11 @@ from tvm import ir
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, U16, U32, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import current, current_span
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import current, current_span
+from ascend_lang.language.base.value import Value
 from ascend_lang.language.simd.operands import Operands, bits_of, viewed
 from ascend_lang.language.simd.pointers import Place, PointerValue, place_of
-from ascend_lang.language.value import Value
 from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.values import element_type
 

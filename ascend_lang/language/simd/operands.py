@@ -8,9 +8,9 @@ from tvm import ir
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import current, current_span, mistake, require_region
-from ascend_lang.language.value import Value, describe, operand
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import current, current_span, mistake, require_region
+from ascend_lang.language.base.value import Value, describe, operand
 from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.ops.maths import maths_call
 from ascend_lang.tir_passes.ir.regions import SIMD

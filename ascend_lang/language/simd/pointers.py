@@ -6,11 +6,11 @@ from typing import Any
 from tvm import ir
 
 from ascend_lang.hardware.dtypes import S32, ElementType
-from ascend_lang.language import arithmetic, memory
-from ascend_lang.language.dtypes import scalar_dtype
+from ascend_lang.language import memory
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.tile import MutableValue, Tile
+from ascend_lang.language.base.value import Value, describe, scalar_dtype
 from ascend_lang.language.simd.operands import Operands
-from ascend_lang.language.tile import Tile, Variable
-from ascend_lang.language.value import Value, describe
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.ops.intrinsics import MemoryAccess
 from ascend_lang.tir_passes.ir.values import element_type
@@ -46,7 +46,7 @@ class PointerValue(Value):
         return Place(self._target.buffer, self.expr, self._target.element)
 
 
-class Pointer(Variable):
+class Pointer(MutableValue):
     def __init__(self, start: Place) -> None:
         super().__init__(memory.alloc_var("int32", Value(start.offset)).place)
         self._start = start

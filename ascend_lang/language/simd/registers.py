@@ -3,14 +3,13 @@
 from typing import Any
 
 from ascend_lang.language import memory
-from ascend_lang.language.builder import mistake
-from ascend_lang.language.dtypes import scalar_dtype
-from ascend_lang.language.tile import Tile, Variable
-from ascend_lang.language.value import describe, whole_number
+from ascend_lang.language.base.builder import mistake
+from ascend_lang.language.base.tile import MutableValue, Tile
+from ascend_lang.language.base.value import describe, scalar_dtype, whole_number
 from ascend_lang.tir_passes.ir.ops.intrinsics import register_type
 
 
-def alloc_var(dtype: Any) -> Variable:
+def alloc_var(dtype: Any) -> MutableValue:
     """A mutable register of an element type, or a mask for "bool"."""
     return memory.alloc_var(register_type(scalar_dtype(dtype).element))
 

@@ -9,7 +9,7 @@ from tvm import ir, tirx
 
 import ascend_lang as al
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES
-from ascend_lang.language.value import Value
+from ascend_lang.language.base.value import Value
 from ascend_lang.tir_passes import pipeline, simd
 from ascend_lang.tir_passes.ir import buffers, regions
 from ascend_lang.tir_passes.ir.ops import vector

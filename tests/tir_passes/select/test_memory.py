@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ascend_lang.language.value import Value
+from ascend_lang.language.base.value import Value
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.vector import Pattern
 from tests.cxx.syntax import assert_valid_cxx

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ascend_lang.language as T
-from ascend_lang.language.value import Value
+from ascend_lang.language.base.value import Value
 from ascend_lang.tir_passes.ir.ops.maths import maths_call
 from tests.tir_passes.select.harness import (
     FLOATS,

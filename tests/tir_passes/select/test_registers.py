@@ -7,7 +7,7 @@ import pytest
 from tvm import ir, tirx
 
 import ascend_lang.language as T
-from ascend_lang.language.value import Value
+from ascend_lang.language.base.value import Value
 from ascend_lang.tir_passes.ir.ops import vector
 from tests.tir_passes.select.harness import compile_region, counted, run_region
 

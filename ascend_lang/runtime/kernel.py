@@ -8,7 +8,7 @@ from tvm import tirx
 
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
-from ascend_lang.signature import Launch, Signature
+from ascend_lang.runtime.signature import Launch, Signature
 from ascend_lang.tir_passes.ir.ops.lowered import UB_BYTES
 
 

@@ -9,17 +9,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.arrays import Array, as_numpy, overlap, refusal_to_write
 from ascend_lang.emulator.arguments import Tensor, tensors_in
 from ascend_lang.emulator.mesh import addresses
 from ascend_lang.emulator.mesh.devices import Call, Devices
 from ascend_lang.emulator.mesh.fabric import OneProcess, Processes, gather
 from ascend_lang.emulator.mesh.mpi import Ranks
 from ascend_lang.hardware.chip import VECTOR_CORES
-from ascend_lang.kernel import Kernel, internals
-from ascend_lang.signature import Launch, Signature
+from ascend_lang.host.arrays import Array, as_numpy, overlap, refusal_to_write
+from ascend_lang.host.write_back import WriteBack
+from ascend_lang.runtime.kernel import Kernel, internals
+from ascend_lang.runtime.signature import Launch, Signature
 from ascend_lang.tir_passes.ir import mesh as ir
-from ascend_lang.write_back import WriteBack
 
 
 class Mesh:

@@ -19,8 +19,8 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.cache.outer_names import Path, outer_names
 from ascend_lang.language.parser.source import outer_value
+from ascend_lang.runtime.cache.outer_names import Path, outer_names
 
 # Past these sizes, guards would cost about as much as parsing the kernel again.
 _MOST_OBJECTS = 10_000

@@ -6,10 +6,10 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import Block, current, current_span, known_facts, mistake
-from ascend_lang.language.dtypes import DType, require_arithmetic
-from ascend_lang.language.indices import (
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import Block, current, current_span, known_facts, mistake
+from ascend_lang.language.base.dtypes import require_arithmetic
+from ascend_lang.language.base.indices import (
     Index,
     for_axis,
     index_expr,
@@ -20,8 +20,8 @@ from ascend_lang.language.indices import (
     slice_length,
     stored_extents,
 )
-from ascend_lang.language.reads import read_once
-from ascend_lang.language.value import Value, describe, named, operand
+from ascend_lang.language.base.reads import read_once
+from ascend_lang.language.base.value import DType, Value, describe, named, operand
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.ops import checks
 
@@ -29,7 +29,7 @@ UNNAMED = "scratch"  # until an assignment gives the buffer the user's name
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class TileAxis:
     start: Index
     extent: Index
     indexed: bool = False  # picked by one index, and so no longer part of the shape
@@ -42,7 +42,7 @@ class Tile:
     """A buffer, or a box within one."""
 
     buffer: ir.Var
-    axes: tuple[Axis, ...]
+    axes: tuple[TileAxis, ...]
     owner: Block | None = None  # the block that allocates it; None for a parameter
     base: ir.Var | None = None  # the buffer that a view renames
     is_corner: bool = False  # it was given as one element, and has its extent from another tile
@@ -53,7 +53,7 @@ class Tile:
     def of(cls, buffer: ir.Var, owner: Block | None = None, base: ir.Var | None = None) -> "Tile":
         shape = [index_value(Value(extent)) for extent in buffer.shape]
         shape[-1] *= DType(buffer.dtype).per_element
-        return cls(buffer, tuple(Axis(0, extent) for extent in shape), owner, base)
+        return cls(buffer, tuple(TileAxis(0, extent) for extent in shape), owner, base)
 
     @property
     def name(self) -> str:
@@ -101,7 +101,7 @@ class Tile:
             self.buffer, self.indices(), stored_extents(self.extents, self.dtype)
         )
 
-    def with_axes(self, axes: Sequence[Axis]) -> "Tile":
+    def with_axes(self, axes: Sequence[TileAxis]) -> "Tile":
         return replace(self, axes=tuple(axes))
 
     def load(self) -> Value:
@@ -148,7 +148,7 @@ class Tile:
         keys[dots:dots] = [slice(None)] * (rank - len(keys))
         return self.with_axes([a if a.indexed else self._narrow(a, keys.pop(0)) for a in self.axes])
 
-    def _narrow(self, axis: Axis, key: Any) -> Axis:
+    def _narrow(self, axis: TileAxis, key: Any) -> TileAxis:
         if not isinstance(key, slice):
             return self.checked_axis(axis, index_value(for_axis(key, axis.extent)), 1, indexed=True)
         if key.step is not None and not same_extent(index_value(key.step), 1):
@@ -162,7 +162,9 @@ class Tile:
             raise self._out_of_range(axis, f"the slice end {end}", negative=True)
         return self.checked_axis(axis, index_value(start), slice_length(start, stop, axis.extent))
 
-    def checked_axis(self, axis: Axis, start: Index, extent: Index, indexed: bool = False) -> Axis:
+    def checked_axis(
+        self, axis: TileAxis, start: Index, extent: Index, indexed: bool = False
+    ) -> TileAxis:
         """A part of `axis`. Only a slice of a whole GM axis may overhang, since a copy clips it."""
 
         def shown() -> str:
@@ -184,7 +186,7 @@ class Tile:
         elif axis.is_part and not _is_sure_to_fit(start, 1, axis.extent):
             operands = index_expr(start), index_expr(axis.extent)
             start = Value(checks.checked(*operands, self.name, self.axes.index(axis)))
-        return Axis(plus(axis.start, start), extent, indexed, is_part=True, limits=limits)
+        return TileAxis(plus(axis.start, start), extent, indexed, is_part=True, limits=limits)
 
     def check_bounds(self, slices: bool) -> None:
         """Have the emulator check, before a tile operation, what its element accesses do not show.
@@ -202,7 +204,7 @@ class Tile:
                         checks.check_range(operands, self.name, number, span, not is_tensor)
                     )
 
-    def _out_of_range(self, axis: Axis, shown: str, negative: bool = False) -> Exception:
+    def _out_of_range(self, axis: TileAxis, shown: str, negative: bool = False) -> Exception:
         where = f"axis {self.axes.index(axis)} of `{self.name}`, which has {axis.extent} elements"
         hint = "negative indices do not count from the end" if negative else None
         return mistake("out-of-range", f"{shown} is outside {where}", help=hint)
@@ -236,7 +238,7 @@ def _is_sure_to_fit(start: Index, length: Index, size: Index) -> bool:
     return known_facts().proves(checks.passes(*map(index_expr, (start, length, size))))
 
 
-class Variable(Value):
+class MutableValue(Value):
     """A name for one mutable element. Assigning to the name stores, and each use loads."""
 
     place: Tile

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
 from ascend_lang.emulator.arguments import Tensor
 from ascend_lang.hardware.dtypes import BOOL, E5M2, STORAGE_TYPES
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
-from ascend_lang.language.literals import cast_number
-from ascend_lang.sizes import Sizes
+from ascend_lang.host.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
+from ascend_lang.language.base.literals import cast_number
+from ascend_lang.runtime.sizes import Sizes
 from ascend_lang.templates.names import entry_name
 from ascend_lang.tir_passes.analysis.aliasing import StagedPair, unordered_reads
 from ascend_lang.tir_passes.ir.mesh import declared_parameters, window_positions

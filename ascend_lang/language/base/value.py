@@ -1,27 +1,65 @@
-"""Run-time values, as the Python objects that a kernel's expressions evaluate to."""
+"""Run-time values and their types: the Python objects that a kernel's expressions evaluate to."""
 
+import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.language import arithmetic
-from ascend_lang.language.arithmetic import Operand
-from ascend_lang.language.builder import Gap, active_builder, bind_in, current_span, mistake
-from ascend_lang.language.dtypes import DType
-from ascend_lang.language.literals import Number
+from ascend_lang.hardware.dtypes import E2M1X2, F32, ElementType
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.arithmetic import Operand
+from ascend_lang.language.base.builder import Gap, active_builder, bind_in, current_span, mistake
+from ascend_lang.language.base.dtypes import resolve_dtype
+from ascend_lang.language.base.literals import Number
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.traverse import collect, depth_of
 from ascend_lang.tir_passes.ir.values import element_type
-
-if TYPE_CHECKING:
-    from ascend_lang.language.tile import Tile
 
 # Past this many nodes, a value that is used again is bound and no longer copied.
 _LARGE = 200
 # Past this depth any value is bound, so that no pass or compiler recurses far into one.
 _DEEP = 24
+_MAX_INTEGER_POWER = 16
+
+
+class DType(str):
+    """A type's name. Calling it casts: `T.float32(x)`."""
+
+    element: ElementType
+    lanes: int
+
+    def __new__(cls, name: Any) -> "DType":
+        element, lanes = resolve_dtype(name)
+        self = super().__new__(cls, element.name if lanes == 1 else f"{element}x{lanes}")
+        self.element, self.lanes = element, lanes
+        return self
+
+    @property
+    def bits(self) -> int:
+        return self.element.bits // self.per_element
+
+    @property
+    def per_element(self) -> int:
+        """How many values share one element of a buffer: 2 for fp4, and otherwise 1."""
+        return 2 if self.element is E2M1X2 else 1
+
+    @property
+    def bytes(self) -> int:
+        return self.element.bytes * self.lanes
+
+    itemsize = bytes
+
+    def __call__(self, value: Any) -> "Value":
+        return cast(float(value) if isinstance(value, str) else value, self)
+
+
+def scalar_dtype(name: Any) -> DType:
+    dtype = DType(name)
+    if dtype.lanes != 1:
+        raise mistake("bad-dtype", f"{dtype} is a register type; this needs an element type")
+    return dtype
 
 
 def _operator(symbol: str, reflected: bool = False) -> Callable[["Value", Any], "Value"]:
@@ -40,7 +78,7 @@ class Value:
 
     __array_ufunc__ = None  # so that numpy's scalars defer to our operators
 
-    def __init__(self, expr: ir.Expr, place: "Tile | None" = None, gap: Gap | None = None) -> None:
+    def __init__(self, expr: ir.Expr, place: object = None, gap: Gap | None = None) -> None:
         builder = active_builder()
         self._expr = expr
         self._gap = builder.gap if builder and gap is None else gap
@@ -48,7 +86,7 @@ class Value:
         self._guards = builder.guards if builder and gap is None else ()
         self._used = False
         self.name: str | None = None
-        self.place = place  # the one-element tile that it was loaded from
+        self.place = place  # the one-element `Tile` that it was loaded from, if any
         if builder:
             builder.count_value()
 
@@ -97,7 +135,7 @@ class Value:
         return expr
 
     def astype(self, dtype: Any) -> "Value":
-        return DType(dtype)(self)
+        return cast(self, dtype)
 
     __add__, __radd__ = _operator("+"), _operator("+", True)
     __sub__, __rsub__ = _operator("-"), _operator("-", True)
@@ -129,12 +167,10 @@ class Value:
         return round(self._constant("rounded by Python", "T.round"), digits)
 
     def __pow__(self, exponent: Any) -> "Value":
-        from ascend_lang.language.maths import power  # built on this class
-
         return power(self, exponent)
 
     def __rpow__(self, base: Any) -> "Value":
-        return Value(arithmetic.typed(operand(base))) ** self
+        return power(base, self)
 
     def __neg__(self) -> "Value":
         return Value(arithmetic.negate(self.expr))
@@ -231,3 +267,37 @@ def named(value: Value, name: str) -> Value:
     """Compute a value once, however often it is used."""
     value.name = value.name or name
     return value
+
+
+def cast(value: Any, dtype: Any) -> Value:
+    """Convert, as a store to a buffer of that type does."""
+    target, source = DType(dtype), operand(value)
+    lanes = max(target.lanes, arithmetic.lanes_of(source))
+    return Value(arithmetic.coerce(arithmetic.cast(source, target.element), target.element, lanes))
+
+
+def power(base: Any, exponent: Any) -> Value:
+    """`base ** exponent`, for a small whole exponent, for 0.5 and -0.5, or for a base of 2."""
+    base, count = Value(expression(base)), known_number(exponent)
+    is_float = base.dtype.element.is_float
+    if count in (0.5, -0.5):
+        return Value(arithmetic.float_function("sqrt" if count == 0.5 else "rsqrt", base.expr))
+    least = -_MAX_INTEGER_POWER if is_float else 0
+    if count is not None and count in range(least, _MAX_INTEGER_POWER + 1):
+        is_promoted = isinstance(count, float) and not is_float
+        return _whole_power(cast(base, F32) if is_promoted else base, int(count))
+    if base.known == 2 and (is_float or element_type(expression(exponent)).is_float):
+        return Value(arithmetic.float_function("exp2", expression(exponent)))
+    message = f"the chip has no power function for the exponent {describe(exponent)}"
+    hint = f"use a whole exponent up to {_MAX_INTEGER_POWER}, or T.exp(y * T.log(x))"
+    raise mistake("unsupported", message, help=hint)
+
+
+def _whole_power(base: Value, count: int) -> Value:
+    element = base.dtype.element
+    if element.is_float and element.is_narrow and count not in range(3):
+        return cast(_whole_power(cast(base, F32), count), base.dtype)  # rounds only once
+    if count == 0:
+        return cast(1, base.dtype)
+    product = functools.reduce(Value.__mul__, [named(base, "base")] * abs(count))
+    return product if count > 0 else 1 / product

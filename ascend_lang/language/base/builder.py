@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from tvm import ir, tirx
 
-from ascend_lang.errors import KernelError, Lacking, Location
-from ascend_lang.language.object_watch import ObjectWatch
+from ascend_lang.errors import KernelError, Location, MissingName
+from ascend_lang.language.base.object_watch import ObjectWatch
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.spans import error_at
@@ -244,12 +244,12 @@ def mistake(code: str, message: str, *, help: str | None = None) -> KernelError:
     return KernelError(code, message, locations=_caller(), help=help)
 
 
-def lacking(prefix: str, name: str, names: Sequence[str]) -> Lacking:
+def missing_name(prefix: str, name: str, names: Sequence[str]) -> MissingName:
     """The error for a name that the module called `prefix` does not have."""
     error = mistake("unsupported", f"the language has no `{prefix}.{name}`")
     similar = difflib.get_close_matches(name, names, n=1, cutoff=0.8)
     hint = f"did you mean `{prefix}.{similar[0]}`?" if similar else None
-    return Lacking(error.code, error.message, locations=error.locations, help=hint)
+    return MissingName(error.code, error.message, locations=error.locations, help=hint)
 
 
 def _caller() -> list[Location]:

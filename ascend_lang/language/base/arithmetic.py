@@ -15,9 +15,9 @@ from tvm.ir import prim
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U32, U64, ElementType
-from ascend_lang.language.builder import current_span, mistake
-from ascend_lang.language.dtypes import require_arithmetic
-from ascend_lang.language.literals import (
+from ascend_lang.language.base.builder import current_span, mistake
+from ascend_lang.language.base.dtypes import require_arithmetic
+from ascend_lang.language.base.literals import (
     Number,
     cast_number,
     larger,
@@ -25,7 +25,7 @@ from ascend_lang.language.literals import (
     natural_type,
     smaller,
 )
-from ascend_lang.tir_passes.ir.ops.maths import maths_call
+from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS, maths_call
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 
 Operand = Any  # a TIR expression or a Python number
@@ -225,6 +225,15 @@ def absolute(value: ir.Expr) -> ir.Expr:
     if element.kind in ("uint", "bool"):
         return value
     return maths_call("abs", value, span=current_span())
+
+
+def float_function(name: str, value: ir.Expr) -> ir.Expr:
+    """A function such as "exp". An integer is converted to float32, unless it is to be rounded."""
+    if not element_type(value).is_float:
+        if name in ROUNDINGS:
+            return value
+        value = cast(value, F32)
+    return maths_call(name, value, span=current_span())
 
 
 def select(condition: Operand, a: Operand, b: Operand) -> ir.Expr:

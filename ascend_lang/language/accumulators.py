@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascend_lang.language import maths
-from ascend_lang.language.builder import current, mistake
+from ascend_lang.language.base.builder import current, mistake
+from ascend_lang.language.base.tile import Tile, as_tile
+from ascend_lang.language.base.value import cast, describe, scalar_dtype
 from ascend_lang.language.copy_op import copy, fill
-from ascend_lang.language.dtypes import scalar_dtype
 from ascend_lang.language.memory import allocate
-from ascend_lang.language.tile import Tile, as_tile
-from ascend_lang.language.value import describe
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, UB
 from ascend_lang.tir_passes.ir.regions import SIMT
 
@@ -53,7 +52,7 @@ def reducer_update(element: Any, value: Any) -> None:
     place = _reducer(element)
     if place.shape:
         raise mistake("shape-mismatch", f"T.reducer_update takes one element, not `{place}`")
-    place.store(_COMBINE[place.op](place.load(), maths.cast(value, place.dtype)))
+    place.store(_COMBINE[place.op](place.load(), cast(value, place.dtype)))
 
 
 def finalize_reducer(reducer: Any, dst: Any = None) -> None:

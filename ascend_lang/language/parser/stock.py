@@ -16,14 +16,14 @@ from tvm.ir import prim
 
 from ascend_lang.hardware.chip import UB_SIMD_BYTES
 from ascend_lang.hardware.target import KIB
-from ascend_lang.language import arithmetic, loops, maths
-from ascend_lang.language.builder import Block, Builder, building, mistake
+from ascend_lang.language import loops, maths
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import Block, Builder, building, mistake
+from ascend_lang.language.base.tile import Tile
+from ascend_lang.language.base.value import Value, cast, named, power, scalar_dtype
 from ascend_lang.language.copy_op import copy
-from ascend_lang.language.dtypes import scalar_dtype
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.regions import Kernel, SimdVF
-from ascend_lang.language.tile import Tile
-from ascend_lang.language.value import Value, named
 from ascend_lang.tir_passes.ir import buffers, regions
 from ascend_lang.tir_passes.ir.ops.maths import FLOAT_FUNCTIONS, PYTHON_OPERATORS
 from ascend_lang.tir_passes.ir.signature import DIALECT
@@ -59,7 +59,7 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "fabs": abs,
     "likely": lambda condition: condition,
     "nearbyint": maths.round_even,
-    "pow": maths.power,
+    "pow": power,
     "round": maths.round_even,
 }
 
@@ -168,7 +168,7 @@ class _Importer:
         else:
             loop = replace(loop, kind=regions.PARALLEL)
         with loop.entered([stmt.loop_var.name]) as index:
-            self.known[stmt.loop_var] = maths.cast(index, stmt.loop_var.ty.dtype)
+            self.known[stmt.loop_var] = cast(index, stmt.loop_var.ty.dtype)
             self._block(stmt.body)
 
     def _branch(self, stmt: tirx.IfThenElse) -> None:

@@ -15,7 +15,7 @@ from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from ascend_lang.language.object_state import (
+from ascend_lang.language.base.object_state import (
     State,
     is_library,
     is_ours,

@@ -6,11 +6,11 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, S64, U32, U64, ElementType
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import active_builder, bind_in, current, known_facts, mistake
-from ascend_lang.language.indices import index_expr, index_value, saturated
-from ascend_lang.language.reads import after_cancelling
-from ascend_lang.language.value import Value, named, operand
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import active_builder, bind_in, current, known_facts, mistake
+from ascend_lang.language.base.indices import index_expr, index_value, saturated
+from ascend_lang.language.base.reads import after_cancelling
+from ascend_lang.language.base.value import Value, named, operand
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir.ops.checks import NO_AXIS, check_range

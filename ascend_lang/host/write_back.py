@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ascend_lang.arrays import Array, is_torch
+from ascend_lang.host.arrays import Array, is_torch
 
 
 class WriteBack:

@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.arrays import Array, has_strides, overlaps_itself, packed_strides, strides_overlap
-from ascend_lang.host_arithmetic import evaluate
+from ascend_lang.host.arrays import (
+    Array,
+    has_strides,
+    overlaps_itself,
+    packed_strides,
+    strides_overlap,
+)
+from ascend_lang.runtime.host_arithmetic import evaluate
 from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 

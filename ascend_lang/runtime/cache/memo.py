@@ -14,8 +14,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from tvm import ir
 
-from ascend_lang.cache.guards import Guards, are_identical, is_constant
-from ascend_lang.kernel import Kernel
+from ascend_lang.runtime.cache.guards import Guards, are_identical, is_constant
+from ascend_lang.runtime.kernel import Kernel
 
 Result = TypeVar("Result")
 

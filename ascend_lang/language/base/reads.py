@@ -6,7 +6,7 @@ comes between them.
 
 from tvm import ir, tirx
 
-from ascend_lang.language.builder import Gap, active_builder, bind_in, known_facts
+from ascend_lang.language.base.builder import Gap, active_builder, bind_in, known_facts
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.ir.traverse import rewrite, same
 from ascend_lang.tir_passes.ir.values import element_type

@@ -7,7 +7,7 @@ import ml_dtypes
 from tvm import ir
 
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U64, ElementType
-from ascend_lang.language.builder import mistake
+from ascend_lang.language.base.builder import mistake
 from ascend_lang.tir_passes.ir.values import constant
 
 Number = bool | int | float

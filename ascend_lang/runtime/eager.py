@@ -5,10 +5,10 @@ import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ascend_lang.arrays import as_numpy
-from ascend_lang.cache.kernels import Kernels, Memo, Settings
-from ascend_lang.kernel import Kernel
+from ascend_lang.host.arrays import as_numpy
 from ascend_lang.language.parser.eager import EagerFunction, Origin
+from ascend_lang.runtime.cache.memo import Kernels, Memo, Settings
+from ascend_lang.runtime.kernel import Kernel
 
 
 class _Variant(NamedTuple):

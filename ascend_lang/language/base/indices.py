@@ -7,11 +7,10 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, S64, ElementType
-from ascend_lang.language import arithmetic
-from ascend_lang.language.builder import active_builder, bind_in, known_facts, mistake
-from ascend_lang.language.dtypes import DType
-from ascend_lang.language.reads import DEEPEST_NAME, after_cancelling
-from ascend_lang.language.value import Value, operand
+from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import active_builder, bind_in, known_facts, mistake
+from ascend_lang.language.base.reads import DEEPEST_NAME, after_cancelling
+from ascend_lang.language.base.value import DType, Value, operand
 from ascend_lang.tir_passes.analysis.integers.affine import FAR, LONGEST_AXIS, limits_of
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.values import (

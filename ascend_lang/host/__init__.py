@@ -1,0 +1,1 @@
+"""The caller's numpy and torch arrays. The runtime and the emulator both use this."""
