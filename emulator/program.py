@@ -17,7 +17,7 @@ from ascend_lang.emulator.frontend import ctype
 from ascend_lang.emulator.frontend.unit import Unit
 from ascend_lang.emulator.layout import Layout
 from ascend_lang.emulator.ops import library
-from ascend_lang.emulator.ops.registry import Library
+from ascend_lang.emulator.ops.registry import CallRegistry
 from ascend_lang.emulator.options import Mode, Options, check_options
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.simt import calls as simt_calls
@@ -36,8 +36,8 @@ def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Pro
 
 
 @functools.cache
-def _library() -> Library:
-    return Library((*library.TABLES, *simt_calls.TABLES))
+def _library() -> CallRegistry:
+    return CallRegistry((*library.TABLES, *simt_calls.TABLES))
 
 
 class Parameter(NamedTuple):

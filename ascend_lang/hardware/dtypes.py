@@ -33,6 +33,11 @@ class ElementType:
         return self.kind in ("int", "uint")
 
     @property
+    def is_signed(self) -> bool:
+        """Whether it is a signed integer."""
+        return self.kind == "int"
+
+    @property
     def is_fp8(self) -> bool:
         """Whether it is an 8-bit float. These are stored and converted, but have no arithmetic."""
         return self.is_float and self.bytes == 1
@@ -71,6 +76,20 @@ class ElementType:
             return float(ml_dtypes.finfo(self.numpy).max)
         return 1 if self.kind == "bool" else int(np.iinfo(self.numpy).max)
 
+    @property
+    def signed(self) -> "ElementType":
+        """The signed integer of the same size."""
+        return SIGNED_OF_BYTES[self.bytes]
+
+    @property
+    def unsigned(self) -> "ElementType":
+        """The unsigned integer of the same size, which holds the bits of this type."""
+        return UNSIGNED_OF_BYTES[self.bytes]
+
+    def resized(self, size: int) -> "ElementType":
+        """The integer of `size` bytes that is signed if this type is."""
+        return (SIGNED_OF_BYTES if self.is_signed else UNSIGNED_OF_BYTES)[size]
+
     def wrap(self, number: int) -> int:
         """The value of this integer type that has the low bits of `number`."""
         lowest = int(self.lowest)
@@ -94,6 +113,9 @@ BF16 = ElementType("bfloat16", "bfloat16_t", "float", np.dtype(ml_dtypes.bfloat1
 F32 = ElementType("float32", "float", "float", np.dtype(np.float32))
 E4M3 = ElementType("float8_e4m3fn", "fp8_e4m3fn_t", "float", np.dtype(ml_dtypes.float8_e4m3fn))
 E5M2 = ElementType("float8_e5m2", "fp8_e5m2_t", "float", np.dtype(ml_dtypes.float8_e5m2))
+
+SIGNED_OF_BYTES = {element.bytes: element for element in (S8, S16, S32, S64)}
+UNSIGNED_OF_BYTES = {element.bytes: element for element in (U8, U16, U32, U64)}
 
 ELEMENT_TYPES = {
     element.name: element

@@ -12,7 +12,8 @@ from ascend_lang.emulator.execution.memory import UnifiedBuffer
 from ascend_lang.emulator.execution.operands import Constant, Results, Selection
 from ascend_lang.emulator.execution.steps import Compute, Step
 from ascend_lang.emulator.execution.tracing import Batch
-from ascend_lang.emulator.ops import floats, simd
+from ascend_lang.emulator.numerics import floats
+from ascend_lang.emulator.ops.register import simd
 from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
 from ascend_lang.hardware.dtypes import F32
 from ascend_lang.hardware.programming_model import REGISTER_BYTES

@@ -4,7 +4,7 @@ from typing import Any
 
 from ascend_lang.emulator.frontend.calls import Context
 from ascend_lang.emulator.machine import Core, Machine
-from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.hardware.dtypes import F16, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
@@ -33,8 +33,8 @@ def cast_saturates(machine: Machine, target: ElementType, by_trait: bool) -> boo
     return not control & (IEEE_FLOATS if target.is_float else WRAPPING_CASTS)
 
 
-@table.form("AscendC::InitSocState asc_init", "()")
-def _init(call: Call) -> Instruction:
+@table.define("AscendC::InitSocState asc_init", "()")
+def _init(call: VendorCall) -> Instruction:
     def run(core: Core) -> None:
         core.control = core.control & IEEE_FLOATS | GLOBAL_SATURATION | 0x8
         core.atomic = None
@@ -42,7 +42,7 @@ def _init(call: Call) -> Instruction:
     return Instruction(run)
 
 
-def _field(call: Call) -> tuple[int, int]:
+def _field(call: VendorCall) -> tuple[int, int]:
     """The position and the mask of the bits that a call's template arguments name."""
     first, last = call["first"], call["last"]
     if (first, last) not in _SETTABLE:
@@ -52,8 +52,8 @@ def _field(call: Call) -> tuple[int, int]:
     return first, (1 << last - first + 1) - 1
 
 
-@table.form("AscendC::SetCtrlSpr", "<int first, int last>(int64_t value)")
-def _set_control(call: Call) -> Instruction:
+@table.define("AscendC::SetCtrlSpr", "<int first, int last>(int64_t value)")
+def _set_control(call: VendorCall) -> Instruction:
     first, ones = _field(call)
     known = call.operands["value"].value
     if isinstance(known, int) and not 0 <= known <= ones:
@@ -65,51 +65,51 @@ def _set_control(call: Call) -> Instruction:
     return Instruction(run)
 
 
-@table.form("AscendC::GetCtrlSpr", "<int first, int last>() -> int64_t")
-def _get_control(call: Call) -> Instruction:
+@table.define("AscendC::GetCtrlSpr", "<int first, int last>() -> int64_t")
+def _get_control(call: VendorCall) -> Instruction:
     first, ones = _field(call)
     return Instruction(lambda core: core.control >> first & ones)
 
 
-@table.form("asc_get_ctrl", "() -> int64_t")
-def _get_whole_control(call: Call) -> Instruction:
+@table.define("asc_get_ctrl", "() -> int64_t")
+def _get_whole_control(call: VendorCall) -> Instruction:
     return Instruction(lambda core: core.control)
 
 
-@table.form("asc_set_ctrl", "(uint64_t value)")
-def _set_whole_control(call: Call) -> Instruction:
+@table.define("asc_set_ctrl", "(uint64_t value)")
+def _set_whole_control(call: VendorCall) -> Instruction:
     def run(core: Core, value: Any) -> None:
         core.control = int(value)
 
     return Instruction(run)
 
 
-@table.form("AscendC::GetBlockIdx asc_get_block_idx get_block_idx", "() -> int64_t")
-def _block_index(call: Call) -> Instruction:
+@table.define("AscendC::GetBlockIdx asc_get_block_idx get_block_idx", "() -> int64_t")
+def _block_index(call: VendorCall) -> Instruction:
     return Instruction(lambda core: core.block_index)
 
 
-@table.form("AscendC::GetBlockNum asc_get_block_num get_block_num", "() -> int64_t")
-def _block_count(call: Call) -> Instruction:
+@table.define("AscendC::GetBlockNum asc_get_block_num get_block_num", "() -> int64_t")
+def _block_count(call: VendorCall) -> Instruction:
     return Instruction(lambda core: core.block_count)
 
 
-@table.form("AscendC::GetSubBlockIdx asc_get_sub_block_id", "() -> int64_t")
-def _sub_block(call: Call) -> Instruction:
+@table.define("AscendC::GetSubBlockIdx asc_get_sub_block_id", "() -> int64_t")
+def _sub_block(call: VendorCall) -> Instruction:
     """In a kernel that has no cube code, each block is one vector core."""
     return Instruction(lambda core: 0)
 
 
-@table.form("AscendC::GetSystemCycle asc_get_system_cycle", "() -> int64_t")
-@table.form("clock", "() -> uint64_t")
-def _clock(call: Call) -> Instruction:
+@table.define("AscendC::GetSystemCycle asc_get_system_cycle", "() -> int64_t")
+@table.define("clock", "() -> uint64_t")
+def _clock(call: VendorCall) -> Instruction:
     """It only ever rises. It counts the emulator's steps, so it says nothing about time."""
     return Instruction(lambda core: core.steps)
 
 
-@table.form("AscendC::GetSpr", "<SpecialPurposeReg register>() -> int64_t")
-@table.form("asc_get_squeeze_status asc_get_ar_spr", "() -> int64_t")
-def _squeezed_bytes(call: Call) -> Instruction:
+@table.define("AscendC::GetSpr", "<SpecialPurposeReg register>() -> int64_t")
+@table.define("asc_get_squeeze_status asc_get_ar_spr", "() -> int64_t")
+def _squeezed_bytes(call: VendorCall) -> Instruction:
     return Instruction(lambda core: core.special.get("AR", 0))
 
 
@@ -117,12 +117,12 @@ def _constant(value: int) -> Instruction:
     return Instruction(lambda machine: value, constant=value)
 
 
-@anywhere.form("AscendC::GetVecLen", "() -> uint32_t")
-@anywhere.form("asc_get_vf_len", "() -> int64_t")
-def _vector_length(call: Call) -> Instruction:
+@anywhere.define("AscendC::GetVecLen", "() -> uint32_t")
+@anywhere.define("asc_get_vf_len", "() -> int64_t")
+def _vector_length(call: VendorCall) -> Instruction:
     return _constant(REGISTER_BYTES)
 
 
-@anywhere.form("AscendC::GetDataBlockSizeInBytes", "() -> int16_t")
-def _block_bytes(call: Call) -> Instruction:
+@anywhere.define("AscendC::GetDataBlockSizeInBytes", "() -> int16_t")
+def _block_bytes(call: VendorCall) -> Instruction:
     return _constant(BLOCK_BYTES)

@@ -1,31 +1,28 @@
 """Every family of calls, gathered."""
 
-from ascend_lang.emulator.ops import (
+from ascend_lang.emulator.ops import control
+from ascend_lang.emulator.ops.copy import c_api as c_copies
+from ascend_lang.emulator.ops.copy import cpp_api
+from ascend_lang.emulator.ops.register import (
     addressing,
     arithmetic,
     c_api,
-    c_copies,
     casts,
-    control,
-    dma,
+    deprecated,
     dumps,
     indexed,
     loads,
     logic,
     masks,
     maths,
-    old_names,
     rearrange,
     reductions,
-    scalar,
     stores,
-    sync,
-    tensor_repeats,
-    tensors,
     unaligned,
-    uncached,
 )
 from ascend_lang.emulator.ops.registry import Table
+from ascend_lang.emulator.ops.scalar import functions, memory, sync
+from ascend_lang.emulator.ops.tensor import counted, strided
 
 TABLES: tuple[Table, ...] = (
     loads.table,
@@ -40,16 +37,16 @@ TABLES: tuple[Table, ...] = (
     reductions.table,
     rearrange.table,
     masks.table,
-    dma.table,
+    cpp_api.table,
     sync.table,
-    uncached.table,
+    memory.table,
     control.table,
     control.anywhere,
-    tensors.table,
-    tensor_repeats.table,
-    scalar.table,
+    counted.table,
+    strided.table,
+    functions.table,
     dumps.table,
-    old_names.table,
+    deprecated.table,
     c_api.table,
     c_copies.table,
 )

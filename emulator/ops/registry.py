@@ -59,7 +59,7 @@ class Instruction:
 
 
 @dataclass(frozen=True)
-class Call:
+class VendorCall:
     """A call that fits a form, as the function that builds its instruction sees it."""
 
     name: str  # unqualified
@@ -103,12 +103,12 @@ class Call:
         return type_
 
 
-Build: TypeAlias = Callable[[Call], Instruction]
+Build: TypeAlias = Callable[[VendorCall], Instruction]
 Resolve: TypeAlias = Callable[[CallSite], Binding]
 
 
 @dataclass(frozen=True)
-class Form:
+class Overload:
     text: str
     build: Build
     contexts: tuple[Context, ...]
@@ -134,16 +134,16 @@ class Table:
         self.partial = partial
         self.namespace = namespace
         self.contexts = contexts
-        self.entries: list[tuple[str, Form | Alias]] = []
+        self.entries: list[tuple[str, Overload | Alias]] = []
 
-    def form(self, names: str, *signatures: str) -> Callable[[Build], Build]:
+    def define(self, names: str, *signatures: str) -> Callable[[Build], Build]:
         """Register a builder for each of `names`, with each signature (see `signature`)."""
 
         def register(build: Build) -> Build:
             for name in names.split():
                 for text in signatures:
                     self.entries.append(
-                        (self.namespace + name, Form(text, build, self.contexts, self.partial))
+                        (self.namespace + name, Overload(text, build, self.contexts, self.partial))
                     )
             return build
 
@@ -155,11 +155,11 @@ class Table:
         self.entries.append((self.namespace + name, Alias(resolve, self.contexts, target)))
 
 
-class Library:
+class CallRegistry:
     """The calls of some tables, for the type checker."""
 
     def __init__(self, tables: Iterable[Table]) -> None:
-        self.entries: dict[str, list[Form | Alias]] = {}
+        self.entries: dict[str, list[Overload | Alias]] = {}
         for table in tables:
             for name, entry in table.entries:
                 self.entries.setdefault(name, []).append(entry)
@@ -190,7 +190,7 @@ class Library:
                     mismatches.append(mismatch)
                 else:
                     return _bind(name, entry.build, declared, fit, site)
-        partial = any(isinstance(entry, Form) and entry.partial for entry in usable)
+        partial = any(isinstance(entry, Overload) and entry.partial for entry in usable)
         if not mismatches:
             raise CallError(
                 f"`{name}` has no emulated form with {len(site.operands)} arguments", partial
@@ -200,12 +200,12 @@ class Library:
 
 
 def _bind(
-    name: str, build: Build, declared: signature.Signature, fit: signature.Fit, site: CallSite
+    name: str, build: Build, declared: signature.Prototype, fit: signature.Fit, site: CallSite
 ) -> Binding:
     slots = declared.operands[: len(site.operands)]
     operands = {slot.name: operand for slot, operand in zip(slots, site.operands, strict=True)}
     access = {slot.name: slot.access for slot in slots}
-    built = build(Call(name, fit.arguments, operands, access))
+    built = build(VendorCall(name, fit.arguments, operands, access))
     access.update(built.access or {})
     is_vector = site.context is Context.SIMD and built.constant is None
     deduced = fit.arguments.get("T")

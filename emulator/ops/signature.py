@@ -98,7 +98,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Signature:
+class Prototype:
     templates: tuple[TemplateSlot, ...]
     operands: tuple[OperandSlot, ...]
     result: str
@@ -174,7 +174,7 @@ _TYPES_FIT = 200
 
 
 @cache
-def parse(text: str) -> Signature:
+def parse(text: str) -> Prototype:
     templates, operands, result = _groups(_SIGNATURE, text)
     slots = []
     for operand in filter(None, operands.split(", ")):
@@ -183,7 +183,7 @@ def parse(text: str) -> Signature:
         value = None if default is None else int(default)
         slots.append(OperandSlot(_ACCESS[access], holder, held or type_, is_reference, name, value))
     parameters = templates.split(", ") if templates else []
-    return Signature(
+    return Prototype(
         tuple(TemplateSlot(*_groups(_TEMPLATE_SLOT, parameter)) for parameter in parameters),
         tuple(slots),
         result or "void",

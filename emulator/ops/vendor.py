@@ -5,7 +5,7 @@ from functools import cache
 from ascend_lang.emulator.frontend import ctype
 from ascend_lang.emulator.frontend.calls import CallError, Declared, Enumerator, Known, Record
 from ascend_lang.emulator.frontend.ctype import BOOL, S32, S64, U8, U16, U32, U64
-from ascend_lang.emulator.ops.elements import STORAGE_ONLY
+from ascend_lang.emulator.numerics.elements import STORAGE_ONLY
 from ascend_lang.hardware import chip
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.ops import floats
-from ascend_lang.emulator.ops.conversion import Conversion, convert
+from ascend_lang.emulator.numerics import floats
+from ascend_lang.emulator.numerics.formats import Conversion, convert
 from ascend_lang.emulator.semantics.operation import IntegerOperation, Operation
 from ascend_lang.hardware.dtypes import ElementType
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.ops import floats
-from ascend_lang.emulator.ops.conversion import Conversion, convert
+from ascend_lang.emulator.numerics import floats
+from ascend_lang.emulator.numerics.formats import Conversion, convert
 from ascend_lang.emulator.simt.lanes import NotEmulated
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES, F32, ElementType
 

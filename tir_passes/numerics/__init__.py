@@ -16,9 +16,10 @@ from ascend_lang.hardware.dtypes import BOOL, E5M2, F32, S16, U8, ElementType
 from ascend_lang.tir_passes.ir.ops.maths import KEEP_INFINITY, operation_name
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.numerics import casts, division, functions, operators
-from ascend_lang.tir_passes.numerics.terms import REWRITES, Scope, Term, Unit, apply
+from ascend_lang.tir_passes.numerics.functions import FLOAT_FUNCTIONS
+from ascend_lang.tir_passes.numerics.terms import REWRITES, ComputeUnit, Expansion, Term, apply
 
-__all__ = ["Definition", "Operand", "Unit", "definition"]
+__all__ = ["FLOAT_FUNCTIONS", "ComputeUnit", "Definition", "OperandInfo", "definition"]
 
 _MODULES = (casts, division, functions, operators)  # importing them fills `REWRITES`
 _ON_ANY_FLOAT = ("cast", "neg", "abs")  # the other rewrites take only float32 and integers
@@ -26,7 +27,7 @@ _EXACT = ("max", "min", "fmax", "fmin", "floor", "ceil", "round", "trunc")  # ne
 
 
 @dataclass(frozen=True)
-class Operand:
+class OperandInfo:
     element: ElementType
     number: float | None = None  # its value, if it is a constant
 
@@ -47,10 +48,10 @@ class Definition:
 
 @functools.lru_cache(maxsize=4096)
 def definition(
-    name: str, operands: tuple[Operand, ...], result: ElementType, unit: Unit
+    name: str, operands: tuple[OperandInfo, ...], result: ElementType, unit: ComputeUnit
 ) -> Definition:
     """How `unit` computes an operation that it lacks. `ir.maths` has the operations' names."""
-    element, scope = operands[0].element, Scope(unit, result)
+    element, scope = operands[0].element, Expansion(unit, result)
     needs_float32 = element.is_float and element is not F32 and name not in _ON_ANY_FLOAT
     rewrite = _in_wider_type(name) if needs_float32 or name not in REWRITES else REWRITES[name]
     terms = [

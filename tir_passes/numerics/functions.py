@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 
 from ascend_lang.hardware.dtypes import F32, S32
+from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS
 from ascend_lang.tir_passes.numerics.division import FMA, exact_div
 from ascend_lang.tir_passes.numerics.operators import (
     EXPONENT_BIAS,
@@ -160,3 +161,9 @@ def erf(x: Term) -> Term:
     past = (minimum(abs(x), 4) - 1).named("past")
     tail = flushing_exp(_polynomial(past, _LOG_ERFC_PAST_1)).named("tail")
     return select(square < 1, near, select(x < 0, tail - 1, 1 - tail))
+
+
+FLOAT_FUNCTIONS = (
+    *("exp", "exp2", "log", "log2", "log1p", "sqrt", "rsqrt"),
+    *("sigmoid", "tanh", "erf", *ROUNDINGS),
+)

@@ -8,14 +8,14 @@ from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.tir_passes.ir.ops.lowered import function_call
 from ascend_lang.tir_passes.ir.traverse import substitute
 from ascend_lang.tir_passes.ir.values import element_type
-from ascend_lang.tir_passes.numerics import Operand, Unit, definition
+from ascend_lang.tir_passes.numerics import ComputeUnit, OperandInfo, definition
 
 
 def expand(
     name: str,
     operands: Sequence[ir.Expr],
     result: ElementType,
-    unit: Unit,
+    unit: ComputeUnit,
     lower: Callable[[ir.Expr], ir.Expr],
 ) -> ir.Expr:
     """An operation on lowered operands, by its definition, which goes through `lower`.
@@ -23,9 +23,9 @@ def expand(
     The result is one expression, so it can stand in a guarded operand or a loop's condition.
     """
     constants = [x if isinstance(x, tirx.IntImm | tirx.FloatImm) else None for x in operands]
-    general = tuple(Operand(element_type(x)) for x in operands)
+    general = tuple(OperandInfo(element_type(x)) for x in operands)
     known = tuple(
-        operand if x is None else Operand(operand.element, x.value)
+        operand if x is None else OperandInfo(operand.element, x.value)
         for operand, x in zip(general, constants, strict=True)
     )
     found = definition(name, known, result, unit)

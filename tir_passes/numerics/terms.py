@@ -17,7 +17,7 @@ REWRITES: dict[str, Rewrite] = {}
 
 
 @dataclass(frozen=True)
-class Unit:
+class ComputeUnit:
     """What a rewrite may ask about the unit that runs it."""
 
     precision: Precision
@@ -25,10 +25,10 @@ class Unit:
 
 
 @dataclass
-class Scope:
+class Expansion:
     """One use of a rewrite."""
 
-    unit: Unit
+    unit: ComputeUnit
     result: ElementType
     named: list[tuple[ir.Var, ir.Expr]] = field(default_factory=list)
 
@@ -42,7 +42,7 @@ class Term:
     """Operators have the language's meaning. A Python number takes the other side's type."""
 
     expr: ir.Expr
-    scope: Scope
+    scope: Expansion
     number: float | None = None  # its value, if it is a constant
 
     @property
@@ -50,7 +50,7 @@ class Term:
         return element_type(self.expr)
 
     @property
-    def unit(self) -> Unit:
+    def unit(self) -> ComputeUnit:
         return self.scope.unit
 
     def like(self, value: "Term | float", element: ElementType | None = None) -> "Term":

@@ -28,7 +28,7 @@ from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, is_region
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import mutate, rewrite
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type
-from ascend_lang.tir_passes.numerics import Unit
+from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS, ComputeUnit
 from ascend_lang.tir_passes.numerics.casts import TRUNCATE
 from ascend_lang.tir_passes.numerics.outline import expand
 from ascend_lang.tir_passes.options import Options, Precision
@@ -117,7 +117,7 @@ class _Lowering:
 
     def __init__(self, region: str | None, precision: Precision) -> None:
         self._region = region
-        self._unit = Unit(precision, frozenset(_ON_FLOAT32[region]))
+        self._unit = ComputeUnit(precision, frozenset(_ON_FLOAT32[region]))
         self._definition = memoised(self.run)
 
     def run(self, node: Any) -> Any:
@@ -162,7 +162,7 @@ class _Lowering:
         if name != "reinterpret" and (stored := [t for t in types if t.name in STORAGE_TYPES]):
             message = f"only the SIMD unit's intrinsics can convert {stored[0]}"
             raise error_at(node, "unsupported", message, help="use T.simd.vcvt in a T.SimdVF")
-        if self._region == SIMD and name in maths.FLOAT_FUNCTIONS and name not in maths.ROUNDINGS:
+        if self._region == SIMD and name in FLOAT_FUNCTIONS and name not in maths.ROUNDINGS:
             message = f"a SIMD function cannot compute T.{name} of a scalar operand or loop bound"
             raise error_at(node, "unsupported", message, help="name the value before the region")
 

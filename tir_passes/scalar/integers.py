@@ -26,11 +26,11 @@ from ascend_lang.tir_passes.ir.values import (
     element_type,
     known_int,
 )
-from ascend_lang.tir_passes.numerics import Unit
+from ascend_lang.tir_passes.numerics import ComputeUnit
 from ascend_lang.tir_passes.numerics.outline import expand
 from ascend_lang.tir_passes.options import Options
 
-_ANY_UNIT = Unit("exact", frozenset())  # no definition on integers depends on the unit
+_ANY_UNIT = ComputeUnit("exact", frozenset())  # no definition on integers depends on the unit
 
 
 def lower_integers(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:

@@ -25,10 +25,11 @@ from ascend_lang.language.copy_op import copy
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.regions import Kernel, SimdVF
 from ascend_lang.tir_passes.ir import buffers, regions
-from ascend_lang.tir_passes.ir.ops.maths import FLOAT_FUNCTIONS, PYTHON_OPERATORS
+from ascend_lang.tir_passes.ir.ops.maths import PYTHON_OPERATORS
 from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.ir.traverse import collect, same, statements, uses, variables
 from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
 _HOW_TO_TILE = (
     "write it with `ascend_lang.language`, one tile at a time:",

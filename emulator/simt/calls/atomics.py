@@ -7,7 +7,7 @@ import numpy as np
 
 from ascend_lang.emulator.frontend import ctype
 from ascend_lang.emulator.frontend.calls import Context
-from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, among, bits_of
 from ascend_lang.emulator.simt.memory import Site
@@ -41,9 +41,9 @@ _UPDATES: dict[str, tuple[Callable[..., Any], tuple[ElementType, ...]]] = {
 }
 
 
-@table.form("asc_atomic_cas", "(Ptr<T> address, T compare, T value) -> T")
-@table.form(" ".join(list(_UPDATES)[:-1]), "(Ptr<T> address, T value) -> T")
-def _atomic(call: Call) -> Instruction:
+@table.define("asc_atomic_cas", "(Ptr<T> address, T compare, T value) -> T")
+@table.define(" ".join(list(_UPDATES)[:-1]), "(Ptr<T> address, T value) -> T")
+def _atomic(call: VendorCall) -> Instruction:
     update, allowed = _UPDATES[call.name]
     element, pointer = call.element(allowed), call.operands["address"].type
     assert isinstance(pointer, ctype.Pointer)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.frontend.calls import Context
-from ascend_lang.emulator.ops import control, floats
-from ascend_lang.emulator.ops.conversion import Conversion
-from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.numerics import floats
+from ascend_lang.emulator.numerics.formats import Conversion
+from ascend_lang.emulator.ops import control
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
 from ascend_lang.emulator.simt.lanes import Lanes, bits_of
@@ -59,7 +60,7 @@ def _conversions() -> dict[str, Conversion]:
     return found
 
 
-def _build(wanted: Conversion, call: Call) -> Instruction:
+def _build(wanted: Conversion, call: VendorCall) -> Instruction:
     if wanted.source is wanted.target:
         return elementwise(in_float32(floats.TO_INTEGRAL[wanted.rounding]))
     if wanted.target.is_integer or wanted.target is F32:
@@ -80,23 +81,23 @@ def _under_control(block: ThreadBlock, wanted: Conversion, data: Any) -> Any:
 
 for _name, _wanted in _conversions().items():
     _signature = f"({_wanted.source.c_name} x) -> {_wanted.target.c_name}"
-    table.form(_name, _signature)(functools.partial(_build, _wanted))
+    table.define(_name, _signature)(functools.partial(_build, _wanted))
 
 for _name, (_source, _target) in _SAME_BITS.items():
     _view = functools.partial(lambda dtype, data: data.view(dtype), _target.numpy)
     define(table, f"({_source.c_name} x) -> {_target.c_name}", {_name: _view})
 
 
-@table.form("make_float2", "(float x, float y) -> float2")
-def _pair(call: Call) -> Instruction:
+@table.define("make_float2", "(float x, float y) -> float2")
+def _pair(call: VendorCall) -> Instruction:
     return Instruction(lambda block, x, y: (x, y))
 
 
-@table.form(
+@table.define(
     "__asc_cvt_float2_to_fp8x2",
     "(float2 x, __asc_saturation_t saturate, __asc_fp8_interpretation_t format) -> uint16_t",
 )
-def _to_fp8_pair(call: Call) -> Instruction:
+def _to_fp8_pair(call: VendorCall) -> Instruction:
     target = E4M3 if call.constant("format") == "__ASC_E4M3" else E5M2
     wanted = Conversion(F32, target, saturate=call.constant("saturate") == "__ASC_SATFINITE")
 

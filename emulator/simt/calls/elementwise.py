@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import Lanes
 from ascend_lang.emulator.values import join
@@ -20,6 +20,6 @@ def elementwise(function: Callable[..., Any]) -> Instruction:
 def define(table: Table, signature: str, functions: dict[str, Callable[..., Any]]) -> None:
     """Register calls that have one signature, with fixed types."""
 
-    @table.form(" ".join(functions), signature)
-    def build(call: Call) -> Instruction:
+    @table.define(" ".join(functions), signature)
+    def build(call: VendorCall) -> Instruction:
         return elementwise(functions[call.name])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.frontend.calls import Context
-from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.scalars import lift
 from ascend_lang.emulator.semantics import operators
 from ascend_lang.emulator.simt import checked
@@ -20,28 +20,28 @@ scalar_table = Table("", Context.SCALAR)
 _ORDERED = (U8, S16, U16, S32, U32, S64, U64)
 
 
-def _check_one_type(call: Call) -> None:
+def _check_one_type(call: VendorCall) -> None:
     call.element(_ORDERED)
     first, second = (operand.type for operand in call.operands.values())
     if first != second:
         call.refuse(f"is ambiguous for {first} and {second}; cast one of them")
 
 
-@table.form("max min", "(T x, T y) -> T")
-def _extreme(call: Call) -> Instruction:
+@table.define("max min", "(T x, T y) -> T")
+def _extreme(call: VendorCall) -> Instruction:
     _check_one_type(call)
     return elementwise(np.maximum if call.name == "max" else np.minimum)
 
 
-@scalar_table.form("max min", "(T x, T y) -> T")
-def _scalar_extreme(call: Call) -> Instruction:
+@scalar_table.define("max min", "(T x, T y) -> T")
+def _scalar_extreme(call: VendorCall) -> Instruction:
     _check_one_type(call)
     pick = max if call.name == "max" else min
     return Instruction(lambda core, x, y: lift(pick, x, y))
 
 
-@table.form("labs llabs", "(int64_t x) -> int64_t")
-def _magnitude(call: Call) -> Instruction:
+@table.define("labs llabs", "(int64_t x) -> int64_t")
+def _magnitude(call: VendorCall) -> Instruction:
     return Instruction(functools.partial(checked.apply, operators.unary("abs", S64)))
 
 
@@ -74,9 +74,9 @@ _COUNTS = {
 }
 
 
-@table.form("__popc __clz __ffs", "(T x) -> int32_t")
-@table.form("__brev", "(T x) -> T")
-def _count(call: Call) -> Instruction:
+@table.define("__popc __clz __ffs", "(T x) -> int32_t")
+@table.define("__brev", "(T x) -> T")
+def _count(call: VendorCall) -> Instruction:
     function, allowed = _COUNTS[call.name]
     call.element(allowed)
     return elementwise(function)

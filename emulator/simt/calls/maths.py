@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.frontend.calls import Context
-from ascend_lang.emulator.ops import floats
-from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.numerics import floats
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
 from ascend_lang.emulator.simt.numbers import (
     Function,
@@ -126,17 +126,17 @@ _HALF_COMPARISONS = {
 _HALF: dict[str, Any] = _HALF_UNARY | _HALF_TESTS | _HALF_BINARY | _HALF_COMPARISONS
 
 
-@table.form(" ".join(_HALF_UNARY), "(T x) -> T")
-@table.form(" ".join(_HALF_TESTS), "(T x) -> bool")
-@table.form(" ".join(_HALF_BINARY), "(T x, T y) -> T")
-@table.form(" ".join(_HALF_COMPARISONS), "(T x, T y) -> bool")
-def _half(call: Call) -> Instruction:
+@table.define(" ".join(_HALF_UNARY), "(T x) -> T")
+@table.define(" ".join(_HALF_TESTS), "(T x) -> bool")
+@table.define(" ".join(_HALF_BINARY), "(T x, T y) -> T")
+@table.define(" ".join(_HALF_COMPARISONS), "(T x, T y) -> bool")
+def _half(call: VendorCall) -> Instruction:
     call.element((F16, BF16))
     return elementwise(_HALF[call.name])
 
 
-@table.form("__hfma", "(T x, T y, T z) -> T")
-def _half_fma(call: Call) -> Instruction:
+@table.define("__hfma", "(T x, T y, T z) -> T")
+def _half_fma(call: VendorCall) -> Instruction:
     element = call.element((F16, BF16))
 
     def fused(*operands: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.frontend.calls import Context
-from ascend_lang.emulator.ops.registry import Call, Instruction, Table
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt import numbers
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, NotEmulated, among, as_lanes
@@ -41,9 +41,9 @@ _LANE_MASKS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-@table.form("asc_shfl asc_shfl_xor", "(T value, int32_t lane, int32_t width = 32) -> T")
-@table.form("asc_shfl_up asc_shfl_down", "(T value, uint32_t delta, int32_t width = 32) -> T")
-def _shuffle(call: Call) -> Instruction:
+@table.define("asc_shfl asc_shfl_xor", "(T value, int32_t lane, int32_t width = 32) -> T")
+@table.define("asc_shfl_up asc_shfl_down", "(T value, uint32_t delta, int32_t width = 32) -> T")
+def _shuffle(call: VendorCall) -> Instruction:
     call.element(SHUFFLED)
     source_of = _SOURCES[call.name]
 
@@ -64,8 +64,8 @@ def _shuffle(call: Call) -> Instruction:
     return Cooperative(run)
 
 
-@table.form("asc_reduce_add asc_reduce_max asc_reduce_min", "(T value) -> T")
-def _reduce(call: Call) -> Instruction:
+@table.define("asc_reduce_add asc_reduce_max asc_reduce_min", "(T value) -> T")
+def _reduce(call: VendorCall) -> Instruction:
     element = call.element(REDUCED)
     # What NaN does to the maximum is not documented; it is taken to be skipped, as by `fmaxf`.
     meanings: dict[str, tuple[Callable[[Any, Any], Any], Any]] = {
@@ -84,8 +84,8 @@ def _reduce(call: Call) -> Instruction:
     return Cooperative(run)
 
 
-@table.form("asc_all asc_any", "(int32_t predicate) -> int32_t")
-def _vote(call: Call) -> Instruction:
+@table.define("asc_all asc_any", "(int32_t predicate) -> int32_t")
+def _vote(call: VendorCall) -> Instruction:
     unanimous = call.name == "asc_all"
 
     def run(block: ThreadBlock, predicate: Lanes) -> Lanes:
@@ -96,9 +96,9 @@ def _vote(call: Call) -> Instruction:
     return Cooperative(run)
 
 
-@table.form("asc_ballot", "(int32_t predicate) -> uint32_t")
-@table.form("asc_activemask", "() -> uint32_t")
-def _ballot(call: Call) -> Instruction:
+@table.define("asc_ballot", "(int32_t predicate) -> uint32_t")
+@table.define("asc_activemask", "() -> uint32_t")
+def _ballot(call: VendorCall) -> Instruction:
     always = Lanes(np.int32(1))
 
     def run(block: ThreadBlock, predicate: Lanes = always) -> Lanes:
@@ -109,24 +109,24 @@ def _ballot(call: Call) -> Instruction:
     return Cooperative(run)
 
 
-@table.form("laneid", "() -> int32_t")
-def _lane(call: Call) -> Instruction:
+@table.define("laneid", "() -> int32_t")
+def _lane(call: VendorCall) -> Instruction:
     return Instruction(lambda block: Lanes(block.index % WARP_THREADS))
 
 
-@table.form(" ".join(_LANE_MASKS), "() -> int32_t")
-def _lane_mask(call: Call) -> Instruction:
+@table.define(" ".join(_LANE_MASKS), "() -> int32_t")
+def _lane_mask(call: VendorCall) -> Instruction:
     mask_of = _LANE_MASKS[call.name]
     return Instruction(lambda block: Lanes(mask_of(1 << block.index % WARP_THREADS)))
 
 
-@table.form("asc_threadfence asc_threadfence_block", "()")
-def _fence(call: Call) -> Instruction:
+@table.define("asc_threadfence asc_threadfence_block", "()")
+def _fence(call: VendorCall) -> Instruction:
     return Cooperative(lambda block: block.log.events.append(Fence(block.active)))
 
 
-@table.form("asc_syncthreads", "()")
-def _barrier(call: Call) -> Instruction:
+@table.define("asc_syncthreads", "()")
+def _barrier(call: VendorCall) -> Instruction:
     def run(block: ThreadBlock) -> None:
         # As a statement it ends a basic block, and never gets here.
         raise NotEmulated("asc_syncthreads() inside an expression")
@@ -134,15 +134,15 @@ def _barrier(call: Call) -> Instruction:
     return Cooperative(run)
 
 
-@table.form("clock", "() -> uint64_t")
-def _clock(call: Call) -> Instruction:
+@table.define("clock", "() -> uint64_t")
+def _clock(call: VendorCall) -> Instruction:
     """It counts the emulator's steps, so it says nothing about time."""
     return Instruction(lambda block: Lanes(np.uint64(block.steps)))
 
 
-@table.form("asc_nop", "()")
-@table.form("asc_dcci_single asc_dcci_entire", "(Gm<void> address)")
-def _no_effect(call: Call) -> Instruction:
+@table.define("asc_nop", "()")
+@table.define("asc_dcci_single asc_dcci_entire", "(Gm<void> address)")
+def _no_effect(call: VendorCall) -> Instruction:
     """The data cache is not modelled: a read of GM is never stale."""
     return Instruction(lambda block, *operands: None)
 

@@ -11,13 +11,13 @@ import pytest
 
 from ascend_lang.emulator.frontend.unit import Unit
 from ascend_lang.emulator.ops.library import TABLES
-from ascend_lang.emulator.ops.registry import Alias, Library
+from ascend_lang.emulator.ops.registry import Alias, CallRegistry
 from ascend_lang.emulator.simt import calls as thread_calls
 from ascend_lang.emulator.timing.parameters import COSTS
 from tests.emulator import ops
 
 
-class WatchedLibrary(Library):
+class WatchedLibrary(CallRegistry):
     """Notes which entries calls have bound to, and the steps that they gave."""
 
     def __init__(self):
@@ -47,8 +47,8 @@ class WatchedLibrary(Library):
 @pytest.fixture(scope="module")
 def library():
     watched = WatchedLibrary()
-    for module in pkgutil.iter_modules(ops.__path__):
-        for case in getattr(importlib.import_module(f"{ops.__name__}.{module.name}"), "CASES", ()):
+    for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
+        for case in getattr(importlib.import_module(module.name), "CASES", ()):
             Unit(case.source, None, watched).entry("test")
     return watched
 
@@ -68,7 +68,7 @@ def test_the_docs_list_exactly_these_calls():
     assert {row[2].strip() for row in rated} == {"sample", "documentation", "assumed"}
     cells = [row[0] for row in rated] + [row[1] for row in rows if len(row) == 2]
     patterns = re.findall(r"`(.+?)`", " ".join(cells))
-    everything = Library((*TABLES, *thread_calls.TABLES))
+    everything = CallRegistry((*TABLES, *thread_calls.TABLES))
     names = {re.sub(r"^AscendC::(Reg::)?", "", name) for name in everything.entries}
     assert [pattern for pattern in patterns if not fnmatch.filter(names, pattern)] == []
     assert (

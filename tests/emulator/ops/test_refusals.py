@@ -5,7 +5,7 @@ import pytest
 
 from ascend_lang import emulator
 from tests.emulator.ops.harness import BF16, counting, f16, f32, repeated, s32, scalar, vector
-from tests.emulator.ops.test_casts import trait
+from tests.emulator.ops.register.test_casts import trait
 
 FLOATS, HALVES, BYTES = f32(1), f16(1), repeated("i1", 1)
 

@@ -6,7 +6,7 @@ import operator
 import ml_dtypes
 import numpy as np
 
-from tests.tir_passes.select.harness import ALL_TYPES, FLOATS, numpy_type, rounded
+from tests.tir_passes.simd.select.harness import ALL_TYPES, FLOATS, numpy_type, rounded
 
 COMPARISONS = {
     "a == b": operator.eq,

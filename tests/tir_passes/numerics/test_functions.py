@@ -9,7 +9,7 @@ from benchmarks.accuracy import REFERENCES, samples, ulps
 from tests.cxx.syntax import assert_valid_cxx
 from tests.kernels.cases import UNITS, kernel, on_tiles, same
 from tests.tir_passes.numerics.running import computed
-from tests.tir_passes.select.harness import assert_same, rounded
+from tests.tir_passes.simd.select.harness import assert_same, rounded
 
 SPECIAL = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, -200, -1], np.float32)
 

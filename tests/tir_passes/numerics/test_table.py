@@ -12,7 +12,7 @@ from tests.cxx.syntax import assert_valid_cxx
 from tests.kernels.cases import UNITS, func, on_tiles
 from tests.tir_passes.numerics.meanings import casts, converted, meanings
 from tests.tir_passes.numerics.running import computed
-from tests.tir_passes.select.harness import (
+from tests.tir_passes.simd.select.harness import (
     ALL_TYPES,
     FLOATS,
     assert_same,

@@ -17,10 +17,6 @@ from ascend_lang.tir_passes.ir.calls import Effect, call, define_op, op_name
 
 # These take one float. `round` takes ties to even.
 ROUNDINGS = ("floor", "ceil", "round", "trunc")
-FLOAT_FUNCTIONS = (
-    *("exp", "exp2", "log", "log2", "log1p", "sqrt", "rsqrt"),
-    *("sigmoid", "tanh", "erf", *ROUNDINGS),
-)
 # `//`, `%`, `truncdiv` and `truncmod` of two floats.
 FLOAT_DIVISIONS = ("float_floor_div", "float_floor_mod", "float_trunc_div", "fmod")
 
@@ -81,7 +77,7 @@ def define_function(name: str) -> str:
 
 # `abs` and `neg` take any number, and wrap on integers. `fmax` and `fmin` skip a NaN operand.
 # `reinterpret` keeps the bits of a value, in the call's type of the same size.
-for _name in (*FLOAT_FUNCTIONS, *FLOAT_DIVISIONS, "abs", "neg", "fmax", "fmin", "reinterpret"):
+for _name in (*FLOAT_DIVISIONS, "abs", "neg", "fmax", "fmin", "reinterpret"):
     define_function(_name)
 KEEP_INFINITY = define_function("keep_infinity")  # a float32 that is a value of e5m2, as e5m2
 

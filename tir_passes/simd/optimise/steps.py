@@ -8,9 +8,10 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.tir_passes.ir.calls import attribute
 from ascend_lang.tir_passes.ir.ops import vector
-from ascend_lang.tir_passes.ir.ops.maths import FLOAT_FUNCTIONS, maths_name
+from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.traverse import mutate, same, statements, variables
 from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
 # Rough cycles until a result can be used. They only order the steps.
 _PLAIN_LATENCY, _SPECIAL_LATENCY, _SUM_LATENCY = 3, 13, 20

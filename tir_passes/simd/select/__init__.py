@@ -12,11 +12,11 @@ from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.regions import SIMD, is_region
 from ascend_lang.tir_passes.ir.traverse import variables, with_body
 from ascend_lang.tir_passes.options import Options
-from ascend_lang.tir_passes.simd.select.allocation import allocate
+from ascend_lang.tir_passes.simd.allocate.colouring import allocate
+from ascend_lang.tir_passes.simd.allocate.pressure import relieve_pressure
+from ascend_lang.tir_passes.simd.allocate.rendering import render
 from ascend_lang.tir_passes.simd.select.builder import Builder
 from ascend_lang.tir_passes.simd.select.fusion import fuse
-from ascend_lang.tir_passes.simd.select.pressure import relieve_pressure
-from ascend_lang.tir_passes.simd.select.rendering import render
 from ascend_lang.tir_passes.simd.select.statements import Statements
 
 

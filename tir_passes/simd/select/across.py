@@ -8,8 +8,8 @@ from ascend_lang.hardware.dtypes import BOOL, F32, S32, U32, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.tir_passes.simd.select import vectors
 from ascend_lang.tir_passes.simd.select.arithmetic import compute
-from ascend_lang.tir_passes.simd.select.casts import Value, convert
 from ascend_lang.tir_passes.simd.select.masks import Mask, full_mask
+from ascend_lang.tir_passes.simd.select.values import Value, convert
 from ascend_lang.tir_passes.simd.select.vectors import Vector, part_count
 from ascend_lang.tir_passes.simd.select.wide import Wide
 

@@ -11,8 +11,8 @@ from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import storage_bytes
 from ascend_lang.tir_passes.ir.ops.lowered import pointer
 from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.simd.allocate.program import Loop
 from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.program import Loop
 
 
 @dataclass(frozen=True, eq=False)

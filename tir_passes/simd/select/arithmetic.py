@@ -18,7 +18,7 @@ from ascend_lang.tir_passes.ir.ops.maths import (
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.options import Precision
 from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.casts import Value, convert, has_cast, reinterpret, uniform
+from ascend_lang.tir_passes.simd.select.values import Value, convert, has_cast, reinterpret, uniform
 from ascend_lang.tir_passes.simd.select.vectors import Vector
 from ascend_lang.tir_passes.simd.select.wide import WORD, Wide, full_product, wide_quotient
 
@@ -41,7 +41,7 @@ def compute(name: str, *operands: Value, result: ElementType | None = None) -> V
     unit, table = _unit(first.code.options.precision)
     if native := table.get((name, first.element)):
         return native(*operands)
-    described = tuple(numerics.Operand(x.element, x.number) for x in operands)
+    described = tuple(numerics.OperandInfo(x.element, x.number) for x in operands)
     definition = numerics.definition(name, described, result, unit)
     return _evaluate(
         definition.body, dict(zip(definition.parameters, operands, strict=True)), first
@@ -68,7 +68,7 @@ def _evaluate(node: ir.Expr, named: dict[ir.Var, Value], like: Value) -> Value:
 
 
 @cache
-def _unit(precision: Precision) -> tuple[numerics.Unit, Table]:
+def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, Table]:
     rows: list[tuple[str, isa.Types, Callable[..., Value]]] = [
         ("add", isa.ADD.types, operator.add),
         ("sub", isa.SUB.types, operator.sub),
@@ -101,7 +101,7 @@ def _unit(precision: Precision) -> tuple[numerics.Unit, Table]:
         table["flushing_div", F32] = _hoisting_reciprocal
         table["div", F16] = partial(_flushing, isa.DIV)  # every quotient below 6e-5 becomes zero
     on_float32 = frozenset(name for name, element in table if element is F32)
-    return numerics.Unit(precision, on_float32), table
+    return numerics.ComputeUnit(precision, on_float32), table
 
 
 def _compare(name: str, a: Value, b: Value) -> Value:

@@ -14,7 +14,14 @@ from ascend_lang.hardware.dtypes import BOOL, ElementType
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.traverse import collect, same
 from ascend_lang.tir_passes.options import Options
-from ascend_lang.tir_passes.simd.select.program import Block, Loop, Operand, Register, Scalar, Step
+from ascend_lang.tir_passes.simd.allocate.program import (
+    Block,
+    Loop,
+    Operand,
+    Register,
+    Scalar,
+    Step,
+)
 
 
 @dataclass(eq=False)

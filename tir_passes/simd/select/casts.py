@@ -1,70 +1,75 @@
-"""The casts that the SIMD unit has. `numerics` builds the others from these."""
+"""The chip's own conversions, applied to the parts of a vector."""
 
-from typing import Any
+import operator
+from functools import reduce
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U8, U32, ElementType
+from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.tir_passes.simd.allocate.program import Operand
 from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.conversions import cast, resize
-from ascend_lang.tir_passes.simd.select.masks import Leading
-from ascend_lang.tir_passes.simd.select.vectors import filled
-from ascend_lang.tir_passes.simd.select.wide import (
-    Wide,
-    extended,
-    float_to_wide,
-    wide_filled,
-    wide_to_float,
-)
+from ascend_lang.tir_passes.simd.select.vectors import Vector, filled, part_count
 
-Value = Any  # a Vector, a Wide or a Mask, as its element type says
+_LAYOUTS = ("ZERO", "ONE", "TWO", "THREE")
 
 
-def uniform(code: Builder, element: ElementType, lanes: int, number: float) -> Value:
-    """A number in every lane."""
-    if element is BOOL:
-        return Leading(code, lanes, lanes if number else 0)
-    if element in isa.INT64:
-        return wide_filled(code, element, lanes, int(number))
-    return filled(code, element, lanes, number)
+def cast_register(
+    code: Builder,
+    source: Operand,
+    target: ElementType,
+    layout: int = 0,
+    rounding: str = "RINT",
+    saturate: bool = False,
+    mask: Operand | None = None,
+) -> Operand:
+    """One `Cast`. Of each run of narrow lanes, number `layout` pairs with the wide lane."""
+    conversion = isa.CONVERSIONS[source.element, target]
+    place = _LAYOUTS[layout] if source.element.bytes != target.bytes else None
+    overflow = ("SAT" if saturate else "NO_SAT") if conversion.saturates else None
+    mode = rounding if conversion.roundings else None
+    fields = [
+        f"Reg::RegLayout::{place or 'UNKNOWN'}",
+        f"Reg::SatMode::{overflow or 'UNKNOWN'}",
+        "Reg::MaskMergeMode::ZEROING",
+        f"RoundMode::{f'CAST_{mode}' if mode else 'UNKNOWN'}",
+    ]
+    words = [word.title().replace("_", "") for word in (mode, overflow) if word]
+    stem = "".join(words or ["Widen"]) + (f"Part{layout}" if place else "")
+    template = [target.c_name, source.element.c_name, code.constant(stem, "Reg::CastTrait", fields)]
+    args = [source, mask or code.every_lane(source.element)]
+    return code.compute(isa.CAST, [target], args, template)[0]
 
 
-def has_cast(source: ElementType, target: ElementType) -> bool:
-    if source is target or not (source.is_float or target.is_float):
-        return True
-    conversion = isa.CONVERSIONS.get((source, target))
-    return conversion is not None and (target.is_float or conversion.saturates)
+def cast(
+    vector: Vector, target: ElementType, rounding: str = "RINT", saturate: bool = False
+) -> Vector:
+    """A conversion that is in the table."""
+    code, sources, count = vector.code, len(vector.parts), part_count(target, vector.lanes)
+
+    def one(source: Operand, layout: int) -> Operand:
+        return cast_register(code, source, target, layout, rounding, saturate)
+
+    if count >= sources:
+        stride = vector.width // vector.element.bytes
+        parts = [one(vector.parts[p % sources], p // sources * stride) for p in range(count)]
+        return vector.with_parts(parts)
+    # Narrowing zeroes the lanes that it does not write, so the pieces merge with Or.
+    stride = vector.slot * count // target.bytes
+    pieces = [
+        vector.with_parts([one(part, n * stride) for part in vector.parts[n * count :][:count]])
+        for n in range(sources // count)
+    ]
+    merged: Vector = reduce(operator.or_, (piece.unsigned() for piece in pieces))
+    return merged.viewed_as(target)
 
 
-def convert(value: Value, target: ElementType) -> Value:
-    """The language's cast, for a pair of types that `has_cast` accepts."""
-    source = value.element
-    if source is target:
-        return value
-    if source is BOOL:
-        return uniform(value.code, target, value.lanes, 1).where(value, 0)
-    if target is BOOL:
-        return value.compare("NE", 0)
-    if source.is_float and target is F32 and value.number is not None:
-        return filled(value.code, F32, value.lanes, value.number)
-    if target.is_float and isinstance(value, Wide):
-        return wide_to_float(value)
-    if target.is_float:
-        return cast(value, target, saturate=target in isa.FP8)
-    if source.is_float:
-        return float_to_wide(value) if target is S64 else cast(value, target, "TRUNC", True)
-    return _integer_to_integer(value, target)
-
-
-def _integer_to_integer(value: Value, target: ElementType) -> Value:
-    if isinstance(value, Wide):
-        return value.viewed_as(target) if target in isa.INT64 else resize(value.low, target)
-    if target in isa.INT64:
-        return extended(resize(value, S32 if value.element.kind == "int" else U32), target)
-    return resize(value, target)
-
-
-def reinterpret(value: Value, target: ElementType) -> Value:
-    """The same bits, as another type of that size."""
-    if value.element is BOOL:
-        value = convert(value, U8)
-    return convert(value.unsigned(), BOOL) if target is BOOL else value.viewed_as(target)
+def resize(vector: Vector, target: ElementType) -> Vector:
+    """An integer as another, extended by its own sign or wrapped."""
+    source = vector.element
+    if vector.number is not None:
+        return filled(vector.code, target, vector.lanes, vector.number)
+    if target.bytes > source.bytes:
+        wider = isa.SIGNED_OF_BYTES if source.kind == "int" else isa.UNSIGNED_OF_BYTES
+        vector = cast(vector, wider[target.bytes])
+    elif part_count(target, vector.lanes) < len(vector.parts):
+        vector = cast(vector.unsigned(), isa.UNSIGNED_OF_BYTES[target.bytes])
+    return vector.viewed_as(target)

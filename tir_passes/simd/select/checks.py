@@ -8,11 +8,11 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import S32, S64
 from ascend_lang.tir_passes.ir.calls import attribute
 from ascend_lang.tir_passes.ir.values import as_index
+from ascend_lang.tir_passes.simd.allocate.liveness import live_after
+from ascend_lang.tir_passes.simd.allocate.program import Block, Step, steps
 from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.casts import Value, convert
-from ascend_lang.tir_passes.simd.select.liveness import live_after
 from ascend_lang.tir_passes.simd.select.masks import Mask
-from ascend_lang.tir_passes.simd.select.program import Block, Step, steps
+from ascend_lang.tir_passes.simd.select.values import Value, convert
 from ascend_lang.tir_passes.simd.select.wide import Wide
 
 CHECK_LANES = isa.Instruction("CheckLanes", isa.Form.OTHER, frozenset(isa.INTEGERS), frozenset())

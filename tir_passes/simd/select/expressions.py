@@ -15,15 +15,15 @@ from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.maths import operands_of, operation_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
+from ascend_lang.tir_passes.simd.allocate.program import Scalar
+from ascend_lang.tir_passes.simd.allocate.rendering import MOST_ITERATIONS
 from ascend_lang.tir_passes.simd.select import across, indexed, intrinsics, loads, vectors
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.arithmetic import compute
 from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.casts import Value, convert, uniform
 from ascend_lang.tir_passes.simd.select.masks import Leading, full_mask
 from ascend_lang.tir_passes.simd.select.mutables import Mutables, name_registers
-from ascend_lang.tir_passes.simd.select.program import Scalar
-from ascend_lang.tir_passes.simd.select.rendering import MOST_ITERATIONS
+from ascend_lang.tir_passes.simd.select.values import Value, convert, uniform
 from ascend_lang.tir_passes.simd.select.wide import WORD, Wide
 
 

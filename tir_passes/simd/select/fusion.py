@@ -8,8 +8,8 @@ from collections import Counter
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import F32
-from ascend_lang.tir_passes.simd.select.liveness import Live, live_after
-from ascend_lang.tir_passes.simd.select.program import Block, Operand, Register, Step, blocks
+from ascend_lang.tir_passes.simd.allocate.liveness import Live, live_after
+from ascend_lang.tir_passes.simd.allocate.program import Block, Operand, Register, Step, blocks
 
 
 def fuse(program: Block) -> None:

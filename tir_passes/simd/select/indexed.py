@@ -9,11 +9,11 @@ from ascend_lang.hardware.dtypes import BOOL, S32, U8, U16, U32
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.tir_passes.ir.ops.vector import Pattern
 from ascend_lang.tir_passes.ir.values import as_index, known_int
+from ascend_lang.tir_passes.simd.allocate.program import Operand
 from ascend_lang.tir_passes.simd.select.addresses import Address
-from ascend_lang.tir_passes.simd.select.casts import Value, convert
-from ascend_lang.tir_passes.simd.select.conversions import cast, resize
+from ascend_lang.tir_passes.simd.select.casts import cast, resize
 from ascend_lang.tir_passes.simd.select.masks import Leading, Mask, patterned_lanes
-from ascend_lang.tir_passes.simd.select.program import Operand
+from ascend_lang.tir_passes.simd.select.values import Value, convert
 from ascend_lang.tir_passes.simd.select.vectors import Vector, ramp, scalar_as, splat
 
 _WINDOW = 1 << U16.bits  # 8-bit and 16-bit data is indexed by uint16

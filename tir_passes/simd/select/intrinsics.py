@@ -16,13 +16,13 @@ from ascend_lang.tir_passes.ir.ops import intrinsics
 from ascend_lang.tir_passes.ir.ops.vector import lanes_of
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, constant
+from ascend_lang.tir_passes.simd.allocate.program import Operand
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.arithmetic import exact_template
 from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.casts import Value
-from ascend_lang.tir_passes.simd.select.conversions import cast_register
+from ascend_lang.tir_passes.simd.select.casts import cast_register
 from ascend_lang.tir_passes.simd.select.masks import Mask
-from ascend_lang.tir_passes.simd.select.program import Operand
+from ascend_lang.tir_passes.simd.select.values import Value
 from ascend_lang.tir_passes.simd.select.vectors import Vector, scalar_as, splat
 
 CALLS = (intrinsics.COMPUTE, intrinsics.LOAD, intrinsics.STORE, intrinsics.MERGE)

@@ -9,11 +9,11 @@ from ascend_lang.hardware.dtypes import U32
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.tir_passes.ir.ops.vector import CONTIGUOUS, Pattern
 from ascend_lang.tir_passes.ir.values import as_index
+from ascend_lang.tir_passes.simd.allocate.program import Operand, Scalar, assign
 from ascend_lang.tir_passes.simd.select import indexed
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.builder import Builder
 from ascend_lang.tir_passes.simd.select.masks import Mask, full_mask
-from ascend_lang.tir_passes.simd.select.program import Operand, Scalar, assign
 from ascend_lang.tir_passes.simd.select.vectors import Vector, concatenate, part_count
 
 BLOCK_COPY = "Reg::DataCopyMode::DATA_BLOCK_COPY"

@@ -13,8 +13,8 @@ from ascend_lang.hardware.dtypes import BOOL, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.values import as_index, known_int
+from ascend_lang.tir_passes.simd.allocate.program import Operand
 from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.program import Operand
 
 Parts = tuple[Operand, ...]
 

@@ -11,10 +11,10 @@ from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import static_shape
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import element_type, known_int
+from ascend_lang.tir_passes.simd.allocate.program import Operand, Register
 from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.casts import Value
 from ascend_lang.tir_passes.simd.select.masks import Mask
-from ascend_lang.tir_passes.simd.select.program import Operand, Register
+from ascend_lang.tir_passes.simd.select.values import Value
 from ascend_lang.tir_passes.simd.select.vectors import Vector, part_count
 from ascend_lang.tir_passes.simd.select.wide import Wide
 

@@ -13,16 +13,16 @@ from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, statements, substitute, uses
 from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.simd.allocate.program import Branch, Loop, Scalar
+from ascend_lang.tir_passes.simd.allocate.rendering import MOST_ITERATIONS
 from ascend_lang.tir_passes.simd.select import indexed, loads, stores
 from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.casts import convert
 from ascend_lang.tir_passes.simd.select.checks import check_lanes
 from ascend_lang.tir_passes.simd.select.expressions import Expressions
 from ascend_lang.tir_passes.simd.select.intrinsics import lower_intrinsic
 from ascend_lang.tir_passes.simd.select.masks import Mask
 from ascend_lang.tir_passes.simd.select.mutables import holds_registers, name_registers
-from ascend_lang.tir_passes.simd.select.program import Branch, Loop, Scalar
-from ascend_lang.tir_passes.simd.select.rendering import MOST_ITERATIONS
+from ascend_lang.tir_passes.simd.select.values import convert
 from ascend_lang.tir_passes.simd.select.wide import Wide
 
 _MEMORY_TYPES = {

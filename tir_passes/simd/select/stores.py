@@ -11,11 +11,11 @@ from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.ops.vector import CONTIGUOUS, Pattern
 from ascend_lang.tir_passes.ir.values import as_index, known_int
+from ascend_lang.tir_passes.simd.allocate.program import Operand, Scalar, assign
 from ascend_lang.tir_passes.simd.select import indexed
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.loads import BLOCK_COPY, block_stride, is_contiguous, words
 from ascend_lang.tir_passes.simd.select.masks import Leading, Mask, clamped
-from ascend_lang.tir_passes.simd.select.program import Operand, Scalar, assign
 from ascend_lang.tir_passes.simd.select.vectors import Vector, even_and_odd, interleave
 from ascend_lang.tir_passes.simd.select.wide import Wide
 

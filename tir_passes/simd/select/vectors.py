@@ -17,9 +17,9 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S16, U8, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
+from ascend_lang.tir_passes.simd.allocate.program import Operand
 from ascend_lang.tir_passes.simd.select.builder import Builder
 from ascend_lang.tir_passes.simd.select.masks import Mask
-from ascend_lang.tir_passes.simd.select.program import Operand
 
 SWAPPED = {"EQ": "EQ", "NE": "NE", "LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE"}
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U32, U64, ElementType
+from ascend_lang.tir_passes.simd.allocate.program import Operand
 from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.conversions import cast_register
+from ascend_lang.tir_passes.simd.select.casts import cast_register
 from ascend_lang.tir_passes.simd.select.masks import Mask
-from ascend_lang.tir_passes.simd.select.program import Operand
 from ascend_lang.tir_passes.simd.select.vectors import Vector, filled
 
 WORD = 32

@@ -15,10 +15,11 @@ from ascend_lang.tir_passes.analysis.integers.tabulate import Table, tabulate
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes, strides_of
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.checks import is_checked, subject_of
-from ascend_lang.tir_passes.ir.ops.maths import FLOAT_FUNCTIONS, maths_call, maths_name
+from ascend_lang.tir_passes.ir.ops.maths import maths_call, maths_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, substitute, variables, visit
 from ascend_lang.tir_passes.ir.values import INDEX, as_index, converted, element_type
+from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 from ascend_lang.tir_passes.simd.scalars import LEAVES, involves_floats
 from ascend_lang.tir_passes.simd.vectorise.emitter import Emitter
 from ascend_lang.tir_passes.simd.vectorise.frame import LANE, Frame, Level, Value

@@ -12,11 +12,12 @@ from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, strides_of
 from ascend_lang.tir_passes.ir.ops.checks import checks_in
-from ascend_lang.tir_passes.ir.ops.maths import FLOAT_DIVISIONS, FLOAT_FUNCTIONS, maths_name
+from ascend_lang.tir_passes.ir.ops.maths import FLOAT_DIVISIONS, maths_name
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
 from ascend_lang.tir_passes.ir.traverse import collect, substitute, uses, variables, visit
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 from ascend_lang.tir_passes.loops.nests import parallel_loops, perfect_nest
+from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 from ascend_lang.tir_passes.simd.vectorise.frame import FEWEST_LANES, Frame
 
 FLATTENED = "flattened"  # annotates a loop that stands for two

@@ -1,0 +1,1 @@
+"""DMA copies between memories, in the vendor's C++ API and its C API."""

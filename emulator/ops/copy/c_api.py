@@ -1,0 +1,117 @@
+"""The C API's copies between GM and UB. Their strides run from one row's start to the next's."""
+
+from typing import Any
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.machine import AtomicOperation, Core, Padding, Pointer
+from ascend_lang.emulator.ops.copy import cpp_api
+from ascend_lang.emulator.ops.registry import Instruction, Run, Table, VendorCall
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32
+
+table = Table("", Context.SCALAR)
+
+_IN, _OUT = "(Ub<{0}> dst, Gm<{0}> src, ", "(Gm<{0}> dst, Ub<{0}> src, "
+_SIZE = "uint32_t size)"
+_BURSTS = "uint16_t rows, uint32_t size, "
+_SHORT_BURSTS = "uint16_t rows, uint16_t size, uint16_t gmStride, uint16_t ubStride)"
+_STRIDES = "uint64_t gmStride, uint32_t ubStride)"
+
+
+def _copy(
+    core: Core,
+    target: Pointer,
+    source: Pointer,
+    rows: Any,
+    size: Any,
+    pitches: tuple[Any, Any],
+    padding: Padding | None = None,
+) -> None:
+    rows, size = (
+        cpp_api.within("n_burst", rows, cpp_api.MAX_ROWS),
+        cpp_api.within("len_burst", size, 1 << 21),
+    )
+    if rows and size:
+        target_pitch, source_pitch = map(int, pitches) if rows > 1 else (size, size)
+        core.copy(target, source, rows, size, target_pitch, source_pitch, padding)
+
+
+def _then_drain(call: VendorCall, run: Run) -> Instruction:
+    def run_and_drain(core: Core, *operands: Any) -> None:
+        run(core, *operands)
+        core.pipe_barrier(None)
+
+    return Instruction(run_and_drain if call.name.endswith("_sync") else run)
+
+
+@table.define("asc_copy_gm2ub asc_copy_gm2ub_sync", _IN.format("void") + _SIZE)
+@table.define("asc_copy_ub2gm asc_copy_ub2gm_sync", _OUT.format("void") + _SIZE)
+@table.define("asc_copy_gm2ub_align asc_copy_gm2ub_align_sync", _IN.format("T") + _SIZE)
+@table.define("asc_copy_ub2gm_align asc_copy_ub2gm_align_sync", _OUT.format("T") + _SIZE)
+def _one_row(call: VendorCall) -> Instruction:
+    padding = Padding() if "gm2ub" in call.name else None
+    highest = cpp_api.MAX_ROW_BYTES if "_align" in call.name else 0xFFFF
+
+    def run(core: Core, target: Pointer, source: Pointer, size: Any) -> None:
+        _copy(core, target, source, 1, cpp_api.within("size", size, highest), (0, 0), padding)
+
+    return _then_drain(call, run)
+
+
+@table.define("asc_copy_gm2ub", _IN.format("void") + _SHORT_BURSTS)
+def _rows_in(call: VendorCall) -> Instruction:
+    def run(core: Core, ub: Pointer, gm: Pointer, rows: Any, size: Any, *strides: Any) -> None:
+        _copy(core, ub, gm, rows, size, (strides[1], strides[0]), Padding())
+
+    return Instruction(run)
+
+
+@table.define(
+    "asc_copy_gm2ub_align",
+    *(
+        f"{_IN.format('T')}{_BURSTS}uint8_t left, uint8_t right, bool constant, {mode} cache, "
+        + _STRIDES
+        for mode in ("asc_load_l2_cache_mode", "uint8_t")
+    ),
+)
+def _padded_rows_in(call: VendorCall) -> Instruction:
+    element = call.element()
+
+    def run(core: Core, ub: Pointer, gm: Pointer, rows: Any, size: Any, *rest: Any) -> None:
+        left, right, constant, _, gm_stride, ub_stride = rest
+        padding = cpp_api.padding(core, element, left, right, None)
+        if not constant:
+            padding = Padding(padding.left, padding.right)
+        _copy(core, ub, gm, rows, size, (ub_stride, gm_stride), padding)
+
+    return Instruction(run)
+
+
+@table.define("asc_copy_ub2gm", _OUT.format("void") + _SHORT_BURSTS)
+@table.define(
+    "asc_copy_ub2gm_align",
+    *(
+        f"{_OUT.format('T')}{_BURSTS}{mode} cache, {_STRIDES}"
+        for mode in ("asc_store_l2_cache_mode", "uint8_t")
+    ),
+)
+def _rows_out(call: VendorCall) -> Instruction:
+    def run(core: Core, gm: Pointer, ub: Pointer, rows: Any, size: Any, *rest: Any) -> None:
+        _copy(core, gm, ub, rows, size, (rest[-2], rest[-1]))
+
+    return Instruction(run)
+
+
+table.define("asc_set_copy_pad_val", "(T value)")(cpp_api.set_pad_value)
+
+_ATOMIC_TYPES = {"float": F32, "float16": F16, "bfloat": BF16, "int": S32, "int16": S16, "int8": S8}
+_ATOMIC_OPERATIONS: tuple[AtomicOperation, ...] = ("add", "max", "min")
+_ATOMIC_MODES = {
+    f"asc_set_atomic_{operation}_{name}": (operation, element)
+    for operation in _ATOMIC_OPERATIONS
+    for name, element in _ATOMIC_TYPES.items()
+}
+
+
+@table.define(" ".join([*_ATOMIC_MODES, "asc_set_atomic_none"]), "()")
+def _set_atomic(call: VendorCall) -> Instruction:
+    return cpp_api.atomic_mode(_ATOMIC_MODES.get(call.name))

@@ -1,0 +1,164 @@
+"""Copies between GM and UB, and the atomic modes of copies to GM."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.frontend.ctype import round_up
+from ascend_lang.emulator.machine import AtomicOperation, Core, Padding, Pointer
+from ascend_lang.emulator.numerics.elements import of_width
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.scalars import settle
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32, ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
+
+table = Table("AscendC::", Context.SCALAR, partial=True)
+
+MAX_ROWS = 4095
+MAX_ROW_BYTES = (1 << 21) - 1
+_MAX_UB_GAP = 65535
+_MAX_GM_GAP = (1 << 40) - 1
+ATOMIC_TYPES = (S8, S16, S32, F16, BF16, F32)
+_ATOMIC_OPERATIONS: dict[str, AtomicOperation] = {"Add": "add", "Max": "max", "Min": "min"}
+
+
+def within(name: str, value: Any, highest: int, lowest: int = 0) -> int:
+    """A field of a copy's descriptor. The chip would drop the bits that do not fit."""
+    number = int(value)
+    if not lowest <= number <= highest:
+        reason = f"a copy's {name} is {number}, outside the range {lowest} to {highest}"
+        raise Fault("out-of-bounds", reason)
+    return number
+
+
+def _directions(*rest: str) -> list[str]:
+    pairs = (("Local", "Global"), ("Global", "Local"), ("Local", "Local"))
+    return [f"<T>({to}<T> dst, {origin}<T> src, {', '.join(rest)})" for to, origin in pairs]
+
+
+@table.define("DataCopy", *_directions("uint32_t count"))
+def _copy_elements(call: VendorCall) -> Instruction:
+    width = call.element().bytes
+
+    def run(core: Core, target: Pointer, source: Pointer, count: Any) -> None:
+        size = within("length in blocks", count * width // BLOCK_BYTES, 0xFFFF) * BLOCK_BYTES
+        if size:
+            core.copy(target, source, 1, size, size, size)
+
+    return Instruction(run)
+
+
+@table.define("DataCopy", *_directions("DataCopyParams params"))
+def _copy_blocks(call: VendorCall) -> Instruction:
+    def run(core: Core, target: Pointer, source: Pointer, params: Sequence[Any]) -> None:
+        rows = within("blockCount", params[0], MAX_ROWS)
+        size, source_gap, target_gap = (int(blocks) * BLOCK_BYTES for blocks in params[1:])
+        if rows and size:
+            core.copy(target, source, rows, size, size + target_gap, size + source_gap)
+
+    return Instruction(run)
+
+
+def _rows(core: Core, params: Sequence[Any], element: ElementType) -> tuple[int, int]:
+    rows = within("blockCount", params[0], MAX_ROWS)
+    size = within("blockLen", params[1], MAX_ROW_BYTES)
+    if size % element.bytes:
+        reason = f"a copy's blockLen is {size} bytes, which is no whole number of {element.c_name}"
+        core.report(Fault("misaligned", reason))
+    return rows, size
+
+
+def element_bytes(value: Any, element: ElementType) -> bytes:
+    return np.asarray(settle(value)).astype(element.numpy).tobytes()
+
+
+def padding(
+    core: Core, element: ElementType, left: Any, right: Any, value: bytes | None
+) -> Padding:
+    """Pads of `left` and `right` elements. Without a `value`, they take `SetPadValue`'s."""
+    most = BLOCK_BYTES // element.bytes
+    left, right = within("leftPadding", left, most), within("rightPadding", right, most)
+    if value is None and "pad" in core.special:
+        value = core.special["pad"].to_bytes(8, "little")[: element.bytes]
+    filler = value if left or right else None
+    return Padding(left * element.bytes, right * element.bytes, value, filler)
+
+
+_MODE = "<T, PaddingMode mode = Normal>"
+
+
+@table.define(
+    "DataCopyPad",
+    _MODE + "(Local<T> dst, Global<T> src, DataCopyExtParams params, Pad<T> pad)",
+    _MODE + "(Local<T> dst, Global<T> src, DataCopyParams params, DataCopyPadParams pad)",
+)
+def _copy_in(call: VendorCall) -> Instruction:
+    element, compact = call.element(), call["mode"] == "Compact"
+
+    def run(
+        core: Core, target: Pointer, source: Pointer, params: Sequence[Any], pad: Sequence[Any]
+    ) -> None:
+        rows, size = _rows(core, params, element)
+        source_pitch = size + within("srcStride", params[2], _MAX_GM_GAP, -size)
+        value = element_bytes(pad[3], element) if pad[0] else None
+        if value and element.bytes == 8 and any(value):
+            core.report(Fault("out-of-bounds", "a copy of a 64-bit type can only pad with 0"))
+        if compact:
+            pads, pitch = Padding(last_row_only=True), size
+        else:
+            pads = padding(core, element, pad[1], pad[2], value)
+            gap = within("dstStride", params[3], _MAX_UB_GAP) * BLOCK_BYTES
+            pitch = round_up(pads.left + size + pads.right, BLOCK_BYTES) + gap
+        if rows and size:
+            core.copy(target, source, rows, size, pitch, source_pitch, pads)
+
+    return Instruction(run)
+
+
+@table.define(
+    "DataCopyPad",
+    _MODE + "(Global<T> dst, Local<T> src, DataCopyExtParams params)",
+    _MODE + "(Global<T> dst, Local<T> src, DataCopyParams params)",
+)
+def _copy_out(call: VendorCall) -> Instruction:
+    element, compact = call.element(), call["mode"] == "Compact"
+
+    def run(core: Core, target: Pointer, source: Pointer, params: Sequence[Any]) -> None:
+        rows, size = _rows(core, params, element)
+        gap = within("srcStride", params[2], _MAX_UB_GAP) * BLOCK_BYTES
+        pitch = size if compact else round_up(size, BLOCK_BYTES) + gap
+        target_pitch = size + within("dstStride", params[3], _MAX_GM_GAP)
+        if rows and size:
+            core.copy(target, source, rows, size, target_pitch, pitch)
+
+    return Instruction(run)
+
+
+@table.define("SetPadValue", "<T, TPosition position = MAX>(T value)")
+def set_pad_value(call: VendorCall) -> Instruction:
+    element = call.element(of_width(1, 2, 4))
+
+    def run(core: Core, value: Any) -> None:
+        core.special["pad"] = int.from_bytes(element_bytes(value, element), "little")
+
+    return Instruction(run)
+
+
+def atomic_mode(mode: tuple[AtomicOperation, ElementType] | None) -> Instruction:
+    def run(core: Core) -> None:
+        core.atomic = mode
+
+    return Instruction(run)
+
+
+@table.define("SetAtomicAdd SetAtomicMax SetAtomicMin", "<T>()")
+def _set_atomic(call: VendorCall) -> Instruction:
+    return atomic_mode((_ATOMIC_OPERATIONS[call.name[-3:]], call.element(ATOMIC_TYPES)))
+
+
+@table.define("DisableDmaAtomic SetAtomicNone", "()")
+def _unset_atomic(call: VendorCall) -> Instruction:
+    return atomic_mode(None)

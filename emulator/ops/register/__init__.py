@@ -1,0 +1,1 @@
+"""Register calls: `AscendC::Reg`, and its C spellings. They run in SIMD functions."""

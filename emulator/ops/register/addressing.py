@@ -1,0 +1,63 @@
+"""The ways in which a load or a store is given its address."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.frontend.calls import Access
+from ascend_lang.emulator.machine import Pointer, VectorUnit
+from ascend_lang.emulator.ops.register import simd
+from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+
+table = simd.RegisterTable()
+
+# From the pointer and the operand that follows it, if any: where to go, and the next pointer.
+Locate: TypeAlias = Callable[..., tuple[Pointer, Pointer]]
+
+
+class Addressing(NamedTuple):
+    locate: Locate
+    advances: bool = False  # the pointer variable is written
+
+    @property
+    def access(self) -> dict[str, Access]:
+        return {"address": Access.UPDATE} if self.advances else {}
+
+
+def _at_pointer(pointer: Pointer) -> tuple[Pointer, Pointer]:
+    return pointer, pointer
+
+
+def _at_address_register(pointer: Pointer, offset: int | None) -> tuple[Pointer, Pointer]:
+    if offset is None:
+        raise Fault("uninitialized", "this AddrReg has not been given a value by CreateAddrReg")
+    return pointer.moved(offset), pointer
+
+
+def addressing(call: VendorCall, stride_bytes: int) -> Addressing:
+    """By the call's `offset` or `stride` operand, whose unit is `stride_bytes`."""
+    if "offset" in call.operands:
+        return Addressing(_at_address_register)
+    if "stride" not in call.operands:
+        return Addressing(_at_pointer)
+    if call["post"] == "POST_MODE_UPDATE":
+        return Addressing(lambda p, stride: (p, p.moved(int(stride) * stride_bytes)), True)
+    return Addressing(lambda p, stride: (p.moved(int(stride) * stride_bytes), p))
+
+
+@table.define(
+    "CreateAddrReg",
+    *(
+        "<T>("
+        + ", ".join(f"uint16_t index{i}, uint32_t stride{i}" for i in range(n))
+        + ") -> AddrReg"
+        for n in (1, 2, 3, 4)
+    ),
+)
+def _create_address(call: VendorCall) -> Instruction:
+    width = call.element().bytes
+
+    def run(unit: VectorUnit, *terms: Any) -> int:
+        return width * sum(int(i) * int(n) for i, n in zip(terms[::2], terms[1::2], strict=True))
+
+    return Instruction(run, ("Address",))

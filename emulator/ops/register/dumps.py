@@ -1,0 +1,39 @@
+"""Printing a register, or a part of UB, from a vector function."""
+
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.machine import Pointer, VectorUnit
+from ascend_lang.emulator.numerics.elements import NUMBERS
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.values import UNSIGNED, Register, pure
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
+
+table = Table("", Context.SIMD)
+
+
+@pure
+def _lane_bits(width: int, lane: int, source: Register) -> Register:
+    """Looking at an undefined lane is no fault."""
+    return Register(source.lanes(UNSIGNED[width])[..., lane : lane + 1])
+
+
+@table.define("asc_dump asc_dump_reg", "<T>(Reg<T>& source, uint32_t label, uint32_t count)")
+@table.define("asc_dump asc_dump_ubuf", "<T>(Ub<T> source, uint32_t label, uint32_t count)")
+def _dump(call: VendorCall) -> Instruction:
+    element = call.element(NUMBERS)
+    width = element.bytes
+
+    def run(unit: VectorUnit, source: Any, label: Any, count: Any) -> None:
+        if isinstance(source, Pointer):
+            place, lanes = source.buffer.name, int(count)
+            source = unit.load(source, lanes * width, width) if lanes else None
+        else:
+            place, lanes = "a register", min(int(count), REGISTER_BYTES // width)
+        bits = [unit.number(_lane_bits(width, lane, source)) for lane in range(lanes)]
+        values = ", ".join(map(str, np.array(bits, UNSIGNED[width]).view(element.numpy)))
+        unit.print(f"dump {int(label)}: {element.c_name} in {place}: [{values}]\n")
+
+    return Instruction(run, ("Address",))

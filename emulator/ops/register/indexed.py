@@ -1,0 +1,157 @@
+"""Loads and stores whose elements or blocks each have an address of their own."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.machine import Pointer, VectorUnit
+from ascend_lang.emulator.numerics.elements import of_width
+from ascend_lang.emulator.ops.register import simd
+from ascend_lang.emulator.ops.register.addressing import addressing
+from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup
+from ascend_lang.hardware.dtypes import U16, U32, U64, ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+
+table = simd.RegisterTable()
+
+_BLOCKS = REGISTER_BYTES // BLOCK_BYTES
+_INDEX_TYPES = {1: (U16,), 2: (U16,), 4: (U32,), 8: (U32, U64)}
+
+
+@pure
+def _offsets(index_type: ElementType, lanes: int, scale: int, index: Register) -> Register:
+    first = simd.rearranged(index, index_type.numpy, lambda x: x[..., :lanes])
+    # Only the low word of a 64-bit index is used.
+    return Register(first.data.astype(np.uint32).astype(np.int64) * scale, first.taint)
+
+
+def _index_type(call: VendorCall, width: int, lanes: int, parameter: str) -> ElementType:
+    index_type = call.element(_INDEX_TYPES[width], parameter)
+    if simd.lane_count(call, "index") < lanes:
+        call.refuse(f"needs {lanes} indices, so `index` must be a RegTraitNumTwo register too")
+    return index_type
+
+
+def _steps(call: VendorCall, width: int) -> tuple[str, ...]:
+    return (call.name,) if width < 8 else ("Muls", "Adds", call.name, call.name)
+
+
+@pure
+def _bytes_to_halves(gathered: Register) -> Register:
+    return simd.rearranged(gathered, UNSIGNED[1], lambda x: simd.spread(x, 2))
+
+
+@pure
+def _even_bytes(source: Register) -> Register:
+    return simd.rearranged(source, UNSIGNED[1], lambda x: np.ascontiguousarray(x[..., ::2]))
+
+
+@table.define("Gather", "<T, U, I>(out Reg<T> dst, Ub<U> address, Reg<I>& index, Mask& mask)")
+def _gather(call: VendorCall) -> Instruction:
+    width = call.element(of="U").bytes
+    call.element(of_width(max(width, 2)))
+    lanes = simd.lane_count(call, "dst")
+    index_type = _index_type(call, width, lanes, "I")
+
+    def run(unit: VectorUnit, base: Pointer, index: Register, mask: Mask) -> Register:
+        unit.require_aligned(base, BLOCK_BYTES)
+        offsets = _offsets(index_type, lanes, width, index)
+        gathered = unit.gather(base, offsets, lanes, width, width, mask)
+        return _bytes_to_halves(gathered) if width == 1 else gathered
+
+    return Instruction(run, _steps(call, width))
+
+
+@table.define("Scatter", "<T, I>(Ub<T> address, Reg<T>& src, Reg<I>& index, Mask& mask)")
+def _scatter(call: VendorCall) -> Instruction:
+    width = call.element().bytes
+    lanes = min(simd.lane_count(call, "src"), REGISTER_BYTES // 2)
+    index_type = _index_type(call, width, lanes, "I")
+
+    def run(unit: VectorUnit, base: Pointer, source: Register, index: Register, mask: Mask) -> None:
+        unit.require_aligned(base, BLOCK_BYTES)
+        value = _even_bytes(source) if width == 1 else source
+        offsets = _offsets(index_type, lanes, width, index)
+        unit.scatter(base, offsets, value, lanes, width, width, mask)
+
+    return Instruction(run, _steps(call, width))
+
+
+@pure
+def _first_words(mask: Mask) -> Mask:
+    """The bits of the first eight 32-bit lanes, as a mask over blocks."""
+    taint = mask.taint_of(64)
+    return Mask(mask.active(64)[..., :_BLOCKS], None if taint is None else taint[..., :_BLOCKS])
+
+
+@table.define("GatherB", "<T>(out Reg<T> dst, Ub<T> address, Reg<uint32_t>& index, Mask& mask)")
+def _gather_blocks(call: VendorCall) -> Instruction:
+    simd.single_register(call, "dst")
+
+    def run(unit: VectorUnit, base: Pointer, index: Register, mask: Mask) -> Register:
+        unit.require_aligned(base, BLOCK_BYTES)
+        offsets = _offsets(U32, _BLOCKS, 1, index)
+        return unit.gather(base, offsets, _BLOCKS, BLOCK_BYTES, BLOCK_BYTES, _first_words(mask))
+
+    return Instruction(run)
+
+
+@lru_cache(maxsize=256)
+def _strided(block_stride: int, width: int) -> Register:
+    """The offsets of parts of `width` bytes, in eight blocks that are `block_stride` apart."""
+    starts: Array = np.arange(_BLOCKS)[:, None] * (block_stride & 0xFFFF) * BLOCK_BYTES
+    return Register((starts + np.arange(0, BLOCK_BYTES, width)).ravel())
+
+
+@pure
+def _any_in_block(lanes: int, mask: Mask) -> Mask:
+    active, taint = mask.active(lanes), mask.taint_of(lanes)
+    blocks: Array = active.reshape(*active.shape[:-1], _BLOCKS, -1).max(axis=-1)
+    return Mask(blocks, None if taint is None else regroup(taint, _BLOCKS))
+
+
+_BLOCK_COPY = "<T, DataCopyMode mode>"
+_BLOCK_COPY_POST = "<T, DataCopyMode mode, PostLiteral post>"
+
+
+@table.define(
+    "LoadAlign",
+    _BLOCK_COPY + "(out Reg<T> dst, Ub<T> address, uint32_t blockStride, Mask& mask)",
+    _BLOCK_COPY_POST
+    + "(out Reg<T> dst, Ub<T>& address, uint32_t blockStride, uint32_t stride, Mask& mask)",
+)
+def _load_blocks(call: VendorCall) -> Instruction:
+    lanes = REGISTER_BYTES // call.element(of_width(1, 2, 4)).bytes
+    where = addressing(call, BLOCK_BYTES)
+
+    def run(unit: VectorUnit, pointer: Pointer, block_stride: Any, *rest: Any) -> Any:
+        base, following = where.locate(pointer, *rest[:-1])
+        offsets, blocks = _strided(int(block_stride), BLOCK_BYTES), _any_in_block(lanes, rest[-1])
+        value = unit.gather(base, offsets, _BLOCKS, BLOCK_BYTES, BLOCK_BYTES, blocks)
+        return (value, following) if where.advances else value
+
+    return Instruction(run, ("LoadBlocks",), access=where.access)
+
+
+@table.define(
+    "StoreAlign",
+    _BLOCK_COPY + "(Ub<T> address, Reg<T>& src, uint32_t blockStride, Mask& mask)",
+    _BLOCK_COPY_POST
+    + "(Ub<T>& address, Reg<T>& src, uint32_t blockStride, uint32_t stride, Mask& mask)",
+)
+def _store_blocks(call: VendorCall) -> Instruction:
+    width = call.element(of_width(1, 2, 4)).bytes
+    where = addressing(call, BLOCK_BYTES)
+
+    def run(
+        unit: VectorUnit, pointer: Pointer, source: Register, block_stride: Any, *rest: Any
+    ) -> Pointer | None:
+        base, following = where.locate(pointer, *rest[:-1])
+        unit.require_aligned(base, BLOCK_BYTES)
+        offsets = _strided(int(block_stride), width)
+        unit.scatter(base, offsets, source, REGISTER_BYTES // width, width, width, rest[-1])
+        return following if where.advances else None
+
+    return Instruction(run, ("StoreBlocks",), access=where.access)

@@ -1,0 +1,177 @@
+"""Making mask registers, and computing with them."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.machine import VectorUnit
+from ascend_lang.emulator.numerics.elements import of_width
+from ascend_lang.emulator.ops.register import simd
+from ascend_lang.emulator.ops.register.logic import BITWISE
+from ascend_lang.emulator.ops.register.simd import Formula
+from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.values import Array, Mask, Register, first_lanes, join, pure, tidy
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
+
+table = simd.RegisterTable()
+
+BITS = REGISTER_BYTES  # a mask has a bit for each byte of a vector
+_BYTE = np.dtype(np.uint8)
+
+
+def _lanes(call: VendorCall) -> int:
+    width = call.element().bytes
+    registers = 1 if call["trait"] == "one" else call["trait"]["REG_NUM"]
+    return REGISTER_BYTES // width * (registers if width == 8 else 1)
+
+
+def _steps(lanes: int) -> tuple[str, ...]:
+    return ("MaskLogic", "MaskPack") if lanes < 64 else ("MaskLogic",)
+
+
+@cache
+def _every(step: int, lanes: int) -> Mask:
+    return Mask(np.arange(lanes) % step == 0)
+
+
+@table.define("CreateMask", "<T, MaskPattern pattern = ALL, RegTrait trait = one>() -> Mask")
+def _create(call: VendorCall) -> Instruction:
+    lanes, pattern = _lanes(call), call["pattern"]
+    if pattern in ("M3", "M4"):
+        mask = _every(int(pattern[1]), lanes)
+    else:
+        counts = {"ALL": lanes, "ALLF": 0, "H": lanes // 2, "Q": lanes // 4}
+        count = counts[pattern] if pattern in counts else int(pattern.removeprefix("VL"))
+        if count > max(lanes, 64):
+            call.refuse(f"cannot enable {count} of {lanes} lanes")
+        mask = first_lanes(min(count, lanes), lanes)
+    return Instruction(lambda unit: mask, _steps(lanes))
+
+
+@table.define("UpdateMask", "<T, RegTrait trait = one>(inout uint32_t count) -> Mask")
+def _update(call: VendorCall) -> Instruction:
+    lanes = _lanes(call)
+
+    def run(unit: VectorUnit, count: Any) -> tuple[int, Mask]:
+        remaining = int(count)
+        enabled = min(remaining, lanes)
+        return remaining - enabled, first_lanes(enabled, lanes)
+
+    return Instruction(run, _steps(lanes))
+
+
+@pure
+def _combine(formula: Formula, mask: Mask, *operands: Mask) -> Mask:
+    width = max(x.data.shape[-1] for x in (mask, *operands))
+    bits = [x.active(width) for x in operands]
+    taints = [x.taint_of(width) for x in operands]
+    if formula in (np.bitwise_and, np.bitwise_or) and any(x is not None for x in taints):
+        # One defined operand can settle the result, whatever the other is.
+        deciding = formula is np.bitwise_or
+        settled = np.False_
+        for value, taint in zip(bits, taints, strict=True):
+            settled = settled | ((value == deciding) & (True if taint is None else taint == 0))
+        taints = [None if taint is None else taint * ~settled for taint in taints]
+    result = formula(*bits) & mask.active(width)
+    return Mask(result, mask.select_taint(width, join(*taints), None))
+
+
+@table.define("And Or Xor", "(out Mask dst, Mask& src0, Mask& src1, Mask& mask)")
+@table.define("Not Move", "(out Mask dst, Mask& src, Mask& mask)")
+def _logic(call: VendorCall) -> Instruction:
+    formula = BITWISE.get(call.name, np.asarray)
+    return Instruction(
+        lambda unit, *given: _combine(formula, given[-1], *given[:-1]), ("MaskLogic",)
+    )
+
+
+@table.define("Move", "(out Mask dst, Mask& src)")
+def _move(call: VendorCall) -> Instruction:
+    return Instruction(lambda unit, source: source, ("MaskLogic",))
+
+
+@pure
+def _choose(mask: Mask, a: Mask, b: Mask) -> Mask:
+    width = max(x.data.shape[-1] for x in (mask, a, b))
+    bits = np.where(mask.active(width), a.active(width), b.active(width))
+    return Mask(bits, mask.select_taint(width, a.taint_of(width), b.taint_of(width)))
+
+
+@table.define("Select", "(out Mask dst, Mask& src0, Mask& src1, Mask& mask)")
+def _select(call: VendorCall) -> Instruction:
+    return Instruction(lambda unit, a, b, mask: _choose(mask, a, b), ("MaskLogic",))
+
+
+def _moved(mask: Mask, move: Callable[[Array], Array]) -> Mask:
+    taint = mask.taint_of(BITS)
+    return Mask(move(mask.active(BITS)), None if taint is None else tidy(move(taint)))
+
+
+@pure
+def _pack(high: bool, mask: Mask) -> Mask:
+    return _moved(mask, lambda bits: np.roll(simd.padded(bits[..., ::2], BITS), high * 128, -1))
+
+
+@pure
+def _unpack(high: bool, mask: Mask) -> Mask:
+    return _moved(mask, lambda bits: simd.spread(np.split(bits, 2, axis=-1)[high], 2))
+
+
+@table.define("Pack UnPack", "<HighLowPart part = LOWEST>(out Mask dst, Mask& src)")
+def _repack(call: VendorCall) -> Instruction:
+    function, high = _pack if call.name == "Pack" else _unpack, call["part"] == "HIGHEST"
+    return Instruction(lambda unit, source: function(high, source), ("MaskPack",))
+
+
+@pure(results=2)
+def _shuffle(interleave: bool, group: int, a: Mask, b: Mask) -> tuple[Mask, Mask]:
+    def shuffled(first: Array, second: Array) -> list[Array]:
+        both = np.concatenate(np.broadcast_arrays(first, second), axis=-1)
+        shape = (2, -1, group) if interleave else (-1, 2, group)
+        swapped = both.reshape(*both.shape[:-1], *shape).swapaxes(-2, -3)
+        return np.split(swapped.reshape(both.shape), 2, axis=-1)
+
+    low, high = shuffled(a.active(BITS), b.active(BITS))
+    taints = simd.both_taints(a, b, BITS)
+    low_taint, high_taint = map(tidy, shuffled(*taints)) if taints else (None, None)
+    return Mask(low, low_taint), Mask(high, high_taint)
+
+
+@table.define(
+    "Interleave DeInterleave", "<T>(out Mask dst0, out Mask dst1, Mask& src0, Mask& src1)"
+)
+def _interleave(call: VendorCall) -> Instruction:
+    group, interleave = call.element(of_width(1, 2, 4)).bytes, call.name == "Interleave"
+    return Instruction(lambda unit, a, b: _shuffle(interleave, group, a, b), ("MaskPack",))
+
+
+@pure
+def from_bytes(start: int, size: int, repeat: int, skip: int, source: Register) -> Mask:
+    """Every `skip`th bit of some bytes, lowest first, each `repeat` times."""
+
+    def stretched(bits: Array) -> Array:
+        return np.repeat(bits[..., ::skip], repeat, axis=-1)
+
+    part = simd.rearranged(source, _BYTE, lambda raw: raw[..., start : start + size])
+    bits = np.unpackbits(part.data, axis=-1, bitorder="little").view(np.bool_)
+    taint = part.taint_of(8 * size)
+    return Mask(stretched(bits), None if taint is None else tidy(stretched(taint)))
+
+
+@pure
+def to_bytes(skip: int, mask: Mask) -> Register:
+    """Every `skip`th bit, packed lowest first."""
+    lanes = BITS // skip
+    taint = mask.taint_of(lanes)
+    return Register(np.packbits(mask.active(lanes), axis=-1, bitorder="little"), taint)
+
+
+@table.define("MaskGenWithRegTensor", "<T, int offset>(out Mask dst, Reg<T>& src)")
+def _from_register(call: VendorCall) -> Instruction:
+    width, offset = call.element(of_width(2, 4)).bytes, call["offset"]
+    size = BITS // 8 // width
+    if not 0 <= offset < REGISTER_BYTES // size:
+        call.refuse(f"needs an offset from 0 to {REGISTER_BYTES // size - 1}, not {offset}")
+    return Instruction(lambda unit, source: from_bytes(offset * size, size, width, 1, source))

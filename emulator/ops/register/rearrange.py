@@ -1,0 +1,283 @@
+"""Filling registers, and moving lanes within and between them."""
+
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.machine import VectorUnit
+from ascend_lang.emulator.numerics.elements import (
+    HALF_AND_FLOAT,
+    INTEGERS,
+    NUMBERS,
+    SIGNED,
+    SIGNED_OF_WIDTH,
+    UNSIGNED_OF_WIDTH,
+    of_width,
+)
+from ascend_lang.emulator.ops.control import saturates
+from ascend_lang.emulator.ops.register import simd
+from ascend_lang.emulator.ops.register.simd import ZEROING
+from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.values import (
+    UNSIGNED,
+    Array,
+    Mask,
+    Register,
+    Taint,
+    join,
+    pure,
+    regroup,
+    tidy,
+)
+from ascend_lang.hardware.dtypes import BOOL, F16, U8, U16, ElementType
+
+table = simd.RegisterTable()
+
+_NARROW_INTEGERS = INTEGERS[:6]
+
+
+@table.define("Move", "<T>(out Reg<T> dst, Reg<T>& src)")
+def _move(call: VendorCall) -> Instruction:
+    call.element((BOOL, *NUMBERS))
+    return Instruction(lambda unit, source: source, ("Move",) * call.register("dst").count)
+
+
+@table.define("Move", "<T, MaskMergeMode mode = MERGING>(inout Reg<T> dst, Reg<T>& src, Mask mask)")
+def _masked_move(call: VendorCall) -> Instruction:
+    element = call.element((BOOL, *NUMBERS))
+    call.choice("mode", "MERGING")
+    return Instruction(
+        lambda unit, old, source, mask: simd.select(element, mask, source, old),
+        simd.wide_steps(call, "dst", "Move"),
+    )
+
+
+@table.define("Duplicate", "<T, U>(out Reg<T> dst, T scalar)")
+def _fill(call: VendorCall) -> Instruction:
+    broadcast = simd.broadcaster(call, "dst")
+    return Instruction(
+        lambda unit, scalar: broadcast(scalar), simd.wide_steps(call, "dst", "Broadcast")
+    )
+
+
+@pure
+def _repeat_first(width: int, mask: Mask, source: Register) -> Register:
+    def repeat(lanes: Array) -> Array:
+        return np.repeat(lanes[..., :1], lanes.shape[-1], axis=-1)
+
+    repeated = simd.rearranged(source, UNSIGNED[width], repeat)
+    if simd.is_split(source, width) and mask.is_full(source.size // width):
+        return Register(repeated.data, simd.unpacked_taint(repeat(simd.byte_taints(source, width))))
+    return mask.zeroing(repeated.data, tidy(repeated.taint))
+
+
+@table.define("Duplicate", f"<T, U, {ZEROING}>(out Reg<T> dst, T scalar, Mask& mask)")
+@table.define(
+    "Duplicate",
+    f"<T, HighLowPart pos = LOWEST, {ZEROING}>(out Reg<T> dst, Reg<T>& src, Mask& mask)",
+)
+def _duplicate(call: VendorCall) -> Instruction:
+    element = call.element()
+    prepare = simd.broadcaster(call, "dst") if "scalar" in call.operands else None
+    if not prepare:
+        call.choice("pos", "LOWEST")
+
+    def run(unit: VectorUnit, source: Any, mask: Mask) -> Register:
+        return _repeat_first(element.bytes, mask, prepare(source) if prepare else source)
+
+    instruction = Instruction(run, simd.wide_steps(call, "dst", "Duplicate"))
+    if simd.is_merging(call, allowed=True):
+        return simd.merging(instruction, element, native=True)
+    return instruction
+
+
+@pure
+def _count_from(element: ElementType, rising: bool, saturate: bool, start: Register) -> Register:
+    first = start.lanes(element.numpy)
+    steps = np.arange(first.shape[-1])[:: 1 if rising else -1].astype(element.numpy)
+    return Register(simd.evaluate(np.add, element, saturate, first, steps), start.taint)
+
+
+@table.define("Arange", "<T, IndexOrder order = INCREASE_ORDER, U>(out Reg<T> dst, T start)")
+def _arange(call: VendorCall) -> Instruction:
+    element = call.element((*SIGNED, *HALF_AND_FLOAT))
+    rising, broadcast = call["order"] == "INCREASE_ORDER", simd.broadcaster(call, "dst")
+
+    def run(unit: VectorUnit, start: Any) -> Register:
+        saturate = element is F16 and saturates(unit, F16)
+        return _count_from(element, rising, saturate, broadcast(start))
+
+    return Instruction(run, simd.wide_steps(call, "dst", "Arange", 7))
+
+
+@pure(results=2)
+def _shuffle(interleave: bool, width: int, a: Register, b: Register) -> tuple[Register, Register]:
+    def shuffled(first: Array, second: Array) -> list[Array]:
+        if interleave:
+            return np.split(simd.interleaved(first, second), 2, axis=-1)
+        first, second = np.broadcast_arrays(first, second)
+        return [np.concatenate((first[..., i::2], second[..., i::2]), axis=-1) for i in (0, 1)]
+
+    low, high = shuffled(a.lanes(UNSIGNED[width]), b.lanes(UNSIGNED[width]))
+    if simd.is_split(a, width) or simd.is_split(b, width):
+        packed = shuffled(simd.byte_taints(a, width), simd.byte_taints(b, width))
+        low_taint, high_taint = map(simd.unpacked_taint, packed)
+    else:
+        taints = simd.both_taints(a, b, low.shape[-1])
+        low_taint, high_taint = map(tidy, shuffled(*taints)) if taints else (None, None)
+    return Register(low, low_taint), Register(high, high_taint)
+
+
+@table.define(
+    "Interleave DeInterleave", "<T>(out Reg<T> dst0, out Reg<T> dst1, Reg<T>& src0, Reg<T>& src1)"
+)
+def _interleave(call: VendorCall) -> Instruction:
+    width, registers = call.element().bytes, call.register("dst0").count
+    if width == 8 and registers == 1:
+        call.refuse("needs RegTraitNumTwo registers for a 64-bit type")
+    interleave = call.name == "Interleave"
+    return Instruction(
+        lambda unit, a, b: _shuffle(interleave, width, a, b), (call.name,) * registers
+    )
+
+
+@pure
+def _pack(width: int, lanes: int, high: bool, source: Register) -> Register:
+    def pack(halves: Array) -> Array:
+        return np.roll(simd.padded(halves[..., ::2], lanes), high * lanes // 2, axis=-1)
+
+    return simd.rearranged(source, UNSIGNED[width], pack)
+
+
+_REPACKING = "<T, U, HighLowPart part = LOWEST>(out Reg<T> dst, Reg<U>& src)"
+
+
+@table.define("Pack", _REPACKING)
+def _pack_register(call: VendorCall) -> Instruction:
+    width = call.element(INTEGERS[2:], "U").bytes // 2
+    call.element((UNSIGNED_OF_WIDTH[width],))
+    lanes = simd.lane_count(call, "dst")
+    high = call["part"] == "HIGHEST" and call.register("src").count == 1
+    return Instruction(lambda unit, source: _pack(width, lanes, high, source))
+
+
+@pure
+def _unpack(
+    target: ElementType, element: ElementType, start: int, lanes: int, source: Register
+) -> Register:
+    part = simd.rearranged(source, element.numpy, lambda x: x[..., start : start + lanes])
+    return Register(part.data.astype(target.numpy), tidy(part.taint))
+
+
+@table.define("UnPack", _REPACKING)
+def _unpack_register(call: VendorCall) -> Instruction:
+    element = call.element(_NARROW_INTEGERS, "U")
+    wider = SIGNED_OF_WIDTH if element.kind == "int" else UNSIGNED_OF_WIDTH
+    target, lanes = call.element((wider[2 * element.bytes],)), simd.lane_count(call, "dst")
+    start = simd.lane_count(call, "src") - lanes if call["part"] == "HIGHEST" else 0
+    return Instruction(lambda unit, source: _unpack(target, element, start, lanes, source))
+
+
+def _take(lanes: Array, index: Array) -> Array:
+    if index.ndim == 1:
+        return lanes.take(index, axis=-1)
+    lanes, index = np.broadcast_arrays(lanes, index)
+    return np.take_along_axis(lanes, index, axis=-1)
+
+
+@pure
+def _permute(width: int, source: Register, indices: Register) -> Register:
+    index = indices.lanes(UNSIGNED[width])
+    lanes = index.shape[-1]
+    index = index & (lanes - 1)
+    moved = simd.rearranged(source, UNSIGNED[width], lambda x: _take(x, index))
+    taint, unsure = moved.taint, indices.taint_of(lanes)
+    if simd.is_split(source, width):
+        taint = simd.unpacked_taint(_take(simd.byte_taints(source, width), index))
+        unsure = None if unsure is None else regroup(unsure, source.size)
+    return Register(moved.data, tidy(join(taint, unsure)))
+
+
+@table.define("Gather", "<T, U>(out Reg<T> dst, Reg<T>& src, Reg<U>& index)")
+def _gather_lanes(call: VendorCall) -> Instruction:
+    width = call.element(of_width(1, 2, 4)).bytes
+    call.element((UNSIGNED_OF_WIDTH[width],), "U")
+    return Instruction(lambda unit, source, index: _permute(width, source, index), ("Permute",))
+
+
+def _from_first_on(taint: Taint) -> Taint:
+    return None if taint is None else np.maximum.accumulate(taint, axis=-1)
+
+
+@pure(results=2)
+def _squeeze(width: int, mask: Mask, source: Register) -> tuple[Register, Register]:
+    """The active lanes, moved to the front, and their size in bytes."""
+    lanes = source.size // width
+    active, unsure = mask.active(lanes), mask.taint_of(lanes)
+    order = np.argsort(~active, axis=-1, kind="stable")
+    count = active.sum(axis=-1, keepdims=True)
+    kept = np.arange(lanes) < count
+    moved = simd.rearranged(source, UNSIGNED[width], lambda x: _take(x, order) * kept)
+    if unsure is None:
+        return Register(moved.data, tidy(moved.taint)), Register(count * width)
+    # Only the lanes that come before the first undefined bit of the mask have a known place.
+    origin = unsure.max(axis=-1, keepdims=True)
+    placed = (active & (_from_first_on(unsure) == 0)).sum(axis=-1, keepdims=True)
+    taint = join(moved.taint, origin * (np.arange(lanes) >= placed))
+    return Register(moved.data, tidy(taint)), Register(count * width, tidy(origin))
+
+
+@table.define(
+    "Squeeze", "<T, GatherMaskMode store = NO_STORE_REG>(out Reg<T> dst, Reg<T>& src, Mask& mask)"
+)
+def _squeeze_register(call: VendorCall) -> Instruction:
+    width = call.element((*_NARROW_INTEGERS, *HALF_AND_FLOAT)).bytes
+    records_size = call["store"] == "STORE_REG"
+
+    def run(unit: VectorUnit, source: Register, mask: Mask) -> Register:
+        result, size = _squeeze(width, mask, source)
+        if records_size:
+            unit.special["squeezed"] = unit.number(size)
+        return result
+
+    return Instruction(run)
+
+
+@pure
+def _count_earlier(element: ElementType, lanes: int, mask: Mask) -> Register:
+    active, unsure = mask.active(lanes), _from_first_on(mask.taint_of(lanes))
+    if unsure is not None:
+        unsure = np.roll(unsure, 1, axis=-1) * (np.arange(lanes) > 0)
+    return Register((np.cumsum(active, axis=-1) - active).astype(element.numpy), tidy(unsure))
+
+
+@table.define("Unsqueeze", "<T>(out Reg<T> dst, Mask& mask)")
+def _unsqueeze(call: VendorCall) -> Instruction:
+    element, lanes = call.element(_NARROW_INTEGERS), simd.lane_count(call, "dst")
+    return Instruction(lambda unit, mask: _count_earlier(element, lanes, mask))
+
+
+@pure
+def _histogram(first: int, cumulative: bool, mask: Mask, old: Register, src: Register) -> Register:
+    values, active = np.broadcast_arrays(src.lanes(U8.numpy), mask.active(256))
+    rows = np.arange(values.size // 256).reshape(*values.shape[:-1], 1)
+    counts = np.bincount((rows * 256 + values)[active], minlength=values.size).reshape(values.shape)
+    if cumulative:
+        counts = counts.cumsum(axis=-1)
+    unsure = mask.select_taint(256, src.taint_of(256), None)
+    if unsure is not None:
+        unsure = np.repeat(unsure.max(axis=-1, keepdims=True), 128, axis=-1)
+    total = old.lanes(U16.numpy) + counts[..., first : first + 128].astype(np.uint16)
+    return Register(total, join(old.taint_of(128), unsure))
+
+
+@table.define(
+    "Histograms",
+    "<T, U, HistogramsBinType bin, HistogramsType type>(inout Reg<U> dst, Reg<T>& src, Mask& mask)",
+)
+def _histograms(call: VendorCall) -> Instruction:
+    call.element((U8,))
+    call.element((U16,), "U")
+    first = 128 * (call.choice("bin", "BIN0", "BIN1") == "BIN1")
+    cumulative = call["type"] == "ACCUMULATE"
+    return Instruction(lambda unit, old, src, mask: _histogram(first, cumulative, mask, old, src))

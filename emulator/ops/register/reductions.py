@@ -1,0 +1,129 @@
+"""Reductions across the lanes of one register."""
+
+import numpy as np
+
+from ascend_lang.emulator.machine import VectorUnit
+from ascend_lang.emulator.numerics import floats
+from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, WIDE_INTEGERS
+from ascend_lang.emulator.ops.control import saturates
+from ascend_lang.emulator.ops.register import simd
+from ascend_lang.emulator.ops.register.simd import ZEROING
+from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup, tidy
+from ascend_lang.hardware.dtypes import F16, S16, S32, U16, U32, ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+
+table = simd.RegisterTable()
+
+_TYPES = (*WIDE_INTEGERS, *HALF_AND_FLOAT)
+_SUM_TYPES = {S16: S32, U16: U32}
+_BLOCKS = REGISTER_BYTES // BLOCK_BYTES
+
+
+def _one_nan(values: Array) -> Array:
+    """numpy picks between two NaNs by the shape of the array, so give them all the same bits."""
+    return np.where(np.isnan(values), np.nan, values) if values.dtype.kind == "f" else values
+
+
+def _result(values: Array, groups: int, source: Register, size: int) -> Register:
+    """A register that begins with `values`, which come evenly from `groups` parts of `source`."""
+    lanes = size // values.itemsize
+    taint = None
+    if source.taint is not None:
+        by_group = regroup(source.taint, groups)
+        taint = tidy(simd.padded(regroup(by_group, values.shape[-1]), lanes))
+    return Register(simd.padded(values, lanes), taint)
+
+
+@pure
+def tree_sum(
+    element: ElementType, groups: int, saturate: bool, mask: Mask, source: Register
+) -> Register:
+    """Neighbours are added, then neighbouring sums, until one is left for each group."""
+    lanes = source.lanes(element.numpy)
+    active = mask.zeroing(lanes, source.taint_of(lanes.shape[-1]))
+    total = _SUM_TYPES.get(element, element)
+    sums = active.data.astype(total.numpy, copy=False)
+    while sums.shape[-1] > groups:
+        sums = simd.evaluate(np.add, total, saturate, sums[..., 0::2], sums[..., 1::2])
+    return _result(_one_nan(sums), groups, active, source.size)
+
+
+def _ranks(lanes: Array, element: ElementType, highest: bool) -> Array:
+    """Integers that order as the lanes do, with -0 below +0 and NaN at the winning end."""
+    if not element.is_float:
+        return lanes
+    bits = lanes.view(f"int{element.bits}")
+    limits = np.iinfo(bits.dtype)
+    ranks = bits ^ ((bits >> element.bits - 1) & limits.max)
+    np.copyto(ranks, limits.max if highest else limits.min, where=np.isnan(lanes))
+    return ranks
+
+
+@pure
+def extreme(
+    element: ElementType, groups: int, highest: bool, saturate: bool, mask: Mask, source: Register
+) -> Register:
+    """Each group's maximum or minimum. One of a whole register is followed by its first index."""
+    lanes = source.lanes(element.numpy)
+    count = lanes.shape[-1]
+    if element.is_float:
+        identity = -np.inf if highest else np.inf
+    else:
+        identity = element.lowest if highest else element.highest
+    active = mask.select(lanes, source.taint_of(count), np.full(count, identity, lanes.dtype), None)
+    grouped = active.data.reshape(*active.data.shape[:-1], groups, -1)
+    ranks = _ranks(grouped, element, highest)
+    index = (np.argmax if highest else np.argmin)(ranks, axis=-1, keepdims=True)
+    values = np.take_along_axis(grouped, index, axis=-1)[..., 0]
+    if saturate:
+        values = floats.saturate(values, element)
+    if groups == 1 and element.bytes < 8:
+        raw_index = index[..., 0].astype(UNSIGNED[element.bytes]).view(values.dtype)
+        values = np.concatenate((values, raw_index), axis=-1)
+    return _result(values, groups, active, source.size)
+
+
+def _reduction(call: VendorCall, element: ElementType, groups: int, step: str) -> Instruction:
+    simd.is_merging(call)
+    kind = call.choice("type", "SUM", "MAX", "MIN")
+    total = _SUM_TYPES.get(element, element) if kind == "SUM" else element
+    if call.element() is not total:
+        call.refuse(f"of {element.c_name} gives {total.c_name}, which must be the type of `dst`")
+
+    def run(unit: VectorUnit, source: Register, mask: Mask) -> Register:
+        saturate = element is F16 and saturates(unit, F16)
+        if kind == "SUM":
+            return tree_sum(element, groups, saturate, mask, source)
+        return extreme(element, groups, kind == "MAX", saturate, mask, source)
+
+    step += "Sum" if kind == "SUM" else "Max"
+    steps = (step,) if element.bytes < 8 else (step, step, *simd.wide_steps(call, "dst", "Add", 9))
+    return Instruction(run, steps, element)
+
+
+_TWO_TYPES = f"<ReduceType type = SUM, T, U, {ZEROING}>(out Reg<T> dst, Reg<U> src, Mask mask)"
+
+
+@table.define("Reduce", _TWO_TYPES)
+def _whole(call: VendorCall) -> Instruction:
+    return _reduction(call, call.element(_TYPES, "U"), 1, "Reduce")
+
+
+@table.define(
+    "ReduceDataBlock",
+    f"<ReduceType type = SUM, T, {ZEROING}>(out Reg<T> dst, Reg<T> src, Mask mask)",
+    _TWO_TYPES,
+)
+def _by_block(call: VendorCall) -> Instruction:
+    types = [element for element in _TYPES if element.bytes < 8]
+    element = call.element(types, "U" if "U" in call.arguments else "T")
+    return _reduction(call, element, _BLOCKS, "Block")
+
+
+@table.define(
+    "PairReduceElem",
+    f"<PairReduce type = SUM, T, {ZEROING}>(out Reg<T> dst, Reg<T> src, Mask mask)",
+)
+def _by_pair(call: VendorCall) -> Instruction:
+    return _reduction(call, call.element(HALF_AND_FLOAT), simd.lane_count(call, "dst") // 2, "Pair")

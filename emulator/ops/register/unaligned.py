@@ -1,0 +1,216 @@
+"""Loads and stores at any element, through the 32-byte unaligned-access registers."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.machine import Pointer, VectorUnit
+from ascend_lang.emulator.numerics.elements import of_width
+from ascend_lang.emulator.ops.register import masks, simd
+from ascend_lang.emulator.ops.register.addressing import addressing
+from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+
+table = simd.RegisterTable()
+
+_UPDATING = "PostLiteral post = POST_MODE_UPDATE"
+
+
+def _block(pointer: Pointer) -> int:
+    return int(pointer.address) // BLOCK_BYTES
+
+
+@table.define(
+    "LoadUnAlignPre",
+    "<T>(out UnalignLoad ureg, Ub<T> address)",
+    "<T>(out UnalignLoad ureg, Ub<T> address, AddrReg& offset)",
+)
+def _prime(call: VendorCall) -> Instruction:
+    """A load register is held as the number of the block that it caches."""
+    locate = addressing(call, 0).locate
+    return Instruction(lambda unit, pointer, *offset: _block(locate(pointer, *offset)[0]))
+
+
+@table.define(
+    "LoadUnAlign",
+    "<T>(out Reg<T> dst, inout UnalignLoad ureg, Ub<T> address)",
+    f"<T, {_UPDATING}>(out Reg<T> dst, inout UnalignLoad ureg, Ub<T>& address, uint32_t stride)",
+    "<T>(out Reg<T> dst, inout UnalignLoad ureg, Ub<T>& address, AddrReg& offset, uint32_t unused)",
+)
+def _load_primed(call: VendorCall) -> Instruction:
+    width, registers = call.element().bytes, call.register("dst").count
+    if "stride" in call.operands:
+        call.choice("post", "POST_MODE_UPDATE")
+    else:
+        simd.single_register(call, "dst")
+    where, size = addressing(call, width), registers * REGISTER_BYTES
+
+    def run(unit: VectorUnit, cached: int | None, pointer: Pointer, *rest: Any) -> tuple[Any, ...]:
+        source, following = where.locate(pointer, *rest[:1])
+        if cached != _block(source) and (cached is None or source.address % BLOCK_BYTES):
+            reason = "the unaligned register does not hold the block in which this load starts"
+            remedy = "call LoadUnAlignPre with this address first"
+            unit.report(Fault("uninitialized", reason, buffer=source.buffer.name, remedy=remedy))
+        value = unit.load(source, size, width)
+        if where.advances:
+            return value, _block(following), following
+        return value, _block(source.moved(size))
+
+    return Instruction(run, ("LoadUnAlign",) * registers, access=where.access)
+
+
+@table.define("Load", "<T>(out Reg<T> dst, Ub<T> address)")
+def _load(call: VendorCall) -> Instruction:
+    simd.single_register(call, "dst")
+    width = call.element().bytes
+    return Instruction(
+        lambda unit, pointer: unit.load(pointer, REGISTER_BYTES, width),
+        ("LoadUnAlignPre", "LoadUnAlign"),
+    )
+
+
+class _Piece(NamedTuple):
+    target: Pointer
+    value: Register
+    size: int
+
+
+# A store register is held as the pieces that wait in it, for their block to be completed.
+_Waiting: TypeAlias = tuple[_Piece, ...] | None
+
+
+@pure
+def _bytes_between(start: int, stop: int, value: Register) -> Register:
+    return simd.rearranged(value, UNSIGNED[1], lambda raw: raw[..., start:stop])
+
+
+def _flush(unit: VectorUnit, waiting: _Waiting) -> None:
+    for piece in waiting or ():
+        unit.store(piece.target, piece.value, piece.size, 1)
+
+
+def _check_follows(unit: VectorUnit, waiting: _Waiting, target: Pointer) -> None:
+    if waiting and (end := waiting[-1].target.address + waiting[-1].size) != target.address:
+        reason = (
+            f"the unaligned register holds data that ends at byte {end} of UB, "
+            f"but this goes on from byte {target.address}"
+        )
+        remedy = "call StoreUnAlignPost before moving the pointer"
+        unit.report(Fault("misaligned", reason, buffer=target.buffer.name, remedy=remedy))
+
+
+def _append(unit: VectorUnit, waiting: _Waiting, piece: _Piece) -> _Waiting:
+    target, value, size = piece
+    _check_follows(unit, waiting, target)
+    ready = size - (int(target.address) + size) % BLOCK_BYTES
+    if ready <= 0:
+        return (*(waiting or ()), piece) if size else waiting
+    _flush(unit, waiting)
+    unit.store(target, value, ready, 1)
+    if ready == size:
+        return ()
+    return (_Piece(target.moved(ready), _bytes_between(ready, size, value), size - ready),)
+
+
+def _size_of(count: Any, width: int, lanes: int) -> int:
+    if count > lanes:
+        raise Fault("out-of-bounds", f"cannot store {int(count)} elements of a register of {lanes}")
+    return int(count) * width
+
+
+@table.define(
+    "StoreUnAlign",
+    f"<T, {_UPDATING}>(inout Ub<T> address, Reg<T>& src, inout UnalignStore ureg, uint32_t count)",
+)
+def _store_elements(call: VendorCall) -> Instruction:
+    call.choice("post", "POST_MODE_UPDATE")
+    width, lanes = call.element().bytes, simd.lane_count(call, "src")
+
+    def run(
+        unit: VectorUnit, target: Pointer, source: Register, waiting: _Waiting, count: Any
+    ) -> tuple[Pointer, _Waiting]:
+        size = _size_of(count, width, lanes)
+        unit.require_aligned(target, width)
+        return target.moved(size), _append(unit, waiting, _Piece(target, source, size))
+
+    return Instruction(run, ("StoreUnAlign",) * call.register("src").count)
+
+
+@table.define(
+    "StoreUnAlign", f"<T, {_UPDATING}>(Ub<T> address, Reg<T>& src, inout UnalignStore ureg)"
+)
+def _store_squeezed(call: VendorCall) -> Instruction:
+    """The lanes that the last `Squeeze` kept, at the offset in the AR register."""
+    simd.single_register(call, "src")
+    advances = call["post"] == "POST_MODE_UPDATE"
+
+    def run(unit: VectorUnit, base: Pointer, source: Register, waiting: _Waiting) -> _Waiting:
+        if "squeezed" not in unit.special:
+            reason = "this form of StoreUnAlign must follow a Squeeze with STORE_REG"
+            raise Fault("uninitialized", reason)
+        size, offset = unit.special.pop("squeezed"), _squeeze_offset(unit)
+        unit.special["AR"] = offset + size * advances
+        return _append(unit, waiting, _Piece(base.moved(offset), source, size))
+
+    return Instruction(run)
+
+
+def _squeeze_offset(unit: VectorUnit) -> int:
+    if "AR" not in unit.special:
+        unit.report(Fault("uninitialized", "the AR register is not set", remedy="call ClearSpr"))
+    return unit.special.get("AR", 0)
+
+
+@table.define("ClearSpr", "<SpecialPurposeReg register>()")
+def _clear(call: VendorCall) -> Instruction:
+    return Instruction(lambda unit: unit.special.update(AR=0), ("Address",))
+
+
+@table.define("StoreUnAlign", "<T>(inout Ub<T> address, Mask& src, inout UnalignStore ureg)")
+def _store_mask(call: VendorCall) -> Instruction:
+    width = call.element(of_width(2, 4)).bytes
+    size = masks.BITS // 8 // width
+
+    def run(
+        unit: VectorUnit, target: Pointer, source: Mask, waiting: _Waiting
+    ) -> tuple[Pointer, _Waiting]:
+        unit.require_aligned(target, size)
+        piece = _Piece(target, masks.to_bytes(width, source), size)
+        return target.moved(size), _append(unit, waiting, piece)
+
+    return Instruction(run)
+
+
+@table.define(
+    "StoreUnAlignPost", f"<T, {_UPDATING}>(Ub<T>& address, inout UnalignStore ureg, int32_t stride)"
+)
+def _finish(call: VendorCall) -> Instruction:
+    where = addressing(call, call.element().bytes)
+
+    def run(unit: VectorUnit, pointer: Pointer, waiting: _Waiting, stride: Any) -> Any:
+        target, following = where.locate(pointer, stride)
+        _check_follows(unit, waiting, target)
+        _flush(unit, waiting)
+        return (following, None) if where.advances else None
+
+    return Instruction(run, access=where.access)
+
+
+@table.define("StoreUnAlignPost", "<T>(Ub<T> address, inout UnalignStore ureg)")
+def _finish_squeezed(call: VendorCall) -> Instruction:
+    return Instruction(lambda unit, base, waiting: _flush(unit, waiting))
+
+
+@table.define(
+    "Store", "<T>(Ub<T> address, Reg<T>& src)", "<T>(Ub<T> address, Reg<T>& src, uint32_t n)"
+)
+def _store(call: VendorCall) -> Instruction:
+    width, lanes = call.element().bytes, simd.lane_count(call, "src")
+
+    def run(
+        unit: VectorUnit, target: Pointer, source: Register, count: Any = REGISTER_BYTES // width
+    ) -> None:
+        if size := _size_of(count, width, lanes):
+            unit.store(target, source, size, width)
+
+    return Instruction(run, ("StoreUnAlign", "StoreUnAlignPost"))

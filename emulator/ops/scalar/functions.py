@@ -1,0 +1,102 @@
+"""Functions of the scalar unit."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, SIGNED
+from ascend_lang.emulator.numerics.formats import Conversion, convert
+from ascend_lang.emulator.ops.register.casts import CASTS, rounding_for
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.scalars import lift
+from ascend_lang.emulator.semantics import operators
+from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, ElementType
+
+table = Table("", Context.SCALAR, partial=True)
+
+_WORD = (1 << 64) - 1
+
+
+def in_type(function: Callable[..., Any], element: ElementType) -> Callable[..., Any]:
+    """A function of arrays, made into one of the scalars that programs hold."""
+
+    def on_scalars(*values: Any) -> Any:
+        result = function(*(np.array([value], element.numpy) for value in values))[0]
+        return int(result) if isinstance(result, np.integer) else result
+
+    return on_scalars
+
+
+def _applying(function: Callable[..., Any]) -> Instruction:
+    return Instruction(lambda core, *operands: lift(function, *operands))
+
+
+def _lowest_one(bits: int) -> int:
+    return (bits & -bits).bit_length() - 1
+
+
+@table.define("AscendC::CountLeadingZero asc_clz clz", "(uint64_t bits) -> int64_t")
+def _leading_zeros(call: VendorCall) -> Instruction:
+    return _applying(lambda bits: 64 - bits.bit_length())
+
+
+@table.define("AscendC::GetBitCount", "<int bit>(uint64_t bits) -> int64_t")
+@table.define("asc_popc bcnt1", "(uint64_t bits) -> int64_t")
+def _count_bits(call: VendorCall) -> Instruction:
+    flip = 0 if call.arguments.get("bit", 1) else _WORD
+    return _applying(lambda bits: (bits ^ flip).bit_count())
+
+
+@table.define("AscendC::GetSFFValue", "<int bit>(uint64_t bits) -> int64_t")
+@table.define("asc_ffs", "(uint64_t bits) -> int64_t")
+def _first_bit(call: VendorCall) -> Instruction:
+    flip = 0 if call.arguments.get("bit", 1) else _WORD
+    return _applying(lambda bits: _lowest_one(bits ^ flip))
+
+
+@table.define("AscendC::Std::sqrt", "<T>(T x) -> T")
+def _root(call: VendorCall) -> Instruction:
+    if call.element() is not F32:
+        call.refuse("is only emulated for float", unsupported=True)
+    return _applying(in_type(np.sqrt, F32))
+
+
+@table.define("AscendC::Std::abs", "<T>(T x) -> T")
+def _magnitude(call: VendorCall) -> Instruction:
+    operation = operators.unary("abs", call.element((*SIGNED, *HALF_AND_FLOAT)))
+    return Instruction(lambda core, x: core.operate(operation, x))
+
+
+def _converting(conversion: Conversion) -> Instruction:
+    return _applying(in_type(lambda x: convert(conversion, x), conversion.source))
+
+
+@table.define("AscendC::Cast", "<T, U, RoundMode round>(T x) -> U")
+def _rounding_cast(call: VendorCall) -> Instruction:
+    call.element((F32,))
+    target = call.element((F16, S32), "U")
+    rounding = rounding_for(call, CASTS[F32, target], call["round"], f"to {target.c_name}")
+    return _converting(Conversion(F32, target, rounding, saturate=target is S32))
+
+
+@table.define("AscendC::Cast AscendC::ToFloat", "<T>(T x) -> float")
+def _to_float(call: VendorCall) -> Instruction:
+    if call.element() is F32:
+        call.refuse("of a float is not emulated; ToBfloat16 is", unsupported=True)
+    return _converting(Conversion(call.element((BF16, E4M3, E5M2)), F32))
+
+
+@table.define("AscendC::ToBfloat16", "(float x) -> bfloat16_t")
+def _to_bfloat16(call: VendorCall) -> Instruction:
+    return _converting(Conversion(F32, BF16))
+
+
+@table.define(
+    "AscendC::DataCacheCleanAndInvalid",
+    "<T, CacheLine line, DcciDst where = CACHELINE_ALL>(Global<T> tensor)",
+)
+def _clean_cache(call: VendorCall) -> Instruction:
+    """The scalar unit's cache is not modelled: its accesses go straight to GM."""
+    return Instruction(lambda core, tensor: None)

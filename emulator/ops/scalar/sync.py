@@ -1,0 +1,135 @@
+"""Flags, barriers and mutexes between pipes and cores, and scalar atomics."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.machine import Core, Pipe, Pointer, Waiting
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.scalar.functions import in_type
+from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
+
+table = Table("", Context.SCALAR, partial=True)
+
+
+def _pipe(call: VendorCall, name: str) -> Pipe:
+    name = name.removeprefix("PIPE_")
+    if name == "ALL":
+        call.refuse("needs one pipe, not PIPE_ALL")
+    if name not in Pipe.__members__:
+        call.refuse(f"uses pipe {name} of the cube unit, which is not emulated", unsupported=True)
+    return Pipe[name]
+
+
+def _given(call: VendorCall, name: str) -> str:
+    """The C++ API gives a pipe as a template argument, and the C API as an operand."""
+    return call.constant(name) if name in call.operands else call[name]
+
+
+@table.define("AscendC::SetFlag AscendC::WaitFlag", "<HardEvent event>(int32_t id)")
+@table.define(
+    "asc_sync_notify asc_sync_wait set_flag wait_flag", "(pipe_t source, pipe_t target, int32_t id)"
+)
+def _flag(call: VendorCall) -> Instruction:
+    if "event" in call.arguments:
+        names = call["event"].split("_")
+    else:
+        names = [call.constant("source"), call.constant("target")]
+    source, target = (_pipe(call, name) for name in names)
+    if source is target:
+        call.refuse("needs two different pipes; PipeBarrier orders one pipe")
+    if "wait" in call.name.lower():
+        return Instruction(lambda core, *given: core.wait_flag(source, target, int(given[-1])))
+    return Instruction(lambda core, *given: core.set_flag(source, target, int(given[-1])))
+
+
+@table.define("AscendC::PipeBarrier", "<pipe_t pipe>()")
+@table.define("asc_sync_pipe pipe_barrier", "(pipe_t pipe)")
+def _pipe_barrier(call: VendorCall) -> Instruction:
+    name = _given(call, "pipe")
+    if name == "PIPE_S":
+        call.refuse("does not take PIPE_S: scalar code already runs in order")
+    pipe = None if name == "PIPE_ALL" else _pipe(call, name)
+    return Instruction(lambda core, *_: core.pipe_barrier(pipe))
+
+
+@table.define("asc_sync asc_sync_vec", "()")
+def _drain(call: VendorCall) -> Instruction:
+    return Instruction(lambda core: core.pipe_barrier(None))
+
+
+@table.define("AscendC::DataSyncBarrier", "<MemDsbT kind>()")
+@table.define("asc_sync_data_barrier", "(mem_dsb_t kind)")
+def _data_barrier(call: VendorCall) -> Instruction:
+    """It waits for scalar accesses, which are complete as soon as they are emulated."""
+    return Instruction(lambda core, *_: None)
+
+
+@table.define("AscendC::Mutex::Lock AscendC::Mutex::Unlock", "<pipe_t pipe>(uint8_t id)")
+@table.define("asc_lock asc_unlock", "(pipe_t pipe, uint8_t id)")
+def _mutex(call: VendorCall) -> Instruction:
+    pipe = _pipe(call, _given(call, "pipe"))
+    if call.name.lower().endswith("unlock"):
+        return Instruction(lambda core, *given: core.unlock(pipe, int(given[-1])))
+    return Instruction(lambda core, *given: core.lock(pipe, int(given[-1])))
+
+
+@table.define("AscendC::SyncAll", "<bool vectorOnly = 1>()")
+def _sync_all(call: VendorCall) -> Instruction:
+    if not call["vectorOnly"]:
+        call.refuse("with the cube unit is not emulated", unsupported=True)
+
+    def run(core: Core) -> Waiting:
+        yield from core.sync_all()
+
+    return Instruction(run, waits=True)
+
+
+def _all_cores(call: VendorCall) -> None:
+    if call["mode"] != 0:
+        call.refuse(f"in mode {call['mode']} is not emulated; mode 0 is", unsupported=True)
+
+
+@table.define("AscendC::CrossCoreSetFlag", "<int mode, pipe_t pipe>(uint16_t id)")
+def _cross_core_set(call: VendorCall) -> Instruction:
+    _all_cores(call)
+    pipe = _pipe(call, call["pipe"])
+    return Instruction(lambda core, flag: core.cross_core_set(pipe, int(flag)))
+
+
+@table.define("AscendC::CrossCoreWaitFlag", "<int mode = 0, pipe_t pipe = PIPE_S>(uint16_t id)")
+def _cross_core_wait(call: VendorCall) -> Instruction:
+    _all_cores(call)
+
+    def run(core: Core, flag: Any) -> Waiting:
+        yield from core.cross_core_wait(int(flag))
+
+    return Instruction(run, waits=True)
+
+
+_WORDS = (S32, U32, S64, U64)
+_ATOMICS: dict[str, tuple[Callable[..., Any], tuple[ElementType, ...]]] = {
+    "AtomicAdd": (np.add, (*_WORDS, F32)),
+    "AtomicMax": (np.maximum, (*_WORDS, F32)),
+    "AtomicMin": (np.minimum, (*_WORDS, F32)),
+    "AtomicExch": (lambda old, new: new, (U32, U64)),
+    "AtomicCas": (lambda old, expected, new: np.where(old == expected, new, old), (U32, U64)),
+}
+
+
+@table.define(
+    "AscendC::AtomicAdd AscendC::AtomicMax AscendC::AtomicMin AscendC::AtomicExch",
+    "<T>(Gm<T> address, T value) -> T",
+)
+@table.define("AscendC::AtomicCas", "<T>(Gm<T> address, T expected, T value) -> T")
+def _atomic(call: VendorCall) -> Instruction:
+    function, types = _ATOMICS[call.name]
+    element = call.element(types)
+    change = in_type(function, element)
+
+    def run(core: Core, address: Pointer, *operands: Any) -> Any:
+        return core.update(address, element, change, *operands)
+
+    return Instruction(run)

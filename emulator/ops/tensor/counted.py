@@ -1,0 +1,226 @@
+"""Vector calls on whole `LocalTensor`s, in the forms that take a count of elements.
+
+As in the vendor's library, each is one vector function: a loop of `Reg::` instructions.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ascend_lang.emulator.frontend import ctype
+from ascend_lang.emulator.frontend.calls import CallError, CallSite, Context, Operand
+from ascend_lang.emulator.machine import Core, Pointer, VectorUnit
+from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, PAIRS
+from ascend_lang.emulator.ops import vendor
+from ascend_lang.emulator.ops.register import (
+    arithmetic,
+    casts,
+    indexed,
+    loads,
+    logic,
+    maths,
+    rearrange,
+    reductions,
+    stores,
+)
+from ascend_lang.emulator.ops.registry import CallRegistry, Instruction, Table, VendorCall
+from ascend_lang.emulator.values import Mask, first_lanes
+from ascend_lang.hardware.dtypes import S32, U32, ElementType
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
+
+table = Table("AscendC::", Context.SCALAR, partial=True)
+
+_FAMILIES = (arithmetic, casts, indexed, loads, logic, maths, rearrange, reductions, stores)
+_REGISTER_CALLS = CallRegistry(family.table for family in _FAMILIES)
+_MASK = ctype.MASK
+
+
+def instruction(name: str, operands: Sequence[ctype.Type], *arguments: Any) -> Instruction:
+    """A string among the template arguments is an enumerator."""
+    site = CallSite(
+        f"AscendC::Reg::{name}",
+        tuple(vendor.enumerator(x) if isinstance(x, str) else x for x in arguments),
+        tuple(Operand(type_, True, None) for type_ in operands),
+        Context.SIMD,
+    )
+    bound: Instruction = _REGISTER_CALLS.resolve(site).instruction
+    return bound
+
+
+def lanewise_instruction(call: VendorCall, operands: list[str]) -> Instruction:
+    """The `Reg::` instruction of the call's name, on registers in place of these tensors."""
+    element = call.element()
+    types: list[ctype.Type] = [
+        ctype.Scalar(element) if name == "scalar" else ctype.Register(element) for name in operands
+    ]
+    return instruction(call.name, [*types, _MASK])
+
+
+def pointer_to(element: ElementType) -> ctype.Pointer:
+    return ctype.Pointer(ctype.Scalar(element), ctype.Space.UB)
+
+
+def _load(element: ElementType, dist: str = "NORM") -> Instruction:
+    operands = ctype.Register(element), pointer_to(element)
+    return instruction("LoadAlign", operands, vendor.DEFAULT_TYPE, f"LoadDist::DIST_{dist}")
+
+
+def _store(element: ElementType, dist: str = "NORM") -> Instruction:
+    operands = (pointer_to(element), ctype.Register(element), _MASK)
+    return instruction("StoreAlign", operands, vendor.DEFAULT_TYPE, f"StoreDist::DIST_{dist}")
+
+
+def _vectors(count: int, lanes: int) -> Iterator[tuple[int, Mask]]:
+    """The first element and the mask of each register's worth."""
+    for start in range(0, count, lanes):
+        yield start, first_lanes(min(lanes, count - start), lanes)
+
+
+class _Map(NamedTuple):
+    """Load from each source, compute, and store."""
+
+    load: Instruction
+    compute: Instruction
+    store: Instruction
+    source_bytes: int
+    target_bytes: int
+
+
+def _map(unit: VectorUnit, plan: _Map, count: int, target: Pointer, *operands: Any) -> None:
+    for start, mask in _vectors(count, REGISTER_BYTES // max(plan.source_bytes, plan.target_bytes)):
+        values = [
+            unit.perform(plan.load, x.moved(start * plan.source_bytes))
+            if isinstance(x, Pointer)
+            else x
+            for x in operands
+        ]
+        result = unit.perform(plan.compute, *values, mask)
+        unit.perform(plan.store, target.moved(start * plan.target_bytes), result, mask)
+
+
+def _count(count: Any) -> int:
+    return max(int(count), 0)
+
+
+_ONE = "Local<T> dst, Local<T> src"
+_SET_MASK = "bool setMask = 1"
+
+
+@table.define(
+    "Add Sub Mul Div Max Min And Or MulAddDst", f"<T>({_ONE}, Local<T> src1, int32_t count)"
+)
+@table.define("Abs Neg Relu Not Exp Ln Sqrt", f"<T>({_ONE}, int32_t count)")
+@table.define("Adds Muls Maxs Mins LeakyRelu", f"<T, {_SET_MASK}>({_ONE}, T scalar, int32_t count)")
+@table.define("Axpy", f"<T, U>({_ONE}, T scalar, int32_t count)")
+@table.define("Duplicate", "<T>(Local<T> dst, T scalar, int32_t count)")
+def _elementwise(call: VendorCall) -> Instruction:
+    element, reads_target = call.element(), call.name in ("MulAddDst", "Axpy")
+    compute = lanewise_instruction(call, list(call.operands)[:-1])
+    plan = _Map(_load(element), compute, _store(element), element.bytes, element.bytes)
+
+    def run(core: Core, target: Pointer, *operands: Any) -> None:
+        sources = (target,) * reads_target + operands[:-1]
+        core.run_vector(_map, plan, _count(operands[-1]), target, *sources)
+
+    return Instruction(run)
+
+
+def _repeat_first(
+    unit: VectorUnit, plan: _Map, count: int, target: Pointer, source: Pointer
+) -> None:
+    value = unit.perform(plan.load, source)
+    for start, mask in _vectors(count, REGISTER_BYTES // plan.target_bytes):
+        unit.perform(plan.store, target.moved(start * plan.target_bytes), value, mask)
+
+
+@table.define("Duplicate", f"<T>({_ONE}, int32_t count)")
+def _duplicate_first(call: VendorCall) -> Instruction:
+    element = call.element()
+    if element.bytes == 8:
+        call.refuse("of a 64-bit tensor is not emulated", unsupported=True)
+    load = _load(element, f"BRC_B{element.bits}")
+    plan = _Map(load, load, _store(element), element.bytes, element.bytes)
+    return Instruction(
+        lambda core, target, source, n: core.run_vector(
+            _repeat_first, plan, _count(n), target, source
+        )
+    )
+
+
+def _spacing(narrow: ElementType, wide: ElementType) -> str:
+    return "" if wide.bytes == 2 * narrow.bytes else "4"
+
+
+@table.define("Cast", "<T, U>(Local<T> dst, Local<U> src, RoundMode round, uint32_t count)")
+def _cast(call: VendorCall) -> Instruction:
+    target, source = call.element(), call.element(of="U")
+    if target in PAIRS or source in PAIRS:
+        call.refuse("of a 4-bit tensor is not emulated", unsupported=True)
+    rounding = call.constant("round")
+    trait = vendor.cast_trait("ZERO", "SAT", rounding)
+    try:
+        compute = instruction(
+            "Cast",
+            [ctype.Register(target), ctype.Register(source), _MASK],
+            vendor.DEFAULT_TYPE,
+            vendor.DEFAULT_TYPE,
+            trait,
+        )
+    except CallError as error:
+        raise CallError(f"{error.reason}, and no other route is emulated", True) from None
+    load, store = _load(source), _store(target)
+    if source.bytes < target.bytes:
+        load = _load(source, f"UNPACK{_spacing(source, target)}_B{source.bits}")
+    elif source.bytes > target.bytes:
+        store = _store(target, f"PACK{_spacing(target, source)}_B{source.bits}")
+    plan = _Map(load, compute, store, source.bytes, target.bytes)
+    return Instruction(
+        lambda core, dst, src, _, count: core.run_vector(_map, plan, _count(count), dst, src)
+    )
+
+
+class _Fold(NamedTuple):
+    load: Instruction
+    combine: Instruction  # in MERGING mode
+    reduce: Instruction
+    store: Instruction
+    lanes: int
+
+
+def _fold(unit: VectorUnit, plan: _Fold, count: int, target: Pointer, source: Pointer) -> None:
+    total = None
+    for start, mask in _vectors(count, plan.lanes):
+        value = unit.perform(plan.load, source.moved(start * REGISTER_BYTES // plan.lanes))
+        total = value if total is None else unit.perform(plan.combine, total, total, value, mask)
+    if total is not None:
+        used = first_lanes(min(count, plan.lanes), plan.lanes)
+        unit.perform(plan.store, target, unit.perform(plan.reduce, total, used), used)
+
+
+@table.define("ReduceSum", f"<T, {_SET_MASK}>({_ONE}, Local<T> scratch, int32_t count)")
+@table.define(
+    "ReduceMax ReduceMin", f"<T>({_ONE}, Local<T> scratch, int32_t count, bool index = 0)"
+)
+def _reduce(call: VendorCall) -> Instruction:
+    element, kind = call.element((*HALF_AND_FLOAT, S32, U32)), call.name.removeprefix("Reduce")
+    if "index" in call.operands and call.constant("index"):
+        call.refuse("with an index is not emulated", unsupported=True)
+    register = ctype.Register(element)
+    plan = _Fold(
+        _load(element),
+        instruction(
+            "Add" if kind == "Sum" else kind,
+            [register, register, register, _MASK],
+            vendor.DEFAULT_TYPE,
+            "MaskMergeMode::MERGING",
+        ),
+        instruction("Reduce", [register, register, _MASK], f"ReduceType::{kind.upper()}"),
+        _store(element, f"FIRST_ELEMENT_B{element.bits}"),
+        REGISTER_BYTES // element.bytes,
+    )
+
+    def run(
+        core: Core, target: Pointer, source: Pointer, _: Pointer, count: Any, *index: Any
+    ) -> None:
+        core.run_vector(_fold, plan, _count(count), target, source)
+
+    return Instruction(run)

@@ -1,0 +1,95 @@
+"""Vector calls on `LocalTensor`s, in the forms that take a mask, a repeat count and strides.
+
+Each repeat works on the first `mask` elements of eight blocks. Strides are in blocks.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.frontend import ctype
+from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.machine import Core, Pointer, VectorUnit
+from ascend_lang.emulator.ops import vendor
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.tensor import counted
+from ascend_lang.emulator.values import first_lanes
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+
+table = Table("AscendC::", Context.SCALAR, partial=True)
+
+
+class _Plan(NamedTuple):
+    load: Instruction
+    compute: Instruction
+    store: Instruction
+    lanes: int
+
+
+class _Strided(NamedTuple):
+    start: Pointer
+    block_stride: int
+    repeat_stride: int
+
+    def at(self, repeat: int) -> Pointer:
+        return self.start.moved(repeat * self.repeat_stride * BLOCK_BYTES)
+
+
+def _repeat(unit: VectorUnit, plan: _Plan, active: int, repeats: int, *operands: Any) -> None:
+    """A tensor comes as its pointer and then its two strides, and a scalar as itself."""
+    rest = iter(operands)
+    target, *sources = (
+        _Strided(x, next(rest), next(rest)) if isinstance(x, Pointer) else x for x in rest
+    )
+    mask = first_lanes(active, plan.lanes)
+    for repeat in range(repeats):
+        values = [
+            unit.perform(plan.load, x.at(repeat), x.block_stride, mask)
+            if isinstance(x, _Strided)
+            else x
+            for x in sources
+        ]
+        result = unit.perform(plan.compute, *values, mask)
+        unit.perform(plan.store, target.at(repeat), result, target.block_stride, mask)
+
+
+_TEMPLATE = "<T, bool setMask = 1>"
+_ONE = "Local<T> dst, Local<T> src"
+_REPEATS = "uint64_t mask, uint8_t repeats"
+
+
+@table.define(
+    "Add Sub Mul Div Max Min And Or",
+    f"{_TEMPLATE}({_ONE}, Local<T> src1, {_REPEATS}, BinaryRepeatParams strides)",
+)
+@table.define(
+    "Abs Relu Not Exp Ln Sqrt", f"{_TEMPLATE}({_ONE}, {_REPEATS}, UnaryRepeatParams strides)"
+)
+@table.define(
+    "Adds Muls Maxs Mins LeakyRelu",
+    f"{_TEMPLATE}({_ONE}, T scalar, {_REPEATS}, UnaryRepeatParams strides)",
+)
+def _elementwise(call: VendorCall) -> Instruction:
+    if not call["setMask"]:
+        call.refuse("with a mask from SetVectorMask is not emulated", unsupported=True)
+    element = call.element()
+    register, pointer = ctype.Register(element), counted.pointer_to(element)
+    mode = vendor.DEFAULT_TYPE, "DataCopyMode::DATA_BLOCK_COPY"
+    plan = _Plan(
+        counted.instruction("LoadAlign", [register, pointer, ctype.U32, ctype.MASK], *mode),
+        counted.lanewise_instruction(call, list(call.operands)[:-3]),
+        counted.instruction("StoreAlign", [pointer, register, ctype.U32, ctype.MASK], *mode),
+        REGISTER_BYTES // element.bytes,
+    )
+
+    def run(core: Core, *given: Any) -> None:
+        active, repeats = int(given[-3]), int(given[-2])
+        if active > plan.lanes:
+            reason = f"a mask of {active} is more than the {plan.lanes} elements of one repeat"
+            raise Fault("out-of-bounds", reason)
+        strides: Sequence[int] = [int(stride) for stride in given[-1]]
+        count = len(strides) // 2
+        operands = [y for i in range(count) for y in (given[i], strides[i], strides[count + i])]
+        core.run_vector(_repeat, plan, active, repeats, *operands, *given[count:-3])
+
+    return Instruction(run)

@@ -1,0 +1,70 @@
+"""The casts that the SIMD unit has. `numerics` builds the others from these."""
+
+from typing import Any
+
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U8, U32, ElementType
+from ascend_lang.tir_passes.simd.select.builder import Builder
+from ascend_lang.tir_passes.simd.select.casts import cast, resize
+from ascend_lang.tir_passes.simd.select.masks import Leading
+from ascend_lang.tir_passes.simd.select.vectors import filled
+from ascend_lang.tir_passes.simd.select.wide import (
+    Wide,
+    extended,
+    float_to_wide,
+    wide_filled,
+    wide_to_float,
+)
+
+Value = Any  # a Vector, a Wide or a Mask, as its element type says
+
+
+def uniform(code: Builder, element: ElementType, lanes: int, number: float) -> Value:
+    """A number in every lane."""
+    if element is BOOL:
+        return Leading(code, lanes, lanes if number else 0)
+    if element in isa.INT64:
+        return wide_filled(code, element, lanes, int(number))
+    return filled(code, element, lanes, number)
+
+
+def has_cast(source: ElementType, target: ElementType) -> bool:
+    if source is target or not (source.is_float or target.is_float):
+        return True
+    conversion = isa.CONVERSIONS.get((source, target))
+    return conversion is not None and (target.is_float or conversion.saturates)
+
+
+def convert(value: Value, target: ElementType) -> Value:
+    """The language's cast, for a pair of types that `has_cast` accepts."""
+    source = value.element
+    if source is target:
+        return value
+    if source is BOOL:
+        return uniform(value.code, target, value.lanes, 1).where(value, 0)
+    if target is BOOL:
+        return value.compare("NE", 0)
+    if source.is_float and target is F32 and value.number is not None:
+        return filled(value.code, F32, value.lanes, value.number)
+    if target.is_float and isinstance(value, Wide):
+        return wide_to_float(value)
+    if target.is_float:
+        return cast(value, target, saturate=target in isa.FP8)
+    if source.is_float:
+        return float_to_wide(value) if target is S64 else cast(value, target, "TRUNC", True)
+    return _integer_to_integer(value, target)
+
+
+def _integer_to_integer(value: Value, target: ElementType) -> Value:
+    if isinstance(value, Wide):
+        return value.viewed_as(target) if target in isa.INT64 else resize(value.low, target)
+    if target in isa.INT64:
+        return extended(resize(value, S32 if value.element.kind == "int" else U32), target)
+    return resize(value, target)
+
+
+def reinterpret(value: Value, target: ElementType) -> Value:
+    """The same bits, as another type of that size."""
+    if value.element is BOOL:
+        value = convert(value, U8)
+    return convert(value.unsigned(), BOOL) if target is BOOL else value.viewed_as(target)
