@@ -1,8 +1,8 @@
 """Runs Ascend C on numpy, and reports the faults that hardware hides."""
 
 from ascend_lang.emulator.faults import FAULT_CODES, Fault
-from ascend_lang.emulator.frontend.source import SourceError
 from ascend_lang.emulator.program import Program, load
+from ascend_lang.emulator.source import SourceError
 from ascend_lang.emulator.timing.profile import Profile
 
 __all__ = ["FAULT_CODES", "Fault", "Profile", "Program", "SourceError", "load"]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_lang.emulator.execution.places import NULL_GM
-from ascend_lang.emulator.frontend import ctype, tree
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware import dtypes

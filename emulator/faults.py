@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.source import Location
 
 FAULT_CODES = (
     "out-of-bounds",

@@ -13,8 +13,8 @@ from ascend_lang.emulator.arguments import array_element, tensors_in
 from ascend_lang.emulator.execution.attempts import run_attempts
 from ascend_lang.emulator.execution.launch import Device, Launch, Strategy
 from ascend_lang.emulator.execution.progress import Progress
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.unit import Unit
+from ascend_lang.emulator.frontend.unit import TranslationUnit
+from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.layout import Layout
 from ascend_lang.emulator.ops import library
 from ascend_lang.emulator.ops.registry import CallRegistry
@@ -23,6 +23,7 @@ from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.simt import calls as simt_calls
 from ascend_lang.emulator.timing.profile import Profile
 from ascend_lang.emulator.translation import Translation
+from ascend_lang.hardware.target import Target
 from ascend_lang.host.write_back import WriteBack
 
 
@@ -32,7 +33,7 @@ def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Pro
         raise TypeError(f"source must be text (str) or a file (Path), not {type(source).__name__}")
     if not isinstance(defines, Mapping | None):
         raise TypeError(f"defines must be a dict of macros, not {type(defines).__name__}")
-    return Program(Unit(source, defines, _library()))
+    return Program(TranslationUnit(source, defines, _library(), Target()))
 
 
 @functools.cache
@@ -48,7 +49,7 @@ class Parameter(NamedTuple):
 class Program:
     """Made by `load`. Launches are independent, and may run in several threads at once."""
 
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: TranslationUnit) -> None:
         self._translation = Translation(unit)
 
     @property

@@ -9,11 +9,11 @@ from typing import Any
 from ascend_lang.emulator.arguments import check_arguments
 from ascend_lang.emulator.execution.traces import Traces
 from ascend_lang.emulator.execution.translate import Entry, Translator
-from ascend_lang.emulator.frontend.unit import Unit
+from ascend_lang.emulator.frontend.unit import TranslationUnit
 
 
 class Translation:
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: TranslationUnit) -> None:
         self.names = tuple(unit.entry_names)
         self.traces = Traces()
         self._unit = unit

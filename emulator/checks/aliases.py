@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from ascend_lang.emulator.checks.gm_races import Conflict, GmRaces, Integers, Kind, Region
 from ascend_lang.emulator.checks.pipes import Task
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.source import Location
 
 
 class AliasRace(Fault, ValueError):

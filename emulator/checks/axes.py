@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.tree import Axis
+from ascend_lang.emulator.ir.tree import Axis
 from ascend_lang.emulator.values import Mask, Register, joint_taint, pure
 
 OUT_OF_BOUNDS = "out-of-bounds"

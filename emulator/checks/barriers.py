@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from ascend_lang.emulator.checks.byte_sets import ByteSet, Pieces
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.frontend import ctype, tree
-from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import Accesses, Buffer
+from ascend_lang.emulator.source import Location
 
 _KINDS = tuple(int(kind) for kind in Accesses if kind.bit_count() == 1)
 _SCALAR = int(Accesses.SCALAR_ALL)

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Pipe
+from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.programming_model import FLAG_IDS
 
 MUTEX_IDS = 28

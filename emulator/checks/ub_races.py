@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.pipes import Task, ordering_remedy
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Buffer, Pipe
+from ascend_lang.emulator.source import Location
 
 _MIN_LOG_LIMIT = 128
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import UNSET
+from ascend_lang.emulator.source import Location
 
 NEVER_WRITTEN = UNSET + 1
 PAST_BUFFER = UNSET + 2

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from ascend_lang.emulator.conformance.case import Case, Expect, Sample, ScriptError
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.source import SourceError
 from ascend_lang.emulator.options import Mode
 from ascend_lang.emulator.program import Program, load
+from ascend_lang.emulator.source import SourceError
 
 
 def problem(examples: Path, sample: Sample, scenario: int | None, mode: Mode) -> str | None:

@@ -15,7 +15,7 @@ from ascend_lang.emulator.execution.gang import Gang, Touch
 from ascend_lang.emulator.execution.launch import Device, Launch, Meeting, Wait
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL
 from ascend_lang.emulator.execution.transfers import GmRows, UbRows
-from ascend_lang.emulator.frontend import tree
+from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import AtomicOperation, Buffer, Padding, Pipe, Pointer, Waiting
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
 from ascend_lang.emulator.scalars import lift

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ascend_lang.emulator.execution.expressions import is_memory, space_of
-from ascend_lang.emulator.frontend import ctype, tree
-from ascend_lang.emulator.frontend.calls import Access, Context
-from ascend_lang.emulator.frontend.ctype import Space
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext, OperandUse
+from ascend_lang.emulator.ir.ctype import Space
 
 Node = tree.Expr | tree.Stmt
 
@@ -29,7 +29,7 @@ def written_places(nodes: Iterable[Node]) -> Iterator[tree.Expr]:
             yield node.place
         elif isinstance(node, tree.Intrinsic):
             for parameter, argument in zip(node.parameters, node.arguments, strict=True):
-                if parameter.access is not Access.READ:
+                if parameter.access is not OperandUse.READ:
                     yield argument
 
 
@@ -78,7 +78,7 @@ def carries_only_counter(loop: tree.Loop) -> bool:
     calls = [node for node in nodes if isinstance(node, tree.Intrinsic)]
     launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
     if any(call.instruction.waits for call in calls) or any(
-        f.context is Context.SIMT for f in launched
+        f.context is CodeContext.SIMT for f in launched
     ):
         return False
     polls = any(isinstance(node, tree.Loop) and is_polling(node) for node in nodes)

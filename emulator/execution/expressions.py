@@ -9,15 +9,15 @@ from typing import Any
 from ascend_lang.emulator import values
 from ascend_lang.emulator.execution import places
 from ascend_lang.emulator.execution.processor import Processor
-from ascend_lang.emulator.frontend import ctype, tree
-from ascend_lang.emulator.frontend.calls import Access
-from ascend_lang.emulator.frontend.ctype import Space
-from ascend_lang.emulator.frontend.source import unsupported
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import OperandUse
+from ascend_lang.emulator.ir.ctype import Space
 from ascend_lang.emulator.machine import Pointer
 from ascend_lang.emulator.scalars import lift
 from ascend_lang.emulator.semantics import conversions, nodes, operators
 from ascend_lang.emulator.semantics.operation import IntegerOperation, Operation
 from ascend_lang.emulator.semantics.promotion import element_of, is_integral
+from ascend_lang.emulator.source import unsupported
 from ascend_lang.hardware.dtypes import S64, U64, ElementType
 
 _MAX_BRACKETS = 60
@@ -103,7 +103,7 @@ class Expressions:
                 return self._address_of(node.place)
             case tree.Offset():
                 return self._offset(node)
-            case tree.UbBuffer():
+            case tree.BufferStart():
                 assert isinstance(node.type, ctype.Pointer)
                 size = None if node.size is None else self.value(node.size)
                 name, address = self._names.name(node.name), self.value(node.address)
@@ -279,7 +279,7 @@ class Expressions:
         operands = [
             self.value(argument)
             for parameter, argument in zip(node.parameters, node.arguments, strict=True)
-            if parameter.access is not Access.WRITE
+            if parameter.access is not OperandUse.WRITE
         ]
         text = f"m.execute({', '.join([self._names.name(node), *operands])})"
         return f"(yield from {text})" if node.instruction.waits else text

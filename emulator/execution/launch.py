@@ -15,8 +15,8 @@ from ascend_lang.emulator.checks.gm_races import MAX_SITES
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.progress import Progress
 from ascend_lang.emulator.execution.traces import Traces
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing.events import Run
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from ascend_lang.emulator.checks import axes
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.faults import UNIGNORABLE, Fault
-from ascend_lang.emulator.frontend import tree
-from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import (
     UNSET,
@@ -22,6 +21,7 @@ from ascend_lang.emulator.scalars import (
     select,
 )
 from ascend_lang.emulator.semantics.operation import UNDEFINED_BEHAVIOUR, Operation
+from ascend_lang.emulator.source import Location
 
 STEPS_PER_CALL = 10  # a vendor call; a trip round a loop is one step
 

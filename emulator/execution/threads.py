@@ -16,8 +16,8 @@ from ascend_lang.emulator.checks.undefined import Origin
 from ascend_lang.emulator.execution import global_access
 from ascend_lang.emulator.execution.gang import Gang
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Buffer, Pipe
+from ascend_lang.emulator.source import Location
 
 
 class ThreadTask:

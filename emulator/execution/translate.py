@@ -17,11 +17,11 @@ from ascend_lang.emulator.execution.expressions import (
     is_aggregate,
     is_memory,
 )
-from ascend_lang.emulator.frontend import ctype, tree
-from ascend_lang.emulator.frontend.calls import Context
-from ascend_lang.emulator.frontend.source import unsupported
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.scalars import Undefined
 from ascend_lang.emulator.semantics.promotion import element_of
+from ascend_lang.emulator.source import unsupported
 
 
 class Entry(NamedTuple):
@@ -43,7 +43,7 @@ class Translator:
     def entry(self, function: tree.Function) -> Entry:
         nodes = list(effects.reachable(*function.body))
         launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
-        threaded = [vector for vector in launched if vector.context is Context.SIMT]
+        threaded = [vector for vector in launched if vector.context is CodeContext.SIMT]
         polls = any(isinstance(node, tree.Loop) and effects.is_polling(node) for node in nodes)
         lockstep = not polls and not any(map(simt.depends_on_core_order, threaded))
         may_run_on = any(isinstance(n, tree.Loop) and not effects.is_bounded(n) for n in nodes)
@@ -202,7 +202,7 @@ class _FunctionWriter:
             self._emit(f"{self._value(place)} = {value}")
 
     def _branch(self, node: tree.If) -> None:
-        if self._function.context is Context.SIMD and not any(map(_leaves, tree.walk(node))):
+        if self._function.context is CodeContext.SIMD and not any(map(_leaves, tree.walk(node))):
             self._vector_branch(node)
             return
         header = f"if {self._value(node.condition)}"
@@ -230,10 +230,10 @@ class _FunctionWriter:
         self._emit(f"if {undefined}: [{assigned}] = m.leave_branch({assigned})")
 
     def _loop(self, node: tree.Loop) -> None:
-        if self._function.context is Context.SCALAR and effects.carries_only_counter(node):
+        if self._function.context is CodeContext.SCALAR and effects.carries_only_counter(node):
             self._tile_loop(node)
             return
-        if self._function.context is not Context.SCALAR or not effects.is_polling(node):
+        if self._function.context is not CodeContext.SCALAR or not effects.is_polling(node):
             self._trips(node, "")
             return
         memory = self._temporary()
@@ -268,7 +268,7 @@ class _FunctionWriter:
 
     def _trips(self, node: tree.Loop, trip_end: str) -> None:
         self._loops.append((node, trip_end))
-        in_vector = self._function.context is Context.SIMD
+        in_vector = self._function.context is CodeContext.SIMD
         if in_vector:
             self._emit(f"m.enter_loop({self._name(node)})")
         with self._indented(f"while {self._value(node.condition)}"):
@@ -289,7 +289,7 @@ class _FunctionWriter:
 
     def _launch(self, node: tree.Launch) -> None:
         arguments = ", ".join(map(self._expressions.owned, node.arguments))
-        if node.function.context is Context.SIMT:
+        if node.function.context is CodeContext.SIMT:
             threads = ", ".join(map(self._value, node.threads))
             self._emit(f"m.run_threads({self._name(node.function)}, ({threads}), {arguments})")
         else:

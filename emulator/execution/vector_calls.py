@@ -13,7 +13,7 @@ from ascend_lang.emulator.execution.gang import Gang
 from ascend_lang.emulator.execution.summary import Summary
 from ascend_lang.emulator.execution.threads import ThreadTask
 from ascend_lang.emulator.execution.vector_unit import VectorCall
-from ascend_lang.emulator.frontend import tree
+from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Pipe, Pointer
 from ascend_lang.emulator.timing import events
 from ascend_lang.hardware.programming_model import WARP_THREADS

@@ -15,11 +15,11 @@ from ascend_lang.emulator.checks.barriers import Access, AccessOrder, repeated_i
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, Processor, Rules
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.frontend import tree
-from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Accesses, Buffer, Pointer
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import Undefined, UndefinedUse
+from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Mask
 
 VEC_LOAD, VEC_STORE = int(Accesses.VEC_LOAD), int(Accesses.VEC_STORE)

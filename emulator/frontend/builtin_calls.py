@@ -10,28 +10,27 @@ from ascend_lang.emulator.frontend import (
     check_macros,
     constants,
     conversions,
-    ctype,
     expressions,
     launches,
     operators,
     places,
-    tree,
 )
-from ascend_lang.emulator.frontend.calls import Context
 from ascend_lang.emulator.frontend.cursor import split
 from ascend_lang.emulator.frontend.keywords import UNDEFINED_MACRO
 from ascend_lang.emulator.frontend.lexer import spell
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Argument, Functions, Qualified, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.source import Location, invalid, unsupported
 
 Handler = Callable[[Parser, tuple[Argument, ...], list[Value], Location], Value]
 
 ASSERTIONS = ("assert", "ascendc_assert")
 _MARKABLE = {
-    Context.SCALAR: (ctype.Space.UB,),
-    Context.SIMT: (ctype.Space.UB, ctype.Space.LOCAL),
-    Context.SIMD: (),
+    CodeContext.SCALAR: (ctype.Space.UB,),
+    CodeContext.SIMT: (ctype.Space.UB, ctype.Space.LOCAL),
+    CodeContext.SIMD: (),
 }
 _CONVERSION = re.compile(
     r"%([-+ #0]*[0-9]{0,3}(?:\.[0-9]{0,3})?)(?:hh|h|ll|l|z|j|t|)(.?)", re.DOTALL
@@ -168,7 +167,7 @@ def _core_state(
 ) -> Value:
     """The one object of a built-in type that each core has. It starts as zeros."""
     match given:
-        case (Qualified(type_),) if p.stream.built_in and p.out.context is Context.SCALAR:
+        case (Qualified(type_),) if p.stream.built_in and p.out.context is CodeContext.SCALAR:
             return places.dereference(
                 p.out.core_state(ctype.Pointer(type_, ctype.Space.LOCAL), at), at
             )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ascend_lang.emulator.frontend import constants, conversions, ctype, operators, places, tree
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.frontend import constants, conversions, operators, places
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, invalid
 from ascend_lang.emulator.frontend.symbols import Argument, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.source import Location, invalid
 
 
 def _axis(arguments: list[Value], counts: tuple[int, ...], at: Location) -> tree.Axis:
@@ -38,7 +39,7 @@ def _lanes(p: Parser, given: tuple[Argument, ...], arguments: list[Value], at: L
     axis = _axis(arguments, (3, 4), at)
     *words, sizes, mask = arguments[2:]
     are_words = all(value.type == ctype.Register(ctype.S32.element) for value in (*words, sizes))
-    if p.out.context is not Context.SIMD or not are_words or mask.type != ctype.MASK:
+    if p.out.context is not CodeContext.SIMD or not are_words or mask.type != ctype.MASK:
         raise invalid("this check takes registers of int32_t and a mask, in SIMD code", at)
     operands = [conversions.implicit(p, value, value.type) for value in (mask, sizes, *words)]
     return p.out.void_call(tree.CheckLanes(at, axis, operands))

@@ -5,12 +5,10 @@ from __future__ import annotations
 import sys
 from dataclasses import replace
 
-from ascend_lang.emulator.frontend import ctype, keywords, names, outline, typenames
-from ascend_lang.emulator.frontend.ctype import Field
+from ascend_lang.emulator.frontend import keywords, names, outline, typenames
 from ascend_lang.emulator.frontend.cursor import split
 from ascend_lang.emulator.frontend.lexer import Token
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     Class,
     ClassDefinition,
@@ -24,6 +22,9 @@ from ascend_lang.emulator.frontend.symbols import (
     Template,
     TemplateParameter,
 )
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.ctype import Field
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 BASE = "(base)"
 BITS = "(bits)"  # a union's only field
@@ -216,7 +217,7 @@ def _lay_out(p: Parser, class_: Class) -> None:
         if written.reference:
             type_ = ctype.Pointer(type_, written.space, written.const)
         elif written.space is not ctype.Space.LOCAL:
-            raise invalid(f"a field cannot be `{written.space.value}`", location)
+            raise invalid(f"a field cannot be `{written.space.qualifier}`", location)
         typenames.require_object(type_, location)
         needed = max(declared.alignment, min(packing, ctype.alignment_of(type_)))
         offset = 0 if class_.is_union else ctype.round_up(end, needed)

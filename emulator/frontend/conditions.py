@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from ascend_lang.emulator.frontend import ctype, keywords, limits, literals
+from ascend_lang.emulator.frontend import keywords, limits, literals
 from ascend_lang.emulator.frontend.cursor import Cursor, Stream
 from ascend_lang.emulator.frontend.lexer import Token
-from ascend_lang.emulator.frontend.source import Location, invalid
+from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.semantics import nodes, operators
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import COMPARISONS
+from ascend_lang.emulator.source import Location, invalid
 
 
 class _Integer(NamedTuple):

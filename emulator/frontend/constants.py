@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from ascend_lang.emulator.frontend import conversions, ctype, expressions, tree
-from ascend_lang.emulator.frontend.calls import Enumerator, Known, Record
+from ascend_lang.emulator.frontend import conversions, expressions
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid
 from ascend_lang.emulator.frontend.symbols import Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import ConstantStruct, Enumerator, Known
 from ascend_lang.emulator.semantics import nodes, promotion
+from ascend_lang.emulator.source import Location, SourceError, invalid
 
 
 def is_constant(expr: tree.Expr) -> bool:
@@ -30,14 +31,14 @@ def known(expr: tree.Expr) -> Known | None:
         if (part := known(item)) is None:
             return None
         parts.append((type_.fields[index].name if isinstance(type_, ctype.Struct) else "", part))
-    return Record(type_, tuple(parts))
+    return ConstantStruct(type_, tuple(parts))
 
 
 def expression(value: Known, location: Location, type_: ctype.Type | None = None) -> tree.Expr:
     """The tree for a constant. A plain number takes `type_`, or else the type of such a literal."""
     if isinstance(value, Enumerator):
         return tree.Constant(value.type, location, value.value)
-    if isinstance(value, Record):
+    if isinstance(value, ConstantStruct):
         parts = zip(value.fields, ctype.part_types(value.type), strict=True)
         items = [expression(part, location, part_type) for (_, part), part_type in parts]
         return tree.Aggregate(value.type, location, items)

@@ -6,20 +6,13 @@ import math
 import re
 from dataclasses import replace
 
-from ascend_lang.emulator.frontend import (
-    classes,
-    ctype,
-    initializers,
-    keywords,
-    overloads,
-    places,
-    tree,
-)
-from ascend_lang.emulator.frontend.ctype import Enum, Pointer, Scalar, Space, Tensor, Type
+from ascend_lang.emulator.frontend import classes, initializers, keywords, overloads, places
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import NULL, Braces, Class, Qualified, Rank, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Enum, Pointer, Scalar, Space, TensorHandle, Type
 from ascend_lang.emulator.semantics import nodes, promotion
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 
 def decayed_type(value: Value) -> Type:
@@ -177,7 +170,7 @@ def cast(p: Parser, value: Value, target: Qualified, kind: str, location: Locati
 
 
 def _can_cast(source: Type, target: Type, kind: str) -> bool:
-    if isinstance(source, Tensor) or isinstance(target, Tensor):
+    if isinstance(source, TensorHandle) or isinstance(target, TensorHandle):
         return False
     if isinstance(source, Pointer) and isinstance(target, Pointer):
         if source.space is not target.space:
@@ -229,7 +222,9 @@ def _from_address(address: tree.Expr, target: Pointer, location: Location) -> tr
     match address:
         case tree.Convert(ctype.U64 | ctype.S64, _, tree.Expr(Pointer(space=space)) as pointer):
             if space is not target.space:
-                raise invalid(f"cannot convert a `{space.value}` address to `{target}`", location)
+                raise invalid(
+                    f"cannot convert a `{space.qualifier}` address to `{target}`", location
+                )
             return places.retyped(pointer, target)
         case tree.Binary(_, _, "+", tree.Convert(ctype.U64, _, tree.Expr(Pointer())) as base, step):
             start = _from_address(base, Pointer(ctype.U8, target.space), location)

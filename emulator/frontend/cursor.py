@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.lexer import Token
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid
+from ascend_lang.emulator.source import Location, SourceError, invalid
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _LOOKAHEAD = 4

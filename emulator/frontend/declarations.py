@@ -9,23 +9,22 @@ from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.frontend import (
     constants,
     conversions,
-    ctype,
     evaluator,
     expressions,
     initializers,
     names,
     places,
-    tree,
     typenames,
 )
-from ascend_lang.emulator.frontend.calls import Context
-from ascend_lang.emulator.frontend.ctype import Array, Pointer, Space
 from ascend_lang.emulator.frontend.cursor import Span
 from ascend_lang.emulator.frontend.lexer import spell
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import AUTO, Braces, Computed, Qualified, Symbol, Value
-from ascend_lang.hardware import chip
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.ir.ctype import Array, Pointer, Space
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
+from ascend_lang.hardware.target import Memory
 
 
 def local(p: Parser) -> Value:
@@ -54,7 +53,7 @@ def _local_variable(p: Parser, declared: typenames.Declared, at: Location) -> Va
     assert declared.name is not None
     name = declared.name.text
     if _is_in_memory(declared):
-        if p.out.context is Context.SIMD:
+        if p.out.context is CodeContext.SIMD:
             raise invalid("UB cannot be allocated in a SIMD vector function", at)
         array = _ub_variable(p, declared, (p.stream, p.index, p.frame.signature), at)
         return _held_by(p.out.temporary(array, name), declared, at)
@@ -163,7 +162,7 @@ def _initial_value(
     item = type_
     while isinstance(item, Array):
         item = item.item
-    if ctype.is_register(item) and p.out.context is not Context.SIMD:
+    if ctype.is_register(item) and p.out.context is not CodeContext.SIMD:
         raise invalid(f"a `{item}` exists only in a SIMD vector function", at)
     if not initializers.needs_place(type_):
         return Value(initializers.value_of(p, type_, arguments, at, direct), at)
@@ -198,19 +197,19 @@ def _ub_variable(p: Parser, declared: typenames.Declared, key: object, at: Locat
     if isinstance(type_, Array):
         pointer = replace(pointer, pointee=type_.item)
     if "extern" in declared.words:
-        buffer = tree.UbBuffer(pointer, at, declared.name.text, kernel.dynamic_start(at), None)
+        buffer = tree.BufferStart(pointer, at, declared.name.text, kernel.dynamic_start(at), None)
     else:
         typenames.require_object(type_, at)
         size = ctype.size_of(type_)
         address = kernel.static_address(key, size, declared.alignment)
-        if address + size > chip.UB_PHYSICAL_BYTES:
+        capacity = p.translation.target.memories[Memory.UB].bytes
+        if capacity and address + size > capacity:
             raise invalid(
-                f"static arrays need {address + size:,} bytes of UB, and the chip has"
-                f" {chip.UB_PHYSICAL_BYTES:,}",
+                f"static arrays need {address + size:,} bytes of UB, and the chip has {capacity:,}",
                 at,
             )
         start, length = (tree.Constant(ctype.U32, at, number) for number in (address, size))
-        buffer = tree.UbBuffer(pointer, at, declared.name.text, start, length)
+        buffer = tree.BufferStart(pointer, at, declared.name.text, start, length)
     return buffer
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from ascend_lang.emulator.frontend import constants, ctype, expressions, names, tree, typenames
+from ascend_lang.emulator.frontend import constants, expressions, names, typenames
 from ascend_lang.emulator.frontend.cursor import Span, split
 from ascend_lang.emulator.frontend.lexer import Token
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import invalid
 from ascend_lang.emulator.frontend.symbols import Lazy, Qualified, Scope, Symbol, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.source import invalid
 
 
 def define(p: Parser) -> Symbol | None:

@@ -6,10 +6,11 @@ import copy
 from typing import Any
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend import ctype, limits, tree
+from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.parser import Translation
-from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.semantics import nodes
+from ascend_lang.emulator.source import Location
 
 # Structs and arrays are lists, undefined values are None, and a pointer is (list, index).
 _Slot = tuple[list[Any], int]

@@ -6,7 +6,6 @@ from ascend_lang.emulator.frontend import (
     builtin_calls,
     classes,
     conversions,
-    ctype,
     functions,
     initializers,
     keywords,
@@ -17,12 +16,10 @@ from ascend_lang.emulator.frontend import (
     places,
     templates,
     tensors,
-    tree,
     typenames,
 )
 from ascend_lang.emulator.frontend.lexer import Token, spell
 from ascend_lang.emulator.frontend.parser import COPY, TEMPORARY, Parser
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     NULL,
     Braces,
@@ -34,6 +31,8 @@ from ascend_lang.emulator.frontend.symbols import (
     Template,
     Value,
 )
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.source import Location, invalid, unsupported
 
 _ASSIGNMENTS = frozenset(("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="))
 _PREFIXES = frozenset(("-", "+", "!", "~", "*", "&", "++", "--", "(", "sizeof", "alignof"))
@@ -132,7 +131,9 @@ def assignment(p: Parser) -> Value:
     p.descend()
     target_effects = p.out.block[start:]  # C++17 runs the right side first
     del p.out.block[start:]
-    with p.labelling(_name_of(target.expr) if isinstance(target.type, ctype.Tensor) else None):
+    with p.labelling(
+        _name_of(target.expr) if isinstance(target.type, ctype.TensorHandle) else None
+    ):
         value = initializer(p)
     p.nesting -= 1
     if target_effects or (symbol != "=" and places.has_effects(value.expr)):
@@ -265,7 +266,7 @@ def _postfix(p: Parser, value: Value) -> Value:
 
 
 def _call_object(p: Parser, value: Value, location: Location) -> Value:
-    if isinstance(value.type, ctype.Tensor):
+    if isinstance(value.type, ctype.TensorHandle):
         return tensors.element(p, value, arguments(p), location)
     if operator := classes.special(value.type, "operator()"):
         return functions.call(p, operator, arguments(p), location, value)

@@ -10,7 +10,6 @@ from ascend_lang.emulator.frontend import (
     classes,
     constants,
     conversions,
-    ctype,
     evaluator,
     expressions,
     initializers,
@@ -21,13 +20,10 @@ from ascend_lang.emulator.frontend import (
     overloads,
     places,
     statements,
-    tree,
     vendor_calls,
 )
-from ascend_lang.emulator.frontend.calls import Context
 from ascend_lang.emulator.frontend.cursor import Cursor, Span
 from ascend_lang.emulator.frontend.parser import Builder, Frame, Parser
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     AUTO,
     Class,
@@ -38,6 +34,9 @@ from ascend_lang.emulator.frontend.symbols import (
     Signature,
     Value,
 )
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 
 def with_associated(functions: Functions, arguments: list[Value]) -> Functions:
@@ -103,11 +102,11 @@ def constant_or(p: Parser, block: tree.Block, value: tree.Expr) -> tree.Expr:
     return constant or value
 
 
-def context_of(declaration: FunctionDeclaration) -> Context | None:
+def context_of(declaration: FunctionDeclaration) -> CodeContext | None:
     """Where a function runs, or None if it can be called from anywhere."""
     homes = {keywords.CONTEXTS[word] for word in declaration.words if word in keywords.CONTEXTS}
     if len(homes) > 1:  # as in `__simt_vf__ __aicore__`
-        homes.discard(Context.SCALAR)
+        homes.discard(CodeContext.SCALAR)
     return homes.pop() if len(homes) == 1 else None
 
 
@@ -126,7 +125,7 @@ def _is_inlined(p: Parser, signature: Signature) -> bool:
     """Flat SIMD code can be batched, and a fault in built-in code should point to the caller."""
     body = signature.declaration.body
     assert body is not None
-    wanted = body.stream.built_in or p.out.context is Context.SIMD
+    wanted = body.stream.built_in or p.out.context is CodeContext.SIMD
     return wanted and signature not in p.out.inlining and _returns_only_at_end(body)
 
 
@@ -255,7 +254,7 @@ def _stored_type(written: Qualified) -> ctype.Type:
 
 
 def instance(
-    p: Parser, signature: Signature, context: Context, at: Location, is_method: bool = False
+    p: Parser, signature: Signature, context: CodeContext, at: Location, is_method: bool = False
 ) -> tree.Function:
     """The function's typed tree, which is built on first use."""
     kernel, declaration = p.out.kernel, signature.declaration

@@ -10,20 +10,19 @@ from ascend_lang.emulator.frontend import (
     classes,
     constants,
     conversions,
-    ctype,
     expressions,
     functions,
     keywords,
     places,
     tensors,
-    tree,
     typenames,
 )
-from ascend_lang.emulator.frontend.ctype import Array, Struct, Type
 from ascend_lang.emulator.frontend.cursor import Span, split
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Braces, Class, Scope, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Array, Struct, Type
+from ascend_lang.emulator.source import Location, invalid, unsupported
 
 Arguments = list[Value] | None
 
@@ -82,7 +81,7 @@ def value_of(p: Parser, type_: Type, arguments: Arguments, at: Location, direct:
         construct(p, Value(variable, at, True), arguments, direct)
         return variable
     braces = _braces(arguments)
-    if isinstance(type_, ctype.Tensor) and (direct or braces):
+    if isinstance(type_, ctype.TensorHandle) and (direct or braces):
         return tensors.construct(p, type_, braces.items if braces else arguments or [], at)
     if isinstance(type_, Struct | Array):
         return _aggregate(p, type_, arguments, at, direct)

@@ -1,6 +1,6 @@
 """The reserved words and operators of C++ and of Ascend C, by the part that they play."""
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 
 
 def _words(text: str) -> frozenset[str]:
@@ -8,13 +8,13 @@ def _words(text: str) -> frozenset[str]:
 
 
 CONTEXTS = {
-    "__simd_vf__": Context.SIMD,
-    "__simd_callee__": Context.SIMD,
-    "__simt_vf__": Context.SIMT,
-    "__simt_callee__": Context.SIMT,
-    "__global__": Context.SCALAR,
-    "__aicore__": Context.SCALAR,
-    "__host_aicore__": Context.SCALAR,
+    "__simd_vf__": CodeContext.SIMD,
+    "__simd_callee__": CodeContext.SIMD,
+    "__simt_vf__": CodeContext.SIMT,
+    "__simt_callee__": CodeContext.SIMT,
+    "__global__": CodeContext.SCALAR,
+    "__aicore__": CodeContext.SCALAR,
+    "__host_aicore__": CodeContext.SCALAR,
 }
 VECTOR_FUNCTIONS = _words("__simd_vf__ __simt_vf__")
 DEVICE = frozenset(CONTEXTS) | _words("__callee__ __vector__ __cube__ __mix__")

@@ -5,25 +5,24 @@ from __future__ import annotations
 from ascend_lang.emulator.frontend import (
     constants,
     conversions,
-    ctype,
     functions,
     overloads,
     places,
-    tree,
     vendor_names,
 )
-from ascend_lang.emulator.frontend.calls import Context
-from ascend_lang.emulator.frontend.ctype import Space
 from ascend_lang.emulator.frontend.cursor import Span, split
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Argument, Functions, Signature, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.ir.ctype import Space
+from ascend_lang.emulator.source import Location, invalid, unsupported
 from ascend_lang.hardware.programming_model import MAX_THREADS
 
 _REACH = {
-    Context.SCALAR: (Space.GM,),
-    Context.SIMD: (Space.UB,),
-    Context.SIMT: (Space.GM, Space.UB),
+    CodeContext.SCALAR: (Space.GM,),
+    CodeContext.SIMD: (Space.UB,),
+    CodeContext.SIMT: (Space.GM, Space.UB),
 }
 
 
@@ -50,12 +49,12 @@ def launch(
     threads: Value | None,
     at: Location,
 ) -> Value:
-    if p.out.context is not Context.SCALAR:
+    if p.out.context is not CodeContext.SCALAR:
         raise invalid(f"`{defined}` cannot be launched from {p.out.context.value}", at)
     if defined.declaration.owner and "static" not in chosen.declaration.words:
         raise invalid("a vector function cannot be a non-static method", at)
     function = entry_point(p, defined, at)
-    if function.context is Context.SIMT and threads is None:
+    if function.context is CodeContext.SIMT and threads is None:
         raise invalid(f"`{defined}` must be launched with `asc_vf_call` and a `dim3`", at)
     extents = []
     if threads is not None:
@@ -81,7 +80,7 @@ def entry_point(p: Parser, signature: Signature, at: Location) -> tree.Function:
         raise invalid(f"`{signature}` must return void", location)
     for name, written, _ in signature.parameters:
         if written.reference or not _can_cross(written.type, context):
-            pointers = " and ".join(f"`{space.value}`" for space in _REACH[context])
+            pointers = " and ".join(f"`{space.qualifier}`" for space in _REACH[context])
             raise invalid(
                 f"`{signature}` cannot take `{written}`: only scalars and {pointers} pointers",
                 name.location if name else location,
@@ -107,7 +106,7 @@ def _require_vector_core(p: Parser, signature: Signature) -> None:
     p.out.kernel.vector_only = not declaration.words.isdisjoint(("__vector__", "__mix__"))
 
 
-def _can_cross(type_: ctype.Type, context: Context) -> bool:
+def _can_cross(type_: ctype.Type, context: CodeContext) -> bool:
     if isinstance(type_, ctype.Struct):
         return all(_can_cross(field.type, context) for field in type_.fields)
     if isinstance(type_, ctype.Array):

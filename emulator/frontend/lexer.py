@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ascend_lang.emulator.frontend import limits
-from ascend_lang.emulator.frontend.source import Location, invalid
+from ascend_lang.emulator.source import Location, invalid
 
 
 @dataclass(slots=True)

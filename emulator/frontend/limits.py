@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ascend_lang.emulator.frontend.source import Location, SourceError, unsupported
+from ascend_lang.emulator.source import Location, SourceError, unsupported
 
 SOURCE_BYTES = 4 * 1024 * 1024  # a file and all that it includes
 TOKENS = 500_000

@@ -3,11 +3,11 @@
 import math
 import re
 
-from ascend_lang.emulator.frontend import ctype
 from ascend_lang.emulator.frontend.lexer import Token
-from ascend_lang.emulator.frontend.source import invalid
-from ascend_lang.emulator.frontend.tree import Constant
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.tree import Constant
 from ascend_lang.emulator.semantics import nodes
+from ascend_lang.emulator.source import invalid
 
 _INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]{0,30})(u?l{0,2}|l{1,2}u)")
 _DECIMAL = re.compile(r"((?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(?:e[+-]?[0-9]+)?)([fhl]?)")

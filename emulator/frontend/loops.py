@@ -5,21 +5,20 @@ from __future__ import annotations
 from ascend_lang.emulator.frontend import (
     constants,
     conversions,
-    ctype,
     declarations,
     expressions,
     names,
     operators,
     places,
     statements,
-    tree,
     typenames,
 )
-from ascend_lang.emulator.frontend.calls import Context
 from ascend_lang.emulator.frontend.keywords import UNROLL
 from ascend_lang.emulator.frontend.parser import Jump, Parser
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.source import Location, invalid, unsupported
 
 _PURE = (tree.Constant, tree.Variable, tree.Convert, tree.Unary, tree.Binary, tree.Member)
 
@@ -29,7 +28,7 @@ def _true(location: Location) -> tree.Constant:
 
 
 def _keyword(p: Parser) -> str:
-    if p.out.context is Context.SIMD and p.text != "for":
+    if p.out.context is CodeContext.SIMD and p.text != "for":
         raise invalid(f"`{p.text}` is not allowed in a SIMD vector function", p.location)
     return p.take().text
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.lexer import Token, quote, spell, tokens_of
-from ascend_lang.emulator.frontend.source import invalid
+from ascend_lang.emulator.source import invalid
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,18 @@ from dataclasses import replace
 
 from ascend_lang.emulator.frontend import (
     classes,
-    ctype,
     expressions,
     functions,
     names,
     places,
     templates,
     tensors,
-    tree,
     vendor_names,
 )
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, invalid
 from ascend_lang.emulator.frontend.symbols import Class, FieldDeclaration, Functions, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.source import Location, invalid
 
 
 def used_at(value: Value, location: Location) -> Value:
@@ -42,7 +41,7 @@ def access(p: Parser, object_: Value) -> Value:
     location = p.location
     name = names.operator_name(p) if p.text == "operator" else p.identifier()
     type_ = object_.type
-    if isinstance(type_, ctype.Tensor):
+    if isinstance(type_, ctype.TensorHandle):
         given = templates.parse_arguments(p) if p.text == "<" else ()
         return tensors.call(p, object_, name.text, given, expressions.arguments(p), location)
     if isinstance(type_, Class):

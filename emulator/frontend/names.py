@@ -6,19 +6,10 @@ import difflib
 import sys
 from dataclasses import replace
 
-from ascend_lang.emulator.frontend import (
-    classes,
-    ctype,
-    keywords,
-    not_emulated,
-    templates,
-    tree,
-    vendor_names,
-)
+from ascend_lang.emulator.frontend import classes, keywords, not_emulated, templates, vendor_names
 from ascend_lang.emulator.frontend.cursor import Cursor, Span
 from ascend_lang.emulator.frontend.lexer import Token, spell
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     BuiltinTemplate,
     Class,
@@ -31,6 +22,8 @@ from ascend_lang.emulator.frontend.symbols import (
     Template,
     Value,
 )
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.source import SourceError, invalid, unsupported
 
 ANYWHERE = sys.maxsize
 

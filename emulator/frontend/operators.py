@@ -6,19 +6,18 @@ from ascend_lang.emulator.frontend import (
     classes,
     constants,
     conversions,
-    ctype,
     functions,
     names,
     places,
-    tree,
     typenames,
 )
-from ascend_lang.emulator.frontend.ctype import Pointer, Scalar, Type
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Braces, Class, Functions, UnionPart, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Pointer, Scalar, Type
 from ascend_lang.emulator.semantics import nodes, promotion
 from ascend_lang.emulator.semantics.operators import COMPARISONS
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 _INTEGER_ONLY = frozenset(("%", "&", "|", "^", "<<", ">>", "~"))
 
@@ -142,7 +141,7 @@ def index(p: Parser, value: Value) -> tree.Expr:
 
 def subscript(p: Parser, base: Value, position: Value, at: Location) -> Value:
     type_ = base.type
-    if isinstance(type_, ctype.Tensor):
+    if isinstance(type_, ctype.TensorHandle):
         return Value(advanced(p, base, position, at), base.location)
     if isinstance(type_, ctype.Array) and places.space_of(base.expr) is ctype.Space.LOCAL:
         count = index(p, position)

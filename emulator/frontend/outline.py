@@ -12,7 +12,6 @@ from ascend_lang.emulator.frontend import classes, declarations, enums, keywords
 from ascend_lang.emulator.frontend.cursor import Cursor, Span, split
 from ascend_lang.emulator.frontend.lexer import Token
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     Class,
     FieldDeclaration,
@@ -26,6 +25,7 @@ from ascend_lang.emulator.frontend.symbols import (
     Template,
     TemplateParameter,
 )
+from ascend_lang.emulator.source import invalid, unsupported
 
 
 @dataclass

@@ -4,18 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ascend_lang.emulator.frontend import (
-    conversions,
-    ctype,
-    keywords,
-    places,
-    templates,
-    tree,
-    typenames,
-)
+from ascend_lang.emulator.frontend import conversions, keywords, places, templates, typenames
 from ascend_lang.emulator.frontend.cursor import Cursor, Span, split
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     Argument,
     Braces,
@@ -30,6 +21,8 @@ from ascend_lang.emulator.frontend.symbols import (
     SignatureParameter,
     Value,
 )
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 
 @dataclass

@@ -11,10 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ascend_lang.emulator.frontend import ctype, limits, tree
-from ascend_lang.emulator.frontend.calls import Context, Library
+from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.cursor import Cursor, Span
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.frontend.symbols import (
     Argument,
     Class,
@@ -25,7 +23,11 @@ from ascend_lang.emulator.frontend.symbols import (
     Symbol,
     Value,
 )
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext, VendorLibrary
+from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
+from ascend_lang.hardware.target import Target
 
 TEMPORARY = "(temporary)"  # a value that is used once
 COPY = "(copy)"  # one that a reference may be bound to
@@ -35,7 +37,8 @@ COPY = "(copy)"  # one that a reference may be bound to
 class Translation:
     """What is shared by everything parsed from one source."""
 
-    library: Library
+    library: VendorLibrary
+    target: Target
     root: Scope
     functions: list[FunctionDeclaration] = field(default_factory=list)  # outside classes
     classes: list[Class] = field(default_factory=list)  # outside classes and templates
@@ -71,7 +74,7 @@ class Kernel:
 
     def __init__(self) -> None:
         self.vector_only = True
-        self.functions: dict[tuple[Signature, Context], tree.Function] = {}
+        self.functions: dict[tuple[Signature, CodeContext], tree.Function] = {}
         self.unfinished: list[tree.Function] = []
         self.recursive: dict[tree.Function, Location] = {}
         self.static_arrays: dict[object, int] = {}
@@ -94,7 +97,7 @@ class Builder:
     """The tree function that statements are added to."""
 
     kernel: Kernel
-    context: Context
+    context: CodeContext
     block: tree.Block = field(default_factory=list)
     written: list[tree.Variable] = field(default_factory=list)  # a log of assignments
     counted_loops: list[tuple[tree.Loop, set[tree.Variable]]] = field(default_factory=list)
@@ -189,7 +192,7 @@ class Parser(Cursor):
 
     def apart(self, scope: Scope) -> Parser:
         """A parser for declarations in `scope`, which adds nothing to the current function."""
-        out = Builder(self.out.kernel, Context.SCALAR)
+        out = Builder(self.out.kernel, CodeContext.SCALAR)
         span = Span(self.stream, self.index, self.index)
         return Parser(
             span, scope, self.translation, out, Frame(self.frame.result, site=self.frame.site)

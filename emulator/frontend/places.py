@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ascend_lang.emulator.frontend import ctype, limits, tree
-from ascend_lang.emulator.frontend.ctype import Array, Pointer, Scalar, Space, Struct, Type
+from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.parser import COPY, Parser
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Braces, Class, UnionPart, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Array, Pointer, Scalar, Space, Struct, Type
 from ascend_lang.emulator.semantics import nodes, promotion
 from ascend_lang.emulator.semantics.operators import ARITHMETIC, COMPARISONS
+from ascend_lang.emulator.source import Location, invalid, unsupported
 
 
 def pointer_type(expr: tree.Expr) -> Pointer:
@@ -32,7 +33,7 @@ def retyped(pointer: tree.Expr, type_: Pointer) -> tree.Expr:
         pointer = pointer.operand
     if pointer.type == type_:
         return pointer
-    if isinstance(pointer, tree.AddressOf | tree.Constant | tree.UbBuffer):
+    if isinstance(pointer, tree.AddressOf | tree.Constant | tree.BufferStart):
         return replace(pointer, type=type_)
     return tree.Convert(type_, pointer.location, pointer)
 

@@ -11,7 +11,7 @@ from ascend_lang.emulator.frontend.cursor import Cursor, Stream
 from ascend_lang.emulator.frontend.keywords import PACKED, UNDEFINED_MACRO, UNROLL
 from ascend_lang.emulator.frontend.lexer import Token, spell
 from ascend_lang.emulator.frontend.macros import Expander, Macro, read_definition
-from ascend_lang.emulator.frontend.source import Location, invalid
+from ascend_lang.emulator.source import Location, invalid
 
 _ALTERNATIVE_SPELLINGS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "xor": "^"}
 

@@ -8,20 +8,19 @@ from contextlib import contextmanager
 from ascend_lang.emulator.frontend import (
     constants,
     conversions,
-    ctype,
     declarations,
     expressions,
     initializers,
     loops,
     outline,
     places,
-    tree,
     typenames,
 )
 from ascend_lang.emulator.frontend.keywords import UNROLL
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import invalid
 from ascend_lang.emulator.frontend.symbols import AUTO, Qualified, Scope, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.source import invalid
 
 
 def function_body(p: Parser) -> None:

@@ -8,18 +8,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from ascend_lang.emulator.frontend.calls import Known
-from ascend_lang.emulator.frontend.ctype import Space, Special, Struct, Type
 from ascend_lang.emulator.frontend.cursor import Span
 from ascend_lang.emulator.frontend.lexer import Token
-from ascend_lang.emulator.frontend.source import Location
-from ascend_lang.emulator.frontend.tree import Expr
+from ascend_lang.emulator.ir.calls import Known
+from ascend_lang.emulator.ir.ctype import Opaque, Space, Struct, Type
+from ascend_lang.emulator.ir.tree import Expr
+from ascend_lang.emulator.source import Location
 
 if TYPE_CHECKING:
     from ascend_lang.emulator.frontend.parser import Parser
 
-AUTO = Special("auto")
-NULL = Special("nullptr_t")
+AUTO = Opaque("auto")
+NULL = Opaque("nullptr_t")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class Qualified:
     reference: Literal["", "&", "&&"] = ""
 
     def __str__(self) -> str:
-        words = ("const" * self.const, self.space.value, f"{self.type}{self.reference}")
+        words = ("const" * self.const, self.space.qualifier, f"{self.type}{self.reference}")
         return " ".join(word for word in words if word)
 
 
@@ -72,12 +72,12 @@ class UnionPart(Expr):
 
 
 @dataclass(frozen=True)
-class Placeholder(Special):
+class Placeholder(Opaque):
     """A template parameter, in a pattern from which it is to be deduced."""
 
 
 @dataclass(frozen=True)
-class Pattern(Special):
+class Pattern(Opaque):
     """A template applied to placeholders, such as `LocalTensor<T>`."""
 
     arguments: tuple[Argument, ...]

@@ -7,17 +7,13 @@ from typing import cast
 from ascend_lang.emulator.frontend import (
     classes,
     constants,
-    ctype,
     expressions,
     names,
-    tree,
     typenames,
     vendor_names,
 )
-from ascend_lang.emulator.frontend.calls import Record
 from ascend_lang.emulator.frontend.cursor import Span, split
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     AUTO,
     Argument,
@@ -35,6 +31,9 @@ from ascend_lang.emulator.frontend.symbols import (
     TemplateParameter,
     Value,
 )
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import ConstantStruct
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 Deduced = dict[str, Argument]
 
@@ -112,7 +111,7 @@ def _meaning(
         return Value(tree.Undefined(argument, location), location)
     assert parameter.type is not None
     type_ = typenames.whole_type(p, parameter.type).type
-    if isinstance(argument, Record) and isinstance(type_, ctype.Pointer):
+    if isinstance(argument, ConstantStruct) and isinstance(type_, ctype.Pointer):
         type_ = type_.pointee
     value = Value(constants.expression(argument, location), location)
     return value if type_ is AUTO else Value(constants.exactly(p, value, type_), location)

@@ -5,23 +5,22 @@ from __future__ import annotations
 from ascend_lang.emulator.frontend import (
     constants,
     conversions,
-    ctype,
     not_emulated,
     operators,
     places,
-    tree,
     vendor_names,
 )
-from ascend_lang.emulator.frontend.calls import Context, Enumerator
-from ascend_lang.emulator.frontend.ctype import Pointer, Space, Tensor
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import Argument, Qualified, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext, Enumerator
+from ascend_lang.emulator.ir.ctype import Pointer, Space, TensorHandle
+from ascend_lang.emulator.source import Location, invalid, unsupported
 
 _UB_POSITIONS = ("VECIN", "VECOUT", "VECCALC")
 
 
-def construct(p: Parser, type_: Tensor, arguments: list[Value], at: Location) -> tree.Expr:
+def construct(p: Parser, type_: TensorHandle, arguments: list[Value], at: Location) -> tree.Expr:
     """`LocalTensor<T>(position, address, elements)`, or a tensor that is not yet set."""
     if not arguments:
         return tree.Undefined(type_, at)
@@ -38,11 +37,11 @@ def construct(p: Parser, type_: Tensor, arguments: list[Value], at: Location) ->
     address, count = (conversions.implicit(p, value, ctype.U32) for value in arguments[1:])
     each = tree.Constant(ctype.U64, at, ctype.size_of(type_.pointee))
     size = places.folded("*", places.converted(count, ctype.U64, at), each, at)
-    return tree.UbBuffer(type_, at, p.out.label, address, size)
+    return tree.BufferStart(type_, at, p.out.label, address, size)
 
 
 def _require_scalar_code(p: Parser, type_: ctype.Type, at: Location) -> None:
-    if p.out.context is not Context.SCALAR:
+    if p.out.context is not CodeContext.SCALAR:
         raise invalid(f"a `{type_}` cannot be used in {p.out.context.value}", at)
 
 
@@ -85,7 +84,9 @@ def call(
             operators.assign(p, "=", element(p, tensor, [index], at), value, at)
             return nothing
         case "ReinterpretCast", (Qualified(ctype.Scalar() as item),), []:
-            return Value(places.retyped(places.load(p, tensor), Tensor(item, type_.space)), at)
+            return Value(
+                places.retyped(places.load(p, tensor), TensorHandle(item, type_.space)), at
+            )
         case "GetSize" | "GetLength", (), [] if is_local:
             left: tree.Expr = tree.BytesLeft(ctype.U32, at, places.load(p, tensor))
             each = ctype.size_of(type_.pointee) if method == "GetSize" else 1

@@ -7,19 +7,15 @@ from dataclasses import dataclass, replace
 from ascend_lang.emulator.frontend import (
     classes,
     constants,
-    ctype,
     enums,
     expressions,
     keywords,
     names,
     templates,
-    tree,
 )
-from ascend_lang.emulator.frontend.ctype import Space, Type
 from ascend_lang.emulator.frontend.cursor import Span
 from ascend_lang.emulator.frontend.lexer import Token, spell
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     AUTO,
     BuiltinTemplate,
@@ -29,6 +25,9 @@ from ascend_lang.emulator.frontend.symbols import (
     Qualified,
     Template,
 )
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Space, Type
+from ascend_lang.emulator.source import Location, invalid, unsupported
 
 UNSIZED = -1  # the length of `T name[]`
 

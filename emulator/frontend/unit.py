@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ascend_lang.emulator.frontend import (
     classes,
-    ctype,
     evaluator,
     functions,
     headers,
@@ -21,14 +20,11 @@ from ascend_lang.emulator.frontend import (
     outline,
     overloads,
     templates,
-    tree,
     vendor_names,
 )
-from ascend_lang.emulator.frontend.calls import Context, Library
 from ascend_lang.emulator.frontend.cursor import Span, Stream
 from ascend_lang.emulator.frontend.parser import Builder, Frame, Kernel, Parser, Translation
 from ascend_lang.emulator.frontend.preprocessor import preprocess
-from ascend_lang.emulator.frontend.source import Location, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     Argument,
     FunctionDeclaration,
@@ -37,6 +33,10 @@ from ascend_lang.emulator.frontend.symbols import (
     Scope,
     Signature,
 )
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext, VendorLibrary
+from ascend_lang.emulator.source import Location, unsupported
+from ascend_lang.hardware.target import Target
 
 
 @cache
@@ -45,14 +45,18 @@ def _built_in_header(name: str) -> Stream:
     return Stream(tokens, tokens[0].location, built_in=True)
 
 
-class Unit:
+class TranslationUnit:
     """Reads a source, and checks every device function in it that is not a template."""
 
     def __init__(
-        self, source: str | Path, defines: Mapping[str, object] | None, library: Library
+        self,
+        source: str | Path,
+        defines: Mapping[str, object] | None,
+        library: VendorLibrary,
+        target: Target,
     ) -> None:
         root = Scope(None, "", partial(vendor_names.supply, library))
-        self._translation = translation = Translation(library, root)
+        self._translation = translation = Translation(library, target, root)
         self._entries: dict[Signature, tree.Function] = {}
         self._by_name: dict[str, tree.Function] = {}
         self._start = Location("<source>" if isinstance(source, str) else str(source), 1, 1)
@@ -104,7 +108,7 @@ class Unit:
             Span(stream, 0, stream.length),
             scope or self._translation.root,
             self._translation,
-            Builder(Kernel(), Context.SCALAR),
+            Builder(Kernel(), CodeContext.SCALAR),
             Frame(Qualified(ctype.VOID)),
         )
 

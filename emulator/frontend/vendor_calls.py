@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from ascend_lang.emulator.frontend import builtin_calls, constants, conversions, ctype, places, tree
-from ascend_lang.emulator.frontend.calls import (
-    Access,
-    Binding,
+from ascend_lang.emulator.frontend import builtin_calls, constants, conversions, places
+from ascend_lang.emulator.frontend.parser import Parser
+from ascend_lang.emulator.frontend.symbols import Argument, Functions, Qualified, Value
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import (
     CallError,
+    CallParameter,
     CallSite,
     Operand,
-    Parameter,
+    OperandUse,
+    ResolvedCall,
     TemplateArgument,
 )
-from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid
-from ascend_lang.emulator.frontend.symbols import Argument, Functions, Qualified, Value
+from ascend_lang.emulator.source import Location, SourceError, invalid
 
 
 def candidates(p: Parser, functions: Functions, arguments: list[Value]) -> list[str]:
@@ -23,7 +24,7 @@ def candidates(p: Parser, functions: Functions, arguments: list[Value]) -> list[
     for argument in arguments if functions.unqualified else ():
         if ctype.is_register(argument.type):
             associated.append(f"AscendC::Reg::{functions.name}")
-        elif isinstance(argument.type, ctype.Tensor):
+        elif isinstance(argument.type, ctype.TensorHandle):
             associated.append(f"AscendC::{functions.name}")
     declared = filter(p.translation.library.declares, associated)
     return list(dict.fromkeys((*declared, *functions.vendor)))
@@ -63,13 +64,15 @@ def plain(argument: Argument, at: Location) -> TemplateArgument:
     return argument.type if isinstance(argument, Qualified) else argument
 
 
-def _bound(p: Parser, name: str, binding: Binding, arguments: list[Value], at: Location) -> Value:
+def _bound(
+    p: Parser, name: str, binding: ResolvedCall, arguments: list[Value], at: Location
+) -> Value:
     if binding.value is not None:
         return Value(constants.expression(binding.value, at, binding.result), at)
     given = []
     writes = False
     for value, parameter in zip(arguments, binding.parameters, strict=True):
-        if parameter.access is Access.READ:
+        if parameter.access is OperandUse.READ:
             given.append(conversions.implicit(p, value, parameter.type))
             continue
         if not value.assignable:
@@ -84,7 +87,7 @@ def _bound(p: Parser, name: str, binding: Binding, arguments: list[Value], at: L
         given.append(places.pinned(p, value, only_effects=True).expr)
         writes = True
     given += _loop_counters(p, name, binding.loop_counters, at)
-    parameters = binding.parameters + (Parameter(ctype.U32),) * binding.loop_counters
+    parameters = binding.parameters + (CallParameter(ctype.U32),) * binding.loop_counters
     instruction = binding.instruction.uncounted() if p.out.is_for_checks else binding.instruction
     intrinsic = tree.Intrinsic(binding.result, at, name, instruction, parameters, given)
     if binding.result == ctype.VOID:

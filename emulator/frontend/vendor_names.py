@@ -6,20 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from ascend_lang.emulator.frontend import (
-    builtin_calls,
-    constants,
-    ctype,
-    names,
-    tree,
-    typenames,
-    vendor_calls,
-)
-from ascend_lang.emulator.frontend.calls import CallError, Context, Declared, Library, Record
-from ascend_lang.emulator.frontend.ctype import Register, Scalar, Space, Tensor, Type
+from ascend_lang.emulator.frontend import builtin_calls, constants, names, typenames, vendor_calls
 from ascend_lang.emulator.frontend.lexer import Token
 from ascend_lang.emulator.frontend.parser import Parser
-from ascend_lang.emulator.frontend.source import Location, SourceError, invalid, unsupported
 from ascend_lang.emulator.frontend.symbols import (
     Argument,
     BuiltinTemplate,
@@ -30,6 +19,16 @@ from ascend_lang.emulator.frontend.symbols import (
     Symbol,
     Value,
 )
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import (
+    CallError,
+    CodeContext,
+    ConstantStruct,
+    Declared,
+    VendorLibrary,
+)
+from ascend_lang.emulator.ir.ctype import Register, Scalar, Space, TensorHandle, Type
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 from ascend_lang.hardware import dtypes
 
 _BUILT_IN = Location("<built-in>", 1, 1)
@@ -60,13 +59,13 @@ def _element(arguments: tuple[Argument, ...], template: str, at: Location) -> Sc
 
 
 def _tensor(name: str, space: Space, arguments: tuple[Argument, ...], at: Location) -> Type:
-    return Tensor(_element(arguments, name, at), space)
+    return TensorHandle(_element(arguments, name, at), space)
 
 
 def _register(arguments: tuple[Argument, ...], at: Location) -> Type:
     count = 1
     match arguments:
-        case (_, Record(type=type_) as trait) if type_ is _REG_TRAIT:
+        case (_, ConstantStruct(type=type_) as trait) if type_ is _REG_TRAIT:
             arguments, count = arguments[:1], 2 if trait["REG_NUM"] == 2 else 1
     element = _element(arguments, "RegTensor", at).element
     if element is ctype.F64.element or (count == 2 and element.bytes != 8):
@@ -74,14 +73,14 @@ def _register(arguments: tuple[Argument, ...], at: Location) -> Type:
     return Register(element, count)
 
 
-def _reg_trait(count: int) -> Record:
-    return Record(_REG_TRAIT, (("REG_NUM", count),))
+def _reg_trait(count: int) -> ConstantStruct:
+    return ConstantStruct(_REG_TRAIT, (("REG_NUM", count),))
 
 
 def _thread_value(
     name: Literal["threadIdx", "blockDim", "blockIdx", "gridDim"], p: Parser, at: Location
 ) -> Value:
-    if p.out.context is not Context.SIMT:
+    if p.out.context is not CodeContext.SIMT:
         raise invalid(f"`{name}` exists only in a SIMT vector function", at)
     axes: list[tree.Expr] = [tree.ThreadValue(ctype.U32, at, name, axis) for axis in range(3)]
     return Value(tree.Aggregate(built_in_type(p, "dim3"), at, axes), at, const=True)
@@ -90,7 +89,7 @@ def _thread_value(
 def _block_value(
     function: str, variable: Literal["blockIdx", "gridDim"], p: Parser, at: Location
 ) -> Value:
-    if p.out.context is Context.SIMT:
+    if p.out.context is CodeContext.SIMT:
         return Value(tree.Convert(ctype.S64, at, tree.ThreadValue(ctype.U32, at, variable, 0)), at)
     return vendor_calls.call(p, Functions(function), [f"AscendC::{function}"], [], at)
 
@@ -134,7 +133,7 @@ _DECLARED: dict[str, Declared] = {
 }
 
 
-def supply(library: Library, scope: Scope, name: str) -> Symbol | None:
+def supply(library: VendorLibrary, scope: Scope, name: str) -> Symbol | None:
     """What a name means in one of the vendor's namespaces."""
     full = f"{scope.prefix}{name}"
     if full in _NAMESPACES:
@@ -200,7 +199,7 @@ def arguments_of(type_: Type, template: str) -> tuple[Argument, ...] | None:
     """The template arguments that make this type, if it comes from that vendor template."""
     if isinstance(type_, Register) and template == "RegTensor":
         return Qualified(Scalar(type_.element)), _reg_trait(type_.count)
-    if isinstance(type_, Tensor) and str(type_).startswith(f"{template}<"):
+    if isinstance(type_, TensorHandle) and str(type_).startswith(f"{template}<"):
         return (Qualified(type_.pointee),)
     if isinstance(type_, ctype.Struct) and type_.name == template:
         return tuple(

@@ -14,13 +14,13 @@ from ascend_lang.emulator.execution.core import Core
 from ascend_lang.emulator.execution.launch import Device, Launch
 from ascend_lang.emulator.execution.transfers import GmRows, UbRows
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Buffer, Padding, Pipe, Pointer
 from ascend_lang.emulator.mesh import reports
 from ascend_lang.emulator.mesh.addresses import FLAGS, Mapped, place_of
 from ascend_lang.emulator.mesh.fabric import Fabric
 from ascend_lang.emulator.mesh.messages import Signal, Store
 from ascend_lang.emulator.mesh.port import Flag
+from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.dtypes import ElementType
 
 

@@ -11,10 +11,10 @@ from ascend_lang.emulator.checks.gm_races import Integers, Kind, stamps_of
 from ascend_lang.emulator.checks.pipes import Clock
 from ascend_lang.emulator.execution.launch import Launch
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Buffer, Pipe
 from ascend_lang.emulator.mesh import reports
 from ascend_lang.emulator.mesh.messages import Message, Signal, Store
+from ascend_lang.emulator.source import Location
 
 
 @dataclass(eq=False)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ascend_lang.emulator.checks.gm_races import Conflict, Kind
 from ascend_lang.emulator.execution.launch import Launch
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.mesh.messages import Signal, Store
+from ascend_lang.emulator.source import Location
 
 
 def not_a_copy(name: str, is_flags: bool) -> Fault:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core, Machine
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.hardware.dtypes import F16, ElementType
@@ -15,8 +15,8 @@ WRAPPING_CASTS = 1 << 59
 GLOBAL_SATURATION = 1 << 60
 _SETTABLE = {(6, 8), (9, 10), (45, 45), (48, 48), (50, 50), (53, 53), (59, 59), (60, 60)}
 
-table = Table("", Context.SCALAR)
-anywhere = Table("", *Context)
+table = Table("", CodeContext.SCALAR)
+anywhere = Table("", *CodeContext)
 
 
 def saturates(machine: Machine, element: ElementType) -> bool:

@@ -6,17 +6,17 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeAlias
 
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.calls import (
-    Access,
-    Binding,
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import (
     CallError,
+    CallParameter,
     CallSite,
-    Context,
+    CodeContext,
     Declared,
     Known,
     Operand,
-    Parameter,
+    OperandUse,
+    ResolvedCall,
 )
 from ascend_lang.emulator.ops import signature, vendor
 from ascend_lang.hardware.dtypes import ElementType
@@ -39,7 +39,7 @@ class Instruction:
     element: ElementType | None = None  # the type that it works in; by default, its `T`
     name: str = ""  # as `Profile.instructions` counts it: "LoadAlign"
     # Operands whose access is not what the signature says, such as a merging call's `dst`.
-    access: Mapping[str, Access] | None = None
+    access: Mapping[str, OperandUse] | None = None
     # `run` is a generator, which yields while it waits for other cores.
     waits: bool = False
     constant: Known | None = None  # the result of a constexpr call
@@ -65,7 +65,7 @@ class VendorCall:
     name: str  # unqualified
     arguments: Mapping[str, Any]
     operands: Mapping[str, Operand]
-    access: Mapping[str, Access]  # of each operand, in order
+    access: Mapping[str, OperandUse]  # of each operand, in order
 
     def __getitem__(self, template_parameter: str) -> Any:
         return self.arguments[template_parameter]
@@ -104,14 +104,14 @@ class VendorCall:
 
 
 Build: TypeAlias = Callable[[VendorCall], Instruction]
-Resolve: TypeAlias = Callable[[CallSite], Binding]
+Resolve: TypeAlias = Callable[[CallSite], ResolvedCall]
 
 
 @dataclass(frozen=True)
 class Overload:
     text: str
     build: Build
-    contexts: tuple[Context, ...]
+    contexts: tuple[CodeContext, ...]
     partial: bool
 
 
@@ -119,8 +119,8 @@ class Overload:
 class Alias:
     """Another spelling of calls that have forms. `resolve` is given the library's own."""
 
-    resolve: Callable[[CallSite, Resolve], Binding]
-    contexts: tuple[Context, ...]
+    resolve: Callable[[CallSite, Resolve], ResolvedCall]
+    contexts: tuple[CodeContext, ...]
     target: str  # for the docs
 
 
@@ -130,7 +130,7 @@ class Table:
     It is `partial` if the vendor has more overloads of them than are emulated.
     """
 
-    def __init__(self, namespace: str, *contexts: Context, partial: bool = False) -> None:
+    def __init__(self, namespace: str, *contexts: CodeContext, partial: bool = False) -> None:
         self.partial = partial
         self.namespace = namespace
         self.contexts = contexts
@@ -150,7 +150,7 @@ class Table:
         return register
 
     def alias(
-        self, name: str, target: str, resolve: Callable[[CallSite, Resolve], Binding]
+        self, name: str, target: str, resolve: Callable[[CallSite, Resolve], ResolvedCall]
     ) -> None:
         self.entries.append((self.namespace + name, Alias(resolve, self.contexts, target)))
 
@@ -171,7 +171,7 @@ class CallRegistry:
     def declares(self, name: str) -> bool:
         return name in self.entries
 
-    def resolve(self, site: CallSite) -> Binding:
+    def resolve(self, site: CallSite) -> ResolvedCall:
         name = vendor.short_name(site.name)
         entries = self.entries[site.name]
         usable = [entry for entry in entries if site.context in entry.contexts]
@@ -201,13 +201,13 @@ class CallRegistry:
 
 def _bind(
     name: str, build: Build, declared: signature.Prototype, fit: signature.Fit, site: CallSite
-) -> Binding:
+) -> ResolvedCall:
     slots = declared.operands[: len(site.operands)]
     operands = {slot.name: operand for slot, operand in zip(slots, site.operands, strict=True)}
     access = {slot.name: slot.access for slot in slots}
     built = build(VendorCall(name, fit.arguments, operands, access))
     access.update(built.access or {})
-    is_vector = site.context is Context.SIMD and built.constant is None
+    is_vector = site.context is CodeContext.SIMD and built.constant is None
     deduced = fit.arguments.get("T")
     instruction = replace(
         built,
@@ -216,8 +216,8 @@ def _bind(
         steps=built.steps or (built.name or name,) * is_vector,
         element=built.element or (deduced.element if isinstance(deduced, ctype.Scalar) else None),
     )
-    parameters = tuple(map(Parameter, fit.types, access.values()))
-    return Binding(instruction, parameters, fit.result, built.constant)
+    parameters = tuple(map(CallParameter, fit.types, access.values()))
+    return ResolvedCall(instruction, parameters, fit.result, built.constant)
 
 
 def _with_defaults(run: Run, defaults: list[int | None]) -> Run:

@@ -14,15 +14,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.calls import (
-    Access,
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import (
     CallSite,
+    ConstantStruct,
     Enumerator,
-    Record,
+    OperandUse,
     TemplateArgument,
 )
-from ascend_lang.emulator.frontend.ctype import Space, Type
+from ascend_lang.emulator.ir.ctype import Space, Type
 from ascend_lang.emulator.ops import vendor
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES
 
@@ -52,7 +52,7 @@ _SPACES = {
     "Local": (Space.UB,),
     "Global": (Space.GM,),
 }
-_ACCESS = {None: Access.READ, "out": Access.WRITE, "inout": Access.UPDATE}
+_ACCESS = {None: OperandUse.READ, "out": OperandUse.WRITE, "inout": OperandUse.UPDATE}
 _SIGNATURE = re.compile(r"(?:<([^(]*)>)?\((.*)\)(?: -> (\w+))?")
 _TEMPLATE_SLOT = re.compile(r"(?:(\w+) )?(\w+)(?: = (\S+))?")
 _OPERAND_SLOT = re.compile(r"(?:(out|inout) )?(?:(\w+)<(\w+)>|(\w+))(&?) (\w+)(?: = (-?\d+))?")
@@ -80,7 +80,7 @@ class TemplateSlot:
 
 @dataclass(frozen=True)
 class OperandSlot:
-    access: Access
+    access: OperandUse
     holder: str | None  # "Reg" in `Reg<T>`
     type: str
     needs_variable: bool
@@ -193,14 +193,14 @@ def parse(text: str) -> Prototype:
 class Fields(dict[str, Any]):
     """A constant struct's fields."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: ConstantStruct) -> None:
         super().__init__((name, plain(field)) for name, field in record.fields)
         self.type = record.type
 
 
 def plain(value: object) -> Any:
     """A constant as instructions read it: an enumerator is its name, and a struct its `Fields`."""
-    if isinstance(value, Record):
+    if isinstance(value, ConstantStruct):
         return Fields(value)
     return value.name if isinstance(value, Enumerator) else value
 
@@ -219,8 +219,8 @@ def _fills(slot: TemplateSlot, argument: TemplateArgument) -> bool:
         case "int" | "bool":
             return isinstance(argument, int)
         case "auto":
-            return isinstance(argument, Enumerator | Record)
-    return isinstance(argument, Enumerator | Record) and str(argument.type) == slot.kind
+            return isinstance(argument, Enumerator | ConstantStruct)
+    return isinstance(argument, Enumerator | ConstantStruct) and str(argument.type) == slot.kind
 
 
 def _is_number(type_: Type) -> bool:
@@ -242,7 +242,7 @@ def _is_kind(slot: OperandSlot, type_: Type) -> bool:
     return (
         isinstance(type_, ctype.Pointer)
         and type_.space in _SPACES[slot.holder]
-        and isinstance(type_, ctype.Tensor) == (slot.holder in ("Local", "Global"))
+        and isinstance(type_, ctype.TensorHandle) == (slot.holder in ("Local", "Global"))
     )
 
 

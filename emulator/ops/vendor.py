@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.calls import CallError, Declared, Enumerator, Known, Record
-from ascend_lang.emulator.frontend.ctype import BOOL, S32, S64, U8, U16, U32, U64
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import CallError, ConstantStruct, Declared, Enumerator, Known
+from ascend_lang.emulator.ir.ctype import BOOL, S32, S64, U8, U16, U32, U64
 from ascend_lang.emulator.numerics.elements import STORAGE_ONLY
 from ascend_lang.hardware import chip
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
@@ -178,13 +178,15 @@ _STRUCTS = {
 STRUCTS = {struct.name: struct for struct in _STRUCTS.values()}
 
 
-def cast_trait(layout: str, saturation: str, rounding: str) -> Record:
+def cast_trait(layout: str, saturation: str, rounding: str) -> ConstantStruct:
     """A zeroing `CastTrait`, from the names of its enumerators."""
     values = (
         f"RegLayout::{layout} SatMode::{saturation} MaskMergeMode::ZEROING RoundMode::{rounding}"
     )
     names = (field.name for field in CAST_TRAIT.fields)
-    return Record(CAST_TRAIT, tuple(zip(names, map(enumerator, values.split()), strict=True)))
+    return ConstantStruct(
+        CAST_TRAIT, tuple(zip(names, map(enumerator, values.split()), strict=True))
+    )
 
 
 NAMES: dict[str, Declared] = {

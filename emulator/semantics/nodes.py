@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend import ctype, tree
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.semantics import conversions, operators
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.promotion import element_of

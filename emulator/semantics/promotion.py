@@ -1,7 +1,7 @@
 """The types that operands are converted to before an operator applies."""
 
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.ctype import Enum, Scalar, Type
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.ctype import Enum, Scalar, Type
 from ascend_lang.hardware.dtypes import ElementType
 
 

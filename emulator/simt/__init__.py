@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ascend_lang.emulator.frontend import ctype, tree
-from ascend_lang.emulator.frontend.source import invalid, unsupported
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import Pointer
 from ascend_lang.emulator.scalars import Undefined
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import Lanes, NotEmulated, dtype_of, tainted
 from ascend_lang.emulator.simt.scheduler import Scheduler
 from ascend_lang.emulator.simt.translate import reachable, translate
+from ascend_lang.emulator.source import invalid, unsupported
 from ascend_lang.hardware.programming_model import MAX_THREADS
 
 if TYPE_CHECKING:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.simt.lanes import (
     Lanes,
     Reference,
@@ -18,6 +17,7 @@ from ascend_lang.emulator.simt.lanes import (
 )
 from ascend_lang.emulator.simt.program import Program
 from ascend_lang.emulator.simt.races import AccessLog
+from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Taint
 from ascend_lang.hardware.programming_model import WARP_THREADS
 

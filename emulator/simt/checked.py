@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.checks import axes
-from ascend_lang.emulator.frontend import tree
+from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import SignedArithmetic
 from ascend_lang.emulator.simt.block import ThreadBlock

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ascend_lang.emulator.frontend import ctype, tree
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.semantics import conversions, nodes
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import SignedArithmetic

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.frontend import ctype
+from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.semantics.promotion import element_of

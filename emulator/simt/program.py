@@ -10,8 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.source import Location
 
 if TYPE_CHECKING:
     from ascend_lang.emulator.simt.block import ThreadBlock

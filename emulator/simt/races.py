@@ -24,9 +24,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.simt.lanes import Threads, among, bits_of
+from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.programming_model import WARP_THREADS
 
 if TYPE_CHECKING:

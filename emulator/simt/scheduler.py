@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.source import unsupported
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import NotEmulated, Threads, among, same
 from ascend_lang.emulator.simt.program import Branch, Jump
+from ascend_lang.emulator.source import unsupported
 from ascend_lang.emulator.values import join
 from ascend_lang.hardware.programming_model import WARP_THREADS
 

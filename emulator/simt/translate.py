@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend import ctype, tree
-from ascend_lang.emulator.frontend.source import Location, unsupported
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.expressions import Expressions
 from ascend_lang.emulator.simt.lanes import NotEmulated, among
@@ -24,6 +23,7 @@ from ascend_lang.emulator.simt.program import (
     Program,
     Scope,
 )
+from ascend_lang.emulator.source import Location, unsupported
 
 MAX_BASIC_BLOCKS = 100_000  # inlining can grow a short text exponentially
 

@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from ascend_lang.emulator.frontend.source import Location
 from ascend_lang.emulator.machine import Buffer, Pipe
+from ascend_lang.emulator.source import Location
 
 if TYPE_CHECKING:
     from ascend_lang.emulator.execution.vector_unit import VectorCall

@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ascend_lang.emulator.frontend import tree
-from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Buffer, Pipe, Pointer
+from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing.events import Copy, Run, VectorTask
 from ascend_lang.emulator.timing.parameters import CLOCK_MHZ, GM_BYTES_PER_CYCLE, Fitted
 from ascend_lang.emulator.timing.report import format_report

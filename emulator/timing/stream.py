@@ -12,8 +12,8 @@ import numpy as np
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import Processor, Rules
 from ascend_lang.emulator.faults import FAULT_CODES, Fault
-from ascend_lang.emulator.frontend import ctype, tree
-from ascend_lang.emulator.frontend.calls import Access
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import Accesses, Pointer
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import Undefined
@@ -108,7 +108,7 @@ class _ListingUnit(Processor):
         self.items.append(LoopEvent(loop, False))
 
     def execute(self, node: tree.Intrinsic, *operands: Any) -> Any:
-        written = [x.type for x in node.parameters if x.access is not Access.READ]
+        written = [x.type for x in node.parameters if x.access is not OperandUse.READ]
         if node.type != ctype.VOID:
             written.append(node.type)
         masks = [type_ == ctype.MASK for type_ in written]

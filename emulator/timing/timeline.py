@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ascend_lang.emulator.frontend.ctype import round_up
-from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.ir.ctype import round_up
 from ascend_lang.emulator.machine import Pipe
+from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing import graph, parameters
 from ascend_lang.emulator.timing.events import Copy, Event, Run, Sync, ThreadTask, VectorTask
 from ascend_lang.emulator.timing.graph import Task

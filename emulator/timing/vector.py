@@ -9,7 +9,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from ascend_lang.emulator.frontend import ctype, tree
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import Accesses
 from ascend_lang.emulator.timing.parameters import DISPATCH_WIDTH, TRIP_CYCLES, Fitted, Port
 from ascend_lang.emulator.timing.spills import with_spills

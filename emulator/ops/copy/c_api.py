@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import AtomicOperation, Core, Padding, Pointer
 from ascend_lang.emulator.ops.copy import cpp_api
 from ascend_lang.emulator.ops.registry import Instruction, Run, Table, VendorCall
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32
 
-table = Table("", Context.SCALAR)
+table = Table("", CodeContext.SCALAR)
 
 _IN, _OUT = "(Ub<{0}> dst, Gm<{0}> src, ", "(Gm<{0}> dst, Ub<{0}> src, "
 _SIZE = "uint32_t size)"

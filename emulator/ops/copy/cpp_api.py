@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.calls import Context
-from ascend_lang.emulator.frontend.ctype import round_up
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.ir.ctype import round_up
 from ascend_lang.emulator.machine import AtomicOperation, Core, Padding, Pointer
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
@@ -15,7 +15,7 @@ from ascend_lang.emulator.scalars import settle
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
-table = Table("AscendC::", Context.SCALAR, partial=True)
+table = Table("AscendC::", CodeContext.SCALAR, partial=True)
 
 MAX_ROWS = 4095
 MAX_ROW_BYTES = (1 << 21) - 1

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.calls import Access
+from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import Pointer, VectorUnit
 from ascend_lang.emulator.ops.register import simd
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
@@ -20,8 +20,8 @@ class Addressing(NamedTuple):
     advances: bool = False  # the pointer variable is written
 
     @property
-    def access(self) -> dict[str, Access]:
-        return {"address": Access.UPDATE} if self.advances else {}
+    def access(self) -> dict[str, OperandUse]:
+        return {"address": OperandUse.UPDATE} if self.advances else {}
 
 
 def _at_pointer(pointer: Pointer) -> tuple[Pointer, Pointer]:

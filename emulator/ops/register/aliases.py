@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.calls import (
-    Access,
-    Binding,
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import (
     CallError,
+    CallParameter,
     CallSite,
     Operand,
-    Parameter,
+    OperandUse,
+    ResolvedCall,
     TemplateArgument,
 )
 from ascend_lang.emulator.ops import vendor
@@ -38,7 +38,7 @@ Respell: TypeAlias = Callable[[CallSite], Spelling]
 def add(table: Table, name: str, spelling: Spelling | Respell, target: str = "") -> None:
     """Register a name. If its spelling depends on the call, `target` names it for the docs."""
 
-    def resolve(site: CallSite, resolve_target: Resolve) -> Binding:
+    def resolve(site: CallSite, resolve_target: Resolve) -> ResolvedCall:
         try:
             chosen = spelling if isinstance(spelling, Spelling) else spelling(site)
             return _bind(site, chosen, resolve_target)
@@ -59,7 +59,7 @@ def _template_argument(argument: TemplateArgument | None) -> TemplateArgument:
         raise CallError(f"there is no {argument} for this element type") from None
 
 
-def _bind(site: CallSite, spelling: Spelling, resolve: Resolve) -> Binding:
+def _bind(site: CallSite, spelling: Spelling, resolve: Resolve) -> ResolvedCall:
     given = list(site.operands)
     order = range(len(given)) if spelling.order is None else spelling.order
     if max(order, default=-1) >= len(given):
@@ -71,9 +71,9 @@ def _bind(site: CallSite, spelling: Spelling, resolve: Resolve) -> Binding:
     operands = tuple(given[index] for index in order)
     binding = resolve(CallSite(f"AscendC::Reg::{spelling.name}", arguments, operands, site.context))
     taken = dict(zip(order, binding.parameters, strict=True))
-    parameters = tuple(taken.get(i, Parameter(x.type)) for i, x in enumerate(site.operands))
+    parameters = tuple(taken.get(i, CallParameter(x.type)) for i, x in enumerate(site.operands))
     for number, (parameter, operand) in enumerate(zip(parameters, site.operands, strict=True), 1):
-        if parameter.access is not Access.READ and not operand.assignable:
+        if parameter.access is not OperandUse.READ and not operand.assignable:
             raise CallError(f"`{spelling.name}` writes argument {number}, so it needs a variable")
     if spelling.order is None:
         return binding
@@ -82,13 +82,13 @@ def _bind(site: CallSite, spelling: Spelling, resolve: Resolve) -> Binding:
 
 
 def _reordered(
-    instruction: Instruction, taken: dict[int, Parameter], parameters: tuple[Parameter, ...]
+    instruction: Instruction, taken: dict[int, CallParameter], parameters: tuple[CallParameter, ...]
 ) -> Instruction:
     """No spelling changes the order of the operands that are written."""
-    read = [i for i, parameter in enumerate(parameters) if parameter.access is not Access.WRITE]
+    read = [i for i, parameter in enumerate(parameters) if parameter.access is not OperandUse.WRITE]
     read.append(FULL_MASK)
     picks = [
-        read.index(i) for i, parameter in taken.items() if parameter.access is not Access.WRITE
+        read.index(i) for i, parameter in taken.items() if parameter.access is not OperandUse.WRITE
     ]
     full = first_lanes(REGISTER_BYTES, REGISTER_BYTES)
 

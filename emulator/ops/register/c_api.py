@@ -4,13 +4,13 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.calls import (
-    Binding,
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import (
     CallError,
     CallSite,
-    Context,
+    CodeContext,
     Enumerator,
+    ResolvedCall,
 )
 from ascend_lang.emulator.numerics.elements import E1M2X2, S4X2
 from ascend_lang.emulator.ops import vendor
@@ -21,7 +21,7 @@ from ascend_lang.emulator.ops.register.logic import COMPARISONS
 from ascend_lang.emulator.ops.registry import Instruction, Resolve, Table
 from ascend_lang.hardware.dtypes import E2M1X2, E4M3, E5M2, E8M0, ElementType
 
-table = Table("", Context.SIMD)
+table = Table("", CodeContext.SIMD)
 
 _SAME = """
     add Add, sub Sub, mul Mul, div Div, max Max, min Min, abs Abs, neg Neg, relu Relu, prelu Prelu,
@@ -132,7 +132,7 @@ def _address_register(width: str) -> None:
     """Its operands are strides only: the counters are those of the loops around the call."""
     size = _WIDTHS[width].element.bytes
 
-    def resolve(site: CallSite, resolve_target: Resolve) -> Binding:
+    def resolve(site: CallSite, resolve_target: Resolve) -> ResolvedCall:
         depth = len(site.operands)
         doubled = tuple(operand for operand in site.operands for _ in range(2))
         target = replace(site, name="AscendC::Reg::CreateAddrReg", operands=doubled)
@@ -142,7 +142,9 @@ def _address_register(width: str) -> None:
             return size * sum(int(terms[i]) * int(terms[depth + i]) for i in range(depth))
 
         instruction: Instruction = replace(binding.instruction, run=run)
-        return Binding(instruction, binding.parameters[1::2], binding.result, loop_counters=depth)
+        return ResolvedCall(
+            instruction, binding.parameters[1::2], binding.result, loop_counters=depth
+        )
 
     table.alias(f"asc_update_addr_reg_{width}", "CreateAddrReg", resolve)
 

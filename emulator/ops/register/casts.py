@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_lang.emulator.frontend.calls import Access
+from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.elements import E1M2X2, FLOATS, HIF8, PAIRS, S4X2
@@ -163,7 +163,7 @@ def _cast(call: VendorCall) -> Instruction:
         return Instruction(
             lambda unit, src, mask: (run(unit, src, mask), unset_register()),
             ("Cast", "ShiftLefts", "Compares", "Duplicate")[: 4 if widens else 3],
-            access={"src": Access.UPDATE},
+            access={"src": OperandUse.UPDATE},
         )
     if max(call.register("src").count, call.register("dst").count) == 2:
         return Instruction(run, ("MaskPack", "Interleave", "Cast", "Cast", "DeInterleave"))

@@ -1,12 +1,12 @@
 """Earlier names of `Reg::` calls, which the vendor's headers still declare."""
 
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.calls import CallSite, Context
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import CallSite, CodeContext
 from ascend_lang.emulator.ops.register import aliases
 from ascend_lang.emulator.ops.register.aliases import Spelling
 from ascend_lang.emulator.ops.registry import Table
 
-table = Table("AscendC::Reg::", Context.SIMD)
+table = Table("AscendC::Reg::", CodeContext.SIMD)
 
 _RENAMED = {
     **{f"Mask{name}": name for name in ("And", "Or", "Xor", "Not", "Pack", "UnPack")},

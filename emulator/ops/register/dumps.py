@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Pointer, VectorUnit
 from ascend_lang.emulator.numerics.elements import NUMBERS
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Register, pure
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
-table = Table("", Context.SIMD)
+table = Table("", CodeContext.SIMD)
 
 
 @pure

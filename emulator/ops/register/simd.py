@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.calls import Access, Context
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import CodeContext, OperandUse
 from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.ops.registry import Build, Instruction, Run, Table, VendorCall
@@ -40,7 +40,7 @@ class RegisterTable(Table):
     """`Reg::` calls. Their builders see a `RegTraitNumTwo` operand as 64 lanes in a row."""
 
     def __init__(self) -> None:
-        super().__init__("AscendC::Reg::", Context.SIMD)
+        super().__init__("AscendC::Reg::", CodeContext.SIMD)
 
     def define(self, names: str, *signatures: str) -> Callable[[Build], Build]:
         register = super().define(names, *signatures)
@@ -65,8 +65,8 @@ def _with_pairs(call: VendorCall, build: Build) -> Instruction:
     if not pairs:
         return instruction
     access = {**call.access, **(instruction.access or {})}
-    reads = [name in pairs for name in access if access[name] is not Access.WRITE]
-    writes = [name in pairs for name in access if access[name] is not Access.READ]
+    reads = [name in pairs for name in access if access[name] is not OperandUse.WRITE]
+    writes = [name in pairs for name in access if access[name] is not OperandUse.READ]
 
     def run(unit: VectorUnit, *operands: Any) -> Any:
         results = instruction.run(unit, *_convert(_join_words, operands, reads))
@@ -219,7 +219,7 @@ def merging(instruction: Instruction, element: ElementType, native: bool = False
         return select(element, operands[-1], instruction.run(unit, *operands), old)
 
     steps = instruction.steps if native else (*instruction.steps, "Move")
-    return replace(instruction, run=run, steps=steps, access={"dst": Access.UPDATE})
+    return replace(instruction, run=run, steps=steps, access={"dst": OperandUse.UPDATE})
 
 
 def layout_offset(call: VendorCall, layout: str, ratio: int) -> int:

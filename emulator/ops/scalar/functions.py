@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, SIGNED
 from ascend_lang.emulator.numerics.formats import Conversion, convert
 from ascend_lang.emulator.ops.register.casts import CASTS, rounding_for
@@ -14,7 +14,7 @@ from ascend_lang.emulator.scalars import lift
 from ascend_lang.emulator.semantics import operators
 from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, ElementType
 
-table = Table("", Context.SCALAR, partial=True)
+table = Table("", CodeContext.SCALAR, partial=True)
 
 _WORD = (1 << 64) - 1
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core, Pointer
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.hardware.dtypes import S8, S16, S32, S64, U8, U16, U32, U64
 
-table = Table("", Context.SCALAR)
+table = Table("", CodeContext.SCALAR)
 
 _INTEGERS = (S8, U8, S16, U16, S32, U32, S64, U64)
 

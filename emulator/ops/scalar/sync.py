@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core, Pipe, Pointer, Waiting
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.scalar.functions import in_type
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 
-table = Table("", Context.SCALAR, partial=True)
+table = Table("", CodeContext.SCALAR, partial=True)
 
 
 def _pipe(call: VendorCall, name: str) -> Pipe:

@@ -6,8 +6,8 @@ As in the vendor's library, each is one vector function: a loop of `Reg::` instr
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.calls import CallError, CallSite, Context, Operand
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import CallError, CallSite, CodeContext, Operand
 from ascend_lang.emulator.machine import Core, Pointer, VectorUnit
 from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, PAIRS
 from ascend_lang.emulator.ops import vendor
@@ -27,7 +27,7 @@ from ascend_lang.emulator.values import Mask, first_lanes
 from ascend_lang.hardware.dtypes import S32, U32, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
-table = Table("AscendC::", Context.SCALAR, partial=True)
+table = Table("AscendC::", CodeContext.SCALAR, partial=True)
 
 _FAMILIES = (arithmetic, casts, indexed, loads, logic, maths, rearrange, reductions, stores)
 _REGISTER_CALLS = CallRegistry(family.table for family in _FAMILIES)
@@ -40,7 +40,7 @@ def instruction(name: str, operands: Sequence[ctype.Type], *arguments: Any) -> I
         f"AscendC::Reg::{name}",
         tuple(vendor.enumerator(x) if isinstance(x, str) else x for x in arguments),
         tuple(Operand(type_, True, None) for type_ in operands),
-        Context.SIMD,
+        CodeContext.SIMD,
     )
     bound: Instruction = _REGISTER_CALLS.resolve(site).instruction
     return bound

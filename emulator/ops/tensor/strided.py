@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core, Pointer, VectorUnit
 from ascend_lang.emulator.ops import vendor
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
@@ -16,7 +16,7 @@ from ascend_lang.emulator.ops.tensor import counted
 from ascend_lang.emulator.values import first_lanes
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
-table = Table("AscendC::", Context.SCALAR, partial=True)
+table = Table("AscendC::", CodeContext.SCALAR, partial=True)
 
 
 class _Plan(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.frontend import ctype
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, among, bits_of
@@ -16,7 +16,7 @@ from ascend_lang.emulator.simt.races import Order
 from ascend_lang.emulator.values import join
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64, ElementType
 
-table = Table("", Context.SIMT)
+table = Table("", CodeContext.SIMT)
 
 _INTEGERS = (S32, U32, S64, U64)
 _NUMBERS = (*_INTEGERS, F32)

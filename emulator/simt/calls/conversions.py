@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.formats import Conversion
 from ascend_lang.emulator.ops import control
@@ -17,7 +17,7 @@ from ascend_lang.emulator.simt.numbers import in_float32, rounded_conversion
 from ascend_lang.emulator.values import join
 from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, S64, U16, U32, U64
 
-table = Table("", Context.SIMT)
+table = Table("", CodeContext.SIMT)
 
 _FLOATS = {"float": F32, "half": F16, "bfloat16": BF16}
 _TYPES = _FLOATS | {"int": S32, "uint": U32, "ll": S64, "ull": U64}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.scalars import lift
 from ascend_lang.emulator.semantics import operators
@@ -14,8 +14,8 @@ from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
 from ascend_lang.emulator.simt.lanes import bits_of
 from ascend_lang.hardware.dtypes import S16, S32, S64, U8, U16, U32, U64
 
-table = Table("", Context.SIMT)
-scalar_table = Table("", Context.SCALAR)
+table = Table("", CodeContext.SIMT)
+scalar_table = Table("", CodeContext.SCALAR)
 
 _ORDERED = (U8, S16, U16, S32, U32, S64, U64)
 

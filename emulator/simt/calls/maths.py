@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
@@ -26,7 +26,7 @@ from ascend_lang.emulator.simt.numbers import (
 )
 from ascend_lang.hardware.dtypes import BF16, F16
 
-table = Table("", Context.SIMT)
+table = Table("", CodeContext.SIMT)
 
 ONE, TWO = np.float32(1), np.float32(2)
 

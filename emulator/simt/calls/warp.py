@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.frontend.calls import Context
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt import numbers
 from ascend_lang.emulator.simt.block import ThreadBlock
@@ -16,7 +16,7 @@ from ascend_lang.emulator.values import Taint, join, tidy
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
 from ascend_lang.hardware.programming_model import WARP_THREADS
 
-table = Table("", Context.SIMT)
+table = Table("", CodeContext.SIMT)
 
 SHUFFLED = (S32, U32, S64, U64, F16, BF16, F32)
 REDUCED = (S32, U32, F16, F32)

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from ascend_lang.emulator.frontend.unit import Unit
+from ascend_lang.emulator.frontend.unit import TranslationUnit
 from ascend_lang.emulator.ops.library import TABLES
 from ascend_lang.emulator.ops.registry import Alias, CallRegistry
 from ascend_lang.emulator.simt import calls as thread_calls
 from ascend_lang.emulator.timing.parameters import COSTS
+from ascend_lang.hardware.target import Target
 from tests.emulator import ops
 
 
@@ -49,7 +50,7 @@ def library():
     watched = WatchedLibrary()
     for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
         for case in getattr(importlib.import_module(module.name), "CASES", ()):
-            Unit(case.source, None, watched).entry("test")
+            TranslationUnit(case.source, None, watched, Target()).entry("test")
     return watched
 
 

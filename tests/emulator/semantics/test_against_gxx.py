@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ascend_lang.emulator import Fault
-from ascend_lang.emulator.frontend.ctype import F64
+from ascend_lang.emulator.ir.ctype import F64
 from ascend_lang.emulator.semantics import conversions, operators
 from ascend_lang.hardware.dtypes import F32, S8, S16, S32, S64, U8, U16, U32, U64
 

@@ -15,9 +15,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ascend_lang.emulator.frontend.calls import Context, Parameter
-from ascend_lang.emulator.frontend.ctype import Type
-from ascend_lang.emulator.frontend.source import Location
+from ascend_lang.emulator.ir.calls import CallParameter, CodeContext
+from ascend_lang.emulator.ir.ctype import Type
+from ascend_lang.emulator.source import Location
 
 
 @dataclass(eq=False, slots=True)
@@ -87,7 +87,7 @@ class Offset(Expr):
 
 
 @dataclass(eq=False, slots=True)
-class UbBuffer(Expr):
+class BufferStart(Expr):
     """A pointer to the start of a buffer of `size` bytes, at byte `address` of UB.
 
     Pointers derived from it keep the buffer, for its bounds and its name. A `size` of None is the
@@ -168,7 +168,7 @@ class Intrinsic(Expr):
 
     name: str
     instruction: Any  # from the library's `Binding`
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[CallParameter, ...]
     arguments: list[Expr]
 
 
@@ -305,7 +305,7 @@ class Function:
 
     name: str  # for messages: "Kernel<float>::Process"
     location: Location
-    context: Context
+    context: CodeContext
     parameters: list[Variable]
     result: Type
     body: Block = field(default_factory=list, repr=False)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
-from ascend_lang.emulator.frontend.ctype import Enum, Scalar, Type
+from ascend_lang.emulator.ir.ctype import Enum, Scalar, Type
 
 
-class Context(enum.Enum):
+class CodeContext(enum.Enum):
     """The kind of code that a function holds."""
 
     SCALAR = "scalar code"  # __global__, __aicore__
@@ -29,7 +29,7 @@ class Enumerator:
 
 
 @dataclass(frozen=True)
-class Record:
+class ConstantStruct:
     """A constant struct, such as a `CastTrait`."""
 
     type: Type
@@ -42,7 +42,7 @@ class Record:
         return "{" + ", ".join(str(value) for _, value in self.fields) + "}"
 
 
-Known: TypeAlias = bool | int | float | str | Enumerator | Record
+Known: TypeAlias = bool | int | float | str | Enumerator | ConstantStruct
 TemplateArgument: TypeAlias = Type | Known
 
 
@@ -58,25 +58,25 @@ class CallSite:
     name: str  # in full, aliases resolved: "AscendC::Reg::Add", "asc_add"
     template_arguments: tuple[TemplateArgument, ...]
     operands: tuple[Operand, ...]
-    context: Context
+    context: CodeContext
 
 
-class Access(enum.Enum):
+class OperandUse(enum.Enum):
     READ = "read"  # by value: the checker converts the argument to the parameter's type
     WRITE = "write"  # by reference: the argument must be assignable and of exactly that type
     UPDATE = "update"  # as WRITE, and the old value is read
 
 
 @dataclass(frozen=True)
-class Parameter:
+class CallParameter:
     type: Type
-    access: Access = Access.READ
+    access: OperandUse = OperandUse.READ
 
 
 @dataclass(frozen=True)
-class Binding:
+class ResolvedCall:
     instruction: Any  # carried to `tree.Intrinsic` unopened
-    parameters: tuple[Parameter, ...]  # one for each operand
+    parameters: tuple[CallParameter, ...]  # one for each operand
     result: Type
     value: Known | None = None  # set for a constexpr call, which is then replaced by it
     loop_counters: int = 0  # it also reads those of this many enclosing loops, innermost first
@@ -94,7 +94,7 @@ class CallError(Exception):
 Declared: TypeAlias = Type | Known | tuple[Scalar, int | float] | Callable[..., Type]
 
 
-class Library(Protocol):
+class VendorLibrary(Protocol):
     """The vendor's functions, and the types and constants that they take."""
 
     @property
@@ -104,5 +104,5 @@ class Library(Protocol):
     def declares(self, name: str) -> bool:
         """Whether a function has this full name."""
 
-    def resolve(self, site: CallSite) -> Binding:
+    def resolve(self, site: CallSite) -> ResolvedCall:
         """Choose the form that fits, or raise `CallError`."""

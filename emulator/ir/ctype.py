@@ -13,12 +13,19 @@ import numpy as np
 from ascend_lang.hardware import dtypes
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
+from ascend_lang.hardware.target import Memory
 
 
 class Space(enum.Enum):
-    GM = "__gm__"
-    UB = "__ubuf__"
-    LOCAL = ""  # a variable of the program, or a part of one
+    """An address space: the qualifier that names it in the text, and the memory that it lies in."""
+
+    LOCAL = "", None  # a variable of the program, or a part of one
+    GM = "__gm__", Memory.GM
+    UB = "__ubuf__", Memory.UB
+
+    def __init__(self, qualifier: str, memory: Memory | None) -> None:
+        self.qualifier = qualifier
+        self.memory = memory
 
 
 @dataclass(frozen=True)
@@ -56,12 +63,12 @@ class Pointer:
     volatile: bool = False
 
     def __str__(self) -> str:
-        words = ("const" * self.const, self.space.value, f"{self.pointee}*")
+        words = ("const" * self.const, self.space.qualifier, f"{self.pointee}*")
         return " ".join(word for word in words if word)
 
 
 @dataclass(frozen=True)
-class Tensor(Pointer):
+class TensorHandle(Pointer):
     """A LocalTensor (in UB) or a GlobalTensor (in GM). At run time it is just a pointer."""
 
     def __str__(self) -> str:
@@ -114,7 +121,7 @@ class Register:
 
 
 @dataclass(frozen=True)
-class Special:
+class Opaque:
     """A register that has no element type, or another value that only vendor calls look into."""
 
     name: str
@@ -123,7 +130,7 @@ class Special:
         return self.name
 
 
-Type: TypeAlias = Void | Scalar | Enum | Pointer | Array | Struct | Register | Special
+Type: TypeAlias = Void | Scalar | Enum | Pointer | Array | Struct | Register | Opaque
 
 VOID = Void()
 BOOL = Scalar(dtypes.BOOL)
@@ -133,12 +140,12 @@ F16, BF16, F32 = map(Scalar, (dtypes.F16, dtypes.BF16, dtypes.F32))
 F64 = Scalar(ElementType("float64", "double", "float", np.dtype(np.float64)))
 UNSIGNED = {1: U8, 2: U16, 4: U32, 8: U64}  # by size
 
-MASK = Special("MaskReg")
-ADDRESS_REGISTER = Special("AddrReg")
-UNALIGNED_LOAD = Special("UnalignRegForLoad")
-UNALIGNED_STORE = Special("UnalignRegForStore")
-STRING = Special("string literal")
-BRACES = Special("braced list")  # an argument written `{...}`; it takes its parameter's type
+MASK = Opaque("MaskReg")
+ADDRESS_REGISTER = Opaque("AddrReg")
+UNALIGNED_LOAD = Opaque("UnalignRegForLoad")
+UNALIGNED_STORE = Opaque("UnalignRegForStore")
+STRING = Opaque("string literal")
+BRACES = Opaque("braced list")  # an argument written `{...}`; it takes its parameter's type
 
 POINTER_BYTES = 8
 
