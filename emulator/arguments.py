@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_lang.emulator.execution.places import NULL_GM
+from ascend_lang.emulator.execution.translate.places import NULL_GM
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.values import Array
@@ -22,7 +22,7 @@ Defaults = Callable[[ctype.Struct], tree.Aggregate]
 
 
 @dataclass(frozen=True, eq=False)
-class Tensor:
+class TensorArgument:
     """A caller's array, as the value of a pointer parameter. A launch also takes one as it is."""
 
     name: str
@@ -75,13 +75,13 @@ class Scratch(NamedTuple):
     It is written directly, which spares a copy.
     """
 
-    array: Array | Tensor
+    array: Array | TensorArgument
 
 
 def check_arguments(
     function: tree.Function, given: Sequence[object], outputs: Collection[int], defaults: Defaults
 ) -> list[Any]:
-    """Each argument as the kernel takes it, but with a `Tensor` for each GM pointer."""
+    """Each argument as the kernel takes it, but with a `TensorArgument` for each GM pointer."""
     parameters = function.parameters
     if len(given) != len(parameters):
         names = ", ".join(parameter.name for parameter in parameters)
@@ -94,7 +94,7 @@ def check_arguments(
     ]
     for position in outputs:
         is_position = isinstance(position, int) and -len(given) <= position < len(given)
-        if not is_position or not isinstance(checked[position], Tensor):
+        if not is_position or not isinstance(checked[position], TensorArgument):
             raise ValueError(
                 f"outputs must list positions of array arguments, but has {position!r}"
             )
@@ -110,7 +110,7 @@ def _checked(name: str, type_: ctype.Type, value: object, defaults: Defaults) ->
             if isinstance(pointee, ctype.Struct) and isinstance(value, Mapping):
                 raw = np.zeros(pointee.size, np.uint8)
                 _pack(raw, pointee, _checked(name, pointee, value, defaults))
-                return Tensor(name, raw)
+                return TensorArgument(name, raw)
             if isinstance(value, Scratch):
                 return replace(_tensor(name, type_, value.array), is_scratch=True)
             return NULL_GM if value is None else _tensor(name, type_, value)
@@ -151,8 +151,12 @@ def array_element(type_: ctype.Pointer) -> ElementType | None:
     return None if element is dtypes.U8 else element
 
 
-def _tensor(name: str, type_: ctype.Pointer, value: object) -> Tensor:
-    tensor = value if isinstance(value, Tensor) else Tensor(name, as_numpy(value, name), value)
+def _tensor(name: str, type_: ctype.Pointer, value: object) -> TensorArgument:
+    tensor = (
+        value
+        if isinstance(value, TensorArgument)
+        else TensorArgument(name, as_numpy(value, name), value)
+    )
     array, element = tensor.array, array_element(type_)
     if array.dtype.hasobject or not array.itemsize:
         raise TypeError(f"parameter `{name}` expects numbers, but got {_described(value)}")
@@ -228,10 +232,10 @@ def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
-def tensors_in(arguments: Sequence[Any]) -> list[Tensor]:
+def tensors_in(arguments: Sequence[Any]) -> list[TensorArgument]:
     found = []
     for value in arguments:
-        if isinstance(value, Tensor):
+        if isinstance(value, TensorArgument):
             found.append(value)
         elif type(value) is list:
             found += tensors_in(value)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.arguments import Tensor, tensors_in
+from ascend_lang.emulator.arguments import TensorArgument, tensors_in
 from ascend_lang.emulator.checks.aliases import Aliases
 from ascend_lang.emulator.checks.gm_races import HUGE_BYTES
-from ascend_lang.emulator.execution.memory import GlobalMemory
-from ascend_lang.emulator.execution.paged_memory import PagedMemory
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, Pointer
+from ascend_lang.emulator.memory.gm import GlobalMemory
+from ascend_lang.emulator.memory.paged import PagedMemory
 from ascend_lang.emulator.values import POISON
 from ascend_lang.host.arrays import bytes_from, is_same_view, overlap, refusal_to_write
 from ascend_lang.host.write_back import WriteBack
@@ -30,7 +30,7 @@ class Layout:
 
     def __init__(self, arguments: Sequence[Any], ignore: Collection[str], flags: bool) -> None:
         self._ignore, self._flags = ignore, flags
-        self._placed: list[tuple[Tensor, Buffer]] = []
+        self._placed: list[tuple[TensorArgument, Buffer]] = []
         for group in _sharing(tensors_in(arguments)):
             if all(t.is_in_place for t in group) or all(_is_same(t, group[0]) for t in group):
                 self._place(group)
@@ -45,12 +45,12 @@ class Layout:
         self.arguments = [self._resolved(value) for value in arguments]
 
     def _resolved(self, value: Any) -> Any:
-        if isinstance(value, Tensor):
+        if isinstance(value, TensorArgument):
             buffer = next(buffer for tensor, buffer in self._placed if tensor is value)
             return Pointer(buffer, buffer.start)
         return [self._resolved(item) for item in value] if type(value) is list else value
 
-    def _place(self, group: list[Tensor]) -> GlobalMemory:
+    def _place(self, group: list[TensorArgument]) -> GlobalMemory:
         lowest = min(tensor.address for tensor in group)
         memory = self._memory(group, max(t.address - lowest + t.span for t in group))
         memory.base = (len(self._placed) + 1) * _ADDRESS_SPACING
@@ -71,7 +71,7 @@ class Layout:
             )
         return memory
 
-    def _memory(self, group: list[Tensor], size: int) -> GlobalMemory:
+    def _memory(self, group: list[TensorArgument], size: int) -> GlobalMemory:
         first, name = min(group, key=lambda tensor: tensor.address), group[0].name
         if all(tensor.is_output for tensor in group):
             is_ours = len(group) == 1 and first.is_scratch and first.is_in_place
@@ -104,10 +104,10 @@ class Layout:
         return None
 
     @property
-    def tensors(self) -> list[Tensor]:
+    def tensors(self) -> list[TensorArgument]:
         return [tensor for tensor, _ in self._placed]
 
-    def changed(self) -> Iterator[tuple[Tensor, Buffer]]:
+    def changed(self) -> Iterator[tuple[TensorArgument, Buffer]]:
         """The tensors whose memory the launch has written."""
         for tensor, buffer in self._placed:
             if buffer.size and (buffer.memory.version or buffer.memory.starts_undefined):
@@ -125,7 +125,7 @@ class Layout:
                 write_back.assign(tensor.array, tensor.elements_in(raw))
 
 
-def _unwritten(tensor: Tensor, buffer: Buffer) -> tuple[int, int] | None:
+def _unwritten(tensor: TensorArgument, buffer: Buffer) -> tuple[int, int] | None:
     """The first element that was not written in full, in row-major order, and how many were not."""
     races, size = buffer.memory.races, buffer.element_bytes
     if tensor.strides is None:
@@ -137,15 +137,15 @@ def _unwritten(tensor: Tensor, buffer: Buffer) -> tuple[int, int] | None:
     return (int(missing[0]), len(missing)) if len(missing) else None
 
 
-def _is_same(a: Tensor, b: Tensor) -> bool:
+def _is_same(a: TensorArgument, b: TensorArgument) -> bool:
     """Whether these are one view, which both parameters lay out alike."""
     is_alike = (a.steps, a.array.dtype.isnative) == (b.steps, b.array.dtype.isnative)
     return is_alike and is_same_view(a.array, b.array)
 
 
-def _sharing(tensors: list[Tensor]) -> list[list[Tensor]]:
+def _sharing(tensors: list[TensorArgument]) -> list[list[TensorArgument]]:
     """The tensors, grouped so that no two groups have a byte in common."""
-    groups: list[list[Tensor]] = []
+    groups: list[list[TensorArgument]] = []
     for tensor in tensors:
         met = [g for g in groups if any(overlap(tensor.array, t.array) for t in g)]
         groups = [g for g in groups if not any(g is other for other in met)]

@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 
 from ascend_lang.emulator.execution.launch import REFERENCE, Strategy
 from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.execution.translate import Entry
+from ascend_lang.emulator.execution.translate.functions import Entry
 from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
+from ascend_lang.hardware.target import Target
 
 Mode = Literal["fast", "reference"]
 
@@ -26,6 +27,7 @@ class Options(NamedTuple):
     ignore: frozenset[str]
     schedule: int
     step_limit: int | None
+    target: Target
 
     def rules(self, tensor_bytes: int) -> Rules:
         return Rules(self.ignore, self.step_limit or _BASE_STEPS + _STEPS_PER_BYTE * tensor_bytes)
@@ -39,7 +41,12 @@ class Options(NamedTuple):
 
 
 def check_options(
-    blocks: int, mode: Mode, ignore: Iterable[str], schedule: int, step_limit: int | None
+    blocks: int,
+    mode: Mode,
+    ignore: Iterable[str],
+    schedule: int,
+    step_limit: int | None,
+    target: Target | str | None,
 ) -> Options:
     if mode not in ("fast", "reference"):
         raise ValueError(f'mode must be "fast" or "reference", not {mode!r}')
@@ -49,6 +56,7 @@ def check_options(
         _ignored_codes(ignore),
         _integer("schedule", schedule, 0, 2**63),
         None if step_limit is None else _integer("step_limit", step_limit, 1, 2**63),
+        Target(target),
     )
 
 

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_lang.emulator.arguments import array_element, tensors_in
-from ascend_lang.emulator.execution.attempts import run_attempts
 from ascend_lang.emulator.execution.launch import Device, Launch, Strategy
 from ascend_lang.emulator.execution.progress import Progress
+from ascend_lang.emulator.fast.attempts import run_attempts
 from ascend_lang.emulator.frontend.unit import TranslationUnit
 from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.kernel_cache import Translation
 from ascend_lang.emulator.layout import Layout
 from ascend_lang.emulator.ops import library
 from ascend_lang.emulator.ops.registry import CallRegistry
@@ -22,7 +23,6 @@ from ascend_lang.emulator.options import Mode, Options, check_options
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.simt import calls as simt_calls
 from ascend_lang.emulator.timing.profile import Profile
-from ascend_lang.emulator.translation import Translation
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.write_back import WriteBack
 
@@ -79,6 +79,7 @@ class Program:
         outputs: Iterable[int] = (),
         schedule: int = 0,
         step_limit: int | None = None,
+        target: Target | str | None = None,
     ) -> None:
         """Run a kernel with every check on, and write its results into the arrays.
 
@@ -86,7 +87,7 @@ class Program:
         past. `outputs` lists the positions of arrays that start undefined and must be written in
         full. `schedule` seeds the order of cores and warps. After an error, no array has changed.
         """
-        options = check_options(blocks, mode, ignore, schedule, step_limit)
+        options = check_options(blocks, mode, ignore, schedule, step_limit, target)
         self._run(name, args, outputs, options, profiling=False)
 
     def profile(
@@ -99,9 +100,10 @@ class Program:
         outputs: Iterable[int] = (),
         schedule: int = 0,
         step_limit: int | None = None,
+        target: Target | str | None = None,
     ) -> Profile:
         """As `launch`, and return what was executed."""
-        options = check_options(blocks, mode, ignore, schedule, step_limit)
+        options = check_options(blocks, mode, ignore, schedule, step_limit, target)
         launch = self._run(name, args, outputs, options, profiling=True)
         runs = launch.devices[0].runs
         return Profile(name, launch.instructions, runs, launch.barriers, list(launch.fallbacks))

@@ -18,7 +18,7 @@ from typing import Any, TypeAlias, TypeVar, cast, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.scalars import UNSET, Undefined
+from ascend_lang.emulator.scalars import UNSET, UndefinedScalar
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
@@ -164,9 +164,9 @@ def _lane_bits(bits: Array, lanes: int) -> Array:
 def splat(value: Any, element: ElementType, lanes: int | None = None) -> Register:
     """A scalar, already of this type, in every lane (of one register, by default)."""
     lanes, origin = lanes or REGISTER_BYTES // element.bytes, 0
-    if isinstance(value, Symbol):
+    if isinstance(value, Placeholder):
         return value.splat(element, lanes)
-    if isinstance(value, Undefined):
+    if isinstance(value, UndefinedScalar):
         value, origin = value.value, value.origin
     raw = np.asarray(value, element.numpy).tobytes()
     return _splat(raw, element.numpy, lanes, origin)
@@ -195,7 +195,7 @@ def unset_mask() -> Mask:
     return Mask(np.ones(REGISTER_BYTES, np.bool_), np.full(REGISTER_BYTES, UNSET, np.uint8))
 
 
-class Symbol:
+class Placeholder:
     """Stands for a value while a vector function is being traced."""
 
     __slots__ = ()
@@ -227,7 +227,7 @@ def pure(function: Any = None, /, *, results: int = 1) -> Any:
             for argument in arguments:
                 if isinstance(argument, Register | Mask):
                     loads |= argument.loads
-                elif isinstance(argument, Symbol):
+                elif isinstance(argument, Placeholder):
                     return argument.apply(compute, arguments, results)
             result = compute(*arguments)
             if not loads:

@@ -12,7 +12,7 @@ from ascend_lang.cli.errors import UserError, arguments_checked
 from ascend_lang.cli.jobs import kernel_with_arguments
 from ascend_lang.cli.rendering import render
 from ascend_lang.cli.targets import parse_settings
-from ascend_lang.emulator.arguments import Tensor
+from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES, ElementType
 from ascend_lang.runtime.kernel import internals
 from ascend_lang.templates import literals
@@ -42,7 +42,7 @@ def execute(options: argparse.Namespace) -> None:
         [*signature.params, *signature.sizes], before.args, after.args, strict=True
     ):
         element = element_type(var)
-        if not isinstance(start, Tensor):
+        if not isinstance(start, TensorArgument):
             values.append(literals.number(start, element))
             continue
         at = len(tensors)

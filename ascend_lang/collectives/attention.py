@@ -15,7 +15,7 @@ from ascend_lang.collectives.merge_kernel import (
 )
 from ascend_lang.collectives.merge_tree import MergeTree
 from ascend_lang.collectives.shards import Shards
-from ascend_lang.emulator.arguments import Tensor
+from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.hardware.dtypes import BF16, F16, F32, ElementType
 from ascend_lang.host.arrays import Array
 from ascend_lang.runtime.mesh import (
@@ -120,7 +120,9 @@ def _place(tree: MergeTree, device: int) -> tuple[int, Array, int, int, int]:
     return leaf, table, len(branches), parent, slot
 
 
-def _targets(mesh: Mesh, output_tensor: Any, state: Sequence[Shards], root: int) -> list[Tensor]:
+def _targets(
+    mesh: Mesh, output_tensor: Any, state: Sequence[Shards], root: int
+) -> list[TensorArgument]:
     """The root's three output tensors, if it is in this process. Other devices may have None."""
     if not isinstance(output_tensor, tuple | list) or len(output_tensor) != len(state):
         raise ValueError("`output_tensor` must be three lists, for `l`, `s` and `m`")
@@ -139,7 +141,7 @@ def _targets(mesh: Mesh, output_tensor: Any, state: Sequence[Shards], root: int)
 
 def _intermediate(
     mesh: Mesh, given: Any, state: Sequence[Shards]
-) -> tuple[ElementType, list[Tensor]]:
+) -> tuple[ElementType, list[TensorArgument]]:
     """The type in which a leaf's state arrives, and the caller's arrays for it."""
     element = state[0].element
     if given is None:

@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.arguments import Tensor, tensors_in
+from ascend_lang.emulator.arguments import TensorArgument, tensors_in
 from ascend_lang.emulator.mesh import addresses
-from ascend_lang.emulator.mesh.devices import Call, Devices
+from ascend_lang.emulator.mesh.devices import DeviceCall, Devices
 from ascend_lang.emulator.mesh.fabric import OneProcess, Processes, gather
 from ascend_lang.emulator.mesh.mpi import Ranks
 from ascend_lang.hardware.chip import VECTOR_CORES
@@ -162,7 +162,7 @@ class Mesh:
         require_apart([target for target, _ in lent], arguments)
         return copying(lent)
 
-    def _call(self, signature: Signature, device: int, launch: Launch) -> Call:
+    def _call(self, signature: Signature, device: int, launch: Launch) -> DeviceCall:
         args = launch.args
         if signature.windows is not None:
             supplied = {
@@ -174,7 +174,7 @@ class Mesh:
             }
             count = len(signature.params)
             args = [*args[:count], *map(supplied.get, ir.MESH_PARAMETERS), *args[count:]]
-        return Call(args, launch.blocks, launch.outputs)
+        return DeviceCall(args, launch.blocks, launch.outputs)
 
     def __repr__(self) -> str:
         return f"Mesh({self._shape}, engine={self._engine!r})"
@@ -199,17 +199,19 @@ def per_device(mesh: Mesh, values: Any, name: str) -> list[Any]:
     return list(values)
 
 
-def writable_like(value: Any, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Tensor:
+def writable_like(
+    value: Any, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> TensorArgument:
     """An array of the caller's that a result will be written to."""
     array = as_numpy(value, name)
     if (array.shape, array.dtype) != (shape, dtype):
         raise ValueError(f"`{name}` must be {dtype} {shape}, got {array.dtype} {array.shape}")
     if reason := refusal_to_write(value, array):
         raise ValueError(f"`{name}` is written to, but {reason}")
-    return Tensor(name, array, value)
+    return TensorArgument(name, array, value)
 
 
-def require_apart(targets: Sequence[Tensor], others: Sequence[Tensor] = ()) -> None:
+def require_apart(targets: Sequence[TensorArgument], others: Sequence[TensorArgument] = ()) -> None:
     """Check that no target overlaps another, or one of `others`."""
     pairs = itertools.chain(itertools.combinations(targets, 2), itertools.product(targets, others))
     for a, b in pairs:
@@ -218,7 +220,7 @@ def require_apart(targets: Sequence[Tensor], others: Sequence[Tensor] = ()) -> N
             raise ValueError(f"`{a.name}` is written to, but its array overlaps {other}")
 
 
-def copying(results: Iterable[tuple[Tensor, Array]]) -> WriteBack:
+def copying(results: Iterable[tuple[TensorArgument, Array]]) -> WriteBack:
     """The copies of results, each into a target of the same size."""
     write_back = WriteBack()
     for target, result in results:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.emulator.arguments import Tensor
+from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.hardware.dtypes import BOOL, E5M2, STORAGE_TYPES
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
 from ascend_lang.host.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
@@ -29,7 +29,7 @@ from ascend_lang.tir_passes.ir.values import element_type
 class Launch:
     """One call, as the entry point takes it."""
 
-    args: list[Any]  # a `Tensor` or a number for each parameter
+    args: list[Any]  # a `TensorArgument` or a number for each parameter
     blocks: int
     outputs: tuple[int, ...]  # the positions in `args` of the results, which are written in full
     gives_torch: bool
@@ -125,11 +125,13 @@ class Signature:
         arguments += [sizes[size] for size in self.sizes]
         return Launch(arguments, blocks, self.returned, any(map(is_torch, args)))
 
-    def _tensor(self, param: ir.Var, array: Array | None, argument: Any, sizes: Sizes) -> Tensor:
+    def _tensor(
+        self, param: ir.Var, array: Array | None, argument: Any, sizes: Sizes
+    ) -> TensorArgument:
         if array is None:
-            return Tensor(param.name, np.zeros(0, element_type(param).numpy))
+            return TensorArgument(param.name, np.zeros(0, element_type(param).numpy))
         strides = sizes.strides(param) or None
-        return Tensor(param.name, array, argument, strides, param in self.unordered)
+        return TensorArgument(param.name, array, argument, strides, param in self.unordered)
 
     def _argument(self, param: ir.Var, value: Any) -> Any:
         if value is not None or not tirx.is_buffer_var(param):

@@ -1,1 +1,4 @@
-"""Runs a typed tree: cores, memories, and the two ways of running a vector function."""
+"""The plain executor: runs a kernel one core and one instruction at a time, with every check.
+
+This is reference mode, and the oracle for `fast/`, which it knows nothing of.
+"""

@@ -10,16 +10,19 @@ import numpy as np
 
 from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.checks.undefined import Origin
-from ascend_lang.emulator.execution import lockstep, places, scalar_access, transfers, vector_calls
-from ascend_lang.emulator.execution.gang import Gang, Touch
+from ascend_lang.emulator.execution import copies as transfers
+from ascend_lang.emulator.execution import scalar_access, vector_calls
+from ascend_lang.emulator.execution.copies import GmRows, UbRows
+from ascend_lang.emulator.execution.events import Copy, Sync
 from ascend_lang.emulator.execution.launch import Device, Launch, Meeting, Wait
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL
-from ascend_lang.emulator.execution.transfers import GmRows, UbRows
+from ascend_lang.emulator.execution.state import Gang, Touch
+from ascend_lang.emulator.execution.translate import places
+from ascend_lang.emulator.fast import per_core as lockstep
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import AtomicOperation, Buffer, Padding, Pipe, Pointer, Waiting
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
 from ascend_lang.emulator.scalars import lift
-from ascend_lang.emulator.timing.events import Copy, Sync
 from ascend_lang.hardware.chip import UB_PHYSICAL_BYTES, UB_SIMD_BYTES, UB_SIMT_BYTES
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES

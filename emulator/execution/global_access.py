@@ -8,12 +8,12 @@ from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.checks.aliases import stale_read
 from ascend_lang.emulator.checks.gm_races import Conflict, Integers, Kind, Region, stamps_of
 from ascend_lang.emulator.checks.pipes import Task, ordering_remedy
-from ascend_lang.emulator.execution.gang import Gang
-from ascend_lang.emulator.execution.lockstep import Doubt
-from ascend_lang.emulator.execution.memory import GlobalMemory
-from ascend_lang.emulator.execution.trial import HeldAccess
+from ascend_lang.emulator.execution.state import Gang
+from ascend_lang.emulator.fast.deferred_gm import HeldAccess
+from ascend_lang.emulator.fast.per_core import Doubt
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.memory.gm import GlobalMemory
 
 _LARGEST_FLAG = 64  # bytes: a store no larger than this may be a signal to another core
 _VERBS = {Kind.READ: "reads", Kind.WRITE: "writes", Kind.ATOMIC: "atomically updates"}

@@ -12,16 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks.gm_races import MAX_SITES
+from ascend_lang.emulator.execution.events import Run
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.progress import Progress
-from ascend_lang.emulator.execution.traces import Traces
+from ascend_lang.emulator.fast.plans.cache import Traces
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
-from ascend_lang.emulator.timing.events import Run
 
 if TYPE_CHECKING:
     from ascend_lang.emulator.execution.core import Core
-    from ascend_lang.emulator.execution.translate import Entry
+    from ascend_lang.emulator.execution.translate.functions import Entry
 
 
 class Strategy(NamedTuple):

@@ -13,8 +13,8 @@ from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import (
     UNSET,
-    Lifted,
-    Undefined,
+    Symbolic,
+    UndefinedScalar,
     UndefinedUse,
     is_ever_true,
     lift,
@@ -57,7 +57,7 @@ class Processor:
     def operate(self, operation: Operation, *operands: Any) -> Any:
         """An operation that C++ leaves undefined for some operands.
 
-        Undefined data is no fault here. It spreads, and is reported where it matters.
+        UndefinedScalar data is no fault here. It spreads, and is reported where it matters.
         """
         try:
             return lift(operation, *operands)
@@ -74,7 +74,7 @@ class Processor:
         self, condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]
     ) -> Any:
         """`?:` with no branch, so that cores stay together and an undefined condition spreads."""
-        if not isinstance(condition, Lifted):
+        if not isinstance(condition, Symbolic):
             return if_true() if condition else if_false()
         values = []
         for side, evaluate in ((True, if_true), (False, if_false)):
@@ -123,7 +123,7 @@ class Processor:
 
     def unset(self, zero: Any) -> Any:
         """What a scalar variable holds before its first write."""
-        return Undefined(zero, UNSET) if self.tracks_undefined else zero
+        return UndefinedScalar(zero, UNSET) if self.tracks_undefined else zero
 
     def printf(self, template: str, *values: Any) -> None:
         def format_text(*plain: Any) -> str:

@@ -9,15 +9,15 @@ import numpy as np
 
 from ascend_lang.emulator.checks import bounds, byte_sets
 from ascend_lang.emulator.checks.gm_races import Kind, Region
+from ascend_lang.emulator.checks.local_races import Footprint
 from ascend_lang.emulator.checks.pipes import Task
-from ascend_lang.emulator.checks.ub_races import Footprint
 from ascend_lang.emulator.checks.undefined import Origin
 from ascend_lang.emulator.execution import global_access
-from ascend_lang.emulator.execution.gang import Gang
-from ascend_lang.emulator.execution.lockstep import Doubt
-from ascend_lang.emulator.execution.memory import Bytes
+from ascend_lang.emulator.execution.state import Gang
+from ascend_lang.emulator.fast.per_core import Doubt
 from ascend_lang.emulator.machine import Buffer, Pipe
-from ascend_lang.emulator.scalars import Undefined
+from ascend_lang.emulator.memory.gm import Bytes
+from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.hardware.dtypes import ElementType
 
 
@@ -39,7 +39,7 @@ def read(gang: Gang, buffer: Buffer, addresses: list[int], element: ElementType)
     if origins is None or not gang.tracks_undefined:
         return values
     return [
-        Undefined(value, gang.origins.loaded(origin, buffer, gang.at)) if origin else value
+        UndefinedScalar(value, gang.origins.loaded(origin, buffer, gang.at)) if origin else value
         for value, origin in zip(values, origins.tolist(), strict=True)
     ]
 
@@ -52,7 +52,7 @@ def write(
         _store_global(gang, buffer, addresses, element, values)
         return
     where = slice(addresses[0], addresses[0] + element.bytes)
-    origins = [value.origin if isinstance(value, Undefined) else 0 for value in values]
+    origins = [value.origin if isinstance(value, UndefinedScalar) else 0 for value in values]
     if len(set(origins)) > 1:
         gang.ub.own_shadows()
     gang.ub.data[:, where] = _encoded(values, element)
@@ -72,7 +72,7 @@ def update(
     (old,) = _decoded(raw, element)
     new = change(old)
     # A compare-and-swap that fails must not look like progress to the cores that poll.
-    if isinstance(new, Undefined) or _encoded([new], element).tobytes() != raw.tobytes():
+    if isinstance(new, UndefinedScalar) or _encoded([new], element).tobytes() != raw.tobytes():
         gang.changes += 1
         _store_global(gang, buffer, [address], element, [new])
     return old
@@ -101,7 +101,7 @@ def _store_global(
     gang: Gang, buffer: Buffer, addresses: list[int], element: ElementType, values: list[Any]
 ) -> None:
     for address, value in zip(addresses, values, strict=True):
-        if isinstance(value, Undefined):
+        if isinstance(value, UndefinedScalar):
             index = buffer.element_at(address)
             gang.report(gang.origins.fault(value.origin, "reaches GM", buffer.name, index))
     places = _places(addresses, element.bytes)
@@ -119,5 +119,5 @@ def _decoded(raw: Bytes, element: ElementType) -> list[Any]:
 
 
 def _encoded(values: list[Any], element: ElementType) -> Bytes:
-    plain = [value.value if isinstance(value, Undefined) else value for value in values]
+    plain = [value.value if isinstance(value, UndefinedScalar) else value for value in values]
     return np.array(plain, element.numpy)[:, None].view(np.uint8)

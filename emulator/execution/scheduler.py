@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ascend_lang.emulator.execution.core import Core
+from ascend_lang.emulator.execution.events import Run, Sync
 from ascend_lang.emulator.execution.launch import Device, Launch, Wait
-from ascend_lang.emulator.execution.places import copied
+from ascend_lang.emulator.execution.translate.places import copied
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import Waiting
-from ascend_lang.emulator.timing.events import Run, Sync
 from ascend_lang.hardware.chip import VECTOR_CORES
 
 

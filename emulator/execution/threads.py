@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.gm_races import Kind, Region
-from ascend_lang.emulator.checks.ub_races import Clash, Footprint
+from ascend_lang.emulator.checks.local_races import Clash, Footprint
 from ascend_lang.emulator.checks.undefined import Origin
 from ascend_lang.emulator.execution import global_access
-from ascend_lang.emulator.execution.gang import Gang
+from ascend_lang.emulator.execution.state import Gang
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, Pipe
 from ascend_lang.emulator.source import Location

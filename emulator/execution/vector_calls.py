@@ -6,16 +6,16 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ascend_lang.emulator import simt
-from ascend_lang.emulator.execution import lockstep
-from ascend_lang.emulator.execution.direct import DirectUnit
-from ascend_lang.emulator.execution.formulas import Evaluation
-from ascend_lang.emulator.execution.gang import Gang
-from ascend_lang.emulator.execution.summary import Summary
+from ascend_lang.emulator.execution import events
+from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+from ascend_lang.emulator.execution.simd.interpreter import DirectUnit
+from ascend_lang.emulator.execution.simd.summary import Summary
+from ascend_lang.emulator.execution.state import Gang
 from ascend_lang.emulator.execution.threads import ThreadTask
-from ascend_lang.emulator.execution.vector_unit import VectorCall
+from ascend_lang.emulator.fast import per_core as lockstep
+from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Pipe, Pointer
-from ascend_lang.emulator.timing import events
 from ascend_lang.hardware.programming_model import WARP_THREADS
 
 

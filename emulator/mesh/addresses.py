@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks.gm_races import Region
-from ascend_lang.emulator.execution.memory import Bytes, GlobalMemory
+from ascend_lang.emulator.memory.gm import Bytes, GlobalMemory
 from ascend_lang.emulator.mesh.reports import not_a_copy
 
 _DEVICE_SHIFT, _WINDOW_SHIFT = 56, 40

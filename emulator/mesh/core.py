@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds
-from ascend_lang.emulator.execution import global_access, transfers
+from ascend_lang.emulator.execution import copies as transfers
+from ascend_lang.emulator.execution import global_access
+from ascend_lang.emulator.execution.copies import GmRows, UbRows
 from ascend_lang.emulator.execution.core import Core
 from ascend_lang.emulator.execution.launch import Device, Launch
-from ascend_lang.emulator.execution.transfers import GmRows, UbRows
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, Padding, Pipe, Pointer
 from ascend_lang.emulator.mesh import reports
 from ascend_lang.emulator.mesh.addresses import FLAGS, Mapped, place_of
 from ascend_lang.emulator.mesh.fabric import Fabric
 from ascend_lang.emulator.mesh.messages import Signal, Store
-from ascend_lang.emulator.mesh.port import Flag
+from ascend_lang.emulator.mesh.receiver import Flag
 from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.dtypes import ElementType
 

@@ -10,23 +10,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_lang.emulator.arguments import tensors_in
-from ascend_lang.emulator.execution.attempts import run_attempts
 from ascend_lang.emulator.execution.launch import Device, Launch, Strategy
 from ascend_lang.emulator.execution.progress import Progress
-from ascend_lang.emulator.execution.translate import Entry
+from ascend_lang.emulator.execution.translate.functions import Entry
+from ascend_lang.emulator.fast.attempts import run_attempts
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Waiting
 from ascend_lang.emulator.mesh.core import MeshCore
 from ascend_lang.emulator.mesh.fabric import Fabric, OneProcess, Processes, gather
 from ascend_lang.emulator.mesh.memory import DeviceMemory
-from ascend_lang.emulator.mesh.port import Port
+from ascend_lang.emulator.mesh.receiver import Port
 from ascend_lang.emulator.options import Mode, check_options
 from ascend_lang.emulator.program import Program
+from ascend_lang.hardware.target import Target
 from ascend_lang.host.arrays import overlap
 from ascend_lang.host.write_back import WriteBack
 
 
-class Call(NamedTuple):
+class DeviceCall(NamedTuple):
     """One device's share of a launch, as `Program.launch` would take it."""
 
     args: Sequence[object]
@@ -49,13 +50,14 @@ class Devices:
         self,
         program: Program,
         name: str,
-        calls: Sequence[Call],
+        calls: Sequence[DeviceCall],
         *,
         windows: Sequence[int] = (),
         flags: int | None = None,
         mode: Mode = "fast",
         ignore: Iterable[str] = (),
         schedule: int = 0,
+        target: Target | str | None = None,
         write_back: WriteBack | None = None,
     ) -> None:
         """Run a kernel on every device, given a call for each one of this process.
@@ -67,7 +69,9 @@ class Devices:
         """
         translation = program._translation
         entry = _noting_ends(translation.entry(name))
-        options = check_options(max(call.blocks for call in calls), mode, ignore, schedule, None)
+        options = check_options(
+            max(call.blocks for call in calls), mode, ignore, schedule, None, target
+        )
         arguments = [translation.arguments(entry, call.args, call.outputs) for call in calls]
         sizes = [sum(tensor.array.nbytes for tensor in tensors_in(each)) for each in arguments]
         rules = options.rules(max(sizes))

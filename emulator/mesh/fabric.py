@@ -13,7 +13,7 @@ from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.mesh import addresses
 from ascend_lang.emulator.mesh.messages import Message, Store
-from ascend_lang.emulator.mesh.port import Port
+from ascend_lang.emulator.mesh.receiver import Port
 
 
 class Processes(Protocol):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.arguments import Tensor
-from ascend_lang.emulator.execution.memory import GlobalMemory
-from ascend_lang.emulator.execution.places import NULL_GM
+from ascend_lang.emulator.arguments import TensorArgument
+from ascend_lang.emulator.execution.translate.places import NULL_GM
 from ascend_lang.emulator.layout import Layout
 from ascend_lang.emulator.machine import Buffer, Pointer
+from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.mesh.addresses import FLAGS, Mapped, base_of
 
 
@@ -36,7 +36,7 @@ class DeviceMemory(Layout):
         self._placed += [(arguments[at], shared[at]) for at in windows if arguments[at].is_output]
 
 
-def _window(tensor: Tensor, device: int, position: int) -> Buffer:
+def _window(tensor: TensorArgument, device: int, position: int) -> Buffer:
     array = tensor.array
     if not (array.flags.c_contiguous and array.flags.writeable):
         raise ValueError(f"the window `{tensor.name}` needs a contiguous, writable array")
@@ -45,6 +45,6 @@ def _window(tensor: Tensor, device: int, position: int) -> Buffer:
     return Buffer(tensor.name, 0, array.nbytes, array.itemsize, memory)
 
 
-def _flags(tensor: Tensor, device: int) -> Buffer:
+def _flags(tensor: TensorArgument, device: int) -> Buffer:
     name, array = tensor.name, tensor.array
     return Buffer(name, 0, array.nbytes, array.itemsize, Mapped(name, device, FLAGS, array.nbytes))

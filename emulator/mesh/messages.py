@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from ascend_lang.emulator.checks.gm_races import Region
 from ascend_lang.emulator.checks.pipes import Task
-from ascend_lang.emulator.execution.memory import Bytes
+from ascend_lang.emulator.memory.gm import Bytes
 from ascend_lang.emulator.source import Location
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import Pointer
-from ascend_lang.emulator.scalars import Undefined
+from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import Lanes, NotEmulated, dtype_of, tainted
 from ascend_lang.emulator.simt.scheduler import Scheduler
@@ -79,7 +79,7 @@ def _in_gm(pointer: tree.Expr, volatile: bool = False) -> bool:
 
 
 def _in_every_thread(argument: Any, type_: ctype.Type) -> Any:
-    if isinstance(argument, Undefined):
+    if isinstance(argument, UndefinedScalar):
         origin: Any = np.uint8(argument.origin)
         return tainted(_in_every_thread(argument.value, type_), origin)
     if isinstance(type_, ctype.Struct):

@@ -10,15 +10,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ascend_lang.emulator.execution.events import Copy, Run, VectorTask
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Buffer, Pipe, Pointer
 from ascend_lang.emulator.source import Location
-from ascend_lang.emulator.timing.events import Copy, Run, VectorTask
+from ascend_lang.emulator.timing.chrome_trace import chrome_trace
 from ascend_lang.emulator.timing.parameters import CLOCK_MHZ, GM_BYTES_PER_CYCLE, Fitted
 from ascend_lang.emulator.timing.report import format_report
 from ascend_lang.emulator.timing.stream import stream_of
 from ascend_lang.emulator.timing.timeline import Placement, place_blocks
-from ascend_lang.emulator.timing.trace import chrome_trace
 from ascend_lang.emulator.timing.vector import (
     LoopTiming,
     VectorTiming,

@@ -10,21 +10,21 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ascend_lang.emulator.checks.undefined import Origins
+from ascend_lang.emulator.execution.events import VectorTask
 from ascend_lang.emulator.execution.processor import Processor, Rules
 from ascend_lang.emulator.faults import FAULT_CODES, Fault
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import Accesses, Pointer
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.scalars import Undefined
+from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.timing import banks
-from ascend_lang.emulator.timing.events import VectorTask
 from ascend_lang.emulator.timing.parameters import Cost, Port, cost_of
-from ascend_lang.emulator.values import Mask, Register, Symbol
+from ascend_lang.emulator.values import Mask, Placeholder, Register
 from ascend_lang.hardware.dtypes import ElementType
 
 
-class Value(Symbol):
+class Value(Placeholder):
     """What a register holds. `known` has the lanes, if they do not depend on UB."""
 
     __slots__ = ("is_mask", "known")
@@ -193,7 +193,7 @@ class _ListingUnit(Processor):
     def print(self, text: Any) -> None:
         pass
 
-    def enter_branch(self, condition: Undefined) -> bool:
+    def enter_branch(self, condition: UndefinedScalar) -> bool:
         return bool(condition.value)
 
     def leave_branch(self, *assigned: Any) -> Iterable[Any]:

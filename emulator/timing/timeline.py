@@ -7,11 +7,11 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ascend_lang.emulator.execution.events import Copy, Event, Run, Sync, ThreadTask, VectorTask
 from ascend_lang.emulator.ir.ctype import round_up
 from ascend_lang.emulator.machine import Pipe
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing import graph, parameters
-from ascend_lang.emulator.timing.events import Copy, Event, Run, Sync, ThreadTask, VectorTask
 from ascend_lang.emulator.timing.graph import Task
 from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.hardware.programming_model import BLOCK_BYTES

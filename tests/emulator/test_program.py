@@ -7,7 +7,8 @@ import pytest
 
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
-from ascend_lang.emulator.execution import plan, progress, vector_calls
+from ascend_lang.emulator.execution import progress, vector_calls
+from ascend_lang.emulator.fast.plans import plan
 from tests.emulator.running import TILES, kernel, run, tile_arguments
 
 SHIFT = kernel(

@@ -11,7 +11,7 @@ from ascend_lang.emulator.ir.ctype import round_up
 from ascend_lang.emulator.machine import AtomicOperation, Core, Padding, Pointer
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
-from ascend_lang.emulator.scalars import settle
+from ascend_lang.emulator.scalars import concretise
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
@@ -72,7 +72,7 @@ def _rows(core: Core, params: Sequence[Any], element: ElementType) -> tuple[int,
 
 
 def element_bytes(value: Any, element: ElementType) -> bytes:
-    return np.asarray(settle(value)).astype(element.numpy).tobytes()
+    return np.asarray(concretise(value)).astype(element.numpy).tobytes()
 
 
 def padding(

@@ -5,8 +5,8 @@ import pytest
 
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region, stamps_of
+from ascend_lang.emulator.checks.local_races import Footprint, UbRaces
 from ascend_lang.emulator.checks.pipes import Pipes
-from ascend_lang.emulator.checks.ub_races import Footprint, UbRaces
 from ascend_lang.emulator.machine import Buffer, Pipe
 from ascend_lang.emulator.source import Location
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ascend_lang.emulator.arguments import check_arguments
-from ascend_lang.emulator.execution.traces import Traces
-from ascend_lang.emulator.execution.translate import Entry, Translator
+from ascend_lang.emulator.execution.translate.functions import Entry, Translator
+from ascend_lang.emulator.fast.plans.cache import Traces
 from ascend_lang.emulator.frontend.unit import TranslationUnit
 
 

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.execution.memory import Bytes, as_nest, parts_of
-from ascend_lang.emulator.execution.tracing import Traced
+from ascend_lang.emulator.fast.plans.tracer import Traced
+from ascend_lang.emulator.memory.gm import Bytes, as_nest, parts_of
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, Value, tidy
 
 Results: TypeAlias = list[Any]  # for each batch so far, a tuple of values

@@ -10,16 +10,17 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ascend_lang.emulator import simt
-from ascend_lang.emulator.execution import effects, places, trips
-from ascend_lang.emulator.execution.expressions import (
+from ascend_lang.emulator.execution.translate import effects, places
+from ascend_lang.emulator.execution.translate.expressions import (
     Expressions,
     Namespace,
     is_aggregate,
     is_memory,
 )
+from ascend_lang.emulator.fast import tile_loops as trips
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.scalars import Undefined
+from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.source import unsupported
 
@@ -220,7 +221,7 @@ class _FunctionWriter:
     def _vector_branch(self, node: tree.If) -> None:
         """In a vector function an undefined condition is no fault, but taints what it decides."""
         condition = self._temporary()
-        undefined = f"isinstance({condition}, {self._name(Undefined)})"
+        undefined = f"isinstance({condition}, {self._name(UndefinedScalar)})"
         self._emit(f"{condition} = {self._value(node.condition)}")
         with self._indented(f"if m.enter_branch({condition}) if {undefined} else {condition}"):
             self._block(node.then)

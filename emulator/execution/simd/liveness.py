@@ -16,10 +16,10 @@ import numpy as np
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import Processor, Rules
-from ascend_lang.emulator.execution.vector_unit import VectorCall
+from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Accesses, Pointer
-from ascend_lang.emulator.scalars import UNSET, Undefined, UndefinedUse
+from ascend_lang.emulator.scalars import UNSET, UndefinedScalar, UndefinedUse
 from ascend_lang.emulator.values import Mask, Register, Taint
 from ascend_lang.hardware.dtypes import ElementType
 
@@ -108,7 +108,7 @@ class _Probe(Processor):
     def number(self, value: Register) -> int:
         raise _Used
 
-    def enter_branch(self, condition: Undefined) -> bool:
+    def enter_branch(self, condition: UndefinedScalar) -> bool:
         raise _Used
 
     # The real run has made these checks, and has these effects.

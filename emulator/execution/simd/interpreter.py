@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks.barriers import Access
 from ascend_lang.emulator.checks.undefined import PAST_BUFFER, Origins
-from ascend_lang.emulator.execution import vector_unit
-from ascend_lang.emulator.execution.memory import UnifiedBuffer
 from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.execution.vector_unit import INT64, CheckedUnit, VectorCall
+from ascend_lang.emulator.execution.simd import checked_unit as vector_unit
+from ascend_lang.emulator.execution.simd.checked_unit import INT64, CheckedUnit, VectorCall
 from ascend_lang.emulator.machine import Buffer, Pointer
-from ascend_lang.emulator.scalars import Undefined
+from ascend_lang.emulator.memory.gm import UnifiedBuffer
+from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.values import Mask, Register, Taint, join, splat, tidy
 from ascend_lang.hardware.dtypes import ElementType
 
@@ -113,7 +113,7 @@ class DirectUnit(CheckedUnit):
         self.scalars.append(value)
         if raw.taint is None or not self.tracks_undefined:
             return value
-        return Undefined(value, int(raw.taint.max()))
+        return UndefinedScalar(value, int(raw.taint.max()))
 
     def write(self, pointer: Pointer, element: ElementType, value: Any) -> None:
         pointer = Pointer(pointer.buffer, int(pointer.address))
@@ -127,7 +127,7 @@ class DirectUnit(CheckedUnit):
         self.scalars.append(int(value.data[0]))
         return int(value.data[0])
 
-    def enter_branch(self, condition: Undefined) -> bool:
+    def enter_branch(self, condition: UndefinedScalar) -> bool:
         self._branches.append(max(self._branches[-1], condition.origin))
         return bool(condition.value)
 
@@ -207,7 +207,7 @@ def _tainted(value: Any, origin: int) -> Any:
     if isinstance(value, Pointer):
         return Pointer(value.buffer, _tainted(value.address, origin))
     if isinstance(value, int | np.generic):
-        return Undefined(value, origin)
+        return UndefinedScalar(value, origin)
     if isinstance(value, list):  # a struct, an array, or a variable whose address is taken
         value[:] = [_tainted(item, origin) for item in value]
     return value

@@ -15,13 +15,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.scalars import Lifted, lift
+from ascend_lang.emulator.scalars import Symbolic, lift
 from ascend_lang.emulator.semantics.operation import Operation
-from ascend_lang.emulator.values import Symbol
+from ascend_lang.emulator.values import Placeholder
 from ascend_lang.hardware.dtypes import ElementType
 
 if TYPE_CHECKING:
-    from ascend_lang.emulator.execution.tracing import TracingUnit
+    from ascend_lang.emulator.fast.plans.tracer import TracingUnit
 
 _MAX_GUARDS = 24  # every call evaluates them
 _MAX_TESTS = 2  # of one formula. One that is tested more often, as a loop's bound, is the guard
@@ -40,7 +40,7 @@ class Steered(Exception):
     """The running instruction needs its scalar operands as numbers. The trace starts again."""
 
 
-class Formula(Lifted, Symbol):
+class Formula(Symbolic, Placeholder):
     """`function(*operands)`, or with no function, the argument at the one position in `inputs`."""
 
     __slots__ = ("function", "inputs", "operands", "parts", "tests", "unit", "value")
@@ -74,13 +74,13 @@ class Formula(Lifted, Symbol):
             self.unit.checks.append(result)
         return result
 
-    def settle(self) -> Any:
+    def concretise(self) -> Any:
         if self.unit.running is not None:  # it would go on to use an operand that is no number
             raise Steered
         if self.value is None:
             unknown = _formulas(self.operands)
             if len(unknown) == 1 and unknown[0].tests == _MAX_TESTS:
-                unknown[0].settle()
+                unknown[0].concretise()
             elif len(self.unit.guards) == _MAX_GUARDS:
                 self.pin()
             else:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ascend_lang.emulator.checks.gm_races import Integers, Region
-from ascend_lang.emulator.execution.memory import Bytes, GlobalMemory
+from ascend_lang.emulator.memory.gm import Bytes, GlobalMemory
 from ascend_lang.host.write_back import WriteBack
 
 _PAGE = 1 << 16  # bytes

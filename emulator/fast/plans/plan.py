@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ascend_lang.emulator.execution.folding import with_folds
-from ascend_lang.emulator.execution.formulas import Evaluation
-from ascend_lang.emulator.execution.lockstep import Gang
-from ascend_lang.emulator.execution.memory import Bytes, UnifiedBuffer
-from ascend_lang.emulator.execution.operands import Results
-from ascend_lang.emulator.execution.steps import Compute, Gather, Input, Load, Scatter, Step, Store
-from ascend_lang.emulator.execution.tracing import Batch
+from ascend_lang.emulator.fast.per_core import Gang
+from ascend_lang.emulator.fast.plans.folding import with_folds
+from ascend_lang.emulator.fast.plans.formulas import Evaluation
+from ascend_lang.emulator.fast.plans.operands import Results
+from ascend_lang.emulator.fast.plans.steps import Compute, Gather, Input, Load, Scatter, Step, Store
+from ascend_lang.emulator.fast.plans.tracer import Batch
+from ascend_lang.emulator.memory.gm import Bytes, UnifiedBuffer
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.hardware.target import KIB

@@ -8,9 +8,9 @@ import numpy as np
 
 from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region, stamps_of
 from ascend_lang.emulator.checks.pipes import Clock, Task
-from ascend_lang.emulator.execution.lockstep import Doubt
-from ascend_lang.emulator.execution.memory import Bytes, GlobalMemory
+from ascend_lang.emulator.fast.per_core import Doubt
 from ascend_lang.emulator.machine import Buffer, Pipe
+from ascend_lang.emulator.memory.gm import Bytes, GlobalMemory
 
 # Within one member, a store may follow anything. A load must not follow a store that is held back.
 _AFTER = {Kind.READ: Clock((0,) * len(Pipe)), Kind.WRITE: Clock((1 << 62,) * len(Pipe))}

@@ -8,10 +8,10 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from ascend_lang.emulator.execution.memory import UnifiedBuffer
-from ascend_lang.emulator.execution.operands import Constant, Results, Selection
-from ascend_lang.emulator.execution.steps import Compute, Step
-from ascend_lang.emulator.execution.tracing import Batch
+from ascend_lang.emulator.fast.plans.operands import Constant, Results, Selection
+from ascend_lang.emulator.fast.plans.steps import Compute, Step
+from ascend_lang.emulator.fast.plans.tracer import Batch
+from ascend_lang.emulator.memory.gm import UnifiedBuffer
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.ops.register import simd
 from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy

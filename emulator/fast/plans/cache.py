@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.execution.formulas import Evaluation, Formula, Pinned, Steered
-from ascend_lang.emulator.execution.lockstep import Linear, PerCore, agreed, fingerprint
-from ascend_lang.emulator.execution.plan import Plan
 from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.execution.summary import Summary
-from ascend_lang.emulator.execution.tracing import TracingUnit, Untraceable
-from ascend_lang.emulator.execution.vector_unit import VectorCall
+from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+from ascend_lang.emulator.execution.simd.summary import Summary
+from ascend_lang.emulator.fast.per_core import Linear, PerCore, agreed, fingerprint
+from ascend_lang.emulator.fast.plans.formulas import Evaluation, Formula, Pinned, Steered
+from ascend_lang.emulator.fast.plans.plan import Plan
+from ascend_lang.emulator.fast.plans.tracer import TracingUnit, Untraceable
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ops.registry import Instruction
 

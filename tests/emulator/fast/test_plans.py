@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
-from ascend_lang.emulator.execution import plan
+from ascend_lang.emulator.fast.plans import plan
 from tests.emulator.running import around_vector_code, run
 
 COUNT = 512

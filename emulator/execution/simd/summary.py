@@ -9,9 +9,9 @@ from collections.abc import Hashable, Sequence
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.barriers import Access, Hazard
 from ascend_lang.emulator.checks.byte_sets import ByteSet
-from ascend_lang.emulator.checks.ub_races import Clash, Footprint
-from ascend_lang.emulator.execution.liveness import any_used
-from ascend_lang.emulator.execution.vector_unit import CheckedUnit
+from ascend_lang.emulator.checks.local_races import Clash, Footprint
+from ascend_lang.emulator.execution.simd.checked_unit import CheckedUnit
+from ascend_lang.emulator.execution.simd.liveness import any_used
 from ascend_lang.emulator.machine import Buffer
 
 

@@ -16,19 +16,19 @@ from typing import Any, Literal, NoReturn
 from ascend_lang.emulator.checks import bounds, byte_sets
 from ascend_lang.emulator.checks.barriers import Access
 from ascend_lang.emulator.checks.undefined import Origins
-from ascend_lang.emulator.execution.formulas import Formula, Pinned, Steered
 from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.execution.vector_unit import (
+from ascend_lang.emulator.execution.simd.checked_unit import (
     INT64,
     VEC_LOAD,
     VEC_STORE,
     CheckedUnit,
     VectorCall,
 )
+from ascend_lang.emulator.fast.plans.formulas import Formula, Pinned, Steered
 from ascend_lang.emulator.machine import Pointer
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.scalars import Undefined
-from ascend_lang.emulator.values import Mask, Register, Symbol, splat
+from ascend_lang.emulator.scalars import UndefinedScalar
+from ascend_lang.emulator.values import Mask, Placeholder, Register, splat
 from ascend_lang.hardware.dtypes import S64, ElementType
 
 MAX_TRACED_STEPS = 5_000_000  # bounds the memory that one trace takes
@@ -48,7 +48,7 @@ class Batch:
     formulas: list[Formula] = field(default_factory=list)
 
 
-class Traced(Symbol):
+class Traced(Placeholder):
     __slots__ = ("loads", "position", "source", "unit")
 
     def __init__(
@@ -205,7 +205,7 @@ class TracingUnit(CheckedUnit):
     def print(self, text: Any) -> NoReturn:
         raise Untraceable("it prints")
 
-    def enter_branch(self, condition: Undefined) -> NoReturn:
+    def enter_branch(self, condition: UndefinedScalar) -> NoReturn:
         raise Untraceable("it branches on an undefined value")
 
     def pause(self) -> None:
@@ -218,8 +218,8 @@ class TracingUnit(CheckedUnit):
 
 def _settled(operand: Any, numbers_too: bool) -> Any:
     if isinstance(operand, Pointer) and isinstance(operand.address, Formula):
-        return Pointer(operand.buffer, operand.address.settle())
-    return operand.settle() if numbers_too and isinstance(operand, Formula) else operand
+        return Pointer(operand.buffer, operand.address.concretise())
+    return operand.concretise() if numbers_too and isinstance(operand, Formula) else operand
 
 
 def _base(pointer: Pointer) -> Register:

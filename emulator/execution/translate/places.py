@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.execution.memory import GlobalMemory
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, Pointer
+from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.hardware.chip import UB_PHYSICAL_BYTES
 
 WHOLE_UB = Buffer("UB", 0, UB_PHYSICAL_BYTES, 1)

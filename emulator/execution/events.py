@@ -13,7 +13,7 @@ from ascend_lang.emulator.machine import Buffer, Pipe
 from ascend_lang.emulator.source import Location
 
 if TYPE_CHECKING:
-    from ascend_lang.emulator.execution.vector_unit import VectorCall
+    from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
 
 
 class Copy(NamedTuple):

@@ -8,13 +8,13 @@ import numpy as np
 
 from ascend_lang.emulator.checks import bounds, byte_sets
 from ascend_lang.emulator.checks.gm_races import Integers, Kind, Region
+from ascend_lang.emulator.checks.local_races import Footprint
 from ascend_lang.emulator.checks.pipes import Task
-from ascend_lang.emulator.checks.ub_races import Footprint
 from ascend_lang.emulator.checks.undefined import Origin
 from ascend_lang.emulator.execution import global_access
-from ascend_lang.emulator.execution.gang import Gang
-from ascend_lang.emulator.execution.memory import Bytes, rows_of
+from ascend_lang.emulator.execution.state import Gang
 from ascend_lang.emulator.machine import AtomicOperation, Buffer, Padding, Pipe
+from ascend_lang.emulator.memory.gm import Bytes, rows_of
 from ascend_lang.emulator.values import POISON
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES

@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.scalars import Lifted, Undefined, is_ever_true, lift, settle
+from ascend_lang.emulator.scalars import Symbolic, UndefinedScalar, concretise, is_ever_true, lift
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import COMPARISONS, quotient, remainder
 
@@ -38,7 +38,7 @@ class Gang(Protocol):
         """Keep the members that have the first label; those with each other label leave."""
 
 
-class PerCore(Lifted):
+class PerCore(Symbolic):
     __slots__ = ("_members", "_values", "gang")
     rank = 1
 
@@ -65,8 +65,8 @@ class PerCore(Lifted):
         self.gang.divide([fingerprint(value) for value in values])
         return values[0]
 
-    def settle(self) -> Any:
-        return settle(self.agreed())
+    def concretise(self) -> Any:
+        return concretise(self.agreed())
 
     def is_ever_true(self) -> bool:
         return any(map(is_ever_true, self.values()))
@@ -173,7 +173,7 @@ def addresses(gang: Gang, value: Any) -> NDArray[np.int64]:
 
 
 def as_array(gang: Gang, value: PerCore) -> NDArray[Any]:
-    values = [settle(item) for item in spread(gang, value)]
+    values = [concretise(item) for item in spread(gang, value)]
     big = type(values[0]) is int and max(values) > np.iinfo(np.int64).max
     return np.array(values, np.uint64 if big else None)
 
@@ -187,8 +187,8 @@ def fingerprint(value: Any) -> Hashable:
     """Equal only for the same bits: == takes -0.0 for 0.0, and no NaN for itself."""
     if isinstance(value, np.generic):
         return value.tobytes()
-    if isinstance(value, Undefined):
-        return (Undefined, fingerprint(value.value), value.origin)
+    if isinstance(value, UndefinedScalar):
+        return (UndefinedScalar, fingerprint(value.value), value.origin)
     if isinstance(value, list):
         return tuple(map(fingerprint, value))
     return value

@@ -21,15 +21,16 @@ import numpy as np
 
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.undefined import CARRIED
-from ascend_lang.emulator.execution import global_access, lockstep
+from ascend_lang.emulator.execution import global_access
 from ascend_lang.emulator.execution.core import Core
-from ascend_lang.emulator.execution.gang import Touch
-from ascend_lang.emulator.execution.lockstep import Doubt, Linear, PerCore
-from ascend_lang.emulator.execution.memory import UnifiedBuffer
-from ascend_lang.emulator.execution.trial import Trial
+from ascend_lang.emulator.execution.state import Touch
+from ascend_lang.emulator.fast import per_core as lockstep
+from ascend_lang.emulator.fast.deferred_gm import Trial
+from ascend_lang.emulator.fast.per_core import Doubt, Linear, PerCore
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Pointer
-from ascend_lang.emulator.scalars import Undefined, UndefinedUse
+from ascend_lang.emulator.memory.gm import UnifiedBuffer
+from ascend_lang.emulator.scalars import UndefinedScalar, UndefinedUse
 from ascend_lang.hardware.target import KIB
 
 _MIN_TRIPS = 16
@@ -193,7 +194,7 @@ class _Stretches(Core):
     def remember(self, values: list[Any]) -> Any:
         if len(self.blocks) > 1:
             raise Doubt("cores that split off later would need this scalar load")
-        if any(isinstance(value, Undefined) and value.origin == CARRIED for value in values):
+        if any(isinstance(value, UndefinedScalar) and value.origin == CARRIED for value in values):
             raise Doubt("arithmetic on a carried value would go unchecked")
         return lockstep.per_core(self, values)
 

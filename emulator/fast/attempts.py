@@ -14,8 +14,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ascend_lang.emulator.execution.launch import REFERENCE, Launch, Strategy
-from ascend_lang.emulator.execution.lockstep import Doubt
 from ascend_lang.emulator.execution.scheduler import Scheduler
+from ascend_lang.emulator.fast.per_core import Doubt
 from ascend_lang.emulator.faults import Fault
 
 

@@ -18,7 +18,7 @@ from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Accesses, Buffer, Pointer
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.scalars import Undefined, UndefinedUse
+from ascend_lang.emulator.scalars import UndefinedScalar, UndefinedUse
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Mask
 
@@ -84,7 +84,7 @@ class CheckedUnit(Processor):
                 counts[name] += times * count
         return counts
 
-    def enter_branch(self, condition: Undefined) -> bool:
+    def enter_branch(self, condition: UndefinedScalar) -> bool:
         """Which way an undefined condition goes. What is assigned meanwhile is undefined."""
         raise UndefinedUse(condition.origin)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ascend_lang.emulator.execution.expressions import is_memory, space_of
+from ascend_lang.emulator.execution.translate.expressions import is_memory, space_of
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext, OperandUse
 from ascend_lang.emulator.ir.ctype import Space

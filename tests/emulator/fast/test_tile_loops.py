@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
-from ascend_lang.emulator.execution import plan, traces
+from ascend_lang.emulator.fast.plans import cache as traces
+from ascend_lang.emulator.fast.plans import plan
 from tests.emulator.running import TILES, edited, fault_of, flag, run, tile_arguments
 
 SUMS = ("Reg::Adds(b, a, 1.0f, mask);", "Reg::LoadAlign(b, y + j * 64); Reg::Add(b, b, a, mask);")

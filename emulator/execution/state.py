@@ -13,16 +13,16 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from ascend_lang.emulator.checks.local_races import Footprint, UbRaces
 from ascend_lang.emulator.checks.pipes import Pipes, Task
-from ascend_lang.emulator.checks.ub_races import Footprint, UbRaces
 from ascend_lang.emulator.checks.undefined import Origins
-from ascend_lang.emulator.execution import lockstep
+from ascend_lang.emulator.execution.events import Event
 from ascend_lang.emulator.execution.launch import Device, Launch
-from ascend_lang.emulator.execution.memory import UnifiedBuffer
 from ascend_lang.emulator.execution.processor import Processor
-from ascend_lang.emulator.execution.trial import Trial
+from ascend_lang.emulator.fast import per_core as lockstep
+from ascend_lang.emulator.fast.deferred_gm import Trial
 from ascend_lang.emulator.machine import Pipe
-from ascend_lang.emulator.timing.events import Event
+from ascend_lang.emulator.memory.gm import UnifiedBuffer
 
 _STEPS_BETWEEN_PAUSES = 5_000
 _MAX_READINGS = 4096

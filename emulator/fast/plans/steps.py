@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.checks.undefined import PAST_BUFFER
-from ascend_lang.emulator.execution.formulas import Evaluation
-from ascend_lang.emulator.execution.lockstep import Doubt, Gang, spread
-from ascend_lang.emulator.execution.memory import Bytes, UnifiedBuffer, parts_of, take_parts
-from ascend_lang.emulator.execution.operands import (
+from ascend_lang.emulator.execution.simd.checked_unit import INT64
+from ascend_lang.emulator.fast.per_core import Doubt, Gang, spread
+from ascend_lang.emulator.fast.plans.formulas import Evaluation
+from ascend_lang.emulator.fast.plans.operands import (
     Addresses,
     Operand,
     Results,
     Selection,
     operand_for,
 )
-from ascend_lang.emulator.execution.tracing import Batch
-from ascend_lang.emulator.execution.vector_unit import INT64
-from ascend_lang.emulator.scalars import Undefined
+from ascend_lang.emulator.fast.plans.tracer import Batch
+from ascend_lang.emulator.memory.gm import Bytes, UnifiedBuffer, parts_of, take_parts
+from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
 
 UINT8 = np.dtype(np.uint8)
@@ -65,7 +65,7 @@ class Input(Step):
     def values(self, gang: Gang, scalars: Evaluation) -> Array:
         """[core, instruction]"""
         columns = [spread(gang, scalars.value(formula)) for formula in self._formulas]
-        if any(isinstance(column[0], Undefined) for column in columns):
+        if any(isinstance(column[0], UndefinedScalar) for column in columns):
             raise Doubt("a scalar is undefined")
         return np.array(columns, self._element.numpy).T
 

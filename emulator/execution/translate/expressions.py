@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ascend_lang.emulator import values
-from ascend_lang.emulator.execution import places
 from ascend_lang.emulator.execution.processor import Processor
+from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.ir.ctype import Space

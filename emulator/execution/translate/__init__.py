@@ -1,0 +1,1 @@
+"""Translates the typed tree into Python functions, once for each program."""

@@ -1,0 +1,1 @@
+"""The bytes of each memory, and which of them are undefined."""
