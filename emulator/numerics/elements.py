@@ -33,16 +33,14 @@ STORAGE_ONLY = (E8M0, HIF8, *PAIRS)
 
 SIGNED = (S8, S16, S32, S64)
 INTEGERS = (S8, U8, S16, U16, S32, U32, S64, U64)
-WIDE_INTEGERS = INTEGERS[2:]  # of 16 bits or more
+INTEGERS_FROM_16_BITS = INTEGERS[2:]
+INTEGERS_TO_32_BITS = INTEGERS[:6]
 HALF_AND_FLOAT = (F16, F32)
 FLOATS = (F16, BF16, F32)
 NUMBERS = (*INTEGERS, *FLOATS)
 EVERY = (BOOL, *NUMBERS, E4M3, E5M2, *STORAGE_ONLY)
 
-SIGNED_OF_WIDTH = {element.bytes: element for element in SIGNED}
-UNSIGNED_OF_WIDTH = {element.bytes: element for element in (U8, U16, U32, U64)}
 
-
-def of_width(*widths: int) -> tuple[ElementType, ...]:
+def of_width(*sizes: int) -> tuple[ElementType, ...]:
     """Every type whose size in bytes is one of these."""
-    return tuple(element for element in EVERY if element.bytes in widths)
+    return tuple(element for element in EVERY if element.bytes in sizes)

@@ -35,7 +35,7 @@ def _widened(element: ElementType) -> Array:
 
 def widen(lanes: Array, element: ElementType) -> Array:
     """Floats of 8 and 16 bits as float32. Anything else stays as it is."""
-    if element.bytes >= 4 or not element.is_float:
+    if not (element.is_float and element.is_narrow):
         return lanes
     if element is BF16:
         return np.left_shift(lanes.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
@@ -89,6 +89,30 @@ def flush(values: Array, element: ElementType) -> Array:
         return values
     subnormal = np.abs(values) < tiny
     return values * ~subnormal if subnormal.any() else values
+
+
+def flushing(function: Callable[..., Array], element: ElementType) -> Callable[..., Array]:
+    """As the chip's divider and function unit work: subnormal operands and results become zero."""
+
+    def flushed(*operands: Array) -> Array:
+        return flush_result(function(*[flush(x, element) for x in operands]), element)
+
+    return flushed
+
+
+def flush_result(values: Array, element: ElementType) -> Array:
+    """As `flush`, but rounded to the type first, which may make a value normal."""
+    return flush(widen(narrow(values, element), element), element)
+
+
+def through_double(function: np.ufunc) -> Callable[..., Array]:
+    """A correctly rounded function of float32s. numpy's own float32 forms are up to 2 ulp out."""
+
+    def rounded(*operands: Array) -> Array:
+        result = np.empty(np.broadcast(*operands).shape, np.float32)
+        return function(*operands, out=result, dtype=np.float64)[()]
+
+    return rounded
 
 
 def _round_away(values: Array) -> Array:
@@ -169,9 +193,9 @@ def multiply_add(a: Array, b: Array, c: Array) -> Array:
     total += c
     result = total.astype(np.float32, order="C")
     # Going through float64 can only be wrong where that lands halfway between two float32s.
-    doubtful = total.view(np.uint64).astype(np.uint32) << 3 == _SIGN
-    doubtful |= (result.view(np.uint32) << 1) - np.uint32(1) < 1 << 24  # subnormals tie elsewhere
-    where = np.flatnonzero(doubtful)
+    is_tie = total.view(np.uint64).astype(np.uint32) << 3 == _SIGN
+    is_tie |= (result.view(np.uint32) << 1) - np.uint32(1) < 1 << 24  # subnormals tie elsewhere
+    where = np.flatnonzero(is_tie)
     if where.size:
         result.ravel()[where] = multiply_add_to_odd(a.take(where), b.take(where), c.take(where))
     return result

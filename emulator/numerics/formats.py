@@ -1,4 +1,4 @@
-"""What each value becomes in a cast, whichever lanes it comes from and goes to."""
+"""Conversion of values between element types, in each of the vendor's rounding modes."""
 
 from functools import cache
 from typing import NamedTuple
@@ -27,6 +27,16 @@ _FP4 = {
     E1M2X2: (np.arange(8) / 4, 2, 0),
 }
 
+# The endings of the C API's conversions, as in `asc_float2half_rn` and `__float2half_rn`.
+ROUNDING_SUFFIXES = {
+    "_rn": "CAST_RINT",
+    "_rna": "CAST_ROUND",
+    "_rd": "CAST_FLOOR",
+    "_ru": "CAST_CEIL",
+    "_rz": "CAST_TRUNC",
+    "_ro": "CAST_ODD",
+}
+
 
 class Conversion(NamedTuple):
     source: ElementType
@@ -41,9 +51,9 @@ def convert(conversion: Conversion, lanes: Array) -> Array:
     source, target = conversion.source, conversion.target
     if source.is_float and target is F32:
         return floats.widen(lanes, source)
-    if source.bytes <= 2:
+    if source.is_narrow:
         return floats.look_up(_table(conversion), lanes)
-    if source is F32 and target.bytes == 1 and not target.is_integer:
+    if source is F32 and target.is_fp8:
         # Rounding to odd in 16 bits loses nothing that an 8-bit float depends on.
         bits = lanes.view(np.uint32)
         sticky = ((bits & 0xFFFF) + 0xFFFF) | bits
@@ -60,6 +70,7 @@ def convert(conversion: Conversion, lanes: Array) -> Array:
 
 
 def _well_inside(lanes: Array, target: ElementType) -> bool:
+    """Whether no lane is NaN or near the ends of an integer type, so that none needs clamping."""
     return bool(
         lanes.min(initial=0) >= target.lowest / 2 and lanes.max(initial=0) < target.highest / 2
     )

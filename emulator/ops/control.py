@@ -1,128 +1,27 @@
-"""The CTRL register, whose bits choose what overflow does, and the calls on a core's state."""
+"""The CTRL register, whose bits choose what overflow does."""
 
-from typing import Any
-
-from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import Core, Machine
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.machine import Machine
 from ascend_lang.hardware.dtypes import F16, ElementType
-from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 IEEE_FLOATS = 1 << 48
 FP8_KEEPS_NAN = 1 << 50
 SATURATING_INTEGERS = 1 << 53
 WRAPPING_CASTS = 1 << 59
 GLOBAL_SATURATION = 1 << 60
-_SETTABLE = {(6, 8), (9, 10), (45, 45), (48, 48), (50, 50), (53, 53), (59, 59), (60, 60)}
-
-table = Table("", CodeContext.SCALAR)
-anywhere = Table("", *CodeContext)
 
 
 def saturates(machine: Machine, element: ElementType) -> bool:
     """Whether arithmetic in this type clamps its results."""
     if element is F16:
         return not machine.control & IEEE_FLOATS
-    return element.is_integer and element.bytes < 8 and bool(machine.control & SATURATING_INTEGERS)
+    return (
+        element.is_integer and not element.is_wide and bool(machine.control & SATURATING_INTEGERS)
+    )
 
 
 def cast_saturates(machine: Machine, target: ElementType, by_trait: bool) -> bool:
+    """Whether a cast clamps. With `GLOBAL_SATURATION`, CTRL overrules the cast's own trait."""
     control = machine.control
     if not control & GLOBAL_SATURATION:
         return by_trait
     return not control & (IEEE_FLOATS if target.is_float else WRAPPING_CASTS)
-
-
-@table.define("AscendC::InitSocState asc_init", "()")
-def _init(call: VendorCall) -> Instruction:
-    def run(core: Core) -> None:
-        core.control = core.control & IEEE_FLOATS | GLOBAL_SATURATION | 0x8
-        core.atomic = None
-
-    return Instruction(run)
-
-
-def _field(call: VendorCall) -> tuple[int, int]:
-    """The position and the mask of the bits that a call's template arguments name."""
-    first, last = call["first"], call["last"]
-    if (first, last) not in _SETTABLE:
-        call.refuse(f"cannot reach bits {first} to {last}, which are no field of CTRL")
-    if last < 45:
-        call.refuse("on the atomic mode is not emulated; use SetAtomicAdd and the like", True)
-    return first, (1 << last - first + 1) - 1
-
-
-@table.define("AscendC::SetCtrlSpr", "<int first, int last>(int64_t value)")
-def _set_control(call: VendorCall) -> Instruction:
-    first, ones = _field(call)
-    known = call.operands["value"].value
-    if isinstance(known, int) and not 0 <= known <= ones:
-        call.refuse(f"cannot fit {known} into bits {first} to {call['last']}")
-
-    def run(core: Core, value: Any) -> None:
-        core.control = core.control & ~(ones << first) | (int(value) & ones) << first
-
-    return Instruction(run)
-
-
-@table.define("AscendC::GetCtrlSpr", "<int first, int last>() -> int64_t")
-def _get_control(call: VendorCall) -> Instruction:
-    first, ones = _field(call)
-    return Instruction(lambda core: core.control >> first & ones)
-
-
-@table.define("asc_get_ctrl", "() -> int64_t")
-def _get_whole_control(call: VendorCall) -> Instruction:
-    return Instruction(lambda core: core.control)
-
-
-@table.define("asc_set_ctrl", "(uint64_t value)")
-def _set_whole_control(call: VendorCall) -> Instruction:
-    def run(core: Core, value: Any) -> None:
-        core.control = int(value)
-
-    return Instruction(run)
-
-
-@table.define("AscendC::GetBlockIdx asc_get_block_idx get_block_idx", "() -> int64_t")
-def _block_index(call: VendorCall) -> Instruction:
-    return Instruction(lambda core: core.block_index)
-
-
-@table.define("AscendC::GetBlockNum asc_get_block_num get_block_num", "() -> int64_t")
-def _block_count(call: VendorCall) -> Instruction:
-    return Instruction(lambda core: core.block_count)
-
-
-@table.define("AscendC::GetSubBlockIdx asc_get_sub_block_id", "() -> int64_t")
-def _sub_block(call: VendorCall) -> Instruction:
-    """In a kernel that has no cube code, each block is one vector core."""
-    return Instruction(lambda core: 0)
-
-
-@table.define("AscendC::GetSystemCycle asc_get_system_cycle", "() -> int64_t")
-@table.define("clock", "() -> uint64_t")
-def _clock(call: VendorCall) -> Instruction:
-    """It only ever rises. It counts the emulator's steps, so it says nothing about time."""
-    return Instruction(lambda core: core.steps)
-
-
-@table.define("AscendC::GetSpr", "<SpecialPurposeReg register>() -> int64_t")
-@table.define("asc_get_squeeze_status asc_get_ar_spr", "() -> int64_t")
-def _squeezed_bytes(call: VendorCall) -> Instruction:
-    return Instruction(lambda core: core.special.get("AR", 0))
-
-
-def _constant(value: int) -> Instruction:
-    return Instruction(lambda machine: value, constant=value)
-
-
-@anywhere.define("AscendC::GetVecLen", "() -> uint32_t")
-@anywhere.define("asc_get_vf_len", "() -> int64_t")
-def _vector_length(call: VendorCall) -> Instruction:
-    return _constant(REGISTER_BYTES)
-
-
-@anywhere.define("AscendC::GetDataBlockSizeInBytes", "() -> int16_t")
-def _block_bytes(call: VendorCall) -> Instruction:
-    return _constant(BLOCK_BYTES)

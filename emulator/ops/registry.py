@@ -1,4 +1,4 @@
-"""How a call in the text finds its instruction, or the reason why it has none."""
+"""Overload resolution: from a call in the text to its instruction, or to why it has none."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from ascend_lang.emulator.ir.calls import (
     ResolvedCall,
 )
 from ascend_lang.emulator.ops import signature, vendor
+from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.hardware.dtypes import ElementType
 
 Run: TypeAlias = Callable[..., Any]
@@ -33,10 +34,9 @@ class Instruction:
     """
 
     run: Run
-    # The chip's instructions that the vendor's library makes of the call, each reading the one
-    # before. In a SIMD function there is by default one, which has the call's name.
-    steps: tuple[str, ...] = ()
-    element: ElementType | None = None  # the type that it works in; by default, its `T`
+    # The cost of each of the chip's instructions that the vendor's library makes of the call.
+    # Each reads the result of the one before. Only calls in SIMD functions have steps.
+    steps: tuple[Cost, ...] = ()
     name: str = ""  # as `Profile.instructions` counts it: "LoadAlign"
     # Operands whose access is not what the signature says, such as a merging call's `dst`.
     access: Mapping[str, OperandUse] | None = None
@@ -45,25 +45,21 @@ class Instruction:
     constant: Known | None = None  # the result of a constexpr call
 
     @property
-    def count(self) -> int:
-        return len(self.steps)
-
-    @property
     def counts(self) -> tuple[tuple[str, int], ...]:
         """What one call adds to `Profile.instructions`."""
-        return ((self.name, self.count),) if self.steps else ()
+        return ((self.name, len(self.steps)),) if self.steps else ()
 
     def uncounted(self) -> Instruction:
-        """The same call in code that a device leaves out."""
+        """The same call inside an emulator-only check, which costs a device nothing."""
         return replace(self, steps=())
 
 
 @dataclass(frozen=True)
 class VendorCall:
-    """A call that fits a form, as the function that builds its instruction sees it."""
+    """A call that fits an overload, as the function that builds its instruction sees it."""
 
     name: str  # unqualified
-    arguments: Mapping[str, Any]
+    arguments: Mapping[str, Any]  # by template parameter
     operands: Mapping[str, Operand]
     access: Mapping[str, OperandUse]  # of each operand, in order
 
@@ -91,7 +87,7 @@ class VendorCall:
         return value
 
     def constant(self, operand: str) -> Any:
-        """An operand that the vendor's compiler needs to know."""
+        """The value of an operand that must be a compile-time constant."""
         value = self.operands[operand].value
         if value is None:
             self.refuse(f"needs a constant for `{operand}`")
@@ -109,19 +105,19 @@ Resolve: TypeAlias = Callable[[CallSite], ResolvedCall]
 
 @dataclass(frozen=True)
 class Overload:
-    text: str
-    build: Build
+    signature: str
+    build: Build  # for a register call, its docstring is the call's row in the manual
     contexts: tuple[CodeContext, ...]
     partial: bool
+    sampled: bool  # a vendor sample runs it, and the emulator reproduces that sample's result
 
 
 @dataclass(frozen=True)
 class Alias:
-    """Another spelling of calls that have forms. `resolve` is given the library's own."""
+    """Another name for calls that have overloads. `resolve` is handed the registry's resolver."""
 
     resolve: Callable[[CallSite, Resolve], ResolvedCall]
     contexts: tuple[CodeContext, ...]
-    target: str  # for the docs
 
 
 class Table:
@@ -136,27 +132,26 @@ class Table:
         self.contexts = contexts
         self.entries: list[tuple[str, Overload | Alias]] = []
 
-    def define(self, names: str, *signatures: str) -> Callable[[Build], Build]:
+    def define(
+        self, names: str, *signatures: str, sampled: bool = False
+    ) -> Callable[[Build], Build]:
         """Register a builder for each of `names`, with each signature (see `signature`)."""
 
         def register(build: Build) -> Build:
             for name in names.split():
                 for text in signatures:
-                    self.entries.append(
-                        (self.namespace + name, Overload(text, build, self.contexts, self.partial))
-                    )
+                    overload = Overload(text, build, self.contexts, self.partial, sampled)
+                    self.entries.append((self.namespace + name, overload))
             return build
 
         return register
 
-    def alias(
-        self, name: str, target: str, resolve: Callable[[CallSite, Resolve], ResolvedCall]
-    ) -> None:
-        self.entries.append((self.namespace + name, Alias(resolve, self.contexts, target)))
+    def alias(self, name: str, resolve: Callable[[CallSite, Resolve], ResolvedCall]) -> None:
+        self.entries.append((self.namespace + name, Alias(resolve, self.contexts)))
 
 
 class CallRegistry:
-    """The calls of some tables, for the type checker."""
+    """The calls of some tables, by full name. The type checker resolves calls through it."""
 
     def __init__(self, tables: Iterable[Table]) -> None:
         self.entries: dict[str, list[Overload | Alias]] = {}
@@ -182,7 +177,7 @@ class CallRegistry:
         for entry in usable:
             if isinstance(entry, Alias):
                 return entry.resolve(site, self.resolve)
-            declared = signature.parse(entry.text)
+            declared = signature.parse(entry.signature)
             if declared.takes(len(site.operands)):
                 try:
                     fit = declared.fit(site)
@@ -208,14 +203,12 @@ def _bind(
     built = build(VendorCall(name, fit.arguments, operands, access))
     access.update(built.access or {})
     is_vector = site.context is CodeContext.SIMD and built.constant is None
-    deduced = fit.arguments.get("T")
-    instruction = replace(
-        built,
-        run=_with_defaults(built.run, [slot.default for slot in declared.operands[len(slots) :]]),
-        name=built.name or name,
-        steps=built.steps or (built.name or name,) * is_vector,
-        element=built.element or (deduced.element if isinstance(deduced, ctype.Scalar) else None),
-    )
+    assert built.steps or not is_vector, f"the entry for `{name}` gives no cost"
+    steps, type_ = built.steps, fit.arguments.get("T")
+    if isinstance(type_, ctype.Scalar):
+        steps = tuple(step.for_type(type_.element) for step in steps)
+    defaults = [slot.default for slot in declared.operands[len(slots) :]]
+    instruction = replace(built, run=_with_defaults(built.run, defaults), name=name, steps=steps)
     parameters = tuple(map(CallParameter, fit.types, access.values()))
     return ResolvedCall(instruction, parameters, fit.result, built.constant)
 

@@ -1,4 +1,4 @@
-"""One form of a vendor call, written much as its header declares it, and how a call fits it.
+"""Signatures of overloads, written much as the vendor's headers do, and how a call fits one.
 
     <T, LoadDist dist = DIST_NORM>(out Reg<T> dst, Ub<T> src, uint32_t n = 0) -> void
 
@@ -59,7 +59,7 @@ _OPERAND_SLOT = re.compile(r"(?:(out|inout) )?(?:(\w+)<(\w+)>|(\w+))(&?) (\w+)(?
 
 
 class Mismatch(Exception):
-    """A call does not fit a form. The form that got furthest explains the refusal."""
+    """A call does not fit an overload. The one with the most `progress` explains the refusal."""
 
     def __init__(self, reason: str, progress: int) -> None:
         super().__init__(reason)
@@ -90,7 +90,7 @@ class OperandSlot:
 
 @dataclass(frozen=True)
 class Fit:
-    """What a call makes of a form's parameters."""
+    """The template arguments and types that a call gives an overload."""
 
     arguments: dict[str, Any]  # element types and `plain` constants
     types: tuple[Type, ...]  # that the operands are converted to
@@ -107,7 +107,7 @@ class Prototype:
         return sum(slot.default is None for slot in self.operands) <= count <= len(self.operands)
 
     def fit(self, site: CallSite) -> Fit:
-        """Match a call that has a number of operands that this form `takes`."""
+        """Match a call. Its number of operands must be one that this overload `takes`."""
         self._check_kinds(site)
         arguments = self._template_arguments(site)
         pairs = list(zip(self.operands, site.operands, strict=False))
@@ -135,7 +135,7 @@ class Prototype:
 
     def _template_arguments(self, site: CallSite) -> dict[str, Any]:
         given = list(site.template_arguments)
-        # The headers end with the registers' own types, which are seldom spelled out.
+        # The vendor's templates end with the registers' own types, which our signatures omit.
         while len(given) > len(self.templates):
             if not any(given[-1] == operand.type for operand in site.operands):
                 raise Mismatch(f"`{given[-1]}` is one template argument too many", _KINDS_FIT)
@@ -169,8 +169,9 @@ class Prototype:
             raise Mismatch(reason, _TYPES_FIT - 1)
 
 
-_KINDS_FIT = 100
-_TYPES_FIT = 200
+# Levels of `Mismatch.progress`. Below them, it is the position of the operand of the wrong kind.
+_KINDS_FIT = 100  # each operand is a register, pointer or number, as it should be
+_TYPES_FIT = 200  # and has the right element type
 
 
 @cache

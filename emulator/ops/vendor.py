@@ -3,10 +3,16 @@
 from functools import cache
 
 from ascend_lang.emulator.ir import ctype
-from ascend_lang.emulator.ir.calls import CallError, ConstantStruct, Declared, Enumerator, Known
+from ascend_lang.emulator.ir.calls import (
+    CallError,
+    ConstantStruct,
+    Declared,
+    Enumerator,
+    Known,
+    TemplateArgument,
+)
 from ascend_lang.emulator.ir.ctype import BOOL, S32, S64, U8, U16, U32, U64
 from ascend_lang.emulator.numerics.elements import STORAGE_ONLY
-from ascend_lang.hardware import chip
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 _BASE = "AscendC::"
@@ -98,6 +104,18 @@ def enumerator(text: str) -> Enumerator:
     """The constant that is written `text`, such as "RoundMode::CAST_RINT"."""
     name, member = text.split("::")
     return Enumerator(ENUMS[name], member, ENUMS[name].members[member])
+
+
+def template_argument(argument: TemplateArgument | None) -> TemplateArgument:
+    """A string stands for an enumerator, and None for a type that is left to be deduced."""
+    if argument is None:
+        return DEFAULT_TYPE
+    if not isinstance(argument, str):
+        return argument
+    try:
+        return enumerator(argument)
+    except KeyError:
+        raise CallError(f"there is no {argument} for this element type") from None
 
 
 def _enum_field(name: str, default: str) -> tuple[str, ctype.Type, Known]:
@@ -203,5 +221,5 @@ NAMES: dict[str, Declared] = {
     f"{_BASE}DEFAULT_BLK_NUM": (S32, REGISTER_BYTES // BLOCK_BYTES),
     f"{_BASE}VECTOR_REG_WIDTH": (U32, REGISTER_BYTES),
     "__asc_fp8x2_storage_t": U16,
-    "ASC_UB_SIZE": (U32, chip.UB_SIMD_BYTES),
+    "ASC_UB_SIZE": (U32, 248 * 1024),  # a constant of the 950's headers, whatever the part
 }

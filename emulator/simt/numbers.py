@@ -45,16 +45,6 @@ def in_float32(function: Function) -> Function:
     return on_arrays(apply)
 
 
-def flushing(function: Function) -> Function:
-    """As the chip's divider and function unit work: subnormal operands and results become zero."""
-
-    def apply(*operands: Any) -> Any:
-        result = function(*(floats.flush(x, F32) for x in operands))
-        return floats.flush(result.astype(np.float32, copy=False), F32)
-
-    return apply
-
-
 def _skipping_nan(extreme: Function) -> Function:
     def apply(a: Any, b: Any) -> Any:
         result = extreme(a, b)
@@ -66,7 +56,7 @@ def _skipping_nan(extreme: Function) -> Function:
 
 
 fmax, fmin = _skipping_nan(floats.maximum), _skipping_nan(floats.minimum)
-_divide = flushing(np.divide)
+_divide = floats.flushing(np.divide, F32)
 
 
 @on_arrays

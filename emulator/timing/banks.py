@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ascend_lang.emulator.timing.parameters import Port
+from ascend_lang.emulator.ops.costs import Port
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ascend_lang.emulator.timing.parameters import COSTS
+from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.timing.stream import Item, Operation, Value
 from ascend_lang.hardware import chip
 
@@ -29,7 +29,7 @@ def with_spills(items: list[Item]) -> list[Item]:
             del held[victim]
             if victim not in saved:
                 saved[victim] = Value()
-                store = COSTS["StoreAlign"]
+                store = costs.STORE
                 result.append(Operation(SPILL, store, (victim,), (saved[victim],), operation.loop))
         held[value] = None
 
@@ -39,7 +39,7 @@ def with_spills(items: list[Item]) -> list[Item]:
             for value in reads:
                 if value in saved and value not in files[value.is_mask]:
                     place(value, item)
-                    load = COSTS["LoadAlign"]
+                    load = costs.LOAD
                     result.append(Operation(RELOAD, load, (saved[value],), (value,), item.loop))
             for value in reads:
                 uses[value].pop()

@@ -16,10 +16,10 @@ from ascend_lang.emulator.faults import FAULT_CODES, Fault
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import Accesses, Pointer
+from ascend_lang.emulator.ops.costs import Cost, Port
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.timing import banks
-from ascend_lang.emulator.timing.parameters import Cost, Port, cost_of
 from ascend_lang.emulator.values import Mask, Placeholder, Register
 from ascend_lang.hardware.dtypes import ElementType
 
@@ -143,9 +143,8 @@ class _ListingUnit(Processor):
         results: tuple[Value, ...],
         loop: tree.Loop | None,
     ) -> None:
-        for number, step in enumerate(instruction.steps, 1):
-            cost = cost_of(step, instruction.element)
-            writes = results if number == instruction.count else (Value(),)
+        for number, cost in enumerate(instruction.steps, 1):
+            writes = results if number == len(instruction.steps) else (Value(),)
             operation = Operation(instruction.name, cost, reads, writes, loop)
             if cost.port is Port.LOAD or cost.port is Port.STORE:
                 operation.bank = self._bank

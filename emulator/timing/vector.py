@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import Accesses
-from ascend_lang.emulator.timing.parameters import DISPATCH_WIDTH, TRIP_CYCLES, Fitted, Port
+from ascend_lang.emulator.ops.costs import Port
+from ascend_lang.emulator.timing.parameters import DISPATCH_WIDTH, TRIP_CYCLES, Fitted
 from ascend_lang.emulator.timing.spills import with_spills
 from ascend_lang.emulator.timing.stream import Barrier, Item, LoopEvent, Operation, Value
 from ascend_lang.hardware.chip import HARDWARE_LOOP_DEPTH
@@ -101,7 +102,7 @@ class _Pipeline:
                 self._held[port] = max(self._held[port], release)
 
     def issue(self, operation: Operation) -> None:
-        port, _, latency = operation.cost
+        port, latency = operation.cost.port, operation.cost.latency
         self._dispatched += 1 / DISPATCH_WIDTH
         if len(self._window) == self._fitted.window:
             self._dispatched = max(self._dispatched, heapq.heappop(self._window))
@@ -157,7 +158,7 @@ class _Pipeline:
 
 
 def _needs(operation: Operation, retries: int) -> list[tuple[Port, int, int]]:
-    port, occupancy, _ = operation.cost
+    port, occupancy = operation.cost.port, operation.cost.occupancy
     if port is None:
         return []
     if port is Port.SPECIAL or port is Port.CROSS_LANE:  # these issue through an arithmetic port

@@ -13,12 +13,12 @@ from ascend_lang.emulator.fast.plans.steps import Compute, Step
 from ascend_lang.emulator.fast.plans.tracer import Batch
 from ascend_lang.emulator.memory.gm import UnifiedBuffer
 from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.ops.register import simd
+from ascend_lang.emulator.ops.register import datapath
 from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
 from ascend_lang.hardware.dtypes import F32
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
-_LANEWISE = inspect.unwrap(simd.lanewise)
+_LANEWISE = inspect.unwrap(datapath.lanewise)
 _UFUNCS: dict[object, np.ufunc] = {
     np.add: np.add,
     np.bitwise_and: np.bitwise_and,

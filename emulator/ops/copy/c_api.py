@@ -3,10 +3,9 @@
 from typing import Any
 
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import AtomicOperation, Core, Padding, Pointer
-from ascend_lang.emulator.ops.copy import cpp_api
+from ascend_lang.emulator.machine import Core, Padding, Pointer
+from ascend_lang.emulator.ops.copy import descriptor
 from ascend_lang.emulator.ops.registry import Instruction, Run, Table, VendorCall
-from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32
 
 table = Table("", CodeContext.SCALAR)
 
@@ -27,8 +26,8 @@ def _copy(
     padding: Padding | None = None,
 ) -> None:
     rows, size = (
-        cpp_api.within("n_burst", rows, cpp_api.MAX_ROWS),
-        cpp_api.within("len_burst", size, 1 << 21),
+        descriptor.within("n_burst", rows, descriptor.MAX_ROWS),
+        descriptor.within("len_burst", size, 1 << 21),
     )
     if rows and size:
         target_pitch, source_pitch = map(int, pitches) if rows > 1 else (size, size)
@@ -49,10 +48,10 @@ def _then_drain(call: VendorCall, run: Run) -> Instruction:
 @table.define("asc_copy_ub2gm_align asc_copy_ub2gm_align_sync", _OUT.format("T") + _SIZE)
 def _one_row(call: VendorCall) -> Instruction:
     padding = Padding() if "gm2ub" in call.name else None
-    highest = cpp_api.MAX_ROW_BYTES if "_align" in call.name else 0xFFFF
+    highest = descriptor.MAX_ROW_BYTES if "_align" in call.name else 0xFFFF
 
     def run(core: Core, target: Pointer, source: Pointer, size: Any) -> None:
-        _copy(core, target, source, 1, cpp_api.within("size", size, highest), (0, 0), padding)
+        _copy(core, target, source, 1, descriptor.within("size", size, highest), (0, 0), padding)
 
     return _then_drain(call, run)
 
@@ -78,7 +77,7 @@ def _padded_rows_in(call: VendorCall) -> Instruction:
 
     def run(core: Core, ub: Pointer, gm: Pointer, rows: Any, size: Any, *rest: Any) -> None:
         left, right, constant, _, gm_stride, ub_stride = rest
-        padding = cpp_api.padding(core, element, left, right, None)
+        padding = descriptor.padding(core, element, left, right, None)
         if not constant:
             padding = Padding(padding.left, padding.right)
         _copy(core, ub, gm, rows, size, (ub_stride, gm_stride), padding)
@@ -99,19 +98,3 @@ def _rows_out(call: VendorCall) -> Instruction:
         _copy(core, gm, ub, rows, size, (rest[-2], rest[-1]))
 
     return Instruction(run)
-
-
-table.define("asc_set_copy_pad_val", "(T value)")(cpp_api.set_pad_value)
-
-_ATOMIC_TYPES = {"float": F32, "float16": F16, "bfloat": BF16, "int": S32, "int16": S16, "int8": S8}
-_ATOMIC_OPERATIONS: tuple[AtomicOperation, ...] = ("add", "max", "min")
-_ATOMIC_MODES = {
-    f"asc_set_atomic_{operation}_{name}": (operation, element)
-    for operation in _ATOMIC_OPERATIONS
-    for name, element in _ATOMIC_TYPES.items()
-}
-
-
-@table.define(" ".join([*_ATOMIC_MODES, "asc_set_atomic_none"]), "()")
-def _set_atomic(call: VendorCall) -> Instruction:
-    return cpp_api.atomic_mode(_ATOMIC_MODES.get(call.name))

@@ -1,45 +1,35 @@
-"""Copies between GM and UB, and the atomic modes of copies to GM."""
+"""`DataCopy` and `DataCopyPad`. Their strides are gaps, from one row's end to the next's start."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import round_up
-from ascend_lang.emulator.machine import AtomicOperation, Core, Padding, Pointer
-from ascend_lang.emulator.numerics.elements import of_width
+from ascend_lang.emulator.machine import Core, Padding, Pointer
+from ascend_lang.emulator.ops.copy.descriptor import (
+    MAX_ROW_BYTES,
+    MAX_ROWS,
+    element_bytes,
+    padding,
+    within,
+)
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
-from ascend_lang.emulator.scalars import concretise
-from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32, ElementType
+from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
 table = Table("AscendC::", CodeContext.SCALAR, partial=True)
 
-MAX_ROWS = 4095
-MAX_ROW_BYTES = (1 << 21) - 1
 _MAX_UB_GAP = 65535
 _MAX_GM_GAP = (1 << 40) - 1
-ATOMIC_TYPES = (S8, S16, S32, F16, BF16, F32)
-_ATOMIC_OPERATIONS: dict[str, AtomicOperation] = {"Add": "add", "Max": "max", "Min": "min"}
 
 
-def within(name: str, value: Any, highest: int, lowest: int = 0) -> int:
-    """A field of a copy's descriptor. The chip would drop the bits that do not fit."""
-    number = int(value)
-    if not lowest <= number <= highest:
-        reason = f"a copy's {name} is {number}, outside the range {lowest} to {highest}"
-        raise Fault("out-of-bounds", reason)
-    return number
-
-
-def _directions(*rest: str) -> list[str]:
+def _in_each_direction(rest: str) -> list[str]:
     pairs = (("Local", "Global"), ("Global", "Local"), ("Local", "Local"))
-    return [f"<T>({to}<T> dst, {origin}<T> src, {', '.join(rest)})" for to, origin in pairs]
+    return [f"<T>({to}<T> dst, {origin}<T> src, {rest})" for to, origin in pairs]
 
 
-@table.define("DataCopy", *_directions("uint32_t count"))
+@table.define("DataCopy", *_in_each_direction("uint32_t count"))
 def _copy_elements(call: VendorCall) -> Instruction:
     width = call.element().bytes
 
@@ -51,7 +41,7 @@ def _copy_elements(call: VendorCall) -> Instruction:
     return Instruction(run)
 
 
-@table.define("DataCopy", *_directions("DataCopyParams params"))
+@table.define("DataCopy", *_in_each_direction("DataCopyParams params"))
 def _copy_blocks(call: VendorCall) -> Instruction:
     def run(core: Core, target: Pointer, source: Pointer, params: Sequence[Any]) -> None:
         rows = within("blockCount", params[0], MAX_ROWS)
@@ -71,22 +61,6 @@ def _rows(core: Core, params: Sequence[Any], element: ElementType) -> tuple[int,
     return rows, size
 
 
-def element_bytes(value: Any, element: ElementType) -> bytes:
-    return np.asarray(concretise(value)).astype(element.numpy).tobytes()
-
-
-def padding(
-    core: Core, element: ElementType, left: Any, right: Any, value: bytes | None
-) -> Padding:
-    """Pads of `left` and `right` elements. Without a `value`, they take `SetPadValue`'s."""
-    most = BLOCK_BYTES // element.bytes
-    left, right = within("leftPadding", left, most), within("rightPadding", right, most)
-    if value is None and "pad" in core.special:
-        value = core.special["pad"].to_bytes(8, "little")[: element.bytes]
-    filler = value if left or right else None
-    return Padding(left * element.bytes, right * element.bytes, value, filler)
-
-
 _MODE = "<T, PaddingMode mode = Normal>"
 
 
@@ -104,7 +78,7 @@ def _copy_in(call: VendorCall) -> Instruction:
         rows, size = _rows(core, params, element)
         source_pitch = size + within("srcStride", params[2], _MAX_GM_GAP, -size)
         value = element_bytes(pad[3], element) if pad[0] else None
-        if value and element.bytes == 8 and any(value):
+        if value and element.is_wide and any(value):
             core.report(Fault("out-of-bounds", "a copy of a 64-bit type can only pad with 0"))
         if compact:
             pads, pitch = Padding(last_row_only=True), size
@@ -135,30 +109,3 @@ def _copy_out(call: VendorCall) -> Instruction:
             core.copy(target, source, rows, size, target_pitch, pitch)
 
     return Instruction(run)
-
-
-@table.define("SetPadValue", "<T, TPosition position = MAX>(T value)")
-def set_pad_value(call: VendorCall) -> Instruction:
-    element = call.element(of_width(1, 2, 4))
-
-    def run(core: Core, value: Any) -> None:
-        core.special["pad"] = int.from_bytes(element_bytes(value, element), "little")
-
-    return Instruction(run)
-
-
-def atomic_mode(mode: tuple[AtomicOperation, ElementType] | None) -> Instruction:
-    def run(core: Core) -> None:
-        core.atomic = mode
-
-    return Instruction(run)
-
-
-@table.define("SetAtomicAdd SetAtomicMax SetAtomicMin", "<T>()")
-def _set_atomic(call: VendorCall) -> Instruction:
-    return atomic_mode((_ATOMIC_OPERATIONS[call.name[-3:]], call.element(ATOMIC_TYPES)))
-
-
-@table.define("DisableDmaAtomic SetAtomicNone", "()")
-def _unset_atomic(call: VendorCall) -> Instruction:
-    return atomic_mode(None)

@@ -6,12 +6,15 @@ from typing import Any, NamedTuple, TypeAlias
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import Pointer, VectorUnit
-from ascend_lang.emulator.ops.register import simd
+from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.register.entries import (
+    RegisterTable,
+)
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 
-table = simd.RegisterTable()
+table = RegisterTable()
 
-# From the pointer and the operand that follows it, if any: where to go, and the next pointer.
+# Takes the pointer and any offset or stride. Returns the address, and the pointer's next value.
 Locate: TypeAlias = Callable[..., tuple[Pointer, Pointer]]
 
 
@@ -45,19 +48,19 @@ def addressing(call: VendorCall, stride_bytes: int) -> Addressing:
     return Addressing(lambda p, stride: (p.moved(int(stride) * stride_bytes), p))
 
 
+_COUNTERS = [f"uint16_t index{i}, uint32_t stride{i}" for i in range(4)]
+
+
 @table.define(
     "CreateAddrReg",
-    *(
-        "<T>("
-        + ", ".join(f"uint16_t index{i}, uint32_t stride{i}" for i in range(n))
-        + ") -> AddrReg"
-        for n in (1, 2, 3, 4)
-    ),
+    *(f"<T>({', '.join(_COUNTERS[:n])}) -> AddrReg" for n in (1, 2, 3, 4)),
+    sampled=True,
 )
 def _create_address(call: VendorCall) -> Instruction:
+    """An offset for loads and stores, from up to four counters and strides."""
     width = call.element().bytes
 
     def run(unit: VectorUnit, *terms: Any) -> int:
         return width * sum(int(i) * int(n) for i, n in zip(terms[::2], terms[1::2], strict=True))
 
-    return Instruction(run, ("Address",))
+    return Instruction(run, (costs.NO_PORT,))

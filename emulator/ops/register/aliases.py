@@ -1,4 +1,4 @@
-"""Calls that are another spelling of a `Reg::` call."""
+"""Resolves another name, such as `asc_add`, as the `Reg::` call that it stands for."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -26,8 +26,7 @@ class Spelling(NamedTuple):
     """The `Reg::` call that a call stands for."""
 
     name: str
-    # A string is an enumerator ("CMPMODE::LT"), and None a type that is left to be deduced.
-    template_arguments: Sequence[TemplateArgument | None] = ()
+    template_arguments: Sequence[TemplateArgument | None] = ()  # see `vendor.template_argument`
     order: Sequence[int] | None = None  # the call's operands, as the `Reg::` call takes them
     by_value: bool = True  # sources may be temporaries
 
@@ -35,8 +34,8 @@ class Spelling(NamedTuple):
 Respell: TypeAlias = Callable[[CallSite], Spelling]
 
 
-def add(table: Table, name: str, spelling: Spelling | Respell, target: str = "") -> None:
-    """Register a name. If its spelling depends on the call, `target` names it for the docs."""
+def add(table: Table, name: str, spelling: Spelling | Respell) -> None:
+    """Register a name, with the call that it stands for or a function that chooses that call."""
 
     def resolve(site: CallSite, resolve_target: Resolve) -> ResolvedCall:
         try:
@@ -45,18 +44,7 @@ def add(table: Table, name: str, spelling: Spelling | Respell, target: str = "")
         except CallError as error:
             raise CallError(f"{error.reason} (called as `{name}`)", error.unsupported) from None
 
-    table.alias(name, spelling.name if isinstance(spelling, Spelling) else target, resolve)
-
-
-def _template_argument(argument: TemplateArgument | None) -> TemplateArgument:
-    if argument is None:
-        return vendor.DEFAULT_TYPE
-    if not isinstance(argument, str):
-        return argument
-    try:
-        return vendor.enumerator(argument)
-    except KeyError:
-        raise CallError(f"there is no {argument} for this element type") from None
+    table.alias(name, resolve)
 
 
 def _bind(site: CallSite, spelling: Spelling, resolve: Resolve) -> ResolvedCall:
@@ -67,7 +55,7 @@ def _bind(site: CallSite, spelling: Spelling, resolve: Resolve) -> ResolvedCall:
     if spelling.by_value:
         given = [replace(operand, assignable=True) for operand in given]
     given.append(Operand(ctype.MASK, True, None))
-    arguments = tuple(map(_template_argument, spelling.template_arguments))
+    arguments = tuple(map(vendor.template_argument, spelling.template_arguments))
     operands = tuple(given[index] for index in order)
     binding = resolve(CallSite(f"AscendC::Reg::{spelling.name}", arguments, operands, site.context))
     taken = dict(zip(order, binding.parameters, strict=True))
@@ -84,7 +72,7 @@ def _bind(site: CallSite, spelling: Spelling, resolve: Resolve) -> ResolvedCall:
 def _reordered(
     instruction: Instruction, taken: dict[int, CallParameter], parameters: tuple[CallParameter, ...]
 ) -> Instruction:
-    """No spelling changes the order of the operands that are written."""
+    """Only operands that are read have to move: no spelling reorders those that are written."""
     read = [i for i, parameter in enumerate(parameters) if parameter.access is not OperandUse.WRITE]
     read.append(FULL_MASK)
     picks = [

@@ -1,6 +1,6 @@
 """Lane-wise arithmetic that is exact or correctly rounded."""
 
-from typing import Any, NamedTuple
+from functools import cache
 
 import numpy as np
 
@@ -9,32 +9,30 @@ from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.elements import (
     FLOATS,
     HALF_AND_FLOAT,
+    INTEGERS_FROM_16_BITS,
     NUMBERS,
     SIGNED,
-    WIDE_INTEGERS,
 )
-from ascend_lang.emulator.ops.control import saturates
-from ascend_lang.emulator.ops.register import simd
-from ascend_lang.emulator.ops.register.simd import (
+from ascend_lang.emulator.numerics.integers import high_product
+from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.costs import Cost, Port
+from ascend_lang.emulator.ops.register.datapath import Formula, lanewise
+from ascend_lang.emulator.ops.register.entries import (
     BINARY,
+    BINARY_INTO,
     UNARY,
     WITH_SCALAR,
-    ZEROING,
-    Formula,
-    lanewise,
+    WITH_SCALAR_INTO,
+    RegisterTable,
+    is_merging,
+    lanewise_run,
+    wide_steps,
 )
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import Array, Mask, Register, joint_taint, pure
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 
-table = simd.RegisterTable()
-
-
-class _Operation(NamedTuple):
-    formula: Formula
-    types: tuple[ElementType, ...]
-    wide_length: int = 2  # instructions for a 64-bit type
-    merges: bool = False
+table = RegisterTable()
 
 
 def _relu(x: Array) -> Array:
@@ -45,117 +43,79 @@ def _leaky_relu(x: Array, slope: Array) -> Array:
     return np.where(np.signbit(x), x * slope, x)
 
 
-def _absolute_difference(a: Array, b: Array) -> Array:
-    return np.abs(a - b)
+_MULTIPLIABLE = (*INTEGERS_FROM_16_BITS, *FLOATS)
+_NEGATABLE = (*SIGNED, *HALF_AND_FLOAT)
+_SIGN_CHANGE = Cost(Port.ALU, 1, 2, slower_on_integers=True)
+_ROUNDED = "Lane by lane, and correctly rounded."
+_EXTREME = "NaN wins, and -0 is below +0."
+_LEAKY = "A negative lane is multiplied by the second operand."
 
+# fmt: off
+table.lanewise("Add", BINARY, _ROUNDED, np.add, NUMBERS, costs.ADD, merges=True, sampled=True)
+table.lanewise("Sub", BINARY, _ROUNDED, np.subtract, NUMBERS, costs.ADD, sampled=True)
+table.lanewise("Mul", BINARY, _ROUNDED, np.multiply, _MULTIPLIABLE, costs.MULTIPLY,
+               wide_length=3, sampled=True)
+table.lanewise("Adds", WITH_SCALAR, _ROUNDED, np.add, NUMBERS, costs.ADD,
+               wide_length=4, sampled=True)
+table.lanewise("Muls", WITH_SCALAR, _ROUNDED, np.multiply,
+               (*INTEGERS_FROM_16_BITS, *HALF_AND_FLOAT), costs.MULTIPLY,
+               wide_length=5, sampled=True)
+table.lanewise("Max", BINARY, _EXTREME, floats.maximum, NUMBERS, costs.SIMPLE,
+               wide_length=7, merges=True, sampled=True)
+table.lanewise("Min", BINARY, _EXTREME, floats.minimum, NUMBERS, costs.SIMPLE,
+               wide_length=7, merges=True)
+table.lanewise("Maxs", WITH_SCALAR, _EXTREME, floats.maximum, NUMBERS, costs.SIMPLE, wide_length=9)
+table.lanewise("Mins", WITH_SCALAR, _EXTREME, floats.minimum, NUMBERS, costs.SIMPLE, wide_length=9)
+table.lanewise("Abs", UNARY, "The absolute value.", np.abs, _NEGATABLE, _SIGN_CHANGE,
+               wide_length=6, sampled=True)
+table.lanewise("Neg", UNARY, "The negation.", np.negative, _NEGATABLE, _SIGN_CHANGE, wide_length=4)
+table.lanewise("AbsSub", BINARY, "The absolute difference.", lambda a, b: np.abs(a - b),
+               (*HALF_AND_FLOAT, S64), costs.ADD, wide_length=8)
+table.lanewise("Relu", UNARY, "`Max` with 0.", _relu, (S32, S64, *HALF_AND_FLOAT), costs.SIMPLE,
+               wide_length=9)
+table.lanewise("Prelu", BINARY, _LEAKY, _leaky_relu, HALF_AND_FLOAT, costs.MULTIPLY)
+table.lanewise("LeakyRelu", WITH_SCALAR, _LEAKY, _leaky_relu, HALF_AND_FLOAT, costs.MULTIPLY)
+# fmt: on
 
-_OPERATIONS = {
-    "Add": _Operation(np.add, NUMBERS, merges=True),
-    "Sub": _Operation(np.subtract, NUMBERS),
-    "Mul": _Operation(np.multiply, (*WIDE_INTEGERS, *FLOATS), 3),
-    "Max": _Operation(floats.maximum, NUMBERS, 7, merges=True),
-    "Min": _Operation(floats.minimum, NUMBERS, 7, merges=True),
-    "Prelu": _Operation(_leaky_relu, HALF_AND_FLOAT),
-    "AbsSub": _Operation(_absolute_difference, (*HALF_AND_FLOAT, S64), 8),
-    "Adds": _Operation(np.add, NUMBERS, 4),
-    "Muls": _Operation(np.multiply, (*WIDE_INTEGERS, *HALF_AND_FLOAT), 5),
-    "Maxs": _Operation(floats.maximum, NUMBERS, 9),
-    "Mins": _Operation(floats.minimum, NUMBERS, 9),
-    "LeakyRelu": _Operation(_leaky_relu, HALF_AND_FLOAT),
-    "Abs": _Operation(np.abs, (*SIGNED, *HALF_AND_FLOAT), 6),
-    "Neg": _Operation(np.negative, (*SIGNED, *HALF_AND_FLOAT), 4),
-    "Relu": _Operation(_relu, (S32, S64, *HALF_AND_FLOAT), 9),
+# The types of each multiply-add, and how many instructions it takes for a 64-bit type.
+_MULTIPLY_ADDS = {
+    "MulAddDst": (_MULTIPLIABLE, 5),
+    "MulDstAdd": (FLOATS, 1),
+    "Axpy": ((*HALF_AND_FLOAT, S64, U64), 7),
 }
 
 
-@table.define("Add Sub Mul Max Min Prelu AbsSub", BINARY)
-@table.define("Abs Neg Relu", UNARY)
-def _on_registers(call: VendorCall) -> Instruction:
-    formula, types, wide_length, merges = _OPERATIONS[call.name]
-    element = call.element(types)
-
-    def run(unit: VectorUnit, *operands: Any) -> Register:
-        return lanewise(formula, element, saturates(unit, element), operands[-1], *operands[:-1])
-
-    instruction = Instruction(run, simd.wide_steps(call, "dst", call.name, wide_length))
-    return simd.merging(instruction, element) if simd.is_merging(call, merges) else instruction
-
-
-@table.define("Adds Muls Maxs Mins LeakyRelu", WITH_SCALAR)
-def _with_scalar(call: VendorCall) -> Instruction:
-    formula, types, wide_length, _ = _OPERATIONS[call.name]
-    element = call.element(types)
-    simd.is_merging(call)
-    broadcast = simd.broadcaster(call, "dst")
-
-    def run(unit: VectorUnit, source: Register, scalar: Any, mask: Mask) -> Register:
-        return lanewise(formula, element, saturates(unit, element), mask, source, broadcast(scalar))
-
-    return Instruction(run, simd.wide_steps(call, "dst", call.name, wide_length))
-
-
-def _integer_multiply_add(a: Array, b: Array, c: Array) -> Array:
-    return a * b + c
-
-
-def _fused(call: VendorCall, types: tuple[ElementType, ...]) -> tuple[Formula, ElementType]:
-    element = call.element(types)
-    simd.is_merging(call)
+@cache
+def _multiply_add_formula(element: ElementType, adds_dst: bool) -> Formula:
+    """Of `dst` and the two other operands."""
+    fused: Formula = floats.multiply_add if element is F32 else floats.multiply_add_to_odd
     if element.is_integer:
-        return _integer_multiply_add, element
-    return floats.multiply_add if element is F32 else floats.multiply_add_to_odd, element
+        return lambda dst, a, b: a * b + dst
+    return (lambda dst, a, b: fused(a, b, dst)) if adds_dst else fused
 
 
-_ONTO_DST = f"<T, {ZEROING}>(inout Reg<T> dst, Reg<T>& src0, Reg<T>& src1, Mask& mask)"
-
-
-@table.define("MulAddDst", _ONTO_DST)
-def _multiply_add_dst(call: VendorCall) -> Instruction:
-    formula, element = _fused(call, (*WIDE_INTEGERS, *FLOATS))
-
-    def run(unit: VectorUnit, dst: Register, a: Register, b: Register, mask: Mask) -> Register:
-        return lanewise(formula, element, saturates(unit, element), mask, a, b, dst)
-
-    return Instruction(run, simd.wide_steps(call, "dst", call.name, 5))
-
-
-@table.define("MulDstAdd", _ONTO_DST)
-def _multiply_dst_add(call: VendorCall) -> Instruction:
-    formula, element = _fused(call, FLOATS)
-
-    def run(unit: VectorUnit, dst: Register, a: Register, b: Register, mask: Mask) -> Register:
-        return lanewise(formula, element, saturates(unit, element), mask, dst, a, b)
-
-    return Instruction(run)
-
-
-@table.define("Axpy", f"<T, U, {ZEROING}>(inout Reg<T> dst, Reg<T>& src, T scalar, Mask& mask)")
-def _axpy(call: VendorCall) -> Instruction:
-    formula, element = _fused(call, (*HALF_AND_FLOAT, S64, U64))
-    broadcast = simd.broadcaster(call, "dst")
-
-    def run(unit: VectorUnit, dst: Register, src: Register, scalar: Any, mask: Mask) -> Register:
-        saturate = saturates(unit, element)
-        return lanewise(formula, element, saturate, mask, src, broadcast(scalar), dst)
-
-    return Instruction(run, simd.wide_steps(call, "dst", call.name, 7))
-
-
-def _high_product(a: Array, b: Array) -> Array:
-    wide = np.int64 if a.dtype == np.int32 else np.uint64
-    return (np.multiply(a, b, dtype=wide) >> wide(32)).astype(a.dtype)
+@table.define("MulAddDst MulDstAdd", BINARY_INTO)
+@table.define("Axpy", WITH_SCALAR_INTO)
+def _multiply_add(call: VendorCall) -> Instruction:
+    """Multiply and add, with one rounding."""
+    types, wide_length = _MULTIPLY_ADDS[call.name]
+    formula = _multiply_add_formula(call.element(types), call.name != "MulDstAdd")
+    is_merging(call)
+    steps = wide_steps(call, "dst", costs.MULTIPLY, wide_length)
+    return Instruction(lanewise_run(call, formula), steps)
 
 
 @table.define(
     "Mull", "<T>(out Reg<T> low, out Reg<T> high, Reg<T>& src0, Reg<T>& src1, Mask& mask)"
 )
 def _long_multiply(call: VendorCall) -> Instruction:
+    """The low and high words of a product."""
     element = call.element((S32, U32))
 
     def run(unit: VectorUnit, a: Register, b: Register, mask: Mask) -> tuple[Register, ...]:
-        return tuple(lanewise(f, element, False, mask, a, b) for f in (np.multiply, _high_product))
+        return tuple(lanewise(f, element, False, mask, a, b) for f in (np.multiply, high_product))
 
-    return Instruction(run)
+    return Instruction(run, (costs.HALF_RATE,))
 
 
 @pure(results=2)
@@ -177,6 +137,9 @@ _CARRYING = "<T>(out Mask carry, out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, "
 @table.define("Add Sub", _CARRYING + "Mask& mask)")
 @table.define("AddC SubC", _CARRYING + "Mask& carrySrc, Mask& mask)")
 def _carrying(call: VendorCall) -> Instruction:
+    """With a mask as the first operand, it also gives the carry."""
     call.element((S32, U32))
     subtract = call.name.startswith("Sub")
-    return Instruction(lambda unit, *given: _add_with_carry(subtract, given[-1], *given[:-1]))
+    return Instruction(
+        lambda unit, *given: _add_with_carry(subtract, given[-1], *given[:-1]), (costs.HALF_RATE,)
+    )

@@ -13,6 +13,7 @@ from ascend_lang.emulator.ir.calls import (
     ResolvedCall,
 )
 from ascend_lang.emulator.numerics.elements import E1M2X2, S4X2
+from ascend_lang.emulator.numerics.formats import ROUNDING_SUFFIXES
 from ascend_lang.emulator.ops import vendor
 from ascend_lang.emulator.ops.register import aliases
 from ascend_lang.emulator.ops.register.aliases import FULL_MASK, Spelling
@@ -23,6 +24,7 @@ from ascend_lang.hardware.dtypes import E2M1X2, E4M3, E5M2, E8M0, ElementType
 
 table = Table("", CodeContext.SIMD)
 
+# Calls with the same operands: the name after `asc_`, then the `Reg::` name.
 _SAME = """
     add Add, sub Sub, mul Mul, div Div, max Max, min Min, abs Abs, neg Neg, relu Relu, prelu Prelu,
     exp Exp, ln Ln, sqrt Sqrt, abs_sub AbsSub, exp_sub ExpSub, madd MulDstAdd, axpy Axpy, mull Mull,
@@ -33,14 +35,6 @@ _SAME = """
     pair_reduce_sum PairReduceElem, gather Gather, scatter Scatter, load Load, store Store,
     loadunalign_pre LoadUnAlignPre, loadunalign LoadUnAlign, loadunalign_postupdate LoadUnAlign
 """
-_ROUNDINGS = {
-    "rn": "CAST_RINT",
-    "rna": "CAST_ROUND",
-    "rd": "CAST_FLOOR",
-    "ru": "CAST_CEIL",
-    "rz": "CAST_TRUNC",
-    "ro": "CAST_ODD",
-}
 _LAYOUTS = {"": "ZERO", "_v2": "ONE", "_v3": "TWO", "_v4": "THREE"}
 _WIDTHS = {"b8": ctype.U8, "b16": ctype.U16, "b32": ctype.U32}
 _LOW, _HIGH = "HighLowPart::LOWEST", "HighLowPart::HIGHEST"
@@ -95,7 +89,7 @@ def _repacking(name: str, target: str, part: str) -> None:
     def spell(site: CallSite) -> Spelling:
         return Spelling(target, (part,) if _has_mask_data(site, 0) else (None, None, part))
 
-    aliases.add(table, name, spell, target)
+    aliases.add(table, name, spell)
 
 
 _repacking("asc_pack_to_low", "Pack", _LOW)
@@ -125,7 +119,7 @@ def _create_mask(width: str) -> None:
         member = pattern.name.removeprefix("PAT_")
         return Spelling("CreateMask", (_WIDTHS[width], f"MaskPattern::{member}"), ())
 
-    aliases.add(table, f"asc_create_mask_{width}", spell, "CreateMask")
+    aliases.add(table, f"asc_create_mask_{width}", spell)
 
 
 def _address_register(width: str) -> None:
@@ -146,7 +140,7 @@ def _address_register(width: str) -> None:
             instruction, binding.parameters[1::2], binding.result, loop_counters=depth
         )
 
-    table.alias(f"asc_update_addr_reg_{width}", "CreateAddrReg", resolve)
+    table.alias(f"asc_update_addr_reg_{width}", resolve)
 
 
 def _gather_blocks(site: CallSite) -> Spelling:
@@ -162,10 +156,10 @@ def _finish_unaligned(site: CallSite) -> Spelling:
     return Spelling("StoreUnAlignPost", (None, _NORMAL) if len(site.operands) == 3 else ())
 
 
-aliases.add(table, "asc_copy", _copy, "Move MaskGenWithRegTensor")
-aliases.add(table, "asc_gather_datablock", _gather_blocks, "GatherB")
-aliases.add(table, "asc_storeunalign_postupdate", _store_unaligned, "StoreUnAlign")
-aliases.add(table, "asc_storeunalign_post", _finish_unaligned, "StoreUnAlignPost")
+aliases.add(table, "asc_copy", _copy)
+aliases.add(table, "asc_gather_datablock", _gather_blocks)
+aliases.add(table, "asc_storeunalign_postupdate", _store_unaligned)
+aliases.add(table, "asc_storeunalign_post", _finish_unaligned)
 for _width in _WIDTHS:
     _create_mask(_width)
     _address_register(_width)
@@ -195,9 +189,10 @@ def _aligned_access(name: str, dist: str, mask_dist: str | None, post: str) -> N
                 order = (*range(len(types)), FULL_MASK)
         return Spelling(target, (None, post, mode) if numbers else (None, mode), order)
 
-    aliases.add(table, name, spell, target)
+    aliases.add(table, name, spell)
 
 
+# The name after `asc_`: its distribution for vector registers, and that for masks if it differs.
 _ALIGNED = {
     "loadalign": ("NORM", None),
     "loadalign_brc": ("BRC_B{}", None),
@@ -228,9 +223,9 @@ def _type_name(element: ElementType) -> str:
 
 def _casts(source: ElementType, target: ElementType) -> None:
     """Suffixes give the rounding, ask for saturation, and choose a layout other than ZERO."""
-    needs = CASTS[source, target]
-    roundings = {f"_{k}": mode for k, mode in _ROUNDINGS.items() if mode in needs.roundings}
-    saturations = {"": "NO_SAT", "_sat": "SAT"} if needs.saturation else {"": "UNKNOWN"}
+    fields = CASTS[source, target]
+    roundings = {end: mode for end, mode in ROUNDING_SUFFIXES.items() if mode in fields.roundings}
+    saturations = {"": "NO_SAT", "_sat": "SAT"} if fields.saturation else {"": "UNKNOWN"}
     stem = f"asc_{_type_name(source)}2{_type_name(target)}"
     types = ctype.Scalar(target), ctype.Scalar(source)
     layouts = list(_LAYOUTS.items())[: lane_ratio(source, target)]

@@ -9,9 +9,22 @@ from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.elements import E1M2X2, FLOATS, HIF8, PAIRS, S4X2
 from ascend_lang.emulator.numerics.formats import Conversion, convert
-from ascend_lang.emulator.ops import control
-from ascend_lang.emulator.ops.register import simd
-from ascend_lang.emulator.ops.register.simd import ZEROING
+from ascend_lang.emulator.ops import control, costs
+from ascend_lang.emulator.ops.costs import Cost, Port
+from ascend_lang.emulator.ops.register.datapath import (
+    interleaved,
+    lanewise,
+    mask_of_layout,
+    rearranged,
+    spread,
+)
+from ascend_lang.emulator.ops.register.entries import (
+    ZEROING,
+    RegisterTable,
+    is_merging,
+    lane_count,
+    layout_offset,
+)
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure, splat, unset_register
 from ascend_lang.hardware.dtypes import (
@@ -32,50 +45,50 @@ from ascend_lang.hardware.dtypes import (
     ElementType,
 )
 
-table = simd.RegisterTable()
+table = RegisterTable()
 
-_FIVE = ("CAST_RINT", "CAST_ROUND", "CAST_FLOOR", "CAST_CEIL", "CAST_TRUNC")
-_OR_NONE = (*_FIVE, "CAST_NONE")  # where the library reads CAST_NONE as CAST_RINT
+_DIRECTIONS = ("CAST_RINT", "CAST_ROUND", "CAST_FLOOR", "CAST_CEIL", "CAST_TRUNC")
+_OR_NONE = (*_DIRECTIONS, "CAST_NONE")  # where the library reads CAST_NONE as CAST_RINT
 
 
-class Needs(NamedTuple):
-    """What a cast reads of its trait, besides a layout between types of different widths."""
+class TraitFields(NamedTuple):
+    """What a cast reads of its `CastTrait`. Between two widths, it reads the layout too."""
 
     saturation: bool = False
     roundings: tuple[str, ...] = ()
 
 
-def _pairs(
-    sources: tuple[ElementType, ...], targets: tuple[ElementType, ...], needs: Needs
-) -> dict[tuple[ElementType, ElementType], Needs]:
-    return {(source, target): needs for source in sources for target in targets}
+def _between(
+    sources: tuple[ElementType, ...], targets: tuple[ElementType, ...], fields: TraitFields
+) -> dict[tuple[ElementType, ElementType], TraitFields]:
+    return {(source, target): fields for source in sources for target in targets}
 
 
 CASTS = {
-    **_pairs((F16, BF16, S16, E4M3, E5M2), (F32,), Needs()),
-    **_pairs((S8,), (F16, S16, S32), Needs()),
-    **_pairs((U8,), (F16, U16, U32), Needs()),
-    **_pairs((S16,), (S32, U32), Needs()),
-    **_pairs((U16,), (U32,), Needs()),
-    **_pairs((S32,), (S64,), Needs()),
-    **_pairs((E2M1X2, E1M2X2, E8M0), (BF16,), Needs()),
-    **_pairs((S4X2,), (F16, BF16, S16), Needs()),
-    **_pairs((BF16,), (E8M0,), Needs()),
-    **_pairs((S16, U16), (U8,), Needs(True)),
-    **_pairs((S16,), (S4X2,), Needs(True)),
-    **_pairs((S32, U32), (U8, S16, U16), Needs(True)),
-    **_pairs((S64,), (S32,), Needs(True)),
-    **_pairs((F32,), (F16,), Needs(True, (*_OR_NONE, "CAST_ODD"))),
-    **_pairs((F32,), (BF16, S16, S32, S64), Needs(True, _FIVE)),
-    **_pairs((F32,), (E4M3, E5M2), Needs(True, ("CAST_RINT",))),
-    **_pairs((F16,), (S8, U8, S4X2), Needs(True, _OR_NONE)),
-    **_pairs((F16,), (S16,), Needs(True, _FIVE)),
-    **_pairs((BF16,), (F16, S32), Needs(True, _FIVE)),
-    **_pairs((F16,), (S32, BF16), Needs(False, _FIVE)),
-    **_pairs((S64,), (F32,), Needs(False, _FIVE)),
-    **_pairs((BF16,), (E2M1X2, E1M2X2), Needs(False, _FIVE)),
-    **_pairs((S32,), (F32,), Needs(False, _OR_NONE)),
-    **_pairs((S16,), (F16,), Needs(False, _OR_NONE)),
+    **_between((F16, BF16, S16, E4M3, E5M2), (F32,), TraitFields()),
+    **_between((S8,), (F16, S16, S32), TraitFields()),
+    **_between((U8,), (F16, U16, U32), TraitFields()),
+    **_between((S16,), (S32, U32), TraitFields()),
+    **_between((U16,), (U32,), TraitFields()),
+    **_between((S32,), (S64,), TraitFields()),
+    **_between((E2M1X2, E1M2X2, E8M0), (BF16,), TraitFields()),
+    **_between((S4X2,), (F16, BF16, S16), TraitFields()),
+    **_between((BF16,), (E8M0,), TraitFields()),
+    **_between((S16, U16), (U8,), TraitFields(True)),
+    **_between((S16,), (S4X2,), TraitFields(True)),
+    **_between((S32, U32), (U8, S16, U16), TraitFields(True)),
+    **_between((S64,), (S32,), TraitFields(True)),
+    **_between((F32,), (F16,), TraitFields(True, (*_OR_NONE, "CAST_ODD"))),
+    **_between((F32,), (BF16, S16, S32, S64), TraitFields(True, _DIRECTIONS)),
+    **_between((F32,), (E4M3, E5M2), TraitFields(True, ("CAST_RINT",))),
+    **_between((F16,), (S8, U8, S4X2), TraitFields(True, _OR_NONE)),
+    **_between((F16,), (S16,), TraitFields(True, _DIRECTIONS)),
+    **_between((BF16,), (F16, S32), TraitFields(True, _DIRECTIONS)),
+    **_between((F16,), (S32, BF16), TraitFields(False, _DIRECTIONS)),
+    **_between((S64,), (F32,), TraitFields(False, _DIRECTIONS)),
+    **_between((BF16,), (E2M1X2, E1M2X2), TraitFields(False, _DIRECTIONS)),
+    **_between((S32,), (F32,), TraitFields(False, _OR_NONE)),
+    **_between((S16,), (F16,), TraitFields(False, _OR_NONE)),
 }
 
 
@@ -88,10 +101,10 @@ def lane_ratio(source: ElementType, target: ElementType) -> int:
 @pure
 def _widen(conversion: Conversion, ratio: int, offset: int, mask: Mask, src: Register) -> Register:
     """`mask` is already over the results' lanes, or for 4-bit sources over pairs of them."""
-    picked = simd.rearranged(src, conversion.source.numpy, lambda x: x[..., offset::ratio])
+    picked = rearranged(src, conversion.source.numpy, lambda x: x[..., offset::ratio])
     if conversion.source not in PAIRS:
         return mask.zeroing(convert(conversion, picked.data), picked.taint)
-    results = convert(conversion, simd.interleaved(picked.data & 15, picked.data >> 4))
+    results = convert(conversion, interleaved(picked.data & 15, picked.data >> 4))
     return mask.zeroing(results.view(np.uint32), picked.taint)
 
 
@@ -107,79 +120,90 @@ def _narrow(conversion: Conversion, ratio: int, offset: int, mask: Mask, src: Re
     slots = active.data.view(UNSIGNED[width]).astype(UNSIGNED[width * ratio])
     if offset:
         slots <<= 8 * width * offset
-    taint = None if active.taint is None else simd.spread(active.taint, ratio, offset)
+    taint = None if active.taint is None else spread(active.taint, ratio, offset)
     return Register(slots, taint)
 
 
-def rounding_for(call: VendorCall, needs: Needs, rounding: str, pair: str) -> str:
-    if needs.roundings and rounding not in needs.roundings:
-        call.refuse(f"{pair} needs RoundMode {' or '.join(needs.roundings)}, not {rounding}")
-    return rounding if needs.roundings and rounding != "CAST_NONE" else "CAST_RINT"
+def rounding_for(call: VendorCall, fields: TraitFields, rounding: str, pair: str) -> str:
+    """The rounding mode that a cast uses, or a refusal. `pair` names its types in the message."""
+    if fields.roundings and rounding not in fields.roundings:
+        call.refuse(f"{pair} needs RoundMode {' or '.join(fields.roundings)}, not {rounding}")
+    return rounding if fields.roundings and rounding != "CAST_NONE" else "CAST_RINT"
 
 
-def conversion_for(unit: VectorUnit, plain: Conversion, needs: Needs) -> Conversion:
-    """`plain`, whose `saturate` is the trait's wish, under the control bits."""
-    if not needs.saturation:
-        return plain._replace(saturate=False)
-    keep_nan = plain.target.bytes == 1 and bool(unit.control & control.FP8_KEEPS_NAN)
-    saturate = control.cast_saturates(unit, plain.target, plain.saturate)
-    return plain._replace(saturate=saturate, keep_nan=keep_nan)
+def _under_control(unit: VectorUnit, asked: Conversion, fields: TraitFields) -> Conversion:
+    """The conversion that runs, once CTRL has had its say on what the trait `asked` for."""
+    if not fields.saturation:
+        return asked._replace(saturate=False)
+    keep_nan = asked.target.is_fp8 and bool(unit.control & control.FP8_KEEPS_NAN)
+    saturate = control.cast_saturates(unit, asked.target, asked.saturate)
+    return asked._replace(saturate=saturate, keep_nan=keep_nan)
 
 
-@table.define("Cast", "<T, U, CastTrait trait>(out Reg<T> dst, Reg<U>& src, Mask& mask)")
+@table.define(
+    "Cast", "<T, U, CastTrait trait>(out Reg<T> dst, Reg<U>& src, Mask& mask)", sampled=True
+)
 def _cast(call: VendorCall) -> Instruction:
+    """Every documented pair of types but those of `hifloat8_t`, under CTRL's saturation bits."""
     target, source, trait = call.element(), call.element(of="U"), call["trait"]
     pair = f"from {source.c_name} to {target.c_name}"
     if HIF8 in (source, target):
         call.refuse(f"{pair} is not emulated", unsupported=True)
-    needs = CASTS.get((source, target))
-    if needs is None:
+    fields = CASTS.get((source, target))
+    if fields is None:
         targets = ", ".join(to.c_name for origin, to in CASTS if origin is source) or "nothing"
         call.refuse(f"{pair} does not exist on the chip; {source.c_name} casts to {targets}")
-    if needs.saturation and trait["satMode"] == "UNKNOWN":
+    if fields.saturation and trait["satMode"] == "UNKNOWN":
         call.refuse(f"{pair} needs SatMode NO_SAT or SAT, not UNKNOWN")
     if trait["mrgMode"] == "UNKNOWN":
         call.refuse("needs MaskMergeMode ZEROING, not UNKNOWN")
     if trait["mrgMode"] == "MERGING":
         call.refuse("in MERGING mode is not documented, and so not emulated", unsupported=True)
-    rounding = rounding_for(call, needs, trait["roundMode"], pair)
-    plain = Conversion(source, target, rounding, trait["satMode"] == "SAT")
+    rounding = rounding_for(call, fields, trait["roundMode"], pair)
+    asked = Conversion(source, target, rounding, trait["satMode"] == "SAT")
 
-    source_lanes, target_lanes = simd.lane_count(call, "src"), simd.lane_count(call, "dst")
+    source_lanes, target_lanes = lane_count(call, "src"), lane_count(call, "dst")
     ratio = 1 if source_lanes == target_lanes else lane_ratio(source, target)
-    offset = simd.layout_offset(call, trait["layoutMode"], ratio) if ratio > 1 else 0
+    offset = layout_offset(call, trait["layoutMode"], ratio) if ratio > 1 else 0
     widens = source_lanes > target_lanes
 
     def run(unit: VectorUnit, src: Register, mask: Mask) -> Any:
-        conversion = conversion_for(unit, plain, needs)
+        conversion = _under_control(unit, asked, fields)
         if not widens:
             return _narrow(conversion, ratio, offset, mask, src)
         if offset:
-            mask = simd.mask_of_layout(mask, source_lanes, ratio, offset)
+            mask = mask_of_layout(mask, source_lanes, ratio, offset)
         return _widen(conversion, ratio, offset, mask, src)
 
+    cast = costs.HALF_RATE
     if E8M0 in (source, target):
         # The library's sequence for these works in its source register.
         return Instruction(
             lambda unit, src, mask: (run(unit, src, mask), unset_register()),
-            ("Cast", "ShiftLefts", "Compares", "Duplicate")[: 4 if widens else 3],
+            (cast, costs.SIMPLE, costs.COMPARE, costs.SHUFFLE)[: 4 if widens else 3],
             access={"src": OperandUse.UPDATE},
         )
     if max(call.register("src").count, call.register("dst").count) == 2:
-        return Instruction(run, ("MaskPack", "Interleave", "Cast", "Cast", "DeInterleave"))
+        return Instruction(run, (costs.MASK_SHUFFLE, costs.SHUFFLE, cast, cast, costs.SHUFFLE))
     is_quick = {source, target} in ({F32, F16}, {F32, BF16})
-    return Instruction(run, ("FloatCast" if is_quick else "Cast",))
+    return Instruction(run, (Cost(Port.ALU, 1, 3) if is_quick else cast,))
 
 
 @table.define(
     "Truncate",
     f"<T, RoundMode round = CAST_NONE, {ZEROING}>(out Reg<T> dst, Reg<T>& src, Mask& mask)",
+    sampled=True,
 )
 def _truncate(call: VendorCall) -> Instruction:
+    """Rounds to a whole number, in the same type."""
     element = call.element(FLOATS)
-    simd.is_merging(call)
-    formula = floats.TO_INTEGRAL[rounding_for(call, Needs(False, _OR_NONE), call["round"], "")]
-    return Instruction(lambda unit, src, mask: simd.lanewise(formula, element, False, mask, src))
+    is_merging(call)
+    formula = floats.TO_INTEGRAL[
+        rounding_for(call, TraitFields(False, _OR_NONE), call["round"], "")
+    ]
+    return Instruction(
+        lambda unit, src, mask: lanewise(formula, element, False, mask, src), (costs.HALF_RATE,)
+    )
 
 
 @table.define(
@@ -187,14 +211,15 @@ def _truncate(call: VendorCall) -> Instruction:
     "<T, U, S, RegLayout layout = ZERO>(out Reg<T> dst, Reg<U>& src, S scalar, Mask& mask)",
 )
 def _multiply_and_cast(call: VendorCall) -> Instruction:
+    """A product, rounded to a half with ties away from zero."""
     call.element((F16,))
     call.element((F32,), "U")
     call.element((F32,), "S")
-    offset = simd.layout_offset(call, call["layout"], 2)
+    offset = layout_offset(call, call["layout"], 2)
 
     def run(unit: VectorUnit, source: Register, scalar: Any, mask: Mask) -> Register:
-        product = simd.lanewise(np.multiply, F32, False, mask, source, splat(scalar, F32))
+        product = lanewise(np.multiply, F32, False, mask, source, splat(scalar, F32))
         conversion = Conversion(F32, F16, "CAST_ROUND", control.saturates(unit, F16))
         return _narrow(conversion, 2, offset, mask, product)
 
-    return Instruction(run)
+    return Instruction(run, (costs.MULTIPLY,))

@@ -33,7 +33,7 @@ def _rename(old: str, new: str, *leading: str) -> None:
     def spell(site: CallSite) -> Spelling:
         return Spelling(new, (*leading, *site.template_arguments), by_value=False)
 
-    aliases.add(table, old, spell, new)
+    aliases.add(table, old, spell)
 
 
 def _load_or_store(old: str, suffix: str) -> None:
@@ -42,7 +42,7 @@ def _load_or_store(old: str, suffix: str) -> None:
         name = ("Store" if stores else "Load") + suffix
         return Spelling(name, site.template_arguments, by_value=False)
 
-    aliases.add(table, old, spell, f"Load{suffix} Store{suffix}")
+    aliases.add(table, old, spell)
 
 
 def _whole_extreme(kind: str) -> None:
@@ -51,7 +51,7 @@ def _whole_extreme(kind: str) -> None:
         arguments = (f"ReduceType::{kind.upper()}", element, element, *rest)
         return Spelling("Reduce", arguments, by_value=False)
 
-    aliases.add(table, f"Reduce{kind}", spell, "Reduce")
+    aliases.add(table, f"Reduce{kind}", spell)
 
 
 for _old, _new in _RENAMED.items():

@@ -7,16 +7,16 @@ import numpy as np
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Pointer, VectorUnit
 from ascend_lang.emulator.numerics.elements import NUMBERS
+from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Register, pure
-from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 table = Table("", CodeContext.SIMD)
 
 
 @pure
 def _lane_bits(width: int, lane: int, source: Register) -> Register:
-    """Looking at an undefined lane is no fault."""
+    """One lane without its taint, as printing an undefined lane is no fault."""
     return Register(source.lanes(UNSIGNED[width])[..., lane : lane + 1])
 
 
@@ -31,9 +31,9 @@ def _dump(call: VendorCall) -> Instruction:
             place, lanes = source.buffer.name, int(count)
             source = unit.load(source, lanes * width, width) if lanes else None
         else:
-            place, lanes = "a register", min(int(count), REGISTER_BYTES // width)
+            place, lanes = "a register", min(int(count), element.lanes)
         bits = [unit.number(_lane_bits(width, lane, source)) for lane in range(lanes)]
         values = ", ".join(map(str, np.array(bits, UNSIGNED[width]).view(element.numpy)))
         unit.print(f"dump {int(label)}: {element.c_name} in {place}: [{values}]\n")
 
-    return Instruction(run, ("Address",))
+    return Instruction(run, (costs.NO_PORT,))

@@ -7,52 +7,66 @@ import numpy as np
 
 from ascend_lang.emulator.machine import Pointer, VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
-from ascend_lang.emulator.ops.register import simd
+from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.emulator.ops.register.addressing import addressing
+from ascend_lang.emulator.ops.register.datapath import (
+    rearranged,
+    spread,
+)
+from ascend_lang.emulator.ops.register.entries import (
+    RegisterTable,
+    lane_count,
+    single_register,
+)
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup
 from ascend_lang.hardware.dtypes import U16, U32, U64, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
-table = simd.RegisterTable()
+table = RegisterTable()
 
 _BLOCKS = REGISTER_BYTES // BLOCK_BYTES
-_INDEX_TYPES = {1: (U16,), 2: (U16,), 4: (U32,), 8: (U32, U64)}
+_INDEX_TYPES = {1: (U16,), 2: (U16,), 4: (U32,), 8: (U32, U64)}  # by the data's size in bytes
 
 
 @pure
 def _offsets(index_type: ElementType, lanes: int, scale: int, index: Register) -> Register:
-    first = simd.rearranged(index, index_type.numpy, lambda x: x[..., :lanes])
+    first = rearranged(index, index_type.numpy, lambda x: x[..., :lanes])
     # Only the low word of a 64-bit index is used.
     return Register(first.data.astype(np.uint32).astype(np.int64) * scale, first.taint)
 
 
 def _index_type(call: VendorCall, width: int, lanes: int, parameter: str) -> ElementType:
     index_type = call.element(_INDEX_TYPES[width], parameter)
-    if simd.lane_count(call, "index") < lanes:
+    if lane_count(call, "index") < lanes:
         call.refuse(f"needs {lanes} indices, so `index` must be a RegTraitNumTwo register too")
     return index_type
 
 
-def _steps(call: VendorCall, width: int) -> tuple[str, ...]:
-    return (call.name,) if width < 8 else ("Muls", "Adds", call.name, call.name)
+def _steps(call: VendorCall, access: Cost) -> tuple[Cost, ...]:
+    """For a 64-bit type, the library scales the indices and moves the two words apart."""
+    return (costs.MULTIPLY, costs.ADD, access, access) if call.element().is_wide else (access,)
 
 
 @pure
 def _bytes_to_halves(gathered: Register) -> Register:
-    return simd.rearranged(gathered, UNSIGNED[1], lambda x: simd.spread(x, 2))
+    return rearranged(gathered, UNSIGNED[1], lambda x: spread(x, 2))
 
 
 @pure
 def _even_bytes(source: Register) -> Register:
-    return simd.rearranged(source, UNSIGNED[1], lambda x: np.ascontiguousarray(x[..., ::2]))
+    return rearranged(source, UNSIGNED[1], lambda x: np.ascontiguousarray(x[..., ::2]))
 
 
-@table.define("Gather", "<T, U, I>(out Reg<T> dst, Ub<U> address, Reg<I>& index, Mask& mask)")
+@table.define(
+    "Gather", "<T, U, I>(out Reg<T> dst, Ub<U> address, Reg<I>& index, Mask& mask)", sampled=True
+)
 def _gather(call: VendorCall) -> Instruction:
+    """Elements of UB by index."""
     width = call.element(of="U").bytes
     call.element(of_width(max(width, 2)))
-    lanes = simd.lane_count(call, "dst")
+    lanes = lane_count(call, "dst")
     index_type = _index_type(call, width, lanes, "I")
 
     def run(unit: VectorUnit, base: Pointer, index: Register, mask: Mask) -> Register:
@@ -61,13 +75,16 @@ def _gather(call: VendorCall) -> Instruction:
         gathered = unit.gather(base, offsets, lanes, width, width, mask)
         return _bytes_to_halves(gathered) if width == 1 else gathered
 
-    return Instruction(run, _steps(call, width))
+    return Instruction(run, _steps(call, costs.DOUBLE_LOAD))
 
 
-@table.define("Scatter", "<T, I>(Ub<T> address, Reg<T>& src, Reg<I>& index, Mask& mask)")
+@table.define(
+    "Scatter", "<T, I>(Ub<T> address, Reg<T>& src, Reg<I>& index, Mask& mask)", sampled=True
+)
 def _scatter(call: VendorCall) -> Instruction:
+    """Elements to UB by index."""
     width = call.element().bytes
-    lanes = min(simd.lane_count(call, "src"), REGISTER_BYTES // 2)
+    lanes = min(lane_count(call, "src"), U16.lanes)
     index_type = _index_type(call, width, lanes, "I")
 
     def run(unit: VectorUnit, base: Pointer, source: Register, index: Register, mask: Mask) -> None:
@@ -76,26 +93,31 @@ def _scatter(call: VendorCall) -> Instruction:
         offsets = _offsets(index_type, lanes, width, index)
         unit.scatter(base, offsets, value, lanes, width, width, mask)
 
-    return Instruction(run, _steps(call, width))
+    return Instruction(run, _steps(call, costs.DOUBLE_STORE))
 
 
 @pure
 def _first_words(mask: Mask) -> Mask:
     """The bits of the first eight 32-bit lanes, as a mask over blocks."""
-    taint = mask.taint_of(64)
-    return Mask(mask.active(64)[..., :_BLOCKS], None if taint is None else taint[..., :_BLOCKS])
+    taint = mask.taint_of(U32.lanes)
+    return Mask(
+        mask.active(U32.lanes)[..., :_BLOCKS], None if taint is None else taint[..., :_BLOCKS]
+    )
 
 
-@table.define("GatherB", "<T>(out Reg<T> dst, Ub<T> address, Reg<uint32_t>& index, Mask& mask)")
+@table.define(
+    "GatherB", "<T>(out Reg<T> dst, Ub<T> address, Reg<uint32_t>& index, Mask& mask)", sampled=True
+)
 def _gather_blocks(call: VendorCall) -> Instruction:
-    simd.single_register(call, "dst")
+    """Blocks of UB by index."""
+    single_register(call, "dst")
 
     def run(unit: VectorUnit, base: Pointer, index: Register, mask: Mask) -> Register:
         unit.require_aligned(base, BLOCK_BYTES)
         offsets = _offsets(U32, _BLOCKS, 1, index)
         return unit.gather(base, offsets, _BLOCKS, BLOCK_BYTES, BLOCK_BYTES, _first_words(mask))
 
-    return Instruction(run)
+    return Instruction(run, (costs.DOUBLE_LOAD,))
 
 
 @lru_cache(maxsize=256)
@@ -123,7 +145,8 @@ _BLOCK_COPY_POST = "<T, DataCopyMode mode, PostLiteral post>"
     + "(out Reg<T> dst, Ub<T>& address, uint32_t blockStride, uint32_t stride, Mask& mask)",
 )
 def _load_blocks(call: VendorCall) -> Instruction:
-    lanes = REGISTER_BYTES // call.element(of_width(1, 2, 4)).bytes
+    """It also loads eight strided blocks."""
+    lanes = call.element(of_width(1, 2, 4)).lanes
     where = addressing(call, BLOCK_BYTES)
 
     def run(unit: VectorUnit, pointer: Pointer, block_stride: Any, *rest: Any) -> Any:
@@ -132,7 +155,7 @@ def _load_blocks(call: VendorCall) -> Instruction:
         value = unit.gather(base, offsets, _BLOCKS, BLOCK_BYTES, BLOCK_BYTES, blocks)
         return (value, following) if where.advances else value
 
-    return Instruction(run, ("LoadBlocks",), access=where.access)
+    return Instruction(run, (costs.DOUBLE_LOAD,), access=where.access)
 
 
 @table.define(
@@ -142,6 +165,7 @@ def _load_blocks(call: VendorCall) -> Instruction:
     + "(Ub<T>& address, Reg<T>& src, uint32_t blockStride, uint32_t stride, Mask& mask)",
 )
 def _store_blocks(call: VendorCall) -> Instruction:
+    """It also stores eight strided blocks."""
     width = call.element(of_width(1, 2, 4)).bytes
     where = addressing(call, BLOCK_BYTES)
 
@@ -154,4 +178,4 @@ def _store_blocks(call: VendorCall) -> Instruction:
         unit.scatter(base, offsets, source, REGISTER_BYTES // width, width, width, rest[-1])
         return following if where.advances else None
 
-    return Instruction(run, ("StoreBlocks",), access=where.access)
+    return Instruction(run, (costs.DOUBLE_STORE,), access=where.access)

@@ -10,17 +10,29 @@ from ascend_lang.emulator.numerics.elements import (
     HALF_AND_FLOAT,
     INTEGERS,
     NUMBERS,
-    SIGNED_OF_WIDTH,
-    UNSIGNED_OF_WIDTH,
 )
-from ascend_lang.emulator.ops.register import simd
-from ascend_lang.emulator.ops.register.simd import BINARY, UNARY, ZEROING, Formula, lanewise
+from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.register.datapath import (
+    Formula,
+    lanewise,
+    select,
+)
+from ascend_lang.emulator.ops.register.entries import (
+    BINARY,
+    UNARY,
+    ZEROING,
+    RegisterTable,
+    broadcaster,
+    is_merging,
+    lane_count,
+    wide_steps,
+)
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.values import Mask, Register, join, joint_taint, pure, splat, tidy
 from ascend_lang.hardware.dtypes import BOOL, S16, ElementType
 
-table = simd.RegisterTable()
+table = RegisterTable()
 
 BITWISE: dict[str, Formula] = {
     "And": np.bitwise_and,
@@ -38,17 +50,19 @@ COMPARISONS: dict[str, Formula] = {
 }
 
 
-@table.define("And Or Xor", BINARY)
+@table.define("Or Xor", BINARY)
+@table.define("And", BINARY, sampled=True)
 @table.define("Not", UNARY)
 def _bitwise(call: VendorCall) -> Instruction:
+    """Bit by bit."""
     element = call.element(
         (*INTEGERS, *HALF_AND_FLOAT) if call.name == "Not" else (BOOL, *INTEGERS)
     )
-    simd.is_merging(call)
-    formula, bits = BITWISE[call.name], UNSIGNED_OF_WIDTH[element.bytes]
+    is_merging(call)
+    formula, bits = BITWISE[call.name], element.unsigned
     return Instruction(
         lambda unit, *given: lanewise(formula, bits, False, given[-1], *given[:-1]),
-        simd.wide_steps(call, "dst", call.name),
+        wide_steps(call, "dst", costs.SIMPLE),
     )
 
 
@@ -63,7 +77,7 @@ def _shift(
 ) -> Register:
     """numpy already gives 0, or -1, for a count beyond the width. A negative one is undefined."""
     count = counts.lanes(count_type.numpy)
-    lanes = source.lanes((UNSIGNED_OF_WIDTH[element.bytes] if left else element).numpy)
+    lanes = source.lanes((element.unsigned if left else element).numpy)
     bounded = np.clip(count, 0, element.bits).astype(lanes.dtype)
     negative = tidy((count < 0) * np.uint8(UNSET))
     taint = join(joint_taint(lanes.shape[-1], source, counts), negative)
@@ -75,15 +89,16 @@ def _shift(
     f"<T, U, {ZEROING}>(out Reg<T> dst, Reg<T>& src, Reg<U>& counts, Mask& mask)",
 )
 def _shift_by_lanes(call: VendorCall) -> Instruction:
+    """By each lane's count."""
     element = call.element(INTEGERS)
-    count_type = call.element((SIGNED_OF_WIDTH[element.bytes],), "U")
-    simd.is_merging(call)
-    if simd.lane_count(call, "counts") != simd.lane_count(call, "dst"):
+    count_type = call.element((element.signed,), "U")
+    is_merging(call)
+    if lane_count(call, "counts") != lane_count(call, "dst"):
         call.refuse("needs `counts` and `dst` to have the same RegTrait")
     left = call.name == "ShiftLeft"
     return Instruction(
         lambda unit, src, counts, mask: _shift(left, element, count_type, mask, src, counts),
-        simd.wide_steps(call, "dst", call.name, 10),
+        wide_steps(call, "dst", costs.SIMPLE, 10),
     )
 
 
@@ -92,15 +107,16 @@ def _shift_by_lanes(call: VendorCall) -> Instruction:
     f"<T, U, {ZEROING}>(out Reg<T> dst, Reg<T>& src, U count, Mask& mask)",
 )
 def _shift_by_scalar(call: VendorCall) -> Instruction:
+    """By an `int16_t`."""
     element = call.element(INTEGERS)
     call.element((S16,), "U")
-    simd.is_merging(call)
-    left, lanes = call.name == "ShiftLefts", simd.lane_count(call, "dst")
+    is_merging(call)
+    left, lanes = call.name == "ShiftLefts", lane_count(call, "dst")
 
     def run(unit: VectorUnit, source: Register, count: Any, mask: Mask) -> Register:
         return _shift(left, element, S16, mask, source, splat(count, S16, lanes))
 
-    return Instruction(run, simd.wide_steps(call, "dst", call.name, 4))
+    return Instruction(run, wide_steps(call, "dst", costs.SIMPLE, 4))
 
 
 @pure
@@ -113,30 +129,39 @@ def _compare(formula: Formula, element: ElementType, mask: Mask, a: Register, b:
 
 
 @table.define(
-    "Compare", "<T, CMPMODE mode = EQ>(out Mask dst, Reg<T>& src, Reg<T>& src1, Mask& mask)"
+    "Compare",
+    "<T, CMPMODE mode = EQ>(out Mask dst, Reg<T>& src, Reg<T>& src1, Mask& mask)",
+    sampled=True,
 )
 def _compare_registers(call: VendorCall) -> Instruction:
+    """Two registers, into a mask."""
     element, formula = call.element(NUMBERS), COMPARISONS[call["mode"]]
     return Instruction(
         lambda unit, a, b, mask: _compare(formula, element, mask, a, b),
-        simd.wide_steps(call, "src", call.name, 4),
+        wide_steps(call, "src", costs.COMPARE, 4),
     )
 
 
-@table.define("Compares", "<T, CMPMODE mode = EQ>(out Mask dst, Reg<T>& src, T scalar, Mask& mask)")
+@table.define(
+    "Compares",
+    "<T, CMPMODE mode = EQ>(out Mask dst, Reg<T>& src, T scalar, Mask& mask)",
+    sampled=True,
+)
 def _compare_with_scalar(call: VendorCall) -> Instruction:
+    """A register and a scalar, into a mask."""
     element, formula = call.element(NUMBERS), COMPARISONS[call["mode"]]
-    broadcast = simd.broadcaster(call, "src")
+    broadcast = broadcaster(call, "src")
     return Instruction(
         lambda unit, a, scalar, mask: _compare(formula, element, mask, a, broadcast(scalar)),
-        simd.wide_steps(call, "src", call.name, 6),
+        wide_steps(call, "src", costs.COMPARE, 6),
     )
 
 
-@table.define("Select", "<T>(out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, Mask& mask)")
+@table.define("Select", "<T>(out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, Mask& mask)", sampled=True)
 def _select(call: VendorCall) -> Instruction:
+    """The first source in the mask's lanes, and the second in the rest."""
     element = call.element((BOOL, *NUMBERS))
     return Instruction(
-        lambda unit, a, b, mask: simd.select(element, mask, a, b),
-        simd.wide_steps(call, "dst", call.name),
+        lambda unit, a, b, mask: select(element, mask, a, b),
+        wide_steps(call, "dst", costs.SIMPLE),
     )

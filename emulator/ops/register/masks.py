@@ -8,27 +8,38 @@ import numpy as np
 
 from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
-from ascend_lang.emulator.ops.register import simd
+from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.costs import Cost
+from ascend_lang.emulator.ops.register.datapath import (
+    Formula,
+    both_taints,
+    padded,
+    rearranged,
+    spread,
+)
+from ascend_lang.emulator.ops.register.entries import (
+    RegisterTable,
+)
 from ascend_lang.emulator.ops.register.logic import BITWISE
-from ascend_lang.emulator.ops.register.simd import Formula
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import Array, Mask, Register, first_lanes, join, pure, tidy
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
-table = simd.RegisterTable()
+table = RegisterTable()
 
 BITS = REGISTER_BYTES  # a mask has a bit for each byte of a vector
 _BYTE = np.dtype(np.uint8)
 
 
 def _lanes(call: VendorCall) -> int:
-    width = call.element().bytes
+    element = call.element()
     registers = 1 if call["trait"] == "one" else call["trait"]["REG_NUM"]
-    return REGISTER_BYTES // width * (registers if width == 8 else 1)
+    return element.lanes * (registers if element.is_wide else 1)
 
 
-def _steps(lanes: int) -> tuple[str, ...]:
-    return ("MaskLogic", "MaskPack") if lanes < 64 else ("MaskLogic",)
+def _steps(lanes: int) -> tuple[Cost, ...]:
+    """The chip makes no mask for 64-bit lanes, so the library spreads one of 32-bit lanes."""
+    return (costs.SIMPLE, costs.MASK_SHUFFLE) if lanes < 64 else (costs.SIMPLE,)
 
 
 @cache
@@ -36,8 +47,11 @@ def _every(step: int, lanes: int) -> Mask:
     return Mask(np.arange(lanes) % step == 0)
 
 
-@table.define("CreateMask", "<T, MaskPattern pattern = ALL, RegTrait trait = one>() -> Mask")
+@table.define(
+    "CreateMask", "<T, MaskPattern pattern = ALL, RegTrait trait = one>() -> Mask", sampled=True
+)
 def _create(call: VendorCall) -> Instruction:
+    """A mask from a pattern."""
     lanes, pattern = _lanes(call), call["pattern"]
     if pattern in ("M3", "M4"):
         mask = _every(int(pattern[1]), lanes)
@@ -50,8 +64,9 @@ def _create(call: VendorCall) -> Instruction:
     return Instruction(lambda unit: mask, _steps(lanes))
 
 
-@table.define("UpdateMask", "<T, RegTrait trait = one>(inout uint32_t count) -> Mask")
+@table.define("UpdateMask", "<T, RegTrait trait = one>(inout uint32_t count) -> Mask", sampled=True)
 def _update(call: VendorCall) -> Instruction:
+    """A mask of the first `count` lanes. It takes those off `count`."""
     lanes = _lanes(call)
 
     def run(unit: VectorUnit, count: Any) -> tuple[int, Mask]:
@@ -81,15 +96,17 @@ def _combine(formula: Formula, mask: Mask, *operands: Mask) -> Mask:
 @table.define("And Or Xor", "(out Mask dst, Mask& src0, Mask& src1, Mask& mask)")
 @table.define("Not Move", "(out Mask dst, Mask& src, Mask& mask)")
 def _logic(call: VendorCall) -> Instruction:
+    """It also takes masks."""
     formula = BITWISE.get(call.name, np.asarray)
     return Instruction(
-        lambda unit, *given: _combine(formula, given[-1], *given[:-1]), ("MaskLogic",)
+        lambda unit, *given: _combine(formula, given[-1], *given[:-1]), (costs.SIMPLE,)
     )
 
 
 @table.define("Move", "(out Mask dst, Mask& src)")
 def _move(call: VendorCall) -> Instruction:
-    return Instruction(lambda unit, source: source, ("MaskLogic",))
+    """It also takes masks."""
+    return Instruction(lambda unit, source: source, (costs.SIMPLE,))
 
 
 @pure
@@ -101,7 +118,8 @@ def _choose(mask: Mask, a: Mask, b: Mask) -> Mask:
 
 @table.define("Select", "(out Mask dst, Mask& src0, Mask& src1, Mask& mask)")
 def _select(call: VendorCall) -> Instruction:
-    return Instruction(lambda unit, a, b, mask: _choose(mask, a, b), ("MaskLogic",))
+    """It also takes masks."""
+    return Instruction(lambda unit, a, b, mask: _choose(mask, a, b), (costs.SIMPLE,))
 
 
 def _moved(mask: Mask, move: Callable[[Array], Array]) -> Mask:
@@ -111,18 +129,19 @@ def _moved(mask: Mask, move: Callable[[Array], Array]) -> Mask:
 
 @pure
 def _pack(high: bool, mask: Mask) -> Mask:
-    return _moved(mask, lambda bits: np.roll(simd.padded(bits[..., ::2], BITS), high * 128, -1))
+    return _moved(mask, lambda bits: np.roll(padded(bits[..., ::2], BITS), high * 128, -1))
 
 
 @pure
 def _unpack(high: bool, mask: Mask) -> Mask:
-    return _moved(mask, lambda bits: simd.spread(np.split(bits, 2, axis=-1)[high], 2))
+    return _moved(mask, lambda bits: spread(np.split(bits, 2, axis=-1)[high], 2))
 
 
 @table.define("Pack UnPack", "<HighLowPart part = LOWEST>(out Mask dst, Mask& src)")
 def _repack(call: VendorCall) -> Instruction:
+    """It also takes masks."""
     function, high = _pack if call.name == "Pack" else _unpack, call["part"] == "HIGHEST"
-    return Instruction(lambda unit, source: function(high, source), ("MaskPack",))
+    return Instruction(lambda unit, source: function(high, source), (costs.MASK_SHUFFLE,))
 
 
 @pure(results=2)
@@ -134,7 +153,7 @@ def _shuffle(interleave: bool, group: int, a: Mask, b: Mask) -> tuple[Mask, Mask
         return np.split(swapped.reshape(both.shape), 2, axis=-1)
 
     low, high = shuffled(a.active(BITS), b.active(BITS))
-    taints = simd.both_taints(a, b, BITS)
+    taints = both_taints(a, b, BITS)
     low_taint, high_taint = map(tidy, shuffled(*taints)) if taints else (None, None)
     return Mask(low, low_taint), Mask(high, high_taint)
 
@@ -143,21 +162,22 @@ def _shuffle(interleave: bool, group: int, a: Mask, b: Mask) -> tuple[Mask, Mask
     "Interleave DeInterleave", "<T>(out Mask dst0, out Mask dst1, Mask& src0, Mask& src1)"
 )
 def _interleave(call: VendorCall) -> Instruction:
+    """It also takes masks."""
     group, interleave = call.element(of_width(1, 2, 4)).bytes, call.name == "Interleave"
-    return Instruction(lambda unit, a, b: _shuffle(interleave, group, a, b), ("MaskPack",))
+    return Instruction(lambda unit, a, b: _shuffle(interleave, group, a, b), (costs.MASK_SHUFFLE,))
 
 
 @pure
 def from_bytes(start: int, size: int, repeat: int, skip: int, source: Register) -> Mask:
     """Every `skip`th bit of some bytes, lowest first, each `repeat` times."""
 
-    def stretched(bits: Array) -> Array:
+    def resampled(bits: Array) -> Array:
         return np.repeat(bits[..., ::skip], repeat, axis=-1)
 
-    part = simd.rearranged(source, _BYTE, lambda raw: raw[..., start : start + size])
+    part = rearranged(source, _BYTE, lambda raw: raw[..., start : start + size])
     bits = np.unpackbits(part.data, axis=-1, bitorder="little").view(np.bool_)
     taint = part.taint_of(8 * size)
-    return Mask(stretched(bits), None if taint is None else tidy(stretched(taint)))
+    return Mask(resampled(bits), None if taint is None else tidy(resampled(taint)))
 
 
 @pure
@@ -168,10 +188,13 @@ def to_bytes(skip: int, mask: Mask) -> Register:
     return Register(np.packbits(mask.active(lanes), axis=-1, bitorder="little"), taint)
 
 
-@table.define("MaskGenWithRegTensor", "<T, int offset>(out Mask dst, Reg<T>& src)")
+@table.define("MaskGenWithRegTensor", "<T, int offset>(out Mask dst, Reg<T>& src)", sampled=True)
 def _from_register(call: VendorCall) -> Instruction:
+    """A mask from a register's bits."""
     width, offset = call.element(of_width(2, 4)).bytes, call["offset"]
     size = BITS // 8 // width
     if not 0 <= offset < REGISTER_BYTES // size:
         call.refuse(f"needs an offset from 0 to {REGISTER_BYTES // size - 1}, not {offset}")
-    return Instruction(lambda unit, source: from_bytes(offset * size, size, width, 1, source))
+    return Instruction(
+        lambda unit, source: from_bytes(offset * size, size, width, 1, source), (costs.PERMUTE,)
+    )

@@ -10,34 +10,38 @@ from functools import cache
 import numpy as np
 
 from ascend_lang.emulator.machine import VectorUnit
-from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, WIDE_INTEGERS
+from ascend_lang.emulator.numerics import floats, integers
+from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS_FROM_16_BITS
+from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
-from ascend_lang.emulator.ops.register import simd
-from ascend_lang.emulator.ops.register.simd import ZEROING, Formula, lanewise
+from ascend_lang.emulator.ops.costs import Cost
+from ascend_lang.emulator.ops.register.datapath import (
+    Formula,
+    evaluate,
+    lanewise,
+    mask_of_layout,
+    rearranged,
+)
+from ascend_lang.emulator.ops.register.entries import (
+    ZEROING,
+    RegisterTable,
+    is_merging,
+    layout_offset,
+    wide_steps,
+)
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import Array, Mask, Register, pure
 from ascend_lang.hardware.dtypes import F16, F32, ElementType
 
-table = simd.RegisterTable()
+table = RegisterTable()
 
 _KEEPS_SUBNORMALS = ("PRECISION_1ULP_FTZ_FALSE", "PRECISION_0ULP_FTZ_FALSE")
 _COMPENSATED = ("PRECISION_0ULP_FTZ_TRUE", "PRECISION_0ULP_FTZ_FALSE")
-_SCALE_UP = ("Compares", "Muls", "Select")
-_SCALE_BACK = ("Muls", "Select")
+# The steps with which the vendor's library scales a subnormal operand up, and the result back.
+_SCALE_UP = (costs.COMPARE, costs.MULTIPLY, costs.SIMPLE)
+_SCALE_BACK = (costs.MULTIPLY, costs.SIMPLE)
 
-
-def _through_double(function: np.ufunc, x: Array) -> Array:
-    """numpy's own float32 functions are up to 2 ulp out."""
-    return function(x, out=np.empty(x.shape, np.float32), dtype=np.float64)
-
-
-def _exp(x: Array) -> Array:
-    return _through_double(np.exp, x)
-
-
-def _ln(x: Array) -> Array:
-    return _through_double(np.log, x)
+_exp, _ln = floats.through_double(np.exp), floats.through_double(np.log)
 
 
 def _logarithm_to(base: int) -> Formula:
@@ -58,29 +62,24 @@ _FUNCTIONS: dict[str, Formula] = {
 
 
 @cache
-def _flushing(formula: Formula, element: ElementType) -> Formula:
-    def flushed(*operands: Array) -> Array:
-        if formula is not _exp:  # it gives 1 for a subnormal either way
-            operands = tuple(floats.flush(x, element) for x in operands)
-        result = floats.widen(floats.narrow(formula(*operands), element), element)
-        return floats.flush(result, element)
-
-    return flushed
-
-
-def formula_for(name: str, element: ElementType, keeps_subnormals: bool = False) -> Formula:
+def _formula(name: str, element: ElementType, keeps_subnormals: bool) -> Formula:
     if element.is_integer:
-        return _integer_quotient
-    return _FUNCTIONS[name] if keeps_subnormals else _flushing(_FUNCTIONS[name], element)
+        return integers.quotient
+    if keeps_subnormals:
+        return _FUNCTIONS[name]
+    if name == "Exp":  # it gives 1 for a subnormal, flushed or not
+        return lambda x: floats.flush_result(_exp(x), element)
+    return floats.flushing(_FUNCTIONS[name], element)
 
 
 @cache
 def _tabulate(formula: Formula, saturate: bool) -> Array:
-    return simd.evaluate(formula, F16, saturate, floats.every_value(F16))
+    return evaluate(formula, F16, saturate, floats.every_value(F16))
 
 
 @pure
 def _of_half(formula: Formula, saturate: bool, mask: Mask, source: Register) -> Register:
+    """By a table of every half, which is faster than computing it."""
     result = floats.look_up(_tabulate(formula, saturate), source.lanes(F16.numpy))
     return mask.zeroing(result, source.taint_of(result.shape[-1]))
 
@@ -89,7 +88,7 @@ def _algorithm(call: VendorCall, precise: str = "") -> str:
     """The algorithm that the `mode` argument asks for; `precisionMode` stands for `precise`."""
     mode = call["mode"]
     if isinstance(mode, str):
-        simd.is_merging(call)
+        is_merging(call)
         return "INTRINSIC"
     accepted = ("Ln", "Log") if call.name in ("Ln", "Log") else (call.name,)
     if mode.type.name not in [f"{name}SpecificMode" for name in accepted]:
@@ -103,29 +102,33 @@ def _algorithm(call: VendorCall, precise: str = "") -> str:
     return "INTRINSIC" if algorithm == "DIFF_COMPENSATION" else algorithm
 
 
-def _function_steps(name: str, element: ElementType, algorithm: str) -> tuple[str, ...]:
-    steps: tuple[str, ...] = ("Ln",) if name.startswith("L") else (name,)
+def _function_steps(name: str, element: ElementType, algorithm: str) -> tuple[Cost, ...]:
+    """What the vendor's library expands each function into, in each precision mode."""
+    exp_or_log, divide = costs.EXP_OR_LOG, costs.DIVIDE_OR_ROOT
+    steps: tuple[Cost, ...] = (divide if name == "Sqrt" else exp_or_log,)
     if name in ("Log2", "Log10"):
-        steps = ("Ln", "Muls") if element is F32 else ("Ln", "Ln", *("Cast",) * 14)
+        steps += (costs.MULTIPLY,) if element is F32 else (exp_or_log, *(costs.HALF_RATE,) * 14)
     if algorithm == "PRECISION_0ULP_FTZ_FALSE":
-        return (*_SCALE_UP, "Sqrt", "Div", *("Mul",) * 21)
+        return (*_SCALE_UP, divide, divide, *(costs.MULTIPLY,) * 21)
     if algorithm not in _KEEPS_SUBNORMALS:
         return steps
-    if name == "Exp":
-        return ("Exp", "Compares", "Duplicate", "Div", "Exp", "Mul", "Select")
+    if name == "Exp":  # where the result is subnormal, it squares exp(x / 2)
+        return (exp_or_log, costs.COMPARE, costs.SHUFFLE, divide, exp_or_log, *_SCALE_BACK)
     return (*_SCALE_UP, *steps, *_SCALE_BACK)
 
 
-@table.define(
-    "Exp Sqrt Ln Log Log2 Log10",
-    "<T, auto mode = ZEROING>(out Reg<T> dst, Reg<T>& src, Mask& mask)",
-)
+_FUNCTION = "<T, auto mode = ZEROING>(out Reg<T> dst, Reg<T>& src, Mask& mask)"
+
+
+@table.define("Sqrt Ln Log Log2 Log10", _FUNCTION)
+@table.define("Exp", _FUNCTION, sampled=True)
 def _function(call: VendorCall) -> Instruction:
+    """Subnormal operands and results are flushed, unless the mode is `FTZ_FALSE`."""
     algorithm = _algorithm(call, "PRECISION_0ULP_FTZ_FALSE")
     element = call.element((F32,) if algorithm in _COMPENSATED else HALF_AND_FLOAT)
     # A half's logarithm to base 2 or 10 is taken as a float32, where it is not subnormal.
     widened = element is F16 and call.name in ("Log2", "Log10")
-    formula = formula_for(call.name, element, widened or algorithm in _KEEPS_SUBNORMALS)
+    formula = _formula(call.name, element, widened or algorithm in _KEEPS_SUBNORMALS)
 
     def run(unit: VectorUnit, source: Register, mask: Mask) -> Register:
         if element is F16:
@@ -135,12 +138,7 @@ def _function(call: VendorCall) -> Instruction:
     return Instruction(run, _function_steps(call.name, element, algorithm))
 
 
-def _integer_quotient(a: Array, b: Array) -> Array:
-    """Towards zero. Division by zero sets every bit."""
-    divisor = b + (b == 0)
-    return np.where(b == 0, ~np.zeros_like(a), (a - np.fmod(a, divisor)) // divisor)
-
-
+# How many instructions the vendor's library takes for a division.
 _DIVISION_LENGTHS = {
     "PRECISION_0ULP_FTZ_TRUE": 39,
     "PRECISION_1ULP_FTZ_FALSE": 70,
@@ -150,21 +148,25 @@ _WIDE_DIVISION_LENGTH = 190
 
 
 @table.define(
-    "Div", "<T, auto mode = ZEROING>(out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, Mask& mask)"
+    "Div",
+    "<T, auto mode = ZEROING>(out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, Mask& mask)",
+    sampled=True,
 )
 def _divide(call: VendorCall) -> Instruction:
+    """Subnormal operands and results are flushed, unless the mode is `FTZ_FALSE`."""
     algorithm = _algorithm(call, "PRECISION_0ULP_FTZ_TRUE")
     keeps_subnormals = algorithm in _KEEPS_SUBNORMALS
-    types = HALF_AND_FLOAT if keeps_subnormals else (*WIDE_INTEGERS, *HALF_AND_FLOAT)
+    types = HALF_AND_FLOAT if keeps_subnormals else (*INTEGERS_FROM_16_BITS, *HALF_AND_FLOAT)
     element = call.element((F32,) if algorithm in _COMPENSATED else types)
-    formula = formula_for("Div", element, keeps_subnormals)
+    formula = _formula("Div", element, keeps_subnormals)
 
     def run(unit: VectorUnit, a: Register, b: Register, mask: Mask) -> Register:
         return lanewise(formula, element, element is F16 and saturates(unit, F16), mask, a, b)
 
-    if element.bytes == 8:
-        return Instruction(run, simd.wide_steps(call, "dst", "Add", _WIDE_DIVISION_LENGTH))
-    return Instruction(run, ("Div", *("Mul",) * (_DIVISION_LENGTHS.get(algorithm, 1) - 1)))
+    if element.is_wide:
+        return Instruction(run, wide_steps(call, "dst", costs.ADD, _WIDE_DIVISION_LENGTH))
+    corrections = (costs.MULTIPLY,) * (_DIVISION_LENGTHS.get(algorithm, 1) - 1)
+    return Instruction(run, (costs.DIVIDE_OR_ROOT, *corrections))
 
 
 def _exp_of_difference(a: Array, b: Array) -> Array:
@@ -173,7 +175,7 @@ def _exp_of_difference(a: Array, b: Array) -> Array:
 
 @pure
 def _widen_halves(offset: int, source: Register) -> Register:
-    halves = simd.rearranged(source, F16.numpy, lambda lanes: lanes[..., offset::2])
+    halves = rearranged(source, F16.numpy, lambda lanes: lanes[..., offset::2])
     return Register(floats.widen(halves.data, F16), halves.taint)
 
 
@@ -181,19 +183,22 @@ def _widen_halves(offset: int, source: Register) -> Register:
     "ExpSub",
     f"<T, U, RegLayout layout = ZERO, {ZEROING}>"
     "(out Reg<T> dst, Reg<U>& src0, Reg<U>& src1, Mask& mask)",
+    sampled=True,
 )
 def _exp_sub(call: VendorCall) -> Instruction:
+    """`Exp` of a difference, in float32."""
     call.element((F32,))
-    simd.is_merging(call)
+    is_merging(call)
     if call.element(HALF_AND_FLOAT, "U") is F32:
         return Instruction(
-            lambda unit, a, b, mask: lanewise(_exp_of_difference, F32, False, mask, a, b)
+            lambda unit, a, b, mask: lanewise(_exp_of_difference, F32, False, mask, a, b),
+            (costs.EXP_OR_LOG,),
         )
-    offset = simd.layout_offset(call, call["layout"], 2)
+    offset = layout_offset(call, call["layout"], 2)
 
     def run(unit: VectorUnit, a: Register, b: Register, mask: Mask) -> Register:
-        mask = simd.mask_of_layout(mask, 128, 2, offset)
+        mask = mask_of_layout(mask, F16.lanes, 2, offset)
         operands = _widen_halves(offset, a), _widen_halves(offset, b)
         return lanewise(_exp_of_difference, F32, False, mask, *operands)
 
-    return Instruction(run)
+    return Instruction(run, (costs.EXP_OR_LOG,))

@@ -7,16 +7,35 @@ import numpy as np
 from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics.elements import (
     HALF_AND_FLOAT,
-    INTEGERS,
+    INTEGERS_FROM_16_BITS,
+    INTEGERS_TO_32_BITS,
     NUMBERS,
     SIGNED,
-    SIGNED_OF_WIDTH,
-    UNSIGNED_OF_WIDTH,
     of_width,
 )
+from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
-from ascend_lang.emulator.ops.register import simd
-from ascend_lang.emulator.ops.register.simd import ZEROING
+from ascend_lang.emulator.ops.costs import Cost, Port
+from ascend_lang.emulator.ops.register.datapath import (
+    both_taints,
+    byte_taints,
+    evaluate,
+    interleaved,
+    is_partly_defined,
+    padded,
+    rearranged,
+    select,
+    unpacked_taint,
+)
+from ascend_lang.emulator.ops.register.entries import (
+    ZEROING,
+    RegisterTable,
+    broadcaster,
+    is_merging,
+    lane_count,
+    merging,
+    wide_steps,
+)
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import (
     UNSIGNED,
@@ -29,34 +48,35 @@ from ascend_lang.emulator.values import (
     regroup,
     tidy,
 )
-from ascend_lang.hardware.dtypes import BOOL, F16, U8, U16, ElementType
+from ascend_lang.hardware.dtypes import BOOL, F16, U8, U16, UNSIGNED_OF_BYTES, ElementType
 
-table = simd.RegisterTable()
-
-_NARROW_INTEGERS = INTEGERS[:6]
+table = RegisterTable()
 
 
-@table.define("Move", "<T>(out Reg<T> dst, Reg<T>& src)")
+@table.define("Move", "<T>(out Reg<T> dst, Reg<T>& src)", sampled=True)
 def _move(call: VendorCall) -> Instruction:
+    """A copy."""
     call.element((BOOL, *NUMBERS))
-    return Instruction(lambda unit, source: source, ("Move",) * call.register("dst").count)
+    return Instruction(lambda unit, source: source, (costs.SIMPLE,) * call.register("dst").count)
 
 
 @table.define("Move", "<T, MaskMergeMode mode = MERGING>(inout Reg<T> dst, Reg<T>& src, Mask mask)")
 def _masked_move(call: VendorCall) -> Instruction:
+    """With a mask, it keeps the other lanes."""
     element = call.element((BOOL, *NUMBERS))
     call.choice("mode", "MERGING")
     return Instruction(
-        lambda unit, old, source, mask: simd.select(element, mask, source, old),
-        simd.wide_steps(call, "dst", "Move"),
+        lambda unit, old, source, mask: select(element, mask, source, old),
+        wide_steps(call, "dst", costs.SIMPLE),
     )
 
 
-@table.define("Duplicate", "<T, U>(out Reg<T> dst, T scalar)")
+@table.define("Duplicate", "<T, U>(out Reg<T> dst, T scalar)", sampled=True)
 def _fill(call: VendorCall) -> Instruction:
-    broadcast = simd.broadcaster(call, "dst")
+    """A scalar in every lane."""
+    broadcast = broadcaster(call, "dst")
     return Instruction(
-        lambda unit, scalar: broadcast(scalar), simd.wide_steps(call, "dst", "Broadcast")
+        lambda unit, scalar: broadcast(scalar), wide_steps(call, "dst", costs.SIMPLE)
     )
 
 
@@ -65,9 +85,9 @@ def _repeat_first(width: int, mask: Mask, source: Register) -> Register:
     def repeat(lanes: Array) -> Array:
         return np.repeat(lanes[..., :1], lanes.shape[-1], axis=-1)
 
-    repeated = simd.rearranged(source, UNSIGNED[width], repeat)
-    if simd.is_split(source, width) and mask.is_full(source.size // width):
-        return Register(repeated.data, simd.unpacked_taint(repeat(simd.byte_taints(source, width))))
+    repeated = rearranged(source, UNSIGNED[width], repeat)
+    if is_partly_defined(source, width) and mask.is_full(source.size // width):
+        return Register(repeated.data, unpacked_taint(repeat(byte_taints(source, width))))
     return mask.zeroing(repeated.data, tidy(repeated.taint))
 
 
@@ -77,17 +97,18 @@ def _repeat_first(width: int, mask: Mask, source: Register) -> Register:
     f"<T, HighLowPart pos = LOWEST, {ZEROING}>(out Reg<T> dst, Reg<T>& src, Mask& mask)",
 )
 def _duplicate(call: VendorCall) -> Instruction:
+    """With a mask it can merge, and can repeat a register's first lane."""
     element = call.element()
-    prepare = simd.broadcaster(call, "dst") if "scalar" in call.operands else None
+    prepare = broadcaster(call, "dst") if "scalar" in call.operands else None
     if not prepare:
         call.choice("pos", "LOWEST")
 
     def run(unit: VectorUnit, source: Any, mask: Mask) -> Register:
         return _repeat_first(element.bytes, mask, prepare(source) if prepare else source)
 
-    instruction = Instruction(run, simd.wide_steps(call, "dst", "Duplicate"))
-    if simd.is_merging(call, allowed=True):
-        return simd.merging(instruction, element, native=True)
+    instruction = Instruction(run, wide_steps(call, "dst", costs.SHUFFLE))
+    if is_merging(call, allowed=True):
+        return merging(instruction, element, native=True)
     return instruction
 
 
@@ -95,87 +116,96 @@ def _duplicate(call: VendorCall) -> Instruction:
 def _count_from(element: ElementType, rising: bool, saturate: bool, start: Register) -> Register:
     first = start.lanes(element.numpy)
     steps = np.arange(first.shape[-1])[:: 1 if rising else -1].astype(element.numpy)
-    return Register(simd.evaluate(np.add, element, saturate, first, steps), start.taint)
+    return Register(evaluate(np.add, element, saturate, first, steps), start.taint)
 
 
-@table.define("Arange", "<T, IndexOrder order = INCREASE_ORDER, U>(out Reg<T> dst, T start)")
+@table.define(
+    "Arange", "<T, IndexOrder order = INCREASE_ORDER, U>(out Reg<T> dst, T start)", sampled=True
+)
 def _arange(call: VendorCall) -> Instruction:
+    """Counts up from a scalar, in either order of lanes."""
     element = call.element((*SIGNED, *HALF_AND_FLOAT))
-    rising, broadcast = call["order"] == "INCREASE_ORDER", simd.broadcaster(call, "dst")
+    rising, broadcast = call["order"] == "INCREASE_ORDER", broadcaster(call, "dst")
 
     def run(unit: VectorUnit, start: Any) -> Register:
         saturate = element is F16 and saturates(unit, F16)
         return _count_from(element, rising, saturate, broadcast(start))
 
-    return Instruction(run, simd.wide_steps(call, "dst", "Arange", 7))
+    return Instruction(run, wide_steps(call, "dst", costs.ADD, 7))
 
 
 @pure(results=2)
 def _shuffle(interleave: bool, width: int, a: Register, b: Register) -> tuple[Register, Register]:
     def shuffled(first: Array, second: Array) -> list[Array]:
         if interleave:
-            return np.split(simd.interleaved(first, second), 2, axis=-1)
+            return np.split(interleaved(first, second), 2, axis=-1)
         first, second = np.broadcast_arrays(first, second)
         return [np.concatenate((first[..., i::2], second[..., i::2]), axis=-1) for i in (0, 1)]
 
     low, high = shuffled(a.lanes(UNSIGNED[width]), b.lanes(UNSIGNED[width]))
-    if simd.is_split(a, width) or simd.is_split(b, width):
-        packed = shuffled(simd.byte_taints(a, width), simd.byte_taints(b, width))
-        low_taint, high_taint = map(simd.unpacked_taint, packed)
+    if is_partly_defined(a, width) or is_partly_defined(b, width):
+        packed = shuffled(byte_taints(a, width), byte_taints(b, width))
+        low_taint, high_taint = map(unpacked_taint, packed)
     else:
-        taints = simd.both_taints(a, b, low.shape[-1])
+        taints = both_taints(a, b, low.shape[-1])
         low_taint, high_taint = map(tidy, shuffled(*taints)) if taints else (None, None)
     return Register(low, low_taint), Register(high, high_taint)
 
 
-@table.define(
-    "Interleave DeInterleave", "<T>(out Reg<T> dst0, out Reg<T> dst1, Reg<T>& src0, Reg<T>& src1)"
-)
+_TWO_BY_TWO = "<T>(out Reg<T> dst0, out Reg<T> dst1, Reg<T>& src0, Reg<T>& src1)"
+
+
+@table.define("DeInterleave", _TWO_BY_TWO)
+@table.define("Interleave", _TWO_BY_TWO, sampled=True)
 def _interleave(call: VendorCall) -> Instruction:
+    """Merges the lanes of two registers alternately, or splits them again."""
     width, registers = call.element().bytes, call.register("dst0").count
-    if width == 8 and registers == 1:
+    if call.element().is_wide and registers == 1:
         call.refuse("needs RegTraitNumTwo registers for a 64-bit type")
     interleave = call.name == "Interleave"
     return Instruction(
-        lambda unit, a, b: _shuffle(interleave, width, a, b), (call.name,) * registers
+        lambda unit, a, b: _shuffle(interleave, width, a, b), (costs.SHUFFLE,) * registers
     )
 
 
 @pure
 def _pack(width: int, lanes: int, high: bool, source: Register) -> Register:
     def pack(halves: Array) -> Array:
-        return np.roll(simd.padded(halves[..., ::2], lanes), high * lanes // 2, axis=-1)
+        return np.roll(padded(halves[..., ::2], lanes), high * lanes // 2, axis=-1)
 
-    return simd.rearranged(source, UNSIGNED[width], pack)
+    return rearranged(source, UNSIGNED[width], pack)
 
 
 _REPACKING = "<T, U, HighLowPart part = LOWEST>(out Reg<T> dst, Reg<U>& src)"
 
 
-@table.define("Pack", _REPACKING)
+@table.define("Pack", _REPACKING, sampled=True)
 def _pack_register(call: VendorCall) -> Instruction:
-    width = call.element(INTEGERS[2:], "U").bytes // 2
-    call.element((UNSIGNED_OF_WIDTH[width],))
-    lanes = simd.lane_count(call, "dst")
+    """The low half of each lane, into one half of the register."""
+    width = call.element(INTEGERS_FROM_16_BITS, "U").bytes // 2
+    call.element((UNSIGNED_OF_BYTES[width],))
+    lanes = lane_count(call, "dst")
     high = call["part"] == "HIGHEST" and call.register("src").count == 1
-    return Instruction(lambda unit, source: _pack(width, lanes, high, source))
+    return Instruction(lambda unit, source: _pack(width, lanes, high, source), (costs.SHUFFLE,))
 
 
 @pure
 def _unpack(
     target: ElementType, element: ElementType, start: int, lanes: int, source: Register
 ) -> Register:
-    part = simd.rearranged(source, element.numpy, lambda x: x[..., start : start + lanes])
+    part = rearranged(source, element.numpy, lambda x: x[..., start : start + lanes])
     return Register(part.data.astype(target.numpy), tidy(part.taint))
 
 
 @table.define("UnPack", _REPACKING)
 def _unpack_register(call: VendorCall) -> Instruction:
-    element = call.element(_NARROW_INTEGERS, "U")
-    wider = SIGNED_OF_WIDTH if element.kind == "int" else UNSIGNED_OF_WIDTH
-    target, lanes = call.element((wider[2 * element.bytes],)), simd.lane_count(call, "dst")
-    start = simd.lane_count(call, "src") - lanes if call["part"] == "HIGHEST" else 0
-    return Instruction(lambda unit, source: _unpack(target, element, start, lanes, source))
+    """One half of the register, with each lane extended."""
+    element = call.element(INTEGERS_TO_32_BITS, "U")
+    target, lanes = call.element((element.resized(2 * element.bytes),)), lane_count(call, "dst")
+    start = lane_count(call, "src") - lanes if call["part"] == "HIGHEST" else 0
+    return Instruction(
+        lambda unit, source: _unpack(target, element, start, lanes, source), (costs.SHUFFLE,)
+    )
 
 
 def _take(lanes: Array, index: Array) -> Array:
@@ -190,22 +220,24 @@ def _permute(width: int, source: Register, indices: Register) -> Register:
     index = indices.lanes(UNSIGNED[width])
     lanes = index.shape[-1]
     index = index & (lanes - 1)
-    moved = simd.rearranged(source, UNSIGNED[width], lambda x: _take(x, index))
+    moved = rearranged(source, UNSIGNED[width], lambda x: _take(x, index))
     taint, unsure = moved.taint, indices.taint_of(lanes)
-    if simd.is_split(source, width):
-        taint = simd.unpacked_taint(_take(simd.byte_taints(source, width), index))
+    if is_partly_defined(source, width):
+        taint = unpacked_taint(_take(byte_taints(source, width), index))
         unsure = None if unsure is None else regroup(unsure, source.size)
     return Register(moved.data, tidy(join(taint, unsure)))
 
 
 @table.define("Gather", "<T, U>(out Reg<T> dst, Reg<T>& src, Reg<U>& index)")
 def _gather_lanes(call: VendorCall) -> Instruction:
+    """It also permutes a register."""
     width = call.element(of_width(1, 2, 4)).bytes
-    call.element((UNSIGNED_OF_WIDTH[width],), "U")
-    return Instruction(lambda unit, source, index: _permute(width, source, index), ("Permute",))
+    call.element((UNSIGNED_OF_BYTES[width],), "U")
+    return Instruction(lambda unit, source, index: _permute(width, source, index), (costs.PERMUTE,))
 
 
 def _from_first_on(taint: Taint) -> Taint:
+    """Taints every lane from the first undefined one on."""
     return None if taint is None else np.maximum.accumulate(taint, axis=-1)
 
 
@@ -217,7 +249,7 @@ def _squeeze(width: int, mask: Mask, source: Register) -> tuple[Register, Regist
     order = np.argsort(~active, axis=-1, kind="stable")
     count = active.sum(axis=-1, keepdims=True)
     kept = np.arange(lanes) < count
-    moved = simd.rearranged(source, UNSIGNED[width], lambda x: _take(x, order) * kept)
+    moved = rearranged(source, UNSIGNED[width], lambda x: _take(x, order) * kept)
     if unsure is None:
         return Register(moved.data, tidy(moved.taint)), Register(count * width)
     # Only the lanes that come before the first undefined bit of the mask have a known place.
@@ -228,10 +260,13 @@ def _squeeze(width: int, mask: Mask, source: Register) -> tuple[Register, Regist
 
 
 @table.define(
-    "Squeeze", "<T, GatherMaskMode store = NO_STORE_REG>(out Reg<T> dst, Reg<T>& src, Mask& mask)"
+    "Squeeze",
+    "<T, GatherMaskMode store = NO_STORE_REG>(out Reg<T> dst, Reg<T>& src, Mask& mask)",
+    sampled=True,
 )
 def _squeeze_register(call: VendorCall) -> Instruction:
-    width = call.element((*_NARROW_INTEGERS, *HALF_AND_FLOAT)).bytes
+    """The active lanes, moved to the front."""
+    width = call.element((*INTEGERS_TO_32_BITS, *HALF_AND_FLOAT)).bytes
     records_size = call["store"] == "STORE_REG"
 
     def run(unit: VectorUnit, source: Register, mask: Mask) -> Register:
@@ -240,7 +275,7 @@ def _squeeze_register(call: VendorCall) -> Instruction:
             unit.special["squeezed"] = unit.number(size)
         return result
 
-    return Instruction(run)
+    return Instruction(run, (Cost(Port.CROSS_LANE, 5, 13),))
 
 
 @pure
@@ -253,8 +288,9 @@ def _count_earlier(element: ElementType, lanes: int, mask: Mask) -> Register:
 
 @table.define("Unsqueeze", "<T>(out Reg<T> dst, Mask& mask)")
 def _unsqueeze(call: VendorCall) -> Instruction:
-    element, lanes = call.element(_NARROW_INTEGERS), simd.lane_count(call, "dst")
-    return Instruction(lambda unit, mask: _count_earlier(element, lanes, mask))
+    """Each lane counts the active lanes below it."""
+    element, lanes = call.element(INTEGERS_TO_32_BITS), lane_count(call, "dst")
+    return Instruction(lambda unit, mask: _count_earlier(element, lanes, mask), (costs.PERMUTE,))
 
 
 @pure
@@ -274,10 +310,14 @@ def _histogram(first: int, cumulative: bool, mask: Mask, old: Register, src: Reg
 @table.define(
     "Histograms",
     "<T, U, HistogramsBinType bin, HistogramsType type>(inout Reg<U> dst, Reg<T>& src, Mask& mask)",
+    sampled=True,
 )
 def _histograms(call: VendorCall) -> Instruction:
+    """Adds the counts of 128 byte values to `dst`."""
     call.element((U8,))
     call.element((U16,), "U")
     first = 128 * (call.choice("bin", "BIN0", "BIN1") == "BIN1")
     cumulative = call["type"] == "ACCUMULATE"
-    return Instruction(lambda unit, old, src, mask: _histogram(first, cumulative, mask, old, src))
+    return Instruction(
+        lambda unit, old, src, mask: _histogram(first, cumulative, mask, old, src), (costs.PERMUTE,)
+    )

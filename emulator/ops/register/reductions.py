@@ -4,18 +4,29 @@ import numpy as np
 
 from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, WIDE_INTEGERS
+from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS_FROM_16_BITS
+from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
-from ascend_lang.emulator.ops.register import simd
-from ascend_lang.emulator.ops.register.simd import ZEROING
+from ascend_lang.emulator.ops.costs import Cost, Port
+from ascend_lang.emulator.ops.register.datapath import (
+    evaluate,
+    padded,
+)
+from ascend_lang.emulator.ops.register.entries import (
+    ZEROING,
+    RegisterTable,
+    is_merging,
+    lane_count,
+    wide_steps,
+)
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup, tidy
 from ascend_lang.hardware.dtypes import F16, S16, S32, U16, U32, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
-table = simd.RegisterTable()
+table = RegisterTable()
 
-_TYPES = (*WIDE_INTEGERS, *HALF_AND_FLOAT)
+_TYPES = (*INTEGERS_FROM_16_BITS, *HALF_AND_FLOAT)
 _SUM_TYPES = {S16: S32, U16: U32}
 _BLOCKS = REGISTER_BYTES // BLOCK_BYTES
 
@@ -31,12 +42,12 @@ def _result(values: Array, groups: int, source: Register, size: int) -> Register
     taint = None
     if source.taint is not None:
         by_group = regroup(source.taint, groups)
-        taint = tidy(simd.padded(regroup(by_group, values.shape[-1]), lanes))
-    return Register(simd.padded(values, lanes), taint)
+        taint = tidy(padded(regroup(by_group, values.shape[-1]), lanes))
+    return Register(padded(values, lanes), taint)
 
 
 @pure
-def tree_sum(
+def _tree_sum(
     element: ElementType, groups: int, saturate: bool, mask: Mask, source: Register
 ) -> Register:
     """Neighbours are added, then neighbouring sums, until one is left for each group."""
@@ -45,7 +56,7 @@ def tree_sum(
     total = _SUM_TYPES.get(element, element)
     sums = active.data.astype(total.numpy, copy=False)
     while sums.shape[-1] > groups:
-        sums = simd.evaluate(np.add, total, saturate, sums[..., 0::2], sums[..., 1::2])
+        sums = evaluate(np.add, total, saturate, sums[..., 0::2], sums[..., 1::2])
     return _result(_one_nan(sums), groups, active, source.size)
 
 
@@ -61,7 +72,7 @@ def _ranks(lanes: Array, element: ElementType, highest: bool) -> Array:
 
 
 @pure
-def extreme(
+def _extreme(
     element: ElementType, groups: int, highest: bool, saturate: bool, mask: Mask, source: Register
 ) -> Register:
     """Each group's maximum or minimum. One of a whole register is followed by its first index."""
@@ -78,14 +89,16 @@ def extreme(
     values = np.take_along_axis(grouped, index, axis=-1)[..., 0]
     if saturate:
         values = floats.saturate(values, element)
-    if groups == 1 and element.bytes < 8:
+    if groups == 1 and not element.is_wide:
         raw_index = index[..., 0].astype(UNSIGNED[element.bytes]).view(values.dtype)
         values = np.concatenate((values, raw_index), axis=-1)
     return _result(values, groups, active, source.size)
 
 
-def _reduction(call: VendorCall, element: ElementType, groups: int, step: str) -> Instruction:
-    simd.is_merging(call)
+def _reduction(
+    call: VendorCall, element: ElementType, groups: int, sum_latency: int, extreme_latency: int = 0
+) -> Instruction:
+    is_merging(call)
     kind = call.choice("type", "SUM", "MAX", "MIN")
     total = _SUM_TYPES.get(element, element) if kind == "SUM" else element
     if call.element() is not total:
@@ -94,36 +107,44 @@ def _reduction(call: VendorCall, element: ElementType, groups: int, step: str) -
     def run(unit: VectorUnit, source: Register, mask: Mask) -> Register:
         saturate = element is F16 and saturates(unit, F16)
         if kind == "SUM":
-            return tree_sum(element, groups, saturate, mask, source)
-        return extreme(element, groups, kind == "MAX", saturate, mask, source)
+            return _tree_sum(element, groups, saturate, mask, source)
+        return _extreme(element, groups, kind == "MAX", saturate, mask, source)
 
-    step += "Sum" if kind == "SUM" else "Max"
-    steps = (step,) if element.bytes < 8 else (step, step, *simd.wide_steps(call, "dst", "Add", 9))
-    return Instruction(run, steps, element)
+    step = Cost(Port.CROSS_LANE, 1, sum_latency if kind == "SUM" else extreme_latency)
+    if element.is_wide:
+        return Instruction(run, (step, step, *wide_steps(call, "dst", costs.ADD, 9)))
+    return Instruction(run, (step,))
 
 
 _TWO_TYPES = f"<ReduceType type = SUM, T, U, {ZEROING}>(out Reg<T> dst, Reg<U> src, Mask mask)"
 
 
-@table.define("Reduce", _TWO_TYPES)
+@table.define("Reduce", _TWO_TYPES, sampled=True)
 def _whole(call: VendorCall) -> Instruction:
-    return _reduction(call, call.element(_TYPES, "U"), 1, "Reduce")
+    """A sum is a tree over neighbouring lanes. A maximum or minimum has its first index next."""
+    return _reduction(call, call.element(_TYPES, "U"), 1, sum_latency=20, extreme_latency=13)
 
 
 @table.define(
     "ReduceDataBlock",
     f"<ReduceType type = SUM, T, {ZEROING}>(out Reg<T> dst, Reg<T> src, Mask mask)",
     _TWO_TYPES,
+    sampled=True,
 )
 def _by_block(call: VendorCall) -> Instruction:
-    types = [element for element in _TYPES if element.bytes < 8]
+    """`Reduce` of each 32-byte block, with no index."""
+    types = [element for element in _TYPES if not element.is_wide]
     element = call.element(types, "U" if "U" in call.arguments else "T")
-    return _reduction(call, element, _BLOCKS, "Block")
+    return _reduction(call, element, _BLOCKS, sum_latency=13, extreme_latency=10)
 
 
 @table.define(
     "PairReduceElem",
     f"<PairReduce type = SUM, T, {ZEROING}>(out Reg<T> dst, Reg<T> src, Mask mask)",
+    sampled=True,
 )
 def _by_pair(call: VendorCall) -> Instruction:
-    return _reduction(call, call.element(HALF_AND_FLOAT), simd.lane_count(call, "dst") // 2, "Pair")
+    """The sum of each pair of lanes."""
+    return _reduction(
+        call, call.element(HALF_AND_FLOAT), lane_count(call, "dst") // 2, sum_latency=8
+    )

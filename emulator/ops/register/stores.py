@@ -4,13 +4,23 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ascend_lang.emulator.machine import Accesses, Pointer, VectorUnit
-from ascend_lang.emulator.ops.register import masks, simd
+from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.costs import Cost
+from ascend_lang.emulator.ops.register import masks
 from ascend_lang.emulator.ops.register.addressing import addressing
+from ascend_lang.emulator.ops.register.datapath import (
+    both_taints,
+    interleaved,
+)
+from ascend_lang.emulator.ops.register.entries import (
+    RegisterTable,
+    single_register,
+)
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure, tidy
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
-table = simd.RegisterTable()
+table = RegisterTable()
 
 
 class _Packing(NamedTuple):
@@ -42,13 +52,13 @@ def _low_parts(slot: int, kept: int, source: Register) -> Register:
 
 @pure
 def _interleave(width: int, a: Register, b: Register) -> Register:
-    taints = simd.both_taints(a, b, REGISTER_BYTES // width)
-    data = simd.interleaved(a.lanes(UNSIGNED[width]), b.lanes(UNSIGNED[width]))
-    return Register(data, simd.interleaved(*taints) if taints else None)
+    taints = both_taints(a, b, REGISTER_BYTES // width)
+    data = interleaved(a.lanes(UNSIGNED[width]), b.lanes(UNSIGNED[width]))
+    return Register(data, interleaved(*taints) if taints else None)
 
 
 def _store(
-    call: VendorCall, write: _Write, stride_bytes: int, steps: tuple[str, ...]
+    call: VendorCall, write: _Write, stride_bytes: int, steps: tuple[Cost, ...]
 ) -> Instruction:
     where = addressing(call, stride_bytes)
     locate = where.locate
@@ -88,23 +98,25 @@ _NORM = "StoreDist dist = DIST_NORM"
     f"<T, {_NORM}>(Ub<T> address, Reg<T>& src, Mask& mask)",
     f"<T, PostLiteral post, {_NORM}>(Ub<T>& address, Reg<T>& src, int32_t stride, Mask& mask)",
     f"<T, {_NORM}>(Ub<T> address, Reg<T>& src, AddrReg offset, Mask& mask)",
+    sampled=True,
 )
 def _store_register(call: VendorCall) -> Instruction:
+    """A register to UB, in every distribution. `FIRST_ELEMENT` ignores the mask."""
     width, registers = call.element().bytes, call.register("src").count
     name = call.choice("dist", "DIST_NORM", *_PACKINGS, *_FIRST_ELEMENT)
     if "offset" in call.operands or name != "DIST_NORM":
-        simd.single_register(call, "src")
+        single_register(call, "src")
     if name in _FIRST_ELEMENT:
         _check_width(call, _FIRST_ELEMENT[name])
         return _store(
             call,
             lambda unit, target, source, mask: unit.store(target, source, width, width),
             width,
-            ("StoreAlign",),
+            (costs.STORE,),
         )
     packing = _PACKINGS.get(name, _Packing(width, width))
     _check_width(call, *packing)
-    steps = ("MaskPack",) * 2 * (width == 8) + ("StoreAlign",) * registers
+    steps = (costs.MASK_SHUFFLE,) * 2 * call.element().is_wide + (costs.STORE,) * registers
     return _store(call, _masked(packing, registers * REGISTER_BYTES), width, steps)
 
 
@@ -114,13 +126,14 @@ def _store_register(call: VendorCall) -> Instruction:
     "<T, StoreDist dist>(Ub<T> address, Reg<T>& src, Reg<T>& src1, AddrReg offset, Mask& mask)",
 )
 def _store_interleaved(call: VendorCall) -> Instruction:
+    """`INTLV` stores two, and ignores it too."""
     width = _INTERLEAVED[call.choice("dist", *_INTERLEAVED)]
     _check_width(call, width)
 
     def write(unit: VectorUnit, target: Pointer, a: Register, b: Register, mask: Mask) -> None:
         unit.store(target, _interleave(width, a, b), 2 * REGISTER_BYTES, BLOCK_BYTES)
 
-    return _store(call, write, width, ("StoreWide",))
+    return _store(call, write, width, (costs.DOUBLE_STORE,))
 
 
 @table.define(
@@ -130,15 +143,17 @@ def _store_interleaved(call: VendorCall) -> Instruction:
     "<T, MaskDist dist = DIST_NORM>(Ub<T> address, Mask& src, AddrReg offset)",
 )
 def _store_mask(call: VendorCall) -> Instruction:
+    """It also stores a mask."""
     skip = 1 if call.choice("dist", "DIST_NORM", "DIST_PACK", "DIST_US") == "DIST_NORM" else 2
     size = masks.BITS // 8 // skip
 
     def write(unit: VectorUnit, target: Pointer, source: Mask) -> None:
         unit.store(target, masks.to_bytes(skip, source), size, size)
 
-    return _store(call, write, 1, ("StoreAlign",))
+    return _store(call, write, 1, (costs.STORE,))
 
 
+# The later accesses that each kind of earlier access can be ordered before.
 _BARRIERS = {
     "VEC_STORE": ("VEC_LOAD", "VEC_STORE", "SCALAR_LOAD", "SCALAR_STORE"),
     "VEC_LOAD": ("VEC_STORE", "SCALAR_STORE"),
@@ -149,9 +164,12 @@ _BARRIERS = {
 }
 
 
-@table.define("LocalMemBar", "<MemType earlier, MemType later>()")
+@table.define("LocalMemBar", "<MemType earlier, MemType later>()", sampled=True)
 def _barrier(call: VendorCall) -> Instruction:
+    """Orders UB accesses."""
     earlier, later = call["earlier"], call["later"]
     if later not in _BARRIERS[earlier]:
         call.refuse(f"orders {earlier} before {' or '.join(_BARRIERS[earlier])}, not {later}")
-    return Instruction(lambda unit: unit.barrier(Accesses[earlier], Accesses[later]))
+    return Instruction(
+        lambda unit: unit.barrier(Accesses[earlier], Accesses[later]), (costs.NO_PORT,)
+    )

@@ -5,18 +5,28 @@ from typing import Any, NamedTuple, TypeAlias
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Pointer, VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
-from ascend_lang.emulator.ops.register import masks, simd
+from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.register import masks
 from ascend_lang.emulator.ops.register.addressing import addressing
+from ascend_lang.emulator.ops.register.datapath import (
+    rearranged,
+)
+from ascend_lang.emulator.ops.register.entries import (
+    RegisterTable,
+    lane_count,
+    single_register,
+)
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
-table = simd.RegisterTable()
+table = RegisterTable()
 
 _UPDATING = "PostLiteral post = POST_MODE_UPDATE"
 
 
 def _block(pointer: Pointer) -> int:
+    """An `UnalignRegForLoad` is emulated as this: the number of the block that it caches."""
     return int(pointer.address) // BLOCK_BYTES
 
 
@@ -24,11 +34,14 @@ def _block(pointer: Pointer) -> int:
     "LoadUnAlignPre",
     "<T>(out UnalignLoad ureg, Ub<T> address)",
     "<T>(out UnalignLoad ureg, Ub<T> address, AddrReg& offset)",
+    sampled=True,
 )
 def _prime(call: VendorCall) -> Instruction:
-    """A load register is held as the number of the block that it caches."""
+    """Starts a stream of loads at any element."""
     locate = addressing(call, 0).locate
-    return Instruction(lambda unit, pointer, *offset: _block(locate(pointer, *offset)[0]))
+    return Instruction(
+        lambda unit, pointer, *offset: _block(locate(pointer, *offset)[0]), (costs.LOAD,)
+    )
 
 
 @table.define(
@@ -36,13 +49,15 @@ def _prime(call: VendorCall) -> Instruction:
     "<T>(out Reg<T> dst, inout UnalignLoad ureg, Ub<T> address)",
     f"<T, {_UPDATING}>(out Reg<T> dst, inout UnalignLoad ureg, Ub<T>& address, uint32_t stride)",
     "<T>(out Reg<T> dst, inout UnalignLoad ureg, Ub<T>& address, AddrReg& offset, uint32_t unused)",
+    sampled=True,
 )
 def _load_primed(call: VendorCall) -> Instruction:
+    """The next load of a stream."""
     width, registers = call.element().bytes, call.register("dst").count
     if "stride" in call.operands:
         call.choice("post", "POST_MODE_UPDATE")
     else:
-        simd.single_register(call, "dst")
+        single_register(call, "dst")
     where, size = addressing(call, width), registers * REGISTER_BYTES
 
     def run(unit: VectorUnit, cached: int | None, pointer: Pointer, *rest: Any) -> tuple[Any, ...]:
@@ -56,16 +71,17 @@ def _load_primed(call: VendorCall) -> Instruction:
             return value, _block(following), following
         return value, _block(source.moved(size))
 
-    return Instruction(run, ("LoadUnAlign",) * registers, access=where.access)
+    return Instruction(run, (costs.LOAD,) * registers, access=where.access)
 
 
-@table.define("Load", "<T>(out Reg<T> dst, Ub<T> address)")
+@table.define("Load", "<T>(out Reg<T> dst, Ub<T> address)", sampled=True)
 def _load(call: VendorCall) -> Instruction:
-    simd.single_register(call, "dst")
+    """A register from any element."""
+    single_register(call, "dst")
     width = call.element().bytes
     return Instruction(
         lambda unit, pointer: unit.load(pointer, REGISTER_BYTES, width),
-        ("LoadUnAlignPre", "LoadUnAlign"),
+        (costs.LOAD, costs.LOAD),
     )
 
 
@@ -75,13 +91,13 @@ class _Piece(NamedTuple):
     size: int
 
 
-# A store register is held as the pieces that wait in it, for their block to be completed.
+# An `UnalignRegForStore` is emulated as the pieces that wait in it until their block is complete.
 _Waiting: TypeAlias = tuple[_Piece, ...] | None
 
 
 @pure
 def _bytes_between(start: int, stop: int, value: Register) -> Register:
-    return simd.rearranged(value, UNSIGNED[1], lambda raw: raw[..., start:stop])
+    return rearranged(value, UNSIGNED[1], lambda raw: raw[..., start:stop])
 
 
 def _flush(unit: VectorUnit, waiting: _Waiting) -> None:
@@ -121,10 +137,12 @@ def _size_of(count: Any, width: int, lanes: int) -> int:
 @table.define(
     "StoreUnAlign",
     f"<T, {_UPDATING}>(inout Ub<T> address, Reg<T>& src, inout UnalignStore ureg, uint32_t count)",
+    sampled=True,
 )
 def _store_elements(call: VendorCall) -> Instruction:
+    """The next store of a stream. A partial block reaches UB only once it is completed."""
     call.choice("post", "POST_MODE_UPDATE")
-    width, lanes = call.element().bytes, simd.lane_count(call, "src")
+    width, lanes = call.element().bytes, lane_count(call, "src")
 
     def run(
         unit: VectorUnit, target: Pointer, source: Register, waiting: _Waiting, count: Any
@@ -133,15 +151,15 @@ def _store_elements(call: VendorCall) -> Instruction:
         unit.require_aligned(target, width)
         return target.moved(size), _append(unit, waiting, _Piece(target, source, size))
 
-    return Instruction(run, ("StoreUnAlign",) * call.register("src").count)
+    return Instruction(run, (costs.STORE,) * call.register("src").count)
 
 
 @table.define(
     "StoreUnAlign", f"<T, {_UPDATING}>(Ub<T> address, Reg<T>& src, inout UnalignStore ureg)"
 )
 def _store_squeezed(call: VendorCall) -> Instruction:
-    """The lanes that the last `Squeeze` kept, at the offset in the AR register."""
-    simd.single_register(call, "src")
+    """With no count, it stores what the last `Squeeze` kept, at the offset in the AR register."""
+    single_register(call, "src")
     advances = call["post"] == "POST_MODE_UPDATE"
 
     def run(unit: VectorUnit, base: Pointer, source: Register, waiting: _Waiting) -> _Waiting:
@@ -152,7 +170,7 @@ def _store_squeezed(call: VendorCall) -> Instruction:
         unit.special["AR"] = offset + size * advances
         return _append(unit, waiting, _Piece(base.moved(offset), source, size))
 
-    return Instruction(run)
+    return Instruction(run, (costs.STORE,))
 
 
 def _squeeze_offset(unit: VectorUnit) -> int:
@@ -161,13 +179,15 @@ def _squeeze_offset(unit: VectorUnit) -> int:
     return unit.special.get("AR", 0)
 
 
-@table.define("ClearSpr", "<SpecialPurposeReg register>()")
+@table.define("ClearSpr", "<SpecialPurposeReg register>()", sampled=True)
 def _clear(call: VendorCall) -> Instruction:
-    return Instruction(lambda unit: unit.special.update(AR=0), ("Address",))
+    """Sets the AR register to 0."""
+    return Instruction(lambda unit: unit.special.update(AR=0), (costs.NO_PORT,))
 
 
 @table.define("StoreUnAlign", "<T>(inout Ub<T> address, Mask& src, inout UnalignStore ureg)")
 def _store_mask(call: VendorCall) -> Instruction:
+    """It also stores a mask."""
     width = call.element(of_width(2, 4)).bytes
     size = masks.BITS // 8 // width
 
@@ -178,13 +198,16 @@ def _store_mask(call: VendorCall) -> Instruction:
         piece = _Piece(target, masks.to_bytes(width, source), size)
         return target.moved(size), _append(unit, waiting, piece)
 
-    return Instruction(run)
+    return Instruction(run, (costs.STORE,))
 
 
 @table.define(
-    "StoreUnAlignPost", f"<T, {_UPDATING}>(Ub<T>& address, inout UnalignStore ureg, int32_t stride)"
+    "StoreUnAlignPost",
+    f"<T, {_UPDATING}>(Ub<T>& address, inout UnalignStore ureg, int32_t stride)",
+    sampled=True,
 )
 def _finish(call: VendorCall) -> Instruction:
+    """Ends a stream of stores, and writes its partial block."""
     where = addressing(call, call.element().bytes)
 
     def run(unit: VectorUnit, pointer: Pointer, waiting: _Waiting, stride: Any) -> Any:
@@ -193,19 +216,23 @@ def _finish(call: VendorCall) -> Instruction:
         _flush(unit, waiting)
         return (following, None) if where.advances else None
 
-    return Instruction(run, access=where.access)
+    return Instruction(run, (costs.STORE,), access=where.access)
 
 
 @table.define("StoreUnAlignPost", "<T>(Ub<T> address, inout UnalignStore ureg)")
 def _finish_squeezed(call: VendorCall) -> Instruction:
-    return Instruction(lambda unit, base, waiting: _flush(unit, waiting))
+    return Instruction(lambda unit, base, waiting: _flush(unit, waiting), (costs.STORE,))
 
 
 @table.define(
-    "Store", "<T>(Ub<T> address, Reg<T>& src)", "<T>(Ub<T> address, Reg<T>& src, uint32_t n)"
+    "Store",
+    "<T>(Ub<T> address, Reg<T>& src)",
+    "<T>(Ub<T> address, Reg<T>& src, uint32_t n)",
+    sampled=True,
 )
 def _store(call: VendorCall) -> Instruction:
-    width, lanes = call.element().bytes, simd.lane_count(call, "src")
+    """A register, or its first lanes, to any element."""
+    width, lanes = call.element().bytes, lane_count(call, "src")
 
     def run(
         unit: VectorUnit, target: Pointer, source: Register, count: Any = REGISTER_BYTES // width
@@ -213,4 +240,4 @@ def _store(call: VendorCall) -> Instruction:
         if size := _size_of(count, width, lanes):
             unit.store(target, source, size, width)
 
-    return Instruction(run, ("StoreUnAlign", "StoreUnAlignPost"))
+    return Instruction(run, (costs.STORE, costs.STORE))

@@ -1,4 +1,4 @@
-"""Functions of the scalar unit."""
+"""The scalar unit's functions of numbers: bit counts, extremes, roots and conversions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,27 +6,28 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, SIGNED
+from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS_FROM_16_BITS, SIGNED
 from ascend_lang.emulator.numerics.formats import Conversion, convert
 from ascend_lang.emulator.ops.register.casts import CASTS, rounding_for
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.scalars import lift
 from ascend_lang.emulator.semantics import operators
-from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, ElementType
+from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, U8, ElementType
 
 table = Table("", CodeContext.SCALAR, partial=True)
+extremes = Table("", CodeContext.SCALAR)
 
 _WORD = (1 << 64) - 1
 
 
-def in_type(function: Callable[..., Any], element: ElementType) -> Callable[..., Any]:
+def on_scalars(function: Callable[..., Any], element: ElementType) -> Callable[..., Any]:
     """A function of arrays, made into one of the scalars that programs hold."""
 
-    def on_scalars(*values: Any) -> Any:
+    def apply(*values: Any) -> Any:
         result = function(*(np.array([value], element.numpy) for value in values))[0]
         return int(result) if isinstance(result, np.integer) else result
 
-    return on_scalars
+    return apply
 
 
 def _applying(function: Callable[..., Any]) -> Instruction:
@@ -56,11 +57,25 @@ def _first_bit(call: VendorCall) -> Instruction:
     return _applying(lambda bits: _lowest_one(bits ^ flip))
 
 
+def check_extreme(call: VendorCall) -> None:
+    """`max` and `min` take two integers of one type, in scalar code as in threads."""
+    call.element((U8, *INTEGERS_FROM_16_BITS))
+    first, second = (operand.type for operand in call.operands.values())
+    if first != second:
+        call.refuse(f"is ambiguous for {first} and {second}; cast one of them")
+
+
+@extremes.define("max min", "(T x, T y) -> T")
+def _extreme(call: VendorCall) -> Instruction:
+    check_extreme(call)
+    return _applying(max if call.name == "max" else min)
+
+
 @table.define("AscendC::Std::sqrt", "<T>(T x) -> T")
 def _root(call: VendorCall) -> Instruction:
     if call.element() is not F32:
         call.refuse("is only emulated for float", unsupported=True)
-    return _applying(in_type(np.sqrt, F32))
+    return _applying(on_scalars(np.sqrt, F32))
 
 
 @table.define("AscendC::Std::abs", "<T>(T x) -> T")
@@ -70,7 +85,7 @@ def _magnitude(call: VendorCall) -> Instruction:
 
 
 def _converting(conversion: Conversion) -> Instruction:
-    return _applying(in_type(lambda x: convert(conversion, x), conversion.source))
+    return _applying(on_scalars(lambda x: convert(conversion, x), conversion.source))
 
 
 @table.define("AscendC::Cast", "<T, U, RoundMode round>(T x) -> U")
@@ -91,12 +106,3 @@ def _to_float(call: VendorCall) -> Instruction:
 @table.define("AscendC::ToBfloat16", "(float x) -> bfloat16_t")
 def _to_bfloat16(call: VendorCall) -> Instruction:
     return _converting(Conversion(F32, BF16))
-
-
-@table.define(
-    "AscendC::DataCacheCleanAndInvalid",
-    "<T, CacheLine line, DcciDst where = CACHELINE_ALL>(Global<T> tensor)",
-)
-def _clean_cache(call: VendorCall) -> Instruction:
-    """The scalar unit's cache is not modelled: its accesses go straight to GM."""
-    return Instruction(lambda core, tensor: None)

@@ -1,28 +1,56 @@
-"""Scalar loads and stores of GM that go past the data cache."""
+"""Scalar access to GM: past the data cache, atomic, and flushing that cache."""
 
 from typing import Any
 
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core, Pointer
+from ascend_lang.emulator.numerics.atomics import UPDATES
+from ascend_lang.emulator.numerics.elements import INTEGERS
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
-from ascend_lang.hardware.dtypes import S8, S16, S32, S64, U8, U16, U32, U64
+from ascend_lang.emulator.ops.scalar.functions import on_scalars
+from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64
 
-table = Table("", CodeContext.SCALAR)
+uncached = Table("", CodeContext.SCALAR)
+table = Table("", CodeContext.SCALAR, partial=True)
 
-_INTEGERS = (S8, U8, S16, U16, S32, U32, S64, U64)
 
-
-@table.define("AscendC::ReadGmByPassDCache", "<T>(Gm<T> address) -> T")
+@uncached.define("AscendC::ReadGmByPassDCache", "<T>(Gm<T> address) -> T")
 def _read(call: VendorCall) -> Instruction:
-    element = call.element(_INTEGERS)
+    element = call.element(INTEGERS)
     return Instruction(lambda core, address: core.read_uncached(address, element))
 
 
-@table.define("AscendC::WriteGmByPassDCache", "<T>(Gm<T> address, T value)")
+@uncached.define("AscendC::WriteGmByPassDCache", "<T>(Gm<T> address, T value)")
 def _write(call: VendorCall) -> Instruction:
-    element = call.element(_INTEGERS)
+    element = call.element(INTEGERS)
 
     def run(core: Core, address: Pointer, value: Any) -> None:
         core.write_uncached(address, element, value)
 
     return Instruction(run)
+
+
+@table.define(
+    "AscendC::AtomicAdd AscendC::AtomicMax AscendC::AtomicMin AscendC::AtomicExch",
+    "<T>(Gm<T> address, T value) -> T",
+)
+@table.define("AscendC::AtomicCas", "<T>(Gm<T> address, T expected, T value) -> T")
+def _atomic(call: VendorCall) -> Instruction:
+    operation = call.name.removeprefix("Atomic").lower()
+    is_swap = operation in ("exch", "cas")
+    element = call.element((U32, U64) if is_swap else (S32, U32, S64, U64, F32))
+    change = on_scalars(UPDATES[operation], element)
+
+    def run(core: Core, address: Pointer, *operands: Any) -> Any:
+        return core.update(address, element, change, *operands)
+
+    return Instruction(run)
+
+
+@table.define(
+    "AscendC::DataCacheCleanAndInvalid",
+    "<T, CacheLine line, DcciDst where = CACHELINE_ALL>(Global<T> tensor)",
+)
+def _clean_cache(call: VendorCall) -> Instruction:
+    """The scalar unit's cache is not modelled: its accesses go straight to GM."""
+    return Instruction(lambda core, tensor: None)

@@ -1,15 +1,10 @@
-"""Flags, barriers and mutexes between pipes and cores, and scalar atomics."""
+"""Flags, barriers and mutexes, between pipes and between cores."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import Core, Pipe, Pointer, Waiting
+from ascend_lang.emulator.machine import Core, Pipe, Waiting
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
-from ascend_lang.emulator.ops.scalar.functions import in_type
-from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 
 table = Table("", CodeContext.SCALAR, partial=True)
 
@@ -107,29 +102,3 @@ def _cross_core_wait(call: VendorCall) -> Instruction:
         yield from core.cross_core_wait(int(flag))
 
     return Instruction(run, waits=True)
-
-
-_WORDS = (S32, U32, S64, U64)
-_ATOMICS: dict[str, tuple[Callable[..., Any], tuple[ElementType, ...]]] = {
-    "AtomicAdd": (np.add, (*_WORDS, F32)),
-    "AtomicMax": (np.maximum, (*_WORDS, F32)),
-    "AtomicMin": (np.minimum, (*_WORDS, F32)),
-    "AtomicExch": (lambda old, new: new, (U32, U64)),
-    "AtomicCas": (lambda old, expected, new: np.where(old == expected, new, old), (U32, U64)),
-}
-
-
-@table.define(
-    "AscendC::AtomicAdd AscendC::AtomicMax AscendC::AtomicMin AscendC::AtomicExch",
-    "<T>(Gm<T> address, T value) -> T",
-)
-@table.define("AscendC::AtomicCas", "<T>(Gm<T> address, T expected, T value) -> T")
-def _atomic(call: VendorCall) -> Instruction:
-    function, types = _ATOMICS[call.name]
-    element = call.element(types)
-    change = in_type(function, element)
-
-    def run(core: Core, address: Pointer, *operands: Any) -> Any:
-        return core.update(address, element, change, *operands)
-
-    return Instruction(run)

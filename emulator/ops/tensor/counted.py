@@ -3,70 +3,31 @@
 As in the vendor's library, each is one vector function: a loop of `Reg::` instructions.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ascend_lang.emulator.ir import ctype
-from ascend_lang.emulator.ir.calls import CallError, CallSite, CodeContext, Operand
+from ascend_lang.emulator.ir.calls import CallError, CodeContext
 from ascend_lang.emulator.machine import Core, Pointer, VectorUnit
 from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, PAIRS
 from ascend_lang.emulator.ops import vendor
-from ascend_lang.emulator.ops.register import (
-    arithmetic,
-    casts,
-    indexed,
-    loads,
-    logic,
-    maths,
-    rearrange,
-    reductions,
-    stores,
-)
-from ascend_lang.emulator.ops.registry import CallRegistry, Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.tensor.expansion import on_registers, pointer_to, register_call
 from ascend_lang.emulator.values import Mask, first_lanes
 from ascend_lang.hardware.dtypes import S32, U32, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 table = Table("AscendC::", CodeContext.SCALAR, partial=True)
 
-_FAMILIES = (arithmetic, casts, indexed, loads, logic, maths, rearrange, reductions, stores)
-_REGISTER_CALLS = CallRegistry(family.table for family in _FAMILIES)
-_MASK = ctype.MASK
-
-
-def instruction(name: str, operands: Sequence[ctype.Type], *arguments: Any) -> Instruction:
-    """A string among the template arguments is an enumerator."""
-    site = CallSite(
-        f"AscendC::Reg::{name}",
-        tuple(vendor.enumerator(x) if isinstance(x, str) else x for x in arguments),
-        tuple(Operand(type_, True, None) for type_ in operands),
-        CodeContext.SIMD,
-    )
-    bound: Instruction = _REGISTER_CALLS.resolve(site).instruction
-    return bound
-
-
-def lanewise_instruction(call: VendorCall, operands: list[str]) -> Instruction:
-    """The `Reg::` instruction of the call's name, on registers in place of these tensors."""
-    element = call.element()
-    types: list[ctype.Type] = [
-        ctype.Scalar(element) if name == "scalar" else ctype.Register(element) for name in operands
-    ]
-    return instruction(call.name, [*types, _MASK])
-
-
-def pointer_to(element: ElementType) -> ctype.Pointer:
-    return ctype.Pointer(ctype.Scalar(element), ctype.Space.UB)
-
 
 def _load(element: ElementType, dist: str = "NORM") -> Instruction:
     operands = ctype.Register(element), pointer_to(element)
-    return instruction("LoadAlign", operands, vendor.DEFAULT_TYPE, f"LoadDist::DIST_{dist}")
+    return register_call("LoadAlign", operands, None, f"LoadDist::DIST_{dist}")
 
 
 def _store(element: ElementType, dist: str = "NORM") -> Instruction:
-    operands = (pointer_to(element), ctype.Register(element), _MASK)
-    return instruction("StoreAlign", operands, vendor.DEFAULT_TYPE, f"StoreDist::DIST_{dist}")
+    operands = (pointer_to(element), ctype.Register(element), ctype.MASK)
+    return register_call("StoreAlign", operands, None, f"StoreDist::DIST_{dist}")
 
 
 def _vectors(count: int, lanes: int) -> Iterator[tuple[int, Mask]]:
@@ -75,7 +36,7 @@ def _vectors(count: int, lanes: int) -> Iterator[tuple[int, Mask]]:
         yield start, first_lanes(min(lanes, count - start), lanes)
 
 
-class _Map(NamedTuple):
+class _ElementwiseLoop(NamedTuple):
     """Load from each source, compute, and store."""
 
     load: Instruction
@@ -85,16 +46,18 @@ class _Map(NamedTuple):
     target_bytes: int
 
 
-def _map(unit: VectorUnit, plan: _Map, count: int, target: Pointer, *operands: Any) -> None:
-    for start, mask in _vectors(count, REGISTER_BYTES // max(plan.source_bytes, plan.target_bytes)):
+def _map(
+    unit: VectorUnit, loop: _ElementwiseLoop, count: int, target: Pointer, *operands: Any
+) -> None:
+    for start, mask in _vectors(count, REGISTER_BYTES // max(loop.source_bytes, loop.target_bytes)):
         values = [
-            unit.perform(plan.load, x.moved(start * plan.source_bytes))
+            unit.perform(loop.load, x.moved(start * loop.source_bytes))
             if isinstance(x, Pointer)
             else x
             for x in operands
         ]
-        result = unit.perform(plan.compute, *values, mask)
-        unit.perform(plan.store, target.moved(start * plan.target_bytes), result, mask)
+        result = unit.perform(loop.compute, *values, mask)
+        unit.perform(loop.store, target.moved(start * loop.target_bytes), result, mask)
 
 
 def _count(count: Any) -> int:
@@ -114,39 +77,40 @@ _SET_MASK = "bool setMask = 1"
 @table.define("Duplicate", "<T>(Local<T> dst, T scalar, int32_t count)")
 def _elementwise(call: VendorCall) -> Instruction:
     element, reads_target = call.element(), call.name in ("MulAddDst", "Axpy")
-    compute = lanewise_instruction(call, list(call.operands)[:-1])
-    plan = _Map(_load(element), compute, _store(element), element.bytes, element.bytes)
+    compute = on_registers(call, list(call.operands)[:-1])
+    loop = _ElementwiseLoop(_load(element), compute, _store(element), element.bytes, element.bytes)
 
     def run(core: Core, target: Pointer, *operands: Any) -> None:
         sources = (target,) * reads_target + operands[:-1]
-        core.run_vector(_map, plan, _count(operands[-1]), target, *sources)
+        core.run_vector(_map, loop, _count(operands[-1]), target, *sources)
 
     return Instruction(run)
 
 
 def _repeat_first(
-    unit: VectorUnit, plan: _Map, count: int, target: Pointer, source: Pointer
+    unit: VectorUnit, loop: _ElementwiseLoop, count: int, target: Pointer, source: Pointer
 ) -> None:
-    value = unit.perform(plan.load, source)
-    for start, mask in _vectors(count, REGISTER_BYTES // plan.target_bytes):
-        unit.perform(plan.store, target.moved(start * plan.target_bytes), value, mask)
+    value = unit.perform(loop.load, source)
+    for start, mask in _vectors(count, REGISTER_BYTES // loop.target_bytes):
+        unit.perform(loop.store, target.moved(start * loop.target_bytes), value, mask)
 
 
 @table.define("Duplicate", f"<T>({_ONE}, int32_t count)")
 def _duplicate_first(call: VendorCall) -> Instruction:
     element = call.element()
-    if element.bytes == 8:
+    if element.is_wide:
         call.refuse("of a 64-bit tensor is not emulated", unsupported=True)
     load = _load(element, f"BRC_B{element.bits}")
-    plan = _Map(load, load, _store(element), element.bytes, element.bytes)
+    loop = _ElementwiseLoop(load, load, _store(element), element.bytes, element.bytes)
     return Instruction(
         lambda core, target, source, n: core.run_vector(
-            _repeat_first, plan, _count(n), target, source
+            _repeat_first, loop, _count(n), target, source
         )
     )
 
 
 def _spacing(narrow: ElementType, wide: ElementType) -> str:
+    """What follows `PACK` or `UNPACK` in a distribution's name: "4" for a ratio of four."""
     return "" if wide.bytes == 2 * narrow.bytes else "4"
 
 
@@ -157,14 +121,9 @@ def _cast(call: VendorCall) -> Instruction:
         call.refuse("of a 4-bit tensor is not emulated", unsupported=True)
     rounding = call.constant("round")
     trait = vendor.cast_trait("ZERO", "SAT", rounding)
+    operands = (ctype.Register(target), ctype.Register(source), ctype.MASK)
     try:
-        compute = instruction(
-            "Cast",
-            [ctype.Register(target), ctype.Register(source), _MASK],
-            vendor.DEFAULT_TYPE,
-            vendor.DEFAULT_TYPE,
-            trait,
-        )
+        compute = register_call("Cast", operands, None, None, trait)
     except CallError as error:
         raise CallError(f"{error.reason}, and no other route is emulated", True) from None
     load, store = _load(source), _store(target)
@@ -172,13 +131,13 @@ def _cast(call: VendorCall) -> Instruction:
         load = _load(source, f"UNPACK{_spacing(source, target)}_B{source.bits}")
     elif source.bytes > target.bytes:
         store = _store(target, f"PACK{_spacing(target, source)}_B{source.bits}")
-    plan = _Map(load, compute, store, source.bytes, target.bytes)
+    loop = _ElementwiseLoop(load, compute, store, source.bytes, target.bytes)
     return Instruction(
-        lambda core, dst, src, _, count: core.run_vector(_map, plan, _count(count), dst, src)
+        lambda core, dst, src, _, count: core.run_vector(_map, loop, _count(count), dst, src)
     )
 
 
-class _Fold(NamedTuple):
+class _ReductionLoop(NamedTuple):
     load: Instruction
     combine: Instruction  # in MERGING mode
     reduce: Instruction
@@ -186,14 +145,16 @@ class _Fold(NamedTuple):
     lanes: int
 
 
-def _fold(unit: VectorUnit, plan: _Fold, count: int, target: Pointer, source: Pointer) -> None:
+def _fold(
+    unit: VectorUnit, loop: _ReductionLoop, count: int, target: Pointer, source: Pointer
+) -> None:
     total = None
-    for start, mask in _vectors(count, plan.lanes):
-        value = unit.perform(plan.load, source.moved(start * REGISTER_BYTES // plan.lanes))
-        total = value if total is None else unit.perform(plan.combine, total, total, value, mask)
+    for start, mask in _vectors(count, loop.lanes):
+        value = unit.perform(loop.load, source.moved(start * REGISTER_BYTES // loop.lanes))
+        total = value if total is None else unit.perform(loop.combine, total, total, value, mask)
     if total is not None:
-        used = first_lanes(min(count, plan.lanes), plan.lanes)
-        unit.perform(plan.store, target, unit.perform(plan.reduce, total, used), used)
+        used = first_lanes(min(count, loop.lanes), loop.lanes)
+        unit.perform(loop.store, target, unit.perform(loop.reduce, total, used), used)
 
 
 @table.define("ReduceSum", f"<T, {_SET_MASK}>({_ONE}, Local<T> scratch, int32_t count)")
@@ -205,22 +166,22 @@ def _reduce(call: VendorCall) -> Instruction:
     if "index" in call.operands and call.constant("index"):
         call.refuse("with an index is not emulated", unsupported=True)
     register = ctype.Register(element)
-    plan = _Fold(
+    loop = _ReductionLoop(
         _load(element),
-        instruction(
+        register_call(
             "Add" if kind == "Sum" else kind,
-            [register, register, register, _MASK],
-            vendor.DEFAULT_TYPE,
+            [register, register, register, ctype.MASK],
+            None,
             "MaskMergeMode::MERGING",
         ),
-        instruction("Reduce", [register, register, _MASK], f"ReduceType::{kind.upper()}"),
+        register_call("Reduce", [register, register, ctype.MASK], f"ReduceType::{kind.upper()}"),
         _store(element, f"FIRST_ELEMENT_B{element.bits}"),
-        REGISTER_BYTES // element.bytes,
+        element.lanes,
     )
 
     def run(
         core: Core, target: Pointer, source: Pointer, _: Pointer, count: Any, *index: Any
     ) -> None:
-        core.run_vector(_fold, plan, _count(count), target, source)
+        core.run_vector(_fold, loop, _count(count), target, source)
 
     return Instruction(run)

@@ -2,11 +2,4 @@
 
 from ascend_lang.emulator.simt.calls import atomics, conversions, integers, maths, warp
 
-TABLES = (
-    warp.table,
-    atomics.table,
-    maths.table,
-    integers.table,
-    integers.scalar_table,
-    conversions.table,
-)
+TABLES = (warp.table, atomics.table, maths.table, integers.table, conversions.table)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.numerics.atomics import UPDATES
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, among, bits_of
@@ -14,45 +15,34 @@ from ascend_lang.emulator.simt.memory import Site
 from ascend_lang.emulator.simt.program import Cooperative
 from ascend_lang.emulator.simt.races import Order
 from ascend_lang.emulator.values import join
-from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64, ElementType
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
 
 table = Table("", CodeContext.SIMT)
 
 _INTEGERS = (S32, U32, S64, U64)
 _NUMBERS = (*_INTEGERS, F32)
-_UPDATES: dict[str, tuple[Callable[..., Any], tuple[ElementType, ...]]] = {
-    "asc_atomic_add": (np.add, (*_NUMBERS, F16, BF16)),
-    "asc_atomic_max": (np.maximum, (*_NUMBERS, F16, BF16)),
-    "asc_atomic_min": (np.minimum, (*_NUMBERS, F16, BF16)),
-    "asc_atomic_sub": (np.subtract, _NUMBERS),
-    "asc_atomic_and": (np.bitwise_and, _INTEGERS),
-    "asc_atomic_or": (np.bitwise_or, _INTEGERS),
-    "asc_atomic_xor": (np.bitwise_xor, _INTEGERS),
-    "asc_atomic_exch": (lambda old, value: value, _NUMBERS),
-    "asc_atomic_inc": (lambda old, top: (old + 1) * (old < top), (U32, U64)),
-    "asc_atomic_dec": (
-        lambda old, top: np.where((old == 0) | (old > top), top, old - 1),
-        (U32, U64),
-    ),
-    "asc_atomic_cas": (
-        lambda old, expected, value: np.where(bits_of(old) == bits_of(expected), value, old),
-        _NUMBERS,
-    ),
+_TYPES = {
+    **dict.fromkeys(("add", "max", "min"), (*_NUMBERS, F16, BF16)),
+    **dict.fromkeys(("sub", "exch", "cas"), _NUMBERS),
+    **dict.fromkeys(("and", "or", "xor"), _INTEGERS),
+    **dict.fromkeys(("inc", "dec"), (U32, U64)),
 }
+_WITH_ONE_OPERAND = " ".join(f"asc_atomic_{name}" for name in _TYPES if name != "cas")
 
 
 @table.define("asc_atomic_cas", "(Ptr<T> address, T compare, T value) -> T")
-@table.define(" ".join(list(_UPDATES)[:-1]), "(Ptr<T> address, T value) -> T")
+@table.define(_WITH_ONE_OPERAND, "(Ptr<T> address, T value) -> T")
 def _atomic(call: VendorCall) -> Instruction:
-    update, allowed = _UPDATES[call.name]
-    element, pointer = call.element(allowed), call.operands["address"].type
+    operation = call.name.removeprefix("asc_atomic_")
+    update, element = UPDATES[operation], call.element(_TYPES[operation])
+    pointer = call.operands["address"].type
     assert isinstance(pointer, ctype.Pointer)
-    if element.bytes == 8 and pointer.space is ctype.Space.UB:
+    if element.is_wide and pointer.space is ctype.Space.UB:
         call.refuse(f"takes {element.c_name} in GM only")
     if pointer.const or pointer.volatile:
         call.refuse("cannot take a pointer to const or to volatile")
     # The vendor forbids using the result for 16-bit floats.
-    unusable = UNSET_TAINT if element.bytes == 2 else None
+    unusable = UNSET_TAINT if element.is_narrow else None
 
     def run(block: ThreadBlock, address: Lanes, *operands: Lanes) -> Lanes:
         site = Site(block, address, element.numpy, write=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.numerics.formats import Conversion
+from ascend_lang.emulator.numerics.formats import ROUNDING_SUFFIXES, Conversion
 from ascend_lang.emulator.ops import control
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.block import ThreadBlock
@@ -21,13 +21,7 @@ table = Table("", CodeContext.SIMT)
 
 _FLOATS = {"float": F32, "half": F16, "bfloat16": BF16}
 _TYPES = _FLOATS | {"int": S32, "uint": U32, "ll": S64, "ull": U64}
-_ROUNDINGS = {
-    "rn": "CAST_RINT",
-    "rz": "CAST_TRUNC",
-    "rd": "CAST_FLOOR",
-    "ru": "CAST_CEIL",
-    "rna": "CAST_ROUND",
-}
+_ROUNDINGS = {suffix: mode for suffix, mode in ROUNDING_SUFFIXES.items() if mode != "CAST_ODD"}
 _WITH_SAT_FORMS = ("float2half", "float2bfloat16", "bfloat162half", "int2half", "uint2half")
 _SAME_BITS = {
     "__int_as_float": (S32, F32),
@@ -54,9 +48,9 @@ def _conversions() -> dict[str, Conversion]:
             if (f"__{pair}" in found and target is F32) or not (source.is_float or target.is_float):
                 continue
             for suffix, rounding in _ROUNDINGS.items():
-                found[f"__{pair}_{suffix}"] = Conversion(source, target, rounding)
+                found[f"__{pair}{suffix}"] = Conversion(source, target, rounding)
                 if pair in _WITH_SAT_FORMS:
-                    found[f"__{pair}_{suffix}_sat"] = Conversion(source, target, rounding, True)
+                    found[f"__{pair}{suffix}_sat"] = Conversion(source, target, rounding, True)
     return found
 
 

@@ -6,38 +6,22 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.numerics.integers import high_product
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
-from ascend_lang.emulator.scalars import lift
+from ascend_lang.emulator.ops.scalar.functions import check_extreme
 from ascend_lang.emulator.semantics import operators
 from ascend_lang.emulator.simt import checked
 from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
 from ascend_lang.emulator.simt.lanes import bits_of
-from ascend_lang.hardware.dtypes import S16, S32, S64, U8, U16, U32, U64
+from ascend_lang.hardware.dtypes import S32, S64, U32, U64
 
 table = Table("", CodeContext.SIMT)
-scalar_table = Table("", CodeContext.SCALAR)
-
-_ORDERED = (U8, S16, U16, S32, U32, S64, U64)
-
-
-def _check_one_type(call: VendorCall) -> None:
-    call.element(_ORDERED)
-    first, second = (operand.type for operand in call.operands.values())
-    if first != second:
-        call.refuse(f"is ambiguous for {first} and {second}; cast one of them")
 
 
 @table.define("max min", "(T x, T y) -> T")
 def _extreme(call: VendorCall) -> Instruction:
-    _check_one_type(call)
+    check_extreme(call)
     return elementwise(np.maximum if call.name == "max" else np.minimum)
-
-
-@scalar_table.define("max min", "(T x, T y) -> T")
-def _scalar_extreme(call: VendorCall) -> Instruction:
-    _check_one_type(call)
-    pick = max if call.name == "max" else min
-    return Instruction(lambda core, x, y: lift(pick, x, y))
 
 
 @table.define("labs llabs", "(int64_t x) -> int64_t")
@@ -82,32 +66,19 @@ def _count(call: VendorCall) -> Instruction:
     return elementwise(function)
 
 
-def _high_half(x: Any, y: Any) -> Any:
-    wide = np.dtype(f"{x.dtype.kind}8")
-    return (x.astype(wide) * y.astype(wide) >> 32).astype(x.dtype)
-
-
-def _high_half_64(x: Any, y: Any) -> Any:
-    a, b, low = bits_of(x), bits_of(y), 0xFFFF_FFFF
-    middle = (a >> 32) * (b & low) + ((a & low) * (b & low) >> 32)
-    carry = (a & low) * (b >> 32) + (middle & low) >> 32
-    high = (a >> 32) * (b >> 32) + (middle >> 32) + carry
-    return (high - b * (x < 0) - a * (y < 0)).astype(x.dtype)
-
-
-define(table, "(int32_t x, int32_t y) -> int32_t", {"__mulhi": _high_half})
+define(table, "(int32_t x, int32_t y) -> int32_t", {"__mulhi": high_product})
 define(
     table,
     "(uint32_t x, uint32_t y) -> uint32_t",
-    {"__umulhi": _high_half, "umax": np.maximum, "umin": np.minimum},
+    {"__umulhi": high_product, "umax": np.maximum, "umin": np.minimum},
 )
 define(
     table,
     "(int64_t x, int64_t y) -> int64_t",
-    {"__mul64hi": _high_half_64, "llmax": np.maximum, "llmin": np.minimum},
+    {"__mul64hi": high_product, "llmax": np.maximum, "llmin": np.minimum},
 )
 define(
     table,
     "(uint64_t x, uint64_t y) -> uint64_t",
-    {"__umul64hi": _high_half_64, "ullmax": np.maximum, "ullmin": np.minimum},
+    {"__umul64hi": high_product, "ullmax": np.maximum, "ullmin": np.minimum},
 )

@@ -18,25 +18,25 @@ from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
 from ascend_lang.emulator.simt.numbers import (
     Function,
     divide,
-    flushing,
     fmax,
     fmin,
     in_float32,
     on_arrays,
 )
-from ascend_lang.hardware.dtypes import BF16, F16
+from ascend_lang.hardware.dtypes import BF16, F16, F32
 
 table = Table("", CodeContext.SIMT)
 
 ONE, TWO = np.float32(1), np.float32(2)
 
 
-def _rounded(function: Function) -> Function:
-    return lambda *operands: function(*(x.astype(np.float64) for x in operands)).astype(np.float32)
-
-
 def _from_math(function: Callable[[float], float]) -> Function:
-    return _rounded(np.vectorize(function, otypes=[np.float64]))
+    in_double = np.vectorize(function, otypes=[np.float64])
+    return lambda x: in_double(x.astype(np.float64)).astype(np.float32)
+
+
+def _flushing(function: Function) -> Function:
+    return on_arrays(floats.flushing(function, F32))
 
 
 def _copy_sign(x: Any, y: Any) -> Any:
@@ -44,8 +44,8 @@ def _copy_sign(x: Any, y: Any) -> Any:
     return np.where(y >= 0, np.abs(x), -np.abs(x))
 
 
-_exp, _sqrt = on_arrays(flushing(_rounded(np.exp))), on_arrays(flushing(np.sqrt))
-_log, _power = _rounded(np.log), on_arrays(flushing(_rounded(np.power)))
+_exp, _sqrt = _flushing(floats.through_double(np.exp)), _flushing(np.sqrt)
+_log, _power = floats.through_double(np.log), _flushing(floats.through_double(np.power))
 
 _UNARY: dict[str, Function] = {
     "exp": _exp,
@@ -57,8 +57,8 @@ _UNARY: dict[str, Function] = {
     "sqrt": _sqrt,
     "rsqrt": lambda x: divide(ONE, _sqrt(x)),
     "tanh": lambda x: ONE - divide(TWO, _exp(TWO * x) + ONE),
-    "sin": _rounded(np.sin),
-    "cos": _rounded(np.cos),
+    "sin": floats.through_double(np.sin),
+    "cos": floats.through_double(np.cos),
     "floor": np.floor,
     "ceil": np.ceil,
     "rint": np.rint,
@@ -72,13 +72,13 @@ _FLOAT_ONLY: dict[str, Function] = {
     "log1pf": lambda x: _log(ONE + x),
     "erff": _from_math(math.erf),
     "erfcf": _from_math(math.erfc),
-    "tanf": _rounded(np.tan),
-    "asinf": _rounded(np.arcsin),
-    "acosf": _rounded(np.arccos),
-    "atanf": _rounded(np.arctan),
-    "sinhf": _rounded(np.sinh),
-    "coshf": _rounded(np.cosh),
-    "cbrtf": _rounded(np.cbrt),
+    "tanf": floats.through_double(np.tan),
+    "asinf": floats.through_double(np.arcsin),
+    "acosf": floats.through_double(np.arccos),
+    "atanf": floats.through_double(np.arctan),
+    "sinhf": floats.through_double(np.sinh),
+    "coshf": floats.through_double(np.cosh),
+    "cbrtf": floats.through_double(np.cbrt),
     "__saturatef": lambda x: fmin(fmax(x, np.float32(0)), ONE),
 }
 _fma = in_float32(floats.multiply_add)
@@ -98,8 +98,8 @@ define(
         "copysignf": on_arrays(_copy_sign),
         "fdividef": divide,
         "__fdividef": divide,
-        "atan2f": _rounded(np.arctan2),
-        "hypotf": _rounded(np.hypot),
+        "atan2f": floats.through_double(np.arctan2),
+        "hypotf": floats.through_double(np.hypot),
     },
 )
 define(table, "(float x, int32_t exponent) -> float", {"ldexpf": np.ldexp, "scalbnf": np.ldexp})

@@ -18,8 +18,8 @@ from ascend_lang.hardware.programming_model import WARP_THREADS
 
 table = Table("", CodeContext.SIMT)
 
-SHUFFLED = (S32, U32, S64, U64, F16, BF16, F32)
-REDUCED = (S32, U32, F16, F32)
+_SHUFFLED = (S32, U32, S64, U64, F16, BF16, F32)
+_REDUCED = (S32, U32, F16, F32)
 
 # The lane that a lane reads, from its operand and the first lane and width of its group.
 _SOURCES: dict[str, Callable[[Any, Any, Any, Any], Any]] = {
@@ -44,7 +44,7 @@ _LANE_MASKS: dict[str, Callable[[Any], Any]] = {
 @table.define("asc_shfl asc_shfl_xor", "(T value, int32_t lane, int32_t width = 32) -> T")
 @table.define("asc_shfl_up asc_shfl_down", "(T value, uint32_t delta, int32_t width = 32) -> T")
 def _shuffle(call: VendorCall) -> Instruction:
-    call.element(SHUFFLED)
+    call.element(_SHUFFLED)
     source_of = _SOURCES[call.name]
 
     def run(block: ThreadBlock, value: Lanes, operand: Lanes, group: Lanes | int) -> Lanes:
@@ -66,7 +66,7 @@ def _shuffle(call: VendorCall) -> Instruction:
 
 @table.define("asc_reduce_add asc_reduce_max asc_reduce_min", "(T value) -> T")
 def _reduce(call: VendorCall) -> Instruction:
-    element = call.element(REDUCED)
+    element = call.element(_REDUCED)
     # What NaN does to the maximum is not documented; it is taken to be skipped, as by `fmaxf`.
     meanings: dict[str, tuple[Callable[[Any, Any], Any], Any]] = {
         "asc_reduce_add": (np.add, -0.0),

@@ -1,4 +1,4 @@
-"""Every form of every call has a case, a cost in the cycle model and a row in the docs."""
+"""Every form of every call has a case, and a row in the docs."""
 
 import fnmatch
 import importlib
@@ -13,23 +13,22 @@ from ascend_lang.emulator.frontend.unit import TranslationUnit
 from ascend_lang.emulator.ops.library import TABLES
 from ascend_lang.emulator.ops.registry import Alias, CallRegistry
 from ascend_lang.emulator.simt import calls as thread_calls
-from ascend_lang.emulator.timing.parameters import COSTS
 from ascend_lang.hardware.target import Target
 from tests.emulator import ops
 
 
 class WatchedLibrary(CallRegistry):
-    """Notes which entries calls have bound to, and the steps that they gave."""
+    """Notes which entries calls have bound to."""
 
     def __init__(self):
         super().__init__(TABLES)
-        self.unused, self.steps = set(), set()
+        self.unused = set()
         for name, entries in self.entries.items():
             entries[:] = [self._watched(name, entry) for entry in entries]
 
     def _watched(self, name, entry):
         field = "resolve" if isinstance(entry, Alias) else "build"
-        label, function = name + getattr(entry, "text", ""), getattr(entry, field)
+        label, function = name + getattr(entry, "signature", ""), getattr(entry, field)
         self.unused.add(label)
 
         def watched(*arguments):
@@ -38,11 +37,6 @@ class WatchedLibrary(CallRegistry):
             return result
 
         return replace(entry, **{field: watched})
-
-    def resolve(self, site):
-        binding = super().resolve(site)
-        self.steps.update(binding.instruction.steps)
-        return binding
 
 
 @pytest.fixture(scope="module")
@@ -56,10 +50,6 @@ def library():
 
 def test_every_form_has_a_case(library):
     assert sorted(library.unused) == []
-
-
-def test_every_step_has_a_cost(library):
-    assert library.steps == set(COSTS)
 
 
 def test_the_docs_list_exactly_these_calls():

@@ -187,6 +187,7 @@ FUNCTIONS = [
     *(value("", f"{name}(0x28)", 3) for name in ("GetSFFValue<1>", "asc_ffs")),
     value("", "GetBitCount<0>(7) + 100 * GetSFFValue<0>(7)", 361),
     value("", "asc_ffs(0)", -1),
+    value("", "max(3, gm_a[0]) + min(-2, gm_a[0])", 98),
     value("", "4 * Std::sqrt(6.25f) + Std::abs(-100)", 110),
     value("", "Cast<float, int32_t, RoundMode::CAST_ROUND>(-2.5f)", -3),
     value("", "ToFloat(ToBfloat16(259.0f)) + Cast(ToBfloat16(1.0f))", 261),

@@ -1,0 +1,108 @@
+"""Operations on the lanes of registers, which carry along the taint of undefined lanes."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ascend_lang.emulator.numerics import floats
+from ascend_lang.emulator.values import (
+    UNSIGNED,
+    Array,
+    Mask,
+    Register,
+    Taint,
+    joint_taint,
+    pure,
+    regroup,
+    tidy,
+)
+from ascend_lang.hardware.dtypes import ElementType
+
+Formula: TypeAlias = Callable[..., Array]  # on float32 lanes, or on integers of the lanes' type
+
+
+def rearranged(value: Register, dtype: np.dtype[Any], move: Callable[[Array], Array]) -> Register:
+    """Apply, to a value's lanes and to its taint, a function that only moves and zeroes lanes."""
+    lanes = value.lanes(dtype)
+    taint = value.taint_of(lanes.shape[-1])
+    return Register(move(lanes), None if taint is None else move(taint))
+
+
+def byte_taints(value: Register, width: int) -> Array:
+    """The taint of each byte, packed into lanes of `width` so that it can move as they do."""
+    if value.taint is None:
+        return np.zeros(value.size // width, UNSIGNED[width])
+    return np.ascontiguousarray(regroup(value.taint, value.size)).view(UNSIGNED[width])
+
+
+def is_partly_defined(value: Register, width: int) -> bool:
+    """Whether the taint is finer than lanes of `width` bytes, which hold narrower elements."""
+    return value.taint is not None and value.taint.shape[-1] * width > value.size
+
+
+def unpacked_taint(packed: Array) -> Taint:
+    """The inverse of `byte_taints`."""
+    return tidy(np.ascontiguousarray(packed).view(np.uint8))
+
+
+def spread(lanes: Array, ratio: int, offset: int = 0) -> Array:
+    """Lane i at `i * ratio + offset`, with zeros between."""
+    result = np.zeros((*lanes.shape[:-1], lanes.shape[-1] * ratio), lanes.dtype)
+    result[..., offset::ratio] = lanes
+    return result
+
+
+def padded(lanes: Array, count: int) -> Array:
+    """The lanes, then zeros up to `count`."""
+    result = np.zeros((*lanes.shape[:-1], count), lanes.dtype)
+    result[..., : lanes.shape[-1]] = lanes
+    return result
+
+
+def interleaved(a: Array, b: Array) -> Array:
+    both = np.stack(np.broadcast_arrays(a, b), axis=-1)
+    return both.reshape(*both.shape[:-2], -1)
+
+
+def both_taints(a: Register | Mask, b: Register | Mask, lanes: int) -> tuple[Array, Array] | None:
+    """The taints of two values, as arrays, unless neither has one."""
+    first, second = a.taint_of(lanes), b.taint_of(lanes)
+    if first is None and second is None:
+        return None
+    clean = np.zeros(lanes, np.uint8)
+    return clean if first is None else first, clean if second is None else second
+
+
+def evaluate(formula: Formula, element: ElementType, saturate: bool, *lanes: Array) -> Array:
+    """A formula on lanes of a type, rounded or wrapped to it."""
+    if saturate and element.is_integer:
+        exact = formula(*(x.astype(np.float64) for x in lanes))
+        return floats.saturate(exact, element).astype(element.numpy)
+    result = formula(*[floats.widen(x, element) for x in lanes])
+    return floats.narrow(floats.saturate(result, element) if saturate else result, element)
+
+
+@pure
+def lanewise(
+    formula: Formula, element: ElementType, saturate: bool, mask: Mask, *operands: Register
+) -> Register:
+    result = evaluate(formula, element, saturate, *[x.lanes(element.numpy) for x in operands])
+    return mask.zeroing(result, joint_taint(result.shape[-1], *operands))
+
+
+@pure
+def select(element: ElementType, mask: Mask, chosen: Register, other: Register) -> Register:
+    lanes = chosen.lanes(element.numpy)
+    count = lanes.shape[-1]
+    return mask.select(
+        lanes, chosen.taint_of(count), other.lanes(element.numpy), other.taint_of(count)
+    )
+
+
+@pure
+def mask_of_layout(mask: Mask, lanes: int, ratio: int, offset: int) -> Mask:
+    """The bits of the narrow lanes that a layout picks, as a mask over the wide lanes."""
+    taint = mask.taint_of(lanes)
+    picked = slice(offset, None, ratio)
+    return Mask(mask.active(lanes)[..., picked], None if taint is None else taint[..., picked])

@@ -1,0 +1,199 @@
+"""Declares `Reg::` calls: their table, the regular forms, and checks of their operands."""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.calls import CodeContext, OperandUse
+from ascend_lang.emulator.machine import VectorUnit
+from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.control import saturates
+from ascend_lang.emulator.ops.costs import Cost
+from ascend_lang.emulator.ops.register.datapath import Formula, lanewise, rearranged, select
+from ascend_lang.emulator.ops.registry import Build, Instruction, Run, Table, VendorCall
+from ascend_lang.emulator.values import (
+    Array,
+    Register,
+    pure,
+    splat,
+)
+from ascend_lang.hardware.dtypes import U32, ElementType
+
+ZEROING = "MaskMergeMode mode = ZEROING"
+UNARY = f"<T, {ZEROING}>(out Reg<T> dst, Reg<T>& src, Mask& mask)"
+BINARY = f"<T, {ZEROING}>(out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, Mask& mask)"
+WITH_SCALAR = f"<T, U, {ZEROING}>(out Reg<T> dst, Reg<T>& src, T scalar, Mask& mask)"
+BINARY_INTO = BINARY.replace("out", "inout")  # these also read `dst`
+WITH_SCALAR_INTO = WITH_SCALAR.replace("out", "inout")
+
+
+class RegisterTable(Table):
+    """`Reg::` calls. Their builders see a `RegTraitNumTwo` operand as 64 lanes in a row."""
+
+    def __init__(self) -> None:
+        super().__init__("AscendC::Reg::", CodeContext.SIMD)
+
+    def define(
+        self, names: str, *signatures: str, sampled: bool = False
+    ) -> Callable[[Build], Build]:
+        register = super().define(names, *signatures, sampled=sampled)
+
+        def register_with_pairs(build: Build) -> Build:
+            register(functools.wraps(build)(lambda call: _with_pairs(call, build)))
+            return build
+
+        return register_with_pairs
+
+    def lanewise(
+        self,
+        name: str,
+        signature: str,
+        meaning: str,
+        formula: Formula,
+        types: tuple[ElementType, ...],
+        cost: Cost,
+        *,
+        wide_length: int = 2,
+        merges: bool = False,
+        sampled: bool = False,
+    ) -> None:
+        """Register a call of a regular form, whose every lane is `formula` of the operands' lanes.
+
+        `meaning` is its row in the manual. For a 64-bit type it takes `wide_length` instructions.
+        If it `merges`, it also takes `MaskMergeMode::MERGING`.
+        """
+
+        def build(call: VendorCall) -> Instruction:
+            element = call.element(types)
+            steps = wide_steps(call, "dst", cost, wide_length)
+            instruction = Instruction(lanewise_run(call, formula), steps)
+            return merging(instruction, element) if is_merging(call, merges) else instruction
+
+        build.__doc__ = meaning + " It can merge." * merges
+        self.define(name, signature, sampled=sampled)(build)
+
+
+def lanewise_run(call: VendorCall, formula: Formula) -> Run:
+    """Applies `formula` to the operands that a call of a regular form reads, under its mask."""
+    element, broadcast = call.element(), broadcaster(call, "dst")
+
+    def on_registers(unit: VectorUnit, *operands: Any) -> Register:
+        return lanewise(formula, element, saturates(unit, element), operands[-1], *operands[:-1])
+
+    def with_scalar(unit: VectorUnit, *operands: Any) -> Register:
+        *registers, scalar, mask = operands
+        saturate = saturates(unit, element)
+        return lanewise(formula, element, saturate, mask, *registers, broadcast(scalar))
+
+    return with_scalar if "scalar" in call.operands else on_registers
+
+
+def _with_pairs(call: VendorCall, build: Build) -> Instruction:
+    """Build a call. A `RegTraitNumTwo` operand is a pair of registers: low words, then high."""
+    pairs = {name for name, operand in call.operands.items() if _is_pair(operand.type)}
+    for name in pairs:
+        element = call.register(name).element
+        if not element.is_wide:
+            call.refuse(f"needs a 64-bit type in a RegTraitNumTwo register, not {element.c_name}")
+        for other, operand in call.operands.items():
+            if operand.type == ctype.Register(element) and "index" not in (name, other):
+                call.refuse(f"needs `{name}` and `{other}` to have the same RegTrait")
+    instruction = build(call)
+    if not pairs:
+        return instruction
+    access = {**call.access, **(instruction.access or {})}
+    reads = [name in pairs for name in access if access[name] is not OperandUse.WRITE]
+    writes = [name in pairs for name in access if access[name] is not OperandUse.READ]
+
+    def run(unit: VectorUnit, *operands: Any) -> Any:
+        results = instruction.run(unit, *_convert(_join_words, operands, reads))
+        if len(writes) < 2:
+            return _split_words(results) if any(writes) else results
+        return _convert(_split_words, results, writes)
+
+    return replace(instruction, run=run)
+
+
+def _is_pair(type_: ctype.Type) -> bool:
+    return isinstance(type_, ctype.Register) and type_.count == 2
+
+
+def _convert(function: Run, values: Iterable[Any], chosen: list[bool]) -> tuple[Any, ...]:
+    return tuple(function(x) if pair else x for x, pair in zip(values, chosen, strict=True))
+
+
+def _transpose_words(value: Register, rows: int) -> Register:
+    def transpose(words: Array) -> Array:
+        return words.reshape(*words.shape[:-1], rows, -1).swapaxes(-1, -2).reshape(words.shape)
+
+    return rearranged(value, U32.numpy, transpose)
+
+
+@pure
+def _join_words(pair: Register) -> Register:
+    """Two registers, of low and of high words, as 64-bit lanes."""
+    return _transpose_words(pair, 2)
+
+
+@pure
+def _split_words(lanes: Register) -> Register:
+    return _transpose_words(lanes, U32.lanes)
+
+
+def lane_count(call: VendorCall, operand: str) -> int:
+    register = call.register(operand)
+    return register.count * register.element.lanes
+
+
+def single_register(call: VendorCall, operand: str) -> None:
+    if call.register(operand).count != 1:
+        call.refuse("does not take a RegTraitNumTwo register in this form")
+
+
+def broadcaster(call: VendorCall, operand: str) -> Callable[[Any], Register]:
+    """Makes a scalar into a register like this operand."""
+    element, lanes = call.register(operand).element, lane_count(call, operand)
+    return lambda scalar: splat(scalar, element, lanes)
+
+
+def is_merging(call: VendorCall, allowed: bool = False) -> bool:
+    """Whether the call's mode is MERGING, which is refused unless it is `allowed`."""
+    modes = ("ZEROING", "MERGING") if allowed else ("ZEROING",)
+    return call.choice("mode", *modes) == "MERGING"
+
+
+def wide_steps(call: VendorCall, operand: str, step: Cost, length: int = 2) -> tuple[Cost, ...]:
+    """One `step`, or for a 64-bit type the library's sequence of about `length` on word pairs.
+
+    Lanes that are whole in one register are first split into words, and joined again after.
+    """
+    register = call.register(operand)
+    if not register.element.is_wide:
+        return (step,)
+    if register.count == 2:
+        return (step,) * length
+    sources = sum(isinstance(x.type, ctype.Register) for x in call.operands.values()) - 1
+    return (costs.MASK_SHUFFLE, *(costs.SHUFFLE,) * sources, *(step,) * length, costs.SHUFFLE)
+
+
+def merging(instruction: Instruction, element: ElementType, native: bool = False) -> Instruction:
+    """A zeroing instruction, whose last operand is its mask, made to keep `dst`'s other lanes.
+
+    Unless the chip has that form `native`ly, the vendor's library adds a masked move.
+    """
+
+    def run(unit: VectorUnit, old: Register, *operands: Any) -> Register:
+        return select(element, operands[-1], instruction.run(unit, *operands), old)
+
+    steps = instruction.steps if native else (*instruction.steps, costs.SIMPLE)
+    return replace(instruction, run=run, steps=steps, access={"dst": OperandUse.UPDATE})
+
+
+def layout_offset(call: VendorCall, layout: str, ratio: int) -> int:
+    """Which of each `ratio` narrow lanes a `RegLayout` picks."""
+    allowed = ("ZERO", "ONE", "TWO", "THREE")[:ratio]
+    if layout not in allowed:
+        call.refuse(f"needs RegLayout {' or '.join(allowed)} for these types, not {layout}")
+    return allowed.index(layout)
