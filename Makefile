@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test sweep lint bench goldens check-install
+.PHONY: demo test sweep lint bench goldens check-install conformance
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.11")'
@@ -38,3 +38,20 @@ goldens: $(VENV)/.installed
 
 check-install: $(VENV)/.installed
 	.ci/check-install $(BIN)/python
+
+# Other people's kernels against their own references. Each variable is the path of a checkout that
+# you trust: its Python is run. Every run that is given goes ahead, even if an earlier one fails.
+TILELANG_ARGUMENTS = $(if $(TILE_KERNELS),--tile-kernels "$(TILE_KERNELS)") $(if $(TILELANG),--examples "$(TILELANG)")
+
+ifeq ($(ASC_DEVKIT)$(TILE_KERNELS)$(TILELANG),)
+conformance:
+	@echo "Give at least one checkout: make conformance ASC_DEVKIT=PATH TILE_KERNELS=PATH TILELANG=PATH" >&2
+	@echo "docs/vendor-samples.md and docs/porting.md say which versions. Nothing is downloaded." >&2
+	@exit 2
+else
+conformance: $(VENV)/.installed
+	@status=0; \
+	$(if $(ASC_DEVKIT),$(BIN)/python -m ascend_lang.emulator.conformance "$(ASC_DEVKIT)" || status=1;) \
+	$(if $(TILE_KERNELS)$(TILELANG),$(BIN)/python -m benchmarks.tilelang_conformance $(TILELANG_ARGUMENTS) || status=1;) \
+	exit $$status
+endif

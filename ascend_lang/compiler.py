@@ -7,19 +7,20 @@ from typing import Any, get_args
 
 from tvm import IRModule, tirx
 
-from ascend_lang.errors import KernelError, Location
+from ascend_lang.errors import KernelError, PythonLine
+from ascend_lang.hardware.target import Target
 from ascend_lang.language.parser.eager import is_eager
 from ascend_lang.language.parser.stock import from_stock
 from ascend_lang.runtime.cache.memo import Kernels, Memo, Settings
 from ascend_lang.runtime.eager import EagerKernel
 from ascend_lang.runtime.kernel import Kernel
-from ascend_lang.runtime.signature import Signature
+from ascend_lang.runtime.signature import KernelSignature
 from ascend_lang.templates.kernel import emit
 from ascend_lang.tir_passes.analysis.aliasing import staged_pairs
 from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.options import Options, Precision
 from ascend_lang.tir_passes.pipeline import lower
-from ascend_lang.transform import PassConfigKey
+from ascend_lang.transform import PassConfigKey, check_keys
 
 _TILELANG_OPTIONS = (
     "compile_flags",
@@ -37,34 +38,33 @@ def compile(
     precision: Precision = "default",
     *,
     optimise: bool = True,
+    target: Target | str | None = None,
     **tilelang_options: Any,
 ) -> Kernel:
     """Compile a `T.prim_func`. `out_idx` names the parameters that a call allocates and returns."""
-    precision = _checked_precision(precision, tilelang_options)
+    options = Options(_checked_precision(precision, tilelang_options), optimise, Target(target))
     if isinstance(func, IRModule) and len(func.functions) == 1:
         (func,) = func.functions.values()
     if not isinstance(func, tirx.PrimFunc):
         hint = "; call the factory, or decorate it with `@al.jit`" if callable(func) else ""
         raise TypeError(f"expected a `@T.prim_func` kernel, got {type(func).__name__}{hint}")
     is_stock = DIALECT not in func.attrs
-    stages = lower(from_stock(func) if is_stock else func, Options(precision, optimise))
+    stages = lower(from_stock(func, options.target) if is_stock else func, options)
     parsed, *_, lowered = stages.values()
     staged = staged_pairs(parsed) if is_stock else ()
-    return Kernel(emit(lowered), Signature.of(parsed, lowered, out_idx, staged), stages)
+    signature = KernelSignature.of(parsed, lowered, out_idx, staged)
+    return Kernel(emit(lowered), signature, stages, options.target)
 
 
 def _checked_precision(precision: Any, tilelang_options: Mapping[str, Any]) -> Precision:
     if precision not in get_args(Precision):
         raise ValueError(f"precision must be 'default', 'exact' or 'fast', got {precision!r}")
-    for name, value in tilelang_options.items():
-        if name == "target":
-            if value not in (None, "auto", "ascend"):
-                raise ValueError(f"the only target is 'ascend', got {value!r}")
-        elif name not in _TILELANG_OPTIONS:
+    for name in tilelang_options:
+        if name not in _TILELANG_OPTIONS:
             raise TypeError(f"unexpected option {name!r}")
-    wants_speed = (tilelang_options.get("pass_configs") or {}).get(
-        PassConfigKey.TL_ENABLE_FAST_MATH
-    )
+    pass_configs = tilelang_options.get("pass_configs") or {}
+    check_keys(pass_configs)
+    wants_speed = pass_configs.get(PassConfigKey.TL_ENABLE_FAST_MATH)
     return "fast" if wants_speed and precision == "default" else precision
 
 
@@ -74,6 +74,7 @@ def jit(
     out_idx: int | Sequence[int] | None = None,
     precision: Precision = "default",
     optimise: bool = True,
+    target: Target | str | None = None,
     **tilelang_options: Any,
 ) -> Any:
     """Make a function that returns a `T.prim_func` return a `Kernel`.
@@ -81,9 +82,8 @@ def jit(
     That is the kernel for today's values of its arguments and of whatever else it reads.
     A function that opens `T.Kernel` itself is in the eager style: a call compiles and runs it.
     """
-    # A file may also hold kernels for other targets. Those are refused only if they are called.
-    target = tilelang_options.pop("target", None)
     precision = _checked_precision(precision, tilelang_options)
+    # `target` is checked only on a call, since a file may also hold kernels for GPUs.
     build = functools.partial(
         compile, out_idx=out_idx, precision=precision, optimise=optimise, target=target
     )
@@ -111,7 +111,7 @@ def jit(
             arguments.apply_defaults()
             settings = Settings(function, arguments.arguments)
             return memo.get(
-                settings, lambda: kernels.get(settings, _made_by(function, args, kwargs))
+                settings, lambda: kernels.get(settings, _call_factory(function, args, kwargs))
             )
 
         return cached
@@ -119,7 +119,7 @@ def jit(
     return decorate if factory is None else decorate(factory)
 
 
-def _made_by(factory: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tirx.PrimFunc:
+def _call_factory(factory: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tirx.PrimFunc:
     func = factory(*args, **kwargs)
     if isinstance(func, tirx.PrimFunc | IRModule):
         return func
@@ -127,6 +127,6 @@ def _made_by(factory: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> ti
     raise KernelError(
         "bad-argument",
         f"`{factory.__name__}` returns {type(func).__name__}, not a kernel",
-        locations=[Location.at(code.co_filename, code.co_firstlineno)] if code else [],
+        locations=[PythonLine.at(code.co_filename, code.co_firstlineno)] if code else [],
         help="end it by returning its `@T.prim_func` function",
     )

@@ -1,14 +1,15 @@
 """The error that a wrong kernel raises, and the source positions that it carries."""
 
+import difflib
 import linecache
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
 
 @dataclass(frozen=True)
-class Location:
+class PythonLine:
     """A line of the user's Python."""
 
     file: str
@@ -16,8 +17,8 @@ class Location:
     text: str
 
     @classmethod
-    def at(cls, file: str, line: int) -> "Location":
-        return cls(file, line, linecache.getline(file, line).strip().lstrip("\ufeff"))
+    def at(cls, file: str, line: int) -> "PythonLine":
+        return cls(file, line, linecache.getline(file, line).strip())
 
     def __str__(self) -> str:
         return f"{PurePath(self.file).name}:{self.line} | {self.text}"
@@ -35,7 +36,7 @@ class KernelError(ValueError):
         code: str,
         message: str,
         *,
-        locations: Sequence[Location] = (),
+        locations: Sequence[PythonLine] = (),
         details: Sequence[str] = (),
         help: str | None = None,
     ) -> None:
@@ -74,3 +75,9 @@ class MissingName(KernelError, AttributeError):
 
 class CompilerBug(RuntimeError):
     """A pass broke its own contract. This is never the user's mistake."""
+
+
+def spelling_hint(name: str, names: Iterable[str], prefix: str = "") -> str | None:
+    """A hint that gives the nearest of `names`, if any is close to `name`."""
+    nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.8)
+    return f"did you mean `{prefix}{nearest[0]}`?" if nearest else None

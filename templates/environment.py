@@ -1,19 +1,27 @@
-"""Loads the jinja2 templates."""
+"""Loads and renders jinja2 templates."""
 
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-_ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent / "ascendc"),
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-    auto_reload=False,
-)
+
+class Renderer:
+    """Renders the templates of one folder, named without their ending `.j2`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._environment = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(folder),
+            autoescape=jinja2.select_autoescape(["html.j2"]),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+        )
+
+    def __call__(self, template: str, /, **values: Any) -> str:
+        return self._environment.get_template(f"{template}.j2").render(**values)
 
 
-def render(template: str, /, **values: Any) -> str:
-    return _ENVIRONMENT.get_template(f"{template}.j2").render(**values)
+render = Renderer(Path(__file__).parent / "ascendc")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ascend_lang.errors import Location
+from ascend_lang.errors import PythonLine
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U32, U64, ElementType
 
 _INTEGER_SUFFIXES = {S32: "", U32: "u", S64: "L", U64: "UL"}
@@ -41,7 +41,7 @@ def string(text: str) -> str:
     return '"' + "".join(map(escaped, text.encode(errors="replace"))) + '"'
 
 
-def origin_comment(location: Location) -> str:
+def origin_comment(location: PythonLine) -> str:
     """One line whatever the user wrote: a final backslash would swallow the next."""
     text = "".join(char if char.isprintable() else " " for char in str(location))
     return "// " + text[:_MAX_COMMENT].rstrip("\\ ").replace("??/", "?? /")

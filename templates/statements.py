@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tvm import ir, tirx
 
-from ascend_lang.errors import CompilerBug, Location
+from ascend_lang.errors import CompilerBug, PythonLine
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.templates import literals
 from ascend_lang.templates.expressions import Expressions, pointer_type
@@ -32,7 +32,7 @@ class FunctionPrinter:
         self.text = Expressions(file, self.names, region)
         accessed = [node.args[0] for node in calls if op_name(node) == lowered.TENSOR]
         self._accessed = {*accessed, *_indexed_buffers(body)} if region is None else set()
-        self._origin: Location | None = None
+        self._origin: PythonLine | None = None
 
     def parameter(self, var: ir.Var) -> str:
         is_pointer = tirx.is_buffer_var(var) and buffers.scope_of(var) != buffers.VARIABLE

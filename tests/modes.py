@@ -17,7 +17,7 @@ def outcome(kernel, args, mode, ignore):
     launch = signature.bind(args)
     arrays = [each.array for each in tensors_in(launch.args) if each.array.flags.writeable]
     before = [array.copy() for array in arrays]
-    options = {"blocks": launch.blocks, "outputs": launch.outputs}
+    options = {"blocks": launch.blocks, "outputs": launch.outputs, "target": kernel.target}
     try:
         with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
             warnings.simplefilter("ignore")

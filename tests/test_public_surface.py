@@ -1,5 +1,6 @@
 """What users may rely on. A line of `public_surface.txt` may be added to, but never taken away."""
 
+import enum
 import inspect
 import re
 import types
@@ -25,7 +26,7 @@ def described(path, value):
     if isinstance(value, types.ModuleType):
         for name in sorted(value.__all__):
             yield from described(f"{path}.{name}", getattr(value, name))
-    elif inspect.isclass(value):
+    elif inspect.isclass(value) and not issubclass(value, enum.Enum):
         yield path + (parameters(value) if path.startswith(("al.Mesh", "al.language")) else "")
         for name, member in inspect.getmembers_static(value):
             is_public = not name.startswith("_") or name == "__call__"

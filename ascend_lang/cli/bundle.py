@@ -9,9 +9,8 @@ import ml_dtypes
 import numpy as np
 
 from ascend_lang.cli.errors import UserError, arguments_checked
-from ascend_lang.cli.jobs import kernel_with_arguments
+from ascend_lang.cli.python_kernels import kernel_with_arguments
 from ascend_lang.cli.rendering import render
-from ascend_lang.cli.targets import parse_settings
 from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES, ElementType
 from ascend_lang.runtime.kernel import internals
@@ -25,16 +24,20 @@ _MARK = "Made by `ascend-lang bundle`, layout 1."
 def execute(options: argparse.Namespace) -> None:
     folder = Path(options.output)
     _check_replaceable(folder)
-    kernel, arguments = kernel_with_arguments(
-        options.target, parse_settings(options.settings), options.seed
-    )
+    kernel, arguments = kernel_with_arguments(options.request, options.target, options.seed)
     signature, program = internals(kernel)
     with arguments_checked():
-        # The first launch is left as it is before the run; the second runs on copies.
+        # Two copies of the arguments: one stays as it is, and the kernel runs on the other.
         before, after = (signature.bind([np.copy(a) for a in arguments.values()]) for _ in range(2))
         if not before.blocks:
             raise UserError("these sizes give no blocks, so there is nothing to launch")
-        program.launch(kernel.name, *after.args, blocks=after.blocks, outputs=after.outputs)
+        program.launch(
+            kernel.name,
+            *after.args,
+            blocks=after.blocks,
+            outputs=after.outputs,
+            target=kernel.target,
+        )
 
     (folder / "data").mkdir(parents=True, exist_ok=True)
     values, tensors = list[str](), list[dict[str, Any]]()

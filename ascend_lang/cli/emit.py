@@ -5,13 +5,12 @@ import sys
 from pathlib import Path
 
 from ascend_lang.cli.errors import UsageError
-from ascend_lang.cli.targets import build_kernel, parse_settings, refuse_unknown
+from ascend_lang.cli.python_kernels import build_kernel
 
 
 def execute(options: argparse.Namespace) -> None:
-    settings = parse_settings(options.settings)
-    kernel, taken = build_kernel(options.target, settings)
-    refuse_unknown(settings, taken, kernel.name)
+    kernel, taken = build_kernel(options.request, options.target)
+    options.request.refuse_unknown(taken, kernel.name)
     if options.list_passes:
         text = "".join(f"{name}\n" for name in kernel.stages)
     elif options.after == "all":

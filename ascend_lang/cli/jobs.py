@@ -5,26 +5,15 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ascend_lang import emulator, testing
+from ascend_lang import emulator
 from ascend_lang.cli.errors import UsageError, UserError, arguments_checked
-from ascend_lang.cli.targets import (
-    build_kernel,
-    literal,
-    parse_settings,
-    refuse_unknown,
-    split_target,
-)
-from ascend_lang.cli.tensors import load_tensor
+from ascend_lang.cli.request import Request, literal, number
+from ascend_lang.cli.tensors import load_tensor, random_tensor
 from ascend_lang.host.arrays import Array
-
-if TYPE_CHECKING:
-    from ascend_lang.runtime.kernel import Kernel
-    from ascend_lang.runtime.signature import Signature
 
 _RANDOM_TENSOR = re.compile(r"(?:(?P<dtype>\w+):)?(?P<shape>\d+(?:x\d+)*)")
 
@@ -50,58 +39,26 @@ class Job:
 
 
 def job_from(options: argparse.Namespace) -> Job:
-    settings, (path, name) = parse_settings(options.settings), split_target(options.target)
-    if path.suffix.lower() != ".py":
-        return _ascend_c_job(path, name, settings, options)
+    request = options.request
+    return _python_job(request, options) if request.is_python else _ascend_c_job(request, options)
+
+
+def _python_job(request: Request, options: argparse.Namespace) -> Job:
     if options.blocks is not None or options.defines:
         raise UsageError("--blocks and -D are for .asc files; a Python kernel has T.Kernel")
-    kernel, arguments = kernel_with_arguments(options.target, settings, options.seed)
-    return Job(
-        kernel.name,
-        kernel.source,
-        arguments,
-        _signature(kernel).result_names,
-        kernel,
-        kernel.profile,
-    )
+    # These load TVM, which takes a second and which an .asc file does not need.
+    from ascend_lang.cli.python_kernels import kernel_with_arguments
+    from ascend_lang.runtime.kernel import internals
+
+    kernel, arguments = kernel_with_arguments(request, options.target, options.seed)
+    signature, _ = internals(kernel)
+    results = signature.result_names
+    return Job(kernel.name, kernel.source, arguments, results, kernel, kernel.profile)
 
 
-def _signature(kernel: "Kernel") -> "Signature":
-    from ascend_lang.runtime.kernel import (
-        internals,  # it loads TVM, which an .asc file does not need
-    )
-
-    return internals(kernel)[0]
-
-
-def kernel_with_arguments(
-    target: str, settings: dict[str, str], seed: int
-) -> tuple["Kernel", dict[str, Any]]:
-    kernel, taken = build_kernel(target, settings)
-    signature = _signature(kernel)
-    sizes = {size.name for size in signature.sizes}
-    refuse_unknown(settings, taken | sizes | set(signature.input_types), kernel.name)
-    given: dict[str, Any] = {}
-    for name, (dtype, is_tensor) in signature.input_types.items():
-        if name in settings:
-            text = settings[name]
-            given[name] = load_tensor(name, text, dtype) if is_tensor else _number(text)
-        elif not is_tensor:
-            raise UserError(f"`{kernel.name}` needs {name}=...")
-    with arguments_checked():
-        shapes = signature.input_shapes(
-            given, {n: literal(settings[n]) for n in sizes & set(settings)}
-        )
-    return kernel, {
-        name: given[name] if name in given else _random(shapes[name], dtype, seed, at)
-        for at, (name, (dtype, _)) in enumerate(signature.input_types.items())
-    }
-
-
-def _ascend_c_job(
-    path: Path, name: str | None, settings: dict[str, str], options: argparse.Namespace
-) -> Job:
-    source = path.read_bytes().decode("utf-8-sig", errors="replace")
+def _ascend_c_job(request: Request, options: argparse.Namespace) -> Job:
+    path, name, settings = request.path, request.name, request.settings
+    source = path.read_text(encoding="utf-8-sig", errors="replace")
     defines = {key: value or 1 for key, _, value in (d.partition("=") for d in options.defines)}
     with arguments_checked():
         program = emulator.load(path, defines)
@@ -110,22 +67,22 @@ def _ascend_c_job(
             raise UserError(f"name a kernel, as in {path}:NAME; the file has {kernels}")
         name = name or program.kernels[0]
         parameters = program.parameters(name)
-    refuse_unknown(settings, set(parameters), name)
-    if missing := [key for key in parameters if key not in settings]:
-        raise UserError(f"`{name}` needs {' '.join(f'{key}=...' for key in missing)}")
+    request.refuse_unknown(set(parameters), name)
+    request.require(parameters, name)
     arguments = {
         key: _pointee(key, settings[key], parameter.dtype, options.seed, at)
         if parameter.is_pointer
-        else _number(settings[key])
+        else number(settings[key])
         for at, (key, parameter) in enumerate(parameters.items())
     }
     blocks = 1 if options.blocks is None else options.blocks
-    call = functools.partial(program.launch, name, blocks=blocks)
-    profile = functools.partial(program.profile, name, blocks=blocks)
+    call = functools.partial(program.launch, name, blocks=blocks, target=options.target)
+    profile = functools.partial(program.profile, name, blocks=blocks, target=options.target)
     return Job(name, source, arguments, (), call, profile)
 
 
 def _pointee(name: str, text: str, dtype: np.dtype[Any] | None, seed: int, position: int) -> Any:
+    """What a pointer parameter points at: a struct, a file's array or random data."""
     if text.startswith("{"):
         return literal(text)
     if not (match := _RANDOM_TENSOR.fullmatch(text)):
@@ -134,17 +91,5 @@ def _pointee(name: str, text: str, dtype: np.dtype[Any] | None, seed: int, posit
         raise UserError(
             f"`{name}` points at plain bytes, so give a type too: {name}=float32:{text}"
         )
-    return _random(
-        tuple(map(int, match["shape"].split("x"))), match["dtype"] or dtype, seed, position
-    )
-
-
-def _number(text: str) -> Any:
-    return float(text) if text.lstrip("+-") in ("inf", "nan") else literal(text)
-
-
-def _random(shape: tuple[int, ...], dtype: Any, seed: int, position: int) -> Array:
-    """Integers are small and not negative, since they are often indices or counts."""
-    limits = {"low": 0, "high": 7} if "int" in str(dtype) else {}
-    with arguments_checked():
-        return testing.random(shape, dtype, seed=(seed << 16) + position, **limits)  # type: ignore[arg-type]
+    shape = tuple(map(int, match["shape"].split("x")))
+    return random_tensor(shape, match["dtype"] or dtype, seed, position)

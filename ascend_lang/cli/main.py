@@ -8,7 +8,9 @@ import sys
 from collections.abc import Sequence
 
 from ascend_lang.cli.errors import UsageError, UserError
+from ascend_lang.cli.request import Request
 from ascend_lang.errors import KernelError
+from ascend_lang.hardware.target import Target
 
 _EXAMPLES = """\
 examples:
@@ -36,6 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = commands[words[0]]
     options = command.parse_intermixed_args(words[1:])
     try:
+        if "kernel" in options:
+            python_only = words[0] in ("emit", "bundle")
+            options.request = Request.of(options.kernel, options.settings, python_only)
+        # Each command is imported only when it runs, since some need TVM and some not even numpy.
         importlib.import_module(f"ascend_lang.cli.{words[0]}").execute(options)
         sys.stdout.flush()
     except UsageError as error:
@@ -52,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _message(error: Exception) -> str:
     """What to tell the user. Anything that is not their mistake is our bug, and is raised."""
-    from ascend_lang.emulator import Fault, SourceError
+    from ascend_lang.emulator import Fault, SourceError  # late, so that `--help` is quick
 
     if isinstance(error, KernelError | Fault | SourceError):
         return str(error)
@@ -112,8 +118,17 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
 
 def _add_kernel(parser: argparse.ArgumentParser, form: str) -> None:
-    parser.add_argument("target", metavar=form, help="a T.prim_func, or a factory of one")
+    parser.add_argument("kernel", metavar=form, help="a T.prim_func, or a factory of one")
     parser.add_argument("settings", metavar="key=value", nargs="*", help="the factory's arguments")
+    default = f"default: the kernel's own, or {Target().name}"
+    parser.add_argument("--target", metavar="PART", type=_target, help=f"the chip ({default})")
+
+
+def _target(text: str) -> Target:
+    try:
+        return Target(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from None
 
 
 def _add_seed(parser: argparse.ArgumentParser) -> None:

@@ -20,12 +20,12 @@ from ascend_lang.hardware.dtypes import BF16, F16, F32, ElementType
 from ascend_lang.host.arrays import Array
 from ascend_lang.runtime.mesh import (
     Mesh,
-    copying,
     per_device,
     require_apart,
     require_same,
     whole_number,
     writable_like,
+    write_back_of,
 )
 
 
@@ -79,7 +79,7 @@ def reduce_to_root(
             if targets:
                 copies.append((targets[k], merged[k][at]))
                 results[k][at] = targets[k].argument
-    copying(copies).apply()
+    write_back_of(copies).apply()
     return results[0], results[1], results[2]
 
 

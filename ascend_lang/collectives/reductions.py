@@ -10,17 +10,17 @@ from ascend_lang.collectives.groups import Groups, axis_of, device_groups
 from ascend_lang.collectives.reduction_kernel import reduction_kernel
 from ascend_lang.collectives.shards import Shards, read_only
 from ascend_lang.collectives.split import Split, as_matrix
-from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.target import Target
 from ascend_lang.host.arrays import Array
 from ascend_lang.runtime.mesh import (
     Mesh,
-    copying,
     per_device,
     require_apart,
     require_same,
     whole_number,
     writable_like,
+    write_back_of,
 )
 
 _CORES_PER_LINK = 4
@@ -90,7 +90,7 @@ def reduce_scatter(
     matrix = as_matrix(shape, axis)
     split = Split.of_matrix(*matrix, members, tensor.element.bytes)
     results = _reduce(mesh, tensor, groups, reduce_type, matrix, split, num_links, scatter=True)
-    copying(zip(targets, results, strict=False)).apply()
+    write_back_of(zip(targets, results, strict=False)).apply()
     return given or tensor.results(results, part_shape)
 
 
@@ -108,7 +108,7 @@ def _reduce(
     links = whole_number(num_links, "`num_links`", least=1)
     options = {"the groups": groups, "`reduce_type`": operation, "the split": (matrix, split)}
     require_same(mesh, "starting a reduction", {**options, "`num_links`": links})
-    cores = min(links * _CORES_PER_LINK, VECTOR_CORES)
+    cores = min(links * _CORES_PER_LINK, Target().vector_cores)  # collectives use the default part
     places = {device: (group, k) for group in groups for k, device in enumerate(group)}
     return mesh.launch(
         reduction_kernel(element.name, operation, split, cores, scatter),

@@ -5,7 +5,6 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.indices import Index, index_expr, small_index
 from ascend_lang.language.base.tile import Tile, as_tile
@@ -71,9 +70,9 @@ def wait(device: Any, step: Any = 0, core: Any = None) -> None:
     By default, it is the core that has this one's index.
     """
     builder, source = current(), _device(device, "T.wait")
-    sender = Value(_own_core()) if core is None else _checked(core, "a core", VECTOR_CORES)
+    sender = Value(_own_core()) if core is None else _checked(core, "a core", mesh.FLAG_SLOTS)
     if core is not None and not isinstance(sender, int):  # or it would be another device's flag
-        device_assert((sender >= 0) & (sender < VECTOR_CORES), "T.wait names no core")
+        device_assert((sender >= 0) & (sender < mesh.FLAG_SLOTS), "T.wait names no core")
     value, flag = _stamp(step), _flag(mesh.FLAGS, source, sender)
     seen = api_call("ReadGmByPassDCache", ["int64_t"], [flag], "int64", builder.span)
     builder.emit(tirx.While(tirx.LT(seen, value), sequence([]), builder.span))
@@ -105,7 +104,7 @@ def _stamp(step: Any) -> ir.Expr:
 
 
 def _flag(flags: ir.Var, device: Index, core: Index) -> ir.Expr:
-    return pointer(flags, index_expr((device * VECTOR_CORES + core) * mesh.FLAG_WORDS))
+    return pointer(flags, index_expr((device * mesh.FLAG_SLOTS + core) * mesh.FLAG_WORDS))
 
 
 def _on_device(buffer: ir.Var, base: ir.Var | None, device: Index) -> ir.Var:

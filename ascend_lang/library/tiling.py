@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import ascend_lang as al
 import ascend_lang.language as T
-from ascend_lang.hardware.chip import UB_SIMD_BYTES, VECTOR_CORES
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
-from ascend_lang.hardware.target import KIB
+from ascend_lang.hardware.target import KIB, Memory, Target
 
-CORES = VECTOR_CORES
+# The library is tiled for the default part. Its kernels are right on the others too.
+CORES = Target().vector_cores
+_ROOM = Target().memories[Memory.UB].usable_bytes() - 2 * KIB
 
 # In the cycle model, the fixed costs of a tile stop mattering once it moves this much. Larger
 # tiles only spread a few tokens over fewer cores.
 _ENOUGH_BYTES = 48 * KIB
 _PER_ROW_BYTES = 32  # statistics of a row, and padding
-_ROOM = UB_SIMD_BYTES - 2 * KIB
 _FLOATS = ("float32", "float16", "bfloat16")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascend_lang.host.arrays import as_numpy
-from ascend_lang.language.parser.eager import EagerFunction, Origin
+from ascend_lang.language.parser.eager import EagerFunction, SizeOrigin
 from ascend_lang.runtime.cache.memo import Kernels, Memo, Settings
 from ascend_lang.runtime.kernel import Kernel
 
@@ -14,7 +14,7 @@ from ascend_lang.runtime.kernel import Kernel
 class _Variant(NamedTuple):
     """What is known for one choice of compile-time arguments."""
 
-    origins: dict[str, list[Origin]]
+    origins: dict[str, list[SizeOrigin]]
     kernels: dict[Hashable, tuple[Kernel, list[str]]]  # with their inputs, by `T.const` sizes
 
 
@@ -64,7 +64,7 @@ class EagerKernel:
             raise TypeError(f"{self._name}() is missing the argument `{missing[0]}`")
 
 
-def _sizes(origins: Mapping[str, list[Origin]], given: Mapping[str, Any]) -> dict[str, int]:
+def _sizes(origins: Mapping[str, list[SizeOrigin]], given: Mapping[str, Any]) -> dict[str, int]:
     """Each size from the first tensor that shows it. The launch checks the others."""
     sizes = {}
     for name, places in origins.items():

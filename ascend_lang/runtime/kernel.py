@@ -1,6 +1,6 @@
 """A compiled kernel: its Ascend C text, and calls that run that text in the emulator."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import Any, Literal
 
@@ -8,7 +8,8 @@ from tvm import tirx
 
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
-from ascend_lang.runtime.signature import Launch, Signature
+from ascend_lang.hardware.target import Target
+from ascend_lang.runtime.signature import BoundCall, KernelSignature
 from ascend_lang.tir_passes.ir.ops.lowered import UB_BYTES
 
 
@@ -16,9 +17,14 @@ class Kernel:
     """What `al.compile` and `al.jit` give."""
 
     def __init__(
-        self, source: str, signature: Signature, stages: Mapping[str, tirx.PrimFunc]
+        self,
+        source: str,
+        signature: KernelSignature,
+        stages: Mapping[str, tirx.PrimFunc],
+        target: Target,
     ) -> None:
         self._source, self._signature, self._stages = source, signature, stages
+        self._target = target
 
     @property
     def source(self) -> str:
@@ -35,7 +41,13 @@ class Kernel:
         return self._signature.name
 
     @property
+    def target(self) -> Target:
+        """The part that calls emulate and profiles time."""
+        return self._target
+
+    @property
     def ub_bytes(self) -> int:
+        """How much of the UB it allocates."""
         *_, lowered = self._stages.values()
         return int(lowered.attrs[UB_BYTES])
 
@@ -48,20 +60,28 @@ class Kernel:
         """The same kernel, running edited text."""
         if not isinstance(text, str):
             raise TypeError(f"with_source takes Ascend C text, got {type(text).__name__}")
-        return Kernel(text, self._signature, self._stages)
+        return Kernel(text, self._signature, self._stages, self._target)
+
+    def with_target(self, target: Target | str | None) -> "Kernel":
+        """The same text, emulated and timed on another part."""
+        return Kernel(self._source, self._signature, self._stages, Target(target))
 
     def __call__(
         self, *args: Any, mode: Literal["fast", "reference"] = "fast", ignore: Collection[str] = ()
     ) -> Any:
         """Run `source` in the emulator, with every check on. Returns the `out_idx` outputs."""
-        launch = self._signature.bind(args)
-        self._program.launch(self.name, *_arguments(launch), mode=mode, **_options(launch, ignore))
-        return launch.result()
+        call = self._signature.bind(args)
+        self._emulate(self._program.launch, call, mode=mode, ignore=ignore)
+        return call.result()
 
     def profile(self, *args: Any, ignore: Collection[str] = ()) -> emulator.Profile:
         """Run like a call, and give instruction counts and estimated times."""
-        launch = self._signature.bind(args)
-        return self._program.profile(self.name, *_arguments(launch), **_options(launch, ignore))
+        return self._emulate(self._program.profile, self._signature.bind(args), ignore=ignore)
+
+    def _emulate(self, run: Callable[..., Any], call: BoundCall, **options: Any) -> Any:
+        args = [Scratch(arg) if at in call.outputs else arg for at, arg in enumerate(call.args)]
+        options |= {"blocks": call.blocks, "outputs": call.outputs, "target": self._target}
+        return run(self.name, *args, **options)
 
     @cached_property
     def _program(self) -> emulator.Program:
@@ -74,14 +94,6 @@ class Kernel:
         return f"<Kernel {self._signature}>"
 
 
-def _arguments(launch: Launch) -> list[Any]:
-    return [Scratch(arg) if at in launch.outputs else arg for at, arg in enumerate(launch.args)]
-
-
-def _options(launch: Launch, ignore: Collection[str]) -> dict[str, Any]:
-    return {"blocks": launch.blocks, "ignore": ignore, "outputs": launch.outputs}
-
-
-def internals(kernel: Kernel) -> tuple[Signature, emulator.Program]:
+def internals(kernel: Kernel) -> tuple[KernelSignature, emulator.Program]:
     """What our other launchers, a mesh and the command line, need of a kernel."""
     return kernel._signature, kernel._program

@@ -14,11 +14,10 @@ from ascend_lang.emulator.mesh import addresses
 from ascend_lang.emulator.mesh.devices import DeviceCall, Devices
 from ascend_lang.emulator.mesh.fabric import OneProcess, Processes, gather
 from ascend_lang.emulator.mesh.mpi import Ranks
-from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.host.arrays import Array, as_numpy, overlap, refusal_to_write
 from ascend_lang.host.write_back import WriteBack
 from ascend_lang.runtime.kernel import Kernel, internals
-from ascend_lang.runtime.signature import Launch, Signature
+from ascend_lang.runtime.signature import BoundCall, KernelSignature
 from ascend_lang.tir_passes.ir import mesh as ir
 
 
@@ -81,7 +80,7 @@ class Mesh:
         mode: Literal["fast", "reference"] = "fast",
         ignore: Collection[str] = (),
     ) -> Any:
-        """Run a kernel on every device, with every check on. Each result is a list.
+        """Run a kernel on every device, each a `kernel.target`. Each result is a list.
 
         An argument is a list with an item for each local device, or one number for all. Windows
         are left out: they are allocated, unless `windows` gives arrays for them by name.
@@ -91,14 +90,10 @@ class Mesh:
         signature, program = internals(kernel)
         launches = self._bind(signature, args)
         shared = signature.windows or ()
-        for launch in launches:
-            if launch.blocks > VECTOR_CORES and signature.windows is not None:
-                raise ValueError(
-                    f"{kernel.name} would launch {launch.blocks} blocks, but a waiting block keeps "
-                    f"its core and a device has {VECTOR_CORES}; use T.Persistent"
-                )
-        self._require_symmetry(kernel, signature, launches)
-        write_back = self._lend(signature, launches, windows or {})
+        if signature.windows is not None:
+            _check_blocks(kernel, max(launch.blocks for launch in launches))
+        self._require_same_launch(kernel, signature, launches)
+        write_back = self._fill_windows(signature, launches, windows or {})
         self._launches += 1
         self._last_kernel = kernel
         devices = zip(self.local_devices, launches, strict=True)
@@ -111,6 +106,7 @@ class Mesh:
             mode=mode,
             ignore=ignore,
             schedule=self._seed,
+            target=kernel.target,
             write_back=write_back,
         )
         results = [launch.result() for launch in launches]
@@ -118,7 +114,7 @@ class Mesh:
             return tuple(map(list, zip(*results, strict=True)))
         return results if signature.returned else None
 
-    def _bind(self, signature: Signature, args: Sequence[Any]) -> list[Launch]:
+    def _bind(self, signature: KernelSignature, args: Sequence[Any]) -> list[BoundCall]:
         names = [str(param.name) for param in signature.inputs]
         if len(args) != len(names):
             raise TypeError(f"{signature} takes {len(names)} arguments, got {len(args)}")
@@ -137,17 +133,21 @@ class Mesh:
                 raise type(error)(f"on device {device}, {error}") from None
         return launches
 
-    def _require_symmetry(
-        self, kernel: Kernel, signature: Signature, launches: Sequence[Launch]
+    def _require_same_launch(
+        self, kernel: Kernel, signature: KernelSignature, launches: Sequence[BoundCall]
     ) -> None:
         names = {at: f"the window `{signature.params[at].name}`" for at in signature.windows or ()}
         shapes = [{n: each.args[at].array.shape for at, n in names.items()} for each in launches]
-        require_same(self, "launching a kernel", *({"kernel": kernel.source, **s} for s in shapes))
+        common = {"kernel": kernel.source, "target": kernel.target.name}
+        require_same(self, "launching a kernel", *(common | each for each in shapes))
 
-    def _lend(
-        self, signature: Signature, launches: Sequence[Launch], given: Mapping[str, Sequence[Any]]
+    def _fill_windows(
+        self,
+        signature: KernelSignature,
+        launches: Sequence[BoundCall],
+        given: Mapping[str, Sequence[Any]],
     ) -> WriteBack:
-        """Fill windows from the caller's arrays. Gives the copies back, for after the launch."""
+        """Fill windows from the caller's arrays. Gives the step that later copies them back."""
         positions = {str(signature.params[at].name): at for at in signature.windows or ()}
         lent = []
         for name, arrays in given.items():
@@ -160,9 +160,9 @@ class Mesh:
                 lent.append((target, window))
         arguments = [tensor for launch in launches for tensor in tensors_in(launch.args)]
         require_apart([target for target, _ in lent], arguments)
-        return copying(lent)
+        return write_back_of(lent)
 
-    def _call(self, signature: Signature, device: int, launch: Launch) -> DeviceCall:
+    def _call(self, signature: KernelSignature, device: int, launch: BoundCall) -> DeviceCall:
         args = launch.args
         if signature.windows is not None:
             supplied = {
@@ -178,6 +178,20 @@ class Mesh:
 
     def __repr__(self) -> str:
         return f"Mesh({self._shape}, engine={self._engine!r})"
+
+
+def _check_blocks(kernel: Kernel, blocks: int) -> None:
+    """Blocks that signal each other must all run at once, and each needs a flag of its own."""
+    cores = kernel.target.vector_cores
+    if blocks > min(cores, ir.FLAG_SLOTS):
+        reason = (
+            f"a waiting block keeps its core and a device has {cores}"
+            if cores <= ir.FLAG_SLOTS
+            else f"a mesh has flags for only {ir.FLAG_SLOTS} blocks of each device"
+        )
+        raise ValueError(
+            f"{kernel.name} would launch {blocks} blocks, but {reason}; use T.Persistent"
+        )
 
 
 def whole_number(value: Any, what: str, least: int | None = None) -> int:
@@ -220,8 +234,8 @@ def require_apart(targets: Sequence[TensorArgument], others: Sequence[TensorArgu
             raise ValueError(f"`{a.name}` is written to, but its array overlaps {other}")
 
 
-def copying(results: Iterable[tuple[TensorArgument, Array]]) -> WriteBack:
-    """The copies of results, each into a target of the same size."""
+def write_back_of(results: Iterable[tuple[TensorArgument, Array]]) -> WriteBack:
+    """The step that copies each result into its target, which has as many elements."""
     write_back = WriteBack()
     for target, result in results:
         write_back.assign(target.array, result.reshape(target.array.shape))

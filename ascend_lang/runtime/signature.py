@@ -26,7 +26,7 @@ from ascend_lang.tir_passes.ir.values import element_type
 
 
 @dataclass
-class Launch:
+class BoundCall:
     """One call, as the entry point takes it."""
 
     args: list[Any]  # a `TensorArgument` or a number for each parameter
@@ -42,7 +42,7 @@ class Launch:
 
 
 @dataclass(frozen=True, eq=False)
-class Signature:
+class KernelSignature:
     name: str
     params: tuple[ir.Var, ...]
     sizes: tuple[ir.Var, ...]
@@ -60,7 +60,7 @@ class Signature:
         func: tirx.PrimFunc,
         out_idx: Any,
         staged: tuple[StagedPair, ...],
-    ) -> "Signature":
+    ) -> "KernelSignature":
         """`func` is `parsed` after lowering."""
         params, windows = declared_parameters(func), window_positions(func)
         name, blocks = entry_name(kernel_name(func)), block_loop(parsed).extent
@@ -103,7 +103,7 @@ class Signature:
     def _allocated(self) -> set[int]:
         return {*self.returned, *(self.windows or ())}
 
-    def bind(self, args: Sequence[Any], place: Mapping[ir.Var, int] | None = None) -> Launch:
+    def bind(self, args: Sequence[Any], place: Mapping[ir.Var, int] | None = None) -> BoundCall:
         """`place` is what a mesh tells a device about itself."""
         if place is None:
             self._refuse_mesh()
@@ -123,7 +123,7 @@ class Signature:
             for param in self.params
         ]
         arguments += [sizes[size] for size in self.sizes]
-        return Launch(arguments, blocks, self.returned, any(map(is_torch, args)))
+        return BoundCall(arguments, blocks, self.returned, any(map(is_torch, args)))
 
     def _tensor(
         self, param: ir.Var, array: Array | None, argument: Any, sizes: Sizes

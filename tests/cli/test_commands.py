@@ -158,3 +158,14 @@ def test_profile(cli):
 def test_a_suffix_may_be_in_capitals(cli):
     Path("kernels.py").rename("KERNELS.PY")
     assert "__simd_vf__" in cli("emit KERNELS.PY:softmax cols=65").out
+
+
+def test_target_picks_the_part(cli):
+    def time_us(kernel, *target):
+        return json.loads(cli("profile --json", kernel, *target).out)["time_us"]
+
+    python, ascend_c = "kernels.py:softmax cols=8 rows=128", "k.asc X=1024 Y=1024 rows=128"
+    cli("emit kernels.py:softmax cols=8 --target Ascend950PR_9599 -o k.asc")
+    for kernel in (python, f"{ascend_c} --blocks 64"):
+        assert time_us(kernel, "--target Ascend950PR_9579") > time_us(kernel)
+    assert "the parts are" in cli("run", python, "--target Ascend910", status=2).err

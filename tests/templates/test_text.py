@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from tvm import ir
 
-from ascend_lang.errors import Location
+from ascend_lang.errors import PythonLine
 from ascend_lang.templates import literals
 from ascend_lang.templates.names import Scopes, entry_name
 from tests.cxx.syntax import assert_valid_cxx
@@ -45,7 +45,7 @@ def test_strings_are_escaped():
 
 
 def test_a_comment_stays_on_its_line():
-    comment = literals.origin_comment(Location("a\nb.py", 3, "x = 1  #\u2028 \r C:\\ \\"))
+    comment = literals.origin_comment(PythonLine("a\nb.py", 3, "x = 1  #\u2028 \r C:\\ \\"))
     assert comment == "// a b.py:3 | x = 1  #    C:"
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.calls import plain
 from ascend_lang.tir_passes.ir.signature import size_variable
@@ -13,8 +12,9 @@ from ascend_lang.tir_passes.ir.values import INDEX
 
 _WINDOWS = "ascend.windows"  # an attribute of every mesh kernel: its windows' positions
 
+FLAG_SLOTS = 64  # for each device's blocks. Emitted text fixes this, whatever cores a part has
 FLAG_WORDS = 64  # 512 bytes, so that no two flags share a line of any cache
-FLAG_WORDS_PER_DEVICE = VECTOR_CORES * FLAG_WORDS
+FLAG_WORDS_PER_DEVICE = FLAG_SLOTS * FLAG_WORDS
 STEPS_PER_LAUNCH = 1 << 32
 
 DEVICE = size_variable("mesh_device", INDEX)

@@ -5,19 +5,19 @@ from typing import Any
 
 from tvm import ir
 
-from ascend_lang.errors import KernelError, Location
+from ascend_lang.errors import KernelError, PythonLine
 
 # TVM's Python classes miss this relation, so its own constructors would refuse a macro's spans.
 ir.Span.register(ir.SequentialSpan)
 
 
-def locations(where: Any) -> list[Location]:
+def locations(where: Any) -> list[PythonLine]:
     """The lines behind a node or a span: the kernel's first, then each macro's."""
     span = where if where is None or isinstance(where, ir.Span) else where.span
     if span is None:
         return []
     spans = span.spans if isinstance(span, ir.SequentialSpan) else [span]
-    return list(dict.fromkeys(Location.at(str(s.source_name.name), s.line) for s in spans))
+    return list(dict.fromkeys(PythonLine.at(str(s.source_name.name), s.line) for s in spans))
 
 
 def error_at(

@@ -27,6 +27,7 @@ from ascend_lang.language.base.literals import (
 )
 from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS, maths_call
 from ascend_lang.tir_passes.ir.values import element_type, known_int
+from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
 Operand = Any  # a TIR expression or a Python number
 
@@ -229,6 +230,7 @@ def absolute(value: ir.Expr) -> ir.Expr:
 
 def float_function(name: str, value: ir.Expr) -> ir.Expr:
     """A function such as "exp". An integer is converted to float32, unless it is to be rounded."""
+    assert name in FLOAT_FUNCTIONS, name
     if not element_type(value).is_float:
         if name in ROUNDINGS:
             return value

@@ -1,6 +1,5 @@
 """Collects the statements of the kernel that is being parsed."""
 
-import difflib
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import Any, Literal
 
 from tvm import ir, tirx
 
-from ascend_lang.errors import KernelError, Location, MissingName
+from ascend_lang.errors import KernelError, MissingName, PythonLine, spelling_hint
 from ascend_lang.language.base.object_watch import ObjectWatch
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
@@ -247,13 +246,12 @@ def mistake(code: str, message: str, *, help: str | None = None) -> KernelError:
 def missing_name(prefix: str, name: str, names: Sequence[str]) -> MissingName:
     """The error for a name that the module called `prefix` does not have."""
     error = mistake("unsupported", f"the language has no `{prefix}.{name}`")
-    similar = difflib.get_close_matches(name, names, n=1, cutoff=0.8)
-    hint = f"did you mean `{prefix}.{similar[0]}`?" if similar else None
+    hint = spelling_hint(name, names, f"{prefix}.")
     return MissingName(error.code, error.message, locations=error.locations, help=hint)
 
 
-def _caller() -> list[Location]:
+def _caller() -> list[PythonLine]:
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("ascend_lang.language"):
         frame = frame.f_back
-    return [Location.at(frame.f_code.co_filename, frame.f_lineno)] if frame else []
+    return [PythonLine.at(frame.f_code.co_filename, frame.f_lineno)] if frame else []

@@ -26,7 +26,7 @@ from ascend_lang.language.parser.source import source_of
 from ascend_lang.tir_passes.ir.values import INDEX
 
 
-class Origin(NamedTuple):
+class SizeOrigin(NamedTuple):
     """Where a call shows the value of a `T.const`: it is `scale` times this size or stride."""
 
     tensor: str
@@ -111,7 +111,7 @@ class EagerFunction:
         preamble = definition.body[: max(ends, default=0)]
         self._preamble = [stmt for stmt in preamble if not isinstance(stmt, ast.Assert | ast.Expr)]
 
-    def origins(self, settings: Mapping[str, Any]) -> dict[str, list[Origin]]:
+    def origins(self, settings: Mapping[str, Any]) -> dict[str, list[SizeOrigin]]:
         """The places that show each `T.const`, given the compile-time arguments."""
         with self._parsing(settings, None) as (parser, found):
             parser.parse_body(self._preamble)
@@ -178,14 +178,14 @@ def _run_time_annotations(function: Callable[..., Any]) -> dict[str, Any]:
     return found
 
 
-def _places(name: str, tensor: TensorType) -> Iterator[tuple[ir.Expr, Origin]]:
+def _places(name: str, tensor: TensorType) -> Iterator[tuple[ir.Expr, SizeOrigin]]:
     last, packed = len(tensor.shape) - 1, tensor.dtype.per_element
     for axis, size in enumerate(tensor.shape):
         if isinstance(size, Value):
-            yield size.expr, Origin(name, "shape", axis, packed if axis == last else 1)
+            yield size.expr, SizeOrigin(name, "shape", axis, packed if axis == last else 1)
     for axis, size in enumerate(tensor.strides):
         if isinstance(size, Value):
-            yield size.expr, Origin(name, "strides", axis, 1 if axis == last else packed)
+            yield size.expr, SizeOrigin(name, "strides", axis, 1 if axis == last else packed)
 
 
 def _returned_tensors(result: Any, outputs: list[ir.Var]) -> list[ir.Var]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from tvm.script.parser.core.diagnostics import Source
 
-from ascend_lang.errors import KernelError, Location
+from ascend_lang.errors import KernelError, PythonLine
 from ascend_lang.language.base.builder import mistake
 
 
@@ -73,7 +73,7 @@ def source_of(function: Any) -> FunctionSource:
         raise mistake("no-source", message, help=hint) from None
     except (RecursionError, MemoryError):
         message = f"`{function.__name__}` is nested too deeply for Python's own parser"
-        where = [Location.at(code.co_filename, code.co_firstlineno)]
+        where = [PythonLine.at(code.co_filename, code.co_firstlineno)]
         raise KernelError("too-large", message, locations=where, help="split it up") from None
 
 

@@ -14,8 +14,7 @@ import tvm
 from tvm import ir, tirx
 from tvm.ir import prim
 
-from ascend_lang.hardware.chip import UB_SIMD_BYTES
-from ascend_lang.hardware.target import KIB
+from ascend_lang.hardware.target import KIB, Memory, Target
 from ascend_lang.language import loops, maths
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import Block, Builder, building, mistake
@@ -65,11 +64,11 @@ _CALLS: dict[str, Callable[..., Any]] = {
 }
 
 
-def from_stock(func: tirx.PrimFunc) -> tirx.PrimFunc:
+def from_stock(func: tirx.PrimFunc, target: Target) -> tirx.PrimFunc:
     with building() as builder:
         located = (stmt.span for stmt in reversed(collect(func.body, tirx.Stmt)))
         builder.span = span = next((span for span in located if span is not None), None)
-        params = _Importer(builder).kernel(_without_blocks(func))
+        params = _Importer(builder).kernel(_without_blocks(func), target)
         body = builder.blocks[0].build()
     name = func.attrs.get("global_symbol", "main")
     return tirx.PrimFunc(params, body, span=span).with_attr({"global_symbol": name, DIALECT: True})
@@ -96,10 +95,10 @@ class _Importer:
         # TVM makes a variable of `row = i * 8`, which would hide that index from every analysis.
         self.constants: set[ir.Var] = set()
 
-    def kernel(self, func: tirx.PrimFunc) -> list[ir.Var]:
+    def kernel(self, func: tirx.PrimFunc, target: Target) -> list[ir.Var]:
         used, self.constants = set(variables(func.body)), _assigned_once(func.body)
         tensors = [param for param in func.params if tirx.is_buffer_var(param)]
-        _check_fit([tensor for tensor in tensors if tensor in used])
+        _check_fit([tensor for tensor in tensors if tensor in used], target)
         params = {param: self._parameter(param) for param in func.params}
         written = {store.buffer for store in collect(func.body, tirx.BufferStore)}
         with Kernel(1):
@@ -234,11 +233,12 @@ def _assigned_once(body: tirx.Stmt) -> set[ir.Var]:
     }
 
 
-def _check_fit(tensors: list[ir.Var]) -> None:
+def _check_fit(tensors: list[ir.Var], target: Target) -> None:
+    room = target.memories[Memory.UB].usable_bytes()
     sizes = {t.name: math.prod(_shape(t)) * scalar_dtype(t.dtype).bytes for t in tensors}
-    if sum(sizes.values()) > UB_SIMD_BYTES:
+    if sum(sizes.values()) > room:
         listed = ", ".join(f"`{name}` {size / KIB:g} KiB" for name, size in sizes.items())
-        message = f"its buffers ({listed}) do not fit the UB's {UB_SIMD_BYTES // KIB} KiB together"
+        message = f"its buffers ({listed}) do not fit the UB's {room // KIB} KiB together"
         raise mistake("ub-overflow", message, help="\n  ".join(_HOW_TO_TILE))
 
 

@@ -132,7 +132,7 @@ def test_too_many_blocks_are_refused(in_place):
         ({"out_idx": "Y"}, TypeError, "an int or a list"),
         ({"out_idx": [0, 1]}, al.KernelError, "`n` is in no input's shape"),
         ({"precision": "high"}, ValueError, "'default', 'exact' or 'fast'"),
-        ({"target": "cuda"}, ValueError, "the only target"),
+        ({"target": "cuda"}, ValueError, "unknown target 'cuda'"),
         ({"outidx": 1}, TypeError, "unexpected option 'outidx'"),
     ],
 )

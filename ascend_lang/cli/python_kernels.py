@@ -1,0 +1,101 @@
+"""Builds the kernel that a Python file defines, and its arguments. Importing this loads TVM."""
+
+import contextlib
+import inspect
+import runpy
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tvm import IRModule, tirx
+
+from ascend_lang.cli.errors import UserError, arguments_checked
+from ascend_lang.cli.request import Request, literal, number
+from ascend_lang.cli.tensors import load_tensor, random_tensor
+from ascend_lang.compiler import compile
+from ascend_lang.errors import CompilerBug, KernelError, PythonLine
+from ascend_lang.hardware.target import Target
+from ascend_lang.runtime.kernel import Kernel, internals
+
+
+def build_kernel(request: Request, target: Target | None) -> tuple[Kernel, set[str]]:
+    """The kernel, and the keys of the settings that its factory took.
+
+    Without a `target`, a kernel that the file compiles itself keeps its own.
+    """
+    path, name = request.path, str(request.name)
+    with _users_code(path):
+        names = runpy.run_path(str(path.absolute()), run_name=f"{path.stem}_kernels")
+    if name not in names:
+        kernel_like = tirx.PrimFunc | Kernel
+        found = [k for k, v in names.items() if inspect.isfunction(v) or isinstance(v, kernel_like)]
+        raise UserError(f"{path} has no `{name}`; it has {', '.join(found) or 'no kernels'}")
+    made, arguments = names[name], {}
+    if callable(made) and not isinstance(made, Kernel | tirx.PrimFunc):
+        arguments = _factory_arguments(made, request)
+        with _users_code(path):
+            made = made(**arguments)
+    if not isinstance(made, Kernel | tirx.PrimFunc | IRModule):
+        raise UserError(f"`{name}` gives {type(made).__name__}, not a T.prim_func")
+    if isinstance(made, Kernel):
+        return made.with_target(target or made.target), set(arguments)
+    with arguments_checked():
+        return compile(made, target=target), set(arguments)
+
+
+def kernel_with_arguments(
+    request: Request, target: Target | None, seed: int
+) -> tuple[Kernel, dict[str, Any]]:
+    """The kernel, and an argument for each input by name. Tensors that are not given are random."""
+    kernel, taken = build_kernel(request, target)
+    (signature, _), settings = internals(kernel), request.settings
+    inputs, sizes = signature.input_types, {size.name for size in signature.sizes}
+    request.refuse_unknown(taken | sizes | set(inputs), kernel.name)
+    request.require([name for name, (_, is_tensor) in inputs.items() if not is_tensor], kernel.name)
+    given = {
+        name: load_tensor(name, settings[name], dtype) if is_tensor else number(settings[name])
+        for name, (dtype, is_tensor) in inputs.items()
+        if name in settings
+    }
+    given_sizes = {name: literal(settings[name]) for name in sizes & set(settings)}
+    with arguments_checked():
+        shapes = signature.input_shapes(given, given_sizes)
+    return kernel, {
+        name: given[name] if name in given else random_tensor(shapes[name], dtype, seed, at)
+        for at, (name, (dtype, _)) in enumerate(inputs.items())
+    }
+
+
+def _factory_arguments(factory: Any, request: Request) -> dict[str, Any]:
+    parameters = inspect.signature(factory).parameters.values()
+    named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    request.require([key for key, p in named.items() if p.default is p.empty], str(request.name))
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    return {
+        key: literal(text) for key, text in request.settings.items() if key in named or takes_any
+    }
+
+
+@contextlib.contextmanager
+def _users_code(path: Path) -> Iterator[None]:
+    """Around the user's code: it can import its neighbours, and its prints go to stderr."""
+    folder = str(path.absolute().parent)
+    sys.path.insert(0, folder)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    except (KernelError, CompilerBug):
+        raise
+    except SyntaxError as error:
+        where = PythonLine.at(error.filename or str(path), error.lineno or 1)
+        raise UserError(f"SyntaxError: {error.msg}\n  {where}") from error
+    except (Exception, SystemExit) as error:
+        frames = [
+            f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(folder)
+        ]
+        lines = [f"\n  {PythonLine.at(f.filename, f.lineno or 1)}" for f in frames[-1:]]
+        raise UserError(f"{type(error).__name__}: {error}{''.join(lines)}") from error
+    finally:
+        sys.path.remove(folder)

@@ -1,0 +1,63 @@
+"""A kernel is emulated and timed on its target, and has the same text on every part."""
+
+import numpy as np
+import pytest
+
+import ascend_lang as al
+from tests.kernels.cases import func, same
+
+CORES_56, CORES_72 = "Ascend950PR_9579", "Ascend950PR_9599"
+
+
+def spin(blocks):
+    """Each block does the same scalar work, so the time counts the waves of blocks."""
+    body = """
+        total = T.alloc_var("int32", 0)
+        for i in range(2000):
+            total = total * 3 + i
+        y = T.alloc_shared((8,), "int32")
+        T.fill(y, total)
+        T.copy(y, Y[core, :])
+    """
+    return func(f"Y: T.Tensor(({blocks}, 8), 'int32')", body, blocks)
+
+
+def greeting(blocks, target):
+    """Each block signals the same block of the other device, and waits for its answer."""
+    body = "T.signal(1 - T.device_index())\nT.wait(1 - T.device_index())"
+    return al.compile(func("", body, blocks), target=target)
+
+
+@pytest.mark.parametrize("target", [CORES_56, al.Target(CORES_56)])
+def test_compile_and_jit_take_a_target_or_its_name(target):
+    assert al.compile(spin(1), target=target).target == al.Target(CORES_56)
+    assert al.jit(target=target)(spin)(1).target == al.Target(CORES_56)
+
+
+def test_jit_refuses_a_foreign_target_only_when_it_is_called():
+    for_a_gpu = al.jit(target="cuda")(spin)
+    with pytest.raises(ValueError, match="unknown target 'cuda'"):
+        for_a_gpu(1)
+
+
+def test_another_part_runs_the_same_text_in_its_own_time():
+    main = spin(64)
+    kernel = al.compile(main, out_idx=0, target="ascend")
+    smaller = kernel.with_target(CORES_56)
+    assert (kernel.target, smaller.target.vector_cores) == (al.Target(), 56)
+    assert smaller.source == kernel.source == al.compile(main, target=CORES_56).source
+    assert smaller.with_source(smaller.source).target == smaller.target
+    same(smaller(), kernel())
+    assert smaller.profile().time_us > 1.5 * kernel.profile().time_us
+
+
+@pytest.mark.parametrize(
+    ("target", "most", "reason"),
+    [(CORES_56, 56, "a device has 56"), (None, 64, "a device has 64"), (CORES_72, 64, "only 64")],
+)
+def test_a_mesh_runs_only_blocks_that_have_a_core_and_a_flag(target, most, reason):
+    mesh = al.Mesh(2)
+    mesh.launch(greeting(most, target))
+    same(mesh.bytes_sent, 8 * most * (1 - np.eye(2)))
+    with pytest.raises(ValueError, match=f"{most + 1} blocks, but .*{reason}"):
+        mesh.launch(greeting(most + 1, target))
