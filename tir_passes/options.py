@@ -1,7 +1,10 @@
 """The choices that one compilation is made under."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
+
+from tvm import tirx
 
 from ascend_lang.hardware.target import Target
 
@@ -14,3 +17,6 @@ class Options:
     optimise: bool = True
     target: Target = field(default_factory=Target)
     pack_rows: bool = False  # set for a second try, when padded rows overflow the UB
+
+
+Transform = Callable[[tirx.PrimFunc, Options], tirx.PrimFunc]  # what a pass does

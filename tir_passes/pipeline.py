@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import tvm
 from tvm import tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.tir_passes import simd, simt
 from ascend_lang.tir_passes.analysis.effects import declare_accesses
 from ascend_lang.tir_passes.checks.indices import check_indices
 from ascend_lang.tir_passes.checks.kernel import check_kernel
 from ascend_lang.tir_passes.checks.windows import check_windows
+from ascend_lang.tir_passes.ir import vocabularies as v
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import through_tvm
-from ascend_lang.tir_passes.ir.verify import verify, verify_lowered
+from ascend_lang.tir_passes.ir.verify import Verifier
 from ascend_lang.tir_passes.loops.jumps import remove_jumps
 from ascend_lang.tir_passes.loops.parallelise import find_parallel_loops
 from ascend_lang.tir_passes.memory.copies.emit import lower_copies
@@ -22,43 +23,80 @@ from ascend_lang.tir_passes.memory.copies.staging import stage_copies
 from ascend_lang.tir_passes.memory.lifetimes import narrow_lifetimes
 from ascend_lang.tir_passes.memory.plan_ub import plan_ub
 from ascend_lang.tir_passes.memory.row_pitch import choose_row_pitch
-from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.options import Options, Transform
 from ascend_lang.tir_passes.scalar.floats import lower_scalars
 from ascend_lang.tir_passes.scalar.integers import lower_integers
+from ascend_lang.tir_passes.simd import passes as simd
 from ascend_lang.tir_passes.simd.select import legalise
+from ascend_lang.tir_passes.simt import passes as simt
+from ascend_lang.tir_passes.simt.distribute import distribute
+from ascend_lang.tir_passes.simt.division_of_work import divide_work
+from ascend_lang.tir_passes.simt.loops import isolate_thread_reductions
+from ascend_lang.tir_passes.simt.plan import choose_layouts
+from ascend_lang.tir_passes.simt.round_trip import shorten_round_trips
+from ascend_lang.tir_passes.simt.tiles import share_tile_ops
 from ascend_lang.tir_passes.sync.insert import insert_flags
 from ascend_lang.tir_passes.sync.scalar_cache import bypass_scalar_cache
 from ascend_lang.tir_passes.sync.scalar_flow import simplify_scalar_flow
 
-Pass = Callable[[tirx.PrimFunc, Options], tirx.PrimFunc]
 
-PASSES: dict[str, Pass] = {
-    "CheckKernel": check_kernel,
-    "CheckWindows": check_windows,
-    "LocaliseFragments": simt.localise_fragments,
-    "FindParallelLoops": find_parallel_loops,
-    "RemoveJumps": remove_jumps,
-    "SimplifyScalarFlow": simplify_scalar_flow,
-    "ChooseRowPitch": choose_row_pitch,
-    "StageCopies": stage_copies,  # after the pitch, which decides what DMA can do alone
-    "NarrowLifetimes": narrow_lifetimes,
-    "DeclareAccesses": declare_accesses,  # while regions still show whole tiles
-    **simd.LOOP_PASSES,
-    "CheckIndices": check_indices,  # after fusion, which the checks would only hinder
-    **simd.VECTOR_PASSES,
-    "Legalise": legalise,
-    "LowerSimt": simt.lower_simt,
-    "PlanUB": plan_ub,  # after every pass that adds or drops a buffer
-    "InsertFlags": insert_flags,  # shared addresses make hazards that names do not show
-    "BypassScalarCache": bypass_scalar_cache,
-    "LowerCopies": lower_copies,
-    "LowerScalars": lower_scalars,
-    "LowerIntegers": lower_integers,  # last: every pass may add index arithmetic
-}
+class Pass(NamedTuple):
+    name: str
+    transform: Transform
+    # What the kernel may hold from here on, for each place where that changes.
+    leaves: tuple[v.Vocabulary, ...] = ()
+
+
+# Comments say only why a pass stands where it does.
+PASSES = (
+    Pass("CheckKernel", check_kernel, (v.SCALAR_PARSED, v.SIMD_PARSED, v.SIMT_PARSED)),
+    Pass("CheckWindows", check_windows),
+    Pass("LocaliseFragments", simt.localise_fragments, (v.SCALAR_COPIES,)),
+    Pass("FindParallelLoops", find_parallel_loops),
+    Pass("RemoveJumps", remove_jumps, (v.SIMD_TILES, v.SIMT_TILES)),
+    Pass("SimplifyScalarFlow", simplify_scalar_flow),
+    Pass("ChooseRowPitch", choose_row_pitch),
+    Pass("StageCopies", stage_copies),  # after the pitch, which decides what DMA can do alone
+    Pass("NarrowLifetimes", narrow_lifetimes),
+    Pass("AscendSimtVFNameThreadIndex", simt.name_thread_index),  # so that it stays in its region
+    Pass("DeclareAccesses", declare_accesses),  # while regions still show whole tiles
+    Pass("AscendSimdVFTileOpsToLoops", simd.tile_ops_to_loops, (v.SIMD_LOOPS,)),
+    Pass("AscendSimdVFSplitArrays", simd.split_arrays),
+    Pass("AscendSimdVFIsolateReductions", simd.isolate_lane_reductions),
+    Pass("AscendSimdVFParalleliseLoops", simd.parallelise),
+    Pass("AscendSimdVFFuseLoops", simd.fuse),
+    Pass("AscendSimdVFForwardStores", simd.forward),
+    Pass("CheckIndices", check_indices),  # after fusion, which the checks would only hinder
+    Pass("AscendSimdVFLowerParallel", simd.lower_parallel, (v.SIMD_VECTORS,)),
+    Pass("AscendSimdVFKeepInRegisters", simd.keep_in_registers),
+    Pass("AscendSimdVFInterleaveRows", simd.interleave),
+    Pass("AscendSimdVFInsertBarriers", simd.order_memory),  # after all that moves accesses
+    Pass("Legalise", legalise, (v.SIMD_INSTRUCTIONS,)),
+    Pass("AscendSimtVFShortenRoundTrips", shorten_round_trips),
+    Pass("AscendSimtVFDivideWork", divide_work),
+    Pass("AscendSimtVFIsolateReductions", isolate_thread_reductions),  # only in the user's loops
+    Pass("AscendSimtVFTileOpsToLoops", share_tile_ops, (v.SIMT_LOOPS,)),
+    Pass("AscendSimtVFChooseLayouts", choose_layouts),
+    Pass("AscendSimtVFInsertBarriers", simt.insert_barriers),  # layouts say who touches what
+    Pass("AscendSimtVFCheckIndices", simt.check_indices),  # after all that compares indices
+    Pass("AscendSimtVFDistribute", distribute, (v.SIMT_ONE_THREAD,)),
+    Pass("AscendSimtVFRefreshCache", simt.refresh_cache),  # while atomics are still our own calls
+    Pass("LowerSimt", simt.lower_thread_calls, (v.SIMT_CALLS,)),
+    # After every pass that adds or drops a buffer.
+    Pass("PlanUB", plan_ub, (v.SCALAR_PLACED, v.SIMD_LOWERED, v.SIMT_LOWERED)),
+    Pass("InsertFlags", insert_flags),  # shared addresses make hazards that names do not show
+    Pass("BypassScalarCache", bypass_scalar_cache),
+    Pass("LowerCopies", lower_copies, (v.SCALAR_LOWERED,)),
+    Pass("LowerScalars", lower_scalars),
+    Pass("LowerIntegers", lower_integers),  # last: every pass may add index arithmetic
+)
 
 
 def lower(func: tirx.PrimFunc, options: Options) -> dict[str, tirx.PrimFunc]:
-    """Run every pass. Returns each stage by its pass's name, from "input" to lowered TIR."""
+    """Run every pass. Returns each stage by its pass's name, from "input" to lowered TIR.
+
+    If padded rows overflow the UB, all the passes run again with packed rows.
+    """
     try:
         return _run_passes(func, options)
     except KernelError as error:
@@ -68,22 +106,23 @@ def lower(func: tirx.PrimFunc, options: Options) -> dict[str, tirx.PrimFunc]:
 
 
 def _run_passes(func: tirx.PrimFunc, options: Options) -> dict[str, tirx.PrimFunc]:
-    stages = {"input": func}
-    for name, transform in PASSES.items():
+    stages, verifier = {"input": func}, Verifier(func)
+    allowed: dict[str | None, v.Vocabulary] = {}
+    for name, transform, leaves in PASSES:
+        allowed.update((vocabulary.region, vocabulary) for vocabulary in leaves)
         try:
             stages[name] = _run_as_tvm_pass(name, transform, func, options)
+            if leaves or not stages[name].same_as(func):
+                verifier.verify(stages[name], name, allowed.values())
         except RecursionError as error:
             message = "a chain of values, each made from the one before, is too long to analyse"
             raise error_at(func, "too-large", message, help="use a run-time loop") from error
-        if not stages[name].same_as(func):
-            verify(stages[name], name)
         func = stages[name]
-    verify_lowered(func)
     return stages
 
 
 def _run_as_tvm_pass(
-    name: str, transform: Pass, func: tirx.PrimFunc, options: Options
+    name: str, transform: Transform, func: tirx.PrimFunc, options: Options
 ) -> tirx.PrimFunc:
     """Go through TVM's pass manager, so that its instruments see our passes too."""
 

@@ -93,6 +93,9 @@ class Target:
     mask_registers: int = 8
     unaligned_registers: int = 4  # for loads, and as many again for stores
     hardware_loop_depth: int = 4
+    simt_registers: int = 32768  # of 32 bits, which the threads of a block divide among them
+    most_registers_per_thread: int = 128
+    thread_stack_bytes: int = 1152  # which takes what a thread's registers cannot hold
 
     def __init__(self, part: "str | Target | None" = None) -> None:
         name = part.name if isinstance(part, Target) else part
@@ -112,6 +115,10 @@ class Target:
         """How DMA copies between two memories, if it can."""
         ends = (source, destination)
         return next((each for each in self.routes if (each.source, each.destination) == ends), None)
+
+    def thread_registers(self, threads: int) -> int:
+        """How many 32-bit registers a block of `threads` threads has in all."""
+        return min(self.most_registers_per_thread * threads, self.simt_registers)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Target, (self.name,)

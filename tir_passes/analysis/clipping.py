@@ -1,6 +1,11 @@
-"""Cut a copy down to the part that lies inside its tensors."""
+"""Keep a copy from reaching outside its tensors.
+
+`clip` shortens the ranges that DMA moves. An index that is no range cannot be shortened, so
+`inside_tensor` tests it. Threads copy an element at a time, and need only that test.
+"""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -63,13 +68,28 @@ def clip(copy: Copy, facts: Facts) -> Clipped:
         complete &= cut is None
     tests = []
     for side, paired in ((src, source_axes), (dst, target_axes)):
-        for k, axis in enumerate(side.region):
-            if in_gm(side) and k not in paired:
-                ends = axis.min >= 0, axis.min < side.source.shape[k]
-                tests += [test for test in ends if not facts.proves(test)]
-    inside = tirx.all(*tests) if tests else None
+        indices = {k: axis.min for k, axis in enumerate(side.region) if k not in paired}
+        tests += _bounds_tests(side.source, indices)
+    inside = _unless_proved(tests, facts)
     moved = with_axes(src, source_axes), with_axes(dst, target_axes)
     return Clipped(*moved, inside, complete and inside is None)
+
+
+def inside_tensor(buffer: ir.Var, indices: Mapping[int, ir.Expr], facts: Facts) -> ir.Expr | None:
+    """The test that each axis has its index, or None if it must. Only tensors are clipped."""
+    return _unless_proved(_bounds_tests(buffer, indices), facts)
+
+
+def _bounds_tests(buffer: ir.Var, indices: Mapping[int, ir.Expr]) -> list[ir.Expr]:
+    if scope_of(buffer) != GM:
+        return []
+    return [test for k, index in indices.items() for test in (index >= 0, index < buffer.shape[k])]
+
+
+def _unless_proved(tests: Iterable[ir.Expr], facts: Facts) -> ir.Expr | None:
+    """The conjunction of the tests that may fail, or None if none can."""
+    unproved = [test for test in tests if not facts.proves(test)]
+    return tirx.all(*unproved) if unproved else None
 
 
 def _axis(side: ir.TensorRegion, k: int) -> tuple[Index, Index]:
@@ -139,6 +159,4 @@ def is_empty(side: ir.TensorRegion) -> bool:
 
 def holds_elements(side: ir.TensorRegion, facts: Facts) -> ir.Expr | None:
     """The condition that `side` is not empty, or None if it never is."""
-    tests = [axis.extent > 0 for axis in side.region]
-    unsure = [test for test in tests if not facts.proves(test)]
-    return tirx.all(*unsure) if unsure else None
+    return _unless_proved((axis.extent > 0 for axis in side.region), facts)

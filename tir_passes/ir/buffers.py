@@ -45,6 +45,10 @@ def memory_of(buffer: ir.Var) -> Memory | None:
     return _MEMORIES.get(scope_of(buffer))
 
 
+def is_fragment(var: ir.Var) -> bool:
+    return bool(tirx.is_buffer_var(var)) and scope_of(var) == FRAGMENT
+
+
 @memoised
 def static_shape(buffer: ir.Var) -> tuple[int, ...]:
     """The shape of any buffer but a GM tensor, whose sizes may be dynamic."""

@@ -1,7 +1,7 @@
-"""Our own TIR operators: defining them, building calls and recognising them."""
+"""Calls of our own operators: defining, building and recognising them. `ops/` has the operators."""
 
 from collections.abc import Sequence
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import Any
 
 from tvm import ir, tirx
@@ -20,12 +20,32 @@ class Effect(IntEnum):
     WRITES = 3
 
 
-def define_op(name: str, effect: Effect) -> str:
-    """Register the operator `ascend.<name>`, and return `name`."""
+class Operand(StrEnum):
+    """What an operator takes. The vectors of one call, and its result, have the same lanes."""
+
+    BUFFER = "a buffer"
+    TILE = "a tile"
+    INDEX = "a scalar integer"
+    SCALAR = "a scalar"
+    VECTOR = "a vector"
+    MASK = "a mask"
+    ELEMENTS = "of the element type of the buffer or tile"
+
+
+_OPERANDS: dict[str, tuple[Operand, ...]] = {}
+
+
+def define_op(name: str, effect: Effect, *operands: Operand) -> str:
+    """Register the operator `ascend.<name>`, whose calls start with `operands`. Returns `name`."""
+    _OPERANDS[name] = operands
     ir.register_op_attr(PREFIX + name, "TCallEffectKind", int(effect))
     ir.register_op_attr(PREFIX + name, "TScriptPrinterName", PREFIX + name)
     ir.register_op_attr(PREFIX + name, "TScriptDtypePrintLocation", 1)
     return name
+
+
+def operands_for(name: str) -> tuple[Operand, ...]:
+    return _OPERANDS.get(name, ())
 
 
 def call(

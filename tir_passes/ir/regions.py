@@ -1,11 +1,12 @@
 """The structure of a kernel: its block loop, its vector regions and its loops."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.calls import plain
-from ascend_lang.tir_passes.ir.traverse import collect, statements
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, statements, with_body
 from ascend_lang.tir_passes.ir.values import as_index
 
 SIMD = "ascend.simd_vf"  # an `AttrStmt` key
@@ -35,6 +36,17 @@ def is_region(stmt: Any, kind: str | None = None) -> bool:
 
 def regions(node: Any, kind: str | None = None) -> list[tirx.AttrStmt]:
     return [stmt for stmt in collect(node, tirx.AttrStmt) if is_region(stmt, kind)]
+
+
+def with_regions(
+    func: tirx.PrimFunc, kind: str, body_of: Callable[[tirx.AttrStmt], tirx.Stmt]
+) -> tirx.PrimFunc:
+    """`func` with `body_of(region)` as the body of each region of one kind."""
+
+    def on_region(stmt: tirx.AttrStmt, _mutator: Any) -> tirx.Stmt:
+        return with_body(stmt, body_of(stmt)) if is_region(stmt, kind) else stmt
+
+    return mutate(func, (tirx.AttrStmt, on_region)) if regions(func.body, kind) else func
 
 
 def loop(

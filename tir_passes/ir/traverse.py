@@ -86,6 +86,11 @@ def collect(node: Any, kind: Any) -> list[Any]:
 def _collect(node: Any, kind: Any) -> list[Any]:
     if kinds := _statement_kinds(kind):  # one walk serves them all
         return [stmt for stmt in _collect(node, tirx.Stmt) if type(stmt) in kinds]
+    return walk(node, kind)
+
+
+def walk(node: Any, kind: Any) -> list[Any]:
+    """Like `collect`, but not memoised: for a question that is asked only once."""
     found: list[Any] = []
     _WALK(node, _entries((kind, found.append)), (), _CHILDREN_FIRST)
     return found
@@ -205,3 +210,12 @@ def with_body(node: Any, body: tirx.Stmt) -> Any:
         return tirx.While(node.condition, body, node.span)
     head = (node.loop_var, node.min, node.extent, node.kind)
     return tirx.For(*head, body, node.thread_binding, node.annotations, node.step, node.span)
+
+
+def annotated(stmt: tirx.For | tirx.AllocBuffer, annotations: Mapping[str, Any]) -> tirx.Stmt:
+    """A loop or an allocation with these annotations beside those that it has."""
+    merged = {**stmt.annotations, **annotations}
+    if isinstance(stmt, tirx.AllocBuffer):
+        return tirx.AllocBuffer(stmt.buffer, merged, stmt.span)
+    head = (stmt.loop_var, stmt.min, stmt.extent, stmt.kind)
+    return tirx.For(*head, stmt.body, stmt.thread_binding, merged, stmt.step, stmt.span)

@@ -1,37 +1,232 @@
-"""Checks that a pass kept the rules of our TIR. A failure is our bug, never the user's."""
+"""Checks that a pass kept the rules of our TIR. A failure is our bug, never the user's.
+
+The rules: a kernel is one loop over blocks; each loop counts from 0 in steps of 1; each name is
+defined before it is used, in a block around the use; the types and lanes of operands agree; and
+each place keeps to its vocabulary.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, UB, scope_of
-from ascend_lang.tir_passes.ir.ops import lowered
-from ascend_lang.tir_passes.ir.regions import BLOCKS, PARALLEL, regions
-from ascend_lang.tir_passes.ir.signature import dynamic_sizes
-from ascend_lang.tir_passes.ir.traverse import collect, free_variables, statements, variables
+from ascend_lang.tir_passes.ir.buffers import UB, scope_of
+from ascend_lang.tir_passes.ir.calls import Operand, op_name, operands_for
+from ascend_lang.tir_passes.ir.ops import maths
+from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS
+from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMD, SIMT, is_region
+from ascend_lang.tir_passes.ir.traverse import bodies, header, statements, walk
 from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.ir.vocabularies import UNPLACED, Vocabulary, Word
+
+_PLACES = {None: "outside the regions", SIMD: "in a SIMD region", SIMT: "in a SIMT region"}
 
 
-def verify(func: tirx.PrimFunc, stage: str) -> None:
-    """What holds after every pass."""
-    top = statements(func.body)
-    if len(top) != 1 or not isinstance(top[0], tirx.For) or top[0].kind != BLOCKS:
-        raise CompilerBug(f"after {stage}, the body is not one loop over blocks")
-    for var in set(free_variables(func.body)) - set(variables([func.params, dynamic_sizes(func)])):
-        raise CompilerBug(f"after {stage}, `{var.name}` is used but never defined")
-    for loop in collect(func.body, tirx.For):
-        if known_int(loop.min) != 0 or loop.step is not None:
-            raise CompilerBug(f"after {stage}, the loop over `{loop.loop_var}` is not 0, 1, 2...")
-    if any(regions(region.body) for region in regions(func.body)):
-        raise CompilerBug(f"after {stage}, one region is inside another")
+class _BrokenRuleError(Exception):
+    pass
 
 
-def verify_lowered(func: tirx.PrimFunc) -> None:
-    """What holds after the last pass, and the templates rely on."""
-    if any(loop.kind == PARALLEL for loop in collect(func.body, tirx.For)):
-        raise CompilerBug("a parallel loop was not lowered")
-    if collect(func.body, ir.TensorRegion):
-        raise CompilerBug("a tile operation was not lowered")
-    for alloc in collect(func.body, tirx.AllocBuffer):
-        scope = scope_of(alloc.buffer)
-        if scope == FRAGMENT or (scope == UB and lowered.UB_ADDRESS not in alloc.annotations):
-            raise CompilerBug(f"`{alloc.buffer.name}` was given no storage")
+@dataclass
+class _Summary:
+    """All that a correct statement asks of its surroundings. Variables are keyed by identity."""
+
+    words: set[Word] = field(default_factory=set)
+    words_in_regions: set[tuple[str, Word]] = field(default_factory=set)
+    free: dict[int, ir.Var] = field(default_factory=dict)
+    defines: int | None = None  # for the rest of its block
+
+
+class Verifier:
+    """Verifies the stages of one kernel. A statement is examined once, however many share it."""
+
+    def __init__(self, parsed: tirx.PrimFunc) -> None:
+        self._parameters = {var.__chandle__() for var in walk(parsed.params, ir.Var)}
+        self._summaries: dict[int, tuple[tirx.Stmt, _Summary]] = {}
+
+    def verify(self, func: tirx.PrimFunc, stage: str, allowed: Iterable[Vocabulary]) -> None:
+        try:
+            self._verify(func, {each.region: each.words for each in allowed})
+        except _BrokenRuleError as error:
+            raise CompilerBug(f"after {stage}, {error}") from None
+
+    def _verify(self, func: tirx.PrimFunc, allowed: dict[str | None, frozenset[Word]]) -> None:
+        top = statements(func.body)
+        if len(top) != 1 or not isinstance(top[0], tirx.For) or top[0].kind != BLOCKS:
+            raise _BrokenRuleError("the body is not one loop over blocks")
+        summary = self._summary(top[0])
+        for key in summary.free.keys() - self._parameters:
+            raise _BrokenRuleError(f"`{summary.free[key].name}` is used where it is not defined")
+        for region, word in [*((None, word) for word in summary.words), *summary.words_in_regions]:
+            if word not in allowed[region]:
+                raise _BrokenRuleError(f"{_described(word)} is not allowed {_PLACES[region]}")
+
+    def _summary(self, stmt: tirx.Stmt) -> _Summary:
+        key = stmt.__chandle__()
+        if key not in self._summaries:  # holding the statement keeps its address from being reused
+            is_compound = isinstance(stmt, tirx.AttrStmt) or bodies(stmt)
+            self._summaries[key] = stmt, self._compound(stmt) if is_compound else _simple(stmt)
+        return self._summaries[key][1]
+
+    def _compound(self, stmt: tirx.Stmt) -> _Summary:
+        summary = _Summary()
+        if isinstance(stmt, tirx.AttrStmt):
+            self._add_block(summary, stmt.body, set())
+            if is_region(stmt):
+                summary.words_in_regions |= {(str(stmt.attr_key), word) for word in summary.words}
+                summary.words.clear()
+            summary.words.add(str(stmt.attr_key))
+            return summary
+        counters = set()
+        if isinstance(stmt, tirx.For):
+            if known_int(stmt.min) != 0 or stmt.step is not None:
+                raise _BrokenRuleError(f"the loop over `{stmt.loop_var}` is not 0, 1, 2...")
+            _require(_agree(stmt.loop_var, stmt.extent), "its counter and its extent", stmt.extent)
+            counters.add(stmt.loop_var.__chandle__())
+            summary.words.add(tirx.ForKind(stmt.kind))
+        else:
+            summary.words.add(stmt.__class__)
+            _require(
+                stmt.condition.ty.dtype == "bool", "a condition and a scalar bool", header(stmt)
+            )
+        _add_expressions(summary, header(stmt))
+        for body in bodies(stmt):
+            self._add_block(summary, body, set(counters))
+        return summary
+
+    def _add_block(self, summary: _Summary, body: tirx.Stmt | None, defined: set[Any]) -> None:
+        for part in map(self._summary, statements(body)):
+            summary.words |= part.words
+            summary.words_in_regions |= part.words_in_regions
+            summary.free.update(item for item in part.free.items() if item[0] not in defined)
+            defined.add(part.defines)
+
+
+def _simple(stmt: tirx.Stmt) -> _Summary:
+    summary = _Summary({type(stmt)})
+    if isinstance(stmt, tirx.Bind):
+        _require(_agree(stmt.var, stmt.value), "a name and its value", stmt.var)
+        _add_expressions(summary, stmt.value)
+        summary.defines = stmt.var.__chandle__()
+    elif isinstance(stmt, tirx.AllocBuffer):
+        is_unplaced = scope_of(stmt.buffer) == UB and UB_ADDRESS not in stmt.annotations
+        summary.words.add(UNPLACED if is_unplaced else scope_of(stmt.buffer))
+        summary.defines = stmt.buffer.__chandle__()
+    elif isinstance(stmt, tirx.DeclBuffer):  # a view may name what its region cannot access
+        inputs = walk([stmt.data.args, stmt.buffer.shape], ir.Var)
+        summary.free = {var.__chandle__(): var for var in inputs}
+        summary.defines = stmt.buffer.__chandle__()
+    else:
+        if isinstance(stmt, tirx.BufferStore):
+            _check_element(stmt.buffer, stmt.indices, stmt.value)
+        _add_expressions(summary, stmt)
+    return summary
+
+
+def _add_expressions(summary: _Summary, root: Any) -> None:
+    for node in walk(root, ir.Expr):
+        kind = type(node)
+        if kind is ir.Var:
+            summary.free[node.__chandle__()] = node
+            if isinstance(ty := node.ty, tirx.BufferType):
+                summary.words.add(str(ty.storage_scope))
+        elif kind is ir.Call:
+            summary.words.update(_checked_call(node))
+        elif kind is tirx.Ramp or kind is tirx.Broadcast:
+            summary.words.add(kind)
+        elif check := _TYPE_RULES.get(kind):
+            check(node)
+
+
+def _checked_call(call: ir.Call) -> list[Word]:
+    """Check a call's operands, and give its word. Maths has none, like other arithmetic."""
+    if maths.maths_name(call):
+        _require(_same_lanes([call, *call.args]), "a function and its operands", call)
+        return []
+    name = op_name(call) or str(call.op.name)
+    if expected := operands_for(name):
+        args = list(call.args)
+        if len(args) < len(expected):
+            raise _BrokenRuleError(f"`{name}` takes {len(expected)} operands: {call}")
+        operands = list(zip(expected, args, strict=False))
+        for number, (kind, arg) in enumerate(operands):
+            if not _is_a(kind, arg, args[0]):
+                raise _BrokenRuleError(f"operand {number} of `{name}` is not {kind}: {call}")
+        if vectors := [arg for kind, arg in operands if kind in _LANEWISE]:
+            result = [] if isinstance(call.ty, ir.PrimType) and _lanes(call) <= 1 else [call]
+            _require(_same_lanes([*result, *vectors]), "the vectors of an operation", call)
+    return [name]
+
+
+def _is_a(kind: Operand, arg: Any, first: Any) -> bool:
+    if kind is Operand.BUFFER:
+        return bool(tirx.is_buffer_var(arg))
+    if kind is Operand.TILE:
+        return isinstance(arg, ir.TensorRegion) and len(arg.region) == len(arg.source.shape)
+    if not isinstance(arg.ty, ir.PrimType):
+        return False
+    dtype = arg.ty.dtype
+    if kind is Operand.ELEMENTS:
+        buffer = first.source if isinstance(first, ir.TensorRegion) else first
+        return bool(dtype.with_lanes(1) == buffer.dtype)
+    if kind in _LANEWISE:
+        return dtype.lanes > 1 and (kind is Operand.VECTOR or dtype.startswith("bool"))
+    return dtype.lanes == 1 and (kind is Operand.SCALAR or dtype.startswith(("int", "uint")))
+
+
+def _check_element(buffer: ir.Var, indices: Any, value: ir.Expr) -> None:
+    ty = buffer.ty
+    _require(ty.dtype == value.ty, "a buffer and its element", buffer)
+    is_whole = all(index.ty.dtype.startswith(("int", "uint")) for index in indices)
+    if len(indices) != len(ty.shape) or not is_whole:
+        raise _BrokenRuleError(f"`{buffer.name}` needs an integer index for each axis: {indices}")
+
+
+def _check_select(node: tirx.Select) -> None:
+    _require(_agree(node, node.true_value) and _agree(node, node.false_value), "two choices", node)
+    dtype = node.condition.ty.dtype
+    is_test = dtype.startswith("bool") and dtype.lanes in (1, _lanes(node))
+    _require(is_test, "a condition and its choices", node)
+
+
+def _lanes(value: ir.Expr) -> int:
+    return int(value.ty.dtype.lanes)
+
+
+def _same_lanes(values: list[ir.Expr]) -> bool:
+    return len(set(map(_lanes, values))) == 1
+
+
+def _agree(a: ir.Expr, b: ir.Expr) -> bool:
+    first, second = a.ty, b.ty
+    return bool(first.same_as(second) or first == second)
+
+
+def _require(holds: bool, what: str, where: Any) -> None:
+    if not holds:
+        raise _BrokenRuleError(f"the types of {what} do not agree: {where}")
+
+
+def _described(word: Word) -> str:
+    if isinstance(word, tirx.ForKind):
+        return f"a {word.name.lower()} loop"
+    return (
+        f"`{word.__name__}`"
+        if isinstance(word, type)
+        else word
+        if word == UNPLACED
+        else f"`{word}`"
+    )
+
+
+_LANEWISE = (Operand.VECTOR, Operand.MASK, Operand.ELEMENTS)
+_TYPE_RULES: dict[type, Callable[[Any], None]] = {
+    **dict.fromkeys(
+        (*maths.PYTHON_OPERATORS, tirx.Div, tirx.Mod, tirx.Max, tirx.Min),
+        lambda node: _require(_agree(node.a, node.b), "two operands", node),
+    ),
+    tirx.Cast: lambda node: _require(_same_lanes([node, node.value]), "a cast and its value", node),
+    tirx.Select: _check_select,
+    ir.TensorLoad: lambda node: _check_element(node.source, node.indices, node),
+}

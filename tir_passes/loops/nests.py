@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.accesses import declared
+from ascend_lang.tir_passes.ir.ops.simt import THREAD_BITS
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, statements, substitute, with_body
 from ascend_lang.tir_passes.ir.values import known_int
@@ -23,7 +24,8 @@ def perfect_nest(loop: tirx.For) -> list[tirx.For]:
     nest = [loop]
     while len(body := statements(nest[-1].body)) == 1 and is_parallel(inner := body[0]):
         used = set(collect(inner.extent, ir.Var))
-        if inner.annotations or any(outer.loop_var in used for outer in nest):
+        is_marked = any(key != THREAD_BITS for key in inner.annotations)
+        if is_marked or any(outer.loop_var in used for outer in nest):
             break
         nest.append(inner)
     return nest

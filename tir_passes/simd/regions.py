@@ -14,7 +14,7 @@ from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, CHECKED
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
-from ascend_lang.tir_passes.ir.regions import SIMD, is_region
+from ascend_lang.tir_passes.ir.regions import SIMD, is_region, regions
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence, with_body
 
 
@@ -22,7 +22,8 @@ def rewrite_regions(
     func: tirx.PrimFunc, rule: Callable[[tirx.Stmt, Context], tirx.Stmt]
 ) -> tirx.PrimFunc:
     """Replace the body of each SIMD region by `rule(body, context)`."""
-
+    if not regions(func.body, SIMD):
+        return func
     bases = view_bases(func.body)
 
     def rewritten(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:

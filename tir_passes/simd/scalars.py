@@ -1,22 +1,20 @@
-"""Which names of a region stay on the scalar unit.
+"""Which names and variables of a SIMD region stay on the scalar unit.
 
 Data lives in vector registers. Loop bounds and the operands of intrinsics must be scalars, and an
 index is cheaper as one, since it then needs no gather.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.dependence import is_variable
-from ascend_lang.tir_passes.ir.traverse import collect, statements, variables
+from ascend_lang.tir_passes.analysis.varying import FlowNode, FlowStep, ValueFlow, assigned_by
+from ascend_lang.tir_passes.ir.traverse import bodies, collect, variables
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.loops.nests import is_parallel
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 
 LEAVES = (ir.Var, ir.TensorLoad, tirx.FloatImm)
-_FLOATS = ir.Var("floats", "int32")  # stands for any float among a name's inputs
 
 
 def involves_floats(expr: ir.Expr) -> bool:
@@ -25,61 +23,48 @@ def involves_floats(expr: ir.Expr) -> bool:
 
 @dataclass(frozen=True)
 class ScalarDemand:
-    required: frozenset[ir.Var]  # names, variables and buffers behind bounds and intrinsics
-    preferred: frozenset[ir.Var]  # those behind indices
+    """The names, variables and buffers that scalars are computed from."""
+
+    required: frozenset[ir.Var]  # for loop bounds, for intrinsics, and for `variables`
+    preferred: frozenset[ir.Var]  # for indices
     variables: frozenset[ir.Var]  # the mutable ones among both that can stay scalars
 
     @staticmethod
     def of(body: tirx.Stmt) -> "ScalarDemand":
-        inputs: dict[ir.Var, set[ir.Var]] = {}
-        required: set[ir.Var] = set()
-        in_lanes: set[ir.Var] = set()
-        for stmt, control, is_in_lanes in _with_control(body, set(), False):
-            if isinstance(stmt, tirx.For):
-                required.update(variables(stmt.extent))
-                in_lanes.update([stmt.loop_var] if is_in_lanes else [])
-            elif has_intrinsics(stmt):
-                required.update(variables(stmt), control)
-            elif isinstance(stmt, tirx.Bind):
-                inputs[stmt.var] = _inputs(stmt.value)
-            elif isinstance(stmt, tirx.BufferStore) and is_variable(stmt.buffer):
-                inputs.setdefault(stmt.buffer, set()).update(_inputs(stmt.value), control)
-                in_lanes.update([stmt.buffer] if is_in_lanes else [])
+        flow = ValueFlow(body, follows=lambda step: not has_intrinsics(step.stmt))
+        required = flow.sources(node for step in flow.steps for node in _needs_as_scalars(step))
         indexed = collect(body, (ir.TensorLoad, tirx.BufferStore))
-        preferred = _closure(variables([node.indices for node in indexed]), inputs)
-        wanted = _closure(required, inputs)
-        mutable = {var for var in wanted | preferred if var in inputs and tirx.is_buffer_var(var)}
-        # The scalar unit lacks many float operations, so an index alone does not send them there.
-        mutable -= {var for var in mutable - wanted if _FLOATS in _closure([var], inputs)}
-        scalar = frozenset(var for var in mutable if in_lanes.isdisjoint(_closure([var], inputs)))
-        return ScalarDemand(wanted | _closure(scalar, inputs), preferred, scalar)
+        preferred = flow.sources(variables([node.indices for node in indexed]))
+        stores = (s for s in collect(body, tirx.BufferStore) if not has_intrinsics(s))
+        mutable = (required | preferred) & set(map(assigned_by, stores))
+        if mutable:
+            mutable -= flow.affected_by(map(_set_per_lane, flow.steps))
+            # The scalar unit lacks many float operations, so an index alone sends none there.
+            floats = [step for step in flow.steps if _computes_with_floats(step)]
+            mutable -= flow.affected_by(floats) - required
+        required |= flow.sources(mutable)
+        return ScalarDemand(frozenset(required), frozenset(preferred), frozenset(mutable))
 
 
-def _inputs(expr: ir.Expr) -> set[ir.Var]:
-    return {*variables(expr), *[_FLOATS] * involves_floats(expr)}
+def _needs_as_scalars(step: FlowStep) -> list[FlowNode]:
+    if isinstance(step.stmt, tirx.For):
+        return variables(step.stmt.extent)
+    is_intrinsic = not bodies(step.stmt) and has_intrinsics(step.stmt)
+    return [*variables(step.stmt), step.control] if is_intrinsic else []
 
 
-def _with_control(
-    block: tirx.Stmt | None, control: set[ir.Var], is_in_lanes: bool
-) -> Iterator[tuple[tirx.Stmt, set[ir.Var], bool]]:
-    """Each loop and simple statement, what decides whether it runs, and whether lanes may."""
-    for stmt in statements(block):
-        if isinstance(stmt, tirx.IfThenElse):
-            inner = control | _inputs(stmt.condition)
-            yield from _with_control(stmt.then_case, inner, is_in_lanes)
-            yield from _with_control(stmt.else_case, inner, is_in_lanes)
-        elif isinstance(stmt, tirx.For):
-            in_lanes = is_in_lanes or (is_parallel(stmt) and not has_intrinsics(stmt))
-            yield stmt, control, in_lanes
-            yield from _with_control(stmt.body, control | set(variables(stmt.extent)), in_lanes)
-        else:
-            yield stmt, control, is_in_lanes
+def _set_per_lane(step: FlowStep) -> ir.Var | None:
+    """The counter or the variable that a statement sets, if it is in a loop that becomes lanes."""
+    stmt = step.stmt
+    if not any(is_parallel(s) and not has_intrinsics(s) for s in (stmt, *step.enclosing())):
+        return None
+    if isinstance(stmt, tirx.For):
+        return stmt.loop_var
+    return assigned_by(stmt) if isinstance(stmt, tirx.BufferStore) else None
 
 
-def _closure(start: Iterable[ir.Var], inputs: dict[ir.Var, set[ir.Var]]) -> frozenset[ir.Var]:
-    found, waiting = set(), list(start)
-    while waiting:
-        if (var := waiting.pop()) not in found:
-            found.add(var)
-            waiting.extend(inputs.get(var, ()))
-    return frozenset(found)
+def _computes_with_floats(step: FlowStep) -> bool:
+    if isinstance(step.stmt, tirx.IfThenElse):
+        return involves_floats(step.stmt.condition)
+    is_assignment = assigned_by(step.stmt) is not None and not has_intrinsics(step.stmt)
+    return is_assignment and involves_floats(step.stmt.value)

@@ -1,4 +1,7 @@
-"""Branches that only some threads take, cut open where all of them must meet at a barrier."""
+"""Divergent branches, split around the barriers that every thread must reach.
+
+`if c: a; barrier; b` becomes `if c: a`, then the barrier, then `if c: b`.
+"""
 
 from tvm import ir, tirx
 
@@ -24,7 +27,7 @@ def in_every_thread(steps: list[tirx.Stmt]) -> tirx.Stmt:
 
 
 def without_marks(code: tirx.Stmt) -> tirx.Stmt:
-    """For when all the branches are built."""
+    """Drop the marks of `in_every_thread`, once all the branches are built."""
     return rewrite(code, (tirx.AttrStmt, lambda s: s.body if _is_marked(s) else s))
 
 
@@ -53,14 +56,14 @@ def branch(
         taken = ir.Var("taken", "bool")
         decision, condition = [tirx.Bind(taken, condition, span)], taken
     return sequence(
-        [*decision, _cut(condition, then, span), _cut(tirx.Not(condition), otherwise, span)]
+        [*decision, _split(condition, then, span), _split(tirx.Not(condition), otherwise, span)]
     )
 
 
-def _cut(condition: ir.Expr, body: tirx.Stmt | None, span: ir.Span | None) -> tirx.Stmt:
+def _split(condition: ir.Expr, body: tirx.Stmt | None, span: ir.Span | None) -> tirx.Stmt:
     result: list[tirx.Stmt] = []
     guarded: list[tirx.Stmt] = []
-    variables: dict[ir.Var, ir.Expr] = {}  # names must outlive the piece that gives their value
+    variables: dict[ir.Var, ir.Expr] = {}  # for names, which must outlive their piece
 
     def end_piece() -> None:
         if guarded:
@@ -80,7 +83,9 @@ def _cut(condition: ir.Expr, body: tirx.Stmt | None, span: ir.Span | None) -> ti
         elif calls_of(stmt, simt.BARRIER):
             end_piece()
             is_barrier = op_name(stmt) == simt.BARRIER or _is_marked(stmt)
-            result.append(stmt if is_barrier else with_body(stmt, _cut(condition, stmt.body, span)))
+            result.append(
+                stmt if is_barrier else with_body(stmt, _split(condition, stmt.body, span))
+            )
         else:
             guarded.append(stmt)
     end_piece()

@@ -12,7 +12,7 @@ from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identity, match_update
 from ascend_lang.tir_passes.analysis.walk import with_bodies
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, LOCAL, UB, new_buffer, scope_of
+from ascend_lang.tir_passes.ir.buffers import LOCAL, UB, is_fragment, new_buffer
 from ascend_lang.tir_passes.ir.calls import calls_of, op_name, plain
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.checks import is_checked
@@ -32,7 +32,7 @@ from ascend_lang.tir_passes.loops.reductions import Accumulator
 from ascend_lang.tir_passes.simt.branches import branch, in_every_thread, without_marks
 from ascend_lang.tir_passes.simt.exchange import (
     Exchange,
-    Scratch,
+    ExchangeBuffers,
     from_last_lane,
     repeat,
     scan_in_warp,
@@ -40,32 +40,36 @@ from ascend_lang.tir_passes.simt.exchange import (
 from ascend_lang.tir_passes.simt.hazards import has_named_barrier
 from ascend_lang.tir_passes.simt.plan import WorkPlan
 from ascend_lang.tir_passes.simt.primitives import Primitives
+from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 from ascend_lang.tir_passes.simt.uniformity import Nesting
 
-LARGEST_BATCH = 16  # more would only fill registers and scratch
+_LARGEST_BATCH = 16  # more would only fill registers and scratch
 
 Nest = Sequence[tirx.For]
 Iteration = Callable[[ir.Expr | None], tirx.Stmt]  # given the test that the iteration exists
 
 
-def distribute(body: tirx.Stmt, plan: WorkPlan, span: ir.Span | None) -> tirx.Stmt:
-    """Needs: barriers are in. Leaves: no parallel loop, no fragment, and scratch declared first."""
-    scratch = Scratch()
-    distributor = _Distributor(plan, scratch, body)
-    code = without_marks(distributor.block(body, Nesting()))
+@region_pass
+def distribute(region: ThreadRegion) -> tirx.Stmt:
+    """Needs: layouts and barriers. Leaves: no parallel loop, fragment or reduction of threads."""
+    scratch, span = ExchangeBuffers(), region.span
+    distributor = _Distributor(WorkPlan.of(region), scratch, region.body)
+    code = without_marks(distributor.block(region.body, Nesting()))
     allocations = [tirx.AllocBuffer(buffer, span=span) for buffer in scratch.buffers]
     return sequence([*allocations, distributor.primitives.prologue(span), code])
 
 
 class _Distributor:
-    def __init__(self, plan: WorkPlan, scratch: Scratch, body: tirx.Stmt) -> None:
+    """A thread numbers its share of a loop, and its part of a fragment, from 0 in *slots*."""
+
+    def __init__(self, plan: WorkPlan, scratch: ExchangeBuffers, body: tirx.Stmt) -> None:
         self.plan = plan
         self.threads = plan.threads
         self.scratch = scratch
         self.primitives = Primitives(plan.threads, scratch)
-        self.slots: dict[ir.Var, ir.Expr] = {}  # how many of its positions a loop has done before
+        self.slots: dict[ir.Var, ir.Expr] = {}  # by counter: which of the thread's iterations runs
         allocated = (alloc.buffer for alloc in collect(body, tirx.AllocBuffer))
-        self.storage = {f: self._storage(f) for f in allocated if scope_of(f) == FRAGMENT}
+        self.storage = {f: self._storage(f) for f in allocated if is_fragment(f)}
 
     def _storage(self, fragment: ir.Var) -> ir.Var:
         in_registers = fragment in self.plan.layouts.fragments
@@ -87,9 +91,7 @@ class _Distributor:
 
     def _simple(self, stmt: tirx.Stmt, nesting: Nesting) -> tirx.Stmt:
         if isinstance(stmt, tirx.AllocBuffer):
-            if stmt.buffer not in self.storage:
-                return stmt
-            return tirx.AllocBuffer(self.storage[stmt.buffer], span=stmt.span)
+            return tirx.AllocBuffer(self.storage.get(stmt.buffer, stmt.buffer), span=stmt.span)
         code = self.primitives.lower(self._in_storage(stmt), nesting)
         if not self.plan.runs_once(stmt, nesting):
             return code
@@ -108,7 +110,7 @@ class _Distributor:
         return with_bodies(head, parts)
 
     def _exit(self, loop: tirx.For, code: tirx.Stmt, nesting: Nesting) -> tirx.Stmt | None:
-        """The real `break` at the end of an iteration, for a loop that a flag has stopped."""
+        """The real `break` at the end of an iteration, for a loop whose own became a flag."""
         body = [stmt for stmt in statements(loop.body) if op_name(stmt) != simt.BARRIER]
         running, span = running_condition(loop, body), loop.span
         if running is None:
@@ -180,7 +182,7 @@ class _Distributor:
                 total, self.scratch.shared(exchange, total), simt.barrier(root.span)
             )
             code = sequence([code, combining])
-            if not _starts(previous, total, kind):
+            if not _resets(previous, total, kind):
                 # The old value must count once, and not once for each thread.
                 part = Accumulator.new(f"{total.name}_part", kind, element_type(total), root.span)
                 finish = tirx.BufferStore(total, part.with_old(total[0]), [as_index(0)], root.span)
@@ -211,6 +213,7 @@ class _Distributor:
         return lambda exists: branch(exists, self.block(body, nesting), span=nesting.loops[-1].span)
 
     def _iteration(self, nest: Nest, slots: Sequence[ir.Expr], body: Iteration) -> tirx.Stmt:
+        """The iteration in these slots, with the nest's counters worked out from the thread."""
         names, tests, positions = [], [], {}
         for loop, slot in zip(nest, slots, strict=True):
             counter, bits = loop.loop_var, self.plan.bits([loop])
@@ -241,7 +244,7 @@ class _Distributor:
         exchange = Exchange(self.threads, self.plan.bits([row]), kind, span)
         shares = [self._share(loop) for loop in nest]
         outputs = math.prod(tirx.Max(n, as_index(0)) if known_int(n) is None else n for n in shares)
-        batch = min(batch, LARGEST_BATCH, known_int(outputs) or batch)
+        batch = min(batch, _LARGEST_BATCH, known_int(outputs) or batch)
         if batch == 1 or not exchange.uses_ub:
             return None
         totals = new_buffer(str(total.name), [batch], str(total.dtype), LOCAL, span)
@@ -304,13 +307,14 @@ def _break_unless(condition: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
     return tirx.IfThenElse(tirx.Not(condition), tirx.Break(span), None, span)
 
 
-def _starts(stmt: tirx.Stmt | None, total: ir.Var, kind: Any) -> bool:
+def _resets(stmt: tirx.Stmt | None, total: ir.Var, kind: Any) -> bool:
     """Whether a statement sets an accumulator to its operator's identity."""
     is_store = isinstance(stmt, tirx.BufferStore) and stmt.buffer.same_as(total)
     return is_store and stmt is not None and is_identity(kind, stmt.value)
 
 
 def _unflattened(number: ir.Expr, extents: Sequence[ir.Expr]) -> list[ir.Expr]:
+    """The indices of an element, given its number in row-major order."""
     digits: list[ir.Expr] = []
     for extent in reversed(extents[1:]):
         digits.insert(0, number % extent)
@@ -319,6 +323,8 @@ def _unflattened(number: ir.Expr, extents: Sequence[ir.Expr]) -> list[ir.Expr]:
 
 
 def _as_item(code: tirx.Stmt, variable: ir.Var, array: ir.Var, item: ir.Expr) -> tirx.Stmt:
+    """`code` with `array[item]` in place of `variable`."""
+
     def on_load(load: ir.TensorLoad) -> ir.Expr:
         return array[item] if load.source.same_as(variable) else load
 

@@ -12,15 +12,15 @@ from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
 from ascend_lang.tir_passes.analysis.dependence import Context, is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir.buffers import (
-    FRAGMENT,
     LOCAL,
     UB,
+    is_fragment,
     new_buffer,
     scope_of,
     static_shape,
 )
 from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
-from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp, tile_op
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp, tile_op
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -35,62 +35,60 @@ from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.layouts import parallel_counters
 from ascend_lang.tir_passes.simt.loops import private_variables
-from ascend_lang.tir_passes.simt.round_trip import direct, round_trip_tiles, skip_fragments
+from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 from ascend_lang.tir_passes.simt.threads import Threads
-from ascend_lang.tir_passes.simt.tiles import own_loops
-from ascend_lang.tir_passes.simt.uniformity import Origin, Uniformity
+from ascend_lang.tir_passes.simt.tiles import per_thread_loops
+from ascend_lang.tir_passes.simt.uniformity import Uniformity, VariesBy
 
 
-def divide_work(body: tirx.Stmt, threads: Threads, context: Context) -> tirx.Stmt:
+@region_pass
+def divide_work(region: ThreadRegion) -> tirx.Stmt:
     """Leaves: every tile operation and parallel loop that remains is the same for all threads."""
+    body = region.body
     if not parallel_loops(body) and not any(map(tile_op, collect(body, tirx.Evaluate))):
         return body
-    uniformity = Uniformity(body, threads, private_variables(body))
-    tiles, skipped = round_trip_tiles(body), set()
-    for stmt in collect(body, tirx.Evaluate):
-        op = tile_op(stmt)
-        if isinstance(op, Reduce) and _is_own(direct(op, tiles), stmt, uniformity):
-            skipped |= {op.src.source, op.dst.source} & tiles.keys()
-    if skipped:
-        return divide_work(skip_fragments(body, skipped), threads, context)
+    uniformity = Uniformity(body, region.threads, private_variables(body))
 
     def divided(block: tirx.Stmt, context: Context) -> tirx.Stmt:
         def on_loop(loop: tirx.For, _mutator: Any) -> tirx.Stmt:
             if not is_parallel(loop):
                 return with_body(loop, divided(loop.body, context.inside(loop)))
             _refuse_partly_written_arrays(loop, body)
-            return _checked(loop, uniformity, threads)
+            return _required_uniform(loop, uniformity)
 
         def on_call(stmt: tirx.Evaluate, _mutator: Any) -> tirx.Stmt:
             if (op := tile_op(stmt)) is None:
                 return stmt
-            if _is_own(op, stmt, uniformity) and not (isinstance(op, Copy) and op.round_trip):
-                _refuse_one_fragment_for_all(op, stmt, uniformity)
-                return own_loops(op, context)
-            return _checked(stmt, uniformity, threads)
+            is_round_trip = isinstance(op, Copy) and op.round_trip  # shared, like its reduction
+            if is_round_trip or not is_per_thread(op, stmt, uniformity):
+                return _required_uniform(stmt, uniformity)
+            _refuse_one_fragment_for_all(op, stmt, uniformity)
+            return per_thread_loops(op, context, region.target)
 
         return mutate(block, (tirx.For, on_loop), (tirx.Evaluate, on_call))
 
-    return divided(body, context)
+    return divided(body, region.context)
 
 
-def _is_own(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> bool:
+def is_per_thread(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> bool:
+    """Whether each thread would do `op` by itself, in the place of `stmt`."""
     sides = [op.dst] if isinstance(op, Fill) else [op.src, op.dst]
     if any(is_variable(side.source) for side in sides):
         return True
-    origins = uniformity.origins_at(stmt, op.stmt())
-    if max(origins.values(), default=Origin.UNIFORM) != Origin.REDUCTION:
-        return bool(origins)
-    # If all threads write the same elements, their reductions can only be meant to agree.
+    varying = uniformity.varying_before(stmt, op.stmt())
+    if set(varying.values()) != {VariesBy.REDUCTION}:
+        return bool(varying)
+    # The operands differ only if the results of reductions do. If all the threads would write the
+    # same elements, then those results are meant to agree.
     is_atomic = isinstance(op, Copy | Fill) and op.atomic is not None
-    has_own_target = not origins.keys().isdisjoint(variables(op.dst))
-    return is_atomic or has_own_target or stmt in uniformity.divergent
+    has_own_target = not varying.keys().isdisjoint(variables(op.dst))
+    return is_atomic or has_own_target or uniformity.is_divergent(stmt)
 
 
 def _refuse_one_fragment_for_all(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> None:
     target = op.dst.source
-    is_contested = uniformity.threads.count > 1 and stmt not in uniformity.divergent
-    if scope_of(target) == FRAGMENT and is_contested and not uniformity.origins_at(stmt, op.dst):
+    is_contested = uniformity.threads.count > 1 and not uniformity.is_divergent(stmt)
+    if is_fragment(target) and is_contested and not uniformity.varying_before(stmt, op.dst):
         message = (
             f"each thread would write its own values to the same elements of `{target.name}`, "
             "but the threads have one fragment between them"
@@ -118,13 +116,13 @@ def _refuse_partly_written_arrays(loop: tirx.For, body: tirx.Stmt) -> None:
             raise error_at(access.stmt, "misplaced", message, help=hint)
 
 
-def _checked(work: tirx.Stmt, uniformity: Uniformity, threads: Threads) -> tirx.Stmt:
-    """Shared work, after tests of the values that only a run can show to be the same everywhere."""
-    if work in uniformity.divergent:
-        return work  # refused when the region is planned
-    own, tests = declared(work) | set(stored(work)), []
-    for var, origin in uniformity.origins_at(work, work).items():
-        if var not in own and origin == Origin.THREAD:
+def _required_uniform(work: tirx.Stmt, uniformity: Uniformity) -> tirx.Stmt:
+    """Refuse shared work that depends on the thread. Where only a run can tell, test it first."""
+    if uniformity.is_divergent(work):
+        return work  # refused when the layouts are chosen
+    threads, own, tests = uniformity.threads, declared(work) | set(stored(work)), []
+    for var, reason in uniformity.varying_before(work, work).items():
+        if var not in own and reason == VariesBy.THREAD:
             what = "the thread's index" if var.same_as(threads.index) else f"`{var.name}`"
             message = (
                 "any thread may run any iteration of a T.Parallel loop, "
@@ -135,7 +133,7 @@ def _checked(work: tirx.Stmt, uniformity: Uniformity, threads: Threads) -> tirx.
                 "or `range(thread, n, threads)` to divide one among them"
             )
             raise error_at(work, "misplaced", message, help=hint)
-        if var not in own and origin == Origin.REDUCTION:
+        if var not in own and reason == VariesBy.REDUCTION:
             tests.append(_assert_uniform(var, threads, work.span))
     return sequence([*tests, work])
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tvm import ir, tirx
 from tvm.ir import prim
 
-from ascend_lang.hardware.dtypes import F32, S32, U32, ElementType
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, U32, ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.analysis.updates import combine
 from ascend_lang.tir_passes.ir.buffers import UB, new_buffer
@@ -18,10 +18,11 @@ from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, 
 from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.threads import Threads, each_bit, lowest
 
-MOST_UNROLLED = 64
+_MOST_UNROLLED = 64
 WHOLE_WARP = WARP_THREADS - 1
-# What one instruction reduces just as the language does. It is silent on NaN and on signed zeros.
-WARP_INSTRUCTIONS = {
+# The warp reductions that mean what the language does. The vendor does not say what its float
+# maximum and minimum make of NaN and of signed zeros.
+_WARP_INSTRUCTIONS = {
     "sum": ("asc_reduce_add", (F32, S32, U32)),
     "max": ("asc_reduce_max", (S32, U32)),
     "min": ("asc_reduce_min", (S32, U32)),
@@ -40,22 +41,28 @@ def repeat(
     if known == 1:
         return body(as_index(0))
     counter = ir.Var(name, as_index(count).ty)
-    is_short = known is not None and known <= MOST_UNROLLED
+    is_short = known is not None and known <= _MOST_UNROLLED
     return loop(counter, count, body(counter), span, UNROLLED if unroll and is_short else SERIAL)
+
+
+def promoted(element: ElementType) -> ElementType:
+    """The type of at least 32 bits in which threads compute on `element`."""
+    if not element.is_narrow:
+        return element
+    return F32 if element.is_float else S32
 
 
 def shuffled(call: str, value: ir.Expr, *operands: int | ir.Expr) -> ir.Expr:
     """A shuffle of any type. Those that the chip lacks travel in 32 bits."""
     element = element_type(value)
-    is_native = element.bytes >= (2 if element.is_float else 4)
-    carrier = element if is_native else F32 if element.is_float else S32
+    carrier = element if element in (F16, BF16) else promoted(element)
     return converted(
         api_call(call, (), [converted(value, carrier), *operands], carrier.name), element
     )
 
 
-def is_native(kind: LaneReduction, element: ElementType) -> bool:
-    return kind in WARP_INSTRUCTIONS and element in WARP_INSTRUCTIONS[kind][1]
+def has_warp_instruction(kind: LaneReduction, element: ElementType) -> bool:
+    return kind in _WARP_INSTRUCTIONS and element in _WARP_INSTRUCTIONS[kind][1]
 
 
 def within_warp(
@@ -63,8 +70,8 @@ def within_warp(
 ) -> tirx.Stmt:
     """Combine `values[item]` across these bits of the lane. Every lane gets the same result."""
     value = values[item]
-    if lanes == WHOLE_WARP and is_native(kind, element_type(values)):
-        steps = [api_call(WARP_INSTRUCTIONS[kind][0], (), [value], str(values.dtype))]
+    if lanes == WHOLE_WARP and has_warp_instruction(kind, element_type(values)):
+        steps = [api_call(_WARP_INSTRUCTIONS[kind][0], (), [value], str(values.dtype))]
     else:
         distances = reversed(each_bit(lanes))
         steps = [combine(kind, value, shuffled("asc_shfl_xor", value, d)) for d in distances]
@@ -125,7 +132,7 @@ class Exchange:
         return sequence(part for stage in stages for part in (stage, barrier))
 
 
-class Scratch:
+class ExchangeBuffers:
     """The UB buffers that a region's exchanges need."""
 
     def __init__(self) -> None:
@@ -163,6 +170,7 @@ def scan_in_warp(
 
 
 def from_last_lane(value: ir.Expr, threads: Threads, lanes: int) -> ir.Expr:
+    """`value` in the thread of the warp that has all of these bits set."""
     last = (
         as_index(lanes) if lanes == WHOLE_WARP else prim.BitwiseOr(threads.index, as_index(lanes))
     )

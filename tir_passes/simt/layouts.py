@@ -4,6 +4,7 @@ A fragment stays in registers if each of its axes can have the same bits as ever
 it. One that cannot, because it is transposed, shifted or indexed at will, is kept in UB.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
@@ -12,33 +13,37 @@ from dataclasses import dataclass, field
 from tvm import ir
 
 from ascend_lang.hardware.programming_model import WARP_THREADS
-from ascend_lang.tir_passes.analysis.accesses import Access
+from ascend_lang.hardware.target import Target
+from ascend_lang.tir_passes.analysis.accesses import Access, accesses
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, static_shape
 from ascend_lang.tir_passes.ir.traverse import uses
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.loops.nests import is_parallel
+from ascend_lang.tir_passes.simt.regions import ThreadRegion
 from ascend_lang.tir_passes.simt.threads import Threads, bits_for, lowest, runs
 
-MOST_REPLICATED = 16  # the longest axis that every thread holds in full, so as to index it freely
-MOST_OUTPUTS = 16  # for each thread, before warps take whole rows of a reduction
-PRIVATE_BYTES = 1024  # of fragments in one thread; what spills must fit its stack of 1152 bytes
+_MOST_REPLICATED = 16  # the longest axis that every thread holds in full, so as to index it freely
+_MOST_OUTPUTS = 16  # for each thread, before warps take whole rows of a reduction
+_STACK_RESERVE = 128  # bytes of a thread's stack that are left for spills of other values
 
 Axis = Hashable  # a loop's counter, or a fragment and the number of one of its axes
 
 
 @dataclass
-class Demands:
-    """What the loops of a region ask of their bits, by counter."""
+class LoopConstraints:
+    """What limits the thread bits that the parallel loops of a region can get, by counter."""
 
     extents: dict[ir.Var, int] = field(default_factory=dict)  # at most
-    serial: set[ir.Var] = field(default_factory=set)
-    reduced: set[ir.Var] = field(default_factory=set)
+    serial: set[ir.Var] = field(default_factory=set)  # they get no bits
+    reduced: set[ir.Var] = field(default_factory=set)  # each bit costs a step of the exchange
     scanned: set[ir.Var] = field(default_factory=set)  # their bits must be a run within a warp
     nests: list[tuple[ir.Var, ...]] = field(default_factory=list)  # counters that run together
 
 
 @dataclass(frozen=True)
 class Layouts:
+    """Masks of thread bits: of each parallel loop by its counter, and of each fragment's axes."""
+
     loops: dict[ir.Var, int]
     fragments: dict[ir.Var, tuple[int, ...]]  # those in registers
 
@@ -52,21 +57,34 @@ def parallel_counters(access: Access) -> tuple[ir.Var, ...]:
     return tuple(loop.loop_var for loop in access.loops if is_parallel(loop))
 
 
-def choose_layouts(
-    threads: Threads, demands: Demands, found: list[Access], fragments: Iterable[ir.Var]
+def accesses_by_buffer(found: Iterable[Access]) -> dict[ir.Var, list[Access]]:
+    groups = defaultdict(list)
+    for access in found:
+        groups[access.buffer].append(access)
+    return groups
+
+
+def private_bytes(target: Target) -> int:
+    """The most that one thread keeps in arrays. If they are spilled, they must fit its stack."""
+    return target.thread_stack_bytes - _STACK_RESERVE
+
+
+def lay_out(
+    region: ThreadRegion, constraints: LoopConstraints, fragments: Iterable[ir.Var]
 ) -> Layouts:
-    """Lay out as many of `fragments` as possible."""
-    wanted = list(fragments)
+    """Give bits to every loop, and to as many of `fragments` as possible."""
+    wanted, found = list(fragments), accesses(region.body)
+    by_buffer, nests = accesses_by_buffer(found), _by_contiguity(constraints.nests, found)
     while True:
-        classes = _Classes(demands)
+        classes = _AxisClasses(constraints)
         for fragment in wanted:
-            classes.admit(fragment, [a for a in found if a.buffer.same_as(fragment)])
-        masks = _assign_bits(threads, classes, found)
+            classes.admit(fragment, by_buffer[fragment])
+        masks = _assign_bits(region.threads, classes, nests)
         layouts = Layouts(
-            {counter: masks[classes.of(counter)] for counter in demands.extents},
+            {counter: masks[classes.of(counter)] for counter in constraints.extents},
             {f: tuple(masks[classes.of(a)] for a in _axes(f)) for f in classes.fragments},
         )
-        too_large = _too_large(layouts, found)
+        too_large = _too_large(layouts, found, private_bytes(region.target))
         if too_large is None:
             return layouts
         wanted = [fragment for fragment in wanted if not fragment.same_as(too_large)]
@@ -76,16 +94,20 @@ def _axes(fragment: ir.Var) -> tuple[Axis, ...]:
     return tuple((fragment, axis) for axis in range(len(fragment.shape)))
 
 
-class _Classes:
-    """Loops and axes that must have the same bits."""
+class _AxisClasses:
+    """A union-find of the loops and axes that must have the same bits."""
 
-    def __init__(self, demands: Demands) -> None:
-        self.demands = demands
+    def __init__(self, constraints: LoopConstraints) -> None:
+        self.constraints = constraints
         self.fragments: list[ir.Var] = []
-        self.extents: dict[Axis, int] = dict(demands.extents)
-        self.serial: set[Axis] = set(demands.serial)
-        self.groups: list[tuple[Axis, ...]] = list(demands.nests)  # each needs distinct bits
+        self.extents: dict[Axis, int] = dict(constraints.extents)
+        self.serial: set[Axis] = set(constraints.serial)
         self._parents: dict[Axis, Axis] = {}
+        # Each class's nests and fragments. Two loops or axes of one of these need distinct bits.
+        self._groups: dict[Axis, set[Hashable]] = defaultdict(set)
+        for number, nest in enumerate(constraints.nests):
+            for counter in nest:
+                self._groups[counter].add(number)
 
     def of(self, axis: Axis) -> Axis:
         while axis in self._parents:
@@ -93,32 +115,40 @@ class _Classes:
         return axis
 
     def admit(self, fragment: ir.Var, found: list[Access]) -> None:
-        """Take a fragment in, unless it cannot agree with what is there."""
+        """Join each axis of a fragment with the loops that index it, unless that cannot be."""
         axes, shape = _axes(fragment), static_shape(fragment)
-        before, free = dict(self._parents), set()
+        joined: dict[Axis, set[Axis]] = {axis: set() for axis in axes}
+        replicated = set()
         for access in found:
             counters = set(parallel_counters(access))
             for axis, extent, index in zip(axes, shape, access.indices, strict=True):
                 if self._runs_along(index, access, extent):
                     counters.discard(index)
-                    if self.of(index) is not (root := self.of(axis)):
-                        self._parents[self.of(index)] = root
-                elif extent <= MOST_REPLICATED:
-                    free.add(axis)
+                    joined[axis].add(self.of(index))
+                elif extent <= _MOST_REPLICATED:
+                    replicated.add(axis)
                 else:
-                    self._parents = before
                     return
             # Each thread that holds an element must be there when it is written.
             if access.writes and any(self.extents[counter] > 1 for counter in counters):
-                self._parents = before
                 return
-        if any(len(set(map(self.of, group))) < len(group) for group in (*self.groups, axes)):
-            self._parents = before
+        if not (_are_disjoint(joined.values()) and all(map(self._can_join, joined.values()))):
             return
+        for axis, members in joined.items():
+            self._groups[axis].add(fragment)
+            self._join([*members, axis])
         self.fragments.append(fragment)
         self.extents.update(zip(axes, shape, strict=True))
-        self.serial |= free
-        self.groups.append(axes)
+        self.serial |= replicated
+
+    def _can_join(self, classes: Iterable[Axis]) -> bool:
+        return _are_disjoint(self._groups[each] for each in classes)
+
+    def _join(self, classes: list[Axis]) -> None:
+        *others, largest = sorted(classes, key=lambda each: len(self._groups[each]))
+        for other in others:
+            self._parents[other] = largest
+            self._groups[largest] |= self._groups.pop(other)
 
     def _runs_along(self, index: ir.Expr, access: Access, extent: int) -> bool:
         """Whether the index is the counter of a parallel loop that is not known to be too long."""
@@ -128,44 +158,62 @@ class _Classes:
         return any((known_int(loop.extent) or 0) <= extent for loop in loops)
 
 
-def _assign_bits(threads: Threads, classes: _Classes, found: list[Access]) -> dict[Axis, int]:
-    """Larger nests choose first. In each, the lowest bits go to the most contiguous loop."""
-    demands = classes.demands
+def _are_disjoint(sets: Iterable[set[Hashable]]) -> bool:
+    return all(a.isdisjoint(b) for a, b in itertools.combinations(sets, 2))
+
+
+def _assign_bits(
+    threads: Threads, classes: _AxisClasses, nests: list[tuple[Axis, ...]]
+) -> dict[Axis, int]:
+    """The mask of each class. Larger nests choose first, and in each the first loop does."""
+    constraints = classes.constraints
     need: dict[Axis, int] = defaultdict(int)
     for axis, extent in classes.extents.items():
         need[classes.of(axis)] = max(need[classes.of(axis)], bits_for(extent))
     masks = dict.fromkeys(map(classes.of, classes.serial), 0)
-    reduced, scanned = (set(map(classes.of, s)) for s in (demands.reduced, demands.scanned))
-    ordered = [_contiguous_first(nest, found) for nest in demands.nests]
-    ordered += [tuple(reversed(_axes(fragment))) for fragment in classes.fragments]
+    reduced = set(map(classes.of, constraints.reduced))
+    scanned = set(map(classes.of, constraints.scanned))
+    ordered = [*nests, *(_axes(fragment)[::-1] for fragment in classes.fragments)]
     groups = [[classes.of(axis) for axis in group] for group in ordered]
+    neighbours: dict[Axis, set[Axis]] = defaultdict(set)
+    for group in groups:
+        for axis in group:
+            neighbours[axis].update(group)
 
     for group in sorted(groups, key=lambda group: -sum(need[axis] for axis in group)):
         for position, axis in enumerate(group):
             if axis in masks:
                 continue
             free = threads.workers
-            for neighbour in (other for each in groups if axis in each for other in each):
+            for neighbour in neighbours[axis]:
                 free &= ~masks.get(neighbour, 0)
             if axis in scanned:
                 free = next(runs(free & threads.lanes), 0)
             count = min(need[axis], free.bit_count())
-            if axis in reduced:
+            if axis in reduced:  # it leaves bits to the outputs, but takes at least a warp
                 kept = (a for a in group[position + 1 :] if a not in reduced and a not in masks)
-                room = free.bit_count() + bits_for(MOST_OUTPUTS) - sum(need[a] for a in kept)
+                room = free.bit_count() + bits_for(_MOST_OUTPUTS) - sum(need[a] for a in kept)
                 count = min(count, max(room, bits_for(WARP_THREADS)))
             masks[axis] = lowest(free, count)
     return masks
 
 
-def _contiguous_first(nest: tuple[ir.Var, ...], found: list[Access]) -> tuple[Axis, ...]:
+def _by_contiguity(nests: list[tuple[ir.Var, ...]], found: list[Access]) -> list[tuple[Axis, ...]]:
+    """Each nest with its most contiguous loop first, so that neighbouring threads share it."""
+    inside = defaultdict(list)
+    for access in found:
+        for counter in parallel_counters(access) if access.indices else ():
+            inside[counter].append(access)
+    return [_contiguous_first(nest, inside[nest[-1]]) for nest in nests]
+
+
+def _contiguous_first(nest: tuple[ir.Var, ...], inside: list[Access]) -> tuple[Axis, ...]:
     """The counters of a nest, by their order in the access that uses most of them."""
 
     def weight(access: Access) -> tuple[int, bool]:
         indices = list(access.indices)
         return sum(uses(indices, counter) for counter in nest), scope_of(access.buffer) == GM
 
-    inside = [a for a in found if a.indices and nest[-1] in set(parallel_counters(a))]
     indices = list(reversed(max(inside, key=weight).indices)) if inside else []
 
     def distance_from_last_axis(counter: ir.Var) -> int:
@@ -175,14 +223,16 @@ def _contiguous_first(nest: tuple[ir.Var, ...], found: list[Access]) -> tuple[Ax
     return tuple(sorted(innermost_first, key=distance_from_last_axis))
 
 
-def _too_large(layouts: Layouts, found: list[Access]) -> ir.Var | None:
-    """The largest of the fragments that overfill a thread while they are live together."""
+def _too_large(layouts: Layouts, found: list[Access], room: int) -> ir.Var | None:
+    """The largest of the first fragments that overfill a thread while they are live together."""
     sizes = {f: math.prod(layouts.slots(f)) * element_type(f).bytes for f in layouts.fragments}
-    if sum(sizes.values()) <= PRIVATE_BYTES:
-        return None
-    times = {f: [n for n, a in enumerate(found) if a.buffer.same_as(f)] for f in sizes}
-    for start in sorted(used[0] for used in times.values() if used):
-        live = [f for f, used in times.items() if used and used[0] <= start <= used[-1]]
-        if sum(sizes[fragment] for fragment in live) > PRIVATE_BYTES:
-            return max(live, key=sizes.__getitem__)
+    used = [access.buffer for access in found if access.buffer in sizes]
+    last_use = {fragment: time for time, fragment in enumerate(used)}
+    live: set[ir.Var] = set()
+    for time, fragment in enumerate(used):
+        live.add(fragment)
+        if sum(sizes[each] for each in live) > room:
+            return max((each for each in sizes if each in live), key=sizes.__getitem__)
+        if last_use[fragment] == time:
+            live.remove(fragment)
     return None

@@ -1,17 +1,16 @@
-"""Bring all the work of a region into the form of checked parallel loops."""
-
-from typing import Any
+"""Check the parallel loops that the user wrote, and find the variables that are private in them."""
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
-from ascend_lang.tir_passes.analysis.dependence import Context, check_independent
+from ascend_lang.tir_passes.analysis.accesses import Access, accesses, declared, stored
+from ascend_lang.tir_passes.analysis.dependence import check_independent
+from ascend_lang.tir_passes.analysis.varying import ValueFlow
 from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, scope_of
 from ascend_lang.tir_passes.ir.calls import calls_of
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.traverse import (
-    collect,
+    annotated,
     rewrite,
     same,
     sequence,
@@ -20,9 +19,26 @@ from ascend_lang.tir_passes.ir.traverse import (
 )
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
-from ascend_lang.tir_passes.loops.tile_loops import lower_tile_ops
-from ascend_lang.tir_passes.simt.round_trip import skip_large_fragments
-from ascend_lang.tir_passes.simt.tiles import shared_loops
+from ascend_lang.tir_passes.simt.layouts import accesses_by_buffer
+from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
+
+
+@region_pass
+def isolate_thread_reductions(region: ThreadRegion) -> tirx.Stmt:
+    """Leaves: parallel loops that are independent but for their accumulators; `PRIVATE` marks."""
+    if not parallel_loops(region.body):
+        return region.body
+    private, context = private_variables(region.body), region.context
+    body = isolate_reductions(_declared_in_loops(region.body, private), context)
+    check_independent(body, context)
+
+    def on_declaration(stmt: tirx.AllocBuffer | tirx.DeclBuffer) -> tirx.Stmt:
+        if stmt.buffer not in private:
+            return stmt
+        is_repeat = isinstance(stmt, tirx.DeclBuffer)
+        return sequence([]) if is_repeat else annotated(stmt, {simt.PRIVATE: 1})
+
+    return rewrite(body, ((tirx.AllocBuffer, tirx.DeclBuffer), on_declaration))
 
 
 def private_variables(body: tirx.Stmt) -> set[ir.Var]:
@@ -33,30 +49,27 @@ def private_variables(body: tirx.Stmt) -> set[ir.Var]:
     """
     loops = parallel_loops(body)
     outer = {var for loop in loops for var in stored(loop)}.difference(*map(declared, loops))
-    combined = sources(body, calls_of(body, simt.WARP_REDUCE, simt.ALL_REDUCE))
-    return {
-        var
-        for var in outer
-        if scope_of(var) == LOCAL
-        or (scope_of(var) == VARIABLE and (var in combined or _is_temporary(var, body)))
-    }
+    arrays = {var for var in outer if scope_of(var) == LOCAL}
+    scalars = {var for var in outer if scope_of(var) == VARIABLE}
+    if not scalars:
+        return arrays
+    combined = named_sources(body, calls_of(body, *simt.REDUCTIONS))
+    found = accesses_by_buffer(accesses(body))
+    return arrays | {var for var in scalars if var in combined or _is_temporary(found[var])}
 
 
-def sources(body: tirx.Stmt, values: list[ir.Expr]) -> set[ir.Var]:
-    """The variables that these values are made of, also by way of named values."""
-    found = set(variables(values))
-    for bind in reversed(collect(body, tirx.Bind)):
-        if bind.var in found:
-            found.update(variables(bind.value))
-    return found
+def named_sources(body: tirx.Stmt, values: list[ir.Expr]) -> set[ir.Var]:
+    """The variables that these values read, directly or through names."""
+    flow = ValueFlow(body, follows=lambda step: isinstance(step.stmt, tirx.Bind))
+    return flow.sources(variables(values))
 
 
-def _is_temporary(var: ir.Var, body: tirx.Stmt) -> bool:
-    """Whether every read follows a plain assignment in the same iteration."""
+def _is_temporary(found: list[Access]) -> bool:
+    """Whether each of a variable's reads follows a plain assignment in the same iteration."""
     assigned = None
-    for access in (a for a in accesses(body) if a.buffer.same_as(var)):
+    for access in found:
         nest = [loop for loop in access.loops if loop.kind == PARALLEL]
-        if assigned is not None and assigned[0] == nest and _within(access, assigned[1]):
+        if assigned is not None and assigned[0] == nest and _is_dominated(access, assigned[1]):
             continue
         if not access.writes:
             return False
@@ -64,23 +77,13 @@ def _is_temporary(var: ir.Var, body: tirx.Stmt) -> bool:
     return True
 
 
-def _within(access: Any, first: Any) -> bool:
+def _is_dominated(access: Access, first: Access) -> bool:
+    """Whether all the loops and conditions around `first` are around a later `access` too."""
     pairs = ((access.loops, first.loops), (access.guards, first.guards))
     return all(same(list(inner[: len(outer)]), list(outer)) for inner, outer in pairs)
 
 
-def as_parallel_loops(
-    body: tirx.Stmt, context: Context, private: set[ir.Var], threads: int
-) -> tirx.Stmt:
-    """Check the user's loops, give their reductions accumulators, and expand tile operations."""
-    if parallel_loops(body):
-        body = isolate_reductions(_declaring(body, private), context)
-        check_independent(body, context)
-        body = _declaring_once(body, private)
-    return lower_tile_ops(skip_large_fragments(body, threads), context, shared_loops)
-
-
-def _declaring(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
+def _declared_in_loops(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
     """Declare private variables again inside each loop, so that they carry no dependence."""
     again = [tirx.DeclBuffer(var, data=var.data) for var in private]
 
@@ -89,10 +92,3 @@ def _declaring(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
         return with_body(loop, sequence([*again, loop.body])) if is_innermost else loop
 
     return rewrite(body, (tirx.For, on_loop)) if private else body
-
-
-def _declaring_once(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
-    def on_view(view: tirx.DeclBuffer) -> tirx.Stmt:
-        return sequence([]) if view.buffer in private else view
-
-    return rewrite(body, (tirx.DeclBuffer, on_view)) if private else body

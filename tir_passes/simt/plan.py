@@ -1,39 +1,83 @@
-"""How a region's work is divided among its threads.
+"""Choose how a region's work is divided among its threads, and read that choice back.
 
-An outermost parallel loop runs in one of two ways. Either all threads run it, and replicas repeat
-the work so that each has the fragments and totals, while only the first of them writes to memory.
-Or it is *exclusive*: the first replica alone runs each iteration, and inner loops are serial.
+An outermost parallel loop, a *root*, runs in one of two ways. Either all threads run it: replicas
+(see `threads`) repeat the work so that each has the fragments and totals, and only the first of
+them writes to memory. Or it is *exclusive*: the first replica alone runs each iteration, and inner
+loops are serial.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
+from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
+from ascend_lang.tir_passes.analysis.accesses import declared, stored
 from ascend_lang.tir_passes.analysis.dependence import SCAN, Context, is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, VARIABLE, scope_of
-from ascend_lang.tir_passes.ir.calls import attribute, call_in, calls_of, op_name
+from ascend_lang.tir_passes.ir.buffers import (
+    VARIABLE,
+    is_fragment,
+    memory_of,
+    scope_of,
+)
+from ascend_lang.tir_passes.ir.calls import attribute, call_in, calls_of, op_name, plain
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import bodies, collect, statements, variables
+from ascend_lang.tir_passes.ir.traverse import (
+    annotated,
+    bodies,
+    collect,
+    rewrite,
+    statements,
+    variables,
+)
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops, perfect_nest
-from ascend_lang.tir_passes.simt.layouts import Demands, Layouts, choose_layouts
-from ascend_lang.tir_passes.simt.loops import sources
+from ascend_lang.tir_passes.simt.layouts import Layouts, LoopConstraints, lay_out
+from ascend_lang.tir_passes.simt.loops import named_sources
+from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 from ascend_lang.tir_passes.simt.threads import Threads
 from ascend_lang.tir_passes.simt.uniformity import Nesting, Uniformity
 
 
 @dataclass(frozen=True)
 class WorkPlan:
+    """The choices of `choose_layouts`, as the later passes ask about them."""
+
     threads: Threads
     uniformity: Uniformity
     layouts: Layouts
-    exclusive: set[ir.Var]  # the counters of outermost loops
+    exclusive: set[ir.Var]  # the counters of roots
+
+    @staticmethod
+    def of(region: ThreadRegion) -> "WorkPlan":
+        """Read the annotations of a region."""
+        loops = parallel_loops(region.body)
+        layouts = Layouts(
+            {loop.loop_var: plain(loop.annotations[simt.THREAD_BITS]) for loop in loops},
+            _marked_buffers(region.body, simt.THREAD_BITS),
+        )
+        exclusive = {loop.loop_var for loop in loops if simt.EXCLUSIVE in loop.annotations}
+        return WorkPlan(region.threads, _uniformity(region), layouts, exclusive)
+
+    def written_into(self, body: tirx.Stmt) -> tirx.Stmt:
+        """`body` with the annotations that `of` reads."""
+
+        def on_loop(loop: tirx.For) -> tirx.Stmt:
+            if not is_parallel(loop):
+                return loop
+            mode = {simt.EXCLUSIVE: 1} if loop.loop_var in self.exclusive else {}
+            return annotated(loop, {simt.THREAD_BITS: self.bits([loop]), **mode})
+
+        def on_allocation(stmt: tirx.AllocBuffer) -> tirx.Stmt:
+            masks = self.layouts.fragments.get(stmt.buffer)
+            return stmt if masks is None else annotated(stmt, {simt.THREAD_BITS: list(masks)})
+
+        return rewrite(body, (tirx.For, on_loop), (tirx.AllocBuffer, on_allocation))
 
     def bits(self, loops: Sequence[tirx.For]) -> int:
         return reduce(or_, (self.layouts.loops[loop.loop_var] for loop in loops), 0)
@@ -45,8 +89,10 @@ class WorkPlan:
         return self.threads.every_bit & ~self.bits(nesting.loops)
 
     def is_memory(self, buffer: ir.Var) -> bool:
-        scope = scope_of(buffer)
-        return scope in (UB, GM) or (scope == FRAGMENT and buffer not in self.layouts.fragments)
+        """Whether the threads share a buffer. A fragment that has no layout is kept in the UB."""
+        if is_fragment(buffer):
+            return buffer not in self.layouts.fragments
+        return memory_of(buffer) is not None
 
     def runs_once(self, stmt: tirx.Stmt, nesting: Nesting) -> bool:
         """Whether only the first replica makes this change to memory.
@@ -61,49 +107,69 @@ class WorkPlan:
         return _accumulators(loop, self.uniformity)
 
 
-def plan_region(
-    body: tirx.Stmt, threads: Threads, private: set[ir.Var], context: Context
-) -> WorkPlan:
-    uniformity = Uniformity(body, threads, private)
-    survey = _Survey(uniformity, context)
+@region_pass
+def choose_layouts(region: ThreadRegion) -> tirx.Stmt:
+    """Needs: no tile operations. Leaves: the annotations `THREAD_BITS` and `EXCLUSIVE`."""
+    body, threads = region.body, region.threads
+    wanted = [stmt.buffer for stmt in collect(body, tirx.AllocBuffer) if is_fragment(stmt.buffer)]
+    if not wanted and not parallel_loops(body):
+        return body
+    survey = _LoopSurvey(_uniformity(region), region.context)
     survey.block(body, Nesting())
     _refuse_repeated_totals(body, survey)
-    found = accesses(body)
-    allocated = (alloc.buffer for alloc in collect(body, tirx.AllocBuffer))
-    wanted = [f for f in allocated if scope_of(f) == FRAGMENT and f not in survey.written_by_some]
+    in_memory = survey.written_by_some
     while True:
-        plan = WorkPlan(
-            threads, uniformity, choose_layouts(threads, survey.demands, found, wanted), set()
-        )
-        missed = {
+        wanted = [fragment for fragment in wanted if fragment not in in_memory]
+        layouts = lay_out(region, survey.constraints, wanted)
+        plan = WorkPlan(threads, survey.uniformity, layouts, set())
+        # Replicas that skip a loop would miss what it writes to a fragment in their registers.
+        in_memory = {
             fragment
             for root in survey.roots
             if root.loop_var in survey.unrepeatable
             and plan.bits(perfect_nest(root)) != threads.every_bit
             for fragment in stored(root)
-            if fragment in plan.layouts.fragments
+            if fragment in layouts.fragments
         }
-        if not missed:
+        if not in_memory:
             break
-        wanted = [fragment for fragment in wanted if fragment not in missed]
     for root in survey.roots:
         _choose_mode(root, plan, root.loop_var in survey.unrepeatable)
-    return plan
+    return plan.written_into(body)
 
 
-def _refuse_repeated_totals(body: tirx.Stmt, survey: "_Survey") -> None:
-    """In tilelang such a variable holds one thread's share, so this is surely not what is meant."""
+def _marked_buffers(body: tirx.Stmt, key: str) -> dict[ir.Var, Any]:
+    """The buffers whose allocations have an annotation, each with its value."""
+    marked = (stmt for stmt in collect(body, tirx.AllocBuffer) if key in stmt.annotations)
+    return {stmt.buffer: plain(stmt.annotations[key]) for stmt in marked}
+
+
+def _uniformity(region: ThreadRegion) -> Uniformity:
+    return Uniformity(region.body, region.threads, _marked_buffers(region.body, simt.PRIVATE))
+
+
+def _refuse_repeated_totals(body: tirx.Stmt, survey: "_LoopSurvey") -> None:
+    """Refuse an atomic addition of a loop's total by every thread.
+
+    In tilelang such a variable holds one thread's share, so the author surely meant that.
+    """
     totals = {var for root in survey.roots for var in _accumulators(root, survey.uniformity)}
+    terms = [atomic.args[1] for atomic in survey.added_by_all]
+    if not (totals and terms) or totals.isdisjoint(named_sources(body, terms)):
+        return
     for atomic in survey.added_by_all:
-        for total in totals & sources(body, [atomic.args[1]]):
+        for total in totals & named_sources(body, [atomic.args[1]]):
             message = f"`{total.name}` holds the whole loop's result, and every thread would add it"
             hint = "add it in one thread only, or keep each thread's share in a T.alloc_local"
             raise error_at(atomic, "dependence", message, help=hint)
 
 
 def _choose_mode(root: tirx.For, plan: WorkPlan, is_unrepeatable: bool) -> None:
-    nest, own = perfect_nest(root), declared(root) | set(plan.uniformity.private)
-    only_to_memory = all(plan.is_memory(buffer) or buffer in own for buffer in stored(root))
+    """Make a root exclusive if replicas cannot run it, or would gain nothing from it."""
+    nest, own, private = perfect_nest(root), declared(root), plan.uniformity.private
+    only_to_memory = all(
+        plan.is_memory(var) or var in own or var in private for var in stored(root)
+    )
     is_simple = (
         only_to_memory and not parallel_loops(nest[-1].body) and SCAN not in root.annotations
     )
@@ -121,29 +187,30 @@ def _choose_mode(root: tirx.For, plan: WorkPlan, is_unrepeatable: bool) -> None:
 
 def _accumulators(loop: tirx.For, uniformity: Uniformity) -> dict[ir.Var, LaneReduction]:
     """The outer variables that a loop only combines values into, with their operators."""
-    found, own = {}, declared(loop)
-    for var in stored(loop):
+    own, kinds = declared(loop), defaultdict(list)
+    for store in collect(loop, tirx.BufferStore):
+        var = store.buffer
         if scope_of(var) == VARIABLE and var not in own and var not in uniformity.private:
-            updates = [
-                match_update(s) for s in collect(loop, tirx.BufferStore) if s.buffer.same_as(var)
-            ]
-            reads = [load for load in collect(loop, ir.TensorLoad) if load.source.same_as(var)]
-            kinds = {update and update.kind for update in updates}
-            if len(kinds) == 1 and len(reads) == len(updates) and (kind := kinds.pop()):
-                found[var] = kind
-    return found
+            update = match_update(store)
+            kinds[var].append(update and update.kind)
+    reads = Counter(load.source for load in collect(loop, ir.TensorLoad)) if kinds else {}
+    return {
+        var: first
+        for var, (first, *others) in kinds.items()
+        if first and set(others) <= {first} and reads[var] == 1 + len(others)
+    }
 
 
-class _Survey:
-    """Gathers what the loops demand, and refuses collective work that not all threads reach."""
+class _LoopSurvey:
+    """Gathers the constraints of the loops, and refuses shared work that not all threads reach."""
 
     def __init__(self, uniformity: Uniformity, context: Context) -> None:
         self.uniformity = uniformity
         self.context = context
-        self.demands = Demands()
+        self.constraints = LoopConstraints()
         self.roots: list[tirx.For] = []
         self.unrepeatable: set[ir.Var] = set()  # roots that replicas cannot run
-        self.written_by_some: set[ir.Var] = set()  # outside loops, but not alike by all threads
+        self.written_by_some: set[ir.Var] = set()  # outside loops, and differently in some threads
         self.added_by_all: list[ir.Call] = []  # atomic additions that every thread makes
 
     def block(self, body: tirx.Stmt | None, nesting: Nesting) -> None:
@@ -165,30 +232,31 @@ class _Survey:
                 self.context = context
 
     def _parallel(self, loop: tirx.For, nesting: Nesting, inner: Nesting) -> None:
-        demands, counter = self.demands, loop.loop_var
+        constraints, counter = self.constraints, loop.loop_var
         if not nesting.loops:
             self._root(loop, nesting, inner)
         root = inner.loops[0]
-        demands.extents[counter] = self.context.facts.highest(loop.extent)
+        constraints.extents[counter] = self.context.facts.highest(loop.extent)
         if not parallel_loops(loop.body):
-            demands.nests.append(tuple(each.loop_var for each in inner.loops))
+            constraints.nests.append(tuple(each.loop_var for each in inner.loops))
         is_exclusive = root.loop_var in self.unrepeatable
         if is_exclusive and not any(each.same_as(loop) for each in perfect_nest(root)):
-            demands.serial.add(counter)
+            constraints.serial.add(counter)
         elif SCAN in loop.annotations:
-            demands.scanned.add(counter)
+            constraints.scanned.add(counter)
         elif assigned := list(self._assigned_outer_variables(loop)):
             if is_exclusive:
                 message = f"`{assigned[0].name}` cannot take a value out of this T.Parallel loop"
                 raise error_at(loop, "unsupported", message, help="store it in a UB buffer")
-            demands.serial.add(counter)
+            constraints.serial.add(counter)
         elif _accumulators(loop, self.uniformity):
-            demands.reduced.add(counter)
+            constraints.reduced.add(counter)
 
     def _assigned_outer_variables(self, loop: tirx.For) -> Iterator[ir.Var]:
         """Those that every thread must compute in full, since there is no way to combine them."""
-        fine = {*declared(loop), *self.uniformity.private, *_accumulators(loop, self.uniformity)}
-        return (var for var in stored(loop) if is_variable(var) and var not in fine)
+        fine = {*declared(loop), *_accumulators(loop, self.uniformity)}
+        outer = (var for var in stored(loop) if is_variable(var) and var not in fine)
+        return (var for var in outer if var not in self.uniformity.private)
 
     def _root(self, root: tirx.For, nesting: Nesting, inner: Nesting) -> None:
         if nesting.divergent or not inner.in_step:
@@ -203,18 +271,18 @@ class _Survey:
         outer = set(variables(root)) - declared(root) - set(_accumulators(root, self.uniformity))
         results = [bind.value for bind in collect(root, tirx.Bind)]
         if (
-            not outer.isdisjoint({*self.uniformity.varying, *self.uniformity.private})
+            any(var in self.uniformity.private or self.uniformity.varies(var) for var in outer)
             or calls_of(results, simt.ATOMIC, simt.WARP_REDUCE)
-            or self._shares_out_of_step(root.body, inner)
+            or self._needs_barrier_out_of_step(root.body, inner)
         ):
             self.unrepeatable.add(root.loop_var)
 
-    def _shares_out_of_step(self, body: tirx.Stmt | None, nesting: Nesting) -> bool:
-        """Whether replicas might need a barrier where none can be."""
+    def _needs_barrier_out_of_step(self, body: tirx.Stmt | None, nesting: Nesting) -> bool:
+        """Whether replicas might need a barrier in a loop whose trip counts differ between them."""
         for stmt in filter(bodies, statements(body)):
             inner = self.uniformity.inside(stmt, nesting)
             if inner.in_step:
-                if any(self._shares_out_of_step(part, inner) for part in bodies(stmt)):
+                if any(self._needs_barrier_out_of_step(part, inner) for part in bodies(stmt)):
                     return True
             elif parallel_loops(stmt.body) or not all(map(is_variable, stored(stmt))):
                 return True

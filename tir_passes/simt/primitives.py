@@ -1,11 +1,11 @@
-"""The calls that users make in thread-level code: reductions, named barriers and atomics."""
+"""The calls that users make in thread-level code: reductions and barriers."""
 
 import math
 
 from tvm import ir, tirx
 from tvm.ir import prim
 
-from ascend_lang.hardware.dtypes import F32, S32, U32
+from ascend_lang.hardware.dtypes import F32, U32
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.analysis.updates import combine, finished, identity
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, flat_offset, new_buffer
@@ -20,8 +20,9 @@ from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.exchange import (
     WHOLE_WARP,
     Exchange,
-    Scratch,
-    is_native,
+    ExchangeBuffers,
+    has_warp_instruction,
+    promoted,
     repeat,
     shuffled,
     within_warp,
@@ -34,14 +35,14 @@ _WITH_A_VALUE = (tirx.Bind, tirx.Evaluate, tirx.BufferStore)
 
 
 class Primitives:
-    def __init__(self, threads: Threads, scratch: Scratch) -> None:
+    def __init__(self, threads: Threads, scratch: ExchangeBuffers) -> None:
         self.threads = threads
         self.scratch = scratch
         self.counters: list[ir.Var] = []  # of named barriers; they must start at zero
         self._by_count: dict[int, ir.Var] = {}
 
     def lower(self, stmt: tirx.Stmt, nesting: Nesting) -> tirx.Stmt:
-        """A statement with its thread-level call, if it has one, as the vendor's calls."""
+        """A statement with its reduction or barrier, if it has one, as the vendor's calls."""
         name = op_name(stmt.value) if isinstance(stmt, _WITH_A_VALUE) else None
         if name == simt.LEFTOVER:
             element = pointer(stmt.buffer, flat_offset(stmt.buffer, stmt.indices))
@@ -50,13 +51,7 @@ class Primitives:
             return api_stmt("asc_syncthreads", span=stmt.span)
         if name == simt.BAR_SYNC:
             return self._bar_sync(stmt.value, stmt.span)
-        if name == simt.ATOMIC:
-            kind, dtype = attribute(stmt.value, "kind"), str(stmt.value.ty.dtype)
-            update = api_call(f"asc_atomic_{kind}", (), list(stmt.value.args), dtype, stmt.span)
-            if isinstance(stmt, tirx.Bind):
-                return tirx.Bind(stmt.var, update, stmt.span)
-            return tirx.Evaluate(update, stmt.span)
-        if name in (simt.WARP_REDUCE, simt.ALL_REDUCE):
+        if name in simt.REDUCTIONS:
             return self._reduction(stmt, nesting)
         return stmt
 
@@ -77,14 +72,16 @@ class Primitives:
     def _reduction(self, stmt: tirx.Bind, nesting: Nesting) -> tirx.Stmt:
         call, span = stmt.value, stmt.span
         kind, element = simt.kind_of(call), element_type(call)
-        wide = element if element.bytes >= 4 else F32 if element.is_float else S32
+        wide = promoted(element)
         total = new_buffer("reduced", [1], wide.name, VARIABLE, span)
         start = tirx.BufferStore(total, converted(call.args[0], wide), [as_index(0)], span)
         if op_name(call) == simt.ALL_REDUCE:
             steps = self._all_reduce(simt.GroupReduction.of(call), total, nesting, span)
         elif wide is F32 and kind in ("max", "min"):
             steps = tirx.BufferStore(total, _warp_extreme(kind, total[0]), [as_index(0)], span)
-        elif (nesting.divergent or self.threads.count % WARP_THREADS) and not is_native(kind, wide):
+        elif (nesting.divergent or self.threads.count % WARP_THREADS) and not has_warp_instruction(
+            kind, wide
+        ):
             steps = _over_active_lanes(total, kind, span)
         else:
             steps = within_warp(total, as_index(0), kind, WHOLE_WARP, span)

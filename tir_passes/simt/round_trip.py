@@ -1,51 +1,59 @@
-"""Let a reduction use UB directly, where the fragments of its round trip are of no use.
+"""Let a reduction work on the UB directly, where its round trip through fragments cannot help.
 
-The round trip is: copy in, with `clear=False` copy the old output, reduce, copy out.
+`T.reduce` marks each copy into or out of such a fragment with `round_trip`, and each fragment
+serves one reduction. So the marks alone say which tile a fragment stands for.
 """
 
 import math
-from collections.abc import Collection
 from dataclasses import replace
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, scope_of, static_shape
+from ascend_lang.tir_passes.ir.buffers import is_fragment, static_shape
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Reduce, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
+from ascend_lang.tir_passes.simt.division_of_work import is_per_thread
+from ascend_lang.tir_passes.simt.loops import private_variables
+from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
+from ascend_lang.tir_passes.simt.uniformity import Uniformity
 
-REGISTER_FILE_WORDS = 32768  # shared by the threads of a block
-MOST_REGISTERS = 128  # of one thread
-
-Tiles = dict[ir.Var, ir.TensorRegion]
+_Tiles = dict[ir.Var, ir.TensorRegion]  # the tile that each fragment stands for
 
 
-def round_trip_tiles(body: tirx.Stmt) -> Tiles:
-    """Each fragment of a round trip, with the tile of the UB that it stands for."""
-    return dict(filter(None, map(_fragment_and_tile, collect(body, tirx.Evaluate))))
+@region_pass
+def shorten_round_trips(region: ThreadRegion) -> tirx.Stmt:
+    """Leaves: only those round trips that the threads share, and that fit half of the registers."""
+    body, calls = region.body, collect(region.body, tirx.Evaluate)
+    tiles = dict(filter(None, map(_fragment_and_tile, calls)))
+    if not tiles:
+        return body
+    room = region.target.thread_registers(region.threads.count) // 2
+    dropped = {fragment for fragment in tiles if math.prod(static_shape(fragment)) > room}
+    uniformity = Uniformity(body, region.threads, private_variables(body))
+    for stmt in calls:
+        op = tile_op(stmt)
+        if isinstance(op, Reduce) and is_per_thread(_on_tiles(op, tiles), stmt, uniformity):
+            dropped |= {op.src.source, op.dst.source} & tiles.keys()
+    return _without_fragments(body, {f: tiles[f] for f in dropped}) if dropped else body
 
 
 def _fragment_and_tile(stmt: tirx.Stmt) -> tuple[ir.Var, ir.TensorRegion] | None:
     op = tile_op(stmt)
     if not (isinstance(op, Copy) and op.round_trip):
         return None
-    is_copy_out = scope_of(op.src.source) == FRAGMENT
-    return (op.src.source, op.dst) if is_copy_out else (op.dst.source, op.src)
+    return (op.src.source, op.dst) if is_fragment(op.src.source) else (op.dst.source, op.src)
 
 
-def direct(op: Reduce, tiles: Tiles) -> Reduce:
+def _on_tiles(op: Reduce, tiles: _Tiles) -> Reduce:
     """`op` on the tiles themselves, in place of their fragments."""
     src, dst = (tiles.get(side.source, side) for side in (op.src, op.dst))
     return replace(op, src=src, dst=dst)
 
 
-def skip_fragments(body: tirx.Stmt, fragments: Collection[ir.Var]) -> tirx.Stmt:
-    if not fragments:
-        return body
-    tiles = {f: tile for f, tile in round_trip_tiles(body).items() if f in fragments}
-
+def _without_fragments(body: tirx.Stmt, tiles: _Tiles) -> tirx.Stmt:
     def on_call(stmt: tirx.Evaluate) -> tirx.Stmt:
         if isinstance(op := tile_op(stmt), Reduce):
-            return direct(op, tiles).stmt()
+            return _on_tiles(op, tiles).stmt()
         found = _fragment_and_tile(stmt)
         return sequence([]) if found and found[0] in tiles else stmt
 
@@ -53,10 +61,3 @@ def skip_fragments(body: tirx.Stmt, fragments: Collection[ir.Var]) -> tirx.Stmt:
         return sequence([]) if stmt.buffer in tiles else stmt
 
     return rewrite(body, (tirx.Evaluate, on_call), (tirx.AllocBuffer, on_allocation))
-
-
-def skip_large_fragments(body: tirx.Stmt, threads: int) -> tirx.Stmt:
-    """Skip those that would take over half of the registers."""
-    room = min(MOST_REGISTERS * threads, REGISTER_FILE_WORDS) // 2
-    large = {f for f in round_trip_tiles(body) if math.prod(static_shape(f)) > room}
-    return skip_fragments(body, large)

@@ -1,7 +1,7 @@
 """Sets of bits of the thread index, held as masks.
 
 A loop or an axis that is spread over `2**k` threads owns `k` bits, and a thread takes every
-`2**k`-th position, starting at the number that those bits spell. Threads that differ only in bits
+`2**k`-th position, starting at the value of those bits. Threads that differ only in bits
 that nothing around a statement owns are *replicas*: they compute the same values.
 """
 
@@ -39,6 +39,8 @@ def runs(mask: int) -> Iterator[int]:
 
 @dataclass(frozen=True, eq=False)
 class Threads:
+    """The threads of a block, and the expression for the index of the one that runs."""
+
     count: int
     index: ir.Expr
 
@@ -48,7 +50,7 @@ class Threads:
 
     @property
     def workers(self) -> int:
-        """The bits that all have their every combination. Any further threads are replicas."""
+        """The bits that number the largest power of two of threads. Any others are replicas."""
         return (1 << self.count.bit_length() - 1) - 1
 
     @property
@@ -61,7 +63,7 @@ class Threads:
         return min(1 << mask.bit_count(), self.count)
 
     def digit(self, mask: int) -> ir.Expr:
-        """The number that these bits of the index spell."""
+        """These bits of the index, packed into one number: bits 1 and 3 give 0 to 3."""
         total, weight = as_index(0), 1
         for run in runs(mask):
             shift = (run & -run).bit_length() - 1

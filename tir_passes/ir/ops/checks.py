@@ -5,12 +5,23 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.calls import Effect, attribute, call, call_stmt, define_op, op_name
+from ascend_lang.tir_passes.ir.calls import (
+    Effect,
+    Operand,
+    attribute,
+    call,
+    call_stmt,
+    define_op,
+    op_name,
+)
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.ir.values import as_index, widened
 
-CHECKED = define_op("checked", Effect.PURE)  # (index, size), whose value is the index
-CHECK_RANGE = define_op("check_range", Effect.WRITES)  # (start, length, size)
+# (index, size), whose value is the index
+CHECKED = define_op("checked", Effect.PURE, Operand.INDEX, Operand.INDEX)
+CHECK_RANGE = define_op("check_range", Effect.WRITES, *[Operand.INDEX] * 3)  # (start, length, size)
+OPS = (CHECKED, CHECK_RANGE)
+
 NO_AXIS = -1  # in a check that a product of sizes fits its type; the name is then its text
 
 

@@ -1,7 +1,6 @@
-"""The vocabulary of lowered TIR, which the templates print without deciding anything.
+"""The operators of lowered TIR, which the templates print without deciding anything.
 
-Beside these operators it has `For`, `While`, `IfThenElse`, `Break`, `Continue`, `Bind`, regions,
-`AllocBuffer`, views, and scalar loads, stores and operators, which here mean what they do in C.
+After the last pass, TIR's own scalar operators mean what they do in C.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,19 +9,20 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32
-from ascend_lang.tir_passes.ir.calls import Effect, attribute, call, call_stmt, define_op
+from ascend_lang.tir_passes.ir.calls import Effect, Operand, attribute, call, call_stmt, define_op
 from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import as_index
 
 API = define_op("api", Effect.WRITES)
 STRUCT = define_op("struct", Effect.PURE)
 SYMBOL = define_op("symbol", Effect.PURE)
-POINTER = define_op("pointer", Effect.PURE)
-TENSOR = define_op("tensor", Effect.PURE)
+POINTER = define_op("pointer", Effect.PURE, Operand.BUFFER, Operand.INDEX)
+TENSOR = define_op("tensor", Effect.PURE, Operand.BUFFER, Operand.INDEX)
 REFERENCE = define_op("reference", Effect.PURE)
 HELPER = define_op("helper", Effect.WRITES)
 FUNCTION = define_op("function", Effect.PURE)
 CONSTEXPR = define_op("constexpr", Effect.WRITES)
+OPS = (API, STRUCT, SYMBOL, POINTER, TENSOR, REFERENCE, HELPER, FUNCTION, CONSTEXPR)
 
 # Calls of the vendor's that a user may make, and that passes must recognise.
 ATOMIC_SWITCHES = {"add": "SetAtomicAdd", "max": "SetAtomicMax", "min": "SetAtomicMin"}

@@ -1,17 +1,32 @@
-"""Statements that one scheduling pass leaves for a later one."""
+"""Statements that inform the passes on memory and synchronisation, and print as nothing."""
 
 from collections.abc import Sequence
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, S64
-from ascend_lang.tir_passes.ir.calls import Effect, attribute, call_stmt, define_op, op_name, plain
+from ascend_lang.tir_passes.ir.calls import (
+    Effect,
+    Operand,
+    attribute,
+    call_stmt,
+    define_op,
+    op_name,
+    plain,
+)
 from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import converted, element_type
 
-FORGET, ACCESSES, TURN = (define_op(n, Effect.WRITES) for n in ("forget", "accesses", "turn"))
+# The language emits these.
 COORDINATES = define_op("coordinates", Effect.WRITES)
-VERSIONS = define_op("versions", Effect.WRITES)
+VERSIONS = define_op("versions", Effect.WRITES, Operand.BUFFER)
+HINTS = (COORDINATES, VERSIONS)
+
+# One pass leaves these for a later one.
+FORGET = define_op("forget", Effect.WRITES, Operand.TILE)
+ACCESSES = define_op("accesses", Effect.WRITES)
+TURN = define_op("turn", Effect.WRITES, Operand.INDEX)
+NOTES = (FORGET, ACCESSES, TURN)
 
 COPIES = "copies"  # annotates the `AllocBuffer` of a buffer whose versions are decided
 BASE = "ub_base"  # annotates a placed `AllocBuffer`: the address of its first version
@@ -36,7 +51,7 @@ def declared_accesses(note: tirx.Evaluate) -> list[tuple[ir.TensorRegion, bool]]
 
 
 def in_turn(count: ir.Expr, choices: int) -> ir.Expr:
-    """Which of several flags or copies of a buffer a turn uses, in 32 bits."""
+    """Which of several flags, or versions of a buffer, run number `count` uses. It has 32 bits."""
     return converted(count % choices, S32) if element_type(count) is S64 else count % choices
 
 

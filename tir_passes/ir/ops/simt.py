@@ -1,4 +1,4 @@
-"""The operators of SIMT regions. One that has a result is always the whole value of a `Bind`."""
+"""The operators of SIMT regions. The result of an atomic or a reduction is always given a name."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
@@ -7,24 +7,36 @@ from typing import cast
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.buffers import element_offset
-from ascend_lang.tir_passes.ir.calls import Effect, attribute, call, call_stmt, define_op
+from ascend_lang.tir_passes.ir.calls import Effect, Operand, attribute, call, call_stmt, define_op
 from ascend_lang.tir_passes.ir.ops.checks import checked
 from ascend_lang.tir_passes.ir.ops.lowered import pointer
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.values import INDEX
 
+# The language emits these.
 THREAD_INDEX = define_op("thread_index", Effect.PURE)
-SYNC_THREADS = define_op("sync_threads", Effect.WRITES)  # the user's, which stays where it is
-BARRIER = define_op("barrier", Effect.WRITES)  # the compiler's, which is moved out of branches
-BAR_SYNC = define_op("bar_sync", Effect.WRITES)  # (id), with the attribute `threads`
-ATOMIC = define_op("atomic", Effect.WRITES)  # (pointer, value), with the attribute `kind`
-WARP_REDUCE = define_op("warp_reduce", Effect.WRITES)  # (value), with the attribute `kind`
-ALL_REDUCE = define_op("all_reduce", Effect.WRITES)  # (value), with a `GroupReduction`'s fields
+SYNC_THREADS = define_op("sync_threads", Effect.WRITES)
+BAR_SYNC = define_op("bar_sync", Effect.WRITES, Operand.INDEX)  # (id); the attribute `threads`
+ATOMIC = define_op("atomic", Effect.WRITES)  # (pointer, value); the attribute `kind`
+WARP_REDUCE = define_op("warp_reduce", Effect.WRITES, Operand.SCALAR)  # the attribute `kind`
+ALL_REDUCE = define_op("all_reduce", Effect.WRITES, Operand.SCALAR)  # a `GroupReduction`'s fields
+REDUCTIONS = (WARP_REDUCE, ALL_REDUCE)
+USER_OPS = (THREAD_INDEX, SYNC_THREADS, BAR_SYNC, ATOMIC, *REDUCTIONS)
+
+# Passes add these.
+BARRIER = define_op("barrier", Effect.WRITES)  # unlike `SYNC_THREADS`, it is moved out of branches
 LEFTOVER = define_op("leftover", Effect.PURE)  # storing it only marks the element as undefined
 
 BARRIER_IDS = 16
-BATCH = "batch"  # annotates the outer loop of a reduction whose outputs share their barriers
-OWN_TILE = "own_tile"  # annotates the loops of a tile operation that each thread does by itself
+
+# The annotations in which each pass on a SIMT region leaves its decisions for the later ones.
+OWN_TILE = "own_tile"  # on the loops of a tile operation that each thread does by itself
+PRIVATE = "private"  # on a variable that parallel loops write, and each thread has for itself
+BATCH = "batch"  # on the outer loop of a reduction: how many outputs share their barriers
+# On a parallel loop: the bits of the thread's index that divide its iterations, as a mask. On a
+# fragment that stays in registers: such a mask for each axis.
+THREAD_BITS = "thread_bits"
+EXCLUSIVE = "exclusive"  # on an outermost parallel loop: just one thread runs each iteration
 
 
 @dataclass(frozen=True)

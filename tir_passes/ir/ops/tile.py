@@ -9,11 +9,20 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.calls import Effect, attribute, call_stmt, define_op, op_name
-
-COPY, FILL, REDUCE, SCAN = (
-    define_op(name, Effect.WRITES) for name in ("copy", "fill", "reduce", "scan")
+from ascend_lang.tir_passes.ir.calls import (
+    Effect,
+    Operand,
+    attribute,
+    call_stmt,
+    define_op,
+    op_name,
 )
+
+COPY = define_op("copy", Effect.WRITES, Operand.TILE, Operand.TILE)
+FILL = define_op("fill", Effect.WRITES, Operand.TILE, Operand.ELEMENTS)
+REDUCE = define_op("reduce", Effect.WRITES, Operand.TILE, Operand.TILE)
+SCAN = define_op("scan", Effect.WRITES, Operand.TILE, Operand.TILE)
+OPS = (COPY, FILL, REDUCE, SCAN)
 
 BIT_REDUCTIONS = ("bitand", "bitor", "bitxor")
 REDUCTIONS = ("sum", "max", "min", "abssum", "absmax", *BIT_REDUCTIONS)
@@ -110,7 +119,7 @@ def reads_target(op: TileOp) -> bool:
 def tile_op(stmt: Any) -> TileOp | None:
     """The tile operation that a statement performs, if any."""
     name = op_name(stmt) if isinstance(stmt, tirx.Evaluate) else None
-    if name not in (COPY, FILL, REDUCE, SCAN):
+    if name not in OPS:
         return None
     args = list(stmt.value.args)
     marks = {key: value for key in _MARKS if (value := attribute(stmt.value, key))}

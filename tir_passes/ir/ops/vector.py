@@ -19,6 +19,7 @@ from typing import Literal
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir import calls
+from ascend_lang.tir_passes.ir.calls import Effect, Operand
 from ascend_lang.tir_passes.ir.memoise import memoised
 
 PREFIX = "vector."
@@ -28,24 +29,28 @@ REGISTER_SCOPE = "local.register"
 LaneReduction = Literal["sum", "max", "min", "fmax", "fmin", "bitand", "bitor", "bitxor"]
 Access = Literal["load", "store", "all", "scalar_load", "scalar_store", "scalar_all"]
 
-_EFFECTS = {
-    "all_lanes": calls.Effect.PURE,
-    "first_lanes": calls.Effect.PURE,
-    "load": calls.Effect.READS,
-    "gather": calls.Effect.READS,
-    "store": calls.Effect.WRITES,
-    "store_first": calls.Effect.WRITES,
-    "scatter": calls.Effect.WRITES,
-    "barrier": calls.Effect.WRITES,
-    "check": calls.Effect.WRITES,
-    "reduce": calls.Effect.PURE,
-    "broadcast_first": calls.Effect.PURE,
-    "shuffle": calls.Effect.PURE,
-    "interleave": calls.Effect.PURE,
-    "deinterleave": calls.Effect.PURE,
+_ADDRESS = (Operand.BUFFER, Operand.INDEX)
+_DEFINITIONS: dict[str, tuple[Effect, tuple[Operand, ...]]] = {
+    "all_lanes": (Effect.PURE, ()),
+    "first_lanes": (Effect.PURE, (Operand.INDEX,)),
+    "load": (Effect.READS, (*_ADDRESS, Operand.MASK)),
+    "gather": (Effect.READS, (*_ADDRESS, Operand.VECTOR, Operand.MASK)),
+    "store": (Effect.WRITES, (*_ADDRESS, Operand.ELEMENTS, Operand.MASK)),
+    "store_first": (Effect.WRITES, (*_ADDRESS, Operand.ELEMENTS)),
+    "scatter": (Effect.WRITES, (*_ADDRESS, Operand.VECTOR, Operand.ELEMENTS, Operand.MASK)),
+    "barrier": (Effect.WRITES, ()),
+    "check": (Effect.WRITES, (Operand.VECTOR, Operand.VECTOR, Operand.MASK)),
+    "reduce": (Effect.PURE, (Operand.VECTOR, Operand.MASK)),
+    "broadcast_first": (Effect.PURE, ()),  # its operand may have other lanes
+    "shuffle": (Effect.PURE, (Operand.VECTOR, Operand.VECTOR)),
+    "interleave": (Effect.PURE, (Operand.VECTOR, Operand.VECTOR)),
+    "deinterleave": (Effect.PURE, (Operand.VECTOR, Operand.VECTOR)),
 }
-for _name, _effect in _EFFECTS.items():
-    calls.define_op(PREFIX + _name, _effect)
+OPS = tuple(
+    calls.define_op(PREFIX + name, effect, *operands)
+    for name, (effect, operands) in _DEFINITIONS.items()
+)
+OPS_OF_T_SIMD = (PREFIX + "all_lanes", PREFIX + "barrier")  # these need no vectorisation
 
 
 @dataclass(frozen=True)

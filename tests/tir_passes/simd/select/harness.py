@@ -10,8 +10,8 @@ from tvm import ir, tirx
 import ascend_lang as al
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES
 from ascend_lang.language.base.value import Value
-from ascend_lang.tir_passes import pipeline, simd
-from ascend_lang.tir_passes.ir import buffers, regions
+from ascend_lang.tir_passes import pipeline
+from ascend_lang.tir_passes.ir import buffers, regions, vocabularies
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.tile import Copy
 from ascend_lang.tir_passes.ir.signature import DIALECT
@@ -39,6 +39,18 @@ def numpy_type(name):
     return ELEMENT_TYPES[name].numpy
 
 
+def passes_for_vector_tir():
+    """The pipeline, less the passes that make vector TIR. A SIMD region has it from the start."""
+    kept = [each for each in pipeline.PASSES if not each.name.startswith("AscendSimdVF")]
+    tile_tir = (vocabularies.SIMD_PARSED, vocabularies.SIMD_TILES)
+    return [
+        each._replace(
+            leaves=[vocabularies.SIMD_VECTORS if v in tile_tir else v for v in each.leaves]
+        )
+        for each in kept
+    ]
+
+
 def compile_region(body, inputs, outputs, scalars=(), **options):
     """A kernel that runs `body(*input_buffers, *output_buffers, *scalars)` in a SIMD region.
 
@@ -58,8 +70,7 @@ def compile_region(body, inputs, outputs, scalars=(), **options):
     core = ir.Var("core", "int32")
     blocks = regions.loop(core, 1, sequence([*before, region, *after]), span, regions.BLOCKS)
     func = tirx.PrimFunc([*tensors, *names], blocks, span=span)
-    skipped = dict.fromkeys([*simd.LOOP_PASSES, *simd.VECTOR_PASSES], lambda func, _: func)
-    with mock.patch.dict(pipeline.PASSES, skipped):
+    with mock.patch.object(pipeline, "PASSES", passes_for_vector_tir()):
         return al.compile(func.with_attr({"global_symbol": "probe", DIALECT: True}), **options)
 
 

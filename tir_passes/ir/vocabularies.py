@@ -1,0 +1,72 @@
+"""What a kernel may hold at each stage: outside its regions, and in each kind of region.
+
+A *word* is a type of statement or vector node, a kind of loop, a scope of buffer, the key of an
+`AttrStmt`, or the name of one of our operators. `pipeline.py` says which pass leaves which
+vocabulary, and `verify.py` holds it to that. Scalar arithmetic is allowed everywhere.
+"""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from tvm import tirx
+
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, UB, VARIABLE
+from ascend_lang.tir_passes.ir.ops import checks, intrinsics, lowered, notes, simt, tile, vector
+from ascend_lang.tir_passes.ir.regions import BLOCKS, PARALLEL, SERIAL, SIMD, SIMT, UNROLLED
+
+Word = Hashable
+
+UNPLACED = "a UB buffer without an address"  # the word for such an allocation
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    region: str | None  # `SIMD`, `SIMT`, or None for the scalar side, which is outside them
+    words: frozenset[Word]
+
+    def changed(self, add: Iterable[Word] = (), drop: Iterable[Word] = ()) -> "Vocabulary":
+        return Vocabulary(self.region, self.words.union(add).difference(drop))
+
+
+_JUMPS = {tirx.Break, tirx.Continue}
+_EVERYWHERE = frozenset(
+    {
+        *(tirx.Bind, tirx.BufferStore, tirx.Evaluate, tirx.IfThenElse),
+        *(tirx.AllocBuffer, tirx.DeclBuffer, UB, UNPLACED, VARIABLE, LOCAL),
+        *(SERIAL, UNROLLED),
+        *checks.OPS,
+        *lowered.OPS,  # the user's prints and assertions are the vendor's calls from the start
+        *notes.HINTS,
+    }
+)
+
+# The scalar side.
+SCALAR_PARSED = Vocabulary(None, _EVERYWHERE).changed(
+    add={BLOCKS, tirx.While, *_JUMPS, SIMD, SIMT, GM, FRAGMENT, tile.COPY, tile.FILL}
+)
+SCALAR_COPIES = SCALAR_PARSED.changed(add=notes.NOTES, drop={FRAGMENT})
+SCALAR_PLACED = SCALAR_COPIES.changed(drop={UNPLACED})
+SCALAR_LOWERED = SCALAR_PLACED.changed(drop={*tile.OPS, *notes.NOTES, *notes.HINTS})
+
+# SIMD regions.
+_T_SIMD = {*intrinsics.OPS, *vector.OPS_OF_T_SIMD, tirx.Broadcast}
+SIMD_PARSED = Vocabulary(SIMD, _EVERYWHERE).changed(add={PARALLEL, *_JUMPS, *tile.OPS, *_T_SIMD})
+SIMD_TILES = SIMD_PARSED.changed(drop=_JUMPS)
+SIMD_LOOPS = SIMD_TILES.changed(drop=tile.OPS)
+_VECTORS = {*vector.OPS, vector.REGISTER_SCOPE, tirx.Ramp}
+SIMD_VECTORS = SIMD_LOOPS.changed(add=_VECTORS, drop={PARALLEL})
+SIMD_INSTRUCTIONS = SIMD_VECTORS.changed(add={lowered.FOR_CHECKS}, drop=_VECTORS | _T_SIMD)
+SIMD_LOWERED = SIMD_INSTRUCTIONS.changed(drop={UNPLACED})
+
+# SIMT regions.
+SIMT_PARSED = Vocabulary(SIMT, _EVERYWHERE).changed(
+    add={PARALLEL, tirx.While, *_JUMPS, GM, FRAGMENT, *tile.OPS, *simt.USER_OPS}
+)
+SIMT_TILES = SIMT_PARSED.changed(add={simt.LEFTOVER}, drop=_JUMPS)
+SIMT_LOOPS = SIMT_TILES.changed(add={simt.BARRIER}, drop=tile.OPS)
+SIMT_ONE_THREAD = SIMT_LOOPS.changed(
+    add={tirx.Break},
+    drop={PARALLEL, FRAGMENT, *simt.REDUCTIONS, simt.SYNC_THREADS, simt.BAR_SYNC, simt.LEFTOVER},
+)
+SIMT_CALLS = SIMT_ONE_THREAD.changed(drop={simt.THREAD_INDEX, simt.ATOMIC, simt.BARRIER})
+SIMT_LOWERED = SIMT_CALLS.changed(drop={UNPLACED})

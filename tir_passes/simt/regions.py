@@ -1,0 +1,60 @@
+"""A SIMT region as the passes of this folder see it.
+
+They share nothing but the TIR. `ir/ops/simt.py` lists the annotations that they leave each other.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.target import Target
+from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
+from ascend_lang.tir_passes.ir.buffers import view_bases
+from ascend_lang.tir_passes.ir.regions import SIMT, is_region, regions
+from ascend_lang.tir_passes.ir.traverse import sequence, statements, with_body
+from ascend_lang.tir_passes.options import Options, Transform
+from ascend_lang.tir_passes.simt.threads import Threads
+
+
+@dataclass(frozen=True)
+class ThreadRegion:
+    body: tirx.Stmt  # without its first statement, which names the thread's index
+    threads: Threads
+    outside: Context  # what holds where the region starts
+    target: Target
+    span: ir.Span | None
+
+    @property
+    def context(self) -> Context:
+        """What holds in the body, where the range of the thread's index is known too."""
+        facts = self.outside.facts.with_range(self.threads.index, self.threads.count)
+        return replace(self.outside, facts=facts)
+
+
+def region_pass(rule: Callable[[ThreadRegion], tirx.Stmt]) -> Transform:
+    """The pass that replaces the body of each SIMT region by `rule(region)`.
+
+    Needs: `name_thread_index` has run.
+    """
+
+    @functools.wraps(rule)
+    def transform(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+        if not regions(func.body, SIMT):
+            return func
+        bases = view_bases(func.body)
+
+        def rewritten(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+            if not is_region(stmt, SIMT):
+                return stmt
+            index, *rest = statements(stmt.body)
+            threads, outside = Threads(int(stmt.value), index.var), Context(bases, facts)
+            region = ThreadRegion(sequence(rest), threads, outside, options.target, stmt.span)
+            return with_body(stmt, sequence([index, rule(region)]))
+
+        return rewrite_scalar_side(func, rewritten)
+
+    return transform
