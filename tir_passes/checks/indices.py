@@ -7,6 +7,7 @@ knows the axes, so it puts them into the text, in macros that a device defines a
 from typing import Any
 
 from tvm import ir, tirx
+from tvm_ffi import StructuralKey
 
 from ascend_lang.hardware.dtypes import S32, S64
 from ascend_lang.tir_passes.analysis.accesses import declared
@@ -16,7 +17,7 @@ from ascend_lang.tir_passes.analysis.walk import Rewriter
 from ascend_lang.tir_passes.ir.calls import op_name, reads_state
 from ascend_lang.tir_passes.ir.ops import checks
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, is_region
-from ascend_lang.tir_passes.ir.traverse import Rule, same, sequence, variables
+from ascend_lang.tir_passes.ir.traverse import Rule, sequence, variables
 from ascend_lang.tir_passes.ir.values import element_type, known_int, widened
 from ascend_lang.tir_passes.options import Options
 
@@ -26,14 +27,14 @@ def check_indices(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
 
     Threads get theirs from `with_checked_indices`, once their work has been divided.
     """
-    return _Marker(Facts.of_kernel(func)).run(func)
+    return _IndexMarker(Facts.of_kernel(func)).run(func)
 
 
 def with_checked_indices(body: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-    return _Marker(facts).run(body)
+    return _IndexMarker(facts).run(body)
 
 
-class _Marker(Rewriter):
+class _IndexMarker(Rewriter):
     """Wraps indices in `checked`, and drops the checks that are sure to pass."""
 
     def rules(self) -> list[Rule]:
@@ -45,7 +46,7 @@ class _Marker(Rewriter):
         return index if is_inside else checks.checked(index, size, name, axis)
 
     def _indices(self, buffer: ir.Var, indices: Any, mutator: Any) -> list[ir.Expr] | None:
-        """None if nothing changes."""
+        """The indices with their checks, or None if they need none."""
         found = []
         for axis, (index, size) in enumerate(zip(indices, buffer.shape, strict=True)):
             at = known_int(index)
@@ -81,17 +82,17 @@ class _Marker(Rewriter):
     def on_region(self, region: tirx.AttrStmt, mutator: Any) -> tirx.Stmt:
         if not is_region(region, SIMD):
             return region if is_region(region, SIMT) else super().on_region(region, mutator)
-        hoister = _Hoister(self.facts, declared(region))
+        hoister = _CheckHoister(self.facts, declared(region))
         marked = hoister.run(region)
         if not hoister.found:
             return marked
-        before = [self.on_call_statement(stmt, mutator) for stmt in hoister.found]
-        # Those checks may settle others too: `scale[j // 32]` is inside if `x[j]` is.
-        again = _Hoister(self.facts, hoister.own)
+        before = [self.on_call_statement(stmt, mutator) for stmt in hoister.found.values()]
+        # Those checks may prove others needless: `scale[j // 32]` is inside if `x[j]` is.
+        again = _CheckHoister(self.facts, hoister.own)
         return sequence([*before, again.run(region) if checks.checks_in(marked) else marked])
 
 
-class _Hoister(_Marker):
+class _CheckHoister(_IndexMarker):
     """Checks, before a SIMD region, the whole range that an index will run through in it.
 
     That takes the emulator one comparison, and leaves the region's own code as it was.
@@ -100,7 +101,7 @@ class _Hoister(_Marker):
     def __init__(self, facts: Facts, own: set[ir.Var]) -> None:
         super().__init__(facts)
         self.own = own  # what the region declares
-        self.found: list[tirx.Stmt] = []
+        self.found: dict[StructuralKey, tirx.Stmt] = {}  # the checks, without repeats
         self._outside = facts
         self._loops: dict[ir.Var, ir.Expr] = {}  # with their extents
         self._guards: list[ir.Expr] = []
@@ -113,15 +114,15 @@ class _Hoister(_Marker):
         if marked is index or (reach := self._range_of(index)) is None:
             return marked
         check = checks.check_range([*reach, size], name, axis, self.span)
-        if not any(same(check, earlier) for earlier in self.found):
-            self.found.append(check)
+        self.found.setdefault(StructuralKey(check), check)
         return index
 
     def _is_fixed(self, expr: ir.Expr) -> bool:
+        """Whether `expr` can be evaluated before the region."""
         return not reads_state(expr) and self.own.isdisjoint(variables(expr))
 
     def _range_of(self, index: ir.Expr) -> tuple[ir.Expr, ir.Expr] | None:
-        """The lowest value of `index` and the count up to its highest, if it gets to both."""
+        """The start and length of the range that `index` covers, if it is sure to hit both ends."""
         facts, loops = self._outside, self._loops
         form, element = self.facts.affine(index), element_type(index)
 

@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.integers.affine import limits_of
+from ascend_lang.tir_passes.analysis.integers.tabulate import tabulate
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, scope_of
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, block_loop, is_region
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes, is_size
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, statements, visit
-from ascend_lang.tir_passes.ir.values import element_type, known_int
+from ascend_lang.tir_passes.ir.traverse import bodies, collect, statements, variables, visit
+from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.options import Options
 
-Reach = tuple[int, int, frozenset[ir.Var]]  # lowest and highest value, and the counters used
+# While each counter appears once, an index made of these has its extremes at the ends of the loops.
+_MONOTONIC = (ir.Var, tirx.IntImm, tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv)
+_MOST_COUNTERS = 12  # in an index that is checked here; n counters have 2**n combinations of ends
 
 
 def check_kernel(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
@@ -24,58 +27,62 @@ def check_kernel(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     if reads_state(blocks.extent):
         message = "the number of blocks may use only scalar parameters and sizes"
         raise error_at(blocks, "unsupported", message)
-    _Checker({*func.params, *dynamic_sizes(func)}).block(func.body)
+    _KernelChecker([*func.params, *dynamic_sizes(func)]).block(func.body)
     return func
 
 
-class _Checker:
-    def __init__(self, defined: set[ir.Var]) -> None:
-        self.defined = defined
+class _KernelChecker:
+    def __init__(self, parameters: list[ir.Var]) -> None:
+        # What is in scope, in the order of definition, and whether it was defined in a region.
+        self.defined = dict.fromkeys(parameters, False)
         self.extents: dict[ir.Var, int] = {}  # of loops whose every iteration is sure to run
         self.region: str | None = None
-        self.outside_region: set[ir.Var] = set()  # what was defined when the region began
         self.stmt: Any = None
 
     def block(self, body: tirx.Stmt | None, guarded: bool = False) -> None:
-        outer = self.defined, self.extents
-        self.defined, self.extents = set(self.defined), {} if guarded else dict(self.extents)
+        in_scope, extents = len(self.defined), self.extents
+        self.extents = {} if guarded else dict(extents)
         for stmt in statements(body):
             self.stmt = stmt
             self._statement(stmt)
-        self.defined, self.extents = outer
+        self.extents = extents
+        while len(self.defined) > in_scope:
+            self.defined.popitem()
 
     def _statement(self, stmt: tirx.Stmt) -> None:
         if isinstance(stmt, tirx.For):
-            self._uses(stmt.extent)
-            self.defined.add(stmt.loop_var)
-            count = known_int(stmt.extent)
-            if count and not collect(stmt.body, (tirx.Break, tirx.Continue)):
-                self.extents[stmt.loop_var] = count
-            self.block(stmt.body, guarded=count == 0)
-            self.defined.remove(stmt.loop_var)
-        elif isinstance(stmt, tirx.IfThenElse):
+            self._loop(stmt)
+        elif isinstance(stmt, tirx.While) and self.region == SIMD:
+            hint = "use a `for` loop with a bound, and `break`"
+            raise error_at(stmt, "unsupported", "T.SimdVF has no `while` loop", help=hint)
+        elif isinstance(stmt, tirx.While | tirx.IfThenElse):
             self._uses(stmt.condition)
-            self.block(stmt.then_case, guarded=True)
-            self.block(stmt.else_case, guarded=True)
-        elif isinstance(stmt, tirx.While):
-            if self.region == SIMD:
-                hint = "use a `for` loop with a bound, and `break`"
-                raise error_at(stmt, "unsupported", "T.SimdVF has no `while` loop", help=hint)
-            self._uses(stmt.condition)
-            self.block(stmt.body, guarded=True)
-        elif isinstance(stmt, tirx.AttrStmt):
-            outer, self.region = self.region, stmt.attr_key if is_region(stmt) else self.region
-            if is_region(stmt):
-                self.outside_region = self.defined
+            for body in bodies(stmt):
+                self.block(body, guarded=True)
+        elif is_region(stmt):
+            self.region = stmt.attr_key
             self.block(stmt.body)
-            self.region = outer
+            self.region = None
         elif isinstance(stmt, tirx.AllocBuffer | tirx.DeclBuffer):
-            self.defined.add(stmt.buffer)
+            self._define(stmt.buffer)
         elif isinstance(stmt, tirx.Bind):
             self._uses(stmt.value)
-            self.defined.add(stmt.var)
+            self._define(stmt.var)
         else:
             self._uses(stmt)
+
+    def _loop(self, loop: tirx.For) -> None:
+        self._uses(loop.extent)
+        self._define(loop.loop_var)
+        count = known_int(loop.extent)
+        if count and not collect(loop.body, (tirx.Break, tirx.Continue)):
+            self.extents[loop.loop_var] = count
+        self.block(loop.body, guarded=count is not None and count <= 0)
+        self.extents.pop(loop.loop_var, None)
+        del self.defined[loop.loop_var]
+
+    def _define(self, var: ir.Var) -> None:
+        self.defined[var] = self.region is not None
 
     def _uses(self, node: Any) -> None:
         visit(
@@ -96,6 +103,7 @@ class _Checker:
             raise error_at(self.stmt, "rebinding", message, help=hint)
 
     def _choice(self, node: ir.Expr, visitor: Any) -> None:
+        """An operand of `Select`, `and` or `or` is not sure to be evaluated."""
         outer, self.extents = self.extents, {}
         visitor.default_visit(node)
         self.extents = outer
@@ -111,7 +119,7 @@ class _Checker:
         if scope == FRAGMENT and self.region != SIMT:
             message = f"the fragment `{buffer.name}` can only be used inside T.SimtVF"
             raise error_at(self.stmt, "misplaced", message, help="use T.alloc_shared")
-        if scope == LOCAL and self.region and buffer in self.outside_region:
+        if scope == LOCAL and self.region and not self.defined[buffer]:
             message = f"`{buffer.name}` is from outside this region, so its index must be constant"
             raise error_at(self.stmt, "misplaced", message, help="use T.alloc_shared")
         self._within(buffer, node.indices)
@@ -126,39 +134,32 @@ class _Checker:
 
     def _within(self, buffer: ir.Var, indices: Sequence[ir.Expr]) -> None:
         for axis, (index, extent) in enumerate(zip(indices, buffer.shape, strict=True)):
-            reach, size = self._reach(index), known_int(extent)
-            if reach and reach[2] and size and (reach[0] < 0 or reach[1] >= size):
+            size = known_int(extent)
+            if not size or (reached := self._extremes(index)) is None:
+                continue
+            lowest, highest = reached
+            if lowest < 0 or highest >= size:
                 message = (
-                    f"`{index}` reaches {reach[0] if reach[0] < 0 else reach[1]} on axis {axis} "
+                    f"`{index}` reaches {lowest if lowest < 0 else highest} on axis {axis} "
                     f"of `{buffer.name}`, which has {size} elements"
                 )
                 hint = "shorten the loop, or guard the access with an `if`"
                 raise error_at(self.stmt, "out-of-range", message, help=hint)
 
-    def _reach(self, index: ir.Expr) -> Reach | None:
-        """The extremes of an index, but only if some iteration is sure to hit each."""
-        if (value := known_int(index)) is not None:
-            return value, value, frozenset()
+    def _extremes(self, index: ir.Expr) -> tuple[int, int] | None:
+        """The lowest and highest value of an index, if some iteration is sure to give each.
+
+        `Facts` gives bounds, which need not be reached. So this evaluates the index.
+        """
         if isinstance(index, ir.Var):
-            count = self.extents.get(index)
-            return (0, count - 1, frozenset([index])) if count else None
-        if not isinstance(index, tirx.Add | tirx.Sub | tirx.Mul | tirx.FloorDiv):
+            return (0, self.extents[index] - 1) if index in self.extents else None
+        counters = variables(index) if self.extents else []
+        if not 0 < len(counters) <= _MOST_COUNTERS or not all(v in self.extents for v in counters):
             return None
-        a, b = self._reach(index.a), self._reach(index.b)
-        if a is None or b is None or a[2] & b[2]:
+        nodes = collect(index, ir.Expr)
+        is_repeated = sum(isinstance(node, ir.Var) for node in nodes) > len(counters)
+        if is_repeated or not all(isinstance(node, _MONOTONIC) for node in nodes):
             return None
-        if isinstance(index, tirx.FloorDiv) and b[0] <= 0:
-            return None
-        apply = _OPERATORS[type(index)]
-        corners = [apply(x, y) for x in a[:2] for y in b[:2]]
-        lowest, highest = limits_of(element_type(index))
-        may_wrap = min(corners) < lowest or max(corners) > highest
-        return None if may_wrap else (min(corners), max(corners), a[2] | b[2])
-
-
-_OPERATORS = {
-    tirx.Add: int.__add__,
-    tirx.Sub: int.__sub__,
-    tirx.Mul: int.__mul__,
-    tirx.FloorDiv: int.__floordiv__,
-}
+        ends = np.ix_(*([0, self.extents[counter] - 1] for counter in counters))
+        values = tabulate(index, dict(zip(counters, ends, strict=True)))
+        return None if values is None else (int(values.min()), int(values.max()))

@@ -13,7 +13,7 @@ from ascend_lang.tir_passes.options import Options
 
 
 def check_windows(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    """Only DMA may touch a window, since all else goes through caches. It only writes a peer's."""
+    """Only DMA may touch a window, since all else is cached. A peer's may only be written."""
     positions = window_positions(func)
     if positions is None:
         return func

@@ -1,1 +1,1 @@
-"""What the passes share: the vocabulary of our TIR, and ways to read and rebuild it."""
+"""Our TIR: its operators (`ops/`), what each stage may hold, and ways to read and rebuild it."""

@@ -20,7 +20,7 @@ VARIABLE = "local.var"  # one mutable value, of shape (1,)
 
 _MEMORIES = {GM: Memory.GM, UB: Memory.UB}  # by scope
 
-_MOVED = define_op("moved", Effect.PURE)
+_MOVED = define_op("moved", Effect.PURE)  # (buffer, bytes): the address that far from its start
 
 
 def new_buffer(
@@ -119,7 +119,7 @@ def declare_view(
 ) -> tirx.Stmt:
     """Declare that `view` names the bytes of `base`, from its start. Both must stay packed.
 
-    With a `distance` in bytes, it names those of `base` on another device, or maybe on this one.
+    With a `distance`, it starts that many bytes away, where another device has its own `base`.
     """
     data = base.data if distance is None else call(_MOVED, base.data.ty, [base, distance])
     return tirx.DeclBuffer(view, data=data, span=span)

@@ -1,4 +1,4 @@
-"""Answers about TIR nodes, kept by the node's identity. Each call into TVM takes microseconds."""
+"""Memoise questions about TIR nodes by identity, since each call into TVM takes microseconds."""
 
 import functools
 from collections.abc import Callable, Hashable
@@ -10,7 +10,7 @@ _MOST_ENTRIES = 4096
 
 
 def memoised(query: Query) -> Query:
-    """For `query(node, *hashables)`, whose result nobody changes. Nodes are immutable."""
+    """Decorates `query(node, *hashables)`. Nodes are immutable; callers must not change results."""
     entries: dict[Hashable, tuple[Any, Any]] = {}
 
     @functools.wraps(query)

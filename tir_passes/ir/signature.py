@@ -8,9 +8,7 @@ from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.traverse import variables
 
 DIALECT = "ascend.dialect"  # an attribute of functions that our own parser made
-
-
-_NO_LINE = ir.Span(ir.SourceName("<size>"), 0, 0, 0, 0)
+_NO_LINE = ir.Span(ir.SourceName("<size>"), 0, 0, 0, 0)  # the span that marks a size
 
 
 def size_variable(name: str, dtype: str) -> ir.Var:

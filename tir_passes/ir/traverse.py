@@ -84,7 +84,7 @@ def collect(node: Any, kind: Any) -> list[Any]:
 
 @memoised
 def _collect(node: Any, kind: Any) -> list[Any]:
-    if kinds := _statement_kinds(kind):  # one walk serves them all
+    if kinds := _statement_kinds(kind):  # one memoised walk serves every type of statement
         return [stmt for stmt in _collect(node, tirx.Stmt) if type(stmt) in kinds]
     return walk(node, kind)
 
@@ -133,7 +133,7 @@ def _variables(node: Any) -> list[ir.Var]:
 
 @memoised
 def _one_wrapper(var: ir.Var) -> ir.Var:
-    """TVM wraps a node anew at each access, and sets compare unlike wrappers with a slow `==`."""
+    """One Python object for each variable. TVM makes many, and sets compare those slowly."""
     return var
 
 

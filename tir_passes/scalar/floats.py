@@ -26,7 +26,7 @@ from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.lowered import api_call, helper_call
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, is_region
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import mutate, rewrite
+from ascend_lang.tir_passes.ir.traverse import mutate, rewrite, with_body
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS, ComputeUnit
 from ascend_lang.tir_passes.numerics.casts import TRUNCATE
@@ -90,7 +90,8 @@ def _c_casts(*pairs: tuple[ElementType, ElementType]) -> Casts:
     return {(source, target): partial(converted, element=target) for source, target in pairs}
 
 
-# What each unit has, by its kind of region: the scalar unit, a SIMD function's own, and a thread.
+# What is native, by kind of region: on the scalar unit (None), in the scalar code of a SIMD
+# function, and in a thread.
 _OPERATORS = {name: _operator(name) for name in ("add", "sub", "mul", "neg", *maths.COMPARISONS)}
 _ON_FLOAT32: dict[str | None, dict[str, Native]] = {
     None: {**_OPERATORS, "exact_div": _operator("div"), "exact_sqrt": _helper("sqrt")},
@@ -112,7 +113,7 @@ _CASTS: dict[str | None, Casts] = {
 }
 
 
-class _Lowering:
+class _FloatLowering:
     """For the code of one kind of region, or with `region` None for what is outside them."""
 
     def __init__(self, region: str | None, precision: Precision) -> None:
@@ -134,8 +135,7 @@ class _Lowering:
     def _enter(self, stmt: tirx.AttrStmt, mutator: Any) -> tirx.Stmt:
         if not is_region(stmt):
             return mutator.default_mutate(stmt)
-        body = _lowering(stmt.attr_key, self._unit.precision).run(stmt.body)
-        return tirx.AttrStmt(stmt.node, stmt.attr_key, stmt.value, body, stmt.span)
+        return with_body(stmt, _lowering(stmt.attr_key, self._unit.precision).run(stmt.body))
 
     def _operation(self, node: ir.Expr, mutator: Any) -> ir.Expr:
         if (name := maths.operation_name(node)) is None:
@@ -178,11 +178,11 @@ class _Lowering:
 
     def _literal(self, number: tirx.FloatImm) -> ir.Expr:
         """No cast makes an 8-bit float, so a constant is given by its bits."""
-        if not str(number.ty.dtype).startswith("float8"):
-            return number
         element = element_type(number)
+        if not element.is_fp8:
+            return number
         bits = int(np.array(number.value, element.numpy).view(np.uint8))
         return self._reinterpreted(constant(bits, U8), element)
 
 
-_lowering = cache(_Lowering)
+_lowering = cache(_FloatLowering)  # so that each generated function is lowered only once

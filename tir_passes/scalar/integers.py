@@ -4,7 +4,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import S32, U16, U32, U64, ElementType
+from ascend_lang.hardware.dtypes import U16, U32, U64, ElementType
 from ascend_lang.tir_passes.analysis.integers.affine import atom_of, limits_of
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
@@ -37,12 +37,12 @@ def lower_integers(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Leaves: only operators whose result C++ defines, and defines as the language does.
 
     Signed overflow is undefined in C++, so what may wrap is computed unsigned. Floor division is
-    C's division where the signs are known. It and the other operators otherwise become calls.
+    C's division where the signs are known, and otherwise a call, as are `min` and `max`.
     """
-    return _Lowering(Facts.of_kernel(func)).run(func)
+    return _IntegerLowering(Facts.of_kernel(func)).run(func)
 
 
-class _Lowering(Rewriter):
+class _IntegerLowering(Rewriter):
     def rules(self) -> list[Rule]:
         return [
             (tirx.AllocBuffer, self._allocation),
@@ -63,18 +63,22 @@ class _Lowering(Rewriter):
         element = element_type(node)
         if not element.is_integer:
             return mutator.default_mutate(node)
-        if ceiling_operands(node) and known_int(node.a.b):
-            simple = self.facts.simplify(node)
-            if not self.facts.affine(node.b).terms.keys() <= self.facts.affine(node).terms.keys():
-                return mutator.mutate(simple)
+        if self._is_simplified_ceiling(node):
+            return mutator.mutate(self.facts.simplify(node))
         a, b = mutator.mutate(node.a), mutator.mutate(node.b)
         if self._may_overflow(node, element):
             return _wrapping(type(node), a, b)
         return type(node)(a, b, node.span)
 
+    def _is_simplified_ceiling(self, node: ir.Expr) -> bool:
+        """Whether this is a `ceildiv` by a constant that needs no test for a remainder."""
+        if not (ceiling_operands(node) and known_int(node.a.b)):
+            return False
+        return not self.facts.affine(node.b).terms.keys() <= self.facts.affine(node).terms.keys()
+
     def _may_overflow(self, node: ir.Expr, element: ElementType) -> bool:
         """C++ computes in `int` what is narrower, where only a product of uint16 can overflow."""
-        if element.kind == "uint" or element.bits < S32.bits:
+        if element.kind == "uint" or element.is_narrow:
             return element is U16 and isinstance(node, tirx.Mul)
         a, b = self.facts.exact(node.a), self.facts.exact(node.b)
         if not isinstance(node, tirx.Mul):
@@ -95,7 +99,7 @@ class _Lowering(Rewriter):
         is_left, (least, most) = isinstance(node, tirx.LShift), self.facts.extremes(node.b)
         if least < 0 or most >= element.bits:
             return helper_call("shift_left" if is_left else "shift_right", element.name, [a, b])
-        if is_left and element.kind == "int":  # a negative number may not be shifted left either
+        if is_left and element.is_signed:  # a negative number may not be shifted left either
             room = limits_of(element)[1] >> most
             if not self.facts.lies_within(self.facts.exact(node.a), 0, room):
                 return _wrapping(tirx.LShift, a, b)
@@ -115,7 +119,7 @@ class _Lowering(Rewriter):
 def _wrapping(operator: Any, a: ir.Expr, b: ir.Expr) -> ir.Expr:
     """`a operator b` in unsigned arithmetic. A chain of them converts only at its ends."""
     element = element_type(a)
-    unsigned = U64 if element.bits > U32.bits else U32
+    unsigned = U64 if element.is_wide else U32
 
     def operand(value: ir.Expr) -> ir.Expr:
         if (number := known_int(value)) is not None:
@@ -130,7 +134,7 @@ def _wrapping(operator: Any, a: ir.Expr, b: ir.Expr) -> ir.Expr:
 @memoised
 def _definition(body: ir.Expr) -> ir.Expr:
     """Lower a definition from `numerics`, about whose operands nothing is known."""
-    return _Lowering(Facts()).run(body)
+    return _IntegerLowering(Facts()).run(body)
 
 
 def _expanded(node: ir.Expr, *operands: ir.Expr) -> ir.Expr:

@@ -43,7 +43,8 @@ def check_range(
 ) -> tirx.Stmt:
     """For `start, length, size`: that many indices from there on, if any, are inside the axis.
 
-    Later code may rely on a `trusted` check. Any other must be safe on a device where it fails.
+    Passes may assume that a `trusted` check holds. After any other check, the code must be safe
+    even if it fails, since a device does not make it.
     """
     args = list(map(as_index, operands))
     return call_stmt(CHECK_RANGE, args, span, name=name, axis=axis, trusted=trusted)

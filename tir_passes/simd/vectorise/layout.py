@@ -128,13 +128,18 @@ def row_widths(head: tirx.For, lanes: int, frame: Frame) -> list[int]:
 
 def most_trips(head: tirx.For, frame: Frame, given: int | None = None) -> int | None:
     """A limit on the extent of `head`: its own, a `given` one, or that of an axis it walks."""
+    return trip_limit(head, frame, given)[0]
+
+
+def trip_limit(head: tirx.For, frame: Frame, given: int | None) -> tuple[int | None, Access | None]:
+    """`most_trips`, and the access that sets it, if one does."""
     own = frame.facts.highest(frame.facts.exact(head.extent, frame.counters))
-    own = own if given is None else min(own, given)
-    most = min([own, *(limit for limit, _ in axis_limits(head, frame))])
-    return most if most <= _MOST_BOUNDED_TRIPS else None
+    limits = [*_axis_limits(head, frame), (own if given is None else min(own, given), None)]
+    most, access = min(limits, key=lambda limit: limit[0])
+    return (most, access) if most <= _MOST_BOUNDED_TRIPS else (None, None)
 
 
-def axis_limits(head: tirx.For, frame: Frame) -> Iterator[tuple[int, Access]]:
+def _axis_limits(head: tirx.For, frame: Frame) -> Iterator[tuple[int, Access]]:
     """Trip counts that `head` cannot exceed, each with the access that would leave its tile."""
     if known_int(head.extent) is not None:
         return

@@ -6,7 +6,7 @@ from functools import partial
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import declared, stored
+from ascend_lang.tir_passes.analysis.accesses import Access, declared, stored
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.updates import match_update
@@ -67,9 +67,10 @@ class LoopLowering:
         limit = self.limits.get(head.loop_var)
         while plain and (merged := layout.flattened(head)) is not None:
             head, limit = merged, None
-        most = layout.most_trips(head, frame, limit)
+        most, limiting = layout.trip_limit(head, frame, limit)
         found = self.expressions.scalar(head.extent, frame, at_any_cost=True)
-        self._check_surplus(head, most, frame)
+        if most is not None and limiting is not None:
+            self._check_surplus(head, most, limiting, frame)
         if found is None:
             self._with_vector_extent(head, most, frame)
             return
@@ -81,11 +82,9 @@ class LoopLowering:
         choices = self._layouts(one_by_one)
         self.out.cheapest(partial(self._in_chunks, choice, frame) for choice in choices)
 
-    def _check_surplus(self, head: tirx.For, most: int | None, frame: Frame) -> None:
+    def _check_surplus(self, head: tirx.For, most: int, access: Access, frame: Frame) -> None:
         """Trips beyond an axis's length may be left out, so report the first of them here."""
-        limiting = (access for limit, access in layout.axis_limits(head, frame) if limit == most)
-        access = next(limiting, None)
-        if most is None or access is None or not checks_in(access.indices):
+        if not checks_in(access.indices):
             return
         trips = {each.loop_var: 0 for each in access.loops} | {head.loop_var: most}
         at = {var: constant(trip, element_type(var)) for var, trip in trips.items()}
