@@ -34,7 +34,7 @@ bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.collectives
 
 goldens: $(VENV)/.installed
-	$(BIN)/python -m pytest --quiet tests/templates/test_goldens.py tests/test_public_surface.py --update-goldens
+	$(BIN)/python -m pytest --quiet tests/templates/test_goldens.py tests/test_public_surface.py tests/test_generated.py --update-goldens
 
 check-install: $(VENV)/.installed
 	.ci/check-install $(BIN)/python

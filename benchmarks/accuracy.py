@@ -1,5 +1,6 @@
 """Measures each maths function's error in the emulator, for docs/accuracy.md."""
 
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS
+from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
 Floats = NDArray[Any]
 
@@ -16,7 +19,9 @@ TILE = 4096
 PRECISIONS = ("default", "exact", "fast")
 UNITS = ("simd", "simt", "scalar")
 SMALLEST_NORMAL = 2.0**-126
-REFERENCES: dict[str, Callable[[Floats], Floats]] = {
+FUNCTIONS = [name for name in FLOAT_FUNCTIONS if name not in ROUNDINGS]
+# What each function means. The tests hold every unit to these.
+REFERENCES: dict[str, Callable[..., Floats]] = {
     "exp": np.exp,
     "exp2": np.exp2,
     "log": np.log,
@@ -30,26 +35,33 @@ REFERENCES: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
+def operands(name: str, x: Floats) -> list[Floats]:
+    """`x`, and for a function of two floats a shuffle of it as well."""
+    count = len(inspect.signature(getattr(T, name)).parameters)
+    return [x, np.random.default_rng(0).permutation(x)][:count]
+
+
 def apply(name: str, x: Floats, precision: Any, unit: str) -> Floats:
-    """`T.<name>` of each element."""
+    """`T.<name>` of each element of its `operands`."""
     function, dtype, rows = getattr(T, name), x.dtype.name, -(-x.size // TILE)
+    inputs = np.stack([np.resize(each, (rows, TILE)) for each in operands(name, x)], axis=1)
+    count = inputs.shape[1]
 
     @T.prim_func
-    def main(X: T.Tensor((rows, TILE), dtype), Y: T.Tensor((rows, TILE), dtype)):
+    def main(X: T.Tensor(inputs.shape, dtype), Y: T.Tensor((rows, TILE), dtype)):
         with T.Kernel(rows) as row:
-            tile = T.alloc_shared((TILE,), dtype)
-            T.copy(X[row, 0], tile)
+            tile, result = T.alloc_shared((count, TILE), dtype), T.alloc_shared((TILE,), dtype)
+            T.copy(X[row, :, :], tile)
             if unit == "scalar":
-                for j in range(min(x.size, TILE)):
-                    tile[j] = function(tile[j])
+                for j in range(TILE):
+                    result[j] = function(*[tile[k, j] for k in range(count)])
             else:
                 with T.SimdVF() if unit == "simd" else T.SimtVF(1024):
                     for j in T.Parallel(TILE):
-                        tile[j] = function(tile[j])
-            T.copy(tile, Y[row, 0])
+                        result[j] = function(*[tile[k, j] for k in range(count)])
+            T.copy(result, Y[row, 0])
 
-    kernel = al.compile(main, out_idx=1, precision=precision)
-    return kernel(np.resize(x, (rows, TILE))).ravel()[: x.size]
+    return al.compile(main, out_idx=1, precision=precision)(inputs).ravel()[: x.size]
 
 
 def samples(count: int) -> Floats:
@@ -61,26 +73,32 @@ def samples(count: int) -> Floats:
 
 def ulps(name: str, x: Floats, result: Floats, precision: str) -> Floats:
     """The error of each result, in float32 ulps. Only "exact" has to keep subnormals."""
+    given = np.stack(operands(name, x))
     with np.errstate(all="ignore"):
-        true = REFERENCES[name](x.astype(np.float64))
+        true = REFERENCES[name](*given.astype(np.float64))
         nearest = true.astype(np.float32)
         errors = np.abs(result - true) / np.spacing(np.abs(nearest)).astype(np.float64)
     errors[(result == nearest) & ~np.isfinite(errors) | np.isnan(result) & np.isnan(true)] = 0
     if precision != "exact":
-        errors[(np.abs(x) < SMALLEST_NORMAL) & (x != 0) | (np.abs(true) < SMALLEST_NORMAL)] = 0
+        has_subnormal = ((np.abs(given) < SMALLEST_NORMAL) & (given != 0)).any(axis=0)
+        errors[has_subnormal | (np.abs(true) < SMALLEST_NORMAL)] = 0
     return np.where(np.isnan(errors), np.inf, errors)
 
 
-def main() -> None:
-    """The scalar unit is emulated an element at a time, so it gets fewer inputs."""
+def worst_errors(name: str) -> str:
+    """A table cell for each unit. The scalar unit is slow to emulate, so it gets fewer inputs."""
     inputs = {unit: samples(1 << (14 if unit == "scalar" else 21)) for unit in UNITS}
+    worst = [
+        max(ulps(name, x, apply(name, x, p, unit), p).max() for p in PRECISIONS)
+        for unit, x in inputs.items()
+    ]
+    return " | ".join(f"{error:.2f}" for error in worst)
+
+
+def main() -> None:
     print("| Function | SIMD | Threads | Scalar |\n|---|---|---|---|")
-    for name in REFERENCES:
-        worst = [
-            max(ulps(name, x, apply(name, x, p, unit), p).max() for p in PRECISIONS)
-            for unit, x in inputs.items()
-        ]
-        print(f"| `{name}` | {' | '.join(f'{error:.2f}' for error in worst)} |", flush=True)
+    for name in FUNCTIONS:
+        print(f"| `{name}` | {worst_errors(name)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ from ascend_lang.tir_passes.options import Options, Transform
 from ascend_lang.tir_passes.scalar.floats import lower_scalars
 from ascend_lang.tir_passes.scalar.integers import lower_integers
 from ascend_lang.tir_passes.simd import passes as simd
-from ascend_lang.tir_passes.simd.select import legalise
+from ascend_lang.tir_passes.simd.legalise import legalise
 from ascend_lang.tir_passes.simt import passes as simt
 from ascend_lang.tir_passes.simt.distribute import distribute
 from ascend_lang.tir_passes.simt.division_of_work import divide_work

@@ -1,11 +1,11 @@
 """The compiler's table of vector instructions, from the vendor's documentation and headers.
 
-Data only. Legalisation and `T.simd` derive from it. The emulator keeps a table of its own, and a
-test compares the two. An instruction whose types are not listed here is never emitted.
+Data only. Instruction selection, `T.simd`, its page in the manual and the C++ declarations that
+tests compile against all derive from it. The emulator keeps a table of its own, and a test compares
+the two. An instruction is never emitted for a type that is not listed here.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 
 from ascend_lang.hardware.dtypes import (
@@ -41,166 +41,165 @@ ANY = NUMBERS | FP8 | {E8M0, E2M1X2}
 UP_TO_32_BITS = ANY - INT64
 MASKS = frozenset((BOOL,))  # no vector register holds bools, so here they stand for masks
 
-SIGNED_OF_BYTES = {1: S8, 2: S16, 4: S32, 8: S64}
-UNSIGNED_OF_BYTES = {1: U8, 2: U16, 4: U32, 8: U64}
-
 
 class Form(Enum):
-    """The operands that follow the destination. All but `OTHER` end in a mask."""
+    """An instruction's operands, between its destination and its mask."""
 
     UNARY = auto()  # a register
     BINARY = auto()  # two registers
     WITH_SCALAR = auto()  # a register and a scalar
-    ACROSS = auto()  # a register, whose lanes are combined
-    OTHER = auto()
+    SHIFT = auto()  # a register, and a register of signed counts
+    SHIFT_BY_SCALAR = auto()  # a register and an int16
+    BINARY_INTO = auto()  # as BINARY, and it also reads its destination
+    WITH_SCALAR_INTO = auto()  # as WITH_SCALAR, and it also reads its destination
+    IRREGULAR = auto()  # anything else. Its `T.simd` function and declaration are hand-written
+
+
+UNARY, BINARY, WITH_SCALAR, SHIFT, SHIFT_BY_SCALAR, BINARY_INTO, WITH_SCALAR_INTO, IRREGULAR = Form
+
+
+@dataclass(frozen=True)
+class ExactMode:
+    """A slower float32 form that keeps subnormals. At 0 ulps, it is also correctly rounded."""
+
+    ulps: int
+    leading_fields: tuple[str, ...] = ()  # of its `...SpecificMode`, before the algorithm
 
 
 @dataclass(frozen=True, eq=False)
-class Instruction:
-    """A function of `AscendC::Reg`. `types` are those of its first source register."""
+class VectorInstruction:
+    """A function of `AscendC::Reg`."""
 
     name: str
     form: Form
-    types: Types
-    software: Types  # the types for which the vendor's library expands it into a sequence
+    types: Types  # of its first source register
+    intrinsic: str = ""  # the `T.simd` function to derive from this row, if any
+    meaning: str = ""  # that function's docstring
+    _: KW_ONLY
+    commutative: bool = False
+    bitwise: bool = False  # `T.simd` also applies it to the bits of the types that it lacks
+    in_place: bool = False  # though it is IRREGULAR, its destination may be one of its sources
+    scalar_form_of: "VectorInstruction | None" = None
+    exact: ExactMode | None = None
+    software: Types = frozenset()  # as for 64-bit types, the vendor's library makes it a sequence
+
+    def may_overwrite_source(self, result: ElementType) -> bool:
+        """Not so in a software sequence, nor where lanes change places or sizes."""
+        is_software = result.is_wide or result in self.software
+        return (self.form is not IRREGULAR or self.in_place) and not is_software
 
 
-INSTRUCTIONS: list[Instruction] = []
+_Row = VectorInstruction
+_ROUNDED = ExactMode(0, ("false",))
 
+# fmt: off
+ADD = _Row("Add", BINARY, NUMBERS, "vadd", "`src0 + src1`.", commutative=True)
+SUB = _Row("Sub", BINARY, NUMBERS, "vsub", "`src0 - src1`.")
+MUL = _Row("Mul", BINARY, NUMBERS - INT8, "vmul", "`src0 * src1`.", commutative=True)
+DIV = _Row("Div", BINARY, (INTEGERS - INT8) | IEEE, exact=_ROUNDED, software=INTEGERS)
+MAX = _Row("Max", BINARY, NUMBERS, "vmax", "`max(src0, src1)`.", commutative=True)
+MIN = _Row("Min", BINARY, NUMBERS, "vmin", "`min(src0, src1)`.", commutative=True)
+AND = _Row("And", BINARY, INTEGERS | MASKS, "vand", "`src0 & src1`.", bitwise=True)
+OR = _Row("Or", BINARY, INTEGERS | MASKS, "vor", "`src0 | src1`.", bitwise=True)
+XOR = _Row("Xor", BINARY, INTEGERS | MASKS, "vxor", "`src0 ^ src1`.", bitwise=True)
+SHIFT_LEFT = _Row("ShiftLeft", SHIFT, INTEGERS, "vshl", "`src0 << src1`.")
+SHIFT_RIGHT = _Row("ShiftRight", SHIFT, INTEGERS, "vshr", "`src0 >> src1`.")
+ABS_SUB = _Row("AbsSub", BINARY, IEEE | {S64}, "vabsdif", "`abs(src0 - src1)`.")
+EXP_SUB = _Row("ExpSub", IRREGULAR, IEEE, in_place=True)  # the result is always float32
+PRELU = _Row("Prelu", BINARY, IEEE)
 
-def _row(name: str, form: Form, types: Types, software: Iterable[ElementType] = ()) -> Instruction:
-    INSTRUCTIONS.append(Instruction(name, form, types, types & (INT64 | frozenset(software))))
-    return INSTRUCTIONS[-1]
+ADDS = _Row("Adds", WITH_SCALAR, NUMBERS, "vadds", "`src + scalar`.", scalar_form_of=ADD)
+MULS = _Row("Muls", WITH_SCALAR, NUMBERS - INT8 - {BF16}, "vmuls", "`src * scalar`.",
+            scalar_form_of=MUL)
+MAXS = _Row("Maxs", WITH_SCALAR, NUMBERS, "vmaxs", "`max(src, scalar)`.", scalar_form_of=MAX)
+MINS = _Row("Mins", WITH_SCALAR, NUMBERS, "vmins", "`min(src, scalar)`.", scalar_form_of=MIN)
+SHIFT_LEFTS = _Row("ShiftLefts", SHIFT_BY_SCALAR, INTEGERS, "vshls", "`src << scalar`.",
+                   scalar_form_of=SHIFT_LEFT)
+SHIFT_RIGHTS = _Row("ShiftRights", SHIFT_BY_SCALAR, INTEGERS, "vshrs", "`src >> scalar`.",
+                    scalar_form_of=SHIFT_RIGHT)
+LEAKY_RELU = _Row("LeakyRelu", WITH_SCALAR, IEEE)
 
+ABS = _Row("Abs", UNARY, SIGNED | IEEE, "vabs", "`abs(src)`.")
+NEG = _Row("Neg", UNARY, SIGNED | IEEE, "vneg", "`-src`.")
+NOT = _Row("Not", UNARY, INTEGERS | IEEE | MASKS, "vnot", "`~src`.", bitwise=True)
+RELU = _Row("Relu", UNARY, IEEE | {S32, S64}, "vrelu", "`max(src, 0)`.")
+EXP = _Row("Exp", UNARY, IEEE, "vexp", "`exp(src)`.", exact=ExactMode(1))
+LN = _Row("Ln", UNARY, IEEE, "vln", "`log(src)`.", exact=ExactMode(1))
+SQRT = _Row("Sqrt", UNARY, IEEE, "vsqrt", "`sqrt(src)`.", exact=_ROUNDED)
+TRUNCATE = _Row("Truncate", IRREGULAR, FLOATS, in_place=True)
 
-ADD = _row("Add", Form.BINARY, NUMBERS)
-SUB = _row("Sub", Form.BINARY, NUMBERS)
-MUL = _row("Mul", Form.BINARY, NUMBERS - INT8)
-DIV = _row("Div", Form.BINARY, (INTEGERS - INT8) | IEEE, software=INTEGERS)
-MAX = _row("Max", Form.BINARY, NUMBERS)
-MIN = _row("Min", Form.BINARY, NUMBERS)
-AND = _row("And", Form.BINARY, INTEGERS | MASKS)
-OR = _row("Or", Form.BINARY, INTEGERS | MASKS)
-XOR = _row("Xor", Form.BINARY, INTEGERS | MASKS)
-SHIFT_LEFT = _row("ShiftLeft", Form.BINARY, INTEGERS)
-SHIFT_RIGHT = _row("ShiftRight", Form.BINARY, INTEGERS)
-ABS_SUB = _row("AbsSub", Form.BINARY, IEEE | {S64})
-EXP_SUB = _row("ExpSub", Form.BINARY, IEEE)  # the result is always float32
-PRELU = _row("Prelu", Form.BINARY, IEEE)
-
-ADDS = _row("Adds", Form.WITH_SCALAR, NUMBERS)
-MULS = _row("Muls", Form.WITH_SCALAR, NUMBERS - INT8 - {BF16})
-MAXS = _row("Maxs", Form.WITH_SCALAR, NUMBERS)
-MINS = _row("Mins", Form.WITH_SCALAR, NUMBERS)
-SHIFT_LEFTS = _row("ShiftLefts", Form.WITH_SCALAR, INTEGERS)
-SHIFT_RIGHTS = _row("ShiftRights", Form.WITH_SCALAR, INTEGERS)
-LEAKY_RELU = _row("LeakyRelu", Form.WITH_SCALAR, IEEE)
-
-ABS = _row("Abs", Form.UNARY, SIGNED | IEEE)
-NEG = _row("Neg", Form.UNARY, SIGNED | IEEE)
-NOT = _row("Not", Form.UNARY, INTEGERS | IEEE | MASKS)
-RELU = _row("Relu", Form.UNARY, IEEE | {S32, S64})
-EXP = _row("Exp", Form.UNARY, IEEE)
-LN = _row("Ln", Form.UNARY, IEEE)
-SQRT = _row("Sqrt", Form.UNARY, IEEE)
-TRUNCATE = _row("Truncate", Form.UNARY, FLOATS)
-
-# These also read their destination d.
-MUL_ADD_DST = _row("MulAddDst", Form.BINARY, NUMBERS - INT8)  # a * b + d
-MUL_DST_ADD = _row("MulDstAdd", Form.BINARY, FLOATS)  # d * a + b
-AXPY = _row("Axpy", Form.WITH_SCALAR, IEEE | INT64)  # a * scalar + d
-HISTOGRAMS = _row("Histograms", Form.OTHER, frozenset((U8,)))
-UNSQUEEZE = _row("Unsqueeze", Form.OTHER, INTEGERS - INT64)
+MUL_ADD_DST = _Row("MulAddDst", BINARY_INTO, NUMBERS - INT8, "vmula",
+                   "`dst = src0 * src1 + dst`, rounded once.")
+MUL_DST_ADD = _Row("MulDstAdd", BINARY_INTO, FLOATS, "vmadd",
+                   "`dst = dst * src0 + src1`, rounded once.")
+AXPY = _Row("Axpy", WITH_SCALAR_INTO, IEEE | INT64, "vaxpy",
+            "`dst = src * scalar + dst`, rounded once.")
+# fmt: on
+HISTOGRAMS = _Row("Histograms", IRREGULAR, frozenset((U8,)))
+UNSQUEEZE = _Row("Unsqueeze", IRREGULAR, INTEGERS - INT64)
 
 # With two destinations: a carry mask and the result, or the low and high words.
-ADD_CARRY = _row("Add", Form.OTHER, INT32)
-SUB_CARRY = _row("Sub", Form.OTHER, INT32)
-ADDC = _row("AddC", Form.OTHER, INT32)
-SUBC = _row("SubC", Form.OTHER, INT32)
-MULL = _row("Mull", Form.OTHER, INT32)
+ADD_CARRY = _Row("Add", IRREGULAR, INT32)
+SUB_CARRY = _Row("Sub", IRREGULAR, INT32)
+ADDC = _Row("AddC", IRREGULAR, INT32)
+SUBC = _Row("SubC", IRREGULAR, INT32)
+MULL = _Row("Mull", IRREGULAR, INT32)
 
-COMPARE = _row("Compare", Form.BINARY, NUMBERS)
-COMPARES = _row("Compares", Form.WITH_SCALAR, NUMBERS)
-SELECT = _row("Select", Form.BINARY, NUMBERS | MASKS)
+COMPARE = _Row("Compare", IRREGULAR, NUMBERS, in_place=True)
+COMPARES = _Row("Compares", IRREGULAR, NUMBERS, in_place=True)
+SELECT = _Row("Select", BINARY, NUMBERS | MASKS, bitwise=True)
 
-REDUCE = _row("Reduce", Form.ACROSS, (INTEGERS - INT8) | IEEE)  # sums of 16-bit integers widen
-REDUCE_BLOCKS = _row("ReduceDataBlock", Form.ACROSS, INT16 | INT32 | IEEE)
-REDUCE_PAIRS = _row("PairReduceElem", Form.ACROSS, IEEE)
+# A sum of 16-bit integers has 32 bits.
+REDUCE = _Row("Reduce", IRREGULAR, (INTEGERS - INT8) | IEEE, in_place=True)
+REDUCE_BLOCKS = _Row("ReduceDataBlock", IRREGULAR, INT16 | INT32 | IEEE, in_place=True)
+REDUCE_PAIRS = _Row("PairReduceElem", IRREGULAR, IEEE, in_place=True)
 
-MOVE = _row("Move", Form.OTHER, NUMBERS | MASKS)
-DUPLICATE = _row("Duplicate", Form.OTHER, ANY)
-ARANGE = _row("Arange", Form.OTHER, SIGNED | IEEE)
-INTERLEAVE = _row("Interleave", Form.OTHER, UP_TO_32_BITS | MASKS)
-DEINTERLEAVE = _row("DeInterleave", Form.OTHER, UP_TO_32_BITS | MASKS)
-PERMUTE = _row("Gather", Form.OTHER, UP_TO_32_BITS)
-SQUEEZE = _row("Squeeze", Form.OTHER, (INTEGERS - INT64) | IEEE)
-PACK = _row("Pack", Form.OTHER, (INTEGERS - INT8) | MASKS)
-UNPACK = _row("UnPack", Form.OTHER, (INTEGERS - INT64) | MASKS)
-CAST = _row("Cast", Form.OTHER, ANY - {U64, E8M0})
-CREATE_MASK = _row("CreateMask", Form.OTHER, MASKS)
-UPDATE_MASK = _row("UpdateMask", Form.OTHER, MASKS)
+MOVE = _Row("Move", IRREGULAR, NUMBERS | MASKS)
+DUPLICATE = _Row("Duplicate", IRREGULAR, ANY, in_place=True)
+ARANGE = _Row("Arange", IRREGULAR, SIGNED | IEEE)
+INTERLEAVE = _Row("Interleave", IRREGULAR, UP_TO_32_BITS | MASKS)
+DEINTERLEAVE = _Row("DeInterleave", IRREGULAR, UP_TO_32_BITS | MASKS)
+PERMUTE = _Row("Gather", IRREGULAR, UP_TO_32_BITS)
+SQUEEZE = _Row("Squeeze", IRREGULAR, (INTEGERS - INT64) | IEEE)
+PACK = _Row("Pack", IRREGULAR, (INTEGERS - INT8) | MASKS)
+UNPACK = _Row("UnPack", IRREGULAR, (INTEGERS - INT64) | MASKS)
+CAST = _Row("Cast", IRREGULAR, ANY - {U64, E8M0})
+CREATE_MASK = _Row("CreateMask", IRREGULAR, MASKS)
+UPDATE_MASK = _Row("UpdateMask", IRREGULAR, MASKS)
 
-LOAD = _row("LoadAlign", Form.OTHER, ANY | MASKS)
-STORE = _row("StoreAlign", Form.OTHER, ANY | MASKS)
-LOAD_UNALIGNED_PRE = _row("LoadUnAlignPre", Form.OTHER, ANY)
-LOAD_UNALIGNED = _row("LoadUnAlign", Form.OTHER, ANY)
-STORE_UNALIGNED = _row("StoreUnAlign", Form.OTHER, ANY)
-STORE_UNALIGNED_POST = _row("StoreUnAlignPost", Form.OTHER, ANY)
-GATHER = _row("Gather", Form.OTHER, ANY)
-GATHER_BLOCKS = _row("GatherB", Form.OTHER, ANY)
-SCATTER = _row("Scatter", Form.OTHER, ANY)
-BARRIER = _row("LocalMemBar", Form.OTHER, frozenset())
+LOAD = _Row("LoadAlign", IRREGULAR, ANY | MASKS)
+STORE = _Row("StoreAlign", IRREGULAR, ANY | MASKS)
+LOAD_UNALIGNED_PRE = _Row("LoadUnAlignPre", IRREGULAR, ANY)
+LOAD_UNALIGNED = _Row("LoadUnAlign", IRREGULAR, ANY)
+STORE_UNALIGNED = _Row("StoreUnAlign", IRREGULAR, ANY)
+STORE_UNALIGNED_POST = _Row("StoreUnAlignPost", IRREGULAR, ANY)
+GATHER = _Row("Gather", IRREGULAR, ANY)
+GATHER_BLOCKS = _Row("GatherB", IRREGULAR, ANY)
+SCATTER = _Row("Scatter", IRREGULAR, ANY)
+BARRIER = _Row("LocalMemBar", IRREGULAR, frozenset())
 
-SCALAR_FORMS = {
-    ADD: ADDS,
-    MUL: MULS,
-    MAX: MAXS,
-    MIN: MINS,
-    SHIFT_LEFT: SHIFT_LEFTS,
-    SHIFT_RIGHT: SHIFT_RIGHTS,
-    COMPARE: COMPARES,
-}
-COMMUTATIVE = frozenset((ADD, MUL, MAX, MIN))
+INSTRUCTIONS = [row for row in globals().values() if isinstance(row, VectorInstruction)]
+SCALAR_FORMS = {row.scalar_form_of: row for row in INSTRUCTIONS if row.scalar_form_of}
 
 # The counts of leading lanes that `CreateMask` has a pattern for.
 MASK_PATTERNS = {0: "ALLF"} | {count: f"VL{count}" for count in (1, 2, 3, 4, 8, 16, 32, 64, 128)}
 
 
 @dataclass(frozen=True)
-class Precision:
-    """A slower, more exact form of an instruction, as a `...SpecificMode` and its fields."""
-
-    name: str
-    c_type: str
-    fields: tuple[str, ...]
-
-
-# These keep subnormals. Division and the square root are also correctly rounded.
-EXACT_FORMS = {
-    DIV: Precision("ExactDiv", "DivSpecificMode", ("false", "DivAlgo::PRECISION_0ULP_FTZ_FALSE")),
-    EXP: Precision("ExactExp", "ExpSpecificMode", ("ExpAlgo::PRECISION_1ULP_FTZ_FALSE",)),
-    LN: Precision("ExactLn", "LnSpecificMode", ("LnAlgo::PRECISION_1ULP_FTZ_FALSE",)),
-    SQRT: Precision(
-        "ExactSqrt", "SqrtSpecificMode", ("false", "SqrtAlgo::PRECISION_0ULP_FTZ_FALSE")
-    ),
-}
-
-
-@dataclass(frozen=True)
-class Conversion:
-    """The fields that a `Cast` between two types takes. It has a layout if their sizes differ."""
+class CastFields:
+    """What a `Cast` between two types reads of its trait, besides a layout if sizes differ."""
 
     saturates: bool
     roundings: tuple[str, ...]
 
 
-_FIVE = ("RINT", "ROUND", "FLOOR", "CEIL", "TRUNC")
-_EXACT, _CLAMPS = Conversion(False, ()), Conversion(True, ())
-_ROUNDS, _BOTH = Conversion(False, _FIVE), Conversion(True, _FIVE)
+_DIRECTIONS = ("RINT", "ROUND", "FLOOR", "CEIL", "TRUNC")
+_EXACT, _CLAMPS = CastFields(False, ()), CastFields(True, ())
+_ROUNDS, _BOTH = CastFields(False, _DIRECTIONS), CastFields(True, _DIRECTIONS)
 
 # By source and destination. The vendor's compiler accepts other pairs, and emits nothing for them.
 # Its conversions of e8m0 overwrite their source, so they are left out.
-CONVERSIONS: dict[tuple[ElementType, ElementType], Conversion] = {
+CONVERSIONS: dict[tuple[ElementType, ElementType], CastFields] = {
     **{(source, F32): _EXACT for source in (F16, BF16, S16, E4M3, E5M2)},
     **{(source, F16): _EXACT for source in (S8, U8)},
     **dict.fromkeys(((S8, S16), (S8, S32), (S16, S32), (S16, U32), (S32, S64)), _EXACT),
@@ -212,8 +211,8 @@ CONVERSIONS: dict[tuple[ElementType, ElementType], Conversion] = {
     **{(F32, target): _BOTH for target in (BF16, S16, S32, S64)},
     **{(F16, target): _BOTH for target in (S8, U8, S16)},
     **{(BF16, target): _BOTH for target in (F16, S32)},
-    **{(F32, target): Conversion(True, ("RINT",)) for target in (E4M3, E5M2)},
-    (F32, F16): Conversion(True, (*_FIVE, "ODD")),
+    **{(F32, target): CastFields(True, ("RINT",)) for target in (E4M3, E5M2)},
+    (F32, F16): CastFields(True, (*_DIRECTIONS, "ODD")),
     (BF16, E2M1X2): _ROUNDS,
     (E2M1X2, BF16): _EXACT,
 }
@@ -230,7 +229,8 @@ class Distribution:
     """How a load or store pairs the lanes of a register with memory.
 
     Lane i is `slot` bytes wide. Its low `size` bytes pair with the element of that size at
-    `(i // repeat) % period * step` from the address. Size 0 serves every type.
+    `(i // repeat) % period * step` from the address. Size 0 serves every type. For example,
+    `US_B16` has size 2 and repeat 2, so lanes 0, 1, 2, 3 get elements 0, 0, 1, 1.
     """
 
     name: str

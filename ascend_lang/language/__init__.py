@@ -30,29 +30,16 @@ from ascend_lang.language.loops import (
     unroll,
 )
 from ascend_lang.language.maths import (
-    ceil,
     ceildiv,
     clamp,
-    erf,
-    exp,
-    exp2,
-    floor,
     if_then_else,
     infinity,
     isfinite,
     isinf,
     isnan,
-    log,
-    log1p,
-    log2,
     max_value,
     min_value,
     reinterpret,
-    rsqrt,
-    sigmoid,
-    sqrt,
-    tanh,
-    trunc,
     truncdiv,
     truncmod,
 )
@@ -119,22 +106,24 @@ __all__ = [
     "annotate_manual_multi_buffer", "annotate_unlimit_memory", "ascend_pipe_barrier",
     "ascend_set_flag", "ascend_sync_inter_arrive", "ascend_sync_inter_wait", "ascend_wait_flag",
     "assume", "assume_conflict", "assume_no_conflict", "atomic_add", "atomic_max", "atomic_min",
-    "bfloat16", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bool", "cast", "ceil",
+    "bfloat16", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "bool", "cast",
     "ceildiv", "clamp", "clear", "const", "copy", "cummax", "cumsum", "device_assert",
-    "device_count", "device_index", "dtype", "dynamic", "empty", "erf", "evaluate", "exp", "exp2",
-    "fill", "finalize_reducer", "float4_e2m1fn", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu",
-    "float16", "float32", "floor", "floordiv", "floormod", "get_thread_binding", "grid",
-    "if_then_else", "infinity", "int8", "int16", "int32", "int64", "isfinite", "isinf", "isnan",
-    "log", "log1p", "log2", "loop_break", "macro", "max", "max_value", "min", "min_value", "pow",
-    "prim_func", "print", "reduce", "reduce_absmax", "reduce_abssum", "reduce_argmax",
-    "reduce_argmin", "reduce_bitand", "reduce_bitor", "reduce_bitxor", "reduce_max", "reduce_min",
-    "reduce_sum", "reducer_init", "reducer_update", "reinterpret", "remote", "reshape", "round",
-    "rsqrt", "serial", "set_atomic", "set_atomic_none", "shift_left", "shift_right", "sigmoid",
-    "signal", "simd", "simt", "sqrt", "symbolic", "sync_all", "sync_threads", "tanh", "trunc",
+    "device_count", "device_index", "dtype", "dynamic", "empty", "evaluate", "fill",
+    "finalize_reducer", "float4_e2m1fn", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu",
+    "float16", "float32", "floordiv", "floormod", "get_thread_binding", "grid", "if_then_else",
+    "infinity", "int8", "int16", "int32", "int64", "isfinite", "isinf", "isnan", "loop_break",
+    "macro", "max", "max_value", "min", "min_value", "pow", "prim_func", "print", "reduce",
+    "reduce_absmax", "reduce_abssum", "reduce_argmax", "reduce_argmin", "reduce_bitand",
+    "reduce_bitor", "reduce_bitxor", "reduce_max", "reduce_min", "reduce_sum", "reducer_init",
+    "reducer_update", "reinterpret", "remote", "reshape", "serial", "set_atomic", "set_atomic_none",
+    "shift_left", "shift_right", "signal", "simd", "simt", "symbolic", "sync_all", "sync_threads",
     "truncdiv", "truncmod", "uint8", "uint16", "uint32", "uint64", "unroll", "vectorized", "view",
     "wait", "warp_reduce_bitand", "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max",
     "warp_reduce_min", "warp_reduce_sum",
 ]  # fmt: skip
+
+__all__ += list(_maths.FUNCTIONS)
+globals().update(_maths.FUNCTIONS)
 
 dtype = _value.DType
 bool = dtype("bool")
@@ -145,7 +134,6 @@ float8_e4m3fn, float8_e5m2 = map(dtype, ("float8_e4m3fn", "float8_e5m2"))
 float8_e8m0fnu, float4_e2m1fn = map(dtype, ("float8_e8m0fnu", "float4_e2m1fn"))
 
 abs, max, min, pow = _maths.absolute, _maths.maximum, _maths.minimum, _value.power
-round = _maths.round_even
 
 # tilelang's other spellings
 Buffer, symbolic, Serial, Select = Tensor, dynamic, serial, if_then_else

@@ -23,7 +23,8 @@ from ascend_lang.language.base.value import (
     scalar_dtype,
 )
 from ascend_lang.tir_passes.ir import values
-from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS, maths_call
+from ascend_lang.tir_passes.ir.ops.maths import maths_call
+from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
 
 def reinterpret(value: Any, dtype: Any) -> Value:
@@ -46,18 +47,20 @@ def if_then_else(condition: Any, then_value: Any, else_value: Any) -> Any:
     return Value(arithmetic.select(operand(condition), operand(then_value), operand(else_value)))
 
 
-def _float_function(name: str) -> Callable[[Any], Value]:
-    def apply(x: Any) -> Value:
+def _float_function(name: str, rewrite: Callable[..., Any]) -> Callable[..., Value]:
+    def unary(x: Any) -> Value:
         return Value(arithmetic.float_function(name, expression(x)))
 
-    apply.__name__ = apply.__qualname__ = name
-    return apply
+    def binary(x: Any, y: Any) -> Value:
+        return Value(arithmetic.float_function(name, *arithmetic.unify(operand(x), operand(y))))
+
+    function: Callable[..., Value] = unary if rewrite.__code__.co_argcount == 1 else binary
+    function.__name__ = function.__qualname__ = name
+    return function
 
 
-exp, exp2, log, log2, log1p = map(_float_function, ("exp", "exp2", "log", "log2", "log1p"))
-sqrt, rsqrt = map(_float_function, ("sqrt", "rsqrt"))
-floor, ceil, round_even, trunc = map(_float_function, ROUNDINGS)
-sigmoid, tanh, erf = map(_float_function, ("sigmoid", "tanh", "erf"))
+# `T.exp` and its like, one for each `@float_function` in `numerics`.
+FUNCTIONS = {name: _float_function(name, rewrite) for name, rewrite in FLOAT_FUNCTIONS.items()}
 
 
 def absolute(x: Any) -> Any:
@@ -157,7 +160,7 @@ def _truth(x: Any) -> Any:
 
 def infinity(dtype: Any) -> Value:
     target = scalar_dtype(dtype)
-    if not target.element.is_float or target.bytes == 1:
+    if not target.element.is_float or target.element.is_fp8:
         message = f"T.infinity needs a float of 16 or 32 bits, not {target}"
         raise mistake("bad-dtype", message, help="use T.max_value")
     return cast(math.inf, target)

@@ -6,17 +6,13 @@ import pytest
 
 from ascend_lang import emulator
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, F32, U16, U32
+from ascend_lang.hardware.dtypes import BOOL, F32, U16, U32, UNSIGNED_OF_BYTES
 
 TYPES = sorted(isa.ANY, key=str)
 
-# The operands of rows that do not follow their form. a, b and c are registers of the row's type,
+# The operands of the irregular rows. a, b and c are registers of the row's type,
 # m is a mask, p a pointer, and s a scalar; the rest are declared in `accepts`.
 OPERANDS = {
-    isa.SHIFT_LEFT: "(a, b, counts, m)",
-    isa.SHIFT_RIGHT: "(a, b, counts, m)",
-    isa.SHIFT_LEFTS: "(a, b, int16_t(1), m)",
-    isa.SHIFT_RIGHTS: "(a, b, int16_t(1), m)",
     isa.EXP_SUB: "(floats, b, c, m)",
     isa.TRUNCATE: "<{T}, RoundMode::CAST_RINT>(a, b, m)",
     isa.HISTOGRAMS: "<{T}, uint16_t, Reg::HistogramsBinType::BIN0, Reg::HistogramsType::FREQUENCY>"
@@ -52,9 +48,13 @@ OPERANDS = {
     isa.SCATTER: "(p, a, places, m)",
 }
 BY_FORM = {
-    isa.Form.UNARY: "(a, b, m)",
-    isa.Form.BINARY: "(a, b, c, m)",
-    isa.Form.WITH_SCALAR: "(a, b, s, m)",
+    isa.UNARY: "(a, b, m)",
+    isa.BINARY: "(a, b, c, m)",
+    isa.BINARY_INTO: "(a, b, c, m)",
+    isa.WITH_SCALAR: "(a, b, s, m)",
+    isa.WITH_SCALAR_INTO: "(a, b, s, m)",
+    isa.SHIFT: "(a, b, counts, m)",
+    isa.SHIFT_BY_SCALAR: "(a, b, int16_t(1), m)",
 }
 UNTYPED = (isa.CAST, isa.CREATE_MASK, isa.UPDATE_MASK, isa.BARRIER)
 
@@ -62,18 +62,17 @@ UNTYPED = (isa.CAST, isa.CREATE_MASK, isa.UPDATE_MASK, isa.BARRIER)
 def accepts(call, element, extra=""):
     """Whether the emulator takes `call`, in a function of registers of `element`."""
     size = element.bytes
-    same_sign = isa.SIGNED_OF_BYTES if element.kind == "int" else isa.UNSIGNED_OF_BYTES
     registers = {
         "a, b, c": element,
         "floats": F32,
         "halfwords": U16,
         "words": U32,
-        "counts": isa.SIGNED_OF_BYTES[size],
-        "lanes": isa.UNSIGNED_OF_BYTES[size],
-        "places": U16 if size < 4 else U32,
+        "counts": element.signed,
+        "lanes": element.unsigned,
+        "places": U16 if element.is_narrow else U32,
         "gathered": U16 if size == 1 else element,
-        "halves": isa.UNSIGNED_OF_BYTES[max(size // 2, 1)],
-        "doubles": same_sign[min(2 * size, 8)],
+        "halves": UNSIGNED_OF_BYTES[max(size // 2, 1)],
+        "doubles": element.resized(min(2 * size, 8)),
     }
     names = {"narrower": registers["halves"].c_name, "wider": registers["doubles"].c_name}
     declarations = [

@@ -141,8 +141,9 @@ def _add_expressions(summary: _Summary, root: Any) -> None:
 
 def _checked_call(call: ir.Call) -> list[Word]:
     """Check a call's operands, and give its word. Maths has none, like other arithmetic."""
-    if maths.maths_name(call):
-        _require(_same_lanes([call, *call.args]), "a function and its operands", call)
+    if function := maths.maths_name(call):
+        if function != "reinterpret":  # it may view a register as more or fewer lanes
+            _require(_same_lanes([call, *call.args]), "a function and its operands", call)
         return []
     name = op_name(call) or str(call.op.name)
     if expected := operands_for(name):

@@ -16,8 +16,14 @@ from ascend_lang.hardware.dtypes import BOOL, E5M2, F32, S16, U8, ElementType
 from ascend_lang.tir_passes.ir.ops.maths import KEEP_INFINITY, operation_name
 from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.numerics import casts, division, functions, operators
-from ascend_lang.tir_passes.numerics.functions import FLOAT_FUNCTIONS
-from ascend_lang.tir_passes.numerics.terms import REWRITES, ComputeUnit, Expansion, Term, apply
+from ascend_lang.tir_passes.numerics.terms import (
+    FLOAT_FUNCTIONS,
+    REWRITES,
+    ComputeUnit,
+    Expansion,
+    Term,
+    apply,
+)
 
 __all__ = ["FLOAT_FUNCTIONS", "ComputeUnit", "Definition", "OperandInfo", "definition"]
 
@@ -39,7 +45,7 @@ class Definition:
 
     @functools.cached_property
     def is_plain(self) -> bool:
-        """Whether it is one operation and some casts, and uses no operand twice."""
+        """Whether to inline it: it is one operation and some casts, and uses no operand twice."""
         nodes = collect(self.body, ir.Expr)
         uses = [node.name for node in nodes if isinstance(node, ir.Var)]
         steps = [node for node in nodes if operation_name(node) not in (None, "cast")]
@@ -51,27 +57,30 @@ def definition(
     name: str, operands: tuple[OperandInfo, ...], result: ElementType, unit: ComputeUnit
 ) -> Definition:
     """How `unit` computes an operation that it lacks. `ir.maths` has the operations' names."""
-    element, scope = operands[0].element, Expansion(unit, result)
+    element, expansion = operands[0].element, Expansion(unit, result)
     needs_float32 = element.is_float and element is not F32 and name not in _ON_ANY_FLOAT
     rewrite = _in_wider_type(name) if needs_float32 or name not in REWRITES else REWRITES[name]
     terms = [
-        Term(ir.Var(parameter, operand.element.name), scope, operand.number)
+        Term(ir.Var(parameter, operand.element.name), expansion, operand.number)
         for parameter, operand in zip(inspect.signature(rewrite).parameters, operands, strict=False)
     ]
     body = rewrite(*terms).expr
-    for var, value in reversed(scope.named):
+    for var, value in reversed(expansion.named):
         body = tirx.Let(var, value, body)
     return Definition(tuple(term.expr for term in terms), body)
 
 
 def _in_wider_type(name: str) -> Callable[..., Term]:
-    """float32 has over twice the precision of the narrower floats, so rounding twice is safe."""
+    """The rewrite that widens the operands, applies the operation, and narrows its result.
+
+    float32 has over twice the precision of the narrower floats, so rounding twice is safe.
+    """
 
     def rewrite(a: Term, b: Term | None = None) -> Term:
         wider = F32 if a.element.is_float else U8 if a.element is BOOL else S16
         wide = apply(name, *(x.to(wider) for x in (a, b) if x is not None))
         if a.element is E5M2 and name in _EXACT:
             return apply(KEEP_INFINITY, wide, result=E5M2)
-        return wide.to(a.scope.result)
+        return wide.to(a.expansion.result)
 
     return rewrite

@@ -12,7 +12,6 @@ import math
 
 import ml_dtypes
 
-from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BF16, BOOL, E5M2, F16, F32, S32, U8, U16, U32, ElementType
 from ascend_lang.tir_passes.ir.ops.maths import KEEP_INFINITY, define_function
 from ascend_lang.tir_passes.numerics.operators import (
@@ -29,7 +28,7 @@ _FP8_NAN = 0x7F
 
 @defines("cast")
 def cast(x: Term) -> Term:
-    source, target = x.element, x.scope.result
+    source, target = x.element, x.expansion.result
     if target is BOOL:
         return x != 0
     if source is BOOL:
@@ -45,7 +44,7 @@ def cast(x: Term) -> Term:
 
 @defines(KEEP_INFINITY)
 def keep_infinity(x: Term) -> Term:
-    """The cast saturates, and infinity's bits follow those of the highest value."""
+    """float32 to e5m2, without saturating infinity. Its bits are the highest value's plus one."""
     return (x.to(E5M2).unsigned() + (abs(x) == math.inf).to(U8)).viewed_as(E5M2)
 
 
@@ -87,14 +86,14 @@ def _to_fp8(x: Term, target: ElementType) -> Term:
 
 
 def _to_integer(x: Term, target: ElementType) -> Term:
-    if target.bytes < S32.bytes:
+    if target.is_narrow:
         return x.to(S32).clamped(target.lowest, target.highest).to(target)
     top = 1 << (target.bits - 1)
     if target.kind == "uint":
         # The upper half of the range goes through the signed cast, less its top bit.
         is_high = (x >= top).named("is_high")
         low = select(is_high, x - top, maximum(x, 0))
-        rest = low.to(isa.SIGNED_OF_BYTES[target.bytes]).unsigned().named("rest")
+        rest = low.to(target.signed).unsigned().named("rest")
         return select(is_high, rest | top, rest)
     below = select(x == x, x.like(target.lowest, target), 0)
     inside = select(x > -top, apply(TRUNCATE, x, result=target), below)
@@ -102,7 +101,7 @@ def _to_integer(x: Term, target: ElementType) -> Term:
 
 
 def _from_integer(x: Term, target: ElementType) -> Term:
-    if x.element.bytes < S32.bytes:
+    if x.element.is_narrow:
         return x.to(S32).to(F32).to(target)
     if target is BF16:
         return _rounded_to_odd(x).to(F32).to(BF16)

@@ -20,7 +20,7 @@ from ascend_lang.tir_passes.numerics.operators import (
     ldexp,
     maximum,
     normalised,
-    round_even,
+    round,
 )
 from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, select
 
@@ -67,7 +67,7 @@ def exact_div(a: Term, b: Term) -> Term:
 
 
 def _mantissa(x: Term) -> Term:
-    """The size of a normal float, scaled to lie in [1, 2)."""
+    """The magnitude of a normal float, scaled to lie in [1, 2)."""
     return ((x.unsigned() & MANTISSA_MASK) | (EXPONENT_BIAS << MANTISSA_BITS)).viewed_as(F32)
 
 
@@ -93,7 +93,7 @@ def fmod(a: Term, b: Term) -> Term:
 
 
 def _as_integer(x: Term, name: str) -> tuple[Term, Term]:
-    """The integers `m` and `e` for which the size of `x` is `m * 2**(e - 150)`."""
+    """The integers `m` and `e` for which the magnitude of `x` is `m * 2**(e - 150)`."""
     exponent = maximum(exponent_field(x), 1).named(f"{name}_exponent")
     mantissa = abs(x).signed() - ((exponent - 1) << MANTISSA_BITS)
     return mantissa.named(f"{name}_mantissa"), exponent
@@ -101,7 +101,7 @@ def _as_integer(x: Term, name: str) -> tuple[Term, Term]:
 
 @defines("product_modulo")
 def product_modulo(x: Term, y: Term, modulus: Term, reciprocal: Term) -> Term:
-    """An int32 smaller than `modulus` in size, that differs from `x * y` by a multiple of it.
+    """An int32 smaller than `modulus` in magnitude, that differs from `x * y` by a multiple of it.
 
     Needs a modulus below 2**24 and a quotient of at most 2**30. float32 gets 21 bits of that
     quotient right, so the first remainder fits an int32, even where the products wrap.
@@ -109,7 +109,7 @@ def product_modulo(x: Term, y: Term, modulus: Term, reciprocal: Term) -> Term:
     quotient = (x.to(F32) * y.to(F32) * reciprocal).to(S32).named("quotient")
     wrapped = x.unsigned() * y.unsigned() - quotient.unsigned() * modulus.unsigned()
     rest = wrapped.signed().named("rest")
-    return rest - round_even(rest.to(F32) * reciprocal).to(S32) * modulus
+    return rest - round(rest.to(F32) * reciprocal).to(S32) * modulus
 
 
 def _has_wrong_sign(rest: Term, b: Term) -> Term:
@@ -153,7 +153,7 @@ def floor_div(a: Term, b: Term) -> Term:
     element = a.element
     if (count := _log2(b.number)) is not None:
         return a >> count
-    if element.bytes < S32.bytes:
+    if element.is_narrow:
         return (a.to(S32) // b.to(S32)).to(element)
     is_positive = (b.number or 0) > 0
     if element.kind == "uint":
@@ -161,7 +161,7 @@ def floor_div(a: Term, b: Term) -> Term:
     if is_positive:  # for a negative a, a // b is ~(~a // b)
         sign = (a >> (element.bits - 1)).named("sign")
         return ((a ^ sign) / b) ^ sign
-    # The same on the sizes, which as unsigned numbers also hold that of the lowest integer.
+    # The same on the magnitudes, which as unsigned numbers also hold that of the lowest integer.
     top = select(a < 0, 0 - a, a).unsigned().named("top")
     bottom = select(b < 0, 0 - b, b).unsigned().named("bottom")
     sign = select(a == 0, 0, (a ^ b) >> (element.bits - 1)).unsigned().named("sign")
@@ -173,7 +173,7 @@ def floor_mod(a: Term, b: Term) -> Term:
     """The remainder by 0 is 0."""
     if (count := _log2(b.number)) is not None:
         return a & ((1 << count) - 1)
-    if a.element.bytes < S32.bytes:
+    if a.element.is_narrow:
         return (a.to(S32) % b.to(S32)).to(a.element)
     rest = a - a // b * b
     return rest if b.number else select(b == 0, 0, rest)

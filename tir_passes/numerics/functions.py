@@ -9,7 +9,6 @@ import math
 from collections.abc import Sequence
 
 from ascend_lang.hardware.dtypes import F32, S32
-from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS
 from ascend_lang.tir_passes.numerics.division import FMA, exact_div
 from ascend_lang.tir_passes.numerics.operators import (
     EXPONENT_BIAS,
@@ -22,9 +21,9 @@ from ascend_lang.tir_passes.numerics.operators import (
     minimum,
     normalised,
     power_of_two,
-    round_even,
+    round,
 )
-from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, select
+from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, float_function, select
 
 _LN2 = math.log(2)
 _LN2_HIGH = 0.693145751953125  # of 15 bits, so that its product with an exponent is exact
@@ -50,9 +49,23 @@ def _at_precision(name: str, x: Term) -> Term:
     return apply(f"exact_{name}" if x.unit.precision == "exact" else f"flushing_{name}", x)
 
 
-exp = defines("exp")(lambda x: _at_precision("exp", x))
-log = defines("log")(lambda x: _at_precision("log", x))
-sqrt = defines("sqrt")(lambda x: _at_precision("sqrt", x))
+@float_function
+def exp(x: Term) -> Term:
+    """One instruction; in threads, scaled for `"exact"`. The scalar unit uses a rational fit."""
+    return _at_precision("exp", x)
+
+
+@float_function
+def log(x: Term) -> Term:
+    """One instruction. The scalar unit uses a rational fit."""
+    return _at_precision("log", x)
+
+
+@float_function
+def sqrt(x: Term) -> Term:
+    """One instruction."""
+    return _at_precision("sqrt", x)
+
 
 flushing_exp = defines("flushing_exp")(lambda x: flush(exact_exp(x)))
 flushing_log = defines("flushing_log")(lambda x: exact_log(flush(x)))
@@ -64,7 +77,7 @@ def exact_exp(x: Term) -> Term:
     if "flushing_exp" in x.unit.native:  # a product keeps subnormals
         return select(x < -87, flushing_exp(x + 64) * math.exp(-64), flushing_exp(x))
     x = x.clamped(-105, 90).named("bounded")
-    whole = round_even(x * (1 / _LN2)).named("whole")
+    whole = round(x * (1 / _LN2)).named("whole")
     high, low = (x - whole * _LN2_HIGH).named("high"), (whole * _LN2_LOW).named("low")
     rest = (high - low).named("rest")
     square = (rest * rest).named("square")
@@ -89,7 +102,10 @@ def exact_log(x: Term) -> Term:
 
 @defines("exact_sqrt")
 def exact_sqrt(x: Term) -> Term:
-    """The rough root or a neighbour, as remainders show. A tiny `x` would have subnormal ones."""
+    """Correct the 1-ulp root: the remainders show whether a neighbour is nearer.
+
+    A tiny `x` is scaled up first, as its remainders would be subnormal.
+    """
     is_tiny = (abs(x) < 2.0**-64).named("is_tiny")
     scaled = select(is_tiny, x * 2.0**64, x).named("scaled")
     rough = flushing_sqrt(scaled).named("rough")
@@ -100,14 +116,18 @@ def exact_sqrt(x: Term) -> Term:
     return select((x > 0) & (x < math.inf), select(is_tiny, root * 2.0**-32, root), rough)
 
 
-@defines("rsqrt")
+@float_function
 def rsqrt(x: Term) -> Term:
+    """`1 / sqrt(x)`."""
     return 1 / sqrt(x)
 
 
-@defines("exp2")
+@float_function
 def exp2(x: Term) -> Term:
-    """Only the fraction goes through exp, which would magnify the rounding of `x * ln 2`."""
+    """`exp` of the fraction, scaled. Exact for whole numbers.
+
+    `exp(x * ln 2)` of the whole `x` would magnify the rounding of that product.
+    """
     is_fast = x.unit.precision == "fast"
     x = x.clamped(-EXPONENT_BIAS if is_fast else -160, EXPONENT_BIAS + 1).named("bounded")
     whole = floor(x).named("whole")
@@ -115,9 +135,9 @@ def exp2(x: Term) -> Term:
     return factor * power_of_two(exponent) if is_fast else ldexp(factor, exponent)
 
 
-@defines("log2")
+@float_function
 def log2(x: Term) -> Term:
-    """Exact on powers of two, so that `ceil(log2(x))` finds a scale."""
+    """`log` times a constant. Exact for powers of two, so `ceil(log2(x))` finds a scale."""
     if x.unit.precision == "fast":
         return _log2_of_normal(x)
     is_tiny = (x < SMALLEST_NORMAL).named("is_tiny")
@@ -127,43 +147,41 @@ def log2(x: Term) -> Term:
 
 def _log2_of_normal(x: Term) -> Term:
     rough = (flushing_log(x) * (1 / _LN2)).named("rough")
-    return select((x.unsigned() & MANTISSA_MASK) != 0, rough, round_even(rough))
+    return select((x.unsigned() & MANTISSA_MASK) != 0, rough, round(rough))
 
 
-@defines("log1p")
+@float_function
 def log1p(x: Term) -> Term:
+    """`log(1 + x)`, corrected for the rounding of the sum."""
     total = (x + 1).named("total")
     rough = flushing_log(total).named("rough")
     corrected = rough * (x / (total - 1))  # undoes the rounding of the sum
     return select(total == 1, x, select(total > 2.0**24, rough, corrected))
 
 
-@defines("sigmoid")
+@float_function
 def sigmoid(x: Term) -> Term:
+    """`1 / (1 + exp(-x))`."""
     if x.unit.precision != "exact":
         return 1 / (exp(-x) + 1)
     small = exp(-abs(x)).named("small")  # cannot overflow, so subnormal results survive
     return select(x < 0, small, 1) / (small + 1)
 
 
-@defines("tanh")
+@float_function
 def tanh(x: Term) -> Term:
+    """A polynomial below 0.5, and a quotient of `exp` above."""
     square = (x * x).named("square")
     near = (x * _polynomial(square, _TANH_NEAR_0)).named("near")  # the quotient cancels near 0
     growth = flushing_exp(minimum(x, 10) * 2).named("growth")
     return select(square < 0.25, near, (growth - 1) / (growth + 1))
 
 
-@defines("erf")
+@float_function
 def erf(x: Term) -> Term:
+    """A polynomial below 1, and `exp` of one above."""
     square = (x * x).named("square")
     near = (x * _polynomial(square, _ERF_NEAR_0)).named("near")
     past = (minimum(abs(x), 4) - 1).named("past")
     tail = flushing_exp(_polynomial(past, _LOG_ERFC_PAST_1)).named("tail")
     return select(square < 1, near, select(x < 0, tail - 1, 1 - tail))
-
-
-FLOAT_FUNCTIONS = (
-    *("exp", "exp2", "log", "log2", "log1p", "sqrt", "rsqrt"),
-    *("sigmoid", "tanh", "erf", *ROUNDINGS),
-)

@@ -4,7 +4,7 @@ import math
 import operator
 
 from ascend_lang.hardware.dtypes import F32, S32
-from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, select
+from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, float_function, select
 
 MANTISSA_BITS, EXPONENT_BIAS = 23, 127
 MANTISSA_MASK = (1 << MANTISSA_BITS) - 1
@@ -26,7 +26,7 @@ def negate(x: Term) -> Term:
 def absolute(x: Term) -> Term:
     if x.element.is_float:
         return (x.unsigned() & (_sign_bit(x) - 1)).viewed_as(x.element)
-    return select(x < 0, 0 - x, x) if x.element.kind == "int" else x
+    return select(x < 0, 0 - x, x) if x.element.is_signed else x
 
 
 @defines("copysign")
@@ -60,26 +60,29 @@ fmax = defines("fmax")(lambda a, b: _skipping_nan("max", a, b))
 fmin = defines("fmin")(lambda a, b: _skipping_nan("min", a, b))
 
 
-@defines("round")
-def round_even(x: Term) -> Term:
-    """Floats of 2**23 and more have no fraction, so adding that much rounds to nearest even."""
+@float_function
+def round(x: Term) -> Term:
+    """To nearest even, by adding 2**23: floats from there on have no fraction."""
     size, whole = abs(x).named("size"), 2.0**MANTISSA_BITS
     return copysign(select(size < whole, (size + whole) - whole, size), x)
 
 
-@defines("floor")
+@float_function
 def floor(x: Term) -> Term:
-    nearest = round_even(x).named("nearest")
+    """Towards minus infinity."""
+    nearest = round(x).named("nearest")
     return select(nearest > x, nearest - 1, nearest)
 
 
-@defines("ceil")
+@float_function
 def ceil(x: Term) -> Term:
+    """Towards infinity."""
     return -floor(-x)
 
 
-@defines("trunc")
+@float_function
 def trunc(x: Term) -> Term:
+    """Towards zero."""
     return copysign(floor(abs(x)), x)
 
 

@@ -1,4 +1,4 @@
-"""Definitions in the code that is printed as C++: in place, or as functions of their own."""
+"""Expands definitions for the scalar unit and threads: inline, or as C++ functions."""
 
 from collections.abc import Callable, Sequence
 

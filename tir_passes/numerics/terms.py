@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 from tvm import ir
 
-from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, ElementType
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.values import constant, element_type
@@ -14,6 +13,7 @@ from ascend_lang.tir_passes.options import Precision
 
 Rewrite = Callable[..., "Term"]
 REWRITES: dict[str, Rewrite] = {}
+FLOAT_FUNCTIONS: dict[str, Rewrite] = {}  # those of the rewrites that are functions of `T`
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class ComputeUnit:
 
 @dataclass
 class Expansion:
-    """One use of a rewrite."""
+    """One expansion of a rewrite: for whom, to which type, and the values named so far."""
 
     unit: ComputeUnit
     result: ElementType
@@ -42,7 +42,7 @@ class Term:
     """Operators have the language's meaning. A Python number takes the other side's type."""
 
     expr: ir.Expr
-    scope: Expansion
+    expansion: Expansion
     number: float | None = None  # its value, if it is a constant
 
     @property
@@ -51,7 +51,7 @@ class Term:
 
     @property
     def unit(self) -> ComputeUnit:
-        return self.scope.unit
+        return self.expansion.unit
 
     def like(self, value: "Term | float", element: ElementType | None = None) -> "Term":
         """A number as a constant of this term's type, or of `element`."""
@@ -59,13 +59,13 @@ class Term:
             return value
         element = element or self.element
         number = float(np.array(value, element.numpy)) if element.is_float else int(value)
-        return Term(constant(number, element), self.scope, number)
+        return Term(constant(number, element), self.expansion, number)
 
     def named(self, name: str) -> "Term":
         """Compute this value once, here. What is not named is computed at each use."""
         var = ir.Var(name, self.element.name)
-        self.scope.named.append((var, self.expr))
-        return Term(var, self.scope, self.number)
+        self.expansion.named.append((var, self.expr))
+        return Term(var, self.expansion, self.number)
 
     def to(self, element: ElementType) -> "Term":
         return self if element is self.element else apply("cast", self, result=element)
@@ -76,10 +76,10 @@ class Term:
         return apply("reinterpret", self, result=element)
 
     def unsigned(self) -> "Term":
-        return self.viewed_as(isa.UNSIGNED_OF_BYTES[self.element.bytes])
+        return self.viewed_as(self.element.unsigned)
 
     def signed(self) -> "Term":
-        return self.viewed_as(isa.SIGNED_OF_BYTES[self.element.bytes])
+        return self.viewed_as(self.element.signed)
 
     def clamped(self, low: float, high: float) -> "Term":
         return apply("min", apply("max", self, low), high)
@@ -115,7 +115,7 @@ class Term:
 def apply(name: str, first: Term, *others: Term | float, result: ElementType | None = None) -> Term:
     """The operation `name`. It has its first operand's type, unless `result` gives another."""
     operands = [first.expr, *(first.like(other).expr for other in others)]
-    return Term(maths.operation(name, operands, result or first.element), first.scope)
+    return Term(maths.operation(name, operands, result or first.element), first.expansion)
 
 
 def select(condition: Term, chosen: Term | float, otherwise: Term | float) -> Term:
@@ -136,3 +136,13 @@ def defines(name: str) -> Callable[[Rewrite], Rewrite]:
         return lambda *operands: apply(name, *operands)
 
     return register
+
+
+def float_function(rewrite: Rewrite) -> Rewrite:
+    """Make the rewrite of a function of one or two float32s into `T.<its name>`.
+
+    Every unit and every narrower float then has it. Its docstring's first line is its method, in
+    the table of docs/accuracy.md.
+    """
+    FLOAT_FUNCTIONS[rewrite.__name__] = rewrite
+    return defines(rewrite.__name__)(rewrite)

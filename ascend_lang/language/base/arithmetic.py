@@ -13,7 +13,6 @@ import numpy as np
 from tvm import ir, tirx
 from tvm.ir import prim
 
-from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U32, U64, ElementType
 from ascend_lang.language.base.builder import current_span, mistake
 from ascend_lang.language.base.dtypes import require_arithmetic
@@ -151,7 +150,7 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     if element.is_float and symbol in _BITWISE:
         hint = "T.reinterpret gives a float's bits as an integer"
         raise mistake("type-mismatch", f"`{symbol}` needs integers, not {element}", help=hint)
-    if element in isa.FP8 and symbol in _COMPARISONS and any(map(_is_infinity, (a, b))):
+    if element.is_fp8 and symbol in _COMPARISONS and any(map(_is_infinity, (a, b))):
         element = F32  # as fp8, it would saturate
     if element.is_float:
         return _float_operation(symbol, *unify(a, b, element))
@@ -228,14 +227,14 @@ def absolute(value: ir.Expr) -> ir.Expr:
     return maths_call("abs", value, span=current_span())
 
 
-def float_function(name: str, value: ir.Expr) -> ir.Expr:
-    """A function such as "exp". An integer is converted to float32, unless it is to be rounded."""
+def float_function(name: str, *operands: ir.Expr) -> ir.Expr:
+    """A function such as "exp". Integers are converted to float32, except to be rounded."""
     assert name in FLOAT_FUNCTIONS, name
-    if not element_type(value).is_float:
+    if not element_type(operands[0]).is_float:
         if name in ROUNDINGS:
-            return value
-        value = cast(value, F32)
-    return maths_call(name, value, span=current_span())
+            return operands[0]
+        operands = tuple(cast(each, F32) for each in operands)
+    return maths_call(name, *operands, span=current_span())
 
 
 def select(condition: Operand, a: Operand, b: Operand) -> ir.Expr:

@@ -28,7 +28,6 @@ from ascend_lang.tir_passes.ir.ops.maths import PYTHON_OPERATORS
 from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.ir.traverse import collect, same, statements, uses, variables
 from ascend_lang.tir_passes.ir.values import known_int
-from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
 _HOW_TO_TILE = (
     "write it with `ascend_lang.language`, one tile at a time:",
@@ -53,14 +52,13 @@ _NODES: dict[Any, Callable[..., Any]] = {
     tirx.Min: maths.minimum,
 }
 _CALLS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(maths, name) for name in FLOAT_FUNCTIONS if name != "round"},
+    **maths.FUNCTIONS,
     "if_then_else": maths.if_then_else,
     "isnan": maths.isnan,
     "fabs": abs,
     "likely": lambda condition: condition,
-    "nearbyint": maths.round_even,
+    "nearbyint": maths.FUNCTIONS["round"],
     "pow": power,
-    "round": maths.round_even,
 }
 
 

@@ -1,8 +1,12 @@
-"""`T.simd`: the SIMD unit's instructions, one by one, under tilelang's names."""
+"""`T.simd`: the SIMD unit's instructions, one by one, under tilelang's names.
 
-from typing import NoReturn as _NoReturn
+Those of a regular form derive from the instruction table. The others are imported here by name.
+"""
+
+from typing import Any as _Any
 
 from ascend_lang.language.base.builder import missing_name as _missing_name
+from ascend_lang.language.simd import regular as _regular
 from ascend_lang.language.simd.across import (
     vcadd,
     vcgadd,
@@ -25,46 +29,19 @@ from ascend_lang.language.simd.across import (
 from ascend_lang.language.simd.lanewise import (
     chistv2,
     dhistv2,
-    vabs,
-    vabsdif,
-    vadd,
     vaddc,
     vaddcs,
-    vadds,
-    vand,
-    vaxpy,
     vcmp,
     vcmps,
     vcvt,
     vdiv,
-    vexp,
     vexpdif,
-    vln,
     vlrelu,
-    vmadd,
-    vmax,
-    vmaxs,
-    vmin,
-    vmins,
-    vmul,
-    vmula,
     vmull,
-    vmuls,
-    vneg,
-    vnot,
-    vor,
     vprelu,
-    vrelu,
     vsel,
-    vshl,
-    vshls,
-    vshr,
-    vshrs,
-    vsqrt,
-    vsub,
     vsubc,
     vsubcs,
-    vxor,
 )
 from ascend_lang.language.simd.masks import (
     pand,
@@ -99,15 +76,16 @@ from ascend_lang.language.simd.registers import alloc_local, alloc_var, pair_get
 __all__ = [
     "alloc_local", "alloc_var", "chistv2", "dhistv2", "make_ubuf_ptr", "mem_bar", "pair_get",
     "pand", "pdintlv", "pge", "pintlv", "pld", "pnot", "por", "ppack", "psel", "pset", "pst",
-    "punpack", "pxor", "update_mask", "vabs", "vabsdif", "vadd", "vaddc", "vaddcs", "vadds", "vand",
-    "vaxpy", "vcadd", "vcgadd", "vcgmax", "vcgmin", "vci", "vcmax", "vcmin", "vcmp", "vcmps",
-    "vcpadd", "vcvt", "vdintlv", "vdiv", "vdup", "vdupv", "vexp", "vexpdif", "vgather2", "vgatherb",
-    "vintlv", "vld", "vld2", "vln", "vlrelu", "vmadd", "vmax", "vmaxs", "vmin", "vmins", "vmul",
-    "vmula", "vmull", "vmuls", "vneg", "vnot", "vor", "vpack", "vprelu", "vrelu", "vscatter",
-    "vsel", "vselr", "vshl", "vshls", "vshr", "vshrs", "vsqrt", "vsqz", "vsstb", "vst2", "vsts",
-    "vsub", "vsubc", "vsubcs", "vunpack", "vusqz", "vxor",
+    "punpack", "pxor", "update_mask", "vaddc", "vaddcs", "vcadd", "vcgadd", "vcgmax", "vcgmin",
+    "vci", "vcmax", "vcmin", "vcmp", "vcmps", "vcpadd", "vcvt", "vdintlv", "vdiv", "vdup", "vdupv",
+    "vexpdif", "vgather2", "vgatherb", "vintlv", "vld", "vld2", "vlrelu", "vmull", "vpack",
+    "vprelu", "vscatter", "vsel", "vselr", "vsqz", "vsstb", "vst2", "vsts", "vsubc", "vsubcs",
+    "vunpack", "vusqz",
 ]  # fmt: skip
 
+__all__ += list(_regular.INTRINSICS)
+globals().update(_regular.INTRINSICS)
 
-def __getattr__(name: str) -> _NoReturn:
+
+def __getattr__(name: str) -> _Any:
     raise _missing_name("T.simd", name, __all__)

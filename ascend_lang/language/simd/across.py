@@ -1,17 +1,16 @@
 """Intrinsics that fill a register, or move and combine its lanes."""
 
-from collections.abc import Callable
 from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.hardware.programming_model import REGISTER_BYTES
+from ascend_lang.hardware.dtypes import UNSIGNED_OF_BYTES, ElementType
 from ascend_lang.language.base.value import Value, scalar_dtype
 from ascend_lang.language.simd.masks import HALVES, patterned
 from ascend_lang.language.simd.operands import (
     ZEROING,
+    Intrinsic,
     Operands,
     bits_of,
     computed,
@@ -22,11 +21,12 @@ from ascend_lang.language.simd.operands import (
 from ascend_lang.tir_passes.ir.values import element_type
 
 _ORDERS = {"INC_ORDER": "INCREASE_ORDER", "DEC_ORDER": "DECREASE_ORDER"}
+_GROUPS = {isa.REDUCE: "", isa.REDUCE_BLOCKS: " of each block", isa.REDUCE_PAIRS: " of each pair"}
 
 
 def _uniform(element: ElementType, scalar: ir.Expr) -> ir.Expr:
-    if isinstance(scalar, tirx.IntImm | tirx.FloatImm) and element not in isa.INT64:
-        return tirx.Broadcast(scalar, REGISTER_BYTES // element.bytes)
+    if isinstance(scalar, tirx.IntImm | tirx.FloatImm) and not element.is_wide:
+        return tirx.Broadcast(scalar, element.lanes)
     return computed(isa.DUPLICATE, element, [scalar])
 
 
@@ -48,8 +48,8 @@ def vdupv(src: Any, mask: Any = None, pos: str = "POS_LOWEST", mode: str = ZEROI
     if given.choice("position", pos, {"POS_LOWEST": False, "POS_HIGHEST": True}):
         # The vendor documents `Duplicate` for the first lane only.
         given.check_type(element, isa.PERMUTE.types)
-        unit = isa.UNSIGNED_OF_BYTES[element.bytes]
-        last = _uniform(unit, given.scalar(REGISTER_BYTES // unit.bytes - 1, unit))
+        unit = element.unsigned
+        last = _uniform(unit, given.scalar(unit.lanes - 1, unit))
         source = computed(isa.PERMUTE, element, [source, last])
         if mask is None:
             return given.in_mode(source, mode, lambda: active)
@@ -60,16 +60,14 @@ def vdupv(src: Any, mask: Any = None, pos: str = "POS_LOWEST", mode: str = ZEROI
 def vci(index: Any, dtype_str: Any, order: str = "INC_ORDER") -> Value:
     """`index`, `index + 1` and so on, or the same lanes in reverse."""
     given, element = Operands("vci"), scalar_dtype(dtype_str).element
-    counted = isa.SIGNED_OF_BYTES[element.bytes] if element.is_integer else element
+    counted = element.signed if element.is_integer else element
     given.check_type(counted, isa.ARANGE.types)
     template = [counted.c_name, f"Reg::IndexOrder::{given.choice('order', order, _ORDERS)}"]
     ramp = computed(isa.ARANGE, counted, [given.scalar(index, counted)], template)
     return Value(viewed(ramp, element))
 
 
-def _reduction(
-    name: str, instruction: isa.Instruction, kind: str, written: str
-) -> Callable[..., Any]:
+def _reduction(name: str, instruction: isa.VectorInstruction, kind: str, written: str) -> Intrinsic:
     """`written` is the pattern of the lanes that hold the result."""
     enumeration = "PairReduce" if instruction is isa.REDUCE_PAIRS else "ReduceType"
 
@@ -78,12 +76,12 @@ def _reduction(
         source = given.register(src, instruction.types)
         element = element_type(source)
         if instruction is isa.REDUCE and kind == "SUM" and element in isa.INT16:
-            element = _twice_as_wide(element)
+            element = element.resized(4)
         args, template = [source, given.mask(mask)], [f"Reg::{enumeration}::{kind}"]
         result = computed(instruction, element, args, template)
         return given.in_mode(result, mode, lambda: patterned(element, written))
 
-    return described(apply, name, f"`Reg::{instruction.name}`: the {kind.lower()} of active lanes.")
+    return described(apply, name, f"The {kind.lower()} of the active lanes{_GROUPS[instruction]}.")
 
 
 vcadd = _reduction("vcadd", isa.REDUCE, "SUM", "VL1")
@@ -95,12 +93,7 @@ vcgmin = _reduction("vcgmin", isa.REDUCE_BLOCKS, "MIN", "VL8")
 vcpadd = _reduction("vcpadd", isa.REDUCE_PAIRS, "SUM", "H")
 
 
-def _twice_as_wide(element: ElementType) -> ElementType:
-    sizes = isa.SIGNED_OF_BYTES if element.kind == "int" else isa.UNSIGNED_OF_BYTES
-    return sizes[2 * element.bytes]
-
-
-def _weave(name: str, instruction: isa.Instruction, text: str) -> Callable[..., Any]:
+def _interleaving(name: str, instruction: isa.VectorInstruction, text: str) -> Intrinsic:
     def apply(src0: Any, src1: Any) -> tuple[Value, Value]:
         sources = Operands(name).registers(instruction.types, src0, src1)
         return computed_pair(instruction, [element_type(sources[0])] * 2, sources)
@@ -108,8 +101,10 @@ def _weave(name: str, instruction: isa.Instruction, text: str) -> Callable[..., 
     return described(apply, name, text)
 
 
-vintlv = _weave("vintlv", isa.INTERLEAVE, "The two halves of src0[0], src1[0], src0[1], ...")
-vdintlv = _weave("vdintlv", isa.DEINTERLEAVE, "The even lanes of both sources, and the odd ones.")
+vintlv = _interleaving("vintlv", isa.INTERLEAVE, "The two halves of src0[0], src1[0], src0[1], ...")
+vdintlv = _interleaving(
+    "vdintlv", isa.DEINTERLEAVE, "The even lanes of both sources, and the odd ones."
+)
 
 
 def vselr(src: Any, index: Any) -> Value:
@@ -117,7 +112,7 @@ def vselr(src: Any, index: Any) -> Value:
     given = Operands("vselr")
     source = given.register(src, isa.PERMUTE.types)
     element = element_type(source)
-    indices = given.integers_as(index, isa.UNSIGNED_OF_BYTES[element.bytes])
+    indices = given.integers_as(index, element.unsigned)
     return Value(computed(isa.PERMUTE, element, [source, indices]))
 
 
@@ -126,12 +121,10 @@ def vpack(src: Any, part: Any = 0) -> Value:
     given = Operands("vpack")
     source = given.register(src, isa.INT16 | isa.INT32)
     wide = element_type(source)
-    narrow = isa.UNSIGNED_OF_BYTES[wide.bytes // 2]
+    narrow = UNSIGNED_OF_BYTES[wide.bytes // 2]
     template = [narrow.c_name, wide.c_name, given.choice("part", part, HALVES)]
     packed = computed(isa.PACK, narrow, [source], template)
-    return Value(
-        viewed(packed, isa.SIGNED_OF_BYTES[narrow.bytes] if wide.kind == "int" else narrow)
-    )
+    return Value(viewed(packed, wide.resized(narrow.bytes)))
 
 
 def vunpack(src: Any, part: Any = 0) -> Value:
@@ -139,7 +132,7 @@ def vunpack(src: Any, part: Any = 0) -> Value:
     given = Operands("vunpack")
     source = given.register(src, isa.INT8 | isa.INT16)
     narrow = element_type(source)
-    wide = _twice_as_wide(narrow)
+    wide = narrow.resized(2 * narrow.bytes)
     template = [wide.c_name, narrow.c_name, given.choice("part", part, HALVES)]
     return Value(computed(isa.UNPACK, wide, [source], template))
 

@@ -1,6 +1,5 @@
 """Intrinsics that make and combine masks. A mask has a bit for each byte of a register."""
 
-from collections.abc import Callable
 from typing import Any
 
 from tvm import ir
@@ -8,7 +7,13 @@ from tvm import ir
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, ElementType
 from ascend_lang.language.base.value import Value
-from ascend_lang.language.simd.operands import Operands, computed, computed_pair, described
+from ascend_lang.language.simd.operands import (
+    Intrinsic,
+    Operands,
+    computed,
+    computed_pair,
+    described,
+)
 
 HALVES = {
     key: f"Reg::HighLowPart::{half}"
@@ -22,10 +27,12 @@ def patterned(unit: ElementType, pattern: str) -> ir.Call:
     return computed(isa.CREATE_MASK, BOOL, [], [unit.c_name, f"Reg::MaskPattern::{pattern}"])
 
 
-def _from_pattern(name: str) -> Callable[..., Any]:
+def _from_pattern(name: str) -> Intrinsic:
     def make(elem_width: Any, dist: str = "PAT_ALL") -> Value:
         given = Operands(name)
-        return Value(patterned(given.unit(elem_width), given.choice("pattern", dist, _PATTERNS)))
+        return Value(
+            patterned(given.lane_type(elem_width), given.choice("pattern", dist, _PATTERNS))
+        )
 
     return described(make, name, "A fixed pattern of lanes that are `elem_width` bits wide.")
 
@@ -37,10 +44,10 @@ def update_mask(value: Any, width: Any = 32) -> Value:
     """The first `value` lanes of `width` bits."""
     given = Operands("update_mask")
     count = given.scalar(value, S32)
-    return Value(computed(isa.UPDATE_MASK, BOOL, [count], [given.unit(width).c_name]))
+    return Value(computed(isa.UPDATE_MASK, BOOL, [count], [given.lane_type(width).c_name]))
 
 
-def _logic(name: str, instruction: isa.Instruction, text: str) -> Callable[..., Any]:
+def _logic(name: str, instruction: isa.VectorInstruction, text: str) -> Intrinsic:
     def apply(src0: Any, src1: Any, mask: Any) -> Value:
         return Value(
             computed(instruction, BOOL, list(map(Operands(name).mask, (src0, src1, mask))))
@@ -60,7 +67,7 @@ def pnot(src: Any, mask: Any) -> Value:
     return Value(computed(isa.NOT, BOOL, list(map(Operands("pnot").mask, (src, mask)))))
 
 
-def _repack(name: str, instruction: isa.Instruction, text: str) -> Callable[..., Any]:
+def _repack(name: str, instruction: isa.VectorInstruction, text: str) -> Intrinsic:
     def apply(src: Any, part: Any = 0) -> Value:
         given = Operands(name)
         half = given.choice("part", part, HALVES)
@@ -73,14 +80,16 @@ ppack = _repack("ppack", isa.PACK, "The even bits, gathered into one half.")
 punpack = _repack("punpack", isa.UNPACK, "One half, spread over the even bits.")
 
 
-def _weave(name: str, instruction: isa.Instruction, text: str) -> Callable[..., Any]:
+def _interleaving(name: str, instruction: isa.VectorInstruction, text: str) -> Intrinsic:
     def apply(src0: Any, src1: Any, width: Any = 32) -> tuple[Value, Value]:
         given = Operands(name)
         masks = [given.mask(src0), given.mask(src1)]
-        return computed_pair(instruction, [BOOL, BOOL], masks, [given.unit(width).c_name])
+        return computed_pair(instruction, [BOOL, BOOL], masks, [given.lane_type(width).c_name])
 
     return described(apply, name, text)
 
 
-pintlv = _weave("pintlv", isa.INTERLEAVE, "`vintlv` for masks of lanes that are `width` bits wide.")
-pdintlv = _weave("pdintlv", isa.DEINTERLEAVE, "The inverse of `pintlv`.")
+pintlv = _interleaving(
+    "pintlv", isa.INTERLEAVE, "`vintlv` for masks of lanes that are `width` bits wide."
+)
+pdintlv = _interleaving("pdintlv", isa.DEINTERLEAVE, "The inverse of `pintlv`.")

@@ -6,13 +6,20 @@ from typing import Any
 from tvm import ir
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, S32, U16, U32, ElementType
+from ascend_lang.hardware.dtypes import (
+    BOOL,
+    S32,
+    U16,
+    U32,
+    UNSIGNED_OF_BYTES,
+    ElementType,
+)
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import current, current_span
 from ascend_lang.language.base.value import Value
 from ascend_lang.language.simd.operands import Operands, bits_of, viewed
-from ascend_lang.language.simd.pointers import Place, PointerValue, place_of
+from ascend_lang.language.simd.pointers import PointerValue, UbAddress, address_of
 from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.values import element_type
 
@@ -68,81 +75,84 @@ def _distribution(
 
 
 def _footprint(dist: isa.Distribution) -> int:
+    """How many bytes of memory it touches."""
     elements = min(REGISTER_BYTES // dist.slot // dist.repeat, dist.period) * dist.step
     return elements * (dist.size or 1)
 
 
-def _load(given: Operands, place: Place, family: str, element: ElementType) -> list[Value]:
+def _load(given: Operands, address: UbAddress, family: str, element: ElementType) -> list[Value]:
     given.check_type(element, isa.LOAD.types)
     dist = _distribution(given, isa.LOAD_DISTRIBUTIONS, family, element)
     template = [] if family == "NORM" else [element.c_name, f"Reg::LoadDist::DIST_{dist.name}"]
-    results, access = [element] * dist.registers, place.access(_footprint(dist))
+    results, access = [element] * dist.registers, address.access(_footprint(dist))
     calls = intrinsics.load(isa.LOAD, results, access, element, [], current_span(), template)
-    if len(calls) > 1:  # side by side, the two share their instruction
-        return [Value(current().bind(call, str(place.buffer.name))) for call in calls]
+    if len(calls) > 1:  # bound next to each other, the two calls become one instruction
+        return [Value(current().bind(call, str(address.buffer.name))) for call in calls]
     return [Value(calls[0])]
 
 
 def vld(addr: Any, dist: str = "NORM", *, post_inc: Any = None) -> Any:
     """A register from an aligned address. With `post_inc`, also the pointer that many on."""
     given = Operands("vld")
-    place, family = place_of(given, addr), given.choice("distribution", dist, _LOADS)
-    element = place.element
+    address, family = address_of(given, addr), given.choice("distribution", dist, _LOADS)
+    element = address.element
     if family == "BRC" and (size := int(dist.removeprefix("BRC_B")) // 8) != element.bytes:
         if size < element.bytes:
             raise given.refusal(f"cannot broadcast part of a {element}", help="load from a T.view")
-        element = isa.UNSIGNED_OF_BYTES[size]
-    (loaded,) = _load(given, place, family, element)
+        element = UNSIGNED_OF_BYTES[size]
+    (loaded,) = _load(given, address, family, element)
     if post_inc is None:
         return loaded
-    return loaded, PointerValue(place.advanced(given, post_inc, place.element.bytes))
+    return loaded, PointerValue(address.advanced(given, post_inc, address.element.bytes))
 
 
 def vld2(addr: Any, dist: str = "DINTLV_B16", off: Any = None) -> tuple[Value, Value]:
     """The even and the odd elements of two registers' worth, `off` elements past `addr`."""
     given = Operands("vld2")
-    place = place_of(given, addr)
+    address = address_of(given, addr)
     if off is not None:
-        place = place.advanced(given, off, place.element.bytes)
-    even, odd = _load(given, place, given.choice("distribution", dist, _PAIR_LOADS), place.element)
+        address = address.advanced(given, off, address.element.bytes)
+    even, odd = _load(
+        given, address, given.choice("distribution", dist, _PAIR_LOADS), address.element
+    )
     return even, odd
 
 
 def _store(
-    instruction: isa.Instruction,
-    place: Place,
+    instruction: isa.VectorInstruction,
+    address: UbAddress,
     size: int | None,
     args: Sequence[ir.Expr],
     template: Sequence[str] = (),
 ) -> None:
     pointee = U32 if element_type(args[0]) is BOOL else element_type(args[0])
-    access = place.access(size, is_write=True)
+    access = address.access(size, is_write=True)
     current().emit(intrinsics.store(instruction, access, pointee, args, current_span(), template))
 
 
 def vsts(addr: Any, src: Any, mask: Any = None, dist: str = "NORM_B32", extent: Any = None) -> None:
     """Store the active lanes at an aligned address. The compiler needs no `extent`."""
     given = Operands("vsts")
-    place, source = place_of(given, addr), given.register(src)
+    address, source = address_of(given, addr), given.register(src)
     family = given.choice("distribution", dist, _STORES)
     if family == "NORM":
-        _store(isa.STORE, place, REGISTER_BYTES, [source, given.mask(mask)])
+        _store(isa.STORE, address, REGISTER_BYTES, [source, given.mask(mask)])
         return
     chosen = _distribution(given, isa.STORE_DISTRIBUTIONS, family, element_type(source))
     if element_type(source).bytes not in (chosen.size, chosen.slot):
-        source = viewed(source, isa.UNSIGNED_OF_BYTES[chosen.slot])
+        source = viewed(source, UNSIGNED_OF_BYTES[chosen.slot])
     template = [element_type(source).c_name, f"Reg::StoreDist::DIST_{chosen.name}"]
-    _store(isa.STORE, place, _footprint(chosen), [source, given.mask(mask)], template)
+    _store(isa.STORE, address, _footprint(chosen), [source, given.mask(mask)], template)
 
 
 def vst2(addr: Any, src0: Any, src1: Any) -> None:
     """Store src0[0], src1[0], src0[1], ... at an aligned address."""
     given = Operands("vst2")
-    place, sources = place_of(given, addr), given.registers(isa.UP_TO_32_BITS, src0, src1)
+    address, sources = address_of(given, addr), given.registers(isa.UP_TO_32_BITS, src0, src1)
     element = element_type(sources[0])
     dist = _distribution(given, isa.STORE_DISTRIBUTIONS, "INTLV", element)
     template = [element.c_name, f"Reg::StoreDist::DIST_{dist.name}"]
-    _store(isa.STORE, place, _footprint(dist), [*sources, given.mask(None)], template)
+    _store(isa.STORE, address, _footprint(dist), [*sources, given.mask(None)], template)
 
 
 def vsstb(src: Any, base: Any, stride: Any, mask: Any = None, update: bool = False) -> Any:
@@ -152,53 +162,57 @@ def vsstb(src: Any, base: Any, stride: Any, mask: Any = None, update: bool = Fal
     with `update` the distance to the pointer that is returned.
     """
     given = Operands("vsstb")
-    place, source = place_of(given, base), given.register(src, isa.UP_TO_32_BITS)
+    address, source = address_of(given, base), given.register(src, isa.UP_TO_32_BITS)
     strides = given.scalar(stride, U32)
     gap, step = (arithmetic.binary(*how) for how in ((">>", strides, 16), ("&", strides, 0xFFFF)))
-    moved = place.advanced(given, Value(arithmetic.cast(step, S32)), BLOCK_BYTES)
+    moved = address.advanced(given, Value(arithmetic.cast(step, S32)), BLOCK_BYTES)
     template = [element_type(source).c_name, "Reg::DataCopyMode::DATA_BLOCK_COPY"]
-    _store(isa.STORE, place if update else moved, None, [source, gap, given.mask(mask)], template)
+    _store(isa.STORE, address if update else moved, None, [source, gap, given.mask(mask)], template)
     return PointerValue(moved) if update else None
 
 
 def _index_type(element: ElementType) -> ElementType:
-    return U16 if element.bytes < 4 else U32
+    return U16 if element.is_narrow else U32
 
 
 def _gathered(
-    instruction: isa.Instruction, place: Place, result: ElementType, args: Sequence[ir.Expr]
+    instruction: isa.VectorInstruction,
+    address: UbAddress,
+    result: ElementType,
+    args: Sequence[ir.Expr],
 ) -> Value:
-    access, span = place.access(None), current_span()
-    return Value(intrinsics.load(instruction, [result], access, place.element, args, span)[0])
+    access, span = address.access(None), current_span()
+    return Value(intrinsics.load(instruction, [result], access, address.element, args, span)[0])
 
 
 def vgather2(base: Any, index: Any, mask: Any = None) -> Value:
     """Lane i is the element `index[i]` past `base`. Bytes arrive zero-extended to 16 bits."""
     given = Operands("vgather2")
-    place = place_of(given, base)
-    element = place.element
+    address = address_of(given, base)
+    element = address.element
     given.check_type(element, isa.NUMBERS)
     args = [given.integers_as(index, _index_type(element)), given.mask(mask)]
-    sizes = isa.SIGNED_OF_BYTES if element.kind == "int" else isa.UNSIGNED_OF_BYTES
-    return _gathered(isa.GATHER, place, sizes[2] if element.bytes == 1 else element, args)
+    return _gathered(
+        isa.GATHER, address, element.resized(2) if element.bytes == 1 else element, args
+    )
 
 
 def vgatherb(base: Any, index: Any, mask: Any = None) -> Value:
     """Block i is the 32 bytes that lie `index[i]` bytes past `base`."""
     given = Operands("vgatherb")
-    place = place_of(given, base)
-    given.check_type(place.element, isa.GATHER_BLOCKS.types)
+    address = address_of(given, base)
+    given.check_type(address.element, isa.GATHER_BLOCKS.types)
     args = [given.integers_as(index, U32), given.mask(mask)]
-    return _gathered(isa.GATHER_BLOCKS, place, place.element, args)
+    return _gathered(isa.GATHER_BLOCKS, address, address.element, args)
 
 
 def vscatter(src: Any, base: Any, index: Any, mask: Any = None) -> None:
     """Write lane i to the element `index[i]` past `base`. Of bytes, only the even lanes count."""
     given = Operands("vscatter")
-    place, source = place_of(given, base), given.register(src)
+    address, source = address_of(given, base), given.register(src)
     indices = given.integers_as(index, _index_type(element_type(source)))
     data = source if element_type(source) in isa.NUMBERS else bits_of(source)
-    _store(isa.SCATTER, place, None, [data, indices, given.mask(mask)])
+    _store(isa.SCATTER, address, None, [data, indices, given.mask(mask)])
 
 
 def pld(addr: Any, dist: str = "NORM") -> Value:
@@ -206,7 +220,7 @@ def pld(addr: Any, dist: str = "NORM") -> Value:
     given = Operands("pld")
     name, size = given.choice("distribution", dist, _MASK_LOADS)
     access, template = (
-        place_of(given, addr).access(size),
+        address_of(given, addr).access(size),
         [U32.c_name, f"Reg::MaskDist::DIST_{name}"],
     )
     return Value(intrinsics.load(isa.LOAD, [BOOL], access, U32, [], current_span(), template)[0])
@@ -217,7 +231,7 @@ def pst(addr: Any, src: Any, dist: str = "NORM") -> None:
     given = Operands("pst")
     name, size = given.choice("distribution", dist, _MASK_STORES)
     template = [U32.c_name, f"Reg::MaskDist::DIST_{name}"]
-    _store(isa.STORE, place_of(given, addr), size, [given.mask(src)], template)
+    _store(isa.STORE, address_of(given, addr), size, [given.mask(src)], template)
 
 
 def mem_bar(mem_type: str) -> None:

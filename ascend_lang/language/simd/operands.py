@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 from tvm import ir
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, ElementType
+from ascend_lang.hardware.dtypes import BOOL, UNSIGNED_OF_BYTES, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import current, current_span, mistake, require_region
+from ascend_lang.language.base.tile import Tile
 from ascend_lang.language.base.value import Value, describe, operand
+from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.ops.maths import maths_call
 from ascend_lang.tir_passes.ir.regions import SIMD
@@ -18,6 +20,7 @@ from ascend_lang.tir_passes.ir.values import element_type
 
 ZEROING, MERGING = "MODE_ZEROING", "MODE_MERGING"
 
+Intrinsic = Callable[..., Any]
 Choice = TypeVar("Choice")
 
 
@@ -61,8 +64,15 @@ class Operands:
 
     def integers_as(self, value: Any, element: ElementType) -> ir.Expr:
         """Indices or counts: a register of integers as wide as `element`, of either sign."""
-        sizes = (isa.SIGNED_OF_BYTES, isa.UNSIGNED_OF_BYTES)
-        return viewed(self.register(value, [of[element.bytes] for of in sizes]), element)
+        return viewed(self.register(value, [element.signed, element.unsigned]), element)
+
+    def mutable(self, value: Any) -> Tile:
+        """The variable that an intrinsic updates."""
+        place = value.place if isinstance(value, Value) else None
+        if not isinstance(place, Tile) or place.scope not in (buffers.VARIABLE, buffers.LOCAL):
+            hint = "allocate it with T.simd.alloc_var or T.simd.alloc_local"
+            raise self.refusal(f"updates a mutable register, not {describe(value)}", help=hint)
+        return place
 
     def mask(self, value: Any) -> ir.Expr:
         if value is None:
@@ -87,9 +97,9 @@ class Operands:
             raise self.refusal(reason, "bad-argument", help=f"use one of {known}")
         return choices[key]
 
-    def unit(self, width: Any) -> ElementType:
+    def lane_type(self, width: Any) -> ElementType:
         """The lane type for a width in bits."""
-        return self.choice("width", width, {8 * n: isa.UNSIGNED_OF_BYTES[n] for n in (1, 2, 4)})
+        return self.choice("width", width, {8 * n: UNSIGNED_OF_BYTES[n] for n in (1, 2, 4)})
 
     def in_mode(self, result: ir.Expr, mode: Any, kept: Callable[[], ir.Expr]) -> Value:
         """The result. When merging, only the lanes of the mask `kept()` reach its destination."""
@@ -105,11 +115,11 @@ def viewed(register: ir.Expr, element: ElementType) -> ir.Expr:
 
 
 def bits_of(register: ir.Expr) -> ir.Expr:
-    return viewed(register, isa.UNSIGNED_OF_BYTES[element_type(register).bytes])
+    return viewed(register, element_type(register).unsigned)
 
 
 def computed(
-    instruction: isa.Instruction,
+    instruction: isa.VectorInstruction,
     result: ElementType,
     args: Sequence[ir.Expr],
     template: Sequence[str] = (),
@@ -119,7 +129,7 @@ def computed(
 
 
 def computed_pair(
-    instruction: isa.Instruction,
+    instruction: isa.VectorInstruction,
     results: Sequence[ElementType],
     args: Sequence[ir.Expr],
     template: Sequence[str] = (),
@@ -129,8 +139,8 @@ def computed_pair(
     return Value(first), Value(second)
 
 
-def described(function: Callable[..., Any], name: str, text: str) -> Callable[..., Any]:
-    """Give a function that was made from a row of the table its own name and docstring."""
+def described(function: Intrinsic, name: str, text: str) -> Intrinsic:
+    """Give a function that a factory made its own name and docstring."""
     function.__name__ = function.__qualname__ = name
     function.__doc__ = text
     return function

@@ -1,4 +1,4 @@
-"""Addresses in the UB: an element of a buffer, or a pointer that loads and stores move on."""
+"""Addresses in the UB: an element of a buffer, or a pointer that loads and stores advance."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,19 +17,19 @@ from ascend_lang.tir_passes.ir.values import element_type
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class UbAddress:
     buffer: ir.Var
     offset: ir.Expr  # in the buffer's own elements
     element: ElementType  # what it points at
 
-    def advanced(self, given: Operands, count: Any, unit: int) -> "Place":
-        """The place `count` times `unit` bytes on."""
+    def advanced(self, given: Operands, count: Any, unit: int) -> "UbAddress":
+        """The address `count` times `unit` bytes on."""
         size, steps = element_type(self.buffer).bytes, given.scalar(count, S32)
         if unit % size:
             reason = f"cannot step through `{self.buffer.name}` by less than one of its elements"
             raise given.refusal(reason, "unsupported", help="point into a T.view of it")
         offset = arithmetic.binary("+", self.offset, arithmetic.binary("*", steps, unit // size))
-        return Place(self.buffer, offset, self.element)
+        return UbAddress(self.buffer, offset, self.element)
 
     def access(self, size: int | None, is_write: bool = False) -> MemoryAccess:
         return MemoryAccess(self.buffer, self.offset, size, is_write)
@@ -38,26 +38,26 @@ class Place:
 class PointerValue(Value):
     """What a pointer holds. To the rest of the language it is an integer: the offset."""
 
-    def __init__(self, target: Place, variable: Tile | None = None) -> None:
+    def __init__(self, target: UbAddress, variable: Tile | None = None) -> None:
         super().__init__(target.offset, variable)
         self._target = target
 
-    def target(self) -> Place:
-        return Place(self._target.buffer, self.expr, self._target.element)
+    def target(self) -> UbAddress:
+        return UbAddress(self._target.buffer, self.expr, self._target.element)
 
 
-class Pointer(MutableValue):
-    def __init__(self, start: Place) -> None:
+class PointerVariable(MutableValue):
+    def __init__(self, start: UbAddress) -> None:
         super().__init__(memory.alloc_var("int32", Value(start.offset)).place)
         self._start = start
 
     def load(self) -> PointerValue:
         offset = super().load().expr
-        return PointerValue(Place(self._start.buffer, offset, self._start.element), self.place)
+        return PointerValue(UbAddress(self._start.buffer, offset, self._start.element), self.place)
 
 
-def place_of(given: Operands, address: Any) -> Place:
-    if isinstance(address, Pointer):
+def address_of(given: Operands, address: Any) -> UbAddress:
+    if isinstance(address, PointerVariable):
         address = address.load()
     if isinstance(address, PointerValue):
         return address.target()
@@ -65,7 +65,9 @@ def place_of(given: Operands, address: Any) -> Place:
     if not isinstance(tile, Tile) or tile.scope != buffers.UB:
         hint = "write an element of a T.alloc_shared buffer, such as `x[row, 64]`"
         raise given.refusal(f"needs an address in the UB, not {describe(address)}", help=hint)
-    return Place(tile.buffer, buffers.flat_offset(tile.buffer, tile.indices()), tile.dtype.element)
+    return UbAddress(
+        tile.buffer, buffers.flat_offset(tile.buffer, tile.indices()), tile.dtype.element
+    )
 
 
 def access_ptr(
@@ -73,12 +75,12 @@ def access_ptr(
 ) -> PointerValue:
     """The address `offset` elements past `base`. The compiler needs no access type or extent."""
     given = Operands("access_ptr")
-    start = place_of(given, base)
+    start = address_of(given, base)
     return PointerValue(start.advanced(given, offset, start.element.bytes))
 
 
-def make_ubuf_ptr(buf_access: Any, dtype: Any) -> Pointer:
+def make_ubuf_ptr(buf_access: Any, dtype: Any) -> PointerVariable:
     """A mutable pointer, for `vld(post_inc=...)` and `vsstb(update=True)`."""
     given, element = Operands("make_ubuf_ptr"), scalar_dtype(dtype).element
-    start = place_of(given, buf_access)
-    return Pointer(Place(start.buffer, start.offset, element))
+    start = address_of(given, buf_access)
+    return PointerVariable(UbAddress(start.buffer, start.offset, element))

@@ -137,7 +137,7 @@ _CARRYING = "<T>(out Mask carry, out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, "
 @table.define("Add Sub", _CARRYING + "Mask& mask)")
 @table.define("AddC SubC", _CARRYING + "Mask& carrySrc, Mask& mask)")
 def _carrying(call: VendorCall) -> Instruction:
-    """With a mask as the first operand, it also gives the carry."""
+    """It can give a carry mask."""
     call.element((S32, U32))
     subtract = call.name.startswith("Sub")
     return Instruction(

@@ -96,7 +96,7 @@ def _combine(formula: Formula, mask: Mask, *operands: Mask) -> Mask:
 @table.define("And Or Xor", "(out Mask dst, Mask& src0, Mask& src1, Mask& mask)")
 @table.define("Not Move", "(out Mask dst, Mask& src, Mask& mask)")
 def _logic(call: VendorCall) -> Instruction:
-    """It also takes masks."""
+    """It also works on masks."""
     formula = BITWISE.get(call.name, np.asarray)
     return Instruction(
         lambda unit, *given: _combine(formula, given[-1], *given[:-1]), (costs.SIMPLE,)
@@ -105,7 +105,7 @@ def _logic(call: VendorCall) -> Instruction:
 
 @table.define("Move", "(out Mask dst, Mask& src)")
 def _move(call: VendorCall) -> Instruction:
-    """It also takes masks."""
+    """It also works on masks."""
     return Instruction(lambda unit, source: source, (costs.SIMPLE,))
 
 
@@ -118,7 +118,7 @@ def _choose(mask: Mask, a: Mask, b: Mask) -> Mask:
 
 @table.define("Select", "(out Mask dst, Mask& src0, Mask& src1, Mask& mask)")
 def _select(call: VendorCall) -> Instruction:
-    """It also takes masks."""
+    """It also works on masks."""
     return Instruction(lambda unit, a, b, mask: _choose(mask, a, b), (costs.SIMPLE,))
 
 
@@ -139,7 +139,7 @@ def _unpack(high: bool, mask: Mask) -> Mask:
 
 @table.define("Pack UnPack", "<HighLowPart part = LOWEST>(out Mask dst, Mask& src)")
 def _repack(call: VendorCall) -> Instruction:
-    """It also takes masks."""
+    """It also works on masks."""
     function, high = _pack if call.name == "Pack" else _unpack, call["part"] == "HIGHEST"
     return Instruction(lambda unit, source: function(high, source), (costs.MASK_SHUFFLE,))
 
@@ -162,7 +162,7 @@ def _shuffle(interleave: bool, group: int, a: Mask, b: Mask) -> tuple[Mask, Mask
     "Interleave DeInterleave", "<T>(out Mask dst0, out Mask dst1, Mask& src0, Mask& src1)"
 )
 def _interleave(call: VendorCall) -> Instruction:
-    """It also takes masks."""
+    """It also works on masks."""
     group, interleave = call.element(of_width(1, 2, 4)).bytes, call.name == "Interleave"
     return Instruction(lambda unit, a, b: _shuffle(interleave, group, a, b), (costs.MASK_SHUFFLE,))
 

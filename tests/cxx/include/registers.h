@@ -1,5 +1,6 @@
 // AscendC::Reg. Operands are non-const references of one element type, as in the vendor's
-// signatures, and each instruction exists only for its documented types.
+// signatures, and each instruction exists only for its documented types. Those of a regular form
+// are generated, from the compiler's instruction table.
 #pragma once
 
 #include "element_types.h"
@@ -61,54 +62,7 @@ template <typename T>
 using R = RegTensor<T>&;
 using M = MaskReg&;
 
-#define UNARY(name, types) template <typename T> If<types> name(R<T>, R<T>, M)
-#define BINARY(name, types) template <typename T> If<types> name(R<T>, R<T>, R<T>, M)
-#define WITH_SCALAR(name, types) \
-  template <typename T, typename S> If<(types) && std::is_convertible_v<S, T>> name(R<T>, R<T>, S, M)
-#define WITH_MODE(name, types, ...) \
-  template <typename T, const name##SpecificMode* mode> If<types> name(__VA_ARGS__, M)
-
-template <typename T>
-constexpr bool can_multiply = is_number<T> && sizeof(T) > 1;
-
-BINARY(Add, is_number<T>);
-BINARY(Sub, is_number<T>);
-BINARY(Max, is_number<T>);
-BINARY(Min, is_number<T>);
-BINARY(Mul, can_multiply<T>);
-BINARY(Div, can_multiply<T> && (is_integer<T> || is_ieee<T>));
-BINARY(And, is_integer<T>);
-BINARY(Or, is_integer<T>);
-BINARY(Xor, is_integer<T>);
-BINARY(MulAddDst, can_multiply<T>);
-BINARY(MulDstAdd, is_float<T>);
-BINARY(AbsSub, is_ieee<T> || (one_of<T, int64_t>));
-BINARY(Prelu, is_ieee<T>);
-BINARY(Select, is_number<T>);
-WITH_SCALAR(Adds, is_number<T>);
-WITH_SCALAR(Maxs, is_number<T>);
-WITH_SCALAR(Mins, is_number<T>);
-WITH_SCALAR(Muls, can_multiply<T> && (is_integer<T> || is_ieee<T>));
-WITH_SCALAR(Axpy, (is_ieee<T> || sizeof(T) == 8) && (is_ieee<S> || sizeof(S) == 8));
-WITH_SCALAR(LeakyRelu, is_ieee<T> && is_ieee<S>);
-WITH_SCALAR(ShiftLefts, is_integer<T> && (one_of<S, int16_t>));
-WITH_SCALAR(ShiftRights, is_integer<T> && (one_of<S, int16_t>));
-UNARY(Abs, is_signed<T> || is_ieee<T>);
-UNARY(Neg, is_signed<T> || is_ieee<T>);
-UNARY(Not, is_integer<T> || is_ieee<T>);
-UNARY(Relu, is_ieee<T> || (one_of<T, int32_t, int64_t>));
-UNARY(Exp, is_ieee<T>);
-UNARY(Ln, is_ieee<T>);
-UNARY(Sqrt, is_ieee<T>);
-WITH_MODE(Exp, is_ieee<T>, R<T>, R<T>);
-WITH_MODE(Ln, is_ieee<T>, R<T>, R<T>);
-WITH_MODE(Sqrt, (one_of<T, float>), R<T>, R<T>);
-WITH_MODE(Div, (one_of<T, float>), R<T>, R<T>, R<T>);
-
-#undef UNARY
-#undef BINARY
-#undef WITH_SCALAR
-#undef WITH_MODE
+#include "regular_instructions.h"
 
 template <typename T> using IfWord = If<one_of<T, int32_t, uint32_t>>;
 template <typename T> IfWord<T> Add(M carry, R<T>, R<T>, R<T>, M);
@@ -116,8 +70,6 @@ template <typename T> IfWord<T> Sub(M carry, R<T>, R<T>, R<T>, M);
 template <typename T> IfWord<T> AddC(M carry, R<T>, R<T>, R<T>, M carryIn, M);
 template <typename T> IfWord<T> SubC(M carry, R<T>, R<T>, R<T>, M carryIn, M);
 template <typename T> IfWord<T> Mull(R<T> low, R<T> high, R<T>, R<T>, M);
-template <typename T> If<is_integer<T>> ShiftLeft(R<T>, R<T>, R<std::make_signed_t<T>>, M);
-template <typename T> If<is_integer<T>> ShiftRight(R<T>, R<T>, R<std::make_signed_t<T>>, M);
 template <typename T> If<is_ieee<T>> ExpSub(R<float>, R<T>, R<T>, M);
 template <typename T, RoundMode mode> If<is_float<T>> Truncate(R<T>, R<T>, M);
 template <typename T, typename U, const CastTrait& trait> void Cast(R<T>, R<U>, M);

@@ -1,11 +1,11 @@
-"""The maths functions on every unit: within 8 ulp everywhere, and right on special values."""
+"""The maths functions on every unit: within 4 ulps everywhere, and right on special values."""
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 import ascend_lang as al
-from benchmarks.accuracy import REFERENCES, samples, ulps
+from benchmarks.accuracy import FUNCTIONS, REFERENCES, operands, samples, ulps
 from tests.cxx.syntax import assert_valid_cxx
 from tests.kernels.cases import UNITS, kernel, on_tiles, same
 from tests.tir_passes.numerics.running import computed
@@ -14,11 +14,12 @@ from tests.tir_passes.simd.select.harness import assert_same, rounded
 SPECIAL = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, -200, -1], np.float32)
 
 
-def functions_of(x, unit, names=REFERENCES, precision="default"):
-    types = {f"T.{name}(a)": x.dtype.name for name in names}
-    return dict(
-        zip(names, computed(unit, types, x, x, precision=precision)[1].values(), strict=True)
-    )
+def functions_of(x, unit, names=FUNCTIONS, precision="default"):
+    given = {name: operands(name, x) for name in names}
+    types = {f"T.{name}({', '.join('ab'[: len(given[name])])})": x.dtype.name for name in names}
+    second = max(given.values(), key=len)[-1]
+    results = computed(unit, types, x, second, precision=precision)[1]
+    return dict(zip(names, results.values(), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -31,7 +32,8 @@ def test_float32_error(unit, precision):
         # The chip's own functions may be 1 ulp off where the emulator's are not, so leave room.
         assert ulps(name, x, result, precision).max() <= 4, name
         with np.errstate(all="ignore"):
-            assert_same(result[:5], REFERENCES[name](x[:5].astype(float)).astype(x.dtype), name)
+            expected = REFERENCES[name](*(each[:5].astype(float) for each in operands(name, x)))
+        assert_same(result[:5], expected.astype(x.dtype), name)
 
 
 @pytest.mark.parametrize("unit", UNITS)

@@ -1,7 +1,7 @@
 """`T.simd` in TIR: calls that name one row of the instruction table.
 
 A register has as many lanes as fill it, and a mask has 256. The language has checked the operands,
-so legalisation only assigns registers. The full mask may be written `vector.all_lanes(256)`.
+so there is no instruction left to select. The full mask may be written `vector.all_lanes(256)`.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,6 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.ir.calls import Effect, Operand, attribute, call, define_op, op_name
 
 COMPUTE = define_op("simd.compute", Effect.PURE)
@@ -34,19 +33,19 @@ class MemoryAccess(NamedTuple):
 
 
 def register_type(element: ElementType) -> str:
-    return f"{element}x{REGISTER_BYTES // element.bytes}"
+    return f"{element}x{element.lanes}"
 
 
-def _row(instruction: isa.Instruction) -> dict[str, Any]:
+def _row(instruction: isa.VectorInstruction) -> dict[str, Any]:
     return {"name": instruction.name, "row": isa.INSTRUCTIONS.index(instruction)}
 
 
-def instruction_of(node: ir.Call) -> isa.Instruction:
+def instruction_of(node: ir.Call) -> isa.VectorInstruction:
     return isa.INSTRUCTIONS[int(attribute(node, "row"))]
 
 
 def compute(
-    instruction: isa.Instruction,
+    instruction: isa.VectorInstruction,
     results: Sequence[ElementType],
     args: Sequence[ir.Expr],
     span: ir.Span | None,
@@ -67,7 +66,7 @@ def compute(
 
 
 def load(
-    instruction: isa.Instruction,
+    instruction: isa.VectorInstruction,
     results: Sequence[ElementType],
     access: MemoryAccess,
     pointee: ElementType,
@@ -86,7 +85,7 @@ def load(
 
 
 def store(
-    instruction: isa.Instruction,
+    instruction: isa.VectorInstruction,
     access: MemoryAccess,
     pointee: ElementType,
     args: Sequence[ir.Expr],

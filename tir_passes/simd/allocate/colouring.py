@@ -10,70 +10,75 @@ from collections import defaultdict
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.chip import MASK_REGISTERS, VECTOR_REGISTERS
+from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.simd.allocate.liveness import Live
-from ascend_lang.tir_passes.simd.allocate.program import Block, Register, Step, blocks, steps
+from ascend_lang.tir_passes.simd.allocate.program import (
+    Block,
+    MachineOp,
+    VirtualRegister,
+    blocks,
+    ops_in,
+    register_count,
+)
 
-Conflicts = dict[Register, set[Register]]
+Conflicts = dict[VirtualRegister, set[VirtualRegister]]  # the interference graph
 
 _CONSTANT_NAMES = {0: "zero", 1: "one", math.inf: "infinity", -math.inf: "minus_infinity"}
 
 
-def allocate(program: Block, live: dict[Step, Live]) -> list[Register]:
-    """Rewrite the steps onto as few registers as reads well, and return those."""
+def assign_variables(
+    program: Block, live: dict[MachineOp, Live], target: Target
+) -> list[VirtualRegister]:
+    """Rewrite the ops so that registers share variables. Returns one register for each."""
     conflicts = _conflicts(live)
     _rename(program, _coalesce(program, conflicts))
-    chosen = _share(program, conflicts)
+    chosen = _colour(program, conflicts, target)
     _rename(program, chosen)
     return list(dict.fromkeys(chosen.values()))
 
 
-def _is_copy(step: Step) -> bool:
-    return step.instruction is isa.MOVE and len(step.args) == 1
+def _is_copy(op: MachineOp) -> bool:
+    return op.instruction is isa.MOVE and len(op.args) == 1
 
 
-def _may_overwrite_source(step: Step) -> bool:
-    """Not so for the vendor's software sequences, nor where lanes change places or sizes."""
-    instruction = step.instruction
-    if instruction.form is isa.Form.OTHER:
-        return instruction in (isa.MOVE, isa.DUPLICATE)
-    is_exact_form = any(argument.startswith("&") for argument in step.template)
-    return not is_exact_form and step.outputs[0].element not in instruction.software
+def _may_overwrite_source(op: MachineOp) -> bool:
+    is_exact_form = any(argument.startswith("&") for argument in op.template)  # a software sequence
+    return not is_exact_form and op.instruction.may_overwrite_source(op.outputs[0].element)
 
 
-def _conflicts(live: dict[Step, Live]) -> Conflicts:
+def _conflicts(live: dict[MachineOp, Live]) -> Conflicts:
     conflicts: Conflicts = defaultdict(set)
-    for step, after in live.items():
-        for written in step.writes():
-            others = set(after).union(step.writes())
-            if _is_copy(step):
-                others -= set(step.reads())
-            elif not _may_overwrite_source(step):
-                others.update(step.reads())
+    for op, after in live.items():
+        for written in op.writes():
+            others = set(after).union(op.writes())
+            if _is_copy(op):
+                others -= set(op.reads())
+            elif not _may_overwrite_source(op):
+                others.update(op.reads())
             for other in others - {written}:
                 conflicts[written].add(other)
                 conflicts[other].add(written)
     return conflicts
 
 
-def _merge(kept: Register, gone: Register, conflicts: Conflicts) -> None:
+def _merge(kept: VirtualRegister, gone: VirtualRegister, conflicts: Conflicts) -> None:
     for other in conflicts.pop(gone, ()):
         conflicts[other].discard(gone)
         conflicts[other].add(kept)
         conflicts[kept].add(other)
 
 
-def _coalesce(program: Block, conflicts: Conflicts) -> dict[Register, Register]:
+def _coalesce(program: Block, conflicts: Conflicts) -> dict[VirtualRegister, VirtualRegister]:
     """Make the two sides of each copy one register, unless they differ while both are needed."""
-    merged: dict[Register, Register] = {}
+    merged: dict[VirtualRegister, VirtualRegister] = {}
 
-    def survivor(register: Register) -> Register:
+    def survivor(register: VirtualRegister) -> VirtualRegister:
         while register in merged:
             register = merged[register]
         return register
 
-    for step in filter(_is_copy, steps(program)):
-        pair = [survivor(register) for register in (*step.reads(), *step.writes())]
+    for op in filter(_is_copy, ops_in(program)):
+        pair = [survivor(register) for register in (*op.reads(), *op.writes())]
         # A mutable register keeps its name: it has no one source.
         kept, gone = sorted(pair, key=lambda r: (r.name is None, r.source is not None))
         if kept is not gone and gone not in conflicts[kept]:
@@ -82,23 +87,30 @@ def _coalesce(program: Block, conflicts: Conflicts) -> dict[Register, Register]:
     return {register: survivor(register) for register in merged}
 
 
-def _rename(program: Block, registers: dict[Register, Register]) -> None:
-    for step in steps(program):
-        step.replace(registers)
+def _rename(program: Block, registers: dict[VirtualRegister, VirtualRegister]) -> None:
+    for op in ops_in(program):
+        op.replace(registers)
     for block in blocks(program):
         block[:] = (
             node
             for node in block
-            if not (isinstance(node, Step) and _is_copy(node) and node.reads() == node.writes())
+            if not (
+                isinstance(node, MachineOp) and _is_copy(node) and node.reads() == node.writes()
+            )
         )
 
 
-def _share(program: Block, conflicts: Conflicts) -> dict[Register, Register]:
-    """Let each register take the place of an earlier one, where that suits its name."""
-    chosen: dict[Register, Register] = {}
-    declared: list[Register] = []
-    for step in steps(program):
-        for register in (*step.reads(), *step.writes()):
+def _colour(
+    program: Block, conflicts: Conflicts, target: Target
+) -> dict[VirtualRegister, VirtualRegister]:
+    """Let each register reuse the variable of an earlier one, unless its name would mislead.
+
+    Once there are as many variables as the chip has registers, any free one will do.
+    """
+    chosen: dict[VirtualRegister, VirtualRegister] = {}
+    declared: list[VirtualRegister] = []
+    for op in ops_in(program):
+        for register in (*op.reads(), *op.writes()):
             if register in chosen:
                 continue
             register.name = register.name or _constant_name(register)
@@ -108,9 +120,9 @@ def _share(program: Block, conflicts: Conflicts) -> dict[Register, Register]:
             ]
             suitable = [r for r in free if r.name == register.name]
             if register.name is None:  # an intermediate value updates its operand in place
-                operands = [chosen.get(r) for r in step.reads()]
-                suitable = [r for r in operands if r in free and r and not _is_fixed(r)] + suitable
-            if len(alike) >= (MASK_REGISTERS if register.is_mask else VECTOR_REGISTERS):
+                operands = [chosen.get(r) for r in op.reads()]
+                suitable = [r for r in operands if r in free and r and not r.is_constant] + suitable
+            if len(alike) >= register_count(target, register.is_mask):
                 suitable += free
             chosen[register] = suitable[0] if suitable else register
             if suitable:
@@ -120,12 +132,7 @@ def _share(program: Block, conflicts: Conflicts) -> dict[Register, Register]:
     return chosen
 
 
-def _is_fixed(register: Register) -> bool:
-    """Whether its name says what it holds, so that another value in it would mislead."""
-    return register.source is not None and register.source.pure and not register.source.reads()
-
-
-def _constant_name(register: Register) -> str | None:
+def _constant_name(register: VirtualRegister) -> str | None:
     scalar = register.splat
     if isinstance(scalar, tirx.IntImm | tirx.FloatImm):
         return _CONSTANT_NAMES.get(scalar.value, "constant")

@@ -1,78 +1,84 @@
-"""Keeps the live registers within the chip's 8 masks and, as far as it can, its 32 vectors."""
+"""Keeps the live masks, and as far as it can the live vectors, within the register files."""
 
 from collections import Counter
 from dataclasses import replace
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.chip import MASK_REGISTERS, VECTOR_REGISTERS
 from ascend_lang.hardware.dtypes import BOOL, U8
+from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.ir.values import constant
-from ascend_lang.tir_passes.simd.allocate.liveness import Live, remove_dead_steps
-from ascend_lang.tir_passes.simd.allocate.program import Block, Operand, Register, Step, blocks
+from ascend_lang.tir_passes.simd.allocate.liveness import Live, remove_dead_ops
+from ascend_lang.tir_passes.simd.allocate.program import (
+    Block,
+    MachineOp,
+    RegisterOperand,
+    VirtualRegister,
+    blocks,
+    register_count,
+)
 
 _CAREFUL_EVICTIONS = 8
 
 
-def relieve_pressure(program: Block) -> dict[Step, Live]:
-    """Make constants again where they are used, and park other masks in vector registers.
+def relieve_pressure(program: Block, target: Target) -> dict[MachineOp, Live]:
+    """Rematerialise constants at their uses, and spill other masks to vector registers.
 
     Vectors beyond that are left for the vendor's compiler to spill. Returns what is live.
     """
-    settled: set[Register] = set()  # their lives are as short as they can be
+    minimal: set[VirtualRegister] = set()  # their live ranges are as short as they can be
     evicted = 0
     while True:
-        live = remove_dead_steps(program)
-        # A few evictions are chosen one step at a time. Many go in growing batches, to save rounds.
-        crowded_steps = 1 + evicted // _CAREFUL_EVICTIONS
-        victims = _victims(live, settled, crowded_steps, masks=True)
-        victims = victims or _victims(live, settled, crowded_steps, masks=False)
+        live = remove_dead_ops(program)
+        # A few evictions are chosen one op at a time. Many go in growing batches, to save rounds.
+        crowded_ops = 1 + evicted // _CAREFUL_EVICTIONS
+        victims = _victims(live, minimal, crowded_ops, target, masks=True)
+        victims = victims or _victims(live, minimal, crowded_ops, target, masks=False)
         if not victims:
             return live
-        settled |= _shorten(program, victims)
+        minimal |= _split_live_ranges(program, victims)
         evicted += len(victims)
 
 
-def _is_constant(register: Register) -> bool:
-    step = register.source
-    return step is not None and step.pure and not step.reads()
-
-
 def _victims(
-    live: dict[Step, Live], settled: set[Register], crowded_steps: int, masks: bool
-) -> list[Register]:
-    """Masks or vectors to evict at the first steps that have too many, the least used first."""
-    limit = MASK_REGISTERS if masks else VECTOR_REGISTERS
+    live: dict[MachineOp, Live],
+    minimal: set[VirtualRegister],
+    crowded_ops: int,
+    target: Target,
+    masks: bool,
+) -> list[VirtualRegister]:
+    """Masks or vectors to evict at the first ops that have too many, the least used first."""
+    limit = register_count(target, masks)
     # Counting in a fixed order also breaks ties the same way on every run.
-    uses = Counter(r for step in live for r in step.reads() if r.is_mask == masks)
-    ranked = sorted(uses, key=lambda r: (not _is_constant(r), uses[r]))
-    ranks = {r: at for at, r in enumerate(ranked) if masks or _is_constant(r)}
-    staying, victims = set(uses), list[Register]()
-    for step, after in live.items():
-        if len(after) + len(step.outputs) + len(step.args) <= limit:
+    uses = Counter(r for op in live for r in op.reads() if r.is_mask == masks)
+    ranked = sorted(uses, key=lambda r: (not r.is_constant, uses[r]))
+    ranks = {r: at for at, r in enumerate(ranked) if masks or r.is_constant}
+    staying, victims = set(uses), list[VirtualRegister]()
+    for op, after in live.items():
+        if len(after) + len(op.outputs) + len(op.args) <= limit:
             continue
-        own = {r for r in (*step.reads(), *step.writes()) if r.is_mask == masks}
+        own = {r for r in (*op.reads(), *op.writes()) if r.is_mask == masks}
         others = (after & staying) - own
         if (excess := len(others) + len(own) - limit) <= 0:
             continue
-        if chosen := sorted((others - settled) & ranks.keys(), key=ranks.__getitem__)[:excess]:
+        if chosen := sorted((others - minimal) & ranks.keys(), key=ranks.__getitem__)[:excess]:
             victims += chosen
             staying.difference_update(chosen)
-            crowded_steps -= 1
-            if not crowded_steps:
+            crowded_ops -= 1
+            if not crowded_ops:
                 break
     return victims
 
 
-def _shorten(program: Block, victims: list[Register]) -> set[Register]:
-    """Give each step that touches a victim a register of its own. Returns the new registers."""
-    parked = {victim: Operand.of(Register(U8, "parked_mask")) for victim in victims}
+def _split_live_ranges(program: Block, victims: list[VirtualRegister]) -> set[VirtualRegister]:
+    """Give each op that touches a victim a register of its own. Returns the new registers."""
+    parked = {victim: RegisterOperand.of(VirtualRegister(U8, "parked_mask")) for victim in victims}
     order = {victim: at for at, victim in enumerate(victims)}
-    created: set[Register] = set()
+    created: set[VirtualRegister] = set()
     for block in blocks(program):
         rebuilt: Block = []
         for node in block:
-            before, after = list[Step](), list[Step]()
-            if isinstance(node, Step):
+            before, after = list[MachineOp](), list[MachineOp]()
+            if isinstance(node, MachineOp):
                 touched = order.keys() & {*node.reads(), *node.writes()}
                 for victim in sorted(touched, key=order.__getitem__):
                     created |= _evict(node, victim, parked[victim], before, after)
@@ -82,26 +88,30 @@ def _shorten(program: Block, victims: list[Register]) -> set[Register]:
 
 
 def _evict(
-    step: Step, victim: Register, parked: Operand, before: list[Step], after: list[Step]
-) -> set[Register]:
-    """Add what must run `before` and `after` a step that does without `victim`."""
-    source = victim.source if _is_constant(victim) else None
-    if step is source:
+    op: MachineOp,
+    victim: VirtualRegister,
+    parked: RegisterOperand,
+    before: list[MachineOp],
+    after: list[MachineOp],
+) -> set[VirtualRegister]:
+    """Replace `victim` in `op` by a new register, which is filled `before` and saved `after`."""
+    source = victim.source if victim.is_constant else None
+    if op is source:
         return set()
-    is_read, is_written = victim in step.reads(), victim in step.writes()
-    local = Operand.of(Register(victim.element, victim.name))
-    step.replace({victim: local.register})
+    is_read, is_written = victim in op.reads(), victim in op.writes()
+    local = RegisterOperand.of(VirtualRegister(victim.element, victim.name))
+    op.replace({victim: local.register})
     created = {local.register}
     if source:
-        before.append(replace(source, outputs=(local,), span=step.span))
+        before.append(replace(source, outputs=(local,), span=op.span))
     elif is_read:
-        everything = Operand.of(Register(BOOL))
+        everything = RegisterOperand.of(VirtualRegister(BOOL))
         created.add(everything.register)
         args = (parked, constant(0, U8), everything)
         before += [
-            Step(isa.CREATE_MASK, (U8.c_name,), (everything,), (), step.span),
-            Step(isa.COMPARES, (U8.c_name, "CMPMODE::NE"), (local,), args, step.span),
+            MachineOp(isa.CREATE_MASK, (U8.c_name,), (everything,), (), op.span),
+            MachineOp(isa.COMPARES, (U8.c_name, "CMPMODE::NE"), (local,), args, op.span),
         ]
     if is_written:
-        after.insert(0, Step(isa.DUPLICATE, (), (parked,), (constant(1, U8), local), step.span))
+        after.insert(0, MachineOp(isa.DUPLICATE, (), (parked,), (constant(1, U8), local), op.span))
     return created

@@ -1,69 +1,82 @@
-"""A SIMD function as instructions on virtual registers: legalisation's working form."""
+"""The machine form of a SIMD function: loops and branches around ops on virtual registers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, ElementType
-from ascend_lang.hardware.isa import Instruction
+from ascend_lang.hardware.isa import INTEGERS, IRREGULAR, VectorInstruction
+from ascend_lang.hardware.target import Target
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.values import as_index, known_int
+
+MAX_HARDWARE_TRIPS = 65535  # a hardware loop has a 16-bit counter
+CHECK_LANES = VectorInstruction("CheckLanes", IRREGULAR, INTEGERS)  # only the emulator runs it
 
 
 @dataclass(eq=False)
-class Register:
+class VirtualRegister:
     """A vector register, or a mask register if `element` is bool."""
 
     element: ElementType
     name: str | None = None
-    depth: int = 0  # how many loops and branches enclose the step that writes it
-    source: "Step | None" = None  # that step, unless several write it
+    depth: int = 0  # how many loops and branches enclose the op that writes it
+    source: "MachineOp | None" = None  # that op, unless several write it
     splat: ir.Expr | None = None  # the scalar that every lane holds, if there is one
 
     @property
     def is_mask(self) -> bool:
         return self.element is BOOL
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether its one op reads no register and no memory, and so can be repeated anywhere."""
+        return self.source is not None and self.source.pure and not self.source.reads()
 
-class Operand(NamedTuple):
+
+class RegisterOperand(NamedTuple):
     """A register, whose bytes are read or written as `element`."""
 
-    register: Register
+    register: VirtualRegister
     element: ElementType
 
     @classmethod
-    def of(cls, register: Register) -> "Operand":
+    def of(cls, register: VirtualRegister) -> "RegisterOperand":
         return cls(register, register.element)
 
-    def viewed_as(self, element: ElementType) -> "Operand":
-        return Operand(self.register, element)
+    def viewed_as(self, element: ElementType) -> "RegisterOperand":
+        return RegisterOperand(self.register, element)
 
 
 @dataclass(eq=False)
-class Step:
-    """`instruction<template>(outputs, args)`. An argument is an `Operand` or scalar TIR."""
+class MachineOp:
+    """`instruction<template>(outputs, args)`. An argument is an `RegisterOperand` or scalar TIR."""
 
-    instruction: Instruction
+    instruction: VectorInstruction
     template: tuple[str, ...]
-    outputs: tuple[Operand, ...]
+    outputs: tuple[RegisterOperand, ...]
     args: tuple[Any, ...]
     span: ir.Span | None = None
     pure: bool = True  # its outputs follow from its arguments alone
     has_effect: bool = False  # it stays even if nothing reads its outputs
     accumulates: bool = False  # it also reads its first output
-    fusible: tuple[Operand, Operand] | None = None  # both operands as registers, if it may fuse
+    fusible: tuple[RegisterOperand, RegisterOperand] | None = (
+        None  # its two operands, any scalar as a register
+    )
 
-    def reads(self) -> list[Register]:
+    def reads(self) -> list[VirtualRegister]:
         operands = (*self.outputs[: self.accumulates], *self.args)
-        return [arg.register for arg in operands if isinstance(arg, Operand)]
+        return [arg.register for arg in operands if isinstance(arg, RegisterOperand)]
 
-    def writes(self) -> list[Register]:
+    def writes(self) -> list[VirtualRegister]:
         return [output.register for output in self.outputs]
 
-    def replace(self, registers: dict[Register, Register]) -> None:
+    def replace(self, registers: dict[VirtualRegister, VirtualRegister]) -> None:
         def replaced(arg: Any) -> Any:
-            if isinstance(arg, Operand) and arg.register in registers:
-                return Operand(registers[arg.register], arg.element)
+            if isinstance(arg, RegisterOperand) and arg.register in registers:
+                return RegisterOperand(registers[arg.register], arg.element)
             return arg
 
         self.outputs = tuple(map(replaced, self.outputs))
@@ -71,30 +84,70 @@ class Step:
 
 
 @dataclass(eq=False)
-class Loop:
+class MachineLoop:
     header: tirx.For  # its body is ignored
     body: "Block" = field(default_factory=list)
-    is_short: bool = False  # it cannot run more often than a 16-bit counter counts
-    may_stream: bool = False  # it is innermost, repeats, and holds no barrier
+    is_hardware_loop: bool = False  # it takes at most `MAX_HARDWARE_TRIPS`
+    may_stream: bool = False  # it is innermost, has a constant extent, and holds no barrier
+    # How many unaligned loads and stores carry their state from one trip to the next.
     load_streams: int = 0
     store_streams: int = 0
 
 
 @dataclass(eq=False)
-class Branch:
+class MachineBranch:
     header: tirx.IfThenElse
     body: "Block" = field(default_factory=list)
     otherwise: "Block" = field(default_factory=list)
 
 
 @dataclass(eq=False)
-class Scalar:
+class ScalarStmt:
     """A statement that touches no register."""
 
     stmt: tirx.Stmt
 
 
-Block = list[Step | Loop | Branch | Scalar]
+Block = list[MachineOp | MachineLoop | MachineBranch | ScalarStmt]
+
+
+@dataclass
+class MachineFunction:
+    taken_names: set[str]  # of the scalars and buffers that it uses
+    body: Block = field(default_factory=list)
+    constants: dict[str, tuple[str, tuple[str, ...]]] = field(default_factory=dict)  # type, fields
+    variables: dict[tuple[str, str], ir.Var] = field(default_factory=dict)  # by name and C type
+
+    def variable(self, name: str, c_type: str, dtype: str = "uint64") -> ir.Expr:
+        """The function's one variable of this name and type. It is no vector or mask."""
+        if (name, c_type) not in self.variables:
+            self.variables[name, c_type] = new_buffer(name, (1,), dtype, VARIABLE)
+        return self.variables[name, c_type][0]
+
+    def constant(self, stem: str, c_type: str, fields: Sequence[str]) -> str:
+        """The name of a compile-time struct, for use as a template argument."""
+        name = f"k{stem}"
+        while name in self.taken_names:
+            name += "_"
+        self.constants[name] = (c_type, tuple(fields))
+        return name
+
+
+def register_count(target: Target, masks: bool) -> int:
+    return target.mask_registers if masks else target.vector_registers
+
+
+def is_condition(extent: ir.Expr) -> bool:
+    """Whether a loop's extent is a bool, so that the loop stands for a branch."""
+    return isinstance(extent, tirx.Cast) and str(extent.value.ty.dtype) == "bool"
+
+
+def clamped(count: ir.Expr, most: int) -> ir.Expr:
+    """A scalar count, brought into 0 to `most`."""
+    known = known_int(count)
+    if known is not None:
+        return as_index(min(max(known, 0), most))
+    return tirx.Min(tirx.Max(count, as_index(0)), as_index(most))
 
 
 def assign(variable: ir.Expr, value: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
@@ -108,18 +161,18 @@ def blocks(block: Block) -> Iterator[Block]:
     """`block` and every block inside it."""
     yield block
     for node in block:
-        if isinstance(node, Loop | Branch):
+        if isinstance(node, MachineLoop | MachineBranch):
             yield from blocks(node.body)
-        if isinstance(node, Branch):
+        if isinstance(node, MachineBranch):
             yield from blocks(node.otherwise)
 
 
-def steps(block: Block) -> Iterator[Step]:
-    """Every step, in program order."""
+def ops_in(block: Block) -> Iterator[MachineOp]:
+    """Every op, in program order."""
     for node in block:
-        if isinstance(node, Step):
+        if isinstance(node, MachineOp):
             yield node
-        elif not isinstance(node, Scalar):
-            yield from steps(node.body)
-            if isinstance(node, Branch):
-                yield from steps(node.otherwise)
+        elif not isinstance(node, ScalarStmt):
+            yield from ops_in(node.body)
+            if isinstance(node, MachineBranch):
+                yield from ops_in(node.otherwise)

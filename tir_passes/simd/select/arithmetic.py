@@ -17,15 +17,15 @@ from ascend_lang.tir_passes.ir.ops.maths import (
 )
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.options import Precision
-from ascend_lang.tir_passes.simd.select.builder import Builder
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.values import Value, convert, has_cast, reinterpret, uniform
 from ascend_lang.tir_passes.simd.select.vectors import Vector
-from ascend_lang.tir_passes.simd.select.wide import WORD, Wide, full_product, wide_quotient
+from ascend_lang.tir_passes.simd.select.wide import WORD, WideVector, full_product, wide_quotient
 
-Table = dict[tuple[str, ElementType], Callable[..., Value]]  # by name and first operand's type
+_Natives = dict[tuple[str, ElementType], Callable[..., Value]]  # by name and first operand's type
 
 _ROUNDINGS = {"floor": "FLOOR", "ceil": "CEIL", "round": "RINT", "trunc": "TRUNC"}
-_WITH_TWO_FORMS = {"div": isa.DIV, "exp": isa.EXP, "log": isa.LN, "sqrt": isa.SQRT}
+_WITH_EXACT_FORM = {"div": isa.DIV, "exp": isa.EXP, "log": isa.LN, "sqrt": isa.SQRT}
 
 
 def compute(name: str, *operands: Value, result: ElementType | None = None) -> Value:
@@ -68,7 +68,8 @@ def _evaluate(node: ir.Expr, named: dict[ir.Var, Value], like: Value) -> Value:
 
 
 @cache
-def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, Table]:
+def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, _Natives]:
+    """The unit as `numerics` sees it, and how to emit each operation that it has."""
     rows: list[tuple[str, isa.Types, Callable[..., Value]]] = [
         ("add", isa.ADD.types, operator.add),
         ("sub", isa.SUB.types, operator.sub),
@@ -94,7 +95,7 @@ def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, Table]:
         *((name, isa.TRUNCATE.types, partial(_to_integral, name)) for name in _ROUNDINGS),
     ]
     table = {(name, element): native for name, types, native in rows for element in types}
-    for name, instruction in _WITH_TWO_FORMS.items():
+    for name, instruction in _WITH_EXACT_FORM.items():
         table[f"exact_{name}", F32] = partial(_exact, instruction)
         table[f"flushing_{name}", F32] = partial(_flushing, instruction)
     if precision == "fast":
@@ -112,21 +113,28 @@ def _to_integral(name: str, x: Vector) -> Vector:
     return x.apply(isa.TRUNCATE, template=[x.element.c_name, f"RoundMode::CAST_{_ROUNDINGS[name]}"])
 
 
-def exact_template(code: Builder, instruction: isa.Instruction, element: ElementType) -> list[str]:
-    precision = isa.EXACT_FORMS[instruction]
-    fields = ["Reg::MaskMergeMode::ZEROING", *precision.fields]
-    return [element.c_name, "&" + code.constant(precision.name, f"Reg::{precision.c_type}", fields)]
+def exact_template(
+    code: MachineBuilder, instruction: isa.VectorInstruction, element: ElementType
+) -> list[str]:
+    """The template arguments of an instruction's exact form."""
+    name, mode = instruction.name, instruction.exact
+    assert mode is not None
+    algorithm = f"{name}Algo::PRECISION_{mode.ulps}ULP_FTZ_FALSE"
+    fields = ["Reg::MaskMergeMode::ZEROING", *mode.leading_fields, algorithm]
+    constant = code.function.constant(f"Exact{name}", f"Reg::{name}SpecificMode", fields)
+    return [element.c_name, f"&{constant}"]
 
 
-def _exact(instruction: isa.Instruction, x: Vector, *others: Vector) -> Vector:
+def _exact(instruction: isa.VectorInstruction, x: Vector, *others: Vector) -> Vector:
     return x.apply(instruction, *others, template=exact_template(x.code, instruction, x.element))
 
 
-def _flushing(instruction: isa.Instruction, x: Vector, *others: Vector) -> Vector:
+def _flushing(instruction: isa.VectorInstruction, x: Vector, *others: Vector) -> Vector:
     return x.apply(instruction, *others)
 
 
 def _hoisting_reciprocal(a: Vector, b: Vector) -> Vector:
+    """`a / b`, as a product with `1 / b` if that can be computed outside the loop."""
     if b.number is None and b.depth < a.depth:
         return a * b.like(1).apply(isa.DIV, b)
     return a.apply(isa.DIV, b)
@@ -135,10 +143,10 @@ def _hoisting_reciprocal(a: Vector, b: Vector) -> Vector:
 def _integer_quotient(a: Value, b: Value) -> Value:
     """For operands that are not negative. A lane that divides by 0 holds anything."""
     top, bottom = a.unsigned(), b.unsigned()
-    if isinstance(a, Wide):
+    if isinstance(a, WideVector):
         quotient: Value = wide_quotient(top, bottom)
     elif b.number:
-        quotient = _by_constant(top, b.number, WORD - (a.element.kind == "int"))
+        quotient = _by_constant(top, b.number, WORD - (a.element.is_signed))
     else:
         quotient = top.apply(isa.DIV, bottom)
     return quotient.viewed_as(a.element)

@@ -1,4 +1,4 @@
-"""Emits steps: checked against the instruction table, each once, and as far out as it can go."""
+"""Emits ops, sharing common subexpressions and hoisting loop invariants."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,30 +10,32 @@ from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, ElementType
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
+from ascend_lang.hardware.dtypes import BOOL, U64, ElementType
 from ascend_lang.tir_passes.ir.traverse import collect, same
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.simd.allocate.program import (
     Block,
-    Loop,
-    Operand,
-    Register,
-    Scalar,
-    Step,
+    MachineFunction,
+    MachineLoop,
+    MachineOp,
+    RegisterOperand,
+    ScalarStmt,
+    VirtualRegister,
 )
 
 
 @dataclass(eq=False)
-class Scope:
+class OpenBlock:
     """The function's body, or that of a loop or branch that is being built."""
 
     block: Block
-    loop: Loop | None = None
+    loop: MachineLoop | None = None
     after: Block = field(default_factory=list)  # what is to follow the loop
-    values: dict[Hashable, Step] = field(default_factory=dict)
-    loads: dict[Hashable, Step] = field(default_factory=dict)  # since the last store
-    contents: dict[Register, Operand] = field(default_factory=dict)  # of mutable registers
+    values: dict[Hashable, MachineOp] = field(default_factory=dict)  # pure ops, by their operands
+    loads: dict[Hashable, MachineOp] = field(default_factory=dict)  # since the last store
+    contents: dict[VirtualRegister, RegisterOperand] = field(
+        default_factory=dict
+    )  # of mutable registers
 
 
 class _ScalarKey:
@@ -50,32 +52,32 @@ class _ScalarKey:
 
 
 def _key(arg: Any) -> Hashable:
-    if isinstance(arg, Operand):
+    if isinstance(arg, RegisterOperand):
         return arg
     if isinstance(arg, tirx.FloatImm | tirx.IntImm):
         return repr(arg.value)  # tells -0.0 from 0.0
     return _ScalarKey(arg)
 
 
-class Builder:
-    def __init__(self, options: Options, taken_names: set[str]) -> None:
+class MachineBuilder:
+    """Appends ops to a function, after checking their types against the instruction table."""
+
+    def __init__(self, function: MachineFunction, options: Options, span: ir.Span | None) -> None:
+        self.function = function
         self.options = options
-        self.span: ir.Span | None = None
-        self.scopes = [Scope([])]
-        self.constants: dict[str, tuple[str, tuple[str, ...]]] = {}  # type and fields, by name
-        self.variables: dict[tuple[str, str], ir.Var] = {}
-        self.taken_names = taken_names
+        self.span = span  # of the statement that is being selected
+        self.scopes = [OpenBlock(function.body)]
         self._depths: dict[ir.Var, int] = {}
-        self._every_lane: Step | None = None
-        self._narrowest = 8
+        self._all_lanes: MachineOp | None = None
+        self._narrowest = U64
 
     @property
     def depth(self) -> int:
         return len(self.scopes) - 1
 
     @contextmanager
-    def inside(self, block: Block, loop: Loop | None = None) -> Iterator[Scope]:
-        self.scopes.append(Scope(block, loop))
+    def inside(self, block: Block, loop: MachineLoop | None = None) -> Iterator[OpenBlock]:
+        self.scopes.append(OpenBlock(block, loop))
         if loop:
             self.define(loop.header.loop_var)
         yield self.scopes[-1]
@@ -92,7 +94,7 @@ class Builder:
 
         None if it has to stay put, because it reads memory or may divide by zero.
         """
-        if isinstance(arg, Operand):
+        if isinstance(arg, RegisterOperand):
             return arg.register.depth
         if isinstance(arg, tirx.FloatImm | tirx.IntImm):
             return 0
@@ -104,16 +106,16 @@ class Builder:
                 return None
         return depth
 
-    def append(self, node: Step | Scalar) -> None:
+    def append(self, node: MachineOp | ScalarStmt) -> None:
         self.scopes[-1].block.append(node)
 
     def compute(
         self,
-        instruction: isa.Instruction,
+        instruction: isa.VectorInstruction,
         results: Sequence[ElementType],
         args: Sequence[Any],
         template: Sequence[str] = (),
-    ) -> tuple[Operand, ...]:
+    ) -> tuple[RegisterOperand, ...]:
         """The outputs of an instruction that touches no memory."""
         depths = [self.depth_of(arg) for arg in args]
         if None in depths:
@@ -122,20 +124,20 @@ class Builder:
         key = (instruction, *template, *results, *map(_key, args))
         scope = self.scopes[depth]
         if key not in scope.values:
-            step = scope.values[key] = self.step(instruction, results, args, template, depth)
+            op = scope.values[key] = self.new_op(instruction, results, args, template, depth)
             if depth < self.depth and not any(depths):
-                step.span = None  # a constant that many lines may share
-            scope.block.append(step)
+                op.span = None  # a constant that many lines may share
+            scope.block.append(op)
         return scope.values[key].outputs
 
     def load(
         self,
-        instruction: isa.Instruction,
+        instruction: isa.VectorInstruction,
         results: Sequence[ElementType],
         args: Sequence[Any],
         template: Sequence[str] = (),
-    ) -> tuple[Operand, ...]:
-        """The outputs of an instruction that reads the UB."""
+    ) -> tuple[RegisterOperand, ...]:
+        """The outputs of an instruction that reads the UB. A repeated load is shared."""
         if any(self.depth_of(arg) is None for arg in args):
             return self.emit(instruction, results, args, template).outputs
         key = (instruction, *template, *results, *map(_key, args))
@@ -146,20 +148,20 @@ class Builder:
 
     def accumulate(
         self,
-        instruction: isa.Instruction,
-        start: Operand,
+        instruction: isa.VectorInstruction,
+        start: RegisterOperand,
         args: Sequence[Any],
         template: Sequence[str] = (),
-    ) -> Operand:
+    ) -> RegisterOperand:
         """The output of an instruction that reads its destination, which first holds `start`."""
         (total,) = self.emit_move(start).outputs
         total.register.source = None
-        step = self.emit(instruction, [start.element], args, template)
-        step.outputs, step.accumulates = (total,), True
+        op = self.emit(instruction, [start.element], args, template)
+        op.outputs, op.accumulates = (total,), True
         return total
 
     def effect(
-        self, instruction: isa.Instruction, args: Sequence[Any], template: Sequence[str] = ()
+        self, instruction: isa.VectorInstruction, args: Sequence[Any], template: Sequence[str] = ()
     ) -> None:
         """A store or a barrier."""
         self.emit(instruction, (), args, template)
@@ -167,87 +169,73 @@ class Builder:
 
     def emit(
         self,
-        instruction: isa.Instruction,
+        instruction: isa.VectorInstruction,
         results: Sequence[ElementType],
         args: Sequence[Any],
         template: Sequence[str] = (),
-    ) -> Step:
-        """A step that runs exactly here."""
-        step = self.step(instruction, results, args, template, self.depth)
-        step.pure = False
-        self.append(step)
-        return step
+    ) -> MachineOp:
+        """An op that is neither shared nor hoisted."""
+        op = self.new_op(instruction, results, args, template, self.depth)
+        op.pure = False
+        self.append(op)
+        return op
 
-    def step(
+    def new_op(
         self,
-        instruction: isa.Instruction,
+        instruction: isa.VectorInstruction,
         results: Sequence[ElementType],
         args: Sequence[Any],
         template: Sequence[str],
         depth: int,
-    ) -> Step:
-        """A step with fresh outputs, which is in no block yet."""
-        sources = [arg.element for arg in args if isinstance(arg, Operand)]
+    ) -> MachineOp:
+        """An op with fresh outputs, which is in no block yet."""
+        sources = [arg.element for arg in args if isinstance(arg, RegisterOperand)]
         typed = [*results, *sources] if instruction in _TYPED_BY_RESULT else [*sources, *results]
         if typed and typed[0] not in instruction.types:
             raise CompilerBug(f"the chip has no {instruction.name} for {typed[0]}")
-        step = Step(instruction, tuple(template), (), tuple(args), self.span)
-        step.outputs = tuple(Operand.of(Register(result, None, depth, step)) for result in results)
-        step.has_effect = not results
-        return step
+        op = MachineOp(instruction, tuple(template), (), tuple(args), self.span)
+        op.outputs = tuple(
+            RegisterOperand.of(VirtualRegister(result, None, depth, op)) for result in results
+        )
+        op.has_effect = not results
+        return op
 
-    def every_lane(self, element: ElementType) -> Operand:
+    def all_lanes(self, element: ElementType) -> RegisterOperand:
         """The one mask of all lanes. It is made for the narrowest type that it serves."""
-        if self._every_lane is None:
-            self._every_lane = self.step(isa.CREATE_MASK, [BOOL], [], [], 0)
-            self._every_lane.span = None
-            self._every_lane.outputs[0].register.name = "all"
-            self.scopes[0].block.insert(0, self._every_lane)
-        if element.bytes <= self._narrowest:
-            self._narrowest = element.bytes
-            self._every_lane.template = (isa.UNSIGNED_OF_BYTES[element.bytes].c_name,)
-        return self._every_lane.outputs[0]
+        if self._all_lanes is None:
+            self._all_lanes = self.new_op(isa.CREATE_MASK, [BOOL], [], [], 0)
+            self._all_lanes.span = None
+            self._all_lanes.outputs[0].register.name = "all"
+            self.scopes[0].block.insert(0, self._all_lanes)
+        if element.bytes <= self._narrowest.bytes:
+            self._narrowest = element
+            self._all_lanes.template = (element.unsigned.c_name,)
+        return self._all_lanes.outputs[0]
 
-    def read(self, variable: Register) -> Operand:
+    def read(self, variable: VirtualRegister) -> RegisterOperand:
         """What a mutable register holds now. Allocation removes the copy where it can."""
         contents = self.scopes[-1].contents
         if variable not in contents:
-            (contents[variable],) = self.emit_move(Operand.of(variable)).outputs
+            (contents[variable],) = self.emit_move(RegisterOperand.of(variable)).outputs
         return contents[variable]
 
-    def write(self, variable: Register, value: Operand) -> None:
+    def write(self, variable: VirtualRegister, value: RegisterOperand) -> None:
         source = value.register.source
         if source and value.register.splat is not None:
-            step = self.emit(source.instruction, [source.outputs[0].element], source.args)
+            op = self.emit(source.instruction, [source.outputs[0].element], source.args)
         else:
-            step = self.emit_move(value)
-        step.outputs = (Operand(variable, step.outputs[0].element),)
+            op = self.emit_move(value)
+        op.outputs = (RegisterOperand(variable, op.outputs[0].element),)
         self.scopes[-1].contents[variable] = value
 
-    def emit_move(self, value: Operand) -> Step:
-        moved = value if value.element in isa.MOVE.types else bytes_of(value)
-        step = self.emit(isa.MOVE, [moved.element], [moved])
-        step.outputs[0].register.element = value.element
-        return step
-
-    def variable(self, name: str, c_type: str, dtype: str = "uint64") -> ir.Expr:
-        """The function's one variable of this name and type. It is no vector or mask."""
-        if (name, c_type) not in self.variables:
-            self.variables[name, c_type] = new_buffer(name, (1,), dtype, VARIABLE)
-        return self.variables[name, c_type][0]
-
-    def constant(self, stem: str, c_type: str, fields: Sequence[str]) -> str:
-        """The name of a compile-time struct, for use as a template argument."""
-        name = f"k{stem}"
-        while name in self.taken_names:
-            name += "_"
-        self.constants[name] = (c_type, tuple(fields))
-        return name
+    def emit_move(self, value: RegisterOperand) -> MachineOp:
+        moved = (
+            value if value.element in isa.MOVE.types else value.viewed_as(value.element.unsigned)
+        )
+        op = self.emit(isa.MOVE, [moved.element], [moved])
+        op.outputs[0].register.element = value.element
+        return op
 
 
-def bytes_of(operand: Operand) -> Operand:
-    return operand.viewed_as(isa.UNSIGNED_OF_BYTES[operand.element.bytes])
-
-
-# Their register arguments are indices or masks.
+# Their row's types are those of the result, as their register operands are indices or masks.
 _TYPED_BY_RESULT = (isa.DUPLICATE, isa.LOAD, isa.GATHER, isa.GATHER_BLOCKS, isa.UNSQUEEZE)

@@ -1,26 +1,26 @@
-"""The chip's own conversions, applied to the parts of a vector."""
+"""The `Cast` instruction, applied to the parts of a vector."""
 
 import operator
 from functools import reduce
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.tir_passes.simd.allocate.program import Operand
-from ascend_lang.tir_passes.simd.select.builder import Builder
+from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.vectors import Vector, filled, part_count
 
 _LAYOUTS = ("ZERO", "ONE", "TWO", "THREE")
 
 
 def cast_register(
-    code: Builder,
-    source: Operand,
+    code: MachineBuilder,
+    source: RegisterOperand,
     target: ElementType,
     layout: int = 0,
     rounding: str = "RINT",
     saturate: bool = False,
-    mask: Operand | None = None,
-) -> Operand:
+    mask: RegisterOperand | None = None,
+) -> RegisterOperand:
     """One `Cast`. Of each run of narrow lanes, number `layout` pairs with the wide lane."""
     conversion = isa.CONVERSIONS[source.element, target]
     place = _LAYOUTS[layout] if source.element.bytes != target.bytes else None
@@ -34,18 +34,22 @@ def cast_register(
     ]
     words = [word.title().replace("_", "") for word in (mode, overflow) if word]
     stem = "".join(words or ["Widen"]) + (f"Part{layout}" if place else "")
-    template = [target.c_name, source.element.c_name, code.constant(stem, "Reg::CastTrait", fields)]
-    args = [source, mask or code.every_lane(source.element)]
+    template = [
+        target.c_name,
+        source.element.c_name,
+        code.function.constant(stem, "Reg::CastTrait", fields),
+    ]
+    args = [source, mask or code.all_lanes(source.element)]
     return code.compute(isa.CAST, [target], args, template)[0]
 
 
 def cast(
     vector: Vector, target: ElementType, rounding: str = "RINT", saturate: bool = False
 ) -> Vector:
-    """A conversion that is in the table."""
+    """For a pair of types in `isa.CONVERSIONS`."""
     code, sources, count = vector.code, len(vector.parts), part_count(target, vector.lanes)
 
-    def one(source: Operand, layout: int) -> Operand:
+    def one(source: RegisterOperand, layout: int) -> RegisterOperand:
         return cast_register(code, source, target, layout, rounding, saturate)
 
     if count >= sources:
@@ -68,8 +72,7 @@ def resize(vector: Vector, target: ElementType) -> Vector:
     if vector.number is not None:
         return filled(vector.code, target, vector.lanes, vector.number)
     if target.bytes > source.bytes:
-        wider = isa.SIGNED_OF_BYTES if source.kind == "int" else isa.UNSIGNED_OF_BYTES
-        vector = cast(vector, wider[target.bytes])
+        vector = cast(vector, source.resized(target.bytes))
     elif part_count(target, vector.lanes) < len(vector.parts):
-        vector = cast(vector.unsigned(), isa.UNSIGNED_OF_BYTES[target.bytes])
+        vector = cast(vector.unsigned(), target.unsigned)
     return vector.viewed_as(target)

@@ -1,4 +1,4 @@
-"""Vector TIR expressions, as values in registers."""
+"""Selects instructions for vector TIR expressions."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,30 +8,28 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, U8, U32
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.maths import operands_of, operation_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
-from ascend_lang.tir_passes.simd.allocate.program import Scalar
-from ascend_lang.tir_passes.simd.allocate.rendering import MOST_ITERATIONS
+from ascend_lang.tir_passes.simd.allocate.program import MAX_HARDWARE_TRIPS, ScalarStmt
 from ascend_lang.tir_passes.simd.select import across, indexed, intrinsics, loads, vectors
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.arithmetic import compute
-from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.masks import Leading, full_mask
-from ascend_lang.tir_passes.simd.select.mutables import Mutables, name_registers
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
+from ascend_lang.tir_passes.simd.select.masks import PrefixMask, full_mask
+from ascend_lang.tir_passes.simd.select.mutables import RegisterVariables, name_registers
 from ascend_lang.tir_passes.simd.select.values import Value, convert, uniform
-from ascend_lang.tir_passes.simd.select.wide import WORD, Wide
+from ascend_lang.tir_passes.simd.select.wide import WORD, WideVector
 
 
-class Expressions:
-    def __init__(self, code: Builder) -> None:
+class ExpressionSelector:
+    def __init__(self, code: MachineBuilder) -> None:
         self.code = code
         self.bound: dict[ir.Var, Value] = {}
-        self.mutables = Mutables(code)
+        self.mutables = RegisterVariables(code)
 
     def value(self, node: ir.Expr, lanes: int | None = None) -> Value:
         """The value of a vector expression, or of a scalar one in each of `lanes` lanes."""
@@ -45,8 +43,8 @@ class Expressions:
             # A select's condition comes last, so in a chain of them only one mask is live.
             operands = [self.value(operand, lanes) for operand in operands_of(node)]
             result = compute(name, *operands, result=element_type(node))
-            is_recounted = name == "reinterpret" and result.lanes != lanes
-            return replace(result, lanes=lanes) if is_recounted else result
+            changes_lanes = name == "reinterpret" and result.lanes != lanes
+            return replace(result, lanes=lanes) if changes_lanes else result
         if isinstance(node, ir.Var):
             return self.bound[node]
         if isinstance(node, ir.Call):
@@ -69,11 +67,11 @@ class Expressions:
         if isinstance(scalar, tirx.IntImm | tirx.FloatImm):
             return uniform(self.code, element, lanes, scalar.value)
         if element is BOOL:
-            return Leading(self.code, lanes, self.fixed(converted(scalar, S32) * lanes))
-        if element in isa.INT64:
+            return PrefixMask(self.code, lanes, self._snapshot(converted(scalar, S32) * lanes))
+        if element.is_wide:
             halves = (scalar, tirx.RShift(scalar, tirx.const(WORD, element.name)))
             words = (vectors.splat(self.code, converted(half, U32), lanes) for half in halves)
-            return Wide(element, *words)
+            return WideVector(element, *words)
         return vectors.splat(self.code, scalar, lanes)
 
     def _ramp(self, node: tirx.Ramp, lanes: int) -> Value:
@@ -84,13 +82,13 @@ class Expressions:
         steps = compute("mul", lane, self.value(node.stride, lanes))
         return compute("add", steps, self.value(node.base, lanes))
 
-    def fixed(self, scalar: ir.Expr) -> ir.Expr:
-        """An int32 that keeps the value which `scalar` has now."""
+    def _snapshot(self, scalar: ir.Expr) -> ir.Expr:
+        """`scalar` as an int32, bound to a name first if it reads memory that may change."""
         scalar = converted(scalar, S32)
         if self.code.depth_of(scalar) is not None:
             return scalar
         var = ir.Var("limit", "int32")
-        self.code.append(Scalar(tirx.Bind(var, scalar, self.code.span)))
+        self.code.append(ScalarStmt(tirx.Bind(var, scalar, self.code.span)))
         self.code.define(var)
         return var
 
@@ -98,15 +96,15 @@ class Expressions:
         element = element_type(buffer)
         address = Address(buffer, converted(offset, S32), U8 if element is BOOL else element)
         loop = self.code.scopes[-1].loop
-        if loop and not loop.is_short and (progress := address.progress(loop)):
+        if loop and not loop.is_hardware_loop and (motion := address.stride_in(loop)):
             # Any more iterations would leave the buffer.
-            loop.is_short = abs(progress[0]) * MOST_ITERATIONS > address.capacity
+            loop.is_hardware_loop = abs(motion[0]) * MAX_HARDWARE_TRIPS > address.capacity
         return address
 
     def _read(self, call: ir.Call, read: Callable[[Address], vectors.Vector]) -> Value:
         element, address = element_type(call), self.address(*call.args[:2])
-        if element in isa.INT64:
-            value: Value = Wide(element, *map(read, loads.words(address)))
+        if element.is_wide:
+            value: Value = WideVector(element, *map(read, address.words()))
         else:
             value = read(address)
         name_registers(value, str(address.buffer.name))
@@ -119,13 +117,15 @@ class Expressions:
         if name == "all_lanes":
             return full_mask(self.code, lanes)
         if name == "first_lanes":
-            return Leading(self.code, lanes, self.fixed(args[0]))
+            return PrefixMask(self.code, lanes, self._snapshot(args[0]))
         if name == "load":
             mask, pattern = self.value(args[2]), vector.pattern_of(call)
             return self._read(call, lambda at: loads.load(at, pattern, mask))
         if name == "gather":
             indices, mask = self.value(args[2]), self.value(args[3])
-            return self._read(call, lambda at: indexed.gather(indexed.listed(at, indices), mask))
+            return self._read(
+                call, lambda at: indexed.gather(indexed.from_indices(at, indices), mask)
+            )
         if name is None:
             raise self._unsupported(call)
         return _across_lanes(name, call, lanes, *map(self.value, args))
@@ -140,8 +140,12 @@ def _across_lanes(name: str, call: ir.Call, lanes: int, *operands: Any) -> Value
     if name == "shuffle":
         return across.shuffle(*operands)
     if name == "interleave":
-        return across.moved(partial(vectors.interleave, half=attribute(call, "half")), *operands)
-    return across.moved(partial(vectors.deinterleave, parity=attribute(call, "parity")), *operands)
+        return across.move_lanes(
+            partial(vectors.interleave, half=attribute(call, "half")), *operands
+        )
+    return across.move_lanes(
+        partial(vectors.deinterleave, parity=attribute(call, "parity")), *operands
+    )
 
 
 def _suits_scalar_unit(scalar: ir.Expr) -> bool:
@@ -152,6 +156,5 @@ def _suits_scalar_unit(scalar: ir.Expr) -> bool:
         return False
     if isinstance(scalar, tirx.FloorDiv | tirx.FloorMod) and not isinstance(scalar.b, tirx.IntImm):
         return False  # on the vector unit, dividing by zero is defined
-    names = ("a", "b", "value", "condition", "true_value", "false_value")
-    operands = [getattr(scalar, name) for name in names if hasattr(scalar, name)]
+    operands = operands_of(scalar)
     return all(element_type(x) in (S32, BOOL) and _suits_scalar_unit(x) for x in operands)

@@ -9,64 +9,74 @@ from collections import Counter
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import F32
 from ascend_lang.tir_passes.simd.allocate.liveness import Live, live_after
-from ascend_lang.tir_passes.simd.allocate.program import Block, Operand, Register, Step, blocks
+from ascend_lang.tir_passes.simd.allocate.program import (
+    Block,
+    MachineOp,
+    RegisterOperand,
+    VirtualRegister,
+    blocks,
+)
 
 
-def fuse(program: Block) -> None:
+def fuse_instructions(program: Block) -> None:
     live = live_after(program)
-    readers = Counter(register for step in live for register in step.reads())
+    readers = Counter(register for op in live for register in op.reads())
     for block in blocks(program):
-        here = {node for node in block if isinstance(node, Step) and node in live}
-        # A step in an outer block runs less often than its reader would.
+        here = {node for node in block if isinstance(node, MachineOp) and node in live}
+        # An op in an outer block runs less often than its reader would.
         feeding = {
-            step.outputs[0]: step
-            for step in here
-            if step.fusible and step.pure and readers[step.outputs[0].register] == 1
+            op.outputs[0]: op
+            for op in here
+            if op.fusible and op.pure and readers[op.outputs[0].register] == 1
         }
         fused: Block = []
         for node in block:
-            if isinstance(node, Step) and node in here:
+            if isinstance(node, MachineOp) and node in here:
                 _fuse_exp(node, feeding)
                 fused += _fuse_multiply_add(node, feeding, live[node])
             fused.append(node)
         block[:] = fused
 
 
-def _operands(step: Step | None, *instructions: isa.Instruction) -> tuple[Operand, Operand] | None:
-    return step.fusible if step and step.instruction in instructions else None
+def _operands(
+    op: MachineOp | None, *instructions: isa.VectorInstruction
+) -> tuple[RegisterOperand, RegisterOperand] | None:
+    return op.fusible if op and op.instruction in instructions else None
 
 
-def _fuse_exp(step: Step, feeding: dict[Operand, Step]) -> None:
-    if step.instruction is isa.EXP and step.outputs[0].element is F32 and not step.template:
-        argument, mask = step.args
+def _fuse_exp(op: MachineOp, feeding: dict[RegisterOperand, MachineOp]) -> None:
+    if op.instruction is isa.EXP and op.outputs[0].element is F32 and not op.template:
+        argument, mask = op.args
         if operands := _operands(feeding.get(argument), isa.SUB):
-            step.instruction, step.args = isa.EXP_SUB, (*operands, mask)
+            op.instruction, op.args = isa.EXP_SUB, (*operands, mask)
 
 
-def _fuse_multiply_add(step: Step, feeding: dict[Operand, Step], live: Live) -> list[Step]:
-    """Rewrite `step` if it can fuse. Returns the copy that then has to come before it."""
-    terms = _operands(step, isa.ADD, isa.ADDS)
-    if terms is None or not step.pure or step.outputs[0].element not in isa.MUL_DST_ADD.types:
+def _fuse_multiply_add(
+    op: MachineOp, feeding: dict[RegisterOperand, MachineOp], live: Live
+) -> list[MachineOp]:
+    """Rewrite `op` if it can fuse. Returns the copy that then has to come before it."""
+    terms = _operands(op, isa.ADD, isa.ADDS)
+    if terms is None or not op.pure or op.outputs[0].element not in isa.MUL_DST_ADD.types:
         return []
 
-    def is_spare(register: Register) -> bool:
+    def is_dead(register: VirtualRegister) -> bool:
         return register not in live and register.splat is None
 
     for product, addend in (terms, terms[::-1]):
         factors = _operands(feeding.get(product), isa.MUL, isa.MULS)
         if factors is None:
             continue
-        (a, b), mask = factors, step.args[-1]
-        if is_spare(addend.register):
-            overwritten, step.instruction, step.args = addend, isa.MUL_ADD_DST, (a, b, mask)
+        (a, b), mask = factors, op.args[-1]
+        if is_dead(addend.register):
+            overwritten, op.instruction, op.args = addend, isa.MUL_ADD_DST, (a, b, mask)
             if feeding[product].instruction is isa.MULS and a.element in isa.AXPY.types:
-                step.instruction, step.args = isa.AXPY, feeding[product].args
-        elif is_spare(a.register) or is_spare(b.register):
-            overwritten, other = factors if is_spare(a.register) else factors[::-1]
-            step.instruction, step.args = isa.MUL_DST_ADD, (other, addend, mask)
+                op.instruction, op.args = isa.AXPY, feeding[product].args
+        elif is_dead(a.register) or is_dead(b.register):
+            overwritten, other = factors if is_dead(a.register) else factors[::-1]
+            op.instruction, op.args = isa.MUL_DST_ADD, (other, addend, mask)
         else:
             continue
-        step.accumulates, step.fusible = True, None
-        step.outputs[0].register.source = None
-        return [Step(isa.MOVE, (), step.outputs, (overwritten,), step.span)]
+        op.accumulates, op.fusible = True, None
+        op.outputs[0].register.source = None
+        return [MachineOp(isa.MOVE, (), op.outputs, (overwritten,), op.span)]
     return []

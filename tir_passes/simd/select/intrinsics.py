@@ -1,4 +1,4 @@
-"""`T.simd` calls, which each name their instruction."""
+"""Emits `T.simd` calls. Each names its instruction, so there is little to select."""
 
 import math
 from collections.abc import Callable
@@ -9,19 +9,19 @@ from tvm import ir
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, F32, U8, ElementType
-from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import intrinsics
 from ascend_lang.tir_passes.ir.ops.vector import lanes_of
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, constant
-from ascend_lang.tir_passes.simd.allocate.program import Operand
+from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.arithmetic import exact_template
-from ascend_lang.tir_passes.simd.select.builder import Builder
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.casts import cast_register
-from ascend_lang.tir_passes.simd.select.masks import Mask
+from ascend_lang.tir_passes.simd.select.masks import LaneMask
 from ascend_lang.tir_passes.simd.select.values import Value
 from ascend_lang.tir_passes.simd.select.vectors import Vector, scalar_as, splat
 
@@ -29,7 +29,7 @@ CALLS = (intrinsics.COMPUTE, intrinsics.LOAD, intrinsics.STORE, intrinsics.MERGE
 
 
 def lower_intrinsic(
-    code: Builder,
+    code: MachineBuilder,
     call: ir.Call,
     value_of: Callable[[ir.Expr], Value],
     address_of: Callable[[ir.Var, ir.Expr], Address],
@@ -54,31 +54,33 @@ def lower_intrinsic(
             return code.effect(instruction, args, template)
         outputs = code.load(instruction, results, args, template)
     output = outputs[attribute(call, "result")]
-    lanes = REGISTER_BYTES // output.element.bytes
-    return (Mask if output.element is BOOL else Vector)(code, lanes, (output,))
+    lanes = output.element.lanes
+    return (LaneMask if output.element is BOOL else Vector)(code, lanes, (output,))
 
 
-def _operand(value: Value) -> Operand:
-    (register,) = value.governing(U8) if isinstance(value, Mask) else value.parts
+def _operand(value: Value) -> RegisterOperand:
+    (register,) = value.registers_for(U8) if isinstance(value, LaneMask) else value.parts
     return register
 
 
-def _from_aligned_base(code: Builder, base: Address, indices: Operand) -> tuple[Address, Operand]:
-    """The vendor documents only aligned bases. Kernels use any, so the indices take the rest."""
-    residue, stored, size = base.residue(), base.stored.bytes, base.element.bytes
-    if residue is not None:
-        skipped, rest = as_index(residue // stored), as_index(residue // size)
+def _from_aligned_base(
+    code: MachineBuilder, base: Address, indices: RegisterOperand
+) -> tuple[Address, RegisterOperand]:
+    """The vendor documents only aligned bases, so move any misalignment into the indices."""
+    misalignment, stored, size = base.misalignment(), base.stored.bytes, base.element.bytes
+    if misalignment is not None:
+        skipped, rest = as_index(misalignment // stored), as_index(misalignment // size)
     else:
         skipped = base.offset % (BLOCK_BYTES // stored)
         rest = skipped * stored // size
-    lanes = REGISTER_BYTES // indices.element.bytes
+    lanes = indices.element.lanes
     moved = Vector(code, lanes, (indices,)) + splat(code, scalar_as(rest, indices.element), lanes)
     return replace(base, offset=Facts().simplify(base.offset - skipped)), moved.parts[0]
 
 
 def _compute(
-    code: Builder, call: ir.Call, results: list[ElementType], args: list[Any]
-) -> tuple[Operand, ...]:
+    code: MachineBuilder, call: ir.Call, results: list[ElementType], args: list[Any]
+) -> tuple[RegisterOperand, ...]:
     instruction, template = intrinsics.instruction_of(call), attribute(call, "template")
     if instruction is isa.CAST:
         options = {key: attribute(call, key) for key in ("layout", "rounding", "saturate")}
@@ -93,17 +95,19 @@ def _compute(
     return code.compute(instruction, results, args, template)
 
 
-def _rounded_quotient(code: Builder, top: Operand, bottom: Operand, mask: Operand) -> Operand:
+def _rounded_quotient(
+    code: MachineBuilder, top: RegisterOperand, bottom: RegisterOperand, mask: RegisterOperand
+) -> RegisterOperand:
     """The chip's float32 quotient, or its neighbour if that leaves a smaller remainder.
 
     The vendor's form of this takes more than twice as many instructions.
     """
-    lanes = REGISTER_BYTES // F32.bytes
+    lanes = F32.lanes
     a, minus_b = Vector(code, lanes, (top,)), Vector(code, lanes, (bottom,)).apply(isa.NEG)
     quotient = a.with_parts(code.compute(isa.DIV, [F32], [top, bottom, mask]))
 
     def remainder(guess: Vector) -> Vector:
-        args = [*guess.parts, *minus_b.parts, code.every_lane(F32)]
+        args = [*guess.parts, *minus_b.parts, code.all_lanes(F32)]
         return a.with_parts([code.accumulate(isa.MUL_ADD_DST, top, args)])
 
     first = remainder(quotient)
@@ -118,4 +122,4 @@ def _rounded_quotient(code: Builder, top: Operand, bottom: Operand, mask: Operan
     ):
         template = [F32.c_name, f"CMPMODE::{mode}"]
         (mask,) = code.compute(instruction, [BOOL], [*operands, mask], template)
-    return neighbour.where(Mask(code, lanes, (mask,)), quotient).parts[0]
+    return neighbour.where(LaneMask(code, lanes, (mask,)), quotient).parts[0]

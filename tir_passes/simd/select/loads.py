@@ -1,37 +1,34 @@
 """Loads: the cheapest instruction that puts a pattern's elements in their lanes."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.chip import UNALIGNED_REGISTERS
-from ascend_lang.hardware.dtypes import U32
-from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.hardware.dtypes import UNSIGNED_OF_BYTES
 from ascend_lang.tir_passes.ir.ops.vector import CONTIGUOUS, Pattern
 from ascend_lang.tir_passes.ir.values import as_index
-from ascend_lang.tir_passes.simd.allocate.program import Operand, Scalar, assign
+from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand, ScalarStmt, assign
 from ascend_lang.tir_passes.simd.select import indexed
 from ascend_lang.tir_passes.simd.select.addresses import Address
-from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.masks import Mask, full_mask
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
+from ascend_lang.tir_passes.simd.select.masks import LaneMask, full_mask
 from ascend_lang.tir_passes.simd.select.vectors import Vector, concatenate, part_count
 
 BLOCK_COPY = "Reg::DataCopyMode::DATA_BLOCK_COPY"
 
 
-def load(address: Address, pattern: Pattern, mask: Mask) -> Vector:
-    for lanes in dict.fromkeys((mask.lanes, max(mask.reach, 1))):
+def load(address: Address, pattern: Pattern, mask: LaneMask) -> Vector:
+    for lanes in dict.fromkeys((mask.lanes, max(mask.active_limit, 1))):
         if vector := _distributed(address, pattern, mask, lanes):
             return vector
     stride = block_stride(address, pattern, mask.lanes)
     if stride is not None:
-        args = [address.pointer(), as_index(stride), *mask.governing(address.element)]
+        args = [address.pointer(), as_index(stride), *mask.registers_for(address.element)]
         template = [address.element.c_name, BLOCK_COPY]
         parts = mask.code.load(isa.LOAD, [address.element], args, template)
         return Vector(mask.code, mask.lanes, parts)
-    if is_contiguous(pattern, mask.reach) and address.scale == 1:
+    if is_contiguous(pattern, mask.active_limit) and address.scale == 1:
         return _contiguous(address, mask)
-    return indexed.gather(indexed.patterned(address, pattern, mask), mask)
+    return indexed.gather(indexed.from_pattern(address, pattern, mask), mask)
 
 
 def is_contiguous(pattern: Pattern, lanes: int) -> bool:
@@ -40,9 +37,8 @@ def is_contiguous(pattern: Pattern, lanes: int) -> bool:
 
 def block_stride(address: Address, pattern: Pattern, lanes: int) -> int | None:
     """The distance in blocks between the blocks of one register, if whole ones are moved."""
-    size = address.element.bytes
-    per_block = BLOCK_BYTES // size
-    if lanes * size != REGISTER_BYTES or address.scale != 1 or address.residue() != 0:
+    per_block = address.element.per_block
+    if lanes != address.element.lanes or address.scale != 1 or address.misalignment() != 0:
         return None
     if (pattern.step, pattern.period) != (1, per_block) or pattern.pitch % per_block:
         return None
@@ -53,7 +49,10 @@ def block_stride(address: Address, pattern: Pattern, lanes: int) -> int | None:
 def _candidates(
     wanted: tuple[int, ...], size: int, width: int
 ) -> list[tuple[isa.Distribution, int, int]]:
-    """Each distribution that puts byte `wanted[i]` at `i * width`, its output and its address."""
+    """The distributions that put byte `wanted[i]` of memory at byte `i * width` of a register.
+
+    Each comes with which of its registers that is, and the byte at which the load must start.
+    """
     found = []
     for dist in isa.LOAD_DISTRIBUTIONS:
         if dist.size not in (0, size) or width % dist.slot:
@@ -67,8 +66,8 @@ def _candidates(
     return found
 
 
-def _distributed(address: Address, pattern: Pattern, mask: Mask, lanes: int) -> Vector | None:
-    """By `LoadAlign` alone, if that can get the first `lanes` right."""
+def _distributed(address: Address, pattern: Pattern, mask: LaneMask, lanes: int) -> Vector | None:
+    """Load by one of `LoadAlign`'s distributions, if one is right for the first `lanes` lanes."""
     element = address.element
     count, size = part_count(element, mask.lanes), element.bytes
     choices = []
@@ -81,31 +80,30 @@ def _distributed(address: Address, pattern: Pattern, mask: Mask, lanes: int) -> 
             return None
         choices.append(choice)
     parts = [
-        load_aligned(mask.code, address, dist, distance)[output]
-        for dist, output, distance in choices
+        _aligned(mask.code, address, dist, distance)[output] for dist, output, distance in choices
     ]
     return Vector(mask.code, mask.lanes, tuple(parts))
 
 
-def load_aligned(
-    code: Builder, address: Address, dist: isa.Distribution, distance: int = 0
-) -> tuple[Operand, ...]:
+def _aligned(
+    code: MachineBuilder, address: Address, dist: isa.Distribution, distance: int = 0
+) -> tuple[RegisterOperand, ...]:
     element = address.element
     template = [] if dist.name == "NORM" else [element.c_name, f"Reg::LoadDist::DIST_{dist.name}"]
     return code.load(isa.LOAD, [element] * dist.registers, [address.pointer(distance)], template)
 
 
-def _contiguous(address: Address, mask: Mask) -> Vector:
+def _contiguous(address: Address, mask: LaneMask) -> Vector:
     code, lanes, element = mask.code, mask.lanes, address.element
     if part_count(element, lanes) > 1:
         half = full_mask(code, lanes // 2)
         low = load(address, CONTIGUOUS, half)
-        is_needed = mask.reach > half.lanes
+        is_needed = mask.active_limit > half.lanes
         high = load(address.advanced(half.lanes), CONTIGUOUS, half) if is_needed else low
         return concatenate(low, high)
     part, width = _unaligned(code, address, lanes), element.bytes
     while width < mask.slot:
-        unit = isa.UNSIGNED_OF_BYTES[width]
+        unit = UNSIGNED_OF_BYTES[width]
         part, width = (
             code.compute(isa.INTERLEAVE, [unit] * 2, [part.viewed_as(unit)] * 2)[0],
             2 * width,
@@ -113,22 +111,18 @@ def _contiguous(address: Address, mask: Mask) -> Vector:
     return Vector(code, lanes, (part.viewed_as(element),))
 
 
-def _unaligned(code: Builder, address: Address, lanes: int) -> Operand:
-    """A whole register from any address. A loop that walks on by one primes the load only once."""
+def _unaligned(code: MachineBuilder, address: Address, lanes: int) -> RegisterOperand:
+    """A register from any address. A loop over consecutive registers primes the load just once."""
     element, loop = address.element, code.scopes[-1].loop
-    start = address.stream_start(code, lanes) if lanes * element.bytes == REGISTER_BYTES else None
-    if start is None or loop is None or loop.load_streams + 1 == UNALIGNED_REGISTERS:
-        args = [code.variable("read_ahead", "Reg::UnalignRegForLoad"), address.pointer()]
+    start = address.stream_start(code, lanes) if lanes == element.lanes else None
+    most_streams = code.options.target.unaligned_registers - 1  # one serves all the other loads
+    if start is None or loop is None or loop.load_streams == most_streams:
+        args = [code.function.variable("read_ahead", "Reg::UnalignRegForLoad"), address.pointer()]
         code.emit(isa.LOAD_UNALIGNED_PRE, [], args)
         return code.emit(isa.LOAD_UNALIGNED, [element], args).outputs[0]
     loop.load_streams += 1
-    state = code.variable(f"read_ahead{loop.load_streams}", "Reg::UnalignRegForLoad")
-    cursor = code.variable(f"source{loop.load_streams}", f"__ubuf__ {element.c_name}*")
-    prime = code.step(isa.LOAD_UNALIGNED_PRE, [], [state, cursor], [], code.depth - 1)
-    code.scopes[-2].block += [Scalar(assign(cursor, start.pointer(), code.span)), prime]
+    state = code.function.variable(f"read_ahead{loop.load_streams}", "Reg::UnalignRegForLoad")
+    cursor = code.function.variable(f"source{loop.load_streams}", f"__ubuf__ {element.c_name}*")
+    prime = code.new_op(isa.LOAD_UNALIGNED_PRE, [], [state, cursor], [], code.depth - 1)
+    code.scopes[-2].block += [ScalarStmt(assign(cursor, start.pointer(), code.span)), prime]
     return code.emit(isa.LOAD_UNALIGNED, [element], [state, cursor, as_index(lanes)]).outputs[0]
-
-
-def words(address: Address) -> tuple[Address, Address]:
-    """The low and high words of a 64-bit element."""
-    return replace(address, element=U32), replace(address, element=U32, word=1)

@@ -1,32 +1,30 @@
-"""The registers behind names: mutable ones, and those that a `Bind` or a load names."""
+"""Mutable registers, which TIR holds in buffers of a vector type, and names for registers."""
 
 from collections.abc import Sequence
 
 from tvm import ir
 
-from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, U32
-from ascend_lang.hardware.programming_model import REGISTER_BYTES
+from ascend_lang.hardware.dtypes import BOOL, U32, UNSIGNED_OF_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import static_shape
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import element_type, known_int
-from ascend_lang.tir_passes.simd.allocate.program import Operand, Register
-from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.masks import Mask
+from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand, VirtualRegister
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
+from ascend_lang.tir_passes.simd.select.masks import LaneMask
 from ascend_lang.tir_passes.simd.select.values import Value
 from ascend_lang.tir_passes.simd.select.vectors import Vector, part_count
-from ascend_lang.tir_passes.simd.select.wide import Wide
+from ascend_lang.tir_passes.simd.select.wide import WideVector
 
 
 def holds_registers(buffer: ir.Var) -> bool:
     return int(buffer.dtype.lanes) > 1
 
 
-class Mutables:
-    """The elements of buffers of a vector type."""
+class RegisterVariables:
+    """The virtual registers behind each element of such buffers."""
 
-    def __init__(self, code: Builder) -> None:
+    def __init__(self, code: MachineBuilder) -> None:
         self._code = code
         self._elements: dict[tuple[ir.Var, tuple[int, ...]], Value] = {}
 
@@ -37,28 +35,30 @@ class Mutables:
 
     def write(self, buffer: ir.Var, indices: Sequence[ir.Expr], value: Value) -> None:
         parts = value.parts
-        if isinstance(value, Mask):
-            parts = value.governing(isa.UNSIGNED_OF_BYTES[value.slot])
+        if isinstance(value, LaneMask):
+            parts = value.registers_for(UNSIGNED_OF_BYTES[value.slot])
         for variable, part in zip(self._variables(buffer, indices).parts, parts, strict=True):
             self._code.write(variable.register, part)
 
-    def _value(self, buffer: ir.Var, parts: Sequence[Operand]) -> Value:
+    def _value(self, buffer: ir.Var, parts: Sequence[RegisterOperand]) -> Value:
         element, lanes = element_type(buffer), int(buffer.dtype.lanes)
         if element is BOOL:
-            return Mask(self._code, lanes, parts)
-        if not _is_wide(buffer):
+            return LaneMask(self._code, lanes, parts)
+        if not _holds_word_pairs(buffer):
             return Vector(self._code, lanes, tuple(parts))
         halves = (parts[: len(parts) // 2], parts[len(parts) // 2 :])
-        return Wide(element, *(Vector(self._code, lanes, tuple(half)) for half in halves))
+        return WideVector(element, *(Vector(self._code, lanes, tuple(half)) for half in halves))
 
     def _variables(self, buffer: ir.Var, indices: Sequence[ir.Expr]) -> Value:
         position = self._position(buffer, indices)
         if (buffer, position) not in self._elements:
             element = element_type(buffer)
             count = 1 if element is BOOL else part_count(element, int(buffer.dtype.lanes))
-            if _is_wide(buffer):
+            if _holds_word_pairs(buffer):
                 element, count = U32, 2 * count
-            value = self._value(buffer, [Operand.of(Register(element)) for _ in range(count)])
+            value = self._value(
+                buffer, [RegisterOperand.of(VirtualRegister(element)) for _ in range(count)]
+            )
             suffix = "" if static_shape(buffer) == (1,) else "_".join(map(str, position))
             name_registers(value, f"{buffer.name}{suffix}")
             self._elements[buffer, position] = value
@@ -81,15 +81,15 @@ class Mutables:
         return tuple(position)
 
 
-def _is_wide(buffer: ir.Var) -> bool:
-    """Intrinsics keep 64-bit lanes whole, 32 to a register."""
+def _holds_word_pairs(buffer: ir.Var) -> bool:
+    """Whether it holds a `WideVector`. `T.simd` keeps 64-bit lanes whole, in one register."""
     element = element_type(buffer)
-    return element in isa.INT64 and int(buffer.dtype.lanes) * element.bytes > REGISTER_BYTES
+    return element.is_wide and int(buffer.dtype.lanes) > element.lanes
 
 
 def name_registers(value: Value, name: str) -> None:
     """Name the registers of a value, unless they are constants or have a name."""
-    if isinstance(value, Wide):
+    if isinstance(value, WideVector):
         name_registers(value.low, f"{name}_low")
         name_registers(value.high, f"{name}_high")
         return

@@ -1,29 +1,34 @@
-"""The statements of a SIMD region, as a program of steps."""
+"""Selects instructions for the statements of a SIMD region."""
 
 from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, U8
+from ascend_lang.hardware.dtypes import BOOL, S32, S64, U8
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, statements, substitute, uses
-from ascend_lang.tir_passes.ir.values import known_int
-from ascend_lang.tir_passes.simd.allocate.program import Branch, Loop, Scalar
-from ascend_lang.tir_passes.simd.allocate.rendering import MOST_ITERATIONS
-from ascend_lang.tir_passes.simd.select import indexed, loads, stores
-from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.checks import check_lanes
-from ascend_lang.tir_passes.simd.select.expressions import Expressions
+from ascend_lang.tir_passes.ir.values import as_index, known_int
+from ascend_lang.tir_passes.simd.allocate.program import (
+    CHECK_LANES,
+    MAX_HARDWARE_TRIPS,
+    MachineBranch,
+    MachineLoop,
+    ScalarStmt,
+    is_condition,
+)
+from ascend_lang.tir_passes.simd.select import indexed, stores
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
+from ascend_lang.tir_passes.simd.select.expressions import ExpressionSelector
 from ascend_lang.tir_passes.simd.select.intrinsics import lower_intrinsic
-from ascend_lang.tir_passes.simd.select.masks import Mask
+from ascend_lang.tir_passes.simd.select.masks import LaneMask
 from ascend_lang.tir_passes.simd.select.mutables import holds_registers, name_registers
-from ascend_lang.tir_passes.simd.select.values import convert
-from ascend_lang.tir_passes.simd.select.wide import Wide
+from ascend_lang.tir_passes.simd.select.values import Value, convert
+from ascend_lang.tir_passes.simd.select.wide import WideVector
 
 _MEMORY_TYPES = {
     "load": "VEC_LOAD",
@@ -39,10 +44,10 @@ _INDEX_NODES = (
 )
 
 
-class Statements:
-    def __init__(self, code: Builder) -> None:
+class StatementSelector:
+    def __init__(self, code: MachineBuilder) -> None:
         self._code = code
-        self._expressions = Expressions(code)
+        self._expressions = ExpressionSelector(code)
 
     def block(self, body: tirx.Stmt | None, facts: Facts) -> None:
         for stmt in statements(body):
@@ -68,7 +73,7 @@ class Statements:
             message = "a SIMD function cannot hold `while`, `break` or `continue`"
             raise error_at(code.span, "unsupported", message, help="use a loop with a known end")
         elif not (isinstance(stmt, tirx.AllocBuffer) and holds_registers(stmt.buffer)):
-            code.append(Scalar(stmt))
+            code.append(ScalarStmt(stmt))
             if isinstance(stmt, tirx.Bind):
                 code.define(stmt.var)
                 facts.define(stmt.var, stmt.value)
@@ -79,7 +84,7 @@ class Statements:
         mutables, value_of = self._expressions.mutables, self._expressions.value
         if op_name(stmt.value) == intrinsics.MERGE:
             new, mask = map(value_of, stmt.value.args)
-            raw = Mask(self._code, new.lanes, mask.governing(U8))
+            raw = LaneMask(self._code, new.lanes, mask.registers_for(U8))
             value = new.where(raw, mutables.read(stmt.buffer, stmt.indices))
         else:
             value = value_of(stmt.value)
@@ -90,13 +95,14 @@ class Statements:
         if extent is not None and (extent <= 1 or _indexes_registers(stmt)):
             for iteration in range(extent):
                 counter = tirx.const(iteration, stmt.loop_var.ty.dtype)
-                self.block(_specialised(stmt.body, stmt.loop_var, counter), facts)
+                self.block(_unrolled_trip(stmt.body, stmt.loop_var, counter), facts)
             return
         inner = collect(stmt.body, (tirx.For, ir.Call))
         is_plain = not any(isinstance(n, tirx.For) or vector.op_name(n) == "barrier" for n in inner)
-        loop = Loop(stmt, may_stream=is_plain and extent is not None)
-        is_condition = isinstance(stmt.extent, tirx.Cast) and stmt.extent.value.ty.dtype == "bool"
-        loop.is_short = is_condition or facts.extremes(stmt.extent)[1] <= MOST_ITERATIONS
+        loop = MachineLoop(stmt, may_stream=is_plain and extent is not None)
+        loop.is_hardware_loop = (
+            is_condition(stmt.extent) or facts.extremes(stmt.extent)[1] <= MAX_HARDWARE_TRIPS
+        )
         with self._code.inside(loop.body, loop) as scope:
             self.block(stmt.body, facts.inside(stmt))
         self._code.scopes[-1].block += [loop, *scope.after]
@@ -106,7 +112,7 @@ class Statements:
         if known is not None:
             self.block(stmt.then_case if known else stmt.else_case, facts)
             return
-        branch = Branch(stmt)
+        branch = MachineBranch(stmt)
         with self._code.inside(branch.body):
             self.block(stmt.then_case, facts.assuming(stmt.condition))
         with self._code.inside(branch.otherwise):
@@ -119,7 +125,7 @@ class Statements:
             self._code.effect(isa.BARRIER, [], [f"Reg::MemType::{kind}" for kind in kinds])
             return
         if name == "check":
-            check_lanes(self._code, call, *map(self._expressions.value, call.args))
+            _check_lanes(self._code, call, *map(self._expressions.value, call.args))
             return
         address = self._expressions.address(*call.args[:2])
         operands = [self._expressions.value(arg) for arg in call.args[2:]]
@@ -130,11 +136,11 @@ class Statements:
             stores.store_first(address, value)
         elif name == "store":
             stores.store(address, value, vector.pattern_of(call), operands[1])
-        elif isinstance(value, Wide):
-            for place, word in zip(loads.words(address), (value.low, value.high), strict=True):
-                indexed.scatter(indexed.listed(place, operands[0]), word, operands[2])
+        elif isinstance(value, WideVector):
+            for place, word in zip(address.words(), (value.low, value.high), strict=True):
+                indexed.scatter(indexed.from_indices(place, operands[0]), word, operands[2])
         else:
-            indexed.scatter(indexed.listed(address, operands[0]), value, operands[2])
+            indexed.scatter(indexed.from_indices(address, operands[0]), value, operands[2])
 
 
 def _indexes_registers(loop: tirx.For) -> bool:
@@ -146,8 +152,8 @@ def _indexes_registers(loop: tirx.For) -> bool:
     return False
 
 
-def _specialised(body: tirx.Stmt, counter: ir.Var, value: ir.Expr) -> tirx.Stmt:
-    """One iteration, with scalars of its own and its index arithmetic folded."""
+def _unrolled_trip(body: tirx.Stmt, counter: ir.Var, value: ir.Expr) -> tirx.Stmt:
+    """A copy of `body` for one value of `counter`, with fresh scalars and folded indices."""
     scalars = [bind.var for bind in collect(body, tirx.Bind) if vector.lanes_of(bind.var) == 1]
     scalars += [inner.loop_var for inner in collect(body, tirx.For)]
     mapping = {var: ir.Var(var.name, var.ty) for var in scalars}
@@ -162,3 +168,19 @@ def _specialised(body: tirx.Stmt, counter: ir.Var, value: ir.Expr) -> tirx.Stmt:
         return mutator.default_mutate(node)
 
     return mutate(substitute(body, {**mapping, counter: value}), (_INDEX_NODES, folded))
+
+
+def _check_lanes(
+    code: MachineBuilder, call: ir.Call, indices: Value, sizes: Value, mask: LaneMask
+) -> None:
+    """Have the emulator check a vector of indices. One of 64 bits is given as its two words."""
+    indices = convert(indices, S64 if indices.element.is_wide else S32)
+    words = [indices.low, indices.high] if isinstance(indices, WideVector) else [indices]
+    subject = ir.StringImm(attribute(call, "subject")), as_index(attribute(call, "axis"))
+    operands = [
+        *(word.viewed_as(S32).parts for word in words),
+        sizes.parts,
+        mask.registers_for(S32),
+    ]
+    for registers in zip(*operands, strict=True):
+        code.emit(CHECK_LANES, [], [*subject, *registers])

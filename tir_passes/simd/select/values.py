@@ -1,15 +1,15 @@
-"""The casts that the SIMD unit has. `numerics` builds the others from these."""
+"""Constants and casts for a value of any kind. `numerics` builds the casts that these lack."""
 
 from typing import Any
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U8, U32, ElementType
-from ascend_lang.tir_passes.simd.select.builder import Builder
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.casts import cast, resize
-from ascend_lang.tir_passes.simd.select.masks import Leading
+from ascend_lang.tir_passes.simd.select.masks import PrefixMask
 from ascend_lang.tir_passes.simd.select.vectors import filled
 from ascend_lang.tir_passes.simd.select.wide import (
-    Wide,
+    WideVector,
     extended,
     float_to_wide,
     wide_filled,
@@ -19,11 +19,11 @@ from ascend_lang.tir_passes.simd.select.wide import (
 Value = Any  # a Vector, a Wide or a Mask, as its element type says
 
 
-def uniform(code: Builder, element: ElementType, lanes: int, number: float) -> Value:
+def uniform(code: MachineBuilder, element: ElementType, lanes: int, number: float) -> Value:
     """A number in every lane."""
     if element is BOOL:
-        return Leading(code, lanes, lanes if number else 0)
-    if element in isa.INT64:
+        return PrefixMask(code, lanes, lanes if number else 0)
+    if element.is_wide:
         return wide_filled(code, element, lanes, int(number))
     return filled(code, element, lanes, number)
 
@@ -46,20 +46,20 @@ def convert(value: Value, target: ElementType) -> Value:
         return value.compare("NE", 0)
     if source.is_float and target is F32 and value.number is not None:
         return filled(value.code, F32, value.lanes, value.number)
-    if target.is_float and isinstance(value, Wide):
+    if target.is_float and isinstance(value, WideVector):
         return wide_to_float(value)
     if target.is_float:
-        return cast(value, target, saturate=target in isa.FP8)
+        return cast(value, target, saturate=target.is_fp8)
     if source.is_float:
         return float_to_wide(value) if target is S64 else cast(value, target, "TRUNC", True)
     return _integer_to_integer(value, target)
 
 
 def _integer_to_integer(value: Value, target: ElementType) -> Value:
-    if isinstance(value, Wide):
-        return value.viewed_as(target) if target in isa.INT64 else resize(value.low, target)
-    if target in isa.INT64:
-        return extended(resize(value, S32 if value.element.kind == "int" else U32), target)
+    if isinstance(value, WideVector):
+        return value.viewed_as(target) if target.is_wide else resize(value.low, target)
+    if target.is_wide:
+        return extended(resize(value, S32 if value.element.is_signed else U32), target)
     return resize(value, target)
 
 

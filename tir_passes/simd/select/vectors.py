@@ -1,9 +1,10 @@
 """Vectors of up to 32 bits an element, and the operations that the chip has for them.
 
 A vector of n lanes gives each lane a slot of 256 / n bytes. An element that fits sits at the start
-of its slot, and the rest of the slot holds anything. Wider elements are dealt out over several
+of its slot, and the rest of the slot holds anything. Wider elements are spread over several
 registers, its parts: with two, one has the even lanes and the other the odd ones. That is how the
-chip's conversions pair lanes, so no cast has to move data across them.
+chip's conversions pair lanes, so no cast has to move data across them. For example, 128 lanes have
+2-byte slots: int8 half fills one register, float16 fills it, and float32 has two parts.
 """
 
 from collections.abc import Sequence
@@ -14,25 +15,34 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, S16, U8, ElementType
+from ascend_lang.hardware.dtypes import (
+    BOOL,
+    S16,
+    SIGNED_OF_BYTES,
+    U8,
+    U32,
+    UNSIGNED_OF_BYTES,
+    ElementType,
+)
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
-from ascend_lang.tir_passes.simd.allocate.program import Operand
-from ascend_lang.tir_passes.simd.select.builder import Builder
-from ascend_lang.tir_passes.simd.select.masks import Mask
+from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
+from ascend_lang.tir_passes.simd.select.masks import LaneMask
 
-SWAPPED = {"EQ": "EQ", "NE": "NE", "LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE"}
+_SWAPPED = {"EQ": "EQ", "NE": "NE", "LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE"}
 
 
 def part_count(element: ElementType, lanes: int) -> int:
-    return max(min(element.bytes, 4) * lanes // REGISTER_BYTES, 1)
+    """How many registers a vector takes, or for a 64-bit type each of its words."""
+    return max(lanes // (U32 if element.is_wide else element).lanes, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Vector:
-    code: Builder
+    code: MachineBuilder
     lanes: int
-    parts: tuple[Operand, ...]
+    parts: tuple[RegisterOperand, ...]
 
     @property
     def element(self) -> ElementType:
@@ -70,7 +80,7 @@ class Vector:
     def depth(self) -> int:
         return max(part.register.depth for part in self.parts)
 
-    def with_parts(self, parts: Sequence[Operand]) -> Self:
+    def with_parts(self, parts: Sequence[RegisterOperand]) -> Self:
         return replace(self, parts=tuple(parts))
 
     def viewed_as(self, element: ElementType) -> Self:
@@ -78,16 +88,16 @@ class Vector:
         return self.with_parts([part.viewed_as(element) for part in self.parts])
 
     def unsigned(self) -> Self:
-        return self.viewed_as(isa.UNSIGNED_OF_BYTES[self.element.bytes])
+        return self.viewed_as(self.element.unsigned)
 
     def signed(self) -> Self:
-        return self.viewed_as(isa.SIGNED_OF_BYTES[self.element.bytes])
+        return self.viewed_as(self.element.signed)
 
     def slots(self) -> Self:
         """Whole slots as integers, for instructions that move lanes about."""
         if self.width == self.element.bytes and self.element in isa.NUMBERS:
             return self
-        return self.viewed_as(isa.UNSIGNED_OF_BYTES[self.width])
+        return self.viewed_as(UNSIGNED_OF_BYTES[self.width])
 
     def like(self, value: "Vector | float") -> "Vector":
         """A number as a vector of this type."""
@@ -97,22 +107,22 @@ class Vector:
 
     def each_part(
         self,
-        instruction: isa.Instruction,
-        *operands: "Vector | Mask | ir.Expr",
+        instruction: isa.VectorInstruction,
+        *operands: "Vector | LaneMask | ir.Expr",
         results: Sequence[ElementType] = (),
         template: Sequence[str] = (),
         masked: bool = True,
-    ) -> list[tuple[Operand, ...]]:
+    ) -> list[tuple[RegisterOperand, ...]]:
         """Apply an instruction part by part. Returns the parts of each of its results."""
         count = len(self.parts)
         columns: list[Sequence[Any]] = [self.parts]
         for operand in operands:
-            if isinstance(operand, Mask):
-                columns.append(operand.governing(self.element))
+            if isinstance(operand, LaneMask):
+                columns.append(operand.registers_for(self.element))
             else:
                 columns.append(operand.parts if isinstance(operand, Vector) else [operand] * count)
         if masked:
-            columns.append([self.code.every_lane(self.element)] * count)
+            columns.append([self.code.all_lanes(self.element)] * count)
         types = results or [self.element]
         rows = zip(*columns, strict=True)
         outputs = [self.code.compute(instruction, types, row, template) for row in rows]
@@ -120,16 +130,16 @@ class Vector:
 
     def apply(
         self,
-        instruction: isa.Instruction,
+        instruction: isa.VectorInstruction,
         *operands: "Vector | ir.Expr",
         template: Sequence[str] = (),
     ) -> Self:
         return self.with_parts(self.each_part(instruction, *operands, template=template)[0])
 
-    def binary(self, instruction: isa.Instruction, operand: "Vector | float") -> "Vector":
+    def binary(self, instruction: isa.VectorInstruction, operand: "Vector | float") -> "Vector":
         """A two-register instruction, or its form with a scalar where that applies."""
         a, b = self, self.like(operand)
-        if instruction in isa.COMMUTATIVE and a.scalar is not None and b.scalar is None:
+        if instruction.commutative and a.scalar is not None and b.scalar is None:
             a, b = b, a
         with_scalar = isa.SCALAR_FORMS.get(instruction)
         if with_scalar and b.scalar is not None and a.element in with_scalar.types:
@@ -174,7 +184,7 @@ class Vector:
     def __rshift__(self, count: "Vector | int") -> "Vector":
         return self._shift(isa.SHIFT_RIGHT, count)
 
-    def _shift(self, instruction: isa.Instruction, count: "Vector | int") -> "Vector":
+    def _shift(self, instruction: isa.VectorInstruction, count: "Vector | int") -> "Vector":
         """A negative count, which the chip leaves undefined, acts as too large a count."""
         number, too_far = self.like(count).number, self.element.bits + 1
         if number is None:
@@ -188,16 +198,16 @@ class Vector:
     def minimum(self, other: "Vector | float") -> "Vector":
         return self.binary(isa.MIN, other)
 
-    def compare(self, mode: str, operand: "Vector | float") -> Mask:
+    def compare(self, mode: str, operand: "Vector | float") -> LaneMask:
         a, b = self, self.like(operand)
         if a.scalar is not None and b.scalar is None:
-            a, b, mode = b, a, SWAPPED[mode]
+            a, b, mode = b, a, _SWAPPED[mode]
         instruction, other = (isa.COMPARE, b) if b.scalar is None else (isa.COMPARES, b.scalar)
         template = [a.element.c_name, f"CMPMODE::{mode}"]
         (parts,) = a.each_part(instruction, other, results=[BOOL], template=template)
-        return Mask(self.code, self.lanes, parts)
+        return LaneMask(self.code, self.lanes, parts)
 
-    def where(self, condition: Mask, otherwise: "Vector | float") -> "Vector":
+    def where(self, condition: LaneMask, otherwise: "Vector | float") -> "Vector":
         """This vector in the lanes of `condition`."""
         if condition.is_full:
             return self
@@ -208,8 +218,8 @@ class Vector:
         return self.with_parts(parts).viewed_as(self.element)
 
 
-def splat(code: Builder, scalar: ir.Expr, lanes: int) -> Vector:
-    """A scalar in every lane. The step goes again if only forms with a scalar use it."""
+def splat(code: MachineBuilder, scalar: ir.Expr, lanes: int) -> Vector:
+    """A scalar in every lane. If every use takes the scalar itself, the op is removed as dead."""
     element = element_type(scalar)
     (part,) = code.compute(isa.DUPLICATE, [element], [scalar])
     if part.register.source and part.register.source.pure:
@@ -217,8 +227,8 @@ def splat(code: Builder, scalar: ir.Expr, lanes: int) -> Vector:
     return Vector(code, lanes, (part,) * part_count(element, lanes))
 
 
-def filled(code: Builder, element: ElementType, lanes: int, value: float) -> Vector:
-    if element in isa.INTEGERS:
+def filled(code: MachineBuilder, element: ElementType, lanes: int, value: float) -> Vector:
+    if element.is_integer:
         return splat(code, constant(element.wrap(int(value)), element), lanes)
     with np.errstate(over="ignore"):
         rounded = np.array(value, element.numpy)
@@ -233,10 +243,12 @@ def scalar_as(index: ir.Expr, element: ElementType) -> ir.Expr:
     return converted(index, element) if known is None else constant(element.wrap(known), element)
 
 
-def ramp(code: Builder, element: ElementType, lanes: int, start: ir.Expr, step: ir.Expr) -> Vector:
+def ramp(
+    code: MachineBuilder, element: ElementType, lanes: int, start: ir.Expr, step: ir.Expr
+) -> Vector:
     """`start + lane * step`, for int32 scalars, wrapped to an integer type."""
     count = part_count(element, lanes)
-    unit = isa.SIGNED_OF_BYTES[REGISTER_BYTES // lanes * count]
+    unit = SIGNED_OF_BYTES[REGISTER_BYTES // lanes * count]
 
     def counting(first: ir.Expr) -> Vector:
         return Vector(code, lanes // count, code.compute(isa.ARANGE, [unit], [first]))
@@ -258,9 +270,11 @@ def ramp(code: Builder, element: ElementType, lanes: int, start: ir.Expr, step: 
 def interleave(a: Vector, b: Vector, half: int) -> Vector:
     """Half 0 or 1 of a[0], b[0], a[1], b[1], ..."""
     pairs = zip(a.slots().parts, b.slots().parts, strict=True)
-    dealt, count = [part for pair in pairs for part in pair], len(a.parts)
-    types = [dealt[0].element] * 2
-    parts = [a.code.compute(isa.INTERLEAVE, types, dealt[p::count])[half] for p in range(count)]
+    alternating, count = [part for pair in pairs for part in pair], len(a.parts)
+    types = [alternating[0].element] * 2
+    parts = [
+        a.code.compute(isa.INTERLEAVE, types, alternating[p::count])[half] for p in range(count)
+    ]
     return a.with_parts(parts).viewed_as(a.element)
 
 
