@@ -8,7 +8,7 @@ import tvm
 from tvm import tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.tir_passes.analysis.effects import declare_accesses
+from ascend_lang.tir_passes.sync.declare import declare_accesses
 from ascend_lang.tir_passes.checks.indices import check_indices
 from ascend_lang.tir_passes.checks.kernel import check_kernel
 from ascend_lang.tir_passes.checks.windows import check_windows

@@ -34,6 +34,10 @@ class MemorySpec:
     reserved_bytes: int = 0  # at its end, for register spills and the vendor's library
     simt_cache_bytes: int = 0  # the least that threads take from it, as their data cache
 
+    def aligned(self, size: int) -> int:
+        """`size`, rounded up to the alignment."""
+        return size + -size % self.alignment
+
     def usable_bytes(self, with_simt: bool = False) -> int:
         """How much a kernel may allocate."""
         assert self.bytes is not None, "a kernel allocates only in memories of known size"

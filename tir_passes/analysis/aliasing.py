@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import Access, accesses
+from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
 from ascend_lang.tir_passes.analysis.thread_cache import changed_behind_cache
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, view_bases
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
@@ -40,7 +40,7 @@ class StagedPair(NamedTuple):
 
 
 def staged_pairs(imported: tirx.PrimFunc) -> tuple[StagedPair, ...]:
-    copies, touches = _copies(imported), accesses(block_loop(imported).body)
+    copies, touches = _copies(imported), element_accesses(block_loop(imported).body)
     stored = {target: source for source, target in copies if scope_of(target) == GM}
     loaded = {source: target for source, target in copies if scope_of(source) == GM}
 

@@ -1,6 +1,6 @@
 """Boxes: the part of a buffer that an access touches, as one interval on each axis."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from tvm import ir, tirx
@@ -10,6 +10,7 @@ from ascend_lang.tir_passes.analysis.integers.affine import FAR, Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts, Index
 from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir.buffers import region_of
+from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.traverse import same, variables
 from ascend_lang.tir_passes.ir.values import known_int, widened
 
@@ -41,6 +42,7 @@ def interval(start: Index, end: Index) -> Interval:
     return Interval(*(max(-FAR, min(at, FAR)) if isinstance(at, int) else at for at in ends))
 
 
+@memoised
 def whole_box(buffer: ir.Var) -> Box:
     return tuple(interval(0, size) for size in buffer.shape)
 
@@ -88,16 +90,6 @@ def covers(outer: Box, inner: Box, limits: Box, facts: Facts) -> bool:
     )
 
 
-def apart(a: Box, b: Box, facts: Facts, given: Sequence[ir.Expr] = ()) -> bool:
-    """Whether two boxes never share an element, where the `given` conditions hold."""
-    pairs = [(x, y) for x, y in zip(a, b, strict=True) if not _equal(x.start, y.start)]
-    gaps = [x.end <= y.start for pair in pairs for x in pair for y in pair]
-    if any(gap for gap in gaps if isinstance(gap, bool)):
-        return True
-    open_questions = [gap for gap in gaps if not isinstance(gap, bool)]
-    return bool(open_questions) and facts.proves(tirx.any(*open_questions), given)
-
-
 def joined(a: Box, b: Box, facts: Facts) -> Box | None:
     """The union of two boxes, if they differ on one axis and touch there."""
     differing = [k for k in range(len(a)) if not equal_boxes(a[k : k + 1], b[k : k + 1])]
@@ -124,9 +116,9 @@ def constant_hull(box: Box, limits: Box, facts: Facts) -> Box:
     )
 
 
-def hull_over_loop(box: Box, limits: Box, loop: tirx.For, facts: Facts) -> Box:
-    """A box around all that `box` touches while `loop` runs."""
-    var, inside = loop.loop_var, facts.inside(loop)
+def hull_over_loop(box: Box, limits: Box, loop: tirx.For, facts: Facts, inside: Facts) -> Box:
+    """A box around all that `box` touches while `loop` runs. `inside` holds in its body."""
+    var = loop.loop_var
 
     def furthest(bound: Index, direction: int, limit: Index) -> Index:
         last = inside.over_loop(inside.exact(bound) * direction, var) * direction
@@ -140,7 +132,7 @@ def hull_over_loop(box: Box, limits: Box, loop: tirx.For, facts: Facts) -> Box:
     )
 
 
-def union_over_loop(box: Box, loop: tirx.For, facts: Facts) -> Box | None:
+def union_over_loop(box: Box, loop: tirx.For, facts: Facts, inside: Facts) -> Box | None:
     """All that `box` touches while `loop` runs, if that is exactly a box."""
     var, trips = loop.loop_var, loop.extent
     moving = [k for k, axis in enumerate(box) if mentions(axis, {var})]
@@ -149,7 +141,6 @@ def union_over_loop(box: Box, loop: tirx.For, facts: Facts) -> Box | None:
     if len(moving) > 1 or not is_index(trips):
         return None
     (k,) = moving
-    inside = facts.inside(loop)
     start, end = map(inside.exact, box[k])
     width, step = (end - start).known, start.coefficient(var)
     if not width or step is None or abs(step) > width:

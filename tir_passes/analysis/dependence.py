@@ -4,49 +4,36 @@ Two things are allowed to join iterations: a variable that they only combine val
 plain store at indices read from memory, whose repeats are a fault when the kernel runs.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.tir_passes.analysis.accesses import Access, accesses, declared, stored
-from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.overlap import Overlap
+from ascend_lang.hardware.dtypes import BOOL
+from ascend_lang.tir_passes.analysis.access_index import members, nearby_sets
+from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.integers.affine import atom_of
+from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, scope_of
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.spans import error_at, locations
-from ascend_lang.tir_passes.ir.traverse import collect, same, uses, variables, visit
-from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    defined_variables,
+    same,
+    uses,
+    variables,
+    visit,
+)
+from ascend_lang.tir_passes.ir.values import constant, known_int
 
 SCAN = "scan"  # annotates a parallel loop that reads the running value of its accumulator
-
-
-@dataclass(frozen=True)
-class Context:
-    """What the analysis of a statement needs to know about its surroundings."""
-
-    bases: Mapping[ir.Var, ir.Var] = field(default_factory=dict)  # of each view
-    facts: Facts = field(default_factory=Facts)
-    promised: bool = True  # its parallel loops are the user's, and not ones that we are trying out
-
-    def inside(self, loop: tirx.For) -> "Context":
-        return replace(self, facts=self.facts.inside(loop))
-
-    def on_trial(self) -> "Context":
-        """The context for asking whether a loop of our own making may be parallel."""
-        return replace(self, promised=False)
-
-    def base(self, buffer: ir.Var) -> ir.Var:
-        return self.bases.get(buffer, buffer)
-
-    def overlap(self, stmt: tirx.Stmt) -> Overlap:
-        """The setting for comparing `accesses(stmt)`."""
-        written = {self.base(buffer) for buffer in stored(stmt)}
-        views = {view for view, base in self.bases.items() if base in written}
-        return Overlap(self.facts, declared(stmt) | written | views, self.promised)
 
 
 @dataclass(frozen=True)
@@ -64,40 +51,62 @@ def dependences(loop: tirx.For, context: Context) -> Iterator[Dependence]:
     """The pairs of accesses that may join two iterations of `loop`."""
     if known_int(loop.extent) in (0, 1):
         return
-    private = {var for var in declared(loop) if tirx.is_buffer_var(var) and is_variable(var)}
-    by_buffer: dict[ir.Var, list[Access]] = {}
-    for access in accesses(loop):
+    private = {v for v in defined_variables(loop) if tirx.is_buffer_var(v) and is_variable(v)}
+    by_buffer: dict[ir.Var, list[Access]] = defaultdict(list)
+    for access in element_accesses(loop, context):
         if access.buffer not in private and access.loops:
-            by_buffer.setdefault(context.base(access.buffer), []).append(access)
-    overlap = context.overlap(loop)
+            by_buffer[access.base].append(access)
     for buffer, group in by_buffer.items():
-        # Each lane or thread has its own copy of a variable, so even one iteration cannot set it.
-        is_copied = scope_of(buffer) == VARIABLE
-        if is_copied and (SCAN in loop.annotations or _only_combines(group)):
+        if not any(access.writes for access in group):
             continue
-        if not is_copied and _is_one_private_element(group, overlap, loop):
+        if scope_of(buffer) != VARIABLE:
+            pairs = _meeting_pairs(group, loop)
+        elif SCAN in loop.annotations or _only_combines(group):
             continue
-        for position, write in enumerate(group):
-            others = [a for k, a in enumerate(group) if k >= position or not a.writes]
-            for other in others if write.writes else ():
-                if is_copied or overlap.across_iterations(write, other, loop):
-                    is_scatter = other.writes and same(list(write.indices), list(other.indices))
-                    yield Dependence(write, other, is_scatter and _is_indirect(write, private))
+        else:  # each lane or thread has its own copy of a variable, so no iteration may set it
+            pairs = _pairs(group, [range(len(group))] * len(group))
+        for write, other in pairs:
+            is_scatter = other.writes and same(list(write.indices), list(other.indices))
+            yield Dependence(write, other, is_scatter and _is_indirect(write, private))
 
 
-def _is_one_private_element(group: list[Access], overlap: Overlap, loop: tirx.For) -> bool:
-    """Whether all touch one element that no other iteration does, as a long `elif` chain may.
+def _pairs(group: list[Access], rivals: Iterable[Iterable[int]]) -> Iterator[tuple[Access, Access]]:
+    """Each write with each of its rivals, given by position. Two writes are paired only once."""
+    for position, (write, own) in enumerate(zip(group, rivals, strict=True)):
+        for at in own if write.writes else ():
+            if at >= position or not group[at].writes:
+                yield write, group[at]
 
-    One test then stands for every pair.
+
+def _meeting_pairs(group: list[Access], loop: tirx.For) -> Iterator[tuple[Access, Access]]:
+    """The pairs, at least one a write, that may touch one element in different iterations.
+
+    Accesses with the same indices are first tested as one, whatever conditions they are under.
     """
-    first, *others = group
-    if len(others) < 2 or not any(access.writes for access in group):
-        return False
-    place = (first.buffer, *first.indices, *(each.loop_var for each in first.loops))
-    if not all(same(place, (a.buffer, *a.indices, *(x.loop_var for x in a.loops))) for a in others):
-        return False
-    unguarded = replace(first, guards=())
-    return not overlap.across_iterations(unguarded, unguarded, loop)
+    alike: dict[Hashable, list[int]] = defaultdict(list)
+    for position, access in enumerate(group):
+        alike[access.buffer, *map(atom_of, access.indices), *access.loops].append(position)
+    sets = list(alike.values())
+    set_number = {position: number for number, each in enumerate(sets) for position in each}
+    samples = [_under_any_guards([group[position] for position in each]) for each in sets]
+    nearby = nearby_sets(samples)
+
+    @cache
+    def meeting(number: int) -> list[int]:
+        met = (k for k in members(nearby[number]) if may_overlap(samples[number], samples[k], loop))
+        return sorted(position for k in met for position in sets[k])
+
+    rivals = (meeting(set_number[at]) if each.writes else () for at, each in enumerate(group))
+    for write, other in _pairs(group, rivals):
+        if not (write.guards or other.guards) or may_overlap(write, other, loop):
+            yield write, other
+
+
+def _under_any_guards(alike: list[Access]) -> Access:
+    """An access that may happen wherever one of these does, but is not sure to."""
+    if len(alike) == 1 or not any(access.guards for access in alike):
+        return alike[0]
+    return replace(alike[0], guards=(constant(True, BOOL),))
 
 
 def _only_combines(group: list[Access]) -> bool:

@@ -1,240 +1,243 @@
-"""Whether two accesses can touch one element, in the same or in different iterations of a loop.
+"""The one test of whether two accesses can touch the same memory.
 
-Linear indices are decided by a small integer search. What that leaves open is decided by listing
-every iteration. Anything still unknown counts as overlapping.
+It tries three methods, the cheapest first. Whatever none of them rules out counts as overlapping.
+
+1. A search for integers that bring the two positions together on one axis. It knows strides, so
+   it tells `x[2 * i]` from `x[2 * j + 1]`.
+2. A proof from the `Facts` at both places. It knows run-time sizes and conditions, so it tells
+   `x[j]`, with `j < n`, from `x[n + k]`.
+3. A list of every iteration, for indices that are not linear, such as `x[i ^ 1]`.
 """
 
-import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32
-from ascend_lang.tir_passes.analysis.accesses import Access
-from ascend_lang.tir_passes.analysis.integers.affine import Affine, Atom, atom_of
+from ascend_lang.tir_passes.analysis.accesses import Access, changes_in
+from ascend_lang.tir_passes.analysis.enumeration import meet_in_some_iteration
+from ascend_lang.tir_passes.analysis.footprints import Element, Extent, index_extent
+from ascend_lang.tir_passes.analysis.integers.affine import FAR, Affine, Atom, atom_of
+from ascend_lang.tir_passes.analysis.integers.atoms import clauses_of
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.integers.inequalities import can_reach
-from ascend_lang.tir_passes.analysis.integers.tabulate import Table, tabulate
-from ascend_lang.tir_passes.ir.buffers import strides_of
-from ascend_lang.tir_passes.ir.traverse import variables
-from ascend_lang.tir_passes.ir.values import converted, element_type, known_int
+from ascend_lang.tir_passes.analysis.integers.inequalities import Clause, Term, can_reach
+from ascend_lang.tir_passes.ir.calls import reads_state
+from ascend_lang.tir_passes.ir.memoise import memoised
+from ascend_lang.tir_passes.ir.ops.notes import coordinates_of
+from ascend_lang.tir_passes.ir.traverse import defined_variables, same, substitute
+from ascend_lang.tir_passes.ir.values import converted, element_type
 
-_MOST_LISTED = 1 << 21
-_FEWEST_LISTED = 256
-_LONG_LOOP = 1 << 12
+# How many iterations of a loop after the first access the second may come.
+Distances = Sequence[range]
+ANY_DISTANCE: Distances = (range(-8 * FAR, 8 * FAR),)
+OTHER_ITERATION: Distances = (range(1, 8 * FAR), range(-8 * FAR, 0))
+
 _OPEN_ENDED = 1 << 24  # a longer range only reflects the type of a run-time value
 
 
-@dataclass(frozen=True)
-class Axis:
-    """One coordinate of two accesses, each of which covers `width` units from there."""
+def may_overlap(
+    a: Access, b: Access, loop: tirx.Stmt | None = None, distances: Distances = OTHER_ITERATION
+) -> bool:
+    """Whether two accesses may share a byte, in one iteration of every loop around both.
 
-    positions: tuple[Affine, Affine]
-    widths: tuple[int, int] = (1, 1)
-    modulus: int = 1 << 32  # indices wrap, so positions this far apart are one place
-
-
-@dataclass(frozen=True)
-class Overlap:
-    """The setting for comparing accesses that were collected from one loop or block."""
-
-    outer: Facts
-    changing: Collection[ir.Var]  # counters, names and buffers whose values vary inside it
-    promised: bool = False  # the user has called the iterations independent
-
-    def in_any_iterations(self, a: Access, b: Access) -> bool:
-        return self._meet(a, b, None)
-
-    def across_iterations(self, a: Access, b: Access, loop: tirx.For) -> bool:
-        """Whether they meet in two different iterations of `loop`, which is around both."""
-        return self._meet(a, b, loop.loop_var)
-
-    def varies(self, atom: Atom) -> bool:
-        return any(var in self.changing for var in atom.variables)
-
-    def _meet(self, a: Access, b: Access, counter: ir.Var | None) -> bool:
-        around = self._around(a), self._around(b)
-        axes = list(_axes(a, b, around))
-        is_guarded = bool(a.guards or b.guards)
-        if axes and any(self.apart(axis, around, counter, is_guarded) for axis in axes):
+    With a `loop`, they are `distances` apart in it, and in any iterations of the loops inside it.
+    """
+    if not a.base.same_as(b.base):
+        return False
+    axes = _paired_extents(a, b)
+    if not axes:
+        return True
+    pair, open_axes = _Pair(a, b, loop, distances), []
+    for first, second in axes:
+        if not (difference := pair.difference(first, second)).can_vanish():
             return False
-        return not axes or self._meet_when_listed((a, b), axes, around, counter)
+        open_axes.append((first, second, difference))
+    if pair.is_proved_apart(open_axes):
+        return False
+    if loop is None or not pair.are_elements:
+        return True
+    return meet_in_some_iteration(a, b, axes, pair.varies, pair.distinct_counter)
 
-    def _around(self, access: Access) -> Facts:
-        facts = self.outer
-        for loop in access.loops:
-            facts = facts.with_range(loop.loop_var, loop.extent)
-        return facts
 
-    def apart(
-        self, axis: Axis, around: tuple[Facts, Facts], counter: ir.Var | None, guarded: bool = False
-    ) -> bool:
-        """Whether two positions provably differ, if `counter` does when one is given."""
-        first, second = axis.positions
-        moving = [first.part(self.varies), second.part(self.varies)]
-        fixed = (first - moving[0]) - (second - moving[1])
-        low, high = 1 - axis.widths[0] - fixed.constant, axis.widths[1] - 1 - fixed.constant
-        gaps = [(0, 0, 0)]
-        if counter is not None:
+def _paired_extents(a: Access, b: Access) -> list[tuple[Extent, Extent]]:
+    """The coordinates in which both accesses can be given. To be apart in one is enough."""
+    if not (a.buffer.same_as(b.buffer) and a.axis_extents and b.axis_extents):
+        return [(a.byte_extent, b.byte_extent)] if a.byte_extent and b.byte_extent else []
+    axes = list(zip(a.axis_extents, b.axis_extents, strict=True))
+    if isinstance(a.footprint, Element) and isinstance(b.footprint, Element):
+        # The low word of an int64 index stays linear even if an int32 part of it may wrap.
+        axes += [
+            (
+                index_extent(converted(i, S32), a.context.facts),
+                index_extent(converted(j, S32), b.context.facts),
+            )
+            for i, j in zip(a.indices, b.indices, strict=True)
+            if element_type(i).is_wide and element_type(j).is_wide
+        ]
+    return axes
+
+
+@dataclass(frozen=True)
+class _Difference:
+    """The first access's position on an axis less the second's, as a sum of bounded integers."""
+
+    terms: list[Term]
+    gaps: list[Term]  # one of these is added: the distance in the loop, times the common step
+    touching: tuple[int, int]  # the range of the sum in which the accesses overlap
+    wraps: Term  # the modulus, and how often the sum may pass it
+    needs_proof: bool  # the ranges of the terms alone do not tell all that is known
+
+    def can_vanish(self) -> bool:
+        return any(can_reach([*self.terms, self.wraps, gap], *self.touching) for gap in self.gaps)
+
+
+@dataclass(frozen=True)
+class _Pair:
+    a: Access
+    b: Access
+    loop: tirx.Stmt | None
+    distances: Distances
+
+    @property
+    def are_elements(self) -> bool:
+        return isinstance(self.a.footprint, Element) and isinstance(self.b.footprint, Element)
+
+    @property
+    def counter(self) -> ir.Var | None:
+        return self.loop.loop_var if isinstance(self.loop, tirx.For) else None
+
+    @property
+    def distinct_counter(self) -> ir.Var | None:
+        """The loop's counter, if it is sure to differ between the two."""
+        return None if any(0 in each for each in self.distances) else self.counter
+
+    def varies(self, var: ir.Var) -> bool:
+        """Whether a variable or a buffer may hold different values at the two accesses."""
+        if self.loop is None:
+            return bool(tirx.is_buffer_var(var))
+        return changes_in(self.loop, var, self.a.context)
+
+    def difference(self, first: Extent, second: Extent) -> _Difference:
+        here, there = self.a.context.facts, self.b.context.facts
+        gaps, step = self._gaps(first.start, second.start)
+        ours, theirs = dict(first.start.terms), dict(second.start.terms)
+        if step:
+            del ours[atom_of(self.counter)], theirs[atom_of(self.counter)]
+        for atom in ours.keys() & theirs.keys():
+            if not any(map(self.varies, atom.variables)):
+                ours[atom] -= theirs.pop(atom)
+        atoms = [(atom, factor, here) for atom, factor in ours.items() if factor]
+        atoms += [(atom, -factor, there) for atom, factor in theirs.items()]
+        terms = [(factor, *facts.extremes(Affine({atom: 1}))) for atom, factor, facts in atoms]
+        # For each value without a real limit: whether it is a loop's counter.
+        unlimited = [True] * any(most - least > _OPEN_ENDED for _, least, most in gaps) + [
+            atom.is_variable and atom.expr in facts.extents
+            for (atom, _, facts), (_, least, most) in zip(atoms, terms, strict=True)
+            if most - least > _OPEN_ENDED
+        ]
+        terms += [(stride, 0, count - 1) for stride, count in first.repeats]
+        terms += [(-stride, 0, count - 1) for stride, count in second.repeats]
+        offset = first.start.constant - second.start.constant
+        low, high = 1 - here.highest(first.width) - offset, there.highest(second.width) - 1 - offset
+        modulus, wraps = min(first.modulus or second.modulus, second.modulus or first.modulus), 0
+        if modulus and not self._cannot_wrap(unlimited):
+            reach = sum(abs(c) * max(-least, most) for c, least, most in [*terms, *gaps[:1]])
+            wraps = (reach + max(-low, high)) // modulus
+        if self.are_elements or first.modulus:
+            needs_proof = any(_is_known_at_run_time(atom, facts) for atom, _, facts in atoms)
+        else:
+            needs_proof = any(form.terms for each in (first, second) for form in each.hull)
+        wrapping = (modulus if wraps else 0, -wraps, wraps)
+        return _Difference(terms, gaps, (low, high), wrapping, needs_proof)
+
+    def _gaps(self, first: Affine, second: Affine) -> tuple[list[Term], int]:
+        """The terms that stand for the counter, if both move with it by one step, and that step."""
+        counter = self.counter
+        if counter is not None and self.distances is not ANY_DISTANCE:
             step = first.terms.get(atom_of(counter), 0)
             if step and step == second.terms.get(atom_of(counter), 0):
-                last = around[0].highest(counter)
-                gaps = [(step, 1, last), (-step, 1, last)]
-                moving = [part - Affine.of(counter) * step for part in moving]
-        terms, open_ended = [], [True] * (gaps[0][2] > _OPEN_ENDED)
-        parts = (fixed, self.outer), (moving[0], around[0]), (moving[1] * -1, around[1])
-        for part, facts in parts:
-            for atom, coefficient in part.terms.items():
-                least, most = facts.extremes(Affine({atom: 1}))
-                terms.append((coefficient, least, most))
-                if most - least > _OPEN_ENDED:
-                    open_ended.append(atom.is_variable and atom.expr in facts.extents)
-        # A counter without a limit must leave the buffer, and be reported, before its index can
-        # wrap round to it again. Under the user's promise, a wrap by run-time values is a race.
-        wraps = 0
-        if not (open_ended and (self.promised or (all(open_ended) and not guarded))):
-            reach = sum(abs(c) * max(-least, most) for c, least, most in [*terms, gaps[0]])
-            wraps = (reach + max(-low, high)) // axis.modulus
-        terms.append((axis.modulus if wraps else 0, -wraps, wraps))
-        if not any(can_reach([*terms, gap], low, high) for gap in gaps):
-            return True
-        # Run-time extents: `a[j]` ends before `a[n + j]` begins.
-        return any(self._ends_before(axis, around, k, wraps > 0) for k in (0, 1))
+                last = max(each.context.facts.highest(counter) for each in (self.a, self.b))
+                spans = ((max(d.start, -last), min(d.stop - 1, last)) for d in self.distances)
+                return [(-step, *span) for span in spans], step
+        return [(0, 0, 0)], 0
 
-    def _ends_before(self, axis: Axis, around: tuple[Facts, Facts], k: int, wraps: bool) -> bool:
-        own, other = axis.positions[k], axis.positions[1 - k]
-        last = self._highest(own + (axis.widths[k] - 1), around[k])
-        negated_first = self._highest(other * -1, around[1 - k])
-        if not (last and negated_first and self.outer.highest(last + negated_first) < 0):
+    def _cannot_wrap(self, unlimited: list[bool]) -> bool:
+        """Whether an index that is only limited by its type may be taken not to wrap.
+
+        A counter would walk out of the buffer, and be reported, long before it wrapped, unless a
+        guard skips those iterations. In the user's own parallel loop, any other wrap is a race.
+        """
+        if self.are_elements and self.a.context.promised:
+            return bool(unlimited)
+        return bool(unlimited) and all(unlimited) and not (self.a.guards or self.b.guards)
+
+    def is_proved_apart(self, axes: list[tuple[Extent, Extent, _Difference]]) -> bool:
+        """Whether the facts contradict that the two meet on every axis at once."""
+        meeting: list[Clause] = []
+        for first, second, difference in axes:
+            forms = (*first.hull, *second.hull)
+            if not difference.needs_proof or any(
+                reads_state(a.expr) for f in forms for a in f.terms
+            ):
+                continue
+            start, end, other_start, other_end = *first.hull, *map(self._at_second, second.hull)
+            if start == other_start:
+                continue
+            modulus, least, most = difference.wraps
+            shift = Affine({Atom(ir.Var("wraps", "int64"), (least, most)): modulus} if most else {})
+            lengths = end - start, other_end - other_start
+            inside = end + shift - other_start, other_end - start - shift
+            meeting.append((tuple(form - 1 for form in (*lengths, *inside)),))
+        if not meeting:
             return False
-        span = around[1 - k].highest(other) + axis.widths[1 - k] + around[k].highest(own * -1)
-        return not wraps or span <= axis.modulus
+        facts = _facts_at_both(self.a.context.facts, self.b.context.facts, self.loop)
+        return facts.refutes([*meeting, *self._distance_clauses(facts)])
 
-    def _highest(self, value: Affine, facts: Facts) -> Affine | None:
-        """The highest value over the inner loops, in terms of what does not change."""
-        for var in reversed(list(facts.extents)):
-            if var not in self.outer.extents:
-                value = facts.over_loop(value, var)
-        return None if any(map(self.varies, value.terms)) else value
+    def _at_second(self, form: Affine) -> Affine:
+        rename = _renaming(self.loop)
+        terms = (Affine.of(rename(atom.expr)) * factor for atom, factor in form.terms.items())
+        return sum(terms, Affine.of(form.constant))
 
-    def _meet_when_listed(
-        self,
-        pair: tuple[Access, Access],
-        axes: list[Axis],
-        around: tuple[Facts, Facts],
-        counter: ir.Var | None,
-    ) -> bool:
-        listable = [p for axis in axes if (p := self._listable(axis, around)) is not None]
-        mentioned = [
-            self._mentioned(access, [axis[k] for axis in listable], around[k], counter)
-            for k, access in enumerate(pair)
+    def _distance_clauses(self, facts: Facts) -> list[Clause]:
+        if self.distinct_counter is None:
+            return []
+        counter, rename = Affine.of(self.distinct_counter), _renaming(self.loop)
+        gap = self._at_second(counter) - counter
+        clauses: list[Clause] = [
+            tuple((gap - d.start, gap * -1 + (d.stop - 1)) for d in self.distances)
         ]
-        shared = [var for var in self.outer.extents if var in mentioned[0] | mentioned[1]]
-        rows = []
-        for k, access in enumerate(pair):
-            own = [loop.loop_var for loop in access.loops if loop.loop_var in mentioned[k]]
-            tables = _iterations(access, [*shared, *own], around[k], self.promised)
-            if tables is None:
-                return True
-            keys = [tables[var] for var in shared]
-            listed = (tabulate(axis[k], tables) for axis in listable)
-            keys += [found.astype(np.int32) for found in listed if found is not None]
-            rows.append(_columns([tables[counter] if counter is not None else k, *keys], tables))
-        if rows[0].shape[0] != rows[1].shape[0]:
-            return True
-        return _share_a_key(rows[0], rows[1])
-
-    def _listable(self, axis: Axis, around: tuple[Facts, Facts]) -> tuple[Affine, Affine] | None:
-        """The two positions without their common fixed part, if they depend only on counters."""
-        first, second = axis.positions
-        common = first.part(lambda a: not self.varies(a) and first.terms[a] == second.terms.get(a))
-        positions = first - common, second - common
-        for position, facts in zip(positions, around, strict=True):
-            zeros = {var: np.zeros(1, np.int64) for var in facts.extents}
-            if axis.widths != (1, 1) or tabulate(position, zeros) is None:
-                return None
-        return positions
-
-    def _mentioned(
-        self, access: Access, positions: list[Affine], facts: Facts, counter: ir.Var | None
-    ) -> set[ir.Var]:
-        """The counters that decide where the access lands, and whether it happens."""
-        found = {var for position in positions for var in position.variables}
-        found |= set() if counter is None else {counter}
-        # Guards and extents only rule iterations out, so those that need a long list are ignored.
-        short = facts.extents.keys() - {
-            v for v in self.outer.extents if facts.highest(v) > _LONG_LOOP
-        }
-        for guard in access.guards:
-            if (used := set(variables(guard))) <= short:
-                found |= used
-        for var, extent in reversed(list(facts.extents.items())):
-            if var in found and var not in self.outer.extents:
-                found |= extent.variables & short
-        return found
+        if changes := [tirx.NE(each, rename(each)) for each, _ in coordinates_of(self.loop)]:
+            clauses += clauses_of(tirx.any(*changes), facts, lasting=True)
+        return clauses
 
 
-def _axes(a: Access, b: Access, around: tuple[Facts, Facts]) -> Iterator[Axis]:
-    if a.buffer.same_as(b.buffer):
-        for first, second in zip(a.indices, b.indices, strict=True):
-            bits = max(min(element_type(first).bits, element_type(second).bits), 32)
-            yield Axis((around[0].affine(first), around[1].affine(second)), modulus=1 << bits)
-            if bits > S32.bits:  # the low words stay linear where an int32 part may wrap
-                first, second = converted(first, S32), converted(second, S32)
-                yield Axis((around[0].affine(first), around[1].affine(second)))
-    elif all(known_int(n) is not None for access in (a, b) for n in strides_of(access.buffer)):
-        # Two views of one buffer, compared in units that both element sizes are multiples of.
-        sizes = element_type(a.buffer).bytes, element_type(b.buffer).bytes
-        widths = sizes[0] // min(sizes), sizes[1] // min(sizes)
-        first = around[0].offset(a.indices, strides_of(a.buffer)) * widths[0]
-        second = around[1].offset(b.indices, strides_of(b.buffer)) * widths[1]
-        yield Axis((first, second), widths)
+def _is_known_at_run_time(atom: Atom, facts: Facts) -> bool:
+    """Whether it depends on more than the counters of loops with constant extents."""
+    extents = facts.extents
+    return any(var not in extents or extents[var].terms for var in atom.variables)
 
 
-def _iterations(
-    access: Access, counters: list[ir.Var], facts: Facts, promised: bool
-) -> dict[ir.Var, Table] | None:
-    """The counters' values in each iteration where the access may happen, unless too many."""
-    counts = [facts.highest(var) + 1 for var in counters]
-    # A loop with a run-time extent has shown any repeats well after it has passed every element.
-    enough = max(
-        _FEWEST_LISTED, 2 * math.prod(known_int(n) or _MOST_LISTED for n in access.buffer.shape)
-    )
-    for loop in access.loops if promised or not access.guards else ():
-        for position, var in enumerate(counters):
-            if var.same_as(loop.loop_var) and known_int(loop.extent) is None:
-                counts[position] = min(counts[position], enough)
-    if math.prod(counts) > _MOST_LISTED:
-        return None
-    grids = np.indices(counts).reshape(len(counts), math.prod(counts))
-    tables = dict(zip(counters, grids, strict=True))
-    happens = np.ones(math.prod(counts), np.bool_)
-    for var in counters:
-        if (extent := tabulate(facts.extents[var], tables)) is not None:
-            happens &= tables[var] < extent
-    for guard in access.guards:
-        if (holds := tabulate(guard, tables)) is not None:
-            happens &= holds
-    return {var: table[happens] for var, table in tables.items()}
+@memoised
+def _renaming(loop: tirx.Stmt | None) -> Callable[[ir.Expr], ir.Expr]:
+    """Gives an expression as it is in another iteration: with new variables for the loop's own."""
+    if loop is None:
+        return lambda expr: expr
+    fresh = {var: ir.Var(f"{var.name}_later", var.ty) for var in defined_variables(loop)}
+    return memoised(lambda expr: substitute(expr, fresh))
 
 
-def _columns(values: list[Table | int], tables: dict[ir.Var, Table]) -> Table:
-    count = len(next(iter(tables.values()))) if tables else 1
-    return np.stack([np.broadcast_to(np.asarray(value, np.int64), count) for value in values])
-
-
-def _share_a_key(first: Table, second: Table) -> bool:
-    """Whether a column of each agrees in every row but the top one, and differs there."""
-    both = np.concatenate([first, second], axis=1)
-    if not first.size or not second.size:
-        return False
-    order = np.lexsort(both)
-    both, from_first = both[:, order], order < first.shape[1]
-    starts = np.flatnonzero(np.r_[True, (both[1:, 1:] != both[1:, :-1]).any(axis=0)])
-    has_both = np.logical_or.reduceat(from_first, starts) & np.logical_or.reduceat(
-        ~from_first, starts
-    )
-    differs = np.minimum.reduceat(both[0], starts) != np.maximum.reduceat(both[0], starts)
-    return bool((has_both & differs).any())
+@lru_cache(maxsize=64)
+def _facts_at_both(first: Facts, second: Facts, loop: tirx.Stmt | None) -> Facts:
+    """What holds at two places together. The second is in another iteration of `loop`."""
+    if loop is None and first is second:
+        return first
+    facts, rename = first, _renaming(loop)
+    for var, extent in second.extents.items():
+        if rename(var) not in facts.extents:
+            facts = facts.with_range(rename(var), rename(extent.expr(element_type(var))))
+    for condition in map(rename, second.conditions):
+        if not any(same(condition, known) for known in first.conditions):
+            facts = facts.assuming(condition)
+    return facts

@@ -12,7 +12,7 @@ from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, is_checked, passes
 from ascend_lang.tir_passes.ir.ops.lowered import thread_number
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, is_region
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence, statements, with_body
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, same_statements, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import element_type
 
 Rule = Callable[[tirx.Stmt, Facts], tirx.Stmt]
@@ -65,6 +65,8 @@ def scalar_bodies(stmt: tirx.Stmt, facts: Facts) -> list[tuple[tirx.Stmt, Facts]
 def with_bodies(stmt: tirx.Stmt, bodies: list[tirx.Stmt]) -> tirx.Stmt:
     """`stmt` with new bodies, in the order of `scalar_bodies`."""
     if isinstance(stmt, tirx.IfThenElse):
+        if all(map(same_statements, bodies, (stmt.then_case, stmt.else_case))):
+            return stmt
         otherwise = bodies[1] if statements(bodies[1]) else None
         return tirx.IfThenElse(stmt.condition, bodies[0], otherwise, stmt.span)
     return with_body(stmt, bodies[0])

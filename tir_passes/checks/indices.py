@@ -10,7 +10,7 @@ from tvm import ir, tirx
 from tvm_ffi import StructuralKey
 
 from ascend_lang.hardware.dtypes import S32, S64
-from ascend_lang.tir_passes.analysis.accesses import declared
+from ascend_lang.tir_passes.ir.traverse import defined_variables
 from ascend_lang.tir_passes.analysis.integers.affine import Affine, Atom
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
@@ -82,7 +82,7 @@ class _IndexMarker(Rewriter):
     def on_region(self, region: tirx.AttrStmt, mutator: Any) -> tirx.Stmt:
         if not is_region(region, SIMD):
             return region if is_region(region, SIMT) else super().on_region(region, mutator)
-        hoister = _CheckHoister(self.facts, declared(region))
+        hoister = _CheckHoister(self.facts, defined_variables(region))
         marked = hoister.run(region)
         if not hoister.found:
             return marked

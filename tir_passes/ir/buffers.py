@@ -45,6 +45,16 @@ def memory_of(buffer: ir.Var) -> Memory | None:
     return _MEMORIES.get(scope_of(buffer))
 
 
+def is_memory(var: ir.Var) -> bool:
+    """Whether it is a buffer in a memory, and not a scalar or something kept in registers."""
+    return bool(tirx.is_buffer_var(var)) and memory_of(var) is not None
+
+
+def is_on_chip(buffer: ir.Var) -> bool:
+    """Whether it is in a core's own memory, where the compiler gives it its address."""
+    return memory_of(buffer) not in (None, Memory.GM)
+
+
 def is_fragment(var: ir.Var) -> bool:
     return bool(tirx.is_buffer_var(var)) and scope_of(var) == FRAGMENT
 

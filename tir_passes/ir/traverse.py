@@ -139,9 +139,15 @@ def _one_wrapper(var: ir.Var) -> ir.Var:
 
 def free_variables(stmt: tirx.Stmt) -> list[ir.Var]:
     """The variables and buffers that `stmt` uses and does not define."""
-    definitions = _collect(stmt, (tirx.For, tirx.Bind, tirx.AllocBuffer, tirx.DeclBuffer))
-    defined = set(map(_defined_by, definitions))
+    defined = defined_variables(stmt)
     return [var for var in _variables(stmt) if var not in defined]
+
+
+@memoised
+def defined_variables(stmt: tirx.Stmt) -> frozenset[ir.Var]:
+    """The counters, names and buffers that `stmt` introduces."""
+    definitions = _collect(stmt, (tirx.For, tirx.Bind, tirx.AllocBuffer, tirx.DeclBuffer))
+    return frozenset(map(_defined_by, definitions))
 
 
 def _defined_by(stmt: tirx.Stmt) -> ir.Var:
@@ -197,10 +203,15 @@ def sequence(parts: Iterable[tirx.Stmt | None]) -> tirx.Stmt:
     return flat[0] if len(flat) == 1 else tirx.SeqStmt(flat)
 
 
+def same_statements(a: tirx.Stmt | None, b: tirx.Stmt | None) -> bool:
+    """Whether two bodies are made of the very same nodes."""
+    first, second = _statements(a), _statements(b)
+    return len(first) == len(second) and all(map(tirx.Stmt.same_as, first, second))
+
+
 def with_body(node: Any, body: tirx.Stmt) -> Any:
     """A function, loop or region with another body. It is `node` itself if nothing changes."""
-    old, new = _statements(node.body), _statements(body)
-    if len(old) == len(new) and all(a.same_as(b) for a, b in zip(old, new, strict=True)):
+    if same_statements(node.body, body):
         return node
     if isinstance(node, tirx.PrimFunc):
         return node.with_body(body, node.span)

@@ -52,6 +52,13 @@ def converted(value: ir.Expr, element: ElementType) -> ir.Expr:
     return tirx.Cast(element.name, value, value.span)
 
 
+def conjuncts(condition: ir.Expr) -> list[ir.Expr]:
+    """The parts of `a and b and ...`."""
+    if isinstance(condition, tirx.And):
+        return [*conjuncts(condition.a), *conjuncts(condition.b)]
+    return [condition]
+
+
 def without_wrapping(expr: ir.Expr) -> ir.Expr:
     """The outer sums, products and quotients of an integer, done in int64."""
     if isinstance(expr, tirx.Add | tirx.Sub | tirx.Mul | tirx.FloorDiv):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import declared
+from ascend_lang.tir_passes.ir.traverse import defined_variables
 from ascend_lang.tir_passes.ir.ops.simt import THREAD_BITS
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, statements, substitute, with_body
@@ -54,7 +54,7 @@ def with_branches(
 
 def with_fresh_names(stmt: tirx.Stmt, given: Mapping[ir.Var, ir.Expr] = {}) -> tirx.Stmt:
     """A copy of `stmt` that can stand beside it, with the `given` variables replaced."""
-    fresh = {var: ir.Var(var.name, var.ty, var.span) for var in declared(stmt)}
+    fresh = {var: ir.Var(var.name, var.ty, var.span) for var in defined_variables(stmt)}
     return substitute(stmt, fresh | dict(given))
 
 

@@ -5,7 +5,8 @@ from typing import Any
 from tvm import tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.tir_passes.analysis.dependence import Context, check_independent, dependences
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.dependence import check_independent, dependences
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL, TRY_PARALLEL, loop
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -20,7 +21,7 @@ def find_parallel_loops(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Leaves: no `TRY_PARALLEL` loop. Each is parallel if it is independent or a reduction."""
     if not any(TRY_PARALLEL in each.annotations for each in collect(func.body, tirx.For)):
         return func
-    return with_body(func, _marked(func.body, Context().on_trial()))
+    return with_body(func, _marked(func.body, Context().unpromised()))
 
 
 def _marked(body: tirx.Stmt, context: Context) -> tirx.Stmt:

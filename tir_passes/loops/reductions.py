@@ -16,9 +16,11 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, U8, ElementType
-from ascend_lang.tir_passes.analysis.accesses import Access, accesses, conjuncts, declared
-from ascend_lang.tir_passes.analysis.dependence import SCAN, Context, dependences
+from ascend_lang.tir_passes.analysis.accesses import Access, changes_in, element_accesses
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.dependence import SCAN, dependences
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.overlap import ANY_DISTANCE, may_overlap
 from ascend_lang.tir_passes.analysis.updates import (
     Update,
     combine,
@@ -32,6 +34,7 @@ from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL, loop
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
+    defined_variables,
     depth_of,
     mutate,
     rewrite,
@@ -43,7 +46,14 @@ from ascend_lang.tir_passes.ir.traverse import (
     variables,
     with_body,
 )
-from ascend_lang.tir_passes.ir.values import as_index, ceildiv, converted, element_type, known_int
+from ascend_lang.tir_passes.ir.values import (
+    as_index,
+    ceildiv,
+    conjuncts,
+    converted,
+    element_type,
+    known_int,
+)
 from ascend_lang.tir_passes.loops.nests import nested, perfect_nest, with_kind
 
 _DEEPEST_UPDATE = 100  # putting names back into a statement stops at this depth
@@ -193,21 +203,20 @@ def _kept_axes_first(head: tirx.For) -> tirx.For:
 
 def _isolate_one(head: tirx.For, context: Context) -> tirx.Stmt | None:
     """Move one target that is the same element throughout `head` into an accumulator."""
-    overlap, found, private = context.overlap(head), accesses(head), declared(head)
+    found, private = element_accesses(head, context), defined_variables(head)
     for store in _updates(head):
-        if store.buffer in private or any(v in overlap.changing for v in variables(store.indices)):
+        if store.buffer in private or _changes(head, store.indices, context):
             continue
         target = next(access for access in found if access.writes and access.stmt.same_as(store))
-        touching = [
-            access
-            for access in found
-            if context.base(access.buffer).same_as(context.base(store.buffer))
-            and overlap.in_any_iterations(target, access)
-        ]
+        touching = [access for access in found if may_overlap(target, access, head, ANY_DISTANCE)]
         # An update that can never happen touches nothing, not even its own target.
         if touching and _all_update(touching, store):
             return _with_accumulator(head, [a for a in touching if a.writes], context)
     return None
+
+
+def _changes(head: tirx.For, node: Any, context: Context) -> bool:
+    return any(changes_in(head, var, context) for var in variables(node))
 
 
 def _all_update(touching: list[Access], like: tirx.BufferStore) -> bool:
@@ -258,10 +267,10 @@ def _conditions_for_finish(
 
     A target that no iteration updates may be outside it, as in `if i < rows: out[i] += x[i, j]`.
     """
-    changing, target = context.overlap(head).changing, writes[0]
+    target = writes[0]
 
     def shared(needs: list[list[ir.Expr]]) -> list[ir.Expr]:
-        fixed = [need for need in needs[0] if not any(var in changing for var in variables(need))]
+        fixed = [need for need in needs[0] if not _changes(head, need, context)]
         return [need for need in fixed if all(any(same(need, n) for n in own) for own in needs)]
 
     guards = [[part for guard in write.guards for part in conjuncts(guard)] for write in writes]

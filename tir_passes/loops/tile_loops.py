@@ -9,7 +9,8 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.chip import UB_SIMD_BYTES
 from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, ElementType
-from ascend_lang.tir_passes.analysis.dependence import SCAN, Context, dependences
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.dependence import SCAN, dependences
 from ascend_lang.tir_passes.analysis.updates import combine, finished
 from ascend_lang.tir_passes.ir.buffers import UB, new_buffer, region_of
 from ascend_lang.tir_passes.ir.ops.maths import maths_call

@@ -7,12 +7,15 @@ buffers. One that a single region uses is allocated in that region.
 
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import filterfalse
 
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis import boxes
+from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.analysis.boxes import Box, Interval
-from ascend_lang.tir_passes.analysis.effects import Effects, Footprints
+from ascend_lang.tir_passes.analysis.effects import EffectAnalysis, distinct
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies, with_bodies
 from ascend_lang.tir_passes.ir.buffers import UB, declare_view, new_buffer, scope_of, view_base
@@ -31,6 +34,8 @@ from ascend_lang.tir_passes.ir.traverse import (
 )
 from ascend_lang.tir_passes.memory.invariant_writes import has_invariant_writes
 from ascend_lang.tir_passes.options import Options
+
+_MOST_READS = 16  # more separate reads of a buffer count as one read of all of it
 
 
 @dataclass(eq=False)
@@ -66,11 +71,11 @@ def narrow_lifetimes(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     return with_body(func, _build(nodes, {}, set()))
 
 
-def _written_hulls(func: tirx.PrimFunc, footprints: Footprints) -> dict[ir.Var, Box]:
+def _written_hulls(func: tirx.PrimFunc, effects: EffectAnalysis) -> dict[ir.Var, Box]:
     """A box around all writes, for each UB buffer of which some part is never written."""
     hulls: dict[ir.Var, Box] = {}
     facts = Facts.of_kernel(func)
-    for write in footprints.of(func.body, facts).writes:
+    for write in effects.of(func.body, facts).writes:
         if scope_of(write.buffer) == UB:
             box = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), facts)
             pairs = zip(box, hulls.get(write.buffer, box), strict=True)
@@ -87,9 +92,9 @@ def _is_pipelined(stmt: tirx.Stmt) -> bool:
 class _Lives:
     def __init__(self, func: tirx.PrimFunc, split: bool) -> None:
         """`split` also separates lives that follow each other in one body, to save room."""
-        self._footprints = Footprints(func)
-        if hulls := _written_hulls(func, self._footprints):
-            self._footprints = Footprints(func, hulls)
+        self._effects = EffectAnalysis(func)
+        if hulls := _written_hulls(func, self._effects):
+            self._effects = EffectAnalysis(func, hulls)
         self._split = split
         self._buffers: dict[ir.Var, _Buffer] = {}
         self._homes: dict[ir.Var, tuple[list[_Node], tuple[tirx.Stmt, ...]]] = {}
@@ -105,13 +110,13 @@ class _Lives:
             elif isinstance(stmt, tirx.DeclBuffer) and view_base(stmt) in self._buffers:
                 self._buffers[view_base(stmt)].views.append(stmt)
             elif op_name(stmt) == VERSIONS:
-                buffer = self._buffers[self._footprints.base(stmt.value.args[0])]
+                buffer = self._buffers[self._effects.context.base(stmt.value.args[0])]
                 buffer.copies, self._requests[buffer.var] = attribute(stmt.value, "count"), stmt
             else:
                 inner = (*loops, stmt) if isinstance(stmt, tirx.For | tirx.While) else loops
                 bodies = [self.read(*part, inner) for part in scalar_bodies(stmt, facts)]
                 uses = {var for nested in bodies for node in nested for var in node.uses}
-                uses.update(() if bodies else map(self._footprints.base, variables(stmt)))
+                uses.update(() if bodies else map(self._effects.context.base, variables(stmt)))
                 nodes.append(_Node(stmt, facts, bodies, uses))
         return nodes
 
@@ -158,22 +163,25 @@ class _Lives:
         """Cut the statements that use a buffer wherever no value passes on."""
         lives: list[list[_Node]] = []
         pending: list[_Node] = []
-        later = Effects()
+        exposed: list[Access] = []  # the reads from here on that may see earlier values
         for node in reversed(users):
-            pending.insert(0, node)
-            own = self._footprints.of(node.stmt, node.facts).of(var)
-            later = self._footprints.in_order([own, Effects(exposed=later.exposed)], node.facts)
-            if not later.exposed or node is users[0]:
-                lives.insert(0, pending)
+            pending.append(node)
+            own = self._effects.of(node.stmt, node.facts).of(var)
+            hidden = partial(self._effects.is_hidden, replaced=own.replaced, facts=node.facts)
+            exposed = distinct([*own.exposed, *filterfalse(hidden, exposed)])
+            if len(exposed) > _MOST_READS:
+                exposed = [exposed[0].with_box(boxes.whole_box(var), guards=())]
+            if not exposed or node is users[0]:
+                lives.append(pending[::-1])
                 pending = []
-        return lives
+        return lives[::-1]
 
     def _carries_values(self, var: ir.Var, loop: _Node) -> bool:
         """Whether an iteration may read what an earlier one wrote."""
         (body,) = loop.bodies
         users = [node for node in body if var in node.uses]
-        parts = (self._footprints.of(node.stmt, node.facts).of(var) for node in users)
-        if not self._footprints.in_order(parts, users[0].facts).exposed:
+        parts = (self._effects.of(node.stmt, node.facts).of(var) for node in users)
+        if not self._effects.in_order(parts, users[0].facts).exposed:
             return False
         names = {var, *(view.buffer for view in self._buffers[var].views)}
         return not (self._writes_first(var, body) and has_invariant_writes(loop.stmt, names))
@@ -197,7 +205,7 @@ class _Lives:
 
     def _writes_first(self, var: ir.Var, nodes: list[_Node]) -> bool:
         users = [node for node in nodes if var in node.uses]
-        return self._footprints.writes_first(var, [node.stmt for node in users])
+        return self._effects.writes_first(var, [node.stmt for node in users])
 
 
 def _renamed(buffer: ir.Var) -> ir.Var:

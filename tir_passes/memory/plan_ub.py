@@ -11,9 +11,7 @@ from itertools import count
 from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.hardware.chip import UB_SIMD_BYTES, UB_SIMT_BYTES
-from ascend_lang.hardware.programming_model import BLOCK_BYTES
-from ascend_lang.hardware.target import KIB
+from ascend_lang.hardware.target import KIB, Memory, MemorySpec
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies, with_bodies
 from ascend_lang.tir_passes.ir.buffers import (
@@ -54,6 +52,7 @@ class _Tenant:
     loops: tuple[tirx.Stmt, ...]  # around it, within one core
     first: int
     last: int
+    copy_bytes: int  # of one copy, aligned
     body_steps: list[int]  # the first and last step of the body that allocates it
     copied: bool = False  # by DMA
     starts_defined: bool | None = None  # its first use overwrites or forgets all of it
@@ -75,11 +74,6 @@ class _Tenant:
         return notes.copies_of(self.allocation) or stages
 
     @property
-    def copy_bytes(self) -> int:
-        size = storage_bytes(self.buffer)
-        return size + -size % BLOCK_BYTES
-
-    @property
     def life(self) -> Life:
         # While one iteration works, others are filling or emptying their own copies.
         first, last = self.body_steps if self.copies > 1 else (self.first, self.last)
@@ -98,9 +92,10 @@ class _Tenant:
 
 def plan_ub(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     func = rewrite_scalar_side(func, _allocate_outside)
-    tenants = _survey(func)
+    memory, has_simt = options.target.memories[Memory.UB], bool(regions(func.body, SIMT))
+    tenants = _survey(func, memory)
     lives = [tenant.life for tenant in tenants]
-    room = UB_SIMT_BYTES if regions(func.body, SIMT) else UB_SIMD_BYTES
+    room = memory.usable_bytes(has_simt)
     addresses = first_fit(
         lives, lambda j, k: lives[j].meets(lives[k]) or tenants[j].slows(tenants[k])
     )
@@ -135,7 +130,7 @@ def _allocate_outside(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
     )
 
 
-def _survey(func: tirx.PrimFunc) -> list[_Tenant]:
+def _survey(func: tirx.PrimFunc, memory: MemorySpec) -> list[_Tenant]:
     """Every UB buffer that is used, with the steps of the program that it lives through."""
     bases, steps = view_bases(func), count()
     tenants: dict[ir.Var, _Tenant] = {}
@@ -146,7 +141,8 @@ def _survey(func: tirx.PrimFunc) -> list[_Tenant]:
             step, bodies = next(steps), scalar_bodies(stmt, Facts())
             if _is_ub_allocation(stmt):
                 own.add(stmt.buffer)
-                tenants[stmt.buffer] = _Tenant(stmt, loops, step, step, body_steps)
+                size = memory.aligned(storage_bytes(stmt.buffer))
+                tenants[stmt.buffer] = _Tenant(stmt, loops, step, step, size, body_steps)
                 continue
             inner = (*loops, stmt) if isinstance(stmt, tirx.For | tirx.While) else loops
             uses = {var for nested, _ in bodies for var in walk(nested, inner)}
@@ -258,7 +254,7 @@ def _overflow(func: tirx.PrimFunc, tenants: list[_Tenant], needed: int, room: in
     remedies = [f"free {_size(needed - room)} with smaller tiles"]
     if any(tenant.copies > 1 for tenant in together):
         remedies.append("keep fewer copies, with `num_stages` or T.annotate_buffer_versions")
-    limit = f"{_size(room)} with SIMT" if room == UB_SIMT_BYTES else _size(room)
+    limit = f"{_size(room)} with SIMT" if regions(func.body, SIMT) else _size(room)
     return error_at(
         ranked[0].allocation,
         "ub-overflow",

@@ -3,8 +3,8 @@
 from tvm import ir, tirx
 
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.tir_passes.analysis.accesses import addressed_buffers
 from ascend_lang.tir_passes.analysis.clipping import clip, in_gm
-from ascend_lang.tir_passes.analysis.effects import raw_operands
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
@@ -21,7 +21,9 @@ def choose_row_pitch(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     A buffer that a view or an intrinsic addresses stays packed, as its author expects.
     """
     fixed = set(view_bases(func).values())
-    fixed.update(buffer for call in collect(func.body, ir.Call) for buffer in raw_operands(call))
+    fixed.update(
+        buffer for call in collect(func.body, ir.Call) for buffer in addressed_buffers(call)
+    )
     choices = {
         buffer: pitches
         for buffer in (allocation.buffer for allocation in collect(func.body, tirx.AllocBuffer))

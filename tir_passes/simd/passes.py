@@ -4,7 +4,8 @@ from functools import partial
 
 from tvm import tirx
 
-from ascend_lang.tir_passes.analysis.dependence import Context, check_independent
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.dependence import check_independent
 from ascend_lang.tir_passes.ir.regions import SIMD, with_regions
 from ascend_lang.tir_passes.loops.nests import without_single_trips
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
@@ -90,7 +91,7 @@ def interleave(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Fill the registers that are left with further rows."""
 
     def rule(body: tirx.Stmt, context: Context) -> tirx.Stmt:
-        return body if has_own_intrinsics(body) else interleave_rows(body, context)
+        return body if has_own_intrinsics(body) else interleave_rows(body, context, options.target)
 
     return rewrite_regions(func, rule) if options.optimise else func
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.tir_passes.analysis.accesses import Access, accesses
+from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
-from ascend_lang.tir_passes.ir.buffers import UB, scope_of, view_bases
+from ascend_lang.tir_passes.ir.buffers import UB, is_memory, scope_of, view_bases
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import vector
@@ -31,6 +32,11 @@ def rewrite_regions(
         return with_body(stmt, rule(stmt.body, Context(bases, facts))) if is_ours else stmt
 
     return rewrite_scalar_side(func, rewritten)
+
+
+def tile_accesses(stmt: tirx.Stmt, context: Context) -> list[Access]:
+    """What part of a region reads and writes in memory. Registers and variables are left out."""
+    return [access for access in accesses(stmt, context) if is_memory(access.buffer)]
 
 
 def with_buffers_first(body: tirx.Stmt) -> tirx.Stmt:

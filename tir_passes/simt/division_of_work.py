@@ -8,8 +8,11 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
-from ascend_lang.tir_passes.analysis.dependence import Context, is_variable
+from ascend_lang.tir_passes.analysis.accesses import element_accesses
+from ascend_lang.tir_passes.ir.traverse import defined_variables
+from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir.buffers import (
     LOCAL,
@@ -102,7 +105,7 @@ def _refuse_partly_written_arrays(loop: tirx.For, body: tirx.Stmt) -> None:
     def mentions(node: tirx.Stmt, array: ir.Var) -> int:
         return sum(n.source.same_as(array) for n in collect(node, (ir.TensorLoad, ir.TensorRegion)))
 
-    for access in accesses(loop):
+    for access in element_accesses(loop):
         array, counters = access.buffer, parallel_counters(access)
         if not access.writes or scope_of(array) != LOCAL or match_update(access.stmt):
             continue
@@ -120,7 +123,7 @@ def _required_uniform(work: tirx.Stmt, uniformity: Uniformity) -> tirx.Stmt:
     """Refuse shared work that depends on the thread. Where only a run can tell, test it first."""
     if uniformity.is_divergent(work):
         return work  # refused when the layouts are chosen
-    threads, own, tests = uniformity.threads, declared(work) | set(stored(work)), []
+    threads, own, tests = uniformity.threads, defined_variables(work) | set(stored(work)), []
     for var, reason in uniformity.varying_before(work, work).items():
         if var not in own and reason == VariesBy.THREAD:
             what = "the thread's index" if var.same_as(threads.index) else f"`{var.name}`"

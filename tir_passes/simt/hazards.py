@@ -1,46 +1,40 @@
-"""Put a barrier wherever one thread's access to memory must come after another thread's.
+"""Puts a barrier wherever one thread's access to memory must come after another thread's.
 
 Code that the user orders with `bar_sync` is left alone: a barrier of the whole block between two
 calls that are meant to meet would be a deadlock.
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from functools import reduce
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import Access, accesses
-from ascend_lang.tir_passes.analysis.dependence import Context
-from ascend_lang.tir_passes.analysis.walk import with_bodies
+from ascend_lang.tir_passes.analysis.accesses import Access, accesses, element_accesses
+from ascend_lang.tir_passes.analysis.barriers import BarrierPlacer, Order
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.footprints import Element
+from ascend_lang.tir_passes.analysis.overlap import ANY_DISTANCE, OTHER_ITERATION, may_overlap
 from ascend_lang.tir_passes.ir.calls import attribute, call_in, calls_of, op_name
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.regions import loop
-from ascend_lang.tir_passes.ir.traverse import bodies, sequence, statements
+from ascend_lang.tir_passes.ir.traverse import bodies, collect, statements
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.simt.plan import WorkPlan
 from ascend_lang.tir_passes.simt.uniformity import Nesting
 
-
-@dataclass(frozen=True, eq=False)
-class Touch:
-    base: ir.Var
-    writes: bool
-    access: Access | None = None  # None for an atomic
-    in_loop: bool = False
-    # Set if one thread alone touches each element. For each counter that picks the thread: how the
-    # element gives its value, or None if it does not.
-    owner: dict[ir.Var, Hashable] | None = None
+_KINDS = ("load", "store", "atomic")
+_ORDERS = frozenset((a, b) for a in _KINDS for b in _KINDS if a != b or a == "store")
 
 
 def insert_barriers(body: tirx.Stmt, plan: WorkPlan, context: Context) -> tirx.Stmt:
-    return _Hazards(body, plan, context).block(body, Nesting(), [])[0]
+    return _ThreadBarriers(body, plan, context).place(body, Nesting())
 
 
-def is_block_barrier(stmt: tirx.Stmt, place: Nesting, threads: int) -> bool:
+def is_block_barrier(stmt: tirx.Stmt, nesting: Nesting, threads: int) -> bool:
     """Whether this is a barrier of the user's that all the threads reach together."""
     named = call_in(stmt, simt.BAR_SYNC)
     is_whole = named is not None and attribute(named, "threads") == threads
-    return (is_whole or op_name(stmt) == simt.SYNC_THREADS) and not place.divergent
+    return (is_whole or op_name(stmt) == simt.SYNC_THREADS) and not nesting.divergent
 
 
 def has_named_barrier(stmt: tirx.Stmt) -> bool:
@@ -48,131 +42,92 @@ def has_named_barrier(stmt: tirx.Stmt) -> bool:
     return any(waits) or bool(calls_of(stmt, simt.BAR_SYNC))
 
 
-class _Hazards:
+class _ThreadBarriers(BarrierPlacer[Nesting]):
+    """The threads are seen as the iterations of one loop around the region."""
+
     def __init__(self, body: tirx.Stmt, plan: WorkPlan, context: Context) -> None:
-        self.plan = plan
-        self.context = context
-        self.each_thread = loop(plan.threads.index, plan.threads.count, body)
-        self.overlap = context.overlap(self.each_thread)
-        self.accesses: dict[tirx.Stmt, list[Access]] = {}
-        for access in accesses(self.each_thread):
-            if plan.is_memory(access.buffer):
-                self.accesses.setdefault(access.stmt, []).append(access)
-        self.touches: dict[tirx.Stmt, list[Touch]] = {}
-        self.verdicts: dict[tuple[Touch, Touch], bool] = {}
+        self._plan, self._facts = plan, context.facts
+        self._each_thread = loop(plan.threads.index, plan.threads.count, body)
+        found = element_accesses(self._each_thread, context)
+        found = [access for access in found if plan.is_memory(access.buffer)]
+        for stmt in collect(body, (tirx.Bind, tirx.Evaluate)):
+            if call_in(stmt, simt.ATOMIC) is not None:
+                found += [access for access in accesses(stmt, context) if access.writes]
+        super().__init__(found, _ORDERS)
 
-    def block(
-        self, body: tirx.Stmt | None, place: Nesting, pending: list[Touch]
-    ) -> tuple[tirx.Stmt, list[Touch]]:
-        """The body with its barriers, and what it touches after the last of them."""
-        parts, result = statements(body), []
-        by_hand = [at for at, stmt in enumerate(parts) if self._is_ordered_by_hand(stmt, place)]
-        for at, stmt in enumerate(parts):
-            if is_block_barrier(stmt, place, self.plan.threads.count):
-                result.append(stmt)
-                pending = []
-                continue
-            touches = self._all_touches(stmt, place)
-            between = by_hand and by_hand[0] < at <= by_hand[-1] and not parallel_loops(stmt)
-            if not between and self._conflict(pending, touches, place):
-                result.append(simt.barrier(stmt.span))
-                pending = []
-            result.append(
-                stmt if at in by_hand or not bodies(stmt) else self._compound(stmt, place)
-            )
-            pending = pending + touches
-        return sequence(result), pending
+    def kind(self, access: Access) -> str:
+        if not isinstance(access.footprint, Element):
+            return "atomic"
+        return "store" if access.writes else "load"
 
-    def _compound(self, stmt: tirx.Stmt, place: Nesting) -> tirx.Stmt:
-        inner = self.plan.uniformity.inside(stmt, place)
+    def conflict(self, earlier: Access, later: Access, loop: tirx.Stmt | None) -> bool:
+        # Any thread may get any iteration of a parallel loop.
+        is_shared_out = any(map(is_parallel, earlier.loops + later.loops))
+        distances = ANY_DISTANCE if is_shared_out else OTHER_ITERATION
+        return may_overlap(earlier, later, self._each_thread, distances)
+
+    def barriers(self, needed: set[Order], span: ir.Span | None) -> list[tirx.Stmt]:
+        return [simt.barrier(span)]
+
+    def enforced_by(self, stmt: tirx.Stmt, scope: Nesting) -> frozenset[Order]:
+        is_own = op_name(stmt) == simt.BARRIER
+        is_barrier = is_own or is_block_barrier(stmt, scope, self._plan.threads.count)
+        return _ORDERS if is_barrier else frozenset()
+
+    def inside(self, stmt: tirx.Stmt, scope: Nesting) -> Nesting | None:
+        inner = self._plan.uniformity.inside(stmt, scope)
         if not inner.in_step or (inner.divergent and has_named_barrier(stmt)):
-            return stmt
-        if isinstance(stmt, tirx.For) and simt.OWN_TILE in stmt.annotations:
-            return stmt  # one statement of the user's, in which threads do not wait for each other
-        head = self._own_touches(stmt, place)
-        if isinstance(stmt, tirx.IfThenElse) or is_parallel(stmt):
-            return with_bodies(stmt, [self.block(part, inner, head)[0] for part in bodies(stmt)])
-        body, carried = self.block(stmt.body, inner, head)
-        if carried:
-            body, carried = self.block(stmt.body, inner, head + carried)
-        if isinstance(stmt, tirx.While) and self._conflict(carried, head, inner):
-            body = sequence([body, simt.barrier(stmt.span)])
-        return with_bodies(stmt, [body])
+            return None
+        # A thread's own tile operation is one statement of the user's.
+        is_own_tile = isinstance(stmt, tirx.For) and simt.OWN_TILE in stmt.annotations
+        return None if is_own_tile or self._is_ordered_by_hand(stmt, scope) else inner
 
-    def _is_ordered_by_hand(self, stmt: tirx.Stmt, place: Nesting) -> bool:
+    def may_carry(self, loop: tirx.Stmt, scope: Nesting) -> bool:
+        return not is_parallel(loop)
+
+    def closed_positions(self, parts: list[tirx.Stmt], scope: Nesting) -> set[int]:
+        by_hand = [at for at, stmt in enumerate(parts) if self._is_ordered_by_hand(stmt, scope)]
+        between = range(by_hand[0] + 1, by_hand[-1] + 1) if by_hand else ()
+        return {at for at in between if not parallel_loops(parts[at])}
+
+    def _is_ordered_by_hand(self, stmt: tirx.Stmt, nesting: Nesting) -> bool:
         """Whether this is thread-level code with a `bar_sync` that not all threads call."""
         if not bodies(stmt) or not calls_of(stmt, simt.BAR_SYNC) or parallel_loops(stmt):
             return False
-        inner = self.plan.uniformity.inside(stmt, place)
+        inner = self._plan.uniformity.inside(stmt, nesting)
         parts = (each for part in bodies(stmt) for each in statements(part))
         return inner.divergent or any(self._is_ordered_by_hand(each, inner) for each in parts)
 
-    def _all_touches(self, stmt: tirx.Stmt, place: Nesting) -> list[Touch]:
-        found = list(self._own_touches(stmt, place))
-        for body in bodies(stmt):
-            inner = self.plan.uniformity.inside(stmt, place)
-            found += [t for part in statements(body) for t in self._all_touches(part, inner)]
-        return found
+    def owner(self, access: Access, scope: Nesting) -> Hashable:
+        """How an element's index gives the thread that touches it, if one thread alone does.
 
-    def _own_touches(self, stmt: tirx.Stmt, place: Nesting) -> list[Touch]:
-        if stmt not in self.touches:
-            self.touches[stmt] = [
-                Touch(
-                    self.context.base(access.buffer),
-                    access.writes,
-                    access,
-                    bool(place.loops),
-                    self._owner(access, place),
-                )
-                for access in self.accesses.get(stmt, ())
-            ]
-            if (atomic := call_in(stmt, simt.ATOMIC)) is not None:
-                self.touches[stmt].append(
-                    Touch(self.context.base(simt.atomic_target(atomic)), True)
-                )
-        return self.touches[stmt]
-
-    def _owner(self, access: Access, place: Nesting) -> dict[ir.Var, Hashable] | None:
-        plan, threads = self.plan, self.plan.threads
-        if plan.runs_once(access.stmt, place) or not plan.replicas(place):
-            masks = {each.loop_var: plan.layouts.loops[each.loop_var] for each in place.loops}
-        elif not place.loops:
+        Within one iteration of the parallel loops of `scope`, their counters no longer matter.
+        """
+        if not isinstance(access.footprint, Element):
+            return None
+        plan, threads = self._plan, self._plan.threads
+        around = (stmt for stmt, _ in access.path[1:])
+        nesting = reduce(lambda outer, stmt: plan.uniformity.inside(stmt, outer), around, Nesting())
+        if plan.runs_once(access.stmt, nesting) or not plan.replicas(nesting):
+            masks = {each.loop_var: plan.layouts.loops[each.loop_var] for each in nesting.loops}
+        elif not nesting.loops:
             masks = {threads.index: threads.every_bit}
         else:
             return None
-        return {var: self._position(access, var, mask) for var, mask in masks.items() if mask}
+        fixed = {each.loop_var for each in scope.loops}
+        parts = frozenset(
+            self._thread_bits(access, counter, mask)
+            for counter, mask in masks.items()
+            if mask and counter not in fixed
+        )
+        return None if None in parts else parts
 
-    def _position(self, access: Access, counter: ir.Var, mask: int) -> Hashable:
-        """How an element's index gives the bits of the thread that touches it."""
-        count = self.plan.threads.spread(mask)
+    def _thread_bits(self, access: Access, counter: ir.Var, mask: int) -> Hashable:
+        """Which axis gives the bits `mask` of the thread's index, and with what offset."""
+        count = self._plan.threads.spread(mask)
         for axis, index in enumerate(access.indices):
-            form = self.context.facts.affine(index)
+            form = self._facts.affine(index)
             rest = form.part(lambda atom: not atom.expr.same_as(counter))
             if form.coefficient(counter) == 1 and rest.is_multiple_of(count):
                 return access.buffer, axis, mask, form.constant % count
         return None
-
-    def _conflict(self, earlier: list[Touch], later: list[Touch], place: Nesting) -> bool:
-        return any(
-            a.base.same_as(b.base) and (a.writes or b.writes) and self._needs_order(a, b, place)
-            for a in earlier
-            for b in later
-        )
-
-    def _needs_order(self, a: Touch, b: Touch, place: Nesting) -> bool:
-        if a.access is None or b.access is None:
-            return a.access is not b.access
-        if a.owner is not None and b.owner is not None:
-            shared = {each.loop_var for each in place.loops}
-            first, second = (
-                {how for var, how in o.items() if var not in shared} for o in (a.owner, b.owner)
-            )
-            if first == second and None not in first:
-                return False
-        if a.in_loop or b.in_loop:
-            return True
-        if (a, b) not in self.verdicts:
-            self.verdicts[a, b] = self.overlap.across_iterations(
-                a.access, b.access, self.each_thread
-            )
-        return self.verdicts[a, b]

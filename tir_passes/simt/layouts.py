@@ -14,7 +14,8 @@ from tvm import ir
 
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.hardware.target import Target
-from ascend_lang.tir_passes.analysis.accesses import Access, accesses
+from ascend_lang.tir_passes.analysis.accesses import Access
+from ascend_lang.tir_passes.analysis.accesses import element_accesses
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, static_shape
 from ascend_lang.tir_passes.ir.traverse import uses
 from ascend_lang.tir_passes.ir.values import element_type, known_int
@@ -73,7 +74,7 @@ def lay_out(
     region: ThreadRegion, constraints: LoopConstraints, fragments: Iterable[ir.Var]
 ) -> Layouts:
     """Give bits to every loop, and to as many of `fragments` as possible."""
-    wanted, found = list(fragments), accesses(region.body)
+    wanted, found = list(fragments), element_accesses(region.body)
     by_buffer, nests = accesses_by_buffer(found), _by_contiguity(constraints.nests, found)
     while True:
         classes = _AxisClasses(constraints)

@@ -2,7 +2,10 @@
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import Access, accesses, declared, stored
+from ascend_lang.tir_passes.analysis.accesses import Access
+from ascend_lang.tir_passes.analysis.accesses import element_accesses
+from ascend_lang.tir_passes.ir.traverse import defined_variables
+from ascend_lang.tir_passes.analysis.accesses import stored
 from ascend_lang.tir_passes.analysis.dependence import check_independent
 from ascend_lang.tir_passes.analysis.varying import ValueFlow
 from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, scope_of
@@ -48,13 +51,13 @@ def private_variables(body: tirx.Stmt) -> set[ir.Var]:
     variables that only serve as temporaries inside the loops.
     """
     loops = parallel_loops(body)
-    outer = {var for loop in loops for var in stored(loop)}.difference(*map(declared, loops))
+    outer = {var for loop in loops for var in stored(loop)}.difference(*map(defined_variables, loops))
     arrays = {var for var in outer if scope_of(var) == LOCAL}
     scalars = {var for var in outer if scope_of(var) == VARIABLE}
     if not scalars:
         return arrays
     combined = named_sources(body, calls_of(body, *simt.REDUCTIONS))
-    found = accesses_by_buffer(accesses(body))
+    found = accesses_by_buffer(element_accesses(body))
     return arrays | {var for var in scalars if var in combined or _is_temporary(found[var])}
 
 

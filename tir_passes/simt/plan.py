@@ -15,8 +15,11 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import declared, stored
-from ascend_lang.tir_passes.analysis.dependence import SCAN, Context, is_variable
+from ascend_lang.tir_passes.ir.traverse import defined_variables
+from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.analysis.dependence import SCAN
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir.buffers import (
     VARIABLE,
@@ -166,7 +169,7 @@ def _refuse_repeated_totals(body: tirx.Stmt, survey: "_LoopSurvey") -> None:
 
 def _choose_mode(root: tirx.For, plan: WorkPlan, is_unrepeatable: bool) -> None:
     """Make a root exclusive if replicas cannot run it, or would gain nothing from it."""
-    nest, own, private = perfect_nest(root), declared(root), plan.uniformity.private
+    nest, own, private = perfect_nest(root), defined_variables(root), plan.uniformity.private
     only_to_memory = all(
         plan.is_memory(var) or var in own or var in private for var in stored(root)
     )
@@ -187,7 +190,7 @@ def _choose_mode(root: tirx.For, plan: WorkPlan, is_unrepeatable: bool) -> None:
 
 def _accumulators(loop: tirx.For, uniformity: Uniformity) -> dict[ir.Var, LaneReduction]:
     """The outer variables that a loop only combines values into, with their operators."""
-    own, kinds = declared(loop), defaultdict(list)
+    own, kinds = defined_variables(loop), defaultdict(list)
     for store in collect(loop, tirx.BufferStore):
         var = store.buffer
         if scope_of(var) == VARIABLE and var not in own and var not in uniformity.private:
@@ -254,7 +257,7 @@ class _LoopSurvey:
 
     def _assigned_outer_variables(self, loop: tirx.For) -> Iterator[ir.Var]:
         """Those that every thread must compute in full, since there is no way to combine them."""
-        fine = {*declared(loop), *_accumulators(loop, self.uniformity)}
+        fine = {*defined_variables(loop), *_accumulators(loop, self.uniformity)}
         outer = (var for var in stored(loop) if is_variable(var) and var not in fine)
         return (var for var in outer if var not in self.uniformity.private)
 
@@ -268,7 +271,7 @@ class _LoopSurvey:
             hint = "move it out of the branch or loop, or write each thread's part with `range`"
             raise error_at(root, "misplaced", message, help=hint)
         self.roots.append(root)
-        outer = set(variables(root)) - declared(root) - set(_accumulators(root, self.uniformity))
+        outer = set(variables(root)) - defined_variables(root) - set(_accumulators(root, self.uniformity))
         results = [bind.value for bind in collect(root, tirx.Bind)]
         if (
             any(var in self.uniformity.private or self.uniformity.varies(var) for var in outer)

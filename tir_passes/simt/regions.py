@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from tvm import ir, tirx
 
 from ascend_lang.hardware.target import Target
-from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import view_bases

@@ -6,7 +6,7 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.analysis.clipping import inside_tensor
-from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.ir.buffers import GM, LOCAL, UB, scope_of, storage_bytes
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp

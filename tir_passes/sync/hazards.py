@@ -1,138 +1,156 @@
-"""Which accesses must be kept in order, and how many iterations apart they can meet."""
+"""Which accesses of two pipes must be kept in order, and how many iterations apart they meet."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import product
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from tvm import tirx
 
 from ascend_lang.hardware.programming_model import FLAG_IDS
-from ascend_lang.tir_passes.analysis import boxes
-from ascend_lang.tir_passes.analysis.boxes import Box, Interval
-from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.ir.traverse import same
-from ascend_lang.tir_passes.ir.values import element_type, widened
-from ascend_lang.tir_passes.sync.program import Body, Loop, Storage, Use
+from ascend_lang.hardware.target import Pipe, Target
+from ascend_lang.tir_passes.analysis.access_index import members, nearby_sets
+from ascend_lang.tir_passes.analysis.overlap import ANY_DISTANCE, may_overlap
+from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeUse, Storage
 
 _FAR = FLAG_IDS  # iterations; the flags of a pipeline already order what is this far apart
+_MOST_HAZARDS = 8  # that one look back finds one by one; this keeps the work linear
 
 
 @dataclass(frozen=True, eq=False)
-class Hazard:
+class PipeHazard:
     """`later` must not start before `earlier` has finished.
 
     They meet in one run of `body`, or `distance` or more runs of it apart. Those runs are the
     iterations of `loop`, or else the turns of the body's rotating buffers.
     """
 
-    earlier: Use
-    later: Use
-    body: Body
+    earlier: PipeUse
+    later: PipeUse
+    body: PipeBody
     distance: int = 0
-    loop: Loop | None = None
+    loop: PipeLoop | None = None
+    # A set of uses that come before `earlier` on its pipe, and are taken to be hazards too. A flag
+    # for `earlier` orders them at no cost, so they are not compared one by one.
+    older: int = 0
 
 
-def find_hazards(uses: Sequence[Use]) -> list[Hazard]:
-    groups: dict[Storage, list[Use]] = defaultdict(list)
-    for use in uses:
-        groups[use.storage].append(use)
-    return [
-        hazard
-        for first, second in product(groups, repeat=2)
-        if first.overlaps(second)
-        for earlier, later in product(groups[first], groups[second])
-        if _needs_sync(earlier, later)
-        for hazard in _hazards(earlier, later)
-    ]
+def find_hazards(uses: Sequence[PipeUse], target: Target) -> list[PipeHazard]:
+    sets = _UseSets(uses, {route.pipe for route in target.routes})
+    found = [hazard for later in uses for hazard in _hazards_of(later, uses, sets)]
+    place = {storage: number for number, storage in enumerate(sets.in_storage)}
+
+    def order(hazard: PipeHazard) -> tuple[int, ...]:
+        pair = hazard.earlier, hazard.later
+        return *(place[use.storage] for use in pair), *(use.number for use in pair)
+
+    return sorted(found, key=order)
 
 
-def _needs_sync(earlier: Use, later: Use) -> bool:
-    if not (earlier.writes or later.writes) or (earlier.atomic and earlier.atomic == later.atomic):
-        return False
-    if earlier.pipe == later.pipe:
-        return earlier.pipe in ("MTE2", "MTE3")  # copies start in order, but may overlap
-    return earlier.writes or earlier.pipe != "S"  # a scalar load ends before anything is issued
+class _UseSets:
+    """Sets of uses, with a bit for each number."""
+
+    def __init__(self, uses: Sequence[PipeUse], copy_pipes: Collection[Pipe]) -> None:
+        self._copy_pipes = copy_pipes
+        self._nearby = nearby_sets([use.access for use in uses])
+        self.in_storage: dict[Storage, int] = defaultdict(int)
+        self.in_loop: dict[PipeLoop, int] = defaultdict(int)
+        self._alike: dict[tuple[Pipe, bool, str | None], int] = defaultdict(int)
+        self._at_addresses: dict[Storage, int] = {}
+        by_addresses: dict[object, tuple[Storage, int]] = {}
+        for use in uses:
+            bit, storage = 1 << use.number, use.storage
+            self.in_storage[storage] |= bit
+            self._alike[use.pipe, use.access.writes, use.atomic] |= bit
+            for loop in use.path[-1][0].loops:
+                self.in_loop[loop] |= bit
+            place = (storage.memory, storage.addresses) if storage.addresses else storage
+            by_addresses[place] = storage, by_addresses.get(place, (storage, 0))[1] | bit
+        for storage, own in self.in_storage.items():
+            shared = (bits for other, bits in by_addresses.values() if storage.overlaps(other))
+            self._at_addresses[storage] = sum(shared) & ~own
+
+    def rivals(self, later: PipeUse) -> Iterator[int]:
+        """Those that `later` may wait for, by pipe: in its own buffer, and then in others."""
+        by_pipe: dict[Pipe, int] = defaultdict(int)
+        for (pipe, writes, atomic), bits in self._alike.items():
+            if self._needs_sync(pipe, writes, atomic, later):
+                by_pipe[pipe] |= bits
+        for bits in by_pipe.values():
+            yield bits & self._nearby[later.number] & self.in_storage[later.storage]
+            yield bits & self._at_addresses[later.storage]
+
+    def _needs_sync(self, pipe: Pipe, writes: bool, atomic: str | None, later: PipeUse) -> bool:
+        if not (writes or later.access.writes) or (atomic and atomic == later.atomic):
+            return False
+        if pipe is later.pipe:
+            return pipe in self._copy_pipes  # copies start in order, but may overlap
+        return writes or pipe is not Pipe.S  # a scalar load ends before anything else is issued
 
 
-def _hazards(earlier: Use, later: Use) -> Iterator[Hazard]:
+def _hazards_of(later: PipeUse, uses: Sequence[PipeUse], sets: _UseSets) -> Iterator[PipeHazard]:
+    def latest(
+        rivals: int, test: Callable[[PipeUse, PipeUse], PipeHazard | None]
+    ) -> Iterator[PipeHazard]:
+        """Look back from the last rival, until a hazard stands for all that are left."""
+        found = filter(None, (test(uses[number], later) for number in members(rivals)))
+        for count, hazard in enumerate(found, 1):
+            if count >= _MOST_HAZARDS and (hazard.loop is None or hazard.distance == 1):
+                yield replace(hazard, older=rivals & (1 << hazard.earlier.number) - 1)
+                return
+            yield hazard
+
+    for rivals in filter(None, sets.rivals(later)):
+        yield from latest(rivals & (1 << later.number) - 1, _in_one_run)
+        is_one_buffer = bool(rivals & sets.in_storage[later.storage])
+        if is_one_buffer and later.storage.ring is not None:
+            yield from latest(rivals, _around_the_ring)
+        for loop in later.loops if is_one_buffer else later.path[-1][0].loops:
+            yield from latest(rivals & sets.in_loop[loop], partial(_across_iterations, loop))
+
+
+def _in_one_run(earlier: PipeUse, later: PipeUse) -> PipeHazard | None:
     shared = [(a, b) for a, b in zip(earlier.path, later.path, strict=False) if a[0] is b[0]]
     (body, first), (_, second) = shared[-1]
-    one_buffer = earlier.storage is later.storage
-    if one_buffer and _constants_differ(earlier.box, later.box):
-        return
-    if first < second and not (one_buffer and _are_apart(earlier, later)):
-        yield Hazard(earlier, later, body)
-    ring = earlier.storage.ring if one_buffer else None
-    if ring is not None and not _are_apart(earlier, later, ring.loops[0]):
-        yield Hazard(earlier, later, ring, earlier.storage.copies)
-    for loop in body.loops[len(ring.loops) if ring else 0 :]:
-        distance = _nearest_meeting(earlier, later, loop) if one_buffer else 1
-        if distance is not None and distance < loop.most_trips:
-            yield Hazard(earlier, later, loop.bodies[0], distance, loop)
+    if first < second and _meet(earlier, later):
+        return PipeHazard(earlier, later, body)
+    return None
 
 
-def _constants_differ(a: Box, b: Box) -> bool:
-    pairs = [(x, y) for x, y in zip(a, b, strict=True) if not x.expressions and not y.expressions]
-    return any(x.end <= y.start or y.end <= x.start for x, y in pairs)
+def _around_the_ring(earlier: PipeUse, later: PipeUse) -> PipeHazard | None:
+    """A buffer with several copies comes back to each after that many turns."""
+    ring = earlier.storage.ring
+    assert ring is not None
+    if _meet(earlier, later, ring.loops[0]):
+        return PipeHazard(earlier, later, ring, earlier.storage.copies)
+    return None
 
 
-def _may_differ(a: Interval, b: Interval) -> bool:
-    """Whether it is worth asking the prover if two intervals are apart."""
-    one_start = isinstance(a.start, int) and isinstance(b.start, int) and a.start == b.start
-    return bool(a.expressions or b.expressions) and not one_start
+def _across_iterations(loop: PipeLoop, earlier: PipeUse, later: PipeUse) -> PipeHazard | None:
+    distance = _nearest_meeting(earlier, later, loop) if loop.most_trips > 1 else None
+    if distance is None or distance >= loop.most_trips:
+        return None
+    return PipeHazard(earlier, later, loop.bodies[0], distance, loop)
 
 
-def _nearest_meeting(earlier: Use, later: Use, loop: Loop) -> int | None:
+def _nearest_meeting(earlier: PipeUse, later: PipeUse, loop: PipeLoop) -> int | None:
     """The fewest iterations of `loop` after which `later` may touch what `earlier` did."""
-    if loop.most_trips < 2 or not isinstance(loop.stmt, tirx.For):
-        return None if loop.most_trips < 2 or _are_apart(earlier, later, loop) else 1
+    meet = partial(_meet, earlier, later, loop)
+    if not isinstance(loop.stmt, tirx.For) or earlier.storage is not later.storage:
+        return 1 if meet() else None
     for distance in range(1, loop.period):
-        if not _are_apart(earlier, later, loop, range(distance, distance + 1)):
+        if meet(range(distance, distance + 1)):
             return distance
-    if _are_apart(earlier, later, loop, range(loop.period, loop.most_trips)):
+    if not meet(range(loop.period, loop.most_trips)):
         return None
     # An index that might wrap comes round to the same place only after very many iterations.
-    is_far = loop.period < _FAR and _are_apart(earlier, later, loop, range(loop.period, _FAR))
-    return _FAR if is_far else loop.period
+    return _FAR if loop.period < _FAR and not meet(range(loop.period, _FAR)) else loop.period
 
 
-def _are_apart(
-    earlier: Use, later: Use, loop: Loop | None = None, distances: range | None = None
+def _meet(
+    earlier: PipeUse, later: PipeUse, loop: PipeLoop | None = None, distances: range | None = None
 ) -> bool:
-    """Whether two uses of one buffer share no element.
-
-    They are in the same iteration of every loop around both, but for `loop` and those inside it.
-    In that one they are any of `distances` iterations apart, or any number if that is None.
-    """
-    if not any(map(_may_differ, earlier.box, later.box)):
-        return False
-    if loop is None:
-        return boxes.apart(earlier.box, later.box, _of_both(earlier.facts, later.facts, None))
-    facts = _of_both(earlier.facts, later.facts, loop)
-    box = tuple(Interval(*map(loop.in_later_iteration, axis)) for axis in later.box)
-    if distances is None:
-        return boxes.apart(earlier.box, box, facts)
-    counter = loop.stmt.loop_var
-    gap = widened(loop.in_later_iteration(counter)) - widened(counter)
-    premises = [gap >= distances.start, gap < distances.stop]
-    if loop.coordinates:
-        changes = [tirx.NE(each, loop.in_later_iteration(each)) for each in loop.coordinates]
-        premises.append(tirx.any(*changes))
-    return boxes.apart(earlier.box, box, facts, premises)
-
-
-@lru_cache(maxsize=64)
-def _of_both(earlier: Facts, later: Facts, loop: Loop | None) -> Facts:
-    """What holds at two places. The second is in a later iteration of `loop`."""
-    if loop is None and earlier is later:
-        return earlier
-    facts, moved = earlier, loop.in_later_iteration if loop else lambda value: value
-    for var, extent in later.extents.items():
-        if moved(var) not in facts.extents:
-            facts = facts.with_range(moved(var), moved(extent.expr(element_type(var))))
-    for condition in map(moved, later.conditions):
-        if not any(same(condition, known) for known in earlier.conditions):
-            facts = facts.assuming(condition)
-    return facts
+    if earlier.storage is not later.storage:  # two buffers at the same addresses
+        return True
+    apart = ANY_DISTANCE if distances is None else [distances]
+    return may_overlap(earlier.access, later.access, loop.stmt if loop else None, apart)

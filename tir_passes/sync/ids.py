@@ -7,26 +7,26 @@ from itertools import combinations, count
 
 from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.tir_passes.ir.spans import error_at, locations
-from ascend_lang.tir_passes.sync.ordering import Ordering
+from ascend_lang.tir_passes.sync.ordering import OrderChecker
 from ascend_lang.tir_passes.sync.placement import pruned
-from ascend_lang.tir_passes.sync.program import Body, Loop, Sync, Task
+from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeTask, Sync
 
 
 class _Timeline:
     """Numbers the places of a kernel in the order of its text."""
 
-    def __init__(self, root: Body) -> None:
-        self._gaps: dict[tuple[Body, int], int] = {}
-        self._loops: dict[Loop, range] = {}
+    def __init__(self, root: PipeBody) -> None:
+        self._gaps: dict[tuple[PipeBody, int], int] = {}
+        self._loops: dict[PipeLoop, range] = {}
         self._steps = count()
         self._number(root)
 
-    def _number(self, body: Body) -> None:
+    def _number(self, body: PipeBody) -> None:
         for gap, node in enumerate(body.nodes):
             self._gaps[body, gap], start = next(self._steps), next(self._steps)
-            for inner in () if isinstance(node, Task) else node.bodies:
+            for inner in () if isinstance(node, PipeTask) else node.bodies:
                 self._number(inner)
-            if isinstance(node, Loop):
+            if isinstance(node, PipeLoop):
                 self._loops[node] = range(start, next(self._steps) + 1)
         self._gaps[body, len(body.nodes)] = next(self._steps)
 
@@ -42,7 +42,7 @@ class _Timeline:
 
 
 def assign_ids(
-    root: Body, candidates: list[Sync], ordering: Ordering, manual: Mapping[str, set[int]]
+    root: PipeBody, candidates: list[Sync], ordering: OrderChecker, manual: Mapping[str, set[int]]
 ) -> dict[Sync, range]:
     """The flags and barriers to emit, each with the ids that it rotates through."""
     timeline, syncs = _Timeline(root), pruned(candidates, ordering)
@@ -76,14 +76,16 @@ def _fit(flags: list[Sync], free: set[int], timeline: _Timeline) -> dict[Sync, r
     """Ids for as many flags as fit. With room to spare, each flag and each copy gets its own."""
     fitted: dict[Sync, range] = {}
     for rotating, exclusive in ((True, True), (True, False), (False, False)):
-        fitted = {}
+        fitted, busy = {}, dict.fromkeys(free, 0)  # the places where each id is in use, as bits
         for flag in _by_need(flags):
             width = flag.distance or (flag.body.copies if rotating else 1)
-            rivals = [other for other in fitted if exclusive or timeline.meet(flag, other)]
-            unused = free.difference(*(fitted[other] for other in rivals))
+            places = timeline.of(flag)
+            up = -1 if exclusive else (1 << places.stop) - (1 << places.start)
+            unused = {number for number in free if not busy[number] & up}
             runs = (range(start, start + width) for start in range(FLAG_IDS))
             if run := next((run for run in runs if unused.issuperset(run)), None):
                 fitted[flag] = run
+                busy.update((number, busy[number] | up) for number in run)
         if len(fitted) == len(flags):
             break
     return fitted

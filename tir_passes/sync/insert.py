@@ -8,7 +8,6 @@ from collections import defaultdict
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.chip import VECTOR_CORES
 from ascend_lang.tir_passes.analysis.atomics import find_atomic_stores
 from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
@@ -27,18 +26,18 @@ from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.sync.hazards import find_hazards
 from ascend_lang.tir_passes.sync.ids import assign_ids
-from ascend_lang.tir_passes.sync.ordering import Ordering
+from ascend_lang.tir_passes.sync.ordering import OrderChecker
 from ascend_lang.tir_passes.sync.placement import candidates
-from ascend_lang.tir_passes.sync.program import Body, Loop, Sync, Task
+from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeTask, Sync
 from ascend_lang.tir_passes.sync.reader import Reader
 
 
 def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    _check_cores(func)
+    _check_cores(func, options.target.vector_cores)
     atomic = find_atomic_stores(func)
-    program = Reader(func, atomic.operations)
-    hazards = find_hazards(program.uses)
-    ordering = Ordering(program.root, program.uses, hazards)
+    program = Reader(func, atomic.operations, options.target)
+    hazards = find_hazards(program.uses, options.target)
+    ordering = OrderChecker(program.root, program.uses, hazards, options.target.pipes)
     ids = assign_ids(program.root, candidates(hazards), ordering, program.manual_ids)
     blocks = block_loop(func)
     # The mode outlives the kernel, and would reach the next one's stores.
@@ -47,10 +46,10 @@ def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     return with_body(func, with_body(blocks, body))
 
 
-def _check_cores(func: tirx.PrimFunc) -> None:
+def _check_cores(func: tirx.PrimFunc, cores: int) -> None:
     """Blocks past the chip's cores run only when others have ended, so none may wait for them."""
     blocks = known_int(block_loop(func).extent)
-    if blocks is None or blocks <= VECTOR_CORES:
+    if blocks is None or blocks <= cores:
         return
     for stmt in collect(func.body, tirx.Evaluate):
         if op_name(stmt) == API and attribute(stmt.value, "name") in (
@@ -60,8 +59,8 @@ def _check_cores(func: tirx.PrimFunc) -> None:
             raise error_at(
                 stmt,
                 "deadlock",
-                f"this waits for all {blocks} blocks, but only {VECTOR_CORES} run at a time",
-                help=f"launch at most {VECTOR_CORES}, and loop over the tiles with T.Persistent",
+                f"this waits for all {blocks} blocks, but only {cores} run at a time",
+                help=f"launch at most {cores}, and loop over the tiles with T.Persistent",
             )
 
 
@@ -74,15 +73,15 @@ class _Writer:
 
     def __init__(self, ids: dict[Sync, range]) -> None:
         self._ids = ids
-        self._sets: dict[tuple[Body, int], list[Sync]] = defaultdict(list)
-        self._waits: dict[tuple[Body, int], list[Sync]] = defaultdict(list)
-        self._carried: dict[Loop | None, list[Sync]] = defaultdict(list)
+        self._sets: dict[tuple[PipeBody, int], list[Sync]] = defaultdict(list)
+        self._waits: dict[tuple[PipeBody, int], list[Sync]] = defaultdict(list)
+        self._carried: dict[PipeLoop | None, list[Sync]] = defaultdict(list)
         for sync in ids:
             self._sets[sync.body, sync.set_gap].append(sync)
             self._waits[sync.body, sync.wait_gap].append(sync)
             self._carried[sync.scope].append(sync)
 
-    def body(self, body: Body) -> tirx.Stmt:
+    def body(self, body: PipeBody) -> tirx.Stmt:
         parts: list[tirx.Stmt] = []
         for gap, node in enumerate(body.nodes):
             span = node.stmt.span
@@ -92,17 +91,17 @@ class _Writer:
                     parts.append(api_stmt("PipeBarrier", [f"PIPE_{sync.source}"], [], span))
                 else:
                     parts.append(_flag("WaitFlag", sync, self._id(sync), span))
-            if isinstance(node, Task):
+            if isinstance(node, PipeTask):
                 parts.append(node.stmt)
                 continue
-            carried = self._carried[node] if isinstance(node, Loop) else []
+            carried = self._carried[node] if isinstance(node, PipeLoop) else []
             each = [(flag, number) for flag in carried for number in self._ids[flag]]
             parts += [_flag("SetFlag", flag, number, span) for flag, number in each]
             parts.append(with_bodies(node.stmt, [self.body(inner) for inner in node.bodies]))
             parts += [_flag("WaitFlag", flag, number, span) for flag, number in each]
         return sequence([*parts, *self._sets_in(body, len(body.nodes))])
 
-    def _sets_in(self, body: Body, gap: int) -> list[tirx.Stmt]:
+    def _sets_in(self, body: PipeBody, gap: int) -> list[tirx.Stmt]:
         flags = [sync for sync in self._sets[body, gap] if not sync.is_barrier]
         span = body.nodes[max(gap - 1, 0)].stmt.span if flags else None
         return [_flag("SetFlag", flag, self._id(flag), span) for flag in flags]

@@ -10,30 +10,37 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from ascend_lang.hardware.target import Pipe
-from ascend_lang.tir_passes.sync.hazards import Hazard
+from ascend_lang.tir_passes.sync.hazards import PipeHazard
 from ascend_lang.tir_passes.sync.program import (
-    Body,
-    Branch,
-    Loop,
+    PipeBody,
+    PipeBranch,
+    PipeLoop,
+    PipeTask,
+    PipeUse,
     Sync,
-    Task,
-    Use,
 )
 
 # A set for each pipe, and for each flag that is up, by its place in the order of waiting.
 _State = dict[Pipe | tuple[Sync, int], int]
+
+_LOOK_BACK = 8  # statements
 
 
 class _Unordered(Exception):
     pass
 
 
-class Ordering:
-    def __init__(self, root: Body, uses: Sequence[Use], hazards: Iterable[Hazard]) -> None:
-        self._root, self._width = root, len(uses)
-        self._members: dict[Loop | Body, int] = defaultdict(int)
-        self._oldest: dict[Loop | Body, int] = defaultdict(lambda: 1)
-        hazards = list(hazards)
+class OrderChecker:
+    def __init__(
+        self,
+        root: PipeBody,
+        uses: Sequence[PipeUse],
+        hazards: Sequence[PipeHazard],
+        pipes: Sequence[Pipe],
+    ) -> None:
+        self._root, self._width, self._pipes = root, len(uses), pipes
+        self._members: dict[PipeLoop | PipeBody, int] = defaultdict(int)
+        self._oldest: dict[PipeLoop | PipeBody, int] = defaultdict(lambda: 1)
         for hazard in hazards:
             level = hazard.loop or hazard.body
             self._oldest[level] = max(self._oldest[level], hazard.distance)
@@ -41,30 +48,33 @@ class Ordering:
         depth = max((len(use.path[-1][0].loops) for use in uses), default=0)
         every_age = sum(1 << plane * self._width for plane in range(1 + (depth + 1) * self._ages))
         self._on_pipe = {
-            pipe: every_age * sum(1 << use.number for use in uses if use.pipe == pipe)
-            for pipe in tuple(Pipe)
+            pipe: every_age * sum(1 << use.number for use in uses if use.pipe is pipe)
+            for pipe in pipes
         }
-        self._tracked = {hazard.earlier.number for hazard in hazards}
         for use in uses:
             for loop in use.loops:
                 self._members[loop] |= 1 << use.number
             if use.storage.ring is not None:
                 self._members[use.storage.ring] |= 1 << use.number
         self._must_follow = [0] * len(uses)
+        self._tracked = 0  # the uses that some other must follow
         for hazard in hazards:
             ages = every_age if hazard.earlier.storage is not hazard.later.storage else 0
             ages = ages or self._ages_of(hazard)
-            self._must_follow[hazard.later.number] |= ages << hazard.earlier.number
-        self._gaps: dict[Body, dict[int, tuple[list[Sync], list[Sync]]]] = {}
-        self._heads: dict[Loop, _State] = {}
-        self._scoped: dict[Loop | None, list[Sync]] = {}
+            earlier = 1 << hazard.earlier.number | hazard.older
+            self._must_follow[hazard.later.number] |= ages * earlier
+            self._tracked |= earlier
+        self._gaps: dict[PipeBody, dict[int, tuple[list[Sync], list[Sync]]]] = {}
+        self._heads: dict[PipeLoop, _State] = {}
+        self._scoped: dict[PipeLoop | None, list[Sync]] = {}
+        self._left_out: Sync | None = None
 
-    def _shift(self, level: Loop | Body, age: int) -> int:
+    def _shift(self, level: PipeLoop | PipeBody, age: int) -> int:
         """Where the bits of accesses of that age start."""
-        depth = len(level.bodies[0].loops) if isinstance(level, Loop) else 0
+        depth = len(level.bodies[0].loops) if isinstance(level, PipeLoop) else 0
         return (depth * self._ages + age) * self._width
 
-    def _ages_of(self, hazard: Hazard) -> int:
+    def _ages_of(self, hazard: PipeHazard) -> int:
         if not hazard.distance:
             return 1
         level = hazard.loop or hazard.body
@@ -72,64 +82,92 @@ class Ordering:
         return sum(1 << self._shift(level, age) for age in ages)
 
     def holds(self, syncs: Iterable[Sync]) -> bool:
-        self._gaps, self._scoped, self._heads = defaultdict(dict), defaultdict(list), {}
+        """Whether these flags and barriers order every hazard."""
+        self._install(syncs)
+        return self._is_ordered(self._root, range(len(self._root.nodes) + 1))
+
+    def plainly_needed(self, syncs: Sequence[Sync]) -> set[Sync]:
+        """Those without which a hazard is unordered even among the few statements around them."""
+        self._install(syncs)
+        needed = set()
+        for sync in (each for each in syncs if not each.distance):
+            self._left_out = sync
+            gaps = range(max(sync.set_gap - _LOOK_BACK, 0), sync.wait_gap + 1)
+            needed.update([] if self._is_ordered(sync.body, gaps) else [sync])
+        self._left_out = None
+        return needed
+
+    def _install(self, syncs: Iterable[Sync]) -> None:
+        self._gaps, self._scoped = defaultdict(dict), defaultdict(list)
         for sync in syncs:
             gaps = self._gaps[sync.body]
             gaps.setdefault(sync.set_gap, ([], []))[0].append(sync)
             gaps.setdefault(sync.wait_gap, ([], []))[1].append(sync)
             self._scoped[sync.scope].append(sync)
+
+    def _is_ordered(self, body: PipeBody, gaps: range) -> bool:
+        """Run part of a body, with nothing unfinished at its start."""
+        self._heads = {}
+        carried = (sync for loop in body.loops for sync in self._scoped[loop])
+        raised = [(sync, place) for sync in carried for place in range(sync.distance)]
         try:
-            self._body(self._root, dict.fromkeys(tuple(Pipe), 0))
+            self._run(body, gaps, dict.fromkeys([*self._pipes, *raised], 0))
         except _Unordered:
             return False
         return True
 
-    def _body(self, body: Body, state: _State) -> _State:
+    def _body(self, body: PipeBody, state: _State) -> _State:
         state = self._aged(body, state) if body in self._members else dict(state)
-        gaps = self._gaps[body]
-        for gap, node in enumerate([*body.nodes, None]):
-            if gap in gaps:
-                for sync in gaps[gap][0]:
-                    self._set(sync, max(sync.distance - 1, 0), state)
-                for sync in gaps[gap][1]:
-                    self._wait(sync, state)
-            if isinstance(node, Task):
+        return self._run(body, range(len(body.nodes) + 1), state)
+
+    def _run(self, body: PipeBody, gaps: range, state: _State) -> _State:
+        """Go through these gaps of a body, each with the node that follows it."""
+        for gap in gaps:
+            sets, waits = self._gaps[body].get(gap, ((), ()))
+            for sync in sets:
+                self._set(sync, max(sync.distance - 1, 0), state)
+            for sync in waits:
+                self._wait(sync, state)
+            node = body.nodes[gap] if gap < len(body.nodes) else None
+            if isinstance(node, PipeTask):
                 state = self._task(node, state) if node.uses or node.drains else state
-            elif isinstance(node, Branch):
+            elif isinstance(node, PipeBranch):
                 state = reduce(_either, (self._body(arm, state) for arm in node.bodies))
-            elif isinstance(node, Loop):
+            elif isinstance(node, PipeLoop):
                 state = self._loop(node, state)
         return state
 
     def _set(self, sync: Sync, place: int, state: _State) -> None:
+        if sync is self._left_out:
+            return
         unfinished = state[sync.source] & ~self._on_pipe[sync.source]
         state[sync.source if sync.is_barrier else (sync, place)] = unfinished
 
     def _wait(self, sync: Sync, state: _State) -> None:
-        if sync.is_barrier:
+        if (sync, 0) not in state:  # a barrier, or a flag from before the part that is run
             return
         unfinished, place = state.pop((sync, 0)), 1
         while (sync, place) in state:
             state[sync, place - 1] = state.pop((sync, place))
             place += 1
-        if sync.target != "S":
+        if sync.target is not Pipe.S:
             state[sync.target] &= unfinished
             return
         # The scalar pipe issues everything, so what it has seen end, all later work has too.
-        for pipe in tuple(Pipe):
-            state[pipe] &= unfinished | self._on_pipe["S"]
+        for pipe in self._pipes:
+            state[pipe] &= unfinished | self._on_pipe[Pipe.S]
 
-    def _task(self, task: Task, state: _State) -> _State:
+    def _task(self, task: PipeTask, state: _State) -> _State:
         for pipe in task.drains:
-            state[pipe] = 0 if task.drains == tuple(Pipe) else state[pipe] & ~self._on_pipe[pipe]
+            state[pipe] = 0 if task.drains == self._pipes else state[pipe] & ~self._on_pipe[pipe]
         started = 0
         for use in task.uses:
             if state[use.pipe] & self._must_follow[use.number]:
                 raise _Unordered
-            started |= (use.number in self._tracked) << use.number
+            started |= self._tracked & 1 << use.number
         return {key: each | started for key, each in state.items()} if started else state
 
-    def _loop(self, loop: Loop, entry: _State) -> _State:
+    def _loop(self, loop: PipeLoop, entry: _State) -> _State:
         carried = [(sync, k) for sync in self._scoped[loop] for k in range(sync.distance)]
         for sync, place in carried:
             self._set(sync, place, entry)
@@ -148,7 +186,7 @@ class Ordering:
                 self._wait(sync, state)
         return self._left(loop, reduce(_either, exits))
 
-    def _aged(self, level: Loop | Body, state: _State) -> _State:
+    def _aged(self, level: PipeLoop | PipeBody, state: _State) -> _State:
         """The state one iteration later. The oldest age stands for all beyond it."""
         members, oldest = self._members.get(level, 0), self._oldest[level]
         younger = sum(members << self._shift(level, age) for age in range(1, oldest))
@@ -158,7 +196,7 @@ class Ordering:
             for key, each in state.items()
         }
 
-    def _left(self, loop: Loop, state: _State) -> _State:
+    def _left(self, loop: PipeLoop, state: _State) -> _State:
         """After a loop, all its iterations count as part of the one around it."""
         members = self._members.get(loop, 0)
         for age in range(1, self._oldest[loop] + 1):

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.tir_passes.sync.hazards import Hazard
-from ascend_lang.tir_passes.sync.ordering import Ordering
+from ascend_lang.hardware.target import Pipe
+from ascend_lang.tir_passes.sync.hazards import PipeHazard
+from ascend_lang.tir_passes.sync.ordering import OrderChecker
 from ascend_lang.tir_passes.sync.program import Sync
 
 
-def candidates(hazards: Iterable[Hazard]) -> list[Sync]:
+def candidates(hazards: Iterable[PipeHazard]) -> list[Sync]:
     """Flags enough for all `hazards`. Both ends of each lie in one body, so they always pair."""
     groups: dict[tuple[object, ...], dict[tuple[int, int], Sync]] = defaultdict(dict)
     for sync in map(_sync_for, hazards):
@@ -25,10 +26,10 @@ def candidates(hazards: Iterable[Hazard]) -> list[Sync]:
     return kept
 
 
-def _sync_for(hazard: Hazard) -> Sync:
+def _sync_for(hazard: PipeHazard) -> Sync:
     body, source, target = hazard.body, hazard.earlier.pipe, hazard.later.pipe
     first, second = (dict(use.path)[body] for use in (hazard.earlier, hazard.later))
-    if source == target:
+    if source is target:
         return Sync(source, target, body, second, second)
     if not hazard.distance:
         return Sync(source, target, body, first + 1, second)
@@ -40,13 +41,13 @@ def _sync_for(hazard: Hazard) -> Sync:
     return Sync(source, target, body, max(first, second) + 1, second, hazard.distance, scope, turn)
 
 
-def pruned(syncs: list[Sync], ordering: Ordering) -> list[Sync]:
+def pruned(syncs: list[Sync], ordering: OrderChecker) -> list[Sync]:
     """`syncs` without any that the rest imply. Those that stall most are the first to go."""
     if not ordering.holds(syncs):
         raise CompilerBug("the flags chosen for this kernel leave a hazard unordered")
 
     def cost(sync: Sync) -> tuple[bool, bool, bool, int, int]:
-        between_copies = "V" not in (sync.source, sync.target)
+        between_copies = Pipe.V not in (sync.source, sync.target)
         return (
             sync.is_barrier,
             between_copies,
@@ -55,9 +56,17 @@ def pruned(syncs: list[Sync], ordering: Ordering) -> list[Sync]:
             -sync.distance,
         )
 
-    kept = list(syncs)
-    for sync in sorted(syncs, key=cost, reverse=True):
-        others = [other for other in kept if other is not sync]
-        if ordering.holds(others):
-            kept = others
-    return kept
+    needed, kept = ordering.plainly_needed(syncs), dict.fromkeys(syncs)
+
+    def drop(trial: list[Sync]) -> None:
+        """As if each were tried in turn, but with one check for a run of them that can all go."""
+        gone = set(trial)
+        if ordering.holds(sync for sync in kept if sync not in gone):
+            for sync in trial:
+                del kept[sync]
+        elif len(trial) > 1:
+            drop(trial[: len(trial) // 2])
+            drop(trial[len(trial) // 2 :])
+
+    drop([sync for sync in sorted(syncs, key=cost, reverse=True) if sync not in needed])
+    return list(kept)

@@ -1,91 +1,77 @@
 """A kernel as the flag planner sees it: tasks on pipes, in bodies, loops and branches."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.target import Pipe
-from ascend_lang.tir_passes.analysis.boxes import Box
-from ascend_lang.tir_passes.analysis.integers.facts import Facts, Index
-from ascend_lang.tir_passes.ir.traverse import substitute
+from ascend_lang.hardware.target import Memory, Pipe
+from ascend_lang.tir_passes.analysis.accesses import Access
 
 
 @dataclass(eq=False)
-class Body:
+class PipeBody:
     """Statements in order. Gap k lies before node k, and the last gap after all of them."""
 
-    loops: tuple["Loop", ...]  # around it, the outermost first
-    nodes: list["Node"] = field(default_factory=list)
+    loops: tuple["PipeLoop", ...]  # around it, the outermost first
+    nodes: list["PipeNode"] = field(default_factory=list)
     turn: ir.Expr | None = None  # how often it has run, if its buffers rotate
     copies: int = 1  # the most that one of its buffers has
 
 
 @dataclass(eq=False)
-class Task:
+class PipeTask:
     stmt: tirx.Stmt
-    uses: list["Use"] = field(default_factory=list)
+    uses: list["PipeUse"] = field(default_factory=list)
     drains: tuple[Pipe, ...] = ()  # it is a barrier that the user wrote
 
 
 @dataclass(eq=False)
-class Loop:
+class PipeLoop:
     stmt: tirx.For | tirx.While
     may_skip: bool
     most_trips: int
-    bodies: list[Body] = field(default_factory=list)  # just one
-    variables: set[ir.Var] = field(default_factory=set)  # all that an iteration defines
-    coordinates: tuple[ir.Expr, ...] = ()  # together, they differ between any two iterations
+    bodies: list[PipeBody] = field(default_factory=list)  # just one
     period: int = 1  # of the indices by which the user rotates through a buffer
-
-    @cached_property
-    def _later_variables(self) -> dict[ir.Var, ir.Var]:
-        return {var: ir.Var(f"{var.name}_later", var.ty) for var in self.variables}
-
-    def in_later_iteration(self, value: Index) -> Index:
-        """`value`, with variables of its own for all that an iteration defines."""
-        return value if isinstance(value, int) else substitute(value, self._later_variables)
 
 
 @dataclass(eq=False)
-class Branch:
+class PipeBranch:
     stmt: tirx.Stmt
-    bodies: list[Body]
+    bodies: list[PipeBody]
 
 
-Node = Task | Loop | Branch
+PipeNode = PipeTask | PipeLoop | PipeBranch
 
 
 @dataclass(frozen=True, eq=False)
 class Storage:
     """A GM tensor, or one life of a UB buffer with all its copies."""
 
-    addresses: range | None = None  # None in GM
+    memory: Memory
+    addresses: range | None = None  # None if the host places it
     copies: int = 1
-    ring: Body | None = None  # the body with each of whose runs the copies rotate
+    ring: PipeBody | None = None  # the body with each of whose runs the copies rotate
 
     def overlaps(self, other: "Storage") -> bool:
         mine, theirs = self.addresses, other.addresses
         if mine is None or theirs is None:
             return self is other
-        return mine.start < theirs.stop and theirs.start < mine.stop
+        return self.memory is other.memory and mine.start < theirs.stop and theirs.start < mine.stop
 
 
 @dataclass(frozen=True, eq=False)
-class Use:
+class PipeUse:
     """One task's access to one piece of memory."""
 
     number: int
     pipe: Pipe
     storage: Storage
-    box: Box
-    writes: bool
+    access: Access  # to a box of a base buffer
     atomic: str | None  # the operation of an atomic store
-    facts: Facts
-    path: tuple[tuple[Body, int], ...]  # each body around the task, and the node that holds it
+    path: tuple[tuple[PipeBody, int], ...]  # each body around the task, and the node that holds it
 
     @property
-    def loops(self) -> tuple[Loop, ...]:
+    def loops(self) -> tuple[PipeLoop, ...]:
         """The loops whose iterations all meet the same copy of its buffer."""
         ring = self.storage.ring
         return self.path[-1][0].loops[len(ring.loops) if ring else 0 :]
@@ -101,11 +87,11 @@ class Sync:
 
     source: Pipe
     target: Pipe
-    body: Body
+    body: PipeBody
     set_gap: int
     wait_gap: int
     distance: int = 0
-    scope: Loop | None = None
+    scope: PipeLoop | None = None
     turn: ir.Expr | None = None  # counts the runs of the body, where the distance is over 1
 
     @property
@@ -114,4 +100,4 @@ class Sync:
 
     @property
     def is_barrier(self) -> bool:
-        return self.source == self.target
+        return self.source is self.target

@@ -7,29 +7,24 @@ over what other cores have put in them. So a tensor that the kernel writes is ac
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, ELEMENT_TYPES, ElementType
+from ascend_lang.tir_passes.analysis.accesses import written
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import GM, element_offset, scope_of, view_bases
-from ascend_lang.tir_passes.ir.calls import op_name
-from ascend_lang.tir_passes.ir.ops.lowered import POINTER, api_call, api_stmt, pointer
+from ascend_lang.tir_passes.ir.ops.lowered import api_call, api_stmt, pointer
 from ascend_lang.tir_passes.ir.ops.maths import maths_call
-from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import is_region
-from ascend_lang.tir_passes.ir.traverse import collect, rewrite
+from ascend_lang.tir_passes.ir.traverse import rewrite
 from ascend_lang.tir_passes.ir.values import converted, element_type
 from ascend_lang.tir_passes.options import Options
 
 
 def bypass_scalar_cache(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     bases = view_bases(func)
-    targets = [store.buffer for store in collect(func.body, tirx.BufferStore)]
-    copies = filter(None, map(tile_op, collect(func.body, tirx.Evaluate)))
-    targets += [copy.dst.source for copy in copies if isinstance(copy, Copy)]
-    targets += [call.args[0] for call in collect(func.body, ir.Call) if op_name(call) == POINTER]
-    written = {bases.get(buffer, buffer) for buffer in targets if scope_of(buffer) == GM}
+    changed = {bases.get(each, each) for each in written(func.body) if scope_of(each) == GM}
 
     def load(node: ir.TensorLoad) -> ir.Expr:
-        return _load(node) if bases.get(node.source, node.source) in written else node
+        return _load(node) if bases.get(node.source, node.source) in changed else node
 
     def bypass(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         if is_region(stmt):

@@ -10,10 +10,9 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
-from ascend_lang.tir_passes.analysis.effects import is_memory
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index, scalar_bodies, with_bodies
-from ascend_lang.tir_passes.ir.buffers import region_of
+from ascend_lang.tir_passes.ir.buffers import is_memory, region_of
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import is_region

@@ -23,11 +23,10 @@ from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile
 from ascend_lang.language.base.value import Value, operand
 from ascend_lang.language.parser.operators import builtin
 from ascend_lang.language.parser.source import outer_value
-from ascend_lang.tir_passes.analysis.accesses import conjuncts
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.traverse import same
-from ascend_lang.tir_passes.ir.values import as_index, element_type
+from ascend_lang.tir_passes.ir.values import as_index, conjuncts, element_type
 
 _USE_A_VARIABLE = "declare it before with T.alloc_var(dtype, init)"
 

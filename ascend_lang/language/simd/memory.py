@@ -49,7 +49,7 @@ _STORES = {
 }
 _MASK_LOADS = {"NORM": ("NORM", 32), "US": ("US", 16), "DS": ("DS", 64)}
 _MASK_STORES = {"NORM": ("NORM", 32), "PK": ("PACK", 16)}
-_BARRIERS: dict[str, tuple[vector.Access, vector.Access]] = {
+_BARRIERS: dict[str, tuple[vector.AccessKind, vector.AccessKind]] = {
     "VST_VLD": ("store", "load"),
     "VLD_VST": ("load", "store"),
     "VST_VST": ("store", "store"),

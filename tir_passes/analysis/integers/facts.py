@@ -232,7 +232,7 @@ class Facts:
         if element.is_integer:
             return self.affine(value).expr(element)
         decided = (
-            holds for holds in (True, False) if self._refutes(clauses_of(value, self, not holds))
+            holds for holds in (True, False) if self.refutes(clauses_of(value, self, not holds))
         )
         return next((tirx.IntImm("bool", holds) for holds in decided), value)
 
@@ -303,14 +303,14 @@ class Facts:
         low, high = self._interval(form)
         if low >= 0 or high < 0:
             return low >= 0
-        return self._remembered((form,), lambda: self._refutes([((form * -1 - 1,),)]))
+        return self._remembered((form,), lambda: self.refutes([((form * -1 - 1,),)]))
 
     def proves(self, condition: bool | ir.Expr, given: Iterable[ir.Expr] = ()) -> bool:
         """Whether `condition` holds here, or at least wherever the `given` conditions do."""
         if isinstance(condition, bool):
             return condition
         premises = [clause for each in given for clause in clauses_of(each, self, lasting=True)]
-        return self._refutes([*clauses_of(condition, self, holds=False), *premises])
+        return self.refutes([*clauses_of(condition, self, holds=False), *premises])
 
     def equal(self, a: Index, b: Index) -> bool:
         """Whether the two are one value, as their forms show."""
@@ -328,7 +328,7 @@ class Facts:
 
     # Proofs
 
-    def _refutes(self, clauses: list[Clause]) -> bool:
+    def refutes(self, clauses: list[Clause]) -> bool:
         """Whether `clauses` cannot all hold here."""
         possible = [
             tuple(case for case in clause if all(self._interval(form)[1] >= 0 for form in case))

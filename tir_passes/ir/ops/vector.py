@@ -27,7 +27,13 @@ REGISTER_SCOPE = "local.register"
 
 # "max" and "min" keep NaN, "fmax" and "fmin" skip it.
 LaneReduction = Literal["sum", "max", "min", "fmax", "fmin", "bitand", "bitor", "bitxor"]
-Access = Literal["load", "store", "all", "scalar_load", "scalar_store", "scalar_all"]
+AccessKind = Literal["load", "store", "all", "scalar_load", "scalar_store", "scalar_all"]
+
+STORES = ("store", "store_first", "scatter")
+MEMORY_OPS = ("load", "gather", *STORES)
+
+INDEPENDENT = "independent"  # annotates a loop whose iterations share no element of the UB
+SITE = "site"  # an attribute of scatters: those with one site come from one parallel statement
 
 _ADDRESS = (Operand.BUFFER, Operand.INDEX)
 _DEFINITIONS: dict[str, tuple[Effect, tuple[Operand, ...]]] = {
@@ -187,7 +193,7 @@ def scatter(
     return tirx.Evaluate(_call("scatter", "void", args, span), span)
 
 
-def barrier(earlier: Access, later: Access, span: ir.Span | None = None) -> tirx.Stmt:
+def barrier(earlier: AccessKind, later: AccessKind, span: ir.Span | None = None) -> tirx.Stmt:
     """Hold `later` UB accesses until the `earlier` ones are done."""
     return tirx.Evaluate(_call("barrier", "void", [], span, earlier=earlier, later=later), span)
 

@@ -1,39 +1,42 @@
-"""Whether anything of value lies beside the slice that a load writes."""
+"""Whether a load's padding would overwrite live data next to its slice.
 
-from dataclasses import dataclass
+A load writes whole 32-byte blocks, so it may go straight into its tile only if the rest of those
+blocks holds nothing that is read later.
+"""
+
+from dataclasses import replace
 from functools import cached_property
 
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis import boxes
+from ascend_lang.tir_passes.analysis.accesses import Access, Path
 from ascend_lang.tir_passes.analysis.boxes import Box, Interval
 from ascend_lang.tir_passes.analysis.clipping import with_axes
-from ascend_lang.tir_passes.analysis.effects import Footprints
+from ascend_lang.tir_passes.analysis.effects import EffectAnalysis
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies
-from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
+from ascend_lang.tir_passes.ir.buffers import is_on_chip, static_shape
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.memory.copies.bursts import block_elements, has_aligned_rows
 
 
-@dataclass(frozen=True, eq=False)
-class _Write:
-    stmt: tirx.Stmt
-    box: Box  # of constants
-    path: tuple[tuple[tirx.Stmt, int], ...]  # the loops and branches around it, and which body
+def _loops(write: Access) -> list[tirx.Stmt]:
+    """The loops around a write, without the one over the cores."""
+    return [stmt for stmt, _ in write.path[1:] if not isinstance(stmt, tirx.IfThenElse)]
 
-    @property
-    def loops(self) -> list[tirx.Stmt]:
-        """Those within one core."""
-        return [stmt for stmt, _ in self.path[1:] if not isinstance(stmt, tirx.IfThenElse)]
 
-    def excludes(self, other: "_Write") -> bool:
-        """Whether the two lie in opposite arms of a branch."""
-        return any(
-            a.same_as(b) and j != k for (a, j), (b, k) in zip(self.path, other.path, strict=False)
-        )
+def _in_opposite_arms(a: Access, b: Access) -> bool:
+    return any(x.same_as(y) and j != k for (x, j), (y, k) in zip(a.path, b.path, strict=False))
+
+
+def _overlapping(load: Access, box: Box, writes: list[Access]) -> list[Access]:
+    """The writes that reach into a box of the load's buffer. Of those with equal boxes, one."""
+    probe = load.with_box(box)
+    return [write for write in {w.box: w for w in writes}.values() if may_overlap(probe, write)]
 
 
 def _open_axes(tile: ir.TensorRegion) -> dict[int, int]:
@@ -66,14 +69,14 @@ class Neighbours:
         box = boxes.constant_hull(boxes.box_of(tile), boxes.whole_box(dst.source), facts)
         own, earlier, _ = self._others(load, dst.source)
         # What an earlier loop over such tiles wrote is leftovers too.
-        firsts = {loop: write for write in reversed(earlier) for loop in write.loops}
+        firsts = {loop: write for write in reversed(earlier) for loop in _loops(write)}
         over_tiles = {
             loop
             for loop, write in firsts.items()
             if isinstance(op := tile_op(write.stmt), Copy) and _open_axes(op.dst)
-        }.difference(own.loops)
-        kept = [write for write in earlier if not over_tiles.intersection(write.loops)]
-        return tile if all(boxes.apart(box, write.box, Facts()) for write in kept) else dst
+        }.difference(_loops(own))
+        kept = [write for write in earlier if over_tiles.isdisjoint(_loops(write))]
+        return dst if _overlapping(own, box, kept) else tile
 
     def are_unused(self, load: tirx.Stmt, tile: ir.TensorRegion, facts: Facts) -> bool:
         """Whether nothing is ever kept in the rest of the blocks that `tile` touches."""
@@ -89,39 +92,42 @@ class Neighbours:
             start, end = hull[-1]
             reach = (*hull[:-1], Interval(start - start % block, end + -end % block))
         own, earlier, later = self._others(load, buffer)
+        around = set(_loops(own))
+        live = earlier + [write for write in later if not around.isdisjoint(_loops(write))]
         return all(
-            boxes.apart(reach, write.box, Facts())
-            or all(_within(write.box[k], hull[k]) for k in sharing)
-            for write in earlier + [w for w in later if set(w.loops).intersection(own.loops)]
+            _within(write.box[k], hull[k])
+            for write in _overlapping(own, reach, live)
+            for k in sharing
         )
 
-    def _others(self, load: tirx.Stmt, buffer: ir.Var) -> tuple[_Write, list[_Write], list[_Write]]:
+    def _others(self, load: tirx.Stmt, buffer: ir.Var) -> tuple[Access, list[Access], list[Access]]:
         """A load's own write, the writes to its buffer that lead up to it, and the others."""
         writes = self._writes[buffer]
         position = next(k for k, write in enumerate(writes) if write.stmt.same_as(load))
-        own = writes[position]
-        earlier = [write for write in writes[:position] if not write.excludes(own)]
-        return (
-            own,
-            earlier,
-            [write for write in writes if write is not own and write not in earlier],
-        )
+        own, earlier, later = writes[position], list[Access](), writes[position + 1 :]
+        for write in writes[:position]:
+            (later if _in_opposite_arms(write, own) else earlier).append(write)
+        return own, earlier, later
 
     @cached_property
-    def _writes(self) -> dict[ir.Var, list[_Write]]:
-        """The writes to each UB buffer, in the order of the text. Views have no entry."""
-        footprints, views = Footprints(self._func), view_bases(self._func)
-        found: dict[ir.Var, list[_Write]] = {}
+    def _writes(self) -> dict[ir.Var, list[Access]]:
+        """The writes to each UB buffer as boxes of constants, in the order of the text.
 
-        def walk(body: tirx.Stmt, facts: Facts, path: tuple[tuple[tirx.Stmt, int], ...]) -> None:
+        A region counts as one statement. Views have no entry.
+        """
+        effects = EffectAnalysis(self._func)
+        found: dict[ir.Var, list[Access]] = {}
+
+        def walk(body: tirx.Stmt, facts: Facts, path: Path) -> None:
             for stmt in statements(body):
                 bodies = scalar_bodies(stmt, facts)
                 for number, (inner, inside) in enumerate(bodies):
                     walk(inner, inside, (*path, (stmt, number)))
-                for write in () if bodies else footprints.of(stmt, facts).writes:
-                    if scope_of(write.buffer) == UB and write.buffer not in views:
+                for write in () if bodies else effects.of(stmt, facts).writes:
+                    if is_on_chip(write.buffer):
                         hull = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), facts)
-                        found.setdefault(write.buffer, []).append(_Write(stmt, hull, path))
+                        placed = replace(write, footprint=hull, stmt=stmt, path=path)
+                        found.setdefault(write.buffer, []).append(placed)
 
         walk(self._func.body, Facts.of_kernel(self._func), ())
         return found

@@ -13,7 +13,7 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.hardware.target import KIB
-from ascend_lang.tir_passes.analysis import boxes
+from ascend_lang.tir_passes.analysis.accesses import accesses
 from ascend_lang.tir_passes.analysis.clipping import (
     Clipped,
     clip,
@@ -26,7 +26,9 @@ from ascend_lang.tir_passes.analysis.clipping import (
     unwritten_parts,
     with_axes,
 )
+from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.facts import Facts, Index
+from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import (
     region_of,
@@ -68,8 +70,8 @@ def stage_copies(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
             return _load(copy, clipped, tile, loose, mover)
         if not in_gm(copy.src):
             return _branch(clipped.inside, mover.move(clipped.src, clipped.dst), None, copy.span)
-        src, dst = (bases.get(side.source, side.source) for side in (copy.src, copy.dst))
-        relay = mover.relay(clipped.src, clipped.dst, one_tensor=src.same_as(dst))
+        *_, read, write = accesses(Copy(clipped.src, clipped.dst).stmt(), Context(bases, facts))
+        relay = mover.relay(clipped.src, clipped.dst, overlaps=may_overlap(read, write))
         return _branch(clipped.inside, relay, None, copy.span)
 
     return rewrite_scalar_side(func, stage)
@@ -204,14 +206,14 @@ class _Mover:
         body = sequence([tirx.AllocBuffer(scratch, span=self.span), single, *steps])
         return _branch(needed, body, None, self.span)
 
-    def relay(self, src: ir.TensorRegion, dst: ir.TensorRegion, one_tensor: bool) -> tirx.Stmt:
-        """Copy from GM to GM, through the UB."""
+    def relay(self, src: ir.TensorRegion, dst: ir.TensorRegion, overlaps: bool) -> tirx.Stmt:
+        """Copy from GM to GM, through the UB. `overlaps` if the two sides may share elements."""
         if is_empty(src):
             return sequence([])
         axes = long_axes(src)
         longest = [max(1, self.facts.extremes(src.region[k].extent)[1]) for k in axes]
         shape = self._relay_shape(longest, src.source)
-        if shape != longest and (reshapes(src, dst) or (one_tensor and self._overlap(src, dst))):
+        if shape != longest and (reshapes(src, dst) or overlaps):
             # Pieces would not line up, or would overwrite what later pieces read.
             shape = longest
             if math.prod(shape) * element_type(src.source).bytes > 8 * _RELAY_BYTES:
@@ -254,8 +256,3 @@ class _Mover:
             padding = -shape[-1] % block_elements(like) if len(shape) == 1 else 0
             room //= shape[-1] + padding
         return shape[::-1]
-
-    def _overlap(self, src: ir.TensorRegion, dst: ir.TensorRegion) -> bool:
-        if not src.source.same_as(dst.source):
-            return True
-        return not boxes.apart(boxes.box_of(src), boxes.box_of(dst), self.facts)

@@ -5,9 +5,10 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import stored
-from ascend_lang.tir_passes.analysis.dependence import Context
-from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.analysis.accesses import Access, stored
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.footprints import Element
+from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of
 from ascend_lang.tir_passes.ir.calls import Effect
 from ascend_lang.tir_passes.ir.ops import vector
@@ -23,22 +24,16 @@ from ascend_lang.tir_passes.loops.nests import with_branches
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.scalars import ScalarDemand
 
+_MOST_REMEMBERED = 32  # stores; the values of more would not stay in registers
 
-@dataclass(frozen=True, eq=False)
-class _Element:
-    buffer: ir.Var
-    position: tuple[Affine, ...]
-
-    def is_same(self, other: "_Element") -> bool:
-        return self.buffer.same_as(other.buffer) and self.position == other.position
-
-    def is_other(self, other: "_Element", context: Context) -> bool:
-        if not self.buffer.same_as(other.buffer):
-            return not context.base(self.buffer).same_as(context.base(other.buffer))
-        return any((a - b).known for a, b in zip(self.position, other.position, strict=True))
+_Known = list[tuple[Access, ir.Expr]]  # stores, each with a name for its value
 
 
-_Known = list[tuple[_Element, ir.Expr]]
+def _is_same_element(a: Access, b: Access) -> bool:
+    if not a.buffer.same_as(b.buffer):
+        return False
+    pairs = zip(a.axis_extents or (), b.axis_extents or (), strict=True)
+    return all(first.start == second.start for first, second in pairs)
 
 
 def forward_stores(body: tirx.Stmt, context: Context) -> tirx.Stmt:
@@ -52,7 +47,7 @@ class _Forwarding:
 
     def block(self, block: tirx.Stmt, known: _Known) -> tirx.Stmt:
         done: list[tirx.Stmt | None] = []
-        unread: list[tuple[_Element, int]] = []  # stores of this block, and where they stand
+        unread: list[tuple[Access, int]] = []  # stores of this block, and where they stand
         for stmt in statements(block):
             is_opaque = has_intrinsics(stmt)
             if is_opaque:
@@ -61,22 +56,23 @@ class _Forwarding:
                 stmt = self._with_known(stmt, known)
             else:
                 written = set(map(self.context.base, stored(stmt)))
-                known = [k for k in known if self.context.base(k[0].buffer) not in written]
+                known = [k for k in known if k[0].base not in written]
                 stmt = self._inside(stmt, known)
             read = {self.context.base(load.source) for load in collect(stmt, ir.TensorLoad)}
-            unread = [each for each in unread if self.context.base(each[0].buffer) not in read]
+            unread = [each for each in unread if each[0].base not in read]
             if isinstance(stmt, tirx.BufferStore) and scope_of(stmt.buffer) == UB:
-                target = self._element(stmt.buffer, stmt.indices)
-                known = [each for each in known if each[0].is_other(target, self.context)]
+                target = self._element(stmt.buffer, stmt)
+                known = [each for each in known if not may_overlap(each[0], target)]
                 is_fixed = not collect(stmt.indices, ir.TensorLoad)
                 if is_fixed and not is_opaque and stmt.buffer not in self.read_by_scalars:
-                    for position in [at for element, at in unread if element.is_same(target)]:
+                    for position in [at for store, at in unread if _is_same_element(store, target)]:
                         done[position] = None
                     name = ir.Var(f"{stmt.buffer.name}_value", stmt.value.ty)
                     done.append(tirx.Bind(name, stmt.value, stmt.span))
                     stmt = tirx.BufferStore(stmt.buffer, name, stmt.indices, stmt.span)
                     known.append((target, name))
                     unread.append((target, len(done)))
+                    del known[:-_MOST_REMEMBERED], unread[:-_MOST_REMEMBERED]
             done.append(stmt)
         return sequence(done)
 
@@ -89,13 +85,14 @@ class _Forwarding:
             return with_branches(stmt, lambda side: self.block(side, known), condition)
         return stmt
 
-    def _element(self, buffer: ir.Var, indices: list[ir.Expr]) -> _Element:
-        return _Element(buffer, tuple(map(self.context.facts.affine, indices)))
+    def _element(self, buffer: ir.Var, node: ir.TensorLoad | tirx.BufferStore) -> Access:
+        writes = isinstance(node, tirx.BufferStore)
+        return Access(buffer, Element(tuple(node.indices)), writes, node, node, self.context)
 
     def _with_known(self, node: Any, known: _Known) -> Any:
         def on_load(load: ir.TensorLoad) -> ir.Expr:
-            wanted = self._element(load.source, load.indices)
-            return next((value for element, value in known if element.is_same(wanted)), load)
+            wanted = self._element(load.source, load)
+            return next((value for store, value in known if _is_same_element(store, wanted)), load)
 
         return rewrite(node, (ir.TensorLoad, on_load)) if known else node
 
@@ -109,7 +106,7 @@ def drop_unread(body: tirx.Stmt, context: Context) -> tirx.Stmt:
         if isinstance(stmt, tirx.AllocBuffer | tirx.BufferStore):
             return stmt.buffer if stmt.buffer in own else None
         value: Any = getattr(stmt, "value", None)
-        if vector.op_name(value) in ("store", "store_first", "scatter"):
+        if vector.op_name(value) in vector.STORES:
             return value.args[0] if value.args[0] in own else None
         is_pure = isinstance(stmt, tirx.Bind) and not _has_effect(value)
         return stmt.var if is_pure else None

@@ -5,11 +5,13 @@ from itertools import product
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import accesses, declared, stored
-from ascend_lang.tir_passes.analysis.dependence import Context, dependences
+from ascend_lang.tir_passes.analysis.accesses import element_accesses, stored
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.dependence import dependences
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
+    defined_variables,
     same,
     sequence,
     statements,
@@ -59,7 +61,7 @@ class _Effects:
 
     @staticmethod
     def of(stmt: tirx.Stmt, context: Context) -> "_Effects":
-        changes = {*stored(stmt), *declared(stmt)}
+        changes = {*stored(stmt), *defined_variables(stmt)}
         return _Effects(set(map(context.base, variables(stmt))), set(map(context.base, changes)))
 
     def conflict(self, other: "_Effects") -> bool:
@@ -96,7 +98,7 @@ def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | No
     for a, b in product(_orders(first), _orders(second)):
         if same(a.extent, b.extent) and _walk_together(a, b):
             loop = with_body(a, sequence([a.body, substitute(b.body, {b.loop_var: a.loop_var})]))
-            found = dependences(loop, context.on_trial())
+            found = dependences(loop, context.unpromised())
             if all(each.is_scatter and each.write.stmt.same_as(each.other.stmt) for each in found):
                 return loop
     return None
@@ -104,7 +106,7 @@ def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | No
 
 def _scatters(loop: tirx.For) -> bool:
     """Whether it stores at indices that it reads from memory."""
-    stores = [access for access in accesses(loop) if access.writes]
+    stores = [access for access in element_accesses(loop) if access.writes]
     return any(collect(list(store.indices), ir.TensorLoad) for store in stores)
 
 
@@ -121,7 +123,7 @@ def _walk_together(a: tirx.For, b: tirx.For) -> bool:
     def axes(loop: tirx.For) -> set[tuple[ir.Var, int]]:
         return {
             (access.buffer, axis)
-            for access in accesses(loop)
+            for access in element_accesses(loop)
             for axis, index in enumerate(access.indices)
             if scope_of(access.buffer) == UB and uses(index, loop.loop_var)
         }

@@ -10,15 +10,16 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.chip import MASK_REGISTERS, VECTOR_REGISTERS
-from ascend_lang.tir_passes.analysis.accesses import declared, stored
-from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.hardware.target import Target
+from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
+    defined_variables,
     free_variables,
     mutate,
     rewrite,
@@ -29,10 +30,8 @@ from ascend_lang.tir_passes.ir.traverse import (
 )
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.loops.nests import with_fresh_names
-from ascend_lang.tir_passes.simd.footprints import MEMORY_OPS
 from ascend_lang.tir_passes.simd.optimise.pressure import masks_of, peak, registers_of
 from ascend_lang.tir_passes.simd.optimise.steps import single_steps, start_times
-from ascend_lang.tir_passes.simd.vectorise.emitter import INDEPENDENT
 
 _MOST_ROWS = 8
 _MOST_LONG_ROWS = 2  # of those that have loops of their own
@@ -59,7 +58,7 @@ class _Row:
         order = sorted(range(len(steps)), key=times.__getitem__)
         return _Row(head, [steps[k] for k in order], [times[k] for k in order])
 
-    def best_count(self) -> int:
+    def best_count(self, target: Target) -> int:
         body, count = sequence(self.steps), int(self.head.extent)
         loops = sum(isinstance(step, tirx.For) for step in self.steps)
         if loops < 2 and sum(time for _, time in self.times) <= _HIDDEN_WAIT * len(self.steps):
@@ -69,8 +68,9 @@ class _Row:
             count,
             _MOST_LONG_ROWS if loops else _MOST_ROWS,
             _MOST_STEPS // len(collect(body, (tirx.Bind, tirx.BufferStore, tirx.Evaluate))),
-            (VECTOR_REGISTERS - _SPARE_REGISTERS - outer) // max(1, peak(body, registers_of)),
-            (MASK_REGISTERS - _SPARE_MASKS) // (peak(body, masks_of) or 0.5),
+            (target.vector_registers - _SPARE_REGISTERS - outer)
+            // max(1, peak(body, registers_of)),
+            (target.mask_registers - _SPARE_MASKS) // (peak(body, masks_of) or 0.5),
         )
         even = (rows for rows in range(int(most), int(most) // 2, -1) if count % rows == 0)
         return next(even, int(most))
@@ -80,7 +80,7 @@ class _Row:
         start = Affine.of(self.head.loop_var) * rows if trips > 1 else Affine()
         main = self._side_by_side([start + row for row in range(rows)])
         if trips > 1:
-            main = loop(self.head.loop_var, trips, main, self.head.span, **{INDEPENDENT: 1})
+            main = loop(self.head.loop_var, trips, main, self.head.span, **{vector.INDEPENDENT: 1})
         rest = [Affine.of(trips * rows + row) for row in range(left)]
         return sequence([main, self._side_by_side(rest)])
 
@@ -107,17 +107,19 @@ def _merged(group: tuple[tirx.Stmt, ...]) -> list[tirx.Stmt]:
 
 
 def _with_tidy_offset(call: ir.Call) -> ir.Call:
-    if vector.op_name(call) not in MEMORY_OPS:
+    if vector.op_name(call) not in vector.MEMORY_OPS:
         return call
     buffer, offset, *rest = call.args
     args = [buffer, Facts().affine(offset).expr(), *rest]
     return ir.Call(call.op, args, call.attrs, None, call.span, call.ty)
 
 
-def interleave_rows(body: tirx.Stmt, context: Context) -> tirx.Stmt:
+def interleave_rows(body: tirx.Stmt, context: Context, target: Target) -> tirx.Stmt:
     def on_loop(head: tirx.For, mutator: Any) -> tirx.Stmt:
-        if _is_loop_over_rows(head, context) and (rows := (row := _Row.of(head)).best_count()) > 1:
-            return row.interleaved(rows)
+        if _is_loop_over_rows(head, context):
+            row = _Row.of(head)
+            if (rows := row.best_count(target)) > 1:
+                return row.interleaved(rows)
         return mutator.default_mutate(head)
 
     return mutate(body, (tirx.For, on_loop))
@@ -125,12 +127,12 @@ def interleave_rows(body: tirx.Stmt, context: Context) -> tirx.Stmt:
 
 def _is_loop_over_rows(head: tirx.For, context: Context) -> bool:
     """Whether its iterations reduce, and share neither registers nor memory under two names."""
-    if known_int(head.extent) is None or INDEPENDENT not in head.annotations:
+    if known_int(head.extent) is None or vector.INDEPENDENT not in head.annotations:
         return False
     simple = [stmt for stmt in statements(head.body) if not isinstance(stmt, tirx.For)]
     if not any(vector.op_name(call) == "reduce" for call in collect(simple, ir.Call)):
         return False
-    own, used = declared(head), variables(head)
+    own, used = defined_variables(head), variables(head)
     extents = [inner.extent for inner in collect(head.body, tirx.For)]
     has_aliases = len(set(map(context.base, used))) < len(used)
     return own.issuperset(stored(head)) and own.isdisjoint(variables(extents)) and not has_aliases

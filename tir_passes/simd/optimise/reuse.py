@@ -4,38 +4,42 @@ from dataclasses import dataclass, field
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import declared
-from ascend_lang.tir_passes.analysis.dependence import Context
+from ascend_lang.tir_passes.analysis.accesses import Access
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes
 from ascend_lang.tir_passes.ir.ops import vector
-from ascend_lang.tir_passes.ir.traverse import same, sequence, statements, variables, with_body
-from ascend_lang.tir_passes.simd.footprints import (
-    Footprint,
-    Place,
-    contested_footprints,
-    footprints,
+from ascend_lang.tir_passes.ir.traverse import (
+    defined_variables,
+    same,
+    sequence,
+    statements,
+    variables,
+    with_body,
 )
 from ascend_lang.tir_passes.simd.optimise.pressure import registers_of
+from ascend_lang.tir_passes.simd.regions import tile_accesses
 
-_MOST_REMEMBERED = 24
+_MOST_REMEMBERED = 24  # loads and stores; older ones are forgotten
 _MOST_HOISTED = 16  # registers, of the chip's 32
 
 
 def reuse_loads(body: tirx.Stmt, context: Context) -> tirx.Stmt:
-    return _Block(Place.of(body, context), []).run(body)
+    return _Reuse(context, []).run(body)
 
 
 @dataclass(frozen=True, eq=False)
 class _Held:
     """A load or a store whose lanes are still in `value`."""
 
-    access: Footprint
+    access: Access
     value: ir.Expr
 
 
-def _covers(a: Footprint, b: Footprint) -> bool:
+def _covers(a: Access, b: Access) -> bool:
     """Whether `a` has the elements of `b`'s active lanes, in the same lanes."""
-    if not a.node.args[0].same_as(b.node.args[0]) or a.offset != b.offset:
+    assert a.byte_extent and b.byte_extent
+    if not a.buffer.same_as(b.buffer) or a.byte_extent.start != b.byte_extent.start:
         return False
     mask, other = a.node.args[-1], b.node.args[-1]
     if mask.ty != other.ty or vector.pattern_of(a.node) != vector.pattern_of(b.node):
@@ -43,17 +47,19 @@ def _covers(a: Footprint, b: Footprint) -> bool:
     return vector.op_name(mask) == "all_lanes" or same(mask, other)
 
 
-def _is_plain(access: Footprint) -> bool:
+def _is_plain(access: Access) -> bool:
     is_regular = vector.op_name(access.node) in ("load", "store")
     return is_regular and not any(map(tirx.is_buffer_var, variables(list(access.node.args)[1:2])))
 
 
 @dataclass
-class _Block:
-    place: Place
+class _Reuse:
+    """Rewrites one block."""
+
+    context: Context
     held: list[_Held]
     done: list[tirx.Stmt | None] = field(default_factory=list)
-    unread: list[tuple[Footprint, int]] = field(default_factory=list)  # stores, and where they are
+    unread: list[tuple[Access, int]] = field(default_factory=list)  # stores, and where they are
 
     def run(self, block: tirx.Stmt) -> tirx.Stmt:
         for stmt in statements(block):
@@ -63,27 +69,26 @@ class _Block:
                 self._simple(stmt)
         return sequence(self.done)
 
-    def _note(self, accesses: list[Footprint]) -> None:
+    def _note(self, accesses: list[Access]) -> None:
+        """A store spoils the values held for its bytes, and a load makes their stores needed."""
         for access in accesses:
-            if access.kind == "store":
-                self.held = [each for each in self.held if not each.access.overlaps(access)]
+            if access.writes:
+                self.held = [each for each in self.held if not may_overlap(each.access, access)]
             else:
-                self.unread = [each for each in self.unread if not each[0].overlaps(access)]
+                self.unread = [each for each in self.unread if not may_overlap(each[0], access)]
 
     def _simple(self, stmt: tirx.Stmt) -> None:
-        if isinstance(stmt, tirx.Bind):
-            self.place.define(stmt.var)
-        accesses = footprints(stmt, self.place)
+        accesses = tile_accesses(stmt, self.context)
         if len(accesses) != 1 or not _is_plain(access := accesses[0]):
             self._note(accesses)
             self.done.append(stmt)
-        elif access.kind == "load":
+        elif not access.writes:
             self._load(stmt, access)
         else:
             self._store(stmt, access)
-        del self.held[:-_MOST_REMEMBERED]
+        del self.held[:-_MOST_REMEMBERED], self.unread[:-_MOST_REMEMBERED]
 
-    def _load(self, stmt: tirx.Bind, access: Footprint) -> None:
+    def _load(self, stmt: tirx.Bind, access: Access) -> None:
         for earlier in self.held:
             if _covers(earlier.access, access):
                 self.done.append(tirx.Bind(stmt.var, earlier.value, stmt.span))
@@ -92,7 +97,7 @@ class _Block:
         self.held.append(_Held(access, stmt.var))
         self.done.append(stmt)
 
-    def _store(self, stmt: tirx.Evaluate, access: Footprint) -> None:
+    def _store(self, stmt: tirx.Evaluate, access: Access) -> None:
         buffer, offset, value, mask = stmt.value.args
         for earlier, position in self.unread:
             if _covers(access, earlier):
@@ -108,13 +113,13 @@ class _Block:
         self.done.append(stmt)
 
     def _loop(self, loop: tirx.For) -> None:
-        stores = [each for each in contested_footprints(loop, self.place) if each.kind == "store"]
+        stores = [each for each in tile_accesses(loop, self.context) if each.writes]
         self._note(stores)
-        body = _Block(self.place.inside(loop), list(self.held)).run(loop.body)
-        changing, kept, room = declared(loop), [], _MOST_HOISTED
+        body = _Reuse(self.context.inside(loop), list(self.held)).run(loop.body)
+        changing, kept, room = set(defined_variables(loop)), [], _MOST_HOISTED
         for stmt in statements(body):
             fits = isinstance(stmt, tirx.Bind) and registers_of(stmt.var) <= room
-            if fits and self._can_leave(stmt, loop, changing, stores):
+            if fits and self._can_hoist(stmt, loop, changing, stores):
                 changing.remove(stmt.var)
                 room -= registers_of(stmt.var)
                 self._simple(stmt)
@@ -122,28 +127,30 @@ class _Block:
                 kept.append(stmt)
         loop = with_body(loop, sequence(kept))
         if self.unread:
-            self._note(
-                [each for each in contested_footprints(loop, self.place) if each.kind != "store"]
-            )
+            self._note([each for each in tile_accesses(loop, self.context) if not each.writes])
         self.done.append(loop)
 
-    def _can_leave(
-        self, stmt: tirx.Bind, loop: tirx.For, changing: set[ir.Var], stores: list[Footprint]
+    def _can_hoist(
+        self, stmt: tirx.Bind, loop: tirx.For, changing: set[ir.Var], stores: list[Access]
     ) -> bool:
+        """Whether a load gives the same in every iteration, and can be made before the loop."""
         used = variables(stmt.value)
         if not changing.isdisjoint(used):
             return False
         if any(tirx.is_buffer_var(var) and scope_of(var) != UB for var in used):
             return False
-        loads, facts = footprints(stmt, self.place), self.place.context.facts
+        loads, facts = tile_accesses(stmt, self.context), self.context.facts
         fewest, most = facts.extremes(loop.extent)
         if not loads or most < 2 or (fewest < 1 and not all(map(_is_inside, loads))):
             return False
-        return not any(load.overlaps(store) for load in loads for store in stores)
+        return not any(may_overlap(load, store) for load in loads for store in stores)
 
 
-def _is_inside(load: Footprint) -> bool:
+def _is_inside(load: Access) -> bool:
     """Whether the load is harmless even if the loop around it never runs."""
-    (low, high), (first, end) = load.place.context.facts.extremes(load.offset), load.reach
-    is_located = vector.op_name(load.node) != "gather"
-    return is_located and low + first >= 0 and high + end <= storage_bytes(load.base)
+    if load.byte_extent is None or vector.op_name(load.node) == "gather":
+        return False
+    return all(
+        load.context.facts.lies_within(end, 0, storage_bytes(load.base))
+        for end in load.byte_extent.hull
+    )

@@ -4,7 +4,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import accesses, declared
+from ascend_lang.tir_passes.analysis.accesses import element_accesses
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import (
     LOCAL,
@@ -17,6 +17,7 @@ from ascend_lang.tir_passes.ir.buffers import (
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
+    defined_variables,
     mutate,
     rewrite,
     sequence,
@@ -36,8 +37,10 @@ def split_local_arrays(body: tirx.Stmt) -> tirx.Stmt:
         return body
 
     def on_loop(loop: tirx.For, mutator: Any) -> tirx.Stmt:
-        outer = elements.keys() - (declared(loop) if is_parallel(loop) else set())
-        indices = [list(access.indices) for access in accesses(loop) if access.buffer in outer]
+        outer = elements.keys() - (defined_variables(loop) if is_parallel(loop) else set())
+        indices = [
+            list(access.indices) for access in element_accesses(loop) if access.buffer in outer
+        ]
         count = known_int(loop.extent)
         if count is None or count > _MOST_ELEMENTS or loop.loop_var not in set(variables(indices)):
             return mutator.default_mutate(loop)

@@ -15,7 +15,6 @@ from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, element_type
 from ascend_lang.tir_passes.simd.vectorise.frame import Frame, Value
 
-INDEPENDENT = "independent"  # annotates a loop whose iterations share no element of the UB
 MOST_TRIPS = 0xFFFF  # a hardware loop counts in 16 bits
 _GUESSED_TRIPS = 16
 
@@ -121,7 +120,7 @@ class Emitter:
         counter, outer_block, outer_cost = ir.Var(head.name, "int32"), self.block, self.cost
         self.block, self.cost = [], 0.0
         body(Affine.of(counter), replace(frame, facts=frame.facts.with_range(counter, head.trips)))
-        marks = {INDEPENDENT: 1} if head.independent else {}
+        marks = {vector.INDEPENDENT: 1} if head.independent else {}
         stmt = loop(counter, head.trips.expr(), sequence(self.block), head.span, head.kind, **marks)
         trips = head.trips.known or min(most, _GUESSED_TRIPS)
         self.block, self.cost = [*outer_block, stmt], outer_cost + self.cost * trips

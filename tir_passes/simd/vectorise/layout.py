@@ -6,7 +6,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
-from ascend_lang.tir_passes.analysis.accesses import Access, accesses, declared
+from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
@@ -14,7 +14,14 @@ from ascend_lang.tir_passes.ir.buffers import UB, scope_of, strides_of
 from ascend_lang.tir_passes.ir.ops.checks import checks_in
 from ascend_lang.tir_passes.ir.ops.maths import FLOAT_DIVISIONS, maths_name
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
-from ascend_lang.tir_passes.ir.traverse import collect, substitute, uses, variables, visit
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    defined_variables,
+    substitute,
+    uses,
+    variables,
+    visit,
+)
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 from ascend_lang.tir_passes.loops.nests import parallel_loops, perfect_nest
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
@@ -143,8 +150,8 @@ def _axis_limits(head: tirx.For, frame: Frame) -> Iterator[tuple[int, Access]]:
     """Trip counts that `head` cannot exceed, each with the access that would leave its tile."""
     if known_int(head.extent) is not None:
         return
-    inner = declared(head) - {each.loop_var for each in collect(head, tirx.For)}
-    for access in accesses(head):
+    inner = defined_variables(head) - {each.loop_var for each in collect(head, tirx.For)}
+    for access in element_accesses(head):
         is_certain = all((known_int(each.extent) or 0) > 0 for each in access.loops[1:])
         if access.loops and is_certain and not access.guards and scope_of(access.buffer) == UB:
             offset = frame.facts.offset(access.indices, strides_of(access.buffer))
@@ -153,7 +160,11 @@ def _axis_limits(head: tirx.For, frame: Frame) -> Iterator[tuple[int, Access]]:
 
 
 def _limits_from(
-    buffer: ir.Var, indices: tuple[ir.Expr, ...], offset: Affine, head: tirx.For, inner: set[ir.Var]
+    buffer: ir.Var,
+    indices: tuple[ir.Expr, ...],
+    offset: Affine,
+    head: tirx.For,
+    inner: frozenset[ir.Var],
 ) -> list[int]:
     step = offset.coefficient(head.loop_var)
     if not step or not inner.isdisjoint(offset.variables):

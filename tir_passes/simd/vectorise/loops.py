@@ -6,7 +6,9 @@ from functools import partial
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import Access, declared, stored
+from ascend_lang.tir_passes.analysis.accesses import Access
+from ascend_lang.tir_passes.ir.traverse import defined_variables
+from ascend_lang.tir_passes.analysis.accesses import stored
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.updates import match_update
@@ -58,7 +60,7 @@ class LoopLowering:
 
     def changed_cells(self, stmt: tirx.Stmt, frame: Frame) -> list[ir.Var]:
         """The cells, from outside `stmt`, that it assigns to."""
-        own = declared(stmt)
+        own = defined_variables(stmt)
         outer = [var for var in stored(stmt) if var in self.out.cells and var not in own]
         return [frame.partials[var].cell if var in frame.partials else var for var in outer]
 

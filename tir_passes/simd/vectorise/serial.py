@@ -7,16 +7,18 @@ from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
 from ascend_lang.hardware.dtypes import F32
-from ascend_lang.tir_passes.analysis.accesses import declared, stored
-from ascend_lang.tir_passes.analysis.dependence import (
-    Context,
-    check_independent,
-    dependences,
-    is_variable,
-)
+from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.dependence import check_independent, dependences, is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir.regions import PARALLEL
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, variables, with_body
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    defined_variables,
+    mutate,
+    variables,
+    with_body,
+)
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops, with_kind
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
@@ -30,12 +32,14 @@ from ascend_lang.tir_passes.simd.vectorise.trip_limits import trip_limits
 def parallelise_serial_loops(body: tirx.Stmt, context: Context, reorder_sums: bool) -> tirx.Stmt:
     if all(map(is_parallel, collect(body, tirx.For))):
         return body
-    return _Promotion(ScalarDemand.of(body).required, reorder_sums).inside(body, context.on_trial())
+    return _Promotion(ScalarDemand.of(body).required, reorder_sums).inside(
+        body, context.unpromised()
+    )
 
 
 def _holds_unbounded_loop(loop: tirx.For, context: Context) -> bool:
     """Whether lanes would each have their own extent for an inner loop, with no known limit."""
-    own = declared(loop)
+    own = defined_variables(loop)
     inner = [each for each in collect(loop.body, tirx.For) if own & set(variables(each.extent))]
     if not inner or parallel_loops(loop.body):
         return False

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import declared, stored
-from ascend_lang.tir_passes.analysis.dependence import Context, is_variable
+from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.tabulate import tabulate
 from ascend_lang.tir_passes.analysis.updates import match_update
@@ -14,7 +15,13 @@ from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, checked, subject_of
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, uses
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    defined_variables,
+    sequence,
+    statements,
+    uses,
+)
 from ascend_lang.tir_passes.ir.values import INDEX, constant, element_type
 from ascend_lang.tir_passes.loops.nests import parallel_loops
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
@@ -26,8 +33,6 @@ from ascend_lang.tir_passes.simd.vectorise.frame import Frame, Value
 from ascend_lang.tir_passes.simd.vectorise.loops import LoopLowering
 from ascend_lang.tir_passes.simd.vectorise.trip_limits import trip_limits
 from ascend_lang.tir_passes.simd.vectorise.vector_bounds import VectorBounds
-
-SITE = "site"  # an attribute of scatters: those with one site come from one parallel statement
 
 
 def vectorise(body: tirx.Stmt, context: Context, optimise: bool) -> tirx.Stmt:
@@ -43,7 +48,7 @@ class _Statements:
     def __init__(self, body: tirx.Stmt, context: Context, optimise: bool) -> None:
         self.out = Emitter()
         self._demand = ScalarDemand.of(body)
-        self._own = declared(body)
+        self._own = defined_variables(body)
         in_parallel = collect(parallel_loops(body), tirx.BufferStore)
         self._sites = {store: number for number, store in enumerate(in_parallel)}
         written = {context.base(buffer) for buffer in stored(body) if scope_of(buffer) == UB}
@@ -140,7 +145,7 @@ class _Statements:
         call = store.value
         if vector.op_name(call) == "scatter" and stmt in self._sites:
             marked = ir.Call(
-                call.op, call.args, {SITE: self._sites[stmt]}, None, call.span, call.ty
+                call.op, call.args, {vector.SITE: self._sites[stmt]}, None, call.span, call.ty
             )
             store = tirx.Evaluate(marked, store.span)
         self.out.emit(store)

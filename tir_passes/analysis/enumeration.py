@@ -1,0 +1,128 @@
+"""The overlap test's last resort: list where two element accesses land in every iteration."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from tvm import ir
+
+from ascend_lang.tir_passes.analysis.accesses import Access
+from ascend_lang.tir_passes.analysis.footprints import Extent
+from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.analysis.integers.tabulate import Table, tabulate
+from ascend_lang.tir_passes.ir.traverse import variables
+from ascend_lang.tir_passes.ir.values import known_int
+
+_MOST_LISTED = 1 << 21
+_FEWEST_LISTED = 256
+_LONG_LOOP = 1 << 12
+
+Varies = Callable[[ir.Var], bool]
+
+
+def meet_in_some_iteration(
+    a: Access, b: Access, axes: list[tuple[Extent, Extent]], varies: Varies, counter: ir.Var | None
+) -> bool:
+    """Whether they may land on one element, for different values of `counter` if it is given.
+
+    `varies` tells the counters that each access runs through by itself from those that they share.
+    """
+    pair = a, b
+    listable = [found for axis in axes if (found := _listable(pair, axis, varies)) is not None]
+    deciding = [
+        _deciding_counters(access, [axis[k] for axis in listable], varies, counter)
+        for k, access in enumerate(pair)
+    ]
+    outer = [var for var in a.context.facts.extents if not varies(var)]
+    shared = [var for var in outer if var in deciding[0] | deciding[1]]
+    listed = []
+    for k, access in enumerate(pair):
+        own = [loop.loop_var for loop in access.loops if loop.loop_var in deciding[k]]
+        tables = _iterations(access, [*shared, *own])
+        if tables is None:
+            return True
+        keys = [tables[var] for var in shared]
+        positions = (tabulate(axis[k], tables) for axis in listable)
+        keys += [found.astype(np.int32) for found in positions if found is not None]
+        listed.append(_columns([k if counter is None else tables[counter], *keys], tables))
+    return listed[0].shape[0] != listed[1].shape[0] or _share_a_key(*listed)
+
+
+def _listable(
+    pair: tuple[Access, Access], axis: tuple[Extent, Extent], varies: Varies
+) -> tuple[Affine, Affine] | None:
+    """The two positions without their common fixed part, if the rest depends only on counters."""
+    if axis[0].width != axis[1].width:
+        return None
+    first, second = axis[0].start, axis[1].start
+    equal = first.part(lambda atom: first.terms[atom] == second.terms.get(atom))
+    common = equal.part(lambda atom: not any(map(varies, atom.variables)))
+    positions = first - common, second - common
+    for position, access in zip(positions, pair, strict=True):
+        zeros = {var: np.zeros(1, np.int64) for var in access.context.facts.extents}
+        if tabulate(position, zeros) is None:
+            return None
+    return positions
+
+
+def _deciding_counters(
+    access: Access, positions: list[Affine], varies: Varies, counter: ir.Var | None
+) -> set[ir.Var]:
+    """The counters that decide where the access lands, and whether it happens."""
+    facts = access.context.facts
+    found = {var for position in positions for var in position.variables}
+    found |= set() if counter is None else {counter}
+    # Guards and extents only rule iterations out, so those that need a long list are ignored.
+    short = {var for var in facts.extents if varies(var) or facts.highest(var) <= _LONG_LOOP}
+    for guard in access.guards:
+        if (used := set(variables(guard))) <= short:
+            found |= used
+    for var, extent in reversed(list(facts.extents.items())):
+        if var in found and varies(var):
+            found |= extent.variables & short
+    return found
+
+
+def _iterations(access: Access, counters: list[ir.Var]) -> dict[ir.Var, Table] | None:
+    """The counters' values in each iteration where the access may happen, unless too many."""
+    facts = access.context.facts
+    counts = [facts.highest(var) + 1 for var in counters]
+    # A loop of run-time length that repeats an element has done so by twice the buffer's size.
+    elements = math.prod(known_int(size) or _MOST_LISTED for size in access.buffer.shape)
+    enough = max(_FEWEST_LISTED, 2 * elements)
+    for loop in access.loops if access.context.promised or not access.guards else ():
+        for position, var in enumerate(counters):
+            if var.same_as(loop.loop_var) and known_int(loop.extent) is None:
+                counts[position] = min(counts[position], enough)
+    if math.prod(counts) > _MOST_LISTED:
+        return None
+    grids = np.indices(counts).reshape(len(counts), math.prod(counts))
+    tables = dict(zip(counters, grids, strict=True))
+    happens = np.ones(math.prod(counts), np.bool_)
+    for var in counters:
+        if (extent := tabulate(facts.extents[var], tables)) is not None:
+            happens &= tables[var] < extent
+    for guard in access.guards:
+        if (holds := tabulate(guard, tables)) is not None:
+            happens &= holds
+    return {var: table[happens] for var, table in tables.items()}
+
+
+def _columns(values: list[Table | int], tables: dict[ir.Var, Table]) -> Table:
+    count = len(next(iter(tables.values()))) if tables else 1
+    return np.stack([np.broadcast_to(np.asarray(value, np.int64), count) for value in values])
+
+
+def _share_a_key(first: Table, second: Table) -> bool:
+    """Whether a column of each agrees in every row but the top one, and differs there."""
+    both = np.concatenate([first, second], axis=1)
+    if not first.size or not second.size:
+        return False
+    order = np.lexsort(both)
+    both, from_first = both[:, order], order < first.shape[1]
+    starts = np.flatnonzero(np.r_[True, (both[1:, 1:] != both[1:, :-1]).any(axis=0)])
+    has_both = np.logical_or.reduceat(from_first, starts) & np.logical_or.reduceat(
+        ~from_first, starts
+    )
+    differs = np.minimum.reduceat(both[0], starts) != np.maximum.reduceat(both[0], starts)
+    return bool((has_both & differs).any())
