@@ -8,7 +8,6 @@ import tvm
 from tvm import tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.tir_passes.sync.declare import declare_accesses
 from ascend_lang.tir_passes.checks.indices import check_indices
 from ascend_lang.tir_passes.checks.kernel import check_kernel
 from ascend_lang.tir_passes.checks.windows import check_windows
@@ -35,6 +34,7 @@ from ascend_lang.tir_passes.simt.loops import isolate_thread_reductions
 from ascend_lang.tir_passes.simt.plan import choose_layouts
 from ascend_lang.tir_passes.simt.round_trip import shorten_round_trips
 from ascend_lang.tir_passes.simt.tiles import share_tile_ops
+from ascend_lang.tir_passes.sync.declare import declare_accesses
 from ascend_lang.tir_passes.sync.insert import insert_flags
 from ascend_lang.tir_passes.sync.scalar_cache import bypass_scalar_cache
 from ascend_lang.tir_passes.sync.scalar_flow import simplify_scalar_flow

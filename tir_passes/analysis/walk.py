@@ -12,7 +12,14 @@ from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, is_checked, passes
 from ascend_lang.tir_passes.ir.ops.lowered import thread_number
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, is_region
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, same_statements, sequence, statements, with_body
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    mutate,
+    same_statements,
+    sequence,
+    statements,
+    with_body,
+)
 from ascend_lang.tir_passes.ir.values import element_type
 
 Rule = Callable[[tirx.Stmt, Facts], tirx.Stmt]

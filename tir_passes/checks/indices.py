@@ -10,14 +10,13 @@ from tvm import ir, tirx
 from tvm_ffi import StructuralKey
 
 from ascend_lang.hardware.dtypes import S32, S64
-from ascend_lang.tir_passes.ir.traverse import defined_variables
 from ascend_lang.tir_passes.analysis.integers.affine import Affine, Atom
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
 from ascend_lang.tir_passes.ir.calls import op_name, reads_state
 from ascend_lang.tir_passes.ir.ops import checks
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, is_region
-from ascend_lang.tir_passes.ir.traverse import Rule, sequence, variables
+from ascend_lang.tir_passes.ir.traverse import Rule, defined_variables, sequence, variables
 from ascend_lang.tir_passes.ir.values import element_type, known_int, widened
 from ascend_lang.tir_passes.options import Options
 
@@ -98,7 +97,7 @@ class _CheckHoister(_IndexMarker):
     That takes the emulator one comparison, and leaves the region's own code as it was.
     """
 
-    def __init__(self, facts: Facts, own: set[ir.Var]) -> None:
+    def __init__(self, facts: Facts, own: frozenset[ir.Var]) -> None:
         super().__init__(facts)
         self.own = own  # what the region declares
         self.found: dict[StructuralKey, tirx.Stmt] = {}  # the checks, without repeats

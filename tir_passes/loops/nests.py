@@ -4,10 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.traverse import defined_variables
 from ascend_lang.tir_passes.ir.ops.simt import THREAD_BITS
 from ascend_lang.tir_passes.ir.regions import PARALLEL
-from ascend_lang.tir_passes.ir.traverse import collect, rewrite, statements, substitute, with_body
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    defined_variables,
+    rewrite,
+    statements,
+    substitute,
+    with_body,
+)
 from ascend_lang.tir_passes.ir.values import known_int
 
 

@@ -8,9 +8,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import element_accesses
-from ascend_lang.tir_passes.ir.traverse import defined_variables
-from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.analysis.accesses import element_accesses, stored
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
@@ -27,6 +25,7 @@ from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp, tile_op
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
+    defined_variables,
     mutate,
     sequence,
     uses,

@@ -14,8 +14,7 @@ from tvm import ir
 
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.hardware.target import Target
-from ascend_lang.tir_passes.analysis.accesses import Access
-from ascend_lang.tir_passes.analysis.accesses import element_accesses
+from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, static_shape
 from ascend_lang.tir_passes.ir.traverse import uses
 from ascend_lang.tir_passes.ir.values import element_type, known_int

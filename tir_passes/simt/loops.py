@@ -2,10 +2,7 @@
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import Access
-from ascend_lang.tir_passes.analysis.accesses import element_accesses
-from ascend_lang.tir_passes.ir.traverse import defined_variables
-from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses, stored
 from ascend_lang.tir_passes.analysis.dependence import check_independent
 from ascend_lang.tir_passes.analysis.varying import ValueFlow
 from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, scope_of
@@ -14,6 +11,7 @@ from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.traverse import (
     annotated,
+    defined_variables,
     rewrite,
     same,
     sequence,
@@ -51,7 +49,9 @@ def private_variables(body: tirx.Stmt) -> set[ir.Var]:
     variables that only serve as temporaries inside the loops.
     """
     loops = parallel_loops(body)
-    outer = {var for loop in loops for var in stored(loop)}.difference(*map(defined_variables, loops))
+    outer = {var for loop in loops for var in stored(loop)}.difference(
+        *map(defined_variables, loops)
+    )
     arrays = {var for var in outer if scope_of(var) == LOCAL}
     scalars = {var for var in outer if scope_of(var) == VARIABLE}
     if not scalars:

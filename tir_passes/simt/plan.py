@@ -15,11 +15,9 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.traverse import defined_variables
 from ascend_lang.tir_passes.analysis.accesses import stored
-from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.context import Context
-from ascend_lang.tir_passes.analysis.dependence import is_variable
+from ascend_lang.tir_passes.analysis.dependence import SCAN, is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir.buffers import (
     VARIABLE,
@@ -35,6 +33,7 @@ from ascend_lang.tir_passes.ir.traverse import (
     annotated,
     bodies,
     collect,
+    defined_variables,
     rewrite,
     statements,
     variables,
@@ -271,7 +270,11 @@ class _LoopSurvey:
             hint = "move it out of the branch or loop, or write each thread's part with `range`"
             raise error_at(root, "misplaced", message, help=hint)
         self.roots.append(root)
-        outer = set(variables(root)) - defined_variables(root) - set(_accumulators(root, self.uniformity))
+        outer = (
+            set(variables(root))
+            - defined_variables(root)
+            - set(_accumulators(root, self.uniformity))
+        )
         results = [bind.value for bind in collect(root, tirx.Bind)]
         if (
             any(var in self.uniformity.private or self.uniformity.varies(var) for var in outer)

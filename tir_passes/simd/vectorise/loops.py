@@ -6,9 +6,7 @@ from functools import partial
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import Access
-from ascend_lang.tir_passes.ir.traverse import defined_variables
-from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.analysis.accesses import Access, stored
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.updates import match_update
@@ -17,7 +15,13 @@ from ascend_lang.tir_passes.ir.ops.checks import checks_in
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, statements, substitute, variables
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    defined_variables,
+    statements,
+    substitute,
+    variables,
+)
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, constant, element_type
 from ascend_lang.tir_passes.loops.jumps import SHORT_LOOP, running_condition
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
