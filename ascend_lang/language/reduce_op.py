@@ -58,7 +58,10 @@ def reduce(
 
 
 def _fragment_round_trip(op: Reduce, source: Tile, target: Tile) -> None:
-    """Reduce between fragments, with a copy for each side that is not one already."""
+    """Reduce between fragments, with a copy for each side that is not one already.
+
+    The copies are marked, so that `shorten_round_trips` can drop the fragments that do not help.
+    """
 
     def move(src: Tile, dst: Tile) -> None:
         if src is not dst:

@@ -128,7 +128,8 @@ def variables(node: Any) -> list[ir.Var]:
 def _variables(node: Any) -> list[ir.Var]:
     if isinstance(node, ir.Var) and isinstance(node.ty, ir.PrimType):
         return [_one_wrapper(node)]
-    return list(dict.fromkeys(map(_one_wrapper, _collect(node, ir.Var))))
+    distinct = {var.__chandle__(): var for var in walk(node, ir.Var)}
+    return list(map(_one_wrapper, distinct.values()))
 
 
 @memoised

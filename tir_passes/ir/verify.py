@@ -17,11 +17,12 @@ from ascend_lang.tir_passes.ir.calls import Operand, op_name, operands_for
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMD, SIMT, is_region
-from ascend_lang.tir_passes.ir.traverse import bodies, header, statements, walk
+from ascend_lang.tir_passes.ir.traverse import bodies, statements, walk
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.ir.vocabularies import UNPLACED, Vocabulary, Word
 
 _PLACES = {None: "outside the regions", SIMD: "in a SIMD region", SIMT: "in a SIMT region"}
+_LANEWISE = (Operand.VECTOR, Operand.MASK, Operand.ELEMENTS)
 
 
 class _BrokenRuleError(Exception):
@@ -30,7 +31,7 @@ class _BrokenRuleError(Exception):
 
 @dataclass
 class _Summary:
-    """All that a correct statement asks of its surroundings. Variables are keyed by identity."""
+    """What a statement needs from its surroundings. Variables are keyed by their addresses."""
 
     words: set[Word] = field(default_factory=set)
     words_in_regions: set[tuple[str, Word]] = field(default_factory=set)
@@ -44,6 +45,12 @@ class Verifier:
     def __init__(self, parsed: tirx.PrimFunc) -> None:
         self._parameters = {var.__chandle__() for var in walk(parsed.params, ir.Var)}
         self._summaries: dict[int, tuple[tirx.Stmt, _Summary]] = {}
+        self._compound: dict[type, Callable[[Any], _Summary]] = {
+            tirx.AttrStmt: self._attributed,
+            tirx.For: self._loop,
+            tirx.IfThenElse: self._conditional,
+            tirx.While: self._conditional,
+        }
 
     def verify(self, func: tirx.PrimFunc, stage: str, allowed: Iterable[Vocabulary]) -> None:
         try:
@@ -65,34 +72,34 @@ class Verifier:
     def _summary(self, stmt: tirx.Stmt) -> _Summary:
         key = stmt.__chandle__()
         if key not in self._summaries:  # holding the statement keeps its address from being reused
-            is_compound = isinstance(stmt, tirx.AttrStmt) or bodies(stmt)
-            self._summaries[key] = stmt, self._compound(stmt) if is_compound else _simple(stmt)
+            self._summaries[key] = stmt, self._compound.get(type(stmt), _simple)(stmt)
         return self._summaries[key][1]
 
-    def _compound(self, stmt: tirx.Stmt) -> _Summary:
-        summary = _Summary()
-        if isinstance(stmt, tirx.AttrStmt):
-            self._add_block(summary, stmt.body, set())
-            if is_region(stmt):
-                summary.words_in_regions |= {(str(stmt.attr_key), word) for word in summary.words}
-                summary.words.clear()
-            summary.words.add(str(stmt.attr_key))
-            return summary
-        counters = set()
-        if isinstance(stmt, tirx.For):
-            if known_int(stmt.min) != 0 or stmt.step is not None:
-                raise _BrokenRuleError(f"the loop over `{stmt.loop_var}` is not 0, 1, 2...")
-            _require(_agree(stmt.loop_var, stmt.extent), "its counter and its extent", stmt.extent)
-            counters.add(stmt.loop_var.__chandle__())
-            summary.words.add(tirx.ForKind(stmt.kind))
-        else:
-            summary.words.add(stmt.__class__)
-            _require(
-                stmt.condition.ty.dtype == "bool", "a condition and a scalar bool", header(stmt)
-            )
-        _add_expressions(summary, header(stmt))
+    def _attributed(self, stmt: tirx.AttrStmt) -> _Summary:
+        summary, key = _Summary(), str(stmt.attr_key)
+        self._add_block(summary, stmt.body, set())
+        if is_region(stmt):
+            summary.words_in_regions |= {(key, word) for word in summary.words}
+            summary.words.clear()
+        summary.words.add(key)
+        return summary
+
+    def _loop(self, loop: tirx.For) -> _Summary:
+        counter, summary = loop.loop_var, _Summary({tirx.ForKind(loop.kind)})
+        if known_int(loop.min) != 0 or loop.step is not None:
+            raise _BrokenRuleError(f"the loop over `{counter}` is not 0, 1, 2...")
+        _require(_agree(counter, loop.extent), "a loop's counter and its extent", loop.extent)
+        _add_expressions(summary, loop.extent)
+        self._add_block(summary, loop.body, {counter.__chandle__()})
+        return summary
+
+    def _conditional(self, stmt: tirx.IfThenElse | tirx.While) -> _Summary:
+        summary = _Summary({stmt.__class__})
+        if stmt.condition.ty.dtype != "bool":
+            raise _BrokenRuleError(f"a condition is not a scalar bool: {stmt.condition}")
+        _add_expressions(summary, stmt.condition)
         for body in bodies(stmt):
-            self._add_block(summary, body, set(counters))
+            self._add_block(summary, body, set())
         return summary
 
     def _add_block(self, summary: _Summary, body: tirx.Stmt | None, defined: set[Any]) -> None:
@@ -155,12 +162,13 @@ def _checked_call(call: ir.Call) -> list[Word]:
             if not _is_a(kind, arg, args[0]):
                 raise _BrokenRuleError(f"operand {number} of `{name}` is not {kind}: {call}")
         if vectors := [arg for kind, arg in operands if kind in _LANEWISE]:
-            result = [] if isinstance(call.ty, ir.PrimType) and _lanes(call) <= 1 else [call]
-            _require(_same_lanes([*result, *vectors]), "the vectors of an operation", call)
+            result = [call] if _lanes(call) > 1 else []
+            _require(_same_lanes([*result, *vectors]), f"the vectors of `{name}`", call)
     return [name]
 
 
 def _is_a(kind: Operand, arg: Any, first: Any) -> bool:
+    """Whether `arg` is such an operand, in a call whose `first` operand has passed this test."""
     if kind is Operand.BUFFER:
         return bool(tirx.is_buffer_var(arg))
     if kind is Operand.TILE:
@@ -179,8 +187,8 @@ def _is_a(kind: Operand, arg: Any, first: Any) -> bool:
 def _check_element(buffer: ir.Var, indices: Any, value: ir.Expr) -> None:
     ty = buffer.ty
     _require(ty.dtype == value.ty, "a buffer and its element", buffer)
-    is_whole = all(index.ty.dtype.startswith(("int", "uint")) for index in indices)
-    if len(indices) != len(ty.shape) or not is_whole:
+    are_integers = all(index.ty.dtype.startswith(("int", "uint")) for index in indices)
+    if len(indices) != len(ty.shape) or not are_integers:
         raise _BrokenRuleError(f"`{buffer.name}` needs an integer index for each axis: {indices}")
 
 
@@ -212,16 +220,9 @@ def _require(holds: bool, what: str, where: Any) -> None:
 def _described(word: Word) -> str:
     if isinstance(word, tirx.ForKind):
         return f"a {word.name.lower()} loop"
-    return (
-        f"`{word.__name__}`"
-        if isinstance(word, type)
-        else word
-        if word == UNPLACED
-        else f"`{word}`"
-    )
+    return UNPLACED if word == UNPLACED else f"`{getattr(word, '__name__', word)}`"
 
 
-_LANEWISE = (Operand.VECTOR, Operand.MASK, Operand.ELEMENTS)
 _TYPE_RULES: dict[type, Callable[[Any], None]] = {
     **dict.fromkeys(
         (*maths.PYTHON_OPERATORS, tirx.Div, tirx.Mod, tirx.Max, tirx.Min),
