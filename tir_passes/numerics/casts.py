@@ -14,12 +14,7 @@ import ml_dtypes
 
 from ascend_lang.hardware.dtypes import BF16, BOOL, E5M2, F16, F32, S32, U8, U16, U32, ElementType
 from ascend_lang.tir_passes.ir.ops.maths import KEEP_INFINITY, define_function
-from ascend_lang.tir_passes.numerics.operators import (
-    EXPONENT_BIAS,
-    MANTISSA_BITS,
-    maximum,
-    minimum,
-)
+from ascend_lang.tir_passes.numerics.operators import EXPONENT_BIAS, MANTISSA_BITS, maximum, minimum
 from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, select
 
 TRUNCATE = define_function("truncate")

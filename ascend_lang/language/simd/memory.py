@@ -6,14 +6,7 @@ from typing import Any
 from tvm import ir
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import (
-    BOOL,
-    S32,
-    U16,
-    U32,
-    UNSIGNED_OF_BYTES,
-    ElementType,
-)
+from ascend_lang.hardware.dtypes import BOOL, S32, U16, U32, UNSIGNED_OF_BYTES, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import current, current_span

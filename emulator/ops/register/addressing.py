@@ -7,9 +7,7 @@ from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import Pointer, VectorUnit
 from ascend_lang.emulator.ops import costs
-from ascend_lang.emulator.ops.register.entries import (
-    RegisterTable,
-)
+from ascend_lang.emulator.ops.register.entries import RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 
 table = RegisterTable()

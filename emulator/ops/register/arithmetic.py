@@ -24,8 +24,8 @@ from ascend_lang.emulator.ops.register.entries import (
     WITH_SCALAR,
     WITH_SCALAR_INTO,
     RegisterTable,
-    is_merging,
     lanewise_run,
+    require_zeroing,
     wide_steps,
 )
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
@@ -100,7 +100,7 @@ def _multiply_add(call: VendorCall) -> Instruction:
     """Multiply and add, with one rounding."""
     types, wide_length = _MULTIPLY_ADDS[call.name]
     formula = _multiply_add_formula(call.element(types), call.name != "MulDstAdd")
-    is_merging(call)
+    require_zeroing(call)
     steps = wide_steps(call, "dst", costs.MULTIPLY, wide_length)
     return Instruction(lanewise_run(call, formula), steps)
 

@@ -5,13 +5,7 @@ from itertools import product
 from typing import Any
 
 from ascend_lang.emulator.ir import ctype
-from ascend_lang.emulator.ir.calls import (
-    CallError,
-    CallSite,
-    CodeContext,
-    Enumerator,
-    ResolvedCall,
-)
+from ascend_lang.emulator.ir.calls import CallError, CallSite, CodeContext, Enumerator, ResolvedCall
 from ascend_lang.emulator.numerics.elements import E1M2X2, S4X2
 from ascend_lang.emulator.numerics.formats import ROUNDING_SUFFIXES
 from ascend_lang.emulator.ops import vendor

@@ -21,9 +21,9 @@ from ascend_lang.emulator.ops.register.datapath import (
 from ascend_lang.emulator.ops.register.entries import (
     ZEROING,
     RegisterTable,
-    is_merging,
     lane_count,
     layout_offset,
+    require_zeroing,
 )
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure, splat, unset_register
@@ -197,7 +197,7 @@ def _cast(call: VendorCall) -> Instruction:
 def _truncate(call: VendorCall) -> Instruction:
     """Rounds to a whole number, in the same type."""
     element = call.element(FLOATS)
-    is_merging(call)
+    require_zeroing(call)
     formula = floats.TO_INTEGRAL[
         rounding_for(call, TraitFields(False, _OR_NONE), call["round"], "")
     ]

@@ -18,8 +18,11 @@ from ascend_lang.emulator.values import (
     tidy,
 )
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 Formula: TypeAlias = Callable[..., Array]  # on float32 lanes, or on integers of the lanes' type
+
+BLOCKS = REGISTER_BYTES // BLOCK_BYTES  # in one register
 
 
 def rearranged(value: Register, dtype: np.dtype[Any], move: Callable[[Array], Array]) -> Register:

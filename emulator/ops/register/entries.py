@@ -13,12 +13,7 @@ from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise, rearranged, select
 from ascend_lang.emulator.ops.registry import Build, Instruction, Run, Table, VendorCall
-from ascend_lang.emulator.values import (
-    Array,
-    Register,
-    pure,
-    splat,
-)
+from ascend_lang.emulator.values import Array, Register, pure, splat
 from ascend_lang.hardware.dtypes import U32, ElementType
 
 ZEROING = "MaskMergeMode mode = ZEROING"
@@ -67,9 +62,11 @@ class RegisterTable(Table):
 
         def build(call: VendorCall) -> Instruction:
             element = call.element(types)
+            if not merges:
+                require_zeroing(call)
             steps = wide_steps(call, "dst", cost, wide_length)
             instruction = Instruction(lanewise_run(call, formula), steps)
-            return merging(instruction, element) if is_merging(call, merges) else instruction
+            return merging(instruction, element) if is_merging(call) else instruction
 
         build.__doc__ = meaning + " It can merge." * merges
         self.define(name, signature, sampled=sampled)(build)
@@ -158,10 +155,12 @@ def broadcaster(call: VendorCall, operand: str) -> Callable[[Any], Register]:
     return lambda scalar: splat(scalar, element, lanes)
 
 
-def is_merging(call: VendorCall, allowed: bool = False) -> bool:
-    """Whether the call's mode is MERGING, which is refused unless it is `allowed`."""
-    modes = ("ZEROING", "MERGING") if allowed else ("ZEROING",)
-    return call.choice("mode", *modes) == "MERGING"
+def require_zeroing(call: VendorCall) -> None:
+    call.choice("mode", "ZEROING")
+
+
+def is_merging(call: VendorCall) -> bool:
+    return call.choice("mode", "ZEROING", "MERGING") == "MERGING"
 
 
 def wide_steps(call: VendorCall, operand: str, step: Cost, length: int = 2) -> tuple[Cost, ...]:
@@ -181,7 +180,7 @@ def wide_steps(call: VendorCall, operand: str, step: Cost, length: int = 2) -> t
 def merging(instruction: Instruction, element: ElementType, native: bool = False) -> Instruction:
     """A zeroing instruction, whose last operand is its mask, made to keep `dst`'s other lanes.
 
-    Unless the chip has that form `native`ly, the vendor's library adds a masked move.
+    Unless the chip has that form (`native`), the vendor's library adds a masked move.
     """
 
     def run(unit: VectorUnit, old: Register, *operands: Any) -> Register:

@@ -10,15 +10,8 @@ from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.emulator.ops.register.addressing import addressing
-from ascend_lang.emulator.ops.register.datapath import (
-    rearranged,
-    spread,
-)
-from ascend_lang.emulator.ops.register.entries import (
-    RegisterTable,
-    lane_count,
-    single_register,
-)
+from ascend_lang.emulator.ops.register.datapath import BLOCKS, rearranged, spread
+from ascend_lang.emulator.ops.register.entries import RegisterTable, lane_count, single_register
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup
 from ascend_lang.hardware.dtypes import U16, U32, U64, ElementType
@@ -26,7 +19,6 @@ from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 table = RegisterTable()
 
-_BLOCKS = REGISTER_BYTES // BLOCK_BYTES
 _INDEX_TYPES = {1: (U16,), 2: (U16,), 4: (U32,), 8: (U32, U64)}  # by the data's size in bytes
 
 
@@ -101,7 +93,7 @@ def _first_words(mask: Mask) -> Mask:
     """The bits of the first eight 32-bit lanes, as a mask over blocks."""
     taint = mask.taint_of(U32.lanes)
     return Mask(
-        mask.active(U32.lanes)[..., :_BLOCKS], None if taint is None else taint[..., :_BLOCKS]
+        mask.active(U32.lanes)[..., :BLOCKS], None if taint is None else taint[..., :BLOCKS]
     )
 
 
@@ -114,8 +106,8 @@ def _gather_blocks(call: VendorCall) -> Instruction:
 
     def run(unit: VectorUnit, base: Pointer, index: Register, mask: Mask) -> Register:
         unit.require_aligned(base, BLOCK_BYTES)
-        offsets = _offsets(U32, _BLOCKS, 1, index)
-        return unit.gather(base, offsets, _BLOCKS, BLOCK_BYTES, BLOCK_BYTES, _first_words(mask))
+        offsets = _offsets(U32, BLOCKS, 1, index)
+        return unit.gather(base, offsets, BLOCKS, BLOCK_BYTES, BLOCK_BYTES, _first_words(mask))
 
     return Instruction(run, (costs.DOUBLE_LOAD,))
 
@@ -123,15 +115,15 @@ def _gather_blocks(call: VendorCall) -> Instruction:
 @lru_cache(maxsize=256)
 def _strided(block_stride: int, width: int) -> Register:
     """The offsets of parts of `width` bytes, in eight blocks that are `block_stride` apart."""
-    starts: Array = np.arange(_BLOCKS)[:, None] * (block_stride & 0xFFFF) * BLOCK_BYTES
+    starts: Array = np.arange(BLOCKS)[:, None] * (block_stride & 0xFFFF) * BLOCK_BYTES
     return Register((starts + np.arange(0, BLOCK_BYTES, width)).ravel())
 
 
 @pure
 def _any_in_block(lanes: int, mask: Mask) -> Mask:
     active, taint = mask.active(lanes), mask.taint_of(lanes)
-    blocks: Array = active.reshape(*active.shape[:-1], _BLOCKS, -1).max(axis=-1)
-    return Mask(blocks, None if taint is None else regroup(taint, _BLOCKS))
+    blocks: Array = active.reshape(*active.shape[:-1], BLOCKS, -1).max(axis=-1)
+    return Mask(blocks, None if taint is None else regroup(taint, BLOCKS))
 
 
 _BLOCK_COPY = "<T, DataCopyMode mode>"
@@ -152,7 +144,7 @@ def _load_blocks(call: VendorCall) -> Instruction:
     def run(unit: VectorUnit, pointer: Pointer, block_stride: Any, *rest: Any) -> Any:
         base, following = where.locate(pointer, *rest[:-1])
         offsets, blocks = _strided(int(block_stride), BLOCK_BYTES), _any_in_block(lanes, rest[-1])
-        value = unit.gather(base, offsets, _BLOCKS, BLOCK_BYTES, BLOCK_BYTES, blocks)
+        value = unit.gather(base, offsets, BLOCKS, BLOCK_BYTES, BLOCK_BYTES, blocks)
         return (value, following) if where.advances else value
 
     return Instruction(run, (costs.DOUBLE_LOAD,), access=where.access)

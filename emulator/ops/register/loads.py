@@ -9,17 +9,11 @@ from ascend_lang.emulator.machine import Pointer, VectorUnit
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.register import masks
 from ascend_lang.emulator.ops.register.addressing import addressing
-from ascend_lang.emulator.ops.register.datapath import (
-    rearranged,
-    spread,
-)
-from ascend_lang.emulator.ops.register.entries import (
-    RegisterTable,
-    single_register,
-)
+from ascend_lang.emulator.ops.register.datapath import BLOCKS, rearranged, spread
+from ascend_lang.emulator.ops.register.entries import RegisterTable, single_register
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Array, Register, pure, tidy
-from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 table = RegisterTable()
 
@@ -47,7 +41,7 @@ def _taint_by_lane(raw: Register, width: int) -> Array | None:
 
 @pure
 def _repeat_block(raw: Register, width: int) -> Register:
-    return rearranged(raw, UNSIGNED[1], lambda x: np.tile(x, REGISTER_BYTES // BLOCK_BYTES))
+    return rearranged(raw, UNSIGNED[1], lambda x: np.tile(x, BLOCKS))
 
 
 def _alternate(raw: Register, width: int, first: int) -> Register:

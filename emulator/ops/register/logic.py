@@ -6,25 +6,17 @@ import numpy as np
 
 from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.numerics.elements import (
-    HALF_AND_FLOAT,
-    INTEGERS,
-    NUMBERS,
-)
+from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS, NUMBERS
 from ascend_lang.emulator.ops import costs
-from ascend_lang.emulator.ops.register.datapath import (
-    Formula,
-    lanewise,
-    select,
-)
+from ascend_lang.emulator.ops.register.datapath import Formula, lanewise, select
 from ascend_lang.emulator.ops.register.entries import (
     BINARY,
     UNARY,
     ZEROING,
     RegisterTable,
     broadcaster,
-    is_merging,
     lane_count,
+    require_zeroing,
     wide_steps,
 )
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
@@ -58,7 +50,7 @@ def _bitwise(call: VendorCall) -> Instruction:
     element = call.element(
         (*INTEGERS, *HALF_AND_FLOAT) if call.name == "Not" else (BOOL, *INTEGERS)
     )
-    is_merging(call)
+    require_zeroing(call)
     formula, bits = BITWISE[call.name], element.unsigned
     return Instruction(
         lambda unit, *given: lanewise(formula, bits, False, given[-1], *given[:-1]),
@@ -92,7 +84,7 @@ def _shift_by_lanes(call: VendorCall) -> Instruction:
     """By each lane's count."""
     element = call.element(INTEGERS)
     count_type = call.element((element.signed,), "U")
-    is_merging(call)
+    require_zeroing(call)
     if lane_count(call, "counts") != lane_count(call, "dst"):
         call.refuse("needs `counts` and `dst` to have the same RegTrait")
     left = call.name == "ShiftLeft"
@@ -110,7 +102,7 @@ def _shift_by_scalar(call: VendorCall) -> Instruction:
     """By an `int16_t`."""
     element = call.element(INTEGERS)
     call.element((S16,), "U")
-    is_merging(call)
+    require_zeroing(call)
     left, lanes = call.name == "ShiftLefts", lane_count(call, "dst")
 
     def run(unit: VectorUnit, source: Register, count: Any, mask: Mask) -> Register:

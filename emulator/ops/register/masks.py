@@ -17,9 +17,7 @@ from ascend_lang.emulator.ops.register.datapath import (
     rearranged,
     spread,
 )
-from ascend_lang.emulator.ops.register.entries import (
-    RegisterTable,
-)
+from ascend_lang.emulator.ops.register.entries import RegisterTable
 from ascend_lang.emulator.ops.register.logic import BITWISE
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import Array, Mask, Register, first_lanes, join, pure, tidy

@@ -25,8 +25,8 @@ from ascend_lang.emulator.ops.register.datapath import (
 from ascend_lang.emulator.ops.register.entries import (
     ZEROING,
     RegisterTable,
-    is_merging,
     layout_offset,
+    require_zeroing,
     wide_steps,
 )
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
@@ -88,7 +88,7 @@ def _algorithm(call: VendorCall, precise: str = "") -> str:
     """The algorithm that the `mode` argument asks for; `precisionMode` stands for `precise`."""
     mode = call["mode"]
     if isinstance(mode, str):
-        is_merging(call)
+        require_zeroing(call)
         return "INTRINSIC"
     accepted = ("Ln", "Log") if call.name in ("Ln", "Log") else (call.name,)
     if mode.type.name not in [f"{name}SpecificMode" for name in accepted]:
@@ -188,7 +188,7 @@ def _widen_halves(offset: int, source: Register) -> Register:
 def _exp_sub(call: VendorCall) -> Instruction:
     """`Exp` of a difference, in float32."""
     call.element((F32,))
-    is_merging(call)
+    require_zeroing(call)
     if call.element(HALF_AND_FLOAT, "U") is F32:
         return Instruction(
             lambda unit, a, b, mask: lanewise(_exp_of_difference, F32, False, mask, a, b),

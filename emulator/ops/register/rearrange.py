@@ -107,7 +107,7 @@ def _duplicate(call: VendorCall) -> Instruction:
         return _repeat_first(element.bytes, mask, prepare(source) if prepare else source)
 
     instruction = Instruction(run, wide_steps(call, "dst", costs.SHUFFLE))
-    if is_merging(call, allowed=True):
+    if is_merging(call):
         return merging(instruction, element, native=True)
     return instruction
 

@@ -8,27 +8,22 @@ from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS_FROM
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost, Port
-from ascend_lang.emulator.ops.register.datapath import (
-    evaluate,
-    padded,
-)
+from ascend_lang.emulator.ops.register.datapath import BLOCKS, evaluate, padded
 from ascend_lang.emulator.ops.register.entries import (
     ZEROING,
     RegisterTable,
-    is_merging,
     lane_count,
+    require_zeroing,
     wide_steps,
 )
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup, tidy
 from ascend_lang.hardware.dtypes import F16, S16, S32, U16, U32, ElementType
-from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 table = RegisterTable()
 
 _TYPES = (*INTEGERS_FROM_16_BITS, *HALF_AND_FLOAT)
 _SUM_TYPES = {S16: S32, U16: U32}
-_BLOCKS = REGISTER_BYTES // BLOCK_BYTES
 
 
 def _one_nan(values: Array) -> Array:
@@ -98,7 +93,7 @@ def _extreme(
 def _reduction(
     call: VendorCall, element: ElementType, groups: int, sum_latency: int, extreme_latency: int = 0
 ) -> Instruction:
-    is_merging(call)
+    require_zeroing(call)
     kind = call.choice("type", "SUM", "MAX", "MIN")
     total = _SUM_TYPES.get(element, element) if kind == "SUM" else element
     if call.element() is not total:
@@ -135,7 +130,7 @@ def _by_block(call: VendorCall) -> Instruction:
     """`Reduce` of each 32-byte block, with no index."""
     types = [element for element in _TYPES if not element.is_wide]
     element = call.element(types, "U" if "U" in call.arguments else "T")
-    return _reduction(call, element, _BLOCKS, sum_latency=13, extreme_latency=10)
+    return _reduction(call, element, BLOCKS, sum_latency=13, extreme_latency=10)
 
 
 @table.define(

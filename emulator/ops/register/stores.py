@@ -8,14 +8,8 @@ from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.emulator.ops.register import masks
 from ascend_lang.emulator.ops.register.addressing import addressing
-from ascend_lang.emulator.ops.register.datapath import (
-    both_taints,
-    interleaved,
-)
-from ascend_lang.emulator.ops.register.entries import (
-    RegisterTable,
-    single_register,
-)
+from ascend_lang.emulator.ops.register.datapath import both_taints, interleaved
+from ascend_lang.emulator.ops.register.entries import RegisterTable, single_register
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure, tidy
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES

@@ -8,14 +8,8 @@ from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.register import masks
 from ascend_lang.emulator.ops.register.addressing import addressing
-from ascend_lang.emulator.ops.register.datapath import (
-    rearranged,
-)
-from ascend_lang.emulator.ops.register.entries import (
-    RegisterTable,
-    lane_count,
-    single_register,
-)
+from ascend_lang.emulator.ops.register.datapath import rearranged
+from ascend_lang.emulator.ops.register.entries import RegisterTable, lane_count, single_register
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
@@ -232,10 +226,11 @@ def _finish_squeezed(call: VendorCall) -> Instruction:
 )
 def _store(call: VendorCall) -> Instruction:
     """A register, or its first lanes, to any element."""
-    width, lanes = call.element().bytes, lane_count(call, "src")
+    element, lanes = call.element(), lane_count(call, "src")
+    width = element.bytes
 
     def run(
-        unit: VectorUnit, target: Pointer, source: Register, count: Any = REGISTER_BYTES // width
+        unit: VectorUnit, target: Pointer, source: Register, count: Any = element.lanes
     ) -> None:
         if size := _size_of(count, width, lanes):
             unit.store(target, source, size, width)

@@ -15,14 +15,7 @@ from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
-from ascend_lang.emulator.simt.numbers import (
-    Function,
-    divide,
-    fmax,
-    fmin,
-    in_float32,
-    on_arrays,
-)
+from ascend_lang.emulator.simt.numbers import Function, divide, fmax, fmin, in_float32, on_arrays
 from ascend_lang.hardware.dtypes import BF16, F16, F32
 
 table = Table("", CodeContext.SIMT)

@@ -52,7 +52,7 @@ class RegisterOperand(NamedTuple):
 
 @dataclass(eq=False)
 class MachineOp:
-    """`instruction<template>(outputs, args)`. An argument is an `RegisterOperand` or scalar TIR."""
+    """`instruction<template>(outputs, args)`. An argument is a `RegisterOperand` or scalar TIR."""
 
     instruction: VectorInstruction
     template: tuple[str, ...]
@@ -62,9 +62,8 @@ class MachineOp:
     pure: bool = True  # its outputs follow from its arguments alone
     has_effect: bool = False  # it stays even if nothing reads its outputs
     accumulates: bool = False  # it also reads its first output
-    fusible: tuple[RegisterOperand, RegisterOperand] | None = (
-        None  # its two operands, any scalar as a register
-    )
+    # The two operands of an op that may fuse, with a scalar as the register that it fills.
+    fusible: tuple[RegisterOperand, RegisterOperand] | None = None
 
     def reads(self) -> list[VirtualRegister]:
         operands = (*self.outputs[: self.accumulates], *self.args)
@@ -119,7 +118,7 @@ class MachineFunction:
     variables: dict[tuple[str, str], ir.Var] = field(default_factory=dict)  # by name and C type
 
     def variable(self, name: str, c_type: str, dtype: str = "uint64") -> ir.Expr:
-        """The function's one variable of this name and type. It is no vector or mask."""
+        """The function's one variable of this name and type. It is not a vector or a mask."""
         if (name, c_type) not in self.variables:
             self.variables[name, c_type] = new_buffer(name, (1,), dtype, VARIABLE)
         return self.variables[name, c_type][0]

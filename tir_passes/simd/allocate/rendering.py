@@ -48,22 +48,22 @@ def _c_type(element: ElementType) -> str:
 
 
 def render(function: MachineFunction, declared: Sequence[VirtualRegister]) -> tirx.Stmt:
-    renderer = _Renderer(function, declared)
-    body = renderer.block(function.body)
+    writer = _TirWriter(function, declared)
+    body = writer.block(function.body)
     arguments = {name.lstrip("&") for op in ops_in(function.body) for name in op.template}
     constants = [
         constexpr_stmt(c_type, name, fields)
         for name, (c_type, fields) in function.constants.items()
         if name in arguments
     ]
-    typed = [(renderer.variables[register], _c_type(register.element)) for register in declared]
+    typed = [(writer.variables[register], _c_type(register.element)) for register in declared]
     typed.sort(key=lambda pair: pair[1], reverse=True)
     typed += [(variable, c_type) for (_, c_type), variable in function.variables.items()]
     allocations = [tirx.AllocBuffer(var, annotations={C_TYPE: c_type}) for var, c_type in typed]
     return sequence([*constants, *allocations, body])
 
 
-class _Renderer:
+class _TirWriter:
     def __init__(self, function: MachineFunction, declared: Sequence[VirtualRegister]) -> None:
         self._function, self._checking = function, ops_for_checks(function.body)
         self.variables = {register: self._variable(register) for register in declared}

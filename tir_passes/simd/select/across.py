@@ -4,14 +4,7 @@ import math
 from collections.abc import Callable
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import (
-    BOOL,
-    F32,
-    S32,
-    U32,
-    UNSIGNED_OF_BYTES,
-    ElementType,
-)
+from ascend_lang.hardware.dtypes import BOOL, F32, S32, U32, UNSIGNED_OF_BYTES, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.updates import identity
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction

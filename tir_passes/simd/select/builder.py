@@ -33,9 +33,8 @@ class OpenBlock:
     after: Block = field(default_factory=list)  # what is to follow the loop
     values: dict[Hashable, MachineOp] = field(default_factory=dict)  # pure ops, by their operands
     loads: dict[Hashable, MachineOp] = field(default_factory=dict)  # since the last store
-    contents: dict[VirtualRegister, RegisterOperand] = field(
-        default_factory=dict
-    )  # of mutable registers
+    # What each mutable register is known to hold.
+    contents: dict[VirtualRegister, RegisterOperand] = field(default_factory=dict)
 
 
 class _ScalarKey:
@@ -229,11 +228,10 @@ class MachineBuilder:
         self.scopes[-1].contents[variable] = value
 
     def emit_move(self, value: RegisterOperand) -> MachineOp:
-        moved = (
-            value if value.element in isa.MOVE.types else value.viewed_as(value.element.unsigned)
-        )
+        element = value.element
+        moved = value if element in isa.MOVE.types else value.viewed_as(element.unsigned)
         op = self.emit(isa.MOVE, [moved.element], [moved])
-        op.outputs[0].register.element = value.element
+        op.outputs[0].register.element = element
         return op
 
 

@@ -73,11 +73,8 @@ def _windows(indexed: IndexedAddress, mask: LaneMask) -> Iterator[tuple[ir.Expr,
     if indices.element is U16:
         yield base.pointer(), indices, mask
     elif base.capacity <= _WINDOW:
-        yield (
-            base.pointer(),
-            cast(indices, U16, saturate=True),
-            mask,
-        )  # a bad index stays out of range
+        # Saturation keeps a bad index out of range, where the emulator reports it.
+        yield base.pointer(), cast(indices, U16, saturate=True), mask
     else:
         last = (base.capacity - 1) // _WINDOW
         number = (indices >> U16.bits).minimum(last)

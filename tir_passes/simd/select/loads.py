@@ -102,12 +102,10 @@ def _contiguous(address: Address, mask: LaneMask) -> Vector:
         high = load(address.advanced(half.lanes), CONTIGUOUS, half) if is_needed else low
         return concatenate(low, high)
     part, width = _unaligned(code, address, lanes), element.bytes
-    while width < mask.slot:
+    while width < mask.slot:  # spread the elements out to one in each slot
         unit = UNSIGNED_OF_BYTES[width]
-        part, width = (
-            code.compute(isa.INTERLEAVE, [unit] * 2, [part.viewed_as(unit)] * 2)[0],
-            2 * width,
-        )
+        part = code.compute(isa.INTERLEAVE, [unit] * 2, [part.viewed_as(unit)] * 2)[0]
+        width *= 2
     return Vector(code, lanes, (part.viewed_as(element),))
 
 

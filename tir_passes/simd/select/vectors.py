@@ -4,7 +4,7 @@ A vector of n lanes gives each lane a slot of 256 / n bytes. An element that fit
 of its slot, and the rest of the slot holds anything. Wider elements are spread over several
 registers, its parts: with two, one has the even lanes and the other the odd ones. That is how the
 chip's conversions pair lanes, so no cast has to move data across them. For example, 128 lanes have
-2-byte slots: int8 half fills one register, float16 fills it, and float32 has two parts.
+2-byte slots: int8 takes every other byte of a register, float16 all of it, and float32 two parts.
 """
 
 from collections.abc import Sequence
