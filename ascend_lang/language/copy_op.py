@@ -19,7 +19,6 @@ from ascend_lang.language.base.indices import (
     saturated,
     without_ones,
 )
-from ascend_lang.language.base.reads import read_once
 from ascend_lang.language.base.tile import Tile, TileAxis, as_tile
 from ascend_lang.language.base.value import operand
 from ascend_lang.language.loops import grid
@@ -89,7 +88,7 @@ def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
         if builder.region == SIMD and tile.scope == GM:
             message = f"`{tile.name}` is in GM, which T.SimdVF cannot reach"
             raise mistake("misplaced", message, help="copy it to or from the UB outside the region")
-    is_transfer = isinstance(op, Copy) and GM in scopes and scopes <= {GM, UB}
+    is_transfer = isinstance(op, Copy) and GM in scopes and all(tile.memory for tile in tiles)
     by_dma = is_transfer and builder.region is None
     for tile in tiles:
         tile.check_bounds(slices=by_dma)
@@ -104,13 +103,13 @@ def _with_gm_read_first(stmt: tirx.Stmt) -> tirx.Stmt:
 
     def read(value: ir.Expr, _mutator: Any) -> ir.Expr:
         tensors = [x.source for x in collect(value, ir.TensorLoad) if scope_of(x.source) == GM]
-        return read_once(value, current().gap, f"{tensors[0].name}_value") if tensors else value
+        return current().gap.bind_once(f"{tensors[0].name}_value", value) if tensors else value
 
     return mutate(stmt, ((ir.TensorLoad, tirx.Select, tirx.And, tirx.Or), read))
 
 
 def _narrowed(stmt: tirx.Stmt, is_checked: bool) -> tirx.Stmt:
-    """What fits on the chip has int32 extents. Starts there keep their width until checked."""
+    """Convert extents to int32, and on-chip starts too if a bounds check has seen them whole."""
     facts = current().facts
 
     def narrowed(part: ir.TensorRegion) -> ir.TensorRegion:
@@ -145,7 +144,7 @@ def _from_corner(corner: Tile, other: Tile) -> Tile:
 
 
 def matched(source: Tile, target: Tile) -> tuple[Tile, Tile]:
-    """Check that the two sides fit each other."""
+    """Check that the two sides of a copy fit. A tile is cut down to a smaller slice of a tensor."""
     if same_shape(without_ones(source.shape), without_ones(target.shape)):
         return source, target
     if (
@@ -165,7 +164,7 @@ def matched(source: Tile, target: Tile) -> tuple[Tile, Tile]:
 def _fitted(tensor: Tile, tile: Tile) -> Tile | None:
     """The start of `tile`, cut to a smaller slice of a tensor, if the slice may fit."""
     for wanted in (tensor.shape, without_ones(tensor.shape)):
-        for axes in (_open_axes(tile, True), _open_axes(tile, False)):
+        for axes in (_shape_axes(tile, True), _shape_axes(tile, False)):
             pairs = dict(zip(axes, wanted, strict=False))
             if len(axes) == len(wanted) and all(_may_fit(n, a.extent) for a, n in pairs.items()):
                 cut = {a: tile.checked_axis(a, 0, n) for a, n in pairs.items()}
@@ -173,7 +172,7 @@ def _fitted(tensor: Tile, tile: Tile) -> Tile | None:
     return None
 
 
-def _open_axes(tile: Tile, with_ones: bool) -> Sequence[TileAxis]:
+def _shape_axes(tile: Tile, with_ones: bool) -> Sequence[TileAxis]:
     return [a for a in tile.axes if not a.indexed and (with_ones or without_ones([a.extent]))]
 
 

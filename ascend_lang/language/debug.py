@@ -16,7 +16,7 @@ from ascend_lang.tir_passes.ir.values import converted, element_type
 
 def print_value(obj: Any = None, msg: str = "") -> None:
     """Print a message, a scalar, or a buffer or slice with one row on each line."""
-    _require_scalars("T.print")
+    _refuse_in_simd("T.print")
     if isinstance(obj, str) and not msg:
         obj, msg = None, obj
     label = _text(msg)
@@ -25,7 +25,7 @@ def print_value(obj: Any = None, msg: str = "") -> None:
     elif isinstance(obj, Tile):
         _print_tile(obj, label or obj.name)
     else:
-        conversion, value = _converted(obj)
+        conversion, value = _printable(obj)
         name = obj.name if isinstance(obj, Value) else None
         label = label or name or ""
         _printf(f"%s{conversion}\n", f"{label}: " if label else "", value)
@@ -33,7 +33,7 @@ def print_value(obj: Any = None, msg: str = "") -> None:
 
 def device_assert(condition: Any, msg: str = "", no_stack_info: bool = False) -> None:
     """Stop the kernel unless `condition` holds. The emulator raises the fault `assert`."""
-    _require_scalars("T.device_assert")
+    _refuse_in_simd("T.device_assert")
     holds, builder = arithmetic.coerce(operand(condition), BOOL), current()
     message = ["%s\n", _text(msg)] if msg else []
     builder.emit(api_stmt("ascendc_assert", (), [holds, *message], builder.span))
@@ -51,7 +51,7 @@ def _print_rows(tile: Tile) -> None:
     is_row = len(tile.shape) == 1
     with grid(tile.shape[0]).entered(["column" if is_row else "row"]) as index:
         if is_row:
-            conversion, value = _converted(tile[index])
+            conversion, value = _printable(tile[index])
             _printf(f" {conversion}", value)
         else:
             _print_rows(tile[index])
@@ -59,16 +59,14 @@ def _print_rows(tile: Tile) -> None:
         _printf("\n")
 
 
-def _converted(value: Any) -> tuple[str, Any]:
+def _printable(value: Any) -> tuple[str, Any]:
     """printf's conversion for a scalar, and the scalar in a type that it takes."""
     expr = expression(value)
     element = element_type(expr)
     if element.is_float:
         return "%f", converted(expr, F32)
-    letter = "u" if element.kind == "uint" else "d"
-    return f"%{'l' * (element.bits == 64)}{letter}", converted(
-        expr, S32
-    ) if element is BOOL else expr
+    conversion = f"%{'l' * element.is_wide}{'u' if element.kind == 'uint' else 'd'}"
+    return conversion, converted(expr, S32) if element is BOOL else expr
 
 
 def _printf(layout: str, *values: Any) -> None:
@@ -82,7 +80,7 @@ def _text(message: Any) -> str:
     return message
 
 
-def _require_scalars(what: str) -> None:
+def _refuse_in_simd(what: str) -> None:
     if current().region == SIMD:
         hint = "store the values in a UB buffer, and look at that after the region"
         raise mistake("misplaced", f"{what} cannot be inside T.SimdVF", help=hint)

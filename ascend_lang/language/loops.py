@@ -33,7 +33,7 @@ class LoopNest:
 
     ranges: Sequence[Range]
     kind: tirx.ForKind = regions.SERIAL
-    indices: Callable[..., Sequence[Any]] | None = None  # what the user sees of the ranges' values
+    indices: Callable[..., Sequence[Any]] | None = None  # from the ranges' values to the user's
     annotations: dict[str, int] = field(default_factory=dict)
 
     @contextmanager
@@ -53,7 +53,7 @@ class LoopNest:
                 wrap = partial(regions.loop, counter, extent, **options)
                 block = Block("parallel" if is_parallel else "loop")
                 stack.enter_context(builder.nested(block, wrap))
-                stack.enter_context(builder.counting(counter, extent))
+                stack.enter_context(builder.knowing_range(counter, extent))
                 values.append(each.at(Value(counter)))
             indices = self.indices(*values) if self.indices else values
             yield indices[0] if len(indices) == 1 else tuple(indices)
@@ -141,7 +141,10 @@ def Persistent(
 
 
 def _as_coordinates(values: list[Value], sizes: Sequence[Index], tiles: Range) -> list[Value]:
-    """State what linear reasoning cannot see: each iteration is another place inside the grid."""
+    """Name the indices, with a note that they lie inside `sizes` and differ in each iteration.
+
+    The passes could not prove that from the divisions and products that give the indices.
+    """
     builder = current()
     goes_up = all(builder.facts.is_non_negative(each.expr) for each in (tiles.start, tiles.step))
     if builder.region is not None or not goes_up:
@@ -155,6 +158,7 @@ def _as_coordinates(values: list[Value], sizes: Sequence[Index], tiles: Range) -
 
 
 def _banded_coordinates(tile: Value, sizes: Sequence[Index], band: int) -> list[Value]:
+    """Where tile number `tile` is, if all rows of `band` columns come before the next columns."""
     *leading, last = (max(size, 1) if isinstance(size, int) else size for size in sizes)
     if isinstance(last, int) and last <= band:
         column, rest = tile % last, tile // last
@@ -203,11 +207,11 @@ def _stages(num_stages: Any) -> dict[str, int]:
 
 def loop_break() -> None:
     """`break`, for the innermost run-time loop."""
-    emit_jump(tirx.Break, "break")
+    emit_jump(tirx.Break)
 
 
-def emit_jump(node: Any, word: str) -> None:
-    builder = current()
+def emit_jump(node: type[tirx.Break | tirx.Continue]) -> None:
+    builder, word = current(), node.__name__.lower()
     target = next(block for block in reversed(builder.blocks) if block.kind != "branch")
     if target.kind != "loop":
         message = f"`{word}` must be in an ordered loop, and cannot leave a T.Parallel or a region"

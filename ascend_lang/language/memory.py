@@ -61,7 +61,7 @@ def allocate(shape: Any, dtype: DType, scope: str, name: str = UNNAMED) -> Tile:
     buffer = buffers.new_buffer(
         name, stored_extents(extents, dtype), str(dtype), scope, builder.span
     )
-    # An allocation changes no value, so it does not end the gap.
+    # An allocation changes no memory, so values read before it need no variables.
     builder.gap.append(tirx.AllocBuffer(buffer, span=builder.span))
     return Tile.of(buffer, builder.blocks[-1])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tvm import ir
 
-from ascend_lang.hardware.dtypes import S64, U32, U64
+from ascend_lang.language.base.arithmetic import index_type
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.indices import (
     Index,
@@ -20,7 +20,6 @@ from ascend_lang.language.base.value import DType, Value, cast, describe, scalar
 from ascend_lang.language.views import view_of_start
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.signature import size_variable
-from ascend_lang.tir_passes.ir.values import INDEX
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +74,14 @@ def dynamic(name: str, dtype: Any = "int32") -> Any:
     """A size that each launch takes from its tensors. Several names give a tuple."""
 
     def size(each: str) -> Value:
-        is_wide = scalar_dtype(dtype).element in (U32, S64, U64)
-        return cast(Value(size_variable(each, S64.name if is_wide else INDEX)), dtype)
+        stored = index_type(scalar_dtype(dtype).element)
+        return cast(Value(size_variable(each, stored.name)), dtype)
 
     return named_sizes(name, dtype, size)
 
 
 def named_sizes(name: Any, dtype: Any, size: Callable[[str], Index]) -> Any:
+    """`size` of a name, or a tuple of sizes for several names such as "rows, cols"."""
     if not isinstance(name, str) or not (names := name.replace(",", " ").split()):
         raise mistake("bad-argument", f"a size needs a name, not {name!r}")
     if not scalar_dtype(dtype).element.is_integer:

@@ -37,7 +37,7 @@ def Kernel(*blocks: Any, **options: Any) -> Iterator[Value]:
     span, extent = builder.span, index_expr(count)
     core = ir.Var("core", INDEX, span)
     wrap = partial(regions.loop, core, extent, span=span, kind=regions.BLOCKS)
-    with builder.nested(Block("kernel"), wrap), builder.counting(core, extent):
+    with builder.nested(Block("kernel"), wrap), builder.knowing_range(core, extent):
         yield Value(core)
 
 

@@ -57,7 +57,7 @@ def signal(device: Any, step: Any = 0) -> None:
     Within a launch, the steps that a core tells one device must not fall.
     """
     builder, target = current(), _device(device, "T.signal")
-    value, core = _stamp(step), Value(_own_core())
+    value, core = _flag_value(step), Value(_own_core())
     builder.emit(api_stmt("PipeBarrier", ["PIPE_ALL"], [], builder.span))
     flag = _flag(_on_device(mesh.FLAGS, None, target), device_index(), core)
     builder.emit(api_stmt("WriteGmByPassDCache", ["int64_t"], [flag, value], builder.span))
@@ -71,9 +71,9 @@ def wait(device: Any, step: Any = 0, core: Any = None) -> None:
     """
     builder, source = current(), _device(device, "T.wait")
     sender = Value(_own_core()) if core is None else _checked(core, "a core", mesh.FLAG_SLOTS)
-    if core is not None and not isinstance(sender, int):  # or it would be another device's flag
+    if core is not None and not isinstance(sender, int):  # a bad one reads another device's flag
         device_assert((sender >= 0) & (sender < mesh.FLAG_SLOTS), "T.wait names no core")
-    value, flag = _stamp(step), _flag(mesh.FLAGS, source, sender)
+    value, flag = _flag_value(step), _flag(mesh.FLAGS, source, sender)
     seen = api_call("ReadGmByPassDCache", ["int64_t"], [flag], "int64", builder.span)
     builder.emit(tirx.While(tirx.LT(seen, value), sequence([]), builder.span))
 
@@ -98,7 +98,7 @@ def _checked(value: Any, what: str, limit: int | None) -> Index:
     return number
 
 
-def _stamp(step: Any) -> ir.Expr:
+def _flag_value(step: Any) -> ir.Expr:
     """What a flag holds at this step of this launch."""
     return mesh.EPOCH + index_expr(_checked(step, "a step", None)).astype("int64")
 
@@ -108,6 +108,7 @@ def _flag(flags: ir.Var, device: Index, core: Index) -> ir.Expr:
 
 
 def _on_device(buffer: ir.Var, base: ir.Var | None, device: Index) -> ir.Var:
+    """A view of the same buffer on `device`."""
     builder, name = current(), f"peer_{buffer.name.removeprefix('mesh_')}"
     view = buffers.new_buffer(name, list(buffer.shape), str(buffer.dtype), buffers.GM, builder.span)
     distance = builder.bind(Tile.of(mesh.PEERS)[device].expr, "distance")

@@ -59,7 +59,7 @@ def min(a: Any, b: Any, c: Any = None) -> Value:
     return _extreme("min", a, b, c)
 
 
-class _Reducer:
+class _ReductionOp:
     kind: ClassVar[LaneReduction]
     symbol: ClassVar[str]
 
@@ -68,27 +68,27 @@ class _Reducer:
         return _extreme(self.symbol, x, y) if is_extreme else combine(self.symbol, x, y)
 
 
-class SumOp(_Reducer):
+class SumOp(_ReductionOp):
     kind, symbol = "sum", "+"
 
 
-class MaxOp(_Reducer):
+class MaxOp(_ReductionOp):
     kind, symbol = "fmax", "max"
 
 
-class MinOp(_Reducer):
+class MinOp(_ReductionOp):
     kind, symbol = "fmin", "min"
 
 
-class BitAndOp(_Reducer):
+class BitAndOp(_ReductionOp):
     kind, symbol = "bitand", "&"
 
 
-class BitOrOp(_Reducer):
+class BitOrOp(_ReductionOp):
     kind, symbol = "bitor", "|"
 
 
-class BitXorOp(_Reducer):
+class BitXorOp(_ReductionOp):
     kind, symbol = "bitxor", "^"
 
 
@@ -113,10 +113,8 @@ def _whole_warps(threads: Any, what: str, most: int = MAX_THREADS) -> int:
 def bar_sync(barrier_id: Any, number_of_threads: int) -> None:
     """Wait until `number_of_threads` threads have called this with the same id."""
     block = require_thread_level("T.simt.bar_sync")
-    count, which = (
-        _whole_warps(number_of_threads, "bar_sync", block),
-        small_index(barrier_id, "a barrier's id"),
-    )
+    count = _whole_warps(number_of_threads, "bar_sync", block)
+    which = small_index(barrier_id, "a barrier's id")
     if isinstance(which, int) and which not in range(simt.BARRIER_IDS):
         hint = f"use 0 to {simt.BARRIER_IDS - 1}"
         raise mistake("bad-argument", f"there is no barrier with the id {which}", help=hint)
@@ -140,8 +138,8 @@ class AllReduce:
         thread_offset: Any = 0,
         all_threads: int | NamedBarrier | None = None,
     ) -> None:
-        if not issubclass(reducer if isinstance(reducer, type) else type(reducer), _Reducer):
-            known = ", ".join(each.__name__ for each in _Reducer.__subclasses__())
+        if not issubclass(reducer if isinstance(reducer, type) else type(reducer), _ReductionOp):
+            known = ", ".join(each.__name__ for each in _ReductionOp.__subclasses__())
             raise mistake("bad-argument", f"{describe(reducer)} is no reducer", help=f"use {known}")
         self._kind: LaneReduction = reducer.kind
         self._threads = _power_of_two(threads, "threads", MAX_THREADS)
@@ -175,6 +173,7 @@ class AllReduce:
         return Value(builder.bind(reduction.call(value, builder.span), "result"))
 
     def _waiting(self, block: int) -> int:
+        """How many threads the named barrier waits for."""
         given = self._all_threads
         count = given.all_threads if isinstance(given, NamedBarrier) else given
         if count is None and self._threads < WARP_THREADS:
@@ -189,7 +188,7 @@ class AllReduce:
         offset, step = self._offset, math.gcd(self._threads, WARP_THREADS)
         if not isinstance(offset, int):
             if Facts().is_multiple(offset.expr, period):
-                return 0  # the same groups
+                return 0  # an offset of whole periods forms the same groups as none
             message = f"`thread_offset` must be known while parsing, or be a multiple of {period}"
             raise mistake("not-constant", message, help="one call serves all the groups at once")
         if offset < 0 or offset % step:

@@ -18,6 +18,7 @@ from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
 from ascend_lang.tir_passes.ir.ops.notes import buffer_versions
 
 _EVENTS = tuple(f"{source}_{target}" for source, target in permutations(Pipe, 2))
+_QUEUED_PIPES = [pipe for pipe in Pipe if pipe is not Pipe.S]  # to which the scalar unit hands work
 _VERSION_MODES = ("auto", "iteration", "counter", "write_counter")
 _CROSS_CORE_IDS = 11  # the barrier over all cores uses those above
 
@@ -96,12 +97,12 @@ def ascend_wait_flag(hard_event: str, event_id: Any) -> None:
 
 def ascend_pipe_barrier(pipe_t: str) -> None:
     """Drain one pipe, or with "PIPE_ALL" all of them."""
-    _call("T.ascend_pipe_barrier", "PipeBarrier", [_pipe(pipe_t, ("V", "MTE2", "MTE3", "ALL"))])
+    _call("T.ascend_pipe_barrier", "PipeBarrier", [_pipe(pipe_t, [*_QUEUED_PIPES, "ALL"])])
 
 
 def ascend_sync_inter_arrive(pipe: str, flag_id: Any) -> None:
     """Tell all cores that this one's earlier work on `pipe` is complete."""
-    template = ["0", _pipe(pipe, ("V", "MTE2", "MTE3"))]
+    template = ["0", _pipe(pipe, _QUEUED_PIPES)]
     number = _id(flag_id, _CROSS_CORE_IDS)
     _call("T.ascend_sync_inter_arrive", lowered.CORE_ARRIVES, template, number)
 

@@ -7,6 +7,7 @@ from typing import Any
 from tvm import tirx
 
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
+from ascend_lang.hardware.target import Memory
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import current, mistake, require_region
 from ascend_lang.language.base.tile import Tile, as_tile
@@ -14,14 +15,17 @@ from ascend_lang.language.base.value import Value, operand, whole_number
 from ascend_lang.language.copy_op import emit_tile_op, grown_from_corner, matched
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.sync import atomic_store
-from ascend_lang.tir_passes.ir.buffers import GM, UB, VARIABLE
+from ascend_lang.tir_passes.ir.buffers import VARIABLE
 from ascend_lang.tir_passes.ir.calls import call, call_stmt
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.tile import BIT_REDUCTIONS, Copy, Fill
 from ascend_lang.tir_passes.ir.regions import SIMT
 from ascend_lang.tir_passes.ir.values import element_type
 
-_ATOMIC_TYPES = {UB: (S32, U32, F16, BF16, F32), GM: (S32, U32, S64, U64, F16, BF16, F32)}
+_ATOMIC_TYPES = {
+    Memory.UB: (S32, U32, F16, BF16, F32),
+    Memory.GM: (S32, U32, S64, U64, F16, BF16, F32),
+}
 
 
 def thread_shape(what: str) -> tuple[int, ...]:
@@ -116,25 +120,24 @@ atomic_add, atomic_max, atomic_min = map(_atomic, ("add", "max", "min"))
 
 def _check_target(kind: str, target: Tile) -> None:
     element, name = target.dtype.element, f"T.atomic_{kind}"
-    if target.scope not in _ATOMIC_TYPES:
+    if target.memory not in _ATOMIC_TYPES:
         message = f"{name} updates a UB buffer or a tensor, but `{target.name}` is in registers"
         raise mistake("misplaced", message, help="use T.alloc_shared")
-    if element not in _ATOMIC_TYPES[target.scope]:
-        place, known = "GM" if target.scope == GM else "UB", _ATOMIC_TYPES[target.scope]
-        message = f"the chip has no {name} of {element} in {place}"
+    if element not in (known := _ATOMIC_TYPES[target.memory]):
+        message = f"the chip has no {name} of {element} in {target.memory}"
         raise mistake("type-mismatch", message, help=f"it takes {', '.join(map(str, known))}")
 
 
 def _update(kind: str, target: Tile, value: Any, return_prev: bool) -> Value | None:
     builder, element = current(), target.dtype.element
     _check_target(kind, target)
-    if return_prev and element.bytes == 2:
+    if return_prev and element.is_narrow:
         message = f"the chip's T.atomic_{kind} of {element} returns no usable value"
         raise mistake("unsupported", message)
     indices, term = target.indices(), arithmetic.coerce(operand(value), element)
     update = simt.atomic(kind, target.buffer, indices, term, builder.span)
     if return_prev:
-        # In a variable, it is seen to differ between iterations, like any index read from memory.
+        # The passes take a load from a variable to differ between iterations, as this value does.
         previous = allocate(1, target.dtype, VARIABLE, "previous")
         previous[0].place.store(Value(builder.bind(update, "found")))
         return previous[0]

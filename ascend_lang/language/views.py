@@ -8,11 +8,11 @@ from ascend_lang.language.base.indices import (
     as_shape,
     as_strides,
     element_count,
+    exact_size,
     same_extent,
     simplified,
     stored_extents,
     stored_strides,
-    without_overflow,
 )
 from ascend_lang.language.base.tile import UNNAMED, Tile, as_tile
 from ascend_lang.language.base.value import scalar_dtype, whole_number
@@ -42,9 +42,9 @@ def view_of_start(src: Any, shape: Any, dtype: Any, strides: Any) -> Tile:
     if not tile.is_whole or tile.scope not in (buffers.UB, buffers.GM):
         message = f"`{tile}` is not a whole UB buffer or tensor, as a view needs"
         raise mistake("unsupported", message)
-    target, extents = scalar_dtype(dtype), tuple(map(without_overflow, as_shape(shape)))
+    target, extents = scalar_dtype(dtype), tuple(map(exact_size, as_shape(shape)))
     steps = () if strides is None else as_strides(strides, len(extents))
-    steps = tuple(map(without_overflow, steps))
+    steps = tuple(map(exact_size, steps))
     if tile.scope == buffers.UB:
         extents = tuple(whole_number(size, "the size of an on-chip view") for size in extents)
         if steps:

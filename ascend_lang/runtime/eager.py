@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ascend_lang.host.arrays import as_numpy
 from ascend_lang.language.parser.eager import EagerFunction, SizeOrigin
-from ascend_lang.runtime.cache.memo import Kernels, Memo, Settings
+from ascend_lang.runtime.cache.memo import GuardedMemo, KernelCache, Settings
 from ascend_lang.runtime.kernel import Kernel
 
 
@@ -19,11 +19,11 @@ class _Variant(NamedTuple):
 
 
 class EagerKernel:
-    def __init__(self, function: Callable[..., Any], kernels: Kernels) -> None:
+    def __init__(self, function: Callable[..., Any], kernels: KernelCache) -> None:
         functools.update_wrapper(self, function)
         self._function, self._name = function, function.__name__
         self._parser, self._kernels = EagerFunction(function), kernels
-        self._variants = Memo[_Variant](function)
+        self._variants = GuardedMemo[_Variant](function)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         kernel, inputs, given = self._compiled(args, kwargs)

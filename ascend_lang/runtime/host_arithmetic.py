@@ -6,21 +6,14 @@ from typing import Any
 
 import numpy as np
 from tvm import ir, tirx
-from tvm.ir import prim
 
 from ascend_lang.hardware.dtypes import BOOL
+from ascend_lang.language.base.literals import ON_NUMBERS
 from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.ops.maths import PYTHON_OPERATORS, maths_name
+from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import element_type
 
-_BINARY: dict[type, Callable[[Any, Any], Any]] = {
-    **PYTHON_OPERATORS,
-    tirx.Div: operator.truediv,
-    tirx.Min: min,
-    tirx.Max: max,
-    prim.LShift: lambda a, b: a << min(b, 64),
-}
 _FUNCTIONS: dict[str | None, Callable[[Any], Any]] = {
     "abs": abs,
     "neg": operator.neg,
@@ -41,17 +34,17 @@ def _evaluate(expr: ir.Expr, numbers: tuple[Any, ...], checked: bool) -> Any:
     values = dict(zip(variables(expr), numbers, strict=True))
 
     def value_of(node: ir.Expr) -> Any:
-        element, value = element_type(node), exactly(node)
+        element, value = element_type(node), unrounded(node)
         if element.is_float:
             return element.numpy.type(value)
         if element is BOOL:
             return bool(value)
         if checked and not element.lowest <= int(value) <= element.highest:
-            hint = '; declare its sizes with `T.dynamic(name, "int64")`' * (element.bits < 64)
+            hint = '; declare its sizes with `T.dynamic(name, "int64")`' * (not element.is_wide)
             raise OverflowError(f"`{node}` is {int(value)}, which does not fit {element}{hint}")
         return int(value)
 
-    def exactly(node: Any) -> Any:
+    def unrounded(node: Any) -> Any:
         match node:
             case ir.Var():
                 return values[node]
@@ -67,11 +60,11 @@ def _evaluate(expr: ir.Expr, numbers: tuple[Any, ...], checked: bool) -> Any:
                 return value_of(node.a) or value_of(node.b)
             case tirx.Not():
                 return not value_of(node.a)
-            case prim.BitwiseNot():
+            case tirx.BitwiseNot():
                 element = element_type(node)
                 return element.lowest + element.highest - value_of(node.a)
-        if type(node) in _BINARY:
-            return _BINARY[type(node)](value_of(node.a), value_of(node.b))
+        if type(node) in ON_NUMBERS:
+            return ON_NUMBERS[type(node)](value_of(node.a), value_of(node.b))
         if (function := _FUNCTIONS.get(maths_name(node))) is None:
             raise ValueError(f"`{node}` is computed only inside a kernel; pass its value instead")
         return function(value_of(node.args[0]))

@@ -1,5 +1,6 @@
 """Types and constants of TIR expressions."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tvm import ir, tirx
@@ -59,11 +60,18 @@ def conjuncts(condition: ir.Expr) -> list[ir.Expr]:
     return [condition]
 
 
-def without_wrapping(expr: ir.Expr) -> ir.Expr:
-    """The outer sums, products and quotients of an integer, done in int64."""
-    if isinstance(expr, tirx.Add | tirx.Sub | tirx.Mul | tirx.FloorDiv):
-        return type(expr)(without_wrapping(expr.a), without_wrapping(expr.b))
-    return widened(expr)
+def without_wrapping(
+    expr: ir.Expr,
+    through: tuple[type, ...] = (tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv),
+    widen: Callable[[ir.Expr], ir.Expr] = widened,
+) -> ir.Expr:
+    """An integer whose outer operators, those in `through`, are done in int64.
+
+    `widen` converts the operands below them.
+    """
+    if type(expr) not in through:
+        return widen(expr)
+    return type(expr)(*(without_wrapping(side, through, widen) for side in (expr.a, expr.b)))
 
 
 def ceildiv(a: ir.Expr, b: int | ir.Expr) -> ir.Expr:

@@ -11,18 +11,16 @@ from typing import Any
 
 import numpy as np
 from tvm import ir, tirx
-from tvm.ir import prim
 
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U32, U64, ElementType
 from ascend_lang.language.base.builder import current_span, mistake
 from ascend_lang.language.base.dtypes import require_arithmetic
 from ascend_lang.language.base.literals import (
+    ON_NUMBERS,
     Number,
     cast_number,
-    larger,
     literal,
     natural_type,
-    smaller,
 )
 from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS, maths_call
 from ascend_lang.tir_passes.ir.values import element_type, known_int
@@ -30,53 +28,52 @@ from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
 Operand = Any  # a TIR expression or a Python number
 
-_Rule = tuple[Any, Callable[[Any, Any], Any]]  # the node, and its meaning on literals
-_ARITHMETIC: dict[str, _Rule] = {
-    "+": (tirx.Add, operator.add),
-    "-": (tirx.Sub, operator.sub),
-    "*": (tirx.Mul, operator.mul),
-    "//": (tirx.FloorDiv, operator.floordiv),
-    "%": (tirx.FloorMod, operator.mod),
-    "max": (tirx.Max, larger),
-    "min": (tirx.Min, smaller),
+_ARITHMETIC = {
+    "+": tirx.Add,
+    "-": tirx.Sub,
+    "*": tirx.Mul,
+    "/": tirx.Div,
+    "//": tirx.FloorDiv,
+    "%": tirx.FloorMod,
+    "max": tirx.Max,
+    "min": tirx.Min,
 }
-_BITWISE: dict[str, _Rule] = {
-    "&": (prim.BitwiseAnd, operator.and_),
-    "|": (prim.BitwiseOr, operator.or_),
-    "^": (prim.BitwiseXor, operator.xor),
-    "<<": (prim.LShift, lambda a, b: a << min(b, 64)),
-    ">>": (prim.RShift, operator.rshift),
+_BITWISE = {
+    "&": tirx.BitwiseAnd,
+    "|": tirx.BitwiseOr,
+    "^": tirx.BitwiseXor,
+    "<<": tirx.LShift,
+    ">>": tirx.RShift,
 }
-_COMPARISONS: dict[str, _Rule] = {
-    "==": (tirx.EQ, operator.eq),
-    "!=": (tirx.NE, operator.ne),
-    "<": (tirx.LT, operator.lt),
-    "<=": (tirx.LE, operator.le),
-    ">": (tirx.GT, operator.gt),
-    ">=": (tirx.GE, operator.ge),
+_COMPARISONS = {
+    "==": tirx.EQ,
+    "!=": tirx.NE,
+    "<": tirx.LT,
+    "<=": tirx.LE,
+    ">": tirx.GT,
+    ">=": tirx.GE,
 }
-_ON_BOOLS: dict[str, _Rule] = {
-    "&": (tirx.And, operator.and_),
-    "|": (tirx.Or, operator.or_),
-    "^": (tirx.NE, operator.ne),
-    "max": (tirx.Or, operator.or_),
-    "min": (tirx.And, operator.and_),
-    "==": _COMPARISONS["=="],
-    "!=": _COMPARISONS["!="],
+_NODES = _ARITHMETIC | _BITWISE | _COMPARISONS
+# Any other operator takes a bool as an int32.
+_BOOL_NODES = {
+    "&": tirx.And,
+    "|": tirx.Or,
+    "^": tirx.NE,
+    "max": tirx.Or,
+    "min": tirx.And,
+    "==": tirx.EQ,
+    "!=": tirx.NE,
 }
-_ON_FLOATS: dict[str, _Rule] = {
-    **_ARITHMETIC,
-    **_COMPARISONS,
-    "/": (tirx.Div, operator.truediv),
-    "//": (partial(maths_call, "float_floor_div"), operator.floordiv),
-    "%": (partial(maths_call, "float_floor_mod"), operator.mod),
+# TIR has no nodes for these. Each is a function of ours, given with its meaning on constants.
+_FLOAT_DIVISIONS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
+    "//": ("float_floor_div", operator.floordiv),
+    "%": ("float_floor_mod", operator.mod),
     "truncdiv": (
-        partial(maths_call, "float_trunc_div"),
+        "float_trunc_div",
         lambda a, b: abs(a) // abs(b) * np.copysign(1, a) * np.copysign(1, b),
     ),
-    "truncmod": (partial(maths_call, "fmod"), np.fmod),
+    "truncmod": ("fmod", np.fmod),
 }
-_RULES = _ARITHMETIC | _BITWISE | _COMPARISONS
 _RIGHT_IDENTITY = {"+": 0, "-": 0, "*": 1, "//": 1, "<<": 0, ">>": 0}
 
 
@@ -93,6 +90,7 @@ def wider_type(a: ElementType, b: ElementType) -> ElementType:
 
 
 def common_type(a: Operand, b: Operand) -> ElementType:
+    """The type that `a + b` is computed in. A Python number takes the other side's, if it can."""
     if isinstance(a, Number) and isinstance(b, Number):
         return wider_type(natural_type(a), natural_type(b))
     if isinstance(a, Number):
@@ -136,6 +134,7 @@ def coerce(value: Operand, element: ElementType, lanes: int = 1) -> ir.Expr:
 
 
 def typed(value: Operand) -> ir.Expr:
+    """A Python number as a literal of its default type."""
     return literal(value, natural_type(value)) if isinstance(value, Number) else value
 
 
@@ -157,9 +156,9 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     if symbol == "/":
         hint = "use `//` to floor, or cast one side to a float"
         raise mistake("type-mismatch", "`/` on two integers is ambiguous", help=hint)
-    if element is BOOL and symbol not in _ON_BOOLS:
+    if element is BOOL and symbol not in _BOOL_NODES:
         element = S32
-    node, meaning = (_ON_BOOLS if element is BOOL else _RULES)[symbol]
+    node = (_BOOL_NODES if element is BOOL else _NODES)[symbol]
     a, b = unify(a, b, element)
     left, right = known_int(a), known_int(b)
     if right == 0 and symbol in ("//", "%"):
@@ -167,7 +166,8 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     if right is not None and right < 0 and symbol in ("<<", ">>"):
         raise mistake("bad-argument", f"`{symbol}` by a negative count, {right}")
     if left is not None and right is not None:
-        return cast_number(meaning(left, right), BOOL if symbol in _COMPARISONS else element)
+        result = ON_NUMBERS[node](left, right)
+        return cast_number(result, BOOL if symbol in _COMPARISONS else element)
     if right is not None and _RIGHT_IDENTITY.get(symbol) == right:
         return a
     if left is not None and symbol in ("+", "*") and _RIGHT_IDENTITY[symbol] == left:
@@ -181,7 +181,11 @@ def _is_infinity(value: Operand) -> bool:
 
 def _float_operation(symbol: str, a: ir.Expr, b: ir.Expr) -> ir.Expr:
     """Only two literals fold. As at run time, narrower floats are computed in float32."""
-    node, meaning = _ON_FLOATS[symbol]
+    if symbol in _FLOAT_DIVISIONS:
+        name, meaning = _FLOAT_DIVISIONS[symbol]
+        node = partial(maths_call, name)
+    else:
+        node, meaning = _NODES[symbol], ON_NUMBERS[_NODES[symbol]]
     if not (isinstance(a, tirx.FloatImm) and isinstance(b, tirx.FloatImm)):
         return node(a, b, span=current_span())
     with np.errstate(all="ignore"):
@@ -207,7 +211,7 @@ def invert(value: ir.Expr) -> ir.Expr:
     if element is BOOL:
         return logical_not(value)
     known = known_int(value)
-    return prim.BitwiseNot(value, current_span()) if known is None else cast_number(~known, element)
+    return tirx.BitwiseNot(value, current_span()) if known is None else cast_number(~known, element)
 
 
 def negate(value: ir.Expr) -> ir.Expr:
@@ -256,4 +260,9 @@ def as_index(value: Operand, what: str = "an index") -> ir.Expr:
     element = element_type(value)
     if element is U64:
         value = binary("min", value, int(S64.highest))
-    return coerce(value, S64 if element in (U32, S64, U64) else S32)
+    return coerce(value, index_type(element))
+
+
+def index_type(*integers: ElementType) -> ElementType:
+    """int32 if it holds every value of these types, and otherwise int64."""
+    return S64 if any(element in (U32, S64, U64) for element in integers) else S32

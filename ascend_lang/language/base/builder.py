@@ -1,6 +1,7 @@
 """Collects the statements of the kernel that is being parsed."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from tvm import ir, tirx
+from tvm_ffi import StructuralKey
 
 from ascend_lang.errors import KernelError, MissingName, PythonLine, spelling_hint
 from ascend_lang.language.base.object_watch import ObjectWatch
@@ -25,23 +27,53 @@ _OBJECT_REMEDY = (
     "T.unroll(n, explicit=True)"
 )
 
-# The place between two statements. A value that turns out to be needed later is bound here.
-Gap = list[tirx.Stmt]
+
+@dataclass(eq=False)
+class Gap:
+    """The insertion point between two statements. It stays open until parsing ends.
+
+    In `a = x[0]; x[0] = 1; y[0] = a`, only the third statement shows that `a` needs a variable.
+    Its binding is then added to the gap before the second.
+    """
+
+    statements: list[tirx.Stmt] = field(default_factory=list)
+    variables: dict[StructuralKey, ir.Var] = field(default_factory=dict)  # by their values
+
+    def append(self, stmt: tirx.Stmt) -> None:
+        self.statements.append(stmt)
+
+    def bind(self, name: str, value: ir.Expr, span: Any) -> ir.Var:
+        """A new variable, which holds what `value` is worth here."""
+        var = ir.Var(name, value.ty, span)
+        self.append(tirx.Bind(var, value, span))
+        self.variables.setdefault(StructuralKey(value), var)
+        if builder := _active.get():
+            builder.definitions[var] = value, self
+            builder.facts.define(var, value)
+        return var
+
+    def bind_once(self, name: str, value: ir.Expr) -> ir.Var:
+        """Like `bind`, but reuses a variable that has the same value in this gap."""
+        known = self.variables.get(StructuralKey(value))
+        return self.bind(name, value, value.span) if known is None else known
 
 
 @dataclass(eq=False)
 class Block:
-    """A body. It becomes TIR only when parsing ends, because its gaps may still be filled."""
+    """The body of a kernel, region, loop or branch.
+
+    It becomes TIR only when parsing ends, because its gaps may still be filled.
+    """
 
     kind: Literal["function", "kernel", "region", "loop", "parallel", "branch"]
     region: str | None = None  # SIMD or SIMT, on a block of kind "region"
     threads: tuple[int, ...] = ()  # along each dimension, on a SIMT region
     parts: list[Gap | Callable[[], tirx.Stmt]] = field(default_factory=list)
-    gap: Gap = field(default_factory=list)
+    gap: Gap = field(default_factory=Gap)  # the one after its last statement so far
 
     def append(self, build: Callable[[], tirx.Stmt]) -> None:
         self.parts += [self.gap, build]
-        self.gap = []
+        self.gap = Gap()
 
     def append_branch(self, condition: ir.Expr, then: "Block", other: "Block", span: Any) -> None:
         def build() -> tirx.Stmt:
@@ -53,28 +85,31 @@ class Block:
 
     def build(self) -> tirx.Stmt:
         parts = [*self.parts, self.gap]
-        return sequence(s for part in parts for s in (part if isinstance(part, list) else [part()]))
+        built = (part.statements if isinstance(part, Gap) else [part()] for part in parts)
+        return sequence(itertools.chain.from_iterable(built))
 
 
 @dataclass(eq=False)
 class Guard:
-    """The operand being parsed runs only if `condition` is `truth`."""
+    """A short-circuit condition: the operand being parsed runs only if `condition` is `truth`."""
 
     condition: Any
     truth: bool
-    is_open: bool = True
+    is_open: bool = True  # the operand is still being parsed
     is_applied: bool = False  # some value was bound so that it is right only under this guard
 
 
 class Builder:
+    """The state of one parse, which a kernel shares with the macros that it calls."""
+
     def __init__(self) -> None:
         self.blocks = [Block("function")]
         self.span: Any = None  # of the statement being parsed, with the macro calls that led to it
         self.objects = ObjectWatch()
         self.facts = Facts()  # of the loops around the statement being parsed
-        self.names: dict[ir.Var, tuple[ir.Expr, Gap]] = {}  # each bound value, and its place
+        self.definitions: dict[ir.Var, tuple[ir.Expr, Gap]] = {}  # of the variables in gaps
         self.guards: tuple[Guard, ...] = ()
-        self._steps = self._values = 0
+        self._statements = self._values = 0
 
     @property
     def gap(self) -> Gap:
@@ -100,6 +135,7 @@ class Builder:
         return any(block.kind == kind for block in self.blocks)
 
     def emit(self, stmt: tirx.Stmt) -> None:
+        """Add a statement that may change memory. This starts a new gap."""
         self.require_kernel()
         self.blocks[-1].append(lambda: stmt)
 
@@ -110,8 +146,8 @@ class Builder:
         return var
 
     @contextmanager
-    def counting(self, counter: ir.Var, extent: ir.Expr) -> Iterator[None]:
-        """Parse the body of a loop."""
+    def knowing_range(self, counter: ir.Var, extent: ir.Expr) -> Iterator[None]:
+        """Parse the body of a loop, with the fact that `0 <= counter < extent`."""
         outer, self.facts = self.facts, self.facts.with_range(counter, extent)
         try:
             yield
@@ -123,9 +159,9 @@ class Builder:
             message = "this statement must be inside `with T.Kernel(...):`"
             raise mistake("misplaced", message, help="only plain Python may stand outside it")
 
-    def count_step(self) -> None:
-        self._steps, self._values = self._steps + 1, 0
-        if self._steps > MAX_STATEMENTS:
+    def count_statement(self) -> None:
+        self._statements, self._values = self._statements + 1, 0
+        if self._statements > MAX_STATEMENTS:
             message = f"the kernel expands to more than {MAX_STATEMENTS} statements"
             raise mistake("too-large", message, help="use `range` or T.serial for long loops")
 
@@ -145,13 +181,13 @@ class Builder:
 
     @contextmanager
     def run_time_body(self) -> Iterator[None]:
-        """Parse, once, what may run any number of times. It must leave older objects alone."""
+        """Parse code that may run any number of times. It must not change older Python objects."""
         with self.objects.body():
             yield
-            self.check_objects(surely=True)
+            self.check_objects(force=True)
 
-    def check_objects(self, surely: bool = False) -> None:
-        if use := self.objects.changed(surely):
+    def check_objects(self, force: bool = False) -> None:
+        if use := self.objects.changed(force):
             message = (
                 f"a run-time loop or branch cannot change a Python object from outside it, "
                 f"and this changes `{use.name}` or something that it refers to"
@@ -219,15 +255,6 @@ def current_span() -> Any:
 def known_facts() -> Facts:
     builder = _active.get()
     return builder.facts if builder else Facts()
-
-
-def bind_in(gap: Gap, name: str, value: ir.Expr, span: Any) -> ir.Var:
-    var = ir.Var(name, value.ty, span)
-    gap.append(tirx.Bind(var, value, span))
-    if builder := _active.get():
-        builder.names[var] = value, gap
-        builder.facts.define(var, value)
-    return var
 
 
 def require_region(kind: str, what: str) -> None:

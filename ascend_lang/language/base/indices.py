@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, S64, ElementType
 from ascend_lang.language.base import arithmetic
-from ascend_lang.language.base.builder import active_builder, bind_in, known_facts, mistake
-from ascend_lang.language.base.reads import DEEPEST_NAME, after_cancelling
+from ascend_lang.language.base.builder import active_builder, known_facts, mistake
+from ascend_lang.language.base.reads import MAX_INLINE_DEPTH, comparable_forms
 from ascend_lang.language.base.value import DType, Value, operand
 from ascend_lang.tir_passes.analysis.integers.affine import FAR, LONGEST_AXIS, limits_of
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
@@ -27,7 +28,7 @@ _EXACT_WHEN_WIDE = (tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv, tirx.Min, tirx.
 
 
 def index_value(value: Any, what: str = "an index") -> Index:
-    """An index keeps its value. It is an int64 only if it may need to be."""
+    """A user's integer as an index: a Python int if constant, else an int32 if it surely fits."""
     expr = arithmetic.as_index(operand(value), what)
     if element_type(expr) is S64 and known_int(expr) is None:
         narrow = known_facts().narrowed(expr)
@@ -41,7 +42,7 @@ def index_expr(index: Index) -> ir.Expr:
 
 
 def saturated(value: ir.Expr, element: ElementType, facts: Facts) -> ir.Expr:
-    """A count in another signed type. It stays below 1 if it was, and stops at the type's top."""
+    """A count as `element`, clamped where it may not fit: to 0 below, and to the largest above."""
     if facts.fits(facts.exact(value), element):
         return facts.narrowed(converted(value, element))
     own, (low, high) = element_type(value), limits_of(element)
@@ -52,7 +53,7 @@ def saturated(value: ir.Expr, element: ElementType, facts: Facts) -> ir.Expr:
 
 
 def small_index(value: Any, what: str) -> Index:
-    """A number that the chip takes as an int32. One that is too large stays too large."""
+    """An id or a count as an int32. An int64 is clamped, so a bad one cannot wrap into range."""
     index = index_value(value, what)
     if isinstance(index, int) or index.dtype.bits == S32.bits:
         return index
@@ -82,7 +83,7 @@ def as_strides(strides: Any, rank: int) -> tuple[Index, ...]:
     return steps
 
 
-def without_overflow(size: Index) -> Index:
+def exact_size(size: Index) -> Index:
     """A size such as `rows * cols`, worked out in int64."""
     return size if isinstance(size, int) else index_value(Value(without_wrapping(size.expr)))
 
@@ -95,17 +96,19 @@ def for_axis(index: Any, size: Index) -> Any:
     if builder.facts.highest(index_expr(size)) <= S32.highest:
         return index
 
-    def wide(expr: ir.Expr, depth: int) -> ir.Expr:
-        if isinstance(expr, _EXACT_WHEN_WIDE):
-            return type(expr)(wide(expr.a, depth), wide(expr.b, depth))
+    def widen(expr: ir.Expr, depth: int) -> ir.Expr:
+        """Look through casts from int32, and through variables that hold more arithmetic."""
         if isinstance(expr, tirx.Cast) and element_type(expr.value) is S32:
-            return wide(expr.value, depth)
-        value, gap = builder.names.get(expr, (None, None)) if depth else (None, None)
-        if gap is not None and isinstance(value, _EXACT_WHEN_WIDE):
-            return bind_in(gap, f"{expr.name}_wide", wide(value, depth - 1), builder.span)
+            return in_int64(expr.value, depth)
+        value, gap = builder.definitions.get(expr, (None, None))
+        if depth and gap is not None and isinstance(value, _EXACT_WHEN_WIDE):
+            return gap.bind(f"{expr.name}_wide", in_int64(value, depth - 1), builder.span)
         return widened(expr)
 
-    return Value(wide(index.expr, DEEPEST_NAME))
+    def in_int64(expr: ir.Expr, depth: int) -> ir.Expr:
+        return without_wrapping(expr, _EXACT_WHEN_WIDE, partial(widen, depth=depth))
+
+    return Value(in_int64(index.expr, MAX_INLINE_DEPTH))
 
 
 def element_count(shape: Sequence[Index]) -> Index:
@@ -128,11 +131,11 @@ def simplified(index: Index) -> Index:
 
 
 def same_extent(a: Index, b: Index) -> bool:
-    """Whether two lengths are written alike. An int32 is compared with the low half of an int64."""
+    """Whether two lengths have one affine form. An int32 is compared with an int64's low half."""
     if isinstance(a, int) and isinstance(b, int):
         return a == b
     bits = min(each.dtype.bits for each in (a, b) if isinstance(each, Value))
-    first, second = after_cancelling(index_expr(a), index_expr(b))
+    first, second = comparable_forms(index_expr(a), index_expr(b))
     return (first - second).modulo(bits).known == 0
 
 
@@ -157,7 +160,7 @@ def slice_length(start: Any, stop: Any, size: Index) -> Index:
     if isinstance(start, Value) and isinstance(stop, Value) and start.dtype == stop.dtype:
         ends = [start.expr, stop.expr]
     element, facts = element_type(ends[1]), known_facts()
-    low, high = after_cancelling(*ends)
+    low, high = comparable_forms(*ends)
     length = (high - low).modulo(element.bits)
     if element_type(ends[0]) is element and low.terms and low.terms.keys().isdisjoint(length.terms):
         end = size + length.constant if isinstance(size, int) else int(S32.highest)

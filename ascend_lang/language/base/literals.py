@@ -1,13 +1,17 @@
-"""Python numbers as values of the chip's types."""
+"""Python numbers as values of the chip's types, and TIR's operators on them."""
 
 import math
+import operator
+from collections.abc import Callable
 from fractions import Fraction
+from typing import Any
 
 import ml_dtypes
-from tvm import ir
+from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U64, ElementType
 from ascend_lang.language.base.builder import mistake
+from ascend_lang.tir_passes.ir.ops.maths import PYTHON_OPERATORS
 from ascend_lang.tir_passes.ir.values import constant
 
 Number = bool | int | float
@@ -51,7 +55,7 @@ def _rounded(number: Number, element: ElementType) -> float:
     spacing = Fraction(2) ** (max(exponent, int(info.minexp)) - int(info.nmant))
     size = float(round(exact / spacing) * spacing)
     if size > element.highest:
-        size = element.highest if element.bytes == 1 else math.inf
+        size = element.highest if element.is_fp8 else math.inf
     return -size if number < 0 else size
 
 
@@ -66,3 +70,13 @@ def smaller(a: Number, b: Number) -> Number:
 
 def _in_order(number: Number) -> tuple[Number, float]:
     return number, math.copysign(1, number) if number == 0 else 0
+
+
+# What each binary node gives for two Python numbers, before the result is fitted to its type.
+ON_NUMBERS: dict[type, Callable[[Any, Any], Any]] = {
+    **PYTHON_OPERATORS,
+    tirx.Div: operator.truediv,
+    tirx.Max: larger,
+    tirx.Min: smaller,
+    tirx.LShift: lambda a, b: a << min(b, 64),  # a longer shift would only waste memory
+}

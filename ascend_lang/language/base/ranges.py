@@ -7,9 +7,9 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, S64, U32, U64, ElementType
 from ascend_lang.language.base import arithmetic
-from ascend_lang.language.base.builder import active_builder, bind_in, current, known_facts, mistake
+from ascend_lang.language.base.builder import active_builder, current, known_facts, mistake
 from ascend_lang.language.base.indices import index_expr, index_value, saturated
-from ascend_lang.language.base.reads import after_cancelling
+from ascend_lang.language.base.reads import comparable_forms
 from ascend_lang.language.base.value import Value, named, operand
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
@@ -41,7 +41,7 @@ class Range:
         """The arguments of Python's `range`. A step that is 0 only at run time gives nothing."""
         stride = _once(_as_step(step), "step")
         if len(collect(stride, ir.Expr)) > _LONGEST_INLINE_STEP:
-            stride = bind_in(current().gap, "step", stride, current().span)
+            stride = current().gap.bind("step", stride, current().span)
         if known_int(stride) == 0:
             raise mistake("bad-argument", "a loop's step cannot be 0")
         given = [operand(each) for each in (start, stop, step)]
@@ -56,14 +56,14 @@ class Range:
         return Range(Value(first), Value(end), Value(arithmetic.cast(stride, element)), count)
 
     def extent(self, facts: Facts, in_simd: bool) -> ir.Expr:
-        """The count, as an int32 if that is enough. A SIMD function never counts further."""
+        """The count, as an int32 if that is enough. In a SIMD function it always is one."""
         if element_type(self.count) is S32:
             return self.count
         is_short = in_simd or facts.highest(self.count) <= S32.highest
         return saturated(self.count, S32, facts) if is_short else self.count
 
     def at(self, counter: Value) -> Value:
-        """The product may wrap on the way, but the sum lies in the range."""
+        """The index in iteration `counter`. The product may wrap, but the sum is still right."""
         return self.start + counter.astype(self.start.dtype) * self.step
 
 
@@ -75,7 +75,7 @@ def _index_type(start: ir.Expr, stop: ir.Expr, step: ir.Expr) -> ElementType:
     if types[0] is U64 and known_facts().highest(start) > S64.highest:
         message = "a range from a uint64 to a bound that may be negative fits no index type"
         raise mistake("type-mismatch", message, help="convert its start with T.int64(...)")
-    return S64 if any(element in (U32, S64, U64) for element in types) else S32
+    return arithmetic.index_type(*types)
 
 
 def _as_step(step: Any) -> ir.Expr:
@@ -121,14 +121,14 @@ def _count(start: ir.Expr, stop: ir.Expr, step: ir.Expr, facts: Facts) -> ir.Exp
 
 
 def _limited(count: ir.Expr, start: ir.Expr, stop: ir.Expr, step: ir.Expr) -> ir.Expr:
-    """Show that `range(x[i], x[i] + 3)` is short. If its end wraps, it is empty."""
-    low, high = after_cancelling(start, stop)
+    """Cap the count of `range(x[i], x[i] + 3)` at 3, so that the passes can see that bound."""
+    low, high = comparable_forms(start, stop)
     distance = (high - low).modulo(element_type(start).bits).known
     if distance is None or not known_int(step) or distance * int(step) <= 0:
         return count
     most = -(-distance // int(step))
-    is_plain = known_facts().highest(count) <= most
-    return count if is_plain else tirx.Min(count, constant(most, element_type(count)))
+    is_known = known_facts().highest(count) <= most
+    return count if is_known else tirx.Min(count, constant(most, element_type(count)))
 
 
 def _steps_between(

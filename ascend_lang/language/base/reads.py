@@ -1,29 +1,22 @@
-"""Recognises two reads of one element as the same value, as in `x[row:row + 1]`.
+"""Compares integers that read memory, such as the two ends of `x[Row[0] : Row[0] + 1]`.
 
-Reads are the same if they have the same indices and are made in the same gap, since no statement
-comes between them.
+Two reads give the same value if they have the same indices and are made in the same gap, since no
+store comes between them.
 """
 
-from tvm import ir, tirx
+from tvm import ir
 
-from ascend_lang.language.base.builder import Gap, active_builder, bind_in, known_facts
+from ascend_lang.language.base.builder import Gap, active_builder, known_facts
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.ir.traverse import rewrite, same
 from ascend_lang.tir_passes.ir.values import element_type
 
-DEEPEST_NAME = 3  # names inside names that are looked through; a chain could double at each step
+# How many levels of variables are replaced by their definitions. Each could double the size.
+MAX_INLINE_DEPTH = 3
 
 
-def read_once(load: ir.Expr, gap: Gap, name: str) -> ir.Var:
-    """The name that `gap` binds to `load`. The first call adds it."""
-    for stmt in gap:
-        if isinstance(stmt, tirx.Bind) and same(stmt.value, load):
-            return stmt.var
-    return bind_in(gap, name, load, load.span)
-
-
-def after_cancelling(a: ir.Expr, b: ir.Expr) -> tuple[Affine, Affine]:
-    """The forms of two integers, for comparing them. Equal reads have become one atom."""
+def comparable_forms(a: ir.Expr, b: ir.Expr) -> tuple[Affine, Affine]:
+    """The affine forms of two integers. Equal reads are one atom, so they cancel in `a - b`."""
     builder, affine = active_builder(), known_facts().affine
     if builder is None or (affine(a) - affine(b)).known is not None:
         return affine(a), affine(b)
@@ -31,8 +24,8 @@ def after_cancelling(a: ir.Expr, b: ir.Expr) -> tuple[Affine, Affine]:
 
     def expanded(value: ir.Expr, gap: Gap, depth: int) -> ir.Expr:
         def on_name(var: ir.Var) -> ir.Expr:
-            is_open = depth and var in builder.names and element_type(var).is_integer
-            return expanded(*builder.names[var], depth - 1) if is_open else var
+            is_open = depth and var in builder.definitions and element_type(var).is_integer
+            return expanded(*builder.definitions[var], depth - 1) if is_open else var
 
         def on_load(load: ir.TensorLoad) -> ir.Expr:
             for earlier, where, symbol in reads:
@@ -43,6 +36,5 @@ def after_cancelling(a: ir.Expr, b: ir.Expr) -> tuple[Affine, Affine]:
 
         return rewrite(value, (ir.Var, on_name), (ir.TensorLoad, on_load))
 
-    return affine(expanded(a, builder.gap, DEEPEST_NAME)), affine(
-        expanded(b, builder.gap, DEEPEST_NAME)
-    )
+    first, second = (affine(expanded(each, builder.gap, MAX_INLINE_DEPTH)) for each in (a, b))
+    return first, second

@@ -6,6 +6,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.target import Memory
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import Block, current, current_span, known_facts, mistake
 from ascend_lang.language.base.dtypes import require_arithmetic
@@ -20,7 +21,6 @@ from ascend_lang.language.base.indices import (
     slice_length,
     stored_extents,
 )
-from ascend_lang.language.base.reads import read_once
 from ascend_lang.language.base.value import DType, Value, describe, named, operand
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.ops import checks
@@ -30,11 +30,14 @@ UNNAMED = "scratch"  # until an assignment gives the buffer the user's name
 
 @dataclass(frozen=True, eq=False)
 class TileAxis:
+    """The range of one axis of a buffer that a tile covers."""
+
     start: Index
     extent: Index
     indexed: bool = False  # picked by one index, and so no longer part of the shape
     is_part: bool = False  # it has been sliced
-    limits: tuple[tuple[Index, Index, Index], ...] = ()  # start, length and size, in outer slices
+    # For each slice of a slice on the way here: its start and length, and the outer one's length.
+    limits: tuple[tuple[Index, Index, Index], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class Tile:
     buffer: ir.Var
     axes: tuple[TileAxis, ...]
     owner: Block | None = None  # the block that allocates it; None for a parameter
-    base: ir.Var | None = None  # the buffer that a view renames
+    base: ir.Var | None = None  # for a view, the buffer whose bytes it shows
     is_corner: bool = False  # it was given as one element, and has its extent from another tile
 
     __array_ufunc__ = None
@@ -66,6 +69,11 @@ class Tile:
     @property
     def scope(self) -> str:
         return buffers.scope_of(self.buffer)
+
+    @property
+    def memory(self) -> Memory | None:
+        """None if it is kept in registers."""
+        return buffers.memory_of(self.buffer)
 
     @property
     def is_private(self) -> bool:
@@ -110,7 +118,7 @@ class Tile:
         if is_fixed and self.is_private and self.is_outside_region():
             # A region cannot change it, so it is read just before and passed in as a scalar.
             before = current().gap_outside_region
-            return named(Value(read_once(load, before, self.name), self), self.name)
+            return named(Value(before.bind_once(self.name, load), self), self.name)
         return Value(load, self)
 
     def store(self, value: Any) -> None:
@@ -124,6 +132,7 @@ class Tile:
         builder.emit(tirx.BufferStore(self.buffer, stored, self.indices(), builder.span))
 
     def is_outside_region(self) -> bool:
+        """Whether a vector region is open, and the buffer was allocated before it."""
         blocks, region = current().blocks, current().region_block
         return region is not None and self.owner in blocks[: blocks.index(region)]
 
@@ -179,7 +188,7 @@ class Tile:
         length = extent if isinstance(extent, int) and not may_overhang else 1
         if isinstance(axis.extent, int) and 0 < axis.extent < lowest + length:
             raise self._out_of_range(axis, shown())
-        # In a part of a part, the buffer's own bounds do not show whether the inner one fits.
+        # In `x[2:6][i]`, an `i` of 5 is inside the buffer, so the slice needs its own check.
         limits = axis.limits
         if axis.is_part and not indexed:
             limits += ((start, extent, axis.extent),)
@@ -189,9 +198,10 @@ class Tile:
         return TileAxis(plus(axis.start, start), extent, indexed, is_part=True, limits=limits)
 
     def check_bounds(self, slices: bool) -> None:
-        """Have the emulator check, before a tile operation, what its element accesses do not show.
+        """Emit the bounds checks that the emulator needs before an operation on this tile.
 
-        That is each plain index of a tensor, which is clipped, and with `slices` all of a tile.
+        A copy clips a tensor, which would hide a bad plain index such as `slot` in `C[slot, :]`.
+        An on-chip tile is checked only with `slices`, for DMA, which has no element accesses.
         """
         builder, is_tensor = current(), self.scope == buffers.GM
         sizes = Tile.of(self.buffer).extents
@@ -239,7 +249,7 @@ def _is_sure_to_fit(start: Index, length: Index, size: Index) -> bool:
 
 
 class MutableValue(Value):
-    """A name for one mutable element. Assigning to the name stores, and each use loads."""
+    """A `T.alloc_var`, or a `T.Ref` to an element. Assigning to it stores, and each use loads."""
 
     place: Tile
 

@@ -10,7 +10,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import E2M1X2, F32, ElementType
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.arithmetic import Operand
-from ascend_lang.language.base.builder import Gap, active_builder, bind_in, current_span, mistake
+from ascend_lang.language.base.builder import Gap, active_builder, current_span, mistake
 from ascend_lang.language.base.dtypes import resolve_dtype
 from ascend_lang.language.base.literals import Number
 from ascend_lang.tir_passes.ir.calls import reads_state
@@ -70,10 +70,10 @@ def _operator(symbol: str, reflected: bool = False) -> Callable[["Value", Any], 
 
 
 class Value:
-    """An expression with Python's meaning: it holds what it was worth where it was written.
+    """A run-time expression. As in Python, it keeps the value that it had where it was written.
 
-    Used on the spot, it is inlined. If it reads memory and is used after another statement,
-    it is first bound in the gap where it was made.
+    Used in the same statement, it is inlined. If it reads memory and is used after a later
+    statement, it is bound to a variable in the gap where it was made.
     """
 
     __array_ufunc__ = None  # so that numpy's scalars defer to our operators
@@ -106,7 +106,7 @@ class Value:
             message = "a cache has kept a run-time value from an operand that may be skipped"
             raise mistake("rebinding", message, help="compute the value before this statement")
         if self._gap is not None and self._needs_binding():
-            self._expr = bind_in(self._gap, self.name or "value", self._guarded(), self._span)
+            self._expr = self._gap.bind(self.name or "value", self._guarded(), self._span)
         self._used = True
         return self._expr
 
@@ -125,7 +125,10 @@ class Value:
         return size > _DEEP and depth_of(self._expr) > _DEEP
 
     def _guarded(self) -> ir.Expr:
-        """The expression for a binding, which runs even where the operand that made it does not."""
+        """The expression to bind. A binding always runs, so it repeats the short circuits.
+
+        In `i < n and x[i] > 0`, the value `x[i]` is bound as `x[i] if i < n else 0`.
+        """
         expr = self._expr
         if self._guards and expr.ty.dtype.lanes == 1 and _may_fault(expr):
             for guard in reversed(self._guards):

@@ -13,7 +13,7 @@ from types import CodeType
 from typing import Any
 
 from ascend_lang.language.base.builder import mistake
-from ascend_lang.language.parser.expressions import Scope
+from ascend_lang.language.parser.expressions import NameResolver
 from ascend_lang.language.parser.source import mangle_private_names, outer_value
 
 
@@ -24,7 +24,9 @@ def annotation_of(function: Any, parameter: str, earlier: Mapping[str, Any]) -> 
         return annotation
     tree = ast.parse(annotation.strip(), mode="eval")
     mangle_private_names(tree, function.__code__)
-    scope = Scope(lambda name: earlier[name] if name in earlier else _look_up(function, name))
+    scope = NameResolver(
+        lambda name: earlier[name] if name in earlier else _look_up(function, name)
+    )
     return eval(compile(tree, "<annotation>", "eval"), scope)
 
 

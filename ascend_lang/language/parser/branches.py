@@ -6,13 +6,14 @@ from contextlib import ExitStack
 from typing import Any, TypeGuard
 
 from tvm import ir, tirx
+from tvm.script.parser.core import dispatch
 
 from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import Block
 from ascend_lang.language.base.value import is_run_time, operand
-from ascend_lang.language.parser.kernel_parser import KernelParser
-from ascend_lang.language.parser.names import Bindings
+from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
+from ascend_lang.language.parser.names import NameScope
 from ascend_lang.language.parser.operators import CHAIN_GROUP
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.values import as_index, constant
@@ -26,15 +27,16 @@ def _is_elif(body: Sequence[ast.stmt]) -> TypeGuard[Sequence[ast.If]]:
     return len(body) == 1 and isinstance(body[0], ast.If)
 
 
-def parse_if(parser: KernelParser, node: ast.If) -> None:
-    chain = _Chain(parser)
+@dispatch.register(TOKEN, "If")
+def visit_if(parser: KernelParser, node: ast.If) -> None:
+    chain = _IfChain(parser)
     rest: Sequence[ast.stmt] = [node]
     with ExitStack() as stack:
         while _is_elif(rest):
             arm = rest[0]
             with parser.located(arm):
                 if arm is not node:
-                    parser.builder.count_step()
+                    parser.builder.count_statement()
                 test = parser.eval_expr(arm.test, "condition")
                 parser.builder.check_objects()
                 if is_run_time(test):
@@ -46,11 +48,10 @@ def parse_if(parser: KernelParser, node: ast.If) -> None:
                 else:
                     rest = arm.orelse
         parser.visit_body(rest)
-        chain.add_last_arm()
     chain.merge_names()
 
 
-class _Chain:
+class _IfChain:
     """The run-time arms of one `if` statement.
 
     After each group of arms, the chain goes on beside the first group instead of inside it:
@@ -67,9 +68,8 @@ class _Chain:
     def __init__(self, parser: KernelParser) -> None:
         self.parser, self.builder = parser, parser.builder
         self.outer, self.before = self.builder.blocks[-1], self.builder.gap
-        self.bound = parser.names.bound
-        self.arms: list[tuple[Block, Bindings]] = []
-        self.tests: list[ir.Expr] = []
+        self.arms: list[tuple[Block, NameScope]] = []  # those with a test
+        self.last_arm: tuple[Block, NameScope] | None = None  # the `else`, even if it is empty
         self.pending: ir.Var | None = None
 
     def add_arm(self, test: Any, arm: ast.If, stack: ExitStack) -> None:
@@ -78,23 +78,23 @@ class _Chain:
         builder.require_kernel()
         condition, then, otherwise = as_condition(test), Block("branch"), Block("branch")
         builder.blocks[-1].append_branch(condition, then, otherwise, builder.span)
-        self.tests.append(condition)
-        names = parser.names.run_time_arm(self.bound, condition)
-        with builder.entered(then), names, parser.within("branch"):
+        names = parser.names.run_time_body(condition)
+        with builder.entered(then), names as scope, parser.within("branch"):
             parser.visit_body(arm.body)
-        self.arms.append((then, parser.names.bound))
+        self.arms.append((then, scope))
         if len(self.arms) % CHAIN_GROUP == 0 and _is_elif(arm.orelse):
             stack.close()
             otherwise = self._next_group(otherwise)
         stack.enter_context(builder.entered(otherwise))
-        stack.enter_context(parser.names.run_time_arm(self.bound))
+        self.last_arm = otherwise, stack.enter_context(parser.names.run_time_body())
         stack.enter_context(parser.within("branch"))
 
     def _next_group(self, otherwise: Block) -> Block:
         span, group = self.builder.span, Block("branch")
         if self.pending is None:
             self.pending = new_buffer("pending", [1], "bool", VARIABLE, span)
-            self.before += [tirx.AllocBuffer(self.pending, span=span), self._set_pending(False)]
+            self.before.append(tirx.AllocBuffer(self.pending, span=span))
+            self.before.append(self._set_pending(False))
         otherwise.gap.append(self._set_pending(True))
         group.gap.append(self._set_pending(False))
         is_pending = tirx.BufferLoad(self.pending, [as_index(0)], span)
@@ -106,9 +106,6 @@ class _Chain:
             self.pending, constant(value, BOOL), [as_index(0)], self.builder.span
         )
 
-    def add_last_arm(self) -> None:
-        self.arms.append((self.builder.blocks[-1], self.parser.names.bound))
-
     def merge_names(self) -> None:
-        if self.tests:
-            self.parser.names.merge(self.tests[0], self.arms, self.before, self.builder.gap)
+        if self.last_arm:
+            self.parser.names.merge([*self.arms, self.last_arm], self.before, self.builder.gap)

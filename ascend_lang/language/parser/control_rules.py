@@ -1,4 +1,4 @@
-"""The dialect's rules for control flow. What is known while parsing runs as Python."""
+"""The rules for `with`, loops and jumps. What is known while parsing runs as Python."""
 
 import ast
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.language import loops
 from ascend_lang.language.base.builder import Block, mistake
 from ascend_lang.language.base.value import Value, describe, is_run_time
-from ascend_lang.language.parser.branches import as_condition, parse_if
+from ascend_lang.language.parser.branches import as_condition
 from ascend_lang.language.parser.kernel_parser import TOKEN, Jump, KernelParser
 from ascend_lang.language.parser.names import rename
 from ascend_lang.language.parser.statement_rules import assign
@@ -42,11 +42,6 @@ def visit_with(parser: KernelParser, node: ast.With) -> None:
             raise
     if refusal:  # a manager such as `suppress` would leave half a statement in the kernel
         raise refusal
-
-
-@dispatch.register(TOKEN, "If")
-def visit_if(parser: KernelParser, node: ast.If) -> None:
-    parse_if(parser, node)
 
 
 @dispatch.register(TOKEN, "For")
@@ -146,7 +141,7 @@ def visit_break(parser: KernelParser, node: ast.Break) -> None:
     if _leaves_unrolled_loop(parser):
         parser.jump = Jump("break")
     else:
-        loops.emit_jump(tirx.Break, "break")
+        loops.emit_jump(tirx.Break)
 
 
 @dispatch.register(TOKEN, "Continue")
@@ -154,7 +149,7 @@ def visit_continue(parser: KernelParser, node: ast.Continue) -> None:
     if _leaves_unrolled_loop(parser):
         parser.jump = Jump("continue")
     else:
-        loops.emit_jump(tirx.Continue, "continue")
+        loops.emit_jump(tirx.Continue)
 
 
 def _leaves_unrolled_loop(parser: KernelParser) -> bool:

@@ -13,10 +13,11 @@ from ascend_lang.language.base.builder import Builder, building, current, mistak
 from ascend_lang.language.base.tile import MutableValue, Tile
 from ascend_lang.language.base.value import Value, describe
 from ascend_lang.language.parameters import declare
-from ascend_lang.language.parser import control_rules, statement_rules  # noqa: F401  (they register)
+
+# Importing these registers their rules with TVM's parser.
+from ascend_lang.language.parser import branches, control_rules, statement_rules  # noqa: F401
 from ascend_lang.language.parser.annotations import annotation_of
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
-from ascend_lang.language.parser.names import Binding
 from ascend_lang.language.parser.source import source_of
 from ascend_lang.language.remote import WindowType
 from ascend_lang.tir_passes.ir.mesh import on_a_mesh
@@ -121,7 +122,7 @@ def macro(function: Callable[..., Any] | None = None) -> Any:
         parser = KernelParser(function, current())
         for name, value in arguments.arguments.items():
             meaning = _reference(name, value) if name in references else value
-            parser.names.bound[name] = Binding(meaning, parser.builder.objects.clock)
+            parser.names.bind_argument(name, meaning)
         return parser.parse_body()
 
     return expand

@@ -15,7 +15,7 @@ from ascend_lang.language.parser.source import FunctionSource
 Role = Literal["value", "condition", "message"]
 
 
-class Scope(dict[str, Any]):
+class NameResolver(dict[str, Any]):
     """The globals of an expression. Python asks it for each name, at the moment of use."""
 
     def __init__(self, load: Callable[[str], Any]) -> None:
@@ -27,14 +27,14 @@ class Scope(dict[str, Any]):
         return getattr(operators, name[1:]) if name.startswith(".") else self._load(name)
 
 
-def evaluate(node: ast.expr, role: Role, source: FunctionSource, scope: Scope) -> Any:
+def evaluate(node: ast.expr, role: Role, source: FunctionSource, scope: NameResolver) -> Any:
     if (node, role) not in source.compiled:
         source.compiled[node, role] = _compile(node, role, source.source_name)
     return eval(source.compiled[node, role], scope)
 
 
 def _compile(node: ast.expr, role: Role, filename: str) -> CodeType:
-    rewriter = _Rewriter(in_message=role == "message")
+    rewriter = _OperatorRewriter(in_message=role == "message")
     body = rewriter.condition(node) if role == "condition" else rewriter.visit(node)
     tree = ast.Expression(ast.copy_location(body, node))
     return compile(ast.fix_missing_locations(tree), filename, "eval")
@@ -64,7 +64,7 @@ def _is_plain_select(call: ast.Call) -> bool:
     return all(isinstance(f, ast.Attribute) and ast.dump(f.value) == module for f in callees)
 
 
-class _Rewriter(ast.NodeTransformer):
+class _OperatorRewriter(ast.NodeTransformer):
     """Gives a new tree that calls `operators`. Chains become flat calls, of any length."""
 
     def __init__(self, in_message: bool) -> None:
@@ -81,20 +81,24 @@ class _Rewriter(ast.NodeTransformer):
 
     def condition(self, node: ast.expr) -> Any:
         if isinstance(node, ast.BoolOp):
-            return self._junction(node.op, list(map(self.condition, node.values)), False)
+            return self._short_circuit(node.op, list(map(self.condition, node.values)), False)
         return self.visit(node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        return self._junction(node.op, list(map(self.visit, node.values)), True)
+        return self._short_circuit(node.op, list(map(self.visit, node.values)), True)
 
-    def _junction(self, op: ast.boolop, operands: list[ast.expr], gives_operand: bool) -> ast.expr:
+    def _short_circuit(
+        self, op: ast.boolop, operands: list[ast.expr], gives_operand: bool
+    ) -> ast.expr:
         """`and` and `or` are associative, so a long chain is split in halves."""
         if len(operands) == 1:
             return operands[0]
         at = 1 if len(operands) <= operators.CHAIN_GROUP else len(operands) // 2
-        left, right = (self._junction(op, x, gives_operand) for x in (operands[:at], operands[at:]))
+        left, right = (
+            self._short_circuit(op, x, gives_operand) for x in (operands[:at], operands[at:])
+        )
         flags = ast.Constant(isinstance(op, ast.And)), ast.Constant(gives_operand)
-        return _call(operators.junction, left, _thunk(right), *flags)
+        return _call(operators.short_circuit, left, _thunk(right), *flags)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):

@@ -12,7 +12,7 @@ from tvm.script.parser.core.parser import Parser
 
 from ascend_lang.errors import CompilerBug, KernelError
 from ascend_lang.language.base.builder import Builder, mistake
-from ascend_lang.language.parser.expressions import Role, Scope, evaluate
+from ascend_lang.language.parser.expressions import NameResolver, Role, evaluate
 from ascend_lang.language.parser.names import Names
 from ascend_lang.language.parser.source import source_of
 
@@ -36,11 +36,11 @@ class KernelParser(Parser):
         super().__init__(self.source, {})
         self.builder = builder
         self.names = Names(function, builder)
-        self._scope = Scope(self.names.load)
+        self._scope = NameResolver(self.names.load)
         self.jump: Jump | None = None
         # In the eager style, what `name: annotation` does.
         self.declare_parameter: Callable[[str, Any], None] | None = None
-        # What encloses the statement: "unrolled" loops, and run-time ones and "branch"es.
+        # The constructs around the statement. Those other than "unrolled" act at run time.
         self.enclosing: list[Literal["unrolled", "loop", "branch"]] = []
         call_site = builder.span
         self._callers = list(getattr(call_site, "spans", [call_site] if call_site else []))
@@ -59,7 +59,7 @@ class KernelParser(Parser):
 
     def visit(self, node: ast.AST) -> None:
         with self.located(node):
-            self.builder.count_step()
+            self.builder.count_statement()
             kind = type(node).__name__
             rule = dispatch.get(TOKEN, kind)
             if rule is None:

@@ -17,8 +17,8 @@ from ascend_lang.errors import KernelError
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import Block, Builder, Gap, current, mistake
 from ascend_lang.language.base.literals import Number
-from ascend_lang.language.base.object_state import is_same, words_of
-from ascend_lang.language.base.object_watch import Use
+from ascend_lang.language.base.object_state import identifiers_of, is_same
+from ascend_lang.language.base.object_watch import NameUse
 from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile
 from ascend_lang.language.base.value import Value, operand
 from ascend_lang.language.parser.operators import builtin
@@ -32,7 +32,7 @@ _USE_A_VARIABLE = "declare it before with T.alloc_var(dtype, init)"
 
 
 @dataclass(eq=False)
-class _Unknowable:
+class _Unusable:
     """What a name holds after a run-time loop or branch may have changed it."""
 
     where: str
@@ -44,7 +44,10 @@ class _Unknowable:
 
 @dataclass(eq=False)
 class _Merge:
-    """A name that the arms of a branch leave different. Its variable is made on first use."""
+    """A name that the arms of a branch leave with different values: a phi node.
+
+    On its first use, it becomes a variable that each arm stores to.
+    """
 
     name: str
     arms: list[tuple[Block, Any]]
@@ -79,52 +82,66 @@ class _Merge:
 
 
 def _resolved(name: str, value: Any, scalar: bool = False) -> Any:
-    if isinstance(value, _Unknowable):
+    if isinstance(value, _Unusable):
         raise value.refusal(name)
     if scalar and (
         isinstance(value, MutableValue) or not isinstance(value, Value | Number | _Merge)
     ):
-        raise _Unknowable("branch").refusal(name)
+        raise _Unusable("branch").refusal(name)
     return value.value() if isinstance(value, _Merge) else value
 
 
 @dataclass(frozen=True, eq=False)
 class Binding:
-    """One assignment to a name. After a branch, it stands for that of whichever arm ran."""
+    """One assignment to a name. After a branch, it stands for that of whichever arm ran.
+
+    Times are read from the clock of the builder's `ObjectWatch`, which counts run-time bodies.
+    """
 
     value: Any
-    since: int = 0  # by the clock of the builder's `ObjectWatch`; 0 is before the kernel
-    alternatives: frozenset["Binding"] = frozenset()
-    # If the name may be unbound, a condition under which it is not, and its binding there.
-    sure: tuple[ir.Expr, "Binding"] | None = None
+    assigned: int  # when the earliest of those assignments was parsed; -1 if there may be none
+    since: int  # when the value may have been made; 0 is before the kernel
+    # For a name that may be unbound: a condition under which it is bound, and its binding then.
+    when_bound: tuple[ir.Expr, "Binding"] | None = None
 
     @property
     def may_be_unbound(self) -> bool:
-        return self is _UNBOUND or _UNBOUND in self.alternatives
+        return self.assigned < 0
 
-    def given(self, condition: ir.Expr) -> "Binding":
-        if self.sure and any(
-            same(self.sure[0], each) for each in [condition, *conjuncts(condition)]
-        ):
-            return self.sure[1]
-        return self
+    def given(self, condition: ir.Expr | None) -> "Binding":
+        """The binding where `condition` holds: after `if c: a = 1`, a second `if c:` sees 1."""
+        if self.when_bound is None or condition is None:
+            return self
+        test, binding = self.when_bound
+        is_implied = any(same(test, each) for each in [condition, *conjuncts(condition)])
+        return binding if is_implied else self
 
 
-Bindings = dict[str, Binding]
-_UNBOUND = Binding(None)  # the alternative where no assignment has run
+_UNBOUND = Binding(None, assigned=-1, since=0)
+
+
+@dataclass(eq=False)
+class NameScope:
+    """The names that a function, a run-time loop or an arm of a branch assigns."""
+
+    condition: ir.Expr | None = None  # what holds in an arm
+    bindings: dict[str, Binding] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
 class _OpenLoop:
-    on_entry: Bindings
+    """Finds the names that would carry a value from one iteration of a loop to the next."""
+
+    depth: int  # how many scopes are around it
+    opened: int  # when its body began
     inherited: set[str] = field(default_factory=set)  # may be read before the body assigns them
     changed: set[str] = field(default_factory=set)  # have held two different values
     varying: set[str] = field(default_factory=set)  # may get another value in each iteration
     first_values: dict[str, Any] = field(default_factory=dict)
 
-    def assigned(self, name: str, value: Any) -> None:
-        if name in self.on_entry:
-            first = self.on_entry[name].value
+    def assigned(self, name: str, value: Any, on_entry: Binding) -> None:
+        if on_entry is not _UNBOUND:
+            first = on_entry.value
         else:
             first = self.first_values.setdefault(name, value)
             if not isinstance(value, Number | str | None):
@@ -140,18 +157,31 @@ class _OpenLoop:
 
 
 class Names:
+    """The symbol table. A body costs time only for the names that it uses, however many exist."""
+
     def __init__(self, function: Callable[..., Any], builder: Builder) -> None:
         self.function, self._builder, code = function, builder, function.__code__
-        self._locals, self._words = {*code.co_varnames, *code.co_cellvars}, words_of(code)
-        self.bound: Bindings = {}
+        self._locals = {*code.co_varnames, *code.co_cellvars}
+        self._identifiers = identifiers_of(code)
+        self._scopes = [NameScope()]
         self._loops: list[_OpenLoop] = []
         builder.objects.user_packages.add(str(function.__module__).partition(".")[0])
 
+    def _find(self, name: str, depth: int | None = None) -> Binding:
+        """The binding here, or in the outermost `depth` scopes."""
+        binding = _UNBOUND
+        for scope in self._scopes[:depth]:
+            binding = _found_in(scope, name, binding)
+        return binding
+
     def load(self, name: str) -> Any:
-        binding = self._read(name) if name in self.bound else Binding(self._outer(name))
-        value = _resolved(name, binding.value)
-        self._builder.objects.note(value, binding.since, Use(name, self._builder.span), self._words)
-        return value.load() if isinstance(value, MutableValue) and name in self.bound else value
+        use, objects = NameUse(name, self._builder.span), self._builder.objects
+        if (binding := self._find(name)) is _UNBOUND:
+            objects.note(value := self._outer(name), 0, use, self._identifiers)
+            return value
+        self._note_read(name, binding)
+        objects.note(value := _resolved(name, binding.value), binding.since, use, self._identifiers)
+        return value.load() if isinstance(value, MutableValue) else value
 
     def _outer(self, name: str) -> Any:
         if name in self._locals:
@@ -162,71 +192,86 @@ class Names:
         except KeyError:
             return builtin(name)
 
-    def _read(self, name: str) -> Binding:
-        binding = self.bound[name]
+    def _note_read(self, name: str, binding: Binding) -> None:
         for loop in self._loops:
-            entry = loop.on_entry.get(name, _UNBOUND)
-            if entry is binding or entry in binding.alternatives:
+            if binding.assigned < loop.opened:
                 loop.inherited.add(name)
                 loop.check(name)
-        return binding
 
     def assign(self, name: str, value: Any) -> None:
         """`name = value`: a store if the name is a variable's, or else a new binding."""
-        old = self.bound[name].value if name in self.bound else None
-        if isinstance(old, MutableValue) and not isinstance(value, MutableValue | Tile):
-            owner = old.place.owner
-            if owner is None or owner in current().blocks:
-                self._read(name).value.place.store(value)
+        old = self._find(name)
+        if isinstance(old.value, MutableValue) and not isinstance(value, MutableValue | Tile):
+            place = old.value.place
+            if place.owner is None or place.owner in current().blocks:
+                self._note_read(name, old)
+                place.store(value)
                 return
         self.bind(name, value)
 
-    def bind(self, name: str, value: Any, is_old: bool = False) -> None:
-        """`is_old` says that the value comes from outside the kernel, though through no name."""
+    def bind(self, name: str, value: Any, is_imported: bool = False) -> None:
+        """An imported value is older than the kernel, wherever the `import` stands."""
         for loop in self._loops:
-            loop.assigned(name, value)
+            loop.assigned(name, value, self._find(name, loop.depth))
         _give_name(value, name)
-        self.bound[name] = Binding(value, 0 if is_old else self._builder.objects.clock)
+        now = self._builder.objects.clock
+        self._scopes[-1].bindings[name] = Binding(value, now, 0 if is_imported else now)
+
+    def bind_argument(self, name: str, value: Any) -> None:
+        """Bind a macro's parameter. Unlike `bind`, this does not name the value after it."""
+        now = self._builder.objects.clock
+        self._scopes[-1].bindings[name] = Binding(value, now, now)
 
     @contextmanager
-    def run_time_arm(self, bound: Bindings, holds: ir.Expr | None = None) -> Iterator[None]:
-        """Parse one arm of a branch, from the bindings `bound` and knowing what `holds`."""
-        self.bound = {name: b if holds is None else b.given(holds) for name, b in bound.items()}
+    def run_time_body(self, condition: ir.Expr | None = None) -> Iterator[NameScope]:
+        """Parse a loop's body, or an arm where `condition` holds. Gives what it assigns."""
+        self._scopes.append(NameScope(condition))
         with self._builder.run_time_body():
-            yield
+            yield self._scopes[-1]
+        self._scopes.pop()
 
     @contextmanager
     def run_time_loop(self, is_sure_to_run: bool) -> Iterator[None]:
-        loop = _OpenLoop(dict(self.bound))
-        self._loops.append(loop)
-        with self.run_time_arm(loop.on_entry):
+        depth, clock = len(self._scopes), self._builder.objects.clock
+        with self.run_time_body() as body:
+            self._loops.append(loop := _OpenLoop(depth, opened=clock + 1))
             yield
-        self._loops.pop()
-        if not is_sure_to_run:
-            self.bound = {name: _either([b, _UNBOUND], b.value) for name, b in self.bound.items()}
-        self.bound |= loop.on_entry
-        self.bound |= {name: Binding(_Unknowable("loop")) for name in loop.changed}
+            self._loops.pop()
+        after = self._scopes[-1].bindings
+        for name, binding in body.bindings.items():
+            if self._find(name) is _UNBOUND:
+                maybe = _either([binding, _UNBOUND], binding.value)
+                after[name] = binding if is_sure_to_run else maybe
+        after |= dict.fromkeys(loop.changed, Binding(_Unusable("loop"), loop.opened, since=0))
 
-    def merge(
-        self, test: ir.Expr, arms: list[tuple[Block, Bindings]], before: Gap, after: Gap
-    ) -> None:
-        """Continue after a branch, given its first test and each arm's block and final bindings."""
-        self.bound = {name: binding for _, bound in arms for name, binding in bound.items()}
-        for name, last in self.bound.items():
-            bindings = [bound.get(name, _UNBOUND) for _, bound in arms]
-            if any(binding is not last for binding in bindings):
-                values = [(block, bound[name].value) for block, bound in arms if name in bound]
-                is_agreed = all(is_same(value, last.value) for _, value in values)
-                merged = _Merge(name, values, before, after, current().span)
-                either = _either(bindings, last.value if is_agreed else merged)
-                if either.may_be_unbound and not (bindings[0].may_be_unbound or reads_state(test)):
-                    either = replace(either, sure=(test, bindings[0]))
-                self.bound[name] = either
+    def merge(self, arms: list[tuple[Block, NameScope]], before: Gap, after: Gap) -> None:
+        """Continue after a branch, given each arm with what it assigns, and the gaps around it."""
+        test = arms[0][1].condition
+        for name in dict.fromkeys(name for _, scope in arms for name in scope.bindings):
+            outer = self._find(name)
+            bindings = [_found_in(scope, name, outer) for _, scope in arms]
+            values = [
+                (block, binding.value)
+                for (block, _), binding in zip(arms, bindings, strict=True)
+                if binding is not _UNBOUND
+            ]
+            _, last = values[-1]
+            is_agreed = all(is_same(value, last) for _, value in values)
+            merged = last if is_agreed else _Merge(name, values, before, after, current().span)
+            either = _either(bindings, merged)
+            if either.may_be_unbound and not (bindings[0].may_be_unbound or reads_state(test)):
+                either = replace(either, when_bound=(test, bindings[0]))
+            self._scopes[-1].bindings[name] = either
+
+
+def _found_in(scope: NameScope, name: str, outer: Binding) -> Binding:
+    """The binding of `name` in `scope`, if it is `outer` just outside."""
+    return scope.bindings.get(name) or outer.given(scope.condition)
 
 
 def _either(bindings: list[Binding], value: Any) -> Binding:
     since = min(binding.since for binding in bindings if binding is not _UNBOUND)
-    return Binding(value, since, frozenset(bindings).union(*(b.alternatives for b in bindings)))
+    return Binding(value, min(binding.assigned for binding in bindings), since)
 
 
 def _give_name(value: Any, name: str) -> None:

@@ -14,8 +14,8 @@ from ascend_lang.language import maths
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import Guard, current, mistake
 from ascend_lang.language.base.literals import Number, cast_number, natural_type
-from ascend_lang.language.base.object_state import words_of
-from ascend_lang.language.base.object_watch import Use
+from ascend_lang.language.base.object_state import identifiers_of
+from ascend_lang.language.base.object_watch import NameUse
 from ascend_lang.language.base.tile import Tile
 from ascend_lang.language.base.value import Value, describe, is_run_time, operand
 
@@ -44,8 +44,11 @@ def negation(value: Any) -> Any:
     return maths.logical_not(value)
 
 
-def _guarded(condition: Any, truth: bool, part: Thunk, may_act: bool = False) -> Any:
-    """Evaluate an operand whose accesses happen only if `condition` is `truth`."""
+def _guarded(condition: Any, truth: bool, part: Thunk, may_emit: bool = False) -> Any:
+    """Evaluate an operand whose accesses happen only if `condition` is `truth`.
+
+    Unless `may_emit`, it must add no statement, since that would run whatever the condition.
+    """
     if not is_run_time(condition):
         return part()
     builder, guard = current(), Guard(condition, truth)
@@ -53,7 +56,7 @@ def _guarded(condition: Any, truth: bool, part: Thunk, may_act: bool = False) ->
     with builder.guarded(guard):
         value = part()
         expr = value.expr if isinstance(value, Value) else None
-    if builder.gap is not before and (guard.is_applied or not may_act):
+    if builder.gap is not before and (guard.is_applied or not may_emit):
         message = "an operand has an effect, but a run-time condition decides whether it runs"
         raise mistake("unsupported", message, help="use an `if` statement")
     return value if expr is None else Value(expr)
@@ -67,11 +70,13 @@ def _only_if(condition: Any, truth: bool, part: Thunk) -> Any:
     with builder.run_time_body():
         if isinstance(part, FunctionType):  # it may use the names of a comprehension or lambda
             for name, cell in zip(part.__code__.co_freevars, part.__closure__ or (), strict=True):
-                builder.objects.note(cell, 0, Use(name, builder.span), words_of(part.__code__))
+                builder.objects.note(
+                    cell, 0, NameUse(name, builder.span), identifiers_of(part.__code__)
+                )
         return _guarded(condition, truth, part)
 
 
-def junction(left: Any, later: Thunk, is_and: bool, gives_operand: bool) -> Any:
+def short_circuit(left: Any, later: Thunk, is_and: bool, gives_operand: bool) -> Any:
     """`left and later()`, or the same with `or`. A condition needs only the operand's truth."""
     if not is_run_time(left):
         return later() if bool(left) == is_and else left
@@ -138,7 +143,7 @@ def choose(*parts: Thunk) -> Any:
 def call_select(function: Any, condition: Any, first: Thunk, second: Thunk) -> Any:
     """A call that may be of `T.if_then_else`, whose accesses count only on the chosen side."""
     test = condition if function is maths.if_then_else else None
-    sides = [_guarded(test, side is first, side, may_act=True) for side in (first, second)]
+    sides = [_guarded(test, side is first, side, may_emit=True) for side in (first, second)]
     return function(condition, *sides)
 
 
@@ -154,7 +159,9 @@ def compare(left: Any, first: Step, *others: Step) -> Any:
             if isinstance(tile, Tile) and isinstance(other, Number):  # Python would say "unequal"
                 raise mistake("type-mismatch", f"`{tile}` is a tile", help="index it to compare")
         result = getattr(operator, _ORDERINGS[name])(left, right)
-    return junction(result, partial(compare, right, *others), True, False) if others else result
+    return (
+        short_circuit(result, partial(compare, right, *others), True, False) if others else result
+    )
 
 
 def _identical(a: Any, b: Any) -> bool:

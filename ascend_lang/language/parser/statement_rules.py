@@ -111,7 +111,7 @@ def visit_import(parser: KernelParser, node: ast.Import | ast.ImportFrom) -> Non
     package = parser.names.function.__globals__.get("__package__")
     exec(ast.unparse(node), {"__package__": package}, imported)
     for name, value in imported.items():
-        parser.names.bind(name, value, is_old=True)
+        parser.names.bind(name, value, is_imported=True)
 
 
 # These decorators return nothing, so they cannot be stacked.

@@ -1,4 +1,4 @@
-"""Kernels written with TVM's own `T`, parsed again as kernels of the dialect.
+"""Translates a stock kernel, which is one written with TVM's own `T`, into the dialect.
 
 Each tensor is staged whole in the UB of one core, and the body becomes one SIMD region.
 """
@@ -12,7 +12,6 @@ from typing import Any
 
 import tvm
 from tvm import ir, tirx
-from tvm.ir import prim
 
 from ascend_lang.hardware.target import KIB, Memory, Target
 from ascend_lang.language import loops, maths
@@ -66,7 +65,7 @@ def from_stock(func: tirx.PrimFunc, target: Target) -> tirx.PrimFunc:
     with building() as builder:
         located = (stmt.span for stmt in reversed(collect(func.body, tirx.Stmt)))
         builder.span = span = next((span for span in located if span is not None), None)
-        params = _Importer(builder).kernel(_without_blocks(func), target)
+        params = _StockTranslator(builder).kernel(_without_blocks(func), target)
         body = builder.blocks[0].build()
     name = func.attrs.get("global_symbol", "main")
     return tirx.PrimFunc(params, body, span=span).with_attr({"global_symbol": name, DIALECT: True})
@@ -86,10 +85,12 @@ def _without_blocks(func: tirx.PrimFunc) -> tirx.PrimFunc:
     return tvm.transform.Sequential(steps)(tvm.IRModule({"kernel": func}))["kernel"]
 
 
-class _Importer:
+class _StockTranslator:
+    """Walks stock TIR, and calls the dialect's own functions for each node."""
+
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self.known: dict[ir.Var, Any] = {}
+        self.known: dict[ir.Var, Any] = {}  # the value or tile for each variable and buffer
         # TVM makes a variable of `row = i * 8`, which would hide that index from every analysis.
         self.constants: set[ir.Var] = set()
 
@@ -131,7 +132,7 @@ class _Importer:
         outer = self.builder.span
         for stmt in statements(body):
             self.builder.span = outer if stmt.span is None else stmt.span
-            self.builder.count_step()
+            self.builder.count_statement()
             self._statement(stmt)
         self.builder.span = outer
 
@@ -150,7 +151,7 @@ class _Importer:
             if _is_scalar(stmt.buffer) and stmt.buffer not in self.constants:
                 self._allocate(stmt.buffer, buffers.VARIABLE, stmt.buffer.name)
         elif isinstance(stmt, tirx.Break | tirx.Continue):
-            loops.emit_jump(type(stmt), type(stmt).__name__.lower())
+            loops.emit_jump(type(stmt))
         elif isinstance(stmt, tirx.AttrStmt) and stmt.attr_key.startswith("pragma"):
             self._block(stmt.body)
         else:
@@ -193,7 +194,7 @@ class _Importer:
             return dtype(_NODES[type(expr)](self._value(expr.a), self._value(expr.b)))
         if isinstance(expr, tirx.Cast):
             return dtype(self._value(expr.value))
-        if isinstance(expr, tirx.Not | prim.BitwiseNot):
+        if isinstance(expr, tirx.Not | tirx.BitwiseNot):
             return ~self._value(expr.a)
         if isinstance(expr, tirx.Select):
             parts = (expr.condition, expr.true_value, expr.false_value)

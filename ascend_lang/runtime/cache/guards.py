@@ -9,8 +9,6 @@ import abc
 import builtins
 import collections
 import functools
-import gc
-import operator
 import re
 import sys
 import types
@@ -19,12 +17,17 @@ from typing import Any
 
 import numpy as np
 
+from ascend_lang.language.base.object_state import (
+    MAX_COPIED_BYTES,
+    ObjectState,
+    Observation,
+    array_state,
+    contents_state,
+)
 from ascend_lang.language.parser.source import outer_value
-from ascend_lang.runtime.cache.outer_names import Path, outer_names
+from ascend_lang.runtime.cache.outer_names import DottedName, outer_names
 
-# Past these sizes, guards would cost about as much as parsing the kernel again.
-_MOST_OBJECTS = 10_000
-_MOST_ARRAY_BYTES = 1 << 22
+_MOST_OBJECTS = 10_000  # past this, guards would cost about as much as parsing the kernel again
 
 _MISSING = object()
 
@@ -41,17 +44,19 @@ _IMPURE = re.compile(
 _CONSTANT_MODULE = re.compile(r"(ascend_lang\.(language|hardware)|tvm|tvm_ffi|typing)(\.|$)")
 _CONSTANTS = (
     *(type(None), type(...), type(NotImplemented), bool, int, float, complex, str, bytes, range),
+    types.CodeType,
     *(types.GenericAlias, types.UnionType, types.GetSetDescriptorType, types.MemberDescriptorType),
     *(types.WrapperDescriptorType, types.MethodDescriptorType, type(vars(abc.ABC)["_abc_impl"])),
 )
-# Types written in C, whose instances show all their state to `_contents`.
+# Types written in C, whose instances show all their state to `contents_state`.
 _TRANSPARENT = (
     *(object, int, float, str, tuple, list, dict, set, frozenset, slice),
     *(collections.OrderedDict, collections.defaultdict, collections.deque, functools.partial),
     *(types.SimpleNamespace, types.MappingProxyType, types.MethodType, types.CellType, np.ufunc),
     *(property, staticmethod, classmethod, type(vars(collections.namedtuple("_", "x"))["x"])),
 )
-_TALLIES = (int, list, set, dict, collections.Counter, collections.defaultdict)
+# A function may count its own runs in one of these, without that being a change.
+_COUNTER_TYPES = (int, list, set, dict, collections.Counter, collections.defaultdict)
 
 
 class _HiddenState(Exception):
@@ -62,8 +67,7 @@ class Guards:
     """All that can be reached from `roots`, as it is now."""
 
     def __init__(self, roots: Iterable[Any]) -> None:
-        self._references: list[tuple[Callable[[], Sequence[Any]], Sequence[Any]]] = []
-        self._arrays: list[tuple[np.ndarray[Any, Any], object]] = []
+        self._guards: list[Observation] = []
         self._pending, self._is_complete = list(roots), True
         seen: dict[int, Any] = {}
         try:
@@ -74,18 +78,14 @@ class Guards:
                 if len(seen) + len(self._pending) > _MOST_OBJECTS:
                     raise _HiddenState
         except _HiddenState:
-            self._references, self._arrays, self._pending, self._is_complete = [], [], [], False
+            self._guards, self._pending, self._is_complete = [], [], False
 
     def hold(self) -> bool:
-        return (
-            self._is_complete
-            and all(are_identical(read(), held) for read, held in self._references)
-            and all(_snapshot(array) == held for array, held in self._arrays)
-        )
+        return self._is_complete and all(guard.holds() for guard in self._guards)
 
-    def _guard(self, read: Callable[[], Sequence[Any]]) -> Sequence[Any]:
-        self._references.append((read, held := read()))
-        return held
+    def _guard(self, read: Callable[..., ObjectState], *args: Any) -> None:
+        self._guards.append(guard := Observation(read, *args))
+        self._pending += guard.reachable
 
     def _visit(self, value: Any) -> None:
         kind = type(value)
@@ -96,28 +96,28 @@ class Guards:
         elif issubclass(kind, type):
             self._visit_class(value)
         elif kind is np.ndarray and not value.dtype.hasobject:
-            if value.nbytes > _MOST_ARRAY_BYTES:
+            if value.nbytes > MAX_COPIED_BYTES:  # a checksum could miss a change
                 raise _HiddenState
-            self._arrays.append((value, _snapshot(value)))
+            self._guard(array_state, value)
         elif kind is types.BuiltinFunctionType and not _is_global(value.__self__):
             self._pending.append(value.__self__)  # a method, such as `table.get`
         elif kind in (types.BuiltinFunctionType, type(np.sum)):
             if not _is_pure(value.__module__, value.__name__):
                 raise _HiddenState
         elif all(base in _TRANSPARENT or not _is_written_in_c(base) for base in kind.__mro__):
-            self._pending += self._guard(functools.partial(_contents, value))
+            self._guard(contents_state, value)
         else:
             raise _HiddenState
 
     def _visit_class(self, cls: type) -> None:
         in_c, module = _is_written_in_c(cls), str(cls.__module__)
         # A class from `dataclasses.make_dataclass` names a module that does not have it.
-        is_theirs = in_c or getattr(sys.modules.get(module), cls.__name__, None) is cls
-        if is_theirs and _is_pure(module, cls.__name__):
+        is_from_module = in_c or getattr(sys.modules.get(module), cls.__name__, None) is cls
+        if is_from_module and _is_pure(module, cls.__name__):
             return
         if in_c:
             raise _HiddenState
-        self._pending += self._guard(functools.partial(_class_contents, cls))
+        self._guard(_class_state, cls)
 
     def _visit_function(self, function: types.FunctionType) -> None:
         module = function.__globals__.get("__name__")
@@ -128,21 +128,15 @@ class Guards:
                 vars(function).get("__wrapped__") if is_ours else function.__closure__
             ]
             return
-        parts = operator.attrgetter("__code__", "__defaults__", "__kwdefaults__", "__dict__")
-        _code, *reachable = self._guard(functools.partial(parts, function))
         names = outer_names(function)
         if not names.is_complete:
             raise _HiddenState
         paths = [
             path
             for path in names.paths
-            if path[0] not in names.tallies or type(_read(function, path)) not in _TALLIES
+            if path[0] not in names.counters or type(_read(function, path)) not in _COUNTER_TYPES
         ]
-        self._pending += [*reachable, *self._guard(lambda: [_read(function, p) for p in paths])]
-
-
-def are_identical(these: Sequence[Any], those: Sequence[Any]) -> bool:
-    return len(these) == len(those) and all(map(operator.is_, these, those))
+        self._guard(_function_state, function, paths)
 
 
 def is_constant(value: Any) -> bool:
@@ -156,7 +150,7 @@ def is_constant(value: Any) -> bool:
     )
 
 
-def _read(function: types.FunctionType, path: Path) -> Any:
+def _read(function: types.FunctionType, path: DottedName) -> Any:
     """What the function would find. Attributes are followed only through modules."""
     try:
         value = outer_value(function, path[0])
@@ -169,19 +163,13 @@ def _read(function: types.FunctionType, path: Path) -> Any:
     return value
 
 
-def _contents(value: Any) -> list[Any]:
-    """Every object that `value` refers to."""
-    attributes = [vars(value)] if type(value).__dictoffset__ else []
-    keys = list(value) if isinstance(value, dict) else []  # the collector skips strings
-    return [type(value), *attributes, *keys, *gc.get_referents(value)]
+def _function_state(function: types.FunctionType, paths: Sequence[DottedName]) -> ObjectState:
+    own = function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)
+    return ObjectState(parts=[*own, *(_read(function, path) for path in paths)])
 
 
-def _class_contents(cls: type) -> list[Any]:
-    return [type(cls), *cls.__bases__, *vars(cls), *vars(cls).values()]
-
-
-def _snapshot(array: np.ndarray[Any, Any]) -> object:
-    return array.dtype, array.shape, array.strides, array.tobytes()
+def _class_state(cls: type) -> ObjectState:
+    return ObjectState(parts=[type(cls), *cls.__bases__, *vars(cls), *vars(cls).values()])
 
 
 def _is_global(owner: Any) -> bool:

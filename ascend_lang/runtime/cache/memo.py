@@ -14,7 +14,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from tvm import ir
 
-from ascend_lang.runtime.cache.guards import Guards, are_identical, is_constant
+from ascend_lang.language.base.object_state import are_identical
+from ascend_lang.runtime.cache.guards import Guards, is_constant
 from ascend_lang.runtime.kernel import Kernel
 
 Result = TypeVar("Result")
@@ -25,12 +26,12 @@ class Settings:
 
     def __init__(self, function: Any, arguments: Mapping[str, Any]) -> None:
         self.arguments = dict(arguments)
-        self.objects: list[Any] = []  # those that may differ in a way that the key does not show
+        self.objects: list[Any] = []  # compared by identity: their keys do not show all their state
         self._function = function
         self.key = self._frozen(self.arguments)
 
     def _frozen(self, value: Any) -> Hashable:
-        """Tells apart what Python calls equal: 1, 1.0 and True, or 0.0 and -0.0."""
+        """A key that tells apart what Python calls equal: 1, 1.0 and True, or 0.0 and -0.0."""
         kind: Any = type(value)
         if isinstance(value, np.generic):
             return kind, value.dtype, value.tobytes()
@@ -61,8 +62,8 @@ class Settings:
         return kind, value
 
 
-class Memo(Generic[Result]):
-    """What was worked out from a function and its settings, for as long as they read the same."""
+class GuardedMemo(Generic[Result]):
+    """Memoises a result for each choice of settings, until anything the function reads changes."""
 
     def __init__(self, function: Any) -> None:
         self._function = function
@@ -79,8 +80,8 @@ class Memo(Generic[Result]):
         return result
 
 
-class Kernels:
-    """The kernels of one function. Each is compiled once."""
+class KernelCache:
+    """The kernels of one function, by their parsed TIR. Each is compiled once."""
 
     def __init__(self, build: Callable[..., Kernel]) -> None:
         self._build = build

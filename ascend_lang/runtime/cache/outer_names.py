@@ -15,15 +15,15 @@ from typing import NamedTuple
 from ascend_lang.errors import KernelError
 from ascend_lang.language.parser.source import source_of
 
-Path = tuple[str, ...]  # ("config", "SCALE") for `config.SCALE`
+DottedName = tuple[str, ...]  # ("config", "SCALE") for `config.SCALE`
 
 _GLOBAL_LOADS = ("_GLOBAL", "_GLOBALS", "_NAME")  # how the names of those opcodes end
 _DOTTED_NAME = re.compile(r"""(?<![\w.'"])[^\W\d]\w*(?:\.\w+)*""")
 
 
 class OuterNames(NamedTuple):
-    paths: frozenset[Path]  # from globals, builtins and the closure; in inner functions too
-    tallies: frozenset[str]  # only added to, as in `built.append(n)` or `calls[0] += 1`
+    paths: frozenset[DottedName]  # from globals, builtins and the closure; in inner functions too
+    counters: frozenset[str]  # only added to, as in `built.append(n)` or `calls[0] += 1`
     is_complete: bool  # it reads nothing that `paths` cannot name
 
 
@@ -51,8 +51,8 @@ def _outer_names(code: CodeType, definition: ast.AST | None) -> OuterNames:
     uses = collections.Counter(node.id for node in nodes if isinstance(node, ast.Name))
     uses.update(path[0] for path in annotated)
     additions = collections.Counter(map(_added_to, nodes))
-    tallies = frozenset(name for name in uses if additions[name] == uses[name])
-    return OuterNames(frozenset(loaded | annotated), tallies, not needs_frames)
+    counters = frozenset(name for name in uses if additions[name] == uses[name])
+    return OuterNames(frozenset(loaded | annotated), counters, not needs_frames)
 
 
 def _added_to(node: ast.AST) -> str | None:
@@ -64,8 +64,8 @@ def _added_to(node: ast.AST) -> str | None:
     return None
 
 
-def _loaded(code: CodeType, closure: frozenset[str]) -> Iterator[Path]:
-    path: Path = ()
+def _loaded(code: CodeType, closure: frozenset[str]) -> Iterator[DottedName]:
+    path: DottedName = ()
     for instruction in dis.get_instructions(code):
         operation, name = instruction.opname, instruction.argval
         if path and operation in ("LOAD_ATTR", "LOAD_METHOD"):
@@ -84,7 +84,7 @@ def _loaded(code: CodeType, closure: frozenset[str]) -> Iterator[Path]:
             yield from _loaded(inner, closure.intersection(inner.co_freevars))
 
 
-def _paths_in(annotation: ast.expr | None) -> list[Path]:
+def _paths_in(annotation: ast.expr | None) -> list[DottedName]:
     if annotation is None:
         return []
     text = (
