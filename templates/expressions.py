@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tvm import ir, tirx
-from tvm.ir import prim
 
 from ascend_lang.errors import CompilerBug
 from ascend_lang.hardware.dtypes import ALL_TYPES, S32
 from ascend_lang.templates import literals
 from ascend_lang.templates.environment import render
+from ascend_lang.templates.memories import pointer_type, position_of
 from ascend_lang.templates.names import Scopes
 from ascend_lang.templates.records import SourceFile
 from ascend_lang.tir_passes.ir import buffers
@@ -26,11 +26,11 @@ _OPERATORS = {
     tirx.Mul: ("*", _PRODUCT),
     tirx.Div: ("/", _PRODUCT),
     tirx.Mod: ("%", _PRODUCT),
-    prim.LShift: ("<<", _SHIFT),
-    prim.RShift: (">>", _SHIFT),
-    prim.BitwiseAnd: ("&", _BITWISE),
-    prim.BitwiseOr: ("|", _BITWISE),
-    prim.BitwiseXor: ("^", _BITWISE),
+    tirx.LShift: ("<<", _SHIFT),
+    tirx.RShift: (">>", _SHIFT),
+    tirx.BitwiseAnd: ("&", _BITWISE),
+    tirx.BitwiseOr: ("|", _BITWISE),
+    tirx.BitwiseXor: ("^", _BITWISE),
     tirx.EQ: ("==", _COMPARISON),
     tirx.NE: ("!=", _COMPARISON),
     tirx.LT: ("<", _COMPARISON),
@@ -40,8 +40,10 @@ _OPERATORS = {
     tirx.And: ("&&", _AND),
     tirx.Or: ("||", _OR),
 }
-# What an operand must reach to go without brackets, where readers want more than C++ does.
+# The least precedence of an operand without brackets, where that is stricter than C++'s rule:
+# `a & (b + c)` and `(a && b) || c` are easier to read.
 _CLEAR_OPERAND = {_BITWISE: _UNARY, _SHIFT: _UNARY, _COMPARISON: _SUM, _OR: _COMPARISON}
+# The prefix of a helper's name and its qualifier, for each kind of region.
 _CALLEES = {
     None: ("", "__aicore__"),
     SIMD: ("Simd", "__simd_callee__"),
@@ -51,13 +53,8 @@ _CALLEES = {
 Text = tuple[str, int]  # with the precedence of its outermost operator
 
 
-def pointer_type(buffer: ir.Var, c_type: str = "") -> str:
-    space = {buffers.GM: "__gm__ ", buffers.UB: "__ubuf__ "}.get(buffers.scope_of(buffer), "")
-    return f"{space}{c_type or element_type(buffer).c_name}*"
-
-
 @dataclass
-class Expressions:
+class ExpressionPrinter:
     """Prints the expressions of one function."""
 
     file: SourceFile
@@ -92,7 +89,7 @@ class Expressions:
             return f"({element_type(node).c_name}){self(node.value, _UNARY)}", _UNARY
         if isinstance(node, tirx.Not):
             return f"!{self(node.a, _UNARY)}", _UNARY
-        if isinstance(node, prim.BitwiseNot):
+        if isinstance(node, tirx.BitwiseNot):
             return _narrowed(f"~{self(node.a, _UNARY)}", _UNARY, node)
         if isinstance(node, tirx.Select):
             parts = (
@@ -113,10 +110,8 @@ class Expressions:
                 return f"{name}{modes}({self.joined(args)})", _ATOM
             case lowered.HELPER:
                 types = [self._c_type(part) for part in (node, *args)]
-                return (
-                    f"{self._helper(attribute(node, 'name'), *types)}({self.joined(args)})",
-                    _ATOM,
-                )
+                helper = self._helper(attribute(node, "name"), *types)
+                return f"{helper}({self.joined(args)})", _ATOM
             case lowered.FUNCTION:
                 return f"{self._function(node)}({self.joined(args)})", _ATOM
             case checks.CHECKED | checks.CHECK_RANGE:
@@ -142,14 +137,18 @@ class Expressions:
         raise CompilerBug(f"a call was not lowered: {node}")
 
     def _is_tensor_object(self, buffer: ir.Var) -> bool:
-        return self.region is None and buffers.scope_of(buffer) in (buffers.GM, buffers.UB)
+        return self.region is None and buffers.memory_of(buffer) is not None
+
+    def is_local_tensor(self, buffer: ir.Var) -> bool:
+        """Whether the buffer's own name is a tensor object. For GM, that name is a pointer."""
+        return self.region is None and position_of(buffer) is not None
 
     def tensor(self, buffer: ir.Var) -> str:
         return self.global_tensors.get(buffer) or self.names[buffer]
 
     def pointer(self, buffer: ir.Var, offset: ir.Expr, c_type: str = "") -> Text:
         text, level = self.names[buffer], _ATOM
-        if self.region is None and buffers.scope_of(buffer) == buffers.UB:
+        if self.is_local_tensor(buffer):
             text, level = f"({pointer_type(buffer)}){text}.GetPhyAddr()", _UNARY
         elif buffers.scope_of(buffer) == buffers.VARIABLE:
             text, level = f"&{text}", _UNARY
@@ -205,7 +204,7 @@ class Expressions:
         """The name of a function with a body in TIR, which is defined on its first use."""
         name, head = self._callee(attribute(call, "name"), *map(self._c_type, (call, *call.args)))
         if name not in self.file.helpers:
-            inner, lines = Expressions(self.file, Scopes(()), self.region), []
+            inner, lines = ExpressionPrinter(self.file, Scopes(()), self.region), []
             parameters = [inner._declaration(var) for var in attribute(call, "parameters")]
             body = attribute(call, "body")
             while isinstance(body, tirx.Let):
@@ -223,6 +222,6 @@ class Expressions:
 def _narrowed(text: str, level: int, node: ir.Expr) -> Text:
     """C++ computes on 8 and 16-bit integers as `int`, so their results must be cut back."""
     element = element_type(node)
-    if element.is_integer and element.bits < S32.bits:
+    if element.is_integer and element.is_narrow:
         return f"({element.c_name})({text})", _UNARY
     return text, level

@@ -3,23 +3,20 @@
 from tvm import tirx
 
 from ascend_lang.templates.environment import render
-from ascend_lang.templates.names import entry_name, words_of
-from ascend_lang.templates.records import Function, SourceFile, Statement
+from ascend_lang.templates.names import entry_name, reserved_words
+from ascend_lang.templates.records import PrintedFunction, SourceFile, Statement
 from ascend_lang.templates.statements import FunctionPrinter
+from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.signature import dynamic_sizes, kernel_name, tensor_parameters
 from ascend_lang.tir_passes.ir.traverse import uses
 
-_CROSS_CORE_CALLS = {"SyncAll", "CrossCoreSetFlag", "CrossCoreWaitFlag"}
+_CROSS_CORE_CALLS = {lowered.ALL_CORES_BARRIER, lowered.CORE_ARRIVES, lowered.CORE_WAITS}
 
 
 def emit(func: tirx.PrimFunc) -> str:
-    """A draft without variables' names shows which words the real text must keep them from."""
-    return _text(func, SourceFile(words_of(_text(func, SourceFile(None)))))
-
-
-def _text(func: tirx.PrimFunc, file: SourceFile) -> str:
     name, blocks = entry_name(kernel_name(func)), block_loop(func)
+    file = SourceFile(reserved_words(blocks.body) | {name})
     printer = FunctionPrinter(file, name, blocks.body, None)
     parameters = [printer.parameter(var) for var in (*func.params, *dynamic_sizes(func))]
     body = [line for tensor in tensor_parameters(func) for line in printer.global_tensor(tensor)]
@@ -27,11 +24,9 @@ def _text(func: tirx.PrimFunc, file: SourceFile) -> str:
         core = printer.names.declare(blocks.loop_var)
         body.append(Statement(f"const int32_t {core} = (int32_t)GetBlockIdx();"))
     body += printer.block(blocks.body)
-    if file.own_words is None:
-        file.helpers.clear()  # their bodies see none of the kernel's variables
     return render(
         "kernel",
         file=file,
-        entry=Function(name, parameters, body),
+        entry=PrintedFunction(name, parameters, body),
         crosses_cores=bool(file.api_names & _CROSS_CORE_CALLS),
     )

@@ -9,7 +9,12 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from tvm import ir
+from tvm import ir, tirx
+
+from ascend_lang.templates.memories import MEMORY_SYNTAX
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops import lowered
+from ascend_lang.tir_passes.ir.traverse import collect
 
 _KEYWORDS = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept
@@ -38,15 +43,33 @@ _C_FUNCTIONS = """
 """
 _RESERVED = frozenset((_KEYWORDS + _PREDEFINED).split())
 _RESERVED_GLOBALLY = frozenset(name + end for name in _C_FUNCTIONS.split() for end in ("", "f"))
-# The shapes of the vendor's calls, types and macros, and of the functions that we define.
-_RESERVED_SHAPES = re.compile(r"asc_\w*|\w*_t|[A-Z][A-Z0-9_]{3,}|M_[A-Z]+|Al[A-Z]\w*|\w*_vf\d+")
-# Comments, directives, strings, numbers and members, which no variable can clash with; or a word.
-_WORD = re.compile(r'(?://|#).*|"(?:\\.|[^"\\])*"|(?:\d|\.|::)\w*|(\w+)')
+# The naming patterns of the vendor's calls, types and macros, and of our own functions.
+_RESERVED_PATTERNS = re.compile(r"asc_\w*|\w*_t|[A-Z][A-Z0-9_]{3,}|M_[A-Z]+|Al[A-Z]\w*|\w*_vf\d+")
+# What kernel.j2 and kernel.py write themselves.
+_FRAME_WORDS = "GetBlockIdx InitSocState PipeBarrier SetCtrlSpr"
+# The attributes of each lowered operator that are printed as they are.
+_PRINTED_ATTRIBUTES: dict[str | None, tuple[str, ...]] = {
+    lowered.API: ("name", "template"),
+    lowered.CONSTEXPR: ("c_type", "name", "fields"),
+    lowered.POINTER: ("c_type",),
+    lowered.REFERENCE: ("c_type",),
+    lowered.STRUCT: ("c_type",),
+    lowered.SYMBOL: ("text",),
+}
+# A number or a member, which no variable can hide; or else a word, which is the group.
+_WORD = re.compile(r"(?:\d|\.|::)\w*|(\w+)")
 
 
-def words_of(text: str) -> frozenset[str]:
-    """The identifiers in C++ text that a variable of the same name would hide."""
-    return frozenset(_WORD.findall(text)) - {""}
+def reserved_words(body: tirx.Stmt) -> frozenset[str]:
+    """The vendor's names in the text of `body`, which a variable of the same name would hide."""
+    texts = {_FRAME_WORDS, *(text for row in MEMORY_SYNTAX.values() for text in row if text)}
+    for call in collect(body, ir.Call):
+        for key in _PRINTED_ATTRIBUTES.get(op_name(call), ()):
+            value = attribute(call, key)
+            texts.update([value] if isinstance(value, str) else value)
+    for allocation in collect(body, tirx.AllocBuffer):
+        texts.add(str(allocation.annotations.get(lowered.C_TYPE, "")))
+    return frozenset(_WORD.findall(" ".join(texts))) - {""}
 
 
 def identifier(name: str) -> str:
@@ -57,7 +80,7 @@ def identifier(name: str) -> str:
 
 
 def _is_reserved(name: str) -> bool:
-    return name in _RESERVED or _RESERVED_SHAPES.fullmatch(name) is not None
+    return name in _RESERVED or _RESERVED_PATTERNS.fullmatch(name) is not None
 
 
 def entry_name(name: str) -> str:
@@ -70,16 +93,13 @@ def entry_name(name: str) -> str:
 class Scopes:
     """The names in one function. A name is free again when its block ends, and never shadows."""
 
-    def __init__(self, taken: Iterable[str] | None) -> None:
-        """Without `taken`, every name is `_`, which leaves only the text's own words."""
-        self._is_draft = taken is None
+    def __init__(self, taken: Iterable[str]) -> None:
         # Each name that is taken, with the last number that was added to it.
-        self._visible = ChainMap(dict.fromkeys(taken or (), 1))
+        self._visible = ChainMap(dict.fromkeys(taken, 1))
         self._names: dict[ir.Var, str] = {}
 
     def fresh(self, wanted: str) -> str:
-        if self._is_draft:
-            return "_"
+        """`wanted` if it is free, and otherwise such as `x_2`, or `half_v` for a reserved word."""
         text = identifier(wanted)
         stem = f"{text.rstrip('_')}_{'v' * _is_reserved(text)}"
         name = first = stem if _is_reserved(text) else text

@@ -13,7 +13,7 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Function:
+class PrintedFunction:
     name: str
     parameters: list[str]
     body: list[Statement]
@@ -24,7 +24,7 @@ class Function:
 class SourceFile:
     """What is gathered while a kernel is printed."""
 
-    own_words: frozenset[str] | None  # what no variable may be called; None in a draft
-    vector_functions: list[Function] = field(default_factory=list)
+    reserved_words: frozenset[str]  # what no variable may be called
+    vector_functions: list[PrintedFunction] = field(default_factory=list)
     helpers: dict[str, str] = field(default_factory=dict)  # their text by name, callees first
-    api_names: set[str] = field(default_factory=set)
+    api_names: set[str] = field(default_factory=set)  # the calls and macros that it uses

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug, PythonLine
-from ascend_lang.hardware.programming_model import BLOCK_BYTES
+from ascend_lang.integers import cdiv
 from ascend_lang.templates import literals
-from ascend_lang.templates.expressions import Expressions, pointer_type
+from ascend_lang.templates.expressions import ExpressionPrinter
+from ascend_lang.templates.memories import pointer_type, position_of, tensor_type
 from ascend_lang.templates.names import Scopes
-from ascend_lang.templates.records import Function, SourceFile, Statement
+from ascend_lang.templates.records import PrintedFunction, SourceFile, Statement
 from ascend_lang.tir_passes.ir import buffers
-from ascend_lang.tir_passes.ir.calls import attribute, op_name, plain
+from ascend_lang.tir_passes.ir.calls import attribute, calls_of, op_name, plain
 from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.regions import SIMT, UNROLLED, is_region
 from ascend_lang.tir_passes.ir.spans import locations
@@ -27,23 +28,20 @@ class FunctionPrinter:
 
     def __init__(self, file: SourceFile, kernel: str, body: tirx.Stmt, region: str | None) -> None:
         self.file, self.kernel, self.region = file, kernel, region
-        calls = collect(body, ir.Call)
-        self.names = Scopes(file.own_words)
-        self.text = Expressions(file, self.names, region)
-        accessed = [node.args[0] for node in calls if op_name(node) == lowered.TENSOR]
-        self._accessed = {*accessed, *_indexed_buffers(body)} if region is None else set()
-        self._origin: PythonLine | None = None
+        self.names = Scopes(file.reserved_words)
+        self.text = ExpressionPrinter(file, self.names, region)
+        self._accessed = set(_accessed_buffers(body) if region is None else ())
+        self._origin: PythonLine | None = None  # that the last comment showed
 
     def parameter(self, var: ir.Var) -> str:
-        is_pointer = tirx.is_buffer_var(var) and buffers.scope_of(var) != buffers.VARIABLE
-        c_type = pointer_type(var) if is_pointer else element_type(var).c_name
+        c_type = pointer_type(var) if _is_pointer(var) else element_type(var).c_name
         return f"{c_type} {self.names.declare(var)}"
 
     def global_tensor(self, buffer: ir.Var) -> Iterator[Statement]:
         """The object through which the entry point reaches a GM pointer, if it needs one."""
         if buffer in self._accessed:
             name = self.text.global_tensors[buffer] = self.names.fresh(f"{self.names[buffer]}_gm")
-            yield Statement(f"GlobalTensor<{element_type(buffer).c_name}> {name};")
+            yield Statement(f"{tensor_type(buffer)} {name};")
             yield Statement(f"{name}.SetGlobalBuffer({self.names[buffer]});")
 
     def block(self, body: tirx.Stmt | None) -> list[Statement]:
@@ -98,11 +96,10 @@ class FunctionPrinter:
     def _allocation(self, stmt: tirx.AllocBuffer) -> Statement:
         buffer, element = stmt.buffer, element_type(stmt.buffer)
         scope, name = buffers.scope_of(buffer), self.names.declare(buffer)
-        if scope == buffers.UB:
+        if position := position_of(buffer):
             address = self.text(as_index(stmt.annotations[lowered.UB_ADDRESS]))
-            blocks = -(-buffers.storage_bytes(buffer) // BLOCK_BYTES)
-            place = f"TPosition::VECCALC, {address}, {blocks * BLOCK_BYTES // element.bytes}"
-            return Statement(f"LocalTensor<{element.c_name}> {name}({place});")
+            count = cdiv(buffers.storage_elements(buffer), element.per_block) * element.per_block
+            return Statement(f"{tensor_type(buffer)} {name}({position}, {address}, {count});")
         c_type = plain(stmt.annotations.get(lowered.C_TYPE, element.c_name))
         length = "" if scope == buffers.VARIABLE else f"[{buffers.storage_elements(buffer)}]"
         return Statement(f"{c_type} {name}{length};")
@@ -110,9 +107,9 @@ class FunctionPrinter:
     def _view(self, stmt: tirx.DeclBuffer) -> Iterator[Statement]:
         view, base = stmt.buffer, buffers.view_base(stmt)
         c_type, name = element_type(view).c_name, self.names.declare(view)
-        if self.region is None and buffers.scope_of(view) == buffers.UB:
+        if self.text.is_local_tensor(view):
             recast = "" if view.dtype == base.dtype else f".ReinterpretCast<{c_type}>()"
-            yield Statement(f"LocalTensor<{c_type}> {name} = {self.names[base]}{recast};")
+            yield Statement(f"{tensor_type(view)} {name} = {self.names[base]}{recast};")
         else:
             address, _ = self.text.pointer(base, as_index(0), c_type)
             if (distance := buffers.view_distance(stmt)) is not None:
@@ -144,17 +141,23 @@ class FunctionPrinter:
         name = f"{self.kernel.rstrip('_')}_vf{len(self.file.vector_functions)}"
         parameters = [inner.parameter(var) for var in free]
         body = inner.block(region.body)
-        self.file.vector_functions.append(Function(name, parameters, body, threads))
+        self.file.vector_functions.append(PrintedFunction(name, parameters, body, threads))
         launch = [] if threads is None else [f"dim3({threads})"]
-        return Statement(f"asc_vf_call<{name}>({', '.join(launch + list(map(self._pass, free)))});")
+        arguments = ", ".join([*launch, *map(self._argument, free)])
+        return Statement(f"asc_vf_call<{name}>({arguments});")
 
-    def _pass(self, var: ir.Var) -> str:
-        if tirx.is_buffer_var(var) and buffers.scope_of(var) != buffers.VARIABLE:
-            return self.text.pointer(var, as_index(0))[0]
-        return self.names[var]
+    def _argument(self, var: ir.Var) -> str:
+        return self.text.pointer(var, as_index(0))[0] if _is_pointer(var) else self.names[var]
 
 
-def _indexed_buffers(body: tirx.Stmt) -> Iterator[ir.Var]:
+def _is_pointer(var: ir.Var) -> bool:
+    """Whether a function takes it by its address. A variable is passed by value."""
+    return tirx.is_buffer_var(var) and buffers.scope_of(var) != buffers.VARIABLE
+
+
+def _accessed_buffers(body: tirx.Stmt) -> Iterator[ir.Var]:
+    """Those that are copied or indexed."""
+    yield from (call.args[0] for call in calls_of(body, lowered.TENSOR))
     for access in collect(body, (ir.TensorLoad, tirx.BufferStore)):
         yield access.source if isinstance(access, ir.TensorLoad) else access.buffer
 
