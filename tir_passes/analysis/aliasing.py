@@ -1,7 +1,8 @@
-"""What a kernel takes for granted about its tensors.
+"""Where a kernel relies on its tensors not overlapping.
 
-Each parameter is compiled as memory of its own, though a call may pass overlapping arrays. The
-emulator sees a flag or a barrier that is then missing. It cannot see what is found here.
+Each parameter is compiled as separate memory, but a call may pass overlapping arrays. Where that
+leaves a flag or a barrier missing, the emulator finds a race. The cases here leave no such trace,
+so the call is told about them.
 """
 
 from typing import NamedTuple
@@ -9,23 +10,23 @@ from typing import NamedTuple
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
-from ascend_lang.tir_passes.analysis.thread_cache import changed_behind_cache
+from ascend_lang.tir_passes.analysis.thread_cache import changed_behind_cache, without_threads
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, view_bases
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
-from ascend_lang.tir_passes.ir.regions import block_loop, is_region
-from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
+from ascend_lang.tir_passes.ir.regions import block_loop
+from ascend_lang.tir_passes.ir.traverse import collect
 
 
 def unordered_reads(parsed: tirx.PrimFunc, lowered: tirx.PrimFunc) -> frozenset[ir.Var]:
     """The tensors whose reads need not see, in program order, a write through another parameter.
 
-    These are read through a cache that the write may pass by, or are copied straight to a tensor,
+    These are read through a cache that does not see the write, or are copied straight to a tensor,
     in pieces that may overwrite the source of later ones.
     """
     bases = view_bases(parsed) | view_bases(lowered)
     changed = changed_behind_cache(parsed.body, bases)
     # The threads' cache sees their own stores, and is refreshed for the tensors in `changed`.
-    body = lowered.body if changed else _without_regions(lowered.body)
+    body = lowered.body if changed else without_threads(lowered.body)
     cached = [load.source for load in collect(body, ir.TensorLoad) if load.source not in changed]
     copied = [source for source, target in _copies(parsed) if scope_of(target) == GM]
     return frozenset(bases.get(each, each) for each in cached + copied if scope_of(each) == GM)
@@ -40,6 +41,7 @@ class StagedPair(NamedTuple):
 
 
 def staged_pairs(imported: tirx.PrimFunc) -> tuple[StagedPair, ...]:
+    """Each tensor that a stock kernel writes, paired with each other tensor that it uses."""
     copies, touches = _copies(imported), element_accesses(block_loop(imported).body)
     stored = {target: source for source, target in copies if scope_of(target) == GM}
     loaded = {source: target for source, target in copies if scope_of(source) == GM}
@@ -72,7 +74,3 @@ def _copies(func: tirx.PrimFunc) -> list[tuple[ir.Var, ir.Var]]:
     """The source and the target of each copy."""
     moves = map(tile_op, collect(func.body, tirx.Evaluate))
     return [(move.src.source, move.dst.source) for move in moves if isinstance(move, Copy)]
-
-
-def _without_regions(body: tirx.Stmt) -> tirx.Stmt:
-    return rewrite(body, (tirx.AttrStmt, lambda stmt: sequence([]) if is_region(stmt) else stmt))

@@ -14,8 +14,8 @@ from ascend_lang.tir_passes.ir.calls import attribute, calls_of
 from ascend_lang.tir_passes.ir.ops import lowered, simt
 from ascend_lang.tir_passes.ir.ops.lowered import API
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, tile_op
-from ascend_lang.tir_passes.ir.regions import SIMT, is_region
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, sequence
+from ascend_lang.tir_passes.ir.regions import SIMT, with_regions
+from ascend_lang.tir_passes.ir.traverse import collect, sequence
 
 _WAITS_FOR_CORES = (lowered.ALL_CORES_BARRIER, lowered.CORE_WAITS)
 
@@ -23,15 +23,16 @@ _WAITS_FOR_CORES = (lowered.ALL_CORES_BARRIER, lowered.CORE_WAITS)
 def changed_behind_cache(body: tirx.Stmt, bases: Mapping[ir.Var, ir.Var]) -> set[ir.Var]:
     """The tensors, and their views, that a kernel changes other than by its own threads' stores."""
     sees_others = any(attribute(call, "name") in _WAITS_FOR_CORES for call in calls_of(body, API))
-    targets = _written(body if sees_others else mutate(body, (tirx.AttrStmt, _without_threads)))
+    targets = _written(body if sees_others else without_threads(body))
     targets += map(simt.atomic_target, calls_of(body, simt.ATOMIC))
     targets += [op.dst.source for op in _moves(body) if op.atomic]
     changed = {bases.get(buffer, buffer) for buffer in targets if scope_of(buffer) == GM}
     return changed | {view for view, base in bases.items() if base in changed}
 
 
-def _without_threads(stmt: tirx.AttrStmt, _mutator: object) -> tirx.Stmt:
-    return sequence([]) if is_region(stmt, SIMT) else stmt
+def without_threads(body: tirx.Stmt) -> tirx.Stmt:
+    """`body` with its SIMT regions emptied."""
+    return with_regions(body, SIMT, lambda _: sequence([]))
 
 
 def _written(body: tirx.Stmt) -> list[ir.Var]:

@@ -1,17 +1,20 @@
 """Walks over a kernel that know the `Facts` of each place."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir import traverse
+from ascend_lang.tir_passes.ir.buffers import view_bases
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, is_checked, passes
 from ascend_lang.tir_passes.ir.ops.lowered import thread_number
-from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, is_region
+from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, is_region, regions
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
     mutate,
@@ -45,6 +48,30 @@ def rewrite_scalar_side(func: tirx.PrimFunc, rule: Rule) -> tirx.PrimFunc:
     def statement(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         bodies = [block(body, inner) for body, inner in scalar_bodies(stmt, facts)]
         return with_bodies(stmt, bodies) if bodies else rule(stmt, facts)
+
+    return with_body(func, block(func.body, Facts.of_kernel(func)))
+
+
+def rewrite_regions(
+    func: tirx.PrimFunc, kind: str, rule: Callable[[tirx.AttrStmt, Context], tirx.Stmt]
+) -> tirx.PrimFunc:
+    """Replace the body of each region of one kind by `rule(region, context)`, in program order."""
+    if not regions(func.body, kind):
+        return func
+    bases = view_bases(func.body)
+
+    def block(body: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+        old = statements(body)
+        new = [statement(stmt, facts) for stmt in old]
+        return body if all(map(operator.is_, old, new)) else sequence(new)
+
+    def statement(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+        if is_region(stmt, kind):
+            return with_body(stmt, rule(stmt, Context(bases, facts)))
+        if not isinstance(stmt, tirx.Bind) and not regions(stmt, kind):
+            return stmt
+        bodies = [block(body, inner) for body, inner in scalar_bodies(stmt, facts)]
+        return with_bodies(stmt, bodies) if bodies else stmt
 
     return with_body(func, block(func.body, Facts.of_kernel(func)))
 

@@ -20,8 +20,8 @@ class Effect(IntEnum):
     WRITES = 3
 
 
-class Operand(StrEnum):
-    """What an operator takes. The vectors of one call, and its result, have the same lanes."""
+class Takes(StrEnum):
+    """A kind of operand. The vectors of one call, and its result, have the same lanes."""
 
     BUFFER = "a buffer"
     TILE = "a tile"
@@ -32,10 +32,10 @@ class Operand(StrEnum):
     ELEMENTS = "of the element type of the buffer or tile"
 
 
-_OPERANDS: dict[str, tuple[Operand, ...]] = {}
+_OPERANDS: dict[str, tuple[Takes, ...]] = {}
 
 
-def define_op(name: str, effect: Effect, *operands: Operand) -> str:
+def define_op(name: str, effect: Effect, *operands: Takes) -> str:
     """Register the operator `ascend.<name>`, whose calls start with `operands`. Returns `name`."""
     _OPERANDS[name] = operands
     ir.register_op_attr(PREFIX + name, "TCallEffectKind", int(effect))
@@ -44,7 +44,7 @@ def define_op(name: str, effect: Effect, *operands: Operand) -> str:
     return name
 
 
-def operands_for(name: str) -> tuple[Operand, ...]:
+def operands_for(name: str) -> tuple[Takes, ...]:
     return _OPERANDS.get(name, ())
 
 

@@ -38,15 +38,13 @@ def regions(node: Any, kind: str | None = None) -> list[tirx.AttrStmt]:
     return [stmt for stmt in collect(node, tirx.AttrStmt) if is_region(stmt, kind)]
 
 
-def with_regions(
-    func: tirx.PrimFunc, kind: str, body_of: Callable[[tirx.AttrStmt], tirx.Stmt]
-) -> tirx.PrimFunc:
-    """`func` with `body_of(region)` as the body of each region of one kind."""
+def with_regions(node: Any, kind: str, body_of: Callable[[tirx.AttrStmt], tirx.Stmt]) -> Any:
+    """A function or a statement, with `body_of(region)` as the body of each region of one kind."""
 
     def on_region(stmt: tirx.AttrStmt, _mutator: Any) -> tirx.Stmt:
         return with_body(stmt, body_of(stmt)) if is_region(stmt, kind) else stmt
 
-    return mutate(func, (tirx.AttrStmt, on_region)) if regions(func.body, kind) else func
+    return mutate(node, (tirx.AttrStmt, on_region)) if regions(node, kind) else node
 
 
 def loop(

@@ -13,7 +13,7 @@ from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of
-from ascend_lang.tir_passes.ir.calls import Operand, op_name, operands_for
+from ascend_lang.tir_passes.ir.calls import Takes, op_name, operands_for
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMD, SIMT, is_region
@@ -22,7 +22,7 @@ from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.ir.vocabularies import UNPLACED, Vocabulary, Word
 
 _PLACES = {None: "outside the regions", SIMD: "in a SIMD region", SIMT: "in a SIMT region"}
-_LANEWISE = (Operand.VECTOR, Operand.MASK, Operand.ELEMENTS)
+_LANEWISE = (Takes.VECTOR, Takes.MASK, Takes.ELEMENTS)
 
 
 class _BrokenRuleError(Exception):
@@ -30,7 +30,7 @@ class _BrokenRuleError(Exception):
 
 
 @dataclass
-class _Summary:
+class _Needs:
     """What a statement needs from its surroundings. Variables are keyed by their addresses."""
 
     words: set[Word] = field(default_factory=set)
@@ -44,8 +44,8 @@ class Verifier:
 
     def __init__(self, parsed: tirx.PrimFunc) -> None:
         self._parameters = {var.__chandle__() for var in walk(parsed.params, ir.Var)}
-        self._summaries: dict[int, tuple[tirx.Stmt, _Summary]] = {}
-        self._compound: dict[type, Callable[[Any], _Summary]] = {
+        self._known: dict[int, tuple[tirx.Stmt, _Needs]] = {}
+        self._compound: dict[type, Callable[[Any], _Needs]] = {
             tirx.AttrStmt: self._attributed,
             tirx.For: self._loop,
             tirx.IfThenElse: self._conditional,
@@ -62,86 +62,86 @@ class Verifier:
         top = statements(func.body)
         if len(top) != 1 or not isinstance(top[0], tirx.For) or top[0].kind != BLOCKS:
             raise _BrokenRuleError("the body is not one loop over blocks")
-        summary = self._summary(top[0])
-        for key in summary.free.keys() - self._parameters:
-            raise _BrokenRuleError(f"`{summary.free[key].name}` is used where it is not defined")
-        for region, word in [*((None, word) for word in summary.words), *summary.words_in_regions]:
+        needs = self._needs(top[0])
+        for key in needs.free.keys() - self._parameters:
+            raise _BrokenRuleError(f"`{needs.free[key].name}` is used where it is not defined")
+        for region, word in [*((None, word) for word in needs.words), *needs.words_in_regions]:
             if word not in allowed[region]:
                 raise _BrokenRuleError(f"{_described(word)} is not allowed {_PLACES[region]}")
 
-    def _summary(self, stmt: tirx.Stmt) -> _Summary:
+    def _needs(self, stmt: tirx.Stmt) -> _Needs:
         key = stmt.__chandle__()
-        if key not in self._summaries:  # holding the statement keeps its address from being reused
-            self._summaries[key] = stmt, self._compound.get(type(stmt), _simple)(stmt)
-        return self._summaries[key][1]
+        if key not in self._known:  # holding the statement keeps its address from being reused
+            self._known[key] = stmt, self._compound.get(type(stmt), _simple)(stmt)
+        return self._known[key][1]
 
-    def _attributed(self, stmt: tirx.AttrStmt) -> _Summary:
-        summary, key = _Summary(), str(stmt.attr_key)
-        self._add_block(summary, stmt.body, set())
+    def _attributed(self, stmt: tirx.AttrStmt) -> _Needs:
+        needs, key = _Needs(), str(stmt.attr_key)
+        self._add_block(needs, stmt.body, set())
         if is_region(stmt):
-            summary.words_in_regions |= {(key, word) for word in summary.words}
-            summary.words.clear()
-        summary.words.add(key)
-        return summary
+            needs.words_in_regions |= {(key, word) for word in needs.words}
+            needs.words.clear()
+        needs.words.add(key)
+        return needs
 
-    def _loop(self, loop: tirx.For) -> _Summary:
-        counter, summary = loop.loop_var, _Summary({tirx.ForKind(loop.kind)})
+    def _loop(self, loop: tirx.For) -> _Needs:
+        counter, needs = loop.loop_var, _Needs({tirx.ForKind(loop.kind)})
         if known_int(loop.min) != 0 or loop.step is not None:
             raise _BrokenRuleError(f"the loop over `{counter}` is not 0, 1, 2...")
         _require(_agree(counter, loop.extent), "a loop's counter and its extent", loop.extent)
-        _add_expressions(summary, loop.extent)
-        self._add_block(summary, loop.body, {counter.__chandle__()})
-        return summary
+        _add_expressions(needs, loop.extent)
+        self._add_block(needs, loop.body, {counter.__chandle__()})
+        return needs
 
-    def _conditional(self, stmt: tirx.IfThenElse | tirx.While) -> _Summary:
-        summary = _Summary({stmt.__class__})
+    def _conditional(self, stmt: tirx.IfThenElse | tirx.While) -> _Needs:
+        needs = _Needs({stmt.__class__})
         if stmt.condition.ty.dtype != "bool":
             raise _BrokenRuleError(f"a condition is not a scalar bool: {stmt.condition}")
-        _add_expressions(summary, stmt.condition)
+        _add_expressions(needs, stmt.condition)
         for body in bodies(stmt):
-            self._add_block(summary, body, set())
-        return summary
+            self._add_block(needs, body, set())
+        return needs
 
-    def _add_block(self, summary: _Summary, body: tirx.Stmt | None, defined: set[Any]) -> None:
-        for part in map(self._summary, statements(body)):
-            summary.words |= part.words
-            summary.words_in_regions |= part.words_in_regions
-            summary.free.update(item for item in part.free.items() if item[0] not in defined)
+    def _add_block(self, needs: _Needs, body: tirx.Stmt | None, defined: set[Any]) -> None:
+        for part in map(self._needs, statements(body)):
+            needs.words |= part.words
+            needs.words_in_regions |= part.words_in_regions
+            needs.free.update(item for item in part.free.items() if item[0] not in defined)
             defined.add(part.defines)
 
 
-def _simple(stmt: tirx.Stmt) -> _Summary:
-    summary = _Summary({type(stmt)})
+def _simple(stmt: tirx.Stmt) -> _Needs:
+    needs = _Needs({type(stmt)})
     if isinstance(stmt, tirx.Bind):
         _require(_agree(stmt.var, stmt.value), "a name and its value", stmt.var)
-        _add_expressions(summary, stmt.value)
-        summary.defines = stmt.var.__chandle__()
+        _add_expressions(needs, stmt.value)
+        needs.defines = stmt.var.__chandle__()
     elif isinstance(stmt, tirx.AllocBuffer):
         is_unplaced = scope_of(stmt.buffer) == UB and UB_ADDRESS not in stmt.annotations
-        summary.words.add(UNPLACED if is_unplaced else scope_of(stmt.buffer))
-        summary.defines = stmt.buffer.__chandle__()
+        needs.words.add(UNPLACED if is_unplaced else scope_of(stmt.buffer))
+        needs.defines = stmt.buffer.__chandle__()
     elif isinstance(stmt, tirx.DeclBuffer):  # a view may name what its region cannot access
         inputs = walk([stmt.data.args, stmt.buffer.shape], ir.Var)
-        summary.free = {var.__chandle__(): var for var in inputs}
-        summary.defines = stmt.buffer.__chandle__()
+        needs.free = {var.__chandle__(): var for var in inputs}
+        needs.defines = stmt.buffer.__chandle__()
     else:
         if isinstance(stmt, tirx.BufferStore):
             _check_element(stmt.buffer, stmt.indices, stmt.value)
-        _add_expressions(summary, stmt)
-    return summary
+        _add_expressions(needs, stmt)
+    return needs
 
 
-def _add_expressions(summary: _Summary, root: Any) -> None:
+def _add_expressions(needs: _Needs, root: Any) -> None:
     for node in walk(root, ir.Expr):
         kind = type(node)
         if kind is ir.Var:
-            summary.free[node.__chandle__()] = node
+            needs.free[node.__chandle__()] = node
             if isinstance(ty := node.ty, tirx.BufferType):
-                summary.words.add(str(ty.storage_scope))
+                needs.words.add(str(ty.storage_scope))
         elif kind is ir.Call:
-            summary.words.update(_checked_call(node))
+            needs.words.update(_checked_call(node))
         elif kind is tirx.Ramp or kind is tirx.Broadcast:
-            summary.words.add(kind)
+            needs.words.add(kind)
         elif check := _TYPE_RULES.get(kind):
             check(node)
 
@@ -167,21 +167,21 @@ def _checked_call(call: ir.Call) -> list[Word]:
     return [name]
 
 
-def _is_a(kind: Operand, arg: Any, first: Any) -> bool:
+def _is_a(kind: Takes, arg: Any, first: Any) -> bool:
     """Whether `arg` is such an operand, in a call whose `first` operand has passed this test."""
-    if kind is Operand.BUFFER:
+    if kind is Takes.BUFFER:
         return bool(tirx.is_buffer_var(arg))
-    if kind is Operand.TILE:
+    if kind is Takes.TILE:
         return isinstance(arg, ir.TensorRegion) and len(arg.region) == len(arg.source.shape)
     if not isinstance(arg.ty, ir.PrimType):
         return False
     dtype = arg.ty.dtype
-    if kind is Operand.ELEMENTS:
+    if kind is Takes.ELEMENTS:
         buffer = first.source if isinstance(first, ir.TensorRegion) else first
         return bool(dtype.with_lanes(1) == buffer.dtype)
     if kind in _LANEWISE:
-        return dtype.lanes > 1 and (kind is Operand.VECTOR or dtype.startswith("bool"))
-    return dtype.lanes == 1 and (kind is Operand.SCALAR or dtype.startswith(("int", "uint")))
+        return dtype.lanes > 1 and (kind is Takes.VECTOR or dtype.startswith("bool"))
+    return dtype.lanes == 1 and (kind is Takes.SCALAR or dtype.startswith(("int", "uint")))
 
 
 def _check_element(buffer: ir.Var, indices: Any, value: ir.Expr) -> None:

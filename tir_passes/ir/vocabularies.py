@@ -42,11 +42,11 @@ _EVERYWHERE = frozenset(
 
 # The scalar side.
 SCALAR_PARSED = Vocabulary(None, _EVERYWHERE).changed(
-    add={BLOCKS, tirx.While, *_JUMPS, SIMD, SIMT, GM, FRAGMENT, tile.COPY, tile.FILL}
+    add={BLOCKS, tirx.While, *_JUMPS, SIMD, SIMT, GM, FRAGMENT, tile.COPY}
 )
 SCALAR_COPIES = SCALAR_PARSED.changed(add=notes.NOTES, drop={FRAGMENT})
 SCALAR_PLACED = SCALAR_COPIES.changed(drop={UNPLACED})
-SCALAR_LOWERED = SCALAR_PLACED.changed(drop={*tile.OPS, *notes.NOTES, *notes.HINTS})
+SCALAR_LOWERED = SCALAR_PLACED.changed(drop={tile.COPY, *notes.NOTES, *notes.HINTS})
 
 # SIMD regions.
 _T_SIMD = {*intrinsics.OPS, *vector.OPS_OF_T_SIMD, tirx.Broadcast}

@@ -3,9 +3,9 @@
 from tvm import tirx
 
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
-from ascend_lang.tir_passes.ir.regions import SIMD, is_region
-from ascend_lang.tir_passes.ir.traverse import variables, with_body
+from ascend_lang.tir_passes.analysis.walk import rewrite_regions
+from ascend_lang.tir_passes.ir.regions import SIMD
+from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.simd.allocate.colouring import assign_variables
 from ascend_lang.tir_passes.simd.allocate.pressure import relieve_pressure
@@ -22,14 +22,10 @@ def legalise(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     Needs: vector TIR, with its barriers in place.
     Leaves: only instructions and types that the instruction table lists.
     """
-
-    def rule(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-        return _legalise_region(stmt, facts, options) if is_region(stmt, SIMD) else stmt
-
-    return rewrite_scalar_side(func, rule)
+    return rewrite_regions(func, SIMD, lambda region, at: _legalised(region, at.facts, options))
 
 
-def _legalise_region(region: tirx.AttrStmt, facts: Facts, options: Options) -> tirx.Stmt:
+def _legalised(region: tirx.AttrStmt, facts: Facts, options: Options) -> tirx.Stmt:
     kept = (v for v in variables(region) if (v if tirx.is_buffer_var(v) else v.ty).dtype.lanes == 1)
     function = MachineFunction(taken_names={str(var.name) for var in kept})
     StatementSelector(MachineBuilder(function, options, region.span)).block(region.body, facts)
@@ -37,4 +33,4 @@ def _legalise_region(region: tirx.AttrStmt, facts: Facts, options: Options) -> t
         fuse_instructions(function.body)
     live = relieve_pressure(function.body, options.target)
     declared = assign_variables(function.body, live, options.target)
-    return with_body(region, render(function, declared))
+    return render(function, declared)

@@ -1,11 +1,13 @@
 """The passes that take SIMD regions from tile TIR to vector TIR. docs/simd.md describes them."""
 
+from collections.abc import Callable
 from functools import partial
 
 from tvm import tirx
 
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import check_independent
+from ascend_lang.tir_passes.analysis.walk import rewrite_regions
 from ascend_lang.tir_passes.ir.regions import SIMD, with_regions
 from ascend_lang.tir_passes.loops.nests import without_single_trips
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
@@ -18,7 +20,6 @@ from ascend_lang.tir_passes.simd.optimise.interleave import interleave_rows
 from ascend_lang.tir_passes.simd.optimise.reuse import reuse_loads
 from ascend_lang.tir_passes.simd.regions import (
     has_own_intrinsics,
-    rewrite_regions,
     with_buffers_first,
 )
 from ascend_lang.tir_passes.simd.vectorise.arrays import split_local_arrays
@@ -32,7 +33,7 @@ def tile_ops_to_loops(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     def rule(body: tirx.Stmt, context: Context) -> tirx.Stmt:
         return with_buffers_first(without_single_trips(lower_tile_ops(body, context)))
 
-    return rewrite_regions(func, rule)
+    return _on_bodies(func, rule)
 
 
 def split_arrays(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
@@ -48,18 +49,18 @@ def isolate_lane_reductions(func: tirx.PrimFunc, options: Options) -> tirx.PrimF
         check_independent(body, context)
         return body
 
-    return rewrite_regions(func, rule)
+    return _on_bodies(func, rule)
 
 
 def parallelise(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Make serial loops parallel where that keeps their meaning."""
     reorder_sums = options.precision != "exact"
-    return rewrite_regions(func, partial(parallelise_serial_loops, reorder_sums=reorder_sums))
+    return _on_bodies(func, partial(parallelise_serial_loops, reorder_sums=reorder_sums))
 
 
 def fuse(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Merge neighbouring parallel loops."""
-    return rewrite_regions(func, fuse_loops) if options.optimise else func
+    return _on_bodies(func, fuse_loops) if options.optimise else func
 
 
 def forward(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
@@ -68,12 +69,12 @@ def forward(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     def rule(body: tirx.Stmt, context: Context) -> tirx.Stmt:
         return drop_unread(forward_stores(body, context), context)
 
-    return rewrite_regions(func, rule) if options.optimise else func
+    return _on_bodies(func, rule) if options.optimise else func
 
 
 def lower_parallel(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Leaves: vector TIR."""
-    return rewrite_regions(func, lambda body, context: vectorise(body, context, options.optimise))
+    return _on_bodies(func, lambda body, context: vectorise(body, context, options.optimise))
 
 
 def keep_in_registers(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
@@ -84,7 +85,7 @@ def keep_in_registers(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
             return body
         return drop_unread(reuse_loads(body, context), context)
 
-    return rewrite_regions(func, rule) if options.optimise else func
+    return _on_bodies(func, rule) if options.optimise else func
 
 
 def interleave(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
@@ -93,9 +94,15 @@ def interleave(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     def rule(body: tirx.Stmt, context: Context) -> tirx.Stmt:
         return body if has_own_intrinsics(body) else interleave_rows(body, context, options.target)
 
-    return rewrite_regions(func, rule) if options.optimise else func
+    return _on_bodies(func, rule) if options.optimise else func
 
 
 def order_memory(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Leaves: a barrier wherever one access to the UB must wait for another."""
-    return rewrite_regions(func, insert_barriers)
+    return _on_bodies(func, insert_barriers)
+
+
+def _on_bodies(
+    func: tirx.PrimFunc, rule: Callable[[tirx.Stmt, Context], tirx.Stmt]
+) -> tirx.PrimFunc:
+    return rewrite_regions(func, SIMD, lambda region, context: rule(region.body, context))

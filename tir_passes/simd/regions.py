@@ -1,37 +1,18 @@
-"""Finding the SIMD regions of a kernel, and telling plain statements from intrinsics in them."""
+"""Questions about the body of a SIMD region: what it touches, and where it has intrinsics."""
 
-from collections.abc import Callable
 from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.accesses import Access, accesses
 from ascend_lang.tir_passes.analysis.context import Context
-from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
-from ascend_lang.tir_passes.ir.buffers import UB, is_memory, scope_of, view_bases
+from ascend_lang.tir_passes.ir.buffers import UB, is_memory, scope_of
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, CHECKED
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
-from ascend_lang.tir_passes.ir.regions import SIMD, is_region, regions
-from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence, with_body
-
-
-def rewrite_regions(
-    func: tirx.PrimFunc, rule: Callable[[tirx.Stmt, Context], tirx.Stmt]
-) -> tirx.PrimFunc:
-    """Replace the body of each SIMD region by `rule(body, context)`."""
-    if not regions(func.body, SIMD):
-        return func
-    bases = view_bases(func.body)
-
-    def rewritten(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-        is_ours = is_region(stmt, SIMD)
-        return with_body(stmt, rule(stmt.body, Context(bases, facts))) if is_ours else stmt
-
-    return rewrite_scalar_side(func, rewritten)
+from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
 
 
 def tile_accesses(stmt: tirx.Stmt, context: Context) -> list[Access]:

@@ -20,6 +20,8 @@ from ascend_lang.tir_passes.ir.buffers import (
     scope_of,
     static_shape,
 )
+from ascend_lang.tir_passes.ir.calls import calls_of
+from ascend_lang.tir_passes.ir.ops import tile
 from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp, tile_op
 from ascend_lang.tir_passes.ir.spans import error_at
@@ -47,7 +49,7 @@ from ascend_lang.tir_passes.simt.uniformity import Uniformity, VariesBy
 def divide_work(region: ThreadRegion) -> tirx.Stmt:
     """Leaves: every tile operation and parallel loop that remains is the same for all threads."""
     body = region.body
-    if not parallel_loops(body) and not any(map(tile_op, collect(body, tirx.Evaluate))):
+    if not parallel_loops(body) and not calls_of(body, *tile.OPS):
         return body
     uniformity = Uniformity(body, region.threads, private_variables(body))
 

@@ -11,11 +11,9 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.analysis.context import Context
-from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
-from ascend_lang.tir_passes.ir.buffers import view_bases
-from ascend_lang.tir_passes.ir.regions import SIMT, is_region, regions
-from ascend_lang.tir_passes.ir.traverse import sequence, statements, with_body
+from ascend_lang.tir_passes.analysis.walk import rewrite_regions
+from ascend_lang.tir_passes.ir.regions import SIMT
+from ascend_lang.tir_passes.ir.traverse import sequence, statements
 from ascend_lang.tir_passes.options import Options, Transform
 from ascend_lang.tir_passes.simt.threads import Threads
 
@@ -43,18 +41,12 @@ def region_pass(rule: Callable[[ThreadRegion], tirx.Stmt]) -> Transform:
 
     @functools.wraps(rule)
     def transform(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-        if not regions(func.body, SIMT):
-            return func
-        bases = view_bases(func.body)
+        def rewritten(region: tirx.AttrStmt, outside: Context) -> tirx.Stmt:
+            index, *rest = statements(region.body)
+            body, threads = sequence(rest), Threads(int(region.value), index.var)
+            body = rule(ThreadRegion(body, threads, outside, options.target, region.span))
+            return sequence([index, body])
 
-        def rewritten(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-            if not is_region(stmt, SIMT):
-                return stmt
-            index, *rest = statements(stmt.body)
-            threads, outside = Threads(int(stmt.value), index.var), Context(bases, facts)
-            region = ThreadRegion(sequence(rest), threads, outside, options.target, stmt.span)
-            return with_body(stmt, sequence([index, rule(region)]))
-
-        return rewrite_scalar_side(func, rewritten)
+        return rewrite_regions(func, SIMT, rewritten)
 
     return transform

@@ -8,7 +8,8 @@ from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.analysis.clipping import inside_tensor
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.ir.buffers import GM, LOCAL, UB, scope_of, storage_bytes
-from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.calls import calls_of
+from ascend_lang.tir_passes.ir.ops import simt, tile
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL
 from ascend_lang.tir_passes.ir.spans import error_at
@@ -26,6 +27,8 @@ from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 @region_pass
 def share_tile_ops(region: ThreadRegion) -> tirx.Stmt:
     """Leaves: parallel loops, which the threads will divide, in place of each tile operation."""
+    if not calls_of(region.body, *tile.OPS):
+        return region.body
     return lower_tile_ops(region.body, region.context, _shared_loops)
 
 

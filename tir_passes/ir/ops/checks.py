@@ -7,7 +7,7 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.calls import (
     Effect,
-    Operand,
+    Takes,
     attribute,
     call,
     call_stmt,
@@ -18,8 +18,8 @@ from ascend_lang.tir_passes.ir.traverse import collect
 from ascend_lang.tir_passes.ir.values import as_index, widened
 
 # (index, size), whose value is the index
-CHECKED = define_op("checked", Effect.PURE, Operand.INDEX, Operand.INDEX)
-CHECK_RANGE = define_op("check_range", Effect.WRITES, *[Operand.INDEX] * 3)  # (start, length, size)
+CHECKED = define_op("checked", Effect.PURE, Takes.INDEX, Takes.INDEX)
+CHECK_RANGE = define_op("check_range", Effect.WRITES, *[Takes.INDEX] * 3)  # (start, length, size)
 OPS = (CHECKED, CHECK_RANGE)
 
 NO_AXIS = -1  # in a check that a product of sizes fits its type; the name is then its text

@@ -11,11 +11,11 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.tir_passes.ir.calls import Effect, Operand, attribute, call, define_op, op_name
+from ascend_lang.tir_passes.ir.calls import Effect, Takes, attribute, call, define_op, op_name
 
 COMPUTE = define_op("simd.compute", Effect.PURE)
-LOAD = define_op("simd.load", Effect.READS, Operand.BUFFER, Operand.INDEX)
-STORE = define_op("simd.store", Effect.WRITES, Operand.BUFFER, Operand.INDEX)
+LOAD = define_op("simd.load", Effect.READS, Takes.BUFFER, Takes.INDEX)
+STORE = define_op("simd.store", Effect.WRITES, Takes.BUFFER, Takes.INDEX)
 MERGE = define_op("simd.merge", Effect.PURE)
 OPS = (COMPUTE, LOAD, STORE, MERGE)
 

@@ -9,15 +9,15 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32
-from ascend_lang.tir_passes.ir.calls import Effect, Operand, attribute, call, call_stmt, define_op
+from ascend_lang.tir_passes.ir.calls import Effect, Takes, attribute, call, call_stmt, define_op
 from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import as_index
 
 API = define_op("api", Effect.WRITES)
 STRUCT = define_op("struct", Effect.PURE)
 SYMBOL = define_op("symbol", Effect.PURE)
-POINTER = define_op("pointer", Effect.PURE, Operand.BUFFER, Operand.INDEX)
-TENSOR = define_op("tensor", Effect.PURE, Operand.BUFFER, Operand.INDEX)
+POINTER = define_op("pointer", Effect.PURE, Takes.BUFFER, Takes.INDEX)
+TENSOR = define_op("tensor", Effect.PURE, Takes.BUFFER, Takes.INDEX)
 REFERENCE = define_op("reference", Effect.PURE)
 HELPER = define_op("helper", Effect.WRITES)
 FUNCTION = define_op("function", Effect.PURE)

@@ -7,7 +7,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import S32, S64
 from ascend_lang.tir_passes.ir.calls import (
     Effect,
-    Operand,
+    Takes,
     attribute,
     call_stmt,
     define_op,
@@ -19,13 +19,13 @@ from ascend_lang.tir_passes.ir.values import converted, element_type
 
 # The language emits these.
 COORDINATES = define_op("coordinates", Effect.WRITES)
-VERSIONS = define_op("versions", Effect.WRITES, Operand.BUFFER)
+VERSIONS = define_op("versions", Effect.WRITES, Takes.BUFFER)
 HINTS = (COORDINATES, VERSIONS)
 
 # One pass leaves these for a later one.
-FORGET = define_op("forget", Effect.WRITES, Operand.TILE)
+FORGET = define_op("forget", Effect.WRITES, Takes.TILE)
 ACCESSES = define_op("accesses", Effect.WRITES)
-TURN = define_op("turn", Effect.WRITES, Operand.INDEX)
+TURN = define_op("turn", Effect.WRITES, Takes.INDEX)
 NOTES = (FORGET, ACCESSES, TURN)
 
 COPIES = "copies"  # annotates the `AllocBuffer` of a buffer whose versions are decided

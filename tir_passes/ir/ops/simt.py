@@ -7,7 +7,7 @@ from typing import cast
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.buffers import element_offset
-from ascend_lang.tir_passes.ir.calls import Effect, Operand, attribute, call, call_stmt, define_op
+from ascend_lang.tir_passes.ir.calls import Effect, Takes, attribute, call, call_stmt, define_op
 from ascend_lang.tir_passes.ir.ops.checks import checked
 from ascend_lang.tir_passes.ir.ops.lowered import pointer
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
@@ -16,10 +16,10 @@ from ascend_lang.tir_passes.ir.values import INDEX
 # The language emits these.
 THREAD_INDEX = define_op("thread_index", Effect.PURE)
 SYNC_THREADS = define_op("sync_threads", Effect.WRITES)
-BAR_SYNC = define_op("bar_sync", Effect.WRITES, Operand.INDEX)  # (id); the attribute `threads`
+BAR_SYNC = define_op("bar_sync", Effect.WRITES, Takes.INDEX)  # (id); the attribute `threads`
 ATOMIC = define_op("atomic", Effect.WRITES)  # (pointer, value); the attribute `kind`
-WARP_REDUCE = define_op("warp_reduce", Effect.WRITES, Operand.SCALAR)  # the attribute `kind`
-ALL_REDUCE = define_op("all_reduce", Effect.WRITES, Operand.SCALAR)  # a `GroupReduction`'s fields
+WARP_REDUCE = define_op("warp_reduce", Effect.WRITES, Takes.SCALAR)  # the attribute `kind`
+ALL_REDUCE = define_op("all_reduce", Effect.WRITES, Takes.SCALAR)  # a `GroupReduction`'s fields
 REDUCTIONS = (WARP_REDUCE, ALL_REDUCE)
 USER_OPS = (THREAD_INDEX, SYNC_THREADS, BAR_SYNC, ATOMIC, *REDUCTIONS)
 

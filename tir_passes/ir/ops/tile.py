@@ -11,17 +11,17 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.calls import (
     Effect,
-    Operand,
+    Takes,
     attribute,
     call_stmt,
     define_op,
     op_name,
 )
 
-COPY = define_op("copy", Effect.WRITES, Operand.TILE, Operand.TILE)
-FILL = define_op("fill", Effect.WRITES, Operand.TILE, Operand.ELEMENTS)
-REDUCE = define_op("reduce", Effect.WRITES, Operand.TILE, Operand.TILE)
-SCAN = define_op("scan", Effect.WRITES, Operand.TILE, Operand.TILE)
+COPY = define_op("copy", Effect.WRITES, Takes.TILE, Takes.TILE)
+FILL = define_op("fill", Effect.WRITES, Takes.TILE, Takes.ELEMENTS)
+REDUCE = define_op("reduce", Effect.WRITES, Takes.TILE, Takes.TILE)
+SCAN = define_op("scan", Effect.WRITES, Takes.TILE, Takes.TILE)
 OPS = (COPY, FILL, REDUCE, SCAN)
 
 BIT_REDUCTIONS = ("bitand", "bitor", "bitxor")

@@ -19,7 +19,7 @@ from typing import Literal
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir import calls
-from ascend_lang.tir_passes.ir.calls import Effect, Operand
+from ascend_lang.tir_passes.ir.calls import Effect, Takes
 from ascend_lang.tir_passes.ir.memoise import memoised
 
 PREFIX = "vector."
@@ -35,22 +35,22 @@ MEMORY_OPS = ("load", "gather", *STORES)
 INDEPENDENT = "independent"  # annotates a loop whose iterations share no element of the UB
 SITE = "site"  # an attribute of scatters: those with one site come from one parallel statement
 
-_ADDRESS = (Operand.BUFFER, Operand.INDEX)
-_DEFINITIONS: dict[str, tuple[Effect, tuple[Operand, ...]]] = {
+_ADDRESS = (Takes.BUFFER, Takes.INDEX)
+_DEFINITIONS: dict[str, tuple[Effect, tuple[Takes, ...]]] = {
     "all_lanes": (Effect.PURE, ()),
-    "first_lanes": (Effect.PURE, (Operand.INDEX,)),
-    "load": (Effect.READS, (*_ADDRESS, Operand.MASK)),
-    "gather": (Effect.READS, (*_ADDRESS, Operand.VECTOR, Operand.MASK)),
-    "store": (Effect.WRITES, (*_ADDRESS, Operand.ELEMENTS, Operand.MASK)),
-    "store_first": (Effect.WRITES, (*_ADDRESS, Operand.ELEMENTS)),
-    "scatter": (Effect.WRITES, (*_ADDRESS, Operand.VECTOR, Operand.ELEMENTS, Operand.MASK)),
+    "first_lanes": (Effect.PURE, (Takes.INDEX,)),
+    "load": (Effect.READS, (*_ADDRESS, Takes.MASK)),
+    "gather": (Effect.READS, (*_ADDRESS, Takes.VECTOR, Takes.MASK)),
+    "store": (Effect.WRITES, (*_ADDRESS, Takes.ELEMENTS, Takes.MASK)),
+    "store_first": (Effect.WRITES, (*_ADDRESS, Takes.ELEMENTS)),
+    "scatter": (Effect.WRITES, (*_ADDRESS, Takes.VECTOR, Takes.ELEMENTS, Takes.MASK)),
     "barrier": (Effect.WRITES, ()),
-    "check": (Effect.WRITES, (Operand.VECTOR, Operand.VECTOR, Operand.MASK)),
-    "reduce": (Effect.PURE, (Operand.VECTOR, Operand.MASK)),
+    "check": (Effect.WRITES, (Takes.VECTOR, Takes.VECTOR, Takes.MASK)),
+    "reduce": (Effect.PURE, (Takes.VECTOR, Takes.MASK)),
     "broadcast_first": (Effect.PURE, ()),  # its operand may have other lanes
-    "shuffle": (Effect.PURE, (Operand.VECTOR, Operand.VECTOR)),
-    "interleave": (Effect.PURE, (Operand.VECTOR, Operand.VECTOR)),
-    "deinterleave": (Effect.PURE, (Operand.VECTOR, Operand.VECTOR)),
+    "shuffle": (Effect.PURE, (Takes.VECTOR, Takes.VECTOR)),
+    "interleave": (Effect.PURE, (Takes.VECTOR, Takes.VECTOR)),
+    "deinterleave": (Effect.PURE, (Takes.VECTOR, Takes.VECTOR)),
 }
 OPS = tuple(
     calls.define_op(PREFIX + name, effect, *operands)
