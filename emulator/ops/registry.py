@@ -99,7 +99,7 @@ class VendorCall:
         return type_
 
 
-Build: TypeAlias = Callable[[VendorCall], Instruction]
+Build: TypeAlias = Callable[..., Instruction]  # takes a `VendorCall`
 Resolve: TypeAlias = Callable[[CallSite], ResolvedCall]
 
 

@@ -7,8 +7,8 @@ from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import Pointer, VectorUnit
 from ascend_lang.emulator.ops import costs
-from ascend_lang.emulator.ops.register.entries import RegisterTable
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
+from ascend_lang.emulator.ops.registry import Instruction
 
 table = RegisterTable()
 
@@ -35,7 +35,7 @@ def _at_address_register(pointer: Pointer, offset: int | None) -> tuple[Pointer,
     return pointer.moved(offset), pointer
 
 
-def addressing(call: VendorCall, stride_bytes: int) -> Addressing:
+def addressing(call: RegisterCall, stride_bytes: int) -> Addressing:
     """By the call's `offset` or `stride` operand, whose unit is `stride_bytes`."""
     if "offset" in call.operands:
         return Addressing(_at_address_register)
@@ -54,7 +54,7 @@ _COUNTERS = [f"uint16_t index{i}, uint32_t stride{i}" for i in range(4)]
     *(f"<T>({', '.join(_COUNTERS[:n])}) -> AddrReg" for n in (1, 2, 3, 4)),
     sampled=True,
 )
-def _create_address(call: VendorCall) -> Instruction:
+def _create_address(call: RegisterCall) -> Instruction:
     """An offset for loads and stores, from up to four counters and strides."""
     width = call.element().bytes
 

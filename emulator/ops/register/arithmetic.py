@@ -23,12 +23,10 @@ from ascend_lang.emulator.ops.register.entries import (
     UNARY,
     WITH_SCALAR,
     WITH_SCALAR_INTO,
+    RegisterCall,
     RegisterTable,
-    lanewise_run,
-    require_zeroing,
-    wide_steps,
 )
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import Array, Mask, Register, joint_taint, pure
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 
@@ -96,19 +94,19 @@ def _multiply_add_formula(element: ElementType, adds_dst: bool) -> Formula:
 
 @table.define("MulAddDst MulDstAdd", BINARY_INTO)
 @table.define("Axpy", WITH_SCALAR_INTO)
-def _multiply_add(call: VendorCall) -> Instruction:
+def _multiply_add(call: RegisterCall) -> Instruction:
     """Multiply and add, with one rounding."""
     types, wide_length = _MULTIPLY_ADDS[call.name]
     formula = _multiply_add_formula(call.element(types), call.name != "MulDstAdd")
-    require_zeroing(call)
-    steps = wide_steps(call, "dst", costs.MULTIPLY, wide_length)
-    return Instruction(lanewise_run(call, formula), steps)
+    call.require_zeroing()
+    steps = call.wide_steps("dst", costs.MULTIPLY, wide_length)
+    return Instruction(call.lanewise_run(formula), steps)
 
 
 @table.define(
     "Mull", "<T>(out Reg<T> low, out Reg<T> high, Reg<T>& src0, Reg<T>& src1, Mask& mask)"
 )
-def _long_multiply(call: VendorCall) -> Instruction:
+def _long_multiply(call: RegisterCall) -> Instruction:
     """The low and high words of a product."""
     element = call.element((S32, U32))
 
@@ -136,7 +134,7 @@ _CARRYING = "<T>(out Mask carry, out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, "
 
 @table.define("Add Sub", _CARRYING + "Mask& mask)")
 @table.define("AddC SubC", _CARRYING + "Mask& carrySrc, Mask& mask)")
-def _carrying(call: VendorCall) -> Instruction:
+def _carrying(call: RegisterCall) -> Instruction:
     """It can give a carry mask."""
     call.element((S32, U32))
     subtract = call.name.startswith("Sub")

@@ -130,9 +130,8 @@ def _address_register(width: str) -> None:
             return size * sum(int(terms[i]) * int(terms[depth + i]) for i in range(depth))
 
         instruction: Instruction = replace(binding.instruction, run=run)
-        return ResolvedCall(
-            instruction, binding.parameters[1::2], binding.result, loop_counters=depth
-        )
+        strides = binding.parameters[1::2]
+        return ResolvedCall(instruction, strides, binding.result, loop_counters=depth)
 
     table.alias(f"asc_update_addr_reg_{width}", resolve)
 

@@ -11,20 +11,9 @@ from ascend_lang.emulator.numerics.elements import E1M2X2, FLOATS, HIF8, PAIRS, 
 from ascend_lang.emulator.numerics.formats import Conversion, convert
 from ascend_lang.emulator.ops import control, costs
 from ascend_lang.emulator.ops.costs import Cost, Port
-from ascend_lang.emulator.ops.register.datapath import (
-    interleaved,
-    lanewise,
-    mask_of_layout,
-    rearranged,
-    spread,
-)
-from ascend_lang.emulator.ops.register.entries import (
-    ZEROING,
-    RegisterTable,
-    lane_count,
-    layout_offset,
-    require_zeroing,
-)
+from ascend_lang.emulator.ops.register import datapath
+from ascend_lang.emulator.ops.register.datapath import lanewise
+from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure, splat, unset_register
 from ascend_lang.hardware.dtypes import (
@@ -101,10 +90,10 @@ def lane_ratio(source: ElementType, target: ElementType) -> int:
 @pure
 def _widen(conversion: Conversion, ratio: int, offset: int, mask: Mask, src: Register) -> Register:
     """`mask` is already over the results' lanes, or for 4-bit sources over pairs of them."""
-    picked = rearranged(src, conversion.source.numpy, lambda x: x[..., offset::ratio])
+    picked = datapath.rearranged(src, conversion.source.numpy, lambda x: x[..., offset::ratio])
     if conversion.source not in PAIRS:
         return mask.zeroing(convert(conversion, picked.data), picked.taint)
-    results = convert(conversion, interleaved(picked.data & 15, picked.data >> 4))
+    results = convert(conversion, datapath.interleaved(picked.data & 15, picked.data >> 4))
     return mask.zeroing(results.view(np.uint32), picked.taint)
 
 
@@ -120,7 +109,7 @@ def _narrow(conversion: Conversion, ratio: int, offset: int, mask: Mask, src: Re
     slots = active.data.view(UNSIGNED[width]).astype(UNSIGNED[width * ratio])
     if offset:
         slots <<= 8 * width * offset
-    taint = None if active.taint is None else spread(active.taint, ratio, offset)
+    taint = None if active.taint is None else datapath.spread(active.taint, ratio, offset)
     return Register(slots, taint)
 
 
@@ -143,7 +132,7 @@ def _under_control(unit: VectorUnit, asked: Conversion, fields: TraitFields) -> 
 @table.define(
     "Cast", "<T, U, CastTrait trait>(out Reg<T> dst, Reg<U>& src, Mask& mask)", sampled=True
 )
-def _cast(call: VendorCall) -> Instruction:
+def _cast(call: RegisterCall) -> Instruction:
     """Every documented pair of types but those of `hifloat8_t`, under CTRL's saturation bits."""
     target, source, trait = call.element(), call.element(of="U"), call["trait"]
     pair = f"from {source.c_name} to {target.c_name}"
@@ -162,9 +151,9 @@ def _cast(call: VendorCall) -> Instruction:
     rounding = rounding_for(call, fields, trait["roundMode"], pair)
     asked = Conversion(source, target, rounding, trait["satMode"] == "SAT")
 
-    source_lanes, target_lanes = lane_count(call, "src"), lane_count(call, "dst")
+    source_lanes, target_lanes = call.lane_count("src"), call.lane_count("dst")
     ratio = 1 if source_lanes == target_lanes else lane_ratio(source, target)
-    offset = layout_offset(call, trait["layoutMode"], ratio) if ratio > 1 else 0
+    offset = call.layout_offset(trait["layoutMode"], ratio) if ratio > 1 else 0
     widens = source_lanes > target_lanes
 
     def run(unit: VectorUnit, src: Register, mask: Mask) -> Any:
@@ -172,7 +161,7 @@ def _cast(call: VendorCall) -> Instruction:
         if not widens:
             return _narrow(conversion, ratio, offset, mask, src)
         if offset:
-            mask = mask_of_layout(mask, source_lanes, ratio, offset)
+            mask = datapath.mask_of_layout(mask, source_lanes, ratio, offset)
         return _widen(conversion, ratio, offset, mask, src)
 
     cast = costs.HALF_RATE
@@ -194,13 +183,12 @@ def _cast(call: VendorCall) -> Instruction:
     f"<T, RoundMode round = CAST_NONE, {ZEROING}>(out Reg<T> dst, Reg<T>& src, Mask& mask)",
     sampled=True,
 )
-def _truncate(call: VendorCall) -> Instruction:
+def _truncate(call: RegisterCall) -> Instruction:
     """Rounds to a whole number, in the same type."""
     element = call.element(FLOATS)
-    require_zeroing(call)
-    formula = floats.TO_INTEGRAL[
-        rounding_for(call, TraitFields(False, _OR_NONE), call["round"], "")
-    ]
+    call.require_zeroing()
+    rounding = rounding_for(call, TraitFields(False, _OR_NONE), call["round"], "")
+    formula = floats.TO_INTEGRAL[rounding]
     return Instruction(
         lambda unit, src, mask: lanewise(formula, element, False, mask, src), (costs.HALF_RATE,)
     )
@@ -210,12 +198,12 @@ def _truncate(call: VendorCall) -> Instruction:
     "MulsCast",
     "<T, U, S, RegLayout layout = ZERO>(out Reg<T> dst, Reg<U>& src, S scalar, Mask& mask)",
 )
-def _multiply_and_cast(call: VendorCall) -> Instruction:
+def _multiply_and_cast(call: RegisterCall) -> Instruction:
     """A product, rounded to a half with ties away from zero."""
     call.element((F16,))
     call.element((F32,), "U")
     call.element((F32,), "S")
-    offset = layout_offset(call, call["layout"], 2)
+    offset = call.layout_offset(call["layout"], 2)
 
     def run(unit: VectorUnit, source: Register, scalar: Any, mask: Mask) -> Register:
         product = lanewise(np.multiply, F32, False, mask, source, splat(scalar, F32))

@@ -24,8 +24,66 @@ BINARY_INTO = BINARY.replace("out", "inout")  # these also read `dst`
 WITH_SCALAR_INTO = WITH_SCALAR.replace("out", "inout")
 
 
+class RegisterCall(VendorCall):
+    """A `Reg::` call, as its builder sees it: a `RegTraitNumTwo` operand is 64 lanes in a row."""
+
+    def lane_count(self, operand: str) -> int:
+        register = self.register(operand)
+        return register.count * register.element.lanes
+
+    def require_single_register(self, operand: str) -> None:
+        if self.register(operand).count != 1:
+            self.refuse("does not take a RegTraitNumTwo register in this form")
+
+    def broadcaster(self, operand: str) -> Callable[[Any], Register]:
+        """Makes a scalar into a register like this operand."""
+        element, lanes = self.register(operand).element, self.lane_count(operand)
+        return lambda scalar: splat(scalar, element, lanes)
+
+    def require_zeroing(self) -> None:
+        self.choice("mode", "ZEROING")
+
+    def is_merging(self) -> bool:
+        return self.choice("mode", "ZEROING", "MERGING") == "MERGING"
+
+    def wide_steps(self, operand: str, step: Cost, length: int = 2) -> tuple[Cost, ...]:
+        """One `step`, or for a 64-bit type the library's sequence of `length` on word pairs.
+
+        Lanes that are whole in one register are first split into words, and joined again after.
+        """
+        register = self.register(operand)
+        if not register.element.is_wide:
+            return (step,)
+        if register.count == 2:
+            return (step,) * length
+        sources = sum(isinstance(x.type, ctype.Register) for x in self.operands.values()) - 1
+        return (costs.MASK_SHUFFLE, *(costs.SHUFFLE,) * sources, *(step,) * length, costs.SHUFFLE)
+
+    def layout_offset(self, layout: str, ratio: int) -> int:
+        """Which of each `ratio` narrow lanes a `RegLayout` picks."""
+        allowed = ("ZERO", "ONE", "TWO", "THREE")[:ratio]
+        if layout not in allowed:
+            self.refuse(f"needs RegLayout {' or '.join(allowed)} for these types, not {layout}")
+        return allowed.index(layout)
+
+    def lanewise_run(self, formula: Formula) -> Run:
+        """Applies `formula` to the operands that a regular form reads, under its mask."""
+        element, broadcast = self.element(), self.broadcaster("dst")
+
+        def on_registers(unit: VectorUnit, *operands: Any) -> Register:
+            saturate = saturates(unit, element)
+            return lanewise(formula, element, saturate, operands[-1], *operands[:-1])
+
+        def with_scalar(unit: VectorUnit, *operands: Any) -> Register:
+            *registers, scalar, mask = operands
+            saturate = saturates(unit, element)
+            return lanewise(formula, element, saturate, mask, *registers, broadcast(scalar))
+
+        return with_scalar if "scalar" in self.operands else on_registers
+
+
 class RegisterTable(Table):
-    """`Reg::` calls. Their builders see a `RegTraitNumTwo` operand as 64 lanes in a row."""
+    """A family of `Reg::` calls."""
 
     def __init__(self) -> None:
         super().__init__("AscendC::Reg::", CodeContext.SIMD)
@@ -36,7 +94,8 @@ class RegisterTable(Table):
         register = super().define(names, *signatures, sampled=sampled)
 
         def register_with_pairs(build: Build) -> Build:
-            register(functools.wraps(build)(lambda call: _with_pairs(call, build)))
+            with_pairs = functools.partial(_with_pairs, build)
+            register(functools.update_wrapper(with_pairs, build))
             return build
 
         return register_with_pairs
@@ -60,35 +119,21 @@ class RegisterTable(Table):
         If it `merges`, it also takes `MaskMergeMode::MERGING`.
         """
 
-        def build(call: VendorCall) -> Instruction:
+        def build(call: RegisterCall) -> Instruction:
             element = call.element(types)
             if not merges:
-                require_zeroing(call)
-            steps = wide_steps(call, "dst", cost, wide_length)
-            instruction = Instruction(lanewise_run(call, formula), steps)
-            return merging(instruction, element) if is_merging(call) else instruction
+                call.require_zeroing()
+            steps = call.wide_steps("dst", cost, wide_length)
+            instruction = Instruction(call.lanewise_run(formula), steps)
+            return merging(instruction, element) if call.is_merging() else instruction
 
         build.__doc__ = meaning + " It can merge." * merges
         self.define(name, signature, sampled=sampled)(build)
 
 
-def lanewise_run(call: VendorCall, formula: Formula) -> Run:
-    """Applies `formula` to the operands that a call of a regular form reads, under its mask."""
-    element, broadcast = call.element(), broadcaster(call, "dst")
-
-    def on_registers(unit: VectorUnit, *operands: Any) -> Register:
-        return lanewise(formula, element, saturates(unit, element), operands[-1], *operands[:-1])
-
-    def with_scalar(unit: VectorUnit, *operands: Any) -> Register:
-        *registers, scalar, mask = operands
-        saturate = saturates(unit, element)
-        return lanewise(formula, element, saturate, mask, *registers, broadcast(scalar))
-
-    return with_scalar if "scalar" in call.operands else on_registers
-
-
-def _with_pairs(call: VendorCall, build: Build) -> Instruction:
+def _with_pairs(build: Build, matched: VendorCall) -> Instruction:
     """Build a call. A `RegTraitNumTwo` operand is a pair of registers: low words, then high."""
+    call = RegisterCall(**vars(matched))
     pairs = {name for name, operand in call.operands.items() if _is_pair(operand.type)}
     for name in pairs:
         element = call.register(name).element
@@ -139,44 +184,6 @@ def _split_words(lanes: Register) -> Register:
     return _transpose_words(lanes, U32.lanes)
 
 
-def lane_count(call: VendorCall, operand: str) -> int:
-    register = call.register(operand)
-    return register.count * register.element.lanes
-
-
-def single_register(call: VendorCall, operand: str) -> None:
-    if call.register(operand).count != 1:
-        call.refuse("does not take a RegTraitNumTwo register in this form")
-
-
-def broadcaster(call: VendorCall, operand: str) -> Callable[[Any], Register]:
-    """Makes a scalar into a register like this operand."""
-    element, lanes = call.register(operand).element, lane_count(call, operand)
-    return lambda scalar: splat(scalar, element, lanes)
-
-
-def require_zeroing(call: VendorCall) -> None:
-    call.choice("mode", "ZEROING")
-
-
-def is_merging(call: VendorCall) -> bool:
-    return call.choice("mode", "ZEROING", "MERGING") == "MERGING"
-
-
-def wide_steps(call: VendorCall, operand: str, step: Cost, length: int = 2) -> tuple[Cost, ...]:
-    """One `step`, or for a 64-bit type the library's sequence of about `length` on word pairs.
-
-    Lanes that are whole in one register are first split into words, and joined again after.
-    """
-    register = call.register(operand)
-    if not register.element.is_wide:
-        return (step,)
-    if register.count == 2:
-        return (step,) * length
-    sources = sum(isinstance(x.type, ctype.Register) for x in call.operands.values()) - 1
-    return (costs.MASK_SHUFFLE, *(costs.SHUFFLE,) * sources, *(step,) * length, costs.SHUFFLE)
-
-
 def merging(instruction: Instruction, element: ElementType, native: bool = False) -> Instruction:
     """A zeroing instruction, whose last operand is its mask, made to keep `dst`'s other lanes.
 
@@ -188,11 +195,3 @@ def merging(instruction: Instruction, element: ElementType, native: bool = False
 
     steps = instruction.steps if native else (*instruction.steps, costs.SIMPLE)
     return replace(instruction, run=run, steps=steps, access={"dst": OperandUse.UPDATE})
-
-
-def layout_offset(call: VendorCall, layout: str, ratio: int) -> int:
-    """Which of each `ratio` narrow lanes a `RegLayout` picks."""
-    allowed = ("ZERO", "ONE", "TWO", "THREE")[:ratio]
-    if layout not in allowed:
-        call.refuse(f"needs RegLayout {' or '.join(allowed)} for these types, not {layout}")
-    return allowed.index(layout)

@@ -11,8 +11,8 @@ from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import BLOCKS, rearranged, spread
-from ascend_lang.emulator.ops.register.entries import RegisterTable, lane_count, single_register
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup
 from ascend_lang.hardware.dtypes import U16, U32, U64, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
@@ -29,14 +29,14 @@ def _offsets(index_type: ElementType, lanes: int, scale: int, index: Register) -
     return Register(first.data.astype(np.uint32).astype(np.int64) * scale, first.taint)
 
 
-def _index_type(call: VendorCall, width: int, lanes: int, parameter: str) -> ElementType:
+def _index_type(call: RegisterCall, width: int, lanes: int, parameter: str) -> ElementType:
     index_type = call.element(_INDEX_TYPES[width], parameter)
-    if lane_count(call, "index") < lanes:
+    if call.lane_count("index") < lanes:
         call.refuse(f"needs {lanes} indices, so `index` must be a RegTraitNumTwo register too")
     return index_type
 
 
-def _steps(call: VendorCall, access: Cost) -> tuple[Cost, ...]:
+def _steps(call: RegisterCall, access: Cost) -> tuple[Cost, ...]:
     """For a 64-bit type, the library scales the indices and moves the two words apart."""
     return (costs.MULTIPLY, costs.ADD, access, access) if call.element().is_wide else (access,)
 
@@ -54,11 +54,11 @@ def _even_bytes(source: Register) -> Register:
 @table.define(
     "Gather", "<T, U, I>(out Reg<T> dst, Ub<U> address, Reg<I>& index, Mask& mask)", sampled=True
 )
-def _gather(call: VendorCall) -> Instruction:
+def _gather(call: RegisterCall) -> Instruction:
     """Elements of UB by index."""
     width = call.element(of="U").bytes
     call.element(of_width(max(width, 2)))
-    lanes = lane_count(call, "dst")
+    lanes = call.lane_count("dst")
     index_type = _index_type(call, width, lanes, "I")
 
     def run(unit: VectorUnit, base: Pointer, index: Register, mask: Mask) -> Register:
@@ -73,10 +73,10 @@ def _gather(call: VendorCall) -> Instruction:
 @table.define(
     "Scatter", "<T, I>(Ub<T> address, Reg<T>& src, Reg<I>& index, Mask& mask)", sampled=True
 )
-def _scatter(call: VendorCall) -> Instruction:
+def _scatter(call: RegisterCall) -> Instruction:
     """Elements to UB by index."""
     width = call.element().bytes
-    lanes = min(lane_count(call, "src"), U16.lanes)
+    lanes = min(call.lane_count("src"), U16.lanes)
     index_type = _index_type(call, width, lanes, "I")
 
     def run(unit: VectorUnit, base: Pointer, source: Register, index: Register, mask: Mask) -> None:
@@ -100,9 +100,9 @@ def _first_words(mask: Mask) -> Mask:
 @table.define(
     "GatherB", "<T>(out Reg<T> dst, Ub<T> address, Reg<uint32_t>& index, Mask& mask)", sampled=True
 )
-def _gather_blocks(call: VendorCall) -> Instruction:
+def _gather_blocks(call: RegisterCall) -> Instruction:
     """Blocks of UB by index."""
-    single_register(call, "dst")
+    call.require_single_register("dst")
 
     def run(unit: VectorUnit, base: Pointer, index: Register, mask: Mask) -> Register:
         unit.require_aligned(base, BLOCK_BYTES)
@@ -136,7 +136,7 @@ _BLOCK_COPY_POST = "<T, DataCopyMode mode, PostLiteral post>"
     _BLOCK_COPY_POST
     + "(out Reg<T> dst, Ub<T>& address, uint32_t blockStride, uint32_t stride, Mask& mask)",
 )
-def _load_blocks(call: VendorCall) -> Instruction:
+def _load_blocks(call: RegisterCall) -> Instruction:
     """It also loads eight strided blocks."""
     lanes = call.element(of_width(1, 2, 4)).lanes
     where = addressing(call, BLOCK_BYTES)
@@ -156,7 +156,7 @@ def _load_blocks(call: VendorCall) -> Instruction:
     _BLOCK_COPY_POST
     + "(Ub<T>& address, Reg<T>& src, uint32_t blockStride, uint32_t stride, Mask& mask)",
 )
-def _store_blocks(call: VendorCall) -> Instruction:
+def _store_blocks(call: RegisterCall) -> Instruction:
     """It also stores eight strided blocks."""
     width = call.element(of_width(1, 2, 4)).bytes
     where = addressing(call, BLOCK_BYTES)

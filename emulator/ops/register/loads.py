@@ -10,8 +10,8 @@ from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.register import masks
 from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import BLOCKS, rearranged, spread
-from ascend_lang.emulator.ops.register.entries import RegisterTable, single_register
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import UNSIGNED, Array, Register, pure, tidy
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
@@ -79,7 +79,7 @@ _SINGLE = {
 _DOUBLE = {f"DIST_DINTLV_B{8 * n}": _LoadLayout(512, 32, n, _evens_and_odds) for n in (1, 2, 4)}
 
 
-def _load(call: VendorCall, layout: _LoadLayout, stride_bytes: int) -> Instruction:
+def _load(call: RegisterCall, layout: _LoadLayout, stride_bytes: int) -> Instruction:
     size, align, width, arrange = layout
     where = addressing(call, stride_bytes)
     locate, is_double = where.locate, "dst1" in call.operands
@@ -109,7 +109,7 @@ def _forms(destinations: str, dist: str) -> tuple[str, ...]:
 @table.define(
     "LoadAlign", *_forms("out Reg<T> dst, out Reg<T> dst1", "LoadDist dist"), sampled=True
 )
-def _load_registers(call: VendorCall) -> Instruction:
+def _load_registers(call: RegisterCall) -> Instruction:
     """One register or two from UB, in every distribution."""
     element = call.element()
     modes = _DOUBLE if "dst1" in call.operands else _SINGLE
@@ -120,7 +120,7 @@ def _load_registers(call: VendorCall) -> Instruction:
         call.refuse(f"cannot use {name} on {element.c_name}, which has {element.bits} bits")
     if call.register("dst").count == 2:
         if "offset" in call.operands:
-            single_register(call, "dst")
+            call.require_single_register("dst")
         layout = layout._replace(size=2 * REGISTER_BYTES)
     return _load(call, layout, element.bytes)
 
@@ -138,6 +138,6 @@ _MASK_MODES = {
 
 
 @table.define("LoadAlign", *_forms("out Mask dst", "MaskDist dist = DIST_NORM"))
-def _load_mask(call: VendorCall) -> Instruction:
+def _load_mask(call: RegisterCall) -> Instruction:
     """It also loads a mask."""
     return _load(call, _MASK_MODES[call["dist"]], stride_bytes=1)

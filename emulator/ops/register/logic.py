@@ -13,13 +13,10 @@ from ascend_lang.emulator.ops.register.entries import (
     BINARY,
     UNARY,
     ZEROING,
+    RegisterCall,
     RegisterTable,
-    broadcaster,
-    lane_count,
-    require_zeroing,
-    wide_steps,
 )
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.values import Mask, Register, join, joint_taint, pure, splat, tidy
 from ascend_lang.hardware.dtypes import BOOL, S16, ElementType
@@ -45,16 +42,16 @@ COMPARISONS: dict[str, Formula] = {
 @table.define("Or Xor", BINARY)
 @table.define("And", BINARY, sampled=True)
 @table.define("Not", UNARY)
-def _bitwise(call: VendorCall) -> Instruction:
+def _bitwise(call: RegisterCall) -> Instruction:
     """Bit by bit."""
     element = call.element(
         (*INTEGERS, *HALF_AND_FLOAT) if call.name == "Not" else (BOOL, *INTEGERS)
     )
-    require_zeroing(call)
+    call.require_zeroing()
     formula, bits = BITWISE[call.name], element.unsigned
     return Instruction(
         lambda unit, *given: lanewise(formula, bits, False, given[-1], *given[:-1]),
-        wide_steps(call, "dst", costs.SIMPLE),
+        call.wide_steps("dst", costs.SIMPLE),
     )
 
 
@@ -80,35 +77,34 @@ def _shift(
     "ShiftLeft ShiftRight",
     f"<T, U, {ZEROING}>(out Reg<T> dst, Reg<T>& src, Reg<U>& counts, Mask& mask)",
 )
-def _shift_by_lanes(call: VendorCall) -> Instruction:
+def _shift_by_lanes(call: RegisterCall) -> Instruction:
     """By each lane's count."""
     element = call.element(INTEGERS)
     count_type = call.element((element.signed,), "U")
-    require_zeroing(call)
-    if lane_count(call, "counts") != lane_count(call, "dst"):
+    call.require_zeroing()
+    if call.lane_count("counts") != call.lane_count("dst"):
         call.refuse("needs `counts` and `dst` to have the same RegTrait")
     left = call.name == "ShiftLeft"
     return Instruction(
         lambda unit, src, counts, mask: _shift(left, element, count_type, mask, src, counts),
-        wide_steps(call, "dst", costs.SIMPLE, 10),
+        call.wide_steps("dst", costs.SIMPLE, 10),
     )
 
 
 @table.define(
-    "ShiftLefts ShiftRights",
-    f"<T, U, {ZEROING}>(out Reg<T> dst, Reg<T>& src, U count, Mask& mask)",
+    "ShiftLefts ShiftRights", f"<T, U, {ZEROING}>(out Reg<T> dst, Reg<T>& src, U count, Mask& mask)"
 )
-def _shift_by_scalar(call: VendorCall) -> Instruction:
+def _shift_by_scalar(call: RegisterCall) -> Instruction:
     """By an `int16_t`."""
     element = call.element(INTEGERS)
     call.element((S16,), "U")
-    require_zeroing(call)
-    left, lanes = call.name == "ShiftLefts", lane_count(call, "dst")
+    call.require_zeroing()
+    left, lanes = call.name == "ShiftLefts", call.lane_count("dst")
 
     def run(unit: VectorUnit, source: Register, count: Any, mask: Mask) -> Register:
         return _shift(left, element, S16, mask, source, splat(count, S16, lanes))
 
-    return Instruction(run, wide_steps(call, "dst", costs.SIMPLE, 4))
+    return Instruction(run, call.wide_steps("dst", costs.SIMPLE, 4))
 
 
 @pure
@@ -125,12 +121,12 @@ def _compare(formula: Formula, element: ElementType, mask: Mask, a: Register, b:
     "<T, CMPMODE mode = EQ>(out Mask dst, Reg<T>& src, Reg<T>& src1, Mask& mask)",
     sampled=True,
 )
-def _compare_registers(call: VendorCall) -> Instruction:
+def _compare_registers(call: RegisterCall) -> Instruction:
     """Two registers, into a mask."""
     element, formula = call.element(NUMBERS), COMPARISONS[call["mode"]]
     return Instruction(
         lambda unit, a, b, mask: _compare(formula, element, mask, a, b),
-        wide_steps(call, "src", costs.COMPARE, 4),
+        call.wide_steps("src", costs.COMPARE, 4),
     )
 
 
@@ -139,21 +135,20 @@ def _compare_registers(call: VendorCall) -> Instruction:
     "<T, CMPMODE mode = EQ>(out Mask dst, Reg<T>& src, T scalar, Mask& mask)",
     sampled=True,
 )
-def _compare_with_scalar(call: VendorCall) -> Instruction:
+def _compare_with_scalar(call: RegisterCall) -> Instruction:
     """A register and a scalar, into a mask."""
     element, formula = call.element(NUMBERS), COMPARISONS[call["mode"]]
-    broadcast = broadcaster(call, "src")
+    broadcast = call.broadcaster("src")
     return Instruction(
         lambda unit, a, scalar, mask: _compare(formula, element, mask, a, broadcast(scalar)),
-        wide_steps(call, "src", costs.COMPARE, 6),
+        call.wide_steps("src", costs.COMPARE, 6),
     )
 
 
 @table.define("Select", "<T>(out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, Mask& mask)", sampled=True)
-def _select(call: VendorCall) -> Instruction:
+def _select(call: RegisterCall) -> Instruction:
     """The first source in the mask's lanes, and the second in the rest."""
     element = call.element((BOOL, *NUMBERS))
     return Instruction(
-        lambda unit, a, b, mask: select(element, mask, a, b),
-        wide_steps(call, "dst", costs.SIMPLE),
+        lambda unit, a, b, mask: select(element, mask, a, b), call.wide_steps("dst", costs.SIMPLE)
     )

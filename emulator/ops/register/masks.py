@@ -10,16 +10,11 @@ from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
-from ascend_lang.emulator.ops.register.datapath import (
-    Formula,
-    both_taints,
-    padded,
-    rearranged,
-    spread,
-)
-from ascend_lang.emulator.ops.register.entries import RegisterTable
+from ascend_lang.emulator.ops.register import datapath
+from ascend_lang.emulator.ops.register.datapath import Formula
+from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.register.logic import BITWISE
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import Array, Mask, Register, first_lanes, join, pure, tidy
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
@@ -29,7 +24,7 @@ BITS = REGISTER_BYTES  # a mask has a bit for each byte of a vector
 _BYTE = np.dtype(np.uint8)
 
 
-def _lanes(call: VendorCall) -> int:
+def _lanes(call: RegisterCall) -> int:
     element = call.element()
     registers = 1 if call["trait"] == "one" else call["trait"]["REG_NUM"]
     return element.lanes * (registers if element.is_wide else 1)
@@ -48,7 +43,7 @@ def _every(step: int, lanes: int) -> Mask:
 @table.define(
     "CreateMask", "<T, MaskPattern pattern = ALL, RegTrait trait = one>() -> Mask", sampled=True
 )
-def _create(call: VendorCall) -> Instruction:
+def _create(call: RegisterCall) -> Instruction:
     """A mask from a pattern."""
     lanes, pattern = _lanes(call), call["pattern"]
     if pattern in ("M3", "M4"):
@@ -63,7 +58,7 @@ def _create(call: VendorCall) -> Instruction:
 
 
 @table.define("UpdateMask", "<T, RegTrait trait = one>(inout uint32_t count) -> Mask", sampled=True)
-def _update(call: VendorCall) -> Instruction:
+def _update(call: RegisterCall) -> Instruction:
     """A mask of the first `count` lanes. It takes those off `count`."""
     lanes = _lanes(call)
 
@@ -93,7 +88,7 @@ def _combine(formula: Formula, mask: Mask, *operands: Mask) -> Mask:
 
 @table.define("And Or Xor", "(out Mask dst, Mask& src0, Mask& src1, Mask& mask)")
 @table.define("Not Move", "(out Mask dst, Mask& src, Mask& mask)")
-def _logic(call: VendorCall) -> Instruction:
+def _logic(call: RegisterCall) -> Instruction:
     """It also works on masks."""
     formula = BITWISE.get(call.name, np.asarray)
     return Instruction(
@@ -102,7 +97,7 @@ def _logic(call: VendorCall) -> Instruction:
 
 
 @table.define("Move", "(out Mask dst, Mask& src)")
-def _move(call: VendorCall) -> Instruction:
+def _move(call: RegisterCall) -> Instruction:
     """It also works on masks."""
     return Instruction(lambda unit, source: source, (costs.SIMPLE,))
 
@@ -115,7 +110,7 @@ def _choose(mask: Mask, a: Mask, b: Mask) -> Mask:
 
 
 @table.define("Select", "(out Mask dst, Mask& src0, Mask& src1, Mask& mask)")
-def _select(call: VendorCall) -> Instruction:
+def _select(call: RegisterCall) -> Instruction:
     """It also works on masks."""
     return Instruction(lambda unit, a, b, mask: _choose(mask, a, b), (costs.SIMPLE,))
 
@@ -127,16 +122,16 @@ def _moved(mask: Mask, move: Callable[[Array], Array]) -> Mask:
 
 @pure
 def _pack(high: bool, mask: Mask) -> Mask:
-    return _moved(mask, lambda bits: np.roll(padded(bits[..., ::2], BITS), high * 128, -1))
+    return _moved(mask, lambda bits: np.roll(datapath.padded(bits[..., ::2], BITS), high * 128, -1))
 
 
 @pure
 def _unpack(high: bool, mask: Mask) -> Mask:
-    return _moved(mask, lambda bits: spread(np.split(bits, 2, axis=-1)[high], 2))
+    return _moved(mask, lambda bits: datapath.spread(np.split(bits, 2, axis=-1)[high], 2))
 
 
 @table.define("Pack UnPack", "<HighLowPart part = LOWEST>(out Mask dst, Mask& src)")
-def _repack(call: VendorCall) -> Instruction:
+def _repack(call: RegisterCall) -> Instruction:
     """It also works on masks."""
     function, high = _pack if call.name == "Pack" else _unpack, call["part"] == "HIGHEST"
     return Instruction(lambda unit, source: function(high, source), (costs.MASK_SHUFFLE,))
@@ -151,7 +146,7 @@ def _shuffle(interleave: bool, group: int, a: Mask, b: Mask) -> tuple[Mask, Mask
         return np.split(swapped.reshape(both.shape), 2, axis=-1)
 
     low, high = shuffled(a.active(BITS), b.active(BITS))
-    taints = both_taints(a, b, BITS)
+    taints = datapath.both_taints(a, b, BITS)
     low_taint, high_taint = map(tidy, shuffled(*taints)) if taints else (None, None)
     return Mask(low, low_taint), Mask(high, high_taint)
 
@@ -159,7 +154,7 @@ def _shuffle(interleave: bool, group: int, a: Mask, b: Mask) -> tuple[Mask, Mask
 @table.define(
     "Interleave DeInterleave", "<T>(out Mask dst0, out Mask dst1, Mask& src0, Mask& src1)"
 )
-def _interleave(call: VendorCall) -> Instruction:
+def _interleave(call: RegisterCall) -> Instruction:
     """It also works on masks."""
     group, interleave = call.element(of_width(1, 2, 4)).bytes, call.name == "Interleave"
     return Instruction(lambda unit, a, b: _shuffle(interleave, group, a, b), (costs.MASK_SHUFFLE,))
@@ -172,7 +167,7 @@ def from_bytes(start: int, size: int, repeat: int, skip: int, source: Register) 
     def resampled(bits: Array) -> Array:
         return np.repeat(bits[..., ::skip], repeat, axis=-1)
 
-    part = rearranged(source, _BYTE, lambda raw: raw[..., start : start + size])
+    part = datapath.rearranged(source, _BYTE, lambda raw: raw[..., start : start + size])
     bits = np.unpackbits(part.data, axis=-1, bitorder="little").view(np.bool_)
     taint = part.taint_of(8 * size)
     return Mask(resampled(bits), None if taint is None else tidy(resampled(taint)))
@@ -187,7 +182,7 @@ def to_bytes(skip: int, mask: Mask) -> Register:
 
 
 @table.define("MaskGenWithRegTensor", "<T, int offset>(out Mask dst, Reg<T>& src)", sampled=True)
-def _from_register(call: VendorCall) -> Instruction:
+def _from_register(call: RegisterCall) -> Instruction:
     """A mask from a register's bits."""
     width, offset = call.element(of_width(2, 4)).bytes, call["offset"]
     size = BITS // 8 // width

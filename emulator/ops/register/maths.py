@@ -15,21 +15,10 @@ from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS_FROM
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost
-from ascend_lang.emulator.ops.register.datapath import (
-    Formula,
-    evaluate,
-    lanewise,
-    mask_of_layout,
-    rearranged,
-)
-from ascend_lang.emulator.ops.register.entries import (
-    ZEROING,
-    RegisterTable,
-    layout_offset,
-    require_zeroing,
-    wide_steps,
-)
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.register import datapath
+from ascend_lang.emulator.ops.register.datapath import Formula, lanewise
+from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import Array, Mask, Register, pure
 from ascend_lang.hardware.dtypes import F16, F32, ElementType
 
@@ -74,7 +63,7 @@ def _formula(name: str, element: ElementType, keeps_subnormals: bool) -> Formula
 
 @cache
 def _tabulate(formula: Formula, saturate: bool) -> Array:
-    return evaluate(formula, F16, saturate, floats.every_value(F16))
+    return datapath.evaluate(formula, F16, saturate, floats.every_value(F16))
 
 
 @pure
@@ -84,11 +73,11 @@ def _of_half(formula: Formula, saturate: bool, mask: Mask, source: Register) -> 
     return mask.zeroing(result, source.taint_of(result.shape[-1]))
 
 
-def _algorithm(call: VendorCall, precise: str = "") -> str:
+def _algorithm(call: RegisterCall, precise: str = "") -> str:
     """The algorithm that the `mode` argument asks for; `precisionMode` stands for `precise`."""
     mode = call["mode"]
     if isinstance(mode, str):
-        require_zeroing(call)
+        call.require_zeroing()
         return "INTRINSIC"
     accepted = ("Ln", "Log") if call.name in ("Ln", "Log") else (call.name,)
     if mode.type.name not in [f"{name}SpecificMode" for name in accepted]:
@@ -122,7 +111,7 @@ _FUNCTION = "<T, auto mode = ZEROING>(out Reg<T> dst, Reg<T>& src, Mask& mask)"
 
 @table.define("Sqrt Ln Log Log2 Log10", _FUNCTION)
 @table.define("Exp", _FUNCTION, sampled=True)
-def _function(call: VendorCall) -> Instruction:
+def _function(call: RegisterCall) -> Instruction:
     """Subnormal operands and results are flushed, unless the mode is `FTZ_FALSE`."""
     algorithm = _algorithm(call, "PRECISION_0ULP_FTZ_FALSE")
     element = call.element((F32,) if algorithm in _COMPENSATED else HALF_AND_FLOAT)
@@ -152,7 +141,7 @@ _WIDE_DIVISION_LENGTH = 190
     "<T, auto mode = ZEROING>(out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, Mask& mask)",
     sampled=True,
 )
-def _divide(call: VendorCall) -> Instruction:
+def _divide(call: RegisterCall) -> Instruction:
     """Subnormal operands and results are flushed, unless the mode is `FTZ_FALSE`."""
     algorithm = _algorithm(call, "PRECISION_0ULP_FTZ_TRUE")
     keeps_subnormals = algorithm in _KEEPS_SUBNORMALS
@@ -164,7 +153,7 @@ def _divide(call: VendorCall) -> Instruction:
         return lanewise(formula, element, element is F16 and saturates(unit, F16), mask, a, b)
 
     if element.is_wide:
-        return Instruction(run, wide_steps(call, "dst", costs.ADD, _WIDE_DIVISION_LENGTH))
+        return Instruction(run, call.wide_steps("dst", costs.ADD, _WIDE_DIVISION_LENGTH))
     corrections = (costs.MULTIPLY,) * (_DIVISION_LENGTHS.get(algorithm, 1) - 1)
     return Instruction(run, (costs.DIVIDE_OR_ROOT, *corrections))
 
@@ -175,7 +164,7 @@ def _exp_of_difference(a: Array, b: Array) -> Array:
 
 @pure
 def _widen_halves(offset: int, source: Register) -> Register:
-    halves = rearranged(source, F16.numpy, lambda lanes: lanes[..., offset::2])
+    halves = datapath.rearranged(source, F16.numpy, lambda lanes: lanes[..., offset::2])
     return Register(floats.widen(halves.data, F16), halves.taint)
 
 
@@ -185,19 +174,19 @@ def _widen_halves(offset: int, source: Register) -> Register:
     "(out Reg<T> dst, Reg<U>& src0, Reg<U>& src1, Mask& mask)",
     sampled=True,
 )
-def _exp_sub(call: VendorCall) -> Instruction:
+def _exp_sub(call: RegisterCall) -> Instruction:
     """`Exp` of a difference, in float32."""
     call.element((F32,))
-    require_zeroing(call)
+    call.require_zeroing()
     if call.element(HALF_AND_FLOAT, "U") is F32:
         return Instruction(
             lambda unit, a, b, mask: lanewise(_exp_of_difference, F32, False, mask, a, b),
             (costs.EXP_OR_LOG,),
         )
-    offset = layout_offset(call, call["layout"], 2)
+    offset = call.layout_offset(call["layout"], 2)
 
     def run(unit: VectorUnit, a: Register, b: Register, mask: Mask) -> Register:
-        mask = mask_of_layout(mask, F16.lanes, 2, offset)
+        mask = datapath.mask_of_layout(mask, F16.lanes, 2, offset)
         operands = _widen_halves(offset, a), _widen_halves(offset, b)
         return lanewise(_exp_of_difference, F32, False, mask, *operands)
 

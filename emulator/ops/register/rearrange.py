@@ -16,27 +16,9 @@ from ascend_lang.emulator.numerics.elements import (
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost, Port
-from ascend_lang.emulator.ops.register.datapath import (
-    both_taints,
-    byte_taints,
-    evaluate,
-    interleaved,
-    is_partly_defined,
-    padded,
-    rearranged,
-    select,
-    unpacked_taint,
-)
-from ascend_lang.emulator.ops.register.entries import (
-    ZEROING,
-    RegisterTable,
-    broadcaster,
-    is_merging,
-    lane_count,
-    merging,
-    wide_steps,
-)
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.register import datapath
+from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable, merging
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import (
     UNSIGNED,
     Array,
@@ -54,30 +36,28 @@ table = RegisterTable()
 
 
 @table.define("Move", "<T>(out Reg<T> dst, Reg<T>& src)", sampled=True)
-def _move(call: VendorCall) -> Instruction:
+def _move(call: RegisterCall) -> Instruction:
     """A copy."""
     call.element((BOOL, *NUMBERS))
     return Instruction(lambda unit, source: source, (costs.SIMPLE,) * call.register("dst").count)
 
 
 @table.define("Move", "<T, MaskMergeMode mode = MERGING>(inout Reg<T> dst, Reg<T>& src, Mask mask)")
-def _masked_move(call: VendorCall) -> Instruction:
+def _masked_move(call: RegisterCall) -> Instruction:
     """With a mask, it keeps the other lanes."""
     element = call.element((BOOL, *NUMBERS))
     call.choice("mode", "MERGING")
     return Instruction(
-        lambda unit, old, source, mask: select(element, mask, source, old),
-        wide_steps(call, "dst", costs.SIMPLE),
+        lambda unit, old, source, mask: datapath.select(element, mask, source, old),
+        call.wide_steps("dst", costs.SIMPLE),
     )
 
 
 @table.define("Duplicate", "<T, U>(out Reg<T> dst, T scalar)", sampled=True)
-def _fill(call: VendorCall) -> Instruction:
+def _fill(call: RegisterCall) -> Instruction:
     """A scalar in every lane."""
-    broadcast = broadcaster(call, "dst")
-    return Instruction(
-        lambda unit, scalar: broadcast(scalar), wide_steps(call, "dst", costs.SIMPLE)
-    )
+    broadcast = call.broadcaster("dst")
+    return Instruction(lambda unit, scalar: broadcast(scalar), call.wide_steps("dst", costs.SIMPLE))
 
 
 @pure
@@ -85,9 +65,11 @@ def _repeat_first(width: int, mask: Mask, source: Register) -> Register:
     def repeat(lanes: Array) -> Array:
         return np.repeat(lanes[..., :1], lanes.shape[-1], axis=-1)
 
-    repeated = rearranged(source, UNSIGNED[width], repeat)
-    if is_partly_defined(source, width) and mask.is_full(source.size // width):
-        return Register(repeated.data, unpacked_taint(repeat(byte_taints(source, width))))
+    repeated = datapath.rearranged(source, UNSIGNED[width], repeat)
+    if datapath.is_partly_defined(source, width) and mask.is_full(source.size // width):
+        return Register(
+            repeated.data, datapath.unpacked_taint(repeat(datapath.byte_taints(source, width)))
+        )
     return mask.zeroing(repeated.data, tidy(repeated.taint))
 
 
@@ -96,18 +78,18 @@ def _repeat_first(width: int, mask: Mask, source: Register) -> Register:
     "Duplicate",
     f"<T, HighLowPart pos = LOWEST, {ZEROING}>(out Reg<T> dst, Reg<T>& src, Mask& mask)",
 )
-def _duplicate(call: VendorCall) -> Instruction:
+def _duplicate(call: RegisterCall) -> Instruction:
     """With a mask it can merge, and can repeat a register's first lane."""
     element = call.element()
-    prepare = broadcaster(call, "dst") if "scalar" in call.operands else None
+    prepare = call.broadcaster("dst") if "scalar" in call.operands else None
     if not prepare:
         call.choice("pos", "LOWEST")
 
     def run(unit: VectorUnit, source: Any, mask: Mask) -> Register:
         return _repeat_first(element.bytes, mask, prepare(source) if prepare else source)
 
-    instruction = Instruction(run, wide_steps(call, "dst", costs.SHUFFLE))
-    if is_merging(call):
+    instruction = Instruction(run, call.wide_steps("dst", costs.SHUFFLE))
+    if call.is_merging():
         return merging(instruction, element, native=True)
     return instruction
 
@@ -116,38 +98,38 @@ def _duplicate(call: VendorCall) -> Instruction:
 def _count_from(element: ElementType, rising: bool, saturate: bool, start: Register) -> Register:
     first = start.lanes(element.numpy)
     steps = np.arange(first.shape[-1])[:: 1 if rising else -1].astype(element.numpy)
-    return Register(evaluate(np.add, element, saturate, first, steps), start.taint)
+    return Register(datapath.evaluate(np.add, element, saturate, first, steps), start.taint)
 
 
 @table.define(
     "Arange", "<T, IndexOrder order = INCREASE_ORDER, U>(out Reg<T> dst, T start)", sampled=True
 )
-def _arange(call: VendorCall) -> Instruction:
+def _arange(call: RegisterCall) -> Instruction:
     """Counts up from a scalar, in either order of lanes."""
     element = call.element((*SIGNED, *HALF_AND_FLOAT))
-    rising, broadcast = call["order"] == "INCREASE_ORDER", broadcaster(call, "dst")
+    rising, broadcast = call["order"] == "INCREASE_ORDER", call.broadcaster("dst")
 
     def run(unit: VectorUnit, start: Any) -> Register:
         saturate = element is F16 and saturates(unit, F16)
         return _count_from(element, rising, saturate, broadcast(start))
 
-    return Instruction(run, wide_steps(call, "dst", costs.ADD, 7))
+    return Instruction(run, call.wide_steps("dst", costs.ADD, 7))
 
 
 @pure(results=2)
 def _shuffle(interleave: bool, width: int, a: Register, b: Register) -> tuple[Register, Register]:
     def shuffled(first: Array, second: Array) -> list[Array]:
         if interleave:
-            return np.split(interleaved(first, second), 2, axis=-1)
+            return np.split(datapath.interleaved(first, second), 2, axis=-1)
         first, second = np.broadcast_arrays(first, second)
         return [np.concatenate((first[..., i::2], second[..., i::2]), axis=-1) for i in (0, 1)]
 
     low, high = shuffled(a.lanes(UNSIGNED[width]), b.lanes(UNSIGNED[width]))
-    if is_partly_defined(a, width) or is_partly_defined(b, width):
-        packed = shuffled(byte_taints(a, width), byte_taints(b, width))
-        low_taint, high_taint = map(unpacked_taint, packed)
+    if datapath.is_partly_defined(a, width) or datapath.is_partly_defined(b, width):
+        packed = shuffled(datapath.byte_taints(a, width), datapath.byte_taints(b, width))
+        low_taint, high_taint = map(datapath.unpacked_taint, packed)
     else:
-        taints = both_taints(a, b, low.shape[-1])
+        taints = datapath.both_taints(a, b, low.shape[-1])
         low_taint, high_taint = map(tidy, shuffled(*taints)) if taints else (None, None)
     return Register(low, low_taint), Register(high, high_taint)
 
@@ -157,7 +139,7 @@ _TWO_BY_TWO = "<T>(out Reg<T> dst0, out Reg<T> dst1, Reg<T>& src0, Reg<T>& src1)
 
 @table.define("DeInterleave", _TWO_BY_TWO)
 @table.define("Interleave", _TWO_BY_TWO, sampled=True)
-def _interleave(call: VendorCall) -> Instruction:
+def _interleave(call: RegisterCall) -> Instruction:
     """Merges the lanes of two registers alternately, or splits them again."""
     width, registers = call.element().bytes, call.register("dst0").count
     if call.element().is_wide and registers == 1:
@@ -171,20 +153,20 @@ def _interleave(call: VendorCall) -> Instruction:
 @pure
 def _pack(width: int, lanes: int, high: bool, source: Register) -> Register:
     def pack(halves: Array) -> Array:
-        return np.roll(padded(halves[..., ::2], lanes), high * lanes // 2, axis=-1)
+        return np.roll(datapath.padded(halves[..., ::2], lanes), high * lanes // 2, axis=-1)
 
-    return rearranged(source, UNSIGNED[width], pack)
+    return datapath.rearranged(source, UNSIGNED[width], pack)
 
 
 _REPACKING = "<T, U, HighLowPart part = LOWEST>(out Reg<T> dst, Reg<U>& src)"
 
 
 @table.define("Pack", _REPACKING, sampled=True)
-def _pack_register(call: VendorCall) -> Instruction:
+def _pack_register(call: RegisterCall) -> Instruction:
     """The low half of each lane, into one half of the register."""
     width = call.element(INTEGERS_FROM_16_BITS, "U").bytes // 2
     call.element((UNSIGNED_OF_BYTES[width],))
-    lanes = lane_count(call, "dst")
+    lanes = call.lane_count("dst")
     high = call["part"] == "HIGHEST" and call.register("src").count == 1
     return Instruction(lambda unit, source: _pack(width, lanes, high, source), (costs.SHUFFLE,))
 
@@ -193,16 +175,16 @@ def _pack_register(call: VendorCall) -> Instruction:
 def _unpack(
     target: ElementType, element: ElementType, start: int, lanes: int, source: Register
 ) -> Register:
-    part = rearranged(source, element.numpy, lambda x: x[..., start : start + lanes])
+    part = datapath.rearranged(source, element.numpy, lambda x: x[..., start : start + lanes])
     return Register(part.data.astype(target.numpy), tidy(part.taint))
 
 
 @table.define("UnPack", _REPACKING)
-def _unpack_register(call: VendorCall) -> Instruction:
+def _unpack_register(call: RegisterCall) -> Instruction:
     """One half of the register, with each lane extended."""
     element = call.element(INTEGERS_TO_32_BITS, "U")
-    target, lanes = call.element((element.resized(2 * element.bytes),)), lane_count(call, "dst")
-    start = lane_count(call, "src") - lanes if call["part"] == "HIGHEST" else 0
+    target, lanes = call.element((element.resized(2 * element.bytes),)), call.lane_count("dst")
+    start = call.lane_count("src") - lanes if call["part"] == "HIGHEST" else 0
     return Instruction(
         lambda unit, source: _unpack(target, element, start, lanes, source), (costs.SHUFFLE,)
     )
@@ -220,16 +202,16 @@ def _permute(width: int, source: Register, indices: Register) -> Register:
     index = indices.lanes(UNSIGNED[width])
     lanes = index.shape[-1]
     index = index & (lanes - 1)
-    moved = rearranged(source, UNSIGNED[width], lambda x: _take(x, index))
+    moved = datapath.rearranged(source, UNSIGNED[width], lambda x: _take(x, index))
     taint, unsure = moved.taint, indices.taint_of(lanes)
-    if is_partly_defined(source, width):
-        taint = unpacked_taint(_take(byte_taints(source, width), index))
+    if datapath.is_partly_defined(source, width):
+        taint = datapath.unpacked_taint(_take(datapath.byte_taints(source, width), index))
         unsure = None if unsure is None else regroup(unsure, source.size)
     return Register(moved.data, tidy(join(taint, unsure)))
 
 
 @table.define("Gather", "<T, U>(out Reg<T> dst, Reg<T>& src, Reg<U>& index)")
-def _gather_lanes(call: VendorCall) -> Instruction:
+def _gather_lanes(call: RegisterCall) -> Instruction:
     """It also permutes a register."""
     width = call.element(of_width(1, 2, 4)).bytes
     call.element((UNSIGNED_OF_BYTES[width],), "U")
@@ -249,7 +231,7 @@ def _squeeze(width: int, mask: Mask, source: Register) -> tuple[Register, Regist
     order = np.argsort(~active, axis=-1, kind="stable")
     count = active.sum(axis=-1, keepdims=True)
     kept = np.arange(lanes) < count
-    moved = rearranged(source, UNSIGNED[width], lambda x: _take(x, order) * kept)
+    moved = datapath.rearranged(source, UNSIGNED[width], lambda x: _take(x, order) * kept)
     if unsure is None:
         return Register(moved.data, tidy(moved.taint)), Register(count * width)
     # Only the lanes that come before the first undefined bit of the mask have a known place.
@@ -264,7 +246,7 @@ def _squeeze(width: int, mask: Mask, source: Register) -> tuple[Register, Regist
     "<T, GatherMaskMode store = NO_STORE_REG>(out Reg<T> dst, Reg<T>& src, Mask& mask)",
     sampled=True,
 )
-def _squeeze_register(call: VendorCall) -> Instruction:
+def _squeeze_register(call: RegisterCall) -> Instruction:
     """The active lanes, moved to the front."""
     width = call.element((*INTEGERS_TO_32_BITS, *HALF_AND_FLOAT)).bytes
     records_size = call["store"] == "STORE_REG"
@@ -287,9 +269,9 @@ def _count_earlier(element: ElementType, lanes: int, mask: Mask) -> Register:
 
 
 @table.define("Unsqueeze", "<T>(out Reg<T> dst, Mask& mask)")
-def _unsqueeze(call: VendorCall) -> Instruction:
+def _unsqueeze(call: RegisterCall) -> Instruction:
     """Each lane counts the active lanes below it."""
-    element, lanes = call.element(INTEGERS_TO_32_BITS), lane_count(call, "dst")
+    element, lanes = call.element(INTEGERS_TO_32_BITS), call.lane_count("dst")
     return Instruction(lambda unit, mask: _count_earlier(element, lanes, mask), (costs.PERMUTE,))
 
 
@@ -312,7 +294,7 @@ def _histogram(first: int, cumulative: bool, mask: Mask, old: Register, src: Reg
     "<T, U, HistogramsBinType bin, HistogramsType type>(inout Reg<U> dst, Reg<T>& src, Mask& mask)",
     sampled=True,
 )
-def _histograms(call: VendorCall) -> Instruction:
+def _histograms(call: RegisterCall) -> Instruction:
     """Adds the counts of 128 byte values to `dst`."""
     call.element((U8,))
     call.element((U16,), "U")

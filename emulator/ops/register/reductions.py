@@ -9,14 +9,8 @@ from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost, Port
 from ascend_lang.emulator.ops.register.datapath import BLOCKS, evaluate, padded
-from ascend_lang.emulator.ops.register.entries import (
-    ZEROING,
-    RegisterTable,
-    lane_count,
-    require_zeroing,
-    wide_steps,
-)
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup, tidy
 from ascend_lang.hardware.dtypes import F16, S16, S32, U16, U32, ElementType
 
@@ -91,9 +85,13 @@ def _extreme(
 
 
 def _reduction(
-    call: VendorCall, element: ElementType, groups: int, sum_latency: int, extreme_latency: int = 0
+    call: RegisterCall,
+    element: ElementType,
+    groups: int,
+    sum_latency: int,
+    extreme_latency: int = 0,
 ) -> Instruction:
-    require_zeroing(call)
+    call.require_zeroing()
     kind = call.choice("type", "SUM", "MAX", "MIN")
     total = _SUM_TYPES.get(element, element) if kind == "SUM" else element
     if call.element() is not total:
@@ -107,7 +105,7 @@ def _reduction(
 
     step = Cost(Port.CROSS_LANE, 1, sum_latency if kind == "SUM" else extreme_latency)
     if element.is_wide:
-        return Instruction(run, (step, step, *wide_steps(call, "dst", costs.ADD, 9)))
+        return Instruction(run, (step, step, *call.wide_steps("dst", costs.ADD, 9)))
     return Instruction(run, (step,))
 
 
@@ -115,7 +113,7 @@ _TWO_TYPES = f"<ReduceType type = SUM, T, U, {ZEROING}>(out Reg<T> dst, Reg<U> s
 
 
 @table.define("Reduce", _TWO_TYPES, sampled=True)
-def _whole(call: VendorCall) -> Instruction:
+def _whole(call: RegisterCall) -> Instruction:
     """A sum is a tree over neighbouring lanes. A maximum or minimum has its first index next."""
     return _reduction(call, call.element(_TYPES, "U"), 1, sum_latency=20, extreme_latency=13)
 
@@ -126,7 +124,7 @@ def _whole(call: VendorCall) -> Instruction:
     _TWO_TYPES,
     sampled=True,
 )
-def _by_block(call: VendorCall) -> Instruction:
+def _by_block(call: RegisterCall) -> Instruction:
     """`Reduce` of each 32-byte block, with no index."""
     types = [element for element in _TYPES if not element.is_wide]
     element = call.element(types, "U" if "U" in call.arguments else "T")
@@ -138,8 +136,8 @@ def _by_block(call: VendorCall) -> Instruction:
     f"<PairReduce type = SUM, T, {ZEROING}>(out Reg<T> dst, Reg<T> src, Mask mask)",
     sampled=True,
 )
-def _by_pair(call: VendorCall) -> Instruction:
+def _by_pair(call: RegisterCall) -> Instruction:
     """The sum of each pair of lanes."""
     return _reduction(
-        call, call.element(HALF_AND_FLOAT), lane_count(call, "dst") // 2, sum_latency=8
+        call, call.element(HALF_AND_FLOAT), call.lane_count("dst") // 2, sum_latency=8
     )

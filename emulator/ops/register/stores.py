@@ -9,8 +9,8 @@ from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.emulator.ops.register import masks
 from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import both_taints, interleaved
-from ascend_lang.emulator.ops.register.entries import RegisterTable, single_register
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure, tidy
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
@@ -52,7 +52,7 @@ def _interleave(width: int, a: Register, b: Register) -> Register:
 
 
 def _store(
-    call: VendorCall, write: _Write, stride_bytes: int, steps: tuple[Cost, ...]
+    call: RegisterCall, write: _Write, stride_bytes: int, steps: tuple[Cost, ...]
 ) -> Instruction:
     where = addressing(call, stride_bytes)
     locate = where.locate
@@ -67,7 +67,7 @@ def _store(
     return Instruction(run, steps, access=where.access)
 
 
-def _check_width(call: VendorCall, *widths: int) -> None:
+def _check_width(call: RegisterCall, *widths: int) -> None:
     element = call.element()
     if element.bytes not in widths:
         call.refuse(f"cannot use {call['dist']} on {element.c_name}, which has {element.bits} bits")
@@ -94,12 +94,12 @@ _NORM = "StoreDist dist = DIST_NORM"
     f"<T, {_NORM}>(Ub<T> address, Reg<T>& src, AddrReg offset, Mask& mask)",
     sampled=True,
 )
-def _store_register(call: VendorCall) -> Instruction:
+def _store_register(call: RegisterCall) -> Instruction:
     """A register to UB, in every distribution. `FIRST_ELEMENT` ignores the mask."""
     width, registers = call.element().bytes, call.register("src").count
     name = call.choice("dist", "DIST_NORM", *_PACKINGS, *_FIRST_ELEMENT)
     if "offset" in call.operands or name != "DIST_NORM":
-        single_register(call, "src")
+        call.require_single_register("src")
     if name in _FIRST_ELEMENT:
         _check_width(call, _FIRST_ELEMENT[name])
         return _store(
@@ -119,7 +119,7 @@ def _store_register(call: VendorCall) -> Instruction:
     "<T, StoreDist dist>(Ub<T> address, Reg<T>& src, Reg<T>& src1, Mask& mask)",
     "<T, StoreDist dist>(Ub<T> address, Reg<T>& src, Reg<T>& src1, AddrReg offset, Mask& mask)",
 )
-def _store_interleaved(call: VendorCall) -> Instruction:
+def _store_interleaved(call: RegisterCall) -> Instruction:
     """`INTLV` stores two, and ignores it too."""
     width = _INTERLEAVED[call.choice("dist", *_INTERLEAVED)]
     _check_width(call, width)
@@ -136,7 +136,7 @@ def _store_interleaved(call: VendorCall) -> Instruction:
     "<T, PostLiteral post, MaskDist dist = DIST_NORM>(Ub<T>& address, Mask& src, int32_t stride)",
     "<T, MaskDist dist = DIST_NORM>(Ub<T> address, Mask& src, AddrReg offset)",
 )
-def _store_mask(call: VendorCall) -> Instruction:
+def _store_mask(call: RegisterCall) -> Instruction:
     """It also stores a mask."""
     skip = 1 if call.choice("dist", "DIST_NORM", "DIST_PACK", "DIST_US") == "DIST_NORM" else 2
     size = masks.BITS // 8 // skip
@@ -159,7 +159,7 @@ _BARRIERS = {
 
 
 @table.define("LocalMemBar", "<MemType earlier, MemType later>()", sampled=True)
-def _barrier(call: VendorCall) -> Instruction:
+def _barrier(call: RegisterCall) -> Instruction:
     """Orders UB accesses."""
     earlier, later = call["earlier"], call["later"]
     if later not in _BARRIERS[earlier]:

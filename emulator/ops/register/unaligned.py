@@ -9,8 +9,8 @@ from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.register import masks
 from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import rearranged
-from ascend_lang.emulator.ops.register.entries import RegisterTable, lane_count, single_register
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
+from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
+from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
@@ -30,7 +30,7 @@ def _block(pointer: Pointer) -> int:
     "<T>(out UnalignLoad ureg, Ub<T> address, AddrReg& offset)",
     sampled=True,
 )
-def _prime(call: VendorCall) -> Instruction:
+def _prime(call: RegisterCall) -> Instruction:
     """Starts a stream of loads at any element."""
     locate = addressing(call, 0).locate
     return Instruction(
@@ -45,13 +45,13 @@ def _prime(call: VendorCall) -> Instruction:
     "<T>(out Reg<T> dst, inout UnalignLoad ureg, Ub<T>& address, AddrReg& offset, uint32_t unused)",
     sampled=True,
 )
-def _load_primed(call: VendorCall) -> Instruction:
+def _load_primed(call: RegisterCall) -> Instruction:
     """The next load of a stream."""
     width, registers = call.element().bytes, call.register("dst").count
     if "stride" in call.operands:
         call.choice("post", "POST_MODE_UPDATE")
     else:
-        single_register(call, "dst")
+        call.require_single_register("dst")
     where, size = addressing(call, width), registers * REGISTER_BYTES
 
     def run(unit: VectorUnit, cached: int | None, pointer: Pointer, *rest: Any) -> tuple[Any, ...]:
@@ -69,13 +69,12 @@ def _load_primed(call: VendorCall) -> Instruction:
 
 
 @table.define("Load", "<T>(out Reg<T> dst, Ub<T> address)", sampled=True)
-def _load(call: VendorCall) -> Instruction:
+def _load(call: RegisterCall) -> Instruction:
     """A register from any element."""
-    single_register(call, "dst")
+    call.require_single_register("dst")
     width = call.element().bytes
     return Instruction(
-        lambda unit, pointer: unit.load(pointer, REGISTER_BYTES, width),
-        (costs.LOAD, costs.LOAD),
+        lambda unit, pointer: unit.load(pointer, REGISTER_BYTES, width), (costs.LOAD, costs.LOAD)
     )
 
 
@@ -133,10 +132,10 @@ def _size_of(count: Any, width: int, lanes: int) -> int:
     f"<T, {_UPDATING}>(inout Ub<T> address, Reg<T>& src, inout UnalignStore ureg, uint32_t count)",
     sampled=True,
 )
-def _store_elements(call: VendorCall) -> Instruction:
+def _store_elements(call: RegisterCall) -> Instruction:
     """The next store of a stream. A partial block reaches UB only once it is completed."""
     call.choice("post", "POST_MODE_UPDATE")
-    width, lanes = call.element().bytes, lane_count(call, "src")
+    width, lanes = call.element().bytes, call.lane_count("src")
 
     def run(
         unit: VectorUnit, target: Pointer, source: Register, waiting: _Waiting, count: Any
@@ -151,9 +150,9 @@ def _store_elements(call: VendorCall) -> Instruction:
 @table.define(
     "StoreUnAlign", f"<T, {_UPDATING}>(Ub<T> address, Reg<T>& src, inout UnalignStore ureg)"
 )
-def _store_squeezed(call: VendorCall) -> Instruction:
+def _store_squeezed(call: RegisterCall) -> Instruction:
     """With no count, it stores what the last `Squeeze` kept, at the offset in the AR register."""
-    single_register(call, "src")
+    call.require_single_register("src")
     advances = call["post"] == "POST_MODE_UPDATE"
 
     def run(unit: VectorUnit, base: Pointer, source: Register, waiting: _Waiting) -> _Waiting:
@@ -174,13 +173,13 @@ def _squeeze_offset(unit: VectorUnit) -> int:
 
 
 @table.define("ClearSpr", "<SpecialPurposeReg register>()", sampled=True)
-def _clear(call: VendorCall) -> Instruction:
+def _clear(call: RegisterCall) -> Instruction:
     """Sets the AR register to 0."""
     return Instruction(lambda unit: unit.special.update(AR=0), (costs.NO_PORT,))
 
 
 @table.define("StoreUnAlign", "<T>(inout Ub<T> address, Mask& src, inout UnalignStore ureg)")
-def _store_mask(call: VendorCall) -> Instruction:
+def _store_mask(call: RegisterCall) -> Instruction:
     """It also stores a mask."""
     width = call.element(of_width(2, 4)).bytes
     size = masks.BITS // 8 // width
@@ -200,7 +199,7 @@ def _store_mask(call: VendorCall) -> Instruction:
     f"<T, {_UPDATING}>(Ub<T>& address, inout UnalignStore ureg, int32_t stride)",
     sampled=True,
 )
-def _finish(call: VendorCall) -> Instruction:
+def _finish(call: RegisterCall) -> Instruction:
     """Ends a stream of stores, and writes its partial block."""
     where = addressing(call, call.element().bytes)
 
@@ -214,7 +213,7 @@ def _finish(call: VendorCall) -> Instruction:
 
 
 @table.define("StoreUnAlignPost", "<T>(Ub<T> address, inout UnalignStore ureg)")
-def _finish_squeezed(call: VendorCall) -> Instruction:
+def _finish_squeezed(call: RegisterCall) -> Instruction:
     return Instruction(lambda unit, base, waiting: _flush(unit, waiting), (costs.STORE,))
 
 
@@ -224,9 +223,9 @@ def _finish_squeezed(call: VendorCall) -> Instruction:
     "<T>(Ub<T> address, Reg<T>& src, uint32_t n)",
     sampled=True,
 )
-def _store(call: VendorCall) -> Instruction:
+def _store(call: RegisterCall) -> Instruction:
     """A register, or its first lanes, to any element."""
-    element, lanes = call.element(), lane_count(call, "src")
+    element, lanes = call.element(), call.lane_count("src")
     width = element.bytes
 
     def run(
