@@ -1,11 +1,11 @@
 """Which values vary: between threads, between lanes, or between the iterations of a loop.
 
 `ValueFlow` is a graph from each name and variable to all that it is computed from. In
-`if c: v = x + 1`, `v` depends on `x` by data and on `c` by control. A user says where variation
+`if c: v = x + 1`, `v` depends on `x` by data and on `c` by control. The caller says where variation
 starts, such as at the thread's index or at a loop's counter, and `affected_by` follows it.
 
 Values are not followed through memory. A load depends on its indices, and on its buffer, which
-varies only if a user says so.
+varies only if the caller says so.
 """
 
 from collections import defaultdict
@@ -15,7 +15,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, memory_of, scope_of
+from ascend_lang.tir_passes.ir.buffers import is_fragment, is_memory
 from ascend_lang.tir_passes.ir.ops.tile import tile_op
 from ascend_lang.tir_passes.ir.traverse import bodies, collect, header, statements, variables
 from ascend_lang.tir_passes.ir.values import known_int
@@ -137,7 +137,7 @@ def assigned_by(stmt: tirx.Stmt) -> ir.Var | None:
         target = op.dst.source
     else:
         return None
-    return None if memory_of(target) or scope_of(target) == FRAGMENT else target
+    return None if is_memory(target) or is_fragment(target) else target
 
 
 def _without(definitions: Definitions, changed: Iterable[ir.Var]) -> Definitions:

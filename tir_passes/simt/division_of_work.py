@@ -1,9 +1,10 @@
-"""Decide which tile operations each thread does by itself, and check the work that stays shared.
+"""Decide which tile operations each thread does by itself, and check the work that is shared.
 
 Any thread may get any iteration of shared work, so that work must not depend on the thread.
 """
 
 import itertools
+from collections import Counter
 from typing import Any
 
 from tvm import ir, tirx
@@ -21,6 +22,7 @@ from ascend_lang.tir_passes.ir.buffers import (
     static_shape,
 )
 from ascend_lang.tir_passes.ir.calls import calls_of
+from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import tile
 from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp, tile_op
@@ -102,22 +104,24 @@ def _refuse_one_fragment_for_all(op: TileOp, stmt: tirx.Stmt, uniformity: Unifor
 
 def _refuse_partly_written_arrays(loop: tirx.For, body: tirx.Stmt) -> None:
     """After `own[j] = x[j]` in a parallel loop, a thread has only the elements that it got."""
-
-    def mentions(node: tirx.Stmt, array: ir.Var) -> int:
-        return sum(n.source.same_as(array) for n in collect(node, (ir.TensorLoad, ir.TensorRegion)))
-
     for access in element_accesses(loop):
         array, counters = access.buffer, parallel_counters(access)
         if not access.writes or scope_of(array) != LOCAL or match_update(access.stmt):
             continue
         is_spread = any(uses(list(access.indices), counter) for counter in counters)
-        if is_spread and mentions(body, array) > mentions(loop, array):
+        if is_spread and _reads(body)[array] > _reads(loop)[array]:
             message = (
                 f"each thread has its own `{array.name}`, "
                 "and would write only the elements of its share of this T.Parallel loop"
             )
             hint = "use `range` for this loop, or T.alloc_fragment for a shared tile"
             raise error_at(access.stmt, "misplaced", message, help=hint)
+
+
+@memoised
+def _reads(stmt: tirx.Stmt) -> Counter[ir.Var]:
+    """How many loads and tile operands name each buffer."""
+    return Counter(node.source for node in collect(stmt, (ir.TensorLoad, ir.TensorRegion)))
 
 
 def _required_uniform(work: tirx.Stmt, uniformity: Uniformity) -> tirx.Stmt:

@@ -1,5 +1,7 @@
 """Check the parallel loops that the user wrote, and find the variables that are private in them."""
 
+from typing import Any
+
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses, stored
@@ -12,6 +14,7 @@ from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.traverse import (
     annotated,
     defined_variables,
+    mutate,
     rewrite,
     same,
     sequence,
@@ -49,9 +52,8 @@ def private_variables(body: tirx.Stmt) -> set[ir.Var]:
     variables that only serve as temporaries inside the loops.
     """
     loops = parallel_loops(body)
-    outer = {var for loop in loops for var in stored(loop)}.difference(
-        *map(defined_variables, loops)
-    )
+    inner = {var for loop in loops for var in defined_variables(loop)}
+    outer = {var for loop in loops for var in stored(loop)} - inner
     arrays = {var for var in outer if scope_of(var) == LOCAL}
     scalars = {var for var in outer if scope_of(var) == VARIABLE}
     if not scalars:
@@ -88,10 +90,16 @@ def _is_dominated(access: Access, first: Access) -> bool:
 
 def _declared_in_loops(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
     """Declare private variables again inside each loop, so that they carry no dependence."""
-    again = [tirx.DeclBuffer(var, data=var.data) for var in private]
 
-    def on_loop(loop: tirx.For) -> tirx.Stmt:
-        is_innermost = is_parallel(loop) and not parallel_loops(loop.body)
-        return with_body(loop, sequence([*again, loop.body])) if is_innermost else loop
+    def on_outer_loop(root: tirx.For, mutator: Any) -> tirx.Stmt:
+        if not is_parallel(root):
+            return mutator.default_mutate(root)
+        again = [tirx.DeclBuffer(var, data=var.data) for var in variables(root) if var in private]
 
-    return rewrite(body, (tirx.For, on_loop)) if private else body
+        def on_loop(loop: tirx.For) -> tirx.Stmt:
+            is_innermost = is_parallel(loop) and not parallel_loops(loop.body)
+            return with_body(loop, sequence([*again, loop.body])) if is_innermost else loop
+
+        return rewrite(root, (tirx.For, on_loop))
+
+    return mutate(body, (tirx.For, on_outer_loop)) if private else body

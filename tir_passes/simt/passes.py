@@ -39,7 +39,7 @@ def localise_fragments(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
 
     def on_region(region: tirx.AttrStmt, _mutator: Any) -> tirx.Stmt:
         fragments = list(filter(is_fragment, free_variables(region.body)))
-        for var in filter(used.__contains__, fragments):
+        for var in (var for var in fragments if var in used):
             message = f"the fragment `{var.name}` is in registers, which end with their region"
             hint = "put these statements into one `with T.SimtVF(...)`, or use T.alloc_shared"
             raise error_at(region, "misplaced", message, help=hint)

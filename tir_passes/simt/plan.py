@@ -22,7 +22,7 @@ from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir.buffers import (
     VARIABLE,
     is_fragment,
-    memory_of,
+    is_memory,
     scope_of,
 )
 from ascend_lang.tir_passes.ir.calls import attribute, call_in, calls_of, op_name, plain
@@ -34,6 +34,7 @@ from ascend_lang.tir_passes.ir.traverse import (
     bodies,
     collect,
     defined_variables,
+    free_variables,
     rewrite,
     statements,
     variables,
@@ -94,7 +95,7 @@ class WorkPlan:
         """Whether the threads share a buffer. A fragment that has no layout is kept in the UB."""
         if is_fragment(buffer):
             return buffer not in self.layouts.fragments
-        return memory_of(buffer) is not None
+        return is_memory(buffer)
 
     def runs_once(self, stmt: tirx.Stmt, nesting: Nesting) -> bool:
         """Whether only the first replica makes this change to memory.
@@ -211,7 +212,7 @@ class _LoopSurvey:
         self.context = context
         self.constraints = LoopConstraints()
         self.roots: list[tirx.For] = []
-        self.unrepeatable: set[ir.Var] = set()  # roots that replicas cannot run
+        self.unrepeatable: set[ir.Var] = set()  # roots that replicas would run differently
         self.written_by_some: set[ir.Var] = set()  # outside loops, and differently in some threads
         self.added_by_all: list[ir.Call] = []  # atomic additions that every thread makes
 
@@ -261,6 +262,7 @@ class _LoopSurvey:
         return (var for var in outer if var not in self.uniformity.private)
 
     def _root(self, root: tirx.For, nesting: Nesting, inner: Nesting) -> None:
+        """Note an outermost parallel loop, and whether replicas can repeat its iterations."""
         if nesting.divergent or not inner.in_step:
             message = (
                 "all the threads share the work of a T.Parallel loop, or of a tile operation with "
@@ -270,11 +272,7 @@ class _LoopSurvey:
             hint = "move it out of the branch or loop, or write each thread's part with `range`"
             raise error_at(root, "misplaced", message, help=hint)
         self.roots.append(root)
-        outer = (
-            set(variables(root))
-            - defined_variables(root)
-            - set(_accumulators(root, self.uniformity))
-        )
+        outer = set(free_variables(root)).difference(_accumulators(root, self.uniformity))
         results = [bind.value for bind in collect(root, tirx.Bind)]
         if (
             any(var in self.uniformity.private or self.uniformity.varies(var) for var in outer)
