@@ -1,6 +1,7 @@
 """Element types. The compiler and the emulator share these."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import ml_dtypes
@@ -75,6 +76,11 @@ class ElementType:
         if self.is_float:
             return float(ml_dtypes.finfo(self.numpy).max)
         return 1 if self.kind == "bool" else int(np.iinfo(self.numpy).max)
+
+    @cached_property
+    def limits(self) -> tuple[int, int]:
+        """The lowest and the highest value of an integer type, or of bool."""
+        return int(self.lowest), int(self.highest)
 
     @property
     def signed(self) -> "ElementType":

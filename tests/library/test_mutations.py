@@ -6,7 +6,7 @@ import pytest
 from ascend_lang import library
 from ascend_lang.testing import random
 from examples.kernels import reduce_tile, rms_norm, softmax
-from tests.tir_passes.schedule.mutations import FINAL_BARRIER, survivors
+from tests.tir_passes.sync.mutations import FINAL_BARRIER, survivors
 
 EPS = 1e-6
 

@@ -17,7 +17,7 @@ from ascend_lang.tir_passes.analysis.footprints import (
     Element,
     Extent,
     Footprint,
-    Lanes,
+    LaneBytes,
     axis_extents,
     box_around,
     byte_extent,
@@ -212,7 +212,9 @@ def _operands(call: ir.Call) -> list[tuple[ir.Var, Footprint, bool]]:
     if (name := vector.op_name(call)) in vector.MEMORY_OPS:
         return [(call.args[0], vector_footprint(call), name in vector.STORES)]
     if known := memory_accesses(call):
-        return [(buffer, Lanes(at, n) if n else None, writes) for buffer, at, n, writes in known]
+        return [
+            (buffer, LaneBytes(at, n) if n else None, writes) for buffer, at, n, writes in known
+        ]
     return [
         (buffer, None, writes) for buffer in addressed_buffers(call) for writes in (False, True)
     ]

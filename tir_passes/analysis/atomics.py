@@ -22,7 +22,7 @@ class _Mode:
     c_type: str
 
 
-_Modes = frozenset[_Mode | None]  # those that may hold; None is a plain store
+_Modes = frozenset[_Mode | None]  # the modes that may be on at one place; None is a plain store
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ _Sets = dict[Order, int]  # a set of accesses for each order
 
 
 @dataclass
-class _Summary:
+class _Barriered:
     """A statement with its barriers, and how it looks from outside."""
 
     stmt: tirx.Stmt
@@ -41,8 +41,8 @@ class _Summary:
 
 
 @dataclass
-class _Block(Generic[Scope]):
-    parts: list[_Summary]
+class _OpenBody(Generic[Scope]):
+    parts: list[_Barriered]
     scope: Scope
     closed: Collection[int]  # the positions before which no barrier may go
     owners: dict[int, int] | None = field(default=None, init=False)  # see `_with_same_owner`
@@ -107,22 +107,22 @@ class BarrierPlacer(ABC, Generic[Scope]):
         """`body` with the barriers that it needs."""
         return self._in_order(self._block(body, scope), {}).stmt if self._accesses else body
 
-    def _block(self, body: tirx.Stmt | None, scope: Scope) -> _Block[Scope]:
+    def _block(self, body: tirx.Stmt | None, scope: Scope) -> _OpenBody[Scope]:
         parts = statements(body)
         summaries = [self._statement(stmt, scope) for stmt in parts]
-        return _Block(summaries, scope, self.closed_positions(parts, scope))
+        return _OpenBody(summaries, scope, self.closed_positions(parts, scope))
 
-    def _plain(self, stmt: tirx.Stmt, own: int, span: ir.Span | None) -> _Summary:
+    def _plain(self, stmt: tirx.Stmt, own: int, span: ir.Span | None) -> _Barriered:
         """The summary of accesses with no barrier between them."""
         exposed, pending = (
             {order: bits for order in self._orders if (bits := own & self._of_kind[order[side]])}
             for side in (1, 0)
         )
-        return _Summary(stmt, exposed, pending, span=span)
+        return _Barriered(stmt, exposed, pending, span=span)
 
-    def _statement(self, stmt: tirx.Stmt, scope: Scope) -> _Summary:
+    def _statement(self, stmt: tirx.Stmt, scope: Scope) -> _Barriered:
         if enforced := self.enforced_by(stmt, scope):
-            return _Summary(stmt, {}, {}, enforced)
+            return _Barriered(stmt, {}, {}, enforced)
         if not bodies(stmt) or (inner := self.inside(stmt, scope)) is None:
             nested = collect(stmt, tirx.Stmt) if bodies(stmt) else [stmt]
             return self._plain(stmt, reduce(or_, (self._own.get(s, 0) for s in nested)), stmt.span)
@@ -136,7 +136,7 @@ class BarrierPlacer(ABC, Generic[Scope]):
             done = [self._across_iterations(stmt, blocks[0], header.pending, done[0])]
         runs = is_branch or (isinstance(stmt, tirx.For) and (known_int(stmt.extent) or 0) > 0)
         enforced = reduce(and_, (each.enforced for each in done)) if runs else frozenset()
-        return _Summary(
+        return _Barriered(
             with_bodies(stmt, [each.stmt for each in done]),
             _union(each.exposed for each in (header, *done)),
             _union([_without(header.pending, enforced), *(each.pending for each in done)]),
@@ -145,8 +145,8 @@ class BarrierPlacer(ABC, Generic[Scope]):
         )
 
     def _across_iterations(
-        self, loop: tirx.Stmt, block: _Block[Scope], before: _Sets, done: _Summary
-    ) -> _Summary:
+        self, loop: tirx.Stmt, block: _OpenBody[Scope], before: _Sets, done: _Barriered
+    ) -> _Barriered:
         """Place the barriers of a loop's body again, after what earlier iterations leave pending.
 
         A barrier that moves up leaves more accesses pending, so this repeats until none is new.
@@ -159,11 +159,11 @@ class BarrierPlacer(ABC, Generic[Scope]):
 
     def _in_order(
         self,
-        block: _Block[Scope],
+        block: _OpenBody[Scope],
         pending: _Sets,
         loop: tirx.Stmt | None = None,
         carried: _Sets | None = None,
-    ) -> _Summary:
+    ) -> _Barriered:
         """Put barriers between the parts. `carried` is pending from earlier trips of `loop`."""
         result: list[tirx.Stmt] = []
         exposed: _Sets = {}
@@ -181,10 +181,10 @@ class BarrierPlacer(ABC, Generic[Scope]):
             pending = _union([_without(pending, added | part.enforced), part.pending])
             enforced |= added | part.enforced
             result += [*barriers, part.stmt]
-        return _Summary(sequence(result), exposed, pending, enforced)
+        return _Barriered(sequence(result), exposed, pending, enforced)
 
     def _hazards(
-        self, block: _Block[Scope], pending: _Sets, exposed: _Sets, loop: tirx.Stmt | None
+        self, block: _OpenBody[Scope], pending: _Sets, exposed: _Sets, loop: tirx.Stmt | None
     ) -> set[Order]:
         """The orders in which some pending access conflicts with an exposed one."""
         return {
@@ -198,7 +198,7 @@ class BarrierPlacer(ABC, Generic[Scope]):
             )
         }
 
-    def _with_same_owner(self, position: int, block: _Block[Scope]) -> int:
+    def _with_same_owner(self, position: int, block: _OpenBody[Scope]) -> int:
         if block.owners is None:
             sets = (
                 bits for p in block.parts for s in (p.exposed, p.pending) for bits in s.values()

@@ -59,7 +59,7 @@ def as_region(buffer: ir.Var, box: Box) -> ir.TensorRegion:
 
 
 def is_plain(axis: Interval) -> bool:
-    """Whether an interval is the same wherever it is evaluated, as it reads no memory."""
+    """Whether its bounds read no memory, and so mean the same wherever they are evaluated."""
     return all(map(is_index, axis.expressions))
 
 

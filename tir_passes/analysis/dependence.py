@@ -1,7 +1,8 @@
 """The rule that the iterations of a `T.Parallel` loop are independent.
 
-Two things are allowed to join iterations: a variable that they only combine values into, and a
-plain store at indices read from memory, whose repeats are a fault when the kernel runs.
+There are two exceptions. One is a reduction: a variable that iterations only combine values into.
+The other is a scatter: a plain store at indices read from memory. If those repeat, the emulator
+reports a race.
 """
 
 from collections import defaultdict
@@ -48,7 +49,7 @@ def is_variable(buffer: ir.Var) -> bool:
 
 
 def dependences(loop: tirx.For, context: Context) -> Iterator[Dependence]:
-    """The pairs of accesses that may join two iterations of `loop`."""
+    """The loop-carried dependences of `loop`: pairs of accesses that may meet across iterations."""
     if known_int(loop.extent) in (0, 1):
         return
     private = {v for v in defined_variables(loop) if tirx.is_buffer_var(v) and is_variable(v)}

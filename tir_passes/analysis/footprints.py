@@ -26,7 +26,7 @@ class Element:
 
 
 @dataclass(frozen=True, eq=False)
-class Lanes:
+class LaneBytes:
     """`size` bytes at the flat `offset`, which counts elements.
 
     With a `mask`, each lane that it enables covers that many bytes, placed by `spread`: a regular
@@ -39,7 +39,7 @@ class Lanes:
     spread: vector.Pattern | Table = vector.BROADCAST
 
 
-Footprint = Element | Box | Lanes | None  # None stands for anywhere in the buffer
+Footprint = Element | Box | LaneBytes | None  # None stands for anywhere in the buffer
 
 
 class Extent(NamedTuple):
@@ -80,7 +80,7 @@ def byte_extent(buffer: ir.Var, footprint: Footprint, facts: Facts) -> Extent | 
         if any(known_int(stride) is None for stride in strides):
             return None
         return Extent(facts.offset(footprint.indices, strides) * size, Affine.of(size), modulus)
-    if not isinstance(footprint, Lanes):
+    if not isinstance(footprint, LaneBytes):
         return None
     start, spread = facts.affine(footprint.offset) * size, footprint.spread
     if footprint.mask is None:
@@ -129,10 +129,10 @@ def vector_footprint(call: ir.Call) -> Footprint:
     name, (buffer, offset, *operands) = vector.op_name(call), call.args
     size = element_type(buffer).bytes
     if name == "store_first":
-        return Lanes(offset, size)
+        return LaneBytes(offset, size)
     if name in ("load", "store"):
-        return Lanes(offset, size, operands[-1], vector.pattern_of(call))
+        return LaneBytes(offset, size, operands[-1], vector.pattern_of(call))
     indices = operands[0]
     if (table := tabulate(indices, {})) is None:
         return None
-    return Lanes(offset, size, operands[-1], np.broadcast_to(table, vector.lanes_of(indices)))
+    return LaneBytes(offset, size, operands[-1], np.broadcast_to(table, vector.lanes_of(indices)))

@@ -19,7 +19,7 @@ from ascend_lang.tir_passes.ir.traverse import (
 from ascend_lang.tir_passes.ir.values import as_index, constant
 from ascend_lang.tir_passes.options import Options
 
-SHORT_LOOP = 256  # trips; where ending a loop early has a price, so few are run to the end
+SHORT_LOOP = 256  # trips; up to this many run to their end, as leaving early would cost more
 _JUMPS = (tirx.Break, tirx.Continue)
 
 
@@ -39,7 +39,7 @@ def with_one_exit(loop: Any) -> tirx.Stmt:
     jumps = _own_jumps(loop.body)
     if not jumps:
         return loop
-    looping, start = _raised("looping", loop.span)
+    looping, start = _new_flag("looping", loop.span)
     body = _guarded_body(loop, looping)
     if not any(isinstance(jump, tirx.Break) for jump in jumps):
         return with_body(loop, body)
@@ -50,7 +50,7 @@ def with_one_exit(loop: Any) -> tirx.Stmt:
 def running_condition(loop: tirx.For, body: list[tirx.Stmt]) -> ir.Expr | None:
     """The condition around all of a loop's `body`, if it may turn false and then stays false.
 
-    Such is the flag that a `break` clears. Once it is false, the loop can end.
+    An example is the flag that stands for a `break`. Once it is false, the loop can end.
     """
     if len(body) != 1 or not isinstance(body[0], tirx.IfThenElse) or statements(body[0].else_case):
         return None
@@ -64,7 +64,7 @@ def running_condition(loop: tirx.For, body: list[tirx.Stmt]) -> ir.Expr | None:
 def _without_jumps(loop: Any) -> tirx.Stmt:
     if not _own_jumps(loop.body):
         return loop
-    looping, start = _raised("looping", loop.span)
+    looping, start = _new_flag("looping", loop.span)
     body = _guarded_body(loop, looping)
     if isinstance(loop, tirx.While):
         return sequence([start, tirx.While(tirx.And(looping[0], loop.condition), body, loop.span)])
@@ -86,7 +86,7 @@ def _put(flag: ir.Var, value: bool, span: ir.Span | None) -> tirx.Stmt:
     return tirx.BufferStore(flag, constant(value, BOOL), [as_index(0)], span)
 
 
-def _raised(name: str, span: ir.Span | None) -> tuple[ir.Var, tirx.Stmt]:
+def _new_flag(name: str, span: ir.Span | None) -> tuple[ir.Var, tirx.Stmt]:
     """A new flag, and the statements that declare it as true."""
     flag = new_buffer(name, [1], BOOL.name, VARIABLE)
     return flag, sequence([tirx.AllocBuffer(flag, span=span), _put(flag, True, span)])
@@ -94,7 +94,7 @@ def _raised(name: str, span: ir.Span | None) -> tuple[ir.Var, tirx.Stmt]:
 
 def _guarded_body(loop: Any, looping: ir.Var) -> tirx.Stmt:
     """The body, with branches around all that a jump skips. A `break` also clears `looping`."""
-    running, start = _raised("running", loop.span)
+    running, start = _new_flag("running", loop.span)
 
     def guarded(body: tirx.Stmt | None) -> tirx.Stmt:
         parts = statements(body)

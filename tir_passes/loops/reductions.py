@@ -95,7 +95,7 @@ def isolate_reductions(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
 
     def on_loop(head: tirx.For, _mutator: Any) -> tirx.Stmt:
         is_plain = head.kind == PARALLEL and SCAN not in head.annotations
-        if is_plain and _updates(head := rewrite(head, (tirx.SeqStmt, _with_updates_spelt_out))):
+        if is_plain and _updates(head := rewrite(head, (tirx.SeqStmt, _with_updates_inlined))):
             head = _kept_axes_first(_split_into_groups(head))
             if (isolated := _isolate_one(head, context)) is not None:
                 return isolate_reductions(isolated, context)
@@ -110,27 +110,27 @@ def _updates(stmt: tirx.Stmt) -> list[tirx.BufferStore]:
     return [s for s in collect(stmt, tirx.BufferStore) if match_update(s) and not _is_isolated(s)]
 
 
-def _with_updates_spelt_out(block: tirx.Stmt) -> tirx.Stmt:
-    """Make `new = out[i] + x` followed by `out[i] = new` one statement."""
+def _with_updates_inlined(block: tirx.Stmt) -> tirx.Stmt:
+    """Turn `new = out[i] + x; out[i] = new` into the one statement `out[i] = out[i] + x`."""
     body = statements(block)
     for position, store in enumerate(body):
         if not isinstance(store, tirx.BufferStore) or match_update(store):
             continue
-        earlier, spelt = body[:position], store
+        earlier, inlined = body[:position], store
         for at in reversed(range(position)):
             if not isinstance(name := body[at], tirx.Bind):
                 break
             others = [*earlier[at + 1 :], *body[position + 1 :], *store.indices]
             # A name that is used twice stays, or a chain of them would double at each step.
-            count = sum(map(name.var.same_as, collect(spelt, ir.Var)))
+            count = sum(map(name.var.same_as, collect(inlined, ir.Var)))
             if count == 1 and not uses(others, name.var):
-                spelt = substitute(spelt, {name.var: name.value})
+                inlined = substitute(inlined, {name.var: name.value})
                 del earlier[at]
-                if depth_of(spelt.value) > _DEEPEST_UPDATE:
+                if depth_of(inlined.value) > _DEEPEST_UPDATE:
                     break
-                if match_update(spelt):
-                    return _with_updates_spelt_out(
-                        sequence([*earlier, spelt, *body[position + 1 :]])
+                if match_update(inlined):
+                    return _with_updates_inlined(
+                        sequence([*earlier, inlined, *body[position + 1 :]])
                     )
     return block
 
@@ -148,7 +148,7 @@ def _accumulator_type(update: Update) -> ElementType:
 
 def accumulator_type(kind: LaneReduction, element: ElementType) -> ElementType:
     """The type in which values of `element` are combined. Maxima lose nothing in 16 bits."""
-    if element.is_float and (kind == "sum" or element.bytes == 1):
+    if element.is_fp8 or (element.is_float and kind == "sum"):
         return F32
     return U8 if element is BOOL else element
 
@@ -289,9 +289,9 @@ def _conditions_for_finish(
 
 
 def _serial_if_it_carries_updates(head: tirx.For, context: Context) -> tirx.For:
-    """Run `head` in order if all that joins its iterations is targets of inner loops' elements.
+    """Make `head` serial if its only dependences are reductions into elements that it does not pick.
 
-    Such is `i` in a nest with both `rows[i] += x[i, j]` and `columns[j] += x[i, j]`.
+    An example is `i` in a nest with both `rows[i] += x[i, j]` and `columns[j] += x[i, j]`.
     """
     found = list(dependences(head, context))
     for dependence in found:

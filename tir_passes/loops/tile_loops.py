@@ -7,8 +7,9 @@ from typing import Any, cast
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.chip import UB_SIMD_BYTES
 from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, ElementType
+from ascend_lang.hardware.target import Memory
+from ascend_lang.tir_passes.analysis.clipping import long_axes
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import SCAN, dependences
 from ascend_lang.tir_passes.analysis.updates import combine, finished
@@ -59,26 +60,40 @@ def tile_op_as_loops(op: TileOp, context: Context, scratch_scope: str = UB) -> t
 
 
 def with_scalars_read(op: TileOp, context: Context) -> tuple[list[tirx.Stmt], TileOp]:
-    """Names for the starts, extents and padding that `op` could overwrite, and `op` using them."""
-    reads: list[tirx.Stmt] = []
+    """Read first the starts, extents and padding that `op` itself could overwrite."""
+
+    def reads_target(value: ir.Expr) -> bool:
+        sources = {context.base(load.source) for load in collect(value, ir.TensorLoad)}
+        return context.base(op.dst.source) in sources
+
+    return with_scalars_named(op, reads_target, reads_target)
+
+
+def with_scalars_named(
+    op: TileOp, for_index: Callable[[ir.Expr], bool], for_padding: Callable[[ir.Expr], bool]
+) -> tuple[list[tirx.Stmt], TileOp]:
+    """Names for the starts, extents and padding that pass these tests, and `op` using them."""
+    names: list[tirx.Stmt] = []
 
     def named(name: str, value: ir.Expr) -> ir.Expr:
-        sources = {context.base(load.source) for load in collect(value, ir.TensorLoad)}
-        if context.base(op.dst.source) not in sources:
-            return value
-        read = next((read for read in reads if same(read.value, value)), None)
-        if read is None:
-            reads.append(read := tirx.Bind(ir.Var(name, value.ty), value, op.span))
-        return read.var
+        bind = next((bind for bind in names if same(bind.value, value)), None)
+        if bind is None:
+            names.append(bind := tirx.Bind(ir.Var(name, value.ty), value, op.span))
+        return bind.var
 
     def renamed(side: ir.TensorRegion) -> ir.TensorRegion:
-        starts = [named("start", axis.min) for axis in side.region]
-        return region_of(side.source, starts, [named("count", a.extent) for a in side.region])
+        starts = [named("start", a.min) if for_index(a.min) else a.min for a in side.region]
+        counts = [a.extent for a in side.region]
+        return region_of(
+            side.source, starts, [named("count", n) if for_index(n) else n for n in counts]
+        )
 
-    changes = {"dst": renamed(op.dst)} | ({} if isinstance(op, Fill) else {"src": renamed(op.src)})
-    if isinstance(op, Copy) and op.pad_value is not None:
+    changes = {}
+    if isinstance(op, Copy) and op.pad_value is not None and for_padding(op.pad_value):
         changes["pad_value"] = named("pad", op.pad_value)
-    return reads, replace(op, **changes) if reads else op
+    for side in ("dst",) if isinstance(op, Fill) else ("src", "dst"):
+        changes[side] = renamed(getattr(op, side))
+    return names, replace(op, **changes) if names else op
 
 
 def _loops(op: TileOp) -> tirx.Stmt:
@@ -106,7 +121,10 @@ def _staged(op: TileOp, context: Context, scope: str) -> tirx.Stmt:
     most = [context.facts.highest(extent) for extent in extents]
     sizes = [known_int(size) or count for count, size in zip(most, source.shape, strict=True)]
     shape = [max(1, min(pair)) for pair in zip(most, sizes, strict=True)]
-    if math.prod(shape) * element_type(source).bytes > UB_SIMD_BYTES:
+    if (
+        math.prod(shape) * element_type(source).bytes
+        > context.target.memories[Memory.UB].usable_bytes()
+    ):
         message = "the result may overlap the input, which may be too large to set aside in the UB"
         raise error_at(op.span, "unsupported", message, help="write the result to another buffer")
     aside = new_buffer(f"{source.name}_before", shape, element_type(source).name, scope, op.span)
@@ -116,18 +134,15 @@ def _staged(op: TileOp, context: Context, scope: str) -> tirx.Stmt:
 
 
 @dataclass(frozen=True)
-class _Tile:
+class _TileOperand:
     """An operand, addressed by one position for each of its `axes`."""
 
     region: ir.TensorRegion
     axes: list[int]
 
     @staticmethod
-    def of(region: ir.TensorRegion, without: int | None = None) -> "_Tile":
-        extents = [known_int(axis.extent) for axis in region.region]
-        return _Tile(
-            region, [k for k, extent in enumerate(extents) if extent != 1 and k != without]
-        )
+    def of(region: ir.TensorRegion, without: int | None = None) -> "_TileOperand":
+        return _TileOperand(region, [k for k in long_axes(region) if k != without])
 
     @property
     def element(self) -> ElementType:
@@ -137,8 +152,8 @@ class _Tile:
     def extents(self) -> list[ir.Expr]:
         return [self.region.region[axis].extent for axis in self.axes]
 
-    def along(self, axis: int) -> "_Tile":
-        return _Tile(self.region, [*self.axes, axis])
+    def along(self, axis: int) -> "_TileOperand":
+        return _TileOperand(self.region, [*self.axes, axis])
 
     def indices(self, positions: Sequence[ir.Expr]) -> list[ir.Expr]:
         steps = dict(zip(self.axes, positions, strict=True))
@@ -167,7 +182,7 @@ def _over(
 
 
 def _fill(op: Fill) -> tirx.Stmt:
-    dst = _Tile.of(op.dst)
+    dst = _TileOperand.of(op.dst)
     if not collect(op.value, ir.TensorLoad):
         return _over(dst.extents, lambda at: dst.write(at, op.value, op.span), op.span)
     value = ir.Var("fill_value", op.value.ty)  # read once: it may be in the tile that is filled
@@ -176,7 +191,7 @@ def _fill(op: Fill) -> tirx.Stmt:
 
 
 def _copy(op: Copy) -> tirx.Stmt:
-    src, dst = _Tile.of(op.src), _Tile.of(op.dst)
+    src, dst = _TileOperand.of(op.src), _TileOperand.of(op.dst)
     sizes = [[known_int(extent) for extent in tile.extents] for tile in (src, dst)]
     if sizes[0] == sizes[1] or None in sizes[0] + sizes[1]:
         return _over(dst.extents, lambda at: dst.write(at, src.read(at), op.span), op.span)
@@ -213,19 +228,19 @@ def _term(value: ir.Expr, total: Accumulator, out: ElementType) -> ir.Expr:
 
 
 def _reduce(op: Reduce) -> tirx.Stmt:
-    src, dst = _Tile.of(op.src, op.axis).along(op.axis), _Tile.of(op.dst)
+    src, dst = _TileOperand.of(op.src, op.axis).along(op.axis), _TileOperand.of(op.dst)
     row = _index_of_extreme if op.kind in INDEX_REDUCTIONS else _reduce_row
     return _over(src.extents[:-1], lambda at: row(op, src, dst, at), op.span)
 
 
 def _along(
-    src: _Tile, body: Callable[[ir.Var], tirx.Stmt], span: ir.Span, **marks: int
+    src: _TileOperand, body: Callable[[ir.Var], tirx.Stmt], span: ir.Span, **marks: int
 ) -> tirx.For:
     counter = _counter(len(src.axes) - 1, src.extents[-1])
     return loop(counter, src.extents[-1], body(counter), span, PARALLEL, **marks)
 
 
-def _reduce_row(op: Reduce, src: _Tile, dst: _Tile, at: list[ir.Var]) -> tirx.Stmt:
+def _reduce_row(op: Reduce, src: _TileOperand, dst: _TileOperand, at: list[ir.Var]) -> tirx.Stmt:
     total = _accumulator(op, op.kind.removeprefix("abs"), not op.nan_propagate)
 
     def take(position: ir.Var) -> tirx.Stmt:
@@ -241,7 +256,9 @@ def _reduce_row(op: Reduce, src: _Tile, dst: _Tile, at: list[ir.Var]) -> tirx.St
     return sequence([total.start(), _along(src, take, op.span), dst.write(at, result, op.span)])
 
 
-def _index_of_extreme(op: Reduce, src: _Tile, dst: _Tile, at: list[ir.Var]) -> tirx.Stmt:
+def _index_of_extreme(
+    op: Reduce, src: _TileOperand, dst: _TileOperand, at: list[ir.Var]
+) -> tirx.Stmt:
     """Find the extreme, then the least position that holds it. NaN is the most extreme."""
     name, kind = op.src.source.name, op.kind.removeprefix("arg")
     skips_nan = src.element.is_float and not op.nan_propagate
@@ -265,12 +282,12 @@ def _index_of_extreme(op: Reduce, src: _Tile, dst: _Tile, at: list[ir.Var]) -> t
 
 
 def _scan(op: Scan) -> tirx.Stmt:
-    src, dst = _Tile.of(op.src), _Tile.of(op.dst)
+    src, dst = _TileOperand.of(op.src), _TileOperand.of(op.dst)
     if op.axis not in src.axes:  # the axis has one element
         return _copy(Copy(op.src, op.dst, span=op.span))
     dst_axis = dst.axes[src.axes.index(op.axis)]
-    src = _Tile.of(op.src, op.axis).along(op.axis)
-    dst = _Tile.of(op.dst, dst_axis).along(dst_axis)
+    src = _TileOperand.of(op.src, op.axis).along(op.axis)
+    dst = _TileOperand.of(op.dst, dst_axis).along(dst_axis)
 
     def row(at: list[ir.Var]) -> tirx.Stmt:
         total = _accumulator(op, op.kind)

@@ -1,56 +1,67 @@
-"""Give addresses to blocks of memory, so that only those that may share do."""
+"""First-fit allocation: gives addresses to blocks of memory, so that rivals do not overlap."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Life:
+class LiveRange:
     """`size` bytes that are needed from step `first` to step `last`."""
 
     size: int
     first: int
     last: int
 
-    def meets(self, other: "Life") -> bool:
-        return self.first <= other.last and other.first <= self.last
+
+def live_together(ranges: Sequence[LiveRange]) -> list[set[int]]:
+    """For each range, the positions of the others that are live at some step when it is."""
+    rivals: list[set[int]] = [set() for _ in ranges]
+    live: list[int] = []
+    for k in sorted(range(len(ranges)), key=lambda k: ranges[k].first):
+        live = [j for j in live if ranges[j].last >= ranges[k].first]
+        rivals[k].update(live)
+        for j in live:
+            rivals[j].add(k)
+        live.append(k)
+    return rivals
 
 
-def busiest_moment(lives: Sequence[Life]) -> list[int]:
-    """The positions of the lives that together need most. No plan can take less."""
+def busiest_moment(ranges: Sequence[LiveRange]) -> list[int]:
+    """The positions of the ranges that together need most. No plan can take less."""
     moments = (
-        [k for k, life in enumerate(lives) if life.first <= at.first <= life.last] for at in lives
+        [j for j in sorted({k, *rivals}) if ranges[j].first <= ranges[k].first <= ranges[j].last]
+        for k, rivals in enumerate(live_together(ranges))
     )
-    return max(moments, key=lambda alive: sum(lives[k].size for k in alive), default=[])
+    return max(moments, key=lambda live: sum(ranges[k].size for k in live), default=[])
 
 
-def extent(lives: Sequence[Life], addresses: Sequence[int]) -> int:
-    return max((a + life.size for a, life in zip(addresses, lives, strict=True)), default=0)
+def bytes_used(ranges: Sequence[LiveRange], addresses: Sequence[int]) -> int:
+    return max((at + each.size for at, each in zip(addresses, ranges, strict=True)), default=0)
 
 
-def first_fit(lives: Sequence[Life], clash: Callable[[int, int], bool]) -> list[int]:
-    """An address for each life. Those for whose positions `clash` holds do not overlap."""
-    positions = range(len(lives))
-    rivals = [[j for j in positions if j != k and clash(j, k)] for k in positions]
+def first_fit(ranges: Sequence[LiveRange], rivals: Sequence[set[int]]) -> list[int]:
+    """An address for each range, clear of its `rivals`. The best of several orders is kept."""
+    positions = range(len(ranges))
     orders = (
         positions,
-        sorted(positions, key=lambda k: -lives[k].size),
-        sorted(positions, key=lambda k: lives[k].first - lives[k].last),
-        sorted(positions, key=lambda k: -lives[k].last),
+        sorted(positions, key=lambda k: -ranges[k].size),
+        sorted(positions, key=lambda k: ranges[k].first - ranges[k].last),
+        sorted(positions, key=lambda k: -ranges[k].last),
     )
-    plans = (_in_order(lives, rivals, order) for order in orders)
-    return min(plans, key=lambda addresses: extent(lives, addresses))
+    plans = (_in_order(ranges, rivals, order) for order in orders)
+    return min(plans, key=lambda addresses: bytes_used(ranges, addresses))
 
 
-def _in_order(lives: Sequence[Life], rivals: list[list[int]], order: Sequence[int]) -> list[int]:
+def _in_order(
+    ranges: Sequence[LiveRange], rivals: Sequence[set[int]], order: Sequence[int]
+) -> list[int]:
     addresses: dict[int, int] = {}
     for k in order:
         address = 0
-        for start, size in sorted(
-            (addresses[j], lives[j].size) for j in rivals[k] if j in addresses
-        ):
-            if address + lives[k].size <= start:
+        taken = sorted((addresses[j], ranges[j].size) for j in rivals[k] if j in addresses)
+        for start, size in taken:
+            if address + ranges[k].size <= start:
                 break
             address = max(address, start + size)
         addresses[k] = address
-    return [addresses[k] for k in range(len(lives))]
+    return [addresses[k] for k in range(len(ranges))]

@@ -1,11 +1,12 @@
-"""Move each UB allocation to where the buffer's life starts.
+"""Moves each UB allocation to where the buffer's live range starts.
 
 Leaves: an `AllocBuffer` in a loop means that no value passes from one iteration to the next, so
-that iterations may use different copies. A buffer with several separate lives becomes several
-buffers. One that a single region uses is allocated in that region.
+that iterations may use different versions. A buffer with several separate live ranges becomes
+several buffers. One that a single region uses is allocated in that region.
 """
 
 import warnings
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import filterfalse
@@ -39,11 +40,11 @@ _MOST_READS = 16  # more separate reads of a buffer count as one read of all of 
 
 
 @dataclass(eq=False)
-class _Buffer:
+class _TileBuffer:
     allocation: tirx.AllocBuffer
     views: list[tirx.DeclBuffer] = field(default_factory=list)
-    copies: int | None = None  # as the user asks
-    rotates: bool = False  # some life of it is inside a loop
+    versions: int | None = None  # as the user asks
+    rotates: bool = False  # one of its live ranges lies inside a loop or a region
 
     @property
     def var(self) -> ir.Var:
@@ -51,24 +52,30 @@ class _Buffer:
 
 
 @dataclass(eq=False)
-class _Node:
+class _BodyStatement:
     stmt: tirx.Stmt
     facts: Facts
-    bodies: list[list["_Node"]]
+    bodies: list["_Body"]
     uses: set[ir.Var]  # buffers, with each view's base in its place
-    starts: list[_Buffer] = field(default_factory=list)  # lives that start just before it
-    holds: list[_Buffer] = field(default_factory=list)  # lives within it, if it is a region
+    starts: list[_TileBuffer] = field(default_factory=list)  # live ranges that start just before it
+    holds: list[_TileBuffer] = field(default_factory=list)  # those within it, if it is a region
 
     @property
     def is_loop(self) -> bool:
         return isinstance(self.stmt, tirx.For | tirx.While)
 
 
+@dataclass
+class _Body:
+    nodes: list[_BodyStatement] = field(default_factory=list)
+    users: dict[ir.Var, list[_BodyStatement]] = field(default_factory=lambda: defaultdict(list))
+
+
 def narrow_lifetimes(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    lives = _Lives(func, split=options.pack_rows)
-    nodes = lives.read(func.body, Facts.of_kernel(func))
-    lives.place_all()
-    return with_body(func, _build(nodes, {}, set()))
+    ranges = _LiveRanges(func, split=options.pack_rows)
+    body = ranges.read(func.body, Facts.of_kernel(func))
+    ranges.place_all()
+    return with_body(func, _build(body, {}, set()))
 
 
 def _written_hulls(func: tirx.PrimFunc, effects: EffectAnalysis) -> dict[ir.Var, Box]:
@@ -89,66 +96,68 @@ def _is_pipelined(stmt: tirx.Stmt) -> bool:
     return isinstance(stmt, tirx.For) and num_stages(stmt) > 1
 
 
-class _Lives:
+class _LiveRanges:
     def __init__(self, func: tirx.PrimFunc, split: bool) -> None:
-        """`split` also separates lives that follow each other in one body, to save room."""
+        """`split` also separates live ranges that follow each other in one body, to save room."""
         self._effects = EffectAnalysis(func)
         if hulls := _written_hulls(func, self._effects):
             self._effects = EffectAnalysis(func, hulls)
         self._split = split
-        self._buffers: dict[ir.Var, _Buffer] = {}
-        self._homes: dict[ir.Var, tuple[list[_Node], tuple[tirx.Stmt, ...]]] = {}
+        self._buffers: dict[ir.Var, _TileBuffer] = {}
+        self._homes: dict[ir.Var, tuple[_Body, tuple[tirx.Stmt, ...]]] = {}
         self._requests: dict[ir.Var, tirx.Stmt] = {}
 
-    def read(self, body: tirx.Stmt, facts: Facts, loops: tuple[tirx.Stmt, ...] = ()) -> list[_Node]:
+    def read(self, body: tirx.Stmt, facts: Facts, loops: tuple[tirx.Stmt, ...] = ()) -> _Body:
         """A body as nodes, without the statements that declare UB buffers."""
-        nodes: list[_Node] = []
+        found = _Body()
         for stmt in statements(body):
             if isinstance(stmt, tirx.AllocBuffer) and scope_of(stmt.buffer) == UB:
-                self._buffers[stmt.buffer] = _Buffer(stmt)
-                self._homes[stmt.buffer] = nodes, loops[1:]
+                self._buffers[stmt.buffer] = _TileBuffer(stmt)
+                self._homes[stmt.buffer] = found, loops[1:]
             elif isinstance(stmt, tirx.DeclBuffer) and view_base(stmt) in self._buffers:
                 self._buffers[view_base(stmt)].views.append(stmt)
             elif op_name(stmt) == VERSIONS:
                 buffer = self._buffers[self._effects.context.base(stmt.value.args[0])]
-                buffer.copies, self._requests[buffer.var] = attribute(stmt.value, "count"), stmt
+                buffer.versions, self._requests[buffer.var] = attribute(stmt.value, "count"), stmt
             else:
                 inner = (*loops, stmt) if isinstance(stmt, tirx.For | tirx.While) else loops
                 bodies = [self.read(*part, inner) for part in scalar_bodies(stmt, facts)]
-                uses = {var for nested in bodies for node in nested for var in node.uses}
+                uses = {var for nested in bodies for var in nested.users}
                 uses.update(() if bodies else map(self._effects.context.base, variables(stmt)))
-                nodes.append(_Node(stmt, facts, bodies, uses))
-        return nodes
+                found.nodes.append(node := _BodyStatement(stmt, facts, bodies, uses))
+                for var in uses:
+                    found.users[var].append(node)
+        return found
 
     def place_all(self) -> None:
         for var, buffer in self._buffers.items():
-            nodes, loops = self._homes[var]
-            self._place(buffer, nodes, loops)
-            used_in_loop = any(node.is_loop and var in node.uses for node in nodes)
-            if (buffer.copies or 1) > 1 and used_in_loop and not buffer.rotates:
+            body, loops = self._homes[var]
+            self._place(buffer, body, loops)
+            used_in_loop = any(node.is_loop for node in body.users[var])
+            if (buffer.versions or 1) > 1 and used_in_loop and not buffer.rotates:
                 where = locations(self._requests[var])[-1]
                 message = f"`{var.name}` keeps values across iterations, so it has only one copy"
                 warnings.warn_explicit(message, UserWarning, where.file, where.line)
 
-    def _place(self, buffer: _Buffer, nodes: list[_Node], loops: tuple[tirx.Stmt, ...]) -> None:
-        """Place a buffer that holds nothing of value before `nodes`, or after them."""
-        users = [node for node in nodes if buffer.var in node.uses]
+    def _place(self, buffer: _TileBuffer, body: _Body, loops: tuple[tirx.Stmt, ...]) -> None:
+        """Place a buffer whose contents are dead before `body`, and after it."""
+        users = body.users[buffer.var]
         trusted = self._is_trusted(buffer, users, loops)
-        lives = [[node] for node in users] if trusted else self._separate(buffer.var, users)
+        ranges = [[node] for node in users] if trusted else self._separate(buffer.var, users)
         is_open = False
-        for first, *rest in lives:
+        for first, *rest in ranges:
             if not rest and self._sink(buffer, first, loops, trusted):
                 is_open = False
             elif not is_open:
                 first.starts.append(buffer)
                 buffer.rotates |= bool(loops)
-                # In a pipelined loop each life would have copies of its own.
+                # In a pipelined loop each range would have versions of its own.
                 is_open = not self._split or any(map(_is_pipelined, loops))
 
     def _sink(
-        self, buffer: _Buffer, node: _Node, loops: tuple[tirx.Stmt, ...], trusted: bool
+        self, buffer: _TileBuffer, node: _BodyStatement, loops: tuple[tirx.Stmt, ...], trusted: bool
     ) -> bool:
-        """Move a life into the one statement that it spans, if that can be done."""
+        """Move a live range into the one statement that it spans, if that can be done."""
         if is_region(node.stmt):
             node.holds.append(buffer)
             buffer.rotates = True
@@ -159,10 +168,10 @@ class _Lives:
             self._place(buffer, body, (*loops, node.stmt) if node.is_loop else loops)
         return bool(node.bodies)
 
-    def _separate(self, var: ir.Var, users: list[_Node]) -> list[list[_Node]]:
-        """Cut the statements that use a buffer wherever no value passes on."""
-        lives: list[list[_Node]] = []
-        pending: list[_Node] = []
+    def _separate(self, var: ir.Var, users: list[_BodyStatement]) -> list[list[_BodyStatement]]:
+        """Group the statements that use a buffer into live ranges: no value passes between two."""
+        ranges: list[list[_BodyStatement]] = []
+        pending: list[_BodyStatement] = []
         exposed: list[Access] = []  # the reads from here on that may see earlier values
         for node in reversed(users):
             pending.append(node)
@@ -172,14 +181,14 @@ class _Lives:
             if len(exposed) > _MOST_READS:
                 exposed = [exposed[0].with_box(boxes.whole_box(var), guards=())]
             if not exposed or node is users[0]:
-                lives.append(pending[::-1])
+                ranges.append(pending[::-1])
                 pending = []
-        return lives[::-1]
+        return ranges[::-1]
 
-    def _carries_values(self, var: ir.Var, loop: _Node) -> bool:
+    def _carries_values(self, var: ir.Var, loop: _BodyStatement) -> bool:
         """Whether an iteration may read what an earlier one wrote."""
         (body,) = loop.bodies
-        users = [node for node in body if var in node.uses]
+        users = body.users[var]
         parts = (self._effects.of(node.stmt, node.facts).of(var) for node in users)
         if not self._effects.in_order(parts, users[0].facts).exposed:
             return False
@@ -187,14 +196,14 @@ class _Lives:
         return not (self._writes_first(var, body) and has_invariant_writes(loop.stmt, names))
 
     def _is_trusted(
-        self, buffer: _Buffer, users: list[_Node], loops: tuple[tirx.Stmt, ...]
+        self, buffer: _TileBuffer, users: list[_BodyStatement], loops: tuple[tirx.Stmt, ...]
     ) -> bool:
         """Whether to take the user's word that these loops each fill the buffer afresh.
 
-        Asking for copies says so. It is believed where every iteration starts with a write,
+        Asking for versions says so. It is believed where every iteration starts with a write,
         though which elements that reaches cannot be told. The emulator reports any that it misses.
         """
-        if (buffer.copies or 1) == 1 or not all(node.is_loop for node in users):
+        if (buffer.versions or 1) == 1 or not all(node.is_loop for node in users):
             return False
         in_pipeline = any(map(_is_pipelined, loops))
         return all(
@@ -203,9 +212,8 @@ class _Lives:
             for node in users
         )
 
-    def _writes_first(self, var: ir.Var, nodes: list[_Node]) -> bool:
-        users = [node for node in nodes if var in node.uses]
-        return self._effects.writes_first(var, [node.stmt for node in users])
+    def _writes_first(self, var: ir.Var, body: _Body) -> bool:
+        return self._effects.writes_first(var, [node.stmt for node in body.users[var]])
 
 
 def _renamed(buffer: ir.Var) -> ir.Var:
@@ -213,29 +221,31 @@ def _renamed(buffer: ir.Var) -> ir.Var:
     return new_buffer(buffer.name, *layout)
 
 
-def _declare(buffer: _Buffer, names: dict[ir.Var, ir.Var], born: set[ir.Var]) -> list[tirx.Stmt]:
-    """The statements that start a life. Each life after the first gets new variables."""
-    if buffer.var in born:
+def _declare(
+    buffer: _TileBuffer, names: dict[ir.Var, ir.Var], allocated: set[ir.Var]
+) -> list[tirx.Stmt]:
+    """The statements that start a live range. Each after the first gets new variables."""
+    if buffer.var in allocated:
         names.update(
             {var: _renamed(var) for var in (buffer.var, *(v.buffer for v in buffer.views))}
         )
-    born.add(buffer.var)
+    allocated.add(buffer.var)
     base = names.get(buffer.var, buffer.var)
-    annotations = {} if buffer.copies is None else {notes.COPIES: buffer.copies}
+    annotations = {} if buffer.versions is None else {notes.COPIES: buffer.versions}
     views = [declare_view(names.get(v.buffer, v.buffer), base, v.span) for v in buffer.views]
     return [tirx.AllocBuffer(base, annotations, buffer.allocation.span), *views]
 
 
-def _build(nodes: list[_Node], names: dict[ir.Var, ir.Var], born: set[ir.Var]) -> tirx.Stmt:
+def _build(body: _Body, names: dict[ir.Var, ir.Var], allocated: set[ir.Var]) -> tirx.Stmt:
     parts: list[tirx.Stmt] = []
-    for node in nodes:
-        parts += [stmt for buffer in node.starts for stmt in _declare(buffer, names, born)]
+    for node in body.nodes:
+        parts += [stmt for buffer in node.starts for stmt in _declare(buffer, names, allocated)]
         if node.bodies:
             parts.append(
-                with_bodies(node.stmt, [_build(body, names, born) for body in node.bodies])
+                with_bodies(node.stmt, [_build(inner, names, allocated) for inner in node.bodies])
             )
             continue
-        inside = [stmt for buffer in node.holds for stmt in _declare(buffer, names, born)]
-        stmt = substitute(node.stmt, names) if node.uses.intersection(names) else node.stmt
+        inside = [stmt for buffer in node.holds for stmt in _declare(buffer, names, allocated)]
+        stmt = substitute(node.stmt, names) if any(v in names for v in node.uses) else node.stmt
         parts.append(with_body(stmt, sequence([*inside, stmt.body])) if inside else stmt)
     return sequence(parts)

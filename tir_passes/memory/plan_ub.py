@@ -1,12 +1,16 @@
-"""Decide how many copies each UB buffer has, and where they lie.
+"""Decides how many versions each UB buffer has, and gives them addresses.
 
-Needs: each `AllocBuffer` where its buffer's life starts.
+With two versions, a loop can load the next tile into one while it computes on the other.
+
+Needs: each `AllocBuffer` where its buffer's live range starts.
 Leaves: every UB allocation outside the regions, with an address that selects this iteration's
-copy. Buffers overlap only if they are never live together.
+version. Buffers overlap only if they are never live together.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import count
+from functools import cached_property
+from itertools import count, permutations
 
 from tvm import ir, tirx
 
@@ -40,19 +44,25 @@ from ascend_lang.tir_passes.ir.traverse import (
     with_body,
 )
 from ascend_lang.tir_passes.ir.values import as_index
-from ascend_lang.tir_passes.memory.first_fit import Life, busiest_moment, extent, first_fit
+from ascend_lang.tir_passes.memory.first_fit import (
+    LiveRange,
+    busiest_moment,
+    bytes_used,
+    first_fit,
+    live_together,
+)
 from ascend_lang.tir_passes.options import Options
 
 
 @dataclass(eq=False)
-class _Tenant:
-    """One life of one buffer."""
+class _LiveBuffer:
+    """One live range of one buffer. Steps number the statements of the kernel in order."""
 
     allocation: tirx.AllocBuffer
     loops: tuple[tirx.Stmt, ...]  # around it, within one core
     first: int
     last: int
-    copy_bytes: int  # of one copy, aligned
+    version_bytes: int  # of one version, aligned
     body_steps: list[int]  # the first and last step of the body that allocates it
     copied: bool = False  # by DMA
     starts_defined: bool | None = None  # its first use overwrites or forgets all of it
@@ -67,48 +77,56 @@ class _Tenant:
         return [loop for loop in self.loops if isinstance(loop, tirx.For) and num_stages(loop) > 1]
 
     @property
-    def copies(self) -> int:
+    def versions(self) -> int:
         if not self.loops:
             return 1
         stages = num_stages(self.pipelines[-1]) if self.copied and self.pipelines else 1
         return notes.copies_of(self.allocation) or stages
 
     @property
-    def life(self) -> Life:
-        # While one iteration works, others are filling or emptying their own copies.
-        first, last = self.body_steps if self.copies > 1 else (self.first, self.last)
-        return Life(self.copies * self.copy_bytes, first, last)
+    def live_range(self) -> LiveRange:
+        # While one iteration works, others are filling or emptying their own versions.
+        first, last = self.body_steps if self.versions > 1 else (self.first, self.last)
+        return LiveRange(self.versions * self.version_bytes, first, last)
 
-    @property
+    @cached_property
     def origin(self) -> tuple[object, ...]:
-        """Equal for all lives of one of the user's buffers."""
+        """Equal for all live ranges of one of the user's buffers."""
         return self.buffer.name, *locations(self.allocation)
-
-    def slows(self, other: "_Tenant") -> bool:
-        """Whether sharing memory with `other` would stall a pipeline."""
-        pipeline = set(self.pipelines).intersection(other.pipelines)
-        return bool(pipeline) and (self.copied or other.copied) and self.origin != other.origin
 
 
 def plan_ub(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     func = rewrite_scalar_side(func, _allocate_outside)
     memory, has_simt = options.target.memories[Memory.UB], bool(regions(func.body, SIMT))
-    tenants = _survey(func, memory)
-    lives = [tenant.life for tenant in tenants]
+    buffers = _live_buffers(func, memory)
+    ranges = [live.live_range for live in buffers]
     room = memory.usable_bytes(has_simt)
-    addresses = first_fit(
-        lives, lambda j, k: lives[j].meets(lives[k]) or tenants[j].slows(tenants[k])
-    )
-    if extent(lives, addresses) > room:
-        addresses = first_fit(lives, lambda j, k: lives[j].meets(lives[k]))
-    needed = extent(lives, addresses)
+    rivals = live_together(ranges)
+    addresses = first_fit(ranges, _also_within_pipelines(rivals, buffers))
+    if bytes_used(ranges, addresses) > room:
+        addresses = first_fit(ranges, rivals)
+    needed = bytes_used(ranges, addresses)
     if needed > room:
-        raise _overflow(func, tenants, needed, room)
-    for tenant, address in zip(tenants, addresses, strict=True):
-        tenant.address = address
+        raise _overflow(func, buffers, needed, room)
+    for live, address in zip(buffers, addresses, strict=True):
+        live.address = address
     blocks = block_loop(func)
-    body = _Placer(tenants).block(blocks.body, None, [])
+    body = _AddressWriter(buffers).block(blocks.body, None, [])
     return with_body(func, with_body(blocks, body)).with_attr(UB_BYTES, needed)
+
+
+def _also_within_pipelines(rivals: list[set[int]], buffers: list[_LiveBuffer]) -> list[set[int]]:
+    """Add the pairs that would stall a pipelined loop if they shared memory: one is used by DMA."""
+    in_pipeline: dict[tirx.For, list[int]] = defaultdict(list)
+    for position, live in enumerate(buffers):
+        if live.pipelines:
+            in_pipeline[live.pipelines[0]].append(position)
+    more = [set(each) for each in rivals]
+    for positions in in_pipeline.values():
+        for j, k in permutations(positions, 2):
+            if (buffers[j].copied or buffers[k].copied) and buffers[j].origin != buffers[k].origin:
+                more[j].add(k)
+    return more
 
 
 def _is_ub_allocation(stmt: tirx.Stmt) -> bool:
@@ -124,16 +142,16 @@ def _allocate_outside(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
     region = rewrite(
         stmt, (tirx.AllocBuffer, lambda s: sequence([]) if _is_ub_allocation(s) else s)
     )
-    # Nothing but this region uses them, so further copies would gain nothing.
+    # Nothing but this region uses them, so further versions would gain nothing.
     return sequence(
         [*(tirx.AllocBuffer(s.buffer, {notes.COPIES: 1}, s.span) for s in inner), region]
     )
 
 
-def _survey(func: tirx.PrimFunc, memory: MemorySpec) -> list[_Tenant]:
-    """Every UB buffer that is used, with the steps of the program that it lives through."""
+def _live_buffers(func: tirx.PrimFunc, memory: MemorySpec) -> list[_LiveBuffer]:
+    """Every UB buffer that is used, with the steps of the program at which it is live."""
     bases, steps = view_bases(func), count()
-    tenants: dict[ir.Var, _Tenant] = {}
+    buffers: dict[ir.Var, _LiveBuffer] = {}
 
     def walk(body: tirx.Stmt, loops: tuple[tirx.Stmt, ...]) -> set[ir.Var]:
         body_steps, own, used = [next(steps)], set(), set()
@@ -142,25 +160,25 @@ def _survey(func: tirx.PrimFunc, memory: MemorySpec) -> list[_Tenant]:
             if _is_ub_allocation(stmt):
                 own.add(stmt.buffer)
                 size = memory.aligned(storage_bytes(stmt.buffer))
-                tenants[stmt.buffer] = _Tenant(stmt, loops, step, step, size, body_steps)
+                buffers[stmt.buffer] = _LiveBuffer(stmt, loops, step, step, size, body_steps)
                 continue
             inner = (*loops, stmt) if isinstance(stmt, tirx.For | tirx.While) else loops
             uses = {var for nested, _ in bodies for var in walk(nested, inner)}
             if not bodies and not isinstance(stmt, tirx.DeclBuffer):
-                uses = {bases.get(var, var) for var in variables(stmt)}.intersection(tenants)
+                uses = {bases.get(var, var) for var in variables(stmt)} & buffers.keys()
             for var in uses if isinstance(tile_op(stmt), Copy) else ():
-                tenants[var].copied = True
+                buffers[var].copied = True
             end = next(steps)
             for var in uses & own:
-                tenants[var].last = end
-                if tenants[var].starts_defined is None:
-                    tenants[var].starts_defined = _replaces_all(stmt, var)
+                buffers[var].last = end
+                if buffers[var].starts_defined is None:
+                    buffers[var].starts_defined = _replaces_all(stmt, var)
             used |= uses
         body_steps.append(next(steps))
         return used
 
     walk(block_loop(func).body, ())
-    return list(tenants.values())
+    return list(buffers.values())
 
 
 def _replaces_all(stmt: tirx.Stmt, buffer: ir.Var) -> bool:
@@ -169,19 +187,19 @@ def _replaces_all(stmt: tirx.Stmt, buffer: ir.Var) -> bool:
     return op_name(stmt) == notes.FORGET and same(stmt.value.args[0], whole(buffer))
 
 
-class _Placer:
+class _AddressWriter:
     """Writes the plan into the TIR."""
 
-    def __init__(self, tenants: list[_Tenant]) -> None:
-        self._tenants = {tenant.buffer: tenant for tenant in tenants}
+    def __init__(self, buffers: list[_LiveBuffer]) -> None:
+        self._buffers = {live.buffer: live for live in buffers}
 
     def block(
         self, body: tirx.Stmt, counter: ir.Var | None, before_loops: list[tirx.Stmt], depth: int = 0
     ) -> tirx.Stmt:
         """`counter` already counts the runs of this body, if there is one that does."""
         parts, stmts = [], statements(body)
-        own = [self._tenants[stmt.buffer] for stmt in stmts if _is_ub_allocation(stmt)]
-        if rotating := [tenant for tenant in own if tenant.copies > 1]:
+        own = [self._buffers[stmt.buffer] for stmt in stmts if _is_ub_allocation(stmt)]
+        if rotating := [live for live in own if live.versions > 1]:
             span = rotating[0].loops[-1].span
             if counter is None:
                 turns, counter = (
@@ -199,7 +217,7 @@ class _Placer:
             parts.append(notes.turn(counter, span))
         for stmt in stmts:
             if _is_ub_allocation(stmt):
-                parts += self._allocate(self._tenants[stmt.buffer], counter)
+                parts += self._allocate(self._buffers[stmt.buffer], counter)
             elif bodies := scalar_bodies(stmt, Facts()):
                 repeats = isinstance(stmt, tirx.For | tirx.While)
                 outermost = repeats and depth == 0
@@ -213,25 +231,23 @@ class _Placer:
                 parts.append(stmt)
         return sequence(parts)
 
-    def _allocate(self, tenant: _Tenant, turn: ir.Var | None) -> list[tirx.Stmt]:
-        address, span = as_index(tenant.address), tenant.allocation.span
-        if tenant.copies > 1:
+    def _allocate(self, live: _LiveBuffer, turn: ir.Var | None) -> list[tirx.Stmt]:
+        address, span = as_index(live.address), live.allocation.span
+        if live.versions > 1:
             assert turn is not None
-            address = notes.in_turn(turn, tenant.copies) * tenant.copy_bytes + tenant.address
-        annotations = {UB_ADDRESS: address, notes.BASE: tenant.address, notes.COPIES: tenant.copies}
-        allocation = tirx.AllocBuffer(tenant.buffer, annotations, span)
-        if tenant.starts_defined is not False or not (
-            tenant.loops or self._follows_another(tenant)
-        ):
+            address = notes.in_turn(turn, live.versions) * live.version_bytes + live.address
+        annotations = {UB_ADDRESS: address, notes.BASE: live.address, notes.COPIES: live.versions}
+        allocation = tirx.AllocBuffer(live.buffer, annotations, span)
+        if live.starts_defined is not False or not (live.loops or self._follows_another(live)):
             return [allocation]
-        return [allocation, notes.forget(whole(tenant.buffer), span)]
+        return [allocation, notes.forget(whole(live.buffer), span)]
 
-    def _follows_another(self, tenant: _Tenant) -> bool:
+    def _follows_another(self, live: _LiveBuffer) -> bool:
         return any(
-            other.first < tenant.first
-            and other.address < tenant.address + tenant.life.size
-            and tenant.address < other.address + other.life.size
-            for other in self._tenants.values()
+            other.first < live.first
+            and other.address < live.address + live.live_range.size
+            and live.address < other.address + other.live_range.size
+            for other in self._buffers.values()
         )
 
 
@@ -239,20 +255,22 @@ def _size(size: int) -> str:
     return f"{size / KIB:.2f}".rstrip("0").rstrip(".") + " KiB" if size >= KIB else f"{size} B"
 
 
-def _overflow(func: tirx.PrimFunc, tenants: list[_Tenant], needed: int, room: int) -> KernelError:
-    together = [tenants[k] for k in busiest_moment([tenant.life for tenant in tenants])]
-    ranked = sorted(tenants, key=lambda tenant: (tenant not in together, -tenant.life.size))
+def _overflow(
+    func: tirx.PrimFunc, buffers: list[_LiveBuffer], needed: int, room: int
+) -> KernelError:
+    together = [buffers[k] for k in busiest_moment([live.live_range for live in buffers])]
+    ranked = sorted(buffers, key=lambda live: (live not in together, -live.live_range.size))
     listed: dict[tuple[object, ...], str] = {}
-    for tenant in ranked:
-        copies = f"{tenant.copies} copies" if tenant.copies > 1 else "1 copy"
-        entry = f"`{tenant.buffer.name}`: {_size(tenant.life.size)}"
-        entry += f" ({copies} of {_size(tenant.copy_bytes)})"
-        entry += "" if tenant in together else ", live at another time"
+    for live in ranked:
+        versions = f"{live.versions} copies" if live.versions > 1 else "1 copy"
+        entry = f"`{live.buffer.name}`: {_size(live.live_range.size)}"
+        entry += f" ({versions} of {_size(live.version_bytes)})"
+        entry += "" if live in together else ", live at another time"
         listed.setdefault(
-            tenant.origin, ", at ".join([entry, *map(str, locations(tenant.allocation)[-1:])])
+            live.origin, ", at ".join([entry, *map(str, locations(live.allocation)[-1:])])
         )
     remedies = [f"free {_size(needed - room)} with smaller tiles"]
-    if any(tenant.copies > 1 for tenant in together):
+    if any(live.versions > 1 for live in together):
         remedies.append("keep fewer copies, with `num_stages` or T.annotate_buffer_versions")
     limit = f"{_size(room)} with SIMT" if regions(func.body, SIMT) else _size(room)
     return error_at(

@@ -16,7 +16,7 @@ from ascend_lang.tir_passes.options import Options
 
 
 def choose_row_pitch(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    """Pad rows for speed, unless that costs a copy its direct route or the UB is short of room.
+    """Pad rows for speed, unless a copy would then need a scratch tile, or the UB is too full.
 
     A buffer that a view or an intrinsic addresses stays packed, as its author expects.
     """

@@ -5,7 +5,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import U16, U32, U64, ElementType
-from ascend_lang.tir_passes.analysis.integers.affine import atom_of, limits_of
+from ascend_lang.tir_passes.analysis.integers.affine import atom_of
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
 from ascend_lang.tir_passes.ir.calls import op_name
@@ -85,7 +85,7 @@ class _IntegerLowering(Rewriter):
             return not self.facts.fits(a + b if isinstance(node, tirx.Add) else a - b, element)
         if a.known is not None or b.known is not None:
             return not self.facts.fits(a * b.constant if b.terms == {} else b * a.constant, element)
-        return self.facts.atom_range(atom_of(node)) == limits_of(element)
+        return self.facts.atom_range(atom_of(node)) == element.limits
 
     def _floor_division(self, node: ir.Expr, mutator: Any) -> ir.Expr:
         a, b = mutator.mutate(node.a), mutator.mutate(node.b)
@@ -100,7 +100,7 @@ class _IntegerLowering(Rewriter):
         if least < 0 or most >= element.bits:
             return helper_call("shift_left" if is_left else "shift_right", element.name, [a, b])
         if is_left and element.is_signed:  # a negative number may not be shifted left either
-            room = limits_of(element)[1] >> most
+            room = element.limits[1] >> most
             if not self.facts.lies_within(self.facts.exact(node.a), 0, room):
                 return _wrapping(tirx.LShift, a, b)
         return type(node)(a, b, node.span)

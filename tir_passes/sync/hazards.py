@@ -118,11 +118,11 @@ def _in_one_run(earlier: PipeUse, later: PipeUse) -> PipeHazard | None:
 
 
 def _around_the_ring(earlier: PipeUse, later: PipeUse) -> PipeHazard | None:
-    """A buffer with several copies comes back to each after that many turns."""
+    """A buffer with several versions comes back to each after that many turns."""
     ring = earlier.storage.ring
     assert ring is not None
     if _meet(earlier, later, ring.loops[0]):
-        return PipeHazard(earlier, later, ring, earlier.storage.copies)
+        return PipeHazard(earlier, later, ring, earlier.storage.versions)
     return None
 
 

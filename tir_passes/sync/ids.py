@@ -7,9 +7,9 @@ from itertools import combinations, count
 
 from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.tir_passes.ir.spans import error_at, locations
-from ascend_lang.tir_passes.sync.ordering import OrderChecker
+from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.placement import pruned
-from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeTask, Sync
+from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeSync, PipeTask
 
 
 class _Timeline:
@@ -30,20 +30,23 @@ class _Timeline:
                 self._loops[node] = range(start, next(self._steps) + 1)
         self._gaps[body, len(body.nodes)] = next(self._steps)
 
-    def of(self, flag: Sync) -> range:
+    def of(self, flag: PipeSync) -> range:
         """Where the flag may be up."""
         if flag.scope is not None:
             return self._loops[flag.scope]
         return range(self._gaps[flag.body, flag.set_gap], self._gaps[flag.body, flag.wait_gap] + 1)
 
-    def meet(self, a: Sync, b: Sync) -> bool:
+    def meet(self, a: PipeSync, b: PipeSync) -> bool:
         first, second = self.of(a), self.of(b)
         return first.start < second.stop and second.start < first.stop
 
 
 def assign_ids(
-    root: PipeBody, candidates: list[Sync], ordering: OrderChecker, manual: Mapping[str, set[int]]
-) -> dict[Sync, range]:
+    root: PipeBody,
+    candidates: list[PipeSync],
+    ordering: OrderChecker,
+    manual: Mapping[str, set[int]],
+) -> dict[PipeSync, range]:
     """The flags and barriers to emit, each with the ids that it rotates through."""
     timeline, syncs = _Timeline(root), pruned(candidates, ordering)
     while True:
@@ -53,14 +56,14 @@ def assign_ids(
             free = set(range(FLAG_IDS)) - manual.get(event, set())
             fitted = _fit(flags, free, timeline)
             if len(fitted) < len(flags):
-                stuck = next(flag for flag in _by_need(flags) if flag not in fitted)
-                crowd = [flag for flag in flags if timeline.meet(flag, stuck)]
-                gone, instead = _relief(crowd, timeline)
+                without_id = next(flag for flag in _by_need(flags) if flag not in fitted)
+                competing = [flag for flag in flags if timeline.meet(flag, without_id)]
+                gone, instead = _fewer_flags(competing, timeline)
                 candidates, syncs = (
                     [sync for sync in each if sync not in gone] + [instead]
                     for each in (candidates, syncs)
                 )
-                # What has gone may have implied a pruned flag, as by its waits after the loop.
+                # A dropped flag may have implied a pruned one, which is then needed again.
                 syncs = pruned(syncs if ordering.holds(syncs) else candidates, ordering)
                 break
             ids.update(fitted)
@@ -68,17 +71,17 @@ def assign_ids(
             return {sync: ids[sync] for sync in syncs}
 
 
-def _by_need(flags: list[Sync]) -> list[Sync]:
+def _by_need(flags: list[PipeSync]) -> list[PipeSync]:
     return sorted(flags, key=lambda flag: (-flag.distance, flag.set_gap))
 
 
-def _fit(flags: list[Sync], free: set[int], timeline: _Timeline) -> dict[Sync, range]:
-    """Ids for as many flags as fit. With room to spare, each flag and each copy gets its own."""
-    fitted: dict[Sync, range] = {}
+def _fit(flags: list[PipeSync], free: set[int], timeline: _Timeline) -> dict[PipeSync, range]:
+    """Ids for as many flags as fit. With room to spare, each flag and each version gets its own."""
+    fitted: dict[PipeSync, range] = {}
     for rotating, exclusive in ((True, True), (True, False), (False, False)):
         fitted, busy = {}, dict.fromkeys(free, 0)  # the places where each id is in use, as bits
         for flag in _by_need(flags):
-            width = flag.distance or (flag.body.copies if rotating else 1)
+            width = flag.distance or (flag.body.versions if rotating else 1)
             places = timeline.of(flag)
             up = -1 if exclusive else (1 << places.stop) - (1 << places.start)
             unused = {number for number in free if not busy[number] & up}
@@ -91,9 +94,9 @@ def _fit(flags: list[Sync], free: set[int], timeline: _Timeline) -> dict[Sync, r
     return fitted
 
 
-def _relief(crowd: list[Sync], timeline: _Timeline) -> tuple[list[Sync], Sync]:
-    """Some of the flags that compete for ids, and one that does their job with fewer."""
-    longest_first = sorted(crowd, key=lambda flag: -len(timeline.of(flag)))
+def _fewer_flags(competing: list[PipeSync], timeline: _Timeline) -> tuple[list[PipeSync], PipeSync]:
+    """Flags to drop, among those that compete for ids, and one that replaces them with fewer."""
+    longest_first = sorted(competing, key=lambda flag: -len(timeline.of(flag)))
     carried = [flag for flag in longest_first if flag.distance]
     for flag in carried:
         if flag.scope is not flag.body.loops[-1]:
@@ -107,9 +110,11 @@ def _relief(crowd: list[Sync], timeline: _Timeline) -> tuple[list[Sync], Sync]:
             return [flag], replace(flag, set_gap=flag.wait_gap)
     for flag in carried:
         if flag.distance == 1:
-            return [flag], Sync(flag.source, flag.target, flag.body, flag.wait_gap, flag.wait_gap)
+            return [flag], PipeSync(
+                flag.source, flag.target, flag.body, flag.wait_gap, flag.wait_gap
+            )
     if not carried:
-        flag = crowd[0]
+        flag = competing[0]
         raise error_at(
             flag.body.nodes[flag.wait_gap].stmt,
             "flag-ids",

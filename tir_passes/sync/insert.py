@@ -24,11 +24,11 @@ from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, with_body
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.hazards import find_hazards
 from ascend_lang.tir_passes.sync.ids import assign_ids
-from ascend_lang.tir_passes.sync.ordering import OrderChecker
 from ascend_lang.tir_passes.sync.placement import candidates
-from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeTask, Sync
+from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeSync, PipeTask
 from ascend_lang.tir_passes.sync.reader import Reader
 
 
@@ -64,18 +64,18 @@ def _check_cores(func: tirx.PrimFunc, cores: int) -> None:
             )
 
 
-def _flag(name: str, flag: Sync, number: int | ir.Expr, span: ir.Span | None) -> tirx.Stmt:
+def _flag(name: str, flag: PipeSync, number: int | ir.Expr, span: ir.Span | None) -> tirx.Stmt:
     return api_stmt(name, [f"HardEvent::{flag.event}"], [number], span)
 
 
 class _Writer:
     """Writes a program back as TIR. Within a gap, every set comes before any wait."""
 
-    def __init__(self, ids: dict[Sync, range]) -> None:
+    def __init__(self, ids: dict[PipeSync, range]) -> None:
         self._ids = ids
-        self._sets: dict[tuple[PipeBody, int], list[Sync]] = defaultdict(list)
-        self._waits: dict[tuple[PipeBody, int], list[Sync]] = defaultdict(list)
-        self._carried: dict[PipeLoop | None, list[Sync]] = defaultdict(list)
+        self._sets: dict[tuple[PipeBody, int], list[PipeSync]] = defaultdict(list)
+        self._waits: dict[tuple[PipeBody, int], list[PipeSync]] = defaultdict(list)
+        self._carried: dict[PipeLoop | None, list[PipeSync]] = defaultdict(list)
         for sync in ids:
             self._sets[sync.body, sync.set_gap].append(sync)
             self._waits[sync.body, sync.wait_gap].append(sync)
@@ -106,7 +106,7 @@ class _Writer:
         span = body.nodes[max(gap - 1, 0)].stmt.span if flags else None
         return [_flag("SetFlag", flag, self._id(flag), span) for flag in flags]
 
-    def _id(self, flag: Sync) -> int | ir.Expr:
+    def _id(self, flag: PipeSync) -> int | ir.Expr:
         ids, turn = self._ids[flag], flag.turn if flag.distance else flag.body.turn
         if len(ids) == 1 or turn is None:
             return ids.start

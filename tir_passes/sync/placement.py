@@ -5,20 +5,20 @@ from collections.abc import Iterable
 
 from ascend_lang.errors import CompilerBug
 from ascend_lang.hardware.target import Pipe
+from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.hazards import PipeHazard
-from ascend_lang.tir_passes.sync.ordering import OrderChecker
-from ascend_lang.tir_passes.sync.program import Sync
+from ascend_lang.tir_passes.sync.program import PipeSync
 
 
-def candidates(hazards: Iterable[PipeHazard]) -> list[Sync]:
+def candidates(hazards: Iterable[PipeHazard]) -> list[PipeSync]:
     """Flags enough for all `hazards`. Both ends of each lie in one body, so they always pair."""
-    groups: dict[tuple[object, ...], dict[tuple[int, int], Sync]] = defaultdict(dict)
+    groups: dict[tuple[object, ...], dict[tuple[int, int], PipeSync]] = defaultdict(dict)
     for sync in map(_sync_for, hazards):
         kind = sync.event, sync.body, sync.distance, sync.scope
         groups[kind].setdefault((sync.wait_gap, -sync.set_gap), sync)
     kept = []
     for group in groups.values():
-        latest = -1  # a flag that is set later and awaited sooner does another's work too
+        latest = -1  # a flag that is set later and awaited sooner implies the other
         for _, sync in sorted(group.items()):
             if sync.set_gap > latest:
                 kept.append(sync)
@@ -26,27 +26,29 @@ def candidates(hazards: Iterable[PipeHazard]) -> list[Sync]:
     return kept
 
 
-def _sync_for(hazard: PipeHazard) -> Sync:
+def _sync_for(hazard: PipeHazard) -> PipeSync:
     body, source, target = hazard.body, hazard.earlier.pipe, hazard.later.pipe
     first, second = (dict(use.path)[body] for use in (hazard.earlier, hazard.later))
     if source is target:
-        return Sync(source, target, body, second, second)
+        return PipeSync(source, target, body, second, second)
     if not hazard.distance:
-        return Sync(source, target, body, first + 1, second)
+        return PipeSync(source, target, body, first + 1, second)
     if hazard.loop is None:
         # The flags of a ring last through all its loops, so that no inner loop drains it.
         scope, turn = body.loops[0], body.turn
     else:
         scope, turn = hazard.loop, hazard.loop.stmt.loop_var if hazard.distance > 1 else None
-    return Sync(source, target, body, max(first, second) + 1, second, hazard.distance, scope, turn)
+    return PipeSync(
+        source, target, body, max(first, second) + 1, second, hazard.distance, scope, turn
+    )
 
 
-def pruned(syncs: list[Sync], ordering: OrderChecker) -> list[Sync]:
+def pruned(syncs: list[PipeSync], ordering: OrderChecker) -> list[PipeSync]:
     """`syncs` without any that the rest imply. Those that stall most are the first to go."""
     if not ordering.holds(syncs):
         raise CompilerBug("the flags chosen for this kernel leave a hazard unordered")
 
-    def cost(sync: Sync) -> tuple[bool, bool, bool, int, int]:
+    def cost(sync: PipeSync) -> tuple[bool, bool, bool, int, int]:
         between_copies = Pipe.V not in (sync.source, sync.target)
         return (
             sync.is_barrier,
@@ -58,7 +60,7 @@ def pruned(syncs: list[Sync], ordering: OrderChecker) -> list[Sync]:
 
     needed, kept = ordering.plainly_needed(syncs), dict.fromkeys(syncs)
 
-    def drop(trial: list[Sync]) -> None:
+    def drop(trial: list[PipeSync]) -> None:
         """As if each were tried in turn, but with one check for a run of them that can all go."""
         gone = set(trial)
         if ordering.holds(sync for sync in kept if sync not in gone):

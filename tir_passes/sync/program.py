@@ -14,15 +14,15 @@ class PipeBody:
 
     loops: tuple["PipeLoop", ...]  # around it, the outermost first
     nodes: list["PipeNode"] = field(default_factory=list)
-    turn: ir.Expr | None = None  # how often it has run, if its buffers rotate
-    copies: int = 1  # the most that one of its buffers has
+    turn: ir.Expr | None = None  # how often it has run, if its buffers rotate through versions
+    versions: int = 1  # the most that one of its buffers has
 
 
 @dataclass(eq=False)
 class PipeTask:
     stmt: tirx.Stmt
     uses: list["PipeUse"] = field(default_factory=list)
-    drains: tuple[Pipe, ...] = ()  # it is a barrier that the user wrote
+    drains: tuple[Pipe, ...] = ()  # the pipes that it waits for, if it is the user's barrier
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class PipeLoop:
     may_skip: bool
     most_trips: int
     bodies: list[PipeBody] = field(default_factory=list)  # just one
-    period: int = 1  # of the indices by which the user rotates through a buffer
+    period: int = 1  # 2 if the user indexes a buffer by `i % 2`, and so on
 
 
 @dataclass(eq=False)
@@ -45,12 +45,12 @@ PipeNode = PipeTask | PipeLoop | PipeBranch
 
 @dataclass(frozen=True, eq=False)
 class Storage:
-    """A GM tensor, or one life of a UB buffer with all its copies."""
+    """A GM tensor, or one live range of a UB buffer with all its versions."""
 
     memory: Memory
     addresses: range | None = None  # None if the host places it
-    copies: int = 1
-    ring: PipeBody | None = None  # the body with each of whose runs the copies rotate
+    versions: int = 1
+    ring: PipeBody | None = None  # the versions rotate by one each time that this body runs
 
     def overlaps(self, other: "Storage") -> bool:
         mine, theirs = self.addresses, other.addresses
@@ -72,13 +72,13 @@ class PipeUse:
 
     @property
     def loops(self) -> tuple[PipeLoop, ...]:
-        """The loops whose iterations all meet the same copy of its buffer."""
+        """The loops whose iterations all use the same version of its buffer."""
         ring = self.storage.ring
         return self.path[-1][0].loops[len(ring.loops) if ring else 0 :]
 
 
 @dataclass(frozen=True, eq=False)
-class Sync:
+class PipeSync:
     """A flag from one pipe to another, or a barrier if the two are the same.
 
     With a `distance`, the wait is for the flag that was set so many runs of the body earlier.

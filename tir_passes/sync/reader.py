@@ -67,7 +67,7 @@ class Reader:
         return body
 
     def _take_note(self, stmt: tirx.Stmt, body: PipeBody) -> bool:
-        """Take in a statement that only informs this pass, if it is one."""
+        """Record a note that an earlier pass left for this one. False if `stmt` is no such note."""
         name = op_name(stmt)
         if name == notes.TURN:
             (body.turn,) = stmt.value.args
@@ -99,12 +99,12 @@ class Reader:
         return task
 
     def _allocate(self, allocation: tirx.AllocBuffer, body: PipeBody) -> None:
-        buffer, copies = allocation.buffer, notes.copies_of(allocation) or 1
+        buffer, versions = allocation.buffer, notes.copies_of(allocation) or 1
         memory, start = _memory(buffer), plain(allocation.annotations[notes.BASE])
         size = self._target.memories[memory].aligned(storage_bytes(buffer))
-        addresses = range(start, start + copies * size)
-        self._storage[buffer] = Storage(memory, addresses, copies, body if copies > 1 else None)
-        body.copies = max(body.copies, copies)
+        addresses = range(start, start + versions * size)
+        self._storage[buffer] = Storage(memory, addresses, versions, body if versions > 1 else None)
+        body.versions = max(body.versions, versions)
 
     def _accesses(self, stmt: tirx.Stmt, context: Context) -> tuple[Pipe, list[Access]]:
         """The pipe that runs a statement, and the boxes of base buffers that it touches."""
@@ -132,7 +132,7 @@ class Reader:
         ]
 
     def _manual_sync(self, stmt: tirx.Stmt, facts: Facts) -> tuple[Pipe, ...]:
-        """Keep clear of the ids of the user's own flags. Gives the pipes that a barrier drains."""
+        """Record the ids of the user's own flags. For a barrier, give the pipes that it drains."""
         if op_name(stmt) != API:
             return ()
         name, template = attribute(stmt.value, "name"), attribute(stmt.value, "template")

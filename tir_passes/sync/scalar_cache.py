@@ -1,7 +1,7 @@
-"""Keep scalar accesses to GM clear of the scalar unit's cache.
+"""Makes scalar accesses to GM bypass the scalar unit's cache, for tensors that the kernel writes.
 
-That cache does not see what copies or other cores write, and it writes back whole 64-byte lines,
-over what other cores have put in them. So a tensor that the kernel writes is accessed past it.
+That cache does not see what copies or other cores write. It also writes back whole 64-byte lines,
+which would overwrite what other cores have put in them.
 """
 
 from tvm import ir, tirx

@@ -12,13 +12,14 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index, scalar_bodies, with_bodies
-from ascend_lang.tir_passes.ir.buffers import is_memory, region_of
+from ascend_lang.tir_passes.ir.buffers import is_memory
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import is_region
-from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, statements, with_body
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import constant
 from ascend_lang.tir_passes.loops.jumps import with_one_exit
+from ascend_lang.tir_passes.loops.tile_loops import with_scalars_named
 from ascend_lang.tir_passes.options import Options
 
 
@@ -32,7 +33,9 @@ def _block(body: tirx.Stmt) -> tirx.Stmt:
 
 def _statement(stmt: tirx.Stmt) -> list[tirx.Stmt]:
     if isinstance(copy := tile_op(stmt), Copy):
-        return _with_named_slices(copy)
+        # Clipping repeats each index, so one that reads memory is read once, before the copy.
+        names, named = with_scalars_named(copy, lambda index: not is_index(index), _reads_memory)
+        return [*names, named.stmt()] if names else [stmt]
     bodies = [_block(body) for body, _ in scalar_bodies(stmt, Facts())]
     if not bodies:
         return [stmt]
@@ -57,30 +60,6 @@ def _reads_memory(node: Any) -> bool:
 
 def _named(name: str, value: ir.Expr, span: ir.Span | None) -> tirx.Bind:
     return tirx.Bind(ir.Var(name, str(value.ty.dtype)), value, span)
-
-
-def _with_named_slices(copy: Copy) -> list[tirx.Stmt]:
-    """Read each index of a copy once, before it. Clipping repeats them."""
-    reads: list[tirx.Bind] = []
-
-    def named(name: str, value: ir.Expr) -> ir.Expr:
-        read = next((read for read in reads if same(read.value, value)), None)
-        if read is None:
-            reads.append(read := _named(name, value, copy.span))
-        return read.var
-
-    def plain(name: str, value: ir.Expr) -> ir.Expr:
-        return value if is_index(value) else named(name, value)
-
-    def renamed(side: ir.TensorRegion) -> ir.TensorRegion:
-        starts = [plain("start", axis.min) for axis in side.region]
-        return region_of(side.source, starts, [plain("count", a.extent) for a in side.region])
-
-    pad = copy.pad_value
-    if pad is not None and _reads_memory(pad):
-        pad = named("pad", pad)
-    simple = Copy(renamed(copy.src), renamed(copy.dst), pad, copy.span)
-    return [*reads, simple.stmt()]
 
 
 def _with_test_in_body(loop: tirx.While) -> tirx.Stmt:

@@ -12,7 +12,7 @@ from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import active_builder, known_facts, mistake
 from ascend_lang.language.base.reads import MAX_INLINE_DEPTH, comparable_forms
 from ascend_lang.language.base.value import DType, Value, operand
-from ascend_lang.tir_passes.analysis.integers.affine import FAR, LONGEST_AXIS, limits_of
+from ascend_lang.tir_passes.analysis.integers.affine import FAR, LONGEST_AXIS
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.values import (
     constant,
@@ -45,7 +45,7 @@ def saturated(value: ir.Expr, element: ElementType, facts: Facts) -> ir.Expr:
     """A count as `element`, clamped where it may not fit: to 0 below, and to the largest above."""
     if facts.fits(facts.exact(value), element):
         return facts.narrowed(converted(value, element))
-    own, (low, high) = element_type(value), limits_of(element)
+    own, (low, high) = element_type(value), element.limits
     least, most = facts.extremes(value)
     value = tirx.Max(value, constant(0, own)) if least < low else value
     value = tirx.Min(value, constant(high, own)) if most > high else value

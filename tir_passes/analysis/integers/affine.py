@@ -1,4 +1,7 @@
-"""Integers as a constant plus multiples of atoms."""
+"""Affine forms: an integer as a constant plus multiples of atoms.
+
+In `4 * i + j // 2 + 1`, the atoms are `i` and `j // 2`.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -27,7 +30,7 @@ class Atom:
         self.expr = self._twin = expr
         self.element = element_type(expr)
         self.is_variable = isinstance(expr, ir.Var)
-        self.limits = limits or limits_of(self.element)
+        self.limits = limits or self.element.limits
         if self.is_variable and is_size(expr):
             self.limits = 0, min(self.limits[1], LONGEST_AXIS)
         self.variables = frozenset(variables(expr))
@@ -51,7 +54,7 @@ def atom_of(expr: ir.Expr) -> Atom:
 
 @dataclass(frozen=True)
 class Affine:
-    """Its arithmetic is that of true integers, and never wraps. The value of an atom may have."""
+    """Arithmetic on forms is exact and never wraps, though an atom's own value may have wrapped."""
 
     terms: Mapping[Atom, int] = field(default_factory=dict)  # no coefficient is 0
     constant: int = 0
@@ -145,9 +148,3 @@ def signed(number: int, bits: int) -> int:
     """The low `bits` bits of `number`, read in two's complement."""
     half = 1 << bits - 1
     return (number + half) % (2 * half) - half
-
-
-def limits_of(element: ElementType) -> Range:
-    if element.kind == "int":
-        return -(1 << element.bits - 1), (1 << element.bits - 1) - 1
-    return 0, 1 if element.kind == "bool" else (1 << element.bits) - 1

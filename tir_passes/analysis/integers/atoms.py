@@ -112,7 +112,7 @@ def _congruence(atom: Atom, facts: Knowledge) -> tuple[int, int]:
 
 
 def relations_of(atom: Atom, facts: Knowledge) -> list[Clause]:
-    """How the value of an atom is tied to those of its operands."""
+    """The clauses that relate an atom to its operands: `min(a, b)` is at most `a`, and so on."""
     expr, value = atom.expr, Affine({atom: 1})
     if atom.element is BOOL:
         return []
@@ -212,7 +212,7 @@ def clauses_of(
 
 
 def _either(alternatives: Iterable[list[Clause]]) -> list[Clause]:
-    """One of several lists of clauses holds. Too many cases are left unsaid."""
+    """One of several lists of clauses holds. With too many cases, this gives no clause at all."""
     cases = []
     for clauses in alternatives:
         for choice in product(*clauses):

@@ -20,7 +20,6 @@ from ascend_lang.tir_passes.analysis.integers.affine import (
     Atom,
     Range,
     atom_of,
-    limits_of,
 )
 from ascend_lang.tir_passes.analysis.integers.atoms import (
     clauses_of,
@@ -53,7 +52,7 @@ _MOST_CONDITIONS = 24  # the newest are kept
 
 
 @dataclass(frozen=True)
-class _State:
+class _Assumptions:
     extents: Mapping[ir.Var, Affine] = field(default_factory=dict)
     ranges: Mapping[Atom, Range] = field(default_factory=dict)  # of counters
     loops: tuple[Premise, ...] = ()
@@ -61,14 +60,14 @@ class _State:
 
 
 class Facts:
-    """Each step inwards gives a new `Facts`, and costs nothing until it is asked something."""
+    """Entering a loop or a branch gives a new `Facts`, which is worked out only when asked."""
 
     def __init__(self) -> None:
         self.conditions: tuple[ir.Expr, ...] = ()  # as they were assumed
         self._outer: Facts | None = None
-        self._step: Callable[[Facts], _State] = lambda _: _State()
+        self._step: Callable[[Facts], _Assumptions] = lambda _: _Assumptions()
         self._names: dict[Atom, _Name] = {}
-        self._subjects: set[ir.Var] = set()  # that the last step or those names speak of
+        self._subjects: set[ir.Var] = set()  # the variables in the last step and in those names
         self._answers: dict[Hashable, Any] = {}
 
     @staticmethod
@@ -77,7 +76,7 @@ class Facts:
         facts = Facts()
         for size in (size for tensor in tensor_parameters(func) for size in tensor.shape):
             if not isinstance(size, ir.Var | tirx.IntImm):
-                whole, (_, most) = without_wrapping(size), limits_of(element_type(size))
+                whole, (_, most) = without_wrapping(size), element_type(size).limits
                 facts = facts.assuming(tirx.And(whole >= 0, whole <= min(most, LONGEST_AXIS)))
         return facts
 
@@ -90,9 +89,9 @@ class Facts:
         return inner
 
     def with_range(self, counter: ir.Expr, extent: Index | Affine) -> "Facts":
-        """Know that `0 <= counter < extent`. A memory read in `extent` was made before."""
+        """Add that `0 <= counter < extent`. Of an extent read from memory, only its range counts."""
 
-        def step(outer: Facts) -> _State:
+        def step(outer: Facts) -> _Assumptions:
             count = extent if isinstance(extent, Affine) else outer.exact(extent)
             last = max(outer.highest(count) - 1, 0)
             if any(reads_state(atom.expr) for atom in count.terms):
@@ -103,18 +102,18 @@ class Facts:
                 below = outer._premise([((count - Affine({own: 1}) - 1,),)])
                 loops += (Premise(below.clauses, {**below.ranges, own: (0, last)}),)
             ranges = {**old.ranges, own: (0, last)}
-            return _State({**old.extents, counter: count}, ranges, loops, old.conditions)
+            return _Assumptions({**old.extents, counter: count}, ranges, loops, old.conditions)
 
         counted = extent.variables if isinstance(extent, Affine) else _variables(as_index(extent))
         return self._inner(step, _variables(counter) | counted)
 
     def assuming(self, condition: ir.Expr) -> "Facts":
-        """Know that `condition` holds, but for the parts of it that read memory."""
+        """Add that `condition` holds. Parts that read memory are ignored: a store may end them."""
 
-        def step(outer: Facts) -> _State:
+        def step(outer: Facts) -> _Assumptions:
             old, clauses = outer._state, clauses_of(condition, outer, lasting=True)
             new = [outer._premise([clause]) for clause in clauses]
-            return _State(
+            return _Assumptions(
                 old.extents, old.ranges, old.loops, (*new, *old.conditions)[:_MOST_CONDITIONS]
             )
 
@@ -123,7 +122,7 @@ class Facts:
         return inner
 
     def define(self, var: ir.Var, value: ir.Expr) -> None:
-        """Know the value of a name, here and further in. It never changes, so this is no step."""
+        """Record the value of a name. A name never changes, so this needs no new `Facts`."""
         if (
             isinstance(var.ty, ir.PrimType)
             and var.ty.dtype.lanes == 1
@@ -141,21 +140,23 @@ class Facts:
             facts = facts._outer
         return None if facts is None else facts._names[atom]
 
-    def _home(self, variables: frozenset[ir.Var]) -> "Facts":
-        """The outermost place that says as much of `variables`. Its answers are shared."""
+    def _outermost(self, variables: frozenset[ir.Var]) -> "Facts":
+        """The outermost `Facts` that knows as much about `variables`, to share its answers."""
         facts = self
         while facts._outer is not None and variables.isdisjoint(facts._subjects):
             facts = facts._outer
         return facts
 
-    def _inner(self, step: Callable[["Facts"], _State], subjects: Iterable[ir.Var]) -> "Facts":
+    def _inner(
+        self, step: Callable[["Facts"], _Assumptions], subjects: Iterable[ir.Var]
+    ) -> "Facts":
         inner = Facts()
         inner._subjects = set(subjects)
         inner._outer, inner._step, inner.conditions = self, step, self.conditions
         return inner
 
     @cached_property
-    def _state(self) -> _State:
+    def _state(self) -> _Assumptions:
         waiting, outer = [], self._outer
         while outer is not None and "_state" not in vars(outer):
             waiting.append(outer)
@@ -169,7 +170,7 @@ class Facts:
         """The loops around this place, outermost first."""
         return self._state.extents
 
-    def _remembered(self, key: Hashable, find: Callable[[], Answer]) -> Answer:
+    def _memoised(self, key: Hashable, find: Callable[[], Answer]) -> Answer:
         if (answer := self._answers.get(key)) is None:
             answer = self._answers[key] = find()
         return answer
@@ -183,8 +184,8 @@ class Facts:
         """
         if known and not _variables(expr).isdisjoint(known):
             return Linearise(self, known)(expr)
-        home = self._home(_variables(expr))
-        return home._remembered((atom_of(expr), Affine), lambda: Linearise(home, {})(expr))
+        outermost = self._outermost(_variables(expr))
+        return outermost._memoised((atom_of(expr), Affine), lambda: Linearise(outermost, {})(expr))
 
     def exact(self, value: Index, known: Known | None = None) -> Affine:
         """A form that equals `value`. Arithmetic that may wrap stays whole, as one atom."""
@@ -193,7 +194,7 @@ class Facts:
         form, element = self.affine(value, known), element_type(value)
         if self.fits(form, element):
             return form
-        lowest, _ = limits_of(element)
+        lowest, _ = element.limits
         first, last = ((end - lowest) >> element.bits for end in self.extremes(form))
         return form - (first << element.bits) if first == last else Affine.of(form.expr(element))
 
@@ -250,8 +251,8 @@ class Facts:
         if atom.is_variable:
             name = self._name(atom)
             return name.known()[0] if name else atom.limits
-        home = self._home(atom.variables)
-        return home._remembered(atom, lambda: range_of(atom, home))
+        outermost = self._outermost(atom.variables)
+        return outermost._memoised(atom, lambda: range_of(atom, outermost))
 
     def _interval(self, form: Affine) -> Range:
         low = high = form.constant
@@ -274,7 +275,7 @@ class Facts:
             problem = self._problem([], shape)
             return within[1] if problem is None else problem.highest(shape, within)
 
-        return form.constant + self._remembered(shape, find)
+        return form.constant + self._memoised(shape, find)
 
     def extremes(self, value: Index | Affine) -> Range:
         """The lowest and highest that `value` can be."""
@@ -285,7 +286,7 @@ class Facts:
         return low, high
 
     def over_loop(self, value: Affine, counter: ir.Var) -> Affine:
-        """The most that `value` gets to while a loop around here runs, free of its counter."""
+        """An upper bound on `value` over all iterations of an enclosing loop, without `counter`."""
         own = atom_of(counter)
         moving = value.part(lambda atom: atom != own and counter in atom.variables)
         step = value.terms.get(own, 0)
@@ -293,7 +294,7 @@ class Facts:
         return value - moving - Affine({own: 1}) * step + last + self.highest(moving)
 
     def fits(self, value: Affine, element: ElementType) -> bool:
-        return self.lies_within(value, *limits_of(element))
+        return self.lies_within(value, *element.limits)
 
     def lies_within(self, value: Affine, low: int | Affine, high: int | Affine) -> bool:
         return self.is_non_negative(value - low) and self.is_non_negative(value * -1 + high)
@@ -303,7 +304,7 @@ class Facts:
         low, high = self._interval(form)
         if low >= 0 or high < 0:
             return low >= 0
-        return self._remembered((form,), lambda: self.refutes([((form * -1 - 1,),)]))
+        return self._memoised((form,), lambda: self.refutes([((form * -1 - 1,),)]))
 
     def proves(self, condition: bool | ir.Expr, given: Iterable[ir.Expr] = ()) -> bool:
         """Whether `condition` holds here, or at least wherever the `given` conditions do."""
@@ -313,7 +314,7 @@ class Facts:
         return self.refutes([*clauses_of(condition, self, holds=False), *premises])
 
     def equal(self, a: Index, b: Index) -> bool:
-        """Whether the two are one value, as their forms show."""
+        """Whether the two have the same affine form, and so the same value."""
         return self.affine(as_index(a) - as_index(b)).known == 0
 
     def congruence(self, value: Index) -> tuple[int, int]:
@@ -350,15 +351,18 @@ class Facts:
                 if len(found) > _MOST_ATOMS or depth > _DEEPEST:
                     continue
                 if not atom.is_variable:
-                    home = self._home(atom.variables)
-                    more = home._remembered((atom, ()), partial(relations_of, atom, home))
+                    outermost = self._outermost(atom.variables)
+                    more = outermost._memoised((atom, ()), partial(relations_of, atom, outermost))
                     todo += [(relation, depth + 1) for relation in more]
                 elif (name := self._name(atom)) and (definition := name.known()[1]):
                     named.append(definition)
         return joined([Premise([clause for clause, _ in todo], found), *named])
 
     def _problem(self, claims: list[Clause], *goals: Affine) -> Problem | None:
-        """The claims, with all that bears on them and on `goals`. None if ranges say as much."""
+        """The claims, with the premises that share atoms with them or with `goals`.
+
+        None if there are no such premises, so that the atoms' ranges already give the answer.
+        """
         forms = [form for clause in claims for case in clause for form in case]
         forms += goals
         products = [product for form in forms for product in products_in(form, self)]
@@ -385,7 +389,7 @@ class Facts:
         return Problem(whole.ranges, [*whole.clauses, *lemmas]) if lemmas else linear
 
     def quotients_by(self, divisor: Affine) -> list[tuple[Affine, Affine]]:
-        """The quotients by a run-time value that the loops here speak of, with their dividends."""
+        """Each `a // divisor` in the extents of the enclosing loops, with its `a`."""
         atoms = dict.fromkeys(atom for premise in self._state.loops for atom in premise.ranges)
         return [
             (Affine({atom: 1}), self.exact(atom.expr.a))
@@ -397,11 +401,11 @@ class Facts:
 
     def _premise_of(self, atom: Atom) -> Premise:
         def find() -> Premise:
-            premise = home._premise([((Affine({atom: 1}),),)])
+            premise = outermost._premise([((Affine({atom: 1}),),)])
             return Premise(premise.clauses[1:], premise.ranges)
 
-        home = self._home(atom.variables)
-        return home._remembered((atom, Premise), find)
+        outermost = self._outermost(atom.variables)
+        return outermost._memoised((atom, Premise), find)
 
 
 @dataclass(eq=False)
@@ -415,7 +419,7 @@ class _Name:
     _known: tuple[Range, Premise | None] | None = None
 
     def known(self) -> tuple[Range, Premise | None]:
-        """Its range, and how it is tied to its value."""
+        """Its range, and the equation between it and its value."""
         waiting = [self]  # a long chain of names is too deep for recursion
         while self._known is None:
             if first := next((name for name in waiting[-1].uses if name._known is None), None):
@@ -434,7 +438,7 @@ class _Name:
 
 
 def _within_type(bound: int, value: ir.Expr) -> int:
-    least, most = limits_of(element_type(value))
+    least, most = element_type(value).limits
     return max(least, min(bound, most))
 
 

@@ -1,4 +1,4 @@
-"""The pieces of knowledge that a problem about integers is put together from."""
+"""Premises: the inequalities that a loop, a condition or a name adds to a proof."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from ascend_lang.tir_passes.analysis.integers.inequalities import Clause
 
 @dataclass(frozen=True)
 class Premise:
-    """Clauses, with the ranges of their atoms and all that ties those to their operands."""
+    """Clauses, with the ranges of their atoms and the clauses that define those atoms."""
 
     clauses: Sequence[Clause]
     ranges: Mapping[Atom, Range]

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from tvm import ir
 
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.tir_passes.analysis.clipping import long_axes, paired_axes, reshapes
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import (
@@ -26,7 +25,7 @@ from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int, 
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class CopyAxis:
     count: ir.Expr
     gm_stride: ir.Expr  # in elements, like `ub_stride`
     ub_stride: int
@@ -36,8 +35,8 @@ class Axis:
 class Bursts:
     """A copy as `loops` around one DMA instruction of `rows`, each of `length` elements."""
 
-    loops: tuple[Axis, ...]
-    rows: Axis | None
+    loops: tuple[CopyAxis, ...]
+    rows: CopyAxis | None
     length: ir.Expr
     compact: bool
     gm_offset: ir.Expr
@@ -46,7 +45,7 @@ class Bursts:
 
 
 def block_elements(buffer: ir.Var) -> int:
-    return BLOCK_BYTES // element_type(buffer).bytes
+    return element_type(buffer).per_block
 
 
 def ub_strides(buffer: ir.Var) -> list[int]:
@@ -146,24 +145,26 @@ def _gm_layout(gm: ir.TensorRegion) -> tuple[list[ir.Expr], ir.Expr]:
     return strides, sum(terms[1:], terms[0])
 
 
-def _axes(gm: ir.TensorRegion, gm_strides: list[ir.Expr], ub: ir.TensorRegion) -> list[Axis] | None:
+def _axes(
+    gm: ir.TensorRegion, gm_strides: list[ir.Expr], ub: ir.TensorRegion
+) -> list[CopyAxis] | None:
     if not reshapes(gm, ub):
         strides = ub_strides(ub.source)
         return [
-            Axis(gm.region[g].extent, gm_strides[g], strides[u]) for g, u in paired_axes(gm, ub)
+            CopyAxis(gm.region[g].extent, gm_strides[g], strides[u]) for g, u in paired_axes(gm, ub)
         ]
     if contiguous_run(ub, padding=False)[0]:
         return None
-    axes: list[Axis] = []
+    axes: list[CopyAxis] = []
     for g in reversed(long_axes(gm)):
         packed = axes[0].ub_stride * int(axes[0].count) if axes else 1
-        axes.insert(0, Axis(gm.region[g].extent, gm_strides[g], packed))
+        axes.insert(0, CopyAxis(gm.region[g].extent, gm_strides[g], packed))
     return axes
 
 
-def _merged(axes: list[Axis], facts: Facts) -> list[Axis]:
+def _merged(axes: list[CopyAxis], facts: Facts) -> list[CopyAxis]:
     """Join neighbouring axes that are contiguous on both sides."""
-    merged: list[Axis] = []
+    merged: list[CopyAxis] = []
     for axis in reversed(axes):
         inner = merged[0] if merged else None
         count = known_int(inner.count) if inner else None
@@ -180,12 +181,12 @@ def _merged(axes: list[Axis], facts: Facts) -> list[Axis]:
 
 
 def is_direct(
-    gm: ir.TensorRegion, ub: ir.TensorRegion, loads: bool, loose: bool, facts: Facts
+    gm: ir.TensorRegion, ub: ir.TensorRegion, loads: bool, may_pad: bool, facts: Facts
 ) -> bool:
-    """Whether DMA can do a copy alone. `loose` lets a load overwrite the rest of its blocks."""
+    """Whether DMA can do a copy alone. `may_pad` lets a load overwrite the rest of its blocks."""
     if element_type(gm.source) is not element_type(ub.source):
         return False
     bursts = plan_bursts(gm, ub, facts)
     if bursts is None:
         return False
-    return loose or owns_blocks(ub, facts) if loads else bursts.aligned
+    return may_pad or owns_blocks(ub, facts) if loads else bursts.aligned

@@ -1,4 +1,4 @@
-"""Write staged copies as `DataCopyPad` calls, and leftovers as the emulator's marker."""
+"""Writes staged copies as `DataCopyPad` calls, and `forget` notes as `ASCEND_LANG_UNDEFINED`."""
 
 from tvm import ir, tirx
 

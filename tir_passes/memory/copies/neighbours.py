@@ -56,7 +56,7 @@ class Neighbours:
         self._func = func
 
     def tile(self, load: tirx.Stmt, dst: ir.TensorRegion, facts: Facts) -> ir.TensorRegion:
-        """The tile that a load starts afresh. That is its destination, and sometimes more.
+        """The part of the buffer whose old contents a load discards: at least its destination.
 
         `x[:n]` is a tile clipped by hand, unless the kernel has put something else into `x`
         first. What an earlier, longer tile left after it counts as undefined.
@@ -68,7 +68,7 @@ class Neighbours:
         tile = with_axes(dst, {k: (s, min(longest[k], shape[k] - s)) for k, s in starts.items()})
         box = boxes.constant_hull(boxes.box_of(tile), boxes.whole_box(dst.source), facts)
         own, earlier, _ = self._others(load, dst.source)
-        # What an earlier loop over such tiles wrote is leftovers too.
+        # What an earlier loop over such clipped tiles wrote counts as undefined too.
         firsts = {loop: write for write in reversed(earlier) for loop in _loops(write)}
         over_tiles = {
             loop

@@ -63,15 +63,15 @@ def stage_copies(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         copy = tile_op(stmt)
         if not isinstance(copy, Copy):
             return stmt
-        clipped, mover = clip(copy, facts), _Mover(facts, copy.span)
+        clipped, builder = clip(copy, facts), _CopyBuilder(facts, copy.span)
         if not in_gm(copy.dst):
             tile = neighbours.tile(stmt, copy.dst, facts)
-            loose = owns_blocks(tile, facts) or neighbours.are_unused(stmt, tile, facts)
-            return _load(copy, clipped, tile, loose, mover)
+            may_pad = owns_blocks(tile, facts) or neighbours.are_unused(stmt, tile, facts)
+            return _load(copy, clipped, tile, may_pad, builder)
         if not in_gm(copy.src):
-            return _branch(clipped.inside, mover.move(clipped.src, clipped.dst), None, copy.span)
+            return _branch(clipped.inside, builder.move(clipped.src, clipped.dst), None, copy.span)
         *_, read, write = accesses(Copy(clipped.src, clipped.dst).stmt(), Context(bases, facts))
-        relay = mover.relay(clipped.src, clipped.dst, overlaps=may_overlap(read, write))
+        relay = builder.relay(clipped.src, clipped.dst, overlaps=may_overlap(read, write))
         return _branch(clipped.inside, relay, None, copy.span)
 
     return rewrite_scalar_side(func, stage)
@@ -88,10 +88,10 @@ def _branch(
 
 
 def _load(
-    copy: Copy, clipped: Clipped, tile: ir.TensorRegion, loose: bool, mover: "_Mover"
+    copy: Copy, clipped: Clipped, tile: ir.TensorRegion, may_pad: bool, builder: "_CopyBuilder"
 ) -> tirx.Stmt:
     span = copy.span
-    moved = mover.move(clipped.src, clipped.dst, loose)
+    moved = builder.move(clipped.src, clipped.dst, may_pad)
     fresh = None if clipped.complete and tile.same_as(copy.dst) else notes.forget(tile, span)
     if copy.pad_value is None or clipped.complete:
         return sequence([fresh, _branch(clipped.inside, moved, None, span)])
@@ -101,10 +101,10 @@ def _load(
 
     # Padding comes after the load, so that the load need not wait for the vector pipe.
     parts = [
-        part for part in unwritten_parts(copy.dst, clipped.dst, mover.facts) if not is_empty(part)
+        part for part in unwritten_parts(copy.dst, clipped.dst, builder.facts) if not is_empty(part)
     ]
     if parts:
-        tests = [holds_elements(part, mover.facts) for part in parts]
+        tests = [holds_elements(part, builder.facts) for part in parts]
         needed = None if any(test is None for test in tests) else tirx.any(*tests)
         moved = sequence([moved, _branch(needed, padded(parts), None, span)])
     return sequence([fresh, _branch(clipped.inside, moved, padded([copy.dst]), span)])
@@ -123,19 +123,19 @@ def _corner(buffer: ir.Var, extents: Sequence[Index]) -> ir.TensorRegion:
 
 
 @dataclass(frozen=True)
-class _Mover:
+class _CopyBuilder:
     """Builds the statements for clipped copies at one place in the kernel."""
 
     facts: Facts
     span: ir.Span | None
 
-    def move(self, src: ir.TensorRegion, dst: ir.TensorRegion, loose: bool = False) -> tirx.Stmt:
-        """Copy between GM and the UB. `loose` lets a load overwrite the rest of its blocks."""
+    def move(self, src: ir.TensorRegion, dst: ir.TensorRegion, may_pad: bool = False) -> tirx.Stmt:
+        """Copy between GM and the UB. `may_pad` lets a load overwrite the rest of its blocks."""
         if is_empty(src):
             return sequence([])
         loads = in_gm(src)
         gm, ub = (src, dst) if loads else (dst, src)
-        if is_direct(gm, ub, loads, loose, self.facts):
+        if is_direct(gm, ub, loads, may_pad, self.facts):
             return Copy(src, dst, None, self.span).stmt()
         pieces = self._cut_at_blocks(gm, ub, loads)
         if pieces is None:
@@ -201,7 +201,7 @@ class _Mover:
         else:
             steps = [simd_region(first, self.span), second]
         needed = holds_elements(ub, self.facts)
-        # An edge that only some tiles have is not worth further copies.
+        # An edge that only some tiles have is not worth several versions.
         single = buffer_versions(scratch, 1, self.span) if edge and needed is not None else None
         body = sequence([tirx.AllocBuffer(scratch, span=self.span), single, *steps])
         return _branch(needed, body, None, self.span)
@@ -238,12 +238,14 @@ class _Mover:
                 sources[k] = facts.narrowed(src.region[k].min + done), count
                 targets[partners[k]] = facts.narrowed(dst.region[partners[k]].min + done), count
         src, dst = with_axes(src, sources), with_axes(dst, targets)
-        staged, mover = (
+        staged, builder = (
             _corner(scratch, [src.region[k].extent for k in axes]),
-            _Mover(facts, self.span),
+            _CopyBuilder(facts, self.span),
         )
         allocation = tirx.AllocBuffer(scratch, span=self.span)
-        body = sequence([allocation, mover.move(src, staged, loose=True), mover.move(staged, dst)])
+        body = sequence(
+            [allocation, builder.move(src, staged, may_pad=True), builder.move(staged, dst)]
+        )
         for var, trips in reversed(loops):
             body = loop(var, trips, body, self.span, **{NUM_STAGES: 2})
         return body

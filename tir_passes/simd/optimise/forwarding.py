@@ -1,4 +1,4 @@
-"""Hand a stored element straight to its later reads, and drop what nothing reads any more."""
+"""Store-to-load forwarding, and removal of the stores and names that are then dead."""
 
 from dataclasses import dataclass, replace
 from typing import Any

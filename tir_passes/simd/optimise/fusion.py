@@ -1,4 +1,4 @@
-"""Fuse parallel loops that walk the same data, so that values pass between them in registers."""
+"""Fuses parallel loops over the same data, so that values pass between them in registers."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -30,13 +30,15 @@ from ascend_lang.tir_passes.loops.nests import (
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 
 _MOST_STORES = 24  # in a fused loop: more would spill registers, and slow the analysis
+_LOOK_BACK = 48  # the most statements that a loop moves up, which keeps the work linear
 
 
 def fuse_loops(block: tirx.Stmt, context: Context) -> tirx.Stmt:
     done: list[tirx.Stmt] = []
     for stmt in statements(block):
-        fused = _fuse_with_earlier(done, stmt, context) if _can_fuse(stmt) else None
-        done = fused or [*done, stmt]
+        recent = done[-_LOOK_BACK:]
+        fused = _fuse_with_earlier(recent, stmt, context) if _can_fuse(stmt) else None
+        done[-_LOOK_BACK:] = fused or [*recent, stmt]
     return sequence(_fuse_inside(stmt, context) for stmt in done)
 
 
@@ -55,16 +57,18 @@ def _can_fuse(stmt: tirx.Stmt) -> bool:
 
 
 @dataclass(frozen=True)
-class _Effects:
+class _UsesAndChanges:
     touches: set[ir.Var]
     changes: set[ir.Var]
 
     @staticmethod
-    def of(stmt: tirx.Stmt, context: Context) -> "_Effects":
+    def of(stmt: tirx.Stmt, context: Context) -> "_UsesAndChanges":
         changes = {*stored(stmt), *defined_variables(stmt)}
-        return _Effects(set(map(context.base, variables(stmt))), set(map(context.base, changes)))
+        return _UsesAndChanges(
+            set(map(context.base, variables(stmt))), set(map(context.base, changes))
+        )
 
-    def conflict(self, other: "_Effects") -> bool:
+    def conflict(self, other: "_UsesAndChanges") -> bool:
         return bool(self.changes & other.touches or other.changes & self.touches)
 
 
@@ -72,13 +76,13 @@ def _fuse_with_earlier(
     earlier: list[tirx.Stmt], loop: tirx.For, context: Context
 ) -> list[tirx.Stmt] | None:
     """Move `loop` up into an earlier one, and with it the statements between that it needs."""
-    moving = [_Effects.of(loop, context)]
+    moving = [_UsesAndChanges.of(loop, context)]
     above: list[tirx.Stmt] = []
     below: list[tirx.Stmt] = []
     for position, stmt in reversed(list(enumerate(earlier))):
         if has_intrinsics(stmt):
             return None
-        effects = _Effects.of(stmt, context)
+        effects = _UsesAndChanges.of(stmt, context)
         is_free = not any(effects.conflict(other) for other in moving[1:])
         if is_free and _can_fuse(stmt) and (fused := _fused(stmt, loop, context)) is not None:
             return [*earlier[:position], *above, fused, *below]

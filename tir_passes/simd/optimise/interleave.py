@@ -1,4 +1,4 @@
-"""Run several rows side by side, so that one's work fills the wait for another's reduction.
+"""Interleaves several rows (unroll and jam), so that one's work hides another's reduction latency.
 
 The chip issues out of order, but only within a short window. So the rows' steps are put in the
 order in which they can start, each row a little behind the one before.
@@ -31,7 +31,7 @@ from ascend_lang.tir_passes.ir.traverse import (
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.loops.nests import with_fresh_names
 from ascend_lang.tir_passes.simd.optimise.pressure import masks_of, peak, registers_of
-from ascend_lang.tir_passes.simd.optimise.steps import single_steps, start_times
+from ascend_lang.tir_passes.simd.optimise.schedule import single_steps, start_times
 
 _MOST_ROWS = 8
 _MOST_LONG_ROWS = 2  # of those that have loops of their own
@@ -126,7 +126,7 @@ def interleave_rows(body: tirx.Stmt, context: Context, target: Target) -> tirx.S
 
 
 def _is_loop_over_rows(head: tirx.For, context: Context) -> bool:
-    """Whether its iterations reduce, and share neither registers nor memory under two names."""
+    """Whether its iterations reduce, share no register, and use no buffer through two views."""
     if known_int(head.extent) is None or vector.INDEPENDENT not in head.annotations:
         return False
     simple = [stmt for stmt in statements(head.body) if not isinstance(stmt, tirx.For)]

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
-from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.ir.traverse import statements, variables
 from ascend_lang.tir_passes.ir.values import element_type
 
@@ -15,7 +14,7 @@ def registers_of(var: ir.Var) -> int:
     dtype = var.dtype if tirx.is_buffer_var(var) else var.ty.dtype
     if dtype.lanes == 1 or element_type(var) is BOOL:
         return 0
-    return max(1, element_type(var).bytes * int(dtype.lanes) // REGISTER_BYTES)
+    return max(1, int(dtype.lanes) // element_type(var).lanes)
 
 
 def masks_of(var: ir.Var) -> int:

@@ -1,4 +1,4 @@
-"""Keep in registers what vector TIR would load again: within a block, and across a loop."""
+"""Removes redundant loads and dead stores from vector TIR, and hoists loop-invariant loads."""
 
 from dataclasses import dataclass, field
 
@@ -21,7 +21,7 @@ from ascend_lang.tir_passes.simd.optimise.pressure import registers_of
 from ascend_lang.tir_passes.simd.regions import tile_accesses
 
 _MOST_REMEMBERED = 24  # loads and stores; older ones are forgotten
-_MOST_HOISTED = 16  # registers, of the chip's 32
+_MOST_HOISTED = 16  # registers; about half of them, to leave the loop's own work room
 
 
 def reuse_loads(body: tirx.Stmt, context: Context) -> tirx.Stmt:

@@ -1,11 +1,10 @@
-"""What a nest of loops suggests about its layout: lanes, row width, flattening and unrolling."""
+"""Heuristics for laying a loop nest across the lanes: lane count, row width and unrolling."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
@@ -25,16 +24,13 @@ from ascend_lang.tir_passes.ir.traverse import (
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 from ascend_lang.tir_passes.loops.nests import parallel_loops, perfect_nest
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
-from ascend_lang.tir_passes.simd.vectorise.frame import FEWEST_LANES, Frame
+from ascend_lang.tir_passes.simd.vectorise.lane_map import FEWEST_LANES, LaneMap
 
 FLATTENED = "flattened"  # annotates a loop that stands for two
 _ROW_REGISTERS = 8  # a row of up to this many registers is unrolled, and may then stay in them
 _UNROLLED_WEIGHT = 48  # operations in the body of a loop that is unrolled
-_SEQUENCES = {*FLOAT_FUNCTIONS, *FLOAT_DIVISIONS} - {
-    "exp",
-    "log",
-    "sqrt",
-}  # of several instructions
+# The functions that take a sequence of instructions.
+_SEQUENCES = {*FLOAT_FUNCTIONS, *FLOAT_DIVISIONS} - {"exp", "log", "sqrt"}
 _SEQUENCE_WEIGHT = 5
 _MOST_BOUNDED_TRIPS = 1 << 20  # a higher limit only reflects the range of a type
 
@@ -109,8 +105,7 @@ def natural_lanes(head: tirx.For) -> int:
     exprs = [n.value if isinstance(n, tirx.Bind | tirx.BufferStore) else n for n in typed]
     counters = {inner.loop_var for inner in parallel_loops(head)}
     exprs += counters & _used_as_values(head)
-    widest = max((element_type(expr).bytes for expr in exprs), default=4)
-    return max(FEWEST_LANES, REGISTER_BYTES // widest)
+    return max(FEWEST_LANES, min((element_type(expr).lanes for expr in exprs), default=0))
 
 
 def converts_whole_registers(head: tirx.For) -> bool:
@@ -118,14 +113,15 @@ def converts_whole_registers(head: tirx.For) -> bool:
     if SCAN in head.annotations or not is_streaming(head):
         return False
     moving = [b for b, offset in _offsets(head.body) if offset.coefficient(head.loop_var)]
-    sizes = {element_type(node).bytes for node in collect(head.body, (ir.TensorLoad, tirx.Cast))}
-    return 8 not in sizes and any(element_type(buffer).bytes == 2 for buffer in moving)
+    if any(element_type(node).is_wide for node in collect(head.body, (ir.TensorLoad, tirx.Cast))):
+        return False
+    return any(element_type(buffer).lanes == 2 * FEWEST_LANES for buffer in moving)
 
 
-def row_widths(head: tirx.For, lanes: int, frame: Frame) -> list[int]:
+def row_widths(head: tirx.For, lanes: int, mapping: LaneMap) -> list[int]:
     """The row widths worth trying when `head` itself lies across the lanes."""
     columns = innermost_parallel(head)
-    limits = [most_trips(inner, frame) for inner in columns]
+    limits = [most_trips(inner, mapping) for inner in columns]
     longest = max(lanes if most is None else min(most, lanes) for most in limits)
     width = 1 << max(longest - 1, 0).bit_length()
     if width == lanes:
@@ -133,20 +129,22 @@ def row_widths(head: tirx.For, lanes: int, frame: Frame) -> list[int]:
     return sorted({1, width}, reverse=True)
 
 
-def most_trips(head: tirx.For, frame: Frame, given: int | None = None) -> int | None:
+def most_trips(head: tirx.For, mapping: LaneMap, given: int | None = None) -> int | None:
     """A limit on the extent of `head`: its own, a `given` one, or that of an axis it walks."""
-    return trip_limit(head, frame, given)[0]
+    return trip_limit(head, mapping, given)[0]
 
 
-def trip_limit(head: tirx.For, frame: Frame, given: int | None) -> tuple[int | None, Access | None]:
+def trip_limit(
+    head: tirx.For, mapping: LaneMap, given: int | None
+) -> tuple[int | None, Access | None]:
     """`most_trips`, and the access that sets it, if one does."""
-    own = frame.facts.highest(frame.facts.exact(head.extent, frame.counters))
-    limits = [*_axis_limits(head, frame), (own if given is None else min(own, given), None)]
+    own = mapping.facts.highest(mapping.facts.exact(head.extent, mapping.counters))
+    limits = [*_axis_limits(head, mapping), (own if given is None else min(own, given), None)]
     most, access = min(limits, key=lambda limit: limit[0])
     return (most, access) if most <= _MOST_BOUNDED_TRIPS else (None, None)
 
 
-def _axis_limits(head: tirx.For, frame: Frame) -> Iterator[tuple[int, Access]]:
+def _axis_limits(head: tirx.For, mapping: LaneMap) -> Iterator[tuple[int, Access]]:
     """Trip counts that `head` cannot exceed, each with the access that would leave its tile."""
     if known_int(head.extent) is not None:
         return
@@ -154,7 +152,7 @@ def _axis_limits(head: tirx.For, frame: Frame) -> Iterator[tuple[int, Access]]:
     for access in element_accesses(head):
         is_certain = all((known_int(each.extent) or 0) > 0 for each in access.loops[1:])
         if access.loops and is_certain and not access.guards and scope_of(access.buffer) == UB:
-            offset = frame.facts.offset(access.indices, strides_of(access.buffer))
+            offset = mapping.facts.offset(access.indices, strides_of(access.buffer))
             for limit in _limits_from(access.buffer, access.indices, offset, head, inner):
                 yield limit, access
 

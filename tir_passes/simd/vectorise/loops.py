@@ -28,9 +28,15 @@ from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.vectorise import layout
 from ascend_lang.tir_passes.simd.vectorise.accumulate import close_partials, open_partial
-from ascend_lang.tir_passes.simd.vectorise.emitter import Emitter, Loop
-from ascend_lang.tir_passes.simd.vectorise.expressions import Expressions
-from ascend_lang.tir_passes.simd.vectorise.frame import FEWEST_LANES, Frame, Level, Partial, Value
+from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, VectorEmitter
+from ascend_lang.tir_passes.simd.vectorise.expressions import ExpressionVectoriser
+from ascend_lang.tir_passes.simd.vectorise.lane_map import (
+    FEWEST_LANES,
+    LaneMap,
+    LaneValue,
+    Level,
+    PartialResult,
+)
 from ascend_lang.tir_passes.simd.vectorise.vector_bounds import VectorBounds
 
 _MOST_ACCUMULATORS = 4
@@ -44,61 +50,61 @@ class _Chunks:
     extent: Affine
     most: int | None
     step: int
-    frame: Frame  # with the lanes and the width that the chunks use
-    enter: Callable[[Frame, ir.Var, Affine, Affine], Frame]
+    mapping: LaneMap  # with the lanes and the width that the chunks use
+    enter: Callable[[LaneMap, ir.Var, Affine, Affine], LaneMap]
     registers: int = 1  # that each value takes
 
 
-def _enter_one(frame: Frame, counter: ir.Var, start: Affine, _count: Affine) -> Frame:
-    return frame.at_iteration(counter, start)
+def _enter_one(mapping: LaneMap, counter: ir.Var, start: Affine, _count: Affine) -> LaneMap:
+    return mapping.at_iteration(counter, start)
 
 
 @dataclass(frozen=True)
-class LoopLowering:
-    out: Emitter
-    expressions: Expressions
+class LoopVectoriser:
+    out: VectorEmitter
+    expressions: ExpressionVectoriser
     bounds: VectorBounds
     limits: Mapping[ir.Var, int]  # on the trips of the region's loops, by counter
-    lower_block: Callable[[tirx.Stmt, Frame], None]
+    lower_block: Callable[[tirx.Stmt, LaneMap], None]
     optimise: bool
 
-    def changed_cells(self, stmt: tirx.Stmt, frame: Frame) -> list[ir.Var]:
-        """The cells, from outside `stmt`, that it assigns to."""
+    def changed_mutables(self, stmt: tirx.Stmt, mapping: LaneMap) -> list[ir.Var]:
+        """The variables, from outside `stmt`, that it assigns to."""
         own = defined_variables(stmt)
-        outer = [var for var in stored(stmt) if var in self.out.cells and var not in own]
-        return [frame.partials[var].cell if var in frame.partials else var for var in outer]
+        outer = [var for var in stored(stmt) if var in self.out.mutables and var not in own]
+        return [mapping.partials[var].mutable if var in mapping.partials else var for var in outer]
 
-    def lower(self, head: tirx.For, frame: Frame) -> None:
+    def lower(self, head: tirx.For, mapping: LaneMap) -> None:
         plain = is_parallel(head) and not has_intrinsics(head)
         limit = self.limits.get(head.loop_var)
         while plain and (merged := layout.flattened(head)) is not None:
             head, limit = merged, None
-        most, limiting = layout.trip_limit(head, frame, limit)
-        found = self.expressions.scalar(head.extent, frame, at_any_cost=True)
+        most, limiting = layout.trip_limit(head, mapping, limit)
+        found = self.expressions.scalar(head.extent, mapping, at_any_cost=True)
         if most is not None and limiting is not None:
-            self._check_surplus(head, most, limiting, frame)
+            self._check_surplus(head, most, limiting, mapping)
         if found is None:
-            self._with_vector_extent(head, most, frame)
+            self._with_vector_extent(head, most, mapping)
             return
-        extent = self.expressions.count(found, frame)
-        one_by_one = _Chunks(head, extent, most, 1, frame, _enter_one)
+        extent = self.expressions.count(found, mapping)
+        one_by_one = _Chunks(head, extent, most, 1, mapping, _enter_one)
         if not plain or extent.known == 1:
             self._in_order(one_by_one)
             return
         choices = self._layouts(one_by_one)
-        self.out.cheapest(partial(self._in_chunks, choice, frame) for choice in choices)
+        self.out.cheapest(partial(self._in_chunks, choice, mapping) for choice in choices)
 
-    def _check_surplus(self, head: tirx.For, most: int, access: Access, frame: Frame) -> None:
-        """Trips beyond an axis's length may be left out, so report the first of them here."""
+    def _check_surplus(self, head: tirx.For, most: int, access: Access, mapping: LaneMap) -> None:
+        """Iterations past the end of an axis are not emitted, so report the first one's index here."""
         if not checks_in(access.indices):
             return
         trips = {each.loop_var: 0 for each in access.loops} | {head.loop_var: most}
         at = {var: constant(trip, element_type(var)) for var, trip in trips.items()}
-        self.expressions.check(substitute(access.indices, at), frame, head.extent > most)
+        self.expressions.check(substitute(access.indices, at), mapping, head.extent > most)
 
-    def _with_vector_extent(self, head: tirx.For, most: int | None, frame: Frame) -> None:
+    def _with_vector_extent(self, head: tirx.For, most: int | None, mapping: LaneMap) -> None:
         """Run to a limit that is a scalar, and mask the lanes whose own extent is shorter."""
-        counter, value = head.loop_var, self.expressions.value(head.extent, frame)
+        counter, value = head.loop_var, self.expressions.value(head.extent, mapping)
         differs = not value.uniform and value.level is not Level.SINGLE
         is_data = reads_state(head.extent) or any(
             v in self.out.names for v in variables(head.extent)
@@ -116,27 +122,27 @@ class LoopLowering:
         if most is not None and most <= SHORT_LOOP:
             limit, is_masked = as_index(max(most, 0)), True
         else:
-            self.out.names[longest] = Value(self.bounds.longest(value, frame))
+            self.out.names[longest] = LaneValue(self.bounds.longest(value, mapping))
             limit, is_masked = tirx.Min(longest, as_index(most)) if most else longest, differs
         body = _only_if(tirx.LT(counter, own), head) if is_masked else head.body
         start = (counter, head.min, limit, head.kind)
-        self.lower(tirx.For(*start, body, None, head.annotations, span=head.span), frame)
+        self.lower(tirx.For(*start, body, None, head.annotations, span=head.span), mapping)
 
     def _layouts(self, plain: _Chunks) -> list[_Chunks]:
-        head, frame = plain.head, plain.frame
+        head, mapping = plain.head, plain.mapping
         is_innermost = not parallel_loops(head.body)
-        if frame.level is Level.ROWS and frame.width > 1 and is_innermost:
-            return [replace(plain, step=frame.width, enter=Frame.across_columns)]
-        if frame.level is not Level.SINGLE:
+        if mapping.level is Level.ROWS and mapping.width > 1 and is_innermost:
+            return [replace(plain, step=mapping.width, enter=LaneMap.across_columns)]
+        if mapping.level is not Level.SINGLE:
             return [plain]
 
         def across(lanes: int, width: int) -> _Chunks:
-            wide = replace(frame, lanes=lanes, width=width)
-            return replace(plain, step=lanes // width, frame=wide, enter=Frame.across_rows)
+            wide = replace(mapping, lanes=lanes, width=width)
+            return replace(plain, step=lanes // width, mapping=wide, enter=LaneMap.across_rows)
 
         lanes = layout.natural_lanes(head)
         if not is_innermost:
-            widths = layout.row_widths(head, lanes, frame)
+            widths = layout.row_widths(head, lanes, mapping)
             return [plain, *(across(lanes, width) for width in widths)]
         is_long = lanes == FEWEST_LANES and (plain.most or 2 * lanes) >= 2 * lanes
         if self.optimise and is_long and layout.converts_whole_registers(head):
@@ -144,25 +150,25 @@ class LoopLowering:
         return [across(lanes, 1)]
 
     def _in_order(self, chunks: _Chunks) -> None:
-        head, frame = chunks.head, chunks.frame
+        head, mapping = chunks.head, chunks.mapping
         kind = UNROLLED if head.kind == UNROLLED else SERIAL
         shares_nothing = is_parallel(head) and not has_intrinsics(head)
-        emitted = Loop(
+        emitted = LoopHead(
             head.loop_var.name, chunks.extent, head.span, shares_nothing, chunks.most, kind
         )
 
-        def body(trip: Affine, within: Frame) -> None:
+        def body(trip: Affine, within: LaneMap) -> None:
             self.lower_block(head.body, within.at_iteration(head.loop_var, trip))
 
-        changes = self.changed_cells(head, frame)
+        changes = self.changed_mutables(head, mapping)
         is_long = not is_parallel(head) and (chunks.most is None or chunks.most > SHORT_LOOP)
         condition = running_condition(head, statements(head.body)) if is_long else None
         if condition is None:
-            self.out.repeat(emitted, frame, changes, body)
+            self.out.repeat(emitted, mapping, changes, body)
         else:
-            self.bounds.repeat_while(emitted, condition, frame, changes, body)
+            self.bounds.repeat_while(emitted, condition, mapping, changes, body)
 
-    def _in_chunks(self, chunks: _Chunks, outer: Frame) -> None:
+    def _in_chunks(self, chunks: _Chunks, outer: LaneMap) -> None:
         head, step = chunks.head, chunks.step
         reductions = self._reductions(head, outer)
         is_reorderable = SCAN not in head.annotations and not parallel_loops(head.body)
@@ -173,20 +179,24 @@ class LoopLowering:
         unroll = 1
         if self.optimise:
             unroll = layout.unroll_factor(head, whole.known, chunks.registers, bool(reductions))
-        home = chunks.enter(chunks.frame, head.loop_var, Affine(), Affine.of(step))
+        home = chunks.enter(chunks.mapping, head.loop_var, Affine(), Affine.of(step))
         shares = [
             self._open(reductions, chunks, home) for _ in range(min(unroll, _MOST_ACCUMULATORS))
         ]
 
-        def chunk(number: int, start: Affine, count: Affine, frame: Frame) -> None:
-            frame = replace(frame, partials={**frame.partials, **shares[number % len(shares)]})
-            self.lower_block(head.body, chunks.enter(frame, head.loop_var, start, count))
+        def chunk(number: int, start: Affine, count: Affine, mapping: LaneMap) -> None:
+            mapping = replace(
+                mapping, partials={**mapping.partials, **shares[number % len(shares)]}
+            )
+            self.lower_block(head.body, chunks.enter(mapping, head.loop_var, start, count))
 
-        changes = self.changed_cells(head, replace(outer, partials={**outer.partials, **shares[0]}))
-        changes += [share.cell for each in shares[1:] for share in each.values()]
+        changes = self.changed_mutables(
+            head, replace(outer, partials={**outer.partials, **shares[0]})
+        )
+        changes += [share.mutable for each in shares[1:] for share in each.values()]
         self._emit_chunks(chunks, whole, unroll, changes, chunk)
         if SCAN not in head.annotations:
-            group = chunks.frame.lanes if outer.level is Level.SINGLE else step
+            group = chunks.mapping.lanes if outer.level is Level.SINGLE else step
             for variable in reductions:
                 self.out.span = head.span
                 close_partials(self.out, variable, [s[variable] for s in shares], group, outer)
@@ -197,49 +207,49 @@ class LoopLowering:
         whole: Affine,
         unroll: int,
         changes: list[ir.Var],
-        chunk: Callable[[int, Affine, Affine, Frame], None],
+        chunk: Callable[[int, Affine, Affine, LaneMap], None],
     ) -> None:
         """A loop over runs of `unroll` whole chunks, the whole chunks left, and the tail."""
-        head, frame, step = chunks.head, chunks.frame, chunks.step
-        name, full, exact = head.loop_var.name, Affine.of(step), frame.facts.exact
-        if frame.facts.extremes(whole)[0] < 0:  # a negative extent runs nothing
+        head, mapping, step = chunks.head, chunks.mapping, chunks.step
+        name, full, exact = head.loop_var.name, Affine.of(step), mapping.facts.exact
+        if mapping.facts.extremes(whole)[0] < 0:  # a negative extent runs nothing
             extent = exact(tirx.Max(chunks.extent.expr(), as_index(0)))
             chunks, whole = replace(chunks, extent=extent), exact(extent.expr() // step)
         runs = exact(whole.expr() // unroll)
         most = None if chunks.most is None else chunks.most // (step * unroll)
 
-        def run(trip: Affine, within: Frame) -> None:
+        def run(trip: Affine, within: LaneMap) -> None:
             for number in range(unroll):
                 chunk(number, (trip * unroll + number) * step, full, within)
 
-        self.out.repeat(Loop(name, runs, head.span, True, most), frame, changes, run)
+        self.out.repeat(LoopHead(name, runs, head.span, True, most), mapping, changes, run)
         done = runs * (unroll * step)
         left = chunks.extent - done
         if left.known is not None:
             for number, start in enumerate(range(0, left.known, step)):
-                chunk(number, done + start, Affine.of(min(step, left.known - start)), frame)
+                chunk(number, done + start, Affine.of(min(step, left.known - start)), mapping)
         elif unroll > 1 or not chunks.extent.is_multiple_of(step):
 
-            def rest(trip: Affine, within: Frame) -> None:
+            def rest(trip: Affine, within: LaneMap) -> None:
                 count = tirx.Min((left - trip * step).expr(), as_index(step))
                 is_last = unroll == 1
                 chunk(0, done + trip * step, left if is_last else Affine.of(count), within)
 
             trips = exact(ceildiv(left.expr(), step))
-            self.out.repeat(Loop(name, trips, head.span, True, unroll), frame, changes, rest)
+            self.out.repeat(LoopHead(name, trips, head.span, True, unroll), mapping, changes, rest)
 
-    def _reductions(self, head: tirx.For, frame: Frame) -> dict[ir.Var, LaneReduction]:
+    def _reductions(self, head: tirx.For, mapping: LaneMap) -> dict[ir.Var, LaneReduction]:
         """The outer variables that `head` combines into, and that have no partial result yet."""
-        outer = set(self.changed_cells(head, frame))
+        outer = set(self.changed_mutables(head, mapping))
         stores = [store for store in collect(head, tirx.BufferStore) if store.buffer in outer]
         return {s.buffer: update.kind for s in stores if (update := match_update(s)) is not None}
 
     def _open(
-        self, reductions: dict[ir.Var, LaneReduction], chunks: _Chunks, home: Frame
-    ) -> dict[ir.Var, Partial]:
+        self, reductions: dict[ir.Var, LaneReduction], chunks: _Chunks, home: LaneMap
+    ) -> dict[ir.Var, PartialResult]:
         found = {var: open_partial(self.out, var, kind, home) for var, kind in reductions.items()}
         if chunks.step == 1:
-            return {v: replace(p, since=self.out.cells[v].home) for v, p in found.items()}
+            return {v: replace(p, since=self.out.mutables[v].home) for v, p in found.items()}
         if SCAN not in chunks.head.annotations:
             return found
         length = min(chunks.step, chunks.most or chunks.step)

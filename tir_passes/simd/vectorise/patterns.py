@@ -34,6 +34,6 @@ def access_cycles(pattern: Pattern | None, elements: Table, size: int, is_aligne
         return 1
     if pattern == CONTIGUOUS:
         return 1 if is_aligned else _UNALIGNED_CYCLES
-    # Blocks in one group of banks take turns.
+    # Bank conflicts: blocks in the same group of banks are read one after another.
     blocks = np.unique(elements * size // BLOCK_BYTES)
     return GATHER_CYCLES + int(np.bincount(blocks % _BANK_GROUPS).max()) - 1

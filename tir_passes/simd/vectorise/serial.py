@@ -24,7 +24,7 @@ from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops, with
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.scalars import ScalarDemand
-from ascend_lang.tir_passes.simd.vectorise.frame import Frame
+from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap
 from ascend_lang.tir_passes.simd.vectorise.layout import most_trips
 from ascend_lang.tir_passes.simd.vectorise.trip_limits import trip_limits
 
@@ -43,8 +43,8 @@ def _holds_unbounded_loop(loop: tirx.For, context: Context) -> bool:
     inner = [each for each in collect(loop.body, tirx.For) if own & set(variables(each.extent))]
     if not inner or parallel_loops(loop.body):
         return False
-    limits, frame = trip_limits(loop, context.facts), Frame(context.facts)
-    return any(most_trips(each, frame, limits[each.loop_var]) is None for each in inner)
+    limits, mapping = trip_limits(loop, context.facts), LaneMap(context.facts)
+    return any(most_trips(each, mapping, limits[each.loop_var]) is None for each in inner)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The most trips of each loop of a region, from the names, variables and conditions around it."""
+"""An upper bound on each loop's trip count, from the names, variables and conditions around it."""
 
 from collections.abc import Iterator
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.tir_passes.schedule.random_kernels import random_kernel
+from tests.tir_passes.sync.random_kernels import random_kernel
 
 # Some of these kernels ask for copies that their buffers or the flag ids cannot give.
 pytestmark = pytest.mark.filterwarnings("ignore:.*(only one copy|flags run out)")

@@ -1,8 +1,10 @@
-"""Decide whether a set of flags puts every hazard in order, on every path through the kernel.
+"""Decides whether a set of flags puts every hazard in order, on every path through the kernel.
 
-This runs the program on sets. For each pipe, and each raised flag, it keeps the accesses that
-may still be unfinished as far as that pipe or flag can tell. An access is one bit for each age:
-in this iteration, or so many iterations ago of some loop or ring of copies.
+This is a forward data-flow analysis. For each pipe, and for each raised flag, the state is the set
+of accesses that may still be unfinished when that pipe goes on, or when that flag is awaited.
+
+A set is an integer. It has a plane of bits for each age, with one bit for each access. Age 0 is
+this iteration, and the others are so many iterations ago of a loop or of a ring of versions.
 """
 
 from collections import defaultdict
@@ -15,13 +17,13 @@ from ascend_lang.tir_passes.sync.program import (
     PipeBody,
     PipeBranch,
     PipeLoop,
+    PipeSync,
     PipeTask,
     PipeUse,
-    Sync,
 )
 
-# A set for each pipe, and for each flag that is up, by its place in the order of waiting.
-_State = dict[Pipe | tuple[Sync, int], int]
+# A set for each pipe, and for each flag that is up, with its place in that flag's queue.
+_State = dict[Pipe | tuple[PipeSync, int], int]
 
 _LOOK_BACK = 8  # statements
 
@@ -64,10 +66,10 @@ class OrderChecker:
             earlier = 1 << hazard.earlier.number | hazard.older
             self._must_follow[hazard.later.number] |= ages * earlier
             self._tracked |= earlier
-        self._gaps: dict[PipeBody, dict[int, tuple[list[Sync], list[Sync]]]] = {}
+        self._gaps: dict[PipeBody, dict[int, tuple[list[PipeSync], list[PipeSync]]]] = {}
         self._heads: dict[PipeLoop, _State] = {}
-        self._scoped: dict[PipeLoop | None, list[Sync]] = {}
-        self._left_out: Sync | None = None
+        self._scoped: dict[PipeLoop | None, list[PipeSync]] = {}
+        self._left_out: PipeSync | None = None
 
     def _shift(self, level: PipeLoop | PipeBody, age: int) -> int:
         """Where the bits of accesses of that age start."""
@@ -81,12 +83,12 @@ class OrderChecker:
         ages = range(hazard.distance, self._oldest[level] + 1)
         return sum(1 << self._shift(level, age) for age in ages)
 
-    def holds(self, syncs: Iterable[Sync]) -> bool:
+    def holds(self, syncs: Iterable[PipeSync]) -> bool:
         """Whether these flags and barriers order every hazard."""
         self._install(syncs)
         return self._is_ordered(self._root, range(len(self._root.nodes) + 1))
 
-    def plainly_needed(self, syncs: Sequence[Sync]) -> set[Sync]:
+    def plainly_needed(self, syncs: Sequence[PipeSync]) -> set[PipeSync]:
         """Those without which a hazard is unordered even among the few statements around them."""
         self._install(syncs)
         needed = set()
@@ -97,7 +99,7 @@ class OrderChecker:
         self._left_out = None
         return needed
 
-    def _install(self, syncs: Iterable[Sync]) -> None:
+    def _install(self, syncs: Iterable[PipeSync]) -> None:
         self._gaps, self._scoped = defaultdict(dict), defaultdict(list)
         for sync in syncs:
             gaps = self._gaps[sync.body]
@@ -137,13 +139,13 @@ class OrderChecker:
                 state = self._loop(node, state)
         return state
 
-    def _set(self, sync: Sync, place: int, state: _State) -> None:
+    def _set(self, sync: PipeSync, place: int, state: _State) -> None:
         if sync is self._left_out:
             return
         unfinished = state[sync.source] & ~self._on_pipe[sync.source]
         state[sync.source if sync.is_barrier else (sync, place)] = unfinished
 
-    def _wait(self, sync: Sync, state: _State) -> None:
+    def _wait(self, sync: PipeSync, state: _State) -> None:
         if (sync, 0) not in state:  # a barrier, or a flag from before the part that is run
             return
         unfinished, place = state.pop((sync, 0)), 1
@@ -171,7 +173,7 @@ class OrderChecker:
         carried = [(sync, k) for sync in self._scoped[loop] for k in range(sync.distance)]
         for sync, place in carried:
             self._set(sync, place, entry)
-        # Going on from the last visit keeps the work linear in the depth of the nest.
+        # Starting from the last visit's result keeps the work linear in the depth of the nest.
         head = _either(entry, self._heads.get(loop, entry))
         while True:
             end = self._body(loop.bodies[0], head)
@@ -197,7 +199,7 @@ class OrderChecker:
         }
 
     def _left(self, loop: PipeLoop, state: _State) -> _State:
-        """After a loop, all its iterations count as part of the one around it."""
+        """The state after a loop: accesses of any of its iterations have age 0 again."""
         members = self._members.get(loop, 0)
         for age in range(1, self._oldest[loop] + 1):
             shift = self._shift(loop, age)

@@ -6,8 +6,8 @@ import pytest
 import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang import emulator
-from ascend_lang.tir_passes.memory.first_fit import Life, extent, first_fit
-from tests.tir_passes.schedule.test_copies import counting
+from ascend_lang.tir_passes.memory.first_fit import LiveRange, bytes_used, first_fit, live_together
+from tests.tir_passes.memory.test_copies import counting
 
 KIB = 1024
 
@@ -252,9 +252,11 @@ def test_a_view_follows_its_buffer_through_the_copies():
 def test_first_fit_never_overlaps_lives_that_meet():
     rng = np.random.default_rng(0)
     for _ in range(100):
-        lives = [Life(int(rng.integers(1, 9)), *sorted(rng.integers(0, 12, 2))) for _ in range(8)]
-        addresses = first_fit(lives, lambda j, k, lives=lives: lives[j].meets(lives[k]))
-        owners = np.zeros((12, extent(lives, addresses)), int)
+        lives = [
+            LiveRange(int(rng.integers(1, 9)), *sorted(rng.integers(0, 12, 2))) for _ in range(8)
+        ]
+        addresses = first_fit(lives, live_together(lives))
+        owners = np.zeros((12, bytes_used(lives, addresses)), int)
         for life, address in zip(lives, addresses, strict=True):
             owners[life.first : life.last + 1, address : address + life.size] += 1
         assert owners.max() == 1

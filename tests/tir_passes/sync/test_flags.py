@@ -10,9 +10,9 @@ import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang import emulator
 from examples.kernels import quantize_fp8, rms_norm, softmax
-from tests.tir_passes.schedule.flag_kernels import CASES
-from tests.tir_passes.schedule.mutations import FINAL_BARRIER, flag_ids, survivors
-from tests.tir_passes.schedule.test_copies import counting
+from tests.tir_passes.memory.test_copies import counting
+from tests.tir_passes.sync.flag_kernels import CASES
+from tests.tir_passes.sync.mutations import FINAL_BARRIER, flag_ids, survivors
 
 
 @functools.cache

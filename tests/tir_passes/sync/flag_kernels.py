@@ -9,7 +9,7 @@ import numpy as np
 
 import ascend_lang as al
 import ascend_lang.language as T
-from tests.tir_passes.schedule.test_copies import counting
+from tests.tir_passes.memory.test_copies import counting
 
 ROWS, WIDTH = 12, 64
 Grid = T.Tensor((ROWS, WIDTH), "int32")

@@ -1,8 +1,12 @@
 """Which iterations the lanes of a register stand for, and values that live in those lanes.
 
-At most two loops lie across the lanes. The outer one takes `lanes / width` iterations at a time:
-in its own statements iteration r is lane r. The inner one takes `width` iterations at a time, and
-there lane l is row `l // width` and column `l % width`. Outside both, only lane 0 counts.
+At most two loops lie across the lanes: one over rows, and inside it one over columns. With 64 lanes
+and a `width` of 8, a register holds 8 rows of 8 columns:
+
+    level     where the statement is     lane l stands for
+    SINGLE    outside both loops         nothing, but for lane 0
+    ROWS      in the outer loop          row l
+    COLUMNS   in the inner loop          row l // 8, column l % 8
 """
 
 from collections.abc import Mapping, Sequence
@@ -31,7 +35,7 @@ class Level(IntEnum):
 
 
 @dataclass(frozen=True)
-class Value:
+class LaneValue:
     """A scalar, or a vector laid out as at `level`."""
 
     expr: ir.Expr
@@ -44,49 +48,53 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Partial:
-    """Where the lanes keep their own share of a reduction, or their running values in a scan."""
+class PartialResult:
+    """A register of per-lane partial results of a reduction, or of running values of a scan."""
 
     kind: LaneReduction
-    cell: ir.Var
-    since: "Frame | None" = None  # if no lanes are crossed: only later conditions need a mask
+    mutable: ir.Var
+    since: "LaneMap | None" = None  # if no lanes are crossed: only later conditions need a mask
     scan_span: int = 0  # in a scan: how many adjacent lanes form a run
     scan_length: int = 0  # and how many of those may be active
 
 
 @dataclass(frozen=True)
-class Frame:
-    facts: Facts  # the emitted loops, and `LANE`
+class LaneMap:
+    """What each lane stands for at one statement, and which lanes run it."""
+
+    facts: Facts  # the ranges of the emitted loops' counters, and of `LANE`
     lanes: int = FEWEST_LANES
     level: Level = Level.SINGLE
     width: int = 1
     count: Affine = field(default_factory=lambda: Affine.of(1))  # lanes from here on are idle
     columns: Affine | None = None  # and so are columns from here on
-    conditions: tuple[Value, ...] = ()
-    counters: Mapping[ir.Var, Affine] = field(default_factory=dict)  # of the user's loops
-    partials: Mapping[ir.Var, Partial] = field(default_factory=dict)
+    conditions: tuple[LaneValue, ...] = ()
+    counters: Mapping[ir.Var, Affine] = field(
+        default_factory=dict
+    )  # the values of the user's counters
+    partials: Mapping[ir.Var, PartialResult] = field(default_factory=dict)
 
-    def at_iteration(self, counter: ir.Var, position: Affine) -> "Frame":
+    def at_iteration(self, counter: ir.Var, position: Affine) -> "LaneMap":
         return replace(self, counters={**self.counters, counter: position})
 
-    def when(self, condition: Value) -> "Frame":
+    def when(self, condition: LaneValue) -> "LaneMap":
         return replace(self, conditions=(*self.conditions, condition))
 
-    def across_rows(self, counter: ir.Var, start: Affine, rows: Affine) -> "Frame":
+    def across_rows(self, counter: ir.Var, start: Affine, rows: Affine) -> "LaneMap":
         """`rows` iterations from `start`, one in each lane."""
-        frame = self._with_count(rows, Level.ROWS)
-        return frame.at_iteration(counter, start + frame.facts.affine(LANE))
+        mapping = self._with_count(rows, Level.ROWS)
+        return mapping.at_iteration(counter, start + mapping.facts.affine(LANE))
 
-    def across_columns(self, counter: ir.Var, start: Affine, columns: Affine) -> "Frame":
+    def across_columns(self, counter: ir.Var, start: Affine, columns: Affine) -> "LaneMap":
         """`columns` iterations from `start`, in each row's lanes."""
-        frame = self._with_count(self.count * self.width, Level.COLUMNS)
-        row = {LANE: frame.facts.affine(LANE // self.width)}
-        counters = {var: frame.facts.affine(at.expr(), row) for var, at in self.counters.items()}
-        counters[counter] = start + frame.facts.affine(LANE % self.width)
+        mapping = self._with_count(self.count * self.width, Level.COLUMNS)
+        row = {LANE: mapping.facts.affine(LANE // self.width)}
+        counters = {var: mapping.facts.affine(at.expr(), row) for var, at in self.counters.items()}
+        counters[counter] = start + mapping.facts.affine(LANE % self.width)
         idle_from = None if columns.known == self.width else columns
-        return replace(frame, counters=counters, columns=idle_from)
+        return replace(mapping, counters=counters, columns=idle_from)
 
-    def _with_count(self, count: Affine, level: Level) -> "Frame":
+    def _with_count(self, count: Affine, level: Level) -> "LaneMap":
         most = min(self.facts.highest(count), self.lanes)
         return replace(self, facts=self.facts.with_range(LANE, most), level=level, count=count)
 
@@ -112,7 +120,7 @@ class Frame:
         """The lanes that run the current statement."""
         return _all_of([*self._limits(), *map(self.vector, self.conditions)])
 
-    def mask_since(self, earlier: "Frame") -> ir.Expr | None:
+    def mask_since(self, earlier: "LaneMap") -> ir.Expr | None:
         """The lanes that meet the conditions entered after `earlier`."""
         return _all_of([self.vector(c) for c in self.conditions[len(earlier.conditions) :]])
 
@@ -125,18 +133,18 @@ class Frame:
             limits.append(tirx.LT(column, self.splat(self.columns.expr())))
         return limits
 
-    def vectors(self, values: Sequence[Value]) -> list[ir.Expr]:
+    def vectors(self, values: Sequence[LaneValue]) -> list[ir.Expr]:
         """`values` in one layout: that of the outermost level where all of them exist."""
         level = max(value.level for value in values)
         counts = {vector.lanes_of(value.expr) for value in values if not value.is_scalar}
         lanes = self.lanes if level is not Level.SINGLE else min(counts, default=FEWEST_LANES)
         return [self._laid_out(value, level, lanes) for value in values]
 
-    def vector(self, value: Value) -> ir.Expr:
+    def vector(self, value: LaneValue) -> ir.Expr:
         """`value` in this frame's layout."""
         return self._laid_out(value, self.level, self.lanes)
 
-    def _laid_out(self, value: Value, level: Level, lanes: int) -> ir.Expr:
+    def _laid_out(self, value: LaneValue, level: Level, lanes: int) -> ir.Expr:
         if value.is_scalar:
             return tirx.Broadcast(value.expr, lanes)
         if vector.lanes_of(value.expr) == lanes and (value.uniform or value.level is level):

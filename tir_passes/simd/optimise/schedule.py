@@ -1,4 +1,4 @@
-"""Cut vector TIR into single steps, and find when each could start if nothing held it back."""
+"""Splits vector TIR into single operations, and finds the earliest cycle at which each can start."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,19 +25,17 @@ _LATENCIES: dict[str | None, int] = {
 
 
 def single_steps(block: tirx.Stmt) -> list[tirx.Stmt]:
-    """The statements of `block`, with a name for each vector that is computed from its names."""
-    cutter = _Cutter()
+    """`block` in three-address form: each vector computed from the block's names gets a name."""
+    splitter = _Splitter()
     for stmt in statements(block):
-        cutter.add(stmt)
-    return cutter.done
+        splitter.add(stmt)
+    return splitter.done
 
 
 @dataclass
-class _Cutter:
+class _Splitter:
     done: list[tirx.Stmt] = field(default_factory=list)
-    names: dict[ir.Var, ir.Var] = field(
-        default_factory=dict
-    )  # a second name gives way to the first
+    names: dict[ir.Var, ir.Var] = field(default_factory=dict)  # each name, or the one it repeats
     values: list[tuple[ir.Expr, ir.Var]] = field(default_factory=list)
 
     def add(self, stmt: tirx.Stmt) -> None:
@@ -78,7 +76,7 @@ class _Cutter:
 
 
 def start_times(steps: list[tirx.Stmt]) -> list[int]:
-    """For straight-line steps. A stable sort by these keeps all that must stay in order."""
+    """The earliest start of each step. A stable sort by these keeps every dependence."""
     times: list[int] = []
     ready: dict[ir.Var, int] = {}  # when each name has its value, and each buffer was last written
     read: dict[ir.Var, int] = {}
