@@ -1,8 +1,10 @@
 """`al.compile` and `al.jit`: from a parsed kernel to a `Kernel`."""
 
+import contextlib
 import functools
+import gc
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, get_args
 
 from tvm import IRModule, tirx
@@ -32,6 +34,19 @@ _TILELANG_OPTIONS = (
 )
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Keep Python's cycle collector from scanning all of TVM again and again in a long compile."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 def compile(
     func: Any,
     out_idx: int | Sequence[int] | None = None,
@@ -49,11 +64,12 @@ def compile(
         hint = "; call the factory, or decorate it with `@al.jit`" if callable(func) else ""
         raise TypeError(f"expected a `@T.prim_func` kernel, got {type(func).__name__}{hint}")
     is_stock = DIALECT not in func.attrs
-    stages = lower(from_stock(func, options.target) if is_stock else func, options)
-    parsed, *_, lowered = stages.values()
-    staged = staged_pairs(parsed) if is_stock else ()
-    signature = KernelSignature.of(parsed, lowered, out_idx, staged)
-    return Kernel(emit(lowered), signature, stages, options.target)
+    with _collector_paused():
+        stages = lower(from_stock(func, options.target) if is_stock else func, options)
+        parsed, *_, lowered = stages.values()
+        staged = staged_pairs(parsed) if is_stock else ()
+        signature = KernelSignature.of(parsed, lowered, out_idx, staged)
+        return Kernel(emit(lowered), signature, stages, options.target)
 
 
 def _checked_precision(precision: Any, tilelang_options: Mapping[str, Any]) -> Precision:

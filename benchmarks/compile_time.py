@@ -24,6 +24,10 @@ def repeated(lines: str, count: int, depth: int = 0) -> str:
     return textwrap.indent(text, "    " * depth)
 
 
+def under(head: str, lines: str) -> str:
+    return f"{head}\n{textwrap.indent(lines, '    ')}"
+
+
 def on_tiles(count: int, region: str) -> str:
     allocation = f"x, y = (T.alloc_shared(({count}, 16), 'float32') for _ in 'xy')\n"
     return f"{allocation}T.copy(X[0, :, :16], x)\nT.clear(y)\n{region}T.copy(y, Y[0, :, :16])\n"
@@ -57,6 +61,12 @@ KERNELS: dict[str, Callable[[int], str]] = {
     "scalar statements": lambda n: on_tiles(n, repeated("y[{k}, 0] = x[{k}, 1] + {k}.5", n)),
     "copy and compute groups": lambda n: f"t = 0\n{TILES}{repeated(GROUP, n)}",
     "groups with their own tiles": lambda n: f"t = 0\n{repeated(TILES + GROUP, n)}",
+    "groups under branches": lambda n: (
+        f"t = 0\n{TILES}" + repeated(under("if size > {k}:", GROUP), n)
+    ),
+    "groups with their own loops": lambda n: (
+        TILES + repeated(under("for t in range(4):", GROUP), n)
+    ),
     "groups in a pipelined loop": lambda n: (
         f"{TILES}for t in T.Pipelined(4, num_stages=2):\n{repeated(GROUP, n, 1)}"
     ),
@@ -68,7 +78,7 @@ def write_kernel(body: Callable[[int], str], count: int, folder: Path) -> Path:
     path = folder / f"kernel_{len(list(folder.iterdir()))}.py"
     path.write_text(
         "import ascend_lang.language as T\n"
-        f"@T.prim_func\ndef main(X: {tensor}, Y: {tensor}):\n    with T.Kernel(1):\n"
+        f"@T.prim_func\ndef main(X: {tensor}, Y: {tensor}, size: T.int32):\n    with T.Kernel(1):\n"
         + textwrap.indent(body(count), " " * 8)
     )
     return path

@@ -1,10 +1,12 @@
 import gc
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ascend_lang as al
-from tests import modes
+from ascend_lang import compiler
+from tests import modes, snapshots
 
 pytest_plugins = ["pytester"]
 
@@ -12,12 +14,19 @@ pytest_plugins = ["pytester"]
 def pytest_addoption(parser):
     parser.addoption("--update-goldens", action="store_true", help="rewrite the golden files")
     parser.addoption("--compare-modes", action="store_true", help="also run in reference mode")
+    parser.addoption("--save-text", type=Path, help="a folder for the text of every kernel")
 
 
 @pytest.fixture(autouse=True)
 def compare_modes(request, monkeypatch):
     if request.config.getoption("--compare-modes"):
         monkeypatch.setattr(al.Kernel, "__call__", modes.comparing(al.Kernel.__call__))
+
+
+@pytest.fixture(autouse=True)
+def save_text(request, monkeypatch):
+    if folder := request.config.getoption("--save-text"):
+        monkeypatch.setattr(compiler, "lower", snapshots.saving(compiler, folder))
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 
 
@@ -13,12 +12,11 @@ from ascend_lang.tir_passes.analysis.integers.facts import Facts
 class Context:
     bases: Mapping[ir.Var, ir.Var] = field(default_factory=dict)  # the buffer behind each view
     facts: Facts = field(default_factory=Facts)
-    target: Target = field(default_factory=Target)
     # Whether the user wrote its parallel loops, and so promised that they are independent.
     promised: bool = True
 
     def inside(self, loop: tirx.For) -> "Context":
-        return Context(self.bases, self.facts.inside(loop), self.target, self.promised)
+        return Context(self.bases, self.facts.inside(loop), self.promised)
 
     def unpromised(self) -> "Context":
         """The context for asking whether a loop that the compiler made could be parallel."""

@@ -289,7 +289,7 @@ def _conditions_for_finish(
 
 
 def _serial_if_it_carries_updates(head: tirx.For, context: Context) -> tirx.For:
-    """Make `head` serial if its only dependences are reductions into elements that it does not pick.
+    """Make `head` serial if its only dependences are reductions into elements that all trips share.
 
     An example is `i` in a nest with both `rows[i] += x[i, j]` and `columns[j] += x[i, j]`.
     """

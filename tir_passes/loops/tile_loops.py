@@ -8,7 +8,7 @@ from typing import Any, cast
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, ElementType
-from ascend_lang.hardware.target import Memory
+from ascend_lang.hardware.target import Memory, Target
 from ascend_lang.tir_passes.analysis.clipping import long_axes
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import SCAN, dependences
@@ -37,25 +37,28 @@ _LONG_ROW = 512
 
 
 def lower_tile_ops(
-    body: tirx.Stmt, context: Context, lower: Callable[[TileOp, Context], tirx.Stmt] | None = None
+    body: tirx.Stmt, context: Context, lower: Callable[[TileOp, Context], tirx.Stmt]
 ) -> tirx.Stmt:
-    """Replace each tile operation by `lower(op, context)`: by default, its parallel loops."""
+    """Replace each tile operation by `lower(op, context)`."""
 
     def on_loop(head: tirx.For, _mutator: Any) -> tirx.Stmt:
         return with_body(head, lower_tile_ops(head.body, context.inside(head), lower))
 
     def on_call(stmt: tirx.Evaluate, _mutator: Any) -> tirx.Stmt:
         op = tile_op(stmt)
-        return stmt if op is None else (lower or tile_op_as_loops)(op, context)
+        return stmt if op is None else lower(op, context)
 
     return mutate(body, (tirx.For, on_loop), (tirx.Evaluate, on_call))
 
 
-def tile_op_as_loops(op: TileOp, context: Context, scratch_scope: str = UB) -> tirx.Stmt:
+def tile_op_as_loops(
+    op: TileOp, context: Context, target: Target, scratch_scope: str = UB
+) -> tirx.Stmt:
+    """Parallel loops for `op`. If it would overwrite its input, that is first copied to scratch."""
     reads, op = with_scalars_read(op, context)
     loops = _loops(op)
     if _overwrites_its_input(op, loops, context):
-        loops = _staged(op, context, scratch_scope)
+        loops = _staged(op, context, target, scratch_scope)
     return sequence([*reads, loops])
 
 
@@ -114,17 +117,13 @@ def _overwrites_its_input(op: TileOp, loops: tirx.Stmt, context: Context) -> boo
     return False
 
 
-def _staged(op: TileOp, context: Context, scope: str) -> tirx.Stmt:
-    """Copy the input aside first, so that all of it is read before any is overwritten."""
+def _staged(op: TileOp, context: Context, target: Target, scope: str) -> tirx.Stmt:
     assert not isinstance(op, Fill)
     source, extents = op.src.source, [axis.extent for axis in op.src.region]
     most = [context.facts.highest(extent) for extent in extents]
     sizes = [known_int(size) or count for count, size in zip(most, source.shape, strict=True)]
     shape = [max(1, min(pair)) for pair in zip(most, sizes, strict=True)]
-    if (
-        math.prod(shape) * element_type(source).bytes
-        > context.target.memories[Memory.UB].usable_bytes()
-    ):
+    if math.prod(shape) * element_type(source).bytes > target.memories[Memory.UB].usable_bytes():
         message = "the result may overlap the input, which may be too large to set aside in the UB"
         raise error_at(op.span, "unsupported", message, help="write the result to another buffer")
     aside = new_buffer(f"{source.name}_before", shape, element_type(source).name, scope, op.span)

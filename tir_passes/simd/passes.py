@@ -11,7 +11,7 @@ from ascend_lang.tir_passes.analysis.walk import rewrite_regions
 from ascend_lang.tir_passes.ir.regions import SIMD, with_regions
 from ascend_lang.tir_passes.loops.nests import without_single_trips
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
-from ascend_lang.tir_passes.loops.tile_loops import lower_tile_ops
+from ascend_lang.tir_passes.loops.tile_loops import lower_tile_ops, tile_op_as_loops
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.simd.barriers import insert_barriers
 from ascend_lang.tir_passes.simd.optimise.forwarding import drop_unread, forward_stores
@@ -31,7 +31,8 @@ def tile_ops_to_loops(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Leaves: no tile operation, no loop of one iteration, and UB buffers declared first."""
 
     def rule(body: tirx.Stmt, context: Context) -> tirx.Stmt:
-        return with_buffers_first(without_single_trips(lower_tile_ops(body, context)))
+        loops = lower_tile_ops(body, context, partial(tile_op_as_loops, target=options.target))
+        return with_buffers_first(without_single_trips(loops))
 
     return _on_bodies(func, rule)
 

@@ -1,5 +1,6 @@
 """Write a region's tile operations as loops over elements, clipped to their tensors."""
 
+from functools import partial
 from typing import Any
 
 from tvm import ir, tirx
@@ -29,11 +30,11 @@ def share_tile_ops(region: ThreadRegion) -> tirx.Stmt:
     """Leaves: parallel loops, which the threads will divide, in place of each tile operation."""
     if not calls_of(region.body, *tile.OPS):
         return region.body
-    return lower_tile_ops(region.body, region.context, _shared_loops)
+    return lower_tile_ops(region.body, region.context, partial(_shared_loops, target=region.target))
 
 
-def _shared_loops(op: TileOp, context: Context) -> tirx.Stmt:
-    loops = _loops(op, context, UB)
+def _shared_loops(op: TileOp, context: Context, target: Target) -> tirx.Stmt:
+    loops = _loops(op, context, target, UB)
     if isinstance(op, Reduce) and op.batch > 1 and is_parallel(loops):
         return with_kind(loops, PARALLEL, {simt.BATCH: op.batch})
     return loops
@@ -41,7 +42,7 @@ def _shared_loops(op: TileOp, context: Context) -> tirx.Stmt:
 
 def per_thread_loops(op: TileOp, context: Context, target: Target) -> tirx.Stmt:
     """Serial loops, which each thread runs in full."""
-    loops, room = _loops(op, context, LOCAL), private_bytes(target)
+    loops, room = _loops(op, context, target, LOCAL), private_bytes(target)
     if any(storage_bytes(a.buffer) > room for a in collect(loops, tirx.AllocBuffer)):
         message = (
             "the result may overlap the input, and a thread cannot set aside more than "
@@ -51,9 +52,9 @@ def per_thread_loops(op: TileOp, context: Context, target: Target) -> tirx.Stmt:
     return rewrite(loops, (tirx.For, lambda loop: with_kind(loop, SERIAL, {simt.OWN_TILE: 1})))
 
 
-def _loops(op: TileOp, context: Context, scratch_scope: str) -> tirx.Stmt:
+def _loops(op: TileOp, context: Context, target: Target, scratch_scope: str) -> tirx.Stmt:
     reads, op = with_scalars_read(op, context)
-    loops = tile_op_as_loops(op, context, scratch_scope)
+    loops = tile_op_as_loops(op, context, target, scratch_scope)
     if isinstance(op, Copy | Fill):
         for loop in reversed(collect(loops, tirx.For)):
             context = context.inside(loop)

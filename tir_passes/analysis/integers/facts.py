@@ -89,7 +89,7 @@ class Facts:
         return inner
 
     def with_range(self, counter: ir.Expr, extent: Index | Affine) -> "Facts":
-        """Add that `0 <= counter < extent`. Of an extent read from memory, only its range counts."""
+        """Add that `0 <= counter < extent`. Of an extent read from memory, only its range."""
 
         def step(outer: Facts) -> _Assumptions:
             count = extent if isinstance(extent, Affine) else outer.exact(extent)

@@ -1,4 +1,4 @@
-"""Splits vector TIR into single operations, and finds the earliest cycle at which each can start."""
+"""Splits vector TIR into single operations, and finds the earliest cycle for each."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -144,15 +144,15 @@ class VectorEmitter:
 
     def cheapest(self, attempts: Iterable[Callable[[], None]]) -> None:
         """Try several ways to emit the same code, and keep the one with the lowest cost."""
-        before, results, refusals = dict(vars(self)), [], []
+        before, results, refusals = replace(self), [], []
         for attempt in attempts:
-            self.names, self.mutables = dict(before["names"]), dict(before["cells"])
-            self.block, self.cost = list(before["block"]), before["cost"]
+            self.names, self.mutables = dict(before.names), dict(before.mutables)
+            self.block, self.cost = list(before.block), before.cost
             try:
                 attempt()
-                results.append(dict(vars(self)))
+                results.append(replace(self))
             except KernelError as refusal:
                 refusals.append(refusal)
         if not results:
             raise refusals[0]
-        vars(self).update(min(results, key=lambda state: state["cost"]))
+        vars(self).update(vars(min(results, key=lambda state: state.cost)))

@@ -17,6 +17,7 @@ from functools import cached_property, reduce
 import numpy as np
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import U32
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.integers.tabulate import Table
@@ -25,7 +26,7 @@ from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.values import as_index
 
 LANE = ir.Var("lane", "int32")  # stands for a lane's number in index arithmetic
-FEWEST_LANES = 64
+FEWEST_LANES = U32.lanes  # a 64-bit value takes two registers
 
 
 class Level(IntEnum):

@@ -95,7 +95,7 @@ class LoopVectoriser:
         self.out.cheapest(partial(self._in_chunks, choice, mapping) for choice in choices)
 
     def _check_surplus(self, head: tirx.For, most: int, access: Access, mapping: LaneMap) -> None:
-        """Iterations past the end of an axis are not emitted, so report the first one's index here."""
+        """Iterations past the end of an axis are not emitted, so check the first of them here."""
         if not checks_in(access.indices):
             return
         trips = {each.loop_var: 0 for each in access.loops} | {head.loop_var: most}
