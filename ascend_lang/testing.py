@@ -13,7 +13,7 @@ from ascend_lang.host.arrays import Array, as_numpy, is_torch
 __all__ = ["assert_close", "random"]
 
 _SHOWN = 8
-# (rtol, atol) by size: room for the roundings of a short kernel in float32, and for two in others.
+# The default tolerances by a float's size: (rtol, atol) for float32, and (ulps, atol) for the rest.
 _TOLERANCES = {4: (1e-5, 1e-6), 2: (2.0, 1e-5), 1: (1.0, 0.0)}
 
 

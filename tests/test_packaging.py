@@ -23,6 +23,8 @@ def test_every_package_is_in_the_wheel():
     [
         ("from ascend_lang import emulator; emulator.load('')", {"tvm", "tvm_ffi", "jinja2"}),
         ("import ascend_lang.testing", {"tvm", "jinja2", "pytest"}),
+        ("import ascend_lang.cli.main", {"tvm", "jinja2", "numpy"}),
+        ("import ascend_lang.cli.run, ascend_lang.cli.profile", {"tvm"}),
         ("import ascend_lang.pytest_plugin", {"tvm", "jinja2", "numpy"}),
     ],
 )

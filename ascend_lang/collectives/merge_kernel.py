@@ -5,8 +5,8 @@ A state travels as `l`, `s` and `m` side by side. A leaf's arrives unchanged in 
 merged ones arrive in `partials`, as float32, so that results are rounded only once.
 """
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 
 STAT_COLUMNS = 32  # of `s` and `m`, for each block
 _TILE_ROWS = 8
@@ -19,7 +19,7 @@ _WIDEST_TILE = 512
 _EMPTY = float("-inf")
 
 
-@al.jit(precision="exact")
+@compiler.jit(precision="exact")
 def merge_kernel(dtype, intermediate_dtype, width):
     """Merge this device's state with that of `leaf`, and then with those of `Branches`.
 

@@ -7,8 +7,8 @@ into its window, and it folds them in group order. A core deals only with cores 
 
 import operator
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 
 READY, SENT, REDUCED = range(3)  # what a core tells its peers
 
@@ -21,7 +21,7 @@ COMBINE = {
 }
 
 
-@al.jit(out_idx=[-1], precision="exact")
+@compiler.jit(out_idx=[-1], precision="exact")
 def reduction_kernel(dtype, reduce_type, split, most_cores, scatter):
     """`Group` lists the members' devices, and this device is `Group[position]`.
 
@@ -44,7 +44,7 @@ def reduction_kernel(dtype, reduce_type, split, most_cores, scatter):
         columns = grid_of(owner)[-1]
         return columns if split.flat else T.int64(bands) * columns
 
-    # Every core trades its own signals, so each should have two tiles for its copies to overlap.
+    # Each core costs a round of signals, so use only as many as get two tiles to double-buffer.
     cores = T.int32(T.min(T.ceildiv(tiles_of(0), 2), most_cores))
 
     def place_of(t, owner):

@@ -43,7 +43,7 @@ class Shards:
 
 
 def read_only(array: Array) -> Array:
-    """A view that no kernel may write, which spares the emulator a log of its readers."""
+    """A view that no kernel may write, so the emulator need not track its reads for races."""
     view = array.view()
     view.flags.writeable = False
     return view

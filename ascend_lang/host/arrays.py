@@ -76,7 +76,7 @@ def is_same_view(a: Array, b: Array) -> bool:
 
 
 def overlaps_itself(array: Array) -> bool:
-    """As an expanded torch tensor does."""
+    """Whether two of its elements share memory, as in an expanded torch tensor."""
     return not array.flags.forc and strides_overlap(array.shape, array.strides, array.itemsize)
 
 
@@ -91,7 +91,7 @@ def strides_overlap(shape: Sequence[int], strides: Sequence[int], itemsize: int)
 
 
 def packed_strides(shape: Sequence[int]) -> list[int]:
-    """Those of a row-major array without gaps, in elements."""
+    """The strides of a row-major array without gaps, in elements."""
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 

@@ -20,7 +20,7 @@ class WriteBack:
         self._steps.append(functools.partial(operator.setitem, target, where, values))
 
     def count_write(self, argument: Any) -> None:
-        """Raise a torch tensor's version, by which autograd notices that a saved value is gone."""
+        """Raise a torch tensor's version counter, so that autograd notices the write."""
         if is_torch(argument) and not argument.is_inference():  # those have no version
             # Unlike `torch.autograd.graph.increment_version`, this step runs no Python.
             nothing = argument.detach().as_strided((0,), (1,)).view(sys.modules["torch"].uint8)

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 from ascend_lang.library.long_rows import peak_and_total
 
 
-@al.jit(out_idx=[2])
+@compiler.jit(out_idx=[2])
 def cross_entropy(vocabulary: int, dtype: Any = "bfloat16") -> Any:
     """`Loss = kernel(Logits, Labels)`: (tokens, vocabulary) and int32 (tokens,) to float32.
 

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 
 
@@ -21,7 +21,7 @@ def _by_tanh(x: Any) -> Any:
 _FORMS = {"none": _by_erf, "tanh": _by_tanh}
 
 
-@al.jit(out_idx=[1])
+@compiler.jit(out_idx=[1])
 def gelu(cols: int, dtype: Any = "bfloat16", approximate: str = "none") -> Any:
     """`Y = kernel(X)`, both (tokens, cols). `approximate` is "none" or "tanh", as in PyTorch."""
     tiling.require_positive(cols=cols)

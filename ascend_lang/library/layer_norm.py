@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 
 
-@al.jit(out_idx=[3])
+@compiler.jit(out_idx=[3])
 def layer_norm(cols: int, dtype: Any = "bfloat16") -> Any:
     """`Y = kernel(X, W, B, eps)`, where X and Y are (tokens, cols), and W and B are (cols,)."""
     tiling.require_positive(cols=cols)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 
 
-@al.jit(out_idx=[2])
+@compiler.jit(out_idx=[2])
 def masked_softmax(cols: int, dtype: Any = "float32") -> Any:
     """`Y = kernel(X, Keep)`, all (tokens, cols). Y is 0 wherever the bool `Keep` is false."""
     tiling.require_positive(cols=cols)

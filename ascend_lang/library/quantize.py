@@ -2,22 +2,22 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 
 _FP8, _FP8_MAX = "float8_e4m3fn", 448.0
 _LEAST_PEAK = 1e-4  # keeps the scale of a group of zeros above 0
 
 
-@al.jit(out_idx=[1, 2])
+@compiler.jit(out_idx=[1, 2])
 def quantize_per_token(cols: int, dtype: Any = "bfloat16") -> Any:
     """`Q, Scale = kernel(X)`: X is about `Q * Scale[:, None]`, and Q is float8_e4m3fn."""
     tiling.require_positive(cols=cols)
     return _quantize(cols, cols, (), dtype)
 
 
-@al.jit(out_idx=[1, 2])
+@compiler.jit(out_idx=[1, 2])
 def quantize_per_group(cols: int, group: int = 128, dtype: Any = "bfloat16") -> Any:
     """`Q, Scale = kernel(X)`, with a scale for each run of `group`: (tokens, cols // group)."""
     tiling.require_positive(cols=cols, group=group)

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 from ascend_lang.library.rms_norm import normalise_rows
 
 
-@al.jit(out_idx=[3, 4])
+@compiler.jit(out_idx=[3, 4])
 def residual_rms_norm(cols: int, dtype: Any = "bfloat16") -> Any:
     """`Y, Sum = kernel(X, Residual, W, eps)`. Y is the RMSNorm of `Sum = X + Residual`."""
     tiling.require_positive(cols=cols)

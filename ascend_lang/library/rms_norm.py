@@ -2,8 +2,8 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 
 
@@ -20,7 +20,7 @@ def normalise_rows(x: Any, w: Any, y: Any, eps: Any) -> None:
         y[i, j] = x[i, j] * T.rsqrt(total[i] / cols + eps) * w[j]
 
 
-@al.jit(out_idx=[2])
+@compiler.jit(out_idx=[2])
 def rms_norm(cols: int, dtype: Any = "bfloat16") -> Any:
     """`Y = kernel(X, W, eps)`, where X and Y are (tokens, cols) and W is (cols,)."""
     tiling.require_positive(cols=cols)

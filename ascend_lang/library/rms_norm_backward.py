@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 
 
-@al.jit(out_idx=[3, 4])
+@compiler.jit(out_idx=[3, 4])
 def rms_norm_backward(cols: int, dtype: Any = "bfloat16") -> Any:
     """`dX, dW = kernel(dY, X, W, eps)`. dW is float32, and cores add to it in no fixed order."""
     tiling.require_positive(cols=cols)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler, integers
 from ascend_lang.library import tiling
 
 
-@al.jit(out_idx=[3])
+@compiler.jit(out_idx=[3])
 def rope(heads: int, dim: int, dtype: Any = "bfloat16", interleaved: bool = True) -> Any:
     """`Y = kernel(X, Cos, Sin)`: X and Y are (tokens, heads, dim), the rest (tokens, dim // 2).
 
@@ -16,7 +16,7 @@ def rope(heads: int, dim: int, dtype: Any = "bfloat16", interleaved: bool = True
     tiling.require_positive(heads=heads, dim=dim)
     if dim % 2:
         raise ValueError(f"dim must be even, got {dim}")
-    half, padded = dim // 2, al.next_power_of_2(dim)
+    half, padded = dim // 2, integers.next_power_of_2(dim)
     tile, stages = tiling.row_tiles(padded * (2 * heads * tiling.float_bytes(dtype) + 4))
     rows = T.dynamic("rows")
     Heads, Angles = T.Tensor((rows, heads, dim), dtype), T.Tensor((rows, half), "float32")

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 from ascend_lang.library.long_rows import peak_and_total
 
 
-@al.jit(out_idx=[1])
+@compiler.jit(out_idx=[1])
 def softmax(cols: int, dtype: Any = "float32") -> Any:
     """`Y = kernel(X)`, both (tokens, cols). A row too long for the UB is read twice, in pieces."""
     tiling.require_positive(cols=cols)

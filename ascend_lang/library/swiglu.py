@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 
 
-@al.jit(out_idx=[1])
+@compiler.jit(out_idx=[1])
 def swiglu(cols: int, dtype: Any = "bfloat16") -> Any:
     """`Y = kernel(X)`: `silu(X[:, :cols]) * X[:, cols:]`, where X is (tokens, 2 * cols)."""
     tiling.require_positive(cols=cols)

@@ -3,12 +3,12 @@
 from numbers import Integral
 from typing import Any, NamedTuple
 
-import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.hardware.target import KIB, Memory, Target
+from ascend_lang.integers import cdiv
 
-# The library is tiled for the default part. Its kernels are right on the others too.
+# The library is tiled for the default part, whatever part it runs on.
 CORES = Target().vector_cores
 _ROOM = Target().memories[Memory.UB].usable_bytes() - 2 * KIB
 
@@ -38,23 +38,24 @@ def require_positive(**sizes: Any) -> None:
 
 
 def fits_twice(moved: int, held: int = 0) -> bool:
+    """Whether the UB can double-buffer one row. See `row_tiles` for the arguments."""
     return 2 * (moved + _PER_ROW_BYTES) + held <= _ROOM
 
 
 def row_tiles(moved: int, held: int = 0, shared: int = 0) -> Tiling:
-    """Tiles of whole rows. Each row has `moved` bytes that are copied, and `held` that are not.
+    """Tiles of whole rows. A row too long for two stages gets one, or else a `ub-overflow`.
 
-    `shared` bytes serve all rows. A row too long for two stages gets one, and one too long for
-    that ends in the compiler's `ub-overflow`.
+    Each row needs `moved` bytes of UB for what is copied to or from GM, once for each stage, and
+    `held` bytes for intermediate results. `shared` bytes, such as weights, serve all rows.
     """
     if not fits_twice(moved, held + shared):
         return Tiling(1, 1)
     most = (_ROOM - shared) // (2 * (moved + 2 * _PER_ROW_BYTES) + held)
-    rows = max(1, min(most, al.cdiv(_ENOUGH_BYTES, moved)))
+    rows = max(1, min(most, cdiv(_ENOUGH_BYTES, moved)))
     return Tiling(1 << (rows.bit_length() - 1), 2)  # rows are worked on in twos, fours and eights
 
 
 def piece_length(cols: int, moved: int) -> int:
     """The length of the even pieces of a long row, where each element has `moved` bytes copied."""
-    pieces = al.cdiv(cols * moved, 2 * _ENOUGH_BYTES)
-    return cols if pieces == 1 else al.cdiv(cols, pieces * REGISTER_BYTES) * REGISTER_BYTES
+    pieces = cdiv(cols * moved, 2 * _ENOUGH_BYTES)
+    return cols if pieces == 1 else cdiv(cols, pieces * REGISTER_BYTES) * REGISTER_BYTES

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import ascend_lang as al
 import ascend_lang.language as T
+from ascend_lang import compiler
 from ascend_lang.library import tiling
 
 
-@al.jit(out_idx=[1, 2])
+@compiler.jit(out_idx=[1, 2])
 def top_k(experts: int, k: int, dtype: Any = "float32") -> Any:
     """`Values, Indices = kernel(Scores)`: (tokens, experts) to (tokens, k), the best first.
 

@@ -12,13 +12,15 @@ from ascend_lang.runtime.kernel import Kernel
 
 
 class _Variant(NamedTuple):
-    """What is known for one choice of compile-time arguments."""
+    """The kernels for one choice of compile-time arguments, and where their sizes come from."""
 
     origins: dict[str, list[SizeOrigin]]
     kernels: dict[Hashable, tuple[Kernel, list[str]]]  # with their inputs, by `T.const` sizes
 
 
 class EagerKernel:
+    """What `al.jit` makes of a function that opens `T.Kernel` itself."""
+
     def __init__(self, function: Callable[..., Any], kernels: KernelCache) -> None:
         functools.update_wrapper(self, function)
         self._function, self._name = function, function.__name__

@@ -95,5 +95,5 @@ class Kernel:
 
 
 def internals(kernel: Kernel) -> tuple[KernelSignature, emulator.Program]:
-    """What our other launchers, a mesh and the command line, need of a kernel."""
+    """For the mesh and the command line, which launch a kernel's text themselves."""
     return kernel._signature, kernel._program

@@ -27,7 +27,7 @@ from ascend_lang.tir_passes.ir.values import element_type
 
 @dataclass
 class BoundCall:
-    """One call, as the entry point takes it."""
+    """The arguments of one call, checked and in the order that the entry point takes them."""
 
     args: list[Any]  # a `TensorArgument` or a number for each parameter
     blocks: int
@@ -43,15 +43,17 @@ class BoundCall:
 
 @dataclass(frozen=True, eq=False)
 class KernelSignature:
+    """What a caller must know of a compiled kernel."""
+
     name: str
     params: tuple[ir.Var, ...]
-    sizes: tuple[ir.Var, ...]
+    sizes: tuple[ir.Var, ...]  # the dynamic ones, which follow the parameters
     blocks: ir.Expr
-    returned: tuple[int, ...]
+    returned: tuple[int, ...]  # the positions in `out_idx`
     used: frozenset[ir.Var]  # what the kernel's code mentions
     windows: tuple[int, ...] | None  # their positions; None unless the kernel needs a mesh
-    unordered: frozenset[ir.Var]  # reads of these need not see writes through other parameters
-    staged: tuple[StagedPair, ...]  # of a stock kernel
+    unordered: frozenset[ir.Var]  # tensors whose reads may miss a write through another parameter
+    staged: tuple[StagedPair, ...]  # a stock kernel's tensors that must not overlap
 
     @classmethod
     def of(
@@ -104,7 +106,7 @@ class KernelSignature:
         return {*self.returned, *(self.windows or ())}
 
     def bind(self, args: Sequence[Any], place: Mapping[ir.Var, int] | None = None) -> BoundCall:
-        """`place` is what a mesh tells a device about itself."""
+        """On a mesh, `place` has the values of `T.device_index()` and `T.device_count()`."""
         if place is None:
             self._refuse_mesh()
         inputs = self.inputs
@@ -212,8 +214,9 @@ def _scalar(param: ir.Var, value: Any) -> float:
         raise TypeError(f"`{param.name}` must be {kind} ({element}), got {given}")
     if element.is_float:
         number = int(number) if isinstance(number, numbers.Integral) else float(number)
-        is_held = element is E5M2 and abs(number) == math.inf  # a cast would saturate it
-        return number if is_held else float(cast_number(number, element).value)
+        if element is E5M2 and abs(number) == math.inf:  # the type has it, but a cast saturates
+            return number
+        return float(cast_number(number, element).value)
     if not element.lowest <= number <= element.highest:
         limits = f"{element.lowest} to {element.highest}"
         raise ValueError(f"`{param.name}` must fit {element} ({limits}), got {number}")

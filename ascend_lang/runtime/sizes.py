@@ -21,12 +21,12 @@ from ascend_lang.tir_passes.ir.values import element_type, known_int
 class Sizes:
     """The values of a kernel's scalar parameters and dynamic sizes, for one call.
 
-    A tensor may be None. The sizes that no other tensor settles are then 0.
+    A tensor may be None. The sizes that no other tensor determines are then 0.
     """
 
     def __init__(self, arguments: Mapping[ir.Var, Any]) -> None:
         self._values: dict[ir.Var, Any] = {}
-        self._origins: dict[ir.Var, str] = {}
+        self._origins: dict[ir.Var, str] = {}  # which tensor gave each size, for messages
         tensors, absent = {}, []
         for param, value in arguments.items():
             if value is None:
@@ -75,9 +75,9 @@ class Sizes:
             if array.ndim != len(tensor.shape):
                 raise self._mismatch(tensor, array)
             axes += [(tensor, *axis) for axis in zip(tensor.shape, array.shape, strict=True)]
-        # Plain names first: they may be all that settles `2 * n + m`.
+        # Plain names first: `2 * n + m` can be solved only once `n` or `m` is known.
         for tensor, extent, given in sorted(axes, key=lambda a: not isinstance(a[1], ir.Var)):
-            self._learn(extent, given, tensor, "an axis")
+            self._solve(extent, given, tensor, "an axis")
         for tensor, extent, given in axes:
             if self._unknowns(extent) or self[extent] != given:
                 raise self._mismatch(tensor, tensors[tensor])
@@ -93,7 +93,7 @@ class Sizes:
         )
         chosen = own if fits else packed_strides(array.shape)
         for stride, given in zip(tensor.strides, chosen, strict=True):
-            self._learn(stride, given, tensor, "a stride")
+            self._solve(stride, given, tensor, "a stride")
         steps = [stride * array.itemsize for stride in self.strides(tensor)]
         if strides_overlap(array.shape, steps, array.itemsize) and not has_strides(array, steps):
             wanted = f"({', '.join(map(str, tensor.strides))})"
@@ -104,7 +104,7 @@ class Sizes:
             return value <= element_type(expr).highest
         return self[expr] == value
 
-    def _learn(self, expr: ir.Expr, value: int, tensor: ir.Var, what: str) -> None:
+    def _solve(self, expr: ir.Expr, value: int, tensor: ir.Var, what: str) -> None:
         """Find the one unknown in `expr` from its value."""
         unknowns = self._unknowns(expr)
         if len(unknowns) != 1 or (found := self._solution(expr, unknowns[0], value)) is None:

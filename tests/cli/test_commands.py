@@ -169,3 +169,16 @@ def test_target_picks_the_part(cli):
     for kernel in (python, f"{ascend_c} --blocks 64"):
         assert time_us(kernel, "--target Ascend950PR_9579") > time_us(kernel)
     assert "the parts are" in cli("run", python, "--target Ascend910", status=2).err
+
+
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-8-sig", "\r\n"), ("gbk", "\r")])
+def test_the_page_shows_ascend_c_however_it_was_saved(cli, encoding, ending):
+    def numbered_lines():
+        cli("profile k.asc X=8 Y=8 rows=1 --html page.html")
+        return re.findall(r'id="line\d+".*Reg::.*', Path("page.html").read_text("utf-8"))
+
+    text = softmax(8).source + "// 注释\n"
+    Path("k.asc").write_text(text, "utf-8")
+    clean = numbered_lines()
+    Path("k.asc").write_text(text, encoding, newline=ending)
+    assert numbered_lines() == clean != []

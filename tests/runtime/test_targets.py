@@ -61,3 +61,11 @@ def test_a_mesh_runs_only_blocks_that_have_a_core_and_a_flag(target, most, reaso
     same(mesh.bytes_sent, 8 * most * (1 - np.eye(2)))
     with pytest.raises(ValueError, match=f"{most + 1} blocks, but .*{reason}"):
         mesh.launch(greeting(most + 1, target))
+
+
+def test_blocks_that_wait_for_each_other_need_a_core_each():
+    kernel = al.compile(func("", "T.sync_all()", 64))
+    kernel()
+    with pytest.raises(al.emulator.Fault, match="only 56 of the 64 blocks") as caught:
+        kernel.with_target(CORES_56)()
+    assert caught.value.code == "deadlock"

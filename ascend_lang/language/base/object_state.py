@@ -71,7 +71,7 @@ def is_ours(module: str | None) -> bool:
 
 
 def is_library(module: str | None) -> bool:
-    """Whether a module is Python's own or an installed one. What it keeps privately is ignored."""
+    """Whether a module is Python's own or an installed one. Its globals are not watched."""
     file = getattr(sys.modules.get(str(module)), "__file__", None) or ""
     is_installed = any(folder in file for folder in _LIBRARY_FOLDERS)
     return is_installed or is_ours(module) or module in sys.builtin_module_names

@@ -25,8 +25,8 @@ from ascend_lang.language.base.object_state import (
     state_of,
 )
 
-# How much state a body compares after each statement, in items of a list. What is past that is
-# compared once, when the kernel ends.
+# How much state a body compares after each statement, counted in list items. Objects that do not
+# fit are "large", and are compared only once, when the kernel ends.
 _BUDGET = 8192
 _OBJECT_COST = 16
 _MISSING = object()
@@ -111,9 +111,8 @@ class ObjectWatch:
             is_code = isinstance(obj, ModuleType | type | FunctionType) or _is_globals(obj)
             cost = 0 if is_code else _OBJECT_COST + size_of(obj)
             if cost > snapshot.budget:
-                self._walk(
-                    self._large, [obj, *self._add_names(self._large, snapshot.names, use)], use
-                )
+                members = self._add_names(self._large, snapshot.names, use)
+                self._walk(self._large, [obj, *members], use)
                 continue
             snapshot.budget -= cost
             snapshot.seen[id(obj)] = obj

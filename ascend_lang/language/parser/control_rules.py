@@ -136,29 +136,19 @@ def _refuse_else(node: ast.For | ast.While) -> None:
         raise mistake("unsupported", "a run-time loop cannot have an `else`", help=hint)
 
 
-@dispatch.register(TOKEN, "Break")
-def visit_break(parser: KernelParser, node: ast.Break) -> None:
-    if _leaves_unrolled_loop(parser):
-        parser.jump = Jump("break")
-    else:
-        loops.emit_jump(tirx.Break)
-
-
-@dispatch.register(TOKEN, "Continue")
-def visit_continue(parser: KernelParser, node: ast.Continue) -> None:
-    if _leaves_unrolled_loop(parser):
-        parser.jump = Jump("continue")
-    else:
-        loops.emit_jump(tirx.Continue)
-
-
-def _leaves_unrolled_loop(parser: KernelParser) -> bool:
+def visit_jump(parser: KernelParser, node: ast.Break | ast.Continue) -> None:
+    is_break = isinstance(node, ast.Break)
     if next(kind for kind in reversed(parser.enclosing) if kind != "branch") == "loop":
-        return False
-    if parser.enclosing[-1] == "branch":
+        loops.emit_jump(tirx.Break if is_break else tirx.Continue)
+    elif parser.enclosing[-1] == "branch":
         message = "a run-time condition cannot leave a loop that is unrolled while parsing"
         raise mistake("unsupported", message, help="loop over `range`")
-    return True
+    else:
+        parser.jump = Jump("break" if is_break else "continue")
+
+
+dispatch.register(TOKEN, "Break")(visit_jump)
+dispatch.register(TOKEN, "Continue")(visit_jump)
 
 
 @dispatch.register(TOKEN, "Return")

@@ -43,7 +43,9 @@ class Parsed(NamedTuple):
 
 @dataclass(eq=False)
 class _Declarations:
-    sizes: Mapping[str, int] | None  # None while their origins are sought
+    """What the body of an eager function has declared so far."""
+
+    sizes: Mapping[str, int] | None  # None in the first run, where they are symbols
     symbols: dict[str, ir.Var] = field(default_factory=dict)
     annotations: dict[str, Any] = field(default_factory=dict)
     params: dict[str, ir.Var] = field(default_factory=dict)
@@ -105,8 +107,10 @@ class EagerFunction:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function, definition = function, source_of(function).definition
         self._names = list(inspect.signature(function).parameters)
-        self._signed = _run_time_annotations(function)
-        self.run_time_names = (_annotated_names(definition) & set(self._names)) | set(self._signed)
+        self._in_signature = _run_time_annotations(function)
+        self.run_time_names = (_annotated_names(definition) & set(self._names)) | set(
+            self._in_signature
+        )
         ends = [at + 1 for at, stmt in enumerate(definition.body) if _annotated_names(stmt)]
         preamble = definition.body[: max(ends, default=0)]
         self._preamble = [stmt for stmt in preamble if not isinstance(stmt, ast.Assert | ast.Expr)]
@@ -158,7 +162,7 @@ class EagerFunction:
                 parser.declare_parameter = declare_parameter
                 for name, value in settings.items():
                     parser.names.bind(name, value)
-                for name, annotation in self._signed.items():
+                for name, annotation in self._in_signature.items():
                     declare_parameter(name, annotation)
                 yield parser, found
         finally:
@@ -179,6 +183,7 @@ def _run_time_annotations(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def _places(name: str, tensor: TensorType) -> Iterator[tuple[ir.Expr, SizeOrigin]]:
+    """Its symbolic sizes and strides. An array of fp4 counts pairs, and the kernel values."""
     last, packed = len(tensor.shape) - 1, tensor.dtype.per_element
     for axis, size in enumerate(tensor.shape):
         if isinstance(size, Value):

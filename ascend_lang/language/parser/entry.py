@@ -59,6 +59,7 @@ def finished(
     params: Sequence[ir.Var],
     windows: Sequence[int] = (),
 ) -> tirx.PrimFunc:
+    """The kernel, once its body is parsed. `windows` are positions in `params`."""
     func = tirx.PrimFunc(list(params), _block_loop(parser.builder), span=parser.builder.span)
     attributes = {"global_symbol": _kernel_name(function), DIALECT: True}
     return on_a_mesh(func, windows).with_attr(attributes)
@@ -132,7 +133,7 @@ def _is_reference(function: Callable[..., Any], name: str) -> bool:
     annotation = function.__annotations__.get(name)
     if type(annotation) is not str or not annotation.replace(".", "").isidentifier():
         return annotation is Ref
-    with suppress(NameError, AttributeError, KernelError):  # any other annotation is only a remark
+    with suppress(NameError, AttributeError, KernelError):  # other annotations need not resolve
         return annotation.endswith(".Ref") or annotation_of(function, name, {}) is Ref
     return annotation == "Ref"
 

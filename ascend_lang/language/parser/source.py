@@ -16,9 +16,10 @@ from ascend_lang.language.base.builder import mistake
 
 
 class FunctionSource(Source):
-    """Unlike TVM's, this does not dedent by cutting lines, which breaks outdented comments.
+    """A function's syntax tree, in the form that TVM's parser takes.
 
-    It also keeps Python's own tree. TVM's copy is made by recursion, which a long sum overflows.
+    TVM's own `Source` dedents by cutting lines, which breaks outdented comments. It also copies
+    the tree by recursion, which a long sum overflows.
     """
 
     def __init__(self, code: CodeType) -> None:
