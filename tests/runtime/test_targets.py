@@ -10,13 +10,14 @@ CORES_56, CORES_72 = "Ascend950PR_9579", "Ascend950PR_9599"
 
 
 def spin(blocks):
-    """Each block does the same scalar work, so the time counts the waves of blocks."""
+    """Each block does the same vector work, so the time counts the waves of blocks."""
     body = """
-        total = T.alloc_var("int32", 0)
-        for i in range(2000):
-            total = total * 3 + i
         y = T.alloc_shared((8,), "int32")
-        T.fill(y, total)
+        T.fill(y, core)
+        with T.SimdVF():
+            for i in range(400):
+                for j in T.Parallel(8):
+                    y[j] = y[j] * 3 + i
         T.copy(y, Y[core, :])
     """
     return func(f"Y: T.Tensor(({blocks}, 8), 'int32')", body, blocks)
