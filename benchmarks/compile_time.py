@@ -2,7 +2,7 @@
 
 python -m benchmarks.compile_time [SHORT]
 
-Each kernel is generated with SHORT repeats of its statements (20 by default), and ten times as many.
+Each kernel is generated with SHORT repeats of its statements (20 by default), and with 10 x SHORT.
 """
 
 import runpy

@@ -7,7 +7,7 @@ A set is an integer. It has a plane of bits for each age, with one bit for each 
 this iteration, and the others are so many iterations ago of a loop or of a ring of versions.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
@@ -26,6 +26,7 @@ from ascend_lang.tir_passes.sync.program import (
 _State = dict[Pipe | tuple[PipeSync, int], int]
 
 _LOOK_BACK = 8  # statements
+_SHORT_LOOP = 32  # accesses
 
 
 class _Unordered(Exception):
@@ -53,6 +54,8 @@ class OrderChecker:
             pipe: every_age * sum(1 << use.number for use in uses if use.pipe is pipe)
             for pipe in pipes
         }
+        self._sizes = Counter(loop for use in uses for loop in use.path[-1][0].loops)
+        self._positions = {body.nodes[at]: (body, at) for use in uses for body, at in use.path}
         for use in uses:
             for loop in use.loops:
                 self._members[loop] |= 1 << use.number
@@ -92,12 +95,24 @@ class OrderChecker:
         """Those without which a hazard is unordered even among the few statements around them."""
         self._install(syncs)
         needed = set()
-        for sync in (each for each in syncs if not each.distance):
+        for sync in syncs:
             self._left_out = sync
-            gaps = range(max(sync.set_gap - _LOOK_BACK, 0), sync.wait_gap + 1)
-            needed.update([] if self._is_ordered(sync.body, gaps) else [sync])
+            if (around := self._surroundings(sync)) and not self._is_ordered(*around):
+                needed.add(sync)
         self._left_out = None
         return needed
+
+    def _surroundings(self, sync: PipeSync) -> tuple[PipeBody, range] | None:
+        """The outermost short loop around a flag, or else its own gaps, and a few gaps before."""
+        short = (each for each in sync.body.loops if self._sizes[each] <= _SHORT_LOOP)
+        if loop := next(short, None):
+            body, first = self._positions[loop]
+            last = first
+        elif sync.distance:
+            return None
+        else:
+            body, first, last = sync.body, sync.set_gap, sync.wait_gap
+        return body, range(max(first - _LOOK_BACK, 0), last + 1)
 
     def _install(self, syncs: Iterable[PipeSync]) -> None:
         self._gaps, self._scoped = defaultdict(dict), defaultdict(list)
@@ -111,6 +126,7 @@ class OrderChecker:
         """Run part of a body, with nothing unfinished at its start."""
         self._heads = {}
         carried = (sync for loop in body.loops for sync in self._scoped[loop])
+        carried = (sync for sync in carried if sync is not self._left_out)
         raised = [(sync, place) for sync in carried for place in range(sync.distance)]
         try:
             self._run(body, gaps, dict.fromkeys([*self._pipes, *raised], 0))
