@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascend_lang import emulator
-from ascend_lang.emulator.timing.parameters import CLOCK_MHZ, Fitted
+from ascend_lang.emulator.timing.parameters import Fitted
 from ascend_lang.emulator.timing.profile import Profile, refitted
 
 SAMPLES = Path("examples/01_simd_cpp_api/05_best_practices/02_reg_compute")
@@ -86,7 +86,8 @@ def gelu(checkout: Path, sample: str, number: int, role: str, measured: int, us:
 
 def add(number: int, tile: int, measured_us: float) -> Case:
     profile = emulator.load(ADD).profile("add", tile)
-    return Case("add", number, "fitted", measured_us * CLOCK_MHZ, profile, ELEMENTS_PER_CORE / tile)
+    measured = measured_us * profile.target.clock_mhz
+    return Case("add", number, "fitted", measured, profile, ELEMENTS_PER_CORE / tile)
 
 
 def run_cases(checkout: Path) -> list[Case]:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_lang.emulator.execution.translate.places import NULL_GM
 from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.memory.gm import NULL_GM
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware import dtypes
@@ -29,9 +29,9 @@ class TensorArgument:
     array: Array
     argument: Any = None  # what the caller passed, which may be a torch tensor
     strides: Sequence[int] | None = None  # in GM, in elements; None for row-major without gaps
-    has_unordered_reads: bool = False  # they need not see writes through another pointer
-    is_output: bool = False
-    is_scratch: bool = False
+    has_unordered_reads: bool = False  # its reads may miss writes through an aliasing pointer
+    is_output: bool = False  # it starts undefined, and must be written in full
+    is_scratch: bool = False  # see `Scratch`
 
     @cached_property
     def address(self) -> int:

@@ -7,17 +7,20 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ascend_lang.emulator.arguments import check_arguments
-from ascend_lang.emulator.execution.translate.functions import Entry, Translator
-from ascend_lang.emulator.fast.plans.cache import Traces
+from ascend_lang.emulator.execution.translate.functions import Entry, PythonTranslator
+from ascend_lang.emulator.fast.plans.cache import PlanCache
+from ascend_lang.emulator.fast.tile_loops import batch_trips
 from ascend_lang.emulator.frontend.unit import TranslationUnit
 
 
-class Translation:
+class KernelCache:
+    """Each kernel is translated when it is first asked for."""
+
     def __init__(self, unit: TranslationUnit) -> None:
         self.names = tuple(unit.entry_names)
-        self.traces = Traces()
+        self.plans = PlanCache()
         self._unit = unit
-        self._translator = Translator()
+        self._translator = PythonTranslator(batch_trips)
         self._entries: dict[str, Entry] = {}
         self._lock = threading.Lock()
 

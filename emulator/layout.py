@@ -15,21 +15,24 @@ from ascend_lang.emulator.machine import Buffer, Pointer
 from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.memory.paged import PagedMemory
 from ascend_lang.emulator.values import POISON
+from ascend_lang.hardware.target import Memory
 from ascend_lang.host.arrays import bytes_from, is_same_view, overlap, refusal_to_write
 from ascend_lang.host.write_back import WriteBack
 
-_ADDRESS_SPACING = 1 << 40
+_ADDRESS_SPACING = 1 << 40  # between allocations, for a kernel that casts a pointer to an integer
 
 
-class Layout:
+class GmLayout:
     """GM for one attempt at a launch. The caller's arrays change only through `commit`.
 
     Arrays that share memory share it in GM too. Where no flat memory can hold them all, each gets
     its own, and none may be written.
     """
 
-    def __init__(self, arguments: Sequence[Any], ignore: Collection[str], flags: bool) -> None:
-        self._ignore, self._flags = ignore, flags
+    def __init__(
+        self, arguments: Sequence[Any], ignore: Collection[str], may_hold_flags: bool
+    ) -> None:
+        self._ignore, self._may_hold_flags = ignore, may_hold_flags
         self._placed: list[tuple[TensorArgument, Buffer]] = []
         for group in _sharing(tensors_in(arguments)):
             if all(t.is_in_place for t in group) or all(_is_same(t, group[0]) for t in group):
@@ -51,6 +54,7 @@ class Layout:
         return [self._resolved(item) for item in value] if type(value) is list else value
 
     def _place(self, group: list[TensorArgument]) -> GlobalMemory:
+        """Put tensors that share bytes into one allocation, at their own distances."""
         lowest = min(tensor.address for tensor in group)
         memory = self._memory(group, max(t.address - lowest + t.span for t in group))
         memory.base = (len(self._placed) + 1) * _ADDRESS_SPACING
@@ -67,26 +71,27 @@ class Layout:
         for tensor in group:
             start, element_bytes = tensor.address - lowest, tensor.array.itemsize
             self._placed.append(
-                (tensor, Buffer(tensor.name, start, tensor.span, element_bytes, memory))
+                (tensor, Buffer(tensor.name, start, tensor.span, element_bytes, Memory.GM, memory))
             )
         return memory
 
     def _memory(self, group: list[TensorArgument], size: int) -> GlobalMemory:
         first, name = min(group, key=lambda tensor: tensor.address), group[0].name
+        flags = self._may_hold_flags
         if all(tensor.is_output for tensor in group):
             is_ours = len(group) == 1 and first.is_scratch and first.is_in_place
             raw = bytes_from(first.array, size) if is_ours else np.zeros(size, np.uint8)
             if "uninitialized" in self._ignore or "unwritten-output" in self._ignore:
-                raw[:] = POISON  # otherwise nobody can see what it held
-            memory = GlobalMemory(name, raw, flags=self._flags, private=True)
+                raw[:] = POISON  # only then can a kernel or a caller see unwritten bytes
+            memory = GlobalMemory(name, raw, may_hold_flags=flags, private=True)
             memory.starts_undefined = True
             return memory
         if first.is_in_place:
             raw, has_gaps = bytes_from(first.array, size), any(t.has_gaps for t in group)
             if has_gaps or size > HUGE_BYTES:
-                return PagedMemory(name, raw, flags=self._flags, has_gaps=has_gaps)
-            return GlobalMemory(name, raw, flags=self._flags)
-        return GlobalMemory(name, first.copy_as_in_gm(), flags=self._flags, private=True)
+                return PagedMemory(name, raw, may_hold_flags=flags, has_gaps=has_gaps)
+            return GlobalMemory(name, raw, may_hold_flags=flags)
+        return GlobalMemory(name, first.copy_as_in_gm(), may_hold_flags=flags, private=True)
 
     def unwritten_output(self) -> Fault | None:
         for tensor, buffer in self._placed:
@@ -110,7 +115,7 @@ class Layout:
     def changed(self) -> Iterator[tuple[TensorArgument, Buffer]]:
         """The tensors whose memory the launch has written."""
         for tensor, buffer in self._placed:
-            if buffer.size and (buffer.memory.version or buffer.memory.starts_undefined):
+            if buffer.size and (buffer.allocation.version or buffer.allocation.starts_undefined):
                 yield tensor, buffer
 
     def commit(self, write_back: WriteBack) -> None:
@@ -118,7 +123,7 @@ class Layout:
             write_back.count_write(tensor.argument)
             if refusal_to_write(tensor.argument, tensor.array):
                 continue  # it changes through an alias
-            memory, start, end = buffer.memory, buffer.start, buffer.start + buffer.size
+            memory, start, end = buffer.allocation, buffer.start, buffer.end
             if isinstance(memory, PagedMemory):
                 memory.write_back(write_back, bytes_from(tensor.array, buffer.size), start)
             elif (raw := memory.readable()[start:end]).ctypes.data != tensor.address:
@@ -127,9 +132,9 @@ class Layout:
 
 def _unwritten(tensor: TensorArgument, buffer: Buffer) -> tuple[int, int] | None:
     """The first element that was not written in full, in row-major order, and how many were not."""
-    races, size = buffer.memory.races, buffer.element_bytes
+    races, size = buffer.allocation.races, buffer.element_bytes
     if tensor.strides is None:
-        gap = races.first_unwritten(buffer.start, buffer.start + buffer.size)
+        gap = races.first_unwritten(buffer.start, buffer.end)
         return gap and (buffer.element_at(gap[0]), -(-gap[1] // size))
     axes: Sequence[Any] = np.indices(tensor.array.shape, sparse=True)
     starts = buffer.start + sum(axis * step for axis, step in zip(axes, tensor.steps, strict=True))

@@ -12,19 +12,14 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.scalars import IntegerValue, Number, ScalarValue, Symbolic
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.values import Mask, Register
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.target import Memory, Pipe
 
 Waiting: TypeAlias = Generator[Any, None, None]  # an instruction that can block does `yield from`
 AtomicOperation: TypeAlias = Literal["add", "max", "min"]
-
-
-class Pipe(enum.IntEnum):
-    S = 0
-    V = 1
-    MTE2 = 2
-    MTE3 = 3
 
 
 class Accesses(enum.IntFlag):
@@ -39,13 +34,20 @@ class Accesses(enum.IntFlag):
 
 
 class Buffer(NamedTuple):
-    """A named range of UB, or a tensor in GM."""
+    """A named range of a memory: a tile in the UB, or a tensor in GM."""
 
     name: str
     start: int
     size: int
     element_bytes: int
-    memory: Any = None  # the GlobalMemory that holds it; None in UB
+    memory: Memory
+    # The `GlobalMemory` that holds its bytes, if the cores share them. Otherwise each core has its
+    # own, in its `LocalMemory`.
+    allocation: Any = None
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
 
     def element_at(self, address: int) -> int:
         return (address - self.start) // self.element_bytes
@@ -55,10 +57,14 @@ class Pointer(NamedTuple):
     """An address, and the buffer that it was derived from."""
 
     buffer: Buffer
-    address: Any  # an int; in scalar code it may be a stand-in (see scalars.py)
+    address: IntegerValue
 
-    def moved(self, size: Any) -> Pointer:
+    def moved(self, size: IntegerValue) -> Pointer:
         return Pointer(self.buffer, self.address + size)
+
+
+# What scalar code passes to a function. A struct or an array is a list.
+Argument: TypeAlias = ScalarValue | Pointer | list["Argument"]
 
 
 @dataclass(frozen=True)
@@ -80,12 +86,12 @@ class Machine(Protocol):
     def report(self, fault: Fault) -> None:
         """Raise the fault, at the running line and core, unless its code is being ignored."""
 
-    def print(self, text: str) -> None: ...
+    def print(self, text: str | Symbolic) -> None: ...
 
-    def read(self, pointer: Pointer, element: ElementType) -> Any:
+    def read(self, pointer: Pointer, element: ElementType) -> ScalarValue:
         """A scalar load."""
 
-    def write(self, pointer: Pointer, element: ElementType, value: Any) -> None:
+    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
         """A scalar store."""
 
 
@@ -138,7 +144,7 @@ class VectorUnit(Machine, Protocol):
         """`LocalMemBar`."""
 
     def number(self, value: Register) -> int:
-        """Lane 0 of a value, as an integer to steer by. It rules out batching loop iterations."""
+        """Lane 0 of a value, for use in an address. Fast mode cannot batch such a function."""
 
     @property
     def special(self) -> dict[str, int]:
@@ -146,10 +152,7 @@ class VectorUnit(Machine, Protocol):
 
 
 class Core(Machine, Protocol):
-    """One vector core, or several in lockstep, as scalar code sees it.
-
-    Scalars may be stand-ins (see scalars.py): use operators, `int()` or `lift` on them, not numpy.
-    """
+    """A vector core, as scalar code sees it. Scalars may be symbolic (see scalars.py)."""
 
     control: int
     steps: int  # how much scalar code has run
@@ -157,12 +160,12 @@ class Core(Machine, Protocol):
     special: dict[str, int]  # special-purpose registers by name
 
     @property
-    def block_index(self) -> Any: ...
+    def block_index(self) -> IntegerValue: ...
 
     @property
     def block_count(self) -> int: ...
 
-    def operate(self, operation: Operation, *operands: Any) -> Any:
+    def operate(self, operation: Operation, *operands: ScalarValue) -> ScalarValue:
         """One of C++'s operations. It is reported if it is undefined."""
 
     def copy(
@@ -175,9 +178,10 @@ class Core(Machine, Protocol):
         source_pitch: int,
         padding: Padding | None = None,
     ) -> None:
-        """A DMA on the pipe that its direction implies. A pitch runs from start to start.
+        """A DMA, on the pipe that the target's route between the two memories has.
 
-        UB addresses must be multiples of 32. Rows in UB begin after `padding.left` bytes.
+        A pitch runs from start to start. UB addresses must be multiples of 32. Rows in the UB begin
+        after `padding.left` bytes.
         """
 
     def run_vector(self, function: Callable[..., None], *arguments: Hashable) -> None:
@@ -186,14 +190,20 @@ class Core(Machine, Protocol):
         It must be a module-level function that acts only through the unit, since it is traced.
         """
 
-    def read_uncached(self, pointer: Pointer, element: ElementType) -> Any:
+    def read_uncached(self, pointer: Pointer, element: ElementType) -> ScalarValue:
         """A scalar load from GM that goes past the data cache."""
 
-    def write_uncached(self, pointer: Pointer, element: ElementType, value: Any) -> None: ...
+    def write_uncached(
+        self, pointer: Pointer, element: ElementType, value: ScalarValue
+    ) -> None: ...
 
     def update(
-        self, pointer: Pointer, element: ElementType, change: Callable[..., Any], *operands: Any
-    ) -> Any:
+        self,
+        pointer: Pointer,
+        element: ElementType,
+        change: Callable[..., Number],
+        *operands: ScalarValue,
+    ) -> ScalarValue:
         """A scalar atomic on GM: store `change(old, *operands)`, and return `old`."""
 
     def set_flag(self, source: Pipe, target: Pipe, flag: int) -> None: ...

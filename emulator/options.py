@@ -7,9 +7,7 @@ import os
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from ascend_lang.emulator.execution.launch import REFERENCE, Strategy
 from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.execution.translate.functions import Entry
 from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
 from ascend_lang.hardware.target import Target
@@ -21,7 +19,7 @@ _BASE_STEPS = 3_000_000
 _STEPS_PER_BYTE = 16
 
 
-class Options(NamedTuple):
+class LaunchOptions(NamedTuple):
     blocks: int
     is_reference: bool
     ignore: frozenset[str]
@@ -30,14 +28,8 @@ class Options(NamedTuple):
     target: Target
 
     def rules(self, tensor_bytes: int) -> Rules:
-        return Rules(self.ignore, self.step_limit or _BASE_STEPS + _STEPS_PER_BYTE * tensor_bytes)
-
-    def first_strategy(self, entry: Entry) -> Strategy:
-        if self.is_reference:
-            return REFERENCE
-        lockstep = self.blocks > 1 and entry.lockstep and not self.schedule
-        # Trips prove their independence through the checks, so they need them all.
-        return Strategy(lockstep, trips=not (self.ignore or entry.polls), unplanned=())
+        step_limit = self.step_limit or _BASE_STEPS + _STEPS_PER_BYTE * tensor_bytes
+        return Rules(self.target, self.ignore, step_limit)
 
 
 def check_options(
@@ -47,10 +39,10 @@ def check_options(
     schedule: int,
     step_limit: int | None,
     target: Target | str | None,
-) -> Options:
+) -> LaunchOptions:
     if mode not in ("fast", "reference"):
         raise ValueError(f'mode must be "fast" or "reference", not {mode!r}')
-    return Options(
+    return LaunchOptions(
         _integer("blocks", blocks, 0, MAX_BLOCKS),
         "reference" in (mode, os.environ.get("ASCEND_LANG_MODE")),
         _ignored_codes(ignore),

@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_lang.emulator.arguments import array_element, tensors_in
-from ascend_lang.emulator.execution.launch import Device, Launch, Strategy
+from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.progress import Progress
-from ascend_lang.emulator.fast.attempts import run_attempts
+from ascend_lang.emulator.fast.retry import run_attempts
+from ascend_lang.emulator.fast.strategy import Attempt, first_strategy
 from ascend_lang.emulator.frontend.unit import TranslationUnit
 from ascend_lang.emulator.ir import ctype
-from ascend_lang.emulator.kernel_cache import Translation
-from ascend_lang.emulator.layout import Layout
+from ascend_lang.emulator.kernel_cache import KernelCache
+from ascend_lang.emulator.layout import GmLayout
 from ascend_lang.emulator.ops import library
 from ascend_lang.emulator.ops.registry import CallRegistry
-from ascend_lang.emulator.options import Mode, Options, check_options
+from ascend_lang.emulator.options import LaunchOptions, Mode, check_options
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.simt import calls as simt_calls
 from ascend_lang.emulator.timing.profile import Profile
@@ -50,17 +51,17 @@ class Program:
     """Made by `load`. Launches are independent, and may run in several threads at once."""
 
     def __init__(self, unit: TranslationUnit) -> None:
-        self._translation = Translation(unit)
+        self._cache = KernelCache(unit)
 
     @property
     def kernels(self) -> tuple[str, ...]:
         """The names of the file's `__global__` functions."""
-        return self._translation.names
+        return self._cache.names
 
     def parameters(self, name: str) -> dict[str, Parameter]:
         """A kernel's parameters, in order."""
         described = {}
-        for variable in self._translation.entry(name).function.parameters:
+        for variable in self._cache.entry(name).function.parameters:
             type_ = variable.type
             element = (
                 array_element(type_) if isinstance(type_, ctype.Pointer) else element_of(type_)
@@ -85,7 +86,8 @@ class Program:
 
         `name` may carry template arguments, as in "k<float>". `ignore` lists fault codes to run
         past. `outputs` lists the positions of arrays that start undefined and must be written in
-        full. `schedule` seeds the order of cores and warps. After an error, no array has changed.
+        full. `schedule` seeds the order of cores and warps. `target` is the part to emulate. After
+        an error, no array has changed.
         """
         options = check_options(blocks, mode, ignore, schedule, step_limit, target)
         self._run(name, args, outputs, options, profiling=False)
@@ -104,33 +106,38 @@ class Program:
     ) -> Profile:
         """As `launch`, and return what was executed."""
         options = check_options(blocks, mode, ignore, schedule, step_limit, target)
-        launch = self._run(name, args, outputs, options, profiling=True)
-        runs = launch.devices[0].runs
-        return Profile(name, launch.instructions, runs, launch.barriers, list(launch.fallbacks))
+        attempt = self._run(name, args, outputs, options, profiling=True)
+        launch = attempt.launch
+        return Profile(
+            name,
+            options.target,
+            launch.instructions,
+            launch.devices[0].logs,
+            launch.thread_barriers,
+            list(attempt.fallbacks),
+        )
 
     def _run(
         self,
         name: str,
         args: Sequence[object],
         outputs: Iterable[int],
-        options: Options,
+        options: LaunchOptions,
         profiling: bool,
-    ) -> Launch:
-        entry, traces = self._translation.entry(name), self._translation.traces
-        arguments = self._translation.arguments(entry, args, outputs)
+    ) -> Attempt:
+        entry = self._cache.entry(name)
+        arguments = self._cache.arguments(entry, args, outputs)
         size = sum(tensor.array.nbytes for tensor in tensors_in(arguments))
         rules, progress = options.rules(size), Progress(name, options.blocks, size)
-        layout: Layout
+        layout: GmLayout
 
-        def prepare(strategy: Strategy) -> Launch:
+        def prepare() -> LaunchState:
             nonlocal layout
-            layout = Layout(arguments, rules.ignore, entry.polls)
+            layout = GmLayout(arguments, rules.ignore, may_hold_flags=entry.polls)
             device = Device(layout.arguments, options.blocks, layout.buffers)
-            return Launch(
-                entry, [device], rules, strategy, traces, progress, options.schedule, profiling
-            )
+            return LaunchState(entry, [device], rules, progress, options.schedule, profiling)
 
-        launch = run_attempts(prepare, options.first_strategy(entry))
+        attempt = run_attempts(prepare, first_strategy(options, entry), self._cache.plans)
         if "unwritten-output" not in rules.ignore and (fault := layout.unwritten_output()):
             fault.location = entry.function.location
             if not options.blocks:
@@ -139,4 +146,4 @@ class Program:
         write_back = WriteBack()
         layout.commit(write_back)
         write_back.apply()
-        return launch
+        return attempt

@@ -113,7 +113,8 @@ class UndefinedScalar(Symbolic):
         self.origin = origin
 
     def map(self, function: Callable[..., Result], *operands: ScalarValue) -> Result | Symbolic:
-        if function is select and not isinstance(operands[0], UndefinedScalar):
+        is_choice = function is select
+        if is_choice and not isinstance(operands[0], UndefinedScalar):
             return function(*operands)  # the side that is not chosen has no effect
         origin = max(x.origin for x in operands if isinstance(x, UndefinedScalar))
         return UndefinedScalar(function(*map(raw_value, operands)), origin)

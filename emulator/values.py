@@ -18,7 +18,7 @@ from typing import Any, TypeAlias, TypeVar, cast, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.scalars import UNSET, UndefinedScalar
+from ascend_lang.emulator.scalars import UNSET, ScalarValue, UndefinedScalar, raw_value
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
@@ -38,7 +38,7 @@ class Register:
     def __init__(self, data: Array, taint: Taint = None) -> None:
         self.data = data
         self.taint = taint
-        self.loads = 0  # a bit for each load that this was computed from; kept by `pure`
+        self.loads = 0  # the loads that it was computed from, a bit each, for the barrier check
 
     @property
     def size(self) -> int:
@@ -161,14 +161,16 @@ def _lane_bits(bits: Array, lanes: int) -> Array:
     return spread
 
 
-def splat(value: Any, element: ElementType, lanes: int | None = None) -> Register:
+def splat(
+    value: ScalarValue | Placeholder, element: ElementType, lanes: int | None = None
+) -> Register:
     """A scalar, already of this type, in every lane (of one register, by default)."""
-    lanes, origin = lanes or REGISTER_BYTES // element.bytes, 0
+    lanes, origin = lanes or element.lanes, 0
     if isinstance(value, Placeholder):
         return value.splat(element, lanes)
     if isinstance(value, UndefinedScalar):
-        value, origin = value.value, value.origin
-    raw = np.asarray(value, element.numpy).tobytes()
+        origin = value.origin
+    raw = np.asarray(raw_value(value), element.numpy).tobytes()
     return _splat(raw, element.numpy, lanes, origin)
 
 
@@ -196,14 +198,16 @@ def unset_mask() -> Mask:
 
 
 class Placeholder:
-    """Stands for a value while a vector function is being traced."""
+    """Takes the place of a register or a mask while a vector function runs without its data."""
 
     __slots__ = ()
 
     def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
+        """What a `pure` function gives when this is among its arguments."""
         raise NotImplementedError
 
     def splat(self, element: ElementType, lanes: int) -> Any:
+        """What `splat` gives, for a placeholder that is a scalar."""
         raise NotImplementedError
 
 

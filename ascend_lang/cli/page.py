@@ -5,8 +5,7 @@ from typing import Any
 
 from ascend_lang.cli.rendering import render
 from ascend_lang.emulator import Profile
-from ascend_lang.emulator.machine import Pipe
-from ascend_lang.hardware.chip import UB_SIMD_BYTES
+from ascend_lang.hardware.target import Memory
 
 _MAX_SPANS = 4000  # more would be thinner than a pixel, even zoomed in
 _ORIGIN = re.compile(r"\s*// (?P<place>.+?:\d+) \| (?P<text>.*)")
@@ -19,13 +18,13 @@ def profile_page(profile: Profile, source: str) -> str:
     return render(
         "profile.html",
         data=data,
-        pipes={int(pipe): pipe.name for pipe in Pipe},
+        pipes={thread: pipe.name for thread, pipe in enumerate(profile.target.pipes)},
         spans=spans[:_MAX_SPANS],
         span_count=len(spans),
         end=max((span["ts"] + span["dur"] for span in spans[:_MAX_SPANS]), default=0) or 1,
         start=spans[0]["ts"] if spans else 0,
         ub_used=used,
-        ub_limit=UB_SIMD_BYTES,
+        ub_limit=profile.target.memories[Memory.UB].usable_bytes(),
         groups=_side_by_side(source),
     )
 

@@ -67,6 +67,7 @@ _MEMORIES = MappingProxyType(
 _ROUTES = (
     Route(Memory.GM, Memory.UB, Pipe.MTE2, 100, issue_cycles=39, latency_cycles=90),
     Route(Memory.UB, Memory.GM, Pipe.MTE3, 100, issue_cycles=39, latency_cycles=180),
+    Route(Memory.UB, Memory.UB, Pipe.V, 256, issue_cycles=39, latency_cycles=0),
 )
 _VECTOR_CORES = {
     "Ascend950PR_9579": 56,
@@ -114,6 +115,10 @@ class Target:
     @property
     def memories(self) -> Mapping[Memory, MemorySpec]:
         return _MEMORIES
+
+    @property
+    def gm_bytes_per_cycle(self) -> float:
+        return self.gm_bytes_per_second / 1e6 / self.clock_mhz
 
     def route(self, source: Memory, destination: Memory) -> Route | None:
         """How DMA copies between two memories, if it can."""

@@ -1,1 +1,1 @@
-"""The checks that watch a running program."""
+"""The checks on a running program: bounds, alignment, races, barriers and undefined data."""

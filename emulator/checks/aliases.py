@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from ascend_lang.emulator.checks.gm_races import Conflict, GmRaces, Integers, Kind, Region
-from ascend_lang.emulator.checks.pipes import Task
+from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
@@ -40,16 +40,18 @@ class Aliases:
         self._size, self._refusals, self._unordered = size, refusals, unordered
         self._writes: dict[str, GmRaces] = {}
 
-    def write(self, buffer: Buffer, region: Region, stamps: Integers, task: Task) -> None:
+    def write(self, buffer: Buffer, region: Region, stamps: Integers, task: PipeTask) -> None:
         if buffer.name in self._refusals:
             raise ValueError(self._refusals[buffer.name])
         if any(name != buffer.name for name in self._unordered):
             log = self._writes.setdefault(buffer.name, GmRaces(self._size, every_core=False))
             log.record(Kind.WRITE, region, stamps, task)
 
-    def missed_write(self, buffer: Buffer, region: Region) -> tuple[str, Conflict] | None:
+    def missed_write(
+        self, buffer: Buffer, region: Region, task: PipeTask
+    ) -> tuple[str, Conflict] | None:
         """A write that this read need not see, and the pointer that it went through."""
         for name, log in self._writes.items() if buffer.name in self._unordered else ():
-            if name != buffer.name and (write := log.first_written(region)):
+            if name != buffer.name and (write := log.first_written(region, task)):
                 return name, write
         return None

@@ -22,36 +22,37 @@ _SCALAR = int(Accesses.SCALAR_ALL)
 
 
 @dataclass(eq=False, slots=True)
-class Access:
+class VectorAccess:
     serial: int
     kind: int  # one bit of Accesses
     write: bool
     buffer: Buffer
     bytes: ByteSet
-    counted: ByteSet  # without the bytes that a load takes from outside its buffer
+    in_buffer: ByteSet  # `bytes`, without those that a load takes from outside its buffer
     location: Location
     call: tree.Intrinsic | None  # None for a scalar access, and inside a tensor-level call
-    whole: bool = False  # a load that has no mask, so that some of its bytes may go unused
+    unmasked: bool = False  # a load of a whole register, some of whose bytes may go unused
     indexed: bool = False  # its addresses come from data
-    guessed: bool = False  # while tracing: they are unknown, so `bytes` is the whole buffer
-    disjoint: bool = False  # a guessed store that must be seen to miss the others like it
-    step: int = -1  # its place in a traced plan
+    # The rest are for a run without data, which fast mode makes to plan a function.
+    unknown: bool = False  # its addresses are not known, so `bytes` is the whole buffer
+    disjoint: bool = False  # such a store, which the plan must check for overlap with the others
+    step: int = -1  # the step of the plan that makes it
 
 
 class Hazard(NamedTuple):
     """Two overlapping accesses with no order between them."""
 
-    earlier: Access
-    later: Access
+    earlier: VectorAccess
+    later: VectorAccess
 
     @property
     def bytes(self) -> ByteSet:
-        return self.earlier.counted & self.later.counted
+        return self.earlier.in_buffer & self.later.in_buffer
 
     @property
-    def whole_load(self) -> Access | None:
+    def unmasked_load(self) -> VectorAccess | None:
         """The load that makes this harmless, if the lanes in question go unused."""
-        return next((access for access in self if access.whole), None)
+        return next((access for access in self if access.unmasked), None)
 
     @property
     def code(self) -> str:
@@ -97,9 +98,11 @@ class AccessOrder:
     """The UB accesses of one call of a vector function."""
 
     def __init__(self) -> None:
-        self.accesses: list[Access] = []
+        self.accesses: list[VectorAccess] = []
         self.hazards: list[Hazard] = []
-        self._issued = dict.fromkeys(_KINDS, 0)  # with all that comes before them
+        # By kind: the accesses so far with all that precede them, and those that barriers hold the
+        # next access behind.
+        self._issued = dict.fromkeys(_KINDS, 0)
         self._fenced = dict.fromkeys(_KINDS, 0)
         self._loads, self._stores = _Log(), _Log()
 
@@ -112,7 +115,7 @@ class AccessOrder:
             if kind & int(later):
                 self._fenced[kind] |= complete
 
-    def record(self, access: Access, sources: int) -> tuple[int, int]:
+    def record(self, access: VectorAccess, sources: int) -> tuple[int, int]:
         """Log an access whose operands come from the loads in `sources`.
 
         Returns the set of it and all that precedes it, and the last plan step that it depends on.
@@ -127,8 +130,8 @@ class AccessOrder:
         if access.write:
             conflicts += self._loads.meeting(pieces, supersede=True)
         for earlier in dict.fromkeys(conflicts):
-            ordered = before >> earlier.serial & 1 or not earlier.counted.meets(access.counted)
-            if not ordered and all(a.guessed and a.write for a in (earlier, access)):
+            ordered = before >> earlier.serial & 1 or not earlier.in_buffer.meets(access.in_buffer)
+            if not ordered and all(a.unknown and a.write for a in (earlier, access)):
                 earlier.disjoint = access.disjoint = True
                 last_step = max(last_step, earlier.step - 1)
                 continue
@@ -149,17 +152,17 @@ class _Log:
     """Accesses by the pages that they touch, each with its bytes of that page."""
 
     def __init__(self) -> None:
-        self._entries: dict[int, list[tuple[int, Access]]] = {}
-        self._touched: dict[int, int] = {}  # spares the search while accesses are disjoint
+        self._entries: dict[int, list[tuple[int, VectorAccess]]] = {}
+        self._touched: dict[int, int] = {}  # all of a page's bytes, to skip most searches
 
-    def add(self, pieces: Pieces, access: Access) -> None:
+    def add(self, pieces: Pieces, access: VectorAccess) -> None:
         for page, bits in pieces:
             self._entries.setdefault(page, []).append((bits, access))
             self._touched[page] = self._touched.get(page, 0) | bits
 
-    def meeting(self, pieces: Pieces, supersede: bool) -> list[Access]:
-        """Those that share a byte with `pieces`, which may take the place of what they cover."""
-        found: list[Access] = []
+    def meeting(self, pieces: Pieces, supersede: bool) -> list[VectorAccess]:
+        """The accesses that share a byte with `pieces`. `supersede` drops those that it covers."""
+        found: list[VectorAccess] = []
         for page, bits in pieces:
             if self._touched.get(page, 0) & bits:
                 entries = self._entries[page]
@@ -170,7 +173,7 @@ class _Log:
         return found
 
 
-def _registers(access: Access) -> set[tree.Expr]:
+def _registers(access: VectorAccess) -> set[tree.Expr]:
     """The variables that an access moves its data through. An index or a mask is not one."""
     if access.call is None or (access.indexed and access.write):
         return set()

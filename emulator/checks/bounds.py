@@ -1,8 +1,9 @@
 """Reports of addresses that leave their buffer or miss their alignment."""
 
+from ascend_lang.emulator.checks.gm_races import Integers, Region
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
-from ascend_lang.hardware.chip import UB_PHYSICAL_BYTES
+from ascend_lang.hardware.target import Target
 
 
 def holds(buffer: Buffer, start: int, end: int) -> bool:
@@ -16,7 +17,7 @@ def first_outside(buffer: Buffer, start: int, rows: int, row_bytes: int, pitch: 
         return None
     starts = (start + row * pitch for row in range(rows))
     row = next(row for row in starts if not holds(buffer, row, row + row_bytes))
-    return row if row < buffer.start else max(row, buffer.start + buffer.size)
+    return row if row < buffer.start else max(row, buffer.end)
 
 
 def out_of_bounds(action: str, buffer: Buffer, address: int) -> Fault:
@@ -32,23 +33,36 @@ def out_of_bounds(action: str, buffer: Buffer, address: int) -> Fault:
     )
 
 
-def require_in_ub(action: str, buffer: Buffer, start: int, end: int) -> None:
-    """An access outside the memory itself cannot be ignored: there is nothing there to run on."""
-    if start < 0 or end > UB_PHYSICAL_BYTES:
-        address = start if start < 0 else max(start, UB_PHYSICAL_BYTES)
+def require_in_memory(action: str, buffer: Buffer, start: int, end: int, target: Target) -> None:
+    """Raise for an access outside the memory itself. It cannot be ignored: no bytes are there."""
+    memory, size = buffer.memory, target.memories[buffer.memory].bytes
+    assert size is not None, "in GM, `region_in` checks each allocation"
+    if start < 0 or end > size:
+        address = start if start < 0 else max(start, size)
         raise Fault(
             "out-of-bounds",
-            f"{action} UB address {address}, but the UB has {UB_PHYSICAL_BYTES} bytes",
+            f"{action} {memory} address {address}, but the {memory} has {size} bytes",
             buffer=buffer.name,
             element=buffer.element_at(address),
         )
 
 
+def region_in(
+    action: str, buffer: Buffer, starts: Integers, rows: int, row_bytes: int, pitch: int
+) -> Region:
+    """Rows of a tensor in GM. Nothing is known outside it, so a fault here cannot be ignored."""
+    for start in starts.tolist() if len(starts) == 1 else (int(starts.min()), int(starts.max())):
+        if (address := first_outside(buffer, start, rows, row_bytes, pitch)) is not None:
+            raise out_of_bounds(action, buffer, address)
+    if rows == 1 or pitch == row_bytes:
+        return Region(starts, 1, rows * row_bytes, 0)
+    return Region(starts, rows, row_bytes, pitch)
+
+
 def misaligned(buffer: Buffer, address: int, align: int) -> Fault:
-    space = "UB" if buffer.memory is None else "GM"
     return Fault(
         "misaligned",
-        f"{space} address {address}, in `{buffer.name}`, must be a multiple of {align}",
+        f"{buffer.memory} address {address}, in `{buffer.name}`, must be a multiple of {align}",
         buffer=buffer.name,
         element=buffer.element_at(address),
         remedy=f"pad rows to a multiple of {align} bytes, or use an unaligned access",

@@ -1,4 +1,4 @@
-"""Exact sets of UB bytes, as the bits of a Python integer."""
+"""Exact sets of the bytes of a core's own memory, as the bits of a Python integer."""
 
 from __future__ import annotations
 

@@ -1,8 +1,9 @@
 """Races on GM: between cores, and between the pipes of one core.
 
-A memory is cut into granules, as large as the accesses seen so far allow, so that the log of a
-tiled kernel has about one entry for each tile. An entry is a *stamp*: who made the access, when,
-and on which line. The log never outgrows the memory, however long the program runs.
+An allocation is cut into granules, as large as the accesses seen so far allow, so that the log of a
+tiled kernel has about one entry for each tile. An entry is a *stamp*: one integer that packs the
+core, the pipe, the line and the tick of an access, from the highest bits down. 0 stands for no
+access. The log never outgrows the allocation, however long the program runs.
 """
 
 from __future__ import annotations
@@ -10,20 +11,21 @@ from __future__ import annotations
 import enum
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.checks.pipes import Clock, Task
+from ascend_lang.emulator.checks.pipes import Clock, PipeTask
 from ascend_lang.emulator.checks.sparse import SparseArray
-from ascend_lang.emulator.machine import Pipe
+from ascend_lang.hardware.target import Pipe
 
 Integers: TypeAlias = NDArray[np.int64]
 _Layer: TypeAlias = Integers | SparseArray
 
 HUGE_BYTES = 1 << 28  # a larger memory costs only as much as a kernel touches of it
-_SITE_SHIFT, _PIPE_SHIFT, _AGENT_SHIFT = 28, 41, 43
+_SITE_SHIFT, _PIPE_SHIFT = 28, 41  # the pipe takes as many bits as the target's pipes need
 _TICK_MASK = (1 << _SITE_SHIFT) - 1
 MAX_SITES = 1 << (_PIPE_SHIFT - _SITE_SHIFT)
 _PENDING_LIMIT = 1 << 20  # rows of reads that may wait to be logged
@@ -43,16 +45,21 @@ class Region(NamedTuple):
     row_bytes: int
     pitch: int
 
+    def first_address(self, chosen: NDArray[np.bool_]) -> int:
+        """The address of the first true entry of [start, row, byte]."""
+        start, row, byte = np.unravel_index(chosen.argmax(), chosen.shape)
+        return int(self.starts[start] + row * self.pitch + byte)
+
 
 class Stamp(NamedTuple):
-    agent: int  # a core, numbered across all devices
+    core_id: int  # a core, numbered across all devices
     pipe: Pipe
     site: int  # a line, as numbered by the caller
 
     @staticmethod
-    def unpack(stamp: int) -> Stamp:
-        pipe = Pipe(stamp >> _PIPE_SHIFT & 3)
-        return Stamp(stamp >> _AGENT_SHIFT, pipe, stamp >> _SITE_SHIFT & (MAX_SITES - 1))
+    def unpack(stamp: int, pipes: Sequence[Pipe]) -> Stamp:
+        core_id, position = divmod(stamp >> _PIPE_SHIFT, 1 << _pipe_bits(pipes))
+        return Stamp(core_id, pipes[position], stamp >> _SITE_SHIFT & (MAX_SITES - 1))
 
 
 class Conflict(NamedTuple):
@@ -61,16 +68,24 @@ class Conflict(NamedTuple):
     earlier: Stamp
 
 
-def stamps_of(agents: Integers, task: Task, site: int) -> Integers:
-    return agents << _AGENT_SHIFT | (task.pipe << _PIPE_SHIFT | site << _SITE_SHIFT | task.tick)
+def stamps_of(core_ids: Integers, task: PipeTask, site: int) -> Integers:
+    """The stamp of a task's access on each of some cores."""
+    pipes = task.after.pipes
+    common = pipes.index(task.pipe) << _PIPE_SHIFT | site << _SITE_SHIFT | task.tick
+    return core_ids << _PIPE_SHIFT + _pipe_bits(pipes) | common
+
+
+def _pipe_bits(pipes: Sequence[Pipe]) -> int:
+    return (len(pipes) - 1).bit_length()
 
 
 class GmRaces:
-    """The log of one memory.
+    """The log of one allocation.
 
-    Reads do not supersede each other, nor do atomic updates, so a granule keeps the latest by each
-    of several cores. While cores meet only at barriers over all of them, two are enough: if any
-    other core's access is unordered, the latest one is. Flags between cores need `every_core`.
+    A *layer* has one stamp for each granule. Writes need one layer, since each replaces the last.
+    Reads do not replace each other, nor do atomic updates, so for each pipe they keep the latest
+    by several cores, a layer each. While cores meet only at barriers over all of them, two are
+    enough: if any other core's access is unordered, the latest one is. Flags need `every_core`.
     """
 
     def __init__(self, size: int, every_core: bool) -> None:
@@ -87,13 +102,15 @@ class GmRaces:
         return stored + self._pending_rows
 
     @property
-    def changed(self) -> bool:
+    def _is_changed(self) -> bool:
         return any(kind is not Kind.READ for kind, _ in self._layers)
 
-    def record(self, kind: Kind, region: Region, stamps: Integers, task: Task) -> Conflict | None:
+    def record(
+        self, kind: Kind, region: Region, stamps: Integers, task: PipeTask
+    ) -> Conflict | None:
         """Log an access, with one stamp for each start, and return its first conflict."""
-        if kind is Kind.READ and not self.changed and self._depth == 2:
-            # Most tensors are only read. Their reads are logged in bulk, if ever.
+        if kind is Kind.READ and not self._is_changed and self._depth == 2:
+            # Most tensors are only read. Their reads are logged in bulk, before the first write.
             self._pending.append((region, stamps, task.pipe))
             self._pending_rows += (len(stamps) + 64) * region.rows
             if self._pending_rows > _PENDING_LIMIT:
@@ -101,7 +118,7 @@ class GmRaces:
             return None
         self._log_pending()
         granules, stamps = self._granules(region, stamps)
-        conflict = self._first_conflict(kind, granules, stamps, task.after)
+        conflict = self._first_conflict(kind, granules, stamps, task)
         if kind is not Kind.WRITE:
             self._share(kind, task.pipe, granules, stamps)
             return conflict
@@ -109,7 +126,7 @@ class GmRaces:
         writes[granules] = stamps
         if conflict is None and len(region.starts) > 1:
             winners = writes[granules]  # cores in lockstep may also collide with each other
-            conflict = self._conflict(Kind.WRITE, granules, winners, winners != stamps)
+            conflict = self._conflict(Kind.WRITE, granules, winners, winners != stamps, task)
         return conflict
 
     def unwritten(self, addresses: Integers) -> NDArray[np.bool_]:
@@ -119,11 +136,11 @@ class GmRaces:
         granules, _ = self._granules(region, region.starts)
         return bool(self._layer(Kind.WRITE, None, 0)[granules].all())
 
-    def first_written(self, region: Region) -> Conflict | None:
-        """The last write to the first byte of a region that has had one."""
+    def first_written(self, region: Region, task: PipeTask) -> Conflict | None:
+        """The last write to the first byte that has had one, of a region that `task` reads."""
         granules, _ = self._granules(region, region.starts)
         writes = self._layer(Kind.WRITE, None, 0)[granules]
-        return self._conflict(Kind.WRITE, granules, writes, writes != 0)
+        return self._conflict(Kind.WRITE, granules, writes, writes != 0, task)
 
     def first_unwritten(self, start: int, end: int) -> tuple[int, int] | None:
         """The first address in a range that was never written, and how many bytes were not."""
@@ -136,7 +153,7 @@ class GmRaces:
         return int(starts[0]), int(np.minimum(end - starts, self._granule).sum())
 
     def _first_conflict(
-        self, kind: Kind, granules: Integers, stamps: Integers, after: Clock
+        self, kind: Kind, granules: Integers, stamps: Integers, task: PipeTask
     ) -> Conflict | None:
         conflicts = []
         for (logged, _), layers in self._layers.items():
@@ -145,18 +162,23 @@ class GmRaces:
             for layer in layers:
                 earlier = layer[granules]
                 if earlier.any():
-                    unordered = _unordered(earlier, logged, stamps, after)
-                    conflicts.append(self._conflict(logged, granules, earlier, unordered))
+                    unordered = _unordered(earlier, logged, stamps, task.after)
+                    conflicts.append(self._conflict(logged, granules, earlier, unordered, task))
         return min(filter(None, conflicts), key=lambda found: found.address, default=None)
 
     def _conflict(
-        self, kind: Kind, granules: Integers, earlier: Integers, bad: NDArray[np.bool_]
+        self,
+        kind: Kind,
+        granules: Integers,
+        earlier: Integers,
+        bad: NDArray[np.bool_],
+        task: PipeTask,
     ) -> Conflict | None:
         if not bad.any():
             return None
         first = bad.argmax()
         address = int(granules[first]) * self._granule
-        return Conflict(address, kind, Stamp.unpack(int(earlier[first])))
+        return Conflict(address, kind, Stamp.unpack(int(earlier[first]), task.after.pipes))
 
     def _share(self, kind: Kind, pipe: Pipe, granules: Integers, stamps: Integers) -> None:
         """Put stamps in the first layer, and move those of other cores down a layer."""
@@ -166,9 +188,9 @@ class GmRaces:
             layer[granules] = stamps
             if depth + 1 == self._depth:
                 return
-            winners = layer[granules] >> _AGENT_SHIFT
-            displaced = (old != 0) & (old >> _AGENT_SHIFT != winners)
-            beaten = stamps >> _AGENT_SHIFT != winners
+            winners = layer[granules] >> _PIPE_SHIFT  # a layer has one pipe, so only cores differ
+            displaced = (old != 0) & (old >> _PIPE_SHIFT != winners)
+            beaten = stamps >> _PIPE_SHIFT != winners
             if not (displaced.any() or beaten.any()):
                 return
             granules = np.concatenate([granules[displaced], granules[beaten]])
@@ -241,10 +263,12 @@ class GmRaces:
 
 
 def _unordered(earlier: Integers, kind: Kind, stamps: Integers, after: Clock) -> NDArray[np.bool_]:
-    agents, pipes = earlier >> _AGENT_SHIFT, earlier >> _PIPE_SHIFT & 3
+    """Which `earlier` stamps, of accesses of this `kind`, the clock `after` does not cover."""
+    bits = _pipe_bits(after.pipes)
+    core_ids, pipes = earlier >> _PIPE_SHIFT + bits, earlier >> _PIPE_SHIFT & (1 << bits) - 1
     own = np.array(after.local)
     if kind is not Kind.WRITE:
-        own[Pipe.S] = _TICK_MASK  # the scalar pipe waits for the value that it asked for
-    others = 0 if after.remote is None else after.remote[agents, pipes]
-    known = np.where(agents == stamps >> _AGENT_SHIFT, own[pipes], others)
+        own[after.pipes.index(Pipe.S)] = _TICK_MASK  # a scalar load is complete at once
+    others = 0 if after.remote is None else after.remote[core_ids, pipes]
+    known = np.where(core_ids == stamps >> _PIPE_SHIFT + bits, own[pipes], others)
     return (earlier & _TICK_MASK) > known

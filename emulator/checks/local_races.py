@@ -1,15 +1,16 @@
-"""Races on a core's UB: between its pipes, and between copies on one pipe."""
+"""Races on one of a core's own memories: between its pipes, and between copies on one pipe."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ascend_lang.emulator.checks.byte_sets import ByteSet
-from ascend_lang.emulator.checks.pipes import Task, ordering_remedy
+from ascend_lang.emulator.checks.pipes import PipeTask, ordering_remedy
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.machine import Buffer, Pipe
+from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
+from ascend_lang.hardware.target import Pipe
 
 _MIN_LOG_LIMIT = 128
 
@@ -27,30 +28,33 @@ class Footprint(NamedTuple):
     buffer: Buffer
     bytes: ByteSet
     write: bool
-    # For a task of many instructions. It gives None if the bytes are only loaded into lanes that
-    # nothing uses, since an aligned load cannot be masked.
+    # For a task of many instructions: finds the one that touches some given bytes. It gives None if
+    # they are only loaded into lanes that nothing uses, since an aligned load cannot be masked.
     blame: Callable[[ByteSet], Clash | None] | None = None
 
 
-class UbRaces:
+_PipeLog: TypeAlias = dict[tuple[ByteSet, bool], tuple[PipeTask, Footprint]]
+
+
+class LocalRaces:
     """For each pipe, the latest access to each set of bytes, oldest first."""
 
-    def __init__(self) -> None:
-        self._logs: list[dict[tuple[ByteSet, bool], tuple[Task, Footprint]]] = [{} for _ in Pipe]
+    def __init__(self, pipes: Iterable[Pipe]) -> None:
+        self._logs: dict[Pipe, _PipeLog] = {pipe: {} for pipe in pipes}
         self._limit = _MIN_LOG_LIMIT
 
     def __len__(self) -> int:
-        return sum(map(len, self._logs))
+        return sum(map(len, self._logs.values()))
 
-    def copy(self) -> UbRaces:
-        twin = UbRaces()
-        twin._logs = [log.copy() for log in self._logs]
+    def copy(self) -> LocalRaces:
+        twin = LocalRaces(())
+        twin._logs = {pipe: log.copy() for pipe, log in self._logs.items()}
         return twin
 
-    def record(self, task: Task, footprints: Iterable[Footprint]) -> Fault | None:
+    def record(self, task: PipeTask, footprints: Iterable[Footprint]) -> Fault | None:
         """Log a task's accesses, and return its first race."""
         unordered = []
-        for log, known in zip(self._logs, task.after.local, strict=True):
+        for log, known in zip(self._logs.values(), task.after.local, strict=True):
             for entry in reversed(log.values()):
                 if entry[0].tick <= known:
                     break
@@ -84,7 +88,7 @@ class UbRaces:
         self._limit = max(self._limit, 2 * len(kept))
 
 
-def _race(earlier: Task, then: Footprint, task: Task, now: Footprint) -> Fault | None:
+def _race(earlier: PipeTask, then: Footprint, task: PipeTask, now: Footprint) -> Fault | None:
     shared = now.bytes & then.bytes
     before = then.blame(shared) if then.blame else Clash(earlier.location, shared)
     if before is None:
@@ -92,7 +96,7 @@ def _race(earlier: Task, then: Footprint, task: Task, now: Footprint) -> Fault |
     after = now.blame(shared) if now.blame else Clash(task.location, before.bytes)
     if after is None:
         return None
-    verbs = {False: "reads", True: "writes"}
+    verb, earlier_verb = "writes" if now.write else "reads", "writing" if then.write else "reading"
     alias = f", as `{then.buffer.name}`," if then.buffer.name != now.buffer.name else ""
     notes = [note_at(f"the earlier access, on PIPE_{earlier.pipe.name}", before.location)]
     for side, clash in ((task, after), (earlier, before)):
@@ -100,8 +104,8 @@ def _race(earlier: Task, then: Footprint, task: Task, now: Footprint) -> Fault |
             notes.append(note_at("the vector function is called at", side.location))
     return Fault(
         "race",
-        f"PIPE_{task.pipe.name} {verbs[now.write]} `{now.buffer.name}` while an earlier task of "
-        f"PIPE_{earlier.pipe.name}{alias} may still be {verbs[then.write][:-1].rstrip('e')}ing it",
+        f"PIPE_{task.pipe.name} {verb} `{now.buffer.name}` while an earlier task of "
+        f"PIPE_{earlier.pipe.name}{alias} may still be {earlier_verb} it",
         buffer=now.buffer.name,
         element=now.buffer.element_at(after.bytes.first),
         location=after.location,

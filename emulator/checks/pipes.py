@@ -1,7 +1,8 @@
-"""Happens-before between the four pipes of a core, and the rules for its flags.
+"""Happens-before between the pipes of a core, and the rules for its flags and mutexes.
 
-Each pipe numbers its tasks. A clock says, for each pipe, up to which task the work is known to be
-complete. Programs run in program order; only the clocks say what the hardware would guarantee.
+Each pipe numbers its tasks from 1; a task's number is its *tick*. A vector clock says, for each
+pipe, up to which tick the work is known to be complete. The emulator runs everything in program
+order, so only the clocks say what the hardware would guarantee.
 """
 
 from __future__ import annotations
@@ -14,39 +15,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascend_lang.emulator.faults import Fault, note_at
-from ascend_lang.emulator.machine import Pipe
 from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.programming_model import FLAG_IDS
+from ascend_lang.hardware.target import Pipe
 
 MUTEX_IDS = 28
+_ALL_FLAG_IDS = 8  # with the reserved ones
+_IN_ORDER = frozenset({Pipe.S, Pipe.V})  # these finish a task before they start the next
 
-Remote: TypeAlias = NDArray[np.int64] | None  # [agent, pipe], for every core of every device
+ClockTable: TypeAlias = NDArray[np.int64]  # ticks as [core id, pipe], over all devices
 
 
 class Clock(NamedTuple):
+    """The work that is known to be complete, on this core and on the others."""
+
+    pipes: tuple[Pipe, ...]  # the target's, in the order that `local` and `remote` use
     local: tuple[int, ...]
-    remote: Remote = None
+    remote: ClockTable | None = None  # None until the core has heard from another
+
+    def tick_of(self, pipe: Pipe) -> int:
+        return self.local[self.pipes.index(pipe)]
 
     def join(self, other: Clock) -> Clock:
         remote = self.remote
         if other.remote is not None and other.remote is not remote:
             remote = other.remote if remote is None else np.maximum(remote, other.remote)
-        return Clock(tuple(map(max, self.local, other.local)), remote)
+        return Clock(self.pipes, tuple(map(max, self.local, other.local)), remote)
 
     def reaching(self, pipe: Pipe, tick: int) -> Clock:
+        """The same clock, with one pipe's entry set to `tick`."""
         local = list(self.local)
-        local[pipe] = tick
-        return Clock(tuple(local), self.remote)
+        local[self.pipes.index(pipe)] = tick
+        return Clock(self.pipes, tuple(local), self.remote)
 
-    def shared(self, agents: Sequence[int], agent_count: int) -> NDArray[np.int64]:
-        """The clock as other cores see it, when it belongs to each of `agents`."""
-        empty = np.zeros((agent_count, len(Pipe)), np.int64)
+    def as_table(self, core_ids: Sequence[int], core_count: int) -> ClockTable:
+        """The clock as other cores see it, when it belongs to each of `core_ids`."""
+        empty = np.zeros((core_count, len(self.pipes)), np.int64)
         table = empty if self.remote is None else self.remote.copy()
-        table[list(agents)] = self.local
+        table[list(core_ids)] = self.local
         return table
 
 
-class Task(NamedTuple):
+class PipeTask(NamedTuple):
     """One piece of work on a pipe, and what is complete before it starts."""
 
     pipe: Pipe
@@ -54,57 +64,67 @@ class Task(NamedTuple):
     after: Clock
     location: Location
 
+    def is_complete_in(self, table: ClockTable | None, core_id: int) -> bool:
+        """Whether a table covers this task, which is one of core `core_id`'s."""
+        column = self.after.pipes.index(self.pipe)
+        return table is not None and bool(table[core_id, column] >= self.tick)
 
-class Pipes:
-    def __init__(self) -> None:
-        self._ticks = [0] * len(Pipe)
-        self._known = [Clock((0,) * len(Pipe))] * len(Pipe)
-        self._flags: dict[tuple[Pipe, Pipe, int], tuple[Clock, Location]] = {}
-        self._released: dict[int, Clock] = {}
+
+class PipeOrder:
+    """What each pipe of one core is known to come after."""
+
+    def __init__(self, pipes: tuple[Pipe, ...]) -> None:
+        self._pipes = pipes
+        self._ticks = dict.fromkeys(pipes, 0)  # of the last task issued
+        self._known = dict.fromkeys(pipes, Clock(pipes, (0,) * len(pipes)))
+        self._flags: dict[tuple[Pipe, Pipe, int], tuple[Clock, Location]] = {}  # the raised ones
+        self._released: dict[int, Clock] = {}  # by mutex
         self._held: dict[int, tuple[Pipe, Location]] = {}
 
-    def copy(self) -> Pipes:
-        twin = Pipes()
+    def copy(self) -> PipeOrder:
+        twin = PipeOrder(self._pipes)
         twin.__dict__ = {name: copy.copy(part) for name, part in vars(self).items()}
         return twin
 
-    def issue(self, pipe: Pipe, location: Location) -> Task:
+    def issue(self, pipe: Pipe, location: Location) -> PipeTask:
         tick = self._ticks[pipe] = self._ticks[pipe] + 1
-        after = self._known[pipe]
-        if pipe is Pipe.S or pipe is Pipe.V:  # these finish a task before they start the next
-            after = after.reaching(pipe, tick)
-        return Task(pipe, tick, after, location)
+        after = self.drained(pipe) if pipe in _IN_ORDER else self._known[pipe]
+        return PipeTask(pipe, tick, after, location)
 
     def drained(self, pipe: Pipe) -> Clock:
         """What is complete once the pipe has done all the work given to it so far."""
         return self._known[pipe].reaching(pipe, self._ticks[pipe])
 
     def learn(self, pipe: Pipe, clock: Clock) -> None:
-        """Hold the pipe's later work until `clock`. The scalar pipe issues everyone's work."""
-        if pipe is Pipe.S:
-            scalar = self._known[Pipe.S]
-            joined = scalar.join(clock)
-            same = Clock(clock.local)  # pipes mostly share one table, so join it once
-            self._known = [
-                Clock(known.local, joined.remote).join(same)
-                if known.remote is scalar.remote
-                else known.join(clock)
-                for known in self._known
-            ]
-        else:
-            self._known[pipe] = self._known[pipe].join(clock)
+        """Hold the pipe's later work until `clock`.
 
-    def learn_shared(self, pipe: Pipe, table: NDArray[np.int64], agent: int) -> None:
-        self.learn(pipe, Clock(tuple(table[agent].tolist()), table))
+        The scalar pipe issues the work of all the others, so holding it holds them too.
+        """
+        if pipe is not Pipe.S:
+            self._known[pipe] = self._known[pipe].join(clock)
+            return
+        scalar = self._known[Pipe.S]
+        table = scalar.join(clock).remote  # most pipes have the same one, so join it only once
+        self._known = {
+            each: Clock(self._pipes, tuple(map(max, known.local, clock.local)), table)
+            if known.remote is scalar.remote
+            else known.join(clock)
+            for each, known in self._known.items()
+        }
+
+    def learn_table(self, pipe: Pipe, table: ClockTable, core_id: int) -> None:
+        """As `learn`, from other cores. `core_id` is this one's."""
+        self.learn(pipe, Clock(self._pipes, tuple(table[core_id].tolist()), table))
 
     def barrier(self, pipe: Pipe | None) -> None:
+        """`PipeBarrier`. None is `PIPE_ALL`."""
         if pipe is not None:
             self._known[pipe] = self.drained(pipe)
             return
-        everything = Clock(tuple(self._ticks))
-        for known in self._known:
+        everything = Clock(self._pipes, tuple(self._ticks.values()))
+        for known in self._known.values():
             everything = everything.join(known)
-        self._known = [everything] * len(Pipe)
+        self._known = dict.fromkeys(self._pipes, everything)
 
     def set_flag(
         self, source: Pipe, target: Pipe, flag: int, at: Location, report: Callable[[Fault], None]
@@ -193,7 +213,7 @@ def _call(name: str, source: Pipe, target: Pipe, flag: int) -> str:
 
 
 def _reserved_flag(source: Pipe, target: Pipe, flag: int) -> Fault:
-    problem = "is reserved" if FLAG_IDS <= flag < 8 else "does not exist"
+    problem = "is reserved" if FLAG_IDS <= flag < _ALL_FLAG_IDS else "does not exist"
     return Fault(
         "flag-misuse",
         f"id {flag} of HardEvent::{source.name}_{target.name} {problem}",

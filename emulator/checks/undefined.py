@@ -1,4 +1,8 @@
-"""Where undefined data came from, and the report when it is used."""
+"""Where undefined data came from, and the report when it is used.
+
+Each undefined byte, lane or scalar carries the number of its *origin*, from 1 to 255. A result
+takes the highest origin among its operands.
+"""
 
 from __future__ import annotations
 
@@ -11,14 +15,15 @@ from ascend_lang.emulator.source import Location
 
 NEVER_WRITTEN = UNSET + 1
 PAST_BUFFER = UNSET + 2
-_UNNAMED = UNSET + 3  # stands in once the 8-bit numbers have run out
-CARRIED = 255  # see execution/trips.py; as the highest origin, it hides every other
+_UNNAMED = UNSET + 3  # for every new origin, once the numbers have run out
+# No origin has this number. It is the highest, so marking bytes with it shows all that they reach.
+MARKER = 255
 
 
-class Origin(NamedTuple):
+class TaintOrigin(NamedTuple):
     cause: str
     location: Location | None = None  # the line that made the bytes undefined
-    buffer: str | None = None  # set with `load`
+    buffer: str | None = None  # the one that `load` read
     load: Location | None = None  # the first read of them
 
 
@@ -27,11 +32,11 @@ class Origins:
 
     def __init__(self) -> None:
         self._origins = [
-            Origin("defined"),
-            Origin("a register or variable that was never set"),
-            Origin("UB that was never written"),
-            Origin("bytes outside the buffer"),
-            Origin("undefined memory"),
+            TaintOrigin("defined"),
+            TaintOrigin("a register or variable that was never set"),
+            TaintOrigin("UB that was never written"),
+            TaintOrigin("bytes outside the buffer"),
+            TaintOrigin("undefined memory"),
         ]
         self._numbers = {origin: number for number, origin in enumerate(self._origins)}
 
@@ -40,18 +45,26 @@ class Origins:
         twin._origins, twin._numbers = self._origins.copy(), self._numbers.copy()
         return twin
 
-    def number(self, origin: Origin, otherwise: int = _UNNAMED) -> int:
+    def number(self, origin: TaintOrigin, otherwise: int = _UNNAMED) -> int:
         number = self._numbers.get(origin)
         if number is None:
-            if len(self._origins) == CARRIED:
+            if len(self._origins) == MARKER:
                 return otherwise
             number = self._numbers[origin] = len(self._origins)
             self._origins.append(origin)
         return number
 
+    def leftover(self, buffer: str, location: Location) -> int:
+        """The origin of bytes that the text marks as undefined."""
+        cause = f"what an earlier tile or buffer left in `{buffer}`"
+        return self.number(TaintOrigin(cause, location))
+
+    def unwritten_output(self, buffer: str, location: Location | None = None) -> int:
+        return self.number(TaintOrigin(f"output `{buffer}`, before it is written", location))
+
     def loaded(self, number: int, buffer: Buffer, location: Location | None) -> int:
         """The origin of a value that a load has just read from undefined bytes."""
-        if number in (0, UNSET, CARRIED) or (origin := self._origins[number]).load is not None:
+        if number in (0, UNSET, MARKER) or (origin := self._origins[number]).load is not None:
             return number
         return self.number(origin._replace(buffer=buffer.name, load=location), otherwise=number)
 
@@ -59,7 +72,7 @@ class Origins:
         self, number: int, use: str, buffer: str | None = None, element: int | None = None
     ) -> Fault:
         """`use` completes "undefined data ...", as in "reaches GM"."""
-        origin = self._origins[_UNNAMED if number == CARRIED else number]
+        origin = self._origins[_UNNAMED if number == MARKER else number]
         notes = [note_at(f"it comes from {origin.cause}", origin.location)]
         if origin.load:
             notes.append(note_at(f"it was first read from `{origin.buffer}` at", origin.load))

@@ -1,28 +1,30 @@
-"""DMA copies. Operands are settled: only a GM address may still differ between cores."""
+"""DMA copies: the data, the record of what is undefined, and the checks."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import itertools
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds, byte_sets
 from ascend_lang.emulator.checks.gm_races import Integers, Kind, Region
 from ascend_lang.emulator.checks.local_races import Footprint
-from ascend_lang.emulator.checks.pipes import Task
-from ascend_lang.emulator.checks.undefined import Origin
-from ascend_lang.emulator.execution import global_access
-from ascend_lang.emulator.execution.state import Gang
-from ascend_lang.emulator.machine import AtomicOperation, Buffer, Padding, Pipe
-from ascend_lang.emulator.memory.gm import Bytes, rows_of
+from ascend_lang.emulator.checks.pipes import PipeTask
+from ascend_lang.emulator.checks.undefined import Origins, TaintOrigin
+from ascend_lang.emulator.execution.state import CoreState
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.machine import Buffer, Padding
+from ascend_lang.emulator.memory.gm import GlobalMemory
+from ascend_lang.emulator.memory.local import Bytes, LocalMemory
 from ascend_lang.emulator.values import POISON
-from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
+from ascend_lang.hardware.target import Route
 
-_COMBINE = {"add": np.add, "max": np.maximum, "min": np.minimum}
 
+class LocalRows(NamedTuple):
+    """The side of a copy that is in one of the core's own memories."""
 
-class UbRows(NamedTuple):
     buffer: Buffer
     start: int
     rows: int
@@ -33,119 +35,113 @@ class UbRows(NamedTuple):
     def end(self) -> int:
         return self.start + (self.rows - 1) * self.pitch + self.row_bytes
 
-    def view(self, memory: Bytes) -> Bytes:
-        return rows_of(memory, *self[1:])
+    def view(self, array: Bytes) -> Bytes:
+        """These rows of a `LocalMemory`'s data or shadow, as [core, row, byte]."""
+        shape = (len(array), self.rows, self.row_bytes)
+        return np.ndarray(shape, np.uint8, array, self.start, (array.strides[0], self.pitch, 1))
 
     def footprint(self, write: bool) -> Footprint:
         return Footprint(self.buffer, byte_sets.strided(*self[1:]), write)
 
 
 class GmRows(NamedTuple):
+    """The side of a copy that is in GM. The other side gives the number and size of its rows."""
+
     buffer: Buffer
-    starts: Integers
+    starts: Integers  # one for each core
     pitch: int
 
-    def rows_like(self, shape: UbRows) -> Region:
+    def rows_like(self, shape: LocalRows) -> Region:
         return Region(self.starts, shape.rows, shape.row_bytes, self.pitch)
 
-    def region(self, action: str, shape: UbRows) -> Region:
-        return global_access.region_in(
-            self.buffer, action, self.starts, shape.rows, shape.row_bytes, self.pitch
-        )
+    def checked_region(self, action: str, shape: LocalRows) -> Region:
+        """The same bytes as `rows_like`, in bounds, with rows that touch merged into one."""
+        return bounds.region_in(action, self.buffer, *self.rows_like(shape))
 
 
-def copy_in(gang: Gang, target: UbRows, source: GmRows, padding: Padding | None) -> None:
-    task, ub = gang.pipes.issue(Pipe.MTE2, gang.at), gang.ub
-    _require_aligned(gang, target)
-    data, pads, footprints = (target, [], [target]) if padding is None else _pad(target, padding)
-    region = source.region("a copy reads", data)
-    _check_bounds(gang, "a copy writes", data)
-    for pad, _ in pads:  # a buffer's last block is its own, though it may not fill it
+Rows: TypeAlias = LocalRows | GmRows
+
+
+def route_of(core: CoreState, target: Rows, source: Rows) -> Route:
+    route = core.target.route(source.buffer.memory, target.buffer.memory)
+    assert route is not None, "the vendor's calls copy only where the chip has a route"
+    return route
+
+
+def copy_in(
+    core: CoreState, task: PipeTask, target: LocalRows, source: GmRows, padding: Padding | None
+) -> None:
+    _require_aligned(core, target)
+    data, pads, written = (target, [], [target]) if padding is None else _pad(target, padding)
+    region = source.checked_region("a copy reads", data)
+    memory = _check_bounds(core, "a copy writes", data)
+    for pad, _ in pads:  # padding may fill the rest of the buffer's last 32-byte block
         whole_blocks = pad.buffer._replace(size=pad.buffer.size + -pad.buffer.size % BLOCK_BYTES)
-        _check_bounds(gang, "a copy pads", pad._replace(buffer=whole_blocks))
-    global_access.log(gang, task, source.buffer, Kind.READ, region)
-    gang.log_ub(task, [rows.footprint(write=True) for rows in footprints])
+        _check_bounds(core, "a copy pads", pad._replace(buffer=whole_blocks))
+    core.log_gm(task, source.buffer, Kind.READ, region)
+    core.log_local(task, target.buffer.memory, [rows.footprint(write=True) for rows in written])
 
-    memory = source.buffer.memory
-    memory.load(source.rows_like(data), data.view(ub.data))
-    taint = memory.undefined_in(region)
+    allocation: GlobalMemory = source.buffer.allocation
+    allocation.load(source.rows_like(data), data.view(memory.data))
+    taint = allocation.undefined_in(region)
     if taint is None:
-        data.view(ub.shadow)[...] = 0
+        data.view(memory.shadow)[...] = 0
     else:
-        origin = Origin(f"output `{source.buffer.name}`, before it is written", gang.at)
-        ub.own_shadows()
-        undefined = taint.reshape(-1, data.rows, data.row_bytes) != 0
-        data.view(ub.shadow)[...] = undefined * np.uint8(gang.origins.number(origin))
+        origin = np.uint8(core.origins.unwritten_output(source.buffer.name, core.at))
+        memory.unshare_shadow()
+        data.view(memory.shadow)[...] = (taint.reshape(-1, data.rows, data.row_bytes) != 0) * origin
     for pad, value in pads:
         if value is None:
-            pad.view(ub.data)[...] = POISON
-            pad.view(ub.shadow)[...] = gang.origins.number(Origin("the padding of a copy", gang.at))
+            cause = TaintOrigin("the padding of a copy", core.at)
+            pad.view(memory.data)[...] = POISON
+            pad.view(memory.shadow)[...] = core.origins.number(cause)
         else:
-            pad.view(ub.data)[...] = np.frombuffer(value * pad.row_bytes, np.uint8, pad.row_bytes)
-            pad.view(ub.shadow)[...] = 0
+            row = np.frombuffer(value * pad.row_bytes, np.uint8, pad.row_bytes)
+            pad.view(memory.data)[...] = row
+            pad.view(memory.shadow)[...] = 0
 
 
-def begin_store(gang: Gang, target: GmRows, source: UbRows) -> tuple[Task, Region]:
-    """The checks on a copy to GM that need no look at GM."""
-    task = gang.pipes.issue(Pipe.MTE3, gang.at)
-    _require_aligned(gang, source)
-    _check_bounds(gang, "a copy reads", source)
-    region = target.region("a copy writes", source)
-    gang.log_ub(task, [source.footprint(write=False)])
-    if gang.tracks_undefined and source.view(gang.ub.shadow).any():
-        _report_undefined(gang, target, source)
-    return task, region
+def copy_out(core: CoreState, task: PipeTask, target: GmRows, source: LocalRows) -> None:
+    region, data = read_for_gm(core, task, target, source)
+    core.log_gm(task, target.buffer, Kind.ATOMIC if core.atomic else Kind.WRITE, region)
+    core.store_gm(target.buffer, target.rows_like(source), data)
 
 
-def copy_out(
-    gang: Gang, target: GmRows, source: UbRows, atomic: tuple[AtomicOperation, ElementType] | None
-) -> None:
-    task, region = begin_store(gang, target, source)
-    global_access.log(gang, task, target.buffer, Kind.ATOMIC if atomic else Kind.WRITE, region)
-    memory, data, rows = target.buffer.memory, source.view(gang.ub.data), target.rows_like(source)
-    if gang.trial is not None:
-        gang.trial.stores.append((memory, rows, data.copy()))
-    elif atomic is None:
-        memory.store(rows, data)
-    else:
-        _combine(gang, target.buffer, rows, data, *atomic)
+def read_for_gm(
+    core: CoreState, task: PipeTask, target: GmRows, source: LocalRows
+) -> tuple[Region, Bytes]:
+    """The first half of a copy to GM: where it writes, and a view of what it writes."""
+    core.changes += 1
+    _require_aligned(core, source)
+    memory = _check_bounds(core, "a copy reads", source)
+    region = target.checked_region("a copy writes", source)
+    core.log_local(task, source.buffer.memory, [source.footprint(write=False)])
+    if core.tracks_undefined and (shadow := source.view(memory.shadow)).any():
+        core.report(_undefined_reaches_gm(core.origins, target, source, shadow))
+    return region, source.view(memory.data)
 
 
-def _combine(
-    gang: Gang,
-    buffer: Buffer,
-    rows: Region,
-    data: Bytes,
-    operation: AtomicOperation,
-    element: ElementType,
-) -> None:
-    first = int(rows.starts[0])
-    if rows.row_bytes % element.bytes or first % element.bytes:
-        raise bounds.misaligned(buffer, first + rows.row_bytes, element.bytes)
-    if element.is_float:
-        global_access.require_core_order(gang, buffer.memory)
-    memory, shape = buffer.memory.writable(rows), (rows.rows, rows.row_bytes // element.bytes)
-    for start, update in zip(rows.starts.tolist(), data, strict=True):
-        values = np.ndarray(shape, element.numpy, memory, start, (rows.pitch, element.bytes))
-        _COMBINE[operation](values, update.view(element.numpy), out=values)
-
-
-def copy_within(gang: Gang, target: UbRows, source: UbRows) -> None:
-    task = gang.pipes.issue(Pipe.V, gang.at)
-    for action, rows in (("a copy reads", source), ("a copy writes", target)):
-        _require_aligned(gang, rows)
-        _check_bounds(gang, action, rows)
-    gang.log_ub(task, [source.footprint(write=False), target.footprint(write=True)])
-    for memory in (gang.ub.data, gang.ub.shadow):
-        target.view(memory)[...] = source.view(memory)
+def copy_within(core: CoreState, task: PipeTask, target: LocalRows, source: LocalRows) -> None:
+    """A copy within one of the core's own memories, or between two of them."""
+    _require_aligned(core, source)
+    out_of = _check_bounds(core, "a copy reads", source)
+    _require_aligned(core, target)
+    into = _check_bounds(core, "a copy writes", target)
+    footprints = [source.footprint(write=False), target.footprint(write=True)]
+    for memory, some in itertools.groupby(footprints, lambda each: each.buffer.memory):
+        core.log_local(task, memory, list(some))
+    if len(out_of.shadow) > 1:
+        into.unshare_shadow()
+    target.view(into.data)[...] = source.view(out_of.data)
+    target.view(into.shadow)[...] = source.view(out_of.shadow)
 
 
 def _pad(
-    target: UbRows, padding: Padding
-) -> tuple[UbRows, list[tuple[UbRows, bytes | None]], list[UbRows]]:
+    target: LocalRows, padding: Padding
+) -> tuple[LocalRows, list[tuple[LocalRows, bytes | None]], list[LocalRows]]:
     """Where the data goes; each run of padding, with its value; and all that is written."""
     buffer, start, rows, row_bytes, pitch = target
-    data = UbRows(buffer, start + padding.left, rows, row_bytes, pitch)
+    data = LocalRows(buffer, start + padding.left, rows, row_bytes, pitch)
     if padding.last_row_only:
         start, rows = start + (rows - 1) * pitch, 1
     data_end = start + padding.left + row_bytes
@@ -155,35 +151,32 @@ def _pad(
         (data_end, padding.right, padding.value),
         (data_end + padding.right, filler, padding.filler),
     )
-    pads = [(UbRows(buffer, at, rows, size, pitch), value) for at, size, value in runs if size]
-    padded = UbRows(buffer, start, rows, data_end + padding.right + filler - start, pitch)
+    pads = [(LocalRows(buffer, at, rows, size, pitch), value) for at, size, value in runs if size]
+    padded = LocalRows(buffer, start, rows, data_end + padding.right + filler - start, pitch)
     return data, pads, [data, padded] if padding.last_row_only else [padded]
 
 
-def _require_aligned(gang: Gang, rows: UbRows) -> None:
-    if rows.start % BLOCK_BYTES:
-        gang.report(bounds.misaligned(rows.buffer, rows.start, BLOCK_BYTES))
+def _require_aligned(core: CoreState, rows: LocalRows) -> None:
+    alignment = core.target.memories[rows.buffer.memory].alignment
+    if rows.start % alignment:
+        core.report(bounds.misaligned(rows.buffer, rows.start, alignment))
 
 
-def _check_bounds(gang: Gang, action: str, rows: UbRows) -> None:
-    end = rows.end
-    if not bounds.holds(rows.buffer, rows.start, end):
-        address = bounds.first_outside(*rows)
-        assert address is not None
-        gang.report(bounds.out_of_bounds(action, rows.buffer, address))
-    bounds.require_in_ub(action, rows.buffer, rows.start, end)
-    gang.ub.reserve(end)
+def _check_bounds(core: CoreState, action: str, rows: LocalRows) -> LocalMemory:
+    """Returns the memory that holds the rows."""
+    if (address := bounds.first_outside(*rows)) is not None:
+        core.report(bounds.out_of_bounds(action, rows.buffer, address))
+    return core.reach(action, rows.buffer, rows.start, rows.end)
 
 
-def _report_undefined(gang: Gang, target: GmRows, source: UbRows) -> None:
-    shadow = source.view(gang.ub.shadow)
+def _undefined_reaches_gm(
+    origins: Origins, target: GmRows, source: LocalRows, shadow: Bytes
+) -> Fault:
     core, row, byte = map(int, np.unravel_index((shadow != 0).argmax(), shadow.shape))
     landing = target.buffer.element_at(int(target.starts[core]) + row * target.pitch + byte)
-    gang.report(
-        gang.origins.fault(
-            int(shadow[core, row, byte]),
-            f"reaches GM, at element {landing} of `{target.buffer.name}`",
-            source.buffer.name,
-            source.buffer.element_at(source.start + row * source.pitch + byte),
-        )
+    return origins.fault(
+        int(shadow[core, row, byte]),
+        f"reaches GM, at element {landing} of `{target.buffer.name}`",
+        source.buffer.name,
+        source.buffer.element_at(source.start + row * source.pitch + byte),
     )

@@ -1,70 +1,149 @@
-"""A core as scalar code sees it (see `machine.Core`)."""
+"""The plain core: what scalar code can ask of the machine (see `machine.Core`).
+
+A call that has an effect comes in two parts. The public method turns its symbolic operands into
+numbers, and a protected one makes the effect. Subclasses override the second part.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
+from ascend_lang.emulator import simt
 from ascend_lang.emulator.checks import bounds
-from ascend_lang.emulator.checks.undefined import Origin
-from ascend_lang.emulator.execution import copies as transfers
-from ascend_lang.emulator.execution import scalar_access, vector_calls
-from ascend_lang.emulator.execution.copies import GmRows, UbRows
-from ascend_lang.emulator.execution.events import Copy, Sync
-from ascend_lang.emulator.execution.launch import Device, Launch, Meeting, Wait
+from ascend_lang.emulator.checks.gm_races import Integers
+from ascend_lang.emulator.execution import copies, scalar_access
+from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
+from ascend_lang.emulator.execution.events import (
+    CopyEvent,
+    EventLog,
+    SimdEvent,
+    SimtEvent,
+    SyncEvent,
+    SyncKind,
+)
+from ascend_lang.emulator.execution.launch import CoreBarrier, Device, LaunchState, Wait
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL
-from ascend_lang.emulator.execution.state import Gang, Touch
-from ascend_lang.emulator.execution.translate import places
-from ascend_lang.emulator.fast import per_core as lockstep
+from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+from ascend_lang.emulator.execution.simd.summary import Summary
+from ascend_lang.emulator.execution.state import CoreState
+from ascend_lang.emulator.execution.threads import SimtTask
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import AtomicOperation, Buffer, Padding, Pipe, Pointer, Waiting
-from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
-from ascend_lang.emulator.scalars import lift
-from ascend_lang.hardware.chip import UB_PHYSICAL_BYTES, UB_SIMD_BYTES, UB_SIMT_BYTES
+from ascend_lang.emulator.machine import Argument, Buffer, Padding, Pointer, Waiting
+from ascend_lang.emulator.memory.gm import NULL_GM
+from ascend_lang.emulator.scalars import (
+    IntegerValue,
+    Number,
+    ScalarValue,
+    Symbolic,
+    fingerprint,
+    lift,
+)
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.hardware.programming_model import BLOCK_BYTES
-from ascend_lang.hardware.target import KIB
+from ascend_lang.hardware.programming_model import WARP_THREADS
+from ascend_lang.hardware.target import KIB, Memory, Pipe
 
+FAR_ADDRESS = 1 << 60  # outside every memory, and safe to add to in 64 bits
 _SYNC_ALL_FLAG = 14  # the cross-core flag that the vendor's SyncAll uses
 
+# Runs a SIMD function on a core's UB. `interpret` is the plain one.
+SimdRunner: TypeAlias = Callable[
+    [CoreState, Callable[..., None], Sequence[Argument]], tuple[VectorCall, Summary]
+]
 
-class Core(Gang):
-    def __init__(self, launch: Launch, device: Device, members: tuple[int, ...]) -> None:
-        super().__init__(launch, device, members)
-        self.control: Any = GLOBAL_SATURATION  # the documented default
-        self.atomic: tuple[AtomicOperation, ElementType] | None = None
-        self.special: dict[str, int] = {}
 
-    def declare(self, name: str, address: Any, size: Any, element_bytes: int) -> Pointer:
-        """A buffer in UB. With no size, it is the dynamic region."""
-        start, limit = int(address), UB_SIMT_BYTES if self.launch.entry.uses_simt else UB_SIMD_BYTES
-        buffer = Buffer(name, start, limit - start if size is None else int(size), element_bytes)
-        end = start + buffer.size
-        if start % BLOCK_BYTES:
-            self.report(bounds.misaligned(buffer, start, BLOCK_BYTES))
+class PlainCore(CoreState):
+    def __init__(
+        self, launch: LaunchState, run_simd: SimdRunner, device: Device, blocks: tuple[int, ...]
+    ) -> None:
+        super().__init__(launch, device, blocks)
+        self._run_simd = run_simd
+        self.arrivals: Counter[int] = Counter()  # at barriers over all cores, by cross-core flag
+        self.departures: Counter[int] = Counter()
+
+    @property
+    def block_index(self) -> IntegerValue:
+        return self.blocks[0]
+
+    @property
+    def block_count(self) -> int:
+        return self.device.blocks
+
+    def print(self, text: str | Symbolic) -> None:
+        self.output(text)
+
+    def finish(self) -> None:
+        """The kernel has returned."""
+        self.pipes.check_exit(self.report)
+        if self.events is not None:
+            self.events.append(SyncEvent(self.steps, self.at, "end"))
+            self.launch.instructions.update(self.instructions)
+            self.device.logs.append(EventLog(self.blocks, self.events))
+
+    # Buffers and pointers
+
+    def declare(
+        self,
+        name: str,
+        memory: Memory,
+        address: IntegerValue,
+        size: IntegerValue | None,
+        element_bytes: int,
+    ) -> Pointer:
+        """A buffer in one of the core's own memories. With no size, it takes all that is left."""
+        spec, start = self.target.memories[memory], int(address)
+        limit = spec.usable_bytes(self.launch.entry.uses_simt)
+        end = limit if size is None else start + int(size)
+        buffer = Buffer(name, start, end - start, element_bytes, memory)
+        if start % spec.alignment:
+            self.report(bounds.misaligned(buffer, start, spec.alignment))
         if start < 0 or end > limit:
-            bounds.require_in_ub(f"`{name}` takes up", buffer, start, end)
+            bounds.require_in_memory(f"`{name}` takes up", buffer, start, end, self.target)
+            assert spec.bytes is not None
             self.launch.warnings[
                 f"{self.at.file}:{self.at.line}: `{name}` reaches into the last "
-                f"{(UB_PHYSICAL_BYTES - limit) // KIB} KiB of UB, which are reserved"
+                f"{(spec.bytes - limit) // KIB} KiB of {memory}, which are reserved"
             ] = None
-        self.ub.expected = max(self.ub.expected, end)
+        local = self.memories[memory]
+        local.declared_end = max(local.declared_end, end)
         return Pointer(buffer, start)
 
-    def mark_undefined(self, pointer: Pointer, size: Any) -> None:
-        buffer, start, size = pointer.buffer, int(pointer.address), int(size)
-        if self.catching_up():
-            return
-        start, end = max(start, buffer.start), min(start + size, buffer.start + buffer.size)
+    def mark_undefined(self, pointer: Pointer, size: IntegerValue) -> None:
+        buffer, start = pointer.buffer, int(pointer.address)
+        start, end = max(start, buffer.start), min(start + int(size), buffer.end)
         if start < end:
-            self.ub.reserve(end)
-            origin = Origin(f"what an earlier tile or buffer left in `{buffer.name}`", self.at)
-            self.ub.shadow[:, start:end] = self.origins.number(origin)
-            if self.pattern is not None:
-                self.pattern.append(Touch(None, True, start, (1 << end - start) - 1))
+            self._mark_undefined(buffer, start, end)
+
+    def _mark_undefined(self, buffer: Buffer, start: int, end: int) -> None:
+        memory = self.memories[buffer.memory]
+        memory.reserve(end)
+        memory.shadow[:, start:end] = self.origins.leftover(buffer.name, self.at)
+
+    def gm_pointer_at(self, number: IntegerValue) -> Pointer:
+        """The GM pointer that an integer stands for: into the tensor that is nearest below it."""
+        address = int(number)
+        below = [t for t in self.device.tensors if t.allocation.base + t.start <= address]
+        if not below:
+            return NULL_GM.moved(address)
+        buffer = max(below, key=lambda t: (t.allocation.base + t.start, t.size))
+        return Pointer(buffer, address - buffer.allocation.base)
+
+    def _concrete_if_local(self, pointer: Pointer) -> Pointer:
+        """Only an address in GM may differ along the axis of cores."""
+        buffer, address = pointer
+        return Pointer(buffer, int(address)) if self.is_local(buffer) else pointer
+
+    def _addresses(self, pointer: Pointer) -> Integers:
+        """A pointer's address on each core."""
+        each = map(int, self.on_each_core(self._concrete_if_local(pointer).address))
+        return np.array([min(max(own, -FAR_ADDRESS), FAR_ADDRESS) for own in each])
+
+    # Copies
 
     def copy(
         self,
@@ -78,109 +157,152 @@ class Core(Gang):
     ) -> None:
         rows, row_bytes = int(rows), int(row_bytes)
         pitches = int(target_pitch), int(source_pitch)
-        target, source = self._settled(target), self._settled(source)
+        pointers = self._concrete_if_local(target), self._concrete_if_local(source)
         into, out_of = (
-            UbRows(buffer, address, rows, row_bytes, pitch)
-            if buffer.memory is None
-            else GmRows(buffer, lockstep.addresses(self, address), pitch)
-            for (buffer, address), pitch in zip((target, source), pitches, strict=True)
+            LocalRows(pointer.buffer, int(pointer.address), rows, row_bytes, pitch)
+            if self.is_local(pointer.buffer)
+            else GmRows(pointer.buffer, self._addresses(pointer), pitch)
+            for pointer, pitch in zip(pointers, pitches, strict=True)
         )
-        if self.catching_up() or rows <= 0 or row_bytes <= 0:
-            return
-        match into, out_of:
-            case UbRows(), GmRows():
-                pipe = Pipe.MTE2
-                transfers.copy_in(self, into, out_of, padding)
-            case GmRows(), UbRows():
-                pipe = Pipe.MTE3
-                self.changes += 1
-                transfers.copy_out(self, into, out_of, self.atomic)
-            case UbRows(), UbRows():
-                pipe = Pipe.V
-                transfers.copy_within(self, into, out_of)
+        if rows > 0 and row_bytes > 0:
+            self._copy(into, out_of, padding)
+
+    def _copy(self, target: Rows, source: Rows, padding: Padding | None) -> None:
+        route = copies.route_of(self, target, source)
+        task = self.pipes.issue(route.pipe, self.at)
+        match target, source:
+            case LocalRows() as local, GmRows():
+                copies.copy_in(self, task, target, source, padding)
+            case GmRows(), LocalRows() as local:
+                copies.copy_out(self, task, target, source)
+            case LocalRows() as local, LocalRows():
+                copies.copy_within(self, task, target, source)
             case _:
-                raise AssertionError("the chip has no copy from GM to GM")
-        self.launch.progress.copied_bytes += len(self.members) * rows * row_bytes
+                raise AssertionError("one side of a copy is always in the core's own memory")
+        self.launch.progress.copied_bytes += len(self.core_ids) * local.rows * local.row_bytes
         if self.events is not None:
-            in_ub = source.buffer if pipe is Pipe.MTE3 else target.buffer
-            self.events.append(Copy(self.steps, self.at, pipe, rows, row_bytes, in_ub))
+            event = CopyEvent(self.steps, self.at, route, local.rows, local.row_bytes, local.buffer)
+            self.events.append(event)
 
-    def read(self, pointer: Pointer, element: ElementType) -> Any:
+    # Scalar loads and stores. The emulator has no caches, so uncached ones are no different.
+
+    def read(self, pointer: Pointer, element: ElementType) -> ScalarValue:
         self.steps += STEPS_PER_CALL
-        self.before_reading()
-        buffer, address = self._settled(pointer)
-        addresses = lockstep.addresses(self, address).tolist()
-        if self.catching_up():
-            return self.recall()
-        return self.remember(scalar_access.read(self, buffer, addresses, element))
+        return self._read(pointer.buffer, self._addresses(pointer), element)
 
-    def read_volatile(self, pointer: Pointer, element: ElementType) -> Any:
-        if not self.launch.polls or self.watched is not None:
+    def _read(self, buffer: Buffer, addresses: Integers, element: ElementType) -> ScalarValue:
+        (value,) = scalar_access.read(self, buffer, addresses, element)
+        return value
+
+    def read_volatile(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+        """Outside a polling loop, it may still be the first look at a flag."""
+        if not self.launch.entry.polls or self.watched is not None:
             return self.read(pointer, element)
         with self.polling():
             return self.read(pointer, element)
 
-    def write(self, pointer: Pointer, element: ElementType, value: Any) -> None:
+    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
         self.steps += STEPS_PER_CALL
-        buffer, address = self._settled(pointer)
-        addresses = lockstep.addresses(self, address).tolist()
-        if not self.catching_up():
-            self.changes += 1
-            scalar_access.write(self, buffer, addresses, element, lockstep.spread(self, value))
+        self._write(pointer.buffer, self._addresses(pointer), element, value)
 
-    def read_uncached(self, pointer: Pointer, element: ElementType) -> Any:
+    def _write(
+        self, buffer: Buffer, addresses: Integers, element: ElementType, value: ScalarValue
+    ) -> None:
+        scalar_access.write(self, buffer, addresses, element, self.on_each_core(value))
+
+    def read_uncached(self, pointer: Pointer, element: ElementType) -> ScalarValue:
         return self.read(pointer, element)
 
-    def write_uncached(self, pointer: Pointer, element: ElementType, value: Any) -> None:
+    def write_uncached(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
         self.write(pointer, element, value)
 
-    def pointer_at(self, number: Any) -> Pointer:
-        """The GM pointer that an integer stands for."""
-        return places.gm_pointer(self.device.tensors, number)
-
     def update(
-        self, pointer: Pointer, element: ElementType, change: Callable[..., Any], *operands: Any
-    ) -> Any:
-        buffer, address = pointer.buffer, int(pointer.address)
+        self,
+        pointer: Pointer,
+        element: ElementType,
+        change: Callable[..., Number],
+        *operands: ScalarValue,
+    ) -> ScalarValue:
+        buffer, addresses = pointer.buffer, self._addresses(pointer)
         return scalar_access.update(
-            self, buffer, address, element, lambda old: lift(change, old, *operands)
+            self, buffer, addresses, element, lambda old: lift(change, old, *operands)
         )
 
-    def _settled(self, pointer: Pointer) -> Pointer:
-        """Cores stay together whatever their GM addresses, but must agree on those in UB."""
-        return pointer if pointer.buffer.memory else Pointer(pointer.buffer, int(pointer.address))
+    # Vector functions
 
-    def run_vector(self, function: Callable[..., None], *arguments: Hashable) -> None:
-        vector_calls.run_simd(self, function, arguments, int(self.control), self.special)
+    def run_vector(self, function: Callable[..., None], *arguments: Argument) -> None:
+        call, summary = self._run_simd(self, function, arguments)
+        self.log_local(self.pipes.issue(Pipe.V, self.at), Memory.UB, summary.footprints)
+        self._count_vector_steps(summary.steps)
+        if self.events is not None:
+            size = summary.instructions.total()
+            self.events.append(SimdEvent(self.steps, call, size, summary.scalars))
+            for name, count in summary.instructions.items():
+                self.instructions[name] += count * len(self.core_ids)
 
     def run_threads(
-        self, function: tree.Function, threads: tuple[Any, ...], *arguments: Any
+        self, function: tree.Function, threads: Sequence[IntegerValue], *arguments: Argument
     ) -> None:
-        vector_calls.run_simt(self, function, threads, arguments, int(self.control))
+        x, y, z = map(int, threads)
+        self._run_threads(function, (x, y, z), arguments)
+
+    def _run_threads(
+        self, function: tree.Function, shape: tuple[int, int, int], arguments: Sequence[Argument]
+    ) -> None:
+        task = SimtTask(self)
+        barriers, steps = simt.run(function, shape, arguments, task)
+        task.finish()
+        self.launch.progress.copied_bytes += task.gm_bytes
+        self.launch.thread_barriers += barriers
+        self._count_vector_steps(steps)
+        if self.events is not None:
+            operations = steps * -(-math.prod(shape) // WARP_THREADS)
+            gm_bytes = task.gm_bytes // len(self.core_ids)
+            self.events.append(SimtEvent(self.steps, self.at, function.name, operations, gm_bytes))
+
+    def _count_vector_steps(self, steps: int) -> None:
+        if self.launch.entry.may_not_end:  # a runaway loop must stop soon, however slow its trips
+            self.checkpoint -= steps
+            self.vector_steps += steps
+        self.changes += 1
+        self.launch.progress.update()
+
+    # Order between pipes
 
     def set_flag(self, source: Pipe, target: Pipe, flag: int) -> None:
-        flag = int(flag)
-        if self._synchronises("set", source, target, flag):
-            self.pipes.set_flag(source, target, flag, self.at, self.report)
+        self._synchronise("set", source, target, flag)
 
     def wait_flag(self, source: Pipe, target: Pipe, flag: int) -> None:
-        flag = int(flag)
-        if self._synchronises("wait", source, target, flag):
-            self.pipes.wait_flag(source, target, flag, self.report)
+        self._synchronise("wait", source, target, flag)
 
     def pipe_barrier(self, pipe: Pipe | None) -> None:
-        if self._synchronises("barrier", pipe, None, 0):
-            self.pipes.barrier(pipe)
+        self._synchronise("barrier", pipe, None, 0)
 
     def lock(self, pipe: Pipe, mutex: int) -> None:
-        mutex = int(mutex)
-        if self._synchronises("lock", pipe, None, mutex):
-            self.pipes.lock(pipe, mutex, self.at, self.report)
+        self._synchronise("lock", pipe, None, mutex)
 
     def unlock(self, pipe: Pipe, mutex: int) -> None:
-        mutex = int(mutex)
-        if self._synchronises("unlock", pipe, None, mutex):
-            self.pipes.unlock(pipe, mutex, self.report)
+        self._synchronise("unlock", pipe, None, mutex)
+
+    def _synchronise(
+        self, kind: SyncKind, pipe: Pipe | None, target: Pipe | None, number: int
+    ) -> None:
+        if self.events is not None:
+            self.events.append(SyncEvent(self.steps, self.at, kind, pipe, target, number))
+        if kind == "set" and pipe and target:
+            self.pipes.set_flag(pipe, target, number, self.at, self.report)
+        elif kind == "wait" and pipe and target:
+            self.pipes.wait_flag(pipe, target, number, self.report)
+        elif kind == "barrier":
+            self.pipes.barrier(pipe)
+        elif kind == "lock" and pipe:
+            self.pipes.lock(pipe, number, self.at, self.report)
+        elif kind == "unlock" and pipe:
+            self.pipes.unlock(pipe, number, self.report)
+        elif kind == "cross-core set" and pipe:
+            self._arrive(pipe, number)
+
+    # Order between cores
 
     def sync_all(self) -> Waiting:
         self.pipe_barrier(None)
@@ -188,64 +310,58 @@ class Core(Gang):
         yield from self.cross_core_wait(_SYNC_ALL_FLAG)
 
     def cross_core_set(self, pipe: Pipe, flag: int) -> None:
-        flag = int(flag)
-        if not self._synchronises("arrive", pipe, None, flag):
-            return
-        meeting = self._meeting(flag, self.arrivals[flag])
-        self.arrivals[flag] += 1
-        meeting.arrived.update(self.members)
-        clocks = self.pipes.drained(pipe).shared(self.agents.tolist(), self.launch.agent_count)
-        np.maximum(meeting.clocks, clocks, out=meeting.clocks)
+        self._synchronise("cross-core set", pipe, None, flag)
 
     def cross_core_wait(self, flag: int) -> Waiting:
-        flag, blocks = int(flag), self.device.blocks
-        if not self._synchronises("gather", None, None, flag):
-            return
-        use = self.departures[flag]
+        self._synchronise("cross-core wait", None, None, flag)
+        use, blocks = self.departures[flag], self.device.blocks
         self.departures[flag] += 1
-        meeting = self._meeting(flag, use)
-        yield Wait(lambda: len(meeting.arrived) == blocks, "waits at a barrier over all cores")
-        self.pipes.learn_shared(Pipe.S, meeting.clocks, int(self.agents[0]))
-        if not meeting.left:
-            self.device.last_adder.clear()
-        meeting.left += len(self.members)
-        if meeting.left == blocks:
-            del self.device.meetings[flag, use]
+        barrier = self._barrier(flag, use)
+        yield Wait(lambda: len(barrier.arrived) == blocks, "waits at a barrier over all cores")
+        self._depart(barrier)
+        if barrier.departed == blocks:
+            del self.device.barriers[flag, use]
 
-    def _meeting(self, flag: int, use: int) -> Meeting:
-        meetings = self.device.meetings
-        if (flag, use) not in meetings:
-            meetings[flag, use] = Meeting(np.zeros((self.launch.agent_count, len(Pipe)), np.int64))
-        return meetings[flag, use]
+    def _arrive(self, pipe: Pipe, flag: int) -> None:
+        barrier = self._barrier(flag, self.arrivals[flag])
+        self.arrivals[flag] += 1
+        barrier.arrived.update(self.blocks)
+        clocks = self.pipes.drained(pipe).as_table(self.core_ids.tolist(), self.launch.core_count)
+        np.maximum(barrier.clocks, clocks, out=barrier.clocks)
 
-    def _synchronises(self, kind: Any, pipe: Pipe | None, target: Pipe | None, number: int) -> bool:
-        if self.catching_up():
-            return False
-        if self.pattern is not None:
-            self.pattern.append((kind, pipe, target, number))
-        if self.events is not None:
-            self.events.append(Sync(self.steps, self.at, kind, pipe, target, number))
-        return True
+    def _depart(self, barrier: CoreBarrier) -> None:
+        self.pipes.learn_table(Pipe.S, barrier.clocks, self.core_id)
+        barrier.departed += len(self.blocks)
+
+    def _barrier(self, flag: int, use: int) -> CoreBarrier:
+        barriers, shape = self.device.barriers, (self.launch.core_count, len(self.target.pipes))
+        if (flag, use) not in barriers:
+            barriers[flag, use] = CoreBarrier(np.zeros(shape, np.int64))
+        return barriers[flag, use]
 
     @contextmanager
     def polling(self) -> Iterator[list[Hashable]]:
-        """Inside, reads of GM wait for other cores' flags. Yields the loop's memory for `poll`."""
+        """Around a polling loop, whose reads of GM acquire flags. Yields `previous` for `poll`."""
         outer, self.watched = self.watched, {}
         try:
             yield [None]
         finally:
             self.watched = outer
 
-    def poll(self, previous: list[Hashable], variables: list[Any]) -> Waiting:
-        """End a trip of a polling loop. If the next would be the same, wait until GM changes."""
+    def poll(self, previous: list[Hashable], variables: list[Argument]) -> Waiting:
+        """End a trip of a polling loop, and give the other cores a turn.
+
+        If the trip left the loop's variables and memory as the one before did, the next would do
+        so too. The core then sleeps until something that it read has changed.
+        """
         watched, self.watched = self.watched, {}
-        state = (self.changes, lockstep.fingerprint(variables))
+        state = (self.changes, fingerprint(variables))
         repeats, previous[0] = state == previous[0], state
         if not (watched and repeats):
             yield None
             return
-        names = ", ".join(f"`{memory.name}`" for memory in watched)
+        names = ", ".join(f"`{each.name}`" for each in watched)
         yield Wait(
-            lambda: any(memory.version != seen for memory, seen in watched.items()),
+            lambda: any(each.version != seen for each, seen in watched.items()),
             f"polls {names} for a value that no core is going to store",
         )

@@ -7,41 +7,49 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from ascend_lang.emulator.machine import Buffer, Pipe
+from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.scalars import ScalarValue
 from ascend_lang.emulator.source import Location
+from ascend_lang.hardware.target import Pipe, Route
 
-if TYPE_CHECKING:
-    from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+SyncKind: TypeAlias = Literal[
+    "set", "wait", "barrier", "lock", "unlock", "cross-core set", "cross-core wait", "end"
+]
 
 
-class Copy(NamedTuple):
+class CopyEvent(NamedTuple):
     steps: int
     location: Location
-    pipe: Pipe
+    route: Route
     rows: int
     row_bytes: int
-    buffer: Buffer  # in UB
+    buffer: Buffer  # the destination, or the source if the destination is in GM
 
 
-class VectorTask(NamedTuple):
+class SimdEvent(NamedTuple):
     """A SIMD function. The model runs it again, without data, to see its instructions."""
 
     steps: int
     call: VectorCall
     size: int  # its instructions; calls from one line that have the same size take the same time
-    scalars: tuple[Any, ...] = ()  # what its `read` and `number` calls returned, in order
+    scalars: tuple[ScalarValue, ...]  # what its `read` and `number` calls returned, in order
+
+    @property
+    def location(self) -> Location:
+        return self.call.location
 
     @property
     def name(self) -> str:
         """The function's name, as the line that calls it has it."""
-        text = self.call.location.text
+        text = self.location.text
         found = re.search(r"asc_vf_call<\s*([\w:]+)", text) or re.search(r"(\w+)\s*[<(]", text)
         return found[1] if found else "vector function"
 
 
-class ThreadTask(NamedTuple):
+class SimtEvent(NamedTuple):
     """A SIMT function."""
 
     steps: int
@@ -51,21 +59,21 @@ class ThreadTask(NamedTuple):
     gm_bytes: int
 
 
-class Sync(NamedTuple):
+class SyncEvent(NamedTuple):
     """A flag goes from `pipe` to `target`. A barrier whose `pipe` is None is over all pipes."""
 
     steps: int
     location: Location
-    kind: Literal["set", "wait", "barrier", "lock", "unlock", "arrive", "gather", "end"]
+    kind: SyncKind
     pipe: Pipe | None = None
     target: Pipe | None = None
     number: int = 0  # of the flag or the mutex
 
 
-Event: TypeAlias = Copy | VectorTask | ThreadTask | Sync
+Event: TypeAlias = CopyEvent | SimdEvent | SimtEvent | SyncEvent
 
 
-class Run(NamedTuple):
+class EventLog(NamedTuple):
     """Blocks that all did the same things, in the same order. The last event is an "end"."""
 
     blocks: Sequence[int]

@@ -1,18 +1,23 @@
-"""What translated code runs on, in scalar code and in a SIMD function alike."""
+"""What translated code runs on: the `m` of a core's scalar code, and of a SIMD function."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ascend_lang.emulator.checks import axes
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.faults import UNIGNORABLE, Fault
 from ascend_lang.emulator.ir import tree
+from ascend_lang.emulator.machine import Buffer, Pointer
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import (
     UNSET,
+    IntegerValue,
+    Number,
+    Result,
+    ScalarValue,
     Symbolic,
     UndefinedScalar,
     UndefinedUse,
@@ -22,31 +27,36 @@ from ascend_lang.emulator.scalars import (
 )
 from ascend_lang.emulator.semantics.operation import UNDEFINED_BEHAVIOUR, Operation
 from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.values import Mask, Register
+from ascend_lang.hardware.target import Memory, Target
 
 STEPS_PER_CALL = 10  # a vendor call; a trip round a loop is one step
 
-Result = TypeVar("Result")
-
 
 class Rules(NamedTuple):
-    ignore: frozenset[str]
+    """What a launch is checked against."""
+
+    target: Target
+    ignore: frozenset[str]  # fault codes
     step_limit: int
 
 
 class Processor:
-    origins: Origins
+    """Counts steps, keeps the running line, and makes the checks that need no memory."""
 
-    def __init__(self, rules: Rules, location: Location) -> None:
+    def __init__(self, rules: Rules, location: Location, origins: Origins) -> None:
         self.rules = rules
+        self.origins = origins
         self.tracks_undefined = "uninitialized" not in rules.ignore
         self.checks_behaviour = UNDEFINED_BEHAVIOUR not in rules.ignore
         self.checks_indices = axes.OUT_OF_BOUNDS not in rules.ignore
         self.at = location  # the running line
         self.steps = 0
-        self.checkpoint = rules.step_limit  # loops call `pause` once `steps` is past it
-        self._choices: list[tuple[Any, bool]] = []  # the sides of `?:` that `choose` is inside
+        self.checkpoint = rules.step_limit
+        self._choices: list[tuple[Symbolic, bool]] = []  # the open sides of `?:`; see `choose`
 
     def execute(self, node: tree.Intrinsic, *operands: Any) -> Any:
+        """One of the vendor's calls in the text."""
         self.at = node.location
         return self.perform(node.instruction, *operands)
 
@@ -54,10 +64,10 @@ class Processor:
         self.steps += STEPS_PER_CALL
         return instruction.run(self, *operands)
 
-    def operate(self, operation: Operation, *operands: Any) -> Any:
+    def operate(self, operation: Operation, *operands: ScalarValue) -> ScalarValue:
         """An operation that C++ leaves undefined for some operands.
 
-        UndefinedScalar data is no fault here. It spreads, and is reported where it matters.
+        Undefined data is no fault here. It spreads, and is reported where it matters.
         """
         try:
             return lift(operation, *operands)
@@ -71,9 +81,16 @@ class Processor:
         return lift(operation.value, *operands)
 
     def choose(
-        self, condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]
-    ) -> Any:
-        """`?:` with no branch, so that cores stay together and an undefined condition spreads."""
+        self,
+        condition: ScalarValue,
+        if_true: Callable[[], ScalarValue],
+        if_false: Callable[[], ScalarValue],
+    ) -> ScalarValue:
+        """`?:` whose sides have no effects.
+
+        A symbolic condition is not concretised: both sides are evaluated, and the result is
+        symbolic too. So an undefined condition gives an undefined result, and no fault.
+        """
         if not isinstance(condition, Symbolic):
             return if_true() if condition else if_false()
         values = []
@@ -84,10 +101,12 @@ class Processor:
         return lift(select, condition, *values)
 
     def returned(self, result: Result, caller: Location) -> Result:
+        """Go back to the caller's line after a call."""
         self.at = caller
         return result
 
     def pause(self) -> None:
+        """Loops call this once `steps` is past `checkpoint`."""
         raise self.runaway()
 
     def runaway(self) -> Fault:
@@ -107,31 +126,39 @@ class Processor:
         if fault.code in UNIGNORABLE or fault.code not in self.rules.ignore:
             raise fault
 
-    def check(self, condition: Any, message: str) -> None:
+    def check(self, condition: ScalarValue, message: str) -> None:
         """An assertion in the program."""
         if not condition:
             self.report(Fault("assert", message))
 
-    def check_range(self, axis: tree.Axis, start: Any, length: Any, size: Any) -> Any:
+    def check_range(
+        self, axis: tree.Axis, start: IntegerValue, length: IntegerValue, size: IntegerValue
+    ) -> IntegerValue:
         if self.checks_indices and is_ever_true(axes.leaves(start, length, size)):
             raise axes.fault(axis, int(start), int(length), int(size))
         return start
 
-    def check_indices(self, axis: tree.Axis, *registers: Any) -> None:
+    def check_indices(self, axis: tree.Axis, mask: Mask, *registers: Register) -> None:
         if self.checks_indices:
-            axes.check_lanes(axis, *registers)
+            axes.check_lanes(axis, mask, *registers)
 
-    def unset(self, zero: Any) -> Any:
+    def unset(self, zero: Number) -> ScalarValue:
         """What a scalar variable holds before its first write."""
         return UndefinedScalar(zero, UNSET) if self.tracks_undefined else zero
 
-    def printf(self, template: str, *values: Any) -> None:
-        def format_text(*plain: Any) -> str:
+    def pointer_into(self, memory: Memory, address: IntegerValue) -> Pointer:
+        """The pointer that an integer stands for, in one of the core's own memories."""
+        size = self.rules.target.memories[memory].bytes
+        assert size is not None
+        return Pointer(Buffer(memory.name, 0, size, 1, memory), address)
+
+    def printf(self, template: str, *values: ScalarValue) -> None:
+        def format_text(*plain: Number) -> str:
             return template % plain
 
         self.print(lift(format_text, *values))
 
-    def print(self, text: Any) -> None:
+    def print(self, text: str | Symbolic) -> None:
         raise NotImplementedError
 
     @contextmanager

@@ -4,34 +4,45 @@ from __future__ import annotations
 
 import heapq
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import TypeAlias
 
-from ascend_lang.emulator.execution.core import Core
-from ascend_lang.emulator.execution.events import Run, Sync
-from ascend_lang.emulator.execution.launch import Device, Launch, Wait
-from ascend_lang.emulator.execution.translate.places import copied
+from ascend_lang.emulator.execution.core import PlainCore
+from ascend_lang.emulator.execution.launch import Device, LaunchState, Wait
+from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import Waiting
-from ascend_lang.hardware.chip import VECTOR_CORES
+
+CoreFactory: TypeAlias = Callable[[Device, tuple[int, ...]], PlainCore]  # takes the blocks to run
+
+_ENDED = Wait(lambda: False, "has ended")
 
 
-@dataclass(eq=False)
-class _Worker:
-    core: Core
-    coroutine: Waiting
-    wait: Wait | None = None
+class RunningCore:
+    def __init__(self, core: PlainCore) -> None:
+        self.core = core
+        self.coroutine = _run_kernel(core)
+        self.wait: Wait | None = None  # None if it can go on
 
 
-class Scheduler:
+def _run_kernel(core: PlainCore) -> Waiting:
+    # Structs are lists, which a kernel may change.
+    arguments = [places.copied(argument) for argument in core.device.arguments]
+    yield from core.launch.entry.run(core, *arguments) or ()
+    core.finish()
+
+
+class CoreScheduler:
     """A device runs as many blocks at a time as it has cores. Later ones start as these end."""
 
-    def __init__(self, launch: Launch) -> None:
-        self._launch = launch
+    def __init__(self, launch: LaunchState, make_core: CoreFactory, group_size: int = 1) -> None:
+        """`make_core` is given `group_size` blocks at a time."""
+        self._launch, self._make_core, self._group_size = launch, make_core, group_size
+        self._cores = launch.rules.target.vector_cores
         self._random = random.Random(launch.schedule) if launch.schedule else None
-        self._workers: list[_Worker] = []
-        self._started = dict.fromkeys(launch.devices, 0)
+        self._running: list[RunningCore] = []
+        self._turns: list[tuple[float, int, RunningCore]] = []  # a heap, for the current round
+        self._started = dict.fromkeys(launch.devices, 0)  # numbers of blocks
         self._resident = dict.fromkeys(launch.devices, 0)
 
     def run(self) -> None:
@@ -44,99 +55,74 @@ class Scheduler:
             for device in self._launch.devices:
                 if device.runs_here:
                     self._admit(device)
-            if not self._workers:
+            if not self._running:
                 return True
             if not self._round():
                 return False
 
     def _admit(self, device: Device) -> None:
-        width = VECTOR_CORES if self._launch.strategy.lockstep else 1
+        """Start blocks on the cores that are free."""
         while (first := self._started[device]) < device.blocks:
-            members = tuple(range(first, min(first + width, device.blocks)))
-            if self._resident[device] + len(members) > VECTOR_CORES:
+            blocks = tuple(range(first, min(first + self._group_size, device.blocks)))
+            if self._resident[device] + len(blocks) > self._cores:
                 return
-            self._started[device] += len(members)
-            self._resident[device] += len(members)
-            core = (device.make_core or Core)(self._launch, device, members)
-            self._workers.append(_worker(core))
+            self._started[device] += len(blocks)
+            self._resident[device] += len(blocks)
+            self._running.append(RunningCore(self._make_core(device, blocks)))
 
     def _round(self) -> bool:
         """Give a turn to each core that is ready as the round begins. Says whether any was."""
-        ready = [w for w in self._workers if w.wait is None or w.wait.ready()]
-        queue = [self._ranked(worker) for worker in ready]
-        heapq.heapify(queue)
-        while queue:
-            self._resume(heapq.heappop(queue)[-1])
-            while self._launch.spawned:
-                self._workers.append(_worker(self._launch.spawned.pop()))
-                heapq.heappush(queue, self._ranked(self._workers[-1]))
+        ready = [each for each in self._running if each.wait is None or each.wait.ready()]
+        for running in ready:
+            self._give_turn(running)
+        while self._turns:
+            self._resume(heapq.heappop(self._turns)[-1])
         return bool(ready)
 
-    def _ranked(self, worker: _Worker) -> tuple[float, int, _Worker]:
-        return (self._random.random() if self._random else 0, int(worker.core.agents[0]), worker)
+    def _give_turn(self, running: RunningCore) -> None:
+        """Turns go in order of core id, or in a random order if the schedule is seeded."""
+        rank = self._random.random() if self._random else 0
+        heapq.heappush(self._turns, (rank, running.core.core_id, running))
 
-    def _resume(self, worker: _Worker) -> None:
-        core, launch = worker.core, self._launch
-        with self._blaming(core):
-            try:
-                worker.wait = next(worker.coroutine)
-                return
-            except StopIteration:
-                core.pipes.check_exit(core.report)
-        self._workers.remove(worker)
-        self._resident[core.device] -= len(core.members)
-        launch.progress.finished_blocks += len(core.members)
-        launch.progress.update()
-        if core.events is not None:
-            core.events.append(Sync(core.steps, core.at, "end"))
-            launch.instructions.update(core.instructions)
-            core.device.runs.append(Run(core.members, core.events))
-
-    @contextmanager
-    def _blaming(self, core: Core) -> Iterator[None]:
+    def _resume(self, running: RunningCore) -> None:
+        core, progress = running.core, self._launch.progress
         try:
             with core.reporting():
-                yield
+                running.wait = next(running.coroutine, _ENDED)
         except Fault as fault:
-            self._place(fault, core)
+            self._blame(fault, core)
             raise
+        if running.wait is _ENDED:
+            self._running.remove(running)
+            self._resident[core.device] -= len(core.blocks)
+            progress.finished_blocks += len(core.blocks)
+            progress.update()
 
-    def _place(self, fault: Fault, core: Core) -> None:
+    def _blame(self, fault: Fault, core: PlainCore) -> None:
         if fault.core is None:
-            fault.core = core.members[0]
+            fault.core = core.blocks[0]
         if len(self._launch.devices) > 1:
             fault.device = core.device.index
 
     def deadlock(self) -> Fault:
-        first, *others = sorted(self._workers, key=lambda worker: int(worker.core.agents[0]))
-        core, name = first.core, self._launch.agent_name
-        device = core.device
+        """The report for when no core can go on. It shows each line that cores wait at."""
+        first, *others = sorted(self._running, key=lambda running: running.core.core_id)
+        core, device, name = first.core, first.core.device, self._launch.core_name
         assert first.wait is not None
-        fault = Fault(
-            "deadlock", f"{name(int(core.agents[0]))} {first.wait.reason}", location=core.at
-        )
-        self._place(fault, core)
+        fault = Fault("deadlock", f"{name(core.core_id)} {first.wait.reason}", location=core.at)
+        self._blame(fault, core)
         seen = {core.at}
-        for worker in others:
-            if worker.wait is not None and worker.core.at not in seen:
-                seen.add(worker.core.at)
-                heading = f"{name(int(worker.core.agents[0]))} {worker.wait.reason}"
-                fault.notes.append(note_at(heading, worker.core.at))
-        waiting = {m for w in self._workers if w.core.device is device for m in w.core.members}
+        for other in others:
+            if other.wait is not None and other.core.at not in seen:
+                seen.add(other.core.at)
+                heading = f"{name(other.core.core_id)} {other.wait.reason}"
+                fault.notes.append(note_at(heading, other.core.at))
+        waiting = {b for r in self._running if r.core.device is device for b in r.core.blocks}
         ended = [block for block in range(self._started[device]) if block not in waiting]
         if ended:
-            fault.notes.append(f"{name(device.first_agent + ended[0])} has already ended")
+            fault.notes.append(f"{name(device.first_core_id + ended[0])} has already ended")
         fault.remedy = "every core must reach each barrier, and each wait needs its signal"
         if self._started[device] < device.blocks:
-            fault.notes.append(f"only {VECTOR_CORES} of the {device.blocks} blocks can run at once")
-            fault.remedy = f"launch at most {VECTOR_CORES} blocks when they wait for each other"
+            fault.notes.append(f"only {self._cores} of the {device.blocks} blocks can run at once")
+            fault.remedy = f"launch at most {self._cores} blocks when they wait for each other"
         return fault
-
-
-def _worker(core: Core) -> _Worker:
-    def run() -> Waiting:
-        # Structs are lists, which a kernel may change.
-        arguments = [copied(argument) for argument in core.device.arguments]
-        yield from core.launch.entry.run(core, *arguments) or ()
-
-    return _Worker(core, run())

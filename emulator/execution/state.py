@@ -1,40 +1,38 @@
-"""The state of a core, or of several cores that have made the same decisions so far.
+"""What a core holds, and the race checks that its accesses go through, whichever pipe makes them.
 
-A generator cannot be copied, so cores that leave a gang take a copy of its state and run the kernel
-again from the top. They skip every *effect* (an access, a flag, a vector call) until they have
-caught up. A method with an effect therefore settles its operands first, then asks `catching_up`.
+Data has a leading axis of cores. Its length is 1 in this package. Fast mode runs several cores as
+one, and so shares the code that moves and checks data.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
-from ascend_lang.emulator.checks.local_races import Footprint, UbRaces
-from ascend_lang.emulator.checks.pipes import Pipes, Task
+from ascend_lang.emulator.checks import bounds
+from ascend_lang.emulator.checks.aliases import stale_read
+from ascend_lang.emulator.checks.gm_races import Conflict, Integers, Kind, Region, stamps_of
+from ascend_lang.emulator.checks.local_races import Footprint, LocalRaces
+from ascend_lang.emulator.checks.pipes import PipeOrder, PipeTask, ordering_remedy
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.events import Event
-from ascend_lang.emulator.execution.launch import Device, Launch
+from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.processor import Processor
-from ascend_lang.emulator.fast import per_core as lockstep
-from ascend_lang.emulator.fast.deferred_gm import Trial
-from ascend_lang.emulator.machine import Pipe
-from ascend_lang.emulator.memory.gm import UnifiedBuffer
+from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.machine import AtomicOperation, Buffer
+from ascend_lang.emulator.memory.gm import GlobalMemory
+from ascend_lang.emulator.memory.local import Bytes, LocalMemory
+from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
+from ascend_lang.emulator.scalars import Result, Symbolic, raw_value
+from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.target import Memory
 
 _STEPS_BETWEEN_PAUSES = 5_000
-_MAX_READINGS = 4096
-
-
-class Touch(NamedTuple):
-    """An entry of a gang's pattern: some bytes of UB. No pipe takes part in marking leftovers."""
-
-    pipe: Pipe | None
-    write: bool
-    start: int
-    bits: int
+_LARGEST_FLAG = 64  # bytes: a store no larger than this may be a signal to another core
+_VERBS = {Kind.READ: "reads", Kind.WRITE: "writes", Kind.ATOMIC: "atomically updates"}
 
 
 class Watched(Protocol):
@@ -47,95 +45,47 @@ class Watched(Protocol):
     def version(self) -> int: ...
 
 
-class Gang(Processor):
-    def __init__(self, launch: Launch, device: Device, members: tuple[int, ...]) -> None:
-        super().__init__(launch.rules, launch.entry.function.location)
+class CoreState(Processor):
+    def __init__(self, launch: LaunchState, device: Device, blocks: tuple[int, ...]) -> None:
+        super().__init__(launch.rules, launch.entry.function.location, Origins())
         self.launch = launch
         self.device = device
+        self.target = target = launch.rules.target
+        self.blocks = blocks
+        self.core_ids = np.array(blocks, np.int64) + device.first_core_id
         self.checkpoint = 0
-        self.ub = UnifiedBuffer.empty(len(members))
-        self.pipes = Pipes()
-        self.ub_races = UbRaces()
-        self.origins = Origins()
-        self.events: list[Event] | None = [] if launch.profiling else None
-        self.arrivals: Counter[int] = Counter()  # by cross-core flag
-        self.departures: Counter[int] = Counter()
-        self.vector_steps = 0  # they count towards the limit too
+
+        own = [memory for memory, spec in target.memories.items() if not spec.is_shared]
+        self.memories = {memory: LocalMemory.empty(len(blocks)) for memory in own}
+        self.races = {memory: LocalRaces(target.pipes) for memory in own}
+        self.pipes = PipeOrder(target.pipes)
+        self.control = GLOBAL_SATURATION  # the documented default
+        self.atomic: tuple[AtomicOperation, ElementType] | None = None
+        self.special: dict[str, int] = {}
+
+        self.vector_steps = 0  # they count towards the step limit too
         self.changes = 0  # effects that could end a polling loop
-        self.watched: dict[Watched, int] | None = None  # what such a loop has read, and when
-        self.effects = 0
-        self._inherited_effects = 0
-        self._readings: list[dict[int, Any]] = []  # each scalar load's value, by core
-        self._readings_used = 0
-        self.instructions: Counter[str] = Counter()  # kept when profiling; an offshoot starts anew
-        self.stretches = 1
-        self.pattern: list[Hashable] | None = None  # kept while `trips.py` looks for a period
-        self.trial: Trial | None = None
-        self._set_members(members)
-
-    def _set_members(self, members: tuple[int, ...]) -> None:
-        self.members = self.blocks = members
-        self.agents = np.array(members, np.int64) + self.device.first_agent
+        self.watched: dict[Watched, int] | None = None  # the versions that such a loop has read
+        self.events: list[Event] | None = [] if launch.profiling else None
+        self.instructions: Counter[str] = Counter()  # kept when profiling
 
     @property
-    def block_index(self) -> Any:
-        return lockstep.linear(self, 0, 1)
+    def core_id(self) -> int:
+        """The id of the first core."""
+        return int(self.core_ids[0])
 
     @property
-    def block_count(self) -> int:
-        return self.device.blocks
+    def ub(self) -> LocalMemory:
+        """The memory that the vector unit works on."""
+        return self.memories[Memory.UB]
 
-    def divide(self, labels: Sequence[Hashable]) -> None:
-        rows: dict[Hashable, list[int]] = {}
-        for row, label in enumerate(labels):
-            rows.setdefault(label, []).append(row)
-        kept, *leaving = rows.values()
-        if leaving:
-            self.launch.spawned += [self._offshoot(group) for group in leaving]  # type: ignore[misc]
-            self.ub = self.ub.of_cores(kept)
-            self._set_members(tuple(self.members[row] for row in kept))
+    def is_local(self, buffer: Buffer) -> bool:
+        """Whether a buffer lies in one of the core's own memories."""
+        return buffer.memory in self.memories
 
-    def disband(self) -> None:
-        self.divide(self.members)
-
-    def _offshoot(self, rows: list[int]) -> Self:
-        twin = type(self)(self.launch, self.device, tuple(self.members[row] for row in rows))
-        twin.ub = self.ub.of_cores(rows)
-        twin.pipes, twin.ub_races = self.pipes.copy(), self.ub_races.copy()
-        twin.origins = self.origins.copy()
-        twin.events = None if self.events is None else self.events.copy()
-        twin.arrivals, twin.departures = self.arrivals.copy(), self.departures.copy()
-        twin.vector_steps = self.vector_steps
-        twin._inherited_effects = max(self.effects, self._inherited_effects)
-        twin._readings = self._readings.copy()
-        return twin
-
-    @property
-    def is_behind(self) -> bool:
-        """Whether the next effect is one to skip."""
-        return self.effects < self._inherited_effects
-
-    def catching_up(self) -> bool:
-        """Count an effect, and say whether it happened before this gang split off."""
-        self.effects += 1
-        return self.effects <= self._inherited_effects
-
-    def before_reading(self) -> None:
-        if len(self._readings) >= _MAX_READINGS:
-            self.disband()  # a lone core has nobody to keep them for
-
-    def remember(self, values: list[Any]) -> Any:
-        """Make a scalar of what each core has just loaded."""
-        if len(values) > 1:
-            self._readings.append(dict(zip(self.members, values, strict=True)))
-            self._readings_used += 1
-        return lockstep.per_core(self, values)
-
-    def recall(self) -> Any:
-        """The scalar load that is being skipped."""
-        reading = self._readings[self._readings_used]
-        self._readings_used += 1
-        return lockstep.per_core(self, [reading[core] for core in self.members])
+    def on_each_core(self, value: Result | Symbolic) -> list[Result | Symbolic]:
+        """A scalar's values along the axis of cores."""
+        return [value]
 
     def pause(self) -> None:
         allowed = self.rules.step_limit - self.vector_steps
@@ -144,19 +94,126 @@ class Gang(Processor):
         self.checkpoint = min(self.steps + _STEPS_BETWEEN_PAUSES, allowed)
         self.launch.progress.update()
 
-    def print(self, text: Any) -> None:
-        if not self.catching_up():
-            self.show(text)
+    def output(self, text: str | Symbolic) -> None:
+        """Keep what any unit of the core prints. Printing an undefined value is no fault."""
+        for core_id, own in zip(self.core_ids.tolist(), self.on_each_core(text), strict=True):
+            self.launch.printed.setdefault(core_id, []).append(str(raw_value(own)))
 
-    def show(self, text: Any) -> None:
-        for agent, own in zip(self.agents.tolist(), lockstep.spread(self, text), strict=True):
-            # Text made from undefined values is itself an Undefined. Printing it does no harm.
-            self.launch.printed.setdefault(agent, []).append(getattr(own, "value", own))
+    def reach(self, action: str, buffer: Buffer, start: int, end: int) -> LocalMemory:
+        """The memory of a local buffer, with these addresses allocated."""
+        bounds.require_in_memory(action, buffer, start, end, self.target)
+        memory = self.memories[buffer.memory]
+        memory.reserve(end)
+        return memory
 
-    def log_ub(self, task: Task, footprints: Sequence[Footprint]) -> None:
-        if self.pattern is not None:
-            self.pattern += [
-                Touch(task.pipe, f.write, f.bytes.start, f.bytes.bits) for f in footprints
-            ]
-        if race := self.ub_races.record(task, footprints):
+    def log_local(self, task: PipeTask, memory: Memory, footprints: Sequence[Footprint]) -> None:
+        """Record a task's accesses to one of the core's own memories, and report their race."""
+        if race := self.races[memory].record(task, footprints):
             self.report(race)
+
+    def log_gm(
+        self,
+        task: PipeTask,
+        buffer: Buffer,
+        kind: Kind,
+        region: Region,
+        core_ids: Integers | None = None,
+    ) -> None:
+        """Record an access to GM, and report its race. `core_ids` has one for each start."""
+        if kind is Kind.READ and buffer.allocation.refusal and self.watched is None:
+            return  # nothing may write it, so nothing can race
+        self._record_gm(task, buffer, kind, region, self.core_ids if core_ids is None else core_ids)
+
+    def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
+        """Write a copy's [core, row, byte] to GM, as the atomic mode says."""
+        if self.atomic is None:
+            buffer.allocation.store(region, data)
+            return
+        first, size = int(region.starts[0]), self.atomic[1].bytes
+        if region.row_bytes % size or first % size:
+            raise bounds.misaligned(buffer, first + region.row_bytes, size)
+        buffer.allocation.combine(region, data, *self.atomic)
+
+    def acquire(self, task: PipeTask, allocation: GlobalMemory, address: int) -> None:
+        """The task reads a flag, so it comes after whatever the flag's writers had completed."""
+        if self.watched is not None:
+            self.watched.setdefault(allocation, allocation.version)
+        for writer, clock in allocation.releases.get(address, {}).items():
+            table = clock.as_table([writer], self.launch.core_count)
+            self.pipes.learn_table(task.pipe, table, self.core_id)
+
+    def _release(
+        self, task: PipeTask, allocation: GlobalMemory, kind: Kind, region: Region
+    ) -> None:
+        """The task may be writing a flag: leave its clock for the cores that `acquire` it."""
+        address = int(region.starts[0])
+        if region.rows * region.row_bytes > _LARGEST_FLAG:
+            allocation.releases.pop(address, None)
+            return
+        if kind is Kind.WRITE:
+            allocation.releases[address] = {}
+        clock = task.after
+        if clock.tick_of(task.pipe) == task.tick - 1:  # else an earlier copy may still be under way
+            clock = clock.reaching(task.pipe, task.tick)
+        allocation.releases.setdefault(address, {})[self.core_id] = clock
+
+    def _record_gm(
+        self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region, core_ids: Integers
+    ) -> None:
+        allocation: GlobalMemory = buffer.allocation
+        if kind is Kind.READ and self.watched is not None:
+            self.acquire(task, allocation, int(region.starts[0]))
+            if region.rows * region.row_bytes <= _LARGEST_FLAG:
+                return  # polling a flag is meant to overlap its write
+        if kind is Kind.ATOMIC and (taint := allocation.undefined_in(region)) is not None:
+            origin = self.origins.loaded(int(taint.max()), buffer, task.location)
+            element = buffer.element_at(region.first_address(taint != 0))
+            self.report(self.origins.fault(origin, "is updated atomically", buffer.name, element))
+        stamps = stamps_of(core_ids, task, self.launch.site_number(task.location))
+        if (conflict := allocation.races.record(kind, region, stamps, task)) is not None:
+            self._report_gm_race(task, buffer, kind, conflict)
+        if allocation.aliases and kind is not Kind.READ:
+            allocation.aliases.write(buffer, region, stamps, task)
+        elif allocation.aliases and (
+            missed := allocation.aliases.missed_write(buffer, region, task)
+        ):
+            writer, write = missed
+            other = self.launch.site(write.earlier.site)
+            self.report(stale_read(buffer, writer, write.address, task.location, other))
+        if kind is not Kind.READ and self.launch.entry.polls:
+            self._release(task, allocation, kind, region)
+
+    def _report_gm_race(
+        self, task: PipeTask, buffer: Buffer, kind: Kind, conflict: Conflict
+    ) -> None:
+        launch, earlier = self.launch, conflict.earlier
+        rival, other = launch.core_name(earlier.core_id), launch.site(earlier.site)
+        note = note_at(f"the other access, by PIPE_{earlier.pipe.name} of {rival}", other)
+        if earlier.core_id == self.core_id:
+            rival, remedy = (
+                f"its PIPE_{earlier.pipe.name}",
+                ordering_remedy(earlier.pipe, task.pipe),
+            )
+        elif launch.entry.polls:
+            remedy = "wait for a flag that the other core stores after its access has drained"
+        else:
+            remedy = (
+                "give each core its own elements, use atomic stores, or put SyncAll() between them"
+            )
+        if buffer.allocation.aliases:
+            remedy += (
+                f"; `{buffer.name}` overlaps another argument, so passing a copy may be enough"
+            )
+        fault = Fault(
+            "race",
+            f"{launch.core_name(self.core_id)} {_VERBS[kind]} `{buffer.name}` on "
+            f"PIPE_{task.pipe.name}, and {rival} {_VERBS[conflict.kind]} the same bytes, with no "
+            "order between them",
+            buffer=buffer.name,
+            element=buffer.element_at(conflict.address),
+            location=task.location,
+            other=other,
+            notes=[note],
+            remedy=remedy,
+        )
+        self.report(fault)

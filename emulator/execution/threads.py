@@ -1,9 +1,8 @@
-"""The machine as a SIMT function sees it: one task of the vector pipe, on a gang's cores."""
+"""The machine as a SIMT function sees it: one task of a core's vector pipe."""
 
 from __future__ import annotations
 
 import functools
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,51 +11,47 @@ from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.gm_races import Kind, Region
 from ascend_lang.emulator.checks.local_races import Clash, Footprint
-from ascend_lang.emulator.checks.undefined import Origin
-from ascend_lang.emulator.execution import global_access
-from ascend_lang.emulator.execution.state import Gang
+from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Buffer, Pipe
+from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
+from ascend_lang.hardware.target import Memory, Pipe
 
 
-class ThreadTask:
-    """With several cores, a fault only has the launch run again, core by core."""
+class SimtTask:
+    """A `SimtHost`. It gathers what the threads touch, for the races between pipes and cores."""
 
-    def __init__(self, gang: Gang, control: int) -> None:
-        self.cores = np.array(gang.members, np.int64)
-        self.block_count = gang.block_count
-        self.control = control
-        self.schedule = gang.launch.schedule
-        self.step_limit = gang.rules.step_limit
-        self.tracks_undefined = gang.tracks_undefined
-        self.checks_behaviour = gang.checks_behaviour
-        self.ub = gang.ub
-        self.ub.reserve(self.ub.expected)
+    def __init__(self, core: CoreState) -> None:
+        self.target = core.target
+        self.cores = np.array(core.blocks, np.int64)
+        self.block_count = core.device.blocks
+        self.control = core.control
+        self.schedule = core.launch.schedule
+        self.step_limit = core.rules.step_limit
+        self.tracks_undefined = core.tracks_undefined
+        self.checks_behaviour = core.checks_behaviour
+        self.ub = core.ub
+        self.ub.reserve(self.ub.declared_end)
         self.gm_bytes = 0
-        self._gang = gang
-        self._task = gang.pipes.issue(Pipe.V, gang.at)
+        self._core = core
+        self._task = core.pipes.issue(Pipe.V, core.at)
         self._touched: dict[tuple[Buffer, bool, Location], ByteSet] = {}
 
     def report(self, fault: Fault, core_row: int = 0) -> None:
-        fault.core = self._gang.members[core_row]
-        self._gang.report(fault)
+        fault.core = self._core.blocks[core_row]
+        self._core.report(fault)
 
     def print(self, text: str) -> None:
-        self._gang.show(text)
+        self._core.output(text)
 
     def pause(self) -> None:
-        """Call this now and then in a long function."""
-        self._gang.launch.progress.update()
+        self._core.launch.progress.update()
 
     def origin(self, number: int, buffer: Buffer, location: Location) -> int:
-        """The origin of a value that a load has just read from undefined bytes."""
-        return self._gang.origins.loaded(number, buffer, location)
+        return self._core.origins.loaded(number, buffer, location)
 
-    def leftover(self, buffer: str, location: Location) -> Any:
-        """The taint of bytes that the text marks as undefined."""
-        cause = f"what an earlier tile or buffer left in `{buffer}`"
-        return np.uint8(self._gang.origins.number(Origin(cause, location)))
+    def leftover(self, buffer: str, location: Location) -> np.uint8:
+        return np.uint8(self._core.origins.leftover(buffer, location))
 
     def undefined_fault(
         self,
@@ -66,7 +61,7 @@ class ThreadTask:
         buffer: str | None = None,
         element: int | None = None,
     ) -> Fault:
-        fault = self._gang.origins.fault(origin, use, buffer, element)
+        fault = self._core.origins.fault(origin, use, buffer, element)
         fault.location = location
         return fault
 
@@ -80,26 +75,25 @@ class ThreadTask:
         atomic: bool = False,
         active: NDArray[np.bool_] | None = None,
     ) -> None:
-        """Log `size` bytes at each of [core, n] addresses, which lie inside the buffer."""
         if active is not None:
             addresses, active = np.broadcast_arrays(addresses, active)
-        if buffer.memory is None:
+        if self._core.is_local(buffer):
             touched = byte_sets.scattered(addresses if active is None else addresses[active], size)
             self._touch(buffer, touched, write, location)
             return
-        region, agents = _region(addresses, active, size, self._gang.agents)
-        if len(agents):
+        region, core_ids = _region(addresses, active, size, self._core.core_ids)
+        if len(core_ids):
             kind = Kind.ATOMIC if atomic else Kind.WRITE if write else Kind.READ
             task = self._task._replace(location=location)
-            global_access.log(self._gang, task, buffer, kind, region, agents)
-            self.gm_bytes += len(agents) * region.row_bytes
+            self._core.log_gm(task, buffer, kind, region, core_ids)
+            self.gm_bytes += len(core_ids) * region.row_bytes
 
     def finish(self) -> None:
         footprints = [
             Footprint(buffer, touched, write, functools.partial(Clash, location))
             for (buffer, write, location), touched in self._touched.items()
         ]
-        self._gang.log_ub(self._task, footprints)
+        self._core.log_local(self._task, Memory.UB, footprints)
 
     def _touch(self, buffer: Buffer, touched: ByteSet, write: bool, location: Location) -> None:
         if touched:
@@ -111,15 +105,15 @@ def _region(
     addresses: NDArray[np.int64],
     active: NDArray[np.bool_] | None,
     size: int,
-    agents: NDArray[np.int64],
+    core_ids: NDArray[np.int64],
 ) -> tuple[Region, NDArray[np.int64]]:
-    """The addresses as a region, and the agent of each of its starts."""
-    shape = (len(agents), addresses.shape[-1])
+    """The addresses as a region, and the core id of each of its starts."""
+    shape = (len(core_ids), addresses.shape[-1])
     addresses = np.broadcast_to(addresses, shape)
-    owners = np.broadcast_to(agents[:, None], shape)
+    owners = np.broadcast_to(core_ids[:, None], shape)
     if active is not None and not active.all():
         active = np.broadcast_to(active, shape)
         return Region(addresses[active], 1, size, 0), owners[active]
-    if shape[1] and (np.diff(addresses) == size).all():  # one run keeps the log coarse
-        return Region(addresses[:, 0].copy(), 1, size * shape[1], 0), agents
+    if shape[1] and (np.diff(addresses) == size).all():  # as one run, it takes few granules
+        return Region(addresses[:, 0].copy(), 1, size * shape[1], 0), core_ids
     return Region(addresses.flatten(), 1, size, 0), owners.ravel()

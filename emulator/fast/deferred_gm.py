@@ -1,43 +1,39 @@
-"""The GM accesses of trips that run side by side, held back until the trips prove independent."""
+"""The GM accesses of a batch of trips, held back until the trips prove independent."""
 
 from __future__ import annotations
-
-from typing import NamedTuple
 
 import numpy as np
 
 from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region, stamps_of
-from ascend_lang.emulator.checks.pipes import Clock, Task
-from ascend_lang.emulator.fast.per_core import Doubt
-from ascend_lang.emulator.machine import Buffer, Pipe
-from ascend_lang.emulator.memory.gm import Bytes, GlobalMemory
+from ascend_lang.emulator.checks.pipes import Clock, PipeTask
+from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.memory.gm import GlobalMemory
+from ascend_lang.emulator.memory.local import Bytes
 
-# Within one member, a store may follow anything. A load must not follow a store that is held back.
-_AFTER = {Kind.READ: Clock((0,) * len(Pipe)), Kind.WRITE: Clock((1 << 62,) * len(Pipe))}
-
-
-class HeldAccess(NamedTuple):
-    task: Task
-    buffer: Buffer
-    kind: Kind
-    region: Region
+_LATEST = 1 << 62  # a tick that is later than any task's
 
 
-class Trial:
-    def __init__(self, members: int) -> None:
-        self.accesses: list[HeldAccess] = []
+class DeferredGm:
+    def __init__(self, rows: int) -> None:
+        self.accesses: list[tuple[PipeTask, Buffer, Kind, Region]] = []
         self.stores: list[tuple[GlobalMemory, Region, Bytes]] = []
-        self._members = np.arange(members)
+        self._rows = np.arange(rows)
         self._logs: dict[GlobalMemory, GmRaces] = {}
 
-    def hold(self, access: HeldAccess) -> None:
-        task, buffer, kind, region = access
+    def hold(self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region) -> None:
+        """Keep an access for later, or bail out if it depends on another that is held.
+
+        A private race log decides that, with each row of the batch as a core of its own. Within a
+        row, a store may follow anything. A load may not follow a store, which has not yet landed.
+        """
         if kind is Kind.ATOMIC:
-            raise Doubt("the order of atomic updates matters")
-        memory = buffer.memory
-        if memory not in self._logs:
-            self._logs[memory] = GmRaces(memory.size, every_core=False)
-        stamps = stamps_of(self._members, task, 0)
-        if self._logs[memory].record(kind, region, stamps, task._replace(after=_AFTER[kind])):
-            raise Doubt("trips depend on each other through GM")
-        self.accesses.append(access)
+            raise BailOut("the order of atomic updates matters")
+        allocation, pipes = buffer.allocation, task.after.pipes
+        if allocation not in self._logs:
+            self._logs[allocation] = GmRaces(allocation.size, every_core=False)
+        after = Clock(pipes, (_LATEST if kind is Kind.WRITE else 0,) * len(pipes))
+        stamps = stamps_of(self._rows, task, 0)
+        if self._logs[allocation].record(kind, region, stamps, task._replace(after=after)):
+            raise BailOut("trips depend on each other through GM")
+        self.accesses.append((task, buffer, kind, region))

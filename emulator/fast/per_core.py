@@ -1,71 +1,93 @@
-"""Scalars that differ between cores running in lockstep.
+"""Scalars that differ between the cores of a group, such as `GetBlockIdx() * 100`.
 
-The fast mode runs the scalar code of many cores once. Where such a scalar has to become a number,
-as in a branch, the cores that disagree with the first one leave for gangs of their own.
+Operators on them give more of them. Where one has to become a number, as in a branch, the group
+splits: the cores that disagree with the first one leave for groups of their own.
 """
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ascend_lang.emulator.scalars import Symbolic, UndefinedScalar, concretise, is_ever_true, lift
+from ascend_lang.emulator.checks.gm_races import Integers
+from ascend_lang.emulator.scalars import (
+    IntegerValue,
+    Number,
+    Result,
+    ScalarValue,
+    Symbolic,
+    concretise,
+    fingerprint,
+    is_ever_true,
+    lift,
+)
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import COMPARISONS, quotient, remainder
+from ascend_lang.emulator.values import Array
+from ascend_lang.hardware.dtypes import S64
 
 _COMPARISONS = frozenset(COMPARISONS.values())
-_FAR = 1 << 60  # outside every memory, and safe to add to in 64 bits
 
-Terms: TypeAlias = tuple[int, int, int]
-
-
-class Doubt(Exception):
-    """A fast way of running cannot promise the reference's result. The launch starts again."""
+Terms: TypeAlias = tuple[int, int, int]  # see `Linear`
 
 
-class Gang(Protocol):
-    """A member is a block, or in `trips.py` a block on one of several stretches of a loop."""
+class CoreGroup:
+    """Cores that run their scalar code as one.
 
-    members: tuple[int, ...]
+    Its data has a *row* for each block. In a batch of trips (see tile_loops.py) it has one for each
+    block in each chunk of the loop: all the blocks in the first chunk, then all in the next.
+    """
+
     blocks: tuple[int, ...]  # ascending
-    stretches: int  # the members are all the blocks on the first stretch, then on the next
+    chunks = 1
 
-    def divide(self, labels: Sequence[Hashable]) -> None:
-        """Keep the members that have the first label; those with each other label leave."""
+    @property
+    def rows(self) -> int:
+        return len(self.blocks) * self.chunks
+
+    def split(self, labels: Sequence[Hashable]) -> None:
+        """Keep the rows that have the first label. Those with each other label form a new group."""
+        raise NotImplementedError
+
+    def split_all(self) -> None:
+        """Keep only the first row."""
+        self.split(range(self.rows))
 
 
 class PerCore(Symbolic):
-    __slots__ = ("_members", "_values", "gang")
+    """A value for each row of a group. Each is a number or an `UndefinedScalar`."""
+
+    __slots__ = ("_blocks", "_values", "group")
     rank = 1
 
-    def __init__(self, gang: Gang, values: list[Any]) -> None:
-        self.gang = gang
-        self._members = gang.members
+    def __init__(self, group: CoreGroup, values: list[Any]) -> None:
+        self.group = group
+        self._blocks = group.blocks
         self._values = values
 
     def values(self) -> list[Any]:
-        """One for each core that is still in the gang."""
-        if self._members is not self.gang.members:
-            by_core = dict(zip(self._members, self._values, strict=True))
-            self._members = self.gang.members
-            self._values = [by_core[core] for core in self._members]
+        """One for each row that is still in the group."""
+        if self._blocks is not self.group.blocks:
+            by_block = dict(zip(self._blocks, self._values, strict=True))
+            self._blocks = self.group.blocks
+            self._values = [by_block[block] for block in self._blocks]
         return self._values
 
-    def map(self, function: Callable[..., Any], *operands: Any) -> Any:
-        rows = zip(*[spread(self.gang, operand) for operand in operands], strict=True)
-        return per_core(self.gang, [lift(function, *row) for row in rows])
+    def map(self, function: Callable[..., Result], *operands: ScalarValue) -> Result | Symbolic:
+        count = self.group.rows
+        rows = zip(*[spread(operand, count) for operand in operands], strict=True)
+        return per_core(self.group, [lift(function, *row) for row in rows])
 
-    def agreed(self) -> Any:
-        """The first core's value, once the cores that hold another have left."""
+    def agreed(self) -> ScalarValue:
+        """The first core's value, once the cores that hold another have left the group."""
         values = self.values()
-        self.gang.divide([fingerprint(value) for value in values])
+        self.group.split([fingerprint(value) for value in values])
         return values[0]
 
-    def concretise(self) -> Any:
+    def concretise(self) -> Number:
         return concretise(self.agreed())
 
     def is_ever_true(self) -> bool:
@@ -73,122 +95,116 @@ class PerCore(Symbolic):
 
 
 class Linear(PerCore):
-    """`base + step * block + leap * stretch`. Most per-core integers are, and need no list."""
+    """`base + per_block * block + per_chunk * chunk`, which `terms` has in that order.
+
+    Most integers that differ between cores have this form, and so need no list.
+    """
 
     __slots__ = ("terms",)
 
-    def __init__(self, gang: Gang, terms: Terms) -> None:
-        self.gang = gang
+    def __init__(self, group: CoreGroup, terms: Terms) -> None:
+        self.group = group
         self.terms = terms
 
-    def values(self) -> list[Any]:
-        base, step, leap = self.terms
-        blocks, stretches = self.gang.blocks, range(self.gang.stretches)
-        return [base + step * block + leap * stretch for stretch in stretches for block in blocks]
+    def values(self) -> list[int]:
+        base, per_block, per_chunk = self.terms
+        blocks, chunks = self.group.blocks, range(self.group.chunks)
+        return [
+            base + per_block * block + per_chunk * chunk for chunk in chunks for block in blocks
+        ]
+
+    def as_addresses(self) -> Integers:
+        """`values`, without a Python loop. They must fit 64 bits."""
+        base, per_block, per_chunk = self.terms
+        blocks, chunks = self.group.blocks, self.group.chunks
+        first = base + per_block * blocks[0] + per_block * (np.array(blocks) - blocks[0])
+        return (np.arange(chunks)[:, None] * per_chunk + first).ravel() if chunks > 1 else first
 
     def within(self, low: int, high: int) -> bool:
-        least, most = _extremes(self.gang, self.terms)
+        least, most = _extremes(self.group, self.terms)
         return low <= least and most <= high
 
     def map(self, function: Callable[..., Any], *operands: Any) -> Any:
+        """The result stays linear if the operator allows that, and if no value wraps."""
         if all(type(x) in (int, Linear) for x in operands):
             terms = [(x, 0, 0) if type(x) is int else x.terms for x in operands]
             if not isinstance(function, Operation):
-                if (result := _combined(self.gang, function, *terms)) is not None:
+                if (result := _combined(self.group, function, *terms)) is not None:
                     return result
-            elif _fits(result := _combined(self.gang, function.exact, *terms), function):
+            elif _fits(result := _combined(self.group, function.exact, *terms), function):
                 return result
         return super().map(function, *operands)
 
 
-def _fits(result: Any, operation: Operation) -> bool:
+def _fits(result: IntegerValue | None, operation: Operation) -> bool:
     if isinstance(result, Linear):
         return result.within(operation.low, operation.high)
-    return result is not None and operation.low <= result <= operation.high
+    return isinstance(result, int) and operation.low <= result <= operation.high
 
 
-def _combined(gang: Gang, function: Callable[..., Any], *operands: Terms) -> Any:
-    """The result of an operator on linear values, or None if it takes a list."""
+def _combined(
+    group: CoreGroup, function: Callable[..., Any], *operands: Terms
+) -> IntegerValue | None:
+    """The result of an operator on linear values, or None if that is not linear."""
     if function is operator.pos or function is operator.neg:
-        return linear(gang, *map(function, operands[0]))
+        return linear(group, *map(function, operands[0]))
     if len(operands) != 2:
         return None
     (a, b, c), (x, y, z) = operands
     if function is operator.add or function is operator.sub:
-        return linear(gang, function(a, x), function(b, y), function(c, z))
+        return linear(group, function(a, x), function(b, y), function(c, z))
     if function is operator.mul and not ((b or c) and (y or z)):
-        return linear(gang, a * x, a * y + b * x, a * z + c * x)
+        return linear(group, a * x, a * y + b * x, a * z + c * x)
     if function in _COMPARISONS:
-        least, most = _extremes(gang, (a - x, b - y, c - z))
+        least, most = _extremes(group, (a - x, b - y, c - z))
         outcomes = {function(d, 0) for d in (least, most, min(max(0, least), most))}
         return outcomes.pop() if len(outcomes) == 1 else None
     divides = x > 0 and not (y or z or b % x or c % x)
-    if function in (quotient, remainder) and divides and _extremes(gang, (a, b, c))[0] >= 0:
-        return linear(gang, a // x, b // x, c // x) if function is quotient else a % x
+    if function in (quotient, remainder) and divides and _extremes(group, (a, b, c))[0] >= 0:
+        return linear(group, a // x, b // x, c // x) if function is quotient else a % x
     return None
 
 
-def _extremes(gang: Gang, terms: Terms) -> tuple[int, int]:
-    base, step, leap = terms
-    first, last = base + step * gang.blocks[0], base + step * gang.blocks[-1]
-    far = leap * (gang.stretches - 1)
+def _extremes(group: CoreGroup, terms: Terms) -> tuple[int, int]:
+    base, per_block, per_chunk = terms
+    first, last = base + per_block * group.blocks[0], base + per_block * group.blocks[-1]
+    far = per_chunk * (group.chunks - 1)
     return min(first, last) + min(far, 0), max(first, last) + max(far, 0)
 
 
-def linear(gang: Gang, base: int, step: int, leap: int = 0) -> Any:
-    if len(gang.blocks) == 1:
-        base, step = base + step * gang.blocks[0], 0
-    return Linear(gang, (base, step, leap)) if step or leap else base
+def linear(group: CoreGroup, base: int, per_block: int, per_chunk: int = 0) -> IntegerValue:
+    if len(group.blocks) == 1:
+        base, per_block = base + per_block * group.blocks[0], 0
+    return Linear(group, (base, per_block, per_chunk)) if per_block or per_chunk else base
 
 
-def per_core(gang: Gang, values: list[Any]) -> Any:
-    """The simplest scalar that has these values."""
-    first, blocks = values[0], gang.blocks
+def per_core(group: CoreGroup, values: list[Any]) -> Any:
+    """The simplest scalar that has these values, one for each row."""
+    first, blocks = values[0], group.blocks
     if len(values) == 1:
         return first
     if all(type(value) is int for value in values):
-        step = (values[1] - first) // (blocks[1] - blocks[0]) if len(blocks) > 1 else 0
-        leap = values[len(blocks)] - first if gang.stretches > 1 else 0
-        guess = linear(gang, first - step * blocks[0], step, leap)
-        return guess if spread(gang, guess) == values else PerCore(gang, values)
-    return first if len(set(map(fingerprint, values))) == 1 else PerCore(gang, values)
+        per_block = (values[1] - first) // (blocks[1] - blocks[0]) if len(blocks) > 1 else 0
+        per_chunk = values[len(blocks)] - first if group.chunks > 1 else 0
+        guess = linear(group, first - per_block * blocks[0], per_block, per_chunk)
+        return guess if spread(guess, len(values)) == values else PerCore(group, values)
+    return first if len(set(map(fingerprint, values))) == 1 else PerCore(group, values)
 
 
-def spread(gang: Gang, value: Any) -> list[Any]:
-    return value.values() if isinstance(value, PerCore) else [value] * len(gang.members)
+def spread(value: Result | Symbolic, rows: int) -> list[Result | Symbolic]:
+    """A scalar's value in each row of its group."""
+    return value.values() if isinstance(value, PerCore) else [value] * rows
 
 
-def addresses(gang: Gang, value: Any) -> NDArray[np.int64]:
-    """An address for each member. It must be defined."""
-    if isinstance(value, Linear) and value.within(-_FAR, _FAR):
-        base, step, leap = value.terms
-        blocks = gang.blocks
-        first = base + step * blocks[0] + step * (np.array(blocks) - blocks[0])
-        return (
-            (np.arange(gang.stretches)[:, None] * leap + first).ravel()
-            if gang.stretches > 1
-            else first
-        )
-    return np.array([min(max(int(address), -_FAR), _FAR) for address in spread(gang, value)])
+def as_array(value: ScalarValue) -> ScalarValue | Array:
+    """An array in place of a scalar that differs between cores. It must be defined."""
+    if not isinstance(value, PerCore):
+        return value
+    values = [concretise(item) for item in value.values()]
+    is_big = type(values[0]) is int and max(values) > S64.highest
+    return np.array(values, np.uint64 if is_big else None)
 
 
-def as_array(gang: Gang, value: PerCore) -> NDArray[Any]:
-    values = [concretise(item) for item in spread(gang, value)]
-    big = type(values[0]) is int and max(values) > np.iinfo(np.int64).max
-    return np.array(values, np.uint64 if big else None)
-
-
-def agreed(value: Any) -> Any:
-    """A scalar that is the same on every core, though it may be undefined."""
+def agreed(value: ScalarValue) -> ScalarValue:
+    """A scalar that is the same on every core, after splitting its group. It may be undefined."""
     return value.agreed() if isinstance(value, PerCore) else value
-
-
-def fingerprint(value: Any) -> Hashable:
-    """Equal only for the same bits: == takes -0.0 for 0.0, and no NaN for itself."""
-    if isinstance(value, np.generic):
-        return value.tobytes()
-    if isinstance(value, UndefinedScalar):
-        return (UndefinedScalar, fingerprint(value.value), value.origin)
-    if isinstance(value, list):
-        return tuple(map(fingerprint, value))
-    return value

@@ -1,209 +1,254 @@
 """Runs many trips of a tile loop side by side, as if each had a core of its own.
 
-The first trips run one by one, until what they do to the UB and the flags repeats with some period
-(2, with double buffering). The rest of the loop is cut into *stretches* of one period, and many
-stretches then run in lockstep, each on a copy of the UB. That stands only if:
+The first trips run one by one, until their *pattern* (the bytes of the core's own memories that
+they touch, and their flags) repeats with some period: 2, with double buffering. The rest of the
+loop is cut into *chunks* of one period. A batch of chunks then runs speculatively, in lockstep,
+each on its own copy of those memories. The batch is committed only if:
 
-- they too repeat the pattern, so that the checks on one period hold for all;
-- nothing that a stretch stores or leaves behind comes from the stretch before. Each starts with
-  all the bytes that the loop writes undefined, so the check for undefined data decides this;
-- no two of them meet in GM (see `trial.py`).
+- it repeats the pattern too, so that the checks on one period hold for all;
+- no chunk uses what the chunk before it wrote. Each starts with all the bytes that the loop writes
+  undefined, with `MARKER` as their origin, so the check for undefined data decides this;
+- no two chunks conflict in GM (see deferred_gm.py).
 
-Otherwise the trial is dropped, having changed nothing, and the loop goes on one trip at a time.
+Otherwise the batch is dropped, having changed nothing, and the loop goes on one trip at a time.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from ascend_lang.emulator.checks import byte_sets
-from ascend_lang.emulator.checks.undefined import CARRIED
-from ascend_lang.emulator.execution import global_access
-from ascend_lang.emulator.execution.core import Core
-from ascend_lang.emulator.execution.state import Touch
-from ascend_lang.emulator.fast import per_core as lockstep
-from ascend_lang.emulator.fast.deferred_gm import Trial
-from ascend_lang.emulator.fast.per_core import Doubt, Linear, PerCore
+from ascend_lang.emulator.checks.byte_sets import ByteSet
+from ascend_lang.emulator.checks.gm_races import Integers, Kind, Region
+from ascend_lang.emulator.checks.pipes import PipeTask
+from ascend_lang.emulator.checks.undefined import MARKER
+from ascend_lang.emulator.execution.core import PlainCore
+from ascend_lang.emulator.execution.translate import places
+from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.deferred_gm import DeferredGm
+from ascend_lang.emulator.fast.lockstep import LocalAccess, LockstepCore
+from ascend_lang.emulator.fast.per_core import Linear, PerCore, linear, per_core
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Pointer
-from ascend_lang.emulator.memory.gm import UnifiedBuffer
-from ascend_lang.emulator.scalars import UndefinedScalar, UndefinedUse
-from ascend_lang.hardware.target import KIB
+from ascend_lang.emulator.machine import Argument, Buffer, Pointer
+from ascend_lang.emulator.memory.local import Bytes, LocalMemory
+from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, UndefinedScalar, UndefinedUse
+from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.target import KIB, Memory
 
 _MIN_TRIPS = 16
+_MIN_CHUNKS = 3
 _MAX_PERIOD = 4
 _MAX_PATTERN = 20_000  # entries; a trip that does more has little to gain
-_MAX_MEMBERS = 2048
-_UB_BYTES = 16384 * KIB  # over all members
-_MIN_STRETCHES = 3
+_MAX_ROWS = 2048
+_MAX_BYTES = 16384 * KIB  # of memory, over all the rows of a batch
 
-Body = Callable[..., None]  # `body(core, counter, *variables)` runs one trip
+Body: TypeAlias = Callable[..., None]  # `body(core, counter, *variables)` runs one trip
 
 
-def watch(
-    core: Core, body: Body, counter: Any, bound: Any, highest: int, *variables: Any
-) -> Watcher | None:
-    """Called before a loop that carries only its counter, whose type goes up to `highest`."""
-    launch = core.launch
-    if not launch.strategy.trips or core.trial or core.is_behind or body in launch.dependent_loops:
+def batch_trips(
+    core: PlainCore,
+    body: Body,
+    counter: IntegerValue,
+    bound: IntegerValue,
+    highest: int,
+    *variables: Argument,
+) -> Callable[[int], int] | None:
+    """The translator's `TileLoopHook`. It gives None for a loop that is not worth trying."""
+    if not isinstance(core, LockstepCore) or core.chunks > 1 or core.is_replaying:
         return None
-    bounds = lockstep.spread(core, bound)
-    if type(counter) is not int or any(type(end) is not int for end in bounds):
+    if not core.attempt.strategy.batches_trips or body in core.attempt.serial_loops:
         return None
-    if min(bounds) - counter < _MIN_TRIPS or max(bounds) > highest:
+    ends = [end for end in core.on_each_core(bound) if type(end) is int]
+    if type(counter) is not int or len(ends) < core.rows:
         return None
-    return Watcher(core, body, min(bounds) - 1, variables)  # the last tile is often clipped
+    if min(ends) - counter < _MIN_TRIPS or max(ends) > highest:
+        return None
+    last = min(ends) - 1  # it runs by itself, since the last tile is often clipped
+    return _TileLoop(core, body, last, variables).before_trip
 
 
-class Watcher:
-    def __init__(self, core: Core, body: Body, end: int, variables: Sequence[Any]) -> None:
+class _TileLoop:
+    """One run of a loop. It looks for the period, and then runs batches up to trip `end`."""
+
+    def __init__(
+        self, core: LockstepCore, body: Body, end: int, variables: Sequence[Argument]
+    ) -> None:
         self._core, self._body, self._end, self._variables = core, body, end, variables
         self._is_outermost = core.pattern is None
         self._pattern = core.pattern = [] if core.pattern is None else core.pattern
-        self._marks: list[int] | None = []  # where each trip's part of the pattern begins
+        # Where each trip's part of the pattern begins. None once the search is over.
+        self._starts: list[int] | None = []
 
-    def begin_trip(self, counter: int) -> int:
-        """The trip to run next, which is a later one if those before it have just been run."""
-        if self._marks is None:
+    def before_trip(self, counter: int) -> int:
+        """The trip to run next, which is a later one if those before it have just been batched."""
+        if self._starts is None:
             return counter
-        self._marks.append(len(self._pattern))
-        period = self._period(self._marks)
-        hopeless = len(self._marks) > 3 * _MAX_PERIOD or len(self._pattern) > _MAX_PATTERN
-        if period is None and not hopeless:
+        self._starts.append(len(self._pattern))
+        period = self._period(self._starts)
+        gives_up = len(self._starts) > 3 * _MAX_PERIOD or len(self._pattern) > _MAX_PATTERN
+        if period is None and not gives_up:
             return counter
-        marks, self._marks = self._marks, None
+        starts, self._starts = self._starts, None
         if self._is_outermost:
             self._core.pattern = None
         if period is None:
-            self._core.launch.dependent_loops.add(self._body)
+            self._core.attempt.serial_loops.add(self._body)
             return counter
-        return self._run_ahead(counter, period, self._pattern[marks[-1 - period] :])
+        return self._run_batches(counter, period, self._pattern[starts[-1 - period] :])
 
-    def _period(self, marks: list[int]) -> int | None:
-        for period in range(1, min(_MAX_PERIOD, (len(marks) - 1) // 2) + 1):
-            start, middle = marks[-1 - 2 * period], marks[-1 - period]
-            if self._pattern[start:middle] == self._pattern[middle:]:
+    def _period(self, starts: list[int]) -> int | None:
+        """The least number of trips whose pattern is the same as that of the trips before them."""
+        for period in range(1, min(_MAX_PERIOD, (len(starts) - 1) // 2) + 1):
+            first, middle = starts[-1 - 2 * period], starts[-1 - period]
+            if self._pattern[first:middle] == self._pattern[middle:]:
                 return period
         return None
 
-    def _run_ahead(self, counter: int, period: int, pattern: list[Hashable]) -> int:
+    def _run_batches(self, counter: int, period: int, pattern: list[Hashable]) -> int:
         core = self._core
-        most = min(_MAX_MEMBERS, _UB_BYTES // max(core.ub.data.shape[1], 1)) // len(core.members)
-        written = byte_sets.union(
-            byte_sets.ByteSet(entry.start, entry.bits)
-            for entry in pattern
-            if isinstance(entry, Touch) and entry.write
-        )
-        carried = written.flags(0, core.ub.data.shape[1]) * np.uint8(CARRIED)
-        data = None
-        while (stretches := min(most, (self._end - counter) // period)) >= _MIN_STRETCHES:
-            if data is None:  # what the loop never writes stays the same for every trial
-                data = np.tile(core.ub.data, (stretches, 1))
-            shadow = np.maximum(core.ub.shadow, carried)
-            shadow = shadow if len(shadow) == 1 else np.tile(shadow, (stretches, 1))
-            trips = _Stretches(
-                core, stretches, UnifiedBuffer(data[: stretches * len(core.members)], shadow)
-            )
+        row_bytes = sum(memory.allocated for memory in core.memories.values())
+        most = min(_MAX_ROWS, _MAX_BYTES // max(row_bytes, 1)) // core.rows
+        copies = {
+            name: _ChunkMemories(memory, _written(pattern, name))
+            for name, memory in core.memories.items()
+        }
+        while (chunks := min(most, (self._end - counter) // period)) >= _MIN_CHUNKS:
+            memories = {name: each.for_batch(chunks) for name, each in copies.items()}
+            batch = _SpeculativeCore(core, chunks, memories)
             try:
-                trips.run(self._body, counter, period, self._variables, pattern)
-            except (Doubt, Fault, UndefinedUse):
-                core.launch.dependent_loops.add(self._body)
+                batch.run(self._body, counter, period, self._variables, pattern)
+            except (BailOut, Fault, UndefinedUse):
+                core.attempt.serial_loops.add(self._body)
                 break
-            trips.commit()
-            counter += stretches * period
+            batch.commit()
+            counter += chunks * period
         return counter
 
 
-class _Stretches(Core):
-    def __init__(self, core: Core, stretches: int, ub: UnifiedBuffer) -> None:
-        super().__init__(core.launch, core.device, core.members)
+def _written(pattern: list[Hashable], memory: Memory) -> ByteSet:
+    return byte_sets.union(
+        ByteSet(entry.start, entry.bits)
+        for entry in pattern
+        if isinstance(entry, LocalAccess) and entry.write and entry.memory is memory
+    )
+
+
+class _ChunkMemories:
+    """Copies of one memory for the chunks of a batch, with what the loop writes marked."""
+
+    def __init__(self, memory: LocalMemory, written: ByteSet) -> None:
+        self._memory = memory
+        self._marks = written.flags(0, memory.allocated) * np.uint8(MARKER)
+        self._data: Bytes | None = None
+
+    def for_batch(self, chunks: int) -> LocalMemory:
+        if self._data is None:  # the first batch is the largest, and unmarked bytes never change
+            self._data = np.tile(self._memory.data, (chunks, 1))
+        shadow = np.maximum(self._memory.shadow, self._marks)
+        shadow = shadow if len(shadow) == 1 else np.tile(shadow, (chunks, 1))
+        return LocalMemory(self._data[: chunks * len(self._memory.data)], shadow)
+
+
+class _SpeculativeCore(LockstepCore):
+    """Runs a batch of chunks for a group of cores. It changes nothing else until `commit`."""
+
+    def __init__(
+        self, core: LockstepCore, chunks: int, memories: dict[Memory, LocalMemory]
+    ) -> None:
+        super().__init__(core.attempt, core.device, core.blocks)
         self._core = core
-        self._trial = self.trial = Trial(len(ub.data))
-        self.members, self.stretches = tuple(range(len(ub.data))), stretches
-        self.agents = np.tile(core.agents, stretches)
-        self.ub, self.origins = ub, core.origins.copy()
-        self.pipes, self.ub_races = core.pipes.copy(), core.ub_races.copy()
+        self.chunks, self.core_ids, self.memories = chunks, np.tile(core.core_ids, chunks), memories
+        self.copy_checks_from(core)
         self.control, self.atomic, self.special = core.control, core.atomic, core.special.copy()
         self.pattern = []
+        self._gm = DeferredGm(self.rows)
 
     def run(
         self,
         body: Body,
         counter: int,
         period: int,
-        variables: Sequence[Any],
+        variables: Sequence[Argument],
         pattern: list[Hashable],
     ) -> None:
+        """Run the trips from `counter` on. Raises unless they can be committed."""
         core = self._core
-        adopted = [self._adopted(variable) for variable in variables]
+        variables = [places.map_scalars(self._in_every_chunk, each) for each in variables]
         for trip in range(counter, counter + period):
-            body(self, lockstep.linear(self, trip, 0, period), *adopted)
+            body(self, linear(self, trip, 0, period), *variables)
             self.steps += 1
-        state = (self.pattern, self.control, self.atomic, self.special, self.ub.data.shape[1])
-        if state != (pattern, core.control, core.atomic, core.special, core.ub.data.shape[1]):
-            raise Doubt("these trips differ from those before")
-        if (self.ub.shadow == CARRIED).any():
-            raise Doubt("a value is carried from trip to trip")
-        steps = core.steps + core.vector_steps + self.stretches * (self.steps + self.vector_steps)
+        if self.pattern != pattern or _settings(self) != _settings(core):
+            raise BailOut("these trips differ from those before")
+        if any((memory.shadow == MARKER).any() for memory in self.memories.values()):
+            raise BailOut("a value is carried from trip to trip")
+        steps = core.steps + core.vector_steps + self.chunks * (self.steps + self.vector_steps)
         if steps > self.rules.step_limit:
-            raise Doubt("the step limit is near")
+            raise BailOut("the step limit is near")
 
     def commit(self) -> None:
-        core, stretches = self._core, self.stretches
-        core.launch.ran_ahead = True
-        for task, buffer, kind, region in self._trial.accesses:
-            global_access.log(core, task, buffer, kind, region, self.agents)
-        for memory, region, data in self._trial.stores:
-            memory.store(region, data)
-        cores = len(core.members)
-        core.ub.data[...] = self.ub.data[-cores:]
-        core.ub.shadow = self.ub.shadow[-cores:].copy()
-        core.pipes, core.ub_races, core.origins = self.pipes, self.ub_races, self.origins
-        if core.pattern is not None and self.pattern is not None:
-            core.pattern += self.pattern * min(
-                stretches, _MAX_PATTERN // (len(self.pattern) or 1) + 1
-            )
+        """Leave GM and the group as if it had run the chunks one after another."""
+        core, chunks = self._core, self.chunks
+        core.attempt.has_batched_trips = True
+        for access in self._gm.accesses:
+            core.log_gm(*access, self.core_ids)
+        for allocation, region, data in self._gm.stores:
+            allocation.store(region, data)
+        for name, memory in core.memories.items():  # they end as the last chunk left them
+            memory.data[...] = self.memories[name].data[-core.rows :]
+            memory.shadow = self.memories[name].shadow[-core.rows :].copy()
+        core.pipes, core.races, core.origins = self.pipes, self.races, self.origins
+        if core.pattern is not None and self.pattern:  # an outer loop is looking for its period
+            core.pattern += self.pattern * min(chunks, _MAX_PATTERN // len(self.pattern) + 1)
         if core.events is not None and self.events is not None:
-            starts = [core.steps + stretch * self.steps for stretch in range(stretches)]
+            starts = [core.steps + chunk * self.steps for chunk in range(chunks)]
             core.events += [
                 e._replace(steps=start + e.steps) for start in starts for e in self.events
             ]
         core.instructions.update(self.instructions)
-        core.steps += stretches * self.steps
-        core.vector_steps += stretches * self.vector_steps
-        core.effects += stretches * self.effects
+        core.steps += chunks * self.steps
+        core.vector_steps += chunks * self.vector_steps
+        core.effects += chunks * self.effects
         core.pause()
 
-    def _adopted(self, value: Any) -> Any:
-        """A variable of the enclosing code, as the same on every stretch."""
+    def _in_every_chunk(self, value: ScalarValue) -> ScalarValue:
+        """A scalar from outside the loop, as one of this batch."""
         if isinstance(value, Linear):
-            return lockstep.linear(self, *value.terms)
-        if isinstance(value, PerCore):
-            return lockstep.per_core(self, value.values() * self.stretches)
-        if isinstance(value, Pointer):
-            return Pointer(value.buffer, self._adopted(value.address))
-        return [self._adopted(item) for item in value] if type(value) is list else value
+            return linear(self, *value.terms)
+        return per_core(self, value.values() * self.chunks) if isinstance(value, PerCore) else value
 
-    def divide(self, labels: Sequence[Hashable]) -> None:
+    def _record_gm(
+        self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region, core_ids: Integers
+    ) -> None:
+        self._gm.hold(task, buffer, kind, region)
+
+    def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
+        self._gm.stores.append((buffer.allocation, region, data.copy()))
+
+    def split(self, labels: Sequence[Hashable]) -> None:
         if len(set(labels)) > 1:
-            raise Doubt("the trips take different paths")
+            raise BailOut("the trips take different paths")
 
-    def remember(self, values: list[Any]) -> Any:
+    def _keep_for_replays(self, values: list[ScalarValue]) -> None:
         if len(self.blocks) > 1:
-            raise Doubt("cores that split off later would need this scalar load")
-        if any(isinstance(value, UndefinedScalar) and value.origin == CARRIED for value in values):
-            raise Doubt("arithmetic on a carried value would go unchecked")
-        return lockstep.per_core(self, values)
+            raise BailOut("cores that split off later would need this scalar load")
+        if any(isinstance(value, UndefinedScalar) and value.origin == MARKER for value in values):
+            raise BailOut("arithmetic on a carried value would go unchecked")
 
-    def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:
-        raise Doubt("this has an effect that a trial cannot hold back")
-
-    show = update = run_threads = cross_core_set = _refuse
-
-    def write(self, pointer: Pointer, element: Any, value: Any) -> None:
-        if pointer.buffer.memory is not None:
+    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
+        if not self.is_local(pointer.buffer):
             self._refuse()
         super().write(pointer, element, value)
+
+    def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:
+        raise BailOut("this has an effect that cannot be held back")
+
+    output = update = run_threads = cross_core_set = _refuse
+
+
+def _settings(core: LockstepCore) -> tuple[object, ...]:
+    """What a batch must leave as it found it."""
+    sizes = [memory.allocated for memory in core.memories.values()]
+    return core.control, core.atomic, core.special, sizes

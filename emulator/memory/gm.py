@@ -1,10 +1,8 @@
-"""The bytes of UB and GM."""
+"""The allocations in GM, which all the cores of a device share."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,70 +11,31 @@ from ascend_lang.emulator.checks.aliases import Aliases
 from ascend_lang.emulator.checks.gm_races import GmRaces, Region
 from ascend_lang.emulator.checks.pipes import Clock
 from ascend_lang.emulator.checks.undefined import NEVER_WRITTEN
-from ascend_lang.emulator.values import POISON, UNSIGNED, Array, Taint, tidy
-from ascend_lang.hardware.target import KIB
-
-Bytes: TypeAlias = NDArray[np.uint8]
-
-_GROWTH = 4 * KIB
-_STAGGER = 320  # keeps the cores' rows out of the same cache sets
-
-
-class UnifiedBuffer:
-    """The UBs of some cores, a row each, allocated only as far as they are used.
-
-    `shadow` holds the origin of each undefined byte, and 0 for a defined one. It has one row for
-    all the cores until they differ.
-    """
-
-    def __init__(self, data: Bytes, shadow: Bytes) -> None:
-        self.data = data
-        self.shadow = shadow
-        self.scattered: Bytes | None = None  # while a plan runs: what its scatters have written
-        self.expected = 0  # the end of the highest buffer so far, so that one allocation will do
-
-    @staticmethod
-    def empty(cores: int) -> UnifiedBuffer:
-        return UnifiedBuffer(np.empty((cores, 0), np.uint8), np.empty((1, 0), np.uint8))
-
-    def reserve(self, end: int) -> None:
-        if end > self.data.shape[1]:
-            size = -(-max(end, self.expected) // _GROWTH) * _GROWTH + _STAGGER
-            self.data = _extended(self.data, size, POISON)
-            self.shadow = _extended(self.shadow, size, NEVER_WRITTEN)
-
-    def own_shadows(self) -> None:
-        if len(self.shadow) < len(self.data):
-            self.shadow = np.repeat(self.shadow, len(self.data), axis=0)
-
-    def of_cores(self, rows: Sequence[int]) -> UnifiedBuffer:
-        """A copy of some of the rows."""
-        shadow = self.shadow.copy() if len(self.shadow) == 1 else self.shadow[list(rows)]
-        part = UnifiedBuffer(self.data[list(rows)], shadow)
-        part.expected = self.expected
-        return part
-
-
-def _extended(rows: Bytes, size: int, fill: int) -> Bytes:
-    grown = np.full((len(rows), size), fill, np.uint8)
-    grown[:, : rows.shape[1]] = rows
-    return grown
+from ascend_lang.emulator.machine import AtomicOperation, Buffer, Pointer
+from ascend_lang.emulator.memory.local import Bytes
+from ascend_lang.emulator.numerics.atomics import UPDATES
+from ascend_lang.emulator.values import Array, Taint, tidy
+from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.target import Memory
 
 
 class GlobalMemory:
     """One allocation in GM. The bytes that it was given are copied before the first write."""
 
-    def __init__(self, name: str, data: Bytes, *, flags: bool, private: bool = False) -> None:
-        """`flags`: cores may signal through it. `private`: `data` is ours to write to."""
+    def __init__(
+        self, name: str, data: Bytes, *, may_hold_flags: bool, private: bool = False
+    ) -> None:
+        """With `private`, `data` is not the caller's, and is written directly."""
         self.name = name
         self.size = len(data)
-        self.races = GmRaces(self.size, every_core=flags)
+        self.races = GmRaces(self.size, every_core=may_hold_flags)
         self.base = 0  # its address, for a program that takes a pointer as an integer
         self.starts_undefined = False
         self.refusal: str | None = None  # why it may not be written
         self.aliases: Aliases | None = None  # if several pointers share it
         self.version = 0  # counts writes, for cores that poll it
-        self.releases: dict[int, dict[int, Clock]] = {}  # by flag address, then by its writers
+        # What each writer of a flag had completed when it wrote, by address and then by core id.
+        self.releases: dict[int, dict[int, Clock]] = {}
         self._data = data
         self._private = private
 
@@ -105,6 +64,15 @@ class GlobalMemory:
         for ours, theirs in _views(self.writable(region), region, data):
             ours[...] = theirs
 
+    def combine(
+        self, region: Region, data: Bytes, operation: AtomicOperation, element: ElementType
+    ) -> None:
+        """An atomic `store`. The region's starts take their turns in order."""
+        raw, shape = self.writable(region), (region.rows, region.row_bytes // element.bytes)
+        for start, update in zip(region.starts.tolist(), data, strict=True):
+            values = np.ndarray(shape, element.numpy, raw, start, (region.pitch, element.bytes))
+            UPDATES[operation](values, update.view(element.numpy), out=values)
+
     def undefined(self, addresses: NDArray[np.int64]) -> Taint:
         """The taint of the bytes at these addresses."""
         if not self.starts_undefined:
@@ -119,31 +87,16 @@ class GlobalMemory:
         return self.undefined(rows[:, :, None] + np.arange(region.row_bytes))
 
 
-def rows_of(memory: Bytes, start: int, rows: int, row_bytes: int, pitch: int) -> Bytes:
-    """A view, as [core, row, byte], of the same rows in each core's UB or shadow."""
-    shape = (len(memory), rows, row_bytes)
-    return np.ndarray(shape, np.uint8, memory, start, (memory.strides[0], pitch, 1))
-
-
-@functools.cache
-def part_type(size: int) -> np.dtype[Any]:
-    return UNSIGNED.get(size) or np.dtype((np.void, size))
-
-
-def parts_of(memory: Bytes, size: int) -> Array:
-    """A view, as [core, address], whose items are the `size` bytes at every address."""
-    shape = (len(memory), memory.shape[1] - size + 1)
-    return np.ndarray(shape, part_type(size), memory, 0, (memory.strides[0], 1))
-
-
-def take_parts(memory: Bytes, addresses: NDArray[np.int64], size: int) -> Bytes:
-    """`size` bytes at each of [core, group, lane] addresses, as [core, group, byte]."""
-    cores = np.arange(len(memory))[:, None, None]
-    return np.ascontiguousarray(parts_of(memory, size)[cores, addresses]).view(np.uint8)
+# The buffer of a null pointer. It has no bytes, so every access is out of bounds.
+_NO_BYTES = GlobalMemory("nullptr", np.empty(0, np.uint8), may_hold_flags=False)
+NULL_GM = Pointer(Buffer("nullptr", 0, 0, 1, Memory.GM, _NO_BYTES), 0)
 
 
 def as_nest(starts: Array) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-    """The trip counts and strides, outermost first, of the loops that give these addresses."""
+    """The trip counts and strides, outermost first, of the loops that give these addresses.
+
+    For 0, 4, 100, 104 they are (2, 2) and (100, 4). None if no nest of loops gives them.
+    """
     if len(starts) == 1:
         return (), ()
     steps = np.diff(starts)

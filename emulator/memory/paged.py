@@ -8,17 +8,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from ascend_lang.emulator.checks.gm_races import Integers, Region
-from ascend_lang.emulator.memory.gm import Bytes, GlobalMemory
+from ascend_lang.emulator.memory.gm import GlobalMemory
+from ascend_lang.emulator.memory.local import Bytes
 from ascend_lang.host.write_back import WriteBack
 
 _PAGE = 1 << 16  # bytes
 
 
 class PagedMemory(GlobalMemory):
-    """For a huge array, and for a strided one, whose gaps may be another thread's to write."""
+    """For a huge array, and for a strided one.
 
-    def __init__(self, name: str, data: Bytes, *, flags: bool, has_gaps: bool) -> None:
-        super().__init__(name, data, flags=flags)
+    Another thread may be writing to the gaps of a strided array, so only the bytes that the kernel
+    has changed are written back.
+    """
+
+    def __init__(self, name: str, data: Bytes, *, may_hold_flags: bool, has_gaps: bool) -> None:
+        super().__init__(name, data, may_hold_flags=may_hold_flags)
         self._given = data
         self._before = _untouched(self.size) if has_gaps else None  # each page as it was copied
         self._is_copied = np.zeros(-(-self.size // _PAGE), np.bool_)
@@ -55,7 +60,7 @@ class PagedMemory(GlobalMemory):
 
 
 def _untouched(size: int) -> Bytes:
-    """The system gives it memory only where it is written."""
+    """Zeros, to which the operating system gives memory only where they are written."""
     return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
 
 

@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks.gm_races import Region
-from ascend_lang.emulator.memory.gm import Bytes, GlobalMemory
+from ascend_lang.emulator.memory.gm import GlobalMemory
+from ascend_lang.emulator.memory.local import Bytes
 from ascend_lang.emulator.mesh.reports import not_a_copy
 
 _DEVICE_SHIFT, _WINDOW_SHIFT = 56, 40
 _FIRST_WINDOW = 1 << 15  # private tensors lie below
 _DEVICE_BYTES = 1 << _DEVICE_SHIFT
 MAX_DEVICES = 1 << 63 - _DEVICE_SHIFT
-FLAGS = -1  # stands where a window's position would
+FLAGS = -1  # in place of a window's position, for a device's flags
 
 
 def distances(device: int, devices: int) -> NDArray[np.int64]:
@@ -37,7 +38,7 @@ class Mapped(GlobalMemory):
     """A peer's window, or any device's flags. It holds no bytes: a core sends them as messages."""
 
     def __init__(self, name: str, device: int, window: int, size: int) -> None:
-        super().__init__(name, np.broadcast_to(np.uint8(0), size), flags=True)
+        super().__init__(name, np.broadcast_to(np.uint8(0), size), may_hold_flags=True)
         self.device, self.window = device, window
         self.base = base_of(device, window)
 

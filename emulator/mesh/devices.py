@@ -5,21 +5,21 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ascend_lang.emulator.arguments import tensors_in
-from ascend_lang.emulator.execution.launch import Device, Launch, Strategy
+from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.progress import Progress
 from ascend_lang.emulator.execution.translate.functions import Entry
-from ascend_lang.emulator.fast.attempts import run_attempts
+from ascend_lang.emulator.fast.retry import run_attempts
+from ascend_lang.emulator.fast.strategy import Attempt, first_strategy
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Waiting
 from ascend_lang.emulator.mesh.core import MeshCore
 from ascend_lang.emulator.mesh.fabric import Fabric, OneProcess, Processes, gather
 from ascend_lang.emulator.mesh.memory import DeviceMemory
-from ascend_lang.emulator.mesh.receiver import Port
+from ascend_lang.emulator.mesh.receiver import Receiver
 from ascend_lang.emulator.options import Mode, check_options
 from ascend_lang.emulator.program import Program
 from ascend_lang.hardware.target import Target
@@ -67,12 +67,13 @@ class Devices:
         error, the flags and all arrays but windows hold what they held before. `write_back` may
         hold changes of the caller's, to be made together with the launch's.
         """
-        translation = program._translation
-        entry = _noting_ends(translation.entry(name))
+        cache = program._cache
+        # Other devices may signal, even if this kernel's text has no loop that waits for them.
+        entry = cache.entry(name)._replace(polls=True, depends_on_core_order=True)
         options = check_options(
             max(call.blocks for call in calls), mode, ignore, schedule, None, target
         )
-        arguments = [translation.arguments(entry, call.args, call.outputs) for call in calls]
+        arguments = [cache.arguments(entry, call.args, call.outputs) for call in calls]
         sizes = [sum(tensor.array.nbytes for tensor in tensors_in(each)) for each in arguments]
         rules = options.rules(max(sizes))
         progress = Progress(name, sum(call.blocks for call in calls), sum(sizes))
@@ -81,18 +82,23 @@ class Devices:
         memories: dict[int, DeviceMemory]
         fabric: Fabric
 
-        def prepare(strategy: Strategy) -> Launch:
+        def prepare() -> LaunchState:
             nonlocal memories, fabric
             memories = {
                 device: DeviceMemory(device, each, windows, flags, rules.ignore)
                 for device, each in zip(self.local, arguments, strict=True)
             }
-            ports = {d: Port(d, m.windows, m.flags, self._flags[d]) for d, m in memories.items()}
-            fabric = Fabric(self.processes, ports, memories[self.local[0]].flags, self.count)
-            devices = _devices(blocks, memories, fabric)
-            return Launch(entry, devices, rules, strategy, translation.traces, progress, schedule)
+            receivers = {
+                d: Receiver(d, m.windows, m.flags, self._flags[d]) for d, m in memories.items()
+            }
+            fabric = Fabric(self.processes, receivers, memories[self.local[0]].flags, self.count)
+            return LaunchState(entry, _devices(blocks, memories), rules, progress, schedule)
 
-        run_attempts(prepare, options.first_strategy(entry), lambda launch: fabric.run(launch))
+        def run(attempt: Attempt) -> None:
+            make_core = functools.partial(MeshCore, fabric, attempt.launch, attempt.run_simd)
+            fabric.run(attempt.launch, make_core)
+
+        run_attempts(prepare, first_strategy(options, entry), cache.plans, run)
         if "unwritten-output" not in rules.ignore:
             fabric.agree_on(_unwritten_output(memories, entry))
         fabric.agree_on(_shared_between_devices(memories))
@@ -101,27 +107,14 @@ class Devices:
         write_back.assign(self.bytes_sent, self.bytes_sent + sent)
         for device, memory in memories.items():
             memory.commit(write_back)
-            self._flags[device].update(fabric.ports[device].flag_values())
+            self._flags[device].update(fabric.receivers[device].flag_values())
         write_back.apply()
 
 
-def _noting_ends(entry: Entry) -> Entry:
-    """The kernel as a mesh runs it: a core at a time, even if it has lost all its waits."""
-
-    def run(core: MeshCore, *arguments: Any) -> Waiting:
-        yield from entry.run(core, *arguments) or ()
-        core.end()
-
-    return entry._replace(run=run, polls=True, lockstep=False)
-
-
-def _devices(
-    blocks: Sequence[int], memories: Mapping[int, DeviceMemory], fabric: Fabric
-) -> list[Device]:
+def _devices(blocks: Sequence[int], memories: Mapping[int, DeviceMemory]) -> list[Device]:
     """Those of other processes are here only so that all processes number the cores alike."""
-    make_core = functools.partial(MeshCore, fabric)
     return [
-        Device(memory.arguments, count, memory.buffers, make_core)
+        Device(memory.arguments, count, memory.buffers)
         if (memory := memories.get(index))
         else Device((), count, (), runs_here=False)
         for index, count in enumerate(blocks)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.arguments import TensorArgument
-from ascend_lang.emulator.execution.translate.places import NULL_GM
-from ascend_lang.emulator.layout import Layout
+from ascend_lang.emulator.layout import GmLayout
 from ascend_lang.emulator.machine import Buffer, Pointer
-from ascend_lang.emulator.memory.gm import GlobalMemory
+from ascend_lang.emulator.memory.gm import NULL_GM, GlobalMemory
 from ascend_lang.emulator.mesh.addresses import FLAGS, Mapped, base_of
+from ascend_lang.hardware.target import Memory
 
 
-class DeviceMemory(Layout):
+class DeviceMemory(GmLayout):
     """The caller's arrays, and windows, which are written in place and start undefined."""
 
     def __init__(
@@ -32,7 +32,7 @@ class DeviceMemory(Layout):
         if flags is not None:
             shared[flags] = self.flags
         resolved = [Pointer(shared[at], 0) if at in shared else a for at, a in enumerate(arguments)]
-        super().__init__(resolved, ignore, flags=True)
+        super().__init__(resolved, ignore, may_hold_flags=True)
         self._placed += [(arguments[at], shared[at]) for at in windows if arguments[at].is_output]
 
 
@@ -40,11 +40,14 @@ def _window(tensor: TensorArgument, device: int, position: int) -> Buffer:
     array = tensor.array
     if not (array.flags.c_contiguous and array.flags.writeable):
         raise ValueError(f"the window `{tensor.name}` needs a contiguous, writable array")
-    memory = GlobalMemory(tensor.name, array.reshape(-1).view(np.uint8), flags=True, private=True)
+    memory = GlobalMemory(
+        tensor.name, array.reshape(-1).view(np.uint8), may_hold_flags=True, private=True
+    )
     memory.base, memory.starts_undefined = base_of(device, position), True
-    return Buffer(tensor.name, 0, array.nbytes, array.itemsize, memory)
+    return Buffer(tensor.name, 0, array.nbytes, array.itemsize, Memory.GM, memory)
 
 
 def _flags(tensor: TensorArgument, device: int) -> Buffer:
     name, array = tensor.name, tensor.array
-    return Buffer(name, 0, array.nbytes, array.itemsize, Mapped(name, device, FLAGS, array.nbytes))
+    mapped = Mapped(name, device, FLAGS, array.nbytes)
+    return Buffer(name, 0, array.nbytes, array.itemsize, Memory.GM, mapped)

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 from ascend_lang.emulator.checks.gm_races import Region
-from ascend_lang.emulator.checks.pipes import Task
-from ascend_lang.emulator.memory.gm import Bytes
+from ascend_lang.emulator.checks.pipes import PipeTask
+from ascend_lang.emulator.memory.local import Bytes
 from ascend_lang.emulator.source import Location
 
 
-class Store(NamedTuple):
+class WindowStore(NamedTuple):
     """A copy from the sender's UB into a window."""
 
-    agent: int
-    task: Task
+    core_id: int
+    task: PipeTask
     window: int  # its position among the kernel's windows
     region: Region
     rows: Bytes  # as [1, row, byte]
@@ -28,8 +28,8 @@ class Store(NamedTuple):
 class Signal(NamedTuple):
     """A scalar store to a flag."""
 
-    agent: int
-    task: Task
+    core_id: int
+    task: PipeTask
     address: int
     value: int
     size: int
@@ -37,4 +37,4 @@ class Signal(NamedTuple):
     undrained: Mapping[Location, int]
 
 
-Message: TypeAlias = Store | Signal
+Message: TypeAlias = WindowStore | Signal

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ascend_lang.emulator.checks.gm_races import Integers, Kind, stamps_of
-from ascend_lang.emulator.checks.pipes import Clock
-from ascend_lang.emulator.execution.launch import Launch
+from ascend_lang.emulator.checks.gm_races import Kind, stamps_of
+from ascend_lang.emulator.checks.pipes import Clock, ClockTable
+from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Buffer, Pipe
+from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.mesh import reports
-from ascend_lang.emulator.mesh.messages import Message, Signal, Store
+from ascend_lang.emulator.mesh.messages import Message, Signal, WindowStore
 from ascend_lang.emulator.source import Location
 
 
@@ -33,18 +33,19 @@ class Flag:
         return self.signals[signals - 1].value if signals else self.initial
 
 
-class Port:
+class Receiver:
     def __init__(
         self, device: int, windows: Sequence[Buffer], flags: Buffer, left: Mapping[int, int]
     ) -> None:
         """`left` holds the flags' values from earlier launches, by address."""
         self.device = device
         self.windows = windows
-        self.early_signals: dict[Location, Signal] = {}  # observed ones, by the copy that they miss
+        # Observed signals that were given before a copy had drained, by that copy's line.
+        self.early_signals: dict[Location, Signal] = {}
         self._flag_memory, self._left = flags, left
         self._flags: dict[int, Flag] = {}
-        self._last_stores: dict[int, Store] = {}  # by sender
-        self._known: Integers | None = None  # all that this device's cores knew when they ended
+        self._last_stores: dict[int, WindowStore] = {}  # by sender
+        self._known: ClockTable | None = None  # all that this device's cores knew when they ended
 
     def flag(self, address: int) -> Flag:
         if address not in self._flags:
@@ -55,13 +56,13 @@ class Port:
     def flag_values(self) -> dict[int, int]:
         return {address: flag.value_after(flag.version) for address, flag in self._flags.items()}
 
-    def receive(self, launch: Launch, message: Message) -> Iterator[Fault]:
+    def receive(self, launch: LaunchState, message: Message) -> Iterator[Fault]:
         """Apply a message, and give what is wrong with it."""
         if isinstance(message, Signal):
             return self._raise_flag(launch, message)
         return self._store(launch, message)
 
-    def _raise_flag(self, launch: Launch, signal: Signal) -> Iterator[Fault]:
+    def _raise_flag(self, launch: LaunchState, signal: Signal) -> Iterator[Fault]:
         flag = self.flag(signal.address)
         if flag.signals and not _follows(signal, flag.signals[-1]):
             yield reports.shared_flag(launch, signal, flag.name, flag.signals[-1])
@@ -69,26 +70,26 @@ class Port:
             yield reports.falling_flag(launch, signal, flag.name, old)
         flag.signals.append(signal)
 
-    def _store(self, launch: Launch, store: Store) -> Iterator[Fault]:
+    def _store(self, launch: LaunchState, store: WindowStore) -> Iterator[Fault]:
         window, task, region = self.windows[store.window], store.task, store.region
         own, known = launch.devices[self.device], task.after.remote
-        if known is None or not known[own.first_agent : own.first_agent + own.blocks].any():
+        if known is None or not known[own.first_core_id : own.first_core_id + own.blocks].any():
             yield reports.receiver_not_ready(launch, store, window, self.device)
-        stamps = stamps_of(np.array([store.agent]), task, launch.site_number(task.location))
-        if conflict := window.memory.races.record(Kind.WRITE, region, stamps, task):
+        stamps = stamps_of(np.array([store.core_id]), task, launch.site_number(task.location))
+        if conflict := window.allocation.races.record(Kind.WRITE, region, stamps, task):
             yield reports.overwrite(launch, store, window, self.device, conflict)
-        window.memory.store(region, store.rows.reshape(1, region.rows, region.row_bytes))
-        self._last_stores[store.agent] = store._replace(rows=np.empty(0, np.uint8))
+        window.allocation.store(region, store.rows.reshape(1, region.rows, region.row_bytes))
+        self._last_stores[store.core_id] = store._replace(rows=np.empty(0, np.uint8))
 
     def core_ended(self, clock: Clock) -> None:
         if clock.remote is not None:
             known = self._known
             self._known = clock.remote if known is None else np.maximum(known, clock.remote)
 
-    def stragglers(self, launch: Launch) -> Iterator[Fault]:
+    def late_copies(self, launch: LaunchState) -> Iterator[Fault]:
         """The copies that may land after this device has ended, and so inside its next launch."""
-        for agent, store in sorted(self._last_stores.items()):
-            if self._known is not None and self._known[agent, Pipe.MTE3] >= store.task.tick:
+        for core_id, store in sorted(self._last_stores.items()):
+            if store.task.is_complete_in(self._known, core_id):
                 continue
             window, copy = self.windows[store.window], store.task.location
             signal = self.early_signals.get(copy)
@@ -99,7 +100,5 @@ class Port:
 
 
 def _follows(later: Signal, earlier: Signal) -> bool:
-    known = later.task.after.remote
-    if later.agent == earlier.agent:
-        return True
-    return known is not None and bool(known[earlier.agent, Pipe.S] >= earlier.task.tick)
+    is_known = earlier.task.is_complete_in(later.task.after.remote, earlier.core_id)
+    return is_known or later.core_id == earlier.core_id

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from ascend_lang.emulator.checks.gm_races import Conflict, Kind
-from ascend_lang.emulator.execution.launch import Launch
+from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import Buffer
-from ascend_lang.emulator.mesh.messages import Signal, Store
+from ascend_lang.emulator.mesh.messages import Signal, WindowStore
 from ascend_lang.emulator.source import Location
 
 
 def not_a_copy(name: str, is_flags: bool) -> Fault:
-    """No instruction but the few that the mesh emulates has anything to run on."""
+    """For an access to flags that is cached, or one to a peer's window that is no plain copy."""
     if is_flags:
         reason = f"`{name}` holds flags, which an access through a cache may see or leave stale"
         remedy = "use ReadGmByPassDCache and WriteGmByPassDCache"
@@ -32,35 +32,37 @@ def uncovered_read(reader: str, window: Buffer, address: int) -> Fault:
     )
 
 
-def early_signal(launch: Launch, signal: Signal, copy: Location, window: str | None) -> Fault:
+def early_signal(launch: LaunchState, signal: Signal, copy: Location, window: str | None) -> Fault:
     fault = Fault(
         "race",
-        f"{launch.agent_name(signal.agent)} signals before its copy into `{window}` has drained",
+        f"{launch.core_name(signal.core_id)} signals before its copy into `{window}` has drained",
         buffer=window,
         location=signal.task.location,
         other=copy,
         notes=[note_at("the copy", copy)],
         remedy="put PipeBarrier<PIPE_ALL>() between the copy and the signal",
     )
-    return _blamed(fault, launch, signal.agent)
+    return _blamed(fault, launch, signal.core_id)
 
 
-def receiver_not_ready(launch: Launch, store: Store, window: Buffer, device: int) -> Fault:
+def receiver_not_ready(
+    launch: LaunchState, store: WindowStore, window: Buffer, device: int
+) -> Fault:
     reason = f"before it has heard from device {device}, whose last launch may still be using it"
     remedy = "let the receiver signal when it starts, and wait for that before the first copy"
     return _bad_store(launch, store, window, device, reason, remedy)
 
 
-def never_awaited(launch: Launch, store: Store, window: Buffer, device: int) -> Fault:
+def never_awaited(launch: LaunchState, store: WindowStore, window: Buffer, device: int) -> Fault:
     reason = f"and device {device} ends with no observed flag that covers the copy"
     remedy = "signal after the copy, and let the receiver wait for that signal"
     return _bad_store(launch, store, window, device, reason, remedy)
 
 
 def overwrite(
-    launch: Launch, store: Store, window: Buffer, device: int, conflict: Conflict
+    launch: LaunchState, store: WindowStore, window: Buffer, device: int, conflict: Conflict
 ) -> Fault:
-    rival = launch.agent_name(conflict.earlier.agent)
+    rival = launch.core_name(conflict.earlier.core_id)
     verb = "reads" if conflict.kind is Kind.READ else "writes"
     reason = f"and {rival} {verb} the same bytes, with no order between them"
     remedy = "give each sender its own part, and wait for a signal before using a part again"
@@ -71,19 +73,19 @@ def overwrite(
     return fault
 
 
-def falling_flag(launch: Launch, signal: Signal, flag: str, old: int) -> Fault:
-    sender = launch.agent_name(signal.agent)
+def falling_flag(launch: LaunchState, signal: Signal, flag: str, old: int) -> Fault:
+    sender = launch.core_name(signal.core_id)
     fault = Fault(
         "flag-misuse",
         f"{sender} lowers `{flag}` by {old - signal.value}, so a wait may miss the higher value",
         location=signal.task.location,
         remedy="flags only rise: signal each device's steps in increasing order",
     )
-    return _blamed(fault, launch, signal.agent)
+    return _blamed(fault, launch, signal.core_id)
 
 
-def shared_flag(launch: Launch, signal: Signal, flag: str, earlier: Signal) -> Fault:
-    first, second = launch.agent_name(earlier.agent), launch.agent_name(signal.agent)
+def shared_flag(launch: LaunchState, signal: Signal, flag: str, earlier: Signal) -> Fault:
+    first, second = launch.core_name(earlier.core_id), launch.core_name(signal.core_id)
     fault = Fault(
         "race",
         f"{first} and {second} both store to `{flag}`, with no order between them",
@@ -91,24 +93,23 @@ def shared_flag(launch: Launch, signal: Signal, flag: str, earlier: Signal) -> F
         other=earlier.task.location,
         remedy="give each sending core its own flag",
     )
-    return _blamed(fault, launch, signal.agent)
+    return _blamed(fault, launch, signal.core_id)
 
 
 def _bad_store(
-    launch: Launch, store: Store, window: Buffer, device: int, reason: str, remedy: str
+    launch: LaunchState, store: WindowStore, window: Buffer, device: int, reason: str, remedy: str
 ) -> Fault:
     fault = Fault(
         "race",
-        f"{launch.agent_name(store.agent)} writes `{window.name}` on device {device}, {reason}",
+        f"{launch.core_name(store.core_id)} writes `{window.name}` on device {device}, {reason}",
         buffer=window.name,
         element=window.element_at(int(store.region.starts[0])),
         location=store.task.location,
         remedy=remedy,
     )
-    return _blamed(fault, launch, store.agent)
+    return _blamed(fault, launch, store.core_id)
 
 
-def _blamed(fault: Fault, launch: Launch, agent: int) -> Fault:
-    device = next(d for d in reversed(launch.devices) if d.first_agent <= agent)
-    fault.device, fault.core = device.index, agent - device.first_agent
+def _blamed(fault: Fault, launch: LaunchState, core_id: int) -> Fault:
+    fault.device, fault.core = launch.device_and_block(core_id)
     return fault

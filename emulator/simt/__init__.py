@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +13,12 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import Pointer
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.host import SimtHost
 from ascend_lang.emulator.simt.lanes import Lanes, NotEmulated, dtype_of, tainted
 from ascend_lang.emulator.simt.scheduler import Scheduler
 from ascend_lang.emulator.simt.translate import reachable, translate
 from ascend_lang.emulator.source import invalid, unsupported
 from ascend_lang.hardware.programming_model import MAX_THREADS
-
-if TYPE_CHECKING:
-    from ascend_lang.emulator.execution.threads import ThreadTask
 
 DEFAULT_LAUNCH_BOUND = 1024
 
@@ -28,7 +26,7 @@ _translated = functools.lru_cache(maxsize=256)(translate)
 
 
 def run(
-    function: tree.Function, shape: tuple[int, int, int], arguments: Sequence[Any], task: ThreadTask
+    function: tree.Function, shape: tuple[int, int, int], arguments: Sequence[Any], task: SimtHost
 ) -> tuple[int, int]:
     """Run one block on each of the task's cores. Returns their barriers, and the steps taken."""
     threads, bound = (

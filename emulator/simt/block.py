@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.simt.host import SimtHost
 from ascend_lang.emulator.simt.lanes import (
     Lanes,
     Reference,
@@ -21,13 +22,10 @@ from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Taint
 from ascend_lang.hardware.programming_model import WARP_THREADS
 
-if TYPE_CHECKING:
-    from ascend_lang.emulator.execution.threads import ThreadTask
-
 
 class ThreadBlock:
     def __init__(
-        self, program: Program, shape: tuple[int, int, int], task: ThreadTask, location: Location
+        self, program: Program, shape: tuple[int, int, int], task: SimtHost, location: Location
     ) -> None:
         self.program = program
         self.task = task
@@ -145,7 +143,7 @@ class ThreadBlock:
 
 
 def _builtins(
-    index: Any, shape: tuple[int, int, int], task: ThreadTask
+    index: Any, shape: tuple[int, int, int], task: SimtHost
 ) -> dict[tuple[str, int], Lanes]:
     cores = task.cores.astype(np.uint32)
     one, zero = np.uint32(1), np.uint32(0)

@@ -11,7 +11,7 @@ from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.lanes import Lanes, among
 from ascend_lang.emulator.simt.races import Access, Order
 from ascend_lang.emulator.values import UNSIGNED, Taint, join
-from ascend_lang.hardware.chip import UB_PHYSICAL_BYTES
+from ascend_lang.hardware.target import Memory
 
 
 def load(block: ThreadBlock, pointer: Lanes, dtype: np.dtype[Any], volatile: bool) -> Lanes:
@@ -82,12 +82,12 @@ class Site:
                 turns,
             )
         )
-        if self.buffer.memory is not None and self.buffer.memory.aliases:
+        if self.buffer.memory is Memory.GM and self.buffer.allocation.aliases:
             block.log.report_footprints()  # the check on aliases needs each access in its order
 
     def read(self) -> Lanes:
-        block, memory = self.block, self.buffer.memory
-        if memory is None:
+        block, memory = self.block, self.buffer.allocation
+        if self.buffer.memory is Memory.UB:
             data = self._from_ub(block.task.ub.data.view(self.dtype))
             shadow = self._from_ub(block.task.ub.shadow.view(UNSIGNED[self.size]))
             return Lanes(data, self._loaded(shadow) if np.count_nonzero(shadow) else None)
@@ -103,9 +103,9 @@ class Site:
         self._set_shadow(self.block.task.leftover(self.buffer.name, self.block.location))
 
     def write(self, value: Lanes) -> None:
-        block, memory = self.block, self.buffer.memory
+        block, memory = self.block, self.buffer.allocation
         taint = join(value.taint, block.doubt)
-        if memory is not None:
+        if self.buffer.memory is Memory.GM:
             self._require_defined(taint)
             index, data = self._of_active(self.index, value.data)
             self._elements(memory.writable(self._region()))[index] = data
@@ -116,7 +116,7 @@ class Site:
     def _set_shadow(self, taint: Any) -> None:
         ub, bits = self.block.task.ub, UNSIGNED[self.size]
         if any(_per_core(array) for array in (self.index, self.block.active, taint)):
-            ub.own_shadows()
+            ub.unshare_shadow()
         every_byte = bits.type(int.from_bytes(b"\1" * self.size))
         self._to_ub(ub.shadow.view(bits), bits.type(0) if taint is None else taint * every_byte)
 
@@ -197,7 +197,8 @@ class Site:
         verb = "writes" if self.writes else "reads"
         reason = f"a thread {verb} outside `{buffer.name}`, which has {elements} elements"
         fault = self._report("out-of-bounds", reason, outside)
-        if buffer.memory is not None or low < 0 or high > UB_PHYSICAL_BYTES:
+        capacity = self.block.task.target.memories[buffer.memory].bytes
+        if capacity is None or low < 0 or high > capacity:
             raise fault  # there is no memory there, so this cannot be ignored
         self.block.task.ub.reserve(high)
 

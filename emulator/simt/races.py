@@ -19,18 +19,17 @@ import enum
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.simt.host import SimtHost
 from ascend_lang.emulator.simt.lanes import Threads, among, bits_of
 from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.programming_model import WARP_THREADS
-
-if TYPE_CHECKING:
-    from ascend_lang.emulator.execution.threads import ThreadTask
+from ascend_lang.hardware.target import Memory
 
 
 class Order(enum.Enum):
@@ -68,7 +67,7 @@ class Touches(NamedTuple):
 
 
 class AccessLog:
-    def __init__(self, threads: int, task: ThreadTask) -> None:
+    def __init__(self, threads: int, task: SimtHost) -> None:
         self.threads = threads
         self.task = task
         self.events: list[Access | Fence] = []
@@ -78,7 +77,7 @@ class AccessLog:
     def polls_gm(self) -> bool:
         """Whether the latest access was to GM."""
         accesses = (event for event in reversed(self.events) if isinstance(event, Access))
-        return next((access.buffer.memory is not None for access in accesses), False)
+        return next((access.buffer.memory is Memory.GM for access in accesses), False)
 
     def barrier(self, cores: Any) -> None:
         """All the threads of some cores, or (with None) of all, have met."""
@@ -96,11 +95,12 @@ class AccessLog:
     def check(self) -> None:
         accesses = {n: event for n, event in enumerate(self.events) if isinstance(event, Access)}
         written = {access.buffer for access in accesses.values() if access.write}
-        for memory in {buffer.memory for buffer in written}:
+        for allocation in {buffer.allocation for buffer in written}:
             shared = {
                 buffer
                 for buffer in {access.buffer for access in accesses.values()}
-                if buffer.memory is memory and any(_overlap(buffer, other) for other in written)
+                if buffer.allocation is allocation
+                and any(_overlap(buffer, other) for other in written)
             }
             self._check_memory({n: a for n, a in accesses.items() if a.buffer in shared})
 
@@ -194,7 +194,7 @@ def _by_core(stacked: Any) -> Any:
 
 
 def _overlap(a: Buffer, b: Buffer) -> bool:
-    return a.memory is b.memory and a.start < b.start + b.size and b.start < a.start + a.size
+    return a.allocation is b.allocation and a.start < b.end and b.start < a.end
 
 
 def _contested(keys: Any, threads: Any, writes: Any) -> Any:
@@ -314,7 +314,7 @@ class Ordering:
         gains = clock if access.order is Order.ATOMIC else unfenced
         steps = zip((threads // WARP_THREADS).tolist(), addresses, strict=True)
         for (warp, address), _ in itertools.groupby(steps):
-            key = (access.buffer.memory, address)
+            key = (access.buffer.allocation, address)
             if access.order is Order.ATOMIC or not access.write:
                 gains[warp] = np.maximum(gains[warp], published.get(key, 0))
             if access.write:

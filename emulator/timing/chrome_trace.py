@@ -4,47 +4,48 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ascend_lang.emulator.machine import Pipe
-from ascend_lang.emulator.timing.parameters import CLOCK_MHZ
-from ascend_lang.emulator.timing.timeline import Placement, Span
+from ascend_lang.emulator.timing.timeline import Placement, TimeSpan
+from ascend_lang.hardware.target import Target
 
 MAX_EVENTS = 500_000  # beyond this, of blocks that do the same thing only the first is shown
 
 
-def chrome_trace(name: str, placements: Sequence[Placement]) -> dict[str, Any]:
+def chrome_trace(name: str, target: Target, placements: Sequence[Placement]) -> dict[str, Any]:
     shown = placements
     if sum(len(x.timeline.spans) + 2 * len(x.timeline.flags) for x in placements) > MAX_EVENTS:
         shown = list({id(x.timeline): x for x in reversed(placements)}.values())[::-1]
-    events = [event for core in sorted({x.core for x in shown}) for event in _names(core)]
+    events = [event for core in sorted({x.core for x in shown}) for event in _names(core, target)]
     flow_ids = itertools.count()
     for placement in shown:
-        events += _events(placement, flow_ids)
+        events += _events(placement, target, flow_ids)
     about = {"kernel": name, "times": "estimated", "blocks": len(placements), "shown": len(shown)}
     return {"traceEvents": events, "displayTimeUnit": "ns", "otherData": about}
 
 
-def _names(core: int) -> Iterator[dict[str, Any]]:
+def _names(core: int, target: Target) -> Iterator[dict[str, Any]]:
     yield {"ph": "M", "name": "process_name", "pid": core, "args": {"name": f"core {core}"}}
-    for pipe in Pipe:
+    for thread, pipe in enumerate(target.pipes):
         names = {"name": f"PIPE_{pipe.name}"}
-        yield {"ph": "M", "name": "thread_name", "pid": core, "tid": int(pipe), "args": names}
+        yield {"ph": "M", "name": "thread_name", "pid": core, "tid": thread, "args": names}
 
 
-def _events(placement: Placement, flow_ids: Iterator[int]) -> Iterator[dict[str, Any]]:
-    def at(span: Span) -> dict[str, Any]:
-        time = round((placement.start + span.start) / CLOCK_MHZ, 4)
-        return {"pid": placement.core, "tid": int(span.pipe), "ts": time}
+def _events(
+    placement: Placement, target: Target, flow_ids: Iterator[int]
+) -> Iterator[dict[str, Any]]:
+    def at(span: TimeSpan) -> dict[str, Any]:
+        time = round((placement.start + span.start) / target.clock_mhz, 4)
+        return {"pid": placement.core, "tid": target.pipes.index(span.pipe), "ts": time}
 
     for span in placement.timeline.spans:
         location = span.location
         details = {"block": placement.block, "line": location.line, "source": location.text.strip()}
         if location.origin:
             details["python"] = location.origin
-        duration = round((span.end - span.start) / CLOCK_MHZ, 4)
+        duration = round((span.end - span.start) / target.clock_mhz, 4)
         yield {"ph": "X", "name": span.name, **at(span), "dur": duration, "args": details}
-    for source, target in placement.timeline.flags:
-        name = f"{source.pipe.name}_{target.pipe.name}"
+    for raised, awaited in placement.timeline.flags:
+        name = f"{raised.pipe.name}_{awaited.pipe.name}"
         flow = {"name": name, "cat": "flag", "id": next(flow_ids)}
         # A flow begins inside a slice, and a flag is raised just as its pipe's last one ends.
-        yield {"ph": "s", **flow, **at(source), "ts": max(at(source)["ts"] - 0.001, 0)}
-        yield {"ph": "f", **flow, **at(target)}
+        yield {"ph": "s", **flow, **at(raised), "ts": max(at(raised)["ts"] - 0.001, 0)}
+        yield {"ph": "f", **flow, **at(awaited)}

@@ -4,48 +4,63 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ascend_lang.emulator.timing.parameters import GM_BYTES_PER_CYCLE, PIPE_BYTES_PER_CYCLE
-
 
 @dataclass(eq=False, slots=True)
-class Task:
-    """It lasts `cycles`, or else as long as `cores` cores take to move `size` bytes each."""
+class TimedTask:
+    """It lasts `cycles`, or it is a transfer, in which each of `cores` cores moves `size` bytes."""
 
     cycles: float = 0
     size: int = 0
     cores: int = 1
+    most_per_cycle: float = 0  # bytes, for one core of a transfer
     start: float = 0
     end: float = 0
-    waits_for: int = 0
-    successors: list[Task] = field(default_factory=list)
+    waits_for: int = 0  # how many of the tasks before it have not ended
+    successors: list[TimedTask] = field(default_factory=list)
 
-    def after(self, earlier: Iterable[Task]) -> Task:
+    def after(self, earlier: Iterable[TimedTask]) -> TimedTask:
         for task in earlier:
             task.successors.append(self)
             self.waits_for += 1
         return self
 
 
-def schedule(first: Task) -> None:
+class _Transfers:
+    """The running transfers that have the same top rate.
+
+    They all move at one rate, so one count of the bytes moved serves them all.
+    """
+
+    def __init__(self) -> None:
+        self.moved = 0.0  # by each, since the launch began
+        self.rate = 0.0
+        self.ends: list[tuple[float, int, TimedTask]] = []  # a heap, by `moved` at the end
+
+
+def schedule(first: TimedTask, gm_bytes_per_cycle: float) -> None:
     """Give a start and an end to every task that follows from `first`, which starts at 0."""
     order = itertools.count()
     timers = [(first.cycles, next(order), first)]
-    # Every running transfer gets the same rate, so one count of bytes moved serves them all.
-    transfers: list[tuple[float, int, Task]] = []
-    now = moved = 0.0
-    streams = 0
-    while timers or transfers:
-        rate = min(PIPE_BYTES_PER_CYCLE, GM_BYTES_PER_CYCLE / max(streams, 1))
-        next_transfer = now + (transfers[0][0] - moved) / rate if transfers else float("inf")
-        if timers and timers[0][0] <= next_transfer:
-            end, _, task = heapq.heappop(timers)
-        else:
-            end, task = next_transfer, heapq.heappop(transfers)[2]
+    by_rate: dict[float, _Transfers] = defaultdict(_Transfers)
+    now, streams = 0.0, 0  # a stream is one core's part of a running transfer
+    while timers or streams:
+        end, heap = timers[0][0] if timers else math.inf, timers
+        for most, transfers in by_rate.items():
+            transfers.rate = min(most, gm_bytes_per_cycle / max(streams, 1))
+            if transfers.ends:
+                due = now + (transfers.ends[0][0] - transfers.moved) / transfers.rate
+                if due < end:
+                    end, heap = due, transfers.ends
+        task = heapq.heappop(heap)[2]
+        if task.size:
             streams -= task.cores
-        moved += (end - now) * rate
+        for transfers in by_rate.values():
+            transfers.moved += (end - now) * transfers.rate
         task.end = now = end
         for successor in task.successors:
             successor.waits_for -= 1
@@ -54,6 +69,7 @@ def schedule(first: Task) -> None:
             successor.start = now
             if successor.size:
                 streams += successor.cores
-                heapq.heappush(transfers, (moved + successor.size, next(order), successor))
+                joined = by_rate[successor.most_per_cycle]
+                heapq.heappush(joined.ends, (joined.moved + successor.size, next(order), successor))
             else:
                 heapq.heappush(timers, (now + successor.cycles, next(order), successor))

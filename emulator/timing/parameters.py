@@ -1,20 +1,15 @@
-"""The cycle model's numbers, but for instruction costs. docs/cycle-model.md has their sources."""
+"""The cycle model's own numbers. docs/cycle-model.md has their sources.
+
+The clock and the rates of copies are the `Target`'s, and each instruction has its own cost.
+"""
 
 from dataclasses import dataclass
-
-CLOCK_MHZ = 1650
 
 DISPATCH_WIDTH = 5  # instructions a cycle
 TRIP_CYCLES = 1  # the least time for one trip of a loop
 SCALAR_CYCLES_PER_STEP = 0.35
 SIMT_START_CYCLES = 300
 SIMT_CYCLES_PER_WARP_OPERATION = 1.0
-
-GM_BYTES_PER_CYCLE = 1.6e6 / CLOCK_MHZ  # 1.6 TB/s, shared by all cores
-PIPE_BYTES_PER_CYCLE = 100  # the most that one copy pipe moves
-COPY_ISSUE_CYCLES = 39  # the least time from one copy to the next on a pipe
-LOAD_LATENCY_CYCLES = 90
-STORE_LATENCY_CYCLES = 180
 
 LAUNCH_US = 1.27
 LAUNCH_US_PER_CORE = 0.011

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ascend_lang.emulator.execution.events import Copy, Run, VectorTask
+from ascend_lang.emulator.execution.events import CopyEvent, EventLog, SimdEvent
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Buffer, Pipe, Pointer
+from ascend_lang.emulator.machine import Buffer, Pointer
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing.chrome_trace import chrome_trace
-from ascend_lang.emulator.timing.parameters import CLOCK_MHZ, GM_BYTES_PER_CYCLE, Fitted
+from ascend_lang.emulator.timing.parameters import Fitted
 from ascend_lang.emulator.timing.report import format_report
 from ascend_lang.emulator.timing.stream import stream_of
 from ascend_lang.emulator.timing.timeline import Placement, place_blocks
@@ -25,15 +25,11 @@ from ascend_lang.emulator.timing.vector import (
     is_hardware_loop,
     time_stream,
 )
+from ascend_lang.hardware.target import Memory, Pipe, Target
 
 DATA_VERSION = 1
 
-_BOUNDS = {
-    Pipe.S: "scalar code",
-    Pipe.V: "the vector pipe",
-    Pipe.MTE2: "copies into UB",
-    Pipe.MTE3: "copies out of UB",
-}
+_UNITS = {Pipe.S: "scalar code", Pipe.V: "the vector pipe"}
 _SATURATED = 0.7  # of the time after the launch, for a pipe or for GM to count as the limit
 
 
@@ -43,16 +39,18 @@ class Profile:
     def __init__(
         self,
         name: str,
+        target: Target,
         instructions: Counter[str],
-        runs: Sequence[Run],
+        logs: Sequence[EventLog],
         barriers: int = 0,
         fallbacks: Sequence[str] = (),
     ) -> None:
         self.name = name
+        self.target = target
         self.instructions = instructions  # executed `Reg::` instructions, over all cores
         self.barriers = barriers  # `asc_syncthreads` calls, over all cores
         self.fallbacks = tuple(fallbacks)  # each reason why the fast mode took a slower way
-        self._runs = runs
+        self._logs = logs
         self._fitted = Fitted()
         self._timings: dict[Hashable, VectorTiming] = {}
 
@@ -64,16 +62,17 @@ class Profile:
     @property
     def time_us(self) -> float:
         """The whole launch, in microseconds."""
-        return max((x.start + x.timeline.cycles for x in self._placements), default=0) / CLOCK_MHZ
+        cycles = max((x.start + x.timeline.cycles for x in self._placements), default=0)
+        return cycles / self.target.clock_mhz
 
     def report(self) -> str:
         """Time per pipe, what bounds the kernel, each loop's instructions, and a map of UB."""
-        return format_report(self.to_dict())
+        return format_report(self.to_dict(), self.target)
 
     def to_dict(self) -> dict[str, Any]:
         """All that the report says, as data that `json.dumps` takes."""
         pipes = {
-            pipe.name: {"cycles": round(cycles), "us": cycles / CLOCK_MHZ}
+            pipe.name: {"cycles": round(cycles), "us": cycles / self.target.clock_mhz}
             for pipe, cycles in self._busiest.items()
         }
         return {
@@ -85,7 +84,7 @@ class Profile:
             "vector_cycles": self.vector_cycles,
             "bound": self._bound(),
             "gm_bytes": self._gm_bytes,
-            "gm_us": self._gm_bytes / GM_BYTES_PER_CYCLE / CLOCK_MHZ,
+            "gm_us": self._gm_cycles / self.target.clock_mhz,
             "pipes": pipes,
             "instructions": dict(self.instructions.most_common()),
             "barriers": self.barriers,
@@ -95,7 +94,7 @@ class Profile:
 
     def trace(self) -> dict[str, Any]:
         """Each core's timeline, in the Chrome trace format."""
-        return chrome_trace(self.name, self._placements)
+        return chrome_trace(self.name, self.target, self._placements)
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the trace to a file that Perfetto opens."""
@@ -107,95 +106,116 @@ class Profile:
     def __repr__(self) -> str:
         return f"<Profile of {self.name}: {self.instructions.total():,} vector instructions>"
 
-    def _timing(self, task: VectorTask) -> VectorTiming:
-        key = _kind_of(task)
+    def _timing(self, event: SimdEvent) -> VectorTiming:
+        key = _kind_of(event)
         if key not in self._timings:
-            self._timings[key] = time_stream(stream_of(task), self._fitted)
+            stream = stream_of(event, self.target)
+            self._timings[key] = time_stream(stream, self.target, self._fitted)
         return self._timings[key]
 
     @cached_property
     def _placements(self) -> list[Placement]:
-        return place_blocks(self._runs, lambda task: self._timing(task).cycles)
+        return place_blocks(self._logs, self.target, lambda event: self._timing(event).cycles)
 
     @cached_property
     def _busiest(self) -> dict[Pipe, float]:
-        totals: dict[int, dict[Pipe, float]] = {}
+        """For each pipe, its cycles of work on the core that has most."""
+        by_core: dict[Pipe, dict[int, float]] = {x: defaultdict(float) for x in self.target.pipes}
         for placement in self._placements:
-            busy = totals.setdefault(placement.core, dict.fromkeys(Pipe, 0.0))
             for pipe, cycles in placement.timeline.busy.items():
-                busy[pipe] += cycles
-        return {pipe: max((busy[pipe] for busy in totals.values()), default=0) for pipe in Pipe}
+                by_core[pipe][placement.core] += cycles
+        return {pipe: max(cycles.values(), default=0) for pipe, cycles in by_core.items()}
 
     @cached_property
     def _gm_bytes(self) -> int:
         return sum(placement.timeline.gm_bytes for placement in self._placements)
 
+    @property
+    def _gm_cycles(self) -> float:
+        return self._gm_bytes / self.target.gm_bytes_per_cycle
+
     def _bound(self) -> str:
+        """What limits the launch, in words."""
         launch = self._placements[0].start if self._placements else 0
-        working = self.time_us * CLOCK_MHZ - launch
+        working = self.time_us * self.target.clock_mhz - launch
         if working <= launch:
             return "the launch"
-        pipe = max(Pipe, key=self._busiest.__getitem__)
-        gm_cycles = self._gm_bytes / GM_BYTES_PER_CYCLE
-        if gm_cycles >= max(_SATURATED * working, self._busiest[Pipe.V]):
+        pipe = max(self._busiest, key=self._busiest.__getitem__)
+        if self._gm_cycles >= max(_SATURATED * working, self._busiest[Pipe.V]):
             return "GM bandwidth"
         if self._busiest[pipe] >= _SATURATED * working:
-            return _BOUNDS[pipe]
+            return _UNITS.get(pipe) or _copies_on(pipe, self.target)
         return "pipes waiting for each other"
 
     def _functions(self) -> list[dict[str, Any]]:
         calls: Counter[Hashable] = Counter()
-        examples: dict[Hashable, VectorTask] = {}
-        for run in self._runs:
-            for task in run.events:
-                if isinstance(task, VectorTask):
-                    calls[_kind_of(task)] += len(run.blocks)
-                    examples.setdefault(_kind_of(task), task)
-        return [_function(task, calls[key], self._timing(task)) for key, task in examples.items()]
+        examples: dict[Hashable, SimdEvent] = {}
+        for log in self._logs:
+            for event in log.events:
+                if isinstance(event, SimdEvent):
+                    calls[_kind_of(event)] += len(log.blocks)
+                    examples.setdefault(_kind_of(event), event)
+        return [
+            _function(event, calls[key], self._timing(event), self.target)
+            for key, event in examples.items()
+        ]
 
     def _buffers(self) -> list[Buffer]:
         found = set()
-        for run in self._runs:
-            for event in run.events:
-                if isinstance(event, Copy):
+        for log in self._logs:
+            for event in log.events:
+                if isinstance(event, CopyEvent):
                     found.add(event.buffer)
-                elif isinstance(event, VectorTask):
+                elif isinstance(event, SimdEvent):
                     found.update(x.buffer for x in event.call.arguments if isinstance(x, Pointer))
-        return sorted((x for x in found if x.memory is None), key=lambda x: (x.start, x.name))
+        return sorted((x for x in found if x.memory is Memory.UB), key=lambda x: (x.start, x.name))
 
 
 def refitted(profile: Profile, fitted: Fitted) -> Profile:
     """The same launch under other parameters, for fitting them."""
-    result = Profile(profile.name, profile.instructions, profile._runs)
+    result = Profile(profile.name, profile.target, profile.instructions, profile._logs)
     result._fitted = fitted
     return result
 
 
-def _kind_of(task: VectorTask) -> Hashable:
-    return task.call.location, task.call.function, task.size
+def _copies_on(pipe: Pipe, target: Target) -> str:
+    """What a pipe does, as seen from the core's own memories: "copies into UB"."""
+    ways = [
+        f"out of {x.source}" if x.destination is Memory.GM else f"into {x.destination}"
+        for x in target.routes
+        if x.pipe is pipe
+    ]
+    return f"copies {' and '.join(ways)}"
+
+
+def _kind_of(event: SimdEvent) -> Hashable:
+    """Calls of one kind are taken to last equally long."""
+    return event.location, event.call.function, event.size
 
 
 def _place(location: Location | None) -> dict[str, Any]:
     return {"line": location and location.line, "python": location and location.origin}
 
 
-def _function(task: VectorTask, calls: int, timing: VectorTiming) -> dict[str, Any]:
+def _function(event: SimdEvent, calls: int, timing: VectorTiming, target: Target) -> dict[str, Any]:
     return {
-        "name": task.name,
-        **_place(task.call.location),
+        "name": event.name,
+        **_place(event.location),
         "calls": calls,
         "cycles": round(timing.cycles),
         "bound": timing.bound,
         "loops": [
-            _loop(loop, totals) for loop, totals in timing.loops.items() if totals.instructions
+            _loop(loop, totals, target)
+            for loop, totals in timing.loops.items()
+            if totals.instructions
         ],
     }
 
 
-def _loop(loop: tree.Loop | None, totals: LoopTiming) -> dict[str, Any]:
+def _loop(loop: tree.Loop | None, totals: LoopTiming, target: Target) -> dict[str, Any]:
     return {
         **_place(loop.location if loop else None),
-        "hardware": loop is not None and is_hardware_loop(loop),
+        "hardware": loop is not None and is_hardware_loop(loop, target),
         "trips": totals.trips,
         "cycles": round(totals.cycles),
         "instructions": dict(totals.instructions.most_common()),

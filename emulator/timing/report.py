@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ascend_lang.hardware.target import KIB
+from ascend_lang.hardware.target import KIB, Pipe, Target
 
-_PIPES = {"S": "scalar", "V": "vector", "MTE2": "GM to UB", "MTE3": "UB to GM"}
+_UNITS = {Pipe.S: "scalar", Pipe.V: "vector"}
 
 
-def format_report(data: dict[str, Any]) -> str:
+def format_report(data: dict[str, Any], target: Target) -> str:
     lines = [
         f"{data['kernel']}: an estimated {data['time_us']:,.2f} us on {data['cores']} "
         f"core{'s' * (data['cores'] != 1)}, bound by {data['bound']}",
@@ -16,11 +16,11 @@ def format_report(data: dict[str, Any]) -> str:
         "",
         "Pipes, on the busiest core of each",
     ]
+    labels = {pipe.name: _label(pipe, target) for pipe in target.pipes}
     for name, pipe in data["pipes"].items():
         share = pipe["us"] / data["time_us"] if data["time_us"] else 0
-        label = f"{name} ({_PIPES[name]})"
         lines.append(
-            f"  {label:<16}{pipe['cycles']:>12,} cycles{pipe['us']:>11,.2f} us{share:>6.0%}"
+            f"  {labels[name]:<16}{pipe['cycles']:>12,} cycles{pipe['us']:>11,.2f} us{share:>6.0%}"
         )
     for function in data["functions"]:
         lines += ["", *_function(function)]
@@ -30,6 +30,12 @@ def format_report(data: dict[str, Any]) -> str:
             extent = f"{buffer['start']:>7} to {buffer['start'] + buffer['bytes']:>7}"
             lines.append(f"  {extent}{buffer['bytes'] / KIB:>9.2f} KiB  {buffer['name']}")
     return "\n".join(lines)
+
+
+def _label(pipe: Pipe, target: Target) -> str:
+    """Such as "V (vector)" or "MTE2 (GM to UB)"."""
+    routes = (f"{x.source} to {x.destination}" for x in target.routes if x.pipe is pipe)
+    return f"{pipe.name} ({_UNITS.get(pipe) or ', '.join(routes)})"
 
 
 def _place(entry: dict[str, Any]) -> str:

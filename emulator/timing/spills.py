@@ -3,44 +3,47 @@
 from collections import defaultdict
 
 from ascend_lang.emulator.ops import costs
-from ascend_lang.emulator.timing.stream import Item, Operation, Value
-from ascend_lang.hardware import chip
+from ascend_lang.emulator.timing.stream import Item, ListedValue, MachineOp
+from ascend_lang.hardware.target import Target
 
 SPILL, RELOAD = "spill", "reload"
 
 
-def with_spills(items: list[Item]) -> list[Item]:
-    """Registers are given out in program order. The value that is needed last is the one to go."""
-    uses: dict[Value, list[int]] = defaultdict(list)  # the next one is at the end
+def with_spills(items: list[Item], target: Target) -> list[Item]:
+    """Allocate registers in program order, spilling the value whose next use is furthest."""
+    uses: dict[ListedValue, list[int]] = defaultdict(list)  # the next one is at the end
     for index in reversed(range(len(items))):
-        if isinstance(item := items[index], Operation):
+        if isinstance(item := items[index], MachineOp):
             for value in dict.fromkeys(item.reads):
                 uses[value].append(index)
 
     result: list[Item] = []
-    files: tuple[dict[Value, None], ...] = ({}, {})  # the values in vector and in mask registers
-    capacities = (chip.VECTOR_REGISTERS, chip.MASK_REGISTERS)
-    saved: dict[Value, Value] = {}  # the copy in UB of each value that has one
+    files: tuple[dict[ListedValue, None], ...] = (
+        {},
+        {},
+    )  # the values in vector and in mask registers
+    capacities = (target.vector_registers, target.mask_registers)
+    saved: dict[ListedValue, ListedValue] = {}  # the copy in UB of each value that has one
 
-    def place(value: Value, operation: Operation) -> None:
+    def place(value: ListedValue, operation: MachineOp) -> None:
         held = files[value.is_mask]
         if len(held) == capacities[value.is_mask]:
             victim = max(held, key=lambda other: uses[other][-1])
             del held[victim]
             if victim not in saved:
-                saved[victim] = Value()
+                saved[victim] = ListedValue()
                 store = costs.STORE
-                result.append(Operation(SPILL, store, (victim,), (saved[victim],), operation.loop))
+                result.append(MachineOp(SPILL, store, (victim,), (saved[victim],), operation.loop))
         held[value] = None
 
     for item in items:
-        if isinstance(item, Operation):
+        if isinstance(item, MachineOp):
             reads = dict.fromkeys(item.reads)
             for value in reads:
                 if value in saved and value not in files[value.is_mask]:
                     place(value, item)
                     load = costs.LOAD
-                    result.append(Operation(RELOAD, load, (saved[value],), (value,), item.loop))
+                    result.append(MachineOp(RELOAD, load, (saved[value],), (value,), item.loop))
             for value in reads:
                 uses[value].pop()
                 if not uses[value]:

@@ -1,4 +1,4 @@
-"""Runs a vector function without its data, to list its instructions and what each one reads."""
+"""Runs a SIMD function without its data, to list the chip's instructions and their dependences."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.checks.undefined import Origins
-from ascend_lang.emulator.execution.events import VectorTask
-from ascend_lang.emulator.execution.processor import Processor, Rules
-from ascend_lang.emulator.faults import FAULT_CODES, Fault
+from ascend_lang.emulator.execution.events import SimdEvent
+from ascend_lang.emulator.execution.processor import Rules
+from ascend_lang.emulator.execution.simd.checked_unit import INT64
+from ascend_lang.emulator.execution.simd.dry_run import DryRun
+from ascend_lang.emulator.faults import FAULT_CODES
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import Accesses, Pointer
@@ -21,10 +22,10 @@ from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.timing import banks
 from ascend_lang.emulator.values import Mask, Placeholder, Register
-from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.target import Target
 
 
-class Value(Placeholder):
+class ListedValue(Placeholder):
     """What a register holds. `known` has the lanes, if they do not depend on UB."""
 
     __slots__ = ("is_mask", "known")
@@ -38,18 +39,18 @@ class Value(Placeholder):
 
 
 @dataclass(slots=True)
-class Operation:
+class MachineOp:
     """One of the chip's instructions."""
 
     name: str  # of the call that it is part of
     cost: Cost
-    reads: tuple[Value, ...]
-    writes: tuple[Value, ...]
+    reads: tuple[ListedValue, ...]
+    writes: tuple[ListedValue, ...]
     loop: tree.Loop | None  # the innermost one around it
     bank: Port | None = None  # the half of UB's banks that an aligned access keeps to
 
 
-class Barrier(NamedTuple):
+class MemoryBarrier(NamedTuple):
     earlier: Accesses
     later: Accesses
 
@@ -59,20 +60,20 @@ class LoopEvent(NamedTuple):
     is_entry: bool  # otherwise, the start of a trip
 
 
-Item: TypeAlias = Operation | Barrier | LoopEvent
+Item: TypeAlias = MachineOp | MemoryBarrier | LoopEvent
 
-_UNKNOWN = Value()
-_NO_RULES = Rules(frozenset(FAULT_CODES), 1 << 62)
+_UNKNOWN = ListedValue()
+_NO_STEP_LIMIT = 1 << 62
 
 
-def stream_of(task: VectorTask) -> list[Item]:
-    unit = _ListingUnit(task)
+def stream_of(event: SimdEvent, target: Target) -> list[Item]:
+    unit = _ListingUnit(event, Rules(target, frozenset(FAULT_CODES), _NO_STEP_LIMIT))
     with np.errstate(all="ignore"):
-        task.call.function(unit, *task.call.arguments)
+        event.call.function(unit, *event.call.arguments)
     return unit.items
 
 
-class _Special(Counter[str]):
+class _SpecialRegisters(Counter[str]):
     """The special registers. What they hold only moves addresses, so each starts at 0."""
 
     def __contains__(self, name: object) -> bool:
@@ -82,18 +83,14 @@ class _Special(Counter[str]):
         return super().pop(name, 0)
 
 
-class _ListingUnit(Processor):
-    """A `VectorUnit`. The call has already run once with every check, so it makes none."""
-
-    def __init__(self, task: VectorTask) -> None:
-        super().__init__(_NO_RULES, task.call.location)
-        self.control = task.call.control
-        self.origins = Origins()
-        self.special = _Special()
+class _ListingUnit(DryRun):
+    def __init__(self, event: SimdEvent, rules: Rules) -> None:
+        super().__init__(event.call, rules, event.scalars)
+        self.special = _SpecialRegisters()
         self.items: list[Item] = []
-        self._scalars = iter(task.scalars)
         self._loops: dict[tree.Intrinsic, tree.Loop] = {}
         self._entered: set[tree.Loop] = set()
+        # What the access of the running instruction has shown about the UB's banks.
         self._bank: Port | None = None
         self._conflict_cycles = 0
 
@@ -124,28 +121,33 @@ class _ListingUnit(Processor):
         masks: list[bool],
         loop: tree.Loop | None,
     ) -> Any:
+        """Run and list an instruction. `masks` says which of its results are masks."""
         self._bank, self._conflict_cycles = None, 0
-        reads = tuple(x for x in operands if type(x) is Value)
-        result = instruction.run(self, *[x.known or x if type(x) is Value else x for x in operands])
+        reads = tuple(x for x in operands if type(x) is ListedValue)
+        result = instruction.run(
+            self, *[x.known or x if type(x) is ListedValue else x for x in operands]
+        )
         results = [
-            Value(None if isinstance(x, Value) else x, is_mask)
-            if isinstance(x, Value | Register | Mask)
+            ListedValue(None if isinstance(x, ListedValue) else x, is_mask)
+            if isinstance(x, ListedValue | Register | Mask)
             else x
             for x, is_mask in zip(result if len(masks) > 1 else (result,), masks, strict=False)
         ]
-        self._add_steps(instruction, reads, tuple(x for x in results if type(x) is Value), loop)
+        self._add_steps(
+            instruction, reads, tuple(x for x in results if type(x) is ListedValue), loop
+        )
         return tuple(results) if len(masks) > 1 else next(iter(results), None)
 
     def _add_steps(
         self,
         instruction: Instruction,
-        reads: tuple[Value, ...],
-        results: tuple[Value, ...],
+        reads: tuple[ListedValue, ...],
+        results: tuple[ListedValue, ...],
         loop: tree.Loop | None,
     ) -> None:
         for number, cost in enumerate(instruction.steps, 1):
-            writes = results if number == len(instruction.steps) else (Value(),)
-            operation = Operation(instruction.name, cost, reads, writes, loop)
+            writes = results if number == len(instruction.steps) else (ListedValue(),)
+            operation = MachineOp(instruction.name, cost, reads, writes, loop)
             if cost.port is Port.LOAD or cost.port is Port.STORE:
                 operation.bank = self._bank
                 if (extra := self._conflict_cycles - cost.occupancy) > 0:
@@ -154,11 +156,11 @@ class _ListingUnit(Processor):
             reads = writes
 
     def load(self, pointer: Pointer, size: int, align: int) -> Any:
-        self._bank = banks.half_of(pointer.address, size)
+        self._bank = banks.half_of(int(pointer.address), size)
         return _UNKNOWN
 
     def store(self, pointer: Pointer, value: Any, size: int, *rest: Any) -> None:
-        self._bank = banks.half_of(pointer.address, size)
+        self._bank = banks.half_of(int(pointer.address), size)
 
     def gather(
         self, base: Pointer, offsets: Any, lanes: int, size: int, align: int, mask: Any
@@ -172,25 +174,10 @@ class _ListingUnit(Processor):
         self._conflict_cycles = _conflict_cycles(base, offsets, lanes, size, mask)
 
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
-        self.items.append(Barrier(earlier, later))
-
-    def read(self, pointer: Pointer, element: ElementType) -> Any:
-        return next(self._scalars, element.numpy.type(0) if element.is_float else 0)
+        self.items.append(MemoryBarrier(earlier, later))
 
     def number(self, value: Any) -> int:
         return int(next(self._scalars, 0))
-
-    def write(self, pointer: Pointer, element: ElementType, value: Any) -> None:
-        """Scalar code in a vector function runs beside the vector instructions."""
-
-    def require_aligned(self, pointer: Pointer, align: int) -> None:
-        pass
-
-    def report(self, fault: Fault) -> None:
-        pass
-
-    def print(self, text: Any) -> None:
-        pass
 
     def enter_branch(self, condition: UndefinedScalar) -> bool:
         return bool(condition.value)
@@ -202,7 +189,7 @@ class _ListingUnit(Processor):
 def _conflict_cycles(base: Pointer, offsets: Any, lanes: int, size: int, mask: Any) -> int:
     if not isinstance(offsets, Register):
         return 0
-    addresses = base.address + offsets.lanes(np.dtype(np.int64))[:lanes]
+    addresses = int(base.address) + offsets.lanes(INT64)[:lanes]
     if isinstance(mask, Mask):
         addresses = addresses[mask.active(lanes)]
     return banks.conflict_cycles(addresses, size)

@@ -1,4 +1,4 @@
-"""Puts the work of every core's four pipes on one clock."""
+"""Puts the work of every core's pipes on one clock."""
 
 from __future__ import annotations
 
@@ -7,29 +7,27 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ascend_lang.emulator.execution.events import Copy, Event, Run, Sync, ThreadTask, VectorTask
-from ascend_lang.emulator.ir.ctype import round_up
-from ascend_lang.emulator.machine import Pipe
+from ascend_lang.emulator.execution.events import (
+    CopyEvent,
+    Event,
+    EventLog,
+    SimdEvent,
+    SimtEvent,
+    SyncEvent,
+)
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing import graph, parameters
-from ascend_lang.emulator.timing.graph import Task
-from ascend_lang.hardware.chip import VECTOR_CORES
-from ascend_lang.hardware.programming_model import BLOCK_BYTES
-
-_LATENCIES = {
-    Pipe.MTE2: parameters.LOAD_LATENCY_CYCLES,
-    Pipe.MTE3: parameters.STORE_LATENCY_CYCLES,
-}
-_UB_COPY_BYTES_PER_CYCLE = 256
+from ascend_lang.emulator.timing.graph import TimedTask
+from ascend_lang.hardware.target import Memory, Pipe, Route, Target
 
 
-class Span(NamedTuple):
-    """A stretch of work on one pipe, in cycles from the start of its round."""
+class TimeSpan(NamedTuple):
+    """A piece of work on one pipe, in cycles from the start of its round."""
 
     pipe: Pipe
     name: str
     location: Location
-    tasks: tuple[Task, ...]  # they start together
+    tasks: tuple[TimedTask, ...]  # they start together
 
     @property
     def start(self) -> float:
@@ -44,10 +42,10 @@ class Span(NamedTuple):
 class CoreTimeline:
     """One block on its core."""
 
-    spans: list[Span] = field(default_factory=list)
-    flags: list[tuple[Span, Span]] = field(default_factory=list)  # each set, and its wait
+    busy: dict[Pipe, float]  # cycles
+    spans: list[TimeSpan] = field(default_factory=list)
+    flags: list[tuple[TimeSpan, TimeSpan]] = field(default_factory=list)  # each set, and its wait
     gm_bytes: int = 0
-    busy: dict[Pipe, float] = field(default_factory=lambda: dict.fromkeys(Pipe, 0.0))
     cycles: float = 0
 
 
@@ -58,74 +56,88 @@ class Placement(NamedTuple):
     timeline: CoreTimeline
 
 
-def place_blocks(runs: Sequence[Run], cycles_of: Callable[[VectorTask], float]) -> list[Placement]:
+def place_blocks(
+    logs: Sequence[EventLog], target: Target, cycles_of: Callable[[SimdEvent], float]
+) -> list[Placement]:
     """Blocks beyond the number of cores run in later rounds, each after the whole one before."""
-    run_of = {block: index for index, run in enumerate(runs) for block in run.blocks}
-    blocks = sorted(run_of)
-    launch_us = parameters.LAUNCH_US + parameters.LAUNCH_US_PER_CORE * len(blocks[1:VECTOR_CORES])
-    start = launch_us * parameters.CLOCK_MHZ
-    rounds: dict[Hashable, dict[int, CoreTimeline]] = {}
+    log_of = {block: index for index, log in enumerate(logs) for block in log.blocks}
+    blocks, width = sorted(log_of), target.vector_cores
+    launch_us = parameters.LAUNCH_US + parameters.LAUNCH_US_PER_CORE * len(blocks[1:width])
+    start = launch_us * target.clock_mhz
+    rounds: dict[Hashable, dict[int, CoreTimeline]] = {}  # equal rounds are timed once
     placements = []
-    for first in range(0, len(blocks), VECTOR_CORES):
-        together = blocks[first : first + VECTOR_CORES]
-        cores = Counter(run_of[block] for block in together)
+    for first in range(0, len(blocks), width):
+        together = blocks[first : first + width]
+        cores = Counter(log_of[block] for block in together)
         key = frozenset(cores.items())
         if key not in rounds:
-            rounds[key] = _time_round(runs, cores, cycles_of)
+            rounds[key] = _time_round(logs, cores, target, cycles_of)
         for core, block in enumerate(together):
-            placements.append(Placement(block, core, start, rounds[key][run_of[block]]))
+            placements.append(Placement(block, core, start, rounds[key][log_of[block]]))
         start += max(timeline.cycles for timeline in rounds[key].values())
-        start += parameters.ROUND_US * parameters.CLOCK_MHZ
+        start += parameters.ROUND_US * target.clock_mhz
     return placements
 
 
 def _time_round(
-    runs: Sequence[Run], cores: Counter[int], cycles_of: Callable[[VectorTask], float]
+    logs: Sequence[EventLog],
+    cores: Counter[int],
+    target: Target,
+    cycles_of: Callable[[SimdEvent], float],
 ) -> dict[int, CoreTimeline]:
-    origin = Task()
-    meetings: dict[Hashable, Task] = defaultdict(lambda: Task().after([origin]))
-    built = {index: _Core(origin, count, meetings, cycles_of) for index, count in cores.items()}
-    for index, core in built.items():
-        for event in runs[index].events:
-            core.add(event)
-    graph.schedule(origin)
-    return {index: core.finish() for index, core in built.items()}
+    """A timeline for each log, by its index. `cores` says how many cores follow each log."""
+    origin = TimedTask()
+    barriers: dict[Hashable, TimedTask] = defaultdict(lambda: TimedTask().after([origin]))
+    builders = {
+        index: _TimelineBuilder(target, origin, count, barriers, cycles_of)
+        for index, count in cores.items()
+    }
+    for index, builder in builders.items():
+        for event in logs[index].events:
+            builder.add(event)
+    graph.schedule(origin, target.gm_bytes_per_cycle)
+    return {index: builder.finish() for index, builder in builders.items()}
 
 
-class _Core:
-    """Turns a core's events into tasks."""
+class _TimelineBuilder:
+    """Turns the events of some cores that all do the same into tasks."""
 
     def __init__(
         self,
-        origin: Task,
+        target: Target,
+        origin: TimedTask,
         cores: int,
-        meetings: dict[Hashable, Task],
-        cycles_of: Callable[[VectorTask], float],
+        barriers: dict[Hashable, TimedTask],
+        cycles_of: Callable[[SimdEvent], float],
     ) -> None:
+        """`barriers` has a task for each use of a barrier over all cores. Builders share it."""
+        self._target = target
         self._cores = cores
-        self._meetings = meetings
+        self._barriers = barriers
         self._cycles_of = cycles_of
-        self._timeline = CoreTimeline()
+        self._timeline = CoreTimeline(dict.fromkeys(target.pipes, 0.0))
         self._steps = 0
-        self._free = {pipe: [origin] for pipe in Pipe}  # what a pipe's next task starts after
-        self._done = dict.fromkeys(Pipe, origin)  # when all its work so far is complete
-        self._raised: dict[Hashable, deque[Span]] = defaultdict(deque)
-        self._unlocked: dict[int, Task] = {}
-        self._meetings_so_far: Counter[Hashable] = Counter()
+        self._free = {
+            pipe: [origin] for pipe in target.pipes
+        }  # what a pipe's next task starts after
+        self._done = dict.fromkeys(target.pipes, origin)  # when all its work so far is complete
+        self._raised: dict[Hashable, deque[TimeSpan]] = defaultdict(deque)
+        self._unlocked: dict[int, TimedTask] = {}
+        self._barrier_uses: Counter[Hashable] = Counter()
 
     def add(self, event: Event) -> None:
-        location = event.call.location if isinstance(event, VectorTask) else event.location
+        location = event.location
         steps, self._steps = max(event.steps - self._steps, 0), event.steps
-        scalar = Task(steps * parameters.SCALAR_CYCLES_PER_STEP)
+        scalar = TimedTask(steps * parameters.SCALAR_CYCLES_PER_STEP)
         self._start(Pipe.S, "scalar code", location, scalar)
         match event:
-            case Copy():
+            case CopyEvent():
                 self._copy(event)
-            case VectorTask():
-                self._start(Pipe.V, event.name, location, Task(self._cycles_of(event)))
-            case ThreadTask():
+            case SimdEvent():
+                self._start(Pipe.V, event.name, location, TimedTask(self._cycles_of(event)))
+            case SimtEvent():
                 self._threads(event)
-            case Sync():
+            case SyncEvent():
                 self._synchronise(event)
 
     def finish(self) -> CoreTimeline:
@@ -135,64 +147,77 @@ class _Core:
         timeline.cycles = max(task.end for task in self._done.values())
         return timeline
 
-    def _start(self, pipe: Pipe, name: str, location: Location, *tasks: Task) -> None:
+    def _start(
+        self, pipe: Pipe, name: str, location: Location, *tasks: TimedTask, latency: int = 0
+    ) -> None:
+        """The pipe is busy until all the tasks end, and their work is complete `latency` later."""
         earlier = dict.fromkeys([*self._free[pipe], *self._free[Pipe.S]])
         self._free[pipe] = [task.after(earlier) for task in tasks]
-        latency = _LATENCIES.get(pipe, 0)
-        self._done[pipe] = Task(latency).after(tasks) if latency or len(tasks) > 1 else tasks[0]
+        is_simple = not latency and len(tasks) == 1
+        self._done[pipe] = tasks[0] if is_simple else TimedTask(latency).after(tasks)
         if tasks[0].cycles:
-            self._timeline.spans.append(Span(pipe, name, location, tasks))
+            self._timeline.spans.append(TimeSpan(pipe, name, location, tasks))
 
-    def _transfer(self, size: int) -> Task:
+    def _transfer(self, size: int, route: Route) -> TimedTask:
+        """Moving bytes along a route. To or from GM, it shares that bandwidth with all cores."""
+        if Memory.GM not in (route.source, route.destination):
+            return TimedTask(size / route.bytes_per_cycle)
         self._timeline.gm_bytes += size
-        return Task(size=size, cores=self._cores)
+        return TimedTask(size=size, cores=self._cores, most_per_cycle=route.bytes_per_cycle)
 
-    def _copy(self, copy: Copy) -> None:
-        size = copy.rows * round_up(copy.row_bytes, BLOCK_BYTES)
-        name = f"copy {'into' if copy.pipe is Pipe.MTE2 else 'from'} {copy.buffer.name}"
-        move = (
-            Task(size / _UB_COPY_BYTES_PER_CYCLE) if copy.pipe is Pipe.V else self._transfer(size)
+    def _copy(self, copy: CopyEvent) -> None:
+        route, buffer = copy.route, copy.buffer
+        size = copy.rows * self._target.memories[buffer.memory].aligned(copy.row_bytes)
+        name = f"copy {'into' if buffer.memory is route.destination else 'from'} {buffer.name}"
+        tasks = TimedTask(route.issue_cycles), self._transfer(size, route)
+        self._start(route.pipe, name, copy.location, *tasks, latency=route.latency_cycles)
+
+    def _threads(self, event: SimtEvent) -> None:
+        """Threads are taken to reach GM as fast as a copy into the UB does."""
+        route = self._target.route(Memory.GM, Memory.UB)
+        assert route is not None
+        work = event.warp_operations * parameters.SIMT_CYCLES_PER_WARP_OPERATION
+        tasks = (
+            TimedTask(parameters.SIMT_START_CYCLES + work),
+            self._transfer(event.gm_bytes, route),
         )
-        self._start(copy.pipe, name, copy.location, Task(parameters.COPY_ISSUE_CYCLES), move)
+        self._start(Pipe.V, event.name, event.location, *tasks)
 
-    def _threads(self, task: ThreadTask) -> None:
-        work = task.warp_operations * parameters.SIMT_CYCLES_PER_WARP_OPERATION
-        compute = Task(parameters.SIMT_START_CYCLES + work)
-        self._start(Pipe.V, task.name, task.location, compute, self._transfer(task.gm_bytes))
-
-    def _drained(self, *pipes: Pipe) -> Task:
+    def _drained(self, *pipes: Pipe) -> TimedTask:
         """The moment when these pipes have done all that has been issued to them."""
         earlier = [task for pipe in pipes for task in (*self._free[pipe], self._done[pipe])]
-        return Task().after(dict.fromkeys([*earlier, *self._free[Pipe.S]]))
+        return TimedTask().after(dict.fromkeys([*earlier, *self._free[Pipe.S]]))
 
-    def _hold(self, pipe: Pipe, until: Task) -> Task:
-        gate = Task().after(dict.fromkeys([*self._free[pipe], *self._free[Pipe.S], until]))
+    def _hold(self, pipe: Pipe, until: TimedTask) -> TimedTask:
+        """Keep the pipe's later work waiting. Returns the moment when it may go on."""
+        gate = TimedTask().after(dict.fromkeys([*self._free[pipe], *self._free[Pipe.S], until]))
         self._free[pipe] = [gate]
         return gate
 
-    def _meeting(self, sync: Sync) -> Task:
-        self._meetings_so_far[sync.kind, sync.number] += 1
-        return self._meetings[sync.number, self._meetings_so_far[sync.kind, sync.number]]
+    def _barrier(self, sync: SyncEvent) -> TimedTask:
+        self._barrier_uses[sync.kind, sync.number] += 1
+        return self._barriers[sync.number, self._barrier_uses[sync.kind, sync.number]]
 
-    def _synchronise(self, sync: Sync) -> None:
+    def _synchronise(self, sync: SyncEvent) -> None:
         pipe = Pipe.S if sync.pipe is None else sync.pipe
         raised = self._raised[pipe, sync.target, sync.number]
         match sync.kind:
             case "set":
-                raised.append(Span(pipe, "set", sync.location, (self._drained(pipe),)))
+                raised.append(TimeSpan(pipe, "set", sync.location, (self._drained(pipe),)))
             case "wait" if raised and sync.target is not None:
                 source = raised.popleft()
                 gate = self._hold(sync.target, source.tasks[0])
                 self._timeline.flags.append(
-                    (source, Span(sync.target, "wait", sync.location, (gate,)))
+                    (source, TimeSpan(sync.target, "wait", sync.location, (gate,)))
                 )
             case "barrier":
-                self._hold(pipe, self._drained(*Pipe) if sync.pipe is None else self._drained(pipe))
+                pipes = self._target.pipes if sync.pipe is None else (pipe,)
+                self._hold(pipe, self._drained(*pipes))
             case "lock" if sync.number in self._unlocked:
                 self._hold(pipe, self._unlocked[sync.number])
             case "unlock":
                 self._unlocked[sync.number] = self._drained(pipe)
-            case "arrive":
-                self._meeting(sync).after([self._drained(pipe)])
-            case "gather":
-                self._hold(Pipe.S, self._meeting(sync))
+            case "cross-core set":
+                self._barrier(sync).after([self._drained(pipe)])
+            case "cross-core wait":
+                self._hold(Pipe.S, self._barrier(sync))

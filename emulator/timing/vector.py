@@ -14,8 +14,14 @@ from ascend_lang.emulator.machine import Accesses
 from ascend_lang.emulator.ops.costs import Port
 from ascend_lang.emulator.timing.parameters import DISPATCH_WIDTH, TRIP_CYCLES, Fitted
 from ascend_lang.emulator.timing.spills import with_spills
-from ascend_lang.emulator.timing.stream import Barrier, Item, LoopEvent, Operation, Value
-from ascend_lang.hardware.chip import HARDWARE_LOOP_DEPTH
+from ascend_lang.emulator.timing.stream import (
+    Item,
+    ListedValue,
+    LoopEvent,
+    MachineOp,
+    MemoryBarrier,
+)
+from ascend_lang.hardware.target import Target
 
 _ACCESS_OF = {Port.LOAD: Accesses.VEC_LOAD, Port.STORE: Accesses.VEC_STORE}
 _SATURATED = 0.8  # a resource that is this busy is taken to be the limit
@@ -37,52 +43,53 @@ class VectorTiming:
     loops: dict[tree.Loop | None, LoopTiming]  # None is the code outside every loop
 
 
-def is_hardware_loop(loop: tree.Loop) -> bool:
+def is_hardware_loop(loop: tree.Loop, target: Target) -> bool:
+    """Whether the chip runs it without setting it up anew for every trip."""
     if loop.counter is None or loop.counter.type != ctype.U16:
         return False
     branches = (tree.If, tree.Conditional, tree.Break, tree.Continue, tree.Return)
     if any(isinstance(node, branches) for node in tree.walk(*loop.body)):
         return False
-    return _depth(loop) <= HARDWARE_LOOP_DEPTH
+    return _depth(loop) <= target.hardware_loop_depth
 
 
 def _depth(loop: tree.Loop) -> int:
     return 1 + max((_depth(x) for x in loop.body if isinstance(x, tree.Loop)), default=0)
 
 
-def time_stream(items: list[Item], fitted: Fitted) -> VectorTiming:
-    pipeline = _Pipeline(fitted)
-    for item in with_spills(items):
-        if isinstance(item, Operation):
+def time_stream(items: list[Item], target: Target, fitted: Fitted) -> VectorTiming:
+    pipeline = _Pipeline(target, fitted)
+    for item in with_spills(items, target):
+        if isinstance(item, MachineOp):
             pipeline.issue(item)
-        elif isinstance(item, Barrier):
-            pipeline.order(item)
+        elif isinstance(item, MemoryBarrier):
+            pipeline.barrier(item)
         else:
-            pipeline.turn(item)
+            pipeline.loop_event(item)
     return pipeline.timing()
 
 
 class _Pipeline:
-    def __init__(self, fitted: Fitted) -> None:
-        self._fitted = fitted
+    def __init__(self, target: Target, fitted: Fitted) -> None:
+        self._target, self._fitted = target, fitted
         self._dispatched = 0.0  # when the last instruction entered the window
         self._sequenced = 0.0  # when the last loop or trip began
         self._window: list[int] = []  # when each instruction in it will issue
-        self._ready: dict[Value, int] = {}
+        self._ready: dict[ListedValue, int] = {}  # when each can be read
         self._taken: dict[Port, dict[int, int]] = {port: defaultdict(int) for port in Port}
         self._finished = dict.fromkeys(_ACCESS_OF, 0)  # the last load, and the last store
         self._held = dict.fromkeys(_ACCESS_OF, 0.0)  # by barriers, until then
         self._unpaired_bank: Port | None = None
         self._end = 0.0
-        self._demand: Counter[Port] = Counter()
+        self._demand: Counter[Port] = Counter()  # cycles of use
         self._loop_cycles = self._barrier_cycles = 0.0
         self._trip_cycles: dict[tree.Loop, float] = {}
         self._loops: dict[tree.Loop | None, LoopTiming] = defaultdict(LoopTiming)
 
-    def turn(self, event: LoopEvent) -> None:
+    def loop_event(self, event: LoopEvent) -> None:
         loop, fitted = event.loop, self._fitted
         if loop not in self._trip_cycles:
-            each = TRIP_CYCLES + (0 if is_hardware_loop(loop) else fitted.loop)
+            each = TRIP_CYCLES + (0 if is_hardware_loop(loop, self._target) else fitted.loop)
             self._trip_cycles[loop] = 0 if loop.unroll == 0 else each / (loop.unroll or 1)
         if event.is_entry:
             cycles = 0 if loop.unroll == 0 else fitted.loop
@@ -93,7 +100,7 @@ class _Pipeline:
             self._loop_cycles += cycles
             self._dispatched = self._sequenced = max(self._sequenced + cycles, self._dispatched)
 
-    def order(self, barrier: Barrier) -> None:
+    def barrier(self, barrier: MemoryBarrier) -> None:
         done = [self._finished[port] for port, kind in _ACCESS_OF.items() if kind & barrier.earlier]
         release = max([self._dispatched, *done]) + self._fitted.barrier
         self._barrier_cycles += self._fitted.barrier
@@ -101,7 +108,7 @@ class _Pipeline:
             if kind & barrier.later:
                 self._held[port] = max(self._held[port], release)
 
-    def issue(self, operation: Operation) -> None:
+    def issue(self, operation: MachineOp) -> None:
         port, latency = operation.cost.port, operation.cost.latency
         self._dispatched += 1 / DISPATCH_WIDTH
         if len(self._window) == self._fitted.window:
@@ -124,7 +131,7 @@ class _Pipeline:
             loop.cycles += finish - self._end
             self._end = finish
 
-    def _conflict(self, operation: Operation) -> int:
+    def _conflict(self, operation: MachineOp) -> int:
         """Neighbouring loads go to UB as a pair, and one must try again if they share banks."""
         bank = operation.bank if operation.cost.port is Port.LOAD else None
         conflicts = bank is not None and bank is self._unpaired_bank
@@ -157,7 +164,8 @@ class _Pipeline:
         return VectorTiming(cycles, bound, dict(self._loops))
 
 
-def _needs(operation: Operation, retries: int) -> list[tuple[Port, int, int]]:
+def _needs(operation: MachineOp, retries: int) -> list[tuple[Port, int, int]]:
+    """Each port that an instruction takes: which, how many, and for how many cycles."""
     port, occupancy = operation.cost.port, operation.cost.occupancy
     if port is None:
         return []

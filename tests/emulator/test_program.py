@@ -7,8 +7,9 @@ import pytest
 
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
-from ascend_lang.emulator.execution import progress, vector_calls
+from ascend_lang.emulator.execution import progress
 from ascend_lang.emulator.fast.plans import plan
+from ascend_lang.emulator.fast.plans.planner import Planner
 from tests.emulator.running import TILES, kernel, run, tile_arguments
 
 SHIFT = kernel(
@@ -156,15 +157,15 @@ def test_launches_from_several_threads():
 
 def test_ctrl_c_leaves_the_arrays_and_the_program_as_they_were(tiles, monkeypatch):
     x, y, count = tile_arguments(5, 2)
-    original, calls = vector_calls.run_simd, iter(range(3))
+    original, calls = Planner.run, iter(range(3))
 
     def interrupted(*arguments):
         if next(calls, None) is None:
             raise KeyboardInterrupt
-        original(*arguments)
+        return original(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(vector_calls, "run_simd", interrupted)
+        patch.setattr(Planner, "run", interrupted)
         tiles.launch("k", x, y, count, blocks=2)
     assert not y.any()
     tiles.launch("k", x, y, count, blocks=2)
@@ -184,7 +185,7 @@ def test_a_long_run_shows_progress_only_on_a_terminal(tiles, monkeypatch, is_ter
 
 def test_the_environment_can_ask_for_the_reference_mode(tiles, monkeypatch):
     monkeypatch.setenv("ASCEND_LANG_MODE", "reference")
-    monkeypatch.delattr(plan.Plan, "run")
+    monkeypatch.delattr(plan.VectorPlan, "run")
     x, y, count = tile_arguments(2, 2)
     tiles.launch("k", x, y, count, blocks=2)
     np.testing.assert_array_equal(y, x + 1)

@@ -1,9 +1,9 @@
-"""The checks on a vector function's accesses, whether it is being run or traced."""
+"""The checks on a SIMD function's accesses to the UB, apart from what is done with the data."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -11,52 +11,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks import bounds, byte_sets
-from ascend_lang.emulator.checks.barriers import Access, AccessOrder, repeated_index
+from ascend_lang.emulator.checks.barriers import AccessOrder, VectorAccess, repeated_index
 from ascend_lang.emulator.checks.byte_sets import ByteSet
+from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, Processor, Rules
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Accesses, Buffer, Pointer
+from ascend_lang.emulator.machine import Accesses, Argument, Buffer, Pointer
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.scalars import UndefinedScalar, UndefinedUse
+from ascend_lang.emulator.scalars import ScalarValue, UndefinedScalar, UndefinedUse
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Mask
 
 VEC_LOAD, VEC_STORE = int(Accesses.VEC_LOAD), int(Accesses.VEC_STORE)
 SCALAR_LOAD, SCALAR_STORE = int(Accesses.SCALAR_LOAD), int(Accesses.SCALAR_STORE)
-INT64 = np.dtype(np.int64)
+INT64, UINT8 = np.dtype(np.int64), np.dtype(np.uint8)
 
 
 class VectorCall(NamedTuple):
-    """`function(unit, *arguments)`. Calls with equal keys make the same accesses."""
+    """`function(unit, *arguments)`, with the CTRL register's value and the calling line."""
 
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
+    function: Callable[..., None]
+    arguments: tuple[Argument, ...]
     control: int
     location: Location
-    key: Hashable
-    inputs: frozenset[int] = frozenset()  # the positions of arguments that are not in the key
 
 
 class CheckedUnit(Processor):
     """Checks bounds, alignment and order. Subclasses add what is done with the data."""
 
-    def __init__(self, call: VectorCall, rules: Rules) -> None:
-        super().__init__(rules, call.location)
+    def __init__(self, call: VectorCall, rules: Rules, origins: Origins) -> None:
+        super().__init__(rules, call.location, origins)
         self.call = call
         self.control = call.control
         self.order = AccessOrder()
         self.executed: Counter[Instruction] = Counter()
-        self.scalars: list[Any] = []  # what `read` and `number` gave, for the cycle model
+        self.scalars: list[ScalarValue] = []  # what `read` and `number` gave, for the cycle model
         self._node: tree.Intrinsic | None = None
-        self._enabled: dict[tuple[Mask, int, int], int] = {}
+        self._enabled: dict[tuple[Mask, int, int], int] = {}  # the memo of `_enabled_bytes`
 
-    def run(self) -> None:
+    def run(self, arguments: Sequence[Argument]) -> None:
         with self.reporting():
-            self.call.function(self, *self.arguments())
-
-    def arguments(self) -> Sequence[Any]:
-        return self.call.arguments
+            self.call.function(self, *arguments)
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -90,43 +86,44 @@ class CheckedUnit(Processor):
 
     def require_aligned(self, pointer: Pointer, align: int) -> None:
         if pointer.address % align:
-            self.report(bounds.misaligned(pointer.buffer, pointer.address, align))
+            self.report(bounds.misaligned(pointer.buffer, int(pointer.address), align))
 
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
         self.order.barrier(earlier, later)
 
-    def check_load(self, pointer: Pointer, size: int, align: int) -> Access:
-        buffer, start = pointer
+    def check_load(self, pointer: Pointer, size: int, align: int) -> VectorAccess:
+        """A load has no mask, so it may run past its buffer. Those bytes are undefined."""
+        buffer, start = pointer.buffer, int(pointer.address)
         self.require_aligned(pointer, align)
-        bounds.require_in_ub("a load reads", buffer, start, start + size)
+        bounds.require_in_memory("a load reads", buffer, start, start + size, self.rules.target)
         access = self._access(VEC_LOAD, buffer, byte_sets.span(start, start + size))
-        access.whole = True
+        access.unmasked = True
         if not bounds.holds(buffer, start, start + size):
-            end = min(start + size, buffer.start + buffer.size)
-            access.counted = byte_sets.span(max(start, buffer.start), end)
+            end = min(start + size, buffer.end)
+            access.in_buffer = byte_sets.span(max(start, buffer.start), end)
         return access
 
     def check_store(
         self, pointer: Pointer, size: int, align: int, mask: Mask | None, lanes: int
-    ) -> Access | None:
+    ) -> VectorAccess | None:
         """None if no lane is active."""
         self.require_aligned(pointer, align)
         bits = (1 << size) - 1 if mask is None else self._enabled_bytes(mask, lanes, size)
         return self._confined(
-            "a store writes", VEC_STORE, pointer.buffer, ByteSet(pointer.address, bits)
+            "a store writes", VEC_STORE, pointer.buffer, ByteSet(int(pointer.address), bits)
         )
 
-    def check_scalar(self, pointer: Pointer, size: int, kind: int) -> Access:
+    def check_scalar(self, pointer: Pointer, size: int, kind: int) -> VectorAccess:
         self.require_aligned(pointer, size)
         action = "a scalar load reads" if kind == SCALAR_LOAD else "a scalar store writes"
-        touched = byte_sets.span(pointer.address, pointer.address + size)
+        touched = ByteSet(int(pointer.address), (1 << size) - 1)
         access = self._confined(action, kind, pointer.buffer, touched)
         assert access is not None
         return access
 
     def check_lanes(
         self, buffer: Buffer, addresses: NDArray[np.int64], size: int, align: int, kind: int
-    ) -> Access | None:
+    ) -> VectorAccess | None:
         """A gather or a scatter, given the addresses of its active lanes."""
         if not len(addresses):
             return None
@@ -134,12 +131,13 @@ class CheckedUnit(Processor):
         if (skewed := addresses % align != 0).any():
             self.report(bounds.misaligned(buffer, int(addresses[skewed.argmax()]), align))
         # A block that a gather begins inside its buffer may end outside, like any other load.
-        last = buffer.start + buffer.size - (1 if kind == VEC_LOAD else size)
+        last = buffer.end - (1 if kind == VEC_LOAD else size)
         if (outside := (addresses < buffer.start) | (addresses > last)).any():
             address = int(addresses[outside.argmax()])
             first = bounds.first_outside(buffer, address, 1, size, 0)
             self.report(bounds.out_of_bounds(action, buffer, address if first is None else first))
-        bounds.require_in_ub(action, buffer, int(addresses.min()), int(addresses.max()) + size)
+        start, end = int(addresses.min()), int(addresses.max()) + size
+        bounds.require_in_memory(action, buffer, start, end, self.rules.target)
         access = self._access(kind, buffer, byte_sets.scattered(addresses, size))
         if kind == VEC_STORE:
             if access.bytes.bits.bit_count() < size * len(addresses):
@@ -147,24 +145,27 @@ class CheckedUnit(Processor):
                 repeat = int(ordered[1:][np.diff(ordered) < size][0])
                 self.report(repeated_index(buffer, repeat, self.at, self.at))
         elif not outside.any():
-            access.counted &= byte_sets.span(buffer.start, buffer.start + buffer.size)
+            access.in_buffer &= byte_sets.span(buffer.start, buffer.end)
         return access
 
-    def _confined(self, action: str, kind: int, buffer: Buffer, touched: ByteSet) -> Access | None:
+    def _confined(
+        self, action: str, kind: int, buffer: Buffer, touched: ByteSet
+    ) -> VectorAccess | None:
+        """An access that must stay inside its buffer. None if it touches nothing."""
         if not touched:
             return None
-        first, limit = touched.first, buffer.start + buffer.size
+        first, limit = touched.first, buffer.end
         if first < buffer.start or touched.end > limit:
             beyond = ByteSet(limit, touched.bits_from(limit))
             address = first if first < buffer.start else beyond.first
             self.report(bounds.out_of_bounds(action, buffer, address))
-        bounds.require_in_ub(action, buffer, touched.start, touched.end)
+        bounds.require_in_memory(action, buffer, touched.start, touched.end, self.rules.target)
         return self._access(kind, buffer, touched)
 
-    def _access(self, kind: int, buffer: Buffer, touched: ByteSet) -> Access:
+    def _access(self, kind: int, buffer: Buffer, touched: ByteSet) -> VectorAccess:
         write = kind in (VEC_STORE, SCALAR_STORE)
         node = self._node if kind in (VEC_LOAD, VEC_STORE) else None
-        access = Access(
+        access = VectorAccess(
             len(self.order.accesses), kind, write, buffer, touched, touched, self.at, node
         )
         access.indexed = bool(self.scalars)  # after a scalar load, any address may come from data

@@ -1,50 +1,70 @@
-"""The reference way to run a vector function: one instruction at a time, on one core."""
+"""The plain way to run a SIMD function: one instruction at a time, on one core."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.checks.barriers import Access
-from ascend_lang.emulator.checks.undefined import PAST_BUFFER, Origins
-from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.execution.simd import checked_unit as vector_unit
-from ascend_lang.emulator.execution.simd.checked_unit import INT64, CheckedUnit, VectorCall
-from ascend_lang.emulator.machine import Buffer, Pointer
-from ascend_lang.emulator.memory.gm import UnifiedBuffer
-from ascend_lang.emulator.scalars import UndefinedScalar
+from ascend_lang.emulator.checks.barriers import VectorAccess
+from ascend_lang.emulator.checks.undefined import PAST_BUFFER
+from ascend_lang.emulator.execution.simd.checked_unit import (
+    INT64,
+    SCALAR_LOAD,
+    SCALAR_STORE,
+    UINT8,
+    VEC_LOAD,
+    VEC_STORE,
+    CheckedUnit,
+    VectorCall,
+)
+from ascend_lang.emulator.execution.simd.summary import Summary
+from ascend_lang.emulator.execution.state import CoreState
+from ascend_lang.emulator.machine import Argument, Buffer, Pointer
+from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
 from ascend_lang.emulator.values import Mask, Register, Taint, join, splat, tidy
 from ascend_lang.hardware.dtypes import ElementType
 
-UINT8 = np.dtype(np.uint8)
+
+def interpret(
+    core: CoreState, function: Callable[..., None], arguments: Sequence[Argument]
+) -> tuple[VectorCall, Summary]:
+    """Run a SIMD function on a core's UB, and report a barrier that it lacks."""
+    call = VectorCall(function, tuple(map(passed, arguments)), core.control, core.at)
+    unit = Interpreter(call, core)
+    unit.run(call.arguments)
+    summary = Summary(unit, core.launch.liveness)
+    with unit.reporting():
+        if hazard := summary.first_real(unit.order.hazards):
+            raise hazard.fault()
+    return call, summary
 
 
-class DirectUnit(CheckedUnit):
-    def __init__(
-        self,
-        call: VectorCall,
-        rules: Rules,
-        ub: UnifiedBuffer,
-        origins: Origins,
-        special: dict[str, int],
-        output: Callable[[Any], None],
-    ) -> None:
-        super().__init__(call, rules)
-        self.origins = origins
-        self.special = special
-        self._ub = ub
-        self._output = output
+def passed(value: Argument) -> Argument:
+    """An argument as a SIMD function gets it: structs are copied, and addresses are numbers."""
+    if isinstance(value, Pointer):
+        return value if type(value.address) is int else Pointer(value.buffer, int(value.address))
+    return list(map(passed, value)) if isinstance(value, list) else value
+
+
+class Interpreter(CheckedUnit):
+    """A `VectorUnit` that works on the data."""
+
+    def __init__(self, call: VectorCall, core: CoreState) -> None:
+        super().__init__(call, core.rules, core.origins)
+        self.special = core.special
+        self._core = core
+        self._ub = core.ub
         self._branches = [0]  # the origin that the enclosing undefined conditions pass on
 
-    def print(self, text: Any) -> None:
-        self._output(text)
+    def print(self, text: str | Symbolic) -> None:
+        self._core.output(text)
 
     def load(self, pointer: Pointer, size: int, align: int) -> Register:
         access = self.check_load(pointer, size, align)
-        return self._read(access, slice(pointer.address, pointer.address + size))
+        return self._read(access, _span(pointer, size))
 
     def store(
         self,
@@ -57,15 +77,15 @@ class DirectUnit(CheckedUnit):
     ) -> None:
         access = self.check_store(pointer, size, align, mask, lanes)
         if mask is None or mask.is_full(lanes):
-            self._write(
-                access, slice(pointer.address, pointer.address + size), value, slice(size), mask
-            )
+            self._write(access, _span(pointer, size), value, slice(size), mask)
             return
         chosen = np.flatnonzero(np.repeat(mask.active(lanes), size // lanes))
-        self._write(access, pointer.address + chosen, value, chosen, mask)
+        self._write(access, int(pointer.address) + chosen, value, chosen, mask)
         if (unsure := mask.taint_of(lanes)) is not None:
-            self._spoil(
-                pointer.buffer, pointer.address + np.arange(size), np.repeat(unsure, size // lanes)
+            self._mark_undefined(
+                pointer.buffer,
+                int(pointer.address) + np.arange(size),
+                np.repeat(unsure, size // lanes),
             )
 
     def gather(
@@ -73,7 +93,7 @@ class DirectUnit(CheckedUnit):
     ) -> Register:
         addresses, chosen = self._lanes(base, offsets, lanes, size, mask)
         data, taint = np.zeros(lanes * size, np.uint8), np.zeros(lanes * size, np.uint8)
-        access = self.check_lanes(base.buffer, addresses, size, align, vector_unit.VEC_LOAD)
+        access = self.check_lanes(base.buffer, addresses, size, align, VEC_LOAD)
         loads = offsets.loads | mask.loads
         if access is not None:
             parts = self._read(access, (addresses[:, None] + np.arange(size)).ravel(), loads)
@@ -98,16 +118,15 @@ class DirectUnit(CheckedUnit):
     ) -> None:
         self._require_defined(mask.taint_of(lanes), "decides where a scatter writes")
         addresses, chosen = self._lanes(base, offsets, lanes, size, mask)
-        access = self.check_lanes(base.buffer, addresses, size, align, vector_unit.VEC_STORE)
+        access = self.check_lanes(base.buffer, addresses, size, align, VEC_STORE)
         if access is not None and offsets.loads:
             access.indexed = True
         where = (addresses[:, None] + np.arange(size)).ravel()
         self._write(access, where, value, chosen, mask, offsets.loads)
 
-    def read(self, pointer: Pointer, element: ElementType) -> Any:
-        pointer = Pointer(pointer.buffer, int(pointer.address))
-        access = self.check_scalar(pointer, element.bytes, vector_unit.SCALAR_LOAD)
-        raw = self._read(access, slice(pointer.address, pointer.address + element.bytes))
+    def read(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+        access = self.check_scalar(pointer, element.bytes, SCALAR_LOAD)
+        raw = self._read(access, _span(pointer, element.bytes))
         value = raw.lanes(element.numpy)[0]
         value = value if element.is_float else value.item()
         self.scalars.append(value)
@@ -115,15 +134,14 @@ class DirectUnit(CheckedUnit):
             return value
         return UndefinedScalar(value, int(raw.taint.max()))
 
-    def write(self, pointer: Pointer, element: ElementType, value: Any) -> None:
-        pointer = Pointer(pointer.buffer, int(pointer.address))
-        access = self.check_scalar(pointer, element.bytes, vector_unit.SCALAR_STORE)
-        where = slice(pointer.address, pointer.address + element.bytes)
+    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
+        access = self.check_scalar(pointer, element.bytes, SCALAR_STORE)
+        where = _span(pointer, element.bytes)
         self._write(access, where, splat(value, element, 1), slice(None), None)
 
     def number(self, value: Register) -> int:
-        if value.taint is not None:
-            self._require_defined(value.taint_of(value.data.shape[-1])[:1], "reaches an address")  # type: ignore[index]
+        if (taint := value.taint_of(value.data.shape[-1])) is not None:
+            self._require_defined(taint[:1], "reaches an address")
         self.scalars.append(int(value.data[0]))
         return int(value.data[0])
 
@@ -132,16 +150,19 @@ class DirectUnit(CheckedUnit):
         return bool(condition.value)
 
     def leave_branch(self, *assigned: Any) -> list[Any]:
+        """The variables that the branch may have assigned, made undefined."""
         origin = self._branches.pop()
         return [_tainted(value, origin) for value in assigned]
 
-    def _read(self, access: Access, where: slice | NDArray[np.int64], sources: int = 0) -> Register:
+    def _read(
+        self, access: VectorAccess, where: slice | NDArray[np.int64], sources: int = 0
+    ) -> Register:
         self._ub.reserve(access.bytes.end)
         taint = self._ub.shadow[0, where]
         buffer = access.buffer
-        if access.counted.bits != access.bytes.bits:
+        if access.in_buffer.bits != access.bytes.bits:
             addresses = np.r_[where]
-            inside = (addresses >= buffer.start) & (addresses < buffer.start + buffer.size)
+            inside = (addresses >= buffer.start) & (addresses < buffer.end)
             taint = np.where(inside, taint, np.uint8(PAST_BUFFER))
         value = Register(self._ub.data[0, where].copy(), self._named(taint, buffer))
         value.loads, _ = self.order.record(access, sources)
@@ -158,7 +179,7 @@ class DirectUnit(CheckedUnit):
 
     def _write(
         self,
-        access: Access | None,
+        access: VectorAccess | None,
         where: slice | NDArray[np.int64],
         value: Register,
         chosen: slice | NDArray[np.int64],
@@ -171,16 +192,17 @@ class DirectUnit(CheckedUnit):
         self._ub.reserve(access.bytes.end)
         self._ub.data[0, where] = value.lanes(UINT8)[chosen]
         taint = value.taint_of(value.size)
-        steered = self._branches[-1]
-        self._ub.shadow[0, where] = steered if taint is None else np.maximum(taint[chosen], steered)
+        decided_by = self._branches[-1]
+        self._ub.shadow[0, where] = (
+            decided_by if taint is None else np.maximum(taint[chosen], decided_by)
+        )
 
-    def _spoil(
+    def _mark_undefined(
         self, buffer: Buffer, addresses: NDArray[np.int64], taint: NDArray[np.uint8]
     ) -> None:
         """Make bytes undefined, because an undefined mask decided whether they were written."""
-        end = buffer.start + buffer.size
-        self._ub.reserve(end)
-        inside = (addresses >= buffer.start) & (addresses < end)
+        self._ub.reserve(buffer.end)
+        inside = (addresses >= buffer.start) & (addresses < buffer.end)
         shadow, addresses = self._ub.shadow[0], addresses[inside]
         shadow[addresses] = np.maximum(shadow[addresses], taint[inside])
 
@@ -191,7 +213,7 @@ class DirectUnit(CheckedUnit):
         active = mask.active(lanes)
         if (taint := offsets.taint_of(offsets.size // INT64.itemsize)) is not None:
             self._require_defined(taint[:lanes] * active, "reaches an address")
-        addresses = base.address + offsets.lanes(INT64)[:lanes][active]
+        addresses = int(base.address) + offsets.lanes(INT64)[:lanes][active]
         return addresses, np.flatnonzero(np.repeat(active, size))
 
     def _require_defined(self, taint: Taint, use: str) -> None:
@@ -199,11 +221,16 @@ class DirectUnit(CheckedUnit):
             self.report(self.origins.fault(int(taint[taint.nonzero()][0]), use))
 
 
+def _span(pointer: Pointer, size: int) -> slice:
+    start = int(pointer.address)
+    return slice(start, start + size)
+
+
 def _tainted(value: Any, origin: int) -> Any:
     if isinstance(value, Register | Mask):
-        spoilt = type(value)(value.data, np.full(value.data.shape[-1], origin, np.uint8))
-        spoilt.loads = value.loads
-        return spoilt
+        undefined = type(value)(value.data, np.full(value.data.shape[-1], origin, np.uint8))
+        undefined.loads = value.loads
+        return undefined
     if isinstance(value, Pointer):
         return Pointer(value.buffer, _tainted(value.address, origin))
     if isinstance(value, int | np.generic):

@@ -1,29 +1,25 @@
-"""Whether bytes that a vector function loads can reach anything that it stores.
+"""Whether bytes that a SIMD function loads can reach anything that it stores.
 
 An aligned load has no mask, so correct code reads bytes of the next row that it never uses. Those
-cannot race. To tell them apart, the function is run on no data at all: every byte is undefined,
-and the ones in question carry the highest origin. The instructions' own taint rules do the rest.
-Scalar loads give what they gave in the real run, so that it takes the same path.
+cannot race. To tell them apart, the function is run on no data at all: every byte is undefined, and
+the *suspect* ones carry `MARKER` as their origin. The instructions' own rules for undefined lanes
+then show whether the marker reaches a store.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from ascend_lang.emulator.checks.byte_sets import ByteSet
-from ascend_lang.emulator.checks.undefined import Origins
-from ascend_lang.emulator.execution.processor import Processor, Rules
+from ascend_lang.emulator.checks.undefined import MARKER
+from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
-from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Accesses, Pointer
-from ascend_lang.emulator.scalars import UNSET, UndefinedScalar, UndefinedUse
+from ascend_lang.emulator.execution.simd.dry_run import DryRun
+from ascend_lang.emulator.machine import Pointer
+from ascend_lang.emulator.scalars import UNSET, ScalarValue, UndefinedScalar, UndefinedUse
 from ascend_lang.emulator.values import Mask, Register, Taint
-from ascend_lang.hardware.dtypes import ElementType
-
-_SUSPECT = 255
 
 
 class _Used(Exception):
@@ -31,7 +27,7 @@ class _Used(Exception):
 
 
 def any_used(
-    call: VectorCall, rules: Rules, suspects: Mapping[int, ByteSet], scalars: Sequence[Any]
+    call: VectorCall, rules: Rules, suspects: Mapping[int, ByteSet], scalars: Sequence[ScalarValue]
 ) -> bool:
     """`suspects` gives bytes for some of the call's `load`s, which are numbered from 0.
 
@@ -44,19 +40,16 @@ def any_used(
     return False
 
 
-class _Probe(Processor):
+class _Probe(DryRun):
     def __init__(
         self,
         call: VectorCall,
         rules: Rules,
         suspects: Mapping[int, ByteSet],
-        scalars: Sequence[Any],
+        scalars: Sequence[ScalarValue],
     ) -> None:
-        super().__init__(rules, call.location)
-        self.origins = Origins()
-        self.control = call.control
+        super().__init__(call, rules, scalars)
         self._suspects = suspects
-        self._scalars = iter(scalars)
         self._loads = 0
 
     @property
@@ -66,7 +59,7 @@ class _Probe(Processor):
     def load(self, pointer: Pointer, size: int, align: int) -> Register:
         taint = np.full(size, UNSET, np.uint8)
         if suspects := self._suspects.get(self._loads):
-            taint[suspects.flags(pointer.address, size)] = _SUSPECT
+            taint[suspects.flags(int(pointer.address), size)] = MARKER
         self._loads += 1
         return Register(np.zeros(size, np.uint8), taint)
 
@@ -102,23 +95,13 @@ class _Probe(Processor):
         self.store(base, offsets, 8 * lanes, align, mask, lanes)
         self.store(base, value, size * lanes, align, mask, lanes)
 
-    def read(self, pointer: Pointer, element: ElementType) -> Any:
-        return next(self._scalars)
-
     def number(self, value: Register) -> int:
         raise _Used
 
     def enter_branch(self, condition: UndefinedScalar) -> bool:
         raise _Used
 
-    # The real run has made these checks, and has these effects.
-    def write(self, pointer: Pointer, element: ElementType, value: Any) -> None: ...
-    def require_aligned(self, pointer: Pointer, align: int) -> None: ...
-    def barrier(self, earlier: Accesses, later: Accesses) -> None: ...
-    def report(self, fault: Fault) -> None: ...
-    def print(self, text: Any) -> None: ...
-
 
 def _require_unused(taint: Taint) -> None:
-    if taint is not None and (taint == _SUSPECT).any():
+    if taint is not None and (taint == MARKER).any():
         raise _Used

@@ -1,4 +1,4 @@
-"""What one call of a vector function did, as the rest of the core needs to know it."""
+"""What one call of a SIMD function did, as the rest of the core needs to know it."""
 
 from __future__ import annotations
 
@@ -7,34 +7,37 @@ import functools
 from collections.abc import Hashable, Sequence
 
 from ascend_lang.emulator.checks import byte_sets
-from ascend_lang.emulator.checks.barriers import Access, Hazard
+from ascend_lang.emulator.checks.barriers import Hazard, VectorAccess
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.local_races import Clash, Footprint
 from ascend_lang.emulator.execution.simd.checked_unit import CheckedUnit
 from ascend_lang.emulator.execution.simd.liveness import any_used
 from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.scalars import fingerprint
 
 
 class Summary:
-    def __init__(self, unit: CheckedUnit, verdicts: dict[Hashable, bool]) -> None:
-        """`verdicts` keeps which loaded bytes were found to be used, across equal calls."""
+    """Its counts, and its footprints for the race check between pipes."""
+
+    def __init__(self, unit: CheckedUnit, liveness: dict[Hashable, bool]) -> None:
+        """`liveness` keeps the answers of `any_used` from one call to an equal one."""
         self.instructions = unit.instruction_counts()
         self.steps = unit.steps
         self.scalars = tuple(unit.scalars)
         self._call, self._rules = unit.call, unit.rules
-        self._verdicts = {} if self.scalars else verdicts  # other data may take another path
+        self._liveness = {} if self.scalars else liveness  # other data may take another path
         accesses = unit.order.accesses
-        loads = (access for access in accesses if access.whole)
+        loads = (access for access in accesses if access.unmasked)
         self._load_numbers = {access: number for number, access in enumerate(loads)}
         self._blamed: dict[Hashable, Clash | None] = {}
-        self._groups: dict[tuple[Buffer, bool], list[Access]] = {}
+        self._groups: dict[tuple[Buffer, bool], list[VectorAccess]] = {}
         for access in accesses:
-            if access.counted:
+            if access.in_buffer:
                 self._groups.setdefault((access.buffer, access.write), []).append(access)
         self.footprints = [
             Footprint(
                 buffer,
-                byte_sets.union(access.counted for access in group),
+                byte_sets.union(access.in_buffer for access in group),
                 write,
                 functools.partial(self._blame, buffer, write),
             )
@@ -42,41 +45,49 @@ class Summary:
         ]
 
     def first_real(self, hazards: Sequence[Hazard]) -> Hazard | None:
-        """The first that is neither harmless nor ignored."""
+        """The first hazard that is not ignored, and is not only about lanes that go unused."""
         hazards = [hazard for hazard in hazards if hazard.code not in self._rules.ignore]
-        index = self._first_used([(hazard.whole_load, hazard.bytes) for hazard in hazards])
+        index = self._first_used([(hazard.unmasked_load, hazard.bytes) for hazard in hazards])
         return None if index is None else hazards[index]
 
     def _blame(self, buffer: Buffer, write: bool, shared: ByteSet) -> Clash | None:
+        """See `Footprint.blame`."""
         key = (buffer, write, shared.start, shared.bits)
         if key not in self._blamed:
-            met = [access for access in self._groups[buffer, write] if access.counted.meets(shared)]
+            met = [
+                access for access in self._groups[buffer, write] if access.in_buffer.meets(shared)
+            ]
             overlaps = [
-                (access if access.whole else None, access.counted & shared) for access in met
+                (access if access.unmasked else None, access.in_buffer & shared) for access in met
             ]
             index = self._first_used(overlaps)
             found = None if index is None else Clash(met[index].location, overlaps[index][1])
             self._blamed[key] = found
         return self._blamed[key]
 
-    def _first_used(self, overlaps: Sequence[tuple[Access | None, ByteSet]]) -> int | None:
-        """The first overlap that matters. One that is given with an unmasked load may not."""
-        certain = next((i for i, (load, _) in enumerate(overlaps) if load is None), None)
-        doubtful = overlaps[:certain]
-        if not doubtful or not self._any_used(doubtful):
-            return certain
-        if self._any_used(doubtful[:1]):
-            return 0
-        ends = range(1, len(doubtful) + 1)
-        return bisect.bisect_left(ends, True, key=lambda end: self._any_used(doubtful[:end]))
+    def _first_used(self, overlaps: Sequence[tuple[VectorAccess | None, ByteSet]]) -> int | None:
+        """The position of the first overlap that matters.
 
-    def _any_used(self, overlaps: Sequence[tuple[Access | None, ByteSet]]) -> bool:
+        An overlap that comes with an unmasked load matters only if the load's bytes are used.
+        """
+        certain = next((i for i, (load, _) in enumerate(overlaps) if load is None), None)
+        of_loads = overlaps[:certain]
+        if not of_loads or not self._any_used(of_loads):
+            return certain
+        if self._any_used(of_loads[:1]):
+            return 0
+        ends = range(1, len(of_loads) + 1)
+        return bisect.bisect_left(ends, True, key=lambda end: self._any_used(of_loads[:end]))
+
+    def _any_used(self, overlaps: Sequence[tuple[VectorAccess | None, ByteSet]]) -> bool:
         suspects: dict[int, ByteSet] = {}
         for load, shared in overlaps:
             assert load is not None
             number = self._load_numbers[load]
             suspects[number] = byte_sets.union([suspects.get(number, shared), shared])
-        key = tuple((number, part.start, part.bits) for number, part in suspects.items())
-        if key not in self._verdicts:
-            self._verdicts[key] = any_used(self._call, self._rules, suspects, self.scalars)
-        return self._verdicts[key]
+        call = self._call
+        parts = [(number, part.start, part.bits) for number, part in suspects.items()]
+        key = (call.function, call.control, fingerprint(list(call.arguments)), *parts)
+        if key not in self._liveness:
+            self._liveness[key] = any_used(call, self._rules, suspects, self.scalars)
+        return self._liveness[key]

@@ -1,10 +1,14 @@
-"""What can be told about statements before they run."""
+"""What statements read, write and wait for, as far as the tree shows it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ascend_lang.emulator.execution.translate.expressions import is_memory, space_of
+from ascend_lang.emulator.execution.translate.expressions import (
+    is_gm,
+    is_memory,
+    is_volatile_gm,
+)
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext, OperandUse
 from ascend_lang.emulator.ir.ctype import Space
@@ -65,8 +69,11 @@ def is_bounded(loop: tree.Loop) -> bool:
     )
 
 
-def carries_only_counter(loop: tree.Loop) -> bool:
-    """Whether a loop moves or computes tiles, and only memory links its trips."""
+def is_tile_loop(loop: tree.Loop) -> bool:
+    """Whether it is a counted loop of copies or SIMD calls, whose trips change no outer variable.
+
+    One trip can then affect the next only through memory and flags.
+    """
     if loop.counter is None or outer_assignments(*loop.body) or any(map(_escapes, loop.body)):
         return False
     if any(
@@ -106,28 +113,25 @@ def _points_to_local(type_: ctype.Type) -> bool:
 def is_polling(loop: tree.Loop) -> bool:
     """Whether a loop of scalar code may be waiting for another core to change GM.
 
-    It has no counter, and either reads GM as volatile, or reads GM and does not step a variable
-    along as a walk over data would.
+    It has no counter, and either reads GM as volatile, or reads GM without advancing a variable
+    as a walk over data would.
     """
     if loop.counter is not None:
         return False
     nodes = list(reachable(loop))
     stored = set(written_places(nodes))
     loads = [n for n in nodes if isinstance(n, tree.Deref) and is_memory(n) and n not in stored]
-    from_gm = [load for load in loads if space_of(load.pointer) is Space.GM]
-    if any(getattr(load.pointer.type, "volatile", False) for load in from_gm):
+    from_gm = [load for load in loads if is_gm(load.pointer)]
+    if any(is_volatile_gm(load.pointer) for load in from_gm):
         return True
-    calls = [n for n in nodes if isinstance(n, tree.Intrinsic) and any(map(_is_gm, n.arguments))]
+    calls = [n for n in nodes if isinstance(n, tree.Intrinsic) and any(map(is_gm, n.arguments))]
     # A flag may also be fetched by an atomic, or by a copy that is then read from UB.
     reads = from_gm or any(loads or call.type != ctype.VOID for call in calls)
-    return bool(reads) and not any(map(_steps_along, nodes))
+    return bool(reads) and not any(map(_advances_variable, nodes))
 
 
-def _is_gm(node: tree.Expr) -> bool:
-    return isinstance(node.type, ctype.Pointer) and node.type.space is Space.GM
-
-
-def _steps_along(node: Node) -> bool:
+def _advances_variable(node: Node) -> bool:
+    """Whether it is an assignment such as `i = i + 1` or `p = next[p]`."""
     if not isinstance(node, tree.Assign) or is_memory(node.place):
         return False
     root = _root(node.place)

@@ -1,4 +1,8 @@
-"""Expressions of the typed tree as Python text. `m` is the core, or the vector unit."""
+"""Expressions of the typed tree as Python text.
+
+In that text, `m` is the `Processor` that runs it, `v3` is a variable of the program, and `g7` is an
+object from the `Namespace`.
+"""
 
 from __future__ import annotations
 
@@ -12,20 +16,20 @@ from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.ir.ctype import Space
-from ascend_lang.emulator.machine import Pointer
-from ascend_lang.emulator.scalars import lift
+from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, lift
 from ascend_lang.emulator.semantics import conversions, nodes, operators
 from ascend_lang.emulator.semantics.operation import IntegerOperation, Operation
 from ascend_lang.emulator.semantics.promotion import element_of, is_integral
 from ascend_lang.emulator.source import unsupported
 from ascend_lang.hardware.dtypes import S64, U64, ElementType
+from ascend_lang.hardware.target import Memory
 
 _MAX_BRACKETS = 60
 _UNSIGNED = (ctype.U32, ctype.U64)
 
 
 class Namespace:
-    """The globals of the generated code. Nothing from the source reaches it as text."""
+    """The globals of the generated code. Names and strings from the source never become code."""
 
     def __init__(self) -> None:
         self.globals: dict[str, Any] = {}
@@ -47,11 +51,20 @@ def space_of(pointer: tree.Expr) -> Space:
     return pointer.type.space
 
 
+def is_gm(node: tree.Expr) -> bool:
+    return isinstance(node.type, ctype.Pointer) and node.type.space is Space.GM
+
+
+def is_volatile_gm(node: tree.Expr) -> bool:
+    return isinstance(node.type, ctype.Pointer) and node.type.volatile and is_gm(node)
+
+
 def is_memory(node: tree.Expr | tree.Stmt) -> bool:
+    """Whether it is a place in one of the chip's memories, and not in a variable."""
     return isinstance(node, tree.Deref) and space_of(node.pointer) is not Space.LOCAL
 
 
-class Expressions:
+class ExpressionWriter:
     def __init__(self, names: Namespace, call_text: Callable[[tree.Function, str], str]) -> None:
         """`call_text` gives the call of a function of the program, from its arguments' text."""
         self._names = names
@@ -90,11 +103,8 @@ class Expressions:
             case tree.Member() | tree.Item():
                 return f"{self.value(node.base)}[{self._position(node)}]"
             case tree.Deref(pointer=pointer) if is_memory(node):
-                volatile = space_of(pointer) is Space.GM and getattr(
-                    pointer.type, "volatile", False
-                )
-                element = self._names.name(element_of(node.type))
-                return f"m.read{'_volatile' * volatile}({self.value(pointer)}, {element})"
+                read = "read_volatile" if is_volatile_gm(pointer) else "read"
+                return f"m.{read}({self.value(pointer)}, {self._names.name(element_of(node.type))})"
             case tree.Deref():
                 return f"{self.value(node.pointer)}.value"
             case tree.Reinterpret():
@@ -107,7 +117,9 @@ class Expressions:
                 assert isinstance(node.type, ctype.Pointer)
                 size = None if node.size is None else self.value(node.size)
                 name, address = self._names.name(node.name), self.value(node.address)
-                return f"m.declare({name}, {address}, {size}, {ctype.size_of(node.type.pointee)})"
+                memory = self._names.name(node.type.space.memory)
+                element_bytes = ctype.size_of(node.type.pointee)
+                return f"m.declare({name}, {memory}, {address}, {size}, {element_bytes})"
             case tree.BytesLeft():
                 return self.apply(places.bytes_left, self.value(node.pointer))
             case tree.Convert():
@@ -148,10 +160,10 @@ class Expressions:
                 return f"[{self.unset(item)} for _ in range({length})]"
             case ctype.Struct():
                 return f"[{', '.join(self.unset(field.type) for field in type_.fields)}]"
-            case ctype.Pointer(space=Space.LOCAL):
-                return self._names.name(places.NULL_REFERENCE)
+            case ctype.Pointer(space=Space(memory=Memory() as memory)):
+                return self._names.name(places.unset_pointer(memory))
             case ctype.Pointer():
-                return self._names.name(places.unset_pointer(type_.space is Space.GM))
+                return self._names.name(places.NULL_VARIABLE)
         return self._names.name(values.unset_mask()) if type_ == ctype.MASK else "None"
 
     def _constant(self, node: tree.Constant) -> str:
@@ -171,12 +183,14 @@ class Expressions:
     def _address_of(self, place: tree.Expr) -> str:
         match place:
             case tree.Variable():
-                return self.apply(places.Reference, self.local(place), 0)
+                return self.apply(places.VariablePointer, self.local(place), 0)
             case tree.Member():
-                return self.apply(places.Reference, self.value(place.base), place.index)
+                return self.apply(places.VariablePointer, self.value(place.base), place.index)
             case tree.Item():  # one past the end is a valid pointer
                 return self.apply(
-                    places.Reference, self.value(place.base), f"int({self.value(place.index)})"
+                    places.VariablePointer,
+                    self.value(place.base),
+                    f"int({self.value(place.index)})",
                 )
             case tree.Reinterpret():
                 return self._punned(
@@ -231,16 +245,16 @@ class Expressions:
     def _to_number(self, text: str, space: Space) -> str:
         if space is Space.GM:
             return self.apply(places.gm_number, text)
-        return f"{text}.address" if space is Space.UB else f"{text}.number()"
+        return f"{text}.number()" if space is Space.LOCAL else f"{text}.address"
 
     def _from_number(self, text: str, type_: ctype.Pointer, node: tree.Expr) -> str:
-        if type_.space is Space.UB:
-            return self.apply(Pointer, self._names.name(places.WHOLE_UB), text)
         if type_.space is Space.GM:
-            return f"m.pointer_at({text})"
+            return f"m.gm_pointer_at({text})"
+        if type_.space is not Space.LOCAL:
+            return f"m.pointer_into({self._names.name(type_.space.memory)}, {text})"
         if text != "0":
             raise unsupported("making a pointer to a local from a number", node.location)
-        return self._names.name(places.NULL_REFERENCE)
+        return self._names.name(places.NULL_VARIABLE)
 
     def _operation(self, operation: Operation, *operands: str) -> str:
         arguments = ", ".join([self._names.name(operation), *operands])
@@ -294,6 +308,7 @@ def _is_harmless(node: tree.Expr | tree.Stmt) -> bool:
 
 
 def _is_modular(node: tree.Binary) -> bool:
+    """Whether it is a sum, a difference or a product that wraps."""
     return node.operator in operators.ARITHMETIC and (node.wraps or node.type in _UNSIGNED)
 
 
@@ -301,22 +316,24 @@ def _is_modular(node: tree.Binary) -> bool:
 
 
 @functools.cache
-def _wrapper(element: ElementType) -> Callable[[Any], Any]:
+def _wrapper(element: ElementType) -> Callable[[IntegerValue], IntegerValue]:
     operation = conversions.Wrap(element)
     low, high = operation.low, operation.high
 
-    def wrap(x: Any) -> Any:
+    def wrap(x: IntegerValue) -> IntegerValue:
         return x if type(x) is int and low <= x <= high else lift(operation, x)
 
     return wrap
 
 
 @functools.cache
-def _checked(operation: IntegerOperation) -> Callable[[Processor, Any, Any], Any]:
+def _checked(
+    operation: IntegerOperation,
+) -> Callable[[Processor, IntegerValue, IntegerValue], ScalarValue]:
     exact = operation.exact
     (least, most), (low, high) = operation.safe_operand, operation.safe_result
 
-    def apply(m: Processor, a: Any, b: Any) -> Any:
+    def apply(m: Processor, a: IntegerValue, b: IntegerValue) -> ScalarValue:
         is_plain = type(a) is int is type(b) and least <= b <= most
         if is_plain and low <= (result := exact(a, b)) <= high:
             return result

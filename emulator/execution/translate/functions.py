@@ -1,25 +1,26 @@
 """Turns the functions of the typed tree into Python functions, once for each program.
 
-A function that may wait for another core becomes a generator.
+A function that may wait for another core becomes a generator. Each statement first sets `m.at` to
+its line, for reports, and each trip of a loop counts a step. See expressions.py for the names.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from ascend_lang.emulator import simt
 from ascend_lang.emulator.execution.translate import effects, places
 from ascend_lang.emulator.execution.translate.expressions import (
-    Expressions,
+    ExpressionWriter,
     Namespace,
     is_aggregate,
     is_memory,
 )
-from ascend_lang.emulator.fast import tile_loops as trips
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.machine import Waiting
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.source import unsupported
@@ -29,36 +30,40 @@ class Entry(NamedTuple):
     """A kernel, ready to run."""
 
     function: tree.Function
-    run: Callable[..., Any]  # `run(core, *arguments)`
+    run: Callable[..., Waiting | None]  # `run(core, *arguments)`
     polls: bool  # it may wait for flags in GM
     uses_simt: bool
-    may_run_on: bool  # it has a scalar loop that is not sure to end
-    lockstep: bool  # its results cannot depend on how its cores take turns
+    may_not_end: bool  # it has a loop that is not sure to end
+    depends_on_core_order: bool  # its results may depend on how its cores take turns
 
 
-class Translator:
-    def __init__(self) -> None:
+# Called before each tile loop as `hook(core, body, counter, bound, highest, *variables)`, where
+# `body(core, counter, *variables)` runs one trip and `highest` is the limit of the counter's type.
+# It may give a function to call before each trip, which can run trips itself: that takes the
+# counter, and returns the counter to go on with.
+TileLoopHook: TypeAlias = Callable[..., Callable[[int], int] | None]
+
+
+class PythonTranslator:
+    def __init__(self, tile_loop_hook: TileLoopHook) -> None:
         self.names = Namespace()
+        self.tile_loop_hook = tile_loop_hook
         self._done: dict[tree.Function, tuple[Callable[..., Any], bool]] = {}
 
     def entry(self, function: tree.Function) -> Entry:
         nodes = list(effects.reachable(*function.body))
+        loops = [node for node in nodes if isinstance(node, tree.Loop)]
         launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
         threaded = [vector for vector in launched if vector.context is CodeContext.SIMT]
-        polls = any(isinstance(node, tree.Loop) and effects.is_polling(node) for node in nodes)
-        lockstep = not polls and not any(map(simt.depends_on_core_order, threaded))
-        may_run_on = any(isinstance(n, tree.Loop) and not effects.is_bounded(n) for n in nodes)
-        run, _ = self.function(function)
-        return Entry(function, run, polls, bool(threaded), may_run_on, lockstep)
-
-    def trip(
-        self, owner: tree.Function, loop: tree.Loop, inputs: list[tree.Variable]
-    ) -> Callable[..., Any]:
-        """One trip of a loop, as a function of the variables that it reads."""
-        body = tree.Function(
-            owner.name, loop.location, owner.context, inputs, ctype.VOID, loop.body
+        polls = any(map(effects.is_polling, loops))
+        return Entry(
+            function,
+            self.function(function)[0],
+            polls,
+            uses_simt=bool(threaded),
+            may_not_end=not all(map(effects.is_bounded, loops)),
+            depends_on_core_order=polls or any(map(simt.depends_on_core_order, threaded)),
         )
-        return self.function(body)[0]
 
     def function(self, function: tree.Function) -> tuple[Callable[..., Any], bool]:
         """The Python function, and whether it is a generator."""
@@ -76,11 +81,11 @@ class Translator:
 
 
 class _FunctionWriter:
-    def __init__(self, translator: Translator, function: tree.Function) -> None:
+    def __init__(self, translator: PythonTranslator, function: tree.Function) -> None:
         self._translator = translator
         self._function = function
         self._name = translator.names.name
-        self._expressions = Expressions(translator.names, self._call_text)
+        self._expressions = ExpressionWriter(translator.names, self._call_text)
         self._value = self._expressions.value
         self._lines: list[str] = []
         self._depth = 0
@@ -94,7 +99,9 @@ class _FunctionWriter:
         ):
             for parameter in parameters:
                 local = self._expressions.local(parameter)
-                if is_aggregate(parameter.type):  # a vector call is replayed from the same list
+                if is_aggregate(
+                    parameter.type
+                ):  # a SIMD call's arguments are used again, for dry runs
                     self._emit(f"{local} = {self._expressions.apply(places.copied, local)}")
                 if parameter.address_taken:
                     self._emit(f"{local} = [{local}]")
@@ -203,7 +210,7 @@ class _FunctionWriter:
             self._emit(f"{self._value(place)} = {value}")
 
     def _branch(self, node: tree.If) -> None:
-        if self._function.context is CodeContext.SIMD and not any(map(_leaves, tree.walk(node))):
+        if self._function.context is CodeContext.SIMD and not any(map(_is_jump, tree.walk(node))):
             self._vector_branch(node)
             return
         header = f"if {self._value(node.condition)}"
@@ -231,43 +238,40 @@ class _FunctionWriter:
         self._emit(f"if {undefined}: [{assigned}] = m.leave_branch({assigned})")
 
     def _loop(self, node: tree.Loop) -> None:
-        if self._function.context is CodeContext.SCALAR and effects.carries_only_counter(node):
+        if self._function.context is CodeContext.SCALAR and effects.is_tile_loop(node):
             self._tile_loop(node)
             return
         if self._function.context is not CodeContext.SCALAR or not effects.is_polling(node):
-            self._trips(node, "")
+            self._while_loop(node, "")
             return
-        memory = self._temporary()
+        previous = self._temporary()
         variables = ", ".join(map(self._expressions.local, effects.outer_assignments(node)))
-        with self._indented(f"with m.polling() as {memory}"):
-            self._trips(node, f"yield from m.poll({memory}, [{variables}])")
+        with self._indented(f"with m.polling() as {previous}"):
+            self._while_loop(node, f"yield from m.poll({previous}, [{variables}])")
 
     def _tile_loop(self, node: tree.Loop) -> None:
-        """The body becomes a function, so that `trips.py` can run it on other members."""
+        """The body becomes a function of the variables that it reads, for the `TileLoopHook`."""
         assert node.counter is not None and node.bound is not None
         element = element_of(node.counter.type)
         assert element is not None
-        inputs = [
-            variable
-            for variable in effects.free_variables(node.body)
-            if variable is not node.counter
-        ]
-        body, watcher = (
-            self._translator.trip(self._function, node, [node.counter, *inputs]),
-            self._temporary(),
+        inputs = list(dict.fromkeys([node.counter, *effects.free_variables(node.body)]))
+        name, context = self._function.name, self._function.context
+        body, _ = self._translator.function(
+            tree.Function(name, node.location, context, inputs, ctype.VOID, node.body)
         )
-        counter = self._expressions.local(node.counter)
-        variables = [self._expressions.local(variable) for variable in inputs]
+        counter, *variables = map(self._expressions.local, inputs)
+        hook, before_trip = self._translator.tile_loop_hook, self._temporary()
         start = [self._name(body), counter, self._value(node.bound), element.highest, *variables]
-        self._emit(f"{watcher} = {self._expressions.apply(trips.watch, 'm', *start)}")
+        self._emit(f"{before_trip} = {self._expressions.apply(hook, 'm', *start)}")
         self._loops.append((node, ""))
         with self._indented(f"while {self._value(node.condition)}"):
-            self._emit(f"if {watcher}: {counter} = {watcher}.begin_trip({counter})")
+            self._emit(f"if {before_trip}: {counter} = {before_trip}({counter})")
             self._emit(self._expressions.apply(body, "m", counter, *variables))
             self._next_trip()
         self._loops.pop()
 
-    def _trips(self, node: tree.Loop, trip_end: str) -> None:
+    def _while_loop(self, node: tree.Loop, trip_end: str) -> None:
+        """`trip_end` is a line to run at the end of each trip."""
         self._loops.append((node, trip_end))
         in_vector = self._function.context is CodeContext.SIMD
         if in_vector:
@@ -298,5 +302,5 @@ class _FunctionWriter:
             self._emit(f"m.run_vector({self._name(run)}, {arguments})")
 
 
-def _leaves(node: tree.Expr | tree.Stmt) -> bool:
+def _is_jump(node: tree.Expr | tree.Stmt) -> bool:
     return isinstance(node, tree.Break | tree.Continue | tree.Return)

@@ -5,29 +5,33 @@ A struct or an array is a list, and a variable whose address is taken is a list 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Buffer, Pointer
-from ascend_lang.emulator.memory.gm import GlobalMemory
-from ascend_lang.hardware.chip import UB_PHYSICAL_BYTES
-
-WHOLE_UB = Buffer("UB", 0, UB_PHYSICAL_BYTES, 1)
-_NOWHERE = GlobalMemory("nullptr", np.empty(0, np.uint8), flags=False)
-NULL_GM = Pointer(Buffer("nullptr", 0, 0, 1, _NOWHERE), 0)
-_UNSET_UB = Pointer(Buffer("an unset pointer", 0, 0, 1), 0)
-_UNSET_GM = Pointer(Buffer("an unset pointer", 0, 0, 1, _NOWHERE), 0)
+from ascend_lang.emulator.machine import Argument, Buffer, Pointer
+from ascend_lang.emulator.memory.gm import NULL_GM
+from ascend_lang.emulator.scalars import IntegerValue
+from ascend_lang.hardware.target import Memory
 
 
-def unset_pointer(in_gm: bool) -> Pointer:
-    return _UNSET_GM if in_gm else _UNSET_UB
+def unset_pointer(memory: Memory) -> Pointer:
+    """What a pointer holds before its first write. Every access through it is out of bounds."""
+    allocation = NULL_GM.buffer.allocation if memory is NULL_GM.buffer.memory else None
+    return Pointer(Buffer("an unset pointer", 0, 0, 1, memory, allocation), 0)
 
 
-def copied(value: Any) -> Any:
+def copied(value: Argument) -> Argument:
     return [copied(item) for item in value] if type(value) is list else value
+
+
+def map_scalars(function: Callable[[Any], Any], value: Argument) -> Argument:
+    """A copy of a value, with `function` applied to each scalar and each address in it."""
+    if isinstance(value, Pointer):
+        return Pointer(value.buffer, function(value.address))
+    if isinstance(value, list):
+        return [map_scalars(function, item) for item in value]
+    return function(value)
 
 
 def overwrite(target: list[Any], value: list[Any]) -> None:
@@ -39,7 +43,7 @@ def overwrite(target: list[Any], value: list[Any]) -> None:
             target[position] = item
 
 
-def checked_index(index: Any, length: int) -> int:
+def checked_index(index: IntegerValue, length: int) -> int:
     position = int(index)
     if not 0 <= position < length:
         reason = f"index {position} is outside a local array of {length} items"
@@ -47,17 +51,17 @@ def checked_index(index: Any, length: int) -> int:
     return position
 
 
-class Reference:
+class VariablePointer:
     """A pointer to a variable of the program, or to a part of one."""
 
     __slots__ = ("_holder", "_position")
 
-    def __init__(self, holder: Any, position: Any) -> None:
+    def __init__(self, holder: Any, position: int) -> None:
         self._holder = holder
         self._position = position
 
-    def moved(self, count: Any) -> Reference:
-        return Reference(self._holder, self._position + int(count))
+    def moved(self, count: IntegerValue) -> VariablePointer:
+        return VariablePointer(self._holder, self._position + int(count))
 
     @property
     def value(self) -> Any:
@@ -67,18 +71,21 @@ class Reference:
     def value(self, value: Any) -> None:
         self._holder[checked_index(self._position, len(self._holder))] = value
 
-    def punned(self, read: Callable[[Any], Any], write: Callable[[Any], Any]) -> Reference:
+    def punned(self, read: Callable[[Any], Any], write: Callable[[Any], Any]) -> VariablePointer:
         """The same place, holding the same bits as another type."""
-        return Reference(_Punned(self._holder, read, write), self._position)
+        return VariablePointer(_Punned(self._holder, read, write), self._position)
 
     def number(self) -> int:
+        """The pointer as an integer, for comparisons. Only the null pointer is 0."""
         return id(self._holder) + self._position if len(self._holder) else 0
 
 
-NULL_REFERENCE = Reference((), 0)
+NULL_VARIABLE = VariablePointer((), 0)
 
 
 class _Punned:
+    """A view of a list whose items are converted on the way in and out."""
+
     def __init__(
         self, holder: Any, read: Callable[[Any], Any], write: Callable[[Any], Any]
     ) -> None:
@@ -94,20 +101,10 @@ class _Punned:
         self._holder[position] = self._write(value)
 
 
-def bytes_left(pointer: Pointer) -> Any:
-    return pointer.buffer.start + pointer.buffer.size - pointer.address
+def bytes_left(pointer: Pointer) -> IntegerValue:
+    return pointer.buffer.end - pointer.address
 
 
-def gm_number(pointer: Pointer) -> Any:
+def gm_number(pointer: Pointer) -> IntegerValue:
     """A GM pointer as an integer."""
-    return pointer.address + pointer.buffer.memory.base
-
-
-def gm_pointer(tensors: Sequence[Buffer], number: Any) -> Pointer:
-    """The pointer that an integer stands for: into the tensor that is nearest below it."""
-    address = int(number)
-    below = [buffer for buffer in tensors if buffer.memory.base + buffer.start <= address]
-    if not below:
-        return NULL_GM.moved(address)
-    buffer = max(below, key=lambda found: (found.memory.base + found.start, found.size))
-    return Pointer(buffer, address - buffer.memory.base)
+    return pointer.address + pointer.buffer.allocation.base

@@ -1,1 +1,1 @@
-"""Traces a vector function without its data, and runs the trace as a few large numpy calls."""
+"""Traces a SIMD function without its data, and runs the trace as a few large numpy calls."""

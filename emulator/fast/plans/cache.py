@@ -1,37 +1,49 @@
-"""The plans of a program's vector calls, made at first sight and kept across launches."""
+"""The plans of a program's SIMD calls. Each is traced at first sight, and kept across launches.
+
+A call is looked up by its function and by those of its arguments that are not inputs. That finds
+either an outcome or a guard (see formulas.py), whose value for this call leads to the next entry.
+"""
 
 from __future__ import annotations
 
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
 from ascend_lang.emulator.execution.simd.summary import Summary
-from ascend_lang.emulator.fast.per_core import Linear, PerCore, agreed, fingerprint
-from ascend_lang.emulator.fast.plans.formulas import Evaluation, Formula, Pinned, Steered
-from ascend_lang.emulator.fast.plans.plan import Plan
-from ascend_lang.emulator.fast.plans.tracer import TracingUnit, Untraceable
+from ascend_lang.emulator.fast.per_core import Linear, PerCore, agreed
+from ascend_lang.emulator.fast.plans.formulas import Evaluation, Formula, NeedsValues, Retrace
+from ascend_lang.emulator.fast.plans.plan import VectorPlan
+from ascend_lang.emulator.fast.plans.tracer import Tracer, Untraceable
 from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.machine import Argument
 from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.scalars import fingerprint
 
 _KEPT_INSTRUCTIONS = 200_000  # about 50 MB
 _ENTRY_WEIGHT = 50  # in instructions
 
 
-class Trace:
-    """What is known about a call before it runs."""
+Outcome: TypeAlias = tuple[VectorPlan, Summary] | str  # a string says why there is no plan
 
-    def __init__(self) -> None:
-        self.verdicts: dict[Hashable, bool] = {}  # see Summary
-        self.outcome: tuple[Plan, Summary] | str | None = None  # a string says why there is no plan
-        self.guard: Formula | None = None  # if set, its value leads on to another trace
-        self.checks: list[Formula] = []
-        self.weight = _ENTRY_WEIGHT
+
+@dataclass(eq=False)
+class _CacheEntry:
+    outcome: Outcome | None = None
+    guard: Formula | None = None  # in place of an outcome
+    checks: Sequence[Formula] = ()
+
+    @property
+    def weight(self) -> int:
+        if not isinstance(self.outcome, tuple):
+            return _ENTRY_WEIGHT
+        return _ENTRY_WEIGHT + self.outcome[0].instructions + len(self.checks)
 
 
 class _History:
@@ -40,23 +52,25 @@ class _History:
     def __init__(self) -> None:
         self.first: dict[int, Hashable] = {}
         self.varying: set[int] = set()
-        self.pinned: set[int] = set()
+        self.specialised: set[int] = set()  # each of their values needs a trace of its own
 
 
-class Traces:
+class PlanCache:
     def __init__(self) -> None:
-        self._traces: OrderedDict[Hashable, Trace] = OrderedDict()
-        self._histories: dict[Callable[..., Any], _History] = {}
-        self._steered: set[Instruction] = set()
+        self._entries: OrderedDict[Hashable, _CacheEntry] = OrderedDict()  # the oldest use first
+        self._histories: dict[Callable[..., None], _History] = {}
+        self._need_numbers: set[Instruction] = set()  # see `Tracer`
         self._weight = 0
         self._lock = threading.Lock()
 
-    def inputs(self, function: Callable[..., Any], arguments: Sequence[Any]) -> frozenset[int]:
-        """The positions of the arguments that a plan should take as inputs (see formulas.py)."""
+    def inputs(
+        self, function: Callable[..., None], arguments: Sequence[Argument]
+    ) -> frozenset[int]:
+        """The positions of the scalars that a plan should take as inputs: those seen to vary."""
         history = self._histories.get(function) or self._histories.setdefault(function, _History())
         inputs = []
         for position, value in enumerate(arguments):
-            if position in history.pinned or not _is_number(value):
+            if position in history.specialised or not _is_number(value):
                 continue
             mark = None if isinstance(value, PerCore) else fingerprint(value)
             if mark is None or history.first.setdefault(position, mark) != mark:
@@ -66,77 +80,76 @@ class Traces:
         return frozenset(inputs)
 
     def find(
-        self, call: VectorCall, scalars: Evaluation, rules: Rules, planned: bool
-    ) -> Trace | None:
-        """With `planned`, the trace has an outcome. None asks for the call to be made anew.
+        self, call: VectorCall, inputs: frozenset[int], scalars: Evaluation, rules: Rules
+    ) -> Outcome | None:
+        """None if tracing has learnt something, and the caller must start again from `inputs`.
 
-        `scalars` may differ between cores. Those that need another trace leave their gang.
+        `scalars` may differ between cores. Those that need another plan leave their group.
         """
         with self._lock:
             try:
-                trace = self._find(call, scalars, rules, planned)
-                for check in trace.checks:
+                entry = self._entry(call, inputs, scalars, rules)
+                for check in entry.checks:
                     scalars.value(check)
-            except Steered:
+            except Retrace:
                 return None
-            except Pinned as pinned:
-                self._histories[call.function].pinned |= pinned.positions
+            except NeedsValues as need:
+                self._histories[call.function].specialised |= need.positions
                 return None
-        return trace
+        return entry.outcome
 
-    def _find(self, call: VectorCall, scalars: Evaluation, rules: Rules, planned: bool) -> Trace:
-        root: Hashable = (call.key, rules.ignore)
-        key, trace = root, self._traces.get(root) or Trace()
-        while trace.guard is not None:
-            key = self._past_guard(key, trace, scalars)
-            trace = self._traces.get(key) or Trace()
-        if planned and trace.outcome is None:
-            unit = TracingUnit(call, rules, self._steered)
-            outcome = _plan(unit, trace.verdicts)
+    def _entry(
+        self, call: VectorCall, inputs: frozenset[int], scalars: Evaluation, rules: Rules
+    ) -> _CacheEntry:
+        known = [... if n in inputs else fingerprint(x) for n, x in enumerate(call.arguments)]
+        root: Hashable = (call.function, call.control, rules.target.name, rules.ignore, *known)
+        key, entry = root, self._entries.get(root)
+        while entry is not None and entry.guard is not None:
+            key = self._past_guard(key, entry, scalars)
+            entry = self._entries.get(key)
+        if entry is None:
+            tracer = Tracer(call, inputs, rules, self._need_numbers)
+            entry = _CacheEntry(_plan(tracer), checks=tracer.assumptions.checks)
             key = root
-            for guard in unit.guards:
-                fork = Trace()
-                fork.guard = guard
-                key = self._past_guard(key, fork, scalars)
-            trace.outcome, trace.checks = outcome, unit.checks
-        self._keep(key, trace)
-        return trace
+            for guard in tracer.assumptions.guards:
+                key = self._past_guard(key, _CacheEntry(guard=guard), scalars)
+        self._keep(key, entry)
+        return entry
 
-    def _past_guard(self, key: Hashable, fork: Trace, scalars: Evaluation) -> Hashable:
-        assert fork.guard is not None
-        self._keep(key, fork)
-        return key, fingerprint(agreed(scalars.value(fork.guard)))
+    def _past_guard(self, key: Hashable, entry: _CacheEntry, scalars: Evaluation) -> Hashable:
+        """The key that a guard's entry leads to."""
+        assert entry.guard is not None
+        self._keep(key, entry)
+        return key, fingerprint(agreed(scalars.value(entry.guard)))
 
-    def _keep(self, key: Hashable, trace: Trace) -> None:
-        """Make it the newest, and let the oldest go."""
-        if old := self._traces.pop(key, None):
+    def _keep(self, key: Hashable, entry: _CacheEntry) -> None:
+        """Make an entry the newest, and drop the oldest ones if the cache is full."""
+        if old := self._entries.pop(key, None):
             self._weight -= old.weight
-        while self._traces and self._weight > _KEPT_INSTRUCTIONS:
-            self._weight -= self._traces.popitem(last=False)[1].weight
-        if isinstance(trace.outcome, tuple):
-            trace.weight = _ENTRY_WEIGHT + trace.outcome[0].instructions + len(trace.checks)
-        self._traces[key] = trace
-        self._weight += trace.weight
+        while self._entries and self._weight > _KEPT_INSTRUCTIONS:
+            self._weight -= self._entries.popitem(last=False)[1].weight
+        self._entries[key] = entry
+        self._weight += entry.weight
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Argument) -> bool:
     if isinstance(value, PerCore):
         return isinstance(value, Linear) or all(map(_is_number, value.values()))
     return type(value) in (int, bool) or isinstance(value, np.generic)
 
 
-def _plan(unit: TracingUnit, verdicts: dict[Hashable, bool]) -> tuple[Plan, Summary] | str:
+def _plan(tracer: Tracer) -> Outcome:
     try:
-        unit.run()
+        tracer.trace()
     except Untraceable as obstacle:
         reason = str(obstacle)
-    except Fault as fault:  # a real run will meet it too, and describe it better
+    except Fault as fault:  # the interpreter will meet it too, and describe it better
         reason = f"it may fault ({fault.code})"
     else:
-        summary = Summary(unit, verdicts)
-        if not summary.first_real(unit.order.hazards):
-            return Plan(unit.batches), summary
+        summary = Summary(tracer, {})
+        if not summary.first_real(tracer.order.hazards):
+            return VectorPlan(tracer.batches), summary
         reason = "it may lack a barrier"
-    if unit.call.inputs:  # without a plan, every value has to be known
-        raise Pinned(unit.call.inputs)
+    if tracer.inputs:  # the interpreter needs every argument's value
+        raise NeedsValues(tracer.inputs)
     return reason

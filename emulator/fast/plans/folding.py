@@ -8,15 +8,14 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from ascend_lang.emulator.fast.plans.operands import Constant, Results, Selection
-from ascend_lang.emulator.fast.plans.steps import Compute, Step
+from ascend_lang.emulator.fast.plans.operands import ConstantOperand, Results, Selection
+from ascend_lang.emulator.fast.plans.steps import ComputeStep, PlanStep
 from ascend_lang.emulator.fast.plans.tracer import Batch
-from ascend_lang.emulator.memory.gm import UnifiedBuffer
+from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.ops.register import datapath
 from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
 from ascend_lang.hardware.dtypes import F32
-from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 _LANEWISE = inspect.unwrap(datapath.lanewise)
 _UFUNCS: dict[object, np.ufunc] = {
@@ -28,18 +27,20 @@ _UFUNCS: dict[object, np.ufunc] = {
     floats.minimum: np.minimum,
 }
 _SHORTEST_CHAIN = 3
-# The operands of `lanewise` are formula, element, saturate, mask, and these two.
+_NO_RESULTS = Results()  # enough to fetch a constant operand
+# The operands of `lanewise` are formula, element, saturate, mask, and two registers.
+# This maps the position of each register to that of the other.
 _OTHER = {4: 5, 5: 4}
 
 
-class Fold(Step):
-    """Each link combines the one before with some results of one earlier batch."""
+class FoldStep(PlanStep):
+    """A chain of steps, its *links*. Each combines the total with a *term* from one batch."""
 
-    def __init__(self, links: list[Compute], total: int, sizes: Sequence[int]) -> None:
+    def __init__(self, links: list[ComputeStep], total: int, sizes: Sequence[int]) -> None:
         """`total` is the place, among a link's operands, of the accumulator."""
         self.index, self.last_use_of = links[-1].index, []
         self._links = links
-        formula, element = (operand.fetch([]) for operand in links[0].operands[:2])
+        formula, element = (operand.fetch(_NO_RESULTS) for operand in links[0].operands[:2])
         self._ufunc, self._dtype = _UFUNCS[formula], element.numpy
         terms = [_term(link, total) for link in links]
         positions = [position for term in terms for position in term.positions]
@@ -48,7 +49,7 @@ class Fold(Step):
         )
         self.operands = [links[0].operands[total], terms[0]]
 
-    def execute(self, ub: UnifiedBuffer, results: Results) -> None:
+    def execute(self, ub: LocalMemory, results: Results) -> None:
         total = self._folded(self.operands[0].fetch(results), self._terms.source(results))
         if total is not None:
             results[self.index] = (total,)
@@ -66,7 +67,7 @@ class Fold(Step):
             stack = np.empty((len(terms) + 1, *shape), self._dtype)
             stack[0], stack[1:] = first, terms
             total = np.add.reduce(stack, axis=0, initial=-0.0)
-        else:  # a copy and a reduction of long runs beat one reduction of short ones
+        else:  # copying the terms first is faster than reducing over their short strided runs
             total = self._ufunc(first, self._ufunc.reduce(terms.copy(), axis=0, dtype=self._dtype))
         # Which NaN survives, and which zero is the larger, depends on the order.
         if is_float and (np.isnan(total) if self._ufunc is np.add else ~(np.abs(total) > 0)).any():
@@ -103,15 +104,15 @@ class _Terms:
         return array.take(self._positions, axis=1).swapaxes(0, 1)
 
 
-def with_folds(steps: list[Step], batches: Sequence[Batch]) -> list[Step]:
+def with_folds(steps: list[PlanStep], batches: Sequence[Batch]) -> list[PlanStep]:
     """The steps, with each long enough chain replaced by a fold where it ends."""
     sizes = [len(batch.operands) for batch in batches]
     uses = Counter(source for step in steps for source in step.sources())
-    chains: dict[tuple[int, int], list[Compute]] = {}  # by last link and accumulator's place
+    chains: dict[tuple[int, int], list[ComputeStep]] = {}  # by last link and accumulator's place
     for step in steps:
-        if not isinstance(step, Compute) or not _is_foldable(step):
+        if not isinstance(step, ComputeStep) or not _is_foldable(step):
             continue
-        starts: dict[tuple[int, int], list[Compute]] = {}
+        starts: dict[tuple[int, int], list[ComputeStep]] = {}
         for total in _OTHER:
             if not isinstance(step.operands[_OTHER[total]], Selection):
                 continue
@@ -123,22 +124,22 @@ def with_folds(steps: list[Step], batches: Sequence[Batch]) -> list[Step]:
                 break
             starts[step.index, total] = [step]
         chains.update(starts)
-    folded: list[Step | None] = list(steps)
+    folded: list[PlanStep | None] = list(steps)
     for (last, total), links in chains.items():
         if len(links) >= _SHORTEST_CHAIN:
             for link in links:
                 folded[link.index] = None
-            folded[last] = Fold(links, total, sizes)
+            folded[last] = FoldStep(links, total, sizes)
     return [step for step in folded if step is not None]
 
 
 def _continued(
-    step: Compute,
+    step: ComputeStep,
     total: int,
-    chains: dict[tuple[int, int], list[Compute]],
+    chains: dict[tuple[int, int], list[ComputeStep]],
     uses: Counter[int],
     sizes: Sequence[int],
-) -> list[Compute] | None:
+) -> list[ComputeStep] | None:
     """The chain that a step goes on with, if nothing else needs that chain's running total."""
     previous = step.operands[total]
     if not isinstance(previous, Selection) or previous.index is not None:
@@ -149,28 +150,28 @@ def _continued(
     return chain if _signature(chain[-1], total) == _signature(step, total) else None
 
 
-def _signature(link: Compute, total: int) -> Hashable:
+def _signature(link: ComputeStep, total: int) -> Hashable:
     term = _term(link, total)
-    return (link.operands[0].fetch([]), link.operands[1].fetch([]), term.batch, term.result)
+    return (
+        link.operands[0].fetch(_NO_RESULTS),
+        link.operands[1].fetch(_NO_RESULTS),
+        term.batch,
+        term.result,
+    )
 
 
-def _term(link: Compute, total: int) -> Selection:
+def _term(link: ComputeStep, total: int) -> Selection:
     term = link.operands[_OTHER[total]]
     assert isinstance(term, Selection)
     return term
 
 
-def _is_foldable(step: Compute) -> bool:
+def _is_foldable(step: ComputeStep) -> bool:
     if step.function is not _LANEWISE or len(step.operands) != 6:
         return False
-    if not isinstance(step.operands[3], Constant):
+    if not isinstance(step.operands[3], ConstantOperand):
         return False
-    formula, element, saturate, mask = (operand.fetch([]) for operand in step.operands[:4])
+    formula, element, saturate, mask = (operand.fetch(_NO_RESULTS) for operand in step.operands[:4])
     assert isinstance(mask, Mask)
-    exact = element is F32 or (element.is_integer and element.bytes < 8)
-    return (
-        formula in _UFUNCS
-        and exact
-        and not saturate
-        and mask.is_full(REGISTER_BYTES // element.bytes)
-    )
+    exact = element is F32 or (element.is_integer and not element.is_wide)
+    return formula in _UFUNCS and exact and not saturate and mask.is_full(element.lanes)

@@ -1,103 +1,120 @@
-"""Scalar arguments that a plan takes as inputs, so that one trace serves all their values.
+"""Scalar arguments that a plan takes as *inputs*, so that one trace serves all their values.
 
-That works for a scalar that only ever becomes data, such as a row number in a comparison. A formula
-that steers the function, as a branch, a bound or an address, becomes a *guard*: the trace serves
-all the calls that give it the same value. Where that takes too many guards, the arguments are
-*pinned*, and each of their values gets its own trace.
+While a function is traced, each input is a `Formula`, and so is all that is computed from it. That
+is enough for a scalar that only ever becomes data, such as a row number in a comparison.
+
+A formula that decides a branch, a bound or an address becomes a *guard*: the trace serves only the
+calls that give it the same value. Where that takes too many guards, the function is *specialised*
+on those arguments: they stop being inputs, and each of their values gets its own trace.
 
 A formula that C++ leaves undefined for some operands is a *check*, which every call evaluates. If
-one fails, its arguments are pinned, and tracing with their values finds whether that is a fault.
+one fails, the function is specialised, and tracing with the values finds whether that is a fault.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.scalars import Symbolic, lift
+from ascend_lang.emulator.machine import Argument
+from ascend_lang.emulator.scalars import Number, Result, ScalarValue, Symbolic, lift
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.values import Placeholder
 from ascend_lang.hardware.dtypes import ElementType
 
-if TYPE_CHECKING:
-    from ascend_lang.emulator.fast.plans.tracer import TracingUnit
-
 _MAX_GUARDS = 24  # every call evaluates them
-_MAX_TESTS = 2  # of one formula. One that is tested more often, as a loop's bound, is the guard
+# A formula that more guards than this depend on becomes the guard itself. So a loop's bound `n`
+# gives the guards `0 < n`, `1 < n` and `n`, and not one for each trip.
+_MAX_TESTS = 2
 _MAX_SIZE = 64  # operations; a scalar that a loop keeps adding to would grow without end
 
 
-class Pinned(Exception):
-    """The trace needs the values of the arguments at these positions."""
+class NeedsValues(Exception):
+    """The function must be specialised on the arguments at these positions."""
 
     def __init__(self, positions: frozenset[int]) -> None:
         super().__init__(positions)
         self.positions = positions
 
 
-class Steered(Exception):
-    """The running instruction needs its scalar operands as numbers. The trace starts again."""
+class Retrace(Exception):
+    """An instruction needs a formula among its operands as a number, so the trace starts again."""
+
+
+@dataclass(eq=False)
+class Assumptions:
+    """What one trace has assumed about its inputs, and what its formulas need from the tracer."""
+
+    arguments: Sequence[Argument]  # of the call that is being traced
+    splat: Callable[[Formula, ElementType, int], Placeholder]  # puts a formula in a register
+    guards: list[Formula] = field(default_factory=list)
+    checks: list[Formula] = field(default_factory=list)
+    in_instruction: bool = False
 
 
 class Formula(Symbolic, Placeholder):
     """`function(*operands)`, or with no function, the argument at the one position in `inputs`."""
 
-    __slots__ = ("function", "inputs", "operands", "parts", "tests", "unit", "value")
+    __slots__ = ("assumptions", "function", "inputs", "operands", "parts", "tests", "value")
     rank = 2
 
     def __init__(
         self,
-        unit: TracingUnit,
+        assumptions: Assumptions,
         inputs: frozenset[int],
         function: Callable[..., Any] | None = None,
-        operands: Sequence[Any] = (),
+        operands: Sequence[ScalarValue] = (),
     ) -> None:
-        self.unit, self.inputs, self.function, self.operands = unit, inputs, function, operands
+        self.assumptions, self.inputs = assumptions, inputs
+        self.function, self.operands = function, operands
         self.parts: set[Formula] = set()  # all that it is computed from
         for operand in _formulas(operands):
             self.parts |= {operand, *operand.parts}
         self.tests = 0  # how many guards have been made from it
-        self.value: Any = None  # once it is a guard itself
+        self.value: Any = None  # its number, once the guards fix that
 
-    def map(self, function: Callable[..., Any], *operands: Any) -> Any:
+    def map(self, function: Callable[..., Result], *operands: ScalarValue) -> Result | Symbolic:
         operands = tuple(
             x.value if isinstance(x, Formula) and x.value is not None else x for x in operands
         )
         if not (unknown := _formulas(operands)):
             return lift(function, *operands)
         inputs = frozenset().union(*(x.inputs for x in unknown))
-        result = Formula(self.unit, inputs, function, operands)
+        result = Formula(self.assumptions, inputs, function, operands)
         if len(result.parts) > _MAX_SIZE:
-            result.pin()
+            result.specialise()
         if isinstance(function, Operation) and function.can_fail:
-            self.unit.checks.append(result)
+            self.assumptions.checks.append(result)
         return result
 
-    def concretise(self) -> Any:
-        if self.unit.running is not None:  # it would go on to use an operand that is no number
-            raise Steered
+    def concretise(self) -> Number:
+        """Its value in the call that is being traced, which becomes a guard."""
+        assumptions = self.assumptions
+        if assumptions.in_instruction:  # it would go on to use the formula as if it were a number
+            raise Retrace
         if self.value is None:
             unknown = _formulas(self.operands)
             if len(unknown) == 1 and unknown[0].tests == _MAX_TESTS:
                 unknown[0].concretise()
-            elif len(self.unit.guards) == _MAX_GUARDS:
-                self.pin()
+            elif len(assumptions.guards) == _MAX_GUARDS:
+                self.specialise()
             else:
-                self.unit.guards.append(self)
+                assumptions.guards.append(self)
                 for operand in unknown:
                     operand.tests += 1
-            self.value = Evaluation(self.unit.call.arguments).value(self)
+            self.value = Evaluation(assumptions.arguments).value(self)
         return self.value
 
-    def pin(self) -> NoReturn:
-        raise Pinned(self.inputs)
+    def specialise(self) -> NoReturn:
+        raise NeedsValues(self.inputs)
 
     def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
-        self.pin()
+        self.specialise()
 
-    def splat(self, element: ElementType, lanes: int) -> Any:
-        return self.unit.splat(self, element, lanes)
+    def splat(self, element: ElementType, lanes: int) -> Placeholder:
+        return self.assumptions.splat(self, element, lanes)
 
 
 class Evaluation:
@@ -105,9 +122,9 @@ class Evaluation:
 
     def __init__(self, arguments: Sequence[Any]) -> None:
         self._arguments = arguments
-        self._values: dict[Formula, Any] = {}
+        self._values: dict[Formula, ScalarValue] = {}
 
-    def value(self, formula: Formula) -> Any:
+    def value(self, formula: Formula) -> ScalarValue:
         if formula.function is None:
             return self._arguments[min(formula.inputs)]
         if formula not in self._values:
@@ -115,9 +132,9 @@ class Evaluation:
             try:
                 self._values[formula] = lift(formula.function, *operands)
             except Fault:
-                formula.pin()
+                formula.specialise()
         return self._values[formula]
 
 
-def _formulas(operands: Sequence[Any]) -> list[Formula]:
+def _formulas(operands: Sequence[ScalarValue]) -> list[Formula]:
     return [operand for operand in operands if isinstance(operand, Formula)]

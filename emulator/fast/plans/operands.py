@@ -5,6 +5,7 @@ Every value in a plan is [core, instruction, lane], or broadcasts to that.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -12,13 +13,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ascend_lang.emulator.fast.plans.tracer import Traced
-from ascend_lang.emulator.memory.gm import Bytes, as_nest, parts_of
+from ascend_lang.emulator.memory.gm import as_nest
+from ascend_lang.emulator.memory.local import Bytes
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, Value, tidy
 
-Results: TypeAlias = list[Any]  # for each batch so far, a tuple of values
+
+class Results(list[Any]):
+    """One run of a plan: for each batch so far, a tuple of values."""
+
+    scattered: Bytes | None = None  # 1 for each byte of UB that a `disjoint` scatter has written
 
 
-class Constant:
+class ConstantOperand:
     """An operand that does not depend on UB."""
 
     def __init__(self, column: Sequence[Any]) -> None:
@@ -38,7 +44,7 @@ class Selection:
         self.positions = positions
         first, count = positions[0], len(positions)
         step = positions[1] - first if count > 1 else 0
-        self.index: slice | Array | None = np.array(positions)
+        self.index: slice | Array | None = np.array(positions)  # None takes them all
         if step >= 0 and all(at == first + n * step for n, at in enumerate(positions)):
             self.index = slice(first, positions[-1] + 1, step or 1)
             if first == 0 and (count == available if step else available == 1):
@@ -48,31 +54,29 @@ class Selection:
         value = results[self.batch][self.result]
         if self.index is None:
             return value
-        taint = value.taint
-        return type(value)(
-            self._pick(value.data), None if taint is None else tidy(self._pick(taint))
-        )
-
-    def _pick(self, array: Array) -> Array:
-        if array.ndim == 1 or array.shape[-2] == 1:
-            return array
-        if isinstance(self.index, slice):
-            return array[..., self.index, :]
-        return array.take(self.index, axis=-2)  # type: ignore[arg-type]
+        taint = None if value.taint is None else tidy(_pick(value.taint, self.index))
+        return type(value)(_pick(value.data, self.index), taint)
 
 
-Operand: TypeAlias = Constant | Selection
+def _pick(array: Array, index: slice | Array) -> Array:
+    if array.ndim == 1 or array.shape[-2] == 1:  # it is the same for every instruction
+        return array
+    return array[..., index, :] if isinstance(index, slice) else array.take(index, axis=-2)
 
 
-def operand_for(column: Sequence[Any], sizes: Sequence[int]) -> Operand:
+PlanOperand: TypeAlias = ConstantOperand | Selection
+
+
+def operand_for(column: Sequence[Any], sizes: Sequence[int]) -> PlanOperand:
     """`column` holds the operand for each instruction of a batch; `sizes`, each batch's length."""
     first = column[0]
     if not isinstance(first, Traced):
-        return Constant(column)
+        return ConstantOperand(column)
     return Selection(first.source, [value.position for value in column], sizes[first.source[0]])
 
 
 def _stacked(column: Sequence[Value]) -> Value:
+    """The registers or masks of a batch's instructions, as one value."""
     kind, data = type(column[0]), np.stack([value.data for value in column])
     taints = [value.taint for value in column if value.taint is not None]
     if not taints:
@@ -128,3 +132,14 @@ class Addresses:
         return np.ndarray(
             shape, self._word, memory, self.starts[0], (memory.strides[0], *strides, word)
         )
+
+
+def parts_of(memory: Bytes, size: int) -> Array:
+    """A view, as [core, address], whose items are the `size` bytes at every address."""
+    shape = (len(memory), memory.shape[1] - size + 1)
+    return np.ndarray(shape, _part_type(size), memory, 0, (memory.strides[0], 1))
+
+
+@functools.cache
+def _part_type(size: int) -> np.dtype[Any]:
+    return UNSIGNED.get(size) or np.dtype((np.void, size))

@@ -1,4 +1,4 @@
-"""A traced call of a vector function, ready to run on many cores at once."""
+"""A traced call of a SIMD function, ready to run on many cores at once."""
 
 from __future__ import annotations
 
@@ -6,13 +6,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ascend_lang.emulator.fast.per_core import Gang
 from ascend_lang.emulator.fast.plans.folding import with_folds
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.fast.plans.operands import Results
-from ascend_lang.emulator.fast.plans.steps import Compute, Gather, Input, Load, Scatter, Step, Store
+from ascend_lang.emulator.fast.plans.steps import (
+    ComputeStep,
+    GatherStep,
+    InputStep,
+    LoadStep,
+    PlanStep,
+    ScatterStep,
+    StoreStep,
+)
 from ascend_lang.emulator.fast.plans.tracer import Batch
-from ascend_lang.emulator.memory.gm import Bytes, UnifiedBuffer
+from ascend_lang.emulator.memory.local import Bytes, LocalMemory
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.hardware.target import KIB
@@ -20,83 +27,83 @@ from ascend_lang.hardware.target import KIB
 # Large enough to hide numpy's cost per call, and small enough for a few values to stay in cache.
 _BYTES_PER_VALUE = 1024 * KIB
 _STEPS = {
-    "compute": Compute,
-    "input": Input,
-    "load": Load,
-    "store": Store,
-    "gather": Gather,
-    "scatter": Scatter,
+    "compute": ComputeStep,
+    "input": InputStep,
+    "load": LoadStep,
+    "store": StoreStep,
+    "gather": GatherStep,
+    "scatter": ScatterStep,
 }
 
 
-class Plan:
+class VectorPlan:
     def __init__(self, batches: Sequence[Batch]) -> None:
         sizes = [len(batch.operands) for batch in batches]
         self.instructions = sum(sizes)
         self._batch_count = len(batches)
         self._cores_at_once = max(1, _BYTES_PER_VALUE // (REGISTER_BYTES * max(sizes, default=1)))
         self._end = max(map(_reach, batches), default=0)
-        self._steps: list[Step] = with_folds([_STEPS[b.kind](b, sizes) for b in batches], batches)
-        self._inputs = [step for step in self._steps if isinstance(step, Input)]
+        self._steps: list[PlanStep] = with_folds(
+            [_STEPS[b.kind](b, sizes) for b in batches], batches
+        )
+        self._inputs = [step for step in self._steps if isinstance(step, InputStep)]
         self._note_lifetimes(batches)
 
     def _note_lifetimes(self, batches: Sequence[Batch]) -> None:
+        """Find when each result can be freed, and which loads can be views of the UB."""
         seen: set[int] = set()
         stored_later: set[tuple[int, int]] = set()
         for step in reversed(self._steps):
             sources = set(step.sources())
             step.last_use_of = list(sources - seen)
             seen |= sources
-            if isinstance(step, Store | Scatter):
+            if isinstance(step, StoreStep | ScatterStep):
                 buffer = batches[step.index].accesses[0].buffer
-                low, high = buffer.start, buffer.start + buffer.size
-                if isinstance(step, Store):
+                low, high = buffer.start, buffer.end
+                if isinstance(step, StoreStep):
                     low, high = min(low, step.addresses.low), max(high, step.addresses.high)
                 stored_later.add((low, high))
-            elif isinstance(step, Load):
+            elif isinstance(step, LoadStep):
                 low, high = step.addresses.low, step.addresses.high
                 step.overwritten = any(low < end and start < high for start, end in stored_later)
 
-    def run(self, gang: Gang, ub: UnifiedBuffer, scalars: Evaluation) -> None:
-        inputs = {step.index: step.values(gang, scalars) for step in self._inputs}
-        ub.reserve(self._end)
+    def run(self, ub: LocalMemory, scalars: Evaluation) -> None:
         cores, at_once = len(ub.data), self._cores_at_once
+        inputs = {step.index: step.values(scalars, cores) for step in self._inputs}
+        ub.reserve(self._end)
         if cores <= at_once:
             self._run_steps(ub, inputs, slice(None))
             return
         shared, parts = len(ub.shadow) == 1, []
         for first in range(0, cores, at_once):
             rows = slice(first, first + at_once)
-            part = UnifiedBuffer(ub.data[rows], ub.shadow.copy() if shared else ub.shadow[rows])
+            part = LocalMemory(ub.data[rows], ub.shadow.copy() if shared else ub.shadow[rows])
             self._run_steps(part, inputs, rows)
             parts.append(part)
         if shared:
             ub.shadow = _joined_shadow(parts)
 
-    def _run_steps(self, ub: UnifiedBuffer, inputs: dict[int, Array], rows: slice) -> None:
-        results: Results = [None] * self._batch_count
+    def _run_steps(self, ub: LocalMemory, inputs: dict[int, Array], rows: slice) -> None:
+        results = Results([None] * self._batch_count)
         for index, values in inputs.items():
             results[index] = values[rows]
         for step in self._steps:
             step.execute(ub, results)
             for batch in step.last_use_of:
                 results[batch] = None
-        ub.scattered = None
 
 
 def _reach(batch: Batch) -> int:
     """The end of the UB that a batch may touch."""
     if batch.kind in ("gather", "scatter"):
         buffer, _, size, *_ = batch.details
-        return int(buffer.start + buffer.size + size)
+        return int(buffer.end + size)
     return max((access.bytes.end for access in batch.accesses), default=0)
 
 
-def _joined_shadow(parts: Sequence[UnifiedBuffer]) -> Bytes:
+def _joined_shadow(parts: Sequence[LocalMemory]) -> Bytes:
+    """The shadow of all the parts' cores. It stays a single row if they all have the same."""
     first = parts[0].shadow
-    if (
-        all(len(part.shadow) == 1 and np.array_equal(part.shadow, first) for part in parts[1:])
-        and len(first) == 1
-    ):
+    if len(first) == 1 and all(np.array_equal(part.shadow, first) for part in parts[1:]):
         return first
     return np.concatenate([np.broadcast_to(part.shadow, part.data.shape) for part in parts])

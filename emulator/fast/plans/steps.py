@@ -8,53 +8,53 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.checks.undefined import PAST_BUFFER
-from ascend_lang.emulator.execution.simd.checked_unit import INT64
-from ascend_lang.emulator.fast.per_core import Doubt, Gang, spread
+from ascend_lang.emulator.execution.simd.checked_unit import INT64, UINT8
+from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.per_core import spread
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.fast.plans.operands import (
     Addresses,
-    Operand,
+    PlanOperand,
     Results,
     Selection,
     operand_for,
+    parts_of,
 )
 from ascend_lang.emulator.fast.plans.tracer import Batch
-from ascend_lang.emulator.memory.gm import Bytes, UnifiedBuffer, parts_of, take_parts
+from ascend_lang.emulator.memory.local import Bytes, LocalMemory
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
 
-UINT8 = np.dtype(np.uint8)
 
-
-class Step:
+class PlanStep:
     def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
         self.index = batch.index
         columns = zip(*batch.operands, strict=True)
-        self.operands: list[Operand] = [operand_for(column, sizes) for column in columns]
+        self.operands: list[PlanOperand] = [operand_for(column, sizes) for column in columns]
         self.last_use_of: list[int] = []  # batches whose results can go after this step
 
     def sources(self) -> list[int]:
         """The batches whose results it reads."""
         return [operand.batch for operand in self.operands if isinstance(operand, Selection)]
 
-    def execute(self, ub: UnifiedBuffer, results: Results) -> None:
+    def execute(self, ub: LocalMemory, results: Results) -> None:
         results[self.index] = self.run(ub, *[operand.fetch(results) for operand in self.operands])
 
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
+    def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
         raise NotImplementedError
 
 
-class Compute(Step):
+class ComputeStep(PlanStep):
     def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
         super().__init__(batch, sizes)
         self.function, self.results = batch.details
 
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
+    def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
         result = self.function(*operands)
         return (result,) if self.results == 1 else tuple(result)
 
 
-class Input(Step):
+class InputStep(PlanStep):
     """Scalars that follow from the call's arguments, each in every lane."""
 
     def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
@@ -62,39 +62,39 @@ class Input(Step):
         self._element, self._lanes, _ = batch.details
         self._formulas = batch.formulas
 
-    def values(self, gang: Gang, scalars: Evaluation) -> Array:
-        """[core, instruction]"""
-        columns = [spread(gang, scalars.value(formula)) for formula in self._formulas]
+    def values(self, scalars: Evaluation, cores: int) -> Array:
+        """The scalars, as [core, instruction]."""
+        columns = [spread(scalars.value(formula), cores) for formula in self._formulas]
         if any(isinstance(column[0], UndefinedScalar) for column in columns):
-            raise Doubt("a scalar is undefined")
+            raise BailOut("a scalar is undefined")
         return np.array(columns, self._element.numpy).T
 
-    def execute(self, ub: UnifiedBuffer, results: Results) -> None:
+    def execute(self, ub: LocalMemory, results: Results) -> None:
         """The plan has put the values where the result goes."""
         results[self.index] = (
             Register(np.repeat(results[self.index][..., None], self._lanes, axis=-1)),
         )
 
 
-class Load(Step):
+class LoadStep(PlanStep):
     def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
         super().__init__(batch, sizes)
         size, buffer, _ = batch.details
         self.addresses = Addresses([access.bytes.start for access in batch.accesses], size)
         self.overwritten = True  # a later step may store to these bytes
-        self._overhang: Taint = None
-        if self.addresses.low < buffer.start or self.addresses.high > buffer.start + buffer.size:
+        self._overhang: Taint = None  # of the bytes that lie outside the buffer
+        if self.addresses.low < buffer.start or self.addresses.high > buffer.end:
             offsets = self.addresses.starts[:, None] + np.arange(size) - buffer.start
             self._overhang = ((offsets < 0) | (offsets >= buffer.size)) * np.uint8(PAST_BUFFER)
 
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
+    def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
         addresses, taint = self.addresses, None
         if ub.shadow[:, addresses.low : addresses.high].any():
             taint = tidy(addresses.read(ub.shadow, copy=True).view(np.uint8))
         return (Register(addresses.read(ub.data, self.overwritten), join(taint, self._overhang)),)
 
 
-class Store(Step):
+class StoreStep(PlanStep):
     def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
         super().__init__(batch, sizes)
         size, bits, self._lanes, _ = batch.details
@@ -107,7 +107,7 @@ class Store(Step):
             self._holes = first.flags(first.first, size)
         self.addresses = Addresses([a.bytes.start + self._first for a in batch.accesses], size)
 
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
+    def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
         value, *computed_mask = operands
         written = slice(self._first, self._last)
         data, taint = _bytes_of(value)[..., written], value.taint_of(value.size)
@@ -118,11 +118,12 @@ class Store(Step):
             self._write_some(ub, data, taint, self._holes)
         else:
             self.addresses.write(ub.data, data)
-            _fit_shadow(ub, taint)
+            _unshare_shadow_for(ub, taint)
             self.addresses.write(ub.shadow, 0 if taint is None else taint)
         return ()
 
-    def _merge(self, ub: UnifiedBuffer, data: Array, taint: Taint, mask: Mask) -> None:
+    def _merge(self, ub: LocalMemory, data: Array, taint: Taint, mask: Mask) -> None:
+        """A store whose mask is computed from data."""
         width = self.addresses.size // self._lanes
         active = np.repeat(mask.active(self._lanes), width, axis=-1)
         old = self.addresses.read(ub.data, copy=False).view(np.uint8)
@@ -133,50 +134,50 @@ class Store(Step):
         shadow = np.where(active, np.uint8(0) if taint is None else taint, old)
         if (unsure := mask.taint_of(self._lanes)) is not None:
             shadow = np.maximum(shadow, np.repeat(unsure, width, axis=-1))
-        _fit_shadow(ub, shadow)
+        _unshare_shadow_for(ub, shadow)
         self.addresses.write(ub.shadow, shadow)
 
-    def _write_some(self, ub: UnifiedBuffer, data: Array, taint: Taint, chosen: Array) -> None:
+    def _write_some(self, ub: LocalMemory, data: Array, taint: Taint, chosen: Array) -> None:
         """Stores with holes may interleave, so each writes its own bytes and no others."""
         where = self.addresses.starts[:, None] + np.flatnonzero(chosen)
         ub.data[:, where] = data[..., chosen]
-        _fit_shadow(ub, taint)
+        _unshare_shadow_for(ub, taint)
         ub.shadow[:, where] = 0 if taint is None else taint[..., chosen]
 
 
-class Indexed(Step):
+class IndexedStep(PlanStep):
     """A gather or a scatter. Its addresses may come from data, so they are checked each time."""
 
     def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
         super().__init__(batch, sizes)
         self.buffer, self.lanes, self.size, self.align, _ = batch.details
         self.count = len(batch.operands)
-        self.overhang = self.size - 1 if batch.kind == "gather" else 0
+        self.overhang = self.size - 1 if batch.kind == "gather" else 0  # bytes past the buffer
 
     def addresses(self, base: Register, offsets: Register, mask: Mask) -> tuple[Array, Array]:
         """Each lane's address, as [core, instruction, lane], and whether it is active."""
         active, buffer = mask.active(self.lanes), self.buffer
         taint = offsets.taint_of(offsets.size // INT64.itemsize)
         if taint is not None and (taint[..., : self.lanes] * active).any():
-            raise Doubt("an index is undefined")
+            raise BailOut("an index is undefined")
         wanted = base.data + offsets.lanes(INT64)[..., : self.lanes]
-        last = buffer.start + buffer.size - self.size + self.overhang
+        last = buffer.end - self.size + self.overhang
         if (
             ((wanted < buffer.start) | (wanted > last) | (wanted % self.align != 0)) & active
         ).any():
-            raise Doubt("an index is out of range or misaligned")
+            raise BailOut("an index is out of range or misaligned")
         addresses = np.where(active, wanted, buffer.start)
         return addresses.reshape((1,) * (3 - addresses.ndim) + addresses.shape), active
 
 
-class Gather(Indexed):
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
+class GatherStep(IndexedStep):
+    def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
         mask, size = operands[2], self.size
         addresses, active = self.addresses(*operands)
-        start, end = self.buffer.start, self.buffer.start + self.buffer.size
-        data, taint = take_parts(ub.data, addresses, size), None
+        start, end = self.buffer.start, self.buffer.end
+        data, taint = _take_parts(ub.data, addresses, size), None
         if ub.shadow[:, start:end].any():
-            taint = take_parts(ub.shadow, addresses, size)
+            taint = _take_parts(ub.shadow, addresses, size)
         if addresses.max() + size > end:
             past = (addresses[..., None] + np.arange(size) >= end) * np.uint8(PAST_BUFFER)
             taint = join(taint, past.reshape(*addresses.shape[:-1], -1))
@@ -191,40 +192,38 @@ class Gather(Indexed):
         return (Register(data, tidy(taint)),)
 
 
-class Scatter(Indexed):
+class ScatterStep(IndexedStep):
     def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
         super().__init__(batch, sizes)
-        self._guessed = any(access.guessed for access in batch.accesses)
+        self._is_unknown = any(access.unknown for access in batch.accesses)
         self._disjoint = any(access.disjoint for access in batch.accesses)
 
-    def _require_distinct(self, ub: UnifiedBuffer, addresses: Array, active: Array) -> None:
-        """Mark the bytes, and count them."""
-        if self._disjoint and ub.scattered is None:
-            ub.scattered = np.zeros_like(ub.data)
-        marks = (
-            ub.scattered if self._disjoint and ub.scattered is not None else np.zeros_like(ub.data)
-        )
-        window = marks[:, self.buffer.start : self.buffer.start + self.buffer.size]
+    def execute(self, ub: LocalMemory, results: Results) -> None:
+        base, offsets, mask, value = (operand.fetch(results) for operand in self.operands)
+        if tidy(mask.taint_of(self.lanes)) is not None:
+            raise BailOut("a scatter's mask is undefined")
+        addresses, active = self.addresses(base, offsets, mask)
+        if self._disjoint:  # it must also miss what the plan's other scatters have written
+            if results.scattered is None:
+                results.scattered = np.zeros_like(ub.data)
+            self._require_distinct(results.scattered, addresses, active)
+        elif self._is_unknown:
+            self._require_distinct(np.zeros_like(ub.data), addresses, active)
+        taint = value.taint_of(value.size)
+        self._put(ub.data, addresses, active, _bytes_of(value))
+        if taint is not None or ub.shadow[:, addresses.min() : addresses.max() + self.size].any():
+            _unshare_shadow_for(ub, taint, addresses, active)
+            clean = np.zeros(self.lanes * self.size, np.uint8)
+            self._put(ub.shadow, addresses, active, clean if taint is None else taint)
+
+    def _require_distinct(self, marks: Bytes, addresses: Array, active: Array) -> None:
+        """Mark the bytes that the lanes write. If fewer are new than were written, two overlap."""
+        window = marks[:, self.buffer.start : self.buffer.end]
         before = np.count_nonzero(window)
         self._put(marks, addresses, active, np.ones(self.lanes * self.size, np.uint8))
         lanes = np.count_nonzero(np.broadcast_to(active, (len(marks), self.count, self.lanes)))
         if np.count_nonzero(window) - before != lanes * self.size:
-            raise Doubt("an index may be repeated")
-
-    def run(self, ub: UnifiedBuffer, *operands: Any) -> tuple[Any, ...]:
-        base, offsets, mask, value = operands
-        if tidy(mask.taint_of(self.lanes)) is not None:
-            raise Doubt("a scatter's mask is undefined")
-        addresses, active = self.addresses(base, offsets, mask)
-        if self._guessed:
-            self._require_distinct(ub, addresses, active)
-        taint = value.taint_of(value.size)
-        self._put(ub.data, addresses, active, _bytes_of(value))
-        if taint is not None or ub.shadow[:, addresses.min() : addresses.max() + self.size].any():
-            _fit_shadow(ub, taint, addresses, active)
-            clean = np.zeros(self.lanes * self.size, np.uint8)
-            self._put(ub.shadow, addresses, active, clean if taint is None else taint)
-        return ()
+            raise BailOut("an index may be repeated")
 
     def _put(self, memory: Bytes, addresses: Array, active: Array, data: Array) -> None:
         parts = parts_of(memory, self.size)
@@ -238,12 +237,18 @@ class Scatter(Indexed):
         parts[cores, addresses] = values
 
 
+def _take_parts(memory: Bytes, addresses: Array, size: int) -> Bytes:
+    """`size` bytes at each of [core, instruction, lane] addresses, as [core, instruction, byte]."""
+    cores = np.arange(len(memory))[:, None, None]
+    return np.ascontiguousarray(parts_of(memory, size)[cores, addresses]).view(np.uint8)
+
+
 def _bytes_of(value: Register) -> Array:
     data = value.lanes(UINT8)
     return data if data.strides[-1] == 1 else np.ascontiguousarray(data)
 
 
-def _fit_shadow(ub: UnifiedBuffer, *inputs: Array | None) -> None:
+def _unshare_shadow_for(ub: LocalMemory, *inputs: Array | None) -> None:
     """Give each core its own shadow, if what is about to be written differs between them."""
     if any(array is not None and array.ndim == 3 and len(array) > 1 for array in inputs):
-        ub.own_shadows()
+        ub.unshare_shadow()

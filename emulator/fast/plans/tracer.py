@@ -1,20 +1,20 @@
-"""Runs a vector function without its data, to find the instructions that can run together.
+"""Runs a SIMD function without its data, to find the instructions that can run together.
 
 Addresses, counters and masks that follow from the arguments are worked out, and checked, as in a
-real run. A value that depends on UB is a symbol: the n-th result of some *batch*. An instruction
-joins a batch that does the same thing to results of the same batches, so the trips of a loop fall
-together by themselves. A load or a store joins only a batch that comes after every access that it
-overlaps. Running the batches in order therefore keeps every dependence, to the byte.
+real run. A value that depends on the UB is a placeholder: the n-th result of some *batch*. An
+instruction joins a batch that does the same thing to results of the same batches, so the trips of a
+loop fall together by themselves. A load or a store joins only a batch that comes after every access
+that it overlaps. Running the batches in order therefore keeps every dependence, to the byte.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, TypeAlias
 
 from ascend_lang.emulator.checks import bounds, byte_sets
-from ascend_lang.emulator.checks.barriers import Access
+from ascend_lang.emulator.checks.barriers import VectorAccess
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.simd.checked_unit import (
@@ -24,14 +24,16 @@ from ascend_lang.emulator.execution.simd.checked_unit import (
     CheckedUnit,
     VectorCall,
 )
-from ascend_lang.emulator.fast.plans.formulas import Formula, Pinned, Steered
+from ascend_lang.emulator.fast.plans.formulas import Assumptions, Formula, NeedsValues, Retrace
 from ascend_lang.emulator.machine import Pointer
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.scalars import UndefinedScalar
+from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
 from ascend_lang.emulator.values import Mask, Placeholder, Register, splat
 from ascend_lang.hardware.dtypes import S64, ElementType
 
 MAX_TRACED_STEPS = 5_000_000  # bounds the memory that one trace takes
+
+BatchKind: TypeAlias = Literal["compute", "input", "load", "store", "gather", "scatter"]
 
 
 class Untraceable(Exception):
@@ -40,20 +42,22 @@ class Untraceable(Exception):
 
 @dataclass(eq=False, slots=True)
 class Batch:
+    """Instructions that can run as one call of numpy."""
+
     index: int
-    kind: Literal["compute", "input", "load", "store", "gather", "scatter"]
+    kind: BatchKind
     details: tuple[Any, ...]  # what all of its instructions share
     operands: list[tuple[Any, ...]] = field(default_factory=list)  # a tuple for each instruction
-    accesses: list[Access] = field(default_factory=list)
+    accesses: list[VectorAccess] = field(default_factory=list)
     formulas: list[Formula] = field(default_factory=list)
 
 
 class Traced(Placeholder):
+    """A result of the instruction at `position` in a batch."""
+
     __slots__ = ("loads", "position", "source", "unit")
 
-    def __init__(
-        self, unit: TracingUnit, source: tuple[int, int], position: int, loads: int
-    ) -> None:
+    def __init__(self, unit: Tracer, source: tuple[int, int], position: int, loads: int) -> None:
         self.unit = unit
         self.source = source  # the batch, and which of its results
         self.position = position
@@ -67,40 +71,45 @@ class Traced(Placeholder):
         return tuple(Traced(self.unit, (batch.index, n), position, loads) for n in range(results))
 
 
-class TracingUnit(CheckedUnit):
-    def __init__(self, call: VectorCall, rules: Rules, steered: set[Instruction]) -> None:
-        """`steered` holds the instructions that were found to need their scalars. It may grow."""
-        super().__init__(call, rules)
-        self.running: Instruction | None = None
-        self._steered = steered
-        self.origins = Origins()
-        self.batches: list[Batch] = []
-        self.guards: list[Formula] = []
-        self.checks: list[Formula] = []
-        self.checkpoint = min(self.checkpoint, MAX_TRACED_STEPS)
-        self._open: dict[Hashable, Batch] = {}
+class Tracer(CheckedUnit):
+    """A `VectorUnit` that records batches."""
 
-    def arguments(self) -> Sequence[Any]:
-        return [
-            Formula(self, frozenset([position])) if position in self.call.inputs else value
-            for position, value in enumerate(self.call.arguments)
-        ]
+    def __init__(
+        self, call: VectorCall, inputs: frozenset[int], rules: Rules, need_numbers: set[Instruction]
+    ) -> None:
+        """`inputs` are the positions of the arguments to take as formulas.
+
+        `need_numbers` has the instructions that cannot take a formula. The trace may add to it.
+        """
+        super().__init__(call, rules, Origins())
+        self.inputs = inputs
+        self.assumptions = Assumptions(call.arguments, self.splat)
+        self.batches: list[Batch] = []
+        self.checkpoint = min(self.checkpoint, MAX_TRACED_STEPS)
+        self._need_numbers = need_numbers
+        self._open: dict[Hashable, Batch] = {}  # the latest batch of each kind of instruction
+
+    def trace(self) -> None:
+        arguments = list(self.call.arguments)
+        for position in self.inputs:
+            arguments[position] = Formula(self.assumptions, frozenset([position]))
+        self.run(arguments)
 
     def perform(self, instruction: Instruction, *operands: Any) -> Any:
-        if not self.call.inputs or self.running is not None:
+        if not self.inputs or self.assumptions.in_instruction:
             return super().perform(instruction, *operands)
-        is_steered = instruction in self._steered
-        known = [_settled(operand, is_steered) for operand in operands]
-        self.running = instruction
+        needs_numbers = instruction in self._need_numbers
+        known = [_concretised(operand, needs_numbers) for operand in operands]
+        self.assumptions.in_instruction = True
         try:
             return super().perform(instruction, *known)
-        except Steered:
-            if is_steered:
-                raise Pinned(self.call.inputs) from None
-            self._steered.add(instruction)
+        except Retrace:
+            if needs_numbers:
+                raise NeedsValues(self.inputs) from None
+            self._need_numbers.add(instruction)
             raise
         finally:
-            self.running = None
+            self.assumptions.in_instruction = False
 
     def splat(self, formula: Formula, element: ElementType, lanes: int) -> Traced:
         batch, _ = self.join("input", (element, lanes, self.at), ())
@@ -108,10 +117,11 @@ class TracingUnit(CheckedUnit):
         return Traced(self, (batch.index, 0), len(batch.operands) - 1, 0)
 
     def join(
-        self, kind: Any, details: tuple[Any, ...], operands: tuple[Any, ...], after: int = -1
+        self, kind: BatchKind, details: tuple[Any, ...], operands: tuple[Any, ...], after: int = -1
     ) -> tuple[Batch, int]:
         """Add an instruction to a batch later than `after`. Also gives the loads that feed it."""
-        key, loads = [kind, details], 0
+        key: list[Hashable] = [kind, details]
+        loads = 0
         for operand in operands:
             if type(operand) is Traced:
                 key.append(operand.source)
@@ -119,7 +129,7 @@ class TracingUnit(CheckedUnit):
             elif isinstance(operand, Register | Mask):  # constants of one shape are stacked
                 key.append((operand.data.dtype, operand.data.shape))
             elif isinstance(operand, Formula):
-                operand.pin()
+                operand.specialise()
             else:
                 key.append((operand,))
         frozen = tuple(key)
@@ -148,7 +158,8 @@ class TracingUnit(CheckedUnit):
             if access is not None:
                 self._schedule("store", (size, access.bytes.bits, 1), (value,), access)
             return
-        if not bounds.holds(pointer.buffer, pointer.address, pointer.address + size):
+        start = int(pointer.address)
+        if not bounds.holds(pointer.buffer, start, start + size):
             raise Untraceable("only a computed mask keeps a store inside its buffer")
         access = self.check_store(pointer, size, align, None, 1)
         assert access is not None
@@ -170,19 +181,23 @@ class TracingUnit(CheckedUnit):
 
     def _check_indexed(
         self, base: Pointer, offsets: Any, lanes: int, size: int, align: int, mask: Any, kind: int
-    ) -> Access:
+    ) -> VectorAccess:
         buffer = base.buffer
         if any(isinstance(value, Traced) or value.taint is not None for value in (offsets, mask)):
-            whole = byte_sets.span(buffer.start, buffer.start + buffer.size)
-            guess = self._access(kind, buffer, whole)
-            guess.indexed = guess.guessed = True
-            return guess
-        addresses = base.address + offsets.lanes(INT64)[:lanes][mask.active(lanes)]
+            whole = byte_sets.span(buffer.start, buffer.end)
+            anywhere = self._access(kind, buffer, whole)
+            anywhere.indexed = anywhere.unknown = True
+            return anywhere
+        addresses = int(base.address) + offsets.lanes(INT64)[:lanes][mask.active(lanes)]
         access = self.check_lanes(buffer, addresses, size, align, kind)
         return access or self._access(kind, buffer, byte_sets.span(buffer.start, buffer.start))
 
     def _schedule(
-        self, kind: str, details: tuple[Any, ...], operands: tuple[Any, ...], access: Access
+        self,
+        kind: BatchKind,
+        details: tuple[Any, ...],
+        operands: tuple[Any, ...],
+        access: VectorAccess,
     ) -> Traced:
         sources = 0
         for operand in operands:
@@ -193,7 +208,7 @@ class TracingUnit(CheckedUnit):
         access.step = batch.index
         return Traced(self, (batch.index, 0), len(batch.operands) - 1, loads)
 
-    def write(self, pointer: Pointer, element: ElementType, value: Any) -> None:
+    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> NoReturn:
         raise Untraceable("it makes a scalar store")
 
     def read(self, pointer: Pointer, element: ElementType) -> NoReturn:
@@ -202,7 +217,7 @@ class TracingUnit(CheckedUnit):
     def number(self, value: Any) -> NoReturn:
         raise Untraceable("an address depends on a register")
 
-    def print(self, text: Any) -> NoReturn:
+    def print(self, text: str | Symbolic) -> NoReturn:
         raise Untraceable("it prints")
 
     def enter_branch(self, condition: UndefinedScalar) -> NoReturn:
@@ -216,9 +231,10 @@ class TracingUnit(CheckedUnit):
         raise Untraceable("it uses a special-purpose register")
 
 
-def _settled(operand: Any, numbers_too: bool) -> Any:
+def _concretised(operand: Any, numbers_too: bool) -> Any:
+    """An instruction's operand. An address is always needed as a number."""
     if isinstance(operand, Pointer) and isinstance(operand.address, Formula):
-        return Pointer(operand.buffer, operand.address.concretise())
+        return Pointer(operand.buffer, int(operand.address))
     return operand.concretise() if numbers_too and isinstance(operand, Formula) else operand
 
 

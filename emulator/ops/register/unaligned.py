@@ -56,7 +56,7 @@ def _load_primed(call: RegisterCall) -> Instruction:
 
     def run(unit: VectorUnit, cached: int | None, pointer: Pointer, *rest: Any) -> tuple[Any, ...]:
         source, following = where.locate(pointer, *rest[:1])
-        if cached != _block(source) and (cached is None or source.address % BLOCK_BYTES):
+        if cached != _block(source) and (cached is None or int(source.address) % BLOCK_BYTES):
             reason = "the unaligned register does not hold the block in which this load starts"
             remedy = "call LoadUnAlignPre with this address first"
             unit.report(Fault("uninitialized", reason, buffer=source.buffer.name, remedy=remedy))

@@ -3,8 +3,9 @@
 from typing import Any
 
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import Core, Pipe, Waiting
+from ascend_lang.emulator.machine import Core, Waiting
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.hardware.target import Pipe
 
 table = Table("", CodeContext.SCALAR, partial=True)
 

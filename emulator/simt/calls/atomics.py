@@ -16,6 +16,7 @@ from ascend_lang.emulator.simt.program import Cooperative
 from ascend_lang.emulator.simt.races import Order
 from ascend_lang.emulator.values import join
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
+from ascend_lang.hardware.target import Memory
 
 table = Table("", CodeContext.SIMT)
 
@@ -70,7 +71,7 @@ class Turns:
         everyone = np.arange(block.cores)[:, None] * block.threads + order
         threads = everyone[block.spread(among(True, block.active))[:, order]]
         keys = self._of(site.index, threads)
-        if site.buffer.memory is None:
+        if site.buffer.memory is Memory.UB:
             keys = keys * block.cores + threads // block.threads
         by_address = np.argsort(keys, kind="stable")
         self.threads, keys = threads[by_address], keys[by_address]

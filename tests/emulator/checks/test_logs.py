@@ -5,13 +5,15 @@ import pytest
 
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region, stamps_of
-from ascend_lang.emulator.checks.local_races import Footprint, UbRaces
-from ascend_lang.emulator.checks.pipes import Pipes
-from ascend_lang.emulator.machine import Buffer, Pipe
+from ascend_lang.emulator.checks.local_races import Footprint, LocalRaces
+from ascend_lang.emulator.checks.pipes import PipeOrder
+from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
+from ascend_lang.hardware.target import Memory, Pipe, Target
 
 HERE = Location("test", 1, 1)
-BUFFER = Buffer("b", 0, 1 << 18, 1)
+BUFFER = Buffer("b", 0, 1 << 18, 1, Memory.UB)
+PIPES = Target().pipes
 
 
 def random_rows(rng, size):
@@ -27,7 +29,7 @@ def random_rows(rng, size):
 def test_gm_conflicts_are_exact_to_the_byte(rng, every_core):
     conflicts = 0
     for _ in range(150):
-        log, cores, history = GmRaces(600, every_core), [Pipes() for _ in range(4)], []
+        log, cores, history = GmRaces(600, every_core), [PipeOrder(PIPES) for _ in range(4)], []
         for _ in range(25):
             core, kind = int(rng.integers(4)), rng.choice(list(Kind), p=[0.7, 0.15, 0.15])
             (start, *shape), touched = random_rows(rng, 600)
@@ -51,19 +53,19 @@ def test_gm_conflicts_are_exact_to_the_byte(rng, every_core):
 def test_ub_races_are_exact_to_the_byte(rng):
     races = 0
     for _ in range(150):
-        log, pipes, history = UbRaces(), Pipes(), []
+        log, pipes, history = LocalRaces(PIPES), PipeOrder(PIPES), []
         for _ in range(25):
             if rng.random() < 0.5:
-                source, target = map(Pipe, rng.choice([1, 2, 3], 2, replace=False))
+                source, target = (PIPES[n] for n in rng.choice([1, 2, 3], 2, replace=False))
                 pipes.set_flag(source, target, 0, HERE, pytest.fail)
                 pipes.wait_flag(source, target, 0, pytest.fail)
-            task, write = pipes.issue(Pipe(int(rng.integers(1, 4))), HERE), rng.random() < 0.4
+            task, write = pipes.issue(PIPES[rng.integers(1, 4)], HERE), rng.random() < 0.4
             rows, touched = random_rows(rng, 600)
             found = log.record(task, [Footprint(BUFFER, byte_sets.strided(*rows), write)])
             assert bool(found) == any(
                 (write or wrote)
                 and touched & bytes_
-                and earlier.tick > task.after.local[earlier.pipe]
+                and earlier.tick > task.after.tick_of(earlier.pipe)
                 for earlier, wrote, bytes_ in history
             )
             races += bool(found)
@@ -72,7 +74,7 @@ def test_ub_races_are_exact_to_the_byte(rng):
 
 
 def test_the_ub_log_stays_small_and_forgets_nothing():
-    log, pipes = UbRaces(), Pipes()
+    log, pipes = LocalRaces(PIPES), PipeOrder(PIPES)
     log.record(pipes.issue(Pipe.V, HERE), [Footprint(BUFFER, byte_sets.span(9000, 9001), True)])
     for tile in range(5000):
         written = byte_sets.span(0, 32 + tile % 999)
@@ -85,7 +87,11 @@ def test_the_ub_log_stays_small_and_forgets_nothing():
 
 
 def test_a_million_reads_of_the_same_tiles_do_not_grow_the_gm_log():
-    log, pipes, cores = GmRaces(1000 * 256, every_core=False), Pipes(), np.arange(1000) % 64
+    log, pipes, cores = (
+        GmRaces(1000 * 256, every_core=False),
+        PipeOrder(PIPES),
+        np.arange(1000) % 64,
+    )
     sizes = []
     for _ in range(4000):
         task = pipes.issue(Pipe.MTE2, HERE)

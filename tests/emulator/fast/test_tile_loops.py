@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
-from ascend_lang.emulator.fast.plans import cache as traces
-from ascend_lang.emulator.fast.plans import plan
+from ascend_lang.emulator.fast.plans import cache, plan
 from tests.emulator.running import TILES, edited, fault_of, flag, run, tile_arguments
 
 SUMS = ("Reg::Adds(b, a, 1.0f, mask);", "Reg::LoadAlign(b, y + j * 64); Reg::Add(b, b, a, mask);")
@@ -18,14 +17,14 @@ ZEROED = (
 
 @pytest.fixture
 def plan_runs(monkeypatch):
-    """The number of members in each run of a plan."""
-    sizes, original = [], plan.Plan.run
+    """The number of rows in each run of a plan."""
+    sizes, original = [], plan.VectorPlan.run
 
-    def counted(self, gang, *rest):
-        sizes.append(len(gang.members))
-        original(self, gang, *rest)
+    def counted(self, ub, *rest):
+        sizes.append(len(ub.data))
+        original(self, ub, *rest)
 
-    monkeypatch.setattr(plan.Plan, "run", counted)
+    monkeypatch.setattr(plan.VectorPlan, "run", counted)
     return sizes
 
 
@@ -117,7 +116,7 @@ def test_a_fault_in_the_middle_is_found(change, code):
     assert fault_of(edited(TILES, *change), *tile_arguments(60, 2), blocks=2).code == code
 
 
-def test_cores_may_part_ways_after_running_ahead():
+def test_cores_may_part_ways_after_a_batch_of_trips():
     source = edited(
         TILES,
         "t < tiles",
@@ -144,7 +143,7 @@ def test_a_scalar_that_differs_on_every_tile_needs_no_trace_of_its_own(plan_runs
     assert len(plan_runs) < 10
 
 
-def test_a_scalar_that_steers_the_function_gets_one():
+def test_a_scalar_that_decides_a_branch_gets_one():
     source = edited(
         TILES,
         "__ubuf__ float* y)", "__ubuf__ float* y, uint32_t n)",
@@ -170,8 +169,8 @@ def test_one_trace_serves_all_the_tiles_that_give_a_bound_the_same_value(monkeyp
     for (uint16_t j = 0; j < 2; ++j) {
 """,
     )
-    plans, make_plan = [], traces._plan
-    monkeypatch.setattr(traces, "_plan", lambda *args: plans.append(1) or make_plan(*args))
+    plans, make_plan = [], cache._plan
+    monkeypatch.setattr(cache, "_plan", lambda *args: plans.append(1) or make_plan(*args))
     x, y, tiles = tile_arguments(40, blocks=5)
     profile = run(source, x, y, tiles, blocks=5)
     assert profile.instructions["Duplicate"] == length

@@ -1,0 +1,62 @@
+"""A memory that each core has to itself, such as the UB."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ascend_lang.emulator.checks.undefined import NEVER_WRITTEN
+from ascend_lang.emulator.values import POISON
+from ascend_lang.hardware.target import KIB
+
+Bytes: TypeAlias = NDArray[np.uint8]
+
+_GROWTH = 4 * KIB
+_STAGGER = 320  # bytes added to each row, to keep the rows out of the same sets of the CPU's cache
+
+
+class LocalMemory:
+    """One memory of some cores, with a row for each. It is allocated only as far as it is used.
+
+    `shadow` holds the origin of each undefined byte, and 0 for a defined one. It has one row for
+    all the cores until they differ.
+    """
+
+    def __init__(self, data: Bytes, shadow: Bytes, declared_end: int = 0) -> None:
+        self.data = data
+        self.shadow = shadow
+        self.declared_end = declared_end  # of the highest buffer, so that one allocation will do
+
+    @staticmethod
+    def empty(cores: int) -> LocalMemory:
+        return LocalMemory(np.empty((cores, 0), np.uint8), np.empty((1, 0), np.uint8))
+
+    @property
+    def allocated(self) -> int:
+        """The bytes in each row."""
+        return self.data.shape[1]
+
+    def reserve(self, end: int) -> None:
+        """Allocate the addresses below `end`. New bytes are undefined."""
+        if end > self.data.shape[1]:
+            size = -(-max(end, self.declared_end) // _GROWTH) * _GROWTH + _STAGGER
+            self.data = _extended(self.data, size, POISON)
+            self.shadow = _extended(self.shadow, size, NEVER_WRITTEN)
+
+    def unshare_shadow(self) -> None:
+        """Give each core its own row of `shadow`, before a write that differs between them."""
+        if len(self.shadow) < len(self.data):
+            self.shadow = np.repeat(self.shadow, len(self.data), axis=0)
+
+    def of_cores(self, rows: list[int]) -> LocalMemory:
+        """A copy of some of the rows."""
+        shadow = self.shadow.copy() if len(self.shadow) == 1 else self.shadow[rows]
+        return LocalMemory(self.data[rows], shadow, self.declared_end)
+
+
+def _extended(rows: Bytes, size: int, fill: int) -> Bytes:
+    grown = np.full((len(rows), size), fill, np.uint8)
+    grown[:, : rows.shape[1]] = rows
+    return grown

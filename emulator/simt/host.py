@@ -1,0 +1,62 @@
+"""What a SIMT function needs from the core that runs it."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.memory.local import LocalMemory
+from ascend_lang.emulator.source import Location
+from ascend_lang.hardware.target import Target
+
+
+class SimtHost(Protocol):
+    """One task of the vector pipe, on one core or on several that run as one."""
+
+    target: Target
+    cores: NDArray[np.int64]  # the block that each runs
+    block_count: int
+    control: int  # the CTRL register
+    schedule: int  # a seed for the order of warps
+    step_limit: int
+    tracks_undefined: bool
+    checks_behaviour: bool
+    ub: LocalMemory
+
+    def report(self, fault: Fault, core_row: int = 0) -> None:
+        """Raise the fault, unless its code is being ignored."""
+
+    def print(self, text: str) -> None: ...
+
+    def pause(self) -> None:
+        """Call this now and then in a long function."""
+
+    def origin(self, number: int, buffer: Buffer, location: Location) -> int:
+        """The origin of a value that a load has just read from undefined bytes."""
+
+    def leftover(self, buffer: str, location: Location) -> Any:
+        """The taint of bytes that the text marks as undefined."""
+
+    def undefined_fault(
+        self,
+        origin: int,
+        use: str,
+        location: Location,
+        buffer: str | None = None,
+        element: int | None = None,
+    ) -> Fault:
+        """`use` completes "undefined data ...", as in "reaches GM"."""
+
+    def record(
+        self,
+        buffer: Buffer,
+        addresses: NDArray[np.int64],
+        size: int,
+        write: bool,
+        location: Location,
+        atomic: bool = False,
+        active: NDArray[np.bool_] | None = None,
+    ) -> None:
+        """Log `size` bytes at each of [core, n] addresses, which lie inside the buffer."""
