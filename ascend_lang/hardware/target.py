@@ -116,10 +116,6 @@ class Target:
     def memories(self) -> Mapping[Memory, MemorySpec]:
         return _MEMORIES
 
-    @property
-    def gm_bytes_per_cycle(self) -> float:
-        return self.gm_bytes_per_second / 1e6 / self.clock_mhz
-
     def route(self, source: Memory, destination: Memory) -> Route | None:
         """How DMA copies between two memories, if it can."""
         ends = (source, destination)

@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ascend_lang.hardware.target import Target
+
 
 @dataclass(eq=False, slots=True)
 class TimedTask:
@@ -42,16 +44,20 @@ class _Transfers:
         self.ends: list[tuple[float, int, TimedTask]] = []  # a heap, by `moved` at the end
 
 
-def schedule(first: TimedTask, gm_bytes_per_cycle: float) -> None:
+def gm_bytes_per_cycle(target: Target) -> float:
+    return target.gm_bytes_per_second / 1e6 / target.clock_mhz
+
+
+def schedule(first: TimedTask, target: Target) -> None:
     """Give a start and an end to every task that follows from `first`, which starts at 0."""
-    order = itertools.count()
+    order, bandwidth = itertools.count(), gm_bytes_per_cycle(target)
     timers = [(first.cycles, next(order), first)]
     by_rate: dict[float, _Transfers] = defaultdict(_Transfers)
     now, streams = 0.0, 0  # a stream is one core's part of a running transfer
     while timers or streams:
         end, heap = timers[0][0] if timers else math.inf, timers
         for most, transfers in by_rate.items():
-            transfers.rate = min(most, gm_bytes_per_cycle / max(streams, 1))
+            transfers.rate = min(most, bandwidth / max(streams, 1))
             if transfers.ends:
                 due = now + (transfers.ends[0][0] - transfers.moved) / transfers.rate
                 if due < end:

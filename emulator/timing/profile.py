@@ -15,6 +15,7 @@ from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Buffer, Pointer
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing.chrome_trace import chrome_trace
+from ascend_lang.emulator.timing.graph import gm_bytes_per_cycle
 from ascend_lang.emulator.timing.parameters import Fitted
 from ascend_lang.emulator.timing.report import format_report
 from ascend_lang.emulator.timing.stream import stream_of
@@ -132,7 +133,7 @@ class Profile:
 
     @property
     def _gm_cycles(self) -> float:
-        return self._gm_bytes / self.target.gm_bytes_per_cycle
+        return self._gm_bytes / gm_bytes_per_cycle(self.target)
 
     def _bound(self) -> str:
         """What limits the launch, in words."""

@@ -95,7 +95,7 @@ def _time_round(
     for index, builder in builders.items():
         for event in logs[index].events:
             builder.add(event)
-    graph.schedule(origin, target.gm_bytes_per_cycle)
+    graph.schedule(origin, target)
     return {index: builder.finish() for index, builder in builders.items()}
 
 
