@@ -14,6 +14,9 @@ class Location(NamedTuple):
         return f"{self.file}:{self.line}:{self.column}"
 
 
+BUILT_IN = Location("<built-in>", 1, 1)
+
+
 class SourceError(Exception):
     """The text is invalid, or (if `unsupported`) uses something that is not emulated."""
 

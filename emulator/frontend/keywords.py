@@ -1,6 +1,7 @@
 """The reserved words and operators of C++ and of Ascend C, by the part that they play."""
 
 from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.ir.ctype import Space
 
 
 def _words(text: str) -> frozenset[str]:
@@ -18,8 +19,9 @@ CONTEXTS = {
 }
 VECTOR_FUNCTIONS = _words("__simd_vf__ __simt_vf__")
 DEVICE = frozenset(CONTEXTS) | _words("__callee__ __vector__ __cube__ __mix__")
+SPACES = {space.qualifier: space for space in Space if space.memory}
 CUBE_SPACES = _words("__cbuf__ __ca__ __cb__ __cc__ __fbuf__ __ssbuf__ __biasbuf__")
-QUALIFIERS = _words("const volatile __gm__ __ubuf__") | CUBE_SPACES
+QUALIFIERS = _words("const volatile") | frozenset(SPACES) | CUBE_SPACES
 WITH_ARGUMENTS = _words("alignas __launch_bounds__ __mix__ __schedmode__ __maxnreg__ __packed__")
 SPECIFIERS = (
     DEVICE
@@ -32,19 +34,22 @@ TYPE_KEYS = _words("struct class union enum")
 STARTS_TYPE = SPECIFIERS | FUNDAMENTAL | TYPE_KEYS | _words("decltype alignas")
 CASTS = _words("static_cast reinterpret_cast const_cast")
 NOT_EMULATED = _words("new delete throw try catch goto asm __asm__ dynamic_cast typeid")
+ACCESS_LEVELS = _words("public private protected")
 RESERVED = (
     STARTS_TYPE
     | CASTS
     | NOT_EMULATED
     | _words("if else for while do switch case default break continue return sizeof alignof")
     | _words("true false nullptr this template using namespace operator static_assert")
-    | _words("public private protected")
+    | ACCESS_LEVELS
 )
 
 # Names for the members that have none of their own.
 CONSTRUCTOR = "(constructor)"
 DESTRUCTOR = "(destructor)"
+TENSOR_CONSTRUCTOR = "(tensor constructor)"  # a built-in function template, of the tensor's type
 
+VF_CALLS = _words("asc_vf_call AscendC::VF_CALL AscendC::Simt::VF_CALL")  # launch vector functions
 UNDEFINED_MACRO = "ASCEND_LANG_UNDEFINED"
 
 # What the preprocessor turns two pragmas into. Their number follows in parentheses.

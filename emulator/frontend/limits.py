@@ -23,7 +23,7 @@ _RECURSION_LIMIT_LOCK = threading.RLock()  # that limit belongs to the whole pro
 
 @contextmanager
 def deep_stack() -> Iterator[None]:
-    """Allow the recursion that a descent to the limits above can need."""
+    """Raise Python's recursion limit, far enough to parse text that is within the limits above."""
     with _RECURSION_LIMIT_LOCK:
         before = sys.getrecursionlimit()
         sys.setrecursionlimit(max(before, _PYTHON_FRAMES))

@@ -1,38 +1,30 @@
 """One Ascend C source, and the typed trees of its kernels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
-from ascend_lang.emulator.frontend import (
-    classes,
-    evaluator,
-    functions,
-    headers,
-    initializers,
-    keywords,
-    launches,
-    lexer,
-    limits,
-    outline,
-    overloads,
-    templates,
-    vendor_names,
-)
-from ascend_lang.emulator.frontend.cursor import Span, Stream
-from ascend_lang.emulator.frontend.parser import Builder, Frame, Kernel, Parser, Translation
-from ascend_lang.emulator.frontend.preprocessor import preprocess
-from ascend_lang.emulator.frontend.symbols import (
+from ascend_lang.emulator.frontend import deferred, keywords, limits
+from ascend_lang.emulator.frontend.functions import instances, launches
+from ascend_lang.emulator.frontend.parse import class_definitions, names, outline
+from ascend_lang.emulator.frontend.parse.parser import Parser
+from ascend_lang.emulator.frontend.preprocess import headers, lexer, preprocessor
+from ascend_lang.emulator.frontend.preprocess.cursor import Stream, TokenSpan
+from ascend_lang.emulator.frontend.preprocess.lexer import tokens_of
+from ascend_lang.emulator.frontend.typecheck import evaluator, initializers, signatures
+from ascend_lang.emulator.frontend.typecheck.builder import KernelState, TreeBuilder
+from ascend_lang.emulator.frontend.typecheck.checker import Checker, FunctionFrame, UnitState
+from ascend_lang.emulator.frontend.types import classes, deduction
+from ascend_lang.emulator.frontend.types.symbols import (
     Argument,
+    BoundSignature,
     FunctionDeclaration,
-    Functions,
-    Qualified,
+    OverloadSet,
     Scope,
-    Signature,
 )
+from ascend_lang.emulator.frontend.types.values import Qualified
+from ascend_lang.emulator.frontend.vendor import predefined
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext, VendorLibrary
 from ascend_lang.emulator.source import Location, unsupported
@@ -41,7 +33,7 @@ from ascend_lang.hardware.target import Target
 
 @cache
 def _built_in_header(name: str) -> Stream:
-    tokens = lexer.tokens_of(headers.read(name), f"<{name}>")
+    tokens = tokens_of(headers.read(name), f"<{name}>")
     return Stream(tokens, tokens[0].location, built_in=True)
 
 
@@ -55,20 +47,17 @@ class TranslationUnit:
         library: VendorLibrary,
         target: Target,
     ) -> None:
-        root = Scope(None, "", partial(vendor_names.supply, library))
-        self._translation = translation = Translation(library, target, root)
-        self._entries: dict[Signature, tree.Function] = {}
+        root = Scope(None, "", partial(predefined.supply, library, target))
+        self._state = state = UnitState(library, target, deferred, root)
+        self._entries: dict[BoundSignature, tree.Function] = {}
         self._by_name: dict[str, tree.Function] = {}
         self._start = Location("<source>" if isinstance(source, str) else str(source), 1, 1)
         with limits.deep_stack():
-            self._stream = preprocess(source, defines or {})
-        with self._working():
-            for header in headers.DECLARATIONS:
-                outline.outline(self._parser(_built_in_header(header)))
-            translation.built_in = dict(root.symbols)
-            translation.functions.clear()
+            self._stream = preprocessor.preprocess(source, self._start, defines or {})
+        with self._within_limits():
+            self._read_built_in_headers()
             outline.outline(self._parser(self._stream))
-            self._kernels = [f for f in translation.functions if "__global__" in f.words and f.body]
+            self._kernels = [f for f in state.functions if "__global__" in f.words and f.body]
             self._check_all()
 
     @property
@@ -78,25 +67,25 @@ class TranslationUnit:
     def entry(self, name: str) -> tree.Function:
         """The kernel of that name, which may carry a namespace and template arguments."""
         if name not in self._by_name:
-            with self._working():
+            with self._within_limits():
                 self._by_name[name] = self._entry(self._signature(name))
         return self._by_name[name]
 
     def defaults(self, struct: ctype.Struct) -> tree.Aggregate:
         """A struct whose fields hold their initialisers, or else zero."""
-        with self._working():
+        with self._within_limits():
             p = self._parser(self._stream)
             value = initializers.without_constructors(p, struct, self._start)
-            constant = evaluator.evaluate(self._translation, p.out.block, value)
+            constant = evaluator.evaluate(self._state, p.out.block, value)
         if not isinstance(constant, tree.Aggregate):
             raise unsupported(f"the initialisers of `{struct}` are not constants", self._start)
         return constant
 
     @contextmanager
-    def _working(self) -> Iterator[None]:
+    def _within_limits(self) -> Iterator[None]:
         """One job of the parser, with fresh budgets and the stack that its limits can need."""
-        self._translation.tokens = -2 * self._stream.length  # its own text is not charged
-        self._translation.steps = 0
+        self._state.tokens = -2 * self._stream.length  # the source's own text is not charged
+        self._state.steps = 0
         try:
             with limits.deep_stack():
                 yield
@@ -104,36 +93,44 @@ class TranslationUnit:
             raise unsupported("nested templates of nested code are too deep", self._start) from None
 
     def _parser(self, stream: Stream, scope: Scope | None = None) -> Parser:
-        return Parser(
-            Span(stream, 0, stream.length),
-            scope or self._translation.root,
-            self._translation,
-            Builder(Kernel(), CodeContext.SCALAR),
-            Frame(Qualified(ctype.VOID)),
-        )
+        """A parser at the start of the stream, for a kernel of its own."""
+        out = TreeBuilder(KernelState(), CodeContext.SCALAR)
+        frame = FunctionFrame(Qualified(ctype.VOID))
+        start = Checker(stream, 0, scope or self._state.root, self._state, out, frame)
+        return Parser(start, TokenSpan(stream, 0, stream.length))
+
+    def _read_built_in_headers(self) -> None:
+        state = self._state
+        for header in headers.DECLARATIONS:
+            outline.outline(self._parser(_built_in_header(header)))
+        state.functions.clear()
+        dim3 = state.root.symbols["dim3"]
+        assert isinstance(dim3, Qualified)
+        class_definitions.complete(self._parser(self._stream), dim3.type, self._start)
+        state.dim3 = dim3.type
 
     def _check_all(self) -> None:
-        translation = self._translation
         for declaration in self._kernels:
             if declaration.template is None:
                 self._entry(self._plain_signature(declaration))
-        declarations = list(translation.functions)
-        for class_ in translation.classes:
-            body = class_.definition.body
+        declared = list(self._state.functions)
+        for class_ in self._state.classes:
+            body, location = class_.definition.body, class_.definition.location
             if body and any(token.text in keywords.DEVICE for token in body.tokens):
-                classes.complete(self._parser(self._stream), class_, class_.definition.location)
-                declarations += classes.methods(class_)
-        for declaration in declarations:
-            is_unused = declaration.body and declaration not in translation.checked
+                class_definitions.complete(self._parser(self._stream), class_, location)
+                declared += classes.methods(class_)
+        for declaration in declared:
+            is_unused = declaration.body and declaration not in self._state.checked
             if is_unused and declaration.template is None and declaration.words & keywords.DEVICE:
                 self._check_unused(declaration)
 
-    def _plain_signature(self, declaration: FunctionDeclaration) -> Signature:
+    def _plain_signature(self, declaration: FunctionDeclaration) -> BoundSignature:
+        """The signature of a function that is not a template."""
         p, at = self._parser(self._stream), declaration.name.location
-        signature = overloads.signature_of(p, declaration, {}, at)
+        signature = signatures.signature_of(p, declaration, {}, at)
         overloaded = (declaration.owner or declaration).scope.symbols.get(declaration.name.text)
-        if isinstance(overloaded, Functions):
-            overloads.definition(p, overloaded, signature, at)  # there must be just one
+        if isinstance(overloaded, OverloadSet):
+            signatures.definition(p, overloaded, signature, at)  # there must be just one
         return signature
 
     def _check_unused(self, declaration: FunctionDeclaration) -> None:
@@ -141,10 +138,10 @@ class TranslationUnit:
         signature = self._plain_signature(declaration)
         if declaration.words & keywords.VECTOR_FUNCTIONS:
             launches.entry_point(p, signature, at)
-        elif context := functions.context_of(declaration):
-            functions.instance(p, signature, context, at, "static" not in declaration.words)
+        elif context := signatures.context_of(declaration):
+            instances.instance(p, signature, context, at, "static" not in declaration.words)
 
-    def _signature(self, name: str) -> Signature:
+    def _signature(self, name: str) -> BoundSignature:
         wanted = name.partition("<")[0].strip().removeprefix("::")
         found = [k for k in self._kernels if f"{k.scope.prefix}{k.name.text}" == wanted]
         found = found or [k for k in self._kernels if k.name.text == wanted]
@@ -156,22 +153,21 @@ class TranslationUnit:
         declaration = primaries[0]
         p, at = self._parser(self._stream), declaration.name.location
         arguments = self._template_arguments(name, declaration) if "<" in name else ()
-        given = templates.by_name(declaration.template or [], arguments, at)
-        chosen = overloads.signature_of(p, declaration, given, at)
-        return overloads.definition(p, Functions(wanted, tuple(found)), chosen, at)
+        given = deduction.by_name(declaration.template or [], arguments, at)
+        chosen = signatures.signature_of(p, declaration, given, at)
+        return signatures.definition(p, OverloadSet(wanted, tuple(found)), chosen, at)
 
     def _template_arguments(self, name: str, kernel: FunctionDeclaration) -> tuple[Argument, ...]:
-        tokens = lexer.tokens_of(name, "<kernel name>")
-        stream = Stream(tokens, self._start)
-        stream.sees_all = True
+        stream = Stream(lexer.tokens_of(name, "<kernel name>"), self._start)
+        stream.follows_source = True
         p = self._parser(stream, kernel.scope)
         while p.text != "<":
             p.take()
-        arguments = templates.parse_arguments(p)
+        arguments = names.template_arguments(p)
         p.finish()
-        return arguments
+        return arguments or ()
 
-    def _entry(self, signature: Signature) -> tree.Function:
+    def _entry(self, signature: BoundSignature) -> tree.Function:
         if signature not in self._entries:
             p = self._parser(self._stream)
             function = launches.entry_point(p, signature, signature.declaration.name.location)

@@ -42,7 +42,7 @@ class ConstantStruct:
         return "{" + ", ".join(str(value) for _, value in self.fields) + "}"
 
 
-Known: TypeAlias = bool | int | float | str | Enumerator | ConstantStruct
+Known: TypeAlias = bool | int | float | str | Enumerator | ConstantStruct  # at compile time
 TemplateArgument: TypeAlias = Type | Known
 
 
@@ -62,6 +62,8 @@ class CallSite:
 
 
 class OperandUse(enum.Enum):
+    """What a call does with one of its arguments."""
+
     READ = "read"  # by value: the checker converts the argument to the parameter's type
     WRITE = "write"  # by reference: the argument must be assignable and of exactly that type
     UPDATE = "update"  # as WRITE, and the old value is read
@@ -75,7 +77,7 @@ class CallParameter:
 
 @dataclass(frozen=True)
 class ResolvedCall:
-    instruction: Any  # carried to `tree.Intrinsic` unopened
+    instruction: Any  # the library's own; the front end only passes it on to `tree.Intrinsic`
     parameters: tuple[CallParameter, ...]  # one for each operand
     result: Type
     value: Known | None = None  # set for a constexpr call, which is then replaced by it
@@ -91,6 +93,7 @@ class CallError(Exception):
         self.unsupported = unsupported
 
 
+# What a name of the library is: a type, a constant, a typed number, or a struct template.
 Declared: TypeAlias = Type | Known | tuple[Scalar, int | float] | Callable[..., Type]
 
 
@@ -99,7 +102,7 @@ class VendorLibrary(Protocol):
 
     @property
     def names(self) -> Mapping[str, Declared]:
-        """By full name: a type, a constant, or a struct template as a function of its arguments."""
+        """By full name. A struct template is a function of its template arguments."""
 
     def declares(self, name: str) -> bool:
         """Whether a function has this full name."""

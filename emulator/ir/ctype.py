@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -69,10 +69,10 @@ class Pointer:
 
 @dataclass(frozen=True)
 class TensorHandle(Pointer):
-    """A LocalTensor (in UB) or a GlobalTensor (in GM). At run time it is just a pointer."""
+    """A `GlobalTensor`, or in any other memory a `LocalTensor`. At run time it is a pointer."""
 
     def __str__(self) -> str:
-        return f"{'Local' if self.space is Space.UB else 'Global'}Tensor<{self.pointee}>"
+        return f"{'Global' if self.space is Space.GM else 'Local'}Tensor<{self.pointee}>"
 
 
 @dataclass(frozen=True)
@@ -166,9 +166,8 @@ def size_of(type_: Type) -> int:
 
 
 def alignment_of(type_: Type) -> int:
-    if isinstance(type_, Array):
-        return alignment_of(type_.item)
-    return type_.alignment if isinstance(type_, Struct) else size_of(type_)
+    item = innermost_item(type_)
+    return item.alignment if isinstance(item, Struct) else size_of(item)
 
 
 def part_types(type_: Type) -> list[Type]:
@@ -190,13 +189,23 @@ def is_register(type_: Type) -> bool:
     return isinstance(type_, Register) or type_ in specials
 
 
+def innermost_item(type_: Type) -> Type:
+    """`T` for `T[2][3]`, and for `T` itself."""
+    return innermost_item(type_.item) if isinstance(type_, Array) else type_
+
+
+def leaf_types(type_: Type) -> Iterator[Type]:
+    """The types that it is made of, inside all structs and arrays."""
+    if isinstance(item := innermost_item(type_), Struct):
+        for member in item.fields:
+            yield from leaf_types(member.type)
+    else:
+        yield item
+
+
 def is_plain_data(type_: Type) -> bool:
     """Whether it is made of numbers alone."""
-    if isinstance(type_, Array):
-        return is_plain_data(type_.item)
-    if isinstance(type_, Struct):
-        return all(is_plain_data(member.type) for member in type_.fields)
-    return isinstance(type_, Scalar | Enum)
+    return all(isinstance(leaf, Scalar | Enum) for leaf in leaf_types(type_))
 
 
 def round_up(size: int, alignment: int) -> int:

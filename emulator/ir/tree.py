@@ -12,12 +12,14 @@ value. Structs and arrays have value semantics: assigning, passing or returning 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ascend_lang.emulator.ir.calls import CallParameter, CodeContext
-from ascend_lang.emulator.ir.ctype import Type
+from ascend_lang.emulator.ir.ctype import Pointer, Space, Type
 from ascend_lang.emulator.source import Location
+
+ThreadVariable: TypeAlias = Literal["threadIdx", "blockDim", "blockIdx", "gridDim"]
 
 
 @dataclass(eq=False, slots=True)
@@ -88,10 +90,10 @@ class Offset(Expr):
 
 @dataclass(eq=False, slots=True)
 class BufferStart(Expr):
-    """A pointer to the start of a buffer of `size` bytes, at byte `address` of UB.
+    """A pointer to the start of a buffer of `size` bytes, at byte `address` of its type's memory.
 
     Pointers derived from it keep the buffer, for its bounds and its name. A `size` of None is the
-    dynamic region, which runs to the end of UB.
+    dynamic region, which runs to the end of the memory.
     """
 
     name: str
@@ -101,7 +103,7 @@ class BufferStart(Expr):
 
 @dataclass(eq=False, slots=True)
 class BytesLeft(Expr):
-    """The bytes from a UB pointer to the end of its buffer."""
+    """The bytes from a pointer to the end of its buffer."""
 
     pointer: Expr
 
@@ -164,10 +166,10 @@ class Call(Expr):
 
 @dataclass(eq=False, slots=True)
 class Intrinsic(Expr):
-    """A vendor call. An argument whose parameter is not `Access.READ` is a place."""
+    """A vendor call. An argument whose parameter is not `OperandUse.READ` is a place."""
 
     name: str
-    instruction: Any  # from the library's `Binding`
+    instruction: Any  # from the library's `ResolvedCall`
     parameters: tuple[CallParameter, ...]
     arguments: list[Expr]
 
@@ -176,7 +178,7 @@ class Intrinsic(Expr):
 class ThreadValue(Expr):
     """A SIMT built-in variable, such as `threadIdx.x`. `axis` is 0, 1 or 2."""
 
-    name: Literal["threadIdx", "blockDim", "blockIdx", "gridDim"]
+    name: ThreadVariable
     axis: int
 
 
@@ -271,7 +273,7 @@ class Launch(Stmt):
 
 @dataclass(eq=False, slots=True)
 class MarkUndefined(Stmt):
-    """`ASCEND_LANG_UNDEFINED`: `count` elements of UB, from `pointer` on, hold leftovers."""
+    """`ASCEND_LANG_UNDEFINED`: `count` elements, from `pointer` on, now count as never written."""
 
     pointer: Expr
     count: Expr
@@ -279,7 +281,7 @@ class MarkUndefined(Stmt):
 
 @dataclass(eq=False, slots=True)
 class CheckLanes(Stmt):
-    """`ASCEND_LANG_CHECK_LANES`, on a mask, the sizes, and one or two words of the indices."""
+    """`ASCEND_LANG_CHECK_LANES`, on a mask, the sizes, and the indices' one or two 32-bit words."""
 
     axis: Axis
     operands: list[Expr]
@@ -312,22 +314,48 @@ class Function:
     max_threads: int | None = None  # from `__launch_bounds__`
 
 
-def children(node: Expr | Stmt) -> Iterator[Expr | Stmt]:
+Node: TypeAlias = Expr | Stmt
+
+
+def pointer_type(pointer: Expr) -> Pointer:
+    assert isinstance(pointer.type, Pointer)
+    return pointer.type
+
+
+def space_of(place: Node) -> Space:
+    """The address space that a place lies in. Only a `Deref` can be outside `Space.LOCAL`."""
+    return pointer_type(place.pointer).space if isinstance(place, Deref) else Space.LOCAL
+
+
+def is_in_memory(place: Node) -> bool:
+    return space_of(place) is not Space.LOCAL
+
+
+def children(node: Node) -> Iterator[Node]:
     """The expressions and statements directly under a node. Callees are not entered."""
-    for slot in fields(node):
-        if slot.name in ("counter", "bound"):  # these repeat parts of a loop's condition
-            continue
-        value = getattr(node, slot.name)
-        if isinstance(value, Expr | Stmt):
-            yield value
-        elif isinstance(value, list):
+    for name in node.__match_args__:
+        value = getattr(node, name)
+        if isinstance(value, list):
             yield from value
+        elif isinstance(value, Expr) and name not in ("counter", "bound"):  # in `condition` too
+            yield value
 
 
-def walk(*nodes: Expr | Stmt) -> Iterator[Expr | Stmt]:
+def walk(*nodes: Node) -> Iterator[Node]:
     """The nodes and all that is under them, parents first."""
     pending = list(reversed(nodes))
     while pending:
         node = pending.pop()
         yield node
         pending.extend(reversed(list(children(node))))
+
+
+def reachable(*nodes: Node) -> Iterator[Node]:
+    """As `walk`, and then the bodies of the functions that the nodes call, each once."""
+    pending, entered = [nodes], set()
+    while pending:
+        for node in walk(*pending.pop()):
+            yield node
+            if isinstance(node, Call) and node.function not in entered:
+                entered.add(node.function)
+                pending.append(tuple(node.function.body))

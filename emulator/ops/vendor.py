@@ -221,5 +221,4 @@ NAMES: dict[str, Declared] = {
     f"{_BASE}DEFAULT_BLK_NUM": (S32, REGISTER_BYTES // BLOCK_BYTES),
     f"{_BASE}VECTOR_REG_WIDTH": (U32, REGISTER_BYTES),
     "__asc_fp8x2_storage_t": U16,
-    "ASC_UB_SIZE": (U32, 248 * 1024),  # a constant of the 950's headers, whatever the part
 }

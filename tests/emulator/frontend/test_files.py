@@ -39,7 +39,8 @@ def test_encodings_and_line_ends(tmp_path, encoding, newline):
     assert results_of(emulator.load(path)) == [1, 2]
     path.write_bytes(COMMENTED.replace("(TWO)", "(X)").replace("\n", newline).encode(encoding))
     error = refusal(path)
-    assert (error.file, error.line, error.column) == (str(path), 10, 11)
+    assert (error.file, error.line) == (str(path), 10)
+    assert error.location.text[error.column - 1 :] == "X);"
 
 
 def test_text_with_a_bom_and_crlf():
@@ -49,6 +50,13 @@ def test_text_with_a_bom_and_crlf():
 def test_a_latin_1_comment(tmp_path):
     (tmp_path / "k.asc").write_bytes(kernel("/* café*/ put(1); // é\nput(2);").encode("latin-1"))
     assert results_of(emulator.load(tmp_path / "k.asc")) == [1, 2]
+
+
+def test_a_gbk_character_that_ends_in_a_backslash_never_joins_lines(tmp_path):
+    body = "#pragma region 誠\nput(1); // 誠 \nput(2); // 注释 \\\nput(3);\nput(4);"
+    for encoding in ("gbk", "utf-8"):  # only the third line is continued
+        (tmp_path / "k.asc").write_bytes(kernel(body).encode(encoding))
+        assert results_of(emulator.load(tmp_path / "k.asc")) == [1, 2, 4]
 
 
 def test_includes_are_found_beside_their_includer(tmp_path):

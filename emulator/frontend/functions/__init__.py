@@ -1,0 +1,1 @@
+"""Calls and launches, and the typed tree of each function that they reach."""

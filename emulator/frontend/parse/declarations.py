@@ -1,0 +1,140 @@
+"""Parses declarations that have values: variables, enums, and a constructor's initialisers."""
+
+from ascend_lang.emulator.frontend.parse import expressions, typenames
+from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
+from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
+from ascend_lang.emulator.frontend.typecheck import constants, initializers, variables
+from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.types import classes
+from ascend_lang.emulator.frontend.types.definitions import EnumDefinition, VariableDefinition
+from ascend_lang.emulator.frontend.types.symbols import Class, GlobalBuffer, Scope, Symbol
+from ascend_lang.emulator.frontend.types.values import (
+    Arguments,
+    CValue,
+    Declaration,
+    Qualified,
+    void,
+)
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.source import Location, invalid, unsupported
+
+
+def initial_value(p: Parser) -> tuple[Arguments, bool]:
+    """Parse what follows a declarator: its arguments, and whether they are direct."""
+    if p.accept("="):
+        return [expressions.initializer(p)], False
+    if p.text == "{":
+        return [expressions.initializer(p)], True
+    return (expressions.arguments(p), True) if p.text == "(" else (None, False)
+
+
+def local(p: Parser) -> CValue:
+    """Parse a declaration in a function, up to its semicolon. Give the last variable."""
+    location = p.location
+    base = typenames.specifiers(p)
+    last = void(location)
+    while p.text != ";":
+        if p.text == "[" or (p.text == "&" and p.peek().text == "["):
+            raise unsupported("a structured binding", p.location)
+        declared = typenames.declarator(p, base)
+        if declared.name is None:
+            raise p.expected("a name")
+        if "typedef" in declared.words:
+            p.declare(declared.name, declared.type)
+        else:
+            with p.labelling(declared.name.text):
+                last = _local_variable(p, declared, p.frame.call_site or declared.name.location)
+            p.declare(declared.name, last)
+        if not p.accept(","):
+            break
+    return last
+
+
+def _local_variable(p: Parser, declared: Declaration, at: Location) -> CValue:
+    assert declared.name is not None
+    name = declared.name.text
+    if variables.is_in_memory(declared):
+        if p.out.context is CodeContext.SIMD:
+            memory = declared.type.space.memory
+            raise invalid(f"{memory} cannot be allocated in a SIMD vector function", at)
+        place = variables.in_memory(p, declared, (p.stream, p.index, p.frame.signature), at)
+        if p.text in ("=", "{", "("):
+            qualifier = declared.type.space.qualifier
+            raise invalid(f"a `{qualifier}` variable cannot have an initial value", at)
+        assert isinstance(place.expr, tree.Deref)
+        place.expr.pointer = p.out.temporary(place.expr.pointer, name)
+        return place
+    if p.text == "(" and p.peek().text == ")":
+        raise invalid(f"`{name}()` declares a function; drop the parentheses", at)
+    with p.out.collecting() as prepared:
+        arguments, direct = initial_value(p)
+    return variables.local(p, declared, arguments, direct, at, prepared)
+
+
+def global_variable(c: Checker, definition: VariableDefinition) -> Symbol:
+    p = Parser(c, definition.rest)
+    declared = typenames.declarator(p, parse_all(c, definition.specifiers, typenames.specifiers))
+    if declared.name is None:
+        raise p.expected("a name")
+    if variables.is_in_memory(declared):
+        p.finish()
+        return GlobalBuffer(declared, definition)
+    arguments, direct = initial_value(p)
+    p.finish()
+    return variables.global_constant(p, declared, arguments, direct)
+
+
+def enum_type(c: Checker, definition: EnumDefinition) -> Qualified:
+    """An enum with no fixed type gets the first integer type that holds all its members."""
+    name, scoped, underlying, body = definition
+    fixed = parse_all(c, underlying, typenames.type_id).type if underlying else ctype.S32
+    if not isinstance(fixed, ctype.Scalar) or fixed.element.is_float:
+        raise invalid(f"an enum cannot be based on `{fixed}`", body.location)
+    choices = [fixed] if underlying or scoped else [ctype.S32, ctype.U32, ctype.S64, ctype.U64]
+    scope = Scope(c.scope)
+    values: dict[str, int] = {}
+    value = 0
+    for part in split(body):
+        p = Parser(c, part, scope)
+        member = p.identifier()
+        if p.accept("="):
+            value = constants.integer(expressions.conditional(p), "an enumerator")
+        p.finish()
+        choices = [t for t in choices if t.element.lowest <= value <= t.element.highest]
+        if not choices:
+            raise invalid(f"{value} does not fit in this enum", member.location)
+        constant = tree.Constant(choices[0], member.location, value)
+        p.declare(member, CValue(constant, member.location))
+        values[member.text] = value
+        value += 1
+    return Qualified(ctype.Enum(name, choices[0], scoped, values))
+
+
+def member_initializers(c: Checker, this: CValue, written: TokenSpan | None) -> None:
+    """The start of a constructor: `: a(1), b{2}`, and defaults for the other members."""
+    class_ = this.type
+    assert isinstance(class_, Class)
+    spans: dict[str, TokenSpan] = {}  # they run in the order of the fields, not of the text
+    for part in split(written) if written else ():
+        p = Parser(c, part)
+        name = p.token
+        if name.text in class_.member_types:
+            spans[name.text] = part._replace(start=part.start + 1)
+            continue
+        named = typenames.specifiers(p).type.type
+        rest = part._replace(start=p.index)
+        if named is class_:  # it delegates to another constructor
+            initializers.construct(c, this, *parse_all(c, rest, initial_value))
+            return
+        if named is not class_.base:
+            raise invalid(f"`{name.text}` is not a member or the base of `{class_}`", name.location)
+        spans[classes.BASE] = rest
+    if class_.is_union:
+        choice = [(name, parse_all(c, span, initial_value)[0]) for name, span in spans.items()]
+        initializers.construct_union(c, this, class_, choice[0] if choice else None)
+        return
+    for index, field in enumerate(class_.fields):
+        span = spans.get(field.name)
+        given = parse_all(c, span, initial_value) if span else (None, False)
+        initializers.construct_field(c, this, index, *given)

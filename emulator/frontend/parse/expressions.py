@@ -1,0 +1,390 @@
+"""Parses expressions."""
+
+from dataclasses import replace
+
+from ascend_lang.emulator.frontend import keywords
+from ascend_lang.emulator.frontend.parse import class_definitions, names, typenames
+from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
+from ascend_lang.emulator.frontend.preprocess import literals
+from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
+from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell
+from ascend_lang.emulator.frontend.typecheck import (
+    casts,
+    constants,
+    conversions,
+    members,
+    operators,
+    places,
+    templates,
+    variables,
+)
+from ascend_lang.emulator.frontend.typecheck.builder import COPY, TEMPORARY
+from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.types import classes
+from ascend_lang.emulator.frontend.types.symbols import (
+    BuiltinTemplate,
+    BuiltinVariable,
+    Class,
+    FieldDeclaration,
+    GlobalBuffer,
+    OverloadSet,
+    Template,
+)
+from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue, Qualified
+from ascend_lang.emulator.frontend.vendor import predefined, printing, tensors
+from ascend_lang.emulator.frontend.vendor.intrinsics import BuiltinCall
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.source import Location, invalid, unsupported
+
+_ASSIGNMENTS = frozenset(("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="))
+_PREFIXES = frozenset(("-", "+", "!", "~", "*", "&", "++", "--", "(", "sizeof", "alignof"))
+_POSTFIXES = frozenset(("[", "(", ".", "->", "++", "--"))
+_DEPTH_STEP = 24  # an expression is cut after this many operators
+
+
+def expression(p: Parser) -> CValue:
+    value = assignment(p)
+    while p.accept(","):
+        conversions.discard(p, value)
+        value = assignment(p)
+    return value
+
+
+def effects(p: Parser) -> None:
+    """Parse an expression whose value is not used."""
+    while True:
+        start = len(p.out.block)
+        value = assignment(p)
+        conversions.discard(p, value)
+        match p.out.block[start:]:  # `i++` needs no copy of the old value
+            case [tree.Declare(_, old, tree.Variable()), tree.Assign()]:
+                if old is value.expr and old.name == TEMPORARY and not value.lvalue:
+                    del p.out.block[start]
+        if not p.accept(","):
+            return
+
+
+def initializer(p: Parser) -> CValue:
+    """An expression or a braced list."""
+    if p.text != "{":
+        return assignment(p)
+    location = p.location
+    p.take()
+    outer, p.in_angles = p.in_angles, False
+    items: list[CValue] = []
+    designators: list[Token | None] = []
+    while not p.accept("}"):
+        designators.append(p.identifier() if p.accept(".") else None)
+        if designators[-1] and p.text != "{":
+            p.expect("=")
+        items.append(_in_order(p, items))
+        if p.text != "}":
+            p.expect(",")
+    p.in_angles = outer
+    return CValue(Braces(ctype.BRACES, location, items, designators), location)
+
+
+def _in_order(p: Parser, earlier: list[CValue]) -> CValue:
+    """The next item of a braced list. If it has effects, earlier scalars are read before them."""
+    with p.out.collecting() as block:
+        item = initializer(p)
+    for index, value in enumerate(earlier if block else ()):
+        earlier[index] = _read_now(p, value)
+    p.out.block += block
+    return item
+
+
+def _read_now(p: Parser, value: CValue) -> CValue:
+    """A scalar's value as it is here, whatever later statements do."""
+    cannot_change = isinstance(value.expr, tree.Constant) or _name_of(value.expr) in (
+        TEMPORARY,
+        COPY,
+    )
+    if cannot_change or not isinstance(value.type, ctype.Scalar):
+        return value
+    return places.materialised(p, value)
+
+
+def arguments(p: Parser) -> list[CValue]:
+    p.expect("(")
+    outer, p.in_angles = p.in_angles, False
+    values: list[CValue] = []
+    while not p.accept(")"):
+        if values and not p.accept(","):
+            raise p.expected("`,` or `)`")
+        values.append(initializer(p))
+    p.in_angles = outer
+    return values
+
+
+def integer_in(c: Checker, span: TokenSpan, what: str) -> int:
+    """The constant that a span spells."""
+    return constants.integer(parse_all(c, span, conditional), what)
+
+
+def static_assert(outer: Parser) -> None:
+    """Parse and check what follows the keyword `static_assert`, up to its semicolon."""
+    p = outer.inside("(")
+    start, location = p.index, p.location
+    value = conditional(p)
+    message = spell(p.since(start).tokens)
+    if p.accept(","):
+        message = str(constants.require(conditional(p), "the message"))
+    p.finish()
+    if not constants.truth(p, value, "the condition of `static_assert`"):
+        raise invalid(f"static assertion failed: {message}", location)
+
+
+def assignment(p: Parser) -> CValue:
+    start = len(p.out.block)
+    target = conditional(p)
+    symbol = p.operator()
+    if symbol not in _ASSIGNMENTS:
+        return target
+    location = p.location
+    p.take_operator()
+    p.descend()
+    target_effects = p.out.block[start:]  # C++17 runs the right side first
+    del p.out.block[start:]
+    with p.labelling(
+        _name_of(target.expr) if isinstance(target.type, ctype.TensorHandle) else None
+    ):
+        value = initializer(p)
+    p.nesting -= 1
+    if target_effects or (symbol != "=" and places.has_effects(value.expr)):
+        value = _read_now(p, value)
+    p.out.block += target_effects
+    return operators.assign(p, symbol, target, value, location)
+
+
+def _name_of(place: tree.Expr) -> str | None:
+    while isinstance(place, tree.Item):
+        place = place.base
+    if isinstance(place, tree.Member) and isinstance(place.base.type, ctype.Struct):
+        return place.base.type.fields[place.index].name
+    return place.name if isinstance(place, tree.Variable) else None
+
+
+def conditional(p: Parser) -> CValue:
+    value = _binary(p, 1)
+    if p.text != "?":
+        return value
+    location = p.location
+    p.take()
+    p.descend()
+    condition = conversions.condition(p, value)
+    with p.out.collecting() as first:
+        if_true = expression(p)
+    p.expect(":")
+    with p.out.collecting() as second:
+        if_false = conditional(p) if p.in_angles else assignment(p)
+    p.nesting -= 1
+    return operators.conditional(p, condition, [(first, if_true), (second, if_false)], location)
+
+
+def _binary(p: Parser, lowest: int) -> CValue:
+    """Precedence climbing: parse operators of the level `lowest` and above."""
+    left = _unary(p)
+    length = 0
+    while (level := keywords.PRECEDENCE.get(symbol := p.operator(), 0)) >= lowest:
+        if p.in_angles and p.text == ">":
+            break
+        location = p.location
+        length += 1
+        left = _shallow(p, left, length)
+        p.take_operator()
+        if symbol in ("&&", "||"):
+            first = conversions.condition(p, left)
+            with p.out.collecting() as block:
+                second = conversions.condition(p, _binary(p, level + 1))
+            left = operators.logical(p, symbol, first, block, second, left.location)
+        else:
+            left = operators.binary(p, symbol, left, _binary(p, level + 1), location)
+    return left
+
+
+def _unary(p: Parser) -> CValue:
+    if p.text not in _PREFIXES:
+        return _postfix(p, _primary(p))
+    location = p.location
+    symbol = p.take().text
+    p.descend()
+    if symbol == "(":
+        value = _parenthesised(p, location)
+    elif symbol in ("sizeof", "alignof"):
+        value = _size(p, symbol, location)
+    elif symbol in ("++", "--"):
+        value = operators.step(p, symbol, _unary(p), location, postfix=False)
+    else:
+        value = operators.unary(p, symbol, _unary(p), location)
+    value = _shallow(p, value, p.nesting)
+    p.nesting -= 1
+    return value
+
+
+def _shallow(p: Parser, value: CValue, depth: int) -> CValue:
+    """Cut a deep expression with a temporary, since Python cannot compile one of any depth."""
+    if depth % _DEPTH_STEP or not isinstance(value.expr, tree.Binary | tree.Unary | tree.Offset):
+        return value
+    return CValue(p.out.temporary(value.expr), value.location)
+
+
+def _parenthesised(p: Parser, location: Location) -> CValue:
+    """What follows a `(`: the rest of a cast, or of an expression in parentheses."""
+    if typenames.starts_type(p):
+        type_ = typenames.type_id(p)
+        p.expect(")")
+        operand = initializer(p) if p.text == "{" else _unary(p)
+        return casts.cast(p, operand, type_, "", location)
+    return _postfix(p, _enclosed(p, ")"))
+
+
+def _enclosed(p: Parser, closer: str) -> CValue:
+    outer, p.in_angles = p.in_angles, False
+    value = expression(p)
+    p.in_angles = outer
+    p.expect(closer)
+    return value
+
+
+def _size(p: Parser, operator: str, location: Location) -> CValue:
+    start = p.index
+    if p.accept("(") and typenames.starts_type(p):
+        type_ = typenames.type_id(p).type
+        p.expect(")")
+    else:
+        p.seek(start)
+        with p.out.collecting():
+            type_ = _unary(p).type
+    classes.require_object(type_, location)
+    if type_ == ctype.STRING:
+        raise unsupported("the size of a string", location)
+    size = ctype.size_of(type_) if operator == "sizeof" else ctype.alignment_of(type_)
+    return CValue(tree.Constant(ctype.U64, location, size % 2**64), location)
+
+
+def _postfix(p: Parser, value: CValue) -> CValue:
+    outer = p.nesting
+    while p.text in _POSTFIXES:
+        location = p.location
+        p.descend()
+        if p.text == "(":
+            value = _call_object(p, value, location)
+        elif p.accept("["):
+            value = operators.subscript(p, value, _enclosed(p, "]"), location)
+        elif p.text in ("++", "--"):
+            value = operators.step(p, p.take().text, value, location, postfix=True)
+        else:
+            arrow = p.take().text == "->"
+            value = _member(p, operators.unary(p, "*", value, location) if arrow else value)
+    p.nesting = outer
+    return value
+
+
+def _call_object(p: Parser, value: CValue, location: Location) -> CValue:
+    if isinstance(value.type, ctype.TensorHandle):
+        return tensors.element(p, value, arguments(p), location)
+    if operator := classes.special_member(value.type, "operator()"):
+        return p.call(operator, arguments(p), location, value)
+    raise invalid(f"a `{value.type}` cannot be called", location)
+
+
+def _member(p: Parser, object_: CValue) -> CValue:
+    """Parse the name after `.` or `->`, and the arguments if it is a method."""
+    p.accept("template")
+    location, type_ = p.location, object_.type
+    name = names.operator_name(p) if p.text == "operator" else p.identifier()
+    if isinstance(type_, ctype.TensorHandle):
+        call = BuiltinCall(names.template_arguments(p) or (), arguments(p), location)
+        return tensors.call_method(p, object_, name.text, call)
+    if isinstance(type_, Class):
+        found = class_definitions.find_member(p, type_, name)
+        symbol = found and p.force(found)
+    else:
+        symbol = predefined.static_member(type_, name)
+    if isinstance(symbol, OverloadSet):
+        methods = replace(symbol, arguments=names.template_arguments(p))
+        return p.call(methods, arguments(p), location, object_)
+    if isinstance(symbol, FieldDeclaration):
+        return members.field(object_, symbol, location)
+    if isinstance(symbol, CValue):
+        return members.used_at(symbol, location)
+    if type(type_) is ctype.Struct:  # one of the vendor's
+        for index, candidate in enumerate(type_.fields):
+            if candidate.name == name.text:
+                return replace(object_, expr=places.part(object_.expr, index, location))
+    raise invalid(f"`{type_}` has no member `{name.text}`", location)
+
+
+def _primary(p: Parser) -> CValue:
+    token, location = p.token, p.location
+    if (token.kind == "name" and token.text not in keywords.RESERVED) or token.text == "::":
+        return _named(p)
+    if token.kind in ("number", "char"):
+        p.take()
+        literal = literals.number(token) if token.kind == "number" else literals.character(token)
+        return CValue(literal, location)
+    if token.kind == "string":
+        start = p.index
+        while p.token.kind == "string":
+            p.take()
+        text = literals.string(p.since(start).tokens)
+        return CValue(tree.Constant(ctype.STRING, location, text), location)
+    if token.text in ("true", "false"):
+        return CValue(constants.boolean(p.take().text == "true", location), location)
+    if p.accept("nullptr"):
+        return CValue(tree.Constant(NULL, location, 0), location)
+    if p.accept("this"):
+        return CValue(places.address_of(members.this(p, location)), location)
+    if token.text in keywords.CASTS:
+        p.take()
+        p.expect("<")
+        type_ = typenames.type_id(p)
+        p.expect(">")
+        p.expect("(")
+        return casts.cast(p, _enclosed(p, ")"), type_, token.text, location)
+    if token.text in keywords.FUNDAMENTAL or token.text in ("typename", "decltype"):
+        return _construction(p, typenames.specifiers(p).type, location)
+    if token.text in keywords.NOT_EMULATED or token.text == "[":
+        raise unsupported("a lambda" if token.text == "[" else f"`{token.text}`", location)
+    raise p.expected("an expression")
+
+
+def _named(p: Parser) -> CValue:
+    start, location = p.index, p.location
+    symbol = names.parse(p)
+    if isinstance(symbol, CValue):
+        return members.used_at(symbol, location)
+    if isinstance(symbol, OverloadSet):
+        if p.text == "(":
+            if symbol.name in printing.ASSERTIONS and not symbol.declared:
+                return _assertion(p, location)
+            return p.call(symbol, arguments(p), location)
+        if p.text == "<<":
+            raise invalid("only the host can launch a kernel", location)
+        raise invalid(f"`{symbol.name}` is a function, and must be called", location)
+    if isinstance(symbol, FieldDeclaration):
+        return members.field(members.this(p, location), symbol, location)
+    if isinstance(symbol, BuiltinVariable):
+        return predefined.VARIABLES[symbol.name](p, location)
+    if isinstance(symbol, GlobalBuffer):
+        return variables.in_memory(p, symbol.declaration, symbol.definition, location)
+    if isinstance(symbol, Template | BuiltinTemplate) and p.text in ("(", "{"):
+        symbol = templates.apply(p, symbol, (), location)
+    if isinstance(symbol, Qualified) and p.text in ("(", "{"):
+        return _construction(p, symbol, location)
+    raise invalid(f"`{spell(p.since(start).tokens)}` is not a value", location)
+
+
+def _assertion(p: Parser, location: Location) -> CValue:
+    """The arguments of `assert`, which needs their text as well as their values."""
+    parts = split(p.group("("))
+    values = [parse_all(p, part, assignment) for part in parts]
+    return printing.assertion(p, values, [spell(part.tokens) for part in parts], location)
+
+
+def _construction(p: Parser, type_: Qualified, location: Location) -> CValue:
+    """`T(a, b)` or `T{a, b}`."""
+    class_definitions.complete(p, type_.type, location)
+    given = [initializer(p)] if p.text == "{" else arguments(p)
+    return casts.construction(p, type_, given, location)

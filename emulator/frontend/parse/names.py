@@ -1,0 +1,172 @@
+"""Parses names, with their qualifiers and template arguments, and gives their meaning."""
+
+import difflib
+from dataclasses import replace
+
+from ascend_lang.emulator.frontend import keywords
+from ascend_lang.emulator.frontend.parse import class_definitions, expressions, typenames
+from ascend_lang.emulator.frontend.parse.parser import Parser
+from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan
+from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell
+from ascend_lang.emulator.frontend.typecheck import constants, templates
+from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.types import lookup
+from ascend_lang.emulator.frontend.types.symbols import (
+    Argument,
+    BuiltinTemplate,
+    Class,
+    OverloadSet,
+    Scope,
+    Symbol,
+    Template,
+    Wildcard,
+)
+from ascend_lang.emulator.frontend.types.values import CValue, Qualified
+from ascend_lang.emulator.frontend.vendor import not_emulated, predefined
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.source import SourceError, invalid, unsupported
+
+
+def parse(p: Parser) -> Symbol:
+    """Parse a name such as `a`, `Reg::Add<float>` or `Traits<T>::value`, and give its meaning."""
+    start = p.index
+    if start in p.names:
+        symbol, end = p.names[start]
+        p.seek(end)
+        return symbol
+    outer: Symbol | None = p.unit.root if p.accept("::") else None
+    while True:
+        if outer is not None:
+            p.accept("template")
+        if p.text in keywords.RESERVED:
+            raise p.expected("a name")
+        symbol = _component(p, outer, p.identifier(), start)
+        if p.text != "::" or isinstance(symbol, CValue | OverloadSet):
+            break
+        p.take()
+        outer = symbol
+    p.names[start] = symbol, p.index
+    return symbol
+
+
+def _component(p: Parser, outer: Symbol | None, name: Token, start: int) -> Symbol:
+    """One name between `::`s, with its template arguments. `outer` is what comes before it."""
+    found = p.find(name.text) if outer is None else _member(p, outer, name)
+    if found is None and outer is None and p.text in ("(", "<"):
+        found = predefined.by_arguments_only(p, name.text)
+    if found is None:
+        raise _unknown(p, outer, name, spell(p.since(start).tokens))
+    symbol = p.force(found)
+    if isinstance(symbol, OverloadSet):
+        given, unqualified = template_arguments(p), outer is None
+        return OverloadSet(
+            symbol.name, symbol.declared, symbol.vendor, given, p.last_visible, unqualified
+        )
+    if p.text != "<":
+        return symbol
+    match symbol:
+        case Qualified(Class(template=Template() as template)) if template.name == name.text:
+            symbol = template  # within its own body, the name also means the instance
+    if isinstance(symbol, Template | BuiltinTemplate):
+        location = p.frame.call_site or name.location
+        return templates.apply(p, symbol, template_arguments(p) or (), location)
+    return symbol
+
+
+def _member(c: Checker, outer: Symbol, name: Token) -> Symbol | None:
+    if isinstance(outer, Scope):
+        return lookup.find_in(outer, name.text, c.last_visible)
+    if isinstance(outer, Qualified) and isinstance(outer.type, Class):
+        return class_definitions.find_member(c, outer.type, name)
+    if isinstance(outer, Qualified) and isinstance(outer.type, ctype.Enum):
+        is_member = name.text in outer.type.members
+        return constants.enumerator(outer.type, name.text, name.location) if is_member else None
+    if isinstance(outer, Qualified):
+        return predefined.static_member(outer.type, name)
+    raise invalid(f"what comes before `::{name.text}` is not a namespace or a type", name.location)
+
+
+def _unknown(p: Parser, outer: Symbol | None, name: Token, written: str) -> SourceError:
+    """The error for a name that is not found, with the best explanation that there is."""
+    location = p.frame.call_site or name.location
+    scopes = [outer] if isinstance(outer, Scope) else [*p.scope.outwards()] * (outer is None)
+    scopes += [used for scope in scopes for used, _ in scope.used]
+    if any(name.text in scope.symbols for scope in scopes):
+        return invalid(f"`{written}` is used before it is declared", location)
+    if reason := not_emulated.reason(name.text, [str(scope) for scope in scopes]):
+        return unsupported(f"`{written}` {reason}", location)
+    known = [key for scope in scopes for key in scope.symbols]
+    if isinstance(outer, Qualified) and isinstance(outer.type, ctype.Enum):
+        known = list(outer.type.members)
+    close = difflib.get_close_matches(name.text[:80], known[:2000], 1, 0.8)
+    hint = f"; did you mean `{close[0]}`?" if close else ""
+    if outer is None and p.unit.library.declares(f"AscendC::{name.text}"):
+        hint = f"; did you mean `AscendC::{name.text}`?"
+    return invalid(f"`{written}` is not declared{hint}", location)
+
+
+def template_arguments(p: Parser) -> tuple[Argument, ...] | None:
+    """Parse `<a, b>`, if it is here."""
+    if not p.accept("<"):
+        return None
+    p.descend()
+    arguments: list[Argument] = []
+    while not p.accept(">"):
+        if arguments and not p.accept(","):
+            raise p.expected("`,` or `>`")
+        arguments.append(template_argument(p))
+    p.nesting -= 1
+    return tuple(arguments)
+
+
+def template_argument(p: Parser) -> Argument:
+    outer, p.in_angles = p.in_angles, True
+    argument = typenames.type_id(p) if typenames.starts_type(p) else _value_argument(p)
+    p.in_angles = outer
+    return argument
+
+
+def _value_argument(p: Parser) -> Argument:
+    p.accept("&")  # the address of a constant stands for the constant
+    start = p.index
+    if start in p.names:  # `starts_type` has met a name here
+        symbol = parse(p)
+        if isinstance(symbol, OverloadSet) and p.text != "(":
+            return symbol
+        p.seek(start)
+    value = expressions.conditional(p)
+    if isinstance(value.type, Wildcard):
+        return value.type
+    return constants.require(value, "a template argument")
+
+
+def namespace(c: Checker, span: TokenSpan) -> Scope:
+    """The namespace that a span names. An unknown one may be a host library's, and is empty."""
+    path = [token for token in span.tokens if token.text != "::"]
+    if not path or any(token.kind != "name" for token in path):
+        raise invalid("expected the name of a namespace", span.location)
+    target = follow(Parser(c, span), path)
+    if target is None:
+        return Scope(None, f"{path[-1].text}::")
+    if not isinstance(target, Scope):
+        raise invalid(f"`{path[-1].text}` is not a namespace", span.location)
+    return target
+
+
+def follow(p: Parser, path: list[Token]) -> Symbol | None:
+    """What `a::b::c` names, with templates left unapplied."""
+    symbol = p.find(path[0].text)
+    for name in path[1:]:
+        symbol = symbol and p.force(symbol)
+        symbol = _member(p, symbol, name) if isinstance(symbol, Scope | Qualified) else None
+    return symbol and p.force(symbol)
+
+
+def operator_name(p: Cursor) -> Token:
+    """Parse `operator+`, `operator()` or `operator float`, into one name."""
+    keyword = p.take()
+    start = p.index
+    p.skip()
+    while p.text != "(":
+        p.skip()
+    return replace(keyword, text="operator" + "".join(t.text for t in p.since(start).tokens))

@@ -1,0 +1,370 @@
+"""Sorts a namespace or a class into declarations, without looking into types or bodies.
+
+Only qualified names and `static_assert` are looked up, so host code passes through untouched.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from ascend_lang.emulator.frontend import keywords
+from ascend_lang.emulator.frontend.parse import class_definitions, expressions, names
+from ascend_lang.emulator.frontend.parse.parser import Parser
+from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan, split, split_default
+from ascend_lang.emulator.frontend.preprocess.lexer import Token
+from ascend_lang.emulator.frontend.types import classes, definitions, lookup
+from ascend_lang.emulator.frontend.types.symbols import (
+    Class,
+    FieldDeclaration,
+    FunctionDeclaration,
+    Lazy,
+    OutsideMember,
+    OverloadSet,
+    Scope,
+    Specialisation,
+    Template,
+    TemplateParameter,
+)
+from ascend_lang.emulator.frontend.types.values import Qualified
+from ascend_lang.emulator.source import SourceError, invalid, unsupported
+
+
+@dataclass
+class _Head:
+    """A declaration, up to and including the name that it declares."""
+
+    start: int
+    templates: list[list[TemplateParameter]]  # one list for each `template <...>`
+    words: set[str] = field(default_factory=set)  # its specifiers, stars and ampersands
+    path: list[Token] = field(default_factory=list)  # the name, with its qualifiers
+    arguments: TokenSpan | None = None  # the template arguments after the name
+    name_start: int = 0
+    types: list[Token] = field(default_factory=list)  # the names before it
+    parenthesised: dict[str, TokenSpan] = field(default_factory=dict)  # as in `__mix__(0, 1)`
+
+
+def outline(p: Parser) -> None:
+    """Enter every declaration up to the parser's end into its scope."""
+    owner = p.scope.owner
+    hidden = owner is not None and owner.definition.keyword == "class"
+    while p.index < p.end:
+        if owner and p.text in keywords.ACCESS_LEVELS:
+            hidden = p.take().text != "public"
+            p.expect(":")
+            continue
+        before = len(p.scope.symbols)
+        declaration(p)
+        if owner and hidden:
+            owner.private.update(list(p.scope.symbols)[before:])
+
+
+def declaration(p: Parser) -> None:
+    if p.accept(";"):
+        return
+    if p.text == "extern" and p.peek().kind == "string":
+        p.seek(p.index + 2)
+        if p.text == "{":
+            outline(p.inside("{"))
+            return
+    if p.text == "namespace" or (p.text == "inline" and p.peek().text == "namespace"):
+        _namespace(p)
+        return
+    if p.accept("static_assert"):
+        _static_assert(p)
+        p.expect(";")
+        return
+    templates = []
+    while p.accept("template"):
+        if p.text != "<":  # an explicit instantiation
+            p.skip_until(";")
+            return
+        templates.append([_template_parameter(part) for part in split(p.angles())])
+    if p.accept("using"):
+        _using(p, templates)
+    else:
+        _named_declaration(p, templates)
+
+
+def _static_assert(p: Parser) -> None:
+    try:
+        expressions.static_assert(p)
+    except SourceError as error:
+        if not error.unsupported or p.scope.prefix is None:  # otherwise it is about host code
+            raise
+
+
+def _template_parameter(span: TokenSpan) -> TemplateParameter:
+    head, default = split_default(span)
+    tokens = head.tokens
+    if not tokens:
+        raise Cursor(span.stream, span.start).expected("a template parameter")
+    named = len(tokens) > 1 and tokens[-1].kind == "name" and tokens[-2].text != "::"
+    named = named and tokens[-1].text not in keywords.RESERVED
+    name = tokens[-1].text if named else f"(parameter at {span.start})"
+    is_pack = tokens[0].text == "template" or any(token.text == "..." for token in tokens)
+    if tokens[0].text in ("typename", "class") and len(tokens) <= 2:
+        return TemplateParameter(name, None, default, is_pack)
+    return TemplateParameter(name, head._replace(end=head.end - named), default, is_pack)
+
+
+def _namespace(p: Parser) -> None:
+    is_inline = p.accept("inline")
+    p.take()
+    if p.peek().text == "=":
+        alias = p.identifier()
+        p.take()
+        target = definitions.UsingDeclaration(p.skip_until(";"), is_namespace=True)
+        p.declare(alias, Lazy(alias, p.scope, target))
+        return
+    if p.scope.prefix is None:
+        raise invalid("a namespace cannot be defined here", p.location)
+    scope = p.scope
+    while p.text != "{":
+        name = p.identifier()
+        inner = lookup.own_symbol(scope, name.text)
+        if not isinstance(inner, Scope):
+            inner = Scope(scope, f"{scope.prefix}{name.text}::")
+            lookup.declare(scope, name, inner, p.position)
+        if is_inline:
+            scope.used.append((inner, lookup.BUILT_IN))
+        scope = inner
+        p.accept("::")
+    outline(Parser(p, p.group("{"), scope))
+
+
+def _using(p: Parser, templates: list[list[TemplateParameter]]) -> None:
+    if p.accept("namespace"):
+        p.scope.used.append((names.namespace(p, p.skip_until(";")), p.position))
+    elif p.peek().text == "=":
+        name = p.identifier()
+        p.take()
+        alias = definitions.AliasDefinition(p.skip_until(";"))
+        if templates:
+            p.declare(name, Template(name.text, templates[0], p.scope, alias))
+        else:
+            p.declare(name, Lazy(name, p.scope, alias))
+    else:
+        p.accept("typename")
+        target = p.skip_until(";")
+        name = p.stream.tokens[target.end - 1]
+        if name.kind != "name":
+            raise p.expected("a name")
+        if name.text not in p.scope.symbols:
+            p.declare(name, Lazy(name, p.scope, definitions.UsingDeclaration(target)))
+    p.expect(";")
+
+
+def _named_declaration(p: Parser, templates: list[list[TemplateParameter]]) -> None:
+    if p.scope.owner and any(token.text == "friend" for token in (p.token, p.peek(), p.peek(2))):
+        p.scope.owner.has_friends = True
+        p.skip_until(";", "{")
+        p.skip()
+        return
+    head = _head(p, templates)
+    if not head.path or (p.text == "(" and p.peek().text in ("*", "&")):
+        if not head.types and not head.path:
+            raise p.expected("a declaration")
+        p.skip_until(";")  # only a type, or a pointer to a function, which is the host's
+    elif p.text == "(" and "typedef" not in head.words and not _is_construction(p, head):
+        _function(p, head)
+    else:
+        _variables(p, head)
+
+
+def _head(p: Parser, templates: list[list[TemplateParameter]]) -> _Head:
+    head = _Head(p.index, templates)
+    outermost = templates[0] if templates else None
+    while True:
+        token, text = p.token, p.text
+        if text in keywords.WITH_ARGUMENTS:
+            head.words.add(p.take().text)
+            head.parenthesised[text] = p.group("(")
+        elif text in keywords.SPECIFIERS or text in ("*", "&", "&&"):
+            head.words.add(p.take().text)
+        elif text in keywords.TYPE_KEYS and class_definitions.define(p, outermost):
+            head.types.append(token)
+        elif text in keywords.FUNDAMENTAL or text == "decltype":
+            head.types += [*head.path[:1], p.take()]
+            head.path = []
+            if text == "decltype":
+                p.group("(")
+        elif p.token.kind == "name" or text in ("::", "~"):
+            head.types += head.path[:1]
+            _declared_name(p, head)
+        else:
+            return head
+
+
+def _declared_name(p: Parser, head: _Head) -> None:
+    head.name_start, head.path = p.index, []
+    p.accept("::")
+    while True:
+        p.accept("template")
+        if p.text == "operator":
+            name = names.operator_name(p)
+        elif p.accept("~"):
+            name = replace(p.identifier(), text=keywords.DESTRUCTOR)
+        elif p.text in keywords.RESERVED:
+            raise p.expected("a declaration")
+        else:
+            name = p.identifier()
+        head.path.append(name)
+        head.arguments = p.angles() if p.text == "<" else None
+        if not p.accept("::"):
+            return
+
+
+def _is_construction(p: Parser, head: _Head) -> bool:
+    """Whether `T name(...)` gives arguments to a constant rather than parameters to a function."""
+    if not head.words & {"const", "constexpr"} or head.words & keywords.DEVICE or p.scope.owner:
+        return False
+    after = p.stream.tokens[p.stream.closer[p.index] + 1].text
+    first, second = p.peek(1), p.peek(2)
+    typed = first.text in keywords.STARTS_TYPE or first.kind == second.kind == "name"
+    return after in (";", ",") and first.text != ")" and not typed
+
+
+def _function(p: Parser, head: _Head) -> None:
+    name = head.path[-1]
+    for token in head.types[:-1]:
+        if token.text == "__aicpu__":
+            raise unsupported("`__aicpu__` code runs on the AI CPU", token.location)
+        if token.text.startswith("__"):
+            raise invalid(f"`{token.text}` is not a qualifier", token.location)
+    owner = p.scope.owner
+    enclosing = head.path[-2].text if len(head.path) > 1 else owner and owner.name
+    if name.text == enclosing:
+        name = replace(name, text=keywords.CONSTRUCTOR)
+    function = FunctionDeclaration(
+        name,
+        p.scope,
+        frozenset(head.words),
+        head.templates[-1] if head.templates else None,
+        TokenSpan(p.stream, head.start, head.name_start),
+        p.group("("),
+        p.position,
+        head.arguments,
+        max_threads=head.parenthesised.get("__launch_bounds__"),
+        mix=head.parenthesised.get("__mix__"),
+        owner=owner,
+    )
+    _function_tail(p, function, is_macro=not head.types and not head.words and owner is None)
+    if len(head.path) > 1:
+        _define_outside(p, head, function)
+    else:
+        lookup.declare_function(p.scope, function)
+        if owner is None:
+            p.unit.functions.append(function)
+
+
+def _function_tail(p: Parser, function: FunctionDeclaration, is_macro: bool) -> None:
+    """Parse what follows the parameters. `is_macro` is for `NAME(...)` with no type before it."""
+    while p.text in ("const", "noexcept", "throw", "override", "final", "&", "&&", "try"):
+        function.is_const |= p.take().text == "const"
+        if p.text == "(":
+            p.skip()
+    if p.accept("->"):
+        function.result = p.skip_until("{", ";", "=")
+    if p.accept("="):
+        function.words |= {p.take().text}  # `default`, `delete` or `0`
+    elif p.accept(":"):
+        start = p.index
+        while True:
+            p.skip_until("(", "{")
+            p.skip()
+            if not p.accept(","):
+                break
+        function.initializers = p.since(start)
+    if p.text == "{":
+        function.body = p.group("{")
+        while p.accept("catch"):
+            p.group("(")
+            p.group("{")
+    elif p.text == "," and not function.words & keywords.DEVICE:
+        p.skip_until(";")
+    elif not is_macro:  # a macro from a host header that was not read needs no semicolon
+        p.expect(";")
+
+
+def _define_outside(p: Parser, head: _Head, function: FunctionDeclaration) -> None:
+    """Attach `void Owner::name(...) {...}` to its class or namespace."""
+    target = names.follow(p, head.path[:-1])
+    if isinstance(target, Scope):
+        function.scope = target
+        lookup.declare_function(target, function)
+        p.unit.functions.append(function)
+    elif isinstance(target, Template) and head.templates and head.templates[0]:
+        function.template = head.templates[1] if len(head.templates) > 1 else None
+        target.outside.append(OutsideMember(function, head.templates[0]))
+        for instance in target.instances.values():
+            if isinstance(instance, Qualified) and isinstance(instance.type, Class):
+                classes.attach(instance.type, target.outside[-1])
+    elif isinstance(target, Qualified) and isinstance(target.type, Class):
+        classes.attach(target.type, OutsideMember(function, []))
+    elif function.words & keywords.DEVICE:
+        if isinstance(target, Template):
+            raise unsupported("specialising one member of a class", function.name.location)
+        raise invalid(f"`{head.path[-2].text}` is not a class", head.path[-2].location)
+
+
+def _variables(p: Parser, head: _Head) -> None:
+    name = head.path[-1]
+    unknown = [token for token in head.types if token.text not in keywords.RESERVED]
+    if not head.types and name.text.isupper() and p.accept(";"):
+        return  # a macro from a host header
+    if not head.types or len(unknown) > 1:
+        raise invalid("expected a declaration", p.stream.tokens[head.start].location)
+    start = head.name_start
+    while _is_part_of_declarator(p.stream.tokens, start - 1, head.start):
+        start -= 1
+    specifiers = TokenSpan(p.stream, head.start, start)
+    while True:
+        p.skip_until("=", "{", "(", ",", ";", ":", "alignas")
+        while p.accept("alignas"):
+            p.group("(")
+            p.skip_until("=", "{", "(", ",", ";")
+        declarator = p.since(start)
+        initializer = p.skip_until(",", ";")
+        if len(head.path) == 1:
+            _variable(p, head, name, specifiers, declarator, initializer)
+        if p.take().text == ";":
+            return
+        start = p.index
+        while p.text in ("*", "&", "const"):
+            p.take()
+        name = p.identifier()
+
+
+def _is_part_of_declarator(tokens: list[Token], index: int, first: int) -> bool:
+    """Whether the token at `index` is a star or an ampersand, or a qualifier after one."""
+    while index > first and tokens[index].text in ("const", "volatile"):
+        index -= 1
+    return index > first and tokens[index].text in ("*", "&", "&&")
+
+
+def _variable(
+    p: Parser,
+    head: _Head,
+    name: Token,
+    specifiers: TokenSpan,
+    declarator: TokenSpan,
+    initializer: TokenSpan,
+) -> None:
+    owner = p.scope.owner
+    if "typedef" in head.words:
+        alias = definitions.AliasDefinition(specifiers, declarator)
+        existing = p.scope.symbols.get(name.text)
+        if not (isinstance(existing, Qualified) and head.types[0].text in keywords.TYPE_KEYS):
+            p.declare(name, Lazy(name, p.scope, alias))
+        return
+    if owner and "static" not in head.words:
+        given = initializer if initializer.start < initializer.end else None
+        owner.members.append(FieldDeclaration(name, specifiers, declarator, given, owner))
+        p.declare(name, owner.members[-1])
+        return
+    variable = definitions.VariableDefinition(specifiers, declarator._replace(end=initializer.end))
+    earlier = p.scope.symbols.get(name.text)
+    if head.templates and head.arguments and isinstance(earlier, Template):
+        earlier.specialisations.append(Specialisation(head.templates[0], head.arguments, variable))
+    elif head.templates:
+        p.declare(name, Template(name.text, head.templates[0], p.scope, variable))
+    elif earlier is None or isinstance(earlier, OverloadSet) or "constexpr" in head.words:
+        p.declare(name, Lazy(name, p.scope, variable))

@@ -1,0 +1,280 @@
+"""Parses statements."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ascend_lang.emulator.frontend.keywords import UNROLL
+from ascend_lang.emulator.frontend.parse import declarations, expressions, outline, typenames
+from ascend_lang.emulator.frontend.parse.parser import Parser
+from ascend_lang.emulator.frontend.typecheck import (
+    constants,
+    control_flow,
+    conversions,
+    folding,
+    operators,
+    places,
+    variables,
+)
+from ascend_lang.emulator.frontend.typecheck.checker import JumpTarget
+from ascend_lang.emulator.frontend.types.symbols import Scope
+from ascend_lang.emulator.frontend.types.values import CValue
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.source import Location, invalid, unsupported
+
+
+def function_body(p: Parser) -> None:
+    while p.index < p.end:
+        _statement(p)
+    if not control_flow.always_returns(p.out.block) or p.frame.inlined:
+        control_flow.run_cleanups(p, 0)
+
+
+@contextmanager
+def _scoped(p: Parser) -> Iterator[None]:
+    """A C++ block: its names end with it, and so do its objects."""
+    outer, pending = p.scope, len(p.frame.cleanups)
+    p.scope = Scope(outer)
+    p.descend()
+    yield
+    control_flow.run_cleanups(p, pending)
+    del p.frame.cleanups[pending:]
+    p.scope = outer
+    p.nesting -= 1
+
+
+def _substatement(p: Parser) -> tree.Block:
+    with p.out.collecting() as block, _scoped(p):
+        if p.accept("{"):
+            while not p.accept("}"):
+                _statement(p)
+        else:
+            _statement(p)
+    return block
+
+
+def _statement(p: Parser) -> None:
+    text, location = p.text, p.location
+    if text == "{":
+        block = _substatement(p)
+        p.out.block += block
+    elif text == "if":
+        _if(p)
+    elif text in ("for", "while", "do", UNROLL):
+        _loop(p)
+    elif text == "switch":
+        _switch(p)
+    elif text in ("break", "continue"):
+        p.take()
+        p.expect(";")
+        (control_flow.break_ if text == "break" else control_flow.continue_)(p, location)
+    elif p.accept("return"):
+        rule = expressions.initializer if p.text == "{" else expressions.expression
+        value = None if p.text == ";" else rule(p)
+        p.expect(";")
+        control_flow.return_(p, value, location)
+    elif text in ("using", "namespace", "static_assert"):
+        outline.declaration(p)
+    else:
+        _simple(p)
+
+
+def _simple(p: Parser) -> None:
+    """A declaration or an expression, with its semicolon."""
+    if p.text != ";":
+        if typenames.starts_type(p):
+            declarations.local(p)
+        else:
+            expressions.effects(p)
+    p.expect(";")
+
+
+def _condition(p: Parser) -> CValue:
+    """An expression, or a declaration whose variable is tested."""
+    return declarations.local(p) if typenames.starts_type(p) else expressions.expression(p)
+
+
+def _if(p: Parser) -> None:
+    location = p.location
+    p.take()
+    is_static = p.accept("constexpr")
+    with _scoped(p):
+        q = p.inside("(")
+        if q.contains(";"):
+            _simple(q)
+        value = _condition(q)
+        q.finish()
+        if is_static:
+            _static_if(p, constants.truth(p, value, "the condition of `if constexpr`"))
+            return
+        test = conversions.condition(p, value)
+        then = _substatement(p)
+        otherwise = _substatement(p) if p.accept("else") else []
+        if isinstance(test, tree.Constant):
+            p.out.block += then if test.value else otherwise
+        else:
+            p.out.emit(tree.If(location, test, then, otherwise))
+
+
+def _static_if(p: Parser, holds: bool) -> None:
+    """The arms of `if constexpr`. The one that is not taken need not be valid."""
+    for taken in (holds, not holds):
+        if taken:
+            block = _substatement(p)
+            p.out.block += block
+        else:
+            _skip(p)
+        if taken != holds or not p.accept("else"):
+            return
+
+
+def _skip(p: Parser) -> None:
+    """Pass a statement without checking it."""
+    p.descend()
+    if p.text == "{":
+        p.skip()
+    elif p.text in ("if", "for", "while", "switch", UNROLL):
+        keyword = p.take().text
+        p.accept("constexpr")
+        p.group("(")
+        _skip(p)
+        if keyword == "if" and p.accept("else"):
+            _skip(p)
+    else:
+        if p.accept("do"):
+            _skip(p)
+        p.skip_until(";")
+        p.take()
+    p.nesting -= 1
+
+
+def _loop_keyword(p: Parser) -> str:
+    if p.out.context is CodeContext.SIMD and p.text != "for":
+        raise invalid(f"`{p.text}` is not allowed in a SIMD vector function", p.location)
+    return p.take().text
+
+
+def _loop(p: Parser) -> None:
+    unroll = None
+    if p.accept(UNROLL):
+        unroll = expressions.integer_in(p, p.group("("), "an unroll count")
+        if p.text not in ("for", "while", "do"):
+            raise p.expected("a loop after `#pragma unroll`")
+    location = p.location
+    keyword = _loop_keyword(p)
+    with _scoped(p):
+        result = _do(p, location) if keyword == "do" else _for_or_while(p, keyword, location)
+        result.unroll = unroll
+        p.out.emit(result)
+
+
+def _loop_body(p: Parser) -> tree.Block:
+    p.frame.jumps.append(JumpTarget(len(p.frame.cleanups)))
+    body = _substatement(p)
+    p.frame.jumps.pop()
+    return body
+
+
+def _for_or_while(p: Parser, keyword: str, location: Location) -> tree.Loop:
+    q = p.inside("(")
+    true = constants.boolean(True, location)
+    step: tree.Block = []
+    if keyword == "for":
+        if not q.contains(";"):
+            return _range_for(p, q, location)
+        _simple(q)
+    with p.out.collecting() as test:
+        omitted = keyword == "for" and q.text == ";"
+        condition = true if omitted else conversions.condition(p, _condition(q))
+    if keyword == "for":
+        q.expect(";")
+        with p.out.collecting() as step:
+            if q.index < q.end:
+                expressions.effects(q)
+    q.finish()
+    mark = len(p.out.written)
+    stepped = step[0].place if step and isinstance(step[0], tree.Assign) else None
+    p.out.counters.append(stepped if isinstance(stepped, tree.Variable) else None)
+    body = _loop_body(p)
+    p.out.counters.pop()
+    if test:  # the condition needs statements of its own, so it moves into the body
+        body = [*test, control_flow.break_unless(condition, location), *body]
+        return tree.Loop(location, true, body, step)
+    result = tree.Loop(location, condition, body, step)
+    control_flow.find_counter(p, result, set(p.out.written[mark:]))
+    return result
+
+
+def _range_for(p: Parser, header: Parser, location: Location) -> tree.Loop:
+    """`for (T item : array)`."""
+    declared = typenames.declaration(header)
+    header.expect(":")
+    array = expressions.initializer(header)
+    header.finish()
+    if not isinstance(array.type, ctype.Array) or declared.name is None:
+        raise unsupported("a range-based `for` over anything but an array", location)
+    length = tree.Constant(ctype.S64, location, array.type.length)
+    array = places.stabilised(p, array) if array.lvalue else places.materialised(p, array)
+    counter = p.out.temporary(tree.Constant(ctype.S64, location, 0), "(index)")
+    index = CValue(counter, location, True)
+    with p.out.collecting() as step:
+        operators.step(p, "++", index, location, postfix=False)
+    with p.out.collecting() as start:
+        item = operators.subscript(p, array, index, location)
+        p.declare(declared.name, variables.local(p, declared, [item], False, location))
+    condition = folding.binary("<", counter, length, location)
+    return tree.Loop(location, condition, start + _loop_body(p), step)
+
+
+def _do(p: Parser, location: Location) -> tree.Loop:
+    body = _loop_body(p)
+    p.expect("while")
+    p.expect("(")
+    with p.out.collecting() as step:
+        condition = conversions.condition(p, expressions.expression(p))
+        p.out.emit(control_flow.break_unless(condition, location))
+    p.expect(")")
+    p.expect(";")
+    return tree.Loop(location, constants.boolean(True, location), body, step)
+
+
+def _switch(p: Parser) -> None:
+    location = p.location
+    _loop_keyword(p)
+    p.expect("(")
+    value = expressions.expression(p)
+    p.expect(")")
+    if not isinstance(value.type, ctype.Enum):
+        conversions.index(p, value)
+    subject = places.materialised(p, value)
+    continued = p.out.temporary(constants.boolean(False, location))
+    p.frame.jumps.append(JumpTarget(len(p.frame.cleanups), continued))
+    with _scoped(p):
+        sections = _sections(p, subject)
+    p.frame.jumps.pop()
+    control_flow.switch(p, sections, continued, location)
+
+
+def _sections(p: Parser, subject: CValue) -> list[tuple[tree.Expr | None, tree.Block]]:
+    """Each label's test (None for `default`), and the statements up to the next label."""
+    sections: list[tuple[tree.Expr | None, tree.Block]] = []
+    seen: set[object] = set()
+    p.expect("{")
+    while not p.accept("}"):
+        location = p.location
+        label = test = None
+        if p.accept("case"):
+            value = expressions.conditional(p)
+            label = constants.require(value, "a `case` label")
+            test = operators.binary(p, "==", subject, value, location).expr
+        elif not p.accept("default"):
+            raise p.expected("`case` or `default`")
+        if label in seen:
+            raise invalid("this label is repeated", location)
+        seen.add(label)
+        p.expect(":")
+        with p.out.collecting() as block:
+            while p.text not in ("case", "default", "}"):
+                _statement(p)
+        sections.append((test, block))
+    return sections

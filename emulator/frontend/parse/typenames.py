@@ -1,0 +1,225 @@
+"""Parses types: specifiers, then a declarator."""
+
+from dataclasses import replace
+
+from ascend_lang.emulator.frontend import keywords
+from ascend_lang.emulator.frontend.parse import class_definitions, expressions, names
+from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
+from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan
+from ascend_lang.emulator.frontend.preprocess.lexer import spell
+from ascend_lang.emulator.frontend.typecheck import constants, templates
+from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.types.symbols import (
+    BuiltinTemplate,
+    Template,
+    TemplatePattern,
+    Wildcard,
+)
+from ascend_lang.emulator.frontend.types.values import AUTO, UNSIZED, Declaration, Qualified
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Space, Type
+from ascend_lang.emulator.source import Location, invalid, unsupported
+
+_PLAIN: dict[str, Type] = {
+    "void": ctype.VOID,
+    "bool": ctype.BOOL,
+    "float": ctype.F32,
+    "double": ctype.F64,
+    "double long": ctype.F64,
+    "auto": AUTO,
+}
+_INTEGERS = {
+    "char": (ctype.S8, ctype.U8),
+    "short": (ctype.S16, ctype.U16),
+    "": (ctype.S32, ctype.U32),
+    "long": (ctype.S64, ctype.U64),
+    "long long": (ctype.S64, ctype.U64),
+}
+
+
+def starts_type(p: Parser) -> bool:
+    """Whether a type starts here, and not an expression such as `T(x)`."""
+    if p.text in keywords.RESERVED:
+        is_cast = p.text in keywords.FUNDAMENTAL and p.peek().text in ("(", "{")
+        return p.text in keywords.STARTS_TYPE and not is_cast
+    if p.token.kind != "name" and p.text != "::":
+        return False
+    start = p.index
+    is_type = isinstance(names.parse(p), Qualified | Template | BuiltinTemplate)
+    is_cast = p.text == "{" or (p.text == "(" and not _is_nested_declarator(p))
+    p.seek(start)
+    return is_type and not is_cast
+
+
+def specifiers(p: Parser) -> Declaration:
+    """Parse what a declaration's declarators share, such as `static const __ubuf__ float`."""
+    location = p.location
+    words: set[str] = set()
+    fundamental: list[str] = []
+    base: Qualified | None = None
+    alignment = 1
+    while True:
+        text = p.text
+        if text == "alignas":
+            alignment = max(alignment, _alignas(p))
+        elif text in keywords.WITH_ARGUMENTS:
+            p.take()
+            p.group("(")
+        elif text in keywords.SPECIFIERS:
+            if text in keywords.CUBE_SPACES:
+                raise unsupported(f"`{text}` memory belongs to the cube unit", p.location)
+            words.add(p.take().text)
+        elif text in keywords.FUNDAMENTAL and base is None:
+            fundamental.append(p.take().text)
+        elif base is not None or fundamental:
+            break
+        elif text in keywords.TYPE_KEYS:
+            defined = class_definitions.define(p, None)
+            symbol = defined and p.force(defined)
+            base = symbol if isinstance(symbol, Qualified) else None
+        else:
+            base = _decltype(p) if text == "decltype" else _named_type(p)
+    base = base or Qualified(_fundamental(fundamental, location))
+    class_definitions.complete(p, base.type, location)
+    if words:
+        space = _space(words | {base.space.qualifier}, location)
+        const = base.const or (not base.reference and "const" in words)
+        volatile = base.volatile or "volatile" in words
+        base = Qualified(base.type, const, volatile, space, base.reference)
+    return Declaration(base, frozenset(words), alignment=alignment)
+
+
+def _space(words: set[str], location: Location) -> Space:
+    named = [word for word in keywords.SPACES if word in words]
+    if len(named) > 1:
+        raise invalid(f"a type cannot be in both `{named[0]}` and `{named[1]}`", location)
+    return keywords.SPACES[named[0]] if named else Space.LOCAL
+
+
+def _named_type(p: Parser) -> Qualified:
+    if (p.token.kind != "name" and p.text != "::") or p.text in keywords.RESERVED:
+        raise p.expected("a type")
+    start, location = p.index, p.location
+    symbol = names.parse(p)
+    if isinstance(symbol, Template | BuiltinTemplate):  # every argument may have a default
+        symbol = templates.apply(p, symbol, (), location)
+    if not isinstance(symbol, Qualified):
+        raise invalid(f"`{spell(p.since(start).tokens)}` is not a type", location)
+    return symbol
+
+
+def _fundamental(words: list[str], location: Location) -> Type:
+    if plain := _PLAIN.get(" ".join(sorted(words))):
+        return plain
+    size = " ".join(word for word in words if word not in ("int", "signed", "unsigned"))
+    signs = words.count("signed") + words.count("unsigned")
+    if size not in _INTEGERS or signs > 1 or words.count("int") > (size != "char"):
+        raise invalid(f"`{' '.join(words)}` is not a type", location)
+    return _INTEGERS[size]["unsigned" in words]
+
+
+def _decltype(p: Parser) -> Qualified:
+    p.take()
+    inside = p.group("(")
+    if [token.text for token in inside.tokens] == ["auto"]:
+        raise unsupported("`decltype(auto)`", inside.location)
+    with p.out.collecting():  # it is not evaluated
+        value = parse_all(p, inside, expressions.expression)
+    is_variable = isinstance(value.expr, tree.Variable | tree.Member | tree.Constant)
+    return Qualified(value.type, const=value.const and is_variable)
+
+
+def _alignas(p: Parser) -> int:
+    p.take()
+    return parse_all(p, p.group("("), alignment_operand)
+
+
+def alignment_operand(p: Parser) -> int:
+    """What `alignas` takes: a type or a number."""
+    location = p.location
+    if starts_type(p):
+        amount = ctype.alignment_of(type_id(p).type)
+    else:
+        amount = constants.integer(expressions.conditional(p), "an alignment")
+    if amount <= 0 or amount & (amount - 1):
+        raise invalid(f"an alignment must be a power of two, not {amount}", location)
+    return amount
+
+
+def declarator(p: Parser, base: Declaration, named: bool = True) -> Declaration:
+    """Parse the stars, the name (if there is one) and the array bounds of one declared thing."""
+    type_ = _indirections(p, base.type)
+    inner = p.group("(") if p.text == "(" and _is_nested_declarator(p) else None
+    name = None
+    if named and inner is None and p.token.kind == "name" and p.text not in keywords.RESERVED:
+        name = p.take()
+        if p.text == "<" and p.scope.prefix is None and p.index < p.end:
+            p.skip_angles()  # a variable template's specialisation
+    type_ = _bounds(p, type_)
+    alignment = base.alignment
+    while p.text == "alignas":
+        alignment = max(alignment, _alignas(p))
+    result = Declaration(type_, base.words, name, alignment)
+    if inner is not None:
+        return parse_all(p, inner, lambda q: declarator(q, result, named))
+    return result
+
+
+def _is_nested_declarator(p: Parser) -> bool:
+    """`(&name)[4]` or `(*name)[4]`."""
+    after = p.stream.tokens[p.stream.closer[p.index] + 1]
+    return p.peek().text in ("*", "&") and after.text == "["
+
+
+def _indirections(p: Parser, type_: Qualified) -> Qualified:
+    for _ in range(8):
+        if p.text == "*":
+            if type_.reference:
+                raise invalid("there are no pointers to references", p.location)
+            p.take()
+            pointer = ctype.Pointer(type_.type, type_.space, type_.const, type_.volatile)
+            words = set()
+            while p.text in keywords.QUALIFIERS:
+                words.add(p.take().text)
+            space = _space(words, p.location)
+            type_ = Qualified(pointer, "const" in words, "volatile" in words, space)
+        elif p.text in ("&", "&&"):
+            lvalue = "&" in (p.take().text, type_.reference)
+            type_ = replace(type_, reference="&" if lvalue else "&&")
+    return type_
+
+
+def _bounds(p: Parser, item: Qualified) -> Qualified:
+    if p.text != "[":
+        return item
+    location = p.location
+    q = p.inside("[")
+    bound = expressions.conditional(q) if q.index < q.end else None
+    q.finish()
+    p.descend()
+    item = _bounds(p, item)
+    p.nesting -= 1
+    if bound is not None and isinstance(bound.type, Wildcard):
+        return replace(item, type=TemplatePattern("[]", (Qualified(item.type), bound.type)))
+    length = UNSIZED if bound is None else constants.integer(bound, "an array's length")
+    if bound is not None and length <= 0:
+        raise invalid(f"an array cannot have {length} items", location)
+    is_unsized = isinstance(item.type, ctype.Array) and item.type.length == UNSIZED
+    if item.reference or item.type in (ctype.VOID, AUTO) or is_unsized:
+        raise invalid(f"there are no arrays of `{item}`", location)
+    return replace(item, type=ctype.Array(item.type, length))
+
+
+def declaration(p: Parser, named: bool = True) -> Declaration:
+    """Specifiers and one declarator."""
+    return declarator(p, specifiers(p), named)
+
+
+def type_id(p: Parser) -> Qualified:
+    return declaration(p, named=False).type
+
+
+def declaration_in(c: Checker, shared: TokenSpan, own: TokenSpan) -> Declaration:
+    """One of the things that `int a, *b` declares, from its specifiers and its own declarator."""
+    base = parse_all(c, shared, specifiers)
+    return parse_all(c, own, lambda p: declarator(p, base))

@@ -1,0 +1,225 @@
+"""Reads files and follows their directives: includes, conditions and macro definitions."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ascend_lang.emulator.frontend import limits
+from ascend_lang.emulator.frontend.keywords import PACKED, UNDEFINED_MACRO, UNROLL
+from ascend_lang.emulator.frontend.preprocess import attributes, conditions, headers, lexer
+from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream
+from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell, tokens_of
+from ascend_lang.emulator.frontend.preprocess.macros import Expander, Macro, read_definition
+from ascend_lang.emulator.source import BUILT_IN, Location, invalid
+
+
+@dataclass
+class _OpenIf:
+    location: Location
+    active: bool
+    settled: bool  # no later arm can be taken
+    in_else: bool = False
+
+
+def preprocess(source: str | Path, start: Location, defines: Mapping[str, object]) -> Stream:
+    preprocessor = _Preprocessor()
+    for name, value in defines.items():
+        preprocessor.define(name, value)
+    if isinstance(source, str):
+        preprocessor.read(source, start, None, 0)
+    else:
+        preprocessor.read(preprocessor.load(source, start), start, source, 0)
+    return attributes.without_attributes(Stream(preprocessor.output, start))
+
+
+@cache
+def _predefined_macros() -> Mapping[str, Macro]:
+    lines = lexer.lines_of(headers.read("macros.h"), BUILT_IN.file)
+    return {name.text: read_definition(name, rest) for _, _, name, *rest in lines}
+
+
+class _Preprocessor:
+    def __init__(self) -> None:
+        self.output: list[Token] = []
+        self._macros = dict(_predefined_macros())
+        self._expander = Expander(self._macros)
+        self._packing: list[Token | None] = [None]  # the stack of `#pragma pack`
+        self._once: set[Path] = set()
+        self._bytes = self._tokens = 0
+
+    def define(self, name: str, value: object) -> None:
+        if not isinstance(name, str) or not re.fullmatch(r"[^\W\d]\w*(\([\w, .]*\))?", name):
+            raise ValueError(f"defines: {name!r} is not a macro name")
+        text = "1" if value is None else str(int(value) if isinstance(value, bool) else value)
+        first, *rest = tokens_of(f"{name} {text}", "<defines>")
+        self._macros[first.text] = read_definition(first, rest)
+
+    def load(self, path: Path, location: Location) -> str:
+        with path.open("rb") as file:
+            data = file.read(limits.SOURCE_BYTES + 1)
+        if len(data) > limits.SOURCE_BYTES:
+            raise limits.exceeded("the source's size in bytes", limits.SOURCE_BYTES, location)
+        # UTF-8, unless the first bytes say UTF-16. Other encodings lose only non-ASCII characters.
+        return data.decode(json.detect_encoding(data), errors="replace")
+
+    def read(self, text: str, start: Location, path: Path | None, depth: int) -> None:
+        self._bytes += len(text)
+        if self._bytes > limits.SOURCE_BYTES:
+            raise limits.exceeded("the source's size in bytes", limits.SOURCE_BYTES, start)
+        branches: list[_OpenIf] = []
+        code: list[Token] = []
+        for line in lexer.lines_of(text, start.file):
+            self._tokens += len(line)
+            if self._tokens > limits.TOKENS:
+                raise limits.exceeded("the number of tokens", limits.TOKENS, line[0].location)
+            active = not branches or branches[-1].active
+            if line[0].text != "#":
+                code += line if active else ()
+            elif len(line) > 1 and not self._branch(line[1], line[2:], branches, path) and active:
+                self._emit(code)
+                code = []
+                self._directive(line[1], line[2:], path, depth)
+        if branches:
+            raise invalid("this `#if` has no `#endif`", branches[-1].location)
+        self._emit(code)
+
+    def _branch(
+        self, name: Token, rest: list[Token], branches: list[_OpenIf], path: Path | None
+    ) -> bool:
+        """Follow the directive if it is one of the `#if` family."""
+        if name.text in ("if", "ifdef", "ifndef"):
+            if len(branches) >= limits.NESTING:
+                raise limits.exceeded("the nesting of `#if`", limits.NESTING, name.location)
+            reachable = not branches or branches[-1].active
+            taken = reachable and self._holds(name, rest, path)
+            branches.append(_OpenIf(name.location, taken, taken or not reachable))
+        elif name.text not in ("elif", "else", "endif"):
+            return False
+        elif not branches or (branches[-1].in_else and name.text != "endif"):
+            raise invalid(f"this `#{name.text}` has no `#if`", name.location)
+        elif name.text == "endif":
+            branches.pop()
+        else:
+            branch = branches[-1]
+            branch.in_else = name.text == "else"
+            branch.active = not branch.settled and (branch.in_else or self._holds(name, rest, path))
+            branch.settled |= branch.active
+        return True
+
+    def _holds(self, directive: Token, rest: list[Token], path: Path | None) -> bool:
+        if directive.text in ("ifdef", "ifndef"):
+            defined = _macro_name(directive, rest).text in self._macros
+            return defined == (directive.text == "ifdef")
+        cursor = Cursor(Stream(rest, directive.location))
+        tokens = []
+        while cursor.token.kind != "end":
+            token = cursor.take()
+            if token.text == "defined":
+                operand = cursor.group("(").tokens if cursor.text == "(" else [cursor.take()]
+                found = _macro_name(token, operand).text in self._macros
+            elif token.text == "__has_include":
+                header = spell(cursor.group("(").tokens)[1:-1]
+                found = _beside(path, header) is not None or headers.is_external(header)
+            else:
+                tokens.append(token)
+                continue
+            tokens.append(Token("number", str(int(found)), token.location))
+        expanded = [attributes.standard_spelling(token) for token in self._expander.expand(tokens)]
+        return conditions.holds(expanded, directive.location)
+
+    def _directive(self, name: Token, rest: list[Token], path: Path | None, depth: int) -> None:
+        if name.text in ("define", "undef"):
+            macro = _macro_name(name, rest)
+            if macro.text == UNDEFINED_MACRO:
+                return  # the emulator's meaning stays, whatever the device is given
+            if name.text == "define":
+                self._macros[macro.text] = read_definition(macro, rest[1:])
+            else:
+                self._macros.pop(macro.text, None)
+        elif name.text == "include":
+            self._include(name, rest, path, depth)
+        elif name.text == "error":
+            raise invalid(f"#error {spell(rest)}", name.location)
+        elif name.text == "pragma":
+            self._pragma(name, rest, path)
+        elif name.text not in ("warning", "line") and name.kind != "number":
+            raise invalid(f"`#{name.text}` is not a directive", name.location)
+
+    def _include(self, name: Token, rest: list[Token], path: Path | None, depth: int) -> None:
+        if rest and rest[0].kind == "name":
+            rest = self._expander.expand(rest)
+        if rest and rest[0].text == "<" and rest[-1].text == ">":
+            return  # the system's or the toolkit's
+        if len(rest) != 1 or rest[0].kind != "string":
+            raise invalid('expected `#include "file"` or `#include <file>`', name.location)
+        header, location = rest[0].text[1:-1], rest[0].location
+        found = _beside(path, header)
+        if found is None:
+            if headers.is_external(header):
+                return
+            where = f"beside {path}" if path else "for text; load the file by its Path"
+            raise invalid(f"cannot find the header `{header}` {where}", location)
+        if found.resolve() in self._once:
+            return
+        if depth >= limits.INCLUDE_DEPTH:
+            raise limits.exceeded("the depth of includes", limits.INCLUDE_DEPTH, location)
+        try:
+            text = self.load(found, location)
+        except OSError as error:
+            raise invalid(f"cannot read `{header}`: {error.strerror}", location) from None
+        self.read(text, Location(str(found), 1, 1), found, depth + 1)
+
+    def _pragma(self, name: Token, rest: list[Token], path: Path | None) -> None:
+        kind = rest[0].text if rest else ""
+        if kind == "once" and path:
+            self._once.add(path.resolve())
+        elif kind in ("unroll", "nounroll"):
+            count = self._expander.expand(rest[1:])
+            if not count:
+                count = [Token("number", "0" if kind == "unroll" else "1", name.location)]
+            self.output += attributes.marker(UNROLL, count, name)
+        elif kind == "pack":
+            self._pack(rest)
+
+    def _pack(self, rest: list[Token]) -> None:
+        words = [token.text for token in rest]
+        size = next((token for token in rest if token.kind == "number"), None)
+        if "push" in words:
+            self._packing.append(size or self._packing[-1])
+        elif "pop" not in words:
+            self._packing[-1] = size
+        elif len(self._packing) > 1:
+            self._packing.pop()
+
+    def _emit(self, code: list[Token]) -> None:
+        """Expand code. Under `#pragma pack`, each class that it defines is marked as packed."""
+        tokens, size = self._expander.expand(code), self._packing[-1]
+        if size is None:
+            self.output += tokens
+            return
+        for index, token in enumerate(tokens):
+            self.output.append(token)
+            follows = [later.text for later in tokens[index + 1 : index + 3]]
+            is_class = token.text in ("struct", "class") and tokens[index - 1].text != "enum"
+            if is_class and {"{", ":", "alignas"}.intersection(follows):
+                self.output += attributes.marker(PACKED, [size], token)
+
+
+def _macro_name(directive: Token, rest: list[Token]) -> Token:
+    if not rest or rest[0].kind != "name":
+        raise invalid(f"`{directive.text}` needs a macro name", directive.location)
+    return rest[0]
+
+
+def _beside(path: Path | None, header: str) -> Path | None:
+    """The file that `#include "header"` means in the file at `path`, if there is one."""
+    if path is None:
+        return None
+    candidate = path.parent / header.replace("\\", "/")
+    try:
+        return candidate if candidate.is_file() else None
+    except (OSError, ValueError):  # a name that no file can have
+        return None

@@ -1,0 +1,209 @@
+"""The conversions that run no constructor: between numbers, between pointers, and to a base."""
+
+import enum
+import math
+import re
+from dataclasses import replace
+
+from ascend_lang.emulator.frontend import keywords
+from ascend_lang.emulator.frontend.typecheck import folding, places
+from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.types import classes
+from ascend_lang.emulator.frontend.types.symbols import Class
+from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Enum, Pointer, Scalar, Space, Type
+from ascend_lang.emulator.semantics import nodes, promotion
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
+
+
+class Rank(enum.IntEnum):
+    """How well an argument fits a parameter. Lower is better."""
+
+    EXACT = 0
+    ADDS_CONST = 1
+    PROMOTION = 2
+    CONVERSION = 3
+    CONSTRUCTOR = 4
+
+
+def decayed_type(value: CValue) -> Type:
+    if isinstance(value.type, ctype.Array):
+        return Pointer(value.type.item, tree.space_of(value.expr), value.const)
+    return value.type
+
+
+def is_pointer(type_: Type) -> bool:
+    """Whether it is a pointer in C++'s eyes, which a tensor is not."""
+    return type(type_) is Pointer
+
+
+def is_text(type_: Type) -> bool:
+    """Whether it is `const char*`."""
+    return type(type_) is Pointer and type_.pointee == ctype.S8 and type_.const
+
+
+def is_null(value: CValue) -> bool:
+    zero = isinstance(value.expr, tree.Constant) and value.expr.value == 0
+    return value.type is NULL or (zero and promotion.is_integral(value.type))
+
+
+def rank(value: CValue, target: Type) -> Rank | None:
+    """How good the standard conversion of a value to a type is, or None if there is none."""
+    source = decayed_type(value)
+    if source == target or (source == ctype.STRING and is_text(target)):
+        return Rank.EXACT
+    if isinstance(target, Scalar):
+        if scalar := promotion.scalar_of(source):
+            promoted = ctype.F64 if scalar == ctype.F32 else promotion.promote(scalar)
+            return Rank.PROMOTION if target in (scalar, promoted) else Rank.CONVERSION
+        return Rank.CONVERSION if target == ctype.BOOL and is_pointer(source) else None
+    if type(target) is not Pointer:
+        return Rank.CONVERSION if classes.derives(source, target) else None
+    if type(source) is not Pointer:
+        return Rank.CONVERSION if is_null(value) else None
+    drops_qualifier = source.const > target.const or source.volatile > target.volatile
+    if drops_qualifier or source.space is not target.space:
+        return None
+    if source.pointee == target.pointee:
+        return Rank.ADDS_CONST
+    widens = target.pointee == ctype.VOID or classes.derives(source.pointee, target.pointee)
+    return Rank.CONVERSION if widens else None
+
+
+def standard(c: Checker, value: CValue, target: Type) -> tree.Expr:
+    """Load a value, and apply its standard conversion to a type."""
+    source = value.type
+    if source == target:
+        return places.load(c, value)
+    if isinstance(source, Scalar) and isinstance(target, Scalar):
+        return folding.converted(places.load(c, value), target, value.location)
+    if source == ctype.STRING and is_text(target):
+        raise unsupported("a string that is not a constant", value.location)
+    if rank(value, target) is None:
+        raise no_conversion(value, target, "cannot convert")
+    if isinstance(target, ctype.Struct):
+        return places.load(c, places.as_base(value, target))
+    if isinstance(target, Pointer) and is_null(value):
+        return tree.Constant(target, value.location, 0)
+    return explicit(c, places.decayed(c, value), target)
+
+
+def no_conversion(value: CValue, target: Type, verb: str) -> SourceError:
+    members = value.type.scope.symbols if isinstance(value.type, Class) else ()
+    if any(re.match(r"operator\w", name) for name in members):
+        return unsupported("a conversion operator", value.location)
+    return invalid(f"{verb} `{decayed_type(value)}` to `{target}`", value.location)
+
+
+def condition(c: Checker, value: CValue) -> tree.Expr:
+    return standard(c, value, ctype.BOOL)
+
+
+def index(c: Checker, value: CValue) -> tree.Expr:
+    scalar = promotion.scalar_of(value.type)
+    if scalar is None or scalar.element.is_float:
+        raise invalid(f"an index must be an integer, not `{value.type}`", value.location)
+    return standard(c, value, ctype.S32 if scalar == ctype.BOOL else scalar)
+
+
+def refuse_narrowing(value: CValue, target: Type) -> None:
+    """Braces and template arguments may not lose information."""
+    source = promotion.scalar_of(value.type)
+    if source is None or not isinstance(target, Scalar) or source == target:
+        return
+    old, new = source.element, target.element
+    if old.is_float and not new.is_float:
+        keeps = False
+    elif isinstance(value.expr, tree.Constant) and not isinstance(value.expr.value, str):
+        number = value.expr.value
+        fitted = nodes.fit(number, target)
+        overflows = math.isinf(fitted) and not math.isinf(number)
+        keeps = not overflows if old.is_float else fitted == number
+    else:
+        keeps = old.is_float == new.is_float
+        keeps = keeps and new.lowest <= old.lowest and old.highest <= new.highest
+    if not keeps:
+        raise invalid(f"narrowing `{source}` to `{target}` here needs a cast", value.location)
+
+
+def explicit(c: Checker, value: CValue, target: Type) -> tree.Expr:
+    """Convert between numbers, pointers or registers. The caller has checked that C++ allows it."""
+    location = value.location
+    if isinstance(target, Pointer):
+        if isinstance(value.type, Pointer):
+            return _pointer_cast(c, value, target)
+        return _from_address(places.load(c, value), target, location)
+    expr = places.load(c, value)
+    if isinstance(expr.type, Pointer):
+        if target == ctype.BOOL and expr.type.space is Space.LOCAL:
+            return folding.converted(expr, ctype.BOOL, location)
+        expr = address_bits(expr, location)
+    if isinstance(target, Scalar | Enum):
+        return folding.converted(expr, target, location)
+    return folding.reinterpreted(expr, target, location)
+
+
+def address_bits(pointer: tree.Expr, location: Location) -> tree.Expr:
+    """A pointer as a uint64_t."""
+    if isinstance(pointer, tree.Constant):
+        return tree.Constant(ctype.U64, location, pointer.value)
+    if isinstance(pointer, tree.Convert) and pointer.operand.type == ctype.U64:
+        return pointer.operand
+    if tree.pointer_type(pointer).space is Space.LOCAL:
+        raise unsupported("using the address of a variable as a number", location)
+    return tree.Convert(ctype.U64, location, pointer)
+
+
+def _from_address(address: tree.Expr, target: Pointer, location: Location) -> tree.Expr:
+    """An integer as a pointer. If it came from one, as from `GetPhyAddr`, its buffer is kept."""
+    match address:
+        case tree.Convert(ctype.U64 | ctype.S64, _, tree.Expr(Pointer(space=space)) as pointer):
+            if space is not target.space:
+                problem = f"cannot convert a `{space.qualifier}` address to `{target}`"
+                raise invalid(problem, location)
+            return places.retyped(pointer, target)
+        case tree.Binary(_, _, "+", tree.Convert(ctype.U64, _, tree.Expr(Pointer())) as base, step):
+            start = _from_address(base, Pointer(ctype.U8, target.space), location)
+            count = folding.converted(step, ctype.S64, location)
+            return places.retyped(places.offset(start, count, location), target)
+    if target.space is Space.LOCAL and target.pointee != ctype.VOID:
+        spaces = " or ".join(f"`{qualifier}`" for qualifier in keywords.SPACES)
+        raise invalid(f"`{target}` lacks an address space: {spaces}", location)
+    return tree.Convert(target, location, folding.converted(address, ctype.U64, location))
+
+
+def _pointer_cast(c: Checker, value: CValue, target: Pointer) -> tree.Expr:
+    source = tree.pointer_type(value.expr)
+    if target.space is not Space.LOCAL or source.pointee == target.pointee:
+        return places.retyped(places.load(c, value), target)
+    object_ = places.dereference(value.expr, value.location)
+    if classes.derives(source.pointee, target.pointee):
+        return places.retyped(places.pointer_to(c, places.as_base(object_, target.pointee)), target)
+    is_struct = isinstance(source.pointee, ctype.Struct)
+    if is_struct and set(ctype.part_types(source.pointee)) == {target.pointee}:  # as an array
+        first = replace(object_, expr=places.part(object_.expr, 0, value.location))
+        return places.retyped(places.pointer_to(c, first), target)
+    if not isinstance(value.expr, tree.AddressOf):
+        raise unsupported(f"casting `{source}` to `{target}`", value.location)
+    return tree.AddressOf(target, value.location, punned(object_, target.pointee))
+
+
+def punned(value: CValue, target: Type) -> tree.Expr:
+    """A variable, seen as another type."""
+    source = value.type
+    alike = type(source) is type(target) and isinstance(source, Scalar | ctype.Register)
+    if not alike or ctype.size_of(source) != ctype.size_of(target):
+        raise unsupported(f"viewing a `{source}` as a `{target}`", value.location)
+    return folding.reinterpreted(value.expr, target, value.location)
+
+
+def discard(c: Checker, value: CValue) -> None:
+    """Keep only an expression's effects."""
+    if isinstance(value.expr, Braces):
+        places.load(c, value)  # which refuses it
+    expr = c.out.inline_temporary(value.expr)
+    if places.has_effects(expr) and value.lvalue:
+        places.stabilised(c, value, only_effects=True)
+    elif places.has_effects(expr):
+        c.out.emit(tree.Evaluate(value.location, expr))

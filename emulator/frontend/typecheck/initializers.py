@@ -1,0 +1,215 @@
+"""Initialises objects and references: defaults, braced lists and constructors.
+
+C++ defines an implicit conversion as the initialisation of a temporary, so that is here too.
+`arguments` is None where nothing is written (`T x;`). `direct` is `T x(a)` or `T x{a}`, as against
+`T x = a`.
+"""
+
+from ascend_lang.emulator.frontend import keywords
+from ascend_lang.emulator.frontend.typecheck import (
+    aggregates,
+    constants,
+    conversions,
+    folding,
+    overloads,
+    places,
+)
+from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.typecheck.conversions import Rank
+from ascend_lang.emulator.frontend.types import classes
+from ascend_lang.emulator.frontend.types.symbols import Class, OverloadSet, Scope
+from ascend_lang.emulator.frontend.types.values import Arguments, Braces, CValue, Qualified
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Array, Struct, Type
+from ascend_lang.emulator.source import Location, invalid
+
+
+def convert(c: Checker, value: CValue, target: Type) -> tree.Expr:
+    """Load a value and convert it implicitly, with a constructor if it takes one."""
+    may_construct = isinstance(target, Class) or isinstance(value.expr, Braces)
+    if may_construct and overloads.rank(c, value, target) is Rank.CONSTRUCTOR:
+        return value_of(c, target, [value], value.location, direct=True)
+    return conversions.standard(c, value, target)
+
+
+def bind_reference(c: Checker, value: CValue, target: Qualified) -> CValue:
+    """The place that a reference to `value` stands for."""
+    if overloads.binds_directly(value, target):
+        place = value if value.type == target.type else places.as_base(value, target.type)
+        return CValue(place.expr, value.location, True, target.const)
+    if overloads.reference_rank(c, value, target, construct=True) is None:
+        what = "" if value.assignable else "a const " if value.lvalue else "a temporary "
+        raise invalid(f"`{target}` cannot refer to {what}`{value.type}`", value.location)
+    converted = c.out.inline_temporary(convert(c, value, target.type))
+    return places.materialised(c, CValue(converted, value.location, const=target.const))
+
+
+def _is_copy(type_: Type, arguments: Arguments) -> bool:
+    """Whether the one argument already has the type, so that its value is simply taken."""
+    if not arguments or len(arguments) > 1 or classes.has_copy_constructor(type_):
+        return False
+    source = arguments[0]
+    if isinstance(source.expr, Braces):
+        return isinstance(type_, Struct) and _is_copy(type_, source.expr.items)
+    return not isinstance(type_, Array) and classes.derives(source.type, type_)
+
+
+def _unwrapped(value: CValue) -> CValue:
+    while isinstance(value.expr, Braces):
+        value = value.expr.items[0]
+    return value
+
+
+def value_of(
+    c: Checker, type_: Type, arguments: Arguments, at: Location, direct: bool
+) -> tree.Expr:
+    """The value of a new object."""
+    classes.require_object(type_, at)
+    if isinstance(type_, Array | Struct):
+        places.require_local_size(type_, at)
+    if arguments and _is_copy(type_, arguments):
+        return convert(c, _unwrapped(arguments[0]), type_)
+    if classes.is_constructed_in_place(type_):
+        variable = c.out.temporary(aggregates.unconstructed(type_, at))
+        construct(c, CValue(variable, at, True), arguments, direct)
+        return variable
+    braces, items = aggregates.braces_of(arguments), aggregates.items_of(arguments)
+    if isinstance(type_, ctype.TensorHandle) and (direct or braces):
+        name = keywords.TENSOR_CONSTRUCTOR
+        constructor = OverloadSet(name, vendor=(name,), arguments=(Qualified(type_),))
+        return c.call(constructor, items, at).expr
+    if isinstance(type_, Struct | Array):
+        return _aggregate(c, type_, arguments, at, direct)
+    if arguments is None:
+        return tree.Undefined(type_, at)
+    if len(items) > 1:
+        raise invalid(f"`{type_}` takes one initial value, not {len(items)}", at)
+    if not items:
+        return aggregates.zero(type_, at)
+    if braces:
+        conversions.refuse_narrowing(items[0], type_)
+    if direct and isinstance(type_, ctype.Enum) and braces:
+        return folding.converted(constants.exactly(c, items[0], type_.underlying), type_, at)
+    return convert(c, items[0], type_)
+
+
+def without_constructors(c: Checker, type_: Type, at: Location) -> tree.Expr:
+    """An object whose fields hold their own initialisers, or else zero."""
+    if isinstance(type_, Array):
+        return tree.Aggregate(type_, at, [without_constructors(c, type_.item, at)] * type_.length)
+    if not isinstance(type_, Class) or type_.is_union:
+        return value_of(c, type_, [], at, direct=True)
+    this = CValue(c.out.temporary(aggregates.zero(type_, at), "this"), at, True)
+    for index, field in enumerate(type_.fields):
+        if default := _default(c, type_, field.name, _scope_with(this, type_)):
+            arguments, direct = default
+            value = value_of(c, field.type, arguments, at, direct)
+        else:
+            value = without_constructors(c, field.type, at)
+        places.store(c, places.part(this.expr, index, at), value, at)
+    return this.expr
+
+
+def _scope_with(this: CValue, class_: Class) -> Scope:
+    scope = Scope(class_.scope)
+    scope.symbols["this"] = this
+    return scope
+
+
+def _aggregate(
+    c: Checker, type_: Struct | Array, arguments: Arguments, at: Location, direct: bool
+) -> tree.Expr:
+    if isinstance(type_, Array) and arguments is None and not isinstance(type_.item, Struct):
+        return tree.Undefined(type_, at)
+    if isinstance(type_, Class) and type_.is_union:
+        union = c.out.temporary(aggregates.unconstructed(type_, at))
+        choice = aggregates.union_choice(type_, arguments, at)
+        construct_union(c, CValue(union, at, True), type_, choice)
+        return union
+    given = aggregates.distribute(type_, arguments, at, direct)
+    return tree.Aggregate(type_, at, [_part(c, type_, i, g, at) for i, g in enumerate(given)])
+
+
+def _part(
+    c: Checker, whole: Struct | Array, index: int, given: Arguments, at: Location
+) -> tree.Expr:
+    if isinstance(whole, Array):
+        return value_of(c, whole.item, given, at, direct=False)
+    field = whole.fields[index]
+    if not isinstance(whole, Class):
+        if not given and field.default is not None:
+            return constants.expression(field.default, at, field.type)
+        return value_of(c, field.type, given, at, direct=False)
+    direct = False
+    if not given and (default := _default(c, whole, field.name, whole.scope)):
+        given, direct = default
+    return _field_value(c, whole, field, given, at, direct)
+
+
+def _field_value(
+    c: Checker, owner: Class, field: ctype.Field, given: Arguments, at: Location, direct: bool
+) -> tree.Expr:
+    written = owner.member_types.get(field.name)
+    if written is None or not written.reference:
+        return value_of(c, field.type, given, at, direct)
+    if not given or (isinstance(given[0].expr, Braces) and not given[0].expr.items):
+        raise invalid(f"the reference `{field.name}` needs an initial value", at)
+    place = bind_reference(c, _unwrapped(given[0]), written)
+    return places.pointer_to(c, place)
+
+
+def _default(c: Checker, class_: Class, name: str, scope: Scope) -> tuple[Arguments, bool] | None:
+    """The initial value that the class's definition gives a field, and whether it is direct."""
+    span = next((m.initializer for m in class_.members if m.name.text == name), None)
+    return span and c.unit.parser.initializer(c, span, scope)
+
+
+def construct(c: Checker, place: CValue, arguments: Arguments, direct: bool) -> None:
+    """Initialise an object where it will live."""
+    type_, at = place.type, place.location
+    if _is_copy(type_, arguments) or not classes.is_constructed_in_place(type_):
+        _store(c, place, value_of(c, type_, arguments, at, direct))
+    elif constructors := classes.special_member(type_, keywords.CONSTRUCTOR):
+        conversions.discard(c, c.call(constructors, aggregates.items_of(arguments), at, place))
+    else:
+        assert isinstance(type_, Array | Class)
+        for index, given in enumerate(aggregates.distribute(type_, arguments, at, direct)):
+            if isinstance(type_, Array):
+                construct(c, places.part_place(place, index), given, False)
+            else:
+                construct_field(c, place, index, given, False)
+
+
+def construct_field(
+    c: Checker, this: CValue, index: int, arguments: Arguments, direct: bool
+) -> None:
+    """Initialise one field of an object: from the arguments, or else from its default."""
+    class_ = this.type
+    assert isinstance(class_, Class)
+    field, place = class_.fields[index], places.part_place(this, index)
+    if not arguments and not direct:
+        default = _default(c, class_, field.name, _scope_with(this, class_))
+        arguments, direct = default or (arguments, direct)
+    if classes.is_constructed_in_place(field.type):
+        construct(c, place, arguments, direct)
+    else:
+        _store(c, place, _field_value(c, class_, field, arguments, this.location, direct))
+
+
+def _store(c: Checker, place: CValue, value: tree.Expr) -> None:
+    value = c.out.inline_temporary(value)
+    if not isinstance(value, tree.Undefined):
+        places.store(c, place.expr, value, place.location)
+
+
+def construct_union(
+    c: Checker, this: CValue, union: Class, choice: tuple[str, Arguments] | None
+) -> None:
+    """Initialise the chosen member, or else the one that has a default."""
+    for member in union.members if choice is None else ():
+        if default := _default(c, union, member.name.text, union.scope):
+            choice = member.name.text, default[0]
+    if choice is not None:
+        at, type_ = this.location, union.member_types[choice[0]].type
+        value = value_of(c, type_, choice[1], at, direct=True)
+        places.store(c, places.union_member(this.expr, type_, at), value, at)

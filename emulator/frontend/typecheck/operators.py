@@ -1,0 +1,253 @@
+"""What C++'s operators do to checked operands."""
+
+from ascend_lang.emulator.frontend.typecheck import (
+    constants,
+    conversions,
+    folding,
+    initializers,
+    overloads,
+    places,
+)
+from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.types import classes, lookup
+from ascend_lang.emulator.frontend.types.symbols import Class, OverloadSet
+from ascend_lang.emulator.frontend.types.values import Braces, CValue, UnionPart
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Pointer, Scalar, Type
+from ascend_lang.emulator.semantics import nodes, promotion
+from ascend_lang.emulator.semantics.operators import COMPARISONS
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
+
+_INTEGER_ONLY = frozenset(("%", "&", "|", "^", "<<", ">>", "~"))
+
+
+def _overloaded(c: Checker, symbol: str, operands: list[CValue], at: Location) -> CValue | None:
+    """The result of the program's own `operator`, if it has one for these operands."""
+    if not any(isinstance(operand.type, Class) for operand in operands):
+        return None
+    name = f"operator{symbol}"
+    if methods := classes.special_member(operands[0].type, name):
+        return c.call(methods, operands[1:], at, operands[0])
+    found = c.find(name)
+    free = OverloadSet(
+        name, found.declared if isinstance(found, OverloadSet) else (), unqualified=True
+    )
+    free = lookup.with_associated(free, operands)
+    if free.declared and not any(declaration.owner for declaration in free.declared):
+        return c.call(free, operands, at)
+    return None
+
+
+def _mismatch(symbol: str, operands: list[CValue], at: Location) -> SourceError:
+    types = " and ".join(f"`{operand.type}`" for operand in operands)
+    return invalid(f"`{symbol}` cannot be applied to {types}", at)
+
+
+def _number_type(value: CValue, symbol: str) -> Scalar | None:
+    """The operand's type as a number, if it is one that the operator takes."""
+    scalar = promotion.scalar_of(value.type)
+    if scalar is None or scalar.element.is_fp8:
+        return None
+    return None if scalar.element.is_float and symbol in _INTEGER_ONLY else scalar
+
+
+def unary(c: Checker, symbol: str, operand: CValue, at: Location) -> CValue:
+    if (result := _overloaded(c, symbol, [operand], at)) is not None:
+        return result
+    if symbol == "&":
+        if not operand.lvalue and not operand.const:
+            raise invalid("a temporary has no address", at)
+        place = operand if operand.lvalue else places.materialised(c, operand)
+        return CValue(places.address_of(place), at)
+    if symbol == "*":
+        if isinstance(operand.type, ctype.Struct) and constants.is_constant(operand.expr):
+            return operand  # a template's pointer parameter stands for the constant itself
+        pointer = places.decayed(c, operand)
+        if not conversions.is_pointer(pointer.type):
+            raise _mismatch(symbol, [operand], at)
+        direct = isinstance(pointer.expr, tree.AddressOf)
+        return places.dereference(pointer.expr if direct else places.load(c, pointer), at)
+    if symbol == "!":
+        return CValue(folding.negated(conversions.condition(c, operand), at), at)
+    scalar = _number_type(operand, symbol)
+    if scalar is None:
+        raise _mismatch(symbol, [operand], at)
+    type_ = promotion.promote(scalar)
+    expr = conversions.standard(c, operand, type_)
+    if symbol != "+":
+        expr = nodes.folded(tree.Unary(type_, at, "-" if symbol == "-" else "~", expr))
+    return CValue(expr, at)
+
+
+def binary(c: Checker, symbol: str, left: CValue, right: CValue, at: Location) -> CValue:
+    a, b = _number_type(left, symbol), _number_type(right, symbol)
+    if a is None or b is None:
+        result = _overloaded(c, symbol, [left, right], at)
+        return result or CValue(_on_addresses(c, symbol, left, right, at), left.location)
+    if symbol in ("<<", ">>"):
+        a, b = promotion.promote(a), promotion.promote(b)
+    else:
+        a = b = promotion.common_type(a, b)
+    if a is None or b is None:
+        raise _mismatch(symbol, [left, right], at)
+    x, y = conversions.standard(c, left, a), conversions.standard(c, right, b)
+    return CValue(folding.binary(symbol, x, y, at), left.location)
+
+
+def _on_addresses(c: Checker, symbol: str, left: CValue, right: CValue, at: Location) -> tree.Expr:
+    """A binary operator on pointers or scoped enums."""
+    left, right = places.decayed(c, left), places.decayed(c, right)
+    a, b = left.type, right.type
+    if symbol in COMPARISONS and isinstance(a, ctype.Enum) and a is b:
+        x, y = (folding.converted(places.load(c, v), a.underlying, at) for v in (left, right))
+        return folding.binary(symbol, x, y, at)
+    if symbol == "+" and conversions.is_pointer(b) and promotion.is_integral(a):
+        return advanced(c, right, left, at)
+    if symbol in ("+", "-") and conversions.is_pointer(a) and promotion.is_integral(b):
+        if symbol == "-":
+            right = unary(c, "-", CValue(initializers.convert(c, right, ctype.S64), at), at)
+        return advanced(c, left, right, at)
+    common = _common_type(c, left, right)
+    if type(common) is not Pointer or symbol not in (*COMPARISONS, "-"):
+        raise _mismatch(symbol, [left, right], at)
+    for pointer, other in ((left, right), (right, left)):
+        if symbol in ("==", "!=") and conversions.is_null(other):
+            is_set = conversions.condition(c, CValue(initializers.convert(c, pointer, common), at))
+            return is_set if symbol == "!=" else folding.negated(is_set, at)
+    x, y = (conversions.address_bits(initializers.convert(c, v, common), at) for v in (left, right))
+    if symbol != "-":
+        return folding.binary(symbol, x, y, at)
+    distance = folding.converted(folding.binary("-", x, y, at), ctype.S64, at)
+    return folding.binary(
+        "/", distance, tree.Constant(ctype.S64, at, ctype.size_of(common.pointee)), at
+    )
+
+
+def advanced(c: Checker, pointer: CValue, count: CValue, at: Location) -> tree.Expr:
+    """`pointer + count`, for a pointer or a tensor."""
+    classes.require_object(tree.pointer_type(pointer.expr).pointee, at)
+    return places.offset(places.load(c, pointer), conversions.index(c, count), at)
+
+
+def subscript(c: Checker, base: CValue, position: CValue, at: Location) -> CValue:
+    type_ = base.type
+    if isinstance(type_, ctype.TensorHandle):
+        return CValue(advanced(c, base, position, at), base.location)
+    if isinstance(type_, ctype.Array) and tree.space_of(base.expr) is ctype.Space.LOCAL:
+        count = conversions.index(c, position)
+        if isinstance(count, tree.Constant) and 0 <= int(count.value) < type_.length:
+            item = places.part(base.expr, int(count.value), at)
+        elif isinstance(base.expr, UnionPart):
+            item = places.within_union(base.expr, count, ctype.size_of(type_.item), type_.item)
+        else:
+            item = tree.Item(type_.item, at, base.expr, count)
+        return CValue(item, base.location, base.lvalue, base.const)
+    pointer = places.decayed(c, base)
+    if conversions.is_pointer(pointer.type):
+        return places.dereference(advanced(c, pointer, position, at), base.location)
+    if (result := _overloaded(c, "[]", [base, position], at)) is None:
+        raise _mismatch("[]", [base], at)
+    return result
+
+
+def logical(
+    c: Checker, symbol: str, left: tree.Expr, block: tree.Block, right: tree.Expr, at: Location
+) -> CValue:
+    """`left && right` or `left || right`, where `right` needs `block` to run first."""
+    if isinstance(left, tree.Constant):
+        if left.value == (symbol == "||"):
+            return CValue(left, at)
+        c.out.block += block
+        return CValue(right, at)
+    if not block:
+        return CValue(tree.Binary(ctype.BOOL, at, symbol, left, right), at)
+    result = c.out.temporary(left)
+    undecided = result if symbol == "&&" else folding.negated(result, at)
+    c.out.emit(tree.If(at, undecided, [*block, tree.Assign(at, result, right)], []))
+    return CValue(result, at)
+
+
+def _common_type(c: Checker, left: CValue, right: CValue) -> Type | None:
+    a, b = conversions.decayed_type(left), conversions.decayed_type(right)
+    if a == b:
+        return a
+    if (x := promotion.scalar_of(a)) and (y := promotion.scalar_of(b)):
+        return promotion.common_type(x, y)
+    for value, target in ((left, b), (right, a)):
+        if not isinstance(target, Scalar) and overloads.rank(c, value, target) is not None:
+            return target
+    return None
+
+
+def conditional(
+    c: Checker, condition: tree.Expr, arms: list[tuple[tree.Block, CValue]], at: Location
+) -> CValue:
+    """`condition ? a : b`. Each arm comes with the statements that it needs."""
+    values = [value for _, value in arms]
+    type_ = _common_type(c, *values)
+    if type_ is None or type_ == ctype.BRACES:
+        raise _mismatch("?:", values, at)
+    if isinstance(condition, tree.Constant):
+        block, value = arms[not condition.value]
+        c.out.block += block
+        return value if value.type == type_ else CValue(initializers.convert(c, value, type_), at)
+    if type_ == ctype.STRING:
+        raise unsupported("a string that is not a constant", at)
+    if all(v.lvalue and v.type == type_ for v in values) and not (arms[0][0] or arms[1][0]):
+        return places.conditional_place(c, condition, values[0], values[1], at)
+    blocks, results = [], []
+    for block, value in arms:
+        with c.out.collecting() as converting:
+            converting += block
+            if type_ == ctype.VOID:
+                conversions.discard(c, value)
+            else:
+                results.append(initializers.convert(c, value, type_))
+        blocks.append(converting)
+    if results and not any(blocks):
+        return CValue(tree.Conditional(type_, at, condition, *results), at)
+    result: tree.Expr = tree.Undefined(type_, at)
+    if results:
+        result = c.out.temporary(result)
+        for block, expr in zip(blocks, results, strict=True):
+            block.append(tree.Assign(at, result, expr))
+    c.out.emit(tree.If(at, condition, *blocks))
+    return CValue(result, at)
+
+
+def _require_assignable(target: CValue, at: Location) -> None:
+    if target.const:
+        raise invalid("a constant cannot be assigned to", at)
+    if not target.lvalue or isinstance(target.type, ctype.Array):
+        raise invalid(f"this `{target.type}` cannot be assigned to", at)
+
+
+def assign(c: Checker, symbol: str, target: CValue, value: CValue, at: Location) -> CValue:
+    """`=`, or a compound assignment such as `+=`."""
+    if (result := _overloaded(c, symbol, [target, value], at)) is not None:
+        return result
+    _require_assignable(target, at)
+    target = places.stabilised(c, target, only_effects=True)
+    if symbol != "=":
+        if isinstance(value.expr, Braces):
+            raise _mismatch(symbol, [target, value], at)
+        value = binary(c, symbol[:-1], target, value, at)
+    expr = initializers.convert(c, value, target.type)
+    places.store(
+        c, target.expr, expr if value.lvalue else c.out.inline_temporary(expr), target.location
+    )
+    return target
+
+
+def step(c: Checker, symbol: str, target: CValue, at: Location, postfix: bool) -> CValue:
+    """`++` or `--`."""
+    one = CValue(tree.Constant(ctype.S32, at, 1), at)
+    if (result := _overloaded(c, symbol, [target, one][: 1 + postfix], at)) is not None:
+        return result
+    _require_assignable(target, at)
+    if target.type == ctype.BOOL:
+        raise _mismatch(symbol, [target], at)
+    target = places.stabilised(c, target, only_effects=True)
+    before = CValue(c.out.temporary(places.load(c, target)), at) if postfix else None
+    after = assign(c, f"{symbol[0]}=", target, one, at)
+    return before or after

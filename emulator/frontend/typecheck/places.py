@@ -1,0 +1,298 @@
+"""Reading, writing and pointing to places: variables, their parts, and memory.
+
+The typed tree touches GM and UB one scalar at a time, and knows a union only as an integer. So
+structs in memory and the members of unions are taken apart here.
+"""
+
+from dataclasses import replace
+
+from ascend_lang.emulator.frontend import limits
+from ascend_lang.emulator.frontend.typecheck import folding
+from ascend_lang.emulator.frontend.typecheck.builder import COPY
+from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.types.symbols import Class
+from ascend_lang.emulator.frontend.types.values import Braces, CValue, UnionPart
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Array, Pointer, Scalar, Space, Struct, Type
+from ascend_lang.emulator.source import Location, invalid, unsupported
+
+
+def retyped(pointer: tree.Expr, type_: Pointer) -> tree.Expr:
+    """The same address as another pointer type."""
+    if isinstance(pointer, tree.Convert) and isinstance(pointer.operand.type, Pointer):
+        pointer = pointer.operand
+    if pointer.type == type_:
+        return pointer
+    if isinstance(pointer, tree.AddressOf | tree.Constant | tree.BufferStart):
+        return replace(pointer, type=type_)
+    return tree.Convert(type_, pointer.location, pointer)
+
+
+def pointing_to(pointer: tree.Expr, pointee: Type) -> tree.Expr:
+    old = tree.pointer_type(pointer)
+    return retyped(pointer, Pointer(pointee, old.space, old.const, old.volatile))
+
+
+def offset(pointer: tree.Expr, count: tree.Expr, location: Location) -> tree.Expr:
+    if isinstance(count, tree.Constant) and count.value == 0:
+        return pointer
+    return tree.Offset(pointer.type, location, pointer, count)
+
+
+def dereference(pointer: tree.Expr, location: Location) -> CValue:
+    type_ = tree.pointer_type(pointer)
+    if type_.pointee == ctype.VOID:
+        raise invalid("a pointer to void cannot be dereferenced", location)
+    if isinstance(pointer, tree.AddressOf):
+        return CValue(pointer.place, location, True, type_.const)
+    return CValue(tree.Deref(type_.pointee, location, pointer), location, True, type_.const)
+
+
+def address_of(value: CValue) -> tree.Expr:
+    """The place's address. `address_taken` is set on a variable only once this is loaded."""
+    expr = value.expr
+    if isinstance(expr, tree.Conditional):
+        arms = [address_of(replace(value, expr=arm)) for arm in (expr.if_true, expr.if_false)]
+        for arm in arms:
+            if isinstance(arm, tree.AddressOf):
+                _note_address(arm.place, value.location)
+        return tree.Conditional(arms[0].type, value.location, expr.condition, *arms)
+    if isinstance(expr, tree.Deref):
+        old = tree.pointer_type(expr.pointer)
+        return retyped(expr.pointer, Pointer(expr.type, old.space, value.const, old.volatile))
+    return tree.AddressOf(Pointer(expr.type, Space.LOCAL, value.const), value.location, expr)
+
+
+def pointer_to(c: Checker, place: CValue) -> tree.Expr:
+    """The place's address, loaded."""
+    return load(c, CValue(address_of(place), place.location))
+
+
+def conditional_place(
+    c: Checker, condition: tree.Expr, a: CValue, b: CValue, at: Location
+) -> CValue:
+    """`condition ? a : b` on two places. Variables get addresses only if it is used as a place."""
+    const = a.const or b.const
+    if tree.space_of(a.expr) is Space.LOCAL is tree.space_of(b.expr):
+        return CValue(tree.Conditional(a.type, at, condition, a.expr, b.expr), at, True, const)
+    x, y = (address_of(replace(arm, const=const)) for arm in (a, b))
+    if x.type == y.type:
+        return dereference(tree.Conditional(x.type, at, condition, x, y), at)
+    return CValue(tree.Conditional(a.type, at, condition, load(c, a), load(c, b)), at)
+
+
+def _at_byte(whole: tree.Expr, start: int, type_: Type, location: Location) -> tree.Deref:
+    """What lies `start` bytes into a struct or an array in memory."""
+    assert isinstance(whole, tree.Deref)
+    count = tree.Constant(ctype.S64, location, start)
+    moved = offset(pointing_to(whole.pointer, ctype.U8), count, location)
+    return tree.Deref(type_, location, pointing_to(moved, type_))
+
+
+def part(whole: tree.Expr, index: int, location: Location) -> tree.Expr:
+    """A field of a struct or an item of an array, by position."""
+    type_ = whole.type
+    if isinstance(type_, Struct):
+        part_type, start = type_.fields[index].type, type_.fields[index].offset
+    else:
+        assert isinstance(type_, Array)
+        part_type, start = type_.item, index * ctype.size_of(type_.item)
+    if tree.is_in_memory(whole):
+        return _at_byte(whole, start, part_type, location)
+    if isinstance(whole, UnionPart):
+        return within_union(whole, tree.Constant(ctype.S32, location, start), 1, part_type)
+    if isinstance(whole, tree.Aggregate) and not has_effects(whole):
+        return whole.items[index]
+    if isinstance(type_, Struct):
+        return tree.Member(part_type, location, whole, index)
+    return tree.Item(part_type, location, whole, tree.Constant(ctype.S32, location, index))
+
+
+def part_place(whole: CValue, index: int) -> CValue:
+    """A field or an item of an object that is being constructed or destroyed."""
+    return CValue(part(whole.expr, index, whole.location), whole.location, lvalue=True)
+
+
+def union_member(union: tree.Expr, type_: Type, location: Location) -> tree.Expr:
+    if tree.is_in_memory(union):
+        return _at_byte(union, 0, type_, location)
+    return _in_bits(part(union, 0, location), tree.Constant(ctype.S32, location, 0), type_)
+
+
+def _in_bits(bits: tree.Expr, shift: tree.Expr, type_: Type) -> tree.Expr:
+    """What lies at bit `shift` of a union's integer."""
+    location = shift.location
+    if isinstance(type_, Array | Struct):
+        return UnionPart(type_, location, bits, shift)
+    if not isinstance(type_, Scalar):
+        raise unsupported(f"a union member of type `{type_}`", location)
+    if not isinstance(shift, tree.Constant) or shift.value:
+        bits = folding.binary(">>", bits, shift, location)
+    narrow = folding.converted(bits, ctype.UNSIGNED[type_.element.bytes], location)
+    return folding.reinterpreted(narrow, type_, location)
+
+
+def within_union(whole: UnionPart, count: tree.Expr, size: int, type_: Type) -> tree.Expr:
+    """What lies `count` times `size` bytes into a part of a union."""
+    at = count.location
+    step = folding.binary(
+        "*", folding.converted(count, ctype.S32, at), tree.Constant(ctype.S32, at, 8 * size), at
+    )
+    return _in_bits(whole.bits, folding.binary("+", step, whole.shift, at), type_)
+
+
+def decayed(c: Checker, value: CValue) -> CValue:
+    """An array as a pointer to its first item. Anything else is unchanged."""
+    if not isinstance(value.type, Array):
+        return value
+    whole = value if value.lvalue else materialised(c, value)
+    first = CValue(part(whole.expr, 0, value.location), value.location, True, whole.const)
+    return CValue(address_of(first), value.location)
+
+
+def materialised(c: Checker, value: CValue) -> CValue:
+    """A copy in a variable of its own."""
+    return CValue(c.out.temporary(load(c, value), COPY), value.location, True, value.const)
+
+
+def load(c: Checker, value: CValue) -> tree.Expr:
+    """The value, as an expression that the typed tree allows."""
+    expr = value.expr
+    if isinstance(expr, tree.Variable | tree.Constant):
+        return expr
+    if isinstance(expr, tree.AddressOf):
+        _note_address(expr.place, value.location)
+    elif isinstance(expr, Braces):
+        raise invalid("a braced list needs a type to initialise", value.location)
+    elif expr.type == ctype.VOID:
+        raise invalid("this expression has no value", value.location)
+    elif _is_scalar_wise(expr):
+        whole = stabilised(c, value, only_effects=True).expr
+        parts = [
+            part(whole, i, value.location) for i in _scalar_wise_parts(expr.type, value.location)
+        ]
+        items = [load(c, CValue(item, value.location)) for item in parts]
+        return tree.Aggregate(expr.type, value.location, items)
+    elif isinstance(expr, tree.Deref) and isinstance(choice := expr.pointer, tree.Conditional):
+        # Load on each side of the `?:`. In SIMT code, a pointer has one buffer for all threads.
+        arms = [
+            load(c, CValue(replace(expr, pointer=pointer), value.location))
+            for pointer in (choice.if_true, choice.if_false)
+        ]
+        return tree.Conditional(expr.type, value.location, choice.condition, *arms)
+    return expr
+
+
+def _scalar_wise_parts(type_: Type, location: Location) -> range:
+    if not ctype.is_plain_data(type_):
+        raise unsupported(f"keeping a `{type_}` in GM or UB", location)
+    require_local_size(type_, location)
+    return range(len(ctype.part_types(type_)))
+
+
+def require_local_size(type_: Type, location: Location) -> None:
+    if ctype.scalar_count(type_) > limits.LOCAL_ITEMS:
+        raise limits.exceeded("the number of items in one value", limits.LOCAL_ITEMS, location)
+
+
+def _note_address(place: tree.Expr, location: Location) -> None:
+    while isinstance(place, tree.Member | tree.Item):
+        place = place.base
+    if isinstance(place, tree.Variable):
+        place.address_taken = True
+    elif not isinstance(place, tree.Deref):
+        raise unsupported("a pointer or reference to this kind of expression", location)
+
+
+def note_write(c: Checker, place: tree.Expr) -> None:
+    while isinstance(place, tree.Member | tree.Item | tree.Reinterpret):
+        place = place.operand if isinstance(place, tree.Reinterpret) else place.base
+    if isinstance(place, tree.Variable):
+        c.out.written.append(place)
+
+
+def store(c: Checker, place: tree.Expr, value: tree.Expr, location: Location) -> None:
+    """Assign a loaded value of the place's own type."""
+    if isinstance(place, tree.Reinterpret) and isinstance(place.type, Scalar):
+        store(
+            c, place.operand, folding.reinterpreted(value, place.operand.type, location), location
+        )
+    elif isinstance(place, tree.Convert):  # some bytes of a union
+        _store_in_union(c, place.operand, value, location)
+    elif _is_scalar_wise(place):
+        parts = _scalar_wise_parts(place.type, location)
+        place = stabilised(c, CValue(place, location)).expr
+        source = c.out.temporary(value)
+        for index in parts:
+            store(c, part(place, index, location), part(source, index, location), location)
+    else:
+        note_write(c, place)
+        c.out.emit(tree.Assign(location, place, value))
+
+
+def _store_in_union(c: Checker, bits: tree.Expr, value: tree.Expr, at: Location) -> None:
+    shift: tree.Expr = tree.Constant(ctype.S32, at, 0)
+    if isinstance(bits, tree.Binary):
+        shift, bits = bits.right, bits.left
+    assert isinstance(bits.type, Scalar)
+    ones = tree.Constant(ctype.U64, at, (1 << 8 * ctype.size_of(value.type)) - 1)
+    kept = tree.Unary(ctype.U64, at, "~", folding.binary("<<", ones, shift, at))
+    rest = folding.binary("&", folding.converted(bits, ctype.U64, at), kept, at)
+    new = folding.binary(
+        "|", rest, folding.binary("<<", folding.converted(value, ctype.U64, at), shift, at), at
+    )
+    store(c, bits, folding.converted(new, bits.type, at), at)
+
+
+def _is_scalar_wise(expr: tree.Expr) -> bool:
+    """Whether it is a struct or an array that the tree can reach only scalar by scalar."""
+    is_compound = not isinstance(expr.type, Scalar | ctype.Enum)
+    return isinstance(expr, UnionPart) or (is_compound and tree.is_in_memory(expr))
+
+
+def has_effects(expr: tree.Expr) -> bool:
+    if isinstance(expr, tree.Variable | tree.Constant):
+        return False
+    return any(isinstance(node, tree.Call | tree.Intrinsic) for node in tree.walk(expr))
+
+
+def stabilised(c: Checker, value: CValue, only_effects: bool = False) -> CValue:
+    """The same place, with its indices and pointers in temporaries, so that it can be used twice.
+
+    `a[f()] += 1` must call `f` once. With `only_effects`, operands that call nothing stay put.
+    """
+
+    def fixed(operand: tree.Expr) -> tree.Expr:
+        if isinstance(operand, tree.Constant) or (only_effects and not has_effects(operand)):
+            return operand
+        return c.out.temporary(operand)
+
+    def stable(place: tree.Expr) -> tree.Expr:
+        match place:
+            case tree.Member():
+                return replace(place, base=stable(place.base))
+            case tree.Item():
+                return replace(place, base=stable(place.base), index=fixed(place.index))
+            case tree.Deref():
+                return replace(place, pointer=fixed(place.pointer))
+            case UnionPart():
+                return replace(place, bits=stable(place.bits), shift=fixed(place.shift))
+            case tree.Binary():  # a shift, within a union
+                return replace(place, left=stable(place.left), right=fixed(place.right))
+            case tree.Conditional():
+                pointer = c.out.temporary(address_of(CValue(place, value.location)))
+                return tree.Deref(place.type, value.location, pointer)
+            case tree.Reinterpret() | tree.Convert():
+                return replace(place, operand=stable(place.operand))
+        return place
+
+    return replace(value, expr=stable(value.expr))
+
+
+def as_base(value: CValue, base: Type) -> CValue:
+    """The part of an object that is its base class."""
+    expr = value.expr
+    while expr.type is not base:
+        assert isinstance(expr.type, Class)
+        expr = part(expr, 0, value.location)
+    return replace(value, expr=expr)

@@ -1,0 +1,123 @@
+"""The program's classes: their bases, methods and special members."""
+
+from dataclasses import replace
+
+from ascend_lang.emulator.frontend import keywords
+from ascend_lang.emulator.frontend.types import lookup
+from ascend_lang.emulator.frontend.types.symbols import (
+    Class,
+    ClassDefinition,
+    FunctionDeclaration,
+    OutsideMember,
+    OverloadSet,
+    Scope,
+    TemplatePattern,
+    Wildcard,
+)
+from ascend_lang.emulator.frontend.types.values import AUTO, UNSIZED, Qualified
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir.ctype import Type
+from ascend_lang.emulator.source import Location, invalid, unsupported
+
+BASE = "(base)"  # the field that holds the base class
+
+
+def create(definition: ClassDefinition, outer: Scope) -> Class:
+    """A class that is not yet outlined. Inside it, its own name means it."""
+    injected = Scope(outer)
+    class_ = Class(definition.name, definition=definition, scope=Scope(injected))
+    injected.symbols[definition.name] = Qualified(class_)
+    class_.scope.owner = class_
+    return class_
+
+
+def attach(class_: Class, member: OutsideMember) -> None:
+    """Add a method that is defined after the class."""
+    if class_.state == "declared":
+        class_.outside.append(member)
+        return
+    scope = Scope(class_.scope)
+    for parameter, argument in zip(member.class_parameters, class_.template_symbols, strict=False):
+        scope.symbols[parameter.name] = argument
+    function = replace(member.declaration, scope=scope, owner=class_, is_outside=True)
+    lookup.declare_function(class_.scope, function)
+
+
+def methods(class_: Class) -> list[FunctionDeclaration]:
+    overloads = [s for s in class_.scope.symbols.values() if isinstance(s, OverloadSet)]
+    return [function for functions in overloads for function in functions.declared]
+
+
+def special_member(type_: ctype.Type, name: str) -> OverloadSet | None:
+    """A class's constructors, destructor or operator of this name, unless all are defaulted."""
+    found = lookup.find_in(type_.scope, name) if isinstance(type_, Class) else None
+    if not isinstance(found, OverloadSet) or all("default" in f.words for f in found.declared):
+        return None
+    return found
+
+
+def with_bases(class_: Class) -> list[Class]:
+    """The class and its bases, nearest first."""
+    chain = [class_]
+    while base := chain[-1].base:
+        chain.append(base)
+    return chain
+
+
+def derives(derived: ctype.Type, base: ctype.Type) -> bool:
+    """Whether `derived` is the type `base`, or a class that inherits from it."""
+    return base in with_bases(derived) if isinstance(derived, Class) else base == derived
+
+
+def require_object(type_: Type, location: Location) -> None:
+    """Check that the type is complete, so that an object can have it."""
+    while isinstance(type_, ctype.Array) and type_.length != UNSIZED:
+        type_ = type_.item
+    incomplete = isinstance(type_, Class) and type_.state != "complete"
+    sizeless = isinstance(type_, ctype.Void | ctype.Array | Wildcard | TemplatePattern)
+    if incomplete or sizeless or type_ in (AUTO, ctype.BRACES):
+        raise invalid(f"`{type_}` is an incomplete type", location)
+
+
+def is_constructed_in_place(type_: Type) -> bool:
+    """Whether initialising it runs code that may use the object itself, as a constructor does."""
+    type_ = ctype.innermost_item(type_)
+    if not isinstance(type_, Class):
+        return False
+    if type_.is_constructed_in_place is None:
+        written = {t.text for m in type_.members if m.initializer for t in m.initializer.tokens}
+        type_.is_constructed_in_place = (
+            special_member(type_, keywords.CONSTRUCTOR) is not None
+            or not written.isdisjoint(("this", *type_.member_types))
+            or any(is_constructed_in_place(field.type) for field in type_.fields)
+        )
+    return type_.is_constructed_in_place
+
+
+def has_copy_constructor(type_: Type) -> bool:
+    constructors = special_member(type_, keywords.CONSTRUCTOR)
+    if constructors is None or not isinstance(type_, Class):
+        return False
+    for declaration in constructors.declared:
+        texts = [token.text for token in declaration.parameters.tokens]
+        if declaration.body and "&" in texts and "," not in texts and type_.name in texts[:2]:
+            return True
+    return False
+
+
+def needs_destruction(type_: Type) -> bool:
+    type_ = ctype.innermost_item(type_)
+    if not isinstance(type_, Class):
+        return False
+    if type_.needs_destruction is None:
+        own = special_member(type_, keywords.DESTRUCTOR)
+        type_.needs_destruction = any(
+            d.body and d.body.start < d.body.end for d in (own.declared if own else ())
+        ) or any(needs_destruction(field.type) for field in type_.fields)
+    return type_.needs_destruction
+
+
+def refuse_destructor(type_: Type, role: str, at: Location) -> None:
+    """Only named variables are destroyed, so an object in another `role` must not need that."""
+    if needs_destruction(type_):
+        raise unsupported(f"{role} of type `{type_}`, which has a destructor", at)

@@ -1,0 +1,92 @@
+"""Types as they are written, and expressions once they are checked."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ascend_lang.emulator.frontend.preprocess.lexer import Token
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.ctype import Opaque, Pointer, Space, Type
+from ascend_lang.emulator.source import Location
+
+AUTO = Opaque("auto")
+NULL = Opaque("nullptr_t")
+UNSIZED = -1  # the length of `T name[]`
+
+
+@dataclass(frozen=True, slots=True)
+class Qualified:
+    """A type as it is written, with the qualifiers that the typed tree leaves out."""
+
+    type: Type
+    const: bool = False
+    volatile: bool = False
+    space: Space = Space.LOCAL
+    reference: Literal["", "&", "&&"] = ""
+
+    @property
+    def stored(self) -> Type:
+        """The type in the typed tree, where a reference is a pointer."""
+        if self.reference and self.type != AUTO:
+            return Pointer(self.type, self.space, self.const)
+        return self.type
+
+    def __str__(self) -> str:
+        words = ("const" * self.const, self.space.qualifier, f"{self.type}{self.reference}")
+        return " ".join(word for word in words if word)
+
+
+@dataclass
+class Declaration:
+    """A parsed declaration, without its initial value."""
+
+    type: Qualified
+    words: frozenset[str]  # its specifiers: `static`, `constexpr`, `__ubuf__`...
+    name: Token | None = None
+    alignment: int = 1
+
+
+@dataclass(slots=True)
+class CValue:
+    """A checked expression. It may be a whole struct or array in GM or UB, until it is loaded."""
+
+    expr: tree.Expr
+    location: Location
+    lvalue: bool = False
+    const: bool = False
+
+    @property
+    def type(self) -> Type:
+        return self.expr.type
+
+    @property
+    def assignable(self) -> bool:
+        return self.lvalue and not self.const
+
+
+Arguments: TypeAlias = list[CValue] | None  # of an initialisation: None in `T x;`
+
+
+def types_of(arguments: list[CValue]) -> str:
+    """For a message: `(int32_t, float)`."""
+    return f"({', '.join(str(argument.type) for argument in arguments)})"
+
+
+def void(location: Location) -> CValue:
+    """What an expression with no value gives."""
+    return CValue(tree.Undefined(ctype.VOID, location), location)
+
+
+@dataclass(eq=False, slots=True)
+class Braces(tree.Expr):
+    """`{a, b}` or `{.x = a}`, until the type that it initialises is known."""
+
+    items: list[CValue]
+    designators: list[Token | None]
+
+
+@dataclass(eq=False, slots=True)
+class UnionPart(tree.Expr):
+    """A struct or an array inside a union, until one of its scalars is picked."""
+
+    bits: tree.Expr  # the union's
+    shift: tree.Expr  # of the part's lowest bit
