@@ -188,15 +188,20 @@ class ExpressionPrinter:
         return name, f"{qualifier} inline {result} {name}"
 
     def _helper(self, template: str, result: str, *parameters: str) -> str:
-        """The name of a helper from a template, which is defined on its first use."""
+        """The name of a helper from a template, which is defined on its first use.
+
+        The template gets the declaration's `head` and `qualifier`, the C types of its `result` and
+        `parameters`, and the result's `element` type.
+        """
         name, head = self._callee(template.rpartition("/")[2], result, *parameters)
         if name not in self.file.helpers:
             self.file.helpers[name] = render(
                 f"helpers/{template}",
                 head=head,
-                R=result,
-                P=parameters,
-                types={element.c_name: element for element in ALL_TYPES.values()},
+                qualifier=_CALLEES[self.region][1],
+                result=result,
+                parameters=parameters,
+                element=next((each for each in ALL_TYPES.values() if each.c_name == result), None),
             )
         return name
 

@@ -82,11 +82,11 @@ class _Merge:
 
 
 def _resolved(name: str, value: Any, scalar: bool = False) -> Any:
+    """What a binding's value stands for. With `scalar`, it must be a plain number."""
     if isinstance(value, _Unusable):
         raise value.refusal(name)
-    if scalar and (
-        isinstance(value, MutableValue) or not isinstance(value, Value | Number | _Merge)
-    ):
+    is_scalar = isinstance(value, Value | Number | _Merge) and not isinstance(value, MutableValue)
+    if scalar and not is_scalar:
         raise _Unusable("branch").refusal(name)
     return value.value() if isinstance(value, _Merge) else value
 
