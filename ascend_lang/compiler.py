@@ -13,7 +13,7 @@ from ascend_lang.errors import KernelError, PythonLine
 from ascend_lang.hardware.target import Target
 from ascend_lang.language.parser.eager import is_eager
 from ascend_lang.language.parser.stock import from_stock
-from ascend_lang.runtime.cache.memo import GuardedMemo, KernelCache, Settings
+from ascend_lang.runtime.cache.memo import CompiledKernels, GuardedMemo, Settings
 from ascend_lang.runtime.eager import EagerKernel
 from ascend_lang.runtime.kernel import Kernel
 from ascend_lang.runtime.signature import KernelSignature
@@ -114,8 +114,8 @@ def jit(
                 raise TypeError(
                     f"`{function.__name__}` returns T.empty tensors, so takes no out_idx"
                 )
-            return EagerKernel(function, KernelCache(build))
-        memo, kernels = GuardedMemo[Kernel](function), KernelCache(build)
+            return EagerKernel(function, CompiledKernels(build))
+        memo, kernels = GuardedMemo[Kernel](function), CompiledKernels(build)
 
         @functools.wraps(function)
         def cached(*args: Any, **kwargs: Any) -> Kernel:

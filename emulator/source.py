@@ -1,5 +1,6 @@
 """Places in Ascend C text, and the error that points at one."""
 
+import json
 from typing import NamedTuple
 
 
@@ -34,6 +35,11 @@ class SourceError(Exception):
         if self.location.origin:
             lines.append(f"  from {self.location.origin}")
         return "\n".join(lines + [f"  {note}" for note in self.notes])
+
+
+def source_text(data: bytes) -> str:
+    """UTF-8, unless the first bytes say UTF-16. Other encodings lose only non-ASCII characters."""
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def invalid(reason: str, location: Location) -> SourceError:

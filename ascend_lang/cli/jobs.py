@@ -13,6 +13,7 @@ from ascend_lang import emulator
 from ascend_lang.cli.errors import UsageError, UserError, arguments_checked
 from ascend_lang.cli.request import Request, literal, number
 from ascend_lang.cli.tensors import load_tensor, random_tensor
+from ascend_lang.emulator.source import source_text
 from ascend_lang.host.arrays import Array
 
 _RANDOM_TENSOR = re.compile(r"(?:(?P<dtype>\w+):)?(?P<shape>\d+(?:x\d+)*)")
@@ -58,7 +59,7 @@ def _python_job(request: Request, options: argparse.Namespace) -> Job:
 
 def _ascend_c_job(request: Request, options: argparse.Namespace) -> Job:
     path, name, settings = request.path, request.name, request.settings
-    source = path.read_text(encoding="utf-8-sig", errors="replace")
+    source = source_text(path.read_bytes())
     defines = {key: value or 1 for key, _, value in (d.partition("=") for d in options.defines)}
     with arguments_checked():
         program = emulator.load(path, defines)

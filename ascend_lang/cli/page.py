@@ -39,7 +39,7 @@ def _busiest_core(profile: Profile) -> list[dict[str, Any]]:
 def _side_by_side(source: str) -> list[dict[str, Any]]:
     """Runs of numbered Ascend C lines, each with the Python line that it came from."""
     groups: list[dict[str, Any]] = [{"place": "", "text": "", "lines": []}]
-    for number, line in enumerate(source.replace("\r\n", "\n").split("\n"), start=1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", source), start=1):
         if origin := _ORIGIN.fullmatch(line):
             groups.append({**origin.groupdict(), "lines": []})
             continue

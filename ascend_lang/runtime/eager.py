@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ascend_lang.host.arrays import as_numpy
 from ascend_lang.language.parser.eager import EagerFunction, SizeOrigin
-from ascend_lang.runtime.cache.memo import GuardedMemo, KernelCache, Settings
+from ascend_lang.runtime.cache.memo import CompiledKernels, GuardedMemo, Settings
 from ascend_lang.runtime.kernel import Kernel
 
 
@@ -21,7 +21,7 @@ class _Variant(NamedTuple):
 class EagerKernel:
     """What `al.jit` makes of a function that opens `T.Kernel` itself."""
 
-    def __init__(self, function: Callable[..., Any], kernels: KernelCache) -> None:
+    def __init__(self, function: Callable[..., Any], kernels: CompiledKernels) -> None:
         functools.update_wrapper(self, function)
         self._function, self._name = function, function.__name__
         self._parser, self._kernels = EagerFunction(function), kernels

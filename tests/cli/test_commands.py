@@ -171,7 +171,9 @@ def test_target_picks_the_part(cli):
     assert "the parts are" in cli("run", python, "--target Ascend910", status=2).err
 
 
-@pytest.mark.parametrize(("encoding", "ending"), [("utf-8-sig", "\r\n"), ("gbk", "\r")])
+@pytest.mark.parametrize(
+    ("encoding", "ending"), [("utf-8-sig", "\r\n"), ("gbk", "\r"), ("utf-16", "\n")]
+)
 def test_the_page_shows_ascend_c_however_it_was_saved(cli, encoding, ending):
     def numbered_lines():
         cli("profile k.asc X=8 Y=8 rows=1 --html page.html")

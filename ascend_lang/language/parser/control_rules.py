@@ -14,7 +14,7 @@ from ascend_lang.language import loops
 from ascend_lang.language.base.builder import Block, mistake
 from ascend_lang.language.base.value import Value, describe, is_run_time
 from ascend_lang.language.parser.branches import as_condition
-from ascend_lang.language.parser.kernel_parser import TOKEN, Jump, KernelParser
+from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser, PendingJump
 from ascend_lang.language.parser.names import rename
 from ascend_lang.language.parser.statement_rules import assign
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
@@ -144,7 +144,7 @@ def visit_jump(parser: KernelParser, node: ast.Break | ast.Continue) -> None:
         message = "a run-time condition cannot leave a loop that is unrolled while parsing"
         raise mistake("unsupported", message, help="loop over `range`")
     else:
-        parser.jump = Jump("break" if is_break else "continue")
+        parser.jump = PendingJump("break" if is_break else "continue")
 
 
 dispatch.register(TOKEN, "Break")(visit_jump)
@@ -156,4 +156,6 @@ def visit_return(parser: KernelParser, node: ast.Return) -> None:
     if set(parser.enclosing) - {"unrolled"}:
         hint = "use T.if_then_else for a value, or put the remaining statements under `else`"
         raise mistake("unsupported", "`return` is inside a run-time loop or branch", help=hint)
-    parser.jump = Jump("return", None if node.value is None else parser.eval_expr(node.value))
+    parser.jump = PendingJump(
+        "return", None if node.value is None else parser.eval_expr(node.value)
+    )

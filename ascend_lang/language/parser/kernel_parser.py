@@ -21,7 +21,7 @@ _KEYWORDS = {"FunctionDef": "def", "ClassDef": "class", "Delete": "del", "TrySta
 
 
 @dataclass(frozen=True)
-class Jump:
+class PendingJump:
     """A `return`, `break` or `continue` that happens while parsing."""
 
     kind: Literal["return", "break", "continue"]
@@ -37,7 +37,7 @@ class KernelParser(Parser):
         self.builder = builder
         self.names = Names(function, builder)
         self._scope = NameResolver(self.names.load)
-        self.jump: Jump | None = None
+        self.jump: PendingJump | None = None
         # In the eager style, what `name: annotation` does.
         self.declare_parameter: Callable[[str, Any], None] | None = None
         # The constructs around the statement. Those other than "unrolled" act at run time.

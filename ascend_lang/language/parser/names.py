@@ -129,7 +129,7 @@ class NameScope:
 
 
 @dataclass(eq=False)
-class _OpenLoop:
+class _CarriedNames:
     """Finds the names that would carry a value from one iteration of a loop to the next."""
 
     depth: int  # how many scopes are around it
@@ -164,7 +164,7 @@ class Names:
         self._locals = {*code.co_varnames, *code.co_cellvars}
         self._identifiers = identifiers_of(code)
         self._scopes = [NameScope()]
-        self._loops: list[_OpenLoop] = []
+        self._loops: list[_CarriedNames] = []
         builder.objects.user_packages.add(str(function.__module__).partition(".")[0])
 
     def _find(self, name: str, depth: int | None = None) -> Binding:
@@ -234,7 +234,7 @@ class Names:
     def run_time_loop(self, is_sure_to_run: bool) -> Iterator[None]:
         depth, clock = len(self._scopes), self._builder.objects.clock
         with self.run_time_body() as body:
-            self._loops.append(loop := _OpenLoop(depth, opened=clock + 1))
+            self._loops.append(loop := _CarriedNames(depth, opened=clock + 1))
             yield
             self._loops.pop()
         after = self._scopes[-1].bindings

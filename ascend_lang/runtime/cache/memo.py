@@ -80,7 +80,7 @@ class GuardedMemo(Generic[Result]):
         return result
 
 
-class KernelCache:
+class CompiledKernels:
     """The kernels of one function, by their parsed TIR. Each is compiled once."""
 
     def __init__(self, build: Callable[..., Kernel]) -> None:

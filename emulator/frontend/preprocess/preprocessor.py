@@ -1,6 +1,5 @@
 """Reads files and follows their directives: includes, conditions and macro definitions."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from ascend_lang.emulator.frontend.preprocess import attributes, conditions, hea
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell, tokens_of
 from ascend_lang.emulator.frontend.preprocess.macros import Expander, Macro, read_definition
-from ascend_lang.emulator.source import BUILT_IN, Location, invalid
+from ascend_lang.emulator.source import BUILT_IN, Location, invalid, source_text
 
 
 @dataclass
@@ -62,8 +61,7 @@ class _Preprocessor:
             data = file.read(limits.SOURCE_BYTES + 1)
         if len(data) > limits.SOURCE_BYTES:
             raise limits.exceeded("the source's size in bytes", limits.SOURCE_BYTES, location)
-        # UTF-8, unless the first bytes say UTF-16. Other encodings lose only non-ASCII characters.
-        return data.decode(json.detect_encoding(data), errors="replace")
+        return source_text(data)
 
     def read(self, text: str, start: Location, path: Path | None, depth: int) -> None:
         self._bytes += len(text)
