@@ -1,44 +1,53 @@
 """The state of one running thread block, on each core of a batch."""
 
-from __future__ import annotations
-
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.simt.host import SimtHost
 from ascend_lang.emulator.simt.lanes import (
     Lanes,
-    Reference,
     Threads,
+    Value,
+    VariablePath,
     among,
     choose,
     tainted,
 )
-from ascend_lang.emulator.simt.program import Program
 from ascend_lang.emulator.simt.races import AccessLog
 from ascend_lang.emulator.source import Location
-from ascend_lang.emulator.values import Taint
+from ascend_lang.emulator.values import Array, Taint
 from ascend_lang.hardware.programming_model import WARP_THREADS
+
+
+@dataclass(eq=False)
+class Slot:
+    """A variable. Threads at the basic blocks after `first`, up to `last`, may still need it."""
+
+    name: str
+    first: int
+    last: int = -1
 
 
 class ThreadBlock:
     def __init__(
-        self, program: Program, shape: tuple[int, int, int], task: SimtHost, location: Location
+        self, slots: list[Slot], shape: tuple[int, int, int], host: SimtHost, location: Location
     ) -> None:
-        self.program = program
-        self.task = task
+        self.slots = slots
+        self.host = host
         self.shape = shape
         self.threads = shape[0] * shape[1] * shape[2]
         self.warps = -(-self.threads // WARP_THREADS)
-        self.cores = len(task.cores)
+        self.cores = len(host.cores)
         self.index = np.arange(self.threads, dtype=np.int32)
-        self.origins = np.zeros(self.threads, np.int64)  # added to an address, gives one per thread
-        self.builtins = _builtins(self.index.astype(np.uint32), shape, task)
-        self.variables: list[Any] = [None] * len(program.scopes)
-        self.random = np.random.default_rng(task.schedule) if task.schedule else None
-        self.log = AccessLog(self.threads, task)
+        self.zeros = np.zeros(self.threads, np.int64)  # adding them gives each thread its own copy
+        self.builtins = _builtins(self.index.astype(np.uint32), shape, host)
+        self.variables: list[Any] = [None] * len(slots)  # a `Value` for each slot, once it is set
+        self.random = np.random.default_rng(host.schedule) if host.schedule else None
+        self.log = AccessLog(self.threads, host)
         self.writes = 0  # grows whenever memory may have changed
         self.choices: list[tuple[Lanes, bool]] = []  # the sides of `?:` that are being evaluated
 
@@ -46,32 +55,32 @@ class ThreadBlock:
         self.steps = 0  # basic blocks run
         self.location = location
         self.active: Threads | None = None  # None when every thread is running
-        self.elsewhere: list[int] = []  # the basic blocks that the other threads wait at
-        self.doubt: Taint = None  # threads that an undefined condition has brought here
+        self.waiting_at: list[int] = []  # the basic blocks that the other threads wait at
+        self.control_taint: Taint = None  # of the undefined conditions that the threads are under
 
-    def assign(self, slot: int, value: Any) -> None:
+    def assign(self, slot: int, value: Value) -> None:
         """Write a whole variable in the active threads."""
-        if self.active is not None and self._needed_elsewhere(slot):
-            value = choose(self.active, tainted(value, self.doubt), self.variables[slot])
-        elif self.doubt is not None:
-            value = tainted(value, self.doubt)
+        if self.active is not None and self._is_live_in_others(slot):
+            value = choose(self.active, tainted(value, self.control_taint), self.variables[slot])
+        elif self.control_taint is not None:
+            value = tainted(value, self.control_taint)
         self.variables[slot] = value
 
-    def read(self, place: Reference) -> Any:
+    def read(self, place: VariablePath) -> Value:
         value = self.variables[place.slot]
         for step in place.path:
-            value = self.item(value, step, self.program.names[place.slot])
+            value = self.item(value, step, self.slots[place.slot].name)
         return value
 
-    def write(self, place: Reference, value: Any) -> None:
+    def write(self, place: VariablePath, value: Value) -> None:
         if not place.path:
             self.assign(place.slot, value)
             return
-        threads = self.active if self._needed_elsewhere(place.slot) else None
-        value, old = tainted(value, self.doubt), self.variables[place.slot]
+        threads = self.active if self._is_live_in_others(place.slot) else None
+        value, old = tainted(value, self.control_taint), self.variables[place.slot]
         self.variables[place.slot] = self._replaced(old, place, 0, value, threads)
 
-    def item(self, items: tuple[Any, ...], index: int | Lanes, name: str) -> Any:
+    def item(self, items: tuple[Value, ...], index: int | Lanes, name: str) -> Value:
         """An item of an array, which may be a different one in each thread."""
         if isinstance(index, int):
             return items[index]
@@ -81,46 +90,56 @@ class ThreadBlock:
             value = choose(index.data == position, items[position], value)
         return value
 
-    def require_defined(self, taint: Taint, use: str) -> None:
-        """Report an active thread whose value is undefined, for a use such as "reaches GM"."""
-        if taint is not None:
-            origins = among(taint, self.active)
-            if np.count_nonzero(origins):
-                core, thread = self.first(origins)
-                fault = self.task.undefined_fault(int(origins.max()), use, self.location)
-                self.report(fault, core, thread)
+    def require_defined(self, taint: Taint, use: str, target: Lanes | None = None) -> None:
+        """Report an active thread whose value is undefined, for a use such as "reaches GM".
 
-    def first(self, flags: Any) -> tuple[int, int]:
+        `target` is the pointer that the value is stored through, if it is.
+        """
+        if taint is not None and np.count_nonzero(origins := among(taint, self.active)):
+            where = self.first(origins)
+            fault = self.host.undefined_fault(int(self.spread(origins)[where]), use)
+            self.report(fault, *where, target)
+
+    def first(self, flags: Array) -> tuple[int, int]:
         """The row of the first core, and its first thread, where `flags` is not zero."""
         core, thread = np.argwhere(self.spread(flags))[0]
         return int(core), int(thread)
 
-    def spread(self, data: Any) -> Any:
+    def spread(self, data: ArrayLike) -> Array:
+        """The data with an entry for every core and thread."""
         return np.broadcast_to(data, (self.cores, self.threads))
 
-    def report(self, fault: Fault, core: int = 0, thread: int | None = None) -> None:
+    def report(
+        self, fault: Fault, core: int = 0, thread: int | None = None, pointer: Lanes | None = None
+    ) -> None:
+        """Raise a fault of one thread. It is about the element at `pointer`, if that is given."""
         # A race that is still in the log may be the cause of this fault.
         self.log.check()
         fault.location = fault.location or self.location
         if thread is not None:
             fault.notes.insert(0, f"in thread {thread}")
-        self.task.report(fault, core)
+        if pointer and pointer.buffer:
+            fault.buffer = pointer.buffer.name
+            fault.element = pointer.buffer.element_at(int(self.spread(pointer.data)[core, thread]))
+        self.host.report(fault, core)
 
-    def _needed_elsewhere(self, slot: int) -> bool:
+    def _is_live_in_others(self, slot: int) -> bool:
         """Whether a write must spare other threads. If not, a shared value can stay a scalar."""
         if self.active is None or self.variables[slot] is None:
             return False
-        scope = self.program.scopes[slot]
-        return any(scope.first < block <= scope.last for block in self.elsewhere)
+        live = self.slots[slot]
+        return any(live.first < block <= live.last for block in self.waiting_at)
 
-    def _replaced(self, old: Any, place: Reference, depth: int, new: Any, threads: Any) -> Any:
+    def _replaced(
+        self, old: Any, place: VariablePath, depth: int, new: Value, threads: Threads | None
+    ) -> Value:
         if depth == len(place.path):
             return new if threads is None else choose(threads, new, old)
         index, items = place.path[depth], list(old)
         if isinstance(index, int):
             items[index] = self._replaced(items[index], place, depth + 1, new, threads)
             return tuple(items)
-        for position in self._positions(index, len(items), self.program.names[place.slot]):
+        for position in self._positions(index, len(items), self.slots[place.slot].name):
             here = among(index.data == position, threads) if index.data.ndim else threads
             items[position] = self._replaced(items[position], place, depth + 1, new, here)
         return tuple(items)
@@ -143,9 +162,9 @@ class ThreadBlock:
 
 
 def _builtins(
-    index: Any, shape: tuple[int, int, int], task: SimtHost
+    index: Array, shape: tuple[int, int, int], host: SimtHost
 ) -> dict[tuple[str, int], Lanes]:
-    cores = task.cores.astype(np.uint32)
+    cores = host.cores.astype(np.uint32)
     one, zero = np.uint32(1), np.uint32(0)
     values = {
         "threadIdx": (
@@ -155,6 +174,6 @@ def _builtins(
         ),
         "blockDim": tuple(map(np.uint32, shape)),
         "blockIdx": (cores[0] if len(cores) == 1 else cores[:, None], zero, zero),
-        "gridDim": (np.uint32(task.block_count), one, one),
+        "gridDim": (np.uint32(host.block_count), one, one),
     }
     return {(name, axis): Lanes(xyz[axis]) for name, xyz in values.items() for axis in range(3)}

@@ -1,32 +1,32 @@
 """Applies C++'s operations in every thread at once, and reports those that are undefined."""
 
-from __future__ import annotations
-
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from ascend_lang.emulator.checks import axes
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import SignedArithmetic
 from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.flow_graph import LanesEvaluator
 from ascend_lang.emulator.simt.lanes import Lanes, among
-from ascend_lang.emulator.simt.program import Evaluator
-from ascend_lang.emulator.values import join
+from ascend_lang.emulator.values import Array, join
 
 
 def apply(operation: Operation, block: ThreadBlock, *operands: Lanes) -> Lanes:
     data = [operand.data for operand in operands]
     result = Lanes(operation.compute(*data), join(*[operand.taint for operand in operands]))
-    if operation.can_fail and block.task.checks_behaviour:
-        undefined = operation.is_undefined(*data)
-        if np.count_nonzero(undefined):
-            _report(operation, block, data, _where_certain(undefined, block, result))
+    if operation.can_fail and block.host.checks_behaviour:
+        _check(block, operation.is_undefined(*data), operands, operation.fault)
     return result
 
 
-def signed_arithmetic(operation: SignedArithmetic, left: Evaluator, right: Evaluator) -> Evaluator:
+def signed_arithmetic(
+    operation: SignedArithmetic, left: LanesEvaluator, right: LanesEvaluator
+) -> LanesEvaluator:
     """`+`, `-` or `*`. Bounds on the operands nearly always show that no thread overflows."""
     exact, low, high = operation.exact, operation.low, operation.high
 
@@ -45,31 +45,29 @@ def signed_arithmetic(operation: SignedArithmetic, left: Evaluator, right: Evalu
     return run
 
 
-def in_range(axis: tree.Axis, start: Evaluator, length: Evaluator, size: Evaluator) -> Evaluator:
+def in_range(
+    axis: tree.Axis, start: LanesEvaluator, length: LanesEvaluator, size: LanesEvaluator
+) -> LanesEvaluator:
     """`start`, after the check of `tree.Checked`."""
+    fault = partial(axes.fault, axis)
 
     def run(block: ThreadBlock) -> Lanes:
-        first, *others = operands = start(block), length(block), size(block)
-        data = [operand.data for operand in operands]
-        if np.count_nonzero(outside := axes.leaves(*data)):
-            taint = join(first.taint, *[other.taint for other in others])
-            if np.count_nonzero(flags := _where_certain(outside, block, Lanes(first.data, taint))):
-                where = block.first(flags)
-                block.report(axes.fault(axis, *[int(block.spread(x)[where]) for x in data]), *where)
-        return first
+        operands = start(block), length(block), size(block)
+        _check(block, axes.leaves(*[operand.data for operand in operands]), operands, fault)
+        return operands[0]
 
     return run
 
 
-def _where_certain(flags: Any, block: ThreadBlock, result: Lanes) -> Any:
-    """The flags of the threads that really run the operation, on data that is defined."""
-    flags, unsure = among(flags, block.active), join(result.taint, block.doubt)
+def _check(
+    block: ThreadBlock, bad: Array, operands: Sequence[Lanes], fault: Callable[..., Fault]
+) -> None:
+    """Report the first `bad` thread that really runs the operation, on data that is defined."""
+    if not np.count_nonzero(bad):
+        return
+    bad, taint = among(bad, block.active), join(block.control_taint, *[x.taint for x in operands])
     for condition, side in block.choices:
-        flags, unsure = flags & (condition.data == side), join(unsure, condition.taint)
-    return flags if unsure is None else flags & (unsure == 0)
-
-
-def _report(operation: Operation, block: ThreadBlock, data: list[Any], flags: Any) -> None:
-    if np.count_nonzero(flags):
-        first = block.first(flags)
-        block.report(operation.fault(*[block.spread(x)[first].item() for x in data]), *first)
+        bad, taint = bad & (condition.data == side), join(taint, condition.taint)
+    if np.count_nonzero(bad := bad if taint is None else bad & (taint == 0)):
+        first = block.first(bad)
+        block.report(fault(*[block.spread(x.data)[first].item() for x in operands]), *first)

@@ -1,6 +1,4 @@
-"""Turn the typed tree's expressions into functions of a running thread block."""
-
-from __future__ import annotations
+"""Turns the typed tree's expressions into functions of a running thread block."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -13,18 +11,19 @@ from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import SignedArithmetic
 from ascend_lang.emulator.simt import checked, memory, numbers
 from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.flow_graph import Cooperative, Evaluator, LanesEvaluator
 from ascend_lang.emulator.simt.lanes import (
     ADDRESS,
     Lanes,
     NotEmulated,
-    Reference,
+    Value,
+    VariablePath,
     as_lanes,
     choose,
     dtype_of,
     tainted,
     unset,
 )
-from ascend_lang.emulator.simt.program import Cooperative, Evaluator
 from ascend_lang.emulator.values import join
 
 _FAR = 1 << 60  # bytes: outside every memory, yet too few for an address to wrap back inside
@@ -40,15 +39,18 @@ class ControlFlow(Protocol):
     def branching(self, choice: tree.Conditional) -> Evaluator: ...
 
 
-class Expressions:
+class ThreadExpressions:
     def __init__(self, flow: ControlFlow) -> None:
         self.flow = flow
 
     def value(self, node: tree.Expr) -> Evaluator:
         match node:
-            case tree.Constant() | tree.Undefined():
-                constant = _constant(node)
+            case tree.Constant():
+                constant = Lanes(dtype_of(node.type).type(node.value))
                 return lambda block: constant
+            case tree.Undefined():
+                garbage = unset(node.type)
+                return lambda block: garbage
             case tree.Variable():
                 slot = self.flow.slots[node]
                 return lambda block: block.variables[slot]
@@ -99,33 +101,30 @@ class Expressions:
         if isinstance(place, tree.Reinterpret):
             dtype = dtype_of(place.operand.type)
             return self.assignment(place.operand, lambda block: _viewed(value(block), dtype))
-        if isinstance(place, tree.Deref):
-            assert isinstance(place.pointer.type, ctype.Pointer)
-            if place.pointer.type.space is not ctype.Space.LOCAL:
-                pointer, volatile = self.value(place.pointer), place.pointer.type.volatile
-                return lambda block: memory.store(block, pointer(block), value(block), volatile)
+        if isinstance(place, tree.Deref) and tree.is_in_memory(place):
+            pointer, volatile = self.value(place.pointer), tree.pointer_type(place.pointer).volatile
+            return lambda block: memory.store(block, pointer(block), value(block), volatile)
         target = self.reference(place)
         if not (isinstance(place, tree.Deref) and isinstance(place.type, ctype.Scalar)):
             return lambda block: block.write(target(block), value(block))
 
         def write_through_pointer(block: ThreadBlock) -> None:
             where = target(block)
-            block.write(where, _viewed(value(block), block.read(where).data.dtype))
+            block.write(where, _viewed(value(block), _number(block.read(where)).data.dtype))
 
         return write_through_pointer
 
     def forgetting(self, pointer: tree.Expr) -> Evaluator:
-        """Mark the element that each thread points at as a leftover."""
-        assert isinstance(pointer.type, ctype.Pointer)
-        target, dtype = self.value(pointer), dtype_of(pointer.type.pointee)
+        """Mark the element that each thread points at as never written."""
+        target, dtype = self.value(pointer), dtype_of(tree.pointer_type(pointer).pointee)
 
         def forget(block: ThreadBlock) -> None:
             where = target(block)
-            if isinstance(where, Reference):
-                origin = block.task.leftover(block.program.names[where.slot], block.location)
-                block.write(where, Lanes(block.read(where).data, origin))
+            if isinstance(where, VariablePath):
+                origin = block.host.leftover(block.slots[where.slot].name, block.location)
+                block.write(where, Lanes(_number(block.read(where)).data, np.asarray(origin)))
             else:
-                memory.Site(block, where, dtype, write=True).forget()
+                memory.AddressedElements(block, where, dtype, write=True).forget()
 
         return forget
 
@@ -133,7 +132,7 @@ class Expressions:
         """Where a place is among the thread's own variables."""
         match place:
             case tree.Variable():
-                whole = Reference(self.flow.slots[place])
+                whole = VariablePath(self.flow.slots[place])
                 return lambda block: whole
             case tree.Member(index=field):
                 base = self.reference(place.base)
@@ -147,10 +146,9 @@ class Expressions:
         raise NotEmulated("the address of this kind of value in a SIMT function")
 
     def _load(self, node: tree.Deref) -> Evaluator:
-        assert isinstance(node.pointer.type, ctype.Pointer)
-        if node.pointer.type.space is not ctype.Space.LOCAL:
+        if tree.is_in_memory(node):
             pointer, dtype = self.value(node.pointer), dtype_of(node.type)
-            volatile = node.pointer.type.volatile
+            volatile = tree.pointer_type(node.pointer).volatile
             return lambda block: memory.load(block, pointer(block), dtype, volatile)
         place = self.reference(node)
         if not isinstance(node.type, ctype.Scalar):
@@ -164,12 +162,12 @@ class Expressions:
         if node.type.space is ctype.Space.LOCAL:
             return lambda block: _moved(_as_reference(block, pointer(block)), count(block))
         size = np.int64(ctype.size_of(node.type.pointee))
-        far = _FAR // int(size)
+        far, is_wide = _FAR // int(size), dtype_of(node.count.type).itemsize == ADDRESS.itemsize
 
         def offset(block: ThreadBlock) -> Lanes:
             base, items = pointer(block), count(block)
             steps = items.data.astype(ADDRESS)
-            if items.data.itemsize == 8 and max(map(abs, items.bounds or items.measure())) > far:
+            if is_wide and max(map(abs, items.bounds or items.measure())) > far:
                 steps = np.clip(steps, -far, far)
             addresses = base.data + steps * size
             return Lanes(addresses, join(base.taint, items.taint), base.buffer)
@@ -190,7 +188,7 @@ class Expressions:
             if node.type == ctype.BOOL:
                 return lambda block: Lanes(np.bool_(operand(block).buffer is not None))
         have, want = (numbers.element_of(dtype_of(type_)) for type_ in (source, node.type))
-        if want.kind != "bool" and any(side.is_float and side.bytes == 1 for side in (have, want)):
+        if want.kind != "bool" and (have.is_fp8 or want.is_fp8):
             raise NotEmulated("converting an 8-bit float with a cast in a SIMT function")
         return _applied(conversions.conversion(have, want), operand)
 
@@ -215,7 +213,7 @@ class Expressions:
         if_true = _side(self.value(node.if_true), True)
         if_false = _side(self.value(node.if_false), False)
 
-        def select(block: ThreadBlock) -> Any:
+        def select(block: ThreadBlock) -> Value:
             which = condition(block)
             if not np.count_nonzero(which.data):
                 value = if_false(block, which)
@@ -228,23 +226,17 @@ class Expressions:
         return select
 
 
-def _needs_own_threads(node: tree.Expr | tree.Stmt) -> bool:
+def _needs_own_threads(node: tree.Node) -> bool:
     """Whether it matters which threads evaluate this, so that a choice must really branch."""
     if isinstance(node, tree.Intrinsic):
         return isinstance(node.instruction, Cooperative)
     return isinstance(node, tree.Deref | tree.Item | tree.Call)
 
 
-def _constant(node: tree.Constant | tree.Undefined) -> Any:
-    if isinstance(node, tree.Undefined):
-        return unset(node.type)
-    return Lanes(dtype_of(node.type).type(node.value))
-
-
-def _side(value: Evaluator, side: bool) -> Callable[[ThreadBlock, Lanes], Any]:
+def _side(value: Evaluator, side: bool) -> Callable[[ThreadBlock, Lanes], Value]:
     """One side of a `?:` that does not branch. All threads compute it, but only some count."""
 
-    def evaluate(block: ThreadBlock, condition: Lanes) -> Any:
+    def evaluate(block: ThreadBlock, condition: Lanes) -> Value:
         block.choices.append((condition, side))
         result = value(block)
         block.choices.pop()
@@ -253,7 +245,7 @@ def _side(value: Evaluator, side: bool) -> Callable[[ThreadBlock, Lanes], Any]:
     return evaluate
 
 
-def _applied(operation: Operation, operand: Evaluator) -> Evaluator:
+def _applied(operation: Operation, operand: LanesEvaluator) -> LanesEvaluator:
     if operation.can_fail:
         return lambda block: checked.apply(operation, block, operand(block))
 
@@ -264,7 +256,9 @@ def _applied(operation: Operation, operand: Evaluator) -> Evaluator:
     return apply
 
 
-def _combined(function: Callable[[Any, Any], Any], left: Evaluator, right: Evaluator) -> Evaluator:
+def _combined(
+    function: numbers.Function, left: LanesEvaluator, right: LanesEvaluator
+) -> LanesEvaluator:
     def apply(block: ThreadBlock) -> Lanes:
         a, b = left(block), right(block)
         is_defined = a.taint is None and b.taint is None
@@ -273,23 +267,29 @@ def _combined(function: Callable[[Any, Any], Any], left: Evaluator, right: Evalu
     return apply
 
 
-def _viewed(value: Any, dtype: np.dtype[Any]) -> Lanes:
-    if type(value) is not Lanes or value.data.dtype.itemsize != dtype.itemsize:
+def _number(value: Value, size: int | None = None) -> Lanes:
+    """What a pointer to a scalar, of `size` bytes if that matters, has found in a variable."""
+    if not isinstance(value, Lanes) or size not in (None, value.data.dtype.itemsize):
         raise NotEmulated("using a thread's own variable through a type of another size")
-    return Lanes(value.data.view(dtype), value.taint)
+    return value
 
 
-def _as_reference(block: ThreadBlock, pointer: Any) -> Reference:
-    if type(pointer) is not Reference:
+def _viewed(value: Value, dtype: np.dtype[Any]) -> Lanes:
+    number = _number(value, dtype.itemsize)
+    return Lanes(number.data.view(dtype), number.taint)
+
+
+def _as_reference(block: ThreadBlock, pointer: VariablePath | Lanes) -> VariablePath:
+    if isinstance(pointer, Lanes):
         memory.refuse_null(block, pointer)
     return pointer
 
 
-def _extended(place: Reference, step: int | Lanes) -> Reference:
-    return Reference(place.slot, (*place.path, step))
+def _extended(place: VariablePath, step: int | Lanes) -> VariablePath:
+    return VariablePath(place.slot, (*place.path, step))
 
 
-def _moved(place: Reference, count: Lanes) -> Reference:
+def _moved(place: VariablePath, count: Lanes) -> VariablePath:
     if count.taint is None and not np.count_nonzero(count.data):
         return place
     if not place.path or isinstance(place.path[-1], int):
@@ -298,4 +298,4 @@ def _moved(place: Reference, count: Lanes) -> Reference:
     moved = Lanes(
         last.data.astype(ADDRESS) + count.data.astype(ADDRESS), join(last.taint, count.taint)
     )
-    return Reference(place.slot, (*place.path[:-1], moved))
+    return VariablePath(place.slot, (*place.path[:-1], moved))

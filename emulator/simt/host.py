@@ -1,6 +1,6 @@
 """What a SIMT function needs from the core that runs it."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,17 +36,10 @@ class SimtHost(Protocol):
     def origin(self, number: int, buffer: Buffer, location: Location) -> int:
         """The origin of a value that a load has just read from undefined bytes."""
 
-    def leftover(self, buffer: str, location: Location) -> Any:
+    def leftover(self, buffer: str, location: Location) -> np.uint8:
         """The taint of bytes that the text marks as undefined."""
 
-    def undefined_fault(
-        self,
-        origin: int,
-        use: str,
-        location: Location,
-        buffer: str | None = None,
-        element: int | None = None,
-    ) -> Fault:
+    def undefined_fault(self, origin: int, use: str) -> Fault:
         """`use` completes "undefined data ...", as in "reaches GM"."""
 
     def record(

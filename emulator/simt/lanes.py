@@ -5,8 +5,6 @@ share is a numpy scalar, and one that all cores share has no axis for them. Valu
 A struct or an array is a tuple of values.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +14,7 @@ from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.semantics.promotion import element_of
-from ascend_lang.emulator.values import POISON, Taint, join, tidy
+from ascend_lang.emulator.values import POISON, Array, Taint, join, tidy
 
 Threads: TypeAlias = NDArray[np.bool_]  # a set of threads: (threads,) or (cores, threads)
 
@@ -34,7 +32,7 @@ class Lanes:
     __slots__ = ("bounds", "buffer", "data", "taint")
 
     def __init__(self, data: Any, taint: Taint = None, buffer: Buffer | None = None) -> None:
-        self.data = data
+        self.data = data  # a numpy array or scalar
         self.taint = taint
         self.buffer = buffer
         self.bounds: tuple[int, int] | None = None  # no thread's integer lies outside these
@@ -46,14 +44,14 @@ class Lanes:
         return self.bounds
 
 
-class Reference(NamedTuple):
+class VariablePath(NamedTuple):
     """A thread's own variable, or a part of it: the fields and items to follow, in order."""
 
     slot: int
     path: tuple[int | Lanes, ...] = ()
 
 
-Value: TypeAlias = Lanes | Reference | tuple[Any, ...]
+Value: TypeAlias = Lanes | VariablePath | tuple["Value", ...]
 
 
 def dtype_of(type_: ctype.Type) -> np.dtype[Any]:
@@ -74,7 +72,7 @@ def unset(type_: ctype.Type) -> Value:
     return Lanes(np.frombuffer(bytes([POISON]) * dtype.itemsize, dtype)[0], UNSET_TAINT)
 
 
-def choose(threads: Any, chosen: Any, other: Any) -> Any:
+def choose(threads: Threads, chosen: Any, other: Any) -> Any:
     """`chosen` in these threads, and `other` in the rest."""
     if chosen is other:
         return chosen
@@ -89,29 +87,29 @@ def choose(threads: Any, chosen: Any, other: Any) -> Any:
         return Lanes(data, taint, chosen.buffer or other.buffer)
     if type(chosen) is tuple:
         return tuple(choose(threads, a, b) for a, b in zip(chosen, other, strict=True))
-    if type(chosen) is not Reference or type(other) is not Reference:
-        return chosen if type(chosen) is Reference else other  # the other one is null or unset
+    if type(chosen) is not VariablePath or type(other) is not VariablePath:
+        return chosen if type(chosen) is VariablePath else other  # the other one is null or unset
     if chosen.slot != other.slot or len(chosen.path) != len(other.path):
         raise NotEmulated("a pointer that points to different variables in different threads")
     steps = zip(chosen.path, other.path, strict=True)
     path = (a if a == b else choose(threads, as_lanes(a), as_lanes(b)) for a, b in steps)
-    return Reference(chosen.slot, tuple(path))
+    return VariablePath(chosen.slot, tuple(path))
 
 
 def as_lanes(step: int | Lanes) -> Lanes:
     return Lanes(np.int64(step)) if isinstance(step, int) else step
 
 
-def tainted(value: Any, taint: Taint) -> Any:
+def tainted(value: Value, taint: Taint) -> Value:
     """A value that is also undefined wherever `taint` says."""
-    if taint is None or type(value) is Reference:
+    if taint is None or isinstance(value, VariablePath):
         return value
-    if type(value) is Lanes:
+    if isinstance(value, Lanes):
         return Lanes(value.data, join(value.taint, taint), value.buffer)
     return tuple(tainted(part, taint) for part in value)
 
 
-def same(a: Any, b: Any) -> bool:
+def same(a: object, b: object) -> bool:
     """Whether two values hold the same bits in every thread."""
     if a is b:
         return True
@@ -122,7 +120,7 @@ def same(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
-def bits_of(data: Any) -> Any:
+def bits_of(data: Array) -> Array:
     return data.view(f"u{data.dtype.itemsize}")
 
 

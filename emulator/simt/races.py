@@ -19,7 +19,7 @@ import enum
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,58 +28,64 @@ from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.simt.host import SimtHost
 from ascend_lang.emulator.simt.lanes import Threads, among, bits_of
 from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.programming_model import WARP_THREADS
-from ascend_lang.hardware.target import Memory
+
+# The clock that atomic and volatile writes have left at each allocation and address.
+Published = dict[tuple[object, int], Array]
 
 
-class Order(enum.Enum):
+class AccessKind(enum.Enum):
     PLAIN = ""
     VOLATILE = "volatile "
     ATOMIC = "atomic "
 
 
-class Access(NamedTuple):
+class ThreadAccess(NamedTuple):
     buffer: Buffer
-    addresses: Any  # (threads,) or (cores, threads)
+    addresses: Array  # (threads,) or (cores, threads)
     size: int
     threads: Threads | None
     write: bool
-    order: Order
+    kind: AccessKind
     location: Location
-    values: Any = None  # of a plain store
-    turns: Any = None  # of an atomic: all the threads, in the order in which they would act
+    values: Array | None = None  # of a plain store
+    turns: Array | None = (
+        None  # of an atomic: all the threads, in the order in which they would act
+    )
 
 
 class Fence(NamedTuple):
     threads: Threads | None
 
 
-class Touches(NamedTuple):
+class UnitAccesses(NamedTuple):
     """One entry for each unit of memory that a thread touches in an access."""
 
-    unit: Any
-    thread: Any
-    core: Any
-    event: Any  # the access's place in the log
+    unit: Array  # its address, divided by the size of the smallest access
+    thread: Array
+    core: Array
+    event: Array  # the access's place in the log
 
-    def take(self, chosen: Any) -> Touches:
-        return Touches(*(column[chosen] for column in self))
+    def take(self, chosen: Array | int) -> UnitAccesses:
+        return UnitAccesses(*(column[chosen] for column in self))
 
 
 class AccessLog:
-    def __init__(self, threads: int, task: SimtHost) -> None:
+    def __init__(self, threads: int, host: SimtHost) -> None:
         self.threads = threads
-        self.task = task
-        self.events: list[Access | Fence] = []
+        self.host = host
+        self.events: list[ThreadAccess | Fence] = []
         self.reported = 0  # the events before this one are in the core's own race log
 
     @property
-    def polls_gm(self) -> bool:
-        """Whether the latest access was to GM."""
-        accesses = (event for event in reversed(self.events) if isinstance(event, Access))
-        return next((access.buffer.memory is Memory.GM for access in accesses), False)
+    def polls_shared_memory(self) -> bool:
+        """Whether the latest access was to a memory that other cores may write."""
+        accesses = (event for event in reversed(self.events) if isinstance(event, ThreadAccess))
+        memories = self.host.target.memories
+        return next((memories[access.buffer.memory].is_shared for access in accesses), False)
 
-    def barrier(self, cores: Any) -> None:
+    def barrier(self, cores: Threads | None) -> None:
         """All the threads of some cores, or (with None) of all, have met."""
         self.close()
         if cores is None:
@@ -93,30 +99,30 @@ class AccessLog:
         self.check()
 
     def check(self) -> None:
-        accesses = {n: event for n, event in enumerate(self.events) if isinstance(event, Access)}
+        accesses = {
+            n: event for n, event in enumerate(self.events) if isinstance(event, ThreadAccess)
+        }
         written = {access.buffer for access in accesses.values() if access.write}
-        for allocation in {buffer.allocation for buffer in written}:
-            shared = {
-                buffer
-                for buffer in {access.buffer for access in accesses.values()}
-                if buffer.allocation is allocation
-                and any(_overlap(buffer, other) for other in written)
-            }
+        used = {access.buffer for access in accesses.values()}
+        at_risk = [buffer for buffer in used if any(_overlap(buffer, other) for other in written)]
+        for allocation in {buffer.allocation for buffer in at_risk}:
+            shared = {buffer for buffer in at_risk if buffer.allocation is allocation}
             self._check_memory({n: a for n, a in accesses.items() if a.buffer in shared})
 
     def report_footprints(self) -> None:
         """Tell the core what was touched, for races with its other pipes and with other cores."""
         alike = defaultdict(list)
         for event in self.events[self.reported :]:
-            if isinstance(event, Access):
-                atomic = event.order is not Order.PLAIN
+            if isinstance(event, ThreadAccess):
+                atomic = event.kind is not AccessKind.PLAIN
                 alike[event.buffer, event.size, event.write, event.location, atomic].append(event)
         for (buffer, size, write, location, atomic), accesses in alike.items():
-            addresses, active = (_by_core(a) for a in self._stack(accesses))
-            self.task.record(buffer, addresses, size, write, location, atomic, active)
+            addresses, active = self._stack(accesses)
+            active = None if active is None else _by_core(active)
+            self.host.record(buffer, _by_core(addresses), size, write, location, atomic, active)
         self.reported = len(self.events)
 
-    def _stack(self, accesses: list[Access]) -> tuple[Any, Any]:
+    def _stack(self, accesses: list[ThreadAccess]) -> tuple[Array, Array | None]:
         """Addresses as (accesses, 1 or cores, threads), and which are used, or None if all are."""
         arrays = [access.addresses for access in accesses]
         masked = any(access.threads is not None for access in accesses)
@@ -129,8 +135,8 @@ class AccessLog:
         addresses = np.array(arrays[: len(accesses)]).reshape(shape)
         return addresses, np.array(arrays[len(accesses) :]).reshape(shape) if masked else None
 
-    def _check_memory(self, accesses: dict[int, Access]) -> None:
-        if all(access.order is not Order.PLAIN for access in accesses.values()):
+    def _check_memory(self, accesses: dict[int, ThreadAccess]) -> None:
+        if all(access.kind is not AccessKind.PLAIN for access in accesses.values()):
             return
         unit_bytes = min(access.size for access in accesses.values())
         touches, rows = self._touches(accesses, unit_bytes)
@@ -144,12 +150,14 @@ class AccessLog:
         touches = touches.take(contested)
         for core in np.unique(touches.core).tolist():
             on_core = touches.take(touches.core == core)
-            race = Ordering(self.events, self.threads, core, rows == 1).first_race(on_core)
+            race = HappensBefore(self.events, self.threads, core, rows == 1).first_race(on_core)
             if race is not None:
                 self._report(race, unit_bytes, core)
                 return
 
-    def _touches(self, accesses: dict[int, Access], unit_bytes: int) -> tuple[Touches, int]:
+    def _touches(
+        self, accesses: dict[int, ThreadAccess], unit_bytes: int
+    ) -> tuple[UnitAccesses, int]:
         """Also the number of cores that they cover: 1 if every core does the same."""
         addresses, active = self._stack(list(accesses.values()))
         rows = addresses.shape[1]
@@ -157,7 +165,7 @@ class AccessLog:
         row, thread = np.divmod(place, self.threads)
         position, core = np.divmod(row, rows)
         units = addresses.ravel()[place] // unit_bytes
-        touches = Touches(units, thread, core, np.array(list(accesses))[position])
+        touches = UnitAccesses(units, thread, core, np.array(list(accesses))[position])
         widths = np.array([access.size // unit_bytes for access in accesses.values()])
         if widths.max() > 1:
             counts = widths[position]
@@ -166,11 +174,11 @@ class AccessLog:
             touches = touches._replace(unit=touches.unit + within)
         return touches, rows
 
-    def _report(self, race: tuple[Touches, Touches], unit_bytes: int, core: int) -> None:
+    def _report(self, race: tuple[UnitAccesses, UnitAccesses], unit_bytes: int, core: int) -> None:
         earlier, later = (self.events[side.event] for side in race)
-        assert isinstance(earlier, Access) and isinstance(later, Access)
+        assert isinstance(earlier, ThreadAccess) and isinstance(later, ThreadAccess)
         first, second = (
-            f"{access.order.value}{'write' if access.write else 'read'} by thread {side.thread}"
+            f"{access.kind.value}{'write' if access.write else 'read'} by thread {side.thread}"
             for access, side in zip((earlier, later), race, strict=True)
         )
         remedy = "put asc_syncthreads() between the two accesses"
@@ -186,18 +194,18 @@ class AccessLog:
             notes=[note_at(f"the {first}", earlier.location)],
             remedy=remedy,
         )
-        self.task.report(fault, core)
+        self.host.report(fault, core)
 
 
-def _by_core(stacked: Any) -> Any:
-    return None if stacked is None else stacked.swapaxes(0, 1).reshape(stacked.shape[1], -1)
+def _by_core(stacked: Array) -> Array:
+    return stacked.swapaxes(0, 1).reshape(stacked.shape[1], -1)
 
 
 def _overlap(a: Buffer, b: Buffer) -> bool:
     return a.allocation is b.allocation and a.start < b.end and b.start < a.end
 
 
-def _contested(keys: Any, threads: Any, writes: Any) -> Any:
+def _contested(keys: Array, threads: Array, writes: Array) -> Array | None:
     """Which touches are of a written key that several threads touch; None if there are none."""
     if not len(keys):
         return None
@@ -215,23 +223,23 @@ def _contested(keys: Any, threads: Any, writes: Any) -> Any:
     return contested[keys]
 
 
-class Ordering:
+class HappensBefore:
     """Happens-before on one core, replayed from the log with a vector clock for each warp."""
 
     def __init__(
-        self, events: list[Access | Fence], threads: int, core: int, for_all_cores: bool
+        self, events: list[ThreadAccess | Fence], threads: int, core: int, for_all_cores: bool
     ) -> None:
         self.events = events
         self.threads = threads
         self.core = core
         self.for_all_cores = for_all_cores
-        accesses = [event if isinstance(event, Access) else None for event in events]
+        accesses = [event if isinstance(event, ThreadAccess) else None for event in events]
         self.writes = np.array([bool(a and a.write) for a in accesses])
-        self.plain = np.array([bool(a and a.order is Order.PLAIN) for a in accesses])
+        self.plain = np.array([bool(a and a.kind is AccessKind.PLAIN) for a in accesses])
         # clocks[version[event], w, v]: how many of warp v's fences come before warp w's event.
         self.clocks, self.version = self._replay()
 
-    def first_race(self, touches: Touches) -> tuple[Touches, Touches] | None:
+    def first_race(self, touches: UnitAccesses) -> tuple[UnitAccesses, UnitAccesses] | None:
         touches = touches.take(np.lexsort((touches.thread, touches.event, touches.unit)))
         found = []
         for before, after in self._conflicts(touches):
@@ -246,7 +254,7 @@ class Ordering:
                 found.append((a.take(first), b.take(first)))
         return min(found, key=lambda race: int(race[1].event), default=None)
 
-    def _conflicts(self, touches: Touches) -> Iterator[tuple[Any, Any]]:
+    def _conflicts(self, touches: UnitAccesses) -> Iterator[tuple[Array, Array]]:
         """Pairs of positions that must be ordered. The order of all other pairs follows."""
         count = len(touches.unit)
         positions = np.arange(count)
@@ -265,30 +273,30 @@ class Ordering:
             load, update = np.meshgrid(here[loads[here]], here[updates[here]])
             yield np.minimum(load, update).ravel(), np.maximum(load, update).ravel()
 
-    def _same_store(self, a: Touches, b: Touches) -> Any:
+    def _same_store(self, a: UnitAccesses, b: UnitAccesses) -> Array:
         """Which pairs are one statement storing one value, so that their order cannot matter."""
         harmless = np.zeros(len(a.event), np.bool_)
         for first, second in set(zip(a.event.tolist(), b.event.tolist(), strict=True)):
             x, y = self.events[first], self.events[second]
-            assert isinstance(x, Access) and isinstance(y, Access)
+            assert isinstance(x, ThreadAccess) and isinstance(y, ThreadAccess)
             if x.values is not None and y.values is not None and x.location == y.location:
                 pairs = (a.event == first) & (b.event == second)
-                equal = self._stored(x, a.thread[pairs]) == self._stored(y, b.thread[pairs])
-                harmless[pairs] = equal.all(axis=0)
+                stored = self._stored(x.values, a.thread[pairs])
+                harmless[pairs] = (stored == self._stored(y.values, b.thread[pairs])).all(axis=0)
         return harmless
 
-    def _stored(self, access: Access, threads: Any) -> Any:
-        values = np.atleast_2d(bits_of(access.values))
+    def _stored(self, data: Array, threads: Array) -> Array:
+        values = np.atleast_2d(bits_of(data))
         values = np.broadcast_to(values, (len(values), self.threads))
         if len(values) > 1 and not self.for_all_cores:
             values = values[self.core : self.core + 1]
         return values[:, threads]
 
-    def _replay(self) -> tuple[Any, Any]:
+    def _replay(self) -> tuple[Array, Array]:
         warps = -(-self.threads // WARP_THREADS)
         clock = np.zeros((warps, warps), np.int32)
         unfenced = clock.copy()  # what volatile reads have seen; it counts from the next fence
-        published: dict[tuple[Any, int], Any] = {}
+        published: Published = {}
         history, version = [clock], []
         for event in self.events:
             if isinstance(event, Fence):
@@ -297,7 +305,7 @@ class Ordering:
                 clock[fencing] = np.maximum(clock[fencing], unfenced[fencing])
                 clock[fencing, fencing] += 1
                 history.append(clock)
-            elif event.order is not Order.PLAIN and len(history) > 1:
+            elif event.kind is not AccessKind.PLAIN and len(history) > 1:
                 clock = clock.copy()
                 self._synchronise(event, clock, unfenced, published)
                 history.append(clock)
@@ -305,25 +313,25 @@ class Ordering:
         return np.array(history), np.array(version)
 
     def _synchronise(
-        self, access: Access, clock: Any, unfenced: Any, published: dict[tuple[Any, int], Any]
+        self, access: ThreadAccess, clock: Array, unfenced: Array, published: Published
     ) -> None:
         threads = self._running(access)
         if access.turns is not None:
             threads = access.turns[np.isin(access.turns, threads)]
         addresses = self._row(access.addresses)[threads].tolist()
-        gains = clock if access.order is Order.ATOMIC else unfenced
+        gains = clock if access.kind is AccessKind.ATOMIC else unfenced
         steps = zip((threads // WARP_THREADS).tolist(), addresses, strict=True)
         for (warp, address), _ in itertools.groupby(steps):
             key = (access.buffer.allocation, address)
-            if access.order is Order.ATOMIC or not access.write:
+            if access.kind is AccessKind.ATOMIC or not access.write:
                 gains[warp] = np.maximum(gains[warp], published.get(key, 0))
             if access.write:
                 published[key] = np.maximum(published.get(key, 0), clock[warp])
 
-    def _running(self, event: Access | Fence) -> Any:
+    def _running(self, event: ThreadAccess | Fence) -> Array:
         everyone = np.arange(self.threads)
         return everyone if event.threads is None else everyone[self._row(event.threads)]
 
-    def _row(self, array: Any) -> Any:
+    def _row(self, array: Array) -> Array:
         row = array if array.ndim == 1 else array[min(self.core, len(array) - 1)]
         return np.broadcast_to(row, self.threads)

@@ -1,37 +1,42 @@
-"""Decide which threads run next: divergence, barriers, and warps that wait for each other.
+"""Decides which threads run next: divergence, barriers, and warps that wait for each other.
 
 By default all the warps that are at the same basic block run it together, which is fastest. A
 warp that repeats a polling loop stands aside until no other can run. Under a seeded schedule,
 random sets of warps take turns of random length.
 """
 
+import functools
+import operator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.lanes import NotEmulated, Threads, among, same
-from ascend_lang.emulator.simt.program import Branch, Jump
+from ascend_lang.emulator.simt.flow_graph import Branch, FlowGraph, Goto, SyncThreads
+from ascend_lang.emulator.simt.lanes import NotEmulated, Threads, Value, among, same
 from ascend_lang.emulator.source import unsupported
-from ascend_lang.emulator.values import join
+from ascend_lang.emulator.values import Array, join
 from ascend_lang.hardware.programming_model import WARP_THREADS
 
 LONGEST_TURN = 24  # basic blocks
 
 
 @dataclass
-class Doubt:
-    """Threads that met an undefined condition. They run both sides, and taint what they write."""
+class TaintedBranch:
+    """A branch whose condition is undefined in some threads.
+
+    Those run both sides, and what they write there is undefined, until they reach `join`.
+    """
 
     branch: int
     join: int
-    taint: Any
+    taint: Array
 
 
-class Scheduler:
-    def __init__(self, block: ThreadBlock) -> None:
+class WarpScheduler:
+    def __init__(self, graph: FlowGraph, block: ThreadBlock) -> None:
+        self.blocks = graph.blocks
         self.block = block
         self.everyone = np.ones(block.threads, np.bool_)
         self.ready: dict[int, Threads] = {}  # by basic block
@@ -39,8 +44,8 @@ class Scheduler:
         self.polling: Threads | None = None  # whole warps that stand aside
         self.turn: Threads | None = None  # the warps that a seeded schedule lets run
         self.turn_left = 0
-        self.doubts: list[Doubt] = []
-        self.last_round: tuple[int, list[Any], dict[int, Threads]] | None = None
+        self.tainted_branches: list[TaintedBranch] = []
+        self.last_round: tuple[int, list[Value], dict[int, Threads]] | None = None
         self.barriers = 0  # over all the cores
 
     def run(self) -> None:
@@ -58,41 +63,44 @@ class Scheduler:
 
     def _run_from(self, number: int, threads: Threads | None) -> None:
         """Run one basic block, and those that follow it while the same threads can go on."""
-        block, blocks = self.block, self.block.program.blocks
+        block, blocks = self.block, self.blocks
         block.active = threads
-        block.elsewhere = [*self.ready, *(barrier + 1 for barrier in self.at_barrier)]
-        horizon = 0 if block.random else min(self.ready, default=len(blocks))
+        block.waiting_at = [*self.ready, *(barrier + 1 for barrier in self.at_barrier)]
+        # Give way on reaching a block where other threads are ready, so that they run it together.
+        stop_at = 0 if block.random else min(self.ready, default=len(blocks))
         following: int | None = number
         while following is not None:
             number, code = following, blocks[following]
-            if self.doubts:
-                self._update_doubt(number)
+            if self.tainted_branches:
+                self._update_control_taint(number)
             for statement, block.location in code.statements:
                 statement(block)
             block.location = code.location or block.location
             block.steps += 1
             if block.steps % 4096 == 0:
-                block.task.pause()
-            if block.steps > block.task.step_limit:
-                reason = f"a SIMT function is still running after {block.task.step_limit} steps"
+                block.host.pause()
+            if block.steps > block.host.step_limit:
+                reason = f"a SIMT function is still running after {block.host.step_limit} steps"
                 block.report(Fault("step-limit", reason, remedy="make sure that this loop ends"))
             following = self._leave(number, code.exit)
-            if following is not None and following >= horizon:
+            if following is not None and following >= stop_at:
                 self._send(following, threads)
                 return
 
-    def _leave(self, number: int, exit_: object) -> int | None:
+    def _leave(self, number: int, exit_: Goto | Branch | SyncThreads | None) -> int | None:
         """The next basic block, if all the running threads go straight on to it."""
         threads = self.block.active
         if type(exit_) is Branch:
             return self._branch(number, exit_)
-        if type(exit_) is Jump:
+        if type(exit_) is Goto:
             if not exit_.polls:
                 return exit_.target.block
             self.polling = _union(self.polling, self._whole_warps(threads))
             self._send(exit_.target.block, threads)
         elif exit_ is not None:
-            self.block.require_defined(self.block.doubt, "decides whether a barrier is reached")
+            self.block.require_defined(
+                self.block.control_taint, "decides whether a barrier is reached"
+            )
             arrived = self.everyone if threads is None else threads
             self.at_barrier[number] = _union(self.at_barrier.get(number), arrived)
         return None
@@ -100,24 +108,20 @@ class Scheduler:
     def _branch(self, number: int, branch: Branch) -> int | None:
         block = self.block
         condition = branch.condition(block)
-        unsure = None
+        threads = self.everyone if block.active is None else block.active
+        both_ways = None
         if condition.taint is not None:
             if branch.join is None:
                 block.require_defined(condition.taint, "decides how often a loop runs")
-            else:
-                taint = among(
-                    condition.taint, self.everyone if block.active is None else block.active
-                )
-                if np.count_nonzero(taint):
-                    self.doubts.append(Doubt(number, branch.join.block, taint))
-                    unsure = taint != 0
-        if unsure is None and condition.data.ndim == 0:
+            elif np.count_nonzero(taint := among(condition.taint, threads)):
+                self.tainted_branches.append(TaintedBranch(number, branch.join.block, taint))
+                both_ways = taint != 0
+        if both_ways is None and condition.data.ndim == 0:
             return (branch.if_true if condition.data else branch.if_false).block
-        threads = self.everyone if block.active is None else block.active
         taken = threads & condition.data
         rest = threads ^ taken
-        if unsure is not None:
-            taken, rest = taken | unsure, rest | unsure
+        if both_ways is not None:
+            taken, rest = taken | both_ways, rest | both_ways
         if not np.count_nonzero(rest):
             return branch.if_true.block
         if not np.count_nonzero(taken):
@@ -126,17 +130,19 @@ class Scheduler:
         self._send(branch.if_false.block, rest)
         return None
 
-    def _update_doubt(self, number: int) -> None:
-        threads, doubt = self.block.active, None
-        for entry in self.doubts:
+    def _update_control_taint(self, number: int) -> None:
+        """Taint the threads that are inside a tainted branch, and forget those that have left."""
+        threads, control_taint = self.block.active, None
+        for entry in self.tainted_branches:
             if entry.branch < number < entry.join:
-                doubt = join(doubt, entry.taint)
+                control_taint = join(control_taint, entry.taint)
             else:
                 entry.taint = entry.taint * (False if threads is None else ~threads)
-        self.doubts = [entry for entry in self.doubts if np.count_nonzero(entry.taint)]
-        self.block.doubt = doubt
+        self.tainted_branches = [b for b in self.tainted_branches if np.count_nonzero(b.taint)]
+        self.block.control_taint = control_taint
 
     def _send(self, number: int, threads: Threads | None) -> None:
+        """Make threads ready to run a basic block."""
         arriving = self.everyone if threads is None else threads
         self.ready[number] = _union(self.ready.get(number), arriving)
 
@@ -206,9 +212,9 @@ class Scheduler:
         return unmoved and all(map(same, before[1], block.variables))
 
     def _deadlock(self) -> None:
-        block, blocks = self.block, self.block.program.blocks
+        block, blocks = self.block, self.blocks
         if self.polling is not None and self.ready:
-            if block.log.polls_gm and block.task.block_count > 1:
+            if block.log.polls_shared_memory and block.host.block_count > 1:
                 raise NotEmulated("a SIMT function that waits for another core")
             number = min(self.ready)
             threads = self.ready[number]
@@ -230,7 +236,7 @@ class Scheduler:
         fault = Fault("deadlock", reason, location=blocks[number].location, remedy=remedy)
         block.report(fault, *block.first(threads))
 
-    def _by_warp(self, threads: Threads) -> Any:
+    def _by_warp(self, threads: Threads) -> Threads:
         return np.logical_or.reduceat(threads, self.block.index[::WARP_THREADS], axis=-1)
 
     def _whole_warps(self, threads: Threads | None) -> Threads:
@@ -241,8 +247,4 @@ class Scheduler:
 
 def _union(*sets: Threads | None) -> Threads:
     """The threads in any of these sets. Here None is the empty set; at least one is not."""
-    present = [threads for threads in sets if threads is not None]
-    union = present[0]
-    for threads in present[1:]:
-        union = union | threads
-    return union
+    return functools.reduce(operator.or_, [threads for threads in sets if threads is not None])

@@ -1,6 +1,4 @@
-"""Flatten a SIMT function of the typed tree into a `Program`."""
-
-from __future__ import annotations
+"""Flattens a SIMT function of the typed tree into a `FlowGraph`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,57 +7,58 @@ from dataclasses import dataclass
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.ir import ctype, tree
-from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.expressions import Expressions
-from ascend_lang.emulator.simt.lanes import NotEmulated, among
-from ascend_lang.emulator.simt.program import (
-    Barrier,
+from ascend_lang.emulator.ir import tree
+from ascend_lang.emulator.simt.block import Slot, ThreadBlock
+from ascend_lang.emulator.simt.expressions import ThreadExpressions
+from ascend_lang.emulator.simt.flow_graph import (
     BasicBlock,
     Branch,
     Evaluator,
-    Jump,
+    FlowGraph,
+    Goto,
     Label,
-    Program,
-    Scope,
+    SyncThreads,
 )
+from ascend_lang.emulator.simt.lanes import NotEmulated, among
 from ascend_lang.emulator.source import Location, unsupported
 
 MAX_BASIC_BLOCKS = 100_000  # inlining can grow a short text exponentially
 
 
 @dataclass(frozen=True)
-class OpenLoop:
-    next_trip: Label
+class LoopLabels:
+    next_iteration: Label
     end: Label
 
 
 @dataclass(frozen=True)
-class OpenCall:
+class InlinedCall:
     end: Label
-    result: int | None
+    result: tree.Variable | None
 
 
-def translate(function: tree.Function) -> Program:
-    translator = Translator()
-    with translator.scope():
+def translate(function: tree.Function) -> FlowGraph:
+    builder = GraphBuilder()
+    with builder.scope():
         for parameter in function.parameters:
-            translator.slots[parameter] = translator.new_slot(parameter.name)
-            translator.program.scopes[-1].first = -1  # it is set before any thread starts
-        translator.function_body(function, None)
-    return translator.program
+            builder.slots[parameter] = builder.new_slot(parameter.name)
+            builder.graph.slots[-1].first = -1  # it is set before any thread starts
+        builder.function_body(function, None)
+    return builder.graph
 
 
-class Translator:
+class GraphBuilder:
     def __init__(self) -> None:
-        self.program = Program()
-        self.expressions = Expressions(self)
+        self.graph = FlowGraph()
+        self.expressions = ThreadExpressions(self)
         self.slots: dict[tree.Variable, int] = {}
-        self.scopes: list[list[Scope]] = []
-        self.around: list[Branch | OpenLoop | OpenCall] = []
+        self.scopes: list[list[Slot]] = []  # the variables of each open block of C++
+        self.around: list[
+            Branch | LoopLabels | InlinedCall
+        ] = []  # what encloses this, outermost first
 
-    def function_body(self, function: tree.Function, result: int | None) -> None:
-        call = OpenCall(Label(), result)
+    def function_body(self, function: tree.Function, result: tree.Variable | None) -> None:
+        call = InlinedCall(Label(), result)
         body, self.around = function.body, [*self.around, call]
         returns = [node for node in tree.walk(*body) if isinstance(node, tree.Return)]
         if returns == body[-1:] or not returns:  # it can run on into its caller's basic block
@@ -76,37 +75,40 @@ class Translator:
 
     def call(self, call: tree.Call) -> Evaluator:
         arguments = [self.expressions.value(argument) for argument in call.arguments]
-        result = self.new_slot(call.function.name)
+        result = self._temporary(call, call.function.name)
         with self.scope():
             slots = [self.new_slot(parameter.name) for parameter in call.function.parameters]
             for slot, argument in zip(slots, arguments, strict=True):
                 self._assign(slot, argument, call.location)
             self.slots.update(zip(call.function.parameters, slots, strict=True))
             self.function_body(call.function, result)
-        return lambda block: block.variables[result]
+        return self.expressions.value(result)
 
     def branching(self, choice: tree.Conditional) -> Evaluator:
-        result = tree.Variable(choice.type, choice.location, "a choice")
-        self.slots[result] = self.new_slot(result.name)
+        result = self._temporary(choice, "a choice")
         then, otherwise = (
             tree.Assign(choice.location, result, side) for side in (choice.if_true, choice.if_false)
         )
         self._if(tree.If(choice.location, choice.condition, [then], [otherwise]))
         return self.expressions.value(result)
 
+    def _temporary(self, value: tree.Expr, name: str) -> tree.Variable:
+        variable = tree.Variable(value.type, value.location, name)
+        self.slots[variable] = self.new_slot(name)
+        return variable
+
     @contextmanager
     def scope(self) -> Iterator[None]:
         self.scopes.append([])
         yield
-        for scope in self.scopes.pop():
-            scope.last = len(self.program.blocks) - 1
+        for slot in self.scopes.pop():
+            slot.last = len(self.graph.blocks) - 1
 
     def new_slot(self, name: str) -> int:
-        scope = Scope(len(self.program.blocks) - 1)
-        self.scopes[-1].append(scope)
-        self.program.scopes.append(scope)
-        self.program.names.append(name)
-        return len(self.program.scopes) - 1
+        slot = Slot(name, first=len(self.graph.blocks) - 1)
+        self.scopes[-1].append(slot)
+        self.graph.slots.append(slot)
+        return len(self.graph.slots) - 1
 
     def _body(self, statements: tree.Block) -> None:
         with self.scope():
@@ -129,7 +131,7 @@ class Translator:
             case tree.Assign():
                 self._add(self.expressions.assignment(node.place, value(node.value)), node.location)
             case tree.Evaluate(value=tree.Intrinsic(name="asc_syncthreads")):
-                self._end_block(Barrier(), node.location)
+                self._end_block(SyncThreads(), node.location)
             case tree.Evaluate():
                 self._add(value(node.value), node.location)
             case tree.If():
@@ -155,64 +157,63 @@ class Translator:
         self.around.append(branch)
         self._body(node.then)
         if node.otherwise:
-            self._end_block(Jump(end), node.location, branch.if_false)
+            self._end_block(Goto(end), node.location, branch.if_false)
             self._body(node.otherwise)
         self.around.pop()
         self._place(end)
 
     def _loop(self, node: tree.Loop) -> None:
-        head, body, loop = Label(), Label(), OpenLoop(Label(), Label())
+        head, body, loop = Label(), Label(), LoopLabels(Label(), Label())
         self._place(head)
         condition = self.expressions.value(node.condition)
         self._end_block(Branch(condition, body, loop.end, None), node.location, body)
         self.around.append(loop)
         self._body(node.body)
         if any(isinstance(inner, tree.Continue) for inner in tree.walk(*node.body)):
-            self._place(loop.next_trip)
+            self._place(loop.next_iteration)
         self._body(node.step)
         self.around.pop()
-        self._end_block(Jump(head, polls=_may_poll(node)), node.location, loop.end)
+        self._end_block(Goto(head, polls=_may_poll(node)), node.location, loop.end)
 
     def _escape(self, node: tree.Break | tree.Continue | tree.Return) -> None:
-        kind = OpenCall if isinstance(node, tree.Return) else OpenLoop
+        """Jump out of a loop or a call. The branches in between now rejoin only at the target."""
+        kind = InlinedCall if isinstance(node, tree.Return) else LoopLabels
         depth = max(n for n, around in enumerate(self.around) if isinstance(around, kind))
         target, *crossed = self.around[depth:]
-        if isinstance(target, OpenCall):
+        if isinstance(target, InlinedCall):
             assert isinstance(node, tree.Return)
             self._set_result(node, target)
             label = target.end
         else:
-            assert isinstance(target, OpenLoop)
-            label = target.next_trip if isinstance(node, tree.Continue) else target.end
-        ends_loop = isinstance(node, tree.Break) or any(isinstance(c, OpenLoop) for c in crossed)
+            assert isinstance(target, LoopLabels)
+            label = target.next_iteration if isinstance(node, tree.Continue) else target.end
+        ends_loop = isinstance(node, tree.Break) or any(isinstance(c, LoopLabels) for c in crossed)
         for branch in crossed:
             if isinstance(branch, Branch) and branch.join is not None:
                 branch.join = None if ends_loop else label
-        self._end_block(Jump(label), node.location)
+        self._end_block(Goto(label), node.location)
 
-    def _set_result(self, node: tree.Return, call: OpenCall) -> None:
+    def _set_result(self, node: tree.Return, call: InlinedCall) -> None:
         if node.value is not None and call.result is not None:
-            try:
-                self._assign(call.result, self.expressions.value(node.value), node.location)
-            except NotEmulated as error:
-                raise unsupported(str(error), node.location) from None
+            self._statement(tree.Assign(node.location, call.result, node.value))
 
     def _assign(self, slot: int, value: Evaluator, location: Location) -> None:
         self._add(lambda block: block.assign(slot, value(block)), location)
 
     def _add(self, statement: Evaluator, location: Location) -> None:
-        self.program.blocks[-1].statements.append((statement, location))
+        self.graph.blocks[-1].statements.append((statement, location))
 
     def _place(self, label: Label) -> None:
-        self._end_block(Jump(label), None, label)
+        """Start the basic block that `label` stands for."""
+        self._end_block(Goto(label), None, label)
 
     def _end_block(
         self,
-        exit_: Jump | Branch | Barrier,
+        exit_: Goto | Branch | SyncThreads,
         location: Location | None,
         following: Label | None = None,
     ) -> None:
-        blocks = self.program.blocks
+        blocks = self.graph.blocks
         if len(blocks) >= MAX_BASIC_BLOCKS:
             raise NotEmulated(f"a SIMT function of more than {MAX_BASIC_BLOCKS} basic blocks")
         blocks[-1].exit, blocks[-1].location = exit_, location
@@ -221,30 +222,17 @@ class Translator:
         blocks.append(BasicBlock())
 
 
-def reachable(*nodes: tree.Expr | tree.Stmt) -> Iterator[tree.Expr | tree.Stmt]:
-    """The nodes, all that is under them, and the bodies of the functions that they call."""
-    entered: set[tree.Function] = set()
-    pending = list(nodes)
-    while pending:
-        for node in tree.walk(pending.pop()):
-            yield node
-            if isinstance(node, tree.Call) and node.function not in entered:
-                entered.add(node.function)
-                pending += node.function.body
-
-
 def _may_poll(loop: tree.Loop) -> bool:
     """Whether a loop may be waiting for another warp, and not counting."""
     if loop.counter is not None:
         return False
-    for node in reachable(loop):
+    for node in tree.reachable(loop):
         if isinstance(node, tree.Intrinsic) and node.name.startswith("asc_atomic"):
             return True
-        if isinstance(node, tree.Deref):
-            pointer = node.pointer.type
-            assert isinstance(pointer, ctype.Pointer)
-            if pointer.volatile or (pointer.space is not ctype.Space.LOCAL and not loop.step):
-                return True
+        if isinstance(node, tree.Deref) and tree.pointer_type(node.pointer).volatile:
+            return True
+        if tree.is_in_memory(node) and not loop.step:
+            return True
     return False
 
 
@@ -252,7 +240,7 @@ def _assertion(condition: Evaluator, message: str) -> Evaluator:
     def check(block: ThreadBlock) -> None:
         holds = condition(block)
         block.require_defined(holds.taint, "decides an assertion")
-        block.require_defined(block.doubt, "decides an assertion")
+        block.require_defined(block.control_taint, "decides an assertion")
         failed = among(np.logical_not(holds.data), block.active)
         if np.count_nonzero(failed):
             block.report(Fault("assert", message), *block.first(failed))
@@ -264,6 +252,6 @@ def _printing(text: str, values: list[Evaluator]) -> Evaluator:
     def write(block: ThreadBlock) -> None:
         columns = [block.spread(value(block).data) for value in values]
         for core, thread in np.argwhere(block.spread(among(True, block.active))):
-            block.task.print(text % tuple(column[core, thread].item() for column in columns))
+            block.host.print(text % tuple(column[core, thread].item() for column in columns))
 
     return write

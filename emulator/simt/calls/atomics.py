@@ -10,10 +10,10 @@ from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics.atomics import UPDATES
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.flow_graph import Cooperative
 from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, among, bits_of
-from ascend_lang.emulator.simt.memory import Site
-from ascend_lang.emulator.simt.program import Cooperative
-from ascend_lang.emulator.simt.races import Order
+from ascend_lang.emulator.simt.memory import AddressedElements
+from ascend_lang.emulator.simt.races import AccessKind
 from ascend_lang.emulator.values import join
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
 from ascend_lang.hardware.target import Memory
@@ -46,16 +46,16 @@ def _atomic(call: VendorCall) -> Instruction:
     unusable = UNSET_TAINT if element.is_narrow else None
 
     def run(block: ThreadBlock, address: Lanes, *operands: Lanes) -> Lanes:
-        site = Site(block, address, element.numpy, write=True)
+        elements = AddressedElements(block, address, element.numpy, write=True)
         order = block.random.permutation(block.index) if block.random else block.index
-        site.log(Order.ATOMIC, turns=order)
-        before = site.read()
-        turns = Turns(block, site, order)
+        elements.log(AccessKind.ATOMIC, turns=order)
+        before = elements.read()
+        turns = Turns(block, elements, order)
         seen, after = turns.apply(update, before.data, [operand.data for operand in operands])
-        taint = join(before.taint, block.doubt, *(operand.taint for operand in operands))
+        taint = join(before.taint, block.control_taint, *(operand.taint for operand in operands))
         if taint is not None:
             taint = turns.apply(np.maximum, taint, [taint])[1]
-        site.write(Lanes(after, taint))
+        elements.write(Lanes(after, taint))
         if np.count_nonzero(among(bits_of(after) != bits_of(before.data), block.active)):
             block.writes += 1
         return Lanes(seen, join(taint, unusable))
@@ -66,12 +66,12 @@ def _atomic(call: VendorCall) -> Instruction:
 class Turns:
     """The active threads as a table: a row for each address, holding its threads in order."""
 
-    def __init__(self, block: ThreadBlock, site: Site, order: Any) -> None:
+    def __init__(self, block: ThreadBlock, elements: AddressedElements, order: Any) -> None:
         self.block = block
         everyone = np.arange(block.cores)[:, None] * block.threads + order
         threads = everyone[block.spread(among(True, block.active))[:, order]]
-        keys = self._of(site.index, threads)
-        if site.buffer.memory is Memory.UB:
+        keys = self._of(elements.index, threads)
+        if elements.buffer.memory is Memory.UB:
             keys = keys * block.cores + threads // block.threads
         by_address = np.argsort(keys, kind="stable")
         self.threads, keys = threads[by_address], keys[by_address]

@@ -68,7 +68,7 @@ def _build(wanted: Conversion, call: VendorCall) -> Instruction:
 
 def _under_control(block: ThreadBlock, wanted: Conversion, data: Any) -> Any:
     """The CTRL register may overrule what a call says about saturation."""
-    machine: Any = block.task
+    machine: Any = block.host
     saturate = control.cast_saturates(machine, wanted.target, wanted.saturate)
     return rounded_conversion(wanted._replace(saturate=saturate))(data)
 

@@ -9,8 +9,8 @@ from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt import numbers
 from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.flow_graph import Cooperative
 from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, NotEmulated, among, as_lanes
-from ascend_lang.emulator.simt.program import Cooperative
 from ascend_lang.emulator.simt.races import Fence
 from ascend_lang.emulator.values import Taint, join, tidy
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
@@ -56,7 +56,7 @@ def _shuffle(call: VendorCall) -> Instruction:
         thread = np.where(invalid, block.index, thread)
         if block.active is not None:
             invalid = invalid | ~_from(block.active, thread)
-        taint = join(value.taint, block.doubt)
+        taint = join(value.taint, block.control_taint)
         taint = None if taint is None else _from(taint, thread)
         garbage = tidy(among(invalid, block.active) * UNSET_TAINT)
         return Lanes(_from(value.data, thread), join(taint, garbage, operand.taint))
@@ -171,7 +171,7 @@ def _to_threads(block: ThreadBlock, by_warp: Any) -> Any:
 
 
 def _warp_taint(block: ThreadBlock, taint: Taint) -> Taint:
-    taint = join(taint, block.doubt)
+    taint = join(taint, block.control_taint)
     if taint is None:
         return None
     return tidy(_to_threads(block, _by_warp(block, taint, np.uint8(0)).max(axis=-1)))
