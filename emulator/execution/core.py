@@ -14,7 +14,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator import simt
 from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.checks.gm_races import Integers
 from ascend_lang.emulator.execution import copies, scalar_access
@@ -44,6 +43,7 @@ from ascend_lang.emulator.scalars import (
     fingerprint,
     lift,
 )
+from ascend_lang.emulator.simt import entry as simt
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.hardware.target import KIB, Memory, Pipe

@@ -28,7 +28,6 @@ class SimtTask:
         self.control = core.control
         self.schedule = core.launch.schedule
         self.step_limit = core.rules.step_limit
-        self.tracks_undefined = core.tracks_undefined
         self.checks_behaviour = core.checks_behaviour
         self.ub = core.ub
         self.ub.reserve(self.ub.declared_end)
@@ -53,17 +52,8 @@ class SimtTask:
     def leftover(self, buffer: str, location: Location) -> np.uint8:
         return np.uint8(self._core.origins.leftover(buffer, location))
 
-    def undefined_fault(
-        self,
-        origin: int,
-        use: str,
-        location: Location,
-        buffer: str | None = None,
-        element: int | None = None,
-    ) -> Fault:
-        fault = self._core.origins.fault(origin, use, buffer, element)
-        fault.location = location
-        return fault
+    def undefined_fault(self, origin: int, use: str) -> Fault:
+        return self._core.origins.fault(origin, use)
 
     def record(
         self,

@@ -21,7 +21,6 @@ class SimtHost(Protocol):
     control: int  # the CTRL register
     schedule: int  # a seed for the order of warps
     step_limit: int
-    tracks_undefined: bool
     checks_behaviour: bool
     ub: LocalMemory
 

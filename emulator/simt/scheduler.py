@@ -188,7 +188,7 @@ class WarpScheduler:
         """No thread can run: open a barrier, or let the polling warps look again."""
         block = self.block
         for number, threads in self.at_barrier.items():
-            complete = threads.all(axis=-1, keepdims=True)
+            complete = np.all(threads, axis=-1, keepdims=True)
             if not complete.any():
                 continue
             self.at_barrier[number] = threads & ~complete

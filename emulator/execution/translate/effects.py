@@ -6,28 +6,14 @@ from collections.abc import Iterable, Iterator
 
 from ascend_lang.emulator.execution.translate.expressions import (
     is_gm,
-    is_memory,
     is_volatile_gm,
 )
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext, OperandUse
 from ascend_lang.emulator.ir.ctype import Space
 
-Node = tree.Expr | tree.Stmt
 
-
-def reachable(*nodes: Node) -> Iterator[Node]:
-    """The nodes, all that is under them, and the bodies of the functions that they call."""
-    pending, entered = [nodes], set()
-    while pending:
-        for node in tree.walk(*pending.pop()):
-            yield node
-            if isinstance(node, tree.Call) and node.function not in entered:
-                entered.add(node.function)
-                pending.append(tuple(node.function.body))
-
-
-def written_places(nodes: Iterable[Node]) -> Iterator[tree.Expr]:
+def written_places(nodes: Iterable[tree.Node]) -> Iterator[tree.Expr]:
     for node in nodes:
         if isinstance(node, tree.Assign):
             yield node.place
@@ -81,7 +67,7 @@ def is_tile_loop(loop: tree.Loop) -> bool:
         for v in [loop.counter, *free_variables(loop.body)]
     ):
         return False
-    nodes = list(reachable(*loop.body))
+    nodes = list(tree.reachable(*loop.body))
     calls = [node for node in nodes if isinstance(node, tree.Intrinsic)]
     launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
     if any(call.instruction.waits for call in calls) or any(
@@ -92,7 +78,7 @@ def is_tile_loop(loop: tree.Loop) -> bool:
     return bool(calls or launched) and not polls
 
 
-def _escapes(node: Node, in_inner_loop: bool = False) -> bool:
+def _escapes(node: tree.Node, in_inner_loop: bool = False) -> bool:
     """Whether a statement of a loop may cut its trip short."""
     if isinstance(node, tree.Return | tree.Break | tree.Continue):
         return isinstance(node, tree.Return) or not in_inner_loop
@@ -118,9 +104,11 @@ def is_polling(loop: tree.Loop) -> bool:
     """
     if loop.counter is not None:
         return False
-    nodes = list(reachable(loop))
+    nodes = list(tree.reachable(loop))
     stored = set(written_places(nodes))
-    loads = [n for n in nodes if isinstance(n, tree.Deref) and is_memory(n) and n not in stored]
+    loads = [
+        n for n in nodes if isinstance(n, tree.Deref) and tree.is_in_memory(n) and n not in stored
+    ]
     from_gm = [load for load in loads if is_gm(load.pointer)]
     if any(is_volatile_gm(load.pointer) for load in from_gm):
         return True
@@ -130,9 +118,9 @@ def is_polling(loop: tree.Loop) -> bool:
     return bool(reads) and not any(map(_advances_variable, nodes))
 
 
-def _advances_variable(node: Node) -> bool:
+def _advances_variable(node: tree.Node) -> bool:
     """Whether it is an assignment such as `i = i + 1` or `p = next[p]`."""
-    if not isinstance(node, tree.Assign) or is_memory(node.place):
+    if not isinstance(node, tree.Assign) or tree.is_in_memory(node.place):
         return False
     root = _root(node.place)
     return root is None or any(part is root for part in tree.walk(node.value))

@@ -46,22 +46,12 @@ def is_aggregate(type_: ctype.Type) -> bool:
     return isinstance(type_, ctype.Struct | ctype.Array)
 
 
-def space_of(pointer: tree.Expr) -> Space:
-    assert isinstance(pointer.type, ctype.Pointer)
-    return pointer.type.space
-
-
 def is_gm(node: tree.Expr) -> bool:
     return isinstance(node.type, ctype.Pointer) and node.type.space is Space.GM
 
 
 def is_volatile_gm(node: tree.Expr) -> bool:
     return isinstance(node.type, ctype.Pointer) and node.type.volatile and is_gm(node)
-
-
-def is_memory(node: tree.Expr | tree.Stmt) -> bool:
-    """Whether it is a place in one of the chip's memories, and not in a variable."""
-    return isinstance(node, tree.Deref) and space_of(node.pointer) is not Space.LOCAL
 
 
 class ExpressionWriter:
@@ -102,7 +92,7 @@ class ExpressionWriter:
                 return self.local(node) + "[0]" * node.address_taken
             case tree.Member() | tree.Item():
                 return f"{self.value(node.base)}[{self._position(node)}]"
-            case tree.Deref(pointer=pointer) if is_memory(node):
+            case tree.Deref(pointer=pointer) if tree.is_in_memory(node):
                 read = "read_volatile" if is_volatile_gm(pointer) else "read"
                 return f"m.{read}({self.value(pointer)}, {self._names.name(element_of(node.type))})"
             case tree.Deref():

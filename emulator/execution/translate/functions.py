@@ -10,19 +10,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
-from ascend_lang.emulator import simt
 from ascend_lang.emulator.execution.translate import effects, places
 from ascend_lang.emulator.execution.translate.expressions import (
     ExpressionWriter,
     Namespace,
     is_aggregate,
-    is_memory,
 )
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Waiting
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.semantics.promotion import element_of
+from ascend_lang.emulator.simt import entry as simt
 from ascend_lang.emulator.source import unsupported
 
 
@@ -51,7 +50,7 @@ class PythonTranslator:
         self._done: dict[tree.Function, tuple[Callable[..., Any], bool]] = {}
 
     def entry(self, function: tree.Function) -> Entry:
-        nodes = list(effects.reachable(*function.body))
+        nodes = list(tree.reachable(*function.body))
         loops = [node for node in nodes if isinstance(node, tree.Loop)]
         launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
         threaded = [vector for vector in launched if vector.context is CodeContext.SIMT]
@@ -201,7 +200,7 @@ class _FunctionWriter:
         if isinstance(place, tree.Reinterpret):
             original = self._expressions.reinterpreted(value, place.type, place.operand.type)
             self._assign(place.operand, original)
-        elif isinstance(place, tree.Deref) and is_memory(place):
+        elif isinstance(place, tree.Deref) and tree.is_in_memory(place):
             element = self._name(element_of(place.type))
             self._emit(f"m.write({self._value(place.pointer)}, {element}, {value})")
         elif is_aggregate(place.type):
