@@ -12,6 +12,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.walk import rewrite_regions
+from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.regions import SIMT
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
 from ascend_lang.tir_passes.options import Options, Transform
@@ -33,6 +34,13 @@ class ThreadRegion:
         return replace(self.outside, facts=facts)
 
 
+@memoised  # so that what is memoised about the body serves the next pass too
+def _index_and_body(region: tirx.AttrStmt) -> tuple[tirx.Bind, tirx.Stmt]:
+    """The statement that names the thread's index, and the rest of a region."""
+    index, *rest = statements(region.body)
+    return index, sequence(rest)
+
+
 def region_pass(rule: Callable[[ThreadRegion], tirx.Stmt]) -> Transform:
     """The pass that replaces the body of each SIMT region by `rule(region)`.
 
@@ -42,10 +50,10 @@ def region_pass(rule: Callable[[ThreadRegion], tirx.Stmt]) -> Transform:
     @functools.wraps(rule)
     def transform(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         def rewritten(region: tirx.AttrStmt, outside: Context) -> tirx.Stmt:
-            index, *rest = statements(region.body)
-            body, threads = sequence(rest), Threads(int(region.value), index.var)
-            body = rule(ThreadRegion(body, threads, outside, options.target, region.span))
-            return sequence([index, body])
+            index, body = _index_and_body(region)
+            threads = Threads(int(region.value), index.var)
+            new = rule(ThreadRegion(body, threads, outside, options.target, region.span))
+            return region.body if new.same_as(body) else sequence([index, new])
 
         return rewrite_regions(func, SIMT, rewritten)
 
