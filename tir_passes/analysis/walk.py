@@ -68,10 +68,11 @@ def rewrite_regions(
     def statement(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         if is_region(stmt, kind):
             return with_body(stmt, rule(stmt, Context(bases, facts)))
-        if not isinstance(stmt, tirx.Bind) and not regions(stmt, kind):
-            return stmt
-        bodies = [block(body, inner) for body, inner in scalar_bodies(stmt, facts)]
-        return with_bodies(stmt, bodies) if bodies else stmt
+        if type(stmt) is tirx.Bind:
+            facts.define(stmt.var, stmt.value)
+        elif type(stmt) in (tirx.For, tirx.While, tirx.IfThenElse) and regions(stmt, kind):
+            return with_bodies(stmt, [block(*each) for each in scalar_bodies(stmt, facts)])
+        return stmt
 
     return with_body(func, block(func.body, Facts.of_kernel(func)))
 

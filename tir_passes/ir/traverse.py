@@ -19,6 +19,7 @@ Rule = tuple[Any, Callable[..., Any]]  # a node type or a tuple of them, and its
 _WALK, _VISIT, _MAP, _MUTATE = (
     tvm_ffi.get_global_func(f"ffi.Structural{name}") for name in ("Walk", "Visit", "Map", "Mutate")
 )
+_SIZE, _ITEM = (tvm_ffi.get_global_func(f"ffi.Array{name}") for name in ("Size", "GetItem"))
 _CHILDREN_FIRST = int(tvm_ffi.structural.WalkOrder.POSTORDER)
 
 
@@ -103,6 +104,11 @@ def _statement_kinds(kind: Any) -> frozenset[type]:
     return kinds if all(tirx.Stmt in each.__bases__ for each in kinds) else frozenset()
 
 
+def items(array: Any) -> list[Any]:
+    """The items of one of TVM's arrays. Its own iterator takes several times as long."""
+    return [_ITEM(array, at) for at in range(_SIZE(array))]
+
+
 def depth_of(expr: ir.Expr) -> int:
     """How many nodes the longest path from `expr` to a leaf has."""
     depth = deepest = 0
@@ -175,13 +181,17 @@ def statements(stmt: tirx.Stmt | None) -> list[tirx.Stmt]:
     return _statements(stmt).copy()
 
 
-@memoised
 def _statements(stmt: tirx.Stmt | None) -> list[tirx.Stmt]:
-    if isinstance(stmt, tirx.SeqStmt):
-        return [inner for part in stmt.seq for inner in _statements(part)]
-    if stmt is None or (isinstance(stmt, tirx.Evaluate) and isinstance(stmt.value, tirx.IntImm)):
+    if type(stmt) is tirx.SeqStmt:
+        return _flattened(stmt)
+    if stmt is None or (type(stmt) is tirx.Evaluate and type(stmt.value) is tirx.IntImm):
         return []
     return [stmt]
+
+
+@memoised
+def _flattened(block: tirx.SeqStmt) -> list[tirx.Stmt]:
+    return [inner for part in items(block.seq) for inner in _statements(part)]
 
 
 def bodies(stmt: tirx.Stmt) -> list[tirx.Stmt | None]:

@@ -17,7 +17,7 @@ from ascend_lang.tir_passes.ir.calls import Takes, op_name, operands_for
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMD, SIMT, is_region
-from ascend_lang.tir_passes.ir.traverse import bodies, statements, walk
+from ascend_lang.tir_passes.ir.traverse import bodies, items, statements, walk
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.ir.vocabularies import UNPLACED, Vocabulary, Word
 
@@ -106,7 +106,7 @@ class Verifier:
         for part in map(self._needs, statements(body)):
             needs.words |= part.words
             needs.words_in_regions |= part.words_in_regions
-            needs.free.update(item for item in part.free.items() if item[0] not in defined)
+            needs.free |= {key: var for key, var in part.free.items() if key not in defined}
             defined.add(part.defines)
 
 
@@ -150,11 +150,11 @@ def _checked_call(call: ir.Call) -> list[Word]:
     """Check a call's operands, and give its word. Maths has none, like other arithmetic."""
     if function := maths.maths_name(call):
         if function != "reinterpret":  # it may view a register as more or fewer lanes
-            _require(_same_lanes([call, *call.args]), "a function and its operands", call)
+            _require(_same_lanes([call, *items(call.args)]), "a function and its operands", call)
         return []
     name = op_name(call) or str(call.op.name)
     if expected := operands_for(name):
-        args = list(call.args)
+        args = items(call.args)
         if len(args) < len(expected):
             raise _BrokenRuleError(f"`{name}` takes {len(expected)} operands: {call}")
         operands = list(zip(expected, args, strict=False))
@@ -187,7 +187,7 @@ def _is_a(kind: Takes, arg: Any, first: Any) -> bool:
 def _check_element(buffer: ir.Var, indices: Any, value: ir.Expr) -> None:
     ty = buffer.ty
     _require(ty.dtype == value.ty, "a buffer and its element", buffer)
-    are_integers = all(index.ty.dtype.startswith(("int", "uint")) for index in indices)
+    are_integers = all(index.ty.dtype.startswith(("int", "uint")) for index in items(indices))
     if len(indices) != len(ty.shape) or not are_integers:
         raise _BrokenRuleError(f"`{buffer.name}` needs an integer index for each axis: {indices}")
 

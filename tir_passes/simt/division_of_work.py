@@ -53,7 +53,7 @@ def divide_work(region: ThreadRegion) -> tirx.Stmt:
     body = region.body
     if not parallel_loops(body) and not calls_of(body, *tile.OPS):
         return body
-    uniformity = Uniformity(body, region.threads, private_variables(body))
+    uniformity = uniformity_of_tiles(body, region.threads)
 
     def divided(block: tirx.Stmt, context: Context) -> tirx.Stmt:
         def on_loop(loop: tirx.For, _mutator: Any) -> tirx.Stmt:
@@ -74,6 +74,12 @@ def divide_work(region: ThreadRegion) -> tirx.Stmt:
         return mutate(block, (tirx.For, on_loop), (tirx.Evaluate, on_call))
 
     return divided(body, region.context)
+
+
+@memoised
+def uniformity_of_tiles(body: tirx.Stmt, threads: Threads) -> Uniformity:
+    """For a body that still has its tile operations, and so no `PRIVATE` marks yet."""
+    return Uniformity(body, threads, private_variables(body))
 
 
 def is_per_thread(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> bool:

@@ -92,7 +92,7 @@ def refresh_cache(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         once = branch(region.threads.is_first(region.threads.every_bit), invalidate)
         return sequence([once, simt.barrier(region.span), region.body])
 
-    return refreshed(func, options)
+    return refreshed(func, options) if changed else func
 
 
 def lower_thread_calls(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:

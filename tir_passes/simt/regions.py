@@ -35,10 +35,10 @@ class ThreadRegion:
 
 
 @memoised  # so that what is memoised about the body serves the next pass too
-def _index_and_body(region: tirx.AttrStmt) -> tuple[tirx.Bind, tirx.Stmt]:
-    """The statement that names the thread's index, and the rest of a region."""
+def _parts(region: tirx.AttrStmt) -> tuple[tirx.Bind, Threads, tirx.Stmt]:
+    """The statement that names the thread's index, the threads, and the rest of a region."""
     index, *rest = statements(region.body)
-    return index, sequence(rest)
+    return index, Threads(int(region.value), index.var), sequence(rest)
 
 
 def region_pass(rule: Callable[[ThreadRegion], tirx.Stmt]) -> Transform:
@@ -50,8 +50,7 @@ def region_pass(rule: Callable[[ThreadRegion], tirx.Stmt]) -> Transform:
     @functools.wraps(rule)
     def transform(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         def rewritten(region: tirx.AttrStmt, outside: Context) -> tirx.Stmt:
-            index, body = _index_and_body(region)
-            threads = Threads(int(region.value), index.var)
+            index, threads, body = _parts(region)
             new = rule(ThreadRegion(body, threads, outside, options.target, region.span))
             return region.body if new.same_as(body) else sequence([index, new])
 

@@ -12,10 +12,8 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.ir.buffers import is_fragment, static_shape
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Reduce, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
-from ascend_lang.tir_passes.simt.division_of_work import is_per_thread
-from ascend_lang.tir_passes.simt.loops import private_variables
+from ascend_lang.tir_passes.simt.division_of_work import is_per_thread, uniformity_of_tiles
 from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
-from ascend_lang.tir_passes.simt.uniformity import Uniformity
 
 _Tiles = dict[ir.Var, ir.TensorRegion]  # the tile that each fragment stands for
 
@@ -29,7 +27,7 @@ def shorten_round_trips(region: ThreadRegion) -> tirx.Stmt:
         return body
     room = region.target.thread_registers(region.threads.count) // 2
     dropped = {fragment for fragment in tiles if math.prod(static_shape(fragment)) > room}
-    uniformity = Uniformity(body, region.threads, private_variables(body))
+    uniformity = uniformity_of_tiles(body, region.threads)
     for stmt in calls:
         op = tile_op(stmt)
         if isinstance(op, Reduce) and is_per_thread(_on_tiles(op, tiles), stmt, uniformity):

@@ -17,6 +17,8 @@ from ascend_lang.tir_passes.ir.calls import (
     define_op,
     op_name,
 )
+from ascend_lang.tir_passes.ir.memoise import memoised
+from ascend_lang.tir_passes.ir.traverse import items
 
 COPY = define_op("copy", Effect.WRITES, Takes.TILE, Takes.TILE)
 FILL = define_op("fill", Effect.WRITES, Takes.TILE, Takes.ELEMENTS)
@@ -116,12 +118,13 @@ def reads_target(op: TileOp) -> bool:
     return not op.clear if isinstance(op, Reduce) else "atomic" in _marks(op)
 
 
+@memoised
 def tile_op(stmt: Any) -> TileOp | None:
     """The tile operation that a statement performs, if any."""
     name = op_name(stmt) if isinstance(stmt, tirx.Evaluate) else None
     if name not in OPS:
         return None
-    args = list(stmt.value.args)
+    args = items(stmt.value.args)
     marks = {key: value for key in _MARKS if (value := attribute(stmt.value, key))}
     if name == COPY:
         return Copy(args[0], args[1], args[2] if len(args) > 2 else None, stmt.span, **marks)
