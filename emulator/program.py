@@ -16,7 +16,6 @@ from ascend_lang.emulator.fast.retry import run_attempts
 from ascend_lang.emulator.fast.strategy import Attempt, first_strategy
 from ascend_lang.emulator.frontend.unit import TranslationUnit
 from ascend_lang.emulator.ir import ctype
-from ascend_lang.emulator.kernel_cache import KernelCache
 from ascend_lang.emulator.layout import GmLayout
 from ascend_lang.emulator.ops import library
 from ascend_lang.emulator.ops.registry import CallRegistry
@@ -24,6 +23,7 @@ from ascend_lang.emulator.options import LaunchOptions, Mode, check_options
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.simt import calls as simt_calls
 from ascend_lang.emulator.timing.profile import Profile
+from ascend_lang.emulator.translation_cache import TranslationCache
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.write_back import WriteBack
 
@@ -51,7 +51,7 @@ class Program:
     """Made by `load`. Launches are independent, and may run in several threads at once."""
 
     def __init__(self, unit: TranslationUnit) -> None:
-        self._cache = KernelCache(unit)
+        self._cache = TranslationCache(unit)
 
     @property
     def kernels(self) -> tuple[str, ...]:

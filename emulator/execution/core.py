@@ -27,8 +27,7 @@ from ascend_lang.emulator.execution.events import (
     SyncKind,
 )
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device, LaunchState, Wait
-from ascend_lang.emulator.execution.processor import STEPS_PER_CALL
-from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, VectorCall
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.execution.threads import SimtTask

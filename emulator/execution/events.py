@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+from ascend_lang.emulator.execution.processor import VectorCall
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import ScalarValue
 from ascend_lang.emulator.source import Location

@@ -10,7 +10,7 @@ from ascend_lang.emulator.checks import axes
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.faults import UNIGNORABLE, Fault
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Buffer, Pointer
+from ascend_lang.emulator.machine import Argument, Buffer, Pointer
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import (
     UNSET,
@@ -39,6 +39,15 @@ class Rules(NamedTuple):
     target: Target
     ignore: frozenset[str]  # fault codes
     step_limit: int
+
+
+class VectorCall(NamedTuple):
+    """`function(unit, *arguments)`, with the CTRL register's value and the calling line."""
+
+    function: Callable[..., None]
+    arguments: tuple[Argument, ...]
+    control: int
+    location: Location
 
 
 class Processor:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ascend_lang.hardware.target import Target
+from ascend_lang.hardware.target import Memory, Route, Target
 
 
 @dataclass(eq=False, slots=True)
@@ -44,6 +43,10 @@ class _Transfers:
         self.ends: list[tuple[float, int, TimedTask]] = []  # a heap, by `moved` at the end
 
 
+def uses_gm(route: Route) -> bool:
+    return Memory.GM in (route.source, route.destination)
+
+
 def gm_bytes_per_cycle(target: Target) -> float:
     return target.gm_bytes_per_second / 1e6 / target.clock_mhz
 
@@ -52,7 +55,7 @@ def schedule(first: TimedTask, target: Target) -> None:
     """Give a start and an end to every task that follows from `first`, which starts at 0."""
     order, bandwidth = itertools.count(), gm_bytes_per_cycle(target)
     timers = [(first.cycles, next(order), first)]
-    by_rate: dict[float, _Transfers] = defaultdict(_Transfers)
+    by_rate = {route.bytes_per_cycle: _Transfers() for route in target.routes if uses_gm(route)}
     now, streams = 0.0, 0  # a stream is one core's part of a running transfer
     while timers or streams:
         end, heap = timers[0][0] if timers else math.inf, timers

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ascend_lang.emulator.ops import costs
-from ascend_lang.emulator.timing.stream import Item, ListedValue, MachineOp
+from ascend_lang.emulator.timing.stream import Item, ListedInstruction, ListedValue
 from ascend_lang.hardware.target import Target
 
 SPILL, RELOAD = "spill", "reload"
@@ -13,7 +13,7 @@ def with_spills(items: list[Item], target: Target) -> list[Item]:
     """Allocate registers in program order, spilling the value whose next use is furthest."""
     uses: dict[ListedValue, list[int]] = defaultdict(list)  # the next one is at the end
     for index in reversed(range(len(items))):
-        if isinstance(item := items[index], MachineOp):
+        if isinstance(item := items[index], ListedInstruction):
             for value in dict.fromkeys(item.reads):
                 uses[value].append(index)
 
@@ -25,7 +25,7 @@ def with_spills(items: list[Item], target: Target) -> list[Item]:
     capacities = (target.vector_registers, target.mask_registers)
     saved: dict[ListedValue, ListedValue] = {}  # the copy in UB of each value that has one
 
-    def place(value: ListedValue, operation: MachineOp) -> None:
+    def place(value: ListedValue, operation: ListedInstruction) -> None:
         held = files[value.is_mask]
         if len(held) == capacities[value.is_mask]:
             victim = max(held, key=lambda other: uses[other][-1])
@@ -33,17 +33,21 @@ def with_spills(items: list[Item], target: Target) -> list[Item]:
             if victim not in saved:
                 saved[victim] = ListedValue()
                 store = costs.STORE
-                result.append(MachineOp(SPILL, store, (victim,), (saved[victim],), operation.loop))
+                result.append(
+                    ListedInstruction(SPILL, store, (victim,), (saved[victim],), operation.loop)
+                )
         held[value] = None
 
     for item in items:
-        if isinstance(item, MachineOp):
+        if isinstance(item, ListedInstruction):
             reads = dict.fromkeys(item.reads)
             for value in reads:
                 if value in saved and value not in files[value.is_mask]:
                     place(value, item)
                     load = costs.LOAD
-                    result.append(MachineOp(RELOAD, load, (saved[value],), (value,), item.loop))
+                    result.append(
+                        ListedInstruction(RELOAD, load, (saved[value],), (value,), item.loop)
+                    )
             for value in reads:
                 uses[value].pop()
                 if not uses[value]:

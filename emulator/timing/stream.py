@@ -39,7 +39,7 @@ class ListedValue(Placeholder):
 
 
 @dataclass(slots=True)
-class MachineOp:
+class ListedInstruction:
     """One of the chip's instructions."""
 
     name: str  # of the call that it is part of
@@ -60,7 +60,7 @@ class LoopEvent(NamedTuple):
     is_entry: bool  # otherwise, the start of a trip
 
 
-Item: TypeAlias = MachineOp | MemoryBarrier | LoopEvent
+Item: TypeAlias = ListedInstruction | MemoryBarrier | LoopEvent
 
 _UNKNOWN = ListedValue()
 _NO_STEP_LIMIT = 1 << 62
@@ -147,7 +147,7 @@ class _ListingUnit(DryRun):
     ) -> None:
         for number, cost in enumerate(instruction.steps, 1):
             writes = results if number == len(instruction.steps) else (ListedValue(),)
-            operation = MachineOp(instruction.name, cost, reads, writes, loop)
+            operation = ListedInstruction(instruction.name, cost, reads, writes, loop)
             if cost.port is Port.LOAD or cost.port is Port.STORE:
                 operation.bank = self._bank
                 if (extra := self._conflict_cycles - cost.occupancy) > 0:

@@ -160,7 +160,7 @@ class _TimelineBuilder:
 
     def _transfer(self, size: int, route: Route) -> TimedTask:
         """Moving bytes along a route. To or from GM, it shares that bandwidth with all cores."""
-        if Memory.GM not in (route.source, route.destination):
+        if not graph.uses_gm(route):
             return TimedTask(size / route.bytes_per_cycle)
         self._timeline.gm_bytes += size
         return TimedTask(size=size, cores=self._cores, most_per_cycle=route.bytes_per_cycle)

@@ -16,9 +16,9 @@ from ascend_lang.emulator.timing.parameters import DISPATCH_WIDTH, TRIP_CYCLES, 
 from ascend_lang.emulator.timing.spills import with_spills
 from ascend_lang.emulator.timing.stream import (
     Item,
+    ListedInstruction,
     ListedValue,
     LoopEvent,
-    MachineOp,
     MemoryBarrier,
 )
 from ascend_lang.hardware.target import Target
@@ -60,7 +60,7 @@ def _depth(loop: tree.Loop) -> int:
 def time_stream(items: list[Item], target: Target, fitted: Fitted) -> VectorTiming:
     pipeline = _Pipeline(target, fitted)
     for item in with_spills(items, target):
-        if isinstance(item, MachineOp):
+        if isinstance(item, ListedInstruction):
             pipeline.issue(item)
         elif isinstance(item, MemoryBarrier):
             pipeline.barrier(item)
@@ -108,7 +108,7 @@ class _Pipeline:
             if kind & barrier.later:
                 self._held[port] = max(self._held[port], release)
 
-    def issue(self, operation: MachineOp) -> None:
+    def issue(self, operation: ListedInstruction) -> None:
         port, latency = operation.cost.port, operation.cost.latency
         self._dispatched += 1 / DISPATCH_WIDTH
         if len(self._window) == self._fitted.window:
@@ -131,7 +131,7 @@ class _Pipeline:
             loop.cycles += finish - self._end
             self._end = finish
 
-    def _conflict(self, operation: MachineOp) -> int:
+    def _conflict(self, operation: ListedInstruction) -> int:
         """Neighbouring loads go to UB as a pair, and one must try again if they share banks."""
         bank = operation.bank if operation.cost.port is Port.LOAD else None
         conflicts = bank is not None and bank is self._unpaired_bank
@@ -164,7 +164,7 @@ class _Pipeline:
         return VectorTiming(cycles, bound, dict(self._loops))
 
 
-def _needs(operation: MachineOp, retries: int) -> list[tuple[Port, int, int]]:
+def _needs(operation: ListedInstruction, retries: int) -> list[tuple[Port, int, int]]:
     """Each port that an instruction takes: which, how many, and for how many cycles."""
     port, occupancy = operation.cost.port, operation.cost.occupancy
     if port is None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,27 +14,17 @@ from ascend_lang.emulator.checks import bounds, byte_sets
 from ascend_lang.emulator.checks.barriers import AccessOrder, VectorAccess, repeated_index
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.undefined import Origins
-from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, Processor, Rules
+from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, Processor, Rules, VectorCall
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Accesses, Argument, Buffer, Pointer
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import ScalarValue, UndefinedScalar, UndefinedUse
-from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Mask
 
 VEC_LOAD, VEC_STORE = int(Accesses.VEC_LOAD), int(Accesses.VEC_STORE)
 SCALAR_LOAD, SCALAR_STORE = int(Accesses.SCALAR_LOAD), int(Accesses.SCALAR_STORE)
 INT64, UINT8 = np.dtype(np.int64), np.dtype(np.uint8)
-
-
-class VectorCall(NamedTuple):
-    """`function(unit, *arguments)`, with the CTRL register's value and the calling line."""
-
-    function: Callable[..., None]
-    arguments: tuple[Argument, ...]
-    control: int
-    location: Location
 
 
 class CheckedUnit(Processor):

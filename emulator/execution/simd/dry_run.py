@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ascend_lang.emulator.checks.undefined import Origins
-from ascend_lang.emulator.execution.processor import Processor, Rules
-from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+from ascend_lang.emulator.execution.processor import Processor, Rules, VectorCall
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Accesses, Pointer
 from ascend_lang.emulator.scalars import ScalarValue, Symbolic

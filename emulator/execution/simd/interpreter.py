@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks.barriers import VectorAccess
 from ascend_lang.emulator.checks.undefined import PAST_BUFFER
+from ascend_lang.emulator.execution.processor import VectorCall
 from ascend_lang.emulator.execution.simd.checked_unit import (
     INT64,
     SCALAR_LOAD,
@@ -18,7 +19,6 @@ from ascend_lang.emulator.execution.simd.checked_unit import (
     VEC_LOAD,
     VEC_STORE,
     CheckedUnit,
-    VectorCall,
 )
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState

@@ -14,8 +14,7 @@ import numpy as np
 
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.undefined import MARKER
-from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+from ascend_lang.emulator.execution.processor import Rules, VectorCall
 from ascend_lang.emulator.execution.simd.dry_run import DryRun
 from ascend_lang.emulator.machine import Pointer
 from ascend_lang.emulator.scalars import UNSET, ScalarValue, UndefinedScalar, UndefinedUse

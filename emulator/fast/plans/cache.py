@@ -14,8 +14,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+from ascend_lang.emulator.execution.processor import Rules, VectorCall
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.fast.per_core import Linear, PerCore, agreed
 from ascend_lang.emulator.fast.plans.formulas import Evaluation, Formula, NeedsValues, Retrace
@@ -109,9 +108,9 @@ class PlanCache:
             entry = self._entries.get(key)
         if entry is None:
             tracer = Tracer(call, inputs, rules, self._need_numbers)
-            entry = _CacheEntry(_plan(tracer), checks=tracer.assumptions.checks)
+            entry = _CacheEntry(_plan(tracer), checks=tracer.context.checks)
             key = root
-            for guard in tracer.assumptions.guards:
+            for guard in tracer.context.guards:
                 key = self._past_guard(key, _CacheEntry(guard=guard), scalars)
         self._keep(key, entry)
         return entry

@@ -44,7 +44,7 @@ class Retrace(Exception):
 
 
 @dataclass(eq=False)
-class Assumptions:
+class TraceContext:
     """What one trace has assumed about its inputs, and what its formulas need from the tracer."""
 
     arguments: Sequence[Argument]  # of the call that is being traced
@@ -57,17 +57,17 @@ class Assumptions:
 class Formula(Symbolic, Placeholder):
     """`function(*operands)`, or with no function, the argument at the one position in `inputs`."""
 
-    __slots__ = ("assumptions", "function", "inputs", "operands", "parts", "tests", "value")
+    __slots__ = ("context", "function", "inputs", "operands", "parts", "tests", "value")
     rank = 2
 
     def __init__(
         self,
-        assumptions: Assumptions,
+        context: TraceContext,
         inputs: frozenset[int],
         function: Callable[..., Any] | None = None,
         operands: Sequence[ScalarValue] = (),
     ) -> None:
-        self.assumptions, self.inputs = assumptions, inputs
+        self.context, self.inputs = context, inputs
         self.function, self.operands = function, operands
         self.parts: set[Formula] = set()  # all that it is computed from
         for operand in _formulas(operands):
@@ -82,29 +82,29 @@ class Formula(Symbolic, Placeholder):
         if not (unknown := _formulas(operands)):
             return lift(function, *operands)
         inputs = frozenset().union(*(x.inputs for x in unknown))
-        result = Formula(self.assumptions, inputs, function, operands)
+        result = Formula(self.context, inputs, function, operands)
         if len(result.parts) > _MAX_SIZE:
             result.specialise()
         if isinstance(function, Operation) and function.can_fail:
-            self.assumptions.checks.append(result)
+            self.context.checks.append(result)
         return result
 
     def concretise(self) -> Number:
         """Its value in the call that is being traced, which becomes a guard."""
-        assumptions = self.assumptions
-        if assumptions.in_instruction:  # it would go on to use the formula as if it were a number
+        context = self.context
+        if context.in_instruction:  # it would go on to use the formula as if it were a number
             raise Retrace
         if self.value is None:
             unknown = _formulas(self.operands)
             if len(unknown) == 1 and unknown[0].tests == _MAX_TESTS:
                 unknown[0].concretise()
-            elif len(assumptions.guards) == _MAX_GUARDS:
+            elif len(context.guards) == _MAX_GUARDS:
                 self.specialise()
             else:
-                assumptions.guards.append(self)
+                context.guards.append(self)
                 for operand in unknown:
                     operand.tests += 1
-            self.value = Evaluation(assumptions.arguments).value(self)
+            self.value = Evaluation(context.arguments).value(self)
         return self.value
 
     def specialise(self) -> NoReturn:
@@ -114,7 +114,7 @@ class Formula(Symbolic, Placeholder):
         self.specialise()
 
     def splat(self, element: ElementType, lanes: int) -> Placeholder:
-        return self.assumptions.splat(self, element, lanes)
+        return self.context.splat(self, element, lanes)
 
 
 class Evaluation:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
 
-from ascend_lang.emulator.execution.simd.checked_unit import VectorCall
+from ascend_lang.emulator.execution.processor import VectorCall
 from ascend_lang.emulator.execution.simd.interpreter import interpret, passed
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState

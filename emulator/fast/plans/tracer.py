@@ -16,15 +16,9 @@ from typing import Any, Literal, NoReturn, TypeAlias
 from ascend_lang.emulator.checks import bounds, byte_sets
 from ascend_lang.emulator.checks.barriers import VectorAccess
 from ascend_lang.emulator.checks.undefined import Origins
-from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.execution.simd.checked_unit import (
-    INT64,
-    VEC_LOAD,
-    VEC_STORE,
-    CheckedUnit,
-    VectorCall,
-)
-from ascend_lang.emulator.fast.plans.formulas import Assumptions, Formula, NeedsValues, Retrace
+from ascend_lang.emulator.execution.processor import Rules, VectorCall
+from ascend_lang.emulator.execution.simd.checked_unit import INT64, VEC_LOAD, VEC_STORE, CheckedUnit
+from ascend_lang.emulator.fast.plans.formulas import Formula, NeedsValues, Retrace, TraceContext
 from ascend_lang.emulator.machine import Pointer
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
@@ -83,7 +77,7 @@ class Tracer(CheckedUnit):
         """
         super().__init__(call, rules, Origins())
         self.inputs = inputs
-        self.assumptions = Assumptions(call.arguments, self.splat)
+        self.context = TraceContext(call.arguments, self.splat)
         self.batches: list[Batch] = []
         self.checkpoint = min(self.checkpoint, MAX_TRACED_STEPS)
         self._need_numbers = need_numbers
@@ -92,15 +86,15 @@ class Tracer(CheckedUnit):
     def trace(self) -> None:
         arguments = list(self.call.arguments)
         for position in self.inputs:
-            arguments[position] = Formula(self.assumptions, frozenset([position]))
+            arguments[position] = Formula(self.context, frozenset([position]))
         self.run(arguments)
 
     def perform(self, instruction: Instruction, *operands: Any) -> Any:
-        if not self.inputs or self.assumptions.in_instruction:
+        if not self.inputs or self.context.in_instruction:
             return super().perform(instruction, *operands)
         needs_numbers = instruction in self._need_numbers
         known = [_concretised(operand, needs_numbers) for operand in operands]
-        self.assumptions.in_instruction = True
+        self.context.in_instruction = True
         try:
             return super().perform(instruction, *known)
         except Retrace:
@@ -109,7 +103,7 @@ class Tracer(CheckedUnit):
             self._need_numbers.add(instruction)
             raise
         finally:
-            self.assumptions.in_instruction = False
+            self.context.in_instruction = False
 
     def splat(self, formula: Formula, element: ElementType, lanes: int) -> Traced:
         batch, _ = self.join("input", (element, lanes, self.at), ())

@@ -13,7 +13,7 @@ from ascend_lang.emulator.fast.tile_loops import batch_trips
 from ascend_lang.emulator.frontend.unit import TranslationUnit
 
 
-class KernelCache:
+class TranslationCache:
     """Each kernel is translated when it is first asked for."""
 
     def __init__(self, unit: TranslationUnit) -> None:

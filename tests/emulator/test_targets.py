@@ -1,0 +1,133 @@
+"""A launch takes its cores, pipes, memories and rates from its target."""
+
+import enum
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ascend_lang import emulator
+from ascend_lang.hardware import target as parts
+from ascend_lang.hardware.target import Memory, MemorySpec, Pipe, Route, Target
+from tests.emulator.running import TILES, edited, fault_of, kernel, run, tile_arguments
+
+SMALL, LARGE = "Ascend950PR_9579", "Ascend950PR_9599"  # 56 and 72 vector cores
+MEET = kernel("__gm__ int32_t* Y", "SyncAll(); Y[GetBlockIdx()] = GetBlockNum();")
+
+
+@pytest.mark.parametrize(("target", "cores"), [(SMALL, 56), (None, 64), (Target(LARGE), 72)])
+def test_only_as_many_blocks_as_the_part_has_cores_can_meet(target, cores):
+    y = np.zeros(cores, np.int32)
+    run(MEET, y, blocks=cores, target=target)
+    assert (y == cores).all()
+    fault = fault_of(MEET, np.zeros(cores + 8, np.int32), blocks=cores + 8, target=target)
+    assert fault.code == "deadlock"
+    assert f"only {cores} of the {cores + 8} blocks can run at once" in fault.notes
+
+
+def test_an_unknown_part_is_refused():
+    with pytest.raises(ValueError, match=f"unknown target 'Ascend910B'.*{SMALL}"):
+        emulator.load(MEET).launch("k", np.zeros(1, np.int32), target="Ascend910B")
+
+
+def profile_tiles(blocks, target=None):
+    return run(TILES, *tile_arguments(2, blocks), blocks=blocks, target=target)
+
+
+def test_blocks_beyond_the_parts_cores_take_a_second_round():
+    small, large = profile_tiles(64, SMALL), profile_tiles(64, LARGE)
+    assert (small.to_dict()["cores"], large.to_dict()["cores"]) == (56, 64)
+    assert small.vector_cycles == 2 * large.vector_cycles
+    assert small.time_us > large.time_us + 0.9
+    assert small.target == Target(SMALL)
+
+
+def test_the_estimate_follows_the_clock_the_bandwidth_and_each_route(monkeypatch):
+    before = profile_tiles(1).to_dict()
+    load, *others = Target.routes
+    monkeypatch.setattr(Target, "routes", (replace(load, bytes_per_cycle=1), *others))
+    monkeypatch.setattr(Target, "clock_mhz", 1000)
+    monkeypatch.setattr(Target, "gm_bytes_per_second", 0.8e12)
+    after = profile_tiles(1).to_dict()
+    assert after["pipes"]["MTE2"] == pytest.approx({"cycles": 2 * 416, "us": 2 * 416 / 1000})
+    assert after["pipes"]["MTE3"]["cycles"] == before["pipes"]["MTE3"]["cycles"]
+    assert after["gm_us"] == pytest.approx(2 * before["gm_us"])
+
+
+def test_a_copy_within_the_ub_takes_the_vector_pipe_and_no_bandwidth():
+    tiles = "LocalTensor<float> x(TPosition::VECCALC, 0, 8192), y(TPosition::VECCALC, 32768, 8192);"
+    profile = run(kernel("", f"{tiles} DataCopy(y, x, 8192);"))
+    assert (profile.vector_cycles, profile.to_dict()["gm_bytes"]) == (32768 / 256, 0)
+    assert "copy into y" in [event["name"] for event in profile.trace()["traceEvents"]]
+
+
+# No part has these yet, and the text cannot name them. The tests add them as rows.
+Extra = enum.StrEnum("Extra", {name: name for name in ("L1", "MTE1", "M", "FIX")})
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [("WaitFlag<HardEvent::MTE2_V>(t % 2);", ""), ("gy[first]", "gy[first % 900]")],
+    ids=["on the UB", "on GM"],
+)
+def test_flags_and_races_do_not_depend_on_the_number_or_order_of_pipes(monkeypatch, mistake):
+    def outcome():
+        x, y, tiles = tile_arguments(24, 2)
+        time_us = run(TILES, x, y, tiles, blocks=2).time_us
+        np.testing.assert_array_equal(y, x + 1)
+        fault = fault_of(edited(TILES, *mistake), x, y, tiles, blocks=2)
+        return time_us, fault.code, str(fault)
+
+    usual = outcome()
+    monkeypatch.setattr(Target, "pipes", (Extra.MTE1, Extra.M, Extra.FIX, *reversed(Target.pipes)))
+    assert outcome() == usual
+    assert usual[1] == "race"
+
+
+@pytest.fixture
+def through_l1(monkeypatch):
+    """Makes a program whose kernel copies X to Y through L1 and the UB, with the given flags."""
+    routes = (
+        Route(Memory.GM, Extra.L1, Pipe.MTE2, 100, 39, 90),
+        Route(Extra.L1, Memory.UB, Extra.MTE1, 2, 10, 10),
+    )
+    memories = {**Target().memories, Extra.L1: MemorySpec(1 << 19, 32, is_shared=False)}
+    monkeypatch.setattr(parts, "_MEMORIES", memories)
+    monkeypatch.setattr(Target, "pipes", (*Target.pipes, Extra.MTE1))
+    monkeypatch.setattr(Target, "routes", (*Target.routes, *routes))
+
+    def make(*flags):
+        def code(core, x, y):
+            # Both start at 0, so they would race if they were taken for one memory.
+            staged, tile = (core.declare(m.lower(), m, 0, 256, 4) for m in (Extra.L1, Memory.UB))
+            x, y = (pointer.moved(core.block_index * 256) for pointer in (x, y))
+            for source, target, flag in zip(
+                (x, staged, tile), (staged, tile, y), flags, strict=True
+            ):
+                core.copy(target, source, 1, 256, 256, 256)
+                if flag and core.block_index % 2 in (0, 1):  # the test splits the group of cores
+                    core.set_flag(*flag, 0)
+                    core.wait_flag(*flag, 0)
+
+        program = emulator.load(kernel("__gm__ float* X, __gm__ float* Y", ""))
+        entry = program._cache.entry("k")._replace(run=code)
+        monkeypatch.setattr(program._cache, "entry", lambda name: entry)
+        return program
+
+    return make
+
+
+@pytest.mark.parametrize("mode", ["fast", "reference"])
+def test_a_memory_and_a_pipe_are_rows_of_the_target(through_l1, mode):
+    x = np.arange(3 * 64, dtype=np.float32)
+    y, options = np.zeros_like(x), {"blocks": 3, "mode": mode, "outputs": [1]}
+    loaded, moved = (Pipe.MTE2, Extra.MTE1), (Extra.MTE1, Pipe.MTE3)
+    profile = through_l1(loaded, moved, None).profile("k", x, y, **options)
+    np.testing.assert_array_equal(y, x)
+    assert not profile.fallbacks
+    assert profile.to_dict()["pipes"]["MTE1"]["cycles"] == 256 / 2
+    assert "MTE1 (L1 to UB)" in profile.report()
+    with pytest.raises(emulator.Fault, match=r"PIPE_MTE1 reads `l1` while .* PIPE_MTE2"):
+        through_l1(None, moved, None).launch("k", x, y, **options)
+    with pytest.raises(emulator.Fault, match=r"PIPE_MTE3 reads `ub` while .* PIPE_MTE1"):
+        through_l1(loaded, None, None).launch("k", x, y, **options)
