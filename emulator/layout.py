@@ -11,7 +11,7 @@ from ascend_lang.emulator.arguments import TensorArgument, tensors_in
 from ascend_lang.emulator.checks.aliases import Aliases
 from ascend_lang.emulator.checks.gm_races import HUGE_BYTES
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Buffer, Pointer
+from ascend_lang.emulator.machine import Buffer, BufferPointer
 from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.memory.paged import PagedMemory
 from ascend_lang.emulator.values import POISON
@@ -50,7 +50,7 @@ class GmLayout:
     def _resolved(self, value: Any) -> Any:
         if isinstance(value, TensorArgument):
             buffer = next(buffer for tensor, buffer in self._placed if tensor is value)
-            return Pointer(buffer, buffer.start)
+            return BufferPointer(buffer, buffer.start)
         return [self._resolved(item) for item in value] if type(value) is list else value
 
     def _place(self, group: list[TensorArgument]) -> GlobalMemory:

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.scalars import IntegerValue, Number, ScalarValue, Symbolic
 from ascend_lang.emulator.semantics.operation import Operation
-from ascend_lang.emulator.values import Mask, Register
+from ascend_lang.emulator.values import Mask, RegTensor
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Memory, Pipe
 
@@ -53,18 +53,18 @@ class Buffer(NamedTuple):
         return (address - self.start) // self.element_bytes
 
 
-class Pointer(NamedTuple):
+class BufferPointer(NamedTuple):
     """An address, and the buffer that it was derived from."""
 
     buffer: Buffer
     address: IntegerValue
 
-    def moved(self, size: IntegerValue) -> Pointer:
-        return Pointer(self.buffer, self.address + size)
+    def moved(self, size: IntegerValue) -> BufferPointer:
+        return BufferPointer(self.buffer, self.address + size)
 
 
 # What scalar code passes to a function. A struct or an array is a list.
-Argument: TypeAlias = ScalarValue | Pointer | list["Argument"]
+Argument: TypeAlias = ScalarValue | BufferPointer | list["Argument"]
 
 
 @dataclass(frozen=True)
@@ -88,23 +88,23 @@ class Machine(Protocol):
 
     def print(self, text: str | Symbolic) -> None: ...
 
-    def read(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+    def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         """A scalar load."""
 
-    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
+    def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> None:
         """A scalar store."""
 
 
 class VectorUnit(Machine, Protocol):
     """UB as a SIMD vector function sees it. Scalars and addresses are plain numbers here."""
 
-    def load(self, pointer: Pointer, size: int, align: int) -> Register:
+    def load(self, pointer: BufferPointer, size: int, align: int) -> RegTensor:
         """`size` bytes. Those outside the pointer's buffer are undefined."""
 
     def store(
         self,
-        pointer: Pointer,
-        value: Register,
+        pointer: BufferPointer,
+        value: RegTensor,
         size: int,
         align: int,
         mask: Mask | None = None,
@@ -116,8 +116,8 @@ class VectorUnit(Machine, Protocol):
         """
 
     def gather(
-        self, base: Pointer, offsets: Register, lanes: int, size: int, align: int, mask: Mask
-    ) -> Register:
+        self, base: BufferPointer, offsets: RegTensor, lanes: int, size: int, align: int, mask: Mask
+    ) -> RegTensor:
         """`lanes` parts of `size` bytes, at byte `offsets` (int64) from `base`, back to back.
 
         Inactive parts are zero and cannot fault. Each active address must be a multiple of `align`.
@@ -125,9 +125,9 @@ class VectorUnit(Machine, Protocol):
 
     def scatter(
         self,
-        base: Pointer,
-        offsets: Register,
-        value: Register,
+        base: BufferPointer,
+        offsets: RegTensor,
+        value: RegTensor,
         lanes: int,
         size: int,
         align: int,
@@ -138,12 +138,12 @@ class VectorUnit(Machine, Protocol):
     def perform(self, instruction: Any, *operands: Any) -> Any:
         """Run and count a `registry.Instruction`, as part of a call that expands into several."""
 
-    def require_aligned(self, pointer: Pointer, align: int) -> None: ...
+    def require_aligned(self, pointer: BufferPointer, align: int) -> None: ...
 
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
         """`LocalMemBar`."""
 
-    def number(self, value: Register) -> int:
+    def number(self, value: RegTensor) -> int:
         """Lane 0 of a value, for use in an address. Fast mode cannot batch such a function."""
 
     @property
@@ -170,8 +170,8 @@ class Core(Machine, Protocol):
 
     def copy(
         self,
-        target: Pointer,
-        source: Pointer,
+        target: BufferPointer,
+        source: BufferPointer,
         rows: int,
         row_bytes: int,
         target_pitch: int,
@@ -190,16 +190,16 @@ class Core(Machine, Protocol):
         It must be a module-level function that acts only through the unit, since it is traced.
         """
 
-    def read_uncached(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+    def read_uncached(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         """A scalar load from GM that goes past the data cache."""
 
     def write_uncached(
-        self, pointer: Pointer, element: ElementType, value: ScalarValue
+        self, pointer: BufferPointer, element: ElementType, value: ScalarValue
     ) -> None: ...
 
     def update(
         self,
-        pointer: Pointer,
+        pointer: BufferPointer,
         element: ElementType,
         change: Callable[..., Number],
         *operands: ScalarValue,

@@ -30,7 +30,7 @@ POISON = 0xFF  # NaN in every float type
 UNSIGNED = {size: np.dtype(f"uint{8 * size}") for size in (1, 2, 4, 8)}
 
 
-class Register:
+class RegTensor:
     """A run of bytes, held as lanes of any type: 256 for a register, any number in transit."""
 
     __slots__ = ("data", "loads", "taint")
@@ -83,25 +83,25 @@ class Mask:
             full = self._full[lanes] = self.taint is None and bool(self.active(lanes).all())
         return full
 
-    def zeroing(self, data: Array, taint: Taint) -> Register:
+    def zeroing(self, data: Array, taint: Taint) -> RegTensor:
         """The result of an instruction in ZEROING mode. `taint` has one entry for each lane."""
         lanes = data.shape[-1]
         if self.is_full(lanes):
-            return Register(data, taint)
+            return RegTensor(data, taint)
         bits = UNSIGNED[data.itemsize]
         # Multiplying the bits is several times faster than np.where.
         zeroed = data.view(bits) * self.active(lanes).astype(bits)
-        return Register(zeroed.view(data.dtype), self.select_taint(lanes, taint, None))
+        return RegTensor(zeroed.view(data.dtype), self.select_taint(lanes, taint, None))
 
-    def select(self, data: Array, taint: Taint, other: Array, other_taint: Taint) -> Register:
+    def select(self, data: Array, taint: Taint, other: Array, other_taint: Taint) -> RegTensor:
         """`data` in the active lanes and `other`, of the same type, in the rest."""
         lanes = data.shape[-1]
         if self.is_full(lanes):
-            return Register(data, taint)
+            return RegTensor(data, taint)
         bits = UNSIGNED[data.itemsize]
         keep = other.view(bits)
         chosen = keep ^ ((data.view(bits) ^ keep) * self.active(lanes).astype(bits))
-        return Register(chosen.view(data.dtype), self.select_taint(lanes, taint, other_taint))
+        return RegTensor(chosen.view(data.dtype), self.select_taint(lanes, taint, other_taint))
 
     def select_taint(self, lanes: int, taint: Taint, other: Taint) -> Taint:
         """The taint of a choice. Where the mask is undefined, the result depends on both sides."""
@@ -119,7 +119,7 @@ class Mask:
         )
 
 
-Value: TypeAlias = Register | Mask
+Value: TypeAlias = RegTensor | Mask
 
 
 def regroup(taint: NDArray[np.uint8], lanes: int) -> NDArray[np.uint8]:
@@ -163,7 +163,7 @@ def _lane_bits(bits: Array, lanes: int) -> Array:
 
 def splat(
     value: ScalarValue | Placeholder, element: ElementType, lanes: int | None = None
-) -> Register:
+) -> RegTensor:
     """A scalar, already of this type, in every lane (of one register, by default)."""
     lanes, origin = lanes or element.lanes, 0
     if isinstance(value, Placeholder):
@@ -175,9 +175,9 @@ def splat(
 
 
 @functools.lru_cache(maxsize=1024)
-def _splat(raw: bytes, dtype: np.dtype[Any], lanes: int, origin: int) -> Register:
+def _splat(raw: bytes, dtype: np.dtype[Any], lanes: int, origin: int) -> RegTensor:
     taint = np.full(lanes, origin, np.uint8) if origin else None
-    return Register(np.frombuffer(raw * lanes, dtype), taint)
+    return RegTensor(np.frombuffer(raw * lanes, dtype), taint)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -187,9 +187,9 @@ def first_lanes(count: int, lanes: int) -> Mask:
 
 
 @functools.cache
-def unset_register(size: int = REGISTER_BYTES) -> Register:
+def unset_register(size: int = REGISTER_BYTES) -> RegTensor:
     """What a register holds before its first write."""
-    return Register(np.full(size, POISON, np.uint8), np.full(1, UNSET, np.uint8))
+    return RegTensor(np.full(size, POISON, np.uint8), np.full(1, UNSET, np.uint8))
 
 
 @functools.cache
@@ -229,7 +229,7 @@ def pure(function: Any = None, /, *, results: int = 1) -> Any:
         def call(*arguments: Any) -> Any:
             loads = 0
             for argument in arguments:
-                if isinstance(argument, Register | Mask):
+                if isinstance(argument, RegTensor | Mask):
                     loads |= argument.loads
                 elif isinstance(argument, Placeholder):
                     return argument.apply(compute, arguments, results)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.tree import Axis
-from ascend_lang.emulator.values import Mask, Register, joint_taint, pure
+from ascend_lang.emulator.values import Mask, RegTensor, joint_taint, pure
 
 OUT_OF_BOUNDS = "out-of-bounds"
 _INT32, _UINT32 = np.dtype(np.int32), np.dtype(np.uint32)
@@ -35,7 +35,7 @@ def fault(axis: Axis, start: int, length: int, size: int) -> Fault:
 
 
 @pure
-def check_lanes(axis: Axis, mask: Mask, sizes: Register, *words: Register) -> Mask:
+def check_lanes(axis: Axis, mask: Mask, sizes: RegTensor, *words: RegTensor) -> Mask:
     """Raise for an active lane whose index is outside. A 64-bit index has a low and a high word.
 
     An undefined index is left to the access that uses it.

@@ -32,7 +32,7 @@ from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.execution.threads import SimtTask
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Argument, Buffer, Padding, Pointer, Waiting
+from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, Waiting
 from ascend_lang.emulator.memory.gm import NULL_GM
 from ascend_lang.emulator.scalars import (
     IntegerValue,
@@ -93,7 +93,7 @@ class PlainCore(CoreState):
         address: IntegerValue,
         size: IntegerValue | None,
         element_bytes: int,
-    ) -> Pointer:
+    ) -> BufferPointer:
         """A buffer in one of the core's own memories. With no size, it takes all that is left."""
         spec, start = self.target.memories[memory], int(address)
         limit = spec.usable_bytes(self.launch.entry.uses_simt)
@@ -110,9 +110,9 @@ class PlainCore(CoreState):
             ] = None
         local = self.memories[memory]
         local.declared_end = max(local.declared_end, end)
-        return Pointer(buffer, start)
+        return BufferPointer(buffer, start)
 
-    def mark_undefined(self, pointer: Pointer, size: IntegerValue) -> None:
+    def mark_undefined(self, pointer: BufferPointer, size: IntegerValue) -> None:
         buffer, start = pointer.buffer, int(pointer.address)
         start, end = max(start, buffer.start), min(start + int(size), buffer.end)
         if start < end:
@@ -123,21 +123,21 @@ class PlainCore(CoreState):
         memory.reserve(end)
         memory.shadow[:, start:end] = self.origins.leftover(buffer.name, self.at)
 
-    def gm_pointer_at(self, number: IntegerValue) -> Pointer:
+    def gm_pointer_at(self, number: IntegerValue) -> BufferPointer:
         """The GM pointer that an integer stands for: into the tensor that is nearest below it."""
         address = int(number)
         below = [t for t in self.device.tensors if t.allocation.base + t.start <= address]
         if not below:
             return NULL_GM.moved(address)
         buffer = max(below, key=lambda t: (t.allocation.base + t.start, t.size))
-        return Pointer(buffer, address - buffer.allocation.base)
+        return BufferPointer(buffer, address - buffer.allocation.base)
 
-    def _concrete_if_local(self, pointer: Pointer) -> Pointer:
+    def _concrete_if_local(self, pointer: BufferPointer) -> BufferPointer:
         """Only an address in GM may differ along the axis of cores."""
         buffer, address = pointer
-        return Pointer(buffer, int(address)) if self.is_local(buffer) else pointer
+        return BufferPointer(buffer, int(address)) if self.is_local(buffer) else pointer
 
-    def _addresses(self, pointer: Pointer) -> Integers:
+    def _addresses(self, pointer: BufferPointer) -> Integers:
         """A pointer's address on each core."""
         each = map(int, self.on_each_core(self._concrete_if_local(pointer).address))
         return np.array([min(max(own, -FAR_ADDRESS), FAR_ADDRESS) for own in each])
@@ -146,8 +146,8 @@ class PlainCore(CoreState):
 
     def copy(
         self,
-        target: Pointer,
-        source: Pointer,
+        target: BufferPointer,
+        source: BufferPointer,
         rows: int,
         row_bytes: int,
         target_pitch: int,
@@ -185,7 +185,7 @@ class PlainCore(CoreState):
 
     # Scalar loads and stores. The emulator has no caches, so uncached ones are no different.
 
-    def read(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+    def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         self.steps += STEPS_PER_CALL
         return self._read(pointer.buffer, self._addresses(pointer), element)
 
@@ -193,14 +193,14 @@ class PlainCore(CoreState):
         (value,) = scalar_access.read(self, buffer, addresses, element)
         return value
 
-    def read_volatile(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+    def read_volatile(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         """Outside a polling loop, it may still be the first look at a flag."""
         if not self.launch.entry.polls or self.watched is not None:
             return self.read(pointer, element)
         with self.polling():
             return self.read(pointer, element)
 
-    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
+    def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> None:
         self.steps += STEPS_PER_CALL
         self._write(pointer.buffer, self._addresses(pointer), element, value)
 
@@ -209,15 +209,17 @@ class PlainCore(CoreState):
     ) -> None:
         scalar_access.write(self, buffer, addresses, element, self.on_each_core(value))
 
-    def read_uncached(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+    def read_uncached(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         return self.read(pointer, element)
 
-    def write_uncached(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
+    def write_uncached(
+        self, pointer: BufferPointer, element: ElementType, value: ScalarValue
+    ) -> None:
         self.write(pointer, element, value)
 
     def update(
         self,
-        pointer: Pointer,
+        pointer: BufferPointer,
         element: ElementType,
         change: Callable[..., Number],
         *operands: ScalarValue,

@@ -10,7 +10,7 @@ from ascend_lang.emulator.checks import axes
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.faults import UNIGNORABLE, Fault
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Argument, Buffer, Pointer
+from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import (
     UNSET,
@@ -27,7 +27,7 @@ from ascend_lang.emulator.scalars import (
 )
 from ascend_lang.emulator.semantics.operation import UNDEFINED_BEHAVIOUR, Operation
 from ascend_lang.emulator.source import Location
-from ascend_lang.emulator.values import Mask, Register
+from ascend_lang.emulator.values import Mask, RegTensor
 from ascend_lang.hardware.target import Memory, Target
 
 STEPS_PER_CALL = 10  # a vendor call; a trip round a loop is one step
@@ -147,7 +147,7 @@ class Processor:
             raise axes.fault(axis, int(start), int(length), int(size))
         return start
 
-    def check_indices(self, axis: tree.Axis, mask: Mask, *registers: Register) -> None:
+    def check_indices(self, axis: tree.Axis, mask: Mask, *registers: RegTensor) -> None:
         if self.checks_indices:
             axes.check_lanes(axis, mask, *registers)
 
@@ -155,11 +155,11 @@ class Processor:
         """What a scalar variable holds before its first write."""
         return UndefinedScalar(zero, UNSET) if self.tracks_undefined else zero
 
-    def pointer_into(self, memory: Memory, address: IntegerValue) -> Pointer:
+    def pointer_into(self, memory: Memory, address: IntegerValue) -> BufferPointer:
         """The pointer that an integer stands for, in one of the core's own memories."""
         size = self.rules.target.memories[memory].bytes
         assert size is not None
-        return Pointer(Buffer(memory.name, 0, size, 1, memory), address)
+        return BufferPointer(Buffer(memory.name, 0, size, 1, memory), address)
 
     def printf(self, template: str, *values: ScalarValue) -> None:
         def format_text(*plain: Number) -> str:

@@ -30,7 +30,7 @@ from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.per_core import CoreGroup, Linear, as_array, linear, per_core, spread
 from ascend_lang.emulator.fast.strategy import Attempt
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Argument, Buffer, Padding, Pointer, Waiting
+from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, Waiting
 from ascend_lang.emulator.memory.local import Bytes
 from ascend_lang.emulator.scalars import IntegerValue, Number, Result, ScalarValue, Symbolic
 from ascend_lang.hardware.dtypes import ElementType
@@ -108,14 +108,14 @@ class LockstepCore(PlainCore, CoreGroup):
     def on_each_core(self, value: Result | Symbolic) -> list[Result | Symbolic]:
         return spread(value, self.rows)
 
-    def _addresses(self, pointer: Pointer) -> Integers:
+    def _addresses(self, pointer: BufferPointer) -> Integers:
         buffer, address = pointer
         if self.is_local(buffer) or not isinstance(address, Linear):
             return super()._addresses(pointer)
         is_near = address.within(-FAR_ADDRESS, FAR_ADDRESS)
         return address.as_addresses() if is_near else super()._addresses(pointer)
 
-    def read(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+    def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         if len(self._loads) >= _MAX_KEPT_LOADS:
             self.split_all()  # a single core never splits, so it need not keep its loads
         return super().read(pointer, element)
@@ -195,7 +195,7 @@ class LockstepCore(PlainCore, CoreGroup):
 
     def update(
         self,
-        pointer: Pointer,
+        pointer: BufferPointer,
         element: ElementType,
         change: Callable[..., Number],
         *operands: ScalarValue,

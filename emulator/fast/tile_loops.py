@@ -32,7 +32,7 @@ from ascend_lang.emulator.fast.deferred_gm import DeferredGm
 from ascend_lang.emulator.fast.lockstep import LocalAccess, LockstepCore
 from ascend_lang.emulator.fast.per_core import Linear, PerCore, linear, per_core
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Argument, Buffer, Pointer
+from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
 from ascend_lang.emulator.memory.local import Bytes, LocalMemory
 from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, UndefinedScalar, UndefinedUse
 from ascend_lang.hardware.dtypes import ElementType
@@ -237,7 +237,7 @@ class _SpeculativeCore(LockstepCore):
         if any(isinstance(value, UndefinedScalar) and value.origin == MARKER for value in values):
             raise BailOut("arithmetic on a carried value would go unchecked")
 
-    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
+    def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> None:
         if not self.is_local(pointer.buffer):
             self._refuse()
         super().write(pointer, element, value)

@@ -11,7 +11,7 @@ from ascend_lang.emulator.checks.aliases import Aliases
 from ascend_lang.emulator.checks.gm_races import GmRaces, Region
 from ascend_lang.emulator.checks.pipes import Clock
 from ascend_lang.emulator.checks.undefined import NEVER_WRITTEN
-from ascend_lang.emulator.machine import AtomicOperation, Buffer, Pointer
+from ascend_lang.emulator.machine import AtomicOperation, Buffer, BufferPointer
 from ascend_lang.emulator.memory.local import Bytes
 from ascend_lang.emulator.numerics.atomics import UPDATES
 from ascend_lang.emulator.values import Array, Taint, tidy
@@ -89,7 +89,7 @@ class GlobalMemory:
 
 # The buffer of a null pointer. It has no bytes, so every access is out of bounds.
 _NO_BYTES = GlobalMemory("nullptr", np.empty(0, np.uint8), may_hold_flags=False)
-NULL_GM = Pointer(Buffer("nullptr", 0, 0, 1, Memory.GM, _NO_BYTES), 0)
+NULL_GM = BufferPointer(Buffer("nullptr", 0, 0, 1, Memory.GM, _NO_BYTES), 0)
 
 
 def as_nest(starts: Array) -> tuple[tuple[int, ...], tuple[int, ...]] | None:

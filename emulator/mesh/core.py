@@ -14,7 +14,7 @@ from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
 from ascend_lang.emulator.execution.core import PlainCore, SimdRunner
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Buffer, Padding, Pointer
+from ascend_lang.emulator.machine import Buffer, BufferPointer, Padding
 from ascend_lang.emulator.mesh import reports
 from ascend_lang.emulator.mesh.addresses import FLAGS, Mapped, place_of
 from ascend_lang.emulator.mesh.fabric import Fabric
@@ -47,11 +47,11 @@ class MeshCore(PlainCore):
         self._read_by_loop: set[Flag] | None = None  # by the polling loop that is running
         self._copies: dict[int, dict[Location, PipeTask]] = {}  # the last, by device and line
 
-    def gm_pointer_at(self, number: IntegerValue) -> Pointer:
+    def gm_pointer_at(self, number: IntegerValue) -> BufferPointer:
         buffer = self._fabric.mapped(self.device.index, *place_of(int(number)))
         if buffer is None:
             return super().gm_pointer_at(number)
-        return Pointer(buffer, int(number) - buffer.allocation.base)
+        return BufferPointer(buffer, int(number) - buffer.allocation.base)
 
     def _copy(self, target: Rows, source: Rows, padding: Padding | None) -> None:
         match target, source:
@@ -78,7 +78,9 @@ class MeshCore(PlainCore):
             reader, first = self.launch.core_name(self.core_id), region.first_address(taint != 0)
             self.report(reports.uncovered_read(reader, window, first))
 
-    def write_uncached(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
+    def write_uncached(
+        self, pointer: BufferPointer, element: ElementType, value: ScalarValue
+    ) -> None:
         if not _holds_flags(pointer.buffer):
             return super().write_uncached(pointer, element, value)
         device, address = pointer.buffer.allocation.device, self._flag_address(pointer, element)
@@ -92,7 +94,7 @@ class MeshCore(PlainCore):
         signal = Signal(self.core_id, task, address, int(value), element.bytes, undrained)
         return self._fabric.send(self.launch, self.device.index, device, signal)
 
-    def read_uncached(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+    def read_uncached(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         if not _holds_flags(pointer.buffer):
             return super().read_uncached(pointer, element)
         if pointer.buffer.allocation.device != self.device.index:
@@ -112,7 +114,7 @@ class MeshCore(PlainCore):
         self.pipes.learn_table(Pipe.S, known, self.core_id)
         self._receiver.early_signals.update(dict.fromkeys(signal.undrained, signal))
 
-    def _flag_address(self, pointer: Pointer, element: ElementType) -> int:
+    def _flag_address(self, pointer: BufferPointer, element: ElementType) -> int:
         flags, address = pointer.buffer, int(pointer.address)
         if not bounds.holds(flags, address, address + element.bytes):
             raise bounds.out_of_bounds("a signal or a wait uses", flags, address)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.emulator.layout import GmLayout
-from ascend_lang.emulator.machine import Buffer, Pointer
+from ascend_lang.emulator.machine import Buffer, BufferPointer
 from ascend_lang.emulator.memory.gm import NULL_GM, GlobalMemory
 from ascend_lang.emulator.mesh.addresses import FLAGS, Mapped, base_of
 from ascend_lang.hardware.target import Memory
@@ -31,7 +31,9 @@ class DeviceMemory(GmLayout):
         shared = dict(zip(windows, self.windows, strict=True))
         if flags is not None:
             shared[flags] = self.flags
-        resolved = [Pointer(shared[at], 0) if at in shared else a for at, a in enumerate(arguments)]
+        resolved = [
+            BufferPointer(shared[at], 0) if at in shared else a for at, a in enumerate(arguments)
+        ]
         super().__init__(resolved, ignore, may_hold_flags=True)
         self._placed += [(arguments[at], shared[at]) for at in windows if arguments[at].is_output]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.ir import ctype, tree
-from ascend_lang.emulator.machine import Pointer
+from ascend_lang.emulator.machine import BufferPointer
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.host import SimtHost
@@ -79,7 +79,7 @@ def _in_every_thread(argument: Any, type_: ctype.Type) -> Value:
         return tuple(_in_every_thread(value, field.type) for value, field in pairs)
     if isinstance(type_, ctype.Array):
         return tuple(_in_every_thread(item, type_.item) for item in argument)
-    if isinstance(argument, Pointer):
+    if isinstance(argument, BufferPointer):
         address = _in_every_thread(argument.address, type_)
         assert isinstance(address, Lanes)
         return Lanes(address.data, address.taint, argument.buffer)

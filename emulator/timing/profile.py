@@ -12,7 +12,7 @@ from typing import Any
 
 from ascend_lang.emulator.execution.events import CopyEvent, EventLog, SimdEvent
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Buffer, Pointer
+from ascend_lang.emulator.machine import Buffer, BufferPointer
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing.chrome_trace import chrome_trace
 from ascend_lang.emulator.timing.graph import gm_bytes_per_cycle
@@ -168,7 +168,9 @@ class Profile:
                 if isinstance(event, CopyEvent):
                     found.add(event.buffer)
                 elif isinstance(event, SimdEvent):
-                    found.update(x.buffer for x in event.call.arguments if isinstance(x, Pointer))
+                    found.update(
+                        x.buffer for x in event.call.arguments if isinstance(x, BufferPointer)
+                    )
         return sorted((x for x in found if x.memory is Memory.UB), key=lambda x: (x.start, x.name))
 
 

@@ -16,12 +16,12 @@ from ascend_lang.emulator.execution.simd.dry_run import DryRun
 from ascend_lang.emulator.faults import FAULT_CODES
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
-from ascend_lang.emulator.machine import Accesses, Pointer
+from ascend_lang.emulator.machine import Accesses, BufferPointer
 from ascend_lang.emulator.ops.costs import Cost, Port
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.timing import banks
-from ascend_lang.emulator.values import Mask, Placeholder, Register
+from ascend_lang.emulator.values import Mask, Placeholder, RegTensor
 from ascend_lang.hardware.target import Target
 
 
@@ -30,7 +30,7 @@ class ListedValue(Placeholder):
 
     __slots__ = ("is_mask", "known")
 
-    def __init__(self, known: Register | Mask | None = None, is_mask: bool = False) -> None:
+    def __init__(self, known: RegTensor | Mask | None = None, is_mask: bool = False) -> None:
         self.known = known
         self.is_mask = is_mask
 
@@ -129,7 +129,7 @@ class _ListingUnit(DryRun):
         )
         results = [
             ListedValue(None if isinstance(x, ListedValue) else x, is_mask)
-            if isinstance(x, ListedValue | Register | Mask)
+            if isinstance(x, ListedValue | RegTensor | Mask)
             else x
             for x, is_mask in zip(result if len(masks) > 1 else (result,), masks, strict=False)
         ]
@@ -155,21 +155,28 @@ class _ListingUnit(DryRun):
             self.items.append(operation)
             reads = writes
 
-    def load(self, pointer: Pointer, size: int, align: int) -> Any:
+    def load(self, pointer: BufferPointer, size: int, align: int) -> Any:
         self._bank = banks.half_of(int(pointer.address), size)
         return _UNKNOWN
 
-    def store(self, pointer: Pointer, value: Any, size: int, *rest: Any) -> None:
+    def store(self, pointer: BufferPointer, value: Any, size: int, *rest: Any) -> None:
         self._bank = banks.half_of(int(pointer.address), size)
 
     def gather(
-        self, base: Pointer, offsets: Any, lanes: int, size: int, align: int, mask: Any
+        self, base: BufferPointer, offsets: Any, lanes: int, size: int, align: int, mask: Any
     ) -> Any:
         self._conflict_cycles = _conflict_cycles(base, offsets, lanes, size, mask)
         return _UNKNOWN
 
     def scatter(
-        self, base: Pointer, offsets: Any, value: Any, lanes: int, size: int, align: int, mask: Any
+        self,
+        base: BufferPointer,
+        offsets: Any,
+        value: Any,
+        lanes: int,
+        size: int,
+        align: int,
+        mask: Any,
     ) -> None:
         self._conflict_cycles = _conflict_cycles(base, offsets, lanes, size, mask)
 
@@ -186,8 +193,8 @@ class _ListingUnit(DryRun):
         return list(assigned)
 
 
-def _conflict_cycles(base: Pointer, offsets: Any, lanes: int, size: int, mask: Any) -> int:
-    if not isinstance(offsets, Register):
+def _conflict_cycles(base: BufferPointer, offsets: Any, lanes: int, size: int, mask: Any) -> int:
+    if not isinstance(offsets, RegTensor):
         return 0
     addresses = int(base.address) + offsets.lanes(INT64)[:lanes]
     if isinstance(mask, Mask):

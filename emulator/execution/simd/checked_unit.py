@@ -17,7 +17,7 @@ from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, Processor, Rules, VectorCall
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Accesses, Argument, Buffer, Pointer
+from ascend_lang.emulator.machine import Accesses, Argument, Buffer, BufferPointer
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import ScalarValue, UndefinedScalar, UndefinedUse
 from ascend_lang.emulator.values import Mask
@@ -74,14 +74,14 @@ class CheckedUnit(Processor):
         """Which way an undefined condition goes. What is assigned meanwhile is undefined."""
         raise UndefinedUse(condition.origin)
 
-    def require_aligned(self, pointer: Pointer, align: int) -> None:
+    def require_aligned(self, pointer: BufferPointer, align: int) -> None:
         if pointer.address % align:
             self.report(bounds.misaligned(pointer.buffer, int(pointer.address), align))
 
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
         self.order.barrier(earlier, later)
 
-    def check_load(self, pointer: Pointer, size: int, align: int) -> VectorAccess:
+    def check_load(self, pointer: BufferPointer, size: int, align: int) -> VectorAccess:
         """A load has no mask, so it may run past its buffer. Those bytes are undefined."""
         buffer, start = pointer.buffer, int(pointer.address)
         self.require_aligned(pointer, align)
@@ -94,7 +94,7 @@ class CheckedUnit(Processor):
         return access
 
     def check_store(
-        self, pointer: Pointer, size: int, align: int, mask: Mask | None, lanes: int
+        self, pointer: BufferPointer, size: int, align: int, mask: Mask | None, lanes: int
     ) -> VectorAccess | None:
         """None if no lane is active."""
         self.require_aligned(pointer, align)
@@ -103,7 +103,7 @@ class CheckedUnit(Processor):
             "a store writes", VEC_STORE, pointer.buffer, ByteSet(int(pointer.address), bits)
         )
 
-    def check_scalar(self, pointer: Pointer, size: int, kind: int) -> VectorAccess:
+    def check_scalar(self, pointer: BufferPointer, size: int, kind: int) -> VectorAccess:
         self.require_aligned(pointer, size)
         action = "a scalar load reads" if kind == SCALAR_LOAD else "a scalar store writes"
         touched = ByteSet(int(pointer.address), (1 << size) - 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import Processor, Rules, VectorCall
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Accesses, Pointer
+from ascend_lang.emulator.machine import Accesses, BufferPointer
 from ascend_lang.emulator.scalars import ScalarValue, Symbolic
 from ascend_lang.hardware.dtypes import ElementType
 
@@ -24,11 +24,11 @@ class DryRun(Processor):
         self.control = call.control
         self._scalars = iter(scalars)
 
-    def read(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+    def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         return next(self._scalars, element.numpy.type(0) if element.is_float else 0)
 
-    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None: ...
-    def require_aligned(self, pointer: Pointer, align: int) -> None: ...
+    def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> None: ...
+    def require_aligned(self, pointer: BufferPointer, align: int) -> None: ...
     def barrier(self, earlier: Accesses, later: Accesses) -> None: ...
     def report(self, fault: Fault) -> None: ...
     def print(self, text: str | Symbolic) -> None: ...

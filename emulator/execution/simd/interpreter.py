@@ -22,9 +22,9 @@ from ascend_lang.emulator.execution.simd.checked_unit import (
 )
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState
-from ascend_lang.emulator.machine import Argument, Buffer, Pointer
+from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
 from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
-from ascend_lang.emulator.values import Mask, Register, Taint, join, splat, tidy
+from ascend_lang.emulator.values import Mask, RegTensor, Taint, join, splat, tidy
 from ascend_lang.hardware.dtypes import ElementType
 
 
@@ -44,8 +44,10 @@ def interpret(
 
 def passed(value: Argument) -> Argument:
     """An argument as a SIMD function gets it: structs are copied, and addresses are numbers."""
-    if isinstance(value, Pointer):
-        return value if type(value.address) is int else Pointer(value.buffer, int(value.address))
+    if isinstance(value, BufferPointer):
+        return (
+            value if type(value.address) is int else BufferPointer(value.buffer, int(value.address))
+        )
     return list(map(passed, value)) if isinstance(value, list) else value
 
 
@@ -62,14 +64,14 @@ class Interpreter(CheckedUnit):
     def print(self, text: str | Symbolic) -> None:
         self._core.output(text)
 
-    def load(self, pointer: Pointer, size: int, align: int) -> Register:
+    def load(self, pointer: BufferPointer, size: int, align: int) -> RegTensor:
         access = self.check_load(pointer, size, align)
         return self._read(access, _span(pointer, size))
 
     def store(
         self,
-        pointer: Pointer,
-        value: Register,
+        pointer: BufferPointer,
+        value: RegTensor,
         size: int,
         align: int,
         mask: Mask | None = None,
@@ -89,8 +91,8 @@ class Interpreter(CheckedUnit):
             )
 
     def gather(
-        self, base: Pointer, offsets: Register, lanes: int, size: int, align: int, mask: Mask
-    ) -> Register:
+        self, base: BufferPointer, offsets: RegTensor, lanes: int, size: int, align: int, mask: Mask
+    ) -> RegTensor:
         addresses, chosen = self._lanes(base, offsets, lanes, size, mask)
         data, taint = np.zeros(lanes * size, np.uint8), np.zeros(lanes * size, np.uint8)
         access = self.check_lanes(base.buffer, addresses, size, align, VEC_LOAD)
@@ -100,7 +102,7 @@ class Interpreter(CheckedUnit):
             data[chosen], loads = parts.data, parts.loads
             taint[chosen] = 0 if parts.taint is None else parts.taint
         unsure = mask.taint_of(lanes)
-        result = Register(
+        result = RegTensor(
             data, tidy(join(taint, None if unsure is None else np.repeat(unsure, size)))
         )
         result.loads = loads
@@ -108,9 +110,9 @@ class Interpreter(CheckedUnit):
 
     def scatter(
         self,
-        base: Pointer,
-        offsets: Register,
-        value: Register,
+        base: BufferPointer,
+        offsets: RegTensor,
+        value: RegTensor,
         lanes: int,
         size: int,
         align: int,
@@ -124,7 +126,7 @@ class Interpreter(CheckedUnit):
         where = (addresses[:, None] + np.arange(size)).ravel()
         self._write(access, where, value, chosen, mask, offsets.loads)
 
-    def read(self, pointer: Pointer, element: ElementType) -> ScalarValue:
+    def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         access = self.check_scalar(pointer, element.bytes, SCALAR_LOAD)
         raw = self._read(access, _span(pointer, element.bytes))
         value = raw.lanes(element.numpy)[0]
@@ -134,12 +136,12 @@ class Interpreter(CheckedUnit):
             return value
         return UndefinedScalar(value, int(raw.taint.max()))
 
-    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> None:
+    def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> None:
         access = self.check_scalar(pointer, element.bytes, SCALAR_STORE)
         where = _span(pointer, element.bytes)
         self._write(access, where, splat(value, element, 1), slice(None), None)
 
-    def number(self, value: Register) -> int:
+    def number(self, value: RegTensor) -> int:
         if (taint := value.taint_of(value.data.shape[-1])) is not None:
             self._require_defined(taint[:1], "reaches an address")
         self.scalars.append(int(value.data[0]))
@@ -156,7 +158,7 @@ class Interpreter(CheckedUnit):
 
     def _read(
         self, access: VectorAccess, where: slice | NDArray[np.int64], sources: int = 0
-    ) -> Register:
+    ) -> RegTensor:
         self._ub.reserve(access.bytes.end)
         taint = self._ub.shadow[0, where]
         buffer = access.buffer
@@ -164,7 +166,7 @@ class Interpreter(CheckedUnit):
             addresses = np.r_[where]
             inside = (addresses >= buffer.start) & (addresses < buffer.end)
             taint = np.where(inside, taint, np.uint8(PAST_BUFFER))
-        value = Register(self._ub.data[0, where].copy(), self._named(taint, buffer))
+        value = RegTensor(self._ub.data[0, where].copy(), self._named(taint, buffer))
         value.loads, _ = self.order.record(access, sources)
         return value
 
@@ -181,7 +183,7 @@ class Interpreter(CheckedUnit):
         self,
         access: VectorAccess | None,
         where: slice | NDArray[np.int64],
-        value: Register,
+        value: RegTensor,
         chosen: slice | NDArray[np.int64],
         mask: Mask | None,
         sources: int = 0,
@@ -207,7 +209,7 @@ class Interpreter(CheckedUnit):
         shadow[addresses] = np.maximum(shadow[addresses], taint[inside])
 
     def _lanes(
-        self, base: Pointer, offsets: Register, lanes: int, size: int, mask: Mask
+        self, base: BufferPointer, offsets: RegTensor, lanes: int, size: int, mask: Mask
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The addresses of the active lanes, and the places of their bytes in the register."""
         active = mask.active(lanes)
@@ -221,18 +223,18 @@ class Interpreter(CheckedUnit):
             self.report(self.origins.fault(int(taint[taint.nonzero()][0]), use))
 
 
-def _span(pointer: Pointer, size: int) -> slice:
+def _span(pointer: BufferPointer, size: int) -> slice:
     start = int(pointer.address)
     return slice(start, start + size)
 
 
 def _tainted(value: Any, origin: int) -> Any:
-    if isinstance(value, Register | Mask):
+    if isinstance(value, RegTensor | Mask):
         undefined = type(value)(value.data, np.full(value.data.shape[-1], origin, np.uint8))
         undefined.loads = value.loads
         return undefined
-    if isinstance(value, Pointer):
-        return Pointer(value.buffer, _tainted(value.address, origin))
+    if isinstance(value, BufferPointer):
+        return BufferPointer(value.buffer, _tainted(value.address, origin))
     if isinstance(value, int | np.generic):
         return UndefinedScalar(value, origin)
     if isinstance(value, list):  # a struct, an array, or a variable whose address is taken

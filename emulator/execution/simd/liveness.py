@@ -16,9 +16,9 @@ from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.undefined import MARKER
 from ascend_lang.emulator.execution.processor import Rules, VectorCall
 from ascend_lang.emulator.execution.simd.dry_run import DryRun
-from ascend_lang.emulator.machine import Pointer
+from ascend_lang.emulator.machine import BufferPointer
 from ascend_lang.emulator.scalars import UNSET, ScalarValue, UndefinedScalar, UndefinedUse
-from ascend_lang.emulator.values import Mask, Register, Taint
+from ascend_lang.emulator.values import Mask, RegTensor, Taint
 
 
 class _Used(Exception):
@@ -55,17 +55,17 @@ class _Probe(DryRun):
     def special(self) -> dict[str, int]:
         raise _Used
 
-    def load(self, pointer: Pointer, size: int, align: int) -> Register:
+    def load(self, pointer: BufferPointer, size: int, align: int) -> RegTensor:
         taint = np.full(size, UNSET, np.uint8)
         if suspects := self._suspects.get(self._loads):
             taint[suspects.flags(int(pointer.address), size)] = MARKER
         self._loads += 1
-        return Register(np.zeros(size, np.uint8), taint)
+        return RegTensor(np.zeros(size, np.uint8), taint)
 
     def store(
         self,
-        pointer: Pointer,
-        value: Register,
+        pointer: BufferPointer,
+        value: RegTensor,
         size: int,
         align: int,
         mask: Mask | None = None,
@@ -76,16 +76,16 @@ class _Probe(DryRun):
         _require_unused(stored if mask is None else mask.select_taint(lanes, stored, None))
 
     def gather(
-        self, base: Pointer, offsets: Register, lanes: int, size: int, align: int, mask: Mask
-    ) -> Register:
+        self, base: BufferPointer, offsets: RegTensor, lanes: int, size: int, align: int, mask: Mask
+    ) -> RegTensor:
         self.store(base, offsets, 8 * lanes, align, mask, lanes)
-        return Register(np.zeros(lanes * size, np.uint8), np.full(lanes, UNSET, np.uint8))
+        return RegTensor(np.zeros(lanes * size, np.uint8), np.full(lanes, UNSET, np.uint8))
 
     def scatter(
         self,
-        base: Pointer,
-        offsets: Register,
-        value: Register,
+        base: BufferPointer,
+        offsets: RegTensor,
+        value: RegTensor,
         lanes: int,
         size: int,
         align: int,
@@ -94,7 +94,7 @@ class _Probe(DryRun):
         self.store(base, offsets, 8 * lanes, align, mask, lanes)
         self.store(base, value, size * lanes, align, mask, lanes)
 
-    def number(self, value: Register) -> int:
+    def number(self, value: RegTensor) -> int:
         raise _Used
 
     def enter_branch(self, condition: UndefinedScalar) -> bool:

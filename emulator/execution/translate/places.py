@@ -9,16 +9,16 @@ from collections.abc import Callable
 from typing import Any
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Argument, Buffer, Pointer
+from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
 from ascend_lang.emulator.memory.gm import NULL_GM
 from ascend_lang.emulator.scalars import IntegerValue
 from ascend_lang.hardware.target import Memory
 
 
-def unset_pointer(memory: Memory) -> Pointer:
+def unset_pointer(memory: Memory) -> BufferPointer:
     """What a pointer holds before its first write. Every access through it is out of bounds."""
     allocation = NULL_GM.buffer.allocation if memory is NULL_GM.buffer.memory else None
-    return Pointer(Buffer("an unset pointer", 0, 0, 1, memory, allocation), 0)
+    return BufferPointer(Buffer("an unset pointer", 0, 0, 1, memory, allocation), 0)
 
 
 def copied(value: Argument) -> Argument:
@@ -27,8 +27,8 @@ def copied(value: Argument) -> Argument:
 
 def map_scalars(function: Callable[[Any], Any], value: Argument) -> Argument:
     """A copy of a value, with `function` applied to each scalar and each address in it."""
-    if isinstance(value, Pointer):
-        return Pointer(value.buffer, function(value.address))
+    if isinstance(value, BufferPointer):
+        return BufferPointer(value.buffer, function(value.address))
     if isinstance(value, list):
         return [map_scalars(function, item) for item in value]
     return function(value)
@@ -101,10 +101,10 @@ class _Punned:
         self._holder[position] = self._write(value)
 
 
-def bytes_left(pointer: Pointer) -> IntegerValue:
+def bytes_left(pointer: BufferPointer) -> IntegerValue:
     return pointer.buffer.end - pointer.address
 
 
-def gm_number(pointer: Pointer) -> IntegerValue:
+def gm_number(pointer: BufferPointer) -> IntegerValue:
     """A GM pointer as an integer."""
     return pointer.address + pointer.buffer.allocation.base

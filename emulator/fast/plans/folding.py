@@ -14,7 +14,7 @@ from ascend_lang.emulator.fast.plans.tracer import Batch
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.ops.register import datapath
-from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
+from ascend_lang.emulator.values import Array, Mask, RegTensor, Taint, join, tidy
 from ascend_lang.hardware.dtypes import F32
 
 _LANEWISE = inspect.unwrap(datapath.lanewise)
@@ -57,7 +57,7 @@ class FoldStep(PlanStep):
         for link in self._links:
             link.execute(ub, results)
 
-    def _folded(self, start: Register, source: Register) -> Register | None:
+    def _folded(self, start: RegTensor, source: RegTensor) -> RegTensor | None:
         """None if only the instruction itself gives the right bits."""
         first, terms = start.lanes(self._dtype), self._terms.arranged(source.lanes(self._dtype))
         is_float = self._dtype.kind == "f"
@@ -72,9 +72,9 @@ class FoldStep(PlanStep):
         # Which NaN survives, and which zero is the larger, depends on the order.
         if is_float and (np.isnan(total) if self._ufunc is np.add else ~(np.abs(total) > 0)).any():
             return None
-        return Register(total, self._taint(start, source, total.shape[-1]))
+        return RegTensor(total, self._taint(start, source, total.shape[-1]))
 
-    def _taint(self, start: Register, source: Register, lanes: int) -> Taint:
+    def _taint(self, start: RegTensor, source: RegTensor, lanes: int) -> Taint:
         taint = source.taint_of(lanes)
         if taint is not None:
             taint = tidy(self._terms.arranged(taint).max(axis=0))
@@ -92,7 +92,7 @@ class _Terms:
         self._in_runs = np.array_equal(positions.T.ravel(), np.arange(available))
         self._shape = (width, links)
 
-    def source(self, results: Results) -> Register:
+    def source(self, results: Results) -> RegTensor:
         return results[self._batch][self._result]
 
     def arranged(self, array: Array) -> Array:

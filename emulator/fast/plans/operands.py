@@ -15,7 +15,7 @@ import numpy as np
 from ascend_lang.emulator.fast.plans.tracer import Traced
 from ascend_lang.emulator.memory.gm import as_nest
 from ascend_lang.emulator.memory.local import Bytes
-from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, Value, tidy
+from ascend_lang.emulator.values import UNSIGNED, Array, Mask, RegTensor, Value, tidy
 
 
 class Results(list[Any]):
@@ -29,7 +29,7 @@ class ConstantOperand:
 
     def __init__(self, column: Sequence[Any]) -> None:
         first = self.value = column[0]
-        if isinstance(first, Register | Mask) and any(value is not first for value in column):
+        if isinstance(first, RegTensor | Mask) and any(value is not first for value in column):
             self.value = _stacked(column)
 
     def fetch(self, results: Results) -> Any:

@@ -12,7 +12,7 @@ from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.fast.per_core import CoreGroup, agreed, spread
 from ascend_lang.emulator.fast.plans.cache import PlanCache
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
-from ascend_lang.emulator.machine import Argument, Pointer
+from ascend_lang.emulator.machine import Argument, BufferPointer
 
 
 class Planner:
@@ -50,4 +50,4 @@ class Planner:
 
 
 def _agreed(value: Argument) -> Argument:
-    return passed(value if isinstance(value, Pointer) else places.map_scalars(agreed, value))
+    return passed(value if isinstance(value, BufferPointer) else places.map_scalars(agreed, value))

@@ -23,7 +23,7 @@ from ascend_lang.emulator.fast.plans.operands import (
 from ascend_lang.emulator.fast.plans.tracer import Batch
 from ascend_lang.emulator.memory.local import Bytes, LocalMemory
 from ascend_lang.emulator.scalars import UndefinedScalar
-from ascend_lang.emulator.values import Array, Mask, Register, Taint, join, tidy
+from ascend_lang.emulator.values import Array, Mask, RegTensor, Taint, join, tidy
 
 
 class PlanStep:
@@ -72,7 +72,7 @@ class InputStep(PlanStep):
     def execute(self, ub: LocalMemory, results: Results) -> None:
         """The plan has put the values where the result goes."""
         results[self.index] = (
-            Register(np.repeat(results[self.index][..., None], self._lanes, axis=-1)),
+            RegTensor(np.repeat(results[self.index][..., None], self._lanes, axis=-1)),
         )
 
 
@@ -91,7 +91,7 @@ class LoadStep(PlanStep):
         addresses, taint = self.addresses, None
         if ub.shadow[:, addresses.low : addresses.high].any():
             taint = tidy(addresses.read(ub.shadow, copy=True).view(np.uint8))
-        return (Register(addresses.read(ub.data, self.overwritten), join(taint, self._overhang)),)
+        return (RegTensor(addresses.read(ub.data, self.overwritten), join(taint, self._overhang)),)
 
 
 class StoreStep(PlanStep):
@@ -154,7 +154,7 @@ class IndexedStep(PlanStep):
         self.count = len(batch.operands)
         self.overhang = self.size - 1 if batch.kind == "gather" else 0  # bytes past the buffer
 
-    def addresses(self, base: Register, offsets: Register, mask: Mask) -> tuple[Array, Array]:
+    def addresses(self, base: RegTensor, offsets: RegTensor, mask: Mask) -> tuple[Array, Array]:
         """Each lane's address, as [core, instruction, lane], and whether it is active."""
         active, buffer = mask.active(self.lanes), self.buffer
         taint = offsets.taint_of(offsets.size // INT64.itemsize)
@@ -189,7 +189,7 @@ class GatherStep(IndexedStep):
                 None if taint is None else taint * active,
                 None if unsure is None else np.repeat(unsure, size, axis=-1),
             )
-        return (Register(data, tidy(taint)),)
+        return (RegTensor(data, tidy(taint)),)
 
 
 class ScatterStep(IndexedStep):
@@ -243,7 +243,7 @@ def _take_parts(memory: Bytes, addresses: Array, size: int) -> Bytes:
     return np.ascontiguousarray(parts_of(memory, size)[cores, addresses]).view(np.uint8)
 
 
-def _bytes_of(value: Register) -> Array:
+def _bytes_of(value: RegTensor) -> Array:
     data = value.lanes(UINT8)
     return data if data.strides[-1] == 1 else np.ascontiguousarray(data)
 

@@ -19,10 +19,10 @@ from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import Rules, VectorCall
 from ascend_lang.emulator.execution.simd.checked_unit import INT64, VEC_LOAD, VEC_STORE, CheckedUnit
 from ascend_lang.emulator.fast.plans.formulas import Formula, NeedsValues, Retrace, TraceContext
-from ascend_lang.emulator.machine import Pointer
+from ascend_lang.emulator.machine import BufferPointer
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
-from ascend_lang.emulator.values import Mask, Placeholder, Register, splat
+from ascend_lang.emulator.values import Mask, Placeholder, RegTensor, splat
 from ascend_lang.hardware.dtypes import S64, ElementType
 
 MAX_TRACED_STEPS = 5_000_000  # bounds the memory that one trace takes
@@ -120,7 +120,7 @@ class Tracer(CheckedUnit):
             if type(operand) is Traced:
                 key.append(operand.source)
                 loads |= operand.loads
-            elif isinstance(operand, Register | Mask):  # constants of one shape are stacked
+            elif isinstance(operand, RegTensor | Mask):  # constants of one shape are stacked
                 key.append((operand.data.dtype, operand.data.shape))
             elif isinstance(operand, Formula):
                 operand.specialise()
@@ -134,13 +134,13 @@ class Tracer(CheckedUnit):
         batch.operands.append(operands)
         return batch, loads
 
-    def load(self, pointer: Pointer, size: int, align: int) -> Any:
+    def load(self, pointer: BufferPointer, size: int, align: int) -> Any:
         access = self.check_load(pointer, size, align)
         return self._schedule("load", (size, pointer.buffer), (), access)
 
     def store(
         self,
-        pointer: Pointer,
+        pointer: BufferPointer,
         value: Any,
         size: int,
         align: int,
@@ -160,21 +160,35 @@ class Tracer(CheckedUnit):
         self._schedule("store", (size, None, lanes), (value, mask), access)
 
     def gather(
-        self, base: Pointer, offsets: Any, lanes: int, size: int, align: int, mask: Any
+        self, base: BufferPointer, offsets: Any, lanes: int, size: int, align: int, mask: Any
     ) -> Any:
         access = self._check_indexed(base, offsets, lanes, size, align, mask, VEC_LOAD)
         details = (base.buffer, lanes, size, align)
         return self._schedule("gather", details, (_base(base), offsets, mask), access)
 
     def scatter(
-        self, base: Pointer, offsets: Any, value: Any, lanes: int, size: int, align: int, mask: Any
+        self,
+        base: BufferPointer,
+        offsets: Any,
+        value: Any,
+        lanes: int,
+        size: int,
+        align: int,
+        mask: Any,
     ) -> None:
         access = self._check_indexed(base, offsets, lanes, size, align, mask, VEC_STORE)
         details = (base.buffer, lanes, size, align)
         self._schedule("scatter", details, (_base(base), offsets, mask, value), access)
 
     def _check_indexed(
-        self, base: Pointer, offsets: Any, lanes: int, size: int, align: int, mask: Any, kind: int
+        self,
+        base: BufferPointer,
+        offsets: Any,
+        lanes: int,
+        size: int,
+        align: int,
+        mask: Any,
+        kind: int,
     ) -> VectorAccess:
         buffer = base.buffer
         if any(isinstance(value, Traced) or value.taint is not None for value in (offsets, mask)):
@@ -202,10 +216,10 @@ class Tracer(CheckedUnit):
         access.step = batch.index
         return Traced(self, (batch.index, 0), len(batch.operands) - 1, loads)
 
-    def write(self, pointer: Pointer, element: ElementType, value: ScalarValue) -> NoReturn:
+    def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> NoReturn:
         raise Untraceable("it makes a scalar store")
 
-    def read(self, pointer: Pointer, element: ElementType) -> NoReturn:
+    def read(self, pointer: BufferPointer, element: ElementType) -> NoReturn:
         raise Untraceable("it makes a scalar load")
 
     def number(self, value: Any) -> NoReturn:
@@ -227,10 +241,10 @@ class Tracer(CheckedUnit):
 
 def _concretised(operand: Any, numbers_too: bool) -> Any:
     """An instruction's operand. An address is always needed as a number."""
-    if isinstance(operand, Pointer) and isinstance(operand.address, Formula):
-        return Pointer(operand.buffer, int(operand.address))
+    if isinstance(operand, BufferPointer) and isinstance(operand.address, Formula):
+        return BufferPointer(operand.buffer, int(operand.address))
     return operand.concretise() if numbers_too and isinstance(operand, Formula) else operand
 
 
-def _base(pointer: Pointer) -> Register:
+def _base(pointer: BufferPointer) -> RegTensor:
     return splat(pointer.address, S64, 1)

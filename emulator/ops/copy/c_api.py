@@ -3,7 +3,7 @@
 from typing import Any
 
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import Core, Padding, Pointer
+from ascend_lang.emulator.machine import BufferPointer, Core, Padding
 from ascend_lang.emulator.ops.copy import descriptor
 from ascend_lang.emulator.ops.registry import Instruction, Run, Table, VendorCall
 
@@ -18,8 +18,8 @@ _STRIDES = "uint64_t gmStride, uint32_t ubStride)"
 
 def _copy(
     core: Core,
-    target: Pointer,
-    source: Pointer,
+    target: BufferPointer,
+    source: BufferPointer,
     rows: Any,
     size: Any,
     pitches: tuple[Any, Any],
@@ -50,7 +50,7 @@ def _one_row(call: VendorCall) -> Instruction:
     padding = Padding() if "gm2ub" in call.name else None
     highest = descriptor.MAX_ROW_BYTES if "_align" in call.name else 0xFFFF
 
-    def run(core: Core, target: Pointer, source: Pointer, size: Any) -> None:
+    def run(core: Core, target: BufferPointer, source: BufferPointer, size: Any) -> None:
         _copy(core, target, source, 1, descriptor.within("size", size, highest), (0, 0), padding)
 
     return _then_drain(call, run)
@@ -58,7 +58,9 @@ def _one_row(call: VendorCall) -> Instruction:
 
 @table.define("asc_copy_gm2ub", _IN.format("void") + _SHORT_BURSTS)
 def _rows_in(call: VendorCall) -> Instruction:
-    def run(core: Core, ub: Pointer, gm: Pointer, rows: Any, size: Any, *strides: Any) -> None:
+    def run(
+        core: Core, ub: BufferPointer, gm: BufferPointer, rows: Any, size: Any, *strides: Any
+    ) -> None:
         _copy(core, ub, gm, rows, size, (strides[1], strides[0]), Padding())
 
     return Instruction(run)
@@ -75,7 +77,9 @@ def _rows_in(call: VendorCall) -> Instruction:
 def _padded_rows_in(call: VendorCall) -> Instruction:
     element = call.element()
 
-    def run(core: Core, ub: Pointer, gm: Pointer, rows: Any, size: Any, *rest: Any) -> None:
+    def run(
+        core: Core, ub: BufferPointer, gm: BufferPointer, rows: Any, size: Any, *rest: Any
+    ) -> None:
         left, right, constant, _, gm_stride, ub_stride = rest
         padding = descriptor.padding(core, element, left, right, None)
         if not constant:
@@ -94,7 +98,9 @@ def _padded_rows_in(call: VendorCall) -> Instruction:
     ),
 )
 def _rows_out(call: VendorCall) -> Instruction:
-    def run(core: Core, gm: Pointer, ub: Pointer, rows: Any, size: Any, *rest: Any) -> None:
+    def run(
+        core: Core, gm: BufferPointer, ub: BufferPointer, rows: Any, size: Any, *rest: Any
+    ) -> None:
         _copy(core, gm, ub, rows, size, (rest[-2], rest[-1]))
 
     return Instruction(run)

@@ -6,7 +6,7 @@ from typing import Any
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import round_up
-from ascend_lang.emulator.machine import Core, Padding, Pointer
+from ascend_lang.emulator.machine import BufferPointer, Core, Padding
 from ascend_lang.emulator.ops.copy.descriptor import (
     MAX_ROW_BYTES,
     MAX_ROWS,
@@ -33,7 +33,7 @@ def _in_each_direction(rest: str) -> list[str]:
 def _copy_elements(call: VendorCall) -> Instruction:
     width = call.element().bytes
 
-    def run(core: Core, target: Pointer, source: Pointer, count: Any) -> None:
+    def run(core: Core, target: BufferPointer, source: BufferPointer, count: Any) -> None:
         size = within("length in blocks", count * width // BLOCK_BYTES, 0xFFFF) * BLOCK_BYTES
         if size:
             core.copy(target, source, 1, size, size, size)
@@ -43,7 +43,9 @@ def _copy_elements(call: VendorCall) -> Instruction:
 
 @table.define("DataCopy", *_in_each_direction("DataCopyParams params"))
 def _copy_blocks(call: VendorCall) -> Instruction:
-    def run(core: Core, target: Pointer, source: Pointer, params: Sequence[Any]) -> None:
+    def run(
+        core: Core, target: BufferPointer, source: BufferPointer, params: Sequence[Any]
+    ) -> None:
         rows = within("blockCount", params[0], MAX_ROWS)
         size, source_gap, target_gap = (int(blocks) * BLOCK_BYTES for blocks in params[1:])
         if rows and size:
@@ -73,7 +75,11 @@ def _copy_in(call: VendorCall) -> Instruction:
     element, compact = call.element(), call["mode"] == "Compact"
 
     def run(
-        core: Core, target: Pointer, source: Pointer, params: Sequence[Any], pad: Sequence[Any]
+        core: Core,
+        target: BufferPointer,
+        source: BufferPointer,
+        params: Sequence[Any],
+        pad: Sequence[Any],
     ) -> None:
         rows, size = _rows(core, params, element)
         source_pitch = size + within("srcStride", params[2], _MAX_GM_GAP, -size)
@@ -100,7 +106,9 @@ def _copy_in(call: VendorCall) -> Instruction:
 def _copy_out(call: VendorCall) -> Instruction:
     element, compact = call.element(), call["mode"] == "Compact"
 
-    def run(core: Core, target: Pointer, source: Pointer, params: Sequence[Any]) -> None:
+    def run(
+        core: Core, target: BufferPointer, source: BufferPointer, params: Sequence[Any]
+    ) -> None:
         rows, size = _rows(core, params, element)
         gap = within("srcStride", params[2], _MAX_UB_GAP) * BLOCK_BYTES
         pitch = size if compact else round_up(size, BLOCK_BYTES) + gap

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import OperandUse
-from ascend_lang.emulator.machine import Pointer, VectorUnit
+from ascend_lang.emulator.machine import BufferPointer, VectorUnit
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction
@@ -13,7 +13,7 @@ from ascend_lang.emulator.ops.registry import Instruction
 table = RegisterTable()
 
 # Takes the pointer and any offset or stride. Returns the address, and the pointer's next value.
-Locate: TypeAlias = Callable[..., tuple[Pointer, Pointer]]
+Locate: TypeAlias = Callable[..., tuple[BufferPointer, BufferPointer]]
 
 
 class Addressing(NamedTuple):
@@ -25,11 +25,13 @@ class Addressing(NamedTuple):
         return {"address": OperandUse.UPDATE} if self.advances else {}
 
 
-def _at_pointer(pointer: Pointer) -> tuple[Pointer, Pointer]:
+def _at_pointer(pointer: BufferPointer) -> tuple[BufferPointer, BufferPointer]:
     return pointer, pointer
 
 
-def _at_address_register(pointer: Pointer, offset: int | None) -> tuple[Pointer, Pointer]:
+def _at_address_register(
+    pointer: BufferPointer, offset: int | None
+) -> tuple[BufferPointer, BufferPointer]:
     if offset is None:
         raise Fault("uninitialized", "this AddrReg has not been given a value by CreateAddrReg")
     return pointer.moved(offset), pointer

@@ -27,7 +27,7 @@ from ascend_lang.emulator.ops.register.entries import (
     RegisterTable,
 )
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.values import Array, Mask, Register, joint_taint, pure
+from ascend_lang.emulator.values import Array, Mask, RegTensor, joint_taint, pure
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 
 table = RegisterTable()
@@ -110,7 +110,7 @@ def _long_multiply(call: RegisterCall) -> Instruction:
     """The low and high words of a product."""
     element = call.element((S32, U32))
 
-    def run(unit: VectorUnit, a: Register, b: Register, mask: Mask) -> tuple[Register, ...]:
+    def run(unit: VectorUnit, a: RegTensor, b: RegTensor, mask: Mask) -> tuple[RegTensor, ...]:
         return tuple(lanewise(f, element, False, mask, a, b) for f in (np.multiply, high_product))
 
     return Instruction(run, (costs.HALF_RATE,))
@@ -118,8 +118,8 @@ def _long_multiply(call: RegisterCall) -> Instruction:
 
 @pure(results=2)
 def _add_with_carry(
-    subtract: bool, mask: Mask, a: Register, b: Register, *carry: Mask
-) -> tuple[Mask, Register]:
+    subtract: bool, mask: Mask, a: RegTensor, b: RegTensor, *carry: Mask
+) -> tuple[Mask, RegTensor]:
     """Subtraction adds the complement, so its carry means that nothing was borrowed."""
     addend = b.lanes(U32.numpy)
     lanes = addend.shape[-1]

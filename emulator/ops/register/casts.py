@@ -15,7 +15,7 @@ from ascend_lang.emulator.ops.register import datapath
 from ascend_lang.emulator.ops.register.datapath import lanewise
 from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
-from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure, splat, unset_register
+from ascend_lang.emulator.values import UNSIGNED, Mask, RegTensor, pure, splat, unset_register
 from ascend_lang.hardware.dtypes import (
     BF16,
     E2M1X2,
@@ -88,7 +88,9 @@ def lane_ratio(source: ElementType, target: ElementType) -> int:
 
 
 @pure
-def _widen(conversion: Conversion, ratio: int, offset: int, mask: Mask, src: Register) -> Register:
+def _widen(
+    conversion: Conversion, ratio: int, offset: int, mask: Mask, src: RegTensor
+) -> RegTensor:
     """`mask` is already over the results' lanes, or for 4-bit sources over pairs of them."""
     picked = datapath.rearranged(src, conversion.source.numpy, lambda x: x[..., offset::ratio])
     if conversion.source not in PAIRS:
@@ -98,7 +100,9 @@ def _widen(conversion: Conversion, ratio: int, offset: int, mask: Mask, src: Reg
 
 
 @pure
-def _narrow(conversion: Conversion, ratio: int, offset: int, mask: Mask, src: Register) -> Register:
+def _narrow(
+    conversion: Conversion, ratio: int, offset: int, mask: Mask, src: RegTensor
+) -> RegTensor:
     results = convert(conversion, src.lanes(conversion.source.numpy))
     if conversion.target in PAIRS:
         results = results[..., 0::2] | results[..., 1::2] << 4
@@ -110,7 +114,7 @@ def _narrow(conversion: Conversion, ratio: int, offset: int, mask: Mask, src: Re
     if offset:
         slots <<= 8 * width * offset
     taint = None if active.taint is None else datapath.spread(active.taint, ratio, offset)
-    return Register(slots, taint)
+    return RegTensor(slots, taint)
 
 
 def rounding_for(call: VendorCall, fields: TraitFields, rounding: str, pair: str) -> str:
@@ -156,7 +160,7 @@ def _cast(call: RegisterCall) -> Instruction:
     offset = call.layout_offset(trait["layoutMode"], ratio) if ratio > 1 else 0
     widens = source_lanes > target_lanes
 
-    def run(unit: VectorUnit, src: Register, mask: Mask) -> Any:
+    def run(unit: VectorUnit, src: RegTensor, mask: Mask) -> Any:
         conversion = _under_control(unit, asked, fields)
         if not widens:
             return _narrow(conversion, ratio, offset, mask, src)
@@ -205,7 +209,7 @@ def _multiply_and_cast(call: RegisterCall) -> Instruction:
     call.element((F32,), "S")
     offset = call.layout_offset(call["layout"], 2)
 
-    def run(unit: VectorUnit, source: Register, scalar: Any, mask: Mask) -> Register:
+    def run(unit: VectorUnit, source: RegTensor, scalar: Any, mask: Mask) -> RegTensor:
         product = lanewise(np.multiply, F32, False, mask, source, splat(scalar, F32))
         conversion = Conversion(F32, F16, "CAST_ROUND", control.saturates(unit, F16))
         return _narrow(conversion, 2, offset, mask, product)

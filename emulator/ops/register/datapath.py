@@ -10,7 +10,7 @@ from ascend_lang.emulator.values import (
     UNSIGNED,
     Array,
     Mask,
-    Register,
+    RegTensor,
     Taint,
     joint_taint,
     pure,
@@ -25,21 +25,21 @@ Formula: TypeAlias = Callable[..., Array]  # on float32 lanes, or on integers of
 BLOCKS = REGISTER_BYTES // BLOCK_BYTES  # in one register
 
 
-def rearranged(value: Register, dtype: np.dtype[Any], move: Callable[[Array], Array]) -> Register:
+def rearranged(value: RegTensor, dtype: np.dtype[Any], move: Callable[[Array], Array]) -> RegTensor:
     """Apply, to a value's lanes and to its taint, a function that only moves and zeroes lanes."""
     lanes = value.lanes(dtype)
     taint = value.taint_of(lanes.shape[-1])
-    return Register(move(lanes), None if taint is None else move(taint))
+    return RegTensor(move(lanes), None if taint is None else move(taint))
 
 
-def byte_taints(value: Register, width: int) -> Array:
+def byte_taints(value: RegTensor, width: int) -> Array:
     """The taint of each byte, packed into lanes of `width` so that it can move as they do."""
     if value.taint is None:
         return np.zeros(value.size // width, UNSIGNED[width])
     return np.ascontiguousarray(regroup(value.taint, value.size)).view(UNSIGNED[width])
 
 
-def is_partly_defined(value: Register, width: int) -> bool:
+def is_partly_defined(value: RegTensor, width: int) -> bool:
     """Whether the taint is finer than lanes of `width` bytes, which hold narrower elements."""
     return value.taint is not None and value.taint.shape[-1] * width > value.size
 
@@ -68,7 +68,7 @@ def interleaved(a: Array, b: Array) -> Array:
     return both.reshape(*both.shape[:-2], -1)
 
 
-def both_taints(a: Register | Mask, b: Register | Mask, lanes: int) -> tuple[Array, Array] | None:
+def both_taints(a: RegTensor | Mask, b: RegTensor | Mask, lanes: int) -> tuple[Array, Array] | None:
     """The taints of two values, as arrays, unless neither has one."""
     first, second = a.taint_of(lanes), b.taint_of(lanes)
     if first is None and second is None:
@@ -88,14 +88,14 @@ def evaluate(formula: Formula, element: ElementType, saturate: bool, *lanes: Arr
 
 @pure
 def lanewise(
-    formula: Formula, element: ElementType, saturate: bool, mask: Mask, *operands: Register
-) -> Register:
+    formula: Formula, element: ElementType, saturate: bool, mask: Mask, *operands: RegTensor
+) -> RegTensor:
     result = evaluate(formula, element, saturate, *[x.lanes(element.numpy) for x in operands])
     return mask.zeroing(result, joint_taint(result.shape[-1], *operands))
 
 
 @pure
-def select(element: ElementType, mask: Mask, chosen: Register, other: Register) -> Register:
+def select(element: ElementType, mask: Mask, chosen: RegTensor, other: RegTensor) -> RegTensor:
     lanes = chosen.lanes(element.numpy)
     count = lanes.shape[-1]
     return mask.select(

@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import Pointer, VectorUnit
+from ascend_lang.emulator.machine import BufferPointer, VectorUnit
 from ascend_lang.emulator.numerics.elements import NUMBERS
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
-from ascend_lang.emulator.values import UNSIGNED, Register, pure
+from ascend_lang.emulator.values import UNSIGNED, RegTensor, pure
 
 table = Table("", CodeContext.SIMD)
 
 
 @pure
-def _lane_bits(width: int, lane: int, source: Register) -> Register:
+def _lane_bits(width: int, lane: int, source: RegTensor) -> RegTensor:
     """One lane without its taint, as printing an undefined lane is no fault."""
-    return Register(source.lanes(UNSIGNED[width])[..., lane : lane + 1])
+    return RegTensor(source.lanes(UNSIGNED[width])[..., lane : lane + 1])
 
 
 @table.define("asc_dump asc_dump_reg", "<T>(Reg<T>& source, uint32_t label, uint32_t count)")
@@ -27,7 +27,7 @@ def _dump(call: VendorCall) -> Instruction:
     width = element.bytes
 
     def run(unit: VectorUnit, source: Any, label: Any, count: Any) -> None:
-        if isinstance(source, Pointer):
+        if isinstance(source, BufferPointer):
             place, lanes = source.buffer.name, int(count)
             source = unit.load(source, lanes * width, width) if lanes else None
         else:

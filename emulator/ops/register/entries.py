@@ -13,7 +13,7 @@ from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise, rearranged, select
 from ascend_lang.emulator.ops.registry import Build, Instruction, Run, Table, VendorCall
-from ascend_lang.emulator.values import Array, Register, pure, splat
+from ascend_lang.emulator.values import Array, RegTensor, pure, splat
 from ascend_lang.hardware.dtypes import U32, ElementType
 
 ZEROING = "MaskMergeMode mode = ZEROING"
@@ -35,7 +35,7 @@ class RegisterCall(VendorCall):
         if self.register(operand).count != 1:
             self.refuse("does not take a RegTraitNumTwo register in this form")
 
-    def broadcaster(self, operand: str) -> Callable[[Any], Register]:
+    def broadcaster(self, operand: str) -> Callable[[Any], RegTensor]:
         """Makes a scalar into a register like this operand."""
         element, lanes = self.register(operand).element, self.lane_count(operand)
         return lambda scalar: splat(scalar, element, lanes)
@@ -70,11 +70,11 @@ class RegisterCall(VendorCall):
         """Applies `formula` to the operands that a regular form reads, under its mask."""
         element, broadcast = self.element(), self.broadcaster("dst")
 
-        def on_registers(unit: VectorUnit, *operands: Any) -> Register:
+        def on_registers(unit: VectorUnit, *operands: Any) -> RegTensor:
             saturate = saturates(unit, element)
             return lanewise(formula, element, saturate, operands[-1], *operands[:-1])
 
-        def with_scalar(unit: VectorUnit, *operands: Any) -> Register:
+        def with_scalar(unit: VectorUnit, *operands: Any) -> RegTensor:
             *registers, scalar, mask = operands
             saturate = saturates(unit, element)
             return lanewise(formula, element, saturate, mask, *registers, broadcast(scalar))
@@ -166,7 +166,7 @@ def _convert(function: Run, values: Iterable[Any], chosen: list[bool]) -> tuple[
     return tuple(function(x) if pair else x for x, pair in zip(values, chosen, strict=True))
 
 
-def _transpose_words(value: Register, rows: int) -> Register:
+def _transpose_words(value: RegTensor, rows: int) -> RegTensor:
     def transpose(words: Array) -> Array:
         return words.reshape(*words.shape[:-1], rows, -1).swapaxes(-1, -2).reshape(words.shape)
 
@@ -174,13 +174,13 @@ def _transpose_words(value: Register, rows: int) -> Register:
 
 
 @pure
-def _join_words(pair: Register) -> Register:
+def _join_words(pair: RegTensor) -> RegTensor:
     """Two registers, of low and of high words, as 64-bit lanes."""
     return _transpose_words(pair, 2)
 
 
 @pure
-def _split_words(lanes: Register) -> Register:
+def _split_words(lanes: RegTensor) -> RegTensor:
     return _transpose_words(lanes, U32.lanes)
 
 
@@ -190,7 +190,7 @@ def merging(instruction: Instruction, element: ElementType, native: bool = False
     Unless the chip has that form (`native`), the vendor's library adds a masked move.
     """
 
-    def run(unit: VectorUnit, old: Register, *operands: Any) -> Register:
+    def run(unit: VectorUnit, old: RegTensor, *operands: Any) -> RegTensor:
         return select(element, operands[-1], instruction.run(unit, *operands), old)
 
     steps = instruction.steps if native else (*instruction.steps, costs.SIMPLE)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.machine import Pointer, VectorUnit
+from ascend_lang.emulator.machine import BufferPointer, VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
@@ -13,7 +13,7 @@ from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import BLOCKS, rearranged, spread
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup
+from ascend_lang.emulator.values import UNSIGNED, Array, Mask, RegTensor, pure, regroup
 from ascend_lang.hardware.dtypes import U16, U32, U64, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
@@ -23,10 +23,10 @@ _INDEX_TYPES = {1: (U16,), 2: (U16,), 4: (U32,), 8: (U32, U64)}  # by the data's
 
 
 @pure
-def _offsets(index_type: ElementType, lanes: int, scale: int, index: Register) -> Register:
+def _offsets(index_type: ElementType, lanes: int, scale: int, index: RegTensor) -> RegTensor:
     first = rearranged(index, index_type.numpy, lambda x: x[..., :lanes])
     # Only the low word of a 64-bit index is used.
-    return Register(first.data.astype(np.uint32).astype(np.int64) * scale, first.taint)
+    return RegTensor(first.data.astype(np.uint32).astype(np.int64) * scale, first.taint)
 
 
 def _index_type(call: RegisterCall, width: int, lanes: int, parameter: str) -> ElementType:
@@ -42,12 +42,12 @@ def _steps(call: RegisterCall, access: Cost) -> tuple[Cost, ...]:
 
 
 @pure
-def _bytes_to_halves(gathered: Register) -> Register:
+def _bytes_to_halves(gathered: RegTensor) -> RegTensor:
     return rearranged(gathered, UNSIGNED[1], lambda x: spread(x, 2))
 
 
 @pure
-def _even_bytes(source: Register) -> Register:
+def _even_bytes(source: RegTensor) -> RegTensor:
     return rearranged(source, UNSIGNED[1], lambda x: np.ascontiguousarray(x[..., ::2]))
 
 
@@ -61,7 +61,7 @@ def _gather(call: RegisterCall) -> Instruction:
     lanes = call.lane_count("dst")
     index_type = _index_type(call, width, lanes, "I")
 
-    def run(unit: VectorUnit, base: Pointer, index: Register, mask: Mask) -> Register:
+    def run(unit: VectorUnit, base: BufferPointer, index: RegTensor, mask: Mask) -> RegTensor:
         unit.require_aligned(base, BLOCK_BYTES)
         offsets = _offsets(index_type, lanes, width, index)
         gathered = unit.gather(base, offsets, lanes, width, width, mask)
@@ -79,7 +79,9 @@ def _scatter(call: RegisterCall) -> Instruction:
     lanes = min(call.lane_count("src"), U16.lanes)
     index_type = _index_type(call, width, lanes, "I")
 
-    def run(unit: VectorUnit, base: Pointer, source: Register, index: Register, mask: Mask) -> None:
+    def run(
+        unit: VectorUnit, base: BufferPointer, source: RegTensor, index: RegTensor, mask: Mask
+    ) -> None:
         unit.require_aligned(base, BLOCK_BYTES)
         value = _even_bytes(source) if width == 1 else source
         offsets = _offsets(index_type, lanes, width, index)
@@ -104,7 +106,7 @@ def _gather_blocks(call: RegisterCall) -> Instruction:
     """Blocks of UB by index."""
     call.require_single_register("dst")
 
-    def run(unit: VectorUnit, base: Pointer, index: Register, mask: Mask) -> Register:
+    def run(unit: VectorUnit, base: BufferPointer, index: RegTensor, mask: Mask) -> RegTensor:
         unit.require_aligned(base, BLOCK_BYTES)
         offsets = _offsets(U32, BLOCKS, 1, index)
         return unit.gather(base, offsets, BLOCKS, BLOCK_BYTES, BLOCK_BYTES, _first_words(mask))
@@ -113,10 +115,10 @@ def _gather_blocks(call: RegisterCall) -> Instruction:
 
 
 @lru_cache(maxsize=256)
-def _strided(block_stride: int, width: int) -> Register:
+def _strided(block_stride: int, width: int) -> RegTensor:
     """The offsets of parts of `width` bytes, in eight blocks that are `block_stride` apart."""
     starts: Array = np.arange(BLOCKS)[:, None] * (block_stride & 0xFFFF) * BLOCK_BYTES
-    return Register((starts + np.arange(0, BLOCK_BYTES, width)).ravel())
+    return RegTensor((starts + np.arange(0, BLOCK_BYTES, width)).ravel())
 
 
 @pure
@@ -141,7 +143,7 @@ def _load_blocks(call: RegisterCall) -> Instruction:
     lanes = call.element(of_width(1, 2, 4)).lanes
     where = addressing(call, BLOCK_BYTES)
 
-    def run(unit: VectorUnit, pointer: Pointer, block_stride: Any, *rest: Any) -> Any:
+    def run(unit: VectorUnit, pointer: BufferPointer, block_stride: Any, *rest: Any) -> Any:
         base, following = where.locate(pointer, *rest[:-1])
         offsets, blocks = _strided(int(block_stride), BLOCK_BYTES), _any_in_block(lanes, rest[-1])
         value = unit.gather(base, offsets, BLOCKS, BLOCK_BYTES, BLOCK_BYTES, blocks)
@@ -162,8 +164,8 @@ def _store_blocks(call: RegisterCall) -> Instruction:
     where = addressing(call, BLOCK_BYTES)
 
     def run(
-        unit: VectorUnit, pointer: Pointer, source: Register, block_stride: Any, *rest: Any
-    ) -> Pointer | None:
+        unit: VectorUnit, pointer: BufferPointer, source: RegTensor, block_stride: Any, *rest: Any
+    ) -> BufferPointer | None:
         base, following = where.locate(pointer, *rest[:-1])
         unit.require_aligned(base, BLOCK_BYTES)
         offsets = _strided(int(block_stride), width)

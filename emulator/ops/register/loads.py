@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_lang.emulator.machine import Pointer, VectorUnit
+from ascend_lang.emulator.machine import BufferPointer, VectorUnit
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.register import masks
 from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import BLOCKS, rearranged, spread
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.values import UNSIGNED, Array, Register, pure, tidy
+from ascend_lang.emulator.values import UNSIGNED, Array, RegTensor, pure, tidy
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 table = RegisterTable()
@@ -24,46 +24,46 @@ class _LoadLayout(NamedTuple):
     size: int
     align: int
     width: int = 0  # of the elements that it is for; 0 for any
-    arrange: Callable[[Register, int], Any] | None = None
+    arrange: Callable[[RegTensor, int], Any] | None = None
 
 
 @pure
-def _repeat_each(raw: Register, width: int) -> Register:
+def _repeat_each(raw: RegTensor, width: int) -> RegTensor:
     times = REGISTER_BYTES // raw.size
-    return Register(
+    return RegTensor(
         np.repeat(raw.lanes(UNSIGNED[width]), times, axis=-1), _taint_by_lane(raw, width)
     )
 
 
-def _taint_by_lane(raw: Register, width: int) -> Array | None:
+def _taint_by_lane(raw: RegTensor, width: int) -> Array | None:
     return raw.taint_of(raw.size // width)
 
 
 @pure
-def _repeat_block(raw: Register, width: int) -> Register:
+def _repeat_block(raw: RegTensor, width: int) -> RegTensor:
     return rearranged(raw, UNSIGNED[1], lambda x: np.tile(x, BLOCKS))
 
 
-def _alternate(raw: Register, width: int, first: int) -> Register:
+def _alternate(raw: RegTensor, width: int, first: int) -> RegTensor:
     picked = rearranged(raw, UNSIGNED[width], lambda x: np.ascontiguousarray(x[..., first::2]))
-    return Register(picked.data, tidy(picked.taint))
+    return RegTensor(picked.data, tidy(picked.taint))
 
 
 @pure
-def _evens(raw: Register, width: int) -> Register:
+def _evens(raw: RegTensor, width: int) -> RegTensor:
     return _alternate(raw, width, 0)
 
 
 @pure(results=2)
-def _evens_and_odds(raw: Register, width: int) -> tuple[Register, Register]:
+def _evens_and_odds(raw: RegTensor, width: int) -> tuple[RegTensor, RegTensor]:
     return _alternate(raw, width, 0), _alternate(raw, width, 1)
 
 
 @pure
-def _zero_extend(raw: Register, width: int) -> Register:
+def _zero_extend(raw: RegTensor, width: int) -> RegTensor:
     ratio, taint = REGISTER_BYTES // raw.size, _taint_by_lane(raw, width)
     slots = raw.lanes(UNSIGNED[width]).astype(UNSIGNED[width * ratio])
-    return Register(slots, None if taint is None else spread(taint, ratio))
+    return RegTensor(slots, None if taint is None else spread(taint, ratio))
 
 
 _SINGLE = {
@@ -84,7 +84,7 @@ def _load(call: RegisterCall, layout: _LoadLayout, stride_bytes: int) -> Instruc
     where = addressing(call, stride_bytes)
     locate, is_double = where.locate, "dst1" in call.operands
 
-    def run(unit: VectorUnit, pointer: Pointer, *offset: Any) -> Any:
+    def run(unit: VectorUnit, pointer: BufferPointer, *offset: Any) -> Any:
         source, following = locate(pointer, *offset)
         value: Any = unit.load(source, size, align)
         if arrange:

@@ -18,7 +18,7 @@ from ascend_lang.emulator.ops.register.entries import (
 )
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import UNSET
-from ascend_lang.emulator.values import Mask, Register, join, joint_taint, pure, splat, tidy
+from ascend_lang.emulator.values import Mask, RegTensor, join, joint_taint, pure, splat, tidy
 from ascend_lang.hardware.dtypes import BOOL, S16, ElementType
 
 table = RegisterTable()
@@ -61,9 +61,9 @@ def _shift(
     element: ElementType,
     count_type: ElementType,
     mask: Mask,
-    source: Register,
-    counts: Register,
-) -> Register:
+    source: RegTensor,
+    counts: RegTensor,
+) -> RegTensor:
     """numpy already gives 0, or -1, for a count beyond the width. A negative one is undefined."""
     count = counts.lanes(count_type.numpy)
     lanes = source.lanes((element.unsigned if left else element).numpy)
@@ -101,14 +101,16 @@ def _shift_by_scalar(call: RegisterCall) -> Instruction:
     call.require_zeroing()
     left, lanes = call.name == "ShiftLefts", call.lane_count("dst")
 
-    def run(unit: VectorUnit, source: Register, count: Any, mask: Mask) -> Register:
+    def run(unit: VectorUnit, source: RegTensor, count: Any, mask: Mask) -> RegTensor:
         return _shift(left, element, S16, mask, source, splat(count, S16, lanes))
 
     return Instruction(run, call.wide_steps("dst", costs.SIMPLE, 4))
 
 
 @pure
-def _compare(formula: Formula, element: ElementType, mask: Mask, a: Register, b: Register) -> Mask:
+def _compare(
+    formula: Formula, element: ElementType, mask: Mask, a: RegTensor, b: RegTensor
+) -> Mask:
     holds = formula(*(floats.widen(x.lanes(element.numpy), element) for x in (a, b)))
     lanes = holds.shape[-1]
     if not mask.is_full(lanes):

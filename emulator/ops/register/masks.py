@@ -15,7 +15,7 @@ from ascend_lang.emulator.ops.register.datapath import Formula
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.register.logic import BITWISE
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.values import Array, Mask, Register, first_lanes, join, pure, tidy
+from ascend_lang.emulator.values import Array, Mask, RegTensor, first_lanes, join, pure, tidy
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 table = RegisterTable()
@@ -161,7 +161,7 @@ def _interleave(call: RegisterCall) -> Instruction:
 
 
 @pure
-def from_bytes(start: int, size: int, repeat: int, skip: int, source: Register) -> Mask:
+def from_bytes(start: int, size: int, repeat: int, skip: int, source: RegTensor) -> Mask:
     """Every `skip`th bit of some bytes, lowest first, each `repeat` times."""
 
     def resampled(bits: Array) -> Array:
@@ -174,11 +174,11 @@ def from_bytes(start: int, size: int, repeat: int, skip: int, source: Register) 
 
 
 @pure
-def to_bytes(skip: int, mask: Mask) -> Register:
+def to_bytes(skip: int, mask: Mask) -> RegTensor:
     """Every `skip`th bit, packed lowest first."""
     lanes = BITS // skip
     taint = mask.taint_of(lanes)
-    return Register(np.packbits(mask.active(lanes), axis=-1, bitorder="little"), taint)
+    return RegTensor(np.packbits(mask.active(lanes), axis=-1, bitorder="little"), taint)
 
 
 @table.define("MaskGenWithRegTensor", "<T, int offset>(out Mask dst, Reg<T>& src)", sampled=True)

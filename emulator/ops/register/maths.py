@@ -19,7 +19,7 @@ from ascend_lang.emulator.ops.register import datapath
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise
 from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.values import Array, Mask, Register, pure
+from ascend_lang.emulator.values import Array, Mask, RegTensor, pure
 from ascend_lang.hardware.dtypes import F16, F32, ElementType
 
 table = RegisterTable()
@@ -67,7 +67,7 @@ def _tabulate(formula: Formula, saturate: bool) -> Array:
 
 
 @pure
-def _of_half(formula: Formula, saturate: bool, mask: Mask, source: Register) -> Register:
+def _of_half(formula: Formula, saturate: bool, mask: Mask, source: RegTensor) -> RegTensor:
     """By a table of every half, which is faster than computing it."""
     result = floats.look_up(_tabulate(formula, saturate), source.lanes(F16.numpy))
     return mask.zeroing(result, source.taint_of(result.shape[-1]))
@@ -119,7 +119,7 @@ def _function(call: RegisterCall) -> Instruction:
     widened = element is F16 and call.name in ("Log2", "Log10")
     formula = _formula(call.name, element, widened or algorithm in _KEEPS_SUBNORMALS)
 
-    def run(unit: VectorUnit, source: Register, mask: Mask) -> Register:
+    def run(unit: VectorUnit, source: RegTensor, mask: Mask) -> RegTensor:
         if element is F16:
             return _of_half(formula, saturates(unit, F16), mask, source)
         return lanewise(formula, element, False, mask, source)
@@ -149,7 +149,7 @@ def _divide(call: RegisterCall) -> Instruction:
     element = call.element((F32,) if algorithm in _COMPENSATED else types)
     formula = _formula("Div", element, keeps_subnormals)
 
-    def run(unit: VectorUnit, a: Register, b: Register, mask: Mask) -> Register:
+    def run(unit: VectorUnit, a: RegTensor, b: RegTensor, mask: Mask) -> RegTensor:
         return lanewise(formula, element, element is F16 and saturates(unit, F16), mask, a, b)
 
     if element.is_wide:
@@ -163,9 +163,9 @@ def _exp_of_difference(a: Array, b: Array) -> Array:
 
 
 @pure
-def _widen_halves(offset: int, source: Register) -> Register:
+def _widen_halves(offset: int, source: RegTensor) -> RegTensor:
     halves = datapath.rearranged(source, F16.numpy, lambda lanes: lanes[..., offset::2])
-    return Register(floats.widen(halves.data, F16), halves.taint)
+    return RegTensor(floats.widen(halves.data, F16), halves.taint)
 
 
 @table.define(
@@ -185,7 +185,7 @@ def _exp_sub(call: RegisterCall) -> Instruction:
         )
     offset = call.layout_offset(call["layout"], 2)
 
-    def run(unit: VectorUnit, a: Register, b: Register, mask: Mask) -> Register:
+    def run(unit: VectorUnit, a: RegTensor, b: RegTensor, mask: Mask) -> RegTensor:
         mask = datapath.mask_of_layout(mask, F16.lanes, 2, offset)
         operands = _widen_halves(offset, a), _widen_halves(offset, b)
         return lanewise(_exp_of_difference, F32, False, mask, *operands)

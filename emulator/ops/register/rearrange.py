@@ -23,7 +23,7 @@ from ascend_lang.emulator.values import (
     UNSIGNED,
     Array,
     Mask,
-    Register,
+    RegTensor,
     Taint,
     join,
     pure,
@@ -61,13 +61,13 @@ def _fill(call: RegisterCall) -> Instruction:
 
 
 @pure
-def _repeat_first(width: int, mask: Mask, source: Register) -> Register:
+def _repeat_first(width: int, mask: Mask, source: RegTensor) -> RegTensor:
     def repeat(lanes: Array) -> Array:
         return np.repeat(lanes[..., :1], lanes.shape[-1], axis=-1)
 
     repeated = datapath.rearranged(source, UNSIGNED[width], repeat)
     if datapath.is_partly_defined(source, width) and mask.is_full(source.size // width):
-        return Register(
+        return RegTensor(
             repeated.data, datapath.unpacked_taint(repeat(datapath.byte_taints(source, width)))
         )
     return mask.zeroing(repeated.data, tidy(repeated.taint))
@@ -85,7 +85,7 @@ def _duplicate(call: RegisterCall) -> Instruction:
     if not prepare:
         call.choice("pos", "LOWEST")
 
-    def run(unit: VectorUnit, source: Any, mask: Mask) -> Register:
+    def run(unit: VectorUnit, source: Any, mask: Mask) -> RegTensor:
         return _repeat_first(element.bytes, mask, prepare(source) if prepare else source)
 
     instruction = Instruction(run, call.wide_steps("dst", costs.SHUFFLE))
@@ -95,10 +95,10 @@ def _duplicate(call: RegisterCall) -> Instruction:
 
 
 @pure
-def _count_from(element: ElementType, rising: bool, saturate: bool, start: Register) -> Register:
+def _count_from(element: ElementType, rising: bool, saturate: bool, start: RegTensor) -> RegTensor:
     first = start.lanes(element.numpy)
     steps = np.arange(first.shape[-1])[:: 1 if rising else -1].astype(element.numpy)
-    return Register(datapath.evaluate(np.add, element, saturate, first, steps), start.taint)
+    return RegTensor(datapath.evaluate(np.add, element, saturate, first, steps), start.taint)
 
 
 @table.define(
@@ -109,7 +109,7 @@ def _arange(call: RegisterCall) -> Instruction:
     element = call.element((*SIGNED, *HALF_AND_FLOAT))
     rising, broadcast = call["order"] == "INCREASE_ORDER", call.broadcaster("dst")
 
-    def run(unit: VectorUnit, start: Any) -> Register:
+    def run(unit: VectorUnit, start: Any) -> RegTensor:
         saturate = element is F16 and saturates(unit, F16)
         return _count_from(element, rising, saturate, broadcast(start))
 
@@ -117,7 +117,9 @@ def _arange(call: RegisterCall) -> Instruction:
 
 
 @pure(results=2)
-def _shuffle(interleave: bool, width: int, a: Register, b: Register) -> tuple[Register, Register]:
+def _shuffle(
+    interleave: bool, width: int, a: RegTensor, b: RegTensor
+) -> tuple[RegTensor, RegTensor]:
     def shuffled(first: Array, second: Array) -> list[Array]:
         if interleave:
             return np.split(datapath.interleaved(first, second), 2, axis=-1)
@@ -131,7 +133,7 @@ def _shuffle(interleave: bool, width: int, a: Register, b: Register) -> tuple[Re
     else:
         taints = datapath.both_taints(a, b, low.shape[-1])
         low_taint, high_taint = map(tidy, shuffled(*taints)) if taints else (None, None)
-    return Register(low, low_taint), Register(high, high_taint)
+    return RegTensor(low, low_taint), RegTensor(high, high_taint)
 
 
 _TWO_BY_TWO = "<T>(out Reg<T> dst0, out Reg<T> dst1, Reg<T>& src0, Reg<T>& src1)"
@@ -151,7 +153,7 @@ def _interleave(call: RegisterCall) -> Instruction:
 
 
 @pure
-def _pack(width: int, lanes: int, high: bool, source: Register) -> Register:
+def _pack(width: int, lanes: int, high: bool, source: RegTensor) -> RegTensor:
     def pack(halves: Array) -> Array:
         return np.roll(datapath.padded(halves[..., ::2], lanes), high * lanes // 2, axis=-1)
 
@@ -173,10 +175,10 @@ def _pack_register(call: RegisterCall) -> Instruction:
 
 @pure
 def _unpack(
-    target: ElementType, element: ElementType, start: int, lanes: int, source: Register
-) -> Register:
+    target: ElementType, element: ElementType, start: int, lanes: int, source: RegTensor
+) -> RegTensor:
     part = datapath.rearranged(source, element.numpy, lambda x: x[..., start : start + lanes])
-    return Register(part.data.astype(target.numpy), tidy(part.taint))
+    return RegTensor(part.data.astype(target.numpy), tidy(part.taint))
 
 
 @table.define("UnPack", _REPACKING)
@@ -198,7 +200,7 @@ def _take(lanes: Array, index: Array) -> Array:
 
 
 @pure
-def _permute(width: int, source: Register, indices: Register) -> Register:
+def _permute(width: int, source: RegTensor, indices: RegTensor) -> RegTensor:
     index = indices.lanes(UNSIGNED[width])
     lanes = index.shape[-1]
     index = index & (lanes - 1)
@@ -207,7 +209,7 @@ def _permute(width: int, source: Register, indices: Register) -> Register:
     if datapath.is_partly_defined(source, width):
         taint = datapath.unpacked_taint(_take(datapath.byte_taints(source, width), index))
         unsure = None if unsure is None else regroup(unsure, source.size)
-    return Register(moved.data, tidy(join(taint, unsure)))
+    return RegTensor(moved.data, tidy(join(taint, unsure)))
 
 
 @table.define("Gather", "<T, U>(out Reg<T> dst, Reg<T>& src, Reg<U>& index)")
@@ -224,7 +226,7 @@ def _from_first_on(taint: Taint) -> Taint:
 
 
 @pure(results=2)
-def _squeeze(width: int, mask: Mask, source: Register) -> tuple[Register, Register]:
+def _squeeze(width: int, mask: Mask, source: RegTensor) -> tuple[RegTensor, RegTensor]:
     """The active lanes, moved to the front, and their size in bytes."""
     lanes = source.size // width
     active, unsure = mask.active(lanes), mask.taint_of(lanes)
@@ -233,12 +235,12 @@ def _squeeze(width: int, mask: Mask, source: Register) -> tuple[Register, Regist
     kept = np.arange(lanes) < count
     moved = datapath.rearranged(source, UNSIGNED[width], lambda x: _take(x, order) * kept)
     if unsure is None:
-        return Register(moved.data, tidy(moved.taint)), Register(count * width)
+        return RegTensor(moved.data, tidy(moved.taint)), RegTensor(count * width)
     # Only the lanes that come before the first undefined bit of the mask have a known place.
     origin = unsure.max(axis=-1, keepdims=True)
     placed = (active & (_from_first_on(unsure) == 0)).sum(axis=-1, keepdims=True)
     taint = join(moved.taint, origin * (np.arange(lanes) >= placed))
-    return Register(moved.data, tidy(taint)), Register(count * width, tidy(origin))
+    return RegTensor(moved.data, tidy(taint)), RegTensor(count * width, tidy(origin))
 
 
 @table.define(
@@ -251,7 +253,7 @@ def _squeeze_register(call: RegisterCall) -> Instruction:
     width = call.element((*INTEGERS_TO_32_BITS, *HALF_AND_FLOAT)).bytes
     records_size = call["store"] == "STORE_REG"
 
-    def run(unit: VectorUnit, source: Register, mask: Mask) -> Register:
+    def run(unit: VectorUnit, source: RegTensor, mask: Mask) -> RegTensor:
         result, size = _squeeze(width, mask, source)
         if records_size:
             unit.special["squeezed"] = unit.number(size)
@@ -261,11 +263,11 @@ def _squeeze_register(call: RegisterCall) -> Instruction:
 
 
 @pure
-def _count_earlier(element: ElementType, lanes: int, mask: Mask) -> Register:
+def _count_earlier(element: ElementType, lanes: int, mask: Mask) -> RegTensor:
     active, unsure = mask.active(lanes), _from_first_on(mask.taint_of(lanes))
     if unsure is not None:
         unsure = np.roll(unsure, 1, axis=-1) * (np.arange(lanes) > 0)
-    return Register((np.cumsum(active, axis=-1) - active).astype(element.numpy), tidy(unsure))
+    return RegTensor((np.cumsum(active, axis=-1) - active).astype(element.numpy), tidy(unsure))
 
 
 @table.define("Unsqueeze", "<T>(out Reg<T> dst, Mask& mask)")
@@ -276,7 +278,9 @@ def _unsqueeze(call: RegisterCall) -> Instruction:
 
 
 @pure
-def _histogram(first: int, cumulative: bool, mask: Mask, old: Register, src: Register) -> Register:
+def _histogram(
+    first: int, cumulative: bool, mask: Mask, old: RegTensor, src: RegTensor
+) -> RegTensor:
     values, active = np.broadcast_arrays(src.lanes(U8.numpy), mask.active(256))
     rows = np.arange(values.size // 256).reshape(*values.shape[:-1], 1)
     counts = np.bincount((rows * 256 + values)[active], minlength=values.size).reshape(values.shape)
@@ -286,7 +290,7 @@ def _histogram(first: int, cumulative: bool, mask: Mask, old: Register, src: Reg
     if unsure is not None:
         unsure = np.repeat(unsure.max(axis=-1, keepdims=True), 128, axis=-1)
     total = old.lanes(U16.numpy) + counts[..., first : first + 128].astype(np.uint16)
-    return Register(total, join(old.taint_of(128), unsure))
+    return RegTensor(total, join(old.taint_of(128), unsure))
 
 
 @table.define(

@@ -11,7 +11,7 @@ from ascend_lang.emulator.ops.costs import Cost, Port
 from ascend_lang.emulator.ops.register.datapath import BLOCKS, evaluate, padded
 from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.values import UNSIGNED, Array, Mask, Register, pure, regroup, tidy
+from ascend_lang.emulator.values import UNSIGNED, Array, Mask, RegTensor, pure, regroup, tidy
 from ascend_lang.hardware.dtypes import F16, S16, S32, U16, U32, ElementType
 
 table = RegisterTable()
@@ -25,20 +25,20 @@ def _one_nan(values: Array) -> Array:
     return np.where(np.isnan(values), np.nan, values) if values.dtype.kind == "f" else values
 
 
-def _result(values: Array, groups: int, source: Register, size: int) -> Register:
+def _result(values: Array, groups: int, source: RegTensor, size: int) -> RegTensor:
     """A register that begins with `values`, which come evenly from `groups` parts of `source`."""
     lanes = size // values.itemsize
     taint = None
     if source.taint is not None:
         by_group = regroup(source.taint, groups)
         taint = tidy(padded(regroup(by_group, values.shape[-1]), lanes))
-    return Register(padded(values, lanes), taint)
+    return RegTensor(padded(values, lanes), taint)
 
 
 @pure
 def _tree_sum(
-    element: ElementType, groups: int, saturate: bool, mask: Mask, source: Register
-) -> Register:
+    element: ElementType, groups: int, saturate: bool, mask: Mask, source: RegTensor
+) -> RegTensor:
     """Neighbours are added, then neighbouring sums, until one is left for each group."""
     lanes = source.lanes(element.numpy)
     active = mask.zeroing(lanes, source.taint_of(lanes.shape[-1]))
@@ -62,8 +62,8 @@ def _ranks(lanes: Array, element: ElementType, highest: bool) -> Array:
 
 @pure
 def _extreme(
-    element: ElementType, groups: int, highest: bool, saturate: bool, mask: Mask, source: Register
-) -> Register:
+    element: ElementType, groups: int, highest: bool, saturate: bool, mask: Mask, source: RegTensor
+) -> RegTensor:
     """Each group's maximum or minimum. One of a whole register is followed by its first index."""
     lanes = source.lanes(element.numpy)
     count = lanes.shape[-1]
@@ -97,7 +97,7 @@ def _reduction(
     if call.element() is not total:
         call.refuse(f"of {element.c_name} gives {total.c_name}, which must be the type of `dst`")
 
-    def run(unit: VectorUnit, source: Register, mask: Mask) -> Register:
+    def run(unit: VectorUnit, source: RegTensor, mask: Mask) -> RegTensor:
         saturate = element is F16 and saturates(unit, F16)
         if kind == "SUM":
             return _tree_sum(element, groups, saturate, mask, source)

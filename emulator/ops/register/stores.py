@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ascend_lang.emulator.machine import Accesses, Pointer, VectorUnit
+from ascend_lang.emulator.machine import Accesses, BufferPointer, VectorUnit
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.emulator.ops.register import masks
@@ -11,7 +11,7 @@ from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import both_taints, interleaved
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure, tidy
+from ascend_lang.emulator.values import UNSIGNED, Mask, RegTensor, pure, tidy
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 table = RegisterTable()
@@ -38,17 +38,17 @@ _Write = Callable[..., None]  # takes the unit, the target, then the registers a
 
 
 @pure
-def _low_parts(slot: int, kept: int, source: Register) -> Register:
+def _low_parts(slot: int, kept: int, source: RegTensor) -> RegTensor:
     taint = source.taint_of(REGISTER_BYTES // kept)
     lows = source.lanes(UNSIGNED[slot]).astype(UNSIGNED[kept])
-    return Register(lows, None if taint is None else tidy(taint[..., :: slot // kept]))
+    return RegTensor(lows, None if taint is None else tidy(taint[..., :: slot // kept]))
 
 
 @pure
-def _interleave(width: int, a: Register, b: Register) -> Register:
+def _interleave(width: int, a: RegTensor, b: RegTensor) -> RegTensor:
     taints = both_taints(a, b, REGISTER_BYTES // width)
     data = interleaved(a.lanes(UNSIGNED[width]), b.lanes(UNSIGNED[width]))
-    return Register(data, interleaved(*taints) if taints else None)
+    return RegTensor(data, interleaved(*taints) if taints else None)
 
 
 def _store(
@@ -59,7 +59,7 @@ def _store(
     names = list(call.operands)[1:]
     extra = next((i for i, name in enumerate(names) if name in ("stride", "offset")), len(names))
 
-    def run(unit: VectorUnit, pointer: Pointer, *operands: Any) -> Pointer | None:
+    def run(unit: VectorUnit, pointer: BufferPointer, *operands: Any) -> BufferPointer | None:
         target, following = locate(pointer, *operands[extra : extra + 1])
         write(unit, target, *operands[:extra], *operands[extra + 1 :])
         return following if where.advances else None
@@ -77,7 +77,7 @@ def _masked(packing: _Packing, size: int) -> _Write:
     slot, kept = packing
     lanes = size // slot
 
-    def write(unit: VectorUnit, target: Pointer, source: Register, mask: Mask) -> None:
+    def write(unit: VectorUnit, target: BufferPointer, source: RegTensor, mask: Mask) -> None:
         value = source if slot == kept else _low_parts(slot, kept, source)
         unit.store(target, value, lanes * kept, BLOCK_BYTES, mask, lanes)
 
@@ -124,7 +124,9 @@ def _store_interleaved(call: RegisterCall) -> Instruction:
     width = _INTERLEAVED[call.choice("dist", *_INTERLEAVED)]
     _check_width(call, width)
 
-    def write(unit: VectorUnit, target: Pointer, a: Register, b: Register, mask: Mask) -> None:
+    def write(
+        unit: VectorUnit, target: BufferPointer, a: RegTensor, b: RegTensor, mask: Mask
+    ) -> None:
         unit.store(target, _interleave(width, a, b), 2 * REGISTER_BYTES, BLOCK_BYTES)
 
     return _store(call, write, width, (costs.DOUBLE_STORE,))
@@ -141,7 +143,7 @@ def _store_mask(call: RegisterCall) -> Instruction:
     skip = 1 if call.choice("dist", "DIST_NORM", "DIST_PACK", "DIST_US") == "DIST_NORM" else 2
     size = masks.BITS // 8 // skip
 
-    def write(unit: VectorUnit, target: Pointer, source: Mask) -> None:
+    def write(unit: VectorUnit, target: BufferPointer, source: Mask) -> None:
         unit.store(target, masks.to_bytes(skip, source), size, size)
 
     return _store(call, write, 1, (costs.STORE,))

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, TypeAlias
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Pointer, VectorUnit
+from ascend_lang.emulator.machine import BufferPointer, VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.register import masks
@@ -11,7 +11,7 @@ from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import rearranged
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.values import UNSIGNED, Mask, Register, pure
+from ascend_lang.emulator.values import UNSIGNED, Mask, RegTensor, pure
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 table = RegisterTable()
@@ -19,7 +19,7 @@ table = RegisterTable()
 _UPDATING = "PostLiteral post = POST_MODE_UPDATE"
 
 
-def _block(pointer: Pointer) -> int:
+def _block(pointer: BufferPointer) -> int:
     """An `UnalignRegForLoad` is emulated as this: the number of the block that it caches."""
     return int(pointer.address) // BLOCK_BYTES
 
@@ -54,7 +54,9 @@ def _load_primed(call: RegisterCall) -> Instruction:
         call.require_single_register("dst")
     where, size = addressing(call, width), registers * REGISTER_BYTES
 
-    def run(unit: VectorUnit, cached: int | None, pointer: Pointer, *rest: Any) -> tuple[Any, ...]:
+    def run(
+        unit: VectorUnit, cached: int | None, pointer: BufferPointer, *rest: Any
+    ) -> tuple[Any, ...]:
         source, following = where.locate(pointer, *rest[:1])
         if cached != _block(source) and (cached is None or int(source.address) % BLOCK_BYTES):
             reason = "the unaligned register does not hold the block in which this load starts"
@@ -79,8 +81,8 @@ def _load(call: RegisterCall) -> Instruction:
 
 
 class _Piece(NamedTuple):
-    target: Pointer
-    value: Register
+    target: BufferPointer
+    value: RegTensor
     size: int
 
 
@@ -89,7 +91,7 @@ _Waiting: TypeAlias = tuple[_Piece, ...] | None
 
 
 @pure
-def _bytes_between(start: int, stop: int, value: Register) -> Register:
+def _bytes_between(start: int, stop: int, value: RegTensor) -> RegTensor:
     return rearranged(value, UNSIGNED[1], lambda raw: raw[..., start:stop])
 
 
@@ -98,7 +100,7 @@ def _flush(unit: VectorUnit, waiting: _Waiting) -> None:
         unit.store(piece.target, piece.value, piece.size, 1)
 
 
-def _check_follows(unit: VectorUnit, waiting: _Waiting, target: Pointer) -> None:
+def _check_follows(unit: VectorUnit, waiting: _Waiting, target: BufferPointer) -> None:
     if waiting and (end := waiting[-1].target.address + waiting[-1].size) != target.address:
         reason = (
             f"the unaligned register holds data that ends at byte {end} of UB, "
@@ -138,8 +140,8 @@ def _store_elements(call: RegisterCall) -> Instruction:
     width, lanes = call.element().bytes, call.lane_count("src")
 
     def run(
-        unit: VectorUnit, target: Pointer, source: Register, waiting: _Waiting, count: Any
-    ) -> tuple[Pointer, _Waiting]:
+        unit: VectorUnit, target: BufferPointer, source: RegTensor, waiting: _Waiting, count: Any
+    ) -> tuple[BufferPointer, _Waiting]:
         size = _size_of(count, width, lanes)
         unit.require_aligned(target, width)
         return target.moved(size), _append(unit, waiting, _Piece(target, source, size))
@@ -155,7 +157,9 @@ def _store_squeezed(call: RegisterCall) -> Instruction:
     call.require_single_register("src")
     advances = call["post"] == "POST_MODE_UPDATE"
 
-    def run(unit: VectorUnit, base: Pointer, source: Register, waiting: _Waiting) -> _Waiting:
+    def run(
+        unit: VectorUnit, base: BufferPointer, source: RegTensor, waiting: _Waiting
+    ) -> _Waiting:
         if "squeezed" not in unit.special:
             reason = "this form of StoreUnAlign must follow a Squeeze with STORE_REG"
             raise Fault("uninitialized", reason)
@@ -185,8 +189,8 @@ def _store_mask(call: RegisterCall) -> Instruction:
     size = masks.BITS // 8 // width
 
     def run(
-        unit: VectorUnit, target: Pointer, source: Mask, waiting: _Waiting
-    ) -> tuple[Pointer, _Waiting]:
+        unit: VectorUnit, target: BufferPointer, source: Mask, waiting: _Waiting
+    ) -> tuple[BufferPointer, _Waiting]:
         unit.require_aligned(target, size)
         piece = _Piece(target, masks.to_bytes(width, source), size)
         return target.moved(size), _append(unit, waiting, piece)
@@ -203,7 +207,7 @@ def _finish(call: RegisterCall) -> Instruction:
     """Ends a stream of stores, and writes its partial block."""
     where = addressing(call, call.element().bytes)
 
-    def run(unit: VectorUnit, pointer: Pointer, waiting: _Waiting, stride: Any) -> Any:
+    def run(unit: VectorUnit, pointer: BufferPointer, waiting: _Waiting, stride: Any) -> Any:
         target, following = where.locate(pointer, stride)
         _check_follows(unit, waiting, target)
         _flush(unit, waiting)
@@ -229,7 +233,7 @@ def _store(call: RegisterCall) -> Instruction:
     width = element.bytes
 
     def run(
-        unit: VectorUnit, target: Pointer, source: Register, count: Any = element.lanes
+        unit: VectorUnit, target: BufferPointer, source: RegTensor, count: Any = element.lanes
     ) -> None:
         if size := _size_of(count, width, lanes):
             unit.store(target, source, size, width)

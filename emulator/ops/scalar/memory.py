@@ -3,7 +3,7 @@
 from typing import Any
 
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import Core, Pointer
+from ascend_lang.emulator.machine import BufferPointer, Core
 from ascend_lang.emulator.numerics.atomics import UPDATES
 from ascend_lang.emulator.numerics.elements import INTEGERS
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
@@ -24,7 +24,7 @@ def _read(call: VendorCall) -> Instruction:
 def _write(call: VendorCall) -> Instruction:
     element = call.element(INTEGERS)
 
-    def run(core: Core, address: Pointer, value: Any) -> None:
+    def run(core: Core, address: BufferPointer, value: Any) -> None:
         core.write_uncached(address, element, value)
 
     return Instruction(run)
@@ -41,7 +41,7 @@ def _atomic(call: VendorCall) -> Instruction:
     element = call.element((U32, U64) if is_swap else (S32, U32, S64, U64, F32))
     change = on_scalars(UPDATES[operation], element)
 
-    def run(core: Core, address: Pointer, *operands: Any) -> Any:
+    def run(core: Core, address: BufferPointer, *operands: Any) -> Any:
         return core.update(address, element, change, *operands)
 
     return Instruction(run)

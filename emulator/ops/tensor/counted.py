@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CallError, CodeContext
-from ascend_lang.emulator.machine import Core, Pointer, VectorUnit
+from ascend_lang.emulator.machine import BufferPointer, Core, VectorUnit
 from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, PAIRS
 from ascend_lang.emulator.ops import vendor
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
@@ -47,12 +47,12 @@ class _ElementwiseLoop(NamedTuple):
 
 
 def _map(
-    unit: VectorUnit, loop: _ElementwiseLoop, count: int, target: Pointer, *operands: Any
+    unit: VectorUnit, loop: _ElementwiseLoop, count: int, target: BufferPointer, *operands: Any
 ) -> None:
     for start, mask in _vectors(count, REGISTER_BYTES // max(loop.source_bytes, loop.target_bytes)):
         values = [
             unit.perform(loop.load, x.moved(start * loop.source_bytes))
-            if isinstance(x, Pointer)
+            if isinstance(x, BufferPointer)
             else x
             for x in operands
         ]
@@ -80,7 +80,7 @@ def _elementwise(call: VendorCall) -> Instruction:
     compute = on_registers(call, list(call.operands)[:-1])
     loop = _ElementwiseLoop(_load(element), compute, _store(element), element.bytes, element.bytes)
 
-    def run(core: Core, target: Pointer, *operands: Any) -> None:
+    def run(core: Core, target: BufferPointer, *operands: Any) -> None:
         sources = (target,) * reads_target + operands[:-1]
         core.run_vector(_map, loop, _count(operands[-1]), target, *sources)
 
@@ -88,7 +88,11 @@ def _elementwise(call: VendorCall) -> Instruction:
 
 
 def _repeat_first(
-    unit: VectorUnit, loop: _ElementwiseLoop, count: int, target: Pointer, source: Pointer
+    unit: VectorUnit,
+    loop: _ElementwiseLoop,
+    count: int,
+    target: BufferPointer,
+    source: BufferPointer,
 ) -> None:
     value = unit.perform(loop.load, source)
     for start, mask in _vectors(count, REGISTER_BYTES // loop.target_bytes):
@@ -146,7 +150,7 @@ class _ReductionLoop(NamedTuple):
 
 
 def _fold(
-    unit: VectorUnit, loop: _ReductionLoop, count: int, target: Pointer, source: Pointer
+    unit: VectorUnit, loop: _ReductionLoop, count: int, target: BufferPointer, source: BufferPointer
 ) -> None:
     total = None
     for start, mask in _vectors(count, loop.lanes):
@@ -180,7 +184,12 @@ def _reduce(call: VendorCall) -> Instruction:
     )
 
     def run(
-        core: Core, target: Pointer, source: Pointer, _: Pointer, count: Any, *index: Any
+        core: Core,
+        target: BufferPointer,
+        source: BufferPointer,
+        _: BufferPointer,
+        count: Any,
+        *index: Any,
     ) -> None:
         core.run_vector(_fold, loop, _count(count), target, source)
 

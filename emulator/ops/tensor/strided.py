@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import Core, Pointer, VectorUnit
+from ascend_lang.emulator.machine import BufferPointer, Core, VectorUnit
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.tensor.expansion import on_registers, pointer_to, register_call
 from ascend_lang.emulator.values import first_lanes
@@ -26,11 +26,11 @@ class _RepeatLoop(NamedTuple):
 
 
 class _Strided(NamedTuple):
-    start: Pointer
+    start: BufferPointer
     block_stride: int
     repeat_stride: int
 
-    def at(self, repeat: int) -> Pointer:
+    def at(self, repeat: int) -> BufferPointer:
         return self.start.moved(repeat * self.repeat_stride * BLOCK_BYTES)
 
 
@@ -38,7 +38,7 @@ def _repeat(unit: VectorUnit, loop: _RepeatLoop, active: int, repeats: int, *ope
     """In `operands`, a tensor is its pointer and then its two strides, and a scalar is itself."""
     rest = iter(operands)
     target, *sources = (
-        _Strided(x, next(rest), next(rest)) if isinstance(x, Pointer) else x for x in rest
+        _Strided(x, next(rest), next(rest)) if isinstance(x, BufferPointer) else x for x in rest
     )
     mask = first_lanes(active, loop.lanes)
     for repeat in range(repeats):
