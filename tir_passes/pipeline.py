@@ -30,6 +30,7 @@ from ascend_lang.tir_passes.simd.legalise import legalise
 from ascend_lang.tir_passes.simt import passes as simt
 from ascend_lang.tir_passes.simt.distribute import distribute
 from ascend_lang.tir_passes.simt.division_of_work import divide_work
+from ascend_lang.tir_passes.simt.hazards import insert_barriers
 from ascend_lang.tir_passes.simt.loops import isolate_thread_reductions
 from ascend_lang.tir_passes.simt.plan import choose_layouts
 from ascend_lang.tir_passes.simt.round_trip import shorten_round_trips
@@ -77,7 +78,7 @@ PASSES = (
     Pass("AscendSimtVFIsolateReductions", isolate_thread_reductions),  # only in the user's loops
     Pass("AscendSimtVFTileOpsToLoops", share_tile_ops, (v.SIMT_LOOPS,)),
     Pass("AscendSimtVFChooseLayouts", choose_layouts),
-    Pass("AscendSimtVFInsertBarriers", simt.insert_barriers),  # layouts say who touches what
+    Pass("AscendSimtVFInsertBarriers", insert_barriers),  # layouts say who touches what
     Pass("AscendSimtVFCheckIndices", simt.check_indices),  # after all that compares indices
     Pass("AscendSimtVFDistribute", distribute, (v.SIMT_ONE_THREAD,)),
     Pass("AscendSimtVFRefreshCache", simt.refresh_cache),  # while atomics are still our own calls

@@ -12,7 +12,7 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
 from ascend_lang.tir_passes.analysis.thread_cache import changed_behind_cache, without_threads
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, view_bases
-from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
+from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_ops_in
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.traverse import collect
 
@@ -72,5 +72,4 @@ def _in_one_iteration(a: Access, b: Access) -> bool:
 
 def _copies(func: tirx.PrimFunc) -> list[tuple[ir.Var, ir.Var]]:
     """The source and the target of each copy."""
-    moves = map(tile_op, collect(func.body, tirx.Evaluate))
-    return [(move.src.source, move.dst.source) for move in moves if isinstance(move, Copy)]
+    return [(op.src.source, op.dst.source) for op in tile_ops_in(func) if isinstance(op, Copy)]

@@ -1,7 +1,7 @@
 """Buffers: where they live, how their elements are addressed, and views of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from tvm import ir, tirx
@@ -9,7 +9,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware.target import Memory
 from ascend_lang.tir_passes.ir.calls import Effect, call, define_op, op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.ir.traverse import collect, rewrite
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int, widened
 
 GM = "global"
@@ -113,6 +113,27 @@ def storage_elements(buffer: ir.Var) -> int:
 
 def storage_bytes(buffer: ir.Var) -> int:
     return storage_elements(buffer) * element_type(buffer).bytes * int(buffer.dtype.lanes)
+
+
+def assign(variable: ir.Var, value: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
+    return tirx.BufferStore(variable, value, [as_index(0)], span)
+
+
+def relocated(
+    node: Any, buffers: Container[ir.Var], place: Callable[[ir.Var, Any], ir.TensorLoad]
+) -> Any:
+    """`node`, with each element of these buffers read and written at `place(buffer, access)`."""
+
+    def on_load(load: ir.TensorLoad) -> ir.Expr:
+        return place(load.source, load) if load.source in buffers else load
+
+    def on_store(store: tirx.BufferStore) -> tirx.Stmt:
+        if store.buffer not in buffers:
+            return store
+        new = place(store.buffer, store)
+        return tirx.BufferStore(new.source, store.value, new.indices, store.span)
+
+    return rewrite(node, (ir.TensorLoad, on_load), (tirx.BufferStore, on_store))
 
 
 def region_of(buffer: ir.Var, starts: Sequence[Any], extents: Sequence[Any]) -> ir.TensorRegion:

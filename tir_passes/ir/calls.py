@@ -85,12 +85,12 @@ def call_in(stmt: tirx.Stmt, name: str) -> ir.Call | None:
 
 
 def attribute(node: ir.Call, key: str, default: Any = None) -> Any:
-    """A call's attribute as a plain Python value; arrays become tuples."""
-    return _attributes(node).get(key, default)
+    return attributes(node).get(key, default)
 
 
 @memoised
-def _attributes(node: ir.Call) -> dict[str, Any]:
+def attributes(node: ir.Call) -> dict[str, Any]:
+    """A call's attributes as plain Python values; arrays become tuples."""
     attrs = node.attrs
     return {} if attrs is None else {str(key): plain(value) for key, value in attrs.items()}
 

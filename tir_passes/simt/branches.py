@@ -6,7 +6,7 @@
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.walk import is_index
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, new_buffer
 from ascend_lang.tir_passes.ir.calls import calls_of, op_name
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.traverse import (
@@ -79,7 +79,7 @@ def _split(condition: ir.Expr, body: tirx.Stmt | None, span: ir.Span | None) -> 
             variable = new_buffer(name, [1], dtype, VARIABLE, stmt.span)
             variables[stmt.var] = variable[0]
             result.append(tirx.AllocBuffer(variable, span=stmt.span))
-            guarded.append(tirx.BufferStore(variable, stmt.value, [as_index(0)], stmt.span))
+            guarded.append(assign(variable, stmt.value, stmt.span))
         elif calls_of(stmt, simt.BARRIER):
             end_piece()
             is_barrier = op_name(stmt) == simt.BARRIER or _is_marked(stmt)

@@ -12,14 +12,13 @@ from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identity, match_update
 from ascend_lang.tir_passes.analysis.walk import with_bodies
-from ascend_lang.tir_passes.ir.buffers import LOCAL, UB, is_fragment, new_buffer
+from ascend_lang.tir_passes.ir.buffers import LOCAL, UB, assign, is_fragment, new_buffer, relocated
 from ascend_lang.tir_passes.ir.calls import calls_of, op_name, plain
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.checks import is_checked
 from ascend_lang.tir_passes.ir.traverse import (
     bodies,
     collect,
-    rewrite,
     sequence,
     statements,
     substitute,
@@ -123,11 +122,11 @@ class _Distributor:
         # The threads meet at barriers in the loop, so they vote, and leave it together.
         anyone, wait = self.scratch.new("anyone", (1,), S32, span), simt.barrier(span)
         zero, is_first = as_index(0), self.threads.is_first(self.threads.every_bit)
-        clear = branch(is_first, tirx.BufferStore(anyone, zero, [zero], span), span=span)
+        clear = branch(is_first, assign(anyone, zero, span), span=span)
         vote = tirx.Evaluate(simt.atomic("max", anyone, [zero], as_index(1), span), span)
         steps = [
             in_every_thread([wait, clear, wait]),
-            branch(running, self.primitives.lower(vote, nesting), span=span),
+            branch(running, vote, span=span),
             in_every_thread([wait, _break_unless(tirx.NE(anyone[0], zero), span)]),
         ]
         return sequence(steps)
@@ -135,25 +134,13 @@ class _Distributor:
     def _in_storage(self, node: Any) -> Any:
         """`node` with its fragments replaced by the thread's arrays, or by UB buffers."""
 
-        def located(buffer: ir.Var, indices: Sequence[ir.Expr]) -> list[ir.Expr]:
-            masks = self.plan.layouts.fragments.get(buffer, [0] * len(indices))
-            return [self._slot(at) if mask else at for at, mask in zip(indices, masks, strict=True)]
+        def place(fragment: ir.Var, access: Any) -> ir.TensorLoad:
+            masks = self.plan.layouts.fragments.get(fragment, [0] * len(access.indices))
+            axes = zip(access.indices, masks, strict=True)
+            indices = [self._slot(index) if mask else index for index, mask in axes]
+            return tirx.BufferLoad(self.storage[fragment], indices, access.span)
 
-        def on_load(load: ir.TensorLoad) -> ir.Expr:
-            if load.source not in self.storage:
-                return load
-            indices = located(load.source, load.indices)
-            return tirx.BufferLoad(self.storage[load.source], indices, load.span)
-
-        def on_store(store: tirx.BufferStore) -> tirx.Stmt:
-            if store.buffer not in self.storage:
-                return store
-            indices = located(store.buffer, store.indices)
-            return tirx.BufferStore(self.storage[store.buffer], store.value, indices, store.span)
-
-        if not self.storage:
-            return node
-        return rewrite(node, (ir.TensorLoad, on_load), (tirx.BufferStore, on_store))
+        return relocated(node, self.storage, place) if self.storage else node
 
     def _slot(self, index: ir.Expr) -> ir.Expr:
         """Where the thread keeps the element that a loop's counter names."""
@@ -165,27 +152,22 @@ class _Distributor:
     def _parallel(self, nest: Nest, nesting: Nesting, previous: tirx.Stmt | None) -> tirx.Stmt:
         """A nest, and then the combining of what it has accumulated in each thread."""
         root, bits = nest[0], self.plan.bits(nest)
-        is_exclusive = root.loop_var in self.plan.exclusive
         if SCAN in root.annotations and bits:
             return self._scan(root, nesting)
         if (batched := self._batched(nest, nesting)) is not None:
             return batched
         code = self._loops(nest, nesting)
-        if is_exclusive:
-            code = branch(
-                self.threads.is_first(self.threads.every_bit & ~bits), code, span=root.span
-            )
+        if root.loop_var in self.plan.exclusive:
+            replicas = self.threads.every_bit & ~bits
+            code = branch(self.threads.is_first(replicas), code, span=root.span)
             bits = self.threads.workers
         for total, kind in self.plan.accumulators(root).items() if bits else ():
             exchange = Exchange(self.threads, bits, kind, root.span)
-            combining = exchange.code(
-                total, self.scratch.shared(exchange, total), simt.barrier(root.span)
-            )
-            code = sequence([code, combining])
+            code = sequence([code, self.scratch.exchanged(exchange, total)])
             if not _resets(previous, total, kind):
                 # The old value must count once, and not once for each thread.
                 part = Accumulator.new(f"{total.name}_part", kind, element_type(total), root.span)
-                finish = tirx.BufferStore(total, part.with_old(total[0]), [as_index(0)], root.span)
+                finish = assign(total, part.with_old(total[0]), root.span)
                 code = sequence([part.start(), substitute(code, {total: part.variable}), finish])
         return code
 
@@ -193,9 +175,12 @@ class _Distributor:
         """A serial loop over the thread's share of each loop of the nest."""
         inner = self._inside(nest, nesting)
 
+        def guarded(exists: ir.Expr | None) -> tirx.Stmt:
+            return branch(exists, self.block(nest[-1].body, inner), span=nest[-1].span)
+
         def level(slots: list[ir.Expr]) -> tirx.Stmt:
             if len(slots) == len(nest):
-                return self._iteration(nest, slots, self._running(nest[-1].body, inner))
+                return self._iteration(nest, slots, guarded)
             return self._over_share(nest[len(slots)], lambda slot: level([*slots, slot]))
 
         return level([])
@@ -208,9 +193,6 @@ class _Distributor:
     def _share(self, loop: tirx.For) -> ir.Expr:
         count = self.threads.spread(self.plan.bits([loop]))
         return ceildiv(self._in_storage(loop.extent), count)
-
-    def _running(self, body: tirx.Stmt, nesting: Nesting) -> Iteration:
-        return lambda exists: branch(exists, self.block(body, nesting), span=nesting.loops[-1].span)
 
     def _iteration(self, nest: Nest, slots: Sequence[ir.Expr], body: Iteration) -> tirx.Stmt:
         """The iteration in these slots, with the nest's counters worked out from the thread."""
@@ -260,15 +242,14 @@ class _Distributor:
                 if (known_int(outputs) or 1) % batch:
                     code = branch(tirx.LT(first + item, outputs), code, span=span)
                 reset = tirx.BufferStore(totals, identity(kind, element_type(total)), [item], span)
-                return sequence([reset if start else None, _as_item(code, total, totals, item)])
+                code = relocated(code, {total}, lambda *_: totals[item])
+                return sequence([reset if start else None, code])
 
             return repeat("item", batch, one, span)
 
         def one_batch(number: ir.Expr) -> tirx.Stmt:
             gather = each_output(number * batch, lambda: self._loops([row], within), start=True)
-            combining = exchange.code(
-                totals, self.scratch.shared(exchange, totals), simt.barrier(span)
-            )
+            combining = self.scratch.exchanged(exchange, totals)
             store = each_output(number * batch, lambda: self.block(finish, within), start=False)
             return sequence([tirx.AllocBuffer(totals, span=span), gather, combining, store])
 
@@ -283,20 +264,16 @@ class _Distributor:
 
         def segment(exists: ir.Expr | None) -> tirx.Stmt:
             value = Accumulator.new("scanned", update.kind, element_type(carry), span)
-
-            def assign(variable: ir.Var, new: ir.Expr) -> tirx.Stmt:
-                return tirx.BufferStore(variable, new, [as_index(0)], span)
-
-            load = assign(value.variable, self._in_storage(update.term))
+            load = assign(value.variable, self._in_storage(update.term), span)
             store = substitute(self.block(sequence(rest), inner), {carry: value.variable})
             return sequence(
                 [
                     value.start(),
                     branch(exists, load, span=span),
                     scan_in_warp(value.variable, update.kind, self.threads, lanes, span),
-                    assign(value.variable, combine(update.kind, carry[0], value.value)),
+                    assign(value.variable, combine(update.kind, carry[0], value.value), span),
                     branch(exists, store, span=span),
-                    assign(carry, from_last_lane(value.value, self.threads, lanes)),
+                    assign(carry, from_last_lane(value.value, self.threads, lanes), span),
                 ]
             )
 
@@ -320,16 +297,3 @@ def _unflattened(number: ir.Expr, extents: Sequence[ir.Expr]) -> list[ir.Expr]:
         digits.insert(0, number % extent)
         number = number // extent
     return [number, *digits]
-
-
-def _as_item(code: tirx.Stmt, variable: ir.Var, array: ir.Var, item: ir.Expr) -> tirx.Stmt:
-    """`code` with `array[item]` in place of `variable`."""
-
-    def on_load(load: ir.TensorLoad) -> ir.Expr:
-        return array[item] if load.source.same_as(variable) else load
-
-    def on_store(store: tirx.BufferStore) -> tirx.Stmt:
-        is_it = store.buffer.same_as(variable)
-        return tirx.BufferStore(array, store.value, [item], store.span) if is_it else store
-
-    return rewrite(code, (ir.TensorLoad, on_load), (tirx.BufferStore, on_store))

@@ -21,11 +21,9 @@ from ascend_lang.tir_passes.ir.buffers import (
     scope_of,
     static_shape,
 )
-from ascend_lang.tir_passes.ir.calls import calls_of
 from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.ops import tile
 from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
-from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp, tile_op
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp, is_atomic, tile_op, tile_ops_in
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -51,7 +49,7 @@ from ascend_lang.tir_passes.simt.uniformity import Uniformity, VariesBy
 def divide_work(region: ThreadRegion) -> tirx.Stmt:
     """Leaves: every tile operation and parallel loop that remains is the same for all threads."""
     body = region.body
-    if not parallel_loops(body) and not calls_of(body, *tile.OPS):
+    if not parallel_loops(body) and not tile_ops_in(body):
         return body
     uniformity = uniformity_of_tiles(body, region.threads)
 
@@ -92,9 +90,8 @@ def is_per_thread(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> bool:
         return bool(varying)
     # The operands differ only if the results of reductions do. If all the threads would write the
     # same elements, then those results are meant to agree.
-    is_atomic = isinstance(op, Copy | Fill) and op.atomic is not None
     has_own_target = not varying.keys().isdisjoint(variables(op.dst))
-    return is_atomic or has_own_target or uniformity.is_divergent(stmt)
+    return is_atomic(op) or has_own_target or uniformity.is_divergent(stmt)
 
 
 def _refuse_one_fragment_for_all(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> None:

@@ -9,7 +9,8 @@ from tvm.ir import prim
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, U32, ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.analysis.updates import combine
-from ascend_lang.tir_passes.ir.buffers import UB, new_buffer
+from ascend_lang.tir_passes.ir.buffers import UB, assign, new_buffer
+from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.lowered import api_call
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED, loop
@@ -145,14 +146,13 @@ class ExchangeBuffers:
         self.buffers.append(new_buffer(name, shape, element.name, UB, span))
         return self.buffers[-1]
 
-    def shared(self, exchange: Exchange, values: ir.Var) -> ir.Var | None:
-        """Scratch for an exchange behind barriers of the whole block, which others may reuse."""
-        if not exchange.uses_ub:
-            return None
+    def exchanged(self, exchange: Exchange, values: ir.Var) -> tirx.Stmt:
+        """An exchange between barriers of the whole block, so that others may reuse its buffer."""
         key = element_type(values), exchange.scratch_shape(int(values.shape[0]))
-        if key not in self._shared:
+        if exchange.uses_ub and key not in self._shared:
             self._shared[key] = self.new("partials", key[1], key[0], exchange.span)
-        return self._shared[key]
+        scratch = self._shared[key] if exchange.uses_ub else None
+        return exchange.code(values, scratch, simt.barrier(exchange.span))
 
 
 def scan_in_warp(
@@ -165,7 +165,7 @@ def scan_in_warp(
         has_one = tirx.GE(threads.digit(lanes), as_index(distance // (lanes & -lanes)))
         total = tirx.Select(has_one, combine(kind, before, value[0]), value[0])
         steps.append(tirx.Bind(before, shuffled("asc_shfl_up", value[0], distance), span))
-        steps.append(tirx.BufferStore(value, total, [as_index(0)], span))
+        steps.append(assign(value, total, span))
     return sequence(steps)
 
 

@@ -20,14 +20,18 @@ from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import bodies, collect, statements
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.simt.plan import WorkPlan
+from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 from ascend_lang.tir_passes.simt.uniformity import Nesting
 
 _KINDS = ("load", "store", "atomic")
 _ORDERS = frozenset((a, b) for a in _KINDS for b in _KINDS if a != b or a == "store")
 
 
-def insert_barriers(body: tirx.Stmt, plan: WorkPlan, context: Context) -> tirx.Stmt:
-    return _ThreadBarriers(body, plan, context).place(body, Nesting())
+@region_pass
+def insert_barriers(region: ThreadRegion) -> tirx.Stmt:
+    """Needs: layouts."""
+    placer = _ThreadBarriers(region.body, WorkPlan.of(region), region.outside)
+    return placer.place(region.body, Nesting())
 
 
 def is_block_barrier(stmt: tirx.Stmt, nesting: Nesting, threads: int) -> bool:

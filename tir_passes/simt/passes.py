@@ -24,9 +24,7 @@ from ascend_lang.tir_passes.ir.traverse import (
 )
 from ascend_lang.tir_passes.ir.values import INDEX
 from ascend_lang.tir_passes.options import Options
-from ascend_lang.tir_passes.simt import hazards
 from ascend_lang.tir_passes.simt.branches import branch
-from ascend_lang.tir_passes.simt.plan import WorkPlan
 from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 
 
@@ -63,12 +61,6 @@ def name_thread_index(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         return sequence([tirx.Bind(index, simt.thread_index(), region.span), body])
 
     return with_regions(func, SIMT, named)
-
-
-@region_pass
-def insert_barriers(region: ThreadRegion) -> tirx.Stmt:
-    """Needs: layouts. Leaves: a barrier wherever one thread must wait for another's access."""
-    return hazards.insert_barriers(region.body, WorkPlan.of(region), region.outside)
 
 
 @region_pass

@@ -8,7 +8,7 @@ from tvm.ir import prim
 from ascend_lang.hardware.dtypes import F32, U32
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.analysis.updates import combine, finished, identity
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, flat_offset, new_buffer
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, flat_offset, new_buffer
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.lowered import api_call, api_stmt, helper_call, pointer
@@ -71,14 +71,14 @@ class Primitives:
 
     def _reduction(self, stmt: tirx.Bind, nesting: Nesting) -> tirx.Stmt:
         call, span = stmt.value, stmt.span
-        kind, element = simt.kind_of(call), element_type(call)
+        kind, element = attribute(call, "kind"), element_type(call)
         wide = promoted(element)
         total = new_buffer("reduced", [1], wide.name, VARIABLE, span)
-        start = tirx.BufferStore(total, converted(call.args[0], wide), [as_index(0)], span)
+        start = assign(total, converted(call.args[0], wide), span)
         if op_name(call) == simt.ALL_REDUCE:
             steps = self._all_reduce(simt.GroupReduction.of(call), total, nesting, span)
         elif wide is F32 and kind in ("max", "min"):
-            steps = tirx.BufferStore(total, _warp_extreme(kind, total[0]), [as_index(0)], span)
+            steps = assign(total, _warp_extreme(kind, total[0]), span)
         elif (nesting.divergent or self.threads.count % WARP_THREADS) and not has_warp_instruction(
             kind, wide
         ):
@@ -103,7 +103,7 @@ class Primitives:
                 )
                 hint = "pass all_threads=T.simt.NamedBarrier(n), or call .run_hopper"
                 raise error_at(span, "misplaced", message, help=hint)
-            return exchange.code(total, self.scratch.shared(exchange, total), simt.barrier(span))
+            return self.scratch.exchanged(exchange, total)
         # Groups that shared counters or scratch with another call would release each other.
         scratch = self.scratch.new("partials", exchange.scratch_shape(1), element_type(total), span)
         counters = self._new_counters(math.ceil(count / op.waiting), span)
@@ -132,19 +132,16 @@ def _over_active_lanes(total: ir.Var, kind: LaneReduction, span: ir.Span | None)
     """Visit the lanes one by one: a butterfly would read from those that are not running."""
     own, active = ir.Var("own", str(total.dtype)), ir.Var("active", U32.name)
 
-    def assign(value: ir.Expr) -> tirx.Stmt:
-        return tirx.BufferStore(total, value, [as_index(0)], span)
-
     def take(lane: ir.Expr) -> tirx.Stmt:
         bit = prim.BitwiseAnd(prim.RShift(active, converted(lane, U32)), constant(1, U32))
-        update = assign(combine(kind, total[0], shuffled("asc_shfl", own, lane)))
+        update = assign(total, combine(kind, total[0], shuffled("asc_shfl", own, lane)), span)
         return branch(tirx.NE(bit, constant(0, U32)), update, span=span)
 
     return sequence(
         [
             tirx.Bind(own, total[0], span),
             tirx.Bind(active, api_call("asc_activemask", (), (), U32.name), span),
-            assign(identity(kind, element_type(total))),
+            assign(total, identity(kind, element_type(total)), span),
             repeat("lane", WARP_THREADS, take, span, unroll=False),
         ]
     )

@@ -9,9 +9,8 @@ from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.analysis.clipping import inside_tensor
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.ir.buffers import GM, LOCAL, UB, scope_of, storage_bytes
-from ascend_lang.tir_passes.ir.calls import calls_of
-from ascend_lang.tir_passes.ir.ops import simt, tile
-from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp
+from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp, tile_ops_in
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence
@@ -28,7 +27,7 @@ from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 @region_pass
 def share_tile_ops(region: ThreadRegion) -> tirx.Stmt:
     """Leaves: parallel loops, which the threads will divide, in place of each tile operation."""
-    if not calls_of(region.body, *tile.OPS):
+    if not tile_ops_in(region.body):
         return region.body
     return lower_tile_ops(region.body, region.context, partial(_shared_loops, target=region.target))
 

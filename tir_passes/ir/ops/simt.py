@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from typing import cast
 
 from tvm import ir, tirx
 
@@ -76,10 +75,6 @@ def atomic(
 
 def barrier(span: ir.Span | None) -> tirx.Stmt:
     return call_stmt(BARRIER, [], span)
-
-
-def kind_of(node: ir.Call) -> LaneReduction:
-    return cast(LaneReduction, attribute(node, "kind"))
 
 
 def atomic_target(node: ir.Call) -> ir.Var:

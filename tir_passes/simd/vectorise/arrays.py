@@ -10,6 +10,7 @@ from ascend_lang.tir_passes.ir.buffers import (
     LOCAL,
     VARIABLE,
     new_buffer,
+    relocated,
     scope_of,
     storage_bytes,
     strides_of,
@@ -47,27 +48,16 @@ def split_local_arrays(body: tirx.Stmt) -> tirx.Stmt:
         inner = mutate(loop.body, (tirx.For, on_loop))
         return sequence(with_fresh_names(inner, {loop.loop_var: as_index(k)}) for k in range(count))
 
-    def element(buffer: ir.Var, indices: list[ir.Expr], where: Any) -> ir.Var:
-        position = Facts().offset(indices, strides_of(buffer)).known
+    def element(buffer: ir.Var, access: Any) -> ir.TensorLoad:
+        position = Facts().offset(access.indices, strides_of(buffer)).known
         if position is None or not 0 <= position < len(elements[buffer]):
             raise error_at(
-                where,
+                access.span or buffer.span,
                 "unsupported",
                 f"`{buffer.name}` lives in registers, so its index must be a constant inside it",
                 help="index it by a loop with a constant extent, or use `T.alloc_shared`",
             )
-        return elements[buffer][position]
-
-    def on_load(load: ir.TensorLoad) -> ir.Expr:
-        if load.source not in elements:
-            return load
-        return element(load.source, load.indices, load.span or load.source.span)[0]
-
-    def on_store(store: tirx.BufferStore) -> tirx.Stmt:
-        if store.buffer not in elements:
-            return store
-        variable = element(store.buffer, store.indices, store)
-        return tirx.BufferStore(variable, store.value, [as_index(0)], store.span)
+        return elements[buffer][position][0]
 
     def on_alloc(alloc: tirx.AllocBuffer) -> tirx.Stmt:
         if alloc.buffer not in elements:
@@ -78,8 +68,7 @@ def split_local_arrays(body: tirx.Stmt) -> tirx.Stmt:
     # Unrolling has copied the arrays that are declared inside those loops.
     allocs = [a for a in collect(body, tirx.AllocBuffer) if scope_of(a.buffer) == LOCAL]
     elements = {a.buffer: _elements(a) for a in allocs if not has_intrinsics(a)}
-    rules = (ir.TensorLoad, on_load), (tirx.BufferStore, on_store), (tirx.AllocBuffer, on_alloc)
-    return rewrite(body, *rules)
+    return rewrite(relocated(body, elements, element), (tirx.AllocBuffer, on_alloc))
 
 
 def _elements(alloc: tirx.AllocBuffer) -> list[ir.Var]:
