@@ -4,18 +4,32 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
-from ascend_lang.emulator.source import Location, SourceError, unsupported
+from ascend_lang.emulator.source import Location, unsupported
 
-SOURCE_BYTES = 4 * 1024 * 1024  # a file and all that it includes
-TOKENS = 500_000
-MACRO_TOKENS = 200_000  # handled while expanding macros
-INSTANTIATED_TOKENS = 200_000  # parsed for templates and inlining, beyond the source's own
-INCLUDE_DEPTH = 32
-NESTING = 128  # brackets, statements, macro arguments or operators within one another
-INSTANTIATION_DEPTH = 128  # templates, constants and calls that each need the next
-CONSTEXPR_STEPS = 200_000
-LOCAL_ITEMS = 65_536  # scalars in one variable outside UB and GM
+
+class Limit(NamedTuple):
+    what: str
+    most: int
+
+    def check(self, amount: int, location: Location) -> None:
+        if amount > self.most:
+            reason = f"{self.what} is past the emulator's limit of {self.most:,}"
+            raise unsupported(reason, location)
+
+
+SOURCE_BYTES = Limit("the source's size in bytes", 4 * 1024 * 1024)  # with all that it includes
+TOKENS = Limit("the number of tokens", 500_000)
+MACRO_TOKENS = Limit("the number of tokens from macros", 200_000)
+INSTANTIATED_TOKENS = Limit("the number of tokens in all instances", 200_000)  # and inlined calls
+INCLUDE_DEPTH = Limit("the depth of includes", 32)
+NESTING = Limit("nesting", 128)  # of brackets, statements or operators
+MACRO_NESTING = Limit("the nesting of macros", 128)
+IF_NESTING = Limit("the nesting of `#if`", 128)
+INSTANTIATION_DEPTH = Limit("the depth of templates and calls", 128)
+CONSTEXPR_STEPS = Limit("the work of `constexpr` code", 200_000)
+LOCAL_ITEMS = Limit("the number of items in one value", 65_536)  # scalars, outside UB and GM
 
 _PYTHON_FRAMES = 10_000
 _RECURSION_LIMIT_LOCK = threading.RLock()  # that limit belongs to the whole process
@@ -31,7 +45,3 @@ def deep_stack() -> Iterator[None]:
             yield
         finally:
             sys.setrecursionlimit(before)
-
-
-def exceeded(what: str, limit: int, location: Location) -> SourceError:
-    return unsupported(f"{what} is past the emulator's limit of {limit:,}", location)

@@ -15,14 +15,7 @@ from ascend_lang.emulator.frontend.preprocess.lexer import tokens_of
 from ascend_lang.emulator.frontend.typecheck import evaluator, initializers, signatures
 from ascend_lang.emulator.frontend.typecheck.builder import KernelState, TreeBuilder
 from ascend_lang.emulator.frontend.typecheck.checker import Checker, FunctionFrame, UnitState
-from ascend_lang.emulator.frontend.types import classes, deduction
-from ascend_lang.emulator.frontend.types.symbols import (
-    Argument,
-    BoundSignature,
-    FunctionDeclaration,
-    OverloadSet,
-    Scope,
-)
+from ascend_lang.emulator.frontend.types import classes, deduction, symbols
 from ascend_lang.emulator.frontend.types.values import Qualified
 from ascend_lang.emulator.frontend.vendor import predefined
 from ascend_lang.emulator.ir import ctype, tree
@@ -47,10 +40,9 @@ class TranslationUnit:
         library: VendorLibrary,
         target: Target,
     ) -> None:
-        root = Scope(None, "", partial(predefined.supply, library, target))
+        root = symbols.Scope(None, "", partial(predefined.supply, library, target))
         self._state = state = UnitState(library, target, deferred, root)
-        self._entries: dict[BoundSignature, tree.Function] = {}
-        self._by_name: dict[str, tree.Function] = {}
+        self._entries: dict[symbols.BoundSignature, tree.Function] = {}
         self._start = Location("<source>" if isinstance(source, str) else str(source), 1, 1)
         with limits.deep_stack():
             self._stream = preprocessor.preprocess(source, self._start, defines or {})
@@ -66,10 +58,8 @@ class TranslationUnit:
 
     def entry(self, name: str) -> tree.Function:
         """The kernel of that name, which may carry a namespace and template arguments."""
-        if name not in self._by_name:
-            with self._within_limits():
-                self._by_name[name] = self._entry(self._signature(name))
-        return self._by_name[name]
+        with self._within_limits():
+            return self._entry(self._signature(name))
 
     def defaults(self, struct: ctype.Struct) -> tree.Aggregate:
         """A struct whose fields hold their initialisers, or else zero."""
@@ -92,7 +82,7 @@ class TranslationUnit:
         except RecursionError:
             raise unsupported("nested templates of nested code are too deep", self._start) from None
 
-    def _parser(self, stream: Stream, scope: Scope | None = None) -> Parser:
+    def _parser(self, stream: Stream, scope: symbols.Scope | None = None) -> Parser:
         """A parser at the start of the stream, for a kernel of its own."""
         out = TreeBuilder(KernelState(), CodeContext.SCALAR)
         frame = FunctionFrame(Qualified(ctype.VOID))
@@ -106,7 +96,6 @@ class TranslationUnit:
         state.functions.clear()
         dim3 = state.root.symbols["dim3"]
         assert isinstance(dim3, Qualified)
-        class_definitions.complete(self._parser(self._stream), dim3.type, self._start)
         state.dim3 = dim3.type
 
     def _check_all(self) -> None:
@@ -124,16 +113,16 @@ class TranslationUnit:
             if is_unused and declaration.template is None and declaration.words & keywords.DEVICE:
                 self._check_unused(declaration)
 
-    def _plain_signature(self, declaration: FunctionDeclaration) -> BoundSignature:
+    def _plain_signature(self, declaration: symbols.FunctionDeclaration) -> symbols.BoundSignature:
         """The signature of a function that is not a template."""
         p, at = self._parser(self._stream), declaration.name.location
         signature = signatures.signature_of(p, declaration, {}, at)
         overloaded = (declaration.owner or declaration).scope.symbols.get(declaration.name.text)
-        if isinstance(overloaded, OverloadSet):
+        if isinstance(overloaded, symbols.OverloadSet):
             signatures.definition(p, overloaded, signature, at)  # there must be just one
         return signature
 
-    def _check_unused(self, declaration: FunctionDeclaration) -> None:
+    def _check_unused(self, declaration: symbols.FunctionDeclaration) -> None:
         p, at = self._parser(self._stream), declaration.name.location
         signature = self._plain_signature(declaration)
         if declaration.words & keywords.VECTOR_FUNCTIONS:
@@ -141,7 +130,7 @@ class TranslationUnit:
         elif context := signatures.context_of(declaration):
             instances.instance(p, signature, context, at, "static" not in declaration.words)
 
-    def _signature(self, name: str) -> BoundSignature:
+    def _signature(self, name: str) -> symbols.BoundSignature:
         wanted = name.partition("<")[0].strip().removeprefix("::")
         found = [k for k in self._kernels if f"{k.scope.prefix}{k.name.text}" == wanted]
         found = found or [k for k in self._kernels if k.name.text == wanted]
@@ -155,9 +144,11 @@ class TranslationUnit:
         arguments = self._template_arguments(name, declaration) if "<" in name else ()
         given = deduction.by_name(declaration.template or [], arguments, at)
         chosen = signatures.signature_of(p, declaration, given, at)
-        return signatures.definition(p, OverloadSet(wanted, tuple(found)), chosen, at)
+        return signatures.definition(p, symbols.OverloadSet(wanted, tuple(found)), chosen, at)
 
-    def _template_arguments(self, name: str, kernel: FunctionDeclaration) -> tuple[Argument, ...]:
+    def _template_arguments(
+        self, name: str, kernel: symbols.FunctionDeclaration
+    ) -> tuple[symbols.Argument, ...]:
         stream = Stream(lexer.tokens_of(name, "<kernel name>"), self._start)
         stream.follows_source = True
         p = self._parser(stream, kernel.scope)
@@ -167,7 +158,7 @@ class TranslationUnit:
         p.finish()
         return arguments or ()
 
-    def _entry(self, signature: BoundSignature) -> tree.Function:
+    def _entry(self, signature: symbols.BoundSignature) -> tree.Function:
         if signature not in self._entries:
             p = self._parser(self._stream)
             function = launches.entry_point(p, signature, signature.declaration.name.location)

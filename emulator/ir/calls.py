@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
@@ -97,7 +97,7 @@ class CallError(Exception):
 Declared: TypeAlias = Type | Known | tuple[Scalar, int | float] | Callable[..., Type]
 
 
-class VendorLibrary(Protocol):
+class VendorLibrary(Hashable, Protocol):
     """The vendor's functions, and the types and constants that they take."""
 
     @property

@@ -1,7 +1,5 @@
 """C++'s conversions between scalar types, and the same bits seen as another type."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from typing import Any
@@ -37,7 +35,7 @@ class Rounding(Operation):
         self._source = source
 
     def _rounded(self, data: Any) -> Any:
-        if self.result.bytes >= 4:
+        if not self.result.is_narrow:
             return floats.widen(data, self._source).astype(self.result.numpy, copy=False)
         if not data.ndim and float(single := np.float32(data)) == data.item():
             return single.astype(self.result.numpy)  # the same bits, ten times as fast

@@ -1,7 +1,5 @@
 """The operation that a node of the typed tree stands for, and its value on constants."""
 
-from __future__ import annotations
-
 from typing import TypeAlias
 
 import numpy as np

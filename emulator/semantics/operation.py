@@ -1,7 +1,5 @@
 """What every operator and conversion has in common."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """C++'s operators, and the operands for which C++17 leaves each undefined."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable
@@ -51,7 +49,7 @@ class SignedArithmetic(IntegerOperation):
     def explain(self, *numbers: Any) -> tuple[str, str]:
         name = self.result.c_name
         remedy = f"if it is meant to wrap, cast the operands to u{name} and the result back"
-        if self.result.bytes < 8:
+        if not self.result.is_wide:
             remedy += "; otherwise cast an operand to int64_t"
         return f"`{self._spelling.format(*numbers)}` overflows {name}", remedy
 
@@ -137,7 +135,7 @@ def unary(symbol: str, element: ElementType) -> Operation:
     if symbol == "~":
         return IntegerOperation(element, operator.invert)
     exact = operator.neg if symbol == "-" else operator.abs
-    if element.kind == "int" and element.bytes >= 4:  # a narrower one is computed as an int
+    if element.kind == "int" and not element.is_narrow:  # a narrower one is computed as an int
         return SignedArithmetic(element, exact, symbol + "({})")
     return _total(element, exact)
 

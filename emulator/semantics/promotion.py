@@ -26,7 +26,7 @@ def is_integral(type_: Type) -> bool:
 
 
 def promote(type_: Scalar) -> Scalar:
-    return ctype.S32 if type_.element.bytes < 4 and not type_.element.is_float else type_
+    return ctype.S32 if type_.element.is_narrow and not type_.element.is_float else type_
 
 
 def common_type(left: Scalar, right: Scalar) -> Scalar | None:

@@ -7,7 +7,6 @@ from ascend_lang.emulator.frontend.functions import instances, launches
 from ascend_lang.emulator.frontend.typecheck import (
     constants,
     evaluator,
-    members,
     overloads,
     places,
     signatures,
@@ -35,7 +34,7 @@ def call(
         return _call_vendor(c, functions, vendor, arguments, at)
     owner = functions.declared[0].owner
     if this is None and owner and isinstance(c.find("this"), CValue):
-        this = members.this(c, at)
+        this = places.this(c, at)
     if this and not (owner and classes.derives(this.type, owner)):
         this = None
     try:

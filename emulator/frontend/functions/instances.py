@@ -5,17 +5,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.parse import declarations, expressions, statements
+from ascend_lang.emulator.frontend.parse import (
+    class_definitions,
+    declarations,
+    expressions,
+    statements,
+)
 from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan
-from ascend_lang.emulator.frontend.typecheck import (
-    aggregates,
-    constants,
-    control_flow,
-    initializers,
-    members,
-    places,
-)
+from ascend_lang.emulator.frontend.typecheck import constants, control_flow, initializers, places
 from ascend_lang.emulator.frontend.typecheck.builder import TreeBuilder
 from ascend_lang.emulator.frontend.typecheck.checker import Checker, FunctionFrame
 from ascend_lang.emulator.frontend.types import classes
@@ -108,7 +106,7 @@ def inline(
         _body(p, signature, this and places.stabilised(c, this))
         c.out.inlining.pop()
     if p.frame.returned is not None:
-        return members.used_at(p.frame.returned, at)
+        return places.used_at(p.frame.returned, at)
     if signature.result.type not in (ctype.VOID, AUTO):
         raise invalid(f"`{signature}` never returns a value", signature.declaration.name.location)
     return void(at)
@@ -138,6 +136,8 @@ def instance(
     function = tree.Function(str(signature), location, context, [], signature.result.stored)
     kernel.functions[signature, context] = function
     kernel.unfinished.append(function)
+    if context is CodeContext.SIMT:
+        class_definitions.complete(c, c.unit.dim3, at)  # the type of `threadIdx`
     with _entering(c, signature, TreeBuilder(kernel, context), at) as p:
 
         def parameter(name: str, written: Qualified, where: Location) -> CValue:
@@ -174,7 +174,7 @@ def _finish(function: tree.Function, c: Checker, is_kernel: bool) -> None:
     elif out.state is not None:
         pointee = tree.pointer_type(out.state).pointee
         with out.collecting() as prologue:
-            state = places.materialised(c, CValue(aggregates.zero(pointee, end), end))
+            state = places.materialised(c, CValue(initializers.zero(pointee, end), end))
             out.emit(tree.Declare(end, out.state, places.pointer_to(c, state)))
         out.block[:0] = prologue
     for loop, variables in out.counted_loops:

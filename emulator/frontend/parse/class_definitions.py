@@ -8,7 +8,6 @@ from ascend_lang.emulator.frontend.parse import names, outline, typenames
 from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
-from ascend_lang.emulator.frontend.typecheck import members
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.definitions import EnumDefinition, EnumeratorDefinition
@@ -251,9 +250,15 @@ def find_member(c: Checker, class_: Class, name: Token) -> Symbol | None:
     _outline_members(c, class_, location)
     for owner in classes.with_bases(class_):
         if name.text in owner.scope.symbols:
-            if name.text in owner.private and not members.has_access(c, owner):
+            if name.text in owner.private and not _has_access(c, owner):
                 raise invalid(f"`{name.text}` is not a public member of `{owner}`", location)
             return owner.scope.symbols[name.text]
     if class_.definition.body.stream.built_in and class_.members:
         raise unsupported(f"`{class_.name}::{name.text}`", location)
     return None
+
+
+def _has_access(c: Checker, class_: Class) -> bool:
+    """Whether the code here may use the class's private members. A class with friends is open."""
+    inside = (scope.owner for scope in c.scope.outwards() if scope.owner)
+    return class_.has_friends or any(class_ in classes.with_bases(owner) for owner in inside)

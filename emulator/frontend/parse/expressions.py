@@ -12,7 +12,6 @@ from ascend_lang.emulator.frontend.typecheck import (
     casts,
     constants,
     conversions,
-    members,
     operators,
     places,
     templates,
@@ -20,16 +19,7 @@ from ascend_lang.emulator.frontend.typecheck import (
 )
 from ascend_lang.emulator.frontend.typecheck.builder import COPY, TEMPORARY
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import classes
-from ascend_lang.emulator.frontend.types.symbols import (
-    BuiltinTemplate,
-    BuiltinVariable,
-    Class,
-    FieldDeclaration,
-    GlobalBuffer,
-    OverloadSet,
-    Template,
-)
+from ascend_lang.emulator.frontend.types import classes, symbols
 from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue, Qualified
 from ascend_lang.emulator.frontend.vendor import predefined, printing, tensors
 from ascend_lang.emulator.frontend.vendor.intrinsics import BuiltinCall
@@ -96,11 +86,8 @@ def _in_order(p: Parser, earlier: list[CValue]) -> CValue:
 
 def _read_now(p: Parser, value: CValue) -> CValue:
     """A scalar's value as it is here, whatever later statements do."""
-    cannot_change = isinstance(value.expr, tree.Constant) or _name_of(value.expr) in (
-        TEMPORARY,
-        COPY,
-    )
-    if cannot_change or not isinstance(value.type, ctype.Scalar):
+    is_fixed = isinstance(value.expr, tree.Constant) or _name_of(value.expr) in (TEMPORARY, COPY)
+    if is_fixed or not isinstance(value.type, ctype.Scalar):
         return value
     return places.materialised(p, value)
 
@@ -146,9 +133,8 @@ def assignment(p: Parser) -> CValue:
     p.descend()
     target_effects = p.out.block[start:]  # C++17 runs the right side first
     del p.out.block[start:]
-    with p.labelling(
-        _name_of(target.expr) if isinstance(target.type, ctype.TensorHandle) else None
-    ):
+    is_tensor = isinstance(target.type, ctype.TensorHandle)
+    with p.labelling(_name_of(target.expr) if is_tensor else None):
         value = initializer(p)
     p.nesting -= 1
     if target_effects or (symbol != "=" and places.has_effects(value.expr)):
@@ -297,18 +283,18 @@ def _member(p: Parser, object_: CValue) -> CValue:
     if isinstance(type_, ctype.TensorHandle):
         call = BuiltinCall(names.template_arguments(p) or (), arguments(p), location)
         return tensors.call_method(p, object_, name.text, call)
-    if isinstance(type_, Class):
+    if isinstance(type_, symbols.Class):
         found = class_definitions.find_member(p, type_, name)
         symbol = found and p.force(found)
     else:
         symbol = predefined.static_member(type_, name)
-    if isinstance(symbol, OverloadSet):
+    if isinstance(symbol, symbols.OverloadSet):
         methods = replace(symbol, arguments=names.template_arguments(p))
         return p.call(methods, arguments(p), location, object_)
-    if isinstance(symbol, FieldDeclaration):
-        return members.field(object_, symbol, location)
+    if isinstance(symbol, symbols.FieldDeclaration):
+        return places.field(object_, symbol, location)
     if isinstance(symbol, CValue):
-        return members.used_at(symbol, location)
+        return places.used_at(symbol, location)
     if type(type_) is ctype.Struct:  # one of the vendor's
         for index, candidate in enumerate(type_.fields):
             if candidate.name == name.text:
@@ -335,7 +321,7 @@ def _primary(p: Parser) -> CValue:
     if p.accept("nullptr"):
         return CValue(tree.Constant(NULL, location, 0), location)
     if p.accept("this"):
-        return CValue(places.address_of(members.this(p, location)), location)
+        return CValue(places.address_of(places.this(p, location)), location)
     if token.text in keywords.CASTS:
         p.take()
         p.expect("<")
@@ -354,8 +340,8 @@ def _named(p: Parser) -> CValue:
     start, location = p.index, p.location
     symbol = names.parse(p)
     if isinstance(symbol, CValue):
-        return members.used_at(symbol, location)
-    if isinstance(symbol, OverloadSet):
+        return places.used_at(symbol, location)
+    if isinstance(symbol, symbols.OverloadSet):
         if p.text == "(":
             if symbol.name in printing.ASSERTIONS and not symbol.declared:
                 return _assertion(p, location)
@@ -363,13 +349,13 @@ def _named(p: Parser) -> CValue:
         if p.text == "<<":
             raise invalid("only the host can launch a kernel", location)
         raise invalid(f"`{symbol.name}` is a function, and must be called", location)
-    if isinstance(symbol, FieldDeclaration):
-        return members.field(members.this(p, location), symbol, location)
-    if isinstance(symbol, BuiltinVariable):
+    if isinstance(symbol, symbols.FieldDeclaration):
+        return places.field(places.this(p, location), symbol, location)
+    if isinstance(symbol, symbols.BuiltinVariable):
         return predefined.VARIABLES[symbol.name](p, location)
-    if isinstance(symbol, GlobalBuffer):
+    if isinstance(symbol, symbols.GlobalBuffer):
         return variables.in_memory(p, symbol.declaration, symbol.definition, location)
-    if isinstance(symbol, Template | BuiltinTemplate) and p.text in ("(", "{"):
+    if isinstance(symbol, symbols.Template | symbols.BuiltinTemplate) and p.text in ("(", "{"):
         symbol = templates.apply(p, symbol, (), location)
     if isinstance(symbol, Qualified) and p.text in ("(", "{"):
         return _construction(p, symbol, location)

@@ -10,38 +10,28 @@ from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell
 from ascend_lang.emulator.frontend.typecheck import constants, templates
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import lookup
-from ascend_lang.emulator.frontend.types.symbols import (
-    Argument,
-    BuiltinTemplate,
-    Class,
-    OverloadSet,
-    Scope,
-    Symbol,
-    Template,
-    Wildcard,
-)
+from ascend_lang.emulator.frontend.types import lookup, symbols
 from ascend_lang.emulator.frontend.types.values import CValue, Qualified
 from ascend_lang.emulator.frontend.vendor import not_emulated, predefined
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.source import SourceError, invalid, unsupported
 
 
-def parse(p: Parser) -> Symbol:
+def parse(p: Parser) -> symbols.Symbol:
     """Parse a name such as `a`, `Reg::Add<float>` or `Traits<T>::value`, and give its meaning."""
     start = p.index
     if start in p.names:
         symbol, end = p.names[start]
         p.seek(end)
         return symbol
-    outer: Symbol | None = p.unit.root if p.accept("::") else None
+    outer: symbols.Symbol | None = p.unit.root if p.accept("::") else None
     while True:
         if outer is not None:
             p.accept("template")
         if p.text in keywords.RESERVED:
             raise p.expected("a name")
         symbol = _component(p, outer, p.identifier(), start)
-        if p.text != "::" or isinstance(symbol, CValue | OverloadSet):
+        if p.text != "::" or isinstance(symbol, CValue | symbols.OverloadSet):
             break
         p.take()
         outer = symbol
@@ -49,7 +39,7 @@ def parse(p: Parser) -> Symbol:
     return symbol
 
 
-def _component(p: Parser, outer: Symbol | None, name: Token, start: int) -> Symbol:
+def _component(p: Parser, outer: symbols.Symbol | None, name: Token, start: int) -> symbols.Symbol:
     """One name between `::`s, with its template arguments. `outer` is what comes before it."""
     found = p.find(name.text) if outer is None else _member(p, outer, name)
     if found is None and outer is None and p.text in ("(", "<"):
@@ -57,26 +47,28 @@ def _component(p: Parser, outer: Symbol | None, name: Token, start: int) -> Symb
     if found is None:
         raise _unknown(p, outer, name, spell(p.since(start).tokens))
     symbol = p.force(found)
-    if isinstance(symbol, OverloadSet):
+    if isinstance(symbol, symbols.OverloadSet):
         given, unqualified = template_arguments(p), outer is None
-        return OverloadSet(
+        return symbols.OverloadSet(
             symbol.name, symbol.declared, symbol.vendor, given, p.last_visible, unqualified
         )
     if p.text != "<":
         return symbol
     match symbol:
-        case Qualified(Class(template=Template() as template)) if template.name == name.text:
+        case Qualified(symbols.Class(template=symbols.Template() as template)) if (
+            template.name == name.text
+        ):
             symbol = template  # within its own body, the name also means the instance
-    if isinstance(symbol, Template | BuiltinTemplate):
+    if isinstance(symbol, symbols.Template | symbols.BuiltinTemplate):
         location = p.frame.call_site or name.location
         return templates.apply(p, symbol, template_arguments(p) or (), location)
     return symbol
 
 
-def _member(c: Checker, outer: Symbol, name: Token) -> Symbol | None:
-    if isinstance(outer, Scope):
+def _member(c: Checker, outer: symbols.Symbol, name: Token) -> symbols.Symbol | None:
+    if isinstance(outer, symbols.Scope):
         return lookup.find_in(outer, name.text, c.last_visible)
-    if isinstance(outer, Qualified) and isinstance(outer.type, Class):
+    if isinstance(outer, Qualified) and isinstance(outer.type, symbols.Class):
         return class_definitions.find_member(c, outer.type, name)
     if isinstance(outer, Qualified) and isinstance(outer.type, ctype.Enum):
         is_member = name.text in outer.type.members
@@ -86,10 +78,12 @@ def _member(c: Checker, outer: Symbol, name: Token) -> Symbol | None:
     raise invalid(f"what comes before `::{name.text}` is not a namespace or a type", name.location)
 
 
-def _unknown(p: Parser, outer: Symbol | None, name: Token, written: str) -> SourceError:
+def _unknown(p: Parser, outer: symbols.Symbol | None, name: Token, written: str) -> SourceError:
     """The error for a name that is not found, with the best explanation that there is."""
     location = p.frame.call_site or name.location
-    scopes = [outer] if isinstance(outer, Scope) else [*p.scope.outwards()] * (outer is None)
+    scopes = (
+        [outer] if isinstance(outer, symbols.Scope) else [*p.scope.outwards()] * (outer is None)
+    )
     scopes += [used for scope in scopes for used, _ in scope.used]
     if any(name.text in scope.symbols for scope in scopes):
         return invalid(f"`{written}` is used before it is declared", location)
@@ -105,12 +99,12 @@ def _unknown(p: Parser, outer: Symbol | None, name: Token, written: str) -> Sour
     return invalid(f"`{written}` is not declared{hint}", location)
 
 
-def template_arguments(p: Parser) -> tuple[Argument, ...] | None:
+def template_arguments(p: Parser) -> tuple[symbols.Argument, ...] | None:
     """Parse `<a, b>`, if it is here."""
     if not p.accept("<"):
         return None
     p.descend()
-    arguments: list[Argument] = []
+    arguments: list[symbols.Argument] = []
     while not p.accept(">"):
         if arguments and not p.accept(","):
             raise p.expected("`,` or `>`")
@@ -119,46 +113,46 @@ def template_arguments(p: Parser) -> tuple[Argument, ...] | None:
     return tuple(arguments)
 
 
-def template_argument(p: Parser) -> Argument:
+def template_argument(p: Parser) -> symbols.Argument:
     outer, p.in_angles = p.in_angles, True
     argument = typenames.type_id(p) if typenames.starts_type(p) else _value_argument(p)
     p.in_angles = outer
     return argument
 
 
-def _value_argument(p: Parser) -> Argument:
+def _value_argument(p: Parser) -> symbols.Argument:
     p.accept("&")  # the address of a constant stands for the constant
     start = p.index
     if start in p.names:  # `starts_type` has met a name here
         symbol = parse(p)
-        if isinstance(symbol, OverloadSet) and p.text != "(":
+        if isinstance(symbol, symbols.OverloadSet) and p.text != "(":
             return symbol
         p.seek(start)
     value = expressions.conditional(p)
-    if isinstance(value.type, Wildcard):
+    if isinstance(value.type, symbols.Wildcard):
         return value.type
     return constants.require(value, "a template argument")
 
 
-def namespace(c: Checker, span: TokenSpan) -> Scope:
+def namespace(c: Checker, span: TokenSpan) -> symbols.Scope:
     """The namespace that a span names. An unknown one may be a host library's, and is empty."""
     path = [token for token in span.tokens if token.text != "::"]
     if not path or any(token.kind != "name" for token in path):
         raise invalid("expected the name of a namespace", span.location)
     target = follow(Parser(c, span), path)
     if target is None:
-        return Scope(None, f"{path[-1].text}::")
-    if not isinstance(target, Scope):
+        return symbols.Scope(None, f"{path[-1].text}::")
+    if not isinstance(target, symbols.Scope):
         raise invalid(f"`{path[-1].text}` is not a namespace", span.location)
     return target
 
 
-def follow(p: Parser, path: list[Token]) -> Symbol | None:
+def follow(p: Parser, path: list[Token]) -> symbols.Symbol | None:
     """What `a::b::c` names, with templates left unapplied."""
     symbol = p.find(path[0].text)
     for name in path[1:]:
         symbol = symbol and p.force(symbol)
-        symbol = _member(p, symbol, name) if isinstance(symbol, Scope | Qualified) else None
+        symbol = _member(p, symbol, name) if isinstance(symbol, symbols.Scope | Qualified) else None
     return symbol and p.force(symbol)
 
 

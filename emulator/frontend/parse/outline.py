@@ -10,19 +10,7 @@ from ascend_lang.emulator.frontend.parse import class_definitions, expressions, 
 from ascend_lang.emulator.frontend.parse.parser import Parser
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan, split, split_default
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
-from ascend_lang.emulator.frontend.types import classes, definitions, lookup
-from ascend_lang.emulator.frontend.types.symbols import (
-    Class,
-    FieldDeclaration,
-    FunctionDeclaration,
-    Lazy,
-    OutsideMember,
-    OverloadSet,
-    Scope,
-    Specialisation,
-    Template,
-    TemplateParameter,
-)
+from ascend_lang.emulator.frontend.types import classes, definitions, lookup, symbols
 from ascend_lang.emulator.frontend.types.values import Qualified
 from ascend_lang.emulator.source import SourceError, invalid, unsupported
 
@@ -32,7 +20,7 @@ class _Head:
     """A declaration, up to and including the name that it declares."""
 
     start: int
-    templates: list[list[TemplateParameter]]  # one list for each `template <...>`
+    templates: list[list[symbols.TemplateParameter]]  # one list for each `template <...>`
     words: set[str] = field(default_factory=set)  # its specifiers, stars and ampersands
     path: list[Token] = field(default_factory=list)  # the name, with its qualifiers
     arguments: TokenSpan | None = None  # the template arguments after the name
@@ -91,7 +79,7 @@ def _static_assert(p: Parser) -> None:
             raise
 
 
-def _template_parameter(span: TokenSpan) -> TemplateParameter:
+def _template_parameter(span: TokenSpan) -> symbols.TemplateParameter:
     head, default = split_default(span)
     tokens = head.tokens
     if not tokens:
@@ -101,8 +89,8 @@ def _template_parameter(span: TokenSpan) -> TemplateParameter:
     name = tokens[-1].text if named else f"(parameter at {span.start})"
     is_pack = tokens[0].text == "template" or any(token.text == "..." for token in tokens)
     if tokens[0].text in ("typename", "class") and len(tokens) <= 2:
-        return TemplateParameter(name, None, default, is_pack)
-    return TemplateParameter(name, head._replace(end=head.end - named), default, is_pack)
+        return symbols.TemplateParameter(name, None, default, is_pack)
+    return symbols.TemplateParameter(name, head._replace(end=head.end - named), default, is_pack)
 
 
 def _namespace(p: Parser) -> None:
@@ -112,7 +100,7 @@ def _namespace(p: Parser) -> None:
         alias = p.identifier()
         p.take()
         target = definitions.UsingDeclaration(p.skip_until(";"), is_namespace=True)
-        p.declare(alias, Lazy(alias, p.scope, target))
+        p.declare(alias, symbols.Lazy(alias, p.scope, target))
         return
     if p.scope.prefix is None:
         raise invalid("a namespace cannot be defined here", p.location)
@@ -120,8 +108,8 @@ def _namespace(p: Parser) -> None:
     while p.text != "{":
         name = p.identifier()
         inner = lookup.own_symbol(scope, name.text)
-        if not isinstance(inner, Scope):
-            inner = Scope(scope, f"{scope.prefix}{name.text}::")
+        if not isinstance(inner, symbols.Scope):
+            inner = symbols.Scope(scope, f"{scope.prefix}{name.text}::")
             lookup.declare(scope, name, inner, p.position)
         if is_inline:
             scope.used.append((inner, lookup.BUILT_IN))
@@ -130,7 +118,7 @@ def _namespace(p: Parser) -> None:
     outline(Parser(p, p.group("{"), scope))
 
 
-def _using(p: Parser, templates: list[list[TemplateParameter]]) -> None:
+def _using(p: Parser, templates: list[list[symbols.TemplateParameter]]) -> None:
     if p.accept("namespace"):
         p.scope.used.append((names.namespace(p, p.skip_until(";")), p.position))
     elif p.peek().text == "=":
@@ -138,9 +126,9 @@ def _using(p: Parser, templates: list[list[TemplateParameter]]) -> None:
         p.take()
         alias = definitions.AliasDefinition(p.skip_until(";"))
         if templates:
-            p.declare(name, Template(name.text, templates[0], p.scope, alias))
+            p.declare(name, symbols.Template(name.text, templates[0], p.scope, alias))
         else:
-            p.declare(name, Lazy(name, p.scope, alias))
+            p.declare(name, symbols.Lazy(name, p.scope, alias))
     else:
         p.accept("typename")
         target = p.skip_until(";")
@@ -148,11 +136,11 @@ def _using(p: Parser, templates: list[list[TemplateParameter]]) -> None:
         if name.kind != "name":
             raise p.expected("a name")
         if name.text not in p.scope.symbols:
-            p.declare(name, Lazy(name, p.scope, definitions.UsingDeclaration(target)))
+            p.declare(name, symbols.Lazy(name, p.scope, definitions.UsingDeclaration(target)))
     p.expect(";")
 
 
-def _named_declaration(p: Parser, templates: list[list[TemplateParameter]]) -> None:
+def _named_declaration(p: Parser, templates: list[list[symbols.TemplateParameter]]) -> None:
     if p.scope.owner and any(token.text == "friend" for token in (p.token, p.peek(), p.peek(2))):
         p.scope.owner.has_friends = True
         p.skip_until(";", "{")
@@ -169,7 +157,7 @@ def _named_declaration(p: Parser, templates: list[list[TemplateParameter]]) -> N
         _variables(p, head)
 
 
-def _head(p: Parser, templates: list[list[TemplateParameter]]) -> _Head:
+def _head(p: Parser, templates: list[list[symbols.TemplateParameter]]) -> _Head:
     head = _Head(p.index, templates)
     outermost = templates[0] if templates else None
     while True:
@@ -233,7 +221,7 @@ def _function(p: Parser, head: _Head) -> None:
     enclosing = head.path[-2].text if len(head.path) > 1 else owner and owner.name
     if name.text == enclosing:
         name = replace(name, text=keywords.CONSTRUCTOR)
-    function = FunctionDeclaration(
+    function = symbols.FunctionDeclaration(
         name,
         p.scope,
         frozenset(head.words),
@@ -255,7 +243,7 @@ def _function(p: Parser, head: _Head) -> None:
             p.unit.functions.append(function)
 
 
-def _function_tail(p: Parser, function: FunctionDeclaration, is_macro: bool) -> None:
+def _function_tail(p: Parser, function: symbols.FunctionDeclaration, is_macro: bool) -> None:
     """Parse what follows the parameters. `is_macro` is for `NAME(...)` with no type before it."""
     while p.text in ("const", "noexcept", "throw", "override", "final", "&", "&&", "try"):
         function.is_const |= p.take().text == "const"
@@ -284,23 +272,23 @@ def _function_tail(p: Parser, function: FunctionDeclaration, is_macro: bool) -> 
         p.expect(";")
 
 
-def _define_outside(p: Parser, head: _Head, function: FunctionDeclaration) -> None:
+def _define_outside(p: Parser, head: _Head, function: symbols.FunctionDeclaration) -> None:
     """Attach `void Owner::name(...) {...}` to its class or namespace."""
     target = names.follow(p, head.path[:-1])
-    if isinstance(target, Scope):
+    if isinstance(target, symbols.Scope):
         function.scope = target
         lookup.declare_function(target, function)
         p.unit.functions.append(function)
-    elif isinstance(target, Template) and head.templates and head.templates[0]:
+    elif isinstance(target, symbols.Template) and head.templates and head.templates[0]:
         function.template = head.templates[1] if len(head.templates) > 1 else None
-        target.outside.append(OutsideMember(function, head.templates[0]))
+        target.outside.append(symbols.OutsideMember(function, head.templates[0]))
         for instance in target.instances.values():
-            if isinstance(instance, Qualified) and isinstance(instance.type, Class):
+            if isinstance(instance, Qualified) and isinstance(instance.type, symbols.Class):
                 classes.attach(instance.type, target.outside[-1])
-    elif isinstance(target, Qualified) and isinstance(target.type, Class):
-        classes.attach(target.type, OutsideMember(function, []))
+    elif isinstance(target, Qualified) and isinstance(target.type, symbols.Class):
+        classes.attach(target.type, symbols.OutsideMember(function, []))
     elif function.words & keywords.DEVICE:
-        if isinstance(target, Template):
+        if isinstance(target, symbols.Template):
             raise unsupported("specialising one member of a class", function.name.location)
         raise invalid(f"`{head.path[-2].text}` is not a class", head.path[-2].location)
 
@@ -353,18 +341,20 @@ def _variable(
         alias = definitions.AliasDefinition(specifiers, declarator)
         existing = p.scope.symbols.get(name.text)
         if not (isinstance(existing, Qualified) and head.types[0].text in keywords.TYPE_KEYS):
-            p.declare(name, Lazy(name, p.scope, alias))
+            p.declare(name, symbols.Lazy(name, p.scope, alias))
         return
     if owner and "static" not in head.words:
         given = initializer if initializer.start < initializer.end else None
-        owner.members.append(FieldDeclaration(name, specifiers, declarator, given, owner))
+        owner.members.append(symbols.FieldDeclaration(name, specifiers, declarator, given, owner))
         p.declare(name, owner.members[-1])
         return
     variable = definitions.VariableDefinition(specifiers, declarator._replace(end=initializer.end))
     earlier = p.scope.symbols.get(name.text)
-    if head.templates and head.arguments and isinstance(earlier, Template):
-        earlier.specialisations.append(Specialisation(head.templates[0], head.arguments, variable))
+    if head.templates and head.arguments and isinstance(earlier, symbols.Template):
+        earlier.specialisations.append(
+            symbols.Specialisation(head.templates[0], head.arguments, variable)
+        )
     elif head.templates:
-        p.declare(name, Template(name.text, head.templates[0], p.scope, variable))
-    elif earlier is None or isinstance(earlier, OverloadSet) or "constexpr" in head.words:
-        p.declare(name, Lazy(name, p.scope, variable))
+        p.declare(name, symbols.Template(name.text, head.templates[0], p.scope, variable))
+    elif earlier is None or isinstance(earlier, symbols.OverloadSet) or "constexpr" in head.words:
+        p.declare(name, symbols.Lazy(name, p.scope, variable))

@@ -44,8 +44,7 @@ class Parser(Cursor, Checker):
     def descend(self) -> None:
         """Count one more level of nesting. The caller takes it off again."""
         self.nesting += 1
-        if self.nesting > limits.NESTING:
-            raise limits.exceeded("nesting", limits.NESTING, self.location)
+        limits.NESTING.check(self.nesting, self.location)
 
     @contextmanager
     def labelling(self, name: str | None) -> Iterator[None]:

@@ -68,8 +68,7 @@ def _if_defined(operation: Operation, *numbers: nodes.Constant) -> int | None:
 
 def _unary(cursor: Cursor, depth: int) -> _Integer:
     token = cursor.token
-    if depth > limits.NESTING:
-        raise limits.exceeded("nesting", limits.NESTING, token.location)
+    limits.NESTING.check(depth, token.location)
     if token.kind not in ("name", "number", "char") and token.text not in ("(", "+", "-", "~", "!"):
         raise cursor.expected("an integer")
     cursor.take()

@@ -24,8 +24,7 @@ class Stream:
         for index, token in enumerate(tokens):
             if token.text in _CLOSERS:
                 opened.append(index)
-                if len(opened) > limits.NESTING:
-                    raise limits.exceeded("nesting", limits.NESTING, token.location)
+                limits.NESTING.check(len(opened), token.location)
             elif token.text in (")", "]", "}"):
                 if not opened:
                     raise invalid(f"this `{token.text}` closes nothing", token.location)
@@ -138,13 +137,12 @@ class Cursor:
     def skip_angles(self) -> TokenSpan | None:
         """Pass `<...>` and give what is inside it, unless the `<` turns out to be a comparison."""
         start, depth = self.index, 0
-        while self.text not in (";", ")", "]", "}", "") and depth <= limits.NESTING:
+        while self.text not in (";", ")", "]", "}", ""):
             depth += (self.text == "<") - (self.text == ">")
             self.skip()
+            limits.NESTING.check(depth, self.token.location)
             if depth == 0:
                 return TokenSpan(self.stream, start + 1, self.index - 1)
-        if depth > limits.NESTING:
-            raise limits.exceeded("nesting", limits.NESTING, self.token.location)
         self.seek(start)
         return None
 

@@ -65,8 +65,8 @@ def lines_of(text: str, file: str) -> Iterator[list[Token]]:
             tokens.append(Token(kind, text[start:position], location, spaced))
             if start == line_start and text[start] == "}":  # the end of a function
                 origin = None
-            if len(tokens) > limits.TOKENS:
-                raise limits.exceeded("the number of tokens", limits.TOKENS, location)
+            if len(tokens) > limits.TOKENS.most:  # tested here first, since this loop is hot
+                limits.TOKENS.check(len(tokens), location)
             continue
         if kind == "block":
             position, gap = _past(text, "*/", position, "comment", location), True

@@ -39,7 +39,7 @@ def _integer(token: Token, digits: str, suffix: str) -> Constant:
     value = int(digits, 8 if octal else 0)
     for type_ in (ctype.S32, ctype.U32, ctype.S64, ctype.U64):
         unsigned = type_.element.kind == "uint"
-        if ("l" in suffix and type_.element.bytes < 8) or ("u" in suffix and not unsigned):
+        if ("l" in suffix and not type_.element.is_wide) or ("u" in suffix and not unsigned):
             continue
         if type_ is ctype.U32 and "u" not in suffix and digits[0] != "0":
             continue  # a decimal literal goes straight from int to long

@@ -73,8 +73,7 @@ class Expander:
         while pending and (level or pending[-1].text != ")"):
             token = pending.pop()
             level += (token.text == "(") - (token.text == ")")
-            if level > limits.NESTING:
-                raise limits.exceeded("nesting", limits.NESTING, token.location)
+            limits.NESTING.check(level, token.location)
             rest = macro.variadic and len(arguments) == len(parameters)
             if token.text == "," and not level and not rest:
                 arguments.append([])
@@ -96,8 +95,7 @@ class Expander:
     def _substitute(
         self, name: Token, macro: Macro, arguments: dict[str, list[Token]], depth: int
     ) -> list[Token]:
-        if max(depth, len(name.hidden)) > limits.NESTING:
-            raise limits.exceeded("the nesting of macros", limits.NESTING, name.location)
+        limits.MACRO_NESTING.check(max(depth, len(name.hidden)), name.location)
         result: list[Token] = []
         body = macro.body
         pasting = left_is_empty = False
@@ -141,10 +139,7 @@ class Expander:
 
     def _charge(self, tokens: int, name: Token) -> None:
         self._handled += tokens
-        if self._handled > limits.MACRO_TOKENS:
-            raise limits.exceeded(
-                "the number of tokens from macros", limits.MACRO_TOKENS, name.location
-            )
+        limits.MACRO_TOKENS.check(self._handled, name.location)
 
 
 def _with_position(token: Token) -> Token:

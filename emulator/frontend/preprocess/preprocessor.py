@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.keywords import PACKED, UNDEFINED_MACRO, UNROLL
-from ascend_lang.emulator.frontend.preprocess import attributes, conditions, headers, lexer
+from ascend_lang.emulator.frontend.preprocess import conditions, headers, lexer
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell, tokens_of
 from ascend_lang.emulator.frontend.preprocess.macros import Expander, Macro, read_definition
 from ascend_lang.emulator.source import BUILT_IN, Location, invalid, source_text
+
+_ALTERNATIVE_SPELLINGS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "xor": "^"}
 
 
 @dataclass
@@ -31,7 +33,7 @@ def preprocess(source: str | Path, start: Location, defines: Mapping[str, object
         preprocessor.read(source, start, None, 0)
     else:
         preprocessor.read(preprocessor.load(source, start), start, source, 0)
-    return attributes.without_attributes(Stream(preprocessor.output, start))
+    return _without_attributes(Stream(preprocessor.output, start))
 
 
 @cache
@@ -58,21 +60,18 @@ class _Preprocessor:
 
     def load(self, path: Path, location: Location) -> str:
         with path.open("rb") as file:
-            data = file.read(limits.SOURCE_BYTES + 1)
-        if len(data) > limits.SOURCE_BYTES:
-            raise limits.exceeded("the source's size in bytes", limits.SOURCE_BYTES, location)
+            data = file.read(limits.SOURCE_BYTES.most + 1)
+        limits.SOURCE_BYTES.check(len(data), location)
         return source_text(data)
 
     def read(self, text: str, start: Location, path: Path | None, depth: int) -> None:
         self._bytes += len(text)
-        if self._bytes > limits.SOURCE_BYTES:
-            raise limits.exceeded("the source's size in bytes", limits.SOURCE_BYTES, start)
+        limits.SOURCE_BYTES.check(self._bytes, start)
         branches: list[_OpenIf] = []
         code: list[Token] = []
         for line in lexer.lines_of(text, start.file):
             self._tokens += len(line)
-            if self._tokens > limits.TOKENS:
-                raise limits.exceeded("the number of tokens", limits.TOKENS, line[0].location)
+            limits.TOKENS.check(self._tokens, line[0].location)
             active = not branches or branches[-1].active
             if line[0].text != "#":
                 code += line if active else ()
@@ -89,8 +88,7 @@ class _Preprocessor:
     ) -> bool:
         """Follow the directive if it is one of the `#if` family."""
         if name.text in ("if", "ifdef", "ifndef"):
-            if len(branches) >= limits.NESTING:
-                raise limits.exceeded("the nesting of `#if`", limits.NESTING, name.location)
+            limits.IF_NESTING.check(len(branches) + 1, name.location)
             reachable = not branches or branches[-1].active
             taken = reachable and self._holds(name, rest, path)
             branches.append(_OpenIf(name.location, taken, taken or not reachable))
@@ -125,7 +123,7 @@ class _Preprocessor:
                 tokens.append(token)
                 continue
             tokens.append(Token("number", str(int(found)), token.location))
-        expanded = [attributes.standard_spelling(token) for token in self._expander.expand(tokens)]
+        expanded = [_standard_spelling(token) for token in self._expander.expand(tokens)]
         return conditions.holds(expanded, directive.location)
 
     def _directive(self, name: Token, rest: list[Token], path: Path | None, depth: int) -> None:
@@ -162,8 +160,7 @@ class _Preprocessor:
             raise invalid(f"cannot find the header `{header}` {where}", location)
         if found.resolve() in self._once:
             return
-        if depth >= limits.INCLUDE_DEPTH:
-            raise limits.exceeded("the depth of includes", limits.INCLUDE_DEPTH, location)
+        limits.INCLUDE_DEPTH.check(depth + 1, location)
         try:
             text = self.load(found, location)
         except OSError as error:
@@ -178,7 +175,7 @@ class _Preprocessor:
             count = self._expander.expand(rest[1:])
             if not count:
                 count = [Token("number", "0" if kind == "unroll" else "1", name.location)]
-            self.output += attributes.marker(UNROLL, count, name)
+            self.output += _marker(UNROLL, count, name)
         elif kind == "pack":
             self._pack(rest)
 
@@ -203,7 +200,7 @@ class _Preprocessor:
             follows = [later.text for later in tokens[index + 1 : index + 3]]
             is_class = token.text in ("struct", "class") and tokens[index - 1].text != "enum"
             if is_class and {"{", ":", "alignas"}.intersection(follows):
-                self.output += attributes.marker(PACKED, [size], token)
+                self.output += _marker(PACKED, [size], token)
 
 
 def _macro_name(directive: Token, rest: list[Token]) -> Token:
@@ -221,3 +218,52 @@ def _beside(path: Path | None, header: str) -> Path | None:
         return candidate if candidate.is_file() else None
     except (OSError, ValueError):  # a name that no file can have
         return None
+
+
+def _marker(name: str, arguments: list[Token], near: Token) -> list[Token]:
+    """The tokens of `name(arguments)`, which stand for a pragma or an attribute."""
+    opener, closer = (Token("symbol", text, near.location) for text in "()")
+    return [Token("name", name, near.location), opener, *arguments, closer]
+
+
+def _standard_spelling(token: Token) -> Token:
+    text = _ALTERNATIVE_SPELLINGS.get(token.text)
+    return token if text is None else replace(token, kind="symbol", text=text)
+
+
+def _without_attributes(stream: Stream) -> Stream:
+    """Drop attributes, except those that change a layout: `aligned` becomes `alignas`."""
+    special = {"__attribute__", "[", *_ALTERNATIVE_SPELLINGS}
+    kept: list[Token] = []
+    changed = False
+    cursor = Cursor(stream)
+    for index, token in enumerate(stream.tokens[: stream.length]):
+        if index < cursor.index:
+            continue
+        if token.text not in special or (
+            token.text == "[" and stream.tokens[index + 1].text != "["
+        ):
+            kept.append(token)
+            continue
+        changed = True
+        cursor.seek(index)
+        if token.text == "[":
+            cursor.skip()
+        elif cursor.accept("__attribute__"):
+            kept += _layout_attributes(cursor)
+        else:
+            kept.append(_standard_spelling(token))
+    return Stream(kept, stream.tokens[-1].location) if changed else stream
+
+
+def _layout_attributes(cursor: Cursor) -> list[Token]:
+    stream, start, end = cursor.group("(")
+    kept = []
+    for index in range(start, end):
+        token = stream.tokens[index]
+        if token.text.strip("_") == "packed":
+            kept += _marker(PACKED, [Token("number", "1", token.location)], token)
+        elif token.text.strip("_") == "aligned" and index + 1 in stream.closer:
+            amount = stream.tokens[index + 1 : stream.closer[index + 1] + 1]
+            kept += [replace(token, text="alignas"), *amount]
+    return kept

@@ -91,9 +91,8 @@ class TreeBuilder:
 
     def inline_temporary(self, value: tree.Expr) -> tree.Expr:
         """Undo `temporary`, if that was the last step, for a value that is used just once."""
-        last = self.block[-1] if self.block else None
-        match last:
-            case tree.Declare(_, variable) if variable is value and variable.name == TEMPORARY:
+        match self.block[-1:]:
+            case [tree.Declare(_, last, initial)] if last is value and last.name == TEMPORARY:
                 self.block.pop()
-                return last.value
+                return initial
         return value

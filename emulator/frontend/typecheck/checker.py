@@ -67,9 +67,7 @@ class UnitState:
     classes: list[Class] = field(default_factory=list)  # outside classes and templates
     checked: set[FunctionDeclaration] = field(default_factory=set)  # whose bodies have been parsed
     dim3: Type = ctype.VOID  # from the built-in headers, whatever the program declares later
-    signatures: dict[tuple[FunctionDeclaration, tuple[Argument, ...]], BoundSignature] = field(
-        default_factory=dict
-    )
+    signatures: dict[object, BoundSignature] = field(default_factory=dict)  # see `signature_of`
     # These count against `limits`.
     depth: int = 0
     tokens: int = 0
@@ -79,14 +77,8 @@ class UnitState:
     def instantiating(self, tokens: int, location: Location) -> Iterator[None]:
         """Charge a nested piece of work, of so many tokens, to the limits."""
         self.tokens += tokens + 30  # even an empty instance takes time
-        if self.tokens > limits.INSTANTIATED_TOKENS:
-            raise limits.exceeded(
-                "the number of tokens in all instances", limits.INSTANTIATED_TOKENS, location
-            )
-        if self.depth >= limits.INSTANTIATION_DEPTH:
-            raise limits.exceeded(
-                "the depth of templates and calls", limits.INSTANTIATION_DEPTH, location
-            )
+        limits.INSTANTIATED_TOKENS.check(self.tokens, location)
+        limits.INSTANTIATION_DEPTH.check(self.depth + 1, location)
         self.depth += 1
         try:
             yield

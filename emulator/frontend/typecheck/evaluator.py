@@ -76,8 +76,7 @@ class _Evaluator:
 
     def _charge(self, steps: int, location: Location) -> None:
         self._unit.steps += steps
-        if self._unit.steps > limits.CONSTEXPR_STEPS:
-            raise limits.exceeded("the work of `constexpr` code", limits.CONSTEXPR_STEPS, location)
+        limits.CONSTEXPR_STEPS.check(self._unit.steps, location)
 
     def run(self, block: tree.Block, variables: _Variables) -> tree.Stmt | None:
         """Run statements, and give the jump that left them, if any."""

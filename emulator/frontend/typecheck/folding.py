@@ -15,6 +15,11 @@ def binary(symbol: str, left: tree.Expr, right: tree.Expr, at: Location) -> tree
     return nodes.folded(tree.Binary(type_, at, symbol, left, right))
 
 
+def scaled(symbol: str, left: tree.Expr, number: int, at: Location) -> tree.Expr:
+    """`left * number` or `left / number`, in the type of `left`."""
+    return binary(symbol, left, tree.Constant(left.type, at, number), at)
+
+
 def negated(condition: tree.Expr, at: Location) -> tree.Expr:
     return nodes.folded(tree.Unary(ctype.BOOL, at, "!", condition))
 

@@ -5,9 +5,8 @@ C++ defines an implicit conversion as the initialisation of a temporary, so that
 `T x = a`.
 """
 
-from ascend_lang.emulator.frontend import keywords
+from ascend_lang.emulator.frontend import keywords, limits
 from ascend_lang.emulator.frontend.typecheck import (
-    aggregates,
     constants,
     conversions,
     folding,
@@ -18,10 +17,16 @@ from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.typecheck.conversions import Rank
 from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import Class, OverloadSet, Scope
-from ascend_lang.emulator.frontend.types.values import Arguments, Braces, CValue, Qualified
+from ascend_lang.emulator.frontend.types.values import (
+    Arguments,
+    Braces,
+    CValue,
+    Qualified,
+    types_of,
+)
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Array, Struct, Type
-from ascend_lang.emulator.source import Location, invalid
+from ascend_lang.emulator.source import Location, SourceError, invalid
 
 
 def convert(c: Checker, value: CValue, target: Type) -> tree.Expr:
@@ -64,16 +69,12 @@ def value_of(
     c: Checker, type_: Type, arguments: Arguments, at: Location, direct: bool
 ) -> tree.Expr:
     """The value of a new object."""
-    classes.require_object(type_, at)
-    if isinstance(type_, Array | Struct):
-        places.require_local_size(type_, at)
+    _require_local(type_, at)
     if arguments and _is_copy(type_, arguments):
         return convert(c, _unwrapped(arguments[0]), type_)
     if classes.is_constructed_in_place(type_):
-        variable = c.out.temporary(aggregates.unconstructed(type_, at))
-        construct(c, CValue(variable, at, True), arguments, direct)
-        return variable
-    braces, items = aggregates.braces_of(arguments), aggregates.items_of(arguments)
+        return new_object(c, type_, arguments, at, direct).expr
+    braces, items = _braces_of(arguments), _items_of(arguments)
     if isinstance(type_, ctype.TensorHandle) and (direct or braces):
         name = keywords.TENSOR_CONSTRUCTOR
         constructor = OverloadSet(name, vendor=(name,), arguments=(Qualified(type_),))
@@ -85,12 +86,25 @@ def value_of(
     if len(items) > 1:
         raise invalid(f"`{type_}` takes one initial value, not {len(items)}", at)
     if not items:
-        return aggregates.zero(type_, at)
+        return zero(type_, at)
     if braces:
         conversions.refuse_narrowing(items[0], type_)
     if direct and isinstance(type_, ctype.Enum) and braces:
         return folding.converted(constants.exactly(c, items[0], type_.underlying), type_, at)
     return convert(c, items[0], type_)
+
+
+def new_object(c: Checker, type_: Type, arguments: Arguments, at: Location, direct: bool) -> CValue:
+    """A new variable, for a type that is constructed in place."""
+    _require_local(type_, at)
+    place = CValue(c.out.temporary(_unconstructed(type_, at)), at, True)
+    construct(c, place, arguments, direct)
+    return place
+
+
+def _require_local(type_: Type, at: Location) -> None:
+    classes.require_object(type_, at)
+    limits.LOCAL_ITEMS.check(ctype.scalar_count(type_), at)
 
 
 def without_constructors(c: Checker, type_: Type, at: Location) -> tree.Expr:
@@ -99,7 +113,7 @@ def without_constructors(c: Checker, type_: Type, at: Location) -> tree.Expr:
         return tree.Aggregate(type_, at, [without_constructors(c, type_.item, at)] * type_.length)
     if not isinstance(type_, Class) or type_.is_union:
         return value_of(c, type_, [], at, direct=True)
-    this = CValue(c.out.temporary(aggregates.zero(type_, at), "this"), at, True)
+    this = CValue(c.out.temporary(zero(type_, at), "this"), at, True)
     for index, field in enumerate(type_.fields):
         if default := _default(c, type_, field.name, _scope_with(this, type_)):
             arguments, direct = default
@@ -122,11 +136,11 @@ def _aggregate(
     if isinstance(type_, Array) and arguments is None and not isinstance(type_.item, Struct):
         return tree.Undefined(type_, at)
     if isinstance(type_, Class) and type_.is_union:
-        union = c.out.temporary(aggregates.unconstructed(type_, at))
-        choice = aggregates.union_choice(type_, arguments, at)
+        union = c.out.temporary(_unconstructed(type_, at))
+        choice = _union_choice(type_, arguments, at)
         construct_union(c, CValue(union, at, True), type_, choice)
         return union
-    given = aggregates.distribute(type_, arguments, at, direct)
+    given = _distribute(type_, arguments, at, direct)
     return tree.Aggregate(type_, at, [_part(c, type_, i, g, at) for i, g in enumerate(given)])
 
 
@@ -170,10 +184,10 @@ def construct(c: Checker, place: CValue, arguments: Arguments, direct: bool) -> 
     if _is_copy(type_, arguments) or not classes.is_constructed_in_place(type_):
         _store(c, place, value_of(c, type_, arguments, at, direct))
     elif constructors := classes.special_member(type_, keywords.CONSTRUCTOR):
-        conversions.discard(c, c.call(constructors, aggregates.items_of(arguments), at, place))
+        conversions.discard(c, c.call(constructors, _items_of(arguments), at, place))
     else:
         assert isinstance(type_, Array | Class)
-        for index, given in enumerate(aggregates.distribute(type_, arguments, at, direct)):
+        for index, given in enumerate(_distribute(type_, arguments, at, direct)):
             if isinstance(type_, Array):
                 construct(c, places.part_place(place, index), given, False)
             else:
@@ -213,3 +227,87 @@ def construct_union(
         at, type_ = this.location, union.member_types[choice[0]].type
         value = value_of(c, type_, choice[1], at, direct=True)
         places.store(c, places.union_member(this.expr, type_, at), value, at)
+
+
+def _braces_of(arguments: Arguments) -> Braces | None:
+    """The braced list, if that is all that the arguments are."""
+    only = arguments[0].expr if arguments and len(arguments) == 1 else None
+    return only if isinstance(only, Braces) else None
+
+
+def _items_of(arguments: Arguments) -> list[CValue]:
+    """The arguments, without the braces if they are one braced list."""
+    braces = _braces_of(arguments)
+    return braces.items if braces else arguments or []
+
+
+def _unconstructed(type_: Type, at: Location) -> tree.Expr:
+    """An object before its constructor runs. A union is 0, so that it can be written in part."""
+    if isinstance(type_, Class) and type_.is_union:
+        return zero(type_, at)
+    if isinstance(type_, Struct):
+        return tree.Aggregate(type_, at, [_unconstructed(field.type, at) for field in type_.fields])
+    return tree.Undefined(type_, at)
+
+
+def zero(type_: Type, at: Location) -> tree.Expr:
+    if isinstance(type_, Array | Struct):
+        return tree.Aggregate(type_, at, [zero(part, at) for part in ctype.part_types(type_)])
+    if isinstance(type_, ctype.Scalar | ctype.Enum):
+        return constants.expression(0, at, type_)
+    if conversions.is_pointer(type_):
+        return tree.Constant(type_, at, 0)
+    return tree.Undefined(type_, at)
+
+
+def _distribute(
+    type_: Struct | Array, arguments: Arguments, at: Location, direct: bool
+) -> list[Arguments]:
+    """The arguments for each field or item: None or [] for those that are left out."""
+    parts = ctype.part_types(type_)
+    braces = _braces_of(arguments)
+    if braces is None:
+        is_vendor_struct = type(type_) is Struct  # those have constructors that take every field
+        if not arguments:
+            return [arguments] * len(parts)
+        if not (is_vendor_struct and direct and len(arguments) == len(parts)):
+            raise no_constructor(type_, arguments, at)
+        return [[argument] for argument in arguments]
+    pending = list(zip(braces.items, braces.designators, strict=True))[::-1]
+    result: list[Arguments] = []
+    for index, part in enumerate(parts):
+        name = type_.fields[index].name if isinstance(type_, Struct) else None
+        if not pending or ((designator := pending[-1][1]) and designator.text != name):
+            result.append([])
+            continue
+        item = pending.pop()[0]
+        is_elided = isinstance(part, Array) and not isinstance(item.expr, Braces)
+        if is_elided:  # `{1, 2, 3, 4}` for `{{1, 2}, {3, 4}}`
+            count = min(ctype.scalar_count(part) - 1, len(pending))
+            items = [item, *(pending.pop()[0] for _ in range(count))]
+            item = CValue(Braces(ctype.BRACES, at, items, [None] * len(items)), at)
+        conversions.refuse_narrowing(item, part)
+        result.append([item])
+    if pending:
+        item, designator = pending[-1]
+        if designator:
+            raise invalid(f"`{type_}` has no later field `{designator.text}`", designator.location)
+        raise invalid(f"too many initial values for `{type_}`", item.location)
+    return result
+
+
+def no_constructor(type_: Type, arguments: list[CValue], at: Location) -> SourceError:
+    return invalid(f"`{type_}` cannot be made from {types_of(arguments)}", at)
+
+
+def _union_choice(union: Class, arguments: Arguments, at: Location) -> tuple[str, Arguments] | None:
+    """The member of a union that the arguments initialise, and that member's arguments."""
+    braces = _braces_of(arguments)
+    if not arguments or (braces and not braces.items):
+        return None
+    if braces is None or len(braces.items) > 1:
+        raise invalid(f"`{union}` takes one initial value, in braces", at)
+    name = braces.designators[0].text if braces.designators[0] else union.members[0].name.text
+    if name not in union.member_types:
+        raise invalid(f"`{union}` has no member `{name}`", at)
+    return name, braces.items

@@ -29,10 +29,8 @@ def _overloaded(c: Checker, symbol: str, operands: list[CValue], at: Location) -
     if methods := classes.special_member(operands[0].type, name):
         return c.call(methods, operands[1:], at, operands[0])
     found = c.find(name)
-    free = OverloadSet(
-        name, found.declared if isinstance(found, OverloadSet) else (), unqualified=True
-    )
-    free = lookup.with_associated(free, operands)
+    visible = found.declared if isinstance(found, OverloadSet) else ()
+    free = lookup.with_associated(OverloadSet(name, visible, unqualified=True), operands)
     if free.declared and not any(declaration.owner for declaration in free.declared):
         return c.call(free, operands, at)
     return None
@@ -118,9 +116,7 @@ def _on_addresses(c: Checker, symbol: str, left: CValue, right: CValue, at: Loca
     if symbol != "-":
         return folding.binary(symbol, x, y, at)
     distance = folding.converted(folding.binary("-", x, y, at), ctype.S64, at)
-    return folding.binary(
-        "/", distance, tree.Constant(ctype.S64, at, ctype.size_of(common.pointee)), at
-    )
+    return folding.scaled("/", distance, ctype.size_of(common.pointee), at)
 
 
 def advanced(c: Checker, pointer: CValue, count: CValue, at: Location) -> tree.Expr:
@@ -133,7 +129,7 @@ def subscript(c: Checker, base: CValue, position: CValue, at: Location) -> CValu
     type_ = base.type
     if isinstance(type_, ctype.TensorHandle):
         return CValue(advanced(c, base, position, at), base.location)
-    if isinstance(type_, ctype.Array) and tree.space_of(base.expr) is ctype.Space.LOCAL:
+    if isinstance(type_, ctype.Array) and not tree.is_in_memory(base.expr):
         count = conversions.index(c, position)
         if isinstance(count, tree.Constant) and 0 <= int(count.value) < type_.length:
             item = places.part(base.expr, int(count.value), at)
@@ -233,9 +229,8 @@ def assign(c: Checker, symbol: str, target: CValue, value: CValue, at: Location)
             raise _mismatch(symbol, [target, value], at)
         value = binary(c, symbol[:-1], target, value, at)
     expr = initializers.convert(c, value, target.type)
-    places.store(
-        c, target.expr, expr if value.lvalue else c.out.inline_temporary(expr), target.location
-    )
+    expr = expr if value.lvalue else c.out.inline_temporary(expr)
+    places.store(c, target.expr, expr, target.location)
     return target
 
 

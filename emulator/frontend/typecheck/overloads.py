@@ -7,16 +7,8 @@ from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.typecheck import conversions, signatures, templates
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.typecheck.conversions import Rank
-from ascend_lang.emulator.frontend.types import classes, deduction, lookup
+from ascend_lang.emulator.frontend.types import classes, deduction, lookup, symbols
 from ascend_lang.emulator.frontend.types.deduction import Deduced
-from ascend_lang.emulator.frontend.types.symbols import (
-    Argument,
-    BoundSignature,
-    Class,
-    FunctionDeclaration,
-    OverloadSet,
-    Wildcard,
-)
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified, types_of
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.ir.ctype import Space, Type
@@ -25,7 +17,7 @@ from ascend_lang.emulator.source import Location, SourceError, invalid
 
 @dataclass
 class _Candidate:
-    signature: BoundSignature
+    signature: symbols.BoundSignature
     ranks: list[Rank]
     specificity: float  # breaks ties: a plain function, then the more specialised template
 
@@ -66,13 +58,13 @@ def binds_directly(value: CValue, target: Qualified) -> bool:
 
 def choose(
     c: Checker,
-    functions: OverloadSet,
+    functions: symbols.OverloadSet,
     arguments: list[CValue],
     at: Location,
     this: CValue | None = None,
-) -> BoundSignature:
+) -> symbols.BoundSignature:
     """The best function for the arguments."""
-    by_argument = any(isinstance(argument.type, Class) for argument in arguments)
+    by_argument = any(isinstance(argument.type, symbols.Class) for argument in arguments)
     last = lookup.ANYWHERE if by_argument else functions.last_visible
     visible = (d for d in functions.declared if d.owner or d.position <= last)
     declared = [d for d in visible if signatures.is_device(d)]
@@ -98,7 +90,7 @@ def choose(
     return best[0].signature
 
 
-def _converts(c: Checker, constructors: OverloadSet, value: CValue) -> bool:
+def _converts(c: Checker, constructors: symbols.OverloadSet, value: CValue) -> bool:
     """Whether a constructor makes an object out of the value, without being named."""
     for declaration in constructors.declared:
         if "explicit" not in declaration.words and not declaration.is_outside:
@@ -111,7 +103,7 @@ def _converts(c: Checker, constructors: OverloadSet, value: CValue) -> bool:
 
 
 def _no_match(
-    functions: OverloadSet, arguments: list[CValue], errors: list[SourceError], at: Location
+    functions: symbols.OverloadSet, arguments: list[CValue], errors: list[SourceError], at: Location
 ) -> SourceError:
     serious = [error for error in errors if error.unsupported]
     if serious or len(errors) == 1:
@@ -129,8 +121,8 @@ def _beats(a: _Candidate, b: _Candidate) -> bool:
 
 def _candidate(
     c: Checker,
-    declaration: FunctionDeclaration,
-    explicit: tuple[Argument, ...] | None,
+    declaration: symbols.FunctionDeclaration,
+    explicit: tuple[symbols.Argument, ...] | None,
     arguments: list[CValue],
     at: Location,
     this: CValue | None,
@@ -172,7 +164,7 @@ def _candidate(
 
 def _deduce(
     c: Checker,
-    declaration: FunctionDeclaration,
+    declaration: symbols.FunctionDeclaration,
     given: Deduced,
     arguments: list[CValue],
     at: Location,
@@ -208,6 +200,8 @@ def _deduced_from(argument: CValue, pattern: Qualified) -> Qualified:
     """The type that an argument offers for deduction. For `T&&`, an lvalue offers a reference."""
     if not pattern.reference:
         return Qualified(conversions.decayed_type(argument))
-    forwards = pattern.reference == "&&" and isinstance(pattern.type, Wildcard) and argument.lvalue
+    forwards = (
+        pattern.reference == "&&" and isinstance(pattern.type, symbols.Wildcard) and argument.lvalue
+    )
     space = tree.space_of(argument.expr)
     return Qualified(argument.type, argument.const, False, space, "&" if forwards else "")

@@ -10,7 +10,8 @@ from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.typecheck import folding
 from ascend_lang.emulator.frontend.typecheck.builder import COPY
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types.symbols import Class
+from ascend_lang.emulator.frontend.types import classes
+from ascend_lang.emulator.frontend.types.symbols import Class, FieldDeclaration
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, UnionPart
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Array, Pointer, Scalar, Space, Struct, Type
@@ -135,9 +136,7 @@ def _in_bits(bits: tree.Expr, shift: tree.Expr, type_: Type) -> tree.Expr:
 def within_union(whole: UnionPart, count: tree.Expr, size: int, type_: Type) -> tree.Expr:
     """What lies `count` times `size` bytes into a part of a union."""
     at = count.location
-    step = folding.binary(
-        "*", folding.converted(count, ctype.S32, at), tree.Constant(ctype.S32, at, 8 * size), at
-    )
+    step = folding.scaled("*", folding.converted(count, ctype.S32, at), 8 * size, at)
     return _in_bits(whole.bits, folding.binary("+", step, whole.shift, at), type_)
 
 
@@ -168,9 +167,7 @@ def load(c: Checker, value: CValue) -> tree.Expr:
         raise invalid("this expression has no value", value.location)
     elif _is_scalar_wise(expr):
         whole = stabilised(c, value, only_effects=True).expr
-        parts = [
-            part(whole, i, value.location) for i in _scalar_wise_parts(expr.type, value.location)
-        ]
+        parts = [part(whole, i, value.location) for i in _scalar_parts(expr.type, value.location)]
         items = [load(c, CValue(item, value.location)) for item in parts]
         return tree.Aggregate(expr.type, value.location, items)
     elif isinstance(expr, tree.Deref) and isinstance(choice := expr.pointer, tree.Conditional):
@@ -183,16 +180,11 @@ def load(c: Checker, value: CValue) -> tree.Expr:
     return expr
 
 
-def _scalar_wise_parts(type_: Type, location: Location) -> range:
+def _scalar_parts(type_: Type, location: Location) -> range:
     if not ctype.is_plain_data(type_):
         raise unsupported(f"keeping a `{type_}` in GM or UB", location)
-    require_local_size(type_, location)
+    limits.LOCAL_ITEMS.check(ctype.scalar_count(type_), location)
     return range(len(ctype.part_types(type_)))
-
-
-def require_local_size(type_: Type, location: Location) -> None:
-    if ctype.scalar_count(type_) > limits.LOCAL_ITEMS:
-        raise limits.exceeded("the number of items in one value", limits.LOCAL_ITEMS, location)
 
 
 def _note_address(place: tree.Expr, location: Location) -> None:
@@ -214,13 +206,12 @@ def note_write(c: Checker, place: tree.Expr) -> None:
 def store(c: Checker, place: tree.Expr, value: tree.Expr, location: Location) -> None:
     """Assign a loaded value of the place's own type."""
     if isinstance(place, tree.Reinterpret) and isinstance(place.type, Scalar):
-        store(
-            c, place.operand, folding.reinterpreted(value, place.operand.type, location), location
-        )
+        bits = folding.reinterpreted(value, place.operand.type, location)
+        store(c, place.operand, bits, location)
     elif isinstance(place, tree.Convert):  # some bytes of a union
         _store_in_union(c, place.operand, value, location)
     elif _is_scalar_wise(place):
-        parts = _scalar_wise_parts(place.type, location)
+        parts = _scalar_parts(place.type, location)
         place = stabilised(c, CValue(place, location)).expr
         source = c.out.temporary(value)
         for index in parts:
@@ -238,10 +229,8 @@ def _store_in_union(c: Checker, bits: tree.Expr, value: tree.Expr, at: Location)
     ones = tree.Constant(ctype.U64, at, (1 << 8 * ctype.size_of(value.type)) - 1)
     kept = tree.Unary(ctype.U64, at, "~", folding.binary("<<", ones, shift, at))
     rest = folding.binary("&", folding.converted(bits, ctype.U64, at), kept, at)
-    new = folding.binary(
-        "|", rest, folding.binary("<<", folding.converted(value, ctype.U64, at), shift, at), at
-    )
-    store(c, bits, folding.converted(new, bits.type, at), at)
+    moved = folding.binary("<<", folding.converted(value, ctype.U64, at), shift, at)
+    store(c, bits, folding.converted(folding.binary("|", rest, moved, at), bits.type, at), at)
 
 
 def _is_scalar_wise(expr: tree.Expr) -> bool:
@@ -261,6 +250,8 @@ def stabilised(c: Checker, value: CValue, only_effects: bool = False) -> CValue:
 
     `a[f()] += 1` must call `f` once. With `only_effects`, operands that call nothing stay put.
     """
+    if isinstance(value.expr, tree.Variable):
+        return value
 
     def fixed(operand: tree.Expr) -> tree.Expr:
         if isinstance(operand, tree.Constant) or (only_effects and not has_effects(operand)):
@@ -296,3 +287,33 @@ def as_base(value: CValue, base: Type) -> CValue:
         assert isinstance(expr.type, Class)
         expr = part(expr, 0, value.location)
     return replace(value, expr=expr)
+
+
+def used_at(value: CValue, location: Location) -> CValue:
+    """What a name stands for, at one of its uses. A fault in memory then points to that use."""
+    expr = value.expr
+    if isinstance(expr, tree.Deref):
+        expr = tree.Deref(expr.type, location, expr.pointer)
+    return CValue(expr, location, value.lvalue, value.const)
+
+
+def this(c: Checker, location: Location) -> CValue:
+    found = c.find("this")
+    if not isinstance(found, CValue):
+        raise invalid("this needs an object, and there is no `this` here", location)
+    return used_at(found, location)
+
+
+def field(object_: CValue, member: FieldDeclaration, location: Location) -> CValue:
+    owner = member.owner
+    if not classes.derives(object_.type, owner) or owner.state != "complete":
+        raise invalid(f"`{member.name.text}` needs an object of type `{owner}`", location)
+    whole = as_base(object_, owner).expr
+    written = owner.member_types[member.name.text]
+    if owner.is_union:
+        expr = union_member(whole, written.type, location)
+    else:
+        expr = part(whole, owner.members.index(member) + (owner.base is not None), location)
+    if written.reference:
+        return dereference(expr, location)
+    return CValue(expr, location, object_.lvalue, written.const or object_.const)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.frontend.typecheck import (
-    aggregates,
     constants,
     conversions,
     evaluator,
@@ -46,7 +45,7 @@ def local(
     with c.out.collecting() as block:
         block += prepared
         written = _completed(declared, arguments, at)
-        value = _initial_value(c, written, arguments, direct, name, at)
+        value = _initial_value(c, written, arguments, direct, at)
     is_fixed = written.const and not written.reference and not written.volatile
     if (is_fixed and not block and constants.is_constant(value.expr)) or value.type == ctype.STRING:
         return CValue(value.expr, at, const=True)
@@ -58,9 +57,9 @@ def local(
     if written.reference:
         return places.stabilised(c, value)
     if not value.lvalue:
-        value = CValue(c.out.temporary(c.out.inline_temporary(value.expr), name), at, True)
+        value = CValue(c.out.temporary(c.out.inline_temporary(value.expr)), at, True)
     assert isinstance(value.expr, tree.Variable)
-    value.expr.location = at
+    value.expr.name, value.expr.location = name, at
     if classes.needs_destruction(value.type):
         c.frame.cleanups.append(value)
     return replace(value, const=written.const)
@@ -75,7 +74,7 @@ def global_constant(
     written = _completed(declared, arguments, at)
     if not written.const and not conversions.is_text(written.type):
         raise invalid(f"`{name}` is a host variable; device code can use only constants", at)
-    return _constant(c, c.out.block, _initial_value(c, written, arguments, direct, name, at), name)
+    return _constant(c, c.out.block, _initial_value(c, written, arguments, direct, at), name)
 
 
 def _completed(declared: Declaration, arguments: Arguments, at: Location) -> Qualified:
@@ -118,7 +117,7 @@ def deduced(written: Qualified, value: CValue) -> Qualified:
 
 
 def _initial_value(
-    c: Checker, written: Qualified, arguments: Arguments, direct: bool, name: str, at: Location
+    c: Checker, written: Qualified, arguments: Arguments, direct: bool, at: Location
 ) -> CValue:
     """A value; or a place, for a reference and for an object that is built where it lives."""
     type_ = written.type
@@ -133,11 +132,7 @@ def _initial_value(
         raise invalid(f"a `{item}` exists only in a SIMD vector function", at)
     if not classes.is_constructed_in_place(type_):
         return CValue(initializers.value_of(c, type_, arguments, at, direct), at)
-    classes.require_object(type_, at)
-    places.require_local_size(type_, at)
-    place = CValue(c.out.temporary(aggregates.unconstructed(type_, at), name), at, True)
-    initializers.construct(c, place, arguments, direct)
-    return place
+    return initializers.new_object(c, type_, arguments, at, direct)
 
 
 def _constant(c: Checker, block: tree.Block, value: CValue, name: str) -> CValue:

@@ -3,17 +3,7 @@
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.types import lookup
-from ascend_lang.emulator.frontend.types.symbols import (
-    Class,
-    ClassDefinition,
-    FunctionDeclaration,
-    OutsideMember,
-    OverloadSet,
-    Scope,
-    TemplatePattern,
-    Wildcard,
-)
+from ascend_lang.emulator.frontend.types import lookup, symbols
 from ascend_lang.emulator.frontend.types.values import AUTO, UNSIZED, Qualified
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.ctype import Type
@@ -22,41 +12,43 @@ from ascend_lang.emulator.source import Location, invalid, unsupported
 BASE = "(base)"  # the field that holds the base class
 
 
-def create(definition: ClassDefinition, outer: Scope) -> Class:
+def create(definition: symbols.ClassDefinition, outer: symbols.Scope) -> symbols.Class:
     """A class that is not yet outlined. Inside it, its own name means it."""
-    injected = Scope(outer)
-    class_ = Class(definition.name, definition=definition, scope=Scope(injected))
+    injected = symbols.Scope(outer)
+    class_ = symbols.Class(definition.name, definition=definition, scope=symbols.Scope(injected))
     injected.symbols[definition.name] = Qualified(class_)
     class_.scope.owner = class_
     return class_
 
 
-def attach(class_: Class, member: OutsideMember) -> None:
+def attach(class_: symbols.Class, member: symbols.OutsideMember) -> None:
     """Add a method that is defined after the class."""
     if class_.state == "declared":
         class_.outside.append(member)
         return
-    scope = Scope(class_.scope)
+    scope = symbols.Scope(class_.scope)
     for parameter, argument in zip(member.class_parameters, class_.template_symbols, strict=False):
         scope.symbols[parameter.name] = argument
     function = replace(member.declaration, scope=scope, owner=class_, is_outside=True)
     lookup.declare_function(class_.scope, function)
 
 
-def methods(class_: Class) -> list[FunctionDeclaration]:
-    overloads = [s for s in class_.scope.symbols.values() if isinstance(s, OverloadSet)]
+def methods(class_: symbols.Class) -> list[symbols.FunctionDeclaration]:
+    overloads = [s for s in class_.scope.symbols.values() if isinstance(s, symbols.OverloadSet)]
     return [function for functions in overloads for function in functions.declared]
 
 
-def special_member(type_: ctype.Type, name: str) -> OverloadSet | None:
+def special_member(type_: ctype.Type, name: str) -> symbols.OverloadSet | None:
     """A class's constructors, destructor or operator of this name, unless all are defaulted."""
-    found = lookup.find_in(type_.scope, name) if isinstance(type_, Class) else None
-    if not isinstance(found, OverloadSet) or all("default" in f.words for f in found.declared):
+    found = lookup.find_in(type_.scope, name) if isinstance(type_, symbols.Class) else None
+    if not isinstance(found, symbols.OverloadSet) or all(
+        "default" in f.words for f in found.declared
+    ):
         return None
     return found
 
 
-def with_bases(class_: Class) -> list[Class]:
+def with_bases(class_: symbols.Class) -> list[symbols.Class]:
     """The class and its bases, nearest first."""
     chain = [class_]
     while base := chain[-1].base:
@@ -66,15 +58,17 @@ def with_bases(class_: Class) -> list[Class]:
 
 def derives(derived: ctype.Type, base: ctype.Type) -> bool:
     """Whether `derived` is the type `base`, or a class that inherits from it."""
-    return base in with_bases(derived) if isinstance(derived, Class) else base == derived
+    return base in with_bases(derived) if isinstance(derived, symbols.Class) else base == derived
 
 
 def require_object(type_: Type, location: Location) -> None:
     """Check that the type is complete, so that an object can have it."""
     while isinstance(type_, ctype.Array) and type_.length != UNSIZED:
         type_ = type_.item
-    incomplete = isinstance(type_, Class) and type_.state != "complete"
-    sizeless = isinstance(type_, ctype.Void | ctype.Array | Wildcard | TemplatePattern)
+    incomplete = isinstance(type_, symbols.Class) and type_.state != "complete"
+    sizeless = isinstance(
+        type_, ctype.Void | ctype.Array | symbols.Wildcard | symbols.TemplatePattern
+    )
     if incomplete or sizeless or type_ in (AUTO, ctype.BRACES):
         raise invalid(f"`{type_}` is an incomplete type", location)
 
@@ -82,7 +76,7 @@ def require_object(type_: Type, location: Location) -> None:
 def is_constructed_in_place(type_: Type) -> bool:
     """Whether initialising it runs code that may use the object itself, as a constructor does."""
     type_ = ctype.innermost_item(type_)
-    if not isinstance(type_, Class):
+    if not isinstance(type_, symbols.Class):
         return False
     if type_.is_constructed_in_place is None:
         written = {t.text for m in type_.members if m.initializer for t in m.initializer.tokens}
@@ -96,7 +90,7 @@ def is_constructed_in_place(type_: Type) -> bool:
 
 def has_copy_constructor(type_: Type) -> bool:
     constructors = special_member(type_, keywords.CONSTRUCTOR)
-    if constructors is None or not isinstance(type_, Class):
+    if constructors is None or not isinstance(type_, symbols.Class):
         return False
     for declaration in constructors.declared:
         texts = [token.text for token in declaration.parameters.tokens]
@@ -107,7 +101,7 @@ def has_copy_constructor(type_: Type) -> bool:
 
 def needs_destruction(type_: Type) -> bool:
     type_ = ctype.innermost_item(type_)
-    if not isinstance(type_, Class):
+    if not isinstance(type_, symbols.Class):
         return False
     if type_.needs_destruction is None:
         own = special_member(type_, keywords.DESTRUCTOR)

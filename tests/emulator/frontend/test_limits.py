@@ -2,7 +2,9 @@ import sys
 
 import pytest
 
+from ascend_lang import emulator
 from ascend_lang.emulator.frontend import limits
+from ascend_lang.hardware.target import Memory, Target
 from tests.emulator.frontend.harness import kernel, refusal, results
 
 DOUBLING = "#define A0 1\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40))
@@ -11,7 +13,7 @@ BRANCHING = """template <int N, long M> __aicore__ void f()
 { if constexpr (N > 0) { f<N - 1, 2 * M>(); f<N - 1, 2 * M + 1>(); } }"""
 
 PAST_A_LIMIT = {
-    "bytes": (" " * (limits.SOURCE_BYTES + 1), ""),
+    "bytes": (" " * (limits.SOURCE_BYTES.most + 1), ""),
     "parentheses": ("(" * 5000 + "1" + ")" * 5000 + ";", ""),
     "blocks": ("{" * 200 + "}" * 200, ""),
     "prefixes": ("!" * 5000 + "one;", ""),
@@ -45,7 +47,7 @@ def test_a_file_that_includes_itself_is_refused(tmp_path):
 
 
 def test_text_just_inside_the_limits_runs():
-    depth = limits.NESTING - 8
+    depth = limits.NESTING.most - 8
     assert results("put(" + "(1 + " * depth + "one" + ")" * depth + ");") == [depth + 1]
     assert results("put(one" + " + one" * 1000 + ");") == [1001]
     assert results("if (one) " * 40 + "put(7);") == [7]
@@ -54,3 +56,11 @@ def test_text_just_inside_the_limits_runs():
 def test_a_long_else_if_chain_is_not_nesting_too_deep():
     chain = "".join(f"if (one == {n}) put({n}); else " for n in range(50, 0, -1))
     assert results(chain + ";") == [1]
+
+
+def test_static_arrays_must_fit_in_the_targets_ub():
+    capacity = Target().memories[Memory.UB].bytes
+    arrays = "__ubuf__ uint8_t a[1]; __ubuf__ uint8_t b[{}];"  # `b` starts at 32
+    emulator.load(kernel(arrays.format(capacity - 32)))
+    error = refusal(kernel(arrays.format(capacity - 31)))
+    assert f"need {capacity + 1:,} bytes of UB" in error.reason
