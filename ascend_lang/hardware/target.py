@@ -25,6 +25,11 @@ class Pipe(enum.StrEnum):
     MTE2 = "MTE2"  # copies from GM
     MTE3 = "MTE3"  # copies to GM
 
+    @property
+    def keeps_order(self) -> bool:
+        """Whether each instruction sees the effects of those before it. Copies may overlap."""
+        return self in (Pipe.S, Pipe.V)
+
 
 @dataclass(frozen=True)
 class MemorySpec:

@@ -1,14 +1,14 @@
 """Which accesses of two pipes must be kept in order, and how many iterations apart they meet."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from tvm import tirx
 
 from ascend_lang.hardware.programming_model import FLAG_IDS
-from ascend_lang.hardware.target import Pipe, Target
+from ascend_lang.hardware.target import Pipe
 from ascend_lang.tir_passes.analysis.access_index import members, nearby_sets
 from ascend_lang.tir_passes.analysis.overlap import ANY_DISTANCE, may_overlap
 from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeUse, Storage
@@ -35,8 +35,8 @@ class PipeHazard:
     older: int = 0
 
 
-def find_hazards(uses: Sequence[PipeUse], target: Target) -> list[PipeHazard]:
-    sets = _UseSets(uses, {route.pipe for route in target.routes})
+def find_hazards(uses: Sequence[PipeUse]) -> list[PipeHazard]:
+    sets = _UseSets(uses)
     found = [hazard for later in uses for hazard in _hazards_of(later, uses, sets)]
     place = {storage: number for number, storage in enumerate(sets.in_storage)}
 
@@ -50,8 +50,7 @@ def find_hazards(uses: Sequence[PipeUse], target: Target) -> list[PipeHazard]:
 class _UseSets:
     """Sets of uses, with a bit for each number."""
 
-    def __init__(self, uses: Sequence[PipeUse], copy_pipes: Collection[Pipe]) -> None:
-        self._copy_pipes = copy_pipes
+    def __init__(self, uses: Sequence[PipeUse]) -> None:
         self._nearby = nearby_sets([use.access for use in uses])
         self.in_storage: dict[Storage, int] = defaultdict(int)
         self.in_loop: dict[PipeLoop, int] = defaultdict(int)
@@ -84,7 +83,7 @@ class _UseSets:
         if not (writes or later.access.writes) or (atomic and atomic == later.atomic):
             return False
         if pipe is later.pipe:
-            return pipe in self._copy_pipes  # copies start in order, but may overlap
+            return not pipe.keeps_order
         return writes or pipe is not Pipe.S  # a scalar load ends before anything else is issued
 
 

@@ -36,7 +36,7 @@ def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     _check_cores(func, options.target.vector_cores)
     atomic = find_atomic_stores(func)
     program = Reader(func, atomic.operations, options.target)
-    hazards = find_hazards(program.uses, options.target)
+    hazards = find_hazards(program.uses)
     ordering = OrderChecker(program.root, program.uses, hazards, options.target.pipes)
     ids = assign_ids(program.root, candidates(hazards), ordering, program.manual_ids)
     blocks = block_loop(func)
