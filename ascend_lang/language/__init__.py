@@ -48,6 +48,8 @@ from ascend_lang.language.memory import (
     alloc_local,
     alloc_shared,
     alloc_var,
+    reshape,
+    view,
 )
 from ascend_lang.language.parameters import StridedTensor, Tensor, dynamic
 from ascend_lang.language.parser.eager import const, empty
@@ -95,7 +97,6 @@ from ascend_lang.language.threads import (
     warp_reduce_min,
     warp_reduce_sum,
 )
-from ascend_lang.language.views import reshape, view
 
 __all__ = [
     "And", "Buffer", "Cast", "Fragment", "FragmentBuffer", "Kernel", "Layout", "LocalBuffer", "Not",

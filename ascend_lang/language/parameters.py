@@ -17,7 +17,7 @@ from ascend_lang.language.base.indices import (
 )
 from ascend_lang.language.base.tile import Tile
 from ascend_lang.language.base.value import DType, Value, cast, describe, scalar_dtype
-from ascend_lang.language.views import view_of_start
+from ascend_lang.language.memory import view_of_start
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.signature import size_variable
 

@@ -11,8 +11,8 @@ from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.indices import index_expr, index_value, small_index
 from ascend_lang.language.base.tile import Tile, as_tile
 from ascend_lang.language.base.value import Value, combine, describe, operand, whole_number
+from ascend_lang.language.memory import view_of_start
 from ascend_lang.language.threads import reducible, require_thread_level
-from ascend_lang.language.views import view_of_start
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.calls import call_stmt
 from ascend_lang.tir_passes.ir.ops import simt
@@ -68,28 +68,16 @@ class _ReductionOp:
         return _extreme(self.symbol, x, y) if is_extreme else combine(self.symbol, x, y)
 
 
-class SumOp(_ReductionOp):
-    kind, symbol = "sum", "+"
+def _reduction_op(name: str, kind: LaneReduction, symbol: str) -> type[_ReductionOp]:
+    return type(name, (_ReductionOp,), {"kind": kind, "symbol": symbol, "__module__": __name__})
 
 
-class MaxOp(_ReductionOp):
-    kind, symbol = "fmax", "max"
-
-
-class MinOp(_ReductionOp):
-    kind, symbol = "fmin", "min"
-
-
-class BitAndOp(_ReductionOp):
-    kind, symbol = "bitand", "&"
-
-
-class BitOrOp(_ReductionOp):
-    kind, symbol = "bitor", "|"
-
-
-class BitXorOp(_ReductionOp):
-    kind, symbol = "bitxor", "^"
+SumOp = _reduction_op("SumOp", "sum", "+")
+MaxOp = _reduction_op("MaxOp", "fmax", "max")
+MinOp = _reduction_op("MinOp", "fmin", "min")
+BitAndOp = _reduction_op("BitAndOp", "bitand", "&")
+BitOrOp = _reduction_op("BitOrOp", "bitor", "|")
+BitXorOp = _reduction_op("BitXorOp", "bitxor", "^")
 
 
 class NamedBarrier:

@@ -9,6 +9,7 @@ from ascend_lang.host.arrays import as_numpy
 from ascend_lang.language.parser.eager import EagerFunction, SizeOrigin
 from ascend_lang.runtime.cache.memo import CompiledKernels, GuardedMemo, Settings
 from ascend_lang.runtime.kernel import Kernel
+from ascend_lang.tir_passes.ir.mesh import declared_parameters
 
 
 class _Variant(NamedTuple):
@@ -57,7 +58,8 @@ class EagerKernel:
             raise TypeError(f"{self._name}() has no parameter or T.const named {name!r}")
         sizes = _sizes(origins, given) | sizes
         if (key := Settings(self._function, sizes).key) not in kernels:
-            func, inputs, out_idx = self._parser.parse(settings.arguments, sizes)
+            func, inputs = self._parser.parse(settings.arguments, sizes)
+            out_idx = list(range(len(inputs), len(declared_parameters(func))))
             kernels[key] = self._kernels.get(settings, func, out_idx=out_idx), inputs
         return *kernels[key], given
 

@@ -6,7 +6,7 @@ import pytest
 
 import ascend_lang as al
 from ascend_lang.collectives import reduce_to_root
-from ascend_lang.collectives.merge_tree import MergeTree
+from ascend_lang.collectives.attention import MergeTree
 from tests.cxx.syntax import assert_valid_cxx
 
 SCALE = 0.25

@@ -9,11 +9,11 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, S64, ElementType
 from ascend_lang.language.base import arithmetic
-from ascend_lang.language.base.builder import active_builder, known_facts, mistake
-from ascend_lang.language.base.reads import MAX_INLINE_DEPTH, comparable_forms
+from ascend_lang.language.base.builder import Gap, active_builder, known_facts, mistake
 from ascend_lang.language.base.value import DType, Value, operand
-from ascend_lang.tir_passes.analysis.integers.affine import FAR, LONGEST_AXIS
+from ascend_lang.tir_passes.analysis.integers.affine import FAR, LONGEST_AXIS, Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.ir.traverse import rewrite, same
 from ascend_lang.tir_passes.ir.values import (
     constant,
     converted,
@@ -25,6 +25,8 @@ from ascend_lang.tir_passes.ir.values import (
 
 Index = int | Value
 _EXACT_WHEN_WIDE = (tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv, tirx.Min, tirx.Max)
+# How many levels of variables are replaced by their definitions. Each could double the size.
+_MAX_INLINE_DEPTH = 3
 
 
 def index_value(value: Any, what: str = "an index") -> Index:
@@ -108,7 +110,7 @@ def for_axis(index: Any, size: Index) -> Any:
     def in_int64(expr: ir.Expr, depth: int) -> ir.Expr:
         return without_wrapping(expr, _EXACT_WHEN_WIDE, partial(widen, depth=depth))
 
-    return Value(in_int64(index.expr, MAX_INLINE_DEPTH))
+    return Value(in_int64(index.expr, _MAX_INLINE_DEPTH))
 
 
 def element_count(shape: Sequence[Index]) -> Index:
@@ -189,3 +191,31 @@ def _in_elements(count: Index, dtype: DType) -> ir.Expr:
     if isinstance(rest, int) and rest:
         raise mistake("bad-argument", f"{dtype} comes in pairs, so {count} must be even")
     return index_expr(simplified(count // dtype.per_element))
+
+
+def comparable_forms(a: ir.Expr, b: ir.Expr) -> tuple[Affine, Affine]:
+    """The affine forms of two integers, such as the two ends of `x[Row[0] : Row[0] + 1]`.
+
+    Reads with the same indices in the same gap become one atom, so they cancel in `a - b`.
+    """
+    builder, affine = active_builder(), known_facts().affine
+    if builder is None or (affine(a) - affine(b)).known is not None:
+        return affine(a), affine(b)
+    reads: list[tuple[ir.TensorLoad, Gap, ir.Var]] = []
+
+    def expanded(value: ir.Expr, gap: Gap, depth: int) -> ir.Expr:
+        def on_name(var: ir.Var) -> ir.Expr:
+            is_open = depth and var in builder.definitions and element_type(var).is_integer
+            return expanded(*builder.definitions[var], depth - 1) if is_open else var
+
+        def on_load(load: ir.TensorLoad) -> ir.Expr:
+            for earlier, where, symbol in reads:
+                if where is gap and same(earlier, load):
+                    return symbol
+            reads.append((load, gap, ir.Var("read", load.ty)))
+            return reads[-1][2]
+
+        return rewrite(value, (ir.Var, on_name), (ir.TensorLoad, on_load))
+
+    first, second = (affine(expanded(each, builder.gap, _MAX_INLINE_DEPTH)) for each in (a, b))
+    return first, second

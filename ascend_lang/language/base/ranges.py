@@ -8,8 +8,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import S32, S64, U32, U64, ElementType
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import active_builder, current, known_facts, mistake
-from ascend_lang.language.base.indices import index_expr, index_value, saturated
-from ascend_lang.language.base.reads import comparable_forms
+from ascend_lang.language.base.indices import comparable_forms, index_expr, index_value, saturated
 from ascend_lang.language.base.value import Value, named, operand
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
@@ -39,7 +38,8 @@ class Range:
     @staticmethod
     def of(start: Any, stop: Any, step: Any, what: str = "a loop bound") -> "Range":
         """The arguments of Python's `range`. A step that is 0 only at run time gives nothing."""
-        stride = _once(_as_step(step), "step")
+        # A named value that reads memory gets a variable, so the body cannot change the range.
+        stride = named(Value(_as_step(step)), "step").expr
         if len(collect(stride, ir.Expr)) > _LONGEST_INLINE_STEP:
             stride = current().gap.bind("step", stride, current().span)
         if known_int(stride) == 0:
@@ -47,7 +47,7 @@ class Range:
         given = [operand(each) for each in (start, stop, step)]
         element = _index_type(*map(arithmetic.typed, given))
         first, end = (
-            _once(_as_bound(bound, element, what), name)
+            named(Value(_as_bound(bound, element, what)), name).expr
             for bound, name in zip(given, ("start", "count"), strict=False)
         )
         for bound in (first, end):
@@ -100,11 +100,6 @@ def _check_products(bound: ir.Expr) -> None:
     elif isinstance(bound, tirx.Add | tirx.Sub | tirx.Mul | tirx.FloorDiv):
         _check_products(bound.a)
         _check_products(bound.b)
-
-
-def _once(expr: ir.Expr, name: str) -> ir.Expr:
-    """Bound to a name if it reads memory, so that the loop's body cannot change it."""
-    return named(Value(expr), name).expr
 
 
 def _count(start: ir.Expr, stop: ir.Expr, step: ir.Expr, facts: Facts) -> ir.Expr:

@@ -17,7 +17,7 @@ from tvm import ir, tirx
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.indices import Index
 from ascend_lang.language.base.tile import UNNAMED, Tile
-from ascend_lang.language.base.value import DType, Value, scalar_dtype
+from ascend_lang.language.base.value import DType, Value
 from ascend_lang.language.parameters import Tensor, TensorType, declare, named_sizes
 from ascend_lang.language.parser.annotations import annotation_of
 from ascend_lang.language.parser.entry import finished, parsing
@@ -33,12 +33,6 @@ class SizeOrigin(NamedTuple):
     kind: Literal["shape", "strides"]
     axis: int
     scale: int
-
-
-class Parsed(NamedTuple):
-    func: tirx.PrimFunc
-    inputs: list[str]
-    out_idx: list[int]
 
 
 @dataclass(eq=False)
@@ -83,9 +77,7 @@ def empty(*shape: Any, dtype: Any = "float32") -> Tile:
     found = _open_declarations("T.empty")
     if len(shape) == 2 and not isinstance(shape[1], Index):
         dtype, shape = shape[1], shape[:1]
-    tensor, _ = declare(
-        UNNAMED, Tensor(shape[0] if len(shape) == 1 else shape, scalar_dtype(dtype))
-    )
+    tensor, _ = declare(UNNAMED, Tensor(shape[0] if len(shape) == 1 else shape, dtype))
     found.outputs.append(tensor)
     return Tile.of(tensor)
 
@@ -130,13 +122,15 @@ class EagerFunction:
             for name, symbol in found.symbols.items()
         }
 
-    def parse(self, settings: Mapping[str, Any], sizes: Mapping[str, int]) -> Parsed:
+    def parse(
+        self, settings: Mapping[str, Any], sizes: Mapping[str, int]
+    ) -> tuple[tirx.PrimFunc, list[str]]:
+        """The kernel, and the names of its inputs. Its results are the parameters after them."""
         with self._parsing(settings, sizes) as (parser, found):
             results = _returned_tensors(parser.parse_body(), found.outputs)
             inputs = [name for name in self._names if name in found.params]
             params = [*(found.params[name] for name in inputs), *results]
-            out_idx = list(range(len(inputs), len(params)))
-            return Parsed(finished(parser, self._function, params), inputs, out_idx)
+            return finished(parser, self._function, params), inputs
 
     @contextmanager
     def _parsing(

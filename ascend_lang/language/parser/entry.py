@@ -15,7 +15,7 @@ from ascend_lang.language.base.value import Value, describe
 from ascend_lang.language.parameters import declare
 
 # Importing these registers their rules with TVM's parser.
-from ascend_lang.language.parser import branches, control_rules, statement_rules  # noqa: F401
+from ascend_lang.language.parser import control_rules, statement_rules  # noqa: F401
 from ascend_lang.language.parser.annotations import annotation_of
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
 from ascend_lang.language.parser.source import source_of
