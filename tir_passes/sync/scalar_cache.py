@@ -21,9 +21,11 @@ from ascend_lang.tir_passes.options import Options
 
 def bypass_scalar_cache(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     bases = view_bases(func)
-    changed = {bases.get(each, each) for each in written(func.body) if scope_of(each) == GM}
 
     def load(node: ir.TensorLoad) -> ir.Expr:
+        if scope_of(node.source) != GM:
+            return node
+        changed = {bases.get(each, each) for each in written(func.body)}
         return _load(node) if bases.get(node.source, node.source) in changed else node
 
     def bypass(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:

@@ -12,7 +12,7 @@ from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identi
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.values import as_index
-from ascend_lang.tir_passes.simd.vectorise.emitter import MutableValue, VectorEmitter
+from ascend_lang.tir_passes.simd.vectorise.emitter import VariableState, VectorEmitter
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue, PartialResult
 
 _SHUFFLE_CYCLES = 4
@@ -24,7 +24,7 @@ def open_partial(
 ) -> PartialResult:
     mutable = out.mutables[variable]
     key, start = ir.Var(mutable.name, "int32"), identity(kind, mutable.element)
-    out.mutables[key] = MutableValue(
+    out.mutables[key] = VariableState(
         mutable.name, mutable.element, home, LaneValue(start), otherwise=start
     )
     return PartialResult(kind, key)

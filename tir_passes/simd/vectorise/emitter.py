@@ -19,7 +19,7 @@ _GUESSED_TRIPS = 16
 
 
 @dataclass(frozen=True)
-class MutableValue:
+class VariableState:
     """One of the user's variables. It is a plain value until a loop changes it: then a register."""
 
     name: str
@@ -46,7 +46,7 @@ class LoopHead:
 @dataclass
 class VectorEmitter:
     names: dict[ir.Var, LaneValue] = field(default_factory=dict)
-    mutables: dict[ir.Var, MutableValue] = field(default_factory=dict)
+    mutables: dict[ir.Var, VariableState] = field(default_factory=dict)
     block: list[tirx.Stmt] = field(default_factory=list)
     cost: float = 0.0  # a rough count of cycles, to choose between layouts
     span: ir.Span | None = None  # of the statement being lowered

@@ -27,7 +27,7 @@ from ascend_lang.tir_passes.loops.nests import parallel_loops
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.scalars import ScalarDemand
 from ascend_lang.tir_passes.simd.vectorise.accumulate import accumulate
-from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, MutableValue, VectorEmitter
+from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, VariableState, VectorEmitter
 from ascend_lang.tir_passes.simd.vectorise.expressions import ExpressionVectoriser
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue
 from ascend_lang.tir_passes.simd.vectorise.loops import LoopVectoriser
@@ -89,7 +89,7 @@ class _StatementVectoriser:
         is_plain = scope_of(buffer) == VARIABLE and not has_intrinsics(stmt)
         if is_plain and buffer not in self._demand.variables:
             element = element_type(buffer)
-            self.out.mutables[buffer] = MutableValue(
+            self.out.mutables[buffer] = VariableState(
                 buffer.name, element, mapping, LaneValue(constant(0, element))
             )
         else:

@@ -14,7 +14,7 @@ from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
-from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, MutableValue, VectorEmitter
+from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, VariableState, VectorEmitter
 from ascend_lang.tir_passes.simd.vectorise.expressions import ExpressionVectoriser
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue
 
@@ -48,7 +48,7 @@ class VectorBounds:
         """
         out, most = self._out, head.most or int(S32.highest)
         done = new_buffer(f"{head.name}_done", [1], S32.name, VARIABLE)
-        out.mutables[done] = MutableValue(
+        out.mutables[done] = VariableState(
             done.name, S32, LaneMap(mapping.facts), LaneValue(as_index(0))
         )
         changes = [*changes, done]
