@@ -1,7 +1,5 @@
 """A launch's arguments, checked against the kernel's parameters."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The caller's arrays as GM."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 

@@ -12,14 +12,18 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.scalars import IntegerValue, Number, ScalarValue, Symbolic
+from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, Symbolic
 from ascend_lang.emulator.semantics.operation import Operation
-from ascend_lang.emulator.values import Mask, RegTensor
-from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.emulator.values import Array, Mask, RegTensor
+from ascend_lang.hardware.dtypes import S64, ElementType
 from ascend_lang.hardware.target import Memory, Pipe
 
 Waiting: TypeAlias = Generator[Any, None, None]  # an instruction that can block does `yield from`
 AtomicOperation: TypeAlias = Literal["add", "max", "min"]
+Change: TypeAlias = Callable[[ScalarValue], ScalarValue]
+SyncKind: TypeAlias = Literal[
+    "set", "wait", "barrier", "lock", "unlock", "cross-core set", "cross-core wait", "end"
+]
 
 
 class Accesses(enum.IntFlag):
@@ -78,6 +82,21 @@ class Padding:
     last_row_only: bool = False  # for rows that lie back to back
 
 
+class IndexedParts(NamedTuple):
+    """Where a gather or a scatter goes: a part of `size` bytes for each lane, aligned to that."""
+
+    base: BufferPointer
+    offsets: RegTensor  # in bytes from `base`, as int64
+    mask: Mask
+    lanes: int
+    size: int
+
+    def addresses(self) -> Array:
+        """Those of the active lanes."""
+        offsets = self.offsets.lanes(S64.numpy)[: self.lanes]
+        return int(self.base.address) + offsets[self.mask.active(self.lanes)]
+
+
 class Machine(Protocol):
     @property
     def control(self) -> int:
@@ -115,24 +134,10 @@ class VectorUnit(Machine, Protocol):
         With a mask, they are `lanes` equal parts, of which `mask.active(lanes)` are written.
         """
 
-    def gather(
-        self, base: BufferPointer, offsets: RegTensor, lanes: int, size: int, align: int, mask: Mask
-    ) -> RegTensor:
-        """`lanes` parts of `size` bytes, at byte `offsets` (int64) from `base`, back to back.
+    def gather(self, where: IndexedParts) -> RegTensor:
+        """The parts, back to back. Inactive ones are zero, and cannot fault."""
 
-        Inactive parts are zero and cannot fault. Each active address must be a multiple of `align`.
-        """
-
-    def scatter(
-        self,
-        base: BufferPointer,
-        offsets: RegTensor,
-        value: RegTensor,
-        lanes: int,
-        size: int,
-        align: int,
-        mask: Mask,
-    ) -> None:
+    def scatter(self, where: IndexedParts, value: RegTensor) -> None:
         """The reverse of `gather`. A repeated address is a `race`; if ignored, the last wins."""
 
     def perform(self, instruction: Any, *operands: Any) -> Any:
@@ -197,30 +202,16 @@ class Core(Machine, Protocol):
         self, pointer: BufferPointer, element: ElementType, value: ScalarValue
     ) -> None: ...
 
-    def update(
-        self,
-        pointer: BufferPointer,
-        element: ElementType,
-        change: Callable[..., Number],
-        *operands: ScalarValue,
-    ) -> ScalarValue:
-        """A scalar atomic on GM: store `change(old, *operands)`, and return `old`."""
+    def update(self, pointer: BufferPointer, element: ElementType, change: Change) -> ScalarValue:
+        """A scalar atomic on GM: store `change(old)`, and return `old`."""
 
-    def set_flag(self, source: Pipe, target: Pipe, flag: int) -> None: ...
+    def synchronise(
+        self, kind: SyncKind, pipe: Pipe | None, number: int = 0, target: Pipe | None = None
+    ) -> None:
+        """Order pipes. `number` is that of a flag or a mutex, and a flag goes to `target`.
 
-    def wait_flag(self, source: Pipe, target: Pipe, flag: int) -> None: ...
-
-    def pipe_barrier(self, pipe: Pipe | None) -> None:
-        """None is `PIPE_ALL`."""
-
-    def lock(self, pipe: Pipe, mutex: int) -> None: ...
-
-    def unlock(self, pipe: Pipe, mutex: int) -> None: ...
-
-    def sync_all(self) -> Waiting:
-        """Drain every pipe, then wait for all cores."""
-
-    def cross_core_set(self, pipe: Pipe, flag: int) -> None:
-        """Mode 0: arrive at a barrier over all cores, once `pipe` has done its earlier work."""
+        A barrier whose `pipe` is None is `PIPE_ALL`. A "cross-core set" arrives at a barrier over
+        all cores, once `pipe` has done its earlier work.
+        """
 
     def cross_core_wait(self, flag: int) -> Waiting: ...

@@ -1,7 +1,5 @@
 """The options of a launch, checked."""
 
-from __future__ import annotations
-
 import numbers
 import os
 from collections.abc import Iterable

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_lang.emulator.arguments import array_element, tensors_in
+from ascend_lang.emulator.arguments import array_element, check_arguments, tensors_in
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.progress import Progress
+from ascend_lang.emulator.execution.translate.functions import Entry, PythonTranslator
+from ascend_lang.emulator.fast.plans.cache import PlanCache
 from ascend_lang.emulator.fast.retry import run_attempts
 from ascend_lang.emulator.fast.strategy import Attempt, first_strategy
+from ascend_lang.emulator.fast.tile_loops import batch_trips
 from ascend_lang.emulator.frontend.unit import TranslationUnit
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.layout import GmLayout
@@ -23,7 +27,6 @@ from ascend_lang.emulator.options import LaunchOptions, Mode, check_options
 from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.simt import calls as simt_calls
 from ascend_lang.emulator.timing.profile import Profile
-from ascend_lang.emulator.translation_cache import TranslationCache
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.write_back import WriteBack
 
@@ -45,6 +48,34 @@ def _library() -> CallRegistry:
 class Parameter(NamedTuple):
     dtype: np.dtype[Any] | None  # None for a struct, and for a pointer that takes any array
     is_pointer: bool
+
+
+class TranslationCache:
+    """What a program keeps between launches. A kernel is translated when it is first asked for."""
+
+    def __init__(self, unit: TranslationUnit) -> None:
+        self.names = tuple(unit.entry_names)
+        self.plans = PlanCache()
+        self._unit = unit
+        self._translator = PythonTranslator(batch_trips)
+        self._entries: dict[str, Entry] = {}
+        self._lock = threading.Lock()
+
+    def entry(self, name: str) -> Entry:
+        if not isinstance(name, str):
+            raise TypeError(f"the kernel's name must be a str, not {type(name).__name__}")
+        with self._lock:
+            if name not in self._entries:
+                try:
+                    function = self._unit.entry(name)
+                except LookupError as error:
+                    raise ValueError(*error.args) from None
+                self._entries[name] = self._translator.entry(function)
+            return self._entries[name]
+
+    def arguments(self, entry: Entry, given: Sequence[object], outputs: Iterable[int]) -> list[Any]:
+        with self._lock:
+            return check_arguments(entry.function, given, tuple(outputs), self._unit.defaults)
 
 
 class Program:

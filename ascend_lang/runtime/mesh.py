@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ascend_lang.emulator.arguments import TensorArgument, tensors_in
 from ascend_lang.emulator.mesh import addresses
 from ascend_lang.emulator.mesh.devices import DeviceCall, Devices
-from ascend_lang.emulator.mesh.fabric import OneProcess, Processes, gather
+from ascend_lang.emulator.mesh.fabric import Processes
 from ascend_lang.emulator.mesh.mpi import Ranks
 from ascend_lang.host.arrays import Array, as_numpy, overlap, refusal_to_write
 from ascend_lang.host.write_back import WriteBack
@@ -247,7 +247,7 @@ def require_same(mesh: Mesh, doing: str, *facts: Mapping[str, Any]) -> None:
     """Check that all devices agree. `facts` has an item for each local device, or one for all."""
     own = list(facts) * (len(mesh.local_devices) // len(facts))
     first, *others = (
-        each for share in gather(mesh._devices.processes, doing, own) for each in share
+        each for share in mesh._devices.processes.gather(doing, own) for each in share
     )
     for device, other in enumerate(others, 1):
         for name, value in first.items():
@@ -264,7 +264,7 @@ def _processes(engine: str, devices: int, timeout: float) -> Processes:
     if not (isinstance(timeout, numbers.Real) and timeout > 0):
         raise ValueError(f"`timeout` must be a positive number of seconds, got {timeout!r}")
     if engine == "local":
-        return OneProcess()
+        return Processes()
     ranks = Ranks(float(timeout))
     if ranks.count != devices:
         raise ValueError(

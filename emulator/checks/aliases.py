@@ -1,7 +1,5 @@
 """Checks on a memory that several of a kernel's pointers share."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 
 from ascend_lang.emulator.checks.gm_races import Conflict, GmRaces, Integers, Kind, Region

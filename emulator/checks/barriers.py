@@ -6,8 +6,6 @@ vendor also promises the order of two accesses that go through the same register
 relied on for a store whose address comes from data, where an overlap is a repeated index.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

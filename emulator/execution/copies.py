@@ -1,7 +1,5 @@
 """DMA copies: the data, the record of what is undefined, and the checks."""
 
-from __future__ import annotations
-
 import itertools
 from typing import NamedTuple, TypeAlias
 

@@ -1,10 +1,8 @@
 """The plain core: what scalar code can ask of the machine (see `machine.Core`).
 
-A call that has an effect comes in two parts. The public method turns its symbolic operands into
-numbers, and a protected one makes the effect. Subclasses override the second part.
+An effect that has symbolic operands comes in two parts. The public method turns those into numbers,
+and a protected one makes the effect. Subclasses override the second part.
 """
-
-from __future__ import annotations
 
 import math
 from collections import Counter
@@ -24,7 +22,6 @@ from ascend_lang.emulator.execution.events import (
     SimdEvent,
     SimtEvent,
     SyncEvent,
-    SyncKind,
 )
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device, LaunchState, Wait
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, VectorCall
@@ -32,15 +29,21 @@ from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.execution.threads import SimtTask
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, Waiting
+from ascend_lang.emulator.machine import (
+    Argument,
+    Buffer,
+    BufferPointer,
+    Change,
+    Padding,
+    SyncKind,
+    Waiting,
+)
 from ascend_lang.emulator.memory.gm import NULL_GM
 from ascend_lang.emulator.scalars import (
     IntegerValue,
-    Number,
     ScalarValue,
     Symbolic,
     fingerprint,
-    lift,
 )
 from ascend_lang.emulator.simt import entry as simt
 from ascend_lang.hardware.dtypes import ElementType
@@ -48,7 +51,6 @@ from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.hardware.target import KIB, Memory, Pipe
 
 FAR_ADDRESS = 1 << 60  # outside every memory, and safe to add to in 64 bits
-_SYNC_ALL_FLAG = 14  # the cross-core flag that the vendor's SyncAll uses
 
 # Runs a SIMD function on a core's UB. `interpret` is the plain one.
 SimdRunner: TypeAlias = Callable[
@@ -217,17 +219,8 @@ class PlainCore(CoreState):
     ) -> None:
         self.write(pointer, element, value)
 
-    def update(
-        self,
-        pointer: BufferPointer,
-        element: ElementType,
-        change: Callable[..., Number],
-        *operands: ScalarValue,
-    ) -> ScalarValue:
-        buffer, addresses = pointer.buffer, self._addresses(pointer)
-        return scalar_access.update(
-            self, buffer, addresses, element, lambda old: lift(change, old, *operands)
-        )
+    def update(self, pointer: BufferPointer, element: ElementType, change: Change) -> ScalarValue:
+        return scalar_access.update(self, pointer.buffer, self._addresses(pointer), element, change)
 
     # Vector functions
 
@@ -268,28 +261,13 @@ class PlainCore(CoreState):
         self.changes += 1
         self.launch.progress.update()
 
-    # Order between pipes
+    # Order between pipes and between cores
 
-    def set_flag(self, source: Pipe, target: Pipe, flag: int) -> None:
-        self._synchronise("set", source, target, flag)
-
-    def wait_flag(self, source: Pipe, target: Pipe, flag: int) -> None:
-        self._synchronise("wait", source, target, flag)
-
-    def pipe_barrier(self, pipe: Pipe | None) -> None:
-        self._synchronise("barrier", pipe, None, 0)
-
-    def lock(self, pipe: Pipe, mutex: int) -> None:
-        self._synchronise("lock", pipe, None, mutex)
-
-    def unlock(self, pipe: Pipe, mutex: int) -> None:
-        self._synchronise("unlock", pipe, None, mutex)
-
-    def _synchronise(
-        self, kind: SyncKind, pipe: Pipe | None, target: Pipe | None, number: int
+    def synchronise(
+        self, kind: SyncKind, pipe: Pipe | None, number: int = 0, target: Pipe | None = None
     ) -> None:
         if self.events is not None:
-            self.events.append(SyncEvent(self.steps, self.at, kind, pipe, target, number))
+            self.events.append(SyncEvent(self.steps, self.at, kind, pipe, number, target))
         if kind == "set" and pipe and target:
             self.pipes.set_flag(pipe, target, number, self.at, self.report)
         elif kind == "wait" and pipe and target:
@@ -303,18 +281,8 @@ class PlainCore(CoreState):
         elif kind == "cross-core set" and pipe:
             self._arrive(pipe, number)
 
-    # Order between cores
-
-    def sync_all(self) -> Waiting:
-        self.pipe_barrier(None)
-        self.cross_core_set(Pipe.MTE3, _SYNC_ALL_FLAG)
-        yield from self.cross_core_wait(_SYNC_ALL_FLAG)
-
-    def cross_core_set(self, pipe: Pipe, flag: int) -> None:
-        self._synchronise("cross-core set", pipe, None, flag)
-
     def cross_core_wait(self, flag: int) -> Waiting:
-        self._synchronise("cross-core wait", None, None, flag)
+        self.synchronise("cross-core wait", None, flag)
         use, blocks = self.departures[flag], self.device.blocks
         self.departures[flag] += 1
         barrier = self._barrier(flag, use)

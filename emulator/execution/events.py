@@ -3,21 +3,15 @@
 Every event has `steps`, the number of scalar steps that its core had run when it was issued.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ascend_lang.emulator.execution.processor import VectorCall
-from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.machine import Buffer, SyncKind
 from ascend_lang.emulator.scalars import ScalarValue
 from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.target import Pipe, Route
-
-SyncKind: TypeAlias = Literal[
-    "set", "wait", "barrier", "lock", "unlock", "cross-core set", "cross-core wait", "end"
-]
 
 
 class CopyEvent(NamedTuple):
@@ -60,14 +54,14 @@ class SimtEvent(NamedTuple):
 
 
 class SyncEvent(NamedTuple):
-    """A flag goes from `pipe` to `target`. A barrier whose `pipe` is None is over all pipes."""
+    """The operands of `Core.synchronise`."""
 
     steps: int
     location: Location
     kind: SyncKind
     pipe: Pipe | None = None
+    number: int = 0
     target: Pipe | None = None
-    number: int = 0  # of the flag or the mutex
 
 
 Event: TypeAlias = CopyEvent | SimdEvent | SimtEvent | SyncEvent

@@ -4,8 +4,6 @@ A *block* is one run of the kernel, on one core of a device. Blocks are numbered
 device. The race checks number them across all devices, and that number is the *core id*.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What translated code runs on: the `m` of a core's scalar code, and of a SIMD function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple

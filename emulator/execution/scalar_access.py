@@ -1,8 +1,6 @@
 """Loads, stores and atomics of the scalar pipe. Addresses and values come one for each core."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,7 +9,7 @@ from ascend_lang.emulator.checks.gm_races import Integers, Kind, Region
 from ascend_lang.emulator.checks.local_races import Footprint
 from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.execution.state import CoreState
-from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.machine import Buffer, Change
 from ascend_lang.emulator.memory.local import Bytes
 from ascend_lang.emulator.scalars import ScalarValue, UndefinedScalar, raw_value
 from ascend_lang.hardware.dtypes import ElementType
@@ -64,11 +62,7 @@ def write(
 
 
 def update(
-    core: CoreState,
-    buffer: Buffer,
-    addresses: Integers,
-    element: ElementType,
-    change: Callable[[ScalarValue], ScalarValue],
+    core: CoreState, buffer: Buffer, addresses: Integers, element: ElementType, change: Change
 ) -> ScalarValue:
     """An atomic on GM, by a single core. Returns the old value."""
     size = element.bytes

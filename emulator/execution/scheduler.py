@@ -1,7 +1,5 @@
 """Runs the cores of a launch as coroutines, each until it ends or has to wait."""
 
-from __future__ import annotations
-
 import heapq
 import random
 from collections.abc import Callable

@@ -4,8 +4,6 @@ Data has a leading axis of cores. Its length is 1 in this package. Fast mode run
 one, and so shares the code that moves and checks data.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol

@@ -1,7 +1,5 @@
 """The machine as a SIMT function sees it: one task of a core's vector pipe."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np
@@ -9,7 +7,7 @@ from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.byte_sets import ByteSet
-from ascend_lang.emulator.checks.gm_races import Kind, Region
+from ascend_lang.emulator.checks.gm_races import Integers, Kind, Region
 from ascend_lang.emulator.checks.local_races import Clash, Footprint
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.faults import Fault
@@ -29,6 +27,7 @@ class SimtTask:
         self.schedule = core.launch.schedule
         self.step_limit = core.rules.step_limit
         self.checks_behaviour = core.checks_behaviour
+        self.origins = core.origins
         self.ub = core.ub
         self.ub.reserve(self.ub.declared_end)
         self.gm_bytes = 0
@@ -46,19 +45,10 @@ class SimtTask:
     def pause(self) -> None:
         self._core.launch.progress.update()
 
-    def origin(self, number: int, buffer: Buffer, location: Location) -> int:
-        return self._core.origins.loaded(number, buffer, location)
-
-    def leftover(self, buffer: str, location: Location) -> np.uint8:
-        return np.uint8(self._core.origins.leftover(buffer, location))
-
-    def undefined_fault(self, origin: int, use: str) -> Fault:
-        return self._core.origins.fault(origin, use)
-
     def record(
         self,
         buffer: Buffer,
-        addresses: NDArray[np.int64],
+        addresses: Integers,
         size: int,
         write: bool,
         location: Location,
@@ -69,7 +59,9 @@ class SimtTask:
             addresses, active = np.broadcast_arrays(addresses, active)
         if self._core.is_local(buffer):
             touched = byte_sets.scattered(addresses if active is None else addresses[active], size)
-            self._touch(buffer, touched, write, location)
+            if touched:
+                key = (buffer, write, location)
+                self._touched[key] = byte_sets.union([self._touched.get(key, touched), touched])
             return
         region, core_ids = _region(addresses, active, size, self._core.core_ids)
         if len(core_ids):
@@ -85,18 +77,10 @@ class SimtTask:
         ]
         self._core.log_local(self._task, Memory.UB, footprints)
 
-    def _touch(self, buffer: Buffer, touched: ByteSet, write: bool, location: Location) -> None:
-        if touched:
-            key = (buffer, write, location)
-            self._touched[key] = byte_sets.union([self._touched.get(key, touched), touched])
-
 
 def _region(
-    addresses: NDArray[np.int64],
-    active: NDArray[np.bool_] | None,
-    size: int,
-    core_ids: NDArray[np.int64],
-) -> tuple[Region, NDArray[np.int64]]:
+    addresses: Integers, active: NDArray[np.bool_] | None, size: int, core_ids: Integers
+) -> tuple[Region, Integers]:
     """The addresses as a region, and the core id of each of its starts."""
     shape = (len(core_ids), addresses.shape[-1])
     addresses = np.broadcast_to(addresses, shape)

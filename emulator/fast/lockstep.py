@@ -22,7 +22,6 @@ from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.execution import scalar_access
 from ascend_lang.emulator.execution.copies import Rows
 from ascend_lang.emulator.execution.core import FAR_ADDRESS, PlainCore
-from ascend_lang.emulator.execution.events import SyncKind
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device
 from ascend_lang.emulator.execution.scheduler import CoreScheduler, RunningCore
 from ascend_lang.emulator.execution.translate import places
@@ -30,9 +29,17 @@ from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.per_core import CoreGroup, Linear, as_array, linear, per_core, spread
 from ascend_lang.emulator.fast.strategy import Attempt
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, Waiting
+from ascend_lang.emulator.machine import (
+    Argument,
+    Buffer,
+    BufferPointer,
+    Change,
+    Padding,
+    SyncKind,
+    Waiting,
+)
 from ascend_lang.emulator.memory.local import Bytes
-from ascend_lang.emulator.scalars import IntegerValue, Number, Result, ScalarValue, Symbolic
+from ascend_lang.emulator.scalars import IntegerValue, Result, ScalarValue, Symbolic
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Memory, Pipe
 
@@ -157,11 +164,11 @@ class LockstepCore(PlainCore, CoreGroup):
                 bits = (1 << end - start) - 1
                 self.pattern.append(LocalAccess(None, buffer.memory, True, start, bits))
 
-    def _synchronise(
-        self, kind: SyncKind, pipe: Pipe | None, target: Pipe | None, number: int
+    def synchronise(
+        self, kind: SyncKind, pipe: Pipe | None, number: int = 0, target: Pipe | None = None
     ) -> None:
         if self._is_new_effect():
-            super()._synchronise(kind, pipe, target, number)
+            super().synchronise(kind, pipe, number, target)
             if self.pattern is not None:
                 self.pattern.append((kind, pipe, target, number))
 
@@ -169,7 +176,7 @@ class LockstepCore(PlainCore, CoreGroup):
         if self.is_replaying:
             self.effects += 1
         else:
-            yield from super().cross_core_wait(flag)  # its `_synchronise` counts the effect
+            yield from super().cross_core_wait(flag)  # its `synchronise` counts the effect
 
     def run_vector(self, function: Callable[..., None], *arguments: Argument) -> None:
         if not self.is_replaying:
@@ -193,16 +200,10 @@ class LockstepCore(PlainCore, CoreGroup):
 
     # What depends on the order of cores. The plain executor runs them one after another.
 
-    def update(
-        self,
-        pointer: BufferPointer,
-        element: ElementType,
-        change: Callable[..., Number],
-        *operands: ScalarValue,
-    ) -> ScalarValue:
+    def update(self, pointer: BufferPointer, element: ElementType, change: Change) -> ScalarValue:
         if self.attempt.strategy.batches_cores:
             raise BailOut("the result of a scalar atomic depends on the order of cores")
-        return super().update(pointer, element, change, *operands)
+        return super().update(pointer, element, change)
 
     def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
         """A float sum depends on its order, so between barriers the blocks must add in turn."""

@@ -4,8 +4,6 @@ Operators on them give more of them. Where one has to become a number, as in a b
 splits: the cores that disagree with the first one leave for groups of their own.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias

@@ -5,8 +5,6 @@ meets a fault, the next attempt batches less. So every report comes from a core 
 instruction at a time.
 """
 
-from __future__ import annotations
-
 import functools
 import sys
 import warnings

@@ -1,7 +1,5 @@
 """Which kinds of batching one attempt at a launch uses, and what it learns as it runs."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Container
 from typing import NamedTuple

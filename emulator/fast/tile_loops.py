@@ -8,31 +8,29 @@ each on its own copy of those memories. The batch is committed only if:
 - it repeats the pattern too, so that the checks on one period hold for all;
 - no chunk uses what the chunk before it wrote. Each starts with all the bytes that the loop writes
   undefined, with `MARKER` as their origin, so the check for undefined data decides this;
-- no two chunks conflict in GM (see deferred_gm.py).
+- no two chunks conflict in GM.
 
 Otherwise the batch is dropped, having changed nothing, and the loop goes on one trip at a time.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import NoReturn, TypeAlias
 
 import numpy as np
 
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.byte_sets import ByteSet
-from ascend_lang.emulator.checks.gm_races import Integers, Kind, Region
-from ascend_lang.emulator.checks.pipes import PipeTask
+from ascend_lang.emulator.checks.gm_races import GmRaces, Integers, Kind, Region, stamps_of
+from ascend_lang.emulator.checks.pipes import Clock, PipeTask
 from ascend_lang.emulator.checks.undefined import MARKER
 from ascend_lang.emulator.execution.core import PlainCore
 from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.fast.bail_out import BailOut
-from ascend_lang.emulator.fast.deferred_gm import DeferredGm
 from ascend_lang.emulator.fast.lockstep import LocalAccess, LockstepCore
 from ascend_lang.emulator.fast.per_core import Linear, PerCore, linear, per_core
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
+from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.memory.local import Bytes, LocalMemory
 from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, UndefinedScalar, UndefinedUse
 from ascend_lang.hardware.dtypes import ElementType
@@ -44,6 +42,7 @@ _MAX_PERIOD = 4
 _MAX_PATTERN = 20_000  # entries; a trip that does more has little to gain
 _MAX_ROWS = 2048
 _MAX_BYTES = 16384 * KIB  # of memory, over all the rows of a batch
+_LATEST = 1 << 62  # a tick that is later than any task's
 
 Body: TypeAlias = Callable[..., None]  # `body(core, counter, *variables)` runs one trip
 
@@ -152,6 +151,33 @@ class _ChunkMemories:
         return LocalMemory(self._data[: chunks * len(self._memory.data)], shadow)
 
 
+class _DeferredGm:
+    """The GM accesses of a batch, held back until its chunks prove independent."""
+
+    def __init__(self, rows: int) -> None:
+        self.accesses: list[tuple[PipeTask, Buffer, Kind, Region]] = []
+        self.stores: list[tuple[GlobalMemory, Region, Bytes]] = []
+        self._rows = np.arange(rows)
+        self._logs: dict[GlobalMemory, GmRaces] = {}
+
+    def hold(self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region) -> None:
+        """Keep an access for later, or bail out if it depends on another that is held.
+
+        A private race log decides that, with each row of the batch as a core of its own. Within a
+        row, a store may follow anything. A load may not follow a store, which has not yet landed.
+        """
+        if kind is Kind.ATOMIC:
+            raise BailOut("the order of atomic updates matters")
+        allocation, pipes = buffer.allocation, task.after.pipes
+        if allocation not in self._logs:
+            self._logs[allocation] = GmRaces(allocation.size, every_core=False)
+        after = Clock(pipes, (_LATEST if kind is Kind.WRITE else 0,) * len(pipes))
+        stamps = stamps_of(self._rows, task, 0)
+        if self._logs[allocation].record(kind, region, stamps, task._replace(after=after)):
+            raise BailOut("trips depend on each other through GM")
+        self.accesses.append((task, buffer, kind, region))
+
+
 class _SpeculativeCore(LockstepCore):
     """Runs a batch of chunks for a group of cores. It changes nothing else until `commit`."""
 
@@ -164,7 +190,7 @@ class _SpeculativeCore(LockstepCore):
         self.copy_checks_from(core)
         self.control, self.atomic, self.special = core.control, core.atomic, core.special.copy()
         self.pattern = []
-        self._gm = DeferredGm(self.rows)
+        self._gm = _DeferredGm(self.rows)
 
     def run(
         self,
@@ -242,10 +268,10 @@ class _SpeculativeCore(LockstepCore):
             self._refuse()
         super().write(pointer, element, value)
 
-    def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:
+    def _refuse(self, *arguments: object, **named: object) -> NoReturn:
         raise BailOut("this has an effect that cannot be held back")
 
-    output = update = run_threads = cross_core_set = _refuse
+    output = update = run_threads = _arrive = _refuse
 
 
 def _settings(core: LockstepCore) -> tuple[object, ...]:

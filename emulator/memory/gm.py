@@ -1,7 +1,5 @@
 """The allocations in GM, which all the cores of a device share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

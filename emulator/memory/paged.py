@@ -1,7 +1,5 @@
 """GM over bytes of the caller's, of which only the pages that a kernel touches are copied."""
 
-from __future__ import annotations
-
 import mmap
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The address space of a mesh. Each window lies at the same offset in every device's memory."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

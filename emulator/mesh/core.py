@@ -1,7 +1,5 @@
 """A core that can copy into its peers' windows, and signal and wait through flags."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 

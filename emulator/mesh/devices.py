@@ -1,7 +1,5 @@
 """The devices of a mesh, and the launch of one kernel on all of them."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +15,7 @@ from ascend_lang.emulator.fast.retry import run_attempts
 from ascend_lang.emulator.fast.strategy import Attempt, first_strategy
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.mesh.core import MeshCore
-from ascend_lang.emulator.mesh.fabric import Fabric, OneProcess, Processes, gather
+from ascend_lang.emulator.mesh.fabric import Fabric, Processes
 from ascend_lang.emulator.mesh.memory import DeviceMemory
 from ascend_lang.emulator.mesh.receiver import Receiver
 from ascend_lang.emulator.options import Mode, check_options
@@ -38,9 +36,9 @@ class DeviceCall(NamedTuple):
 class Devices:
     """Between launches, devices keep only their flags."""
 
-    def __init__(self, count: int, processes: Processes | None = None) -> None:
+    def __init__(self, count: int, processes: Processes) -> None:
         self.count = count
-        self.processes = processes or OneProcess()
+        self.processes = processes
         share = count // self.processes.count
         self.local = range(share * self.processes.index, share * (self.processes.index + 1))
         self.bytes_sent = np.zeros((count, count), np.int64)  # as [source, target]
@@ -77,7 +75,7 @@ class Devices:
         sizes = [sum(tensor.array.nbytes for tensor in tensors_in(each)) for each in arguments]
         rules = options.rules(max(sizes))
         progress = Progress(name, sum(call.blocks for call in calls), sum(sizes))
-        shares = gather(self.processes, "starting a kernel", [call.blocks for call in calls])
+        shares = self.processes.gather("starting a kernel", [call.blocks for call in calls])
         blocks = [count for share in shares for count in share]
         memories: dict[int, DeviceMemory]
         fabric: Fabric
@@ -102,7 +100,7 @@ class Devices:
         if "unwritten-output" not in rules.ignore:
             fabric.agree_on(_unwritten_output(memories, entry))
         fabric.agree_on(_shared_between_devices(memories))
-        sent = sum(gather(self.processes, "counting bytes", fabric.bytes_sent))
+        sent = sum(self.processes.gather("counting bytes", fabric.bytes_sent))
         write_back = write_back or WriteBack()
         write_back.assign(self.bytes_sent, self.bytes_sent + sent)
         for device, memory in memories.items():

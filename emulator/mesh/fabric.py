@@ -1,9 +1,7 @@
 """Carries the messages of one launch between devices, in this process or in others."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,29 +14,21 @@ from ascend_lang.emulator.mesh.messages import Message, WindowStore
 from ascend_lang.emulator.mesh.receiver import Receiver
 
 
-class Processes(Protocol):
-    """The processes that share a mesh. Each runs an equal, consecutive share of its devices."""
+class Processes:
+    """The processes that share a mesh. Each runs an equal, consecutive share of its devices.
 
-    @property
-    def index(self) -> int: ...
+    Here there is only one. `mpi.Ranks` has several.
+    """
 
-    @property
-    def count(self) -> int: ...
-
-    def exchange(self, topic: str, items: Sequence[Any]) -> list[Any]:
-        """Give each process its item, and get one from each. All must name the same topic."""
-
-
-class OneProcess:
     index, count = 0, 1
 
     def exchange(self, topic: str, items: Sequence[Any]) -> list[Any]:
+        """Give each process its item, and get one from each. All must name the same topic."""
         return list(items)
 
-
-def gather(processes: Processes, topic: str, item: Any) -> list[Any]:
-    """Every process's item."""
-    return processes.exchange(topic, [item] * processes.count)
+    def gather(self, topic: str, item: Any) -> list[Any]:
+        """Every process's item."""
+        return self.exchange(topic, [item] * self.count)
 
 
 class _Round(NamedTuple):
@@ -113,7 +103,7 @@ class Fabric:
 
     def agree_on(self, error: Exception | None) -> None:
         """Raise the first error that any process has found."""
-        _raise_first(gather(self._processes, "checking a launch", error))
+        _raise_first(self._processes.gather("checking a launch", error))
 
 
 def _report(launch: LaunchState, faults: Iterable[Fault]) -> None:

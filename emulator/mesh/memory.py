@@ -1,7 +1,5 @@
 """One device's GM during a launch."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What one device sends to another. Clocks travel with the bytes, for the race checks."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 

@@ -1,7 +1,5 @@
 """The ranks of an MPI job, as the processes of a mesh. MPI only carries messages."""
 
-from __future__ import annotations
-
 import atexit
 import functools
 import os
@@ -11,6 +9,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+
+from ascend_lang.emulator.mesh.fabric import Processes
 
 _LEAVING = "leaving"
 _LONGEST_NAP = 0.02  # seconds
@@ -24,13 +24,13 @@ if not select.select([sys.stdin], [], [], float(seconds))[0]:
 """
 
 
-class Ranks:
+class Ranks(Processes):
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._channel = _channel()
         self._channel.connect(timeout)
-        self.index: int = self._channel.comm.Get_rank()
-        self.count: int = self._channel.comm.Get_size()
+        self.index = self._channel.comm.Get_rank()
+        self.count = self._channel.comm.Get_size()
 
     def exchange(self, topic: str, items: Sequence[Any]) -> list[Any]:
         return self._channel.exchange(topic, items, self._timeout)

@@ -1,7 +1,5 @@
 """The receiving side of a device during one launch: its windows and its flags."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The faults that only a mesh can have."""
 
-from __future__ import annotations
-
 from ascend_lang.emulator.checks.gm_races import Conflict, Kind
 from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.faults import Fault, note_at

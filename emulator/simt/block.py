@@ -97,7 +97,7 @@ class ThreadBlock:
         """
         if taint is not None and np.count_nonzero(origins := among(taint, self.active)):
             where = self.first(origins)
-            fault = self.host.undefined_fault(int(self.spread(origins)[where]), use)
+            fault = self.host.origins.fault(int(self.spread(origins)[where]), use)
             self.report(fault, *where, target)
 
     def first(self, flags: Array) -> tuple[int, int]:

@@ -121,8 +121,10 @@ class ThreadExpressions:
         def forget(block: ThreadBlock) -> None:
             where = target(block)
             if isinstance(where, VariablePath):
-                origin = block.host.leftover(block.slots[where.slot].name, block.location)
-                block.write(where, Lanes(_number(block.read(where)).data, np.asarray(origin)))
+                origin = block.host.origins.leftover(block.slots[where.slot].name, block.location)
+                block.write(
+                    where, Lanes(_number(block.read(where)).data, np.asarray(origin, np.uint8))
+                )
             else:
                 memory.AddressedElements(block, where, dtype, write=True).forget()
 

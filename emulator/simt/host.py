@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.memory.local import LocalMemory
@@ -23,6 +24,7 @@ class SimtHost(Protocol):
     step_limit: int
     checks_behaviour: bool
     ub: LocalMemory
+    origins: Origins
 
     def report(self, fault: Fault, core_row: int = 0) -> None:
         """Raise the fault, unless its code is being ignored."""
@@ -31,15 +33,6 @@ class SimtHost(Protocol):
 
     def pause(self) -> None:
         """Call this now and then in a long function."""
-
-    def origin(self, number: int, buffer: Buffer, location: Location) -> int:
-        """The origin of a value that a load has just read from undefined bytes."""
-
-    def leftover(self, buffer: str, location: Location) -> np.uint8:
-        """The taint of bytes that the text marks as undefined."""
-
-    def undefined_fault(self, origin: int, use: str) -> Fault:
-        """`use` completes "undefined data ...", as in "reaches GM"."""
 
     def record(
         self,

@@ -101,7 +101,8 @@ class AddressedElements:
 
     def forget(self) -> None:
         """Mark the elements, which are in UB, as never written."""
-        self._set_shadow(self.block.host.leftover(self.buffer.name, self.block.location))
+        origin = self.block.host.origins.leftover(self.buffer.name, self.block.location)
+        self._set_shadow(np.uint8(origin))
 
     def write(self, value: Lanes) -> None:
         block, shared = self.block, self.buffer.allocation
@@ -167,7 +168,9 @@ class AddressedElements:
             origins = np.maximum(origins, (shadow >> 8 * byte).astype(np.uint8))
         renamed = np.zeros(256, np.uint8)
         for origin in np.flatnonzero(np.bincount(origins.ravel())[1:]) + 1:
-            renamed[origin] = self.block.host.origin(int(origin), self.buffer, self.block.location)
+            renamed[origin] = self.block.host.origins.loaded(
+                int(origin), self.buffer, self.block.location
+            )
         return renamed[origins]
 
     def _region(self) -> Region:

@@ -1,7 +1,5 @@
 """What a launch executed, and how long it is estimated to take."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """Runs a SIMD function without its data, to list the chip's instructions and their dependences."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,17 +9,16 @@ import numpy as np
 
 from ascend_lang.emulator.execution.events import SimdEvent
 from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.execution.simd.checked_unit import INT64
 from ascend_lang.emulator.execution.simd.dry_run import DryRun
 from ascend_lang.emulator.faults import FAULT_CODES
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
-from ascend_lang.emulator.machine import Accesses, BufferPointer
+from ascend_lang.emulator.machine import Accesses, BufferPointer, IndexedParts
 from ascend_lang.emulator.ops.costs import Cost, Port
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.timing import banks
-from ascend_lang.emulator.values import Mask, Placeholder, RegTensor
+from ascend_lang.emulator.values import Mask, Placeholder, RegTensor, first_lanes
 from ascend_lang.hardware.target import Target
 
 
@@ -133,20 +130,9 @@ class _ListingUnit(DryRun):
             else x
             for x, is_mask in zip(result if len(masks) > 1 else (result,), masks, strict=False)
         ]
-        self._add_steps(
-            instruction, reads, tuple(x for x in results if type(x) is ListedValue), loop
-        )
-        return tuple(results) if len(masks) > 1 else next(iter(results), None)
-
-    def _add_steps(
-        self,
-        instruction: Instruction,
-        reads: tuple[ListedValue, ...],
-        results: tuple[ListedValue, ...],
-        loop: tree.Loop | None,
-    ) -> None:
-        for number, cost in enumerate(instruction.steps, 1):
-            writes = results if number == len(instruction.steps) else (ListedValue(),)
+        written = tuple(x for x in results if type(x) is ListedValue)
+        for number, cost in enumerate(instruction.steps, 1):  # each step reads the one before
+            writes = written if number == len(instruction.steps) else (ListedValue(),)
             operation = ListedInstruction(instruction.name, cost, reads, writes, loop)
             if cost.port is Port.LOAD or cost.port is Port.STORE:
                 operation.bank = self._bank
@@ -154,36 +140,29 @@ class _ListingUnit(DryRun):
                     operation.cost = Cost(cost.port, cost.occupancy + extra, cost.latency + extra)
             self.items.append(operation)
             reads = writes
+        return tuple(results) if len(masks) > 1 else next(iter(results), None)
 
-    def load(self, pointer: BufferPointer, size: int, align: int) -> Any:
+    def load(self, pointer: BufferPointer, size: int, align: int) -> ListedValue:
         self._bank = banks.half_of(int(pointer.address), size)
         return _UNKNOWN
 
-    def store(self, pointer: BufferPointer, value: Any, size: int, *rest: Any) -> None:
+    def store(self, pointer: BufferPointer, value: object, size: int, *rest: object) -> None:
         self._bank = banks.half_of(int(pointer.address), size)
 
-    def gather(
-        self, base: BufferPointer, offsets: Any, lanes: int, size: int, align: int, mask: Any
-    ) -> Any:
-        self._conflict_cycles = _conflict_cycles(base, offsets, lanes, size, mask)
+    def gather(self, where: IndexedParts) -> ListedValue:
+        if isinstance(where.offsets, RegTensor):  # indices from the UB are taken not to conflict
+            if not isinstance(where.mask, Mask):
+                where = where._replace(mask=first_lanes(where.lanes, where.lanes))
+            self._conflict_cycles = banks.conflict_cycles(where.addresses(), where.size)
         return _UNKNOWN
 
-    def scatter(
-        self,
-        base: BufferPointer,
-        offsets: Any,
-        value: Any,
-        lanes: int,
-        size: int,
-        align: int,
-        mask: Any,
-    ) -> None:
-        self._conflict_cycles = _conflict_cycles(base, offsets, lanes, size, mask)
+    def scatter(self, where: IndexedParts, value: object) -> None:
+        self.gather(where)
 
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
         self.items.append(MemoryBarrier(earlier, later))
 
-    def number(self, value: Any) -> int:
+    def number(self, value: object) -> int:
         return int(next(self._scalars, 0))
 
     def enter_branch(self, condition: UndefinedScalar) -> bool:
@@ -191,12 +170,3 @@ class _ListingUnit(DryRun):
 
     def leave_branch(self, *assigned: Any) -> Iterable[Any]:
         return list(assigned)
-
-
-def _conflict_cycles(base: BufferPointer, offsets: Any, lanes: int, size: int, mask: Any) -> int:
-    if not isinstance(offsets, RegTensor):
-        return 0
-    addresses = int(base.address) + offsets.lanes(INT64)[:lanes]
-    if isinstance(mask, Mask):
-        addresses = addresses[mask.active(lanes)]
-    return banks.conflict_cycles(addresses, size)

@@ -1,7 +1,5 @@
 """Puts the work of every core's pipes on one clock."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field

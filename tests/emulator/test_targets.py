@@ -106,8 +106,8 @@ def through_l1(monkeypatch):
             ):
                 core.copy(target, source, 1, 256, 256, 256)
                 if flag and core.block_index % 2 in (0, 1):  # the test splits the group of cores
-                    core.set_flag(*flag, 0)
-                    core.wait_flag(*flag, 0)
+                    core.synchronise("set", flag[0], 0, flag[1])
+                    core.synchronise("wait", flag[0], 0, flag[1])
 
         program = emulator.load(kernel("__gm__ float* X, __gm__ float* Y", ""))
         entry = program._cache.entry("k")._replace(run=code)

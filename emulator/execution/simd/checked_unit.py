@@ -1,14 +1,11 @@
 """The checks on a SIMD function's accesses to the UB, apart from what is done with the data."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks import bounds, byte_sets
 from ascend_lang.emulator.checks.barriers import AccessOrder, VectorAccess, repeated_index
@@ -20,11 +17,10 @@ from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Accesses, Argument, Buffer, BufferPointer
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import ScalarValue, UndefinedScalar, UndefinedUse
-from ascend_lang.emulator.values import Mask
+from ascend_lang.emulator.values import Array, Mask
 
 VEC_LOAD, VEC_STORE = int(Accesses.VEC_LOAD), int(Accesses.VEC_STORE)
 SCALAR_LOAD, SCALAR_STORE = int(Accesses.SCALAR_LOAD), int(Accesses.SCALAR_STORE)
-INT64, UINT8 = np.dtype(np.int64), np.dtype(np.uint8)
 
 
 class CheckedUnit(Processor):
@@ -111,15 +107,15 @@ class CheckedUnit(Processor):
         assert access is not None
         return access
 
-    def check_lanes(
-        self, buffer: Buffer, addresses: NDArray[np.int64], size: int, align: int, kind: int
+    def check_parts(
+        self, buffer: Buffer, addresses: Array, size: int, kind: int
     ) -> VectorAccess | None:
         """A gather or a scatter, given the addresses of its active lanes."""
         if not len(addresses):
             return None
         action = "a gather reads" if kind == VEC_LOAD else "a scatter writes"
-        if (skewed := addresses % align != 0).any():
-            self.report(bounds.misaligned(buffer, int(addresses[skewed.argmax()]), align))
+        if (skewed := addresses % size != 0).any():
+            self.report(bounds.misaligned(buffer, int(addresses[skewed.argmax()]), size))
         # A block that a gather begins inside its buffer may end outside, like any other load.
         last = buffer.end - (1 if kind == VEC_LOAD else size)
         if (outside := (addresses < buffer.start) | (addresses > last)).any():

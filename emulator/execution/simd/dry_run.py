@@ -1,7 +1,5 @@
 """Runs a SIMD function a second time, without its data, to learn something about it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ascend_lang.emulator.checks.undefined import Origins

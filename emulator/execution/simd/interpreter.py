@@ -1,7 +1,5 @@
 """The plain way to run a SIMD function: one instruction at a time, on one core."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,20 +10,18 @@ from ascend_lang.emulator.checks.barriers import VectorAccess
 from ascend_lang.emulator.checks.undefined import PAST_BUFFER
 from ascend_lang.emulator.execution.processor import VectorCall
 from ascend_lang.emulator.execution.simd.checked_unit import (
-    INT64,
     SCALAR_LOAD,
     SCALAR_STORE,
-    UINT8,
     VEC_LOAD,
     VEC_STORE,
     CheckedUnit,
 )
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState
-from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
+from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, IndexedParts
 from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
-from ascend_lang.emulator.values import Mask, RegTensor, Taint, join, splat, tidy
-from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.emulator.values import Array, Mask, RegTensor, Taint, splat, tidy
+from ascend_lang.hardware.dtypes import S64, U8, ElementType
 
 
 def interpret(
@@ -84,47 +80,34 @@ class Interpreter(CheckedUnit):
         chosen = np.flatnonzero(np.repeat(mask.active(lanes), size // lanes))
         self._write(access, int(pointer.address) + chosen, value, chosen, mask)
         if (unsure := mask.taint_of(lanes)) is not None:
-            self._mark_undefined(
-                pointer.buffer,
-                int(pointer.address) + np.arange(size),
-                np.repeat(unsure, size // lanes),
-            )
+            # An undefined mask has decided whether these bytes were written.
+            buffer, addresses = pointer.buffer, int(pointer.address) + np.arange(size)
+            self._ub.reserve(buffer.end)
+            inside = (addresses >= buffer.start) & (addresses < buffer.end)
+            taint = np.repeat(unsure, size // lanes)
+            np.maximum.at(self._ub.shadow[0], addresses[inside], taint[inside])
 
-    def gather(
-        self, base: BufferPointer, offsets: RegTensor, lanes: int, size: int, align: int, mask: Mask
-    ) -> RegTensor:
-        addresses, chosen = self._lanes(base, offsets, lanes, size, mask)
+    def gather(self, where: IndexedParts) -> RegTensor:
+        _, offsets, mask, lanes, size = where
+        access, addresses, chosen = self._indexed(where, VEC_LOAD)
         data, taint = np.zeros(lanes * size, np.uint8), np.zeros(lanes * size, np.uint8)
-        access = self.check_lanes(base.buffer, addresses, size, align, VEC_LOAD)
         loads = offsets.loads | mask.loads
         if access is not None:
-            parts = self._read(access, (addresses[:, None] + np.arange(size)).ravel(), loads)
+            parts = self._read(access, addresses, loads)
             data[chosen], loads = parts.data, parts.loads
             taint[chosen] = 0 if parts.taint is None else parts.taint
-        unsure = mask.taint_of(lanes)
-        result = RegTensor(
-            data, tidy(join(taint, None if unsure is None else np.repeat(unsure, size)))
-        )
+        if (unsure := mask.taint_of(lanes)) is not None:
+            taint = np.maximum(taint, np.repeat(unsure, size))
+        result = RegTensor(data, tidy(taint))
         result.loads = loads
         return result
 
-    def scatter(
-        self,
-        base: BufferPointer,
-        offsets: RegTensor,
-        value: RegTensor,
-        lanes: int,
-        size: int,
-        align: int,
-        mask: Mask,
-    ) -> None:
-        self._require_defined(mask.taint_of(lanes), "decides where a scatter writes")
-        addresses, chosen = self._lanes(base, offsets, lanes, size, mask)
-        access = self.check_lanes(base.buffer, addresses, size, align, VEC_STORE)
-        if access is not None and offsets.loads:
+    def scatter(self, where: IndexedParts, value: RegTensor) -> None:
+        self._require_defined(where.mask.taint_of(where.lanes), "decides where a scatter writes")
+        access, addresses, chosen = self._indexed(where, VEC_STORE)
+        if access is not None and where.offsets.loads:
             access.indexed = True
-        where = (addresses[:, None] + np.arange(size)).ravel()
-        self._write(access, where, value, chosen, mask, offsets.loads)
+        self._write(access, addresses, value, chosen, where.mask, where.offsets.loads)
 
     def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         access = self.check_scalar(pointer, element.bytes, SCALAR_LOAD)
@@ -156,9 +139,7 @@ class Interpreter(CheckedUnit):
         origin = self._branches.pop()
         return [_tainted(value, origin) for value in assigned]
 
-    def _read(
-        self, access: VectorAccess, where: slice | NDArray[np.int64], sources: int = 0
-    ) -> RegTensor:
+    def _read(self, access: VectorAccess, where: slice | Array, sources: int = 0) -> RegTensor:
         self._ub.reserve(access.bytes.end)
         taint = self._ub.shadow[0, where]
         buffer = access.buffer
@@ -182,9 +163,9 @@ class Interpreter(CheckedUnit):
     def _write(
         self,
         access: VectorAccess | None,
-        where: slice | NDArray[np.int64],
+        where: slice | Array,
         value: RegTensor,
-        chosen: slice | NDArray[np.int64],
+        chosen: slice | Array,
         mask: Mask | None,
         sources: int = 0,
     ) -> None:
@@ -192,31 +173,21 @@ class Interpreter(CheckedUnit):
             return
         self.order.record(access, sources | value.loads | (mask.loads if mask else 0))
         self._ub.reserve(access.bytes.end)
-        self._ub.data[0, where] = value.lanes(UINT8)[chosen]
+        self._ub.data[0, where] = value.lanes(U8.numpy)[chosen]
         taint = value.taint_of(value.size)
-        decided_by = self._branches[-1]
-        self._ub.shadow[0, where] = (
-            decided_by if taint is None else np.maximum(taint[chosen], decided_by)
-        )
+        origin = self._branches[-1]
+        self._ub.shadow[0, where] = origin if taint is None else np.maximum(taint[chosen], origin)
 
-    def _mark_undefined(
-        self, buffer: Buffer, addresses: NDArray[np.int64], taint: NDArray[np.uint8]
-    ) -> None:
-        """Make bytes undefined, because an undefined mask decided whether they were written."""
-        self._ub.reserve(buffer.end)
-        inside = (addresses >= buffer.start) & (addresses < buffer.end)
-        shadow, addresses = self._ub.shadow[0], addresses[inside]
-        shadow[addresses] = np.maximum(shadow[addresses], taint[inside])
-
-    def _lanes(
-        self, base: BufferPointer, offsets: RegTensor, lanes: int, size: int, mask: Mask
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The addresses of the active lanes, and the places of their bytes in the register."""
+    def _indexed(self, where: IndexedParts, kind: int) -> tuple[VectorAccess | None, Array, Array]:
+        """The checked access, and for each of its bytes, its address and place in the register."""
+        _, offsets, mask, lanes, size = where
         active = mask.active(lanes)
-        if (taint := offsets.taint_of(offsets.size // INT64.itemsize)) is not None:
+        if (taint := offsets.taint_of(offsets.size // S64.bytes)) is not None:
             self._require_defined(taint[:lanes] * active, "reaches an address")
-        addresses = int(base.address) + offsets.lanes(INT64)[:lanes][active]
-        return addresses, np.flatnonzero(np.repeat(active, size))
+        starts = where.addresses()
+        access = self.check_parts(where.base.buffer, starts, size, kind)
+        addresses = (starts[:, None] + np.arange(size)).ravel()
+        return access, addresses, np.flatnonzero(np.repeat(active, size))
 
     def _require_defined(self, taint: Taint, use: str) -> None:
         if taint is not None and taint.any():

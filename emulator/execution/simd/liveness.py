@@ -6,8 +6,6 @@ the *suspect* ones carry `MARKER` as their origin. The instructions' own rules f
 then show whether the marker reaches a store.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -16,9 +14,10 @@ from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.undefined import MARKER
 from ascend_lang.emulator.execution.processor import Rules, VectorCall
 from ascend_lang.emulator.execution.simd.dry_run import DryRun
-from ascend_lang.emulator.machine import BufferPointer
+from ascend_lang.emulator.machine import BufferPointer, IndexedParts
 from ascend_lang.emulator.scalars import UNSET, ScalarValue, UndefinedScalar, UndefinedUse
 from ascend_lang.emulator.values import Mask, RegTensor, Taint
+from ascend_lang.hardware.dtypes import S64
 
 
 class _Used(Exception):
@@ -75,24 +74,14 @@ class _Probe(DryRun):
         stored = None if taint is None else taint[:size].reshape(lanes, -1).max(axis=1)
         _require_unused(stored if mask is None else mask.select_taint(lanes, stored, None))
 
-    def gather(
-        self, base: BufferPointer, offsets: RegTensor, lanes: int, size: int, align: int, mask: Mask
-    ) -> RegTensor:
-        self.store(base, offsets, 8 * lanes, align, mask, lanes)
+    def gather(self, where: IndexedParts) -> RegTensor:
+        base, offsets, mask, lanes, size = where
+        self.store(base, offsets, S64.bytes * lanes, 1, mask, lanes)  # an index counts as used
         return RegTensor(np.zeros(lanes * size, np.uint8), np.full(lanes, UNSET, np.uint8))
 
-    def scatter(
-        self,
-        base: BufferPointer,
-        offsets: RegTensor,
-        value: RegTensor,
-        lanes: int,
-        size: int,
-        align: int,
-        mask: Mask,
-    ) -> None:
-        self.store(base, offsets, 8 * lanes, align, mask, lanes)
-        self.store(base, value, size * lanes, align, mask, lanes)
+    def scatter(self, where: IndexedParts, value: RegTensor) -> None:
+        self.gather(where)
+        self.store(where.base, value, where.size * where.lanes, 1, where.mask, where.lanes)
 
     def number(self, value: RegTensor) -> int:
         raise _Used

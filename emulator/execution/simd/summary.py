@@ -1,7 +1,5 @@
 """What one call of a SIMD function did, as the rest of the core needs to know it."""
 
-from __future__ import annotations
-
 import bisect
 import functools
 from collections.abc import Hashable, Sequence

@@ -1,7 +1,5 @@
 """What statements read, write and wait for, as far as the tree shows it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from ascend_lang.emulator.execution.translate.expressions import (

@@ -4,8 +4,6 @@ In that text, `m` is the `Processor` that runs it, `v3` is a variable of the pro
 object from the `Namespace`.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

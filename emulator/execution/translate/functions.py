@@ -4,8 +4,6 @@ A function that may wait for another core becomes a generator. Each statement fi
 its line, for reports, and each trip of a loop counts a step. See expressions.py for the names.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias

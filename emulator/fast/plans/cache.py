@@ -4,8 +4,6 @@ A call is looked up by its function and by those of its arguments that are not i
 either an outcome or a guard (see formulas.py), whose value for this call leads to the next entry.
 """
 
-from __future__ import annotations
-
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence

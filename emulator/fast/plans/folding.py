@@ -1,7 +1,5 @@
 """Runs an accumulator's chain of steps, `total = op(total, x)`, as one call of numpy."""
 
-from __future__ import annotations
-
 import inspect
 from collections import Counter
 from collections.abc import Hashable, Sequence

@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Argument
-from ascend_lang.emulator.scalars import Number, Result, ScalarValue, Symbolic, lift
+from ascend_lang.emulator.scalars import Number, Result, ScalarValue, Symbolic, concretise, lift
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.values import Placeholder
 from ascend_lang.hardware.dtypes import ElementType
@@ -73,7 +73,7 @@ class Formula(Symbolic, Placeholder):
         for operand in _formulas(operands):
             self.parts |= {operand, *operand.parts}
         self.tests = 0  # how many guards have been made from it
-        self.value: Any = None  # its number, once the guards fix that
+        self.value: ScalarValue | None = None  # its number, once the guards fix that
 
     def map(self, function: Callable[..., Result], *operands: ScalarValue) -> Result | Symbolic:
         operands = tuple(
@@ -105,7 +105,7 @@ class Formula(Symbolic, Placeholder):
                 for operand in unknown:
                     operand.tests += 1
             self.value = Evaluation(context.arguments).value(self)
-        return self.value
+        return concretise(self.value)
 
     def specialise(self) -> NoReturn:
         raise NeedsValues(self.inputs)

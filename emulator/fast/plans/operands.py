@@ -3,8 +3,6 @@
 Every value in a plan is [core, instruction, lane], or broadcasts to that.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A traced call of a SIMD function, ready to run on many cores at once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Runs a core's SIMD functions through plans, where they have one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Sequence
 
 from ascend_lang.emulator.execution.processor import VectorCall

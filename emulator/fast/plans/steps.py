@@ -1,14 +1,11 @@
 """The steps of a plan. Each runs one traced batch of instructions, on many cores at once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ascend_lang.emulator.checks.undefined import PAST_BUFFER
-from ascend_lang.emulator.execution.simd.checked_unit import INT64, UINT8
 from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.per_core import spread
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
@@ -24,6 +21,7 @@ from ascend_lang.emulator.fast.plans.tracer import Batch
 from ascend_lang.emulator.memory.local import Bytes, LocalMemory
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.values import Array, Mask, RegTensor, Taint, join, tidy
+from ascend_lang.hardware.dtypes import S64, U8
 
 
 class PlanStep:
@@ -150,21 +148,19 @@ class IndexedStep(PlanStep):
 
     def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
         super().__init__(batch, sizes)
-        self.buffer, self.lanes, self.size, self.align, _ = batch.details
+        self.buffer, self.lanes, self.size, _ = batch.details
         self.count = len(batch.operands)
         self.overhang = self.size - 1 if batch.kind == "gather" else 0  # bytes past the buffer
 
     def addresses(self, base: RegTensor, offsets: RegTensor, mask: Mask) -> tuple[Array, Array]:
         """Each lane's address, as [core, instruction, lane], and whether it is active."""
         active, buffer = mask.active(self.lanes), self.buffer
-        taint = offsets.taint_of(offsets.size // INT64.itemsize)
+        taint = offsets.taint_of(offsets.size // S64.bytes)
         if taint is not None and (taint[..., : self.lanes] * active).any():
             raise BailOut("an index is undefined")
-        wanted = base.data + offsets.lanes(INT64)[..., : self.lanes]
+        wanted = base.data + offsets.lanes(S64.numpy)[..., : self.lanes]
         last = buffer.end - self.size + self.overhang
-        if (
-            ((wanted < buffer.start) | (wanted > last) | (wanted % self.align != 0)) & active
-        ).any():
+        if (((wanted < buffer.start) | (wanted > last) | (wanted % self.size != 0)) & active).any():
             raise BailOut("an index is out of range or misaligned")
         addresses = np.where(active, wanted, buffer.start)
         return addresses.reshape((1,) * (3 - addresses.ndim) + addresses.shape), active
@@ -244,7 +240,7 @@ def _take_parts(memory: Bytes, addresses: Array, size: int) -> Bytes:
 
 
 def _bytes_of(value: RegTensor) -> Array:
-    data = value.lanes(UINT8)
+    data = value.lanes(U8.numpy)
     return data if data.strides[-1] == 1 else np.ascontiguousarray(data)
 
 

@@ -9,17 +9,18 @@ that it overlaps. Running the batches in order therefore keeps every dependence,
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from ascend_lang.emulator.checks import bounds, byte_sets
 from ascend_lang.emulator.checks.barriers import VectorAccess
+from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import Rules, VectorCall
-from ascend_lang.emulator.execution.simd.checked_unit import INT64, VEC_LOAD, VEC_STORE, CheckedUnit
+from ascend_lang.emulator.execution.simd.checked_unit import VEC_LOAD, VEC_STORE, CheckedUnit
 from ascend_lang.emulator.fast.plans.formulas import Formula, NeedsValues, Retrace, TraceContext
-from ascend_lang.emulator.machine import BufferPointer
+from ascend_lang.emulator.machine import BufferPointer, IndexedParts
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
 from ascend_lang.emulator.values import Mask, Placeholder, RegTensor, splat
@@ -28,6 +29,7 @@ from ascend_lang.hardware.dtypes import S64, ElementType
 MAX_TRACED_STEPS = 5_000_000  # bounds the memory that one trace takes
 
 BatchKind: TypeAlias = Literal["compute", "input", "load", "store", "gather", "scatter"]
+Details: TypeAlias = tuple[Any, ...]  # what the instructions of a batch share; see steps.py
 
 
 class Untraceable(Exception):
@@ -40,7 +42,7 @@ class Batch:
 
     index: int
     kind: BatchKind
-    details: tuple[Any, ...]  # what all of its instructions share
+    details: Details
     operands: list[tuple[Any, ...]] = field(default_factory=list)  # a tuple for each instruction
     accesses: list[VectorAccess] = field(default_factory=list)
     formulas: list[Formula] = field(default_factory=list)
@@ -63,6 +65,9 @@ class Traced(Placeholder):
         if results == 1:
             return Traced(self.unit, (batch.index, 0), position, loads)
         return tuple(Traced(self.unit, (batch.index, n), position, loads) for n in range(results))
+
+
+Held: TypeAlias = RegTensor | Mask | Traced  # what a register or a mask holds while tracing
 
 
 class Tracer(CheckedUnit):
@@ -111,7 +116,7 @@ class Tracer(CheckedUnit):
         return Traced(self, (batch.index, 0), len(batch.operands) - 1, 0)
 
     def join(
-        self, kind: BatchKind, details: tuple[Any, ...], operands: tuple[Any, ...], after: int = -1
+        self, kind: BatchKind, details: Details, operands: tuple[Any, ...], after: int = -1
     ) -> tuple[Batch, int]:
         """Add an instruction to a batch later than `after`. Also gives the loads that feed it."""
         key: list[Hashable] = [kind, details]
@@ -134,17 +139,17 @@ class Tracer(CheckedUnit):
         batch.operands.append(operands)
         return batch, loads
 
-    def load(self, pointer: BufferPointer, size: int, align: int) -> Any:
+    def load(self, pointer: BufferPointer, size: int, align: int) -> Traced:
         access = self.check_load(pointer, size, align)
         return self._schedule("load", (size, pointer.buffer), (), access)
 
     def store(
         self,
         pointer: BufferPointer,
-        value: Any,
+        value: RegTensor | Traced,
         size: int,
         align: int,
-        mask: Any = None,
+        mask: Mask | Traced | None = None,
         lanes: int = 1,
     ) -> None:
         if mask is None or (isinstance(mask, Mask) and mask.taint is None):
@@ -159,59 +164,34 @@ class Tracer(CheckedUnit):
         assert access is not None
         self._schedule("store", (size, None, lanes), (value, mask), access)
 
-    def gather(
-        self, base: BufferPointer, offsets: Any, lanes: int, size: int, align: int, mask: Any
-    ) -> Any:
-        access = self._check_indexed(base, offsets, lanes, size, align, mask, VEC_LOAD)
-        details = (base.buffer, lanes, size, align)
-        return self._schedule("gather", details, (_base(base), offsets, mask), access)
+    def gather(self, where: IndexedParts) -> Traced:
+        return self._indexed("gather", VEC_LOAD, where)
 
-    def scatter(
-        self,
-        base: BufferPointer,
-        offsets: Any,
-        value: Any,
-        lanes: int,
-        size: int,
-        align: int,
-        mask: Any,
-    ) -> None:
-        access = self._check_indexed(base, offsets, lanes, size, align, mask, VEC_STORE)
-        details = (base.buffer, lanes, size, align)
-        self._schedule("scatter", details, (_base(base), offsets, mask, value), access)
+    def scatter(self, where: IndexedParts, value: RegTensor | Traced) -> None:
+        self._indexed("scatter", VEC_STORE, where, value)
 
-    def _check_indexed(
-        self,
-        base: BufferPointer,
-        offsets: Any,
-        lanes: int,
-        size: int,
-        align: int,
-        mask: Any,
-        kind: int,
-    ) -> VectorAccess:
-        buffer = base.buffer
-        if any(isinstance(value, Traced) or value.taint is not None for value in (offsets, mask)):
-            whole = byte_sets.span(buffer.start, buffer.end)
-            anywhere = self._access(kind, buffer, whole)
-            anywhere.indexed = anywhere.unknown = True
-            return anywhere
-        addresses = int(base.address) + offsets.lanes(INT64)[:lanes][mask.active(lanes)]
-        access = self.check_lanes(buffer, addresses, size, align, kind)
-        return access or self._access(kind, buffer, byte_sets.span(buffer.start, buffer.start))
+    def _indexed(
+        self, batch_kind: BatchKind, kind: int, where: IndexedParts, *value: RegTensor | Traced
+    ) -> Traced:
+        (buffer, address), offsets, mask, lanes, size = where
+        if any(isinstance(x, Traced) or x.taint is not None for x in (offsets, mask)):
+            access = self._access(kind, buffer, byte_sets.span(buffer.start, buffer.end))
+            access.indexed = access.unknown = True
+        else:
+            checked = self.check_parts(buffer, where.addresses(), size, kind)
+            access = checked or self._access(kind, buffer, ByteSet(buffer.start, 0))
+        operands = (splat(address, S64, 1), offsets, mask, *value)
+        return self._schedule(batch_kind, (buffer, lanes, size), operands, access)
 
     def _schedule(
-        self,
-        kind: BatchKind,
-        details: tuple[Any, ...],
-        operands: tuple[Any, ...],
-        access: VectorAccess,
+        self, kind: BatchKind, details: Details, operands: Sequence[Held], access: VectorAccess
     ) -> Traced:
+        """Add an access to a batch that comes after all those that it depends on."""
         sources = 0
         for operand in operands:
             sources |= operand.loads
         loads, after = self.order.record(access, sources)
-        batch, _ = self.join(kind, (*details, self.at), operands, after)
+        batch, _ = self.join(kind, (*details, self.at), tuple(operands), after)
         batch.accesses.append(access)
         access.step = batch.index
         return Traced(self, (batch.index, 0), len(batch.operands) - 1, loads)
@@ -222,7 +202,7 @@ class Tracer(CheckedUnit):
     def read(self, pointer: BufferPointer, element: ElementType) -> NoReturn:
         raise Untraceable("it makes a scalar load")
 
-    def number(self, value: Any) -> NoReturn:
+    def number(self, value: Held) -> NoReturn:
         raise Untraceable("an address depends on a register")
 
     def print(self, text: str | Symbolic) -> NoReturn:
@@ -244,7 +224,3 @@ def _concretised(operand: Any, numbers_too: bool) -> Any:
     if isinstance(operand, BufferPointer) and isinstance(operand.address, Formula):
         return BufferPointer(operand.buffer, int(operand.address))
     return operand.concretise() if numbers_too and isinstance(operand, Formula) else operand
-
-
-def _base(pointer: BufferPointer) -> RegTensor:
-    return splat(pointer.address, S64, 1)

@@ -37,7 +37,7 @@ def _copy(
 def _then_drain(call: VendorCall, run: Run) -> Instruction:
     def run_and_drain(core: Core, *operands: Any) -> None:
         run(core, *operands)
-        core.pipe_barrier(None)
+        core.synchronise("barrier", None)
 
     return Instruction(run_and_drain if call.name.endswith("_sync") else run)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.machine import BufferPointer, VectorUnit
+from ascend_lang.emulator.machine import BufferPointer, IndexedParts, VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
@@ -64,7 +64,7 @@ def _gather(call: RegisterCall) -> Instruction:
     def run(unit: VectorUnit, base: BufferPointer, index: RegTensor, mask: Mask) -> RegTensor:
         unit.require_aligned(base, BLOCK_BYTES)
         offsets = _offsets(index_type, lanes, width, index)
-        gathered = unit.gather(base, offsets, lanes, width, width, mask)
+        gathered = unit.gather(IndexedParts(base, offsets, mask, lanes, width))
         return _bytes_to_halves(gathered) if width == 1 else gathered
 
     return Instruction(run, _steps(call, costs.DOUBLE_LOAD))
@@ -85,7 +85,7 @@ def _scatter(call: RegisterCall) -> Instruction:
         unit.require_aligned(base, BLOCK_BYTES)
         value = _even_bytes(source) if width == 1 else source
         offsets = _offsets(index_type, lanes, width, index)
-        unit.scatter(base, offsets, value, lanes, width, width, mask)
+        unit.scatter(IndexedParts(base, offsets, mask, lanes, width), value)
 
     return Instruction(run, _steps(call, costs.DOUBLE_STORE))
 
@@ -109,7 +109,7 @@ def _gather_blocks(call: RegisterCall) -> Instruction:
     def run(unit: VectorUnit, base: BufferPointer, index: RegTensor, mask: Mask) -> RegTensor:
         unit.require_aligned(base, BLOCK_BYTES)
         offsets = _offsets(U32, BLOCKS, 1, index)
-        return unit.gather(base, offsets, BLOCKS, BLOCK_BYTES, BLOCK_BYTES, _first_words(mask))
+        return unit.gather(IndexedParts(base, offsets, _first_words(mask), BLOCKS, BLOCK_BYTES))
 
     return Instruction(run, (costs.DOUBLE_LOAD,))
 
@@ -146,7 +146,7 @@ def _load_blocks(call: RegisterCall) -> Instruction:
     def run(unit: VectorUnit, pointer: BufferPointer, block_stride: Any, *rest: Any) -> Any:
         base, following = where.locate(pointer, *rest[:-1])
         offsets, blocks = _strided(int(block_stride), BLOCK_BYTES), _any_in_block(lanes, rest[-1])
-        value = unit.gather(base, offsets, BLOCKS, BLOCK_BYTES, BLOCK_BYTES, blocks)
+        value = unit.gather(IndexedParts(base, offsets, blocks, BLOCKS, BLOCK_BYTES))
         return (value, following) if where.advances else value
 
     return Instruction(run, (costs.DOUBLE_LOAD,), access=where.access)
@@ -169,7 +169,7 @@ def _store_blocks(call: RegisterCall) -> Instruction:
         base, following = where.locate(pointer, *rest[:-1])
         unit.require_aligned(base, BLOCK_BYTES)
         offsets = _strided(int(block_stride), width)
-        unit.scatter(base, offsets, source, REGISTER_BYTES // width, width, width, rest[-1])
+        unit.scatter(IndexedParts(base, offsets, rest[-1], REGISTER_BYTES // width, width), source)
         return following if where.advances else None
 
     return Instruction(run, (costs.DOUBLE_STORE,), access=where.access)

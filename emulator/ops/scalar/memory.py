@@ -8,6 +8,7 @@ from ascend_lang.emulator.numerics.atomics import UPDATES
 from ascend_lang.emulator.numerics.elements import INTEGERS
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.scalar.functions import on_scalars
+from ascend_lang.emulator.scalars import lift
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64
 
 uncached = Table("", CodeContext.SCALAR)
@@ -42,7 +43,7 @@ def _atomic(call: VendorCall) -> Instruction:
     change = on_scalars(UPDATES[operation], element)
 
     def run(core: Core, address: BufferPointer, *operands: Any) -> Any:
-        return core.update(address, element, change, *operands)
+        return core.update(address, element, lambda old: lift(change, old, *operands))
 
     return Instruction(run)
 

@@ -1,11 +1,11 @@
 """Flags, barriers and mutexes, between pipes and between cores."""
 
-from typing import Any
-
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core, Waiting
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.hardware.target import Pipe
+
+_SYNC_ALL_FLAG = 14  # the cross-core flag that the vendor's SyncAll uses
 
 table = Table("", CodeContext.SCALAR, partial=True)
 
@@ -36,9 +36,8 @@ def _flag(call: VendorCall) -> Instruction:
     source, target = (_pipe(call, name) for name in names)
     if source is target:
         call.refuse("needs two different pipes; PipeBarrier orders one pipe")
-    if "wait" in call.name.lower():
-        return Instruction(lambda core, *given: core.wait_flag(source, target, int(given[-1])))
-    return Instruction(lambda core, *given: core.set_flag(source, target, int(given[-1])))
+    kind = "wait" if "wait" in call.name.lower() else "set"
+    return Instruction(lambda core, *given: core.synchronise(kind, source, int(given[-1]), target))
 
 
 @table.define("AscendC::PipeBarrier", "<pipe_t pipe>()")
@@ -48,12 +47,12 @@ def _pipe_barrier(call: VendorCall) -> Instruction:
     if name == "PIPE_S":
         call.refuse("does not take PIPE_S: scalar code already runs in order")
     pipe = None if name == "PIPE_ALL" else _pipe(call, name)
-    return Instruction(lambda core, *_: core.pipe_barrier(pipe))
+    return Instruction(lambda core, *_: core.synchronise("barrier", pipe))
 
 
 @table.define("asc_sync asc_sync_vec", "()")
 def _drain(call: VendorCall) -> Instruction:
-    return Instruction(lambda core: core.pipe_barrier(None))
+    return Instruction(lambda core: core.synchronise("barrier", None))
 
 
 @table.define("AscendC::DataSyncBarrier", "<MemDsbT kind>()")
@@ -67,9 +66,8 @@ def _data_barrier(call: VendorCall) -> Instruction:
 @table.define("asc_lock asc_unlock", "(pipe_t pipe, uint8_t id)")
 def _mutex(call: VendorCall) -> Instruction:
     pipe = _pipe(call, _given(call, "pipe"))
-    if call.name.lower().endswith("unlock"):
-        return Instruction(lambda core, *given: core.unlock(pipe, int(given[-1])))
-    return Instruction(lambda core, *given: core.lock(pipe, int(given[-1])))
+    kind = "unlock" if call.name.lower().endswith("unlock") else "lock"
+    return Instruction(lambda core, *given: core.synchronise(kind, pipe, int(given[-1])))
 
 
 @table.define("AscendC::SyncAll", "<bool vectorOnly = 1>()")
@@ -78,7 +76,9 @@ def _sync_all(call: VendorCall) -> Instruction:
         call.refuse("with the cube unit is not emulated", unsupported=True)
 
     def run(core: Core) -> Waiting:
-        yield from core.sync_all()
+        core.synchronise("barrier", None)
+        core.synchronise("cross-core set", Pipe.MTE3, _SYNC_ALL_FLAG)
+        yield from core.cross_core_wait(_SYNC_ALL_FLAG)
 
     return Instruction(run, waits=True)
 
@@ -92,14 +92,10 @@ def _all_cores(call: VendorCall) -> None:
 def _cross_core_set(call: VendorCall) -> Instruction:
     _all_cores(call)
     pipe = _pipe(call, call["pipe"])
-    return Instruction(lambda core, flag: core.cross_core_set(pipe, int(flag)))
+    return Instruction(lambda core, flag: core.synchronise("cross-core set", pipe, int(flag)))
 
 
 @table.define("AscendC::CrossCoreWaitFlag", "<int mode = 0, pipe_t pipe = PIPE_S>(uint16_t id)")
 def _cross_core_wait(call: VendorCall) -> Instruction:
     _all_cores(call)
-
-    def run(core: Core, flag: Any) -> Waiting:
-        yield from core.cross_core_wait(int(flag))
-
-    return Instruction(run, waits=True)
+    return Instruction(lambda core, flag: core.cross_core_wait(int(flag)), waits=True)
