@@ -39,12 +39,7 @@ from ascend_lang.emulator.machine import (
     Waiting,
 )
 from ascend_lang.emulator.memory.gm import NULL_GM
-from ascend_lang.emulator.scalars import (
-    IntegerValue,
-    ScalarValue,
-    Symbolic,
-    fingerprint,
-)
+from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, Symbolic, fingerprint
 from ascend_lang.emulator.simt import entry as simt
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS

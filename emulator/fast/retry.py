@@ -1,7 +1,7 @@
 """Runs a launch the fastest way that gives the plain executor's result.
 
 An attempt starts from the caller's arrays and changes nothing outside itself. If it bails out or
-meets a fault, the next attempt batches less. So every report comes from a core that ran alone, one
+meets a fault, the next attempt batches less. So a report comes from a core that ran alone, one
 instruction at a time.
 """
 

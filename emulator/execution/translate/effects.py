@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ascend_lang.emulator.execution.translate.expressions import (
-    is_gm,
-    is_volatile_gm,
-)
+from ascend_lang.emulator.execution.translate.expressions import is_gm, is_volatile_gm
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext, OperandUse
 from ascend_lang.emulator.ir.ctype import Space
