@@ -38,7 +38,6 @@ class ThreadBlock:
     ) -> None:
         self.slots = slots
         self.host = host
-        self.shape = shape
         self.threads = shape[0] * shape[1] * shape[2]
         self.warps = -(-self.threads // WARP_THREADS)
         self.cores = len(host.cores)

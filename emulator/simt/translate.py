@@ -52,7 +52,7 @@ class GraphBuilder:
         self.graph = FlowGraph()
         self.expressions = ThreadExpressions(self)
         self.slots: dict[tree.Variable, int] = {}
-        self.scopes: list[list[Slot]] = []  # the variables of each open block of C++
+        self.scopes: list[list[Slot]] = []  # the variables of each open C++ block
         self.around: list[
             Branch | LoopLabels | InlinedCall
         ] = []  # what encloses this, outermost first
