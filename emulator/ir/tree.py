@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, dataclass_transform
 
 from ascend_lang.emulator.ir.calls import CallParameter, CodeContext
 from ascend_lang.emulator.ir.ctype import Pointer, Space, Type
@@ -22,20 +22,25 @@ from ascend_lang.emulator.source import Location
 ThreadVariable: TypeAlias = Literal["threadIdx", "blockDim", "blockIdx", "gridDim"]
 
 
-@dataclass(eq=False, slots=True)
-class Expr:
+@dataclass_transform(eq_default=False)
+class Node:
+    """An expression or a statement. Each subclass is a dataclass that compares by identity."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(eq=False)(cls)
+
+
+class Expr(Node):
     type: Type
     location: Location
 
 
-@dataclass(eq=False, slots=True)
 class Constant(Expr):
     """Already wrapped or rounded to its type. An enum is an int, and a null pointer is 0."""
 
     value: bool | int | float | str
 
 
-@dataclass(eq=False, slots=True)
 class Variable(Expr):
     """A local or a parameter. Every use is this same object; names need not be unique."""
 
@@ -43,7 +48,6 @@ class Variable(Expr):
     address_taken: bool = False  # it, or a part of it, is under an `AddressOf`
 
 
-@dataclass(eq=False, slots=True)
 class Member(Expr):
     """A field of a struct value. (A field in GM or UB is a `Deref`.)"""
 
@@ -51,7 +55,6 @@ class Member(Expr):
     index: int
 
 
-@dataclass(eq=False, slots=True)
 class Item(Expr):
     """An item of an array value. (An item in GM or UB is a `Deref`.)"""
 
@@ -59,28 +62,24 @@ class Item(Expr):
     index: Expr
 
 
-@dataclass(eq=False, slots=True)
 class Deref(Expr):
     """`*pointer`. In GM and UB its type is always a scalar or an enum."""
 
     pointer: Expr
 
 
-@dataclass(eq=False, slots=True)
 class Reinterpret(Expr):
     """The same bits as another type of equal size: a place if it is `(RegTensor<U>&)register`."""
 
     operand: Expr
 
 
-@dataclass(eq=False, slots=True)
 class AddressOf(Expr):
     """A `Space.LOCAL` pointer to a `Variable`, a `Member` or an `Item`."""
 
     place: Expr
 
 
-@dataclass(eq=False, slots=True)
 class Offset(Expr):
     """`pointer + count`, in units of the pointee. `count` has any integer type."""
 
@@ -88,7 +87,6 @@ class Offset(Expr):
     count: Expr
 
 
-@dataclass(eq=False, slots=True)
 class BufferStart(Expr):
     """A pointer to the start of a buffer of `size` bytes, at byte `address` of its type's memory.
 
@@ -101,21 +99,18 @@ class BufferStart(Expr):
     size: Expr | None
 
 
-@dataclass(eq=False, slots=True)
 class BytesLeft(Expr):
     """The bytes from a pointer to the end of its buffer."""
 
     pointer: Expr
 
 
-@dataclass(eq=False, slots=True)
 class Convert(Expr):
     """C's conversion between scalars, enums and pointers. Pointer to pointer keeps the buffer."""
 
     operand: Expr
 
 
-@dataclass(eq=False, slots=True)
 class Unary(Expr):
     """The operand has the result's type, which for `!` is bool."""
 
@@ -123,7 +118,6 @@ class Unary(Expr):
     operand: Expr
 
 
-@dataclass(eq=False, slots=True)
 class Binary(Expr):
     """`+ - * / % & | ^ << >>`, a comparison, or `&&` and `||` (on bools, short-circuit).
 
@@ -137,26 +131,22 @@ class Binary(Expr):
     wraps: bool = False  # a signed `+`, `-` or `*` that the text computes as unsigned
 
 
-@dataclass(eq=False, slots=True)
 class Conditional(Expr):
     condition: Expr
     if_true: Expr
     if_false: Expr
 
 
-@dataclass(eq=False, slots=True)
 class Aggregate(Expr):
     """A struct or an array, with a value for every field or item."""
 
     items: list[Expr]
 
 
-@dataclass(eq=False, slots=True)
 class Undefined(Expr):
     """What a variable, or a part of one, holds if it has no initialiser."""
 
 
-@dataclass(eq=False, slots=True)
 class Call(Expr):
     """A call within one context. Vector functions are entered by `Launch`."""
 
@@ -164,7 +154,6 @@ class Call(Expr):
     arguments: list[Expr]
 
 
-@dataclass(eq=False, slots=True)
 class Intrinsic(Expr):
     """A vendor call. An argument whose parameter is not `OperandUse.READ` is a place."""
 
@@ -174,7 +163,6 @@ class Intrinsic(Expr):
     arguments: list[Expr]
 
 
-@dataclass(eq=False, slots=True)
 class ThreadValue(Expr):
     """A SIMT built-in variable, such as `threadIdx.x`. `axis` is 0, 1 or 2."""
 
@@ -189,7 +177,6 @@ class Axis(NamedTuple):
     number: int
 
 
-@dataclass(eq=False, slots=True)
 class Checked(Expr):
     """`start`, after checking that `length` indices from there are below `size`. All are int64."""
 
@@ -199,39 +186,33 @@ class Checked(Expr):
     size: Expr
 
 
-@dataclass(eq=False, slots=True)
-class Stmt:
+class Stmt(Node):
     location: Location
 
 
 Block: TypeAlias = list[Stmt]
 
 
-@dataclass(eq=False, slots=True)
 class Declare(Stmt):
     variable: Variable
     value: Expr
 
 
-@dataclass(eq=False, slots=True)
 class Assign(Stmt):
     place: Expr
     value: Expr
 
 
-@dataclass(eq=False, slots=True)
 class Evaluate(Stmt):
     value: Expr
 
 
-@dataclass(eq=False, slots=True)
 class If(Stmt):
     condition: Expr
     then: Block
     otherwise: Block
 
 
-@dataclass(eq=False, slots=True)
 class Loop(Stmt):
     """`for (; condition; step) body`, which is every kind of loop. `Continue` goes to `step`.
 
@@ -247,22 +228,18 @@ class Loop(Stmt):
     unroll: int | None = None  # from `#pragma unroll`; 0 asks for all of it
 
 
-@dataclass(eq=False, slots=True)
 class Break(Stmt):
     pass
 
 
-@dataclass(eq=False, slots=True)
 class Continue(Stmt):
     pass
 
 
-@dataclass(eq=False, slots=True)
 class Return(Stmt):
     value: Expr | None
 
 
-@dataclass(eq=False, slots=True)
 class Launch(Stmt):
     """Scalar code runs a vector function. `threads` is a SIMT function's x, y and z, as uint32."""
 
@@ -271,7 +248,6 @@ class Launch(Stmt):
     threads: list[Expr]
 
 
-@dataclass(eq=False, slots=True)
 class MarkUndefined(Stmt):
     """`ASCEND_LANG_UNDEFINED`: `count` elements, from `pointer` on, now count as never written."""
 
@@ -279,7 +255,6 @@ class MarkUndefined(Stmt):
     count: Expr
 
 
-@dataclass(eq=False, slots=True)
 class CheckLanes(Stmt):
     """`ASCEND_LANG_CHECK_LANES`, on a mask, the sizes, and the indices' one or two 32-bit words."""
 
@@ -287,13 +262,11 @@ class CheckLanes(Stmt):
     operands: list[Expr]
 
 
-@dataclass(eq=False, slots=True)
 class Assert(Stmt):
     condition: Expr
     message: str
 
 
-@dataclass(eq=False, slots=True)
 class Print(Stmt):
     """`printf`. The text is `format % values`, by Python's rules; the values are scalars."""
 
@@ -301,7 +274,7 @@ class Print(Stmt):
     values: list[Expr]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Function:
     """One instance of a function. No function calls itself, even through others."""
 
@@ -312,9 +285,6 @@ class Function:
     result: Type
     body: Block = field(default_factory=list, repr=False)
     max_threads: int | None = None  # from `__launch_bounds__`
-
-
-Node: TypeAlias = Expr | Stmt
 
 
 def pointer_type(pointer: Expr) -> Pointer:
@@ -333,8 +303,7 @@ def is_in_memory(place: Node) -> bool:
 
 def children(node: Node) -> Iterator[Node]:
     """The expressions and statements directly under a node. Callees are not entered."""
-    for name in node.__match_args__:
-        value = getattr(node, name)
+    for name, value in vars(node).items():
         if isinstance(value, list):
             yield from value
         elif isinstance(value, Expr) and name not in ("counter", "bound"):  # in `condition` too

@@ -287,7 +287,7 @@ class ExpressionWriter:
         return f"(yield from {text})" if node.instruction.waits else text
 
 
-def _is_harmless(node: tree.Expr | tree.Stmt) -> bool:
+def _is_harmless(node: tree.Node) -> bool:
     """Whether it may be evaluated even where C would skip it."""
     if isinstance(node, tree.Convert):
         return not isinstance(node.type, ctype.Pointer)

@@ -299,5 +299,5 @@ class _FunctionWriter:
             self._emit(f"m.run_vector({self._name(run)}, {arguments})")
 
 
-def _is_jump(node: tree.Expr | tree.Stmt) -> bool:
+def _is_jump(node: tree.Node) -> bool:
     return isinstance(node, tree.Break | tree.Continue | tree.Return)

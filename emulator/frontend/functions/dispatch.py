@@ -16,65 +16,59 @@ from ascend_lang.emulator.frontend.types import classes, lookup
 from ascend_lang.emulator.frontend.types.symbols import (
     BoundSignature,
     FunctionDeclaration,
-    OverloadSet,
+    Invocation,
 )
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue
 from ascend_lang.emulator.frontend.vendor import builtin_calls, intrinsics
-from ascend_lang.emulator.frontend.vendor.intrinsics import BuiltinCall
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 
-def call(
-    c: Checker, functions: OverloadSet, arguments: list[CValue], at: Location, this: CValue | None
-) -> CValue:
-    functions = lookup.with_associated(functions, arguments)
-    vendor = intrinsics.candidates(c, functions, arguments) if this is None else []
+def call(c: Checker, call: Invocation) -> CValue:
+    functions = call.functions = lookup.with_associated(call.functions, call.arguments)
+    vendor = intrinsics.candidates(c, call) if call.this is None else []
     if not functions.declared:
-        return _call_vendor(c, functions, vendor, arguments, at)
-    owner = functions.declared[0].owner
-    if this is None and owner and isinstance(c.find("this"), CValue):
-        this = places.this(c, at)
-    if this and not (owner and classes.derives(this.type, owner)):
-        this = None
+        return _call_vendor(c, vendor, call)
+    owner, at = functions.declared[0].owner, call.at
+    if call.this is None and owner and isinstance(c.find("this"), CValue):
+        call.this = places.this(c, at)
+    if call.this and not (owner and classes.derives(call.this.type, owner)):
+        call.this = None
     try:
-        chosen = overloads.choose(c, functions, arguments, at, this)
+        chosen = overloads.choose(c, call)
     except SourceError:
         if not vendor:
             raise
-        return _call_vendor(c, functions, vendor, arguments, at)
+        return _call_vendor(c, vendor, call)
     defined = signatures.definition(c, functions, chosen, at)
     if owner is None or "static" in chosen.declaration.words:
-        this = None
-    elif this is None:
+        call.this = None
+    elif call.this is None:
         raise invalid(f"`{functions.name}` is a method, and needs an object", at)
     if not defined.declaration.words.isdisjoint(keywords.VECTOR_FUNCTIONS):
-        return launches.launch(c, chosen, defined, arguments, None, at)
+        return launches.launch(c, call, chosen, None)
     _require_callable(c, defined.declaration, at)
-    given = [*arguments, this] if this else arguments
+    given = [*call.arguments, call.this] if call.this else call.arguments
     is_constexpr = "constexpr" in defined.declaration.words
     if is_constexpr and all(constants.is_constant(value.expr) for value in given):
         with c.out.collecting() as block:
-            value = _call_own(c, chosen, defined, arguments, this, at, inline=False)
+            value = _call_own(c, call, chosen, defined, inline=False)
         if value.type == ctype.VOID:
             c.out.block += block
             return value
         result = evaluator.constant_or(c, block, value.expr)
         return value if result is value.expr else CValue(result, at)
-    return _call_own(c, chosen, defined, arguments, this, at, instances.is_inlined(c, defined))
+    return _call_own(c, call, chosen, defined, instances.is_inlined(c, defined))
 
 
-def _call_vendor(
-    c: Checker, functions: OverloadSet, full_names: list[str], arguments: list[CValue], at: Location
-) -> CValue:
+def _call_vendor(c: Checker, full_names: list[str], call: Invocation) -> CValue:
     if not full_names:
-        raise invalid(f"`{functions.name}` is not declared; it needs its namespace", at)
-    written = BuiltinCall(functions.arguments or (), arguments, at)
+        raise invalid(f"`{call.functions.name}` is not declared; it needs its namespace", call.at)
     if full_names[0] in keywords.VF_CALLS:
-        return launches.vf_call(c, written)
+        return launches.vf_call(c, call)
     if handler := builtin_calls.HANDLERS.get(full_names[0]):
-        return handler(c, written)
-    return intrinsics.resolve(c, full_names, written)
+        return handler(c, call)
+    return intrinsics.resolve(c, full_names, call)
 
 
 def _require_callable(c: Checker, declaration: FunctionDeclaration, at: Location) -> None:
@@ -87,16 +81,11 @@ def _require_callable(c: Checker, declaration: FunctionDeclaration, at: Location
 
 
 def _call_own(
-    c: Checker,
-    chosen: BoundSignature,
-    defined: BoundSignature,
-    arguments: list[CValue],
-    this: CValue | None,
-    at: Location,
-    inline: bool,
+    c: Checker, call: Invocation, chosen: BoundSignature, defined: BoundSignature, inline: bool
 ) -> CValue:
     """`chosen` has the default arguments, and `defined` has the body."""
-    values = instances.passed(c, chosen, arguments, at)
+    this, at = call.this, call.at
+    values = instances.passed(c, chosen, call.arguments, at)
     if this is not None:
         assert defined.declaration.owner is not None
         this = this if this.lvalue else places.materialised(c, this)

@@ -5,9 +5,8 @@ from ascend_lang.emulator.frontend.parse import expressions
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.typecheck import initializers, overloads, places, signatures
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types.symbols import BoundSignature, OverloadSet
+from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Invocation, OverloadSet
 from ascend_lang.emulator.frontend.types.values import CValue
-from ascend_lang.emulator.frontend.vendor.intrinsics import BuiltinCall
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import Space
@@ -22,9 +21,9 @@ _PARAMETER_SPACES = {
 }
 
 
-def vf_call(c: Checker, call: BuiltinCall) -> CValue:
+def vf_call(c: Checker, call: Invocation) -> CValue:
     """`asc_vf_call<function>(arguments...)`."""
-    given, arguments, at = call
+    given, arguments, at = call.template_arguments, call.arguments, call.at
     if len(given) != 1 or not isinstance(target := given[0], OverloadSet) or not target.declared:
         raise invalid("`asc_vf_call` takes a vector function as its template argument", at)
     threads = None
@@ -34,18 +33,12 @@ def vf_call(c: Checker, call: BuiltinCall) -> CValue:
         threads, *arguments = arguments
     elif "__simd_vf__" not in target.declared[0].words:
         raise invalid(f"`{target.name}` is neither `__simd_vf__` nor `__simt_vf__`", at)
-    chosen = overloads.choose(c, target, arguments, at)
-    return launch(c, chosen, signatures.definition(c, target, chosen, at), arguments, threads, at)
+    inner = Invocation(target, arguments, at)
+    return launch(c, inner, overloads.choose(c, inner), threads)
 
 
-def launch(
-    c: Checker,
-    chosen: BoundSignature,
-    defined: BoundSignature,
-    arguments: list[CValue],
-    threads: CValue | None,
-    at: Location,
-) -> CValue:
+def launch(c: Checker, call: Invocation, chosen: BoundSignature, threads: CValue | None) -> CValue:
+    defined, at = signatures.definition(c, call.functions, chosen, call.at), call.at
     if c.out.context is not CodeContext.SCALAR:
         raise invalid(f"`{defined}` cannot be launched from {c.out.context.value}", at)
     if defined.declaration.owner and "static" not in chosen.declaration.words:
@@ -59,7 +52,7 @@ def launch(
         if not isinstance(dim3, tree.Aggregate) or places.has_effects(dim3):
             dim3 = c.out.temporary(dim3)
         extents = [places.part(dim3, axis, at) for axis in range(3)]
-    values = [value.expr for value in instances.passed(c, chosen, arguments, at)]
+    values = [value.expr for value in instances.passed(c, chosen, call.arguments, at)]
     return c.out.void_call(tree.Launch(at, function, values, extents))
 
 

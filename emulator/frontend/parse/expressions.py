@@ -22,7 +22,6 @@ from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes, symbols
 from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue, Qualified
 from ascend_lang.emulator.frontend.vendor import predefined, printing, tensors
-from ascend_lang.emulator.frontend.vendor.intrinsics import BuiltinCall
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.source import Location, invalid, unsupported
 
@@ -271,7 +270,7 @@ def _call_object(p: Parser, value: CValue, location: Location) -> CValue:
     if isinstance(value.type, ctype.TensorHandle):
         return tensors.element(p, value, arguments(p), location)
     if operator := classes.special_member(value.type, "operator()"):
-        return p.call(operator, arguments(p), location, value)
+        return p.call(symbols.Invocation(operator, arguments(p), location, value))
     raise invalid(f"a `{value.type}` cannot be called", location)
 
 
@@ -281,8 +280,8 @@ def _member(p: Parser, object_: CValue) -> CValue:
     location, type_ = p.location, object_.type
     name = names.operator_name(p) if p.text == "operator" else p.identifier()
     if isinstance(type_, ctype.TensorHandle):
-        call = BuiltinCall(names.template_arguments(p) or (), arguments(p), location)
-        return tensors.call_method(p, object_, name.text, call)
+        method = symbols.OverloadSet(name.text, arguments=names.template_arguments(p))
+        return tensors.call_method(p, object_, symbols.Invocation(method, arguments(p), location))
     if isinstance(type_, symbols.Class):
         found = class_definitions.find_member(p, type_, name)
         symbol = found and p.force(found)
@@ -290,7 +289,7 @@ def _member(p: Parser, object_: CValue) -> CValue:
         symbol = predefined.static_member(type_, name)
     if isinstance(symbol, symbols.OverloadSet):
         methods = replace(symbol, arguments=names.template_arguments(p))
-        return p.call(methods, arguments(p), location, object_)
+        return p.call(symbols.Invocation(methods, arguments(p), location, object_))
     if isinstance(symbol, symbols.FieldDeclaration):
         return places.field(object_, symbol, location)
     if isinstance(symbol, CValue):
@@ -345,7 +344,7 @@ def _named(p: Parser) -> CValue:
         if p.text == "(":
             if symbol.name in printing.ASSERTIONS and not symbol.declared:
                 return _assertion(p, location)
-            return p.call(symbol, arguments(p), location)
+            return p.call(symbols.Invocation(symbol, arguments(p), location))
         if p.text == "<<":
             raise invalid("only the host can launch a kernel", location)
         raise invalid(f"`{symbol.name}` is a function, and must be called", location)

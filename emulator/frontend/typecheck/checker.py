@@ -18,8 +18,8 @@ from ascend_lang.emulator.frontend.types.symbols import (
     BoundSignature,
     Class,
     FunctionDeclaration,
+    Invocation,
     Lazy,
-    OverloadSet,
     Scope,
     Symbol,
 )
@@ -44,14 +44,7 @@ class DeferredParser(Protocol):
 
     def meaning(self, c: Checker, definition: Definition) -> Symbol: ...
 
-    def call(
-        self,
-        c: Checker,
-        functions: OverloadSet,
-        arguments: list[CValue],
-        at: Location,
-        this: CValue | None,
-    ) -> CValue:
+    def call(self, c: Checker, call: Invocation) -> CValue:
         """Call the overload that fits. The first call of a function parses its body."""
 
 
@@ -154,14 +147,8 @@ class Checker:
                 symbol.in_progress = False
         return symbol.result
 
-    def call(
-        self,
-        functions: OverloadSet,
-        arguments: list[CValue],
-        at: Location,
-        this: CValue | None = None,
-    ) -> CValue:
-        return self.unit.parser.call(self, functions, arguments, at, this)
+    def call(self, call: Invocation) -> CValue:
+        return self.unit.parser.call(self, call)
 
     def detached(self, scope: Scope) -> Checker:
         """A checker for declarations in `scope`, which adds nothing to the current function."""

@@ -11,6 +11,7 @@ from ascend_lang.emulator.frontend.typecheck import (
 )
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes
+from ascend_lang.emulator.frontend.types.symbols import Invocation
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue, Qualified
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.source import Location, invalid
@@ -36,7 +37,7 @@ def _destroy(c: Checker, place: CValue) -> None:
     if not classes.needs_destruction(type_):
         return
     if destructor := classes.special_member(type_, keywords.DESTRUCTOR):
-        conversions.discard(c, c.call(destructor, [], at, place))
+        conversions.discard(c, c.call(Invocation(destructor, [], at, place)))
     for index in reversed(range(len(ctype.part_types(type_)))):
         _destroy(c, places.part_place(place, index))
 

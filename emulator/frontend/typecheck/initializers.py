@@ -16,7 +16,7 @@ from ascend_lang.emulator.frontend.typecheck import (
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.typecheck.conversions import Rank
 from ascend_lang.emulator.frontend.types import classes
-from ascend_lang.emulator.frontend.types.symbols import Class, OverloadSet, Scope
+from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, OverloadSet, Scope
 from ascend_lang.emulator.frontend.types.values import (
     Arguments,
     Braces,
@@ -78,7 +78,7 @@ def value_of(
     if isinstance(type_, ctype.TensorHandle) and (direct or braces):
         name = keywords.TENSOR_CONSTRUCTOR
         constructor = OverloadSet(name, vendor=(name,), arguments=(Qualified(type_),))
-        return c.call(constructor, items, at).expr
+        return c.call(Invocation(constructor, items, at)).expr
     if isinstance(type_, Struct | Array):
         return _aggregate(c, type_, arguments, at, direct)
     if arguments is None:
@@ -184,7 +184,7 @@ def construct(c: Checker, place: CValue, arguments: Arguments, direct: bool) -> 
     if _is_copy(type_, arguments) or not classes.is_constructed_in_place(type_):
         _store(c, place, value_of(c, type_, arguments, at, direct))
     elif constructors := classes.special_member(type_, keywords.CONSTRUCTOR):
-        conversions.discard(c, c.call(constructors, _items_of(arguments), at, place))
+        conversions.discard(c, c.call(Invocation(constructors, _items_of(arguments), at, place)))
     else:
         assert isinstance(type_, Array | Class)
         for index, given in enumerate(_distribute(type_, arguments, at, direct)):

@@ -10,7 +10,7 @@ from ascend_lang.emulator.frontend.typecheck import (
 )
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes, lookup
-from ascend_lang.emulator.frontend.types.symbols import Class, OverloadSet
+from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, OverloadSet
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, UnionPart
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Pointer, Scalar, Type
@@ -27,12 +27,12 @@ def _overloaded(c: Checker, symbol: str, operands: list[CValue], at: Location) -
         return None
     name = f"operator{symbol}"
     if methods := classes.special_member(operands[0].type, name):
-        return c.call(methods, operands[1:], at, operands[0])
+        return c.call(Invocation(methods, operands[1:], at, operands[0]))
     found = c.find(name)
     visible = found.declared if isinstance(found, OverloadSet) else ()
     free = lookup.with_associated(OverloadSet(name, visible, unqualified=True), operands)
     if free.declared and not any(declaration.owner for declaration in free.declared):
-        return c.call(free, operands, at)
+        return c.call(Invocation(free, operands, at))
     return None
 
 

@@ -9,10 +9,11 @@ from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.typecheck.conversions import Rank
 from ascend_lang.emulator.frontend.types import classes, deduction, lookup, symbols
 from ascend_lang.emulator.frontend.types.deduction import Deduced
+from ascend_lang.emulator.frontend.types.symbols import Invocation
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified, types_of
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.ir.ctype import Space, Type
-from ascend_lang.emulator.source import Location, SourceError, invalid
+from ascend_lang.emulator.source import SourceError, invalid
 
 
 @dataclass
@@ -56,15 +57,10 @@ def binds_directly(value: CValue, target: Qualified) -> bool:
     return same and fits and value.lvalue and target.reference == "&"
 
 
-def choose(
-    c: Checker,
-    functions: symbols.OverloadSet,
-    arguments: list[CValue],
-    at: Location,
-    this: CValue | None = None,
-) -> symbols.BoundSignature:
+def choose(c: Checker, call: Invocation) -> symbols.BoundSignature:
     """The best function for the arguments."""
-    by_argument = any(isinstance(argument.type, symbols.Class) for argument in arguments)
+    functions, at = call.functions, call.at
+    by_argument = any(isinstance(argument.type, symbols.Class) for argument in call.arguments)
     last = lookup.ANYWHERE if by_argument else functions.last_visible
     visible = (d for d in functions.declared if d.owner or d.position <= last)
     declared = [d for d in visible if signatures.is_device(d)]
@@ -74,11 +70,11 @@ def choose(
     for declaration in declared:
         if not declaration.is_outside and declaration.template != []:
             try:
-                viable.append(_candidate(c, declaration, functions.arguments, arguments, at, this))
+                viable.append(_candidate(c, declaration, call))
             except SourceError as error:
                 errors.append(error)
     if not viable:
-        raise _no_match(functions, arguments, errors, at)
+        raise _no_match(call, errors)
     # The program's own beat the built-in ones, whose signatures only approximate the toolkit's.
     viable = [each for each in viable if not each.signature.is_built_in] or viable
     best = [a for a in viable if not any(_beats(b, a) for b in viable)]
@@ -92,23 +88,22 @@ def choose(
 
 def _converts(c: Checker, constructors: symbols.OverloadSet, value: CValue) -> bool:
     """Whether a constructor makes an object out of the value, without being named."""
+    call = Invocation(constructors, [value], value.location)
     for declaration in constructors.declared:
         if "explicit" not in declaration.words and not declaration.is_outside:
             try:
-                _candidate(c, declaration, None, [value], value.location, None, construct=False)
+                _candidate(c, declaration, call, construct=False)
             except SourceError:
                 continue
             return True
     return False
 
 
-def _no_match(
-    functions: symbols.OverloadSet, arguments: list[CValue], errors: list[SourceError], at: Location
-) -> SourceError:
+def _no_match(call: Invocation, errors: list[SourceError]) -> SourceError:
     serious = [error for error in errors if error.unsupported]
     if serious or len(errors) == 1:
         return (serious or errors)[0]
-    error = invalid(f"no form of `{functions.name}` takes {types_of(arguments)}", at)
+    error = invalid(f"no form of `{call.functions.name}` takes {types_of(call.arguments)}", call.at)
     error.notes += [f"one form fails because {each.reason}" for each in errors[:4]]
     return error
 
@@ -120,25 +115,19 @@ def _beats(a: _Candidate, b: _Candidate) -> bool:
 
 
 def _candidate(
-    c: Checker,
-    declaration: symbols.FunctionDeclaration,
-    explicit: tuple[symbols.Argument, ...] | None,
-    arguments: list[CValue],
-    at: Location,
-    this: CValue | None,
-    construct: bool = True,
+    c: Checker, declaration: symbols.FunctionDeclaration, call: Invocation, construct: bool = True
 ) -> _Candidate:
     """How well one function fits the arguments. Raises the reason if it does not."""
-    name = declaration.name.text
+    name, arguments, at, this = declaration.name.text, call.arguments, call.at, call.this
     spans = signatures.parameter_spans(declaration)
     required = sum(default is None for _, default in spans)
     if not required <= len(arguments) <= len(spans):
         count = len(spans) if len(arguments) > len(spans) else required
         raise invalid(f"`{name}` takes {count} arguments, not {len(arguments)}", at)
-    if declaration.template is None and explicit is not None:
+    if declaration.template is None and call.functions.arguments is not None:
         raise invalid(f"`{name}` is not a template", at)
-    given = deduction.by_name(declaration.template or [], explicit or (), at)
-    specificity = _deduce(c, declaration, given, arguments, at)
+    given = deduction.by_name(declaration.template or [], call.template_arguments, at)
+    specificity = _deduce(c, declaration, given, call)
     signature = signatures.signature_of(c, declaration, given, at)
     ranks = [Rank.EXACT]
     if this is not None and "static" not in declaration.words:
@@ -163,23 +152,19 @@ def _candidate(
 
 
 def _deduce(
-    c: Checker,
-    declaration: symbols.FunctionDeclaration,
-    given: Deduced,
-    arguments: list[CValue],
-    at: Location,
+    c: Checker, declaration: symbols.FunctionDeclaration, given: Deduced, call: Invocation
 ) -> float:
     """Add to `given` what the arguments imply, and measure how specialised the template is."""
     if not declaration.template:
         return math.inf
     open_parameters = [t for t in declaration.template if t.name not in given]
-    scope = deduction.with_wildcards(open_parameters, declaration.scope, at)
+    scope = deduction.with_wildcards(open_parameters, declaration.scope, call.at)
     explicit = [t for t in declaration.template if t.name in given]
-    scope.symbols |= templates.bind(c, explicit, declaration.scope, given, at)[0].symbols
+    scope.symbols |= templates.bind(c, explicit, declaration.scope, given, call.at)[0].symbols
     inner = c.detached(scope)
     specificity = 0
     spans = signatures.parameter_spans(declaration)
-    for (span, _), argument in zip(spans, arguments, strict=False):
+    for (span, _), argument in zip(spans, call.arguments, strict=False):
         try:
             pattern = signatures.parameter(inner, span).type
         except SourceError:

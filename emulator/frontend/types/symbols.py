@@ -96,6 +96,20 @@ class OverloadSet:
         return self.name
 
 
+@dataclass(slots=True)
+class Invocation:
+    """A call as it is written, before an overload is chosen."""
+
+    functions: OverloadSet
+    arguments: list[CValue]
+    at: Location
+    this: CValue | None = None  # the object, for a method
+
+    @property
+    def template_arguments(self) -> tuple[Argument, ...]:
+        return self.functions.arguments or ()
+
+
 @dataclass(eq=False)
 class ClassDefinition:
     name: str

@@ -76,7 +76,6 @@ def void(location: Location) -> CValue:
     return CValue(tree.Undefined(ctype.VOID, location), location)
 
 
-@dataclass(eq=False, slots=True)
 class Braces(tree.Expr):
     """`{a, b}` or `{.x = a}`, until the type that it initialises is known."""
 
@@ -84,7 +83,6 @@ class Braces(tree.Expr):
     designators: list[Token | None]
 
 
-@dataclass(eq=False, slots=True)
 class UnionPart(tree.Expr):
     """A struct or an array inside a union, until one of its scalars is picked."""
 
