@@ -28,6 +28,7 @@ lint: $(VENV)/.installed
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.emulator_speed
 	$(BIN)/python -m benchmarks.emulator_memory
+	$(BIN)/python -m benchmarks.compile_time
 	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.optimiser
 	$(BIN)/python -m benchmarks.library

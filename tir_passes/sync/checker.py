@@ -17,8 +17,8 @@ from ascend_lang.tir_passes.sync.program import (
     PipeBody,
     PipeBranch,
     PipeLoop,
+    PipeStatement,
     PipeSync,
-    PipeTask,
     PipeUse,
 )
 
@@ -147,7 +147,7 @@ class OrderChecker:
             for sync in waits:
                 self._wait(sync, state)
             node = body.nodes[gap] if gap < len(body.nodes) else None
-            if isinstance(node, PipeTask):
+            if isinstance(node, PipeStatement):
                 state = self._task(node, state) if node.uses or node.drains else state
             elif isinstance(node, PipeBranch):
                 state = reduce(_either, (self._body(arm, state) for arm in node.bodies))
@@ -175,7 +175,7 @@ class OrderChecker:
         for pipe in self._pipes:
             state[pipe] &= unfinished | self._on_pipe[Pipe.S]
 
-    def _task(self, task: PipeTask, state: _State) -> _State:
+    def _task(self, task: PipeStatement, state: _State) -> _State:
         for pipe in task.drains:
             state[pipe] = 0 if task.drains == self._pipes else state[pipe] & ~self._on_pipe[pipe]
         started = 0

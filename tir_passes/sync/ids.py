@@ -9,7 +9,7 @@ from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.tir_passes.ir.spans import error_at, locations
 from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.placement import pruned
-from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeSync, PipeTask
+from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeStatement, PipeSync
 
 
 class _Timeline:
@@ -24,7 +24,7 @@ class _Timeline:
     def _number(self, body: PipeBody) -> None:
         for gap, node in enumerate(body.nodes):
             self._gaps[body, gap], start = next(self._steps), next(self._steps)
-            for inner in () if isinstance(node, PipeTask) else node.bodies:
+            for inner in () if isinstance(node, PipeStatement) else node.bodies:
                 self._number(inner)
             if isinstance(node, PipeLoop):
                 self._loops[node] = range(start, next(self._steps) + 1)

@@ -28,7 +28,7 @@ from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.hazards import find_hazards
 from ascend_lang.tir_passes.sync.ids import assign_ids
 from ascend_lang.tir_passes.sync.placement import candidates
-from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeSync, PipeTask
+from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeStatement, PipeSync
 from ascend_lang.tir_passes.sync.reader import Reader
 
 
@@ -91,7 +91,7 @@ class _Writer:
                     parts.append(api_stmt("PipeBarrier", [f"PIPE_{sync.source}"], [], span))
                 else:
                     parts.append(_flag("WaitFlag", sync, self._id(sync), span))
-            if isinstance(node, PipeTask):
+            if isinstance(node, PipeStatement):
                 parts.append(node.stmt)
                 continue
             carried = self._carried[node] if isinstance(node, PipeLoop) else []

@@ -19,7 +19,7 @@ class PipeBody:
 
 
 @dataclass(eq=False)
-class PipeTask:
+class PipeStatement:
     stmt: tirx.Stmt
     uses: list["PipeUse"] = field(default_factory=list)
     drains: tuple[Pipe, ...] = ()  # the pipes that it waits for, if it is the user's barrier
@@ -40,7 +40,7 @@ class PipeBranch:
     bodies: list[PipeBody]
 
 
-PipeNode = PipeTask | PipeLoop | PipeBranch
+PipeNode = PipeStatement | PipeLoop | PipeBranch
 
 
 @dataclass(frozen=True, eq=False)

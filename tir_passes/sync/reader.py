@@ -33,7 +33,7 @@ from ascend_lang.tir_passes.sync.program import (
     PipeBranch,
     PipeLoop,
     PipeNode,
-    PipeTask,
+    PipeStatement,
     PipeUse,
     Storage,
 )
@@ -88,7 +88,7 @@ class Reader:
         if isinstance(stmt, tirx.AllocBuffer) and is_on_chip(stmt.buffer):
             self._allocate(stmt, body)
         pipe, found = self._accesses(stmt, Context(self._effects.context.bases, facts))
-        task = PipeTask(stmt, drains=self._manual_sync(stmt, facts))
+        task = PipeStatement(stmt, drains=self._manual_sync(stmt, facts))
         for access in found:
             storage = self._storage.setdefault(access.base, Storage(_memory(access.base)))
             atomic = self._atomic.get(stmt) if access.writes else None
