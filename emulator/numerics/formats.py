@@ -8,18 +8,7 @@ import numpy as np
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.elements import E1M2X2, PAIRS, S4X2
 from ascend_lang.emulator.values import Array
-from ascend_lang.hardware.dtypes import (
-    BF16,
-    E2M1X2,
-    E8M0,
-    F32,
-    S16,
-    S32,
-    S64,
-    U32,
-    U64,
-    ElementType,
-)
+from ascend_lang.hardware.dtypes import BF16, E2M1X2, E8M0, F32, S16, S32, S64, U32, ElementType
 
 # Each 4-bit float's magnitudes, by its three low bits; its mantissa bits; its lowest exponent.
 _FP4 = {
@@ -59,9 +48,8 @@ def convert(conversion: Conversion, lanes: Array) -> Array:
         sticky = ((bits & 0xFFFF) + 0xFFFF) | bits
         return floats.look_up(_table(conversion._replace(source=BF16)), (sticky >> 16).astype("u2"))
     if source is F32 and target.is_float and conversion.rounding == "CAST_RINT":
-        return floats.narrow(
-            floats.saturate(lanes, target) if conversion.saturate else lanes, target
-        )
+        bounded = floats.saturate(lanes, target) if conversion.saturate else lanes
+        return floats.narrow(bounded, target)
     if source is S32 and target is F32 and conversion.rounding == "CAST_RINT":
         return lanes.astype(np.float32)
     if source is F32 and target.is_integer and _well_inside(lanes, target):
@@ -71,9 +59,8 @@ def convert(conversion: Conversion, lanes: Array) -> Array:
 
 def _well_inside(lanes: Array, target: ElementType) -> bool:
     """Whether no lane is NaN or near the ends of an integer type, so that none needs clamping."""
-    return bool(
-        lanes.min(initial=0) >= target.lowest / 2 and lanes.max(initial=0) < target.highest / 2
-    )
+    lowest, highest = target.lowest / 2, target.highest / 2
+    return bool(lanes.min(initial=0) >= lowest and lanes.max(initial=0) < highest)
 
 
 @cache
@@ -105,7 +92,7 @@ def _convert(conversion: Conversion, lanes: Array) -> Array:
 
 def _decode(lanes: Array, element: ElementType) -> Array:
     """Exactly, as float64 or a 64-bit integer."""
-    if element is U64:
+    if element.is_wide:
         return lanes
     if element is S4X2:
         return ((lanes.astype(np.int64) & 15) ^ 8) - 8

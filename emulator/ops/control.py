@@ -14,9 +14,8 @@ def saturates(machine: Machine, element: ElementType) -> bool:
     """Whether arithmetic in this type clamps its results."""
     if element is F16:
         return not machine.control & IEEE_FLOATS
-    return (
-        element.is_integer and not element.is_wide and bool(machine.control & SATURATING_INTEGERS)
-    )
+    can_saturate = element.is_integer and not element.is_wide
+    return can_saturate and bool(machine.control & SATURATING_INTEGERS)
 
 
 def cast_saturates(machine: Machine, target: ElementType, by_trait: bool) -> bool:

@@ -19,7 +19,7 @@ class Port(enum.Enum):
     LOAD = ("load", 2)
     STORE = ("store", 1)
     UB = ("UB access", 2)
-    EVEN_BANKS = ("UB bank", 1, 0)
+    EVEN_BANKS = ("UB bank", 1, 0)  # the third number only keeps these two members distinct
     ODD_BANKS = ("UB bank", 1, 1)
 
     def __init__(self, label: str, count: int, _: int = 0) -> None:

@@ -1,23 +1,11 @@
 """Overload resolution: from a call in the text to its instruction, or to why it has none."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias
 
-from ascend_lang.emulator.ir import ctype
-from ascend_lang.emulator.ir.calls import (
-    CallError,
-    CallParameter,
-    CallSite,
-    CodeContext,
-    Declared,
-    Known,
-    Operand,
-    OperandUse,
-    ResolvedCall,
-)
+from ascend_lang.emulator.ir import calls, ctype
+from ascend_lang.emulator.ir.calls import CallError, CallSite, CodeContext, ResolvedCall
 from ascend_lang.emulator.ops import signature, vendor
 from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.hardware.dtypes import ElementType
@@ -39,19 +27,22 @@ class Instruction:
     steps: tuple[Cost, ...] = ()
     name: str = ""  # as `Profile.instructions` counts it: "LoadAlign"
     # Operands whose access is not what the signature says, such as a merging call's `dst`.
-    access: Mapping[str, OperandUse] | None = None
-    # `run` is a generator, which yields while it waits for other cores.
+    access: Mapping[str, calls.OperandUse] | None = None
+    # `run` gives a generator, which yields while it waits for other cores.
     waits: bool = False
-    constant: Known | None = None  # the result of a constexpr call
+    constant: calls.Known | None = None  # the result of a constexpr call
 
     @property
     def counts(self) -> tuple[tuple[str, int], ...]:
         """What one call adds to `Profile.instructions`."""
         return ((self.name, len(self.steps)),) if self.steps else ()
 
-    def uncounted(self) -> Instruction:
+    def uncounted(self) -> Self:
         """The same call inside an emulator-only check, which costs a device nothing."""
         return replace(self, steps=())
+
+
+NO_EFFECT = Instruction(lambda machine, *operands: None)
 
 
 @dataclass(frozen=True)
@@ -60,8 +51,8 @@ class VendorCall:
 
     name: str  # unqualified
     arguments: Mapping[str, Any]  # by template parameter
-    operands: Mapping[str, Operand]
-    access: Mapping[str, OperandUse]  # of each operand, in order
+    operands: Mapping[str, calls.Operand]
+    access: Mapping[str, calls.OperandUse]  # of each operand, in order
 
     def __getitem__(self, template_parameter: str) -> Any:
         return self.arguments[template_parameter]
@@ -146,6 +137,10 @@ class Table:
 
         return register
 
+    def add(self, names: str, signature: str, instruction: Instruction) -> None:
+        """Register calls that need no builder, as every use of them is the same instruction."""
+        self.define(names, signature)(lambda call: instruction)
+
     def alias(self, name: str, resolve: Callable[[CallSite, Resolve], ResolvedCall]) -> None:
         self.entries.append((self.namespace + name, Alias(resolve, self.contexts)))
 
@@ -154,14 +149,11 @@ class CallRegistry:
     """The calls of some tables, by full name. The type checker resolves calls through it."""
 
     def __init__(self, tables: Iterable[Table]) -> None:
+        self.names = vendor.NAMES
         self.entries: dict[str, list[Overload | Alias]] = {}
         for table in tables:
             for name, entry in table.entries:
                 self.entries.setdefault(name, []).append(entry)
-
-    @property
-    def names(self) -> Mapping[str, Declared]:
-        return vendor.NAMES
 
     def declares(self, name: str) -> bool:
         return name in self.entries
@@ -187,9 +179,8 @@ class CallRegistry:
                     return _bind(name, entry.build, declared, fit, site)
         partial = any(isinstance(entry, Overload) and entry.partial for entry in usable)
         if not mismatches:
-            raise CallError(
-                f"`{name}` has no emulated form with {len(site.operands)} arguments", partial
-            )
+            reason = f"`{name}` has no emulated form with {len(site.operands)} arguments"
+            raise CallError(reason, partial)
         closest = max(mismatches, key=lambda mismatch: mismatch.progress)
         raise CallError(f"in `{name}`, {closest}", partial and closest.is_other_overload)
 
@@ -208,10 +199,7 @@ def _bind(
     if isinstance(type_, ctype.Scalar):
         steps = tuple(step.for_type(type_.element) for step in steps)
     defaults = [slot.default for slot in declared.operands[len(slots) :]]
-    instruction = replace(built, run=_with_defaults(built.run, defaults), name=name, steps=steps)
-    parameters = tuple(map(CallParameter, fit.types, access.values()))
+    run = (lambda *given: built.run(*given, *defaults)) if defaults else built.run
+    instruction = replace(built, run=run, name=name, steps=steps)
+    parameters = tuple(map(calls.CallParameter, fit.types, access.values()))
     return ResolvedCall(instruction, parameters, fit.result, built.constant)
-
-
-def _with_defaults(run: Run, defaults: list[int | None]) -> Run:
-    return (lambda *given: run(*given, *defaults)) if defaults else run

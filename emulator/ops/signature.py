@@ -10,18 +10,11 @@ be a variable all the same. A scalar of type `T` is converted, unless nothing el
 """
 
 import re
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from ascend_lang.emulator.ir import ctype
-from ascend_lang.emulator.ir.calls import (
-    CallSite,
-    ConstantStruct,
-    Enumerator,
-    OperandUse,
-    TemplateArgument,
-)
+from ascend_lang.emulator.ir import calls, ctype
+from ascend_lang.emulator.ir.calls import CallSite, ConstantStruct, Enumerator, OperandUse
 from ascend_lang.emulator.ir.ctype import Space, Type
 from ascend_lang.emulator.ops import vendor
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES
@@ -64,22 +57,17 @@ class Mismatch(Exception):
     def __init__(self, reason: str, progress: int) -> None:
         super().__init__(reason)
         self.progress = progress
-
-    @property
-    def is_other_overload(self) -> bool:
-        """Whether the call has other kinds of argument, not just the wrong element types."""
-        return self.progress < _TYPES_FIT - 1
+        # The call has other kinds of argument, and not just the wrong element types.
+        self.is_other_overload = progress < _TYPES_FIT - 1
 
 
-@dataclass(frozen=True)
-class TemplateSlot:
+class TemplateSlot(NamedTuple):
     kind: str | None  # None for a type
     name: str
     default: str | None
 
 
-@dataclass(frozen=True)
-class OperandSlot:
+class OperandSlot(NamedTuple):
     access: OperandUse
     holder: str | None  # "Reg" in `Reg<T>`
     type: str
@@ -88,8 +76,7 @@ class OperandSlot:
     default: int | None
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     """The template arguments and types that a call gives an overload."""
 
     arguments: dict[str, Any]  # element types and `plain` constants
@@ -97,8 +84,7 @@ class Fit:
     result: Type
 
 
-@dataclass(frozen=True)
-class Prototype:
+class Prototype(NamedTuple):
     templates: tuple[TemplateSlot, ...]
     operands: tuple[OperandSlot, ...]
     result: str
@@ -108,11 +94,14 @@ class Prototype:
 
     def fit(self, site: CallSite) -> Fit:
         """Match a call. Its number of operands must be one that this overload `takes`."""
-        self._check_kinds(site)
-        arguments = self._template_arguments(site)
         pairs = list(zip(self.operands, site.operands, strict=False))
+        for index, (slot, operand) in enumerate(pairs):
+            if not _is_kind(slot, operand.type):
+                wanted = _spelling(slot, {})
+                raise Mismatch(f"`{slot.name}` must be {wanted}, not {operand.type}", index)
+        arguments = self._template_arguments(site)
         for slot, operand in pairs:
-            if slot.holder and operand.type != ctype.BRACES:
+            if slot.holder and slot.type != "void" and operand.type != ctype.BRACES:
                 self._deduce(slot, operand.type, arguments)
         for slot, operand in pairs:
             if not slot.holder and slot.type not in _NAMED_TYPES:
@@ -126,12 +115,6 @@ class Prototype:
                     _TYPES_FIT,
                 )
         return Fit(arguments, types, _named(self.result, arguments))
-
-    def _check_kinds(self, site: CallSite) -> None:
-        for index, (slot, operand) in enumerate(zip(self.operands, site.operands, strict=False)):
-            if not _is_kind(slot, operand.type):
-                wanted = _spelling(slot, {})
-                raise Mismatch(f"`{slot.name}` must be {wanted}, not {operand.type}", index)
 
     def _template_arguments(self, site: CallSite) -> dict[str, Any]:
         given = list(site.template_arguments)
@@ -158,8 +141,7 @@ class Prototype:
 
     @staticmethod
     def _deduce(slot: OperandSlot, type_: Type, arguments: dict[str, Any]) -> None:
-        if slot.type == "void":
-            return
+        """Take `T` from an operand such as `Reg<T>`, or check it if it is known already."""
         held = _held(type_)
         wanted = _NAMED_TYPES.get(slot.type) or arguments.setdefault(slot.type, held)
         if held != wanted or not isinstance(held, ctype.Scalar):
@@ -208,12 +190,11 @@ def plain(value: object) -> Any:
 
 def _groups(pattern: re.Pattern[str], text: str) -> tuple[Any, ...]:
     match = pattern.fullmatch(text)
-    if match is None:
-        raise ValueError(f"malformed signature: {text!r}")
+    assert match, f"malformed signature: {text!r}"
     return match.groups()
 
 
-def _fills(slot: TemplateSlot, argument: TemplateArgument) -> bool:
+def _fills(slot: TemplateSlot, argument: calls.TemplateArgument) -> bool:
     match slot.kind:
         case None:
             return isinstance(argument, ctype.Scalar) or argument is vendor.DEFAULT_TYPE

@@ -1,16 +1,10 @@
 """The vendor's enums, parameter structs and constants, by their full names."""
 
 from functools import cache
+from typing import Any
 
-from ascend_lang.emulator.ir import ctype
-from ascend_lang.emulator.ir.calls import (
-    CallError,
-    ConstantStruct,
-    Declared,
-    Enumerator,
-    Known,
-    TemplateArgument,
-)
+from ascend_lang.emulator.ir import calls, ctype
+from ascend_lang.emulator.ir.calls import CallError, Enumerator, TemplateArgument
 from ascend_lang.emulator.ir.ctype import BOOL, S32, S64, U8, U16, U32, U64
 from ascend_lang.emulator.numerics.elements import STORAGE_ONLY
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
@@ -118,7 +112,7 @@ def template_argument(argument: TemplateArgument | None) -> TemplateArgument:
         raise CallError(f"there is no {argument} for this element type") from None
 
 
-def _enum_field(name: str, default: str) -> tuple[str, ctype.Type, Known]:
+def _enum_field(name: str, default: str) -> tuple[str, ctype.Type, calls.Known]:
     value = enumerator(default)
     return name, value.type, value
 
@@ -151,14 +145,19 @@ def pad_ext_params(*arguments: object) -> ctype.Struct:
     raise CallError("DataCopyPadExtParams takes one element type")
 
 
+def _copy_parameters(name: str, length: ctype.Type, stride: ctype.Type, *more: Any) -> ctype.Struct:
+    strides = [("srcStride", stride, 0), ("dstStride", stride, 0)]
+    return ctype.struct_of(name, [("blockCount", U16, 1), ("blockLen", length, 0), *strides, *more])
+
+
+_TRAIT_FIELDS = {
+    "layoutMode": "RegLayout",
+    "satMode": "SatMode",
+    "mrgMode": "MaskMergeMode",
+    "roundMode": "RoundMode",
+}
 CAST_TRAIT = ctype.struct_of(
-    "CastTrait",
-    [
-        _enum_field("layoutMode", "RegLayout::UNKNOWN"),
-        _enum_field("satMode", "SatMode::UNKNOWN"),
-        _enum_field("mrgMode", "MaskMergeMode::UNKNOWN"),
-        _enum_field("roundMode", "RoundMode::UNKNOWN"),
-    ],
+    "CastTrait", [_enum_field(name, f"{enum}::UNKNOWN") for name, enum in _TRAIT_FIELDS.items()]
 )
 DEFAULT_TYPE = ctype.struct_of("DefaultType", [])
 
@@ -169,25 +168,8 @@ _STRUCTS = {
         f"{_REG}{name}SpecificMode": _specific_mode(name)
         for name in ("Exp", "Ln", "Log", "Log2", "Log10", "Div", "Sqrt")
     },
-    f"{_BASE}DataCopyParams": ctype.struct_of(
-        "DataCopyParams",
-        [
-            ("blockCount", U16, 1),
-            ("blockLen", U16, 0),
-            ("srcStride", U16, 0),
-            ("dstStride", U16, 0),
-        ],
-    ),
-    f"{_BASE}DataCopyExtParams": ctype.struct_of(
-        "DataCopyExtParams",
-        [
-            ("blockCount", U16, 1),
-            ("blockLen", U32, 0),
-            ("srcStride", S64, 0),
-            ("dstStride", S64, 0),
-            ("rsv", U32, 0),
-        ],
-    ),
+    f"{_BASE}DataCopyParams": _copy_parameters("DataCopyParams", U16, U16),
+    f"{_BASE}DataCopyExtParams": _copy_parameters("DataCopyExtParams", U32, S64, ("rsv", U32, 0)),
     "float2": ctype.struct_of("float2", [("x", ctype.F32, None), ("y", ctype.F32, None)]),
     f"{_BASE}UnaryRepeatParams": _strides("UnaryRepeatParams", U16, "dst", "src"),
     f"{_BASE}BinaryRepeatParams": _strides("BinaryRepeatParams", U8, "dst", "src0", "src1"),
@@ -196,18 +178,14 @@ _STRUCTS = {
 STRUCTS = {struct.name: struct for struct in _STRUCTS.values()}
 
 
-def cast_trait(layout: str, saturation: str, rounding: str) -> ConstantStruct:
+def cast_trait(layout: str, saturation: str, rounding: str) -> calls.ConstantStruct:
     """A zeroing `CastTrait`, from the names of its enumerators."""
-    values = (
-        f"RegLayout::{layout} SatMode::{saturation} MaskMergeMode::ZEROING RoundMode::{rounding}"
-    )
-    names = (field.name for field in CAST_TRAIT.fields)
-    return ConstantStruct(
-        CAST_TRAIT, tuple(zip(names, map(enumerator, values.split()), strict=True))
-    )
+    members = zip(_TRAIT_FIELDS.items(), (layout, saturation, "ZEROING", rounding), strict=True)
+    fields = tuple((name, enumerator(f"{enum}::{member}")) for (name, enum), member in members)
+    return calls.ConstantStruct(CAST_TRAIT, fields)
 
 
-NAMES: dict[str, Declared] = {
+NAMES: dict[str, calls.Declared] = {
     **_ENUMS,
     **_STRUCTS,
     **{element.c_name: ctype.Scalar(element) for element in STORAGE_ONLY},

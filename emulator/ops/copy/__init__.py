@@ -1,5 +1,5 @@
 """DMA copies between memories, in the vendor's C++ API and its C API."""
 
-from ascend_lang.emulator.ops.copy import c_api, cpp_api, settings
+from ascend_lang.emulator.ops.copy import c_api, cpp_api, descriptor
 
-TABLES = (cpp_api.table, c_api.table, settings.table)
+TABLES = (cpp_api.table, c_api.table, descriptor.table)

@@ -5,7 +5,7 @@ from typing import Any
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import BufferPointer, Core, Padding
 from ascend_lang.emulator.ops.copy import descriptor
-from ascend_lang.emulator.ops.registry import Instruction, Run, Table, VendorCall
+from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 
 table = Table("", CodeContext.SCALAR)
 
@@ -13,7 +13,13 @@ _IN, _OUT = "(Ub<{0}> dst, Gm<{0}> src, ", "(Gm<{0}> dst, Ub<{0}> src, "
 _SIZE = "uint32_t size)"
 _BURSTS = "uint16_t rows, uint32_t size, "
 _SHORT_BURSTS = "uint16_t rows, uint16_t size, uint16_t gmStride, uint16_t ubStride)"
-_STRIDES = "uint64_t gmStride, uint32_t ubStride)"
+_PADS = "uint8_t left, uint8_t right, bool constant, "
+
+
+def _with_cache_mode(start: str, access: str) -> list[str]:
+    """Two signatures: the L2 cache's mode may be an enumerator or a number."""
+    modes = (f"asc_{access}_l2_cache_mode", "uint8_t")
+    return [f"{start}{mode} cache, uint64_t gmStride, uint32_t ubStride)" for mode in modes]
 
 
 def _copy(
@@ -25,21 +31,11 @@ def _copy(
     pitches: tuple[Any, Any],
     padding: Padding | None = None,
 ) -> None:
-    rows, size = (
-        descriptor.within("n_burst", rows, descriptor.MAX_ROWS),
-        descriptor.within("len_burst", size, 1 << 21),
-    )
+    rows = descriptor.within("n_burst", rows, descriptor.MAX_ROWS)
+    size = descriptor.within("len_burst", size, 1 << 21)
     if rows and size:
         target_pitch, source_pitch = map(int, pitches) if rows > 1 else (size, size)
         core.copy(target, source, rows, size, target_pitch, source_pitch, padding)
-
-
-def _then_drain(call: VendorCall, run: Run) -> Instruction:
-    def run_and_drain(core: Core, *operands: Any) -> None:
-        run(core, *operands)
-        core.synchronise("barrier", None)
-
-    return Instruction(run_and_drain if call.name.endswith("_sync") else run)
 
 
 @table.define("asc_copy_gm2ub asc_copy_gm2ub_sync", _IN.format("void") + _SIZE)
@@ -49,11 +45,14 @@ def _then_drain(call: VendorCall, run: Run) -> Instruction:
 def _one_row(call: VendorCall) -> Instruction:
     padding = Padding() if "gm2ub" in call.name else None
     highest = descriptor.MAX_ROW_BYTES if "_align" in call.name else 0xFFFF
+    drains = call.name.endswith("_sync")
 
     def run(core: Core, target: BufferPointer, source: BufferPointer, size: Any) -> None:
         _copy(core, target, source, 1, descriptor.within("size", size, highest), (0, 0), padding)
+        if drains:
+            core.synchronise("barrier", None)
 
-    return _then_drain(call, run)
+    return Instruction(run)
 
 
 @table.define("asc_copy_gm2ub", _IN.format("void") + _SHORT_BURSTS)
@@ -66,14 +65,7 @@ def _rows_in(call: VendorCall) -> Instruction:
     return Instruction(run)
 
 
-@table.define(
-    "asc_copy_gm2ub_align",
-    *(
-        f"{_IN.format('T')}{_BURSTS}uint8_t left, uint8_t right, bool constant, {mode} cache, "
-        + _STRIDES
-        for mode in ("asc_load_l2_cache_mode", "uint8_t")
-    ),
-)
+@table.define("asc_copy_gm2ub_align", *_with_cache_mode(_IN.format("T") + _BURSTS + _PADS, "load"))
 def _padded_rows_in(call: VendorCall) -> Instruction:
     element = call.element()
 
@@ -90,13 +82,7 @@ def _padded_rows_in(call: VendorCall) -> Instruction:
 
 
 @table.define("asc_copy_ub2gm", _OUT.format("void") + _SHORT_BURSTS)
-@table.define(
-    "asc_copy_ub2gm_align",
-    *(
-        f"{_OUT.format('T')}{_BURSTS}{mode} cache, {_STRIDES}"
-        for mode in ("asc_store_l2_cache_mode", "uint8_t")
-    ),
-)
+@table.define("asc_copy_ub2gm_align", *_with_cache_mode(_OUT.format("T") + _BURSTS, "store"))
 def _rows_out(call: VendorCall) -> Instruction:
     def run(
         core: Core, gm: BufferPointer, ub: BufferPointer, rows: Any, size: Any, *rest: Any

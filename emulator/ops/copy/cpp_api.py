@@ -1,19 +1,13 @@
 """`DataCopy` and `DataCopyPad`. Their strides are gaps, from one row's end to the next's start."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import round_up
 from ascend_lang.emulator.machine import BufferPointer, Core, Padding
-from ascend_lang.emulator.ops.copy.descriptor import (
-    MAX_ROW_BYTES,
-    MAX_ROWS,
-    element_bytes,
-    padding,
-    within,
-)
+from ascend_lang.emulator.ops.copy import descriptor
+from ascend_lang.emulator.ops.copy.descriptor import MAX_ROW_BYTES, MAX_ROWS, within
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
@@ -43,9 +37,7 @@ def _copy_elements(call: VendorCall) -> Instruction:
 
 @table.define("DataCopy", *_in_each_direction("DataCopyParams params"))
 def _copy_blocks(call: VendorCall) -> Instruction:
-    def run(
-        core: Core, target: BufferPointer, source: BufferPointer, params: Sequence[Any]
-    ) -> None:
+    def run(core: Core, target: BufferPointer, source: BufferPointer, params: list[Any]) -> None:
         rows = within("blockCount", params[0], MAX_ROWS)
         size, source_gap, target_gap = (int(blocks) * BLOCK_BYTES for blocks in params[1:])
         if rows and size:
@@ -54,7 +46,7 @@ def _copy_blocks(call: VendorCall) -> Instruction:
     return Instruction(run)
 
 
-def _rows(core: Core, params: Sequence[Any], element: ElementType) -> tuple[int, int]:
+def _rows(core: Core, params: list[Any], element: ElementType) -> tuple[int, int]:
     rows = within("blockCount", params[0], MAX_ROWS)
     size = within("blockLen", params[1], MAX_ROW_BYTES)
     if size % element.bytes:
@@ -78,18 +70,18 @@ def _copy_in(call: VendorCall) -> Instruction:
         core: Core,
         target: BufferPointer,
         source: BufferPointer,
-        params: Sequence[Any],
-        pad: Sequence[Any],
+        params: list[Any],
+        pad: list[Any],
     ) -> None:
         rows, size = _rows(core, params, element)
         source_pitch = size + within("srcStride", params[2], _MAX_GM_GAP, -size)
-        value = element_bytes(pad[3], element) if pad[0] else None
+        value = descriptor.element_bytes(pad[3], element) if pad[0] else None
         if value and element.is_wide and any(value):
             core.report(Fault("out-of-bounds", "a copy of a 64-bit type can only pad with 0"))
         if compact:
             pads, pitch = Padding(last_row_only=True), size
         else:
-            pads = padding(core, element, pad[1], pad[2], value)
+            pads = descriptor.padding(core, element, pad[1], pad[2], value)
             gap = within("dstStride", params[3], _MAX_UB_GAP) * BLOCK_BYTES
             pitch = round_up(pads.left + size + pads.right, BLOCK_BYTES) + gap
         if rows and size:
@@ -106,9 +98,7 @@ def _copy_in(call: VendorCall) -> Instruction:
 def _copy_out(call: VendorCall) -> Instruction:
     element, compact = call.element(), call["mode"] == "Compact"
 
-    def run(
-        core: Core, target: BufferPointer, source: BufferPointer, params: Sequence[Any]
-    ) -> None:
+    def run(core: Core, target: BufferPointer, source: BufferPointer, params: list[Any]) -> None:
         rows, size = _rows(core, params, element)
         gap = within("srcStride", params[2], _MAX_UB_GAP) * BLOCK_BYTES
         pitch = size if compact else round_up(size, BLOCK_BYTES) + gap

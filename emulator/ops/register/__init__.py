@@ -6,25 +6,23 @@ once, over leading batch axes. `c_api` and `deprecated` are other names for them
 
 from ascend_lang.emulator.ops.register import (
     addressing,
+    aligned,
     arithmetic,
     c_api,
     casts,
     deprecated,
     dumps,
     indexed,
-    loads,
     logic,
     masks,
     maths,
     rearrange,
     reductions,
-    stores,
     unaligned,
 )
 
 TABLES = (
-    loads.table,
-    stores.table,
+    aligned.table,
     indexed.table,
     unaligned.table,
     addressing.table,

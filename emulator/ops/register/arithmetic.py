@@ -5,32 +5,19 @@ from functools import cache
 import numpy as np
 
 from ascend_lang.emulator.machine import VectorUnit
-from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.numerics.elements import (
-    FLOATS,
-    HALF_AND_FLOAT,
-    INTEGERS_FROM_16_BITS,
-    NUMBERS,
-    SIGNED,
-)
+from ascend_lang.emulator.numerics import elements, floats
+from ascend_lang.emulator.numerics.elements import FLOATS, HALF_AND_FLOAT, NUMBERS
 from ascend_lang.emulator.numerics.integers import high_product
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost, Port
+from ascend_lang.emulator.ops.register import entries
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise
-from ascend_lang.emulator.ops.register.entries import (
-    BINARY,
-    BINARY_INTO,
-    UNARY,
-    WITH_SCALAR,
-    WITH_SCALAR_INTO,
-    RegisterCall,
-    RegisterTable,
-)
+from ascend_lang.emulator.ops.register.entries import BINARY, UNARY, WITH_SCALAR, RegisterCall
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import Array, Mask, RegTensor, joint_taint, pure
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 
-table = RegisterTable()
+table = entries.RegisterTable()
 
 
 def _relu(x: Array) -> Array:
@@ -41,8 +28,8 @@ def _leaky_relu(x: Array, slope: Array) -> Array:
     return np.where(np.signbit(x), x * slope, x)
 
 
-_MULTIPLIABLE = (*INTEGERS_FROM_16_BITS, *FLOATS)
-_NEGATABLE = (*SIGNED, *HALF_AND_FLOAT)
+_MULTIPLIABLE = (*elements.INTEGERS_FROM_16_BITS, *FLOATS)
+_NEGATABLE = (*elements.SIGNED, *HALF_AND_FLOAT)
 _SIGN_CHANGE = Cost(Port.ALU, 1, 2, slower_on_integers=True)
 _ROUNDED = "Lane by lane, and correctly rounded."
 _EXTREME = "NaN wins, and -0 is below +0."
@@ -56,7 +43,7 @@ table.lanewise("Mul", BINARY, _ROUNDED, np.multiply, _MULTIPLIABLE, costs.MULTIP
 table.lanewise("Adds", WITH_SCALAR, _ROUNDED, np.add, NUMBERS, costs.ADD,
                wide_length=4, sampled=True)
 table.lanewise("Muls", WITH_SCALAR, _ROUNDED, np.multiply,
-               (*INTEGERS_FROM_16_BITS, *HALF_AND_FLOAT), costs.MULTIPLY,
+               (*elements.INTEGERS_FROM_16_BITS, *HALF_AND_FLOAT), costs.MULTIPLY,
                wide_length=5, sampled=True)
 table.lanewise("Max", BINARY, _EXTREME, floats.maximum, NUMBERS, costs.SIMPLE,
                wide_length=7, merges=True, sampled=True)
@@ -92,8 +79,8 @@ def _multiply_add_formula(element: ElementType, adds_dst: bool) -> Formula:
     return (lambda dst, a, b: fused(a, b, dst)) if adds_dst else fused
 
 
-@table.define("MulAddDst MulDstAdd", BINARY_INTO)
-@table.define("Axpy", WITH_SCALAR_INTO)
+@table.define("MulAddDst MulDstAdd", entries.BINARY_INTO)
+@table.define("Axpy", entries.WITH_SCALAR_INTO)
 def _multiply_add(call: RegisterCall) -> Instruction:
     """Multiply and add, with one rounding."""
     types, wide_length = _MULTIPLY_ADDS[call.name]
@@ -138,6 +125,4 @@ def _carrying(call: RegisterCall) -> Instruction:
     """It can give a carry mask."""
     call.element((S32, U32))
     subtract = call.name.startswith("Sub")
-    return Instruction(
-        lambda unit, *given: _add_with_carry(subtract, given[-1], *given[:-1]), (costs.HALF_RATE,)
-    )
+    return Instruction(entries.under_mask(_add_with_carry, subtract), (costs.HALF_RATE,))

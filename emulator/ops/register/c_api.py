@@ -1,6 +1,7 @@
 """The register calls of the `asc_*` C API, as a table of names for the `Reg::` instructions."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,10 +14,10 @@ from ascend_lang.emulator.ops.register import aliases
 from ascend_lang.emulator.ops.register.aliases import FULL_MASK, Spelling
 from ascend_lang.emulator.ops.register.casts import CASTS, lane_ratio
 from ascend_lang.emulator.ops.register.logic import COMPARISONS
-from ascend_lang.emulator.ops.registry import Instruction, Resolve, Table
+from ascend_lang.emulator.ops.registry import Resolve, Table
 from ascend_lang.hardware.dtypes import E2M1X2, E4M3, E5M2, E8M0, ElementType
 
-table = Table("", CodeContext.SIMD)
+table = Table("asc_", CodeContext.SIMD)
 
 # Calls with the same operands: the name after `asc_`, then the `Reg::` name.
 _SAME = """
@@ -71,25 +72,15 @@ _FIXED = {
     "clear_ar_spr": Spelling("ClearSpr", ("SpecialPurposeReg::AR",)),
     "storeunalign_post_postupdate": Spelling("StoreUnAlignPost"),
 }
-for _name, _spelling in _FIXED.items():
-    aliases.add(table, f"asc_{_name}", _spelling)
+aliases.add(table, _FIXED)
 
 
 def _has_mask_data(site: CallSite, position: int) -> bool:
     return len(site.operands) > position and site.operands[position].type == ctype.MASK
 
 
-def _repacking(name: str, target: str, part: str) -> None:
-    def spell(site: CallSite) -> Spelling:
-        return Spelling(target, (part,) if _has_mask_data(site, 0) else (None, None, part))
-
-    aliases.add(table, name, spell)
-
-
-_repacking("asc_pack_to_low", "Pack", _LOW)
-_repacking("asc_pack_to_high", "Pack", _HIGH)
-_repacking("asc_unpack_lower", "UnPack", _LOW)
-_repacking("asc_unpack_upper", "UnPack", _HIGH)
+def _repack(target: str, part: str, site: CallSite) -> Spelling:
+    return Spelling(target, (part,) if _has_mask_data(site, 0) else (None, None, part))
 
 
 def _last_constant(site: CallSite, count: int, what: str) -> Any:
@@ -105,35 +96,24 @@ def _copy(site: CallSite) -> Spelling:
     return Spelling("Move")
 
 
-def _create_mask(width: str) -> None:
-    def spell(site: CallSite) -> Spelling:
-        pattern = _last_constant(site, 1, "a pattern such as PAT_ALL")
-        if not isinstance(pattern, Enumerator) or pattern.type is not vendor.ENUMS["Pat"]:
-            raise CallError(f"the argument must be a pattern such as PAT_ALL, not {pattern}")
-        member = pattern.name.removeprefix("PAT_")
-        return Spelling("CreateMask", (_WIDTHS[width], f"MaskPattern::{member}"), ())
-
-    aliases.add(table, f"asc_create_mask_{width}", spell)
+def _create_mask(unit: ctype.Scalar, site: CallSite) -> Spelling:
+    pattern = _last_constant(site, 1, "a pattern such as PAT_ALL")
+    if not isinstance(pattern, Enumerator) or pattern.type is not vendor.ENUMS["Pat"]:
+        raise CallError(f"the argument must be a pattern such as PAT_ALL, not {pattern}")
+    return Spelling("CreateMask", (unit, f"MaskPattern::{pattern.name.removeprefix('PAT_')}"), ())
 
 
-def _address_register(width: str) -> None:
+def _address_register(element: ctype.Scalar, site: CallSite, resolve: Resolve) -> ResolvedCall:
     """Its operands are strides only: the counters are those of the loops around the call."""
-    size = _WIDTHS[width].element.bytes
+    depth, size = len(site.operands), element.element.bytes
+    doubled = tuple(operand for operand in site.operands for _ in range(2))
+    binding = resolve(CallSite("AscendC::Reg::CreateAddrReg", (element,), doubled, site.context))
 
-    def resolve(site: CallSite, resolve_target: Resolve) -> ResolvedCall:
-        depth = len(site.operands)
-        doubled = tuple(operand for operand in site.operands for _ in range(2))
-        target = replace(site, name="AscendC::Reg::CreateAddrReg", operands=doubled)
-        binding = resolve_target(replace(target, template_arguments=(_WIDTHS[width],)))
+    def run(unit: Any, *terms: Any) -> int:
+        return size * sum(int(terms[i]) * int(terms[depth + i]) for i in range(depth))
 
-        def run(unit: Any, *terms: Any) -> int:
-            return size * sum(int(terms[i]) * int(terms[depth + i]) for i in range(depth))
-
-        instruction: Instruction = replace(binding.instruction, run=run)
-        strides = binding.parameters[1::2]
-        return ResolvedCall(instruction, strides, binding.result, loop_counters=depth)
-
-    table.alias(f"asc_update_addr_reg_{width}", resolve)
+    instruction, strides = replace(binding.instruction, run=run), binding.parameters[1::2]
+    return ResolvedCall(instruction, strides, binding.result, loop_counters=depth)
 
 
 def _gather_blocks(site: CallSite) -> Spelling:
@@ -149,64 +129,67 @@ def _finish_unaligned(site: CallSite) -> Spelling:
     return Spelling("StoreUnAlignPost", (None, _NORMAL) if len(site.operands) == 3 else ())
 
 
-aliases.add(table, "asc_copy", _copy)
-aliases.add(table, "asc_gather_datablock", _gather_blocks)
-aliases.add(table, "asc_storeunalign_postupdate", _store_unaligned)
-aliases.add(table, "asc_storeunalign_post", _finish_unaligned)
-for _width in _WIDTHS:
-    _create_mask(_width)
-    _address_register(_width)
-
-
-def _aligned_access(name: str, dist: str, mask_dist: str | None, post: str) -> None:
-    """`dist` may hold `{}`, for the bits of the element type."""
-    loads = name.startswith("asc_load")
-    target = "LoadAlign" if loads else "StoreAlign"
-
-    def spell(site: CallSite) -> Spelling:
-        types = [operand.type for operand in site.operands]
-        pointee = next((x.pointee for x in types if isinstance(x, ctype.Pointer)), None)
-        if not isinstance(pointee, ctype.Scalar):
-            raise CallError(f"`{target}` needs a pointer to numbers")
-        numbers = sum(isinstance(type_, ctype.Scalar) for type_ in types)
-        if post == _UPDATE and not numbers:
-            raise CallError("the pointer needs a stride to advance by")
-        if numbers == 2 and dist == "NORM":
-            return Spelling(target, (None, "DataCopyMode::DATA_BLOCK_COPY", post))
-        order = None
-        if _has_mask_data(site, 0 if loads else 1):
-            mode = f"MaskDist::DIST_{mask_dist or dist}"
-        else:
-            mode = f"{target.removesuffix('Align')}Dist::DIST_{dist.format(pointee.element.bits)}"
-            if dist.startswith(("FIRST", "INTLV")):
-                order = (*range(len(types)), FULL_MASK)
-        return Spelling(target, (None, post, mode) if numbers else (None, mode), order)
-
-    aliases.add(table, name, spell)
-
-
-# The name after `asc_`: its distribution for vector registers, and that for masks if it differs.
-_ALIGNED = {
-    "loadalign": ("NORM", None),
-    "loadalign_brc": ("BRC_B{}", None),
-    "loadalign_brc_elem": ("BRC_B{}", None),
-    "loadalign_brc_datablock": ("BLK", None),
-    "loadalign_brc_elem2datablock": ("E2B_B{}", None),
-    "loadalign_upsample": ("US_B{}", "US"),
-    "loadalign_downsample": ("DS_B{}", "DS"),
-    "loadalign_unpack": ("UNPACK_B{}", None),
-    "loadalign_unpack4": ("UNPACK4_B{}", None),
-    "loadalign_deintlv": ("DINTLV_B{}", None),
-    "storealign": ("NORM", None),
-    "storealign_1st": ("FIRST_ELEMENT_B{}", None),
-    "storealign_pack": ("PACK_B{}", "PACK"),
-    "storealign_pack_quarter": ("PACK4_B{}", None),
-    "storealign_intlv": ("INTLV_B{}", None),
+_CHOSEN_BY_OPERANDS: dict[str, aliases.Respell] = {
+    "pack_to_low": partial(_repack, "Pack", _LOW),
+    "pack_to_high": partial(_repack, "Pack", _HIGH),
+    "unpack_lower": partial(_repack, "UnPack", _LOW),
+    "unpack_upper": partial(_repack, "UnPack", _HIGH),
+    "copy": _copy,
+    "gather_datablock": _gather_blocks,
+    "storeunalign_postupdate": _store_unaligned,
+    "storeunalign_post": _finish_unaligned,
+    **{f"create_mask_{width}": partial(_create_mask, unit) for width, unit in _WIDTHS.items()},
 }
-for _name, (_dist, _mask_dist) in _ALIGNED.items():
-    _aligned_access(f"asc_{_name}", _dist, _mask_dist, _NORMAL)
+aliases.add(table, _CHOSEN_BY_OPERANDS)
+for _width, _element in _WIDTHS.items():
+    table.alias(f"update_addr_reg_{_width}", partial(_address_register, _element))
+
+
+def _aligned_access(name: str, post: str, site: CallSite) -> Spelling:
+    loads, dist = name.startswith("load"), _ALIGNED[name]
+    target = "LoadAlign" if loads else "StoreAlign"
+    types = [operand.type for operand in site.operands]
+    pointee = next((x.pointee for x in types if isinstance(x, ctype.Pointer)), None)
+    if not isinstance(pointee, ctype.Scalar):
+        raise CallError(f"`{target}` needs a pointer to numbers")
+    numbers = sum(isinstance(type_, ctype.Scalar) for type_ in types)
+    if post == _UPDATE and not numbers:
+        raise CallError("the pointer needs a stride to advance by")
+    if numbers == 2 and dist == "NORM":
+        return Spelling(target, (None, "DataCopyMode::DATA_BLOCK_COPY", post))
+    order = None
+    if _has_mask_data(site, 0 if loads else 1):
+        mode = f"MaskDist::DIST_{_FOR_MASKS.get(dist, dist)}"
+    else:
+        mode = f"{target.removesuffix('Align')}Dist::DIST_{dist.format(pointee.element.bits)}"
+        if dist.startswith(("FIRST", "INTLV")):
+            order = (*range(len(types)), FULL_MASK)
+    return Spelling(target, (None, post, mode) if numbers else (None, mode), order)
+
+
+# Each call's distribution. `{}` stands for the bits of the element type.
+_ALIGNED = {
+    "loadalign": "NORM",
+    "loadalign_brc": "BRC_B{}",
+    "loadalign_brc_elem": "BRC_B{}",
+    "loadalign_brc_datablock": "BLK",
+    "loadalign_brc_elem2datablock": "E2B_B{}",
+    "loadalign_upsample": "US_B{}",
+    "loadalign_downsample": "DS_B{}",
+    "loadalign_unpack": "UNPACK_B{}",
+    "loadalign_unpack4": "UNPACK4_B{}",
+    "loadalign_deintlv": "DINTLV_B{}",
+    "storealign": "NORM",
+    "storealign_1st": "FIRST_ELEMENT_B{}",
+    "storealign_pack": "PACK_B{}",
+    "storealign_pack_quarter": "PACK4_B{}",
+    "storealign_intlv": "INTLV_B{}",
+}
+_FOR_MASKS = {"US_B{}": "US", "DS_B{}": "DS", "PACK_B{}": "PACK"}
+for _name in _ALIGNED:
+    aliases.add(table, {_name: partial(_aligned_access, _name, _NORMAL)})
     if _name != "storealign_intlv":
-        _aligned_access(f"asc_{_name}_postupdate", _dist, _mask_dist, _UPDATE)
+        aliases.add(table, {f"{_name}_postupdate": partial(_aligned_access, _name, _UPDATE)})
 
 
 def _type_name(element: ElementType) -> str:
@@ -219,13 +202,13 @@ def _casts(source: ElementType, target: ElementType) -> None:
     fields = CASTS[source, target]
     roundings = {end: mode for end, mode in ROUNDING_SUFFIXES.items() if mode in fields.roundings}
     saturations = {"": "NO_SAT", "_sat": "SAT"} if fields.saturation else {"": "UNKNOWN"}
-    stem = f"asc_{_type_name(source)}2{_type_name(target)}"
+    stem = f"{_type_name(source)}2{_type_name(target)}"
     types = ctype.Scalar(target), ctype.Scalar(source)
     layouts = list(_LAYOUTS.items())[: lane_ratio(source, target)]
     for choices in product((roundings or {"": "UNKNOWN"}).items(), saturations.items(), layouts):
         suffixes, (rounding, saturation, layout) = zip(*choices, strict=True)
         trait = vendor.cast_trait(layout, saturation, rounding)
-        aliases.add(table, stem + "".join(suffixes), Spelling("Cast", (*types, trait)))
+        aliases.add(table, {stem + "".join(suffixes): Spelling("Cast", (*types, trait))})
 
 
 for _source, _target in CASTS:

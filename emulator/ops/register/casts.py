@@ -1,5 +1,6 @@
 """Casts between element types: which exist, what their traits need, and where the lanes go."""
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,9 @@ from ascend_lang.emulator.numerics.elements import E1M2X2, FLOATS, HIF8, PAIRS, 
 from ascend_lang.emulator.numerics.formats import Conversion, convert
 from ascend_lang.emulator.ops import control, costs
 from ascend_lang.emulator.ops.costs import Cost, Port
-from ascend_lang.emulator.ops.register import datapath
+from ascend_lang.emulator.ops.register import datapath, entries
 from ascend_lang.emulator.ops.register.datapath import lanewise
-from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable
+from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall
 from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Mask, RegTensor, pure, splat, unset_register
 from ascend_lang.hardware.dtypes import (
@@ -34,7 +35,7 @@ from ascend_lang.hardware.dtypes import (
     ElementType,
 )
 
-table = RegisterTable()
+table = entries.RegisterTable()
 
 _DIRECTIONS = ("CAST_RINT", "CAST_ROUND", "CAST_FLOOR", "CAST_CEIL", "CAST_TRUNC")
 _OR_NONE = (*_DIRECTIONS, "CAST_NONE")  # where the library reads CAST_NONE as CAST_RINT
@@ -47,38 +48,33 @@ class TraitFields(NamedTuple):
     roundings: tuple[str, ...] = ()
 
 
-def _between(
-    sources: tuple[ElementType, ...], targets: tuple[ElementType, ...], fields: TraitFields
-) -> dict[tuple[ElementType, ElementType], TraitFields]:
-    return {(source, target): fields for source in sources for target in targets}
-
-
-CASTS = {
-    **_between((F16, BF16, S16, E4M3, E5M2), (F32,), TraitFields()),
-    **_between((S8,), (F16, S16, S32), TraitFields()),
-    **_between((U8,), (F16, U16, U32), TraitFields()),
-    **_between((S16,), (S32, U32), TraitFields()),
-    **_between((U16,), (U32,), TraitFields()),
-    **_between((S32,), (S64,), TraitFields()),
-    **_between((E2M1X2, E1M2X2, E8M0), (BF16,), TraitFields()),
-    **_between((S4X2,), (F16, BF16, S16), TraitFields()),
-    **_between((BF16,), (E8M0,), TraitFields()),
-    **_between((S16, U16), (U8,), TraitFields(True)),
-    **_between((S16,), (S4X2,), TraitFields(True)),
-    **_between((S32, U32), (U8, S16, U16), TraitFields(True)),
-    **_between((S64,), (S32,), TraitFields(True)),
-    **_between((F32,), (F16,), TraitFields(True, (*_OR_NONE, "CAST_ODD"))),
-    **_between((F32,), (BF16, S16, S32, S64), TraitFields(True, _DIRECTIONS)),
-    **_between((F32,), (E4M3, E5M2), TraitFields(True, ("CAST_RINT",))),
-    **_between((F16,), (S8, U8, S4X2), TraitFields(True, _OR_NONE)),
-    **_between((F16,), (S16,), TraitFields(True, _DIRECTIONS)),
-    **_between((BF16,), (F16, S32), TraitFields(True, _DIRECTIONS)),
-    **_between((F16,), (S32, BF16), TraitFields(False, _DIRECTIONS)),
-    **_between((S64,), (F32,), TraitFields(False, _DIRECTIONS)),
-    **_between((BF16,), (E2M1X2, E1M2X2), TraitFields(False, _DIRECTIONS)),
-    **_between((S32,), (F32,), TraitFields(False, _OR_NONE)),
-    **_between((S16,), (F16,), TraitFields(False, _OR_NONE)),
-}
+_ROWS = (  # sources, targets, and what each cast between them reads
+    ((F16, BF16, S16, E4M3, E5M2), (F32,), TraitFields()),
+    ((S8,), (F16, S16, S32), TraitFields()),
+    ((U8,), (F16, U16, U32), TraitFields()),
+    ((S16,), (S32, U32), TraitFields()),
+    ((U16,), (U32,), TraitFields()),
+    ((S32,), (S64,), TraitFields()),
+    ((E2M1X2, E1M2X2, E8M0), (BF16,), TraitFields()),
+    ((S4X2,), (F16, BF16, S16), TraitFields()),
+    ((BF16,), (E8M0,), TraitFields()),
+    ((S16, U16), (U8,), TraitFields(True)),
+    ((S16,), (S4X2,), TraitFields(True)),
+    ((S32, U32), (U8, S16, U16), TraitFields(True)),
+    ((S64,), (S32,), TraitFields(True)),
+    ((F32,), (F16,), TraitFields(True, (*_OR_NONE, "CAST_ODD"))),
+    ((F32,), (BF16, S16, S32, S64), TraitFields(True, _DIRECTIONS)),
+    ((F32,), (E4M3, E5M2), TraitFields(True, ("CAST_RINT",))),
+    ((F16,), (S8, U8, S4X2), TraitFields(True, _OR_NONE)),
+    ((F16,), (S16,), TraitFields(True, _DIRECTIONS)),
+    ((BF16,), (F16, S32), TraitFields(True, _DIRECTIONS)),
+    ((F16,), (S32, BF16), TraitFields(False, _DIRECTIONS)),
+    ((S64,), (F32,), TraitFields(False, _DIRECTIONS)),
+    ((BF16,), (E2M1X2, E1M2X2), TraitFields(False, _DIRECTIONS)),
+    ((S32,), (F32,), TraitFields(False, _OR_NONE)),
+    ((S16,), (F16,), TraitFields(False, _OR_NONE)),
+)
+CASTS = {pair: fields for sources, targets, fields in _ROWS for pair in product(sources, targets)}
 
 
 def lane_ratio(source: ElementType, target: ElementType) -> int:
@@ -165,7 +161,7 @@ def _cast(call: RegisterCall) -> Instruction:
         if not widens:
             return _narrow(conversion, ratio, offset, mask, src)
         if offset:
-            mask = datapath.mask_of_layout(mask, source_lanes, ratio, offset)
+            mask = datapath.mask_slice(mask, source_lanes, offset, None, ratio)
         return _widen(conversion, ratio, offset, mask, src)
 
     cast = costs.HALF_RATE
@@ -192,10 +188,8 @@ def _truncate(call: RegisterCall) -> Instruction:
     element = call.element(FLOATS)
     call.require_zeroing()
     rounding = rounding_for(call, TraitFields(False, _OR_NONE), call["round"], "")
-    formula = floats.TO_INTEGRAL[rounding]
-    return Instruction(
-        lambda unit, src, mask: lanewise(formula, element, False, mask, src), (costs.HALF_RATE,)
-    )
+    run = entries.under_mask(lanewise, floats.TO_INTEGRAL[rounding], element, False)
+    return Instruction(run, (costs.HALF_RATE,))
 
 
 @table.define(
@@ -210,8 +204,8 @@ def _multiply_and_cast(call: RegisterCall) -> Instruction:
     offset = call.layout_offset(call["layout"], 2)
 
     def run(unit: VectorUnit, source: RegTensor, scalar: Any, mask: Mask) -> RegTensor:
-        product = lanewise(np.multiply, F32, False, mask, source, splat(scalar, F32))
+        scaled = lanewise(np.multiply, F32, False, mask, source, splat(scalar, F32))
         conversion = Conversion(F32, F16, "CAST_ROUND", control.saturates(unit, F16))
-        return _narrow(conversion, 2, offset, mask, product)
+        return _narrow(conversion, 2, offset, mask, scaled)
 
     return Instruction(run, (costs.MULTIPLY,))

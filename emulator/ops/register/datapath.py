@@ -5,18 +5,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ascend_lang.emulator import values
 from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.values import (
-    UNSIGNED,
-    Array,
-    Mask,
-    RegTensor,
-    Taint,
-    joint_taint,
-    pure,
-    regroup,
-    tidy,
-)
+from ascend_lang.emulator.values import UNSIGNED, Array, Mask, RegTensor, Taint, pure
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
@@ -36,7 +27,7 @@ def byte_taints(value: RegTensor, width: int) -> Array:
     """The taint of each byte, packed into lanes of `width` so that it can move as they do."""
     if value.taint is None:
         return np.zeros(value.size // width, UNSIGNED[width])
-    return np.ascontiguousarray(regroup(value.taint, value.size)).view(UNSIGNED[width])
+    return np.ascontiguousarray(values.regroup(value.taint, value.size)).view(UNSIGNED[width])
 
 
 def is_partly_defined(value: RegTensor, width: int) -> bool:
@@ -46,7 +37,7 @@ def is_partly_defined(value: RegTensor, width: int) -> bool:
 
 def unpacked_taint(packed: Array) -> Taint:
     """The inverse of `byte_taints`."""
-    return tidy(np.ascontiguousarray(packed).view(np.uint8))
+    return values.tidy(np.ascontiguousarray(packed).view(np.uint8))
 
 
 def spread(lanes: Array, ratio: int, offset: int = 0) -> Array:
@@ -91,7 +82,7 @@ def lanewise(
     formula: Formula, element: ElementType, saturate: bool, mask: Mask, *operands: RegTensor
 ) -> RegTensor:
     result = evaluate(formula, element, saturate, *[x.lanes(element.numpy) for x in operands])
-    return mask.zeroing(result, joint_taint(result.shape[-1], *operands))
+    return mask.zeroing(result, values.joint_taint(result.shape[-1], *operands))
 
 
 @pure
@@ -104,8 +95,7 @@ def select(element: ElementType, mask: Mask, chosen: RegTensor, other: RegTensor
 
 
 @pure
-def mask_of_layout(mask: Mask, lanes: int, ratio: int, offset: int) -> Mask:
-    """The bits of the narrow lanes that a layout picks, as a mask over the wide lanes."""
-    taint = mask.taint_of(lanes)
-    picked = slice(offset, None, ratio)
+def mask_slice(mask: Mask, lanes: int, start: int, stop: int | None, step: int) -> Mask:
+    """A slice of a mask of `lanes` lanes, as a mask of fewer and wider lanes."""
+    taint, picked = mask.taint_of(lanes), slice(start, stop, step)
     return Mask(mask.active(lanes)[..., picked], None if taint is None else taint[..., picked])

@@ -1,5 +1,7 @@
 """Earlier names of `Reg::` calls, which the vendor's headers still declare."""
 
+from functools import partial
+
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CallSite, CodeContext
 from ascend_lang.emulator.ops.register import aliases
@@ -29,38 +31,30 @@ _RENAMED = {
 }
 
 
-def _rename(old: str, new: str, *leading: str) -> None:
-    def spell(site: CallSite) -> Spelling:
-        return Spelling(new, (*leading, *site.template_arguments), by_value=False)
-
-    aliases.add(table, old, spell)
+def _renamed(name: str, site: CallSite, *leading: str) -> Spelling:
+    return Spelling(name, (*leading, *site.template_arguments), by_value=False)
 
 
-def _load_or_store(old: str, suffix: str) -> None:
-    def spell(site: CallSite) -> Spelling:
-        stores = bool(site.operands) and isinstance(site.operands[0].type, ctype.Pointer)
-        name = ("Store" if stores else "Load") + suffix
-        return Spelling(name, site.template_arguments, by_value=False)
-
-    aliases.add(table, old, spell)
+def _load_or_store(suffix: str, site: CallSite) -> Spelling:
+    stores = bool(site.operands) and isinstance(site.operands[0].type, ctype.Pointer)
+    return _renamed(("Store" if stores else "Load") + suffix, site)
 
 
-def _whole_extreme(kind: str) -> None:
-    def spell(site: CallSite) -> Spelling:
-        element, *rest = site.template_arguments or (None,)
-        arguments = (f"ReduceType::{kind.upper()}", element, element, *rest)
-        return Spelling("Reduce", arguments, by_value=False)
-
-    aliases.add(table, f"Reduce{kind}", spell)
+def _whole_extreme(kind: str, site: CallSite) -> Spelling:
+    element, *rest = site.template_arguments or (None,)
+    return Spelling("Reduce", (f"ReduceType::{kind}", element, element, *rest), by_value=False)
 
 
-for _old, _new in _RENAMED.items():
-    _rename(_old, _new)
-for _kind in ("Sum", "Max", "Min"):
-    _rename(f"Reduce{_kind}WithDataBlock", "ReduceDataBlock", f"ReduceType::{_kind.upper()}")
-_rename("ReduceSum", "Reduce", "ReduceType::SUM")
-_rename("PairReduceSum", "PairReduceElem", "PairReduce::SUM")
-_whole_extreme("Max")
-_whole_extreme("Min")
-_load_or_store("DataCopy", "Align")
-_load_or_store("DataCopyUnAlign", "UnAlign")
+_SPELLINGS: dict[str, aliases.Respell] = {
+    **{old: partial(_renamed, new) for old, new in _RENAMED.items()},
+    "ReduceSumWithDataBlock": lambda site: _renamed("ReduceDataBlock", site, "ReduceType::SUM"),
+    "ReduceMaxWithDataBlock": lambda site: _renamed("ReduceDataBlock", site, "ReduceType::MAX"),
+    "ReduceMinWithDataBlock": lambda site: _renamed("ReduceDataBlock", site, "ReduceType::MIN"),
+    "ReduceSum": lambda site: _renamed("Reduce", site, "ReduceType::SUM"),
+    "PairReduceSum": lambda site: _renamed("PairReduceElem", site, "PairReduce::SUM"),
+    "ReduceMax": partial(_whole_extreme, "MAX"),
+    "ReduceMin": partial(_whole_extreme, "MIN"),
+    "DataCopy": partial(_load_or_store, "Align"),
+    "DataCopyUnAlign": partial(_load_or_store, "UnAlign"),
+}
+aliases.add(table, _SPELLINGS)

@@ -94,9 +94,8 @@ class RegisterTable(Table):
         register = super().define(names, *signatures, sampled=sampled)
 
         def register_with_pairs(build: Build) -> Build:
-            with_pairs = functools.partial(_with_pairs, build)
-            register(functools.update_wrapper(with_pairs, build))
-            return build
+            register(functools.update_wrapper(functools.partial(_with_pairs, build), build))
+            return build  # unwrapped, as decorators may be stacked
 
         return register_with_pairs
 
@@ -131,16 +130,27 @@ class RegisterTable(Table):
         self.define(name, signature, sampled=sampled)(build)
 
 
+def calling(function: Run, *constants: Any) -> Run:
+    """Runs `function(*constants, *operands)`."""
+    return lambda unit, *operands: function(*constants, *operands)
+
+
+def under_mask(function: Run, *constants: Any) -> Run:
+    """As `calling`, but the mask, which is a call's last operand, goes before the others."""
+    return lambda unit, *operands: function(*constants, operands[-1], *operands[:-1])
+
+
 def _with_pairs(build: Build, matched: VendorCall) -> Instruction:
     """Build a call. A `RegTraitNumTwo` operand is a pair of registers: low words, then high."""
     call = RegisterCall(**vars(matched))
-    pairs = {name for name, operand in call.operands.items() if _is_pair(operand.type)}
+    types = {name: operand.type for name, operand in call.operands.items()}
+    pairs = {name for name, x in types.items() if isinstance(x, ctype.Register) and x.count == 2}
     for name in pairs:
         element = call.register(name).element
         if not element.is_wide:
             call.refuse(f"needs a 64-bit type in a RegTraitNumTwo register, not {element.c_name}")
-        for other, operand in call.operands.items():
-            if operand.type == ctype.Register(element) and "index" not in (name, other):
+        for other, type_ in types.items():
+            if type_ == ctype.Register(element) and "index" not in (name, other):
                 call.refuse(f"needs `{name}` and `{other}` to have the same RegTrait")
     instruction = build(call)
     if not pairs:
@@ -150,38 +160,26 @@ def _with_pairs(build: Build, matched: VendorCall) -> Instruction:
     writes = [name in pairs for name in access if access[name] is not OperandUse.READ]
 
     def run(unit: VectorUnit, *operands: Any) -> Any:
-        results = instruction.run(unit, *_convert(_join_words, operands, reads))
+        results = instruction.run(unit, *_transpose_pairs(2, operands, reads))
         if len(writes) < 2:
-            return _split_words(results) if any(writes) else results
-        return _convert(_split_words, results, writes)
+            return _transposed(U32.lanes, results) if any(writes) else results
+        return _transpose_pairs(U32.lanes, results, writes)
 
     return replace(instruction, run=run)
 
 
-def _is_pair(type_: ctype.Type) -> bool:
-    return isinstance(type_, ctype.Register) and type_.count == 2
+def _transpose_pairs(rows: int, values: Iterable[Any], is_pair: list[bool]) -> tuple[Any, ...]:
+    return tuple(_transposed(rows, x) if p else x for x, p in zip(values, is_pair, strict=True))
 
 
-def _convert(function: Run, values: Iterable[Any], chosen: list[bool]) -> tuple[Any, ...]:
-    return tuple(function(x) if pair else x for x, pair in zip(values, chosen, strict=True))
+@pure
+def _transposed(rows: int, value: RegTensor) -> RegTensor:
+    """Words in 2 rows (the low, then the high) go into 64 rows (the 64-bit lanes), or back."""
 
-
-def _transpose_words(value: RegTensor, rows: int) -> RegTensor:
     def transpose(words: Array) -> Array:
         return words.reshape(*words.shape[:-1], rows, -1).swapaxes(-1, -2).reshape(words.shape)
 
     return rearranged(value, U32.numpy, transpose)
-
-
-@pure
-def _join_words(pair: RegTensor) -> RegTensor:
-    """Two registers, of low and of high words, as 64-bit lanes."""
-    return _transpose_words(pair, 2)
-
-
-@pure
-def _split_words(lanes: RegTensor) -> RegTensor:
-    return _transpose_words(lanes, U32.lanes)
 
 
 def merging(instruction: Instruction, element: ElementType, native: bool = False) -> Instruction:

@@ -9,11 +9,12 @@ from ascend_lang.emulator.machine import BufferPointer, IndexedParts, VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
+from ascend_lang.emulator.ops.register import aligned
 from ascend_lang.emulator.ops.register.addressing import addressing
-from ascend_lang.emulator.ops.register.datapath import BLOCKS, rearranged, spread
+from ascend_lang.emulator.ops.register.datapath import BLOCKS, mask_slice, rearranged
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.values import UNSIGNED, Array, Mask, RegTensor, pure, regroup
+from ascend_lang.emulator.values import Array, Mask, RegTensor, pure, regroup
 from ascend_lang.hardware.dtypes import U16, U32, U64, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
@@ -29,8 +30,8 @@ def _offsets(index_type: ElementType, lanes: int, scale: int, index: RegTensor) 
     return RegTensor(first.data.astype(np.uint32).astype(np.int64) * scale, first.taint)
 
 
-def _index_type(call: RegisterCall, width: int, lanes: int, parameter: str) -> ElementType:
-    index_type = call.element(_INDEX_TYPES[width], parameter)
+def _index_type(call: RegisterCall, width: int, lanes: int) -> ElementType:
+    index_type = call.element(_INDEX_TYPES[width], "I")
     if call.lane_count("index") < lanes:
         call.refuse(f"needs {lanes} indices, so `index` must be a RegTraitNumTwo register too")
     return index_type
@@ -41,16 +42,6 @@ def _steps(call: RegisterCall, access: Cost) -> tuple[Cost, ...]:
     return (costs.MULTIPLY, costs.ADD, access, access) if call.element().is_wide else (access,)
 
 
-@pure
-def _bytes_to_halves(gathered: RegTensor) -> RegTensor:
-    return rearranged(gathered, UNSIGNED[1], lambda x: spread(x, 2))
-
-
-@pure
-def _even_bytes(source: RegTensor) -> RegTensor:
-    return rearranged(source, UNSIGNED[1], lambda x: np.ascontiguousarray(x[..., ::2]))
-
-
 @table.define(
     "Gather", "<T, U, I>(out Reg<T> dst, Ub<U> address, Reg<I>& index, Mask& mask)", sampled=True
 )
@@ -59,13 +50,13 @@ def _gather(call: RegisterCall) -> Instruction:
     width = call.element(of="U").bytes
     call.element(of_width(max(width, 2)))
     lanes = call.lane_count("dst")
-    index_type = _index_type(call, width, lanes, "I")
+    index_type = _index_type(call, width, lanes)
 
     def run(unit: VectorUnit, base: BufferPointer, index: RegTensor, mask: Mask) -> RegTensor:
         unit.require_aligned(base, BLOCK_BYTES)
         offsets = _offsets(index_type, lanes, width, index)
         gathered = unit.gather(IndexedParts(base, offsets, mask, lanes, width))
-        return _bytes_to_halves(gathered) if width == 1 else gathered
+        return aligned.zero_extended(gathered, 1) if width == 1 else gathered
 
     return Instruction(run, _steps(call, costs.DOUBLE_LOAD))
 
@@ -77,26 +68,17 @@ def _scatter(call: RegisterCall) -> Instruction:
     """Elements to UB by index."""
     width = call.element().bytes
     lanes = min(call.lane_count("src"), U16.lanes)
-    index_type = _index_type(call, width, lanes, "I")
+    index_type = _index_type(call, width, lanes)
 
     def run(
         unit: VectorUnit, base: BufferPointer, source: RegTensor, index: RegTensor, mask: Mask
     ) -> None:
         unit.require_aligned(base, BLOCK_BYTES)
-        value = _even_bytes(source) if width == 1 else source
+        value = aligned.evens(source, 1) if width == 1 else source
         offsets = _offsets(index_type, lanes, width, index)
         unit.scatter(IndexedParts(base, offsets, mask, lanes, width), value)
 
     return Instruction(run, _steps(call, costs.DOUBLE_STORE))
-
-
-@pure
-def _first_words(mask: Mask) -> Mask:
-    """The bits of the first eight 32-bit lanes, as a mask over blocks."""
-    taint = mask.taint_of(U32.lanes)
-    return Mask(
-        mask.active(U32.lanes)[..., :BLOCKS], None if taint is None else taint[..., :BLOCKS]
-    )
 
 
 @table.define(
@@ -109,7 +91,8 @@ def _gather_blocks(call: RegisterCall) -> Instruction:
     def run(unit: VectorUnit, base: BufferPointer, index: RegTensor, mask: Mask) -> RegTensor:
         unit.require_aligned(base, BLOCK_BYTES)
         offsets = _offsets(U32, BLOCKS, 1, index)
-        return unit.gather(IndexedParts(base, offsets, _first_words(mask), BLOCKS, BLOCK_BYTES))
+        blocks = mask_slice(mask, U32.lanes, 0, BLOCKS, 1)  # a bit for each of the eight indices
+        return unit.gather(IndexedParts(base, offsets, blocks, BLOCKS, BLOCK_BYTES))
 
     return Instruction(run, (costs.DOUBLE_LOAD,))
 

@@ -8,20 +8,15 @@ from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS, NUMBERS
 from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.register import entries
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise, select
-from ascend_lang.emulator.ops.register.entries import (
-    BINARY,
-    UNARY,
-    ZEROING,
-    RegisterCall,
-    RegisterTable,
-)
+from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, under_mask
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.values import Mask, RegTensor, join, joint_taint, pure, splat, tidy
 from ascend_lang.hardware.dtypes import BOOL, S16, ElementType
 
-table = RegisterTable()
+table = entries.RegisterTable()
 
 BITWISE: dict[str, Formula] = {
     "And": np.bitwise_and,
@@ -39,20 +34,15 @@ COMPARISONS: dict[str, Formula] = {
 }
 
 
-@table.define("Or Xor", BINARY)
-@table.define("And", BINARY, sampled=True)
-@table.define("Not", UNARY)
+@table.define("Or Xor", entries.BINARY)
+@table.define("And", entries.BINARY, sampled=True)
+@table.define("Not", entries.UNARY)
 def _bitwise(call: RegisterCall) -> Instruction:
     """Bit by bit."""
-    element = call.element(
-        (*INTEGERS, *HALF_AND_FLOAT) if call.name == "Not" else (BOOL, *INTEGERS)
-    )
+    types = (*INTEGERS, *HALF_AND_FLOAT) if call.name == "Not" else (BOOL, *INTEGERS)
+    run = under_mask(lanewise, BITWISE[call.name], call.element(types).unsigned, False)
     call.require_zeroing()
-    formula, bits = BITWISE[call.name], element.unsigned
-    return Instruction(
-        lambda unit, *given: lanewise(formula, bits, False, given[-1], *given[:-1]),
-        call.wide_steps("dst", costs.SIMPLE),
-    )
+    return Instruction(run, call.wide_steps("dst", costs.SIMPLE))
 
 
 @pure
@@ -84,11 +74,8 @@ def _shift_by_lanes(call: RegisterCall) -> Instruction:
     call.require_zeroing()
     if call.lane_count("counts") != call.lane_count("dst"):
         call.refuse("needs `counts` and `dst` to have the same RegTrait")
-    left = call.name == "ShiftLeft"
-    return Instruction(
-        lambda unit, src, counts, mask: _shift(left, element, count_type, mask, src, counts),
-        call.wide_steps("dst", costs.SIMPLE, 10),
-    )
+    run = under_mask(_shift, call.name == "ShiftLeft", element, count_type)
+    return Instruction(run, call.wide_steps("dst", costs.SIMPLE, 10))
 
 
 @table.define(
@@ -118,28 +105,17 @@ def _compare(
     return Mask(holds, mask.select_taint(lanes, joint_taint(lanes, a, b), None))
 
 
-@table.define(
-    "Compare",
-    "<T, CMPMODE mode = EQ>(out Mask dst, Reg<T>& src, Reg<T>& src1, Mask& mask)",
-    sampled=True,
-)
-def _compare_registers(call: RegisterCall) -> Instruction:
-    """Two registers, into a mask."""
-    element, formula = call.element(NUMBERS), COMPARISONS[call["mode"]]
-    return Instruction(
-        lambda unit, a, b, mask: _compare(formula, element, mask, a, b),
-        call.wide_steps("src", costs.COMPARE, 4),
-    )
+_COMPARISON = "<T, CMPMODE mode = EQ>(out Mask dst, Reg<T>& src, "
 
 
-@table.define(
-    "Compares",
-    "<T, CMPMODE mode = EQ>(out Mask dst, Reg<T>& src, T scalar, Mask& mask)",
-    sampled=True,
-)
-def _compare_with_scalar(call: RegisterCall) -> Instruction:
-    """A register and a scalar, into a mask."""
+@table.define("Compares", _COMPARISON + "T scalar, Mask& mask)", sampled=True)
+@table.define("Compare", _COMPARISON + "Reg<T>& src1, Mask& mask)", sampled=True)
+def _comparison(call: RegisterCall) -> Instruction:
+    """A register with another, or with a scalar, into a mask."""
     element, formula = call.element(NUMBERS), COMPARISONS[call["mode"]]
+    if call.name == "Compare":
+        run = under_mask(_compare, formula, element)
+        return Instruction(run, call.wide_steps("src", costs.COMPARE, 4))
     broadcast = call.broadcaster("src")
     return Instruction(
         lambda unit, a, scalar, mask: _compare(formula, element, mask, a, broadcast(scalar)),
@@ -151,6 +127,4 @@ def _compare_with_scalar(call: RegisterCall) -> Instruction:
 def _select(call: RegisterCall) -> Instruction:
     """The first source in the mask's lanes, and the second in the rest."""
     element = call.element((BOOL, *NUMBERS))
-    return Instruction(
-        lambda unit, a, b, mask: select(element, mask, a, b), call.wide_steps("dst", costs.SIMPLE)
-    )
+    return Instruction(under_mask(select, element), call.wide_steps("dst", costs.SIMPLE))

@@ -1,6 +1,5 @@
 """Making mask registers, and computing with them."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -10,18 +9,18 @@ from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
-from ascend_lang.emulator.ops.register import datapath
+from ascend_lang.emulator.ops.register import datapath, entries
 from ascend_lang.emulator.ops.register.datapath import Formula
-from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
+from ascend_lang.emulator.ops.register.entries import RegisterCall, calling, under_mask
 from ascend_lang.emulator.ops.register.logic import BITWISE
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import Array, Mask, RegTensor, first_lanes, join, pure, tidy
+from ascend_lang.hardware.dtypes import U8
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
-table = RegisterTable()
+table = entries.RegisterTable()
 
 BITS = REGISTER_BYTES  # a mask has a bit for each byte of a vector
-_BYTE = np.dtype(np.uint8)
 
 
 def _lanes(call: RegisterCall) -> int:
@@ -90,16 +89,7 @@ def _combine(formula: Formula, mask: Mask, *operands: Mask) -> Mask:
 @table.define("Not Move", "(out Mask dst, Mask& src, Mask& mask)")
 def _logic(call: RegisterCall) -> Instruction:
     """It also works on masks."""
-    formula = BITWISE.get(call.name, np.asarray)
-    return Instruction(
-        lambda unit, *given: _combine(formula, given[-1], *given[:-1]), (costs.SIMPLE,)
-    )
-
-
-@table.define("Move", "(out Mask dst, Mask& src)")
-def _move(call: RegisterCall) -> Instruction:
-    """It also works on masks."""
-    return Instruction(lambda unit, source: source, (costs.SIMPLE,))
+    return Instruction(under_mask(_combine, BITWISE.get(call.name, np.asarray)), (costs.SIMPLE,))
 
 
 @pure
@@ -109,32 +99,33 @@ def _choose(mask: Mask, a: Mask, b: Mask) -> Mask:
     return Mask(bits, mask.select_taint(width, a.taint_of(width), b.taint_of(width)))
 
 
+table.add("Move", "(out Mask dst, Mask& src)", Instruction(lambda unit, src: src, (costs.SIMPLE,)))
+
+
 @table.define("Select", "(out Mask dst, Mask& src0, Mask& src1, Mask& mask)")
 def _select(call: RegisterCall) -> Instruction:
     """It also works on masks."""
-    return Instruction(lambda unit, a, b, mask: _choose(mask, a, b), (costs.SIMPLE,))
+    return Instruction(under_mask(_choose), (costs.SIMPLE,))
 
 
-def _moved(mask: Mask, move: Callable[[Array], Array]) -> Mask:
+@pure
+def _repacked(packs: bool, high: bool, mask: Mask) -> Mask:
+    """The even bits gathered into one half, or one half spread over the even bits."""
+
+    def move(bits: Array) -> Array:
+        if packs:
+            return np.roll(datapath.padded(bits[..., ::2], BITS), high * BITS // 2, -1)
+        return datapath.spread(np.split(bits, 2, axis=-1)[high], 2)
+
     taint = mask.taint_of(BITS)
     return Mask(move(mask.active(BITS)), None if taint is None else tidy(move(taint)))
-
-
-@pure
-def _pack(high: bool, mask: Mask) -> Mask:
-    return _moved(mask, lambda bits: np.roll(datapath.padded(bits[..., ::2], BITS), high * 128, -1))
-
-
-@pure
-def _unpack(high: bool, mask: Mask) -> Mask:
-    return _moved(mask, lambda bits: datapath.spread(np.split(bits, 2, axis=-1)[high], 2))
 
 
 @table.define("Pack UnPack", "<HighLowPart part = LOWEST>(out Mask dst, Mask& src)")
 def _repack(call: RegisterCall) -> Instruction:
     """It also works on masks."""
-    function, high = _pack if call.name == "Pack" else _unpack, call["part"] == "HIGHEST"
-    return Instruction(lambda unit, source: function(high, source), (costs.MASK_SHUFFLE,))
+    run = calling(_repacked, call.name == "Pack", call["part"] == "HIGHEST")
+    return Instruction(run, (costs.MASK_SHUFFLE,))
 
 
 @pure(results=2)
@@ -157,7 +148,7 @@ def _shuffle(interleave: bool, group: int, a: Mask, b: Mask) -> tuple[Mask, Mask
 def _interleave(call: RegisterCall) -> Instruction:
     """It also works on masks."""
     group, interleave = call.element(of_width(1, 2, 4)).bytes, call.name == "Interleave"
-    return Instruction(lambda unit, a, b: _shuffle(interleave, group, a, b), (costs.MASK_SHUFFLE,))
+    return Instruction(calling(_shuffle, interleave, group), (costs.MASK_SHUFFLE,))
 
 
 @pure
@@ -167,7 +158,7 @@ def from_bytes(start: int, size: int, repeat: int, skip: int, source: RegTensor)
     def resampled(bits: Array) -> Array:
         return np.repeat(bits[..., ::skip], repeat, axis=-1)
 
-    part = datapath.rearranged(source, _BYTE, lambda raw: raw[..., start : start + size])
+    part = datapath.rearranged(source, U8.numpy, lambda raw: raw[..., start : start + size])
     bits = np.unpackbits(part.data, axis=-1, bitorder="little").view(np.bool_)
     taint = part.taint_of(8 * size)
     return Mask(resampled(bits), None if taint is None else tidy(resampled(taint)))
@@ -188,6 +179,4 @@ def _from_register(call: RegisterCall) -> Instruction:
     size = BITS // 8 // width
     if not 0 <= offset < REGISTER_BYTES // size:
         call.refuse(f"needs an offset from 0 to {REGISTER_BYTES // size - 1}, not {offset}")
-    return Instruction(
-        lambda unit, source: from_bytes(offset * size, size, width, 1, source), (costs.PERMUTE,)
-    )
+    return Instruction(calling(from_bytes, offset * size, size, width, 1), (costs.PERMUTE,))

@@ -15,15 +15,16 @@ from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS_FROM
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost
-from ascend_lang.emulator.ops.register import datapath
+from ascend_lang.emulator.ops.register import datapath, entries
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise
-from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable
+from ascend_lang.emulator.ops.register.entries import BINARY, UNARY, ZEROING, RegisterCall
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import Array, Mask, RegTensor, pure
 from ascend_lang.hardware.dtypes import F16, F32, ElementType
 
-table = RegisterTable()
+table = entries.RegisterTable()
 
+_ANY_MODE = "auto mode = ZEROING"  # a MaskMergeMode, or a struct that also chooses the precision
 _KEEPS_SUBNORMALS = ("PRECISION_1ULP_FTZ_FALSE", "PRECISION_0ULP_FTZ_FALSE")
 _COMPENSATED = ("PRECISION_0ULP_FTZ_TRUE", "PRECISION_0ULP_FTZ_FALSE")
 # The steps with which the vendor's library scales a subnormal operand up, and the result back.
@@ -106,11 +107,8 @@ def _function_steps(name: str, element: ElementType, algorithm: str) -> tuple[Co
     return (*_SCALE_UP, *steps, *_SCALE_BACK)
 
 
-_FUNCTION = "<T, auto mode = ZEROING>(out Reg<T> dst, Reg<T>& src, Mask& mask)"
-
-
-@table.define("Sqrt Ln Log Log2 Log10", _FUNCTION)
-@table.define("Exp", _FUNCTION, sampled=True)
+@table.define("Sqrt Ln Log Log2 Log10", UNARY.replace(ZEROING, _ANY_MODE))
+@table.define("Exp", UNARY.replace(ZEROING, _ANY_MODE), sampled=True)
 def _function(call: RegisterCall) -> Instruction:
     """Subnormal operands and results are flushed, unless the mode is `FTZ_FALSE`."""
     algorithm = _algorithm(call, "PRECISION_0ULP_FTZ_FALSE")
@@ -136,11 +134,7 @@ _DIVISION_LENGTHS = {
 _WIDE_DIVISION_LENGTH = 190
 
 
-@table.define(
-    "Div",
-    "<T, auto mode = ZEROING>(out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, Mask& mask)",
-    sampled=True,
-)
+@table.define("Div", BINARY.replace(ZEROING, _ANY_MODE), sampled=True)
 def _divide(call: RegisterCall) -> Instruction:
     """Subnormal operands and results are flushed, unless the mode is `FTZ_FALSE`."""
     algorithm = _algorithm(call, "PRECISION_0ULP_FTZ_TRUE")
@@ -179,14 +173,12 @@ def _exp_sub(call: RegisterCall) -> Instruction:
     call.element((F32,))
     call.require_zeroing()
     if call.element(HALF_AND_FLOAT, "U") is F32:
-        return Instruction(
-            lambda unit, a, b, mask: lanewise(_exp_of_difference, F32, False, mask, a, b),
-            (costs.EXP_OR_LOG,),
-        )
+        on_floats = entries.under_mask(lanewise, _exp_of_difference, F32, False)
+        return Instruction(on_floats, (costs.EXP_OR_LOG,))
     offset = call.layout_offset(call["layout"], 2)
 
     def run(unit: VectorUnit, a: RegTensor, b: RegTensor, mask: Mask) -> RegTensor:
-        mask = datapath.mask_of_layout(mask, F16.lanes, 2, offset)
+        mask = datapath.mask_slice(mask, F16.lanes, offset, None, 2)
         operands = _widen_halves(offset, a), _widen_halves(offset, b)
         return lanewise(_exp_of_difference, F32, False, mask, *operands)
 

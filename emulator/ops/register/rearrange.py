@@ -4,35 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from ascend_lang.emulator import values
 from ascend_lang.emulator.machine import VectorUnit
-from ascend_lang.emulator.numerics.elements import (
-    HALF_AND_FLOAT,
-    INTEGERS_FROM_16_BITS,
-    INTEGERS_TO_32_BITS,
-    NUMBERS,
-    SIGNED,
-    of_width,
-)
+from ascend_lang.emulator.numerics import elements
+from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, NUMBERS, of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost, Port
-from ascend_lang.emulator.ops.register import datapath
-from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable, merging
+from ascend_lang.emulator.ops.register import datapath, entries
+from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, calling
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.values import (
-    UNSIGNED,
-    Array,
-    Mask,
-    RegTensor,
-    Taint,
-    join,
-    pure,
-    regroup,
-    tidy,
-)
+from ascend_lang.emulator.values import UNSIGNED, Array, Mask, RegTensor, join, pure, tidy
 from ascend_lang.hardware.dtypes import BOOL, F16, U8, U16, UNSIGNED_OF_BYTES, ElementType
 
-table = RegisterTable()
+table = entries.RegisterTable()
 
 
 @table.define("Move", "<T>(out Reg<T> dst, Reg<T>& src)", sampled=True)
@@ -67,9 +52,8 @@ def _repeat_first(width: int, mask: Mask, source: RegTensor) -> RegTensor:
 
     repeated = datapath.rearranged(source, UNSIGNED[width], repeat)
     if datapath.is_partly_defined(source, width) and mask.is_full(source.size // width):
-        return RegTensor(
-            repeated.data, datapath.unpacked_taint(repeat(datapath.byte_taints(source, width)))
-        )
+        taints = repeat(datapath.byte_taints(source, width))
+        return RegTensor(repeated.data, datapath.unpacked_taint(taints))
     return mask.zeroing(repeated.data, tidy(repeated.taint))
 
 
@@ -89,9 +73,7 @@ def _duplicate(call: RegisterCall) -> Instruction:
         return _repeat_first(element.bytes, mask, prepare(source) if prepare else source)
 
     instruction = Instruction(run, call.wide_steps("dst", costs.SHUFFLE))
-    if call.is_merging():
-        return merging(instruction, element, native=True)
-    return instruction
+    return entries.merging(instruction, element, native=True) if call.is_merging() else instruction
 
 
 @pure
@@ -106,7 +88,7 @@ def _count_from(element: ElementType, rising: bool, saturate: bool, start: RegTe
 )
 def _arange(call: RegisterCall) -> Instruction:
     """Counts up from a scalar, in either order of lanes."""
-    element = call.element((*SIGNED, *HALF_AND_FLOAT))
+    element = call.element((*elements.SIGNED, *HALF_AND_FLOAT))
     rising, broadcast = call["order"] == "INCREASE_ORDER", call.broadcaster("dst")
 
     def run(unit: VectorUnit, start: Any) -> RegTensor:
@@ -147,9 +129,7 @@ def _interleave(call: RegisterCall) -> Instruction:
     if call.element().is_wide and registers == 1:
         call.refuse("needs RegTraitNumTwo registers for a 64-bit type")
     interleave = call.name == "Interleave"
-    return Instruction(
-        lambda unit, a, b: _shuffle(interleave, width, a, b), (costs.SHUFFLE,) * registers
-    )
+    return Instruction(calling(_shuffle, interleave, width), (costs.SHUFFLE,) * registers)
 
 
 @pure
@@ -166,30 +146,27 @@ _REPACKING = "<T, U, HighLowPart part = LOWEST>(out Reg<T> dst, Reg<U>& src)"
 @table.define("Pack", _REPACKING, sampled=True)
 def _pack_register(call: RegisterCall) -> Instruction:
     """The low half of each lane, into one half of the register."""
-    width = call.element(INTEGERS_FROM_16_BITS, "U").bytes // 2
+    width = call.element(elements.INTEGERS_FROM_16_BITS, "U").bytes // 2
     call.element((UNSIGNED_OF_BYTES[width],))
     lanes = call.lane_count("dst")
     high = call["part"] == "HIGHEST" and call.register("src").count == 1
-    return Instruction(lambda unit, source: _pack(width, lanes, high, source), (costs.SHUFFLE,))
+    return Instruction(calling(_pack, width, lanes, high), (costs.SHUFFLE,))
 
 
 @pure
-def _unpack(
-    target: ElementType, element: ElementType, start: int, lanes: int, source: RegTensor
-) -> RegTensor:
+def _unpack(element: ElementType, start: int, lanes: int, source: RegTensor) -> RegTensor:
     part = datapath.rearranged(source, element.numpy, lambda x: x[..., start : start + lanes])
-    return RegTensor(part.data.astype(target.numpy), tidy(part.taint))
+    return RegTensor(part.data.astype(element.resized(2 * element.bytes).numpy), tidy(part.taint))
 
 
 @table.define("UnPack", _REPACKING)
 def _unpack_register(call: RegisterCall) -> Instruction:
     """One half of the register, with each lane extended."""
-    element = call.element(INTEGERS_TO_32_BITS, "U")
-    target, lanes = call.element((element.resized(2 * element.bytes),)), call.lane_count("dst")
+    element = call.element(elements.INTEGERS_TO_32_BITS, "U")
+    call.element((element.resized(2 * element.bytes),))
+    lanes = call.lane_count("dst")
     start = call.lane_count("src") - lanes if call["part"] == "HIGHEST" else 0
-    return Instruction(
-        lambda unit, source: _unpack(target, element, start, lanes, source), (costs.SHUFFLE,)
-    )
+    return Instruction(calling(_unpack, element, start, lanes), (costs.SHUFFLE,))
 
 
 def _take(lanes: Array, index: Array) -> Array:
@@ -208,7 +185,7 @@ def _permute(width: int, source: RegTensor, indices: RegTensor) -> RegTensor:
     taint, unsure = moved.taint, indices.taint_of(lanes)
     if datapath.is_partly_defined(source, width):
         taint = datapath.unpacked_taint(_take(datapath.byte_taints(source, width), index))
-        unsure = None if unsure is None else regroup(unsure, source.size)
+        unsure = None if unsure is None else values.regroup(unsure, source.size)
     return RegTensor(moved.data, tidy(join(taint, unsure)))
 
 
@@ -217,10 +194,10 @@ def _gather_lanes(call: RegisterCall) -> Instruction:
     """It also permutes a register."""
     width = call.element(of_width(1, 2, 4)).bytes
     call.element((UNSIGNED_OF_BYTES[width],), "U")
-    return Instruction(lambda unit, source, index: _permute(width, source, index), (costs.PERMUTE,))
+    return Instruction(calling(_permute, width), (costs.PERMUTE,))
 
 
-def _from_first_on(taint: Taint) -> Taint:
+def _from_first_on(taint: values.Taint) -> values.Taint:
     """Taints every lane from the first undefined one on."""
     return None if taint is None else np.maximum.accumulate(taint, axis=-1)
 
@@ -250,7 +227,7 @@ def _squeeze(width: int, mask: Mask, source: RegTensor) -> tuple[RegTensor, RegT
 )
 def _squeeze_register(call: RegisterCall) -> Instruction:
     """The active lanes, moved to the front."""
-    width = call.element((*INTEGERS_TO_32_BITS, *HALF_AND_FLOAT)).bytes
+    width = call.element((*elements.INTEGERS_TO_32_BITS, *HALF_AND_FLOAT)).bytes
     records_size = call["store"] == "STORE_REG"
 
     def run(unit: VectorUnit, source: RegTensor, mask: Mask) -> RegTensor:
@@ -273,17 +250,17 @@ def _count_earlier(element: ElementType, lanes: int, mask: Mask) -> RegTensor:
 @table.define("Unsqueeze", "<T>(out Reg<T> dst, Mask& mask)")
 def _unsqueeze(call: RegisterCall) -> Instruction:
     """Each lane counts the active lanes below it."""
-    element, lanes = call.element(INTEGERS_TO_32_BITS), call.lane_count("dst")
-    return Instruction(lambda unit, mask: _count_earlier(element, lanes, mask), (costs.PERMUTE,))
+    element, lanes = call.element(elements.INTEGERS_TO_32_BITS), call.lane_count("dst")
+    return Instruction(calling(_count_earlier, element, lanes), (costs.PERMUTE,))
 
 
 @pure
 def _histogram(
     first: int, cumulative: bool, mask: Mask, old: RegTensor, src: RegTensor
 ) -> RegTensor:
-    values, active = np.broadcast_arrays(src.lanes(U8.numpy), mask.active(256))
-    rows = np.arange(values.size // 256).reshape(*values.shape[:-1], 1)
-    counts = np.bincount((rows * 256 + values)[active], minlength=values.size).reshape(values.shape)
+    data, active = np.broadcast_arrays(src.lanes(U8.numpy), mask.active(256))
+    rows = np.arange(data.size // 256).reshape(*data.shape[:-1], 1)
+    counts = np.bincount((rows * 256 + data)[active], minlength=data.size).reshape(data.shape)
     if cumulative:
         counts = counts.cumsum(axis=-1)
     unsure = mask.select_taint(256, src.taint_of(256), None)
@@ -304,6 +281,4 @@ def _histograms(call: RegisterCall) -> Instruction:
     call.element((U16,), "U")
     first = 128 * (call.choice("bin", "BIN0", "BIN1") == "BIN1")
     cumulative = call["type"] == "ACCUMULATE"
-    return Instruction(
-        lambda unit, old, src, mask: _histogram(first, cumulative, mask, old, src), (costs.PERMUTE,)
-    )
+    return Instruction(entries.under_mask(_histogram, first, cumulative), (costs.PERMUTE,))

@@ -18,6 +18,8 @@ table = RegisterTable()
 
 _TYPES = (*INTEGERS_FROM_16_BITS, *HALF_AND_FLOAT)
 _SUM_TYPES = {S16: S32, U16: U32}
+_SUM_LATENCY = {"Reduce": 20, "ReduceDataBlock": 13, "PairReduceElem": 8}
+_EXTREME_LATENCY = {"Reduce": 13, "ReduceDataBlock": 10}
 
 
 def _one_nan(values: Array) -> Array:
@@ -84,13 +86,7 @@ def _extreme(
     return _result(values, groups, active, source.size)
 
 
-def _reduction(
-    call: RegisterCall,
-    element: ElementType,
-    groups: int,
-    sum_latency: int,
-    extreme_latency: int = 0,
-) -> Instruction:
+def _reduction(call: RegisterCall, element: ElementType, groups: int) -> Instruction:
     call.require_zeroing()
     kind = call.choice("type", "SUM", "MAX", "MIN")
     total = _SUM_TYPES.get(element, element) if kind == "SUM" else element
@@ -103,41 +99,33 @@ def _reduction(
             return _tree_sum(element, groups, saturate, mask, source)
         return _extreme(element, groups, kind == "MAX", saturate, mask, source)
 
-    step = Cost(Port.CROSS_LANE, 1, sum_latency if kind == "SUM" else extreme_latency)
+    step = Cost(
+        Port.CROSS_LANE, 1, (_SUM_LATENCY if kind == "SUM" else _EXTREME_LATENCY)[call.name]
+    )
     if element.is_wide:
         return Instruction(run, (step, step, *call.wide_steps("dst", costs.ADD, 9)))
     return Instruction(run, (step,))
 
 
+_ONE_TYPE = f"<{{}} type = SUM, T, {ZEROING}>(out Reg<T> dst, Reg<T> src, Mask mask)"
 _TWO_TYPES = f"<ReduceType type = SUM, T, U, {ZEROING}>(out Reg<T> dst, Reg<U> src, Mask mask)"
 
 
 @table.define("Reduce", _TWO_TYPES, sampled=True)
 def _whole(call: RegisterCall) -> Instruction:
     """A sum is a tree over neighbouring lanes. A maximum or minimum has its first index next."""
-    return _reduction(call, call.element(_TYPES, "U"), 1, sum_latency=20, extreme_latency=13)
+    return _reduction(call, call.element(_TYPES, "U"), 1)
 
 
-@table.define(
-    "ReduceDataBlock",
-    f"<ReduceType type = SUM, T, {ZEROING}>(out Reg<T> dst, Reg<T> src, Mask mask)",
-    _TWO_TYPES,
-    sampled=True,
-)
+@table.define("ReduceDataBlock", _ONE_TYPE.format("ReduceType"), _TWO_TYPES, sampled=True)
 def _by_block(call: RegisterCall) -> Instruction:
     """`Reduce` of each 32-byte block, with no index."""
     types = [element for element in _TYPES if not element.is_wide]
     element = call.element(types, "U" if "U" in call.arguments else "T")
-    return _reduction(call, element, BLOCKS, sum_latency=13, extreme_latency=10)
+    return _reduction(call, element, BLOCKS)
 
 
-@table.define(
-    "PairReduceElem",
-    f"<PairReduce type = SUM, T, {ZEROING}>(out Reg<T> dst, Reg<T> src, Mask mask)",
-    sampled=True,
-)
+@table.define("PairReduceElem", _ONE_TYPE.format("PairReduce"), sampled=True)
 def _by_pair(call: RegisterCall) -> Instruction:
     """The sum of each pair of lanes."""
-    return _reduction(
-        call, call.element(HALF_AND_FLOAT), call.lane_count("dst") // 2, sum_latency=8
-    )
+    return _reduction(call, call.element(HALF_AND_FLOAT), call.lane_count("dst") // 2)

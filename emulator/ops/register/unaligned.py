@@ -163,17 +163,14 @@ def _store_squeezed(call: RegisterCall) -> Instruction:
         if "squeezed" not in unit.special:
             reason = "this form of StoreUnAlign must follow a Squeeze with STORE_REG"
             raise Fault("uninitialized", reason)
-        size, offset = unit.special.pop("squeezed"), _squeeze_offset(unit)
+        size, offset = unit.special.pop("squeezed"), unit.special.get("AR", 0)
+        if "AR" not in unit.special:
+            reason = "the AR register is not set"
+            unit.report(Fault("uninitialized", reason, remedy="call ClearSpr"))
         unit.special["AR"] = offset + size * advances
         return _append(unit, waiting, _Piece(base.moved(offset), source, size))
 
     return Instruction(run, (costs.STORE,))
-
-
-def _squeeze_offset(unit: VectorUnit) -> int:
-    if "AR" not in unit.special:
-        unit.report(Fault("uninitialized", "the AR register is not set", remedy="call ClearSpr"))
-    return unit.special.get("AR", 0)
 
 
 @table.define("ClearSpr", "<SpecialPurposeReg register>()", sampled=True)
@@ -216,9 +213,8 @@ def _finish(call: RegisterCall) -> Instruction:
     return Instruction(run, (costs.STORE,), access=where.access)
 
 
-@table.define("StoreUnAlignPost", "<T>(Ub<T> address, inout UnalignStore ureg)")
-def _finish_squeezed(call: RegisterCall) -> Instruction:
-    return Instruction(lambda unit, base, waiting: _flush(unit, waiting), (costs.STORE,))
+_FLUSH = Instruction(lambda unit, base, waiting: _flush(unit, waiting), (costs.STORE,))
+table.add("StoreUnAlignPost", "<T>(Ub<T> address, inout UnalignStore ureg)", _FLUSH)
 
 
 @table.define(

@@ -38,23 +38,18 @@ def _lowest_one(bits: int) -> int:
     return (bits & -bits).bit_length() - 1
 
 
-@table.define("AscendC::CountLeadingZero asc_clz clz", "(uint64_t bits) -> int64_t")
-def _leading_zeros(call: VendorCall) -> Instruction:
-    return _applying(lambda bits: 64 - bits.bit_length())
+_OF_BITS = "(uint64_t bits) -> int64_t"
+_LEADING_ZEROS = _applying(lambda bits: 64 - bits.bit_length())
+table.add("AscendC::CountLeadingZero asc_clz clz", _OF_BITS, _LEADING_ZEROS)
+table.add("asc_popc bcnt1", _OF_BITS, _applying(int.bit_count))
+table.add("asc_ffs", _OF_BITS, _applying(_lowest_one))
 
 
-@table.define("AscendC::GetBitCount", "<int bit>(uint64_t bits) -> int64_t")
-@table.define("asc_popc bcnt1", "(uint64_t bits) -> int64_t")
-def _count_bits(call: VendorCall) -> Instruction:
-    flip = 0 if call.arguments.get("bit", 1) else _WORD
-    return _applying(lambda bits: (bits ^ flip).bit_count())
-
-
-@table.define("AscendC::GetSFFValue", "<int bit>(uint64_t bits) -> int64_t")
-@table.define("asc_ffs", "(uint64_t bits) -> int64_t")
-def _first_bit(call: VendorCall) -> Instruction:
-    flip = 0 if call.arguments.get("bit", 1) else _WORD
-    return _applying(lambda bits: _lowest_one(bits ^ flip))
+@table.define("AscendC::GetBitCount AscendC::GetSFFValue", "<int bit>" + _OF_BITS)
+def _of_ones_or_zeros(call: VendorCall) -> Instruction:
+    function = int.bit_count if call.name == "GetBitCount" else _lowest_one
+    flip = 0 if call["bit"] else _WORD
+    return _applying(lambda bits: function(bits ^ flip))
 
 
 def check_extreme(call: VendorCall) -> None:
@@ -103,6 +98,4 @@ def _to_float(call: VendorCall) -> Instruction:
     return _converting(Conversion(call.element((BF16, E4M3, E5M2)), F32))
 
 
-@table.define("AscendC::ToBfloat16", "(float x) -> bfloat16_t")
-def _to_bfloat16(call: VendorCall) -> Instruction:
-    return _converting(Conversion(F32, BF16))
+table.add("AscendC::ToBfloat16", "(float x) -> bfloat16_t", _converting(Conversion(F32, BF16)))

@@ -6,7 +6,7 @@ from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import BufferPointer, Core
 from ascend_lang.emulator.numerics.atomics import UPDATES
 from ascend_lang.emulator.numerics.elements import INTEGERS
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.registry import NO_EFFECT, Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.scalar.functions import on_scalars
 from ascend_lang.emulator.scalars import lift
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64
@@ -24,11 +24,7 @@ def _read(call: VendorCall) -> Instruction:
 @uncached.define("AscendC::WriteGmByPassDCache", "<T>(Gm<T> address, T value)")
 def _write(call: VendorCall) -> Instruction:
     element = call.element(INTEGERS)
-
-    def run(core: Core, address: BufferPointer, value: Any) -> None:
-        core.write_uncached(address, element, value)
-
-    return Instruction(run)
+    return Instruction(lambda core, address, value: core.write_uncached(address, element, value))
 
 
 @table.define(
@@ -48,10 +44,6 @@ def _atomic(call: VendorCall) -> Instruction:
     return Instruction(run)
 
 
-@table.define(
-    "AscendC::DataCacheCleanAndInvalid",
-    "<T, CacheLine line, DcciDst where = CACHELINE_ALL>(Global<T> tensor)",
-)
-def _clean_cache(call: VendorCall) -> Instruction:
-    """The scalar unit's cache is not modelled: its accesses go straight to GM."""
-    return Instruction(lambda core, tensor: None)
+# The scalar unit's cache is not modelled: its accesses go straight to GM.
+_FLUSH = "<T, CacheLine line, DcciDst where = CACHELINE_ALL>(Global<T> tensor)"
+table.add("AscendC::DataCacheCleanAndInvalid", _FLUSH, NO_EFFECT)

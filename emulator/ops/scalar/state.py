@@ -5,7 +5,7 @@ from typing import Any
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION, IEEE_FLOATS
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.registry import Instruction, Run, Table, VendorCall
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 # The first and last bit of each field of CTRL.
@@ -15,13 +15,44 @@ table = Table("", CodeContext.SCALAR)
 constants = Table("", *CodeContext)
 
 
-@table.define("AscendC::InitSocState asc_init", "()")
-def _init(call: VendorCall) -> Instruction:
-    def run(core: Core) -> None:
-        core.control = core.control & IEEE_FLOATS | GLOBAL_SATURATION | 0x8
-        core.atomic = None
+def _initialise(core: Core) -> None:
+    core.control = core.control & IEEE_FLOATS | GLOBAL_SATURATION | 0x8
+    core.atomic = None
 
-    return Instruction(run)
+
+def _set_whole_control(core: Core, value: Any) -> None:
+    core.control = int(value)
+
+
+def _constant(value: int) -> Instruction:
+    return Instruction(lambda machine: value, constant=value)
+
+
+# The calls that take no operand and give an int64.
+_READINGS: dict[str, Run] = {
+    "asc_get_ctrl": lambda core: core.control,
+    "AscendC::GetBlockIdx asc_get_block_idx get_block_idx": lambda core: core.block_index,
+    "AscendC::GetBlockNum asc_get_block_num get_block_num": lambda core: core.block_count,
+    # In a kernel that has no cube code, each block is one vector core.
+    "AscendC::GetSubBlockIdx asc_get_sub_block_id": lambda core: 0,
+}
+for _names, _read in _READINGS.items():
+    table.add(_names, "() -> int64_t", Instruction(_read))
+
+# A count of the emulator's steps: it only ever rises, but says nothing about time.
+_CLOCK = Instruction(lambda core: core.steps)
+table.add("AscendC::GetSystemCycle asc_get_system_cycle", "() -> int64_t", _CLOCK)
+table.add("clock", "() -> uint64_t", _CLOCK)
+_SQUEEZED_BYTES = Instruction(lambda core: core.special.get("AR", 0))
+table.add("AscendC::GetSpr", "<SpecialPurposeReg register>() -> int64_t", _SQUEEZED_BYTES)
+table.add("asc_get_squeeze_status asc_get_ar_spr", "() -> int64_t", _SQUEEZED_BYTES)
+
+table.add("AscendC::InitSocState asc_init", "()", Instruction(_initialise))
+table.add("asc_set_ctrl", "(uint64_t value)", Instruction(_set_whole_control))
+
+constants.add("AscendC::GetVecLen", "() -> uint32_t", _constant(REGISTER_BYTES))
+constants.add("asc_get_vf_len", "() -> int64_t", _constant(REGISTER_BYTES))
+constants.add("AscendC::GetDataBlockSizeInBytes", "() -> int16_t", _constant(BLOCK_BYTES))
 
 
 def _field(call: VendorCall) -> tuple[int, int]:
@@ -51,60 +82,3 @@ def _set_control(call: VendorCall) -> Instruction:
 def _get_control(call: VendorCall) -> Instruction:
     first, ones = _field(call)
     return Instruction(lambda core: core.control >> first & ones)
-
-
-@table.define("asc_get_ctrl", "() -> int64_t")
-def _get_whole_control(call: VendorCall) -> Instruction:
-    return Instruction(lambda core: core.control)
-
-
-@table.define("asc_set_ctrl", "(uint64_t value)")
-def _set_whole_control(call: VendorCall) -> Instruction:
-    def run(core: Core, value: Any) -> None:
-        core.control = int(value)
-
-    return Instruction(run)
-
-
-@table.define("AscendC::GetBlockIdx asc_get_block_idx get_block_idx", "() -> int64_t")
-def _block_index(call: VendorCall) -> Instruction:
-    return Instruction(lambda core: core.block_index)
-
-
-@table.define("AscendC::GetBlockNum asc_get_block_num get_block_num", "() -> int64_t")
-def _block_count(call: VendorCall) -> Instruction:
-    return Instruction(lambda core: core.block_count)
-
-
-@table.define("AscendC::GetSubBlockIdx asc_get_sub_block_id", "() -> int64_t")
-def _sub_block(call: VendorCall) -> Instruction:
-    """In a kernel that has no cube code, each block is one vector core."""
-    return Instruction(lambda core: 0)
-
-
-@table.define("AscendC::GetSystemCycle asc_get_system_cycle", "() -> int64_t")
-@table.define("clock", "() -> uint64_t")
-def _clock(call: VendorCall) -> Instruction:
-    """A count of the emulator's steps: it only ever rises, but says nothing about time."""
-    return Instruction(lambda core: core.steps)
-
-
-@table.define("AscendC::GetSpr", "<SpecialPurposeReg register>() -> int64_t")
-@table.define("asc_get_squeeze_status asc_get_ar_spr", "() -> int64_t")
-def _squeezed_bytes(call: VendorCall) -> Instruction:
-    return Instruction(lambda core: core.special.get("AR", 0))
-
-
-def _constant(value: int) -> Instruction:
-    return Instruction(lambda machine: value, constant=value)
-
-
-@constants.define("AscendC::GetVecLen", "() -> uint32_t")
-@constants.define("asc_get_vf_len", "() -> int64_t")
-def _vector_length(call: VendorCall) -> Instruction:
-    return _constant(REGISTER_BYTES)
-
-
-@constants.define("AscendC::GetDataBlockSizeInBytes", "() -> int16_t")
-def _block_bytes(call: VendorCall) -> Instruction:
-    return _constant(BLOCK_BYTES)

@@ -2,7 +2,7 @@
 
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core, Waiting
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.registry import NO_EFFECT, Instruction, Table, VendorCall
 from ascend_lang.hardware.target import Pipe
 
 _SYNC_ALL_FLAG = 14  # the cross-core flag that the vendor's SyncAll uses
@@ -50,16 +50,12 @@ def _pipe_barrier(call: VendorCall) -> Instruction:
     return Instruction(lambda core, *_: core.synchronise("barrier", pipe))
 
 
-@table.define("asc_sync asc_sync_vec", "()")
-def _drain(call: VendorCall) -> Instruction:
-    return Instruction(lambda core: core.synchronise("barrier", None))
-
-
-@table.define("AscendC::DataSyncBarrier", "<MemDsbT kind>()")
-@table.define("asc_sync_data_barrier", "(mem_dsb_t kind)")
-def _data_barrier(call: VendorCall) -> Instruction:
-    """It waits for scalar accesses, which are complete as soon as they are emulated."""
-    return Instruction(lambda core, *_: None)
+table.add(
+    "asc_sync asc_sync_vec", "()", Instruction(lambda core: core.synchronise("barrier", None))
+)
+# These wait for scalar accesses, which are complete as soon as they are emulated.
+table.add("AscendC::DataSyncBarrier", "<MemDsbT kind>()", NO_EFFECT)
+table.add("asc_sync_data_barrier", "(mem_dsb_t kind)", NO_EFFECT)
 
 
 @table.define("AscendC::Mutex::Lock AscendC::Mutex::Unlock", "<pipe_t pipe>(uint8_t id)")
@@ -83,19 +79,19 @@ def _sync_all(call: VendorCall) -> Instruction:
     return Instruction(run, waits=True)
 
 
-def _all_cores(call: VendorCall) -> None:
+def _require_mode_0(call: VendorCall) -> None:
     if call["mode"] != 0:
         call.refuse(f"in mode {call['mode']} is not emulated; mode 0 is", unsupported=True)
 
 
 @table.define("AscendC::CrossCoreSetFlag", "<int mode, pipe_t pipe>(uint16_t id)")
 def _cross_core_set(call: VendorCall) -> Instruction:
-    _all_cores(call)
+    _require_mode_0(call)
     pipe = _pipe(call, call["pipe"])
     return Instruction(lambda core, flag: core.synchronise("cross-core set", pipe, int(flag)))
 
 
 @table.define("AscendC::CrossCoreWaitFlag", "<int mode = 0, pipe_t pipe = PIPE_S>(uint16_t id)")
 def _cross_core_wait(call: VendorCall) -> Instruction:
-    _all_cores(call)
+    _require_mode_0(call)
     return Instruction(lambda core, flag: core.cross_core_wait(int(flag)), waits=True)

@@ -1,6 +1,6 @@
 """Explicit conversions, such as `__float2half_rn`, and the reinterpretation of bits."""
 
-import functools
+import operator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ascend_lang.emulator.numerics.formats import ROUNDING_SUFFIXES, Conversion
 from ascend_lang.emulator.ops import control
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
+from ascend_lang.emulator.simt.calls.maths import elementwise
 from ascend_lang.emulator.simt.lanes import Lanes, bits_of
 from ascend_lang.emulator.simt.numbers import in_float32, rounded_conversion
 from ascend_lang.emulator.values import join
@@ -54,16 +54,12 @@ def _conversions() -> dict[str, Conversion]:
     return found
 
 
-def _build(wanted: Conversion, call: VendorCall) -> Instruction:
+def _converting(wanted: Conversion) -> Instruction:
     if wanted.source is wanted.target:
         return elementwise(in_float32(floats.TO_INTEGRAL[wanted.rounding]))
     if wanted.target.is_integer or wanted.target is F32:
         return elementwise(rounded_conversion(wanted._replace(saturate=wanted.target.is_integer)))
-
-    def run(block: ThreadBlock, value: Lanes) -> Lanes:
-        return Lanes(_under_control(block, wanted, value.data), value.taint)
-
-    return Instruction(run)
+    return Instruction(lambda block, x: Lanes(_under_control(block, wanted, x.data), x.taint))
 
 
 def _under_control(block: ThreadBlock, wanted: Conversion, data: Any) -> Any:
@@ -74,17 +70,13 @@ def _under_control(block: ThreadBlock, wanted: Conversion, data: Any) -> Any:
 
 
 for _name, _wanted in _conversions().items():
-    _signature = f"({_wanted.source.c_name} x) -> {_wanted.target.c_name}"
-    table.define(_name, _signature)(functools.partial(_build, _wanted))
-
+    table.add(
+        _name, f"({_wanted.source.c_name} x) -> {_wanted.target.c_name}", _converting(_wanted)
+    )
 for _name, (_source, _target) in _SAME_BITS.items():
-    _view = functools.partial(lambda dtype, data: data.view(dtype), _target.numpy)
-    define(table, f"({_source.c_name} x) -> {_target.c_name}", {_name: _view})
-
-
-@table.define("make_float2", "(float x, float y) -> float2")
-def _pair(call: VendorCall) -> Instruction:
-    return Instruction(lambda block, x, y: (x, y))
+    _view = elementwise(operator.methodcaller("view", _target.numpy))
+    table.add(_name, f"({_source.c_name} x) -> {_target.c_name}", _view)
+table.add("make_float2", "(float x, float y) -> float2", Instruction(lambda block, x, y: (x, y)))
 
 
 @table.define(

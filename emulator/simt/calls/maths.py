@@ -1,9 +1,10 @@
-"""Float maths in SIMT functions.
+"""Float maths, integer maths and bit counting in SIMT functions.
 
 The chip's own instructions promise 1 ulp; here they are rounded correctly. Where the vendor's
 library builds a function from them in a way that loses accuracy, the loss is reproduced.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -13,14 +14,35 @@ import numpy as np
 
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics import floats
+from ascend_lang.emulator.numerics.integers import high_product
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
-from ascend_lang.emulator.simt.calls.elementwise import define, elementwise
+from ascend_lang.emulator.ops.scalar.functions import check_extreme
+from ascend_lang.emulator.semantics import operators
+from ascend_lang.emulator.simt import checked
+from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.lanes import Lanes, bits_of
 from ascend_lang.emulator.simt.numbers import Function, divide, fmax, fmin, in_float32, on_arrays
-from ascend_lang.hardware.dtypes import BF16, F16, F32
+from ascend_lang.emulator.values import join
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64, ElementType
 
 table = Table("", CodeContext.SIMT)
 
 ONE, TWO = np.float32(1), np.float32(2)
+
+
+def elementwise(function: Callable[..., Any]) -> Instruction:
+    """A call in which each thread computes from its own operands alone."""
+
+    def run(block: ThreadBlock, *operands: Lanes) -> Lanes:
+        data = function(*[operand.data for operand in operands])
+        return Lanes(data, join(*[operand.taint for operand in operands]))
+
+    return Instruction(run)
+
+
+def _define(signature: str, functions: dict[str, Function]) -> None:
+    for name, function in functions.items():
+        table.add(name, signature, elementwise(function))
 
 
 def _from_math(function: Callable[[float], float]) -> Function:
@@ -74,28 +96,24 @@ _FLOAT_ONLY: dict[str, Function] = {
     "cbrtf": floats.through_double(np.cbrt),
     "__saturatef": lambda x: fmin(fmax(x, np.float32(0)), ONE),
 }
-_fma = in_float32(floats.multiply_add)
+_BINARY: dict[str, Function] = {
+    "fmaxf": fmax,
+    "fminf": fmin,
+    "powf": _power,
+    "fmodf": np.fmod,
+    "copysignf": on_arrays(_copy_sign),
+    "fdividef": divide,
+    "__fdividef": divide,
+    "atan2f": floats.through_double(np.arctan2),
+    "hypotf": floats.through_double(np.hypot),
+}
 
-define(table, "(float x) -> float", {f"{name}f": f for name, f in _UNARY.items()} | _FLOAT_ONLY)
-define(table, "(float x) -> bool", {"isnan": np.isnan, "isinf": np.isinf, "isfinite": np.isfinite})
-define(table, "(float x) -> int32_t", {"signbit": lambda x: np.signbit(x).astype(np.int32)})
-define(table, "(float x, float y, float z) -> float", {"fmaf": _fma})
-define(
-    table,
-    "(float x, float y) -> float",
-    {
-        "fmaxf": fmax,
-        "fminf": fmin,
-        "powf": _power,
-        "fmodf": np.fmod,
-        "copysignf": on_arrays(_copy_sign),
-        "fdividef": divide,
-        "__fdividef": divide,
-        "atan2f": floats.through_double(np.arctan2),
-        "hypotf": floats.through_double(np.hypot),
-    },
-)
-define(table, "(float x, int32_t exponent) -> float", {"ldexpf": np.ldexp, "scalbnf": np.ldexp})
+_define("(float x) -> float", {f"{name}f": f for name, f in _UNARY.items()} | _FLOAT_ONLY)
+_define("(float x) -> bool", {"isnan": np.isnan, "isinf": np.isinf, "isfinite": np.isfinite})
+_define("(float x) -> int32_t", {"signbit": lambda x: np.signbit(x).astype(np.int32)})
+_define("(float x, float y, float z) -> float", {"fmaf": in_float32(floats.multiply_add)})
+_define("(float x, float y) -> float", _BINARY)
+_define("(float x, int32_t exponent) -> float", {"ldexpf": np.ldexp, "scalbnf": np.ldexp})
 
 _HALF_UNARY = {f"h{name}": in_float32(function) for name, function in _UNARY.items()} | {
     "hrcp": lambda x: divide(x.dtype.type(1), x),
@@ -137,3 +155,60 @@ def _half_fma(call: VendorCall) -> Instruction:
         return floats.narrow(exact, element)
 
     return elementwise(on_arrays(fused))
+
+
+@table.define("max min", "(T x, T y) -> T")
+def _extreme(call: VendorCall) -> Instruction:
+    check_extreme(call)
+    return elementwise(np.maximum if call.name == "max" else np.minimum)
+
+
+_MAGNITUDE = functools.partial(checked.apply, operators.unary("abs", S64))
+table.add("labs llabs", "(int64_t x) -> int64_t", Instruction(_MAGNITUDE))
+
+
+def _ones(bits: Any) -> Any:
+    return np.bitwise_count(bits).astype(np.int32)
+
+
+def _leading_zeros(x: Any) -> Any:
+    bits, width = bits_of(x), 8 * x.dtype.itemsize
+    for shift in (1, 2, 4, 8, 16, 32):
+        bits = bits | bits >> shift % width
+    return width - _ones(bits)
+
+
+def _first_one(x: Any) -> Any:
+    bits = bits_of(x)
+    return _ones(bits ^ (bits - 1)) * (bits != 0)
+
+
+def _reversed(x: Any) -> Any:
+    width = 8 * x.dtype.itemsize
+    return sum(((x >> bit & 1) << width - 1 - bit for bit in range(width)), x.dtype.type(0))
+
+
+_COUNTS = {
+    "__popc": (_ones, (U32, U64)),
+    "__clz": (_leading_zeros, (S32, S64)),
+    "__ffs": (_first_one, (S32, S64)),
+    "__brev": (_reversed, (U32, U64)),
+}
+
+
+@table.define("__popc __clz __ffs", "(T x) -> int32_t")
+@table.define("__brev", "(T x) -> T")
+def _count(call: VendorCall) -> Instruction:
+    function, allowed = _COUNTS[call.name]
+    call.element(allowed)
+    return elementwise(function)
+
+
+_OF_TWO_INTEGERS: dict[ElementType, dict[str, Any]] = {
+    S32: {"__mulhi": high_product},
+    U32: {"__umulhi": high_product, "umax": np.maximum, "umin": np.minimum},
+    S64: {"__mul64hi": high_product, "llmax": np.maximum, "llmin": np.minimum},
+    U64: {"__umul64hi": high_product, "ullmax": np.maximum, "ullmin": np.minimum},
+}
+for _element, _functions in _OF_TWO_INTEGERS.items():
+    _define("(T x, T y) -> T".replace("T", _element.c_name), _functions)

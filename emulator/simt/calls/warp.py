@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.registry import NO_EFFECT, Instruction, Table, VendorCall
 from ascend_lang.emulator.simt import numbers
 from ascend_lang.emulator.simt.block import ThreadBlock
 from ascend_lang.emulator.simt.flow_graph import Cooperative
@@ -21,23 +21,20 @@ table = Table("", CodeContext.SIMT)
 _SHUFFLED = (S32, U32, S64, U64, F16, BF16, F32)
 _REDUCED = (S32, U32, F16, F32)
 
-# The lane that a lane reads, from its operand and the first lane and width of its group.
+# The lane that lane `i` reads, from the operand `n`, and the first lane and width of its group.
 _SOURCES: dict[str, Callable[[Any, Any, Any, Any], Any]] = {
-    "asc_shfl": lambda lane, n, first, width: first + n % width,
-    "asc_shfl_up": lambda lane, n, first, width: np.where(lane - n < first, lane, lane - n),
-    "asc_shfl_down": lambda lane, n, first, width: np.where(
-        lane + n < first + width, lane + n, lane
-    ),
-    "asc_shfl_xor": lambda lane, n, first, width: np.where(
-        lane ^ n < first + width, lane ^ n, lane
-    ),
+    "asc_shfl": lambda i, n, first, width: first + n % width,
+    "asc_shfl_up": lambda i, n, first, width: np.where(i - n < first, i, i - n),
+    "asc_shfl_down": lambda i, n, first, width: np.where(i + n < first + width, i + n, i),
+    "asc_shfl_xor": lambda i, n, first, width: np.where(i ^ n < first + width, i ^ n, i),
 }
-_LANE_MASKS: dict[str, Callable[[Any], Any]] = {
-    "lanemask_eq": lambda bit: bit,
-    "lanemask_lt": lambda bit: bit - 1,
-    "lanemask_le": lambda bit: 2 * bit - 1,
-    "lanemask_ge": lambda bit: ~(bit - 1),
-    "lanemask_gt": lambda bit: ~(2 * bit - 1),
+_OF_LANE: dict[str, Callable[[Any], Any]] = {
+    "laneid": lambda lane: lane,
+    "lanemask_eq": lambda lane: 1 << lane,
+    "lanemask_lt": lambda lane: (1 << lane) - 1,
+    "lanemask_le": lambda lane: (2 << lane) - 1,
+    "lanemask_ge": lambda lane: -1 << lane,
+    "lanemask_gt": lambda lane: -2 << lane,
 }
 
 
@@ -109,42 +106,25 @@ def _ballot(call: VendorCall) -> Instruction:
     return Cooperative(run)
 
 
-@table.define("laneid", "() -> int32_t")
-def _lane(call: VendorCall) -> Instruction:
-    return Instruction(lambda block: Lanes(block.index % WARP_THREADS))
+@table.define(" ".join(_OF_LANE), "() -> int32_t")
+def _of_lane(call: VendorCall) -> Instruction:
+    function = _OF_LANE[call.name]
+    return Instruction(lambda block: Lanes(function(block.index % WARP_THREADS)))
 
 
-@table.define(" ".join(_LANE_MASKS), "() -> int32_t")
-def _lane_mask(call: VendorCall) -> Instruction:
-    mask_of = _LANE_MASKS[call.name]
-    return Instruction(lambda block: Lanes(mask_of(1 << block.index % WARP_THREADS)))
+def _barrier(block: ThreadBlock) -> None:
+    # As a statement it ends a basic block, and never gets here.
+    raise NotEmulated("asc_syncthreads() inside an expression")
 
 
-@table.define("asc_threadfence asc_threadfence_block", "()")
-def _fence(call: VendorCall) -> Instruction:
-    return Cooperative(lambda block: block.log.events.append(Fence(block.active)))
-
-
-@table.define("asc_syncthreads", "()")
-def _barrier(call: VendorCall) -> Instruction:
-    def run(block: ThreadBlock) -> None:
-        # As a statement it ends a basic block, and never gets here.
-        raise NotEmulated("asc_syncthreads() inside an expression")
-
-    return Cooperative(run)
-
-
-@table.define("clock", "() -> uint64_t")
-def _clock(call: VendorCall) -> Instruction:
-    """It counts the emulator's steps, so it says nothing about time."""
-    return Instruction(lambda block: Lanes(np.uint64(block.steps)))
-
-
-@table.define("asc_nop", "()")
-@table.define("asc_dcci_single asc_dcci_entire", "(Gm<void> address)")
-def _no_effect(call: VendorCall) -> Instruction:
-    """The data cache is not modelled: a read of GM is never stale."""
-    return Instruction(lambda block, *operands: None)
+table.add("asc_syncthreads", "()", Cooperative(_barrier))
+_FENCE = Cooperative(lambda block: block.log.events.append(Fence(block.active)))
+table.add("asc_threadfence asc_threadfence_block", "()", _FENCE)
+# It counts the emulator's steps, so it says nothing about time.
+table.add("clock", "() -> uint64_t", Instruction(lambda block: Lanes(np.uint64(block.steps))))
+# The data cache is not modelled: a read of GM is never stale.
+table.add("asc_dcci_single asc_dcci_entire", "(Gm<void> address)", NO_EFFECT)
+table.add("asc_nop", "()", NO_EFFECT)
 
 
 def _from(data: Any, threads: Any) -> Any:
