@@ -4,6 +4,7 @@ import inspect
 import re
 import subprocess
 import sys
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 
@@ -109,6 +110,20 @@ def test_table_of_intrinsics(updating):
     page = with_table(read(path), "regular intrinsics", f"{heading} | Instruction | Types", regular)
     page = with_table(page, "other intrinsics", heading, map(intrinsic_cells, others))
     assert_fresh(path, page, updating)
+
+
+@pytest.mark.parametrize(
+    ("path", "names"),
+    [
+        ("ascend_lang/language/__init__.py", FLOAT_FUNCTIONS),
+        ("ascend_lang/language/simd/__init__.py", simd.regular.INTRINSICS),
+    ],
+    ids=["T", "T.simd"],
+)
+def test_derived_names_are_declared_for_editors(path, names, updating):
+    rows = textwrap.wrap(" ".join(f"{name}_=" for name in sorted(names)), 87)
+    lines = "".join(f"    {row.replace('_=', ' =')} _derived\n" for row in rows)
+    assert_fresh(path, re.sub(r"(    .* = _derived\n)+", lines, read(path)), updating)
 
 
 def test_table_of_register_calls(updating):

@@ -1,7 +1,7 @@
 """The kernel language: `import ascend_lang.language as T`."""
 
 import operator as _operator
-from typing import Any as _Any
+import typing as _typing
 
 from ascend_lang.language import hints as _hints
 from ascend_lang.language import maths as _maths
@@ -71,7 +71,7 @@ from ascend_lang.language.reduce_op import (
 )
 from ascend_lang.language.regions import Kernel, SimdVF, SimtVF
 from ascend_lang.language.remote import Window, device_count, device_index, remote, signal, wait
-from ascend_lang.language.simd.pointers import access_ptr
+from ascend_lang.language.simd.variables import access_ptr
 from ascend_lang.language.sync import (
     annotate_buffer_versions,
     annotate_manual_multi_buffer,
@@ -126,6 +126,13 @@ __all__ = [
 __all__ += list(_maths.FUNCTIONS)
 globals().update(_maths.FUNCTIONS)
 
+if _typing.TYPE_CHECKING:  # `make goldens` lists those derived names, so that editors see them
+
+    def _derived(x: _typing.Any, y: _typing.Any = ...) -> _value.Value: ...
+
+    ceil = erf = exp = exp2 = floor = log = log1p = log2 = round = rsqrt = sigmoid = sqrt = _derived
+    tanh = trunc = _derived
+
 dtype = _value.DType
 bool = dtype("bool")
 int8, int16, int32, int64 = map(dtype, ("int8", "int16", "int32", "int64"))
@@ -151,11 +158,11 @@ annotate_compile_flags = annotate_layout = annotate_unlimit_memory = _hints.igno
 assume_conflict = assume_no_conflict = evaluate = _hints.ignored
 
 
-def Cast(dtype: _Any, value: _Any) -> _Any:
+def Cast(dtype: _typing.Any, value: _typing.Any) -> _typing.Any:
     return cast(value, dtype)
 
 
-def __getattr__(name: str) -> _Any:
+def __getattr__(name: str) -> _typing.Any:
     if _dtypes.parse_dtype(name):  # register types, such as float32x64
         return dtype(name)
     raise _builder.missing_name("T", name, __all__)

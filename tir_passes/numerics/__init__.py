@@ -15,15 +15,8 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import BOOL, E5M2, F32, S16, U8, ElementType
 from ascend_lang.tir_passes.ir.ops.maths import KEEP_INFINITY, operation_name
 from ascend_lang.tir_passes.ir.traverse import collect
-from ascend_lang.tir_passes.numerics import casts, division, functions, operators
-from ascend_lang.tir_passes.numerics.terms import (
-    FLOAT_FUNCTIONS,
-    REWRITES,
-    ComputeUnit,
-    Expansion,
-    Term,
-    apply,
-)
+from ascend_lang.tir_passes.numerics import casts, division, functions, operators, terms
+from ascend_lang.tir_passes.numerics.terms import FLOAT_FUNCTIONS, ComputeUnit, Term
 
 __all__ = ["FLOAT_FUNCTIONS", "ComputeUnit", "Definition", "OperandInfo", "definition"]
 
@@ -57,17 +50,18 @@ def definition(
     name: str, operands: tuple[OperandInfo, ...], result: ElementType, unit: ComputeUnit
 ) -> Definition:
     """How `unit` computes an operation that it lacks. `ir.maths` has the operations' names."""
-    element, expansion = operands[0].element, Expansion(unit, result)
+    element, expansion = operands[0].element, terms.Expansion(unit, result)
     needs_float32 = element.is_float and element is not F32 and name not in _ON_ANY_FLOAT
-    rewrite = _in_wider_type(name) if needs_float32 or name not in REWRITES else REWRITES[name]
-    terms = [
+    own = None if needs_float32 else terms.REWRITES.get(name)
+    rewrite = own or _in_wider_type(name)
+    arguments = [
         Term(ir.Var(parameter, operand.element.name), expansion, operand.number)
         for parameter, operand in zip(inspect.signature(rewrite).parameters, operands, strict=False)
     ]
-    body = rewrite(*terms).expr
+    body = rewrite(*arguments).expr
     for var, value in reversed(expansion.named):
         body = tirx.Let(var, value, body)
-    return Definition(tuple(term.expr for term in terms), body)
+    return Definition(tuple(term.expr for term in arguments), body)
 
 
 def _in_wider_type(name: str) -> Callable[..., Term]:
@@ -78,9 +72,9 @@ def _in_wider_type(name: str) -> Callable[..., Term]:
 
     def rewrite(a: Term, b: Term | None = None) -> Term:
         wider = F32 if a.element.is_float else U8 if a.element is BOOL else S16
-        wide = apply(name, *(x.to(wider) for x in (a, b) if x is not None))
+        wide = terms.apply(name, *(x.to(wider) for x in (a, b) if x is not None))
         if a.element is E5M2 and name in _EXACT:
-            return apply(KEEP_INFINITY, wide, result=E5M2)
+            return terms.apply(KEEP_INFINITY, wide, result=E5M2)
         return wide.to(a.expansion.result)
 
     return rewrite

@@ -90,6 +90,7 @@ class Term:
     __truediv__, __rtruediv__ = _operator("div"), _operator("div", True)
     __floordiv__, __mod__ = _operator("floor_div"), _operator("floor_mod")
     __lshift__, __rshift__ = _operator("shift_left"), _operator("shift_right")
+    __xor__ = _operator("bit_xor")
     __lt__, __le__, __gt__, __ge__ = map(_operator, ("lt", "le", "gt", "ge"))
     __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
 
@@ -98,9 +99,6 @@ class Term:
 
     def __or__(self, other: "Term | int") -> "Term":
         return apply("or" if self.element is BOOL else "bit_or", self, other)
-
-    def __xor__(self, other: "Term | int") -> "Term":
-        return apply("bit_xor", self, other)
 
     def __invert__(self) -> "Term":
         return apply("not" if self.element is BOOL else "bit_not", self)

@@ -7,18 +7,15 @@ from tvm import ir, tirx
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import UNSIGNED_OF_BYTES, ElementType
 from ascend_lang.language.base.value import Value, scalar_dtype
+from ascend_lang.language.simd import operands
 from ascend_lang.language.simd.masks import HALVES, patterned
-from ascend_lang.language.simd.operands import (
-    ZEROING,
-    Intrinsic,
-    Operands,
-    bits_of,
-    computed,
-    computed_pair,
-    described,
-    viewed,
-)
+from ascend_lang.language.simd.operands import ZEROING, Operands, computed, viewed
 from ascend_lang.tir_passes.ir.values import element_type
+
+__all__ = [
+    "vcadd", "vcgadd", "vcgmax", "vcgmin", "vci", "vcmax", "vcmin", "vcpadd", "vdintlv", "vdup",
+    "vdupv", "vintlv", "vpack", "vselr", "vsqz", "vunpack", "vusqz",
+]  # fmt: skip
 
 _ORDERS = {"INC_ORDER": "INCREASE_ORDER", "DEC_ORDER": "DECREASE_ORDER"}
 _GROUPS = {isa.REDUCE: "", isa.REDUCE_BLOCKS: " of each block", isa.REDUCE_PAIRS: " of each pair"}
@@ -36,8 +33,8 @@ def vdup(src: Any, dtype_str: Any, mask: Any = None, mode: str = ZEROING) -> Val
     given.check_type(element, isa.NUMBERS | isa.FP8)
     scalar, active = given.scalar(src, element), given.mask(mask)
     if mask is None:
-        return given.in_mode(_uniform(element, scalar), mode, lambda: active)
-    return given.in_mode(computed(isa.DUPLICATE, element, [scalar, active]), mode, lambda: active)
+        return given.in_mode(_uniform(element, scalar), mode, active)
+    return given.in_mode(computed(isa.DUPLICATE, element, [scalar, active]), mode, active)
 
 
 def vdupv(src: Any, mask: Any = None, pos: str = "POS_LOWEST", mode: str = ZEROING) -> Value:
@@ -52,9 +49,8 @@ def vdupv(src: Any, mask: Any = None, pos: str = "POS_LOWEST", mode: str = ZEROI
         last = _uniform(unit, given.scalar(unit.lanes - 1, unit))
         source = computed(isa.PERMUTE, element, [source, last])
         if mask is None:
-            return given.in_mode(source, mode, lambda: active)
-    result = computed(isa.DUPLICATE, element, [source, active])
-    return given.in_mode(result, mode, lambda: active)
+            return given.in_mode(source, mode, active)
+    return given.in_mode(computed(isa.DUPLICATE, element, [source, active]), mode, active)
 
 
 def vci(index: Any, dtype_str: Any, order: str = "INC_ORDER") -> Value:
@@ -67,7 +63,9 @@ def vci(index: Any, dtype_str: Any, order: str = "INC_ORDER") -> Value:
     return Value(viewed(ramp, element))
 
 
-def _reduction(name: str, instruction: isa.VectorInstruction, kind: str, written: str) -> Intrinsic:
+def _reduction(
+    name: str, instruction: isa.VectorInstruction, kind: str, written: str
+) -> operands.Intrinsic:
     """`written` is the pattern of the lanes that hold the result."""
     enumeration = "PairReduce" if instruction is isa.REDUCE_PAIRS else "ReduceType"
 
@@ -79,9 +77,11 @@ def _reduction(name: str, instruction: isa.VectorInstruction, kind: str, written
             element = element.resized(4)
         args, template = [source, given.mask(mask)], [f"Reg::{enumeration}::{kind}"]
         result = computed(instruction, element, args, template)
-        return given.in_mode(result, mode, lambda: patterned(element, written))
+        return given.in_mode(result, mode, patterned(element, written))
 
-    return described(apply, name, f"The {kind.lower()} of the active lanes{_GROUPS[instruction]}.")
+    return operands.described(
+        apply, name, f"The {kind.lower()} of the active lanes{_GROUPS[instruction]}."
+    )
 
 
 vcadd = _reduction("vcadd", isa.REDUCE, "SUM", "VL1")
@@ -93,12 +93,12 @@ vcgmin = _reduction("vcgmin", isa.REDUCE_BLOCKS, "MIN", "VL8")
 vcpadd = _reduction("vcpadd", isa.REDUCE_PAIRS, "SUM", "H")
 
 
-def _interleaving(name: str, instruction: isa.VectorInstruction, text: str) -> Intrinsic:
+def _interleaving(name: str, instruction: isa.VectorInstruction, text: str) -> operands.Intrinsic:
     def apply(src0: Any, src1: Any) -> tuple[Value, Value]:
         sources = Operands(name).registers(instruction.types, src0, src1)
-        return computed_pair(instruction, [element_type(sources[0])] * 2, sources)
+        return operands.computed_pair(instruction, [element_type(sources[0])] * 2, sources)
 
-    return described(apply, name, text)
+    return operands.described(apply, name, text)
 
 
 vintlv = _interleaving("vintlv", isa.INTERLEAVE, "The two halves of src0[0], src1[0], src0[1], ...")
@@ -142,7 +142,7 @@ def vsqz(src: Any, mask: Any = None, mode: str = "MODE_STORED") -> Value:
     given = Operands("vsqz")
     given.choice("mode", mode, dict.fromkeys(("MODE_STORED", "MODE_NO_STORED")))
     source = given.register(src, isa.UP_TO_32_BITS)
-    bits = bits_of(source)
+    bits = operands.bits_of(source)
     squeezed = computed(isa.SQUEEZE, element_type(bits), [bits, given.mask(mask)])
     return Value(viewed(squeezed, element_type(source)))
 

@@ -2,22 +2,17 @@
 
 from typing import Any
 
-from tvm import ir
-
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, U8, U16
 from ascend_lang.language.base.value import Value, scalar_dtype
-from ascend_lang.language.simd import regular
-from ascend_lang.language.simd.operands import (
-    ZEROING,
-    Intrinsic,
-    Operands,
-    computed,
-    computed_pair,
-    described,
-)
-from ascend_lang.tir_passes.ir.ops import intrinsics
+from ascend_lang.language.simd import operands, regular
+from ascend_lang.language.simd.operands import ZEROING, Intrinsic, Operands, computed
 from ascend_lang.tir_passes.ir.values import element_type
+
+__all__ = [
+    "chistv2", "dhistv2", "vaddc", "vaddcs", "vcmp", "vcmps", "vcvt", "vdiv", "vexpdif", "vlrelu",
+    "vmull", "vprelu", "vsel", "vsubc", "vsubcs",
+]  # fmt: skip
 
 _COMPARISONS = {mode.lower(): mode for mode in ("EQ", "NE", "LT", "LE", "GT", "GE")}
 _ROUNDINGS = {
@@ -48,9 +43,8 @@ def vsel(src0: Any, src1: Any, mask: Any) -> Value:
 def vexpdif(src0: Any, src1: Any, mask: Any = None) -> Value:
     """`exp(src0 - src1)`, in float32."""
     given = Operands("vexpdif")
-    return Value(
-        computed(isa.EXP_SUB, F32, [*given.registers([F32], src0, src1), given.mask(mask)])
-    )
+    args = [*given.registers([F32], src0, src1), given.mask(mask)]
+    return Value(computed(isa.EXP_SUB, F32, args))
 
 
 def vdiv(
@@ -60,9 +54,7 @@ def vdiv(
 
     In a kernel whose own precision is "fast", that is the default.
     """
-    forms = dict.fromkeys(("exact", "vdiv_0ulp_ftz_true"), intrinsics.ROUNDED)
-    chosen = regular.precision_choice(precision, forms, intrinsics.ROUNDED_UNLESS_FAST)
-    return regular.apply("vdiv", isa.DIV, (src0, src1), mask, mode, chosen)
+    return regular.apply("vdiv", isa.DIV, (src0, src1), mask, mode, precision)
 
 
 def _histogram(name: str, kind: str, text: str) -> Intrinsic:
@@ -74,7 +66,9 @@ def _histogram(name: str, kind: str, text: str) -> Intrinsic:
         call = computed(isa.HISTOGRAMS, U16, args, template, accumulates=True)
         given.mutable(dst).store(Value(call))
 
-    return described(apply, name, f"Add to lane i of `dst` how many bytes {text} `128 * bin + i`.")
+    return operands.described(
+        apply, name, f"Add to lane i of `dst` how many bytes {text} `128 * bin + i`."
+    )
 
 
 dhistv2 = _histogram("dhistv2", "FREQUENCY", "equal")
@@ -87,7 +81,7 @@ def _two_results(name: str, instruction: isa.VectorInstruction, text: str) -> In
         sources = given.registers(instruction.types, src0, src1)
         element = element_type(sources[0])
         results = [element if instruction is isa.MULL else BOOL, element]
-        return computed_pair(instruction, results, [*sources, *map(given.mask, masks)])
+        return operands.computed_pair(instruction, results, [*sources, *map(given.mask, masks)])
 
     def plain(src0: Any, src1: Any, mask: Any = None) -> tuple[Value, Value]:
         return pair(src0, src1, mask)
@@ -95,9 +89,9 @@ def _two_results(name: str, instruction: isa.VectorInstruction, text: str) -> In
     def with_carry(src0: Any, src1: Any, carrysrcp: Any, mask: Any = None) -> tuple[Value, Value]:
         return pair(src0, src1, carrysrcp, mask)
 
-    if instruction in (isa.ADDC, isa.SUBC):
-        return described(with_carry, name, text)
-    return described(plain, name, text)
+    return operands.described(
+        with_carry if instruction in (isa.ADDC, isa.SUBC) else plain, name, text
+    )
 
 
 vaddc = _two_results("vaddc", isa.ADD_CARRY, "The carry mask and the sum.")
@@ -110,27 +104,25 @@ vmull = _two_results("vmull", isa.MULL, "The low and high words of the product."
 
 
 def _compare(
-    name: str, instruction: isa.VectorInstruction, operands: tuple[Any, Any], mask: Any, op: Any
+    given: Operands, row: isa.VectorInstruction, sources: list[Any], mask: Any, op: Any
 ) -> Value:
-    given = Operands(name)
-    if instruction is isa.COMPARE:
-        sources = given.registers(instruction.types, *operands)
-    else:
-        source = given.register(operands[0], instruction.types)
-        sources = [source, given.scalar(operands[1], element_type(source))]
     mode = given.choice("comparison", str(op).lower(), _COMPARISONS)
     template = [element_type(sources[0]).c_name, f"CMPMODE::{mode}"]
-    return Value(computed(instruction, BOOL, [*sources, given.mask(mask)], template))
+    return Value(computed(row, BOOL, [*sources, given.mask(mask)], template))
 
 
 def vcmp(src0: Any, src1: Any, mask: Any = None, op: str = "eq") -> Value:
     """The mask of active lanes where `src0 op src1` holds."""
-    return _compare("vcmp", isa.COMPARE, (src0, src1), mask, op)
+    given = Operands("vcmp")
+    return _compare(given, isa.COMPARE, given.registers(isa.COMPARE.types, src0, src1), mask, op)
 
 
 def vcmps(src: Any, scalar: Any, mask: Any = None, op: str = "lt") -> Value:
     """The mask of active lanes where `src op scalar` holds."""
-    return _compare("vcmps", isa.COMPARES, (src, scalar), mask, op)
+    given = Operands("vcmps")
+    source = given.register(src, isa.COMPARES.types)
+    sources = [source, given.scalar(scalar, element_type(source))]
+    return _compare(given, isa.COMPARES, sources, mask, op)
 
 
 def vcvt(
@@ -152,19 +144,14 @@ def vcvt(
         hint = f"the chip converts {source} to {targets or 'nothing'}"
         raise given.refusal(f"cannot convert {source} to {target}", help=hint)
     allowed = conversion.roundings or _ROUNDINGS.values()
-    rounding = given.choice(
-        "rounding", round, {k: v for k, v in _ROUNDINGS.items() if v in allowed}
-    )
+    roundings = {key: name for key, name in _ROUNDINGS.items() if name in allowed}
+    rounding = given.choice("rounding", round, roundings)
     layouts = isa.layout_count(source, target)
     layout = given.choice("part", part, {n: n for n in range(layouts)}) if layouts > 1 else 0
     active = given.mask(mask)
     options: dict[str, Any] = {"layout": layout, "rounding": rounding, "saturate": bool(sat)}
     result = computed(isa.CAST, target, [register, active], **options)
-
-    def kept() -> ir.Expr:
-        if source.bytes != target.bytes:
-            reason = "merges only between types of one size"
-            raise given.refusal(reason, "unsupported", help="combine the parts with T.simd.vor")
-        return active
-
-    return given.in_mode(result, mode, kept)
+    if given.merges(mode) and source.bytes != target.bytes:
+        reason = "merges only between types of one size"
+        raise given.refusal(reason, "unsupported", help="combine the parts with T.simd.vor")
+    return given.in_mode(result, mode, active)

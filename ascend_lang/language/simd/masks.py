@@ -7,19 +7,16 @@ from tvm import ir
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, ElementType
 from ascend_lang.language.base.value import Value
-from ascend_lang.language.simd.operands import (
-    Intrinsic,
-    Operands,
-    computed,
-    computed_pair,
-    described,
-)
+from ascend_lang.language.simd import operands
+from ascend_lang.language.simd.operands import Intrinsic, Operands, computed, described
 
-HALVES = {
-    key: f"Reg::HighLowPart::{half}"
-    for half, keys in (("LOWEST", (0, "LOWER")), ("HIGHEST", (1, "HIGHER")))
-    for key in keys
-}
+__all__ = [
+    "pand", "pdintlv", "pge", "pintlv", "pnot", "por", "ppack", "psel", "pset", "punpack", "pxor",
+    "update_mask",
+]  # fmt: skip
+
+_LOW, _HIGH = "Reg::HighLowPart::LOWEST", "Reg::HighLowPart::HIGHEST"
+HALVES = {0: _LOW, "LOWER": _LOW, 1: _HIGH, "HIGHER": _HIGH}
 _PATTERNS = {f"PAT_{n}": n for n in ("ALL", *isa.MASK_PATTERNS.values(), "M3", "M4", "H", "Q")}
 
 
@@ -30,9 +27,8 @@ def patterned(unit: ElementType, pattern: str) -> ir.Call:
 def _from_pattern(name: str) -> Intrinsic:
     def make(elem_width: Any, dist: str = "PAT_ALL") -> Value:
         given = Operands(name)
-        return Value(
-            patterned(given.lane_type(elem_width), given.choice("pattern", dist, _PATTERNS))
-        )
+        unit = given.lane_type(elem_width)
+        return Value(patterned(unit, given.choice("pattern", dist, _PATTERNS)))
 
     return described(make, name, "A fixed pattern of lanes that are `elem_width` bits wide.")
 
@@ -49,9 +45,8 @@ def update_mask(value: Any, width: Any = 32) -> Value:
 
 def _logic(name: str, instruction: isa.VectorInstruction, text: str) -> Intrinsic:
     def apply(src0: Any, src1: Any, mask: Any) -> Value:
-        return Value(
-            computed(instruction, BOOL, list(map(Operands(name).mask, (src0, src1, mask))))
-        )
+        masks = list(map(Operands(name).mask, (src0, src1, mask)))
+        return Value(computed(instruction, BOOL, masks))
 
     return described(apply, name, text)
 
@@ -84,7 +79,9 @@ def _interleaving(name: str, instruction: isa.VectorInstruction, text: str) -> I
     def apply(src0: Any, src1: Any, width: Any = 32) -> tuple[Value, Value]:
         given = Operands(name)
         masks = [given.mask(src0), given.mask(src1)]
-        return computed_pair(instruction, [BOOL, BOOL], masks, [given.lane_type(width).c_name])
+        return operands.computed_pair(
+            instruction, [BOOL, BOOL], masks, [given.lane_type(width).c_name]
+        )
 
     return described(apply, name, text)
 

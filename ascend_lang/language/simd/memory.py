@@ -12,34 +12,35 @@ from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import current, current_span
 from ascend_lang.language.base.value import Value
 from ascend_lang.language.simd.operands import Operands, bits_of, viewed
-from ascend_lang.language.simd.pointers import PointerValue, UbAddress, address_of
+from ascend_lang.language.simd.variables import PointerValue, UbAddress, address_of
 from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.values import element_type
 
+__all__ = [
+    "mem_bar", "pld", "pst", "vgather2", "vgatherb", "vld", "vld2", "vscatter", "vsstb", "vst2",
+    "vsts",
+]  # fmt: skip
 
-def _spellings(family: str, *widths: int) -> list[str]:
-    return [f"{family}_B{width}" for width in widths]
+
+def _spellings(stem: str, family: str, *widths: int) -> dict[str, str]:
+    return {f"{stem}_B{width}": family for width in widths}
 
 
 # tilelang's names, and the vendor's families. As there, the element type picks the width.
+_PLAIN = {"NORM": "NORM", **_spellings("NORM", "NORM", 8, 16, 32)}
 _LOADS = {
-    **dict.fromkeys(["NORM", *_spellings("NORM", 8, 16, 32)], "NORM"),
-    **dict.fromkeys(_spellings("BRC", 8, 16, 32), "BRC"),
-    **dict.fromkeys(_spellings("US", 8, 16), "US"),
-    **dict.fromkeys(_spellings("DS", 8, 16), "DS"),
-    **dict.fromkeys(_spellings("UNPK", 8, 16, 32), "UNPACK"),
-    **dict.fromkeys(_spellings("E2B", 16, 32), "E2B"),
+    **_PLAIN,
+    **_spellings("BRC", "BRC", 8, 16, 32),
+    **_spellings("US", "US", 8, 16),
+    **_spellings("DS", "DS", 8, 16),
+    **_spellings("UNPK", "UNPACK", 8, 16, 32),
+    **_spellings("E2B", "E2B", 16, 32),
     "UNPK4_B8": "UNPACK4",
     "BLK": "BLK",
 }
-_PAIR_LOADS = dict.fromkeys(_spellings("DINTLV", 8, 16, 32), "DINTLV")
-_STORES = {
-    **dict.fromkeys(["NORM", *_spellings("NORM", 8, 16, 32)], "NORM"),
-    **dict.fromkeys(_spellings("ONEPT", 8, 16, 32), "FIRST_ELEMENT"),
-    "PK_B16": "PACK_B16",
-    "PK_B32": "PACK_B32",
-    "PK4_B32": "PACK4_B32",
-}
+_PAIR_LOADS = _spellings("DINTLV", "DINTLV", 8, 16, 32)
+_PACKING = {"PK_B16": "PACK_B16", "PK_B32": "PACK_B32", "PK4_B32": "PACK4_B32"}
+_STORES = _PLAIN | _spellings("ONEPT", "FIRST_ELEMENT", 8, 16, 32) | _PACKING
 _MASK_LOADS = {"NORM": ("NORM", 32), "US": ("US", 16), "DS": ("DS", 64)}
 _MASK_STORES = {"NORM": ("NORM", 32), "PK": ("PACK", 16)}
 _BARRIERS: dict[str, tuple[vector.AccessKind, vector.AccessKind]] = {
@@ -62,7 +63,7 @@ def _distribution(
     given: Operands, choices: Sequence[isa.Distribution], family: str, element: ElementType
 ) -> isa.Distribution:
     for dist in choices:
-        if dist.name in (family, f"{family}_B{8 * element.bytes}"):
+        if dist.name in (family, f"{family}_B{element.bits}"):
             return dist
     raise given.refusal(f"has no {family} distribution for {element}")
 
@@ -105,9 +106,8 @@ def vld2(addr: Any, dist: str = "DINTLV_B16", off: Any = None) -> tuple[Value, V
     address = address_of(given, addr)
     if off is not None:
         address = address.advanced(given, off, address.element.bytes)
-    even, odd = _load(
-        given, address, given.choice("distribution", dist, _PAIR_LOADS), address.element
-    )
+    family = given.choice("distribution", dist, _PAIR_LOADS)
+    even, odd = _load(given, address, family, address.element)
     return even, odd
 
 
@@ -168,14 +168,9 @@ def _index_type(element: ElementType) -> ElementType:
     return U16 if element.is_narrow else U32
 
 
-def _gathered(
-    instruction: isa.VectorInstruction,
-    address: UbAddress,
-    result: ElementType,
-    args: Sequence[ir.Expr],
-) -> Value:
-    access, span = address.access(None), current_span()
-    return Value(intrinsics.load(instruction, [result], access, address.element, args, span)[0])
+def _gather(row: isa.VectorInstruction, base: UbAddress, result: ElementType, *args: Any) -> Value:
+    access, span = base.access(None), current_span()
+    return Value(intrinsics.load(row, [result], access, base.element, args, span)[0])
 
 
 def vgather2(base: Any, index: Any, mask: Any = None) -> Value:
@@ -184,10 +179,9 @@ def vgather2(base: Any, index: Any, mask: Any = None) -> Value:
     address = address_of(given, base)
     element = address.element
     given.check_type(element, isa.NUMBERS)
-    args = [given.integers_as(index, _index_type(element)), given.mask(mask)]
-    return _gathered(
-        isa.GATHER, address, element.resized(2) if element.bytes == 1 else element, args
-    )
+    indices = given.integers_as(index, _index_type(element))
+    result = element.resized(2) if element.bytes == 1 else element
+    return _gather(isa.GATHER, address, result, indices, given.mask(mask))
 
 
 def vgatherb(base: Any, index: Any, mask: Any = None) -> Value:
@@ -195,8 +189,8 @@ def vgatherb(base: Any, index: Any, mask: Any = None) -> Value:
     given = Operands("vgatherb")
     address = address_of(given, base)
     given.check_type(address.element, isa.GATHER_BLOCKS.types)
-    args = [given.integers_as(index, U32), given.mask(mask)]
-    return _gathered(isa.GATHER_BLOCKS, address, address.element, args)
+    indices = given.integers_as(index, U32)
+    return _gather(isa.GATHER_BLOCKS, address, address.element, indices, given.mask(mask))
 
 
 def vscatter(src: Any, base: Any, index: Any, mask: Any = None) -> None:
@@ -212,10 +206,8 @@ def pld(addr: Any, dist: str = "NORM") -> Value:
     """Load a mask."""
     given = Operands("pld")
     name, size = given.choice("distribution", dist, _MASK_LOADS)
-    access, template = (
-        address_of(given, addr).access(size),
-        [U32.c_name, f"Reg::MaskDist::DIST_{name}"],
-    )
+    access = address_of(given, addr).access(size)
+    template = [U32.c_name, f"Reg::MaskDist::DIST_{name}"]
     return Value(intrinsics.load(isa.LOAD, [BOOL], access, U32, [], current_span(), template)[0])
 
 

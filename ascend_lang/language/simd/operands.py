@@ -31,10 +31,8 @@ class Operands:
         self.name = f"T.simd.{name}"
         require_region(SIMD, self.name)
         if current().inside("parallel"):
-            message = (
-                f"`{self.name}` works on whole registers, so it cannot be in a T.Parallel loop"
-            )
-            raise mistake("misplaced", message, help="use T.serial or T.unroll around it")
+            reason = "works on whole registers, so it cannot be in a T.Parallel loop"
+            raise self.refusal(reason, "misplaced", help="use T.serial or T.unroll around it")
 
     def refusal(
         self, reason: str, code: str = "type-mismatch", help: str | None = None
@@ -101,10 +99,13 @@ class Operands:
         """The lane type for a width in bits."""
         return self.choice("width", width, {8 * n: UNSIGNED_OF_BYTES[n] for n in (1, 2, 4)})
 
-    def in_mode(self, result: ir.Expr, mode: Any, kept: Callable[[], ir.Expr]) -> Value:
-        """The result. When merging, only the lanes of the mask `kept()` reach its destination."""
-        is_merging = self.choice("mode", mode, {ZEROING: False, MERGING: True})
-        return Value(intrinsics.merge(result, kept(), current_span()) if is_merging else result)
+    def merges(self, mode: Any) -> bool:
+        return self.choice("mode", mode, {ZEROING: False, MERGING: True})
+
+    def in_mode(self, result: ir.Expr, mode: Any, kept: ir.Expr) -> Value:
+        """The result. When merging, only the lanes of the mask `kept` reach its destination."""
+        is_merging = self.merges(mode)
+        return Value(intrinsics.merge(result, kept, current_span()) if is_merging else result)
 
 
 def viewed(register: ir.Expr, element: ElementType) -> ir.Expr:

@@ -11,29 +11,22 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.target import Target
-from ascend_lang.tir_passes.simd.allocate.liveness import Live
-from ascend_lang.tir_passes.simd.allocate.program import (
-    Block,
-    MachineOp,
-    VirtualRegister,
-    blocks,
-    ops_in,
-    register_count,
-)
+from ascend_lang.tir_passes.simd.allocate import program
+from ascend_lang.tir_passes.simd.allocate.liveness import Liveness
+from ascend_lang.tir_passes.simd.allocate.program import Block, MachineOp, VirtualRegister
 
 Conflicts = dict[VirtualRegister, set[VirtualRegister]]  # the interference graph
+Renaming = dict[VirtualRegister, VirtualRegister]
 
 _CONSTANT_NAMES = {0: "zero", 1: "one", math.inf: "infinity", -math.inf: "minus_infinity"}
 
 
-def assign_variables(
-    program: Block, live: dict[MachineOp, Live], target: Target
-) -> list[VirtualRegister]:
+def assign_variables(body: Block, live: Liveness, target: Target) -> list[VirtualRegister]:
     """Rewrite the ops so that registers share variables. Returns one register for each."""
     conflicts = _conflicts(live)
-    _rename(program, _coalesce(program, conflicts))
-    chosen = _colour(program, conflicts, target)
-    _rename(program, chosen)
+    _rename(body, _coalesce(body, conflicts))
+    chosen = _colour(body, conflicts, target)
+    _rename(body, chosen)
     return list(dict.fromkeys(chosen.values()))
 
 
@@ -46,7 +39,7 @@ def _may_overwrite_source(op: MachineOp) -> bool:
     return not is_exact_form and op.instruction.may_overwrite_source(op.outputs[0].element)
 
 
-def _conflicts(live: dict[MachineOp, Live]) -> Conflicts:
+def _conflicts(live: Liveness) -> Conflicts:
     conflicts: Conflicts = defaultdict(set)
     for op, after in live.items():
         for written in op.writes():
@@ -68,16 +61,16 @@ def _merge(kept: VirtualRegister, gone: VirtualRegister, conflicts: Conflicts) -
         conflicts[kept].add(other)
 
 
-def _coalesce(program: Block, conflicts: Conflicts) -> dict[VirtualRegister, VirtualRegister]:
+def _coalesce(body: Block, conflicts: Conflicts) -> Renaming:
     """Make the two sides of each copy one register, unless they differ while both are needed."""
-    merged: dict[VirtualRegister, VirtualRegister] = {}
+    merged: Renaming = {}
 
     def survivor(register: VirtualRegister) -> VirtualRegister:
         while register in merged:
             register = merged[register]
         return register
 
-    for op in filter(_is_copy, ops_in(program)):
+    for op in filter(_is_copy, program.ops_in(body)):
         pair = [survivor(register) for register in (*op.reads(), *op.writes())]
         # A mutable register keeps its name: it has no one source.
         kept, gone = sorted(pair, key=lambda r: (r.name is None, r.source is not None))
@@ -87,42 +80,35 @@ def _coalesce(program: Block, conflicts: Conflicts) -> dict[VirtualRegister, Vir
     return {register: survivor(register) for register in merged}
 
 
-def _rename(program: Block, registers: dict[VirtualRegister, VirtualRegister]) -> None:
-    for op in ops_in(program):
+def _rename(body: Block, registers: Renaming) -> None:
+    for op in program.ops_in(body):
         op.replace(registers)
-    for block in blocks(program):
-        block[:] = (
-            node
-            for node in block
-            if not (
-                isinstance(node, MachineOp) and _is_copy(node) and node.reads() == node.writes()
-            )
-        )
+    needless = {op for op in program.ops_in(body) if _is_copy(op) and op.reads() == op.writes()}
+    for block in program.blocks(body):
+        block[:] = (node for node in block if node not in needless)
 
 
-def _colour(
-    program: Block, conflicts: Conflicts, target: Target
-) -> dict[VirtualRegister, VirtualRegister]:
+def _colour(body: Block, conflicts: Conflicts, target: Target) -> Renaming:
     """Let each register reuse the variable of an earlier one, unless its name would mislead.
 
     Once there are as many variables as the chip has registers, any free one will do.
     """
-    chosen: dict[VirtualRegister, VirtualRegister] = {}
+    chosen: Renaming = {}
     declared: list[VirtualRegister] = []
-    for op in ops_in(program):
+    for op in program.ops_in(body):
         for register in (*op.reads(), *op.writes()):
             if register in chosen:
                 continue
             register.name = register.name or _constant_name(register)
             alike = [r for r in declared if r.is_mask == register.is_mask]
-            free = [
-                r for r in alike if r.element is register.element and r not in conflicts[register]
-            ]
+            taken = conflicts[register]
+            free = [r for r in alike if r.element is register.element and r not in taken]
             suitable = [r for r in free if r.name == register.name]
             if register.name is None:  # an intermediate value updates its operand in place
                 operands = [chosen.get(r) for r in op.reads()]
                 suitable = [r for r in operands if r in free and r and not r.is_constant] + suitable
-            if len(alike) >= register_count(target, register.is_mask):
+            limit = target.mask_registers if register.is_mask else target.vector_registers
+            if len(alike) >= limit:
                 suitable += free
             chosen[register] = suitable[0] if suitable else register
             if suitable:

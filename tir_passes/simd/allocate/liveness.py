@@ -4,23 +4,16 @@ from collections.abc import Collection
 from itertools import pairwise
 
 from ascend_lang.hardware import isa
-from ascend_lang.tir_passes.simd.allocate.program import (
-    CHECK_LANES,
-    Block,
-    MachineBranch,
-    MachineLoop,
-    MachineOp,
-    VirtualRegister,
-    blocks,
-    ops_in,
-)
+from ascend_lang.tir_passes.simd.allocate import program
+from ascend_lang.tir_passes.simd.allocate.program import Block, MachineOp, VirtualRegister
 
 Live = frozenset[VirtualRegister]
+Liveness = dict[MachineOp, Live]  # what is live after each op
 
 
-def live_after(program: Block, without: Collection[MachineOp] = ()) -> dict[MachineOp, Live]:
-    """The registers whose contents a later op needs. Steps that are not needed have no entry."""
-    found: dict[MachineOp, Live] = {}
+def live_after(body: Block, without: Collection[MachineOp] = ()) -> Liveness:
+    """The registers whose contents a later op needs. Ops that are not needed have no entry."""
+    found: Liveness = {}
 
     def live_before(block: Block, live: Live) -> Live:
         for node in reversed(block):
@@ -29,37 +22,37 @@ def live_after(program: Block, without: Collection[MachineOp] = ()) -> dict[Mach
                 if (node.has_effect and node not in without) or not live.isdisjoint(written):
                     found[node] = live
                     live = live.difference(written).union(node.reads())
-            elif isinstance(node, MachineLoop):
+            elif isinstance(node, program.MachineLoop):
                 while not (needed := live_before(node.body, live)) <= live:
                     live |= needed
-            elif isinstance(node, MachineBranch):
+            elif isinstance(node, program.MachineBranch):
                 live = live_before(node.body, live) | live_before(node.otherwise, live)
         return live
 
-    live_before(program, frozenset())
+    live_before(body, frozenset())
     return found
 
 
-def remove_dead_ops(program: Block) -> dict[MachineOp, Live]:
+def remove_dead_ops(body: Block) -> Liveness:
     """Drop the ops that are not needed, and loops that are left empty. Returns `live_after`."""
-    live = live_after(program)
+    live = live_after(body)
 
     def is_needed(node: object) -> bool:
-        if isinstance(node, MachineLoop | MachineBranch):
-            return bool(node.body or (isinstance(node, MachineBranch) and node.otherwise))
+        if inner := program.bodies(node):
+            return any(inner)
         return not isinstance(node, MachineOp) or node in live
 
-    for block in reversed(list(blocks(program))):
+    for block in reversed(list(program.blocks(body))):
         block[:] = filter(is_needed, block)
     return live
 
 
-def ops_for_checks(program: Block) -> set[MachineOp]:
+def ops_for_checks(body: Block) -> set[MachineOp]:
     """The index checks, and the ops that only they need. A device runs neither."""
-    ordered = list(ops_in(program))
-    checks = {op for op in ordered if op.instruction is CHECK_LANES}
+    ordered = list(program.ops_in(body))
+    checks = {op for op in ordered if op.instruction is program.CHECK_LANES}
     if not checks:
         return checks
-    found = set(ordered) - live_after(program, without=checks).keys()
+    found = set(ordered) - live_after(body, without=checks).keys()
     pairs = pairwise(ordered)
     return found | {a for a, b in pairs if a.instruction is isa.LOAD_UNALIGNED_PRE and b in found}

@@ -7,20 +7,14 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, U8
 from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.ir.values import constant
-from ascend_lang.tir_passes.simd.allocate.liveness import Live, remove_dead_ops
-from ascend_lang.tir_passes.simd.allocate.program import (
-    Block,
-    MachineOp,
-    RegisterOperand,
-    VirtualRegister,
-    blocks,
-    register_count,
-)
+from ascend_lang.tir_passes.simd.allocate import program
+from ascend_lang.tir_passes.simd.allocate.liveness import Liveness, remove_dead_ops
+from ascend_lang.tir_passes.simd.allocate.program import MachineOp, VirtualRegister
 
 _CAREFUL_EVICTIONS = 8
 
 
-def relieve_pressure(program: Block, target: Target) -> dict[MachineOp, Live]:
+def relieve_pressure(body: program.Block, target: Target) -> Liveness:
     """Rematerialise constants at their uses, and spill other masks to vector registers.
 
     Vectors beyond that are left for the vendor's compiler to spill. Returns what is live.
@@ -28,26 +22,21 @@ def relieve_pressure(program: Block, target: Target) -> dict[MachineOp, Live]:
     minimal: set[VirtualRegister] = set()  # their live ranges are as short as they can be
     evicted = 0
     while True:
-        live = remove_dead_ops(program)
+        live = remove_dead_ops(body)
         # A few evictions are chosen one op at a time. Many go in growing batches, to save rounds.
-        crowded_ops = 1 + evicted // _CAREFUL_EVICTIONS
-        victims = _victims(live, minimal, crowded_ops, target, masks=True)
-        victims = victims or _victims(live, minimal, crowded_ops, target, masks=False)
+        crowded = 1 + evicted // _CAREFUL_EVICTIONS
+        victims = _victims(live, minimal, crowded, target.mask_registers, masks=True)
+        victims = victims or _victims(live, minimal, crowded, target.vector_registers, masks=False)
         if not victims:
             return live
-        minimal |= _split_live_ranges(program, victims)
+        minimal |= _split_live_ranges(body, victims)
         evicted += len(victims)
 
 
 def _victims(
-    live: dict[MachineOp, Live],
-    minimal: set[VirtualRegister],
-    crowded_ops: int,
-    target: Target,
-    masks: bool,
+    live: Liveness, minimal: set[VirtualRegister], crowded: int, limit: int, masks: bool
 ) -> list[VirtualRegister]:
-    """Masks or vectors to evict at the first ops that have too many, the least used first."""
-    limit = register_count(target, masks)
+    """Masks or vectors to evict, least used first, at the first `crowded` ops over the limit."""
     # Counting in a fixed order also breaks ties the same way on every run.
     uses = Counter(r for op in live for r in op.reads() if r.is_mask == masks)
     ranked = sorted(uses, key=lambda r: (not r.is_constant, uses[r]))
@@ -63,19 +52,21 @@ def _victims(
         if chosen := sorted((others - minimal) & ranks.keys(), key=ranks.__getitem__)[:excess]:
             victims += chosen
             staying.difference_update(chosen)
-            crowded_ops -= 1
-            if not crowded_ops:
+            crowded -= 1
+            if not crowded:
                 break
     return victims
 
 
-def _split_live_ranges(program: Block, victims: list[VirtualRegister]) -> set[VirtualRegister]:
+def _split_live_ranges(body: program.Block, victims: list[VirtualRegister]) -> set[VirtualRegister]:
     """Give each op that touches a victim a register of its own. Returns the new registers."""
-    parked = {victim: RegisterOperand.of(VirtualRegister(U8, "parked_mask")) for victim in victims}
+    parked = {
+        victim: program.RegisterOperand.of(VirtualRegister(U8, "parked_mask")) for victim in victims
+    }
     order = {victim: at for at, victim in enumerate(victims)}
     created: set[VirtualRegister] = set()
-    for block in blocks(program):
-        rebuilt: Block = []
+    for block in program.blocks(body):
+        rebuilt: program.Block = []
         for node in block:
             before, after = list[MachineOp](), list[MachineOp]()
             if isinstance(node, MachineOp):
@@ -90,7 +81,7 @@ def _split_live_ranges(program: Block, victims: list[VirtualRegister]) -> set[Vi
 def _evict(
     op: MachineOp,
     victim: VirtualRegister,
-    parked: RegisterOperand,
+    parked: program.RegisterOperand,
     before: list[MachineOp],
     after: list[MachineOp],
 ) -> set[VirtualRegister]:
@@ -99,13 +90,13 @@ def _evict(
     if op is source:
         return set()
     is_read, is_written = victim in op.reads(), victim in op.writes()
-    local = RegisterOperand.of(VirtualRegister(victim.element, victim.name))
+    local = program.RegisterOperand.of(VirtualRegister(victim.element, victim.name))
     op.replace({victim: local.register})
     created = {local.register}
     if source:
         before.append(replace(source, outputs=(local,), span=op.span))
     elif is_read:
-        everything = RegisterOperand.of(VirtualRegister(BOOL))
+        everything = program.RegisterOperand.of(VirtualRegister(BOOL))
         created.add(everything.register)
         args = (parked, constant(0, U8), everything)
         before += [

@@ -8,7 +8,6 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, ElementType
 from ascend_lang.hardware.isa import INTEGERS, IRREGULAR, VectorInstruction
-from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.values import as_index, known_int
 
@@ -100,14 +99,7 @@ class MachineBranch:
     otherwise: "Block" = field(default_factory=list)
 
 
-@dataclass(eq=False)
-class ScalarStmt:
-    """A statement that touches no register."""
-
-    stmt: tirx.Stmt
-
-
-Block = list[MachineOp | MachineLoop | MachineBranch | ScalarStmt]
+Block = list[MachineOp | MachineLoop | MachineBranch | tirx.Stmt]  # a `Stmt` touches no register
 
 
 @dataclass
@@ -132,10 +124,6 @@ class MachineFunction:
         return name
 
 
-def register_count(target: Target, masks: bool) -> int:
-    return target.mask_registers if masks else target.vector_registers
-
-
 def is_condition(extent: ir.Expr) -> bool:
     """Whether a loop's extent is a bool, so that the loop stands for a branch."""
     return isinstance(extent, tirx.Cast) and str(extent.value.ty.dtype) == "bool"
@@ -156,14 +144,19 @@ def assign(variable: ir.Expr, value: ir.Expr, span: ir.Span | None) -> tirx.Stmt
     return tirx.BufferStore(variable.source, value, variable.indices, span)
 
 
+def bodies(node: object) -> list[Block]:
+    """The blocks that a loop or a branch holds."""
+    if isinstance(node, MachineBranch):
+        return [node.body, node.otherwise]
+    return [node.body] if isinstance(node, MachineLoop) else []
+
+
 def blocks(block: Block) -> Iterator[Block]:
     """`block` and every block inside it."""
     yield block
     for node in block:
-        if isinstance(node, MachineLoop | MachineBranch):
-            yield from blocks(node.body)
-        if isinstance(node, MachineBranch):
-            yield from blocks(node.otherwise)
+        for body in bodies(node):
+            yield from blocks(body)
 
 
 def ops_in(block: Block) -> Iterator[MachineOp]:
@@ -171,7 +164,5 @@ def ops_in(block: Block) -> Iterator[MachineOp]:
     for node in block:
         if isinstance(node, MachineOp):
             yield node
-        elif not isinstance(node, ScalarStmt):
-            yield from ops_in(node.body)
-            if isinstance(node, MachineBranch):
-                yield from ops_in(node.otherwise)
+        for body in bodies(node):
+            yield from ops_in(body)

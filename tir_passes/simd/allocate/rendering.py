@@ -9,36 +9,13 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, UNSIGNED_OF_BYTES, ElementType
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
-from ascend_lang.tir_passes.ir.ops.lowered import (
-    C_TYPE,
-    CHECK_LANES_MACRO,
-    COUNTER_TYPE,
-    api_call,
-    api_stmt,
-    constexpr_stmt,
-    only_for_checks,
-    reference,
-)
+from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, uses
 from ascend_lang.tir_passes.ir.values import as_index, known_int
+from ascend_lang.tir_passes.simd.allocate import program
 from ascend_lang.tir_passes.simd.allocate.liveness import ops_for_checks
-from ascend_lang.tir_passes.simd.allocate.program import (
-    CHECK_LANES,
-    MAX_HARDWARE_TRIPS,
-    Block,
-    MachineBranch,
-    MachineFunction,
-    MachineLoop,
-    MachineOp,
-    RegisterOperand,
-    ScalarStmt,
-    VirtualRegister,
-    assign,
-    clamped,
-    is_condition,
-    ops_in,
-)
+from ascend_lang.tir_passes.simd.allocate.program import CHECK_LANES, MachineLoop, MachineOp
 
 _LANES_OF = {unit.c_name: unit.lanes for unit in UNSIGNED_OF_BYTES.values()}
 
@@ -47,89 +24,107 @@ def _c_type(element: ElementType) -> str:
     return "Reg::MaskReg" if element is BOOL else f"Reg::RegTensor<{element.c_name}>"
 
 
-def render(function: MachineFunction, declared: Sequence[VirtualRegister]) -> tirx.Stmt:
+def render(
+    function: program.MachineFunction, declared: Sequence[program.VirtualRegister]
+) -> tirx.Stmt:
     writer = _TirWriter(function, declared)
     body = writer.block(function.body)
-    arguments = {name.lstrip("&") for op in ops_in(function.body) for name in op.template}
+    arguments = {name.lstrip("&") for op in program.ops_in(function.body) for name in op.template}
     constants = [
-        constexpr_stmt(c_type, name, fields)
+        lowered.constexpr_stmt(c_type, name, fields)
         for name, (c_type, fields) in function.constants.items()
         if name in arguments
     ]
     typed = [(writer.variables[register], _c_type(register.element)) for register in declared]
     typed.sort(key=lambda pair: pair[1], reverse=True)
     typed += [(variable, c_type) for (_, c_type), variable in function.variables.items()]
-    allocations = [tirx.AllocBuffer(var, annotations={C_TYPE: c_type}) for var, c_type in typed]
+    allocations = [
+        tirx.AllocBuffer(var, annotations={lowered.C_TYPE: c_type}) for var, c_type in typed
+    ]
     return sequence([*constants, *allocations, body])
 
 
 class _TirWriter:
-    def __init__(self, function: MachineFunction, declared: Sequence[VirtualRegister]) -> None:
+    def __init__(
+        self, function: program.MachineFunction, declared: Sequence[program.VirtualRegister]
+    ) -> None:
         self._function, self._checking = function, ops_for_checks(function.body)
         self.variables = {register: self._variable(register) for register in declared}
 
-    def _variable(self, register: VirtualRegister) -> ir.Var:
+    def _variable(self, register: program.VirtualRegister) -> ir.Var:
         name = register.name or ("mask" if register.is_mask else "work")
         if name in self._function.taken_names:
             name += "_mask" if register.is_mask else "_reg"
         return new_buffer(name, (1,), "uint64", VARIABLE)
 
-    def block(self, block: Block, countdowns: dict[MachineOp, ir.Expr] | None = None) -> tirx.Stmt:
+    def block(
+        self, block: program.Block, countdowns: dict[MachineOp, ir.Expr] | None = None
+    ) -> tirx.Stmt:
         parts = []
         for node in block:
             if isinstance(node, MachineOp):
                 code = self._op(node, (countdowns or {}).get(node))
                 is_extra = node in self._checking and node.instruction is not CHECK_LANES
-                parts.append(only_for_checks(code) if is_extra else code)
+                parts.append(lowered.only_for_checks(code) if is_extra else code)
             elif isinstance(node, MachineLoop):
                 parts.append(self._loop(node))
-            elif isinstance(node, MachineBranch):
+            elif isinstance(node, program.MachineBranch):
                 otherwise = self.block(node.otherwise) if node.otherwise else None
                 condition, span = node.header.condition, node.header.span
                 parts.append(tirx.IfThenElse(condition, self.block(node.body), otherwise, span))
             else:
-                parts.append(node.stmt)
+                parts.append(node)
         return sequence(parts)
 
     def _operand(self, arg: Any) -> ir.Expr:
-        if not isinstance(arg, RegisterOperand):
+        if not isinstance(arg, program.RegisterOperand):
             return arg
         variable = self.variables[arg.register][0]
         if arg.element is arg.register.element:
             return variable
-        return reference(variable, _c_type(arg.element))
+        return lowered.reference(variable, _c_type(arg.element))
 
     def _op(self, op: MachineOp, countdown: ir.Expr | None) -> tirx.Stmt:
         name, span = f"Reg::{op.instruction.name}", op.span
         outputs, args = (list(map(self._operand, group)) for group in (op.outputs, op.args))
         if op.instruction is CHECK_LANES:
-            return api_stmt(CHECK_LANES_MACRO, (), args, span)
+            return lowered.api_stmt(lowered.CHECK_LANES_MACRO, (), args, span)
         if op.instruction not in (isa.CREATE_MASK, isa.UPDATE_MASK):
-            return tirx.Evaluate(api_call(name, op.template, outputs + args, span=span), span)
+            return tirx.Evaluate(
+                lowered.api_call(name, op.template, outputs + args, span=span), span
+            )
         start = None
         if op.instruction is isa.UPDATE_MASK and countdown is None:
             countdown = self._function.variable("count", "uint32_t", "int32")
             start = _start_countdown(countdown, args[0], span)
-        mask = api_call(name, op.template, [] if countdown is None else [countdown], "handle")
-        return sequence([start, assign(outputs[0], mask, span)])
+        mask = lowered.api_call(
+            name, op.template, [] if countdown is None else [countdown], "handle"
+        )
+        return sequence([start, program.assign(outputs[0], mask, span)])
 
     def _loop(self, node: MachineLoop) -> tirx.Stmt:
         counter, extent, span = node.header.loop_var, node.header.extent, node.header.span
         before, countdowns = [], {}
         for op in node.body:
-            if op in self._checking:
+            if not isinstance(op, MachineOp) or op in self._checking:
                 continue
-            if isinstance(op, MachineOp) and (first := self._first_count(op, node)) is not None:
+            if (first := self._first_count(op, node)) is not None:
                 name = f"remaining{len(self._function.variables) or ''}"
                 countdowns[op] = self._function.variable(name, "uint32_t", "int32")
                 before.append(_start_countdown(countdowns[op], first, span))
         if node.is_hardware_loop and known_int(extent) is None:
             # The chip wants a 16-bit bound that no counter is part of.
             trips = ir.Var(f"{counter.name}_trips", "uint16")
-            count = extent.value if is_condition(extent) else clamped(extent, MAX_HARDWARE_TRIPS)
+            count = (
+                extent.value
+                if program.is_condition(extent)
+                else program.clamped(extent, program.MAX_HARDWARE_TRIPS)
+            )
             before.append(tirx.Bind(trips, tirx.Cast("uint16", count), span))
             extent = tirx.Cast("int32", trips)
-        annotations: dict[str, Any] = {COUNTER_TYPE: "uint16_t"} if node.is_hardware_loop else {}
+        annotations: dict[str, Any] = (
+            {lowered.COUNTER_TYPE: "uint16_t"} if node.is_hardware_loop else {}
+        )
         body = self.block(node.body, countdowns)
         return sequence([*before, loop(counter, extent, body, span, **annotations)])
 
@@ -144,7 +139,7 @@ class _TirWriter:
         terms = Facts().linear_in(op.args[0], node.header.loop_var)
         if not terms or terms[0] != -_LANES_OF[op.template[0]]:
             return None
-        scalars = [other.stmt for other in node.body if isinstance(other, ScalarStmt)]
+        scalars = [other for other in node.body if isinstance(other, tirx.Stmt)]
         bound = [bind.var for stmt in scalars for bind in collect(stmt, tirx.Bind)]
         return None if any(uses(terms[1], var) for var in bound) else terms[1]
 
@@ -152,4 +147,4 @@ class _TirWriter:
 def _start_countdown(variable: ir.Expr, count: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
     known = known_int(count)
     start = tirx.Max(count, as_index(0)) if known is None else as_index(max(known, 0))
-    return assign(variable, start, span)
+    return program.assign(variable, start, span)

@@ -15,22 +15,8 @@ from ascend_lang.tir_passes.simd.select.values import Value, convert
 from ascend_lang.tir_passes.simd.select.vectors import Vector, part_count
 from ascend_lang.tir_passes.simd.select.wide import WideVector
 
-_COMBINE = {
-    "sum": "add",
-    "max": "max",
-    "min": "min",
-    "bitand": "bit_and",
-    "bitor": "bit_or",
-    "bitxor": "bit_xor",
-}
-_IN_HARDWARE = ("sum", "max", "min")
-# Bools are reduced as the integers 0 and 1. Any other kind is "max".
-_ON_BOOLS: dict[str, LaneReduction] = {
-    "bitand": "min",
-    "min": "min",
-    "fmin": "min",
-    "bitxor": "sum",
-}
+_IN_HARDWARE = {"sum": "add", "max": "max", "min": "min"}  # each with its lane-wise operation
+_COMBINE = _IN_HARDWARE | {"bitand": "bit_and", "bitor": "bit_or", "bitxor": "bit_xor"}
 
 
 def move_lanes(function: Callable[..., Vector], *values: Value) -> Value:
@@ -75,9 +61,9 @@ def shuffle(value: Value, indices: Value) -> Value:
 def reduce(kind: LaneReduction, value: Value, mask: LaneMask, group: int) -> Value:
     """Lane g combines the active lanes of the g-th run of `group` lanes."""
     element = value.element
-    if element is BOOL:
-        counted = reduce(_ON_BOOLS.get(kind, "max"), convert(value, U32), mask, group)
-        return convert(counted & 1, BOOL)
+    if element is BOOL:  # they are reduced as the integers 0 and 1
+        kind = "min" if kind in ("bitand", "min", "fmin") else "sum" if kind == "bitxor" else "max"
+        return convert(reduce(kind, convert(value, U32), mask, group) & 1, BOOL)
     if kind in ("fmax", "fmin"):
         return _reduce_skipping_nan("max" if kind == "fmax" else "min", value, mask, group)
     if kind not in _IN_HARDWARE or isinstance(value, WideVector):
@@ -108,9 +94,8 @@ def _reduce_skipping_nan(kind: LaneReduction, value: Value, mask: LaneMask, grou
         return reduce(kind, value, mask, group)
     floats = convert(value, F32)
     numbers = mask & floats.compare("EQ", floats)
-    found = convert(
-        reduce("max", convert(numbers, U32), full_mask(mask.code, mask.lanes), group), BOOL
-    )
+    any_number = reduce("max", convert(numbers, U32), full_mask(mask.code, mask.lanes), group)
+    found = convert(any_number, BOOL)
     return convert(reduce(kind, floats, numbers, group).where(found, math.nan), value.element)
 
 

@@ -9,12 +9,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F16, F32, U32, ElementType
 from ascend_lang.tir_passes import numerics
-from ascend_lang.tir_passes.ir.ops.maths import (
-    COMPARISONS,
-    FLOAT_DIVISIONS,
-    operands_of,
-    operation_name,
-)
+from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.options import Precision
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
@@ -31,21 +26,20 @@ _WITH_EXACT_FORM = {"div": isa.DIV, "exp": isa.EXP, "log": isa.LN, "sqrt": isa.S
 def compute(name: str, *operands: Value, result: ElementType | None = None) -> Value:
     """Any operation of `ir.maths`. By default it has its first operand's type."""
     first = operands[0]
-    result = result or (BOOL if name in COMPARISONS else first.element)
+    result = result or (BOOL if name in maths.COMPARISONS else first.element)
     if name == "cast" and has_cast(first.element, result):
         return convert(first, result)
     if name == "reinterpret":
         return reinterpret(first, result)
-    if name in FLOAT_DIVISIONS and first.element is F32 and len(first.parts) > 1:
+    if name in maths.FLOAT_DIVISIONS and first.element is F32 and len(first.parts) > 1:
         return _part_by_part(name, *operands)
     unit, table = _unit(first.code.options.precision)
     if native := table.get((name, first.element)):
         return native(*operands)
     described = tuple(numerics.OperandInfo(x.element, x.number) for x in operands)
     definition = numerics.definition(name, described, result, unit)
-    return _evaluate(
-        definition.body, dict(zip(definition.parameters, operands, strict=True)), first
-    )
+    arguments = dict(zip(definition.parameters, operands, strict=True))
+    return _evaluate(definition.body, arguments, first)
 
 
 def _part_by_part(name: str, a: Vector, b: Vector) -> Vector:
@@ -59,8 +53,8 @@ def _evaluate(node: ir.Expr, named: dict[ir.Var, Value], like: Value) -> Value:
     """Part of a definition, in each lane of `like`."""
     while isinstance(node, tirx.Let):
         named[node.var], node = _evaluate(node.value, named, like), node.body
-    if name := operation_name(node):
-        operands = [_evaluate(operand, named, like) for operand in operands_of(node)]
+    if name := maths.operation_name(node):
+        operands = [_evaluate(operand, named, like) for operand in maths.operands_of(node)]
         return compute(name, *operands, result=element_type(node))
     if isinstance(node, ir.Var):
         return named[node]
@@ -77,8 +71,8 @@ def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, _Natives]:
         ("div", isa.INT32 | isa.INT64, _integer_quotient),
         ("max", isa.MAX.types, lambda a, b: a.maximum(b)),
         ("min", isa.MIN.types, lambda a, b: a.minimum(b)),
-        ("neg", isa.NEG.types - isa.INT64, lambda x: x.apply(isa.NEG)),
-        ("abs", isa.ABS.types - isa.INT64, lambda x: x.apply(isa.ABS)),
+        ("neg", isa.NEG.types - isa.INT64, partial(_plain, isa.NEG)),
+        ("abs", isa.ABS.types - isa.INT64, partial(_plain, isa.ABS)),
         ("bit_and", isa.AND.types, operator.and_),
         ("bit_or", isa.OR.types, operator.or_),
         ("bit_xor", isa.XOR.types, operator.xor),
@@ -91,16 +85,16 @@ def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, _Natives]:
         *((name, isa.MASKS, operator.or_) for name in ("or", "add", "max", "fmax")),
         *((name, isa.MASKS, operator.and_) for name in ("and", "mul", "min", "fmin")),
         ("sub", isa.MASKS, operator.xor),
-        *((name, isa.COMPARE.types, partial(_compare, name)) for name in COMPARISONS),
+        *((name, isa.COMPARE.types, partial(_compare, name)) for name in maths.COMPARISONS),
         *((name, isa.TRUNCATE.types, partial(_to_integral, name)) for name in _ROUNDINGS),
     ]
     table = {(name, element): native for name, types, native in rows for element in types}
     for name, instruction in _WITH_EXACT_FORM.items():
         table[f"exact_{name}", F32] = partial(_exact, instruction)
-        table[f"flushing_{name}", F32] = partial(_flushing, instruction)
+        table[f"flushing_{name}", F32] = partial(_plain, instruction)
     if precision == "fast":
         table["flushing_div", F32] = _hoisting_reciprocal
-        table["div", F16] = partial(_flushing, isa.DIV)  # every quotient below 6e-5 becomes zero
+        table["div", F16] = partial(_plain, isa.DIV)  # every quotient below 6e-5 becomes zero
     on_float32 = frozenset(name for name, element in table if element is F32)
     return numerics.ComputeUnit(precision, on_float32), table
 
@@ -113,23 +107,21 @@ def _to_integral(name: str, x: Vector) -> Vector:
     return x.apply(isa.TRUNCATE, template=[x.element.c_name, f"RoundMode::CAST_{_ROUNDINGS[name]}"])
 
 
-def exact_template(
-    code: MachineBuilder, instruction: isa.VectorInstruction, element: ElementType
-) -> list[str]:
-    """The template arguments of an instruction's exact form."""
+def exact_template(code: MachineBuilder, instruction: isa.VectorInstruction) -> list[str]:
+    """The template arguments of an instruction's exact form, which is for float32."""
     name, mode = instruction.name, instruction.exact
     assert mode is not None
     algorithm = f"{name}Algo::PRECISION_{mode.ulps}ULP_FTZ_FALSE"
     fields = ["Reg::MaskMergeMode::ZEROING", *mode.leading_fields, algorithm]
     constant = code.function.constant(f"Exact{name}", f"Reg::{name}SpecificMode", fields)
-    return [element.c_name, f"&{constant}"]
+    return [F32.c_name, f"&{constant}"]
 
 
 def _exact(instruction: isa.VectorInstruction, x: Vector, *others: Vector) -> Vector:
-    return x.apply(instruction, *others, template=exact_template(x.code, instruction, x.element))
+    return x.apply(instruction, *others, template=exact_template(x.code, instruction))
 
 
-def _flushing(instruction: isa.VectorInstruction, x: Vector, *others: Vector) -> Vector:
+def _plain(instruction: isa.VectorInstruction, x: Vector, *others: Vector) -> Vector:
     return x.apply(instruction, *others)
 
 
@@ -146,7 +138,7 @@ def _integer_quotient(a: Value, b: Value) -> Value:
     if isinstance(a, WideVector):
         quotient: Value = wide_quotient(top, bottom)
     elif b.number:
-        quotient = _by_constant(top, b.number, WORD - (a.element.is_signed))
+        quotient = _by_constant(top, b.number, WORD - a.element.is_signed)
     else:
         quotient = top.apply(isa.DIV, bottom)
     return quotient.viewed_as(a.element)

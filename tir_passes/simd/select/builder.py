@@ -11,30 +11,29 @@ from tvm import ir, tirx
 from ascend_lang.errors import CompilerBug
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, U64, ElementType
+from ascend_lang.hardware.isa import VectorInstruction
 from ascend_lang.tir_passes.ir.traverse import collect, same
 from ascend_lang.tir_passes.options import Options
-from ascend_lang.tir_passes.simd.allocate.program import (
-    Block,
-    MachineFunction,
-    MachineLoop,
-    MachineOp,
-    RegisterOperand,
-    ScalarStmt,
-    VirtualRegister,
-)
+from ascend_lang.tir_passes.simd.allocate import program
+from ascend_lang.tir_passes.simd.allocate.program import MachineOp, RegisterOperand
+
+Results = Sequence[ElementType]  # the types of an op's outputs
+Args = Sequence[Any]  # registers and scalar TIR
+Template = Sequence[str]  # C++ template arguments
+Parts = tuple[RegisterOperand, ...]
 
 
 @dataclass(eq=False)
 class OpenBlock:
     """The function's body, or that of a loop or branch that is being built."""
 
-    block: Block
-    loop: MachineLoop | None = None
-    after: Block = field(default_factory=list)  # what is to follow the loop
+    block: program.Block
+    loop: program.MachineLoop | None = None
+    after: program.Block = field(default_factory=list)  # what is to follow the loop
     values: dict[Hashable, MachineOp] = field(default_factory=dict)  # pure ops, by their operands
     loads: dict[Hashable, MachineOp] = field(default_factory=dict)  # since the last store
     # What each mutable register is known to hold.
-    contents: dict[VirtualRegister, RegisterOperand] = field(default_factory=dict)
+    contents: dict[program.VirtualRegister, RegisterOperand] = field(default_factory=dict)
 
 
 class _ScalarKey:
@@ -61,7 +60,9 @@ def _key(arg: Any) -> Hashable:
 class MachineBuilder:
     """Appends ops to a function, after checking their types against the instruction table."""
 
-    def __init__(self, function: MachineFunction, options: Options, span: ir.Span | None) -> None:
+    def __init__(
+        self, function: program.MachineFunction, options: Options, span: ir.Span | None
+    ) -> None:
         self.function = function
         self.options = options
         self.span = span  # of the statement that is being selected
@@ -75,7 +76,9 @@ class MachineBuilder:
         return len(self.scopes) - 1
 
     @contextmanager
-    def inside(self, block: Block, loop: MachineLoop | None = None) -> Iterator[OpenBlock]:
+    def inside(
+        self, block: program.Block, loop: program.MachineLoop | None = None
+    ) -> Iterator[OpenBlock]:
         self.scopes.append(OpenBlock(block, loop))
         if loop:
             self.define(loop.header.loop_var)
@@ -105,16 +108,12 @@ class MachineBuilder:
                 return None
         return depth
 
-    def append(self, node: MachineOp | ScalarStmt) -> None:
+    def append(self, node: MachineOp | tirx.Stmt) -> None:
         self.scopes[-1].block.append(node)
 
     def compute(
-        self,
-        instruction: isa.VectorInstruction,
-        results: Sequence[ElementType],
-        args: Sequence[Any],
-        template: Sequence[str] = (),
-    ) -> tuple[RegisterOperand, ...]:
+        self, instruction: VectorInstruction, results: Results, args: Args, template: Template = ()
+    ) -> Parts:
         """The outputs of an instruction that touches no memory."""
         depths = [self.depth_of(arg) for arg in args]
         if None in depths:
@@ -130,12 +129,8 @@ class MachineBuilder:
         return scope.values[key].outputs
 
     def load(
-        self,
-        instruction: isa.VectorInstruction,
-        results: Sequence[ElementType],
-        args: Sequence[Any],
-        template: Sequence[str] = (),
-    ) -> tuple[RegisterOperand, ...]:
+        self, instruction: VectorInstruction, results: Results, args: Args, template: Template = ()
+    ) -> Parts:
         """The outputs of an instruction that reads the UB. A repeated load is shared."""
         if any(self.depth_of(arg) is None for arg in args):
             return self.emit(instruction, results, args, template).outputs
@@ -147,10 +142,10 @@ class MachineBuilder:
 
     def accumulate(
         self,
-        instruction: isa.VectorInstruction,
+        instruction: VectorInstruction,
         start: RegisterOperand,
-        args: Sequence[Any],
-        template: Sequence[str] = (),
+        args: Args,
+        template: Template = (),
     ) -> RegisterOperand:
         """The output of an instruction that reads its destination, which first holds `start`."""
         (total,) = self.emit_move(start).outputs
@@ -159,19 +154,13 @@ class MachineBuilder:
         op.outputs, op.accumulates = (total,), True
         return total
 
-    def effect(
-        self, instruction: isa.VectorInstruction, args: Sequence[Any], template: Sequence[str] = ()
-    ) -> None:
+    def effect(self, instruction: VectorInstruction, args: Args, template: Template = ()) -> None:
         """A store or a barrier."""
         self.emit(instruction, (), args, template)
         self.scopes[-1].loads.clear()
 
     def emit(
-        self,
-        instruction: isa.VectorInstruction,
-        results: Sequence[ElementType],
-        args: Sequence[Any],
-        template: Sequence[str] = (),
+        self, instruction: VectorInstruction, results: Results, args: Args, template: Template = ()
     ) -> MachineOp:
         """An op that is neither shared nor hoisted."""
         op = self.new_op(instruction, results, args, template, self.depth)
@@ -181,10 +170,10 @@ class MachineBuilder:
 
     def new_op(
         self,
-        instruction: isa.VectorInstruction,
-        results: Sequence[ElementType],
-        args: Sequence[Any],
-        template: Sequence[str],
+        instruction: VectorInstruction,
+        results: Results,
+        args: Args,
+        template: Template,
         depth: int,
     ) -> MachineOp:
         """An op with fresh outputs, which is in no block yet."""
@@ -193,9 +182,8 @@ class MachineBuilder:
         if typed and typed[0] not in instruction.types:
             raise CompilerBug(f"the chip has no {instruction.name} for {typed[0]}")
         op = MachineOp(instruction, tuple(template), (), tuple(args), self.span)
-        op.outputs = tuple(
-            RegisterOperand.of(VirtualRegister(result, None, depth, op)) for result in results
-        )
+        registers = [program.VirtualRegister(result, None, depth, op) for result in results]
+        op.outputs = tuple(map(RegisterOperand.of, registers))
         op.has_effect = not results
         return op
 
@@ -211,14 +199,14 @@ class MachineBuilder:
             self._all_lanes.template = (element.unsigned.c_name,)
         return self._all_lanes.outputs[0]
 
-    def read(self, variable: VirtualRegister) -> RegisterOperand:
+    def read(self, variable: program.VirtualRegister) -> RegisterOperand:
         """What a mutable register holds now. Allocation removes the copy where it can."""
         contents = self.scopes[-1].contents
         if variable not in contents:
             (contents[variable],) = self.emit_move(RegisterOperand.of(variable)).outputs
         return contents[variable]
 
-    def write(self, variable: VirtualRegister, value: RegisterOperand) -> None:
+    def write(self, variable: program.VirtualRegister, value: RegisterOperand) -> None:
         source = value.register.source
         if source and value.register.splat is not None:
             op = self.emit(source.instruction, [source.outputs[0].element], source.args)

@@ -34,11 +34,8 @@ def cast_register(
     ]
     words = [word.title().replace("_", "") for word in (mode, overflow) if word]
     stem = "".join(words or ["Widen"]) + (f"Part{layout}" if place else "")
-    template = [
-        target.c_name,
-        source.element.c_name,
-        code.function.constant(stem, "Reg::CastTrait", fields),
-    ]
+    trait = code.function.constant(stem, "Reg::CastTrait", fields)
+    template = [target.c_name, source.element.c_name, trait]
     args = [source, mask or code.all_lanes(source.element)]
     return code.compute(isa.CAST, [target], args, template)[0]
 

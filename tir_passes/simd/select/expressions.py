@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from tvm import ir, tirx
 
@@ -14,7 +13,7 @@ from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.maths import operands_of, operation_name
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
-from ascend_lang.tir_passes.simd.allocate.program import MAX_HARDWARE_TRIPS, ScalarStmt
+from ascend_lang.tir_passes.simd.allocate.program import MAX_HARDWARE_TRIPS
 from ascend_lang.tir_passes.simd.select import across, indexed, intrinsics, loads, vectors
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.arithmetic import compute
@@ -88,7 +87,7 @@ class ExpressionSelector:
         if self.code.depth_of(scalar) is not None:
             return scalar
         var = ir.Var("limit", "int32")
-        self.code.append(ScalarStmt(tirx.Bind(var, scalar, self.code.span)))
+        self.code.append(tirx.Bind(var, scalar, self.code.span))
         self.code.define(var)
         return var
 
@@ -103,10 +102,8 @@ class ExpressionSelector:
 
     def _read(self, call: ir.Call, read: Callable[[Address], vectors.Vector]) -> Value:
         element, address = element_type(call), self.address(*call.args[:2])
-        if element.is_wide:
-            value: Value = WideVector(element, *map(read, address.words()))
-        else:
-            value = read(address)
+        is_wide = element.is_wide
+        value = WideVector(element, *map(read, address.words())) if is_wide else read(address)
         name_registers(value, str(address.buffer.name))
         return convert(value, element)
 
@@ -121,31 +118,25 @@ class ExpressionSelector:
         if name == "load":
             mask, pattern = self.value(args[2]), vector.pattern_of(call)
             return self._read(call, lambda at: loads.load(at, pattern, mask))
-        if name == "gather":
-            indices, mask = self.value(args[2]), self.value(args[3])
-            return self._read(
-                call, lambda at: indexed.gather(indexed.from_indices(at, indices), mask)
-            )
         if name is None:
             raise self._unsupported(call)
-        return _across_lanes(name, call, lanes, *map(self.value, args))
-
-
-def _across_lanes(name: str, call: ir.Call, lanes: int, *operands: Any) -> Value:
-    if name == "reduce":
-        value, mask = operands
-        return across.reduce(attribute(call, "kind"), value, mask, attribute(call, "group"))
-    if name == "broadcast_first":
-        return across.broadcast_first(operands[0], lanes)
-    if name == "shuffle":
-        return across.shuffle(*operands)
-    if name == "interleave":
-        return across.move_lanes(
-            partial(vectors.interleave, half=attribute(call, "half")), *operands
-        )
-    return across.move_lanes(
-        partial(vectors.deinterleave, parity=attribute(call, "parity")), *operands
-    )
+        if name == "gather":
+            indices, mask = map(self.value, args[2:])
+            locate = partial(indexed.from_indices, indices=indices)
+            return self._read(call, lambda at: indexed.gather(locate(at), mask))
+        operands = list(map(self.value, args))
+        if name == "reduce":
+            value, mask = operands
+            return across.reduce(attribute(call, "kind"), value, mask, attribute(call, "group"))
+        if name == "broadcast_first":
+            return across.broadcast_first(operands[0], lanes)
+        if name == "shuffle":
+            return across.shuffle(*operands)
+        if name == "interleave":
+            move = partial(vectors.interleave, half=attribute(call, "half"))
+        else:
+            move = partial(vectors.deinterleave, parity=attribute(call, "parity"))
+        return across.move_lanes(move, *operands)
 
 
 def _suits_scalar_unit(scalar: ir.Expr) -> bool:

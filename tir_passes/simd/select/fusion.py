@@ -8,20 +8,15 @@ from collections import Counter
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import F32
+from ascend_lang.tir_passes.simd.allocate import program
 from ascend_lang.tir_passes.simd.allocate.liveness import Live, live_after
-from ascend_lang.tir_passes.simd.allocate.program import (
-    Block,
-    MachineOp,
-    RegisterOperand,
-    VirtualRegister,
-    blocks,
-)
+from ascend_lang.tir_passes.simd.allocate.program import MachineOp, RegisterOperand
 
 
-def fuse_instructions(program: Block) -> None:
-    live = live_after(program)
+def fuse_instructions(body: program.Block) -> None:
+    live = live_after(body)
     readers = Counter(register for op in live for register in op.reads())
-    for block in blocks(program):
+    for block in program.blocks(body):
         here = {node for node in block if isinstance(node, MachineOp) and node in live}
         # An op in an outer block runs less often than its reader would.
         feeding = {
@@ -29,7 +24,7 @@ def fuse_instructions(program: Block) -> None:
             for op in here
             if op.fusible and op.pure and readers[op.outputs[0].register] == 1
         }
-        fused: Block = []
+        fused: program.Block = []
         for node in block:
             if isinstance(node, MachineOp) and node in here:
                 _fuse_exp(node, feeding)
@@ -59,7 +54,7 @@ def _fuse_multiply_add(
     if terms is None or not op.pure or op.outputs[0].element not in isa.MUL_DST_ADD.types:
         return []
 
-    def is_dead(register: VirtualRegister) -> bool:
+    def is_dead(register: program.VirtualRegister) -> bool:
         return register not in live and register.splat is None
 
     for product, addend in (terms, terms[::-1]):

@@ -9,8 +9,8 @@ from ascend_lang.hardware.dtypes import BOOL, S32, U8, U16, U32
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.tir_passes.ir.ops.vector import Pattern
 from ascend_lang.tir_passes.ir.values import as_index, known_int
-from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand
 from ascend_lang.tir_passes.simd.select.addresses import Address
+from ascend_lang.tir_passes.simd.select.builder import Parts
 from ascend_lang.tir_passes.simd.select.casts import cast, resize
 from ascend_lang.tir_passes.simd.select.masks import LaneMask, PrefixMask, pattern_register
 from ascend_lang.tir_passes.simd.select.values import Value, convert
@@ -45,10 +45,10 @@ def from_pattern(address: Address, pattern: Pattern, mask: LaneMask) -> IndexedA
     def counting(start: int, step: int) -> Vector:
         return ramp(code, unit, lanes, as_index(start), as_index(step))
 
-    back = 0  # bytes from the base to `address`
+    back = first = 0  # the bytes from the base to `address`, and the index of that element
     if base_moves and misalignment is not None:
         back = misalignment - (misalignment + min(elements) * size) // BLOCK_BYTES * BLOCK_BYTES
-    first = back // size + address.word if base_moves else 0
+        first = back // size + address.word
     if pattern.period in (0, lanes) or pattern.pitch == pattern.step * pattern.period:
         indices = counting(first, pattern.step * address.scale)
     else:
@@ -80,14 +80,11 @@ def _windows(indexed: IndexedAddress, mask: LaneMask) -> Iterator[tuple[ir.Expr,
         number = (indices >> U16.bits).minimum(last)
         for window in range(last + 1):
             within = cast(indices - window * _WINDOW, U16, saturate=True)
-            yield (
-                base.advanced(window * _WINDOW).pointer(),
-                within,
-                mask & number.compare("EQ", window),
-            )
+            start = base.advanced(window * _WINDOW).pointer()
+            yield start, within, mask & number.compare("EQ", window)
 
 
-def _halfword_masks(mask: LaneMask) -> tuple[RegisterOperand, ...]:
+def _halfword_masks(mask: LaneMask) -> Parts:
     """Mask registers for 16-bit indices. Of a 4-byte slot, only the first half may be active."""
     if mask.slot < 4:
         return mask.registers_for(U16)

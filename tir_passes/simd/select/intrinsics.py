@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from tvm import ir
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, F32, U8, ElementType
+from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, F32, U8
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
@@ -19,7 +18,7 @@ from ascend_lang.tir_passes.ir.values import as_index, constant
 from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.arithmetic import exact_template
-from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
+from ascend_lang.tir_passes.simd.select.builder import Args, MachineBuilder, Parts, Results
 from ascend_lang.tir_passes.simd.select.casts import cast_register
 from ascend_lang.tir_passes.simd.select.masks import LaneMask
 from ascend_lang.tir_passes.simd.select.values import Value
@@ -45,8 +44,7 @@ def lower_intrinsic(
     if kind == intrinsics.COMPUTE:
         outputs = _compute(code, call, results, args)
     else:
-        place = address_of(*call.args[:2])
-        place = Address(place.buffer, place.offset, ALL_TYPES[attribute(call, "pointee")])
+        place = replace(address_of(*call.args[:2]), element=ALL_TYPES[attribute(call, "pointee")])
         if instruction in (isa.GATHER, isa.SCATTER):
             place, args[-2] = _from_aligned_base(code, place, args[-2])
         args.insert(0, place.pointer())
@@ -78,9 +76,7 @@ def _from_aligned_base(
     return replace(base, offset=Facts().simplify(base.offset - skipped)), moved.parts[0]
 
 
-def _compute(
-    code: MachineBuilder, call: ir.Call, results: list[ElementType], args: list[Any]
-) -> tuple[RegisterOperand, ...]:
+def _compute(code: MachineBuilder, call: ir.Call, results: Results, args: Args) -> Parts:
     instruction, template = intrinsics.instruction_of(call), attribute(call, "template")
     if instruction is isa.CAST:
         options = {key: attribute(call, key) for key in ("layout", "rounding", "saturate")}
@@ -89,7 +85,7 @@ def _compute(
         return (code.accumulate(instruction, args[0], args[1:], template),)
     precision = attribute(call, "precision")
     if precision == intrinsics.EXACT:
-        template = exact_template(code, instruction, results[0])
+        template = exact_template(code, instruction)
     elif precision == intrinsics.ROUNDED or (precision and code.options.precision != "fast"):
         return (_rounded_quotient(code, *args),)
     return code.compute(instruction, results, args, template)

@@ -6,7 +6,7 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import UNSIGNED_OF_BYTES
 from ascend_lang.tir_passes.ir.ops.vector import CONTIGUOUS, Pattern
 from ascend_lang.tir_passes.ir.values import as_index
-from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand, ScalarStmt, assign
+from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand, assign
 from ascend_lang.tir_passes.simd.select import indexed
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
@@ -79,18 +79,12 @@ def _distributed(address: Address, pattern: Pattern, mask: LaneMask, lanes: int)
         if choice is None:
             return None
         choices.append(choice)
-    parts = [
-        _aligned(mask.code, address, dist, distance)[output] for dist, output, distance in choices
-    ]
+    parts = []
+    for dist, output, distance in choices:
+        mode = [] if dist.name == "NORM" else [element.c_name, f"Reg::LoadDist::DIST_{dist.name}"]
+        results, args = [element] * dist.registers, [address.pointer(distance)]
+        parts.append(mask.code.load(isa.LOAD, results, args, mode)[output])
     return Vector(mask.code, mask.lanes, tuple(parts))
-
-
-def _aligned(
-    code: MachineBuilder, address: Address, dist: isa.Distribution, distance: int = 0
-) -> tuple[RegisterOperand, ...]:
-    element = address.element
-    template = [] if dist.name == "NORM" else [element.c_name, f"Reg::LoadDist::DIST_{dist.name}"]
-    return code.load(isa.LOAD, [element] * dist.registers, [address.pointer(distance)], template)
 
 
 def _contiguous(address: Address, mask: LaneMask) -> Vector:
@@ -122,5 +116,5 @@ def _unaligned(code: MachineBuilder, address: Address, lanes: int) -> RegisterOp
     state = code.function.variable(f"read_ahead{loop.load_streams}", "Reg::UnalignRegForLoad")
     cursor = code.function.variable(f"source{loop.load_streams}", f"__ubuf__ {element.c_name}*")
     prime = code.new_op(isa.LOAD_UNALIGNED_PRE, [], [state, cursor], [], code.depth - 1)
-    code.scopes[-2].block += [ScalarStmt(assign(cursor, start.pointer(), code.span)), prime]
+    code.scopes[-2].block += [assign(cursor, start.pointer(), code.span), prime]
     return code.emit(isa.LOAD_UNALIGNED, [element], [state, cursor, as_index(lanes)]).outputs[0]

@@ -14,9 +14,7 @@ from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.values import as_index, known_int
 from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand
-from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
-
-Parts = tuple[RegisterOperand, ...]
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder, Parts
 
 
 class LaneMask:
@@ -29,19 +27,9 @@ class LaneMask:
         self.code = code
         self.lanes = lanes
         self.parts = tuple(parts)
-
-    @property
-    def slot(self) -> int:
-        return REGISTER_BYTES // self.lanes
-
-    @property
-    def is_full(self) -> bool:
-        return False
-
-    @property
-    def active_limit(self) -> int:
-        """A limit on the active lanes: none from this one on is set."""
-        return self.lanes
+        self.slot = REGISTER_BYTES // lanes
+        self.is_full = False  # every lane is known to be set
+        self.active_limit = lanes  # no lane from this one on is set
 
     def registers_for(self, element: ElementType) -> Parts:
         """One register for each part of a vector of `element`."""
@@ -55,11 +43,8 @@ class LaneMask:
             parts = tuple(self._join(even, odd, self.slot * half) for even, odd in pairs)
         return parts
 
-    def _shuffle(
-        self, instruction: isa.VectorInstruction, width: int, a: RegisterOperand, b: RegisterOperand
-    ) -> Parts:
-        unit = UNSIGNED_OF_BYTES[width].c_name
-        return self.code.compute(instruction, [BOOL, BOOL], [a, b], [unit])
+    def _shuffle(self, shuffle: isa.VectorInstruction, width: int, *pair: RegisterOperand) -> Parts:
+        return self.code.compute(shuffle, [BOOL, BOOL], pair, [UNSIGNED_OF_BYTES[width].c_name])
 
     def _split(self, part: RegisterOperand, width: int) -> tuple[RegisterOperand, RegisterOperand]:
         """The even and the odd lanes of `width` bytes, as masks for lanes twice as wide."""
@@ -118,15 +103,9 @@ class PrefixMask(LaneMask):
     def __init__(self, code: MachineBuilder, lanes: int, count: ir.Expr | int) -> None:
         super().__init__(code, lanes, ())
         self.count = as_index(count)
-
-    @property
-    def is_full(self) -> bool:
-        return (known_int(self.count) or 0) >= self.lanes
-
-    @property
-    def active_limit(self) -> int:
-        count = known_int(self.count)
-        return self.lanes if count is None else min(max(count, 0), self.lanes)
+        known = known_int(self.count)
+        if known is not None:
+            self.is_full, self.active_limit = known >= lanes, min(max(known, 0), lanes)
 
     def registers_for(self, element: ElementType) -> Parts:
         parts = max(element.bytes // self.slot, 1)

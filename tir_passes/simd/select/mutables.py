@@ -56,9 +56,8 @@ class RegisterVariables:
             count = 1 if element is BOOL else part_count(element, int(buffer.dtype.lanes))
             if _holds_word_pairs(buffer):
                 element, count = U32, 2 * count
-            value = self._value(
-                buffer, [RegisterOperand.of(VirtualRegister(element)) for _ in range(count)]
-            )
+            parts = [RegisterOperand.of(VirtualRegister(element)) for _ in range(count)]
+            value = self._value(buffer, parts)
             suffix = "" if static_shape(buffer) == (1,) else "_".join(map(str, position))
             name_registers(value, f"{buffer.name}{suffix}")
             self._elements[buffer, position] = value

@@ -13,31 +13,16 @@ from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, statements, substitute, uses
 from ascend_lang.tir_passes.ir.values import as_index, known_int
-from ascend_lang.tir_passes.simd.allocate.program import (
-    CHECK_LANES,
-    MAX_HARDWARE_TRIPS,
-    MachineBranch,
-    MachineLoop,
-    ScalarStmt,
-    is_condition,
-)
+from ascend_lang.tir_passes.simd.allocate import program
 from ascend_lang.tir_passes.simd.select import indexed, stores
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.expressions import ExpressionSelector
 from ascend_lang.tir_passes.simd.select.intrinsics import lower_intrinsic
-from ascend_lang.tir_passes.simd.select.masks import LaneMask
+from ascend_lang.tir_passes.simd.select.masks import LaneMask, PrefixMask
 from ascend_lang.tir_passes.simd.select.mutables import holds_registers, name_registers
 from ascend_lang.tir_passes.simd.select.values import Value, convert
 from ascend_lang.tir_passes.simd.select.wide import WideVector
 
-_MEMORY_TYPES = {
-    "load": "VEC_LOAD",
-    "store": "VEC_STORE",
-    "all": "VEC_ALL",
-    "scalar_load": "SCALAR_LOAD",
-    "scalar_store": "SCALAR_STORE",
-    "scalar_all": "SCALAR_ALL",
-}
 _INDEX_NODES = (
     *(tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv, tirx.FloorMod, tirx.Min, tirx.Max, tirx.Cast),
     *(tirx.EQ, tirx.NE, tirx.LT, tirx.LE, tirx.GT, tirx.GE, tirx.And, tirx.Or, tirx.Not),
@@ -73,7 +58,7 @@ class StatementSelector:
             message = "a SIMD function cannot hold `while`, `break` or `continue`"
             raise error_at(code.span, "unsupported", message, help="use a loop with a known end")
         elif not (isinstance(stmt, tirx.AllocBuffer) and holds_registers(stmt.buffer)):
-            code.append(ScalarStmt(stmt))
+            code.append(stmt)
             if isinstance(stmt, tirx.Bind):
                 code.define(stmt.var)
                 facts.define(stmt.var, stmt.value)
@@ -99,10 +84,9 @@ class StatementSelector:
             return
         inner = collect(stmt.body, (tirx.For, ir.Call))
         is_plain = not any(isinstance(n, tirx.For) or vector.op_name(n) == "barrier" for n in inner)
-        loop = MachineLoop(stmt, may_stream=is_plain and extent is not None)
-        loop.is_hardware_loop = (
-            is_condition(stmt.extent) or facts.extremes(stmt.extent)[1] <= MAX_HARDWARE_TRIPS
-        )
+        loop = program.MachineLoop(stmt, may_stream=is_plain and extent is not None)
+        most_trips = 1 if program.is_condition(stmt.extent) else facts.extremes(stmt.extent)[1]
+        loop.is_hardware_loop = most_trips <= program.MAX_HARDWARE_TRIPS
         with self._code.inside(loop.body, loop) as scope:
             self.block(stmt.body, facts.inside(stmt))
         self._code.scopes[-1].block += [loop, *scope.after]
@@ -112,7 +96,7 @@ class StatementSelector:
         if known is not None:
             self.block(stmt.then_case if known else stmt.else_case, facts)
             return
-        branch = MachineBranch(stmt)
+        branch = program.MachineBranch(stmt)
         with self._code.inside(branch.body):
             self.block(stmt.then_case, facts.assuming(stmt.condition))
         with self._code.inside(branch.otherwise):
@@ -121,7 +105,8 @@ class StatementSelector:
 
     def _effect(self, name: str, call: ir.Call) -> None:
         if name == "barrier":
-            kinds = (_MEMORY_TYPES[attribute(call, key)] for key in ("earlier", "later"))
+            sides = (attribute(call, key).upper() for key in ("earlier", "later"))
+            kinds = (side if side.startswith("SCALAR") else f"VEC_{side}" for side in sides)
             self._code.effect(isa.BARRIER, [], [f"Reg::MemType::{kind}" for kind in kinds])
             return
         if name == "check":
@@ -133,14 +118,13 @@ class StatementSelector:
         if value.element is BOOL:
             value = convert(value, U8)
         if name == "store_first":
-            stores.store_first(address, value)
+            first_lane = PrefixMask(self._code, value.lanes, 1)
+            stores.store(address, value, vector.CONTIGUOUS, first_lane)
         elif name == "store":
             stores.store(address, value, vector.pattern_of(call), operands[1])
-        elif isinstance(value, WideVector):
-            for place, word in zip(address.words(), (value.low, value.high), strict=True):
-                indexed.scatter(indexed.from_indices(place, operands[0]), word, operands[2])
         else:
-            indexed.scatter(indexed.from_indices(address, operands[0]), value, operands[2])
+            indices, _, mask = operands
+            stores.scatter(address, value, mask, lambda at: indexed.from_indices(at, indices))
 
 
 def _indexes_registers(loop: tirx.For) -> bool:
@@ -163,9 +147,7 @@ def _unrolled_trip(body: tirx.Stmt, counter: ir.Var, value: ir.Expr) -> tirx.Stm
     simplify = Facts().simplify
 
     def folded(node: ir.Expr, mutator: Any) -> ir.Expr:
-        if is_index(node):
-            return simplify(node)
-        return mutator.default_mutate(node)
+        return simplify(node) if is_index(node) else mutator.default_mutate(node)
 
     return mutate(substitute(body, {**mapping, counter: value}), (_INDEX_NODES, folded))
 
@@ -177,10 +159,6 @@ def _check_lanes(
     indices = convert(indices, S64 if indices.element.is_wide else S32)
     words = [indices.low, indices.high] if isinstance(indices, WideVector) else [indices]
     subject = ir.StringImm(attribute(call, "subject")), as_index(attribute(call, "axis"))
-    operands = [
-        *(word.viewed_as(S32).parts for word in words),
-        sizes.parts,
-        mask.registers_for(S32),
-    ]
-    for registers in zip(*operands, strict=True):
-        code.emit(CHECK_LANES, [], [*subject, *registers])
+    columns = [word.viewed_as(S32).parts for word in words]
+    for registers in zip(*columns, sizes.parts, mask.registers_for(S32), strict=True):
+        code.emit(program.CHECK_LANES, [], [*subject, *registers])

@@ -1,5 +1,6 @@
 """Stores: the cheapest instruction that writes the active lanes, and no other byte."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from tvm import ir
@@ -8,18 +9,14 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import U32, UNSIGNED_OF_BYTES
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.ir.ops.vector import CONTIGUOUS, Pattern
+from ascend_lang.tir_passes.ir.ops.vector import Pattern
 from ascend_lang.tir_passes.ir.values import as_index, known_int
-from ascend_lang.tir_passes.simd.allocate.program import (
-    RegisterOperand,
-    ScalarStmt,
-    assign,
-    clamped,
-)
+from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand, assign, clamped
 from ascend_lang.tir_passes.simd.select import indexed
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.loads import BLOCK_COPY, block_stride, is_contiguous
 from ascend_lang.tir_passes.simd.select.masks import LaneMask, PrefixMask
+from ascend_lang.tir_passes.simd.select.values import Value
 from ascend_lang.tir_passes.simd.select.vectors import Vector, even_and_odd, interleave
 from ascend_lang.tir_passes.simd.select.wide import WideVector
 
@@ -27,27 +24,33 @@ from ascend_lang.tir_passes.simd.select.wide import WideVector
 def store(address: Address, value: Vector | WideVector, pattern: Pattern, mask: LaneMask) -> None:
     if mask.active_limit == 0:
         return
+    is_run = is_contiguous(pattern, mask.active_limit)
     if isinstance(value, WideVector):
-        _store_wide(address, value, pattern, mask)
-    elif not (is_contiguous(pattern, mask.active_limit) and _contiguous(address, value, mask)):
-        stride = block_stride(address, pattern, value.lanes)
-        if stride:
-            args = [
-                address.pointer(),
-                *value.parts,
-                as_index(stride),
-                *mask.registers_for(value.element),
-            ]
-            value.code.effect(isa.STORE, args, [value.element.c_name, BLOCK_COPY])
-        else:
-            indexed.scatter(indexed.from_pattern(address, pattern, mask), value, mask)
-
-
-def _store_wide(address: Address, value: WideVector, pattern: Pattern, mask: LaneMask) -> None:
-    if not (is_contiguous(pattern, mask.active_limit) and isinstance(mask, PrefixMask)):
-        for place, word in zip(address.words(), (value.low, value.high), strict=True):
-            indexed.scatter(indexed.from_pattern(place, pattern, mask), word, mask)
+        if is_run and isinstance(mask, PrefixMask):
+            return _contiguous_words(address, value, mask)
+    elif is_run and _contiguous(address, value, mask):
         return
+    elif stride := block_stride(address, pattern, value.lanes):
+        masks = mask.registers_for(value.element)
+        args = [address.pointer(), *value.parts, as_index(stride), *masks]
+        return value.code.effect(isa.STORE, args, [value.element.c_name, BLOCK_COPY])
+    scatter(address, value, mask, lambda at: indexed.from_pattern(at, pattern, mask))
+
+
+def scatter(
+    address: Address,
+    value: Value,
+    mask: LaneMask,
+    locate: Callable[[Address], indexed.IndexedAddress],
+) -> None:
+    """`locate` gives the lanes' places, from an address. A 64-bit value goes word by word."""
+    if not isinstance(value, WideVector):
+        return indexed.scatter(locate(address), value, mask)
+    for place, word in zip(address.words(), (value.low, value.high), strict=True):
+        indexed.scatter(locate(place), word, mask)
+
+
+def _contiguous_words(address: Address, value: WideVector, mask: PrefixMask) -> None:
     for half in (0, 1):
         place = replace(address.advanced(half * value.lanes // 2), element=U32)
         active = _prefix(mask, value.lanes, mask.count * 2 - half * value.lanes)
@@ -110,12 +113,8 @@ def _unaligned(address: Address, value: Vector, count: ir.Expr) -> None:
     cursor = code.function.variable(f"target{number or ''}", f"__ubuf__ {element.c_name}*")
     flush = code.new_op(isa.STORE_UNALIGNED_POST, [], [cursor, state, as_index(0)], [], code.depth)
     if start and number:
-        code.scopes[-2].block.append(ScalarStmt(assign(cursor, start.pointer(), code.span)))
+        code.scopes[-2].block.append(assign(cursor, start.pointer(), code.span))
     else:
-        code.append(ScalarStmt(assign(cursor, address.pointer(), code.span)))
+        code.append(assign(cursor, address.pointer(), code.span))
     code.effect(isa.STORE_UNALIGNED, [cursor, part.viewed_as(element), state, count])
     (scope.after if number else scope.block).append(flush)
-
-
-def store_first(address: Address, value: Vector | WideVector) -> None:
-    store(address, value, CONTIGUOUS, PrefixMask(value.code, value.lanes, 1))

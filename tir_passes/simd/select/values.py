@@ -4,19 +4,14 @@ from typing import Any
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U8, U32, ElementType
+from ascend_lang.tir_passes.simd.select import wide
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.casts import cast, resize
 from ascend_lang.tir_passes.simd.select.masks import PrefixMask
 from ascend_lang.tir_passes.simd.select.vectors import filled
-from ascend_lang.tir_passes.simd.select.wide import (
-    WideVector,
-    extended,
-    float_to_wide,
-    wide_filled,
-    wide_to_float,
-)
+from ascend_lang.tir_passes.simd.select.wide import WideVector
 
-Value = Any  # a Vector, a Wide or a Mask, as its element type says
+Value = Any  # a `Vector`, a `WideVector` or a `LaneMask`, as its element type says
 
 
 def uniform(code: MachineBuilder, element: ElementType, lanes: int, number: float) -> Value:
@@ -24,7 +19,7 @@ def uniform(code: MachineBuilder, element: ElementType, lanes: int, number: floa
     if element is BOOL:
         return PrefixMask(code, lanes, lanes if number else 0)
     if element.is_wide:
-        return wide_filled(code, element, lanes, int(number))
+        return wide.filled_words(code, element, lanes, int(number))
     return filled(code, element, lanes, number)
 
 
@@ -47,19 +42,15 @@ def convert(value: Value, target: ElementType) -> Value:
     if source.is_float and target is F32 and value.number is not None:
         return filled(value.code, F32, value.lanes, value.number)
     if target.is_float and isinstance(value, WideVector):
-        return wide_to_float(value)
+        return wide.to_float(value)
     if target.is_float:
         return cast(value, target, saturate=target.is_fp8)
     if source.is_float:
-        return float_to_wide(value) if target is S64 else cast(value, target, "TRUNC", True)
-    return _integer_to_integer(value, target)
-
-
-def _integer_to_integer(value: Value, target: ElementType) -> Value:
+        return wide.from_float(value) if target is S64 else cast(value, target, "TRUNC", True)
     if isinstance(value, WideVector):
         return value.viewed_as(target) if target.is_wide else resize(value.low, target)
     if target.is_wide:
-        return extended(resize(value, S32 if value.element.is_signed else U32), target)
+        return wide.extended(resize(value, S32 if value.element.is_signed else U32), target)
     return resize(value, target)
 
 

@@ -15,19 +15,11 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import (
-    BOOL,
-    S16,
-    SIGNED_OF_BYTES,
-    U8,
-    U32,
-    UNSIGNED_OF_BYTES,
-    ElementType,
-)
+from ascend_lang.hardware.dtypes import BOOL, S16, U8, U32, UNSIGNED_OF_BYTES, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
 from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand
-from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder, Parts, Results, Template
 from ascend_lang.tir_passes.simd.select.masks import LaneMask
 
 _SWAPPED = {"EQ": "EQ", "NE": "NE", "LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE"}
@@ -42,7 +34,7 @@ def part_count(element: ElementType, lanes: int) -> int:
 class Vector:
     code: MachineBuilder
     lanes: int
-    parts: tuple[RegisterOperand, ...]
+    parts: Parts
 
     @property
     def element(self) -> ElementType:
@@ -109,10 +101,10 @@ class Vector:
         self,
         instruction: isa.VectorInstruction,
         *operands: "Vector | LaneMask | ir.Expr",
-        results: Sequence[ElementType] = (),
-        template: Sequence[str] = (),
+        results: Results = (),
+        template: Template = (),
         masked: bool = True,
-    ) -> list[tuple[RegisterOperand, ...]]:
+    ) -> list[Parts]:
         """Apply an instruction part by part. Returns the parts of each of its results."""
         count = len(self.parts)
         columns: list[Sequence[Any]] = [self.parts]
@@ -131,10 +123,10 @@ class Vector:
     def apply(
         self,
         instruction: isa.VectorInstruction,
-        *operands: "Vector | ir.Expr",
-        template: Sequence[str] = (),
+        *others: "Vector | ir.Expr",
+        template: Template = (),
     ) -> Self:
-        return self.with_parts(self.each_part(instruction, *operands, template=template)[0])
+        return self.with_parts(self.each_part(instruction, *others, template=template)[0])
 
     def binary(self, instruction: isa.VectorInstruction, operand: "Vector | float") -> "Vector":
         """A two-register instruction, or its form with a scalar where that applies."""
@@ -146,9 +138,9 @@ class Vector:
             result = a.apply(with_scalar, b.scalar)
         else:
             result = a.apply(instruction, b)
-        for output, *operands in zip(result.parts, a.parts, b.parts, strict=True):
+        for output, x, y in zip(result.parts, a.parts, b.parts, strict=True):
             if output.register.source:
-                output.register.source.fusible = (operands[0], operands[1])
+                output.register.source.fusible = (x, y)
         return result
 
     def __add__(self, other: "Vector | float") -> "Vector":
@@ -248,7 +240,7 @@ def ramp(
 ) -> Vector:
     """`start + lane * step`, for int32 scalars, wrapped to an integer type."""
     count = part_count(element, lanes)
-    unit = SIGNED_OF_BYTES[REGISTER_BYTES // lanes * count]
+    unit = UNSIGNED_OF_BYTES[REGISTER_BYTES // lanes * count].signed
 
     def counting(first: ir.Expr) -> Vector:
         return Vector(code, lanes // count, code.compute(isa.ARANGE, [unit], [first]))

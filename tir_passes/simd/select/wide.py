@@ -47,7 +47,7 @@ class WideVector:
     def like(self, value: "WideVector | float") -> "WideVector":
         if isinstance(value, WideVector):
             return value
-        return wide_filled(self.code, self.element, self.lanes, int(value))
+        return filled_words(self.code, self.element, self.lanes, int(value))
 
     def viewed_as(self, element: ElementType) -> "WideVector":
         return WideVector(element, self.low, self.high)
@@ -141,10 +141,9 @@ class WideVector:
         return [register.viewed_as(self.element) for halves in interleaved for register in halves]
 
 
-def wide_filled(code: MachineBuilder, element: ElementType, lanes: int, value: int) -> WideVector:
-    return WideVector(
-        element, filled(code, U32, lanes, value), filled(code, U32, lanes, value >> WORD)
-    )
+def filled_words(code: MachineBuilder, element: ElementType, lanes: int, value: int) -> WideVector:
+    low, high = filled(code, U32, lanes, value), filled(code, U32, lanes, value >> WORD)
+    return WideVector(element, low, high)
 
 
 def full_product(a: Vector, b: Vector) -> tuple[Vector, Vector]:
@@ -156,14 +155,14 @@ def full_product(a: Vector, b: Vector) -> tuple[Vector, Vector]:
 def extended(word: Vector, element: ElementType) -> WideVector:
     """A 32-bit integer, extended by its own sign."""
     if word.number is not None:
-        return wide_filled(word.code, element, word.lanes, word.number)
+        return filled_words(word.code, element, word.lanes, word.number)
     high = word >> (WORD - 1) if word.element is S32 else word.like(0)
     return WideVector(element, word.unsigned(), high.unsigned())
 
 
-def _from_whole_lanes(
-    code: MachineBuilder, lanes: int, registers: list[RegisterOperand]
-) -> WideVector:
+def _from_whole_lanes(like: Vector | WideVector, registers: list[RegisterOperand]) -> WideVector:
+    """The inverse of `whole_lanes`."""
+    code, lanes = like.code, like.lanes
     words = [register.viewed_as(U32) for register in registers]
     pairs = zip(words[0::2], words[1::2], strict=True)
     low, high = zip(*(code.compute(isa.DEINTERLEAVE, [U32, U32], p) for p in pairs), strict=True)
@@ -174,17 +173,17 @@ def wide_quotient(a: WideVector, b: WideVector) -> WideVector:
     """Unsigned division, by the vendor's routine."""
     mask, pairs = a.code.all_lanes(U32), zip(a.whole_lanes(), b.whole_lanes(), strict=True)
     quotients = [a.code.compute(isa.DIV, [U64], [x, y, mask])[0] for x, y in pairs]
-    return _from_whole_lanes(a.code, a.lanes, quotients)
+    return _from_whole_lanes(a, quotients)
 
 
-def wide_to_float(value: WideVector) -> Vector:
+def to_float(value: WideVector) -> Vector:
     floats = [cast_register(value.code, x, F32) for x in value.whole_lanes()]
-    return _from_whole_lanes(value.code, value.lanes, floats).low.viewed_as(F32)
+    return _from_whole_lanes(value, floats).low.viewed_as(F32)
 
 
-def float_to_wide(value: Vector) -> WideVector:
+def from_float(value: Vector) -> WideVector:
     """float32 to int64: truncated and clamped."""
     code = value.code
     spread = [code.compute(isa.INTERLEAVE, [F32, F32], [part, part]) for part in value.parts]
     whole = [cast_register(code, x, S64, 0, "TRUNC", True) for halves in spread for x in halves]
-    return _from_whole_lanes(code, value.lanes, whole).signed()
+    return _from_whole_lanes(value, whole).signed()

@@ -7,6 +7,7 @@ import pytest
 from tvm import ir, tirx
 
 import ascend_lang.language as T
+from ascend_lang.hardware.target import Target
 from ascend_lang.language.base.value import Value
 from ascend_lang.tir_passes.ir.ops import vector
 from tests.tir_passes.simd.select.harness import compile_region, counted, run_region
@@ -127,6 +128,34 @@ def test_forty_constants_fit_thirty_two_registers():
     result = np.zeros_like(X)
     assert declared(run_region(body, [X], [result]).source, "RegTensor<float>") <= 32
     np.testing.assert_array_equal(result, chain(X, 0))
+
+
+def test_allocation_follows_the_targets_register_counts(monkeypatch):
+    def body(x, y):
+        value = Value(vector.load(x, 0, 64))
+        conditions = [ir.Var(f"above{k}", "boolx64") for k in range(6)]
+        yield from (tirx.Bind(c, (value > k).expr) for k, c in enumerate(conditions))
+
+        def step(j):
+            total = Value(vector.load(x, j * 64, 64))
+            for k, condition in enumerate(conditions * 3):
+                total = (100 + k) - T.if_then_else(Value(condition), total, 1.0)
+            return [vector.store(y, j * 64, total.expr)]
+
+        yield counted("j", 4, step)
+
+    def allocated():
+        result = np.zeros_like(X)
+        text = run_region(body, [X], [result]).source
+        return result, declared(text, "MaskReg"), declared(text, "RegTensor<float>")
+
+    expected, masks, vectors = allocated()
+    assert masks > 4 and vectors > 12
+    monkeypatch.setattr(Target, "mask_registers", 4)
+    monkeypatch.setattr(Target, "vector_registers", 12)
+    result, masks, vectors = allocated()
+    assert masks <= 4 and vectors <= 12
+    np.testing.assert_array_equal(result, expected)
 
 
 def test_registers_that_swap_keep_their_old_values():

@@ -1,4 +1,4 @@
-"""Addresses in the UB: an element of a buffer, or a pointer that loads and stores advance."""
+"""What `T.simd` code keeps in variables: addresses in the UB, mutable registers, and pairs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,15 @@ from tvm import ir
 from ascend_lang.hardware.dtypes import S32, ElementType
 from ascend_lang.language import memory
 from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base.builder import mistake
 from ascend_lang.language.base.tile import MutableValue, Tile
-from ascend_lang.language.base.value import Value, describe, scalar_dtype
+from ascend_lang.language.base.value import Value, describe, scalar_dtype, whole_number
 from ascend_lang.language.simd.operands import Operands
 from ascend_lang.tir_passes.ir import buffers
-from ascend_lang.tir_passes.ir.ops.intrinsics import MemoryAccess
+from ascend_lang.tir_passes.ir.ops.intrinsics import MemoryAccess, register_type
 from ascend_lang.tir_passes.ir.values import element_type
+
+__all__ = ["alloc_local", "alloc_var", "make_ubuf_ptr", "pair_get"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +68,8 @@ def address_of(given: Operands, address: Any) -> UbAddress:
     if not isinstance(tile, Tile) or tile.scope != buffers.UB:
         hint = "write an element of a T.alloc_shared buffer, such as `x[row, 64]`"
         raise given.refusal(f"needs an address in the UB, not {describe(address)}", help=hint)
-    return UbAddress(
-        tile.buffer, buffers.flat_offset(tile.buffer, tile.indices()), tile.dtype.element
-    )
+    offset = buffers.flat_offset(tile.buffer, tile.indices())
+    return UbAddress(tile.buffer, offset, tile.dtype.element)
 
 
 def access_ptr(
@@ -84,3 +86,21 @@ def make_ubuf_ptr(buf_access: Any, dtype: Any) -> PointerVariable:
     given, element = Operands("make_ubuf_ptr"), scalar_dtype(dtype).element
     start = address_of(given, buf_access)
     return PointerVariable(UbAddress(start.buffer, start.offset, element))
+
+
+def alloc_var(dtype: Any) -> MutableValue:
+    """A mutable register of an element type, or a mask for "bool"."""
+    return memory.alloc_var(register_type(scalar_dtype(dtype).element))
+
+
+def alloc_local(shape: Any, dtype: Any) -> Tile:
+    """An array of mutable registers. A loop whose counter indexes it is unrolled."""
+    return memory.alloc_local(shape, register_type(scalar_dtype(dtype).element))
+
+
+def pair_get(pair: Any, index: Any) -> Any:
+    """`pair[index]`."""
+    position = whole_number(index, "the index of a pair")
+    if not isinstance(pair, tuple) or position not in (0, 1):
+        raise mistake("bad-argument", f"{describe(pair)} has no result {position}")
+    return pair[position]
