@@ -2,25 +2,8 @@
 
 import numpy as np
 
-from ascend_lang.hardware.dtypes import (
-    BF16,
-    BOOL,
-    E2M1X2,
-    E4M3,
-    E5M2,
-    E8M0,
-    F16,
-    F32,
-    S8,
-    S16,
-    S32,
-    S64,
-    U8,
-    U16,
-    U32,
-    U64,
-    ElementType,
-)
+from ascend_lang.hardware import dtypes
+from ascend_lang.hardware.dtypes import BF16, F16, F32, ElementType
 
 _BYTE = np.dtype(np.uint8)
 
@@ -28,17 +11,17 @@ _BYTE = np.dtype(np.uint8)
 E1M2X2 = ElementType("float4_e1m2fnx2", "fp4x2_e1m2_t", "uint", _BYTE)
 S4X2 = ElementType("int4x2", "int4x2_t", "uint", _BYTE)
 HIF8 = ElementType("hifloat8", "hifloat8_t", "uint", _BYTE)
-PAIRS = (E2M1X2, E1M2X2, S4X2)
-STORAGE_ONLY = (E8M0, HIF8, *PAIRS)
+PAIRS = (dtypes.E2M1X2, E1M2X2, S4X2)
+STORAGE_ONLY = (dtypes.E8M0, HIF8, *PAIRS)
 
-SIGNED = (S8, S16, S32, S64)
-INTEGERS = (S8, U8, S16, U16, S32, U32, S64, U64)
+SIGNED = tuple(dtypes.SIGNED_OF_BYTES.values())
+INTEGERS = tuple(element for signed in SIGNED for element in (signed, signed.unsigned))
 INTEGERS_FROM_16_BITS = INTEGERS[2:]
 INTEGERS_TO_32_BITS = INTEGERS[:6]
 HALF_AND_FLOAT = (F16, F32)
 FLOATS = (F16, BF16, F32)
 NUMBERS = (*INTEGERS, *FLOATS)
-EVERY = (BOOL, *NUMBERS, E4M3, E5M2, *STORAGE_ONLY)
+EVERY = (dtypes.BOOL, *NUMBERS, dtypes.E4M3, dtypes.E5M2, *STORAGE_ONLY)
 
 
 def of_width(*sizes: int) -> tuple[ElementType, ...]:

@@ -81,7 +81,7 @@ class _VectorLoop(NamedTuple):
 
 
 def _map(
-    unit: VectorUnit, loop: _VectorLoop, count: int, target: BufferPointer, *operands: Any
+    unit: VectorUnit, loop: _VectorLoop, count: int, dst: BufferPointer, *operands: Any
 ) -> None:
     for start, mask in loop.trips(count):
         values = [
@@ -91,7 +91,7 @@ def _map(
             for x in operands
         ]
         result = unit.perform(loop.compute, *values, mask)
-        unit.perform(loop.store, target.moved(start * loop.target_bytes), result, mask)
+        unit.perform(loop.store, dst.moved(start * loop.target_bytes), result, mask)
 
 
 def _count(count: Any) -> int:
@@ -118,15 +118,11 @@ def _elementwise(call: VendorCall) -> Instruction:
 
 
 def _repeat_first(
-    unit: VectorUnit,
-    loop: _VectorLoop,
-    count: int,
-    target: BufferPointer,
-    source: BufferPointer,
+    unit: VectorUnit, loop: _VectorLoop, count: int, dst: BufferPointer, src: BufferPointer
 ) -> None:
-    value = unit.perform(loop.load, source)
+    value = unit.perform(loop.load, src)
     for start, mask in loop.trips(count):
-        unit.perform(loop.store, target.moved(start * loop.target_bytes), value, mask)
+        unit.perform(loop.store, dst.moved(start * loop.target_bytes), value, mask)
 
 
 @table.define("Duplicate", f"<T>({_ONE}, int32_t count)")
@@ -170,17 +166,17 @@ def _fold(
     loop: _VectorLoop,
     reduce: Instruction,
     count: int,
-    target: BufferPointer,
-    source: BufferPointer,
+    dst: BufferPointer,
+    src: BufferPointer,
 ) -> None:
     """Combine the registers lane by lane, in MERGING mode, then `reduce` across the lanes."""
     total = None
     for start, mask in loop.trips(count):
-        value = unit.perform(loop.load, source.moved(start * loop.source_bytes))
+        value = unit.perform(loop.load, src.moved(start * loop.source_bytes))
         total = value if total is None else unit.perform(loop.compute, total, total, value, mask)
     if total is not None:
         used = first_lanes(min(count, loop.lanes), loop.lanes)
-        unit.perform(loop.store, target, unit.perform(reduce, total, used), used)
+        unit.perform(loop.store, dst, unit.perform(reduce, total, used), used)
 
 
 @table.define("ReduceSum", f"{_SET_MASK}({_ONE}, Local<T> scratch, int32_t count)")
@@ -199,14 +195,8 @@ def _reduce(call: VendorCall) -> Instruction:
     store = _store(element, f"FIRST_ELEMENT_B{element.bits}")
     loop = _VectorLoop(_load(element), combine, store, element.bytes, element.bytes)
 
-    def run(
-        core: Core,
-        dst: BufferPointer,
-        src: BufferPointer,
-        scratch: BufferPointer,
-        count: Any,
-        *_: Any,
-    ) -> None:
+    def run(core: Core, dst: BufferPointer, src: BufferPointer, *rest: Any) -> None:
+        _scratch, count, *_index = rest
         core.run_vector(_fold, loop, reduce, _count(count), dst, src)
 
     return Instruction(run)

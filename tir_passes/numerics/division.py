@@ -8,8 +8,20 @@ import math
 
 from ascend_lang.hardware.dtypes import F32, S32
 from ascend_lang.tir_passes.ir.ops.maths import define_function
-from ascend_lang.tir_passes.numerics import operators
-from ascend_lang.tir_passes.numerics.operators import copysign, floor, flush, ldexp, maximum, round
+from ascend_lang.tir_passes.numerics.operators import (
+    EXPONENT_BIAS,
+    MANTISSA_BITS,
+    MANTISSA_MASK,
+    SMALLEST_NORMAL,
+    copysign,
+    exponent_field,
+    floor,
+    flush,
+    ldexp,
+    maximum,
+    normalised,
+    round,
+)
 from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, select
 
 FMA = define_function("fma")  # a * b + c, rounded once. A unit has it, or else the exact forms.
@@ -17,7 +29,7 @@ FMA = define_function("fma")  # a * b + c, rounded once. A unit has it, or else 
 
 @defines("div")
 def divide(a: Term, b: Term) -> Term:
-    if b.number and operators.SMALLEST_NORMAL <= abs(b.number) <= 1 / operators.SMALLEST_NORMAL:
+    if b.number and SMALLEST_NORMAL <= abs(b.number) <= 1 / SMALLEST_NORMAL:
         has_exact_reciprocal = math.frexp(abs(b.number))[0] == 0.5
         if has_exact_reciprocal or a.unit.precision == "fast":
             return a * (1 / b.number)
@@ -33,8 +45,8 @@ def flushing_div(a: Term, b: Term) -> Term:
 @defines("exact_div")
 def exact_div(a: Term, b: Term) -> Term:
     """Divide the mantissas, take the neighbour if its remainder is smaller, and scale back."""
-    (x, x_shift), (y, y_shift) = operators.normalised(a, "a"), operators.normalised(b, "b")
-    difference = (operators.exponent_field(x) - x_shift) - (operators.exponent_field(y) - y_shift)
+    (x, x_shift), (y, y_shift) = normalised(a, "a"), normalised(b, "b")
+    difference = (exponent_field(x) - x_shift) - (exponent_field(y) - y_shift)
     exponent = difference.clamped(-160, 160).named("exponent")
     top, bottom = _mantissa(x).named("top"), _mantissa(y).named("bottom")
     rough = flushing_div(top, bottom).named("rough")
@@ -56,10 +68,7 @@ def exact_div(a: Term, b: Term) -> Term:
 
 def _mantissa(x: Term) -> Term:
     """The magnitude of a normal float, scaled to lie in [1, 2)."""
-    return (
-        (x.unsigned() & operators.MANTISSA_MASK)
-        | (operators.EXPONENT_BIAS << operators.MANTISSA_BITS)
-    ).viewed_as(F32)
+    return ((x.unsigned() & MANTISSA_MASK) | (EXPONENT_BIAS << MANTISSA_BITS)).viewed_as(F32)
 
 
 @defines("fmod")
@@ -78,17 +87,15 @@ def fmod(a: Term, b: Term) -> Term:
     top = product_modulo(top, power, modulus, reciprocal).named("top")
     rest = product_modulo(top, one << (distance & 15), modulus, reciprocal).named("rest")
     size = select(rest < 0, rest + modulus, rest).to(F32)
-    remainder = copysign(
-        ldexp(size, j - (operators.EXPONENT_BIAS + operators.MANTISSA_BITS)), a
-    ).named("remainder")
+    remainder = copysign(ldexp(size, j - (EXPONENT_BIAS + MANTISSA_BITS)), a).named("remainder")
     is_defined = (abs(a) < math.inf) & (abs(b) > 0)
     return select(is_defined, select(abs(a) < abs(b), a, remainder), math.nan)
 
 
 def _as_integer(x: Term, name: str) -> tuple[Term, Term]:
     """The integers `m` and `e` for which the magnitude of `x` is `m * 2**(e - 150)`."""
-    exponent = maximum(operators.exponent_field(x), 1).named(f"{name}_exponent")
-    mantissa = abs(x).signed() - ((exponent - 1) << operators.MANTISSA_BITS)
+    exponent = maximum(exponent_field(x), 1).named(f"{name}_exponent")
+    mantissa = abs(x).signed() - ((exponent - 1) << MANTISSA_BITS)
     return mantissa.named(f"{name}_mantissa"), exponent
 
 

@@ -9,9 +9,20 @@ import math
 from collections.abc import Sequence
 
 from ascend_lang.hardware.dtypes import F32, S32
-from ascend_lang.tir_passes.numerics import operators
 from ascend_lang.tir_passes.numerics.division import FMA, exact_div
-from ascend_lang.tir_passes.numerics.operators import floor, flush, ldexp, minimum, round
+from ascend_lang.tir_passes.numerics.operators import (
+    EXPONENT_BIAS,
+    MANTISSA_BITS,
+    MANTISSA_MASK,
+    SMALLEST_NORMAL,
+    floor,
+    flush,
+    ldexp,
+    minimum,
+    normalised,
+    power_of_two,
+    round,
+)
 from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, float_function, select
 
 _LN2 = math.log(2)
@@ -77,12 +88,10 @@ def exact_exp(x: Term) -> Term:
 @defines("exact_log")
 def exact_log(x: Term) -> Term:
     """Split off the power of two that leaves a factor between sqrt(1/2) and sqrt(2)."""
-    scaled, shift = operators.normalised(x, "x")
+    scaled, shift = normalised(x, "x")
     bits = (scaled.unsigned() - _ROOT_OF_HALF_BITS).signed().named("bits")
-    exponent = ((bits >> operators.MANTISSA_BITS) - shift).to(F32).named("exponent")
-    rest = (((bits & operators.MANTISSA_MASK) + _ROOT_OF_HALF_BITS).viewed_as(F32) - 1).named(
-        "rest"
-    )
+    exponent = ((bits >> MANTISSA_BITS) - shift).to(F32).named("exponent")
+    rest = (((bits & MANTISSA_MASK) + _ROOT_OF_HALF_BITS).viewed_as(F32) - 1).named("rest")
     ratio = exact_div(rest, rest + 2).named("ratio")
     square, second = (ratio * ratio).named("square"), (rest * rest * 0.5).named("second")
     tail = (ratio * (second + square * _polynomial(square, _LOG_NEAR_1))).named("tail")
@@ -120,12 +129,10 @@ def exp2(x: Term) -> Term:
     `exp(x * ln 2)` of the whole `x` would magnify the rounding of that product.
     """
     is_fast = x.unit.precision == "fast"
-    x = x.clamped(-operators.EXPONENT_BIAS if is_fast else -160, operators.EXPONENT_BIAS + 1).named(
-        "bounded"
-    )
+    x = x.clamped(-EXPONENT_BIAS if is_fast else -160, EXPONENT_BIAS + 1).named("bounded")
     whole = floor(x).named("whole")
     factor, exponent = flushing_exp((x - whole) * _LN2), whole.to(S32)
-    return factor * operators.power_of_two(exponent) if is_fast else ldexp(factor, exponent)
+    return factor * power_of_two(exponent) if is_fast else ldexp(factor, exponent)
 
 
 @float_function
@@ -133,14 +140,14 @@ def log2(x: Term) -> Term:
     """`log` times a constant. Exact for powers of two, so `ceil(log2(x))` finds a scale."""
     if x.unit.precision == "fast":
         return _log2_of_normal(x)
-    is_tiny = (x < operators.SMALLEST_NORMAL).named("is_tiny")
+    is_tiny = (x < SMALLEST_NORMAL).named("is_tiny")
     result = _log2_of_normal(select(is_tiny, x * 2.0**32, x).named("scaled")).named("result")
     return select(is_tiny, result - 32, result)
 
 
 def _log2_of_normal(x: Term) -> Term:
     rough = (flushing_log(x) * (1 / _LN2)).named("rough")
-    return select((x.unsigned() & operators.MANTISSA_MASK) != 0, rough, round(rough))
+    return select((x.unsigned() & MANTISSA_MASK) != 0, rough, round(rough))
 
 
 @float_function

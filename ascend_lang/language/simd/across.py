@@ -79,9 +79,8 @@ def _reduction(
         result = computed(instruction, element, args, template)
         return given.in_mode(result, mode, patterned(element, written))
 
-    return operands.described(
-        apply, name, f"The {kind.lower()} of the active lanes{_GROUPS[instruction]}."
-    )
+    text = f"The {kind.lower()} of the active lanes{_GROUPS[instruction]}."
+    return operands.described(apply, name, text)
 
 
 vcadd = _reduction("vcadd", isa.REDUCE, "SUM", "VL1")

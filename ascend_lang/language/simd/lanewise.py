@@ -66,9 +66,8 @@ def _histogram(name: str, kind: str, text: str) -> Intrinsic:
         call = computed(isa.HISTOGRAMS, U16, args, template, accumulates=True)
         given.mutable(dst).store(Value(call))
 
-    return operands.described(
-        apply, name, f"Add to lane i of `dst` how many bytes {text} `128 * bin + i`."
-    )
+    meaning = f"Add to lane i of `dst` how many bytes {text} `128 * bin + i`."
+    return operands.described(apply, name, meaning)
 
 
 dhistv2 = _histogram("dhistv2", "FREQUENCY", "equal")
@@ -89,9 +88,8 @@ def _two_results(name: str, instruction: isa.VectorInstruction, text: str) -> In
     def with_carry(src0: Any, src1: Any, carrysrcp: Any, mask: Any = None) -> tuple[Value, Value]:
         return pair(src0, src1, carrysrcp, mask)
 
-    return operands.described(
-        with_carry if instruction in (isa.ADDC, isa.SUBC) else plain, name, text
-    )
+    takes_carry = instruction in (isa.ADDC, isa.SUBC)
+    return operands.described(with_carry if takes_carry else plain, name, text)
 
 
 vaddc = _two_results("vaddc", isa.ADD_CARRY, "The carry mask and the sum.")

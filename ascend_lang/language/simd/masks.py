@@ -79,9 +79,8 @@ def _interleaving(name: str, instruction: isa.VectorInstruction, text: str) -> I
     def apply(src0: Any, src1: Any, width: Any = 32) -> tuple[Value, Value]:
         given = Operands(name)
         masks = [given.mask(src0), given.mask(src1)]
-        return operands.computed_pair(
-            instruction, [BOOL, BOOL], masks, [given.lane_type(width).c_name]
-        )
+        template = [given.lane_type(width).c_name]
+        return operands.computed_pair(instruction, [BOOL, BOOL], masks, template)
 
     return described(apply, name, text)
 

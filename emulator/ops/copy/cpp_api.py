@@ -67,11 +67,7 @@ def _copy_in(call: VendorCall) -> Instruction:
     element, compact = call.element(), call["mode"] == "Compact"
 
     def run(
-        core: Core,
-        target: BufferPointer,
-        source: BufferPointer,
-        params: list[Any],
-        pad: list[Any],
+        core: Core, target: BufferPointer, source: BufferPointer, params: list[Any], pad: list[Any]
     ) -> None:
         rows, size = _rows(core, params, element)
         source_pitch = size + within("srcStride", params[2], _MAX_GM_GAP, -size)

@@ -19,9 +19,8 @@ class Spelling(NamedTuple):
     """The `Reg::` call that a call stands for."""
 
     name: str
-    template_arguments: Sequence[
-        calls.TemplateArgument | None
-    ] = ()  # see `vendor.template_argument`
+    # See `vendor.template_argument` for how these are written.
+    template_arguments: Sequence[calls.TemplateArgument | None] = ()
     order: Sequence[int] | None = None  # the call's operands, as the `Reg::` call takes them
     by_value: bool = True  # sources may be temporaries
 

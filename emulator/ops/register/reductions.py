@@ -99,9 +99,8 @@ def _reduction(call: RegisterCall, element: ElementType, groups: int) -> Instruc
             return _tree_sum(element, groups, saturate, mask, source)
         return _extreme(element, groups, kind == "MAX", saturate, mask, source)
 
-    step = Cost(
-        Port.CROSS_LANE, 1, (_SUM_LATENCY if kind == "SUM" else _EXTREME_LATENCY)[call.name]
-    )
+    latencies = _SUM_LATENCY if kind == "SUM" else _EXTREME_LATENCY
+    step = Cost(Port.CROSS_LANE, 1, latencies[call.name])
     if element.is_wide:
         return Instruction(run, (step, step, *call.wide_steps("dst", costs.ADD, 9)))
     return Instruction(run, (step,))

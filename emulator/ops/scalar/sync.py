@@ -50,9 +50,8 @@ def _pipe_barrier(call: VendorCall) -> Instruction:
     return Instruction(lambda core, *_: core.synchronise("barrier", pipe))
 
 
-table.add(
-    "asc_sync asc_sync_vec", "()", Instruction(lambda core: core.synchronise("barrier", None))
-)
+_DRAIN = Instruction(lambda core: core.synchronise("barrier", None))
+table.add("asc_sync asc_sync_vec", "()", _DRAIN)
 # These wait for scalar accesses, which are complete as soon as they are emulated.
 table.add("AscendC::DataSyncBarrier", "<MemDsbT kind>()", NO_EFFECT)
 table.add("asc_sync_data_barrier", "(mem_dsb_t kind)", NO_EFFECT)

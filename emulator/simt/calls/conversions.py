@@ -70,9 +70,8 @@ def _under_control(block: ThreadBlock, wanted: Conversion, data: Any) -> Any:
 
 
 for _name, _wanted in _conversions().items():
-    table.add(
-        _name, f"({_wanted.source.c_name} x) -> {_wanted.target.c_name}", _converting(_wanted)
-    )
+    _signature = f"({_wanted.source.c_name} x) -> {_wanted.target.c_name}"
+    table.add(_name, _signature, _converting(_wanted))
 for _name, (_source, _target) in _SAME_BITS.items():
     _view = elementwise(operator.methodcaller("view", _target.numpy))
     table.add(_name, f"({_source.c_name} x) -> {_target.c_name}", _view)

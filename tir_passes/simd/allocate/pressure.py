@@ -7,14 +7,19 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, U8
 from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.ir.values import constant
-from ascend_lang.tir_passes.simd.allocate import program
 from ascend_lang.tir_passes.simd.allocate.liveness import Liveness, remove_dead_ops
-from ascend_lang.tir_passes.simd.allocate.program import MachineOp, VirtualRegister
+from ascend_lang.tir_passes.simd.allocate.program import (
+    Block,
+    MachineOp,
+    RegisterOperand,
+    VirtualRegister,
+    blocks,
+)
 
 _CAREFUL_EVICTIONS = 8
 
 
-def relieve_pressure(body: program.Block, target: Target) -> Liveness:
+def relieve_pressure(body: Block, target: Target) -> Liveness:
     """Rematerialise constants at their uses, and spill other masks to vector registers.
 
     Vectors beyond that are left for the vendor's compiler to spill. Returns what is live.
@@ -58,15 +63,13 @@ def _victims(
     return victims
 
 
-def _split_live_ranges(body: program.Block, victims: list[VirtualRegister]) -> set[VirtualRegister]:
+def _split_live_ranges(body: Block, victims: list[VirtualRegister]) -> set[VirtualRegister]:
     """Give each op that touches a victim a register of its own. Returns the new registers."""
-    parked = {
-        victim: program.RegisterOperand.of(VirtualRegister(U8, "parked_mask")) for victim in victims
-    }
+    parked = {victim: RegisterOperand.of(VirtualRegister(U8, "parked_mask")) for victim in victims}
     order = {victim: at for at, victim in enumerate(victims)}
     created: set[VirtualRegister] = set()
-    for block in program.blocks(body):
-        rebuilt: program.Block = []
+    for block in blocks(body):
+        rebuilt: Block = []
         for node in block:
             before, after = list[MachineOp](), list[MachineOp]()
             if isinstance(node, MachineOp):
@@ -81,7 +84,7 @@ def _split_live_ranges(body: program.Block, victims: list[VirtualRegister]) -> s
 def _evict(
     op: MachineOp,
     victim: VirtualRegister,
-    parked: program.RegisterOperand,
+    parked: RegisterOperand,
     before: list[MachineOp],
     after: list[MachineOp],
 ) -> set[VirtualRegister]:
@@ -90,13 +93,13 @@ def _evict(
     if op is source:
         return set()
     is_read, is_written = victim in op.reads(), victim in op.writes()
-    local = program.RegisterOperand.of(VirtualRegister(victim.element, victim.name))
+    local = RegisterOperand.of(VirtualRegister(victim.element, victim.name))
     op.replace({victim: local.register})
     created = {local.register}
     if source:
         before.append(replace(source, outputs=(local,), span=op.span))
     elif is_read:
-        everything = program.RegisterOperand.of(VirtualRegister(BOOL))
+        everything = RegisterOperand.of(VirtualRegister(BOOL))
         created.add(everything.register)
         args = (parked, constant(0, U8), everything)
         before += [

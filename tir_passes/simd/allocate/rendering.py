@@ -1,6 +1,5 @@
 """From ops on allocated registers back to TIR, as calls of `AscendC::Reg`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from tvm import ir, tirx
@@ -10,12 +9,13 @@ from ascend_lang.hardware.dtypes import BOOL, UNSIGNED_OF_BYTES, ElementType
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.ops import lowered
+from ascend_lang.tir_passes.ir.ops.lowered import C_TYPE, COUNTER_TYPE, api_call, api_stmt
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, uses
 from ascend_lang.tir_passes.ir.values import as_index, known_int
 from ascend_lang.tir_passes.simd.allocate import program
 from ascend_lang.tir_passes.simd.allocate.liveness import ops_for_checks
-from ascend_lang.tir_passes.simd.allocate.program import CHECK_LANES, MachineLoop, MachineOp
+from ascend_lang.tir_passes.simd.allocate.program import MachineOp, VirtualRegister
 
 _LANES_OF = {unit.c_name: unit.lanes for unit in UNSIGNED_OF_BYTES.values()}
 
@@ -24,9 +24,7 @@ def _c_type(element: ElementType) -> str:
     return "Reg::MaskReg" if element is BOOL else f"Reg::RegTensor<{element.c_name}>"
 
 
-def render(
-    function: program.MachineFunction, declared: Sequence[program.VirtualRegister]
-) -> tirx.Stmt:
+def render(function: program.MachineFunction, declared: list[VirtualRegister]) -> tirx.Stmt:
     writer = _TirWriter(function, declared)
     body = writer.block(function.body)
     arguments = {name.lstrip("&") for op in program.ops_in(function.body) for name in op.template}
@@ -38,20 +36,16 @@ def render(
     typed = [(writer.variables[register], _c_type(register.element)) for register in declared]
     typed.sort(key=lambda pair: pair[1], reverse=True)
     typed += [(variable, c_type) for (_, c_type), variable in function.variables.items()]
-    allocations = [
-        tirx.AllocBuffer(var, annotations={lowered.C_TYPE: c_type}) for var, c_type in typed
-    ]
+    allocations = [tirx.AllocBuffer(var, annotations={C_TYPE: c_type}) for var, c_type in typed]
     return sequence([*constants, *allocations, body])
 
 
 class _TirWriter:
-    def __init__(
-        self, function: program.MachineFunction, declared: Sequence[program.VirtualRegister]
-    ) -> None:
+    def __init__(self, function: program.MachineFunction, declared: list[VirtualRegister]) -> None:
         self._function, self._checking = function, ops_for_checks(function.body)
         self.variables = {register: self._variable(register) for register in declared}
 
-    def _variable(self, register: program.VirtualRegister) -> ir.Var:
+    def _variable(self, register: VirtualRegister) -> ir.Var:
         name = register.name or ("mask" if register.is_mask else "work")
         if name in self._function.taken_names:
             name += "_mask" if register.is_mask else "_reg"
@@ -64,9 +58,9 @@ class _TirWriter:
         for node in block:
             if isinstance(node, MachineOp):
                 code = self._op(node, (countdowns or {}).get(node))
-                is_extra = node in self._checking and node.instruction is not CHECK_LANES
+                is_extra = node in self._checking and node.instruction is not program.CHECK_LANES
                 parts.append(lowered.only_for_checks(code) if is_extra else code)
-            elif isinstance(node, MachineLoop):
+            elif isinstance(node, program.MachineLoop):
                 parts.append(self._loop(node))
             elif isinstance(node, program.MachineBranch):
                 otherwise = self.block(node.otherwise) if node.otherwise else None
@@ -87,22 +81,20 @@ class _TirWriter:
     def _op(self, op: MachineOp, countdown: ir.Expr | None) -> tirx.Stmt:
         name, span = f"Reg::{op.instruction.name}", op.span
         outputs, args = (list(map(self._operand, group)) for group in (op.outputs, op.args))
-        if op.instruction is CHECK_LANES:
-            return lowered.api_stmt(lowered.CHECK_LANES_MACRO, (), args, span)
+        if op.instruction is program.CHECK_LANES:
+            return api_stmt(lowered.CHECK_LANES_MACRO, (), args, span)
         if op.instruction not in (isa.CREATE_MASK, isa.UPDATE_MASK):
-            return tirx.Evaluate(
-                lowered.api_call(name, op.template, outputs + args, span=span), span
-            )
+            call = api_call(name, op.template, outputs + args, span=span)
+            return tirx.Evaluate(call, span)
         start = None
         if op.instruction is isa.UPDATE_MASK and countdown is None:
             countdown = self._function.variable("count", "uint32_t", "int32")
             start = _start_countdown(countdown, args[0], span)
-        mask = lowered.api_call(
-            name, op.template, [] if countdown is None else [countdown], "handle"
-        )
+        count = [] if countdown is None else [countdown]
+        mask = api_call(name, op.template, count, "handle")
         return sequence([start, program.assign(outputs[0], mask, span)])
 
-    def _loop(self, node: MachineLoop) -> tirx.Stmt:
+    def _loop(self, node: program.MachineLoop) -> tirx.Stmt:
         counter, extent, span = node.header.loop_var, node.header.extent, node.header.span
         before, countdowns = [], {}
         for op in node.body:
@@ -115,21 +107,16 @@ class _TirWriter:
         if node.is_hardware_loop and known_int(extent) is None:
             # The chip wants a 16-bit bound that no counter is part of.
             trips = ir.Var(f"{counter.name}_trips", "uint16")
-            count = (
-                extent.value
-                if program.is_condition(extent)
-                else program.clamped(extent, program.MAX_HARDWARE_TRIPS)
-            )
+            is_branch, most = program.is_condition(extent), program.MAX_HARDWARE_TRIPS
+            count = extent.value if is_branch else program.clamped(extent, most)
             before.append(tirx.Bind(trips, tirx.Cast("uint16", count), span))
             extent = tirx.Cast("int32", trips)
-        annotations: dict[str, Any] = (
-            {lowered.COUNTER_TYPE: "uint16_t"} if node.is_hardware_loop else {}
-        )
+        notes: dict[str, Any] = {COUNTER_TYPE: "uint16_t"} if node.is_hardware_loop else {}
         body = self.block(node.body, countdowns)
-        return sequence([*before, loop(counter, extent, body, span, **annotations)])
+        return sequence([*before, loop(counter, extent, body, span, **notes)])
 
     @staticmethod
-    def _first_count(op: MachineOp, node: MachineLoop) -> ir.Expr | None:
+    def _first_count(op: MachineOp, node: program.MachineLoop) -> ir.Expr | None:
         """A mask's count on the first trip, if it falls by one register's lanes on each trip.
 
         `UpdateMask` counts its variable down by just that, so the loop need not compute it.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, U32, UNSIGNED_OF_BYTES, ElementType
@@ -17,6 +18,8 @@ from ascend_lang.tir_passes.simd.select.wide import WideVector
 
 _IN_HARDWARE = {"sum": "add", "max": "max", "min": "min"}  # each with its lane-wise operation
 _COMBINE = _IN_HARDWARE | {"bitand": "bit_and", "bitor": "bit_or", "bitxor": "bit_xor"}
+# Bools are reduced as the integers 0 and 1. Any other kind is "max".
+_ON_BOOLS: dict[str, Any] = {"bitand": "min", "min": "min", "fmin": "min", "bitxor": "sum"}
 
 
 def move_lanes(function: Callable[..., Vector], *values: Value) -> Value:
@@ -61,9 +64,9 @@ def shuffle(value: Value, indices: Value) -> Value:
 def reduce(kind: LaneReduction, value: Value, mask: LaneMask, group: int) -> Value:
     """Lane g combines the active lanes of the g-th run of `group` lanes."""
     element = value.element
-    if element is BOOL:  # they are reduced as the integers 0 and 1
-        kind = "min" if kind in ("bitand", "min", "fmin") else "sum" if kind == "bitxor" else "max"
-        return convert(reduce(kind, convert(value, U32), mask, group) & 1, BOOL)
+    if element is BOOL:
+        counted = reduce(_ON_BOOLS.get(kind, "max"), convert(value, U32), mask, group)
+        return convert(counted & 1, BOOL)
     if kind in ("fmax", "fmin"):
         return _reduce_skipping_nan("max" if kind == "fmax" else "min", value, mask, group)
     if kind not in _IN_HARDWARE or isinstance(value, WideVector):
