@@ -1,19 +1,100 @@
-"""`python -m ascend_lang.emulator.conformance CHECKOUT`."""
+"""`python -m ascend_lang.emulator.conformance CHECKOUT` runs each scenario of each sample."""
 
 import argparse
+import contextlib
+import io
 import sys
 import textwrap
 import time
-from collections.abc import Sequence
+import warnings
 from pathlib import Path
+from typing import Any
 
-from ascend_lang.emulator.conformance import runner
-from ascend_lang.emulator.conformance.case import Sample
+import numpy as np
+from numpy.typing import NDArray
+
+from ascend_lang.emulator.conformance.case import Case, Expect, Sample, ScriptError
 from ascend_lang.emulator.conformance.samples import SAMPLES
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.options import Mode
+from ascend_lang.emulator.program import Program, load
+from ascend_lang.emulator.source import SourceError
 
 
-def main(argv: Sequence[str] | None = None, samples: Sequence[Sample] = SAMPLES) -> int:
+def _problem(examples: Path, sample: Sample, scenario: int | None, mode: Mode) -> str | None:
+    """What went wrong, or None if the scenario gives its reference result."""
+    path = examples / sample.path
+    chosen = {sample.macro: scenario} if scenario is not None else {}
+    expected = {finding.code for finding in sample.findings if scenario in finding.scenarios}
+    ignored: list[str] = []
+    try:
+        program = load(path, {**sample.defines, **chosen})
+        case = sample.case(path.parent, scenario)
+        while True:
+            try:
+                wrong = _launch(program, case, mode, ignored)
+                break
+            except Fault as fault:
+                if fault.code not in expected or fault.code in ignored:
+                    raise
+                ignored.append(fault.code)
+    except (OSError, ScriptError, SourceError, Fault, TypeError, ValueError) as error:
+        return str(error)
+    missed = ", ".join(sorted(expected - set(ignored)))
+    return wrong or (f"the known fault is no longer reported: {missed}" if missed else None)
+
+
+def _launch(program: Program, case: Case, mode: Mode, ignore: list[str]) -> str | None:
+    outputs = {
+        position: (argument, _unlike(argument))
+        for position, argument in enumerate(case.arguments)
+        if isinstance(argument, Expect)
+    }
+    arguments = [outputs[i][1] if i in outputs else given for i, given in enumerate(case.arguments)]
+    whole = [position for position, (expect, _) in outputs.items() if expect.kept == expect.pitch]
+    with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*reserved", RuntimeWarning)  # samples use all of UB
+        program.launch(
+            case.kernel,
+            *arguments,
+            blocks=case.blocks,
+            mode=mode,
+            ignore=ignore,
+            outputs=whole,
+            step_limit=case.step_limit,
+        )
+    for position, (expect, actual) in outputs.items():
+        kept = actual.reshape(-1, expect.pitch)[:, : expect.kept].ravel()
+        if difference := _difference(kept, expect):
+            return f"argument {position + 1}: {difference}"
+    for text in case.prints:
+        if text not in printed.getvalue():
+            return f"it did not print {text!r}"
+    return case.verify() if case.verify else None
+
+
+def _unlike(expect: Expect) -> NDArray[Any]:
+    """An array that no sample expects, so that a kernel which does nothing cannot pass."""
+    size = expect.values.nbytes // expect.kept * expect.pitch
+    return np.full(size, 0x7B, np.uint8).view(expect.values.dtype)
+
+
+def _difference(actual: NDArray[Any], expect: Expect) -> str | None:
+    wanted = expect.values.ravel()
+    right = (actual == wanted) | ((actual != actual) & (wanted != wanted))
+    if expect.tolerance:
+        with np.errstate(all="ignore"):
+            error = np.abs(actual.astype(np.float64) - wanted)
+        right |= error <= expect.tolerance * np.maximum(1, np.abs(wanted))
+    if right.all():
+        return None
+    first = int(np.argmin(right))
+    count = right.size - int(right.sum())
+    example = f"[{first}] is {actual[first]}, not {wanted[first]}"
+    return f"{count} of {right.size} elements differ; {example}"
+
+
+def main() -> int:
     """Exit status 0 if every chosen sample is right, 1 if one is not, and 2 for wrong usage."""
     parser = argparse.ArgumentParser(
         prog="python -m ascend_lang.emulator.conformance",
@@ -23,11 +104,11 @@ def main(argv: Sequence[str] | None = None, samples: Sequence[Sample] = SAMPLES)
     parser.add_argument("checkout", type=Path, help="a checkout of asc-devkit")
     parser.add_argument("-k", metavar="TEXT", action="append", help="only paths that contain TEXT")
     parser.add_argument("--mode", choices=("fast", "reference"), default="fast")
-    options = parser.parse_args(argv)
+    options = parser.parse_args()
     examples = options.checkout / "examples"
     if not examples.is_dir():
         parser.error(f"{options.checkout} has no examples/ folder")
-    chosen = [s for s in samples if any(text in s.path for text in options.k or [""])]
+    chosen = [s for s in SAMPLES if any(text in s.path for text in options.k or [""])]
     if not chosen:
         parser.error("no sample's path contains that text")
     right = [sample for sample in chosen if _report(examples, sample, options.mode)]
@@ -41,9 +122,7 @@ def main(argv: Sequence[str] | None = None, samples: Sequence[Sample] = SAMPLES)
 
 def _report(examples: Path, sample: Sample, mode: Mode) -> bool:
     start = time.perf_counter()
-    outcomes = {
-        number: runner.problem(examples, sample, number, mode) for number in sample.scenarios
-    }
+    outcomes = {number: _problem(examples, sample, number, mode) for number in sample.scenarios}
     problems = {number: text for number, text in outcomes.items() if text}
     print(
         f"{'FAIL' if problems else 'ok':4} {len(outcomes) - len(problems):2}/{len(outcomes):<2}"

@@ -49,7 +49,7 @@ class Sample:
     path: str  # under `examples/`
     case: Callable[[Path, Any], Case]  # from the sample's folder and a scenario
     scenarios: Sequence[int | None] = (None,)
-    macros: Sequence[str] = ("SCENARIO_NUM",)  # each is defined as the scenario
+    macro: str = "SCENARIO_NUM"  # it is defined as the scenario
     defines: Mapping[str, object] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
     reduced: str = ""  # how the run is smaller than the sample's own
@@ -80,29 +80,35 @@ def generated(folder: Path, options: Sequence[str]) -> dict[str, bytes]:
 
 
 def scripted(
+    path: str,
     *launches: str,
     blocks: int | Sequence[int] = 1,
     tolerance: float = 0.0,
     option: str | None = "-scenarioNum",
     step_limit: int | None = None,
-) -> Callable[[Path, int | None], Case]:
-    """A case on the files of the sample's own script, given one launch or one for each scenario.
+    **fields: Any,
+) -> Sample:
+    """A sample that runs on its own script's files, given one launch or one for each scenario.
 
     A launch reads `kernel(input_x:f4, 2.0, golden:f4)`. An argument is a number, `-` for a pointer
     that is never used, or a file's stem with a numpy type. A stem that starts with `golden` is an
     output, and `/8/64` after its type says that the first 8 of every 64 elements hold the result.
-    After an input's type, that spreads the file out in the same way.
+    After an input's type, that spreads the file out in the same way. A kernel whose name is left
+    out is named as the sample's file.
     """
+
+    named = [Path(path).stem + each if each[0] in "(<" else each for each in launches]
+    fields.setdefault("scenarios", (1, 2) if len(launches) == 2 else (None,))
 
     def case(folder: Path, number: int | None) -> Case:
         files = generated(folder, [option, str(number)] if option and number is not None else [])
         position = (number or 1) - 1
-        kernel, _, listed = launches[position % len(launches)].removesuffix(")").partition("(")
+        kernel, _, listed = named[position % len(named)].removesuffix(")").partition("(")
         arguments = [_argument(text, files, tolerance) for text in listed.split(", ")]
         count = blocks if isinstance(blocks, int) else blocks[position]
         return Case(kernel, arguments, count, step_limit=step_limit)
 
-    return case
+    return Sample(path, case, **fields)
 
 
 def _argument(text: str, files: dict[str, bytes], tolerance: float) -> object:

@@ -139,9 +139,8 @@ def hash_table(folder: Path, scenario: int) -> Case:
         order = np.argsort(keys)
         if not np.array_equal(buckets[by_key, 0], keys[order]):
             return "the table does not hold each key once"
-        return (
-            None if np.array_equal(stored[by_key], values[order]) else "a key has the wrong value"
-        )
+        is_right = np.array_equal(stored[by_key], values[order])
+        return None if is_right else "a key has the wrong value"
 
     kernel = f"insert_or_assign_{('warp_store', 'mte_task_queue')[scenario]}_kernel"
     return Case(kernel, [buckets, stored, keys, values, count, capacity, width], 64, verify=verify)

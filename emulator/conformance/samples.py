@@ -10,9 +10,11 @@ from ascend_lang.emulator.conformance.case import Finding, Sample, scripted
 
 _CPP = "01_simd_cpp_api"
 _MOVES = f"{_CPP}/03_basic_api/00_data_movement"
+_COMPUTE = f"{_CPP}/03_basic_api/02_reg_vector_compute"
 _PRACTICES = f"{_CPP}/05_best_practices"
 _C = "02_simd_c_api"
 _C_MOVES = f"{_C}/03_c_api/00_data_movement"
+_C_COMPUTE = f"{_C}/03_c_api/02_reg_vector_compute"
 _HYBRID = "05_simd_simt_hybrid/02_best_practices/simd_simt"
 
 _UNARY = "(input_x:f4, golden:f4)"
@@ -40,85 +42,65 @@ _ZEROED_FIRST = [
 ]
 
 
-def _compute(
-    api: str, name: str, launches: tuple[str, ...], tolerance: float, blocks: int, **more: Any
-) -> Sample:
-    more.setdefault("scenarios", _TWO if len(launches) == 2 else (None,))
-    case = scripted(
-        *launches, tolerance=tolerance, blocks=blocks, option=more.pop("option", "-scenarioNum")
-    )
-    return Sample(f"{api}/02_reg_vector_compute/{name}/{name}.asc", case, **more)
+def _cpp(name: str, *launches: str, **more: Any) -> Sample:
+    return scripted(f"{_COMPUTE}/{name}/{name}.asc", *launches, **more)
 
 
-def _cpp(name: str, *arguments: str, tolerance: float = 0, blocks: int = 1, **more: Any) -> Sample:
-    launches = tuple(name + each for each in arguments)
-    return _compute(f"{_CPP}/03_basic_api", name, launches, tolerance, blocks, **more)
-
-
-def _c(name: str, *arguments: str, tolerance: float = 0, blocks: int = 1, **more: Any) -> Sample:
-    launches = tuple(f"{name}_custom{each}" if each[0] in "(_" else each for each in arguments)
-    return _compute(f"{_C}/03_c_api", name, launches, tolerance, blocks, **more)
+def _c(name: str, *launches: str, **more: Any) -> Sample:
+    named = (f"{name}_custom{each}" if each[0] in "(_" else each for each in launches)
+    return scripted(f"{_C_COMPUTE}/{name}/{name}.asc", *named, **more)
 
 
 SAMPLES = (
-    Sample(
-        f"{_CPP}/00_introduction/04_reg_compute/add/add.asc",
-        scripted(f"vector_add<16384>{_UNARY}", blocks=4),
+    scripted(
+        f"{_CPP}/00_introduction/04_reg_compute/add/add.asc", f"vector_add<16384>{_UNARY}", blocks=4
     ),
-    Sample(
+    scripted(
         f"{_CPP}/00_introduction/04_reg_compute/gelu/gelu.asc",
-        scripted(f"gelu_custom<4096>{_UNARY}", blocks=2, tolerance=_ROUNDING),
+        f"gelu_custom<4096>{_UNARY}",
+        blocks=2,
+        tolerance=_ROUNDING,
     ),
     Sample(f"{_CPP}/01_utilities/00_printf/simd_vf_printf/simd_vf_printf.asc", references.printf),
-    Sample(
+    scripted(
         f"{_CPP}/01_utilities/02_dump/simd_vf_dump/simd_vf_dump.asc",
-        scripted("simd_vf_dump_kernel(x_gm:f4, golden:f4)"),
+        "simd_vf_dump_kernel(x_gm:f4, golden:f4)",
     ),
     Sample(f"{_CPP}/01_utilities/03_clock/clock.asc", references.clock),
-    Sample(f"{_MOVES}/reg_auxscalar/auxscalar_reg.asc", scripted(f"auxscalar_reg{_HALVES}")),
-    Sample(
-        f"{_MOVES}/reg_load_gather/gather_ld_reg.asc",
-        scripted(f"gather_ld_reg{_GATHER}", f"gather_ld_reg{_BLOCK_GATHER}"),
-        _TWO,
-    ),
-    Sample(
+    scripted(f"{_MOVES}/reg_auxscalar/auxscalar_reg.asc", _HALVES),
+    scripted(f"{_MOVES}/reg_load_gather/gather_ld_reg.asc", _GATHER, _BLOCK_GATHER),
+    scripted(
         f"{_MOVES}/reg_load_store_align/ld_st_reg_align.asc",
-        scripted(f"ld_st_reg_align_kernel{_HALVES}"),
-        range(1, 7),
+        f"ld_st_reg_align_kernel{_HALVES}",
+        scenarios=range(1, 7),
     ),
-    Sample(
+    scripted(
         f"{_MOVES}/reg_load_store_mask/ld_st_reg_mask_scenario_1.asc",
-        scripted("ld_st_reg_mask_scenario_1<uint8_t, 1024>(input:u1, golden:u1)"),
-        (1,),
+        "<uint8_t, 1024>(input:u1, golden:u1)",
+        scenarios=(1,),
     ),
-    Sample(
+    scripted(
         f"{_MOVES}/reg_load_store_mask/ld_st_reg_mask_scenario_2.asc",
-        scripted(f"ld_st_reg_mask_scenario_2<float, 256, 128>{_SELECT}"),
-        (2,),
+        f"<float, 256, 128>{_SELECT}",
+        scenarios=(2,),
     ),
-    Sample(
+    scripted(
         f"{_MOVES}/reg_load_store_unalign/ld_st_reg_unalign.asc",
-        scripted(
-            f"ld_st_reg_unalign_kernel<float, 1, 1, 1024, 1024>{_UNARY}",
-            "ld_st_reg_unalign_kernel<uint16_t, 14, 4, 255, 16>(input_x:u2, golden:u2)",
-            blocks=(1, 4),
-        ),
-        _TWO,
+        f"ld_st_reg_unalign_kernel<float, 1, 1, 1024, 1024>{_UNARY}",
+        "ld_st_reg_unalign_kernel<uint16_t, 14, 4, 255, 16>(input_x:u2, golden:u2)",
+        blocks=(1, 4),
     ),
-    Sample(
+    scripted(
         f"{_MOVES}/reg_move/move_reg_scenario_1.asc",
-        scripted("move_reg_scenario_1<int32_t, 64, 32>(input_cond:i4, golden:u1)"),
-        (1,),
+        "<int32_t, 64, 32>(input_cond:i4, golden:u1)",
+        scenarios=(1,),
     ),
-    Sample(
+    scripted(
         f"{_MOVES}/reg_move/move_reg_scenario_2.asc",
-        scripted(
-            "move_reg_scenario_2<float, 256, 32>"
-            "(input_x:f4, input_y:f4, input_mask:u1/32/128, golden:f4)"
-        ),
-        (2,),
+        "<float, 256, 32>(input_x:f4, input_y:f4, input_mask:u1/32/128, golden:f4)",
+        scenarios=(2,),
     ),
-    Sample(f"{_MOVES}/reg_store_scatter/scatter_st_reg.asc", scripted(f"scatter_st_reg{_GATHER}")),
+    scripted(f"{_MOVES}/reg_store_scatter/scatter_st_reg.asc", _GATHER),
     _cpp("abs", _UNARY),
     _cpp("arange", "(golden:f4)"),
     _cpp("cast", "(input_x:f2, golden:i4)", "(input_x:f4, golden:i2)"),
@@ -135,11 +117,7 @@ SAMPLES = (
     _cpp("reduce_pair", "(input_x:f4, golden:f4/32/64)"),
     _cpp("select", _SELECT),
     _cpp("squeeze", _UNARY),
-    Sample(
-        f"{_CPP}/03_basic_api/02_reg_vector_compute/subnormal/subnormal.asc",
-        references.subnormal,
-        _TWO,
-    ),
+    Sample(f"{_COMPUTE}/subnormal/subnormal.asc", references.subnormal, _TWO),
     _cpp(
         "trait",
         "(input_x:i8, input_y:i8, golden:i8)",
@@ -155,10 +133,11 @@ SAMPLES = (
         references.tensor_allocation,
         range(1, 5),
     ),
-    Sample(
+    scripted(
         f"{_CPP}/03_basic_api/05_sync_control/reg_sync/reg_sync.asc",
-        scripted(f"reg_sync<float, 1024>{_UNARY}", tolerance=_ROUNDING),
-        _TWO,
+        f"<float, 1024>{_UNARY}",
+        scenarios=_TWO,
+        tolerance=_ROUNDING,
     ),
     Sample(
         f"{_PRACTICES}/02_reg_compute/gelu_eltwise_high_performance/gelu_eltwise.asc",
@@ -184,15 +163,13 @@ SAMPLES = (
             )
         ],
     ),
-    Sample(
+    scripted(
         f"{_PRACTICES}/04_memory_access/bank_conflict_3510/bank_conflict.asc",
-        scripted(
-            "bank_conflict_kernel(input_x:u4, input_y:f4, golden:f4)",
-            option="--case",
-            tolerance=1e-4,
-            step_limit=10**9,
-        ),
-        range(1, 15),
+        "bank_conflict_kernel(input_x:u4, input_y:f4, golden:f4)",
+        scenarios=range(1, 15),
+        option="--case",
+        tolerance=1e-4,
+        step_limit=10**9,
         findings=[
             Finding("race", [10], "scatters to repeated indices"),
             Finding("missing-barrier", [10], "gathers what it has just scattered, with no barrier"),
@@ -202,7 +179,7 @@ SAMPLES = (
         f"{_PRACTICES}/04_memory_access/bank_conflict_nd2nz/bank_conflict_nd2nz.asc",
         references.nd2nz,
         _TWO,
-        macros=("SCENARIO",),
+        macro="SCENARIO",
         defines={"NPU_ARCH": 3510},
         reduced="2048 x 2048, not 8192 x 8192",
     ),
@@ -221,21 +198,17 @@ SAMPLES = (
             )
         ],
     ),
-    Sample(
-        f"{_C_MOVES}/reg_load_gather/reg_load_gather.asc",
-        scripted(f"reg_load_gather{_GATHER}", f"reg_load_gather{_BLOCK_GATHER}"),
-        _TWO,
-    ),
-    Sample(
+    scripted(f"{_C_MOVES}/reg_load_gather/reg_load_gather.asc", _GATHER, _BLOCK_GATHER),
+    scripted(
         f"{_C_MOVES}/reg_load_store_align/reg_load_store_align.asc",
-        scripted(f"reg_load_store_align{_HALVES}"),
-        range(1, 7),
+        _HALVES,
+        scenarios=range(1, 7),
         findings=_ZEROED_FIRST,
     ),
-    Sample(
+    scripted(
         f"{_C_MOVES}/reg_load_store_mask/reg_load_store_mask.asc",
-        scripted("reg_load_store_mask(input:u1, -, -, golden:u1)", f"reg_load_store_mask{_SELECT}"),
-        _TWO,
+        "(input:u1, -, -, golden:u1)",
+        _SELECT,
         findings=_ZEROED_FIRST,
     ),
     _c("abs", _UNARY),
@@ -248,7 +221,7 @@ SAMPLES = (
         "pack_custom(input_x:u4, golden:u2)",
         findings=_HALF_REGISTER,
     ),
-    Sample(f"{_C}/03_c_api/02_reg_vector_compute/div/div.asc", references.c_div),
+    Sample(f"{_C_COMPUTE}/div/div.asc", references.c_div),
     _c("duplicate", "(golden:f4, 3.14)"),
     _c(
         "gather",
@@ -280,9 +253,10 @@ SAMPLES = (
         ),
     ),
     _c("truncate", _UNARY),
-    Sample(
+    scripted(
         "05_simd_simt_hybrid/00_introduction/simd_simt_gather_and_adds/gather_and_adds.asc",
-        scripted("gather_and_adds_kernel(input_x:f4, index:u4, golden:f4, 100000, 8192)", blocks=8),
+        "gather_and_adds_kernel(input_x:f4, index:u4, golden:f4, 100000, 8192)",
+        blocks=8,
     ),
     Sample(f"{_HYBRID}_grid_dim_config/grid_config.asc", references.grid_config, range(1, 17)),
     Sample(

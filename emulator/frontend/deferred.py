@@ -8,7 +8,7 @@ from ascend_lang.emulator.frontend.parse.parser import parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan
 from ascend_lang.emulator.frontend.typecheck import constants
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import definitions
+from ascend_lang.emulator.frontend.types import symbols
 from ascend_lang.emulator.frontend.types.symbols import Argument, Scope, Symbol
 from ascend_lang.emulator.frontend.types.values import Arguments, Declaration, Qualified
 from ascend_lang.emulator.ir import ctype
@@ -28,19 +28,19 @@ def initializer(c: Checker, span: TokenSpan, scope: Scope) -> tuple[Arguments, b
     return parse_all(c, span, declarations.initial_value, scope)
 
 
-def meaning(c: Checker, definition: definitions.Definition) -> Symbol:
+def meaning(c: Checker, definition: symbols.Definition) -> Symbol:
     match definition:
-        case definitions.AliasDefinition(type_, declarator):
+        case symbols.AliasDefinition(type_, declarator):
             if declarator is None:
                 return parse_all(c, type_, typenames.type_id)
             return typenames.declaration_in(c, type_, declarator).type
-        case definitions.VariableDefinition():
+        case symbols.VariableDefinition():
             return declarations.global_variable(c, definition)
-        case definitions.UsingDeclaration(target, is_namespace):
+        case symbols.UsingDeclaration(target, is_namespace):
             return names.namespace(c, target) if is_namespace else parse_all(c, target, names.parse)
-        case definitions.EnumDefinition():
+        case symbols.EnumDefinition():
             return declarations.enum_type(c, definition)
-        case definitions.EnumeratorDefinition(key, name):
+        case symbols.EnumeratorDefinition(key, name):
             enum = c.force(c.scope.types_at[key])
             assert isinstance(enum, Qualified) and isinstance(enum.type, ctype.Enum)
             return constants.enumerator(enum.type, name.text, name.location)

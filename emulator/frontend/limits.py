@@ -13,10 +13,10 @@ class Limit(NamedTuple):
     what: str
     most: int
 
-    def check(self, amount: int, location: Location) -> None:
+    def check(self, amount: int, at: Location) -> None:
         if amount > self.most:
             reason = f"{self.what} is past the emulator's limit of {self.most:,}"
-            raise unsupported(reason, location)
+            raise unsupported(reason, at)
 
 
 SOURCE_BYTES = Limit("the source's size in bytes", 4 * 1024 * 1024)  # with all that it includes

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from ascend_lang.emulator.frontend import deferred, keywords, limits
-from ascend_lang.emulator.frontend.functions import instances, launches
+from ascend_lang.emulator.frontend.functions import dispatch, instances
 from ascend_lang.emulator.frontend.parse import class_definitions, names, outline
 from ascend_lang.emulator.frontend.parse.parser import Parser
-from ascend_lang.emulator.frontend.preprocess import headers, lexer, preprocessor
+from ascend_lang.emulator.frontend.preprocess import lexer, preprocessor
 from ascend_lang.emulator.frontend.preprocess.cursor import Stream, TokenSpan
-from ascend_lang.emulator.frontend.preprocess.lexer import tokens_of
-from ascend_lang.emulator.frontend.typecheck import evaluator, initializers, signatures
-from ascend_lang.emulator.frontend.typecheck.builder import KernelState, TreeBuilder
-from ascend_lang.emulator.frontend.typecheck.checker import Checker, FunctionFrame, UnitState
+from ascend_lang.emulator.frontend.typecheck import checker, constants, initializers, overloads
 from ascend_lang.emulator.frontend.types import classes, deduction, symbols
 from ascend_lang.emulator.frontend.types.values import Qualified
 from ascend_lang.emulator.frontend.vendor import predefined
@@ -22,12 +19,6 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext, VendorLibrary
 from ascend_lang.emulator.source import Location, unsupported
 from ascend_lang.hardware.target import Target
-
-
-@cache
-def _built_in_header(name: str) -> Stream:
-    tokens = tokens_of(headers.read(name), f"<{name}>")
-    return Stream(tokens, tokens[0].location, built_in=True)
 
 
 class TranslationUnit:
@@ -41,7 +32,7 @@ class TranslationUnit:
         target: Target,
     ) -> None:
         root = symbols.Scope(None, "", partial(predefined.supply, library, target))
-        self._state = state = UnitState(library, target, deferred, root)
+        self._state = state = checker.UnitState(library, target, deferred, root)
         self._entries: dict[symbols.BoundSignature, tree.Function] = {}
         self._start = Location("<source>" if isinstance(source, str) else str(source), 1, 1)
         with limits.deep_stack():
@@ -66,7 +57,7 @@ class TranslationUnit:
         with self._within_limits():
             p = self._parser(self._stream)
             value = initializers.without_constructors(p, struct, self._start)
-            constant = evaluator.evaluate(self._state, p.out.block, value)
+            constant = constants.evaluate(self._state, p.out.block, value)
         if not isinstance(constant, tree.Aggregate):
             raise unsupported(f"the initialisers of `{struct}` are not constants", self._start)
         return constant
@@ -84,15 +75,15 @@ class TranslationUnit:
 
     def _parser(self, stream: Stream, scope: symbols.Scope | None = None) -> Parser:
         """A parser at the start of the stream, for a kernel of its own."""
-        out = TreeBuilder(KernelState(), CodeContext.SCALAR)
-        frame = FunctionFrame(Qualified(ctype.VOID))
-        start = Checker(stream, 0, scope or self._state.root, self._state, out, frame)
+        out = checker.TreeBuilder(checker.KernelState(), CodeContext.SCALAR)
+        frame = checker.FunctionFrame(Qualified(ctype.VOID))
+        start = checker.Checker(stream, 0, scope or self._state.root, self._state, out, frame)
         return Parser(start, TokenSpan(stream, 0, stream.length))
 
     def _read_built_in_headers(self) -> None:
         state = self._state
-        for header in headers.DECLARATIONS:
-            outline.outline(self._parser(_built_in_header(header)))
+        for header in preprocessor.built_in_headers():
+            outline.outline(self._parser(header))
         state.functions.clear()
         dim3 = state.root.symbols["dim3"]
         assert isinstance(dim3, Qualified)
@@ -104,9 +95,9 @@ class TranslationUnit:
                 self._entry(self._plain_signature(declaration))
         declared = list(self._state.functions)
         for class_ in self._state.classes:
-            body, location = class_.definition.body, class_.definition.location
+            body, at = class_.definition.body, class_.definition.location
             if body and any(token.text in keywords.DEVICE for token in body.tokens):
-                class_definitions.complete(self._parser(self._stream), class_, location)
+                class_definitions.complete(self._parser(self._stream), class_, at)
                 declared += classes.methods(class_)
         for declaration in declared:
             is_unused = declaration.body and declaration not in self._state.checked
@@ -116,18 +107,18 @@ class TranslationUnit:
     def _plain_signature(self, declaration: symbols.FunctionDeclaration) -> symbols.BoundSignature:
         """The signature of a function that is not a template."""
         p, at = self._parser(self._stream), declaration.name.location
-        signature = signatures.signature_of(p, declaration, {}, at)
+        signature = overloads.signature_of(p, declaration, {}, at)
         overloaded = (declaration.owner or declaration).scope.symbols.get(declaration.name.text)
         if isinstance(overloaded, symbols.OverloadSet):
-            signatures.definition(p, overloaded, signature, at)  # there must be just one
+            overloads.definition(p, overloaded, signature, at)  # there must be just one
         return signature
 
     def _check_unused(self, declaration: symbols.FunctionDeclaration) -> None:
         p, at = self._parser(self._stream), declaration.name.location
         signature = self._plain_signature(declaration)
         if declaration.words & keywords.VECTOR_FUNCTIONS:
-            launches.entry_point(p, signature, at)
-        elif context := signatures.context_of(declaration):
+            dispatch.entry_point(p, signature, at)
+        elif context := overloads.context_of(declaration):
             instances.instance(p, signature, context, at, "static" not in declaration.words)
 
     def _signature(self, name: str) -> symbols.BoundSignature:
@@ -141,17 +132,16 @@ class TranslationUnit:
             raise LookupError(f"there is {problem} named `{wanted}`; the kernels are: {listed}")
         declaration = primaries[0]
         p, at = self._parser(self._stream), declaration.name.location
-        arguments = self._template_arguments(name, declaration) if "<" in name else ()
+        arguments = self._arguments_in(name, declaration.scope) if "<" in name else ()
         given = deduction.by_name(declaration.template or [], arguments, at)
-        chosen = signatures.signature_of(p, declaration, given, at)
-        return signatures.definition(p, symbols.OverloadSet(wanted, tuple(found)), chosen, at)
+        chosen = overloads.signature_of(p, declaration, given, at)
+        return overloads.definition(p, symbols.OverloadSet(wanted, tuple(found)), chosen, at)
 
-    def _template_arguments(
-        self, name: str, kernel: symbols.FunctionDeclaration
-    ) -> tuple[symbols.Argument, ...]:
+    def _arguments_in(self, name: str, scope: symbols.Scope) -> tuple[symbols.Argument, ...]:
+        """The template arguments in a name such as `k<float, 8>`."""
         stream = Stream(lexer.tokens_of(name, "<kernel name>"), self._start)
         stream.follows_source = True
-        p = self._parser(stream, kernel.scope)
+        p = self._parser(stream, scope)
         while p.text != "<":
             p.take()
         arguments = names.template_arguments(p)
@@ -161,7 +151,7 @@ class TranslationUnit:
     def _entry(self, signature: symbols.BoundSignature) -> tree.Function:
         if signature not in self._entries:
             p = self._parser(self._stream)
-            function = launches.entry_point(p, signature, signature.declaration.name.location)
+            function = dispatch.entry_point(p, signature, signature.declaration.name.location)
             if p.out.kernel.recursive:
                 _refuse_recursion(function, p.out.kernel.recursive)
             self._entries[signature] = function

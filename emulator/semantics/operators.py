@@ -74,9 +74,7 @@ class Division(IntegerOperation):
 
     def explain(self, *numbers: Any) -> tuple[str, str]:
         a, b = numbers
-        problem = (
-            "divides by zero" if b == 0 else f"has a quotient that overflows {self.result.c_name}"
-        )
+        problem = f"has a quotient that overflows {self.result.c_name}" if b else "divides by zero"
         return f"`{a} {self._symbol} {b}` {problem}", f"test for a divisor of {b} first"
 
 

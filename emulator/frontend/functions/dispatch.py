@@ -3,25 +3,27 @@
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.functions import instances, launches
-from ascend_lang.emulator.frontend.typecheck import (
-    constants,
-    evaluator,
-    overloads,
-    places,
-    signatures,
-)
+from ascend_lang.emulator.frontend.functions import instances
+from ascend_lang.emulator.frontend.parse import expressions
+from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
+from ascend_lang.emulator.frontend.typecheck import constants, initializers, overloads, places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import classes, lookup
-from ascend_lang.emulator.frontend.types.symbols import (
-    BoundSignature,
-    FunctionDeclaration,
-    Invocation,
-)
+from ascend_lang.emulator.frontend.types import classes, lookup, symbols
+from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Invocation, OverloadSet
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue
 from ascend_lang.emulator.frontend.vendor import builtin_calls, intrinsics
 from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.ir.ctype import Space
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
+from ascend_lang.hardware.programming_model import MAX_THREADS
+
+# The address spaces that a kernel's or a vector function's pointer parameters may have.
+_PARAMETER_SPACES = {
+    CodeContext.SCALAR: (Space.GM,),
+    CodeContext.SIMD: (Space.UB,),
+    CodeContext.SIMT: (Space.GM, Space.UB),
+}
 
 
 def call(c: Checker, call: Invocation) -> CValue:
@@ -40,13 +42,13 @@ def call(c: Checker, call: Invocation) -> CValue:
         if not vendor:
             raise
         return _call_vendor(c, vendor, call)
-    defined = signatures.definition(c, functions, chosen, at)
+    defined = overloads.definition(c, functions, chosen, at)
     if owner is None or "static" in chosen.declaration.words:
         call.this = None
     elif call.this is None:
         raise invalid(f"`{functions.name}` is a method, and needs an object", at)
     if not defined.declaration.words.isdisjoint(keywords.VECTOR_FUNCTIONS):
-        return launches.launch(c, call, chosen, None)
+        return _launch(c, call, chosen, None)
     _require_callable(c, defined.declaration, at)
     given = [*call.arguments, call.this] if call.this else call.arguments
     is_constexpr = "constexpr" in defined.declaration.words
@@ -56,7 +58,7 @@ def call(c: Checker, call: Invocation) -> CValue:
         if value.type == ctype.VOID:
             c.out.block += block
             return value
-        result = evaluator.constant_or(c, block, value.expr)
+        result = constants.constant_or(c, block, value.expr)
         return value if result is value.expr else CValue(result, at)
     return _call_own(c, call, chosen, defined, instances.is_inlined(c, defined))
 
@@ -65,14 +67,14 @@ def _call_vendor(c: Checker, full_names: list[str], call: Invocation) -> CValue:
     if not full_names:
         raise invalid(f"`{call.functions.name}` is not declared; it needs its namespace", call.at)
     if full_names[0] in keywords.VF_CALLS:
-        return launches.vf_call(c, call)
+        return _vf_call(c, call)
     if handler := builtin_calls.HANDLERS.get(full_names[0]):
         return handler(c, call)
     return intrinsics.resolve(c, full_names, call)
 
 
-def _require_callable(c: Checker, declaration: FunctionDeclaration, at: Location) -> None:
-    name, home = declaration.name.text, signatures.context_of(declaration)
+def _require_callable(c: Checker, declaration: symbols.FunctionDeclaration, at: Location) -> None:
+    name, home = declaration.name.text, overloads.context_of(declaration)
     if "__global__" in declaration.words:
         raise invalid(f"`{name}` is a kernel, which only the host can launch", at)
     runs_anywhere = not declaration.words.isdisjoint(("constexpr", "__callee__"))
@@ -96,10 +98,8 @@ def _call_own(
     if inline:
         return instances.inline(c, defined, values, this, at)
     function = instances.instance(c, defined, c.out.context, at, is_method=this is not None)
-    given = [
-        places.pointer_to(c, value) if value.lvalue else value.expr
-        for value in ([this] if this else []) + values
-    ]
+    values = [this, *values] if this else values
+    given = [places.pointer_to(c, value) if value.lvalue else value.expr for value in values]
     if function in c.out.kernel.unfinished:
         c.out.kernel.recursive[function] = at
     if function.result == AUTO:
@@ -108,3 +108,83 @@ def _call_own(
         given.append(c.out.core_state(function.parameters[-1].type, at))
     result = tree.Call(function.result, at, function, given)
     return places.dereference(result, at) if defined.result.reference else CValue(result, at)
+
+
+def _vf_call(c: Checker, call: Invocation) -> CValue:
+    """`asc_vf_call<function>(arguments...)`."""
+    given, arguments, at = call.template_arguments, call.arguments, call.at
+    if len(given) != 1 or not isinstance(target := given[0], OverloadSet) or not target.declared:
+        raise invalid("`asc_vf_call` takes a vector function as its template argument", at)
+    threads = None
+    if "__simt_vf__" in target.declared[0].words:
+        if not arguments:
+            raise invalid("a SIMT vector function needs a `dim3` of threads first", at)
+        threads, *arguments = arguments
+    elif "__simd_vf__" not in target.declared[0].words:
+        raise invalid(f"`{target.name}` is neither `__simd_vf__` nor `__simt_vf__`", at)
+    inner = Invocation(target, arguments, at)
+    return _launch(c, inner, overloads.choose(c, inner), threads)
+
+
+def _launch(c: Checker, call: Invocation, chosen: BoundSignature, threads: CValue | None) -> CValue:
+    defined, at = overloads.definition(c, call.functions, chosen, call.at), call.at
+    if c.out.context is not CodeContext.SCALAR:
+        raise invalid(f"`{defined}` cannot be launched from {c.out.context.value}", at)
+    if defined.declaration.owner and "static" not in chosen.declaration.words:
+        raise invalid("a vector function cannot be a non-static method", at)
+    function = entry_point(c, defined, at)
+    if function.context is CodeContext.SIMT and threads is None:
+        raise invalid(f"`{defined}` must be launched with `asc_vf_call` and a `dim3`", at)
+    extents = []
+    if threads is not None:
+        dim3 = initializers.convert(c, threads, c.unit.dim3)
+        if not isinstance(dim3, tree.Aggregate) or places.has_effects(dim3):
+            dim3 = c.out.temporary(dim3)
+        extents = [places.part(dim3, axis, at) for axis in range(3)]
+    values = [value.expr for value in instances.passed(c, chosen, call.arguments, at)]
+    return c.out.void_call(tree.Launch(at, function, values, extents))
+
+
+def entry_point(c: Checker, signature: BoundSignature, at: Location) -> tree.Function:
+    """The typed tree of a kernel or a vector function."""
+    declaration = signature.declaration
+    location = declaration.name.location
+    context = overloads.context_of(declaration)
+    if context is None:
+        raise invalid(f"the qualifiers of `{signature}` contradict each other", location)
+    if "__global__" in declaration.words:
+        _require_vector_core(c, signature)
+    if signature.result.type != ctype.VOID:
+        raise invalid(f"`{signature}` must return void", location)
+    for name, written, _ in signature.parameters:
+        if written.reference or not _can_be_passed(written.type, context):
+            pointers = " and ".join(f"`{space.qualifier}`" for space in _PARAMETER_SPACES[context])
+            problem = f"`{signature}` cannot take `{written}`: only scalars and {pointers} pointers"
+            raise invalid(problem, name.location if name else location)
+    function = instances.instance(c, signature, context, at, is_method=False)
+    if declaration.max_threads:
+        function.max_threads = _constants(c, signature, declaration.max_threads)[0]
+        if not 0 < function.max_threads <= MAX_THREADS:
+            raise invalid(f"`__launch_bounds__` must be 1 to {MAX_THREADS}", location)
+    return function
+
+
+def _constants(c: Checker, signature: BoundSignature, span: TokenSpan) -> list[int]:
+    inner = c.detached(signature.scope)
+    return [expressions.integer_in(inner, part, "this") for part in split(span) or [span]]
+
+
+def _require_vector_core(c: Checker, signature: BoundSignature) -> None:
+    declaration = signature.declaration
+    cube_cores = _constants(c, signature, declaration.mix)[0] if declaration.mix else 0
+    if cube_cores or "__cube__" in declaration.words:
+        raise unsupported(f"`{signature}` runs on the cube unit", declaration.name.location)
+    c.out.kernel.vector_only = not declaration.words.isdisjoint(("__vector__", "__mix__"))
+
+
+def _can_be_passed(type_: ctype.Type, context: CodeContext) -> bool:
+    return all(
+        isinstance(leaf, ctype.Scalar | ctype.Enum)
+        or (type(leaf) is ctype.Pointer and leaf.space in _PARAMETER_SPACES[context])
+        for leaf in ctype.leaf_types(type_)
+    )

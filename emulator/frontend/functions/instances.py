@@ -14,8 +14,7 @@ from ascend_lang.emulator.frontend.parse import (
 from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan
 from ascend_lang.emulator.frontend.typecheck import constants, control_flow, initializers, places
-from ascend_lang.emulator.frontend.typecheck.builder import TreeBuilder
-from ascend_lang.emulator.frontend.typecheck.checker import Checker, FunctionFrame
+from ascend_lang.emulator.frontend.typecheck.checker import Checker, FunctionFrame, TreeBuilder
 from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Scope
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue, Qualified, void
@@ -121,11 +120,7 @@ def _body(p: Parser, signature: BoundSignature, this: CValue | None) -> None:
 
 
 def instance(
-    c: Checker,
-    signature: BoundSignature,
-    context: CodeContext,
-    at: Location,
-    is_method: bool = False,
+    c: Checker, signature: BoundSignature, context: CodeContext, at: Location, is_method: bool
 ) -> tree.Function:
     """The function's typed tree, which is built on first use."""
     kernel, declaration = c.out.kernel, signature.declaration

@@ -9,27 +9,15 @@ from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import classes
-from ascend_lang.emulator.frontend.types.definitions import EnumDefinition, EnumeratorDefinition
-from ascend_lang.emulator.frontend.types.symbols import (
-    Class,
-    ClassDefinition,
-    Lazy,
-    Scope,
-    Specialisation,
-    Symbol,
-    Template,
-    TemplateParameter,
-)
+from ascend_lang.emulator.frontend.types import classes, symbols
+from ascend_lang.emulator.frontend.types.symbols import Class, ClassDefinition, Lazy, Template
 from ascend_lang.emulator.frontend.types.values import Qualified
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.ctype import Field, Type
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
-_BITS = "(bits)"  # a union's only field
 
-
-def define(p: Parser, template: list[TemplateParameter] | None) -> Symbol | None:
+def define(p: Parser, template: list[symbols.TemplateParameter] | None) -> symbols.Symbol | None:
     """Parse `struct ... {...}` or `enum ... {...}`.
 
     If it only mentions a type, as `struct S* p` does, pass the keyword and give None.
@@ -64,14 +52,14 @@ def define(p: Parser, template: list[TemplateParameter] | None) -> Symbol | None
         if pattern is None:
             p.scope.types_at[start] = _declare(home, name, definition, template)
         elif isinstance(earlier, Template) and template is not None:
-            earlier.specialisations.append(Specialisation(template, pattern, definition))
+            earlier.specialisations.append(symbols.Specialisation(template, pattern, definition))
             return earlier
         else:
             raise invalid(f"`{definition.name}` is not a class template", keyword.location)
     return p.scope.types_at[start]
 
 
-def _define_enum(p: Parser) -> Symbol | None:
+def _define_enum(p: Parser) -> symbols.Symbol | None:
     start = p.index
     keyword = p.take()
     scoped = p.accept("class") or p.accept("struct")
@@ -85,16 +73,17 @@ def _define_enum(p: Parser) -> Symbol | None:
         return None
     body = p.group("{")
     if start not in p.scope.types_at:
-        definition = EnumDefinition(name.text if name else "(unnamed)", scoped, underlying, body)
+        text = name.text if name else "(unnamed)"
+        definition = symbols.EnumDefinition(text, scoped, underlying, body)
         enum = p.scope.types_at[start] = Lazy(name or keyword, p.scope, definition)
         if name:
             p.declare(name, enum)
         for member in [] if scoped else [part.stream.tokens[part.start] for part in split(body)]:
-            p.declare(member, Lazy(member, p.scope, EnumeratorDefinition(start, member)))
+            p.declare(member, Lazy(member, p.scope, symbols.EnumeratorDefinition(start, member)))
     return p.scope.types_at[start]
 
 
-def _home(p: Parser, path: list[Token]) -> Scope:
+def _home(p: Parser, path: list[Token]) -> symbols.Scope:
     """The scope that `struct A::B {...}` defines its class in."""
     if len(path) < 2:
         return p.scope
@@ -102,7 +91,8 @@ def _home(p: Parser, path: list[Token]) -> Scope:
     if isinstance(outer, Qualified) and isinstance(outer.type, Class):
         _outline_members(p, outer.type, path[0].location)
         return outer.type.scope
-    return outer if isinstance(outer, Scope) else Scope(p.scope)  # `A` may be a host library's
+    # If `A` is unknown, it may be a host library's.
+    return outer if isinstance(outer, symbols.Scope) else symbols.Scope(p.scope)
 
 
 def _layout_attributes(p: Parser, definition: ClassDefinition) -> None:
@@ -117,8 +107,8 @@ def _declare(
     c: Checker,
     name: Token | None,
     definition: ClassDefinition,
-    template: list[TemplateParameter] | None,
-) -> Symbol:
+    template: list[symbols.TemplateParameter] | None,
+) -> symbols.Symbol:
     """Declare a class or a class template, or give an earlier declaration its definition."""
     earlier = c.scope.symbols.get(definition.name)
     if isinstance(earlier, Template) and isinstance(earlier.body, ClassDefinition) and template:
@@ -133,7 +123,7 @@ def _declare(
             earlier.type.definition = definition
         if earlier.type.definition is definition or definition.body is None:
             return earlier
-    symbol: Symbol
+    symbol: symbols.Symbol
     if template is None:
         class_ = classes.create(definition, c.scope)
         symbol = Qualified(class_)
@@ -146,14 +136,14 @@ def _declare(
     return symbol
 
 
-def _outline_members(c: Checker, class_: Class, location: Location) -> None:
+def _outline_members(c: Checker, class_: Class, at: Location) -> None:
     definition = class_.definition
     if class_.state != "declared" or definition.body is None:
         return
     class_.state = "outlined"
     inner = c.detached(class_.scope)
     try:
-        with c.unit.instantiating(definition.body.end - definition.body.start, location):
+        with c.unit.instantiating(definition.body.end - definition.body.start, at):
             if definition.bases:
                 class_.base = _base(inner, definition.bases)
             outline.outline(Parser(inner, definition.body))
@@ -180,16 +170,16 @@ def _base(c: Checker, span: TokenSpan) -> Class:
     return base
 
 
-def complete(c: Checker, class_: Type, location: Location) -> None:
+def complete(c: Checker, class_: Type, at: Location) -> None:
     """If the type is a class, lay it out, unless that is under way or it has no definition."""
     if not isinstance(class_, Class):
         return
-    _outline_members(c, class_, location)
+    _outline_members(c, class_, at)
     if class_.state != "outlined":
         return
     class_.state = "completing"
     try:
-        with c.unit.instantiating(0, location):
+        with c.unit.instantiating(0, at):
             _lay_out(c.detached(class_.scope), class_)
         class_.state = "complete"
     finally:
@@ -215,15 +205,15 @@ def _lay_out(c: Checker, class_: Class) -> None:
         fields.append(Field(classes.BASE, base, 0))
         end, alignment = base.size * bool(base.members or base.base), base.alignment
     for member in class_.members:
-        location = member.name.location
+        at = member.name.location
         if member.initializer and member.initializer.tokens[0].text == ":":
-            raise unsupported("a bit-field", location)
+            raise unsupported("a bit-field", at)
         declared = typenames.declaration_in(c, member.specifiers, member.declarator)
         written = class_.member_types[member.name.text] = declared.type
         type_ = written.stored
         if not written.reference and written.space is not ctype.Space.LOCAL:
-            raise invalid(f"a field cannot be `{written.space.qualifier}`", location)
-        classes.require_object(type_, location)
+            raise invalid(f"a field cannot be `{written.space.qualifier}`", at)
+        classes.require_object(type_, at)
         needed = max(declared.alignment, min(packing, ctype.alignment_of(type_)))
         offset = 0 if class_.is_union else ctype.round_up(end, needed)
         fields.append(Field(member.name.text, type_, offset))
@@ -231,30 +221,26 @@ def _lay_out(c: Checker, class_: Class) -> None:
     alignment = max(alignment, _alignment(c, definition.alignment, 1))
     class_.size, class_.alignment = ctype.round_up(max(end, 1), alignment), alignment
     class_.fields = tuple(fields)
-    if class_.is_union:
-        class_.fields = (Field(_BITS, _union_bits(class_, end), 0),)
+    if class_.is_union:  # its only field is an integer that holds its bits
+        plain = all(ctype.is_plain_data(written.type) for written in class_.member_types.values())
+        if end not in ctype.UNSIGNED or not plain:
+            what = "a union that holds pointers or does not have 1, 2, 4 or 8 bytes"
+            raise unsupported(what, definition.location)
+        class_.fields = (Field("(bits)", ctype.UNSIGNED[end], 0),)
 
 
-def _union_bits(union: Class, size: int) -> ctype.Scalar:
-    plain = all(ctype.is_plain_data(written.type) for written in union.member_types.values())
-    if size not in ctype.UNSIGNED or not plain:
-        what = "a union that holds pointers or does not have 1, 2, 4 or 8 bytes"
-        raise unsupported(what, union.definition.location)
-    return ctype.UNSIGNED[size]
-
-
-def find_member(c: Checker, class_: Class, name: Token) -> Symbol | None:
-    location = c.frame.call_site or name.location
+def find_member(c: Checker, class_: Class, name: Token) -> symbols.Symbol | None:
+    at = c.frame.call_site or name.location
     if class_.definition.body is None:
-        raise invalid(f"`{class_}` is an incomplete type", location)
-    _outline_members(c, class_, location)
+        raise invalid(f"`{class_}` is an incomplete type", at)
+    _outline_members(c, class_, at)
     for owner in classes.with_bases(class_):
         if name.text in owner.scope.symbols:
             if name.text in owner.private and not _has_access(c, owner):
-                raise invalid(f"`{name.text}` is not a public member of `{owner}`", location)
+                raise invalid(f"`{name.text}` is not a public member of `{owner}`", at)
             return owner.scope.symbols[name.text]
     if class_.definition.body.stream.built_in and class_.members:
-        raise unsupported(f"`{class_.name}::{name.text}`", location)
+        raise unsupported(f"`{class_.name}::{name.text}`", at)
     return None
 
 

@@ -5,16 +5,8 @@ from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.typecheck import constants, initializers, variables
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import classes
-from ascend_lang.emulator.frontend.types.definitions import EnumDefinition, VariableDefinition
-from ascend_lang.emulator.frontend.types.symbols import Class, GlobalBuffer, Scope, Symbol
-from ascend_lang.emulator.frontend.types.values import (
-    Arguments,
-    CValue,
-    Declaration,
-    Qualified,
-    void,
-)
+from ascend_lang.emulator.frontend.types import classes, symbols, values
+from ascend_lang.emulator.frontend.types.values import Arguments, CValue, Declaration
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.source import Location, invalid, unsupported
@@ -31,9 +23,9 @@ def initial_value(p: Parser) -> tuple[Arguments, bool]:
 
 def local(p: Parser) -> CValue:
     """Parse a declaration in a function, up to its semicolon. Give the last variable."""
-    location = p.location
+    at = p.location
     base = typenames.specifiers(p)
-    last = void(location)
+    last = values.void(at)
     while p.text != ";":
         if p.text == "[" or (p.text == "&" and p.peek().text == "["):
             raise unsupported("a structured binding", p.location)
@@ -72,28 +64,28 @@ def _local_variable(p: Parser, declared: Declaration, at: Location) -> CValue:
     return variables.local(p, declared, arguments, direct, at, prepared)
 
 
-def global_variable(c: Checker, definition: VariableDefinition) -> Symbol:
+def global_variable(c: Checker, definition: symbols.VariableDefinition) -> symbols.Symbol:
     p = Parser(c, definition.rest)
     declared = typenames.declarator(p, parse_all(c, definition.specifiers, typenames.specifiers))
     if declared.name is None:
         raise p.expected("a name")
     if variables.is_in_memory(declared):
         p.finish()
-        return GlobalBuffer(declared, definition)
+        return symbols.GlobalBuffer(declared, definition)
     arguments, direct = initial_value(p)
     p.finish()
     return variables.global_constant(p, declared, arguments, direct)
 
 
-def enum_type(c: Checker, definition: EnumDefinition) -> Qualified:
+def enum_type(c: Checker, definition: symbols.EnumDefinition) -> values.Qualified:
     """An enum with no fixed type gets the first integer type that holds all its members."""
     name, scoped, underlying, body = definition
     fixed = parse_all(c, underlying, typenames.type_id).type if underlying else ctype.S32
     if not isinstance(fixed, ctype.Scalar) or fixed.element.is_float:
         raise invalid(f"an enum cannot be based on `{fixed}`", body.location)
     choices = [fixed] if underlying or scoped else [ctype.S32, ctype.U32, ctype.S64, ctype.U64]
-    scope = Scope(c.scope)
-    values: dict[str, int] = {}
+    scope = symbols.Scope(c.scope)
+    members: dict[str, int] = {}
     value = 0
     for part in split(body):
         p = Parser(c, part, scope)
@@ -106,15 +98,15 @@ def enum_type(c: Checker, definition: EnumDefinition) -> Qualified:
             raise invalid(f"{value} does not fit in this enum", member.location)
         constant = tree.Constant(choices[0], member.location, value)
         p.declare(member, CValue(constant, member.location))
-        values[member.text] = value
+        members[member.text] = value
         value += 1
-    return Qualified(ctype.Enum(name, choices[0], scoped, values))
+    return values.Qualified(ctype.Enum(name, choices[0], scoped, members))
 
 
 def member_initializers(c: Checker, this: CValue, written: TokenSpan | None) -> None:
     """The start of a constructor: `: a(1), b{2}`, and defaults for the other members."""
     class_ = this.type
-    assert isinstance(class_, Class)
+    assert isinstance(class_, symbols.Class)
     spans: dict[str, TokenSpan] = {}  # they run in the order of the fields, not of the text
     for part in split(written) if written else ():
         p = Parser(c, part)

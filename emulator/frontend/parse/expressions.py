@@ -9,7 +9,6 @@ from ascend_lang.emulator.frontend.preprocess import literals
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell
 from ascend_lang.emulator.frontend.typecheck import (
-    casts,
     constants,
     conversions,
     operators,
@@ -17,11 +16,10 @@ from ascend_lang.emulator.frontend.typecheck import (
     templates,
     variables,
 )
-from ascend_lang.emulator.frontend.typecheck.builder import COPY, TEMPORARY
-from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.typecheck.checker import COPY, TEMPORARY, Checker
 from ascend_lang.emulator.frontend.types import classes, symbols
 from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue, Qualified
-from ascend_lang.emulator.frontend.vendor import predefined, printing, tensors
+from ascend_lang.emulator.frontend.vendor import builtin_calls, predefined, tensors
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.source import Location, invalid, unsupported
 
@@ -57,7 +55,7 @@ def initializer(p: Parser) -> CValue:
     """An expression or a braced list."""
     if p.text != "{":
         return assignment(p)
-    location = p.location
+    at = p.location
     p.take()
     outer, p.in_angles = p.in_angles, False
     items: list[CValue] = []
@@ -70,7 +68,7 @@ def initializer(p: Parser) -> CValue:
         if p.text != "}":
             p.expect(",")
     p.in_angles = outer
-    return CValue(Braces(ctype.BRACES, location, items, designators), location)
+    return CValue(Braces(ctype.BRACES, at, items, designators), at)
 
 
 def _in_order(p: Parser, earlier: list[CValue]) -> CValue:
@@ -94,11 +92,7 @@ def _read_now(p: Parser, value: CValue) -> CValue:
 def arguments(p: Parser) -> list[CValue]:
     p.expect("(")
     outer, p.in_angles = p.in_angles, False
-    values: list[CValue] = []
-    while not p.accept(")"):
-        if values and not p.accept(","):
-            raise p.expected("`,` or `)`")
-        values.append(initializer(p))
+    values = p.listed(initializer, ")")
     p.in_angles = outer
     return values
 
@@ -111,14 +105,14 @@ def integer_in(c: Checker, span: TokenSpan, what: str) -> int:
 def static_assert(outer: Parser) -> None:
     """Parse and check what follows the keyword `static_assert`, up to its semicolon."""
     p = outer.inside("(")
-    start, location = p.index, p.location
+    start, at = p.index, p.location
     value = conditional(p)
     message = spell(p.since(start).tokens)
     if p.accept(","):
         message = str(constants.require(conditional(p), "the message"))
     p.finish()
     if not constants.truth(p, value, "the condition of `static_assert`"):
-        raise invalid(f"static assertion failed: {message}", location)
+        raise invalid(f"static assertion failed: {message}", at)
 
 
 def assignment(p: Parser) -> CValue:
@@ -127,7 +121,7 @@ def assignment(p: Parser) -> CValue:
     symbol = p.operator()
     if symbol not in _ASSIGNMENTS:
         return target
-    location = p.location
+    at = p.location
     p.take_operator()
     p.descend()
     target_effects = p.out.block[start:]  # C++17 runs the right side first
@@ -139,7 +133,7 @@ def assignment(p: Parser) -> CValue:
     if target_effects or (symbol != "=" and places.has_effects(value.expr)):
         value = _read_now(p, value)
     p.out.block += target_effects
-    return operators.assign(p, symbol, target, value, location)
+    return operators.assign(p, symbol, target, value, at)
 
 
 def _name_of(place: tree.Expr) -> str | None:
@@ -154,7 +148,7 @@ def conditional(p: Parser) -> CValue:
     value = _binary(p, 1)
     if p.text != "?":
         return value
-    location = p.location
+    at = p.location
     p.take()
     p.descend()
     condition = conversions.condition(p, value)
@@ -164,7 +158,7 @@ def conditional(p: Parser) -> CValue:
     with p.out.collecting() as second:
         if_false = conditional(p) if p.in_angles else assignment(p)
     p.nesting -= 1
-    return operators.conditional(p, condition, [(first, if_true), (second, if_false)], location)
+    return operators.conditional(p, condition, [(first, if_true), (second, if_false)], at)
 
 
 def _binary(p: Parser, lowest: int) -> CValue:
@@ -174,7 +168,7 @@ def _binary(p: Parser, lowest: int) -> CValue:
     while (level := keywords.PRECEDENCE.get(symbol := p.operator(), 0)) >= lowest:
         if p.in_angles and p.text == ">":
             break
-        location = p.location
+        at = p.location
         length += 1
         left = _shallow(p, left, length)
         p.take_operator()
@@ -184,24 +178,24 @@ def _binary(p: Parser, lowest: int) -> CValue:
                 second = conversions.condition(p, _binary(p, level + 1))
             left = operators.logical(p, symbol, first, block, second, left.location)
         else:
-            left = operators.binary(p, symbol, left, _binary(p, level + 1), location)
+            left = operators.binary(p, symbol, left, _binary(p, level + 1), at)
     return left
 
 
 def _unary(p: Parser) -> CValue:
     if p.text not in _PREFIXES:
         return _postfix(p, _primary(p))
-    location = p.location
+    at = p.location
     symbol = p.take().text
     p.descend()
     if symbol == "(":
-        value = _parenthesised(p, location)
+        value = _parenthesised(p, at)
     elif symbol in ("sizeof", "alignof"):
-        value = _size(p, symbol, location)
+        value = _size(p, symbol, at)
     elif symbol in ("++", "--"):
-        value = operators.step(p, symbol, _unary(p), location, postfix=False)
+        value = operators.step(p, symbol, _unary(p), at, postfix=False)
     else:
-        value = operators.unary(p, symbol, _unary(p), location)
+        value = operators.unary(p, symbol, _unary(p), at)
     value = _shallow(p, value, p.nesting)
     p.nesting -= 1
     return value
@@ -214,13 +208,13 @@ def _shallow(p: Parser, value: CValue, depth: int) -> CValue:
     return CValue(p.out.temporary(value.expr), value.location)
 
 
-def _parenthesised(p: Parser, location: Location) -> CValue:
+def _parenthesised(p: Parser, at: Location) -> CValue:
     """What follows a `(`: the rest of a cast, or of an expression in parentheses."""
     if typenames.starts_type(p):
         type_ = typenames.type_id(p)
         p.expect(")")
         operand = initializer(p) if p.text == "{" else _unary(p)
-        return casts.cast(p, operand, type_, "", location)
+        return operators.cast(p, operand, type_, "", at)
     return _postfix(p, _enclosed(p, ")"))
 
 
@@ -232,7 +226,7 @@ def _enclosed(p: Parser, closer: str) -> CValue:
     return value
 
 
-def _size(p: Parser, operator: str, location: Location) -> CValue:
+def _size(p: Parser, operator: str, at: Location) -> CValue:
     start = p.index
     if p.accept("(") and typenames.starts_type(p):
         type_ = typenames.type_id(p).type
@@ -241,47 +235,47 @@ def _size(p: Parser, operator: str, location: Location) -> CValue:
         p.seek(start)
         with p.out.collecting():
             type_ = _unary(p).type
-    classes.require_object(type_, location)
+    classes.require_object(type_, at)
     if type_ == ctype.STRING:
-        raise unsupported("the size of a string", location)
+        raise unsupported("the size of a string", at)
     size = ctype.size_of(type_) if operator == "sizeof" else ctype.alignment_of(type_)
-    return CValue(tree.Constant(ctype.U64, location, size % 2**64), location)
+    return CValue(tree.Constant(ctype.U64, at, size % 2**64), at)
 
 
 def _postfix(p: Parser, value: CValue) -> CValue:
     outer = p.nesting
     while p.text in _POSTFIXES:
-        location = p.location
+        at = p.location
         p.descend()
         if p.text == "(":
-            value = _call_object(p, value, location)
+            value = _call_object(p, value, at)
         elif p.accept("["):
-            value = operators.subscript(p, value, _enclosed(p, "]"), location)
+            value = operators.subscript(p, value, _enclosed(p, "]"), at)
         elif p.text in ("++", "--"):
-            value = operators.step(p, p.take().text, value, location, postfix=True)
+            value = operators.step(p, p.take().text, value, at, postfix=True)
         else:
             arrow = p.take().text == "->"
-            value = _member(p, operators.unary(p, "*", value, location) if arrow else value)
+            value = _member(p, operators.unary(p, "*", value, at) if arrow else value)
     p.nesting = outer
     return value
 
 
-def _call_object(p: Parser, value: CValue, location: Location) -> CValue:
+def _call_object(p: Parser, value: CValue, at: Location) -> CValue:
     if isinstance(value.type, ctype.TensorHandle):
-        return tensors.element(p, value, arguments(p), location)
+        return tensors.element(p, value, arguments(p), at)
     if operator := classes.special_member(value.type, "operator()"):
-        return p.call(symbols.Invocation(operator, arguments(p), location, value))
-    raise invalid(f"a `{value.type}` cannot be called", location)
+        return p.call(symbols.Invocation(operator, arguments(p), at, value))
+    raise invalid(f"a `{value.type}` cannot be called", at)
 
 
 def _member(p: Parser, object_: CValue) -> CValue:
     """Parse the name after `.` or `->`, and the arguments if it is a method."""
     p.accept("template")
-    location, type_ = p.location, object_.type
+    at, type_ = p.location, object_.type
     name = names.operator_name(p) if p.text == "operator" else p.identifier()
     if isinstance(type_, ctype.TensorHandle):
         method = symbols.OverloadSet(name.text, arguments=names.template_arguments(p))
-        return tensors.call_method(p, object_, symbols.Invocation(method, arguments(p), location))
+        return tensors.call_method(p, object_, symbols.Invocation(method, arguments(p), at))
     if isinstance(type_, symbols.Class):
         found = class_definitions.find_member(p, type_, name)
         symbol = found and p.force(found)
@@ -289,87 +283,85 @@ def _member(p: Parser, object_: CValue) -> CValue:
         symbol = predefined.static_member(type_, name)
     if isinstance(symbol, symbols.OverloadSet):
         methods = replace(symbol, arguments=names.template_arguments(p))
-        return p.call(symbols.Invocation(methods, arguments(p), location, object_))
+        return p.call(symbols.Invocation(methods, arguments(p), at, object_))
     if isinstance(symbol, symbols.FieldDeclaration):
-        return places.field(object_, symbol, location)
+        return places.field(object_, symbol, at)
     if isinstance(symbol, CValue):
-        return places.used_at(symbol, location)
+        return places.used_at(symbol, at)
     if type(type_) is ctype.Struct:  # one of the vendor's
         for index, candidate in enumerate(type_.fields):
             if candidate.name == name.text:
-                return replace(object_, expr=places.part(object_.expr, index, location))
-    raise invalid(f"`{type_}` has no member `{name.text}`", location)
+                return replace(object_, expr=places.part(object_.expr, index, at))
+    raise invalid(f"`{type_}` has no member `{name.text}`", at)
 
 
 def _primary(p: Parser) -> CValue:
-    token, location = p.token, p.location
+    token, at = p.token, p.location
     if (token.kind == "name" and token.text not in keywords.RESERVED) or token.text == "::":
         return _named(p)
     if token.kind in ("number", "char"):
-        p.take()
-        literal = literals.number(token) if token.kind == "number" else literals.character(token)
-        return CValue(literal, location)
+        return CValue(literals.numeric(p.take()), at)
     if token.kind == "string":
         start = p.index
         while p.token.kind == "string":
             p.take()
         text = literals.string(p.since(start).tokens)
-        return CValue(tree.Constant(ctype.STRING, location, text), location)
+        return CValue(tree.Constant(ctype.STRING, at, text), at)
     if token.text in ("true", "false"):
-        return CValue(constants.boolean(p.take().text == "true", location), location)
+        return CValue(constants.boolean(p.take().text == "true", at), at)
     if p.accept("nullptr"):
-        return CValue(tree.Constant(NULL, location, 0), location)
+        return CValue(tree.Constant(NULL, at, 0), at)
     if p.accept("this"):
-        return CValue(places.address_of(places.this(p, location)), location)
+        return CValue(places.address_of(places.this(p, at)), at)
     if token.text in keywords.CASTS:
         p.take()
         p.expect("<")
         type_ = typenames.type_id(p)
         p.expect(">")
         p.expect("(")
-        return casts.cast(p, _enclosed(p, ")"), type_, token.text, location)
+        return operators.cast(p, _enclosed(p, ")"), type_, token.text, at)
     if token.text in keywords.FUNDAMENTAL or token.text in ("typename", "decltype"):
-        return _construction(p, typenames.specifiers(p).type, location)
+        return _construction(p, typenames.specifiers(p).type, at)
     if token.text in keywords.NOT_EMULATED or token.text == "[":
-        raise unsupported("a lambda" if token.text == "[" else f"`{token.text}`", location)
+        raise unsupported("a lambda" if token.text == "[" else f"`{token.text}`", at)
     raise p.expected("an expression")
 
 
 def _named(p: Parser) -> CValue:
-    start, location = p.index, p.location
+    start, at = p.index, p.location
     symbol = names.parse(p)
     if isinstance(symbol, CValue):
-        return places.used_at(symbol, location)
+        return places.used_at(symbol, at)
     if isinstance(symbol, symbols.OverloadSet):
         if p.text == "(":
-            if symbol.name in printing.ASSERTIONS and not symbol.declared:
-                return _assertion(p, location)
-            return p.call(symbols.Invocation(symbol, arguments(p), location))
+            if symbol.name in builtin_calls.ASSERTIONS and not symbol.declared:
+                return _assertion(p, at)
+            return p.call(symbols.Invocation(symbol, arguments(p), at))
         if p.text == "<<":
-            raise invalid("only the host can launch a kernel", location)
-        raise invalid(f"`{symbol.name}` is a function, and must be called", location)
+            raise invalid("only the host can launch a kernel", at)
+        raise invalid(f"`{symbol.name}` is a function, and must be called", at)
     if isinstance(symbol, symbols.FieldDeclaration):
-        return places.field(places.this(p, location), symbol, location)
+        return places.field(places.this(p, at), symbol, at)
     if isinstance(symbol, symbols.BuiltinVariable):
-        return predefined.VARIABLES[symbol.name](p, location)
+        return predefined.VARIABLES[symbol.name](p, at)
     if isinstance(symbol, symbols.GlobalBuffer):
-        return variables.in_memory(p, symbol.declaration, symbol.definition, location)
-    if isinstance(symbol, symbols.Template | symbols.BuiltinTemplate) and p.text in ("(", "{"):
-        symbol = templates.apply(p, symbol, (), location)
+        return variables.in_memory(p, symbol.declaration, symbol.definition, at)
+    if isinstance(symbol, symbols.AnyTemplate) and p.text in ("(", "{"):
+        symbol = templates.apply(p, symbol, (), at)
     if isinstance(symbol, Qualified) and p.text in ("(", "{"):
-        return _construction(p, symbol, location)
-    raise invalid(f"`{spell(p.since(start).tokens)}` is not a value", location)
+        return _construction(p, symbol, at)
+    raise invalid(f"`{spell(p.since(start).tokens)}` is not a value", at)
 
 
-def _assertion(p: Parser, location: Location) -> CValue:
+def _assertion(p: Parser, at: Location) -> CValue:
     """The arguments of `assert`, which needs their text as well as their values."""
     parts = split(p.group("("))
     values = [parse_all(p, part, assignment) for part in parts]
-    return printing.assertion(p, values, [spell(part.tokens) for part in parts], location)
+    return builtin_calls.assertion(p, values, [spell(part.tokens) for part in parts], at)
 
 
-def _construction(p: Parser, type_: Qualified, location: Location) -> CValue:
+def _construction(p: Parser, type_: Qualified, at: Location) -> CValue:
     """`T(a, b)` or `T{a, b}`."""
-    class_definitions.complete(p, type_.type, location)
+    class_definitions.complete(p, type_.type, at)
     given = [initializer(p)] if p.text == "{" else arguments(p)
-    return casts.construction(p, type_, given, location)
+    return operators.construction(p, type_, given, at)

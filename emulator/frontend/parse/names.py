@@ -54,14 +54,12 @@ def _component(p: Parser, outer: symbols.Symbol | None, name: Token, start: int)
         )
     if p.text != "<":
         return symbol
-    match symbol:
-        case Qualified(symbols.Class(template=symbols.Template() as template)) if (
-            template.name == name.text
-        ):
-            symbol = template  # within its own body, the name also means the instance
-    if isinstance(symbol, symbols.Template | symbols.BuiltinTemplate):
-        location = p.frame.call_site or name.location
-        return templates.apply(p, symbol, template_arguments(p) or (), location)
+    class_ = symbol.type if isinstance(symbol, Qualified) else None
+    if isinstance(class_, symbols.Class) and class_.template and class_.template.name == name.text:
+        symbol = class_.template  # within its own body, the name also means the instance
+    if isinstance(symbol, symbols.AnyTemplate):
+        at = p.frame.call_site or name.location
+        return templates.apply(p, symbol, template_arguments(p) or (), at)
     return symbol
 
 
@@ -80,15 +78,15 @@ def _member(c: Checker, outer: symbols.Symbol, name: Token) -> symbols.Symbol | 
 
 def _unknown(p: Parser, outer: symbols.Symbol | None, name: Token, written: str) -> SourceError:
     """The error for a name that is not found, with the best explanation that there is."""
-    location = p.frame.call_site or name.location
-    scopes = (
-        [outer] if isinstance(outer, symbols.Scope) else [*p.scope.outwards()] * (outer is None)
-    )
+    at = p.frame.call_site or name.location
+    scopes = [outer] if isinstance(outer, symbols.Scope) else []
+    if outer is None:
+        scopes = list(p.scope.outwards())
     scopes += [used for scope in scopes for used, _ in scope.used]
     if any(name.text in scope.symbols for scope in scopes):
-        return invalid(f"`{written}` is used before it is declared", location)
+        return invalid(f"`{written}` is used before it is declared", at)
     if reason := not_emulated.reason(name.text, [str(scope) for scope in scopes]):
-        return unsupported(f"`{written}` {reason}", location)
+        return unsupported(f"`{written}` {reason}", at)
     known = [key for scope in scopes for key in scope.symbols]
     if isinstance(outer, Qualified) and isinstance(outer.type, ctype.Enum):
         known = list(outer.type.members)
@@ -96,7 +94,7 @@ def _unknown(p: Parser, outer: symbols.Symbol | None, name: Token, written: str)
     hint = f"; did you mean `{close[0]}`?" if close else ""
     if outer is None and p.unit.library.declares(f"AscendC::{name.text}"):
         hint = f"; did you mean `AscendC::{name.text}`?"
-    return invalid(f"`{written}` is not declared{hint}", location)
+    return invalid(f"`{written}` is not declared{hint}", at)
 
 
 def template_arguments(p: Parser) -> tuple[symbols.Argument, ...] | None:
@@ -104,11 +102,7 @@ def template_arguments(p: Parser) -> tuple[symbols.Argument, ...] | None:
     if not p.accept("<"):
         return None
     p.descend()
-    arguments: list[symbols.Argument] = []
-    while not p.accept(">"):
-        if arguments and not p.accept(","):
-            raise p.expected("`,` or `>`")
-        arguments.append(template_argument(p))
+    arguments = p.listed(template_argument, ">")
     p.nesting -= 1
     return tuple(arguments)
 

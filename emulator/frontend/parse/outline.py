@@ -10,7 +10,7 @@ from ascend_lang.emulator.frontend.parse import class_definitions, expressions, 
 from ascend_lang.emulator.frontend.parse.parser import Parser
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan, split, split_default
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
-from ascend_lang.emulator.frontend.types import classes, definitions, lookup, symbols
+from ascend_lang.emulator.frontend.types import classes, lookup, symbols
 from ascend_lang.emulator.frontend.types.values import Qualified
 from ascend_lang.emulator.source import SourceError, invalid, unsupported
 
@@ -99,7 +99,7 @@ def _namespace(p: Parser) -> None:
     if p.peek().text == "=":
         alias = p.identifier()
         p.take()
-        target = definitions.UsingDeclaration(p.skip_until(";"), is_namespace=True)
+        target = symbols.UsingDeclaration(p.skip_until(";"), is_namespace=True)
         p.declare(alias, symbols.Lazy(alias, p.scope, target))
         return
     if p.scope.prefix is None:
@@ -124,7 +124,7 @@ def _using(p: Parser, templates: list[list[symbols.TemplateParameter]]) -> None:
     elif p.peek().text == "=":
         name = p.identifier()
         p.take()
-        alias = definitions.AliasDefinition(p.skip_until(";"))
+        alias = symbols.AliasDefinition(p.skip_until(";"))
         if templates:
             p.declare(name, symbols.Template(name.text, templates[0], p.scope, alias))
         else:
@@ -136,7 +136,7 @@ def _using(p: Parser, templates: list[list[symbols.TemplateParameter]]) -> None:
         if name.kind != "name":
             raise p.expected("a name")
         if name.text not in p.scope.symbols:
-            p.declare(name, symbols.Lazy(name, p.scope, definitions.UsingDeclaration(target)))
+            p.declare(name, symbols.Lazy(name, p.scope, symbols.UsingDeclaration(target)))
     p.expect(";")
 
 
@@ -294,9 +294,8 @@ def _define_outside(p: Parser, head: _Head, function: symbols.FunctionDeclaratio
 
 
 def _variables(p: Parser, head: _Head) -> None:
-    name = head.path[-1]
     unknown = [token for token in head.types if token.text not in keywords.RESERVED]
-    if not head.types and name.text.isupper() and p.accept(";"):
+    if not head.types and head.path[-1].text.isupper() and p.accept(";"):
         return  # a macro from a host header
     if not head.types or len(unknown) > 1:
         raise invalid("expected a declaration", p.stream.tokens[head.start].location)
@@ -312,13 +311,13 @@ def _variables(p: Parser, head: _Head) -> None:
         declarator = p.since(start)
         initializer = p.skip_until(",", ";")
         if len(head.path) == 1:
-            _variable(p, head, name, specifiers, declarator, initializer)
+            _variable(p, head, specifiers, declarator, initializer)
         if p.take().text == ";":
             return
         start = p.index
         while p.text in ("*", "&", "const"):
             p.take()
-        name = p.identifier()
+        head.path[-1] = p.identifier()
 
 
 def _is_part_of_declarator(tokens: list[Token], index: int, first: int) -> bool:
@@ -329,16 +328,11 @@ def _is_part_of_declarator(tokens: list[Token], index: int, first: int) -> bool:
 
 
 def _variable(
-    p: Parser,
-    head: _Head,
-    name: Token,
-    specifiers: TokenSpan,
-    declarator: TokenSpan,
-    initializer: TokenSpan,
+    p: Parser, head: _Head, specifiers: TokenSpan, declarator: TokenSpan, initializer: TokenSpan
 ) -> None:
-    owner = p.scope.owner
+    name, owner = head.path[-1], p.scope.owner
     if "typedef" in head.words:
-        alias = definitions.AliasDefinition(specifiers, declarator)
+        alias = symbols.AliasDefinition(specifiers, declarator)
         existing = p.scope.symbols.get(name.text)
         if not (isinstance(existing, Qualified) and head.types[0].text in keywords.TYPE_KEYS):
             p.declare(name, symbols.Lazy(name, p.scope, alias))
@@ -348,12 +342,11 @@ def _variable(
         owner.members.append(symbols.FieldDeclaration(name, specifiers, declarator, given, owner))
         p.declare(name, owner.members[-1])
         return
-    variable = definitions.VariableDefinition(specifiers, declarator._replace(end=initializer.end))
+    variable = symbols.VariableDefinition(specifiers, declarator._replace(end=initializer.end))
     earlier = p.scope.symbols.get(name.text)
     if head.templates and head.arguments and isinstance(earlier, symbols.Template):
-        earlier.specialisations.append(
-            symbols.Specialisation(head.templates[0], head.arguments, variable)
-        )
+        specialisation = symbols.Specialisation(head.templates[0], head.arguments, variable)
+        earlier.specialisations.append(specialisation)
     elif head.templates:
         p.declare(name, symbols.Template(name.text, head.templates[0], p.scope, variable))
     elif earlier is None or isinstance(earlier, symbols.OverloadSet) or "constexpr" in head.words:

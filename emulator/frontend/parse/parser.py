@@ -19,9 +19,8 @@ class Parser(Cursor, Checker):
         frame, built_in = outer.frame, span.stream.built_in
         if built_in != (frame.call_site is not None):  # it enters or leaves the built-in headers
             frame = FunctionFrame(frame.result, call_site=outer.location if built_in else None)
-        Checker.__init__(
-            self, span.stream, span.start, scope or outer.scope, outer.unit, outer.out, frame
-        )
+        scope = scope or outer.scope
+        Checker.__init__(self, span.stream, span.start, scope, outer.unit, outer.out, frame)
         self.seek(span.start)
         self.end = span.end
         self.nesting = 0
@@ -32,6 +31,15 @@ class Parser(Cursor, Checker):
     def inside(self, opener: str) -> "Parser":
         """Pass a bracketed group, and give a parser for what is inside it."""
         return Parser(self, self.group(opener))
+
+    def listed(self, rule: Callable[["Parser"], Result], closer: str) -> list[Result]:
+        """Parse items with commas between them, and the `closer` after them."""
+        items: list[Result] = []
+        while not self.accept(closer):
+            if items and not self.accept(","):
+                raise self.expected(f"`,` or `{closer}`")
+            items.append(rule(self))
+        return items
 
     def contains(self, text: str) -> bool:
         return any(token.text == text for token in self.stream.tokens[self.index : self.end])

@@ -10,7 +10,6 @@ from ascend_lang.emulator.frontend.typecheck import (
     constants,
     control_flow,
     conversions,
-    folding,
     operators,
     places,
     variables,
@@ -20,6 +19,7 @@ from ascend_lang.emulator.frontend.types.symbols import Scope
 from ascend_lang.emulator.frontend.types.values import CValue
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.semantics import folding
 from ascend_lang.emulator.source import Location, invalid, unsupported
 
 
@@ -54,10 +54,9 @@ def _substatement(p: Parser) -> tree.Block:
 
 
 def _statement(p: Parser) -> None:
-    text, location = p.text, p.location
+    text, at = p.text, p.location
     if text == "{":
-        block = _substatement(p)
-        p.out.block += block
+        p.out.block += _substatement(p)
     elif text == "if":
         _if(p)
     elif text in ("for", "while", "do", UNROLL):
@@ -67,12 +66,12 @@ def _statement(p: Parser) -> None:
     elif text in ("break", "continue"):
         p.take()
         p.expect(";")
-        (control_flow.break_ if text == "break" else control_flow.continue_)(p, location)
+        (control_flow.break_ if text == "break" else control_flow.continue_)(p, at)
     elif p.accept("return"):
         rule = expressions.initializer if p.text == "{" else expressions.expression
         value = None if p.text == ";" else rule(p)
         p.expect(";")
-        control_flow.return_(p, value, location)
+        control_flow.return_(p, value, at)
     elif text in ("using", "namespace", "static_assert"):
         outline.declaration(p)
     else:
@@ -95,7 +94,7 @@ def _condition(p: Parser) -> CValue:
 
 
 def _if(p: Parser) -> None:
-    location = p.location
+    at = p.location
     p.take()
     is_static = p.accept("constexpr")
     with _scoped(p):
@@ -105,7 +104,10 @@ def _if(p: Parser) -> None:
         value = _condition(q)
         q.finish()
         if is_static:
-            _static_if(p, constants.truth(p, value, "the condition of `if constexpr`"))
+            holds = constants.truth(p, value, "the condition of `if constexpr`")
+            _static_arm(p, holds)
+            if p.accept("else"):
+                _static_arm(p, not holds)
             return
         test = conversions.condition(p, value)
         then = _substatement(p)
@@ -113,19 +115,15 @@ def _if(p: Parser) -> None:
         if isinstance(test, tree.Constant):
             p.out.block += then if test.value else otherwise
         else:
-            p.out.emit(tree.If(location, test, then, otherwise))
+            p.out.emit(tree.If(at, test, then, otherwise))
 
 
-def _static_if(p: Parser, holds: bool) -> None:
-    """The arms of `if constexpr`. The one that is not taken need not be valid."""
-    for taken in (holds, not holds):
-        if taken:
-            block = _substatement(p)
-            p.out.block += block
-        else:
-            _skip(p)
-        if taken != holds or not p.accept("else"):
-            return
+def _static_arm(p: Parser, taken: bool) -> None:
+    """An arm of `if constexpr`. One that is not taken need not be valid."""
+    if taken:
+        p.out.block += _substatement(p)
+    else:
+        _skip(p)
 
 
 def _skip(p: Parser) -> None:
@@ -160,10 +158,10 @@ def _loop(p: Parser) -> None:
         unroll = expressions.integer_in(p, p.group("("), "an unroll count")
         if p.text not in ("for", "while", "do"):
             raise p.expected("a loop after `#pragma unroll`")
-    location = p.location
+    at = p.location
     keyword = _loop_keyword(p)
     with _scoped(p):
-        result = _do(p, location) if keyword == "do" else _for_or_while(p, keyword, location)
+        result = _do(p, at) if keyword == "do" else _for_or_while(p, keyword, at)
         result.unroll = unroll
         p.out.emit(result)
 
@@ -175,13 +173,13 @@ def _loop_body(p: Parser) -> tree.Block:
     return body
 
 
-def _for_or_while(p: Parser, keyword: str, location: Location) -> tree.Loop:
+def _for_or_while(p: Parser, keyword: str, at: Location) -> tree.Loop:
     q = p.inside("(")
-    true = constants.boolean(True, location)
+    true = constants.boolean(True, at)
     step: tree.Block = []
     if keyword == "for":
         if not q.contains(";"):
-            return _range_for(p, q, location)
+            return _range_for(p, q, at)
         _simple(q)
     with p.out.collecting() as test:
         omitted = keyword == "for" and q.text == ";"
@@ -198,48 +196,48 @@ def _for_or_while(p: Parser, keyword: str, location: Location) -> tree.Loop:
     body = _loop_body(p)
     p.out.counters.pop()
     if test:  # the condition needs statements of its own, so it moves into the body
-        body = [*test, control_flow.break_unless(condition, location), *body]
-        return tree.Loop(location, true, body, step)
-    result = tree.Loop(location, condition, body, step)
+        body = [*test, control_flow.break_unless(condition, at), *body]
+        return tree.Loop(at, true, body, step)
+    result = tree.Loop(at, condition, body, step)
     control_flow.find_counter(p, result, set(p.out.written[mark:]))
     return result
 
 
-def _range_for(p: Parser, header: Parser, location: Location) -> tree.Loop:
+def _range_for(p: Parser, header: Parser, at: Location) -> tree.Loop:
     """`for (T item : array)`."""
     declared = typenames.declaration(header)
     header.expect(":")
     array = expressions.initializer(header)
     header.finish()
     if not isinstance(array.type, ctype.Array) or declared.name is None:
-        raise unsupported("a range-based `for` over anything but an array", location)
-    length = tree.Constant(ctype.S64, location, array.type.length)
+        raise unsupported("a range-based `for` over anything but an array", at)
+    length = tree.Constant(ctype.S64, at, array.type.length)
     array = places.stabilised(p, array) if array.lvalue else places.materialised(p, array)
-    counter = p.out.temporary(tree.Constant(ctype.S64, location, 0), "(index)")
-    index = CValue(counter, location, True)
+    counter = p.out.temporary(tree.Constant(ctype.S64, at, 0), "(index)")
+    index = CValue(counter, at, True)
     with p.out.collecting() as step:
-        operators.step(p, "++", index, location, postfix=False)
+        operators.step(p, "++", index, at, postfix=False)
     with p.out.collecting() as start:
-        item = operators.subscript(p, array, index, location)
-        p.declare(declared.name, variables.local(p, declared, [item], False, location))
-    condition = folding.binary("<", counter, length, location)
-    return tree.Loop(location, condition, start + _loop_body(p), step)
+        item = operators.subscript(p, array, index, at)
+        p.declare(declared.name, variables.local(p, declared, [item], False, at))
+    condition = folding.binary("<", counter, length, at)
+    return tree.Loop(at, condition, start + _loop_body(p), step)
 
 
-def _do(p: Parser, location: Location) -> tree.Loop:
+def _do(p: Parser, at: Location) -> tree.Loop:
     body = _loop_body(p)
     p.expect("while")
     p.expect("(")
     with p.out.collecting() as step:
         condition = conversions.condition(p, expressions.expression(p))
-        p.out.emit(control_flow.break_unless(condition, location))
+        p.out.emit(control_flow.break_unless(condition, at))
     p.expect(")")
     p.expect(";")
-    return tree.Loop(location, constants.boolean(True, location), body, step)
+    return tree.Loop(at, constants.boolean(True, at), body, step)
 
 
 def _switch(p: Parser) -> None:
-    location = p.location
+    at = p.location
     _loop_keyword(p)
     p.expect("(")
     value = expressions.expression(p)
@@ -247,30 +245,29 @@ def _switch(p: Parser) -> None:
     if not isinstance(value.type, ctype.Enum):
         conversions.index(p, value)
     subject = places.materialised(p, value)
-    continued = p.out.temporary(constants.boolean(False, location))
+    continued = p.out.temporary(constants.boolean(False, at))
     p.frame.jumps.append(JumpTarget(len(p.frame.cleanups), continued))
     with _scoped(p):
         sections = _sections(p, subject)
     p.frame.jumps.pop()
-    control_flow.switch(p, sections, continued, location)
+    control_flow.switch(p, sections, continued, at)
 
 
-def _sections(p: Parser, subject: CValue) -> list[tuple[tree.Expr | None, tree.Block]]:
-    """Each label's test (None for `default`), and the statements up to the next label."""
-    sections: list[tuple[tree.Expr | None, tree.Block]] = []
+def _sections(p: Parser, subject: CValue) -> list[control_flow.Section]:
+    sections: list[control_flow.Section] = []
     seen: set[object] = set()
     p.expect("{")
     while not p.accept("}"):
-        location = p.location
+        at = p.location
         label = test = None
         if p.accept("case"):
             value = expressions.conditional(p)
             label = constants.require(value, "a `case` label")
-            test = operators.binary(p, "==", subject, value, location).expr
+            test = operators.binary(p, "==", subject, value, at).expr
         elif not p.accept("default"):
             raise p.expected("`case` or `default`")
         if label in seen:
-            raise invalid("this label is repeated", location)
+            raise invalid("this label is repeated", at)
         seen.add(label)
         p.expect(":")
         with p.out.collecting() as block:

@@ -9,12 +9,7 @@ from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan
 from ascend_lang.emulator.frontend.preprocess.lexer import spell
 from ascend_lang.emulator.frontend.typecheck import constants, templates
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types.symbols import (
-    BuiltinTemplate,
-    Template,
-    TemplatePattern,
-    Wildcard,
-)
+from ascend_lang.emulator.frontend.types import symbols
 from ascend_lang.emulator.frontend.types.values import AUTO, UNSIZED, Declaration, Qualified
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Space, Type
@@ -45,7 +40,7 @@ def starts_type(p: Parser) -> bool:
     if p.token.kind != "name" and p.text != "::":
         return False
     start = p.index
-    is_type = isinstance(names.parse(p), Qualified | Template | BuiltinTemplate)
+    is_type = isinstance(names.parse(p), Qualified | symbols.AnyTemplate)
     is_cast = p.text == "{" or (p.text == "(" and not _is_nested_declarator(p))
     p.seek(start)
     return is_type and not is_cast
@@ -53,7 +48,7 @@ def starts_type(p: Parser) -> bool:
 
 def specifiers(p: Parser) -> Declaration:
     """Parse what a declaration's declarators share, such as `static const __ubuf__ float`."""
-    location = p.location
+    at = p.location
     words: set[str] = set()
     fundamental: list[str] = []
     base: Qualified | None = None
@@ -79,42 +74,42 @@ def specifiers(p: Parser) -> Declaration:
             base = symbol if isinstance(symbol, Qualified) else None
         else:
             base = _decltype(p) if text == "decltype" else _named_type(p)
-    base = base or Qualified(_fundamental(fundamental, location))
-    class_definitions.complete(p, base.type, location)
+    base = base or Qualified(_fundamental(fundamental, at))
+    class_definitions.complete(p, base.type, at)
     if words:
-        space = _space(words | {base.space.qualifier}, location)
+        space = _space(words | {base.space.qualifier}, at)
         const = base.const or (not base.reference and "const" in words)
         volatile = base.volatile or "volatile" in words
         base = Qualified(base.type, const, volatile, space, base.reference)
     return Declaration(base, frozenset(words), alignment=alignment)
 
 
-def _space(words: set[str], location: Location) -> Space:
+def _space(words: set[str], at: Location) -> Space:
     named = [word for word in keywords.SPACES if word in words]
     if len(named) > 1:
-        raise invalid(f"a type cannot be in both `{named[0]}` and `{named[1]}`", location)
+        raise invalid(f"a type cannot be in both `{named[0]}` and `{named[1]}`", at)
     return keywords.SPACES[named[0]] if named else Space.LOCAL
 
 
 def _named_type(p: Parser) -> Qualified:
     if (p.token.kind != "name" and p.text != "::") or p.text in keywords.RESERVED:
         raise p.expected("a type")
-    start, location = p.index, p.location
+    start, at = p.index, p.location
     symbol = names.parse(p)
-    if isinstance(symbol, Template | BuiltinTemplate):  # every argument may have a default
-        symbol = templates.apply(p, symbol, (), location)
+    if isinstance(symbol, symbols.AnyTemplate):  # every argument may have a default
+        symbol = templates.apply(p, symbol, (), at)
     if not isinstance(symbol, Qualified):
-        raise invalid(f"`{spell(p.since(start).tokens)}` is not a type", location)
+        raise invalid(f"`{spell(p.since(start).tokens)}` is not a type", at)
     return symbol
 
 
-def _fundamental(words: list[str], location: Location) -> Type:
+def _fundamental(words: list[str], at: Location) -> Type:
     if plain := _PLAIN.get(" ".join(sorted(words))):
         return plain
     size = " ".join(word for word in words if word not in ("int", "signed", "unsigned"))
     signs = words.count("signed") + words.count("unsigned")
     if size not in _INTEGERS or signs > 1 or words.count("int") > (size != "char"):
-        raise invalid(f"`{' '.join(words)}` is not a type", location)
+        raise invalid(f"`{' '.join(words)}` is not a type", at)
     return _INTEGERS[size]["unsigned" in words]
 
 
@@ -136,13 +131,13 @@ def _alignas(p: Parser) -> int:
 
 def alignment_operand(p: Parser) -> int:
     """What `alignas` takes: a type or a number."""
-    location = p.location
+    at = p.location
     if starts_type(p):
         amount = ctype.alignment_of(type_id(p).type)
     else:
         amount = constants.integer(expressions.conditional(p), "an alignment")
     if amount <= 0 or amount & (amount - 1):
-        raise invalid(f"an alignment must be a power of two, not {amount}", location)
+        raise invalid(f"an alignment must be a power of two, not {amount}", at)
     return amount
 
 
@@ -192,21 +187,21 @@ def _indirections(p: Parser, type_: Qualified) -> Qualified:
 def _bounds(p: Parser, item: Qualified) -> Qualified:
     if p.text != "[":
         return item
-    location = p.location
+    at = p.location
     q = p.inside("[")
     bound = expressions.conditional(q) if q.index < q.end else None
     q.finish()
     p.descend()
     item = _bounds(p, item)
     p.nesting -= 1
-    if bound is not None and isinstance(bound.type, Wildcard):
-        return replace(item, type=TemplatePattern("[]", (Qualified(item.type), bound.type)))
+    if bound is not None and isinstance(bound.type, symbols.Wildcard):
+        return replace(item, type=symbols.TemplatePattern("[]", (Qualified(item.type), bound.type)))
     length = UNSIZED if bound is None else constants.integer(bound, "an array's length")
     if bound is not None and length <= 0:
-        raise invalid(f"an array cannot have {length} items", location)
+        raise invalid(f"an array cannot have {length} items", at)
     is_unsized = isinstance(item.type, ctype.Array) and item.type.length == UNSIZED
     if item.reference or item.type in (ctype.VOID, AUTO) or is_unsized:
-        raise invalid(f"there are no arrays of `{item}`", location)
+        raise invalid(f"there are no arrays of `{item}`", at)
     return replace(item, type=ctype.Array(item.type, length))
 
 

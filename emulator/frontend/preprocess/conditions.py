@@ -9,7 +9,6 @@ from ascend_lang.emulator.frontend.preprocess.lexer import Token
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.semantics import nodes, operators
 from ascend_lang.emulator.semantics.operation import Operation
-from ascend_lang.emulator.semantics.operators import COMPARISONS
 from ascend_lang.emulator.source import Location, invalid
 
 
@@ -18,15 +17,13 @@ class _Integer(NamedTuple):
     type: ctype.Scalar = ctype.S64
 
 
-def holds(tokens: list[Token], location: Location) -> bool:
-    cursor = Cursor(Stream(tokens, location))
+def holds(tokens: list[Token], at: Location) -> bool:
+    cursor = Cursor(Stream(tokens, at))
     result = _conditional(cursor, 0)
     if cursor.token.kind != "end":
         raise cursor.expected("the end of the condition")
     if result.value is None:
-        raise invalid(
-            "this condition divides by zero, overflows or has an undefined shift", location
-        )
+        raise invalid("this condition divides by zero, overflows or has an undefined shift", at)
     return result.value != 0
 
 
@@ -59,7 +56,7 @@ def _apply(symbol: str, left: _Integer, right: _Integer) -> _Integer:
     type_ = left.type if symbol in ("<<", ">>") or left.type == ctype.U64 else right.type
     a, b = (nodes.fit(value, type_) for value in (left.value, right.value))
     value = _if_defined(operators.binary(symbol, type_.element), a, b)
-    return _Integer(value, ctype.S64 if symbol in COMPARISONS else type_)
+    return _Integer(value, ctype.S64 if symbol in operators.COMPARISONS else type_)
 
 
 def _if_defined(operation: Operation, *numbers: nodes.Constant) -> int | None:
@@ -83,7 +80,7 @@ def _unary(cursor: Cursor, depth: int) -> _Integer:
         return _Integer(value, ctype.S64 if token.text == "!" else type_)
     if token.kind == "name":
         return _Integer(int(token.text == "true"))
-    constant = literals.number(token) if token.kind == "number" else literals.character(token)
+    constant = literals.numeric(token)
     if not isinstance(constant.value, int):
         raise invalid("`#if` takes only integers", token.location)
     unsigned = constant.type == ctype.U64 or (token.kind == "number" and "u" in token.text.lower())

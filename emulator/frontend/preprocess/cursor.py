@@ -1,7 +1,5 @@
 """A list of tokens with its brackets paired, and a position in it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ascend_lang.emulator.frontend import limits
@@ -30,11 +28,8 @@ class Stream:
                     raise invalid(f"this `{token.text}` closes nothing", token.location)
                 opener = tokens[opened[-1]]
                 if _CLOSERS[opener.text] != token.text:
-                    raise invalid(
-                        f"this `{opener.text}` is not closed before the `{token.text}`"
-                        f" on line {token.location.line}",
-                        opener.location,
-                    )
+                    problem = f"this `{opener.text}` is not closed before the `{token.text}`"
+                    raise invalid(f"{problem} on line {token.location.line}", opener.location)
                 self.closer[opened.pop()] = index
             elif token.kind == "stray":
                 what = "quote is never closed" if token.text[0] in "\"'" else "character is not C++"
@@ -98,12 +93,12 @@ class Cursor:
 
     def expected(self, what: str) -> SourceError:
         found = f"`{self.text[:40]}`" if self.text else "the end of the text"
-        location = self.token.location
+        at = self.token.location
         if what == "`;`" and self.index:  # it is missing from the line before
             before = self.stream.tokens[self.index - 1]
-            if before.location.line != location.line:
-                location = before.location
-        return invalid(f"expected {what}, found {found}", location)
+            if before.location.line != at.line:
+                at = before.location
+        return invalid(f"expected {what}, found {found}", at)
 
     def operator(self) -> str:
         """The token here, with `>>` and `>>=` put back together."""
@@ -147,8 +142,7 @@ class Cursor:
         return None
 
     def angles(self) -> TokenSpan:
-        inside = self.skip_angles()
-        if inside is None:
+        if (inside := self.skip_angles()) is None:
             raise invalid("this `<` is never closed", self.token.location)
         return inside
 

@@ -59,23 +59,23 @@ def lines_of(text: str, file: str) -> Iterator[list[Token]]:
                 tokens = []
             row, line_start, gap = row + 1, position, True
             continue
-        location = Location(file, row + 1, start - line_start + 1, physical[row], origin)
+        at = Location(file, row + 1, start - line_start + 1, physical[row], origin)
         spaced, gap = gap or start > match.start(), False
         if kind in _PLAIN:
-            tokens.append(Token(kind, text[start:position], location, spaced))
+            tokens.append(Token(kind, text[start:position], at, spaced))
             if start == line_start and text[start] == "}":  # the end of a function
                 origin = None
             if len(tokens) > limits.TOKENS.most:  # tested here first, since this loop is hot
-                limits.TOKENS.check(len(tokens), location)
+                limits.TOKENS.check(len(tokens), at)
             continue
         if kind == "block":
-            position, gap = _past(text, "*/", position, "comment", location), True
+            position, gap = _past(text, "*/", position, "comment", at), True
         elif kind == "raw":
             closer = f'){match["fence"]}"'
-            body, position = position, _past(text, closer, position, "string", location)
-            tokens.append(Token("string", quote(text[body : position - len(closer)]), location))
+            body, position = position, _past(text, closer, position, "string", at)
+            tokens.append(Token("string", quote(text[body : position - len(closer)]), at))
         elif kind in ("string", "char"):
-            tokens.append(Token(kind, text[start:position].replace("\\\n", ""), location, spaced))
+            tokens.append(Token(kind, text[start:position].replace("\\\n", ""), at, spaced))
         elif kind == "splice":
             gap = spaced
         elif not tokens and (note := _ORIGIN.match(text, start)):
@@ -86,11 +86,11 @@ def lines_of(text: str, file: str) -> Iterator[list[Token]]:
         yield tokens
 
 
-def _past(text: str, closer: str, start: int, what: str, location: Location) -> int:
+def _past(text: str, closer: str, start: int, what: str, at: Location) -> int:
     """The position after the next `closer`."""
     found = text.find(closer, start)
     if found < 0:
-        raise invalid(f"this {what} is never closed", location)
+        raise invalid(f"this {what} is never closed", at)
     return found + len(closer)
 
 

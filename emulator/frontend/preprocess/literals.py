@@ -17,7 +17,12 @@ _ESCAPE = re.compile(rb"\\(?:(x[0-9a-fA-F]{1,2}|[0-7]{1,3})|u([0-9a-fA-F]{4})|(.
 _ESCAPES = bytes.maketrans(b"ntrabfve", b"\n\t\r\a\b\f\v\x1b")
 
 
-def number(token: Token) -> Constant:
+def numeric(token: Token) -> Constant:
+    """A number, or a character, which C++ treats as one."""
+    if token.kind == "char":
+        if len(data := _bytes(token)) != 1:
+            raise invalid(f"{token.text[:40]} is not a single byte", token.location)
+        return Constant(ctype.S8, token.location, nodes.fit(data[0], ctype.S8))
     text = token.text.lower().replace("'", "")
     if match := _INTEGER.fullmatch(text):
         return _integer(token, *match.groups())
@@ -46,13 +51,6 @@ def _integer(token: Token, digits: str, suffix: str) -> Constant:
         if value >> (type_.element.bits - (not unsigned)) == 0:
             return Constant(type_, token.location, value)
     raise invalid(f"`{token.text[:40]}` is too large for any integer type", token.location)
-
-
-def character(token: Token) -> Constant:
-    data = _bytes(token)
-    if len(data) != 1:
-        raise invalid(f"{token.text[:40]} is not a single byte", token.location)
-    return Constant(ctype.S8, token.location, nodes.fit(data[0], ctype.S8))
 
 
 def string(tokens: list[Token]) -> str:

@@ -86,10 +86,8 @@ class Expander:
         if macro.variadic and len(arguments) == len(parameters) - 1:
             arguments.append([])
         if len(arguments) != len(parameters) and (parameters or arguments != [[]]):
-            raise invalid(
-                f"macro `{name.text}` takes {len(parameters)} arguments, not {len(arguments)}",
-                name.location,
-            )
+            problem = f"macro `{name.text}` takes {len(parameters)} arguments, not {len(arguments)}"
+            raise invalid(problem, name.location)
         return dict(zip(parameters, arguments, strict=False))
 
     def _substitute(

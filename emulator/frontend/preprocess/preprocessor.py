@@ -4,17 +4,30 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib import resources
 from pathlib import Path
 
 from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.keywords import PACKED, UNDEFINED_MACRO, UNROLL
-from ascend_lang.emulator.frontend.preprocess import conditions, headers, lexer
+from ascend_lang.emulator.frontend.preprocess import conditions, lexer
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell, tokens_of
 from ascend_lang.emulator.frontend.preprocess.macros import Expander, Macro, read_definition
 from ascend_lang.emulator.source import BUILT_IN, Location, invalid, source_text
 
 _ALTERNATIVE_SPELLINGS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "xor": "^"}
+# The headers that come with the toolkit or the system, so that no file is needed.
+_EXTERNAL = re.compile(
+    r"""(acl|aclnn|adv_api|ascendc|basic_api|c_api|hccl|lib|op_common|platform|register
+        |simt_api|sys|tensor_api|tiling|torch|utils|torch_npu|pybind11|graph|exe_graph|ATen|c10)/.*
+      | (kernel_(operator|tiling|tensor|tpipe|common|utils|event|macros|reg|vec|basic|struct)
+        |aclrtlaunch_|asc_)[\w/]*\.h
+      | (acl|cpu_debug_launch|tikicpulib|securec)\.h
+      | (assert|float|limits|math|stdbool|stddef|stdint|stdio|stdlib|string|time|unistd)\.h
+      | [a-z_]+  # the C++ standard library
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass
@@ -37,8 +50,20 @@ def preprocess(source: str | Path, start: Location, defines: Mapping[str, object
 
 
 @cache
+def built_in_headers() -> list[Stream]:
+    """The declarations that are read before every source."""
+    names = "standard.h", "allocators.h", "queues.h"
+    headers = [tokens_of(_built_in_text(name), f"<{name}>") for name in names]
+    return [Stream(tokens, tokens[0].location, built_in=True) for tokens in headers]
+
+
+def _built_in_text(name: str) -> str:
+    return (resources.files(__package__) / "include" / name).read_text(encoding="utf-8")
+
+
+@cache
 def _predefined_macros() -> Mapping[str, Macro]:
-    lines = lexer.lines_of(headers.read("macros.h"), BUILT_IN.file)
+    lines = lexer.lines_of(_built_in_text("macros.h"), BUILT_IN.file)
     return {name.text: read_definition(name, rest) for _, _, name, *rest in lines}
 
 
@@ -58,10 +83,10 @@ class _Preprocessor:
         first, *rest = tokens_of(f"{name} {text}", "<defines>")
         self._macros[first.text] = read_definition(first, rest)
 
-    def load(self, path: Path, location: Location) -> str:
+    def load(self, path: Path, at: Location) -> str:
         with path.open("rb") as file:
             data = file.read(limits.SOURCE_BYTES.most + 1)
-        limits.SOURCE_BYTES.check(len(data), location)
+        limits.SOURCE_BYTES.check(len(data), at)
         return source_text(data)
 
     def read(self, text: str, start: Location, path: Path | None, depth: int) -> None:
@@ -118,7 +143,7 @@ class _Preprocessor:
                 found = _macro_name(token, operand).text in self._macros
             elif token.text == "__has_include":
                 header = spell(cursor.group("(").tokens)[1:-1]
-                found = _beside(path, header) is not None or headers.is_external(header)
+                found = bool(_beside(path, header) or _EXTERNAL.fullmatch(header))
             else:
                 tokens.append(token)
                 continue
@@ -151,20 +176,20 @@ class _Preprocessor:
             return  # the system's or the toolkit's
         if len(rest) != 1 or rest[0].kind != "string":
             raise invalid('expected `#include "file"` or `#include <file>`', name.location)
-        header, location = rest[0].text[1:-1], rest[0].location
+        header, at = rest[0].text[1:-1], rest[0].location
         found = _beside(path, header)
         if found is None:
-            if headers.is_external(header):
+            if _EXTERNAL.fullmatch(header):
                 return
             where = f"beside {path}" if path else "for text; load the file by its Path"
-            raise invalid(f"cannot find the header `{header}` {where}", location)
+            raise invalid(f"cannot find the header `{header}` {where}", at)
         if found.resolve() in self._once:
             return
-        limits.INCLUDE_DEPTH.check(depth + 1, location)
+        limits.INCLUDE_DEPTH.check(depth + 1, at)
         try:
-            text = self.load(found, location)
+            text = self.load(found, at)
         except OSError as error:
-            raise invalid(f"cannot read `{header}`: {error.strerror}", location) from None
+            raise invalid(f"cannot read `{header}`: {error.strerror}", at) from None
         self.read(text, Location(str(found), 1, 1), found, depth + 1)
 
     def _pragma(self, name: Token, rest: list[Token], path: Path | None) -> None:
@@ -172,10 +197,8 @@ class _Preprocessor:
         if kind == "once" and path:
             self._once.add(path.resolve())
         elif kind in ("unroll", "nounroll"):
-            count = self._expander.expand(rest[1:])
-            if not count:
-                count = [Token("number", "0" if kind == "unroll" else "1", name.location)]
-            self.output += _marker(UNROLL, count, name)
+            default = Token("number", "0" if kind == "unroll" else "1", name.location)
+            self.output += _marker(UNROLL, self._expander.expand(rest[1:]) or [default], name)
         elif kind == "pack":
             self._pack(rest)
 
@@ -240,9 +263,8 @@ def _without_attributes(stream: Stream) -> Stream:
     for index, token in enumerate(stream.tokens[: stream.length]):
         if index < cursor.index:
             continue
-        if token.text not in special or (
-            token.text == "[" and stream.tokens[index + 1].text != "["
-        ):
+        is_subscript = token.text == "[" and stream.tokens[index + 1].text != "["
+        if token.text not in special or is_subscript:
             kept.append(token)
             continue
         changed = True

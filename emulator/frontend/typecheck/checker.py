@@ -1,7 +1,8 @@
-"""The state that checking carries along."""
+"""The state that checking carries along: the source's, the kernel's and the function's."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,25 +11,98 @@ from typing import Protocol
 from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.preprocess.cursor import Stream, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
-from ascend_lang.emulator.frontend.typecheck.builder import TreeBuilder
-from ascend_lang.emulator.frontend.types import lookup
-from ascend_lang.emulator.frontend.types.definitions import Definition
-from ascend_lang.emulator.frontend.types.symbols import (
-    Argument,
-    BoundSignature,
-    Class,
-    FunctionDeclaration,
-    Invocation,
-    Lazy,
-    Scope,
-    Symbol,
-)
-from ascend_lang.emulator.frontend.types.values import Arguments, CValue, Declaration, Qualified
+from ascend_lang.emulator.frontend.types import lookup, symbols, values
+from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Scope, Symbol
+from ascend_lang.emulator.frontend.types.values import CValue, Declaration, Qualified
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext, VendorLibrary
-from ascend_lang.emulator.ir.ctype import Type
-from ascend_lang.emulator.source import Location, invalid
-from ascend_lang.hardware.target import Target
+from ascend_lang.emulator.ir.ctype import Space, Type
+from ascend_lang.emulator.source import BUILT_IN, Location, invalid
+from ascend_lang.hardware.target import MemorySpec, Target
+
+TEMPORARY = "(temporary)"  # a value that is used once
+COPY = "(copy)"  # a value that a reference may be bound to
+
+
+class StaticArrays:
+    """Lays a kernel's static arrays out in one memory, in the order of their first use."""
+
+    def __init__(self) -> None:
+        self._addresses: dict[object, int] = {}
+        self._end = tree.Constant(ctype.U64, BUILT_IN, 0)
+
+    def address(self, key: object, size: int, alignment: int, memory: MemorySpec) -> int:
+        if key not in self._addresses:
+            address = ctype.round_up(int(self._end.value), max(alignment, memory.alignment))
+            self._addresses[key] = address
+            self._end.value = ctype.round_up(address + size, memory.alignment)
+        return self._addresses[key]
+
+    def end(self, at: Location) -> tree.Expr:
+        """Where the dynamic region starts. It is not folded, since later arrays still move it."""
+        return tree.Convert(ctype.U32, at, self._end)
+
+
+class KernelState:
+    """The functions and static arrays that one entry point reaches."""
+
+    def __init__(self) -> None:
+        self.vector_only = True  # it is known not to run on a cube core
+        self.functions: dict[tuple[BoundSignature, CodeContext], tree.Function] = {}
+        self.unfinished: list[tree.Function] = []  # whose bodies are being parsed
+        self.recursive: dict[tree.Function, Location] = {}  # with a call made while unfinished
+        self.static_arrays: defaultdict[Space, StaticArrays] = defaultdict(StaticArrays)
+
+
+@dataclass
+class TreeBuilder:
+    """Collects the statements of one function."""
+
+    kernel: KernelState
+    context: CodeContext
+    block: tree.Block = field(default_factory=list)
+    written: list[tree.Variable] = field(default_factory=list)  # a log of assignments
+    counted_loops: list[tuple[tree.Loop, set[tree.Variable]]] = field(default_factory=list)
+    inlining: list[BoundSignature] = field(default_factory=list)  # the calls being inlined
+    counters: list[tree.Variable | None] = field(default_factory=list)  # of the open loops
+    label: str = "UB buffer"  # the name for a buffer that is made now
+    state: tree.Variable | None = None  # see `core_state`
+    is_for_checks: bool = False  # inside `ASCEND_LANG_FOR_CHECKS`, which a device leaves out
+
+    def core_state(self, pointer: Type, at: Location) -> tree.Variable:
+        """The pointer to what the vendor's library keeps per core: a hidden last parameter."""
+        self.state = self.state or tree.Variable(pointer, at, "(core state)")
+        return self.state
+
+    def emit(self, statement: tree.Stmt) -> None:
+        self.block.append(statement)
+
+    def void_call(self, statement: tree.Stmt) -> CValue:
+        """Add the statement that a call stands for, and give the call's void value."""
+        self.emit(statement)
+        return values.void(statement.location)
+
+    @contextmanager
+    def collecting(self) -> Iterator[tree.Block]:
+        """Divert statements into a new block, which the caller then places or drops."""
+        outer, self.block = self.block, []
+        try:
+            yield self.block
+        finally:
+            self.block = outer
+
+    def temporary(self, value: tree.Expr, name: str = TEMPORARY) -> tree.Variable:
+        variable = tree.Variable(value.type, value.location, name)
+        self.emit(tree.Declare(value.location, variable, value))
+        return variable
+
+    def inline_temporary(self, value: tree.Expr) -> tree.Expr:
+        """Undo `temporary`, if that was the last step, for a value that is used just once."""
+        match self.block[-1:]:
+            case [tree.Declare(_, last, initial)] if last is value and last.name == TEMPORARY:
+                self.block.pop()
+                return initial
+        return value
 
 
 class DeferredParser(Protocol):
@@ -37,14 +111,16 @@ class DeferredParser(Protocol):
     def declaration(self, c: Checker, span: TokenSpan, named: bool) -> Declaration:
         """A parameter if it may be `named`, and otherwise just a type."""
 
-    def template_argument(self, c: Checker, span: TokenSpan) -> Argument: ...
+    def template_argument(self, c: Checker, span: TokenSpan) -> symbols.Argument: ...
 
-    def initializer(self, c: Checker, span: TokenSpan, scope: Scope) -> tuple[Arguments, bool]:
+    def initializer(
+        self, c: Checker, span: TokenSpan, scope: Scope
+    ) -> tuple[values.Arguments, bool]:
         """The arguments in `= a`, `(a, b)` or `{a, b}`, and whether they are direct."""
 
-    def meaning(self, c: Checker, definition: Definition) -> Symbol: ...
+    def meaning(self, c: Checker, definition: symbols.Definition) -> Symbol: ...
 
-    def call(self, c: Checker, call: Invocation) -> CValue:
+    def call(self, c: Checker, call: symbols.Invocation) -> CValue:
         """Call the overload that fits. The first call of a function parses its body."""
 
 
@@ -56,9 +132,9 @@ class UnitState:
     target: Target
     parser: DeferredParser
     root: Scope
-    functions: list[FunctionDeclaration] = field(default_factory=list)  # outside classes
-    classes: list[Class] = field(default_factory=list)  # outside classes and templates
-    checked: set[FunctionDeclaration] = field(default_factory=set)  # whose bodies have been parsed
+    functions: list[symbols.FunctionDeclaration] = field(default_factory=list)  # outside classes
+    classes: list[symbols.Class] = field(default_factory=list)  # outside classes and templates
+    checked: set[symbols.FunctionDeclaration] = field(default_factory=set)  # bodies now parsed
     dim3: Type = ctype.VOID  # from the built-in headers, whatever the program declares later
     signatures: dict[object, BoundSignature] = field(default_factory=dict)  # see `signature_of`
     # These count against `limits`.
@@ -67,11 +143,11 @@ class UnitState:
     steps: int = 0
 
     @contextmanager
-    def instantiating(self, tokens: int, location: Location) -> Iterator[None]:
+    def instantiating(self, tokens: int, at: Location) -> Iterator[None]:
         """Charge a nested piece of work, of so many tokens, to the limits."""
         self.tokens += tokens + 30  # even an empty instance takes time
-        limits.INSTANTIATED_TOKENS.check(self.tokens, location)
-        limits.INSTANTIATION_DEPTH.check(self.depth + 1, location)
+        limits.INSTANTIATED_TOKENS.check(self.tokens, at)
+        limits.INSTANTIATION_DEPTH.check(self.depth + 1, at)
         self.depth += 1
         try:
             yield
@@ -133,7 +209,7 @@ class Checker:
 
     def force(self, symbol: Symbol) -> Symbol:
         """What a symbol means, with a `Lazy` one parsed now if this is its first use."""
-        if not isinstance(symbol, Lazy):
+        if not isinstance(symbol, symbols.Lazy):
             return symbol
         if symbol.result is None:
             if symbol.in_progress:
@@ -147,7 +223,7 @@ class Checker:
                 symbol.in_progress = False
         return symbol.result
 
-    def call(self, call: Invocation) -> CValue:
+    def call(self, call: symbols.Invocation) -> CValue:
         return self.unit.parser.call(self, call)
 
     def detached(self, scope: Scope) -> Checker:

@@ -4,7 +4,6 @@ from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.typecheck import (
     constants,
     conversions,
-    folding,
     initializers,
     places,
     variables,
@@ -14,9 +13,12 @@ from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import Invocation
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue, Qualified
 from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.semantics import folding
 from ascend_lang.emulator.source import Location, invalid
 
 _PURE = (tree.Constant, tree.Variable, tree.Convert, tree.Unary, tree.Binary, tree.Member)
+# A label of a `switch`, as its test (None for `default`), and the statements up to the next one.
+Section = tuple[tree.Expr | None, tree.Block]
 
 
 def always_returns(block: tree.Block) -> bool:
@@ -42,7 +44,7 @@ def _destroy(c: Checker, place: CValue) -> None:
         _destroy(c, places.part_place(place, index))
 
 
-def return_(c: Checker, value: CValue | None, location: Location) -> None:
+def return_(c: Checker, value: CValue | None, at: Location) -> None:
     """In an inlined function, which returns only at its end, this just keeps the value."""
     frame = c.frame
     if frame.result.type == AUTO:
@@ -51,7 +53,7 @@ def return_(c: Checker, value: CValue | None, location: Location) -> None:
         conversions.discard(c, value)
         value = None
     if (value is None) != (frame.result.type == ctype.VOID):
-        raise invalid(f"this function returns `{frame.result}`", location)
+        raise invalid(f"this function returns `{frame.result}`", at)
     result = None
     if value and frame.result.reference:
         place = initializers.bind_reference(c, value, frame.result)
@@ -60,48 +62,43 @@ def return_(c: Checker, value: CValue | None, location: Location) -> None:
             return
         result = places.pointer_to(c, place)
     elif value:
-        result = initializers.value_of(c, frame.result.type, [value], location, direct=False)
+        result = initializers.value_of(c, frame.result.type, [value], at, direct=False)
         if (frame.inlined or frame.cleanups) and not constants.is_constant(result):
             result = c.out.temporary(result)  # later statements may change what it reads
     if frame.inlined:
-        frame.returned = CValue(result, location) if result else None
+        frame.returned = CValue(result, at) if result else None
     else:
         run_cleanups(c, 0)
-        c.out.emit(tree.Return(location, result))
+        c.out.emit(tree.Return(at, result))
 
 
-def break_(c: Checker, location: Location) -> None:
+def break_(c: Checker, at: Location) -> None:
     if not c.frame.jumps:
-        raise invalid("`break` is outside any loop or `switch`", location)
+        raise invalid("`break` is outside any loop or `switch`", at)
     run_cleanups(c, c.frame.jumps[-1].cleanups)
-    c.out.emit(tree.Break(location))
+    c.out.emit(tree.Break(at))
 
 
-def continue_(c: Checker, location: Location) -> None:
+def continue_(c: Checker, at: Location) -> None:
     if all(jump.continued for jump in c.frame.jumps):
-        raise invalid("`continue` is outside any loop", location)
+        raise invalid("`continue` is outside any loop", at)
     innermost = c.frame.jumps[-1]
     run_cleanups(c, innermost.cleanups)
     if innermost.continued is None:
-        c.out.emit(tree.Continue(location))
+        c.out.emit(tree.Continue(at))
     else:
-        places.store(c, innermost.continued, constants.boolean(True, location), location)
-        c.out.emit(tree.Break(location))
+        places.store(c, innermost.continued, constants.boolean(True, at), at)
+        c.out.emit(tree.Break(at))
 
 
-def break_unless(condition: tree.Expr, location: Location) -> tree.Stmt:
-    return tree.If(location, folding.negated(condition, location), [tree.Break(location)], [])
+def break_unless(condition: tree.Expr, at: Location) -> tree.Stmt:
+    return tree.If(at, folding.negated(condition, at), [tree.Break(at)], [])
 
 
-def switch(
-    c: Checker,
-    sections: list[tuple[tree.Expr | None, tree.Block]],
-    continued: tree.Variable,
-    at: Location,
-) -> None:
+def switch(c: Checker, sections: list[Section], continued: tree.Variable, at: Location) -> None:
     """A `switch` as a loop of one iteration. A section runs if its test or an earlier one held.
 
-    The test of `default` is None. `continued` is set by a `continue`, for the loop around this.
+    `continued` is set by a `continue`, for the loop around this.
     """
     true, false = constants.boolean(True, at), constants.boolean(False, at)
     entered, unmatched = c.out.temporary(false), c.out.temporary(true)

@@ -6,14 +6,14 @@ import re
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.typecheck import folding, places
+from ascend_lang.emulator.frontend.typecheck import places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import Class
 from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Enum, Pointer, Scalar, Space, Type
-from ascend_lang.emulator.semantics import nodes, promotion
+from ascend_lang.emulator.semantics import folding, nodes, promotion
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 
@@ -129,48 +129,48 @@ def refuse_narrowing(value: CValue, target: Type) -> None:
 
 def explicit(c: Checker, value: CValue, target: Type) -> tree.Expr:
     """Convert between numbers, pointers or registers. The caller has checked that C++ allows it."""
-    location = value.location
+    at = value.location
     if isinstance(target, Pointer):
         if isinstance(value.type, Pointer):
             return _pointer_cast(c, value, target)
-        return _from_address(places.load(c, value), target, location)
+        return _from_address(places.load(c, value), target, at)
     expr = places.load(c, value)
     if isinstance(expr.type, Pointer):
         if target == ctype.BOOL and expr.type.space is Space.LOCAL:
-            return folding.converted(expr, ctype.BOOL, location)
-        expr = address_bits(expr, location)
+            return folding.converted(expr, ctype.BOOL, at)
+        expr = address_bits(expr, at)
     if isinstance(target, Scalar | Enum):
-        return folding.converted(expr, target, location)
-    return folding.reinterpreted(expr, target, location)
+        return folding.converted(expr, target, at)
+    return folding.reinterpreted(expr, target, at)
 
 
-def address_bits(pointer: tree.Expr, location: Location) -> tree.Expr:
+def address_bits(pointer: tree.Expr, at: Location) -> tree.Expr:
     """A pointer as a uint64_t."""
     if isinstance(pointer, tree.Constant):
-        return tree.Constant(ctype.U64, location, pointer.value)
+        return tree.Constant(ctype.U64, at, pointer.value)
     if isinstance(pointer, tree.Convert) and pointer.operand.type == ctype.U64:
         return pointer.operand
     if tree.pointer_type(pointer).space is Space.LOCAL:
-        raise unsupported("using the address of a variable as a number", location)
-    return tree.Convert(ctype.U64, location, pointer)
+        raise unsupported("using the address of a variable as a number", at)
+    return tree.Convert(ctype.U64, at, pointer)
 
 
-def _from_address(address: tree.Expr, target: Pointer, location: Location) -> tree.Expr:
+def _from_address(address: tree.Expr, target: Pointer, at: Location) -> tree.Expr:
     """An integer as a pointer. If it came from one, as from `GetPhyAddr`, its buffer is kept."""
     match address:
         case tree.Convert(ctype.U64 | ctype.S64, _, tree.Expr(Pointer(space=space)) as pointer):
             if space is not target.space:
                 problem = f"cannot convert a `{space.qualifier}` address to `{target}`"
-                raise invalid(problem, location)
+                raise invalid(problem, at)
             return places.retyped(pointer, target)
         case tree.Binary(_, _, "+", tree.Convert(ctype.U64, _, tree.Expr(Pointer())) as base, step):
-            start = _from_address(base, Pointer(ctype.U8, target.space), location)
-            count = folding.converted(step, ctype.S64, location)
-            return places.retyped(places.offset(start, count, location), target)
+            start = _from_address(base, Pointer(ctype.U8, target.space), at)
+            count = folding.converted(step, ctype.S64, at)
+            return places.retyped(places.offset(start, count, at), target)
     if target.space is Space.LOCAL and target.pointee != ctype.VOID:
         spaces = " or ".join(f"`{qualifier}`" for qualifier in keywords.SPACES)
-        raise invalid(f"`{target}` lacks an address space: {spaces}", location)
-    return tree.Convert(target, location, folding.converted(address, ctype.U64, location))
+        raise invalid(f"`{target}` lacks an address space: {spaces}", at)
+    return tree.Convert(target, at, folding.converted(address, ctype.U64, at))
 
 
 def _pointer_cast(c: Checker, value: CValue, target: Pointer) -> tree.Expr:

@@ -6,26 +6,15 @@ C++ defines an implicit conversion as the initialisation of a temporary, so that
 """
 
 from ascend_lang.emulator.frontend import keywords, limits
-from ascend_lang.emulator.frontend.typecheck import (
-    constants,
-    conversions,
-    folding,
-    overloads,
-    places,
-)
+from ascend_lang.emulator.frontend.typecheck import constants, conversions, overloads, places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.typecheck.conversions import Rank
-from ascend_lang.emulator.frontend.types import classes
+from ascend_lang.emulator.frontend.types import classes, values
 from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, OverloadSet, Scope
-from ascend_lang.emulator.frontend.types.values import (
-    Arguments,
-    Braces,
-    CValue,
-    Qualified,
-    types_of,
-)
+from ascend_lang.emulator.frontend.types.values import Arguments, Braces, CValue, Qualified
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Array, Struct, Type
+from ascend_lang.emulator.semantics import folding
 from ascend_lang.emulator.source import Location, SourceError, invalid
 
 
@@ -136,9 +125,8 @@ def _aggregate(
     if isinstance(type_, Array) and arguments is None and not isinstance(type_.item, Struct):
         return tree.Undefined(type_, at)
     if isinstance(type_, Class) and type_.is_union:
-        union = c.out.temporary(_unconstructed(type_, at))
-        choice = _union_choice(type_, arguments, at)
-        construct_union(c, CValue(union, at, True), type_, choice)
+        union = c.out.temporary(zero(type_, at))
+        construct_union(c, CValue(union, at, True), type_, _union_choice(type_, arguments, at))
         return union
     given = _distribute(type_, arguments, at, direct)
     return tree.Aggregate(type_, at, [_part(c, type_, i, g, at) for i, g in enumerate(given)])
@@ -168,8 +156,7 @@ def _field_value(
         return value_of(c, field.type, given, at, direct)
     if not given or (isinstance(given[0].expr, Braces) and not given[0].expr.items):
         raise invalid(f"the reference `{field.name}` needs an initial value", at)
-    place = bind_reference(c, _unwrapped(given[0]), written)
-    return places.pointer_to(c, place)
+    return places.pointer_to(c, bind_reference(c, _unwrapped(given[0]), written))
 
 
 def _default(c: Checker, class_: Class, name: str, scope: Scope) -> tuple[Arguments, bool] | None:
@@ -297,7 +284,7 @@ def _distribute(
 
 
 def no_constructor(type_: Type, arguments: list[CValue], at: Location) -> SourceError:
-    return invalid(f"`{type_}` cannot be made from {types_of(arguments)}", at)
+    return invalid(f"`{type_}` cannot be made from {values.types_of(arguments)}", at)
 
 
 def _union_choice(union: Class, arguments: Arguments, at: Location) -> tuple[str, Arguments] | None:

@@ -1,9 +1,11 @@
-"""What C++'s operators do to checked operands."""
+"""What C++'s operators and casts do to checked operands."""
 
+from dataclasses import replace
+
+from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.typecheck import (
     constants,
     conversions,
-    folding,
     initializers,
     overloads,
     places,
@@ -11,10 +13,10 @@ from ascend_lang.emulator.frontend.typecheck import (
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes, lookup
 from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, OverloadSet
-from ascend_lang.emulator.frontend.types.values import Braces, CValue, UnionPart
+from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified, UnionPart, void
 from ascend_lang.emulator.ir import ctype, tree
-from ascend_lang.emulator.ir.ctype import Pointer, Scalar, Type
-from ascend_lang.emulator.semantics import nodes, promotion
+from ascend_lang.emulator.ir.ctype import Enum, Pointer, Scalar, Space, TensorHandle, Type
+from ascend_lang.emulator.semantics import folding, nodes, promotion
 from ascend_lang.emulator.semantics.operators import COMPARISONS
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
@@ -50,7 +52,7 @@ def _number_type(value: CValue, symbol: str) -> Scalar | None:
 
 
 def unary(c: Checker, symbol: str, operand: CValue, at: Location) -> CValue:
-    if (result := _overloaded(c, symbol, [operand], at)) is not None:
+    if result := _overloaded(c, symbol, [operand], at):
         return result
     if symbol == "&":
         if not operand.lvalue and not operand.const:
@@ -141,9 +143,9 @@ def subscript(c: Checker, base: CValue, position: CValue, at: Location) -> CValu
     pointer = places.decayed(c, base)
     if conversions.is_pointer(pointer.type):
         return places.dereference(advanced(c, pointer, position, at), base.location)
-    if (result := _overloaded(c, "[]", [base, position], at)) is None:
-        raise _mismatch("[]", [base], at)
-    return result
+    if result := _overloaded(c, "[]", [base, position], at):
+        return result
+    raise _mismatch("[]", [base], at)
 
 
 def logical(
@@ -220,7 +222,7 @@ def _require_assignable(target: CValue, at: Location) -> None:
 
 def assign(c: Checker, symbol: str, target: CValue, value: CValue, at: Location) -> CValue:
     """`=`, or a compound assignment such as `+=`."""
-    if (result := _overloaded(c, symbol, [target, value], at)) is not None:
+    if result := _overloaded(c, symbol, [target, value], at):
         return result
     _require_assignable(target, at)
     target = places.stabilised(c, target, only_effects=True)
@@ -237,7 +239,7 @@ def assign(c: Checker, symbol: str, target: CValue, value: CValue, at: Location)
 def step(c: Checker, symbol: str, target: CValue, at: Location, postfix: bool) -> CValue:
     """`++` or `--`."""
     one = CValue(tree.Constant(ctype.S32, at, 1), at)
-    if (result := _overloaded(c, symbol, [target, one][: 1 + postfix], at)) is not None:
+    if result := _overloaded(c, symbol, [target, one][: 1 + postfix], at):
         return result
     _require_assignable(target, at)
     if target.type == ctype.BOOL:
@@ -246,3 +248,73 @@ def step(c: Checker, symbol: str, target: CValue, at: Location, postfix: bool) -
     before = CValue(c.out.temporary(places.load(c, target)), at) if postfix else None
     after = assign(c, f"{symbol[0]}=", target, one, at)
     return before or after
+
+
+def cast(c: Checker, value: CValue, target: Qualified, kind: str, at: Location) -> CValue:
+    """`kind` is the cast's keyword, or "" for C's cast, which may do what any of them does."""
+    type_ = target.type
+    if type_ == ctype.VOID:
+        conversions.discard(c, value)
+        return void(at)
+    if target.reference:
+        return _cast_reference(c, value, target, kind, at)
+    value = places.decayed(c, value)
+    if kind in ("", "static_cast"):
+        if overloads.rank(c, value, type_) is not None:
+            return CValue(initializers.convert(c, value, type_), at)
+        if classes.special_member(type_, keywords.CONSTRUCTOR):
+            return CValue(initializers.value_of(c, type_, [value], at, direct=True), at)
+    value = replace(value, location=at)
+    if not _can_cast(value.type, type_, kind):
+        raise conversions.no_conversion(value, type_, f"{kind or 'a cast'} cannot convert")
+    return CValue(conversions.explicit(c, value, type_), at)
+
+
+def construction(c: Checker, type_: Qualified, given: list[CValue], at: Location) -> CValue:
+    """`T(a, b)` or `T{a, b}`. With one argument in parentheses, it is C's cast."""
+    is_cast = len(given) == 1 and not isinstance(given[0].expr, Braces)
+    if is_cast and not isinstance(type_.type, ctype.Struct):
+        return cast(c, given[0], type_, "", at)
+    classes.refuse_destructor(type_.type, "a temporary", at)
+    with c.out.collecting() as block:
+        value = initializers.value_of(c, type_.type, given, at, direct=True)
+    return CValue(constants.constant_or(c, block, value), at)
+
+
+def _can_cast(source: Type, target: Type, kind: str) -> bool:
+    if isinstance(source, TensorHandle) or isinstance(target, TensorHandle):
+        return False
+    if isinstance(source, Pointer) and isinstance(target, Pointer):
+        if source.space is not target.space:
+            return False
+        if kind == "const_cast":
+            return source.pointee == target.pointee
+        keeps_const = source.const <= target.const
+        return not kind or (keeps_const and (kind != "static_cast" or source.pointee == ctype.VOID))
+    if isinstance(source, Scalar | Enum) and isinstance(target, Scalar | Enum):
+        return kind in ("", "static_cast") or (source == target and promotion.is_integral(source))
+    if kind not in ("", "reinterpret_cast"):
+        return False
+    if isinstance(source, ctype.Register) and isinstance(target, ctype.Register):
+        return source.count == target.count
+    if isinstance(source, Pointer):
+        return target in (ctype.U64, ctype.S64) or (not kind and promotion.is_integral(target))
+    return isinstance(target, Pointer) and promotion.is_integral(source)
+
+
+def _cast_reference(
+    c: Checker, value: CValue, target: Qualified, kind: str, at: Location
+) -> CValue:
+    same = value.type == target.type
+    if kind == "static_cast" or (same and not value.lvalue):
+        place = initializers.bind_reference(c, value, target)
+    elif not value.lvalue:
+        raise invalid(f"a temporary cannot be cast to `{target}`", at)
+    elif tree.space_of(value.expr) is not target.space or (kind == "const_cast" and not same):
+        raise invalid(f"{kind or 'a cast'} cannot convert this to `{target}`", at)
+    elif target.space is not Space.LOCAL:
+        pointer = places.pointing_to(places.address_of(value), target.type)
+        place = places.dereference(pointer, at)
+    else:
+        place = value if same else CValue(conversions.punned(value, target.type), at)
+    return CValue(place.expr, at, True, target.const)

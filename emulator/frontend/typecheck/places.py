@@ -7,14 +7,13 @@ structs in memory and the members of unions are taken apart here.
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import limits
-from ascend_lang.emulator.frontend.typecheck import folding
-from ascend_lang.emulator.frontend.typecheck.builder import COPY
-from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.typecheck.checker import COPY, Checker
 from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import Class, FieldDeclaration
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, UnionPart
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Array, Pointer, Scalar, Space, Struct, Type
+from ascend_lang.emulator.semantics import folding
 from ascend_lang.emulator.source import Location, invalid, unsupported
 
 
@@ -34,19 +33,19 @@ def pointing_to(pointer: tree.Expr, pointee: Type) -> tree.Expr:
     return retyped(pointer, Pointer(pointee, old.space, old.const, old.volatile))
 
 
-def offset(pointer: tree.Expr, count: tree.Expr, location: Location) -> tree.Expr:
+def offset(pointer: tree.Expr, count: tree.Expr, at: Location) -> tree.Expr:
     if isinstance(count, tree.Constant) and count.value == 0:
         return pointer
-    return tree.Offset(pointer.type, location, pointer, count)
+    return tree.Offset(pointer.type, at, pointer, count)
 
 
-def dereference(pointer: tree.Expr, location: Location) -> CValue:
+def dereference(pointer: tree.Expr, at: Location) -> CValue:
     type_ = tree.pointer_type(pointer)
     if type_.pointee == ctype.VOID:
-        raise invalid("a pointer to void cannot be dereferenced", location)
+        raise invalid("a pointer to void cannot be dereferenced", at)
     if isinstance(pointer, tree.AddressOf):
-        return CValue(pointer.place, location, True, type_.const)
-    return CValue(tree.Deref(type_.pointee, location, pointer), location, True, type_.const)
+        return CValue(pointer.place, at, True, type_.const)
+    return CValue(tree.Deref(type_.pointee, at, pointer), at, True, type_.const)
 
 
 def address_of(value: CValue) -> tree.Expr:
@@ -82,15 +81,15 @@ def conditional_place(
     return CValue(tree.Conditional(a.type, at, condition, load(c, a), load(c, b)), at)
 
 
-def _at_byte(whole: tree.Expr, start: int, type_: Type, location: Location) -> tree.Deref:
+def _at_byte(whole: tree.Expr, start: int, type_: Type, at: Location) -> tree.Deref:
     """What lies `start` bytes into a struct or an array in memory."""
     assert isinstance(whole, tree.Deref)
-    count = tree.Constant(ctype.S64, location, start)
-    moved = offset(pointing_to(whole.pointer, ctype.U8), count, location)
-    return tree.Deref(type_, location, pointing_to(moved, type_))
+    count = tree.Constant(ctype.S64, at, start)
+    moved = offset(pointing_to(whole.pointer, ctype.U8), count, at)
+    return tree.Deref(type_, at, pointing_to(moved, type_))
 
 
-def part(whole: tree.Expr, index: int, location: Location) -> tree.Expr:
+def part(whole: tree.Expr, index: int, at: Location) -> tree.Expr:
     """A field of a struct or an item of an array, by position."""
     type_ = whole.type
     if isinstance(type_, Struct):
@@ -99,14 +98,14 @@ def part(whole: tree.Expr, index: int, location: Location) -> tree.Expr:
         assert isinstance(type_, Array)
         part_type, start = type_.item, index * ctype.size_of(type_.item)
     if tree.is_in_memory(whole):
-        return _at_byte(whole, start, part_type, location)
+        return _at_byte(whole, start, part_type, at)
     if isinstance(whole, UnionPart):
-        return within_union(whole, tree.Constant(ctype.S32, location, start), 1, part_type)
+        return within_union(whole, tree.Constant(ctype.S32, at, start), 1, part_type)
     if isinstance(whole, tree.Aggregate) and not has_effects(whole):
         return whole.items[index]
     if isinstance(type_, Struct):
-        return tree.Member(part_type, location, whole, index)
-    return tree.Item(part_type, location, whole, tree.Constant(ctype.S32, location, index))
+        return tree.Member(part_type, at, whole, index)
+    return tree.Item(part_type, at, whole, tree.Constant(ctype.S32, at, index))
 
 
 def part_place(whole: CValue, index: int) -> CValue:
@@ -114,23 +113,23 @@ def part_place(whole: CValue, index: int) -> CValue:
     return CValue(part(whole.expr, index, whole.location), whole.location, lvalue=True)
 
 
-def union_member(union: tree.Expr, type_: Type, location: Location) -> tree.Expr:
+def union_member(union: tree.Expr, type_: Type, at: Location) -> tree.Expr:
     if tree.is_in_memory(union):
-        return _at_byte(union, 0, type_, location)
-    return _in_bits(part(union, 0, location), tree.Constant(ctype.S32, location, 0), type_)
+        return _at_byte(union, 0, type_, at)
+    return _in_bits(part(union, 0, at), tree.Constant(ctype.S32, at, 0), type_)
 
 
 def _in_bits(bits: tree.Expr, shift: tree.Expr, type_: Type) -> tree.Expr:
     """What lies at bit `shift` of a union's integer."""
-    location = shift.location
+    at = shift.location
     if isinstance(type_, Array | Struct):
-        return UnionPart(type_, location, bits, shift)
+        return UnionPart(type_, at, bits, shift)
     if not isinstance(type_, Scalar):
-        raise unsupported(f"a union member of type `{type_}`", location)
+        raise unsupported(f"a union member of type `{type_}`", at)
     if not isinstance(shift, tree.Constant) or shift.value:
-        bits = folding.binary(">>", bits, shift, location)
-    narrow = folding.converted(bits, ctype.UNSIGNED[type_.element.bytes], location)
-    return folding.reinterpreted(narrow, type_, location)
+        bits = folding.binary(">>", bits, shift, at)
+    narrow = folding.converted(bits, ctype.UNSIGNED[type_.element.bytes], at)
+    return folding.reinterpreted(narrow, type_, at)
 
 
 def within_union(whole: UnionPart, count: tree.Expr, size: int, type_: Type) -> tree.Expr:
@@ -172,28 +171,26 @@ def load(c: Checker, value: CValue) -> tree.Expr:
         return tree.Aggregate(expr.type, value.location, items)
     elif isinstance(expr, tree.Deref) and isinstance(choice := expr.pointer, tree.Conditional):
         # Load on each side of the `?:`. In SIMT code, a pointer has one buffer for all threads.
-        arms = [
-            load(c, CValue(replace(expr, pointer=pointer), value.location))
-            for pointer in (choice.if_true, choice.if_false)
-        ]
+        sides = [replace(expr, pointer=pointer) for pointer in (choice.if_true, choice.if_false)]
+        arms = [load(c, CValue(side, value.location)) for side in sides]
         return tree.Conditional(expr.type, value.location, choice.condition, *arms)
     return expr
 
 
-def _scalar_parts(type_: Type, location: Location) -> range:
+def _scalar_parts(type_: Type, at: Location) -> range:
     if not ctype.is_plain_data(type_):
-        raise unsupported(f"keeping a `{type_}` in GM or UB", location)
-    limits.LOCAL_ITEMS.check(ctype.scalar_count(type_), location)
+        raise unsupported(f"keeping a `{type_}` in GM or UB", at)
+    limits.LOCAL_ITEMS.check(ctype.scalar_count(type_), at)
     return range(len(ctype.part_types(type_)))
 
 
-def _note_address(place: tree.Expr, location: Location) -> None:
+def _note_address(place: tree.Expr, at: Location) -> None:
     while isinstance(place, tree.Member | tree.Item):
         place = place.base
     if isinstance(place, tree.Variable):
         place.address_taken = True
     elif not isinstance(place, tree.Deref):
-        raise unsupported("a pointer or reference to this kind of expression", location)
+        raise unsupported("a pointer or reference to this kind of expression", at)
 
 
 def note_write(c: Checker, place: tree.Expr) -> None:
@@ -203,22 +200,22 @@ def note_write(c: Checker, place: tree.Expr) -> None:
         c.out.written.append(place)
 
 
-def store(c: Checker, place: tree.Expr, value: tree.Expr, location: Location) -> None:
+def store(c: Checker, place: tree.Expr, value: tree.Expr, at: Location) -> None:
     """Assign a loaded value of the place's own type."""
     if isinstance(place, tree.Reinterpret) and isinstance(place.type, Scalar):
-        bits = folding.reinterpreted(value, place.operand.type, location)
-        store(c, place.operand, bits, location)
+        bits = folding.reinterpreted(value, place.operand.type, at)
+        store(c, place.operand, bits, at)
     elif isinstance(place, tree.Convert):  # some bytes of a union
-        _store_in_union(c, place.operand, value, location)
+        _store_in_union(c, place.operand, value, at)
     elif _is_scalar_wise(place):
-        parts = _scalar_parts(place.type, location)
-        place = stabilised(c, CValue(place, location)).expr
+        parts = _scalar_parts(place.type, at)
+        place = stabilised(c, CValue(place, at)).expr
         source = c.out.temporary(value)
         for index in parts:
-            store(c, part(place, index, location), part(source, index, location), location)
+            store(c, part(place, index, at), part(source, index, at), at)
     else:
         note_write(c, place)
-        c.out.emit(tree.Assign(location, place, value))
+        c.out.emit(tree.Assign(at, place, value))
 
 
 def _store_in_union(c: Checker, bits: tree.Expr, value: tree.Expr, at: Location) -> None:
@@ -289,31 +286,31 @@ def as_base(value: CValue, base: Type) -> CValue:
     return replace(value, expr=expr)
 
 
-def used_at(value: CValue, location: Location) -> CValue:
+def used_at(value: CValue, at: Location) -> CValue:
     """What a name stands for, at one of its uses. A fault in memory then points to that use."""
     expr = value.expr
     if isinstance(expr, tree.Deref):
-        expr = tree.Deref(expr.type, location, expr.pointer)
-    return CValue(expr, location, value.lvalue, value.const)
+        expr = tree.Deref(expr.type, at, expr.pointer)
+    return CValue(expr, at, value.lvalue, value.const)
 
 
-def this(c: Checker, location: Location) -> CValue:
+def this(c: Checker, at: Location) -> CValue:
     found = c.find("this")
     if not isinstance(found, CValue):
-        raise invalid("this needs an object, and there is no `this` here", location)
-    return used_at(found, location)
+        raise invalid("this needs an object, and there is no `this` here", at)
+    return used_at(found, at)
 
 
-def field(object_: CValue, member: FieldDeclaration, location: Location) -> CValue:
+def field(object_: CValue, member: FieldDeclaration, at: Location) -> CValue:
     owner = member.owner
     if not classes.derives(object_.type, owner) or owner.state != "complete":
-        raise invalid(f"`{member.name.text}` needs an object of type `{owner}`", location)
+        raise invalid(f"`{member.name.text}` needs an object of type `{owner}`", at)
     whole = as_base(object_, owner).expr
     written = owner.member_types[member.name.text]
     if owner.is_union:
-        expr = union_member(whole, written.type, location)
+        expr = union_member(whole, written.type, at)
     else:
-        expr = part(whole, owner.members.index(member) + (owner.base is not None), location)
+        expr = part(whole, owner.members.index(member) + (owner.base is not None), at)
     if written.reference:
-        return dereference(expr, location)
-    return CValue(expr, location, object_.lvalue, written.const or object_.const)
+        return dereference(expr, at)
+    return CValue(expr, at, object_.lvalue, written.const or object_.const)

@@ -3,21 +3,9 @@
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.typecheck import constants
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import classes, deduction
+from ascend_lang.emulator.frontend.types import classes, deduction, symbols
 from ascend_lang.emulator.frontend.types.deduction import Deduced
-from ascend_lang.emulator.frontend.types.symbols import (
-    Argument,
-    BuiltinTemplate,
-    ClassDefinition,
-    OverloadSet,
-    Scope,
-    Specialisation,
-    Symbol,
-    Template,
-    TemplateParameter,
-    TemplatePattern,
-    Wildcard,
-)
+from ascend_lang.emulator.frontend.types.symbols import Argument, Scope, Template, TemplateParameter
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue, Qualified
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import ConstantStruct
@@ -25,11 +13,7 @@ from ascend_lang.emulator.source import Location, SourceError, invalid
 
 
 def bind(
-    c: Checker,
-    parameters: list[TemplateParameter],
-    outer: Scope,
-    given: Deduced,
-    location: Location,
+    c: Checker, parameters: list[TemplateParameter], outer: Scope, given: Deduced, at: Location
 ) -> tuple[Scope, tuple[Argument, ...]]:
     """A scope in which each parameter means its argument or its default, and those arguments."""
     scope = Scope(outer)
@@ -39,30 +23,30 @@ def bind(
         argument = given.get(parameter.name)
         if argument is None:
             if parameter.default is None:
-                raise invalid(f"template parameter `{parameter.name}` has no argument", location)
+                raise invalid(f"template parameter `{parameter.name}` has no argument", at)
             argument = c.unit.parser.template_argument(inner, parameter.default)
-        symbol = scope.symbols[parameter.name] = _meaning(inner, parameter, argument, location)
+        symbol = scope.symbols[parameter.name] = _meaning(inner, parameter, argument, at)
         converted = constants.known(symbol.expr) if isinstance(symbol, CValue) else None
         arguments.append(argument if converted is None else converted)
     return scope, tuple(arguments)
 
 
 def _meaning(
-    c: Checker, parameter: TemplateParameter, argument: Argument, location: Location
-) -> Symbol:
+    c: Checker, parameter: TemplateParameter, argument: Argument, at: Location
+) -> symbols.Symbol:
     if (parameter.type is None) != isinstance(argument, Qualified):
         wanted = "a value" if parameter.type else "a type"
-        raise invalid(f"template parameter `{parameter.name}` takes {wanted}", location)
-    if isinstance(argument, Qualified | OverloadSet):
+        raise invalid(f"template parameter `{parameter.name}` takes {wanted}", at)
+    if isinstance(argument, Qualified | symbols.OverloadSet):
         return argument
-    if isinstance(argument, Wildcard):
-        return CValue(tree.Undefined(argument, location), location)
+    if isinstance(argument, symbols.Wildcard):
+        return CValue(tree.Undefined(argument, at), at)
     assert parameter.type is not None
     type_ = c.unit.parser.declaration(c, parameter.type, named=False).type.type
     if isinstance(argument, ConstantStruct) and isinstance(type_, ctype.Pointer):
         type_ = type_.pointee
-    value = CValue(constants.expression(argument, location), location)
-    return value if type_ is AUTO else CValue(constants.exactly(c, value, type_), location)
+    value = CValue(constants.expression(argument, at), at)
+    return value if type_ is AUTO else CValue(constants.exactly(c, value, type_), at)
 
 
 def specialises(c: Checker, span: TokenSpan | None, arguments: tuple[Argument, ...]) -> bool:
@@ -72,39 +56,36 @@ def specialises(c: Checker, span: TokenSpan | None, arguments: tuple[Argument, .
 
 
 def apply(
-    c: Checker,
-    template: Template | BuiltinTemplate,
-    arguments: tuple[Argument, ...],
-    location: Location,
-) -> Symbol:
+    c: Checker, template: symbols.AnyTemplate, arguments: tuple[Argument, ...], at: Location
+) -> symbols.Symbol:
     """What `template<arguments>` means."""
-    if any(map(deduction.is_dependent, arguments)) and (
-        isinstance(template, BuiltinTemplate) or isinstance(template.body, ClassDefinition)
-    ):
-        return Qualified(TemplatePattern(template.name, arguments))
-    if isinstance(template, BuiltinTemplate):
-        return Qualified(template.apply(arguments, location))
-    with c.unit.instantiating(0, location):
-        given = deduction.by_name(template.parameters, arguments, location)
-        scope, arguments = bind(c, template.parameters, template.scope, given, location)
+    body = template.body if isinstance(template, Template) else None
+    is_class = body is None or isinstance(body, symbols.ClassDefinition)
+    if is_class and any(map(deduction.is_dependent, arguments)):
+        return Qualified(symbols.TemplatePattern(template.name, arguments))
+    if isinstance(template, symbols.BuiltinTemplate):
+        return Qualified(template.apply(arguments, at))
+    with c.unit.instantiating(0, at):
+        given = deduction.by_name(template.parameters, arguments, at)
+        scope, arguments = bind(c, template.parameters, template.scope, given, at)
         if arguments not in template.instances:
-            template.instances[arguments] = _instantiate(c, template, scope, arguments, location)
+            template.instances[arguments] = _instantiate(c, template, scope, arguments, at)
     return template.instances[arguments]
 
 
 def _instantiate(
     c: Checker, template: Template, scope: Scope, arguments: tuple[Argument, ...], at: Location
-) -> Symbol:
-    symbols = list(scope.symbols.values())
+) -> symbols.Symbol:
+    meanings = list(scope.symbols.values())
     body, best = template.body, -1
     for specialisation in template.specialisations:
         match = _match(c, template, specialisation, arguments, at)
         if match is not None and match[1] > best:
             body, (scope, best) = specialisation.body, match
-    if not isinstance(body, ClassDefinition):
+    if not isinstance(body, symbols.ClassDefinition):
         return c.unit.parser.meaning(c.detached(scope), body)
     class_ = classes.create(body, scope)
-    class_.template, class_.template_symbols = template, symbols
+    class_.template, class_.template_symbols = template, meanings
     class_.arguments = arguments
     return Qualified(class_)
 
@@ -112,7 +93,7 @@ def _instantiate(
 def _match(
     c: Checker,
     template: Template,
-    specialisation: Specialisation,
+    specialisation: symbols.Specialisation,
     arguments: tuple[Argument, ...],
     at: Location,
 ) -> tuple[Scope, int] | None:

@@ -4,24 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.frontend.typecheck import (
-    constants,
-    conversions,
-    evaluator,
-    initializers,
-    places,
-)
+from ascend_lang.emulator.frontend.typecheck import constants, conversions, initializers, places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import classes
-from ascend_lang.emulator.frontend.types.values import (
-    AUTO,
-    UNSIZED,
-    Arguments,
-    Braces,
-    CValue,
-    Declaration,
-    Qualified,
-)
+from ascend_lang.emulator.frontend.types import classes, values
+from ascend_lang.emulator.frontend.types.values import CValue, Declaration, Qualified
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import Array, Pointer, Space
@@ -31,7 +17,7 @@ from ascend_lang.emulator.source import Location, invalid, unsupported
 def local(
     c: Checker,
     declared: Declaration,
-    arguments: Arguments,
+    arguments: values.Arguments,
     direct: bool,
     at: Location,
     prepared: Iterable[tree.Stmt] = (),
@@ -66,7 +52,7 @@ def local(
 
 
 def global_constant(
-    c: Checker, declared: Declaration, arguments: Arguments, direct: bool
+    c: Checker, declared: Declaration, arguments: values.Arguments, direct: bool
 ) -> CValue:
     """What a variable outside functions means to device code."""
     assert declared.name is not None
@@ -77,26 +63,24 @@ def global_constant(
     return _constant(c, c.out.block, _initial_value(c, written, arguments, direct, at), name)
 
 
-def _completed(declared: Declaration, arguments: Arguments, at: Location) -> Qualified:
+def _completed(declared: Declaration, arguments: values.Arguments, at: Location) -> Qualified:
     """The declared type, with `auto` and `[]` filled in from the initial value."""
     written = declared.type
     if "constexpr" in declared.words:
         written = replace(written, const=True)
     type_ = written.type
-    is_auto = type_ == AUTO or (isinstance(type_, Pointer) and type_.pointee == AUTO)
-    needs_value = (
-        is_auto or written.reference or (written.const and isinstance(type_, ctype.Scalar))
-    )
-    if needs_value and (not arguments or len(arguments) > 1):
+    is_auto = type_ == values.AUTO or (isinstance(type_, Pointer) and type_.pointee == values.AUTO)
+    is_const_scalar = written.const and isinstance(type_, ctype.Scalar)
+    if (is_auto or written.reference or is_const_scalar) and (not arguments or len(arguments) > 1):
         raise invalid(f"a `{written}` needs one initial value", at)
     if not arguments:
         return written
     first = arguments[0]
-    items = first.expr.items if isinstance(first.expr, Braces) else []
+    items = first.expr.items if isinstance(first.expr, values.Braces) else []
     if is_auto:
         return deduced(written, items[0] if len(items) == 1 else first)
-    if isinstance(type_, Array) and type_.length == UNSIZED and items:
-        is_flat = isinstance(type_.item, Array) and not isinstance(items[0].expr, Braces)
+    if isinstance(type_, Array) and type_.length == values.UNSIZED and items:
+        is_flat = isinstance(type_.item, Array) and not isinstance(items[0].expr, values.Braces)
         length = -(-len(items) // (ctype.scalar_count(type_.item) if is_flat else 1))
         return replace(written, type=Array(type_.item, length))
     return written
@@ -117,7 +101,7 @@ def deduced(written: Qualified, value: CValue) -> Qualified:
 
 
 def _initial_value(
-    c: Checker, written: Qualified, arguments: Arguments, direct: bool, at: Location
+    c: Checker, written: Qualified, arguments: values.Arguments, direct: bool, at: Location
 ) -> CValue:
     """A value; or a place, for a reference and for an object that is built where it lives."""
     type_ = written.type
@@ -139,7 +123,7 @@ def _constant(c: Checker, block: tree.Block, value: CValue, name: str) -> CValue
     """The value of a `constexpr` variable, which `block` and then `value` compute."""
     problem = f"the value of `{name}` is not a constant expression"
     try:
-        constant = evaluator.evaluate_strictly(c.unit, block, value.expr)
+        constant = constants.evaluate_strictly(c.unit, block, value.expr)
     except Fault as fault:
         raise invalid(f"{problem}: {fault.reason}", value.location) from None
     if constant is None:

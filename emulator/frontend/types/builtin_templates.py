@@ -45,7 +45,5 @@ def arguments_of(type_: Type, template: str) -> tuple[Argument, ...] | None:
     if isinstance(type_, TensorHandle) and str(type_).startswith(f"{template}<"):
         return (Qualified(type_.pointee),)
     if isinstance(type_, ctype.Struct) and type_.name == template:
-        return tuple(
-            Qualified(argument) for argument in type_.arguments if isinstance(argument, Scalar)
-        )
+        return tuple(Qualified(each) for each in type_.arguments if isinstance(each, Scalar))
     return None

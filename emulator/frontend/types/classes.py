@@ -38,14 +38,12 @@ def methods(class_: symbols.Class) -> list[symbols.FunctionDeclaration]:
     return [function for functions in overloads for function in functions.declared]
 
 
-def special_member(type_: ctype.Type, name: str) -> symbols.OverloadSet | None:
+def special_member(type_: Type, name: str) -> symbols.OverloadSet | None:
     """A class's constructors, destructor or operator of this name, unless all are defaulted."""
     found = lookup.find_in(type_.scope, name) if isinstance(type_, symbols.Class) else None
-    if not isinstance(found, symbols.OverloadSet) or all(
-        "default" in f.words for f in found.declared
-    ):
+    if not isinstance(found, symbols.OverloadSet):
         return None
-    return found
+    return None if all("default" in f.words for f in found.declared) else found
 
 
 def with_bases(class_: symbols.Class) -> list[symbols.Class]:
@@ -56,21 +54,19 @@ def with_bases(class_: symbols.Class) -> list[symbols.Class]:
     return chain
 
 
-def derives(derived: ctype.Type, base: ctype.Type) -> bool:
+def derives(derived: Type, base: Type) -> bool:
     """Whether `derived` is the type `base`, or a class that inherits from it."""
     return base in with_bases(derived) if isinstance(derived, symbols.Class) else base == derived
 
 
-def require_object(type_: Type, location: Location) -> None:
+def require_object(type_: Type, at: Location) -> None:
     """Check that the type is complete, so that an object can have it."""
     while isinstance(type_, ctype.Array) and type_.length != UNSIZED:
         type_ = type_.item
     incomplete = isinstance(type_, symbols.Class) and type_.state != "complete"
-    sizeless = isinstance(
-        type_, ctype.Void | ctype.Array | symbols.Wildcard | symbols.TemplatePattern
-    )
-    if incomplete or sizeless or type_ in (AUTO, ctype.BRACES):
-        raise invalid(f"`{type_}` is an incomplete type", location)
+    sizeless = ctype.Void, ctype.Array, symbols.Wildcard, symbols.TemplatePattern
+    if incomplete or isinstance(type_, sizeless) or type_ in (AUTO, ctype.BRACES):
+        raise invalid(f"`{type_}` is an incomplete type", at)
 
 
 def is_constructed_in_place(type_: Type) -> bool:

@@ -2,15 +2,8 @@
 
 from typing import cast
 
-from ascend_lang.emulator.frontend.types import builtin_templates, classes
-from ascend_lang.emulator.frontend.types.symbols import (
-    Argument,
-    Class,
-    Scope,
-    TemplateParameter,
-    TemplatePattern,
-    Wildcard,
-)
+from ascend_lang.emulator.frontend.types import builtin_templates, classes, symbols
+from ascend_lang.emulator.frontend.types.symbols import Argument, Scope, TemplateParameter
 from ascend_lang.emulator.frontend.types.values import CValue, Qualified
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.source import Location, invalid, unsupported
@@ -19,16 +12,14 @@ Deduced = dict[str, Argument]  # by the name of the template parameter
 
 
 def by_name(
-    parameters: list[TemplateParameter], arguments: tuple[Argument, ...], location: Location
+    parameters: list[TemplateParameter], arguments: tuple[Argument, ...], at: Location
 ) -> Deduced:
     """Pair the arguments that are written with the first parameters."""
     if any(parameter.is_pack for parameter in parameters):
-        raise unsupported("a parameter pack or a template template parameter", location)
+        raise unsupported("a parameter pack or a template template parameter", at)
     if len(arguments) > len(parameters):
-        raise invalid(
-            f"{len(arguments)} template arguments are given, for {len(parameters)} parameters",
-            location,
-        )
+        problem = f"{len(arguments)} template arguments are given, for {len(parameters)} parameters"
+        raise invalid(problem, at)
     return {parameter.name: a for parameter, a in zip(parameters, arguments, strict=False)}
 
 
@@ -36,11 +27,9 @@ def with_wildcards(parameters: list[TemplateParameter], outer: Scope, at: Locati
     """A scope in which parsing a type gives a pattern: each parameter means a wildcard."""
     scope = Scope(outer)
     for parameter in parameters:
-        wildcard = Wildcard(parameter.name)
-        is_type = parameter.type is None
-        scope.symbols[parameter.name] = (
-            Qualified(wildcard) if is_type else CValue(tree.Undefined(wildcard, at), at)
-        )
+        wildcard = symbols.Wildcard(parameter.name)
+        value = CValue(tree.Undefined(wildcard, at), at)
+        scope.symbols[parameter.name] = Qualified(wildcard) if parameter.type is None else value
     return scope
 
 
@@ -49,7 +38,7 @@ def is_dependent(pattern: object) -> bool:
     match pattern:
         case Qualified(inner) | ctype.Pointer(inner) | ctype.Array(inner):
             return is_dependent(inner)
-    return isinstance(pattern, Wildcard | TemplatePattern)
+    return isinstance(pattern, symbols.Wildcard | symbols.TemplatePattern)
 
 
 def specificity(pattern: object) -> int:
@@ -59,19 +48,19 @@ def specificity(pattern: object) -> int:
             return specificity(inner) + (const and not reference)
         case ctype.Pointer(inner) | ctype.Array(inner):
             return 1 + specificity(inner)
-        case TemplatePattern(arguments=arguments):
+        case symbols.TemplatePattern(arguments=arguments):
             return 1 + sum(map(specificity, arguments))
-    return 0 if isinstance(pattern, Wildcard) else 8
+    return 0 if isinstance(pattern, symbols.Wildcard) else 8
 
 
 def deduce(pattern: Argument, actual: Argument, found: Deduced, exact: bool = True) -> bool:
     """Match `actual` against a pattern, adding to `found`. Unless `exact`, `const` may be added."""
-    if isinstance(pattern, Wildcard):
+    if isinstance(pattern, symbols.Wildcard):
         return found.setdefault(pattern.name, actual) == actual
     if not isinstance(pattern, Qualified) or not isinstance(actual, Qualified):
         return pattern == actual
     wanted, given = pattern.type, actual.type
-    if isinstance(wanted, Wildcard):
+    if isinstance(wanted, symbols.Wildcard):
         if exact and (pattern.const > actual.const or pattern.reference > actual.reference):
             return False
         if pattern.space not in (ctype.Space.LOCAL, actual.space):
@@ -88,7 +77,7 @@ def deduce(pattern: Argument, actual: Argument, found: Deduced, exact: bool = Tr
         return deduce(inner, target, found, exact)
     if isinstance(wanted, ctype.Array) and isinstance(given, ctype.Array):
         return deduce(Qualified(wanted.item), Qualified(given.item), found, exact)
-    if isinstance(wanted, TemplatePattern):
+    if isinstance(wanted, symbols.TemplatePattern):
         arguments = _arguments_of(given, wanted.name)
         pairs = zip(wanted.arguments, arguments or (), strict=False)
         return arguments is not None and all(deduce(a, b, found) for a, b in pairs)
@@ -99,7 +88,7 @@ def _arguments_of(type_: ctype.Type, template: str) -> tuple[Argument, ...] | No
     """The arguments that make the type from that template. An array is from the template `[]`."""
     if isinstance(type_, ctype.Array):
         return (Qualified(type_.item), type_.length) if template == "[]" else None
-    if isinstance(type_, Class):
+    if isinstance(type_, symbols.Class):
         matches = [c for c in classes.with_bases(type_) if c.template and c.name == template]
         return cast(tuple[Argument, ...], matches[0].arguments) if matches else None
     return builtin_templates.arguments_of(type_, template)

@@ -9,15 +9,8 @@ from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
-from ascend_lang.emulator.frontend.types.definitions import AliasDefinition
-from ascend_lang.emulator.frontend.types.symbols import (
-    Class,
-    FunctionDeclaration,
-    Lazy,
-    OverloadSet,
-    Scope,
-    Symbol,
-)
+from ascend_lang.emulator.frontend.types import symbols
+from ascend_lang.emulator.frontend.types.symbols import OverloadSet, Scope, Symbol
 from ascend_lang.emulator.frontend.types.values import CValue
 from ascend_lang.emulator.source import invalid
 
@@ -38,12 +31,12 @@ def declare(scope: Scope, name: Token, symbol: Symbol, position: int) -> None:
 def _may_replace(scope: Scope, name: str, symbol: Symbol) -> bool:
     """A type alias may be repeated. A built-in name may be from a header that is not included."""
     return scope.positions.get(name) == BUILT_IN or all(
-        isinstance(each, Lazy) and isinstance(each.definition, AliasDefinition)
+        isinstance(each, symbols.Lazy) and isinstance(each.definition, symbols.AliasDefinition)
         for each in (symbol, scope.symbols[name])
     )
 
 
-def declare_function(scope: Scope, function: FunctionDeclaration) -> None:
+def declare_function(scope: Scope, function: symbols.FunctionDeclaration) -> None:
     name = function.name.text
     earlier = scope.symbols.get(name) or (scope.vendor and scope.vendor(scope, name))
     if not isinstance(earlier, OverloadSet):
@@ -109,7 +102,7 @@ def with_associated(functions: OverloadSet, arguments: list[CValue]) -> Overload
     if not functions.unqualified or any(declaration.owner for declaration in declared):
         return functions
     for argument in arguments:
-        if isinstance(argument.type, Class):
+        if isinstance(argument.type, symbols.Class):
             namespace = next(s for s in argument.type.scope.outwards() if s.prefix is not None)
             found = namespace.symbols.get(functions.name)
             declared |= dict.fromkeys(found.declared if isinstance(found, OverloadSet) else ())

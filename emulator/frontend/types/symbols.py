@@ -9,11 +9,48 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
-from ascend_lang.emulator.frontend.types.definitions import Definition, VariableDefinition
 from ascend_lang.emulator.frontend.types.values import CValue, Declaration, Qualified
 from ascend_lang.emulator.ir.calls import Known
 from ascend_lang.emulator.ir.ctype import Opaque, Struct, Type
 from ascend_lang.emulator.source import Location
+
+
+class AliasDefinition(NamedTuple):
+    """`using name = type`, or with a declarator `typedef type declarator`."""
+
+    type: TokenSpan
+    declarator: TokenSpan | None = None
+
+
+class VariableDefinition(NamedTuple):
+    specifiers: TokenSpan
+    rest: TokenSpan  # the declarator and the initial value
+
+
+class UsingDeclaration(NamedTuple):
+    """`using a::b`, or `namespace name = a::b`."""
+
+    target: TokenSpan
+    is_namespace: bool = False
+
+
+class EnumDefinition(NamedTuple):
+    name: str
+    scoped: bool
+    underlying: TokenSpan | None
+    body: TokenSpan
+
+
+class EnumeratorDefinition(NamedTuple):
+    """A member of an unscoped enum, as a name in the scope around the enum."""
+
+    enum: int  # its key in that scope's `types_at`
+    name: Token
+
+
+Definition: TypeAlias = (
+    AliasDefinition | VariableDefinition | UsingDeclaration | EnumDefinition | EnumeratorDefinition
+)
 
 
 @dataclass(frozen=True)
@@ -214,23 +251,18 @@ class GlobalBuffer:
     definition: VariableDefinition
 
 
+@dataclass(eq=False, repr=False)
 class Scope:
     """The names of one namespace, class, block or template parameter list."""
 
-    def __init__(
-        self,
-        parent: Scope | None,
-        prefix: str | None = None,
-        vendor: Callable[[Scope, str], Symbol | None] | None = None,
-    ) -> None:
-        self.parent = parent
-        self.prefix = prefix  # "AscendC::", for a namespace
-        self.vendor = vendor  # supplies a namespace's built-in names
-        self.owner: Class | None = None  # the class whose members these are
-        self.symbols: dict[str, Symbol] = {}
-        self.positions: dict[str, int] = {}  # where a namespace's names were declared
-        self.used: list[tuple[Scope, int]] = []  # by `using namespace`, with its position
-        self.types_at: dict[int, Symbol] = {}  # classes and enums, by where they are defined
+    parent: Scope | None
+    prefix: str | None = None  # "AscendC::", for a namespace
+    vendor: Callable[[Scope, str], Symbol | None] | None = None  # supplies its built-in names
+    owner: Class | None = None  # the class whose members these are
+    symbols: dict[str, Symbol] = field(default_factory=dict)
+    positions: dict[str, int] = field(default_factory=dict)  # where a namespace declared each name
+    used: list[tuple[Scope, int]] = field(default_factory=list)  # `using namespace`, and where
+    types_at: dict[int, Symbol] = field(default_factory=dict)  # classes and enums, by position
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -242,13 +274,13 @@ class Scope:
         return (self.prefix or "").removesuffix("::")
 
 
+AnyTemplate: TypeAlias = Template | BuiltinTemplate
 Symbol: TypeAlias = (
     Qualified
     | CValue
     | OverloadSet
     | Scope
-    | Template
-    | BuiltinTemplate
+    | AnyTemplate
     | FieldDeclaration
     | Lazy
     | BuiltinVariable

@@ -71,9 +71,9 @@ def types_of(arguments: list[CValue]) -> str:
     return f"({', '.join(str(argument.type) for argument in arguments)})"
 
 
-def void(location: Location) -> CValue:
+def void(at: Location) -> CValue:
     """What an expression with no value gives."""
-    return CValue(tree.Undefined(ctype.VOID, location), location)
+    return CValue(tree.Undefined(ctype.VOID, at), at)
 
 
 class Braces(tree.Expr):

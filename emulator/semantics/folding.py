@@ -24,7 +24,7 @@ def negated(condition: tree.Expr, at: Location) -> tree.Expr:
     return nodes.folded(tree.Unary(ctype.BOOL, at, "!", condition))
 
 
-def converted(expr: tree.Expr, type_: Scalar | ctype.Enum, location: Location) -> tree.Expr:
+def converted(expr: tree.Expr, type_: Scalar | ctype.Enum, at: Location) -> tree.Expr:
     """C's conversion of a number, folded if it can be."""
     if expr.type == type_:
         return expr
@@ -33,7 +33,7 @@ def converted(expr: tree.Expr, type_: Scalar | ctype.Enum, location: Location) -
     drops_unsigned = (expr.type, type_) in ((ctype.U32, ctype.S32), (ctype.U64, ctype.S64))
     if drops_unsigned and isinstance(expr, tree.Binary) and expr.operator in ARITHMETIC:
         return _wrapping(expr, type_)
-    return tree.Convert(type_, location, expr)
+    return tree.Convert(type_, at, expr)
 
 
 def _wrapping(unsigned: tree.Binary, signed: Scalar | ctype.Enum) -> tree.Binary:
@@ -48,9 +48,9 @@ def _wrapping(unsigned: tree.Binary, signed: Scalar | ctype.Enum) -> tree.Binary
     return replace(unsigned, type=signed, left=left, right=right, wraps=True)
 
 
-def reinterpreted(expr: tree.Expr, type_: Type, location: Location) -> tree.Expr:
+def reinterpreted(expr: tree.Expr, type_: Type, at: Location) -> tree.Expr:
     if isinstance(expr, tree.Reinterpret):
         expr = expr.operand
     if expr.type == type_:
         return expr
-    return nodes.folded(tree.Reinterpret(type_, location, expr))
+    return nodes.folded(tree.Reinterpret(type_, at, expr))
