@@ -17,22 +17,9 @@ if _typing.TYPE_CHECKING:
     from ascend_lang.transform import PassConfigKey
 
 __all__ = [
-    "Kernel",
-    "KernelError",
-    "Mesh",
-    "PassConfigKey",
-    "Target",
-    "cdiv",
-    "collectives",
-    "compile",
-    "emulator",
-    "jit",
-    "language",
-    "library",
-    "next_power_of_2",
-    "testing",
-    "transform",
-]
+    "Kernel", "KernelError", "Mesh", "PassConfigKey", "Target", "cdiv", "collectives", "compile",
+    "emulator", "jit", "language", "library", "next_power_of_2", "testing", "transform",
+]  # fmt: skip
 
 _HOMES = {
     "Kernel": "runtime.kernel",
@@ -62,10 +49,8 @@ def __getattr__(name: str) -> _typing.Any:
     if name in __all__:
         return _importlib.import_module(f"ascend_lang.{name}")
     if name in _INSTEAD:
-        errors = _importlib.import_module("ascend_lang.errors")
-        raise errors.MissingName(
-            "unsupported", f"there is no `tilelang.{name}`", help=_INSTEAD[name]
-        )
+        missing = _importlib.import_module("ascend_lang.errors").MissingName
+        raise missing("unsupported", f"there is no `tilelang.{name}`", help=_INSTEAD[name])
     raise AttributeError(f"module 'ascend_lang' has no attribute {name!r}")
 
 

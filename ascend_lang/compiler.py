@@ -37,14 +37,13 @@ _TILELANG_OPTIONS = (
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
     """Keep Python's cycle collector from scanning all of TVM again and again in a long compile."""
-    if not gc.isenabled():
-        yield
-        return
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        if was_enabled:
+            gc.enable()
 
 
 def compile(
@@ -111,9 +110,8 @@ def jit(
             raise TypeError(f"@al.jit takes its options by keyword, got {function!r}")
         if is_eager(function):
             if out_idx is not None:
-                raise TypeError(
-                    f"`{function.__name__}` returns T.empty tensors, so takes no out_idx"
-                )
+                name = function.__name__
+                raise TypeError(f"`{name}` returns T.empty tensors, so takes no out_idx")
             return EagerKernel(function, CompiledKernels(build))
         memo, kernels = GuardedMemo[Kernel](function), CompiledKernels(build)
 

@@ -112,9 +112,7 @@ def _error(got: Array, wanted: Array) -> Array:
 def _spacing(values: Array, dtype: np.dtype[Any]) -> Array:
     """The distance between neighbouring numbers of `dtype` at each value."""
     info = ml_dtypes.finfo(dtype)
-    size = np.clip(
-        np.nan_to_num(np.abs(values.astype(np.float64))), float(info.tiny), float(info.max)
-    )
+    size = np.nan_to_num(np.abs(values.astype(np.float64))).clip(float(info.tiny), float(info.max))
     return np.ldexp(1.0, np.frexp(size)[1] - 1 - int(info.nmant))
 
 

@@ -49,6 +49,7 @@ _CALLEES = {
     SIMD: ("Simd", "__simd_callee__"),
     SIMT: ("Simt", "__simt_callee__"),
 }
+_CHECK_MACROS = {checks.CHECKED: "ASCEND_LANG_INDEX", checks.CHECK_RANGE: "ASCEND_LANG_CHECK_RANGE"}
 
 Text = tuple[str, int]  # with the precedence of its outermost operator
 
@@ -92,10 +93,8 @@ class ExpressionPrinter:
         if isinstance(node, tirx.BitwiseNot):
             return _narrowed(f"~{self(node.a, _UNARY)}", _UNARY, node)
         if isinstance(node, tirx.Select):
-            parts = (
-                self(part, _OR) for part in (node.condition, node.true_value, node.false_value)
-            )
-            return "{} ? {} : {}".format(*parts), _CHOICE
+            parts = node.condition, node.true_value, node.false_value
+            return "{} ? {} : {}".format(*(self(part, _OR) for part in parts)), _CHOICE
         if isinstance(node, ir.StringImm):
             return literals.string(node.value), _ATOM
         raise CompilerBug(f"a {type(node).__name__} was not lowered: {node}")
@@ -114,10 +113,8 @@ class ExpressionPrinter:
                 return f"{helper}({self.joined(args)})", _ATOM
             case lowered.FUNCTION:
                 return f"{self._function(node)}({self.joined(args)})", _ATOM
-            case checks.CHECKED | checks.CHECK_RANGE:
-                macro = (
-                    "ASCEND_LANG_INDEX" if checks.is_checked(node) else "ASCEND_LANG_CHECK_RANGE"
-                )
+            case check if check in _CHECK_MACROS:
+                macro = _CHECK_MACROS[check]
                 self.file.api_names.add(macro)
                 name, axis = checks.subject_of(node)
                 return f"{macro}({literals.string(name)}, {axis}, {self.joined(args)})", _ATOM
@@ -210,17 +207,17 @@ class ExpressionPrinter:
         name, head = self._callee(attribute(call, "name"), *map(self._c_type, (call, *call.args)))
         if name not in self.file.helpers:
             inner, lines = ExpressionPrinter(self.file, Scopes(()), self.region), []
-            parameters = [inner._declaration(var) for var in attribute(call, "parameters")]
+            parameters = [inner.declaration(var) for var in attribute(call, "parameters")]
             body = attribute(call, "body")
             while isinstance(body, tirx.Let):
-                lines.append(f"const {inner._declaration(body.var)} = {inner(body.value)};")
+                lines.append(f"const {inner.declaration(body.var)} = {inner(body.value)};")
                 body = body.body
             lines.append(f"return {inner(body)};")
             text = render("function", head=head, parameters=parameters, lines=lines)
             self.file.helpers[name] = text
         return name
 
-    def _declaration(self, var: ir.Var) -> str:
+    def declaration(self, var: ir.Var) -> str:
         return f"{element_type(var).c_name} {self.names.declare(var)}"
 
 

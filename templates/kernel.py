@@ -24,9 +24,6 @@ def emit(func: tirx.PrimFunc) -> str:
         core = printer.names.declare(blocks.loop_var)
         body.append(Statement(f"const int32_t {core} = (int32_t)GetBlockIdx();"))
     body += printer.block(blocks.body)
-    return render(
-        "kernel",
-        file=file,
-        entry=PrintedFunction(name, parameters, body),
-        crosses_cores=bool(file.api_names & _CROSS_CORE_CALLS),
-    )
+    entry = PrintedFunction(name, parameters, body)
+    crosses_cores = bool(file.api_names & _CROSS_CORE_CALLS)
+    return render("kernel", file=file, entry=entry, crosses_cores=crosses_cores)

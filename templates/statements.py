@@ -69,8 +69,8 @@ class FunctionPrinter:
         elif isinstance(stmt, tirx.BufferStore):
             yield Statement(f"{self.text.store(stmt)};")
         elif isinstance(stmt, tirx.Bind):
-            value, c_type = self.text(stmt.value), element_type(stmt.var).c_name
-            yield Statement(f"const {c_type} {self.names.declare(stmt.var)} = {value};")
+            value = self.text(stmt.value)
+            yield Statement(f"const {self.text.declaration(stmt.var)} = {value};")
         elif isinstance(stmt, tirx.AllocBuffer):
             yield self._allocation(stmt)
         elif isinstance(stmt, tirx.DeclBuffer):

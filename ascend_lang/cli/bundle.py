@@ -23,7 +23,10 @@ _MARK = "Made by `ascend-lang bundle`, layout 1."
 
 def execute(options: argparse.Namespace) -> None:
     folder = Path(options.output)
-    _check_replaceable(folder)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        makefile = folder / "Makefile"
+        if not makefile.is_file() or _MARK.encode() not in makefile.read_bytes():
+            raise UserError(f"{folder} already holds something that is not a bundle")
     kernel, arguments = kernel_with_arguments(options.request, options.target, options.seed)
     signature, program = internals(kernel)
     with arguments_checked():
@@ -31,19 +34,13 @@ def execute(options: argparse.Namespace) -> None:
         before, after = (signature.bind([np.copy(a) for a in arguments.values()]) for _ in range(2))
         if not before.blocks:
             raise UserError("these sizes give no blocks, so there is nothing to launch")
-        program.launch(
-            kernel.name,
-            *after.args,
-            blocks=after.blocks,
-            outputs=after.outputs,
-            target=kernel.target,
-        )
+        name, blocks, outputs = kernel.name, after.blocks, after.outputs
+        program.launch(name, *after.args, blocks=blocks, outputs=outputs, target=kernel.target)
 
     (folder / "data").mkdir(parents=True, exist_ok=True)
     values, tensors = list[str](), list[dict[str, Any]]()
-    for var, start, end in zip(
-        [*signature.params, *signature.sizes], before.args, after.args, strict=True
-    ):
+    parameters = [*signature.params, *signature.sizes]
+    for var, start, end in zip(parameters, before.args, after.args, strict=True):
         element = element_type(var)
         if not isinstance(start, TensorArgument):
             values.append(literals.number(start, element))
@@ -57,8 +54,8 @@ def execute(options: argparse.Namespace) -> None:
 
     context = {
         "mark": _MARK,
-        "name": kernel.name,
-        "blocks": before.blocks,
+        "name": name,
+        "blocks": blocks,
         # SIMT code takes whatever UB the launch does not claim as its data cache.
         "ub_bytes": kernel.ub_bytes if "__simt_vf__" in kernel.source else 0,
         "arguments": values,
@@ -72,13 +69,6 @@ def execute(options: argparse.Namespace) -> None:
         f"  make -C {shlex.quote(str(folder))}\n"
         "We have not run a bundle on a device ourselves."
     )
-
-
-def _check_replaceable(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        makefile = folder / "Makefile"
-        if not makefile.is_file() or _MARK.encode() not in makefile.read_bytes():
-            raise UserError(f"{folder} already holds something that is not a bundle")
 
 
 def _format(element: ElementType) -> dict[str, Any]:

@@ -40,11 +40,8 @@ class Job:
 
 
 def job_from(options: argparse.Namespace) -> Job:
-    request = options.request
-    return _python_job(request, options) if request.is_python else _ascend_c_job(request, options)
-
-
-def _python_job(request: Request, options: argparse.Namespace) -> Job:
+    if not (request := options.request).is_python:
+        return _ascend_c_job(request, options)
     if options.blocks is not None or options.defines:
         raise UsageError("--blocks and -D are for .asc files; a Python kernel has T.Kernel")
     # These load TVM, which takes a second and which an .asc file does not need.
@@ -89,8 +86,7 @@ def _pointee(name: str, text: str, dtype: np.dtype[Any] | None, seed: int, posit
     if not (match := _RANDOM_TENSOR.fullmatch(text)):
         return load_tensor(name, text, dtype)
     if not match["dtype"] and dtype is None:
-        raise UserError(
-            f"`{name}` points at plain bytes, so give a type too: {name}=float32:{text}"
-        )
+        example = f"{name}=float32:{text}"
+        raise UserError(f"`{name}` points at plain bytes, so give a type too: {example}")
     shape = tuple(map(int, match["shape"].split("x")))
     return random_tensor(shape, match["dtype"] or dtype, seed, position)

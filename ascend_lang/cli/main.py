@@ -1,6 +1,7 @@
 """Parses the command line, and turns a user's mistake into a message and an exit status."""
 
 import argparse
+import functools
 import importlib
 import importlib.metadata
 import os
@@ -144,18 +145,10 @@ def _seed(text: str) -> int:
 def _add_launch(parser: argparse.ArgumentParser) -> None:
     _add_kernel(parser, "FILE.py:NAME|FILE.asc[:NAME]")
     _add_seed(parser)
-    parser.add_argument(
-        "--ignore", metavar="CODE", action="append", default=[], help="a fault to run past"
-    )
+    repeatable = functools.partial(parser.add_argument, action="append", default=[])
+    repeatable("--ignore", metavar="CODE", help="a fault to run past")
     parser.add_argument("--blocks", type=int, help="cores to launch an .asc file on (default: 1)")
-    parser.add_argument(
-        "-D",
-        dest="defines",
-        metavar="MACRO[=VALUE]",
-        action="append",
-        default=[],
-        help="for an .asc file",
-    )
+    repeatable("-D", dest="defines", metavar="MACRO[=VALUE]", help="for an .asc file")
 
 
 def _version() -> str:

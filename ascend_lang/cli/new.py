@@ -18,9 +18,8 @@ def execute(options: argparse.Namespace) -> None:
     module = f"{stem}_kernel"
     folder.mkdir(parents=True, exist_ok=True)
     for file, template in ((f"{module}.py", "kernel"), (f"test_{module}.py", "test")):
-        (folder / file).write_text(
-            render(f"starter/{template}.py", module=module), encoding="utf-8"
-        )
+        text = render(f"starter/{template}.py", module=module)
+        (folder / file).write_text(text, encoding="utf-8")
     print(
         f"Made {module}.py and its test. Next:\n"
         f"  cd {shlex.quote(str(folder))}\n"

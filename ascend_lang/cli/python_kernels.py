@@ -73,9 +73,8 @@ def _factory_arguments(factory: Any, request: Request) -> dict[str, Any]:
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     request.require([key for key, p in named.items() if p.default is p.empty], str(request.name))
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
-    return {
-        key: literal(text) for key, text in request.settings.items() if key in named or takes_any
-    }
+    taken = [key for key in request.settings if key in named or takes_any]
+    return {key: literal(request.settings[key]) for key in taken}
 
 
 @contextlib.contextmanager
@@ -92,10 +91,9 @@ def _users_code(path: Path) -> Iterator[None]:
         where = PythonLine.at(error.filename or str(path), error.lineno or 1)
         raise UserError(f"SyntaxError: {error.msg}\n  {where}") from error
     except (Exception, SystemExit) as error:
-        frames = [
-            f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(folder)
-        ]
-        lines = [f"\n  {PythonLine.at(f.filename, f.lineno or 1)}" for f in frames[-1:]]
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename.startswith(folder)]
+        lines = [f"\n  {PythonLine.at(frame.filename, frame.lineno or 1)}" for frame in own[-1:]]
         raise UserError(f"{type(error).__name__}: {error}{''.join(lines)}") from error
     finally:
         sys.path.remove(folder)

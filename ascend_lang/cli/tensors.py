@@ -10,8 +10,6 @@ from ascend_lang import testing
 from ascend_lang.cli.errors import UserError, arguments_checked
 from ascend_lang.host.arrays import Array
 
-_NUMPY_KINDS = "biuf"
-
 
 def load_tensor(name: str, file: str, dtype: np.dtype[Any] | None) -> Array:
     """A file's array as `dtype`. Floats may round, with a note; integers must be exact."""
@@ -24,13 +22,12 @@ def load_tensor(name: str, file: str, dtype: np.dtype[Any] | None) -> Array:
         return array
     if array.dtype.kind == "V" and array.itemsize == dtype.itemsize and _is_unknown_to_numpy(dtype):
         return array.view(dtype)  # how numpy saves bfloat16 and fp8
-    if array.dtype.kind not in _NUMPY_KINDS:
+    if array.dtype.kind not in "biuf":  # bools, signed and unsigned integers, and floats
         raise UserError(f"`{name}` must be {dtype}, but {file} holds {array.dtype}")
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
-        if np.array_equal(converted.astype(array.dtype), array, equal_nan=True) and np.array_equal(
-            converted < 0, array < 0
-        ):
+        converts_back = np.array_equal(converted.astype(array.dtype), array, equal_nan=True)
+        if converts_back and np.array_equal(converted < 0, array < 0):
             return converted
         overflows = np.isfinite(converted.astype(np.float64)) != np.isfinite(array)
     if dtype.kind in "biu" or overflows.any():

@@ -19,10 +19,8 @@ def device_groups(
 ) -> Groups:
     """Groups of equal size that hold every device of a mesh once, as StableHLO forms them."""
     devices = np.arange(math.prod(shape)).reshape(shape)
-    has_channel = (
-        channel_handle is not None and whole_number(channel_handle, "`channel_handle`") > 0
-    )
-    if use_global_device_ids and not has_channel:
+    channel = 0 if channel_handle is None else whole_number(channel_handle, "`channel_handle`")
+    if use_global_device_ids and channel <= 0:
         raise ValueError("`use_global_device_ids` needs a `channel_handle` above 0")
     if replica_groups is None:
         if cluster_axis is None:
@@ -35,7 +33,7 @@ def device_groups(
         return _table(replica_groups, devices.size, "device")
     table = _table(replica_groups, shape[0], "replica")
     members = devices.reshape(shape[0], -1)[table].transpose(0, 2, 1)  # [row, partition, replica]
-    return members.reshape((len(table), -1) if has_channel else (-1, len(table[0]))).tolist()
+    return members.reshape((len(table), -1) if channel > 0 else (-1, len(table[0]))).tolist()
 
 
 def axis_of(value: Any, shape: tuple[int, ...], name: str, owner: str) -> int:

@@ -1,5 +1,6 @@
 """`all_reduce` and `reduce_scatter`: checking a call, and launching its kernel."""
 
+import math
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from ascend_lang.collectives.groups import Groups, axis_of, device_groups
 from ascend_lang.collectives.reduction_kernel import reduction_kernel
 from ascend_lang.collectives.shards import Shards, read_only
-from ascend_lang.collectives.split import Split, as_matrix
+from ascend_lang.collectives.split import Split
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.arrays import Array
@@ -47,15 +48,9 @@ def all_reduce(
     groups = device_groups(
         mesh.shape, cluster_axis, replica_groups, channel_handle, use_global_device_ids
     )
-    members, shape = len(groups[0]), tensor.shape
-    axis = None if dim is None else axis_of(dim, shape, "`dim`", "a shard")
-    if axis is not None and shape[axis] % members == 0:
-        matrix = as_matrix(shape, axis)
-        split = Split.of_matrix(*matrix, members, tensor.element.bytes)
-    else:
-        matrix, split = as_matrix(shape, 0), Split.of_row(members, tensor.element.bytes)
-    results = _reduce(mesh, tensor, groups, reduce_type, matrix, split, num_links, scatter=False)
-    return tensor.results(results, shape)
+    axis = None if dim is None else axis_of(dim, tensor.shape, "`dim`", "a shard")
+    results = _reduce(mesh, tensor, groups, reduce_type, axis, num_links, scatter=False)
+    return tensor.results(results, tensor.shape)
 
 
 def reduce_scatter(
@@ -87,9 +82,7 @@ def reduce_scatter(
     given = [] if out is None else per_device(mesh, out, "out")
     targets = [writable_like(each, "out", part_shape, tensor.element.numpy) for each in given]
     require_apart(targets)
-    matrix = as_matrix(shape, axis)
-    split = Split.of_matrix(*matrix, members, tensor.element.bytes)
-    results = _reduce(mesh, tensor, groups, reduce_type, matrix, split, num_links, scatter=True)
+    results = _reduce(mesh, tensor, groups, reduce_type, axis, num_links, scatter=True)
     write_back_of(zip(targets, results, strict=False)).apply()
     return given or tensor.results(results, part_shape)
 
@@ -99,12 +92,18 @@ def _reduce(
     tensor: Shards,
     groups: Groups,
     reduce_type: Any,
-    matrix: tuple[int, int],
-    split: Split,
+    axis: int | None,
     num_links: Any,
     scatter: bool,
 ) -> list[Array]:
+    """Split the shards along `axis` if that divides evenly, or else as one flat row."""
     element, operation = tensor.element, _operation(reduce_type, tensor.element)
+    members, shape = len(groups[0]), tensor.shape
+    if axis is not None and shape[axis] % members == 0:
+        matrix = math.prod(shape[:axis]), math.prod(shape[axis:])
+        split = Split.of_matrix(*matrix, members, element.bytes)
+    else:
+        matrix, split = (1, math.prod(shape)), Split.of_row(members, element.bytes)
     links = whole_number(num_links, "`num_links`", least=1)
     options = {"the groups": groups, "`reduce_type`": operation, "the split": (matrix, split)}
     require_same(mesh, "starting a reduction", {**options, "`num_links`": links})

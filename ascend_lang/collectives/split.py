@@ -1,6 +1,5 @@
 """How a shard is cut into one part for each member of a group, and parts into tiles."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,7 +41,3 @@ class Split:
         least = min(_SHORTEST_PART_BYTES, _BALANCED_BYTES // self.members) // BLOCK_BYTES
         block = BLOCK_BYTES // self.element_bytes
         return T.max(T.ceildiv(cols, self.members * block), least) * block
-
-
-def as_matrix(shape: tuple[int, ...], axis: int) -> tuple[int, int]:
-    return math.prod(shape[:axis]), math.prod(shape[axis:])

@@ -61,14 +61,9 @@ class Route:
     latency_cycles: int  # from the last byte's turn on the pipe until it has arrived
 
 
-_MEMORIES = MappingProxyType(
-    {
-        Memory.GM: MemorySpec(None, 1, is_shared=True),
-        Memory.UB: MemorySpec(
-            256 * KIB, 32, is_shared=False, reserved_bytes=8 * KIB, simt_cache_bytes=32 * KIB
-        ),
-    }
-)
+_GM = MemorySpec(None, 1, is_shared=True)
+_UB = MemorySpec(256 * KIB, 32, is_shared=False, reserved_bytes=8 * KIB, simt_cache_bytes=32 * KIB)
+_MEMORIES = MappingProxyType({Memory.GM: _GM, Memory.UB: _UB})
 _ROUTES = (
     Route(Memory.GM, Memory.UB, Pipe.MTE2, 100, issue_cycles=39, latency_cycles=90),
     Route(Memory.UB, Memory.GM, Pipe.MTE3, 100, issue_cycles=39, latency_cycles=180),

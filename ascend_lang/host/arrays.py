@@ -29,9 +29,8 @@ def as_numpy(value: Any, name: str) -> Array:
         raise TypeError(f"`{name}` must be a numpy array or a CPU torch tensor, got {given}")
     torch, dtype = sys.modules["torch"], str(value.dtype).removeprefix("torch.")
     if not value.is_cpu or value.layout != torch.strided:
-        raise TypeError(
-            f"`{name}` must be a dense CPU tensor, got {value.layout} on {value.device}"
-        )
+        given = f"{value.layout} on {value.device}"
+        raise TypeError(f"`{name}` must be a dense CPU tensor, got {given}")
     dtype = dtype.removesuffix("_x2")  # torch's name for pairs of fp4
     if dtype not in ALL_TYPES:
         raise TypeError(f"`{name}` is a {dtype} tensor, and the chip has no such type")
@@ -68,11 +67,8 @@ def overlap(a: Array, b: Array) -> bool:
 
 
 def is_same_view(a: Array, b: Array) -> bool:
-    return (
-        a.ctypes.data == b.ctypes.data
-        and (a.shape, a.strides) == (b.shape, b.strides)
-        and a.itemsize == b.itemsize
-    )
+    same_layout = (a.shape, a.strides, a.itemsize) == (b.shape, b.strides, b.itemsize)
+    return same_layout and a.ctypes.data == b.ctypes.data
 
 
 def overlaps_itself(array: Array) -> bool:

@@ -14,6 +14,8 @@ from ascend_lang.language.memory import allocate
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, UB
 from ascend_lang.tir_passes.ir.regions import SIMT
 
+__all__ = ["alloc_reducer", "finalize_reducer", "reducer_init", "reducer_update"]
+
 _COMBINE = {
     "sum": operator.add,
     "max": maths.maximum,

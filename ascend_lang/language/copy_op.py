@@ -8,17 +8,10 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32
-from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base import arithmetic, indices
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.dtypes import require_arithmetic
-from ascend_lang.language.base.indices import (
-    Index,
-    element_count,
-    same_extent,
-    same_shape,
-    saturated,
-    without_ones,
-)
+from ascend_lang.language.base.indices import Index, element_count, saturated, without_ones
 from ascend_lang.language.base.tile import Tile, TileAxis, as_tile
 from ascend_lang.language.base.value import operand
 from ascend_lang.language.loops import grid
@@ -29,6 +22,8 @@ from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite
 from ascend_lang.tir_passes.ir.values import element_type
+
+__all__ = ["clear", "copy", "fill"]
 
 _COPY_HINTS = ("coalesced_width", "l2_cache_ctrl", "annotations", "loop_layout")
 
@@ -145,13 +140,10 @@ def _from_corner(corner: Tile, other: Tile) -> Tile:
 
 def matched(source: Tile, target: Tile) -> tuple[Tile, Tile]:
     """Check that the two sides of a copy fit. A tile is cut down to a smaller slice of a tensor."""
-    if same_shape(without_ones(source.shape), without_ones(target.shape)):
+    if indices.same_shape(without_ones(source.shape), without_ones(target.shape)):
         return source, target
-    if (
-        source.is_whole
-        and target.is_whole
-        and same_extent(*map(element_count, (source.shape, target.shape)))
-    ):
+    are_whole = source.is_whole and target.is_whole
+    if are_whole and indices.same_extent(element_count(source.shape), element_count(target.shape)):
         return source, target
     if (source.scope == GM) != (target.scope == GM):
         tensor, tile = (source, target) if source.scope == GM else (target, source)

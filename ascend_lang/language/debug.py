@@ -13,6 +13,8 @@ from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
 from ascend_lang.tir_passes.ir.regions import SIMD
 from ascend_lang.tir_passes.ir.values import converted, element_type
 
+__all__ = ["device_assert"]
+
 
 def print_value(obj: Any = None, msg: str = "") -> None:
     """Print a message, a scalar, or a buffer or slice with one row on each line."""
@@ -23,7 +25,11 @@ def print_value(obj: Any = None, msg: str = "") -> None:
     if obj is None:
         _printf("%s\n", label)
     elif isinstance(obj, Tile):
-        _print_tile(obj, label or obj.name)
+        if obj.scope == FRAGMENT:
+            hint = "copy it to a UB buffer first"
+            raise mistake("unsupported", f"the fragment `{obj.name}` cannot be printed", help=hint)
+        _printf("%s:\n", label or obj.name)
+        _print_rows(obj)
     else:
         conversion, value = _printable(obj)
         name = obj.name if isinstance(obj, Value) else None
@@ -37,14 +43,6 @@ def device_assert(condition: Any, msg: str = "", no_stack_info: bool = False) ->
     holds, builder = arithmetic.coerce(operand(condition), BOOL), current()
     message = ["%s\n", _text(msg)] if msg else []
     builder.emit(api_stmt("ascendc_assert", (), [holds, *message], builder.span))
-
-
-def _print_tile(tile: Tile, label: str) -> None:
-    if tile.scope == FRAGMENT:
-        hint = "copy it to a UB buffer first"
-        raise mistake("unsupported", f"the fragment `{tile.name}` cannot be printed", help=hint)
-    _printf("%s:\n", label)
-    _print_rows(tile)
 
 
 def _print_rows(tile: Tile) -> None:

@@ -7,6 +7,8 @@ from typing import Any
 from ascend_lang.language.base.builder import mistake
 from ascend_lang.language.base.value import known_number
 
+__all__ = ["assume"]
+
 
 def assume(condition: Any) -> None:
     """A promise about run-time values. We generate code that is right without it."""

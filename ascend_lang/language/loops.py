@@ -2,27 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import U64
+from ascend_lang.language.base import indices
 from ascend_lang.language.base.builder import Block, current, mistake
-from ascend_lang.language.base.indices import (
-    Index,
-    element_count,
-    index_expr,
-    index_value,
-    simplified,
-)
+from ascend_lang.language.base.indices import Index, index_expr, index_value
 from ascend_lang.language.base.ranges import Range
 from ascend_lang.language.base.value import Value, whole_number
 from ascend_lang.language.maths import maximum, minimum
 from ascend_lang.language.regions import in_a_region
 from ascend_lang.tir_passes.ir import regions
 from ascend_lang.tir_passes.ir.ops.notes import tile_coordinates
+
+__all__ = ["Parallel", "Persistent", "Pipelined", "grid", "loop_break", "serial", "unroll"]
 
 MAX_STAGES = 32
 
@@ -33,7 +29,7 @@ class LoopNest:
 
     ranges: Sequence[Range]
     kind: tirx.ForKind = regions.SERIAL
-    indices: Callable[..., Sequence[Any]] | None = None  # from the ranges' values to the user's
+    to_indices: Callable[..., Sequence[Any]] | None = None  # from the ranges' values to the user's
     annotations: dict[str, int] = field(default_factory=dict)
 
     @contextmanager
@@ -42,7 +38,7 @@ class LoopNest:
         is_parallel = self.kind == regions.PARALLEL
         if len(names) != len(self.ranges):
             names = ["_".join(names) or "step"] * len(self.ranges)
-        options = {"span": builder.span, "kind": self.kind, **self.annotations}
+        options = {"kind": self.kind, **self.annotations}
         values = []
         with ExitStack() as stack:
             if is_parallel:
@@ -50,13 +46,11 @@ class LoopNest:
             for name, each in zip(names, self.ranges, strict=True):
                 extent = each.extent(builder.facts, builder.region == regions.SIMD)
                 counter = ir.Var(name, extent.ty, builder.span)
-                wrap = partial(regions.loop, counter, extent, **options)
                 block = Block("parallel" if is_parallel else "loop")
-                stack.enter_context(builder.nested(block, wrap))
-                stack.enter_context(builder.knowing_range(counter, extent))
+                stack.enter_context(builder.looping(block, counter, extent, **options))
                 values.append(each.at(Value(counter)))
-            indices = self.indices(*values) if self.indices else values
-            yield indices[0] if len(indices) == 1 else tuple(indices)
+            given = self.to_indices(*values) if self.to_indices else values
+            yield given[0] if len(given) == 1 else tuple(given)
 
     def __iter__(self) -> Iterator[Any]:
         message = "a kernel loop can only follow `for ... in` directly, in a kernel or a T.macro"
@@ -65,7 +59,12 @@ class LoopNest:
 
 def serial(start: Any, stop: Any = None, step: Any = None, *, annotations: Any = None) -> LoopNest:
     """An ordered loop, with the arguments of `range`."""
-    return _ranged(start, stop, step, regions.SERIAL)
+    if stop is None:
+        start, stop = 0, start
+    walk = Range.of(start, stop, 1 if step is None else step)
+    if walk.step.known is not None or walk.stop.dtype.element is U64:
+        return LoopNest([walk])
+    return LoopNest([walk], to_indices=lambda at: _as_coordinates([at], [walk.stop], walk))
 
 
 def unroll(
@@ -79,7 +78,7 @@ def unroll(
 ) -> Any:
     """An ordered loop to unroll. With `explicit`, the index is a Python int."""
     if not explicit:
-        return _ranged(start, stop, step, regions.UNROLLED)
+        return replace(serial(start, stop, step), kind=regions.UNROLLED)
     bounds = (0, start, step) if stop is None else (start, stop, step)
     return iter(range(*(whole_number(n, "an unrolled bound") for n in bounds if n is not None)))
 
@@ -105,8 +104,8 @@ def Pipelined(
     annotations: Any = None,
 ) -> LoopNest:
     """An ordered loop whose copies and computation overlap, `num_stages` iterations deep."""
-    depth = num_stages or (max(stage) + 1 if stage else 0)
-    return _ranged(start, stop, None, regions.SERIAL, _stages(depth))
+    stages = _stages(num_stages or (max(stage) + 1 if stage else 0))
+    return replace(serial(start, stop), annotations=stages)
 
 
 def Persistent(
@@ -128,16 +127,16 @@ def Persistent(
         whole_number(wave, "`wave_size`", least=1)
     band, stages = whole_number(group_size, "`group_size`", least=1), _stages(num_stages)
     if len(ranges) == 1:
-        return _ranged(index, extents[0], wave_size, regions.SERIAL, stages)
-    sizes = [simplified(maximum(index_value(Value(each.count)), 0)) for each in ranges]
-    tiles = Range.of(index, index_value(element_count(sizes)), wave_size)
+        return replace(serial(index, extents[0], wave_size), annotations=stages)
+    sizes = [indices.simplified(maximum(index_value(Value(each.count)), 0)) for each in ranges]
+    tiles = Range.of(index, index_value(indices.element_count(sizes)), wave_size)
 
     def coordinates(tile: Value) -> list[Value]:
         places = _banded_coordinates(tile, sizes, band)
         values = [place.astype(r.start.dtype) for place, r in zip(places, ranges, strict=True)]
         return _as_coordinates(values, sizes, tiles)
 
-    return LoopNest([tiles], indices=coordinates, annotations=stages)
+    return LoopNest([tiles], to_indices=coordinates, annotations=stages)
 
 
 def _as_coordinates(values: list[Value], sizes: Sequence[Index], tiles: Range) -> list[Value]:
@@ -163,7 +162,7 @@ def _banded_coordinates(tile: Value, sizes: Sequence[Index], band: int) -> list[
     if isinstance(last, int) and last <= band:
         column, rest = tile % last, tile // last
     else:
-        tiles_per_band = index_value(element_count([*leading, band]))
+        tiles_per_band = index_value(indices.element_count([*leading, band]))
         band_start, within = tile // tiles_per_band * band, tile % tiles_per_band
         is_even = band == 1 or (isinstance(last, int) and last % band == 0)
         width = band if is_even else minimum(band, last - band_start)
@@ -173,19 +172,6 @@ def _banded_coordinates(tile: Value, sizes: Sequence[Index], band: int) -> list[
         coordinates.insert(0, rest % size)
         rest = rest // size
     return [rest, *coordinates]
-
-
-def _ranged(
-    start: Any, stop: Any, step: Any, kind: tirx.ForKind, annotations: dict[str, int] | None = None
-) -> LoopNest:
-    if stop is None:
-        start, stop = 0, start
-    walk = Range.of(start, stop, 1 if step is None else step)
-    if walk.step.known is not None or walk.stop.dtype.element is U64:
-        return LoopNest([walk], kind, None, annotations or {})
-    return LoopNest(
-        [walk], kind, lambda at: _as_coordinates([at], [walk.stop], walk), annotations or {}
-    )
 
 
 def _ranges(extents: Sequence[Any], what: str) -> list[Range]:
@@ -199,9 +185,7 @@ def _ranges(extents: Sequence[Any], what: str) -> list[Range]:
 
 
 def _stages(num_stages: Any) -> dict[str, int]:
-    depth = whole_number(num_stages, "`num_stages`", least=0)
-    if depth > MAX_STAGES:
-        raise mistake("bad-argument", f"`num_stages` must be at most {MAX_STAGES}, not {depth}")
+    depth = whole_number(num_stages, "`num_stages`", least=0, most=MAX_STAGES)
     return {regions.NUM_STAGES: depth} if depth > 1 else {}
 
 

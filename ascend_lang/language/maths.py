@@ -26,6 +26,11 @@ from ascend_lang.tir_passes.ir import values
 from ascend_lang.tir_passes.ir.ops.maths import maths_call
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
+__all__ = [
+    "ceildiv", "clamp", "if_then_else", "infinity", "isfinite", "isinf", "isnan", "max_value",
+    "min_value", "reinterpret", "truncdiv", "truncmod",
+]  # fmt: skip
+
 
 def reinterpret(value: Any, dtype: Any) -> Value:
     """The same bits as another type of the same size."""

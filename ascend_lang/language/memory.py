@@ -5,22 +5,15 @@ from typing import Any
 
 from tvm import tirx
 
+from ascend_lang.language.base import indices
 from ascend_lang.language.base.builder import current, mistake
-from ascend_lang.language.base.indices import (
-    Index,
-    as_shape,
-    as_strides,
-    element_count,
-    exact_size,
-    same_extent,
-    simplified,
-    stored_extents,
-    stored_strides,
-)
+from ascend_lang.language.base.indices import Index, as_shape
 from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile, as_tile
 from ascend_lang.language.base.value import DType, scalar_dtype, whole_number
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.regions import SIMD
+
+__all__ = ["alloc_fragment", "alloc_local", "alloc_shared", "alloc_var", "reshape", "view"]
 
 _MAX_BYTES = 1 << 30  # far past any UB; keeps byte counts within TIR's integers
 
@@ -68,7 +61,7 @@ def allocate(shape: Any, dtype: DType, scope: str, name: str = UNNAMED) -> Tile:
     if math.prod(extents) * dtype.bytes > _MAX_BYTES:
         message = f"a {dtype} buffer of shape {tuple(extents)} is far larger than the UB"
         raise mistake("ub-overflow", message, help="work on one tile at a time")
-    stored = stored_extents(extents, dtype)
+    stored = indices.stored_extents(extents, dtype)
     buffer = buffers.new_buffer(name, stored, str(dtype), scope, builder.span)
     # An allocation changes no memory, so values read before it need no variables.
     builder.gap.append(tirx.AllocBuffer(buffer, span=builder.span))
@@ -87,7 +80,7 @@ def view(src: Any, shape: Any = None, dtype: Any = None, strides: Any = None) ->
         raise mistake("bad-argument", f"`{tile}` has strides, so its view needs `strides` too")
     shape = tile.shape if shape is None else shape
     result = view_of_start(tile, shape, dtype or tile.dtype, strides)
-    if not same_extent(_bits(result), _bits(tile)):
+    if not indices.same_extent(_bits(result), _bits(tile)):
         raise _mismatch(tile, result)
     return result
 
@@ -102,26 +95,26 @@ def view_of_start(src: Any, shape: Any, dtype: Any, strides: Any) -> Tile:
     if not tile.is_whole or tile.scope not in (buffers.UB, buffers.GM):
         message = f"`{tile}` is not a whole UB buffer or tensor, as a view needs"
         raise mistake("unsupported", message)
-    target, extents = scalar_dtype(dtype), tuple(map(exact_size, as_shape(shape)))
-    steps = () if strides is None else as_strides(strides, len(extents))
-    steps = tuple(map(exact_size, steps))
+    target, extents = scalar_dtype(dtype), tuple(map(indices.exact_size, as_shape(shape)))
+    steps = () if strides is None else indices.as_strides(strides, len(extents))
+    steps = tuple(map(indices.exact_size, steps))
     if tile.scope == buffers.UB:
         extents = tuple(whole_number(size, "the size of an on-chip view") for size in extents)
         if steps:
             raise mistake("unsupported", f"a view of the UB buffer `{tile}` cannot have strides")
-    shape, strides = stored_extents(extents, target), stored_strides(steps, target)
+    shape, strides = indices.stored_extents(extents, target), indices.stored_strides(steps, target)
     buffer = buffers.new_buffer(UNNAMED, shape, str(target), tile.scope, builder.span, strides)
     base = tile.buffer if tile.base is None else tile.base
     builder.gap.append(buffers.declare_view(buffer, base, builder.span))
     result = Tile.of(buffer, builder.blocks[-1], base)
-    room = simplified(_bits(Tile.of(base)) - _bits(result))
+    room = indices.simplified(_bits(Tile.of(base)) - _bits(result))
     if isinstance(room, int) and room < 0 and not base.strides:
         raise _mismatch(tile, result)
     return result
 
 
 def _bits(tile: Tile) -> Index:
-    return element_count([*tile.shape, tile.dtype.bits])
+    return indices.element_count([*tile.shape, tile.dtype.bits])
 
 
 def _mismatch(tile: Tile, view: Tile) -> Exception:

@@ -6,20 +6,17 @@ from typing import Any
 
 from tvm import ir
 
+from ascend_lang.language.base import indices
 from ascend_lang.language.base.arithmetic import index_type
 from ascend_lang.language.base.builder import current, mistake
-from ascend_lang.language.base.indices import (
-    Index,
-    as_shape,
-    as_strides,
-    stored_extents,
-    stored_strides,
-)
+from ascend_lang.language.base.indices import Index
 from ascend_lang.language.base.tile import Tile
 from ascend_lang.language.base.value import DType, Value, cast, describe, scalar_dtype
 from ascend_lang.language.memory import view_of_start
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.signature import size_variable
+
+__all__ = ["StridedTensor", "Tensor", "dynamic"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +37,7 @@ class Tensor:
     ) -> Any:
         if data is not None:
             return view_of_start(data, shape, dtype, None)
-        return TensorType(as_shape(shape, least=0), scalar_dtype(dtype))
+        return TensorType(indices.as_shape(shape, least=0), scalar_dtype(dtype))
 
     def __class_getitem__(cls, key: Any) -> Any:
         has_dtype = isinstance(key, tuple) and len(key) == 2 and not isinstance(key[1], Index)
@@ -63,8 +60,8 @@ class StridedTensor:
     ) -> Any:
         if data is not None:
             return view_of_start(data, shape, dtype, strides)
-        extents = as_shape(shape, least=0)
-        return TensorType(extents, scalar_dtype(dtype), as_strides(strides, len(extents)))
+        extents = indices.as_shape(shape, least=0)
+        return TensorType(extents, scalar_dtype(dtype), indices.as_strides(strides, len(extents)))
 
     def __class_getitem__(cls, key: tuple[Any, ...]) -> Any:
         return cls(*key)
@@ -93,8 +90,8 @@ def declare(name: str, annotation: Any) -> tuple[ir.Var, Tile | Value]:
     """A parameter, and what its name means in the kernel."""
     span = current().span
     if isinstance(annotation, TensorType):
-        shape = stored_extents(annotation.shape, annotation.dtype)
-        strides = stored_strides(annotation.strides, annotation.dtype)
+        shape = indices.stored_extents(annotation.shape, annotation.dtype)
+        strides = indices.stored_strides(annotation.strides, annotation.dtype)
         tensor = new_buffer(name, shape, str(annotation.dtype), GM, span, strides)
         return tensor, Tile.of(tensor)
     if isinstance(annotation, DType) or any(annotation is kind for kind in (int, float, bool)):

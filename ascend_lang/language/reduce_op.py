@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from ascend_lang.hardware.dtypes import BOOL, S32
@@ -13,15 +14,15 @@ from ascend_lang.language.copy_op import emit_tile_op
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.regions import in_a_region
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, static_shape
-from ascend_lang.tir_passes.ir.ops.tile import (
-    BIT_REDUCTIONS,
-    INDEX_REDUCTIONS,
-    REDUCTIONS,
-    Copy,
-    Reduce,
-    Scan,
-)
+from ascend_lang.tir_passes.ir.ops import tile as tile_ops
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Reduce, Scan
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
+
+__all__ = [
+    "cummax", "cumsum", "reduce", "reduce_absmax", "reduce_abssum", "reduce_argmax",
+    "reduce_argmin", "reduce_bitand", "reduce_bitor", "reduce_bitxor", "reduce_max", "reduce_min",
+    "reduce_sum",
+]  # fmt: skip
 
 Annotations = Mapping[str, Any] | None
 
@@ -38,7 +39,7 @@ def reduce(
     """Combine the elements of `buffer` along `dim` into `out`."""
     source, target = _operand(buffer, "the input"), _operand(out, "`out`")
     _check_types(reduce_type, source, target)
-    if reduce_type in INDEX_REDUCTIONS and not clear:
+    if reduce_type in tile_ops.INDEX_REDUCTIONS and not clear:
         raise mistake("bad-argument", f"{reduce_type} cannot continue from an old `out`")
     op = Reduce(
         source.region(),
@@ -101,7 +102,7 @@ def _wrapper(reduce_type: str) -> Callable[..., None]:
 
 
 reduce_sum, reduce_max, reduce_min, reduce_absmax = map(_wrapper, ("sum", "max", "min", "absmax"))
-reduce_bitand, reduce_bitor, reduce_bitxor = map(_wrapper, BIT_REDUCTIONS)
+reduce_bitand, reduce_bitor, reduce_bitxor = map(_wrapper, tile_ops.BIT_REDUCTIONS)
 
 
 def reduce_abssum(
@@ -152,16 +153,16 @@ def _operand(value: Any, role: str) -> Tile:
 
 
 def _check_types(reduce_type: Any, source: Tile, target: Tile) -> None:
-    if reduce_type not in (*REDUCTIONS, *INDEX_REDUCTIONS):
-        known = ", ".join((*REDUCTIONS, *INDEX_REDUCTIONS))
-        raise mistake("bad-argument", f"unknown reduce_type {reduce_type!r}", help=f"use {known}")
+    if reduce_type not in (known := (*tile_ops.REDUCTIONS, *tile_ops.INDEX_REDUCTIONS)):
+        hint = f"use {', '.join(known)}"
+        raise mistake("bad-argument", f"unknown reduce_type {reduce_type!r}", help=hint)
     result = target.dtype.element
-    if reduce_type in BIT_REDUCTIONS:
+    if reduce_type in tile_ops.BIT_REDUCTIONS:
         for tile in (source, target):
             if tile.dtype.element.is_float:
                 message = f"{reduce_type} needs integers or bools, but `{tile}` is {tile.dtype}"
                 raise mistake("type-mismatch", message, help="T.view shows floats as integers")
-    elif reduce_type in INDEX_REDUCTIONS:
+    elif reduce_type in tile_ops.INDEX_REDUCTIONS:
         if not result.is_integer or result.bits < S32.bits:
             message = f"{reduce_type} gives indices of 32 or 64 bits, but `{target}` is {result}"
             raise mistake("type-mismatch", message)
@@ -205,13 +206,12 @@ def _only(axes: list[int], tile: Tile, dim: int) -> int:
 
 def _reduced_axis(source: Tile, target: Tile, dim: int) -> int:
     axes = _axes_meant(source, dim)
-    given = [target.shape or (1,), target.extents]
-    fitting = [
-        axis
-        for axis in axes
-        if any(same_shape(a, b) for a in _out_shapes(source, axis) for b in given)
-    ]
-    if not fitting:
+
+    def fits(axis: int) -> bool:
+        shapes = product(_out_shapes(source, axis), [target.shape or (1,), target.extents])
+        return any(same_shape(wanted, given) for wanted, given in shapes)
+
+    if not (fitting := list(filter(fits, axes))):
         wanted = " or ".join(dict.fromkeys(map(str, _out_shapes(source, axes[0])[:2])))
         message = (
             f"reducing shape {source.shape} over dim {dim} gives {wanted}, "

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
 from typing import Any
 
 from tvm import ir
@@ -14,6 +13,8 @@ from ascend_lang.language.base.indices import index_expr, small_index
 from ascend_lang.language.base.value import Value, whole_number
 from ascend_lang.tir_passes.ir import regions
 from ascend_lang.tir_passes.ir.values import INDEX
+
+__all__ = ["Kernel", "SimdVF", "SimtVF"]
 
 DEFAULT_THREADS = 128
 
@@ -34,20 +35,17 @@ def Kernel(*blocks: Any, **options: Any) -> Iterator[Value]:
     if isinstance(count, int) and not 0 <= count <= MAX_BLOCKS:
         message = f"a launch has 0 to {MAX_BLOCKS} blocks, not {count}"
         raise mistake("bad-argument", message, help="let each core take several with T.Persistent")
-    span, extent = builder.span, index_expr(count)
-    core = ir.Var("core", INDEX, span)
-    wrap = partial(regions.loop, core, extent, span=span, kind=regions.BLOCKS)
-    with builder.nested(Block("kernel"), wrap), builder.knowing_range(core, extent):
+    core = ir.Var("core", INDEX, builder.span)
+    with builder.looping(Block("kernel"), core, index_expr(count), kind=regions.BLOCKS):
         yield Value(core)
 
 
 @contextmanager
 def SimdVF(latency: int = 0, lanes: int | None = None) -> Iterator[None]:
     """A function of the SIMD unit. Both arguments are hints for other compilers."""
-    builder = current()
     _refuse_nesting()
-    span = builder.span
-    with builder.nested(Block("region", regions.SIMD), lambda b: regions.simd_region(b, span)):
+    span = current().span
+    with current().nested(Block("region", regions.SIMD), lambda b: regions.simd_region(b, span)):
         yield
 
 

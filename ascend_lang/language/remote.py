@@ -1,6 +1,6 @@
 """Memory on other devices: windows, copies into them, and signals."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from tvm import ir, tirx
@@ -17,10 +17,11 @@ from ascend_lang.tir_passes.ir.ops.lowered import api_call, api_stmt, pointer, s
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import INDEX
 
+__all__ = ["Window", "device_count", "device_index", "remote", "signal", "wait"]
 
-@dataclass(frozen=True, eq=False)
+
 class WindowType(TensorType):
-    pass
+    """What the annotation `T.Window(...)` evaluates to."""
 
 
 class Window(Tensor):

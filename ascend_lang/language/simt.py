@@ -21,21 +21,9 @@ from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.values import element_type
 
 __all__ = [
-    "AllReduce",
-    "BitAndOp",
-    "BitOrOp",
-    "BitXorOp",
-    "CumSum1D",
-    "CumSum2D",
-    "MaxOp",
-    "MinOp",
-    "NamedBarrier",
-    "SumOp",
-    "bar_sync",
-    "bar_sync_ptx",
-    "max",
-    "min",
-]
+    "AllReduce", "BitAndOp", "BitOrOp", "BitXorOp", "CumSum1D", "CumSum2D", "MaxOp", "MinOp",
+    "NamedBarrier", "SumOp", "bar_sync", "bar_sync_ptx", "max", "min",
+]  # fmt: skip
 
 _SCAN_THREADS = (32, 64, 128, 256, 512, 1024)
 
@@ -146,12 +134,10 @@ class AllReduce:
     def _reduce(self, x: Any, is_named: bool) -> Value:
         block, builder = require_thread_level("T.simt.AllReduce"), current()
         waiting = self._waiting(block) if is_named else 0
-        offset = self._known_offset(waiting or self._threads)
-        if offset + (waiting or self._threads) > block:
-            message = (
-                f"{waiting or self._threads} threads from thread {offset} on "
-                f"do not fit in a block of {block}"
-            )
+        involved = waiting or self._threads
+        offset = self._known_offset(involved)
+        if offset + involved > block:
+            message = f"{involved} threads from thread {offset} on do not fit in a block of {block}"
             hint = "lower `threads` or `thread_offset`, or give T.SimtVF more threads"
             raise mistake("bad-argument", message, help=hint)
         value = reducible(x, self._kind, "this reducer")

@@ -14,8 +14,13 @@ from ascend_lang.language.copy_op import copy
 from ascend_lang.language.loops import MAX_STAGES
 from ascend_lang.tir_passes.ir.buffers import GM, UB
 from ascend_lang.tir_passes.ir.ops import lowered
-from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
 from ascend_lang.tir_passes.ir.ops.notes import buffer_versions
+
+__all__ = [
+    "annotate_buffer_versions", "annotate_manual_multi_buffer", "ascend_pipe_barrier",
+    "ascend_set_flag", "ascend_sync_inter_arrive", "ascend_sync_inter_wait", "ascend_wait_flag",
+    "set_atomic", "set_atomic_none", "sync_all",
+]  # fmt: skip
 
 _EVENTS = tuple(f"{source}_{target}" for source, target in permutations(Pipe, 2))
 _QUEUED_PIPES = [pipe for pipe in Pipe if pipe is not Pipe.S]  # to which the scalar unit hands work
@@ -40,11 +45,10 @@ def annotate_buffer_versions(buffer_versions_map: Mapping[Any, Any]) -> None:
             _choice(wanted, _VERSION_MODES, "the mode")
             continue
         if isinstance(wanted, tuple) and len(wanted) == 2:
-            wanted, _ = wanted[0], _choice(wanted[1], _VERSION_MODES, "the mode")
+            wanted, mode = wanted
+            _choice(mode, _VERSION_MODES, "the mode")
         what = f"the number of copies of `{tile.name}`"
-        count = whole_number(wanted, what, least=1)
-        if count > MAX_STAGES:
-            raise mistake("bad-argument", f"{what} must be at most {MAX_STAGES}, not {count}")
+        count = whole_number(wanted, what, least=1, most=MAX_STAGES)
         current().emit(buffer_versions(tile.buffer, count, current().span))
 
 
@@ -58,10 +62,8 @@ def set_atomic(op: str = "add", dtype: Any = "float32") -> None:
     if element not in lowered.ATOMIC_TYPES:
         names = ", ".join(map(str, lowered.ATOMIC_TYPES))
         raise mistake("type-mismatch", f"atomic stores work on {names}, but not on {element}")
-    switch = lowered.ATOMIC_SWITCHES[
-        _choice(op, list(lowered.ATOMIC_SWITCHES), "an atomic operation")
-    ]
-    _call("T.set_atomic", switch, [element.c_name])
+    operation = _choice(op, list(lowered.ATOMIC_SWITCHES), "an atomic operation")
+    _call("T.set_atomic", lowered.ATOMIC_SWITCHES[operation], [element.c_name])
 
 
 def set_atomic_none() -> None:
@@ -138,7 +140,7 @@ def _choice(value: Any, allowed: Sequence[str], what: str) -> str:
 
 def _call(what: str, name: str, template: Sequence[str] = (), *args: Any) -> None:
     require_scalar_side(what)
-    current().emit(api_stmt(name, template, args, current().span))
+    current().emit(lowered.api_stmt(name, template, args, current().span))
 
 
 def require_scalar_side(what: str) -> None:

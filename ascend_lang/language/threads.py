@@ -11,7 +11,7 @@ from ascend_lang.hardware.target import Memory
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import current, mistake, require_region
 from ascend_lang.language.base.tile import Tile, as_tile
-from ascend_lang.language.base.value import Value, operand, whole_number
+from ascend_lang.language.base.value import Value, expression, operand, whole_number
 from ascend_lang.language.copy_op import emit_tile_op, grown_from_corner, matched
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.sync import atomic_store
@@ -22,13 +22,19 @@ from ascend_lang.tir_passes.ir.ops.tile import BIT_REDUCTIONS, Copy, Fill
 from ascend_lang.tir_passes.ir.regions import SIMT
 from ascend_lang.tir_passes.ir.values import element_type
 
+__all__ = [
+    "atomic_add", "atomic_max", "atomic_min", "get_thread_binding", "sync_threads",
+    "warp_reduce_bitand", "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max",
+    "warp_reduce_min", "warp_reduce_sum",
+]  # fmt: skip
+
 _ATOMIC_TYPES = {
     Memory.UB: (S32, U32, F16, BF16, F32),
     Memory.GM: (S32, U32, S64, U64, F16, BF16, F32),
 }
 
 
-def thread_shape(what: str) -> tuple[int, ...]:
+def _thread_shape(what: str) -> tuple[int, ...]:
     """The threads of the open region, along each dimension."""
     require_region(SIMT, what)
     region = current().region_block
@@ -38,7 +44,7 @@ def thread_shape(what: str) -> tuple[int, ...]:
 
 def require_thread_level(what: str) -> int:
     """For a call in which threads wait for each other. Returns the number of threads."""
-    count = math.prod(thread_shape(what))
+    count = math.prod(_thread_shape(what))
     if current().inside("parallel"):
         message = f"{what} cannot be inside T.Parallel, where threads run different iterations"
         raise mistake("misplaced", message, help="move it after the loop")
@@ -47,7 +53,7 @@ def require_thread_level(what: str) -> int:
 
 def get_thread_binding(dim: int = 0) -> Value:
     """The thread's index along one dimension of its block."""
-    shape, axis = (*thread_shape("T.get_thread_binding"), 1, 1), whole_number(dim, "`dim`")
+    shape, axis = (*_thread_shape("T.get_thread_binding"), 1, 1), whole_number(dim, "`dim`")
     if axis not in range(3):
         raise mistake("bad-argument", f"a block has dimensions 0, 1 and 2, not {axis}")
     index = Value(simt.thread_index()) // math.prod(shape[:axis])
@@ -62,7 +68,7 @@ def sync_threads() -> None:
 
 def reducible(value: Any, kind: str, what: str) -> Any:
     """A scalar as the operand of a reduction across threads."""
-    expr = arithmetic.typed(operand(value))
+    expr = expression(value)
     element = element_type(expr)
     if kind in BIT_REDUCTIONS and element.is_float:
         message = f"{what} needs an integer or a bool, not {element}"

@@ -14,17 +14,7 @@ from ascend_lang.library.swiglu import swiglu
 from ascend_lang.library.top_k import top_k
 
 __all__ = [
-    "cross_entropy",
-    "gelu",
-    "layer_norm",
-    "masked_softmax",
-    "quantize_per_group",
-    "quantize_per_token",
-    "residual_rms_norm",
-    "rms_norm",
-    "rms_norm_backward",
-    "rope",
-    "softmax",
-    "swiglu",
-    "top_k",
-]
+    "cross_entropy", "gelu", "layer_norm", "masked_softmax", "quantize_per_group",
+    "quantize_per_token", "residual_rms_norm", "rms_norm", "rms_norm_backward", "rope", "softmax",
+    "swiglu", "top_k",
+]  # fmt: skip

@@ -1,7 +1,7 @@
 """How the library's kernels cut their work into tiles."""
 
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import ascend_lang.language as T
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
@@ -17,11 +17,6 @@ _ROOM = Target().memories[Memory.UB].usable_bytes() - 2 * KIB
 _ENOUGH_BYTES = 48 * KIB
 _PER_ROW_BYTES = 32  # statistics of a row, and padding
 _FLOATS = ("float32", "float16", "bfloat16")
-
-
-class Tiling(NamedTuple):
-    rows: int
-    stages: int
 
 
 def float_bytes(dtype: Any) -> int:
@@ -42,17 +37,17 @@ def fits_twice(moved: int, held: int = 0) -> bool:
     return 2 * (moved + _PER_ROW_BYTES) + held <= _ROOM
 
 
-def row_tiles(moved: int, held: int = 0, shared: int = 0) -> Tiling:
-    """Tiles of whole rows. A row too long for two stages gets one, or else a `ub-overflow`.
+def row_tiles(moved: int, held: int = 0, shared: int = 0) -> tuple[int, int]:
+    """A tile's rows, and its stages. A row too long for two gets one, or else a `ub-overflow`.
 
     Each row needs `moved` bytes of UB for what is copied to or from GM, once for each stage, and
     `held` bytes for intermediate results. `shared` bytes, such as weights, serve all rows.
     """
     if not fits_twice(moved, held + shared):
-        return Tiling(1, 1)
+        return 1, 1
     most = (_ROOM - shared) // (2 * (moved + 2 * _PER_ROW_BYTES) + held)
     rows = max(1, min(most, cdiv(_ENOUGH_BYTES, moved)))
-    return Tiling(1 << (rows.bit_length() - 1), 2)  # rows are worked on in twos, fours and eights
+    return 1 << (rows.bit_length() - 1), 2  # rows are worked on in twos, fours and eights
 
 
 def piece_length(cols: int, moved: int) -> int:

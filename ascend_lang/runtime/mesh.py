@@ -89,7 +89,6 @@ class Mesh:
             raise TypeError(f"expected a compiled kernel, got {type(kernel).__name__}")
         signature, program = internals(kernel)
         launches = self._bind(signature, args)
-        shared = signature.windows or ()
         if signature.windows is not None:
             _check_blocks(kernel, max(launch.blocks for launch in launches))
         self._require_same_launch(kernel, signature, launches)
@@ -101,7 +100,7 @@ class Mesh:
             program,
             kernel.name,
             [self._call(signature, device, launch) for device, launch in devices],
-            windows=shared,
+            windows=signature.windows or (),
             flags=None if signature.windows is None else len(signature.params),
             mode=mode,
             ignore=ignore,
@@ -189,9 +188,8 @@ def _check_blocks(kernel: Kernel, blocks: int) -> None:
             if cores <= ir.FLAG_SLOTS
             else f"a mesh has flags for only {ir.FLAG_SLOTS} blocks of each device"
         )
-        raise ValueError(
-            f"{kernel.name} would launch {blocks} blocks, but {reason}; use T.Persistent"
-        )
+        problem = f"{kernel.name} would launch {blocks} blocks"
+        raise ValueError(f"{problem}, but {reason}; use T.Persistent")
 
 
 def whole_number(value: Any, what: str, least: int | None = None) -> int:
@@ -246,9 +244,7 @@ def write_back_of(results: Iterable[tuple[TensorArgument, Array]]) -> WriteBack:
 def require_same(mesh: Mesh, doing: str, *facts: Mapping[str, Any]) -> None:
     """Check that all devices agree. `facts` has an item for each local device, or one for all."""
     own = list(facts) * (len(mesh.local_devices) // len(facts))
-    first, *others = (
-        each for share in mesh._devices.processes.gather(doing, own) for each in share
-    )
+    first, *others = itertools.chain.from_iterable(mesh._devices.processes.gather(doing, own))
     for device, other in enumerate(others, 1):
         for name, value in first.items():
             if other.get(name) != value:

@@ -96,9 +96,8 @@ class KernelSignature:
         """The shape of each input tensor, from some arguments and dynamic sizes by name."""
         self._refuse_mesh()
         known = {size: _scalar(size, sizes[size.name]) for size in self.sizes if size.name in sizes}
-        solved = Sizes(
-            known | {p: _checked(p, given[p.name]) for p in self.inputs if p.name in given}
-        )
+        known |= {p: _checked(p, given[p.name]) for p in self.inputs if p.name in given}
+        solved = Sizes(known)
         return {p.name: solved.shape(p) for p in self.inputs if tirx.is_buffer_var(p)}
 
     @property
@@ -112,12 +111,16 @@ class KernelSignature:
         inputs = self.inputs
         if len(args) != len(inputs):
             raise TypeError(f"{self} takes {len(inputs)} arguments, got {len(args)}")
-        values = {p: self._argument(p, arg) for p, arg in zip(inputs, args, strict=True)}
+        given = dict(zip(inputs, args, strict=True))
+        values = {param: self._argument(param, arg) for param, arg in given.items()}
         self._refuse_staged_overlap(values)
         sizes = Sizes({**values, **(place or {})})
-        blocks = self._blocks(sizes)
+        if not 0 <= (blocks := sizes[self.blocks]) <= MAX_BLOCKS:
+            raise ValueError(
+                f"{self.name} would launch {blocks} blocks ({self.blocks}), and the limit is "
+                f"{MAX_BLOCKS}; let each core take several tiles with T.Persistent"
+            )
         values |= {self.params[at]: sizes.allocate(self.params[at]) for at in self._allocated}
-        given = dict(zip(inputs, args, strict=True))
         arguments = [
             self._tensor(param, values[param], given.get(param), sizes)
             if tirx.is_buffer_var(param)
@@ -156,15 +159,6 @@ class KernelSignature:
     def _refuse_mesh(self) -> None:
         if self.windows is not None:
             raise TypeError(f"{self.name} runs on a mesh: use `al.Mesh(n).launch(kernel, ...)`")
-
-    def _blocks(self, sizes: Sizes) -> int:
-        blocks = sizes[self.blocks]
-        if not 0 <= blocks <= MAX_BLOCKS:
-            raise ValueError(
-                f"{self.name} would launch {blocks} blocks ({self.blocks}), and the limit is "
-                f"{MAX_BLOCKS}; let each core take several tiles with T.Persistent"
-            )
-        return blocks
 
     def __str__(self) -> str:
         def describe(param: ir.Var) -> str:

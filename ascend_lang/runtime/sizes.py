@@ -8,13 +8,8 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
-from ascend_lang.host.arrays import (
-    Array,
-    has_strides,
-    overlaps_itself,
-    packed_strides,
-    strides_overlap,
-)
+from ascend_lang.host import arrays
+from ascend_lang.host.arrays import Array, has_strides, strides_overlap
 from ascend_lang.language.base.literals import ON_NUMBERS
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
@@ -97,11 +92,11 @@ class Sizes:
         if not tensor.strides:
             return
         own = [step // array.itemsize for step in array.strides]
-        fits = not overlaps_itself(array) and all(
+        fits = not arrays.overlaps_itself(array) and all(
             step > 0 and step % array.itemsize == 0 and self._can_be(stride, step // array.itemsize)
             for stride, step in zip(tensor.strides, array.strides, strict=True)
         )
-        chosen = own if fits else packed_strides(array.shape)
+        chosen = own if fits else arrays.packed_strides(array.shape)
         for stride, given in zip(tensor.strides, chosen, strict=True):
             self._solve(stride, given, tensor, "a stride")
         steps = [stride * array.itemsize for stride in self.strides(tensor)]

@@ -13,15 +13,10 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U32, U64, ElementType
+from ascend_lang.language.base import literals
 from ascend_lang.language.base.builder import current_span, mistake
 from ascend_lang.language.base.dtypes import require_arithmetic
-from ascend_lang.language.base.literals import (
-    ON_NUMBERS,
-    Number,
-    cast_number,
-    literal,
-    natural_type,
-)
+from ascend_lang.language.base.literals import Number, cast_number, literal, natural_type
 from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS, maths_call
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
@@ -149,7 +144,8 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     if element.is_float and symbol in _BITWISE:
         hint = "T.reinterpret gives a float's bits as an integer"
         raise mistake("type-mismatch", f"`{symbol}` needs integers, not {element}", help=hint)
-    if element.is_fp8 and symbol in _COMPARISONS and any(map(_is_infinity, (a, b))):
+    has_infinity = any(isinstance(side, float) and math.isinf(side) for side in (a, b))
+    if element.is_fp8 and symbol in _COMPARISONS and has_infinity:
         element = F32  # as fp8, it would saturate
     if element.is_float:
         return _float_operation(symbol, *unify(a, b, element))
@@ -166,7 +162,7 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     if right is not None and right < 0 and symbol in ("<<", ">>"):
         raise mistake("bad-argument", f"`{symbol}` by a negative count, {right}")
     if left is not None and right is not None:
-        result = ON_NUMBERS[node](left, right)
+        result = literals.ON_NUMBERS[node](left, right)
         return cast_number(result, BOOL if symbol in _COMPARISONS else element)
     if right is not None and _RIGHT_IDENTITY.get(symbol) == right:
         return a
@@ -175,17 +171,13 @@ def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
     return node(a, b, current_span())
 
 
-def _is_infinity(value: Operand) -> bool:
-    return isinstance(value, float) and math.isinf(value)
-
-
 def _float_operation(symbol: str, a: ir.Expr, b: ir.Expr) -> ir.Expr:
     """Only two literals fold. As at run time, narrower floats are computed in float32."""
     if symbol in _FLOAT_DIVISIONS:
         name, meaning = _FLOAT_DIVISIONS[symbol]
         node = partial(maths_call, name)
     else:
-        node, meaning = _NODES[symbol], ON_NUMBERS[_NODES[symbol]]
+        node, meaning = _NODES[symbol], literals.ON_NUMBERS[_NODES[symbol]]
     if not (isinstance(a, tirx.FloatImm) and isinstance(b, tirx.FloatImm)):
         return node(a, b, span=current_span())
     with np.errstate(all="ignore"):

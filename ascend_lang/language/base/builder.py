@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 from tvm import ir, tirx
@@ -14,7 +15,7 @@ from tvm_ffi import StructuralKey
 from ascend_lang.errors import KernelError, MissingName, PythonLine, spelling_hint
 from ascend_lang.language.base.object_watch import ObjectWatch
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
+from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, loop
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
 
@@ -145,15 +146,6 @@ class Builder:
         self.emit(tirx.Bind(var, value, self.span))
         return var
 
-    @contextmanager
-    def knowing_range(self, counter: ir.Var, extent: ir.Expr) -> Iterator[None]:
-        """Parse the body of a loop, with the fact that `0 <= counter < extent`."""
-        outer, self.facts = self.facts, self.facts.with_range(counter, extent)
-        try:
-            yield
-        finally:
-            self.facts = outer
-
     def require_kernel(self) -> None:
         if not self.inside("kernel"):
             message = "this statement must be inside `with T.Kernel(...):`"
@@ -195,7 +187,7 @@ class Builder:
             raise mistake("rebinding", message, help=_OBJECT_REMEDY)
 
     def check_large_objects(self) -> None:
-        if use := self.objects.changed_large():
+        if use := self.objects.large.changed():
             message = (
                 f"`{use.name}` is or refers to a large Python object, which cannot change once "
                 f"a run-time loop or branch has used it"
@@ -214,13 +206,23 @@ class Builder:
             self.blocks.pop()
 
     @contextmanager
-    def nested(self, block: Block, wrap: Callable[[tirx.Stmt], tirx.Stmt]) -> Iterator[Block]:
+    def nested(self, block: Block, wrap: Callable[[tirx.Stmt], tirx.Stmt]) -> Iterator[None]:
         """Collect statements in `block`, and emit `wrap` of them."""
         if block.kind != "kernel":
             self.require_kernel()
         with self.entered(block):
-            yield block
+            yield
         self.blocks[-1].append(lambda: wrap(block.build()))
+
+    @contextmanager
+    def looping(self, block: Block, counter: ir.Var, count: ir.Expr, **how: Any) -> Iterator[None]:
+        """Collect the body of a loop in `block`, with the fact that `0 <= counter < count`."""
+        with self.nested(block, partial(loop, counter, count, span=self.span, **how)):
+            outer, self.facts = self.facts, self.facts.with_range(counter, count)
+            try:
+                yield
+            finally:
+                self.facts = outer
 
 
 _active: ContextVar[Builder | None] = ContextVar("builder", default=None)
@@ -228,8 +230,7 @@ _active: ContextVar[Builder | None] = ContextVar("builder", default=None)
 
 @contextmanager
 def building() -> Iterator[Builder]:
-    builder = Builder()
-    token = _active.set(builder)
+    token = _active.set(builder := Builder())
     try:
         yield builder
     finally:
@@ -267,7 +268,11 @@ def mistake(code: str, message: str, *, help: str | None = None) -> KernelError:
     """A `KernelError` on the line being parsed or, outside a kernel, on the caller's line."""
     if (span := current_span()) is not None:
         return error_at(span, code, message, help=help)
-    return KernelError(code, message, locations=_caller(), help=help)
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("ascend_lang.language"):
+        frame = frame.f_back
+    caller = [PythonLine.at(frame.f_code.co_filename, frame.f_lineno)] if frame else []
+    return KernelError(code, message, locations=caller, help=help)
 
 
 def missing_name(prefix: str, name: str, names: Sequence[str]) -> MissingName:
@@ -275,10 +280,3 @@ def missing_name(prefix: str, name: str, names: Sequence[str]) -> MissingName:
     error = mistake("unsupported", f"the language has no `{prefix}.{name}`")
     hint = spelling_hint(name, names, f"{prefix}.")
     return MissingName(error.code, error.message, locations=error.locations, help=hint)
-
-
-def _caller() -> list[PythonLine]:
-    frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("ascend_lang.language"):
-        frame = frame.f_back
-    return [PythonLine.at(frame.f_code.co_filename, frame.f_lineno)] if frame else []

@@ -13,15 +13,9 @@ from ascend_lang.language.base.builder import Gap, active_builder, known_facts, 
 from ascend_lang.language.base.value import DType, Value, operand
 from ascend_lang.tir_passes.analysis.integers.affine import FAR, LONGEST_AXIS, Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.ir import values
 from ascend_lang.tir_passes.ir.traverse import rewrite, same
-from ascend_lang.tir_passes.ir.values import (
-    constant,
-    converted,
-    element_type,
-    known_int,
-    widened,
-    without_wrapping,
-)
+from ascend_lang.tir_passes.ir.values import element_type, known_int, widened, without_wrapping
 
 Index = int | Value
 _EXACT_WHEN_WIDE = (tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv, tirx.Min, tirx.Max)
@@ -46,12 +40,12 @@ def index_expr(index: Index) -> ir.Expr:
 def saturated(value: ir.Expr, element: ElementType, facts: Facts) -> ir.Expr:
     """A count as `element`, clamped where it may not fit: to 0 below, and to the largest above."""
     if facts.fits(facts.exact(value), element):
-        return facts.narrowed(converted(value, element))
+        return facts.narrowed(values.converted(value, element))
     own, (low, high) = element_type(value), element.limits
     least, most = facts.extremes(value)
-    value = tirx.Max(value, constant(0, own)) if least < low else value
-    value = tirx.Min(value, constant(high, own)) if most > high else value
-    return facts.narrowed(converted(value, element))
+    value = tirx.Max(value, values.constant(0, own)) if least < low else value
+    value = tirx.Min(value, values.constant(high, own)) if most > high else value
+    return facts.narrowed(values.converted(value, element))
 
 
 def small_index(value: Any, what: str) -> Index:

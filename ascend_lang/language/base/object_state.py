@@ -128,10 +128,8 @@ def state_of(obj: Any) -> ObjectState:
         return ObjectState(related=[obj.obj])
     if type(obj) is weakref.ref:
         return ObjectState(related=[obj()])
-    if type(obj) in weakref.ProxyTypes:
-        return ObjectState(
-            related=[obj.__init__.__self__]
-        )  # a method is bound to the object behind it
+    if type(obj) in weakref.ProxyTypes:  # its methods are bound to the object behind it
+        return ObjectState(related=[obj.__init__.__self__])
     if obj is sys.stdout or obj is sys.stderr:
         return ObjectState()
     if isinstance(obj, FunctionType):

@@ -14,16 +14,8 @@ from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from ascend_lang.language.base.object_state import (
-    ObjectState,
-    Observation,
-    identifiers_of,
-    is_library,
-    is_ours,
-    is_stateless,
-    size_of,
-    state_of,
-)
+from ascend_lang.language.base import object_state
+from ascend_lang.language.base.object_state import ObjectState, Observation, is_ours, is_stateless
 
 # How much state a body compares after each statement, counted in list items. Objects that do not
 # fit are "large", and are compared only once, when the kernel ends.
@@ -68,8 +60,8 @@ class ObjectWatch:
     def __init__(self) -> None:
         self.clock = 0  # how many run-time bodies have been opened
         self.user_packages: set[str] = set()  # those with kernels or macros, even if installed
+        self.large = _Snapshot(budget=float("inf"))
         self._bodies: list[_Snapshot] = []
-        self._large = _Snapshot(budget=float("inf"))
         self._has_new_reads = False
 
     @contextmanager
@@ -99,20 +91,17 @@ class ObjectWatch:
         self._has_new_reads = False
         return next(filter(None, (body.changed() for body in self._bodies)), None)
 
-    def changed_large(self) -> NameUse | None:
-        return self._large.changed()
-
     def _walk(self, snapshot: _Snapshot, roots: Iterable[Any], use: NameUse) -> None:
         queue = deque(roots)
         while queue:
             obj = queue.popleft()
-            if is_stateless(obj) or id(obj) in snapshot.seen or id(obj) in self._large.seen:
+            if is_stateless(obj) or id(obj) in snapshot.seen or id(obj) in self.large.seen:
                 continue
             is_code = isinstance(obj, ModuleType | type | FunctionType) or _is_globals(obj)
-            cost = 0 if is_code else _OBJECT_COST + size_of(obj)
+            cost = 0 if is_code else _OBJECT_COST + object_state.size_of(obj)
             if cost > snapshot.budget:
-                members = self._add_names(self._large, snapshot.names, use)
-                self._walk(self._large, [obj, *members], use)
+                members = self._add_names(self.large, snapshot.names, use)
+                self._walk(self.large, [obj, *members], use)
                 continue
             snapshot.budget -= cost
             snapshot.seen[id(obj)] = obj
@@ -123,9 +112,9 @@ class ObjectWatch:
         if isinstance(obj, FunctionType):
             if not self._is_users(obj.__globals__.get("__name__")):
                 return [getattr(obj, "__wrapped__", None)]
-            names = identifiers_of(obj.__code__)
+            names = object_state.identifiers_of(obj.__code__)
             imported = map(sys.modules.get, names)
-            inside = snapshot.observe(use, Observation(state_of, obj))
+            inside = snapshot.observe(use, Observation(object_state.state_of, obj))
             return [*inside, obj.__globals__, *imported, *self._add_names(snapshot, names, use)]
         if isinstance(obj, type):
             if not self._is_users(obj.__module__):
@@ -136,7 +125,7 @@ class ObjectWatch:
         if isinstance(obj, ModuleType) or _is_globals(obj):
             snapshot.namespaces.append(obj)
             return self._members(snapshot, obj, snapshot.names, use)
-        return snapshot.observe(use, Observation(state_of, obj))
+        return snapshot.observe(use, Observation(object_state.state_of, obj))
 
     def _add_names(self, snapshot: _Snapshot, names: Iterable[str], use: NameUse) -> list[Any]:
         """Observe the members with these names, in the modules and classes reached so far."""
@@ -158,7 +147,7 @@ class ObjectWatch:
 
     def _is_users(self, module: str | None) -> bool:
         has_kernels = str(module).partition(".")[0] in self.user_packages
-        return not is_ours(module) and (has_kernels or not is_library(module))
+        return not is_ours(module) and (has_kernels or not object_state.is_library(module))
 
 
 def _is_globals(obj: Any) -> bool:

@@ -12,16 +12,11 @@ from ascend_lang.language.base.indices import comparable_forms, index_expr, inde
 from ascend_lang.language.base.value import Value, named, operand
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
+from ascend_lang.tir_passes.ir import values
 from ascend_lang.tir_passes.ir.ops.checks import NO_AXIS, check_range
 from ascend_lang.tir_passes.ir.signature import is_size
 from ascend_lang.tir_passes.ir.traverse import collect, variables
-from ascend_lang.tir_passes.ir.values import (
-    ceildiv,
-    constant,
-    element_type,
-    known_int,
-    without_wrapping,
-)
+from ascend_lang.tir_passes.ir.values import element_type, known_int
 
 _LONGEST_INLINE_STEP = 5  # nodes; every use of the loop's index repeats them
 
@@ -38,8 +33,10 @@ class Range:
     @staticmethod
     def of(start: Any, stop: Any, step: Any, what: str = "a loop bound") -> "Range":
         """The arguments of Python's `range`. A step that is 0 only at run time gives nothing."""
+        is_uint64 = isinstance(step, Value) and step.dtype.element is U64
+        stride = step.expr if is_uint64 else index_expr(index_value(step, "a loop step"))
         # A named value that reads memory gets a variable, so the body cannot change the range.
-        stride = named(Value(_as_step(step)), "step").expr
+        stride = named(Value(stride), "step").expr
         if len(collect(stride, ir.Expr)) > _LONGEST_INLINE_STEP:
             stride = current().gap.bind("step", stride, current().span)
         if known_int(stride) == 0:
@@ -78,12 +75,6 @@ def _index_type(start: ir.Expr, stop: ir.Expr, step: ir.Expr) -> ElementType:
     return arithmetic.index_type(*types)
 
 
-def _as_step(step: Any) -> ir.Expr:
-    if isinstance(step, Value) and step.dtype.element is U64:
-        return step.expr
-    return index_expr(index_value(step, "a loop step"))
-
-
 def _as_bound(bound: arithmetic.Operand, element: ElementType, what: str) -> ir.Expr:
     is_whole = element is U64 and element_type(arithmetic.typed(bound)).is_integer
     return arithmetic.cast(bound if is_whole else arithmetic.as_index(bound, what), element)
@@ -92,7 +83,7 @@ def _as_bound(bound: arithmetic.Operand, element: ElementType, what: str) -> ir.
 def _check_products(bound: ir.Expr) -> None:
     """Have the emulator report a product of sizes, such as `rows * cols`, that overflows int32."""
     if isinstance(bound, tirx.Mul) and is_index(bound) and all(map(is_size, variables(bound))):
-        builder, whole = active_builder(), without_wrapping(bound)
+        builder, whole = active_builder(), values.without_wrapping(bound)
         if builder and element_type(bound) is S32 and builder.facts.highest(whole) > S32.highest:
             operands = 0, whole, int(S32.highest)
             check = check_range(operands, str(bound), NO_AXIS, builder.span, trusted=False)
@@ -123,7 +114,7 @@ def _limited(count: ir.Expr, start: ir.Expr, stop: ir.Expr, step: ir.Expr) -> ir
         return count
     most = -(-distance // int(step))
     is_known = known_facts().highest(count) <= most
-    return count if is_known else tirx.Min(count, constant(most, element_type(count)))
+    return count if is_known else tirx.Min(count, values.constant(most, element_type(count)))
 
 
 def _steps_between(
@@ -143,5 +134,5 @@ def _steps_between(
         element = U32 if element is S32 else U64
     elif both_fit(S32):
         element = S32
-    count = facts.simplify(ceildiv(distance.expr(element), size.expr(element)))
+    count = facts.simplify(values.ceildiv(distance.expr(element), size.expr(element)))
     return count if element in (S32, S64) else saturated(count, S64, facts)

@@ -105,9 +105,8 @@ class Tile:
         return stored_extents([axis.start for axis in self.axes], self.dtype)
 
     def region(self) -> ir.TensorRegion:
-        return buffers.region_of(
-            self.buffer, self.indices(), stored_extents(self.extents, self.dtype)
-        )
+        starts, extents = self.indices(), stored_extents(self.extents, self.dtype)
+        return buffers.region_of(self.buffer, starts, extents)
 
     def with_axes(self, axes: Sequence[TileAxis]) -> "Tile":
         return replace(self, axes=tuple(axes))
@@ -210,9 +209,8 @@ class Tile:
             for limit in (*axis.limits, *[(axis.start, axis.extent, size)] * is_wanted):
                 if not _is_sure_to_fit(*limit):
                     operands, span = list(map(index_expr, limit)), builder.span
-                    builder.emit(
-                        checks.check_range(operands, self.name, number, span, not is_tensor)
-                    )
+                    check = checks.check_range(operands, self.name, number, span, not is_tensor)
+                    builder.emit(check)
 
     def _out_of_range(self, axis: TileAxis, shown: str, negative: bool = False) -> Exception:
         where = f"axis {self.axes.index(axis)} of `{self.name}`, which has {axis.extent} elements"

@@ -250,7 +250,7 @@ def known_number(value: Any) -> Number | None:
     return value.known if isinstance(value, Value) else operand(value)
 
 
-def whole_number(value: Any, what: str, least: int | None = None) -> int:
+def whole_number(value: Any, what: str, least: int | None = None, most: int | None = None) -> int:
     """An integer argument that must be known while parsing."""
     is_numeric = isinstance(value, Value | int | np.integer)
     number = known_number(value) if is_numeric else None
@@ -259,6 +259,8 @@ def whole_number(value: Any, what: str, least: int | None = None) -> int:
         raise mistake(code, f"{what} must be an integer known while parsing, not {describe(value)}")
     if least is not None and number < least:
         raise mistake("bad-argument", f"{what} must be at least {least}, not {number}")
+    if most is not None and number > most:
+        raise mistake("bad-argument", f"{what} must be at most {most}, not {number}")
     return int(number)
 
 

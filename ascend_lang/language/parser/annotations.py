@@ -24,9 +24,7 @@ def annotation_of(function: Any, parameter: str, earlier: Mapping[str, Any]) -> 
         return annotation
     tree = ast.parse(annotation.strip(), mode="eval")
     mangle_private_names(tree, function.__code__)
-    scope = NameResolver(
-        lambda name: earlier[name] if name in earlier else _look_up(function, name)
-    )
+    scope = NameResolver(lambda n: earlier[n] if n in earlier else _look_up(function, n))
     return eval(compile(tree, "<annotation>", "eval"), scope)
 
 
@@ -67,9 +65,8 @@ def _enclosing_scopes(code: CodeType) -> list[CodeType]:
     text = "".join(linecache.getlines(code.co_filename))
     scopes = _scopes_by_place(text, code.co_filename).get(_place(code))
     if scopes is None:
-        raise mistake(
-            "no-source", f"the file of `{code.co_name}` has changed since it was imported"
-        )
+        message = f"the file of `{code.co_name}` has changed since it was imported"
+        raise mistake("no-source", message)
     return scopes
 
 

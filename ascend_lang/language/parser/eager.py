@@ -25,6 +25,8 @@ from ascend_lang.language.parser.kernel_parser import KernelParser
 from ascend_lang.language.parser.source import source_of
 from ascend_lang.tir_passes.ir.values import INDEX
 
+__all__ = ["const", "empty"]
+
 
 class SizeOrigin(NamedTuple):
     """Where a call shows the value of a `T.const`: it is `scale` times this size or stride."""
@@ -41,7 +43,7 @@ class _Declarations:
 
     sizes: Mapping[str, int] | None  # None in the first run, where they are symbols
     symbols: dict[str, ir.Var] = field(default_factory=dict)
-    annotations: dict[str, Any] = field(default_factory=dict)
+    tensors: dict[str, TensorType] = field(default_factory=dict)
     params: dict[str, ir.Var] = field(default_factory=dict)
     outputs: list[ir.Var] = field(default_factory=list)
 
@@ -100,9 +102,8 @@ class EagerFunction:
         self._function, definition = function, source_of(function).definition
         self._names = list(inspect.signature(function).parameters)
         self._in_signature = _run_time_annotations(function)
-        self.run_time_names = (_annotated_names(definition) & set(self._names)) | set(
-            self._in_signature
-        )
+        in_body = _annotated_names(definition) & set(self._names)
+        self.run_time_names = in_body | set(self._in_signature)
         ends = [at + 1 for at, stmt in enumerate(definition.body) if _annotated_names(stmt)]
         preamble = definition.body[: max(ends, default=0)]
         self._preamble = [stmt for stmt in preamble if not isinstance(stmt, ast.Assert | ast.Expr)]
@@ -111,12 +112,7 @@ class EagerFunction:
         """The places that show each `T.const`, given the compile-time arguments."""
         with self._parsing(settings, None) as (parser, found):
             parser.parse_body(self._preamble)
-            places = [
-                place
-                for name, tensor in found.annotations.items()
-                if isinstance(tensor, TensorType)
-                for place in _places(name, tensor)
-            ]
+            places = [place for each in found.tensors.items() for place in _places(*each)]
         return {
             name: [origin for size, origin in places if symbol.same_as(size)]
             for name, symbol in found.symbols.items()
@@ -143,7 +139,8 @@ class EagerFunction:
                 if name in found.params or current().inside("kernel"):
                     message = f"`{name}` must be annotated once, before `with T.Kernel(...)`"
                     raise mistake("misplaced", message)
-                found.annotations[name] = annotation
+                if isinstance(annotation, TensorType):
+                    found.tensors[name] = annotation
                 found.params[name], meaning = declare(name, annotation)
                 parser.names.bind(name, meaning)
             elif isinstance(annotation, TensorType):

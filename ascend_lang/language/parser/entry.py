@@ -13,9 +13,7 @@ from ascend_lang.language.base.builder import Builder, building, current, mistak
 from ascend_lang.language.base.tile import MutableValue, Tile
 from ascend_lang.language.base.value import Value, describe
 from ascend_lang.language.parameters import declare
-
-# Importing these registers their rules with TVM's parser.
-from ascend_lang.language.parser import control_rules, statement_rules  # noqa: F401
+from ascend_lang.language.parser import rules  # noqa: F401 (registers them with TVM's parser)
 from ascend_lang.language.parser.annotations import annotation_of
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
 from ascend_lang.language.parser.source import source_of
@@ -24,6 +22,8 @@ from ascend_lang.tir_passes.ir.mesh import on_a_mesh
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.signature import DIALECT
 from ascend_lang.tir_passes.ir.traverse import sequence, statements, substitute
+
+__all__ = ["Ref", "macro", "prim_func"]
 
 
 class Ref:

@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from ascend_lang.language.base.builder import mistake
 from ascend_lang.language.parser import operators
-from ascend_lang.language.parser.source import FunctionSource
 
 # What an expression is for. Of a condition only the truth matters, and a message is only shown.
 Role = Literal["value", "condition", "message"]
@@ -27,13 +26,7 @@ class NameResolver(dict[str, Any]):
         return getattr(operators, name[1:]) if name.startswith(".") else self._load(name)
 
 
-def evaluate(node: ast.expr, role: Role, source: FunctionSource, scope: NameResolver) -> Any:
-    if (node, role) not in source.compiled:
-        source.compiled[node, role] = _compile(node, role, source.source_name)
-    return eval(source.compiled[node, role], scope)
-
-
-def _compile(node: ast.expr, role: Role, filename: str) -> CodeType:
+def compile_expression(node: ast.expr, role: Role, filename: str) -> CodeType:
     rewriter = _OperatorRewriter(in_message=role == "message")
     body = rewriter.condition(node) if role == "condition" else rewriter.visit(node)
     tree = ast.Expression(ast.copy_location(body, node))
@@ -94,9 +87,8 @@ class _OperatorRewriter(ast.NodeTransformer):
         if len(operands) == 1:
             return operands[0]
         at = 1 if len(operands) <= operators.CHAIN_GROUP else len(operands) // 2
-        left, right = (
-            self._short_circuit(op, x, gives_operand) for x in (operands[:at], operands[at:])
-        )
+        left = self._short_circuit(op, operands[:at], gives_operand)
+        right = self._short_circuit(op, operands[at:], gives_operand)
         flags = ast.Constant(isinstance(op, ast.And)), ast.Constant(gives_operand)
         return _call(operators.short_circuit, left, _thunk(right), *flags)
 
@@ -128,9 +120,8 @@ class _OperatorRewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> Any:
         call = self.generic_visit(node)
         if _is_plain_select(node):
-            return _call(
-                operators.call_select, call.func, call.args[0], *map(_thunk, call.args[1:])
-            )
+            condition, *sides = call.args
+            return _call(operators.call_select, call.func, condition, *map(_thunk, sides))
         return call
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:

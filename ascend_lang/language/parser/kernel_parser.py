@@ -12,7 +12,7 @@ from tvm.script.parser.core.parser import Parser
 
 from ascend_lang.errors import CompilerBug, KernelError
 from ascend_lang.language.base.builder import Builder, mistake
-from ascend_lang.language.parser.expressions import NameResolver, Role, evaluate
+from ascend_lang.language.parser.expressions import NameResolver, Role, compile_expression
 from ascend_lang.language.parser.names import Names
 from ascend_lang.language.parser.source import source_of
 
@@ -69,7 +69,9 @@ class KernelParser(Parser):
             self.builder.check_objects()
 
     def eval_expr(self, node: ast.expr, role: Role = "value") -> Any:
-        return evaluate(node, role, self.source, self._scope)
+        if (node, role) not in (compiled := self.source.compiled):
+            compiled[node, role] = compile_expression(node, role, self.source.source_name)
+        return eval(compiled[node, role], self._scope)
 
     @contextmanager
     def located(self, node: ast.AST) -> Iterator[None]:

@@ -20,10 +20,10 @@ from ascend_lang.language.base.literals import Number
 from ascend_lang.language.base.object_state import identifiers_of, is_same
 from ascend_lang.language.base.object_watch import NameUse
 from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile
-from ascend_lang.language.base.value import Value, operand
+from ascend_lang.language.base.value import Value, named, operand
 from ascend_lang.language.parser.operators import builtin
 from ascend_lang.language.parser.source import outer_value
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, new_buffer
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.traverse import same
 from ascend_lang.tir_passes.ir.values import as_index, conjuncts, element_type
@@ -75,10 +75,9 @@ class _Merge:
         buffer = new_buffer(self.name, [1], str(common.ty.dtype), VARIABLE, self.span)
         self.before.append(tirx.AllocBuffer(buffer, span=self.span))
         for (arm, _), value in zip(self.arms, values, strict=True):
-            arm.gap.append(tirx.BufferStore(buffer, value, [as_index(0)], self.span))
-        merged = Value(tirx.BufferLoad(buffer, [as_index(0)], self.span), gap=self.after)
-        merged.name = self.name
-        return merged
+            arm.gap.append(assign(buffer, value, self.span))
+        load = tirx.BufferLoad(buffer, [as_index(0)], self.span)
+        return named(Value(load, gap=self.after), self.name)
 
 
 def _resolved(name: str, value: Any, scalar: bool = False) -> Any:
@@ -140,9 +139,8 @@ class _CarriedNames:
     first_values: dict[str, Any] = field(default_factory=dict)
 
     def assigned(self, name: str, value: Any, on_entry: Binding) -> None:
-        if on_entry is not _UNBOUND:
-            first = on_entry.value
-        else:
+        first = on_entry.value
+        if on_entry is _UNBOUND:
             first = self.first_values.setdefault(name, value)
             if not isinstance(value, Number | str | None):
                 self.varying.add(name)
@@ -281,7 +279,7 @@ def _give_name(value: Any, name: str) -> None:
         if tile.name == UNNAMED:
             rename(tile.buffer, name)
     elif isinstance(value, Value):
-        value.name = value.name or name
+        named(value, name)
     elif isinstance(value, list | tuple):
         for item in value:
             if isinstance(item, Tile):

@@ -70,9 +70,8 @@ def _only_if(condition: Any, truth: bool, part: Thunk) -> Any:
     with builder.run_time_body():
         if isinstance(part, FunctionType):  # it may use the names of a comprehension or lambda
             for name, cell in zip(part.__code__.co_freevars, part.__closure__ or (), strict=True):
-                builder.objects.note(
-                    cell, 0, NameUse(name, builder.span), identifiers_of(part.__code__)
-                )
+                use = NameUse(name, builder.span)
+                builder.objects.note(cell, 0, use, identifiers_of(part.__code__))
         return _guarded(condition, truth, part)
 
 
@@ -159,9 +158,8 @@ def compare(left: Any, first: Step, *others: Step) -> Any:
             if isinstance(tile, Tile) and isinstance(other, Number):  # Python would say "unequal"
                 raise mistake("type-mismatch", f"`{tile}` is a tile", help="index it to compare")
         result = getattr(operator, _ORDERINGS[name])(left, right)
-    return (
-        short_circuit(result, partial(compare, right, *others), True, False) if others else result
-    )
+    rest = partial(compare, right, *others)
+    return short_circuit(result, rest, is_and=True, gives_operand=False) if others else result
 
 
 def _identical(a: Any, b: Any) -> bool:

@@ -97,14 +97,15 @@ class _StockTranslator:
     def kernel(self, func: tirx.PrimFunc, target: Target) -> list[ir.Var]:
         used, self.constants = set(variables(func.body)), _assigned_once(func.body)
         tensors = [param for param in func.params if tirx.is_buffer_var(param)]
-        _check_fit([tensor for tensor in tensors if tensor in used], target)
+        staged = [tensor for tensor in tensors if tensor in used]
+        _check_fit(staged, target)
         params = {param: self._parameter(param) for param in func.params}
         written = {store.buffer for store in collect(func.body, tirx.BufferStore)}
         with Kernel(1):
-            for tensor in (tensor for tensor in tensors if tensor in used):
-                staged = self._allocate(tensor, buffers.UB, f"{tensor.name}_ub")
+            for tensor in staged:
+                tile = self._allocate(tensor, buffers.UB, f"{tensor.name}_ub")
                 if not _is_only_overwritten(tensor, func.body):
-                    copy(Tile.of(params[tensor]), staged)
+                    copy(Tile.of(params[tensor]), tile)
             for alloc in collect(func.body, tirx.AllocBuffer):
                 if not _is_scalar(alloc.buffer):
                     self._allocate(alloc.buffer, buffers.UB, alloc.buffer.name)

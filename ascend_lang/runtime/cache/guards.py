@@ -17,19 +17,15 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.language.base.object_state import (
-    MAX_COPIED_BYTES,
-    ObjectState,
-    Observation,
-    array_state,
-    contents_state,
-)
+from ascend_lang.language.base import object_state
+from ascend_lang.language.base.object_state import ObjectState, Observation
 from ascend_lang.language.parser.source import outer_value
 from ascend_lang.runtime.cache.outer_names import DottedName, outer_names
 
 _MOST_OBJECTS = 10_000  # past this, guards would cost about as much as parsing the kernel again
 
 _MISSING = object()
+_NO_OWNER = types.ModuleType | None  # the `__self__` of a C function that is not a method
 
 # The functions of these modules depend only on their arguments, except those in `_IMPURE`.
 _PURE_MODULE = re.compile(
@@ -96,16 +92,16 @@ class Guards:
         elif issubclass(kind, type):
             self._visit_class(value)
         elif kind is np.ndarray and not value.dtype.hasobject:
-            if value.nbytes > MAX_COPIED_BYTES:  # a checksum could miss a change
+            if value.nbytes > object_state.MAX_COPIED_BYTES:  # a checksum could miss a change
                 raise _HiddenState
-            self._guard(array_state, value)
-        elif kind is types.BuiltinFunctionType and not _is_global(value.__self__):
+            self._guard(object_state.array_state, value)
+        elif kind is types.BuiltinFunctionType and not isinstance(value.__self__, _NO_OWNER):
             self._pending.append(value.__self__)  # a method, such as `table.get`
         elif kind in (types.BuiltinFunctionType, type(np.sum)):
             if not _is_pure(value.__module__, value.__name__):
                 raise _HiddenState
         elif all(base in _TRANSPARENT or not _is_written_in_c(base) for base in kind.__mro__):
-            self._guard(contents_state, value)
+            self._guard(object_state.contents_state, value)
         else:
             raise _HiddenState
 
@@ -124,9 +120,8 @@ class Guards:
         if _is_pure(module, function.__code__.co_name):
             # It may wrap one of the user's. Ours name theirs `__wrapped__`, as a macro does.
             is_ours = str(module).startswith("ascend_lang.")
-            self._pending += [
-                vars(function).get("__wrapped__") if is_ours else function.__closure__
-            ]
+            wrapped = vars(function).get("__wrapped__") if is_ours else function.__closure__
+            self._pending.append(wrapped)
             return
         names = outer_names(function)
         if not names.is_complete:
@@ -170,10 +165,6 @@ def _function_state(function: types.FunctionType, paths: Sequence[DottedName]) -
 
 def _class_state(cls: type) -> ObjectState:
     return ObjectState(parts=[type(cls), *cls.__bases__, *vars(cls), *vars(cls).values()])
-
-
-def _is_global(owner: Any) -> bool:
-    return owner is None or isinstance(owner, types.ModuleType)
 
 
 def _is_pure(module: str | None, name: str) -> bool:

@@ -45,9 +45,7 @@ class Settings:
             items = map(self._frozen, value.items() if isinstance(value, Mapping) else value)
             return kind, frozenset(items) if isinstance(value, set | frozenset) else tuple(items)
         if dataclasses.is_dataclass(kind) and kind.__eq__ is not object.__eq__:
-            fields = {
-                each.name: getattr(value, each.name, None) for each in dataclasses.fields(kind)
-            }
+            fields = {f.name: getattr(value, f.name, None) for f in dataclasses.fields(kind)}
             if getattr(value, "__dict__", {}).keys() - fields.keys():
                 self.objects.append(value)
             with contextlib.suppress(TypeError):  # a field that its own hash leaves out

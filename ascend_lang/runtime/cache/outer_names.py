@@ -40,7 +40,8 @@ def _outer_names(code: CodeType, definition: ast.AST | None) -> OuterNames:
     nodes = list(ast.walk(definition)) if definition else []
     loaded = set(_loaded(code, frozenset(code.co_freevars)))
     # Kernels evaluate annotations that Python does not: those in a body, and those kept as text.
-    annotations = [n.annotation for n in nodes if isinstance(n, ast.arg | ast.AnnAssign)]
+    annotatable = (node for node in nodes if isinstance(node, ast.arg | ast.AnnAssign))
+    annotations = [node.annotation for node in annotatable if node.annotation]
     own = {*code.co_varnames, *code.co_cellvars}
     annotated = {path for each in annotations for path in _paths_in(each) if path[0] not in own}
     # Text may also name a variable of an enclosing call, for which there is no closure.
@@ -73,9 +74,8 @@ def _loaded(code: CodeType, closure: frozenset[str]) -> Iterator[DottedName]:
         elif operation != "EXTENDED_ARG":
             if path:
                 yield path
-            is_outer = operation.endswith(_GLOBAL_LOADS) or (
-                "DEREF" in operation and name in closure
-            )
+            is_free = "DEREF" in operation and name in closure
+            is_outer = is_free or operation.endswith(_GLOBAL_LOADS)
             path = (name,) if operation.startswith("LOAD_") and is_outer else ()
             if operation == "IMPORT_NAME":
                 yield ("__import__",)
@@ -84,10 +84,6 @@ def _loaded(code: CodeType, closure: frozenset[str]) -> Iterator[DottedName]:
             yield from _loaded(inner, closure.intersection(inner.co_freevars))
 
 
-def _paths_in(annotation: ast.expr | None) -> list[DottedName]:
-    if annotation is None:
-        return []
-    text = (
-        str(annotation.value) if isinstance(annotation, ast.Constant) else ast.unparse(annotation)
-    )
+def _paths_in(node: ast.expr) -> list[DottedName]:
+    text = str(node.value) if isinstance(node, ast.Constant) else ast.unparse(node)
     return [tuple(name.split(".")) for name in _DOTTED_NAME.findall(text)]

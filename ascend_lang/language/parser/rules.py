@@ -1,7 +1,9 @@
-"""The rules for control flow. What is known while parsing runs as Python."""
+"""The rule for each of Python's statements. What is known while parsing runs as Python."""
 
 import ast
-from collections.abc import Iterable, Sequence
+import itertools
+import operator
+from collections.abc import Callable, Sequence, Sized
 from contextlib import ExitStack
 from typing import Any, TypeGuard
 
@@ -13,17 +15,131 @@ from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.language import loops
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import Block, mistake
-from ascend_lang.language.base.value import Value, describe, is_run_time, operand
+from ascend_lang.language.base.value import DType, Value, cast, describe, is_run_time, operand
+from ascend_lang.language.debug import device_assert
+from ascend_lang.language.parameters import TensorType
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser, PendingJump
 from ascend_lang.language.parser.names import NameScope, rename
-from ascend_lang.language.parser.operators import CHAIN_GROUP
-from ascend_lang.language.parser.statement_rules import assign
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
+from ascend_lang.language.parser.operators import ARITHMETIC, CHAIN_GROUP
+from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
 from ascend_lang.tir_passes.ir.values import as_index, constant, known_int
 
 
-@dispatch.register(TOKEN, "With")
+def _rule(*kinds: type[ast.stmt]) -> Callable[[Callable[[KernelParser, Any], None]], None]:
+    """Has TVM's parser call a function for these kinds of statement."""
+
+    def register(function: Callable[[KernelParser, Any], None]) -> None:
+        for kind in kinds:
+            dispatch.register(TOKEN, kind.__name__)(function)
+
+    return register
+
+
+def assign(parser: KernelParser, target: ast.expr, value: Any, fresh: bool = False) -> None:
+    """Assign to any target. A `fresh` name is bound anew even if it was a variable's."""
+    if isinstance(target, ast.Name):
+        (parser.names.bind if fresh else parser.names.assign)(target.id, value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        for part, item in _unpacked(target.elts, value):
+            assign(parser, part, item, fresh)
+    elif isinstance(target, ast.Subscript):
+        parser.eval_expr(target.value)[parser.eval_expr(target.slice)] = value
+    else:
+        assert isinstance(target, ast.Attribute)
+        setattr(parser.eval_expr(target.value), target.attr, value)
+
+
+def _unpacked(targets: list[ast.expr], value: Any) -> list[tuple[ast.expr, Any]]:
+    star = next((at for at, part in enumerate(targets) if isinstance(part, ast.Starred)), None)
+    source = [value] if isinstance(value, Value) and not hasattr(value, "__iter__") else value
+    is_lazy = star is None and not isinstance(source, Sized)  # so it may be endless
+    items = list(itertools.islice(source, len(targets) + 1 if is_lazy else None))
+    if star is not None and len(items) >= len(targets) - 1:
+        end = star + len(items) - len(targets) + 1
+        items[star:end] = [items[star:end]]
+        targets = [part.value if isinstance(part, ast.Starred) else part for part in targets]
+    if len(items) != len(targets):
+        raise mistake("bad-argument", f"{len(targets)} names are given {len(items)} values")
+    return list(zip(targets, items, strict=True))
+
+
+@_rule(ast.Assign)
+def visit_assign(parser: KernelParser, node: ast.Assign) -> None:
+    value = parser.eval_expr(node.value)
+    for target in node.targets:
+        assign(parser, target, value)
+
+
+@_rule(ast.AnnAssign)
+def visit_annotated_assign(parser: KernelParser, node: ast.AnnAssign) -> None:
+    annotation = parser.eval_expr(node.annotation)
+    if parser.declare_parameter and node.value is None and isinstance(node.target, ast.Name):
+        parser.declare_parameter(node.target.id, annotation)
+    elif isinstance(annotation, TensorType) and node.value is None:
+        hint = "for the eager style, decorate the function with `@al.jit` alone"
+        raise mistake("misplaced", "a T.prim_func declares tensors in its signature", help=hint)
+    elif node.value is not None:
+        value = parser.eval_expr(node.value)
+        assign(parser, node.target, cast(value, annotation) if type(annotation) is DType else value)
+
+
+@_rule(ast.AugAssign)
+def visit_augmented_assign(parser: KernelParser, node: ast.AugAssign) -> None:
+    update, target = getattr(operator, f"i{ARITHMETIC[type(node.op).__name__]}"), node.target
+    if isinstance(target, ast.Subscript):
+        container, key = parser.eval_expr(target.value), parser.eval_expr(target.slice)
+        container[key] = update(container[key], parser.eval_expr(node.value))
+    elif isinstance(target, ast.Name):
+        assign(parser, target, update(parser.names.load(target.id), parser.eval_expr(node.value)))
+    else:
+        owner, name = parser.eval_expr(target.value), target.attr
+        setattr(owner, name, update(getattr(owner, name), parser.eval_expr(node.value)))
+
+
+@_rule(ast.Expr)
+def visit_expression(parser: KernelParser, node: ast.Expr) -> None:
+    value = parser.eval_expr(node.value)
+    if isinstance(value, loops.LoopNest) or hasattr(type(value), "__enter__"):
+        keyword = "for" if isinstance(value, loops.LoopNest) else "with"
+        raise mistake("misplaced", f"this does nothing on its own: it belongs after `{keyword}`")
+
+
+@_rule(ast.Assert)
+def visit_assert(parser: KernelParser, node: ast.Assert) -> None:
+    condition = parser.eval_expr(node.test, "condition")
+    if is_run_time(condition) or "branch" in parser.enclosing:
+        device_assert(condition, str(parser.eval_expr(node.msg, "message")) if node.msg else "")
+    elif not condition:
+        reason = f": {parser.eval_expr(node.msg, 'message')}" if node.msg else ""
+        raise mistake("assertion", f"assertion failed{reason}")
+
+
+@_rule(ast.Raise)
+def visit_raise(parser: KernelParser, node: ast.Raise) -> None:
+    if "branch" in parser.enclosing:
+        hint = "use `assert` or T.device_assert"
+        raise mistake("unsupported", "`raise` cannot wait for a run-time condition", help=hint)
+    if node.exc is None:
+        raise RuntimeError("no exception to raise again")
+    raise parser.eval_expr(node.exc, "message")
+
+
+@_rule(ast.Import, ast.ImportFrom)
+def visit_import(parser: KernelParser, node: ast.Import | ast.ImportFrom) -> None:
+    imported: dict[str, Any] = {}
+    package = parser.names.function.__globals__.get("__package__")
+    exec(ast.unparse(node), {"__package__": package}, imported)
+    for name, value in imported.items():
+        parser.names.bind(name, value, is_imported=True)
+
+
+@_rule(ast.Pass)
+def visit_pass(parser: KernelParser, node: ast.Pass) -> None:
+    pass
+
+
+@_rule(ast.With)
 def visit_with(parser: KernelParser, node: ast.With) -> None:
     refusal = None
     with ExitStack() as stack:
@@ -46,11 +162,15 @@ def visit_with(parser: KernelParser, node: ast.With) -> None:
         raise refusal
 
 
-@dispatch.register(TOKEN, "For")
+@_rule(ast.For)
 def visit_for(parser: KernelParser, node: ast.For) -> None:
     iterable = _iterable(parser, node.iter)
     if not isinstance(iterable, loops.LoopNest):
-        _unroll(parser, node, iterable)
+        for item in iterable:
+            assign(parser, node.target, item, fresh=True)
+            if not _run_iteration(parser, node.body):
+                return
+        parser.visit_body(node.orelse)
         return
     _refuse_else(node)
     targets = node.target.elts if isinstance(node.target, ast.Tuple | ast.List) else [node.target]
@@ -67,25 +187,16 @@ def visit_for(parser: KernelParser, node: ast.For) -> None:
 
 def _iterable(parser: KernelParser, node: ast.expr) -> Any:
     """A `range` right after `in` is a run-time loop, and may have run-time bounds."""
-    if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name) or node.keywords:
-        return parser.eval_expr(node)
-    if parser.names.load(node.func.id) is range:
-        arguments: list[Any] = []
-        for argument in node.args:
-            if isinstance(argument, ast.Starred):
-                arguments += parser.eval_expr(argument.value)
-            else:
-                arguments.append(parser.eval_expr(argument))
-        return loops.serial(*arguments)
+    match node:
+        case ast.Call(ast.Name(name), given, []) if parser.names.load(name) is range:
+            bounds: list[Any] = []
+            for argument in given:
+                if isinstance(argument, ast.Starred):
+                    bounds += parser.eval_expr(argument.value)
+                else:
+                    bounds.append(parser.eval_expr(argument))
+            return loops.serial(*bounds)
     return parser.eval_expr(node)
-
-
-def _unroll(parser: KernelParser, node: ast.For, items: Iterable[Any]) -> None:
-    for item in items:
-        assign(parser, node.target, item, fresh=True)
-        if not _run_iteration(parser, node.body):
-            return
-    parser.visit_body(node.orelse)
 
 
 def _run_iteration(parser: KernelParser, body: list[ast.stmt]) -> bool:
@@ -98,7 +209,7 @@ def _run_iteration(parser: KernelParser, body: list[ast.stmt]) -> bool:
     return jump is None or jump.kind == "continue"
 
 
-@dispatch.register(TOKEN, "While")
+@_rule(ast.While)
 def visit_while(parser: KernelParser, node: ast.While) -> None:
     builder = parser.builder
     is_endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
@@ -138,6 +249,7 @@ def _refuse_else(node: ast.For | ast.While) -> None:
         raise mistake("unsupported", "a run-time loop cannot have an `else`", help=hint)
 
 
+@_rule(ast.Break, ast.Continue)
 def visit_jump(parser: KernelParser, node: ast.Break | ast.Continue) -> None:
     is_break = isinstance(node, ast.Break)
     if next(kind for kind in reversed(parser.enclosing) if kind != "branch") == "loop":
@@ -149,18 +261,13 @@ def visit_jump(parser: KernelParser, node: ast.Break | ast.Continue) -> None:
         parser.jump = PendingJump("break" if is_break else "continue")
 
 
-dispatch.register(TOKEN, "Break")(visit_jump)
-dispatch.register(TOKEN, "Continue")(visit_jump)
-
-
-@dispatch.register(TOKEN, "Return")
+@_rule(ast.Return)
 def visit_return(parser: KernelParser, node: ast.Return) -> None:
     if set(parser.enclosing) - {"unrolled"}:
         hint = "use T.if_then_else for a value, or put the remaining statements under `else`"
         raise mistake("unsupported", "`return` is inside a run-time loop or branch", help=hint)
-    parser.jump = PendingJump(
-        "return", None if node.value is None else parser.eval_expr(node.value)
-    )
+    value = None if node.value is None else parser.eval_expr(node.value)
+    parser.jump = PendingJump("return", value)
 
 
 def _as_condition(test: Any) -> ir.Expr:
@@ -171,7 +278,7 @@ def _is_elif(body: Sequence[ast.stmt]) -> TypeGuard[Sequence[ast.If]]:
     return len(body) == 1 and isinstance(body[0], ast.If)
 
 
-@dispatch.register(TOKEN, "If")
+@_rule(ast.If)
 def visit_if(parser: KernelParser, node: ast.If) -> None:
     """A chain of `elif` of any length is parsed by a loop, and nests only so deep."""
     chain = _IfChain(parser)
@@ -193,7 +300,8 @@ def visit_if(parser: KernelParser, node: ast.If) -> None:
                 else:
                     rest = arm.orelse
         parser.visit_body(rest)
-    chain.merge_names()
+    if chain.last_arm:
+        parser.names.merge([*chain.arms, chain.last_arm], chain.before, parser.builder.gap)
 
 
 class _IfChain:
@@ -237,7 +345,7 @@ class _IfChain:
     def _next_group(self, otherwise: Block) -> Block:
         span, group = self.builder.span, Block("branch")
         if self.pending is None:
-            self.pending = new_buffer("pending", [1], "bool", VARIABLE, span)
+            self.pending = buffers.new_buffer("pending", [1], "bool", buffers.VARIABLE, span)
             self.before.append(tirx.AllocBuffer(self.pending, span=span))
             self.before.append(self._set_pending(False))
         otherwise.gap.append(self._set_pending(True))
@@ -247,10 +355,4 @@ class _IfChain:
         return group
 
     def _set_pending(self, value: bool) -> tirx.Stmt:
-        return tirx.BufferStore(
-            self.pending, constant(value, BOOL), [as_index(0)], self.builder.span
-        )
-
-    def merge_names(self) -> None:
-        if self.last_arm:
-            self.parser.names.merge([*self.arms, self.last_arm], self.before, self.builder.gap)
+        return buffers.assign(self.pending, constant(value, BOOL), self.builder.span)
