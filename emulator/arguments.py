@@ -128,13 +128,10 @@ def _scalar(name: str, element: ElementType, value: object) -> Any:
         try:
             return element.numpy.type(float(value))
         except OverflowError:
-            raise ValueError(
-                f"parameter `{name}` is a {element.c_name}, and its value does not fit"
-            ) from None
+            reason = f"parameter `{name}` is a {element.c_name}, and its value does not fit"
+            raise ValueError(reason) from None
     if not isinstance(value, numbers.Integral):
-        raise TypeError(
-            f"parameter `{name}` expects a {element.c_name}, but got {_described(value)}"
-        )
+        raise _mismatch(name, f"a {element.c_name}", value)
     if not element.lowest <= int(value) <= element.highest:
         raise ValueError(
             f"parameter `{name}` expects a {element.c_name} from {element.lowest} to "
@@ -150,14 +147,12 @@ def array_element(type_: ctype.Pointer) -> ElementType | None:
 
 
 def _tensor(name: str, type_: ctype.Pointer, value: object) -> TensorArgument:
-    tensor = (
-        value
-        if isinstance(value, TensorArgument)
-        else TensorArgument(name, as_numpy(value, name), value)
-    )
+    tensor = value
+    if not isinstance(tensor, TensorArgument):
+        tensor = TensorArgument(name, as_numpy(value, name), value)
     array, element = tensor.array, array_element(type_)
     if array.dtype.hasobject or not array.itemsize:
-        raise TypeError(f"parameter `{name}` expects numbers, but got {_described(value)}")
+        raise _mismatch(name, "numbers", value)
     if element and native(array.dtype) != element.numpy:
         raise TypeError(
             f"parameter `{name}` expects an array of {element}, but got one of {array.dtype}"
@@ -169,9 +164,7 @@ def _struct(
     name: str, type_: ctype.Struct, value: object, initial: tree.Expr, defaults: Defaults
 ) -> list[Any]:
     if not isinstance(value, Mapping):
-        raise TypeError(
-            f"parameter `{name}` expects a dict for {type_}, but got {_described(value)}"
-        )
+        raise _mismatch(name, f"a dict for {type_}", value)
     known = [field.name for field in type_.fields]
     for key in value:
         if key not in known:
@@ -189,13 +182,9 @@ def _struct(
 
 def _items(name: str, type_: ctype.Array, value: object, defaults: Defaults) -> list[Any]:
     if not isinstance(value, Sequence | np.ndarray) or len(value) > type_.length:
-        raise TypeError(
-            f"parameter `{name}` expects up to {type_.length} items, but got {_described(value)}"
-        )
-    blank: object = {ctype.Struct: {}, ctype.Array: (), ctype.Pointer: None}.get(
-        type(type_.item), 0
-    )
-    items = [*value, *[blank] * (type_.length - len(value))]
+        raise _mismatch(name, f"up to {type_.length} items", value)
+    blanks: dict[type, object] = {ctype.Struct: {}, ctype.Array: (), ctype.Pointer: None}
+    items = [*value, *[blanks.get(type(type_.item), 0)] * (type_.length - len(value))]
     return [_checked(f"{name}[{n}]", type_.item, item, defaults) for n, item in enumerate(items)]
 
 
@@ -220,10 +209,11 @@ def _pack(raw: Array, type_: ctype.Type, value: Any) -> None:
         raise TypeError(f"a struct in GM cannot be given a {type_}")
 
 
-def _described(value: object) -> str:
+def _mismatch(name: str, expected: str, value: object) -> TypeError:
+    got = repr(value) if isinstance(value, numbers.Number | None) else f"a {type(value).__name__}"
     if isinstance(value, np.ndarray):
-        return f"an array of {value.dtype} with shape {value.shape}"
-    return repr(value) if isinstance(value, numbers.Number | None) else f"a {type(value).__name__}"
+        got = f"an array of {value.dtype} with shape {value.shape}"
+    return TypeError(f"parameter `{name}` expects {expected}, but got {got}")
 
 
 def native(dtype: np.dtype[Any]) -> np.dtype[Any]:

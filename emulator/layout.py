@@ -10,8 +10,7 @@ from ascend_lang.emulator.checks.aliases import Aliases
 from ascend_lang.emulator.checks.gm_races import HUGE_BYTES
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, BufferPointer
-from ascend_lang.emulator.memory.gm import GlobalMemory
-from ascend_lang.emulator.memory.paged import PagedMemory
+from ascend_lang.emulator.memory.gm import GlobalMemory, PagedMemory
 from ascend_lang.emulator.values import POISON
 from ascend_lang.hardware.target import Memory
 from ascend_lang.host.arrays import bytes_from, is_same_view, overlap, refusal_to_write
@@ -31,7 +30,7 @@ class GmLayout:
         self, arguments: Sequence[Any], ignore: Collection[str], may_hold_flags: bool
     ) -> None:
         self._ignore, self._may_hold_flags = ignore, may_hold_flags
-        self._placed: list[tuple[TensorArgument, Buffer]] = []
+        self.placed: list[tuple[TensorArgument, Buffer]] = []
         for group in _sharing(tensors_in(arguments)):
             if all(t.is_in_place for t in group) or all(_is_same(t, group[0]) for t in group):
                 self._place(group)
@@ -42,12 +41,12 @@ class GmLayout:
                     f"the kernel writes `{tensor.name}`, which overlaps `{other.name}` with a "
                     "different layout; pass a copy of one"
                 )
-        self.buffers = [buffer for _, buffer in self._placed]
+        self.buffers = [buffer for _, buffer in self.placed]
         self.arguments = [self._resolved(value) for value in arguments]
 
     def _resolved(self, value: Any) -> Any:
         if isinstance(value, TensorArgument):
-            buffer = next(buffer for tensor, buffer in self._placed if tensor is value)
+            buffer = next(buffer for tensor, buffer in self.placed if tensor is value)
             return BufferPointer(buffer, buffer.start)
         return [self._resolved(item) for item in value] if type(value) is list else value
 
@@ -55,7 +54,7 @@ class GmLayout:
         """Put tensors that share bytes into one allocation, at their own distances."""
         lowest = min(tensor.address for tensor in group)
         memory = self._memory(group, max(t.address - lowest + t.span for t in group))
-        memory.base = (len(self._placed) + 1) * _ADDRESS_SPACING
+        memory.base = (len(self.placed) + 1) * _ADDRESS_SPACING
         refusals = {
             tensor.name: f"the kernel writes `{tensor.name}`, but {reason}"
             for tensor in group
@@ -68,9 +67,8 @@ class GmLayout:
             memory.aliases = Aliases(memory.size, refusals, unordered)
         for tensor in group:
             start, element_bytes = tensor.address - lowest, tensor.array.itemsize
-            self._placed.append(
-                (tensor, Buffer(tensor.name, start, tensor.span, element_bytes, Memory.GM, memory))
-            )
+            buffer = Buffer(tensor.name, start, tensor.span, element_bytes, Memory.GM, memory)
+            self.placed.append((tensor, buffer))
         return memory
 
     def _memory(self, group: list[TensorArgument], size: int) -> GlobalMemory:
@@ -92,7 +90,7 @@ class GmLayout:
         return GlobalMemory(name, first.copy_as_in_gm(), may_hold_flags=flags, private=True)
 
     def unwritten_output(self) -> Fault | None:
-        for tensor, buffer in self._placed:
+        for tensor, buffer in self.placed:
             if tensor.is_output and buffer.size and (missing := _unwritten(tensor, buffer)):
                 element, count = missing
                 index = list(map(int, np.unravel_index(element, tensor.array.shape)))
@@ -106,13 +104,9 @@ class GmLayout:
                 )
         return None
 
-    @property
-    def tensors(self) -> list[TensorArgument]:
-        return [tensor for tensor, _ in self._placed]
-
     def changed(self) -> Iterator[tuple[TensorArgument, Buffer]]:
         """The tensors whose memory the launch has written."""
-        for tensor, buffer in self._placed:
+        for tensor, buffer in self.placed:
             if buffer.size and (buffer.allocation.version or buffer.allocation.starts_undefined):
                 yield tensor, buffer
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, Symbolic
+from ascend_lang.emulator.scalars import Change, IntegerValue, ScalarValue, Symbolic
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.values import Array, Mask, RegTensor
 from ascend_lang.hardware.dtypes import S64, ElementType
@@ -20,7 +20,6 @@ from ascend_lang.hardware.target import Memory, Pipe
 
 Waiting: TypeAlias = Generator[Any, None, None]  # an instruction that can block does `yield from`
 AtomicOperation: TypeAlias = Literal["add", "max", "min"]
-Change: TypeAlias = Callable[[ScalarValue], ScalarValue]
 SyncKind: TypeAlias = Literal[
     "set", "wait", "barrier", "lock", "unlock", "cross-core set", "cross-core wait", "end"
 ]

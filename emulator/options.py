@@ -24,6 +24,7 @@ class LaunchOptions(NamedTuple):
     schedule: int
     step_limit: int | None
     target: Target
+    profiling: bool = False
 
     def rules(self, tensor_bytes: int) -> Rules:
         step_limit = self.step_limit or _BASE_STEPS + _STEPS_PER_BYTE * tensor_bytes

@@ -93,12 +93,11 @@ class Program:
         """A kernel's parameters, in order."""
         described = {}
         for variable in self._cache.entry(name).function.parameters:
-            type_ = variable.type
-            element = (
-                array_element(type_) if isinstance(type_, ctype.Pointer) else element_of(type_)
-            )
-            dtype = element.numpy if element else None
-            described[variable.name] = Parameter(dtype, isinstance(type_, ctype.Pointer))
+            if isinstance(type_ := variable.type, ctype.Pointer):
+                element, is_pointer = array_element(type_), True
+            else:
+                element, is_pointer = element_of(type_), False
+            described[variable.name] = Parameter(element.numpy if element else None, is_pointer)
         return described
 
     def launch(
@@ -121,7 +120,7 @@ class Program:
         an error, no array has changed.
         """
         options = check_options(blocks, mode, ignore, schedule, step_limit, target)
-        self._run(name, args, outputs, options, profiling=False)
+        self._run(name, args, outputs, options)
 
     def profile(
         self,
@@ -137,24 +136,13 @@ class Program:
     ) -> Profile:
         """As `launch`, and return what was executed."""
         options = check_options(blocks, mode, ignore, schedule, step_limit, target)
-        attempt = self._run(name, args, outputs, options, profiling=True)
-        launch = attempt.launch
-        return Profile(
-            name,
-            options.target,
-            launch.instructions,
-            launch.devices[0].logs,
-            launch.thread_barriers,
-            list(attempt.fallbacks),
-        )
+        attempt = self._run(name, args, outputs, options._replace(profiling=True))
+        launch, fallbacks = attempt.launch, tuple(attempt.fallbacks)
+        logs, barriers = launch.devices[0].logs, launch.thread_barriers
+        return Profile(name, options.target, launch.instructions, barriers, fallbacks, logs)
 
     def _run(
-        self,
-        name: str,
-        args: Sequence[object],
-        outputs: Iterable[int],
-        options: LaunchOptions,
-        profiling: bool,
+        self, name: str, args: Sequence[object], outputs: Iterable[int], options: LaunchOptions
     ) -> Attempt:
         entry = self._cache.entry(name)
         arguments = self._cache.arguments(entry, args, outputs)
@@ -166,7 +154,9 @@ class Program:
             nonlocal layout
             layout = GmLayout(arguments, rules.ignore, may_hold_flags=entry.polls)
             device = Device(layout.arguments, options.blocks, layout.buffers)
-            return LaunchState(entry, [device], rules, progress, options.schedule, profiling)
+            return LaunchState(
+                entry, [device], rules, progress, options.schedule, options.profiling
+            )
 
         attempt = run_attempts(prepare, first_strategy(options, entry), self._cache.plans)
         if "unwritten-output" not in rules.ignore and (fault := layout.unwritten_output()):

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar, Union
 
 import numpy as np
@@ -19,6 +20,7 @@ import numpy as np
 Number: TypeAlias = int | np.floating[Any]
 IntegerValue: TypeAlias = Union[int, "Symbolic"]
 ScalarValue: TypeAlias = Union[Number, "Symbolic"]
+Change: TypeAlias = Callable[[ScalarValue], ScalarValue]  # what an atomic does to the old value
 
 Result = TypeVar("Result")
 _Other = TypeVar("_Other", bound=ScalarValue)
@@ -100,17 +102,12 @@ class UndefinedUse(Exception):
         self.origin = origin
 
 
+@dataclass(eq=False, slots=True)
 class UndefinedScalar(Symbolic):
-    """A scalar that was read from undefined memory, or computed from one.
+    """A scalar that was read from undefined memory, or computed from one."""
 
-    `value` is what the bits happen to be. `origin` numbers the cause (see checks/undefined.py).
-    """
-
-    __slots__ = ("origin", "value")
-
-    def __init__(self, value: Any, origin: int) -> None:
-        self.value = value
-        self.origin = origin
+    value: Any  # what the bits happen to be
+    origin: int  # it numbers the cause (see checks/undefined.py)
 
     def map(self, function: Callable[..., Result], *operands: ScalarValue) -> Result | Symbolic:
         is_choice = function is select

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar, cast, overload
 
 import numpy as np
@@ -23,22 +24,22 @@ from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 Array: TypeAlias = NDArray[Any]
-Taint: TypeAlias = NDArray[np.uint8] | None
+Bytes: TypeAlias = NDArray[np.uint8]
+Integers: TypeAlias = NDArray[np.int64]
+Taint: TypeAlias = Bytes | None
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 POISON = 0xFF  # NaN in every float type
 UNSIGNED = {size: np.dtype(f"uint{8 * size}") for size in (1, 2, 4, 8)}
 
 
+@dataclass(eq=False, slots=True)
 class RegTensor:
     """A run of bytes, held as lanes of any type: 256 for a register, any number in transit."""
 
-    __slots__ = ("data", "loads", "taint")
-
-    def __init__(self, data: Array, taint: Taint = None) -> None:
-        self.data = data
-        self.taint = taint
-        self.loads = 0  # the loads that it was computed from, a bit each, for the barrier check
+    data: Array
+    taint: Taint = None
+    loads: int = 0  # the loads that it was computed from, a bit each, for the barrier check
 
     @property
     def size(self) -> int:
@@ -63,10 +64,10 @@ class Mask:
 
     __slots__ = ("_full", "data", "loads", "taint")
 
-    def __init__(self, data: NDArray[np.bool_], taint: Taint = None) -> None:
+    def __init__(self, data: NDArray[np.bool_], taint: Taint = None, loads: int = 0) -> None:
         self.data = data
         self.taint = taint  # as wide as `data`
-        self.loads = 0
+        self.loads = loads
         self._full: dict[int, bool] = {}
 
     def active(self, lanes: int) -> NDArray[np.bool_]:
@@ -110,19 +111,15 @@ class Mask:
         active = self.active(lanes)
         own = self.taint_of(lanes)
         unsure = False if own is None else own != 0
-        return tidy(
-            join(
-                own,
-                None if taint is None else taint * (active | unsure),
-                None if other is None else other * (~active | unsure),
-            )
-        )
+        taint = None if taint is None else taint * (active | unsure)
+        other = None if other is None else other * (~active | unsure)
+        return tidy(join(own, taint, other))
 
 
 Value: TypeAlias = RegTensor | Mask
 
 
-def regroup(taint: NDArray[np.uint8], lanes: int) -> NDArray[np.uint8]:
+def regroup(taint: Bytes, lanes: int) -> Bytes:
     """A taint over another number of equal parts."""
     have = taint.shape[-1]
     if have < lanes:
@@ -165,11 +162,10 @@ def splat(
     value: ScalarValue | Placeholder, element: ElementType, lanes: int | None = None
 ) -> RegTensor:
     """A scalar, already of this type, in every lane (of one register, by default)."""
-    lanes, origin = lanes or element.lanes, 0
+    lanes = lanes or element.lanes
     if isinstance(value, Placeholder):
         return value.splat(element, lanes)
-    if isinstance(value, UndefinedScalar):
-        origin = value.origin
+    origin = value.origin if isinstance(value, UndefinedScalar) else 0
     raw = np.asarray(raw_value(value), element.numpy).tobytes()
     return _splat(raw, element.numpy, lanes, origin)
 
@@ -246,6 +242,5 @@ def pure(function: Any = None, /, *, results: int = 1) -> Any:
 
 
 def _derived(value: Value, loads: int) -> Value:
-    copy = type(value)(value.data, value.taint)  # `value` may be an operand, or a shared constant
-    copy.loads = loads
-    return copy
+    """A copy, since `value` may be an operand or a shared constant."""
+    return type(value)(value.data, value.taint, loads)

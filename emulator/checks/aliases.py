@@ -1,32 +1,17 @@
 """Checks on a memory that several of a kernel's pointers share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
-from ascend_lang.emulator.checks.gm_races import Conflict, GmRaces, Integers, Kind, Region
+from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region
 from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.values import Integers
 
 
 class AliasRace(Fault, ValueError):
     """A race that only overlapping arguments cause. So it is an error in the arguments too."""
-
-
-def stale_read(
-    reader: Buffer, writer: str, address: int, at: Location, write: Location | None
-) -> AliasRace:
-    return AliasRace(
-        "race",
-        f"the kernel reads through `{reader.name}` what it has written through `{writer}`, but it "
-        "was compiled for separate tensors, and nothing orders the two on a device",
-        buffer=reader.name,
-        element=reader.element_at(address),
-        location=at,
-        other=write,
-        notes=[note_at("the write", write)],
-        remedy=f"read it through `{writer}`, or pass a copy as `{reader.name}`",
-    )
 
 
 class Aliases:
@@ -45,11 +30,22 @@ class Aliases:
             log = self._writes.setdefault(buffer.name, GmRaces(self._size, every_core=False))
             log.record(Kind.WRITE, region, stamps, task)
 
-    def missed_write(
-        self, buffer: Buffer, region: Region, task: PipeTask
-    ) -> tuple[str, Conflict] | None:
-        """A write that this read need not see, and the pointer that it went through."""
-        for name, log in self._writes.items() if buffer.name in self._unordered else ():
-            if name != buffer.name and (write := log.first_written(region, task)):
-                return name, write
+    def stale_read(
+        self, buffer: Buffer, region: Region, task: PipeTask, site: Callable[[int], Location | None]
+    ) -> AliasRace | None:
+        """The fault, if this read need not see a write. `site` gives the line of a stamp."""
+        for writer, log in self._writes.items() if buffer.name in self._unordered else ():
+            if writer != buffer.name and (write := log.first_written(region, task)):
+                return AliasRace(
+                    "race",
+                    f"the kernel reads through `{buffer.name}` what it has written through "
+                    f"`{writer}`, but it was compiled for separate tensors, and nothing orders the "
+                    "two on a device",
+                    buffer=buffer.name,
+                    element=buffer.element_at(write.address),
+                    location=task.location,
+                    other=site(write.site),
+                    notes=[note_at("the write", site(write.site))],
+                    remedy=f"read it through `{writer}`, or pass a copy as `{buffer.name}`",
+                )
         return None

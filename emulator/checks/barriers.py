@@ -54,9 +54,8 @@ class Hazard(NamedTuple):
 
     @property
     def code(self) -> str:
-        return (
-            "race" if all(access.indexed and access.write for access in self) else "missing-barrier"
-        )
+        repeats_index = all(access.indexed and access.write for access in self)
+        return "race" if repeats_index else "missing-barrier"
 
     def fault(self) -> Fault:
         earlier, later = self

@@ -1,8 +1,9 @@
 """Reports of addresses that leave their buffer or miss their alignment."""
 
-from ascend_lang.emulator.checks.gm_races import Integers, Region
+from ascend_lang.emulator.checks.gm_races import Region
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.target import Target
 
 

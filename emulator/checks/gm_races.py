@@ -6,8 +6,6 @@ core, the pipe, the line and the tick of an access, from the highest bits down. 
 access. The log never outgrows the allocation, however long the program runs.
 """
 
-from __future__ import annotations
-
 import enum
 import itertools
 import math
@@ -15,13 +13,12 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks.pipes import Clock, PipeTask
 from ascend_lang.emulator.checks.sparse import SparseArray
+from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.target import Pipe
 
-Integers: TypeAlias = NDArray[np.int64]
 _Layer: TypeAlias = Integers | SparseArray
 
 HUGE_BYTES = 1 << 28  # a larger memory costs only as much as a kernel touches of it
@@ -32,9 +29,9 @@ _PENDING_LIMIT = 1 << 20  # rows of reads that may wait to be logged
 
 
 class Kind(enum.Enum):
-    READ = "read"
-    WRITE = "write"
-    ATOMIC = "atomic update"
+    READ = "reads"
+    WRITE = "writes"
+    ATOMIC = "atomically updates"
 
 
 class Region(NamedTuple):
@@ -45,27 +42,20 @@ class Region(NamedTuple):
     row_bytes: int
     pitch: int
 
-    def first_address(self, chosen: NDArray[np.bool_]) -> int:
+    def first_address(self, chosen: Array) -> int:
         """The address of the first true entry of [start, row, byte]."""
         start, row, byte = np.unravel_index(chosen.argmax(), chosen.shape)
         return int(self.starts[start] + row * self.pitch + byte)
 
 
-class Stamp(NamedTuple):
+class Conflict(NamedTuple):
+    """Where two accesses meet, and the earlier of them."""
+
+    address: int
+    kind: Kind
     core_id: int  # a core, numbered across all devices
     pipe: Pipe
     site: int  # a line, as numbered by the caller
-
-    @staticmethod
-    def unpack(stamp: int, pipes: Sequence[Pipe]) -> Stamp:
-        core_id, position = divmod(stamp >> _PIPE_SHIFT, 1 << _pipe_bits(pipes))
-        return Stamp(core_id, pipes[position], stamp >> _SITE_SHIFT & (MAX_SITES - 1))
-
-
-class Conflict(NamedTuple):
-    address: int
-    kind: Kind  # of the earlier access
-    earlier: Stamp
 
 
 def stamps_of(core_ids: Integers, task: PipeTask, site: int) -> Integers:
@@ -122,30 +112,30 @@ class GmRaces:
         if kind is not Kind.WRITE:
             self._share(kind, task.pipe, granules, stamps)
             return conflict
-        writes = self._layer(Kind.WRITE, None, 0)
+        writes = self._layer(Kind.WRITE)
         writes[granules] = stamps
         if conflict is None and len(region.starts) > 1:
             winners = writes[granules]  # cores in lockstep may also collide with each other
             conflict = self._conflict(Kind.WRITE, granules, winners, winners != stamps, task)
         return conflict
 
-    def unwritten(self, addresses: Integers) -> NDArray[np.bool_]:
-        return self._layer(Kind.WRITE, None, 0)[addresses // self._granule] == 0
+    def unwritten(self, addresses: Integers) -> Array:
+        return self._layer(Kind.WRITE)[addresses // self._granule] == 0
 
     def all_written(self, region: Region) -> bool:
         granules, _ = self._granules(region, region.starts)
-        return bool(self._layer(Kind.WRITE, None, 0)[granules].all())
+        return bool(self._layer(Kind.WRITE)[granules].all())
 
     def first_written(self, region: Region, task: PipeTask) -> Conflict | None:
         """The last write to the first byte that has had one, of a region that `task` reads."""
         granules, _ = self._granules(region, region.starts)
-        writes = self._layer(Kind.WRITE, None, 0)[granules]
+        writes = self._layer(Kind.WRITE)[granules]
         return self._conflict(Kind.WRITE, granules, writes, writes != 0, task)
 
     def first_unwritten(self, start: int, end: int) -> tuple[int, int] | None:
         """The first address in a range that was never written, and how many bytes were not."""
         self._refine(math.gcd(start, end % self._size))
-        first, writes = start // self._granule, self._layer(Kind.WRITE, None, 0)
+        first, writes = start // self._granule, self._layer(Kind.WRITE)
         gaps = np.flatnonzero(writes[first : -(-end // self._granule)] == 0)
         if not len(gaps):
             return None
@@ -167,18 +157,15 @@ class GmRaces:
         return min(filter(None, conflicts), key=lambda found: found.address, default=None)
 
     def _conflict(
-        self,
-        kind: Kind,
-        granules: Integers,
-        earlier: Integers,
-        bad: NDArray[np.bool_],
-        task: PipeTask,
+        self, kind: Kind, granules: Integers, earlier: Integers, bad: Array, task: PipeTask
     ) -> Conflict | None:
         if not bad.any():
             return None
         first = bad.argmax()
-        address = int(granules[first]) * self._granule
-        return Conflict(address, kind, Stamp.unpack(int(earlier[first]), task.after.pipes))
+        address, stamp = int(granules[first]) * self._granule, int(earlier[first])
+        core_id, position = divmod(stamp >> _PIPE_SHIFT, 1 << _pipe_bits(task.after.pipes))
+        site = stamp >> _SITE_SHIFT & (MAX_SITES - 1)
+        return Conflict(address, kind, core_id, task.after.pipes[position], site)
 
     def _share(self, kind: Kind, pipe: Pipe, granules: Integers, stamps: Integers) -> None:
         """Put stamps in the first layer, and move those of other cores down a layer."""
@@ -205,9 +192,8 @@ class GmRaces:
             batch = max(1, _PENDING_LIMIT // (shape[0] * -(-shape[1] // self._granule)))
             for first in range(0, len(starts), batch):
                 part = slice(first, first + batch)
-                self._share(
-                    Kind.READ, pipe, *self._granules(Region(starts[part], *shape), joined[part])
-                )
+                region = Region(starts[part], *shape)
+                self._share(Kind.READ, pipe, *self._granules(region, joined[part]))
 
     def _granules(self, region: Region, stamps: Integers) -> tuple[Integers, Integers]:
         """Every granule of a region, each with its stamp."""
@@ -225,11 +211,8 @@ class GmRaces:
         starts, rows, row_bytes, pitch = region
         if len(starts) == 1:
             start = int(starts[0])
-            unit = (
-                start
-                if rows == 1 and start + row_bytes == self._size
-                else math.gcd(start, row_bytes)
-            )
+            is_tail = rows == 1 and start + row_bytes == self._size
+            unit = start if is_tail else math.gcd(start, row_bytes)
         elif (starts % self._granule).any():
             unit = math.gcd(int(np.gcd.reduce(starts)), row_bytes)
         else:
@@ -253,7 +236,7 @@ class GmRaces:
                 for layer in layers
             ]
 
-    def _layer(self, kind: Kind, pipe: Pipe | None, depth: int) -> _Layer:
+    def _layer(self, kind: Kind, pipe: Pipe | None = None, depth: int = 0) -> _Layer:
         layers = self._layers.setdefault((kind, pipe), [])
         if depth == len(layers):
             count = -(-self._size // self._granule)
@@ -262,7 +245,7 @@ class GmRaces:
         return layers[depth]
 
 
-def _unordered(earlier: Integers, kind: Kind, stamps: Integers, after: Clock) -> NDArray[np.bool_]:
+def _unordered(earlier: Integers, kind: Kind, stamps: Integers, after: Clock) -> Array:
     """Which `earlier` stamps, of accesses of this `kind`, the clock `after` does not cover."""
     bits = _pipe_bits(after.pipes)
     core_ids, pipes = earlier >> _PIPE_SHIFT + bits, earlier >> _PIPE_SHIFT & (1 << bits) - 1

@@ -8,7 +8,7 @@ order, so only the clocks say what the hardware would guarantee.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -126,76 +126,61 @@ class PipeOrder:
             everything = everything.join(known)
         self._known = dict.fromkeys(self._pipes, everything)
 
-    def set_flag(
-        self, source: Pipe, target: Pipe, flag: int, at: Location, report: Callable[[Fault], None]
-    ) -> None:
+    # Flags and mutexes. A call that is misused still has its effect, and returns the fault.
+
+    def set_flag(self, source: Pipe, target: Pipe, flag: int, at: Location) -> Fault | None:
         key = (source, target, flag)
-        if not 0 <= flag < FLAG_IDS:
-            report(_reserved_flag(*key))
-        if key in self._flags:
-            earlier = self._flags[key][1]
-            report(
-                Fault(
-                    "flag-misuse",
-                    f"{_call('SetFlag', *key)} raises a flag that is already up",
-                    other=earlier,
-                    notes=[note_at("it was raised at", earlier)],
-                    remedy=f"put {_call('WaitFlag', *key)} between the two, or use another id",
-                )
-            )
+        earlier = self._flags.get(key)
         self._flags[key] = (self.drained(source), at)
+        if not 0 <= flag < FLAG_IDS:
+            return _reserved_flag(*key)
+        if earlier is None:
+            return None
+        reason = f"{_call('SetFlag', *key)} raises a flag that is already up"
+        remedy = f"put {_call('WaitFlag', *key)} between the two, or use another id"
+        notes = [note_at("it was raised at", earlier[1])]
+        return Fault("flag-misuse", reason, other=earlier[1], notes=notes, remedy=remedy)
 
-    def wait_flag(
-        self, source: Pipe, target: Pipe, flag: int, report: Callable[[Fault], None]
-    ) -> None:
+    def wait_flag(self, source: Pipe, target: Pipe, flag: int) -> Fault | None:
         key = (source, target, flag)
-        raised = self._flags.pop(key, None)
-        if raised is not None:
+        if raised := self._flags.pop(key, None):
             self.learn(target, raised[0])
-        elif not 0 <= flag < FLAG_IDS:
-            report(_reserved_flag(*key))
-        else:
-            report(
-                Fault(
-                    "flag-misuse",
-                    f"{_call('WaitFlag', *key)} waits for a flag that nothing has raised",
-                    remedy=f"put {_call('SetFlag', *key)} before it, on every path",
-                )
-            )
+            return None
+        if not 0 <= flag < FLAG_IDS:
+            return _reserved_flag(*key)
+        reason = f"{_call('WaitFlag', *key)} waits for a flag that nothing has raised"
+        remedy = f"put {_call('SetFlag', *key)} before it, on every path"
+        return Fault("flag-misuse", reason, remedy=remedy)
 
-    def lock(self, pipe: Pipe, mutex: int, at: Location, report: Callable[[Fault], None]) -> None:
-        if not 0 <= mutex < MUTEX_IDS:
-            report(Fault("flag-misuse", f"mutex ids run from 0 to {MUTEX_IDS - 1}, not {mutex}"))
-        if mutex in self._held:
-            earlier = self._held[mutex][1]
-            notes = [note_at("it was locked at", earlier)]
-            reason = f"mutex {mutex} is locked again before it is unlocked"
-            report(Fault("flag-misuse", reason, other=earlier, notes=notes))
+    def lock(self, pipe: Pipe, mutex: int, at: Location) -> Fault | None:
+        earlier = self._held.get(mutex)
         self._held[mutex] = (pipe, at)
         if mutex in self._released:
             self.learn(pipe, self._released[mutex])
+        if not 0 <= mutex < MUTEX_IDS:
+            return Fault("flag-misuse", f"mutex ids run from 0 to {MUTEX_IDS - 1}, not {mutex}")
+        if earlier is None:
+            return None
+        reason = f"mutex {mutex} is locked again before it is unlocked"
+        notes = [note_at("it was locked at", earlier[1])]
+        return Fault("flag-misuse", reason, other=earlier[1], notes=notes)
 
-    def unlock(self, pipe: Pipe, mutex: int, report: Callable[[Fault], None]) -> None:
+    def unlock(self, pipe: Pipe, mutex: int) -> Fault | None:
         holder = self._held.pop(mutex, None)
-        if holder is None or holder[0] is not pipe:
-            report(
-                Fault("flag-misuse", f"PIPE_{pipe.name} unlocks mutex {mutex} without holding it")
-            )
         self._released[mutex] = self.drained(pipe)
+        if holder is not None and holder[0] is pipe:
+            return None
+        return Fault("flag-misuse", f"PIPE_{pipe.name} unlocks mutex {mutex} without holding it")
 
-    def check_exit(self, report: Callable[[Fault], None]) -> None:
+    def end(self) -> Fault | None:
         for key, (_, location) in self._flags.items():
-            report(
-                Fault(
-                    "flag-misuse",
-                    f"the flag of {_call('SetFlag', *key)} is still up when the kernel ends",
-                    location=location,
-                    remedy=f"add {_call('WaitFlag', *key)} before the end",
-                )
-            )
+            reason = f"the flag of {_call('SetFlag', *key)} is still up when the kernel ends"
+            remedy = f"add {_call('WaitFlag', *key)} before the end"
+            return Fault("flag-misuse", reason, location=location, remedy=remedy)
         for mutex, (_, location) in self._held.items():
             reason = f"mutex {mutex} is still locked when the kernel ends"
-            report(Fault("flag-misuse", reason, location=location))
+            return Fault("flag-misuse", reason, location=location)
+        return None
 
 
 def ordering_remedy(earlier: Pipe, later: Pipe) -> str:

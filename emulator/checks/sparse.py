@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
-_Integers = NDArray[np.int64]
+from ascend_lang.emulator.values import Integers
+
 _BLOCK = 1024  # entries
 
 
@@ -21,12 +21,12 @@ class SparseArray:
     def __len__(self) -> int:
         return self._length
 
-    def __getitem__(self, indices: _Integers | slice) -> _Integers:
+    def __getitem__(self, indices: Integers | slice) -> Integers:
         if isinstance(indices, slice):
             indices = np.arange(*indices.indices(self._length))
         return self._blocks[self._rows_of(indices), indices % _BLOCK]
 
-    def __setitem__(self, indices: _Integers, values: _Integers) -> None:
+    def __setitem__(self, indices: Integers, values: Integers) -> None:
         rows = self._rows_of(indices)
         if not rows.all():
             self._add(np.unique(indices[rows == 0] // _BLOCK))
@@ -43,12 +43,12 @@ class SparseArray:
         repeated[indices] = np.repeat(self._blocks[self._rows[block], offset], counts)
         return repeated
 
-    def _rows_of(self, indices: _Integers) -> _Integers:
+    def _rows_of(self, indices: Integers) -> Integers:
         numbers = indices // _BLOCK
         places = np.searchsorted(self._numbers, numbers)
         return np.where(self._numbers[places] == numbers, self._rows[places], 0)
 
-    def _add(self, numbers: _Integers) -> None:
+    def _add(self, numbers: Integers) -> None:
         used, places = len(self._rows), np.searchsorted(self._numbers, numbers)
         self._numbers = np.insert(self._numbers, places, numbers)
         self._rows = np.insert(self._rows, places, used + np.arange(len(numbers)))

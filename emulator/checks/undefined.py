@@ -8,10 +8,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.values import Bytes
 
 NEVER_WRITTEN = UNSET + 1
 PAST_BUFFER = UNSET + 2
@@ -67,6 +70,13 @@ class Origins:
         if number in (0, UNSET, MARKER) or (origin := self._origins[number]).load is not None:
             return number
         return self.number(origin._replace(buffer=buffer.name, load=location), otherwise=number)
+
+    def all_loaded(self, taint: Bytes, buffer: Buffer, location: Location) -> Bytes:
+        """`loaded`, for each entry of a taint."""
+        numbers = np.zeros(256, np.uint8)
+        for number in np.bincount(taint.ravel()).nonzero()[0].tolist():
+            numbers[number] = self.loaded(number, buffer, location)
+        return numbers[taint]
 
     def fault(
         self, number: int, use: str, buffer: str | None = None, element: int | None = None

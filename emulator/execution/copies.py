@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds, byte_sets
-from ascend_lang.emulator.checks.gm_races import Integers, Kind, Region
+from ascend_lang.emulator.checks.gm_races import Kind, Region
 from ascend_lang.emulator.checks.local_races import Footprint
 from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.checks.undefined import Origins, TaintOrigin
@@ -14,8 +14,8 @@ from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, Padding
 from ascend_lang.emulator.memory.gm import GlobalMemory
-from ascend_lang.emulator.memory.local import Bytes, LocalMemory
-from ascend_lang.emulator.values import POISON
+from ascend_lang.emulator.memory.local import LocalMemory
+from ascend_lang.emulator.values import POISON, Bytes, Integers
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.hardware.target import Route
 

@@ -13,34 +13,20 @@ from typing import TypeAlias
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds
-from ascend_lang.emulator.checks.gm_races import Integers
-from ascend_lang.emulator.execution import copies, scalar_access
+from ascend_lang.emulator.execution import copies, events
 from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
-from ascend_lang.emulator.execution.events import (
-    CopyEvent,
-    EventLog,
-    SimdEvent,
-    SimtEvent,
-    SyncEvent,
-)
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device, LaunchState, Wait
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, VectorCall
+from ascend_lang.emulator.execution.scalar_access import ScalarAccess
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.execution.threads import SimtTask
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import (
-    Argument,
-    Buffer,
-    BufferPointer,
-    Change,
-    Padding,
-    SyncKind,
-    Waiting,
-)
+from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, SyncKind, Waiting
 from ascend_lang.emulator.memory.gm import NULL_GM
-from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, Symbolic, fingerprint
+from ascend_lang.emulator.scalars import Change, IntegerValue, ScalarValue, Symbolic, fingerprint
 from ascend_lang.emulator.simt import entry as simt
+from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.hardware.target import KIB, Memory, Pipe
@@ -75,11 +61,12 @@ class PlainCore(CoreState):
 
     def finish(self) -> None:
         """The kernel has returned."""
-        self.pipes.check_exit(self.report)
+        if fault := self.pipes.end():
+            self.report(fault)
         if self.events is not None:
-            self.events.append(SyncEvent(self.steps, self.at, "end"))
+            self.events.append(events.SyncEvent(self.steps, self.at, "end"))
             self.launch.instructions.update(self.instructions)
-            self.device.logs.append(EventLog(self.blocks, self.events))
+            self.device.logs.append(events.EventLog(self.blocks, self.events))
 
     # Buffers and pointers
 
@@ -177,18 +164,17 @@ class PlainCore(CoreState):
                 raise AssertionError("one side of a copy is always in the core's own memory")
         self.launch.progress.copied_bytes += len(self.core_ids) * local.rows * local.row_bytes
         if self.events is not None:
-            event = CopyEvent(self.steps, self.at, route, local.rows, local.row_bytes, local.buffer)
-            self.events.append(event)
+            moved = local.rows, local.row_bytes, local.buffer
+            self.events.append(events.CopyEvent(self.steps, self.at, route, *moved))
 
     # Scalar loads and stores. The emulator has no caches, so uncached ones are no different.
 
     def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         self.steps += STEPS_PER_CALL
-        return self._read(pointer.buffer, self._addresses(pointer), element)
+        return self._read(ScalarAccess(self, pointer.buffer, self._addresses(pointer), element))
 
-    def _read(self, buffer: Buffer, addresses: Integers, element: ElementType) -> ScalarValue:
-        (value,) = scalar_access.read(self, buffer, addresses, element)
-        return value
+    def _read(self, access: ScalarAccess) -> ScalarValue:
+        return access.read()[0]
 
     def read_volatile(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         """Outside a polling loop, it may still be the first look at a flag."""
@@ -199,12 +185,10 @@ class PlainCore(CoreState):
 
     def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> None:
         self.steps += STEPS_PER_CALL
-        self._write(pointer.buffer, self._addresses(pointer), element, value)
+        self._write(ScalarAccess(self, pointer.buffer, self._addresses(pointer), element), value)
 
-    def _write(
-        self, buffer: Buffer, addresses: Integers, element: ElementType, value: ScalarValue
-    ) -> None:
-        scalar_access.write(self, buffer, addresses, element, self.on_each_core(value))
+    def _write(self, access: ScalarAccess, value: ScalarValue) -> None:
+        access.write(self.on_each_core(value))
 
     def read_uncached(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         return self.read(pointer, element)
@@ -215,7 +199,7 @@ class PlainCore(CoreState):
         self.write(pointer, element, value)
 
     def update(self, pointer: BufferPointer, element: ElementType, change: Change) -> ScalarValue:
-        return scalar_access.update(self, pointer.buffer, self._addresses(pointer), element, change)
+        return ScalarAccess(self, pointer.buffer, self._addresses(pointer), element).update(change)
 
     # Vector functions
 
@@ -225,7 +209,7 @@ class PlainCore(CoreState):
         self._count_vector_steps(summary.steps)
         if self.events is not None:
             size = summary.instructions.total()
-            self.events.append(SimdEvent(self.steps, call, size, summary.scalars))
+            self.events.append(events.SimdEvent(self.steps, call, size, summary.scalars))
             for name, count in summary.instructions.items():
                 self.instructions[name] += count * len(self.core_ids)
 
@@ -247,7 +231,8 @@ class PlainCore(CoreState):
         if self.events is not None:
             operations = steps * -(-math.prod(shape) // WARP_THREADS)
             gm_bytes = task.gm_bytes // len(self.core_ids)
-            self.events.append(SimtEvent(self.steps, self.at, function.name, operations, gm_bytes))
+            event = events.SimtEvent(self.steps, self.at, function.name, operations, gm_bytes)
+            self.events.append(event)
 
     def _count_vector_steps(self, steps: int) -> None:
         if self.launch.entry.may_not_end:  # a runaway loop must stop soon, however slow its trips
@@ -262,19 +247,22 @@ class PlainCore(CoreState):
         self, kind: SyncKind, pipe: Pipe | None, number: int = 0, target: Pipe | None = None
     ) -> None:
         if self.events is not None:
-            self.events.append(SyncEvent(self.steps, self.at, kind, pipe, number, target))
+            self.events.append(events.SyncEvent(self.steps, self.at, kind, pipe, number, target))
+        fault = None
         if kind == "set" and pipe and target:
-            self.pipes.set_flag(pipe, target, number, self.at, self.report)
+            fault = self.pipes.set_flag(pipe, target, number, self.at)
         elif kind == "wait" and pipe and target:
-            self.pipes.wait_flag(pipe, target, number, self.report)
+            fault = self.pipes.wait_flag(pipe, target, number)
         elif kind == "barrier":
             self.pipes.barrier(pipe)
         elif kind == "lock" and pipe:
-            self.pipes.lock(pipe, number, self.at, self.report)
+            fault = self.pipes.lock(pipe, number, self.at)
         elif kind == "unlock" and pipe:
-            self.pipes.unlock(pipe, number, self.report)
+            fault = self.pipes.unlock(pipe, number)
         elif kind == "cross-core set" and pipe:
             self._arrive(pipe, number)
+        if fault:
+            self.report(fault)
 
     def cross_core_wait(self, flag: int) -> Waiting:
         self.synchronise("cross-core wait", None, flag)

@@ -4,25 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from ascend_lang.emulator import scalars
 from ascend_lang.emulator.checks import axes
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.faults import UNIGNORABLE, Fault
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
 from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.scalars import (
-    UNSET,
-    IntegerValue,
-    Number,
-    Result,
-    ScalarValue,
-    Symbolic,
-    UndefinedScalar,
-    UndefinedUse,
-    is_ever_true,
-    lift,
-    select,
-)
+from ascend_lang.emulator.scalars import IntegerValue, Number, Result, ScalarValue, Symbolic, lift
 from ascend_lang.emulator.semantics.operation import UNDEFINED_BEHAVIOUR, Operation
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Mask, RegTensor
@@ -83,7 +72,7 @@ class Processor:
                 happens = lift(operation.is_undefined, *operands)
                 for condition, side in self._choices:
                     happens = (condition == side) & happens
-                if is_ever_true(happens):
+                if scalars.is_ever_true(happens):
                     self.report(fault)
         return lift(operation.value, *operands)
 
@@ -105,7 +94,7 @@ class Processor:
             self._choices.append((condition, side))
             values.append(evaluate())
             self._choices.pop()
-        return lift(select, condition, *values)
+        return lift(scalars.select, condition, *values)
 
     def returned(self, result: Result, caller: Location) -> Result:
         """Go back to the caller's line after a call."""
@@ -114,10 +103,7 @@ class Processor:
 
     def pause(self) -> None:
         """Loops call this once `steps` is past `checkpoint`."""
-        raise self.runaway()
-
-    def runaway(self) -> Fault:
-        return Fault(
+        raise Fault(
             "step-limit",
             f"a loop is still running after {self.rules.step_limit:,} steps",
             remedy="check its condition and its counter's type, or pass a higher step_limit=",
@@ -141,7 +127,7 @@ class Processor:
     def check_range(
         self, axis: tree.Axis, start: IntegerValue, length: IntegerValue, size: IntegerValue
     ) -> IntegerValue:
-        if self.checks_indices and is_ever_true(axes.leaves(start, length, size)):
+        if self.checks_indices and scalars.is_ever_true(axes.leaves(start, length, size)):
             raise axes.fault(axis, int(start), int(length), int(size))
         return start
 
@@ -151,7 +137,7 @@ class Processor:
 
     def unset(self, zero: Number) -> ScalarValue:
         """What a scalar variable holds before its first write."""
-        return UndefinedScalar(zero, UNSET) if self.tracks_undefined else zero
+        return scalars.UndefinedScalar(zero, scalars.UNSET) if self.tracks_undefined else zero
 
     def pointer_into(self, memory: Memory, address: IntegerValue) -> BufferPointer:
         """The pointer that an integer stands for, in one of the core's own memories."""
@@ -160,10 +146,7 @@ class Processor:
         return BufferPointer(Buffer(memory.name, 0, size, 1, memory), address)
 
     def printf(self, template: str, *values: ScalarValue) -> None:
-        def format_text(*plain: Number) -> str:
-            return template % plain
-
-        self.print(lift(format_text, *values))
+        self.print(lift(lambda *numbers: template % numbers, *values))
 
     def print(self, text: str | Symbolic) -> None:
         raise NotImplementedError
@@ -173,7 +156,7 @@ class Processor:
         """Give the running line to faults that have none."""
         try:
             yield
-        except UndefinedUse as use:
+        except scalars.UndefinedUse as use:
             fault = self.origins.fault(use.origin, "reaches a branch, a bound or an address")
             fault.location = self.at
             raise fault from None

@@ -11,8 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds
-from ascend_lang.emulator.checks.aliases import stale_read
-from ascend_lang.emulator.checks.gm_races import Conflict, Integers, Kind, Region, stamps_of
+from ascend_lang.emulator.checks.gm_races import Conflict, Kind, Region, stamps_of
 from ascend_lang.emulator.checks.local_races import Footprint, LocalRaces
 from ascend_lang.emulator.checks.pipes import PipeOrder, PipeTask, ordering_remedy
 from ascend_lang.emulator.checks.undefined import Origins
@@ -22,15 +21,15 @@ from ascend_lang.emulator.execution.processor import Processor
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import AtomicOperation, Buffer
 from ascend_lang.emulator.memory.gm import GlobalMemory
-from ascend_lang.emulator.memory.local import Bytes, LocalMemory
+from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
 from ascend_lang.emulator.scalars import Result, Symbolic, raw_value
+from ascend_lang.emulator.values import Bytes, Integers
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Memory
 
 _STEPS_BETWEEN_PAUSES = 5_000
 _LARGEST_FLAG = 64  # bytes: a store no larger than this may be a signal to another core
-_VERBS = {Kind.READ: "reads", Kind.WRITE: "writes", Kind.ATOMIC: "atomically updates"}
 
 
 class Watched(Protocol):
@@ -88,7 +87,7 @@ class CoreState(Processor):
     def pause(self) -> None:
         allowed = self.rules.step_limit - self.vector_steps
         if self.steps > allowed:
-            raise self.runaway()
+            super().pause()  # it raises
         self.checkpoint = min(self.steps + _STEPS_BETWEEN_PAUSES, allowed)
         self.launch.progress.update()
 
@@ -110,17 +109,12 @@ class CoreState(Processor):
             self.report(race)
 
     def log_gm(
-        self,
-        task: PipeTask,
-        buffer: Buffer,
-        kind: Kind,
-        region: Region,
-        core_ids: Integers | None = None,
+        self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region, by: Integers | None = None
     ) -> None:
-        """Record an access to GM, and report its race. `core_ids` has one for each start."""
+        """Record an access to GM, and report its race. `by` has the core id of each start."""
         if kind is Kind.READ and buffer.allocation.refusal and self.watched is None:
             return  # nothing may write it, so nothing can race
-        self._record_gm(task, buffer, kind, region, self.core_ids if core_ids is None else core_ids)
+        self._record_gm(task, buffer, kind, region, self.core_ids if by is None else by)
 
     def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
         """Write a copy's [core, row, byte] to GM, as the atomic mode says."""
@@ -170,45 +164,36 @@ class CoreState(Processor):
         stamps = stamps_of(core_ids, task, self.launch.site_number(task.location))
         if (conflict := allocation.races.record(kind, region, stamps, task)) is not None:
             self._report_gm_race(task, buffer, kind, conflict)
-        if allocation.aliases and kind is not Kind.READ:
-            allocation.aliases.write(buffer, region, stamps, task)
-        elif allocation.aliases and (
-            missed := allocation.aliases.missed_write(buffer, region, task)
-        ):
-            writer, write = missed
-            other = self.launch.site(write.earlier.site)
-            self.report(stale_read(buffer, writer, write.address, task.location, other))
+        if (aliases := allocation.aliases) and kind is not Kind.READ:
+            aliases.write(buffer, region, stamps, task)
+        elif aliases and (fault := aliases.stale_read(buffer, region, task, self.launch.site)):
+            self.report(fault)
         if kind is not Kind.READ and self.launch.entry.polls:
             self._release(task, allocation, kind, region)
 
     def _report_gm_race(
-        self, task: PipeTask, buffer: Buffer, kind: Kind, conflict: Conflict
+        self, task: PipeTask, buffer: Buffer, kind: Kind, earlier: Conflict
     ) -> None:
-        launch, earlier = self.launch, conflict.earlier
+        launch = self.launch
         rival, other = launch.core_name(earlier.core_id), launch.site(earlier.site)
         note = note_at(f"the other access, by PIPE_{earlier.pipe.name} of {rival}", other)
+        remedy = "give each core its own elements, use atomic stores, or put SyncAll() between them"
         if earlier.core_id == self.core_id:
-            rival, remedy = (
-                f"its PIPE_{earlier.pipe.name}",
-                ordering_remedy(earlier.pipe, task.pipe),
-            )
+            rival = f"its PIPE_{earlier.pipe.name}"
+            remedy = ordering_remedy(earlier.pipe, task.pipe)
         elif launch.entry.polls:
             remedy = "wait for a flag that the other core stores after its access has drained"
-        else:
-            remedy = (
-                "give each core its own elements, use atomic stores, or put SyncAll() between them"
-            )
         if buffer.allocation.aliases:
             remedy += (
                 f"; `{buffer.name}` overlaps another argument, so passing a copy may be enough"
             )
         fault = Fault(
             "race",
-            f"{launch.core_name(self.core_id)} {_VERBS[kind]} `{buffer.name}` on "
-            f"PIPE_{task.pipe.name}, and {rival} {_VERBS[conflict.kind]} the same bytes, with no "
+            f"{launch.core_name(self.core_id)} {kind.value} `{buffer.name}` on "
+            f"PIPE_{task.pipe.name}, and {rival} {earlier.kind.value} the same bytes, with no "
             "order between them",
             buffer=buffer.name,
-            element=buffer.element_at(conflict.address),
+            element=buffer.element_at(earlier.address),
             location=task.location,
             other=other,
             notes=[note],

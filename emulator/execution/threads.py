@@ -3,16 +3,17 @@
 import functools
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.byte_sets import ByteSet
-from ascend_lang.emulator.checks.gm_races import Integers, Kind, Region
+from ascend_lang.emulator.checks.gm_races import Kind, Region
 from ascend_lang.emulator.checks.local_races import Clash, Footprint
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.simt.host import AccessSite
 from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.target import Memory, Pipe
 
 
@@ -45,16 +46,8 @@ class SimtTask:
     def pause(self) -> None:
         self._core.launch.progress.update()
 
-    def record(
-        self,
-        buffer: Buffer,
-        addresses: Integers,
-        size: int,
-        write: bool,
-        location: Location,
-        atomic: bool = False,
-        active: NDArray[np.bool_] | None = None,
-    ) -> None:
+    def record(self, site: AccessSite, addresses: Integers, active: Array | None) -> None:
+        buffer, size, write, location, atomic = site
         if active is not None:
             addresses, active = np.broadcast_arrays(addresses, active)
         if self._core.is_local(buffer):
@@ -79,7 +72,7 @@ class SimtTask:
 
 
 def _region(
-    addresses: Integers, active: NDArray[np.bool_] | None, size: int, core_ids: Integers
+    addresses: Integers, active: Array | None, size: int, core_ids: Integers
 ) -> tuple[Region, Integers]:
     """The addresses as a region, and the core id of each of its starts."""
     shape = (len(core_ids), addresses.shape[-1])

@@ -16,30 +16,22 @@ import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from ascend_lang.emulator.checks.gm_races import Conflict, Integers, Kind, Region
+from ascend_lang.emulator.checks.gm_races import Conflict, Kind, Region
 from ascend_lang.emulator.checks.local_races import Footprint
 from ascend_lang.emulator.checks.pipes import PipeTask
-from ascend_lang.emulator.execution import scalar_access
 from ascend_lang.emulator.execution.copies import Rows
 from ascend_lang.emulator.execution.core import FAR_ADDRESS, PlainCore
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device
+from ascend_lang.emulator.execution.scalar_access import ScalarAccess
 from ascend_lang.emulator.execution.scheduler import CoreScheduler, RunningCore
 from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.per_core import CoreGroup, Linear, as_array, linear, per_core, spread
 from ascend_lang.emulator.fast.strategy import Attempt
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import (
-    Argument,
-    Buffer,
-    BufferPointer,
-    Change,
-    Padding,
-    SyncKind,
-    Waiting,
-)
-from ascend_lang.emulator.memory.local import Bytes
-from ascend_lang.emulator.scalars import IntegerValue, Result, ScalarValue, Symbolic
+from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, SyncKind, Waiting
+from ascend_lang.emulator.scalars import Change, IntegerValue, Result, ScalarValue, Symbolic
+from ascend_lang.emulator.values import Bytes, Integers
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Memory, Pipe
 
@@ -127,9 +119,9 @@ class LockstepCore(PlainCore, CoreGroup):
             self.split_all()  # a single core never splits, so it need not keep its loads
         return super().read(pointer, element)
 
-    def _read(self, buffer: Buffer, addresses: Integers, element: ElementType) -> ScalarValue:
+    def _read(self, access: ScalarAccess) -> ScalarValue:
         if self._is_new_effect():
-            values = scalar_access.read(self, buffer, addresses, element)
+            values = access.read()
             self._keep_for_replays(values)
         else:
             values = [self._loads[self._loads_used][block] for block in self.blocks]
@@ -147,11 +139,9 @@ class LockstepCore(PlainCore, CoreGroup):
         if self._is_new_effect():
             super().print(text)
 
-    def _write(
-        self, buffer: Buffer, addresses: Integers, element: ElementType, value: ScalarValue
-    ) -> None:
+    def _write(self, access: ScalarAccess, value: ScalarValue) -> None:
         if self._is_new_effect():
-            super()._write(buffer, addresses, element, value)
+            super()._write(access, value)
 
     def _copy(self, target: Rows, source: Rows, padding: Padding | None) -> None:
         if self._is_new_effect():
@@ -220,9 +210,9 @@ class LockstepCore(PlainCore, CoreGroup):
         super()._depart(barrier)
 
     def _report_gm_race(
-        self, task: PipeTask, buffer: Buffer, kind: Kind, conflict: Conflict
+        self, task: PipeTask, buffer: Buffer, kind: Kind, earlier: Conflict
     ) -> None:
-        super()._report_gm_race(task, buffer, kind, conflict)
+        super()._report_gm_race(task, buffer, kind, earlier)
         if self.attempt.strategy.batches_cores:
             raise BailOut("an ignored race on GM makes the order of cores matter")
 

@@ -10,21 +10,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.checks.gm_races import Integers
-from ascend_lang.emulator.scalars import (
-    IntegerValue,
-    Number,
-    Result,
-    ScalarValue,
-    Symbolic,
-    concretise,
-    fingerprint,
-    is_ever_true,
-    lift,
-)
+from ascend_lang.emulator import scalars
+from ascend_lang.emulator.scalars import IntegerValue, Number, Result, ScalarValue, Symbolic, lift
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import COMPARISONS, quotient, remainder
-from ascend_lang.emulator.values import Array
+from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.dtypes import S64
 
 _COMPARISONS = frozenset(COMPARISONS.values())
@@ -82,14 +72,14 @@ class PerCore(Symbolic):
     def agreed(self) -> ScalarValue:
         """The first core's value, once the cores that hold another have left the group."""
         values = self.values()
-        self.group.split([fingerprint(value) for value in values])
+        self.group.split([scalars.fingerprint(value) for value in values])
         return values[0]
 
     def concretise(self) -> Number:
-        return concretise(self.agreed())
+        return scalars.concretise(self.agreed())
 
     def is_ever_true(self) -> bool:
-        return any(map(is_ever_true, self.values()))
+        return any(map(scalars.is_ever_true, self.values()))
 
 
 class Linear(PerCore):
@@ -186,7 +176,7 @@ def per_core(group: CoreGroup, values: list[Any]) -> Any:
         per_chunk = values[len(blocks)] - first if group.chunks > 1 else 0
         guess = linear(group, first - per_block * blocks[0], per_block, per_chunk)
         return guess if spread(guess, len(values)) == values else PerCore(group, values)
-    return first if len(set(map(fingerprint, values))) == 1 else PerCore(group, values)
+    return first if len(set(map(scalars.fingerprint, values))) == 1 else PerCore(group, values)
 
 
 def spread(value: Result | Symbolic, rows: int) -> list[Result | Symbolic]:
@@ -198,7 +188,7 @@ def as_array(value: ScalarValue) -> ScalarValue | Array:
     """An array in place of a scalar that differs between cores. It must be defined."""
     if not isinstance(value, PerCore):
         return value
-    values = [concretise(item) for item in value.values()]
+    values = [scalars.concretise(item) for item in value.values()]
     is_big = type(values[0]) is int and max(values) > S64.highest
     return np.array(values, np.uint64 if is_big else None)
 

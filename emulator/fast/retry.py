@@ -47,9 +47,8 @@ def run_attempts(
                 run(attempt)
         except BailOut as bail_out:
             reasons[str(bail_out)] = None
-            strategy = (
-                strategy._replace(batches_cores=False) if strategy.batches_cores else REFERENCE
-            )
+            one_core = strategy._replace(batches_cores=False)
+            strategy = one_core if strategy.batches_cores else REFERENCE
         except Fault as fault:
             slower = _strategy_to_confirm(attempt, fault)
             if slower is None:

@@ -13,14 +13,14 @@ each on its own copy of those memories. The batch is committed only if:
 Otherwise the batch is dropped, having changed nothing, and the loop goes on one trip at a time.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NoReturn, TypeAlias
 
 import numpy as np
 
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.byte_sets import ByteSet
-from ascend_lang.emulator.checks.gm_races import GmRaces, Integers, Kind, Region, stamps_of
+from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region, stamps_of
 from ascend_lang.emulator.checks.pipes import Clock, PipeTask
 from ascend_lang.emulator.checks.undefined import MARKER
 from ascend_lang.emulator.execution.core import PlainCore
@@ -31,8 +31,9 @@ from ascend_lang.emulator.fast.per_core import Linear, PerCore, linear, per_core
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
 from ascend_lang.emulator.memory.gm import GlobalMemory
-from ascend_lang.emulator.memory.local import Bytes, LocalMemory
+from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, UndefinedScalar, UndefinedUse
+from ascend_lang.emulator.values import Bytes, Integers
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import KIB, Memory
 
@@ -110,15 +111,16 @@ class _TileLoop:
         core = self._core
         row_bytes = sum(memory.allocated for memory in core.memories.values())
         most = min(_MAX_ROWS, _MAX_BYTES // max(row_bytes, 1)) // core.rows
+        accesses = [entry for entry in pattern if isinstance(entry, LocalAccess)]
         copies = {
-            name: _ChunkMemories(memory, _written(pattern, name))
+            name: _ChunkMemories(memory, (x for x in accesses if x.memory is name))
             for name, memory in core.memories.items()
         }
         while (chunks := min(most, (self._end - counter) // period)) >= _MIN_CHUNKS:
             memories = {name: each.for_batch(chunks) for name, each in copies.items()}
             batch = _SpeculativeCore(core, chunks, memories)
             try:
-                batch.run(self._body, counter, period, self._variables, pattern)
+                batch.run(self._body, range(counter, counter + period), self._variables, pattern)
             except (BailOut, Fault, UndefinedUse):
                 core.attempt.serial_loops.add(self._body)
                 break
@@ -127,19 +129,12 @@ class _TileLoop:
         return counter
 
 
-def _written(pattern: list[Hashable], memory: Memory) -> ByteSet:
-    return byte_sets.union(
-        ByteSet(entry.start, entry.bits)
-        for entry in pattern
-        if isinstance(entry, LocalAccess) and entry.write and entry.memory is memory
-    )
-
-
 class _ChunkMemories:
     """Copies of one memory for the chunks of a batch, with what the loop writes marked."""
 
-    def __init__(self, memory: LocalMemory, written: ByteSet) -> None:
+    def __init__(self, memory: LocalMemory, accesses: Iterable[LocalAccess]) -> None:
         self._memory = memory
+        written = byte_sets.union(ByteSet(x.start, x.bits) for x in accesses if x.write)
         self._marks = written.flags(0, memory.allocated) * np.uint8(MARKER)
         self._data: Bytes | None = None
 
@@ -149,33 +144,6 @@ class _ChunkMemories:
         shadow = np.maximum(self._memory.shadow, self._marks)
         shadow = shadow if len(shadow) == 1 else np.tile(shadow, (chunks, 1))
         return LocalMemory(self._data[: chunks * len(self._memory.data)], shadow)
-
-
-class _DeferredGm:
-    """The GM accesses of a batch, held back until its chunks prove independent."""
-
-    def __init__(self, rows: int) -> None:
-        self.accesses: list[tuple[PipeTask, Buffer, Kind, Region]] = []
-        self.stores: list[tuple[GlobalMemory, Region, Bytes]] = []
-        self._rows = np.arange(rows)
-        self._logs: dict[GlobalMemory, GmRaces] = {}
-
-    def hold(self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region) -> None:
-        """Keep an access for later, or bail out if it depends on another that is held.
-
-        A private race log decides that, with each row of the batch as a core of its own. Within a
-        row, a store may follow anything. A load may not follow a store, which has not yet landed.
-        """
-        if kind is Kind.ATOMIC:
-            raise BailOut("the order of atomic updates matters")
-        allocation, pipes = buffer.allocation, task.after.pipes
-        if allocation not in self._logs:
-            self._logs[allocation] = GmRaces(allocation.size, every_core=False)
-        after = Clock(pipes, (_LATEST if kind is Kind.WRITE else 0,) * len(pipes))
-        stamps = stamps_of(self._rows, task, 0)
-        if self._logs[allocation].record(kind, region, stamps, task._replace(after=after)):
-            raise BailOut("trips depend on each other through GM")
-        self.accesses.append((task, buffer, kind, region))
 
 
 class _SpeculativeCore(LockstepCore):
@@ -190,21 +158,19 @@ class _SpeculativeCore(LockstepCore):
         self.copy_checks_from(core)
         self.control, self.atomic, self.special = core.control, core.atomic, core.special.copy()
         self.pattern = []
-        self._gm = _DeferredGm(self.rows)
+        # What it does to GM is held back until the chunks prove independent.
+        self._accesses: list[tuple[PipeTask, Buffer, Kind, Region]] = []
+        self._stores: list[tuple[GlobalMemory, Region, Bytes]] = []
+        self._gm_logs: dict[GlobalMemory, GmRaces] = {}
 
     def run(
-        self,
-        body: Body,
-        counter: int,
-        period: int,
-        variables: Sequence[Argument],
-        pattern: list[Hashable],
+        self, body: Body, trips: range, variables: Sequence[Argument], pattern: list[Hashable]
     ) -> None:
-        """Run the trips from `counter` on. Raises unless they can be committed."""
+        """Run the chunks, of which the first has these `trips`. Raises unless they can commit."""
         core = self._core
         variables = [places.map_scalars(self._in_every_chunk, each) for each in variables]
-        for trip in range(counter, counter + period):
-            body(self, linear(self, trip, 0, period), *variables)
+        for trip in trips:
+            body(self, linear(self, trip, 0, len(trips)), *variables)
             self.steps += 1
         if self.pattern != pattern or _settings(self) != _settings(core):
             raise BailOut("these trips differ from those before")
@@ -218,9 +184,9 @@ class _SpeculativeCore(LockstepCore):
         """Leave GM and the group as if it had run the chunks one after another."""
         core, chunks = self._core, self.chunks
         core.attempt.has_batched_trips = True
-        for access in self._gm.accesses:
+        for access in self._accesses:
             core.log_gm(*access, self.core_ids)
-        for allocation, region, data in self._gm.stores:
+        for allocation, region, data in self._stores:
             allocation.store(region, data)
         for name, memory in core.memories.items():  # they end as the last chunk left them
             memory.data[...] = self.memories[name].data[-core.rows :]
@@ -248,10 +214,24 @@ class _SpeculativeCore(LockstepCore):
     def _record_gm(
         self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region, core_ids: Integers
     ) -> None:
-        self._gm.hold(task, buffer, kind, region)
+        """Keep an access for later, or bail out if it depends on another that is held.
+
+        A private race log decides that, with each row of the batch as a core of its own. Within a
+        row, a store may follow anything. A load may not follow a store, which has not yet landed.
+        """
+        if kind is Kind.ATOMIC:
+            raise BailOut("the order of atomic updates matters")
+        allocation, pipes = buffer.allocation, task.after.pipes
+        if allocation not in self._gm_logs:
+            self._gm_logs[allocation] = GmRaces(allocation.size, every_core=False)
+        after = Clock(pipes, (_LATEST if kind is Kind.WRITE else 0,) * len(pipes))
+        stamps = stamps_of(np.arange(self.rows), task, 0)
+        if self._gm_logs[allocation].record(kind, region, stamps, task._replace(after=after)):
+            raise BailOut("trips depend on each other through GM")
+        self._accesses.append((task, buffer, kind, region))
 
     def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
-        self._gm.stores.append((buffer.allocation, region, data.copy()))
+        self._stores.append((buffer.allocation, region, data.copy()))
 
     def split(self, labels: Sequence[Hashable]) -> None:
         if len(set(labels)) > 1:

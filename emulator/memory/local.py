@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks.undefined import NEVER_WRITTEN
-from ascend_lang.emulator.values import POISON
+from ascend_lang.emulator.values import POISON, Bytes
 from ascend_lang.hardware.target import KIB
-
-Bytes: TypeAlias = NDArray[np.uint8]
 
 _GROWTH = 4 * KIB
 _STAGGER = 320  # bytes added to each row, to keep the rows out of the same sets of the CPU's cache
 
 
+@dataclass(eq=False)
 class LocalMemory:
     """One memory of some cores, with a row for each. It is allocated only as far as it is used.
 
@@ -24,10 +22,9 @@ class LocalMemory:
     all the cores until they differ.
     """
 
-    def __init__(self, data: Bytes, shadow: Bytes, declared_end: int = 0) -> None:
-        self.data = data
-        self.shadow = shadow
-        self.declared_end = declared_end  # of the highest buffer, so that one allocation will do
+    data: Bytes
+    shadow: Bytes
+    declared_end: int = 0  # of the highest buffer, so that one allocation will do
 
     @staticmethod
     def empty(cores: int) -> LocalMemory:

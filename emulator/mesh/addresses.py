@@ -1,12 +1,11 @@
 """The address space of a mesh. Each window lies at the same offset in every device's memory."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks.gm_races import Region
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.memory.gm import GlobalMemory
-from ascend_lang.emulator.memory.local import Bytes
-from ascend_lang.emulator.mesh.reports import not_a_copy
+from ascend_lang.emulator.values import Bytes, Integers
 
 _DEVICE_SHIFT, _WINDOW_SHIFT = 56, 40
 _FIRST_WINDOW = 1 << 15  # private tensors lie below
@@ -15,7 +14,7 @@ MAX_DEVICES = 1 << 63 - _DEVICE_SHIFT
 FLAGS = -1  # in place of a window's position, for a device's flags
 
 
-def distances(device: int, devices: int) -> NDArray[np.int64]:
+def distances(device: int, devices: int) -> Integers:
     """For each device, the bytes from `device`'s windows to its own."""
     table = (np.arange(devices, dtype=np.int64) - device) * _DEVICE_BYTES
     table.flags.writeable = False
@@ -45,3 +44,14 @@ class Mapped(GlobalMemory):
 
     def writable(self, region: Region | None = None) -> Bytes:
         return self.readable()
+
+
+def not_a_copy(name: str, is_flags: bool) -> Fault:
+    """For an access to flags that is cached, or one to a peer's window that is no plain copy."""
+    if is_flags:
+        reason = f"`{name}` holds flags, which an access through a cache may see or leave stale"
+        remedy = "use ReadGmByPassDCache and WriteGmByPassDCache"
+        return Fault("race", reason, buffer=name, remedy=remedy)
+    reason = f"`{name}` is on another device, which only a plain copy from the UB can reach"
+    remedy = "let that device copy its data into this one's window"
+    return Fault("out-of-bounds", reason, buffer=name, remedy=remedy)

@@ -10,14 +10,12 @@ from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.execution import copies
 from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
 from ascend_lang.emulator.execution.core import PlainCore, SimdRunner
-from ascend_lang.emulator.execution.launch import Device, LaunchState
+from ascend_lang.emulator.execution.launch import Device
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, BufferPointer, Padding
-from ascend_lang.emulator.mesh import reports
-from ascend_lang.emulator.mesh.addresses import FLAGS, Mapped, place_of
+from ascend_lang.emulator.mesh.addresses import FLAGS, Mapped, not_a_copy, place_of
 from ascend_lang.emulator.mesh.fabric import Fabric
-from ascend_lang.emulator.mesh.messages import Signal, WindowStore
-from ascend_lang.emulator.mesh.receiver import Flag
+from ascend_lang.emulator.mesh.receiver import Flag, Signal, WindowStore
 from ascend_lang.emulator.scalars import IntegerValue, ScalarValue
 from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.dtypes import ElementType
@@ -32,14 +30,9 @@ class MeshCore(PlainCore):
     """
 
     def __init__(
-        self,
-        fabric: Fabric,
-        launch: LaunchState,
-        run_simd: SimdRunner,
-        device: Device,
-        blocks: tuple[int, ...],
+        self, fabric: Fabric, run_simd: SimdRunner, device: Device, blocks: tuple[int, ...]
     ) -> None:
-        super().__init__(launch, run_simd, device, blocks)
+        super().__init__(fabric.launch, run_simd, device, blocks)
         self._fabric, self._receiver = fabric, fabric.receivers[device.index]
         self._seen: dict[Flag, int] = {}  # how many of its signals
         self._read_by_loop: set[Flag] | None = None  # by the polling loop that is running
@@ -55,26 +48,34 @@ class MeshCore(PlainCore):
         match target, source:
             case GmRows(), LocalRows() if isinstance(target.buffer.allocation, Mapped):
                 return self._send(target, source)
-            case LocalRows(), GmRows() if source.buffer in self._receiver.windows:
+            case LocalRows(), GmRows() if source.buffer in self._receiver.memory.windows:
                 self._require_written(source, target)
         return super()._copy(target, source, padding)
 
     def _send(self, target: GmRows, source: LocalRows) -> None:
         mapped: Mapped = target.buffer.allocation
         if self.atomic or mapped.window == FLAGS:
-            raise reports.not_a_copy(mapped.name, mapped.window == FLAGS)
+            raise not_a_copy(mapped.name, mapped.window == FLAGS)
         task = self.pipes.issue(copies.route_of(self, target, source).pipe, self.at)
         region, data = copies.read_for_gm(self, task, target, source)
         self.launch.progress.copied_bytes += data.size
         self._copies.setdefault(mapped.device, {})[task.location] = task
         store = WindowStore(self.core_id, task, mapped.window, region, data)
-        self._fabric.send(self.launch, self.device.index, mapped.device, store)
+        self._fabric.send(self.device.index, mapped.device, store)
 
     def _require_written(self, source: GmRows, target: LocalRows) -> None:
         window, region = source.buffer, source.checked_region("a copy reads", target)
         if (taint := window.allocation.undefined_in(region)) is not None:
-            reader, first = self.launch.core_name(self.core_id), region.first_address(taint != 0)
-            self.report(reports.uncovered_read(reader, window, first))
+            fault = Fault(
+                "race",
+                f"{self.launch.core_name(self.core_id)} reads bytes of `{window.name}` that no "
+                "observed flag covers",
+                buffer=window.name,
+                element=window.element_at(region.first_address(taint != 0)),
+                notes=["so far, nothing in this launch has written them"],
+                remedy="first wait for a signal that their sender gives after its copy",
+            )
+            self.report(fault)
 
     def write_uncached(
         self, pointer: BufferPointer, element: ElementType, value: ScalarValue
@@ -90,13 +91,13 @@ class MeshCore(PlainCore):
         }
         self.changes += 1
         signal = Signal(self.core_id, task, address, int(value), element.bytes, undrained)
-        return self._fabric.send(self.launch, self.device.index, device, signal)
+        return self._fabric.send(self.device.index, device, signal)
 
     def read_uncached(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         if not _holds_flags(pointer.buffer):
             return super().read_uncached(pointer, element)
         if pointer.buffer.allocation.device != self.device.index:
-            raise reports.not_a_copy(pointer.buffer.name, is_flags=False)
+            raise not_a_copy(pointer.buffer.name, is_flags=False)
         flag = self._receiver.flag(self._flag_address(pointer, element))
         seen, earlier = self._seen.get(flag, 0), self._read_by_loop
         if seen < flag.version and (earlier is None or flag in earlier):
@@ -137,8 +138,7 @@ class MeshCore(PlainCore):
         """A race with a copy that its signal did not wait for is the sender's fault."""
         copy = fault.other
         if fault.code == "race" and copy is not None and copy in self._receiver.early_signals:
-            signal = self._receiver.early_signals[copy]
-            fault = reports.early_signal(self.launch, signal, copy, fault.buffer)
+            fault = self._receiver.early_signal(copy, fault.buffer)
         super().report(fault)
 
 

@@ -68,33 +68,30 @@ class Devices:
         cache = program._cache
         # Other devices may signal, even if this kernel's text has no loop that waits for them.
         entry = cache.entry(name)._replace(polls=True, depends_on_core_order=True)
-        options = check_options(
-            max(call.blocks for call in calls), mode, ignore, schedule, None, target
-        )
+        counts = [call.blocks for call in calls]
+        options = check_options(max(counts), mode, ignore, schedule, None, target)
         arguments = [cache.arguments(entry, call.args, call.outputs) for call in calls]
         sizes = [sum(tensor.array.nbytes for tensor in tensors_in(each)) for each in arguments]
         rules = options.rules(max(sizes))
-        progress = Progress(name, sum(call.blocks for call in calls), sum(sizes))
-        shares = self.processes.gather("starting a kernel", [call.blocks for call in calls])
-        blocks = [count for share in shares for count in share]
+        progress = Progress(name, sum(counts), sum(sizes))
+        blocks = [n for share in self.processes.gather("starting a kernel", counts) for n in share]
         memories: dict[int, DeviceMemory]
         fabric: Fabric
 
         def prepare() -> LaunchState:
-            nonlocal memories, fabric
+            nonlocal memories
             memories = {
                 device: DeviceMemory(device, each, windows, flags, rules.ignore)
                 for device, each in zip(self.local, arguments, strict=True)
             }
-            receivers = {
-                d: Receiver(d, m.windows, m.flags, self._flags[d]) for d, m in memories.items()
-            }
-            fabric = Fabric(self.processes, receivers, memories[self.local[0]].flags, self.count)
             return LaunchState(entry, _devices(blocks, memories), rules, progress, schedule)
 
         def run(attempt: Attempt) -> None:
-            make_core = functools.partial(MeshCore, fabric, attempt.launch, attempt.run_simd)
-            fabric.run(attempt.launch, make_core)
+            nonlocal fabric
+            launch = attempt.launch
+            receivers = {d: Receiver(launch, m, self._flags[d]) for d, m in memories.items()}
+            fabric = Fabric(launch, self.processes, receivers)
+            fabric.run(functools.partial(MeshCore, fabric, attempt.run_simd))
 
         run_attempts(prepare, first_strategy(options, entry), cache.plans, run)
         if "unwritten-output" not in rules.ignore:
@@ -121,7 +118,7 @@ def _devices(blocks: Sequence[int], memories: Mapping[int, DeviceMemory]) -> lis
 
 def _shared_between_devices(memories: Mapping[int, DeviceMemory]) -> ValueError | None:
     """Devices share no memory, so one array can serve several only if none writes it."""
-    given = [(d, t) for d, m in memories.items() for t in m.tensors if not t.is_output]
+    given = [(d, t) for d, m in memories.items() for t, _ in m.placed if not t.is_output]
     changed = [(d, t) for d, m in memories.items() for t, _ in m.changed() if not t.is_output]
     for (device, written), (peer, other) in itertools.product(changed, given):
         if device != peer and overlap(written.array, other.array):

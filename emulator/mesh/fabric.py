@@ -7,11 +7,9 @@ import numpy as np
 
 from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.execution.scheduler import CoreFactory, CoreScheduler
-from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.mesh import addresses
-from ascend_lang.emulator.mesh.messages import Message, WindowStore
-from ascend_lang.emulator.mesh.receiver import Receiver
+from ascend_lang.emulator.mesh.receiver import Message, Receiver, WindowStore
 
 
 class Processes:
@@ -39,15 +37,13 @@ class _Round(NamedTuple):
 
 class Fabric:
     def __init__(
-        self, processes: Processes, receivers: Mapping[int, Receiver], flags: Buffer, devices: int
+        self, launch: LaunchState, processes: Processes, receivers: Mapping[int, Receiver]
     ) -> None:
-        self.receivers = receivers
-        self.bytes_sent = np.zeros((devices, devices), np.int64)
-        self._processes, self._devices = processes, devices
-        self._shapes = {
-            addresses.FLAGS: flags,
-            **dict(enumerate(receivers[min(receivers)].windows)),
-        }
+        self.launch, self.receivers = launch, receivers
+        self._processes, self._devices = processes, len(launch.devices)
+        self.bytes_sent = np.zeros((self._devices, self._devices), np.int64)
+        first = receivers[min(receivers)].memory
+        self._shapes = {addresses.FLAGS: first.flags, **dict(enumerate(first.windows))}
         self._mapped: dict[tuple[int, int], Buffer] = {}
         self._mail: list[list[tuple[int, Message]]] = [[] for _ in range(processes.count)]
 
@@ -56,36 +52,36 @@ class Fabric:
         if not 0 <= device < self._devices or window not in self._shapes:
             return None
         if device == viewer and window != addresses.FLAGS:
-            return self.receivers[device].windows[window]
+            return self.receivers[device].memory.windows[window]
         if (device, window) not in self._mapped:
             like = self._shapes[window]
             memory = addresses.Mapped(like.name, device, window, like.size)
             self._mapped[device, window] = like._replace(allocation=memory)
         return self._mapped[device, window]
 
-    def send(self, launch: LaunchState, source: int, target: int, message: Message) -> None:
+    def send(self, source: int, target: int, message: Message) -> None:
         if source != target:
             self.bytes_sent[source, target] += message.size
         if target in self.receivers:
-            _report(launch, self.receivers[target].receive(launch, message))
+            self.receivers[target].receive(message)
             return
         if isinstance(message, WindowStore):  # its rows are a view of the UB, which will change
             message = message._replace(rows=message.rows.copy())
         self._mail[target // len(self.receivers)].append((target, message))
 
-    def run(self, launch: LaunchState, make_core: CoreFactory) -> None:
+    def run(self, make_core: CoreFactory) -> None:
         """Run this process's devices to the end. Every process raises the same error, or none.
 
         The processes take turns together: each runs until it is stuck, and then all trade their
         mail. So a message never overtakes its cause, and a round with no mail shows a deadlock.
         """
-        scheduler = CoreScheduler(launch, make_core)
+        scheduler = CoreScheduler(self.launch, make_core)
         rounds: list[_Round] = []
         while True:
             ended, failure = False, None
             try:
                 for target, message in (letter for each in rounds for letter in each.mail):
-                    _report(launch, self.receivers[target].receive(launch, message))
+                    self.receivers[target].receive(message)
                 ended = scheduler.advance()
             except Exception as error:  # raised below, once the other processes know of it
                 failure = error
@@ -96,18 +92,12 @@ class Fabric:
             if not any(each.any_mail for each in rounds):
                 break
         self.agree_on(None if ended else scheduler.deadlock())
-        late = (
-            fault for receiver in self.receivers.values() for fault in receiver.late_copies(launch)
-        )
-        self.agree_on(next(filter(lambda f: f.code not in launch.rules.ignore, late), None))
+        late = (fault for each in self.receivers.values() for fault in each.late_copies())
+        self.agree_on(next((f for f in late if f.code not in self.launch.rules.ignore), None))
 
     def agree_on(self, error: Exception | None) -> None:
         """Raise the first error that any process has found."""
         _raise_first(self._processes.gather("checking a launch", error))
-
-
-def _report(launch: LaunchState, faults: Iterable[Fault]) -> None:
-    _raise_first(fault for fault in faults if fault.code not in launch.rules.ignore)
 
 
 def _raise_first(errors: Iterable[Exception | None]) -> None:

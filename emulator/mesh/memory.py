@@ -24,6 +24,7 @@ class DeviceMemory(GmLayout):
         flags: int | None,
         ignore: Collection[str],
     ) -> None:
+        self.device = device
         self.windows = [_window(arguments[at], device, n) for n, at in enumerate(windows)]
         self.flags = NULL_GM.buffer if flags is None else _flags(arguments[flags], device)
         shared = dict(zip(windows, self.windows, strict=True))
@@ -33,16 +34,15 @@ class DeviceMemory(GmLayout):
             BufferPointer(shared[at], 0) if at in shared else a for at, a in enumerate(arguments)
         ]
         super().__init__(resolved, ignore, may_hold_flags=True)
-        self._placed += [(arguments[at], shared[at]) for at in windows if arguments[at].is_output]
+        self.placed += [(arguments[at], shared[at]) for at in windows if arguments[at].is_output]
 
 
 def _window(tensor: TensorArgument, device: int, position: int) -> Buffer:
     array = tensor.array
     if not (array.flags.c_contiguous and array.flags.writeable):
         raise ValueError(f"the window `{tensor.name}` needs a contiguous, writable array")
-    memory = GlobalMemory(
-        tensor.name, array.reshape(-1).view(np.uint8), may_hold_flags=True, private=True
-    )
+    raw = array.reshape(-1).view(np.uint8)
+    memory = GlobalMemory(tensor.name, raw, may_hold_flags=True, private=True)
     memory.base, memory.starts_undefined = base_of(device, position), True
     return Buffer(tensor.name, 0, array.nbytes, array.itemsize, Memory.GM, memory)
 

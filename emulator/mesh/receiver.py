@@ -1,18 +1,50 @@
-"""The receiving side of a device during one launch: its windows and its flags."""
+"""What one device sends to another during a launch, and the side that receives and checks it.
 
-from collections.abc import Iterator, Mapping, Sequence
+Clocks travel with the bytes, for the race checks.
+"""
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.checks.gm_races import Kind, stamps_of
-from ascend_lang.emulator.checks.pipes import Clock, ClockTable
+from ascend_lang.emulator.checks.gm_races import Kind, Region, stamps_of
+from ascend_lang.emulator.checks.pipes import Clock, ClockTable, PipeTask
 from ascend_lang.emulator.execution.launch import LaunchState
-from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Buffer
-from ascend_lang.emulator.mesh import reports
-from ascend_lang.emulator.mesh.messages import Message, Signal, WindowStore
+from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.mesh.memory import DeviceMemory
 from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.values import Bytes
+
+
+class WindowStore(NamedTuple):
+    """A copy from the sender's UB into a window."""
+
+    core_id: int
+    task: PipeTask
+    window: int  # its position among the kernel's windows
+    region: Region
+    rows: Bytes  # as [1, row, byte]
+
+    @property
+    def size(self) -> int:
+        return self.rows.size
+
+
+class Signal(NamedTuple):
+    """A scalar store to a flag."""
+
+    core_id: int
+    task: PipeTask
+    address: int
+    value: int
+    size: int
+    # The lines of the sender's copies to this device that may still be under way, with their ticks.
+    undrained: Mapping[Location, int]
+
+
+Message: TypeAlias = WindowStore | Signal
 
 
 @dataclass(eq=False)
@@ -32,50 +64,72 @@ class Flag:
 
 
 class Receiver:
-    def __init__(
-        self, device: int, windows: Sequence[Buffer], flags: Buffer, left: Mapping[int, int]
-    ) -> None:
+    """A device's windows and flags."""
+
+    def __init__(self, launch: LaunchState, memory: DeviceMemory, left: Mapping[int, int]) -> None:
         """`left` holds the flags' values from earlier launches, by address."""
-        self.device = device
-        self.windows = windows
+        self.memory = memory
         # Observed signals that were given before a copy had drained, by that copy's line.
         self.early_signals: dict[Location, Signal] = {}
-        self._flag_memory, self._left = flags, left
+        self._launch, self._device, self._left = launch, memory.device, left
         self._flags: dict[int, Flag] = {}
         self._last_stores: dict[int, WindowStore] = {}  # by sender
         self._known: ClockTable | None = None  # all that this device's cores knew when they ended
 
     def flag(self, address: int) -> Flag:
         if address not in self._flags:
-            name = f"{self._flag_memory.name}[{self._flag_memory.element_at(address)}]"
+            name = f"{self.memory.flags.name}[{self.memory.flags.element_at(address)}]"
             self._flags[address] = Flag(name, self._left.get(address, 0))
         return self._flags[address]
 
     def flag_values(self) -> dict[int, int]:
         return {address: flag.value_after(flag.version) for address, flag in self._flags.items()}
 
-    def receive(self, launch: LaunchState, message: Message) -> Iterator[Fault]:
-        """Apply a message, and give what is wrong with it."""
-        if isinstance(message, Signal):
-            return self._raise_flag(launch, message)
-        return self._store(launch, message)
+    def receive(self, message: Message) -> None:
+        """Apply a message, and raise what is wrong with it."""
+        faults = self._signal(message) if isinstance(message, Signal) else self._store(message)
+        for fault in faults:
+            if fault.code not in self._launch.rules.ignore:
+                raise self._blamed(fault, message)
 
-    def _raise_flag(self, launch: LaunchState, signal: Signal) -> Iterator[Fault]:
-        flag = self.flag(signal.address)
-        if flag.signals and not _follows(signal, flag.signals[-1]):
-            yield reports.shared_flag(launch, signal, flag.name, flag.signals[-1])
-        if signal.value < (old := flag.value_after(flag.version)):
-            yield reports.falling_flag(launch, signal, flag.name, old)
+    def _signal(self, signal: Signal) -> Iterator[Fault]:
+        flag, name = self.flag(signal.address), self._launch.core_name
+        if flag.signals and not _follows(signal, earlier := flag.signals[-1]):
+            both = f"{name(earlier.core_id)} and {name(signal.core_id)}"
+            reason = f"{both} both store to `{flag.name}`, with no order between them"
+            remedy = "give each sending core its own flag"
+            yield Fault("race", reason, other=earlier.task.location, remedy=remedy)
+        if (fall := flag.value_after(flag.version) - signal.value) > 0:
+            sender = name(signal.core_id)
+            reason = f"{sender} lowers `{flag.name}` by {fall}, so a wait may miss the higher value"
+            remedy = "flags only rise: signal each device's steps in increasing order"
+            yield Fault("flag-misuse", reason, remedy=remedy)
         flag.signals.append(signal)
 
-    def _store(self, launch: LaunchState, store: WindowStore) -> Iterator[Fault]:
-        window, task, region = self.windows[store.window], store.task, store.region
-        own, known = launch.devices[self.device], task.after.remote
+    def _store(self, store: WindowStore) -> Iterator[Fault]:
+        launch, device, task, region = self._launch, self._device, store.task, store.region
+        window = self.memory.windows[store.window]
+        own, known = launch.devices[device], task.after.remote
         if known is None or not known[own.first_core_id : own.first_core_id + own.blocks].any():
-            yield reports.receiver_not_ready(launch, store, window, self.device)
+            yield self._bad_store(
+                store,
+                f"before it has heard from device {device}, whose last launch may still be "
+                "using it",
+                "let the receiver signal when it starts, and wait for that before the first copy",
+            )
         stamps = stamps_of(np.array([store.core_id]), task, launch.site_number(task.location))
-        if conflict := window.allocation.races.record(Kind.WRITE, region, stamps, task):
-            yield reports.overwrite(launch, store, window, self.device, conflict)
+        if earlier := window.allocation.races.record(Kind.WRITE, region, stamps, task):
+            rival = launch.core_name(earlier.core_id)
+            verb = "reads" if earlier.kind is Kind.READ else "writes"
+            fault = self._bad_store(
+                store,
+                f"and {rival} {verb} the same bytes, with no order between them",
+                "give each sender its own part, and wait for a signal before using a part again",
+            )
+            fault.element = window.element_at(earlier.address)
+            fault.other = launch.site(earlier.site)
+            fault.notes.append(note_at("the other access", fault.other))
+            yield fault
         window.allocation.store(region, store.rows.reshape(1, region.rows, region.row_bytes))
         self._last_stores[store.core_id] = store._replace(rows=np.empty(0, np.uint8))
 
@@ -84,17 +138,40 @@ class Receiver:
             known = self._known
             self._known = clock.remote if known is None else np.maximum(known, clock.remote)
 
-    def late_copies(self, launch: LaunchState) -> Iterator[Fault]:
+    def late_copies(self) -> Iterator[Fault]:
         """The copies that may land after this device has ended, and so inside its next launch."""
         for core_id, store in sorted(self._last_stores.items()):
             if store.task.is_complete_in(self._known, core_id):
                 continue
-            window, copy = self.windows[store.window], store.task.location
-            signal = self.early_signals.get(copy)
+            signal = self.early_signals.get(copy := store.task.location)
             if signal is not None and signal.undrained[copy] >= store.task.tick:
-                yield reports.early_signal(launch, signal, copy, window.name)
-            else:
-                yield reports.never_awaited(launch, store, window, self.device)
+                yield self.early_signal(copy, self.memory.windows[store.window].name)
+                continue
+            reason = f"and device {self._device} ends with no observed flag that covers the copy"
+            remedy = "signal after the copy, and let the receiver wait for that signal"
+            yield self._blamed(self._bad_store(store, reason, remedy), store)
+
+    def early_signal(self, copy: Location, window: str | None) -> Fault:
+        """The report for a line that is in `early_signals`."""
+        signal = self.early_signals[copy]
+        sender = self._launch.core_name(signal.core_id)
+        reason = f"{sender} signals before its copy into `{window}` has drained"
+        remedy = "put PipeBarrier<PIPE_ALL>() between the copy and the signal"
+        notes = [note_at("the copy", copy)]
+        fault = Fault("race", reason, buffer=window, other=copy, notes=notes, remedy=remedy)
+        return self._blamed(fault, signal)
+
+    def _bad_store(self, store: WindowStore, reason: str, remedy: str) -> Fault:
+        window, sender = self.memory.windows[store.window], self._launch.core_name(store.core_id)
+        reason = f"{sender} writes `{window.name}` on device {self._device}, {reason}"
+        element = window.element_at(int(store.region.starts[0]))
+        return Fault("race", reason, buffer=window.name, element=element, remedy=remedy)
+
+    def _blamed(self, fault: Fault, message: Message) -> Fault:
+        """A fault, as that of the core and the line that sent the message."""
+        fault.device, fault.core = self._launch.device_and_block(message.core_id)
+        fault.location = message.task.location
+        return fault
 
 
 def _follows(later: Signal, earlier: Signal) -> bool:

@@ -1,22 +1,17 @@
 """The state of one running thread block, on each core of a batch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.simt import lanes
 from ascend_lang.emulator.simt.host import SimtHost
-from ascend_lang.emulator.simt.lanes import (
-    Lanes,
-    Threads,
-    Value,
-    VariablePath,
-    among,
-    choose,
-    tainted,
-)
+from ascend_lang.emulator.simt.lanes import Lanes, Threads, Value, VariablePath
 from ascend_lang.emulator.simt.races import AccessLog
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Array, Taint
@@ -59,10 +54,10 @@ class ThreadBlock:
 
     def assign(self, slot: int, value: Value) -> None:
         """Write a whole variable in the active threads."""
+        if self.control_taint is not None:
+            value = lanes.tainted(value, self.control_taint)
         if self.active is not None and self._is_live_in_others(slot):
-            value = choose(self.active, tainted(value, self.control_taint), self.variables[slot])
-        elif self.control_taint is not None:
-            value = tainted(value, self.control_taint)
+            value = lanes.choose(self.active, value, self.variables[slot])
         self.variables[slot] = value
 
     def read(self, place: VariablePath) -> Value:
@@ -76,7 +71,7 @@ class ThreadBlock:
             self.assign(place.slot, value)
             return
         threads = self.active if self._is_live_in_others(place.slot) else None
-        value, old = tainted(value, self.control_taint), self.variables[place.slot]
+        value, old = lanes.tainted(value, self.control_taint), self.variables[place.slot]
         self.variables[place.slot] = self._replaced(old, place, 0, value, threads)
 
     def item(self, items: tuple[Value, ...], index: int | Lanes, name: str) -> Value:
@@ -86,7 +81,7 @@ class ThreadBlock:
         first, *others = self._positions(index, len(items), name)
         value = items[first]
         for position in others:
-            value = choose(index.data == position, items[position], value)
+            value = lanes.choose(index.data == position, items[position], value)
         return value
 
     def require_defined(self, taint: Taint, use: str, target: Lanes | None = None) -> None:
@@ -94,7 +89,7 @@ class ThreadBlock:
 
         `target` is the pointer that the value is stored through, if it is.
         """
-        if taint is not None and np.count_nonzero(origins := among(taint, self.active)):
+        if taint is not None and np.count_nonzero(origins := lanes.among(taint, self.active)):
             where = self.first(origins)
             fault = self.host.origins.fault(int(self.spread(origins)[where]), use)
             self.report(fault, *where, target)
@@ -133,13 +128,13 @@ class ThreadBlock:
         self, old: Any, place: VariablePath, depth: int, new: Value, threads: Threads | None
     ) -> Value:
         if depth == len(place.path):
-            return new if threads is None else choose(threads, new, old)
+            return new if threads is None else lanes.choose(threads, new, old)
         index, items = place.path[depth], list(old)
         if isinstance(index, int):
             items[index] = self._replaced(items[index], place, depth + 1, new, threads)
             return tuple(items)
         for position in self._positions(index, len(items), self.slots[place.slot].name):
-            here = among(index.data == position, threads) if index.data.ndim else threads
+            here = lanes.among(index.data == position, threads) if index.data.ndim else threads
             items[position] = self._replaced(items[position], place, depth + 1, new, here)
         return tuple(items)
 
@@ -155,22 +150,28 @@ class ThreadBlock:
             bad = positions[0] if positions[0] < 0 else positions[-1]
             reason = f"index {bad} is outside the thread's own array of {length} items"
             fault = Fault("out-of-bounds", reason, buffer=name, element=bad)
-            self.report(fault, *self.first(among(index.data == bad, self.active)))
+            self.report(fault, *self.first(lanes.among(index.data == bad, self.active)))
             raise fault  # there is no memory behind the array to go on with
         return positions
+
+
+# An expression or a statement, which runs for the block's active threads. The C type of the node
+# that it was made from says which kind of `lanes.Value` it gives.
+Evaluator: TypeAlias = Callable[[ThreadBlock], Any]
+LanesEvaluator: TypeAlias = Callable[[ThreadBlock], Lanes]
+
+
+class Cooperative(Instruction):
+    """A call whose effect depends on which threads make it, so a `?:` around it must branch."""
 
 
 def _builtins(
     index: Array, shape: tuple[int, int, int], host: SimtHost
 ) -> dict[tuple[str, int], Lanes]:
-    cores = host.cores.astype(np.uint32)
+    cores, row = host.cores.astype(np.uint32), index // shape[0]
     one, zero = np.uint32(1), np.uint32(0)
     values = {
-        "threadIdx": (
-            index % shape[0],
-            index // shape[0] % shape[1],
-            index // shape[0] // shape[1],
-        ),
+        "threadIdx": (index % shape[0], row % shape[1], row // shape[1]),
         "blockDim": tuple(map(np.uint32, shape)),
         "blockIdx": (cores[0] if len(cores) == 1 else cores[:, None], zero, zero),
         "gridDim": (np.uint32(host.block_count), one, one),

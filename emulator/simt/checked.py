@@ -10,8 +10,7 @@ from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import SignedArithmetic
-from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.flow_graph import LanesEvaluator
+from ascend_lang.emulator.simt.block import LanesEvaluator, ThreadBlock
 from ascend_lang.emulator.simt.lanes import Lanes, among
 from ascend_lang.emulator.values import Array, join
 
@@ -38,9 +37,8 @@ def signed_arithmetic(
         if bounds[0] < low or bounds[1] > high:
             return apply(operation, block, a, b)
         is_defined = a.taint is None and b.taint is None
-        result = Lanes(exact(a.data, b.data), None if is_defined else join(a.taint, b.taint))
-        result.bounds = bounds
-        return result
+        taint = None if is_defined else join(a.taint, b.taint)
+        return Lanes(exact(a.data, b.data), taint, None, bounds)
 
     return run
 

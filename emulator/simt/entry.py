@@ -11,10 +11,10 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import BufferPointer
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.simt.block import ThreadBlock
+from ascend_lang.emulator.simt.flow_graph import translate
 from ascend_lang.emulator.simt.host import SimtHost
 from ascend_lang.emulator.simt.lanes import Lanes, NotEmulated, Value, dtype_of, tainted
 from ascend_lang.emulator.simt.scheduler import WarpScheduler
-from ascend_lang.emulator.simt.translate import translate
 from ascend_lang.emulator.source import invalid, unsupported
 from ascend_lang.hardware.programming_model import MAX_THREADS
 

@@ -1,7 +1,7 @@
 """Turns the typed tree's expressions into functions of a running thread block."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -9,39 +9,24 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.semantics import conversions, nodes
 from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.semantics.operators import SignedArithmetic
-from ascend_lang.emulator.simt import checked, memory, numbers
-from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.flow_graph import Cooperative, Evaluator, LanesEvaluator
-from ascend_lang.emulator.simt.lanes import (
-    ADDRESS,
-    Lanes,
-    NotEmulated,
-    Value,
-    VariablePath,
-    as_lanes,
-    choose,
-    dtype_of,
-    tainted,
-    unset,
-)
+from ascend_lang.emulator.simt import checked, lanes, memory, numbers
+from ascend_lang.emulator.simt.block import Cooperative, Evaluator, LanesEvaluator, ThreadBlock
+from ascend_lang.emulator.simt.lanes import Lanes, NotEmulated, Value, VariablePath, dtype_of
 from ascend_lang.emulator.values import join
 
 _FAR = 1 << 60  # bytes: outside every memory, yet too few for an address to wrap back inside
 
 
-class ControlFlow(Protocol):
-    """The parts of an expression that need basic blocks of their own."""
+class ThreadExpressions:
+    """`GraphBuilder` adds the two kinds of expression that need basic blocks of their own."""
 
     slots: dict[tree.Variable, int]
 
-    def call(self, call: tree.Call) -> Evaluator: ...
+    def call(self, call: tree.Call) -> Evaluator:
+        raise NotImplementedError
 
-    def branching(self, choice: tree.Conditional) -> Evaluator: ...
-
-
-class ThreadExpressions:
-    def __init__(self, flow: ControlFlow) -> None:
-        self.flow = flow
+    def branching(self, choice: tree.Conditional) -> Evaluator:
+        raise NotImplementedError
 
     def value(self, node: tree.Expr) -> Evaluator:
         match node:
@@ -49,10 +34,10 @@ class ThreadExpressions:
                 constant = Lanes(dtype_of(node.type).type(node.value))
                 return lambda block: constant
             case tree.Undefined():
-                garbage = unset(node.type)
+                garbage = lanes.unset(node.type)
                 return lambda block: garbage
             case tree.Variable():
-                slot = self.flow.slots[node]
+                slot = self.slots[node]
                 return lambda block: block.variables[slot]
             case tree.ThreadValue(name=name, axis=axis):
                 return lambda block: block.builtins[name, axis]
@@ -84,11 +69,10 @@ class ThreadExpressions:
             case tree.Conditional():
                 return self._conditional(node)
             case tree.Call():
-                return self.flow.call(node)
+                return self.call(node)
             case tree.Checked():
-                return checked.in_range(
-                    node.axis, *map(self.value, (node.start, node.length, node.size))
-                )
+                start, length, size = map(self.value, (node.start, node.length, node.size))
+                return checked.in_range(node.axis, start, length, size)
             case tree.Intrinsic():
                 run, operands = node.instruction.run, [self.value(a) for a in node.arguments]
                 return lambda block: run(block, *[operand(block) for operand in operands])
@@ -96,7 +80,7 @@ class ThreadExpressions:
 
     def assignment(self, place: tree.Expr, value: Evaluator) -> Evaluator:
         if isinstance(place, tree.Variable):
-            slot = self.flow.slots[place]
+            slot = self.slots[place]
             return lambda block: block.assign(slot, value(block))
         if isinstance(place, tree.Reinterpret):
             dtype = dtype_of(place.operand.type)
@@ -122,9 +106,8 @@ class ThreadExpressions:
             where = target(block)
             if isinstance(where, VariablePath):
                 origin = block.host.origins.leftover(block.slots[where.slot].name, block.location)
-                block.write(
-                    where, Lanes(_number(block.read(where)).data, np.asarray(origin, np.uint8))
-                )
+                data = _number(block.read(where)).data
+                block.write(where, Lanes(data, np.asarray(origin, np.uint8)))
             else:
                 memory.AddressedElements(block, where, dtype, write=True).forget()
 
@@ -134,7 +117,7 @@ class ThreadExpressions:
         """Where a place is among the thread's own variables."""
         match place:
             case tree.Variable():
-                whole = VariablePath(self.flow.slots[place])
+                whole = VariablePath(self.slots[place])
                 return lambda block: whole
             case tree.Member(index=field):
                 base = self.reference(place.base)
@@ -164,11 +147,12 @@ class ThreadExpressions:
         if node.type.space is ctype.Space.LOCAL:
             return lambda block: _moved(_as_reference(block, pointer(block)), count(block))
         size = np.int64(ctype.size_of(node.type.pointee))
-        far, is_wide = _FAR // int(size), dtype_of(node.count.type).itemsize == ADDRESS.itemsize
+        far = _FAR // int(size)
+        is_wide = dtype_of(node.count.type).itemsize == lanes.ADDRESS.itemsize
 
         def offset(block: ThreadBlock) -> Lanes:
             base, items = pointer(block), count(block)
-            steps = items.data.astype(ADDRESS)
+            steps = items.data.astype(lanes.ADDRESS)
             if is_wide and max(map(abs, items.bounds or items.measure())) > far:
                 steps = np.clip(steps, -far, far)
             addresses = base.data + steps * size
@@ -210,7 +194,7 @@ class ThreadExpressions:
 
     def _conditional(self, node: tree.Conditional) -> Evaluator:
         if any(map(_needs_own_threads, tree.walk(node.if_true, node.if_false))):
-            return self.flow.branching(node)
+            return self.branching(node)
         condition = self.value(node.condition)
         if_true = _side(self.value(node.if_true), True)
         if_false = _side(self.value(node.if_false), False)
@@ -222,8 +206,8 @@ class ThreadExpressions:
             elif which.data.ndim == 0:
                 value = if_true(block, which)
             else:
-                value = choose(which.data, if_true(block, which), if_false(block, which))
-            return tainted(value, which.taint)
+                value = lanes.choose(which.data, if_true(block, which), if_false(block, which))
+            return lanes.tainted(value, which.taint)
 
         return select
 
@@ -296,8 +280,6 @@ def _moved(place: VariablePath, count: Lanes) -> VariablePath:
         return place
     if not place.path or isinstance(place.path[-1], int):
         raise NotEmulated("arithmetic on a pointer to a variable that is not an array's item")
-    last = as_lanes(place.path[-1])
-    moved = Lanes(
-        last.data.astype(ADDRESS) + count.data.astype(ADDRESS), join(last.taint, count.taint)
-    )
-    return VariablePath(place.slot, (*place.path[:-1], moved))
+    last = lanes.as_lanes(place.path[-1])
+    index = last.data.astype(lanes.ADDRESS) + count.data.astype(lanes.ADDRESS)
+    return VariablePath(place.slot, (*place.path[:-1], Lanes(index, join(last.taint, count.taint))))

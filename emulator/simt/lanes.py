@@ -5,6 +5,7 @@ share is a numpy scalar, and one that all cores share has no axis for them. Valu
 A struct or an array is a tuple of values.
 """
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,16 +27,14 @@ class NotEmulated(Exception):
     """Valid code that cannot be run here. The scheduler adds the line."""
 
 
+@dataclass(eq=False, slots=True)
 class Lanes:
     """A number, or with a `buffer` a pointer into UB or GM, whose data are byte addresses."""
 
-    __slots__ = ("bounds", "buffer", "data", "taint")
-
-    def __init__(self, data: Any, taint: Taint = None, buffer: Buffer | None = None) -> None:
-        self.data = data  # a numpy array or scalar
-        self.taint = taint
-        self.buffer = buffer
-        self.bounds: tuple[int, int] | None = None  # no thread's integer lies outside these
+    data: Any  # a numpy array or scalar
+    taint: Taint = None
+    buffer: Buffer | None = None
+    bounds: tuple[int, int] | None = None  # no thread's integer lies outside these
 
     def measure(self) -> tuple[int, int]:
         """Find an integer's bounds, and keep them."""

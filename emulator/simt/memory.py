@@ -22,9 +22,10 @@ def load(block: ThreadBlock, pointer: Lanes, dtype: np.dtype[Any], volatile: boo
 
 def store(block: ThreadBlock, pointer: Lanes, value: Lanes, volatile: bool) -> None:
     elements = AddressedElements(block, pointer, value.data.dtype, write=True)
-    elements.log(
-        AccessKind.VOLATILE if volatile else AccessKind.PLAIN, None if volatile else value.data
-    )
+    if volatile:
+        elements.log(AccessKind.VOLATILE)
+    else:
+        elements.log(AccessKind.PLAIN, value.data)
     elements.write(value)
     block.writes += 1
 
@@ -80,9 +81,8 @@ class AddressedElements:
         if addresses.shape[-1:] != (block.threads,):
             addresses = addresses + block.zeros
         where = self.buffer, addresses, self.size, block.active
-        block.log.events.append(
-            ThreadAccess(*where, self.writes, kind, block.location, values, turns)
-        )
+        access = ThreadAccess(*where, self.writes, kind, block.location, values, turns)
+        block.log.events.append(access)
         if self.memory.is_shared and self.buffer.allocation.aliases:
             block.log.report_footprints()  # the check on aliases needs each access in its order
 
@@ -166,12 +166,7 @@ class AddressedElements:
         origins = shadow.astype(np.uint8)
         for byte in range(1, shadow.dtype.itemsize):
             origins = np.maximum(origins, (shadow >> 8 * byte).astype(np.uint8))
-        renamed = np.zeros(256, np.uint8)
-        for origin in np.flatnonzero(np.bincount(origins.ravel())[1:]) + 1:
-            renamed[origin] = self.block.host.origins.loaded(
-                int(origin), self.buffer, self.block.location
-            )
-        return renamed[origins]
+        return self.block.host.origins.all_loaded(origins, self.buffer, self.block.location)
 
     def _region(self) -> Region:
         return Region(self.addresses, 1, self.size, 0)

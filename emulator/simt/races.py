@@ -25,7 +25,7 @@ import numpy as np
 
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.machine import Buffer
-from ascend_lang.emulator.simt.host import SimtHost
+from ascend_lang.emulator.simt.host import AccessSite, SimtHost
 from ascend_lang.emulator.simt.lanes import Threads, among, bits_of
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Array
@@ -50,9 +50,7 @@ class ThreadAccess(NamedTuple):
     kind: AccessKind
     location: Location
     values: Array | None = None  # of a plain store
-    turns: Array | None = (
-        None  # of an atomic: all the threads, in the order in which they would act
-    )
+    turns: Array | None = None  # of an atomic: all the threads, in the order of their turns
 
 
 class Fence(NamedTuple):
@@ -99,9 +97,7 @@ class AccessLog:
         self.check()
 
     def check(self) -> None:
-        accesses = {
-            n: event for n, event in enumerate(self.events) if isinstance(event, ThreadAccess)
-        }
+        accesses = {n: e for n, e in enumerate(self.events) if isinstance(e, ThreadAccess)}
         written = {access.buffer for access in accesses.values() if access.write}
         used = {access.buffer for access in accesses.values()}
         at_risk = [buffer for buffer in used if any(_overlap(buffer, other) for other in written)]
@@ -116,10 +112,10 @@ class AccessLog:
             if isinstance(event, ThreadAccess):
                 atomic = event.kind is not AccessKind.PLAIN
                 alike[event.buffer, event.size, event.write, event.location, atomic].append(event)
-        for (buffer, size, write, location, atomic), accesses in alike.items():
+        for site, accesses in alike.items():
             addresses, active = self._stack(accesses)
             active = None if active is None else _by_core(active)
-            self.host.record(buffer, _by_core(addresses), size, write, location, atomic, active)
+            self.host.record(AccessSite(*site), _by_core(addresses), active)
         self.reported = len(self.events)
 
     def _stack(self, accesses: list[ThreadAccess]) -> tuple[Array, Array | None]:
@@ -142,9 +138,8 @@ class AccessLog:
         touches, rows = self._touches(accesses, unit_bytes)
         writes = np.zeros(len(self.events), np.bool_)
         writes[list(accesses)] = [access.write for access in accesses.values()]
-        contested = _contested(
-            touches.unit * rows + touches.core, touches.thread, writes[touches.event]
-        )
+        keys = touches.unit * rows + touches.core
+        contested = _contested(keys, touches.thread, writes[touches.event])
         if contested is None:
             return
         touches = touches.take(contested)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.flow_graph import Branch, FlowGraph, Goto, SyncThreads
+from ascend_lang.emulator.simt.flow_graph import Branch, Exit, FlowGraph, Goto
 from ascend_lang.emulator.simt.lanes import NotEmulated, Threads, Value, among, same
 from ascend_lang.emulator.source import unsupported
 from ascend_lang.emulator.values import Array, join
@@ -87,7 +87,7 @@ class WarpScheduler:
                 self._send(following, threads)
                 return
 
-    def _leave(self, number: int, exit_: Goto | Branch | SyncThreads | None) -> int | None:
+    def _leave(self, number: int, exit_: Exit | None) -> int | None:
         """The next basic block, if all the running threads go straight on to it."""
         threads = self.block.active
         if type(exit_) is Branch:
@@ -98,9 +98,8 @@ class WarpScheduler:
             self.polling = _union(self.polling, self._whole_warps(threads))
             self._send(exit_.target.block, threads)
         elif exit_ is not None:
-            self.block.require_defined(
-                self.block.control_taint, "decides whether a barrier is reached"
-            )
+            taint = self.block.control_taint
+            self.block.require_defined(taint, "decides whether a barrier is reached")
             arrived = self.everyone if threads is None else threads
             self.at_barrier[number] = _union(self.at_barrier.get(number), arrived)
         return None

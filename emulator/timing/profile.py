@@ -4,6 +4,7 @@ import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,14 @@ from ascend_lang.emulator.execution.events import CopyEvent, EventLog, SimdEvent
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Buffer, BufferPointer
 from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.timing import vector
 from ascend_lang.emulator.timing.chrome_trace import chrome_trace
 from ascend_lang.emulator.timing.graph import gm_bytes_per_cycle
 from ascend_lang.emulator.timing.parameters import Fitted
 from ascend_lang.emulator.timing.report import format_report
 from ascend_lang.emulator.timing.stream import stream_of
 from ascend_lang.emulator.timing.timeline import Placement, place_blocks
-from ascend_lang.emulator.timing.vector import (
-    LoopTiming,
-    VectorTiming,
-    is_hardware_loop,
-    time_stream,
-)
+from ascend_lang.emulator.timing.vector import LoopTiming, VectorTiming
 from ascend_lang.hardware.target import Memory, Pipe, Target
 
 DATA_VERSION = 1
@@ -32,26 +29,18 @@ _UNITS = {Pipe.S: "scalar code", Pipe.V: "the vector pipe"}
 _SATURATED = 0.7  # of the time after the launch, for a pipe or for GM to count as the limit
 
 
+@dataclass(eq=False)
 class Profile:
     """Counts are exact. Cycles and times are estimates, worked out when first asked for."""
 
-    def __init__(
-        self,
-        name: str,
-        target: Target,
-        instructions: Counter[str],
-        logs: Sequence[EventLog],
-        barriers: int = 0,
-        fallbacks: Sequence[str] = (),
-    ) -> None:
-        self.name = name
-        self.target = target
-        self.instructions = instructions  # executed `Reg::` instructions, over all cores
-        self.barriers = barriers  # `asc_syncthreads` calls, over all cores
-        self.fallbacks = tuple(fallbacks)  # each reason why the fast mode took a slower way
-        self._logs = logs
-        self._fitted = Fitted()
-        self._timings: dict[Hashable, VectorTiming] = {}
+    name: str
+    target: Target
+    instructions: Counter[str]  # executed `Reg::` instructions, over all cores
+    barriers: int  # `asc_syncthreads` calls, over all cores
+    fallbacks: tuple[str, ...]  # each reason why the fast mode took a slower way
+    _logs: Sequence[EventLog]
+    _fitted: Fitted = field(default_factory=Fitted)
+    _timings: dict[Hashable, VectorTiming] = field(default_factory=dict)
 
     @property
     def vector_cycles(self) -> int:
@@ -109,7 +98,7 @@ class Profile:
         key = _kind_of(event)
         if key not in self._timings:
             stream = stream_of(event, self.target)
-            self._timings[key] = time_stream(stream, self.target, self._fitted)
+            self._timings[key] = vector.time_stream(stream, self.target, self._fitted)
         return self._timings[key]
 
     @cached_property
@@ -160,23 +149,17 @@ class Profile:
         ]
 
     def _buffers(self) -> list[Buffer]:
-        found = set()
-        for log in self._logs:
-            for event in log.events:
-                if isinstance(event, CopyEvent):
-                    found.add(event.buffer)
-                elif isinstance(event, SimdEvent):
-                    found.update(
-                        x.buffer for x in event.call.arguments if isinstance(x, BufferPointer)
-                    )
+        events = [event for log in self._logs for event in log.events]
+        found = {event.buffer for event in events if isinstance(event, CopyEvent)}
+        calls = (event.call for event in events if isinstance(event, SimdEvent))
+        for call in calls:
+            found.update(x.buffer for x in call.arguments if isinstance(x, BufferPointer))
         return sorted((x for x in found if x.memory is Memory.UB), key=lambda x: (x.start, x.name))
 
 
 def refitted(profile: Profile, fitted: Fitted) -> Profile:
     """The same launch under other parameters, for fitting them."""
-    result = Profile(profile.name, profile.target, profile.instructions, profile._logs)
-    result._fitted = fitted
-    return result
+    return replace(profile, _fitted=fitted, _timings={})
 
 
 def _copies_on(pipe: Pipe, target: Target) -> str:
@@ -216,7 +199,7 @@ def _function(event: SimdEvent, calls: int, timing: VectorTiming, target: Target
 def _loop(loop: tree.Loop | None, totals: LoopTiming, target: Target) -> dict[str, Any]:
     return {
         **_place(loop.location if loop else None),
-        "hardware": loop is not None and is_hardware_loop(loop, target),
+        "hardware": loop is not None and vector.is_hardware_loop(loop, target),
         "trips": totals.trips,
         "cycles": round(totals.cycles),
         "instructions": dict(totals.instructions.most_common()),

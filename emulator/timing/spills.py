@@ -6,8 +6,6 @@ from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.timing.stream import Item, ListedInstruction, ListedValue
 from ascend_lang.hardware.target import Target
 
-SPILL, RELOAD = "spill", "reload"
-
 
 def with_spills(items: list[Item], target: Target) -> list[Item]:
     """Allocate registers in program order, spilling the value whose next use is furthest."""
@@ -18,10 +16,7 @@ def with_spills(items: list[Item], target: Target) -> list[Item]:
                 uses[value].append(index)
 
     result: list[Item] = []
-    files: tuple[dict[ListedValue, None], ...] = (
-        {},
-        {},
-    )  # the values in vector and in mask registers
+    files: list[dict[ListedValue, None]] = [{}, {}]  # the values in vector and in mask registers
     capacities = (target.vector_registers, target.mask_registers)
     saved: dict[ListedValue, ListedValue] = {}  # the copy in UB of each value that has one
 
@@ -32,10 +27,8 @@ def with_spills(items: list[Item], target: Target) -> list[Item]:
             del held[victim]
             if victim not in saved:
                 saved[victim] = ListedValue()
-                store = costs.STORE
-                result.append(
-                    ListedInstruction(SPILL, store, (victim,), (saved[victim],), operation.loop)
-                )
+                ends = (victim,), (saved[victim],)
+                result.append(ListedInstruction("spill", costs.STORE, *ends, operation.loop))
         held[value] = None
 
     for item in items:
@@ -44,10 +37,8 @@ def with_spills(items: list[Item], target: Target) -> list[Item]:
             for value in reads:
                 if value in saved and value not in files[value.is_mask]:
                     place(value, item)
-                    load = costs.LOAD
-                    result.append(
-                        ListedInstruction(RELOAD, load, (saved[value],), (value,), item.loop)
-                    )
+                    ends = (saved[value],), (value,)
+                    result.append(ListedInstruction("reload", costs.LOAD, *ends, item.loop))
             for value in reads:
                 uses[value].pop()
                 if not uses[value]:

@@ -17,19 +17,17 @@ from ascend_lang.emulator.machine import Accesses, BufferPointer, IndexedParts
 from ascend_lang.emulator.ops.costs import Cost, Port
 from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import UndefinedScalar
-from ascend_lang.emulator.timing import banks
-from ascend_lang.emulator.values import Mask, Placeholder, RegTensor, first_lanes
+from ascend_lang.emulator.values import Array, Mask, Placeholder, RegTensor, first_lanes
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.hardware.target import Target
 
 
+@dataclass(eq=False, slots=True)
 class ListedValue(Placeholder):
     """What a register holds. `known` has the lanes, if they do not depend on UB."""
 
-    __slots__ = ("is_mask", "known")
-
-    def __init__(self, known: RegTensor | Mask | None = None, is_mask: bool = False) -> None:
-        self.known = known
-        self.is_mask = is_mask
+    known: RegTensor | Mask | None = None
+    is_mask: bool = False
 
     def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
         return self if results == 1 else (self,) * results
@@ -61,12 +59,14 @@ Item: TypeAlias = ListedInstruction | MemoryBarrier | LoopEvent
 
 _UNKNOWN = ListedValue()
 _NO_STEP_LIMIT = 1 << 62
+_BANKS = 16  # of the UB. Bits 8:5 of an address choose one, and each serves one access a cycle
+_SUB_BANK_BYTES = 8  # a gather or a scatter of elements reaches the quarters of a bank separately
 
 
 def stream_of(event: SimdEvent, target: Target) -> list[Item]:
     unit = _ListingUnit(event, Rules(target, frozenset(FAULT_CODES), _NO_STEP_LIMIT))
     with np.errstate(all="ignore"):
-        event.call.function(unit, *event.call.arguments)
+        unit.run()
     return unit.items
 
 
@@ -121,9 +121,8 @@ class _ListingUnit(DryRun):
         """Run and list an instruction. `masks` says which of its results are masks."""
         self._bank, self._conflict_cycles = None, 0
         reads = tuple(x for x in operands if type(x) is ListedValue)
-        result = instruction.run(
-            self, *[x.known or x if type(x) is ListedValue else x for x in operands]
-        )
+        known = [x.known or x if type(x) is ListedValue else x for x in operands]
+        result = instruction.run(self, *known)
         results = [
             ListedValue(None if isinstance(x, ListedValue) else x, is_mask)
             if isinstance(x, ListedValue | RegTensor | Mask)
@@ -143,17 +142,17 @@ class _ListingUnit(DryRun):
         return tuple(results) if len(masks) > 1 else next(iter(results), None)
 
     def load(self, pointer: BufferPointer, size: int, align: int) -> ListedValue:
-        self._bank = banks.half_of(int(pointer.address), size)
+        self._bank = _half_of_banks(int(pointer.address), size)
         return _UNKNOWN
 
     def store(self, pointer: BufferPointer, value: object, size: int, *rest: object) -> None:
-        self._bank = banks.half_of(int(pointer.address), size)
+        self._bank = _half_of_banks(int(pointer.address), size)
 
     def gather(self, where: IndexedParts) -> ListedValue:
         if isinstance(where.offsets, RegTensor):  # indices from the UB are taken not to conflict
             if not isinstance(where.mask, Mask):
                 where = where._replace(mask=first_lanes(where.lanes, where.lanes))
-            self._conflict_cycles = banks.conflict_cycles(where.addresses(), where.size)
+            self._conflict_cycles = _conflict_cycles(where.addresses(), where.size)
         return _UNKNOWN
 
     def scatter(self, where: IndexedParts, value: object) -> None:
@@ -170,3 +169,17 @@ class _ListingUnit(DryRun):
 
     def leave_branch(self, *assigned: Any) -> Iterable[Any]:
         return list(assigned)
+
+
+def _half_of_banks(address: int, size: int) -> Port | None:
+    """The eight banks that a whole register's access uses, or mostly uses."""
+    if size != REGISTER_BYTES:
+        return None
+    return Port.ODD_BANKS if (address + size // 2) // REGISTER_BYTES % 2 else Port.EVEN_BANKS
+
+
+def _conflict_cycles(addresses: Array, size: int) -> int:
+    """The most rows of one bank that an access to these addresses needs."""
+    unit = BLOCK_BYTES if size >= BLOCK_BYTES else _SUB_BANK_BYTES
+    words = np.unique(addresses // unit)
+    return int(np.bincount(words % (_BANKS * BLOCK_BYTES // unit), minlength=1).max())

@@ -3,20 +3,15 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from ascend_lang.emulator.execution.events import (
-    CopyEvent,
-    Event,
-    EventLog,
-    SimdEvent,
-    SimtEvent,
-    SyncEvent,
-)
+from ascend_lang.emulator.execution import events
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing import graph, parameters
 from ascend_lang.emulator.timing.graph import TimedTask
 from ascend_lang.hardware.target import Memory, Pipe, Route, Target
+
+_CyclesOf: TypeAlias = Callable[[events.SimdEvent], float]
 
 
 class TimeSpan(NamedTuple):
@@ -55,7 +50,7 @@ class Placement(NamedTuple):
 
 
 def place_blocks(
-    logs: Sequence[EventLog], target: Target, cycles_of: Callable[[SimdEvent], float]
+    logs: Sequence[events.EventLog], target: Target, cycles_of: _CyclesOf
 ) -> list[Placement]:
     """Blocks beyond the number of cores run in later rounds, each after the whole one before."""
     log_of = {block: index for index, log in enumerate(logs) for block in log.blocks}
@@ -78,64 +73,53 @@ def place_blocks(
 
 
 def _time_round(
-    logs: Sequence[EventLog],
-    cores: Counter[int],
-    target: Target,
-    cycles_of: Callable[[SimdEvent], float],
+    logs: Sequence[events.EventLog], cores: Counter[int], target: Target, cycles_of: _CyclesOf
 ) -> dict[int, CoreTimeline]:
     """A timeline for each log, by its index. `cores` says how many cores follow each log."""
     origin = TimedTask()
     barriers: dict[Hashable, TimedTask] = defaultdict(lambda: TimedTask().after([origin]))
-    builders = {
-        index: _TimelineBuilder(target, origin, count, barriers, cycles_of)
-        for index, count in cores.items()
-    }
-    for index, builder in builders.items():
+    builders = {}
+    for index, count in cores.items():
+        builders[index] = _TimelineBuilder(target, origin, count, barriers, cycles_of)
         for event in logs[index].events:
-            builder.add(event)
+            builders[index].add(event)
     graph.schedule(origin, target)
     return {index: builder.finish() for index, builder in builders.items()}
 
 
+@dataclass
 class _TimelineBuilder:
     """Turns the events of some cores that all do the same into tasks."""
 
-    def __init__(
-        self,
-        target: Target,
-        origin: TimedTask,
-        cores: int,
-        barriers: dict[Hashable, TimedTask],
-        cycles_of: Callable[[SimdEvent], float],
-    ) -> None:
-        """`barriers` has a task for each use of a barrier over all cores. Builders share it."""
-        self._target = target
-        self._cores = cores
-        self._barriers = barriers
-        self._cycles_of = cycles_of
-        self._timeline = CoreTimeline(dict.fromkeys(target.pipes, 0.0))
+    _target: Target
+    _origin: TimedTask
+    _cores: int
+    _barriers: dict[Hashable, TimedTask]  # each use of a barrier over all cores; builders share it
+    _cycles_of: _CyclesOf
+
+    def __post_init__(self) -> None:
+        pipes, origin = self._target.pipes, self._origin
+        self._timeline = CoreTimeline(dict.fromkeys(pipes, 0.0))
         self._steps = 0
-        self._free = {
-            pipe: [origin] for pipe in target.pipes
-        }  # what a pipe's next task starts after
-        self._done = dict.fromkeys(target.pipes, origin)  # when all its work so far is complete
+        self._free = {pipe: [origin] for pipe in pipes}  # what a pipe's next task starts after
+        self._done = dict.fromkeys(pipes, origin)  # when all its work so far is complete
         self._raised: dict[Hashable, deque[TimeSpan]] = defaultdict(deque)
         self._unlocked: dict[int, TimedTask] = {}
         self._barrier_uses: Counter[Hashable] = Counter()
 
-    def add(self, event: Event) -> None:
+    def add(self, event: events.Event) -> None:
         location = event.location
         steps, self._steps = max(event.steps - self._steps, 0), event.steps
         scalar = TimedTask(steps * parameters.SCALAR_CYCLES_PER_STEP)
         self._start(Pipe.S, "scalar code", location, scalar)
         match event:
-            case CopyEvent():
+            case events.CopyEvent():
                 self._copy(event)
-            case SimdEvent():
+            case events.SimdEvent():
                 self._start(Pipe.V, event.name, location, TimedTask(self._cycles_of(event)))
-            case SimtEvent():
+            case events.SimtEvent():
                 self._threads(event)
-            case SyncEvent():
+            case events.SyncEvent():
                 self._synchronise(event)
 
     def finish(self) -> CoreTimeline:
@@ -163,23 +147,20 @@ class _TimelineBuilder:
         self._timeline.gm_bytes += size
         return TimedTask(size=size, cores=self._cores, most_per_cycle=route.bytes_per_cycle)
 
-    def _copy(self, copy: CopyEvent) -> None:
+    def _copy(self, copy: events.CopyEvent) -> None:
         route, buffer = copy.route, copy.buffer
         size = copy.rows * self._target.memories[buffer.memory].aligned(copy.row_bytes)
         name = f"copy {'into' if buffer.memory is route.destination else 'from'} {buffer.name}"
         tasks = TimedTask(route.issue_cycles), self._transfer(size, route)
         self._start(route.pipe, name, copy.location, *tasks, latency=route.latency_cycles)
 
-    def _threads(self, event: SimtEvent) -> None:
+    def _threads(self, event: events.SimtEvent) -> None:
         """Threads are taken to reach GM as fast as a copy into the UB does."""
         route = self._target.route(Memory.GM, Memory.UB)
         assert route is not None
         work = event.warp_operations * parameters.SIMT_CYCLES_PER_WARP_OPERATION
-        tasks = (
-            TimedTask(parameters.SIMT_START_CYCLES + work),
-            self._transfer(event.gm_bytes, route),
-        )
-        self._start(Pipe.V, event.name, event.location, *tasks)
+        task = TimedTask(parameters.SIMT_START_CYCLES + work)
+        self._start(Pipe.V, event.name, event.location, task, self._transfer(event.gm_bytes, route))
 
     def _drained(self, *pipes: Pipe) -> TimedTask:
         """The moment when these pipes have done all that has been issued to them."""
@@ -192,11 +173,11 @@ class _TimelineBuilder:
         self._free[pipe] = [gate]
         return gate
 
-    def _barrier(self, sync: SyncEvent) -> TimedTask:
+    def _barrier(self, sync: events.SyncEvent) -> TimedTask:
         self._barrier_uses[sync.kind, sync.number] += 1
         return self._barriers[sync.number, self._barrier_uses[sync.kind, sync.number]]
 
-    def _synchronise(self, sync: SyncEvent) -> None:
+    def _synchronise(self, sync: events.SyncEvent) -> None:
         pipe = Pipe.S if sync.pipe is None else sync.pipe
         raised = self._raised[pipe, sync.target, sync.number]
         match sync.kind:
@@ -205,9 +186,8 @@ class _TimelineBuilder:
             case "wait" if raised and sync.target is not None:
                 source = raised.popleft()
                 gate = self._hold(sync.target, source.tasks[0])
-                self._timeline.flags.append(
-                    (source, TimeSpan(sync.target, "wait", sync.location, (gate,)))
-                )
+                wait = TimeSpan(sync.target, "wait", sync.location, (gate,))
+                self._timeline.flags.append((source, wait))
             case "barrier":
                 pipes = self._target.pipes if sync.pipe is None else (pipe,)
                 self._hold(pipe, self._drained(*pipes))

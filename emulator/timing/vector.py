@@ -12,19 +12,16 @@ from dataclasses import dataclass, field
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import Accesses
 from ascend_lang.emulator.ops.costs import Port
+from ascend_lang.emulator.timing import stream
 from ascend_lang.emulator.timing.parameters import DISPATCH_WIDTH, TRIP_CYCLES, Fitted
 from ascend_lang.emulator.timing.spills import with_spills
-from ascend_lang.emulator.timing.stream import (
-    Item,
-    ListedInstruction,
-    ListedValue,
-    LoopEvent,
-    MemoryBarrier,
-)
+from ascend_lang.emulator.timing.stream import ListedInstruction, ListedValue
 from ascend_lang.hardware.target import Target
 
 _ACCESS_OF = {Port.LOAD: Accesses.VEC_LOAD, Port.STORE: Accesses.VEC_STORE}
 _SATURATED = 0.8  # a resource that is this busy is taken to be the limit
+
+_Needs = list[tuple[Port, int, int]]  # an instruction's ports: which, how many, for how many cycles
 
 
 @dataclass
@@ -57,12 +54,12 @@ def _depth(loop: tree.Loop) -> int:
     return 1 + max((_depth(x) for x in loop.body if isinstance(x, tree.Loop)), default=0)
 
 
-def time_stream(items: list[Item], target: Target, fitted: Fitted) -> VectorTiming:
+def time_stream(items: list[stream.Item], target: Target, fitted: Fitted) -> VectorTiming:
     pipeline = _Pipeline(target, fitted)
     for item in with_spills(items, target):
         if isinstance(item, ListedInstruction):
             pipeline.issue(item)
-        elif isinstance(item, MemoryBarrier):
+        elif isinstance(item, stream.MemoryBarrier):
             pipeline.barrier(item)
         else:
             pipeline.loop_event(item)
@@ -86,7 +83,7 @@ class _Pipeline:
         self._trip_cycles: dict[tree.Loop, float] = {}
         self._loops: dict[tree.Loop | None, LoopTiming] = defaultdict(LoopTiming)
 
-    def loop_event(self, event: LoopEvent) -> None:
+    def loop_event(self, event: stream.LoopEvent) -> None:
         loop, fitted = event.loop, self._fitted
         if loop not in self._trip_cycles:
             each = TRIP_CYCLES + (0 if is_hardware_loop(loop, self._target) else fitted.loop)
@@ -100,7 +97,7 @@ class _Pipeline:
             self._loop_cycles += cycles
             self._dispatched = self._sequenced = max(self._sequenced + cycles, self._dispatched)
 
-    def barrier(self, barrier: MemoryBarrier) -> None:
+    def barrier(self, barrier: stream.MemoryBarrier) -> None:
         done = [self._finished[port] for port, kind in _ACCESS_OF.items() if kind & barrier.earlier]
         release = max([self._dispatched, *done]) + self._fitted.barrier
         self._barrier_cycles += self._fitted.barrier
@@ -116,9 +113,8 @@ class _Pipeline:
         earliest = max(self._dispatched, self._held.get(port, 0) if port else 0)
         for value in operation.reads:
             earliest = max(earliest, self._ready.get(value, 0))
-        start = self._reserve(
-            _needs(operation, self._conflict(operation)), math.ceil(earliest - 1e-9)
-        )
+        needs = _needs(operation, self._conflict(operation))
+        start = self._reserve(needs, math.ceil(earliest - 1e-9))
         heapq.heappush(self._window, start)
         finish = start + latency
         for value in operation.writes:
@@ -138,8 +134,8 @@ class _Pipeline:
         self._unpaired_bank = None if self._unpaired_bank else bank
         return self._fitted.conflict * conflicts
 
-    def _reserve(self, needs: list[tuple[Port, int, int]], start: int) -> int:
-        """Take each (port, how many, for how long) at the first cycle when all are free."""
+    def _reserve(self, needs: _Needs, start: int) -> int:
+        """Take the ports at the first cycle when all are free."""
         taken = self._taken
         while any(
             taken[port].get(cycle, 0) + count > port.count
@@ -164,8 +160,7 @@ class _Pipeline:
         return VectorTiming(cycles, bound, dict(self._loops))
 
 
-def _needs(operation: ListedInstruction, retries: int) -> list[tuple[Port, int, int]]:
-    """Each port that an instruction takes: which, how many, and for how many cycles."""
+def _needs(operation: ListedInstruction, retries: int) -> _Needs:
     port, occupancy = operation.cost.port, operation.cost.occupancy
     if port is None:
         return []
@@ -174,8 +169,5 @@ def _needs(operation: ListedInstruction, retries: int) -> list[tuple[Port, int, 
     if port is Port.ALU:
         return [(port, 1, occupancy)]
     count = port.count if occupancy > 1 else 1  # only plain loads go two at a time
-    needs: list[tuple[Port, int, int]] = [
-        (port, count, occupancy),
-        (Port.UB, count, occupancy + retries),
-    ]
+    needs: _Needs = [(port, count, occupancy), (Port.UB, count, occupancy + retries)]
     return [*needs, (operation.bank, 1, occupancy)] if operation.bank else needs

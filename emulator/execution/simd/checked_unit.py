@@ -20,7 +20,7 @@ from ascend_lang.emulator.scalars import ScalarValue, UndefinedScalar, Undefined
 from ascend_lang.emulator.values import Array, Mask
 
 VEC_LOAD, VEC_STORE = int(Accesses.VEC_LOAD), int(Accesses.VEC_STORE)
-SCALAR_LOAD, SCALAR_STORE = int(Accesses.SCALAR_LOAD), int(Accesses.SCALAR_STORE)
+_SCALAR_LOAD, _SCALAR_STORE = int(Accesses.SCALAR_LOAD), int(Accesses.SCALAR_STORE)
 
 
 class CheckedUnit(Processor):
@@ -95,17 +95,13 @@ class CheckedUnit(Processor):
         """None if no lane is active."""
         self.require_aligned(pointer, align)
         bits = (1 << size) - 1 if mask is None else self._enabled_bytes(mask, lanes, size)
-        return self._confined(
-            "a store writes", VEC_STORE, pointer.buffer, ByteSet(int(pointer.address), bits)
-        )
+        return self._confined("a store writes", VEC_STORE, pointer, bits) if bits else None
 
-    def check_scalar(self, pointer: BufferPointer, size: int, kind: int) -> VectorAccess:
+    def check_scalar(self, pointer: BufferPointer, size: int, write: bool) -> VectorAccess:
         self.require_aligned(pointer, size)
-        action = "a scalar load reads" if kind == SCALAR_LOAD else "a scalar store writes"
-        touched = ByteSet(int(pointer.address), (1 << size) - 1)
-        access = self._confined(action, kind, pointer.buffer, touched)
-        assert access is not None
-        return access
+        if write:
+            return self._confined("a scalar store writes", _SCALAR_STORE, pointer, (1 << size) - 1)
+        return self._confined("a scalar load reads", _SCALAR_LOAD, pointer, (1 << size) - 1)
 
     def check_parts(
         self, buffer: Buffer, addresses: Array, size: int, kind: int
@@ -134,12 +130,9 @@ class CheckedUnit(Processor):
             access.in_buffer &= byte_sets.span(buffer.start, buffer.end)
         return access
 
-    def _confined(
-        self, action: str, kind: int, buffer: Buffer, touched: ByteSet
-    ) -> VectorAccess | None:
-        """An access that must stay inside its buffer. None if it touches nothing."""
-        if not touched:
-            return None
+    def _confined(self, action: str, kind: int, pointer: BufferPointer, bits: int) -> VectorAccess:
+        """An access that must stay inside its buffer. `bits` are its bytes, as in a `ByteSet`."""
+        buffer, touched = pointer.buffer, ByteSet(int(pointer.address), bits)
         first, limit = touched.first, buffer.end
         if first < buffer.start or touched.end > limit:
             beyond = ByteSet(limit, touched.bits_from(limit))
@@ -149,18 +142,15 @@ class CheckedUnit(Processor):
         return self._access(kind, buffer, touched)
 
     def _access(self, kind: int, buffer: Buffer, touched: ByteSet) -> VectorAccess:
-        write = kind in (VEC_STORE, SCALAR_STORE)
+        write = kind in (VEC_STORE, _SCALAR_STORE)
         node = self._node if kind in (VEC_LOAD, VEC_STORE) else None
-        access = VectorAccess(
-            len(self.order.accesses), kind, write, buffer, touched, touched, self.at, node
-        )
+        serial = len(self.order.accesses)
+        access = VectorAccess(serial, kind, write, buffer, touched, touched, self.at, node)
         access.indexed = bool(self.scalars)  # after a scalar load, any address may come from data
         return access
 
     def _enabled_bytes(self, mask: Mask, lanes: int, size: int) -> int:
         key = (mask, lanes, size)
-        bits = self._enabled.get(key)
-        if bits is None:
-            bits = byte_sets.packed(np.repeat(mask.active(lanes), size // lanes))
-            self._enabled[key] = bits
-        return bits
+        if key not in self._enabled:
+            self._enabled[key] = byte_sets.packed(np.repeat(mask.active(lanes), size // lanes))
+        return self._enabled[key]

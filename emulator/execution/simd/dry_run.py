@@ -1,13 +1,17 @@
 """Runs a SIMD function a second time, without its data, to learn something about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from ascend_lang.emulator.checks.undefined import Origins
+import numpy as np
+
+from ascend_lang.emulator.checks.byte_sets import ByteSet
+from ascend_lang.emulator.checks.undefined import MARKER, Origins
 from ascend_lang.emulator.execution.processor import Processor, Rules, VectorCall
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Accesses, BufferPointer
-from ascend_lang.emulator.scalars import ScalarValue, Symbolic
-from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.emulator.machine import Accesses, BufferPointer, IndexedParts
+from ascend_lang.emulator.scalars import UNSET, ScalarValue, Symbolic, UndefinedScalar, UndefinedUse
+from ascend_lang.emulator.values import Mask, RegTensor
+from ascend_lang.hardware.dtypes import S64, ElementType
 
 
 class DryRun(Processor):
@@ -20,7 +24,10 @@ class DryRun(Processor):
     def __init__(self, call: VectorCall, rules: Rules, scalars: Iterable[ScalarValue]) -> None:
         super().__init__(rules, call.location, Origins())
         self.control = call.control
-        self._scalars = iter(scalars)
+        self._call, self._scalars = call, iter(scalars)
+
+    def run(self) -> None:
+        self._call.function(self, *self._call.arguments)
 
     def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         return next(self._scalars, element.numpy.type(0) if element.is_float else 0)
@@ -30,3 +37,67 @@ class DryRun(Processor):
     def barrier(self, earlier: Accesses, later: Accesses) -> None: ...
     def report(self, fault: Fault) -> None: ...
     def print(self, text: str | Symbolic) -> None: ...
+
+
+class _Used(Exception):
+    """A suspect byte has an effect, or the function's path depends on a register."""
+
+
+class LivenessProbe(DryRun):
+    """Finds whether bytes that a SIMD function loads can reach anything that it stores.
+
+    An aligned load has no mask, so correct code reads bytes of the next row that it never uses.
+    Those cannot race. To tell them apart, the function is run on no data at all: every byte is
+    undefined, and the *suspect* ones carry `MARKER` as their origin. The instructions' own rules
+    for undefined lanes then show whether the marker reaches a store.
+    """
+
+    def any_used(self, suspects: Mapping[int, ByteSet]) -> bool:
+        """`suspects` gives bytes for some of the call's `load`s, which are numbered from 0."""
+        self._suspects, self._loads = suspects, 0
+        try:
+            self.run()
+        except (_Used, UndefinedUse):
+            return True
+        return False
+
+    @property
+    def special(self) -> dict[str, int]:
+        raise _Used
+
+    def load(self, pointer: BufferPointer, size: int, align: int) -> RegTensor:
+        taint = np.full(size, UNSET, np.uint8)
+        if suspects := self._suspects.get(self._loads):
+            taint[suspects.flags(int(pointer.address), size)] = MARKER
+        self._loads += 1
+        return RegTensor(np.zeros(size, np.uint8), taint)
+
+    def store(
+        self,
+        pointer: BufferPointer,
+        value: RegTensor,
+        size: int,
+        align: int,
+        mask: Mask | None = None,
+        lanes: int = 1,
+    ) -> None:
+        taint = value.taint_of(value.size)
+        stored = None if taint is None else taint[:size].reshape(lanes, -1).max(axis=1)
+        stored = stored if mask is None else mask.select_taint(lanes, stored, None)
+        if stored is not None and (stored == MARKER).any():
+            raise _Used
+
+    def gather(self, where: IndexedParts) -> RegTensor:
+        base, offsets, mask, lanes, size = where
+        self.store(base, offsets, S64.bytes * lanes, 1, mask, lanes)  # an index counts as used
+        return RegTensor(np.zeros(lanes * size, np.uint8), np.full(lanes, UNSET, np.uint8))
+
+    def scatter(self, where: IndexedParts, value: RegTensor) -> None:
+        self.gather(where)
+        self.store(where.base, value, where.size * where.lanes, 1, where.mask, where.lanes)
+
+    def number(self, value: RegTensor) -> int:
+        raise _Used
+
+    def enter_branch(self, condition: UndefinedScalar) -> bool:
+        raise _Used

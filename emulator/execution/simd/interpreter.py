@@ -1,27 +1,22 @@
 """The plain way to run a SIMD function: one instruction at a time, on one core."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ascend_lang.emulator.checks.barriers import VectorAccess
 from ascend_lang.emulator.checks.undefined import PAST_BUFFER
 from ascend_lang.emulator.execution.processor import VectorCall
-from ascend_lang.emulator.execution.simd.checked_unit import (
-    SCALAR_LOAD,
-    SCALAR_STORE,
-    VEC_LOAD,
-    VEC_STORE,
-    CheckedUnit,
-)
+from ascend_lang.emulator.execution.simd.checked_unit import VEC_LOAD, VEC_STORE, CheckedUnit
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState
-from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, IndexedParts
+from ascend_lang.emulator.machine import Argument, BufferPointer, IndexedParts
 from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
 from ascend_lang.emulator.values import Array, Mask, RegTensor, Taint, splat, tidy
 from ascend_lang.hardware.dtypes import S64, U8, ElementType
+
+_Index: TypeAlias = slice | Array  # some bytes, of the UB or of a register
 
 
 def interpret(
@@ -40,10 +35,8 @@ def interpret(
 
 def passed(value: Argument) -> Argument:
     """An argument as a SIMD function gets it: structs are copied, and addresses are numbers."""
-    if isinstance(value, BufferPointer):
-        return (
-            value if type(value.address) is int else BufferPointer(value.buffer, int(value.address))
-        )
+    if isinstance(value, BufferPointer) and type(value.address) is not int:
+        return BufferPointer(value.buffer, int(value.address))
     return list(map(passed, value)) if isinstance(value, list) else value
 
 
@@ -75,10 +68,10 @@ class Interpreter(CheckedUnit):
     ) -> None:
         access = self.check_store(pointer, size, align, mask, lanes)
         if mask is None or mask.is_full(lanes):
-            self._write(access, _span(pointer, size), value, slice(size), mask)
+            self._write(access, _span(pointer, size), value, slice(size), mask.loads if mask else 0)
             return
         chosen = np.flatnonzero(np.repeat(mask.active(lanes), size // lanes))
-        self._write(access, int(pointer.address) + chosen, value, chosen, mask)
+        self._write(access, int(pointer.address) + chosen, value, chosen, mask.loads)
         if (unsure := mask.taint_of(lanes)) is not None:
             # An undefined mask has decided whether these bytes were written.
             buffer, addresses = pointer.buffer, int(pointer.address) + np.arange(size)
@@ -98,19 +91,17 @@ class Interpreter(CheckedUnit):
             taint[chosen] = 0 if parts.taint is None else parts.taint
         if (unsure := mask.taint_of(lanes)) is not None:
             taint = np.maximum(taint, np.repeat(unsure, size))
-        result = RegTensor(data, tidy(taint))
-        result.loads = loads
-        return result
+        return RegTensor(data, tidy(taint), loads)
 
     def scatter(self, where: IndexedParts, value: RegTensor) -> None:
         self._require_defined(where.mask.taint_of(where.lanes), "decides where a scatter writes")
         access, addresses, chosen = self._indexed(where, VEC_STORE)
         if access is not None and where.offsets.loads:
             access.indexed = True
-        self._write(access, addresses, value, chosen, where.mask, where.offsets.loads)
+        self._write(access, addresses, value, chosen, where.mask.loads | where.offsets.loads)
 
     def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
-        access = self.check_scalar(pointer, element.bytes, SCALAR_LOAD)
+        access = self.check_scalar(pointer, element.bytes, write=False)
         raw = self._read(access, _span(pointer, element.bytes))
         value = raw.lanes(element.numpy)[0]
         value = value if element.is_float else value.item()
@@ -120,9 +111,9 @@ class Interpreter(CheckedUnit):
         return UndefinedScalar(value, int(raw.taint.max()))
 
     def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> None:
-        access = self.check_scalar(pointer, element.bytes, SCALAR_STORE)
+        access = self.check_scalar(pointer, element.bytes, write=True)
         where = _span(pointer, element.bytes)
-        self._write(access, where, splat(value, element, 1), slice(None), None)
+        self._write(access, where, splat(value, element, 1), slice(None), 0)
 
     def number(self, value: RegTensor) -> int:
         if (taint := value.taint_of(value.data.shape[-1])) is not None:
@@ -139,7 +130,7 @@ class Interpreter(CheckedUnit):
         origin = self._branches.pop()
         return [_tainted(value, origin) for value in assigned]
 
-    def _read(self, access: VectorAccess, where: slice | Array, sources: int = 0) -> RegTensor:
+    def _read(self, access: VectorAccess, where: _Index, sources: int = 0) -> RegTensor:
         self._ub.reserve(access.bytes.end)
         taint = self._ub.shadow[0, where]
         buffer = access.buffer
@@ -147,36 +138,22 @@ class Interpreter(CheckedUnit):
             addresses = np.r_[where]
             inside = (addresses >= buffer.start) & (addresses < buffer.end)
             taint = np.where(inside, taint, np.uint8(PAST_BUFFER))
-        value = RegTensor(self._ub.data[0, where].copy(), self._named(taint, buffer))
+        named = self.origins.all_loaded(taint, buffer, self.at) if taint.any() else None
+        value = RegTensor(self._ub.data[0, where].copy(), named)
         value.loads, _ = self.order.record(access, sources)
         return value
 
-    def _named(self, taint: NDArray[np.uint8], buffer: Buffer) -> Taint:
-        """A taint whose origins say that this load read them."""
-        if not taint.any():
-            return None
-        numbers = np.zeros(256, np.uint8)
-        for number in sorted(set(taint.tobytes())):
-            numbers[number] = self.origins.loaded(number, buffer, self.at)
-        return numbers[taint]
-
     def _write(
-        self,
-        access: VectorAccess | None,
-        where: slice | Array,
-        value: RegTensor,
-        chosen: slice | Array,
-        mask: Mask | None,
-        sources: int = 0,
+        self, access: VectorAccess | None, at: _Index, value: RegTensor, chosen: _Index, loads: int
     ) -> None:
+        """Store the `chosen` bytes of a value. `loads` are those behind its mask and addresses."""
         if access is None:
             return
-        self.order.record(access, sources | value.loads | (mask.loads if mask else 0))
+        self.order.record(access, loads | value.loads)
         self._ub.reserve(access.bytes.end)
-        self._ub.data[0, where] = value.lanes(U8.numpy)[chosen]
-        taint = value.taint_of(value.size)
-        origin = self._branches[-1]
-        self._ub.shadow[0, where] = origin if taint is None else np.maximum(taint[chosen], origin)
+        self._ub.data[0, at] = value.lanes(U8.numpy)[chosen]
+        taint, origin = value.taint_of(value.size), self._branches[-1]
+        self._ub.shadow[0, at] = origin if taint is None else np.maximum(taint[chosen], origin)
 
     def _indexed(self, where: IndexedParts, kind: int) -> tuple[VectorAccess | None, Array, Array]:
         """The checked access, and for each of its bytes, its address and place in the register."""
@@ -201,9 +178,7 @@ def _span(pointer: BufferPointer, size: int) -> slice:
 
 def _tainted(value: Any, origin: int) -> Any:
     if isinstance(value, RegTensor | Mask):
-        undefined = type(value)(value.data, np.full(value.data.shape[-1], origin, np.uint8))
-        undefined.loads = value.loads
-        return undefined
+        return type(value)(value.data, np.full(value.data.shape[-1], origin, np.uint8), value.loads)
     if isinstance(value, BufferPointer):
         return BufferPointer(value.buffer, _tainted(value.address, origin))
     if isinstance(value, int | np.generic):

@@ -9,7 +9,7 @@ from ascend_lang.emulator.checks.barriers import Hazard, VectorAccess
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.local_races import Clash, Footprint
 from ascend_lang.emulator.execution.simd.checked_unit import CheckedUnit
-from ascend_lang.emulator.execution.simd.liveness import any_used
+from ascend_lang.emulator.execution.simd.dry_run import LivenessProbe
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import fingerprint
 
@@ -32,15 +32,11 @@ class Summary:
         for access in accesses:
             if access.in_buffer:
                 self._groups.setdefault((access.buffer, access.write), []).append(access)
-        self.footprints = [
-            Footprint(
-                buffer,
-                byte_sets.union(access.in_buffer for access in group),
-                write,
-                functools.partial(self._blame, buffer, write),
-            )
-            for (buffer, write), group in self._groups.items()
-        ]
+        self.footprints = []
+        for (buffer, write), group in self._groups.items():
+            touched = byte_sets.union(access.in_buffer for access in group)
+            blame = functools.partial(self._blame, buffer, write)
+            self.footprints.append(Footprint(buffer, touched, write, blame))
 
     def first_real(self, hazards: Sequence[Hazard]) -> Hazard | None:
         """The first hazard that is not ignored, and is not only about lanes that go unused."""
@@ -52,12 +48,8 @@ class Summary:
         """See `Footprint.blame`."""
         key = (buffer, write, shared.start, shared.bits)
         if key not in self._blamed:
-            met = [
-                access for access in self._groups[buffer, write] if access.in_buffer.meets(shared)
-            ]
-            overlaps = [
-                (access if access.unmasked else None, access.in_buffer & shared) for access in met
-            ]
+            met = [each for each in self._groups[buffer, write] if each.in_buffer.meets(shared)]
+            overlaps = [(each if each.unmasked else None, each.in_buffer & shared) for each in met]
             index = self._first_used(overlaps)
             found = None if index is None else Clash(met[index].location, overlaps[index][1])
             self._blamed[key] = found
@@ -87,5 +79,5 @@ class Summary:
         parts = [(number, part.start, part.bits) for number, part in suspects.items()]
         key = (call.function, call.control, fingerprint(list(call.arguments)), *parts)
         if key not in self._liveness:
-            self._liveness[key] = any_used(call, self._rules, suspects, self.scalars)
+            self._liveness[key] = LivenessProbe(call, self._rules, self.scalars).any_used(suspects)
         return self._liveness[key]

@@ -36,18 +36,15 @@ def _root(place: tree.Expr) -> tree.Variable | None:
 def free_variables(statements: tree.Block) -> list[tree.Variable]:
     nodes = list(tree.walk(*statements))
     declared = {node.variable for node in nodes if isinstance(node, tree.Declare)}
-    return list(
-        dict.fromkeys(n for n in nodes if isinstance(n, tree.Variable) and n not in declared)
-    )
+    return [n for n in dict.fromkeys(nodes) if isinstance(n, tree.Variable) and n not in declared]
 
 
 def is_bounded(loop: tree.Loop) -> bool:
     """Whether it has a counter that is wide enough to reach the bound."""
     if loop.counter is None or loop.bound is None:
         return False
-    return ctype.size_of(loop.counter.type) >= ctype.size_of(loop.bound.type) or isinstance(
-        loop.bound, tree.Constant
-    )
+    is_as_wide = ctype.size_of(loop.counter.type) >= ctype.size_of(loop.bound.type)
+    return is_as_wide or isinstance(loop.bound, tree.Constant)
 
 
 def is_tile_loop(loop: tree.Loop) -> bool:
@@ -57,20 +54,16 @@ def is_tile_loop(loop: tree.Loop) -> bool:
     """
     if loop.counter is None or outer_assignments(*loop.body) or any(map(_escapes, loop.body)):
         return False
-    if any(
-        v.address_taken or _points_to_local(v.type)
-        for v in [loop.counter, *free_variables(loop.body)]
-    ):
+    inputs = [loop.counter, *free_variables(loop.body)]
+    if any(each.address_taken or _points_to_local(each.type) for each in inputs):
         return False
     nodes = list(tree.reachable(*loop.body))
     calls = [node for node in nodes if isinstance(node, tree.Intrinsic)]
     launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
-    if any(call.instruction.waits for call in calls) or any(
-        f.context is CodeContext.SIMT for f in launched
-    ):
-        return False
+    waits = any(call.instruction.waits for call in calls)
+    has_threads = any(function.context is CodeContext.SIMT for function in launched)
     polls = any(isinstance(node, tree.Loop) and is_polling(node) for node in nodes)
-    return bool(calls or launched) and not polls
+    return bool(calls or launched) and not (waits or has_threads or polls)
 
 
 def _escapes(node: tree.Node, in_inner_loop: bool = False) -> bool:
@@ -78,9 +71,7 @@ def _escapes(node: tree.Node, in_inner_loop: bool = False) -> bool:
     if isinstance(node, tree.Return | tree.Break | tree.Continue):
         return isinstance(node, tree.Return) or not in_inner_loop
     inner = in_inner_loop or isinstance(node, tree.Loop)
-    return any(
-        _escapes(child, inner) for child in tree.children(node) if isinstance(child, tree.Stmt)
-    )
+    return any(_escapes(x, inner) for x in tree.children(node) if isinstance(x, tree.Stmt))
 
 
 def _points_to_local(type_: ctype.Type) -> bool:
@@ -100,10 +91,8 @@ def is_polling(loop: tree.Loop) -> bool:
     if loop.counter is not None:
         return False
     nodes = list(tree.reachable(loop))
-    stored = set(written_places(nodes))
-    loads = [
-        n for n in nodes if isinstance(n, tree.Deref) and tree.is_in_memory(n) and n not in stored
-    ]
+    accesses = {node for node in nodes if isinstance(node, tree.Deref) and tree.is_in_memory(node)}
+    loads = accesses.difference(written_places(nodes))
     from_gm = [load for load in loads if is_gm(load.pointer)]
     if any(is_volatile_gm(load.pointer) for load in from_gm):
         return True

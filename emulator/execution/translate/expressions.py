@@ -40,10 +40,6 @@ class Namespace:
         return self._names[id(value)]
 
 
-def is_aggregate(type_: ctype.Type) -> bool:
-    return isinstance(type_, ctype.Struct | ctype.Array)
-
-
 def is_gm(node: tree.Expr) -> bool:
     return isinstance(node.type, ctype.Pointer) and node.type.space is Space.GM
 
@@ -68,9 +64,9 @@ class ExpressionWriter:
 
     def owned(self, node: tree.Expr) -> str:
         """A value that shares no list with the place that it was read from."""
-        fresh = isinstance(node, tree.Aggregate | tree.Call | tree.Undefined)
-        text = self.value(node)
-        return self.apply(places.copied, text) if is_aggregate(node.type) and not fresh else text
+        is_new = isinstance(node, tree.Aggregate | tree.Call | tree.Undefined)
+        text, is_list = self.value(node), places.is_aggregate(node.type)
+        return self.apply(places.copied, text) if is_list and not is_new else text
 
     def value(self, node: tree.Expr) -> str:
         return self._shallow(self._value(node))
@@ -175,15 +171,10 @@ class ExpressionWriter:
             case tree.Member():
                 return self.apply(places.VariablePointer, self.value(place.base), place.index)
             case tree.Item():  # one past the end is a valid pointer
-                return self.apply(
-                    places.VariablePointer,
-                    self.value(place.base),
-                    f"int({self.value(place.index)})",
-                )
-            case tree.Reinterpret():
-                return self._punned(
-                    self._address_of(place.operand), place.operand.type, place.type, place
-                )
+                items, index = self.value(place.base), self.value(place.index)
+                return self.apply(places.VariablePointer, items, f"int({index})")
+            case tree.Reinterpret(operand=operand):
+                return self._punned(self._address_of(operand), operand.type, place.type, place)
             case tree.Deref():
                 return self.value(place.pointer)
         raise unsupported("the address of this expression", place.location)

@@ -9,11 +9,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 from ascend_lang.emulator.execution.translate import effects, places
-from ascend_lang.emulator.execution.translate.expressions import (
-    ExpressionWriter,
-    Namespace,
-    is_aggregate,
-)
+from ascend_lang.emulator.execution.translate.expressions import ExpressionWriter, Namespace
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Waiting
@@ -91,14 +87,10 @@ class _FunctionWriter:
 
     def text(self) -> str:
         parameters = self._function.parameters
-        with self._indented(
-            f"def run({', '.join(['m', *map(self._expressions.local, parameters)])})"
-        ):
-            for parameter in parameters:
-                local = self._expressions.local(parameter)
-                if is_aggregate(
-                    parameter.type
-                ):  # a SIMD call's arguments are used again, for dry runs
+        names = [self._expressions.local(parameter) for parameter in parameters]
+        with self._indented(f"def run({', '.join(['m', *names])})"):
+            for parameter, local in zip(parameters, names, strict=True):
+                if places.is_aggregate(parameter.type):  # dry runs use the same arguments again
                     self._emit(f"{local} = {self._expressions.apply(places.copied, local)}")
                 if parameter.address_taken:
                     self._emit(f"{local} = [{local}]")
@@ -170,8 +162,8 @@ class _FunctionWriter:
             case tree.Launch():
                 self._launch(node)
             case tree.MarkUndefined(pointer=pointer):
-                assert isinstance(pointer.type, ctype.Pointer)
-                size = f"{self._value(node.count)} * {ctype.size_of(pointer.type.pointee)}"
+                element_bytes = ctype.size_of(tree.pointer_type(pointer).pointee)
+                size = f"{self._value(node.count)} * {element_bytes}"
                 self._emit(f"m.mark_undefined({self._value(pointer)}, {size})")
             case tree.Assert():
                 self._emit(f"m.check({self._value(node.condition)}, {self._name(node.message)})")
@@ -201,7 +193,7 @@ class _FunctionWriter:
         elif isinstance(place, tree.Deref) and tree.is_in_memory(place):
             element = self._name(element_of(place.type))
             self._emit(f"m.write({self._value(place.pointer)}, {element}, {value})")
-        elif is_aggregate(place.type):
+        elif places.is_aggregate(place.type):
             self._emit(self._expressions.apply(places.overwrite, self._value(place), value))
         else:
             self._emit(f"{self._value(place)} = {value}")
@@ -235,16 +227,16 @@ class _FunctionWriter:
         self._emit(f"if {undefined}: [{assigned}] = m.leave_branch({assigned})")
 
     def _loop(self, node: tree.Loop) -> None:
-        if self._function.context is CodeContext.SCALAR and effects.is_tile_loop(node):
+        is_scalar = self._function.context is CodeContext.SCALAR
+        if is_scalar and effects.is_tile_loop(node):
             self._tile_loop(node)
-            return
-        if self._function.context is not CodeContext.SCALAR or not effects.is_polling(node):
+        elif is_scalar and effects.is_polling(node):
+            previous = self._temporary()
+            variables = ", ".join(map(self._expressions.local, effects.outer_assignments(node)))
+            with self._indented(f"with m.polling() as {previous}"):
+                self._while_loop(node, f"yield from m.poll({previous}, [{variables}])")
+        else:
             self._while_loop(node, "")
-            return
-        previous = self._temporary()
-        variables = ", ".join(map(self._expressions.local, effects.outer_assignments(node)))
-        with self._indented(f"with m.polling() as {previous}"):
-            self._while_loop(node, f"yield from m.poll({previous}, [{variables}])")
 
     def _tile_loop(self, node: tree.Loop) -> None:
         """The body becomes a function of the variables that it reads, for the `TileLoopHook`."""

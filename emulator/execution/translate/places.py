@@ -6,9 +6,11 @@ A struct or an array is a list, and a variable whose address is taken is a list 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
 from ascend_lang.emulator.memory.gm import NULL_GM
 from ascend_lang.emulator.scalars import IntegerValue
@@ -19,6 +21,10 @@ def unset_pointer(memory: Memory) -> BufferPointer:
     """What a pointer holds before its first write. Every access through it is out of bounds."""
     allocation = NULL_GM.buffer.allocation if memory is NULL_GM.buffer.memory else None
     return BufferPointer(Buffer("an unset pointer", 0, 0, 1, memory, allocation), 0)
+
+
+def is_aggregate(type_: ctype.Type) -> bool:
+    return isinstance(type_, ctype.Struct | ctype.Array)
 
 
 def copied(value: Argument) -> Argument:
@@ -51,14 +57,12 @@ def checked_index(index: IntegerValue, length: int) -> int:
     return position
 
 
+@dataclass(eq=False, slots=True)
 class VariablePointer:
     """A pointer to a variable of the program, or to a part of one."""
 
-    __slots__ = ("_holder", "_position")
-
-    def __init__(self, holder: Any, position: int) -> None:
-        self._holder = holder
-        self._position = position
+    _holder: Any
+    _position: int
 
     def moved(self, count: IntegerValue) -> VariablePointer:
         return VariablePointer(self._holder, self._position + int(count))
@@ -83,13 +87,13 @@ class VariablePointer:
 NULL_VARIABLE = VariablePointer((), 0)
 
 
+@dataclass(eq=False)
 class _Punned:
     """A view of a list whose items are converted on the way in and out."""
 
-    def __init__(
-        self, holder: Any, read: Callable[[Any], Any], write: Callable[[Any], Any]
-    ) -> None:
-        self._holder, self._read, self._write = holder, read, write
+    _holder: Any
+    _read: Callable[[Any], Any]
+    _write: Callable[[Any], Any]
 
     def __len__(self) -> int:
         return len(self._holder)

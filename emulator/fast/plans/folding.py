@@ -2,13 +2,12 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 import numpy as np
 
 from ascend_lang.emulator.fast.plans.operands import ConstantOperand, Results, Selection
 from ascend_lang.emulator.fast.plans.steps import ComputeStep, PlanStep
-from ascend_lang.emulator.fast.plans.tracer import Batch
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.ops.register import datapath
@@ -30,11 +29,13 @@ _NO_RESULTS = Results()  # enough to fetch a constant operand
 # This maps the position of each register to that of the other.
 _OTHER = {4: 5, 5: 4}
 
+_Chains = dict[tuple[int, int], list[ComputeStep]]  # by last link, and the accumulator's place
+
 
 class FoldStep(PlanStep):
     """A chain of steps, its *links*. Each combines the total with a *term* from one batch."""
 
-    def __init__(self, links: list[ComputeStep], total: int, sizes: Sequence[int]) -> None:
+    def __init__(self, links: list[ComputeStep], total: int) -> None:
         """`total` is the place, among a link's operands, of the accumulator."""
         self.index, self.last_use_of = links[-1].index, []
         self._links = links
@@ -42,13 +43,15 @@ class FoldStep(PlanStep):
         self._ufunc, self._dtype = _UFUNCS[formula], element.numpy
         terms = [_term(link, total) for link in links]
         positions = [position for term in terms for position in term.positions]
-        self._terms = _Terms(
-            terms[0], np.reshape(positions, (len(links), -1)), sizes[terms[0].batch]
-        )
+        self._source = terms[0]
+        self._positions = np.reshape(positions, (len(links), -1))  # as [link, instruction]
+        # The usual case: each accumulator takes its own run of the batch, in order.
+        self._in_runs = np.array_equal(self._positions.T.ravel(), np.arange(terms[0].available))
         self.operands = [links[0].operands[total], terms[0]]
 
     def execute(self, ub: LocalMemory, results: Results) -> None:
-        total = self._folded(self.operands[0].fetch(results), self._terms.source(results))
+        source = results[self._source.batch][self._source.result]
+        total = self._folded(self.operands[0].fetch(results), source)
         if total is not None:
             results[self.index] = (total,)
             return
@@ -57,7 +60,7 @@ class FoldStep(PlanStep):
 
     def _folded(self, start: RegTensor, source: RegTensor) -> RegTensor | None:
         """None if only the instruction itself gives the right bits."""
-        first, terms = start.lanes(self._dtype), self._terms.arranged(source.lanes(self._dtype))
+        first, terms = start.lanes(self._dtype), self._terms(source.lanes(self._dtype))
         is_float = self._dtype.kind == "f"
         if is_float and self._ufunc is np.add:
             # Along a leading axis numpy adds in order, as the chain does. A test holds it to that.
@@ -75,46 +78,32 @@ class FoldStep(PlanStep):
     def _taint(self, start: RegTensor, source: RegTensor, lanes: int) -> Taint:
         taint = source.taint_of(lanes)
         if taint is not None:
-            taint = tidy(self._terms.arranged(taint).max(axis=0))
+            taint = tidy(self._terms(taint).max(axis=0))
         return join(start.taint_of(lanes), taint)
 
-
-class _Terms:
-    """Picks a batch's results for every link at once, as [link, core, instruction, lane]."""
-
-    def __init__(self, selection: Selection, positions: Array, available: int) -> None:
-        self._batch, self._result = selection.batch, selection.result
-        self._positions = positions
-        links, width = positions.shape
-        # The usual case: each accumulator takes its own run of the batch, in order.
-        self._in_runs = np.array_equal(positions.T.ravel(), np.arange(available))
-        self._shape = (width, links)
-
-    def source(self, results: Results) -> RegTensor:
-        return results[self._batch][self._result]
-
-    def arranged(self, array: Array) -> Array:
+    def _terms(self, array: Array) -> Array:
+        """What every link takes from the batch's results, as [link, core, instruction, lane]."""
+        links, width = self._positions.shape
         array = array.reshape((1,) * (3 - array.ndim) + array.shape)
         if array.shape[1] == 1:
-            return np.broadcast_to(array, (len(self._positions), *array.shape))
+            return np.broadcast_to(array, (links, *array.shape))
         if self._in_runs:
-            return array.reshape(len(array), *self._shape, -1).transpose(2, 0, 1, 3)
+            return array.reshape(len(array), width, links, -1).transpose(2, 0, 1, 3)
         return array.take(self._positions, axis=1).swapaxes(0, 1)
 
 
-def with_folds(steps: list[PlanStep], batches: Sequence[Batch]) -> list[PlanStep]:
+def with_folds(steps: list[PlanStep]) -> list[PlanStep]:
     """The steps, with each long enough chain replaced by a fold where it ends."""
-    sizes = [len(batch.operands) for batch in batches]
     uses = Counter(source for step in steps for source in step.sources())
-    chains: dict[tuple[int, int], list[ComputeStep]] = {}  # by last link and accumulator's place
+    chains: _Chains = {}
     for step in steps:
         if not isinstance(step, ComputeStep) or not _is_foldable(step):
             continue
-        starts: dict[tuple[int, int], list[ComputeStep]] = {}
+        starts: _Chains = {}
         for total in _OTHER:
             if not isinstance(step.operands[_OTHER[total]], Selection):
                 continue
-            chain = _continued(step, total, chains, uses, sizes)
+            chain = _continued(step, total, chains, uses)
             if chain is not None:
                 chains.pop((chain[-1].index, _OTHER[total]), None)
                 chain.append(step)
@@ -127,35 +116,27 @@ def with_folds(steps: list[PlanStep], batches: Sequence[Batch]) -> list[PlanStep
         if len(links) >= _SHORTEST_CHAIN:
             for link in links:
                 folded[link.index] = None
-            folded[last] = FoldStep(links, total, sizes)
+            folded[last] = FoldStep(links, total)
     return [step for step in folded if step is not None]
 
 
 def _continued(
-    step: ComputeStep,
-    total: int,
-    chains: dict[tuple[int, int], list[ComputeStep]],
-    uses: Counter[int],
-    sizes: Sequence[int],
+    step: ComputeStep, total: int, chains: _Chains, uses: Counter[int]
 ) -> list[ComputeStep] | None:
     """The chain that a step goes on with, if nothing else needs that chain's running total."""
     previous = step.operands[total]
     if not isinstance(previous, Selection) or previous.index is not None:
         return None
     chain = chains.get((previous.batch, total))
-    if chain is None or uses[previous.batch] > 1 or sizes[previous.batch] != sizes[step.index]:
+    if chain is None or uses[previous.batch] > 1 or previous.available != step.count:
         return None
     return chain if _signature(chain[-1], total) == _signature(step, total) else None
 
 
 def _signature(link: ComputeStep, total: int) -> Hashable:
     term = _term(link, total)
-    return (
-        link.operands[0].fetch(_NO_RESULTS),
-        link.operands[1].fetch(_NO_RESULTS),
-        term.batch,
-        term.result,
-    )
+    formula, element = (operand.fetch(_NO_RESULTS) for operand in link.operands[:2])
+    return formula, element, term.batch, term.result
 
 
 def _term(link: ComputeStep, total: int) -> Selection:

@@ -4,33 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ascend_lang.emulator.fast.plans import steps
 from ascend_lang.emulator.fast.plans.folding import with_folds
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.fast.plans.operands import Results
-from ascend_lang.emulator.fast.plans.steps import (
-    ComputeStep,
-    GatherStep,
-    InputStep,
-    LoadStep,
-    PlanStep,
-    ScatterStep,
-    StoreStep,
-)
 from ascend_lang.emulator.fast.plans.tracer import Batch
-from ascend_lang.emulator.memory.local import Bytes, LocalMemory
-from ascend_lang.emulator.values import Array
+from ascend_lang.emulator.memory.local import LocalMemory
+from ascend_lang.emulator.values import Array, Bytes
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.hardware.target import KIB
 
 # Large enough to hide numpy's cost per call, and small enough for a few values to stay in cache.
 _BYTES_PER_VALUE = 1024 * KIB
 _STEPS = {
-    "compute": ComputeStep,
-    "input": InputStep,
-    "load": LoadStep,
-    "store": StoreStep,
-    "gather": GatherStep,
-    "scatter": ScatterStep,
+    "compute": steps.ComputeStep,
+    "input": steps.InputStep,
+    "load": steps.LoadStep,
+    "store": steps.StoreStep,
+    "gather": steps.GatherStep,
+    "scatter": steps.ScatterStep,
 }
 
 
@@ -41,10 +33,8 @@ class VectorPlan:
         self._batch_count = len(batches)
         self._cores_at_once = max(1, _BYTES_PER_VALUE // (REGISTER_BYTES * max(sizes, default=1)))
         self._end = max(map(_reach, batches), default=0)
-        self._steps: list[PlanStep] = with_folds(
-            [_STEPS[b.kind](b, sizes) for b in batches], batches
-        )
-        self._inputs = [step for step in self._steps if isinstance(step, InputStep)]
+        self._steps = with_folds([_STEPS[batch.kind](batch) for batch in batches])
+        self._inputs = [step for step in self._steps if isinstance(step, steps.InputStep)]
         self._note_lifetimes(batches)
 
     def _note_lifetimes(self, batches: Sequence[Batch]) -> None:
@@ -55,13 +45,13 @@ class VectorPlan:
             sources = set(step.sources())
             step.last_use_of = list(sources - seen)
             seen |= sources
-            if isinstance(step, StoreStep | ScatterStep):
+            if isinstance(step, steps.StoreStep | steps.ScatterStep):
                 buffer = batches[step.index].accesses[0].buffer
                 low, high = buffer.start, buffer.end
-                if isinstance(step, StoreStep):
+                if isinstance(step, steps.StoreStep):
                     low, high = min(low, step.addresses.low), max(high, step.addresses.high)
                 stored_later.add((low, high))
-            elif isinstance(step, LoadStep):
+            elif isinstance(step, steps.LoadStep):
                 low, high = step.addresses.low, step.addresses.high
                 step.overwritten = any(low < end and start < high for start, end in stored_later)
 

@@ -1,5 +1,7 @@
 """The steps of a plan. Each runs one traced batch of instructions, on many cores at once."""
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,26 +11,19 @@ from ascend_lang.emulator.checks.undefined import PAST_BUFFER
 from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.per_core import spread
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
-from ascend_lang.emulator.fast.plans.operands import (
-    Addresses,
-    PlanOperand,
-    Results,
-    Selection,
-    operand_for,
-    parts_of,
-)
+from ascend_lang.emulator.fast.plans.operands import Results, Selection, operand_for
 from ascend_lang.emulator.fast.plans.tracer import Batch
-from ascend_lang.emulator.memory.local import Bytes, LocalMemory
+from ascend_lang.emulator.memory.gm import as_nest
+from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.scalars import UndefinedScalar
-from ascend_lang.emulator.values import Array, Mask, RegTensor, Taint, join, tidy
+from ascend_lang.emulator.values import UNSIGNED, Array, Bytes, Mask, RegTensor, Taint, join, tidy
 from ascend_lang.hardware.dtypes import S64, U8
 
 
 class PlanStep:
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        self.index = batch.index
-        columns = zip(*batch.operands, strict=True)
-        self.operands: list[PlanOperand] = [operand_for(column, sizes) for column in columns]
+    def __init__(self, batch: Batch) -> None:
+        self.index, self.count = batch.index, len(batch.operands)
+        self.operands = [operand_for(column) for column in zip(*batch.operands, strict=True)]
         self.last_use_of: list[int] = []  # batches whose results can go after this step
 
     def sources(self) -> list[int]:
@@ -43,8 +38,8 @@ class PlanStep:
 
 
 class ComputeStep(PlanStep):
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        super().__init__(batch, sizes)
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch)
         self.function, self.results = batch.details
 
     def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
@@ -55,8 +50,8 @@ class ComputeStep(PlanStep):
 class InputStep(PlanStep):
     """Scalars that follow from the call's arguments, each in every lane."""
 
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        super().__init__(batch, sizes)
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch)
         self._element, self._lanes, _ = batch.details
         self._formulas = batch.formulas
 
@@ -69,14 +64,13 @@ class InputStep(PlanStep):
 
     def execute(self, ub: LocalMemory, results: Results) -> None:
         """The plan has put the values where the result goes."""
-        results[self.index] = (
-            RegTensor(np.repeat(results[self.index][..., None], self._lanes, axis=-1)),
-        )
+        lanes = np.repeat(results[self.index][..., None], self._lanes, axis=-1)
+        results[self.index] = (RegTensor(lanes),)
 
 
 class LoadStep(PlanStep):
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        super().__init__(batch, sizes)
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch)
         size, buffer, _ = batch.details
         self.addresses = Addresses([access.bytes.start for access in batch.accesses], size)
         self.overwritten = True  # a later step may store to these bytes
@@ -93,16 +87,16 @@ class LoadStep(PlanStep):
 
 
 class StoreStep(PlanStep):
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        super().__init__(batch, sizes)
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch)
         size, bits, self._lanes, _ = batch.details
         first = batch.accesses[0].bytes
         self._first = first.first - first.start  # the bytes from here to `_last` are written
         self._last = first.end - first.start
         size = self._last - self._first
-        self._holes = None
+        self._chosen = None  # for a store with holes, which of those bytes it writes
         if bits is not None and bits.bit_count() < size:
-            self._holes = first.flags(first.first, size)
+            self._chosen = first.flags(first.first, size)
         self.addresses = Addresses([a.bytes.start + self._first for a in batch.accesses], size)
 
     def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
@@ -112,8 +106,11 @@ class StoreStep(PlanStep):
         taint = None if taint is None else tidy(taint[..., written])
         if computed_mask:
             self._merge(ub, data, taint, computed_mask[0])
-        elif self._holes is not None:
-            self._write_some(ub, data, taint, self._holes)
+        elif (chosen := self._chosen) is not None:  # stores with holes may interleave
+            where = self.addresses.starts[:, None] + np.flatnonzero(chosen)
+            ub.data[:, where] = data[..., chosen]
+            _unshare_shadow_for(ub, taint)
+            ub.shadow[:, where] = 0 if taint is None else taint[..., chosen]
         else:
             self.addresses.write(ub.data, data)
             _unshare_shadow_for(ub, taint)
@@ -135,21 +132,13 @@ class StoreStep(PlanStep):
         _unshare_shadow_for(ub, shadow)
         self.addresses.write(ub.shadow, shadow)
 
-    def _write_some(self, ub: LocalMemory, data: Array, taint: Taint, chosen: Array) -> None:
-        """Stores with holes may interleave, so each writes its own bytes and no others."""
-        where = self.addresses.starts[:, None] + np.flatnonzero(chosen)
-        ub.data[:, where] = data[..., chosen]
-        _unshare_shadow_for(ub, taint)
-        ub.shadow[:, where] = 0 if taint is None else taint[..., chosen]
-
 
 class IndexedStep(PlanStep):
     """A gather or a scatter. Its addresses may come from data, so they are checked each time."""
 
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        super().__init__(batch, sizes)
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch)
         self.buffer, self.lanes, self.size, _ = batch.details
-        self.count = len(batch.operands)
         self.overhang = self.size - 1 if batch.kind == "gather" else 0  # bytes past the buffer
 
     def addresses(self, base: RegTensor, offsets: RegTensor, mask: Mask) -> tuple[Array, Array]:
@@ -189,8 +178,8 @@ class GatherStep(IndexedStep):
 
 
 class ScatterStep(IndexedStep):
-    def __init__(self, batch: Batch, sizes: Sequence[int]) -> None:
-        super().__init__(batch, sizes)
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch)
         self._is_unknown = any(access.unknown for access in batch.accesses)
         self._disjoint = any(access.disjoint for access in batch.accesses)
 
@@ -222,7 +211,7 @@ class ScatterStep(IndexedStep):
             raise BailOut("an index may be repeated")
 
     def _put(self, memory: Bytes, addresses: Array, active: Array, data: Array) -> None:
-        parts = parts_of(memory, self.size)
+        parts = _parts_of(memory, self.size)
         values = np.ascontiguousarray(data[..., : self.lanes * self.size]).view(parts.dtype)
         shape = (len(memory), self.count, self.lanes)
         cores = np.arange(len(memory))[:, None, None]
@@ -233,10 +222,63 @@ class ScatterStep(IndexedStep):
         parts[cores, addresses] = values
 
 
+class Addresses:
+    """`size` bytes at each of some addresses. A nest of loops makes them a strided view."""
+
+    def __init__(self, starts: Sequence[int], size: int) -> None:
+        self.starts = np.array(starts)
+        self.size = size
+        self.low, self.high = min(starts), max(starts) + size
+        self._nest = as_nest(self.starts)
+        self._word = UNSIGNED[math.gcd(size, 4)]  # numpy is slow over many short runs of bytes
+
+    def read(self, memory: Bytes, copy: bool) -> Array:
+        """[core, instruction, word]. Without `copy`, it may be a view."""
+        if self._nest is None:
+            parts = _parts_of(memory, self.size)[:, self.starts, None]
+            return np.ascontiguousarray(parts).view(self._word)
+        view = self._view(memory)
+        return (view.copy() if copy else view).reshape(len(memory), len(self.starts), -1)
+
+    def write(self, memory: Bytes, value: Array | int) -> None:
+        """`value` is bytes that broadcast to [core, instruction, byte], or 0."""
+        if self._nest is None:
+            parts = _parts_of(memory, self.size)
+            whole = np.empty((len(memory), len(self.starts), self.size), np.uint8)
+            whole[...] = value
+            parts[:, self.starts] = whole.view(parts.dtype)[..., 0]
+        elif isinstance(value, int):
+            self._view(memory)[...] = value
+        else:
+            words = (value if value.strides[-1] == 1 else value.copy()).view(self._word)
+            words = words.reshape((1,) * (3 - words.ndim) + words.shape)
+            nest = self._nest[0] if words.shape[1] > 1 else (1,) * len(self._nest[0])
+            self._view(memory)[...] = words.reshape(len(words), *nest, -1)
+
+    def _view(self, memory: Bytes) -> Array:
+        assert self._nest is not None
+        counts, strides = self._nest
+        word = self._word.itemsize
+        shape = (len(memory), *counts, self.size // word)
+        steps = (memory.strides[0], *strides, word)
+        return np.ndarray(shape, self._word, memory, self.starts[0], steps)
+
+
+def _parts_of(memory: Bytes, size: int) -> Array:
+    """A view, as [core, address], whose items are the `size` bytes at every address."""
+    shape = (len(memory), memory.shape[1] - size + 1)
+    return np.ndarray(shape, _part_type(size), memory, 0, (memory.strides[0], 1))
+
+
+@functools.cache
+def _part_type(size: int) -> np.dtype[Any]:
+    return UNSIGNED.get(size) or np.dtype((np.void, size))
+
+
 def _take_parts(memory: Bytes, addresses: Array, size: int) -> Bytes:
     """`size` bytes at each of [core, instruction, lane] addresses, as [core, instruction, byte]."""
     cores = np.arange(len(memory))[:, None, None]
-    return np.ascontiguousarray(parts_of(memory, size)[cores, addresses]).view(np.uint8)
+    return np.ascontiguousarray(_parts_of(memory, size)[cores, addresses]).view(np.uint8)
 
 
 def _bytes_of(value: RegTensor) -> Array:

@@ -48,16 +48,14 @@ class Batch:
     formulas: list[Formula] = field(default_factory=list)
 
 
+@dataclass(eq=False, slots=True)
 class Traced(Placeholder):
     """A result of the instruction at `position` in a batch."""
 
-    __slots__ = ("loads", "position", "source", "unit")
-
-    def __init__(self, unit: Tracer, source: tuple[int, int], position: int, loads: int) -> None:
-        self.unit = unit
-        self.source = source  # the batch, and which of its results
-        self.position = position
-        self.loads = loads
+    unit: Tracer
+    source: tuple[int, int]  # the batch, and which of its results
+    position: int
+    loads: int
 
     def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
         batch, loads = self.unit.join("compute", (function, results), arguments)

@@ -9,8 +9,7 @@ from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics.atomics import UPDATES
 from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
-from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.flow_graph import Cooperative
+from ascend_lang.emulator.simt.block import Cooperative, ThreadBlock
 from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, among, bits_of
 from ascend_lang.emulator.simt.memory import AddressedElements
 from ascend_lang.emulator.simt.races import AccessKind

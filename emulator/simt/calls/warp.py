@@ -8,8 +8,7 @@ import numpy as np
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ops.registry import NO_EFFECT, Instruction, Table, VendorCall
 from ascend_lang.emulator.simt import numbers
-from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.flow_graph import Cooperative
+from ascend_lang.emulator.simt.block import Cooperative, ThreadBlock
 from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, NotEmulated, among, as_lanes
 from ascend_lang.emulator.simt.races import Fence
 from ascend_lang.emulator.values import Taint, join, tidy

@@ -57,8 +57,8 @@ def test_ub_races_are_exact_to_the_byte(rng):
         for _ in range(25):
             if rng.random() < 0.5:
                 source, target = (PIPES[n] for n in rng.choice([1, 2, 3], 2, replace=False))
-                pipes.set_flag(source, target, 0, HERE, pytest.fail)
-                pipes.wait_flag(source, target, 0, pytest.fail)
+                assert pipes.set_flag(source, target, 0, HERE) is None
+                assert pipes.wait_flag(source, target, 0) is None
             task, write = pipes.issue(PIPES[rng.integers(1, 4)], HERE), rng.random() < 0.4
             rows, touched = random_rows(rng, 600)
             found = log.record(task, [Footprint(BUFFER, byte_sets.strided(*rows), write)])
