@@ -1,6 +1,6 @@
 """Calls of our own operators: defining, building and recognising them. `ops/` has the operators."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum, StrEnum
 from typing import Any
 
@@ -49,7 +49,7 @@ def operands_for(name: str) -> tuple[Takes, ...]:
 
 
 def call(
-    name: str, dtype: str, args: Sequence[Any], span: ir.Span | None = None, /, **attrs: Any
+    name: str, dtype: str, args: Iterable[Any], span: ir.Span | None = None, /, **attrs: Any
 ) -> ir.Call:
     """A call of one of our operators. Traversals skip `attrs`, so keep only constants there."""
     return ir.Call(PREFIX + name, list(args), attrs=attrs or None, ret_ty=dtype, span=span)

@@ -6,7 +6,7 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.calls import plain
-from ascend_lang.tir_passes.ir.signature import size_variable
+from ascend_lang.tir_passes.ir.signature import size_variable, tensor_parameters
 from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import INDEX
 
@@ -27,7 +27,7 @@ MESH_PARAMETERS = (FLAGS, PEERS, DEVICE, DEVICES, EPOCH)
 
 def on_a_mesh(func: tirx.PrimFunc, windows: Sequence[int]) -> tirx.PrimFunc:
     """`func` with the mesh's parameters after its own, if it needs a mesh."""
-    layouts = [list(param.shape) for param in func.params if tirx.is_buffer_var(param)]
+    layouts = [list(param.shape) for param in tensor_parameters(func)]
     if not windows and set(MESH_PARAMETERS).isdisjoint(variables([func.body, layouts])):
         return func
     extended = tirx.PrimFunc([*func.params, *MESH_PARAMETERS], func.body, span=func.span)

@@ -5,7 +5,7 @@ defined before it is used, in a block around the use; the types and lanes of ope
 each place keeps to its vocabulary.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ from ascend_lang.tir_passes.ir.buffers import UB, scope_of
 from ascend_lang.tir_passes.ir.calls import Takes, op_name, operands_for
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS
+from ascend_lang.tir_passes.ir.ops.vector import lanes_of
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMD, SIMT, is_region
 from ascend_lang.tir_passes.ir.traverse import bodies, items, statements, walk
 from ascend_lang.tir_passes.ir.values import known_int
@@ -26,7 +27,7 @@ _LANEWISE = (Takes.VECTOR, Takes.MASK, Takes.ELEMENTS)
 
 
 class _BrokenRuleError(Exception):
-    pass
+    """Becomes a `CompilerBug` that names the pass."""
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Verifier:
         except _BrokenRuleError as error:
             raise CompilerBug(f"after {stage}, {error}") from None
 
-    def _verify(self, func: tirx.PrimFunc, allowed: dict[str | None, frozenset[Word]]) -> None:
+    def _verify(self, func: tirx.PrimFunc, allowed: dict[str | None, Set[Word]]) -> None:
         top = statements(func.body)
         if len(top) != 1 or not isinstance(top[0], tirx.For) or top[0].kind != BLOCKS:
             raise _BrokenRuleError("the body is not one loop over blocks")
@@ -162,7 +163,7 @@ def _checked_call(call: ir.Call) -> list[Word]:
             if not _is_a(kind, arg, args[0]):
                 raise _BrokenRuleError(f"operand {number} of `{name}` is not {kind}: {call}")
         if vectors := [arg for kind, arg in operands if kind in _LANEWISE]:
-            result = [call] if _lanes(call) > 1 else []
+            result = [call] if lanes_of(call) > 1 else []
             _require(_same_lanes([*result, *vectors]), f"the vectors of `{name}`", call)
     return [name]
 
@@ -195,16 +196,12 @@ def _check_element(buffer: ir.Var, indices: Any, value: ir.Expr) -> None:
 def _check_select(node: tirx.Select) -> None:
     _require(_agree(node, node.true_value) and _agree(node, node.false_value), "two choices", node)
     dtype = node.condition.ty.dtype
-    is_test = dtype.startswith("bool") and dtype.lanes in (1, _lanes(node))
+    is_test = dtype.startswith("bool") and dtype.lanes in (1, lanes_of(node))
     _require(is_test, "a condition and its choices", node)
 
 
-def _lanes(value: ir.Expr) -> int:
-    return int(value.ty.dtype.lanes)
-
-
 def _same_lanes(values: list[ir.Expr]) -> bool:
-    return len(set(map(_lanes, values))) == 1
+    return len(set(map(lanes_of, values))) == 1
 
 
 def _agree(a: ir.Expr, b: ir.Expr) -> bool:

@@ -5,7 +5,7 @@ A *word* is a type of statement or vector node, a kind of loop, a scope of buffe
 vocabulary, and `verify.py` holds it to that. Scalar arithmetic is allowed everywhere.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Set
 from dataclasses import dataclass
 
 from tvm import tirx
@@ -22,35 +22,31 @@ UNPLACED = "a UB buffer without an address"  # the word for such an allocation
 @dataclass(frozen=True)
 class Vocabulary:
     region: str | None  # `SIMD`, `SIMT`, or None for the scalar side, which is outside them
-    words: frozenset[Word]
+    words: Set[Word]
 
     def changed(self, add: Iterable[Word] = (), drop: Iterable[Word] = ()) -> "Vocabulary":
-        return Vocabulary(self.region, self.words.union(add).difference(drop))
+        return Vocabulary(self.region, {*self.words, *add}.difference(drop))
 
 
 _JUMPS = {tirx.Break, tirx.Continue}
-_EVERYWHERE = frozenset(
-    {
-        *(tirx.Bind, tirx.BufferStore, tirx.Evaluate, tirx.IfThenElse),
-        *(tirx.AllocBuffer, tirx.DeclBuffer, UB, UNPLACED, VARIABLE, LOCAL),
-        *(SERIAL, UNROLLED),
-        *checks.OPS,
-        *lowered.OPS,  # the user's prints and assertions are the vendor's calls from the start
-        *notes.HINTS,
-    }
-)
+_EVERYWHERE = {
+    *(tirx.Bind, tirx.BufferStore, tirx.Evaluate, tirx.IfThenElse, SERIAL, UNROLLED),
+    *(tirx.AllocBuffer, tirx.DeclBuffer, UB, UNPLACED, VARIABLE, LOCAL),
+    *checks.OPS,
+    *lowered.OPS,  # the user's prints and assertions are the vendor's calls from the start
+    *notes.HINTS,
+}
 
 # The scalar side.
-SCALAR_PARSED = Vocabulary(None, _EVERYWHERE).changed(
-    add={BLOCKS, tirx.While, *_JUMPS, SIMD, SIMT, GM, FRAGMENT, tile.COPY}
-)
+_OUTSIDE = {BLOCKS, tirx.While, *_JUMPS, SIMD, SIMT, GM, FRAGMENT, tile.COPY}
+SCALAR_PARSED = Vocabulary(None, _EVERYWHERE | _OUTSIDE)
 SCALAR_COPIES = SCALAR_PARSED.changed(add=notes.NOTES, drop={FRAGMENT})
 SCALAR_PLACED = SCALAR_COPIES.changed(drop={UNPLACED})
 SCALAR_LOWERED = SCALAR_PLACED.changed(drop={tile.COPY, *notes.NOTES, *notes.HINTS})
 
 # SIMD regions.
 _T_SIMD = {*intrinsics.OPS, *vector.OPS_OF_T_SIMD, tirx.Broadcast}
-SIMD_PARSED = Vocabulary(SIMD, _EVERYWHERE).changed(add={PARALLEL, *_JUMPS, *tile.OPS, *_T_SIMD})
+SIMD_PARSED = Vocabulary(SIMD, {*_EVERYWHERE, PARALLEL, *_JUMPS, *tile.OPS, *_T_SIMD})
 SIMD_TILES = SIMD_PARSED.changed(drop=_JUMPS)
 SIMD_LOOPS = SIMD_TILES.changed(drop=tile.OPS)
 _VECTORS = {*vector.OPS, vector.REGISTER_SCOPE, tirx.Ramp}
@@ -59,9 +55,8 @@ SIMD_INSTRUCTIONS = SIMD_VECTORS.changed(add={lowered.FOR_CHECKS}, drop=_VECTORS
 SIMD_LOWERED = SIMD_INSTRUCTIONS.changed(drop={UNPLACED})
 
 # SIMT regions.
-SIMT_PARSED = Vocabulary(SIMT, _EVERYWHERE).changed(
-    add={PARALLEL, tirx.While, *_JUMPS, GM, FRAGMENT, *tile.OPS, *simt.USER_OPS}
-)
+_THREADS = {PARALLEL, tirx.While, *_JUMPS, GM, FRAGMENT, *tile.OPS, *simt.USER_OPS}
+SIMT_PARSED = Vocabulary(SIMT, _EVERYWHERE | _THREADS)
 SIMT_TILES = SIMT_PARSED.changed(add={simt.LEFTOVER}, drop=_JUMPS)
 SIMT_LOOPS = SIMT_TILES.changed(add={simt.BARRIER}, drop=tile.OPS)
 SIMT_ONE_THREAD = SIMT_LOOPS.changed(

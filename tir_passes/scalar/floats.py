@@ -7,20 +7,8 @@ from typing import Any
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import (
-    BF16,
-    F16,
-    F32,
-    S32,
-    S64,
-    STORAGE_TYPES,
-    U8,
-    U16,
-    U32,
-    U64,
-    ElementType,
-)
+from ascend_lang.hardware import dtypes, isa
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U8, U16, U32, U64, ElementType
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.lowered import api_call, helper_call
@@ -159,7 +147,8 @@ class _FloatLowering:
         return expand(name, operands, result, self._unit, self._definition)
 
     def _check(self, node: ir.Expr, name: str, *types: ElementType) -> None:
-        if name != "reinterpret" and (stored := [t for t in types if t.name in STORAGE_TYPES]):
+        stored = [each for each in types if each.name in dtypes.STORAGE_TYPES]
+        if stored and name != "reinterpret":
             message = f"only the SIMD unit's intrinsics can convert {stored[0]}"
             raise error_at(node, "unsupported", message, help="use T.simd.vcvt in a T.SimdVF")
         if self._region == SIMD and name in FLOAT_FUNCTIONS and name not in maths.ROUNDINGS:

@@ -8,24 +8,13 @@ from ascend_lang.hardware.dtypes import U16, U32, U64, ElementType
 from ascend_lang.tir_passes.analysis.integers.affine import atom_of
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
+from ascend_lang.tir_passes.ir import values
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.ops.lowered import (
-    FUNCTION,
-    UB_ADDRESS,
-    helper_call,
-    with_function_body,
-)
+from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.ops.maths import maths_name, operation_name
-from ascend_lang.tir_passes.ir.traverse import Rule
-from ascend_lang.tir_passes.ir.values import (
-    as_index,
-    ceiling_operands,
-    constant,
-    converted,
-    element_type,
-    known_int,
-)
+from ascend_lang.tir_passes.ir.traverse import Rule, annotated
+from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
 from ascend_lang.tir_passes.numerics import ComputeUnit
 from ascend_lang.tir_passes.numerics.outline import expand
 from ascend_lang.tir_passes.options import Options
@@ -54,10 +43,10 @@ class _IntegerLowering(Rewriter):
         ]
 
     def _allocation(self, stmt: tirx.AllocBuffer, mutator: Any) -> tirx.Stmt:
-        if UB_ADDRESS not in stmt.annotations:
+        if lowered.UB_ADDRESS not in stmt.annotations:
             return stmt
-        address = mutator.mutate(as_index(stmt.annotations[UB_ADDRESS]))
-        return tirx.AllocBuffer(stmt.buffer, {**stmt.annotations, UB_ADDRESS: address}, stmt.span)
+        address = mutator.mutate(values.as_index(stmt.annotations[lowered.UB_ADDRESS]))
+        return annotated(stmt, {lowered.UB_ADDRESS: address})
 
     def _arithmetic(self, node: ir.Expr, mutator: Any) -> ir.Expr:
         element = element_type(node)
@@ -72,7 +61,7 @@ class _IntegerLowering(Rewriter):
 
     def _is_simplified_ceiling(self, node: ir.Expr) -> bool:
         """Whether this is a `ceildiv` by a constant that needs no test for a remainder."""
-        if not (ceiling_operands(node) and known_int(node.a.b)):
+        if not (values.ceiling_operands(node) and known_int(node.a.b)):
             return False
         return not self.facts.affine(node.b).terms.keys() <= self.facts.affine(node).terms.keys()
 
@@ -98,7 +87,7 @@ class _IntegerLowering(Rewriter):
         a, b, element = mutator.mutate(node.a), mutator.mutate(node.b), element_type(node)
         is_left, (least, most) = isinstance(node, tirx.LShift), self.facts.extremes(node.b)
         if least < 0 or most >= element.bits:
-            return helper_call("shift_left" if is_left else "shift_right", element.name, [a, b])
+            return lowered.helper_call(str(operation_name(node)), element.name, [a, b])
         if is_left and element.is_signed:  # a negative number may not be shifted left either
             room = element.limits[1] >> most
             if not self.facts.lies_within(self.facts.exact(node.a), 0, room):
@@ -113,7 +102,8 @@ class _IntegerLowering(Rewriter):
         if maths_name(node) == "neg" and (element := element_type(node)).is_integer:
             return mutator.mutate(tirx.Sub(constant(0, element), node.args[0], node.span))
         node = mutator.default_mutate(node)
-        return with_function_body(node, _definition) if op_name(node) == FUNCTION else node
+        is_function = op_name(node) == lowered.FUNCTION
+        return lowered.with_function_body(node, _definition) if is_function else node
 
 
 def _wrapping(operator: Any, a: ir.Expr, b: ir.Expr) -> ir.Expr:

@@ -1,9 +1,10 @@
-"""Questions about the body of a SIMD region: what it touches, and where it has intrinsics."""
+"""Questions about the body of a SIMD region: its accesses, its intrinsics and its registers."""
 
 from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.tir_passes.analysis.accesses import Access, accesses
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.ir.buffers import UB, is_memory, scope_of
@@ -13,6 +14,7 @@ from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, CHECKED
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
+from ascend_lang.tir_passes.ir.values import element_type
 
 
 def tile_accesses(stmt: tirx.Stmt, context: Context) -> list[Access]:
@@ -48,6 +50,13 @@ def has_own_intrinsics(body: tirx.Stmt) -> bool:
 
 def _is_foreign(call: ir.Call) -> bool:
     return op_name(call) not in (None, CHECKED, CHECK_RANGE) and maths_name(call) is None
+
+
+def registers_of(var: ir.Var) -> int:
+    """The vector registers that a name or a variable fills. Scalars, masks and tiles fill none."""
+    if _lanes(var) == 1 or element_type(var) is BOOL:
+        return 0
+    return max(1, _lanes(var) // element_type(var).lanes)
 
 
 @memoised

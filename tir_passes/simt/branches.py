@@ -6,16 +6,11 @@
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.walk import is_index
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, new_buffer
 from ascend_lang.tir_passes.ir.calls import calls_of, op_name
 from ascend_lang.tir_passes.ir.ops import simt
-from ascend_lang.tir_passes.ir.traverse import (
-    rewrite,
-    sequence,
-    statements,
-    substitute,
-    with_body,
-)
+from ascend_lang.tir_passes.ir.traverse import sequence, statements
 from ascend_lang.tir_passes.ir.values import as_index, element_type
 
 _EVERY_THREAD = "ascend.every_thread"
@@ -28,7 +23,7 @@ def in_every_thread(steps: list[tirx.Stmt]) -> tirx.Stmt:
 
 def without_marks(code: tirx.Stmt) -> tirx.Stmt:
     """Drop the marks of `in_every_thread`, once all the branches are built."""
-    return rewrite(code, (tirx.AttrStmt, lambda s: s.body if _is_marked(s) else s))
+    return traverse.rewrite(code, (tirx.AttrStmt, lambda s: s.body if _is_marked(s) else s))
 
 
 def _is_marked(stmt: tirx.Stmt) -> bool:
@@ -55,9 +50,8 @@ def branch(
     if not is_index(condition):
         taken = ir.Var("taken", "bool")
         decision, condition = [tirx.Bind(taken, condition, span)], taken
-    return sequence(
-        [*decision, _split(condition, then, span), _split(tirx.Not(condition), otherwise, span)]
-    )
+    sides = _split(condition, then, span), _split(tirx.Not(condition), otherwise, span)
+    return sequence([*decision, *sides])
 
 
 def _split(condition: ir.Expr, body: tirx.Stmt | None, span: ir.Span | None) -> tirx.Stmt:
@@ -71,7 +65,7 @@ def _split(condition: ir.Expr, body: tirx.Stmt | None, span: ir.Span | None) -> 
             guarded.clear()
 
     for original in statements(body):
-        stmt = substitute(original, variables) if variables else original
+        stmt = traverse.substitute(original, variables) if variables else original
         if isinstance(stmt, tirx.AllocBuffer | tirx.DeclBuffer):
             result.append(stmt)
         elif isinstance(stmt, tirx.Bind):
@@ -82,10 +76,9 @@ def _split(condition: ir.Expr, body: tirx.Stmt | None, span: ir.Span | None) -> 
             guarded.append(assign(variable, stmt.value, stmt.span))
         elif calls_of(stmt, simt.BARRIER):
             end_piece()
-            is_barrier = op_name(stmt) == simt.BARRIER or _is_marked(stmt)
-            result.append(
-                stmt if is_barrier else with_body(stmt, _split(condition, stmt.body, span))
-            )
+            if op_name(stmt) != simt.BARRIER and not _is_marked(stmt):  # a loop around one
+                stmt = traverse.with_body(stmt, _split(condition, stmt.body, span))
+            result.append(stmt)
         else:
             guarded.append(stmt)
     end_piece()

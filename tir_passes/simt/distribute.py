@@ -12,30 +12,20 @@ from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identity, match_update
 from ascend_lang.tir_passes.analysis.walk import with_bodies
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import LOCAL, UB, assign, is_fragment, new_buffer, relocated
 from ascend_lang.tir_passes.ir.calls import calls_of, op_name, plain
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.checks import is_checked
-from ascend_lang.tir_passes.ir.traverse import (
-    bodies,
-    collect,
-    sequence,
-    statements,
-    substitute,
-    variables,
-)
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
+from ascend_lang.tir_passes.ir.traverse import sequence, statements, substitute
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, converted, element_type, known_int
 from ascend_lang.tir_passes.loops.jumps import SHORT_LOOP, running_condition
 from ascend_lang.tir_passes.loops.nests import is_parallel, perfect_nest
 from ascend_lang.tir_passes.loops.reductions import Accumulator
+from ascend_lang.tir_passes.simt import exchange
 from ascend_lang.tir_passes.simt.branches import branch, in_every_thread, without_marks
-from ascend_lang.tir_passes.simt.exchange import (
-    Exchange,
-    ExchangeBuffers,
-    from_last_lane,
-    repeat,
-    scan_in_warp,
-)
+from ascend_lang.tir_passes.simt.exchange import Exchange, ExchangeBuffers, repeat
 from ascend_lang.tir_passes.simt.hazards import has_named_barrier
 from ascend_lang.tir_passes.simt.plan import WorkPlan
 from ascend_lang.tir_passes.simt.primitives import Primitives
@@ -67,7 +57,7 @@ class _Distributor:
         self.scratch = scratch
         self.primitives = Primitives(plan.threads, scratch)
         self.slots: dict[ir.Var, ir.Expr] = {}  # by counter: which of the thread's iterations runs
-        allocated = (alloc.buffer for alloc in collect(body, tirx.AllocBuffer))
+        allocated = (alloc.buffer for alloc in traverse.collect(body, tirx.AllocBuffer))
         self.storage = {f: self._storage(f) for f in allocated if is_fragment(f)}
 
     def _storage(self, fragment: ir.Var) -> ir.Var:
@@ -81,7 +71,7 @@ class _Distributor:
         for stmt in statements(body):
             if is_parallel(stmt):
                 result.append(self._parallel(perfect_nest(stmt), nesting, previous))
-            elif bodies(stmt):
+            elif traverse.bodies(stmt):
                 result.append(self._compound(stmt, nesting))
             else:
                 result.append(self._simple(stmt, nesting))
@@ -100,7 +90,7 @@ class _Distributor:
         inner = self.plan.uniformity.inside(stmt, nesting)
         if inner.divergent and has_named_barrier(stmt):
             inner = replace(inner, in_step=False)
-        parts = [self.block(part, inner) for part in bodies(stmt)]
+        parts = [self.block(part, inner) for part in traverse.bodies(stmt)]
         if isinstance(stmt, tirx.IfThenElse) and inner.divergent:
             return branch(self._in_storage(stmt.condition), parts[0], parts[1], stmt.span)
         if isinstance(stmt, tirx.For):
@@ -121,7 +111,7 @@ class _Distributor:
             return None
         # The threads meet at barriers in the loop, so they vote, and leave it together.
         anyone, wait = self.scratch.new("anyone", (1,), S32, span), simt.barrier(span)
-        zero, is_first = as_index(0), self.threads.is_first(self.threads.every_bit)
+        zero, is_first = as_index(0), self.threads.is_first()
         clear = branch(is_first, assign(anyone, zero, span), span=span)
         vote = tirx.Evaluate(simt.atomic("max", anyone, [zero], as_index(1), span), span)
         steps = [
@@ -162,8 +152,8 @@ class _Distributor:
             code = branch(self.threads.is_first(replicas), code, span=root.span)
             bits = self.threads.workers
         for total, kind in self.plan.accumulators(root).items() if bits else ():
-            exchange = Exchange(self.threads, bits, kind, root.span)
-            code = sequence([code, self.scratch.exchanged(exchange, total)])
+            all_reduce = Exchange(self.threads, bits, kind, root.span)
+            code = sequence([code, self.scratch.exchanged(all_reduce, total)])
             if not _resets(previous, total, kind):
                 # The old value must count once, and not once for each thread.
                 part = Accumulator.new(f"{total.name}_part", kind, element_type(total), root.span)
@@ -186,7 +176,7 @@ class _Distributor:
         return level([])
 
     def _over_share(self, loop: tirx.For, body: Callable[[ir.Expr], tirx.Stmt]) -> tirx.Stmt:
-        unroll = any(var in self.plan.layouts.fragments for var in variables(loop))
+        unroll = any(var in self.plan.layouts.fragments for var in traverse.variables(loop))
         suffix = "_step" if self.plan.bits([loop]) else ""
         return repeat(f"{loop.loop_var.name}{suffix}", self._share(loop), body, loop.span, unroll)
 
@@ -208,7 +198,7 @@ class _Distributor:
             if bits and (known_int(loop.extent) or 1) % count:
                 tests.append(tirx.LT(position, self._in_storage(loop.extent)))
         code = substitute(body(reduce(tirx.And, tests) if tests else None), positions)
-        used = set(variables(code))
+        used = set(traverse.variables(code))
         return sequence([*(name for name in names if name.var in used), code])
 
     def _inside(self, nest: Nest, nesting: Nesting) -> Nesting:
@@ -223,22 +213,19 @@ class _Distributor:
             return None
         row, finish = parts[inner[0]], sequence(parts[inner[0] + 1 :])
         ((total, kind),) = self.plan.accumulators(row).items()
-        exchange = Exchange(self.threads, self.plan.bits([row]), kind, span)
+        all_reduce = Exchange(self.threads, self.plan.bits([row]), kind, span)
         shares = [self._share(loop) for loop in nest]
         outputs = math.prod(tirx.Max(n, as_index(0)) if known_int(n) is None else n for n in shares)
         batch = min(batch, _LARGEST_BATCH, known_int(outputs) or batch)
-        if batch == 1 or not exchange.uses_ub:
+        if batch == 1 or not all_reduce.uses_ub:
             return None
         totals = new_buffer(str(total.name), [batch], str(total.dtype), LOCAL, span)
         within = self._inside(nest, nesting)
 
         def each_output(first: ir.Expr, body: Callable[[], tirx.Stmt], start: bool) -> tirx.Stmt:
             def one(item: ir.Expr) -> tirx.Stmt:
-                code = self._iteration(
-                    nest,
-                    _unflattened(first + item, shares),
-                    lambda test: branch(test, body(), span=span),
-                )
+                slots = _unflattened(first + item, shares)
+                code = self._iteration(nest, slots, lambda test: branch(test, body(), span=span))
                 if (known_int(outputs) or 1) % batch:
                     code = branch(tirx.LT(first + item, outputs), code, span=span)
                 reset = tirx.BufferStore(totals, identity(kind, element_type(total)), [item], span)
@@ -249,7 +236,7 @@ class _Distributor:
 
         def one_batch(number: ir.Expr) -> tirx.Stmt:
             gather = each_output(number * batch, lambda: self._loops([row], within), start=True)
-            combining = self.scratch.exchanged(exchange, totals)
+            combining = self.scratch.exchanged(all_reduce, totals)
             store = each_output(number * batch, lambda: self.block(finish, within), start=False)
             return sequence([tirx.AllocBuffer(totals, span=span), gather, combining, store])
 
@@ -266,16 +253,15 @@ class _Distributor:
             value = Accumulator.new("scanned", update.kind, element_type(carry), span)
             load = assign(value.variable, self._in_storage(update.term), span)
             store = substitute(self.block(sequence(rest), inner), {carry: value.variable})
-            return sequence(
-                [
-                    value.start(),
-                    branch(exists, load, span=span),
-                    scan_in_warp(value.variable, update.kind, self.threads, lanes, span),
-                    assign(value.variable, combine(update.kind, carry[0], value.value), span),
-                    branch(exists, store, span=span),
-                    assign(carry, from_last_lane(value.value, self.threads, lanes), span),
-                ]
-            )
+            steps = [
+                value.start(),
+                branch(exists, load, span=span),
+                exchange.scan_in_warp(value.variable, update.kind, self.threads, lanes, span),
+                assign(value.variable, combine(update.kind, carry[0], value.value), span),
+                branch(exists, store, span=span),
+                assign(carry, exchange.from_last_lane(value.value, self.threads, lanes), span),
+            ]
+            return sequence(steps)
 
         return self._over_share(loop, lambda slot: self._iteration([loop], [slot], segment))
 
@@ -284,10 +270,10 @@ def _break_unless(condition: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
     return tirx.IfThenElse(tirx.Not(condition), tirx.Break(span), None, span)
 
 
-def _resets(stmt: tirx.Stmt | None, total: ir.Var, kind: Any) -> bool:
+def _resets(stmt: Any, total: ir.Var, kind: LaneReduction) -> bool:
     """Whether a statement sets an accumulator to its operator's identity."""
     is_store = isinstance(stmt, tirx.BufferStore) and stmt.buffer.same_as(total)
-    return is_store and stmt is not None and is_identity(kind, stmt.value)
+    return is_store and is_identity(kind, stmt.value)
 
 
 def _unflattened(number: ir.Expr, extents: Sequence[ir.Expr]) -> list[ir.Expr]:

@@ -13,27 +13,13 @@ from ascend_lang.tir_passes.analysis.accesses import element_accesses, stored
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
-from ascend_lang.tir_passes.ir.buffers import (
-    LOCAL,
-    UB,
-    is_fragment,
-    new_buffer,
-    scope_of,
-    static_shape,
-)
+from ascend_lang.tir_passes.ir import buffers, traverse
+from ascend_lang.tir_passes.ir.buffers import LOCAL, UB, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp, is_atomic, tile_op, tile_ops_in
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    defined_variables,
-    mutate,
-    sequence,
-    uses,
-    variables,
-    with_body,
-)
+from ascend_lang.tir_passes.ir.traverse import sequence, variables
 from ascend_lang.tir_passes.ir.values import as_index, element_type
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.simt.branches import branch
@@ -56,7 +42,7 @@ def divide_work(region: ThreadRegion) -> tirx.Stmt:
     def divided(block: tirx.Stmt, context: Context) -> tirx.Stmt:
         def on_loop(loop: tirx.For, _mutator: Any) -> tirx.Stmt:
             if not is_parallel(loop):
-                return with_body(loop, divided(loop.body, context.inside(loop)))
+                return traverse.with_body(loop, divided(loop.body, context.inside(loop)))
             _refuse_partly_written_arrays(loop, body)
             return _required_uniform(loop, uniformity)
 
@@ -69,7 +55,7 @@ def divide_work(region: ThreadRegion) -> tirx.Stmt:
             _refuse_one_fragment_for_all(op, stmt, uniformity)
             return per_thread_loops(op, context, region.target)
 
-        return mutate(block, (tirx.For, on_loop), (tirx.Evaluate, on_call))
+        return traverse.mutate(block, (tirx.For, on_loop), (tirx.Evaluate, on_call))
 
     return divided(body, region.context)
 
@@ -97,7 +83,7 @@ def is_per_thread(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> bool:
 def _refuse_one_fragment_for_all(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> None:
     target = op.dst.source
     is_contested = uniformity.threads.count > 1 and not uniformity.is_divergent(stmt)
-    if is_fragment(target) and is_contested and not uniformity.varying_before(stmt, op.dst):
+    if buffers.is_fragment(target) and is_contested and not uniformity.varying_before(stmt, op.dst):
         message = (
             f"each thread would write its own values to the same elements of `{target.name}`, "
             "but the threads have one fragment between them"
@@ -111,7 +97,7 @@ def _refuse_partly_written_arrays(loop: tirx.For, body: tirx.Stmt) -> None:
         array, counters = access.buffer, parallel_counters(access)
         if not access.writes or scope_of(array) != LOCAL or match_update(access.stmt):
             continue
-        is_spread = any(uses(list(access.indices), counter) for counter in counters)
+        is_spread = any(traverse.uses(list(access.indices), counter) for counter in counters)
         if is_spread and _reads(body)[array] > _reads(loop)[array]:
             message = (
                 f"each thread has its own `{array.name}`, "
@@ -124,14 +110,15 @@ def _refuse_partly_written_arrays(loop: tirx.For, body: tirx.Stmt) -> None:
 @memoised
 def _reads(stmt: tirx.Stmt) -> Counter[ir.Var]:
     """How many loads and tile operands name each buffer."""
-    return Counter(node.source for node in collect(stmt, (ir.TensorLoad, ir.TensorRegion)))
+    return Counter(node.source for node in traverse.collect(stmt, (ir.TensorLoad, ir.TensorRegion)))
 
 
 def _required_uniform(work: tirx.Stmt, uniformity: Uniformity) -> tirx.Stmt:
     """Refuse shared work that depends on the thread. Where only a run can tell, test it first."""
     if uniformity.is_divergent(work):
         return work  # refused when the layouts are chosen
-    threads, own, tests = uniformity.threads, defined_variables(work) | set(stored(work)), []
+    own = traverse.defined_variables(work) | set(stored(work))
+    threads, tests = uniformity.threads, []
     for var, reason in uniformity.varying_before(work, work).items():
         if var not in own and reason == VariesBy.THREAD:
             what = "the thread's index" if var.same_as(threads.index) else f"`{var.name}`"
@@ -153,7 +140,7 @@ def _assert_uniform(var: ir.Var, threads: Threads, span: ir.Span | None) -> tirx
     """Compare each thread's `var` with the first thread's, by way of the UB."""
     values = [var]
     if tirx.is_buffer_var(var):
-        values = [var[at] for at in itertools.product(*map(range, static_shape(var)))]
+        values = [var[at] for at in itertools.product(*map(range, buffers.static_shape(var)))]
     first = new_buffer(f"{var.name}_first", [len(values)], element_type(var).name, UB, span)
     message = f"the threads share this work, but `{var.name}` differs between them"
     stores, tests = [], []
@@ -164,5 +151,5 @@ def _assert_uniform(var: ir.Var, threads: Threads, span: ir.Span | None) -> tirx
             both_nan = tirx.And(tirx.NE(value, value), tirx.NE(first[position], first[position]))
             agrees = tirx.Or(agrees, both_nan)
         tests.append(api_stmt("ascendc_assert", (), [agrees, "%s\n", message], span))
-    publish = branch(threads.is_first(threads.every_bit), sequence(stores), span=span)
+    publish = branch(threads.is_first(), sequence(stores), span=span)
     return sequence([tirx.AllocBuffer(first, span=span), publish, *tests])

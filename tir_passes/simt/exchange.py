@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tvm import ir, tirx
-from tvm.ir import prim
 
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, U32, ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS
@@ -57,9 +56,8 @@ def shuffled(call: str, value: ir.Expr, *operands: int | ir.Expr) -> ir.Expr:
     """A shuffle of any type. Those that the chip lacks travel in 32 bits."""
     element = element_type(value)
     carrier = element if element in (F16, BF16) else promoted(element)
-    return converted(
-        api_call(call, (), [converted(value, carrier), *operands], carrier.name), element
-    )
+    result = api_call(call, (), [converted(value, carrier), *operands], carrier.name)
+    return converted(result, element)
 
 
 def has_warp_instruction(kind: LaneReduction, element: ElementType) -> bool:
@@ -109,13 +107,10 @@ class Exchange:
         step, turns = 1 << readers.bit_count(), 1 << warps.bit_count() - readers.bit_count()
 
         def publish(item: ir.Expr) -> tirx.Stmt:
-            store = tirx.BufferStore(
-                scratch, values[item], [item, group, threads.digit(warps)], span
-            )
+            place = [item, group, threads.digit(warps)]
             is_writer = threads.is_first(lanes | threads.every_bit & ~threads.workers)
-            return sequence(
-                [within_warp(values, item, kind, lanes, span), branch(is_writer, store)]
-            )
+            store = branch(is_writer, tirx.BufferStore(scratch, values[item], place, span))
+            return sequence([within_warp(values, item, kind, lanes, span), store])
 
         def collect(item: ir.Expr) -> tirx.Stmt:
             def partial(turn: int | ir.Expr) -> ir.Expr:
@@ -171,7 +166,6 @@ def scan_in_warp(
 
 def from_last_lane(value: ir.Expr, threads: Threads, lanes: int) -> ir.Expr:
     """`value` in the thread of the warp that has all of these bits set."""
-    last = (
-        as_index(lanes) if lanes == WHOLE_WARP else prim.BitwiseOr(threads.index, as_index(lanes))
-    )
+    bits = as_index(lanes)
+    last = bits if lanes == WHOLE_WARP else tirx.BitwiseOr(threads.index, bits)
     return shuffled("asc_shfl", value, last)

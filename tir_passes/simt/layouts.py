@@ -152,10 +152,9 @@ class _AxisClasses:
 
     def _runs_along(self, index: ir.Expr, access: Access, extent: int) -> bool:
         """Whether the index is the counter of a parallel loop that is not known to be too long."""
-        loops = (
-            loop for loop in access.loops if is_parallel(loop) and loop.loop_var.same_as(index)
-        )
-        return any((known_int(loop.extent) or 0) <= extent for loop in loops)
+        loops = filter(is_parallel, access.loops)
+        counted = (loop for loop in loops if loop.loop_var.same_as(index))
+        return any((known_int(loop.extent) or 0) <= extent for loop in counted)
 
 
 def _are_disjoint(sets: Iterable[set[Hashable]]) -> bool:

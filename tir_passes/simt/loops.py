@@ -7,20 +7,11 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses, stored
 from ascend_lang.tir_passes.analysis.dependence import check_independent
 from ascend_lang.tir_passes.analysis.varying import ValueFlow
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, scope_of
 from ascend_lang.tir_passes.ir.calls import calls_of
 from ascend_lang.tir_passes.ir.ops import simt
-from ascend_lang.tir_passes.ir.regions import PARALLEL
-from ascend_lang.tir_passes.ir.traverse import (
-    annotated,
-    defined_variables,
-    mutate,
-    rewrite,
-    same,
-    sequence,
-    variables,
-    with_body,
-)
+from ascend_lang.tir_passes.ir.traverse import rewrite, sequence, variables
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
 from ascend_lang.tir_passes.simt.layouts import accesses_by_buffer
@@ -40,7 +31,7 @@ def isolate_thread_reductions(region: ThreadRegion) -> tirx.Stmt:
         if stmt.buffer not in private:
             return stmt
         is_repeat = isinstance(stmt, tirx.DeclBuffer)
-        return sequence([]) if is_repeat else annotated(stmt, {simt.PRIVATE: 1})
+        return sequence([]) if is_repeat else traverse.annotated(stmt, {simt.PRIVATE: 1})
 
     return rewrite(body, ((tirx.AllocBuffer, tirx.DeclBuffer), on_declaration))
 
@@ -52,7 +43,7 @@ def private_variables(body: tirx.Stmt) -> set[ir.Var]:
     variables that only serve as temporaries inside the loops.
     """
     loops = parallel_loops(body)
-    inner = {var for loop in loops for var in defined_variables(loop)}
+    inner = {var for loop in loops for var in traverse.defined_variables(loop)}
     outer = {var for loop in loops for var in stored(loop)} - inner
     arrays = {var for var in outer if scope_of(var) == LOCAL}
     scalars = {var for var in outer if scope_of(var) == VARIABLE}
@@ -73,7 +64,7 @@ def _is_temporary(found: list[Access]) -> bool:
     """Whether each of a variable's reads follows a plain assignment in the same iteration."""
     assigned = None
     for access in found:
-        nest = [loop for loop in access.loops if loop.kind == PARALLEL]
+        nest = list(filter(is_parallel, access.loops))
         if assigned is not None and assigned[0] == nest and _is_dominated(access, assigned[1]):
             continue
         if not access.writes:
@@ -85,7 +76,7 @@ def _is_temporary(found: list[Access]) -> bool:
 def _is_dominated(access: Access, first: Access) -> bool:
     """Whether all the loops and conditions around `first` are around a later `access` too."""
     pairs = ((access.loops, first.loops), (access.guards, first.guards))
-    return all(same(list(inner[: len(outer)]), list(outer)) for inner, outer in pairs)
+    return all(traverse.same(list(inner[: len(outer)]), list(outer)) for inner, outer in pairs)
 
 
 def _declared_in_loops(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
@@ -98,8 +89,8 @@ def _declared_in_loops(body: tirx.Stmt, private: set[ir.Var]) -> tirx.Stmt:
 
         def on_loop(loop: tirx.For) -> tirx.Stmt:
             is_innermost = is_parallel(loop) and not parallel_loops(loop.body)
-            return with_body(loop, sequence([*again, loop.body])) if is_innermost else loop
+            return traverse.with_body(loop, sequence([*again, loop.body])) if is_innermost else loop
 
         return rewrite(root, (tirx.For, on_loop))
 
-    return mutate(body, (tirx.For, on_outer_loop)) if private else body
+    return traverse.mutate(body, (tirx.For, on_outer_loop)) if private else body

@@ -6,22 +6,14 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.thread_cache import changed_behind_cache
 from ascend_lang.tir_passes.checks.indices import with_checked_indices
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import is_fragment, view_bases
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.lowered import api_call, api_stmt, pointer, thread_number
 from ascend_lang.tir_passes.ir.regions import SIMT, regions, with_regions
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    free_variables,
-    mutate,
-    rewrite,
-    sequence,
-    statements,
-    uses,
-    with_body,
-)
+from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
 from ascend_lang.tir_passes.ir.values import INDEX
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.simt.branches import branch
@@ -36,18 +28,18 @@ def localise_fragments(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         return sequence([]) if is_fragment(stmt.buffer) else stmt
 
     def on_region(region: tirx.AttrStmt, _mutator: Any) -> tirx.Stmt:
-        fragments = list(filter(is_fragment, free_variables(region.body)))
+        fragments = list(filter(is_fragment, traverse.free_variables(region.body)))
         for var in (var for var in fragments if var in used):
             message = f"the fragment `{var.name}` is in registers, which end with their region"
             hint = "put these statements into one `with T.SimtVF(...)`, or use T.alloc_shared"
             raise error_at(region, "misplaced", message, help=hint)
         used.update(fragments)
         allocations = [tirx.AllocBuffer(var, span=var.span) for var in fragments]
-        return with_body(region, sequence([*allocations, region.body]))
+        return traverse.with_body(region, sequence([*allocations, region.body]))
 
     if not any(is_fragment(stmt.buffer) for stmt in collect(func.body, tirx.AllocBuffer)):
         return func
-    return mutate(func, (tirx.AllocBuffer, on_allocation), (tirx.AttrStmt, on_region))
+    return traverse.mutate(func, (tirx.AllocBuffer, on_allocation), (tirx.AttrStmt, on_region))
 
 
 def name_thread_index(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
@@ -55,9 +47,8 @@ def name_thread_index(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
 
     def named(region: tirx.AttrStmt) -> tirx.Stmt:
         index = ir.Var("thread", INDEX)
-        body = rewrite(
-            region.body, (ir.Call, lambda c: index if op_name(c) == simt.THREAD_INDEX else c)
-        )
+        rule = ir.Call, lambda call: index if op_name(call) == simt.THREAD_INDEX else call
+        body = rewrite(region.body, rule)
         return sequence([tirx.Bind(index, simt.thread_index(), region.span), body])
 
     return with_regions(func, SIMT, named)
@@ -81,7 +72,7 @@ def refresh_cache(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         if not stale:
             return region.body
         invalidate = api_stmt("asc_dcci_entire", (), [pointer(stale[0].source)], region.span)
-        once = branch(region.threads.is_first(region.threads.every_bit), invalidate)
+        once = branch(region.threads.is_first(), invalidate)
         return sequence([once, simt.barrier(region.span), region.body])
 
     return refreshed(func, options) if changed else func
@@ -100,7 +91,7 @@ def lower_thread_calls(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         return tirx.Cast(INDEX, thread_number()) if name == simt.THREAD_INDEX else call
 
     def lowered(region: tirx.AttrStmt) -> tirx.Stmt:
-        index, *rest = statements(rewrite(region.body, (ir.Call, on_call)))
-        return sequence([index if uses(rest, index.var) else None, *rest])
+        index, *rest = traverse.statements(rewrite(region.body, (ir.Call, on_call)))
+        return sequence([index if traverse.uses(rest, index.var) else None, *rest])
 
     return with_regions(func, SIMT, lowered)

@@ -19,26 +19,13 @@ from ascend_lang.tir_passes.analysis.accesses import stored
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import SCAN, is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
-from ascend_lang.tir_passes.ir.buffers import (
-    VARIABLE,
-    is_fragment,
-    is_memory,
-    scope_of,
-)
+from ascend_lang.tir_passes.ir import traverse
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, is_fragment, is_memory, scope_of
 from ascend_lang.tir_passes.ir.calls import attribute, call_in, calls_of, op_name, plain
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import (
-    annotated,
-    bodies,
-    collect,
-    defined_variables,
-    free_variables,
-    rewrite,
-    statements,
-    variables,
-)
+from ascend_lang.tir_passes.ir.traverse import annotated, bodies, collect, defined_variables
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops, perfect_nest
 from ascend_lang.tir_passes.simt.layouts import Layouts, LoopConstraints, lay_out
 from ascend_lang.tir_passes.simt.loops import named_sources
@@ -80,7 +67,7 @@ class WorkPlan:
             masks = self.layouts.fragments.get(stmt.buffer)
             return stmt if masks is None else annotated(stmt, {simt.THREAD_BITS: list(masks)})
 
-        return rewrite(body, (tirx.For, on_loop), (tirx.AllocBuffer, on_allocation))
+        return traverse.rewrite(body, (tirx.For, on_loop), (tirx.AllocBuffer, on_allocation))
 
     def bits(self, loops: Sequence[tirx.For]) -> int:
         return reduce(or_, (self.layouts.loops[loop.loop_var] for loop in loops), 0)
@@ -170,21 +157,14 @@ def _refuse_repeated_totals(body: tirx.Stmt, survey: "_LoopSurvey") -> None:
 def _choose_mode(root: tirx.For, plan: WorkPlan, is_unrepeatable: bool) -> None:
     """Make a root exclusive if replicas cannot run it, or would gain nothing from it."""
     nest, own, private = perfect_nest(root), defined_variables(root), plan.uniformity.private
-    only_to_memory = all(
-        plan.is_memory(var) or var in own or var in private for var in stored(root)
-    )
-    is_simple = (
-        only_to_memory and not parallel_loops(nest[-1].body) and SCAN not in root.annotations
-    )
+    shared = (var for var in stored(root) if var not in own and var not in private)
+    is_flat = not parallel_loops(nest[-1].body) and SCAN not in root.annotations
+    is_simple = is_flat and all(map(plan.is_memory, shared))
     if is_unrepeatable or is_simple:
         plan.exclusive.add(root.loop_var)
-    uses_registers = any(var in plan.layouts.fragments for var in variables(root))
-    if (
-        is_simple
-        and len(nest) == 1
-        and not uses_registers
-        and plan.bits(nest) == plan.threads.workers
-    ):
+    uses_registers = any(var in plan.layouts.fragments for var in traverse.variables(root))
+    has_every_worker = len(nest) == 1 and plan.bits(nest) == plan.threads.workers
+    if is_simple and has_every_worker and not uses_registers:
         plan.layouts.loops[root.loop_var] = plan.threads.every_bit  # no thread need be left out
 
 
@@ -217,7 +197,7 @@ class _LoopSurvey:
         self.added_by_all: list[ir.Call] = []  # atomic additions that every thread makes
 
     def block(self, body: tirx.Stmt | None, nesting: Nesting) -> None:
-        for stmt in statements(body):
+        for stmt in traverse.statements(body):
             if isinstance(stmt, tirx.BufferStore) and not nesting.loops:
                 if nesting.divergent or self.uniformity.varies(stmt):
                     self.written_by_some.add(stmt.buffer)
@@ -272,7 +252,7 @@ class _LoopSurvey:
             hint = "move it out of the branch or loop, or write each thread's part with `range`"
             raise error_at(root, "misplaced", message, help=hint)
         self.roots.append(root)
-        outer = set(free_variables(root)).difference(_accumulators(root, self.uniformity))
+        outer = set(traverse.free_variables(root)).difference(_accumulators(root, self.uniformity))
         results = [bind.value for bind in collect(root, tirx.Bind)]
         if (
             any(var in self.uniformity.private or self.uniformity.varies(var) for var in outer)
@@ -283,7 +263,7 @@ class _LoopSurvey:
 
     def _needs_barrier_out_of_step(self, body: tirx.Stmt | None, nesting: Nesting) -> bool:
         """Whether replicas might need a barrier in a loop whose trip counts differ between them."""
-        for stmt in filter(bodies, statements(body)):
+        for stmt in filter(bodies, traverse.statements(body)):
             inner = self.uniformity.inside(stmt, nesting)
             if inner.in_step:
                 if any(self._needs_barrier_out_of_step(part, inner) for part in bodies(stmt)):

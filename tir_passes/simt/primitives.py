@@ -3,7 +3,6 @@
 import math
 
 from tvm import ir, tirx
-from tvm.ir import prim
 
 from ascend_lang.hardware.dtypes import F32, U32
 from ascend_lang.hardware.programming_model import WARP_THREADS
@@ -16,17 +15,9 @@ from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
+from ascend_lang.tir_passes.simt import exchange
 from ascend_lang.tir_passes.simt.branches import branch
-from ascend_lang.tir_passes.simt.exchange import (
-    WHOLE_WARP,
-    Exchange,
-    ExchangeBuffers,
-    has_warp_instruction,
-    promoted,
-    repeat,
-    shuffled,
-    within_warp,
-)
+from ascend_lang.tir_passes.simt.exchange import Exchange, ExchangeBuffers, repeat
 from ascend_lang.tir_passes.simt.hazards import is_block_barrier
 from ascend_lang.tir_passes.simt.threads import Threads, bits_for
 from ascend_lang.tir_passes.simt.uniformity import Nesting
@@ -66,25 +57,25 @@ class Primitives:
 
         if not self.counters:
             return sequence([])
-        is_first = self.threads.is_first(self.threads.every_bit)
-        return sequence([branch(is_first, sequence(map(zero, self.counters))), simt.barrier(span)])
+        once = branch(self.threads.is_first(), sequence(map(zero, self.counters)))
+        return sequence([once, simt.barrier(span)])
 
     def _reduction(self, stmt: tirx.Bind, nesting: Nesting) -> tirx.Stmt:
         call, span = stmt.value, stmt.span
         kind, element = attribute(call, "kind"), element_type(call)
-        wide = promoted(element)
+        wide = exchange.promoted(element)
         total = new_buffer("reduced", [1], wide.name, VARIABLE, span)
         start = assign(total, converted(call.args[0], wide), span)
+        may_lack_lanes = nesting.divergent or self.threads.count % WARP_THREADS
         if op_name(call) == simt.ALL_REDUCE:
             steps = self._all_reduce(simt.GroupReduction.of(call), total, nesting, span)
         elif wide is F32 and kind in ("max", "min"):
-            steps = assign(total, _warp_extreme(kind, total[0]), span)
-        elif (nesting.divergent or self.threads.count % WARP_THREADS) and not has_warp_instruction(
-            kind, wide
-        ):
+            # The helper gives NaN if any active lane is NaN, whatever the instruction would do.
+            steps = assign(total, helper_call(f"simt/warp_{kind}", F32.name, [total[0]]), span)
+        elif may_lack_lanes and not exchange.has_warp_instruction(kind, wide):
             steps = _over_active_lanes(total, kind, span)
         else:
-            steps = within_warp(total, as_index(0), kind, WHOLE_WARP, span)
+            steps = exchange.within_warp(total, as_index(0), kind, exchange.WHOLE_WARP, span)
         result = tirx.Bind(stmt.var, finished(kind, total[0], element, element), span)
         return sequence([tirx.AllocBuffer(total, span=span), start, steps, result])
 
@@ -95,20 +86,18 @@ class Primitives:
         shift = -op.offset % max(op.threads, op.waiting)
         count = self.threads.count + shift
         renumbered = Threads(max(1 << bits_for(count), WARP_THREADS), self.threads.index + shift)
-        exchange = Exchange(renumbered, op.threads - op.scale, op.kind, span)
-        if not exchange.uses_ub or not op.waiting:
-            if exchange.uses_ub and nesting.divergent and not nesting.in_step:
-                message = (
-                    "AllReduce.run waits for the whole block, but not all threads can get here"
-                )
-                hint = "pass all_threads=T.simt.NamedBarrier(n), or call .run_hopper"
-                raise error_at(span, "misplaced", message, help=hint)
-            return self.scratch.exchanged(exchange, total)
+        among = Exchange(renumbered, op.threads - op.scale, op.kind, span)
+        if among.uses_ub and not op.waiting and nesting.divergent and not nesting.in_step:
+            message = "AllReduce.run waits for the whole block, but not all threads can get here"
+            hint = "pass all_threads=T.simt.NamedBarrier(n), or call .run_hopper"
+            raise error_at(span, "misplaced", message, help=hint)
+        if not among.uses_ub or not op.waiting:
+            return self.scratch.exchanged(among, total)
         # Groups that shared counters or scratch with another call would release each other.
-        scratch = self.scratch.new("partials", exchange.scratch_shape(1), element_type(total), span)
+        scratch = self.scratch.new("partials", among.scratch_shape(1), element_type(total), span)
         counters = self._new_counters(math.ceil(count / op.waiting), span)
         wait = _named_barrier(counters, renumbered.index // op.waiting, op.waiting, span)
-        return exchange.code(total, scratch, wait)
+        return among.code(total, scratch, wait)
 
     def _bar_sync(self, call: ir.Call, span: ir.Span | None) -> tirx.Stmt:
         count = attribute(call, "threads")
@@ -133,20 +122,15 @@ def _over_active_lanes(total: ir.Var, kind: LaneReduction, span: ir.Span | None)
     own, active = ir.Var("own", str(total.dtype)), ir.Var("active", U32.name)
 
     def take(lane: ir.Expr) -> tirx.Stmt:
-        bit = prim.BitwiseAnd(prim.RShift(active, converted(lane, U32)), constant(1, U32))
-        update = assign(total, combine(kind, total[0], shuffled("asc_shfl", own, lane)), span)
+        bit = tirx.BitwiseAnd(tirx.RShift(active, converted(lane, U32)), constant(1, U32))
+        theirs = exchange.shuffled("asc_shfl", own, lane)
+        update = assign(total, combine(kind, total[0], theirs), span)
         return branch(tirx.NE(bit, constant(0, U32)), update, span=span)
 
-    return sequence(
-        [
-            tirx.Bind(own, total[0], span),
-            tirx.Bind(active, api_call("asc_activemask", (), (), U32.name), span),
-            assign(total, identity(kind, element_type(total)), span),
-            repeat("lane", WARP_THREADS, take, span, unroll=False),
-        ]
-    )
-
-
-def _warp_extreme(kind: str, value: ir.Expr) -> ir.Expr:
-    """Over the active lanes, and NaN if any of them is, whatever the instruction makes of NaN."""
-    return helper_call(f"simt/warp_{kind}", F32.name, [value])
+    steps = [
+        tirx.Bind(own, total[0], span),
+        tirx.Bind(active, api_call("asc_activemask", (), (), U32.name), span),
+        assign(total, identity(kind, element_type(total)), span),
+        repeat("lane", WARP_THREADS, take, span, unroll=False),
+    ]
+    return sequence(steps)

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tvm import ir, tirx
-from tvm.ir import prim
 
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.ir.values import as_index
@@ -67,14 +66,15 @@ class Threads:
         total, weight = as_index(0), 1
         for run in runs(mask):
             shift = (run & -run).bit_length() - 1
-            part = prim.RShift(self.index, as_index(shift)) if shift else self.index
+            part = tirx.RShift(self.index, as_index(shift)) if shift else self.index
             if run.bit_length() < self.every_bit.bit_length():
-                part = prim.BitwiseAnd(part, as_index(run >> shift))
+                part = tirx.BitwiseAnd(part, as_index(run >> shift))
             total, weight = total + part * weight, weight << run.bit_count()
         return total
 
-    def is_first(self, mask: int) -> ir.Expr | None:
-        """Whether these bits of the index are all 0. None if there are no such bits."""
+    def is_first(self, mask: int | None = None) -> ir.Expr | None:
+        """Whether these bits of the index, by default all, are 0. None if there are no bits."""
+        mask = self.every_bit if mask is None else mask
         first = mask & -mask
         if not mask:
             return None
@@ -82,4 +82,4 @@ class Threads:
             return tirx.EQ(self.index, as_index(0))
         if mask + first == self.every_bit + 1:
             return tirx.LT(self.index, as_index(first))
-        return tirx.EQ(prim.BitwiseAnd(self.index, as_index(mask)), as_index(0))
+        return tirx.EQ(tirx.BitwiseAnd(self.index, as_index(mask)), as_index(0))

@@ -1,7 +1,6 @@
 """Write a region's tile operations as loops over elements, clipped to their tensors."""
 
 from functools import partial
-from typing import Any
 
 from tvm import ir, tirx
 
@@ -14,12 +13,8 @@ from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp, tile_
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence
+from ascend_lang.tir_passes.loops import tile_loops
 from ascend_lang.tir_passes.loops.nests import is_parallel, with_kind
-from ascend_lang.tir_passes.loops.tile_loops import (
-    lower_tile_ops,
-    tile_op_as_loops,
-    with_scalars_read,
-)
 from ascend_lang.tir_passes.simt.layouts import private_bytes
 from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 
@@ -29,7 +24,8 @@ def share_tile_ops(region: ThreadRegion) -> tirx.Stmt:
     """Leaves: parallel loops, which the threads will divide, in place of each tile operation."""
     if not tile_ops_in(region.body):
         return region.body
-    return lower_tile_ops(region.body, region.context, partial(_shared_loops, target=region.target))
+    as_loops = partial(_shared_loops, target=region.target)
+    return tile_loops.lower_tile_ops(region.body, region.context, as_loops)
 
 
 def _shared_loops(op: TileOp, context: Context, target: Target) -> tirx.Stmt:
@@ -52,16 +48,12 @@ def per_thread_loops(op: TileOp, context: Context, target: Target) -> tirx.Stmt:
 
 
 def _loops(op: TileOp, context: Context, target: Target, scratch_scope: str) -> tirx.Stmt:
-    reads, op = with_scalars_read(op, context)
-    loops = tile_op_as_loops(op, context, target, scratch_scope)
+    reads, op = tile_loops.with_scalars_read(op, context)
+    loops = tile_loops.tile_op_as_loops(op, context, target, scratch_scope)
     if isinstance(op, Copy | Fill):
         for loop in reversed(collect(loops, tirx.For)):
             context = context.inside(loop)
-
-        def on_store(store: tirx.BufferStore, _mutator: Any) -> tirx.Stmt:
-            return _element(store, op, context)
-
-        loops = mutate(loops, (tirx.BufferStore, on_store))
+        loops = mutate(loops, (tirx.BufferStore, lambda store, _: _element(store, op, context)))
     return sequence([*reads, loops])
 
 

@@ -5,16 +5,8 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.calls import (
-    Effect,
-    Takes,
-    attribute,
-    call,
-    call_stmt,
-    define_op,
-    op_name,
-)
-from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.ir import calls
+from ascend_lang.tir_passes.ir.calls import Effect, Takes, call, define_op
 from ascend_lang.tir_passes.ir.values import as_index, widened
 
 # (index, size), whose value is the index
@@ -31,7 +23,7 @@ def checked(index: ir.Expr, size: int | ir.Expr, name: str, axis: int) -> ir.Cal
 
 
 def is_checked(node: Any) -> bool:
-    return op_name(node) == CHECKED
+    return calls.op_name(node) == CHECKED
 
 
 def check_range(
@@ -47,7 +39,7 @@ def check_range(
     even if it fails, since a device does not make it.
     """
     args = list(map(as_index, operands))
-    return call_stmt(CHECK_RANGE, args, span, name=name, axis=axis, trusted=trusted)
+    return calls.call_stmt(CHECK_RANGE, args, span, name=name, axis=axis, trusted=trusted)
 
 
 def passes(start: ir.Expr, length: ir.Expr, size: ir.Expr) -> ir.Expr:
@@ -57,9 +49,9 @@ def passes(start: ir.Expr, length: ir.Expr, size: ir.Expr) -> ir.Expr:
 
 
 def checks_in(node: Any) -> list[ir.Call]:
-    return [found for found in collect(node, ir.Call) if is_checked(found)]
+    return calls.calls_of(node, CHECKED)
 
 
 def subject_of(check: ir.Call) -> tuple[str, int]:
     """The user's name for the buffer, and the axis."""
-    return attribute(check, "name"), attribute(check, "axis")
+    return calls.attribute(check, "name"), calls.attribute(check, "axis")

@@ -36,8 +36,9 @@ def register_type(element: ElementType) -> str:
     return f"{element}x{element.lanes}"
 
 
-def _row(instruction: isa.VectorInstruction) -> dict[str, Any]:
-    return {"name": instruction.name, "row": isa.INSTRUCTIONS.index(instruction)}
+def _attributes(instruction: isa.VectorInstruction, template: Sequence[str]) -> dict[str, Any]:
+    row = isa.INSTRUCTIONS.index(instruction)
+    return {"name": instruction.name, "row": row, "template": list(template)}
 
 
 def instruction_of(node: ir.Call) -> isa.VectorInstruction:
@@ -57,7 +58,7 @@ def compute(
     Options: `accumulates`, if the first argument is what the destination held; `precision`;
     and a `Cast`'s `layout`, `rounding` and `saturate`.
     """
-    attrs = {**_row(instruction), "template": list(template), **options}
+    attrs = _attributes(instruction, template) | options
     attrs["results"] = [element.name for element in results]
     return [
         call(COMPUTE, register_type(element), args, span, result=number, **attrs)
@@ -75,7 +76,7 @@ def load(
     template: Sequence[str] = (),
 ) -> list[ir.Call]:
     """`instruction(results, pointer, args)`, as a call for each result."""
-    attrs = {**_row(instruction), "template": list(template), "size": access.size or 0}
+    attrs = _attributes(instruction, template) | {"size": access.size or 0}
     attrs |= {"pointee": pointee.name, "results": [element.name for element in results]}
     operands = [access.buffer, access.offset, *args]
     return [
@@ -93,7 +94,7 @@ def store(
     template: Sequence[str] = (),
 ) -> tirx.Stmt:
     """`instruction(pointer, args)`."""
-    attrs = {**_row(instruction), "template": list(template), "size": access.size or 0}
+    attrs = _attributes(instruction, template) | {"size": access.size or 0}
     operands = [access.buffer, access.offset, *args]
     return tirx.Evaluate(call(STORE, "void", operands, span, pointee=pointee.name, **attrs), span)
 
@@ -105,9 +106,7 @@ def merge(value: ir.Expr, mask: ir.Expr, span: ir.Span | None) -> ir.Call:
 
 def memory_accesses(node: ir.Call) -> list[MemoryAccess]:
     """What one call itself reads or writes in the UB."""
-    name = op_name(node)
-    if name not in (LOAD, STORE):
+    if (name := op_name(node)) not in (LOAD, STORE):
         return []
-    return [
-        MemoryAccess(node.args[0], node.args[1], attribute(node, "size") or None, name == STORE)
-    ]
+    size = attribute(node, "size") or None
+    return [MemoryAccess(node.args[0], node.args[1], size, name == STORE)]

@@ -39,15 +39,11 @@ C_TYPE = "c_type"  # annotates the `AllocBuffer` of a variable that is not of it
 COUNTER_TYPE = "counter_type"  # annotates a loop whose counter is not an int32_t
 
 
-def _operands(values: Sequence[Any]) -> list[ir.Expr]:
+def _operand(value: Any) -> ir.Expr:
     """Python's bools, integers and strings become literals."""
-
-    def operand(value: Any) -> ir.Expr:
-        if isinstance(value, bool):
-            return tirx.IntImm("bool", int(value))
-        return ir.StringImm(value) if isinstance(value, str) else as_index(value)
-
-    return [operand(value) for value in values]
+    if isinstance(value, bool):
+        return tirx.IntImm("bool", int(value))
+    return ir.StringImm(value) if isinstance(value, str) else as_index(value)
 
 
 def api_call(
@@ -58,7 +54,7 @@ def api_call(
     span: ir.Span | None = None,
 ) -> ir.Call:
     """`name<template_args>(args)`: a call of the vendor's API, inside namespace `AscendC`."""
-    return call(API, dtype, _operands(args), span, name=name, template=list(template_args))
+    return call(API, dtype, map(_operand, args), span, name=name, template=list(template_args))
 
 
 def api_stmt(
@@ -72,7 +68,7 @@ def api_stmt(
 
 def struct(c_type: str, fields: Sequence[Any]) -> ir.Call:
     """`c_type{fields}`. Braces forbid narrowing, so cast what is not a literal to its field."""
-    return call(STRUCT, "handle", _operands(fields), None, c_type=c_type)
+    return call(STRUCT, "handle", map(_operand, fields), None, c_type=c_type)
 
 
 def symbol(text: str, dtype: str = "int32") -> ir.Call:
@@ -111,7 +107,7 @@ def constexpr_stmt(c_type: str, name: str, fields: Sequence[str]) -> tirx.Stmt:
 
 def helper_call(name: str, dtype: str, args: Sequence[Any], span: ir.Span | None = None) -> ir.Call:
     """A call of the function that `templates/ascendc/helpers/<name>.j2` adds to the file."""
-    return call(HELPER, dtype, _operands(args), span, name=name)
+    return call(HELPER, dtype, map(_operand, args), span, name=name)
 
 
 def function_call(

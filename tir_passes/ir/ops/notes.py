@@ -5,15 +5,8 @@ from collections.abc import Sequence
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, S64
-from ascend_lang.tir_passes.ir.calls import (
-    Effect,
-    Takes,
-    attribute,
-    call_stmt,
-    define_op,
-    op_name,
-    plain,
-)
+from ascend_lang.tir_passes.ir import calls
+from ascend_lang.tir_passes.ir.calls import Effect, Takes, call_stmt, define_op
 from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import converted, element_type
 
@@ -46,7 +39,7 @@ def accesses(
 
 def declared_accesses(note: tirx.Evaluate) -> list[tuple[ir.TensorRegion, bool]]:
     """Each region of an `accesses` note, and whether it is written."""
-    reads = attribute(note.value, "reads")
+    reads = calls.attribute(note.value, "reads")
     return [(region, index >= reads) for index, region in enumerate(note.value.args)]
 
 
@@ -61,7 +54,7 @@ def turn(count: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
 
 
 def copies_of(allocation: tirx.AllocBuffer) -> int | None:
-    return plain(allocation.annotations.get(COPIES))
+    return calls.plain(allocation.annotations.get(COPIES))
 
 
 def tile_coordinates(
@@ -73,7 +66,7 @@ def tile_coordinates(
 
 def coordinates_of(loop: tirx.For) -> list[tuple[ir.Expr, ir.Expr]]:
     """The coordinates that a loop's body states, if any, each with the size of its axis."""
-    hints = (stmt for stmt in statements(loop.body) if op_name(stmt) == COORDINATES)
+    hints = (stmt for stmt in statements(loop.body) if calls.op_name(stmt) == COORDINATES)
     args = next((list(hint.value.args) for hint in hints), [])
     return list(zip(args[: len(args) // 2], args[len(args) // 2 :], strict=True))
 

@@ -8,19 +8,17 @@ Expressions are ordinary TIR on those types (arithmetic, comparisons, logic, `Se
 that a mask leaves out hold anything. Statements are `Bind`, serial `For`, `IfThenElse` on a
 scalar, `Evaluate` of the ops below, and mutable registers: `register` buffers, allocated with
 `AllocBuffer` and read and written at constant indices. A masked update is a `Select`.
-
-Memory operands are a UB buffer and a flat scalar offset in elements. Alignment is deduced from
-the offset. A mask of `None` means every lane.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir import calls
 from ascend_lang.tir_passes.ir.calls import Effect, Takes
 from ascend_lang.tir_passes.ir.memoise import memoised
+from ascend_lang.tir_passes.ir.values import element_type
 
 PREFIX = "vector."
 REGISTER_SCOPE = "local.register"
@@ -28,6 +26,8 @@ REGISTER_SCOPE = "local.register"
 # "max" and "min" keep NaN, "fmax" and "fmin" skip it.
 LaneReduction = Literal["sum", "max", "min", "fmax", "fmin", "bitand", "bitor", "bitxor"]
 AccessKind = Literal["load", "store", "all", "scalar_load", "scalar_store", "scalar_all"]
+Offset: TypeAlias = ir.Expr | int  # elements into a UB buffer. Alignment is deduced from it
+Mask: TypeAlias = ir.Expr | None  # None means every lane
 
 STORES = ("store", "store_first", "scatter")
 MEMORY_OPS = ("load", "gather", *STORES)
@@ -90,11 +90,6 @@ def lanes_of(value: ir.Expr) -> int:
     return int(value.ty.dtype.lanes)
 
 
-def element_of(value: ir.Expr) -> str:
-    """The name of a scalar's or a vector's element type."""
-    return str(value.ty.dtype).removesuffix(f"x{lanes_of(value)}")
-
-
 def op_name(node: object) -> str | None:
     """`"load"` for a call of `load`, and so on; `None` for anything that is no vector op."""
     name = calls.op_name(node) if type(node) is ir.Call else None
@@ -112,18 +107,18 @@ def register(name: str, dtype: object, lanes: int, count: int = 1) -> ir.Var:
 
 
 def _call(
-    name: str, ty: object, args: list[ir.Expr | int], span: ir.Span | None, **attrs: int | str
+    name: str, ty: object, args: list[ir.Expr | int], span: ir.Span | None = None, **attrs: Any
 ) -> ir.Call:
     operands = [tirx.IntImm("int32", arg) if isinstance(arg, int) else arg for arg in args]
     return calls.call(PREFIX + name, str(getattr(ty, "dtype", ty)), operands, span, **attrs)
 
 
-def _mask(mask: ir.Expr | None, lanes: int) -> ir.Expr:
+def _mask(mask: Mask, lanes: int) -> ir.Expr:
     return all_lanes(lanes) if mask is None else mask
 
 
 def all_lanes(lanes: int) -> ir.Call:
-    return _call("all_lanes", vector_type("bool", lanes), [], None)
+    return _call("all_lanes", vector_type("bool", lanes), [])
 
 
 def first_lanes(count: ir.Expr | int, lanes: int) -> ir.Call:
@@ -131,14 +126,14 @@ def first_lanes(count: ir.Expr | int, lanes: int) -> ir.Call:
 
     A count of `extent - counter * lanes`, for the innermost loop's counter, costs least.
     """
-    return _call("first_lanes", vector_type("bool", lanes), [count], None)
+    return _call("first_lanes", vector_type("bool", lanes), [count])
 
 
 def load(
     buffer: ir.Var,
-    offset: ir.Expr | int,
+    offset: Offset,
     lanes: int,
-    mask: ir.Expr | None = None,
+    mask: Mask = None,
     pattern: Pattern = CONTIGUOUS,
     span: ir.Span | None = None,
 ) -> ir.Call:
@@ -148,11 +143,7 @@ def load(
 
 
 def gather(
-    buffer: ir.Var,
-    offset: ir.Expr | int,
-    indices: ir.Expr,
-    mask: ir.Expr | None = None,
-    span: ir.Span | None = None,
+    buffer: ir.Var, offset: Offset, indices: ir.Expr, mask: Mask, span: ir.Span | None = None
 ) -> ir.Call:
     """Lane i is `buffer[offset + indices[i]]`. The indices have any integer type."""
     lanes = lanes_of(indices)
@@ -162,9 +153,9 @@ def gather(
 
 def store(
     buffer: ir.Var,
-    offset: ir.Expr | int,
+    offset: Offset,
     value: ir.Expr,
-    mask: ir.Expr | None = None,
+    mask: Mask = None,
     pattern: Pattern = CONTIGUOUS,
     span: ir.Span | None = None,
 ) -> tirx.Stmt:
@@ -174,7 +165,7 @@ def store(
 
 
 def store_first(
-    buffer: ir.Var, offset: ir.Expr | int, value: ir.Expr, span: ir.Span | None = None
+    buffer: ir.Var, offset: Offset, value: ir.Expr, span: ir.Span | None = None
 ) -> tirx.Stmt:
     """Write lane 0 alone, at any offset."""
     return tirx.Evaluate(_call("store_first", "void", [buffer, offset, value], span), span)
@@ -182,10 +173,10 @@ def store_first(
 
 def scatter(
     buffer: ir.Var,
-    offset: ir.Expr | int,
+    offset: Offset,
     indices: ir.Expr,
     value: ir.Expr,
-    mask: ir.Expr | None = None,
+    mask: Mask = None,
     span: ir.Span | None = None,
 ) -> tirx.Stmt:
     """Write lane i to `buffer[offset + indices[i]]`. Active lanes need distinct indices."""
@@ -199,12 +190,7 @@ def barrier(earlier: AccessKind, later: AccessKind, span: ir.Span | None = None)
 
 
 def check(
-    indices: ir.Expr,
-    sizes: ir.Expr,
-    mask: ir.Expr | None,
-    name: str,
-    axis: int,
-    span: ir.Span | None,
+    indices: ir.Expr, sizes: ir.Expr, mask: Mask, name: str, axis: int, span: ir.Span | None
 ) -> tirx.Stmt:
     """Have the emulator report an active lane whose index is negative, or not below its size."""
     args = [indices, sizes, _mask(mask, lanes_of(indices))]
@@ -214,7 +200,7 @@ def check(
 def reduce(
     kind: LaneReduction,
     value: ir.Expr,
-    mask: ir.Expr | None = None,
+    mask: Mask = None,
     group: int | None = None,
     span: ir.Span | None = None,
 ) -> ir.Call:
@@ -228,24 +214,21 @@ def reduce(
     return _call("reduce", value.ty, args, span, kind=kind, group=group or lanes)
 
 
-def broadcast_first(
-    value: ir.Expr, lanes: int | None = None, span: ir.Span | None = None
-) -> ir.Call:
+def broadcast_first(value: ir.Expr, lanes: int) -> ir.Call:
     """Lane 0 in every lane. This is also how a value passes to a loop with other `lanes`."""
-    ty = vector_type(element_of(value), lanes or lanes_of(value))
-    return _call("broadcast_first", ty, [value], span)
+    return _call("broadcast_first", vector_type(element_type(value).name, lanes), [value])
 
 
-def shuffle(value: ir.Expr, indices: ir.Expr, span: ir.Span | None = None) -> ir.Call:
+def shuffle(value: ir.Expr, indices: ir.Expr) -> ir.Call:
     """Lane i is `value[indices[i] mod lanes]`. Cheapest when the value fits one register."""
-    return _call("shuffle", value.ty, [value, indices], span)
+    return _call("shuffle", value.ty, [value, indices])
 
 
-def interleave(a: ir.Expr, b: ir.Expr, half: int, span: ir.Span | None = None) -> ir.Call:
+def interleave(a: ir.Expr, b: ir.Expr, half: int) -> ir.Call:
     """Half 0 or 1 of a[0], b[0], a[1], b[1], ... Both halves together take one instruction."""
-    return _call("interleave", a.ty, [a, b], span, half=half)
+    return _call("interleave", a.ty, [a, b], half=half)
 
 
-def deinterleave(a: ir.Expr, b: ir.Expr, parity: int, span: ir.Span | None = None) -> ir.Call:
+def deinterleave(a: ir.Expr, b: ir.Expr, parity: int) -> ir.Call:
     """The even (0) or odd (1) lanes of a, then those of b. Both take one instruction."""
-    return _call("deinterleave", a.ty, [a, b], span, parity=parity)
+    return _call("deinterleave", a.ty, [a, b], parity=parity)

@@ -9,17 +9,11 @@ from ascend_lang.tir_passes.analysis.accesses import Access, stored
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.footprints import Element
 from ascend_lang.tir_passes.analysis.overlap import may_overlap
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of
 from ascend_lang.tir_passes.ir.calls import Effect
 from ascend_lang.tir_passes.ir.ops import vector
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    rewrite,
-    sequence,
-    statements,
-    variables,
-    with_body,
-)
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, variables
 from ascend_lang.tir_passes.loops.nests import with_branches
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.scalars import ScalarDemand
@@ -79,7 +73,7 @@ class _Forwarding:
     def _inside(self, stmt: tirx.Stmt, known: _Known) -> tirx.Stmt:
         if isinstance(stmt, tirx.For):
             inner = replace(self, context=self.context.inside(stmt))
-            return with_body(stmt, inner.block(stmt.body, known))
+            return traverse.with_body(stmt, inner.block(stmt.body, known))
         if isinstance(stmt, tirx.IfThenElse):
             condition = self._with_known(stmt.condition, known)
             return with_branches(stmt, lambda side: self.block(side, known), condition)
@@ -94,7 +88,7 @@ class _Forwarding:
             wanted = self._element(load.source, load)
             return next((value for store, value in known if _is_same_element(store, wanted)), load)
 
-        return rewrite(node, (ir.TensorLoad, on_load)) if known else node
+        return traverse.rewrite(node, (ir.TensorLoad, on_load)) if known else node
 
 
 def drop_unread(body: tirx.Stmt, context: Context) -> tirx.Stmt:
@@ -113,11 +107,9 @@ def drop_unread(body: tirx.Stmt, context: Context) -> tirx.Stmt:
 
     def survey(block: tirx.Stmt | None, control: list[ir.Var]) -> None:
         for stmt in statements(block):
-            if isinstance(stmt, tirx.For):
-                survey(stmt.body, control + variables(stmt.extent))
-            elif isinstance(stmt, tirx.IfThenElse):
-                for side in (stmt.then_case, stmt.else_case):
-                    survey(side, control + variables(stmt.condition))
+            if isinstance(stmt, tirx.For | tirx.IfThenElse):
+                for inner in traverse.bodies(stmt):
+                    survey(inner, control + variables(traverse.header(stmt)))
             else:
                 needs.setdefault(target(stmt), set()).update(control, variables(stmt))
 
@@ -132,7 +124,7 @@ def drop_unread(body: tirx.Stmt, context: Context) -> tirx.Stmt:
     def kept(stmt: tirx.Stmt) -> tirx.Stmt | None:
         if isinstance(stmt, tirx.For):
             inner = pruned(stmt.body)
-            return with_body(stmt, inner) if statements(inner) else None
+            return traverse.with_body(stmt, inner) if statements(inner) else None
         if isinstance(stmt, tirx.IfThenElse):
             stmt = with_branches(stmt, pruned)
             return stmt if statements(stmt.then_case) or statements(stmt.else_case) else None

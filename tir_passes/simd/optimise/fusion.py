@@ -8,25 +8,10 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.accesses import element_accesses, stored
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import dependences
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    defined_variables,
-    same,
-    sequence,
-    statements,
-    substitute,
-    uses,
-    variables,
-    with_body,
-)
-from ascend_lang.tir_passes.loops.nests import (
-    is_parallel,
-    nested,
-    parallel_loops,
-    perfect_nest,
-    with_branches,
-)
+from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, with_body
+from ascend_lang.tir_passes.loops import nests
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 
 _MOST_STORES = 24  # in a fused loop: more would spill registers, and slow the analysis
@@ -35,7 +20,7 @@ _LOOK_BACK = 48  # the most statements that a loop moves up, which keeps the wor
 
 def fuse_loops(block: tirx.Stmt, context: Context) -> tirx.Stmt:
     done: list[tirx.Stmt] = []
-    for stmt in statements(block):
+    for stmt in traverse.statements(block):
         recent = done[-_LOOK_BACK:]
         fused = _fuse_with_earlier(recent, stmt, context) if _can_fuse(stmt) else None
         done[-_LOOK_BACK:] = fused or [*recent, stmt]
@@ -46,12 +31,12 @@ def _fuse_inside(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
     if isinstance(stmt, tirx.For):
         return with_body(stmt, fuse_loops(stmt.body, context.inside(stmt)))
     if isinstance(stmt, tirx.IfThenElse):
-        return with_branches(stmt, lambda side: fuse_loops(side, context))
+        return nests.with_branches(stmt, lambda side: fuse_loops(side, context))
     return stmt
 
 
 def _can_fuse(stmt: tirx.Stmt) -> bool:
-    if not is_parallel(stmt) or stmt.annotations or has_intrinsics(stmt):
+    if not nests.is_parallel(stmt) or stmt.annotations or has_intrinsics(stmt):
         return False
     return not collect(stmt.extent, ir.TensorLoad)
 
@@ -63,10 +48,9 @@ class _UsesAndChanges:
 
     @staticmethod
     def of(stmt: tirx.Stmt, context: Context) -> "_UsesAndChanges":
-        changes = {*stored(stmt), *defined_variables(stmt)}
-        return _UsesAndChanges(
-            set(map(context.base, variables(stmt))), set(map(context.base, changes))
-        )
+        touches = set(map(context.base, traverse.variables(stmt)))
+        changes = set(map(context.base, [*stored(stmt), *traverse.defined_variables(stmt)]))
+        return _UsesAndChanges(touches, changes)
 
     def conflict(self, other: "_UsesAndChanges") -> bool:
         return bool(self.changes & other.touches or other.changes & self.touches)
@@ -97,11 +81,12 @@ def _fuse_with_earlier(
 def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | None:
     if len(collect([first, second], tirx.BufferStore)) > _MOST_STORES:
         return None
-    if _scatters(second) and len(parallel_loops(first)) > len(parallel_loops(second)):
+    if _scatters(second) and len(nests.parallel_loops(first)) > len(nests.parallel_loops(second)):
         return None  # each row would scatter one lane, behind a barrier of its own
     for a, b in product(_orders(first), _orders(second)):
         if same(a.extent, b.extent) and _walk_together(a, b):
-            loop = with_body(a, sequence([a.body, substitute(b.body, {b.loop_var: a.loop_var})]))
+            moved = traverse.substitute(b.body, {b.loop_var: a.loop_var})
+            loop = with_body(a, sequence([a.body, moved]))
             found = dependences(loop, context.unpromised())
             if all(each.is_scatter and each.write.stmt.same_as(each.other.stmt) for each in found):
                 return loop
@@ -116,9 +101,9 @@ def _scatters(loop: tirx.For) -> bool:
 
 def _orders(loop: tirx.For) -> list[tirx.For]:
     """The nest of `loop` with each of its loops outermost, the given order first."""
-    nest = perfect_nest(loop)
+    nest = nests.perfect_nest(loop)
     orders = ([head, *nest[:k], *nest[k + 1 :]] for k, head in enumerate(nest) if k)
-    return [loop, *(nested(order, nest[-1].body) for order in orders if _can_fuse(order[0]))]
+    return [loop, *(nests.nested(order, nest[-1].body) for order in orders if _can_fuse(order[0]))]
 
 
 def _walk_together(a: tirx.For, b: tirx.For) -> bool:
@@ -129,7 +114,7 @@ def _walk_together(a: tirx.For, b: tirx.For) -> bool:
             (access.buffer, axis)
             for access in element_accesses(loop)
             for axis, index in enumerate(access.indices)
-            if scope_of(access.buffer) == UB and uses(index, loop.loop_var)
+            if scope_of(access.buffer) == UB and traverse.uses(index, loop.loop_var)
         }
 
     return not axes(a).isdisjoint(axes(b))

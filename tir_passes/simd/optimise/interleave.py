@@ -4,34 +4,27 @@ The chip issues out of order, but only within a short window. So the rows' steps
 order in which they can start, each row a little behind the one before.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.analysis.accesses import stored
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.regions import loop
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    defined_variables,
-    free_variables,
-    mutate,
-    rewrite,
-    sequence,
-    statements,
-    variables,
-    with_body,
-)
-from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, variables
+from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.loops.nests import with_fresh_names
-from ascend_lang.tir_passes.simd.optimise.pressure import masks_of, peak, registers_of
 from ascend_lang.tir_passes.simd.optimise.schedule import single_steps, start_times
+from ascend_lang.tir_passes.simd.regions import registers_of
 
 _MOST_ROWS = 8
 _MOST_LONG_ROWS = 2  # of those that have loops of their own
@@ -63,14 +56,15 @@ class _Row:
         loops = sum(isinstance(step, tirx.For) for step in self.steps)
         if loops < 2 and sum(time for _, time in self.times) <= _HIDDEN_WAIT * len(self.steps):
             return 1
-        outer = sum(map(registers_of, free_variables(self.head)))
+        outer = sum(map(registers_of, traverse.free_variables(self.head)))
+        registers = max(1, _peak(body, registers_of))
+        masks = _peak(body, lambda var: element_type(var) is BOOL) or 0.5
         most = min(
             count,
             _MOST_LONG_ROWS if loops else _MOST_ROWS,
             _MOST_STEPS // len(collect(body, (tirx.Bind, tirx.BufferStore, tirx.Evaluate))),
-            (target.vector_registers - _SPARE_REGISTERS - outer)
-            // max(1, peak(body, registers_of)),
-            (target.mask_registers - _SPARE_MASKS) // (peak(body, masks_of) or 0.5),
+            (target.vector_registers - _SPARE_REGISTERS - outer) // registers,
+            (target.mask_registers - _SPARE_MASKS) // masks,
         )
         even = (rows for rows in range(int(most), int(most) // 2, -1) if count % rows == 0)
         return next(even, int(most))
@@ -95,7 +89,22 @@ class _Row:
             merged = _merged(group)
             timed += [(stage, time + _ROW_LAG * row, step) for row, step in enumerate(merged)]
         ordered = sequence(step for *_, step in sorted(timed, key=lambda entry: entry[:2]))
-        return rewrite(ordered, (ir.Call, _with_tidy_offset))
+        return traverse.rewrite(ordered, (ir.Call, _with_tidy_offset))
+
+
+def _peak(block: tirx.Stmt, size: Callable[[ir.Var], int]) -> int:
+    """The most registers that the block's own names hold at once, if each holds `size(name)`."""
+    body = statements(block)
+    last_use = {var: position for position, stmt in enumerate(body) for var in variables(stmt)}
+    alive: set[ir.Var] = set()
+    most = 0
+    for position, stmt in enumerate(body):
+        inner = _peak(stmt.body, size) if isinstance(stmt, tirx.For) else 0
+        most = max(most, sum(map(size, alive)) + inner)
+        if isinstance(stmt, tirx.Bind | tirx.AllocBuffer):
+            alive.add(stmt.var if isinstance(stmt, tirx.Bind) else stmt.buffer)
+        alive = {var for var in alive if last_use[var] > position}
+    return most
 
 
 def _merged(group: tuple[tirx.Stmt, ...]) -> list[tirx.Stmt]:
@@ -103,7 +112,8 @@ def _merged(group: tuple[tirx.Stmt, ...]) -> list[tirx.Stmt]:
     if not isinstance(group[0], tirx.For):
         return list(group)
     inner = zip(*(statements(each.body) for each in group), strict=True)
-    return [with_body(group[0], sequence(step for copies in inner for step in _merged(copies)))]
+    body = sequence(step for copies in inner for step in _merged(copies))
+    return [traverse.with_body(group[0], body)]
 
 
 def _with_tidy_offset(call: ir.Call) -> ir.Call:
@@ -122,7 +132,7 @@ def interleave_rows(body: tirx.Stmt, context: Context, target: Target) -> tirx.S
                 return row.interleaved(rows)
         return mutator.default_mutate(head)
 
-    return mutate(body, (tirx.For, on_loop))
+    return traverse.mutate(body, (tirx.For, on_loop))
 
 
 def _is_loop_over_rows(head: tirx.For, context: Context) -> bool:
@@ -132,7 +142,7 @@ def _is_loop_over_rows(head: tirx.For, context: Context) -> bool:
     simple = [stmt for stmt in statements(head.body) if not isinstance(stmt, tirx.For)]
     if not any(vector.op_name(call) == "reduce" for call in collect(simple, ir.Call)):
         return False
-    own, used = defined_variables(head), variables(head)
+    own, used = traverse.defined_variables(head), variables(head)
     extents = [inner.extent for inner in collect(head.body, tirx.For)]
     has_aliases = len(set(map(context.base, used))) < len(used)
     return own.issuperset(stored(head)) and own.isdisjoint(variables(extents)) and not has_aliases

@@ -7,18 +7,11 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.overlap import may_overlap
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes
 from ascend_lang.tir_passes.ir.ops import vector
-from ascend_lang.tir_passes.ir.traverse import (
-    defined_variables,
-    same,
-    sequence,
-    statements,
-    variables,
-    with_body,
-)
-from ascend_lang.tir_passes.simd.optimise.pressure import registers_of
-from ascend_lang.tir_passes.simd.regions import tile_accesses
+from ascend_lang.tir_passes.ir.traverse import same, sequence, statements, variables
+from ascend_lang.tir_passes.simd.regions import registers_of, tile_accesses
 
 _MOST_REMEMBERED = 24  # loads and stores; older ones are forgotten
 _MOST_HOISTED = 16  # registers; about half of them, to leave the loop's own work room
@@ -26,14 +19,6 @@ _MOST_HOISTED = 16  # registers; about half of them, to leave the loop's own wor
 
 def reuse_loads(body: tirx.Stmt, context: Context) -> tirx.Stmt:
     return _Reuse(context, []).run(body)
-
-
-@dataclass(frozen=True, eq=False)
-class _Held:
-    """A load or a store whose lanes are still in `value`."""
-
-    access: Access
-    value: ir.Expr
 
 
 def _covers(a: Access, b: Access) -> bool:
@@ -57,7 +42,7 @@ class _Reuse:
     """Rewrites one block."""
 
     context: Context
-    held: list[_Held]
+    held: list[tuple[Access, ir.Expr]]  # loads and stores, each with a name for its lanes
     done: list[tirx.Stmt | None] = field(default_factory=list)
     unread: list[tuple[Access, int]] = field(default_factory=list)  # stores, and where they are
 
@@ -73,7 +58,7 @@ class _Reuse:
         """A store spoils the values held for its bytes, and a load makes their stores needed."""
         for access in accesses:
             if access.writes:
-                self.held = [each for each in self.held if not may_overlap(each.access, access)]
+                self.held = [each for each in self.held if not may_overlap(each[0], access)]
             else:
                 self.unread = [each for each in self.unread if not may_overlap(each[0], access)]
 
@@ -89,12 +74,12 @@ class _Reuse:
         del self.held[:-_MOST_REMEMBERED], self.unread[:-_MOST_REMEMBERED]
 
     def _load(self, stmt: tirx.Bind, access: Access) -> None:
-        for earlier in self.held:
-            if _covers(earlier.access, access):
-                self.done.append(tirx.Bind(stmt.var, earlier.value, stmt.span))
+        for earlier, value in self.held:
+            if _covers(earlier, access):
+                self.done.append(tirx.Bind(stmt.var, value, stmt.span))
                 return
         self._note([access])
-        self.held.append(_Held(access, stmt.var))
+        self.held.append((access, stmt.var))
         self.done.append(stmt)
 
     def _store(self, stmt: tirx.Evaluate, access: Access) -> None:
@@ -108,7 +93,7 @@ class _Reuse:
             self.done.append(tirx.Bind(name, value, stmt.span))
             pattern = vector.pattern_of(stmt.value)
             value, stmt = name, vector.store(buffer, offset, name, mask, pattern, stmt.span)
-        self.held.append(_Held(access, value))
+        self.held.append((access, value))
         self.unread.append((access, len(self.done)))
         self.done.append(stmt)
 
@@ -116,7 +101,7 @@ class _Reuse:
         stores = [each for each in tile_accesses(loop, self.context) if each.writes]
         self._note(stores)
         body = _Reuse(self.context.inside(loop), list(self.held)).run(loop.body)
-        changing, kept, room = set(defined_variables(loop)), [], _MOST_HOISTED
+        changing, kept, room = set(traverse.defined_variables(loop)), [], _MOST_HOISTED
         for stmt in statements(body):
             fits = isinstance(stmt, tirx.Bind) and registers_of(stmt.var) <= room
             if fits and self._can_hoist(stmt, loop, changing, stores):
@@ -125,7 +110,7 @@ class _Reuse:
                 self._simple(stmt)
             else:
                 kept.append(stmt)
-        loop = with_body(loop, sequence(kept))
+        loop = traverse.with_body(loop, sequence(kept))
         if self.unread:
             self._note([each for each in tile_accesses(loop, self.context) if not each.writes])
         self.done.append(loop)

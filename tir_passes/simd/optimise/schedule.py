@@ -1,6 +1,7 @@
 """Splits vector TIR into single operations, and finds the earliest cycle for each."""
 
-from dataclasses import dataclass, field
+from collections.abc import Container
+from functools import partial
 from typing import Any
 
 from tvm import ir, tirx
@@ -15,64 +16,46 @@ from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
 # Rough cycles until a result can be used. They only order the steps.
 _PLAIN_LATENCY, _SPECIAL_LATENCY, _SUM_LATENCY = 3, 13, 20
-_LATENCIES: dict[str | None, int] = {
-    "load": 6,
-    "gather": 8,
-    "reduce": 13,
-    "broadcast_first": 8,
-    "shuffle": 12,
-}
+_LATENCIES = {"load": 6, "gather": 8, "reduce": 13, "broadcast_first": 8, "shuffle": 12}
 
 
 def single_steps(block: tirx.Stmt) -> list[tirx.Stmt]:
     """`block` in three-address form: each vector computed from the block's names gets a name."""
-    splitter = _Splitter()
-    for stmt in statements(block):
-        splitter.add(stmt)
-    return splitter.done
+    done: list[tirx.Stmt] = []
+    names: dict[ir.Var, ir.Var] = {}  # each name, or the one it repeats
+    named: list[tuple[ir.Expr, ir.Var]] = []  # the values that were given a name here
 
-
-@dataclass
-class _Splitter:
-    done: list[tirx.Stmt] = field(default_factory=list)
-    names: dict[ir.Var, ir.Var] = field(default_factory=dict)  # each name, or the one it repeats
-    values: list[tuple[ir.Expr, ir.Var]] = field(default_factory=list)
-
-    def add(self, stmt: tirx.Stmt) -> None:
-        own = stmt.value if isinstance(stmt, tirx.Bind | tirx.BufferStore) else None
-        label = stmt.var.name if isinstance(stmt, tirx.Bind) else "work"
-
-        def on_value(node: ir.Expr, mutator: Any) -> ir.Expr:
-            if isinstance(node, ir.Var):
-                return self.names.get(node, node)
-            cut = mutator.default_mutate(node)
-            if isinstance(stmt, tirx.For) or node.same_as(own) or not self._is_step(cut):
-                return cut
-            return self._named(cut, label, stmt.span)
-
-        cut = mutate(stmt, (ir.Expr, on_value))
-        if isinstance(cut, tirx.Bind) and isinstance(cut.value, ir.Var):
-            self.names[cut.var] = cut.value
-            return
-        if isinstance(cut, tirx.Bind):
-            self.names[cut.var] = cut.var
-        self.done.append(cut)
-
-    def _is_step(self, node: ir.Expr) -> bool:
-        if vector.lanes_of(node) < 2 or str(node.ty.dtype) == "void" or element_type(node) is BOOL:
-            return False
-        used = variables(node)
-        return any(var in self.names for var in used) and not any(map(tirx.is_buffer_var, used))
-
-    def _named(self, value: ir.Expr, label: str, span: ir.Span | None) -> ir.Var:
-        for earlier, name in self.values:
+    def on_value(stmt: tirx.Stmt, node: ir.Expr, mutator: Any) -> ir.Expr:
+        if isinstance(node, ir.Var):
+            return names.get(node, node)
+        value = mutator.default_mutate(node)
+        is_whole = isinstance(stmt, tirx.Bind | tirx.BufferStore) and node.same_as(stmt.value)
+        if isinstance(stmt, tirx.For) or is_whole or not _is_step(value, names):
+            return value
+        for earlier, name in named:
             if same(earlier, value):
                 return name
-        name = ir.Var(label, value.ty)
-        self.names[name] = name
-        self.values.append((value, name))
-        self.done.append(tirx.Bind(name, value, span))
+        name = ir.Var(stmt.var.name if isinstance(stmt, tirx.Bind) else "work", value.ty)
+        names[name] = name
+        named.append((value, name))
+        done.append(tirx.Bind(name, value, stmt.span))
         return name
+
+    for stmt in statements(block):
+        step = mutate(stmt, (ir.Expr, partial(on_value, stmt)))
+        is_alias = isinstance(step, tirx.Bind) and isinstance(step.value, ir.Var)
+        if isinstance(step, tirx.Bind):
+            names[step.var] = step.value if is_alias else step.var
+        if not is_alias:
+            done.append(step)
+    return done
+
+
+def _is_step(node: ir.Expr, names: Container[ir.Var]) -> bool:
+    if vector.lanes_of(node) < 2 or str(node.ty.dtype) == "void" or element_type(node) is BOOL:
+        return False
+    used = variables(node)
+    return any(var in names for var in used) and not any(map(tirx.is_buffer_var, used))
 
 
 def start_times(steps: list[tirx.Stmt]) -> list[int]:
@@ -95,7 +78,7 @@ def start_times(steps: list[tirx.Stmt]) -> list[int]:
 def _latency(value: ir.Expr) -> int:
     if isinstance(value, tirx.Div) or maths_name(value) in FLOAT_FUNCTIONS:
         return _SPECIAL_LATENCY
-    name = vector.op_name(value)
+    name = vector.op_name(value) or ""
     if name == "reduce" and attribute(value, "kind") == "sum":
         return _SUM_LATENCY
     return _LATENCIES.get(name, _PLAIN_LATENCY)

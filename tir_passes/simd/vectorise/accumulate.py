@@ -22,11 +22,9 @@ _ONE_STEP_GROUPS = (8, 64, 128, 256)
 def open_partial(
     out: VectorEmitter, variable: ir.Var, kind: LaneReduction, home: LaneMap
 ) -> PartialResult:
-    mutable = out.mutables[variable]
-    key, start = ir.Var(mutable.name, "int32"), identity(kind, mutable.element)
-    out.mutables[key] = VariableState(
-        mutable.name, mutable.element, home, LaneValue(start), otherwise=start
-    )
+    name, element = out.mutables[variable].name, out.mutables[variable].element
+    key, start = ir.Var(name, "int32"), identity(kind, element)
+    out.mutables[key] = VariableState(name, element, home, LaneValue(start), otherwise=start)
     return PartialResult(kind, key)
 
 
@@ -46,9 +44,8 @@ def accumulate(out: VectorEmitter, partial: PartialResult, term: ir.Expr, mappin
     else:
         old = out.read(key).expr
         new = out.costed(combine(kind, old, term))
-        out.write(
-            key, LaneValue(new if mask is None else out.costed(tirx.Select(mask, new, old)), level)
-        )
+        new = new if mask is None else out.costed(tirx.Select(mask, new, old))
+        out.write(key, LaneValue(new, level))
 
 
 def _running(

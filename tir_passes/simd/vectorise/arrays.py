@@ -6,24 +6,10 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.accesses import element_accesses
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.ir.buffers import (
-    LOCAL,
-    VARIABLE,
-    new_buffer,
-    relocated,
-    scope_of,
-    storage_bytes,
-    strides_of,
-)
+from ascend_lang.tir_passes.ir import buffers, traverse
+from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    defined_variables,
-    mutate,
-    rewrite,
-    sequence,
-    variables,
-)
+from ascend_lang.tir_passes.ir.traverse import mutate, sequence, variables
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 from ascend_lang.tir_passes.loops.nests import is_parallel, with_fresh_names
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
@@ -32,32 +18,26 @@ _MOST_ELEMENTS = 64
 
 
 def split_local_arrays(body: tirx.Stmt) -> tirx.Stmt:
-    allocs = [a for a in collect(body, tirx.AllocBuffer) if scope_of(a.buffer) == LOCAL]
-    elements = {a.buffer: _elements(a) for a in allocs if not has_intrinsics(a)}
-    if not elements:
+    if not (elements := _element_variables(body)):
         return body
 
     def on_loop(loop: tirx.For, mutator: Any) -> tirx.Stmt:
-        outer = elements.keys() - (defined_variables(loop) if is_parallel(loop) else set())
-        indices = [
-            list(access.indices) for access in element_accesses(loop) if access.buffer in outer
-        ]
+        outer = elements.keys() - (traverse.defined_variables(loop) if is_parallel(loop) else set())
+        indices = [list(each.indices) for each in element_accesses(loop) if each.buffer in outer]
         count = known_int(loop.extent)
         if count is None or count > _MOST_ELEMENTS or loop.loop_var not in set(variables(indices)):
             return mutator.default_mutate(loop)
         inner = mutate(loop.body, (tirx.For, on_loop))
         return sequence(with_fresh_names(inner, {loop.loop_var: as_index(k)}) for k in range(count))
 
-    def element(buffer: ir.Var, access: Any) -> ir.TensorLoad:
-        position = Facts().offset(access.indices, strides_of(buffer)).known
-        if position is None or not 0 <= position < len(elements[buffer]):
-            raise error_at(
-                access.span or buffer.span,
-                "unsupported",
-                f"`{buffer.name}` lives in registers, so its index must be a constant inside it",
-                help="index it by a loop with a constant extent, or use `T.alloc_shared`",
-            )
-        return elements[buffer][position][0]
+    def element(array: ir.Var, access: Any) -> ir.TensorLoad:
+        position = Facts().offset(access.indices, buffers.strides_of(array)).known
+        if position is None or not 0 <= position < len(elements[array]):
+            name = array.name
+            message = f"`{name}` lives in registers, so its index must be a constant inside it"
+            hint = "index it by a loop with a constant extent, or use `T.alloc_shared`"
+            raise error_at(access.span or array.span, "unsupported", message, help=hint)
+        return elements[array][position][0]
 
     def on_alloc(alloc: tirx.AllocBuffer) -> tirx.Stmt:
         if alloc.buffer not in elements:
@@ -65,15 +45,19 @@ def split_local_arrays(body: tirx.Stmt) -> tirx.Stmt:
         return sequence(tirx.AllocBuffer(var, span=alloc.span) for var in elements[alloc.buffer])
 
     body = mutate(body, (tirx.For, on_loop))
-    # Unrolling has copied the arrays that are declared inside those loops.
-    allocs = [a for a in collect(body, tirx.AllocBuffer) if scope_of(a.buffer) == LOCAL]
-    elements = {a.buffer: _elements(a) for a in allocs if not has_intrinsics(a)}
-    return rewrite(relocated(body, elements, element), (tirx.AllocBuffer, on_alloc))
+    elements = _element_variables(body)  # unrolling has copied the arrays inside those loops
+    body = buffers.relocated(body, elements, element)
+    return traverse.rewrite(body, (tirx.AllocBuffer, on_alloc))
+
+
+def _element_variables(body: tirx.Stmt) -> dict[ir.Var, list[ir.Var]]:
+    allocs = [a for a in traverse.collect(body, tirx.AllocBuffer) if scope_of(a.buffer) == LOCAL]
+    return {a.buffer: _elements(a) for a in allocs if not has_intrinsics(a)}
 
 
 def _elements(alloc: tirx.AllocBuffer) -> list[ir.Var]:
     array, element = alloc.buffer, element_type(alloc.buffer)
-    count = storage_bytes(array) // element.bytes
+    count = buffers.storage_bytes(array) // element.bytes
     if count > _MOST_ELEMENTS:
         message = f"`{array.name}` has {count} elements; registers hold {_MOST_ELEMENTS} at most"
         raise error_at(alloc, "unsupported", message, help="use `T.alloc_shared`")

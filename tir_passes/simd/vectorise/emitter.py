@@ -33,8 +33,6 @@ class VariableState:
 
 @dataclass(frozen=True)
 class LoopHead:
-    """The head of a loop to emit."""
-
     name: str
     trips: Affine
     span: ir.Span | None
@@ -74,9 +72,8 @@ class VectorEmitter:
         if mutable.valid is None:
             return mutable.value
         rest = tirx.Broadcast(mutable.otherwise, vector.lanes_of(mutable.valid))
-        return LaneValue(
-            self.costed(tirx.Select(mutable.valid, mutable.value.expr, rest)), mutable.value.level
-        )
+        merged = self.costed(tirx.Select(mutable.valid, mutable.value.expr, rest))
+        return LaneValue(merged, mutable.value.level)
 
     def write(self, key: ir.Var, value: LaneValue) -> None:
         mutable = self.mutables[key]
@@ -106,7 +103,7 @@ class VectorEmitter:
         changes: Iterable[ir.Var],
         body: Callable[[Affine, LaneMap], None],
     ) -> None:
-        """Emit `body(trip, frame)` in hardware loops. It may change the variables in `changes`."""
+        """Emit `body(trip, mapping)` in hardware loops. It may assign the variables `changes`."""
         most = mapping.facts.highest(head.trips)
         most = most if head.most is None else min(most, head.most)
         if most <= 0:
@@ -120,10 +117,8 @@ class VectorEmitter:
             return
         counter, outer_block, outer_cost = ir.Var(head.name, "int32"), self.block, self.cost
         self.block, self.cost = [], 0.0
-        body(
-            Affine.of(counter),
-            replace(mapping, facts=mapping.facts.with_range(counter, head.trips)),
-        )
+        facts = mapping.facts.with_range(counter, head.trips)
+        body(Affine.of(counter), replace(mapping, facts=facts))
         marks = {vector.INDEPENDENT: 1} if head.independent else {}
         stmt = loop(counter, head.trips.expr(), sequence(self.block), head.span, head.kind, **marks)
         trips = head.trips.known or min(most, _GUESSED_TRIPS)

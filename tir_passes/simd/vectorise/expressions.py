@@ -10,11 +10,11 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.analysis.integers.affine import Affine, Atom
-from ascend_lang.tir_passes.analysis.integers.tabulate import Table, tabulate
+from ascend_lang.tir_passes.analysis.integers.tabulate import tabulate
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, storage_bytes, strides_of
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.checks import is_checked, subject_of
-from ascend_lang.tir_passes.ir.ops.maths import maths_call, maths_name
+from ascend_lang.tir_passes.ir.ops.maths import maths_call, maths_name, operands_of
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, substitute, variables, visit
 from ascend_lang.tir_passes.ir.values import INDEX, as_index, converted, element_type
@@ -79,6 +79,7 @@ class ExpressionVectoriser:
         The scalar unit is weak at floats, and waits long for what vector stores wrote.
         """
         known: dict[ir.Var, ir.Expr] = {}
+        slow = () if at_any_cost else self.changed
         for var in variables(expr):
             if var in mapping.counters:
                 if LANE in mapping.counters[var].variables:
@@ -88,11 +89,7 @@ class ExpressionVectoriser:
                 if not self.out.names[var].is_scalar:
                     return None
                 known[var] = self.out.names[var].expr
-            elif (
-                var.same_as(LANE)
-                or var in self.out.mutables
-                or (var in self.changed and not at_any_cost)
-            ):
+            elif var.same_as(LANE) or var in self.out.mutables or var in slow:
                 return None
         if not at_any_cost and involves_floats(expr):
             return None
@@ -116,45 +113,36 @@ class ExpressionVectoriser:
         if isinstance(expr, tirx.Cast):
             return self._cast(self.value(expr.value, mapping), expr, mapping)
         if isinstance(expr, tirx.Select):
-            test, sides = self._guarded(
-                expr.condition, [expr.true_value, expr.false_value], mapping
-            )
-            return self.apply(tirx.Select, [test, *sides], mapping)
+            operands = self._guarded(expr.condition, [expr.true_value, expr.false_value], mapping)
+            return self.apply(tirx.Select, operands, mapping)
         if isinstance(expr, tirx.And | tirx.Or):  # the left side may guard the right
-            is_and = isinstance(expr, tirx.And)
-            test, sides = self._guarded(
-                expr.a, [expr.b, None] if is_and else [None, expr.b], mapping
-            )
-            return self.apply(type(expr), [test, *sides], mapping)
+            sides = [expr.b, None] if isinstance(expr, tirx.And) else [None, expr.b]
+            return self.apply(type(expr), self._guarded(expr.a, sides, mapping), mapping)
         if name := maths_name(expr):
+
+            def call(*args: ir.Expr) -> ir.Expr:
+                return maths_call(name, *args, dtype=_like(expr, args[0]))
+
             operands = [self.value(arg, mapping) for arg in expr.args]
             cycles = _SLOW_CYCLES if name in FLOAT_FUNCTIONS else 1
-            return self.apply(
-                lambda *v: maths_call(name, *v, dtype=_like(expr, v[0])),
-                operands,
-                mapping,
-                cycles,
-                on_scalars=False,
-            )
+            return self.apply(call, operands, mapping, cycles, on_scalars=False)
         if not hasattr(expr, "a"):
             raise error_at(self.out.span, "unsupported", f"a SIMD region cannot compute `{expr}`")
-        operands = [
-            self.value(getattr(expr, side), mapping) for side in "ab" if hasattr(expr, side)
-        ]
+        operands = [self.value(operand, mapping) for operand in operands_of(expr)]
         cycles = _SLOW_CYCLES if isinstance(expr, _SLOW_NODES) else 1
         return self.apply(type(expr), operands, mapping, cycles)
 
     def _guarded(
         self, condition: ir.Expr, sides: list[ir.Expr | None], mapping: LaneMap
-    ) -> tuple[LaneValue, list[LaneValue]]:
-        """A condition, and the values that are wanted where it holds and where it does not."""
+    ) -> list[LaneValue]:
+        """A condition, then the values that are wanted where it holds and where it does not."""
         test = self.value(condition, mapping)
-        frames = [mapping, mapping]
+        lanes = [mapping, mapping]
         if collect([side for side in sides if side is not None], ir.TensorLoad):
             test = self.out.named("chosen", test)
-            frames = [mapping.when(test), mapping.when(self.apply(tirx.Not, [test], mapping, 0))]
-        pairs = zip(sides, frames, strict=True)
-        return test, [self.value(side, within) for side, within in pairs if side is not None]
+            lanes = [mapping.when(test), mapping.when(self.apply(tirx.Not, [test], mapping, 0))]
+        pairs = zip(sides, lanes, strict=True)
+        return [test, *(self.value(side, within) for side, within in pairs if side is not None)]
 
     def apply(
         self,
@@ -178,12 +166,11 @@ class ExpressionVectoriser:
         element = element_type(like)
         if element_type(value.expr) is element:
             return value
-        return self.apply(
-            lambda v: tirx.Cast(_like(like, v), v),
-            [value],
-            mapping,
-            on_scalars=not element.is_float,
-        )
+
+        def cast(operand: ir.Expr) -> ir.Expr:
+            return tirx.Cast(_like(like, operand), operand)
+
+        return self.apply(cast, [value], mapping, on_scalars=not element.is_float)
 
     def _split(self, value: Affine, mapping: LaneMap) -> _SplitIndex:
         scalar, by_lane, rest = Affine({}, value.constant), Affine(), Affine()
@@ -223,10 +210,8 @@ class ExpressionVectoriser:
             return self.out.read(mapping.partials[buffer].mutable)
         if buffer in self.out.mutables:
             return self.out.read(buffer)
-        if (
-            is_variable(buffer)
-            and (found := self.scalar(load, mapping, at_any_cost=True)) is not None
-        ):
+        found = self.scalar(load, mapping, at_any_cost=True) if is_variable(buffer) else None
+        if found is not None:
             return LaneValue(self.out.bind(f"{buffer.name}_now", found))
         self.check(load.indices, mapping)
         regular = self._regular(buffer, load.indices, mapping)
@@ -237,9 +222,8 @@ class ExpressionVectoriser:
             return LaneValue(self.out.bind(name, found), mapping.level)
         uniform = regular.pattern == vector.BROADCAST
         mask = None if uniform else mapping.tail_mask() if regular.is_inside else mapping.mask()
-        found = vector.load(
-            buffer, regular.offset.expr(), mapping.lanes, mask, regular.pattern, span
-        )
+        offset = regular.offset.expr()
+        found = vector.load(buffer, offset, mapping.lanes, mask, regular.pattern, span)
         return LaneValue(self.out.bind(name, found), mapping.level, uniform)
 
     def store(self, stmt: tirx.BufferStore, value: LaneValue, mapping: LaneMap) -> tirx.Stmt:
@@ -286,9 +270,7 @@ class ExpressionVectoriser:
         if found is None:
             self.out.cost += GATHER_CYCLES
             return None
-        elements: Table = (
-            np.broadcast_to(found, mapping.live.shape).astype(np.int32).astype(np.int64)
-        )
+        elements = np.broadcast_to(found, mapping.live.shape).astype(np.int32).astype(np.int64)
         first, size = int(elements[0]), element_type(buffer).bytes
         offset = self._split(flat - varying, mapping).scalar + first
         elements = elements - first
@@ -302,9 +284,8 @@ class ExpressionVectoriser:
         (low, high), count = mapping.facts.extremes(offset), storage_bytes(buffer) // size
         if low < 0 or high >= count:  # lane 0 may be one that the conditions leave out
             return None
-        return _RegularAccess(
-            offset, pattern, low + elements.min() >= 0 and high + elements.max() < count
-        )
+        is_inside = low + elements.min() >= 0 and high + elements.max() < count
+        return _RegularAccess(offset, pattern, is_inside)
 
     def _irregular(
         self, buffer: ir.Var, indices: list[ir.Expr], mapping: LaneMap
@@ -312,9 +293,8 @@ class ExpressionVectoriser:
         """A scalar offset and a vector of indices, neither of them negative in an active lane."""
         offset, scalar, by_lane, rest = Affine(), Affine(), Affine(), Affine()
         for index, stride in zip(indices, map(int, strides_of(buffer)), strict=True):
-            parts = self._split(
-                mapping.facts.affine(index, mapping.counters).modulo(S32.bits), mapping
-            )
+            position = mapping.facts.affine(index, mapping.counters).modulo(S32.bits)
+            parts = self._split(position, mapping)
             is_scalar = not parts.by_lane.terms and not mapping.conditions
             lowest = min(mapping.facts.extremes(part)[0] for part in (parts.scalar, parts.by_lane))
             if not parts.rest.terms and (is_scalar or lowest >= 0):
@@ -322,9 +302,8 @@ class ExpressionVectoriser:
             else:
                 scalar += parts.scalar * stride
             by_lane, rest = by_lane + parts.by_lane * stride, rest + parts.rest * stride
-        return offset.expr(), mapping.vector(
-            self._joined(_SplitIndex(scalar, by_lane, rest), mapping)
-        )
+        lanes = self._joined(_SplitIndex(scalar, by_lane, rest), mapping)
+        return offset.expr(), mapping.vector(lanes)
 
 
 def _like(element: ir.Expr, lanes: ir.Expr) -> str:
@@ -340,8 +319,5 @@ def _is_one_to_one(pattern: vector.Pattern, mapping: LaneMap) -> bool:
 
 
 def _is_inside(load: ir.TensorLoad, mapping: LaneMap) -> bool:
-    for index, extent in zip(load.indices, load.source.shape, strict=True):
-        low, high = mapping.facts.extremes(index)
-        if low < 0 or high >= int(extent):
-            return False
-    return True
+    axes = zip(map(mapping.facts.extremes, load.indices), load.source.shape, strict=True)
+    return all(low >= 0 and high < int(extent) for (low, high), extent in axes)

@@ -70,9 +70,7 @@ class LaneMap:
     count: Affine = field(default_factory=lambda: Affine.of(1))  # lanes from here on are idle
     columns: Affine | None = None  # and so are columns from here on
     conditions: tuple[LaneValue, ...] = ()
-    counters: Mapping[ir.Var, Affine] = field(
-        default_factory=dict
-    )  # the values of the user's counters
+    counters: Mapping[ir.Var, Affine] = field(default_factory=dict)  # the user's, with values
     partials: Mapping[ir.Var, PartialResult] = field(default_factory=dict)
 
     def at_iteration(self, counter: ir.Var, position: Affine) -> "LaneMap":
@@ -80,6 +78,9 @@ class LaneMap:
 
     def when(self, condition: LaneValue) -> "LaneMap":
         return replace(self, conditions=(*self.conditions, condition))
+
+    def with_partials(self, partials: Mapping[ir.Var, PartialResult]) -> "LaneMap":
+        return replace(self, partials={**self.partials, **partials})
 
     def across_rows(self, counter: ir.Var, start: Affine, rows: Affine) -> "LaneMap":
         """`rows` iterations from `start`, one in each lane."""
@@ -142,7 +143,7 @@ class LaneMap:
         return [self._laid_out(value, level, lanes) for value in values]
 
     def vector(self, value: LaneValue) -> ir.Expr:
-        """`value` in this frame's layout."""
+        """`value` in the layout of the current statement."""
         return self._laid_out(value, self.level, self.lanes)
 
     def _laid_out(self, value: LaneValue, level: Level, lanes: int) -> ir.Expr:

@@ -9,18 +9,12 @@ from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, strides_of
 from ascend_lang.tir_passes.ir.ops.checks import checks_in
 from ascend_lang.tir_passes.ir.ops.maths import FLOAT_DIVISIONS, maths_name
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    defined_variables,
-    substitute,
-    uses,
-    variables,
-    visit,
-)
+from ascend_lang.tir_passes.ir.traverse import collect, variables, visit
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 from ascend_lang.tir_passes.loops.nests import parallel_loops, perfect_nest
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
@@ -35,20 +29,12 @@ _SEQUENCE_WEIGHT = 5
 _MOST_BOUNDED_TRIPS = 1 << 20  # a higher limit only reflects the range of a type
 
 
-def innermost_parallel(head: tirx.For) -> list[tirx.For]:
-    """The parallel loops, from `head` inwards, that hold no other."""
-    return [inner for inner in parallel_loops(head) if not parallel_loops(inner.body)]
-
-
-def _element_accesses(stmt: tirx.Stmt) -> list[tuple[ir.Var, list[ir.Expr]]]:
-    nodes = collect(stmt, (ir.TensorLoad, tirx.BufferStore))
-    pairs = [(n.source if isinstance(n, ir.TensorLoad) else n.buffer, n.indices) for n in nodes]
-    return [(buffer, indices) for buffer, indices in pairs if scope_of(buffer) == UB]
-
-
-def _offsets(stmt: tirx.Stmt) -> list[tuple[ir.Var, Affine]]:
-    found = _element_accesses(stmt)
-    return [(buffer, Facts().offset(indices, strides_of(buffer))) for buffer, indices in found]
+def _offsets(stmt: tirx.Stmt) -> Iterator[tuple[ir.Var, Affine]]:
+    """The buffer and the flat offset of each access to the UB."""
+    for node in collect(stmt, (ir.TensorLoad, tirx.BufferStore)):
+        buffer = node.source if isinstance(node, ir.TensorLoad) else node.buffer
+        if scope_of(buffer) == UB:
+            yield buffer, Facts().offset(node.indices, strides_of(buffer))
 
 
 def _used_as_values(stmt: tirx.Stmt) -> set[ir.Var]:
@@ -89,13 +75,13 @@ def flattened(head: tirx.For) -> tirx.For | None:
     row, column, body = head.loop_var, nest[1].loop_var, nest[1].body
     if not _used_as_values(body).isdisjoint([row, column]):
         return None
-    if any(uses(check, var) for check in checks_in(body) for var in (row, column)):
+    if any(traverse.uses(check, var) for check in checks_in(body) for var in (row, column)):
         return None
     for _, offset in _offsets(body):
         step = offset.coefficient(column)
         if step is None or offset.coefficient(row) != step * width:
             return None
-    body = substitute(body, {row: as_index(0)})
+    body = traverse.substitute(body, {row: as_index(0)})
     return loop(column, head.extent * max(width, 0), body, head.span, PARALLEL, **{FLATTENED: 1})
 
 
@@ -120,7 +106,7 @@ def converts_whole_registers(head: tirx.For) -> bool:
 
 def row_widths(head: tirx.For, lanes: int, mapping: LaneMap) -> list[int]:
     """The row widths worth trying when `head` itself lies across the lanes."""
-    columns = innermost_parallel(head)
+    columns = [inner for inner in parallel_loops(head) if not parallel_loops(inner.body)]
     limits = [most_trips(inner, mapping) for inner in columns]
     longest = max(lanes if most is None else min(most, lanes) for most in limits)
     width = 1 << max(longest - 1, 0).bit_length()
@@ -148,34 +134,22 @@ def _axis_limits(head: tirx.For, mapping: LaneMap) -> Iterator[tuple[int, Access
     """Trip counts that `head` cannot exceed, each with the access that would leave its tile."""
     if known_int(head.extent) is not None:
         return
-    inner = defined_variables(head) - {each.loop_var for each in collect(head, tirx.For)}
+    inner = traverse.defined_variables(head) - {each.loop_var for each in collect(head, tirx.For)}
     for access in element_accesses(head):
+        buffer = access.buffer
         is_certain = all((known_int(each.extent) or 0) > 0 for each in access.loops[1:])
-        if access.loops and is_certain and not access.guards and scope_of(access.buffer) == UB:
-            offset = mapping.facts.offset(access.indices, strides_of(access.buffer))
-            for limit in _limits_from(access.buffer, access.indices, offset, head, inner):
-                yield limit, access
-
-
-def _limits_from(
-    buffer: ir.Var,
-    indices: tuple[ir.Expr, ...],
-    offset: Affine,
-    head: tirx.For,
-    inner: frozenset[ir.Var],
-) -> list[int]:
-    step = offset.coefficient(head.loop_var)
-    if not step or not inner.isdisjoint(offset.variables):
-        return []
-    if any(tirx.is_buffer_var(var) for var in offset.variables):
-        return []
-    elements = int(buffer.shape[0]) * int(strides_of(buffer)[0])
-    limits = [-(-elements // abs(step))]
-    if not head.annotations.get(FLATTENED):
-        for index, extent in zip(indices, buffer.shape, strict=True):
-            if along := Facts().affine(index).coefficient(head.loop_var):
-                limits.append(-(-int(extent) // abs(along)))
-    return limits
+        if not access.loops or not is_certain or access.guards or scope_of(buffer) != UB:
+            continue
+        offset = mapping.facts.offset(access.indices, strides_of(buffer))
+        step = offset.coefficient(head.loop_var)
+        if not step or any(var in inner or tirx.is_buffer_var(var) for var in offset.variables):
+            continue
+        elements = int(buffer.shape[0]) * int(strides_of(buffer)[0])
+        yield -(-elements // abs(step)), access
+        if not head.annotations.get(FLATTENED):
+            for index, extent in zip(access.indices, buffer.shape, strict=True):
+                if along := Facts().affine(index).coefficient(head.loop_var):
+                    yield -(-int(extent) // abs(along)), access
 
 
 def _weight(body: tirx.Stmt) -> int:
@@ -206,6 +180,5 @@ def unroll_factor(head: tirx.For, chunks: int | None, registers: int, reduces: b
         return max(chunks, 1)
     # Several accumulators hide the latency of the one instruction that each depends on.
     most = min(4 // registers, room // 3) if reduces else 1
-    return next(
-        (n for n in range(most, 1, -1) if chunks is None or chunks % n == 0), min(max(most, 1), 2)
-    )
+    even = (n for n in range(most, 1, -1) if chunks is None or chunks % n == 0)
+    return next(even, min(max(most, 1), 2))

@@ -10,33 +10,22 @@ from ascend_lang.tir_passes.analysis.accesses import Access, stored
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.updates import match_update
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.ops.checks import checks_in
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    defined_variables,
-    statements,
-    substitute,
-    variables,
-)
+from ascend_lang.tir_passes.ir.traverse import statements, variables
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, constant, element_type
 from ascend_lang.tir_passes.loops.jumps import SHORT_LOOP, running_condition
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
-from ascend_lang.tir_passes.simd.vectorise import layout
+from ascend_lang.tir_passes.simd.vectorise import lane_map, layout
 from ascend_lang.tir_passes.simd.vectorise.accumulate import close_partials, open_partial
 from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, VectorEmitter
 from ascend_lang.tir_passes.simd.vectorise.expressions import ExpressionVectoriser
-from ascend_lang.tir_passes.simd.vectorise.lane_map import (
-    FEWEST_LANES,
-    LaneMap,
-    LaneValue,
-    Level,
-    PartialResult,
-)
+from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue, Level
 from ascend_lang.tir_passes.simd.vectorise.vector_bounds import VectorBounds
 
 _MOST_ACCUMULATORS = 4
@@ -70,7 +59,7 @@ class LoopVectoriser:
 
     def changed_mutables(self, stmt: tirx.Stmt, mapping: LaneMap) -> list[ir.Var]:
         """The variables, from outside `stmt`, that it assigns to."""
-        own = defined_variables(stmt)
+        own = traverse.defined_variables(stmt)
         outer = [var for var in stored(stmt) if var in self.out.mutables and var not in own]
         return [mapping.partials[var].mutable if var in mapping.partials else var for var in outer]
 
@@ -100,23 +89,20 @@ class LoopVectoriser:
             return
         trips = {each.loop_var: 0 for each in access.loops} | {head.loop_var: most}
         at = {var: constant(trip, element_type(var)) for var, trip in trips.items()}
-        self.expressions.check(substitute(access.indices, at), mapping, head.extent > most)
+        self.expressions.check(traverse.substitute(access.indices, at), mapping, head.extent > most)
 
     def _with_vector_extent(self, head: tirx.For, most: int | None, mapping: LaneMap) -> None:
         """Run to a limit that is a scalar, and mask the lanes whose own extent is shorter."""
         counter, value = head.loop_var, self.expressions.value(head.extent, mapping)
         differs = not value.uniform and value.level is not Level.SINGLE
-        is_data = reads_state(head.extent) or any(
-            v in self.out.names for v in variables(head.extent)
-        )
-        if most is None and differs and is_data:
-            raise error_at(
-                head,
-                "unsupported",
+        uses_names = any(var in self.out.names for var in variables(head.extent))
+        if most is None and differs and (uses_names or reads_state(head.extent)):
+            message = (
                 f"the extent of the loop over `{counter.name}` differs between the lanes of a "
-                "vector register, and nothing shows how large it can be",
-                help="give it a constant limit, as in `T.min(extent, 64)`",
+                "vector register, and nothing shows how large it can be"
             )
+            hint = "give it a constant limit, as in `T.min(extent, 64)`"
+            raise error_at(head, "unsupported", message, help=hint)
         own, longest = (ir.Var(f"{counter.name}_{end}", counter.ty) for end in ("extent", "most"))
         self.out.names[own] = value = self.out.named(own.name, value)
         if most is not None and most <= SHORT_LOOP:
@@ -144,7 +130,7 @@ class LoopVectoriser:
         if not is_innermost:
             widths = layout.row_widths(head, lanes, mapping)
             return [plain, *(across(lanes, width) for width in widths)]
-        is_long = lanes == FEWEST_LANES and (plain.most or 2 * lanes) >= 2 * lanes
+        is_long = lanes == lane_map.FEWEST_LANES and (plain.most or 2 * lanes) >= 2 * lanes
         if self.optimise and is_long and layout.converts_whole_registers(head):
             return [replace(across(2 * lanes, 1), registers=2)]
         return [across(lanes, 1)]
@@ -153,9 +139,8 @@ class LoopVectoriser:
         head, mapping = chunks.head, chunks.mapping
         kind = UNROLLED if head.kind == UNROLLED else SERIAL
         shares_nothing = is_parallel(head) and not has_intrinsics(head)
-        emitted = LoopHead(
-            head.loop_var.name, chunks.extent, head.span, shares_nothing, chunks.most, kind
-        )
+        name = head.loop_var.name
+        emitted = LoopHead(name, chunks.extent, head.span, shares_nothing, chunks.most, kind)
 
         def body(trip: Affine, within: LaneMap) -> None:
             self.lower_block(head.body, within.at_iteration(head.loop_var, trip))
@@ -180,19 +165,14 @@ class LoopVectoriser:
         if self.optimise:
             unroll = layout.unroll_factor(head, whole.known, chunks.registers, bool(reductions))
         home = chunks.enter(chunks.mapping, head.loop_var, Affine(), Affine.of(step))
-        shares = [
-            self._open(reductions, chunks, home) for _ in range(min(unroll, _MOST_ACCUMULATORS))
-        ]
+        accumulators = range(min(unroll, _MOST_ACCUMULATORS))
+        shares = [self._open(reductions, chunks, home) for _ in accumulators]
 
         def chunk(number: int, start: Affine, count: Affine, mapping: LaneMap) -> None:
-            mapping = replace(
-                mapping, partials={**mapping.partials, **shares[number % len(shares)]}
-            )
+            mapping = mapping.with_partials(shares[number % len(shares)])
             self.lower_block(head.body, chunks.enter(mapping, head.loop_var, start, count))
 
-        changes = self.changed_mutables(
-            head, replace(outer, partials={**outer.partials, **shares[0]})
-        )
+        changes = self.changed_mutables(head, outer.with_partials(shares[0]))
         changes += [share.mutable for each in shares[1:] for share in each.values()]
         self._emit_chunks(chunks, whole, unroll, changes, chunk)
         if SCAN not in head.annotations:
@@ -241,12 +221,12 @@ class LoopVectoriser:
     def _reductions(self, head: tirx.For, mapping: LaneMap) -> dict[ir.Var, LaneReduction]:
         """The outer variables that `head` combines into, and that have no partial result yet."""
         outer = set(self.changed_mutables(head, mapping))
-        stores = [store for store in collect(head, tirx.BufferStore) if store.buffer in outer]
+        stores = [s for s in traverse.collect(head, tirx.BufferStore) if s.buffer in outer]
         return {s.buffer: update.kind for s in stores if (update := match_update(s)) is not None}
 
     def _open(
         self, reductions: dict[ir.Var, LaneReduction], chunks: _Chunks, home: LaneMap
-    ) -> dict[ir.Var, PartialResult]:
+    ) -> dict[ir.Var, lane_map.PartialResult]:
         found = {var: open_partial(self.out, var, kind, home) for var, kind in reductions.items()}
         if chunks.step == 1:
             return {v: replace(p, since=self.out.mutables[v].home) for v, p in found.items()}

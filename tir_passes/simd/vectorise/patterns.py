@@ -22,9 +22,8 @@ def fit_pattern(live: Table, elements: Table) -> Pattern | None:
     if np.array_equal(live * step, elements):
         return Pattern(step)
     for period in (2, 4, 8, 16, 32, 64, 128):
-        if period in at and np.array_equal(
-            live // period * at[period] + live % period * step, elements
-        ):
+        run, position = divmod(live, period)
+        if period in at and np.array_equal(run * at[period] + position * step, elements):
             return Pattern(step, period, at[period])
     return None
 

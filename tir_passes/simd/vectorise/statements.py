@@ -10,18 +10,13 @@ from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.tabulate import tabulate
 from ascend_lang.tir_passes.analysis.updates import match_update
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, scope_of
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, checked, subject_of
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    defined_variables,
-    sequence,
-    statements,
-    uses,
-)
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements
 from ascend_lang.tir_passes.ir.values import INDEX, constant, element_type
 from ascend_lang.tir_passes.loops.nests import parallel_loops
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
@@ -36,11 +31,11 @@ from ascend_lang.tir_passes.simd.vectorise.vector_bounds import VectorBounds
 
 
 def vectorise(body: tirx.Stmt, context: Context, optimise: bool) -> tirx.Stmt:
-    """Needs: tile operations are loops, reductions are isolated, and dependences are checked."""
+    """Needs: no tile operations or jumps, isolated reductions, and checked dependences."""
     lowering = _StatementVectoriser(body, context, optimise)
     lowering.block(body, LaneMap(context.facts))
     code = sequence(lowering.out.block)
-    scratch = [buffer for buffer in lowering.bounds.scratch if uses(code, buffer)]
+    scratch = [buffer for buffer in lowering.bounds.scratch if traverse.uses(code, buffer)]
     return sequence([*(tirx.AllocBuffer(buffer, span=body.span) for buffer in scratch), code])
 
 
@@ -48,13 +43,13 @@ class _StatementVectoriser:
     def __init__(self, body: tirx.Stmt, context: Context, optimise: bool) -> None:
         self.out = VectorEmitter()
         self._demand = ScalarDemand.of(body)
-        self._own = defined_variables(body)
+        self._own = traverse.defined_variables(body)
         in_parallel = collect(parallel_loops(body), tirx.BufferStore)
         self._sites = {store: number for number, store in enumerate(in_parallel)}
         written = {context.base(buffer) for buffer in stored(body) if scope_of(buffer) == UB}
         changed = written | {view for view, base in context.bases.items() if base in written}
         self._expressions = ExpressionVectoriser(self.out, frozenset(changed))
-        self.bounds = VectorBounds(self.out, self._expressions)
+        self.bounds = VectorBounds(self._expressions)
         limits = trip_limits(body, context.facts)
         self._loops = LoopVectoriser(
             self.out, self._expressions, self.bounds, limits, self.block, optimise
@@ -67,10 +62,6 @@ class _StatementVectoriser:
                 self._loops.lower(stmt, mapping)
             elif isinstance(stmt, tirx.IfThenElse):
                 self._branch(stmt, mapping)
-            elif isinstance(stmt, tirx.While | tirx.Break | tirx.Continue):
-                keyword = type(stmt).__name__.lower()
-                message = f"a SIMD region cannot hold `{keyword}`: the chip's loops are counted"
-                raise error_at(stmt, "unsupported", message, help="use `for` with an `if` inside")
             elif isinstance(stmt, tirx.AllocBuffer):
                 self._allocate(stmt, mapping)
             elif op_name(stmt) == CHECK_RANGE:
@@ -89,9 +80,8 @@ class _StatementVectoriser:
         is_plain = scope_of(buffer) == VARIABLE and not has_intrinsics(stmt)
         if is_plain and buffer not in self._demand.variables:
             element = element_type(buffer)
-            self.out.mutables[buffer] = VariableState(
-                buffer.name, element, mapping, LaneValue(constant(0, element))
-            )
+            zero = LaneValue(constant(0, element))
+            self.out.mutables[buffer] = VariableState(buffer.name, element, mapping, zero)
         else:
             self.out.emit(stmt)
 
@@ -103,13 +93,12 @@ class _StatementVectoriser:
     def _pass_through(self, stmt: tirx.Stmt, mapping: LaneMap) -> None:
         found = self._expressions.scalar(stmt, replace(mapping, conditions=()), at_any_cost=True)
         if found is None or mapping.conditions:
-            raise error_at(
-                stmt,
-                "unsupported",
+            message = (
                 "this statement needs scalars, but depends on a value that `T.Parallel` "
-                "computes in a vector register",
-                help="store that value in a UB buffer, and read it from there",
+                "computes in a vector register"
             )
+            hint = "store that value in a UB buffer, and read it from there"
+            raise error_at(stmt, "unsupported", message, help=hint)
         self.out.emit(found)
 
     def _bind(self, stmt: tirx.Bind, mapping: LaneMap) -> None:
@@ -123,21 +112,15 @@ class _StatementVectoriser:
     def _assign(self, stmt: tirx.BufferStore, mapping: LaneMap) -> None:
         variable, expressions = stmt.buffer, self._expressions
         if variable not in self._own:
-            raise error_at(
-                stmt,
-                "misplaced",
-                f"`{variable.name}` is declared outside this SIMD region, which can only read it",
-                help="declare it inside the region, or keep the value in a UB buffer of shape (1,)",
-            )
+            name = variable.name
+            message = f"`{name}` is declared outside this SIMD region, which can only read it"
+            hint = "declare it inside the region, or keep the value in a UB buffer of shape (1,)"
+            raise error_at(stmt, "misplaced", message, help=hint)
         if variable not in self.out.mutables:
             self._pass_through(stmt, mapping)
         elif variable in mapping.partials and (update := match_update(stmt)) is not None:
-            accumulate(
-                self.out,
-                mapping.partials[variable],
-                expressions.vector(update.term, mapping),
-                mapping,
-            )
+            term = expressions.vector(update.term, mapping)
+            accumulate(self.out, mapping.partials[variable], term, mapping)
         else:
             value = expressions.value(stmt.value, mapping)
             mask = mapping.mask_since(self.out.mutables[variable].home)
@@ -151,9 +134,8 @@ class _StatementVectoriser:
         store = self._expressions.store(stmt, self._expressions.value(stmt.value, mapping), mapping)
         call = store.value
         if vector.op_name(call) == "scatter" and stmt in self._sites:
-            marked = ir.Call(
-                call.op, call.args, {vector.SITE: self._sites[stmt]}, None, call.span, call.ty
-            )
+            attrs = {vector.SITE: self._sites[stmt]}
+            marked = ir.Call(call.op, call.args, attrs, None, call.span, call.ty)
             store = tirx.Evaluate(marked, store.span)
         self.out.emit(store)
 
@@ -177,8 +159,7 @@ class _StatementVectoriser:
             self.block(body, mapping.when(test))
             return
         # A hardware loop cannot hold a branch, but it can hold a loop of 0 or 1 trips.
-        head = LoopHead(
-            "taken", Affine.of(tirx.Cast(INDEX, test.expr)), self.out.span, True, most=1
-        )
+        trips = Affine.of(tirx.Cast(INDEX, test.expr))
+        head = LoopHead("taken", trips, self.out.span, independent=True, most=1)
         changes = self._loops.changed_mutables(body, mapping)
         self.out.repeat(head, mapping, changes, lambda _trip, within: self.block(body, within))

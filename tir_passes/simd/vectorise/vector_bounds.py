@@ -14,7 +14,7 @@ from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
-from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, VariableState, VectorEmitter
+from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, VariableState
 from ascend_lang.tir_passes.simd.vectorise.expressions import ExpressionVectoriser
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue
 
@@ -23,8 +23,8 @@ _PIECE = 1 << 15  # a longer round is several hardware loops of this many trips
 
 
 class VectorBounds:
-    def __init__(self, out: VectorEmitter, expressions: ExpressionVectoriser) -> None:
-        self._out = out
+    def __init__(self, expressions: ExpressionVectoriser) -> None:
+        self._out = expressions.out
         self._expressions = expressions
         self._trips = new_buffer("loop_trips", [1], U16.name, UB)
         self._index = new_buffer("loop_index", [1], S32.name, UB)
@@ -48,9 +48,8 @@ class VectorBounds:
         """
         out, most = self._out, head.most or int(S32.highest)
         done = new_buffer(f"{head.name}_done", [1], S32.name, VARIABLE)
-        out.mutables[done] = VariableState(
-            done.name, S32, LaneMap(mapping.facts), LaneValue(as_index(0))
-        )
+        single = LaneMap(mapping.facts)
+        out.mutables[done] = VariableState(done.name, S32, single, LaneValue(as_index(0)))
         changes = [*changes, done]
 
         def counted(name: str, trips: LaneValue, within: LaneMap) -> LoopHead:
@@ -64,9 +63,8 @@ class VectorBounds:
             before = out.named(done.name, out.read(done))
             inner = counted(head.name, trips, within)
             start = Affine.of(self._as_scalar(before, self._index, within))
-            out.write(
-                done, self._expressions.apply(tirx.Add, [before, trips], LaneMap(within.facts))
-            )
+            after = self._expressions.apply(tirx.Add, [before, trips], LaneMap(within.facts))
+            out.write(done, after)
             out.repeat(inner, within, changes, lambda trip, inside: body(start + trip, inside))
 
         def pieces(_number: Affine, within: LaneMap) -> None:
@@ -81,18 +79,15 @@ class VectorBounds:
         """`count` if the condition holds in any lane, or else 0."""
         expressions, single = self._expressions, LaneMap(mapping.facts)
         running = mapping.when(expressions.value(condition, mapping))
-        operands = [
-            self._largest(LaneValue(as_index(1)), running),
-            expressions.value(count, single),
-        ]
+        any_runs = self._largest(LaneValue(as_index(1)), running)
+        operands = [any_runs, expressions.value(count, single)]
         return self._out.named("trips", expressions.apply(tirx.Mul, operands, single))
 
     def _largest(self, value: LaneValue, mapping: LaneMap) -> LaneValue:
         lanes, mask = mapping.vector(value), mapping.mask()
         lanes = lanes if mask is None else tirx.Select(mask, lanes, mapping.splat(0))
-        return LaneValue(
-            self._out.bind("largest", self._out.costed(vector.reduce("max", lanes), 2))
-        )
+        largest = self._out.costed(vector.reduce("max", lanes), 2)
+        return LaneValue(self._out.bind("largest", largest))
 
     def _as_scalar(self, value: LaneValue, scratch: ir.Var, mapping: LaneMap) -> ir.Expr:
         out, lanes = self._out, LaneMap(mapping.facts).vector(value)
