@@ -21,24 +21,28 @@ Varies = Callable[[ir.Var], bool]
 
 
 def meet_in_some_iteration(
-    a: Access, b: Access, axes: list[tuple[Extent, Extent]], varies: Varies, counter: ir.Var | None
+    pair: tuple[Access, Access],
+    axes: list[tuple[Extent, Extent]],
+    varies: Varies,
+    counter: ir.Var | None,
+    promised: bool,
 ) -> bool:
     """Whether they may land on one element, for different values of `counter` if it is given.
 
     `varies` tells the counters that each access runs through by itself from those that they share.
+    `promised` is whether the user has called these iterations independent.
     """
-    pair = a, b
     listable = [found for axis in axes if (found := _listable(pair, axis, varies)) is not None]
     deciding = [
         _deciding_counters(access, [axis[k] for axis in listable], varies, counter)
         for k, access in enumerate(pair)
     ]
-    outer = [var for var in a.context.facts.extents if not varies(var)]
+    outer = [var for var in pair[0].context.facts.extents if not varies(var)]
     shared = [var for var in outer if var in deciding[0] | deciding[1]]
     listed = []
     for k, access in enumerate(pair):
         own = [loop.loop_var for loop in access.loops if loop.loop_var in deciding[k]]
-        tables = _iterations(access, [*shared, *own])
+        tables = _iterations(access, [*shared, *own], _cut_short(access, counter, promised))
         if tables is None:
             return True
         keys = [tables[var] for var in shared]
@@ -83,17 +87,25 @@ def _deciding_counters(
     return found
 
 
-def _iterations(access: Access, counters: list[ir.Var]) -> dict[ir.Var, Table] | None:
+def _cut_short(access: Access, counter: ir.Var | None, promised: bool) -> set[ir.Var]:
+    """The counters of run-time length that are listed only up to twice the buffer's size.
+
+    By then, a store in every iteration of `counter` has repeated an element or left the buffer.
+    Other accesses may first meet later, as under `if i == 5000`. Only the user's promise makes
+    that a race of their own.
+    """
+    counters = {loop.loop_var for loop in access.loops if known_int(loop.extent) is None}
+    return counters if promised else set() if access.guards else counters & {counter}
+
+
+def _iterations(
+    access: Access, counters: list[ir.Var], cut_short: set[ir.Var]
+) -> dict[ir.Var, Table] | None:
     """The counters' values in each iteration where the access may happen, unless too many."""
     facts = access.context.facts
-    counts = [facts.highest(var) + 1 for var in counters]
-    # A loop of run-time length that repeats an element has done so by twice the buffer's size.
     elements = math.prod(known_int(size) or _MOST_LISTED for size in access.buffer.shape)
-    enough = max(_FEWEST_LISTED, 2 * elements)
-    for loop in access.loops if access.context.promised or not access.guards else ():
-        for position, var in enumerate(counters):
-            if var.same_as(loop.loop_var) and known_int(loop.extent) is None:
-                counts[position] = min(counts[position], enough)
+    limits = dict.fromkeys(cut_short, max(_FEWEST_LISTED, 2 * elements))
+    counts = [min(facts.highest(var) + 1, limits.get(var, _MOST_LISTED + 1)) for var in counters]
     if math.prod(counts) > _MOST_LISTED:
         return None
     grids = np.indices(counts).reshape(len(counts), math.prod(counts))

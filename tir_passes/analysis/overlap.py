@@ -26,6 +26,7 @@ from ascend_lang.tir_passes.analysis.integers.inequalities import Clause, Term, 
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.notes import coordinates_of
+from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.traverse import defined_variables, same, substitute
 from ascend_lang.tir_passes.ir.values import converted, element_type
 
@@ -58,7 +59,8 @@ def may_overlap(
         return False
     if loop is None or not pair.are_elements:
         return True
-    return meet_in_some_iteration(a, b, axes, pair.varies, pair.distinct_counter)
+    promised = a.context.promised and isinstance(loop, tirx.For) and loop.kind == PARALLEL
+    return meet_in_some_iteration((a, b), axes, pair.varies, pair.distinct_counter, promised)
 
 
 def _paired_extents(a: Access, b: Access) -> list[tuple[Extent, Extent]]:

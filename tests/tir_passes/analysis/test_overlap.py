@@ -125,3 +125,10 @@ def test_the_index_leaves_out_only_accesses_that_never_meet(kinds):
     left_out = [(a, b) for a, b in pairs if b not in nearby[a]]
     assert left_out
     assert not any(touched[a] & touched[b] for a, b in left_out)
+
+
+def test_a_meeting_late_in_an_inner_loop_of_run_time_length_is_found():
+    j, zero = ir.Var("j", "int32"), tirx.const(0, "int32")
+    early, late = (tirx.BufferStore(WORDS, zero, [at]) for at in (i + 1, j // 4096))
+    outer = loop(i, TRIPS, sequence([early, loop(j, n, late)]))
+    assert may_overlap(*accesses(outer, Context().unpromised()), outer)

@@ -206,3 +206,16 @@ def test_the_emitted_text_is_valid_cxx():
     program = threaded(body, **tiles, q=small((4, 70), "float8_e4m3fn"))
     for precision in ("default", "exact"):
         assert_valid_cxx(program.compile(simt(128), precision=precision).source)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for i in T.Parallel(n):\n    if i >= 1024: x[i - 1024] = 7",
+        "for k in range(n):\n    if k == 1100: x[t] = 7",
+    ],
+)
+def test_a_store_late_in_a_loop_of_run_time_length_is_ordered(loop):
+    body = f"t = T.get_thread_binding()\n{loop}\ny[t] = x[127 - t]"
+    program = Program(body, {"x": X, "y": zeros(128)}, {"n": 1152})
+    np.testing.assert_array_equal(program.emulated(simt(128))["y"], 7)
