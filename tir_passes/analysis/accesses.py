@@ -10,19 +10,12 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis import boxes
+from ascend_lang.tir_passes.analysis import boxes, footprints
 from ascend_lang.tir_passes.analysis.boxes import Box
 from ascend_lang.tir_passes.analysis.context import Context
-from ascend_lang.tir_passes.analysis.footprints import (
-    Element,
-    Extent,
-    Footprint,
-    LaneBytes,
-    axis_extents,
-    box_around,
-    byte_extent,
-    vector_footprint,
-)
+from ascend_lang.tir_passes.analysis.footprints import Element, Extent, Footprint, LaneBytes
+from ascend_lang.tir_passes.analysis.walk import Path
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import is_memory, strides_of
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
@@ -30,20 +23,7 @@ from ascend_lang.tir_passes.ir.ops import notes, vector
 from ascend_lang.tir_passes.ir.ops.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.ops.tile import Fill, reads_target, tile_op
-from ascend_lang.tir_passes.ir.traverse import (
-    bodies,
-    collect,
-    defined_variables,
-    header,
-    same,
-    statements,
-    substitute,
-    visit,
-)
 from ascend_lang.tir_passes.ir.values import element_type
-
-# The loops and branches around a statement, outermost first, each with the number of its body.
-Path = tuple[tuple[tirx.Stmt, int], ...]
 
 # In nodes. A larger value keeps its name, since a chain of names may double at each step.
 _LARGEST_INLINED = 200
@@ -78,22 +58,22 @@ class Access:
 
     @cached_property
     def box(self) -> Box:
-        return box_around(self.buffer, self.footprint)
+        return footprints.box_around(self.buffer, self.footprint)
 
     @cached_property
     def axis_extents(self) -> list[Extent] | None:
-        return axis_extents(self.footprint, self.context.facts)
+        return footprints.axis_extents(self.footprint, self.context.facts)
 
     @cached_property
     def byte_extent(self) -> Extent | None:
-        return byte_extent(self.buffer, self.footprint, self.context.facts)
+        return footprints.byte_extent(self.buffer, self.footprint, self.context.facts)
 
     @property
     def has_base_layout(self) -> bool:
         """Whether its indices mean the same in the buffer behind the view, if there is one."""
         both = self.base, self.buffer
         layouts = ([element_type(each).bytes, *each.shape, *strides_of(each)] for each in both)
-        return bool(self.base.same_as(self.buffer)) or same(*layouts)
+        return bool(self.base.same_as(self.buffer)) or traverse.same(*layouts)
 
     @property
     def base_box(self) -> Box:
@@ -133,11 +113,11 @@ class _Place:
 
     def in_block(self, block: tirx.Stmt | None) -> Iterator[Access]:
         place, names = self, None
-        for stmt in statements(block):
+        for stmt in traverse.statements(block):
             if isinstance(stmt, tirx.AttrStmt):
                 yield from place.in_block(stmt.body)
                 continue
-            own = header(stmt) if bodies(stmt) else stmt
+            own = traverse.header(stmt) if traverse.bodies(stmt) else stmt
             yield from place._loads(own, stmt)
             if not self.elements_only:
                 yield from place._by_calls(own, stmt)
@@ -147,7 +127,7 @@ class _Place:
                 if names is None:  # the block's names end with it
                     place = replace(place, names=(names := dict(place.names)))
                 names[stmt.var] = value
-            for number, body in enumerate(bodies(stmt)):
+            for number, body in enumerate(traverse.bodies(stmt)):
                 yield from place._inside(stmt, number).in_block(body)
 
     def _inside(self, stmt: tirx.Stmt, number: int) -> "_Place":
@@ -162,13 +142,13 @@ class _Place:
         return replace(self, guards=(*self.guards, self._inlined(condition)))
 
     def _inlined(self, expr: ir.Expr) -> ir.Expr:
-        return substitute(expr, self.names) if self.names else expr
+        return traverse.substitute(expr, self.names) if self.names else expr
 
     def _inlined_value(self, stmt: tirx.Stmt) -> ir.Expr | None:
         if not isinstance(stmt, tirx.Bind) or element_type(stmt.var).is_float:
             return None
         value = self._inlined(stmt.value)
-        return value if len(collect(value, ir.Expr)) <= _LARGEST_INLINED else None
+        return value if len(traverse.collect(value, ir.Expr)) <= _LARGEST_INLINED else None
 
     def _access(
         self, buffer: ir.Var, footprint: Footprint, writes: bool, node: Any, stmt: tirx.Stmt
@@ -181,8 +161,8 @@ class _Place:
         return self._access(node.buffer if writes else node.source, element, writes, node, stmt)
 
     def _loads(self, node: Any, stmt: tirx.Stmt) -> list[Access]:
-        loads = collect(node, ir.TensorLoad)
-        if not loads or not collect(node, tirx.Select):
+        loads = traverse.collect(node, ir.TensorLoad)
+        if not loads or not traverse.collect(node, tirx.Select):
             return [self._element(load, stmt) for load in loads]
         found: list[Access] = []
 
@@ -196,12 +176,12 @@ class _Place:
             found.extend(self._when(select.condition)._loads(select.true_value, stmt))
             found.extend(self._when(tirx.Not(select.condition))._loads(select.false_value, stmt))
 
-        visit(node, (ir.TensorLoad, on_load), (tirx.Select, on_select))
+        traverse.visit(node, (ir.TensorLoad, on_load), (tirx.Select, on_select))
         return found
 
     def _by_calls(self, node: Any, stmt: tirx.Stmt) -> Iterator[Access]:
         if not isinstance(stmt, tirx.DeclBuffer):  # a view names its base, but touches nothing
-            for call in collect(node, ir.Call):
+            for call in traverse.collect(node, ir.Call):
                 yield from (self._access(*each, call, stmt) for each in _operands(call))
         for region, writes in _tile_operands(stmt):
             yield self._access(region.source, boxes.box_of(region), writes, stmt.value, stmt)
@@ -210,14 +190,10 @@ class _Place:
 def _operands(call: ir.Call) -> list[tuple[ir.Var, Footprint, bool]]:
     """What a call reaches by address: each buffer, where, and whether it is written."""
     if (name := vector.op_name(call)) in vector.MEMORY_OPS:
-        return [(call.args[0], vector_footprint(call), name in vector.STORES)]
+        return [(call.args[0], footprints.vector_footprint(call), name in vector.STORES)]
     if known := memory_accesses(call):
-        return [
-            (buffer, LaneBytes(at, n) if n else None, writes) for buffer, at, n, writes in known
-        ]
-    return [
-        (buffer, None, writes) for buffer in addressed_buffers(call) for writes in (False, True)
-    ]
+        return [(tile, LaneBytes(at, n) if n else None, writes) for tile, at, n, writes in known]
+    return [(each, None, writes) for each in addressed_buffers(call) for writes in (False, True)]
 
 
 def addressed_buffers(call: ir.Call) -> list[ir.Var]:
@@ -242,11 +218,11 @@ def written(stmt: tirx.Stmt) -> frozenset[ir.Var]:
 
 def stored(stmt: tirx.Stmt) -> list[ir.Var]:
     """The buffers and variables that `stmt` assigns elements of, each once, in order."""
-    return list(dict.fromkeys(store.buffer for store in collect(stmt, tirx.BufferStore)))
+    return list(dict.fromkeys(store.buffer for store in traverse.collect(stmt, tirx.BufferStore)))
 
 
 def changes_in(stmt: tirx.Stmt, var: ir.Var, context: Context) -> bool:
     """Whether a counter, a name or the contents of a buffer can change while `stmt` runs."""
-    if var in defined_variables(stmt):
+    if var in traverse.defined_variables(stmt):
         return True
     return tirx.is_buffer_var(var) and context.base(var) in set(map(context.base, written(stmt)))

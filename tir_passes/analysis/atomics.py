@@ -1,6 +1,6 @@
 """Which stores to GM are atomic. `T.set_atomic` switches a mode that holds until it is changed."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tvm import tirx
 
@@ -16,8 +16,7 @@ from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import element_type
 
 
-@dataclass(frozen=True)
-class _Mode:
+class _Mode(NamedTuple):
     switch: str
     c_type: str
 
@@ -25,8 +24,7 @@ class _Mode:
 _Modes = frozenset[_Mode | None]  # the modes that may be on at one place; None is a plain store
 
 
-@dataclass(frozen=True)
-class AtomicStores:
+class AtomicStores(NamedTuple):
     operations: dict[tirx.Stmt, str]  # for each store that is always atomic in one way
     left_on: bool  # the kernel may end with the mode still on
 

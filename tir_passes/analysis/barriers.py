@@ -105,7 +105,7 @@ class BarrierPlacer(ABC, Generic[Scope]):
 
     def place(self, body: tirx.Stmt, scope: Scope) -> tirx.Stmt:
         """`body` with the barriers that it needs."""
-        return self._in_order(self._block(body, scope), {}).stmt if self._accesses else body
+        return self._in_order(self._block(body, scope), {}, {}).stmt if self._accesses else body
 
     def _block(self, body: tirx.Stmt | None, scope: Scope) -> _OpenBody[Scope]:
         parts = statements(body)
@@ -130,7 +130,7 @@ class BarrierPlacer(ABC, Generic[Scope]):
         blocks = [self._block(body, inner) for body in bodies(stmt)]
         if isinstance(stmt, tirx.While):  # its condition is read again after each iteration
             blocks[0].parts.append(header)
-        done = [self._in_order(block, header.pending) for block in blocks]
+        done = [self._in_order(block, header.pending, {}) for block in blocks]
         is_branch = isinstance(stmt, tirx.IfThenElse)
         if not is_branch and self.may_carry(stmt, scope):
             done = [self._across_iterations(stmt, blocks[0], header.pending, done[0])]
@@ -154,15 +154,11 @@ class BarrierPlacer(ABC, Generic[Scope]):
         carried: _Sets = {}
         while (grown := _union([carried, done.pending])) != carried:
             carried = grown
-            done = self._in_order(block, before, loop, carried)
+            done = self._in_order(block, before, carried, loop)
         return done
 
     def _in_order(
-        self,
-        block: _OpenBody[Scope],
-        pending: _Sets,
-        loop: tirx.Stmt | None = None,
-        carried: _Sets | None = None,
+        self, block: _OpenBody[Scope], pending: _Sets, carried: _Sets, loop: tirx.Stmt | None = None
     ) -> _Barriered:
         """Put barriers between the parts. `carried` is pending from earlier trips of `loop`."""
         result: list[tirx.Stmt] = []
@@ -172,9 +168,7 @@ class BarrierPlacer(ABC, Generic[Scope]):
             needed = set()
             if position not in block.closed:
                 needed |= self._hazards(block, pending, part.exposed, None)
-                needed |= self._hazards(
-                    block, _without(carried or {}, enforced), part.exposed, loop
-                )
+                needed |= self._hazards(block, _without(carried, enforced), part.exposed, loop)
             barriers = self.barriers(needed, part.span) if needed else []
             added = frozenset().union(*(self.enforced_by(each, block.scope) for each in barriers))
             exposed = _union([exposed, _without(part.exposed, enforced | added)])
@@ -200,14 +194,10 @@ class BarrierPlacer(ABC, Generic[Scope]):
 
     def _with_same_owner(self, position: int, block: _OpenBody[Scope]) -> int:
         if block.owners is None:
-            sets = (
-                bits for p in block.parts for s in (p.exposed, p.pending) for bits in s.values()
-            )
+            sets = _union(each for part in block.parts for each in (part.exposed, part.pending))
             groups: dict[Hashable, list[int]] = defaultdict(list)
-            for each in members(reduce(or_, sets, 0)):
+            for each in members(reduce(or_, sets.values(), 0)):
                 groups[self.owner(self._accesses[each], block.scope)].append(each)
             groups.pop(None, None)
-            block.owners = {}
-            for group in groups.values():
-                block.owners.update(dict.fromkeys(group, set_of(group)))
+            block.owners = {k: bits for bits in map(set_of, groups.values()) for k in members(bits)}
         return block.owners.get(position, 0)

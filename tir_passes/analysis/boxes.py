@@ -67,10 +67,6 @@ def mentions(axis: Interval, names: Collection[ir.Var]) -> bool:
     return any(var in names for bound in axis.expressions for var in variables(bound))
 
 
-def at_most(a: Index, b: Index, facts: Facts) -> bool:
-    return facts.proves(a <= b)
-
-
 def _equal(x: Index, y: Index) -> bool:
     if isinstance(x, int) or isinstance(y, int):
         return isinstance(x, int) and isinstance(y, int) and x == y
@@ -84,8 +80,8 @@ def equal_boxes(a: Box, b: Box) -> bool:
 def covers(outer: Box, inner: Box, limits: Box, facts: Facts) -> bool:
     """Whether `outer` holds all of `inner` that lies within `limits`."""
     return all(
-        (at_most(o.start, limit.start, facts) or at_most(o.start, i.start, facts))
-        and (at_most(limit.end, o.end, facts) or at_most(i.end, o.end, facts))
+        (facts.proves(o.start <= limit.start) or facts.proves(o.start <= i.start))
+        and (facts.proves(limit.end <= o.end) or facts.proves(i.end <= o.end))
         for o, i, limit in zip(outer, inner, limits, strict=True)
     )
 
@@ -98,7 +94,7 @@ def joined(a: Box, b: Box, facts: Facts) -> Box | None:
     (k,) = differing
     for low, high in ((a[k], b[k]), (b[k], a[k])):
         order = (low.start, high.start), (high.start, low.end), (low.end, high.end)
-        if all(at_most(x, y, facts) for x, y in order):
+        if all(facts.proves(x <= y) for x, y in order):
             return (*a[:k], Interval(low.start, high.end), *a[k + 1 :])
     return None
 

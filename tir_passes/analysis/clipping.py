@@ -18,6 +18,7 @@ from ascend_lang.tir_passes.ir.ops.tile import Copy
 from ascend_lang.tir_passes.ir.values import known_int, widened
 
 _FAR_BELOW_ZERO = 1 << 30  # a count may be negative, but sums of it must not wrap
+_Axis = tuple[Index, Index]  # a start and an extent
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ def long_axes(side: ir.TensorRegion) -> list[int]:
     return [k for k, axis in enumerate(side.region) if known_int(axis.extent) != 1]
 
 
-def with_axes(side: ir.TensorRegion, axes: dict[int, tuple[Index, Index]]) -> ir.TensorRegion:
+def with_axes(side: ir.TensorRegion, axes: dict[int, _Axis]) -> ir.TensorRegion:
     """`side` with another start and extent on some axes."""
     ranges = [axes.get(k, (axis.min, axis.extent)) for k, axis in enumerate(side.region)]
     return region_of(side.source, *zip(*ranges, strict=True))
@@ -92,13 +93,11 @@ def _unless_proved(tests: Iterable[ir.Expr], facts: Facts) -> ir.Expr | None:
     return tirx.all(*unproved) if unproved else None
 
 
-def _axis(side: ir.TensorRegion, k: int) -> tuple[Index, Index]:
+def _axis(side: ir.TensorRegion, k: int) -> _Axis:
     return side.region[k].min, side.region[k].extent
 
 
-def _cut(
-    sides: list[tuple[ir.TensorRegion, int]], facts: Facts
-) -> list[tuple[Index, Index]] | None:
+def _cut(sides: list[tuple[ir.TensorRegion, int]], facts: Facts) -> list[_Axis] | None:
     """The start and extent that remain on each side of one axis, or None if nothing overhangs.
 
     Starts may be anywhere in their type, so this works in int64, and narrows what is sure to fit.
@@ -111,13 +110,11 @@ def _cut(
         if not in_gm(side):
             continue
         start, size = side.region[k].min, side.source.shape[k]
-        ends_inside = facts.is_non_negative(
-            facts.exact(size) - facts.exact(start) - facts.exact(wanted)
-        )
+        spare = facts.exact(size) - facts.exact(start) - facts.exact(wanted)
         if not facts.is_non_negative(start):
             start = tirx.max(widened(start), -most)  # any further out, and nothing is left either
             skips[number] = tirx.max(start, 0) - start
-        rooms += [] if ends_inside else [widened(size) - widened(start)]
+        rooms += [] if facts.is_non_negative(spare) else [widened(size) - widened(start)]
     if not skips and not rooms:
         return None
     skip = reduce(tirx.max, skips.values()) if skips else widened(0)
@@ -126,14 +123,11 @@ def _cut(
         count = tirx.max(count, 0)
     starts = [widened(side.region[k].min) for side, k in sides]
     firsts = [tirx.max(s, 0) if list(skips) == [n] else s + skip for n, s in enumerate(starts)]
+    extent = facts.narrowed(count - skip)
     return [
-        (_narrowed(first, side, facts), facts.narrowed(count - skip))
+        (facts.narrowed(first) if in_gm(side) else facts.affine(first).expr(), extent)
         for first, (side, _) in zip(firsts, sides, strict=True)
     ]
-
-
-def _narrowed(start: ir.Expr, side: ir.TensorRegion, facts: Facts) -> ir.Expr:
-    return facts.narrowed(start) if in_gm(side) else facts.affine(start).expr()
 
 
 def unwritten_parts(

@@ -21,17 +21,10 @@ from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.affine import atom_of
 from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.analysis.updates import match_update
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import LOCAL, VARIABLE, scope_of
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.spans import error_at, locations
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    defined_variables,
-    same,
-    uses,
-    variables,
-    visit,
-)
 from ascend_lang.tir_passes.ir.values import constant, known_int
 
 SCAN = "scan"  # annotates a parallel loop that reads the running value of its accumulator
@@ -52,7 +45,9 @@ def dependences(loop: tirx.For, context: Context) -> Iterator[Dependence]:
     """The loop-carried dependences of `loop`: pairs of accesses that may meet across iterations."""
     if known_int(loop.extent) in (0, 1):
         return
-    private = {v for v in defined_variables(loop) if tirx.is_buffer_var(v) and is_variable(v)}
+    private = {
+        v for v in traverse.defined_variables(loop) if tirx.is_buffer_var(v) and is_variable(v)
+    }
     by_buffer: dict[ir.Var, list[Access]] = defaultdict(list)
     for access in element_accesses(loop, context):
         if access.buffer not in private and access.loops:
@@ -67,7 +62,7 @@ def dependences(loop: tirx.For, context: Context) -> Iterator[Dependence]:
         else:  # each lane or thread has its own copy of a variable, so no iteration may set it
             pairs = _pairs(group, [range(len(group))] * len(group))
         for write, other in pairs:
-            is_scatter = other.writes and same(list(write.indices), list(other.indices))
+            is_scatter = other.writes and traverse.same(list(write.indices), list(other.indices))
             yield Dependence(write, other, is_scatter and _is_indirect(write, private))
 
 
@@ -119,8 +114,9 @@ def _only_combines(group: list[Access]) -> bool:
 def _is_indirect(access: Access, private: set[ir.Var]) -> bool:
     """Whether the index comes from memory, and may differ between iterations of the top loop."""
     indices = list(access.indices)
-    varies = uses(indices, access.loops[0].loop_var) or not private.isdisjoint(variables(indices))
-    return varies and bool(collect(indices, ir.TensorLoad))
+    used = set(traverse.variables(indices))
+    varies = access.loops[0].loop_var in used or not private.isdisjoint(used)
+    return varies and bool(traverse.collect(indices, ir.TensorLoad))
 
 
 def check_independent(stmt: tirx.Stmt, context: Context) -> None:
@@ -135,7 +131,7 @@ def check_independent(stmt: tirx.Stmt, context: Context) -> None:
                 raise _refusal(loop, found)
         check_independent(loop.body, context.inside(loop))
 
-    visit(stmt, (tirx.For, on_loop))
+    traverse.visit(stmt, (tirx.For, on_loop))
 
 
 def _refusal(loop: tirx.For, found: Dependence) -> KernelError:
@@ -147,7 +143,7 @@ def _refusal(loop: tirx.For, found: Dependence) -> KernelError:
         f"the iterations of `T.Parallel` are not independent: {what} that is written "
         f"for one `{counter}` may be {'written' if other.writes else 'read'} for another"
     )
-    if collect(list(write.indices), ir.TensorLoad):
+    if traverse.collect(list(write.indices), ir.TensorLoad):
         remedy = "indices read from memory may repeat: use a serial loop for this update"
     elif other.writes or other.stmt.same_as(write.stmt):
         remedy = (

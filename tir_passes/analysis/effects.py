@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from itertools import chain
 
 from tvm import ir, tirx
 
@@ -80,11 +81,9 @@ class EffectAnalysis:
 
     def is_hidden(self, read: Access, replaced: list[Access], facts: Facts) -> bool:
         """Whether one of these writes to its buffer replaces all that `read` could see."""
-        return any(
-            _implied(write.guards, read.guards)
-            and boxes.covers(write.box, read.box, self._limits(read.buffer), facts)
-            for write in replaced
-        )
+        limits = self._written.get(read.buffer) or boxes.whole_box(read.buffer)
+        certain = (write for write in replaced if _implied(write.guards, read.guards))
+        return any(boxes.covers(write.box, read.box, limits, facts) for write in certain)
 
     def writes_first(self, buffer: ir.Var, body: Iterable[tirx.Stmt]) -> bool:
         """Whether `body` writes some of `buffer` before it reads any, whichever way it goes."""
@@ -100,9 +99,6 @@ class EffectAnalysis:
         if isinstance(first, tirx.For | tirx.While | tirx.AttrStmt):
             return self.writes_first(buffer, statements(first.body))
         return not self._of_simple(first).of(buffer).reads
-
-    def _limits(self, buffer: ir.Var) -> Box:
-        return self._written.get(buffer) or boxes.whole_box(buffer)
 
     def _touches(self, stmt: tirx.Stmt, buffer: ir.Var) -> bool:
         declares = isinstance(stmt, tirx.DeclBuffer)
@@ -181,20 +177,15 @@ def distinct(found: Iterable[Access]) -> list[Access]:
     """The first of each set of accesses that have the same buffer, box and guards."""
     firsts: dict[Hashable, Access] = {}
     for access in found:
-        box = tuple(
-            at if isinstance(at, int) else atom_of(at) for axis in access.box for at in axis
-        )
+        box = tuple(at if isinstance(at, int) else atom_of(at) for at in chain(*access.box))
         firsts.setdefault((access.buffer, box, frozenset(map(atom_of, access.guards))), access)
     return list(firsts.values())
 
 
 def _add_joined(replaced: list[Access], new: Access, facts: Facts) -> None:
     """Add a box, joined with those that it touches, so that two halves count as a whole."""
-    alike = [
-        old
-        for old in replaced
-        if _implied(old.guards, new.guards) and _implied(new.guards, old.guards)
-    ]
+    guards = new.guards
+    alike = [w for w in replaced if _implied(w.guards, guards) and _implied(guards, w.guards)]
     for old in alike:
         if union := boxes.joined(old.box, new.box, facts):
             replaced.remove(old)

@@ -133,8 +133,8 @@ def _share_a_key(first: Table, second: Table) -> bool:
     order = np.lexsort(both)
     both, from_first = both[:, order], order < first.shape[1]
     starts = np.flatnonzero(np.r_[True, (both[1:, 1:] != both[1:, :-1]).any(axis=0)])
-    has_both = np.logical_or.reduceat(from_first, starts) & np.logical_or.reduceat(
-        ~from_first, starts
-    )
-    differs = np.minimum.reduceat(both[0], starts) != np.maximum.reduceat(both[0], starts)
-    return bool((has_both & differs).any())
+
+    def is_mixed(row: Table) -> Table:
+        return np.asarray(np.minimum.reduceat(row, starts) != np.maximum.reduceat(row, starts))
+
+    return bool((is_mixed(from_first) & is_mixed(both[0])).any())

@@ -70,14 +70,10 @@ def _paired_extents(a: Access, b: Access) -> list[tuple[Extent, Extent]]:
     axes = list(zip(a.axis_extents, b.axis_extents, strict=True))
     if isinstance(a.footprint, Element) and isinstance(b.footprint, Element):
         # The low word of an int64 index stays linear even if an int32 part of it may wrap.
-        axes += [
-            (
-                index_extent(converted(i, S32), a.context.facts),
-                index_extent(converted(j, S32), b.context.facts),
-            )
-            for i, j in zip(a.indices, b.indices, strict=True)
-            if element_type(i).is_wide and element_type(j).is_wide
-        ]
+        for i, j in zip(a.indices, b.indices, strict=True):
+            if element_type(i).is_wide and element_type(j).is_wide:
+                first = index_extent(converted(i, S32), a.context.facts)
+                axes.append((first, index_extent(converted(j, S32), b.context.facts)))
     return axes
 
 
@@ -179,10 +175,8 @@ class _Pair:
         """Whether the facts contradict that the two meet on every axis at once."""
         meeting: list[Clause] = []
         for first, second, difference in axes:
-            forms = (*first.hull, *second.hull)
-            if not difference.needs_proof or any(
-                reads_state(a.expr) for f in forms for a in f.terms
-            ):
+            atoms = (atom for form in (*first.hull, *second.hull) for atom in form.terms)
+            if not difference.needs_proof or any(reads_state(atom.expr) for atom in atoms):
                 continue
             start, end, other_start, other_end = *first.hull, *map(self._at_second, second.hull)
             if start == other_start:
@@ -207,12 +201,10 @@ class _Pair:
             return []
         counter, rename = Affine.of(self.distinct_counter), _renaming(self.loop)
         gap = self._at_second(counter) - counter
-        clauses: list[Clause] = [
-            tuple((gap - d.start, gap * -1 + (d.stop - 1)) for d in self.distances)
-        ]
+        in_range: Clause = tuple((gap - d.start, gap * -1 + (d.stop - 1)) for d in self.distances)
         if changes := [tirx.NE(each, rename(each)) for each, _ in coordinates_of(self.loop)]:
-            clauses += clauses_of(tirx.any(*changes), facts, lasting=True)
-        return clauses
+            return [in_range, *clauses_of(tirx.any(*changes), facts, lasting=True)]
+        return [in_range]
 
 
 def _is_known_at_run_time(atom: Atom, facts: Facts) -> bool:

@@ -17,12 +17,12 @@ from ascend_lang.tir_passes.ir.ops.tile import is_atomic, tile_ops_in
 from ascend_lang.tir_passes.ir.regions import SIMT, with_regions
 from ascend_lang.tir_passes.ir.traverse import sequence
 
-_WAITS_FOR_CORES = (lowered.ALL_CORES_BARRIER, lowered.CORE_WAITS)
+WAITS_FOR_CORES = (lowered.ALL_CORES_BARRIER, lowered.CORE_WAITS)
 
 
 def changed_behind_cache(body: tirx.Stmt, bases: Mapping[ir.Var, ir.Var]) -> set[ir.Var]:
     """The tensors, and their views, that a kernel changes other than by its own threads' stores."""
-    sees_others = any(attribute(call, "name") in _WAITS_FOR_CORES for call in calls_of(body, API))
+    sees_others = any(attribute(call, "name") in WAITS_FOR_CORES for call in calls_of(body, API))
     unseen = body if sees_others else without_threads(body)
     targets = stored(unseen) + [op.dst.source for op in tile_ops_in(unseen)]
     targets += map(simt.atomic_target, calls_of(body, simt.ATOMIC))

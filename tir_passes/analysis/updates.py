@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 from tvm import ir, tirx
 
@@ -55,9 +55,8 @@ def identity(kind: LaneReduction, element: ElementType) -> ir.Expr:
 
 
 def is_identity(kind: LaneReduction, value: ir.Expr) -> bool:
-    if not isinstance(value, tirx.IntImm | tirx.FloatImm):
-        return False
-    return same(value, identity(kind, element_type(value)))
+    is_literal = isinstance(value, tirx.IntImm | tirx.FloatImm)
+    return is_literal and same(value, identity(kind, element_type(value)))
 
 
 @dataclass(frozen=True)
@@ -79,16 +78,13 @@ def match_update(store: tirx.BufferStore) -> Update | None:
 
     def is_target(node: ir.Expr) -> bool:
         node = node.value if isinstance(node, tirx.Cast) else node
-        return (
-            isinstance(node, ir.TensorLoad)
-            and node.source.same_as(store.buffer)
-            and same(node.indices, store.indices)
-        )
+        reads_buffer = isinstance(node, ir.TensorLoad) and node.source.same_as(store.buffer)
+        return reads_buffer and same(node.indices, store.indices)
 
     terms = _without(value, kind, is_target)
     if not terms or any(map(is_target, collect(terms, ir.TensorLoad))):
         return None
-    return Update(kind, reduce(lambda a, b: combine(kind, a, b), terms))
+    return Update(kind, reduce(partial(combine, kind), terms))
 
 
 def _kind_of(value: ir.Expr) -> LaneReduction | None:

@@ -24,6 +24,7 @@ from ascend_lang.tir_passes.ir.values import known_int
 # of a variable's values after a loop or a branch.
 FlowNode = Hashable
 Definitions = Mapping[ir.Var, FlowNode]  # where variables were last set, as far as that is known
+_Edges = dict[FlowNode, list[FlowNode]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +66,8 @@ class ValueFlow:
     ) -> None:
         self.steps: list[FlowStep] = []  # in program order
         self._follows, self._overwrites = follows, overwrites
-        self._inputs: dict[FlowNode, list[FlowNode]] = defaultdict(list)
-        self._users: dict[FlowNode, list[FlowNode]] = defaultdict(list)
+        self._inputs: _Edges = defaultdict(list)
+        self._users: _Edges = defaultdict(list)
         self._block(body, None, {})
 
     def affected_by(self, nodes: Iterable[FlowNode]) -> set[FlowNode]:
@@ -147,9 +148,7 @@ def _without(definitions: Definitions, changed: Iterable[ir.Var]) -> Definitions
     return kept
 
 
-def _reachable(
-    start: Iterable[FlowNode], edges: Mapping[FlowNode, list[FlowNode]]
-) -> set[FlowNode]:
+def _reachable(start: Iterable[FlowNode], edges: _Edges) -> set[FlowNode]:
     found, waiting = set(), list(start)
     while waiting:
         if (node := waiting.pop()) not in found:

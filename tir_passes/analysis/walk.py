@@ -1,7 +1,7 @@
 """Walks over a kernel that know the `Facts` of each place."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tvm import ir, tirx
@@ -15,25 +15,30 @@ from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, is_checked, passes
 from ascend_lang.tir_passes.ir.ops.lowered import thread_number
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, is_region, regions
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    mutate,
-    same_statements,
-    sequence,
-    statements,
-    with_body,
-)
 from ascend_lang.tir_passes.ir.values import element_type
 
 Rule = Callable[[tirx.Stmt, Facts], tirx.Stmt]
+# The loops and branches around a statement, outermost first, each with the number of its body.
+Path = tuple[tuple[tirx.Stmt, int], ...]
 
 
 @memoised
 def is_index(expr: ir.Expr) -> bool:
     """Whether `expr` is plain integer arithmetic, whose value no store can change."""
-    if not all(map(is_checked, collect(expr, (ir.TensorLoad, ir.Call)))):
+    if not all(map(is_checked, traverse.collect(expr, (ir.TensorLoad, ir.Call)))):
         return False
-    return not any(element_type(node).is_float for node in collect(expr, ir.Expr))
+    return not any(element_type(node).is_float for node in traverse.collect(expr, ir.Expr))
+
+
+def scalar_statements(
+    body: tirx.Stmt, facts: Facts, path: Path = ()
+) -> Iterator[tuple[tirx.Stmt, Facts, Path]]:
+    """Each region, and each statement outside them that has no body, in program order."""
+    for stmt in traverse.statements(body):
+        if not (bodies := scalar_bodies(stmt, facts)):
+            yield stmt, facts, path
+        for number, (inner, inside) in enumerate(bodies):
+            yield from scalar_statements(inner, inside, (*path, (stmt, number)))
 
 
 def rewrite_scalar_side(func: tirx.PrimFunc, rule: Rule) -> tirx.PrimFunc:
@@ -43,13 +48,13 @@ def rewrite_scalar_side(func: tirx.PrimFunc, rule: Rule) -> tirx.PrimFunc:
     """
 
     def block(body: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-        return sequence([statement(stmt, facts) for stmt in statements(body)])
+        return traverse.sequence([statement(stmt, facts) for stmt in traverse.statements(body)])
 
     def statement(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         bodies = [block(body, inner) for body, inner in scalar_bodies(stmt, facts)]
         return with_bodies(stmt, bodies) if bodies else rule(stmt, facts)
 
-    return with_body(func, block(func.body, Facts.of_kernel(func)))
+    return traverse.with_body(func, block(func.body, Facts.of_kernel(func)))
 
 
 def rewrite_regions(
@@ -61,20 +66,20 @@ def rewrite_regions(
     bases = view_bases(func.body)
 
     def block(body: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-        old = statements(body)
+        old = traverse.statements(body)
         new = [statement(stmt, facts) for stmt in old]
-        return body if all(map(operator.is_, old, new)) else sequence(new)
+        return body if all(map(operator.is_, old, new)) else traverse.sequence(new)
 
     def statement(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         if is_region(stmt, kind):
-            return with_body(stmt, rule(stmt, Context(bases, facts)))
+            return traverse.with_body(stmt, rule(stmt, Context(bases, facts)))
         if type(stmt) is tirx.Bind:
             facts.define(stmt.var, stmt.value)
         elif type(stmt) in (tirx.For, tirx.While, tirx.IfThenElse) and regions(stmt, kind):
             return with_bodies(stmt, [block(*each) for each in scalar_bodies(stmt, facts)])
         return stmt
 
-    return with_body(func, block(func.body, Facts.of_kernel(func)))
+    return traverse.with_body(func, block(func.body, Facts.of_kernel(func)))
 
 
 def scalar_bodies(stmt: tirx.Stmt, facts: Facts) -> list[tuple[tirx.Stmt, Facts]]:
@@ -85,7 +90,7 @@ def scalar_bodies(stmt: tirx.Stmt, facts: Facts) -> list[tuple[tirx.Stmt, Facts]
     if isinstance(stmt, tirx.For):
         return [(stmt.body, facts.inside(stmt))]
     if isinstance(stmt, tirx.IfThenElse):
-        otherwise = sequence([]) if stmt.else_case is None else stmt.else_case
+        otherwise = traverse.sequence([]) if stmt.else_case is None else stmt.else_case
         return [
             (stmt.then_case, facts.assuming(stmt.condition)),
             (otherwise, facts.assuming(tirx.Not(stmt.condition))),
@@ -100,11 +105,11 @@ def scalar_bodies(stmt: tirx.Stmt, facts: Facts) -> list[tuple[tirx.Stmt, Facts]
 def with_bodies(stmt: tirx.Stmt, bodies: list[tirx.Stmt]) -> tirx.Stmt:
     """`stmt` with new bodies, in the order of `scalar_bodies`."""
     if isinstance(stmt, tirx.IfThenElse):
-        if all(map(same_statements, bodies, (stmt.then_case, stmt.else_case))):
+        if all(map(traverse.same_statements, bodies, (stmt.then_case, stmt.else_case))):
             return stmt
-        otherwise = bodies[1] if statements(bodies[1]) else None
+        otherwise = bodies[1] if traverse.statements(bodies[1]) else None
         return tirx.IfThenElse(stmt.condition, bodies[0], otherwise, stmt.span)
-    return with_body(stmt, bodies[0])
+    return traverse.with_body(stmt, bodies[0])
 
 
 class Rewriter:
@@ -121,7 +126,7 @@ class Rewriter:
         return []
 
     def run(self, node: Any) -> Any:
-        return mutate(
+        return traverse.mutate(
             node,
             *self.rules(),
             (tirx.For, self.on_loop),
@@ -151,7 +156,7 @@ class Rewriter:
         extent = loop.extent if loop.kind == BLOCKS else mutator.mutate(loop.extent)
         body = self.loop_body(loop, mutator)
         if extent.same_as(loop.extent):
-            return with_body(loop, body)
+            return traverse.with_body(loop, body)
         head = (loop.loop_var, loop.min, extent, loop.kind)
         return tirx.For(*head, body, loop.thread_binding, loop.annotations, loop.step, loop.span)
 
@@ -166,7 +171,7 @@ class Rewriter:
         facts = self.facts
         if is_region(region, SIMT):
             facts = facts.with_range(thread_number(), region.value)
-        return with_body(region, self.knowing(facts, region.body, mutator))
+        return traverse.with_body(region, self.knowing(facts, region.body, mutator))
 
     def on_call_statement(self, stmt: tirx.Evaluate, mutator: Any) -> tirx.Stmt:
         rewritten = mutator.default_mutate(stmt)

@@ -6,7 +6,7 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.tir_passes.analysis.accesses import stored
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer, scope_of
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.regions import is_region
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -16,7 +16,8 @@ from ascend_lang.tir_passes.ir.traverse import (
     variables,
     with_body,
 )
-from ascend_lang.tir_passes.ir.values import as_index, constant
+from ascend_lang.tir_passes.ir.values import constant
+from ascend_lang.tir_passes.loops.nests import with_branches
 from ascend_lang.tir_passes.options import Options
 
 SHORT_LOOP = 256  # trips; up to this many run to their end, as leaving early would cost more
@@ -82,14 +83,11 @@ def _own_jumps(body: tirx.Stmt | None) -> list[tirx.Stmt]:
     return found
 
 
-def _put(flag: ir.Var, value: bool, span: ir.Span | None) -> tirx.Stmt:
-    return tirx.BufferStore(flag, constant(value, BOOL), [as_index(0)], span)
-
-
 def _new_flag(name: str, span: ir.Span | None) -> tuple[ir.Var, tirx.Stmt]:
     """A new flag, and the statements that declare it as true."""
     flag = new_buffer(name, [1], BOOL.name, VARIABLE)
-    return flag, sequence([tirx.AllocBuffer(flag, span=span), _put(flag, True, span)])
+    start = assign(flag, constant(True, BOOL), span)
+    return flag, sequence([tirx.AllocBuffer(flag, span=span), start])
 
 
 def _guarded_body(loop: Any, looping: ir.Var) -> tirx.Stmt:
@@ -104,10 +102,9 @@ def _guarded_body(loop: Any, looping: ir.Var) -> tirx.Stmt:
         stmt, rest = parts[at], parts[at + 1 :]
         if isinstance(stmt, _JUMPS):
             flags = [running, looping] if isinstance(stmt, tirx.Break) else [running]
-            return sequence([*parts[:at], *(_put(flag, False, loop.span) for flag in flags)])
-        otherwise = None if stmt.else_case is None else guarded(stmt.else_case)
-        branch = tirx.IfThenElse(stmt.condition, guarded(stmt.then_case), otherwise, stmt.span)
+            cleared = (assign(flag, constant(False, BOOL), loop.span) for flag in flags)
+            return sequence([*parts[:at], *cleared])
         after = tirx.IfThenElse(running[0], guarded(sequence(rest)), None, loop.span)
-        return sequence([*parts[:at], branch, after if rest else None])
+        return sequence([*parts[:at], with_branches(stmt, guarded), after if rest else None])
 
     return sequence([start, guarded(loop.body)])

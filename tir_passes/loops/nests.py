@@ -4,16 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from tvm import ir, tirx
 
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.ops.simt import THREAD_BITS
 from ascend_lang.tir_passes.ir.regions import PARALLEL
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    defined_variables,
-    rewrite,
-    statements,
-    substitute,
-    with_body,
-)
 from ascend_lang.tir_passes.ir.values import known_int
 
 
@@ -22,14 +15,14 @@ def is_parallel(stmt: tirx.Stmt) -> bool:
 
 
 def parallel_loops(stmt: tirx.Stmt) -> list[tirx.For]:
-    return [loop for loop in collect(stmt, tirx.For) if loop.kind == PARALLEL]
+    return [loop for loop in traverse.collect(stmt, tirx.For) if loop.kind == PARALLEL]
 
 
 def perfect_nest(loop: tirx.For) -> list[tirx.For]:
     """`loop` and the parallel loops directly inside it that may be put in any order."""
     nest = [loop]
-    while len(body := statements(nest[-1].body)) == 1 and is_parallel(inner := body[0]):
-        used = set(collect(inner.extent, ir.Var))
+    while len(body := traverse.statements(nest[-1].body)) == 1 and is_parallel(inner := body[0]):
+        used = set(traverse.collect(inner.extent, ir.Var))
         is_marked = any(key != THREAD_BITS for key in inner.annotations)
         if is_marked or any(outer.loop_var in used for outer in nest):
             break
@@ -40,7 +33,7 @@ def perfect_nest(loop: tirx.For) -> list[tirx.For]:
 def nested(loops: Sequence[tirx.For], body: tirx.Stmt) -> tirx.Stmt:
     """`body` inside the heads of `loops`, outermost first."""
     for loop in reversed(loops):
-        body = with_body(loop, body)
+        body = traverse.with_body(loop, body)
     return body
 
 
@@ -60,8 +53,8 @@ def with_branches(
 
 def with_fresh_names(stmt: tirx.Stmt, given: Mapping[ir.Var, ir.Expr] = {}) -> tirx.Stmt:
     """A copy of `stmt` that can stand beside it, with the `given` variables replaced."""
-    fresh = {var: ir.Var(var.name, var.ty, var.span) for var in defined_variables(stmt)}
-    return substitute(stmt, fresh | dict(given))
+    fresh = {var: ir.Var(var.name, var.ty, var.span) for var in traverse.defined_variables(stmt)}
+    return traverse.substitute(stmt, fresh | dict(given))
 
 
 def without_single_trips(stmt: tirx.Stmt) -> tirx.Stmt:
@@ -69,6 +62,6 @@ def without_single_trips(stmt: tirx.Stmt) -> tirx.Stmt:
 
     def on_loop(loop: tirx.For) -> tirx.Stmt:
         is_single = known_int(loop.extent) == 1
-        return substitute(loop.body, {loop.loop_var: loop.min}) if is_single else loop
+        return traverse.substitute(loop.body, {loop.loop_var: loop.min}) if is_single else loop
 
-    return rewrite(stmt, (tirx.For, on_loop))
+    return traverse.rewrite(stmt, (tirx.For, on_loop))

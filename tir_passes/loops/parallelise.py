@@ -8,11 +8,7 @@ from ascend_lang.errors import KernelError
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import check_independent, dependences
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL, TRY_PARALLEL, loop
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    mutate,
-    with_body,
-)
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, with_body
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
 from ascend_lang.tir_passes.options import Options
 

@@ -28,7 +28,7 @@ from ascend_lang.tir_passes.analysis.updates import (
     identity,
     match_update,
 )
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer, scope_of
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.ops.checks import checks_in
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL, loop
@@ -57,6 +57,7 @@ from ascend_lang.tir_passes.ir.values import (
 from ascend_lang.tir_passes.loops.nests import nested, perfect_nest, with_kind
 
 _DEEPEST_UPDATE = 100  # putting names back into a statement stops at this depth
+_DIVISIONS = (tirx.FloorDiv, tirx.FloorMod, tirx.RShift)
 
 
 @dataclass(frozen=True)
@@ -76,18 +77,15 @@ class Accumulator:
         return self.variable[0]
 
     def start(self) -> tirx.Stmt:
-        first = self._assign(identity(self.kind, element_type(self.variable)))
+        first = assign(self.variable, identity(self.kind, element_type(self.variable)), self.span)
         return sequence([tirx.AllocBuffer(self.variable, span=self.span), first])
 
     def take(self, term: ir.Expr, span: ir.Span | None = None) -> tirx.Stmt:
         term = converted(term, element_type(self.variable))
-        return self._assign(combine(self.kind, self.value, term), span)
+        return assign(self.variable, combine(self.kind, self.value, term), span or self.span)
 
     def with_old(self, old: ir.Expr) -> ir.Expr:
         return combine(self.kind, converted(old, element_type(self.variable)), self.value)
-
-    def _assign(self, value: ir.Expr, span: ir.Span | None = None) -> tirx.Stmt:
-        return tirx.BufferStore(self.variable, value, [as_index(0)], span or self.span)
 
 
 def isolate_reductions(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
@@ -116,11 +114,11 @@ def _with_updates_inlined(block: tirx.Stmt) -> tirx.Stmt:
     for position, store in enumerate(body):
         if not isinstance(store, tirx.BufferStore) or match_update(store):
             continue
-        earlier, inlined = body[:position], store
+        earlier, inlined, later = body[:position], store, body[position + 1 :]
         for at in reversed(range(position)):
             if not isinstance(name := body[at], tirx.Bind):
                 break
-            others = [*earlier[at + 1 :], *body[position + 1 :], *store.indices]
+            others = [*earlier[at + 1 :], *later, *store.indices]
             # A name that is used twice stays, or a chain of them would double at each step.
             count = sum(map(name.var.same_as, collect(inlined, ir.Var)))
             if count == 1 and not uses(others, name.var):
@@ -129,9 +127,7 @@ def _with_updates_inlined(block: tirx.Stmt) -> tirx.Stmt:
                 if depth_of(inlined.value) > _DEEPEST_UPDATE:
                     break
                 if match_update(inlined):
-                    return _with_updates_inlined(
-                        sequence([*earlier, inlined, *body[position + 1 :]])
-                    )
+                    return _with_updates_inlined(sequence([*earlier, inlined, *later]))
     return block
 
 
@@ -157,9 +153,8 @@ def _split_into_groups(head: tirx.For) -> tirx.For:
     """Split a counter that a target uses as `j // c` or `j % c` into two."""
     nest = perfect_nest(head)
     indices = [index for store in _updates(head) for index in store.indices]
-    for division in collect(indices, (tirx.FloorDiv, tirx.FloorMod, tirx.RShift)):
-        size = known_int(division.b) or 0
-        size = 1 << size if isinstance(division, tirx.RShift) and 0 <= size < 31 else size
+    for division in collect(indices, _DIVISIONS):
+        size = _divisor(division)
         for position, split in enumerate(nest):
             if size > 1 and split.loop_var.same_as(division.a):
                 parts = _split(with_body(split, nested(nest[position + 1 :], nest[-1].body)), size)
@@ -167,26 +162,31 @@ def _split_into_groups(head: tirx.For) -> tirx.For:
     return head
 
 
+def _divisor(division: ir.Expr) -> int:
+    """The constant that one of the `_DIVISIONS` divides by, or else 0."""
+    if not isinstance(division, tirx.RShift):
+        return known_int(division.b) or 0
+    count = known_int(division.b)
+    return 1 << count if count is not None and 0 <= count < 31 else 0
+
+
 def _split(head: tirx.For, size: int) -> tirx.For:
     counter = head.loop_var
     group, member = (ir.Var(f"{counter.name}_{part}", counter.ty) for part in ("group", "member"))
 
     def on_division(node: ir.Expr) -> ir.Expr:
-        divisor = known_int(node.b)
-        if isinstance(node, tirx.RShift) and divisor is not None and 0 <= divisor < 31:
-            divisor = 1 << divisor
-        if divisor != size or not counter.same_as(node.a):
+        if _divisor(node) != size or not counter.same_as(node.a):
             return node
         return member if isinstance(node, tirx.FloorMod) else group
 
-    *inner, last = perfect_nest(head)
-    body = rewrite(last.body, ((tirx.FloorDiv, tirx.FloorMod, tirx.RShift), on_division))
+    nest = perfect_nest(head)
+    body = rewrite(nest[-1].body, (_DIVISIONS, on_division))
     whole = group * size + member
     body = substitute(body, {counter: whole})
     count = known_int(head.extent)
     if count is None or count % size:
         body = tirx.IfThenElse(tirx.LT(whole, head.extent), body, None, head.span)
-    members = loop(member, size, nested([*inner, last][1:], body), head.span, PARALLEL)
+    members = loop(member, size, nested(nest[1:], body), head.span, PARALLEL)
     return loop(group, ceildiv(head.extent, size), members, head.span, PARALLEL)
 
 
@@ -294,19 +294,16 @@ def _serial_if_it_carries_updates(head: tirx.For, context: Context) -> tirx.For:
     An example is `i` in a nest with both `rows[i] += x[i, j]` and `columns[j] += x[i, j]`.
     """
     found = list(dependences(head, context))
-    for dependence in found:
-        write, other = dependence.write, dependence.other
-        kinds = {
-            update.kind
-            if isinstance(stmt, tirx.BufferStore) and (update := match_update(stmt))
-            else None
-            for stmt in (write.stmt, other.stmt)
-        }
-        indices = list(write.indices)
-        is_reduced_here = not uses(indices, head.loop_var) and not collect(indices, ir.TensorLoad)
-        is_own_target = other.buffer.same_as(write.buffer) and same(indices, list(other.indices))
-        if len(kinds) != 1 or None in kinds or not is_reduced_here or not is_own_target:
-            return head
-        if not other.stmt.buffer.same_as(write.buffer):
-            return head
-    return with_kind(head, SERIAL) if found else head
+    is_serial = found and all(_is_shared_update(each.write, each.other, head) for each in found)
+    return with_kind(head, SERIAL) if is_serial else head
+
+
+def _is_shared_update(write: Access, other: Access, head: tirx.For) -> bool:
+    """Whether both are part of updates of one kind, to an element that all trips share."""
+    if not (isinstance(other.stmt, tirx.BufferStore) and other.stmt.buffer.same_as(write.buffer)):
+        return False
+    first, second, indices = match_update(write.stmt), match_update(other.stmt), list(write.indices)
+    if not (first and second and first.kind == second.kind):
+        return False
+    is_shared = not uses(indices, head.loop_var) and not collect(indices, ir.TensorLoad)
+    return is_shared and other.buffer.same_as(write.buffer) and same(indices, list(other.indices))

@@ -14,21 +14,14 @@ from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import SCAN, dependences
 from ascend_lang.tir_passes.analysis.updates import combine, finished
 from ascend_lang.tir_passes.ir.buffers import UB, new_buffer, region_of
+from ascend_lang.tir_passes.ir.ops import tile
 from ascend_lang.tir_passes.ir.ops.maths import maths_call
-from ascend_lang.tir_passes.ir.ops.tile import (
-    INDEX_REDUCTIONS,
-    Copy,
-    Fill,
-    Reduce,
-    Scan,
-    TileOp,
-    tile_op,
-)
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, Scan, TileOp
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, same, sequence, with_body
-from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
+from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
 from ascend_lang.tir_passes.loops.nests import is_parallel
 from ascend_lang.tir_passes.loops.reductions import Accumulator, accumulator_type
 
@@ -45,7 +38,7 @@ def lower_tile_ops(
         return with_body(head, lower_tile_ops(head.body, context.inside(head), lower))
 
     def on_call(stmt: tirx.Evaluate, _mutator: Any) -> tirx.Stmt:
-        op = tile_op(stmt)
+        op = tile.tile_op(stmt)
         return stmt if op is None else lower(op, context)
 
     return mutate(body, (tirx.For, on_loop), (tirx.Evaluate, on_call))
@@ -86,10 +79,8 @@ def with_scalars_named(
 
     def renamed(side: ir.TensorRegion) -> ir.TensorRegion:
         starts = [named("start", a.min) if for_index(a.min) else a.min for a in side.region]
-        counts = [a.extent for a in side.region]
-        return region_of(
-            side.source, starts, [named("count", n) if for_index(n) else n for n in counts]
-        )
+        counts = [named("count", n) if for_index(n := a.extent) else n for a in side.region]
+        return region_of(side.source, starts, counts)
 
     changes = {}
     if isinstance(op, Copy) and op.pad_value is not None and for_padding(op.pad_value):
@@ -100,11 +91,8 @@ def with_scalars_named(
 
 
 def _loops(op: TileOp) -> tirx.Stmt:
-    if isinstance(op, Fill):
-        return _fill(op)
-    if isinstance(op, Copy):
-        return _copy(op)
-    return _scan(op) if isinstance(op, Scan) else _reduce(op)
+    writers: dict[type, Any] = {Fill: _fill, Copy: _copy, Scan: _scan, Reduce: _reduce}
+    return writers[type(op)](op)
 
 
 def _overwrites_its_input(op: TileOp, loops: tirx.Stmt, context: Context) -> bool:
@@ -127,7 +115,7 @@ def _staged(op: TileOp, context: Context, target: Target, scope: str) -> tirx.St
         message = "the result may overlap the input, which may be too large to set aside in the UB"
         raise error_at(op.span, "unsupported", message, help="write the result to another buffer")
     aside = new_buffer(f"{source.name}_before", shape, element_type(source).name, scope, op.span)
-    part = tirx.BufferRegion(aside, [ir.Range.from_min_extent(as_index(0), n) for n in extents])
+    part = region_of(aside, [0] * len(extents), extents)
     steps = [Copy(op.src, part, span=op.span), replace(op, src=part)]
     return sequence([tirx.AllocBuffer(aside, span=op.span), *map(_loops, steps)])
 
@@ -191,7 +179,7 @@ def _fill(op: Fill) -> tirx.Stmt:
 
 def _copy(op: Copy) -> tirx.Stmt:
     src, dst = _TileOperand.of(op.src), _TileOperand.of(op.dst)
-    sizes = [[known_int(extent) for extent in tile.extents] for tile in (src, dst)]
+    sizes = [[known_int(extent) for extent in side.extents] for side in (src, dst)]
     if sizes[0] == sizes[1] or None in sizes[0] + sizes[1]:
         return _over(dst.extents, lambda at: dst.write(at, src.read(at), op.span), op.span)
     src_shape, dst_shape = cast(list[list[int]], sizes)
@@ -228,7 +216,7 @@ def _term(value: ir.Expr, total: Accumulator, out: ElementType) -> ir.Expr:
 
 def _reduce(op: Reduce) -> tirx.Stmt:
     src, dst = _TileOperand.of(op.src, op.axis).along(op.axis), _TileOperand.of(op.dst)
-    row = _index_of_extreme if op.kind in INDEX_REDUCTIONS else _reduce_row
+    row = _index_of_extreme if op.kind in tile.INDEX_REDUCTIONS else _reduce_row
     return _over(src.extents[:-1], lambda at: row(op, src, dst, at), op.span)
 
 

@@ -8,6 +8,7 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.varying import ValueFlow
 from ascend_lang.tir_passes.ir.buffers import memory_of
+from ascend_lang.tir_passes.ir.calls import calls_of
 from ascend_lang.tir_passes.ir.ops import intrinsics
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import bodies, collect, free_variables, variables
@@ -28,11 +29,8 @@ def has_invariant_writes(loop: tirx.Stmt, names: set[ir.Var]) -> bool:
     while users and isinstance(op := tile_op(users[-1].stmt), Copy) and op.dst.source not in names:
         users.pop()
     for step in users:
-        calls = [
-            call
-            for call in collect(step.stmt, ir.Call)
-            if any(access.buffer in names for access in intrinsics.memory_accesses(call))
-        ]
+        calls = calls_of(step.stmt, intrinsics.LOAD, intrinsics.STORE)
+        calls = [call for call in calls if call.args[0] in names]
         mentions = sum(var in names for var in collect(step.stmt, ir.Var))
         if len(calls) != mentions or step.control in varying:
             return False

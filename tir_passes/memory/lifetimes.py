@@ -22,7 +22,6 @@ from ascend_lang.tir_passes.analysis.walk import scalar_bodies, with_bodies
 from ascend_lang.tir_passes.ir.buffers import UB, declare_view, new_buffer, scope_of, view_base
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import notes
-from ascend_lang.tir_passes.ir.ops.notes import VERSIONS
 from ascend_lang.tir_passes.ir.regions import is_region, num_stages
 from ascend_lang.tir_passes.ir.spans import locations
 from ascend_lang.tir_passes.ir.traverse import (
@@ -42,13 +41,19 @@ _MOST_READS = 16  # more separate reads of a buffer count as one read of all of 
 @dataclass(eq=False)
 class _TileBuffer:
     allocation: tirx.AllocBuffer
+    home: "_Body"  # where it was allocated
+    loops: tuple[tirx.Stmt, ...]  # around that body, within one core
     views: list[tirx.DeclBuffer] = field(default_factory=list)
-    versions: int | None = None  # as the user asks
+    request: tirx.Stmt | None = None  # in which the user asks for versions
     rotates: bool = False  # one of its live ranges lies inside a loop or a region
 
     @property
     def var(self) -> ir.Var:
         return self.allocation.buffer
+
+    @property
+    def versions(self) -> int:
+        return 1 if self.request is None else int(attribute(self.request.value, "count"))
 
 
 @dataclass(eq=False)
@@ -104,21 +109,17 @@ class _LiveRanges:
             self._effects = EffectAnalysis(func, hulls)
         self._split = split
         self._buffers: dict[ir.Var, _TileBuffer] = {}
-        self._homes: dict[ir.Var, tuple[_Body, tuple[tirx.Stmt, ...]]] = {}
-        self._requests: dict[ir.Var, tirx.Stmt] = {}
 
     def read(self, body: tirx.Stmt, facts: Facts, loops: tuple[tirx.Stmt, ...] = ()) -> _Body:
         """A body as nodes, without the statements that declare UB buffers."""
         found = _Body()
         for stmt in statements(body):
             if isinstance(stmt, tirx.AllocBuffer) and scope_of(stmt.buffer) == UB:
-                self._buffers[stmt.buffer] = _TileBuffer(stmt)
-                self._homes[stmt.buffer] = found, loops[1:]
+                self._buffers[stmt.buffer] = _TileBuffer(stmt, found, loops[1:])
             elif isinstance(stmt, tirx.DeclBuffer) and view_base(stmt) in self._buffers:
                 self._buffers[view_base(stmt)].views.append(stmt)
-            elif op_name(stmt) == VERSIONS:
-                buffer = self._buffers[self._effects.context.base(stmt.value.args[0])]
-                buffer.versions, self._requests[buffer.var] = attribute(stmt.value, "count"), stmt
+            elif op_name(stmt) == notes.VERSIONS:
+                self._buffers[self._effects.context.base(stmt.value.args[0])].request = stmt
             else:
                 inner = (*loops, stmt) if isinstance(stmt, tirx.For | tirx.While) else loops
                 bodies = [self.read(*part, inner) for part in scalar_bodies(stmt, facts)]
@@ -131,11 +132,10 @@ class _LiveRanges:
 
     def place_all(self) -> None:
         for var, buffer in self._buffers.items():
-            body, loops = self._homes[var]
-            self._place(buffer, body, loops)
-            used_in_loop = any(node.is_loop for node in body.users[var])
-            if (buffer.versions or 1) > 1 and used_in_loop and not buffer.rotates:
-                where = locations(self._requests[var])[-1]
+            self._place(buffer, buffer.home, buffer.loops)
+            used_in_loop = any(node.is_loop for node in buffer.home.users[var])
+            if buffer.versions > 1 and used_in_loop and not buffer.rotates:
+                where = locations(buffer.request)[-1]
                 message = f"`{var.name}` keeps values across iterations, so it has only one copy"
                 warnings.warn_explicit(message, UserWarning, where.file, where.line)
 
@@ -203,7 +203,7 @@ class _LiveRanges:
         Asking for versions says so. It is believed where every iteration starts with a write,
         though which elements that reaches cannot be told. The emulator reports any that it misses.
         """
-        if (buffer.versions or 1) == 1 or not all(node.is_loop for node in users):
+        if buffer.versions == 1 or not all(node.is_loop for node in users):
             return False
         in_pipeline = any(map(_is_pipelined, loops))
         return all(
@@ -216,22 +216,17 @@ class _LiveRanges:
         return self._effects.writes_first(var, [node.stmt for node in body.users[var]])
 
 
-def _renamed(buffer: ir.Var) -> ir.Var:
-    layout = (buffer.shape, str(buffer.dtype), scope_of(buffer), buffer.span, buffer.strides)
-    return new_buffer(buffer.name, *layout)
-
-
 def _declare(
     buffer: _TileBuffer, names: dict[ir.Var, ir.Var], allocated: set[ir.Var]
 ) -> list[tirx.Stmt]:
     """The statements that start a live range. Each after the first gets new variables."""
     if buffer.var in allocated:
-        names.update(
-            {var: _renamed(var) for var in (buffer.var, *(v.buffer for v in buffer.views))}
-        )
+        for var in (buffer.var, *(view.buffer for view in buffer.views)):
+            layout = var.shape, str(var.dtype), scope_of(var), var.span, var.strides
+            names[var] = new_buffer(var.name, *layout)
     allocated.add(buffer.var)
     base = names.get(buffer.var, buffer.var)
-    annotations = {} if buffer.versions is None else {notes.COPIES: buffer.versions}
+    annotations = {} if buffer.request is None else {notes.COPIES: buffer.versions}
     views = [declare_view(names.get(v.buffer, v.buffer), base, v.span) for v in buffer.views]
     return [tirx.AllocBuffer(base, annotations, buffer.allocation.span), *views]
 
@@ -241,9 +236,8 @@ def _build(body: _Body, names: dict[ir.Var, ir.Var], allocated: set[ir.Var]) -> 
     for node in body.nodes:
         parts += [stmt for buffer in node.starts for stmt in _declare(buffer, names, allocated)]
         if node.bodies:
-            parts.append(
-                with_bodies(node.stmt, [_build(inner, names, allocated) for inner in node.bodies])
-            )
+            bodies = [_build(inner, names, allocated) for inner in node.bodies]
+            parts.append(with_bodies(node.stmt, bodies))
             continue
         inside = [stmt for buffer in node.holds for stmt in _declare(buffer, names, allocated)]
         stmt = substitute(node.stmt, names) if any(v in names for v in node.uses) else node.stmt

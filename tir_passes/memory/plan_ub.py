@@ -18,9 +18,11 @@ from ascend_lang.errors import KernelError
 from ascend_lang.hardware.target import KIB, Memory, MemorySpec
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies, with_bodies
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import (
     UB,
     VARIABLE,
+    assign,
     new_buffer,
     scope_of,
     storage_bytes,
@@ -34,15 +36,6 @@ from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import SIMT, block_loop, is_region, num_stages, regions
 from ascend_lang.tir_passes.ir.signature import kernel_name
 from ascend_lang.tir_passes.ir.spans import error_at, locations
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    rewrite,
-    same,
-    sequence,
-    statements,
-    variables,
-    with_body,
-)
 from ascend_lang.tir_passes.ir.values import as_index
 from ascend_lang.tir_passes.memory.first_fit import (
     LiveRange,
@@ -112,7 +105,7 @@ def plan_ub(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         live.address = address
     blocks = block_loop(func)
     body = _AddressWriter(buffers).block(blocks.body, None, [])
-    return with_body(func, with_body(blocks, body)).with_attr(UB_BYTES, needed)
+    return traverse.with_body(func, traverse.with_body(blocks, body)).with_attr(UB_BYTES, needed)
 
 
 def _also_within_pipelines(rivals: list[set[int]], buffers: list[_LiveBuffer]) -> list[set[int]]:
@@ -134,18 +127,13 @@ def _is_ub_allocation(stmt: tirx.Stmt) -> bool:
 
 
 def _allocate_outside(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-    inner = (
-        list(filter(_is_ub_allocation, collect(stmt, tirx.AllocBuffer))) if is_region(stmt) else []
-    )
-    if not inner:
+    allocations = traverse.collect(stmt, tirx.AllocBuffer) if is_region(stmt) else []
+    if not (inner := list(filter(_is_ub_allocation, allocations))):
         return stmt
-    region = rewrite(
-        stmt, (tirx.AllocBuffer, lambda s: sequence([]) if _is_ub_allocation(s) else s)
-    )
     # Nothing but this region uses them, so further versions would gain nothing.
-    return sequence(
-        [*(tirx.AllocBuffer(s.buffer, {notes.COPIES: 1}, s.span) for s in inner), region]
-    )
+    outside = [tirx.AllocBuffer(each.buffer, {notes.COPIES: 1}, each.span) for each in inner]
+    rule = tirx.AllocBuffer, lambda each: traverse.sequence([]) if _is_ub_allocation(each) else each
+    return traverse.sequence([*outside, traverse.rewrite(stmt, rule)])
 
 
 def _live_buffers(func: tirx.PrimFunc, memory: MemorySpec) -> list[_LiveBuffer]:
@@ -155,7 +143,7 @@ def _live_buffers(func: tirx.PrimFunc, memory: MemorySpec) -> list[_LiveBuffer]:
 
     def walk(body: tirx.Stmt, loops: tuple[tirx.Stmt, ...]) -> set[ir.Var]:
         body_steps, own, used = [next(steps)], set(), set()
-        for stmt in statements(body):
+        for stmt in traverse.statements(body):
             step, bodies = next(steps), scalar_bodies(stmt, Facts())
             if _is_ub_allocation(stmt):
                 own.add(stmt.buffer)
@@ -165,7 +153,7 @@ def _live_buffers(func: tirx.PrimFunc, memory: MemorySpec) -> list[_LiveBuffer]:
             inner = (*loops, stmt) if isinstance(stmt, tirx.For | tirx.While) else loops
             uses = {var for nested, _ in bodies for var in walk(nested, inner)}
             if not bodies and not isinstance(stmt, tirx.DeclBuffer):
-                uses = {bases.get(var, var) for var in variables(stmt)} & buffers.keys()
+                uses = {bases.get(var, var) for var in traverse.variables(stmt)} & buffers.keys()
             for var in uses if isinstance(tile_op(stmt), Copy) else ():
                 buffers[var].copied = True
             end = next(steps)
@@ -183,8 +171,8 @@ def _live_buffers(func: tirx.PrimFunc, memory: MemorySpec) -> list[_LiveBuffer]:
 
 def _replaces_all(stmt: tirx.Stmt, buffer: ir.Var) -> bool:
     if isinstance(copy := tile_op(stmt), Copy):
-        return same(copy.dst, whole(buffer))
-    return op_name(stmt) == notes.FORGET and same(stmt.value.args[0], whole(buffer))
+        return traverse.same(copy.dst, whole(buffer))
+    return op_name(stmt) == notes.FORGET and traverse.same(stmt.value.args[0], whole(buffer))
 
 
 class _AddressWriter:
@@ -197,23 +185,15 @@ class _AddressWriter:
         self, body: tirx.Stmt, counter: ir.Var | None, before_loops: list[tirx.Stmt], depth: int = 0
     ) -> tirx.Stmt:
         """`counter` already counts the runs of this body, if there is one that does."""
-        parts, stmts = [], statements(body)
+        parts, stmts = [], traverse.statements(body)
         own = [self._buffers[stmt.buffer] for stmt in stmts if _is_ub_allocation(stmt)]
         if rotating := [live for live in own if live.versions > 1]:
             span = rotating[0].loops[-1].span
             if counter is None:
-                turns, counter = (
-                    new_buffer("turns", [1], "uint32", VARIABLE, span),
-                    ir.Var("turn", "uint32"),
-                )
-                before_loops += [
-                    tirx.AllocBuffer(turns, span=span),
-                    tirx.BufferStore(turns, tirx.const(0, "uint32"), [0], span=span),
-                ]
-                parts += [
-                    tirx.Bind(counter, turns[0], span),
-                    tirx.BufferStore(turns, counter + 1, [0], span=span),
-                ]
+                turns = new_buffer("turns", [1], "uint32", VARIABLE, span)
+                counter, zero = ir.Var("turn", "uint32"), tirx.const(0, "uint32")
+                before_loops += [tirx.AllocBuffer(turns, span=span), assign(turns, zero, span)]
+                parts += [tirx.Bind(counter, turns[0], span), assign(turns, counter + 1, span)]
             parts.append(notes.turn(counter, span))
         for stmt in stmts:
             if _is_ub_allocation(stmt):
@@ -223,13 +203,11 @@ class _AddressWriter:
                 outermost = repeats and depth == 0
                 counts = stmt.loop_var if outermost and isinstance(stmt, tirx.For) else None
                 setup = [] if outermost else before_loops
-                placed = [
-                    self.block(nested, counts, setup, depth + repeats) for nested, _ in bodies
-                ]
+                placed = [self.block(inner, counts, setup, depth + repeats) for inner, _ in bodies]
                 parts += [*(setup if outermost else ()), with_bodies(stmt, placed)]
             else:
                 parts.append(stmt)
-        return sequence(parts)
+        return traverse.sequence(parts)
 
     def _allocate(self, live: _LiveBuffer, turn: ir.Var | None) -> list[tirx.Stmt]:
         address, span = as_index(live.address), live.allocation.span
@@ -266,9 +244,8 @@ def _overflow(
         entry = f"`{live.buffer.name}`: {_size(live.live_range.size)}"
         entry += f" ({versions} of {_size(live.version_bytes)})"
         entry += "" if live in together else ", live at another time"
-        listed.setdefault(
-            live.origin, ", at ".join([entry, *map(str, locations(live.allocation)[-1:])])
-        )
+        entry += "".join(f", at {line}" for line in locations(live.allocation)[-1:])
+        listed.setdefault(live.origin, entry)
     remedies = [f"free {_size(needed - room)} with smaller tiles"]
     if any(live.versions > 1 for live in together):
         remedies.append("keep fewer copies, with `num_stages` or T.annotate_buffer_versions")

@@ -6,7 +6,7 @@ from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.accesses import addressed_buffers
 from ascend_lang.tir_passes.analysis.clipping import clip, in_gm
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
+from ascend_lang.tir_passes.analysis.walk import scalar_statements
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, substitute
@@ -21,9 +21,7 @@ def choose_row_pitch(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     A buffer that a view or an intrinsic addresses stays packed, as its author expects.
     """
     fixed = set(view_bases(func).values())
-    fixed.update(
-        buffer for call in collect(func.body, ir.Call) for buffer in addressed_buffers(call)
-    )
+    fixed.update(each for call in collect(func.body, ir.Call) for each in addressed_buffers(call))
     choices = {
         buffer: pitches
         for buffer in (allocation.buffer for allocation in collect(func.body, tirx.AllocBuffer))
@@ -32,21 +30,14 @@ def choose_row_pitch(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     }
     if not choices:
         return func
-    copies: list[tuple[Copy, Facts]] = []
-
-    def note(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-        if isinstance(copy := tile_op(stmt), Copy):
-            copies.append((copy, facts))
-        return stmt
-
-    rewrite_scalar_side(func, note)
+    found = scalar_statements(func.body, Facts.of_kernel(func))
+    copies = [(op, facts) for stmt, facts, _ in found if isinstance(op := tile_op(stmt), Copy)]
     chosen = {}
     for buffer, pitches in choices.items():
-        own = [(c, b) for c, b in copies if buffer in {c.src.source, c.dst.source}]
+        own = [(op, facts) for op, facts in copies if buffer in {op.src.source, op.dst.source}]
         layouts = [_with_pitch(buffer, pitch) for pitch in pitches]
-        chosen[buffer] = min(
-            layouts, key=lambda layout: sum(_is_staged(c, buffer, layout, b) for c, b in own)
-        )
+        staged = [sum(_is_staged(*copy, buffer, layout) for copy in own) for layout in layouts]
+        chosen[buffer] = layouts[staged.index(min(staged))]
     return substitute(func, chosen)
 
 
@@ -74,7 +65,7 @@ def _with_pitch(buffer: ir.Var, pitch: int) -> ir.Var:
     return pitched_tile(buffer.name, shape, element_type(buffer), pitch, buffer.span)
 
 
-def _is_staged(copy: Copy, buffer: ir.Var, layout: ir.Var, facts: Facts) -> bool:
+def _is_staged(copy: Copy, facts: Facts, buffer: ir.Var, layout: ir.Var) -> bool:
     """Whether a copy needs a scratch tile, if `buffer` has that layout."""
     copy = Copy(*(substitute(side, {buffer: layout}) for side in (copy.src, copy.dst)))
     clipped, loads = clip(copy, facts), in_gm(copy.src)

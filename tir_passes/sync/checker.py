@@ -20,6 +20,7 @@ from ascend_lang.tir_passes.sync.program import (
     PipeStatement,
     PipeSync,
     PipeUse,
+    SyncPlaces,
 )
 
 # A set for each pipe, and for each flag that is up, with its place in that flag's queue.
@@ -48,13 +49,13 @@ class OrderChecker:
             level = hazard.loop or hazard.body
             self._oldest[level] = max(self._oldest[level], hazard.distance)
         self._ages = max(self._oldest.values(), default=1)
-        depth = max((len(use.path[-1][0].loops) for use in uses), default=0)
+        depth = max((len(use.all_loops) for use in uses), default=0)
         every_age = sum(1 << plane * self._width for plane in range(1 + (depth + 1) * self._ages))
         self._on_pipe = {
             pipe: every_age * sum(1 << use.number for use in uses if use.pipe is pipe)
             for pipe in pipes
         }
-        self._sizes = Counter(loop for use in uses for loop in use.path[-1][0].loops)
+        self._sizes = Counter(loop for use in uses for loop in use.all_loops)
         self._positions = {body.nodes[at]: (body, at) for use in uses for body, at in use.path}
         for use in uses:
             for loop in use.loops:
@@ -64,14 +65,13 @@ class OrderChecker:
         self._must_follow = [0] * len(uses)
         self._tracked = 0  # the uses that some other must follow
         for hazard in hazards:
-            ages = every_age if hazard.earlier.storage is not hazard.later.storage else 0
-            ages = ages or self._ages_of(hazard)
+            is_one_buffer = hazard.earlier.storage is hazard.later.storage
+            ages = self._ages_of(hazard) if is_one_buffer else every_age
             earlier = 1 << hazard.earlier.number | hazard.older
             self._must_follow[hazard.later.number] |= ages * earlier
             self._tracked |= earlier
-        self._gaps: dict[PipeBody, dict[int, tuple[list[PipeSync], list[PipeSync]]]] = {}
+        self._places = SyncPlaces([])
         self._heads: dict[PipeLoop, _State] = {}
-        self._scoped: dict[PipeLoop | None, list[PipeSync]] = {}
         self._left_out: PipeSync | None = None
 
     def _shift(self, level: PipeLoop | PipeBody, age: int) -> int:
@@ -88,12 +88,12 @@ class OrderChecker:
 
     def holds(self, syncs: Iterable[PipeSync]) -> bool:
         """Whether these flags and barriers order every hazard."""
-        self._install(syncs)
+        self._places = SyncPlaces(syncs)
         return self._is_ordered(self._root, range(len(self._root.nodes) + 1))
 
     def plainly_needed(self, syncs: Sequence[PipeSync]) -> set[PipeSync]:
         """Those without which a hazard is unordered even among the few statements around them."""
-        self._install(syncs)
+        self._places = SyncPlaces(syncs)
         needed = set()
         for sync in syncs:
             self._left_out = sync
@@ -114,18 +114,10 @@ class OrderChecker:
             body, first, last = sync.body, sync.set_gap, sync.wait_gap
         return body, range(max(first - _LOOK_BACK, 0), last + 1)
 
-    def _install(self, syncs: Iterable[PipeSync]) -> None:
-        self._gaps, self._scoped = defaultdict(dict), defaultdict(list)
-        for sync in syncs:
-            gaps = self._gaps[sync.body]
-            gaps.setdefault(sync.set_gap, ([], []))[0].append(sync)
-            gaps.setdefault(sync.wait_gap, ([], []))[1].append(sync)
-            self._scoped[sync.scope].append(sync)
-
     def _is_ordered(self, body: PipeBody, gaps: range) -> bool:
         """Run part of a body, with nothing unfinished at its start."""
         self._heads = {}
-        carried = (sync for loop in body.loops for sync in self._scoped[loop])
+        carried = (sync for loop in body.loops for sync in self._places.carried[loop])
         carried = (sync for sync in carried if sync is not self._left_out)
         raised = [(sync, place) for sync in carried for place in range(sync.distance)]
         try:
@@ -140,11 +132,11 @@ class OrderChecker:
 
     def _run(self, body: PipeBody, gaps: range, state: _State) -> _State:
         """Go through these gaps of a body, each with the node that follows it."""
+        sets, waits = self._places.sets[body], self._places.waits[body]
         for gap in gaps:
-            sets, waits = self._gaps[body].get(gap, ((), ()))
-            for sync in sets:
+            for sync in sets.get(gap, ()):
                 self._set(sync, max(sync.distance - 1, 0), state)
-            for sync in waits:
+            for sync in waits.get(gap, ()):
                 self._wait(sync, state)
             node = body.nodes[gap] if gap < len(body.nodes) else None
             if isinstance(node, PipeStatement):
@@ -186,7 +178,7 @@ class OrderChecker:
         return {key: each | started for key, each in state.items()} if started else state
 
     def _loop(self, loop: PipeLoop, entry: _State) -> _State:
-        carried = [(sync, k) for sync in self._scoped[loop] for k in range(sync.distance)]
+        carried = [(sync, k) for sync in self._places.carried[loop] for k in range(sync.distance)]
         for sync, place in carried:
             self._set(sync, place, entry)
         # Starting from the last visit's result keeps the work linear in the depth of the nest.

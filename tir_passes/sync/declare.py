@@ -24,12 +24,8 @@ def declare_accesses(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         effects = analysis.of(stmt, facts)
         outer = set(map(analysis.context.base, free_variables(stmt))) - defined_variables(stmt)
         reads, writes = (
-            [
-                boxes.as_region(access.buffer, access.box)
-                for access in each
-                if access.buffer in outer
-            ]
-            for each in (effects.reads, effects.writes)
+            [boxes.as_region(each.buffer, each.box) for each in found if each.buffer in outer]
+            for found in (effects.reads, effects.writes)
         )
         return sequence([notes.accesses(reads, writes, stmt.span), stmt])
 

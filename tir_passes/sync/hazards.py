@@ -61,7 +61,7 @@ class _UseSets:
             bit, storage = 1 << use.number, use.storage
             self.in_storage[storage] |= bit
             self._alike[use.pipe, use.access.writes, use.atomic] |= bit
-            for loop in use.path[-1][0].loops:
+            for loop in use.all_loops:
                 self.in_loop[loop] |= bit
             place = (storage.memory, storage.addresses) if storage.addresses else storage
             by_addresses[place] = storage, by_addresses.get(place, (storage, 0))[1] | bit
@@ -104,16 +104,14 @@ def _hazards_of(later: PipeUse, uses: Sequence[PipeUse], sets: _UseSets) -> Iter
         is_one_buffer = bool(rivals & sets.in_storage[later.storage])
         if is_one_buffer and later.storage.ring is not None:
             yield from latest(rivals, _around_the_ring)
-        for loop in later.loops if is_one_buffer else later.path[-1][0].loops:
+        for loop in later.loops if is_one_buffer else later.all_loops:
             yield from latest(rivals & sets.in_loop[loop], partial(_across_iterations, loop))
 
 
 def _in_one_run(earlier: PipeUse, later: PipeUse) -> PipeHazard | None:
     shared = [(a, b) for a, b in zip(earlier.path, later.path, strict=False) if a[0] is b[0]]
     (body, first), (_, second) = shared[-1]
-    if first < second and _meet(earlier, later):
-        return PipeHazard(earlier, later, body)
-    return None
+    return PipeHazard(earlier, later, body) if first < second and _meet(earlier, later) else None
 
 
 def _around_the_ring(earlier: PipeUse, later: PipeUse) -> PipeHazard | None:

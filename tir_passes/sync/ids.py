@@ -77,9 +77,9 @@ def _by_need(flags: list[PipeSync]) -> list[PipeSync]:
 
 def _fit(flags: list[PipeSync], free: set[int], timeline: _Timeline) -> dict[PipeSync, range]:
     """Ids for as many flags as fit. With room to spare, each flag and each version gets its own."""
-    fitted: dict[PipeSync, range] = {}
     for rotating, exclusive in ((True, True), (True, False), (False, False)):
-        fitted, busy = {}, dict.fromkeys(free, 0)  # the places where each id is in use, as bits
+        fitted: dict[PipeSync, range] = {}
+        busy = dict.fromkeys(free, 0)  # the places where each id is in use, as bits
         for flag in _by_need(flags):
             width = flag.distance or (flag.body.versions if rotating else 1)
             places = timeline.of(flag)
@@ -110,9 +110,7 @@ def _fewer_flags(competing: list[PipeSync], timeline: _Timeline) -> tuple[list[P
             return [flag], replace(flag, set_gap=flag.wait_gap)
     for flag in carried:
         if flag.distance == 1:
-            return [flag], PipeSync(
-                flag.source, flag.target, flag.body, flag.wait_gap, flag.wait_gap
-            )
+            return [flag], replace(flag, set_gap=flag.wait_gap, distance=0, scope=None, turn=None)
     if not carried:
         flag = competing[0]
         raise error_at(

@@ -4,20 +4,13 @@ Needs: UB addresses, as shared addresses make hazards that names do not show.
 Leaves: every flag lowered at the end, on every path; none that the others imply.
 """
 
-from collections import defaultdict
-
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.atomics import find_atomic_stores
+from ascend_lang.tir_passes.analysis.thread_cache import WAITS_FOR_CORES
 from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
-from ascend_lang.tir_passes.ir.ops.lowered import (
-    ALL_CORES_BARRIER,
-    API,
-    ATOMIC_OFF,
-    CORE_WAITS,
-    api_stmt,
-)
+from ascend_lang.tir_passes.ir.ops.lowered import API, ATOMIC_OFF, api_stmt
 from ascend_lang.tir_passes.ir.ops.notes import in_turn
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.spans import error_at
@@ -28,7 +21,13 @@ from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.hazards import find_hazards
 from ascend_lang.tir_passes.sync.ids import assign_ids
 from ascend_lang.tir_passes.sync.placement import candidates
-from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeStatement, PipeSync
+from ascend_lang.tir_passes.sync.program import (
+    PipeBody,
+    PipeLoop,
+    PipeStatement,
+    PipeSync,
+    SyncPlaces,
+)
 from ascend_lang.tir_passes.sync.reader import Reader
 
 
@@ -52,10 +51,7 @@ def _check_cores(func: tirx.PrimFunc, cores: int) -> None:
     if blocks is None or blocks <= cores:
         return
     for stmt in collect(func.body, tirx.Evaluate):
-        if op_name(stmt) == API and attribute(stmt.value, "name") in (
-            ALL_CORES_BARRIER,
-            CORE_WAITS,
-        ):
+        if op_name(stmt) == API and attribute(stmt.value, "name") in WAITS_FOR_CORES:
             raise error_at(
                 stmt,
                 "deadlock",
@@ -72,21 +68,14 @@ class _Writer:
     """Writes a program back as TIR. Within a gap, every set comes before any wait."""
 
     def __init__(self, ids: dict[PipeSync, range]) -> None:
-        self._ids = ids
-        self._sets: dict[tuple[PipeBody, int], list[PipeSync]] = defaultdict(list)
-        self._waits: dict[tuple[PipeBody, int], list[PipeSync]] = defaultdict(list)
-        self._carried: dict[PipeLoop | None, list[PipeSync]] = defaultdict(list)
-        for sync in ids:
-            self._sets[sync.body, sync.set_gap].append(sync)
-            self._waits[sync.body, sync.wait_gap].append(sync)
-            self._carried[sync.scope].append(sync)
+        self._ids, self._places = ids, SyncPlaces(ids)
 
     def body(self, body: PipeBody) -> tirx.Stmt:
         parts: list[tirx.Stmt] = []
         for gap, node in enumerate(body.nodes):
             span = node.stmt.span
             parts += self._sets_in(body, gap)
-            for sync in self._waits[body, gap]:
+            for sync in self._places.waits[body].get(gap, ()):
                 if sync.is_barrier:
                     parts.append(api_stmt("PipeBarrier", [f"PIPE_{sync.source}"], [], span))
                 else:
@@ -94,7 +83,7 @@ class _Writer:
             if isinstance(node, PipeStatement):
                 parts.append(node.stmt)
                 continue
-            carried = self._carried[node] if isinstance(node, PipeLoop) else []
+            carried = self._places.carried[node] if isinstance(node, PipeLoop) else []
             each = [(flag, number) for flag in carried for number in self._ids[flag]]
             parts += [_flag("SetFlag", flag, number, span) for flag, number in each]
             parts.append(with_bodies(node.stmt, [self.body(inner) for inner in node.bodies]))
@@ -102,7 +91,7 @@ class _Writer:
         return sequence([*parts, *self._sets_in(body, len(body.nodes))])
 
     def _sets_in(self, body: PipeBody, gap: int) -> list[tirx.Stmt]:
-        flags = [sync for sync in self._sets[body, gap] if not sync.is_barrier]
+        flags = [sync for sync in self._places.sets[body].get(gap, ()) if not sync.is_barrier]
         span = body.nodes[max(gap - 1, 0)].stmt.span if flags else None
         return [_flag("SetFlag", flag, self._id(flag), span) for flag in flags]
 

@@ -38,9 +38,8 @@ def _sync_for(hazard: PipeHazard) -> PipeSync:
         scope, turn = body.loops[0], body.turn
     else:
         scope, turn = hazard.loop, hazard.loop.stmt.loop_var if hazard.distance > 1 else None
-    return PipeSync(
-        source, target, body, max(first, second) + 1, second, hazard.distance, scope, turn
-    )
+    after_both = max(first, second) + 1
+    return PipeSync(source, target, body, after_both, second, hazard.distance, scope, turn)
 
 
 def pruned(syncs: list[PipeSync], ordering: OrderChecker) -> list[PipeSync]:
@@ -50,13 +49,8 @@ def pruned(syncs: list[PipeSync], ordering: OrderChecker) -> list[PipeSync]:
 
     def cost(sync: PipeSync) -> tuple[bool, bool, bool, int, int]:
         between_copies = Pipe.V not in (sync.source, sync.target)
-        return (
-            sync.is_barrier,
-            between_copies,
-            sync.distance > 0,
-            len(sync.body.loops),
-            -sync.distance,
-        )
+        is_carried, depth = sync.distance > 0, len(sync.body.loops)
+        return sync.is_barrier, between_copies, is_carried, depth, -sync.distance
 
     needed, kept = ordering.plainly_needed(syncs), dict.fromkeys(syncs)
 

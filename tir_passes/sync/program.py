@@ -1,5 +1,7 @@
 """A kernel as the flag planner sees it: tasks on pipes, in bodies, loops and branches."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tvm import ir, tirx
@@ -71,10 +73,14 @@ class PipeUse:
     path: tuple[tuple[PipeBody, int], ...]  # each body around the task, and the node that holds it
 
     @property
+    def all_loops(self) -> tuple[PipeLoop, ...]:
+        return self.path[-1][0].loops
+
+    @property
     def loops(self) -> tuple[PipeLoop, ...]:
         """The loops whose iterations all use the same version of its buffer."""
         ring = self.storage.ring
-        return self.path[-1][0].loops[len(ring.loops) if ring else 0 :]
+        return self.all_loops[len(ring.loops) if ring else 0 :]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,3 +107,16 @@ class PipeSync:
     @property
     def is_barrier(self) -> bool:
         return self.source is self.target
+
+
+class SyncPlaces:
+    """Flags and barriers, by the gaps where they are set and awaited, and by their `scope`."""
+
+    def __init__(self, syncs: Iterable[PipeSync]) -> None:
+        self.sets: dict[PipeBody, dict[int, list[PipeSync]]] = defaultdict(dict)
+        self.waits: dict[PipeBody, dict[int, list[PipeSync]]] = defaultdict(dict)
+        self.carried: dict[PipeLoop | None, list[PipeSync]] = defaultdict(list)
+        for sync in syncs:
+            self.sets[sync.body].setdefault(sync.set_gap, []).append(sync)
+            self.waits[sync.body].setdefault(sync.wait_gap, []).append(sync)
+            self.carried[sync.scope].append(sync)

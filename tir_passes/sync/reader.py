@@ -23,11 +23,7 @@ from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import block_loop, is_region
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, variables
 from ascend_lang.tir_passes.ir.values import known_int
-from ascend_lang.tir_passes.memory.copies.bursts import (
-    block_elements,
-    has_aligned_rows,
-    owns_blocks,
-)
+from ascend_lang.tir_passes.memory.copies import bursts
 from ascend_lang.tir_passes.sync.program import (
     PipeBody,
     PipeBranch,
@@ -140,11 +136,10 @@ class Reader:
             least, most = facts.extremes(stmt.value.args[0])
             ids = range(max(least, 0), min(most + 1, FLAG_IDS))
             self.manual_ids[template[0].removeprefix("HardEvent::")].update(ids)
-        if name == ALL_CORES_BARRIER or (name, template) == ("PipeBarrier", ("PIPE_ALL",)):
+        drained = template if name == "PipeBarrier" else ()
+        if name == ALL_CORES_BARRIER or "PIPE_ALL" in drained:
             return self._target.pipes
-        return tuple(
-            p for p in self._target.pipes if (name, template) == ("PipeBarrier", (f"PIPE_{p}",))
-        )
+        return tuple(pipe for pipe in self._target.pipes if f"PIPE_{pipe}" in drained)
 
 
 def _memory(buffer: ir.Var) -> Memory:
@@ -155,10 +150,10 @@ def _memory(buffer: ir.Var) -> Memory:
 
 def _blocks_around(tile: ir.TensorRegion, facts: Facts) -> Box:
     """All that a load into `tile` overwrites."""
-    box, block = boxes.box_of(tile), block_elements(tile.source)
-    if owns_blocks(tile, facts):
+    box, block = boxes.box_of(tile), bursts.block_elements(tile.source)
+    if bursts.owns_blocks(tile, facts):
         return box
-    if not has_aligned_rows(tile.source):
+    if not bursts.has_aligned_rows(tile.source):
         return boxes.whole_box(tile.source)
     start, end = box[-1]
     return (*box[:-1], boxes.interval(start // block * block, (end + (block - 1)) // block * block))

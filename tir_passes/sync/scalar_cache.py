@@ -38,9 +38,11 @@ def bypass_scalar_cache(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     return rewrite_scalar_side(func, bypass)
 
 
-def _carrier(element: ElementType) -> ElementType:
-    """The vendor's calls take only integers."""
-    return element if element.is_integer else ELEMENT_TYPES[f"uint{element.bits}"]
+def _address(tensor: ir.Var, indices: list[ir.Expr]) -> tuple[ElementType, ir.Expr]:
+    """The type that carries an element, and a pointer to it. The vendor's calls take integers."""
+    element = element_type(tensor)
+    carrier = element if element.is_integer else ELEMENT_TYPES[f"uint{element.bits}"]
+    return carrier, pointer(tensor, element_offset(tensor, indices), carrier.c_name)
 
 
 def _as(value: ir.Expr, element: ElementType) -> ir.Expr:
@@ -50,15 +52,12 @@ def _as(value: ir.Expr, element: ElementType) -> ir.Expr:
 
 
 def _load(load: ir.TensorLoad) -> ir.Expr:
-    element = element_type(load.source)
-    carrier = _carrier(element)
-    address = pointer(load.source, element_offset(load.source, load.indices), carrier.c_name)
+    carrier, address = _address(load.source, load.indices)
     bits = api_call("ReadGmByPassDCache", [carrier.c_name], [address], carrier.name, load.span)
-    return _as(bits, element)
+    return _as(bits, element_type(load.source))
 
 
 def _store(store: tirx.BufferStore) -> tirx.Stmt:
-    carrier = _carrier(element_type(store.buffer))
-    address = pointer(store.buffer, element_offset(store.buffer, store.indices), carrier.c_name)
+    carrier, address = _address(store.buffer, store.indices)
     operands = [address, _as(store.value, carrier)]
     return api_stmt("WriteGmByPassDCache", [carrier.c_name], operands, store.span)

@@ -22,6 +22,7 @@ def program(body, order=None):
         "a[j] = a[99 - j]",
         "a[j] = a[0]",
         "a[j // 2] = b[j]",
+        "a[j >> 31] += b[j]",
         "a[0] = b[j]",
         "a[j + n] = a[j]",
         "a[j] = a[order[j]]",

@@ -74,8 +74,7 @@ def _shifted(a: Range, counts: Range, bits: int, is_left: bool) -> Range:
     """A count outside the width shifts every bit out."""
     if not 0 <= counts[0] <= counts[1] < bits:
         counts = 0, bits
-    ends = [x << n if is_left else x >> n for x, n in product(a, counts)]
-    return _hull(ends)
+    return _hull(x << n if is_left else x >> n for x, n in product(a, counts))
 
 
 def congruence_of(form: Affine, facts: Knowledge) -> tuple[int, int]:
@@ -189,9 +188,8 @@ def clauses_of(
         return clauses_of(condition.a, facts, not holds, lasting)
     if isinstance(condition, tirx.And | tirx.Or):
         sides = [clauses_of(side, facts, holds, lasting) for side in (condition.a, condition.b)]
-        return (
-            [*sides[0], *sides[1]] if isinstance(condition, tirx.And) == holds else _either(sides)
-        )
+        both_follow = isinstance(condition, tirx.And) == holds
+        return sides[0] + sides[1] if both_follow else _either(sides)
     if lasting and reads_state(condition):
         return []
     if not isinstance(condition, COMPARISONS):

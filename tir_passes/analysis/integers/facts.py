@@ -6,7 +6,7 @@ if nothing on the way to it can wrap, casts included. `T.uint8(i + 250)` is `i +
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -27,9 +27,8 @@ from ascend_lang.tir_passes.analysis.integers.atoms import (
     range_of,
     relations_of,
 )
-from ascend_lang.tir_passes.analysis.integers.inequalities import Clause, Problem
+from ascend_lang.tir_passes.analysis.integers.inequalities import Clause, Premise, Problem, joined
 from ascend_lang.tir_passes.analysis.integers.linearise import Known, Linearise
-from ascend_lang.tir_passes.analysis.integers.premises import Premise, first_sharing, joined
 from ascend_lang.tir_passes.analysis.integers.products import products_in
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.ops.notes import coordinates_of
@@ -59,13 +58,16 @@ class _Assumptions:
     conditions: tuple[Premise, ...] = ()
 
 
+_Step = Callable[["Facts"], _Assumptions]  # from what holds outside a place to what does inside
+
+
 class Facts:
     """Entering a loop or a branch gives a new `Facts`, which is worked out only when asked."""
 
     def __init__(self) -> None:
         self.conditions: tuple[ir.Expr, ...] = ()  # as they were assumed
         self._outer: Facts | None = None
-        self._step: Callable[[Facts], _Assumptions] = lambda _: _Assumptions()
+        self._step: _Step = lambda _: _Assumptions()
         self._names: dict[Atom, _Name] = {}
         self._subjects: set[ir.Var] = set()  # the variables in the last step and in those names
         self._answers: dict[Hashable, Any] = {}
@@ -113,9 +115,7 @@ class Facts:
         def step(outer: Facts) -> _Assumptions:
             old, clauses = outer._state, clauses_of(condition, outer, lasting=True)
             new = [outer._premise([clause]) for clause in clauses]
-            return _Assumptions(
-                old.extents, old.ranges, old.loops, (*new, *old.conditions)[:_MOST_CONDITIONS]
-            )
+            return replace(old, conditions=(*new, *old.conditions)[:_MOST_CONDITIONS])
 
         inner = self._inner(step, _variables(condition))
         inner.conditions = (*self.conditions, condition)[-_MOST_CONDITIONS:]
@@ -123,16 +123,13 @@ class Facts:
 
     def define(self, var: ir.Var, value: ir.Expr) -> None:
         """Record the value of a name. A name never changes, so this needs no new `Facts`."""
-        if (
-            isinstance(var.ty, ir.PrimType)
-            and var.ty.dtype.lanes == 1
-            and atom_of(var).element.is_integer
-        ):
-            if atom_of(var) in self._names:
+        is_scalar = isinstance(var.ty, ir.PrimType) and var.ty.dtype.lanes == 1
+        if is_scalar and (atom := atom_of(var)).element.is_integer:
+            if atom in self._names:
                 self._answers.clear()
             self._subjects.add(var)
             uses = [self._name(atom_of(each)) for each in _variables(value)]
-            self._names[atom_of(var)] = _Name(self, atom_of(var), value, list(filter(None, uses)))
+            self._names[atom] = _Name(self, atom, value, list(filter(None, uses)))
 
     def _name(self, atom: Atom) -> "_Name | None":
         facts: Facts | None = self
@@ -147,9 +144,7 @@ class Facts:
             facts = facts._outer
         return facts
 
-    def _inner(
-        self, step: Callable[["Facts"], _Assumptions], subjects: Iterable[ir.Var]
-    ) -> "Facts":
+    def _inner(self, step: _Step, subjects: Iterable[ir.Var]) -> "Facts":
         inner = Facts()
         inner._subjects = set(subjects)
         inner._outer, inner._step, inner.conditions = self, step, self.conditions
@@ -232,10 +227,10 @@ class Facts:
         element = element_type(value)
         if element.is_integer:
             return self.affine(value).expr(element)
-        decided = (
-            holds for holds in (True, False) if self.refutes(clauses_of(value, self, not holds))
-        )
-        return next((tirx.IntImm("bool", holds) for holds in decided), value)
+        for holds in (True, False):
+            if self.refutes(clauses_of(value, self, not holds)):
+                return tirx.IntImm("bool", holds)
+        return value
 
     def narrowed(self, value: Index) -> ir.Expr:
         """The same value, simplified, and as an int32 if it is sure to fit."""
@@ -306,12 +301,10 @@ class Facts:
             return low >= 0
         return self._memoised((form,), lambda: self.refutes([((form * -1 - 1,),)]))
 
-    def proves(self, condition: bool | ir.Expr, given: Iterable[ir.Expr] = ()) -> bool:
-        """Whether `condition` holds here, or at least wherever the `given` conditions do."""
+    def proves(self, condition: bool | ir.Expr) -> bool:
         if isinstance(condition, bool):
             return condition
-        premises = [clause for each in given for clause in clauses_of(each, self, lasting=True)]
-        return self.refutes([*clauses_of(condition, self, holds=False), *premises])
+        return self.refutes(clauses_of(condition, self, holds=False))
 
     def equal(self, a: Index, b: Index) -> bool:
         """Whether the two have the same affine form, and so the same value."""
@@ -363,8 +356,7 @@ class Facts:
 
         None if there are no such premises, so that the atoms' ranges already give the answer.
         """
-        forms = [form for clause in claims for case in clause for form in case]
-        forms += goals
+        forms = [form for clause in claims for case in clause for form in case] + list(goals)
         products = [product for form in forms for product in products_in(form, self)]
         forms += [form for product in products for form in product.forms]
         atoms = dict.fromkeys(atom for form in forms for atom in form.terms)
@@ -372,7 +364,9 @@ class Facts:
         seen = {atom for part in parts for atom in part.ranges}
         are_independent = len(seen) == sum(len(part.ranges) for part in parts)
         others = [*reversed(self._state.loops), *self._state.conditions]
-        while len(seen) < _MOST_ATOMS and (near := first_sharing(others, seen)):
+        while len(seen) < _MOST_ATOMS:
+            if not (near := next((p for p in others if not seen.isdisjoint(p.ranges)), None)):
+                break
             others.remove(near)
             parts.append(near)
             seen.update(near.ranges)

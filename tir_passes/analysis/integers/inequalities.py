@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascend_lang.tir_passes.analysis.integers.affine import Affine, Atom, Range
 
@@ -20,6 +20,25 @@ _Rows = tuple[tuple[_Terms, int], ...]  # each with its constant
 _MOST_REMEMBERED = 2048
 _MOST_WORK = 5000  # rows that one problem may go through
 _LARGEST_COEFFICIENT = 1 << 130  # a product of two 64-bit numbers fits
+
+
+class Premise(NamedTuple):
+    """What a loop, a condition or a name adds to a proof: clauses, and their atoms' ranges."""
+
+    clauses: Sequence[Clause]
+    ranges: Mapping[Atom, Range]
+
+
+def joined(premises: Sequence[Premise]) -> Premise:
+    if len(premises) == 1:
+        return premises[0]
+    ranges: dict[Atom, Range] = {}
+    for premise in premises:
+        for atom, (low, high) in premise.ranges.items():
+            old = ranges.get(atom, (low, high))
+            ranges[atom] = max(low, old[0]), min(high, old[1])
+    clauses = {id(clause): clause for premise in premises for clause in premise.clauses}
+    return Premise(list(clauses.values()), ranges)
 
 
 class _Unsolvable(Exception):
@@ -53,6 +72,12 @@ class _System:
         ((unknown, sign),) = row
         low, high = self.ranges[unknown]
         self.ranges[unknown] = (-constant, high) if sign > 0 else (low, constant)
+
+    def with_rows(self, rows: _Rows) -> "_System":
+        system = _System(self.ranges, self.rows)
+        for terms, constant in rows:
+            system.add(dict(terms), constant)
+        return system
 
     def project(self, budget: "_Budget", kept: int | None = None) -> None:
         """Eliminate all unknowns but `kept`, whose range then says what the rows did."""
@@ -149,10 +174,8 @@ def _is_solvable(
     budget = _Budget()
 
     def search(base: _System, case: _Rows, rest: Sequence[Sequence[_Rows]]) -> bool:
-        system = _System(base.ranges, base.rows)
         try:
-            for terms, constant in case:
-                system.add(dict(terms), constant)
+            system = base.with_rows(case)
             _System(system.ranges, system.rows).project(budget)
         except _Unsolvable:
             return False
@@ -165,10 +188,8 @@ def _is_solvable(
 
 @lru_cache(maxsize=_MOST_REMEMBERED)
 def _highest_of_last(ranges: tuple[Range, ...], rows: _Rows) -> int:
-    system = _System(ranges, {})
     try:
-        for terms, constant in rows:
-            system.add(dict(terms), constant)
+        system = _System(ranges, {}).with_rows(rows)
         system.project(_Budget(), kept=len(ranges) - 1)
     except _Unsolvable:  # code that never runs, of which anything may be said
         return ranges[-1][1]

@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Protocol
+from typing import Protocol
 
 from tvm import ir, tirx
 
@@ -19,12 +19,7 @@ from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.checks import is_checked
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.traverse import substitute
-from ascend_lang.tir_passes.ir.values import (
-    ceiling_operands,
-    constant,
-    element_type,
-    known_int,
-)
+from ascend_lang.tir_passes.ir.values import ceiling_operands, constant, element_type, known_int
 
 COMPARISONS = tuple(maths.COMPARISONS.values())
 _MOST_PRODUCTS = 4  # that a product of two sums is multiplied out into
@@ -77,9 +72,8 @@ class Linearise:
     def _linear(self, expr: ir.Expr, element: ElementType) -> Affine | None:
         match expr:
             case tirx.Add():
-                return self._ceiling(expr, element) or (
-                    self._low_bits(expr.a) + self._low_bits(expr.b)
-                )
+                ceiling = self._ceiling(expr, element)
+                return ceiling or self._low_bits(expr.a) + self._low_bits(expr.b)
             case tirx.Sub():
                 return self._low_bits(expr.a) - self._low_bits(expr.b)
             case tirx.Mul():
@@ -229,9 +223,8 @@ def _product(a: Affine, b: Affine, element: ElementType) -> Affine:
         return b * a.constant if a.known is not None else a * b.constant
     if len(a.terms) * len(b.terms) > _MOST_PRODUCTS:
         return Affine.of(tirx.Mul(a.expr(element), b.expr(element)))
-    (first_factors, first_rest), (second_factors, second_rest) = (
-        _as_factors(each, element) for each in (a, b)
-    )
+    first_factors, first_rest = _as_factors(a, element)
+    second_factors, second_rest = _as_factors(b, element)
     total = a * second_rest + (b - second_rest) * first_rest
     for x, first in first_factors:
         for y, second in second_factors:
@@ -258,6 +251,6 @@ def _factors(expr: ir.Expr) -> list[ir.Expr]:
     return [*_factors(expr.a), expr.b] if isinstance(expr, tirx.Mul) else [expr]
 
 
-def _by_name(factor: ir.Expr) -> Any:
+def _by_name(factor: ir.Expr) -> list[str]:
     """An order that is the same on every run, so that `m * n` and `n * m` are one atom."""
     return sorted(str(var.name) for var in atom_of(factor).variables)

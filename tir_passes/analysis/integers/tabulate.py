@@ -14,11 +14,7 @@ from ascend_lang.tir_passes.ir.values import element_type
 
 Table = NDArray[Any]
 
-_BINARY: dict[type, Callable[[Any, Any], Any]] = {
-    **PYTHON_OPERATORS,
-    tirx.Min: np.minimum,
-    tirx.Max: np.maximum,
-}
+_BINARY: dict[type, Any] = {**PYTHON_OPERATORS, tirx.Min: np.minimum, tirx.Max: np.maximum}
 _FUNCTIONS: dict[str | None, Callable[[Any], Any]] = {"abs": np.abs, "neg": np.negative}
 
 

@@ -149,10 +149,8 @@ def _axes(
     gm: ir.TensorRegion, gm_strides: list[ir.Expr], ub: ir.TensorRegion
 ) -> list[CopyAxis] | None:
     if not reshapes(gm, ub):
-        strides = ub_strides(ub.source)
-        return [
-            CopyAxis(gm.region[g].extent, gm_strides[g], strides[u]) for g, u in paired_axes(gm, ub)
-        ]
+        strides, pairs = ub_strides(ub.source), paired_axes(gm, ub)
+        return [CopyAxis(gm.region[g].extent, gm_strides[g], strides[u]) for g, u in pairs]
     if contiguous_run(ub, padding=False)[0]:
         return None
     axes: list[CopyAxis] = []
@@ -166,15 +164,10 @@ def _merged(axes: list[CopyAxis], facts: Facts) -> list[CopyAxis]:
     """Join neighbouring axes that are contiguous on both sides."""
     merged: list[CopyAxis] = []
     for axis in reversed(axes):
-        inner = merged[0] if merged else None
-        count = known_int(inner.count) if inner else None
-        if (
-            inner
-            and count
-            and axis.ub_stride == count * inner.ub_stride
-            and facts.equal(axis.gm_stride, inner.gm_stride * count)
-        ):
-            merged[0] = replace(inner, count=axis.count * count)
+        count = known_int(merged[0].count) if merged else None
+        is_next = count and axis.ub_stride == count * merged[0].ub_stride
+        if is_next and facts.equal(axis.gm_stride, merged[0].gm_stride * count):
+            merged[0] = replace(merged[0], count=axis.count * count)
         else:
             merged.insert(0, axis)
     return merged
@@ -186,7 +179,6 @@ def is_direct(
     """Whether DMA can do a copy alone. `may_pad` lets a load overwrite the rest of its blocks."""
     if element_type(gm.source) is not element_type(ub.source):
         return False
-    bursts = plan_bursts(gm, ub, facts)
-    if bursts is None:
+    if (bursts := plan_bursts(gm, ub, facts)) is None:
         return False
     return may_pad or owns_blocks(ub, facts) if loads else bursts.aligned

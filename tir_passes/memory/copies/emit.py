@@ -117,7 +117,7 @@ def _instructions(
     ends = [tensor(ub, ub_offset), tensor(gm, gm_offset)]
     if loads:
         padding = f"DataCopyPadExtParams<{element.c_name}>"
-        fields = [] if bursts.aligned else [False, _field(left, U8), 0, _zero(element)]
+        fields = [] if bursts.aligned else [False, _field(left, U8), 0, struct(element.c_name, [])]
         operands = [*ends, shape, struct(padding, fields)]
     else:
         operands = [*reversed(ends), shape]
@@ -132,7 +132,3 @@ def _field(value: ir.Expr, element: ElementType) -> int | ir.Expr:
     """A value for a field of type `element`. Braces take a literal that fits as it is."""
     constant = known_int(value)
     return constant if constant is not None and abs(constant) < 2**31 else converted(value, element)
-
-
-def _zero(element: ElementType) -> ir.Expr:
-    return struct(element.c_name, [])

@@ -10,16 +10,15 @@ from functools import cached_property
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis import boxes
-from ascend_lang.tir_passes.analysis.accesses import Access, Path
+from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.analysis.boxes import Box, Interval
 from ascend_lang.tir_passes.analysis.clipping import with_axes
 from ascend_lang.tir_passes.analysis.effects import EffectAnalysis
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.overlap import may_overlap
-from ascend_lang.tir_passes.analysis.walk import scalar_bodies
+from ascend_lang.tir_passes.analysis.walk import scalar_statements
 from ascend_lang.tir_passes.ir.buffers import is_on_chip, static_shape
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
-from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.memory.copies.bursts import block_elements, has_aligned_rows
 
@@ -43,10 +42,6 @@ def _open_axes(tile: ir.TensorRegion) -> dict[int, int]:
     """The start of each axis that has a constant start and a run-time length."""
     starts = {k: known_int(a.min) for k, a in enumerate(tile.region) if known_int(a.extent) is None}
     return {k: start for k, start in starts.items() if start is not None}
-
-
-def _within(inner: Interval, outer: Interval) -> bool:
-    return outer.start <= inner.start and inner.end <= outer.end
 
 
 class Neighbours:
@@ -95,7 +90,7 @@ class Neighbours:
         around = set(_loops(own))
         live = earlier + [write for write in later if not around.isdisjoint(_loops(write))]
         return all(
-            _within(write.box[k], hull[k])
+            hull[k].start <= write.box[k].start and write.box[k].end <= hull[k].end
             for write in _overlapping(own, reach, live)
             for k in sharing
         )
@@ -117,17 +112,10 @@ class Neighbours:
         """
         effects = EffectAnalysis(self._func)
         found: dict[ir.Var, list[Access]] = {}
-
-        def walk(body: tirx.Stmt, facts: Facts, path: Path) -> None:
-            for stmt in statements(body):
-                bodies = scalar_bodies(stmt, facts)
-                for number, (inner, inside) in enumerate(bodies):
-                    walk(inner, inside, (*path, (stmt, number)))
-                for write in () if bodies else effects.of(stmt, facts).writes:
-                    if is_on_chip(write.buffer):
-                        hull = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), facts)
-                        placed = replace(write, footprint=hull, stmt=stmt, path=path)
-                        found.setdefault(write.buffer, []).append(placed)
-
-        walk(self._func.body, Facts.of_kernel(self._func), ())
+        for stmt, facts, path in scalar_statements(self._func.body, Facts.of_kernel(self._func)):
+            for write in effects.of(stmt, facts).writes:
+                if is_on_chip(write.buffer):
+                    hull = boxes.constant_hull(write.box, boxes.whole_box(write.buffer), facts)
+                    placed = replace(write, footprint=hull, stmt=stmt, path=path)
+                    found.setdefault(write.buffer, []).append(placed)
         return found

@@ -13,31 +13,15 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.hardware.target import KIB
+from ascend_lang.tir_passes.analysis import clipping
 from ascend_lang.tir_passes.analysis.accesses import accesses
-from ascend_lang.tir_passes.analysis.clipping import (
-    Clipped,
-    clip,
-    holds_elements,
-    in_gm,
-    is_empty,
-    long_axes,
-    paired_axes,
-    reshapes,
-    unwritten_parts,
-    with_axes,
-)
+from ascend_lang.tir_passes.analysis.clipping import in_gm, is_empty, reshapes, with_axes
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.facts import Facts, Index
 from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
-from ascend_lang.tir_passes.ir.buffers import (
-    region_of,
-    static_shape,
-    view_bases,
-    whole,
-)
+from ascend_lang.tir_passes.ir.buffers import region_of, static_shape, view_bases, whole
 from ascend_lang.tir_passes.ir.ops import notes
-from ascend_lang.tir_passes.ir.ops.notes import buffer_versions
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, tile_op
 from ascend_lang.tir_passes.ir.regions import NUM_STAGES, loop, simd_region
 from ascend_lang.tir_passes.ir.spans import error_at
@@ -63,7 +47,7 @@ def stage_copies(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         copy = tile_op(stmt)
         if not isinstance(copy, Copy):
             return stmt
-        clipped, builder = clip(copy, facts), _CopyBuilder(facts, copy.span)
+        clipped, builder = clipping.clip(copy, facts), _CopyBuilder(facts, copy.span)
         if not in_gm(copy.dst):
             tile = neighbours.tile(stmt, copy.dst, facts)
             may_pad = owns_blocks(tile, facts) or neighbours.are_unused(stmt, tile, facts)
@@ -88,7 +72,11 @@ def _branch(
 
 
 def _load(
-    copy: Copy, clipped: Clipped, tile: ir.TensorRegion, may_pad: bool, builder: "_CopyBuilder"
+    copy: Copy,
+    clipped: clipping.Clipped,
+    tile: ir.TensorRegion,
+    may_pad: bool,
+    builder: "_CopyBuilder",
 ) -> tirx.Stmt:
     span = copy.span
     moved = builder.move(clipped.src, clipped.dst, may_pad)
@@ -100,11 +88,9 @@ def _load(
         return simd_region(sequence(Fill(p, copy.pad_value, span).stmt() for p in parts), span)
 
     # Padding comes after the load, so that the load need not wait for the vector pipe.
-    parts = [
-        part for part in unwritten_parts(copy.dst, clipped.dst, builder.facts) if not is_empty(part)
-    ]
-    if parts:
-        tests = [holds_elements(part, builder.facts) for part in parts]
+    unwritten = clipping.unwritten_parts(copy.dst, clipped.dst, builder.facts)
+    if parts := [part for part in unwritten if not is_empty(part)]:
+        tests = [clipping.holds_elements(part, builder.facts) for part in parts]
         needed = None if any(test is None for test in tests) else tirx.any(*tests)
         moved = sequence([moved, _branch(needed, padded(parts), None, span)])
     return sequence([fresh, _branch(clipped.inside, moved, padded([copy.dst]), span)])
@@ -136,14 +122,17 @@ class _CopyBuilder:
         loads = in_gm(src)
         gm, ub = (src, dst) if loads else (dst, src)
         if is_direct(gm, ub, loads, may_pad, self.facts):
-            return Copy(src, dst, None, self.span).stmt()
+            return self._copy(src, dst)
         pieces = self._cut_at_blocks(gm, ub, loads)
         if pieces is None:
             return self._staged(gm, ub, loads)
         head, body, *tail = pieces
-        direct = Copy(*(body if loads else body[::-1]), None, self.span).stmt()
+        direct = self._copy(*(body if loads else body[::-1]))
         edges = [self._staged(*edge, loads, edge=True) for edge in (head, *tail)]
         return sequence([None if is_empty(body[0]) else direct, *edges])
+
+    def _copy(self, src: ir.TensorRegion, dst: ir.TensorRegion) -> tirx.Stmt:
+        return Copy(src, dst, span=self.span).stmt()
 
     def _cut_at_blocks(
         self, gm: ir.TensorRegion, ub: ir.TensorRegion, loads: bool
@@ -152,7 +141,7 @@ class _CopyBuilder:
 
         Gives the GM and UB slices of the head, the body and, for a load, the tail.
         """
-        pairs = [] if reshapes(gm, ub) else paired_axes(gm, ub)
+        pairs = [] if reshapes(gm, ub) else clipping.paired_axes(gm, ub)
         if not pairs or pairs[-1][1] != len(ub.region) - 1 or not has_aligned_rows(ub.source):
             return None
         (g, u), block = pairs[-1], block_elements(ub.source)
@@ -190,19 +179,18 @@ class _CopyBuilder:
             staged = whole(scratch)
         else:
             sizes = static_shape(ub.source)
-            extents = {k: ub.region[k].extent for k in long_axes(ub)}
+            extents = {k: ub.region[k].extent for k in clipping.long_axes(ub)}
             shape = [max(1, min(self.facts.extremes(n)[1], sizes[k])) for k, n in extents.items()]
             scratch = _scratch(name, shape or [1], gm.source, self.span)
             staged = _corner(scratch, list(extents.values()))
-        route = [gm, staged, ub] if loads else [ub, staged, gm]
-        first, second = (Copy(route[k], route[k + 1], None, self.span).stmt() for k in (0, 1))
         if loads:
-            steps = [first, simd_region(second, self.span)]
+            steps = [self._copy(gm, staged), simd_region(self._copy(staged, ub), self.span)]
         else:
-            steps = [simd_region(first, self.span), second]
-        needed = holds_elements(ub, self.facts)
+            steps = [simd_region(self._copy(ub, staged), self.span), self._copy(staged, gm)]
+        needed = clipping.holds_elements(ub, self.facts)
         # An edge that only some tiles have is not worth several versions.
-        single = buffer_versions(scratch, 1, self.span) if edge and needed is not None else None
+        is_rare = edge and needed is not None
+        single = notes.buffer_versions(scratch, 1, self.span) if is_rare else None
         body = sequence([tirx.AllocBuffer(scratch, span=self.span), single, *steps])
         return _branch(needed, body, None, self.span)
 
@@ -210,7 +198,7 @@ class _CopyBuilder:
         """Copy from GM to GM, through the UB. `overlaps` if the two sides may share elements."""
         if is_empty(src):
             return sequence([])
-        axes = long_axes(src)
+        axes = clipping.long_axes(src)
         longest = [max(1, self.facts.extremes(src.region[k].extent)[1]) for k in axes]
         shape = self._relay_shape(longest, src.source)
         if shape != longest and (reshapes(src, dst) or overlaps):
@@ -225,7 +213,7 @@ class _CopyBuilder:
                     help="copy tile by tile, through a buffer from `T.alloc_shared`",
                 )
         scratch = _scratch(f"{dst.source.name}_relay", shape or [1], src.source, self.span)
-        partners = {} if reshapes(src, dst) else dict(paired_axes(src, dst))
+        partners = {} if reshapes(src, dst) else dict(clipping.paired_axes(src, dst))
         facts, loops, sources, targets = self.facts, [], {}, {}
         for k, size, most in zip(axes, shape, longest, strict=True):
             if size < most:
@@ -238,14 +226,10 @@ class _CopyBuilder:
                 sources[k] = facts.narrowed(src.region[k].min + done), count
                 targets[partners[k]] = facts.narrowed(dst.region[partners[k]].min + done), count
         src, dst = with_axes(src, sources), with_axes(dst, targets)
-        staged, builder = (
-            _corner(scratch, [src.region[k].extent for k in axes]),
-            _CopyBuilder(facts, self.span),
-        )
-        allocation = tirx.AllocBuffer(scratch, span=self.span)
-        body = sequence(
-            [allocation, builder.move(src, staged, may_pad=True), builder.move(staged, dst)]
-        )
+        staged = _corner(scratch, [src.region[k].extent for k in axes])
+        builder = _CopyBuilder(facts, self.span)
+        moves = builder.move(src, staged, may_pad=True), builder.move(staged, dst)
+        body = sequence([tirx.AllocBuffer(scratch, span=self.span), *moves])
         for var, trips in reversed(loops):
             body = loop(var, trips, body, self.span, **{NUM_STAGES: 2})
         return body
