@@ -59,8 +59,7 @@ def may_overlap(
         return False
     if loop is None or not pair.are_elements:
         return True
-    promised = a.context.promised and isinstance(loop, tirx.For) and loop.kind == PARALLEL
-    return meet_in_some_iteration((a, b), axes, pair.varies, pair.distinct_counter, promised)
+    return meet_in_some_iteration((a, b), axes, pair.varies, pair.distinct_counter, pair.promised)
 
 
 def _paired_extents(a: Access, b: Access) -> list[tuple[Extent, Extent]]:
@@ -101,6 +100,12 @@ class _Pair:
     @property
     def are_elements(self) -> bool:
         return isinstance(self.a.footprint, Element) and isinstance(self.b.footprint, Element)
+
+    @property
+    def promised(self) -> bool:
+        """Whether the loop is the user's `T.Parallel`, in which a meeting is a race of theirs."""
+        is_parallel = isinstance(self.loop, tirx.For) and self.loop.kind == PARALLEL
+        return is_parallel and self.a.context.promised
 
     @property
     def counter(self) -> ir.Var | None:
@@ -167,7 +172,7 @@ class _Pair:
         A counter would walk out of the buffer, and be reported, long before it wrapped, unless a
         guard skips those iterations. In the user's own parallel loop, any other wrap is a race.
         """
-        if self.are_elements and self.a.context.promised:
+        if self.are_elements and self.promised:
             return bool(unlimited)
         return bool(unlimited) and all(unlimited) and not (self.a.guards or self.b.guards)
 

@@ -91,3 +91,8 @@ def test_a_repeated_index_in_a_scatter_is_a_fault(repeated):
     order[repeated] = 0
     with pytest.raises(emulator.Fault, match=r"a\[order\[j\]\]"):
         program("for j in T.Parallel(200): a[order[j]] = b[j]", order).emulated()
+
+
+def test_a_load_sees_a_store_whose_index_wraps_to_its_own():
+    body = "for j in T.Parallel(8): m[j, 3 * n] = 1; m[j, 3 * k + 1] = 2; b[j] = m[j, 3 * n]"
+    Program(body, {"m": small((8, 8)), "b": small(8)}, {"n": 0, "k": 2**32 // 3}).check()
