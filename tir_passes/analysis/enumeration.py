@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
-from tvm import ir
+from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.analysis.footprints import Extent
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.integers.tabulate import Table, tabulate
-from ascend_lang.tir_passes.ir.traverse import variables
+from ascend_lang.tir_passes.ir.traverse import collect, variables
 from ascend_lang.tir_passes.ir.values import known_int
 
 _MOST_LISTED = 1 << 21
@@ -42,7 +44,7 @@ def meet_in_some_iteration(
     listed = []
     for k, access in enumerate(pair):
         own = [loop.loop_var for loop in access.loops if loop.loop_var in deciding[k]]
-        tables = _iterations(access, [*shared, *own], _cut_short(access, counter, promised))
+        tables = _iterations(access, [*shared, *own], _limits(access, pair, counter, promised))
         if tables is None:
             return True
         keys = [tables[var] for var in shared]
@@ -87,24 +89,31 @@ def _deciding_counters(
     return found
 
 
-def _cut_short(access: Access, counter: ir.Var | None, promised: bool) -> set[ir.Var]:
-    """The counters of run-time length that are listed only up to twice the buffer's size.
+def _limits(
+    access: Access, pair: tuple[Access, Access], counter: ir.Var | None, promised: bool
+) -> dict[ir.Var, int]:
+    """How far to list the loops of run-time length: up to twice the buffer's size.
 
     By then, a store in every iteration of `counter` has repeated an element or left the buffer.
-    Other accesses may first meet later, as under `if i == 5000`. Only the user's promise makes
-    that a race of their own.
+    A guard may put that off, so then only the user's own parallel loops are cut short, and they
+    are listed well past the guards' constants.
     """
     counters = {loop.loop_var for loop in access.loops if known_int(loop.extent) is None}
-    return counters if promised else set() if access.guards else counters & {counter}
+    if not promised:
+        counters &= set() if access.guards else {counter}
+    elements = math.prod(known_int(size) or _MOST_LISTED for size in access.buffer.shape)
+    constants = [abs(int(n)) for each in pair for n in collect(list(each.guards), tirx.IntImm)]
+    guarded = [reduce(Facts.assuming, each.guards, each.context.facts) for each in pair]
+    starts = {var: [f.extremes(var)[0] for f in guarded if var in f.extents] for var in counters}
+    span = max(_FEWEST_LISTED, 2 * elements)
+    return {var: max(constants + firsts) + span for var, firsts in starts.items()}
 
 
 def _iterations(
-    access: Access, counters: list[ir.Var], cut_short: set[ir.Var]
+    access: Access, counters: list[ir.Var], limits: dict[ir.Var, int]
 ) -> dict[ir.Var, Table] | None:
     """The counters' values in each iteration where the access may happen, unless too many."""
     facts = access.context.facts
-    elements = math.prod(known_int(size) or _MOST_LISTED for size in access.buffer.shape)
-    limits = dict.fromkeys(cut_short, max(_FEWEST_LISTED, 2 * elements))
     counts = [min(facts.highest(var) + 1, limits.get(var, _MOST_LISTED + 1)) for var in counters]
     if math.prod(counts) > _MOST_LISTED:
         return None

@@ -96,3 +96,9 @@ def test_a_repeated_index_in_a_scatter_is_a_fault(repeated):
 def test_a_load_sees_a_store_whose_index_wraps_to_its_own():
     body = "for j in T.Parallel(8): m[j, 3 * n] = 1; m[j, 3 * k + 1] = 2; b[j] = m[j, 3 * n]"
     Program(body, {"m": small((8, 8)), "b": small(8)}, {"n": 0, "k": 2**32 // 3}).check()
+
+
+@pytest.mark.parametrize("guard", ["j >= 1024", "j // 128 == 8", "j == 3 or j > 1024"])
+def test_a_dependence_that_a_guard_puts_off_is_refused(guard):
+    with pytest.raises(al.KernelError, match="not independent"):
+        program(f"for j in T.Parallel(n):\n    if {guard}: a[j - 1023] = a[j - 1024]").compile()
