@@ -10,7 +10,6 @@ import numpy as np
 
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.memory.gm import NULL_GM
-from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware import dtypes
 from ascend_lang.hardware.dtypes import ElementType
@@ -101,7 +100,7 @@ def check_arguments(
 
 
 def _checked(name: str, type_: ctype.Type, value: object, defaults: Defaults) -> Any:
-    if (element := element_of(type_)) is not None:
+    if (element := ctype.element_of(type_)) is not None:
         return _scalar(name, element, value)
     match type_:
         case ctype.Pointer(pointee, ctype.Space.GM):
@@ -142,7 +141,7 @@ def _scalar(name: str, element: ElementType, value: object) -> Any:
 
 def array_element(type_: ctype.Pointer) -> ElementType | None:
     """None if any array will do. A byte pointer is the vendor's GM_ADDR, which stands for all."""
-    element = element_of(type_.pointee)
+    element = ctype.element_of(type_.pointee)
     return None if element is dtypes.U8 else element
 
 
@@ -191,13 +190,13 @@ def _items(name: str, type_: ctype.Array, value: object, defaults: Defaults) -> 
 def _initial(node: tree.Expr) -> Any:
     if isinstance(node, tree.Aggregate):
         return [_initial(item) for item in node.items]
-    element = element_of(node.type)
+    element = ctype.element_of(node.type)
     value = node.value if isinstance(node, tree.Constant) else 0
     return NULL_GM if element is None else element.numpy.type(value) if element.is_float else value
 
 
 def _pack(raw: Array, type_: ctype.Type, value: Any) -> None:
-    if (element := element_of(type_)) is not None:
+    if (element := ctype.element_of(type_)) is not None:
         raw[: element.bytes] = np.array([value], element.numpy).view(np.uint8)
     elif isinstance(type_, ctype.Struct):
         for field, item in zip(type_.fields, value, strict=True):

@@ -1,6 +1,7 @@
 """The error that a running program raises."""
 
-from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Self
 
 from ascend_lang.emulator.source import Location
 
@@ -20,35 +21,30 @@ FAULT_CODES = (
 UNIGNORABLE = frozenset({"deadlock", "step-limit"})
 
 
+@dataclass(eq=False, repr=False)
 class Fault(Exception):
     """The running program is at fault.
 
     A check may raise one that has no location or core; the core that was running adds them.
     """
 
-    def __init__(
-        self,
-        code: str,
-        reason: str,
-        *,
-        buffer: str | None = None,
-        element: int | None = None,
-        location: Location | None = None,
-        other: Location | None = None,
-        notes: Iterable[str] = (),
-        remedy: str | None = None,
-    ) -> None:
-        super().__init__(code, reason)
-        self.code = code
-        self.reason = reason
-        self.buffer = buffer
-        self.element = element  # the first bad one, counted from the start of the buffer
-        self.location = location
-        self.other = other  # a race's earlier access, or where undefined data came from
-        self.notes = list(notes)
-        self.remedy = remedy
-        self.core: int | None = None
-        self.device: int | None = None
+    code: str
+    reason: str
+    _: KW_ONLY
+    buffer: str | None = None
+    element: int | None = None  # the first bad one, counted from the start of the buffer
+    location: Location | None = None
+    other: Location | None = None  # a race's earlier access, or where undefined data came from
+    notes: list[str] = field(default_factory=list)
+    remedy: str | None = None
+    core: int | None = None
+    device: int | None = None
+
+    def citing(self, heading: str, other: Location | None) -> Self:
+        """Set `other`, and add a note that quotes that line."""
+        self.other = other
+        self.notes.append(note_at(heading, other))
+        return self
 
     @property
     def line(self) -> int | None:

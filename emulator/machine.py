@@ -4,8 +4,6 @@ A `Reg::` instruction is given a `VectorUnit`, and a call in scalar code a `Core
 and addresses are in bytes.
 """
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Callable, Generator, Hashable
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.scalars import Change, IntegerValue, ScalarValue, Symbolic
-from ascend_lang.emulator.semantics.operation import Operation
+from ascend_lang.emulator.semantics.operators import Operation
 from ascend_lang.emulator.values import Array, Mask, RegTensor
 from ascend_lang.hardware.dtypes import S64, ElementType
 from ascend_lang.hardware.target import Memory, Pipe
@@ -55,6 +53,11 @@ class Buffer(NamedTuple):
     def element_at(self, address: int) -> int:
         return (address - self.start) // self.element_bytes
 
+    def pinpoint(self, fault: Fault, address: int) -> Fault:
+        """Make a fault name this buffer, and the element at an address."""
+        fault.buffer, fault.element = self.name, self.element_at(address)
+        return fault
+
 
 class BufferPointer(NamedTuple):
     """An address, and the buffer that it was derived from."""
@@ -62,7 +65,7 @@ class BufferPointer(NamedTuple):
     buffer: Buffer
     address: IntegerValue
 
-    def moved(self, size: IntegerValue) -> BufferPointer:
+    def moved(self, size: IntegerValue) -> "BufferPointer":
         return BufferPointer(self.buffer, self.address + size)
 
 
@@ -79,6 +82,26 @@ class Padding:
     value: bytes | None = None  # one element, repeated over `left` and `right`
     filler: bytes | None = None  # likewise, from there up to the next 32-byte boundary
     last_row_only: bool = False  # for rows that lie back to back
+
+
+class CopyShape(NamedTuple):
+    """The rows that a DMA moves. A pitch runs from the start of one to the start of the next."""
+
+    rows: int
+    row_bytes: int
+    target_pitch: int
+    source_pitch: int
+    padding: Padding | None = None  # rows in the UB begin after its `left` bytes
+
+
+class ContiguousParts(NamedTuple):
+    """Where a store goes: `size` bytes in `lanes` equal parts, of which `mask` picks some."""
+
+    start: BufferPointer
+    size: int
+    align: int
+    mask: Mask | None = None
+    lanes: int = 1
 
 
 class IndexedParts(NamedTuple):
@@ -119,19 +142,8 @@ class VectorUnit(Machine, Protocol):
     def load(self, pointer: BufferPointer, size: int, align: int) -> RegTensor:
         """`size` bytes. Those outside the pointer's buffer are undefined."""
 
-    def store(
-        self,
-        pointer: BufferPointer,
-        value: RegTensor,
-        size: int,
-        align: int,
-        mask: Mask | None = None,
-        lanes: int = 1,
-    ) -> None:
-        """Store the first `size` bytes of `value`.
-
-        With a mask, they are `lanes` equal parts, of which `mask.active(lanes)` are written.
-        """
+    def store(self, where: ContiguousParts, value: RegTensor) -> None:
+        """Store the first `where.size` bytes of `value`."""
 
     def gather(self, where: IndexedParts) -> RegTensor:
         """The parts, back to back. Inactive ones are zero, and cannot fault."""
@@ -140,7 +152,7 @@ class VectorUnit(Machine, Protocol):
         """The reverse of `gather`. A repeated address is a `race`; if ignored, the last wins."""
 
     def perform(self, instruction: Any, *operands: Any) -> Any:
-        """Run and count a `registry.Instruction`, as part of a call that expands into several."""
+        """Run and count an `overloads.Instruction`, as part of a call that expands into several."""
 
     def require_aligned(self, pointer: BufferPointer, align: int) -> None: ...
 
@@ -172,21 +184,8 @@ class Core(Machine, Protocol):
     def operate(self, operation: Operation, *operands: ScalarValue) -> ScalarValue:
         """One of C++'s operations. It is reported if it is undefined."""
 
-    def copy(
-        self,
-        target: BufferPointer,
-        source: BufferPointer,
-        rows: int,
-        row_bytes: int,
-        target_pitch: int,
-        source_pitch: int,
-        padding: Padding | None = None,
-    ) -> None:
-        """A DMA, on the pipe that the target's route between the two memories has.
-
-        A pitch runs from start to start. UB addresses must be multiples of 32. Rows in the UB begin
-        after `padding.left` bytes.
-        """
+    def copy(self, target: BufferPointer, source: BufferPointer, shape: CopyShape) -> None:
+        """A DMA, on its route's pipe. UB addresses must be aligned. An empty one does nothing."""
 
     def run_vector(self, function: Callable[..., None], *arguments: Hashable) -> None:
         """Run `function(vector_unit, *arguments)` as one task of the vector pipe.

@@ -1,7 +1,5 @@
 """A loaded Ascend C file, and the launches of its kernels."""
 
-from __future__ import annotations
-
 import functools
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +11,7 @@ import numpy as np
 from ascend_lang.emulator.arguments import array_element, check_arguments, tensors_in
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.progress import Progress
+from ascend_lang.emulator.execution.simt import calls as simt_calls
 from ascend_lang.emulator.execution.translate.functions import Entry, PythonTranslator
 from ascend_lang.emulator.fast.plans.cache import PlanCache
 from ascend_lang.emulator.fast.retry import run_attempts
@@ -22,27 +21,11 @@ from ascend_lang.emulator.frontend.unit import TranslationUnit
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.layout import GmLayout
 from ascend_lang.emulator.ops import library
-from ascend_lang.emulator.ops.registry import CallRegistry
+from ascend_lang.emulator.ops.overloads import CallRegistry
 from ascend_lang.emulator.options import LaunchOptions, Mode, check_options
-from ascend_lang.emulator.semantics.promotion import element_of
-from ascend_lang.emulator.simt import calls as simt_calls
 from ascend_lang.emulator.timing.profile import Profile
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.write_back import WriteBack
-
-
-def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Program:
-    """Parse and check Ascend C: text if `source` is a `str`, a file if it is a `Path`."""
-    if not isinstance(source, str | Path):
-        raise TypeError(f"source must be text (str) or a file (Path), not {type(source).__name__}")
-    if not isinstance(defines, Mapping | None):
-        raise TypeError(f"defines must be a dict of macros, not {type(defines).__name__}")
-    return Program(TranslationUnit(source, defines, _library(), Target()))
-
-
-@functools.cache
-def _library() -> CallRegistry:
-    return CallRegistry((*library.TABLES, *simt_calls.TABLES))
 
 
 class Parameter(NamedTuple):
@@ -96,7 +79,7 @@ class Program:
             if isinstance(type_ := variable.type, ctype.Pointer):
                 element, is_pointer = array_element(type_), True
             else:
-                element, is_pointer = element_of(type_), False
+                element, is_pointer = ctype.element_of(type_), False
             described[variable.name] = Parameter(element.numpy if element else None, is_pointer)
         return described
 
@@ -168,3 +151,17 @@ class Program:
         layout.commit(write_back)
         write_back.apply()
         return attempt
+
+
+def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Program:
+    """Parse and check Ascend C: text if `source` is a `str`, a file if it is a `Path`."""
+    if not isinstance(source, str | Path):
+        raise TypeError(f"source must be text (str) or a file (Path), not {type(source).__name__}")
+    if not isinstance(defines, Mapping | None):
+        raise TypeError(f"defines must be a dict of macros, not {type(defines).__name__}")
+    return Program(TranslationUnit(source, defines, _library(), Target()))
+
+
+@functools.cache
+def _library() -> CallRegistry:
+    return CallRegistry((*library.TABLES, *simt_calls.TABLES))

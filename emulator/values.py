@@ -9,8 +9,6 @@ one the number of its origin. Taints combine by maximum. A taint's batch axes br
 value's, and are often smaller.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -119,6 +117,20 @@ class Mask:
 Value: TypeAlias = RegTensor | Mask
 
 
+class Placeholder:
+    """Takes the place of a register or a mask while a vector function runs without its data."""
+
+    __slots__ = ()
+
+    def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
+        """What a `pure` function gives when this is among its arguments."""
+        raise NotImplementedError
+
+    def splat(self, element: ElementType, lanes: int) -> Any:
+        """What `splat` gives, for a placeholder that is a scalar."""
+        raise NotImplementedError
+
+
 def regroup(taint: Bytes, lanes: int) -> Bytes:
     """A taint over another number of equal parts."""
     have = taint.shape[-1]
@@ -191,20 +203,6 @@ def unset_register(size: int = REGISTER_BYTES) -> RegTensor:
 @functools.cache
 def unset_mask() -> Mask:
     return Mask(np.ones(REGISTER_BYTES, np.bool_), np.full(REGISTER_BYTES, UNSET, np.uint8))
-
-
-class Placeholder:
-    """Takes the place of a register or a mask while a vector function runs without its data."""
-
-    __slots__ = ()
-
-    def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
-        """What a `pure` function gives when this is among its arguments."""
-        raise NotImplementedError
-
-    def splat(self, element: ElementType, lanes: int) -> Any:
-        """What `splat` gives, for a placeholder that is a scalar."""
-        raise NotImplementedError
 
 
 @overload

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ascend_lang.emulator.ops import register
-from ascend_lang.emulator.ops.registry import CallRegistry, Overload
+from ascend_lang.emulator.ops.overloads import CallRegistry, Overload
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ALL_TYPES
 from ascend_lang.language import simd

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region
 from ascend_lang.emulator.checks.pipes import PipeTask
-from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Integers
@@ -32,20 +32,16 @@ class Aliases:
 
     def stale_read(
         self, buffer: Buffer, region: Region, task: PipeTask, site: Callable[[int], Location | None]
-    ) -> AliasRace | None:
+    ) -> Fault | None:
         """The fault, if this read need not see a write. `site` gives the line of a stamp."""
         for writer, log in self._writes.items() if buffer.name in self._unordered else ():
             if writer != buffer.name and (write := log.first_written(region, task)):
-                return AliasRace(
-                    "race",
+                reason = (
                     f"the kernel reads through `{buffer.name}` what it has written through "
                     f"`{writer}`, but it was compiled for separate tensors, and nothing orders the "
-                    "two on a device",
-                    buffer=buffer.name,
-                    element=buffer.element_at(write.address),
-                    location=task.location,
-                    other=site(write.site),
-                    notes=[note_at("the write", site(write.site))],
-                    remedy=f"read it through `{writer}`, or pass a copy as `{buffer.name}`",
+                    "two on a device"
                 )
+                remedy = f"read it through `{writer}`, or pass a copy as `{buffer.name}`"
+                fault = AliasRace("race", reason, location=task.location, remedy=remedy)
+                return buffer.pinpoint(fault.citing("the write", site(write.site)), write.address)
         return None

@@ -61,34 +61,22 @@ class Hazard(NamedTuple):
         earlier, later = self
         if self.code == "race":
             return repeated_index(later.buffer, self.bytes.first, later.location, earlier.location)
-        verbs = {False: "load", True: "store"}
+        first, second = ("store" if access.write else "load" for access in self)
         pair = ", ".join(f"MemType::{Accesses(access.kind).name}" for access in self)
-        return Fault(
-            "missing-barrier",
-            f"a {verbs[later.write]} of `{later.buffer.name}` may overtake an earlier "
-            f"{verbs[earlier.write]} of the same bytes",
-            buffer=later.buffer.name,
-            element=later.buffer.element_at(self.bytes.first),
-            location=later.location,
-            other=earlier.location,
-            notes=[note_at(f"the earlier {verbs[earlier.write]}", earlier.location)],
-            remedy=f"put LocalMemBar<{pair}>() between them",
-        )
+        name, remedy = later.buffer.name, f"put LocalMemBar<{pair}>() between them"
+        reason = f"a {second} of `{name}` may overtake an earlier {first} of the same bytes"
+        fault = Fault("missing-barrier", reason, location=later.location, remedy=remedy)
+        fault.citing(f"the earlier {first}", earlier.location)
+        return later.buffer.pinpoint(fault, self.bytes.first)
 
 
 def repeated_index(buffer: Buffer, address: int, location: Location, other: Location) -> Fault:
-    element = buffer.element_at(address)
-    return Fault(
-        "race",
-        f"an index is repeated: element {element} of `{buffer.name}` is written twice, "
-        "in no set order",
-        buffer=buffer.name,
-        element=element,
-        location=location,
-        other=other,
-        notes=[note_at("the other store", other)] if other != location else [],
-        remedy="make the indices distinct, or use atomics in a SIMT function",
-    )
+    element = f"element {buffer.element_at(address)} of `{buffer.name}`"
+    reason = f"an index is repeated: {element} is written twice, in no set order"
+    remedy = "make the indices distinct, or use atomics in a SIMT function"
+    notes = [note_at("the other store", other)] if other != location else []
+    fault = Fault("race", reason, location=location, other=other, notes=notes, remedy=remedy)
+    return buffer.pinpoint(fault, address)
 
 
 class AccessOrder:

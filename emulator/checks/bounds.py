@@ -23,15 +23,10 @@ def first_outside(buffer: Buffer, start: int, rows: int, row_bytes: int, pitch: 
 
 def out_of_bounds(action: str, buffer: Buffer, address: int) -> Fault:
     """`action` is what was done at the address: "a store writes"."""
-    element = buffer.element_at(address)
-    count = buffer.size // buffer.element_bytes
-    return Fault(
-        "out-of-bounds",
-        f"{action} element {element} of `{buffer.name}`, which has {count} elements",
-        buffer=buffer.name,
-        element=element,
-        remedy="check the index, and mask or clip the last tile",
-    )
+    element, count = buffer.element_at(address), buffer.size // buffer.element_bytes
+    reason = f"{action} element {element} of `{buffer.name}`, which has {count} elements"
+    remedy = "check the index, and mask or clip the last tile"
+    return buffer.pinpoint(Fault("out-of-bounds", reason, remedy=remedy), address)
 
 
 def require_in_memory(action: str, buffer: Buffer, start: int, end: int, target: Target) -> None:
@@ -40,12 +35,8 @@ def require_in_memory(action: str, buffer: Buffer, start: int, end: int, target:
     assert size is not None, "in GM, `region_in` checks each allocation"
     if start < 0 or end > size:
         address = start if start < 0 else max(start, size)
-        raise Fault(
-            "out-of-bounds",
-            f"{action} {memory} address {address}, but the {memory} has {size} bytes",
-            buffer=buffer.name,
-            element=buffer.element_at(address),
-        )
+        reason = f"{action} {memory} address {address}, but the {memory} has {size} bytes"
+        raise buffer.pinpoint(Fault("out-of-bounds", reason), address)
 
 
 def region_in(
@@ -61,10 +52,6 @@ def region_in(
 
 
 def misaligned(buffer: Buffer, address: int, align: int) -> Fault:
-    return Fault(
-        "misaligned",
-        f"{buffer.memory} address {address}, in `{buffer.name}`, must be a multiple of {align}",
-        buffer=buffer.name,
-        element=buffer.element_at(address),
-        remedy=f"pad rows to a multiple of {align} bytes, or use an unaligned access",
-    )
+    reason = f"{buffer.memory} address {address}, in `{buffer.name}`, must be a multiple of {align}"
+    remedy = f"pad rows to a multiple of {align} bytes, or use an unaligned access"
+    return buffer.pinpoint(Fault("misaligned", reason, remedy=remedy), address)

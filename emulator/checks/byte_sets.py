@@ -1,7 +1,5 @@
 """Exact sets of the bytes of a core's own memory, as the bits of a Python integer."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable
 
@@ -36,12 +34,12 @@ class ByteSet:
         shift = self.start - start
         return self.bits << shift if shift >= 0 else self.bits >> -shift
 
-    def meets(self, other: ByteSet) -> bool:
+    def meets(self, other: "ByteSet") -> bool:
         if self.start >= other.end or other.start >= self.end:
             return False
         return self.bits & other.bits_from(self.start) != 0
 
-    def __and__(self, other: ByteSet) -> ByteSet:
+    def __and__(self, other: "ByteSet") -> "ByteSet":
         start = max(self.start, other.start)
         return ByteSet(start, self.bits_from(start) & other.bits_from(start))
 

@@ -1,7 +1,5 @@
 """Races on one of a core's own memories: between its pipes, and between copies on one pipe."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias
 
@@ -46,7 +44,7 @@ class LocalRaces:
     def __len__(self) -> int:
         return sum(map(len, self._logs.values()))
 
-    def copy(self) -> LocalRaces:
+    def copy(self) -> "LocalRaces":
         twin = LocalRaces(())
         twin._logs = {pipe: log.copy() for pipe, log in self._logs.items()}
         return twin
@@ -98,18 +96,14 @@ def _race(earlier: PipeTask, then: Footprint, task: PipeTask, now: Footprint) ->
         return None
     verb, earlier_verb = "writes" if now.write else "reads", "writing" if then.write else "reading"
     alias = f", as `{then.buffer.name}`," if then.buffer.name != now.buffer.name else ""
-    notes = [note_at(f"the earlier access, on PIPE_{earlier.pipe.name}", before.location)]
+    reason = (
+        f"PIPE_{task.pipe.name} {verb} `{now.buffer.name}` while an earlier task of "
+        f"PIPE_{earlier.pipe.name}{alias} may still be {earlier_verb} it"
+    )
+    remedy = ordering_remedy(earlier.pipe, task.pipe)
+    fault = Fault("race", reason, location=after.location, remedy=remedy)
+    fault.citing(f"the earlier access, on PIPE_{earlier.pipe.name}", before.location)
     for side, clash in ((task, after), (earlier, before)):
         if side.location != clash.location:
-            notes.append(note_at("the vector function is called at", side.location))
-    return Fault(
-        "race",
-        f"PIPE_{task.pipe.name} {verb} `{now.buffer.name}` while an earlier task of "
-        f"PIPE_{earlier.pipe.name}{alias} may still be {earlier_verb} it",
-        buffer=now.buffer.name,
-        element=now.buffer.element_at(after.bytes.first),
-        location=after.location,
-        other=before.location,
-        notes=notes,
-        remedy=ordering_remedy(earlier.pipe, task.pipe),
-    )
+            fault.notes.append(note_at("the vector function is called at", side.location))
+    return now.buffer.pinpoint(fault, after.bytes.first)

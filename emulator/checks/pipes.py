@@ -5,8 +5,6 @@ pipe, up to which tick the work is known to be complete. The emulator runs every
 order, so only the clocks say what the hardware would guarantee.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
@@ -14,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.hardware.target import Pipe
@@ -36,13 +34,13 @@ class Clock(NamedTuple):
     def tick_of(self, pipe: Pipe) -> int:
         return self.local[self.pipes.index(pipe)]
 
-    def join(self, other: Clock) -> Clock:
+    def join(self, other: "Clock") -> "Clock":
         remote = self.remote
         if other.remote is not None and other.remote is not remote:
             remote = other.remote if remote is None else np.maximum(remote, other.remote)
         return Clock(self.pipes, tuple(map(max, self.local, other.local)), remote)
 
-    def reaching(self, pipe: Pipe, tick: int) -> Clock:
+    def reaching(self, pipe: Pipe, tick: int) -> "Clock":
         """The same clock, with one pipe's entry set to `tick`."""
         local = list(self.local)
         local[self.pipes.index(pipe)] = tick
@@ -81,7 +79,7 @@ class PipeOrder:
         self._released: dict[int, Clock] = {}  # by mutex
         self._held: dict[int, tuple[Pipe, Location]] = {}
 
-    def copy(self) -> PipeOrder:
+    def copy(self) -> "PipeOrder":
         twin = PipeOrder(self._pipes)
         twin.__dict__ = {name: copy.copy(part) for name, part in vars(self).items()}
         return twin
@@ -138,8 +136,7 @@ class PipeOrder:
             return None
         reason = f"{_call('SetFlag', *key)} raises a flag that is already up"
         remedy = f"put {_call('WaitFlag', *key)} between the two, or use another id"
-        notes = [note_at("it was raised at", earlier[1])]
-        return Fault("flag-misuse", reason, other=earlier[1], notes=notes, remedy=remedy)
+        return Fault("flag-misuse", reason, remedy=remedy).citing("it was raised at", earlier[1])
 
     def wait_flag(self, source: Pipe, target: Pipe, flag: int) -> Fault | None:
         key = (source, target, flag)
@@ -162,8 +159,7 @@ class PipeOrder:
         if earlier is None:
             return None
         reason = f"mutex {mutex} is locked again before it is unlocked"
-        notes = [note_at("it was locked at", earlier[1])]
-        return Fault("flag-misuse", reason, other=earlier[1], notes=notes)
+        return Fault("flag-misuse", reason).citing("it was locked at", earlier[1])
 
     def unlock(self, pipe: Pipe, mutex: int) -> Fault | None:
         holder = self._held.pop(mutex, None)
@@ -199,8 +195,5 @@ def _call(name: str, source: Pipe, target: Pipe, flag: int) -> str:
 
 def _reserved_flag(source: Pipe, target: Pipe, flag: int) -> Fault:
     problem = "is reserved" if FLAG_IDS <= flag < _ALL_FLAG_IDS else "does not exist"
-    return Fault(
-        "flag-misuse",
-        f"id {flag} of HardEvent::{source.name}_{target.name} {problem}",
-        remedy=f"use an id from 0 to {FLAG_IDS - 1}",
-    )
+    reason = f"id {flag} of HardEvent::{source.name}_{target.name} {problem}"
+    return Fault("flag-misuse", reason, remedy=f"use an id from 0 to {FLAG_IDS - 1}")

@@ -1,7 +1,5 @@
 """A very long array of integers that is mostly zero."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ascend_lang.emulator.values import Integers
@@ -33,7 +31,7 @@ class SparseArray:
             rows = self._rows_of(indices)
         self._blocks[rows, indices % _BLOCK] = values
 
-    def repeat(self, factor: int, length: int) -> SparseArray:
+    def repeat(self, factor: int, length: int) -> "SparseArray":
         """As `np.repeat(self, factor)[:length]`."""
         block, offset = np.nonzero(self._blocks[self._rows])
         firsts = (self._numbers[block] * _BLOCK + offset) * factor

@@ -4,13 +4,11 @@ Each undefined byte, lane or scalar carries the number of its *origin*, from 1 t
 takes the highest origin among its operands.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
 
-from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.source import Location
@@ -43,7 +41,7 @@ class Origins:
         ]
         self._numbers = {origin: number for number, origin in enumerate(self._origins)}
 
-    def copy(self) -> Origins:
+    def copy(self) -> "Origins":
         twin = Origins()
         twin._origins, twin._numbers = self._origins.copy(), self._numbers.copy()
         return twin
@@ -78,20 +76,12 @@ class Origins:
             numbers[number] = self.loaded(number, buffer, location)
         return numbers[taint]
 
-    def fault(
-        self, number: int, use: str, buffer: str | None = None, element: int | None = None
-    ) -> Fault:
+    def fault(self, number: int, use: str) -> Fault:
         """`use` completes "undefined data ...", as in "reaches GM"."""
         origin = self._origins[_UNNAMED if number == MARKER else number]
-        notes = [note_at(f"it comes from {origin.cause}", origin.location)]
+        remedy = "write it first (a clipped T.copy takes pad_value=), or mask those lanes out"
+        fault = Fault("uninitialized", f"undefined data {use}", buffer=origin.buffer, remedy=remedy)
+        fault.citing(f"it comes from {origin.cause}", origin.location)
         if origin.load:
-            notes.append(note_at(f"it was first read from `{origin.buffer}` at", origin.load))
-        return Fault(
-            "uninitialized",
-            f"undefined data {use}",
-            buffer=buffer or origin.buffer,
-            element=element,
-            other=origin.load or origin.location,
-            notes=notes,
-            remedy="write it first (a clipped T.copy takes pad_value=), or mask those lanes out",
-        )
+            fault.citing(f"it was first read from `{origin.buffer}` at", origin.load)
+        return fault

@@ -14,7 +14,6 @@ from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, Padding
 from ascend_lang.emulator.memory.gm import GlobalMemory
-from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.values import POISON, Bytes, Integers
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.hardware.target import Route
@@ -28,10 +27,6 @@ class LocalRows(NamedTuple):
     rows: int
     row_bytes: int
     pitch: int
-
-    @property
-    def end(self) -> int:
-        return self.start + (self.rows - 1) * self.pitch + self.row_bytes
 
     def view(self, array: Bytes) -> Bytes:
         """These rows of a `LocalMemory`'s data or shadow, as [core, row, byte]."""
@@ -72,10 +67,10 @@ def copy_in(
     _require_aligned(core, target)
     data, pads, written = (target, [], [target]) if padding is None else _pad(target, padding)
     region = source.checked_region("a copy reads", data)
-    memory = _check_bounds(core, "a copy writes", data)
+    memory = core.reach("a copy writes", *data)
     for pad, _ in pads:  # padding may fill the rest of the buffer's last 32-byte block
         whole_blocks = pad.buffer._replace(size=pad.buffer.size + -pad.buffer.size % BLOCK_BYTES)
-        _check_bounds(core, "a copy pads", pad._replace(buffer=whole_blocks))
+        core.reach("a copy pads", *pad._replace(buffer=whole_blocks))
     core.log_gm(task, source.buffer, Kind.READ, region)
     core.log_local(task, target.buffer.memory, [rows.footprint(write=True) for rows in written])
 
@@ -111,7 +106,7 @@ def read_for_gm(
     """The first half of a copy to GM: where it writes, and a view of what it writes."""
     core.changes += 1
     _require_aligned(core, source)
-    memory = _check_bounds(core, "a copy reads", source)
+    memory = core.reach("a copy reads", *source)
     region = target.checked_region("a copy writes", source)
     core.log_local(task, source.buffer.memory, [source.footprint(write=False)])
     if core.tracks_undefined and (shadow := source.view(memory.shadow)).any():
@@ -122,9 +117,9 @@ def read_for_gm(
 def copy_within(core: CoreState, task: PipeTask, target: LocalRows, source: LocalRows) -> None:
     """A copy within one of the core's own memories, or between two of them."""
     _require_aligned(core, source)
-    out_of = _check_bounds(core, "a copy reads", source)
+    out_of = core.reach("a copy reads", *source)
     _require_aligned(core, target)
-    into = _check_bounds(core, "a copy writes", target)
+    into = core.reach("a copy writes", *target)
     footprints = [source.footprint(write=False), target.footprint(write=True)]
     for memory, some in itertools.groupby(footprints, lambda each: each.buffer.memory):
         core.log_local(task, memory, list(some))
@@ -160,21 +155,11 @@ def _require_aligned(core: CoreState, rows: LocalRows) -> None:
         core.report(bounds.misaligned(rows.buffer, rows.start, alignment))
 
 
-def _check_bounds(core: CoreState, action: str, rows: LocalRows) -> LocalMemory:
-    """Returns the memory that holds the rows."""
-    if (address := bounds.first_outside(*rows)) is not None:
-        core.report(bounds.out_of_bounds(action, rows.buffer, address))
-    return core.reach(action, rows.buffer, rows.start, rows.end)
-
-
 def _undefined_reaches_gm(
     origins: Origins, target: GmRows, source: LocalRows, shadow: Bytes
 ) -> Fault:
     core, row, byte = map(int, np.unravel_index((shadow != 0).argmax(), shadow.shape))
     landing = target.buffer.element_at(int(target.starts[core]) + row * target.pitch + byte)
-    return origins.fault(
-        int(shadow[core, row, byte]),
-        f"reaches GM, at element {landing} of `{target.buffer.name}`",
-        source.buffer.name,
-        source.buffer.element_at(source.start + row * source.pitch + byte),
-    )
+    use = f"reaches GM, at element {landing} of `{target.buffer.name}`"
+    fault = origins.fault(int(shadow[core, row, byte]), use)
+    return source.buffer.pinpoint(fault, source.start + row * source.pitch + byte)

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ascend_lang.emulator import machine
 from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.execution import copies, events
 from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
@@ -19,13 +20,13 @@ from ascend_lang.emulator.execution.launch import CoreBarrier, Device, LaunchSta
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, VectorCall
 from ascend_lang.emulator.execution.scalar_access import ScalarAccess
 from ascend_lang.emulator.execution.simd.summary import Summary
+from ascend_lang.emulator.execution.simt import entry as simt
+from ascend_lang.emulator.execution.simt.task import SimtTask
 from ascend_lang.emulator.execution.state import CoreState
-from ascend_lang.emulator.execution.threads import SimtTask
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, SyncKind, Waiting
 from ascend_lang.emulator.memory.gm import NULL_GM
 from ascend_lang.emulator.scalars import Change, IntegerValue, ScalarValue, Symbolic, fingerprint
-from ascend_lang.emulator.simt import entry as simt
 from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS
@@ -83,8 +84,7 @@ class PlainCore(CoreState):
         limit = spec.usable_bytes(self.launch.entry.uses_simt)
         end = limit if size is None else start + int(size)
         buffer = Buffer(name, start, end - start, element_bytes, memory)
-        if start % spec.alignment:
-            self.report(bounds.misaligned(buffer, start, spec.alignment))
+        self.require_aligned(BufferPointer(buffer, start), spec.alignment)
         if start < 0 or end > limit:
             bounds.require_in_memory(f"`{name}` takes up", buffer, start, end, self.target)
             assert spec.bytes is not None
@@ -128,18 +128,10 @@ class PlainCore(CoreState):
 
     # Copies
 
-    def copy(
-        self,
-        target: BufferPointer,
-        source: BufferPointer,
-        rows: int,
-        row_bytes: int,
-        target_pitch: int,
-        source_pitch: int,
-        padding: Padding | None = None,
-    ) -> None:
-        rows, row_bytes = int(rows), int(row_bytes)
-        pitches = int(target_pitch), int(source_pitch)
+    def copy(self, target: BufferPointer, source: BufferPointer, shape: machine.CopyShape) -> None:
+        rows, row_bytes, *pitches, padding = shape
+        if not (rows and row_bytes):
+            return
         pointers = self._concrete_if_local(target), self._concrete_if_local(source)
         into, out_of = (
             LocalRows(pointer.buffer, int(pointer.address), rows, row_bytes, pitch)
@@ -147,8 +139,7 @@ class PlainCore(CoreState):
             else GmRows(pointer.buffer, self._addresses(pointer), pitch)
             for pointer, pitch in zip(pointers, pitches, strict=True)
         )
-        if rows > 0 and row_bytes > 0:
-            self._copy(into, out_of, padding)
+        self._copy(into, out_of, padding)
 
     def _copy(self, target: Rows, source: Rows, padding: Padding | None) -> None:
         route = copies.route_of(self, target, source)

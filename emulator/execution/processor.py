@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ascend_lang.emulator import scalars
-from ascend_lang.emulator.checks import axes
+from ascend_lang.emulator.checks import axes, bounds
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.faults import UNIGNORABLE, Fault
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
-from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.scalars import IntegerValue, Number, Result, ScalarValue, Symbolic, lift
-from ascend_lang.emulator.semantics.operation import UNDEFINED_BEHAVIOUR, Operation
+from ascend_lang.emulator.semantics.operators import UNDEFINED_BEHAVIOUR, Operation
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Mask, RegTensor
 from ascend_lang.hardware.target import Memory, Target
@@ -118,6 +118,10 @@ class Processor:
     def report(self, fault: Fault) -> None:
         if fault.code in UNIGNORABLE or fault.code not in self.rules.ignore:
             raise fault
+
+    def require_aligned(self, pointer: BufferPointer, align: int) -> None:
+        if pointer.address % align:
+            self.report(bounds.misaligned(pointer.buffer, int(pointer.address), align))
 
     def check(self, condition: ScalarValue, message: str) -> None:
         """An assertion in the program."""

@@ -89,9 +89,7 @@ class ScalarAccess(NamedTuple):
             core.log_gm(task, buffer, kind, bounds.region_in(action, buffer, addresses, 1, size, 0))
             return task
         start = int(addresses[0])
-        if (outside := bounds.first_outside(buffer, start, 1, size, 0)) is not None:
-            core.report(bounds.out_of_bounds(action, buffer, outside))
-        core.reach(action, buffer, start, start + size)
+        core.reach(action, buffer, start, 1, size, 0)
         footprint = Footprint(buffer, byte_sets.span(start, start + size), writes)
         core.log_local(task, buffer.memory, [footprint])
         return task
@@ -100,8 +98,8 @@ class ScalarAccess(NamedTuple):
         core, buffer, addresses, element = self
         for address, value in zip(addresses.tolist(), values, strict=True):
             if isinstance(value, UndefinedScalar):
-                index = buffer.element_at(address)
-                core.report(core.origins.fault(value.origin, "reaches GM", buffer.name, index))
+                fault = core.origins.fault(value.origin, "reaches GM")
+                core.report(buffer.pinpoint(fault, address))
         region, each_byte = self._in_gm()
         buffer.allocation.writable(region)[each_byte] = _encoded(values, element)
 

@@ -18,7 +18,7 @@ from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.events import Event
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.processor import Processor
-from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import AtomicOperation, Buffer
 from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.memory.local import LocalMemory
@@ -96,10 +96,14 @@ class CoreState(Processor):
         for core_id, own in zip(self.core_ids.tolist(), self.on_each_core(text), strict=True):
             self.launch.printed.setdefault(core_id, []).append(str(raw_value(own)))
 
-    def reach(self, action: str, buffer: Buffer, start: int, end: int) -> LocalMemory:
-        """The memory of a local buffer, with these addresses allocated."""
+    def reach(
+        self, action: str, buffer: Buffer, start: int, rows: int, row_bytes: int, pitch: int
+    ) -> LocalMemory:
+        """The memory of a local buffer, with these rows checked for bounds, and allocated."""
+        if (address := bounds.first_outside(buffer, start, rows, row_bytes, pitch)) is not None:
+            self.report(bounds.out_of_bounds(action, buffer, address))
+        memory, end = self.memories[buffer.memory], start + (rows - 1) * pitch + row_bytes
         bounds.require_in_memory(action, buffer, start, end, self.target)
-        memory = self.memories[buffer.memory]
         memory.reserve(end)
         return memory
 
@@ -159,15 +163,15 @@ class CoreState(Processor):
                 return  # polling a flag is meant to overlap its write
         if kind is Kind.ATOMIC and (taint := allocation.undefined_in(region)) is not None:
             origin = self.origins.loaded(int(taint.max()), buffer, task.location)
-            element = buffer.element_at(region.first_address(taint != 0))
-            self.report(self.origins.fault(origin, "is updated atomically", buffer.name, element))
+            fault = self.origins.fault(origin, "is updated atomically")
+            self.report(buffer.pinpoint(fault, region.first_address(taint != 0)))
         stamps = stamps_of(core_ids, task, self.launch.site_number(task.location))
         if (conflict := allocation.races.record(kind, region, stamps, task)) is not None:
             self._report_gm_race(task, buffer, kind, conflict)
         if (aliases := allocation.aliases) and kind is not Kind.READ:
             aliases.write(buffer, region, stamps, task)
-        elif aliases and (fault := aliases.stale_read(buffer, region, task, self.launch.site)):
-            self.report(fault)
+        elif aliases and (race := aliases.stale_read(buffer, region, task, self.launch.site)):
+            self.report(race)
         if kind is not Kind.READ and self.launch.entry.polls:
             self._release(task, allocation, kind, region)
 
@@ -175,8 +179,8 @@ class CoreState(Processor):
         self, task: PipeTask, buffer: Buffer, kind: Kind, earlier: Conflict
     ) -> None:
         launch = self.launch
-        rival, other = launch.core_name(earlier.core_id), launch.site(earlier.site)
-        note = note_at(f"the other access, by PIPE_{earlier.pipe.name} of {rival}", other)
+        rival = launch.core_name(earlier.core_id)
+        heading = f"the other access, by PIPE_{earlier.pipe.name} of {rival}"
         remedy = "give each core its own elements, use atomic stores, or put SyncAll() between them"
         if earlier.core_id == self.core_id:
             rival = f"its PIPE_{earlier.pipe.name}"
@@ -187,16 +191,11 @@ class CoreState(Processor):
             remedy += (
                 f"; `{buffer.name}` overlaps another argument, so passing a copy may be enough"
             )
-        fault = Fault(
-            "race",
+        reason = (
             f"{launch.core_name(self.core_id)} {kind.value} `{buffer.name}` on "
             f"PIPE_{task.pipe.name}, and {rival} {earlier.kind.value} the same bytes, with no "
-            "order between them",
-            buffer=buffer.name,
-            element=buffer.element_at(earlier.address),
-            location=task.location,
-            other=other,
-            notes=[note],
-            remedy=remedy,
+            "order between them"
         )
-        self.report(fault)
+        fault = Fault("race", reason, location=task.location, remedy=remedy)
+        fault.citing(heading, launch.site(earlier.site))
+        self.report(buffer.pinpoint(fault, earlier.address))

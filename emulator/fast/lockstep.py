@@ -10,8 +10,6 @@ while operands become numbers, which is before the effect is counted. So the cor
 that effect for themselves.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
@@ -72,7 +70,7 @@ class LockstepCore(PlainCore, CoreGroup):
             self.blocks = tuple(self.blocks[row] for row in kept)
             self.core_ids = self.core_ids[kept]
 
-    def _copy_of_rows(self, rows: list[int]) -> LockstepCore:
+    def _copy_of_rows(self, rows: list[int]) -> "LockstepCore":
         """A replay rebuilds `steps` and the special registers. `instructions` stay counted here."""
         twin = LockstepCore(self.attempt, self.device, tuple(self.blocks[row] for row in rows))
         twin.memories = {name: each.of_cores(rows) for name, each in self.memories.items()}
@@ -84,7 +82,7 @@ class LockstepCore(PlainCore, CoreGroup):
         twin._loads = self._loads.copy()
         return twin
 
-    def copy_checks_from(self, other: LockstepCore) -> None:
+    def copy_checks_from(self, other: "LockstepCore") -> None:
         self.pipes, self.origins = other.pipes.copy(), other.origins.copy()
         self.races = {name: log.copy() for name, log in other.races.items()}
 

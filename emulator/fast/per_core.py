@@ -12,8 +12,7 @@ import numpy as np
 
 from ascend_lang.emulator import scalars
 from ascend_lang.emulator.scalars import IntegerValue, Number, Result, ScalarValue, Symbolic, lift
-from ascend_lang.emulator.semantics.operation import Operation
-from ascend_lang.emulator.semantics.operators import COMPARISONS, quotient, remainder
+from ascend_lang.emulator.semantics.operators import COMPARISONS, Operation, quotient, remainder
 from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.dtypes import S64
 

@@ -16,7 +16,8 @@ from ascend_lang.emulator.frontend.types import classes, deduction, symbols
 from ascend_lang.emulator.frontend.types.values import Qualified
 from ascend_lang.emulator.frontend.vendor import predefined
 from ascend_lang.emulator.ir import ctype, tree
-from ascend_lang.emulator.ir.calls import CodeContext, VendorLibrary
+from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.ops.overloads import CallRegistry
 from ascend_lang.emulator.source import Location, unsupported
 from ascend_lang.hardware.target import Target
 
@@ -28,7 +29,7 @@ class TranslationUnit:
         self,
         source: str | Path,
         defines: Mapping[str, object] | None,
-        library: VendorLibrary,
+        library: CallRegistry,
         target: Target,
     ) -> None:
         root = symbols.Scope(None, "", partial(predefined.supply, library, target))

@@ -1,11 +1,9 @@
 """What the type checker asks about a vendor call, and the answer that it expects."""
 
-from __future__ import annotations
-
 import enum
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 from ascend_lang.emulator.ir.ctype import Enum, Scalar, Type
 
@@ -33,9 +31,9 @@ class ConstantStruct:
     """A constant struct, such as a `CastTrait`."""
 
     type: Type
-    fields: tuple[tuple[str, Known], ...]
+    fields: tuple[tuple[str, "Known"], ...]
 
-    def __getitem__(self, name: str) -> Known:
+    def __getitem__(self, name: str) -> "Known":
         return dict(self.fields)[name]
 
     def __str__(self) -> str:
@@ -95,17 +93,3 @@ class CallError(Exception):
 
 # What a name of the library is: a type, a constant, a typed number, or a struct template.
 Declared: TypeAlias = Type | Known | tuple[Scalar, int | float] | Callable[..., Type]
-
-
-class VendorLibrary(Hashable, Protocol):
-    """The vendor's functions, and the types and constants that they take."""
-
-    @property
-    def names(self) -> Mapping[str, Declared]:
-        """By full name. A struct template is a function of its template arguments."""
-
-    def declares(self, name: str) -> bool:
-        """Whether a function has this full name."""
-
-    def resolve(self, site: CallSite) -> ResolvedCall:
-        """Choose the form that fits, or raise `CallError`."""

@@ -1,7 +1,5 @@
 """The C types of the typed tree. They compare by value, except structs and enums."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -57,7 +55,7 @@ class Enum:
 
 @dataclass(frozen=True)
 class Pointer:
-    pointee: Type
+    pointee: "Type"
     space: Space
     const: bool = False
     volatile: bool = False
@@ -77,7 +75,7 @@ class TensorHandle(Pointer):
 
 @dataclass(frozen=True)
 class Array:
-    item: Type
+    item: "Type"
     length: int
 
     def __str__(self) -> str:
@@ -87,7 +85,7 @@ class Array:
 @dataclass(frozen=True)
 class Field:
     name: str
-    type: Type
+    type: "Type"
     offset: int
     default: Any = None  # a `calls.Known`, in the vendor's structs
 
@@ -148,6 +146,14 @@ STRING = Opaque("string literal")
 BRACES = Opaque("braced list")  # an argument written `{...}`; it takes its parameter's type
 
 POINTER_BYTES = 8
+
+
+def element_of(type_: Type) -> ElementType | None:
+    """How a number or an enum is held. None for any other type."""
+    match type_:
+        case Scalar(element) | Enum(underlying=Scalar(element)):
+            return element
+    return None
 
 
 def size_of(type_: Type) -> int:

@@ -9,8 +9,6 @@ A *place* (`Variable`, `Member`, `Item`, `Deref`, `Reinterpret`) is read where i
 value. Structs and arrays have value semantics: assigning, passing or returning one copies it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias, dataclass_transform
@@ -150,7 +148,7 @@ class Undefined(Expr):
 class Call(Expr):
     """A call within one context. Vector functions are entered by `Launch`."""
 
-    function: Function
+    function: "Function"
     arguments: list[Expr]
 
 
@@ -243,7 +241,7 @@ class Return(Stmt):
 class Launch(Stmt):
     """Scalar code runs a vector function. `threads` is a SIMT function's x, y and z, as uint32."""
 
-    function: Function
+    function: "Function"
     arguments: list[Expr]
     threads: list[Expr]
 
@@ -299,6 +297,28 @@ def space_of(place: Node) -> Space:
 
 def is_in_memory(place: Node) -> bool:
     return space_of(place) is not Space.LOCAL
+
+
+def points_to_gm(node: Expr) -> bool:
+    return isinstance(node.type, Pointer) and node.type.space is Space.GM
+
+
+def points_to_volatile_gm(node: Expr) -> bool:
+    return points_to_gm(node) and pointer_type(node).volatile
+
+
+def root_of(place: Expr) -> Variable | None:
+    """The variable that a place is a part of, unless it is reached through a pointer."""
+    while isinstance(place, Member | Item | Reinterpret):
+        place = place.operand if isinstance(place, Reinterpret) else place.base
+    return place if isinstance(place, Variable) else None
+
+
+def as_choice(logical: Binary) -> Conditional:
+    """`a && b` as `a ? b : false`, or `a || b` as `a ? true : b`."""
+    decided = Constant(logical.type, logical.location, logical.operator == "||")
+    sides = (decided, logical.right) if decided.value else (logical.right, decided)
+    return Conditional(logical.type, logical.location, logical.left, *sides)
 
 
 def children(node: Node) -> Iterator[Node]:

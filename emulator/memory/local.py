@@ -1,7 +1,5 @@
 """A memory that each core has to itself, such as the UB."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +25,7 @@ class LocalMemory:
     declared_end: int = 0  # of the highest buffer, so that one allocation will do
 
     @staticmethod
-    def empty(cores: int) -> LocalMemory:
+    def empty(cores: int) -> "LocalMemory":
         return LocalMemory(np.empty((cores, 0), np.uint8), np.empty((1, 0), np.uint8))
 
     @property
@@ -47,7 +45,7 @@ class LocalMemory:
         if len(self.shadow) < len(self.data):
             self.shadow = np.repeat(self.shadow, len(self.data), axis=0)
 
-    def of_cores(self, rows: list[int]) -> LocalMemory:
+    def of_cores(self, rows: list[int]) -> "LocalMemory":
         """A copy of some of the rows."""
         shadow = self.shadow.copy() if len(self.shadow) == 1 else self.shadow[rows]
         return LocalMemory(self.data[rows], shadow, self.declared_end)

@@ -66,16 +66,12 @@ class MeshCore(PlainCore):
     def _require_written(self, source: GmRows, target: LocalRows) -> None:
         window, region = source.buffer, source.checked_region("a copy reads", target)
         if (taint := window.allocation.undefined_in(region)) is not None:
-            fault = Fault(
-                "race",
-                f"{self.launch.core_name(self.core_id)} reads bytes of `{window.name}` that no "
-                "observed flag covers",
-                buffer=window.name,
-                element=window.element_at(region.first_address(taint != 0)),
-                notes=["so far, nothing in this launch has written them"],
-                remedy="first wait for a signal that their sender gives after its copy",
-            )
-            self.report(fault)
+            reader = self.launch.core_name(self.core_id)
+            reason = f"{reader} reads bytes of `{window.name}` that no observed flag covers"
+            notes = ["so far, nothing in this launch has written them"]
+            remedy = "first wait for a signal that their sender gives after its copy"
+            fault = Fault("race", reason, notes=notes, remedy=remedy)
+            self.report(window.pinpoint(fault, region.first_address(taint != 0)))
 
     def write_uncached(
         self, pointer: BufferPointer, element: ElementType, value: ScalarValue
@@ -117,8 +113,7 @@ class MeshCore(PlainCore):
         flags, address = pointer.buffer, int(pointer.address)
         if not bounds.holds(flags, address, address + element.bytes):
             raise bounds.out_of_bounds("a signal or a wait uses", flags, address)
-        if address % element.bytes:
-            self.report(bounds.misaligned(flags, address, element.bytes))
+        self.require_aligned(pointer, element.bytes)
         return address
 
     @contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 from ascend_lang.emulator.checks.gm_races import Kind, Region, stamps_of
 from ascend_lang.emulator.checks.pipes import Clock, ClockTable, PipeTask
 from ascend_lang.emulator.execution.launch import LaunchState
-from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.mesh.memory import DeviceMemory
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Bytes
@@ -126,10 +126,8 @@ class Receiver:
                 f"and {rival} {verb} the same bytes, with no order between them",
                 "give each sender its own part, and wait for a signal before using a part again",
             )
-            fault.element = window.element_at(earlier.address)
-            fault.other = launch.site(earlier.site)
-            fault.notes.append(note_at("the other access", fault.other))
-            yield fault
+            fault.citing("the other access", launch.site(earlier.site))
+            yield window.pinpoint(fault, earlier.address)
         window.allocation.store(region, store.rows.reshape(1, region.rows, region.row_bytes))
         self._last_stores[store.core_id] = store._replace(rows=np.empty(0, np.uint8))
 
@@ -157,15 +155,13 @@ class Receiver:
         sender = self._launch.core_name(signal.core_id)
         reason = f"{sender} signals before its copy into `{window}` has drained"
         remedy = "put PipeBarrier<PIPE_ALL>() between the copy and the signal"
-        notes = [note_at("the copy", copy)]
-        fault = Fault("race", reason, buffer=window, other=copy, notes=notes, remedy=remedy)
+        fault = Fault("race", reason, buffer=window, remedy=remedy).citing("the copy", copy)
         return self._blamed(fault, signal)
 
     def _bad_store(self, store: WindowStore, reason: str, remedy: str) -> Fault:
         window, sender = self.memory.windows[store.window], self._launch.core_name(store.core_id)
         reason = f"{sender} writes `{window.name}` on device {self._device}, {reason}"
-        element = window.element_at(int(store.region.starts[0]))
-        return Fault("race", reason, buffer=window.name, element=element, remedy=remedy)
+        return window.pinpoint(Fault("race", reason, remedy=remedy), int(store.region.starts[0]))
 
     def _blamed(self, fault: Fault, message: Message) -> Fault:
         """A fault, as that of the core and the line that sent the message."""

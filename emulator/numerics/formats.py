@@ -37,6 +37,8 @@ class Conversion(NamedTuple):
 
 def convert(conversion: Conversion, lanes: Array) -> Array:
     """Lanes of the source type as the target type. A 4-bit value has a byte to itself."""
+    if not lanes.ndim:
+        return convert(conversion, lanes.reshape(1))[0]
     source, target = conversion.source, conversion.target
     if source.is_float and target is F32:
         return floats.widen(lanes, source)

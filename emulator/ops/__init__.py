@@ -1,5 +1,5 @@
 """The vendor's calls: what each takes, what it refuses, what it does and what it costs.
 
-`registry` matches a call in the text to an entry, by the notation of `signature`. The entries are
+`overloads` matches a call in the text to an entry, by the notation of `signature`. The entries are
 in `register`, `tensor`, `copy` and `scalar`, by kind of call, and `library` gathers them.
 """

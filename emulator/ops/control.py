@@ -18,9 +18,8 @@ def saturates(machine: Machine, element: ElementType) -> bool:
     return can_saturate and bool(machine.control & SATURATING_INTEGERS)
 
 
-def cast_saturates(machine: Machine, target: ElementType, by_trait: bool) -> bool:
+def cast_saturates(control: int, target: ElementType, by_trait: bool) -> bool:
     """Whether a cast clamps. With `GLOBAL_SATURATION`, CTRL overrules the cast's own trait."""
-    control = machine.control
     if not control & GLOBAL_SATURATION:
         return by_trait
     return not control & (IEEE_FLOATS if target.is_float else WRAPPING_CASTS)

@@ -17,6 +17,7 @@ from ascend_lang.emulator.ir import calls, ctype
 from ascend_lang.emulator.ir.calls import CallSite, ConstantStruct, Enumerator, OperandUse
 from ascend_lang.emulator.ir.ctype import Space, Type
 from ascend_lang.emulator.ops import vendor
+from ascend_lang.emulator.semantics.promotion import scalar_of
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES
 
 _NAMED_TYPES: dict[str, Type] = {
@@ -205,16 +206,12 @@ def _fills(slot: TemplateSlot, argument: calls.TemplateArgument) -> bool:
     return isinstance(argument, Enumerator | ConstantStruct) and str(argument.type) == slot.kind
 
 
-def _is_number(type_: Type) -> bool:
-    return isinstance(type_, ctype.Scalar) or (isinstance(type_, ctype.Enum) and not type_.scoped)
-
-
 def _is_kind(slot: OperandSlot, type_: Type) -> bool:
     match slot.holder:
         case None:
             named = _NAMED_TYPES.get(slot.type)
             if named is None or isinstance(named, ctype.Scalar):
-                return _is_number(type_)
+                return scalar_of(type_) is not None
             return type_ == named or (type_ == ctype.BRACES and isinstance(named, ctype.Struct))
         case "Reg":
             return isinstance(type_, ctype.Register)
@@ -256,4 +253,4 @@ def _spelling(slot: OperandSlot, arguments: dict[str, Any]) -> str:
     type_ = arguments.get(slot.type) or _NAMED_TYPES.get(slot.type)
     if slot.holder:
         return _SPELLINGS[slot.holder].format(type_ or slot.type)
-    return "a number" if type_ is None or _is_number(type_) else str(type_)
+    return "a number" if type_ is None or scalar_of(type_) else str(type_)

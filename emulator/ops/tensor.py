@@ -13,8 +13,8 @@ from ascend_lang.emulator.ir.calls import CallError, CallSite, CodeContext, Oper
 from ascend_lang.emulator.machine import BufferPointer, Core, VectorUnit
 from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, PAIRS
 from ascend_lang.emulator.ops import register, vendor
+from ascend_lang.emulator.ops.overloads import CallRegistry, Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.register.casts import lane_ratio
-from ascend_lang.emulator.ops.registry import CallRegistry, Instruction, Table, VendorCall
 from ascend_lang.emulator.values import Mask, first_lanes
 from ascend_lang.hardware.dtypes import S32, U32, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES

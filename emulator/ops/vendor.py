@@ -185,6 +185,7 @@ def cast_trait(layout: str, saturation: str, rounding: str) -> calls.ConstantStr
     return calls.ConstantStruct(CAST_TRAIT, fields)
 
 
+# By full name. A struct template is a function of its template arguments.
 NAMES: dict[str, calls.Declared] = {
     **_ENUMS,
     **_STRUCTS,

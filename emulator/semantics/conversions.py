@@ -8,12 +8,8 @@ import numpy as np
 
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.formats import Conversion, convert
-from ascend_lang.emulator.semantics.operation import IntegerOperation, Operation
+from ascend_lang.emulator.semantics.operators import IntegerOperation, Operation
 from ascend_lang.hardware.dtypes import ElementType
-
-
-def _converted(wanted: Conversion, data: Any) -> Any:
-    return convert(wanted, data) if data.ndim else convert(wanted, data.reshape(1))[0]
 
 
 class Wrap(IntegerOperation):
@@ -39,7 +35,7 @@ class Rounding(Operation):
             return floats.widen(data, self._source).astype(self.result.numpy, copy=False)
         if not data.ndim and float(single := np.float32(data)) == data.item():
             return single.astype(self.result.numpy)  # the same bits, ten times as fast
-        return _converted(Conversion(self._source, self.result), data)
+        return convert(Conversion(self._source, self.result), data)
 
     def value(self, *numbers: Any) -> Any:
         return self._rounded(self._source.numpy.type(*numbers))
@@ -52,7 +48,7 @@ class Truncation(Operation):
 
     def __init__(self, source: ElementType, target: ElementType) -> None:
         clamping = Conversion(source, target, "CAST_TRUNC", saturate=True)
-        super().__init__(target, functools.partial(_converted, clamping))
+        super().__init__(target, functools.partial(convert, clamping))
         self._source = source
 
     def __call__(self, *numbers: Any) -> Any:

@@ -7,8 +7,7 @@ import numpy as np
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.semantics import conversions, operators
-from ascend_lang.emulator.semantics.operation import Operation
-from ascend_lang.emulator.semantics.promotion import element_of
+from ascend_lang.emulator.semantics.operators import Operation
 from ascend_lang.hardware.dtypes import S64, U64, ElementType
 
 Constant: TypeAlias = bool | int | float  # as `tree.Constant` holds it
@@ -22,7 +21,7 @@ def operands_of(node: Node) -> tuple[tree.Expr, ...]:
 def is_on_numbers(node: Node) -> bool:
     """Whether it has an operation. Pointers and registers have none, and nor do `&&` and `||`."""
     is_logical = isinstance(node, tree.Binary) and node.operator in ("&&", "||")
-    return not is_logical and all(element_of(x.type) for x in (node, *operands_of(node)))
+    return not is_logical and all(ctype.element_of(x.type) for x in (node, *operands_of(node)))
 
 
 def operation_of(node: Node) -> Operation:
@@ -91,7 +90,7 @@ def _constant_operands(node: Node) -> list[Constant]:
 
 
 def _element(type_: ctype.Type) -> ElementType:
-    element = element_of(type_)
+    element = ctype.element_of(type_)
     assert element is not None
     return element
 

@@ -2,15 +2,6 @@
 
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.ctype import Enum, Scalar, Type
-from ascend_lang.hardware.dtypes import ElementType
-
-
-def element_of(type_: Type) -> ElementType | None:
-    """How a number or an enum is held. None for any other type."""
-    match type_:
-        case Scalar(element) | Enum(underlying=Scalar(element)):
-            return element
-    return None
 
 
 def scalar_of(type_: Type) -> Scalar | None:

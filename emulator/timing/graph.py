@@ -1,7 +1,5 @@
 """When each task of a dependence graph runs, given that transfers share GM's bandwidth."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 import math
@@ -22,9 +20,9 @@ class TimedTask:
     start: float = 0
     end: float = 0
     waits_for: int = 0  # how many of the tasks before it have not ended
-    successors: list[TimedTask] = field(default_factory=list)
+    successors: list["TimedTask"] = field(default_factory=list)
 
-    def after(self, earlier: Iterable[TimedTask]) -> TimedTask:
+    def after(self, earlier: Iterable["TimedTask"]) -> "TimedTask":
         for task in earlier:
             task.successors.append(self)
             self.waits_for += 1

@@ -13,9 +13,9 @@ from ascend_lang.emulator.execution.simd.dry_run import DryRun
 from ascend_lang.emulator.faults import FAULT_CODES
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
-from ascend_lang.emulator.machine import Accesses, BufferPointer, IndexedParts
+from ascend_lang.emulator.machine import Accesses, BufferPointer, ContiguousParts, IndexedParts
 from ascend_lang.emulator.ops.costs import Cost, Port
-from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.values import Array, Mask, Placeholder, RegTensor, first_lanes
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
@@ -145,8 +145,8 @@ class _ListingUnit(DryRun):
         self._bank = _half_of_banks(int(pointer.address), size)
         return _UNKNOWN
 
-    def store(self, pointer: BufferPointer, value: object, size: int, *rest: object) -> None:
-        self._bank = _half_of_banks(int(pointer.address), size)
+    def store(self, where: ContiguousParts, value: object) -> None:
+        self._bank = _half_of_banks(int(where.start.address), where.size)
 
     def gather(self, where: IndexedParts) -> ListedValue:
         if isinstance(where.offsets, RegTensor):  # indices from the UB are taken not to conflict

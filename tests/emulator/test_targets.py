@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
+from ascend_lang.emulator.machine import CopyShape
 from ascend_lang.hardware import target as parts
 from ascend_lang.hardware.target import Memory, MemorySpec, Pipe, Route, Target
 from tests.emulator.running import TILES, edited, fault_of, kernel, run, tile_arguments
@@ -104,7 +105,7 @@ def through_l1(monkeypatch):
             for source, target, flag in zip(
                 (x, staged, tile), (staged, tile, y), flags, strict=True
             ):
-                core.copy(target, source, 1, 256, 256, 256)
+                core.copy(target, source, CopyShape(1, 256, 256, 256))
                 if flag and core.block_index % 2 in (0, 1):  # the test splits the group of cores
                     core.synchronise("set", flag[0], 0, flag[1])
                     core.synchronise("wait", flag[0], 0, flag[1])

@@ -14,8 +14,8 @@ from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, Processor, Rules, VectorCall
 from ascend_lang.emulator.faults import Fault, note_at
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Accesses, Argument, Buffer, BufferPointer
-from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.machine import Accesses, Argument, Buffer, BufferPointer, ContiguousParts
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.scalars import ScalarValue, UndefinedScalar, UndefinedUse
 from ascend_lang.emulator.values import Array, Mask
 
@@ -62,17 +62,13 @@ class CheckedUnit(Processor):
     def instruction_counts(self) -> Counter[str]:
         counts: Counter[str] = Counter()
         for instruction, times in self.executed.items():
-            for name, count in instruction.counts:
-                counts[name] += times * count
+            if instruction.steps:
+                counts[instruction.name] += times * len(instruction.steps)
         return counts
 
     def enter_branch(self, condition: UndefinedScalar) -> bool:
         """Which way an undefined condition goes. What is assigned meanwhile is undefined."""
         raise UndefinedUse(condition.origin)
-
-    def require_aligned(self, pointer: BufferPointer, align: int) -> None:
-        if pointer.address % align:
-            self.report(bounds.misaligned(pointer.buffer, int(pointer.address), align))
 
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
         self.order.barrier(earlier, later)
@@ -89,10 +85,9 @@ class CheckedUnit(Processor):
             access.in_buffer = byte_sets.span(max(start, buffer.start), end)
         return access
 
-    def check_store(
-        self, pointer: BufferPointer, size: int, align: int, mask: Mask | None, lanes: int
-    ) -> VectorAccess | None:
+    def check_store(self, where: ContiguousParts) -> VectorAccess | None:
         """None if no lane is active."""
+        pointer, size, align, mask, lanes = where
         self.require_aligned(pointer, align)
         bits = (1 << size) - 1 if mask is None else self._enabled_bytes(mask, lanes, size)
         return self._confined("a store writes", VEC_STORE, pointer, bits) if bits else None

@@ -8,9 +8,9 @@ from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.undefined import MARKER, Origins
 from ascend_lang.emulator.execution.processor import Processor, Rules, VectorCall
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Accesses, BufferPointer, IndexedParts
+from ascend_lang.emulator.machine import Accesses, BufferPointer, ContiguousParts, IndexedParts
 from ascend_lang.emulator.scalars import UNSET, ScalarValue, Symbolic, UndefinedScalar, UndefinedUse
-from ascend_lang.emulator.values import Mask, RegTensor
+from ascend_lang.emulator.values import RegTensor
 from ascend_lang.hardware.dtypes import S64, ElementType
 
 
@@ -72,15 +72,8 @@ class LivenessProbe(DryRun):
         self._loads += 1
         return RegTensor(np.zeros(size, np.uint8), taint)
 
-    def store(
-        self,
-        pointer: BufferPointer,
-        value: RegTensor,
-        size: int,
-        align: int,
-        mask: Mask | None = None,
-        lanes: int = 1,
-    ) -> None:
+    def store(self, where: ContiguousParts, value: RegTensor) -> None:
+        _, size, _, mask, lanes = where
         taint = value.taint_of(value.size)
         stored = None if taint is None else taint[:size].reshape(lanes, -1).max(axis=1)
         stored = stored if mask is None else mask.select_taint(lanes, stored, None)
@@ -89,12 +82,14 @@ class LivenessProbe(DryRun):
 
     def gather(self, where: IndexedParts) -> RegTensor:
         base, offsets, mask, lanes, size = where
-        self.store(base, offsets, S64.bytes * lanes, 1, mask, lanes)  # an index counts as used
+        indices = ContiguousParts(base, S64.bytes * lanes, 1, mask, lanes)
+        self.store(indices, offsets)  # an index counts as used
         return RegTensor(np.zeros(lanes * size, np.uint8), np.full(lanes, UNSET, np.uint8))
 
     def scatter(self, where: IndexedParts, value: RegTensor) -> None:
         self.gather(where)
-        self.store(where.base, value, where.size * where.lanes, 1, where.mask, where.lanes)
+        base, _, mask, lanes, size = where
+        self.store(ContiguousParts(base, size * lanes, 1, mask, lanes), value)
 
     def number(self, value: RegTensor) -> int:
         raise _Used

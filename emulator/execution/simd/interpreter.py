@@ -11,7 +11,7 @@ from ascend_lang.emulator.execution.processor import VectorCall
 from ascend_lang.emulator.execution.simd.checked_unit import VEC_LOAD, VEC_STORE, CheckedUnit
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState
-from ascend_lang.emulator.machine import Argument, BufferPointer, IndexedParts
+from ascend_lang.emulator.machine import Argument, BufferPointer, ContiguousParts, IndexedParts
 from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
 from ascend_lang.emulator.values import Array, Mask, RegTensor, Taint, splat, tidy
 from ascend_lang.hardware.dtypes import S64, U8, ElementType
@@ -57,16 +57,9 @@ class Interpreter(CheckedUnit):
         access = self.check_load(pointer, size, align)
         return self._read(access, _span(pointer, size))
 
-    def store(
-        self,
-        pointer: BufferPointer,
-        value: RegTensor,
-        size: int,
-        align: int,
-        mask: Mask | None = None,
-        lanes: int = 1,
-    ) -> None:
-        access = self.check_store(pointer, size, align, mask, lanes)
+    def store(self, where: ContiguousParts, value: RegTensor) -> None:
+        pointer, size, _, mask, lanes = where
+        access = self.check_store(where)
         if mask is None or mask.is_full(lanes):
             self._write(access, _span(pointer, size), value, slice(size), mask.loads if mask else 0)
             return

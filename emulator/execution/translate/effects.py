@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from ascend_lang.emulator.execution.translate.expressions import is_gm, is_volatile_gm
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext, OperandUse
 from ascend_lang.emulator.ir.ctype import Space
@@ -22,15 +21,9 @@ def outer_assignments(*statements: tree.Stmt) -> list[tree.Variable]:
     """The variables that the statements may change and that outlive them."""
     nodes = list(tree.walk(*statements))
     declared = {node.variable for node in nodes if isinstance(node, tree.Declare)}
-    changed = [_root(place) for place in written_places(nodes)]
-    changed += [_root(node.place) for node in nodes if isinstance(node, tree.AddressOf)]
+    changed = [tree.root_of(place) for place in written_places(nodes)]
+    changed += [tree.root_of(node.place) for node in nodes if isinstance(node, tree.AddressOf)]
     return [v for v in dict.fromkeys(changed) if v is not None and v not in declared]
-
-
-def _root(place: tree.Expr) -> tree.Variable | None:
-    while isinstance(place, tree.Member | tree.Item | tree.Reinterpret):
-        place = place.operand if isinstance(place, tree.Reinterpret) else place.base
-    return place if isinstance(place, tree.Variable) else None
 
 
 def free_variables(statements: tree.Block) -> list[tree.Variable]:
@@ -75,11 +68,8 @@ def _escapes(node: tree.Node, in_inner_loop: bool = False) -> bool:
 
 
 def _points_to_local(type_: ctype.Type) -> bool:
-    if isinstance(type_, ctype.Struct):
-        return any(_points_to_local(field.type) for field in type_.fields)
-    if isinstance(type_, ctype.Array):
-        return _points_to_local(type_.item)
-    return isinstance(type_, ctype.Pointer) and type_.space is Space.LOCAL
+    leaves = ctype.leaf_types(type_)
+    return any(isinstance(leaf, ctype.Pointer) and leaf.space is Space.LOCAL for leaf in leaves)
 
 
 def is_polling(loop: tree.Loop) -> bool:
@@ -93,10 +83,11 @@ def is_polling(loop: tree.Loop) -> bool:
     nodes = list(tree.reachable(loop))
     accesses = {node for node in nodes if isinstance(node, tree.Deref) and tree.is_in_memory(node)}
     loads = accesses.difference(written_places(nodes))
-    from_gm = [load for load in loads if is_gm(load.pointer)]
-    if any(is_volatile_gm(load.pointer) for load in from_gm):
+    from_gm = [load for load in loads if tree.points_to_gm(load.pointer)]
+    if any(tree.points_to_volatile_gm(load.pointer) for load in from_gm):
         return True
-    calls = [n for n in nodes if isinstance(n, tree.Intrinsic) and any(map(is_gm, n.arguments))]
+    intrinsics = (node for node in nodes if isinstance(node, tree.Intrinsic))
+    calls = [call for call in intrinsics if any(map(tree.points_to_gm, call.arguments))]
     # A flag may also be fetched by an atomic, or by a copy that is then read from UB.
     reads = from_gm or any(loads or call.type != ctype.VOID for call in calls)
     return bool(reads) and not any(map(_advances_variable, nodes))
@@ -106,5 +97,23 @@ def _advances_variable(node: tree.Node) -> bool:
     """Whether it is an assignment such as `i = i + 1` or `p = next[p]`."""
     if not isinstance(node, tree.Assign) or tree.is_in_memory(node.place):
         return False
-    root = _root(node.place)
+    root = tree.root_of(node.place)
     return root is None or any(part is root for part in tree.walk(node.value))
+
+
+def depends_on_core_order(threads: tree.Function) -> bool:
+    """Whether a SIMT function's results may depend on how cores interleave."""
+    nodes = list(tree.reachable(*threads.body))
+    discarded = {node.value for node in nodes if isinstance(node, tree.Evaluate)}
+    for node in nodes:
+        if isinstance(node, tree.Print):
+            return True
+        if isinstance(node, tree.Deref) and tree.points_to_volatile_gm(node.pointer):
+            return True
+        if isinstance(node, tree.Intrinsic) and node.name.startswith("asc_atomic"):
+            commutes = node.name.endswith(("add", "max", "min", "and", "or"))
+            is_exact = isinstance(node.type, ctype.Scalar) and node.type.element.is_integer
+            is_order_free = commutes and is_exact and node in discarded
+            if tree.points_to_gm(node.arguments[0]) and not is_order_free:
+                return True
+    return False

@@ -13,11 +13,11 @@ from ascend_lang.emulator.execution.processor import Processor
 from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
-from ascend_lang.emulator.ir.ctype import Space
+from ascend_lang.emulator.ir.ctype import Space, element_of
 from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, lift
 from ascend_lang.emulator.semantics import conversions, nodes, operators
-from ascend_lang.emulator.semantics.operation import IntegerOperation, Operation
-from ascend_lang.emulator.semantics.promotion import element_of, is_integral
+from ascend_lang.emulator.semantics.operators import IntegerOperation, Operation
+from ascend_lang.emulator.semantics.promotion import is_integral
 from ascend_lang.emulator.source import unsupported
 from ascend_lang.hardware.dtypes import S64, U64, ElementType
 from ascend_lang.hardware.target import Memory
@@ -38,14 +38,6 @@ class Namespace:
             self._names[id(value)] = name = f"g{len(self._names)}"
             self.globals[name] = value
         return self._names[id(value)]
-
-
-def is_gm(node: tree.Expr) -> bool:
-    return isinstance(node.type, ctype.Pointer) and node.type.space is Space.GM
-
-
-def is_volatile_gm(node: tree.Expr) -> bool:
-    return isinstance(node.type, ctype.Pointer) and node.type.volatile and is_gm(node)
 
 
 class ExpressionWriter:
@@ -87,7 +79,7 @@ class ExpressionWriter:
             case tree.Member() | tree.Item():
                 return f"{self.value(node.base)}[{self._position(node)}]"
             case tree.Deref(pointer=pointer) if tree.is_in_memory(node):
-                read = "read_volatile" if is_volatile_gm(pointer) else "read"
+                read = "read_volatile" if tree.points_to_volatile_gm(pointer) else "read"
                 return f"m.{read}({self.value(pointer)}, {self._names.name(element_of(node.type))})"
             case tree.Deref():
                 return f"{self.value(node.pointer)}.value"
@@ -113,7 +105,7 @@ class ExpressionWriter:
             case tree.Binary():
                 return self._binary(node)
             case tree.Conditional():
-                return self._choice(node.condition, node.if_true, node.if_false)
+                return self._choice(node)
             case tree.Aggregate():
                 return f"[{', '.join(map(self.owned, node.items))}]"
             case tree.Undefined():
@@ -242,9 +234,7 @@ class ExpressionWriter:
     def _binary(self, node: tree.Binary) -> str:
         symbol = node.operator
         if symbol in ("&&", "||"):
-            decided = tree.Constant(node.type, node.location, symbol == "||")
-            arms = (node.right, decided) if symbol == "&&" else (decided, node.right)
-            return self._choice(node.left, *arms)
+            return self._choice(tree.as_choice(node))
         operation = nodes.operation_of(node)
         if _is_modular(node):
             return self.apply(_wrapper(operation.result), self._unwrapped(node))
@@ -262,9 +252,10 @@ class ExpressionWriter:
             return self._shallow(f"({left} {node.operator} {right})")
         return self.value(node)
 
-    def _choice(self, condition: tree.Expr, if_true: tree.Expr, if_false: tree.Expr) -> str:
-        test, first, second = map(self.value, (condition, if_true, if_false))
-        if element_of(if_true.type) and all(map(_is_harmless, tree.walk(if_true, if_false))):
+    def _choice(self, node: tree.Conditional) -> str:
+        sides = node.if_true, node.if_false
+        test, first, second = map(self.value, (node.condition, *sides))
+        if element_of(node.if_true.type) and all(map(_is_harmless, tree.walk(*sides))):
             return f"m.choose({test}, lambda: {first}, lambda: {second})"
         return f"({first} if {test} else {second})"
 

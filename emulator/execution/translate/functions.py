@@ -14,8 +14,6 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Waiting
 from ascend_lang.emulator.scalars import UndefinedScalar
-from ascend_lang.emulator.semantics.promotion import element_of
-from ascend_lang.emulator.simt import entry as simt
 from ascend_lang.emulator.source import unsupported
 
 
@@ -55,7 +53,7 @@ class PythonTranslator:
             polls,
             uses_simt=bool(threaded),
             may_not_end=not all(map(effects.is_bounded, loops)),
-            depends_on_core_order=polls or any(map(simt.depends_on_core_order, threaded)),
+            depends_on_core_order=polls or any(map(effects.depends_on_core_order, threaded)),
         )
 
     def function(self, function: tree.Function) -> tuple[Callable[..., Any], bool]:
@@ -191,7 +189,7 @@ class _FunctionWriter:
             original = self._expressions.reinterpreted(value, place.type, place.operand.type)
             self._assign(place.operand, original)
         elif isinstance(place, tree.Deref) and tree.is_in_memory(place):
-            element = self._name(element_of(place.type))
+            element = self._name(ctype.element_of(place.type))
             self._emit(f"m.write({self._value(place.pointer)}, {element}, {value})")
         elif places.is_aggregate(place.type):
             self._emit(self._expressions.apply(places.overwrite, self._value(place), value))
@@ -241,7 +239,7 @@ class _FunctionWriter:
     def _tile_loop(self, node: tree.Loop) -> None:
         """The body becomes a function of the variables that it reads, for the `TileLoopHook`."""
         assert node.counter is not None and node.bound is not None
-        element = element_of(node.counter.type)
+        element = ctype.element_of(node.counter.type)
         assert element is not None
         inputs = list(dict.fromkeys([node.counter, *effects.free_variables(node.body)]))
         name, context = self._function.name, self._function.context

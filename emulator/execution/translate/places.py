@@ -3,8 +3,6 @@
 A struct or an array is a list, and a variable whose address is taken is a list of one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -64,7 +62,7 @@ class VariablePointer:
     _holder: Any
     _position: int
 
-    def moved(self, count: IntegerValue) -> VariablePointer:
+    def moved(self, count: IntegerValue) -> "VariablePointer":
         return VariablePointer(self._holder, self._position + int(count))
 
     @property
@@ -75,7 +73,7 @@ class VariablePointer:
     def value(self, value: Any) -> None:
         self._holder[checked_index(self._position, len(self._holder))] = value
 
-    def punned(self, read: Callable[[Any], Any], write: Callable[[Any], Any]) -> VariablePointer:
+    def punned(self, read: Callable[[Any], Any], write: Callable[[Any], Any]) -> "VariablePointer":
         """The same place, holding the same bits as another type."""
         return VariablePointer(_Punned(self._holder, read, write), self._position)
 

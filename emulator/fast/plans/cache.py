@@ -20,7 +20,7 @@ from ascend_lang.emulator.fast.plans.plan import VectorPlan
 from ascend_lang.emulator.fast.plans.tracer import Tracer, Untraceable
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Argument
-from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.scalars import fingerprint
 
 _KEPT_INSTRUCTIONS = 200_000  # about 50 MB

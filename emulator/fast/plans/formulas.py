@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Argument
 from ascend_lang.emulator.scalars import Number, Result, ScalarValue, Symbolic, concretise, lift
-from ascend_lang.emulator.semantics.operation import Operation
+from ascend_lang.emulator.semantics.operators import Operation
 from ascend_lang.emulator.values import Placeholder
 from ascend_lang.hardware.dtypes import ElementType
 

@@ -7,8 +7,6 @@ loop fall together by themselves. A load or a store joins only a batch that come
 that it overlaps. Running the batches in order therefore keeps every dependence, to the byte.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypeAlias
@@ -20,8 +18,8 @@ from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import Rules, VectorCall
 from ascend_lang.emulator.execution.simd.checked_unit import VEC_LOAD, VEC_STORE, CheckedUnit
 from ascend_lang.emulator.fast.plans.formulas import Formula, NeedsValues, Retrace, TraceContext
-from ascend_lang.emulator.machine import BufferPointer, IndexedParts
-from ascend_lang.emulator.ops.registry import Instruction
+from ascend_lang.emulator.machine import BufferPointer, ContiguousParts, IndexedParts
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
 from ascend_lang.emulator.values import Mask, Placeholder, RegTensor, splat
 from ascend_lang.hardware.dtypes import S64, ElementType
@@ -52,7 +50,7 @@ class Batch:
 class Traced(Placeholder):
     """A result of the instruction at `position` in a batch."""
 
-    unit: Tracer
+    unit: "Tracer"
     source: tuple[int, int]  # the batch, and which of its results
     position: int
     loads: int
@@ -141,24 +139,17 @@ class Tracer(CheckedUnit):
         access = self.check_load(pointer, size, align)
         return self._schedule("load", (size, pointer.buffer), (), access)
 
-    def store(
-        self,
-        pointer: BufferPointer,
-        value: RegTensor | Traced,
-        size: int,
-        align: int,
-        mask: Mask | Traced | None = None,
-        lanes: int = 1,
-    ) -> None:
+    def store(self, where: ContiguousParts, value: RegTensor | Traced) -> None:
+        pointer, size, _, mask, lanes = where  # the mask may be `Traced` too
         if mask is None or (isinstance(mask, Mask) and mask.taint is None):
-            access = self.check_store(pointer, size, align, mask, lanes)
+            access = self.check_store(where)
             if access is not None:
                 self._schedule("store", (size, access.bytes.bits, 1), (value,), access)
             return
         start = int(pointer.address)
         if not bounds.holds(pointer.buffer, start, start + size):
             raise Untraceable("only a computed mask keeps a store inside its buffer")
-        access = self.check_store(pointer, size, align, None, 1)
+        access = self.check_store(where._replace(mask=None))
         assert access is not None
         self._schedule("store", (size, None, lanes), (value, mask), access)
 

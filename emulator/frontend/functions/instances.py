@@ -5,12 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.parse import (
-    class_definitions,
-    declarations,
-    expressions,
-    statements,
-)
+from ascend_lang.emulator.frontend.parse import class_definitions, expressions, statements
+from ascend_lang.emulator.frontend.parse.declarations import member_initializers
 from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan
 from ascend_lang.emulator.frontend.typecheck import constants, control_flow, initializers, places
@@ -115,7 +111,7 @@ def _body(p: Parser, signature: BoundSignature, this: CValue | None) -> None:
     if this is not None:
         p.scope.symbols["this"] = this
         if signature.declaration.name.text == keywords.CONSTRUCTOR:
-            declarations.member_initializers(p, this, signature.declaration.initializers)
+            member_initializers(p, this, signature.declaration.initializers)
     statements.function_body(p)
 
 

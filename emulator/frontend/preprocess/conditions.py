@@ -8,7 +8,6 @@ from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.semantics import nodes, operators
-from ascend_lang.emulator.semantics.operation import Operation
 from ascend_lang.emulator.source import Location, invalid
 
 
@@ -59,7 +58,7 @@ def _apply(symbol: str, left: _Integer, right: _Integer) -> _Integer:
     return _Integer(value, ctype.S64 if symbol in operators.COMPARISONS else type_)
 
 
-def _if_defined(operation: Operation, *numbers: nodes.Constant) -> int | None:
+def _if_defined(operation: operators.Operation, *numbers: nodes.Constant) -> int | None:
     return None if operation.is_undefined(*numbers) else int(operation.value(*numbers))
 
 

@@ -15,8 +15,9 @@ from ascend_lang.emulator.frontend.types import lookup, symbols, values
 from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Scope, Symbol
 from ascend_lang.emulator.frontend.types.values import CValue, Declaration, Qualified
 from ascend_lang.emulator.ir import ctype, tree
-from ascend_lang.emulator.ir.calls import CodeContext, VendorLibrary
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import Space, Type
+from ascend_lang.emulator.ops.overloads import CallRegistry
 from ascend_lang.emulator.source import BUILT_IN, Location, invalid
 from ascend_lang.hardware.target import MemorySpec, Target
 
@@ -128,7 +129,7 @@ class DeferredParser(Protocol):
 class UnitState:
     """What is shared by everything parsed from one source."""
 
-    library: VendorLibrary
+    library: CallRegistry
     target: Target
     parser: DeferredParser
     root: Scope

@@ -1,14 +1,9 @@
 """Jumps, the destructors that they run, and the shapes that loops and `switch` get in the tree."""
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.typecheck import (
-    constants,
-    conversions,
-    initializers,
-    places,
-    variables,
-)
+from ascend_lang.emulator.frontend.typecheck import constants, conversions, initializers, places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.typecheck.variables import deduced
 from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import Invocation
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue, Qualified
@@ -48,7 +43,7 @@ def return_(c: Checker, value: CValue | None, at: Location) -> None:
     """In an inlined function, which returns only at its end, this just keeps the value."""
     frame = c.frame
     if frame.result.type == AUTO:
-        frame.result = variables.deduced(frame.result, value) if value else Qualified(ctype.VOID)
+        frame.result = deduced(frame.result, value) if value else Qualified(ctype.VOID)
     if value and value.type == ctype.VOID:
         conversions.discard(c, value)
         value = None

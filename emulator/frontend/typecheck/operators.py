@@ -3,14 +3,9 @@
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.typecheck import (
-    constants,
-    conversions,
-    initializers,
-    overloads,
-    places,
-)
+from ascend_lang.emulator.frontend.typecheck import conversions, initializers, overloads, places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.typecheck.constants import constant_or, is_constant
 from ascend_lang.emulator.frontend.types import classes, lookup
 from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, OverloadSet
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified, UnionPart, void
@@ -60,7 +55,7 @@ def unary(c: Checker, symbol: str, operand: CValue, at: Location) -> CValue:
         place = operand if operand.lvalue else places.materialised(c, operand)
         return CValue(places.address_of(place), at)
     if symbol == "*":
-        if isinstance(operand.type, ctype.Struct) and constants.is_constant(operand.expr):
+        if isinstance(operand.type, ctype.Struct) and is_constant(operand.expr):
             return operand  # a template's pointer parameter stands for the constant itself
         pointer = places.decayed(c, operand)
         if not conversions.is_pointer(pointer.type):
@@ -278,7 +273,7 @@ def construction(c: Checker, type_: Qualified, given: list[CValue], at: Location
     classes.refuse_destructor(type_.type, "a temporary", at)
     with c.out.collecting() as block:
         value = initializers.value_of(c, type_.type, given, at, direct=True)
-    return CValue(constants.constant_or(c, block, value), at)
+    return CValue(constant_or(c, block, value), at)
 
 
 def _can_cast(source: Type, target: Type, kind: str) -> bool:

@@ -194,10 +194,8 @@ def _note_address(place: tree.Expr, at: Location) -> None:
 
 
 def note_write(c: Checker, place: tree.Expr) -> None:
-    while isinstance(place, tree.Member | tree.Item | tree.Reinterpret):
-        place = place.operand if isinstance(place, tree.Reinterpret) else place.base
-    if isinstance(place, tree.Variable):
-        c.out.written.append(place)
+    if variable := tree.root_of(place):
+        c.out.written.append(variable)
 
 
 def store(c: Checker, place: tree.Expr, value: tree.Expr, at: Location) -> None:

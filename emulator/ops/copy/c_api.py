@@ -3,9 +3,9 @@
 from typing import Any
 
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import BufferPointer, Core, Padding
+from ascend_lang.emulator.machine import BufferPointer, CopyShape, Core, Padding
 from ascend_lang.emulator.ops.copy import descriptor
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 
 table = Table("", CodeContext.SCALAR)
 
@@ -22,20 +22,13 @@ def _with_cache_mode(start: str, access: str) -> list[str]:
     return [f"{start}{mode} cache, uint64_t gmStride, uint32_t ubStride)" for mode in modes]
 
 
-def _copy(
-    core: Core,
-    target: BufferPointer,
-    source: BufferPointer,
-    rows: Any,
-    size: Any,
-    pitches: tuple[Any, Any],
-    padding: Padding | None = None,
-) -> None:
-    rows = descriptor.within("n_burst", rows, descriptor.MAX_ROWS)
-    size = descriptor.within("len_burst", size, 1 << 21)
-    if rows and size:
-        target_pitch, source_pitch = map(int, pitches) if rows > 1 else (size, size)
-        core.copy(target, source, rows, size, target_pitch, source_pitch, padding)
+def _copy(core: Core, target: BufferPointer, source: BufferPointer, given: CopyShape) -> None:
+    """The fields of `given` are the call's operands, not yet checked."""
+    rows = descriptor.within("n_burst", given.rows, descriptor.MAX_ROWS)
+    size = descriptor.within("len_burst", given.row_bytes, 1 << 21)
+    pitches = (given.target_pitch, given.source_pitch) if rows > 1 and size else (size, size)
+    target_pitch, source_pitch = map(int, pitches)
+    core.copy(target, source, CopyShape(rows, size, target_pitch, source_pitch, given.padding))
 
 
 @table.define("asc_copy_gm2ub asc_copy_gm2ub_sync", _IN.format("void") + _SIZE)
@@ -48,7 +41,8 @@ def _one_row(call: VendorCall) -> Instruction:
     drains = call.name.endswith("_sync")
 
     def run(core: Core, target: BufferPointer, source: BufferPointer, size: Any) -> None:
-        _copy(core, target, source, 1, descriptor.within("size", size, highest), (0, 0), padding)
+        size = descriptor.within("size", size, highest)
+        _copy(core, target, source, CopyShape(1, size, size, size, padding))
         if drains:
             core.synchronise("barrier", None)
 
@@ -57,10 +51,9 @@ def _one_row(call: VendorCall) -> Instruction:
 
 @table.define("asc_copy_gm2ub", _IN.format("void") + _SHORT_BURSTS)
 def _rows_in(call: VendorCall) -> Instruction:
-    def run(
-        core: Core, ub: BufferPointer, gm: BufferPointer, rows: Any, size: Any, *strides: Any
-    ) -> None:
-        _copy(core, ub, gm, rows, size, (strides[1], strides[0]), Padding())
+    def run(core: Core, ub: BufferPointer, gm: BufferPointer, *operands: Any) -> None:
+        rows, size, gm_stride, ub_stride = operands
+        _copy(core, ub, gm, CopyShape(rows, size, ub_stride, gm_stride, Padding()))
 
     return Instruction(run)
 
@@ -69,14 +62,12 @@ def _rows_in(call: VendorCall) -> Instruction:
 def _padded_rows_in(call: VendorCall) -> Instruction:
     element = call.element()
 
-    def run(
-        core: Core, ub: BufferPointer, gm: BufferPointer, rows: Any, size: Any, *rest: Any
-    ) -> None:
-        left, right, constant, _, gm_stride, ub_stride = rest
+    def run(core: Core, ub: BufferPointer, gm: BufferPointer, *operands: Any) -> None:
+        rows, size, left, right, constant, _cache_mode, gm_stride, ub_stride = operands
         padding = descriptor.padding(core, element, left, right, None)
         if not constant:
             padding = Padding(padding.left, padding.right)
-        _copy(core, ub, gm, rows, size, (ub_stride, gm_stride), padding)
+        _copy(core, ub, gm, CopyShape(rows, size, ub_stride, gm_stride, padding))
 
     return Instruction(run)
 
@@ -84,9 +75,8 @@ def _padded_rows_in(call: VendorCall) -> Instruction:
 @table.define("asc_copy_ub2gm", _OUT.format("void") + _SHORT_BURSTS)
 @table.define("asc_copy_ub2gm_align", *_with_cache_mode(_OUT.format("T") + _BURSTS, "store"))
 def _rows_out(call: VendorCall) -> Instruction:
-    def run(
-        core: Core, gm: BufferPointer, ub: BufferPointer, rows: Any, size: Any, *rest: Any
-    ) -> None:
-        _copy(core, gm, ub, rows, size, (rest[-2], rest[-1]))
+    def run(core: Core, gm: BufferPointer, ub: BufferPointer, *operands: Any) -> None:
+        rows, size, *_cache_mode, gm_stride, ub_stride = operands
+        _copy(core, gm, ub, CopyShape(rows, size, gm_stride, ub_stride))
 
     return Instruction(run)

@@ -5,10 +5,10 @@ from typing import Any
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import round_up
-from ascend_lang.emulator.machine import BufferPointer, Core, Padding
+from ascend_lang.emulator.machine import BufferPointer, CopyShape, Core, Padding
 from ascend_lang.emulator.ops.copy import descriptor
 from ascend_lang.emulator.ops.copy.descriptor import MAX_ROW_BYTES, MAX_ROWS, within
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
@@ -29,8 +29,7 @@ def _copy_elements(call: VendorCall) -> Instruction:
 
     def run(core: Core, target: BufferPointer, source: BufferPointer, count: Any) -> None:
         size = within("length in blocks", count * width // BLOCK_BYTES, 0xFFFF) * BLOCK_BYTES
-        if size:
-            core.copy(target, source, 1, size, size, size)
+        core.copy(target, source, CopyShape(1, size, size, size))
 
     return Instruction(run)
 
@@ -40,8 +39,7 @@ def _copy_blocks(call: VendorCall) -> Instruction:
     def run(core: Core, target: BufferPointer, source: BufferPointer, params: list[Any]) -> None:
         rows = within("blockCount", params[0], MAX_ROWS)
         size, source_gap, target_gap = (int(blocks) * BLOCK_BYTES for blocks in params[1:])
-        if rows and size:
-            core.copy(target, source, rows, size, size + target_gap, size + source_gap)
+        core.copy(target, source, CopyShape(rows, size, size + target_gap, size + source_gap))
 
     return Instruction(run)
 
@@ -80,8 +78,7 @@ def _copy_in(call: VendorCall) -> Instruction:
             pads = descriptor.padding(core, element, pad[1], pad[2], value)
             gap = within("dstStride", params[3], _MAX_UB_GAP) * BLOCK_BYTES
             pitch = round_up(pads.left + size + pads.right, BLOCK_BYTES) + gap
-        if rows and size:
-            core.copy(target, source, rows, size, pitch, source_pitch, pads)
+        core.copy(target, source, CopyShape(rows, size, pitch, source_pitch, pads))
 
     return Instruction(run)
 
@@ -99,7 +96,6 @@ def _copy_out(call: VendorCall) -> Instruction:
         gap = within("srcStride", params[2], _MAX_UB_GAP) * BLOCK_BYTES
         pitch = size if compact else round_up(size, BLOCK_BYTES) + gap
         target_pitch = size + within("dstStride", params[3], _MAX_GM_GAP)
-        if rows and size:
-            core.copy(target, source, rows, size, target_pitch, pitch)
+        core.copy(target, source, CopyShape(rows, size, target_pitch, pitch))
 
     return Instruction(run)

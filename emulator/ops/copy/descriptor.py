@@ -8,7 +8,7 @@ from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import AtomicOperation, Core, Padding
 from ascend_lang.emulator.numerics.elements import of_width
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.emulator.scalars import concretise
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32, ElementType
 

@@ -7,8 +7,8 @@ from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import BufferPointer, VectorUnit
 from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
-from ascend_lang.emulator.ops.registry import Instruction
 
 table = RegisterTable()
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ascend_lang.emulator.ir import calls, ctype
 from ascend_lang.emulator.ir.calls import CallError, CallSite, OperandUse, ResolvedCall
 from ascend_lang.emulator.ops import vendor
-from ascend_lang.emulator.ops.registry import Instruction, Resolve, Table
+from ascend_lang.emulator.ops.overloads import Instruction, Resolve, Table
 from ascend_lang.emulator.values import first_lanes
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_lang.emulator.machine import Accesses, BufferPointer, VectorUnit
+from ascend_lang.emulator.machine import Accesses, BufferPointer, ContiguousParts, VectorUnit
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
+from ascend_lang.emulator.ops.overloads import Instruction, Run
 from ascend_lang.emulator.ops.register import datapath, masks
 from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import BLOCKS, rearranged, spread
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
-from ascend_lang.emulator.ops.registry import Instruction, Run
 from ascend_lang.emulator.values import UNSIGNED, Mask, RegTensor, pure, tidy
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
@@ -202,7 +202,7 @@ def _store_register(call: RegisterCall) -> Instruction:
         call.require_single_register("src")
 
     def write_first(unit: VectorUnit, target: BufferPointer, source: RegTensor, mask: Mask) -> None:
-        unit.store(target, source, width, width)
+        unit.store(ContiguousParts(target, width, width), source)
 
     if name in _FIRST_ELEMENT:
         _check_width(call, _FIRST_ELEMENT[name])
@@ -213,7 +213,7 @@ def _store_register(call: RegisterCall) -> Instruction:
 
     def write(unit: VectorUnit, target: BufferPointer, source: RegTensor, mask: Mask) -> None:
         value = source if slot == kept else _low_parts(slot, kept, source)
-        unit.store(target, value, lanes * kept, BLOCK_BYTES, mask, lanes)
+        unit.store(ContiguousParts(target, lanes * kept, BLOCK_BYTES, mask, lanes), value)
 
     steps = (costs.MASK_SHUFFLE,) * 2 * call.element().is_wide + (costs.STORE,) * registers
     return _store(call, write, width, steps)
@@ -232,7 +232,8 @@ def _store_interleaved(call: RegisterCall) -> Instruction:
     def write(
         unit: VectorUnit, target: BufferPointer, a: RegTensor, b: RegTensor, mask: Mask
     ) -> None:
-        unit.store(target, _interleave(width, a, b), 2 * REGISTER_BYTES, BLOCK_BYTES)
+        where = ContiguousParts(target, 2 * REGISTER_BYTES, BLOCK_BYTES)
+        unit.store(where, _interleave(width, a, b))
 
     return _store(call, write, width, (costs.DOUBLE_STORE,))
 
@@ -249,7 +250,7 @@ def _store_mask(call: RegisterCall) -> Instruction:
     size = masks.BITS // 8 // skip
 
     def write(unit: VectorUnit, target: BufferPointer, source: Mask) -> None:
-        unit.store(target, masks.to_bytes(skip, source), size, size)
+        unit.store(ContiguousParts(target, size, size), masks.to_bytes(skip, source))
 
     return _store(call, write, 1, (costs.STORE,))
 

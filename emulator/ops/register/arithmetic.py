@@ -10,10 +10,10 @@ from ascend_lang.emulator.numerics.elements import FLOATS, HALF_AND_FLOAT, NUMBE
 from ascend_lang.emulator.numerics.integers import high_product
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost, Port
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.ops.register import entries
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise
 from ascend_lang.emulator.ops.register.entries import BINARY, UNARY, WITH_SCALAR, RegisterCall
-from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import Array, Mask, RegTensor, joint_taint, pure
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 

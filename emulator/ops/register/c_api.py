@@ -10,11 +10,11 @@ from ascend_lang.emulator.ir.calls import CallError, CallSite, CodeContext, Enum
 from ascend_lang.emulator.numerics.elements import E1M2X2, S4X2
 from ascend_lang.emulator.numerics.formats import ROUNDING_SUFFIXES
 from ascend_lang.emulator.ops import vendor
+from ascend_lang.emulator.ops.overloads import Resolve, Table
 from ascend_lang.emulator.ops.register import aliases
 from ascend_lang.emulator.ops.register.aliases import FULL_MASK, Spelling
 from ascend_lang.emulator.ops.register.casts import CASTS, lane_ratio
 from ascend_lang.emulator.ops.register.logic import COMPARISONS
-from ascend_lang.emulator.ops.registry import Resolve, Table
 from ascend_lang.hardware.dtypes import E2M1X2, E4M3, E5M2, E8M0, ElementType
 
 table = Table("asc_", CodeContext.SIMD)

@@ -12,28 +12,13 @@ from ascend_lang.emulator.numerics.elements import E1M2X2, FLOATS, HIF8, PAIRS, 
 from ascend_lang.emulator.numerics.formats import Conversion, convert
 from ascend_lang.emulator.ops import control, costs
 from ascend_lang.emulator.ops.costs import Cost, Port
+from ascend_lang.emulator.ops.overloads import Instruction, VendorCall
 from ascend_lang.emulator.ops.register import datapath, entries
 from ascend_lang.emulator.ops.register.datapath import lanewise
 from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall
-from ascend_lang.emulator.ops.registry import Instruction, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, Mask, RegTensor, pure, splat, unset_register
-from ascend_lang.hardware.dtypes import (
-    BF16,
-    E2M1X2,
-    E4M3,
-    E5M2,
-    E8M0,
-    F16,
-    F32,
-    S8,
-    S16,
-    S32,
-    S64,
-    U8,
-    U16,
-    U32,
-    ElementType,
-)
+from ascend_lang.hardware import dtypes
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32, S64, U8, U16, U32, ElementType
 
 table = entries.RegisterTable()
 
@@ -49,28 +34,28 @@ class TraitFields(NamedTuple):
 
 
 _ROWS = (  # sources, targets, and what each cast between them reads
-    ((F16, BF16, S16, E4M3, E5M2), (F32,), TraitFields()),
+    ((F16, BF16, S16, dtypes.E4M3, dtypes.E5M2), (F32,), TraitFields()),
     ((S8,), (F16, S16, S32), TraitFields()),
     ((U8,), (F16, U16, U32), TraitFields()),
     ((S16,), (S32, U32), TraitFields()),
     ((U16,), (U32,), TraitFields()),
     ((S32,), (S64,), TraitFields()),
-    ((E2M1X2, E1M2X2, E8M0), (BF16,), TraitFields()),
+    ((dtypes.E2M1X2, E1M2X2, dtypes.E8M0), (BF16,), TraitFields()),
     ((S4X2,), (F16, BF16, S16), TraitFields()),
-    ((BF16,), (E8M0,), TraitFields()),
+    ((BF16,), (dtypes.E8M0,), TraitFields()),
     ((S16, U16), (U8,), TraitFields(True)),
     ((S16,), (S4X2,), TraitFields(True)),
     ((S32, U32), (U8, S16, U16), TraitFields(True)),
     ((S64,), (S32,), TraitFields(True)),
     ((F32,), (F16,), TraitFields(True, (*_OR_NONE, "CAST_ODD"))),
     ((F32,), (BF16, S16, S32, S64), TraitFields(True, _DIRECTIONS)),
-    ((F32,), (E4M3, E5M2), TraitFields(True, ("CAST_RINT",))),
+    ((F32,), (dtypes.E4M3, dtypes.E5M2), TraitFields(True, ("CAST_RINT",))),
     ((F16,), (S8, U8, S4X2), TraitFields(True, _OR_NONE)),
     ((F16,), (S16,), TraitFields(True, _DIRECTIONS)),
     ((BF16,), (F16, S32), TraitFields(True, _DIRECTIONS)),
     ((F16,), (S32, BF16), TraitFields(False, _DIRECTIONS)),
     ((S64,), (F32,), TraitFields(False, _DIRECTIONS)),
-    ((BF16,), (E2M1X2, E1M2X2), TraitFields(False, _DIRECTIONS)),
+    ((BF16,), (dtypes.E2M1X2, E1M2X2), TraitFields(False, _DIRECTIONS)),
     ((S32,), (F32,), TraitFields(False, _OR_NONE)),
     ((S16,), (F16,), TraitFields(False, _OR_NONE)),
 )
@@ -125,7 +110,7 @@ def _under_control(unit: VectorUnit, asked: Conversion, fields: TraitFields) -> 
     if not fields.saturation:
         return asked._replace(saturate=False)
     keep_nan = asked.target.is_fp8 and bool(unit.control & control.FP8_KEEPS_NAN)
-    saturate = control.cast_saturates(unit, asked.target, asked.saturate)
+    saturate = control.cast_saturates(unit.control, asked.target, asked.saturate)
     return asked._replace(saturate=saturate, keep_nan=keep_nan)
 
 
@@ -165,7 +150,7 @@ def _cast(call: RegisterCall) -> Instruction:
         return _widen(conversion, ratio, offset, mask, src)
 
     cast = costs.HALF_RATE
-    if E8M0 in (source, target):
+    if dtypes.E8M0 in (source, target):
         # The library's sequence for these works in its source register.
         return Instruction(
             lambda unit, src, mask: (run(unit, src, mask), unset_register()),

@@ -4,9 +4,9 @@ from functools import partial
 
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CallSite, CodeContext
+from ascend_lang.emulator.ops.overloads import Table
 from ascend_lang.emulator.ops.register import aliases
 from ascend_lang.emulator.ops.register.aliases import Spelling
-from ascend_lang.emulator.ops.registry import Table
 
 table = Table("AscendC::Reg::", CodeContext.SIMD)
 

@@ -8,7 +8,7 @@ from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import BufferPointer, VectorUnit
 from ascend_lang.emulator.numerics.elements import NUMBERS
 from ascend_lang.emulator.ops import costs
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.emulator.values import UNSIGNED, RegTensor, pure
 
 table = Table("", CodeContext.SIMD)

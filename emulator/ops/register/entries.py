@@ -11,8 +11,8 @@ from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost
+from ascend_lang.emulator.ops.overloads import Build, Instruction, Run, Table, VendorCall
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise, rearranged, select
-from ascend_lang.emulator.ops.registry import Build, Instruction, Run, Table, VendorCall
 from ascend_lang.emulator.values import Array, RegTensor, pure, splat
 from ascend_lang.hardware.dtypes import U32, ElementType
 

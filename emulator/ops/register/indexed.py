@@ -9,11 +9,11 @@ from ascend_lang.emulator.machine import BufferPointer, IndexedParts, VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.ops.register import aligned
 from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import BLOCKS, mask_slice, rearranged
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
-from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import Array, Mask, RegTensor, pure, regroup
 from ascend_lang.hardware.dtypes import U16, U32, U64, ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES

@@ -8,10 +8,10 @@ from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS, NUMBERS
 from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.ops.register import entries
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise, select
 from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, under_mask
-from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.values import Mask, RegTensor, join, joint_taint, pure, splat, tidy
 from ascend_lang.hardware.dtypes import BOOL, S16, ElementType

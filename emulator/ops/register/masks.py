@@ -9,11 +9,11 @@ from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.costs import Cost
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.ops.register import datapath, entries
 from ascend_lang.emulator.ops.register.datapath import Formula
 from ascend_lang.emulator.ops.register.entries import RegisterCall, calling, under_mask
 from ascend_lang.emulator.ops.register.logic import BITWISE
-from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import Array, Mask, RegTensor, first_lanes, join, pure, tidy
 from ascend_lang.hardware.dtypes import U8
 from ascend_lang.hardware.programming_model import REGISTER_BYTES

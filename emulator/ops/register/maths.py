@@ -15,10 +15,10 @@ from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS_FROM
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.ops.register import datapath, entries
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise
 from ascend_lang.emulator.ops.register.entries import BINARY, UNARY, ZEROING, RegisterCall
-from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import Array, Mask, RegTensor, pure
 from ascend_lang.hardware.dtypes import F16, F32, ElementType
 

@@ -11,9 +11,9 @@ from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, NUMBERS, of_w
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost, Port
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.ops.register import datapath, entries
 from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, calling
-from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, RegTensor, join, pure, tidy
 from ascend_lang.hardware.dtypes import BOOL, F16, U8, U16, UNSIGNED_OF_BYTES, ElementType
 

@@ -8,9 +8,9 @@ from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS_FROM
 from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost, Port
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.ops.register.datapath import BLOCKS, evaluate, padded
 from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, RegisterTable
-from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, RegTensor, pure, regroup, tidy
 from ascend_lang.hardware.dtypes import F16, S16, S32, U16, U32, ElementType
 

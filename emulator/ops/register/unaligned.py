@@ -3,14 +3,14 @@
 from typing import Any, NamedTuple, TypeAlias
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import BufferPointer, VectorUnit
+from ascend_lang.emulator.machine import BufferPointer, ContiguousParts, VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.ops.register import masks
 from ascend_lang.emulator.ops.register.addressing import addressing
 from ascend_lang.emulator.ops.register.datapath import rearranged
 from ascend_lang.emulator.ops.register.entries import RegisterCall, RegisterTable
-from ascend_lang.emulator.ops.registry import Instruction
 from ascend_lang.emulator.values import UNSIGNED, Mask, RegTensor, pure
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
@@ -97,7 +97,7 @@ def _bytes_between(start: int, stop: int, value: RegTensor) -> RegTensor:
 
 def _flush(unit: VectorUnit, waiting: _Waiting) -> None:
     for piece in waiting or ():
-        unit.store(piece.target, piece.value, piece.size, 1)
+        unit.store(ContiguousParts(piece.target, piece.size, 1), piece.value)
 
 
 def _check_follows(unit: VectorUnit, waiting: _Waiting, target: BufferPointer) -> None:
@@ -117,7 +117,7 @@ def _append(unit: VectorUnit, waiting: _Waiting, piece: _Piece) -> _Waiting:
     if ready <= 0:
         return (*(waiting or ()), piece) if size else waiting
     _flush(unit, waiting)
-    unit.store(target, value, ready, 1)
+    unit.store(ContiguousParts(target, ready, 1), value)
     if ready == size:
         return ()
     return (_Piece(target.moved(ready), _bytes_between(ready, size, value), size - ready),)
@@ -232,6 +232,6 @@ def _store(call: RegisterCall) -> Instruction:
         unit: VectorUnit, target: BufferPointer, source: RegTensor, count: Any = element.lanes
     ) -> None:
         if size := _size_of(count, width, lanes):
-            unit.store(target, source, size, width)
+            unit.store(ContiguousParts(target, size, width), source)
 
     return Instruction(run, (costs.STORE, costs.STORE))

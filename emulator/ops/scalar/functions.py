@@ -8,8 +8,8 @@ import numpy as np
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, INTEGERS_FROM_16_BITS, SIGNED
 from ascend_lang.emulator.numerics.formats import Conversion, convert
+from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.register.casts import CASTS, rounding_for
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
 from ascend_lang.emulator.scalars import lift
 from ascend_lang.emulator.semantics import operators
 from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, U8, ElementType

@@ -6,7 +6,7 @@ from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import BufferPointer, Core
 from ascend_lang.emulator.numerics.atomics import UPDATES
 from ascend_lang.emulator.numerics.elements import INTEGERS
-from ascend_lang.emulator.ops.registry import NO_EFFECT, Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.scalar.functions import on_scalars
 from ascend_lang.emulator.scalars import lift
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64

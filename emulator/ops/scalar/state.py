@@ -5,7 +5,7 @@ from typing import Any
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION, IEEE_FLOATS
-from ascend_lang.emulator.ops.registry import Instruction, Run, Table, VendorCall
+from ascend_lang.emulator.ops.overloads import Instruction, Run, Table, VendorCall
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 # The first and last bit of each field of CTRL.

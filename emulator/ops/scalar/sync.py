@@ -2,7 +2,7 @@
 
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core, Waiting
-from ascend_lang.emulator.ops.registry import NO_EFFECT, Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Table, VendorCall
 from ascend_lang.hardware.target import Pipe
 
 _SYNC_ALL_FLAG = 14  # the cross-core flag that the vendor's SyncAll uses

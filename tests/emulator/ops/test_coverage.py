@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from ascend_lang.emulator.execution.simt import calls as thread_calls
 from ascend_lang.emulator.frontend.unit import TranslationUnit
 from ascend_lang.emulator.ops.library import TABLES
-from ascend_lang.emulator.ops.registry import Alias, CallRegistry
-from ascend_lang.emulator.simt import calls as thread_calls
+from ascend_lang.emulator.ops.overloads import Alias, CallRegistry
 from ascend_lang.hardware.target import Target
 from tests.emulator import ops
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
+from tests.emulator.execution.simt import harness as threads
 from tests.emulator.frontend.harness import refusal
 from tests.emulator.running import (
     TILES,
@@ -18,7 +19,6 @@ from tests.emulator.running import (
     tile_arguments,
     vector_arguments,
 )
-from tests.emulator.simt import harness as threads
 
 CODE = "undefined-behaviour"
 UNITS = ("constant", "scalar", "vector", "thread")

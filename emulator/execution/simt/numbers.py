@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ascend_lang.emulator.execution.simt.lanes import NotEmulated
 from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.numerics.formats import Conversion, convert
-from ascend_lang.emulator.simt.lanes import NotEmulated
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES, F32, ElementType
 
 Function = Callable[..., Any]
@@ -66,7 +65,3 @@ def divide(a: Any, b: Any) -> Any:
     element = element_of(a.dtype)
     quotient = np.divide(*(floats.flush(floats.widen(x, element), element) for x in (a, b)))
     return floats.narrow(floats.flush(quotient, element), element)
-
-
-def rounded_conversion(wanted: Conversion) -> Function:
-    return on_arrays(functools.partial(convert, wanted))

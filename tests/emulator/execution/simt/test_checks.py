@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.emulator.simt.harness import SHARED, fault, run
+from tests.emulator.execution.simt.harness import SHARED, fault, run
 
 T = np.arange(64)
 WAIT = "while (*(__ubuf__ volatile int32_t*)flags == 0) {}"

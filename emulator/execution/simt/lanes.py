@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import UNSET
-from ascend_lang.emulator.semantics.promotion import element_of
 from ascend_lang.emulator.values import POISON, Array, Taint, join, tidy
 
 Threads: TypeAlias = NDArray[np.bool_]  # a set of threads: (threads,) or (cores, threads)
@@ -54,7 +53,7 @@ Value: TypeAlias = Lanes | VariablePath | tuple["Value", ...]
 
 
 def dtype_of(type_: ctype.Type) -> np.dtype[Any]:
-    if element := element_of(type_):
+    if element := ctype.element_of(type_):
         return element.numpy
     if isinstance(type_, ctype.Pointer):
         return ADDRESS

@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from ascend_lang.emulator.execution.simt import checked, numbers
+from ascend_lang.emulator.execution.simt.block import ThreadBlock
+from ascend_lang.emulator.execution.simt.lanes import Lanes, bits_of
+from ascend_lang.emulator.execution.simt.numbers import Function, divide, in_float32, on_arrays
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.integers import high_product
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
+from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.scalar.functions import check_extreme
 from ascend_lang.emulator.semantics import operators
-from ascend_lang.emulator.simt import checked
-from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.lanes import Lanes, bits_of
-from ascend_lang.emulator.simt.numbers import Function, divide, fmax, fmin, in_float32, on_arrays
 from ascend_lang.emulator.values import join
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64, ElementType
 
@@ -94,11 +94,11 @@ _FLOAT_ONLY: dict[str, Function] = {
     "sinhf": floats.through_double(np.sinh),
     "coshf": floats.through_double(np.cosh),
     "cbrtf": floats.through_double(np.cbrt),
-    "__saturatef": lambda x: fmin(fmax(x, np.float32(0)), ONE),
+    "__saturatef": lambda x: numbers.fmin(numbers.fmax(x, np.float32(0)), ONE),
 }
 _BINARY: dict[str, Function] = {
-    "fmaxf": fmax,
-    "fminf": fmin,
+    "fmaxf": numbers.fmax,
+    "fminf": numbers.fmin,
     "powf": _power,
     "fmodf": np.fmod,
     "copysignf": on_arrays(_copy_sign),
@@ -126,8 +126,8 @@ _HALF_BINARY: dict[str, Function] = {
     "__hsub": operator.sub,
     "__hmul": operator.mul,
     "__hdiv": divide,
-    "__hmax": fmax,
-    "__hmin": fmin,
+    "__hmax": numbers.fmax,
+    "__hmin": numbers.fmin,
     "__hmax_nan": in_float32(floats.maximum),
     "__hmin_nan": in_float32(floats.minimum),
 }

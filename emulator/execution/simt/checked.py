@@ -1,17 +1,18 @@
 """Applies C++'s operations in every thread at once, and reports those that are undefined."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from ascend_lang.emulator.checks import axes
+from ascend_lang.emulator.execution.simt import numbers
+from ascend_lang.emulator.execution.simt.block import LanesEvaluator, ThreadBlock
+from ascend_lang.emulator.execution.simt.lanes import Lanes, among
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.semantics.operation import Operation
-from ascend_lang.emulator.semantics.operators import SignedArithmetic
-from ascend_lang.emulator.simt.block import LanesEvaluator, ThreadBlock
-from ascend_lang.emulator.simt.lanes import Lanes, among
+from ascend_lang.emulator.semantics.operators import Operation, SignedArithmetic
 from ascend_lang.emulator.values import Array, join
 
 
@@ -23,7 +24,34 @@ def apply(operation: Operation, block: ThreadBlock, *operands: Lanes) -> Lanes:
     return result
 
 
-def signed_arithmetic(
+def unary(operation: Operation, operand: LanesEvaluator) -> LanesEvaluator:
+    if operation.can_fail:
+        return lambda block: apply(operation, block, operand(block))
+
+    def run(block: ThreadBlock) -> Lanes:
+        value = operand(block)
+        return Lanes(operation.compute(value.data), value.taint)
+
+    return run
+
+
+def binary(operation: Operation, left: LanesEvaluator, right: LanesEvaluator) -> LanesEvaluator:
+    if isinstance(operation, SignedArithmetic):
+        return _signed_arithmetic(operation, left, right)
+    if operation.can_fail:
+        return lambda block: apply(operation, block, left(block), right(block))
+    # The threads' divider flushes subnormal floats.
+    function = numbers.divide if operation.exact is operator.truediv else operation.exact
+
+    def run(block: ThreadBlock) -> Lanes:
+        a, b = left(block), right(block)
+        is_defined = a.taint is None and b.taint is None
+        return Lanes(function(a.data, b.data), None if is_defined else join(a.taint, b.taint))
+
+    return run
+
+
+def _signed_arithmetic(
     operation: SignedArithmetic, left: LanesEvaluator, right: LanesEvaluator
 ) -> LanesEvaluator:
     """`+`, `-` or `*`. Bounds on the operands nearly always show that no thread overflows."""

@@ -1,19 +1,20 @@
 """Explicit conversions, such as `__float2half_rn`, and the reinterpretation of bits."""
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ascend_lang.emulator.execution.simt.block import ThreadBlock
+from ascend_lang.emulator.execution.simt.calls.maths import elementwise
+from ascend_lang.emulator.execution.simt.lanes import Lanes, bits_of
+from ascend_lang.emulator.execution.simt.numbers import in_float32
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.numerics.formats import ROUNDING_SUFFIXES, Conversion
+from ascend_lang.emulator.numerics.formats import ROUNDING_SUFFIXES, Conversion, convert
 from ascend_lang.emulator.ops import control
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
-from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.calls.maths import elementwise
-from ascend_lang.emulator.simt.lanes import Lanes, bits_of
-from ascend_lang.emulator.simt.numbers import in_float32, rounded_conversion
+from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.emulator.values import join
 from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, S64, U16, U32, U64
 
@@ -58,15 +59,14 @@ def _converting(wanted: Conversion) -> Instruction:
     if wanted.source is wanted.target:
         return elementwise(in_float32(floats.TO_INTEGRAL[wanted.rounding]))
     if wanted.target.is_integer or wanted.target is F32:
-        return elementwise(rounded_conversion(wanted._replace(saturate=wanted.target.is_integer)))
+        return elementwise(partial(convert, wanted._replace(saturate=wanted.target.is_integer)))
     return Instruction(lambda block, x: Lanes(_under_control(block, wanted, x.data), x.taint))
 
 
 def _under_control(block: ThreadBlock, wanted: Conversion, data: Any) -> Any:
     """The CTRL register may overrule what a call says about saturation."""
-    machine: Any = block.host
-    saturate = control.cast_saturates(machine, wanted.target, wanted.saturate)
-    return rounded_conversion(wanted._replace(saturate=saturate))(data)
+    saturate = control.cast_saturates(block.host.control, wanted.target, wanted.saturate)
+    return convert(wanted._replace(saturate=saturate), data)
 
 
 for _name, _wanted in _conversions().items():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
-from tests.emulator.simt.harness import fault, run, source
+from tests.emulator.execution.simt.harness import fault, run, source
 
 T = np.arange(64)
 any_schedule = pytest.mark.parametrize("schedule", [0, 1, 2])

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ascend_lang.emulator.execution.simt import numbers
+from ascend_lang.emulator.execution.simt.block import Cooperative, ThreadBlock
+from ascend_lang.emulator.execution.simt.lanes import Lanes, NotEmulated, among, as_lanes
+from ascend_lang.emulator.execution.simt.races import Fence
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.ops.registry import NO_EFFECT, Instruction, Table, VendorCall
-from ascend_lang.emulator.simt import numbers
-from ascend_lang.emulator.simt.block import Cooperative, ThreadBlock
-from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, NotEmulated, among, as_lanes
-from ascend_lang.emulator.simt.races import Fence
+from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Table, VendorCall
+from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.values import Taint, join, tidy
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
 from ascend_lang.hardware.programming_model import WARP_THREADS
@@ -54,7 +55,7 @@ def _shuffle(call: VendorCall) -> Instruction:
             invalid = invalid | ~_from(block.active, thread)
         taint = join(value.taint, block.control_taint)
         taint = None if taint is None else _from(taint, thread)
-        garbage = tidy(among(invalid, block.active) * UNSET_TAINT)
+        garbage = tidy(among(invalid, block.active) * np.uint8(UNSET))
         return Lanes(_from(value.data, thread), join(taint, garbage, operand.taint))
 
     return Cooperative(run)

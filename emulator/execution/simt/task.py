@@ -1,6 +1,7 @@
-"""The machine as a SIMT function sees it: one task of a core's vector pipe."""
+"""A SIMT function as one task of the vector pipe, on one core or on several that run as one."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,56 +12,51 @@ from ascend_lang.emulator.checks.local_races import Clash, Footprint
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
-from ascend_lang.emulator.simt.host import AccessSite
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.target import Memory, Pipe
 
 
-class SimtTask:
-    """A `SimtHost`. It gathers what the threads touch, for the races between pipes and cores."""
+class AccessSite(NamedTuple):
+    """What the accesses that one statement makes to a buffer have in common."""
 
-    def __init__(self, core: CoreState) -> None:
-        self.target = core.target
-        self.cores = np.array(core.blocks, np.int64)
-        self.block_count = core.device.blocks
-        self.control = core.control
-        self.schedule = core.launch.schedule
-        self.step_limit = core.rules.step_limit
-        self.checks_behaviour = core.checks_behaviour
-        self.origins = core.origins
-        self.ub = core.ub
-        self.ub.reserve(self.ub.declared_end)
+    buffer: Buffer
+    size: int
+    write: bool
+    location: Location
+    atomic: bool  # or volatile
+
+
+class SimtTask:
+    """Gathers what the threads touch, for the races between pipes and cores."""
+
+    def __init__(self, host: CoreState) -> None:
+        host.ub.reserve(host.ub.declared_end)
+        self.host = host
         self.gm_bytes = 0
-        self._core = core
-        self._task = core.pipes.issue(Pipe.V, core.at)
+        self._task = host.pipes.issue(Pipe.V, host.at)
         self._touched: dict[tuple[Buffer, bool, Location], ByteSet] = {}
 
-    def report(self, fault: Fault, core_row: int = 0) -> None:
-        fault.core = self._core.blocks[core_row]
-        self._core.report(fault)
-
-    def print(self, text: str) -> None:
-        self._core.output(text)
-
-    def pause(self) -> None:
-        self._core.launch.progress.update()
+    def report(self, fault: Fault, core_row: int) -> None:
+        fault.core = self.host.blocks[core_row]
+        self.host.report(fault)
 
     def record(self, site: AccessSite, addresses: Integers, active: Array | None) -> None:
+        """Log an access at each of [core, n] addresses, which lie inside the buffer."""
         buffer, size, write, location, atomic = site
         if active is not None:
             addresses, active = np.broadcast_arrays(addresses, active)
-        if self._core.is_local(buffer):
+        if self.host.is_local(buffer):
             touched = byte_sets.scattered(addresses if active is None else addresses[active], size)
             if touched:
                 key = (buffer, write, location)
                 self._touched[key] = byte_sets.union([self._touched.get(key, touched), touched])
             return
-        region, core_ids = _region(addresses, active, size, self._core.core_ids)
+        region, core_ids = _region(addresses, active, size, self.host.core_ids)
         if len(core_ids):
             kind = Kind.ATOMIC if atomic else Kind.WRITE if write else Kind.READ
             task = self._task._replace(location=location)
-            self._core.log_gm(task, buffer, kind, region, core_ids)
+            self.host.log_gm(task, buffer, kind, region, core_ids)
             self.gm_bytes += len(core_ids) * region.row_bytes
 
     def finish(self) -> None:
@@ -68,7 +64,7 @@ class SimtTask:
             Footprint(buffer, touched, write, functools.partial(Clash, location))
             for (buffer, write, location), touched in self._touched.items()
         ]
-        self._core.log_local(self._task, Memory.UB, footprints)
+        self.host.log_local(self._task, Memory.UB, footprints)
 
 
 def _region(

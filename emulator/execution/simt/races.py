@@ -13,8 +13,6 @@ Accesses are only logged while they run, and checked together at the next barrie
 each written byte turns out to belong to one thread. Only otherwise are clocks worked out.
 """
 
-from __future__ import annotations
-
 import enum
 import itertools
 from collections import defaultdict
@@ -23,10 +21,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.execution.simt.lanes import Threads, among, bits_of
+from ascend_lang.emulator.execution.simt.task import AccessSite, SimtTask
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
-from ascend_lang.emulator.simt.host import AccessSite, SimtHost
-from ascend_lang.emulator.simt.lanes import Threads, among, bits_of
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.programming_model import WARP_THREADS
@@ -65,14 +63,14 @@ class UnitAccesses(NamedTuple):
     core: Array
     event: Array  # the access's place in the log
 
-    def take(self, chosen: Array | int) -> UnitAccesses:
+    def take(self, chosen: Array | int) -> "UnitAccesses":
         return UnitAccesses(*(column[chosen] for column in self))
 
 
 class AccessLog:
-    def __init__(self, threads: int, host: SimtHost) -> None:
+    def __init__(self, threads: int, task: SimtTask) -> None:
         self.threads = threads
-        self.host = host
+        self.task = task
         self.events: list[ThreadAccess | Fence] = []
         self.reported = 0  # the events before this one are in the core's own race log
 
@@ -80,7 +78,7 @@ class AccessLog:
     def polls_shared_memory(self) -> bool:
         """Whether the latest access was to a memory that other cores may write."""
         accesses = (event for event in reversed(self.events) if isinstance(event, ThreadAccess))
-        memories = self.host.target.memories
+        memories = self.task.host.target.memories
         return next((memories[access.buffer.memory].is_shared for access in accesses), False)
 
     def barrier(self, cores: Threads | None) -> None:
@@ -115,7 +113,7 @@ class AccessLog:
         for site, accesses in alike.items():
             addresses, active = self._stack(accesses)
             active = None if active is None else _by_core(active)
-            self.host.record(AccessSite(*site), _by_core(addresses), active)
+            self.task.record(AccessSite(*site), _by_core(addresses), active)
         self.reported = len(self.events)
 
     def _stack(self, accesses: list[ThreadAccess]) -> tuple[Array, Array | None]:
@@ -179,17 +177,10 @@ class AccessLog:
         remedy = "put asc_syncthreads() between the two accesses"
         if race[0].event == race[1].event:
             remedy = "give each thread an element of its own, or use an atomic"
-        fault = Fault(
-            "race",
-            f"nothing orders the {second} after the {first}",
-            buffer=later.buffer.name,
-            element=later.buffer.element_at(int(race[1].unit) * unit_bytes),
-            location=later.location,
-            other=earlier.location,
-            notes=[note_at(f"the {first}", earlier.location)],
-            remedy=remedy,
-        )
-        self.host.report(fault, core)
+        reason = f"nothing orders the {second} after the {first}"
+        fault = Fault("race", reason, location=later.location, remedy=remedy)
+        fault.citing(f"the {first}", earlier.location)
+        self.task.report(later.buffer.pinpoint(fault, int(race[1].unit) * unit_bytes), core)
 
 
 def _by_core(stacked: Array) -> Array:

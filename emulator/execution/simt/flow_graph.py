@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ascend_lang.emulator.execution.simt.block import Evaluator, LanesEvaluator, Slot, ThreadBlock
+from ascend_lang.emulator.execution.simt.expressions import ThreadExpressions
+from ascend_lang.emulator.execution.simt.lanes import NotEmulated, among
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.simt.block import Evaluator, LanesEvaluator, Slot, ThreadBlock
-from ascend_lang.emulator.simt.expressions import ThreadExpressions
-from ascend_lang.emulator.simt.lanes import NotEmulated, among
 from ascend_lang.emulator.source import Location, unsupported
 
 MAX_BASIC_BLOCKS = 100_000  # inlining can grow a short text exponentially
@@ -279,6 +279,6 @@ def _printing(text: str, values: list[Evaluator]) -> Evaluator:
     def write(block: ThreadBlock) -> None:
         columns = [block.spread(value(block).data) for value in values]
         for core, thread in np.argwhere(block.spread(among(True, block.active))):
-            block.host.print(text % tuple(column[core, thread].item() for column in columns))
+            block.host.output(text % tuple(column[core, thread].item() for column in columns))
 
     return write

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ascend_lang.emulator.execution.simt.block import ThreadBlock
+from ascend_lang.emulator.execution.simt.flow_graph import Branch, Exit, FlowGraph, Goto
+from ascend_lang.emulator.execution.simt.lanes import NotEmulated, Threads, Value, among, same
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.simt.block import ThreadBlock
-from ascend_lang.emulator.simt.flow_graph import Branch, Exit, FlowGraph, Goto
-from ascend_lang.emulator.simt.lanes import NotEmulated, Threads, Value, among, same
 from ascend_lang.emulator.source import unsupported
 from ascend_lang.emulator.values import Array, join
 from ascend_lang.hardware.programming_model import WARP_THREADS
@@ -63,7 +63,7 @@ class WarpScheduler:
 
     def _run_from(self, number: int, threads: Threads | None) -> None:
         """Run one basic block, and those that follow it while the same threads can go on."""
-        block, blocks = self.block, self.blocks
+        block, blocks, step_limit = self.block, self.blocks, self.block.host.rules.step_limit
         block.active = threads
         block.waiting_at = [*self.ready, *(barrier + 1 for barrier in self.at_barrier)]
         # Give way on reaching a block where other threads are ready, so that they run it together.
@@ -78,9 +78,9 @@ class WarpScheduler:
             block.location = code.location or block.location
             block.steps += 1
             if block.steps % 4096 == 0:
-                block.host.pause()
-            if block.steps > block.host.step_limit:
-                reason = f"a SIMT function is still running after {block.host.step_limit} steps"
+                block.host.launch.progress.update()
+            if block.steps > step_limit:
+                reason = f"a SIMT function is still running after {step_limit} steps"
                 block.report(Fault("step-limit", reason, remedy="make sure that this loop ends"))
             following = self._leave(number, code.exit)
             if following is not None and following >= stop_at:
@@ -213,7 +213,7 @@ class WarpScheduler:
     def _deadlock(self) -> None:
         block, blocks = self.block, self.blocks
         if self.polling is not None and self.ready:
-            if block.log.polls_shared_memory and block.host.block_count > 1:
+            if block.log.polls_shared_memory and block.host.device.blocks > 1:
                 raise NotEmulated("a SIMT function that waits for another core")
             number = min(self.ready)
             threads = self.ready[number]

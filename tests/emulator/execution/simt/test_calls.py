@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
-from tests.emulator.simt.harness import fault, mapped, run
+from tests.emulator.execution.simt.harness import fault, mapped, run
 
 T = np.arange(64)
 LANE = T % 32

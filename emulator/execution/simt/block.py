@@ -7,12 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ascend_lang.emulator.execution.simt import lanes
+from ascend_lang.emulator.execution.simt.lanes import Lanes, Threads, Value, VariablePath
+from ascend_lang.emulator.execution.simt.races import AccessLog
+from ascend_lang.emulator.execution.simt.task import SimtTask
+from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.ops.registry import Instruction
-from ascend_lang.emulator.simt import lanes
-from ascend_lang.emulator.simt.host import SimtHost
-from ascend_lang.emulator.simt.lanes import Lanes, Threads, Value, VariablePath
-from ascend_lang.emulator.simt.races import AccessLog
+from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Array, Taint
 from ascend_lang.hardware.programming_model import WARP_THREADS
@@ -29,19 +30,20 @@ class Slot:
 
 class ThreadBlock:
     def __init__(
-        self, slots: list[Slot], shape: tuple[int, int, int], host: SimtHost, location: Location
+        self, slots: list[Slot], shape: tuple[int, int, int], task: SimtTask, location: Location
     ) -> None:
         self.slots = slots
-        self.host = host
+        self.task = task
+        self.host = host = task.host
         self.threads = shape[0] * shape[1] * shape[2]
         self.warps = -(-self.threads // WARP_THREADS)
-        self.cores = len(host.cores)
+        self.cores = len(host.blocks)
         self.index = np.arange(self.threads, dtype=np.int32)
         self.zeros = np.zeros(self.threads, np.int64)  # adding them gives each thread its own copy
         self.builtins = _builtins(self.index.astype(np.uint32), shape, host)
         self.variables: list[Any] = [None] * len(slots)  # a `Value` for each slot, once it is set
-        self.random = np.random.default_rng(host.schedule) if host.schedule else None
-        self.log = AccessLog(self.threads, host)
+        self.random = np.random.default_rng(host.launch.schedule) if host.launch.schedule else None
+        self.log = AccessLog(self.threads, task)
         self.writes = 0  # grows whenever memory may have changed
         self.choices: list[tuple[Lanes, bool]] = []  # the sides of `?:` that are being evaluated
 
@@ -113,9 +115,8 @@ class ThreadBlock:
         if thread is not None:
             fault.notes.insert(0, f"in thread {thread}")
         if pointer and pointer.buffer:
-            fault.buffer = pointer.buffer.name
-            fault.element = pointer.buffer.element_at(int(self.spread(pointer.data)[core, thread]))
-        self.host.report(fault, core)
+            pointer.buffer.pinpoint(fault, int(self.spread(pointer.data)[core, thread]))
+        self.task.report(fault, core)
 
     def _is_live_in_others(self, slot: int) -> bool:
         """Whether a write must spare other threads. If not, a shared value can stay a scalar."""
@@ -166,14 +167,14 @@ class Cooperative(Instruction):
 
 
 def _builtins(
-    index: Array, shape: tuple[int, int, int], host: SimtHost
+    index: Array, shape: tuple[int, int, int], host: CoreState
 ) -> dict[tuple[str, int], Lanes]:
-    cores, row = host.cores.astype(np.uint32), index // shape[0]
+    cores, row = np.array(host.blocks, np.uint32), index // shape[0]
     one, zero = np.uint32(1), np.uint32(0)
     values = {
         "threadIdx": (index % shape[0], row % shape[1], row // shape[1]),
         "blockDim": tuple(map(np.uint32, shape)),
         "blockIdx": (cores[0] if len(cores) == 1 else cores[:, None], zero, zero),
-        "gridDim": (np.uint32(host.block_count), one, one),
+        "gridDim": (np.uint32(host.device.blocks), one, one),
     }
     return {(name, axis): Lanes(xyz[axis]) for name, xyz in values.items() for axis in range(3)}

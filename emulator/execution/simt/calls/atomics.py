@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ascend_lang.emulator.execution.simt.block import Cooperative, ThreadBlock
+from ascend_lang.emulator.execution.simt.lanes import UNSET_TAINT, Lanes, among, bits_of
+from ascend_lang.emulator.execution.simt.memory import AddressedElements
+from ascend_lang.emulator.execution.simt.races import AccessKind
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics.atomics import UPDATES
-from ascend_lang.emulator.ops.registry import Instruction, Table, VendorCall
-from ascend_lang.emulator.simt.block import Cooperative, ThreadBlock
-from ascend_lang.emulator.simt.lanes import UNSET_TAINT, Lanes, among, bits_of
-from ascend_lang.emulator.simt.memory import AddressedElements
-from ascend_lang.emulator.simt.races import AccessKind
+from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.emulator.values import join
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
 from ascend_lang.hardware.target import Memory

@@ -32,11 +32,6 @@ class Instruction:
     waits: bool = False
     constant: calls.Known | None = None  # the result of a constexpr call
 
-    @property
-    def counts(self) -> tuple[tuple[str, int], ...]:
-        """What one call adds to `Profile.instructions`."""
-        return ((self.name, len(self.steps)),) if self.steps else ()
-
     def uncounted(self) -> Self:
         """The same call inside an emulator-only check, which costs a device nothing."""
         return replace(self, steps=())
@@ -149,7 +144,6 @@ class CallRegistry:
     """The calls of some tables, by full name. The type checker resolves calls through it."""
 
     def __init__(self, tables: Iterable[Table]) -> None:
-        self.names = vendor.NAMES
         self.entries: dict[str, list[Overload | Alias]] = {}
         for table in tables:
             for name, entry in table.entries:
@@ -159,6 +153,7 @@ class CallRegistry:
         return name in self.entries
 
     def resolve(self, site: CallSite) -> ResolvedCall:
+        """Choose the form that fits, or raise `CallError`."""
         name = vendor.short_name(site.name)
         entries = self.entries[site.name]
         usable = [entry for entry in entries if site.context in entry.contexts]

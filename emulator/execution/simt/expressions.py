@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ascend_lang.emulator.execution.simt import checked, lanes, memory, numbers
+from ascend_lang.emulator.execution.simt.block import Cooperative, Evaluator, ThreadBlock
+from ascend_lang.emulator.execution.simt.lanes import Lanes, NotEmulated, VariablePath, dtype_of
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.semantics import conversions, nodes
-from ascend_lang.emulator.semantics.operation import Operation
-from ascend_lang.emulator.semantics.operators import SignedArithmetic
-from ascend_lang.emulator.simt import checked, lanes, memory, numbers
-from ascend_lang.emulator.simt.block import Cooperative, Evaluator, LanesEvaluator, ThreadBlock
-from ascend_lang.emulator.simt.lanes import Lanes, NotEmulated, Value, VariablePath, dtype_of
 from ascend_lang.emulator.values import join
 
 _FAR = 1 << 60  # bytes: outside every memory, yet too few for an address to wrap back inside
@@ -63,7 +61,7 @@ class ThreadExpressions:
             case tree.Convert():
                 return self._convert(node)
             case tree.Unary():
-                return _applied(nodes.operation_of(node), self.value(node.operand))
+                return checked.unary(nodes.operation_of(node), self.value(node.operand))
             case tree.Binary():
                 return self._binary(node)
             case tree.Conditional():
@@ -176,21 +174,13 @@ class ThreadExpressions:
         have, want = (numbers.element_of(dtype_of(type_)) for type_ in (source, node.type))
         if want.kind != "bool" and (have.is_fp8 or want.is_fp8):
             raise NotEmulated("converting an 8-bit float with a cast in a SIMT function")
-        return _applied(conversions.conversion(have, want), operand)
+        return checked.unary(conversions.conversion(have, want), operand)
 
     def _binary(self, node: tree.Binary) -> Evaluator:
         if node.operator in ("&&", "||"):
-            decided = tree.Constant(ctype.BOOL, node.location, node.operator == "||")
-            sides = (node.right, decided) if node.operator == "&&" else (decided, node.right)
-            return self._conditional(tree.Conditional(node.type, node.location, node.left, *sides))
+            return self._conditional(tree.as_choice(node))
         left, right = self.value(node.left), self.value(node.right)
-        operation = nodes.operation_of(node)
-        if isinstance(operation, SignedArithmetic):
-            return checked.signed_arithmetic(operation, left, right)
-        if operation.can_fail:
-            return lambda block: checked.apply(operation, block, left(block), right(block))
-        is_division = node.operator == "/"  # of floats, which the threads' divider flushes
-        return _combined(numbers.divide if is_division else operation.exact, left, right)
+        return checked.binary(nodes.operation_of(node), left, right)
 
     def _conditional(self, node: tree.Conditional) -> Evaluator:
         if any(map(_needs_own_threads, tree.walk(node.if_true, node.if_false))):
@@ -199,7 +189,7 @@ class ThreadExpressions:
         if_true = _side(self.value(node.if_true), True)
         if_false = _side(self.value(node.if_false), False)
 
-        def select(block: ThreadBlock) -> Value:
+        def select(block: ThreadBlock) -> lanes.Value:
             which = condition(block)
             if not np.count_nonzero(which.data):
                 value = if_false(block, which)
@@ -219,10 +209,10 @@ def _needs_own_threads(node: tree.Node) -> bool:
     return isinstance(node, tree.Deref | tree.Item | tree.Call)
 
 
-def _side(value: Evaluator, side: bool) -> Callable[[ThreadBlock, Lanes], Value]:
+def _side(value: Evaluator, side: bool) -> Callable[[ThreadBlock, Lanes], lanes.Value]:
     """One side of a `?:` that does not branch. All threads compute it, but only some count."""
 
-    def evaluate(block: ThreadBlock, condition: Lanes) -> Value:
+    def evaluate(block: ThreadBlock, condition: Lanes) -> lanes.Value:
         block.choices.append((condition, side))
         result = value(block)
         block.choices.pop()
@@ -231,36 +221,14 @@ def _side(value: Evaluator, side: bool) -> Callable[[ThreadBlock, Lanes], Value]
     return evaluate
 
 
-def _applied(operation: Operation, operand: LanesEvaluator) -> LanesEvaluator:
-    if operation.can_fail:
-        return lambda block: checked.apply(operation, block, operand(block))
-
-    def apply(block: ThreadBlock) -> Lanes:
-        value = operand(block)
-        return Lanes(operation.compute(value.data), value.taint)
-
-    return apply
-
-
-def _combined(
-    function: numbers.Function, left: LanesEvaluator, right: LanesEvaluator
-) -> LanesEvaluator:
-    def apply(block: ThreadBlock) -> Lanes:
-        a, b = left(block), right(block)
-        is_defined = a.taint is None and b.taint is None
-        return Lanes(function(a.data, b.data), None if is_defined else join(a.taint, b.taint))
-
-    return apply
-
-
-def _number(value: Value, size: int | None = None) -> Lanes:
+def _number(value: lanes.Value, size: int | None = None) -> Lanes:
     """What a pointer to a scalar, of `size` bytes if that matters, has found in a variable."""
     if not isinstance(value, Lanes) or size not in (None, value.data.dtype.itemsize):
         raise NotEmulated("using a thread's own variable through a type of another size")
     return value
 
 
-def _viewed(value: Value, dtype: np.dtype[Any]) -> Lanes:
+def _viewed(value: lanes.Value, dtype: np.dtype[Any]) -> Lanes:
     number = _number(value, dtype.itemsize)
     return Lanes(number.data.view(dtype), number.taint)
 
