@@ -17,7 +17,7 @@ from ascend_lang.tir_passes.ir.calls import attribute, calls_of, op_name, plain
 from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.regions import SIMT, UNROLLED, is_region
 from ascend_lang.tir_passes.ir.spans import locations
-from ascend_lang.tir_passes.ir.traverse import collect, free_variables, statements
+from ascend_lang.tir_passes.ir.traverse import free_variables, statements
 from ascend_lang.tir_passes.ir.values import as_index, element_type
 
 _DECLARATION_WIDTH = 90
@@ -158,8 +158,7 @@ def _is_pointer(var: ir.Var) -> bool:
 def _accessed_buffers(body: tirx.Stmt) -> Iterator[ir.Var]:
     """Those that are copied or indexed."""
     yield from (call.args[0] for call in calls_of(body, lowered.TENSOR))
-    for access in collect(body, (ir.TensorLoad, tirx.BufferStore)):
-        yield access.source if isinstance(access, ir.TensorLoad) else access.buffer
+    yield from (buffer for buffer, _ in buffers.loads_and_stores(body))
 
 
 def _append_merged(lines: list[Statement], line: Statement) -> None:

@@ -19,8 +19,7 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.access_index import members, nearby_sets, set_of
 from ascend_lang.tir_passes.analysis.accesses import Access
-from ascend_lang.tir_passes.analysis.walk import with_bodies
-from ascend_lang.tir_passes.ir.traverse import bodies, collect, sequence, statements
+from ascend_lang.tir_passes.ir.traverse import bodies, collect, sequence, statements, with_bodies
 from ascend_lang.tir_passes.ir.values import known_int
 
 Order = tuple[str, str]  # the kinds of an earlier and a later access, such as ("store", "load")

@@ -24,7 +24,6 @@ from ascend_lang.tir_passes.ir.values import known_int
 # of a variable's values after a loop or a branch.
 FlowNode = Hashable
 Definitions = Mapping[ir.Var, FlowNode]  # where variables were last set, as far as that is known
-_Edges = dict[FlowNode, list[FlowNode]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,17 +65,17 @@ class ValueFlow:
     ) -> None:
         self.steps: list[FlowStep] = []  # in program order
         self._follows, self._overwrites = follows, overwrites
-        self._inputs: _Edges = defaultdict(list)
-        self._users: _Edges = defaultdict(list)
+        self._inputs: dict[FlowNode, list[FlowNode]] = defaultdict(list)
+        self._users: dict[FlowNode, list[FlowNode]] = defaultdict(list)
         self._block(body, None, {})
 
     def affected_by(self, nodes: Iterable[FlowNode]) -> set[FlowNode]:
         """`nodes`, and all that varies if they do."""
-        return _reachable(nodes, self._users)
+        return reachable(nodes, self._users)
 
     def sources(self, nodes: Iterable[FlowNode]) -> set[ir.Var]:
         """The names, variables and buffers among `nodes` and all that they are computed from."""
-        return {node for node in _reachable(nodes, self._inputs) if isinstance(node, ir.Var)}
+        return {node for node in reachable(nodes, self._inputs) if isinstance(node, ir.Var)}
 
     def connect(self, node: FlowNode, *inputs: FlowNode) -> None:
         """Make `node` depend on `inputs`. None, the `control` of an outermost step, is ignored."""
@@ -148,7 +147,9 @@ def _without(definitions: Definitions, changed: Iterable[ir.Var]) -> Definitions
     return kept
 
 
-def _reachable(start: Iterable[FlowNode], edges: _Edges) -> set[FlowNode]:
+def reachable(
+    start: Iterable[FlowNode], edges: Mapping[FlowNode, Iterable[FlowNode]]
+) -> set[FlowNode]:
     found, waiting = set(), list(start)
     while waiting:
         if (node := waiting.pop()) not in found:

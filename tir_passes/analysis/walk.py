@@ -15,6 +15,7 @@ from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, is_checked, passes
 from ascend_lang.tir_passes.ir.ops.lowered import thread_number
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, is_region, regions
+from ascend_lang.tir_passes.ir.traverse import with_bodies
 from ascend_lang.tir_passes.ir.values import element_type
 
 Rule = Callable[[tirx.Stmt, Facts], tirx.Stmt]
@@ -102,16 +103,6 @@ def scalar_bodies(stmt: tirx.Stmt, facts: Facts) -> list[tuple[tirx.Stmt, Facts]
     return []
 
 
-def with_bodies(stmt: tirx.Stmt, bodies: list[tirx.Stmt]) -> tirx.Stmt:
-    """`stmt` with new bodies, in the order of `scalar_bodies`."""
-    if isinstance(stmt, tirx.IfThenElse):
-        if all(map(traverse.same_statements, bodies, (stmt.then_case, stmt.else_case))):
-            return stmt
-        otherwise = bodies[1] if traverse.statements(bodies[1]) else None
-        return tirx.IfThenElse(stmt.condition, bodies[0], otherwise, stmt.span)
-    return traverse.with_body(stmt, bodies[0])
-
-
 class Rewriter:
     """Rewrites statements and expressions. While a rule runs, `facts` is what holds at its node.
 
@@ -154,11 +145,8 @@ class Rewriter:
         self.span = loop.span or self.span
         # The host works out the number of blocks.
         extent = loop.extent if loop.kind == BLOCKS else mutator.mutate(loop.extent)
-        body = self.loop_body(loop, mutator)
-        if extent.same_as(loop.extent):
-            return traverse.with_body(loop, body)
-        head = (loop.loop_var, loop.min, extent, loop.kind)
-        return tirx.For(*head, body, loop.thread_binding, loop.annotations, loop.step, loop.span)
+        loop = traverse.with_body(loop, self.loop_body(loop, mutator))
+        return loop if extent.same_as(loop.extent) else traverse.with_header(loop, extent)
 
     def loop_body(self, loop: tirx.For, mutator: Any) -> tirx.Stmt:
         return self.knowing(self.facts.inside(loop), loop.body, mutator)

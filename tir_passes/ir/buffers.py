@@ -119,6 +119,12 @@ def assign(variable: ir.Var, value: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
     return tirx.BufferStore(variable, value, [as_index(0)], span)
 
 
+def loads_and_stores(node: Any) -> list[tuple[ir.Var, ir.TensorLoad | tirx.BufferStore]]:
+    """Each load and store of an element under `node`, after the buffer that it touches."""
+    found = collect(node, (ir.TensorLoad, tirx.BufferStore))
+    return [(n.source if isinstance(n, ir.TensorLoad) else n.buffer, n) for n in found]
+
+
 def relocated(
     node: Any, buffers: Container[ir.Var], place: Callable[[ir.Var, Any], ir.TensorLoad]
 ) -> Any:

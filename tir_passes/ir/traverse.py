@@ -234,6 +234,24 @@ def with_body(node: Any, body: tirx.Stmt) -> Any:
     return tirx.For(*head, body, node.thread_binding, node.annotations, node.step, node.span)
 
 
+def with_bodies(stmt: tirx.Stmt, bodies: list[tirx.Stmt]) -> tirx.Stmt:
+    """`stmt` with new bodies, in the order that the function `bodies` gives."""
+    if isinstance(stmt, tirx.IfThenElse):
+        if all(map(same_statements, bodies, (stmt.then_case, stmt.else_case))):
+            return stmt
+        otherwise = bodies[1] if statements(bodies[1]) else None
+        return tirx.IfThenElse(stmt.condition, bodies[0], otherwise, stmt.span)
+    return with_body(stmt, bodies[0])
+
+
+def with_header(stmt: tirx.For | tirx.IfThenElse, value: ir.Expr) -> tirx.Stmt:
+    """A loop with another extent, or a branch with another condition."""
+    if isinstance(stmt, tirx.IfThenElse):
+        return tirx.IfThenElse(value, stmt.then_case, stmt.else_case, stmt.span)
+    head = (stmt.loop_var, stmt.min, value, stmt.kind)
+    return tirx.For(*head, stmt.body, stmt.thread_binding, stmt.annotations, stmt.step, stmt.span)
+
+
 def annotated(stmt: tirx.For | tirx.AllocBuffer, annotations: Mapping[str, Any]) -> tirx.Stmt:
     """A loop or an allocation with these annotations beside those that it has."""
     merged = {**stmt.annotations, **annotations}

@@ -42,13 +42,10 @@ def with_kind(loop: tirx.For, kind: tirx.ForKind, annotations: Mapping[str, int]
     return tirx.For(*head, loop.body, None, dict(annotations), span=loop.span)
 
 
-def with_branches(
-    stmt: tirx.IfThenElse, rule: Callable[[tirx.Stmt], tirx.Stmt], condition: ir.Expr | None = None
-) -> tirx.IfThenElse:
-    """`stmt` with `rule` applied to each side that it has, and perhaps another condition."""
+def with_branches(stmt: tirx.IfThenElse, rule: Callable[[tirx.Stmt], tirx.Stmt]) -> tirx.IfThenElse:
+    """`stmt` with `rule` applied to each side that it has."""
     otherwise = None if stmt.else_case is None else rule(stmt.else_case)
-    condition = stmt.condition if condition is None else condition
-    return tirx.IfThenElse(condition, rule(stmt.then_case), otherwise, stmt.span)
+    return tirx.IfThenElse(stmt.condition, rule(stmt.then_case), otherwise, stmt.span)
 
 
 def with_fresh_names(stmt: tirx.Stmt, given: Mapping[ir.Var, ir.Expr] = {}) -> tirx.Stmt:

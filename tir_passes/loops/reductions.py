@@ -237,20 +237,20 @@ def _all_update(touching: list[Access], like: tirx.BufferStore) -> bool:
 
 def _with_accumulator(head: tirx.For, writes: list[Access], context: Context) -> tirx.Stmt:
     first = writes[0].stmt
-    updates = {write.stmt: update for write in writes if (update := match_update(write.stmt))}
-    kind, element = updates[first].kind, _accumulator_type(updates[first])
+    by_store = {write.stmt: update for write in writes if (update := match_update(write.stmt))}
+    kind, element = by_store[first].kind, _accumulator_type(by_store[first])
     total = Accumulator.new(f"{first.buffer.name}_{kind}", kind, element, first.span)
     conditions, suffice = _conditions_for_finish(head, writes, context)
     seen = None if suffice else Accumulator.new(f"{first.buffer.name}_seen", "max", S32, first.span)
 
     def on_store(store: tirx.BufferStore, _mutator: Any) -> tirx.Stmt:
-        if store not in updates:
+        if store not in by_store:
             return store
-        take = total.take(updates[store].term, store.span)
+        take = total.take(by_store[store].term, store.span)
         return sequence([take, seen and seen.take(as_index(1), store.span)])
 
     old = first.buffer[tuple(first.indices)]
-    terms = {element_type(update.term) for update in updates.values()}
+    terms = {element_type(update.term) for update in by_store.values()}
     source = terms.pop() if len(terms) == 1 else element
     value = finished(kind, total.with_old(old), source, element_type(first.buffer))
     finish = tirx.BufferStore(first.buffer, value, first.indices, first.span)

@@ -18,7 +18,7 @@ from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.analysis.boxes import Box, Interval
 from ascend_lang.tir_passes.analysis.effects import EffectAnalysis, distinct
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.walk import scalar_bodies, with_bodies
+from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir.buffers import UB, declare_view, new_buffer, scope_of, view_base
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import notes
@@ -30,6 +30,7 @@ from ascend_lang.tir_passes.ir.traverse import (
     statements,
     substitute,
     variables,
+    with_bodies,
     with_body,
 )
 from ascend_lang.tir_passes.memory.invariant_writes import has_invariant_writes

@@ -17,7 +17,7 @@ from tvm import ir, tirx
 from ascend_lang.errors import KernelError
 from ascend_lang.hardware.target import KIB, Memory, MemorySpec
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies, with_bodies
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import (
     UB,
@@ -204,7 +204,7 @@ class _AddressWriter:
                 counts = stmt.loop_var if outermost and isinstance(stmt, tirx.For) else None
                 setup = [] if outermost else before_loops
                 placed = [self.block(inner, counts, setup, depth + repeats) for inner, _ in bodies]
-                parts += [*(setup if outermost else ()), with_bodies(stmt, placed)]
+                parts += [*(setup if outermost else ()), traverse.with_bodies(stmt, placed)]
             else:
                 parts.append(stmt)
         return traverse.sequence(parts)

@@ -11,7 +11,6 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identity, match_update
-from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import LOCAL, UB, assign, is_fragment, new_buffer, relocated
 from ascend_lang.tir_passes.ir.calls import calls_of, op_name, plain
@@ -95,8 +94,8 @@ class _Distributor:
             return branch(self._in_storage(stmt.condition), parts[0], parts[1], stmt.span)
         if isinstance(stmt, tirx.For):
             parts = [sequence([parts[0], self._exit(stmt, parts[0], nesting)])]
-        head = self._in_storage(with_bodies(stmt, [sequence([])] * len(parts)))
-        return with_bodies(head, parts)
+        head = self._in_storage(traverse.with_bodies(stmt, [sequence([])] * len(parts)))
+        return traverse.with_bodies(head, parts)
 
     def _exit(self, loop: tirx.For, code: tirx.Stmt, nesting: Nesting) -> tirx.Stmt | None:
         """The real `break` at the end of an iteration, for a loop whose own became a flag."""

@@ -8,13 +8,12 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.atomics import find_atomic_stores
 from ascend_lang.tir_passes.analysis.thread_cache import WAITS_FOR_CORES
-from ascend_lang.tir_passes.analysis.walk import with_bodies
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops.lowered import API, ATOMIC_OFF, api_stmt
 from ascend_lang.tir_passes.ir.ops.notes import in_turn
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, sequence, with_body
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, with_bodies, with_body
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.sync.checker import OrderChecker

@@ -11,12 +11,13 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.walk import is_index, scalar_bodies, with_bodies
+from ascend_lang.tir_passes.analysis.walk import is_index, scalar_bodies
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import is_memory
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import is_region
-from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, with_body
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, with_bodies, with_body
 from ascend_lang.tir_passes.ir.values import constant
 from ascend_lang.tir_passes.loops.jumps import with_one_exit
 from ascend_lang.tir_passes.loops.tile_loops import with_scalars_named
@@ -46,11 +47,10 @@ def _statement(stmt: tirx.Stmt) -> list[tirx.Stmt]:
         stmt = with_one_exit(stmt)
     if isinstance(stmt, tirx.IfThenElse) and _reads_memory(stmt.condition):
         read = _named("taken", stmt.condition, stmt.span)
-        return [read, tirx.IfThenElse(read.var, stmt.then_case, stmt.else_case, stmt.span)]
+        return [read, traverse.with_header(stmt, read.var)]
     if isinstance(stmt, tirx.For) and collect(stmt.extent, ir.TensorLoad):
         read = _named("trips", stmt.extent, stmt.span)
-        head = (stmt.loop_var, stmt.min, read.var, stmt.kind, stmt.body, stmt.thread_binding)
-        return [read, tirx.For(*head, stmt.annotations, stmt.step, stmt.span)]
+        return [read, traverse.with_header(stmt, read.var)]
     return [stmt]
 
 

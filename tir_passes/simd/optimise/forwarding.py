@@ -9,6 +9,7 @@ from ascend_lang.tir_passes.analysis.accesses import Access, stored
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.footprints import Element
 from ascend_lang.tir_passes.analysis.overlap import may_overlap
+from ascend_lang.tir_passes.analysis.varying import FlowNode, reachable
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of
 from ascend_lang.tir_passes.ir.calls import Effect
@@ -75,8 +76,8 @@ class _Forwarding:
             inner = replace(self, context=self.context.inside(stmt))
             return traverse.with_body(stmt, inner.block(stmt.body, known))
         if isinstance(stmt, tirx.IfThenElse):
-            condition = self._with_known(stmt.condition, known)
-            return with_branches(stmt, lambda side: self.block(side, known), condition)
+            stmt = traverse.with_header(stmt, self._with_known(stmt.condition, known))
+            return with_branches(stmt, lambda side: self.block(side, known))
         return stmt
 
     def _element(self, buffer: ir.Var, node: ir.TensorLoad | tirx.BufferStore) -> Access:
@@ -94,7 +95,7 @@ class _Forwarding:
 def drop_unread(body: tirx.Stmt, context: Context) -> tirx.Stmt:
     """Remove the region's own names and buffers that no result depends on, in either TIR."""
     own = {alloc.buffer for alloc in collect(body, tirx.AllocBuffer)} - {*context.bases.values()}
-    needs: dict[ir.Var | None, set[ir.Var]] = {}
+    needs: dict[FlowNode, set[ir.Var]] = {}  # by target; None stands for the results
 
     def target(stmt: tirx.Stmt) -> ir.Var | None:
         if isinstance(stmt, tirx.AllocBuffer | tirx.BufferStore):
@@ -114,12 +115,7 @@ def drop_unread(body: tirx.Stmt, context: Context) -> tirx.Stmt:
                 needs.setdefault(target(stmt), set()).update(control, variables(stmt))
 
     survey(body, [])
-    live: set[ir.Var | None] = set()
-    waiting: list[ir.Var | None] = [None]
-    while waiting:
-        if (var := waiting.pop()) not in live:
-            live.add(var)
-            waiting.extend(needs.get(var, ()))
+    live = reachable([None], needs)
 
     def kept(stmt: tirx.Stmt) -> tirx.Stmt | None:
         if isinstance(stmt, tirx.For):

@@ -8,6 +8,7 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, S64, U8
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
+from ascend_lang.tir_passes.ir.buffers import loads_and_stores
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.spans import error_at
@@ -129,11 +130,8 @@ class StatementSelector:
 
 def _indexes_registers(loop: tirx.For) -> bool:
     """Registers cannot be indexed at run time, so such a loop has to be unrolled."""
-    for access in collect(loop.body, (ir.TensorLoad, tirx.BufferStore)):
-        buffer = access.source if isinstance(access, ir.TensorLoad) else access.buffer
-        if holds_registers(buffer) and uses(list(access.indices), loop.loop_var):
-            return True
-    return False
+    in_registers = (node for buffer, node in loads_and_stores(loop.body) if holds_registers(buffer))
+    return any(uses(list(node.indices), loop.loop_var) for node in in_registers)
 
 
 def _unrolled_trip(body: tirx.Stmt, counter: ir.Var, value: ir.Expr) -> tirx.Stmt:

@@ -10,7 +10,7 @@ from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir import traverse
-from ascend_lang.tir_passes.ir.buffers import UB, scope_of, strides_of
+from ascend_lang.tir_passes.ir.buffers import UB, loads_and_stores, scope_of, strides_of
 from ascend_lang.tir_passes.ir.ops.checks import checks_in
 from ascend_lang.tir_passes.ir.ops.maths import FLOAT_DIVISIONS, maths_name
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
@@ -31,8 +31,7 @@ _MOST_BOUNDED_TRIPS = 1 << 20  # a higher limit only reflects the range of a typ
 
 def _offsets(stmt: tirx.Stmt) -> Iterator[tuple[ir.Var, Affine]]:
     """The buffer and the flat offset of each access to the UB."""
-    for node in collect(stmt, (ir.TensorLoad, tirx.BufferStore)):
-        buffer = node.source if isinstance(node, ir.TensorLoad) else node.buffer
+    for buffer, node in loads_and_stores(stmt):
         if scope_of(buffer) == UB:
             yield buffer, Facts().offset(node.indices, strides_of(buffer))
 
