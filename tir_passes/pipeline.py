@@ -26,7 +26,6 @@ from ascend_lang.tir_passes.options import Options, Transform
 from ascend_lang.tir_passes.scalar.floats import lower_scalars
 from ascend_lang.tir_passes.scalar.integers import lower_integers
 from ascend_lang.tir_passes.simd import passes as simd
-from ascend_lang.tir_passes.simd.legalise import legalise
 from ascend_lang.tir_passes.simt import passes as simt
 from ascend_lang.tir_passes.simt.distribute import distribute
 from ascend_lang.tir_passes.simt.division_of_work import divide_work
@@ -72,7 +71,7 @@ PASSES = (
     Pass("AscendSimdVFKeepInRegisters", simd.keep_in_registers),
     Pass("AscendSimdVFInterleaveRows", simd.interleave),
     Pass("AscendSimdVFInsertBarriers", simd.order_memory),  # after all that moves accesses
-    Pass("Legalise", legalise, (v.SIMD_INSTRUCTIONS,)),
+    Pass("Legalise", simd.legalise, (v.SIMD_INSTRUCTIONS,)),
     Pass("AscendSimtVFShortenRoundTrips", shorten_round_trips),
     Pass("AscendSimtVFDivideWork", divide_work),
     Pass("AscendSimtVFIsolateReductions", isolate_thread_reductions),  # only in the user's loops

@@ -16,6 +16,7 @@ from ascend_lang.language.base.value import Value, whole_number
 from ascend_lang.language.maths import maximum, minimum
 from ascend_lang.language.regions import in_a_region
 from ascend_lang.tir_passes.ir import regions
+from ascend_lang.tir_passes.ir.buffers import unflattened
 from ascend_lang.tir_passes.ir.ops.notes import tile_coordinates
 
 __all__ = ["Parallel", "Persistent", "Pipelined", "grid", "loop_break", "serial", "unroll"]
@@ -167,11 +168,7 @@ def _banded_coordinates(tile: Value, sizes: Sequence[Index], band: int) -> list[
         is_even = band == 1 or (isinstance(last, int) and last % band == 0)
         width = band if is_even else minimum(band, last - band_start)
         column, rest = band_start + within % width, within // width
-    coordinates = [column]
-    for size in reversed(leading[1:]):
-        coordinates.insert(0, rest % size)
-        rest = rest // size
-    return [rest, *coordinates]
+    return [*unflattened(rest, leading), column]
 
 
 def _ranges(extents: Sequence[Any], what: str) -> list[Range]:

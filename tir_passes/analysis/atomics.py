@@ -61,9 +61,7 @@ def _check_type(store: Copy, modes: _Modes) -> None:
     for mode in filter(None, modes):
         if mode.c_type != element.c_name:
             chosen = next(each for each in ATOMIC_TYPES if each.c_name == mode.c_type)
-            raise error_at(
-                store.span,
-                "type-mismatch",
-                f"`{store.dst.source.name}` is {element}, but stores are atomic on {chosen} here",
-                help="give T.set_atomic the tensor's type, or call T.set_atomic_none() first",
-            )
+            name = store.dst.source.name
+            message = f"`{name}` is {element}, but stores are atomic on {chosen} here"
+            hint = "give T.set_atomic the tensor's type, or call T.set_atomic_none() first"
+            raise error_at(store.span, "type-mismatch", message, help=hint)

@@ -15,7 +15,6 @@ from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, is_checked, passes
 from ascend_lang.tir_passes.ir.ops.lowered import thread_number
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, is_region, regions
-from ascend_lang.tir_passes.ir.traverse import with_bodies
 from ascend_lang.tir_passes.ir.values import element_type
 
 Rule = Callable[[tirx.Stmt, Facts], tirx.Stmt]
@@ -42,18 +41,23 @@ def scalar_statements(
             yield from scalar_statements(inner, inside, (*path, (stmt, number)))
 
 
-def rewrite_scalar_side(func: tirx.PrimFunc, rule: Rule) -> tirx.PrimFunc:
+def rewrite_scalar_side(func: tirx.PrimFunc, rule: Rule, kind: str | None = None) -> tirx.PrimFunc:
     """Replace each statement outside the regions by `rule(stmt, facts)`, in program order.
 
-    A region counts as one statement. Loops and branches are entered, not passed to `rule`.
+    A region counts as one statement. Loops and branches are entered, not passed to `rule`. With a
+    `kind` of region, those that hold none are skipped.
     """
 
     def block(body: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-        return traverse.sequence([statement(stmt, facts) for stmt in traverse.statements(body)])
+        old = traverse.statements(body)
+        new = [statement(stmt, facts) for stmt in old]
+        return body if all(map(operator.is_, old, new)) else traverse.sequence(new)
 
     def statement(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+        if kind and traverse.bodies(stmt) and not regions(stmt, kind):
+            return stmt
         bodies = [block(body, inner) for body, inner in scalar_bodies(stmt, facts)]
-        return with_bodies(stmt, bodies) if bodies else rule(stmt, facts)
+        return traverse.with_bodies(stmt, bodies) if bodies else rule(stmt, facts)
 
     return traverse.with_body(func, block(func.body, Facts.of_kernel(func)))
 
@@ -62,25 +66,14 @@ def rewrite_regions(
     func: tirx.PrimFunc, kind: str, rule: Callable[[tirx.AttrStmt, Context], tirx.Stmt]
 ) -> tirx.PrimFunc:
     """Replace the body of each region of one kind by `rule(region, context)`, in program order."""
-    if not regions(func.body, kind):
-        return func
     bases = view_bases(func.body)
 
-    def block(body: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-        old = traverse.statements(body)
-        new = [statement(stmt, facts) for stmt in old]
-        return body if all(map(operator.is_, old, new)) else traverse.sequence(new)
+    def on_statement(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+        if not is_region(stmt, kind):
+            return stmt
+        return traverse.with_body(stmt, rule(stmt, Context(bases, facts)))
 
-    def statement(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
-        if is_region(stmt, kind):
-            return traverse.with_body(stmt, rule(stmt, Context(bases, facts)))
-        if type(stmt) is tirx.Bind:
-            facts.define(stmt.var, stmt.value)
-        elif type(stmt) in (tirx.For, tirx.While, tirx.IfThenElse) and regions(stmt, kind):
-            return with_bodies(stmt, [block(*each) for each in scalar_bodies(stmt, facts)])
-        return stmt
-
-    return traverse.with_body(func, block(func.body, Facts.of_kernel(func)))
+    return rewrite_scalar_side(func, on_statement, kind) if regions(func.body, kind) else func
 
 
 def scalar_bodies(stmt: tirx.Stmt, facts: Facts) -> list[tuple[tirx.Stmt, Facts]]:

@@ -81,6 +81,15 @@ def flat_offset(buffer: ir.Var, indices: Sequence[ir.Expr]) -> ir.Expr:
     return sum(terms, as_index(0))
 
 
+def unflattened(number: Any, extents: Sequence[Any]) -> list[Any]:
+    """The indices of an element, given its number in row-major order."""
+    digits: list[Any] = []
+    for extent in reversed(extents[1:]):
+        digits.insert(0, number % extent)
+        number = number // extent
+    return [number, *digits]
+
+
 def element_offset(buffer: ir.Var, indices: Sequence[ir.Expr]) -> ir.Expr:
     """Like `flat_offset`, but in 64 bits for a tensor that may hold 2**31 elements or more."""
     if (len(indices) == 1 and not buffer.strides) or is_small(buffer, 1):

@@ -9,6 +9,7 @@ from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import check_independent, dependences
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL, TRY_PARALLEL, loop
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, with_body
+from ascend_lang.tir_passes.loops.nests import with_kind
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
 from ascend_lang.tir_passes.options import Options
 
@@ -26,18 +27,19 @@ def _marked(body: tirx.Stmt, context: Context) -> tirx.Stmt:
         if TRY_PARALLEL not in stmt.annotations:
             return with_body(stmt, inner)
         parallel = loop(stmt.loop_var, stmt.extent, inner, stmt.span, PARALLEL)
-        kind = PARALLEL if _is_valid(parallel, context) else SERIAL
-        return loop(stmt.loop_var, stmt.extent, inner, stmt.span, kind)
+        jumps = collect(parallel, (tirx.Break, tirx.Continue))
+        is_valid = not jumps and isolated_if_independent(parallel, context) is not None
+        return parallel if is_valid else with_kind(parallel, SERIAL)
 
     return mutate(body, (tirx.For, on_loop))
 
 
-def _is_valid(parallel: tirx.For, context: Context) -> bool:
-    # In order, repeated indices of a scatter are fine: the last store wins.
+def isolated_if_independent(parallel: tirx.For, context: Context) -> tirx.Stmt | None:
+    """An ordered loop that was made parallel, with its reductions isolated, if that is valid."""
     if any(found.is_scatter for found in dependences(parallel, context)):
-        return False
+        return None  # its indices may repeat, and then the last store counts
     try:
-        check_independent(isolate_reductions(parallel, context), context)
+        check_independent(isolated := isolate_reductions(parallel, context), context)
     except KernelError:
-        return False
-    return not collect(parallel, (tirx.Break, tirx.Continue))
+        return None
+    return isolated

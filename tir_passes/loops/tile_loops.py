@@ -13,7 +13,7 @@ from ascend_lang.tir_passes.analysis.clipping import long_axes
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import SCAN, dependences
 from ascend_lang.tir_passes.analysis.updates import combine, finished
-from ascend_lang.tir_passes.ir.buffers import UB, new_buffer, region_of
+from ascend_lang.tir_passes.ir.buffers import UB, new_buffer, region_of, unflattened
 from ascend_lang.tir_passes.ir.ops import tile
 from ascend_lang.tir_passes.ir.ops.maths import maths_call
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, Scan, TileOp
@@ -186,11 +186,7 @@ def _copy(op: Copy) -> tirx.Stmt:
 
     def reshaped(at: list[ir.Var]) -> tirx.Stmt:
         flat = sum(counter * math.prod(dst_shape[k + 1 :]) for k, counter in enumerate(at))
-        positions = []
-        for extent in reversed(src_shape[1:]):
-            positions.append(flat % extent)
-            flat = flat // extent
-        return dst.write(at, src.read([flat, *reversed(positions)]), op.span)
+        return dst.write(at, src.read(unflattened(flat, src_shape)), op.span)
 
     return _over(dst.extents, reshaped, op.span)
 

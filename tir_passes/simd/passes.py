@@ -1,4 +1,4 @@
-"""The passes that take SIMD regions from tile TIR to vector TIR. docs/simd.md describes them."""
+"""The passes that take SIMD regions from tile TIR to instructions. See docs/simd.md."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,18 +7,27 @@ from tvm import tirx
 
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import check_independent
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_regions
 from ascend_lang.tir_passes.ir.regions import SIMD
+from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.loops.nests import without_single_trips
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
 from ascend_lang.tir_passes.loops.tile_loops import lower_tile_ops, tile_op_as_loops
 from ascend_lang.tir_passes.options import Options, Transform
+from ascend_lang.tir_passes.simd.allocate.colouring import assign_variables
+from ascend_lang.tir_passes.simd.allocate.pressure import relieve_pressure
+from ascend_lang.tir_passes.simd.allocate.program import MachineFunction
+from ascend_lang.tir_passes.simd.allocate.rendering import render
 from ascend_lang.tir_passes.simd.barriers import insert_barriers
 from ascend_lang.tir_passes.simd.optimise.forwarding import drop_unread, forward_stores
 from ascend_lang.tir_passes.simd.optimise.fusion import fuse_loops
 from ascend_lang.tir_passes.simd.optimise.interleave import interleave_rows
 from ascend_lang.tir_passes.simd.optimise.reuse import reuse_loads
 from ascend_lang.tir_passes.simd.regions import has_own_intrinsics, with_buffers_first
+from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
+from ascend_lang.tir_passes.simd.select.fusion import fuse_instructions
+from ascend_lang.tir_passes.simd.select.statements import StatementSelector
 from ascend_lang.tir_passes.simd.vectorise.arrays import split_local_arrays
 from ascend_lang.tir_passes.simd.vectorise.serial import parallelise_serial_loops
 from ascend_lang.tir_passes.simd.vectorise.statements import vectorise
@@ -93,3 +102,23 @@ def interleave(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt
 @_on_bodies
 def order_memory(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
     return insert_barriers(body, context)
+
+
+def legalise(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    """Turn each SIMD region into named registers and `Reg::` calls.
+
+    Needs: vector TIR, with its barriers in place.
+    Leaves: only instructions and types that the instruction table lists.
+    """
+    return rewrite_regions(func, SIMD, lambda region, at: _legalised(region, at.facts, options))
+
+
+def _legalised(region: tirx.AttrStmt, facts: Facts, options: Options) -> tirx.Stmt:
+    kept = (v for v in variables(region) if (v if tirx.is_buffer_var(v) else v.ty).dtype.lanes == 1)
+    function = MachineFunction(taken_names={str(var.name) for var in kept})
+    StatementSelector(MachineBuilder(function, options, region.span)).block(region.body, facts)
+    if options.optimise and options.precision != "exact":
+        fuse_instructions(function.body)
+    live = relieve_pressure(function.body, options.target)
+    declared = assign_variables(function.body, live, options.target)
+    return render(function, declared)

@@ -12,7 +12,15 @@ from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identity, match_update
 from ascend_lang.tir_passes.ir import traverse
-from ascend_lang.tir_passes.ir.buffers import LOCAL, UB, assign, is_fragment, new_buffer, relocated
+from ascend_lang.tir_passes.ir.buffers import (
+    LOCAL,
+    UB,
+    assign,
+    is_fragment,
+    new_buffer,
+    relocated,
+    unflattened,
+)
 from ascend_lang.tir_passes.ir.calls import calls_of, op_name, plain
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.checks import is_checked
@@ -223,7 +231,7 @@ class _Distributor:
 
         def each_output(first: ir.Expr, body: Callable[[], tirx.Stmt], start: bool) -> tirx.Stmt:
             def one(item: ir.Expr) -> tirx.Stmt:
-                slots = _unflattened(first + item, shares)
+                slots = unflattened(first + item, shares)
                 code = self._iteration(nest, slots, lambda test: branch(test, body(), span=span))
                 if (known_int(outputs) or 1) % batch:
                     code = branch(tirx.LT(first + item, outputs), code, span=span)
@@ -273,12 +281,3 @@ def _resets(stmt: Any, total: ir.Var, kind: LaneReduction) -> bool:
     """Whether a statement sets an accumulator to its operator's identity."""
     is_store = isinstance(stmt, tirx.BufferStore) and stmt.buffer.same_as(total)
     return is_store and is_identity(kind, stmt.value)
-
-
-def _unflattened(number: ir.Expr, extents: Sequence[ir.Expr]) -> list[ir.Expr]:
-    """The indices of an element, given its number in row-major order."""
-    digits: list[ir.Expr] = []
-    for extent in reversed(extents[1:]):
-        digits.insert(0, number % extent)
-        number = number // extent
-    return [number, *digits]

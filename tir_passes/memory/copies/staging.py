@@ -206,12 +206,9 @@ class _CopyBuilder:
             shape = longest
             if math.prod(shape) * element_type(src.source).bytes > 8 * _RELAY_BYTES:
                 problem = "changes the shape" if reshapes(src, dst) else "may overlap its source"
-                raise error_at(
-                    self.span,
-                    "unsupported",
-                    f"this copy from GM to GM {problem}, and is too large to hold in the UB",
-                    help="copy tile by tile, through a buffer from `T.alloc_shared`",
-                )
+                message = f"this copy from GM to GM {problem}, and is too large to hold in the UB"
+                hint = "copy tile by tile, through a buffer from `T.alloc_shared`"
+                raise error_at(self.span, "unsupported", message, help=hint)
         scratch = _scratch(f"{dst.source.name}_relay", shape or [1], src.source, self.span)
         partners = {} if reshapes(src, dst) else dict(clipping.paired_axes(src, dst))
         facts, loops, sources, targets = self.facts, [], {}, {}

@@ -8,6 +8,7 @@ from tvm import ir, tirx
 from ascend_lang.errors import KernelError
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.ir.buffers import assign
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.regions import SERIAL, loop
 from ascend_lang.tir_passes.ir.traverse import sequence
@@ -80,7 +81,7 @@ class VectorEmitter:
         if mutable.register is None:
             self.mutables[key] = replace(mutable, value=self.named(mutable.name, value), valid=None)
         else:
-            self._assign(mutable.register, mutable.home.vector(value))
+            self.emit(assign(mutable.register, mutable.home.vector(value), self.span))
 
     def to_registers(self, keys: Iterable[ir.Var]) -> None:
         """Move variables into registers, before a loop that changes them."""
@@ -89,12 +90,9 @@ class VectorEmitter:
             if mutable.register is None:
                 register = vector.register(mutable.name, mutable.element.name, mutable.home.lanes)
                 self.emit(tirx.AllocBuffer(register, span=self.span))
-                self._assign(register, mutable.home.vector(self.read(key)))
+                self.emit(assign(register, mutable.home.vector(self.read(key)), self.span))
                 value = LaneValue(register[0], mutable.home.level)
                 self.mutables[key] = replace(mutable, value=value, register=register, valid=None)
-
-    def _assign(self, register: ir.Var, value: ir.Expr) -> None:
-        self.emit(tirx.BufferStore(register, value, [as_index(0)], self.span))
 
     def repeat(
         self,

@@ -4,18 +4,17 @@ from typing import Any
 
 from tvm import tirx
 
-from ascend_lang.errors import KernelError
 from ascend_lang.hardware.dtypes import F32
 from ascend_lang.tir_passes.analysis.accesses import stored
 from ascend_lang.tir_passes.analysis.context import Context
-from ascend_lang.tir_passes.analysis.dependence import check_independent, dependences, is_variable
+from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.traverse import collect, variables
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops, with_kind
-from ascend_lang.tir_passes.loops.reductions import isolate_reductions
+from ascend_lang.tir_passes.loops.parallelise import isolated_if_independent
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.scalars import ScalarDemand
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap
@@ -54,17 +53,9 @@ def _holds_unbounded_loop(loop: tirx.For, context: Context) -> bool:
 
 def _as_parallel(loop: tirx.For, context: Context) -> tirx.Stmt:
     """The loop as a parallel one, or as it is if its iterations depend on each other."""
-    parallel = with_kind(loop, PARALLEL)
-    if any(found.is_scatter for found in dependences(parallel, context)):
-        return loop  # its indices may repeat, and then the last store counts
-    parallel = isolate_reductions(parallel, context)
-    if not any(each.loop_var.same_as(loop.loop_var) for each in parallel_loops(parallel)):
-        return loop
-    try:
-        check_independent(parallel, context)
-    except KernelError:
-        return loop
-    return parallel
+    parallel = isolated_if_independent(with_kind(loop, PARALLEL), context)
+    remaining = [] if parallel is None else parallel_loops(parallel)
+    return parallel if any(each.loop_var.same_as(loop.loop_var) for each in remaining) else loop
 
 
 def _has_ordered_sum(loop: tirx.For, reorder_sums: bool) -> bool:
