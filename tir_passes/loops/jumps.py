@@ -6,16 +6,10 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.tir_passes.analysis.accesses import stored
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.regions import is_region
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    rewrite,
-    sequence,
-    statements,
-    variables,
-    with_body,
-)
+from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import constant
 from ascend_lang.tir_passes.loops.nests import with_branches
 from ascend_lang.tir_passes.options import Options
@@ -55,7 +49,7 @@ def running_condition(loop: tirx.For, body: list[tirx.Stmt]) -> ir.Expr | None:
     """
     if len(body) != 1 or not isinstance(body[0], tirx.IfThenElse) or statements(body[0].else_case):
         return None
-    used = set(variables(body[0].condition))
+    used = set(traverse.variables(body[0].condition))
     flags = {var for var in used if tirx.is_buffer_var(var)}
     if loop.loop_var in used or any(scope_of(flag) != VARIABLE for flag in flags):
         return None

@@ -28,24 +28,12 @@ from ascend_lang.tir_passes.analysis.updates import (
     identity,
     match_update,
 )
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.ops.checks import checks_in
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL, loop
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    defined_variables,
-    depth_of,
-    mutate,
-    rewrite,
-    same,
-    sequence,
-    statements,
-    substitute,
-    uses,
-    variables,
-    with_body,
-)
+from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, same, sequence, uses
 from ascend_lang.tir_passes.ir.values import (
     as_index,
     ceildiv,
@@ -98,7 +86,7 @@ def isolate_reductions(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
             if (isolated := _isolate_one(head, context)) is not None:
                 return isolate_reductions(isolated, context)
             head = _serial_if_it_carries_updates(head, context)
-        return with_body(head, isolate_reductions(head.body, context.inside(head)))
+        return traverse.with_body(head, isolate_reductions(head.body, context.inside(head)))
 
     return mutate(stmt, (tirx.For, on_loop))
 
@@ -110,7 +98,7 @@ def _updates(stmt: tirx.Stmt) -> list[tirx.BufferStore]:
 
 def _with_updates_inlined(block: tirx.Stmt) -> tirx.Stmt:
     """Turn `new = out[i] + x; out[i] = new` into the one statement `out[i] = out[i] + x`."""
-    body = statements(block)
+    body = traverse.statements(block)
     for position, store in enumerate(body):
         if not isinstance(store, tirx.BufferStore) or match_update(store):
             continue
@@ -122,9 +110,9 @@ def _with_updates_inlined(block: tirx.Stmt) -> tirx.Stmt:
             # A name that is used twice stays, or a chain of them would double at each step.
             count = sum(map(name.var.same_as, collect(inlined, ir.Var)))
             if count == 1 and not uses(others, name.var):
-                inlined = substitute(inlined, {name.var: name.value})
+                inlined = traverse.substitute(inlined, {name.var: name.value})
                 del earlier[at]
-                if depth_of(inlined.value) > _DEEPEST_UPDATE:
+                if traverse.depth_of(inlined.value) > _DEEPEST_UPDATE:
                     break
                 if match_update(inlined):
                     return _with_updates_inlined(sequence([*earlier, inlined, *later]))
@@ -157,7 +145,8 @@ def _split_into_groups(head: tirx.For) -> tirx.For:
         size = _divisor(division)
         for position, split in enumerate(nest):
             if size > 1 and split.loop_var.same_as(division.a):
-                parts = _split(with_body(split, nested(nest[position + 1 :], nest[-1].body)), size)
+                inner = nested(nest[position + 1 :], nest[-1].body)
+                parts = _split(traverse.with_body(split, inner), size)
                 return _split_into_groups(nested(nest[:position], parts))
     return head
 
@@ -182,7 +171,7 @@ def _split(head: tirx.For, size: int) -> tirx.For:
     nest = perfect_nest(head)
     body = rewrite(nest[-1].body, (_DIVISIONS, on_division))
     whole = group * size + member
-    body = substitute(body, {counter: whole})
+    body = traverse.substitute(body, {counter: whole})
     count = known_int(head.extent)
     if count is None or count % size:
         body = tirx.IfThenElse(tirx.LT(whole, head.extent), body, None, head.span)
@@ -203,7 +192,7 @@ def _kept_axes_first(head: tirx.For) -> tirx.For:
 
 def _isolate_one(head: tirx.For, context: Context) -> tirx.Stmt | None:
     """Move one target that is the same element throughout `head` into an accumulator."""
-    found, private = element_accesses(head, context), defined_variables(head)
+    found, private = element_accesses(head, context), traverse.defined_variables(head)
     for store in _updates(head):
         if store.buffer in private or _changes(head, store.indices, context):
             continue
@@ -216,7 +205,7 @@ def _isolate_one(head: tirx.For, context: Context) -> tirx.Stmt | None:
 
 
 def _changes(head: tirx.For, node: Any, context: Context) -> bool:
-    return any(changes_in(head, var, context) for var in variables(node))
+    return any(changes_in(head, var, context) for var in traverse.variables(node))
 
 
 def _all_update(touching: list[Access], like: tirx.BufferStore) -> bool:

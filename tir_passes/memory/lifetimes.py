@@ -19,20 +19,13 @@ from ascend_lang.tir_passes.analysis.boxes import Box, Interval
 from ascend_lang.tir_passes.analysis.effects import EffectAnalysis, distinct
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies
+from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, declare_view, new_buffer, scope_of, view_base
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import notes
 from ascend_lang.tir_passes.ir.regions import is_region, num_stages
 from ascend_lang.tir_passes.ir.spans import locations
-from ascend_lang.tir_passes.ir.traverse import (
-    collect,
-    sequence,
-    statements,
-    substitute,
-    variables,
-    with_bodies,
-    with_body,
-)
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, substitute, with_body
 from ascend_lang.tir_passes.memory.invariant_writes import has_invariant_writes
 from ascend_lang.tir_passes.options import Options
 
@@ -125,7 +118,8 @@ class _LiveRanges:
                 inner = (*loops, stmt) if isinstance(stmt, tirx.For | tirx.While) else loops
                 bodies = [self.read(*part, inner) for part in scalar_bodies(stmt, facts)]
                 uses = {var for nested in bodies for var in nested.users}
-                uses.update(() if bodies else map(self._effects.context.base, variables(stmt)))
+                if not bodies:
+                    uses.update(map(self._effects.context.base, traverse.variables(stmt)))
                 found.nodes.append(node := _BodyStatement(stmt, facts, bodies, uses))
                 for var in uses:
                     found.users[var].append(node)
@@ -238,7 +232,7 @@ def _build(body: _Body, names: dict[ir.Var, ir.Var], allocated: set[ir.Var]) -> 
         parts += [stmt for buffer in node.starts for stmt in _declare(buffer, names, allocated)]
         if node.bodies:
             bodies = [_build(inner, names, allocated) for inner in node.bodies]
-            parts.append(with_bodies(node.stmt, bodies))
+            parts.append(traverse.with_bodies(node.stmt, bodies))
             continue
         inside = [stmt for buffer in node.holds for stmt in _declare(buffer, names, allocated)]
         stmt = substitute(node.stmt, names) if any(v in names for v in node.uses) else node.stmt

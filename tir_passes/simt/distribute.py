@@ -11,16 +11,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identity, match_update
-from ascend_lang.tir_passes.ir import traverse
-from ascend_lang.tir_passes.ir.buffers import (
-    LOCAL,
-    UB,
-    assign,
-    is_fragment,
-    new_buffer,
-    relocated,
-    unflattened,
-)
+from ascend_lang.tir_passes.ir import buffers, traverse
 from ascend_lang.tir_passes.ir.calls import calls_of, op_name, plain
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.checks import is_checked
@@ -65,13 +56,13 @@ class _Distributor:
         self.primitives = Primitives(plan.threads, scratch)
         self.slots: dict[ir.Var, ir.Expr] = {}  # by counter: which of the thread's iterations runs
         allocated = (alloc.buffer for alloc in traverse.collect(body, tirx.AllocBuffer))
-        self.storage = {f: self._storage(f) for f in allocated if is_fragment(f)}
+        self.storage = {f: self._storage(f) for f in allocated if buffers.is_fragment(f)}
 
     def _storage(self, fragment: ir.Var) -> ir.Var:
         in_registers = fragment in self.plan.layouts.fragments
         shape = self.plan.layouts.slots(fragment) if in_registers else list(fragment.shape)
-        scope = LOCAL if in_registers else UB
-        return new_buffer(str(fragment.name), shape, str(fragment.dtype), scope, fragment.span)
+        scope = buffers.LOCAL if in_registers else buffers.UB
+        return buffers.new_buffer(fragment.name, shape, str(fragment.dtype), scope, fragment.span)
 
     def block(self, body: tirx.Stmt | None, nesting: Nesting) -> tirx.Stmt:
         result, previous = [], None
@@ -119,7 +110,7 @@ class _Distributor:
         # The threads meet at barriers in the loop, so they vote, and leave it together.
         anyone, wait = self.scratch.new("anyone", (1,), S32, span), simt.barrier(span)
         zero, is_first = as_index(0), self.threads.is_first()
-        clear = branch(is_first, assign(anyone, zero, span), span=span)
+        clear = branch(is_first, buffers.assign(anyone, zero, span), span=span)
         vote = tirx.Evaluate(simt.atomic("max", anyone, [zero], as_index(1), span), span)
         steps = [
             in_every_thread([wait, clear, wait]),
@@ -137,7 +128,7 @@ class _Distributor:
             indices = [self._slot(index) if mask else index for index, mask in axes]
             return tirx.BufferLoad(self.storage[fragment], indices, access.span)
 
-        return relocated(node, self.storage, place) if self.storage else node
+        return buffers.relocated(node, self.storage, place) if self.storage else node
 
     def _slot(self, index: ir.Expr) -> ir.Expr:
         """Where the thread keeps the element that a loop's counter names."""
@@ -164,7 +155,7 @@ class _Distributor:
             if not _resets(previous, total, kind):
                 # The old value must count once, and not once for each thread.
                 part = Accumulator.new(f"{total.name}_part", kind, element_type(total), root.span)
-                finish = assign(total, part.with_old(total[0]), root.span)
+                finish = buffers.assign(total, part.with_old(total[0]), root.span)
                 code = sequence([part.start(), substitute(code, {total: part.variable}), finish])
         return code
 
@@ -226,17 +217,17 @@ class _Distributor:
         batch = min(batch, _LARGEST_BATCH, known_int(outputs) or batch)
         if batch == 1 or not all_reduce.uses_ub:
             return None
-        totals = new_buffer(str(total.name), [batch], str(total.dtype), LOCAL, span)
+        totals = buffers.new_buffer(str(total.name), [batch], str(total.dtype), buffers.LOCAL, span)
         within = self._inside(nest, nesting)
 
         def each_output(first: ir.Expr, body: Callable[[], tirx.Stmt], start: bool) -> tirx.Stmt:
             def one(item: ir.Expr) -> tirx.Stmt:
-                slots = unflattened(first + item, shares)
+                slots = buffers.unflattened(first + item, shares)
                 code = self._iteration(nest, slots, lambda test: branch(test, body(), span=span))
                 if (known_int(outputs) or 1) % batch:
                     code = branch(tirx.LT(first + item, outputs), code, span=span)
                 reset = tirx.BufferStore(totals, identity(kind, element_type(total)), [item], span)
-                code = relocated(code, {total}, lambda *_: totals[item])
+                code = buffers.relocated(code, {total}, lambda *_: totals[item])
                 return sequence([reset if start else None, code])
 
             return repeat("item", batch, one, span)
@@ -258,15 +249,16 @@ class _Distributor:
 
         def segment(exists: ir.Expr | None) -> tirx.Stmt:
             value = Accumulator.new("scanned", update.kind, element_type(carry), span)
-            load = assign(value.variable, self._in_storage(update.term), span)
+            load = buffers.assign(value.variable, self._in_storage(update.term), span)
             store = substitute(self.block(sequence(rest), inner), {carry: value.variable})
+            last = exchange.from_last_lane(value.value, self.threads, lanes)
             steps = [
                 value.start(),
                 branch(exists, load, span=span),
                 exchange.scan_in_warp(value.variable, update.kind, self.threads, lanes, span),
-                assign(value.variable, combine(update.kind, carry[0], value.value), span),
+                buffers.assign(value.variable, combine(update.kind, carry[0], value.value), span),
                 branch(exists, store, span=span),
-                assign(carry, exchange.from_last_lane(value.value, self.threads, lanes), span),
+                buffers.assign(carry, last, span),
             ]
             return sequence(steps)
 
