@@ -4,7 +4,7 @@ import contextlib
 import functools
 import gc
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args
 
 from tvm import IRModule, tirx
@@ -34,18 +34,6 @@ _TILELANG_OPTIONS = (
 )
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Keep Python's cycle collector from scanning all of TVM again and again in a long compile."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def compile(
     func: Any,
     out_idx: int | Sequence[int] | None = None,
@@ -63,7 +51,10 @@ def compile(
         hint = "; call the factory, or decorate it with `@al.jit`" if callable(func) else ""
         raise TypeError(f"expected a `@T.prim_func` kernel, got {type(func).__name__}{hint}")
     is_stock = DIALECT not in func.attrs
-    with _collector_paused():
+    with contextlib.ExitStack() as stack:
+        if gc.isenabled():  # or the collector scans all of TVM again and again in a long compile
+            gc.disable()
+            stack.callback(gc.enable)
         stages = lower(from_stock(func, options.target) if is_stock else func, options)
         parsed, *_, lowered = stages.values()
         staged = staged_pairs(parsed) if is_stock else ()

@@ -34,8 +34,8 @@ from ascend_lang.tir_passes.simt.loops import isolate_thread_reductions
 from ascend_lang.tir_passes.simt.plan import choose_layouts
 from ascend_lang.tir_passes.simt.round_trip import shorten_round_trips
 from ascend_lang.tir_passes.simt.tiles import share_tile_ops
-from ascend_lang.tir_passes.sync.declare import declare_accesses
 from ascend_lang.tir_passes.sync.insert import insert_flags
+from ascend_lang.tir_passes.sync.reader import declare_accesses
 from ascend_lang.tir_passes.sync.scalar_cache import bypass_scalar_cache
 from ascend_lang.tir_passes.sync.scalar_flow import simplify_scalar_flow
 

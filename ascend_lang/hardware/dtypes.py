@@ -98,7 +98,7 @@ class ElementType:
 
     def wrap(self, number: int) -> int:
         """The value of this integer type that has the low bits of `number`."""
-        lowest = int(self.lowest)
+        lowest, _ = self.limits
         return (number - lowest) % (1 << self.bits) + lowest
 
     def __str__(self) -> str:

@@ -7,7 +7,6 @@ import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
 
 KIB = 1024
 
@@ -124,9 +123,6 @@ class Target:
     def thread_registers(self, threads: int) -> int:
         """How many 32-bit registers a block of `threads` threads has in all."""
         return min(self.most_registers_per_thread * threads, self.simt_registers)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Target, (self.name,)
 
     def __repr__(self) -> str:
         return f"Target({self.name!r})"

@@ -6,7 +6,7 @@ A set of accesses is an integer, with one bit for each position in the indexed l
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from operator import or_
 
@@ -16,10 +16,6 @@ from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.analysis.footprints import Extent
 
 _FEW = 8  # up to this many accesses of a buffer, it is cheaper to compare them all
-
-
-def set_of(positions: Iterable[int]) -> int:
-    return sum(1 << position for position in set(positions))
 
 
 def members(bits: int) -> Iterator[int]:
@@ -36,7 +32,7 @@ def nearby_sets(accesses: Sequence[Access]) -> list[int]:
         by_base[access.base].append(position)
     nearby = [0] * len(accesses)
     for positions in by_base.values():
-        group, everyone = [accesses[position] for position in positions], set_of(positions)
+        group, everyone = [accesses[at] for at in positions], sum(1 << at for at in positions)
         for position in positions:
             nearby[position] = everyone
         for extents in _axes(group) if len(group) > _FEW else ():

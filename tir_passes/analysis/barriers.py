@@ -10,14 +10,14 @@ Statements are summed up from the inside out. Sets of accesses are bits, as in `
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, reduce
 from operator import and_, or_
 from typing import Generic, TypeVar
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.access_index import members, nearby_sets, set_of
+from ascend_lang.tir_passes.analysis.access_index import members, nearby_sets
 from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.ir.traverse import bodies, collect, sequence, statements, with_bodies
 from ascend_lang.tir_passes.ir.values import known_int
@@ -39,12 +39,11 @@ class _Barriered:
     span: ir.Span | None = None  # for a barrier before it
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class _OpenBody(Generic[Scope]):
     parts: list[_Barriered]
     scope: Scope
     closed: Collection[int]  # the positions before which no barrier may go
-    owners: dict[int, int] | None = field(default=None, init=False)  # see `_with_same_owner`
 
 
 def _union(sets: Iterable[_Sets]) -> _Sets:
@@ -68,7 +67,7 @@ class BarrierPlacer(ABC, Generic[Scope]):
         for position, access in enumerate(accesses):
             self._own[access.stmt] |= 1 << position
             self._of_kind[self.kind(access)] |= 1 << position
-        self._conflict = cache(self.conflict)
+        self._conflict, self._owned_alike = cache(self.conflict), cache(self._group_by_owner)
 
     @abstractmethod
     def kind(self, access: Access) -> str:
@@ -187,16 +186,16 @@ class BarrierPlacer(ABC, Generic[Scope]):
                 self._conflict(self._accesses[earlier], self._accesses[later], loop)
                 for later in members(exposed[order])
                 if (rivals := pending[order] & self._nearby[later])
-                for earlier in members(rivals & ~self._with_same_owner(later, block))
+                for earlier in members(rivals & ~self._owned_alike(block).get(later, 0))
             )
         }
 
-    def _with_same_owner(self, position: int, block: _OpenBody[Scope]) -> int:
-        if block.owners is None:
-            sets = _union(each for part in block.parts for each in (part.exposed, part.pending))
-            groups: dict[Hashable, list[int]] = defaultdict(list)
-            for each in members(reduce(or_, sets.values(), 0)):
-                groups[self.owner(self._accesses[each], block.scope)].append(each)
-            groups.pop(None, None)
-            block.owners = {k: bits for bits in map(set_of, groups.values()) for k in members(bits)}
-        return block.owners.get(position, 0)
+    def _group_by_owner(self, block: _OpenBody[Scope]) -> dict[int, int]:
+        """For each access of a block that has an owner, the set of those with the same owner."""
+        sets = _union(each for part in block.parts for each in (part.exposed, part.pending))
+        found = members(reduce(or_, sets.values(), 0))
+        owners = {at: self.owner(self._accesses[at], block.scope) for at in found}
+        groups: dict[Hashable, int] = defaultdict(int)
+        for position, owner in owners.items():
+            groups[owner] |= 1 << position
+        return {position: groups[owner] for position, owner in owners.items() if owner is not None}

@@ -8,20 +8,7 @@ import math
 
 from ascend_lang.hardware.dtypes import F32, S32
 from ascend_lang.tir_passes.ir.ops.maths import define_function
-from ascend_lang.tir_passes.numerics.operators import (
-    EXPONENT_BIAS,
-    MANTISSA_BITS,
-    MANTISSA_MASK,
-    SMALLEST_NORMAL,
-    copysign,
-    exponent_field,
-    floor,
-    flush,
-    ldexp,
-    maximum,
-    normalised,
-    round,
-)
+from ascend_lang.tir_passes.numerics import operators
 from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, select
 
 FMA = define_function("fma")  # a * b + c, rounded once. A unit has it, or else the exact forms.
@@ -29,7 +16,7 @@ FMA = define_function("fma")  # a * b + c, rounded once. A unit has it, or else 
 
 @defines("div")
 def divide(a: Term, b: Term) -> Term:
-    if b.number and SMALLEST_NORMAL <= abs(b.number) <= 1 / SMALLEST_NORMAL:
+    if b.number and operators.SMALLEST_NORMAL <= abs(b.number) <= 1 / operators.SMALLEST_NORMAL:
         has_exact_reciprocal = math.frexp(abs(b.number))[0] == 0.5
         if has_exact_reciprocal or a.unit.precision == "fast":
             return a * (1 / b.number)
@@ -39,14 +26,14 @@ def divide(a: Term, b: Term) -> Term:
 @defines("flushing_div")
 def flushing_div(a: Term, b: Term) -> Term:
     """Within 1 ulp. Subnormal operands and results become zero."""
-    return flush(exact_div(flush(a), flush(b)))
+    return operators.flush(exact_div(operators.flush(a), operators.flush(b)))
 
 
 @defines("exact_div")
 def exact_div(a: Term, b: Term) -> Term:
     """Divide the mantissas, take the neighbour if its remainder is smaller, and scale back."""
-    (x, x_shift), (y, y_shift) = normalised(a, "a"), normalised(b, "b")
-    difference = (exponent_field(x) - x_shift) - (exponent_field(y) - y_shift)
+    (x, x_shift), (y, y_shift) = operators.normalised(a, "a"), operators.normalised(b, "b")
+    difference = (operators.exponent_field(x) - x_shift) - (operators.exponent_field(y) - y_shift)
     exponent = difference.clamped(-160, 160).named("exponent")
     top, bottom = _mantissa(x).named("top"), _mantissa(y).named("bottom")
     rough = flushing_div(top, bottom).named("rough")
@@ -56,19 +43,24 @@ def exact_div(a: Term, b: Term) -> Term:
     is_nearer = abs(apply(FMA, -neighbour, bottom, top)) < abs(rest)
     quotient = select(is_nearer, neighbour, rough).named("quotient")
     # A subnormal result is rounded a second time. The remainder settles a tie there.
-    lost = (quotient - ldexp(ldexp(quotient, exponent), 0 - exponent)).named("lost")
-    half_step = ldexp(a.like(1), maximum(-150 - exponent, -160))
+    lost = (quotient - operators.ldexp(operators.ldexp(quotient, exponent), 0 - exponent)).named(
+        "lost"
+    )
+    half_step = operators.ldexp(a.like(1), operators.maximum(-150 - exponent, -160))
     is_tie = ((exponent < -125) & (abs(lost) == half_step)).named("is_tie")
     is_misrounded = is_tie & (lost * apply(FMA, -quotient, bottom, top) > 0)
-    size = ldexp(select(is_misrounded, quotient + lost, quotient), exponent).named("size")
+    size = operators.ldexp(select(is_misrounded, quotient + lost, quotient), exponent).named("size")
     special = flushing_div(x, y).named("special")
     is_ordinary = (x != 0) & (y != 0) & (abs(x) < math.inf) & (abs(y) < math.inf)
-    return select(is_ordinary, copysign(size, special), special)
+    return select(is_ordinary, operators.copysign(size, special), special)
 
 
 def _mantissa(x: Term) -> Term:
     """The magnitude of a normal float, scaled to lie in [1, 2)."""
-    return ((x.unsigned() & MANTISSA_MASK) | (EXPONENT_BIAS << MANTISSA_BITS)).viewed_as(F32)
+    return (
+        (x.unsigned() & operators.MANTISSA_MASK)
+        | (operators.EXPONENT_BIAS << operators.MANTISSA_BITS)
+    ).viewed_as(F32)
 
 
 @defines("fmod")
@@ -87,15 +79,17 @@ def fmod(a: Term, b: Term) -> Term:
     top = product_modulo(top, power, modulus, reciprocal).named("top")
     rest = product_modulo(top, one << (distance & 15), modulus, reciprocal).named("rest")
     size = select(rest < 0, rest + modulus, rest).to(F32)
-    remainder = copysign(ldexp(size, j - (EXPONENT_BIAS + MANTISSA_BITS)), a).named("remainder")
+    remainder = operators.copysign(
+        operators.ldexp(size, j - (operators.EXPONENT_BIAS + operators.MANTISSA_BITS)), a
+    ).named("remainder")
     is_defined = (abs(a) < math.inf) & (abs(b) > 0)
     return select(is_defined, select(abs(a) < abs(b), a, remainder), math.nan)
 
 
 def _as_integer(x: Term, name: str) -> tuple[Term, Term]:
     """The integers `m` and `e` for which the magnitude of `x` is `m * 2**(e - 150)`."""
-    exponent = maximum(exponent_field(x), 1).named(f"{name}_exponent")
-    mantissa = abs(x).signed() - ((exponent - 1) << MANTISSA_BITS)
+    exponent = operators.maximum(operators.exponent_field(x), 1).named(f"{name}_exponent")
+    mantissa = abs(x).signed() - ((exponent - 1) << operators.MANTISSA_BITS)
     return mantissa.named(f"{name}_mantissa"), exponent
 
 
@@ -109,7 +103,7 @@ def product_modulo(x: Term, y: Term, modulus: Term, reciprocal: Term) -> Term:
     quotient = (x.to(F32) * y.to(F32) * reciprocal).to(S32).named("quotient")
     wrapped = x.unsigned() * y.unsigned() - quotient.unsigned() * modulus.unsigned()
     rest = wrapped.signed().named("rest")
-    return rest - round(rest.to(F32) * reciprocal).to(S32) * modulus
+    return rest - operators.round(rest.to(F32) * reciprocal).to(S32) * modulus
 
 
 def _has_wrong_sign(rest: Term, b: Term) -> Term:
@@ -119,7 +113,7 @@ def _has_wrong_sign(rest: Term, b: Term) -> Term:
 @defines("float_floor_mod")
 def float_floor_mod(a: Term, b: Term) -> Term:
     rest = fmod(a, b).named("rest")
-    return copysign(select(_has_wrong_sign(rest, b), rest + b, rest), b)
+    return operators.copysign(select(_has_wrong_sign(rest, b), rest + b, rest), b)
 
 
 @defines("float_floor_div")
@@ -128,7 +122,7 @@ def float_floor_div(a: Term, b: Term) -> Term:
     rest = fmod(a, b).named("rest")
     towards_zero = exact_div(select(b == 0, a, a - rest), b).named("towards_zero")
     quotient = select(_has_wrong_sign(rest, b), towards_zero - 1, towards_zero).named("quotient")
-    below = floor(quotient).named("below")
+    below = operators.floor(quotient).named("below")
     return _signed_as_quotient(select(quotient - below > 0.5, below + 1, below), a, b)
 
 
@@ -138,7 +132,7 @@ def float_trunc_div(a: Term, b: Term) -> Term:
 
 
 def _signed_as_quotient(size: Term, a: Term, b: Term) -> Term:
-    return copysign(size, (a.unsigned() ^ b.unsigned()).viewed_as(F32))
+    return operators.copysign(size, (a.unsigned() ^ b.unsigned()).viewed_as(F32))
 
 
 def _log2(number: float | None) -> int | None:

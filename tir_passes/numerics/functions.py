@@ -9,20 +9,8 @@ import math
 from collections.abc import Sequence
 
 from ascend_lang.hardware.dtypes import F32, S32
+from ascend_lang.tir_passes.numerics import operators
 from ascend_lang.tir_passes.numerics.division import FMA, exact_div
-from ascend_lang.tir_passes.numerics.operators import (
-    EXPONENT_BIAS,
-    MANTISSA_BITS,
-    MANTISSA_MASK,
-    SMALLEST_NORMAL,
-    floor,
-    flush,
-    ldexp,
-    minimum,
-    normalised,
-    power_of_two,
-    round,
-)
 from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, float_function, select
 
 _LN2 = math.log(2)
@@ -67,9 +55,9 @@ def sqrt(x: Term) -> Term:
     return _at_precision("sqrt", x)
 
 
-flushing_exp = defines("flushing_exp")(lambda x: flush(exact_exp(x)))
-flushing_log = defines("flushing_log")(lambda x: exact_log(flush(x)))
-flushing_sqrt = defines("flushing_sqrt")(lambda x: exact_sqrt(flush(x)))
+flushing_exp = defines("flushing_exp")(lambda x: operators.flush(exact_exp(x)))
+flushing_log = defines("flushing_log")(lambda x: exact_log(operators.flush(x)))
+flushing_sqrt = defines("flushing_sqrt")(lambda x: exact_sqrt(operators.flush(x)))
 
 
 @defines("exact_exp")
@@ -77,21 +65,23 @@ def exact_exp(x: Term) -> Term:
     if "flushing_exp" in x.unit.native:  # a product keeps subnormals
         return select(x < -87, flushing_exp(x + 64) * math.exp(-64), flushing_exp(x))
     x = x.clamped(-105, 90).named("bounded")
-    whole = round(x * (1 / _LN2)).named("whole")
+    whole = operators.round(x * (1 / _LN2)).named("whole")
     high, low = (x - whole * _LN2_HIGH).named("high"), (whole * _LN2_LOW).named("low")
     rest = (high - low).named("rest")
     square = (rest * rest).named("square")
     bent = (rest - square * _polynomial(square, _EXP_NEAR_0)).named("bent")
-    return ldexp(1 + (exact_div(rest * bent, 2 - bent) - low + high), whole.to(S32))
+    return operators.ldexp(1 + (exact_div(rest * bent, 2 - bent) - low + high), whole.to(S32))
 
 
 @defines("exact_log")
 def exact_log(x: Term) -> Term:
     """Split off the power of two that leaves a factor between sqrt(1/2) and sqrt(2)."""
-    scaled, shift = normalised(x, "x")
+    scaled, shift = operators.normalised(x, "x")
     bits = (scaled.unsigned() - _ROOT_OF_HALF_BITS).signed().named("bits")
-    exponent = ((bits >> MANTISSA_BITS) - shift).to(F32).named("exponent")
-    rest = (((bits & MANTISSA_MASK) + _ROOT_OF_HALF_BITS).viewed_as(F32) - 1).named("rest")
+    exponent = ((bits >> operators.MANTISSA_BITS) - shift).to(F32).named("exponent")
+    rest = (((bits & operators.MANTISSA_MASK) + _ROOT_OF_HALF_BITS).viewed_as(F32) - 1).named(
+        "rest"
+    )
     ratio = exact_div(rest, rest + 2).named("ratio")
     square, second = (ratio * ratio).named("square"), (rest * rest * 0.5).named("second")
     tail = (ratio * (second + square * _polynomial(square, _LOG_NEAR_1))).named("tail")
@@ -129,10 +119,14 @@ def exp2(x: Term) -> Term:
     `exp(x * ln 2)` of the whole `x` would magnify the rounding of that product.
     """
     is_fast = x.unit.precision == "fast"
-    x = x.clamped(-EXPONENT_BIAS if is_fast else -160, EXPONENT_BIAS + 1).named("bounded")
-    whole = floor(x).named("whole")
+    x = x.clamped(-operators.EXPONENT_BIAS if is_fast else -160, operators.EXPONENT_BIAS + 1).named(
+        "bounded"
+    )
+    whole = operators.floor(x).named("whole")
     factor, exponent = flushing_exp((x - whole) * _LN2), whole.to(S32)
-    return factor * power_of_two(exponent) if is_fast else ldexp(factor, exponent)
+    return (
+        factor * operators.power_of_two(exponent) if is_fast else operators.ldexp(factor, exponent)
+    )
 
 
 @float_function
@@ -140,14 +134,14 @@ def log2(x: Term) -> Term:
     """`log` times a constant. Exact for powers of two, so `ceil(log2(x))` finds a scale."""
     if x.unit.precision == "fast":
         return _log2_of_normal(x)
-    is_tiny = (x < SMALLEST_NORMAL).named("is_tiny")
+    is_tiny = (x < operators.SMALLEST_NORMAL).named("is_tiny")
     result = _log2_of_normal(select(is_tiny, x * 2.0**32, x).named("scaled")).named("result")
     return select(is_tiny, result - 32, result)
 
 
 def _log2_of_normal(x: Term) -> Term:
     rough = (flushing_log(x) * (1 / _LN2)).named("rough")
-    return select((x.unsigned() & MANTISSA_MASK) != 0, rough, round(rough))
+    return select((x.unsigned() & operators.MANTISSA_MASK) != 0, rough, operators.round(rough))
 
 
 @float_function
@@ -173,7 +167,7 @@ def tanh(x: Term) -> Term:
     """A polynomial below 0.5, and a quotient of `exp` above."""
     square = (x * x).named("square")
     near = (x * _polynomial(square, _TANH_NEAR_0)).named("near")  # the quotient cancels near 0
-    growth = flushing_exp(minimum(x, 10) * 2).named("growth")
+    growth = flushing_exp(operators.minimum(x, 10) * 2).named("growth")
     return select(square < 0.25, near, (growth - 1) / (growth + 1))
 
 
@@ -182,6 +176,6 @@ def erf(x: Term) -> Term:
     """A polynomial below 1, and `exp` of one above."""
     square = (x * x).named("square")
     near = (x * _polynomial(square, _ERF_NEAR_0)).named("near")
-    past = (minimum(abs(x), 4) - 1).named("past")
+    past = (operators.minimum(abs(x), 4) - 1).named("past")
     tail = flushing_exp(_polynomial(past, _LOG_ERFC_PAST_1)).named("tail")
     return select(square < 1, near, select(x < 0, tail - 1, 1 - tail))

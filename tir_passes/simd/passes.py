@@ -48,12 +48,6 @@ def tile_ops_to_loops(body: tirx.Stmt, context: Context, options: Options) -> ti
 
 
 @_on_bodies
-def split_arrays(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
-    """Leaves: a variable for each element of a local array, since registers have no index."""
-    return split_local_arrays(body)
-
-
-@_on_bodies
 def isolate_lane_reductions(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
     """Leaves: parallel loops that are independent but for their accumulators."""
     body = isolate_reductions(body, context)
@@ -79,11 +73,6 @@ def forward(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
 
 
 @_on_bodies
-def lower_parallel(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
-    return vectorise(body, context, options.optimise)
-
-
-@_on_bodies
 def keep_in_registers(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
     """Load nothing twice, and delete the stores that are then unread."""
     if not options.optimise or has_own_intrinsics(body):
@@ -99,9 +88,9 @@ def interleave(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt
     return interleave_rows(body, context, options.target)
 
 
-@_on_bodies
-def order_memory(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
-    return insert_barriers(body, context)
+split_arrays = _on_bodies(lambda body, _context, _options: split_local_arrays(body))
+lower_parallel = _on_bodies(lambda body, at, options: vectorise(body, at, options.optimise))
+order_memory = _on_bodies(lambda body, context, _options: insert_barriers(body, context))
 
 
 def legalise(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:

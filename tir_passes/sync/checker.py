@@ -106,13 +106,10 @@ class OrderChecker:
         """The outermost short loop around a flag, or else its own gaps, and a few gaps before."""
         short = (each for each in sync.body.loops if self._sizes[each] <= _SHORT_LOOP)
         if loop := next(short, None):
-            body, first = self._positions[loop]
-            last = first
-        elif sync.distance:
-            return None
-        else:
-            body, first, last = sync.body, sync.set_gap, sync.wait_gap
-        return body, range(max(first - _LOOK_BACK, 0), last + 1)
+            body, at = self._positions[loop]
+            return body, range(max(at - _LOOK_BACK, 0), at + 1)
+        gaps = range(max(sync.set_gap - _LOOK_BACK, 0), sync.wait_gap + 1)
+        return None if sync.distance else (sync.body, gaps)
 
     def _is_ordered(self, body: PipeBody, gaps: range) -> bool:
         """Run part of a body, with nothing unfinished at its start."""

@@ -1,4 +1,7 @@
-"""Reads TIR, once its buffers have addresses, into the flag planner's program."""
+"""Reads TIR, once its buffers have addresses, into the flag planner's program.
+
+By then the regions are lowered, so an earlier pass notes before each what it reads and writes.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,27 +17,27 @@ from ascend_lang.tir_passes.analysis.boxes import Box
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.effects import EffectAnalysis
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.walk import scalar_bodies
+from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies
 from ascend_lang.tir_passes.ir.buffers import is_memory, is_on_chip, memory_of, storage_bytes
 from ascend_lang.tir_passes.ir.calls import attribute, op_name, plain
 from ascend_lang.tir_passes.ir.ops import notes
 from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, API
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import block_loop, is_region
-from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, variables
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    defined_variables,
+    free_variables,
+    sequence,
+    statements,
+    variables,
+)
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.memory.copies import bursts
-from ascend_lang.tir_passes.sync.program import (
-    PipeBody,
-    PipeBranch,
-    PipeLoop,
-    PipeNode,
-    PipeStatement,
-    PipeUse,
-    Storage,
-)
+from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.sync import program
 
-_Path = tuple[tuple[PipeBody, int], ...]
+_Path = tuple[tuple[program.PipeBody, int], ...]
 _UNBOUNDED = 2**31
 
 
@@ -44,25 +47,25 @@ class Reader:
     def __init__(
         self, func: tirx.PrimFunc, atomic: Mapping[tirx.Stmt, str], target: Target
     ) -> None:
-        self.uses: list[PipeUse] = []
+        self.uses: list[program.PipeUse] = []
         self.manual_ids: dict[str, set[int]] = defaultdict(set)  # by event
         self._effects, self._target = EffectAnalysis(func), target
         self._atomic = atomic
-        self._storage: dict[ir.Var, Storage] = {}
+        self._storage: dict[ir.Var, program.Storage] = {}
         self._note: tirx.Stmt = sequence([])  # of what the next region reads and writes
         blocks = block_loop(func)
         self.root = self._body(blocks.body, Facts.of_kernel(func).inside(blocks), (), ())
 
     def _body(
-        self, stmts: tirx.Stmt, facts: Facts, loops: tuple[PipeLoop, ...], path: _Path
-    ) -> PipeBody:
-        body = PipeBody(loops)
+        self, stmts: tirx.Stmt, facts: Facts, loops: tuple[program.PipeLoop, ...], path: _Path
+    ) -> program.PipeBody:
+        body = program.PipeBody(loops)
         for stmt in statements(stmts):
             if not self._take_note(stmt, body):
                 body.nodes.append(self._node(stmt, facts, (*path, (body, len(body.nodes)))))
         return body
 
-    def _take_note(self, stmt: tirx.Stmt, body: PipeBody) -> bool:
+    def _take_note(self, stmt: tirx.Stmt, body: program.PipeBody) -> bool:
         """Record a note that an earlier pass left for this one. False if `stmt` is no such note."""
         name = op_name(stmt)
         if name == notes.TURN:
@@ -71,35 +74,37 @@ class Reader:
             self._note = stmt
         return name in (notes.TURN, notes.COORDINATES, notes.ACCESSES)
 
-    def _node(self, stmt: tirx.Stmt, facts: Facts, path: _Path) -> PipeNode:
+    def _node(self, stmt: tirx.Stmt, facts: Facts, path: _Path) -> program.PipeNode:
         body, bodies = path[-1][0], scalar_bodies(stmt, facts)
         if isinstance(stmt, tirx.For | tirx.While):
             counted = isinstance(stmt, tirx.For)
             least, most = facts.extremes(stmt.extent) if counted else (0, _UNBOUNDED)
-            loop = PipeLoop(stmt, least < 1, most)
+            loop = program.PipeLoop(stmt, least < 1, most)
             loop.bodies = [self._body(*bodies[0], (*body.loops, loop), path)]
             return loop
         if bodies:
-            return PipeBranch(stmt, [self._body(*arm, body.loops, path) for arm in bodies])
+            return program.PipeBranch(stmt, [self._body(*arm, body.loops, path) for arm in bodies])
         if isinstance(stmt, tirx.AllocBuffer) and is_on_chip(stmt.buffer):
             self._allocate(stmt, body)
         pipe, found = self._accesses(stmt, Context(self._effects.context.bases, facts))
-        task = PipeStatement(stmt, drains=self._manual_sync(stmt, facts))
+        task = program.PipeStatement(stmt, drains=self._manual_sync(stmt, facts))
         for access in found:
-            storage = self._storage.setdefault(access.base, Storage(_memory(access.base)))
+            storage = self._storage.setdefault(access.base, program.Storage(_memory(access.base)))
             atomic = self._atomic.get(stmt) if access.writes else None
-            use = PipeUse(len(self.uses), pipe, storage, access, atomic, path)
+            use = program.PipeUse(len(self.uses), pipe, storage, access, atomic, path)
             self.uses.append(use)
             task.uses.append(use)
             _note_periods(use)
         return task
 
-    def _allocate(self, allocation: tirx.AllocBuffer, body: PipeBody) -> None:
+    def _allocate(self, allocation: tirx.AllocBuffer, body: program.PipeBody) -> None:
         buffer, versions = allocation.buffer, notes.copies_of(allocation) or 1
         memory, start = _memory(buffer), plain(allocation.annotations[notes.BASE])
         size = self._target.memories[memory].aligned(storage_bytes(buffer))
         addresses = range(start, start + versions * size)
-        self._storage[buffer] = Storage(memory, addresses, versions, body if versions > 1 else None)
+        self._storage[buffer] = program.Storage(
+            memory, addresses, versions, body if versions > 1 else None
+        )
         body.versions = max(body.versions, versions)
 
     def _accesses(self, stmt: tirx.Stmt, context: Context) -> tuple[Pipe, list[Access]]:
@@ -159,7 +164,7 @@ def _blocks_around(tile: ir.TensorRegion, facts: Facts) -> Box:
     return (*box[:-1], boxes.interval(start // block * block, (end + (block - 1)) // block * block))
 
 
-def _note_periods(use: PipeUse) -> None:
+def _note_periods(use: program.PipeUse) -> None:
     """Find indices like `i % 2`, by which the user rotates through the parts of a buffer."""
     if use.storage.addresses is None:
         return
@@ -169,3 +174,20 @@ def _note_periods(use: PipeUse) -> None:
         for loop in use.loops:
             if isinstance(loop.stmt, tirx.For) and loop.stmt.loop_var in set(variables(wrap.a)):
                 loop.period = max(loop.period, min(period, FLAG_IDS))
+
+
+def declare_accesses(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
+    analysis = EffectAnalysis(func)
+
+    def declare(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
+        if not is_region(stmt):
+            return stmt
+        effects = analysis.of(stmt, facts)
+        outer = set(map(analysis.context.base, free_variables(stmt))) - defined_variables(stmt)
+        reads, writes = (
+            [boxes.as_region(each.buffer, each.box) for each in found if each.buffer in outer]
+            for found in (effects.reads, effects.writes)
+        )
+        return sequence([notes.accesses(reads, writes, stmt.span), stmt])
+
+    return rewrite_scalar_side(func, declare)

@@ -21,19 +21,6 @@ from ascend_lang.emulator.ops.register import (
     unaligned,
 )
 
-TABLES = (
-    aligned.table,
-    indexed.table,
-    unaligned.table,
-    addressing.table,
-    arithmetic.table,
-    maths.table,
-    logic.table,
-    casts.table,
-    reductions.table,
-    rearrange.table,
-    masks.table,
-    dumps.table,
-    deprecated.table,
-    c_api.table,
-)
+_MEMORY = (aligned, indexed, unaligned, addressing)
+_COMPUTE = (arithmetic, maths, logic, casts, reductions, rearrange, masks)
+TABLES = tuple(family.table for family in (*_MEMORY, *_COMPUTE, dumps, deprecated, c_api))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import tvm_ffi
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import S32, ElementType
+from ascend_lang.hardware.dtypes import S32, SIGNED_OF_BYTES, ElementType
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.signature import is_size
 from ascend_lang.tir_passes.ir.traverse import same, variables
@@ -115,8 +115,9 @@ class Affine:
         half = 1 << bits - 1
         if all(-half <= number < half for number in (self.constant, *self.terms.values())):
             return self
-        terms = {atom: signed(c, bits) for atom, c in self.terms.items()}
-        return Affine({atom: c for atom, c in terms.items() if c}, signed(self.constant, bits))
+        wrap = SIGNED_OF_BYTES[bits // 8].wrap
+        terms = {atom: wrap(c) for atom, c in self.terms.items()}
+        return Affine({atom: c for atom, c in terms.items() if c}, wrap(self.constant))
 
     def expr(self, element: ElementType = S32) -> ir.Expr:
         """The value wrapped to an integer type."""
@@ -142,9 +143,3 @@ class Affine:
             return literal(self.constant)
         join = tirx.Add if self.constant > 0 else tirx.Sub
         return join(total, literal(abs(self.constant))) if self.constant else total
-
-
-def signed(number: int, bits: int) -> int:
-    """The low `bits` bits of `number`, read in two's complement."""
-    half = 1 << bits - 1
-    return (number + half) % (2 * half) - half

@@ -13,14 +13,7 @@ from tvm import ir
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.tir_passes.analysis.clipping import long_axes, paired_axes, reshapes
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.ir.buffers import (
-    UB,
-    flat_offset,
-    is_small,
-    new_buffer,
-    static_shape,
-    strides_of,
-)
+from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int, widened
 
 
@@ -49,7 +42,7 @@ def block_elements(buffer: ir.Var) -> int:
 
 
 def ub_strides(buffer: ir.Var) -> list[int]:
-    return [int(stride) for stride in strides_of(buffer)]
+    return [int(stride) for stride in buffers.strides_of(buffer)]
 
 
 def pitched_tile(
@@ -57,17 +50,19 @@ def pitched_tile(
 ) -> ir.Var:
     """A UB buffer whose rows lie `pitch` elements apart."""
     strides = [math.prod(shape[k + 1 : -1]) * pitch for k in range(len(shape) - 1)]
-    return new_buffer(name, shape, element.name, UB, span, [*strides, 1] if strides else [])
+    return buffers.new_buffer(
+        name, shape, element.name, buffers.UB, span, [*strides, 1] if strides else []
+    )
 
 
 def has_aligned_rows(buffer: ir.Var) -> bool:
     """Whether no block holds parts of two rows."""
-    outer = zip(ub_strides(buffer)[:-1], static_shape(buffer), strict=False)
+    outer = zip(ub_strides(buffer)[:-1], buffers.static_shape(buffer), strict=False)
     return all(size == 1 or stride % block_elements(buffer) == 0 for stride, size in outer)
 
 
 def start_offset(side: ir.TensorRegion) -> ir.Expr:
-    return flat_offset(side.source, [axis.min for axis in side.region])
+    return buffers.flat_offset(side.source, [axis.min for axis in side.region])
 
 
 def contiguous_run(tile: ir.TensorRegion, padding: bool) -> tuple[list[int], ir.Expr]:
@@ -75,7 +70,7 @@ def contiguous_run(tile: ir.TensorRegion, padding: bool) -> tuple[list[int], ir.
 
     With `padding`, a slice that reaches the end of a row includes the padding after it.
     """
-    strides, shape = ub_strides(tile.source), static_shape(tile.source)
+    strides, shape = ub_strides(tile.source), buffers.static_shape(tile.source)
     outer, length = long_axes(tile), as_index(1)
     for k in reversed(range(len(shape))):
         axis = tile.region[k]
@@ -131,7 +126,7 @@ def plan_bursts(gm: ir.TensorRegion, ub: ir.TensorRegion, facts: Facts) -> Burst
 def _gm_layout(gm: ir.TensorRegion) -> tuple[list[ir.Expr], ir.Expr]:
     """The strides of a GM slice and its offset: 64-bit, unless the tensor is known to be small."""
     tensor = gm.source
-    small = is_small(tensor, element_type(tensor).bytes)
+    small = buffers.is_small(tensor, element_type(tensor).bytes)
 
     def sized(value: ir.Expr) -> ir.Expr:
         return value if small else widened(value)

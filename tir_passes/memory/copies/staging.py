@@ -27,13 +27,7 @@ from ascend_lang.tir_passes.ir.regions import NUM_STAGES, loop, simd_region
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, element_type, known_int, widened
-from ascend_lang.tir_passes.memory.copies.bursts import (
-    block_elements,
-    has_aligned_rows,
-    is_direct,
-    owns_blocks,
-    pitched_tile,
-)
+from ascend_lang.tir_passes.memory.copies import bursts
 from ascend_lang.tir_passes.memory.copies.neighbours import Neighbours
 from ascend_lang.tir_passes.options import Options
 
@@ -50,7 +44,7 @@ def stage_copies(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         clipped, builder = clipping.clip(copy, facts), _CopyBuilder(facts, copy.span)
         if not in_gm(copy.dst):
             tile = neighbours.tile(stmt, copy.dst, facts)
-            may_pad = owns_blocks(tile, facts) or neighbours.are_unused(stmt, tile, facts)
+            may_pad = bursts.owns_blocks(tile, facts) or neighbours.are_unused(stmt, tile, facts)
             return _load(copy, clipped, tile, may_pad, builder)
         if not in_gm(copy.src):
             return _branch(clipped.inside, builder.move(clipped.src, clipped.dst), None, copy.span)
@@ -98,8 +92,8 @@ def _load(
 
 def _scratch(name: str, shape: Sequence[int], like: ir.Var, span: ir.Span | None) -> ir.Var:
     """A tile of `like`'s type whose rows start on blocks."""
-    pitch = shape[-1] + -shape[-1] % block_elements(like)
-    return pitched_tile(name, shape, element_type(like), pitch, span)
+    pitch = shape[-1] + -shape[-1] % bursts.block_elements(like)
+    return bursts.pitched_tile(name, shape, element_type(like), pitch, span)
 
 
 def _corner(buffer: ir.Var, extents: Sequence[Index]) -> ir.TensorRegion:
@@ -121,7 +115,7 @@ class _CopyBuilder:
             return sequence([])
         loads = in_gm(src)
         gm, ub = (src, dst) if loads else (dst, src)
-        if is_direct(gm, ub, loads, may_pad, self.facts):
+        if bursts.is_direct(gm, ub, loads, may_pad, self.facts):
             return self._copy(src, dst)
         pieces = self._cut_at_blocks(gm, ub, loads)
         if pieces is None:
@@ -142,9 +136,13 @@ class _CopyBuilder:
         Gives the GM and UB slices of the head, the body and, for a load, the tail.
         """
         pairs = [] if reshapes(gm, ub) else clipping.paired_axes(gm, ub)
-        if not pairs or pairs[-1][1] != len(ub.region) - 1 or not has_aligned_rows(ub.source):
+        if (
+            not pairs
+            or pairs[-1][1] != len(ub.region) - 1
+            or not bursts.has_aligned_rows(ub.source)
+        ):
             return None
-        (g, u), block = pairs[-1], block_elements(ub.source)
+        (g, u), block = pairs[-1], bursts.block_elements(ub.source)
         start, count = ub.region[u].min, ub.region[u].extent
         fixed = known_int(start) is not None and known_int(count) is not None
         if fixed and int(count) * element_type(ub.source).bytes <= REGISTER_BYTES:
@@ -165,7 +163,7 @@ class _CopyBuilder:
             pieces += [piece(first, whole_blocks), piece(first + whole_blocks, rest % block)]
         else:
             pieces.append(piece(first, rest))
-        return pieces if is_direct(*pieces[1], loads, False, self.facts) else None
+        return pieces if bursts.is_direct(*pieces[1], loads, False, self.facts) else None
 
     def _staged(
         self, gm: ir.TensorRegion, ub: ir.TensorRegion, loads: bool, edge: bool = False
@@ -236,6 +234,6 @@ class _CopyBuilder:
         room, shape = _RELAY_BYTES // element_type(like).bytes, []
         for size in reversed(longest):
             shape.append(min(size, room))
-            padding = -shape[-1] % block_elements(like) if len(shape) == 1 else 0
+            padding = -shape[-1] % bursts.block_elements(like) if len(shape) == 1 else 0
             room //= shape[-1] + padding
         return shape[::-1]

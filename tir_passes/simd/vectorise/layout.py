@@ -1,4 +1,4 @@
-"""Heuristics for laying a loop nest across the lanes: lane count, row width and unrolling."""
+"""How to lay a loop nest across the lanes: lane count, row width, most trips and unrolling."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,13 +9,14 @@ from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
 from ascend_lang.tir_passes.analysis.dependence import SCAN
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir import traverse
-from ascend_lang.tir_passes.ir.buffers import UB, loads_and_stores, scope_of, strides_of
+from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, loads_and_stores, scope_of, strides_of
 from ascend_lang.tir_passes.ir.ops.checks import checks_in
 from ascend_lang.tir_passes.ir.ops.maths import FLOAT_DIVISIONS, maths_name
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
-from ascend_lang.tir_passes.ir.traverse import collect, variables, visit
-from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
+from ascend_lang.tir_passes.ir.traverse import collect, rewrite, statements, variables, visit
+from ascend_lang.tir_passes.ir.values import as_index, constant, element_type, known_int
 from ascend_lang.tir_passes.loops.nests import parallel_loops, perfect_nest
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 from ascend_lang.tir_passes.simd.vectorise.lane_map import FEWEST_LANES, LaneMap
@@ -181,3 +182,35 @@ def unroll_factor(head: tirx.For, chunks: int | None, registers: int, reduces: b
     most = min(4 // registers, room // 3) if reduces else 1
     even = (n for n in range(most, 1, -1) if chunks is None or chunks % n == 0)
     return next(even, min(max(most, 1), 2))
+
+
+def trip_limits(body: tirx.Stmt, facts: Facts) -> dict[ir.Var, int]:
+    """By counter, for the loops whose extent is not a constant."""
+    if all(known_int(loop.extent) is not None for loop in collect(body, tirx.For)):
+        return {}
+    ranges: dict[ir.Var, tuple[int, int]] = {}  # of all that is assigned to each variable
+    for stmt, known in _with_facts(body, facts):
+        if isinstance(stmt, tirx.BufferStore) and _is_integer_variable(stmt.buffer):
+            ends = (*known.extremes(stmt.value), *ranges.get(stmt.buffer, ()))
+            ranges[stmt.buffer] = min(ends), max(ends)
+
+    def clamped(load: ir.TensorLoad) -> ir.Expr:
+        if load.source not in ranges:
+            return load
+        low, high = (constant(end, element_type(load)) for end in ranges[load.source])
+        return tirx.Min(tirx.Max(load, low), high)
+
+    places = _with_facts(rewrite(body, (ir.TensorLoad, clamped)), facts)
+    return {s.loop_var: known.highest(s.extent) for s, known in places if isinstance(s, tirx.For)}
+
+
+def _is_integer_variable(buffer: ir.Var) -> bool:
+    is_scalar = scope_of(buffer) == VARIABLE and buffer.dtype.lanes == 1
+    return is_scalar and element_type(buffer).is_integer
+
+
+def _with_facts(body: tirx.Stmt, facts: Facts) -> Iterator[tuple[tirx.Stmt, Facts]]:
+    for stmt in statements(body):
+        yield stmt, facts
+        for inner, known in scalar_bodies(stmt, facts):
+            yield from _with_facts(inner, known)

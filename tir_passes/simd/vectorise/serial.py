@@ -18,8 +18,7 @@ from ascend_lang.tir_passes.loops.parallelise import isolated_if_independent
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.scalars import ScalarDemand
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap
-from ascend_lang.tir_passes.simd.vectorise.layout import most_trips
-from ascend_lang.tir_passes.simd.vectorise.trip_limits import trip_limits
+from ascend_lang.tir_passes.simd.vectorise.layout import most_trips, trip_limits
 
 
 def parallelise_serial_loops(body: tirx.Stmt, context: Context, reorder_sums: bool) -> tirx.Stmt:

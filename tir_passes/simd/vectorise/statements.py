@@ -25,8 +25,8 @@ from ascend_lang.tir_passes.simd.vectorise.accumulate import accumulate
 from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, VariableState, VectorEmitter
 from ascend_lang.tir_passes.simd.vectorise.expressions import ExpressionVectoriser
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue
+from ascend_lang.tir_passes.simd.vectorise.layout import trip_limits
 from ascend_lang.tir_passes.simd.vectorise.loops import LoopVectoriser
-from ascend_lang.tir_passes.simd.vectorise.trip_limits import trip_limits
 from ascend_lang.tir_passes.simd.vectorise.vector_bounds import VectorBounds
 
 
