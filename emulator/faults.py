@@ -1,7 +1,6 @@
 """The error that a running program raises."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Self
 
 from ascend_lang.emulator.source import Location
 
@@ -40,12 +39,6 @@ class Fault(Exception):
     core: int | None = None
     device: int | None = None
 
-    def citing(self, heading: str, other: Location | None) -> Self:
-        """Set `other`, and add a note that quotes that line."""
-        self.other = other
-        self.notes.append(note_at(heading, other))
-        return self
-
     @property
     def line(self) -> int | None:
         """The number of the line of Ascend C."""
@@ -81,6 +74,13 @@ def quote(location: Location) -> list[str]:
     if location.origin:
         lines.append(f"    from {location.origin}")
     return lines
+
+
+def cite(fault: Fault, heading: str, other: Location | None) -> Fault:
+    """Give a fault its `other` place, with a note that quotes that line."""
+    fault.other = other
+    fault.notes.append(note_at(heading, other))
+    return fault
 
 
 def note_at(heading: str, location: Location | None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region
 from ascend_lang.emulator.checks.pipes import PipeTask
-from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Integers
@@ -43,5 +43,5 @@ class Aliases:
                 )
                 remedy = f"read it through `{writer}`, or pass a copy as `{buffer.name}`"
                 fault = AliasRace("race", reason, location=task.location, remedy=remedy)
-                return buffer.pinpoint(fault.citing("the write", site(write.site)), write.address)
+                return buffer.pinpoint(cite(fault, "the write", site(write.site)), write.address)
         return None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ascend_lang.emulator.checks.byte_sets import ByteSet, Pieces
-from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.faults import Fault, cite, note_at
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import Accesses, Buffer
 from ascend_lang.emulator.source import Location
@@ -66,7 +66,7 @@ class Hazard(NamedTuple):
         name, remedy = later.buffer.name, f"put LocalMemBar<{pair}>() between them"
         reason = f"a {second} of `{name}` may overtake an earlier {first} of the same bytes"
         fault = Fault("missing-barrier", reason, location=later.location, remedy=remedy)
-        fault.citing(f"the earlier {first}", earlier.location)
+        cite(fault, f"the earlier {first}", earlier.location)
         return later.buffer.pinpoint(fault, self.bytes.first)
 
 

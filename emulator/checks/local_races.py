@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.pipes import PipeTask, ordering_remedy
-from ascend_lang.emulator.faults import Fault, note_at
+from ascend_lang.emulator.faults import Fault, cite, note_at
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.target import Pipe
@@ -102,7 +102,7 @@ def _race(earlier: PipeTask, then: Footprint, task: PipeTask, now: Footprint) ->
     )
     remedy = ordering_remedy(earlier.pipe, task.pipe)
     fault = Fault("race", reason, location=after.location, remedy=remedy)
-    fault.citing(f"the earlier access, on PIPE_{earlier.pipe.name}", before.location)
+    cite(fault, f"the earlier access, on PIPE_{earlier.pipe.name}", before.location)
     for side, clash in ((task, after), (earlier, before)):
         if side.location != clash.location:
             fault.notes.append(note_at("the vector function is called at", side.location))

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.hardware.target import Pipe
@@ -136,7 +136,7 @@ class PipeOrder:
             return None
         reason = f"{_call('SetFlag', *key)} raises a flag that is already up"
         remedy = f"put {_call('WaitFlag', *key)} between the two, or use another id"
-        return Fault("flag-misuse", reason, remedy=remedy).citing("it was raised at", earlier[1])
+        return cite(Fault("flag-misuse", reason, remedy=remedy), "it was raised at", earlier[1])
 
     def wait_flag(self, source: Pipe, target: Pipe, flag: int) -> Fault | None:
         key = (source, target, flag)
@@ -159,7 +159,7 @@ class PipeOrder:
         if earlier is None:
             return None
         reason = f"mutex {mutex} is locked again before it is unlocked"
-        return Fault("flag-misuse", reason).citing("it was locked at", earlier[1])
+        return cite(Fault("flag-misuse", reason), "it was locked at", earlier[1])
 
     def unlock(self, pipe: Pipe, mutex: int) -> Fault | None:
         holder = self._held.pop(mutex, None)

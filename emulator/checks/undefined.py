@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.source import Location
@@ -81,7 +81,7 @@ class Origins:
         origin = self._origins[_UNNAMED if number == MARKER else number]
         remedy = "write it first (a clipped T.copy takes pad_value=), or mask those lanes out"
         fault = Fault("uninitialized", f"undefined data {use}", buffer=origin.buffer, remedy=remedy)
-        fault.citing(f"it comes from {origin.cause}", origin.location)
+        cite(fault, f"it comes from {origin.cause}", origin.location)
         if origin.load:
-            fault.citing(f"it was first read from `{origin.buffer}` at", origin.load)
+            cite(fault, f"it was first read from `{origin.buffer}` at", origin.load)
         return fault

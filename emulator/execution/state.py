@@ -18,7 +18,7 @@ from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.events import Event
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.processor import Processor
-from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.machine import AtomicOperation, Buffer
 from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.memory.local import LocalMemory
@@ -197,5 +197,5 @@ class CoreState(Processor):
             "order between them"
         )
         fault = Fault("race", reason, location=task.location, remedy=remedy)
-        fault.citing(heading, launch.site(earlier.site))
+        cite(fault, heading, launch.site(earlier.site))
         self.report(buffer.pinpoint(fault, earlier.address))

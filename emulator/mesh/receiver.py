@@ -12,7 +12,7 @@ import numpy as np
 from ascend_lang.emulator.checks.gm_races import Kind, Region, stamps_of
 from ascend_lang.emulator.checks.pipes import Clock, ClockTable, PipeTask
 from ascend_lang.emulator.execution.launch import LaunchState
-from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.mesh.memory import DeviceMemory
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Bytes
@@ -126,7 +126,7 @@ class Receiver:
                 f"and {rival} {verb} the same bytes, with no order between them",
                 "give each sender its own part, and wait for a signal before using a part again",
             )
-            fault.citing("the other access", launch.site(earlier.site))
+            cite(fault, "the other access", launch.site(earlier.site))
             yield window.pinpoint(fault, earlier.address)
         window.allocation.store(region, store.rows.reshape(1, region.rows, region.row_bytes))
         self._last_stores[store.core_id] = store._replace(rows=np.empty(0, np.uint8))
@@ -155,7 +155,7 @@ class Receiver:
         sender = self._launch.core_name(signal.core_id)
         reason = f"{sender} signals before its copy into `{window}` has drained"
         remedy = "put PipeBarrier<PIPE_ALL>() between the copy and the signal"
-        fault = Fault("race", reason, buffer=window, remedy=remedy).citing("the copy", copy)
+        fault = cite(Fault("race", reason, buffer=window, remedy=remedy), "the copy", copy)
         return self._blamed(fault, signal)
 
     def _bad_store(self, store: WindowStore, reason: str, remedy: str) -> Fault:

@@ -23,7 +23,7 @@ import numpy as np
 
 from ascend_lang.emulator.execution.simt.lanes import Threads, among, bits_of
 from ascend_lang.emulator.execution.simt.task import AccessSite, SimtTask
-from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Array
@@ -179,7 +179,7 @@ class AccessLog:
             remedy = "give each thread an element of its own, or use an atomic"
         reason = f"nothing orders the {second} after the {first}"
         fault = Fault("race", reason, location=later.location, remedy=remedy)
-        fault.citing(f"the {first}", earlier.location)
+        cite(fault, f"the {first}", earlier.location)
         self.task.report(later.buffer.pinpoint(fault, int(race[1].unit) * unit_bytes), core)
 
 
