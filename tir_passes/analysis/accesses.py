@@ -216,6 +216,11 @@ def written(stmt: tirx.Stmt) -> frozenset[ir.Var]:
     return frozenset(access.buffer for access in accesses(stmt) if access.writes)
 
 
+def is_written(stmt: tirx.Stmt, buffer: ir.Var, context: Context) -> bool:
+    """Whether `stmt` may change a buffer, directly or through any view of it."""
+    return context.base(buffer) in set(map(context.base, written(stmt)))
+
+
 def stored(stmt: tirx.Stmt) -> list[ir.Var]:
     """The buffers and variables that `stmt` assigns elements of, each once, in order."""
     return list(dict.fromkeys(store.buffer for store in traverse.collect(stmt, tirx.BufferStore)))
@@ -225,4 +230,4 @@ def changes_in(stmt: tirx.Stmt, var: ir.Var, context: Context) -> bool:
     """Whether a counter, a name or the contents of a buffer can change while `stmt` runs."""
     if var in traverse.defined_variables(stmt):
         return True
-    return tirx.is_buffer_var(var) and context.base(var) in set(map(context.base, written(stmt)))
+    return tirx.is_buffer_var(var) and is_written(stmt, var, context)

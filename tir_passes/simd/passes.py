@@ -88,9 +88,20 @@ def interleave(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt
     return interleave_rows(body, context, options.target)
 
 
-split_arrays = _on_bodies(lambda body, _context, _options: split_local_arrays(body))
-lower_parallel = _on_bodies(lambda body, at, options: vectorise(body, at, options.optimise))
-order_memory = _on_bodies(lambda body, context, _options: insert_barriers(body, context))
+@_on_bodies
+def split_arrays(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
+    """Leaves: a variable for each element of a local array, since registers have no index."""
+    return split_local_arrays(body)
+
+
+@_on_bodies
+def lower_parallel(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
+    return vectorise(body, context, options.optimise)
+
+
+@_on_bodies
+def order_memory(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
+    return insert_barriers(body, context)
 
 
 def legalise(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:

@@ -7,7 +7,8 @@ which would overwrite what other cores have put in them.
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, ELEMENT_TYPES, ElementType
-from ascend_lang.tir_passes.analysis.accesses import written
+from ascend_lang.tir_passes.analysis.accesses import is_written
+from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import GM, element_offset, scope_of, view_bases
@@ -20,13 +21,11 @@ from ascend_lang.tir_passes.options import Options
 
 
 def bypass_scalar_cache(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    bases = view_bases(func)
+    context = Context(view_bases(func))
 
     def load(node: ir.TensorLoad) -> ir.Expr:
-        if scope_of(node.source) != GM:
-            return node
-        changed = {bases.get(each, each) for each in written(func.body)}
-        return _load(node) if bases.get(node.source, node.source) in changed else node
+        is_cached = scope_of(node.source) == GM
+        return _load(node) if is_cached and is_written(func.body, node.source, context) else node
 
     def bypass(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         if is_region(stmt):
