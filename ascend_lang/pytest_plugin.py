@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 _MODE_VARIABLE = "ASCEND_LANG_MODE"
-_EXPECTED_ERRORS = ("Fault", "KernelError", "SourceError")
+_EXPECTED_ERRORS = ("DeviceRuleError", "DeviceWarning", "Fault", "KernelError", "SourceError")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

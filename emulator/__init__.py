@@ -1,8 +1,19 @@
 """Runs Ascend C on numpy, and reports the faults that hardware hides."""
 
+from ascend_lang.emulator.device_rules import RULE_CODES, DeviceRuleError, DeviceWarning
 from ascend_lang.emulator.faults import FAULT_CODES, Fault
 from ascend_lang.emulator.program import Program, load
 from ascend_lang.emulator.source import SourceError
 from ascend_lang.emulator.timing.profile import Profile
 
-__all__ = ["FAULT_CODES", "Fault", "Profile", "Program", "SourceError", "load"]
+__all__ = [
+    "FAULT_CODES",
+    "RULE_CODES",
+    "DeviceRuleError",
+    "DeviceWarning",
+    "Fault",
+    "Profile",
+    "Program",
+    "SourceError",
+    "load",
+]

@@ -181,6 +181,9 @@ class Core(Machine, Protocol):
     @property
     def block_count(self) -> int: ...
 
+    def warn(self, code: str, reason: str, remedy: str) -> None:
+        """Give a `DeviceWarning` at the running line, once for the launch."""
+
     def operate(self, operation: Operation, *operands: ScalarValue) -> ScalarValue:
         """One of C++'s operations. It is reported if it is undefined."""
 

@@ -5,12 +5,15 @@ import os
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from ascend_lang.emulator.device_rules import RULE_CODES
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
 from ascend_lang.hardware.target import Target
 
 Mode = Literal["fast", "reference"]
+
+_CODES = (*FAULT_CODES, *RULE_CODES)
 
 # The default step limit of a core grows with the data, so that it only ever stops a runaway loop.
 _BASE_STEPS = 3_000_000
@@ -56,8 +59,8 @@ def _ignored_codes(ignore: Iterable[str]) -> frozenset[str]:
         raise TypeError(f"ignore must list fault codes, but is {ignore!r}")
     codes = [ignore] if isinstance(ignore, str) else list(ignore)
     for code in codes:
-        if code not in FAULT_CODES:
-            raise ValueError(f"ignore has {code!r}, but the codes are {', '.join(FAULT_CODES)}")
+        if code not in _CODES:
+            raise ValueError(f"ignore has {code!r}, but the codes are {', '.join(_CODES)}")
         if code in UNIGNORABLE:
             raise ValueError(f"{code!r} cannot be ignored, since it leaves no way to run on")
     return frozenset(codes)

@@ -1,5 +1,6 @@
 """A loaded Ascend C file, and the launches of its kernels."""
 
+import copy
 import functools
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_lang.emulator.arguments import array_element, check_arguments, tensors_in
+from ascend_lang.emulator.device_rules import DeviceRuleError, DeviceWarning, Report
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.progress import Progress
 from ascend_lang.emulator.execution.simt import calls as simt_calls
@@ -18,11 +20,12 @@ from ascend_lang.emulator.fast.retry import run_attempts
 from ascend_lang.emulator.fast.strategy import Attempt, first_strategy
 from ascend_lang.emulator.fast.tile_loops import batch_trips
 from ascend_lang.emulator.frontend.unit import TranslationUnit
-from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.layout import GmLayout
 from ascend_lang.emulator.ops import library
 from ascend_lang.emulator.ops.overloads import CallRegistry
 from ascend_lang.emulator.options import LaunchOptions, Mode, check_options
+from ascend_lang.emulator.restrictions.checks import reports_on
 from ascend_lang.emulator.timing.profile import Profile
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.write_back import WriteBack
@@ -42,6 +45,7 @@ class TranslationCache:
         self._unit = unit
         self._translator = PythonTranslator(batch_trips)
         self._entries: dict[str, Entry] = {}
+        self._reports: dict[tuple[tree.Function, str], list[Report]] = {}
         self._lock = threading.Lock()
 
     def entry(self, name: str) -> Entry:
@@ -55,6 +59,18 @@ class TranslationCache:
                     raise ValueError(*error.args) from None
                 self._entries[name] = self._translator.entry(function)
             return self._entries[name]
+
+    def check(self, entry: Entry, options: LaunchOptions) -> list[DeviceWarning]:
+        """Raise what the device's compiler would refuse in a kernel, or else give its warnings."""
+        key = entry.function, options.target.name
+        with self._lock:
+            if key not in self._reports:
+                self._reports[key] = reports_on(entry.function, options.target)
+        reports = [report for report in self._reports[key] if report.code not in options.ignore]
+        for report in reports:
+            if isinstance(report, DeviceRuleError):
+                raise copy.copy(report)
+        return [report for report in reports if isinstance(report, DeviceWarning)]
 
     def arguments(self, entry: Entry, given: Sequence[object], outputs: Iterable[int]) -> list[Any]:
         with self._lock:
@@ -97,10 +113,10 @@ class Program:
     ) -> None:
         """Run a kernel with every check on, and write its results into the arrays.
 
-        `name` may carry template arguments, as in "k<float>". `ignore` lists fault codes to run
-        past. `outputs` lists the positions of arrays that start undefined and must be written in
-        full. `schedule` seeds the order of cores and warps. `target` is the part to emulate. After
-        an error, no array has changed.
+        `name` may carry template arguments, as in "k<float>". `ignore` lists the codes of faults
+        and device rules to run past. `outputs` lists the positions of arrays that start undefined
+        and must be written in full. `schedule` seeds the order of cores and warps. `target` is the
+        part to emulate. After an error, no array has changed.
         """
         options = check_options(blocks, mode, ignore, schedule, step_limit, target)
         self._run(name, args, outputs, options)
@@ -129,6 +145,7 @@ class Program:
     ) -> Attempt:
         entry = self._cache.entry(name)
         arguments = self._cache.arguments(entry, args, outputs)
+        warnings = self._cache.check(entry, options)
         size = sum(tensor.array.nbytes for tensor in tensors_in(arguments))
         rules, progress = options.rules(size), Progress(name, options.blocks, size)
         layout: GmLayout
@@ -137,9 +154,11 @@ class Program:
             nonlocal layout
             layout = GmLayout(arguments, rules.ignore, may_hold_flags=entry.polls)
             device = Device(layout.arguments, options.blocks, layout.buffers)
-            return LaunchState(
+            launch = LaunchState(
                 entry, [device], rules, progress, options.schedule, options.profiling
             )
+            launch.warn(*warnings)
+            return launch
 
         attempt = run_attempts(prepare, first_strategy(options, entry), self._cache.plans)
         if "unwritten-output" not in rules.ignore and (fault := layout.unwritten_output()):

@@ -44,7 +44,7 @@ def commands():
 
 def test_the_surface_is_as_pinned(request, monkeypatch):
     monkeypatch.undo()  # `--compare-modes` wraps a method
-    lines = [*described("al", al), *commands(), *al.emulator.FAULT_CODES]
+    lines = [*described("al", al), *commands(), *al.emulator.FAULT_CODES, *al.emulator.RULE_CODES]
     if request.config.getoption("--update-goldens"):
         PINNED.write_text("\n".join(lines) + "\n", encoding="utf-8")
     assert lines == PINNED.read_text(encoding="utf-8").splitlines()

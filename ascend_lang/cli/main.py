@@ -6,7 +6,8 @@ import importlib
 import importlib.metadata
 import os
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 
 from ascend_lang.cli.errors import UsageError, UserError
 from ascend_lang.cli.request import Request
@@ -43,7 +44,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             python_only = words[0] in ("emit", "bundle")
             options.request = Request.of(options.kernel, options.settings, python_only)
         # Each command is imported only when it runs, since some need TVM and some not even numpy.
-        importlib.import_module(f"ascend_lang.cli.{words[0]}").execute(options)
+        module = importlib.import_module(f"ascend_lang.cli.{words[0]}")
+        with warnings.catch_warnings():
+            warnings.showwarning = functools.partial(_show_warning, warnings.showwarning)
+            module.execute(options)
         sys.stdout.flush()
     except UsageError as error:
         command.error(str(error))
@@ -57,11 +61,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _show_warning(default: Callable[..., None], message: Warning | str, *details: object) -> None:
+    """The emulator's warnings name their own line, so Python's heading would only be noise."""
+    from ascend_lang.emulator import DeviceWarning
+
+    if isinstance(message, DeviceWarning):
+        print(message, file=sys.stderr)
+    else:
+        default(message, *details)
+
+
 def _message(error: Exception) -> str:
     """What to tell the user. Anything that is not their mistake is our bug, and is raised."""
-    from ascend_lang.emulator import Fault, SourceError  # late, so that `--help` is quick
+    # Late, so that `--help` is quick.
+    from ascend_lang.emulator import DeviceWarning, Fault, SourceError
 
-    if isinstance(error, KernelError | Fault | SourceError):
+    if isinstance(error, KernelError | Fault | SourceError | DeviceWarning):
         return str(error)
     if isinstance(error, UserError):
         return f"error: {error}"
@@ -146,7 +161,7 @@ def _add_launch(parser: argparse.ArgumentParser) -> None:
     _add_kernel(parser, "FILE.py:NAME|FILE.asc[:NAME]")
     _add_seed(parser)
     repeatable = functools.partial(parser.add_argument, action="append", default=[])
-    repeatable("--ignore", metavar="CODE", help="a fault to run past")
+    repeatable("--ignore", metavar="CODE", help="a fault or a device rule to run past")
     parser.add_argument("--blocks", type=int, help="cores to launch an .asc file on (default: 1)")
     repeatable("-D", dest="defines", metavar="MACRO[=VALUE]", help="for an .asc file")
 

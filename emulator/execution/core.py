@@ -88,10 +88,9 @@ class PlainCore(CoreState):
         if start < 0 or end > limit:
             bounds.require_in_memory(f"`{name}` takes up", buffer, start, end, self.target)
             assert spec.bytes is not None
-            self.launch.warnings[
-                f"{self.at.file}:{self.at.line}: `{name}` reaches into the last "
-                f"{(spec.bytes - limit) // KIB} KiB of {memory}, which are reserved"
-            ] = None
+            reserved = f"the last {(spec.bytes - limit) // KIB} KiB of {memory}, which are reserved"
+            remedy = f"keep every buffer within the first {limit:,} bytes"
+            self.warn("reserved-memory", f"`{name}` reaches into {reserved}", remedy)
         local = self.memories[memory]
         local.declared_end = max(local.declared_end, end)
         return BufferPointer(buffer, start)

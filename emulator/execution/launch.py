@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ascend_lang.emulator.checks.gm_races import MAX_SITES
 from ascend_lang.emulator.checks.pipes import ClockTable
+from ascend_lang.emulator.device_rules import DeviceWarning
 from ascend_lang.emulator.execution.events import EventLog
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.progress import Progress
@@ -59,7 +60,7 @@ class LaunchState:
 
     instructions: Counter[str] = field(default_factory=Counter)  # kept when profiling
     thread_barriers: int = 0
-    warnings: dict[str, None] = field(default_factory=dict)
+    warnings: dict[tuple[str, str, int], DeviceWarning] = field(default_factory=dict)
     printed: dict[int, list[str]] = field(default_factory=dict)  # by core id
     liveness: dict[Hashable, bool] = field(default_factory=dict)  # a memo; see `Summary`
     _sites: dict[Location, int] = field(default_factory=dict)
@@ -69,6 +70,11 @@ class LaunchState:
         for index, device in enumerate(self.devices):
             device.index, device.first_core_id = index, self.core_count
             self.core_count += device.blocks
+
+    def warn(self, *warnings: DeviceWarning) -> None:
+        """Keep the first warning of each code on each line. They are given when the launch ends."""
+        for warning in warnings:
+            self.warnings.setdefault((warning.code, warning.file, warning.line), warning)
 
     def site_number(self, location: Location) -> int:
         """A small number for a line, to fit a GM stamp. Past the limit, it stands for no line."""

@@ -24,7 +24,7 @@ class Rules(NamedTuple):
     """What a launch is checked against."""
 
     target: Target
-    ignore: frozenset[str]  # fault codes
+    ignore: frozenset[str]  # codes of faults and of device rules
     step_limit: int
 
 
@@ -35,6 +35,16 @@ class VectorCall(NamedTuple):
     arguments: tuple[Argument, ...]
     control: int
     location: Location
+
+
+def failed_assertion(assertion: tree.Assert, last_printed: object) -> Fault:
+    """A trap has no message of its own, so it takes what its core or thread printed last."""
+    fault = Fault("assert", assertion.message)
+    if assertion.kind == "trap" and isinstance(last_printed, str):
+        fault.reason += f" after printing: {last_printed.strip()}"
+    elif assertion.kind == "macro":
+        fault.notes.append("a Release build defines NDEBUG and drops this check; a trap would stay")
+    return fault
 
 
 class Processor:
@@ -50,6 +60,7 @@ class Processor:
         self.steps = 0
         self.checkpoint = rules.step_limit
         self._choices: list[tuple[Symbolic, bool]] = []  # the open sides of `?:`; see `choose`
+        self._last_printed: Any = None
 
     def execute(self, node: tree.Intrinsic, *operands: Any) -> Any:
         """One of the vendor's calls in the text."""
@@ -123,10 +134,9 @@ class Processor:
         if pointer.address % align:
             self.report(bounds.misaligned(pointer.buffer, int(pointer.address), align))
 
-    def check(self, condition: ScalarValue, message: str) -> None:
-        """An assertion in the program."""
+    def check(self, condition: ScalarValue, assertion: tree.Assert) -> None:
         if not condition:
-            self.report(Fault("assert", message))
+            self.report(failed_assertion(assertion, scalars.raw_value(self._last_printed)))
 
     def check_range(
         self, axis: tree.Axis, start: IntegerValue, length: IntegerValue, size: IntegerValue
@@ -150,7 +160,8 @@ class Processor:
         return BufferPointer(Buffer(memory.name, 0, size, 1, memory), address)
 
     def printf(self, template: str, *values: ScalarValue) -> None:
-        self.print(lift(lambda *numbers: template % numbers, *values))
+        self._last_printed = lift(lambda *numbers: template % numbers, *values)
+        self.print(self._last_printed)
 
     def print(self, text: str | Symbolic) -> None:
         raise NotImplementedError

@@ -15,6 +15,7 @@ from ascend_lang.emulator.checks.gm_races import Conflict, Kind, Region, stamps_
 from ascend_lang.emulator.checks.local_races import Footprint, LocalRaces
 from ascend_lang.emulator.checks.pipes import PipeOrder, PipeTask, ordering_remedy
 from ascend_lang.emulator.checks.undefined import Origins
+from ascend_lang.emulator.device_rules import DeviceWarning
 from ascend_lang.emulator.execution.events import Event
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.processor import Processor
@@ -90,6 +91,9 @@ class CoreState(Processor):
             super().pause()  # it raises
         self.checkpoint = min(self.steps + _STEPS_BETWEEN_PAUSES, allowed)
         self.launch.progress.update()
+
+    def warn(self, code: str, reason: str, remedy: str) -> None:
+        self.launch.warn(DeviceWarning(code, reason, self.at, remedy))
 
     def output(self, text: str | Symbolic) -> None:
         """Keep what any unit of the core prints. Printing an undefined value is no fault."""

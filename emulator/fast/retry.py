@@ -7,11 +7,12 @@ instruction at a time.
 
 import functools
 import sys
-import warnings
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
+from ascend_lang.emulator.device_rules import DeviceWarning, give_warnings
 from ascend_lang.emulator.execution.core import PlainCore
 from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.execution.scheduler import CoreScheduler
@@ -52,7 +53,10 @@ def run_attempts(
         except Fault as fault:
             slower = _strategy_to_confirm(attempt, fault)
             if slower is None:
-                _publish(launch)
+                with suppress(
+                    DeviceWarning
+                ):  # a filter may make it an error, but the fault matters more
+                    _publish(launch)
                 raise fault.with_traceback(None) from None
             reasons[f"a faster way suspected a fault ({fault.code})"] = None
             strategy = slower
@@ -83,5 +87,4 @@ def _publish(launch: LaunchState) -> None:
     launch.progress.clear()
     if text := launch.output():
         sys.stdout.write(text)
-    for message in launch.warnings:
-        warnings.warn(message, RuntimeWarning, stacklevel=5)
+    give_warnings(launch.warnings.values(), launch.rules.ignore)

@@ -15,6 +15,7 @@ from ascend_lang.emulator.execution.translate.functions import Entry
 from ascend_lang.emulator.fast.per_core import CoreGroup, agreed, spread
 from ascend_lang.emulator.fast.plans.cache import PlanCache
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
+from ascend_lang.emulator.faults import FAULT_CODES
 from ascend_lang.emulator.machine import Argument, BufferPointer
 from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.options import LaunchOptions
@@ -35,7 +36,7 @@ def first_strategy(options: LaunchOptions, entry: Entry) -> Strategy:
     return Strategy(
         batches_cores=options.blocks > 1 and not (entry.depends_on_core_order or options.schedule),
         # The checks are what proves trips independent, so none may be ignored.
-        batches_trips=not (options.ignore or entry.polls),
+        batches_trips=options.ignore.isdisjoint(FAULT_CODES) and not entry.polls,
         interpreted=(),
     )
 

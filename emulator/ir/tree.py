@@ -261,8 +261,11 @@ class CheckLanes(Stmt):
 
 
 class Assert(Stmt):
+    """One of the text's `assert` macros, a trap, or a check that the emulator adds."""
+
     condition: Expr
     message: str
+    kind: Literal["macro", "trap", "check"] = "check"
 
 
 class Print(Stmt):

@@ -71,6 +71,7 @@ class Devices:
         counts = [call.blocks for call in calls]
         options = check_options(max(counts), mode, ignore, schedule, None, target)
         arguments = [cache.arguments(entry, call.args, call.outputs) for call in calls]
+        warnings = cache.check(entry, options)
         sizes = [sum(tensor.array.nbytes for tensor in tensors_in(each)) for each in arguments]
         rules = options.rules(max(sizes))
         progress = Progress(name, sum(counts), sum(sizes))
@@ -90,8 +91,12 @@ class Devices:
             nonlocal fabric
             launch = attempt.launch
             receivers = {d: Receiver(launch, m, self._flags[d]) for d, m in memories.items()}
+            launch.warn(*warnings)
             fabric = Fabric(launch, self.processes, receivers)
             fabric.run(functools.partial(MeshCore, fabric, attempt.run_simd))
+            # A filter may make a warning an error, which every process must then raise.
+            for found in self.processes.gather("sharing warnings", [*launch.warnings.values()]):
+                launch.warn(*found)
 
         run_attempts(prepare, first_strategy(options, entry), cache.plans, run)
         if "unwritten-output" not in rules.ignore:

@@ -46,6 +46,7 @@ class ThreadBlock:
         self.log = AccessLog(self.threads, task)
         self.writes = 0  # grows whenever memory may have changed
         self.choices: list[tuple[Lanes, bool]] = []  # the sides of `?:` that are being evaluated
+        self.last_printed: dict[tuple[int, int], str] = {}  # by core row and thread
 
         # The scheduler keeps these up to date.
         self.steps = 0  # basic blocks run

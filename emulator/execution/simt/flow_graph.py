@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ascend_lang.emulator.execution.processor import failed_assertion
 from ascend_lang.emulator.execution.simt.block import Evaluator, LanesEvaluator, Slot, ThreadBlock
 from ascend_lang.emulator.execution.simt.expressions import ThreadExpressions
 from ascend_lang.emulator.execution.simt.lanes import NotEmulated, among
-from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.source import Location, unsupported
 
@@ -176,7 +176,7 @@ class GraphBuilder(ThreadExpressions):
             case tree.MarkUndefined(count=tree.Constant(value=1)):
                 self._add(self.forgetting(node.pointer), node.location)
             case tree.Assert():
-                self._add(_assertion(value(node.condition), node.message), node.location)
+                self._add(_assertion(value(node.condition), node), node.location)
             case tree.Print():
                 self._add(_printing(node.format, [value(v) for v in node.values]), node.location)
             case _:
@@ -263,14 +263,15 @@ def _may_poll(loop: tree.Loop) -> bool:
     return False
 
 
-def _assertion(condition: Evaluator, message: str) -> Evaluator:
+def _assertion(condition: Evaluator, assertion: tree.Assert) -> Evaluator:
     def check(block: ThreadBlock) -> None:
         holds = condition(block)
         block.require_defined(holds.taint, "decides an assertion")
         block.require_defined(block.control_taint, "decides an assertion")
         failed = among(np.logical_not(holds.data), block.active)
         if np.count_nonzero(failed):
-            block.report(Fault("assert", message), *block.first(failed))
+            first = block.first(failed)
+            block.report(failed_assertion(assertion, block.last_printed.get(first)), *first)
 
     return check
 
@@ -278,7 +279,9 @@ def _assertion(condition: Evaluator, message: str) -> Evaluator:
 def _printing(text: str, values: list[Evaluator]) -> Evaluator:
     def write(block: ThreadBlock) -> None:
         columns = [block.spread(value(block).data) for value in values]
-        for core, thread in np.argwhere(block.spread(among(True, block.active))):
-            block.host.output(text % tuple(column[core, thread].item() for column in columns))
+        for core, thread in np.argwhere(block.spread(among(True, block.active))).tolist():
+            line = text % tuple(column[core, thread].item() for column in columns)
+            block.last_printed[core, thread] = line
+            block.host.output(line)
 
     return write

@@ -164,7 +164,7 @@ class _FunctionWriter:
                 size = f"{self._value(node.count)} * {element_bytes}"
                 self._emit(f"m.mark_undefined({self._value(pointer)}, {size})")
             case tree.Assert():
-                self._emit(f"m.check({self._value(node.condition)}, {self._name(node.message)})")
+                self._emit(f"m.check({self._value(node.condition)}, {self._name(node)})")
             case tree.Print():
                 arguments = [self._name(node.format), *map(self._value, node.values)]
                 self._emit(f"m.printf({', '.join(arguments)})")

@@ -28,6 +28,7 @@ _EXTERNAL = re.compile(
     """,
     re.VERBOSE,
 )
+_DEFINES_ASSERTS = re.compile(r"kernel_operator.*|(basic_api|c_api|simt_api|utils/debug)/.*")
 
 
 @dataclass
@@ -42,6 +43,7 @@ def preprocess(source: str | Path, start: Location, defines: Mapping[str, object
     preprocessor = _Preprocessor()
     for name, value in defines.items():
         preprocessor.define(name, value)
+    preprocessor.define_asserts()  # the emulator also knows them in a text with no includes
     if isinstance(source, str):
         preprocessor.read(source, start, None, 0)
     else:
@@ -57,6 +59,7 @@ def built_in_headers() -> list[Stream]:
     return [Stream(tokens, tokens[0].location, built_in=True) for tokens in headers]
 
 
+@cache
 def _built_in_text(name: str) -> str:
     return (resources.files(__package__) / "include" / name).read_text(encoding="utf-8")
 
@@ -75,6 +78,7 @@ class _Preprocessor:
         self._packing: list[Token | None] = [None]  # the stack of `#pragma pack`
         self._once: set[Path] = set()
         self._bytes = self._tokens = 0
+        self._has_toolkit = False
 
     def define(self, name: str, value: object) -> None:
         if not isinstance(name, str) or not re.fullmatch(r"[^\W\d]\w*(\([\w, .]*\))?", name):
@@ -82,6 +86,9 @@ class _Preprocessor:
         text = "1" if value is None else str(int(value) if isinstance(value, bool) else value)
         first, *rest = tokens_of(f"{name} {text}", "<defines>")
         self._macros[first.text] = read_definition(first, rest)
+
+    def define_asserts(self) -> None:
+        self.read(_built_in_text("asserts.h"), BUILT_IN, None, 0)
 
     def load(self, path: Path, at: Location) -> str:
         with path.open("rb") as file:
@@ -173,13 +180,15 @@ class _Preprocessor:
         if rest and rest[0].kind == "name":
             rest = self._expander.expand(rest)
         if rest and rest[0].text == "<" and rest[-1].text == ">":
-            return  # the system's or the toolkit's
+            self._include_external("".join(token.text for token in rest[1:-1]))
+            return
         if len(rest) != 1 or rest[0].kind != "string":
             raise invalid('expected `#include "file"` or `#include <file>`', name.location)
         header, at = rest[0].text[1:-1], rest[0].location
         found = _beside(path, header)
         if found is None:
             if _EXTERNAL.fullmatch(header):
+                self._include_external(header)
                 return
             where = f"beside {path}" if path else "for text; load the file by its Path"
             raise invalid(f"cannot find the header `{header}` {where}", at)
@@ -191,6 +200,12 @@ class _Preprocessor:
         except OSError as error:
             raise invalid(f"cannot read `{header}`: {error.strerror}", at) from None
         self.read(text, Location(str(found), 1, 1), found, depth + 1)
+
+    def _include_external(self, header: str) -> None:
+        """A header of the system or the toolkit, whose include guard lets it act only once."""
+        if not self._has_toolkit and _DEFINES_ASSERTS.fullmatch(header):
+            self._has_toolkit = True
+            self.define_asserts()
 
     def _pragma(self, name: Token, rest: list[Token], path: Path | None) -> None:
         kind = rest[0].text if rest else ""
