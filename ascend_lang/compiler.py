@@ -58,8 +58,8 @@ def compile(
         stages = lower(from_stock(func, options.target) if is_stock else func, options)
         parsed, *_, lowered = stages.values()
         staged = staged_pairs(parsed) if is_stock else ()
-        signature = KernelSignature.of(parsed, lowered, out_idx, staged)
-        return Kernel(emit(lowered), signature, stages, options.target)
+        signature = KernelSignature.of(parsed, lowered, out_idx, staged, options.target)
+        return Kernel(emit(lowered), signature, stages)
 
 
 def _checked_precision(precision: Any, tilelang_options: Mapping[str, Any]) -> Precision:

@@ -7,9 +7,11 @@ import numpy as np
 import ascend_lang as al
 import ascend_lang.language as T
 
+CORES = T.num_cores()  # of the part that runs the kernel: 56, 64 or 72
+
 
 @al.jit(out_idx=[-1])
-def softmax(cols, tile=2, cores=64):
+def softmax(cols, tile=2, cores=CORES):
     rows = T.dynamic("rows")
 
     @T.prim_func
@@ -43,5 +45,8 @@ if __name__ == "__main__":
     x = np.random.default_rng(0).standard_normal((257, 1000), dtype="float32")
     weights = np.exp(x.astype("float64") - x.max(axis=1, keepdims=True))
     error = np.abs(kernel(x) / (weights / weights.sum(axis=1, keepdims=True)) - 1).max()
-    print(f"Emulated 257 x 1000 on 64 cores. Largest relative error against numpy: {error:.1e}")
+    cores = kernel.target.vector_cores
+    print(
+        f"Emulated 257 x 1000 on {cores} cores. Largest relative error against numpy: {error:.1e}"
+    )
     raise SystemExit(0 if error < 1e-5 else 1)

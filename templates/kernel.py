@@ -6,9 +6,16 @@ from ascend_lang.templates.environment import render
 from ascend_lang.templates.names import entry_name, reserved_words
 from ascend_lang.templates.records import PrintedFunction, SourceFile, Statement
 from ascend_lang.templates.statements import FunctionPrinter
+from ascend_lang.tir_passes.ir.cooperation import is_cooperative
 from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.regions import block_loop
-from ascend_lang.tir_passes.ir.signature import dynamic_sizes, kernel_name, tensor_parameters
+from ascend_lang.tir_passes.ir.signature import (
+    NUM_CORES,
+    kernel_name,
+    launch_sizes,
+    tensor_parameters,
+    uses_num_cores,
+)
 from ascend_lang.tir_passes.ir.traverse import uses
 
 _CROSS_CORE_CALLS = {lowered.ALL_CORES_BARRIER, lowered.CORE_ARRIVES, lowered.CORE_WAITS}
@@ -18,12 +25,22 @@ def emit(func: tirx.PrimFunc) -> str:
     name, blocks = entry_name(kernel_name(func)), block_loop(func)
     file = SourceFile(reserved_words(blocks.body) | {name})
     printer = FunctionPrinter(file, name, blocks.body, None)
-    parameters = [printer.parameter(var) for var in (*func.params, *dynamic_sizes(func))]
+    sizes = launch_sizes(func)
+    parameters = [printer.parameter(var) for var in (*func.params, *sizes)]
     body = [line for tensor in tensor_parameters(func) for line in printer.global_tensor(tensor)]
     if uses(blocks.body, blocks.loop_var):
         core = printer.names.declare(blocks.loop_var)
         body.append(Statement(f"const int32_t {core} = (int32_t)GetBlockIdx();"))
+    if uses_num_cores(func) and NUM_CORES not in set(sizes):
+        cores = printer.names.declare(NUM_CORES)
+        body.append(Statement(f"const int32_t {cores} = (int32_t)GetBlockNum();"))
     body += printer.block(blocks.body)
     entry = PrintedFunction(name, parameters, body)
     crosses_cores = bool(file.api_names & _CROSS_CORE_CALLS)
-    return render("kernel", file=file, entry=entry, crosses_cores=crosses_cores)
+    return render(
+        "kernel",
+        file=file,
+        entry=entry,
+        crosses_cores=crosses_cores,
+        is_cooperative=is_cooperative(func),
+    )

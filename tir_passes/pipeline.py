@@ -8,6 +8,7 @@ import tvm
 from tvm import tirx
 
 from ascend_lang.errors import KernelError
+from ascend_lang.tir_passes.checks.cores import check_cores
 from ascend_lang.tir_passes.checks.indices import check_indices
 from ascend_lang.tir_passes.checks.kernel import check_kernel
 from ascend_lang.tir_passes.checks.windows import check_windows
@@ -51,6 +52,7 @@ class Pass(NamedTuple):
 PASSES = (
     Pass("CheckKernel", check_kernel, (v.SCALAR_PARSED, v.SIMD_PARSED, v.SIMT_PARSED)),
     Pass("CheckWindows", check_windows),
+    Pass("CheckCores", check_cores),
     Pass("LocaliseFragments", simt.localise_fragments, (v.SCALAR_COPIES,)),
     Pass("FindParallelLoops", find_parallel_loops),
     Pass("RemoveJumps", remove_jumps, (v.SIMD_TILES, v.SIMT_TILES)),

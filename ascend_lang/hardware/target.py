@@ -75,6 +75,7 @@ _VECTOR_CORES = {
     "Ascend950DT_9582": 64,
     "Ascend950PR_9599": 72,
 }
+MOST_VECTOR_CORES = max(_VECTOR_CORES.values())
 _DEFAULT_PART = "Ascend950PR_9589"
 _DEFAULT_NAMES = (None, "auto", "ascend")  # the last two are tilelang's
 

@@ -12,11 +12,17 @@ from ascend_lang.language.base.builder import Block, current, mistake
 from ascend_lang.language.base.indices import index_expr, small_index
 from ascend_lang.language.base.value import Value, whole_number
 from ascend_lang.tir_passes.ir import regions
+from ascend_lang.tir_passes.ir.signature import NUM_CORES
 from ascend_lang.tir_passes.ir.values import INDEX
 
-__all__ = ["Kernel", "SimdVF", "SimtVF"]
+__all__ = ["Kernel", "SimdVF", "SimtVF", "num_cores"]
 
 DEFAULT_THREADS = 128
+
+
+def num_cores() -> Value:
+    """The vector cores of the part that runs the kernel. It is known at launch, like a size."""
+    return Value(NUM_CORES)
 
 
 @contextmanager

@@ -24,11 +24,11 @@ def cross_entropy(vocabulary: int, dtype: Any = "bfloat16") -> Any:
         Labels: T.Tensor((rows,), "int32"),
         Loss: T.Tensor((rows,), "float32"),
     ) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             x = T.alloc_shared((piece,), dtype)
             picked = T.alloc_shared((1,), dtype)
             loss = T.alloc_shared((1,), "float32")
-            for row in T.Persistent([rows], tiling.CORES, core, num_stages=2):
+            for row in T.Persistent([rows], T.num_cores(), core, num_stages=2):
                 label = Labels[row]
                 T.device_assert(label < vocabulary, "a label is past the end of the vocabulary")
                 T.copy(Logits[row, T.max(label, 0)], picked)

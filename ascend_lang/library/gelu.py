@@ -34,11 +34,11 @@ def gelu(cols: int, dtype: Any = "bfloat16", approximate: str = "none") -> Any:
 
     @T.prim_func
     def main(X: T.Tensor((rows, cols), dtype), Y: T.Tensor((rows, cols), dtype)) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             x = T.alloc_shared((tile, piece), dtype)
             y = T.alloc_shared((tile, piece), dtype)
             grid = [T.ceildiv(rows, tile), T.ceildiv(cols, piece)]
-            for t, p in T.Persistent(grid, tiling.CORES, core, num_stages=stages):
+            for t, p in T.Persistent(grid, T.num_cores(), core, num_stages=stages):
                 T.copy(X[t * tile, p * piece], x)
                 for i, j in T.Parallel(tile, piece):
                     y[i, j] = _FORMS[approximate](T.float32(x[i, j]))

@@ -18,13 +18,13 @@ def layer_norm(cols: int, dtype: Any = "bfloat16") -> Any:
 
     @T.prim_func
     def main(X: Rows, W: Weights, B: Weights, Y: Rows, eps: T.float32) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             w, b = T.alloc_shared((cols,), dtype), T.alloc_shared((cols,), dtype)
             x, y = T.alloc_shared((tile, cols), dtype), T.alloc_shared((tile, cols), dtype)
             total, spread = T.alloc_shared((tile,), "float32"), T.alloc_shared((tile,), "float32")
             T.copy(W, w)
             T.copy(B, b)
-            for t in T.Persistent([T.ceildiv(rows, tile)], tiling.CORES, core, num_stages=stages):
+            for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
                 T.copy(X[t * tile, 0], x)
                 with T.SimdVF():
                     T.reduce_sum(x, total, dim=1)

@@ -18,7 +18,7 @@ def masked_softmax(cols: int, dtype: Any = "float32") -> Any:
     def main(
         X: T.Tensor(shape, dtype), Keep: T.Tensor(shape, "bool"), Y: T.Tensor(shape, dtype)
     ) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             x = T.alloc_shared((tile, cols), dtype)
             keep = T.alloc_shared((tile, cols), "bool")
             y = T.alloc_shared((tile, cols), dtype)
@@ -26,7 +26,7 @@ def masked_softmax(cols: int, dtype: Any = "float32") -> Any:
             peak = T.alloc_shared((tile,), "float32")
             total = T.alloc_shared((tile,), "float32")
             tiles = T.ceildiv(shape[0], tile)
-            for t in T.Persistent([tiles], tiling.CORES, core, num_stages=stages):
+            for t in T.Persistent([tiles], T.num_cores(), core, num_stages=stages):
                 T.copy(X[t * tile, 0], x)
                 T.copy(Keep[t * tile, 0], keep)
                 with T.SimdVF():

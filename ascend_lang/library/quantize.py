@@ -37,11 +37,12 @@ def _quantize(cols: int, group: int, scales: tuple[int, ...], dtype: Any) -> Any
         Q: T.Tensor((rows, cols), _FP8),
         Scale: T.Tensor((rows, *scales), "float32"),
     ) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             x = T.alloc_shared((tile, group), dtype)
             q = T.alloc_shared((tile, group), _FP8)
             scale = T.alloc_shared((tile,), "float32")
-            for t in T.Persistent([T.ceildiv(groups, tile)], tiling.CORES, core, num_stages=stages):
+            tiles = T.ceildiv(groups, tile)
+            for t in T.Persistent([tiles], T.num_cores(), core, num_stages=stages):
                 T.copy(T.reshape(X, (groups, group))[t * tile, 0], x)
                 with T.SimdVF():
                     T.reduce_absmax(x, scale, dim=1)

@@ -19,14 +19,14 @@ def residual_rms_norm(cols: int, dtype: Any = "bfloat16") -> Any:
 
     @T.prim_func
     def main(X: Rows, Residual: Rows, W: Weights, Y: Rows, Sum: Rows, eps: T.float32) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             w = T.alloc_shared((cols,), dtype)
             x = T.alloc_shared((tile, cols), dtype)
             residual = T.alloc_shared((tile, cols), dtype)
             added = T.alloc_shared((tile, cols), dtype)
             y = T.alloc_shared((tile, cols), dtype)
             T.copy(W, w)
-            for t in T.Persistent([T.ceildiv(rows, tile)], tiling.CORES, core, num_stages=stages):
+            for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
                 T.copy(X[t * tile, 0], x)
                 T.copy(Residual[t * tile, 0], residual)
                 with T.SimdVF():

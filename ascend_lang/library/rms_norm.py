@@ -31,12 +31,12 @@ def rms_norm(cols: int, dtype: Any = "bfloat16") -> Any:
 
     @T.prim_func
     def main(X: Rows, W: T.Tensor((cols,), dtype), Y: Rows, eps: T.float32) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             w = T.alloc_shared((cols,), dtype)
             x = T.alloc_shared((tile, cols), dtype)
             y = T.alloc_shared((tile, cols), dtype)
             T.copy(W, w)
-            for t in T.Persistent([T.ceildiv(rows, tile)], tiling.CORES, core, num_stages=stages):
+            for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
                 T.copy(X[t * tile, 0], x)
                 with T.SimdVF():
                     normalise_rows(x, w, y, eps)

@@ -20,7 +20,7 @@ def rms_norm_backward(cols: int, dtype: Any = "bfloat16") -> Any:
     def main(
         dY: Rows, X: Rows, W: Weights, dX: Rows, dW: T.Tensor((cols,)), eps: T.float32
     ) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             w, dw = T.alloc_shared((cols,), dtype), T.alloc_shared((cols,), "float32")
             dy, x, dx = (T.alloc_shared((tile, cols), dtype) for _ in range(3))
             squares, dots = (T.alloc_shared((tile,), "float32") for _ in range(2))
@@ -29,7 +29,7 @@ def rms_norm_backward(cols: int, dtype: Any = "bfloat16") -> Any:
                 T.copy(dw, dW)
             T.sync_all()
             T.copy(W, w)
-            for t in T.Persistent([T.ceildiv(rows, tile)], tiling.CORES, core, num_stages=stages):
+            for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
                 T.copy(dY[t * tile, 0], dy)
                 T.copy(X[t * tile, 0], x)
                 with T.SimdVF():

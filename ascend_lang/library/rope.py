@@ -23,12 +23,12 @@ def rope(heads: int, dim: int, dtype: Any = "bfloat16", interleaved: bool = True
 
     @T.prim_func
     def main(X: Heads, Cos: Angles, Sin: Angles, Y: Heads) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             x = T.alloc_shared((tile, heads, dim), dtype)
             y = T.alloc_shared((tile, heads, dim), dtype)
             cos = T.alloc_shared((tile, half), "float32")
             sin = T.alloc_shared((tile, half), "float32")
-            for t in T.Persistent([T.ceildiv(rows, tile)], tiling.CORES, core, num_stages=stages):
+            for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
                 T.copy(X[t * tile, 0, 0], x)
                 T.copy(Cos[t * tile, 0], cos)
                 T.copy(Sin[t * tile, 0], sin)

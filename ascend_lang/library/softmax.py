@@ -24,13 +24,13 @@ def _whole_rows(cols: int, dtype: Any, tile: int, stages: int) -> Any:
 
     @T.prim_func
     def softmax(X: T.Tensor((rows, cols), dtype), Y: T.Tensor((rows, cols), dtype)) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             x = T.alloc_shared((tile, cols), dtype)
             y = T.alloc_shared((tile, cols), dtype)
             weights = y if y.dtype == T.float32 else T.alloc_shared((tile, cols), "float32")
             peak = T.alloc_shared((tile,), "float32")
             total = T.alloc_shared((tile,), "float32")
-            for t in T.Persistent([T.ceildiv(rows, tile)], tiling.CORES, core, num_stages=stages):
+            for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
                 T.copy(X[t * tile, 0], x)
                 with T.SimdVF():
                     T.reduce_max(x, peak, dim=1)
@@ -49,10 +49,10 @@ def _in_pieces(cols: int, dtype: Any, piece: int) -> Any:
 
     @T.prim_func
     def softmax(X: T.Tensor((rows, cols), dtype), Y: T.Tensor((rows, cols), dtype)) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             x = T.alloc_shared((piece,), dtype)
             y = T.alloc_shared((piece,), dtype)
-            for row in T.Persistent([rows], tiling.CORES, core):
+            for row in T.Persistent([rows], T.num_cores(), core):
                 peak, total = peak_and_total(X, row, x)
                 for p in T.Pipelined(T.ceildiv(cols, piece), num_stages=2):
                     T.copy(X[row, p * piece], x)

@@ -18,12 +18,12 @@ def swiglu(cols: int, dtype: Any = "bfloat16") -> Any:
 
     @T.prim_func
     def main(X: T.Tensor((rows, 2 * cols), dtype), Y: T.Tensor((rows, cols), dtype)) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             gate = T.alloc_shared((tile, piece), dtype)
             up = T.alloc_shared((tile, piece), dtype)
             y = T.alloc_shared((tile, piece), dtype)
             grid = [T.ceildiv(rows, tile), T.ceildiv(cols, piece)]
-            for t, p in T.Persistent(grid, tiling.CORES, core, num_stages=stages):
+            for t, p in T.Persistent(grid, T.num_cores(), core, num_stages=stages):
                 T.copy(X[t * tile, p * piece], gate)
                 T.copy(X[t * tile, cols + p * piece], up)
                 for i, j in T.Parallel(tile, piece):

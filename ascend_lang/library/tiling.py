@@ -8,9 +8,7 @@ from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.hardware.target import KIB, Memory, Target
 from ascend_lang.integers import cdiv
 
-# The library is tiled for the default part, whatever part it runs on.
-CORES = Target().vector_cores
-_ROOM = Target().memories[Memory.UB].usable_bytes() - 2 * KIB
+_ROOM = Target().memories[Memory.UB].usable_bytes() - 2 * KIB  # the same on every part
 
 # In the cycle model, the fixed costs of a tile stop mattering once it moves this much. Larger
 # tiles only spread a few tokens over fewer cores.

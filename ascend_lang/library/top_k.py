@@ -27,12 +27,12 @@ def top_k(experts: int, k: int, dtype: Any = "float32") -> Any:
         Values: T.Tensor((rows, k), dtype),
         Indices: T.Tensor((rows, k), "int32"),
     ) -> None:
-        with T.Kernel(tiling.CORES) as core:
+        with T.Kernel(T.num_cores()) as core:
             scores = T.alloc_shared((tile, experts), dtype)
             left = T.alloc_shared((tile, experts), "float32")
             best = T.alloc_shared((tile,), "int32")
             values, indices = T.alloc_shared((tile, k), dtype), T.alloc_shared((tile, k), "int32")
-            for t in T.Persistent([T.ceildiv(rows, tile)], tiling.CORES, core, num_stages=stages):
+            for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
                 T.copy(Scores[t * tile, 0], scores, pad_value=0)
                 with T.SimdVF():
                     for i, j in T.Parallel(tile, experts):  # -inf is kept to mark the chosen

@@ -1,6 +1,7 @@
 """A compiled kernel: its Ascend C text, and calls that run that text in the emulator."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -17,14 +18,9 @@ class Kernel:
     """What `al.compile` and `al.jit` give."""
 
     def __init__(
-        self,
-        source: str,
-        signature: KernelSignature,
-        stages: Mapping[str, tirx.PrimFunc],
-        target: Target,
+        self, source: str, signature: KernelSignature, stages: Mapping[str, tirx.PrimFunc]
     ) -> None:
         self._source, self._signature, self._stages = source, signature, stages
-        self._target = target
 
     @property
     def source(self) -> str:
@@ -43,7 +39,12 @@ class Kernel:
     @property
     def target(self) -> Target:
         """The part that calls emulate and profiles time."""
-        return self._target
+        return self._signature.target
+
+    @property
+    def is_cooperative(self) -> bool:
+        """Whether its blocks wait for others, so that each needs a core of its own."""
+        return self._signature.is_cooperative
 
     @property
     def ub_bytes(self) -> int:
@@ -60,11 +61,11 @@ class Kernel:
         """The same kernel, running edited text."""
         if not isinstance(text, str):
             raise TypeError(f"with_source takes Ascend C text, got {type(text).__name__}")
-        return Kernel(text, self._signature, self._stages, self._target)
+        return Kernel(text, self._signature, self._stages)
 
     def with_target(self, target: Target | str | None) -> "Kernel":
         """The same text, emulated and timed on another part."""
-        return Kernel(self._source, self._signature, self._stages, Target(target))
+        return Kernel(self._source, replace(self._signature, target=Target(target)), self._stages)
 
     def __call__(
         self, *args: Any, mode: Literal["fast", "reference"] = "fast", ignore: Collection[str] = ()
@@ -80,7 +81,7 @@ class Kernel:
 
     def _emulate(self, run: Callable[..., Any], call: BoundCall, **options: Any) -> Any:
         args = [Scratch(arg) if at in call.outputs else arg for at, arg in enumerate(call.args)]
-        options |= {"blocks": call.blocks, "outputs": call.outputs, "target": self._target}
+        options |= {"blocks": call.blocks, "outputs": call.outputs, "target": self.target}
         return run(self.name, *args, **options)
 
     @cached_property

@@ -12,14 +12,16 @@ from tvm import ir, tirx
 from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.hardware.dtypes import BOOL, E5M2, STORAGE_TYPES
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
+from ascend_lang.hardware.target import MOST_VECTOR_CORES, Target
 from ascend_lang.host.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
 from ascend_lang.language.base.literals import cast_number
 from ascend_lang.runtime.sizes import Sizes
 from ascend_lang.templates.names import entry_name
 from ascend_lang.tir_passes.analysis.aliasing import StagedPair, unordered_reads
+from ascend_lang.tir_passes.ir.cooperation import is_cooperative
 from ascend_lang.tir_passes.ir.mesh import declared_parameters, window_positions
 from ascend_lang.tir_passes.ir.regions import block_loop
-from ascend_lang.tir_passes.ir.signature import dynamic_sizes, kernel_name
+from ascend_lang.tir_passes.ir.signature import NUM_CORES, kernel_name, launch_sizes
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import element_type
@@ -33,6 +35,7 @@ class BoundCall:
     blocks: int
     outputs: tuple[int, ...]  # the positions in `args` of the results, which are written in full
     gives_torch: bool
+    sizes: Sizes
 
     def result(self) -> Any:
         """What the call gives, once it has run."""
@@ -47,13 +50,15 @@ class KernelSignature:
 
     name: str
     params: tuple[ir.Var, ...]
-    sizes: tuple[ir.Var, ...]  # the dynamic ones, which follow the parameters
+    sizes: tuple[ir.Var, ...]  # what follows the parameters: dynamic sizes, then perhaps NUM_CORES
     blocks: ir.Expr
     returned: tuple[int, ...]  # the positions in `out_idx`
     used: frozenset[ir.Var]  # what the kernel's code mentions
     windows: tuple[int, ...] | None  # their positions; None unless the kernel needs a mesh
     unordered: frozenset[ir.Var]  # tensors whose reads may miss a write through another parameter
     staged: tuple[StagedPair, ...]  # a stock kernel's tensors that must not overlap
+    is_cooperative: bool
+    target: Target
 
     @classmethod
     def of(
@@ -62,15 +67,25 @@ class KernelSignature:
         func: tirx.PrimFunc,
         out_idx: Any,
         staged: tuple[StagedPair, ...],
+        target: Target,
     ) -> "KernelSignature":
         """`func` is `parsed` after lowering."""
-        params, windows = declared_parameters(func), window_positions(func)
-        name, blocks = entry_name(kernel_name(func)), block_loop(parsed).extent
-        returned, used = _positions(out_idx, params), frozenset(variables(func.body))
-        sizes, unordered = tuple(dynamic_sizes(func)), unordered_reads(parsed, func)
-        signature = cls(name, params, sizes, blocks, returned, used, windows, unordered, staged)
+        params = declared_parameters(func)
+        signature = cls(
+            name=entry_name(kernel_name(func)),
+            params=params,
+            sizes=launch_sizes(func),
+            blocks=block_loop(parsed).extent,
+            returned=_positions(out_idx, params),
+            used=frozenset(variables(func.body)),
+            windows=window_positions(func),
+            unordered=unordered_reads(parsed, func),
+            staged=staged,
+            is_cooperative=is_cooperative(func),
+            target=target,
+        )
         given = [[*p.shape, *p.strides] for p in signature.inputs if tirx.is_buffer_var(p)]
-        for size in set(signature.sizes) - set(variables(given)):
+        for size in set(signature.dynamic_sizes) - set(variables(given)):
             message = f"the size `{size.name}` is in no input's shape, so no call can supply it"
             hint = "leave that tensor out of `out_idx`, and pass it in"
             raise error_at(func, "bad-argument", message, help=hint)
@@ -80,6 +95,11 @@ class KernelSignature:
     def inputs(self) -> list[ir.Var]:
         """The parameters that a call passes."""
         return [param for at, param in enumerate(self.params) if at not in self._allocated]
+
+    @property
+    def dynamic_sizes(self) -> list[ir.Var]:
+        """The sizes that a call takes from its tensors."""
+        return [size for size in self.sizes if not size.same_as(NUM_CORES)]
 
     @property
     def input_types(self) -> dict[str, tuple[np.dtype[Any], bool]]:
@@ -95,9 +115,9 @@ class KernelSignature:
     ) -> dict[str, tuple[int, ...]]:
         """The shape of each input tensor, from some arguments and dynamic sizes by name."""
         self._refuse_mesh()
-        known = {size: _scalar(size, sizes[size.name]) for size in self.sizes if size.name in sizes}
+        known = {s: _scalar(s, sizes[s.name]) for s in self.dynamic_sizes if s.name in sizes}
         known |= {p: _checked(p, given[p.name]) for p in self.inputs if p.name in given}
-        solved = Sizes(known)
+        solved = Sizes(known, self.target)
         return {p.name: solved.shape(p) for p in self.inputs if tirx.is_buffer_var(p)}
 
     @property
@@ -114,7 +134,7 @@ class KernelSignature:
         given = dict(zip(inputs, args, strict=True))
         values = {param: self._argument(param, arg) for param, arg in given.items()}
         self._refuse_staged_overlap(values)
-        sizes = Sizes({**values, **(place or {})})
+        sizes = Sizes({**values, **(place or {})}, self.target)
         if not 0 <= (blocks := sizes[self.blocks]) <= MAX_BLOCKS:
             raise ValueError(
                 f"{self.name} would launch {blocks} blocks ({self.blocks}), and the limit is "
@@ -128,7 +148,21 @@ class KernelSignature:
             for param in self.params
         ]
         arguments += [sizes[size] for size in self.sizes]
-        return BoundCall(arguments, blocks, self.returned, any(map(is_torch, args)))
+        return BoundCall(arguments, blocks, self.returned, any(map(is_torch, args)), sizes)
+
+    def blocks_in_c(self, call: BoundCall, cores: str) -> str:
+        """The blocks of `call` as a C++ expression of `cores`, for a host that asks its device."""
+        every_count = range(1, MOST_VECTOR_CORES + 1)
+        blocks = [call.sizes.with_cores(count)[self.blocks] for count in every_count]
+        each, most = blocks[0], blocks[-1]
+        scaled = cores if each == 1 else f"{each} * {cores}"
+        if len(set(blocks)) == 1:
+            return str(most)
+        if blocks == [each * count for count in every_count]:
+            return scaled
+        if blocks == [min(each * count, most) for count in every_count]:
+            return f"({scaled} < {most} ? {scaled} : {most})"
+        return f"std::vector<int64_t>{{{', '.join(map(str, blocks))}}}[{cores} - 1]"
 
     def _tensor(
         self, param: ir.Var, array: Array | None, argument: Any, sizes: Sizes

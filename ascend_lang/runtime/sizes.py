@@ -1,5 +1,6 @@
 """A launch's dynamic sizes, from its arguments, and the shapes and block count that follow."""
 
+import copy
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,11 +9,13 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL
+from ascend_lang.hardware.target import Target
 from ascend_lang.host import arrays
 from ascend_lang.host.arrays import Array, has_strides, strides_overlap
 from ascend_lang.language.base.literals import ON_NUMBERS
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
+from ascend_lang.tir_passes.ir.signature import NUM_CORES
 from ascend_lang.tir_passes.ir.traverse import variables
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 
@@ -24,14 +27,14 @@ _FUNCTIONS: dict[str | None, Callable[[Any], Any]] = {
 
 
 class Sizes:
-    """The values of a kernel's scalar parameters and dynamic sizes, for one call.
+    """The values of a kernel's scalar parameters, dynamic sizes and cores, for one call.
 
     A tensor may be None. The sizes that no other tensor determines are then 0.
     """
 
-    def __init__(self, arguments: Mapping[ir.Var, Any]) -> None:
-        self._values: dict[ir.Var, Any] = {}
-        self._origins: dict[ir.Var, str] = {}  # which tensor gave each size, for messages
+    def __init__(self, arguments: Mapping[ir.Var, Any], target: Target) -> None:
+        self._values: dict[ir.Var, Any] = {NUM_CORES: target.vector_cores}
+        self._origins = {NUM_CORES: f" on {target.name}"}  # what gave each size, for messages
         tensors, absent = {}, []
         for param, value in arguments.items():
             if value is None:
@@ -52,6 +55,12 @@ class Sizes:
         for size in self._unknowns(expr):
             raise ValueError(f"no argument determines the size `{size.name}`; give {size.name}=...")
         return int(_value_of(expr, self._values))
+
+    def with_cores(self, cores: int) -> "Sizes":
+        """The same sizes, on a device with another number of cores."""
+        other = copy.copy(self)
+        other._values = self._values | {NUM_CORES: cores}
+        return other
 
     def strides(self, tensor: ir.Var) -> list[int]:
         return self._counts(tensor, "strides")

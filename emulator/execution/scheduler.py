@@ -121,6 +121,10 @@ class CoreScheduler:
             fault.notes.append(f"{name(device.first_core_id + ended[0])} has already ended")
         fault.remedy = "every core must reach each barrier, and each wait needs its signal"
         if self._started[device] < device.blocks:
-            fault.notes.append(f"only {self._cores} of the {device.blocks} blocks can run at once")
-            fault.remedy = f"launch at most {self._cores} blocks when they wait for each other"
+            part, cores = self._launch.rules.target.name, self._cores
+            fault.notes.append(f"only {cores} of the {device.blocks} blocks can run at once")
+            fault.remedy = (
+                f"{part} has {cores} vector cores, so launch at most {cores} blocks when they wait "
+                "for each other; in Python, `T.Kernel(T.num_cores())` is right on every part"
+            )
         return fault

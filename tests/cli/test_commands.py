@@ -76,7 +76,7 @@ def test_emit_takes_a_plain_function_beside_its_modules(cli):
         (f"run {SOFTMAX} --seed -1", 2, "--seed"),
         ("emit missing.py:softmax", 1, "missing.py: No such file"),
         ("emit kernels.py:softmin", 1, "has no `softmin`; it has .*softmax"),
-        ("emit kernels.py:CORES", 1, "gives int, not a T.prim_func"),
+        ("emit kernels.py:FP8_MAX", 1, "gives float, not a T.prim_func"),
         ("emit kernels.py:softmax", 1, "needs cols="),
         (f"emit {SOFTMAX} colour=red", 1, "no use for `colour`"),
         ("emit kernels.py:softmax cols=wide", 1, r"expected a number.*\n  kernels.py:\d+"),

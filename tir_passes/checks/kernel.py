@@ -10,7 +10,7 @@ from ascend_lang.tir_passes.analysis.integers.tabulate import tabulate
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, scope_of
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, block_loop, is_region
-from ascend_lang.tir_passes.ir.signature import dynamic_sizes, is_size
+from ascend_lang.tir_passes.ir.signature import NUM_CORES, dynamic_sizes, is_size
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import bodies, collect, statements, variables, visit
 from ascend_lang.tir_passes.ir.values import known_int
@@ -27,7 +27,7 @@ def check_kernel(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     if reads_state(blocks.extent):
         message = "the number of blocks may use only scalar parameters and sizes"
         raise error_at(blocks, "unsupported", message)
-    _KernelChecker([*func.params, *dynamic_sizes(func)]).block(func.body)
+    _KernelChecker([*func.params, *dynamic_sizes(func), NUM_CORES]).block(func.body)
     return func
 
 

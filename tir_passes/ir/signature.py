@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.traverse import variables
+from ascend_lang.tir_passes.ir.regions import block_loop
+from ascend_lang.tir_passes.ir.traverse import uses, variables
+from ascend_lang.tir_passes.ir.values import INDEX
 
 DIALECT = "ascend.dialect"  # an attribute of functions that our own parser made
 _NO_LINE = ir.Span(ir.SourceName("<size>"), 0, 0, 0, 0)  # the span that marks a size
@@ -14,6 +16,9 @@ _NO_LINE = ir.Span(ir.SourceName("<size>"), 0, 0, 0, 0)  # the span that marks a
 def size_variable(name: str, dtype: str) -> ir.Var:
     """A size, a stride or a count that the launch gives. It is never negative."""
     return ir.Var(name, dtype, _NO_LINE)
+
+
+NUM_CORES = size_variable("num_cores", INDEX)  # `T.num_cores()`, which every kernel may use
 
 
 def is_size(var: ir.Var) -> bool:
@@ -33,8 +38,25 @@ def dynamic_sizes(func: tirx.PrimFunc) -> tuple[ir.Var, ...]:
     return _sizes_in(func.params)
 
 
+def launch_sizes(func: tirx.PrimFunc) -> tuple[ir.Var, ...]:
+    """What the entry point takes after its parameters.
+
+    A kernel with one block on each core needs no argument for the number of cores.
+    """
+    takes_cores = uses_num_cores(func) and not block_loop(func).extent.same_as(NUM_CORES)
+    return (*dynamic_sizes(func), *[NUM_CORES] * takes_cores)
+
+
+def uses_num_cores(func: tirx.PrimFunc) -> bool:
+    """Whether a block's code or a tensor's layout does. The number of blocks does not count."""
+    return uses([block_loop(func).body, _layouts(func.params)], NUM_CORES)
+
+
+def _layouts(params: Sequence[ir.Var]) -> list[list[ir.Expr]]:
+    return [[*param.shape, *param.strides] for param in params if tirx.is_buffer_var(param)]
+
+
 @memoised
 def _sizes_in(params: Sequence[ir.Var]) -> tuple[ir.Var, ...]:
-    declared = set(params)
-    layouts = [[*param.shape, *param.strides] for param in params if tirx.is_buffer_var(param)]
-    return tuple(size for size in variables(layouts) if size not in declared)
+    given = {*params, NUM_CORES}
+    return tuple(size for size in variables(_layouts(params)) if size not in given)

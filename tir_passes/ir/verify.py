@@ -18,6 +18,7 @@ from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS
 from ascend_lang.tir_passes.ir.ops.vector import lanes_of
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMD, SIMT, is_region
+from ascend_lang.tir_passes.ir.signature import NUM_CORES
 from ascend_lang.tir_passes.ir.traverse import bodies, items, statements, walk
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.ir.vocabularies import UNPLACED, Vocabulary, Word
@@ -44,7 +45,7 @@ class Verifier:
     """Verifies the stages of one kernel. A statement is examined once, however many share it."""
 
     def __init__(self, parsed: tirx.PrimFunc) -> None:
-        self._parameters = {var.__chandle__() for var in walk(parsed.params, ir.Var)}
+        self._parameters = {var.__chandle__() for var in walk([*parsed.params, NUM_CORES], ir.Var)}
         self._known: dict[int, tuple[tirx.Stmt, _Needs]] = {}
         self._compound: dict[type, Callable[[Any], _Needs]] = {
             tirx.AttrStmt: self._attributed,

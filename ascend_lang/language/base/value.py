@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from tvm import ir, tirx
 
+from ascend_lang.errors import KernelError
 from ascend_lang.hardware.dtypes import E2M1X2, F32, ElementType
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.arithmetic import Operand
@@ -14,7 +15,8 @@ from ascend_lang.language.base.builder import Gap, active_builder, current_span,
 from ascend_lang.language.base.dtypes import resolve_dtype
 from ascend_lang.language.base.literals import Number
 from ascend_lang.tir_passes.ir.calls import reads_state
-from ascend_lang.tir_passes.ir.traverse import collect, depth_of
+from ascend_lang.tir_passes.ir.signature import NUM_CORES
+from ascend_lang.tir_passes.ir.traverse import collect, depth_of, variables
 from ascend_lang.tir_passes.ir.values import element_type
 
 # Past this many nodes, a value that is used again is bound and no longer copied.
@@ -22,6 +24,10 @@ _LARGE = 200
 # Past this depth any value is bound, so that no pass or compiler recurses far into one.
 _DEEP = 24
 _MAX_INTEGER_POWER = 16
+_CORES_REMEDY = (
+    "T.num_cores() is known only at launch: compute with T.min, T.ceildiv and a kernel's own `if` "
+    "and `for`, or take one part's number from `al.Target(part).vector_cores`"
+)
 
 
 class DType(str):
@@ -202,8 +208,13 @@ class Value:
     def _constant(self, role: str, remedy: str) -> Number:
         if self.known is None:
             message = f"`{self}` is known only at run time, so it cannot be {role}"
-            raise mistake("not-constant", message, help=f"use {remedy}")
+            raise self.not_constant(message, f"use {remedy}")
         return self.known
+
+    def not_constant(self, message: str, remedy: str | None = None) -> KernelError:
+        """The error for a use that needs its value while parsing."""
+        is_of_cores = [var.same_as(NUM_CORES) for var in variables(self._expr)] == [True]
+        return mistake("not-constant", message, help=_CORES_REMEDY if is_of_cores else remedy)
 
     def __repr__(self) -> str:
         return self.name or str(self._expr)
@@ -255,8 +266,9 @@ def whole_number(value: Any, what: str, least: int | None = None, most: int | No
     is_numeric = isinstance(value, Value | int | np.integer)
     number = known_number(value) if is_numeric else None
     if not isinstance(number, int):
-        code = "not-constant" if isinstance(value, Value) else "bad-argument"
-        raise mistake(code, f"{what} must be an integer known while parsing, not {describe(value)}")
+        message = f"{what} must be an integer known while parsing, not {describe(value)}"
+        is_value = isinstance(value, Value)
+        raise value.not_constant(message) if is_value else mistake("bad-argument", message)
     if least is not None and number < least:
         raise mistake("bad-argument", f"{what} must be at least {least}, not {number}")
     if most is not None and number > most:

@@ -30,9 +30,9 @@ from ascend_lang.tir_passes.ir.values import known_int
 
 _HOW_TO_TILE = (
     "write it with `ascend_lang.language`, one tile at a time:",
-    "    with T.Kernel(64) as core:",
+    "    with T.Kernel(T.num_cores()) as core:",
     "        x = T.alloc_shared((tile, cols), dtype)",
-    "        for t in T.Persistent([T.ceildiv(rows, tile)], 64, core, num_stages=2):",
+    "        for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=2):",
     "            T.copy(X[t * tile, 0], x)",
     "            for i, j in T.Parallel(tile, cols): ...",
     "            T.copy(x, Y[t * tile, 0])",

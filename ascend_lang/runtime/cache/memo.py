@@ -13,8 +13,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 from tvm import ir
+from tvm_ffi import StructuralKey
 
 from ascend_lang.language.base.object_state import are_identical
+from ascend_lang.language.base.value import Value
 from ascend_lang.runtime.cache.guards import Guards, is_constant
 from ascend_lang.runtime.kernel import Kernel
 
@@ -37,6 +39,8 @@ class Settings:
             return kind, value.dtype, value.tobytes()
         if kind in (float, complex):
             return kind, struct.pack("dd", value.real, value.imag)
+        if kind is Value:  # such as `T.num_cores()`, which is a new object each time
+            return kind, StructuralKey(value.expr)
         if kind is range:  # all empty ones are equal
             return kind, repr(value)
         if isinstance(value, list | tuple | set | frozenset | Mapping):

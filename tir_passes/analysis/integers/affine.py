@@ -11,8 +11,9 @@ import tvm_ffi
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import S32, SIGNED_OF_BYTES, ElementType
+from ascend_lang.hardware.target import MOST_VECTOR_CORES
 from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.signature import is_size
+from ascend_lang.tir_passes.ir.signature import NUM_CORES, is_size
 from ascend_lang.tir_passes.ir.traverse import same, variables
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
 
@@ -31,7 +32,9 @@ class Atom:
         self.element = element_type(expr)
         self.is_variable = isinstance(expr, ir.Var)
         self.limits = limits or self.element.limits
-        if self.is_variable and is_size(expr):
+        if self.is_variable and expr.same_as(NUM_CORES):
+            self.limits = 1, MOST_VECTOR_CORES  # a process may be given only some of a part's cores
+        elif self.is_variable and is_size(expr):
             self.limits = 0, min(self.limits[1], LONGEST_AXIS)
         self.variables = frozenset(variables(expr))
         self._hash = hash(expr) if self.is_variable else tvm_ffi.structural_hash(expr)
