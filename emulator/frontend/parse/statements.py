@@ -74,8 +74,21 @@ def _statement(p: Parser) -> None:
         control_flow.return_(p, value, at)
     elif text in ("using", "namespace", "static_assert"):
         outline.declaration(p)
+    elif text in ("asm", "__asm__"):
+        _empty_assembly(p)
     else:
         _simple(p)
+
+
+def _empty_assembly(p: Parser) -> None:
+    """`__asm__ __volatile__("")` only keeps the device's compiler from moving or dropping code."""
+    at = p.location
+    p.take()
+    _ = p.accept("__volatile__") or p.accept("volatile")
+    inside = p.inside("(")
+    if not inside.accept('""') or inside.contains("(") or inside.text.startswith('"'):
+        raise unsupported("inline assembly", at)
+    p.expect(";")
 
 
 def _simple(p: Parser) -> None:
