@@ -9,8 +9,9 @@ from ascend_lang.language.base.tile import Tile
 from ascend_lang.language.base.value import Value, describe, expression, operand
 from ascend_lang.language.loops import grid
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT
-from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
-from ascend_lang.tir_passes.ir.regions import SIMD
+from ascend_lang.tir_passes.ir.ops.lowered import api_stmt, assertion
+from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
+from ascend_lang.tir_passes.ir.spans import locations
 from ascend_lang.tir_passes.ir.values import converted, element_type
 
 __all__ = ["device_assert"]
@@ -38,11 +39,11 @@ def print_value(obj: Any = None, msg: str = "") -> None:
 
 
 def device_assert(condition: Any, msg: str = "", no_stack_info: bool = False) -> None:
-    """Stop the kernel unless `condition` holds. The emulator raises the fault `assert`."""
+    """Stop the kernel unless `condition` holds, in any build. It is the fault `assert`."""
     _refuse_in_simd("T.device_assert")
     holds, builder = arithmetic.coerce(operand(condition), BOOL), current()
-    message = ["%s\n", _text(msg)] if msg else []
-    builder.emit(api_stmt("ascendc_assert", (), [holds, *message], builder.span))
+    message = _text(msg) if msg else f"failed: {locations(builder.span)[-1]}"
+    builder.emit(assertion(holds, message, builder.region == SIMT, builder.span))
 
 
 def _print_rows(tile: Tile) -> None:

@@ -16,7 +16,7 @@ from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir import buffers, traverse
 from ascend_lang.tir_passes.ir.buffers import LOCAL, UB, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.ops.lowered import api_stmt
+from ascend_lang.tir_passes.ir.ops.lowered import assertion
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp, is_atomic, tile_op, tile_ops_in
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, variables
@@ -150,6 +150,6 @@ def _assert_uniform(var: ir.Var, threads: Threads, span: ir.Span | None) -> tirx
         if element_type(var).is_float:
             both_nan = tirx.And(tirx.NE(value, value), tirx.NE(first[position], first[position]))
             agrees = tirx.Or(agrees, both_nan)
-        tests.append(api_stmt("ascendc_assert", (), [agrees, "%s\n", message], span))
+        tests.append(assertion(agrees, message, in_threads=True, span=span))
     publish = branch(threads.is_first(), sequence(stores), span=span)
     return sequence([tirx.AllocBuffer(first, span=span), publish, *tests])

@@ -31,6 +31,9 @@ ATOMIC_TYPES = (S8, S16, S32, F16, BF16, F32)
 ALL_CORES_BARRIER = "SyncAll"
 CORE_ARRIVES, CORE_WAITS = "CrossCoreSetFlag", "CrossCoreWaitFlag"
 
+# Macros of ours that stand for a few of the vendor's calls. `templates/ascendc/` defines them.
+ASSERT_MACRO = "ASCEND_LANG_ASSERT"
+SIGNAL_MACRO, WAIT_MACRO = "ASCEND_LANG_SIGNAL", "ASCEND_LANG_WAIT"
 CHECK_LANES_MACRO = "ASCEND_LANG_CHECK_LANES"
 FOR_CHECKS = "ascend.for_checks"  # an `AttrStmt` key
 UB_ADDRESS = "ub_address"  # annotates the `AllocBuffer` of a UB buffer: an expression, in bytes
@@ -64,6 +67,12 @@ def api_stmt(
     span: ir.Span | None = None,
 ) -> tirx.Stmt:
     return tirx.Evaluate(api_call(name, template_args, args, span=span), span)
+
+
+def assertion(holds: ir.Expr, message: str, in_threads: bool, span: ir.Span | None) -> tirx.Stmt:
+    """Stops the kernel unless `holds`, in a Release build too."""
+    trap = symbol("__trap" if in_threads else "Trap", "handle")
+    return api_stmt(ASSERT_MACRO, (), [trap, message, holds], span)
 
 
 def struct(c_type: str, fields: Sequence[Any]) -> ir.Call:

@@ -13,6 +13,7 @@ struct dim3 {
   unsigned x, y, z;
 };
 extern const dim3 threadIdx;
+void __trap();
 
 template <auto function, typename... Args>
 auto asc_vf_call(dim3 threads, Args... args) -> decltype(function(args...));
