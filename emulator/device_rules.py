@@ -17,6 +17,8 @@ RULE_CODES = (
     "thread-stack",
     "scalar-stack",
     "scalar-cast",
+    "struct-copy",
+    "print-format",
 )
 
 

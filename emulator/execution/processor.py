@@ -39,7 +39,7 @@ class VectorCall(NamedTuple):
 
 def failed_assertion(assertion: tree.Assert, last_printed: object) -> Fault:
     """A trap has no message of its own, so it takes what its core or thread printed last."""
-    fault = Fault("assert", assertion.message)
+    fault = Fault("misaligned" if assertion.kind == "alignment" else "assert", assertion.message)
     if assertion.kind == "trap" and isinstance(last_printed, str):
         fault.reason += f" after printing: {last_printed.strip()}"
     elif assertion.kind == "macro":

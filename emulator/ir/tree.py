@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias, dataclass_transform
 
+from ascend_lang.emulator.device_rules import Report
 from ascend_lang.emulator.ir.calls import CallParameter, CodeContext
 from ascend_lang.emulator.ir.ctype import Pointer, Space, Type
 from ascend_lang.emulator.source import Location
@@ -265,7 +266,7 @@ class Assert(Stmt):
 
     condition: Expr
     message: str
-    kind: Literal["macro", "trap", "check"] = "check"
+    kind: Literal["macro", "trap", "check", "alignment"] = "check"
 
 
 class Print(Stmt):
@@ -286,6 +287,7 @@ class Function:
     result: Type
     body: Block = field(default_factory=list, repr=False)
     max_threads: int | None = None  # from `__launch_bounds__`
+    reports: list[Report] = field(default_factory=list)  # on what only its text shows
 
 
 def pointer_type(pointer: Expr) -> Pointer:

@@ -1,5 +1,6 @@
 """The vendor's enums, parameter structs and constants, by their full names."""
 
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -160,6 +161,10 @@ CAST_TRAIT = ctype.struct_of(
     "CastTrait", [_enum_field(name, f"{enum}::UNKNOWN") for name, enum in _TRAIT_FIELDS.items()]
 )
 DEFAULT_TYPE = ctype.struct_of("DefaultType", [])
+# Each is aligned to its own size.
+SHORT_VECTORS = (
+    replace(ctype.struct_of("float2", [(axis, ctype.F32, None) for axis in "xy"]), alignment=8),
+)
 
 _STRUCTS = {
     f"{_REG}CastTrait": CAST_TRAIT,
@@ -170,7 +175,7 @@ _STRUCTS = {
     },
     f"{_BASE}DataCopyParams": _copy_parameters("DataCopyParams", U16, U16),
     f"{_BASE}DataCopyExtParams": _copy_parameters("DataCopyExtParams", U32, S64, ("rsv", U32, 0)),
-    "float2": ctype.struct_of("float2", [("x", ctype.F32, None), ("y", ctype.F32, None)]),
+    **{vector.name: vector for vector in SHORT_VECTORS},
     f"{_BASE}UnaryRepeatParams": _strides("UnaryRepeatParams", U16, "dst", "src"),
     f"{_BASE}BinaryRepeatParams": _strides("BinaryRepeatParams", U8, "dst", "src0", "src1"),
     f"{_BASE}DataCopyPadParams": _padding("DataCopyPadParams", U64),

@@ -20,4 +20,5 @@ def reports_on(kernel: tree.Function, target: Target) -> list[Report]:
             reached += [call.function for call in calls]
             entries.update(call.function for call in calls if isinstance(call, tree.Launch))
     codes = [Code(function, function in entries, nodes_of, target) for function in nodes_of]
-    return [report for code in codes for check in CHECKS for report in check(code)]
+    from_text = [report for function in nodes_of for report in function.reports]
+    return from_text + [report for code in codes for check in CHECKS for report in check(code)]

@@ -78,8 +78,13 @@ def _require_callable(c: Checker, declaration: symbols.FunctionDeclaration, at: 
     if "__global__" in declaration.words:
         raise invalid(f"`{name}` is a kernel, which only the host can launch", at)
     runs_anywhere = not declaration.words.isdisjoint(("constexpr", "__callee__"))
-    if home and home is not c.out.context and not runs_anywhere:
+    if home is None or runs_anywhere:
+        return
+    if home is not c.out.context:
         raise invalid(f"`{name}` belongs in {home.value}, and this is {c.out.context.value}", at)
+    caller = c.frame.signature
+    if caller and "__callee__" in caller.declaration.words:
+        raise invalid(f"`{caller}` is `__callee__`, so `{name}` must be `__callee__` too", at)
 
 
 def _call_own(

@@ -171,4 +171,4 @@ def _finish(function: tree.Function, c: Checker, is_kernel: bool) -> None:
     for loop, variables in out.counted_loops:
         if any(variable.address_taken for variable in variables):
             loop.counter = loop.bound = None
-    function.body = out.block
+    function.body, function.reports = out.block, out.reports

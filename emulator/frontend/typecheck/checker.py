@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from ascend_lang.emulator.device_rules import Report
 from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.preprocess.cursor import Stream, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
@@ -66,6 +67,7 @@ class TreeBuilder:
     counted_loops: list[tuple[tree.Loop, set[tree.Variable]]] = field(default_factory=list)
     inlining: list[BoundSignature] = field(default_factory=list)  # the calls being inlined
     counters: list[tree.Variable | None] = field(default_factory=list)  # of the open loops
+    reports: list[Report] = field(default_factory=list)  # for `tree.Function.reports`
     label: str = "UB buffer"  # the name for a buffer that is made now
     state: tree.Variable | None = None  # see `core_state`
     is_for_checks: bool = False  # inside `ASCEND_LANG_FOR_CHECKS`, which a device leaves out

@@ -40,9 +40,11 @@ def bind_reference(c: Checker, value: CValue, target: Qualified) -> CValue:
 
 def _is_copy(type_: Type, arguments: Arguments) -> bool:
     """Whether the one argument already has the type, so that its value is simply taken."""
-    if not arguments or len(arguments) > 1 or classes.has_copy_constructor(type_):
+    if not arguments or len(arguments) > 1:
         return False
     source = arguments[0]
+    if classes.has_copy_constructor(type_, tree.space_of(source.expr)):
+        return False
     if isinstance(source.expr, Braces):
         return isinstance(type_, Struct) and _is_copy(type_, source.expr.items)
     return not isinstance(type_, Array) and classes.derives(source.type, type_)

@@ -6,13 +6,16 @@ structs in memory and the members of unions are taken apart here.
 
 from dataclasses import replace
 
+from ascend_lang.emulator.device_rules import DeviceRuleError, DeviceWarning
 from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.typecheck.checker import COPY, Checker
 from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import Class, FieldDeclaration
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, UnionPart
 from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import Array, Pointer, Scalar, Space, Struct, Type
+from ascend_lang.emulator.ops import vendor
 from ascend_lang.emulator.semantics import folding
 from ascend_lang.emulator.source import Location, invalid, unsupported
 
@@ -166,6 +169,7 @@ def load(c: Checker, value: CValue) -> tree.Expr:
         raise invalid("this expression has no value", value.location)
     elif _is_scalar_wise(expr):
         whole = stabilised(c, value, only_effects=True).expr
+        _check_whole_access(c, whole, value.location, is_store=False)
         parts = [part(whole, i, value.location) for i in _scalar_parts(expr.type, value.location)]
         items = [load(c, CValue(item, value.location)) for item in parts]
         return tree.Aggregate(expr.type, value.location, items)
@@ -175,6 +179,26 @@ def load(c: Checker, value: CValue) -> tree.Expr:
         arms = [load(c, CValue(side, value.location)) for side in sides]
         return tree.Conditional(expr.type, value.location, choice.condition, *arms)
     return expr
+
+
+def _check_whole_access(c: Checker, place: tree.Expr, at: Location, is_store: bool) -> None:
+    """A device moves a short vector, such as `float2`, in one aligned access, and no struct at all.
+
+    A struct's implicit copy takes no address space. The vendor says so for kernels with threads.
+    """
+    if not (isinstance(place, tree.Deref) and isinstance(type_ := place.type, Struct)):
+        return
+    if type_ in vendor.SHORT_VECTORS:
+        address = tree.Convert(ctype.U64, at, place.pointer)
+        size, zero = (tree.Constant(ctype.U64, at, n) for n in (type_.size, 0))
+        is_aligned = folding.binary("==", folding.binary("%", address, size, at), zero, at)
+        message = f"the address of a `{type_}` is not a multiple of {type_.size}"
+        c.out.emit(tree.Assert(at, is_aligned, message, "alignment"))
+    elif not c.stream.built_in:
+        where = f"{'to' if is_store else 'from'} {tree.space_of(place).name}"
+        reason = f"the device's compiler does not copy a whole `{type_}` {where}"
+        report = DeviceRuleError if c.out.context is CodeContext.SIMT else DeviceWarning
+        c.out.reports.append(report("struct-copy", reason, at, "copy it field by field"))
 
 
 def _scalar_parts(type_: Type, at: Location) -> range:
@@ -208,6 +232,7 @@ def store(c: Checker, place: tree.Expr, value: tree.Expr, at: Location) -> None:
     elif _is_scalar_wise(place):
         parts = _scalar_parts(place.type, at)
         place = stabilised(c, CValue(place, at)).expr
+        _check_whole_access(c, place, at, is_store=True)
         source = c.out.temporary(value)
         for index in parts:
             store(c, part(place, index, at), part(source, index, at), at)

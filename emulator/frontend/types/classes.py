@@ -84,13 +84,15 @@ def is_constructed_in_place(type_: Type) -> bool:
     return type_.is_constructed_in_place
 
 
-def has_copy_constructor(type_: Type) -> bool:
+def has_copy_constructor(type_: Type, source: ctype.Space) -> bool:
+    """Whether the class itself says how to copy an object that lies in the space `source`."""
     constructors = special_member(type_, keywords.CONSTRUCTOR)
     if constructors is None or not isinstance(type_, symbols.Class):
         return False
     for declaration in constructors.declared:
         texts = [token.text for token in declaration.parameters.tokens]
-        if declaration.body and "&" in texts and "," not in texts and type_.name in texts[:2]:
+        texts = [text for text in texts if text not in ("const", "volatile", source.qualifier)]
+        if declaration.body and "&" in texts and "," not in texts and texts[0] == type_.name:
             return True
     return False
 

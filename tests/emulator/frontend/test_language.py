@@ -34,7 +34,8 @@ def by_gxx(programs, folder):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_program_puts_what_cpp_would(name, mode):
     program = PROGRAMS[name]
-    assert results(program.body, program.declarations, mode=mode) == program.expected
+    found = results(program.body, program.declarations, mode=mode, ignore=emulator.RULE_CODES)
+    assert found == program.expected
 
 
 @needs_gxx

@@ -20,7 +20,7 @@
 #define KERNEL_TASK_TYPE_DEFAULT(type) __task_type(#type)
 #define REGISTER_TILING_DEFAULT(type) using __Tiling = type
 #define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(__Tiling, name, address)
-#define GET_TILING_DATA_WITH_STRUCT(type, name, address) type name = *(__gm__ type*)(address)
+#define GET_TILING_DATA_WITH_STRUCT(type, name, address) type name = __tiling_at((__gm__ type*)(address))
 #define ASCENDC_ASSERT(...)
 #define __builtin_bit_cast(type, value) __bit_cast<type>(value)
 #define LAUNCH_BOUND(threads) __launch_bounds__(threads)

@@ -8,6 +8,9 @@ struct dim3 {
     constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
 };
 
+// What GET_TILING_DATA reads.
+template <typename T> __aicore__ inline T __tiling_at(__gm__ T* address) { return *address; }
+
 namespace std {
 template <typename T, T given> struct integral_constant { static constexpr T value = given; };
 template <bool given> using bool_constant = integral_constant<bool, given>;
