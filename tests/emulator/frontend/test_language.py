@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from ascend_lang import emulator
 from tests.emulator.frontend.harness import PUT, results
 from tests.emulator.frontend.programs import PROGRAMS, Program
 
