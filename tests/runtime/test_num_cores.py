@@ -109,7 +109,7 @@ def test_the_text_is_no_more_careful_than_with_a_constant():
     def careful(cores):
         text = al.jit(out_idx=-1)(softmax.__wrapped__)(1000, cores=cores).source
         return [
-            text.count(word) for word in ("int64_t", "uint32_t", "AlM", "AlFloor", "ASCEND_LANG")
+            text.count(word) for word in ("int64_t", "uint32_t", "if (", " Al", "ASCEND_LANG")
         ]
 
     assert careful(T.num_cores()) == careful(64)

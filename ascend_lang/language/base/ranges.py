@@ -128,6 +128,10 @@ def _steps_between(
     def both_fit(kind: ElementType) -> bool:
         return facts.fits(distance, kind) and facts.fits(size, kind)
 
+    if size.terms and facts.lies_within(size, 1, S32.limits[1]):
+        rounded_up = distance + size - 1
+        if facts.lies_within(rounded_up, 0, S32.limits[1]):  # so that C's own division will do
+            return tirx.FloorDiv(rounded_up.expr(), size.expr())
     if not both_fit(element):
         distance = facts.exact(tirx.Max(high, low)) - facts.exact(low)
     if not both_fit(element):

@@ -357,7 +357,8 @@ class Facts:
         None if there are no such premises, so that the atoms' ranges already give the answer.
         """
         forms = [form for clause in claims for case in clause for form in case] + list(goals)
-        products = [product for form in forms for product in products_in(form, self)]
+        searched = [*forms, *self._named_products(forms)]
+        products = [product for form in searched for product in products_in(form, self)]
         forms += [form for product in products for form in product.forms]
         atoms = dict.fromkeys(atom for form in forms for atom in form.terms)
         parts = [self._premise_of(atom) for atom in atoms]
@@ -381,6 +382,12 @@ class Facts:
             for lemma in product.lemmas(lambda form: linear.highest(form, self._interval(form)))
         ]
         return Problem(whole.ranges, [*whole.clauses, *lemmas]) if lemmas else linear
+
+    def _named_products(self, forms: list[Affine]) -> list[Affine]:
+        """The products that names in `forms` are made of, as `tile` is in `core + turn * cores`."""
+        names = dict.fromkeys(atom for form in forms for atom in form.terms if atom.is_variable)
+        parts = dict.fromkeys(atom for name in names for atom in self._premise_of(name).ranges)
+        return [Affine({atom: 1}) for atom in parts if isinstance(atom.expr, tirx.Mul)]
 
     def quotients_by(self, divisor: Affine) -> list[tuple[Affine, Affine]]:
         """Each `a // divisor` in the extents of the enclosing loops, with its `a`."""
