@@ -16,6 +16,7 @@ import ascend_lang as al
 from ascend_lang import library
 
 GM_BYTES_PER_US = 1.6e6  # the vendor's measured bandwidth
+OTHER_PARTS = "Ascend950PR_9579", "Ascend950PR_9599"  # with 56 and 72 cores
 INPUT_BYTES = 32 << 20  # enough that launching and the first and last tile matter little
 
 
@@ -34,7 +35,7 @@ def rows(*shape: int, dtype: Any = bfloat16, tokens: int | None = None) -> Any:
 
 
 def token_count(*shape: int, dtype: Any = bfloat16) -> int:
-    """A multiple of 512, so that every core has equally many tiles."""
+    """A multiple of 512, so that each of 64 cores has equally many tiles."""
     return 512 * al.cdiv(INPUT_BYTES, 512 * int(np.prod(shape)) * np.dtype(dtype).itemsize)
 
 
@@ -142,12 +143,15 @@ def report(case: Case) -> str:
     profile = kernel.profile(*arguments)
     count = profile.instructions.total() / case.unit(arguments[0])
     versus = f"{case.expert} | {count / case.expert:.2f}" if case.expert else " | "
-    return f"| {case.label} | {count:.2f} | {versus} | {profile.time_us / least_us:.2f} |"
+    others = [kernel.with_target(part).profile(*arguments).time_us for part in OTHER_PARTS]
+    ratios = [profile.time_us / least_us, *(time_us / profile.time_us for time_us in others)]
+    return f"| {case.label} | {count:.2f} | {versus} | {' | '.join(f'{r:.2f}' for r in ratios)} |"
 
 
 def main(words: list[str]) -> None:
-    print("| Kernel | Instructions per 64 elements | Expert | Ratio | Time over GM's least |")
-    print("|---|---|---|---|---|")
+    times = "Time over GM's least | 56 cores over 64 | 72 cores over 64"
+    print(f"| Kernel | Instructions per 64 elements | Expert | Ratio | {times} |")
+    print("|---|---|---|---|---|---|---|")
     for case in CASES:
         if not words or any(word in case.label for word in words):
             print(report(case), flush=True)

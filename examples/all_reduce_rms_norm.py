@@ -9,11 +9,12 @@ import numpy as np
 import ascend_lang as al
 import ascend_lang.language as T
 
+CORES = T.num_cores()
 READY, SENT, DONE = range(3)
 
 
 @al.jit(out_idx=[-1])
-def all_reduce_rms_norm(devices, cols, tile=2, cores=4):
+def all_reduce_rms_norm(devices, cols, tile=2, cores=CORES):
     rows = T.dynamic("rows")
     band = T.ceildiv(rows, devices * tile)  # the tiles that each device owns
 
@@ -33,7 +34,7 @@ def all_reduce_rms_norm(devices, cols, tile=2, cores=4):
         inbox: T.Window((devices, band * tile, cols), "bfloat16"),
         Y: T.Window((rows, cols), "bfloat16"),
     ):
-        with T.Kernel(cores) as core:
+        with T.Kernel(T.min(cores, band)) as core:
             me = T.device_index() % devices
             T.device_assert(T.device_count() == devices, "compiled for another size of mesh")
             w = T.alloc_shared((cols,), "bfloat16")

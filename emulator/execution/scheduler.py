@@ -87,14 +87,27 @@ class CoreScheduler:
         try:
             with core.reporting():
                 running.wait = next(running.coroutine, _ENDED)
+            self._require_one_round(running)
         except Fault as fault:
             self._blame(fault, core)
+            may_be_waiting = fault.code == "step-limit" and self._launch.entry.polls
+            if may_be_waiting and self._started[core.device] < core.device.blocks:
+                self._blame_block_count(fault, core.device)
             raise
         if running.wait is _ENDED:
             self._running.remove(running)
             self._resident[core.device] -= len(core.blocks)
             progress.finished_blocks += len(core.blocks)
             progress.update()
+
+    def _require_one_round(self, running: RunningCore) -> None:
+        """The hardware's barrier hangs if blocks take turns on cores, even if only one waits."""
+        core = running.core
+        if running.wait and core.departures and core.device.blocks > self._cores:
+            reason = f"{self._launch.core_name(core.core_id)} {running.wait.reason}"
+            fault = Fault("deadlock", reason, location=core.at)
+            self._blame_block_count(fault, core.device)
+            raise fault
 
     def _blame(self, fault: Fault, core: PlainCore) -> None:
         if fault.core is None:
@@ -121,10 +134,13 @@ class CoreScheduler:
             fault.notes.append(f"{name(device.first_core_id + ended[0])} has already ended")
         fault.remedy = "every core must reach each barrier, and each wait needs its signal"
         if self._started[device] < device.blocks:
-            part, cores = self._launch.rules.target.name, self._cores
-            fault.notes.append(f"only {cores} of the {device.blocks} blocks can run at once")
-            fault.remedy = (
-                f"{part} has {cores} vector cores, so launch at most {cores} blocks when they wait "
-                "for each other; in Python, `T.Kernel(T.num_cores())` is right on every part"
-            )
+            self._blame_block_count(fault, device)
         return fault
+
+    def _blame_block_count(self, fault: Fault, device: Device) -> None:
+        part, cores = self._launch.rules.target.name, self._cores
+        fault.notes.append(f"only {cores} of the {device.blocks} blocks can run at once on {part}")
+        fault.remedy = (
+            f"launch at most {cores} blocks when they wait for each other; "
+            "in Python, `T.Kernel(T.num_cores())` is right on every part"
+        )

@@ -23,7 +23,34 @@ def test_only_as_many_blocks_as_the_part_has_cores_can_meet(target, cores):
     assert (y == cores).all()
     fault = fault_of(MEET, np.zeros(cores + 8, np.int32), blocks=cores + 8, target=target)
     assert fault.code == "deadlock"
-    assert f"only {cores} of the {cores + 8} blocks can run at once" in fault.notes
+    assert f"{cores} of the {cores + 8} blocks can run at once on {Target(target).name}" in str(
+        fault
+    )
+
+
+LAST = "GetBlockIdx() == GetBlockNum() - 1"
+FLUSH = "DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(g);"
+COUNTED = (
+    "GlobalTensor<int32_t> g; g.SetGlobalBuffer(Y); volatile __gm__ int32_t* p = Y; int n = 0;"
+)
+RAISE = f"if ({LAST}) WriteGmByPassDCache<int32_t>(Y, 1); else"
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        (f"CrossCoreSetFlag<0, PIPE_MTE3>(1); if ({LAST}) CrossCoreWaitFlag(1);", "deadlock"),
+        (f"{RAISE} while (ReadGmByPassDCache<int32_t>(Y) == 0) {{}}", "deadlock"),
+        (f"{COUNTED} {RAISE} while (*p == 0) {{ ++n; {FLUSH} }}", "step-limit"),
+    ],
+    ids=["one block waits", "polling", "polling with a count"],
+)
+def test_other_ways_to_wait_need_a_core_for_each_block_too(body, code):
+    source, options = kernel("__gm__ int32_t* Y", body), {"target": SMALL, "step_limit": 100}
+    fault = fault_of(source, np.zeros(1, np.int32), blocks=57, **options)
+    assert fault.code == code and f"56 of the 57 blocks can run at once on {SMALL}" in str(fault)
+    assert "at most 56 blocks" in fault.remedy
+    run(source, np.zeros(1, np.int32), blocks=56, **options)
 
 
 def test_an_unknown_part_is_refused():

@@ -108,9 +108,7 @@ def test_another_size_is_solved_from_a_shape_that_has_it():
 def test_the_text_is_no_more_careful_than_with_a_constant():
     def careful(cores):
         text = al.jit(out_idx=-1)(softmax.__wrapped__)(1000, cores=cores).source
-        return [
-            text.count(word) for word in ("int64_t", "uint32_t", "if (", " Al", "ASCEND_LANG")
-        ]
+        return [text.count(word) for word in ("int64_t", "uint32_t", "if (", " Al", "ASCEND_LANG")]
 
     assert careful(T.num_cores()) == careful(64)
 
@@ -199,7 +197,7 @@ def test_a_number_of_waiting_blocks_from_an_argument_is_checked_at_launch():
     made = kernel("n: T.int32", "T.sync_all()", blocks="n")
     for cores, each in on_each_part(made):
         each(cores)
-        with pytest.raises(al.emulator.Fault, match=rf"{PARTS[cores]}.*T\.num_cores") as caught:
+        with pytest.raises(al.emulator.Fault, match=rf"{PARTS[cores]}\n.*T\.num_cores") as caught:
             each(cores + 1)
         assert caught.value.code == "deadlock" and "T.sync_all()" in caught.value.python_line
 

@@ -1,0 +1,60 @@
+"""Each ready kernel fills every part, and gives the same bits on all of them."""
+
+import numpy as np
+import pytest
+
+import ascend_lang as al
+from ascend_lang import library
+
+PARTS = "Ascend950PR_9589", "Ascend950PR_9579", "Ascend950PR_9599"
+EPS, COLS = 1e-6, 6400  # a tile is one row of these, or two
+TOKENS = 151  # more tiles than any part has cores, and a last one that is clipped
+
+
+def floats(*shape, seed=0):
+    return al.testing.random(shape, seed=seed)
+
+
+X, OTHER, W = floats(TOKENS, COLS), floats(TOKENS, COLS, seed=1), floats(COLS)
+CASES = {
+    "softmax": ([COLS], [X]),
+    "softmax in pieces": ([16000], [floats(75, 16000)]),
+    "masked_softmax": ([COLS], [X, OTHER > 0]),
+    "cross_entropy": ([COLS], [X, np.arange(TOKENS, dtype="int32")]),
+    "rms_norm": ([COLS], [X, W, EPS]),
+    "residual_rms_norm": ([COLS], [X, OTHER, W, EPS]),
+    "rms_norm_backward": ([COLS], [OTHER, X, W, EPS]),
+    "layer_norm": ([COLS], [X, W, W, EPS]),
+    "quantize_per_token": ([COLS], [X]),
+    "quantize_per_group": ([COLS], [X]),
+    "swiglu": ([COLS // 2], [X]),
+    "gelu": ([COLS], [X]),
+    "rope": ([50, 128], [X.reshape(TOKENS, 50, 128), floats(TOKENS, 64), floats(TOKENS, 64)]),
+    "top_k": ([COLS, 2], [X]),
+}
+
+
+def test_every_kernel_has_a_case():
+    assert {name.split()[0] for name in CASES} == set(library.__all__)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", CASES)
+def test_results_do_not_depend_on_the_part(name, monkeypatch):
+    launch, blocks = al.emulator.Program.launch, []
+
+    def counted(*args, **options):
+        blocks.append(options["blocks"])
+        launch(*args, **options)
+
+    monkeypatch.setattr(al.emulator.Program, "launch", counted)
+    sizes, arguments = CASES[name]
+    kernel = getattr(library, name.split()[0])(*sizes, dtype="float32")
+    results = [kernel.with_target(part)(*arguments) for part in PARTS]
+    assert blocks == [64, 56, 72]
+    for usual, *others in zip(*(r if isinstance(r, tuple) else [r] for r in results), strict=True):
+        for other in others:
+            if name == "rms_norm_backward" and usual.shape == W.shape:  # summed in no fixed order
+                al.testing.assert_close(other, usual, atol=1e-4)
+            else:
+                assert other.tobytes() == usual.tobytes()
