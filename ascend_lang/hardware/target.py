@@ -95,12 +95,14 @@ class Target:
     pipes: tuple[Pipe, ...] = tuple(Pipe)
     routes: tuple[Route, ...] = _ROUTES
     vector_registers: int = 32
+    vector_stack_bytes: int = 6 * KIB  # where the vendor's compiler spills vector registers
     mask_registers: int = 8
     unaligned_registers: int = 4  # for loads, and as many again for stores
     hardware_loop_depth: int = 4
     simt_registers: int = 32768  # of 32 bits, which the threads of a block divide among them
     most_registers_per_thread: int = 128
     thread_stack_bytes: int = 1152  # which takes what a thread's registers cannot hold
+    scalar_stack_bytes: int = 32 * KIB
 
     def __init__(self, part: "str | Target | None" = None) -> None:
         name = part.name if isinstance(part, Target) else part
