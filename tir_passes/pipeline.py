@@ -39,6 +39,7 @@ from ascend_lang.tir_passes.sync.insert import insert_flags
 from ascend_lang.tir_passes.sync.reader import declare_accesses
 from ascend_lang.tir_passes.sync.scalar_cache import bypass_scalar_cache
 from ascend_lang.tir_passes.sync.scalar_flow import simplify_scalar_flow
+from ascend_lang.tir_passes.sync.signals import drain_before_signals
 
 
 class Pass(NamedTuple):
@@ -86,6 +87,7 @@ PASSES = (
     Pass("LowerSimt", simt.lower_thread_calls, (v.SIMT_CALLS,)),
     # After every pass that adds or drops a buffer.
     Pass("PlanUB", plan_ub, (v.SCALAR_PLACED, v.SIMD_LOWERED, v.SIMT_LOWERED)),
+    Pass("DrainBeforeSignals", drain_before_signals),  # its barriers make some flags needless
     Pass("InsertFlags", insert_flags),  # shared addresses make hazards that names do not show
     Pass("BypassScalarCache", bypass_scalar_cache),
     Pass("LowerCopies", lower_copies, (v.SCALAR_LOWERED,)),

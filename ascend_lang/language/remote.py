@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from tvm import ir, tirx
+from tvm import ir
 
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.indices import Index, index_expr, small_index
@@ -13,8 +13,13 @@ from ascend_lang.language.debug import device_assert
 from ascend_lang.language.parameters import Tensor, TensorType
 from ascend_lang.language.sync import require_scalar_side
 from ascend_lang.tir_passes.ir import buffers, mesh
-from ascend_lang.tir_passes.ir.ops.lowered import api_call, api_stmt, pointer, symbol
-from ascend_lang.tir_passes.ir.traverse import sequence
+from ascend_lang.tir_passes.ir.ops.lowered import (
+    SIGNAL_MACRO,
+    WAIT_MACRO,
+    api_stmt,
+    pointer,
+    symbol,
+)
 from ascend_lang.tir_passes.ir.values import INDEX
 
 __all__ = ["Window", "device_count", "device_index", "remote", "signal", "wait"]
@@ -53,16 +58,14 @@ def remote(window: Any, device: Any) -> Tile:
 
 
 def signal(device: Any, step: Any = 0) -> None:
-    """Finish this core's earlier copies, then tell `device` that this core has reached `step`.
+    """Finish this core's accesses to GM, then tell `device` that this core has reached `step`.
 
     Within a launch, the steps that a core tells one device must not fall.
     """
     builder, target = current(), _device(device, "T.signal")
     value, core = _flag_value(step), Value(_own_core())
-    builder.emit(api_stmt("PipeBarrier", ["PIPE_ALL"], [], builder.span))
     flag = _flag(_on_device(mesh.FLAGS, None, target), device_index(), core)
-    builder.emit(api_stmt("WriteGmByPassDCache", ["int64_t"], [flag, value], builder.span))
-    builder.emit(api_stmt("DataSyncBarrier", ["MemDsbT::DDR"], [], builder.span))
+    builder.emit(api_stmt(SIGNAL_MACRO, (), [flag, value], builder.span))
 
 
 def wait(device: Any, step: Any = 0, core: Any = None) -> None:
@@ -75,8 +78,7 @@ def wait(device: Any, step: Any = 0, core: Any = None) -> None:
     if core is not None and not isinstance(sender, int):  # a bad one reads another device's flag
         device_assert((sender >= 0) & (sender < mesh.FLAG_SLOTS), "T.wait names no core")
     value, flag = _flag_value(step), _flag(mesh.FLAGS, source, sender)
-    seen = api_call("ReadGmByPassDCache", ["int64_t"], [flag], "int64", builder.span)
-    builder.emit(tirx.While(tirx.LT(seen, value), sequence([]), builder.span))
+    builder.emit(api_stmt(WAIT_MACRO, (), [flag, value], builder.span))
 
 
 def _own_core() -> ir.Expr:

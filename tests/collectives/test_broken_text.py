@@ -8,8 +8,9 @@ import pytest
 import ascend_lang as al
 from ascend_lang.emulator import Fault
 
-POLL = r"while \(ReadGmByPassDCache.*\{\n *\}"
-SIGNAL = r"WriteGmByPassDCache.*;"
+POLL = r"  ASCEND_LANG_WAIT\(.*;"
+SIGNAL = r"  ASCEND_LANG_SIGNAL\(.*;"
+DRAIN = r"PipeBarrier<PIPE_ALL>\(\);(?=\s+ASCEND_LANG_SIGNAL)"
 WAIT_FLAG = r"WaitFlag<.*;"
 
 SHARDS = [np.ones(2 * 9 * 8192, "float32")] * 2
@@ -50,6 +51,11 @@ def test_dropping_any_wait_for_a_peer_is_a_race(name):
 def test_dropping_any_signal_is_reported(name):
     codes = {fault.code for fault in faults_without_each(SIGNAL, name)}
     assert "deadlock" in codes
+
+
+@pytest.mark.parametrize("name", COLLECTIVES)
+def test_dropping_any_barrier_before_a_signal_is_a_race(name):
+    assert {fault.code for fault in faults_without_each(DRAIN, name)} == {"race"}
 
 
 @pytest.mark.sweep

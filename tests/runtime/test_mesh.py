@@ -70,9 +70,9 @@ def test_a_broken_protocol_is_reported_under_every_interleaving(mistake, code, m
 
 def test_a_signal_before_its_data_has_drained_is_reported():
     kernel = rotate()
-    head, _, tail = kernel.source.rpartition("PipeBarrier<PIPE_ALL>();\n    const int64_t distance")
+    hasty = kernel.source.replace("PipeBarrier<PIPE_ALL>();", "", 1)
     with pytest.raises(Fault, match="signals before its copy into `inbox` has drained"):
-        al.Mesh(3).launch(kernel.with_source(head + "const int64_t distance" + tail), ROWS)
+        al.Mesh(3).launch(kernel.with_source(hasty), ROWS)
 
 
 def test_a_mesh_works_on_after_a_fault():
