@@ -76,6 +76,7 @@ _VECTOR_CORES = {
     "Ascend950PR_9599": 72,
 }
 MOST_VECTOR_CORES = max(_VECTOR_CORES.values())
+PART_WITH_CORES = {cores: part for part, cores in _VECTOR_CORES.items()}  # one for each count
 _DEFAULT_PART = "Ascend950PR_9589"
 _DEFAULT_NAMES = (None, "auto", "ascend")  # the last two are tilelang's
 
