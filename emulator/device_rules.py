@@ -4,7 +4,6 @@ import copy
 import inspect
 import warnings
 from collections.abc import Container, Iterable
-from typing import TypeAlias
 
 from ascend_lang.emulator.faults import quote
 from ascend_lang.emulator.source import Location, SourceError
@@ -13,6 +12,7 @@ RULE_CODES = (
     "reserved-memory",
     "scalar-in-vector-loop",
     "varying-bound",
+    "wide-division",
     "vector-stack",
     "thread-stack",
     "scalar-stack",
@@ -22,8 +22,8 @@ RULE_CODES = (
 )
 
 
-class DeviceRuleError(SourceError):
-    """The device's compiler refuses the text, or the device cannot hold it."""
+class Report(SourceError):
+    """The text breaks the rule `code`."""
 
     def __init__(self, code: str, reason: str, location: Location, remedy: str) -> None:
         super().__init__(reason, location)
@@ -31,29 +31,21 @@ class DeviceRuleError(SourceError):
         self.code, self.remedy, self.python_line = code, remedy, location.origin
 
     def __str__(self) -> str:
-        return _message("error", self)
+        kind = "warning" if isinstance(self, Warning) else "error"
+        notes = [f"  {line}" for note in self.notes for line in note.splitlines()]
+        heading = f"{kind}[{self.code}]: {self.reason}"
+        return "\n".join([heading, *quote(self.location), *notes, f"  help: {self.remedy}"])
 
 
-class DeviceWarning(UserWarning, RuntimeWarning):
-    """The text may fail on a device, but the evidence is too thin to refuse it."""
-
-    def __init__(self, code: str, reason: str, location: Location, remedy: str) -> None:
-        super().__init__(code, reason, location, remedy)
-        self.code, self.reason, self.location, self.remedy = code, reason, location, remedy
-        self.file, self.line, self.python_line = location.file, location.line, location.origin
-        self.notes: list[str] = []
-
-    def __str__(self) -> str:
-        return _message("warning", self)
+class DeviceRuleError(Report):
+    """The device's compiler refuses the text, or the device cannot hold it."""
 
 
-Report: TypeAlias = DeviceRuleError | DeviceWarning
+class DeviceWarning(Report, UserWarning, RuntimeWarning):
+    """The text may fail on a device, but the evidence is too thin to refuse it.
 
-
-def _message(kind: str, report: Report) -> str:
-    notes = [f"  {line}" for note in report.notes for line in note.splitlines()]
-    heading = f"{kind}[{report.code}]: {report.reason}"
-    return "\n".join([heading, *quote(report.location), *notes, f"  help: {report.remedy}"])
+    Where a filter turns it into an error, it is caught like any other `SourceError`.
+    """
 
 
 def give_warnings(found: Iterable[DeviceWarning], ignore: Container[str]) -> None:

@@ -19,6 +19,7 @@ from ascend_lang.emulator.fast.plans.cache import PlanCache
 from ascend_lang.emulator.fast.retry import run_attempts
 from ascend_lang.emulator.fast.strategy import Attempt, first_strategy
 from ascend_lang.emulator.fast.tile_loops import batch_trips
+from ascend_lang.emulator.frontend.limits import deep_stack
 from ascend_lang.emulator.frontend.unit import TranslationUnit
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.layout import GmLayout
@@ -63,8 +64,8 @@ class TranslationCache:
     def check(self, entry: Entry, options: LaunchOptions) -> list[DeviceWarning]:
         """Raise what the device's compiler would refuse in a kernel, or else give its warnings."""
         key = entry.function, options.target.name
-        with self._lock:
-            if key not in self._reports:
+        if key not in self._reports:
+            with self._lock, deep_stack():
                 self._reports[key] = reports_on(entry.function, options.target)
         reports = [report for report in self._reports[key] if report.code not in options.ignore]
         for report in reports:

@@ -73,10 +73,9 @@ def _show_warning(default: Callable[..., None], message: Warning | str, *details
 
 def _message(error: Exception) -> str:
     """What to tell the user. Anything that is not their mistake is our bug, and is raised."""
-    # Late, so that `--help` is quick.
-    from ascend_lang.emulator import DeviceWarning, Fault, SourceError
+    from ascend_lang.emulator import Fault, SourceError  # late, so that `--help` is quick
 
-    if isinstance(error, KernelError | Fault | SourceError | DeviceWarning):
+    if isinstance(error, KernelError | Fault | SourceError):
         return str(error)
     if isinstance(error, UserError):
         return f"error: {error}"

@@ -187,6 +187,7 @@ class Checked(Expr):
 
 class Stmt(Node):
     location: Location
+    is_for_checks = False  # in `ASCEND_LANG_FOR_CHECKS`, which a device leaves out
 
 
 Block: TypeAlias = list[Stmt]
@@ -195,6 +196,7 @@ Block: TypeAlias = list[Stmt]
 class Declare(Stmt):
     variable: Variable
     value: Expr
+    scope_end: Stmt | None = None  # the last statement of its block, unless that is the function
 
 
 class Assign(Stmt):

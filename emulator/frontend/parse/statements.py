@@ -50,6 +50,9 @@ def _substatement(p: Parser) -> tree.Block:
                 _statement(p)
         else:
             _statement(p)
+    for statement in block:
+        if isinstance(statement, tree.Declare) and statement.scope_end is None:
+            statement.scope_end = block[-1]
     return block
 
 

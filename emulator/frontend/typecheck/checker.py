@@ -78,6 +78,8 @@ class TreeBuilder:
         return self.state
 
     def emit(self, statement: tree.Stmt) -> None:
+        if self.is_for_checks:
+            statement.is_for_checks = True
         self.block.append(statement)
 
     def void_call(self, statement: tree.Stmt) -> CValue:
