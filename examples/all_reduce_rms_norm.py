@@ -43,9 +43,9 @@ def all_reduce_rms_norm(devices, cols, tile=2, cores=CORES):
             total = T.alloc_shared((tile, cols), "float32")
             squares = T.alloc_shared((tile, cols), "float32")
             norm = T.alloc_shared((tile,), "float32")
-            T.copy(W, w)
 
             meet(me, READY)
+            T.copy(W, w)
             for turn in range(devices):
                 owner = (me + turn) % devices
                 theirs = T.remote(inbox, owner)

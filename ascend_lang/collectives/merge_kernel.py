@@ -14,7 +14,6 @@ NOBODY = -1
 UNMERGED = -1  # the slot of a leaf that sends to `intermediate`
 READY, SENT = range(2)  # what a core tells its peers
 
-_CORES = 8
 _WIDEST_TILE = 512
 _EMPTY = float("-inf")
 
@@ -116,7 +115,7 @@ def merge_kernel(dtype, intermediate_dtype, width):
         intermediate: T.Window((rows, blocks, packed), intermediate_dtype),
         partials: T.Window((slots, rows, blocks, packed), "float32"),
     ):
-        with T.Kernel(T.min(tiles, _CORES)) as core:
+        with T.Kernel(T.min(tiles, T.num_cores())) as core:
             for greet, step in ((T.signal, READY), (T.wait, SENT)):
                 if leaf != NOBODY:
                     greet(leaf, step)
@@ -125,7 +124,7 @@ def merge_kernel(dtype, intermediate_dtype, width):
             if parent != NOBODY:
                 T.wait(parent, READY)
 
-            for t in T.Persistent([tiles], _CORES, core):
+            for t in T.Persistent([tiles], T.num_cores(), core):
                 top, block = t // blocks * _TILE_ROWS, t % blocks
                 for chunk in range(T.ceildiv(width, tile_cols)):
                     left = chunk * tile_cols

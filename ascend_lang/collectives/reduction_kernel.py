@@ -27,6 +27,7 @@ def reduction_kernel(dtype, reduce_type, split, most_cores, scatter):
 
     Slot k of its inbox is for the member that stands k + 1 places before it, round the group.
     With `scatter` an owner keeps its result, and otherwise it copies that to every member.
+    `most_cores` is None for all that the part has.
     """
     size, (tile_rows, tile_cols) = split.members, split.tile
     rows, cols = 1 if split.flat else T.dynamic("rows"), T.dynamic("cols")
@@ -45,7 +46,8 @@ def reduction_kernel(dtype, reduce_type, split, most_cores, scatter):
         return columns if split.flat else T.int64(bands) * columns
 
     # Each core costs a round of signals, so use only as many as get two tiles to double-buffer.
-    cores = T.int32(T.min(T.ceildiv(tiles_of(0), 2), most_cores))
+    available = T.num_cores() if most_cores is None else T.min(T.num_cores(), most_cores)
+    cores = T.int32(T.min(T.ceildiv(tiles_of(0), 2), available))
 
     def place_of(t, owner):
         """The rows of an owner's tile `t`, its columns in the owner's part, and in the matrix."""

@@ -12,7 +12,7 @@ from ascend_lang.collectives.reduction_kernel import reduction_kernel
 from ascend_lang.collectives.shards import Shards, read_only
 from ascend_lang.collectives.split import Split
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.hardware.target import Target
+from ascend_lang.hardware.target import MOST_VECTOR_CORES
 from ascend_lang.host.arrays import Array
 from ascend_lang.runtime.mesh import (
     Mesh,
@@ -38,7 +38,7 @@ def all_reduce(
     dim: int | None = None,
     channel_handle: int | None = None,
     use_global_device_ids: bool = False,
-    num_links: int = 1,
+    num_links: int | None = None,
 ) -> list[Any]:
     """Give every member of a group the reduction of the group's shards, folded in group order.
 
@@ -63,7 +63,7 @@ def reduce_scatter(
     replica_groups: Sequence[Sequence[int]] | None = None,
     channel_handle: int | None = None,
     use_global_device_ids: bool = False,
-    num_links: int = 1,
+    num_links: int | None = None,
     out: Sequence[Any] | None = None,
 ) -> list[Any]:
     """Reduce a group's shards, and give its k-th member the k-th part along `scatter_dim`."""
@@ -104,10 +104,10 @@ def _reduce(
         split = Split.of_matrix(*matrix, members, element.bytes)
     else:
         matrix, split = (1, math.prod(shape)), Split.of_row(members, element.bytes)
-    links = whole_number(num_links, "`num_links`", least=1)
+    links = None if num_links is None else whole_number(num_links, "`num_links`", least=1)
     options = {"the groups": groups, "`reduce_type`": operation, "the split": (matrix, split)}
     require_same(mesh, "starting a reduction", {**options, "`num_links`": links})
-    cores = min(links * _CORES_PER_LINK, Target().vector_cores)  # collectives use the default part
+    cores = links and min(links * _CORES_PER_LINK, MOST_VECTOR_CORES)
     places = {device: (group, k) for group in groups for k, device in enumerate(group)}
     return mesh.launch(
         reduction_kernel(element.name, operation, split, cores, scatter),

@@ -4,6 +4,7 @@ import itertools
 import math
 import numbers
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from ascend_lang.emulator.mesh import addresses
 from ascend_lang.emulator.mesh.devices import DeviceCall, Devices
 from ascend_lang.emulator.mesh.fabric import Processes
 from ascend_lang.emulator.mesh.mpi import Ranks
+from ascend_lang.hardware.target import Target
 from ascend_lang.host.arrays import Array, as_numpy, overlap, refusal_to_write
 from ascend_lang.host.write_back import WriteBack
 from ascend_lang.runtime.kernel import Kernel, internals
@@ -25,7 +27,8 @@ class Mesh:
     """A grid of emulated devices, numbered in row-major order.
 
     The "local" engine runs them all in this process, and "mpi" one on each rank. `seed` picks how
-    cores interleave. `timeout` is the longest that a rank waits for another, in seconds.
+    cores interleave. `timeout` is the longest that a rank waits for another, in seconds. With a
+    `target`, every device is that part, and otherwise the one that each kernel has as its own.
     """
 
     def __init__(
@@ -35,6 +38,7 @@ class Mesh:
         *,
         seed: int = 0,
         timeout: float = 60.0,
+        target: Target | str | None = None,
     ) -> None:
         extents = shape if isinstance(shape, tuple | list) else [shape]
         self._shape = tuple(whole_number(n, "each extent of a mesh", least=1) for n in extents)
@@ -43,6 +47,7 @@ class Mesh:
             raise ValueError(f"a mesh has 1 to {addresses.MAX_DEVICES} devices, got shape {shape}")
         self._seed = whole_number(seed, "`seed`", least=0)
         self._engine = engine
+        self._target = None if target is None else Target(target)
         self._devices = Devices(size, _processes(engine, size, timeout))
         self._launches = 0
         self._last_kernel: Kernel | None = None
@@ -56,6 +61,11 @@ class Mesh:
     def size(self) -> int:
         """How many devices there are, in all processes."""
         return self._devices.count
+
+    @property
+    def target(self) -> Target | None:
+        """The part that every device is, if the mesh was given one."""
+        return self._target
 
     @property
     def local_devices(self) -> range:
@@ -80,7 +90,7 @@ class Mesh:
         mode: Literal["fast", "reference"] = "fast",
         ignore: Collection[str] = (),
     ) -> Any:
-        """Run a kernel on every device, each a `kernel.target`. Each result is a list.
+        """Run a kernel on every device. Each result is a list.
 
         An argument is a list with an item for each local device, or one number for all. Windows
         are left out: they are allocated, unless `windows` gives arrays for them by name.
@@ -88,6 +98,9 @@ class Mesh:
         if not isinstance(kernel, Kernel):
             raise TypeError(f"expected a compiled kernel, got {type(kernel).__name__}")
         signature, program = internals(kernel)
+        if self._target is not None:
+            kernel = kernel.with_target(self._target)
+            signature = replace(signature, target=self._target)
         launches = self._bind(signature, args)
         if signature.windows is not None:
             _check_blocks(kernel, max(launch.blocks for launch in launches))
@@ -176,20 +189,18 @@ class Mesh:
         return DeviceCall(args, launch.blocks, launch.outputs)
 
     def __repr__(self) -> str:
-        return f"Mesh({self._shape}, engine={self._engine!r})"
+        target = "" if self._target is None else f", target={self._target.name!r}"
+        return f"Mesh({self._shape}, engine={self._engine!r}{target})"
 
 
 def _check_blocks(kernel: Kernel, blocks: int) -> None:
-    """Blocks that signal each other must all run at once, and each needs a flag of its own."""
-    cores = kernel.target.vector_cores
-    if blocks > min(cores, ir.FLAG_SLOTS):
-        reason = (
-            f"a waiting block keeps its core and a device has {cores}"
-            if cores <= ir.FLAG_SLOTS
-            else f"a mesh has flags for only {ir.FLAG_SLOTS} blocks of each device"
+    """Blocks that signal each other must all run at once."""
+    part, cores = kernel.target.name, kernel.target.vector_cores
+    if blocks > cores:
+        raise ValueError(
+            f"{kernel.name} would launch {blocks} blocks, but a waiting block keeps its core and a "
+            f"device has {cores} ({part}); launch `T.Kernel(T.num_cores())`, and use T.Persistent"
         )
-        problem = f"{kernel.name} would launch {blocks} blocks"
-        raise ValueError(f"{problem}, but {reason}; use T.Persistent")
 
 
 def whole_number(value: Any, what: str, least: int | None = None) -> int:

@@ -102,6 +102,7 @@ def test_a_wrong_argument_names_its_device():
         ({"shape": (1000, 1000)}, ValueError),
         ({"shape": 2.0}, TypeError),
         ({"shape": 2, "engine": "nccl"}, ValueError),
+        ({"shape": 2, "target": "cuda"}, ValueError),
     ],
 )
 def test_a_mesh_that_cannot_exist_is_refused(options, error):
@@ -138,3 +139,12 @@ def test_all_reduce_fused_with_rms_norm(rng):
     for result in al.Mesh(3).launch(kernel, shards, [weights] * 3, 1e-6):
         np.testing.assert_allclose(result.astype("float64"), expected, 2**-7)
     assert_valid_cxx(kernel.source)
+
+
+@pytest.mark.parametrize("build", ["", "#define NDEBUG\n"])
+def test_the_size_of_the_mesh_is_checked_in_a_release_build_too(build):
+    kernel = all_reduce_rms_norm.all_reduce_rms_norm(3, 200)
+    x = np.ones((6, 200), ml_dtypes.bfloat16)
+    with pytest.raises(Fault) as caught:
+        al.Mesh(2).launch(kernel.with_source(build + kernel.source), [x] * 2, [x[0]] * 2, 1e-6)
+    assert caught.value.code == "assert"

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ascend_lang as al
+from ascend_lang.tir_passes.ir.mesh import FLAG_SLOTS
 from tests.kernels.cases import func, same
 
 CORES_56, CORES_72 = "Ascend950PR_9579", "Ascend950PR_9599"
@@ -52,16 +53,15 @@ def test_another_part_runs_the_same_text_in_its_own_time():
     assert smaller.profile().time_us > 1.5 * kernel.profile().time_us
 
 
-@pytest.mark.parametrize(
-    ("target", "most", "reason"),
-    [(CORES_56, 56, "a device has 56"), (None, 64, "a device has 64"), (CORES_72, 64, "only 64")],
-)
-def test_a_mesh_runs_only_blocks_that_have_a_core_and_a_flag(target, most, reason):
-    mesh = al.Mesh(2)
-    mesh.launch(greeting(most, target))
+@pytest.mark.parametrize("part", [CORES_56, None, CORES_72])
+def test_a_mesh_runs_only_blocks_that_have_a_core(part):
+    most, mesh = al.Target(part).vector_cores, al.Mesh(2)
+    assert most <= FLAG_SLOTS
+    mesh.launch(greeting(most, part))
     same(mesh.bytes_sent, 8 * most * (1 - np.eye(2)))
-    with pytest.raises(ValueError, match=f"{most + 1} blocks, but .*{reason}"):
-        mesh.launch(greeting(most + 1, target))
+    for mesh, target in ((al.Mesh(2), part), (al.Mesh(2, target=al.Target(part)), CORES_72)):
+        with pytest.raises(ValueError, match=f"{most + 1} blocks, but .*a device has {most}"):
+            mesh.launch(greeting(most + 1, target))
 
 
 def test_blocks_that_wait_for_each_other_need_a_core_each():

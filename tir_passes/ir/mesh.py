@@ -12,8 +12,8 @@ from ascend_lang.tir_passes.ir.values import INDEX
 
 _WINDOWS = "ascend.windows"  # an attribute of every mesh kernel: its windows' positions
 
-FLAG_SLOTS = 64  # for each device's blocks. Emitted text fixes this, whatever cores a part has
-FLAG_WORDS = 64  # 512 bytes, so that no two flags share a line of any cache
+FLAG_SLOTS = 128  # for each device's blocks. Emitted text fixes this, whatever cores a part has
+FLAG_WORDS = 32  # 256 bytes: a flush writes a whole cache line, so no two flags may share one
 FLAG_WORDS_PER_DEVICE = FLAG_SLOTS * FLAG_WORDS
 STEPS_PER_LAUNCH = 1 << 32
 
