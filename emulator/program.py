@@ -173,6 +173,14 @@ class Program:
         return attempt
 
 
+def entry_and_arguments(
+    program: Program, name: str, args: Sequence[object]
+) -> tuple[Entry, list[Any]]:
+    """A kernel and its checked arguments, for the command line, which writes host programs."""
+    entry = program._cache.entry(name)
+    return entry, program._cache.arguments(entry, args, ())
+
+
 def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Program:
     """Parse and check Ascend C: text if `source` is a `str`, a file if it is a `Path`."""
     if not isinstance(source, str | Path):

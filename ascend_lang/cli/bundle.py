@@ -1,6 +1,8 @@
 """`ascend-lang bundle`."""
 
 import argparse
+import os
+import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -8,17 +10,19 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ascend_lang.cli.errors import UserError, arguments_checked
-from ascend_lang.cli.python_kernels import kernel_with_arguments
+from ascend_lang.cli.errors import UserError
+from ascend_lang.cli.jobs import defines_from
+from ascend_lang.cli.recording import RecordedTensor, recording_from
 from ascend_lang.cli.rendering import render
-from ascend_lang.emulator.arguments import TensorArgument
-from ascend_lang.hardware.dtypes import ELEMENT_TYPES, ElementType
-from ascend_lang.runtime.kernel import internals
+from ascend_lang.hardware.dtypes import BOOL, E2M1X2, E8M0, ElementType
+from ascend_lang.hardware.target import MOST_VECTOR_CORES
+from ascend_lang.hardware.toolchain import BISHENG_FLAGS
 from ascend_lang.templates import literals
-from ascend_lang.tir_passes.ir.values import element_type
 
 _FILES = ("main.asc", "host.h", "Makefile", "README.md")
+_KERNEL = "kernel.asc"
 _MARK = "Made by `ascend-lang bundle`, layout 1."
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 
 def execute(options: argparse.Namespace) -> None:
@@ -27,54 +31,91 @@ def execute(options: argparse.Namespace) -> None:
         makefile = folder / "Makefile"
         if not makefile.is_file() or _MARK.encode() not in makefile.read_bytes():
             raise UserError(f"{folder} already holds something that is not a bundle")
-    kernel, arguments = kernel_with_arguments(options.request, options.target, options.seed)
-    signature, program = internals(kernel)
-    with arguments_checked():
-        # Two copies of the arguments: one stays as it is, and the kernel runs on the other.
-        before, after = (signature.bind([np.copy(a) for a in arguments.values()]) for _ in range(2))
-        if not before.blocks:
-            raise UserError("these sizes give no blocks, so there is nothing to launch")
-        name, blocks, outputs = kernel.name, after.blocks, after.outputs
-        program.launch(name, *after.args, blocks=blocks, outputs=outputs, target=kernel.target)
+    recording, request = recording_from(options), options.request
+    for setting in options.atol:
+        _check_atol(setting, recording.tensors)
+    headers = {} if request.is_python else _headers_of(request.path)
 
-    (folder / "data").mkdir(parents=True, exist_ok=True)
-    values, tensors = list[str](), list[dict[str, Any]]()
-    parameters = [*signature.params, *signature.sizes]
-    for var, start, end in zip(parameters, before.args, after.args, strict=True):
-        element = element_type(var)
-        if not isinstance(start, TensorArgument):
-            values.append(literals.number(start, element))
-            continue
-        at = len(tensors)
-        (folder / f"data/input{at}.bin").write_bytes(start.copy_as_in_gm().tobytes())
-        (folder / f"data/expected{at}.bin").write_bytes(end.copy_as_in_gm().tobytes())
-        values.append(f"({element.c_name}*)Tensors[{at}].device")
-        count = start.span // element.bytes
-        tensors.append({"name": literals.string(var.name), "count": count, **_format(element)})
-
+    _write_data(folder / "data", recording.tensors)
+    (folder / _KERNEL).write_text(recording.source, encoding="utf-8")
+    for header, text in headers.items():
+        (folder / header).parent.mkdir(parents=True, exist_ok=True)
+        (folder / header).write_bytes(text)
     context = {
         "mark": _MARK,
-        "name": name,
-        "blocks": blocks,
-        # SIMT code takes whatever UB the launch does not claim as its data cache.
-        "ub_bytes": kernel.ub_bytes if "__simt_vf__" in kernel.source else 0,
-        "arguments": values,
-        "tensors": tensors,
+        "launch": recording,
+        "tensors": list(map(_described, recording.tensors)),
+        "is_hand_written": not request.is_python,
+        "defines": defines_from(options),
+        "atol": shlex.join(options.atol).replace("$", "$$"),  # for the shell, inside a Makefile
+        "flags": " ".join(BISHENG_FLAGS),
+        "most_cores": MOST_VECTOR_CORES,
     }
-    (folder / "kernel.asc").write_text(kernel.source, encoding="utf-8")
     for file in _FILES:
         (folder / file).write_text(render(f"bundle/{file}", **context), encoding="utf-8")
     print(
         f"Wrote {folder}. On a machine with CANN and an Ascend 950, run:\n"
-        f"  make -C {shlex.quote(str(folder))}\n"
-        "We have not run a bundle on a device ourselves."
+        f"  make -C {shlex.quote(str(folder))}",
+        *(f"note: {note}" for note in recording.notes),
+        "We have not run a bundle on a device ourselves.",
+        sep="\n",
     )
 
 
-def _format(element: ElementType) -> dict[str, Any]:
-    """How the host reads one element. With no exponent, it compares bytes."""
-    if not element.is_float or element.name not in ELEMENT_TYPES:
-        return {"bytes": element.bytes, "exponent": 0, "has_inf": "false"}
-    has_inf = bool(np.isinf(np.array(np.inf).astype(element.numpy)))
-    exponent = int(ml_dtypes.finfo(element.numpy).nexp)
-    return {"bytes": element.bytes, "exponent": exponent, "has_inf": str(has_inf).lower()}
+def _write_data(data: Path, tensors: list[RecordedTensor]) -> None:
+    data.mkdir(parents=True, exist_ok=True)
+    for stale in data.glob("expected*_on_*.bin"):  # the host program would prefer them
+        stale.unlink()
+    for at, tensor in enumerate(tensors):
+        (data / f"input{at}.bin").write_bytes(tensor.before)
+        (data / f"expected{at}.bin").write_bytes(tensor.after)
+        for cores, after in tensor.after_on.items():
+            (data / f"expected{at}_on_{cores}.bin").write_bytes(after)
+
+
+def _headers_of(source: Path) -> dict[Path, bytes]:
+    """The files beside `source` that it includes, directly or not, by their relative paths."""
+    root, headers, pending = source.absolute().parent, dict[Path, bytes](), [source.absolute()]
+    for file in pending:
+        for name in _INCLUDE.findall(file.read_bytes()):
+            header = Path(os.path.normpath(file.parent / os.fsdecode(name)))
+            if header in pending or not header.is_file():
+                continue
+            if not header.is_relative_to(root):
+                raise UserError(f"{header} is outside {root}, so a bundle has no place for it")
+            if (relative := header.relative_to(root)).parts[0] in (*_FILES, _KERNEL, "run"):
+                raise UserError(f"a bundle has a `{relative.parts[0]}` of its own; rename {header}")
+            headers[relative] = header.read_bytes()
+            pending.append(header)
+    return headers
+
+
+def _check_atol(setting: str, tensors: list[RecordedTensor]) -> None:
+    name, _, _ = setting.rpartition("=")
+    quantised = [tensor.name for tensor in tensors if _has_steps(tensor.element)]
+    if name and name not in quantised:
+        known = f"those are {', '.join(quantised)}" if quantised else "this kernel has none"
+        raise UserError(f"--atol names `{name}`, but is for integer, fp8 and fp4 tensors; {known}")
+
+
+def _has_steps(element: ElementType) -> bool:
+    return element.is_integer or element.is_fp8
+
+
+def _described(tensor: RecordedTensor) -> dict[str, Any]:
+    """The fields of the host program's `Tensor`."""
+    element, exponent, has_inf = tensor.element, 0, False
+    if element.is_float and element is not E8M0:
+        kind, exponent = "Float", int(ml_dtypes.finfo(element.numpy).nexp)
+        has_inf = bool(np.isinf(np.array(np.inf).astype(element.numpy)))
+    else:
+        special = {BOOL: "Bool", E2M1X2: "Fp4Pair", E8M0: "Scale"}
+        kind = special.get(element, "Signed" if element.is_signed else "Unsigned")
+    return {
+        "name": literals.string(tensor.name),
+        "count": len(tensor.before) // element.bytes,
+        "bytes": element.bytes,
+        "kind": kind,
+        "exponent": exponent,
+        "has_inf": str(has_inf).lower(),
+    }

@@ -27,6 +27,7 @@ class Job:
     results: tuple[str, ...]  # the names of what `call` returns
     call: Callable[..., Any]
     profile: Callable[..., emulator.Profile]
+    program: emulator.Program
 
     def run(self, **options: Any) -> dict[str, Array]:
         """Each tensor that the kernel returned or changed."""
@@ -42,24 +43,31 @@ class Job:
 def job_from(options: argparse.Namespace) -> Job:
     if not (request := options.request).is_python:
         return _ascend_c_job(request, options)
-    if options.blocks is not None or options.defines:
-        raise UsageError("--blocks and -D are for .asc files; a Python kernel has T.Kernel")
+    refuse_options_of_asc_files(options)
     # These load TVM, which takes a second and which an .asc file does not need.
     from ascend_lang.cli.python_kernels import kernel_with_arguments
     from ascend_lang.runtime.kernel import internals
 
     kernel, arguments = kernel_with_arguments(request, options.target, options.seed)
-    signature, _ = internals(kernel)
+    signature, program = internals(kernel)
     results = signature.result_names
-    return Job(kernel.name, kernel.source, arguments, results, kernel, kernel.profile)
+    return Job(kernel.name, kernel.source, arguments, results, kernel, kernel.profile, program)
+
+
+def refuse_options_of_asc_files(options: argparse.Namespace) -> None:
+    if options.blocks is not None or options.defines:
+        raise UsageError("--blocks and -D are for .asc files; a Python kernel has T.Kernel")
+
+
+def defines_from(options: argparse.Namespace) -> dict[str, object]:
+    return {key: value or 1 for key, _, value in (d.partition("=") for d in options.defines)}
 
 
 def _ascend_c_job(request: Request, options: argparse.Namespace) -> Job:
     path, name, settings = request.path, request.name, request.settings
     source = source_text(path.read_bytes())
-    defines = {key: value or 1 for key, _, value in (d.partition("=") for d in options.defines)}
     with arguments_checked():
-        program = emulator.load(path, defines)
+        program = emulator.load(path, defines_from(options))
         if name is None and len(program.kernels) != 1:
             kernels = ", ".join(program.kernels) or "none"
             raise UserError(f"name a kernel, as in {path}:NAME; the file has {kernels}")
@@ -76,7 +84,7 @@ def _ascend_c_job(request: Request, options: argparse.Namespace) -> Job:
     blocks = 1 if options.blocks is None else options.blocks
     call = functools.partial(program.launch, name, blocks=blocks, target=options.target)
     profile = functools.partial(program.profile, name, blocks=blocks, target=options.target)
-    return Job(name, source, arguments, (), call, profile)
+    return Job(name, source, arguments, (), call, profile, program)
 
 
 def _pointee(name: str, text: str, dtype: np.dtype[Any] | None, seed: int, position: int) -> Any:

@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = command.parse_intermixed_args(words[1:])
     try:
         if "kernel" in options:
-            python_only = words[0] in ("emit", "bundle")
+            python_only = words[0] == "emit"
             options.request = Request.of(options.kernel, options.settings, python_only)
         # Each command is imported only when it runs, since some need TVM and some not even numpy.
         module = importlib.import_module(f"ascend_lang.cli.{words[0]}")
@@ -125,9 +125,18 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     profile.add_argument("--html", metavar="FILE", help="write one self-contained page")
 
     purpose = "make a folder that runs a kernel on a real NPU and compares it with the emulator"
-    bundle = command("bundle", purpose, _SETTINGS.partition("\n\n")[0])
-    _add_kernel(bundle, "FILE.py:NAME")
-    _add_seed(bundle)
+    bundle = command("bundle", purpose, _SETTINGS)
+    _add_launch(bundle)
+    bundle.add_argument(
+        "--atol",
+        metavar="[TENSOR=]STEPS",
+        type=_atol,
+        action="append",
+        default=[],
+        help="how far a quantised result may differ; wide integers and scales need the name",
+    )
+    claimed = "the UB that the launch of an .asc file claims"
+    bundle.add_argument("--ub-bytes", metavar="N", type=_whole_number, help=claimed)
     bundle.add_argument("-o", "--output", metavar="DIR", required=True, help="the folder to write")
     return parser, dict(group.choices)
 
@@ -146,19 +155,23 @@ def _target(text: str) -> Target:
         raise argparse.ArgumentTypeError(error) from None
 
 
-def _add_seed(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seed", type=_seed, default=0, help="of the random inputs (default: 0)")
-
-
-def _seed(text: str) -> int:
+def _whole_number(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number from 0, got {text!r}")
     return int(text)
 
 
+def _atol(text: str) -> str:
+    name, equals, steps = text.rpartition("=")
+    if equals and not name:
+        raise argparse.ArgumentTypeError(f"expected a tensor's name before the `=` of {text!r}")
+    return f"{name}{equals}{_whole_number(steps)}"
+
+
 def _add_launch(parser: argparse.ArgumentParser) -> None:
     _add_kernel(parser, "FILE.py:NAME|FILE.asc[:NAME]")
-    _add_seed(parser)
+    seeds = "of the random inputs (default: 0)"
+    parser.add_argument("--seed", type=_whole_number, default=0, help=seeds)
     repeatable = functools.partial(parser.add_argument, action="append", default=[])
     repeatable("--ignore", metavar="CODE", help="a fault or a device rule to run past")
     parser.add_argument("--blocks", type=int, help="cores to launch an .asc file on (default: 1)")
