@@ -14,18 +14,22 @@ from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.values import UNSIGNED, Array, Taint, join
 
 
-def load(block: ThreadBlock, pointer: Lanes, dtype: np.dtype[Any], volatile: bool) -> Lanes:
+def load(
+    block: ThreadBlock, pointer: Lanes, dtype: np.dtype[Any], volatile: bool, bypass: bool = False
+) -> Lanes:
     elements = AddressedElements(block, pointer, dtype, write=False)
-    elements.log(AccessKind.VOLATILE if volatile else AccessKind.PLAIN)
+    elements.log(AccessKind.VOLATILE if volatile else AccessKind.PLAIN, bypass=bypass)
     return elements.read()
 
 
-def store(block: ThreadBlock, pointer: Lanes, value: Lanes, volatile: bool) -> None:
+def store(
+    block: ThreadBlock, pointer: Lanes, value: Lanes, volatile: bool, bypass: bool = False
+) -> None:
     elements = AddressedElements(block, pointer, value.data.dtype, write=True)
     if volatile:
         elements.log(AccessKind.VOLATILE)
     else:
-        elements.log(AccessKind.PLAIN, value.data)
+        elements.log(AccessKind.PLAIN, value.data, bypass=bypass)
     elements.write(value)
     block.writes += 1
 
@@ -75,13 +79,17 @@ class AddressedElements:
             self._out_of_bounds(low, high + size)
 
     def log(
-        self, kind: AccessKind, values: Array | None = None, turns: Array | None = None
+        self,
+        kind: AccessKind,
+        values: Array | None = None,
+        turns: Array | None = None,
+        bypass: bool = False,
     ) -> None:
         block, addresses = self.block, self.addresses
         if addresses.shape[-1:] != (block.threads,):
             addresses = addresses + block.zeros
         where = self.buffer, addresses, self.size, block.active
-        access = ThreadAccess(*where, self.writes, kind, block.location, values, turns)
+        access = ThreadAccess(*where, self.writes, kind, block.location, values, turns, bypass)
         block.log.events.append(access)
         if self.memory.is_shared and self.buffer.allocation.aliases:
             block.log.report_footprints()  # the check on aliases needs each access in its order

@@ -49,6 +49,7 @@ class ThreadAccess(NamedTuple):
     location: Location
     values: Array | None = None  # of a plain store
     turns: Array | None = None  # of an atomic: all the threads, in the order of their turns
+    bypass: bool = False  # it is a plain access that goes past the threads' cache
 
 
 class Fence(NamedTuple):

@@ -165,3 +165,11 @@ def test_half_arithmetic_rounds_to_its_type(dtype):
     a, b = (np.random.default_rng(n).uniform(1, 9, 64).astype(dtype) for n in (0, 1))
     out = mapped("__hmax(a * b + a / b, hsqrt(a))", dtype, a=a, b=b)
     np.testing.assert_array_equal(out, np.maximum(a * b + a / b, np.sqrt(a)))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int64", "float16", "float32"])
+@pytest.mark.parametrize(("load", "store"), [("asc_ldcg", "asc_stcg"), ("asc_ldca", "asc_stwt")])
+def test_accesses_that_choose_their_cache(load, store, dtype):
+    arrays = {"x": T[:40].astype(dtype), "out": np.zeros(64, dtype)}
+    body = f"{store}(out + t, t < 40 ? {load}(x + t) : {load}(x + 7));"
+    np.testing.assert_array_equal(run(body, arrays=arrays), np.where(T < 40, T, 7))
