@@ -8,7 +8,7 @@ import ascend_lang as al
 from ascend_lang import compiler
 from tests import modes, snapshots
 
-pytest_plugins = ["pytester"]
+pytest_plugins = ["pytester", "tests.device.doubles.fixtures"]
 
 
 def pytest_addoption(parser):

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
+from ascend_lang.hardware.installation import attached_part
+
 KIB = 1024
 
 
@@ -85,7 +87,8 @@ _DEFAULT_NAMES = (None, "auto", "ascend")  # the last two are tilelang's
 class Target:
     """A part of the Ascend 950 family, by name: `Target("Ascend950PR_9579")`.
 
-    Without a name, it is the 950PR with 64 vector cores. Given a `Target`, it is an equal one.
+    Without a name, it is the attached device, or else the 950PR with 64 vector cores. Given a
+    `Target`, it is an equal one.
     """
 
     name: str
@@ -106,13 +109,21 @@ class Target:
     scalar_stack_bytes: int = 32 * KIB
 
     def __init__(self, part: "str | Target | None" = None) -> None:
-        name = part.name if isinstance(part, Target) else part
-        if not isinstance(name, str | None):
-            raise TypeError(f"a target is an `al.Target` or a part's name, not {name!r}")
-        name = _DEFAULT_PART if name in _DEFAULT_NAMES else str(name)
-        if name not in _VECTOR_CORES:
-            raise ValueError(f"unknown target {name!r}; the parts are {', '.join(_VECTOR_CORES)}")
-        cores = _VECTOR_CORES[name]
+        if isinstance(part, Target):
+            self._set(part.name, part.vector_cores)
+        elif not isinstance(part, str | None):
+            raise TypeError(f"a target is an `al.Target` or a part's name, not {part!r}")
+        elif part in _DEFAULT_NAMES:
+            self._set(*attached_part() or (_DEFAULT_PART, _VECTOR_CORES[_DEFAULT_PART]))
+        elif part in _VECTOR_CORES:
+            self._set(str(part), _VECTOR_CORES[part])
+        elif (attached := attached_part()) and attached[0] == part:
+            self._set(*attached)
+        else:
+            raise ValueError(f"unknown target {part!r}; the parts are {', '.join(_VECTOR_CORES)}")
+
+    def _set(self, name: str, vector_cores: int) -> None:
+        cores = min(vector_cores, MOST_VECTOR_CORES)  # the compiler's proofs rely on this bound
         vars(self).update(name=name, vector_cores=cores, cube_cores=cores // 2)
 
     @property
@@ -130,3 +141,10 @@ class Target:
 
     def __repr__(self) -> str:
         return f"Target({self.name!r})"
+
+
+def reported_target(name: str, vector_cores: int) -> Target:
+    """A 950 as a device describes itself. The vendor has more parts than we list."""
+    target = Target.__new__(Target)
+    target._set(name, vector_cores)
+    return target
