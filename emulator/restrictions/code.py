@@ -12,8 +12,12 @@ _INLINED_PER_NODE = 50
 class Code(NamedTuple):
     function: tree.Function
     is_entry: bool  # the kernel, or a vector function that it launches
-    nodes_of: Mapping[tree.Function, Sequence[tree.Node]]  # for all that the kernel reaches
+    nodes_of: Mapping[tree.Function, Sequence[tree.Node]]  # the kernel, then all that it reaches
     target: Target
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.function is next(iter(self.nodes_of))
 
     @property
     def nodes(self) -> Sequence[tree.Node]:
