@@ -20,8 +20,10 @@ _FLAT_WITHIN = 2
 _MIB = 2**20
 _FLOATS_PER_KIB = 256
 _COLLECTIVES: dict[str, Callable[..., Any]] = {
-    "all_reduce": al.collectives.all_reduce,
-    "reduce_scatter": lambda mesh, shards: al.collectives.reduce_scatter(mesh, shards, 0),
+    "all_reduce": lambda mesh, shards: al.collectives.all_reduce(mesh, shards, num_links=1),
+    "reduce_scatter": lambda mesh, shards: al.collectives.reduce_scatter(
+        mesh, shards, 0, num_links=1
+    ),
 }
 
 
