@@ -231,6 +231,8 @@ def test_a_hand_written_kernel(cli):
 
 
 def test_only_a_bundle_is_overwritten(cli):
+    Path("out").mkdir()
+    Path("out/Makefile").write_text("# Made by `ascend-lang bundle`, layout 1.\n")  # as released
     for _ in range(2):
         cli("bundle kernels.py:softmax cols=8 rows=1 -o out")
     assert "not a bundle" in cli("bundle kernels.py:softmax cols=8 rows=1 -o .", status=1).err
