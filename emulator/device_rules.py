@@ -19,6 +19,12 @@ RULE_CODES = (
     "scalar-cast",
     "struct-copy",
     "print-format",
+    "unpaired-flag",
+    "address-register",
+    "register-index",
+    "register-overlap",
+    "unaligned-registers",
+    "merging-duplicate",
 )
 
 

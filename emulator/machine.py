@@ -159,6 +159,12 @@ class VectorUnit(Machine, Protocol):
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
         """`LocalMemBar`."""
 
+    def visible_stores(self) -> int:
+        """Stands for the stores that a load is sure to see at this point."""
+
+    def was_read_ahead(self, visible_stores: int) -> None:
+        """The last load took its bytes up to a block's end from a read at that earlier point."""
+
     def number(self, value: RegTensor) -> int:
         """Lane 0 of a value, for use in an address. Fast mode cannot batch such a function."""
 
@@ -215,4 +221,5 @@ class Core(Machine, Protocol):
         all cores, once `pipe` has done its earlier work.
         """
 
-    def cross_core_wait(self, flag: int) -> Waiting: ...
+    def cross_core_wait(self, flag: int, pipe: Pipe) -> Waiting:
+        """Hold `pipe` until every core has set the flag. Only the scalar pipe holds the others."""

@@ -9,11 +9,12 @@ relied on for a store whose address comes from data, where an overlap is a repea
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ascend_lang.emulator.checks.byte_sets import ByteSet, Pieces
+from ascend_lang.emulator.checks.byte_sets import ByteSet, Pieces, span
 from ascend_lang.emulator.faults import Fault, cite, note_at
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import Accesses, Buffer
 from ascend_lang.emulator.source import Location
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
 _KINDS = tuple(int(kind) for kind in Accesses if kind.bit_count() == 1)
 _SCALAR = int(Accesses.SCALAR_ALL)
@@ -68,6 +69,29 @@ class Hazard(NamedTuple):
         fault = Fault("missing-barrier", reason, location=later.location, remedy=remedy)
         cite(fault, f"the earlier {first}", earlier.location)
         return later.buffer.pinpoint(fault, self.bytes.first)
+
+
+class StaleBlock(Hazard):
+    """A store that an unaligned load may miss, because it has read its first block ahead."""
+
+    @property
+    def bytes(self) -> ByteSet:
+        return self.earlier.in_buffer & _read_ahead(self.later)
+
+    def fault(self) -> Fault:
+        fault = super().fault()
+        fault.reason = (
+            f"an unaligned load of `{fault.buffer}` may miss a store to its first block, "
+            "which LoadUnAlignPre or the previous load has already read"
+        )
+        fault.remedy = f"{fault.remedy}, and call LoadUnAlignPre after that barrier"
+        return fault
+
+
+def _read_ahead(load: VectorAccess) -> ByteSet:
+    """The bytes that an unaligned load takes from its unaligned register."""
+    start = load.bytes.start
+    return span(start, ctype.round_up(start, BLOCK_BYTES))
 
 
 def repeated_index(buffer: Buffer, address: int, location: Location, other: Location) -> Fault:
@@ -131,6 +155,22 @@ class AccessOrder:
         before |= 1 << access.serial
         self._issued[kind] |= before
         return before, last_step
+
+    @property
+    def visible(self) -> int:
+        """The accesses that are complete for any vector load from here on."""
+        return self._fenced[Accesses.VEC_LOAD]
+
+    def record_read_ahead(self, visible: int) -> None:
+        """The last access is an unaligned load, whose first block was read at `visible`."""
+        load = self.accesses[-1]
+        stores = self._stores.meeting(_read_ahead(load).by_page(), supersede=False)
+        missed = [StaleBlock(store, load) for store in stores if not visible >> store.serial & 1]
+        # They go before the load's other hazards, whose remedy alone would not be enough.
+        first = len(self.hazards)
+        while first and self.hazards[first - 1].later is load:
+            first -= 1
+        self.hazards[first:first] = [hazard for hazard in missed if hazard.bytes]
 
 
 class _Log:

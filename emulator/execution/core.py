@@ -14,6 +14,7 @@ import numpy as np
 
 from ascend_lang.emulator import machine
 from ascend_lang.emulator.checks import bounds
+from ascend_lang.emulator.checks.cross_core import misused_flag
 from ascend_lang.emulator.execution import copies, events
 from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device, LaunchState, Wait
@@ -23,6 +24,7 @@ from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.simt import entry as simt
 from ascend_lang.emulator.execution.simt.task import SimtTask
 from ascend_lang.emulator.execution.state import CoreState
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, SyncKind, Waiting
 from ascend_lang.emulator.memory.gm import NULL_GM
@@ -64,6 +66,10 @@ class PlainCore(CoreState):
         """The kernel has returned."""
         if fault := self.pipes.end():
             self.report(fault)
+        for flag in self.arrivals - self.departures:
+            reason = f"a core ends without waiting for cross-core flag {flag}, which stays raised"
+            remedy = "on every core, give each CrossCoreSetFlag its CrossCoreWaitFlag"
+            self.warn("unpaired-flag", reason, remedy)
         if self.events is not None:
             self.events.append(events.SyncEvent(self.steps, self.at, "end"))
             self.launch.instructions.update(self.instructions)
@@ -250,29 +256,30 @@ class PlainCore(CoreState):
         elif kind == "unlock" and pipe:
             fault = self.pipes.unlock(pipe, number)
         elif kind == "cross-core set" and pipe:
-            self._arrive(pipe, number)
+            fault = self._arrive(pipe, number)
         if fault:
             self.report(fault)
 
-    def cross_core_wait(self, flag: int) -> Waiting:
-        self.synchronise("cross-core wait", None, flag)
+    def cross_core_wait(self, flag: int, pipe: Pipe) -> Waiting:
+        self.synchronise("cross-core wait", pipe, flag)
         use, blocks = self.departures[flag], self.device.blocks
         self.departures[flag] += 1
         barrier = self._barrier(flag, use)
         yield Wait(lambda: len(barrier.arrived) == blocks, "waits at a barrier over all cores")
-        self._depart(barrier)
+        self._depart(barrier, pipe)
         if barrier.departed == blocks:
             del self.device.barriers[flag, use]
 
-    def _arrive(self, pipe: Pipe, flag: int) -> None:
+    def _arrive(self, pipe: Pipe, flag: int) -> Fault | None:
         barrier = self._barrier(flag, self.arrivals[flag])
         self.arrivals[flag] += 1
         barrier.arrived.update(self.blocks)
         clocks = self.pipes.drained(pipe).as_table(self.core_ids.tolist(), self.launch.core_count)
         np.maximum(barrier.clocks, clocks, out=barrier.clocks)
+        return misused_flag(flag, self.arrivals[flag] - self.departures[flag])
 
-    def _depart(self, barrier: CoreBarrier) -> None:
-        self.pipes.learn_table(Pipe.S, barrier.clocks, self.core_id)
+    def _depart(self, barrier: CoreBarrier, pipe: Pipe) -> None:
+        self.pipes.learn_table(pipe, barrier.clocks, self.core_id)
         barrier.departed += len(self.blocks)
 
     def _barrier(self, flag: int, use: int) -> CoreBarrier:

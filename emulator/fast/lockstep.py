@@ -160,11 +160,11 @@ class LockstepCore(PlainCore, CoreGroup):
             if self.pattern is not None:
                 self.pattern.append((kind, pipe, target, number))
 
-    def cross_core_wait(self, flag: int) -> Waiting:
+    def cross_core_wait(self, flag: int, pipe: Pipe) -> Waiting:
         if self.is_replaying:
             self.effects += 1
         else:
-            yield from super().cross_core_wait(flag)  # its `synchronise` counts the effect
+            yield from super().cross_core_wait(flag, pipe)  # its `synchronise` counts the effect
 
     def run_vector(self, function: Callable[..., None], *arguments: Argument) -> None:
         if not self.is_replaying:
@@ -202,10 +202,10 @@ class LockstepCore(PlainCore, CoreGroup):
             last[buffer.allocation] = self.blocks[-1]
         super().store_gm(buffer, region, data)
 
-    def _depart(self, barrier: CoreBarrier) -> None:
+    def _depart(self, barrier: CoreBarrier, pipe: Pipe) -> None:
         if not barrier.departed:
             self.attempt.last_float_update.clear()
-        super()._depart(barrier)
+        super()._depart(barrier, pipe)
 
     def _report_gm_race(
         self, task: PipeTask, buffer: Buffer, kind: Kind, earlier: Conflict

@@ -198,4 +198,4 @@ class _TimelineBuilder:
             case "cross-core set":
                 self._barrier(sync).after([self._drained(pipe)])
             case "cross-core wait":
-                self._hold(Pipe.S, self._barrier(sync))
+                self._hold(pipe, self._barrier(sync))

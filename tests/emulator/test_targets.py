@@ -50,7 +50,7 @@ def test_other_ways_to_wait_need_a_core_for_each_block_too(body, code):
     fault = fault_of(source, np.zeros(1, np.int32), blocks=57, **options)
     assert fault.code == code and f"56 of the 57 blocks can run at once on {SMALL}" in str(fault)
     assert "at most 56 blocks" in fault.remedy
-    run(source, np.zeros(1, np.int32), blocks=56, **options)
+    run(source, np.zeros(1, np.int32), blocks=56, ignore=["unpaired-flag"], **options)
 
 
 def test_an_unknown_part_is_refused():

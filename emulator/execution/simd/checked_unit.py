@@ -73,6 +73,12 @@ class CheckedUnit(Processor):
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
         self.order.barrier(earlier, later)
 
+    def visible_stores(self) -> int:
+        return self.order.visible
+
+    def was_read_ahead(self, visible_stores: int) -> None:
+        self.order.record_read_ahead(visible_stores)
+
     def check_load(self, pointer: BufferPointer, size: int, align: int) -> VectorAccess:
         """A load has no mask, so it may run past its buffer. Those bytes are undefined."""
         buffer, start = pointer.buffer, int(pointer.address)

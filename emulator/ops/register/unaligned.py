@@ -19,9 +19,15 @@ table = RegisterTable()
 _UPDATING = "PostLiteral post = POST_MODE_UPDATE"
 
 
-def _block(pointer: BufferPointer) -> int:
-    """An `UnalignRegForLoad` is emulated as this: the number of the block that it caches."""
-    return int(pointer.address) // BLOCK_BYTES
+class _Cached(NamedTuple):
+    """An `UnalignRegForLoad` is emulated as this: which block it holds, and when that was read."""
+
+    block: int
+    visible_stores: int
+
+
+def _read_ahead(unit: VectorUnit, pointer: BufferPointer) -> _Cached:
+    return _Cached(int(pointer.address) // BLOCK_BYTES, unit.visible_stores())
 
 
 @table.define(
@@ -34,7 +40,7 @@ def _prime(call: RegisterCall) -> Instruction:
     """Starts a stream of loads at any element."""
     locate = addressing(call, 0).locate
     return Instruction(
-        lambda unit, pointer, *offset: _block(locate(pointer, *offset)[0]), (costs.LOAD,)
+        lambda unit, pointer, *offset: _read_ahead(unit, locate(pointer, *offset)[0]), (costs.LOAD,)
     )
 
 
@@ -55,17 +61,20 @@ def _load_primed(call: RegisterCall) -> Instruction:
     where, size = addressing(call, width), registers * REGISTER_BYTES
 
     def run(
-        unit: VectorUnit, cached: int | None, pointer: BufferPointer, *rest: Any
+        unit: VectorUnit, cached: _Cached | None, pointer: BufferPointer, *rest: Any
     ) -> tuple[Any, ...]:
         source, following = where.locate(pointer, *rest[:1])
-        if cached != _block(source) and (cached is None or int(source.address) % BLOCK_BYTES):
+        block, skew = divmod(int(source.address), BLOCK_BYTES)
+        if cached is None or (skew and cached.block != block):
             reason = "the unaligned register does not hold the block in which this load starts"
             remedy = "call LoadUnAlignPre with this address first"
             unit.report(Fault("uninitialized", reason, buffer=source.buffer.name, remedy=remedy))
         value = unit.load(source, size, width)
+        if cached and skew:
+            unit.was_read_ahead(cached.visible_stores)
         if where.advances:
-            return value, _block(following), following
-        return value, _block(source.moved(size))
+            return value, _read_ahead(unit, following), following
+        return value, _read_ahead(unit, source.moved(size))
 
     return Instruction(run, (costs.LOAD,) * registers, access=where.access)
 

@@ -46,6 +46,8 @@ def _pipe_barrier(call: VendorCall) -> Instruction:
     name = _given(call, "pipe")
     if name == "PIPE_S":
         call.refuse("does not take PIPE_S: scalar code already runs in order")
+    if name == "PIPE_V" and "pipe" in call.operands:  # `PipeBarrier` leaves the instruction out
+        call.refuse("does not take PIPE_V on a 950: remove it, as that pipe already runs in order")
     pipe = None if name == "PIPE_ALL" else _pipe(call, name)
     return Instruction(lambda core, *_: core.synchronise("barrier", pipe))
 
@@ -73,7 +75,7 @@ def _sync_all(call: VendorCall) -> Instruction:
     def run(core: Core) -> Waiting:
         core.synchronise("barrier", None)
         core.synchronise("cross-core set", Pipe.MTE3, _SYNC_ALL_FLAG)
-        yield from core.cross_core_wait(_SYNC_ALL_FLAG)
+        yield from core.cross_core_wait(_SYNC_ALL_FLAG, Pipe.S)
 
     return Instruction(run, waits=True)
 
@@ -87,10 +89,13 @@ def _require_mode_0(call: VendorCall) -> None:
 def _cross_core_set(call: VendorCall) -> Instruction:
     _require_mode_0(call)
     pipe = _pipe(call, call["pipe"])
+    if pipe is Pipe.S:
+        call.refuse("does not take PIPE_S in mode 0: name another pipe, such as PIPE_MTE3")
     return Instruction(lambda core, flag: core.synchronise("cross-core set", pipe, int(flag)))
 
 
 @table.define("AscendC::CrossCoreWaitFlag", "<int mode = 0, pipe_t pipe = PIPE_S>(uint16_t id)")
 def _cross_core_wait(call: VendorCall) -> Instruction:
     _require_mode_0(call)
-    return Instruction(lambda core, flag: core.cross_core_wait(int(flag)), waits=True)
+    pipe = _pipe(call, call["pipe"])
+    return Instruction(lambda core, flag: core.cross_core_wait(int(flag), pipe), waits=True)
