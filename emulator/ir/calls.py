@@ -80,6 +80,7 @@ class ResolvedCall:
     result: Type
     value: Known | None = None  # set for a constexpr call, which is then replaced by it
     loop_counters: int = 0  # it also reads those of this many enclosing loops, innermost first
+    counts_loops: bool = False  # it takes pairs of an index and a stride, one for each nearest loop
 
 
 class CallError(Exception):

@@ -31,6 +31,7 @@ class Instruction:
     # `run` gives a generator, which yields while it waits for other cores.
     waits: bool = False
     constant: calls.Known | None = None  # the result of a constexpr call
+    counts_loops: bool = False  # see `ResolvedCall`
 
     def uncounted(self) -> Self:
         """The same call inside an emulator-only check, which costs a device nothing."""
@@ -197,4 +198,6 @@ def _bind(
     run = (lambda *given: built.run(*given, *defaults)) if defaults else built.run
     instruction = replace(built, run=run, name=name, steps=steps)
     parameters = tuple(map(calls.CallParameter, fit.types, access.values()))
-    return ResolvedCall(instruction, parameters, fit.result, built.constant)
+    return ResolvedCall(
+        instruction, parameters, fit.result, built.constant, counts_loops=built.counts_loops
+    )

@@ -57,10 +57,10 @@ _COUNTERS = [f"uint16_t index{i}, uint32_t stride{i}" for i in range(4)]
     sampled=True,
 )
 def _create_address(call: RegisterCall) -> Instruction:
-    """An offset for loads and stores, from up to four counters and strides."""
+    """An offset for loads and stores, with a stride for each of the up to four nearest loops."""
     width = call.element().bytes
 
     def run(unit: VectorUnit, *terms: Any) -> int:
         return width * sum(int(i) * int(n) for i, n in zip(terms[::2], terms[1::2], strict=True))
 
-    return Instruction(run, (costs.NO_PORT,))
+    return Instruction(run, (costs.NO_PORT,), counts_loops=True)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator import values
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics import elements
 from ascend_lang.emulator.numerics.elements import HALF_AND_FLOAT, NUMBERS, of_width
@@ -57,7 +58,7 @@ def _repeat_first(width: int, mask: Mask, source: RegTensor) -> RegTensor:
     return mask.zeroing(repeated.data, tidy(repeated.taint))
 
 
-@table.define("Duplicate", f"<T, U, {ZEROING}>(out Reg<T> dst, T scalar, Mask& mask)")
+@table.define("Duplicate", f"<T, {ZEROING}, U>(out Reg<T> dst, T scalar, Mask& mask)")
 @table.define(
     "Duplicate",
     f"<T, HighLowPart pos = LOWEST, {ZEROING}>(out Reg<T> dst, Reg<T>& src, Mask& mask)",
@@ -233,6 +234,10 @@ def _squeeze_register(call: RegisterCall) -> Instruction:
     def run(unit: VectorUnit, source: RegTensor, mask: Mask) -> RegTensor:
         result, size = _squeeze(width, mask, source)
         if records_size:
+            if "squeezed" in unit.special:
+                reason = "two Squeezes with STORE_REG have no StoreUnAlign between them"
+                remedy = "store the earlier result with StoreUnAlign, or give it NO_STORE_REG"
+                unit.report(Fault("undefined-behaviour", reason, remedy=remedy))
             unit.special["squeezed"] = unit.number(size)
         return result
 

@@ -71,13 +71,15 @@ CASES = [
         a=leading("u4", *[0] * 8, 2),
     ),
     bits(
-        "LoadAlign(m, pa, CreateAddrReg<uint32_t>(1, 8));", BIT == 1, a=leading("u4", *[0] * 8, 2)
+        "for (uint16_t i = 0; i < 2; ++i) LoadAlign(m, pa, CreateAddrReg<uint32_t>(i, 8));",
+        BIT == 1,
+        a=leading("u4", *[0] * 8, 2),
     ),
     vector("m = CreateMask<float>(); StoreAlign(out, m);", leading("u1", *[0x11] * 32, rest=7)),
     vector(
-        "m = CreateMask<float>(); StoreAlign<uint8_t, MaskDist::DIST_PACK>(out, m, "
-        "CreateAddrReg<uint8_t>(1, 16));",
-        leading("u1", *[7] * 16, *[0x55] * 16, rest=7),
+        "m = CreateMask<float>(); for (uint16_t i = 0; i < 2; ++i) "
+        "StoreAlign<uint8_t, MaskDist::DIST_PACK>(out, m, CreateAddrReg<uint8_t>(i, 32));",
+        leading("u1", *[0x55] * 16, *[7] * 16, *[0x55] * 16, rest=7),
     ),
     vector(
         "for (uint16_t i = 0; i < 2; ++i) StoreAlign<uint32_t, "

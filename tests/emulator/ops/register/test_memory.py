@@ -12,6 +12,12 @@ UPDATE, BLOCKS = "PostLiteral::POST_MODE_UPDATE", "DataCopyMode::DATA_BLOCK_COPY
 TWICE = "for (uint16_t i = 0; i < 2; ++i)"
 
 
+def in_loops(code, *trips):
+    """`code` in a loop for each count of trips, with the counters `i0`, `i1` and so on."""
+    loops = (f"for (uint16_t i{k} = 0; i{k} < {count}; ++i{k})" for k, count in enumerate(trips))
+    return f"{' '.join(loops)} {{ {code} }}"
+
+
 def load(dist, data, expected, offset=0):
     code = f"LoadAlign<{C_NAMES[data.dtype]}, LoadDist::DIST_{dist}>(d, pa + {offset});"
     return vector(code, expected, a=data)
@@ -51,14 +57,17 @@ LOADS = [
     *(load(f"DS_B{n}", BY_WIDTH[n], BY_WIDTH[n][: 4096 // n : 2]) for n in (8, 16)),
     vector(f"{TWICE} LoadAlign<uint32_t, {UPDATE}>(d, pa, 16);", WORDS[16:80], a=WORDS),
     vector("LoadAlign<uint32_t, PostLiteral::POST_MODE_NORMAL>(d, pa, 16);", WORDS[16:80], a=WORDS),
-    vector("LoadAlign(d, pa, CreateAddrReg<uint32_t>(2, 8, 1, 64));", WORDS[80:144], a=WORDS),
-    vector(
-        "LoadAlign(d, pa, CreateAddrReg<uint32_t>(1, 8, 1, 16, 1, 32));", WORDS[56:120], a=WORDS
-    ),
-    vector(
-        "LoadAlign(d, pa, CreateAddrReg<uint32_t>(1, 8, 0, 16, 1, 32, 2, 8));",
-        WORDS[56:120],
-        a=WORDS,
+    *(
+        vector(
+            in_loops(f"LoadAlign(d, pa, CreateAddrReg<uint32_t>({terms}));", *trips),
+            WORDS[start : start + 64],
+            a=WORDS,
+        )
+        for terms, trips, start in [
+            ("i0, 8, i1, 64", (3, 2), 80),
+            ("i0, 8, i1, 16, i2, 32", (2, 2, 2), 56),
+            ("i0, 8, i1, 16, i2, 32, i3, 8", (2, 1, 2, 3), 56),
+        ]
     ),
     vector("LoadAlign<uint32_t, LoadDist::DIST_DINTLV_B32>(d2, d, pa);", WORDS[1:128:2], a=WORDS),
     vector(
@@ -67,7 +76,8 @@ LOADS = [
         a=HALVES,
     ),
     vector(
-        "LoadAlign<uint8_t, LoadDist::DIST_DINTLV_B8>(d2, d, pa, CreateAddrReg<uint8_t>(0, 32));",
+        f"{TWICE} LoadAlign<uint8_t, LoadDist::DIST_DINTLV_B8>(d2, d, pa, "
+        "CreateAddrReg<uint8_t>(i, 0));",
         BYTES[1::2],
         a=BYTES,
     ),
@@ -106,8 +116,8 @@ LOADS = [
         a=WORDS,
     ),
     vector(
-        "UnalignRegForLoad u; AddrReg at = CreateAddrReg<uint32_t>(1, 5); "
-        "LoadUnAlignPre(u, pa, at); LoadUnAlign(d, u, pa, at, 0);",
+        f"UnalignRegForLoad u; {TWICE} {{ AddrReg at = CreateAddrReg<uint32_t>(i, 5); "
+        "LoadUnAlignPre(u, pa, at); LoadUnAlign(d, u, pa, at, 0); }",
         WORDS[5:69],
         a=WORDS,
     ),
@@ -131,8 +141,8 @@ STORES = [
         a=WORDS,
     ),
     vector(
-        first(1, "float") + "StoreAlign(out, a, CreateAddrReg<uint32_t>(1, 8), m);",
-        leading("u4", *[7] * 8, 1000, rest=7),
+        first(1, "float") + f"{TWICE} StoreAlign(out, a, CreateAddrReg<uint32_t>(i, 16), m);",
+        leading("u4", 1000, *[7] * 15, 1000, rest=7),
         a=WORDS,
     ),
     vector(
@@ -142,8 +152,8 @@ STORES = [
         b=WORDS[1:128:2],
     ),
     vector(
-        "StoreAlign<uint16_t, StoreDist::DIST_INTLV_B16>(out, a, b, CreateAddrReg<uint16_t>(0, "
-        "0), all);",
+        f"{TWICE} StoreAlign<uint16_t, StoreDist::DIST_INTLV_B16>(out, a, b, "
+        "CreateAddrReg<uint16_t>(i, 0), all);",
         HALVES[:256],
         a=HALVES[:256:2],
         b=HALVES[1:256:2],

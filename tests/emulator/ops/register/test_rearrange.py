@@ -32,7 +32,7 @@ CASES = [
     vector(first(2, "float") + "Duplicate(d, 3, m);", leading("f4", 3, 3)),
     vector(
         first(1, "float")
-        + "Move(d, a); Duplicate<float, float, MaskMergeMode::MERGING>(d, 3.0f, m);",
+        + "Move(d, a); Duplicate<float, MaskMergeMode::MERGING, float>(d, 3.0f, m);",
         leading("f4", 3, rest=1),
         a=f32(1),
     ),
