@@ -15,8 +15,8 @@ from ascend_lang.language.parser.eager import is_eager
 from ascend_lang.language.parser.stock import from_stock
 from ascend_lang.runtime.cache.memo import CompiledKernels, GuardedMemo, Settings
 from ascend_lang.runtime.eager import EagerKernel
+from ascend_lang.runtime.from_tir import signature_of
 from ascend_lang.runtime.kernel import Kernel
-from ascend_lang.runtime.signature import KernelSignature
 from ascend_lang.templates.kernel import emit
 from ascend_lang.tir_passes.analysis.aliasing import staged_pairs
 from ascend_lang.tir_passes.ir.signature import DIALECT
@@ -41,6 +41,7 @@ def compile(
     *,
     optimise: bool = True,
     target: Target | str | None = None,
+    name: str | None = None,
     **tilelang_options: Any,
 ) -> Kernel:
     """Compile a `T.prim_func`. `out_idx` names the parameters that a call allocates and returns."""
@@ -58,8 +59,9 @@ def compile(
         stages = lower(from_stock(func, options.target) if is_stock else func, options)
         parsed, *_, lowered = stages.values()
         staged = staged_pairs(parsed) if is_stock else ()
-        signature = KernelSignature.of(parsed, lowered, out_idx, staged, options.target)
-        return Kernel(emit(lowered), signature, stages)
+        signature = signature_of(parsed, lowered, out_idx, staged, options.target)
+        kernel = Kernel(emit(lowered), signature, stages)
+    return kernel if name is None else kernel.with_name(name)
 
 
 def _checked_precision(precision: Any, tilelang_options: Mapping[str, Any]) -> Precision:
@@ -81,6 +83,7 @@ def jit(
     precision: Precision = "default",
     optimise: bool = True,
     target: Target | str | None = None,
+    name: str | None = None,
     **tilelang_options: Any,
 ) -> Any:
     """Make a function that returns a `T.prim_func` return a `Kernel`.
@@ -91,7 +94,7 @@ def jit(
     precision = _checked_precision(precision, tilelang_options)
     # `target` is checked only on a call, since a file may also hold kernels for GPUs.
     build = functools.partial(
-        compile, out_idx=out_idx, precision=precision, optimise=optimise, target=target
+        compile, out_idx=out_idx, precision=precision, optimise=optimise, target=target, name=name
     )
 
     def decorate(function: Callable[..., Any]) -> Any:
@@ -101,8 +104,9 @@ def jit(
             raise TypeError(f"@al.jit takes its options by keyword, got {function!r}")
         if is_eager(function):
             if out_idx is not None:
-                name = function.__name__
-                raise TypeError(f"`{name}` returns T.empty tensors, so takes no out_idx")
+                raise TypeError(
+                    f"`{function.__name__}` returns T.empty tensors, so takes no out_idx"
+                )
             return EagerKernel(function, CompiledKernels(build))
         memo, kernels = GuardedMemo[Kernel](function), CompiledKernels(build)
 

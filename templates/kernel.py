@@ -3,7 +3,8 @@
 from tvm import tirx
 
 from ascend_lang.templates.environment import render
-from ascend_lang.templates.names import entry_name, reserved_words
+from ascend_lang.templates.identifiers import entry_name
+from ascend_lang.templates.names import reserved_words
 from ascend_lang.templates.records import PrintedFunction, SourceFile, Statement
 from ascend_lang.templates.statements import FunctionPrinter
 from ascend_lang.tir_passes.ir.cooperation import is_cooperative

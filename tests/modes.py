@@ -8,13 +8,14 @@ from ascend_lang import emulator
 from ascend_lang.emulator.arguments import tensors_in
 from ascend_lang.runtime.kernel import internals
 
+MODES = "fast", "reference"
 MOST_BYTES = 1 << 20  # reference mode takes seconds for each MiB
 
 
-def outcome(kernel, args, mode, ignore):
+def outcome(kernel, args, named, mode, ignore):
     """The instruction counts and every array's bits, or the fault. `args` stay as they are."""
     signature, program = internals(kernel)
-    launch = signature.bind(args)
+    launch = signature.bind(args, named)
     arrays = [each.array for each in tensors_in(launch.args) if each.array.flags.writeable]
     before = [array.copy() for array in arrays]
     options = {"blocks": launch.blocks, "outputs": launch.outputs, "target": kernel.target}
@@ -33,10 +34,13 @@ def outcome(kernel, args, mode, ignore):
 
 
 def comparing(call):
-    def both_ways(kernel, *args, mode="fast", ignore=()):
-        if sum(getattr(arg, "nbytes", 0) for arg in args) <= MOST_BYTES:
-            fast, reference = (outcome(kernel, args, way, ignore) for way in ("fast", "reference"))
+    def both_ways(kernel, /, *args, **keywords):
+        named = {key: value for key, value in keywords.items() if key not in ("mode", "ignore")}
+        given = {key: keywords[key] for key in keywords.keys() - named.keys()}
+        ignore = internals(kernel)[0].options(named, **given).get("ignore", ())
+        if sum(getattr(arg, "nbytes", 0) for arg in (*args, *named.values())) <= MOST_BYTES:
+            fast, reference = (outcome(kernel, args, named, way, ignore) for way in MODES)
             assert fast == reference, kernel.source
-        return call(kernel, *args, mode=mode, ignore=ignore)
+        return call(kernel, *args, **keywords)
 
     return both_ways

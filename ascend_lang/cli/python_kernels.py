@@ -51,7 +51,7 @@ def kernel_with_arguments(
     """The kernel, and an argument for each input by name. Tensors that are not given are random."""
     kernel, taken = build_kernel(request, target)
     (signature, _), settings = internals(kernel), request.settings
-    inputs, sizes = signature.input_types, {size.name for size in signature.dynamic_sizes}
+    inputs, sizes = signature.input_types, {size.value for size in signature.dynamic_sizes}
     request.refuse_unknown(taken | sizes | set(inputs), kernel.name)
     request.require([name for name, (_, is_tensor) in inputs.items() if not is_tensor], kernel.name)
     given = {

@@ -8,9 +8,9 @@ from typing import Any
 import ml_dtypes
 
 from ascend_lang.hardware.dtypes import BOOL, STORAGE_TYPES
+from ascend_lang.hardware.numbers import larger, smaller
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import current_span, known_facts, mistake
-from ascend_lang.language.base.literals import larger, smaller
 from ascend_lang.language.base.value import (
     DType,
     Value,

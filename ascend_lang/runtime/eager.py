@@ -37,6 +37,9 @@ class EagerKernel:
         """The kernel that these arguments run. `T.const` sizes by keyword can replace tensors."""
         return self._compiled(args, kwargs)[0]
 
+    def __reduce__(self) -> str:
+        return self._function.__qualname__  # by its name, as a function is
+
     def _compiled(
         self, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> tuple[Kernel, list[str], dict[str, Any]]:

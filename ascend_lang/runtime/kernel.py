@@ -5,21 +5,19 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
-from tvm import tirx
-
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
 from ascend_lang.hardware.target import Target
 from ascend_lang.runtime.signature import BoundCall, KernelSignature
-from ascend_lang.tir_passes.ir.ops.lowered import UB_BYTES
+from ascend_lang.templates.identifiers import renamed
+
+PICKLE_VERSION = 1
 
 
 class Kernel:
     """What `al.compile` and `al.jit` give."""
 
-    def __init__(
-        self, source: str, signature: KernelSignature, stages: Mapping[str, tirx.PrimFunc]
-    ) -> None:
+    def __init__(self, source: str, signature: KernelSignature, stages: Mapping[str, Any]) -> None:
         self._source, self._signature, self._stages = source, signature, stages
 
     @property
@@ -49,12 +47,13 @@ class Kernel:
     @property
     def ub_bytes(self) -> int:
         """How much of the UB it allocates."""
-        *_, lowered = self._stages.values()
-        return int(lowered.attrs[UB_BYTES])
+        return self._signature.ub_bytes
 
     @cached_property
     def stages(self) -> Mapping[str, str]:
         """The TIR as parsed ("input") and after each pass, by name and in order."""
+        if not self._stages:
+            raise AttributeError("a pickle keeps no stages: compile the kernel again to see them")
         return {name: str(func.script()) for name, func in self._stages.items()}
 
     def with_source(self, text: str) -> "Kernel":
@@ -67,20 +66,35 @@ class Kernel:
         """The same text, emulated and timed on another part."""
         return Kernel(self._source, replace(self._signature, target=Target(target)), self._stages)
 
+    def with_name(self, name: str) -> "Kernel":
+        """The same kernel with another entry point, so that one library can hold both."""
+        text = renamed(self._source, self.name, name)
+        return Kernel(text, replace(self._signature, name=name), self._stages)
+
     def __call__(
-        self, *args: Any, mode: Literal["fast", "reference"] = "fast", ignore: Collection[str] = ()
+        self,
+        /,
+        *args: Any,
+        mode: Literal["fast", "reference"] = "fast",
+        ignore: Collection[str] = (),
+        **named: Any,
     ) -> Any:
         """Run `source` in the emulator, with every check on. Returns the `out_idx` outputs."""
-        call = self._signature.bind(args)
-        self._emulate(self._program.launch, call, mode=mode, ignore=ignore)
+        options = self._signature.options(named, mode=mode, ignore=ignore)
+        call = self._signature.bind(args, named)
+        self._emulate(self._program.launch, call, **options)
         return call.result()
 
-    def profile(self, *args: Any, ignore: Collection[str] = ()) -> emulator.Profile:
+    def profile(
+        self, /, *args: Any, ignore: Collection[str] = (), **named: Any
+    ) -> emulator.Profile:
         """Run like a call, and give instruction counts and estimated times."""
-        return self._emulate(self._program.profile, self._signature.bind(args), ignore=ignore)
+        options = self._signature.options(named, ignore=ignore)
+        return self._emulate(self._program.profile, self._signature.bind(args, named), **options)
 
     def _emulate(self, run: Callable[..., Any], call: BoundCall, **options: Any) -> Any:
-        args = [Scratch(arg) if at in call.outputs else arg for at, arg in enumerate(call.args)]
+        ours = [at for at in call.outputs if call.args[at].argument is None]
+        args = [Scratch(arg) if at in ours else arg for at, arg in enumerate(call.args)]
         options |= {"blocks": call.blocks, "outputs": call.outputs, "target": self.target}
         return run(self.name, *args, **options)
 
@@ -91,8 +105,21 @@ class Kernel:
     def __deepcopy__(self, memo: object) -> "Kernel":
         return self  # it never changes
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickle, (PICKLE_VERSION, self._source, self._signature.to_dict())
+
     def __repr__(self) -> str:
         return f"<Kernel {self._signature}>"
+
+
+def unpickle(version: int, *state: Any) -> Kernel:
+    """Pickles name this function, so it must stay in this module."""
+    if version != PICKLE_VERSION:
+        raise ValueError(
+            f"this kernel's pickle has version {version}: upgrade ascend-lang to load it"
+        )
+    source, signature = state
+    return Kernel(source, KernelSignature.from_dict(signature), {})
 
 
 def internals(kernel: Kernel) -> tuple[KernelSignature, emulator.Program]:

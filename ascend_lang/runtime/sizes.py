@@ -1,29 +1,16 @@
 """A launch's dynamic sizes, from its arguments, and the shapes and block count that follow."""
 
 import copy
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import BOOL
 from ascend_lang.hardware.target import Target
 from ascend_lang.host import arrays
 from ascend_lang.host.arrays import Array, has_strides, strides_overlap
-from ascend_lang.language.base.literals import ON_NUMBERS
-from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.ops.maths import maths_name
-from ascend_lang.tir_passes.ir.signature import NUM_CORES
-from ascend_lang.tir_passes.ir.traverse import variables
-from ascend_lang.tir_passes.ir.values import element_type, known_int
-
-_FUNCTIONS: dict[str | None, Callable[[Any], Any]] = {
-    "abs": abs,
-    "neg": operator.neg,
-    **{name: getattr(np, name) for name in ("floor", "ceil", "round", "trunc", "sqrt", "log2")},
-}
+from ascend_lang.runtime.formulas import NUM_CORES, Formula
+from ascend_lang.runtime.parameters import KernelParameter
 
 
 class Sizes:
@@ -32,71 +19,70 @@ class Sizes:
     A tensor may be None. The sizes that no other tensor determines are then 0.
     """
 
-    def __init__(self, arguments: Mapping[ir.Var, Any], target: Target) -> None:
-        self._values: dict[ir.Var, Any] = {NUM_CORES: target.vector_cores}
-        self._origins = {NUM_CORES: f" on {target.name}"}  # what gave each size, for messages
+    def __init__(
+        self, arguments: Mapping[KernelParameter, Any], target: Target, known: Mapping[str, int]
+    ) -> None:
+        self._values: dict[str, Any] = {NUM_CORES.value: target.vector_cores, **known}
+        self._origins = {NUM_CORES.value: f" on {target.name}"}  # what gave each, for messages
         tensors, absent = {}, []
         for param, value in arguments.items():
             if value is None:
-                absent += [*param.shape, *param.strides]
-            elif tirx.is_buffer_var(param):
+                absent += param.symbols
+            elif param.is_tensor:
                 tensors[param] = value
             else:
-                self._values[param] = value
+                self._values[param.name] = value
         self._take_shapes(tensors)
         for tensor, array in tensors.items():
             self._take_strides(tensor, array)
-        for size in variables(absent):
-            self._values.setdefault(size, 0)
+        for size in absent:
+            self._values.setdefault(size.value, 0)
 
-    def __getitem__(self, expr: ir.Expr) -> int:
-        if (known := known_int(expr)) is not None:
-            return known
+    def __getitem__(self, expr: Formula) -> int:
         for size in self._unknowns(expr):
-            raise ValueError(f"no argument determines the size `{size.name}`; give {size.name}=...")
-        return int(_value_of(expr, self._values))
+            raise ValueError(f"no argument determines the size `{size}`; give {size}=...")
+        return int(expr.evaluate(self._values))
 
     def with_cores(self, cores: int) -> "Sizes":
         """The same sizes, on a device with another number of cores."""
         other = copy.copy(self)
-        other._values = self._values | {NUM_CORES: cores}
+        other._values = self._values | {NUM_CORES.value: cores}
         return other
 
-    def strides(self, tensor: ir.Var) -> list[int]:
+    def strides(self, tensor: KernelParameter) -> list[int]:
         return self._counts(tensor, "strides")
 
-    def shape(self, tensor: ir.Var) -> tuple[int, ...]:
+    def shape(self, tensor: KernelParameter) -> tuple[int, ...]:
         return tuple(self._counts(tensor, "shape"))
 
-    def allocate(self, tensor: ir.Var) -> Array:
-        array = np.zeros(self.shape(tensor), element_type(tensor).numpy)
+    def allocate(self, tensor: KernelParameter) -> Array:
+        array = np.zeros(self.shape(tensor), tensor.element.numpy)
         self._take_strides(tensor, array)
         return array
 
-    def _counts(self, tensor: ir.Var, kind: str) -> list[int]:
+    def _counts(self, tensor: KernelParameter, kind: str) -> list[int]:
         counts = [self[expr] for expr in getattr(tensor, kind)]
         if any(count < 0 for count in counts):
             raise ValueError(f"these arguments give `{tensor.name}` the {kind} {tuple(counts)}")
         return counts
 
-    def _unknowns(self, expr: ir.Expr) -> list[ir.Var]:
-        mentioned = [] if isinstance(expr, tirx.IntImm) else variables(expr)
-        return [size for size in mentioned if size not in self._values]
+    def _unknowns(self, expr: Formula) -> list[Formula]:
+        return [size for size in expr.symbols if size.value not in self._values]
 
-    def _take_shapes(self, tensors: Mapping[ir.Var, Array]) -> None:
+    def _take_shapes(self, tensors: Mapping[KernelParameter, Array]) -> None:
         axes = []
         for tensor, array in tensors.items():
             if array.ndim != len(tensor.shape):
                 raise self._mismatch(tensor, array)
             axes += [(tensor, *axis) for axis in zip(tensor.shape, array.shape, strict=True)]
         # Plain names first: `2 * n + m` can be solved only once `n` or `m` is known.
-        for tensor, extent, given in sorted(axes, key=lambda a: not isinstance(a[1], ir.Var)):
+        for tensor, extent, given in sorted(axes, key=lambda a: a[1].op != "symbol"):
             self._solve(extent, given, tensor, "an axis")
         for tensor, extent, given in axes:
             if self._unknowns(extent) or self[extent] != given:
                 raise self._mismatch(tensor, tensors[tensor])
 
-    def _take_strides(self, tensor: ir.Var, array: Array) -> None:
+    def _take_strides(self, tensor: KernelParameter, array: Array) -> None:
         """Dynamic strides are the array's own where they fit, or else those of a packed copy."""
         if not tensor.strides:
             return
@@ -113,98 +99,43 @@ class Sizes:
             wanted = f"({', '.join(map(str, tensor.strides))})"
             raise ValueError(f"`{tensor.name}` must have strides {wanted}, got {tuple(own)}")
 
-    def _can_be(self, expr: ir.Expr, value: int) -> bool:
+    def _can_be(self, expr: Formula, value: int) -> bool:
         if self._unknowns(expr):
-            return value <= element_type(expr).highest
+            return value <= expr.element.highest
         return self[expr] == value
 
-    def _solve(self, expr: ir.Expr, value: int, tensor: ir.Var, what: str) -> None:
+    def _solve(self, expr: Formula, value: int, tensor: KernelParameter, what: str) -> None:
         """Find the one unknown in `expr` from its value."""
         unknowns = self._unknowns(expr)
         if len(unknowns) != 1 or (found := self._solution(expr, unknowns[0], value)) is None:
             return
-        (size,), element = unknowns, element_type(unknowns[0])
+        size, element = unknowns[0].value, unknowns[0].element
         if found > element.highest:
             raise ValueError(
-                f"`{tensor.name}` has {what} of {value}, so `{size.name}` would be {found}, which "
-                f'does not fit {element}; declare it with `T.dynamic("{size.name}", "int64")`'
+                f"`{tensor.name}` has {what} of {value}, so `{size}` would be {found}, which "
+                f'does not fit {element}; declare it with `T.dynamic("{size}", "int64")`'
             )
         self._values[size], self._origins[size] = found, f" from `{tensor.name}`"
 
-    def _solution(self, expr: ir.Expr, size: ir.Var, value: int) -> int | None:
+    def _solution(self, expr: Formula, size: Formula, value: int) -> int | None:
         """The only `size` that gives `expr` this value, if `expr` is linear around it."""
-        if isinstance(expr, ir.Var):
+        if expr == size:
             return value
 
         def at(guess: int) -> int:
-            return int(_value_of(expr, {**self._values, size: guess}, checked=False))
+            return int(expr.evaluate({**self._values, size.value: guess}, checked=False))
 
         if not (slope := at(2) - at(1)) or (found := 1 + (value - at(1)) // slope) < 0:
             return None
         near = range(max(found - 1, 0), found + 2)
         return found if all(at(n) == value + (n - found) * slope for n in near) else None
 
-    def _mismatch(self, tensor: ir.Var, array: Array) -> ValueError:
+    def _mismatch(self, tensor: KernelParameter, array: Array) -> ValueError:
         wanted = ", ".join(map(str, tensor.shape)) + "," * (len(tensor.shape) == 1)
         known = [
-            f"{size.name} = {self._values[size]}{self._origins.get(size, '')}"
-            for size in variables(list(tensor.shape))
+            f"{size} = {self._values[size]}{self._origins.get(size, '')}"
+            for size in dict.fromkeys(each.value for axis in tensor.shape for each in axis.symbols)
             if size in self._values
         ]
         context = f" with {' and '.join(known)}" if known else ""
         return ValueError(f"`{tensor.name}` must have shape ({wanted}){context}, got {array.shape}")
-
-
-def _value_of(expr: ir.Expr, values: Mapping[ir.Var, Any], checked: bool = True) -> Any:
-    """The value that the kernel would compute. Where that wraps, or has none, a `ValueError`.
-
-    Unless `checked`, integers have no limits.
-    """
-    return _evaluate(expr, tuple(values[var] for var in variables(expr)), checked)
-
-
-@memoised
-def _evaluate(expr: ir.Expr, numbers: tuple[Any, ...], checked: bool) -> Any:
-    values = dict(zip(variables(expr), numbers, strict=True))
-
-    def value_of(node: ir.Expr) -> Any:
-        element, value = element_type(node), unrounded(node)
-        if element.is_float:
-            return element.numpy.type(value)
-        if element is BOOL:
-            return bool(value)
-        if checked and not element.lowest <= int(value) <= element.highest:
-            hint = '; declare its sizes with `T.dynamic(name, "int64")`' * (not element.is_wide)
-            raise OverflowError(f"`{node}` is {int(value)}, which does not fit {element}{hint}")
-        return int(value)
-
-    def unrounded(node: Any) -> Any:
-        match node:
-            case ir.Var():
-                return values[node]
-            case tirx.IntImm() | tirx.FloatImm():
-                return node.value
-            case tirx.Cast():
-                return value_of(node.value)
-            case tirx.Select():
-                return value_of(node.true_value if value_of(node.condition) else node.false_value)
-            case tirx.And():
-                return value_of(node.a) and value_of(node.b)
-            case tirx.Or():
-                return value_of(node.a) or value_of(node.b)
-            case tirx.Not():
-                return not value_of(node.a)
-            case tirx.BitwiseNot():
-                element = element_type(node)
-                return element.lowest + element.highest - value_of(node.a)
-        if type(node) in ON_NUMBERS:
-            return ON_NUMBERS[type(node)](value_of(node.a), value_of(node.b))
-        if (function := _FUNCTIONS.get(maths_name(node))) is None:
-            raise ValueError(f"`{node}` is computed only inside a kernel; pass its value instead")
-        return function(value_of(node.args[0]))
-
-    try:
-        with np.errstate(all="ignore"):
-            return value_of(expr)
-    except (ArithmeticError, ValueError) as error:
-        raise ValueError(f"cannot work out `{expr}` for these arguments: {error}") from None

@@ -90,7 +90,7 @@ def test_a_row_for_each_core_and_a_barrier_over_all_of_them(mode):
     for cores, each in on_each_part(made):
         following = each(np.zeros((cores, 8), "int32"), mode=mode)
         same(following[:, 0], np.roll(range(cores), -1))
-    with pytest.raises(ValueError, match=f"num_cores = 64 on {PARTS[64]}, got .56, 8"):
+    with pytest.raises(ValueError, match=f"num_cores.. = 64 on {PARTS[64]}, got .56, 8"):
         made(np.zeros((56, 8), "int32"))
 
 

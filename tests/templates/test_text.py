@@ -9,7 +9,8 @@ from tvm import ir
 
 from ascend_lang.errors import PythonLine
 from ascend_lang.templates import literals
-from ascend_lang.templates.names import Scopes, entry_name
+from ascend_lang.templates.identifiers import entry_name
+from ascend_lang.templates.names import Scopes
 from tests.cxx.syntax import assert_valid_cxx
 from tests.kernels.cases import kernel, same
 

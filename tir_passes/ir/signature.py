@@ -1,6 +1,8 @@
 """What a kernel is called with."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tvm import ir, tirx
 
@@ -10,6 +12,7 @@ from ascend_lang.tir_passes.ir.traverse import uses, variables
 from ascend_lang.tir_passes.ir.values import INDEX
 
 DIALECT = "ascend.dialect"  # an attribute of functions that our own parser made
+_PYTHON_PARAMETERS = "ascend.python_parameters"  # as JSON, which keeps every number exact
 _NO_LINE = ir.Span(ir.SourceName("<size>"), 0, 0, 0, 0)  # the span that marks a size
 
 
@@ -27,6 +30,20 @@ def is_size(var: ir.Var) -> bool:
 
 def kernel_name(func: tirx.PrimFunc) -> str:
     return str(func.attrs["global_symbol"])
+
+
+def with_python_parameters(
+    func: tirx.PrimFunc, defaults: Mapping[str, Any], keyword_only: Sequence[str]
+) -> tirx.PrimFunc:
+    """`func` with what its `def` says about calls."""
+    if not defaults and not keyword_only:
+        return func
+    return func.with_attr(_PYTHON_PARAMETERS, json.dumps([defaults, keyword_only]))
+
+
+def python_parameters(func: tirx.PrimFunc) -> tuple[dict[str, Any], list[str]]:
+    """The defaults by name, and the names that a call must spell out."""
+    return tuple(json.loads(func.attrs.get(_PYTHON_PARAMETERS, "[{}, []]")))
 
 
 def tensor_parameters(func: tirx.PrimFunc) -> list[ir.Var]:

@@ -13,10 +13,11 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U32, U64, ElementType
+from ascend_lang.hardware.numbers import Number
 from ascend_lang.language.base import literals
 from ascend_lang.language.base.builder import current_span, mistake
 from ascend_lang.language.base.dtypes import require_arithmetic
-from ascend_lang.language.base.literals import Number, cast_number, literal, natural_type
+from ascend_lang.language.base.literals import cast_number, literal, natural_type
 from ascend_lang.tir_passes.ir.ops.maths import ROUNDINGS, maths_call
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS

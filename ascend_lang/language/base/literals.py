@@ -3,18 +3,15 @@
 import math
 import operator
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
-import ml_dtypes
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U64, ElementType
+from ascend_lang.hardware.numbers import Number, larger, rounded, smaller
 from ascend_lang.language.base.builder import mistake
 from ascend_lang.tir_passes.ir.ops.maths import PYTHON_OPERATORS
 from ascend_lang.tir_passes.ir.values import constant
-
-Number = bool | int | float
 
 
 def natural_type(number: Number) -> ElementType:
@@ -39,37 +36,10 @@ def cast_number(number: Number, element: ElementType) -> ir.Expr:
     if element is BOOL:
         return constant(number != 0, BOOL)
     if element.is_float:
-        return constant(_rounded(number, element), element)
+        return constant(rounded(number, element), element)
     if isinstance(number, float):
         number = 0 if math.isnan(number) else max(element.lowest, min(element.highest, number))
     return constant(element.wrap(int(number)), element)
-
-
-def _rounded(number: Number, element: ElementType) -> float:
-    """Round once, to nearest even. `float` and ml_dtypes would each round on the way."""
-    if isinstance(number, float) and (math.isnan(number) or number == 0):
-        return number
-    exact = Fraction(min(abs(number), 2 * element.highest))
-    info = ml_dtypes.finfo(element.numpy)
-    exponent = exact.numerator.bit_length() - exact.denominator.bit_length()
-    spacing = Fraction(2) ** (max(exponent, int(info.minexp)) - int(info.nmant))
-    size = float(round(exact / spacing) * spacing)
-    if size > element.highest:
-        size = element.highest if element.is_fp8 else math.inf
-    return -size if number < 0 else size
-
-
-def larger(a: Number, b: Number) -> Number:
-    """What `T.max` gives at run time: NaN if either is NaN, and +0 above -0."""
-    return math.nan if a != a or b != b else max(a, b, key=_in_order)
-
-
-def smaller(a: Number, b: Number) -> Number:
-    return math.nan if a != a or b != b else min(a, b, key=_in_order)
-
-
-def _in_order(number: Number) -> tuple[Number, float]:
-    return number, math.copysign(1, number) if number == 0 else 0
 
 
 # What each binary node gives for two Python numbers, before the result is fitted to its type.

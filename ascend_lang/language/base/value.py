@@ -9,11 +9,11 @@ from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
 from ascend_lang.hardware.dtypes import E2M1X2, F32, ElementType
+from ascend_lang.hardware.numbers import Number
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.arithmetic import Operand
 from ascend_lang.language.base.builder import Gap, active_builder, current_span, mistake
 from ascend_lang.language.base.dtypes import resolve_dtype
-from ascend_lang.language.base.literals import Number
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.signature import NUM_CORES
 from ascend_lang.tir_passes.ir.traverse import collect, depth_of, variables

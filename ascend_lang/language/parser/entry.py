@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
+from ascend_lang.hardware.numbers import Number
 from ascend_lang.language.base.builder import Builder, building, current, mistake
 from ascend_lang.language.base.tile import MutableValue, Tile
-from ascend_lang.language.base.value import Value, describe
+from ascend_lang.language.base.value import Value, describe, known_number
 from ascend_lang.language.parameters import declare
 from ascend_lang.language.parser import rules  # noqa: F401 (registers them with TVM's parser)
 from ascend_lang.language.parser.annotations import annotation_of
@@ -20,7 +22,8 @@ from ascend_lang.language.parser.source import source_of
 from ascend_lang.language.remote import WindowType
 from ascend_lang.tir_passes.ir.mesh import on_a_mesh
 from ascend_lang.tir_passes.ir.regions import loop
-from ascend_lang.tir_passes.ir.signature import DIALECT
+from ascend_lang.tir_passes.ir.signature import DIALECT, with_python_parameters
+from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, statements, substitute
 
 __all__ = ["Ref", "macro", "prim_func"]
@@ -34,10 +37,12 @@ def prim_func(function: Callable[..., Any]) -> tirx.PrimFunc:
     """Parse a kernel."""
     with parsing(function) as parser:
         params, windows = _declare_parameters(parser, function)
+        defaults, keyword_only = _python_parameters(function, params)
         if parser.parse_body() is not None:
             hint = "write results to a tensor parameter, and name it in `out_idx`"
             raise mistake("unsupported", "a kernel cannot return a value", help=hint)
-        return finished(parser, function, params, windows)
+        func = finished(parser, function, params, windows)
+        return with_python_parameters(func, defaults, keyword_only)
 
 
 prim_func.dispatch_token = TOKEN  # type: ignore[attr-defined]
@@ -70,11 +75,11 @@ def _declare_parameters(
 ) -> tuple[list[ir.Var], list[int]]:
     """The parameters, and the positions of the windows among them."""
     arguments = parser.source.definition.args
-    if arguments.vararg or arguments.kwarg or arguments.kwonlyargs or arguments.defaults:
-        raise mistake("unsupported", "a kernel's parameters are positional, with no defaults")
+    if arguments.vararg or arguments.kwarg:
+        raise mistake("unsupported", "a kernel names each parameter: it has no *args or **kwargs")
     params: list[ir.Var] = []
     windows, earlier = [], dict[str, Any]()
-    for argument in [*arguments.posonlyargs, *arguments.args]:
+    for argument in [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]:
         name = argument.arg
         with parser.located(argument):
             annotation = annotation_of(function, name, earlier)
@@ -84,6 +89,30 @@ def _declare_parameters(
             params.append(param)
             parser.names.bind(name, earlier[name])
     return params, windows
+
+
+def _python_parameters(
+    function: Callable[..., Any], params: Sequence[ir.Var]
+) -> tuple[dict[str, Any], list[str]]:
+    """The defaults by name, and the names that are keyword-only."""
+    defaults, keyword_only = {}, []
+    for param, python in zip(params, inspect.signature(function).parameters.values(), strict=True):
+        if python.default is not python.empty:
+            defaults[param.name] = _default(param, python.default)
+        if python.kind is python.KEYWORD_ONLY:
+            keyword_only.append(param.name)
+    return defaults, keyword_only
+
+
+def _default(param: ir.Var, value: Any) -> Number | None:
+    if tirx.is_buffer_var(param):
+        if value is None:
+            return None
+    elif isinstance(value, Value | Number | np.generic) and known_number(value) is not None:
+        return known_number(value)
+    wanted = "None" if tirx.is_buffer_var(param) else "a number"
+    message = f"the default of `{param.name}` must be {wanted}, not {describe(value)}"
+    raise error_at(param, "bad-argument", message)
 
 
 def _block_loop(builder: Builder) -> tirx.For:

@@ -14,9 +14,9 @@ from tvm import ir, tirx
 from tvm.script.ir_builder import IRBuilder
 
 from ascend_lang.errors import KernelError
+from ascend_lang.hardware.numbers import Number
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import Block, Builder, Gap, current, mistake
-from ascend_lang.language.base.literals import Number
 from ascend_lang.language.base.object_state import identifiers_of, is_same
 from ascend_lang.language.base.object_watch import NameUse
 from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, F32, ElementType
+from ascend_lang.hardware.numbers import Number
 from ascend_lang.language import maths
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import Guard, current, mistake
-from ascend_lang.language.base.literals import Number, cast_number, natural_type
+from ascend_lang.language.base.literals import cast_number, natural_type
 from ascend_lang.language.base.object_state import identifiers_of
 from ascend_lang.language.base.object_watch import NameUse
 from ascend_lang.language.base.tile import Tile

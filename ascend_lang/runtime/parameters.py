@@ -1,0 +1,91 @@
+"""A kernel's parameters, and the checks of one argument by itself."""
+
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, E5M2, STORAGE_TYPES, ElementType
+from ascend_lang.hardware.numbers import rounded
+from ascend_lang.host.arrays import Array, as_numpy
+from ascend_lang.runtime.formulas import Formula
+
+
+@dataclass(frozen=True, eq=False)
+class KernelParameter:
+    """A tensor, or a scalar, which has no shape. A scalar's symbol has the parameter's name."""
+
+    name: str
+    dtype: str
+    shape: tuple[Formula, ...] = ()
+    strides: tuple[Formula, ...] = ()  # in elements; none for row-major without gaps
+    is_used: bool = True  # the kernel's code mentions it
+    is_written: bool = False
+    has_unordered_reads: bool = False  # its reads may miss a write through another parameter
+    is_keyword_only: bool = False
+    has_default: bool = False
+    default: float | None = None
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> "KernelParameter":
+        """The inverse of `dataclasses.asdict`."""
+        layout = {key: tuple(map(Formula.from_dict, fields[key])) for key in ("shape", "strides")}
+        return cls(**{**fields, **layout})
+
+    @property
+    def element(self) -> ElementType:
+        return ALL_TYPES[self.dtype]
+
+    @property
+    def is_tensor(self) -> bool:
+        return bool(self.shape)
+
+    @property
+    def symbols(self) -> list[Formula]:
+        """Those in its shape and strides."""
+        return [each for formula in (*self.shape, *self.strides) for each in formula.symbols]
+
+    def checked(self, value: Any) -> Any:
+        """An argument as an array or a number. A tensor that is not used may be None."""
+        if not self.is_tensor:
+            return checked_scalar(self.name, self.element, value)
+        if value is not None:
+            return self._array(value)
+        if self.is_used:
+            raise TypeError(f"`{self.name}` cannot be None: the kernel uses it")
+        return None
+
+    def _array(self, value: Any) -> Array:
+        array = as_numpy(value, self.name)
+        if self.dtype in STORAGE_TYPES and array.dtype in (np.int8, np.uint8):
+            array = array.view(self.element.numpy)
+        if array.dtype.newbyteorder("=") != self.element.numpy:
+            message = f"`{self.name}` must be {self.dtype}, got {array.dtype}; convert it first"
+            raise TypeError(message)
+        return np.atleast_1d(array)
+
+    def __str__(self) -> str:
+        shape = f"[{', '.join(map(str, self.shape))}]" if self.is_tensor else ""
+        return f"{self.name}: {self.dtype}{shape}{f' = {self.default}' * self.has_default}"
+
+
+def checked_scalar(name: str, element: ElementType, value: Any) -> float:
+    """An argument as a Python number that `element` holds exactly."""
+    number: Any = value.item() if getattr(value, "ndim", None) == 0 else value
+    is_accepted: bool = isinstance(number, numbers.Real if element.is_float else numbers.Integral)
+    if not is_accepted:
+        kind = "a number" if element.is_float else "a bool" if element is BOOL else "an integer"
+        given = f"{type(value).__name__} {value!r}"[:60]
+        raise TypeError(f"`{name}` must be {kind} ({element}), got {given}")
+    if element.is_float:
+        number = int(number) if isinstance(number, numbers.Integral) else float(number)
+        if element is E5M2 and abs(number) == math.inf:  # the type has it, but a cast saturates
+            return number
+        return rounded(number, element)
+    if not element.lowest <= number <= element.highest:
+        limits = f"{element.lowest} to {element.highest}"
+        raise ValueError(f"`{name}` must fit {element} ({limits}), got {number}")
+    return bool(number) if element is BOOL else int(number)
