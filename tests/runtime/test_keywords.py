@@ -8,6 +8,7 @@ import pytest
 import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang import emulator
+from tests.cxx.syntax import assert_valid_cxx
 
 n = T.dynamic("n")
 Row = T.Tensor((n,), "float32")
@@ -178,3 +179,22 @@ def test_names_that_cannot_be_entry_points(kernel, name):
         kernel.with_name(name)
     suggestion = str(caught.value).rpartition("try ")[2].strip("'")
     assert kernel.with_name(suggestion)(X).tolist() == [1, 3, 5]
+
+
+def test_specialisations_can_share_a_file():
+    @T.prim_func
+    def main(X: T.Tensor((2,)), Y: T.Tensor((2,))):
+        with T.Kernel(1):
+            for i in range(2):
+                Y[i] = T.tanh(X[i]) / 3 + T.exp(X[i] - 100)
+
+    kernels = [
+        al.compile(main, 1, each, name=f"{each}_sum") for each in ("fast", "default", "exact")
+    ]
+    kernels += [al.library.softmax(cols).with_name(f"softmax_{cols}") for cols in (2, 70)]
+    text = "".join(kernel.source for kernel in kernels)
+    assert_valid_cxx(text)
+    x = np.float32([0, 1e-3])
+    alone = [kernel(x).tobytes() for kernel in kernels[:3]]
+    assert [kernel.with_source(text)(x).tobytes() for kernel in kernels[:3]] == alone
+    assert alone[1] != alone[2]

@@ -34,4 +34,6 @@ def expand(
         body = lower(substitute(found.body, literals) if literals else found.body)
         return substitute(body, dict(zip(found.parameters, operands, strict=True)))
     found = definition(name, general, result, unit)
+    if result.is_float and unit.precision != "default":  # a library may mix precisions
+        name = f"{name}_{unit.precision}"
     return function_call(name, found.parameters, lower(found.body), operands)
