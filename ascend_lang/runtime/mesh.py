@@ -18,6 +18,7 @@ from ascend_lang.emulator.mesh.mpi import Ranks
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.arrays import Array, as_numpy, overlap, refusal_to_write
 from ascend_lang.host.write_back import WriteBack
+from ascend_lang.runtime.formulas import DEVICE_COUNT, DEVICE_INDEX
 from ascend_lang.runtime.kernel import Kernel, internals
 from ascend_lang.runtime.signature import BoundCall, KernelSignature
 from ascend_lang.tir_passes.ir import mesh as ir
@@ -89,6 +90,7 @@ class Mesh:
         windows: Mapping[str, Sequence[Any]] | None = None,
         mode: Literal["fast", "reference"] = "fast",
         ignore: Collection[str] = (),
+        **named: Any,
     ) -> Any:
         """Run a kernel on every device. Each result is a list.
 
@@ -101,7 +103,7 @@ class Mesh:
         if self._target is not None:
             kernel = kernel.with_target(self._target)
             signature = replace(signature, target=self._target)
-        launches = self._bind(signature, args)
+        launches = self._bind(signature, args, named)
         if signature.windows is not None:
             _check_blocks(kernel, max(launch.blocks for launch in launches))
         self._require_same_launch(kernel, signature, launches)
@@ -126,21 +128,20 @@ class Mesh:
             return tuple(map(list, zip(*results, strict=True)))
         return results if signature.returned else None
 
-    def _bind(self, signature: KernelSignature, args: Sequence[Any]) -> list[BoundCall]:
-        names = [str(param.name) for param in signature.inputs]
-        if len(args) != len(names):
-            raise TypeError(f"{signature} takes {len(names)} arguments, got {len(args)}")
-        columns = [
-            [arg] * len(self.local_devices)
-            if isinstance(arg, numbers.Number | np.generic)
-            else per_device(self, arg, name)
-            for name, arg in zip(names, args, strict=True)
-        ]
+    def _bind(
+        self, signature: KernelSignature, args: Sequence[Any], named: Mapping[str, Any]
+    ) -> list[BoundCall]:
+        columns = {
+            param.name: [arg] * len(self.local_devices)
+            if isinstance(arg, numbers.Number | np.generic | None)
+            else per_device(self, arg, param.name)
+            for param, arg in signature.arguments(args, named).items()
+        }
         launches = []
         for at, device in enumerate(self.local_devices):
+            place = {DEVICE_INDEX.value: device, DEVICE_COUNT.value: self.size}
             try:
-                place = {ir.DEVICE: device, ir.DEVICES: self.size}
-                launches.append(signature.bind([column[at] for column in columns], place))
+                launches.append(signature.bind((), {n: c[at] for n, c in columns.items()}, place))
             except (TypeError, ValueError) as error:
                 raise type(error)(f"on device {device}, {error}") from None
         return launches
@@ -160,7 +161,7 @@ class Mesh:
         given: Mapping[str, Sequence[Any]],
     ) -> WriteBack:
         """Fill windows from the caller's arrays. Gives the step that later copies them back."""
-        positions = {str(signature.params[at].name): at for at in signature.windows or ()}
+        positions = {signature.params[at].name: at for at in signature.windows or ()}
         lent = []
         for name, arrays in given.items():
             if name not in positions:

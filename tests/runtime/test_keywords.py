@@ -198,3 +198,9 @@ def test_specialisations_can_share_a_file():
     alone = [kernel(x).tobytes() for kernel in kernels[:3]]
     assert [kernel.with_source(text)(x).tobytes() for kernel in kernels[:3]] == alone
     assert alone[1] != alone[2]
+
+
+def test_on_a_mesh(kernel):
+    outs = [np.zeros(3, "float32") for _ in range(2)]
+    results = al.Mesh(2).launch(kernel, X=[X, -X], shift=[0, 1], Y=outs)
+    assert [out.tolist() for out in outs] == [[2, 4, 6], [-1, -3, -5]] and results[1] is outs[1]
