@@ -50,8 +50,16 @@ def job_from(options: argparse.Namespace) -> Job:
 
     kernel, arguments = kernel_with_arguments(request, options.target, options.seed)
     signature, program = internals(kernel)
-    results = signature.result_names
-    return Job(kernel.name, kernel.source, arguments, results, kernel, kernel.profile, program)
+    count = len(signature.positional)
+
+    def in_order(run: Callable[..., Any], *values: Any, **options: Any) -> Any:
+        named = dict(list(zip(arguments, values, strict=True))[count:])  # the keyword-only ones
+        return run(*values[:count], **(options | named))
+
+    call, profile = (functools.partial(in_order, run) for run in (kernel, kernel.profile))
+    return Job(
+        kernel.name, kernel.source, arguments, signature.result_names, call, profile, program
+    )
 
 
 def refuse_options_of_asc_files(options: argparse.Namespace) -> None:

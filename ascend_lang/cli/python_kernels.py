@@ -53,8 +53,9 @@ def kernel_with_arguments(
     (signature, _), settings = internals(kernel), request.settings
     inputs, sizes = signature.input_types, {size.value for size in signature.dynamic_sizes}
     request.refuse_unknown(taken | sizes | set(inputs), kernel.name)
-    request.require([name for name, (_, is_tensor) in inputs.items() if not is_tensor], kernel.name)
-    given = {
+    scalars = [param for param in signature.inputs if not param.is_tensor]
+    request.require([param.name for param in scalars if not param.has_default], kernel.name)
+    given = {param.name: param.default for param in scalars} | {
         name: load_tensor(name, settings[name], dtype) if is_tensor else number(settings[name])
         for name, (dtype, is_tensor) in inputs.items()
         if name in settings

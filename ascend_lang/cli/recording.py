@@ -16,6 +16,7 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.program import entry_and_arguments
 from ascend_lang.hardware.dtypes import ALL_TYPES, U8, ElementType
 from ascend_lang.hardware.target import PART_WITH_CORES, Target
+from ascend_lang.runtime.formulas import NUM_CORES
 from ascend_lang.templates import literals
 
 CORES = "Cores"  # the host program's variable for the device's vector cores
@@ -62,12 +63,8 @@ def _of_ascend_c(options: argparse.Namespace) -> Recording:
 def _of_python(options: argparse.Namespace) -> Recording:
     """A kernel that uses `T.num_cores()` is emulated for each number of cores that a part has."""
     # These load TVM, which an .asc file does not need.
-    from tvm import tirx
-
     from ascend_lang.cli.python_kernels import kernel_with_arguments
     from ascend_lang.runtime.kernel import internals
-    from ascend_lang.tir_passes.ir.signature import NUM_CORES
-    from ascend_lang.tir_passes.ir.traverse import uses
 
     refuse_options_of_asc_files(options)
     if options.ub_bytes is not None:
@@ -77,7 +74,7 @@ def _of_python(options: argparse.Namespace) -> Recording:
 
     def record_on(target: Target) -> Recording:
         own = replace(signature, target=target)
-        call = own.bind([np.copy(argument) for argument in arguments.values()])
+        call = own.bind((), {name: np.copy(argument) for name, argument in arguments.items()})
         recording = Recording(kernel.name, kernel.source, own.blocks_in_c(call, CORES))
         _record(recording, program, call.args, call.blocks, call.outputs, target, options.ignore)
         return recording
@@ -85,9 +82,9 @@ def _of_python(options: argparse.Namespace) -> Recording:
     with arguments_checked():
         recording = record_on(kernel.target)
     recording.ub_bytes = kernel.ub_bytes if "__simt_vf__" in kernel.source else 0
-    if NUM_CORES in set(signature.sizes):
+    if NUM_CORES in signature.sizes:
         recording.arguments[-1] = CORES
-    recording.takes_cores = NUM_CORES in {*signature.used, *signature.sizes}
+    recording.takes_cores = signature.uses_num_cores
     if recording.takes_cores:
         recording.only_on = [kernel.target.vector_cores]
         for cores, part in PART_WITH_CORES.items():
@@ -97,9 +94,9 @@ def _of_python(options: argparse.Namespace) -> Recording:
             except (ValueError, UserError, emulator.Fault) as error:
                 reason = str(error).partition("\n")[0]
                 recording.notes.append(f"it will refuse a device with {cores} cores: {reason}")
-        layouts = [[*p.shape, *p.strides] for p in signature.params if tirx.is_buffer_var(p)]
+        shapes_differ = any(NUM_CORES in param.symbols for param in signature.params)
         results_differ = any(tensor.after_on for tensor in recording.tensors)
-        if not (recording.notes or results_differ or uses(layouts, NUM_CORES)):
+        if not (recording.notes or results_differ or shapes_differ):
             recording.only_on = []
     return recording
 

@@ -20,7 +20,7 @@ class Sizes:
     """
 
     def __init__(
-        self, arguments: Mapping[KernelParameter, Any], target: Target, known: Mapping[str, int]
+        self, arguments: Mapping[KernelParameter, Any], target: Target, known: Mapping[str, Any]
     ) -> None:
         self._values: dict[str, Any] = {NUM_CORES.value: target.vector_cores, **known}
         self._origins = {NUM_CORES.value: f" on {target.name}"}  # what gave each, for messages
