@@ -17,6 +17,7 @@ class Options:
     optimise: bool = True
     target: Target = field(default_factory=Target)
     pack_rows: bool = False  # set for a second try, when padded rows overflow the UB
+    fill_stacks: bool = False  # set for a third: stacks keep no margin, so that less is spilled
 
 
 Transform = Callable[[tirx.PrimFunc, Options], tirx.PrimFunc]  # what a pass does

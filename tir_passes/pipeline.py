@@ -23,6 +23,7 @@ from ascend_lang.tir_passes.memory.copies.staging import stage_copies
 from ascend_lang.tir_passes.memory.lifetimes import narrow_lifetimes
 from ascend_lang.tir_passes.memory.plan_ub import plan_ub
 from ascend_lang.tir_passes.memory.row_pitch import choose_row_pitch
+from ascend_lang.tir_passes.memory.stacks import fit_scalar_stack
 from ascend_lang.tir_passes.options import Options, Transform
 from ascend_lang.tir_passes.scalar.floats import lower_scalars
 from ascend_lang.tir_passes.scalar.integers import lower_integers
@@ -34,6 +35,7 @@ from ascend_lang.tir_passes.simt.hazards import insert_barriers
 from ascend_lang.tir_passes.simt.loops import isolate_thread_reductions
 from ascend_lang.tir_passes.simt.plan import choose_layouts
 from ascend_lang.tir_passes.simt.round_trip import shorten_round_trips
+from ascend_lang.tir_passes.simt.stack import fit_thread_stacks
 from ascend_lang.tir_passes.simt.tiles import share_tile_ops
 from ascend_lang.tir_passes.sync.insert import insert_flags
 from ascend_lang.tir_passes.sync.reader import declare_accesses
@@ -57,6 +59,7 @@ PASSES = (
     Pass("LocaliseFragments", simt.localise_fragments, (v.SCALAR_COPIES,)),
     Pass("FindParallelLoops", find_parallel_loops),
     Pass("RemoveJumps", remove_jumps, (v.SIMD_TILES, v.SIMT_TILES)),
+    Pass("FitScalarStack", fit_scalar_stack),  # so that what it moves is a tile like any other
     Pass("SimplifyScalarFlow", simplify_scalar_flow),
     Pass("ChooseRowPitch", choose_row_pitch),
     Pass("StageCopies", stage_copies),  # after the pitch, which decides what DMA can do alone
@@ -84,6 +87,7 @@ PASSES = (
     Pass("AscendSimtVFCheckIndices", simt.check_indices),  # after all that compares indices
     Pass("AscendSimtVFDistribute", distribute, (v.SIMT_ONE_THREAD,)),
     Pass("AscendSimtVFRefreshCache", simt.refresh_cache),  # while atomics are still our own calls
+    Pass("AscendSimtVFFitStack", fit_thread_stacks),  # once each thread's arrays have their sizes
     Pass("LowerSimt", simt.lower_thread_calls, (v.SIMT_CALLS,)),
     # After every pass that adds or drops a buffer.
     Pass("PlanUB", plan_ub, (v.SCALAR_PLACED, v.SIMD_LOWERED, v.SIMT_LOWERED)),
@@ -99,14 +103,16 @@ PASSES = (
 def lower(func: tirx.PrimFunc, options: Options) -> dict[str, tirx.PrimFunc]:
     """Run every pass. Returns each stage by its pass's name, from "input" to lowered TIR.
 
-    If padded rows overflow the UB, all the passes run again with packed rows.
+    If the UB overflows, all the passes run again with packed rows, and then with fuller stacks.
     """
-    try:
-        return _run_passes(func, options)
-    except KernelError as error:
-        if error.code != "ub-overflow" or options.pack_rows:
-            raise
-    return _run_passes(func, replace(options, pack_rows=True))
+    packed = replace(options, pack_rows=True)
+    for attempt in (options, packed):
+        try:
+            return _run_passes(func, attempt)
+        except KernelError as error:
+            if error.code != "ub-overflow":
+                raise
+    return _run_passes(func, replace(packed, fill_stacks=True))
 
 
 def _run_passes(func: tirx.PrimFunc, options: Options) -> dict[str, tirx.PrimFunc]:

@@ -221,7 +221,9 @@ def _declare(
             names[var] = new_buffer(var.name, *layout)
     allocated.add(buffer.var)
     base = names.get(buffer.var, buffer.var)
-    annotations = {} if buffer.request is None else {notes.COPIES: buffer.versions}
+    annotations = {k: v for k, v in buffer.allocation.annotations.items() if k == notes.SPILL}
+    if buffer.request is not None:
+        annotations[notes.COPIES] = buffer.versions
     views = [declare_view(names.get(v.buffer, v.buffer), base, v.span) for v in buffer.views]
     return [tirx.AllocBuffer(base, annotations, buffer.allocation.span), *views]
 

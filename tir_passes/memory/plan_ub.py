@@ -29,7 +29,7 @@ from ascend_lang.tir_passes.ir.buffers import (
     view_bases,
     whole,
 )
-from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.calls import op_name, plain
 from ascend_lang.tir_passes.ir.ops import notes
 from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS, UB_BYTES
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
@@ -131,7 +131,7 @@ def _allocate_outside(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
     if not (inner := list(filter(_is_ub_allocation, allocations))):
         return stmt
     # Nothing but this region uses them, so further versions would gain nothing.
-    outside = [tirx.AllocBuffer(each.buffer, {notes.COPIES: 1}, each.span) for each in inner]
+    outside = [traverse.annotated(each, {notes.COPIES: 1}) for each in inner]
     rule = tirx.AllocBuffer, lambda each: traverse.sequence([]) if _is_ub_allocation(each) else each
     return traverse.sequence([*outside, traverse.rewrite(stmt, rule)])
 
@@ -246,14 +246,25 @@ def _overflow(
         entry += "" if live in together else ", live at another time"
         entry += "".join(f", at {line}" for line in locations(live.allocation)[-1:])
         listed.setdefault(live.origin, entry)
-    remedies = [f"free {_size(needed - room)} with smaller tiles"]
+    spills = [
+        live for live in ranked if live in together and notes.SPILL in live.allocation.annotations
+    ]
+    tiles = sum(live.live_range.size for live in together if live not in spills)
+    culprit, details, remedies = ranked[0], list(listed.values()), []
+    if spills and tiles <= room:
+        culprit = spills[0]
+        contents, remedy = plain(culprit.allocation.annotations[notes.SPILL])
+        details.insert(0, f"{_size(culprit.live_range.size)} of it is for {contents}")
+        remedies.append(remedy)
+    if tiles >= needed - room or not remedies:
+        remedies.append(f"free {_size(needed - room)} with smaller tiles")
     if any(live.versions > 1 for live in together):
         remedies.append("keep fewer copies, with `num_stages` or T.annotate_buffer_versions")
     limit = f"{_size(room)} with SIMT" if regions(func.body, SIMT) else _size(room)
     return error_at(
-        ranked[0].allocation,
+        culprit.allocation,
         "ub-overflow",
         f"`{kernel_name(func)}` needs {_size(needed)} of UB; this chip offers {limit}",
-        details=list(listed.values()),
+        details=details,
         help=", or ".join(remedies),
     )

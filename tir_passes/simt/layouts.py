@@ -13,18 +13,18 @@ from dataclasses import dataclass, field
 from tvm import ir
 
 from ascend_lang.hardware.programming_model import WARP_THREADS
-from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, static_shape
 from ascend_lang.tir_passes.ir.traverse import uses
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.loops.nests import is_parallel
+from ascend_lang.tir_passes.memory.stacks import declared_bytes
 from ascend_lang.tir_passes.simt.regions import ThreadRegion
+from ascend_lang.tir_passes.simt.stack import private_bytes
 from ascend_lang.tir_passes.simt.threads import Threads, bits_for, lowest, runs
 
 _MOST_REPLICATED = 16  # the longest axis that every thread holds in full, so as to index it freely
 _MOST_OUTPUTS = 16  # for each thread, before warps take whole rows of a reduction
-_STACK_RESERVE = 128  # bytes of a thread's stack that are left for spills of other values
 
 Axis = Hashable  # a loop's counter, or a fragment and the number of one of its axes
 
@@ -64,17 +64,15 @@ def accesses_by_buffer(found: Iterable[Access]) -> dict[ir.Var, list[Access]]:
     return groups
 
 
-def private_bytes(target: Target) -> int:
-    """The most that one thread keeps in arrays. If they are spilled, they must fit its stack."""
-    return target.thread_stack_bytes - _STACK_RESERVE
-
-
 def lay_out(
     region: ThreadRegion, constraints: LoopConstraints, fragments: Iterable[ir.Var]
 ) -> Layouts:
     """Give bits to every loop, and to as many of `fragments` as possible."""
     wanted, found = list(fragments), element_accesses(region.body)
     by_buffer, nests = accesses_by_buffer(found), _by_contiguity(constraints.nests, found)
+    # Local arrays that fit the stack keep it: in the UB, they would take room for each thread.
+    room, local = private_bytes(region.target), declared_bytes(region.body)
+    room -= local if local <= room else 0
     while True:
         classes = _AxisClasses(constraints)
         for fragment in wanted:
@@ -84,7 +82,7 @@ def lay_out(
             {counter: masks[classes.of(counter)] for counter in constraints.extents},
             {f: tuple(masks[classes.of(a)] for a in _axes(f)) for f in classes.fragments},
         )
-        too_large = _too_large(layouts, found, private_bytes(region.target))
+        too_large = _too_large(layouts, found, room)
         if too_large is None:
             return layouts
         wanted = [fragment for fragment in wanted if not fragment.same_as(too_large)]

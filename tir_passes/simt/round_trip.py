@@ -9,24 +9,35 @@ from dataclasses import replace
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.ir.buffers import is_fragment, static_shape
+from ascend_lang.integers import cdiv
+from ascend_lang.tir_passes.ir.buffers import is_fragment, static_shape, storage_bytes
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Reduce, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
 from ascend_lang.tir_passes.simt.division_of_work import is_per_thread, uniformity_of_tiles
 from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
+from ascend_lang.tir_passes.simt.stack import private_bytes
 
 _Tiles = dict[ir.Var, ir.TensorRegion]  # the tile that each fragment stands for
 
 
 @region_pass
 def shorten_round_trips(region: ThreadRegion) -> tirx.Stmt:
-    """Leaves: only those round trips that the threads share, and that fit half of the registers."""
+    """Leaves: only those round trips that the threads share, and that fit half of the registers.
+
+    Together they also fit half of a thread's stack, in case they get no registers.
+    """
     body, calls = region.body, collect(region.body, tirx.Evaluate)
     tiles = dict(filter(None, map(_fragment_and_tile, calls)))
     if not tiles:
         return body
     room = region.target.thread_registers(region.threads.count) // 2
     dropped = {fragment for fragment in tiles if math.prod(static_shape(fragment)) > room}
+    stack = private_bytes(region.target) // 2
+    for fragment in (fragment for fragment in tiles if fragment not in dropped):
+        if (share := cdiv(storage_bytes(fragment), region.threads.count)) > stack:
+            dropped.add(fragment)
+        else:
+            stack -= share
     uniformity = uniformity_of_tiles(body, region.threads)
     for stmt in calls:
         op = tile_op(stmt)

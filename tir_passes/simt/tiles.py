@@ -7,15 +7,13 @@ from tvm import ir, tirx
 from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.analysis.clipping import inside_tensor
 from ascend_lang.tir_passes.analysis.context import Context
-from ascend_lang.tir_passes.ir.buffers import GM, LOCAL, UB, scope_of, storage_bytes
+from ascend_lang.tir_passes.ir.buffers import GM, LOCAL, UB, scope_of
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp, tile_ops_in
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL
-from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence
 from ascend_lang.tir_passes.loops import tile_loops
 from ascend_lang.tir_passes.loops.nests import is_parallel, with_kind
-from ascend_lang.tir_passes.simt.layouts import private_bytes
 from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 
 
@@ -37,13 +35,7 @@ def _shared_loops(op: TileOp, context: Context, target: Target) -> tirx.Stmt:
 
 def per_thread_loops(op: TileOp, context: Context, target: Target) -> tirx.Stmt:
     """Serial loops, which each thread runs in full."""
-    loops, room = _loops(op, context, target, LOCAL), private_bytes(target)
-    if any(storage_bytes(a.buffer) > room for a in collect(loops, tirx.AllocBuffer)):
-        message = (
-            "the result may overlap the input, and a thread cannot set aside more than "
-            f"{room} bytes of it"
-        )
-        raise error_at(op.span, "unsupported", message, help="write the result to another buffer")
+    loops = _loops(op, context, target, LOCAL)
     return rewrite(loops, (tirx.For, lambda loop: with_kind(loop, SERIAL, {simt.OWN_TILE: 1})))
 
 

@@ -23,6 +23,7 @@ NOTES = (FORGET, ACCESSES, TURN)
 
 COPIES = "copies"  # annotates the `AllocBuffer` of a buffer whose versions are decided
 BASE = "ub_base"  # annotates a placed `AllocBuffer`: the address of its first version
+SPILL = "spill"  # annotates the `AllocBuffer` of a `spill_buffer`: what it holds, and the remedy
 
 
 def forget(region: ir.TensorRegion, span: ir.Span | None) -> tirx.Stmt:
@@ -55,6 +56,11 @@ def turn(count: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
 
 def copies_of(allocation: tirx.AllocBuffer) -> int | None:
     return calls.plain(allocation.annotations.get(COPIES))
+
+
+def spill_buffer(buffer: ir.Var, contents: str, remedy: str) -> tirx.Stmt:
+    """Allocate UB for what a stack cannot hold. The words are for an error, if the UB is full."""
+    return tirx.AllocBuffer(buffer, {SPILL: [contents, remedy]}, buffer.span)
 
 
 def tile_coordinates(
