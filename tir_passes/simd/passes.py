@@ -7,7 +7,6 @@ from tvm import tirx
 
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import check_independent
-from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_regions
 from ascend_lang.tir_passes.ir.regions import SIMD
 from ascend_lang.tir_passes.ir.traverse import variables
@@ -15,10 +14,8 @@ from ascend_lang.tir_passes.loops.nests import without_single_trips
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
 from ascend_lang.tir_passes.loops.tile_loops import lower_tile_ops, tile_op_as_loops
 from ascend_lang.tir_passes.options import Options, Transform
-from ascend_lang.tir_passes.simd.allocate.colouring import assign_variables
-from ascend_lang.tir_passes.simd.allocate.pressure import relieve_pressure
+from ascend_lang.tir_passes.simd.allocate.allocation import allocate
 from ascend_lang.tir_passes.simd.allocate.program import MachineFunction
-from ascend_lang.tir_passes.simd.allocate.rendering import render
 from ascend_lang.tir_passes.simd.barriers import insert_barriers
 from ascend_lang.tir_passes.simd.optimise.forwarding import drop_unread, forward_stores
 from ascend_lang.tir_passes.simd.optimise.fusion import fuse_loops
@@ -110,15 +107,14 @@ def legalise(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     Needs: vector TIR, with its barriers in place.
     Leaves: only instructions and types that the instruction table lists.
     """
-    return rewrite_regions(func, SIMD, lambda region, at: _legalised(region, at.facts, options))
+    return rewrite_regions(func, SIMD, lambda region, at: _legalised(region, at, options))
 
 
-def _legalised(region: tirx.AttrStmt, facts: Facts, options: Options) -> tirx.Stmt:
+def _legalised(region: tirx.AttrStmt, context: Context, options: Options) -> tirx.Stmt:
     kept = (v for v in variables(region) if (v if tirx.is_buffer_var(v) else v.ty).dtype.lanes == 1)
     function = MachineFunction(taken_names={str(var.name) for var in kept})
-    StatementSelector(MachineBuilder(function, options, region.span)).block(region.body, facts)
+    selector = StatementSelector(MachineBuilder(function, options, region.span))
+    selector.block(region.body, context.facts)
     if options.optimise and options.precision != "exact":
         fuse_instructions(function.body)
-    live = relieve_pressure(function.body, options.target)
-    declared = assign_variables(function.body, live, options.target)
-    return render(function, declared)
+    return allocate(function, region.body, context, options)

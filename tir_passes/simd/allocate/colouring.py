@@ -21,10 +21,8 @@ Renaming = dict[VirtualRegister, VirtualRegister]
 _CONSTANT_NAMES = {0: "zero", 1: "one", math.inf: "infinity", -math.inf: "minus_infinity"}
 
 
-def assign_variables(body: Block, live: Liveness, target: Target) -> list[VirtualRegister]:
+def assign_variables(body: Block, conflicts: Conflicts, target: Target) -> list[VirtualRegister]:
     """Rewrite the ops so that registers share variables. Returns one register for each."""
-    conflicts = _conflicts(live)
-    _rename(body, _coalesce(body, conflicts))
     chosen = _colour(body, conflicts, target)
     _rename(body, chosen)
     return list(dict.fromkeys(chosen.values()))
@@ -39,7 +37,7 @@ def _may_overwrite_source(op: MachineOp) -> bool:
     return not is_exact_form and op.instruction.may_overwrite_source(op.outputs[0].element)
 
 
-def _conflicts(live: Liveness) -> Conflicts:
+def interference(live: Liveness) -> Conflicts:
     conflicts: Conflicts = defaultdict(set)
     for op, after in live.items():
         for written in op.writes():
@@ -61,8 +59,11 @@ def _merge(kept: VirtualRegister, gone: VirtualRegister, conflicts: Conflicts) -
         conflicts[kept].add(other)
 
 
-def _coalesce(body: Block, conflicts: Conflicts) -> Renaming:
-    """Make the two sides of each copy one register, unless they differ while both are needed."""
+def coalesce(body: Block, conflicts: Conflicts) -> set[VirtualRegister]:
+    """Make the two sides of each copy one register, unless they differ while both are needed.
+
+    Returns the registers that have taken others in.
+    """
     merged: Renaming = {}
 
     def survivor(register: VirtualRegister) -> VirtualRegister:
@@ -77,7 +78,9 @@ def _coalesce(body: Block, conflicts: Conflicts) -> Renaming:
         if kept is not gone and gone not in conflicts[kept]:
             merged[gone] = kept
             _merge(kept, gone, conflicts)
-    return {register: survivor(register) for register in merged}
+    renaming = {register: survivor(register) for register in merged}
+    _rename(body, renaming)
+    return set(renaming.values())
 
 
 def _rename(body: Block, registers: Renaming) -> None:

@@ -9,14 +9,21 @@ from ascend_lang.tir_passes.simd.allocate.program import Block, MachineOp, Virtu
 
 Live = frozenset[VirtualRegister]
 Liveness = dict[MachineOp, Live]  # what is live after each op
+Boundaries = dict[object, tuple[Live, Live]]  # what is live before and after each loop and branch
 
 
-def live_after(body: Block, without: Collection[MachineOp] = ()) -> Liveness:
-    """The registers whose contents a later op needs. Ops that are not needed have no entry."""
+def live_after(
+    body: Block, without: Collection[MachineOp] = (), boundaries: Boundaries | None = None
+) -> Liveness:
+    """The registers whose contents a later op needs. Ops that are not needed have no entry.
+
+    It also fills in `boundaries`, if given.
+    """
     found: Liveness = {}
 
     def live_before(block: Block, live: Live) -> Live:
         for node in reversed(block):
+            after = live
             if isinstance(node, MachineOp):
                 written = node.writes()
                 if (node.has_effect and node not in without) or not live.isdisjoint(written):
@@ -27,6 +34,8 @@ def live_after(body: Block, without: Collection[MachineOp] = ()) -> Liveness:
                     live |= needed
             elif isinstance(node, program.MachineBranch):
                 live = live_before(node.body, live) | live_before(node.otherwise, live)
+            if boundaries is not None and program.bodies(node):
+                boundaries[node] = live, after
         return live
 
     live_before(body, frozenset())

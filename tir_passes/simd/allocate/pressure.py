@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, U8
-from ascend_lang.hardware.target import Target
 from ascend_lang.tir_passes.ir.values import constant
 from ascend_lang.tir_passes.simd.allocate.liveness import Liveness, remove_dead_ops
 from ascend_lang.tir_passes.simd.allocate.program import (
@@ -19,10 +18,10 @@ from ascend_lang.tir_passes.simd.allocate.program import (
 _CAREFUL_EVICTIONS = 8
 
 
-def relieve_pressure(body: Block, target: Target) -> Liveness:
+def relieve_pressure(body: Block, masks: int, vectors: int) -> Liveness:
     """Rematerialise constants at their uses, and spill other masks to vector registers.
 
-    Vectors beyond that are left for the vendor's compiler to spill. Returns what is live.
+    At most `masks` stay live, but vectors may still exceed `vectors`. Returns what is live.
     """
     minimal: set[VirtualRegister] = set()  # their live ranges are as short as they can be
     evicted = 0
@@ -30,8 +29,8 @@ def relieve_pressure(body: Block, target: Target) -> Liveness:
         live = remove_dead_ops(body)
         # A few evictions are chosen one op at a time. Many go in growing batches, to save rounds.
         crowded = 1 + evicted // _CAREFUL_EVICTIONS
-        victims = _victims(live, minimal, crowded, target.mask_registers, masks=True)
-        victims = victims or _victims(live, minimal, crowded, target.vector_registers, masks=False)
+        victims = _victims(live, minimal, crowded, masks, masks=True)
+        victims = victims or _victims(live, minimal, crowded, vectors, masks=False)
         if not victims:
             return live
         minimal |= _split_live_ranges(body, victims)

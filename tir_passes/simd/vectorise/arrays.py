@@ -14,7 +14,9 @@ from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 from ascend_lang.tir_passes.loops.nests import is_parallel, with_fresh_names
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 
-_MOST_ELEMENTS = 64
+_MOST_ELEMENTS = 1024  # about as many vectors as the registers and the UB hold together
+_SHORT_LOOP = 64  # is unrolled whatever its body
+_MOST_STATEMENTS = 8192  # that a longer one may unroll into
 
 
 def split_local_arrays(body: tirx.Stmt) -> tirx.Stmt:
@@ -28,6 +30,10 @@ def split_local_arrays(body: tirx.Stmt) -> tirx.Stmt:
         if count is None or count > _MOST_ELEMENTS or loop.loop_var not in set(variables(indices)):
             return mutator.default_mutate(loop)
         inner = mutate(loop.body, (tirx.For, on_loop))
+        unrolled = count * len(traverse.collect(inner, tirx.Stmt))
+        if count > _SHORT_LOOP and unrolled > _MOST_STATEMENTS:
+            message = "this loop indexes an array in registers, and is too long to unroll"
+            raise error_at(loop, "too-large", message, help="use `T.alloc_shared` for the array")
         return sequence(with_fresh_names(inner, {loop.loop_var: as_index(k)}) for k in range(count))
 
     def element(array: ir.Var, access: Any) -> ir.TensorLoad:
@@ -59,6 +65,6 @@ def _elements(alloc: tirx.AllocBuffer) -> list[ir.Var]:
     array, element = alloc.buffer, element_type(alloc.buffer)
     count = buffers.storage_bytes(array) // element.bytes
     if count > _MOST_ELEMENTS:
-        message = f"`{array.name}` has {count} elements; registers hold {_MOST_ELEMENTS} at most"
+        message = f"`{array.name}` has {count} elements; T.SimdVF holds {_MOST_ELEMENTS} at most"
         raise error_at(alloc, "unsupported", message, help="use `T.alloc_shared`")
     return [new_buffer(f"{array.name}_{k}", [1], element.name, VARIABLE) for k in range(count)]
