@@ -37,9 +37,9 @@ from ascend_lang.tir_passes.simt.plan import choose_layouts
 from ascend_lang.tir_passes.simt.round_trip import shorten_round_trips
 from ascend_lang.tir_passes.simt.stack import fit_thread_stacks
 from ascend_lang.tir_passes.simt.tiles import share_tile_ops
+from ascend_lang.tir_passes.sync.caches import bypass_caches
 from ascend_lang.tir_passes.sync.insert import insert_flags
 from ascend_lang.tir_passes.sync.reader import declare_accesses
-from ascend_lang.tir_passes.sync.scalar_cache import bypass_scalar_cache
 from ascend_lang.tir_passes.sync.scalar_flow import simplify_scalar_flow
 from ascend_lang.tir_passes.sync.signals import drain_before_signals
 
@@ -86,14 +86,13 @@ PASSES = (
     Pass("AscendSimtVFInsertBarriers", insert_barriers),  # layouts say who touches what
     Pass("AscendSimtVFCheckIndices", simt.check_indices),  # after all that compares indices
     Pass("AscendSimtVFDistribute", distribute, (v.SIMT_ONE_THREAD,)),
-    Pass("AscendSimtVFRefreshCache", simt.refresh_cache),  # while atomics are still our own calls
     Pass("AscendSimtVFFitStack", fit_thread_stacks),  # once each thread's arrays have their sizes
     Pass("LowerSimt", simt.lower_thread_calls, (v.SIMT_CALLS,)),
     # After every pass that adds or drops a buffer.
     Pass("PlanUB", plan_ub, (v.SCALAR_PLACED, v.SIMD_LOWERED, v.SIMT_LOWERED)),
     Pass("DrainBeforeSignals", drain_before_signals),  # its barriers make some flags needless
     Pass("InsertFlags", insert_flags),  # shared addresses make hazards that names do not show
-    Pass("BypassScalarCache", bypass_scalar_cache),
+    Pass("BypassCaches", bypass_caches),
     Pass("LowerCopies", lower_copies, (v.SCALAR_LOWERED,)),
     Pass("LowerScalars", lower_scalars),
     Pass("LowerIntegers", lower_integers),  # last: every pass may add index arithmetic

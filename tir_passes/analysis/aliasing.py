@@ -10,10 +10,11 @@ from typing import NamedTuple
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
+from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.thread_cache import changed_behind_cache, without_threads
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of, view_bases
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_ops_in
-from ascend_lang.tir_passes.ir.regions import block_loop
+from ascend_lang.tir_passes.ir.regions import SIMT, block_loop, regions
 from ascend_lang.tir_passes.ir.traverse import collect
 
 
@@ -24,10 +25,10 @@ def unordered_reads(parsed: tirx.PrimFunc, lowered: tirx.PrimFunc) -> frozenset[
     in pieces that may overwrite the source of later ones.
     """
     bases = view_bases(parsed) | view_bases(lowered)
-    changed = changed_behind_cache(parsed.body, bases)
-    # The threads' cache sees their own stores, and is refreshed for the tensors in `changed`.
-    body = lowered.body if changed else without_threads(lowered.body)
-    cached = [load.source for load in collect(body, ir.TensorLoad) if load.source not in changed]
+    # The threads' cache sees their own stores. A load that bypasses a cache is a call by now.
+    may_miss = regions(lowered.body, SIMT) and changed_behind_cache(parsed, Context(bases))
+    body = lowered.body if may_miss else without_threads(lowered.body)
+    cached = [load.source for load in collect(body, ir.TensorLoad)]
     copied = [source for source, target in _copies(parsed) if scope_of(target) == GM]
     return frozenset(bases.get(each, each) for each in cached + copied if scope_of(each) == GM)
 

@@ -12,7 +12,7 @@ from ascend_lang.tir_passes.analysis.footprints import Extent
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.integers.tabulate import Table, tabulate
-from ascend_lang.tir_passes.ir.traverse import collect, variables
+from ascend_lang.tir_passes.ir.traverse import collect, same, variables
 from ascend_lang.tir_passes.ir.values import known_int
 
 _MOST_LISTED = 1 << 21
@@ -95,12 +95,13 @@ def _limits(
     """How far to list the loops of run-time length: up to twice the buffer's size.
 
     By then, a store in every iteration of `counter` has repeated an element or left the buffer.
-    A guard may put that off, so then only the user's own parallel loops are cut short, and they
-    are listed well past the guards' constants.
+    A guard may put that off, and two different indices may meet later. So then only the user's own
+    parallel loops are cut short, and they are listed well past the guards' constants.
     """
     counters = {loop.loop_var for loop in access.loops if known_int(loop.extent) is None}
     if not promised:
-        counters &= set() if access.guards else {counter}
+        is_alike = same(*(list(each.indices) for each in pair))
+        counters &= {counter} if is_alike and not access.guards else set()
     elements = math.prod(known_int(size) or _MOST_LISTED for size in access.buffer.shape)
     constants = [abs(int(n)) for each in pair for n in collect(list(each.guards), tirx.IntImm)]
     guarded = [reduce(Facts.assuming, each.guards, each.context.facts) for each in pair]

@@ -4,19 +4,17 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.thread_cache import changed_behind_cache
 from ascend_lang.tir_passes.checks.indices import with_checked_indices
 from ascend_lang.tir_passes.ir import traverse
-from ascend_lang.tir_passes.ir.buffers import is_fragment, view_bases
+from ascend_lang.tir_passes.ir.buffers import is_fragment
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import simt
-from ascend_lang.tir_passes.ir.ops.lowered import api_call, api_stmt, pointer, thread_number
-from ascend_lang.tir_passes.ir.regions import SIMT, regions, with_regions
+from ascend_lang.tir_passes.ir.ops.lowered import api_call, thread_number
+from ascend_lang.tir_passes.ir.regions import SIMT, with_regions
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
 from ascend_lang.tir_passes.ir.values import INDEX
 from ascend_lang.tir_passes.options import Options
-from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 
 
@@ -58,24 +56,6 @@ def name_thread_index(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
 def check_indices(region: ThreadRegion) -> tirx.Stmt:
     """Leaves: each index that is not sure to lie inside its axis is marked for the emulator."""
     return with_checked_indices(region.body, region.context.facts)
-
-
-def refresh_cache(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    """Leaves: a region that may read stale GM starts by invalidating the threads' data cache."""
-    if not regions(func.body, SIMT):
-        return func
-    changed = changed_behind_cache(func.body, view_bases(func.body))
-
-    @region_pass
-    def refreshed(region: ThreadRegion) -> tirx.Stmt:
-        stale = [load for load in collect(region.body, ir.TensorLoad) if load.source in changed]
-        if not stale:
-            return region.body
-        invalidate = api_stmt("asc_dcci_entire", (), [pointer(stale[0].source)], region.span)
-        once = branch(region.threads.is_first(), invalidate)
-        return sequence([once, simt.barrier(region.span), region.body])
-
-    return refreshed(func, options) if changed else func
 
 
 def lower_thread_calls(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:

@@ -55,6 +55,7 @@ class OrderChecker:
             pipe: every_age * sum(1 << use.number for use in uses if use.pipe is pipe)
             for pipe in pipes
         }
+        self._need_barrier = every_age * sum(1 << use.number for use in uses if use.needs_barrier)
         self._sizes = Counter(loop for use in uses for loop in use.all_loops)
         self._positions = {body.nodes[at]: (body, at) for use in uses for body, at in use.path}
         for use in uses:
@@ -108,7 +109,8 @@ class OrderChecker:
         if loop := next(short, None):
             body, at = self._positions[loop]
             return body, range(max(at - _LOOK_BACK, 0), at + 1)
-        gaps = range(max(sync.set_gap - _LOOK_BACK, 0), sync.wait_gap + 1)
+        first = sync.set_gap if sync.since is None else sync.since
+        gaps = range(max(first - _LOOK_BACK, 0), sync.wait_gap + 1)
         return None if sync.distance else (sync.body, gaps)
 
     def _is_ordered(self, body: PipeBody, gaps: range) -> bool:
@@ -137,7 +139,8 @@ class OrderChecker:
                 self._wait(sync, state)
             node = body.nodes[gap] if gap < len(body.nodes) else None
             if isinstance(node, PipeStatement):
-                state = self._task(node, state) if node.uses or node.drains else state
+                has_effect = node.uses or node.releases or node.drains
+                state = self._task(node, state) if has_effect else state
             elif isinstance(node, PipeBranch):
                 state = reduce(_either, (self._body(arm, state) for arm in node.bodies))
             elif isinstance(node, PipeLoop):
@@ -147,8 +150,8 @@ class OrderChecker:
     def _set(self, sync: PipeSync, place: int, state: _State) -> None:
         if sync is self._left_out:
             return
-        unfinished = state[sync.source] & ~self._on_pipe[sync.source]
-        state[sync.source if sync.is_barrier else (sync, place)] = unfinished
+        ended = self._on_pipe[sync.source] & (-1 if sync.is_barrier else ~self._need_barrier)
+        state[sync.source if sync.is_barrier else (sync, place)] = state[sync.source] & ~ended
 
     def _wait(self, sync: PipeSync, state: _State) -> None:
         if (sync, 0) not in state:  # a barrier, or a flag from before the part that is run
@@ -166,9 +169,13 @@ class OrderChecker:
 
     def _task(self, task: PipeStatement, state: _State) -> _State:
         for pipe in task.drains:
-            state[pipe] = 0 if task.drains == self._pipes else state[pipe] & ~self._on_pipe[pipe]
+            if task.drains != self._pipes:
+                state[pipe] &= ~self._on_pipe[pipe]
+            else:  # only a `DataSyncBarrier` ends the scalar pipe's accesses to GM
+                left = self._on_pipe[pipe] if pipe is Pipe.S else self._need_barrier
+                state[pipe] = state[Pipe.S] & left
         started = 0
-        for use in task.uses:
+        for use in task.releases + task.uses:
             if state[use.pipe] & self._must_follow[use.number]:
                 raise _Unordered
             started |= self._tracked & 1 << use.number
@@ -187,7 +194,7 @@ class OrderChecker:
                 break
             head = again
         self._heads[loop] = head
-        exits = [end, entry] if loop.may_skip else [end]
+        exits = [end, entry] if loop.least_trips < 1 else [end]
         for state in exits:
             for sync, _ in carried:
                 self._wait(sync, state)

@@ -1,4 +1,4 @@
-"""Which accesses of two pipes must be kept in order, and how many iterations apart they meet."""
+"""Which accesses of a core must be kept in order, and how many iterations apart they meet."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +8,7 @@ from functools import partial
 from tvm import tirx
 
 from ascend_lang.hardware.programming_model import FLAG_IDS
-from ascend_lang.hardware.target import Pipe
+from ascend_lang.hardware.target import Memory, Pipe
 from ascend_lang.tir_passes.analysis.access_index import members, nearby_sets
 from ascend_lang.tir_passes.analysis.overlap import ANY_DISTANCE, may_overlap
 from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeUse, Storage
@@ -54,13 +54,13 @@ class _UseSets:
         self._nearby = nearby_sets([use.access for use in uses])
         self.in_storage: dict[Storage, int] = defaultdict(int)
         self.in_loop: dict[PipeLoop, int] = defaultdict(int)
-        self._alike: dict[tuple[Pipe, bool, str | None], int] = defaultdict(int)
+        self._alike: dict[tuple[Pipe, bool, bool, str | None], int] = defaultdict(int)
         self._at_addresses: dict[Storage, int] = {}
         by_addresses: dict[object, tuple[Storage, int]] = {}
         for use in uses:
             bit, storage = 1 << use.number, use.storage
             self.in_storage[storage] |= bit
-            self._alike[use.pipe, use.access.writes, use.atomic] |= bit
+            self._alike[use.pipe, use.needs_barrier, use.access.writes, use.atomic] |= bit
             for loop in use.all_loops:
                 self.in_loop[loop] |= bit
             place = (storage.memory, storage.addresses) if storage.addresses else storage
@@ -71,20 +71,26 @@ class _UseSets:
 
     def rivals(self, later: PipeUse) -> Iterator[int]:
         """Those that `later` may wait for, by pipe: in its own buffer, and then in others."""
-        by_pipe: dict[Pipe, int] = defaultdict(int)
-        for (pipe, writes, atomic), bits in self._alike.items():
+        by_pipe: dict[tuple[Pipe, bool], int] = defaultdict(int)
+        for (pipe, needs_barrier, writes, atomic), bits in self._alike.items():
             if self._needs_sync(pipe, writes, atomic, later):
-                by_pipe[pipe] |= bits
+                by_pipe[pipe, needs_barrier] |= bits
         for bits in by_pipe.values():
+            if later.releases:
+                yield bits & later.releases
+                continue
             yield bits & self._nearby[later.number] & self.in_storage[later.storage]
             yield bits & self._at_addresses[later.storage]
 
     def _needs_sync(self, pipe: Pipe, writes: bool, atomic: str | None, later: PipeUse) -> bool:
-        if not (writes or later.access.writes) or (atomic and atomic == later.atomic):
+        is_ordered = not (writes or later.access.writes) or (atomic and atomic == later.atomic)
+        if is_ordered and not later.releases:
             return False
+        if pipe is Pipe.S and later.storage.memory is Memory.GM:
+            return True
         if pipe is later.pipe:
             return not pipe.keeps_order
-        return writes or pipe is not Pipe.S  # a scalar load ends before anything else is issued
+        return writes or pipe is not Pipe.S  # a scalar load from the UB ends at once
 
 
 def _hazards_of(later: PipeUse, uses: Sequence[PipeUse], sets: _UseSets) -> Iterator[PipeHazard]:
@@ -147,7 +153,7 @@ def _nearest_meeting(earlier: PipeUse, later: PipeUse, loop: PipeLoop) -> int | 
 def _meet(
     earlier: PipeUse, later: PipeUse, loop: PipeLoop | None = None, distances: range | None = None
 ) -> bool:
-    if earlier.storage is not later.storage:  # two buffers at the same addresses
+    if earlier.storage is not later.storage:  # two buffers at the same addresses, or a release
         return True
     apart = ANY_DISTANCE if distances is None else [distances]
     return may_overlap(earlier.access, later.access, loop.stmt if loop else None, apart)

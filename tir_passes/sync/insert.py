@@ -1,4 +1,4 @@
-"""Order the pipes of a core with flags, wherever two of them touch the same memory.
+"""Order a core's accesses with flags, barriers and fences, wherever two touch the same memory.
 
 Needs: UB addresses, as shared addresses make hazards that names do not show.
 Leaves: every flag lowered at the end, on every path; none that the others imply.
@@ -7,16 +7,13 @@ Leaves: every flag lowered at the end, on every path; none that the others imply
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.atomics import find_atomic_stores
-from ascend_lang.tir_passes.analysis.thread_cache import WAITS_FOR_CORES
-from ascend_lang.tir_passes.ir.calls import attribute, op_name
-from ascend_lang.tir_passes.ir.ops.lowered import API, ATOMIC_OFF, api_stmt
+from ascend_lang.tir_passes.ir.ops.lowered import ATOMIC_OFF, api_stmt
 from ascend_lang.tir_passes.ir.ops.notes import in_turn
 from ascend_lang.tir_passes.ir.regions import block_loop
-from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, sequence, with_bodies, with_body
-from ascend_lang.tir_passes.ir.values import known_int
+from ascend_lang.tir_passes.ir.traverse import sequence, with_bodies, with_body
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.sync.checker import OrderChecker
+from ascend_lang.tir_passes.sync.fences import add_thread_fences
 from ascend_lang.tir_passes.sync.hazards import find_hazards
 from ascend_lang.tir_passes.sync.ids import assign_ids
 from ascend_lang.tir_passes.sync.placement import candidates
@@ -28,13 +25,15 @@ from ascend_lang.tir_passes.sync.program import (
     SyncPlaces,
 )
 from ascend_lang.tir_passes.sync.reader import Reader
+from ascend_lang.tir_passes.sync.releases import Releases
 
 
 def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    _check_cores(func, options.target.vector_cores)
     atomic = find_atomic_stores(func)
     program = Reader(func, atomic.operations, options.target)
+    releases = Releases(func, program)
     hazards = find_hazards(program.uses)
+    add_thread_fences(program, hazards, releases)
     ordering = OrderChecker(program.root, program.uses, hazards, options.target.pipes)
     ids = assign_ids(program.root, candidates(hazards), ordering, program.manual_ids)
     blocks = block_loop(func)
@@ -42,21 +41,6 @@ def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     switch_off = api_stmt(ATOMIC_OFF, span=blocks.span) if atomic.left_on else None
     body = sequence([_Writer(ids).body(program.root), switch_off])
     return with_body(func, with_body(blocks, body))
-
-
-def _check_cores(func: tirx.PrimFunc, cores: int) -> None:
-    """Blocks past the chip's cores run only when others have ended, so none may wait for them."""
-    blocks = known_int(block_loop(func).extent)
-    if blocks is None or blocks <= cores:
-        return
-    for stmt in collect(func.body, tirx.Evaluate):
-        if op_name(stmt) == API and attribute(stmt.value, "name") in WAITS_FOR_CORES:
-            raise error_at(
-                stmt,
-                "deadlock",
-                f"this waits for all {blocks} blocks, but only {cores} run at a time",
-                help=f"launch at most {cores}, and loop over the tiles with T.Persistent",
-            )
 
 
 def _flag(name: str, flag: PipeSync, number: int | ir.Expr, span: ir.Span | None) -> tirx.Stmt:
@@ -73,12 +57,15 @@ class _Writer:
         parts: list[tirx.Stmt] = []
         for gap, node in enumerate(body.nodes):
             span = node.stmt.span
+            waits = self._places.waits[body].get(gap, ())
+            if any(sync.is_data_barrier for sync in waits):
+                parts.append(api_stmt("DataSyncBarrier", ["MemDsbT::DDR"], [], span))
             parts += self._sets_in(body, gap)
-            for sync in self._places.waits[body].get(gap, ()):
-                if sync.is_barrier:
-                    parts.append(api_stmt("PipeBarrier", [f"PIPE_{sync.source}"], [], span))
-                else:
+            for sync in waits:
+                if not sync.is_barrier:
                     parts.append(_flag("WaitFlag", sync, self._id(sync), span))
+                elif not sync.is_data_barrier:
+                    parts.append(api_stmt("PipeBarrier", [f"PIPE_{sync.source}"], [], span))
             if isinstance(node, PipeStatement):
                 parts.append(node.stmt)
                 continue

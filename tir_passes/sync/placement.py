@@ -1,19 +1,19 @@
 """Choose flags for the hazards: one for each, and then only those that no others imply."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.hardware.target import Pipe
+from ascend_lang.hardware.target import Memory, Pipe
 from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.hazards import PipeHazard
-from ascend_lang.tir_passes.sync.program import PipeSync
+from ascend_lang.tir_passes.sync.program import PipeBody, PipeSync
 
 
-def candidates(hazards: Iterable[PipeHazard]) -> list[PipeSync]:
+def candidates(hazards: Sequence[PipeHazard]) -> list[PipeSync]:
     """Flags enough for all `hazards`. Both ends of each lie in one body, so they always pair."""
     groups: dict[tuple[object, ...], dict[tuple[int, int], PipeSync]] = defaultdict(dict)
-    for sync in map(_sync_for, hazards):
+    for sync in (_sync_for(hazard) for hazard in hazards if not _is_scalar_in_gm(hazard)):
         kind = sync.event, sync.body, sync.distance, sync.scope
         groups[kind].setdefault((sync.wait_gap, -sync.set_gap), sync)
     kept = []
@@ -23,7 +23,33 @@ def candidates(hazards: Iterable[PipeHazard]) -> list[PipeSync]:
             if sync.set_gap > latest:
                 kept.append(sync)
                 latest = sync.set_gap
-    return kept
+    return kept + _after_scalar_code(filter(_is_scalar_in_gm, hazards))
+
+
+def _is_scalar_in_gm(hazard: PipeHazard) -> bool:
+    return hazard.earlier.pipe is Pipe.S and hazard.earlier.storage.memory is Memory.GM
+
+
+def _after_scalar_code(hazards: Iterable[PipeHazard]) -> list[PipeSync]:
+    """Barriers and flags as late as can be, so that each serves many accesses.
+
+    A late flag costs nothing here, as it is the scalar pipe that issues the later access.
+    """
+    groups: dict[tuple[PipeBody, Pipe, bool], list[tuple[int, int]]] = defaultdict(list)
+    for hazard in hazards:
+        body, earlier, later = hazard.body, hazard.earlier, hazard.later
+        since = 0 if hazard.distance else dict(earlier.path)[body] + 1
+        has_barrier = earlier.needs_barrier or later.pipe is Pipe.S
+        groups[body, later.pipe, has_barrier].append((dict(later.path)[body], -since))
+    found: dict[tuple[PipeBody, int, Pipe], PipeSync] = {}
+    for (body, pipe, has_barrier), group in groups.items():
+        latest = -1
+        for gap, since in ((gap, -negated) for gap, negated in sorted(group)):
+            if since > latest:
+                latest = gap
+                for target in (pipe, Pipe.S) if has_barrier else (pipe,):
+                    found[body, gap, target] = PipeSync(Pipe.S, target, body, gap, gap, since=since)
+    return list(found.values())
 
 
 def _sync_for(hazard: PipeHazard) -> PipeSync:

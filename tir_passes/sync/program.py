@@ -8,6 +8,8 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.target import Memory, Pipe
 from ascend_lang.tir_passes.analysis.accesses import Access
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops.lowered import API
 
 
 @dataclass(eq=False)
@@ -20,18 +22,43 @@ class PipeBody:
     versions: int = 1  # the most that one of its buffers has
 
 
+PipePath = tuple[tuple[PipeBody, int], ...]  # each body around a task, and the node that holds it
+
+
 @dataclass(eq=False)
 class PipeStatement:
     stmt: tirx.Stmt
+    path: PipePath
+    position: int  # how many uses come before it in the text
     uses: list["PipeUse"] = field(default_factory=list)
+    releases: list["PipeUse"] = field(default_factory=list)  # see `releases.py`
     drains: tuple[Pipe, ...] = ()  # the pipes that it waits for, if it is the user's barrier
+
+    @property
+    def call(self) -> str | None:
+        """The name of the vendor's function that it calls."""
+        return attribute(self.stmt.value, "name") if op_name(self.stmt) == API else None
+
+    @property
+    def before(self) -> int:
+        """The uses that may run before it, with a bit for each number."""
+        loops = self.path[-1][0].loops
+        return (1 << (loops[0].numbers.stop if loops else self.position)) - 1
+
+    @property
+    def after(self) -> int:
+        """Its own uses, and those that may run after it."""
+        loops = self.path[-1][0].loops
+        return -1 << (loops[0].numbers.start if loops else self.position)
 
 
 @dataclass(eq=False)
 class PipeLoop:
     stmt: tirx.For | tirx.While
-    may_skip: bool
+    least_trips: int
     most_trips: int
+    may_break: bool  # it is a `while` loop, or holds a `break`
+    numbers: range = range(0)  # of the uses in it
     bodies: list[PipeBody] = field(default_factory=list)  # just one
     period: int = 1  # 2 if the user indexes a buffer by `i % 2`, and so on
 
@@ -61,16 +88,19 @@ class Storage:
         return self.memory is other.memory and mine.start < theirs.stop and theirs.start < mine.stop
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class PipeUse:
     """One task's access to one piece of memory."""
 
     number: int
     pipe: Pipe
     storage: Storage
-    access: Access  # to a box of a base buffer
+    access: Access  # to a box of a base buffer, or by scalar code to an element in GM
     atomic: str | None  # the operation of an atomic store
-    path: tuple[tuple[PipeBody, int], ...]  # each body around the task, and the node that holds it
+    path: PipePath
+    # Whether it is a scalar access to GM that only a `DataSyncBarrier` ends, and no flag.
+    needs_barrier: bool = False
+    releases: int = 0  # if it stands for the accesses of other cores: the uses that those follow
 
     @property
     def all_loops(self) -> tuple[PipeLoop, ...]:
@@ -89,6 +119,8 @@ class PipeSync:
 
     With a `distance`, the wait is for the flag that was set so many runs of the body earlier.
     That many flags are raised before the loop `scope`, and lowered after it.
+
+    The scalar pipe's barrier is a `DataSyncBarrier`. It is the first thing in its gap.
     """
 
     source: Pipe
@@ -99,6 +131,7 @@ class PipeSync:
     distance: int = 0
     scope: PipeLoop | None = None
     turn: ir.Expr | None = None  # counts the runs of the body, where the distance is over 1
+    since: int | None = None  # the first gap after what it orders, if that is before `set_gap`
 
     @property
     def event(self) -> str:
@@ -108,6 +141,10 @@ class PipeSync:
     def is_barrier(self) -> bool:
         return self.source is self.target
 
+    @property
+    def is_data_barrier(self) -> bool:
+        return self.source is self.target is Pipe.S
+
 
 class SyncPlaces:
     """Flags and barriers, by the gaps where they are set and awaited, and by their `scope`."""
@@ -116,7 +153,7 @@ class SyncPlaces:
         self.sets: dict[PipeBody, dict[int, list[PipeSync]]] = defaultdict(dict)
         self.waits: dict[PipeBody, dict[int, list[PipeSync]]] = defaultdict(dict)
         self.carried: dict[PipeLoop | None, list[PipeSync]] = defaultdict(list)
-        for sync in syncs:
+        for sync in sorted(syncs, key=lambda sync: not sync.is_data_barrier):
             self.sets[sync.body].setdefault(sync.set_gap, []).append(sync)
             self.waits[sync.body].setdefault(sync.wait_gap, []).append(sync)
             self.carried[sync.scope].append(sync)

@@ -20,6 +20,7 @@ from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies
 from ascend_lang.tir_passes.ir.buffers import is_memory, is_on_chip, memory_of, storage_bytes
 from ascend_lang.tir_passes.ir.calls import attribute, op_name, plain
+from ascend_lang.tir_passes.ir.mesh import MESH_PARAMETERS
 from ascend_lang.tir_passes.ir.ops import notes
 from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, API
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
@@ -37,7 +38,7 @@ from ascend_lang.tir_passes.memory.copies import bursts
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.sync import program
 
-_Path = tuple[tuple[program.PipeBody, int], ...]
+_Path = program.PipePath
 _UNBOUNDED = 2**31
 
 
@@ -48,12 +49,13 @@ class Reader:
         self, func: tirx.PrimFunc, atomic: Mapping[tirx.Stmt, str], target: Target
     ) -> None:
         self.uses: list[program.PipeUse] = []
+        self.tasks: list[program.PipeStatement] = []
         self.manual_ids: dict[str, set[int]] = defaultdict(set)  # by event
         self._effects, self._target = EffectAnalysis(func), target
-        self._atomic = atomic
+        self.context, self._atomic = self._effects.context, atomic
         self._storage: dict[ir.Var, program.Storage] = {}
         self._note: tirx.Stmt = sequence([])  # of what the next region reads and writes
-        blocks = block_loop(func)
+        self._blocks = blocks = block_loop(func)
         self.root = self._body(blocks.body, Facts.of_kernel(func).inside(blocks), (), ())
 
     def _body(
@@ -79,19 +81,24 @@ class Reader:
         if isinstance(stmt, tirx.For | tirx.While):
             counted = isinstance(stmt, tirx.For)
             least, most = facts.extremes(stmt.extent) if counted else (0, _UNBOUNDED)
-            loop = program.PipeLoop(stmt, least < 1, most)
+            breaks = bool(collect(stmt, tirx.Break))
+            least = min(least, 1) if breaks else least
+            loop, first = program.PipeLoop(stmt, least, most, breaks or not counted), len(self.uses)
             loop.bodies = [self._body(*bodies[0], (*body.loops, loop), path)]
+            loop.numbers = range(first, len(self.uses))
             return loop
         if bodies:
             return program.PipeBranch(stmt, [self._body(*arm, body.loops, path) for arm in bodies])
         if isinstance(stmt, tirx.AllocBuffer) and is_on_chip(stmt.buffer):
             self._allocate(stmt, body)
-        pipe, found = self._accesses(stmt, Context(self._effects.context.bases, facts))
-        task = program.PipeStatement(stmt, drains=self._manual_sync(stmt, facts))
+        pipe, found = self._accesses(stmt, Context(self.context.bases, facts), body)
+        drains = self._manual_sync(stmt, facts)
+        self.tasks.append(task := program.PipeStatement(stmt, path, len(self.uses), drains=drains))
         for access in found:
             storage = self._storage.setdefault(access.base, program.Storage(_memory(access.base)))
             atomic = self._atomic.get(stmt) if access.writes else None
             use = program.PipeUse(len(self.uses), pipe, storage, access, atomic, path)
+            use.needs_barrier = pipe is Pipe.S and storage.memory is Memory.GM and access.writes
             self.uses.append(use)
             task.uses.append(use)
             _note_periods(use)
@@ -107,8 +114,10 @@ class Reader:
         )
         body.versions = max(body.versions, versions)
 
-    def _accesses(self, stmt: tirx.Stmt, context: Context) -> tuple[Pipe, list[Access]]:
-        """The pipe that runs a statement, and the boxes of base buffers that it touches."""
+    def _accesses(
+        self, stmt: tirx.Stmt, context: Context, body: program.PipeBody
+    ) -> tuple[Pipe, list[Access]]:
+        """The pipe that runs a statement, and what it touches."""
         if is_region(stmt):
             return Pipe.V, self._of_region(stmt, context)
         if isinstance(copy := tile_op(stmt), Copy):
@@ -119,7 +128,21 @@ class Reader:
                 write = replace(write, footprint=_blocks_around(copy.dst, context.facts))
             return route.pipe, [each.with_box(each.base_box) for each in (read, write)]
         effects = self._effects.of(stmt, context.facts)
-        return Pipe.S, [replace(each, context=context) for each in effects.reads + effects.writes]
+        found = effects.reads + effects.writes
+        on_chip = [replace(each, context=context) for each in found if is_on_chip(each.buffer)]
+        in_gm = self._in_gm(stmt, context, body) if len(on_chip) < len(found) else []
+        return Pipe.S, on_chip + in_gm
+
+    def _in_gm(self, stmt: tirx.Stmt, context: Context, body: program.PipeBody) -> list[Access]:
+        """The elements in GM that scalar code touches. Signals keep their own flags in order."""
+        loops = (self._blocks, *(loop.stmt for loop in body.loops))
+        path, guards = tuple((loop, 0) for loop in loops), tuple(context.facts.conditions)
+        found = [
+            replace(each, path=path, guards=guards)
+            for each in accesses(stmt, context)
+            if memory_of(each.buffer) is Memory.GM and each.base not in set(MESH_PARAMETERS)
+        ]
+        return [replace(each, buffer=each.base) if each.has_base_layout else each for each in found]
 
     def _of_region(self, region: tirx.AttrStmt, context: Context) -> list[Access]:
         """What its note declares, and all of each buffer that only the region itself uses."""

@@ -1,4 +1,6 @@
-"""Threads drop their cache of GM before they read what was written past it."""
+"""Threads bypass their cache of GM to read what was written past it."""
+
+import re
 
 import numpy as np
 import pytest
@@ -33,9 +35,8 @@ def doubling(writer):
 @pytest.mark.parametrize(
     ("writer", "count"), [("a copy", 1), ("another core", 1), ("its own threads", 0)]
 )
-def test_the_cache_is_dropped_only_where_it_may_be_stale(writer, count):
+def test_the_cache_is_bypassed_only_where_it_may_be_stale(writer, count):
     kernel, x = doubling(writer), small((2, 64))
     np.testing.assert_array_equal(kernel(x), 2 * x)
-    assert kernel.source.count("asc_dcci_entire(Y") == count
-    assert "asc_dcci_entire(X" not in kernel.source
+    assert re.findall(r"asc_ldcg\(.*?([XY])", kernel.source) == ["Y"] * count
     assert_valid_cxx(kernel.source)

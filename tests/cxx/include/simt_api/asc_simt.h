@@ -55,7 +55,16 @@ WARP_REDUCTIONS(float);
 
 void asc_syncthreads();
 void asc_threadfence_block();
-void asc_dcci_entire(void* address);
+void asc_threadfence();
+int8_t asc_ldcg(int8_t* address);
+uint8_t asc_ldcg(uint8_t* address);
+int16_t asc_ldcg(int16_t* address);
+uint16_t asc_ldcg(uint16_t* address);
+int32_t asc_ldcg(int32_t* address);
+uint32_t asc_ldcg(uint32_t* address);
+int64_t asc_ldcg(int64_t* address);
+uint64_t asc_ldcg(uint64_t* address);
+float asc_ldcg(float* address);
 int32_t laneid();
 uint32_t asc_activemask();
 int32_t asc_any(int32_t predicate);
