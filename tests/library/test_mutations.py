@@ -1,4 +1,4 @@
-"""Removing a flag or a barrier from a ready kernel is reported, unless it is redundant."""
+"""Removing a flag or a barrier from a ready kernel is reported."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 from ascend_lang import library
 from ascend_lang.testing import random
 from examples.kernels import reduce_tile, rms_norm, softmax
-from tests.tir_passes.sync.mutations import FINAL_BARRIER, survivors
+from tests.tir_passes.sync.mutations import survivors
 
 EPS = 1e-6
 
@@ -50,23 +50,12 @@ RUNS = {
     "threads, long rows": lambda: on_threads((2, 1000), 1),
     "threads, short rows": lambda: on_threads((100, 7), 0),
 }
-REDUNDANT = {
-    # `dw` is stored and loaded again through the same registers, which the chip keeps in order.
-    "rms_norm_backward": ["VEC_ALL, Reg::MemType::VEC_ALL"],
-    # The inner loop's four trips already hold the next load of `picked` behind the vector pipe.
-    "cross_entropy": ["V_MTE2"],
-    # The scatter's index comes, through `best`, from the loads that it must not overtake.
-    "top_k": ["VEC_LOAD, Reg::MemType::VEC_STORE"],
-    # The second barrier of a pair guards the scratch against an exchange that never comes.
-    "threads, short rows": ["asc_syncthreads"],
-}
+QUICK = ("top_k", "threads, short rows")
 
 
-@pytest.mark.sweep
-@pytest.mark.parametrize("name", RUNS)
-def test_only_redundant_flags_and_barriers_go_unmissed(name):
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.sweep] * (name not in QUICK)) for name in RUNS]
+)
+def test_removing_any_flag_or_barrier_is_reported(name):
     kernel, *arguments = RUNS[name]()
-    found = survivors(kernel, lambda broken: broken(*arguments))
-    assert found.pop() == FINAL_BARRIER
-    for line, expected in zip(found, REDUNDANT.get(name, []), strict=True):
-        assert expected in line
+    assert not survivors(kernel, lambda broken: broken(*arguments))

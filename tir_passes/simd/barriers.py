@@ -1,13 +1,16 @@
 """Orders the UB accesses of a vector function, which the chip does not do by itself.
 
 A `LocalMemBar` holds back one kind of access until another kind is done. A store needs none after
-a load that its value is computed from.
+a load that its value or address is computed from.
 """
 
+from collections.abc import Iterator
+from itertools import groupby, product
 from typing import Any, cast
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.accesses import Access, stored
 from ascend_lang.tir_passes.analysis.barriers import BarrierPlacer, Order
 from ascend_lang.tir_passes.analysis.context import Context
@@ -16,12 +19,15 @@ from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.ir.calls import attribute
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.intrinsics import memory_accesses
-from ascend_lang.tir_passes.ir.traverse import bodies, collect, same, statements
-from ascend_lang.tir_passes.ir.values import conjuncts, known_int
+from ascend_lang.tir_passes.ir.traverse import bodies, collect, rewrite, same, sequence, statements
+from ascend_lang.tir_passes.ir.values import conjuncts, element_type, known_int
 from ascend_lang.tir_passes.simd.regions import tile_accesses
 
-_AMONG_VECTORS = frozenset([("store", "load"), ("load", "store"), ("store", "store")])
+_STORE_LOAD, _LOAD_STORE = ("store", "load"), ("load", "store")
+_AMONG_VECTORS = frozenset([_STORE_LOAD, _LOAD_STORE, ("store", "store")])
 _ORDERS = _AMONG_VECTORS | {("store", "scalar_load"), ("scalar_load", "store")}
+_CHAINED = ("used load", "fed store")
+_LOADS_STORES = frozenset(product(("load", "used load"), ("store", "fed store")))
 _WIDE_KINDS = {"all": ("load", "store"), "scalar_all": ("scalar_load",)}
 
 
@@ -29,12 +35,31 @@ def insert_barriers(body: tirx.Stmt, context: Context) -> tirx.Stmt:
     found = tile_accesses(body, context)
     changed = {access.base for access in found if access.writes}
     contested = [access for access in found if access.base in changed]
-    return _VectorBarriers(contested, _DataFlow(body)).place(body, context.facts)
+    flow = _DataFlow(body)
+    placed = _VectorBarriers(contested, flow).place(body, context.facts)
+    # Barriers that make loads wait for stores may also order loads before stores. So once they
+    # stand, the barriers that do only the latter are placed again.
+    added = set(collect(placed, tirx.Evaluate)) - set(collect(body, tirx.Evaluate))
+    again = {stmt for stmt in added if _enforced(stmt) == {_LOAD_STORE}}
+    if not again or not any(_STORE_LOAD in _enforced(stmt) for stmt in added):
+        return placed
+    rest = rewrite(placed, (tirx.Evaluate, lambda stmt: sequence([]) if stmt in again else stmt))
+    return _LoadBarriers(contested, flow, rest).place(rest, context.facts)
+
+
+def _enforced(stmt: tirx.Stmt) -> frozenset[Order]:
+    if not isinstance(stmt, tirx.Evaluate) or vector.op_name(stmt.value) != "barrier":
+        return frozenset()
+    sides = (attribute(stmt.value, side) for side in ("earlier", "later"))
+    earlier, later = (_WIDE_KINDS.get(kind, (kind,)) for kind in sides)
+    return frozenset(order for order in _ORDERS if order[0] in earlier and order[1] in later)
 
 
 class _VectorBarriers(BarrierPlacer[Facts]):
+    orders = _ORDERS
+
     def __init__(self, accesses: list[Access], flow: "_DataFlow") -> None:
-        super().__init__(accesses, _ORDERS)
+        super().__init__(accesses, self.orders)
         self._flow = flow
 
     def kind(self, access: Access) -> str:
@@ -48,7 +73,7 @@ class _VectorBarriers(BarrierPlacer[Facts]):
 
     def _is_safe(self, earlier: Access, later: Access) -> bool:
         """Whether two accesses of one iteration need no barrier, wherever they land."""
-        if (self.kind(earlier), self.kind(later)) == ("load", "store"):
+        if later.writes and not earlier.writes:
             return earlier.node in self._flow.loads_behind_store[later.node]
         if not (earlier.writes and later.writes):
             return False
@@ -66,17 +91,61 @@ class _VectorBarriers(BarrierPlacer[Facts]):
         return [vector.barrier(earlier, later, span) for earlier, later in orders]
 
     def enforced_by(self, stmt: tirx.Stmt, scope: Facts) -> frozenset[Order]:
-        if not isinstance(stmt, tirx.Evaluate) or vector.op_name(stmt.value) != "barrier":
-            return frozenset()
-        sides = (attribute(stmt.value, side) for side in ("earlier", "later"))
-        earlier, later = (_WIDE_KINDS.get(kind, (kind,)) for kind in sides)
-        return frozenset(order for order in _ORDERS if order[0] in earlier and order[1] in later)
+        return _enforced(stmt)
 
     def inside(self, stmt: tirx.Stmt, scope: Facts) -> Facts:
         return scope.inside(stmt) if isinstance(stmt, tirx.For) else scope
 
     def may_carry(self, loop: tirx.Stmt, scope: Facts) -> bool:
         return vector.INDEPENDENT not in loop.annotations and scope.highest(loop.extent) > 1
+
+
+class _LoadBarriers(_VectorBarriers):
+    """Places only the barriers that hold stores back behind loads.
+
+    A *used* load reaches a store before the next barrier, and a *fed* store needs a load since the
+    last one. A barrier from stores to loads orders those two, as it stands within their chain.
+    """
+
+    orders = _LOADS_STORES
+
+    def __init__(self, accesses: list[Access], flow: "_DataFlow", body: tirx.Stmt) -> None:
+        self._unchained: set[ir.Call] = set()  # one node may stand in several places
+        for run in _straight_runs(body):
+            chained = set()
+            for store, loads in _DataFlow(run).loads_behind_store.items():
+                if _is_one_instruction(store) and (whole := {*filter(_is_one_instruction, loads)}):
+                    chained |= {store, *whole}
+            self._unchained.update(set(collect(run, ir.Call)) - chained)
+        super().__init__([each for each in accesses if isinstance(each.node, ir.Call)], flow)
+
+    def kind(self, access: Access) -> str:
+        return (_LOAD_STORE if access.node in self._unchained else _CHAINED)[access.writes]
+
+    def barriers(self, needed: set[Order], span: ir.Span | None) -> list[tirx.Stmt]:
+        return [vector.barrier("load", "store", span)]
+
+    def enforced_by(self, stmt: tirx.Stmt, scope: Facts) -> frozenset[Order]:
+        if _LOAD_STORE in (enforced := _enforced(stmt)):
+            return _LOADS_STORES
+        return frozenset([_CHAINED] if _STORE_LOAD in enforced else [])
+
+
+def _straight_runs(block: tirx.Stmt | None) -> Iterator[tirx.Stmt]:
+    """The statements between one barrier, loop or branch and the next."""
+    for is_break, group in groupby(statements(block), lambda s: bool(bodies(s) or _enforced(s))):
+        if not is_break:
+            yield sequence(group)
+            continue
+        yield from (run for stmt in group for body in bodies(stmt) for run in _straight_runs(body))
+
+
+def _is_one_instruction(access: ir.Call) -> bool:
+    """Whether it moves a single register. The parts of a wider value need not depend alike."""
+    name = vector.op_name(access)
+    values = access.args[2:] if name in vector.STORES else [access]
+    sizes = (vector.lanes_of(value) * element_type(value).bytes for value in values)
+    return name in vector.MEMORY_OPS and max(sizes) <= REGISTER_BYTES
 
 
 def _are_alternatives(a: Access, b: Access) -> bool:
@@ -115,7 +184,8 @@ class _DataFlow:
                 others = self._sources.get(stmt.buffer, {})
                 self._sources[stmt.buffer] = {} if None in at else {**others, at: loads}
             elif isinstance(stmt, tirx.Evaluate) and _touches_memory(call := stmt.value):
-                loads = self._loads_behind(call.args[3 if vector.op_name(call) == "scatter" else 2])
+                is_scatter = vector.op_name(call) == "scatter"  # which has indices before its value
+                loads = self._loads_behind(list(call.args[2 : 3 + is_scatter]))
                 self.loads_behind_store[call] = loads & self.loads_behind_store.get(call, loads)
 
     def _forget(self, stmt: tirx.Stmt) -> None:

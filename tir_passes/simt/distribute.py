@@ -41,7 +41,7 @@ def distribute(region: ThreadRegion) -> tirx.Stmt:
     """Needs: layouts and barriers. Leaves: no parallel loop, fragment or reduction of threads."""
     scratch, span = ExchangeBuffers(), region.span
     distributor = _Distributor(WorkPlan.of(region), scratch, region.body)
-    code = without_marks(distributor.block(region.body, Nesting()))
+    code = scratch.without_spare_barriers(without_marks(distributor.block(region.body, Nesting())))
     allocations = [tirx.AllocBuffer(buffer, span=span) for buffer in scratch.buffers]
     return sequence([*allocations, distributor.primitives.prologue(span), code])
 

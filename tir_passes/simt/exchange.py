@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 from tvm import ir, tirx
 
@@ -9,11 +10,12 @@ from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, U32, ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.analysis.updates import combine
 from ascend_lang.tir_passes.ir.buffers import UB, assign, new_buffer
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import simt
 from ascend_lang.tir_passes.ir.ops.lowered import api_call
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED, loop
-from ascend_lang.tir_passes.ir.traverse import sequence
+from ascend_lang.tir_passes.ir.traverse import bodies, sequence, statements, with_bodies
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
 from ascend_lang.tir_passes.simt.branches import branch
 from ascend_lang.tir_passes.simt.threads import Threads, each_bit, lowest
@@ -96,7 +98,10 @@ class Exchange:
         return count, 1 << groups.bit_count(), 1 << warps.bit_count()
 
     def code(self, values: ir.Var, scratch: ir.Var | None, barrier: tirx.Stmt) -> tirx.Stmt:
-        """Replace each item of a thread's `values` by its group's result, with two barriers."""
+        """Replace each item of a thread's `values` by its group's result.
+
+        Another barrier must follow before `scratch` is used again.
+        """
         threads, kind, span, count = self.threads, self.kind, self.span, int(values.shape[0])
         lanes, warps = self.across & threads.lanes, self.across & ~threads.lanes
         if scratch is None:
@@ -124,8 +129,8 @@ class Exchange:
             rest = repeat("turn", turns - 1, take, span, unroll=False) if turns > 1 else None
             return sequence([first, rest, within_warp(values, item, kind, readers, span)])
 
-        stages = (repeat("item", count, stage, span) for stage in (publish, collect))
-        return sequence(part for stage in stages for part in (stage, barrier))
+        published, collected = (repeat("item", count, stage, span) for stage in (publish, collect))
+        return sequence([published, barrier, collected])
 
 
 class ExchangeBuffers:
@@ -147,7 +152,48 @@ class ExchangeBuffers:
         if exchange.uses_ub and key not in self._shared:
             self._shared[key] = self.new("partials", key[1], key[0], exchange.span)
         scratch = self._shared[key] if exchange.uses_ub else None
-        return exchange.code(values, scratch, simt.barrier(exchange.span))
+        code = exchange.code(values, scratch, simt.barrier(exchange.span))
+        if scratch is None:
+            return code
+        number = next(at for at, buffer in enumerate(self.buffers) if buffer.same_as(scratch))
+        return sequence([code, simt.barrier(exchange.span, frees=number)])
+
+    def without_spare_barriers(self, code: tirx.Stmt) -> tirx.Stmt:
+        """Drop an exchange's last barrier, unless its buffer may be written before the next one."""
+
+        @cache
+        def written_first(stmt: tirx.Stmt) -> tuple[frozenset[ir.Var], bool]:
+            """What it may write before a barrier, and whether it may end without one."""
+            if op_name(stmt) == simt.BARRIER:
+                return frozenset(), False
+            if isinstance(stmt, tirx.Break):  # whatever follows the loop
+                return frozenset(self.buffers), True
+            if isinstance(stmt, tirx.BufferStore):
+                return frozenset([stmt.buffer]).intersection(self.buffers), True
+            found: set[ir.Var] = set()
+            for body in bodies(stmt):
+                for part in statements(body):
+                    written, goes_on = written_first(part)
+                    found |= written
+                    if not goes_on:
+                        break
+            return frozenset(found), True
+
+        def block(body: tirx.Stmt | None, ahead: frozenset[ir.Var]) -> tirx.Stmt:
+            kept = []
+            for stmt in reversed(statements(body)):
+                written, goes_on = written_first(stmt)
+                number = None if goes_on else attribute(stmt.value, "frees")
+                if number is not None and self.buffers[number] not in ahead:
+                    continue
+                if bodies(stmt):
+                    after = ahead if isinstance(stmt, tirx.IfThenElse) else ahead | written
+                    stmt = with_bodies(stmt, [block(inner, after) for inner in bodies(stmt)])
+                kept.append(stmt)
+                ahead = ahead | written if goes_on else frozenset()
+            return sequence(reversed(kept))
+
+        return block(code, frozenset()) if self._shared else code
 
 
 def scan_in_warp(

@@ -97,7 +97,7 @@ class Primitives:
         scratch = self.scratch.new("partials", among.scratch_shape(1), element_type(total), span)
         counters = self._new_counters(math.ceil(count / op.waiting), span)
         wait = _named_barrier(counters, renumbered.index // op.waiting, op.waiting, span)
-        return among.code(total, scratch, wait)
+        return sequence([among.code(total, scratch, wait), wait])
 
     def _bar_sync(self, call: ir.Call, span: ir.Span | None) -> tirx.Stmt:
         count = attribute(call, "threads")

@@ -57,6 +57,7 @@ class OrderChecker:
         }
         self._need_barrier = every_age * sum(1 << use.number for use in uses if use.needs_barrier)
         self._sizes = Counter(loop for use in uses for loop in use.all_loops)
+        self._outer_loops = {loop for use in uses for loop in use.all_loops[:-1]}
         self._positions = {body.nodes[at]: (body, at) for use in uses for body, at in use.path}
         for use in uses:
             for loop in use.loops:
@@ -194,11 +195,25 @@ class OrderChecker:
                 break
             head = again
         self._heads[loop] = head
+        for _ in range(self._sure_repeats(loop)):  # the last iteration is none of the first few
+            end = self._body(loop.bodies[0], self._aged(loop, end))
         exits = [end, entry] if loop.least_trips < 1 else [end]
         for state in exits:
             for sync, _ in carried:
                 self._wait(sync, state)
         return self._left(loop, reduce(_either, exits))
+
+    def _sure_repeats(self, loop: PipeLoop) -> int:
+        """How many iterations surely precede the last, as far as flags pass between them.
+
+        Such flags also order what came before the loop. To keep the work linear in the depth of a
+        nest, only its innermost loops are followed.
+        """
+        body = loop.bodies[0]
+        if loop.least_trips < 2 or loop in self._outer_loops:
+            return 0
+        distances = (sync.distance for waits in self._places.waits[body].values() for sync in waits)
+        return min(loop.least_trips - 1, max(distances, default=0))
 
     def _aged(self, level: PipeLoop | PipeBody, state: _State) -> _State:
         """The state one iteration later. The oldest age stands for all beyond it."""

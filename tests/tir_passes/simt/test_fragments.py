@@ -138,7 +138,7 @@ def test_batch_outputs_share_one_pair_of_barriers():
     counts = [
         barriers(Program(f"T.reduce_max(x, y, batch={n})", tiles), 128) for n in (1, 3, 4, 99)
     ]
-    assert counts == [16, 6, 4, 2]
+    assert counts == [16, 6, 4, 1]  # a single batch needs no barrier after it
 
 
 @pytest.mark.parametrize("batch", [1, 4])

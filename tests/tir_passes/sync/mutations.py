@@ -7,7 +7,12 @@ from ascend_lang import emulator
 
 _IN_TURN = r"(?:\(int32_t\)\()?\w+ % (\d+)(?:u|L\))?(?: \+ )?"
 _FLAG = re.compile(rf"(?:Set|Wait)Flag<HardEvent::(\w+)>\((?:{_IN_TURN})?(\d*)u?\);")
-_BARRIER = re.compile(r"(PipeBarrier|LocalMemBar)<.*>\(\);|(SyncAll|asc_syncthreads)\(\);")
+_BARRIER = re.compile(
+    r"^ *(Reg::)?(PipeBarrier|LocalMemBar|DataSyncBarrier|SyncAll|asc_syncthreads|asc_threadfence)"
+    r"\w*(<.*>)?\(\);"
+)
+_REGISTERS = re.compile(r" *(Reg::RegTensor<\w+>) (.*);")
+_REPORTS = ("race", "missing-barrier", "missing-flush")
 FINAL_BARRIER = "PipeBarrier<PIPE_ALL>();"
 
 
@@ -41,22 +46,52 @@ def flag_groups(lines):
 
 
 def without_each_sync(source) -> Iterator[tuple[str, str]]:
-    """The text without one flag or barrier, and the first line that was taken out."""
+    """The text without one flag, barrier or fence, and the first line that was taken out.
+
+    The kernel's last line stays. The vendor's guide asks for it, though nothing follows it.
+    """
     lines = source.splitlines()
-    barriers = [[number] for number, line in enumerate(lines) if _BARRIER.search(line)]
+    last = max(number for number, line in enumerate(lines) if line.strip() == FINAL_BARRIER)
+    barriers = [[n] for n, line in enumerate(lines) if _BARRIER.search(line) and n != last]
     for group in flag_groups(lines) + barriers:
         kept = ("" if number in group else line for number, line in enumerate(lines))
         yield "\n".join(kept), lines[group[0]].strip()
 
 
+def with_other_registers(source):
+    """The text with a register of its own for each store, as the vendor's compiler may choose.
+
+    A load waits for an earlier store from the same register, but our text must not rely on that.
+    """
+    types, lines = {}, []
+    for line in source.splitlines():
+        if declared := _REGISTERS.fullmatch(line):
+            types |= dict.fromkeys(declared[2].split(", "), declared[1])
+        elif "Reg::StoreAlign" in line:
+            for name in set(re.findall(r", (\w+)(?=, )", line)) & types.keys():
+                line = line.replace(f", {name},", f", {name}_moved,")
+                line = f"{{ {types[name]} {name}_moved; Reg::Move({name}_moved, {name}); {line} }}"
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def is_reported(kernel, text, run):
+    try:
+        run(kernel.with_source(text))
+    except emulator.Fault as fault:
+        assert fault.code in _REPORTS, fault
+        return True
+    return False
+
+
 def survivors(kernel, run):
-    """The flags and barriers whose removal draws no report."""
+    """The flags, barriers and fences whose removal draws no report."""
     found = []
     for text, removed in without_each_sync(kernel.source):
-        try:
-            run(kernel.with_source(text))
-        except emulator.Fault as fault:
-            assert fault.code in ("race", "missing-barrier"), removed
+        if is_reported(kernel, text, run):
+            continue
+        if "LocalMemBar" in removed and is_reported(kernel, with_other_registers(text), run):
+            run(kernel.with_source(with_other_registers(kernel.source)))
         else:
             found.append(removed)
     return found

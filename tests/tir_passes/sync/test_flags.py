@@ -33,8 +33,7 @@ def test_kernel_is_right_within_six_ids_and_with_no_full_barrier(name):
 
 @pytest.mark.parametrize("name", CASES)
 def test_removing_any_flag_or_barrier_is_reported(name):
-    # Nothing follows the last barrier, so it orders nothing. The vendor's guide asks for it.
-    assert survivors(compiled(name), CASES[name].check) in ([], [FINAL_BARRIER])
+    assert not survivors(compiled(name), CASES[name].check)
 
 
 def example_runs():
@@ -52,7 +51,7 @@ def example_runs():
 def test_removing_any_flag_or_barrier_from_an_example_is_reported(name):
     kernel, arguments = example_runs()[name]
     kernel(*arguments)
-    assert survivors(kernel, lambda broken: broken(*arguments)) in ([], [FINAL_BARRIER])
+    assert not survivors(kernel, lambda broken: broken(*arguments))
 
 
 @pytest.mark.parametrize(

@@ -73,8 +73,8 @@ def atomic(
     return call(ATOMIC, str(value.ty.dtype), [address, value], span, kind=kind)
 
 
-def barrier(span: ir.Span | None) -> tirx.Stmt:
-    return call_stmt(BARRIER, [], span)
+def barrier(span: ir.Span | None, **attributes: int) -> tirx.Stmt:
+    return call_stmt(BARRIER, [], span, **attributes)
 
 
 def atomic_target(node: ir.Call) -> ir.Var:
