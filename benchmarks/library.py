@@ -117,6 +117,11 @@ CASES = [
         10,
         lambda x: x.size / 128,
     ),
+    Case(
+        "SwiGLU backward, 2048",
+        lambda: library.swiglu_backward(2048),
+        lambda: [rows(2048, tokens=token_count(4096)), rows(4096)],
+    ),
     Case("GELU by erf, 14336", lambda: library.gelu(14336), lambda: [rows(14336)]),
     Case(
         "GELU by tanh, 14336",

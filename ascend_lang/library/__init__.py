@@ -11,10 +11,11 @@ from ascend_lang.library.rms_norm_backward import rms_norm_backward
 from ascend_lang.library.rope import rope
 from ascend_lang.library.softmax import softmax
 from ascend_lang.library.swiglu import swiglu
+from ascend_lang.library.swiglu_backward import swiglu_backward
 from ascend_lang.library.top_k import top_k
 
 __all__ = [
     "cross_entropy", "gelu", "layer_norm", "masked_softmax", "quantize_per_group",
     "quantize_per_token", "residual_rms_norm", "rms_norm", "rms_norm_backward", "rope", "softmax",
-    "swiglu", "top_k",
+    "swiglu", "swiglu_backward", "top_k",
 ]  # fmt: skip

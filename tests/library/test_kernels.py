@@ -167,6 +167,17 @@ def test_swiglu(cols, dtype):
     assert_rounds_to(library.swiglu(cols, dtype)(x), gate / (1 + np.exp(-gate)) * up, floor=0)
 
 
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("cols", FEED_FORWARD)
+def test_swiglu_backward(cols, dtype):
+    x, dy = normal((5, 2 * cols), dtype, scale=3), normal((5, cols), dtype, seed=1)
+    x[0, 0], x[1, 0] = -200, 200  # exp(-gate) overflows, and underflows
+    gate, up = wide(x[:, :cols]), wide(x[:, cols:])
+    sigmoid = 1 / (1 + np.exp(-gate))
+    slopes = np.hstack([up * sigmoid * (1 + gate * (1 - sigmoid)), gate * sigmoid])
+    assert_rounds_to(library.swiglu_backward(cols, dtype)(dy, x), np.tile(wide(dy), 2) * slopes)
+
+
 @pytest.mark.parametrize("approximate", ["none", "tanh"])
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize("cols", FEED_FORWARD)
@@ -251,6 +262,7 @@ ANGLES = np.zeros((0, 32), "float32")
         ("quantize_per_token", [64], [ROWS], [(0, 64), (0,)]),
         ("quantize_per_group", [64, 32], [ROWS], [(0, 64), (0, 2)]),
         ("swiglu", [32], [ROWS], [(0, 32)]),
+        ("swiglu_backward", [32], [ROWS[:, :32], ROWS], [(0, 64)]),
         ("gelu", [64], [ROWS], [(0, 64)]),
         ("rope", [1, 64], [ROWS[:, None], ANGLES, ANGLES], [(0, 1, 64)]),
         ("top_k", [64, 2], [ROWS], [(0, 2), (0, 2)]),

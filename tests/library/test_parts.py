@@ -28,6 +28,7 @@ CASES = {
     "quantize_per_token": ([COLS], [X]),
     "quantize_per_group": ([COLS], [X]),
     "swiglu": ([COLS // 2], [X]),
+    "swiglu_backward": ([COLS // 2], [OTHER[:, ::2], X]),
     "gelu": ([COLS], [X]),
     "rope": ([50, 128], [X.reshape(TOKENS, 50, 128), floats(TOKENS, 64), floats(TOKENS, 64)]),
     "top_k": ([COLS, 2], [X]),
