@@ -51,11 +51,12 @@ def recording_from(options: argparse.Namespace) -> Recording:
 
 def _of_ascend_c(options: argparse.Namespace) -> Recording:
     job, blocks = job_from(options), 1 if options.blocks is None else options.blocks
-    if options.ub_bytes is None and "__simt_vf__" in job.source:
-        raise UsageError("threads use the UB that a launch leaves as a cache, so give --ub-bytes")
     recording = Recording(job.name, job.source, str(blocks), ub_bytes=options.ub_bytes or 0)
     arguments, target = list(job.arguments.values()), Target(options.target)
     with arguments_checked():
+        entry, _ = entry_and_arguments(job.program, job.name, arguments)
+        if entry.uses_simt and options.ub_bytes is None:
+            raise UsageError("threads cache in the UB that a launch leaves, so give --ub-bytes")
         _record(recording, job.program, arguments, blocks, (), target, options.ignore)
     return recording
 

@@ -230,6 +230,20 @@ def test_a_hand_written_kernel(cli):
     assert "deadlock" in cli(bundle, "-D MEETS --target Ascend950PR_9579 -o out", status=1).err
 
 
+def test_a_hand_written_kernel_with_threads_needs_its_ub_size(cli):
+    Path("threads.h").write_text(
+        '#include "kernel_operator.h"\n#include "simt_api/asc_simt.h"\n'
+        "__simt_vf__ inline void count(__gm__ int32_t* y) { y[threadIdx.x] = threadIdx.x; }\n"
+    )
+    Path("k.asc").write_text(
+        '#include "threads.h"\n'
+        "__global__ __vector__ void k(__gm__ int32_t* y) { asc_vf_call<count>(dim3(32), y); }\n"
+    )
+    assert "--ub-bytes" in cli("bundle k.asc y=32 -o out", status=2).err
+    cli("bundle k.asc y=32 --ub-bytes 4096 -o out")
+    assert "k<<<1, 4096, Stream>>>" in Path("out/main.asc").read_text()
+
+
 def test_only_a_bundle_is_overwritten(cli):
     Path("out").mkdir()
     Path("out/Makefile").write_text("# Made by `ascend-lang bundle`, layout 1.\n")  # as released
