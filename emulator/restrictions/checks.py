@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable
 
 from ascend_lang.emulator.device_rules import Report
 from ascend_lang.emulator.ir import tree
+from ascend_lang.emulator.restrictions import registers
 from ascend_lang.emulator.restrictions.code import Code
 from ascend_lang.hardware.target import Target
 
-CHECKS: tuple[Callable[[Code], Iterable[Report]], ...] = ()
+CHECKS: tuple[Callable[[Code], Iterable[Report]], ...] = (registers.check,)
 
 
 def reports_on(kernel: tree.Function, target: Target) -> list[Report]:
