@@ -10,6 +10,8 @@ from ascend_lang.emulator.source import Location, SourceError
 
 RULE_CODES = (
     "reserved-memory",
+    "unfinished-work",
+    "uncached-signal",
     "scalar-in-vector-loop",
     "varying-bound",
     "wide-division",

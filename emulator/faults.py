@@ -12,6 +12,7 @@ FAULT_CODES = (
     "unwritten-output",
     "race",
     "missing-barrier",
+    "missing-flush",
     "flag-misuse",
     "deadlock",
     "step-limit",

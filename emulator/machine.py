@@ -19,7 +19,15 @@ from ascend_lang.hardware.target import Memory, Pipe
 Waiting: TypeAlias = Generator[Any, None, None]  # an instruction that can block does `yield from`
 AtomicOperation: TypeAlias = Literal["add", "max", "min"]
 SyncKind: TypeAlias = Literal[
-    "set", "wait", "barrier", "lock", "unlock", "cross-core set", "cross-core wait", "end"
+    "set",
+    "wait",
+    "barrier",
+    "data barrier",
+    "lock",
+    "unlock",
+    "cross-core set",
+    "cross-core wait",
+    "end",
 ]
 
 
@@ -212,13 +220,20 @@ class Core(Machine, Protocol):
     def update(self, pointer: BufferPointer, element: ElementType, change: Change) -> ScalarValue:
         """A scalar atomic on GM: store `change(old)`, and return `old`."""
 
+    def flush(self, pointer: BufferPointer | None) -> None:
+        """Write back and invalidate the scalar cache's line at an address of GM, or every line."""
+
+    def discard_cache(self) -> None:
+        """Invalidate every line of the scalar cache, and write none back."""
+
     def synchronise(
         self, kind: SyncKind, pipe: Pipe | None, number: int = 0, target: Pipe | None = None
     ) -> None:
         """Order pipes. `number` is that of a flag or a mutex, and a flag goes to `target`.
 
         A barrier whose `pipe` is None is `PIPE_ALL`. A "cross-core set" arrives at a barrier over
-        all cores, once `pipe` has done its earlier work.
+        all cores, once `pipe` has done its earlier work. A "data barrier" completes the
+        scalar pipe's accesses to GM.
         """
 
     def cross_core_wait(self, flag: int, pipe: Pipe) -> Waiting:

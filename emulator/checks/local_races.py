@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias
 
 from ascend_lang.emulator.checks.byte_sets import ByteSet
-from ascend_lang.emulator.checks.pipes import PipeTask, ordering_remedy
+from ascend_lang.emulator.checks.pipes import SETTLED, PipeTask, ordering_remedy
 from ascend_lang.emulator.faults import Fault, cite, note_at
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
@@ -52,7 +52,7 @@ class LocalRaces:
     def record(self, task: PipeTask, footprints: Iterable[Footprint]) -> Fault | None:
         """Log a task's accesses, and return its first race."""
         unordered = []
-        for log, known in zip(self._logs.values(), task.after.local, strict=True):
+        for log, known in zip(self._logs.values(), task.after.local[:SETTLED], strict=True):
             for entry in reversed(log.values()):
                 if entry[0].tick <= known:
                     break

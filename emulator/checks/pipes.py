@@ -3,6 +3,9 @@
 Each pipe numbers its tasks from 1; a task's number is its *tick*. A vector clock says, for each
 pipe, up to which tick the work is known to be complete. The emulator runs everything in program
 order, so only the clocks say what the hardware would guarantee.
+
+A clock has one more entry, `SETTLED`: the scalar pipe's tick at a `DataSyncBarrier`. Only then are
+that pipe's earlier accesses to GM complete.
 """
 
 import copy
@@ -18,10 +21,11 @@ from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.hardware.target import Pipe
 
 MUTEX_IDS = 28
+SETTLED = -1  # the position of that entry
 _ALL_FLAG_IDS = 8  # with the reserved ones
 _IN_ORDER = frozenset({Pipe.S, Pipe.V})  # these finish a task before they start the next
 
-ClockTable: TypeAlias = NDArray[np.int64]  # ticks as [core id, pipe], over all devices
+ClockTable: TypeAlias = NDArray[np.int64]  # clocks as [core id, entry], over all devices
 
 
 class Clock(NamedTuple):
@@ -30,6 +34,10 @@ class Clock(NamedTuple):
     pipes: tuple[Pipe, ...]  # the target's, in the order that `local` and `remote` use
     local: tuple[int, ...]
     remote: ClockTable | None = None  # None until the core has heard from another
+
+    @staticmethod
+    def uniform(pipes: tuple[Pipe, ...], tick: int = 0) -> "Clock":
+        return Clock(pipes, (tick,) * (len(pipes) + 1))
 
     def tick_of(self, pipe: Pipe) -> int:
         return self.local[self.pipes.index(pipe)]
@@ -48,7 +56,7 @@ class Clock(NamedTuple):
 
     def as_table(self, core_ids: Sequence[int], core_count: int) -> ClockTable:
         """The clock as other cores see it, when it belongs to each of `core_ids`."""
-        empty = np.zeros((core_count, len(self.pipes)), np.int64)
+        empty = np.zeros((core_count, len(self.local)), np.int64)
         table = empty if self.remote is None else self.remote.copy()
         table[list(core_ids)] = self.local
         return table
@@ -61,6 +69,10 @@ class PipeTask(NamedTuple):
     tick: int
     after: Clock
     location: Location
+    # For an access to GM (see coherence.py):
+    is_cached: bool = False  # it goes through the scalar cache
+    needs_barrier: bool = False  # it may outlast the task
+    is_fenced: bool = False  # it is a thread's, and a fence follows before the pipe's next tick
 
     def is_complete_in(self, table: ClockTable | None, core_id: int) -> bool:
         """Whether a table covers this task, which is one of core `core_id`'s."""
@@ -74,7 +86,7 @@ class PipeOrder:
     def __init__(self, pipes: tuple[Pipe, ...]) -> None:
         self._pipes = pipes
         self._ticks = dict.fromkeys(pipes, 0)  # of the last task issued
-        self._known = dict.fromkeys(pipes, Clock(pipes, (0,) * len(pipes)))
+        self._known = dict.fromkeys(pipes, Clock.uniform(pipes))
         self._flags: dict[tuple[Pipe, Pipe, int], tuple[Clock, Location]] = {}  # the raised ones
         self._released: dict[int, Clock] = {}  # by mutex
         self._held: dict[int, tuple[Pipe, Location]] = {}
@@ -119,10 +131,24 @@ class PipeOrder:
         if pipe is not None:
             self._known[pipe] = self.drained(pipe)
             return
-        everything = Clock(self._pipes, tuple(self._ticks.values()))
+        everything = Clock(self._pipes, (*self._ticks.values(), 0))
         for known in self._known.values():
             everything = everything.join(known)
         self._known = dict.fromkeys(self._pipes, everything)
+
+    def settle(self) -> None:
+        """`DataSyncBarrier`. The other pipes learn of it only through a later flag or barrier."""
+        known = self._known[Pipe.S]
+        self._known[Pipe.S] = known._replace(local=(*known.local[:SETTLED], self._ticks[Pipe.S]))
+
+    @property
+    def is_settled(self) -> bool:
+        return self._known[Pipe.S].local[SETTLED] == self._ticks[Pipe.S]
+
+    def busy_pipes(self) -> list[Pipe]:
+        """Those with work that the scalar pipe has not waited for."""
+        known = self.drained(Pipe.S)
+        return [pipe for pipe, tick in self._ticks.items() if tick > known.tick_of(pipe)]
 
     # Flags and mutexes. A call that is misused still has its effect, and returns the fault.
 

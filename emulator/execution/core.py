@@ -14,9 +14,15 @@ import numpy as np
 
 from ascend_lang.emulator import machine
 from ascend_lang.emulator.checks import bounds
+from ascend_lang.emulator.checks.coherence_reports import (
+    discarded_store,
+    early_discard,
+    unfinished_work,
+)
 from ascend_lang.emulator.checks.cross_core import misused_flag
 from ascend_lang.emulator.execution import copies, events
 from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
+from ascend_lang.emulator.execution.gm_caches import PollingLoop, line_of
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device, LaunchState, Wait
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, VectorCall
 from ascend_lang.emulator.execution.scalar_access import ScalarAccess
@@ -66,6 +72,8 @@ class PlainCore(CoreState):
         """The kernel has returned."""
         if fault := self.pipes.end():
             self.report(fault)
+        if self.launch.entry.has_static_tensors and (busy := self.pipes.busy_pipes()):
+            self.launch.warn(unfinished_work(busy, self.launch.entry.function.location))
         for flag in self.arrivals - self.departures:
             reason = f"a core ends without waiting for cross-core flag {flag}, which stays raised"
             remedy = "on every core, give each CrossCoreSetFlag its CrossCoreWaitFlag"
@@ -163,11 +171,14 @@ class PlainCore(CoreState):
             moved = local.rows, local.row_bytes, local.buffer
             self.events.append(events.CopyEvent(self.steps, self.at, route, *moved))
 
-    # Scalar loads and stores. The emulator has no caches, so uncached ones are no different.
+    # Scalar loads and stores. They use GM itself, and only the checks know of the cache.
 
-    def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
+    def read(
+        self, pointer: BufferPointer, element: ElementType, cached: bool = True
+    ) -> ScalarValue:
         self.steps += STEPS_PER_CALL
-        return self._read(ScalarAccess(self, pointer.buffer, self._addresses(pointer), element))
+        addresses = self._addresses(pointer)
+        return self._read(ScalarAccess(self, pointer.buffer, addresses, element, cached))
 
     def _read(self, access: ScalarAccess) -> ScalarValue:
         return access.read()[0]
@@ -176,26 +187,53 @@ class PlainCore(CoreState):
         """Outside a polling loop, it may still be the first look at a flag."""
         if not self.launch.entry.polls or self.watched is not None:
             return self.read(pointer, element)
-        with self.polling():
+        with self.polling(invalidates=True):
+            self.leave_polling()
             return self.read(pointer, element)
 
-    def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> None:
+    def write(
+        self, pointer: BufferPointer, element: ElementType, value: ScalarValue, cached: bool = True
+    ) -> None:
         self.steps += STEPS_PER_CALL
-        self._write(ScalarAccess(self, pointer.buffer, self._addresses(pointer), element), value)
+        addresses = self._addresses(pointer)
+        self._write(ScalarAccess(self, pointer.buffer, addresses, element, cached), value)
 
     def _write(self, access: ScalarAccess, value: ScalarValue) -> None:
         access.write(self.on_each_core(value))
 
     def read_uncached(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
-        return self.read(pointer, element)
+        return self.read(pointer, element, cached=False)
 
     def write_uncached(
         self, pointer: BufferPointer, element: ElementType, value: ScalarValue
     ) -> None:
-        self.write(pointer, element, value)
+        self.write(pointer, element, value, cached=False)
 
     def update(self, pointer: BufferPointer, element: ElementType, change: Change) -> ScalarValue:
         return ScalarAccess(self, pointer.buffer, self._addresses(pointer), element).update(change)
+
+    def flush(self, pointer: BufferPointer | None) -> None:
+        if pointer is None:
+            self._flush(None, None)
+        else:
+            self._flush(pointer.buffer, self._addresses(pointer))
+
+    def _flush(self, buffer: Buffer | None, addresses: Integers | None) -> None:
+        task = self.pipes.issue(Pipe.S, self.at)
+        if buffer is None or addresses is None:
+            self.loop.looks.clear()
+            self.caches.flush_all(self.core_ids, task)
+        else:
+            self.loop.looks.pop(line_of(buffer.allocation.races, int(addresses[0])), None)
+            self.caches.flush_lines(buffer.allocation.races, addresses, self.core_ids, task)
+
+    def discard_cache(self) -> None:
+        for core_id in self.core_ids.tolist():
+            for buffer, address, store in self.caches.dirty[core_id].values():
+                self.report(buffer.pinpoint(discarded_store(buffer, store), address))
+        if not self.pipes.is_settled:
+            self.report(early_discard())
+        self._flush(None, None)
 
     # Vector functions
 
@@ -218,7 +256,7 @@ class PlainCore(CoreState):
     def _run_threads(
         self, function: tree.Function, shape: tuple[int, int, int], arguments: Sequence[Argument]
     ) -> None:
-        task = SimtTask(self)
+        task = SimtTask(self, function, shape)
         barriers, steps = simt.run(function, shape, arguments, task)
         task.finish()
         self.launch.progress.copied_bytes += task.gm_bytes
@@ -251,6 +289,9 @@ class PlainCore(CoreState):
             fault = self.pipes.wait_flag(pipe, target, number)
         elif kind == "barrier":
             self.pipes.barrier(pipe)
+        elif kind == "data barrier":
+            self.pipes.settle()
+            self.unsettled = []
         elif kind == "lock" and pipe:
             fault = self.pipes.lock(pipe, number, self.at)
         elif kind == "unlock" and pipe:
@@ -273,6 +314,7 @@ class PlainCore(CoreState):
     def _arrive(self, pipe: Pipe, flag: int) -> Fault | None:
         barrier = self._barrier(flag, self.arrivals[flag])
         self.arrivals[flag] += 1
+        self.log_overdue()
         barrier.arrived.update(self.blocks)
         clocks = self.pipes.drained(pipe).as_table(self.core_ids.tolist(), self.launch.core_count)
         np.maximum(barrier.clocks, clocks, out=barrier.clocks)
@@ -283,19 +325,24 @@ class PlainCore(CoreState):
         barrier.departed += len(self.blocks)
 
     def _barrier(self, flag: int, use: int) -> CoreBarrier:
-        barriers, shape = self.device.barriers, (self.launch.core_count, len(self.target.pipes))
+        barriers, shape = self.device.barriers, (self.launch.core_count, len(self.target.pipes) + 1)
         if (flag, use) not in barriers:
             barriers[flag, use] = CoreBarrier(np.zeros(shape, np.int64))
         return barriers[flag, use]
 
     @contextmanager
-    def polling(self) -> Iterator[list[Hashable]]:
+    def polling(self, invalidates: bool) -> Iterator[list[Hashable]]:
         """Around a polling loop, whose reads of GM acquire flags. Yields `previous` for `poll`."""
-        outer, self.watched = self.watched, {}
+        outer = self.watched, self.loop
+        self.watched, self.loop = {}, PollingLoop(invalidates)
         try:
             yield [None]
         finally:
-            self.watched = outer
+            self.watched, self.loop = outer
+
+    def leave_polling(self) -> None:
+        """The loop has taken a branch that leaves it, so what it now reads is data."""
+        self.loop.is_over = True
 
     def poll(self, previous: list[Hashable], variables: list[Argument]) -> Waiting:
         """End a trip of a polling loop, and give the other cores a turn.

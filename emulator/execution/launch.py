@@ -9,8 +9,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ascend_lang.emulator.checks.gm_races import MAX_SITES
 from ascend_lang.emulator.checks.pipes import ClockTable
+from ascend_lang.emulator.checks.stamps import MAX_SITES
 from ascend_lang.emulator.device_rules import DeviceWarning
 from ascend_lang.emulator.execution.events import EventLog
 from ascend_lang.emulator.execution.processor import Rules

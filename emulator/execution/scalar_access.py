@@ -22,9 +22,10 @@ class ScalarAccess(NamedTuple):
     buffer: Buffer
     addresses: Integers
     element: ElementType
+    is_cached: bool = False  # if it is in GM
 
     def read(self) -> list[ScalarValue]:
-        core, buffer, addresses, element = self
+        core, buffer, addresses, element, _ = self
         self._check(Kind.READ)
         origins = None
         if core.is_local(buffer):
@@ -47,7 +48,7 @@ class ScalarAccess(NamedTuple):
         ]
 
     def write(self, values: Sequence[ScalarValue]) -> None:
-        core, buffer, addresses, element = self
+        core, buffer, addresses, element, _ = self
         core.changes += 1
         self._check(Kind.WRITE)
         if not core.is_local(buffer):
@@ -63,7 +64,7 @@ class ScalarAccess(NamedTuple):
 
     def update(self, change: Change) -> ScalarValue:
         """An atomic on GM, by a single core. Returns the old value."""
-        core, buffer, addresses, element = self
+        core, buffer, addresses, element, _ = self
         task = self._check(Kind.ATOMIC)
         if core.launch.entry.polls:
             core.acquire(task, buffer.allocation, int(addresses[0]))
@@ -79,13 +80,14 @@ class ScalarAccess(NamedTuple):
 
     def _check(self, kind: Kind) -> PipeTask:
         """Issue the access, and check its alignment, its bounds and its order."""
-        core, buffer, addresses, element = self
+        core, buffer, addresses, element, _ = self
         task, writes, size = core.pipes.issue(Pipe.S, core.at), kind is not Kind.READ, element.bytes
         action = "a scalar store writes" if writes else "a scalar load reads"
         for address in addresses.tolist():
             if address % size:
                 core.report(bounds.misaligned(buffer, address, size))
         if not core.is_local(buffer):
+            task = task._replace(is_cached=self.is_cached, needs_barrier=True)
             core.log_gm(task, buffer, kind, bounds.region_in(action, buffer, addresses, 1, size, 0))
             return task
         start = int(addresses[0])
@@ -95,7 +97,7 @@ class ScalarAccess(NamedTuple):
         return task
 
     def _store_to_gm(self, values: Sequence[ScalarValue]) -> None:
-        core, buffer, addresses, element = self
+        core, buffer, addresses, element, _ = self
         for address, value in zip(addresses.tolist(), values, strict=True):
             if isinstance(value, UndefinedScalar):
                 fault = core.origins.fault(value.origin, "reaches GM")

@@ -5,18 +5,23 @@ one, and so shares the code that moves and checks data.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds
-from ascend_lang.emulator.checks.gm_races import Conflict, Kind, Region, stamps_of
+from ascend_lang.emulator.checks.caches import SCALAR_LINE_BYTES
+from ascend_lang.emulator.checks.coherence import GmAccess, Hazard
+from ascend_lang.emulator.checks.coherence_reports import coherence_fault, completion
+from ascend_lang.emulator.checks.gm_races import Conflict, GmRaces, Kind, Region, Track
 from ascend_lang.emulator.checks.local_races import Footprint, LocalRaces
 from ascend_lang.emulator.checks.pipes import PipeOrder, PipeTask, ordering_remedy
+from ascend_lang.emulator.checks.stamps import Stamps, stamps_of
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.device_rules import DeviceWarning
 from ascend_lang.emulator.execution.events import Event
+from ascend_lang.emulator.execution.gm_caches import GmCaches, PollingLoop, line_of
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.processor import Processor
 from ascend_lang.emulator.faults import Fault, cite
@@ -27,7 +32,7 @@ from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
 from ascend_lang.emulator.scalars import Result, Symbolic, raw_value
 from ascend_lang.emulator.values import Bytes, Integers
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.hardware.target import Memory
+from ascend_lang.hardware.target import Memory, Pipe
 
 _STEPS_BETWEEN_PAUSES = 5_000
 _LARGEST_FLAG = 64  # bytes: a store no larger than this may be a signal to another core
@@ -57,6 +62,9 @@ class CoreState(Processor):
         self.memories = {memory: LocalMemory.empty(len(blocks)) for memory in own}
         self.races = {memory: LocalRaces(target.pipes) for memory in own}
         self.pipes = PipeOrder(target.pipes)
+        self.caches = GmCaches(self.core_ids)
+        # Scalar loads and atomics since the last `DataSyncBarrier`; see `log_overdue`.
+        self.unsettled: list[tuple[GmRaces, Track, Region, Integers]] = []
         self.control = GLOBAL_SATURATION  # the documented default
         self.atomic: tuple[AtomicOperation, ElementType] | None = None
         self.special: dict[str, int] = {}
@@ -64,6 +72,7 @@ class CoreState(Processor):
         self.vector_steps = 0  # they count towards the step limit too
         self.changes = 0  # effects that could end a polling loop
         self.watched: dict[Watched, int] | None = None  # the versions that such a loop has read
+        self.loop = PollingLoop(invalidates=True)  # the innermost, while `watched` is not None
         self.events: list[Event] | None = [] if launch.profiling else None
         self.instructions: Counter[str] = Counter()  # kept when profiling
 
@@ -124,6 +133,21 @@ class CoreState(Processor):
             return  # nothing may write it, so nothing can race
         self._record_gm(task, buffer, kind, region, self.core_ids if by is None else by)
 
+    def log_overdue(self) -> None:
+        """Log the unsettled accesses again, on tracks of their own, as the core meets the others.
+
+        A track keeps only the latest two cores, whose accesses may be complete while ours are not.
+        """
+        for log, track, region, stamps in self.unsettled:
+            ours = np.isin(Stamps(stamps, self.target.pipes).core_ids, self.core_ids)
+            region = region._replace(starts=region.starts[ours])
+            log.add(track._replace(is_overdue=True), region, stamps[ours])
+        self.unsettled = []
+
+    def report_hazards(self, hazards: Iterable[Hazard], access: GmAccess, buffer: Buffer) -> None:
+        for hazard in hazards:
+            self.report(coherence_fault(hazard, access, buffer, self.launch))
+
     def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
         """Write a copy's [core, row, byte] to GM, as the atomic mode says."""
         if self.atomic is None:
@@ -161,23 +185,70 @@ class CoreState(Processor):
         self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region, core_ids: Integers
     ) -> None:
         allocation: GlobalMemory = buffer.allocation
+        access = GmAccess(allocation.races, kind, region, core_ids, task)
         if kind is Kind.READ and self.watched is not None:
             self.acquire(task, allocation, int(region.starts[0]))
             if region.rows * region.row_bytes <= _LARGEST_FLAG:
-                return  # polling a flag is meant to overlap its write
+                return self._poll_flag(access, buffer)
         if kind is Kind.ATOMIC and (taint := allocation.undefined_in(region)) is not None:
             origin = self.origins.loaded(int(taint.max()), buffer, task.location)
             fault = self.origins.fault(origin, "is updated atomically")
             self.report(buffer.pinpoint(fault, region.first_address(taint != 0)))
-        stamps = stamps_of(core_ids, task, self.launch.site_number(task.location))
-        if (conflict := allocation.races.record(kind, region, stamps, task)) is not None:
-            self._report_gm_race(task, buffer, kind, conflict)
-        if (aliases := allocation.aliases) and kind is not Kind.READ:
-            aliases.write(buffer, region, stamps, task)
+        self._check_order(access, buffer)
+        if (aliases := allocation.aliases) and kind.writes:
+            aliases.write(buffer, region, self.stamps(access), task)
         elif aliases and (race := aliases.stale_read(buffer, region, task, self.launch.site)):
             self.report(race)
-        if kind is not Kind.READ and self.launch.entry.polls:
+        if kind.writes and self.launch.entry.polls:
             self._release(task, allocation, kind, region)
+        return None
+
+    def stamps(self, access: GmAccess) -> Integers:
+        return stamps_of(
+            access.core_ids, access.task, self.launch.site_number(access.task.location)
+        )
+
+    def _check_order(self, access: GmAccess, buffer: Buffer) -> None:
+        """Log an access. Report its race, or else what it lacks to be coherent."""
+        log, kind, region, _, task = access
+        cache, stamps = self.caches.scalar if task.is_cached else None, self.stamps(access)
+        hazards = list(access.incomplete())
+        if cache and not kind.writes:
+            hazards += access.stale(cache)
+        if (conflict := log.record(kind, region, stamps, task)) is not None:
+            self._report_gm_race(task, buffer, kind, conflict)
+        if kind.writes:
+            hazards += access.overwritten_lines(cache)
+        self.report_hazards(hazards, access, buffer)
+        if cache:
+            self.caches.scalar_access(access, buffer)
+        if task.pipe is Pipe.S and kind is not Kind.WRITE and self.launch.entry.meets_at_barriers:
+            self.unsettled.append((log, Track.of(kind, task), region, stamps))
+
+    def _poll_flag(self, access: GmAccess, buffer: Buffer) -> None:
+        """A read that is meant to overlap another core's write, so only its own core binds it.
+
+        Once the loop is over, the core reads data, and the others' writes must be complete too.
+        """
+        log, _, region, core_ids, task = access
+        loop, cache, address = self.loop, self.caches.scalar, int(region.starts[0])
+        line = line_of(log, address)
+        is_stuck = task.is_cached and loop.looks_again(line, address, task.location)
+        hazards = [
+            h for h in access.incomplete() if loop.is_over or h.earlier.core_id == self.core_id
+        ]
+        if task.is_cached and (is_stuck or loop.is_over):
+            hazards += access.stale(cache)
+        self.report_hazards([*hazards, *access.unseen_flags(is_stuck)], access, buffer)
+        whole_line = Region(np.array([line[1]]), 1, SCALAR_LINE_BYTES, 0)
+        log.observe(region, whole_line, self.core_id, self.target.pipes)
+        if task.pipe is Pipe.S:
+            log.add(Track.of(Kind.POLL, task), region, self.stamps(access))
+        if task.is_cached:
+            # The loop invalidates the line until it holds the value that was just read.
+            if not (is_stuck or loop.is_over or line in self.caches.dirty[self.core_id]):
+                cache.invalidate(log, region.starts, core_ids)
+            cache.access(log, region, core_ids, task._replace(after=self.pipes.drained(Pipe.S)))
 
     def _report_gm_race(
         self, task: PipeTask, buffer: Buffer, kind: Kind, earlier: Conflict
@@ -191,6 +262,8 @@ class CoreState(Processor):
             remedy = ordering_remedy(earlier.pipe, task.pipe)
         elif launch.entry.polls:
             remedy = "wait for a flag that the other core stores after its access has drained"
+        if step := completion(earlier, task.pipe, earlier.core_id == self.core_id):
+            remedy += f"; to order them, first {step}"
         if buffer.allocation.aliases:
             remedy += (
                 f"; `{buffer.name}` overlaps another argument, so passing a copy may be enough"

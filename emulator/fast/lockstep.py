@@ -75,6 +75,7 @@ class LockstepCore(PlainCore, CoreGroup):
         twin = LockstepCore(self.attempt, self.device, tuple(self.blocks[row] for row in rows))
         twin.memories = {name: each.of_cores(rows) for name, each in self.memories.items()}
         twin.copy_checks_from(self)
+        twin.caches, twin.unsettled = self.caches, self.unsettled.copy()
         twin.events = None if self.events is None else self.events.copy()
         twin.arrivals, twin.departures = self.arrivals.copy(), self.departures.copy()
         twin.vector_steps = self.vector_steps
@@ -112,10 +113,12 @@ class LockstepCore(PlainCore, CoreGroup):
         is_near = address.within(-FAR_ADDRESS, FAR_ADDRESS)
         return address.as_addresses() if is_near else super()._addresses(pointer)
 
-    def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
+    def read(
+        self, pointer: BufferPointer, element: ElementType, cached: bool = True
+    ) -> ScalarValue:
         if len(self._loads) >= _MAX_KEPT_LOADS:
             self.split_all()  # a single core never splits, so it need not keep its loads
-        return super().read(pointer, element)
+        return super().read(pointer, element, cached)
 
     def _read(self, access: ScalarAccess) -> ScalarValue:
         if self._is_new_effect():
@@ -140,6 +143,16 @@ class LockstepCore(PlainCore, CoreGroup):
     def _write(self, access: ScalarAccess, value: ScalarValue) -> None:
         if self._is_new_effect():
             super()._write(access, value)
+
+    def _flush(self, buffer: Buffer | None, addresses: Integers | None) -> None:
+        if self._is_new_effect():
+            super()._flush(buffer, addresses)
+
+    def discard_cache(self) -> None:
+        if self.is_replaying:
+            self.effects += 1
+        else:
+            super().discard_cache()  # its `_flush` counts the effect
 
     def _copy(self, target: Rows, source: Rows, padding: Padding | None) -> None:
         if self._is_new_effect():

@@ -20,8 +20,9 @@ import numpy as np
 
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.byte_sets import ByteSet
-from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region, stamps_of
+from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region
 from ascend_lang.emulator.checks.pipes import Clock, PipeTask
+from ascend_lang.emulator.checks.stamps import stamps_of
 from ascend_lang.emulator.checks.undefined import MARKER
 from ascend_lang.emulator.execution.core import PlainCore
 from ascend_lang.emulator.execution.translate import places
@@ -224,10 +225,13 @@ class _SpeculativeCore(LockstepCore):
         allocation, pipes = buffer.allocation, task.after.pipes
         if allocation not in self._gm_logs:
             self._gm_logs[allocation] = GmRaces(allocation.size, every_core=False)
-        after = Clock(pipes, (_LATEST if kind is Kind.WRITE else 0,) * len(pipes))
+        after = Clock.uniform(pipes, _LATEST if kind is Kind.WRITE else 0)
         stamps = stamps_of(np.arange(self.rows), task, 0)
         if self._gm_logs[allocation].record(kind, region, stamps, task._replace(after=after)):
             raise BailOut("trips depend on each other through GM")
+        tracks = self._gm_logs[allocation].tracks
+        if any(each.is_cached for each in tracks) and any(each.kind.writes for each in tracks):
+            raise BailOut("a trip may cache a line that a later one writes")
         self._accesses.append((task, buffer, kind, region))
 
     def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
@@ -243,15 +247,17 @@ class _SpeculativeCore(LockstepCore):
         if any(isinstance(value, UndefinedScalar) and value.origin == MARKER for value in values):
             raise BailOut("arithmetic on a carried value would go unchecked")
 
-    def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> None:
+    def write(
+        self, pointer: BufferPointer, element: ElementType, value: ScalarValue, cached: bool = True
+    ) -> None:
         if not self.is_local(pointer.buffer):
             self._refuse()
-        super().write(pointer, element, value)
+        super().write(pointer, element, value, cached)
 
     def _refuse(self, *arguments: object, **named: object) -> NoReturn:
         raise BailOut("this has an effect that cannot be held back")
 
-    output = update = run_threads = _arrive = _refuse
+    output = update = run_threads = _arrive = _flush = _refuse
 
 
 def _settings(core: LockstepCore) -> tuple[object, ...]:

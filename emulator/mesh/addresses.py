@@ -47,10 +47,10 @@ class Mapped(GlobalMemory):
 
 
 def not_a_copy(name: str, is_flags: bool) -> Fault:
-    """For an access to flags that is cached, or one to a peer's window that is no plain copy."""
+    """Flags take only scalar loads and stores, and a peer's window only plain copies."""
     if is_flags:
-        reason = f"`{name}` holds flags, which an access through a cache may see or leave stale"
-        remedy = "use ReadGmByPassDCache and WriteGmByPassDCache"
+        reason = f"`{name}` holds flags, which only scalar loads and stores can use"
+        remedy = "signal with a store and a flush, and wait with a loop that invalidates and loads"
         return Fault("race", reason, buffer=name, remedy=remedy)
     reason = f"`{name}` is on another device, which only a plain copy from the UB can reach"
     remedy = "let that device copy its data into this one's window"

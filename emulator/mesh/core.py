@@ -6,10 +6,12 @@ from contextlib import contextmanager
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds
+from ascend_lang.emulator.checks.coherence_reports import MISSING_FLUSH, stale_flag
 from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.execution import copies
 from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
 from ascend_lang.emulator.execution.core import PlainCore, SimdRunner
+from ascend_lang.emulator.execution.gm_caches import Line, line_of
 from ascend_lang.emulator.execution.launch import Device
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, BufferPointer, Padding
@@ -18,6 +20,7 @@ from ascend_lang.emulator.mesh.fabric import Fabric
 from ascend_lang.emulator.mesh.receiver import Flag, Signal, WindowStore
 from ascend_lang.emulator.scalars import IntegerValue, ScalarValue
 from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Pipe
 
@@ -27,6 +30,9 @@ class MeshCore(PlainCore):
 
     It sees them one at a time, and the next only when it reads again. So a wait for the value 1
     orders nothing that came before the value 2, however far ahead the sender has run.
+
+    A cached store to a flag is sent when its line is flushed. It carries the clock of the store,
+    since the cache may evict the line sooner.
     """
 
     def __init__(
@@ -37,6 +43,8 @@ class MeshCore(PlainCore):
         self._seen: dict[Flag, int] = {}  # how many of its signals
         self._read_by_loop: set[Flag] | None = None  # by the polling loop that is running
         self._copies: dict[int, dict[Location, PipeTask]] = {}  # the last, by device and line
+        self._unsent = fabric.unsent[self.core_id] = {}
+        self._cached_flags: dict[Line, set[Flag]] = {}  # those that it has read through its cache
 
     def gm_pointer_at(self, number: IntegerValue) -> BufferPointer:
         buffer = self._fabric.mapped(self.device.index, *place_of(int(number)))
@@ -73,36 +81,78 @@ class MeshCore(PlainCore):
             fault = Fault("race", reason, notes=notes, remedy=remedy)
             self.report(window.pinpoint(fault, region.first_address(taint != 0)))
 
-    def write_uncached(
-        self, pointer: BufferPointer, element: ElementType, value: ScalarValue
+    def write(
+        self, pointer: BufferPointer, element: ElementType, value: ScalarValue, cached: bool = True
     ) -> None:
         if not _holds_flags(pointer.buffer):
-            return super().write_uncached(pointer, element, value)
-        device, address = pointer.buffer.allocation.device, self._flag_address(pointer, element)
-        task = self.pipes.issue(Pipe.S, self.at)
+            return super().write(pointer, element, value, cached)
+        mapped, address = pointer.buffer.allocation, self._flag_address(pointer, element)
+        task = self.pipes.issue(Pipe.S, self.at)._replace(is_cached=cached)
         undrained = {
             line: copy.tick
-            for line, copy in self._copies.get(device, {}).items()
+            for line, copy in self._copies.get(mapped.device, {}).items()
             if copy.tick > task.after.tick_of(copy.pipe)
         }
         self.changes += 1
         signal = Signal(self.core_id, task, address, int(value), element.bytes, undrained)
-        return self._fabric.send(self.device.index, device, signal)
+        line = line_of(mapped.races, address)
+        if cached and MISSING_FLUSH not in self.rules.ignore:
+            return self._unsent.setdefault(line, []).append((mapped.device, signal))
+        if line in self._unsent:
+            self.report(self._fabric.unsent_signal(*self._unsent[line][0]))
+        return self._fabric.send(self.device.index, mapped.device, signal)
 
-    def read_uncached(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
+    def _flush(self, buffer: Buffer | None, addresses: Integers | None) -> None:
+        super()._flush(buffer, addresses)
+        if buffer is None or addresses is None:
+            lines = [*self._unsent]
+            self._cached_flags.clear()
+        else:
+            lines = [line_of(buffer.allocation.races, int(addresses[0]))]
+            self._cached_flags.pop(lines[0], None)
+        for line in lines:
+            for device, signal in self._unsent.pop(line, ()):
+                self._fabric.send(self.device.index, device, signal)
+
+    def discard_cache(self) -> None:
+        self._require_sent()
+        super().discard_cache()
+
+    def _require_sent(self) -> None:
+        for signals in self._unsent.values():
+            self.report(self._fabric.unsent_signal(*signals[0]))
+
+    def read(
+        self, pointer: BufferPointer, element: ElementType, cached: bool = True
+    ) -> ScalarValue:
         if not _holds_flags(pointer.buffer):
-            return super().read_uncached(pointer, element)
+            return super().read(pointer, element, cached)
         if pointer.buffer.allocation.device != self.device.index:
             raise not_a_copy(pointer.buffer.name, is_flags=False)
-        flag = self._receiver.flag(self._flag_address(pointer, element))
+        address = self._flag_address(pointer, element)
+        flag, line = self._receiver.flag(address), line_of(pointer.buffer.allocation.races, address)
         seen, earlier = self._seen.get(flag, 0), self._read_by_loop
-        if seen < flag.version and (earlier is None or flag in earlier):
+        is_hit = cached and self._hits_cache(flag, line, address)
+        if seen < flag.version and not is_hit and (earlier is None or flag in earlier):
             self._observe(flag.signals[seen])
             seen = self._seen[flag] = seen + 1
         if earlier is not None and self.watched is not None:
             earlier.add(flag)
             self.watched.setdefault(flag, seen)
         return np.array(flag.value_after(seen)).astype(element.numpy).item()
+
+    def _hits_cache(self, flag: Flag, line: Line, address: int) -> bool:
+        """Whether a cached load finds the flag's old value. Reports a loop that always would."""
+        held, seen = self._cached_flags.setdefault(line, set()), self._seen.get(flag, 0)
+        is_stuck = self.watched is not None and self.loop.looks_again(line, address, self.at)
+        if is_stuck and seen < flag.version:
+            signal = flag.signals[seen]
+            reader, sender = map(self.launch.core_name, (self.core_id, signal.core_id))
+            fault = stale_flag(flag.name, reader, sender, signal.task.location)
+            self.report(self._receiver.memory.flags.pinpoint(fault, address))
+        is_hit = flag in held and MISSING_FLUSH not in self.rules.ignore
+        held.add(flag)
+        return is_hit
 
     def _observe(self, signal: Signal) -> None:
         known = signal.task.after.as_table([signal.core_id], self.launch.core_count)
@@ -117,15 +167,16 @@ class MeshCore(PlainCore):
         return address
 
     @contextmanager
-    def polling(self) -> Iterator[list[Hashable]]:
+    def polling(self, invalidates: bool) -> Iterator[list[Hashable]]:
         outer, self._read_by_loop = self._read_by_loop, set()
         try:
-            with super().polling() as previous:
+            with super().polling(invalidates) as previous:
                 yield previous
         finally:
             self._read_by_loop = outer
 
     def finish(self) -> None:
+        self._require_sent()
         self._receiver.core_ended(self.pipes.drained(Pipe.S))
         super().finish()
 

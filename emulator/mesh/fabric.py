@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascend_lang.emulator.checks.coherence_reports import FLUSH_THE_FLAG, MISSING_FLUSH
+from ascend_lang.emulator.execution.gm_caches import Line
 from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.execution.scheduler import CoreFactory, CoreScheduler
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.mesh import addresses
-from ascend_lang.emulator.mesh.receiver import Message, Receiver, WindowStore
+from ascend_lang.emulator.mesh.receiver import Message, Receiver, Signal, WindowStore
 
 
 class Processes:
@@ -46,6 +49,8 @@ class Fabric:
         self._shapes = {addresses.FLAGS: first.flags, **dict(enumerate(first.windows))}
         self._mapped: dict[tuple[int, int], Buffer] = {}
         self._mail: list[list[tuple[int, Message]]] = [[] for _ in range(processes.count)]
+        # By core id and line, the signals that wait for a flush, each with the device it is for.
+        self.unsent: dict[int, dict[Line, list[tuple[int, Signal]]]] = {}
 
     def mapped(self, viewer: int, device: int, window: int) -> Buffer | None:
         """A device's window, or its flags, as the device `viewer` addresses it."""
@@ -69,6 +74,13 @@ class Fabric:
             message = message._replace(rows=message.rows.copy())
         self._mail[target // len(self.receivers)].append((target, message))
 
+    def unsent_signal(self, device: int, signal: Signal) -> Fault:
+        flags, sender = self._shapes[addresses.FLAGS], self.launch.core_name(signal.core_id)
+        reason = f"{sender} signals device {device} with a cached store that stays in its cache"
+        fault = Fault(MISSING_FLUSH, reason, location=signal.task.location, remedy=FLUSH_THE_FLAG)
+        fault.device, fault.core = self.launch.device_and_block(signal.core_id)
+        return flags.pinpoint(fault, signal.address)
+
     def run(self, make_core: CoreFactory) -> None:
         """Run this process's devices to the end. Every process raises the same error, or none.
 
@@ -91,6 +103,8 @@ class Fabric:
             _raise_first(each.failure for each in rounds)
             if not any(each.any_mail for each in rounds):
                 break
+        unsent = (each[0] for lines in self.unsent.values() for each in lines.values())
+        self.agree_on(next((self.unsent_signal(*each) for each in unsent), None))
         self.agree_on(None if ended else scheduler.deadlock())
         late = (fault for each in self.receivers.values() for fault in each.late_copies())
         self.agree_on(next((f for f in late if f.code not in self.launch.rules.ignore), None))

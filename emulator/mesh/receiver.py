@@ -9,8 +9,17 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.checks.gm_races import Kind, Region, stamps_of
-from ascend_lang.emulator.checks.pipes import Clock, ClockTable, PipeTask
+from ascend_lang.emulator.checks.caches import SCALAR_LINE_BYTES
+from ascend_lang.emulator.checks.coherence import GmAccess
+from ascend_lang.emulator.checks.coherence_reports import (
+    BARRIER,
+    MISSING_BARRIER,
+    MISSING_FLUSH,
+    coherence_fault,
+)
+from ascend_lang.emulator.checks.gm_races import Kind, Region
+from ascend_lang.emulator.checks.pipes import SETTLED, Clock, ClockTable, PipeTask
+from ascend_lang.emulator.checks.stamps import stamps_of
 from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.mesh.memory import DeviceMemory
@@ -73,6 +82,7 @@ class Receiver:
         self.early_signals: dict[Location, Signal] = {}
         self._launch, self._device, self._left = launch, memory.device, left
         self._flags: dict[int, Flag] = {}
+        self._lines: dict[int, dict[Flag, Signal]] = {}  # the last to each flag, by cache line
         self._last_stores: dict[int, WindowStore] = {}  # by sender
         self._known: ClockTable | None = None  # all that this device's cores knew when they ended
 
@@ -104,7 +114,31 @@ class Receiver:
             reason = f"{sender} lowers `{flag.name}` by {fall}, so a wait may miss the higher value"
             remedy = "flags only rise: signal each device's steps in increasing order"
             yield Fault("flag-misuse", reason, remedy=remedy)
+        yield from self._incoherent_signals(flag, signal)
         flag.signals.append(signal)
+
+    def _incoherent_signals(self, flag: Flag, signal: Signal) -> Iterator[Fault]:
+        """A signal must not overtake its sender's last one, nor undo one beside it."""
+        sender, task = self._launch.core_name(signal.core_id), signal.task
+        line = self._lines.setdefault(signal.address // SCALAR_LINE_BYTES, {})
+        for other, last in line.items():
+            is_cached = task.is_cached or last.task.is_cached
+            if other is not flag and is_cached and not _follows(signal, last):
+                rival = self._launch.core_name(last.core_id)
+                reason = (
+                    f"{sender} stores to `{flag.name}`, and {rival} to `{other.name}` in the same "
+                    "cache line, with no order between them, so a write-back may undo either"
+                )
+                remedy = f"put the flags {SCALAR_LINE_BYTES} bytes apart"
+                fault = Fault(MISSING_FLUSH, reason, remedy=remedy)
+                yield cite(fault, "the other store", last.task.location)
+            is_own = other is flag and last.core_id == signal.core_id
+            is_coherent = task.is_cached and last.task.is_cached
+            if is_own and not is_coherent and last.task.tick > task.after.local[SETTLED]:
+                reason = f"{sender} stores to `{flag.name}` while its last store may be under way"
+                fault = Fault(MISSING_BARRIER, reason, remedy=f"put {BARRIER} between the two")
+                yield cite(fault, "that store", last.task.location)
+        line[flag] = signal
 
     def _store(self, store: WindowStore) -> Iterator[Fault]:
         launch, device, task, region = self._launch, self._device, store.task, store.region
@@ -117,10 +151,14 @@ class Receiver:
                 "using it",
                 "let the receiver signal when it starts, and wait for that before the first copy",
             )
-        stamps = stamps_of(np.array([store.core_id]), task, launch.site_number(task.location))
-        if earlier := window.allocation.races.record(Kind.WRITE, region, stamps, task):
+        access = GmAccess(
+            window.allocation.races, Kind.WRITE, region, np.array([store.core_id]), task
+        )
+        hazards = list(access.incomplete())
+        stamps = stamps_of(access.core_ids, task, launch.site_number(task.location))
+        if earlier := access.log.record(Kind.WRITE, region, stamps, task):
             rival = launch.core_name(earlier.core_id)
-            verb = "reads" if earlier.kind is Kind.READ else "writes"
+            verb = "writes" if earlier.kind.writes else "reads"
             fault = self._bad_store(
                 store,
                 f"and {rival} {verb} the same bytes, with no order between them",
@@ -128,6 +166,8 @@ class Receiver:
             )
             cite(fault, "the other access", launch.site(earlier.site))
             yield window.pinpoint(fault, earlier.address)
+        for hazard in [*hazards, *access.overwritten_lines(None)]:
+            yield coherence_fault(hazard, access, window, launch)
         window.allocation.store(region, store.rows.reshape(1, region.rows, region.row_bytes))
         self._last_stores[store.core_id] = store._replace(rows=np.empty(0, np.uint8))
 

@@ -11,7 +11,14 @@ PRELUDE = '#include "kernel_operator.h"\nusing namespace AscendC;\n'
 def kernel(parameters, body, functions=""):
     """A file whose entry point is `k`."""
     head = f'extern "C" __global__ __vector__ void k({parameters})'
-    return f"{PRELUDE}{functions}\n{head}\n{{\nInitSocState();\n{body}\n}}\n"
+    return (
+        f"{PRELUDE}{functions}\n{head}\n{{\nInitSocState();\n{body}\nPipeBarrier<PIPE_ALL>();\n}}\n"
+    )
+
+
+def store(pointer, value, type_="int32_t"):
+    """A store past the cache, which cores need for elements that share a cache line."""
+    return f"WriteGmByPassDCache<{type_}>({pointer}, {value});"
 
 
 def flag(event, number=0):

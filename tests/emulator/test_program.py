@@ -10,7 +10,7 @@ from ascend_lang.emulator.arguments import Scratch
 from ascend_lang.emulator.execution import progress
 from ascend_lang.emulator.fast.plans import plan
 from ascend_lang.emulator.fast.strategy import Attempt
-from tests.emulator.running import TILES, kernel, run, tile_arguments
+from tests.emulator.running import TILES, kernel, run, store, tile_arguments
 
 SHIFT = kernel(
     "__gm__ int32_t* X, __gm__ int32_t* Y", "for (int i = 0; i < 4; ++i) Y[i] = X[i] + 1;"
@@ -137,7 +137,7 @@ def test_no_blocks_do_nothing(tiles):
 
 def test_the_most_blocks():
     y = np.zeros(65535, np.int32)
-    emulator.load(kernel("__gm__ int32_t* Y", "Y[GetBlockIdx()] = GetBlockIdx();")).launch(
+    emulator.load(kernel("__gm__ int32_t* Y", store("Y + GetBlockIdx()", "GetBlockIdx()"))).launch(
         "k", y, blocks=len(y)
     )
     np.testing.assert_array_equal(y, np.arange(len(y)))

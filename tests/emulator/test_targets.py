@@ -10,10 +10,10 @@ from ascend_lang import emulator
 from ascend_lang.emulator.machine import CopyShape
 from ascend_lang.hardware import target as parts
 from ascend_lang.hardware.target import Memory, MemorySpec, Pipe, Route, Target
-from tests.emulator.running import TILES, edited, fault_of, kernel, run, tile_arguments
+from tests.emulator.running import TILES, edited, fault_of, kernel, run, store, tile_arguments
 
 SMALL, LARGE = "Ascend950PR_9579", "Ascend950PR_9599"  # 56 and 72 vector cores
-MEET = kernel("__gm__ int32_t* Y", "SyncAll(); Y[GetBlockIdx()] = GetBlockNum();")
+MEET = kernel("__gm__ int32_t* Y", "SyncAll();" + store("Y + GetBlockIdx()", "GetBlockNum()"))
 
 
 @pytest.mark.parametrize(("target", "cores"), [(SMALL, 56), (None, 64), (Target(LARGE), 72)])

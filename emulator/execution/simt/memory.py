@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from ascend_lang.emulator.checks.gm_races import Region
 from ascend_lang.emulator.execution.simt.block import ThreadBlock
+from ascend_lang.emulator.execution.simt.events import AccessKind, ThreadAccess
 from ascend_lang.emulator.execution.simt.lanes import Lanes, Threads, among
-from ascend_lang.emulator.execution.simt.races import AccessKind, ThreadAccess
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.values import UNSIGNED, Array, Taint, join

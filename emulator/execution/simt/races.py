@@ -13,47 +13,22 @@ Accesses are only logged while they run, and checked together at the next barrie
 each written byte turns out to belong to one thread. Only otherwise are clocks worked out.
 """
 
-import enum
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
+from ascend_lang.emulator.execution.simt.events import AccessKind, Event, Fence, ThreadAccess, stack
 from ascend_lang.emulator.execution.simt.lanes import Threads, among, bits_of
-from ascend_lang.emulator.execution.simt.task import AccessSite, SimtTask
+from ascend_lang.emulator.execution.simt.task import SimtTask
 from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.machine import Buffer
-from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.programming_model import WARP_THREADS
 
 # The clock that atomic and volatile writes have left at each allocation and address.
 Published = dict[tuple[object, int], Array]
-
-
-class AccessKind(enum.Enum):
-    PLAIN = ""
-    VOLATILE = "volatile "
-    ATOMIC = "atomic "
-
-
-class ThreadAccess(NamedTuple):
-    buffer: Buffer
-    addresses: Array  # (threads,) or (cores, threads)
-    size: int
-    threads: Threads | None
-    write: bool
-    kind: AccessKind
-    location: Location
-    values: Array | None = None  # of a plain store
-    turns: Array | None = None  # of an atomic: all the threads, in the order of their turns
-    bypass: bool = False  # it is a plain access that goes past the threads' cache
-
-
-class Fence(NamedTuple):
-    threads: Threads | None
 
 
 class UnitAccesses(NamedTuple):
@@ -72,7 +47,7 @@ class AccessLog:
     def __init__(self, threads: int, task: SimtTask) -> None:
         self.threads = threads
         self.task = task
-        self.events: list[ThreadAccess | Fence] = []
+        self.events: list[Event] = []
         self.reported = 0  # the events before this one are in the core's own race log
 
     @property
@@ -106,29 +81,8 @@ class AccessLog:
 
     def report_footprints(self) -> None:
         """Tell the core what was touched, for races with its other pipes and with other cores."""
-        alike = defaultdict(list)
-        for event in self.events[self.reported :]:
-            if isinstance(event, ThreadAccess):
-                atomic = event.kind is not AccessKind.PLAIN
-                alike[event.buffer, event.size, event.write, event.location, atomic].append(event)
-        for site, accesses in alike.items():
-            addresses, active = self._stack(accesses)
-            active = None if active is None else _by_core(active)
-            self.task.record(AccessSite(*site), _by_core(addresses), active)
+        self.task.record(self.events[self.reported :])
         self.reported = len(self.events)
-
-    def _stack(self, accesses: list[ThreadAccess]) -> tuple[Array, Array | None]:
-        """Addresses as (accesses, 1 or cores, threads), and which are used, or None if all are."""
-        arrays = [access.addresses for access in accesses]
-        masked = any(access.threads is not None for access in accesses)
-        if masked:
-            everyone = np.ones(self.threads, np.bool_)
-            arrays += [everyone if a.threads is None else a.threads for a in accesses]
-        if len({array.shape for array in arrays}) > 1:
-            arrays = list(np.broadcast_arrays(*arrays))
-        shape = (len(accesses), -1, self.threads)
-        addresses = np.array(arrays[: len(accesses)]).reshape(shape)
-        return addresses, np.array(arrays[len(accesses) :]).reshape(shape) if masked else None
 
     def _check_memory(self, accesses: dict[int, ThreadAccess]) -> None:
         if all(access.kind is not AccessKind.PLAIN for access in accesses.values()):
@@ -153,7 +107,7 @@ class AccessLog:
         self, accesses: dict[int, ThreadAccess], unit_bytes: int
     ) -> tuple[UnitAccesses, int]:
         """Also the number of cores that they cover: 1 if every core does the same."""
-        addresses, active = self._stack(list(accesses.values()))
+        addresses, active = stack(list(accesses.values()), self.threads)
         rows = addresses.shape[1]
         place = np.arange(addresses.size) if active is None else np.flatnonzero(active)
         row, thread = np.divmod(place, self.threads)
@@ -184,8 +138,8 @@ class AccessLog:
         self.task.report(later.buffer.pinpoint(fault, int(race[1].unit) * unit_bytes), core)
 
 
-def _by_core(stacked: Array) -> Array:
-    return stacked.swapaxes(0, 1).reshape(stacked.shape[1], -1)
+def _synchronises(event: Event) -> TypeGuard[ThreadAccess]:
+    return isinstance(event, ThreadAccess) and event.kind is not AccessKind.PLAIN
 
 
 def _overlap(a: Buffer, b: Buffer) -> bool:
@@ -213,9 +167,7 @@ def _contested(keys: Array, threads: Array, writes: Array) -> Array | None:
 class HappensBefore:
     """Happens-before on one core, replayed from the log with a vector clock for each warp."""
 
-    def __init__(
-        self, events: list[ThreadAccess | Fence], threads: int, core: int, for_all_cores: bool
-    ) -> None:
+    def __init__(self, events: list[Event], threads: int, core: int, for_all_cores: bool) -> None:
         self.events = events
         self.threads = threads
         self.core = core
@@ -292,7 +244,7 @@ class HappensBefore:
                 clock[fencing] = np.maximum(clock[fencing], unfenced[fencing])
                 clock[fencing, fencing] += 1
                 history.append(clock)
-            elif event.kind is not AccessKind.PLAIN and len(history) > 1:
+            elif _synchronises(event) and len(history) > 1:
                 clock = clock.copy()
                 self._synchronise(event, clock, unfenced, published)
                 history.append(clock)

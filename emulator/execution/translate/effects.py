@@ -67,6 +67,13 @@ def _escapes(node: tree.Node, in_inner_loop: bool = False) -> bool:
     return any(_escapes(x, inner) for x in tree.children(node) if isinstance(x, tree.Stmt))
 
 
+def leaves_loop(statements: tree.Block) -> bool:
+    """Whether no further trip of the loop around these statements can follow them."""
+    if not (statements and isinstance(statements[-1], tree.Break | tree.Return)):
+        return False
+    return not any(isinstance(node, tree.Continue) for node in tree.walk(*statements))
+
+
 def _points_to_local(type_: ctype.Type) -> bool:
     leaves = ctype.leaf_types(type_)
     return any(isinstance(leaf, ctype.Pointer) and leaf.space is Space.LOCAL for leaf in leaves)
@@ -91,6 +98,12 @@ def is_polling(loop: tree.Loop) -> bool:
     # A flag may also be fetched by an atomic, or by a copy that is then read from UB.
     reads = from_gm or any(loads or call.type != ctype.VOID for call in calls)
     return bool(reads) and not any(map(_advances_variable, nodes))
+
+
+def invalidates_cache(loop: tree.Loop) -> bool:
+    """Whether a loop of scalar code has a call that drops lines from the scalar cache."""
+    names = (node.name for node in tree.reachable(loop) if isinstance(node, tree.Intrinsic))
+    return any("asc_dc" in name or "DataCacheCleanAndInvalid" in name for name in names)
 
 
 def _advances_variable(node: tree.Node) -> bool:

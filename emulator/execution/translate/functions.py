@@ -26,6 +26,8 @@ class Entry(NamedTuple):
     uses_simt: bool
     may_not_end: bool  # it has a loop that is not sure to end
     depends_on_core_order: bool  # its results may depend on how its cores take turns
+    meets_at_barriers: bool  # its cores wait for each other, and only at barriers over all
+    has_static_tensors: bool  # it gives a `LocalTensor` an address of its own
 
 
 # Called before each tile loop as `hook(core, body, counter, bound, highest, *variables)`, where
@@ -47,13 +49,17 @@ class PythonTranslator:
         launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
         threaded = [vector for vector in launched if vector.context is CodeContext.SIMT]
         polls = any(map(effects.is_polling, loops))
+        run, waits = self.function(function)
+        starts = [node for node in nodes if isinstance(node, tree.BufferStart)]
         return Entry(
             function,
-            self.function(function)[0],
+            run,
             polls,
             uses_simt=bool(threaded),
             may_not_end=not all(map(effects.is_bounded, loops)),
             depends_on_core_order=polls or any(map(effects.depends_on_core_order, threaded)),
+            meets_at_barriers=waits and not polls,
+            has_static_tensors=any(isinstance(x.type, ctype.TensorHandle) for x in starts),
         )
 
     def function(self, function: tree.Function) -> tuple[Callable[..., Any], bool]:
@@ -203,14 +209,20 @@ class _FunctionWriter:
         header = f"if {self._value(node.condition)}"
         while True:
             with self._indented(header):
-                self._block(node.then)
+                self._arm(node.then)
             if len(node.otherwise) != 1 or not isinstance(node.otherwise[0], tree.If):
                 break
             node = node.otherwise[0]
             located = f"m.returned(True, {self._name(node.location)})"
             header = f"elif {located} and {self._value(node.condition)}"
         with self._indented("else"):
-            self._block(node.otherwise)
+            self._arm(node.otherwise)
+
+    def _arm(self, statements: tree.Block) -> None:
+        is_in_polling_loop = self._loops and self._loops[-1][1]
+        if is_in_polling_loop and effects.leaves_loop(statements):
+            self._emit("m.leave_polling()")
+        self._block(statements)
 
     def _vector_branch(self, node: tree.If) -> None:
         """In a vector function an undefined condition is no fault, but taints what it decides."""
@@ -231,7 +243,7 @@ class _FunctionWriter:
         elif is_scalar and effects.is_polling(node):
             previous = self._temporary()
             variables = ", ".join(map(self._expressions.local, effects.outer_assignments(node)))
-            with self._indented(f"with m.polling() as {previous}"):
+            with self._indented(f"with m.polling({effects.invalidates_cache(node)}) as {previous}"):
                 self._while_loop(node, f"yield from m.poll({previous}, [{variables}])")
         else:
             self._while_loop(node, "")

@@ -9,7 +9,7 @@ from ascend_lang.emulator.numerics.elements import INTEGERS
 from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.scalar.functions import on_scalars
 from ascend_lang.emulator.scalars import lift
-from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64
+from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 
 uncached = Table("", CodeContext.SCALAR)
 table = Table("", CodeContext.SCALAR, partial=True)
@@ -22,6 +22,7 @@ def _read(call: VendorCall) -> Instruction:
 
 
 @uncached.define("AscendC::WriteGmByPassDCache", "<T>(Gm<T> address, T value)")
+@uncached.define("asc_store_dev", "(Gm<T> address, T value)")
 def _write(call: VendorCall) -> Instruction:
     element = call.element(INTEGERS)
     return Instruction(lambda core, address, value: core.write_uncached(address, element, value))
@@ -35,7 +36,26 @@ def _write(call: VendorCall) -> Instruction:
 def _atomic(call: VendorCall) -> Instruction:
     operation = call.name.removeprefix("Atomic").lower()
     is_swap = operation in ("exch", "cas")
-    element = call.element((U32, U64) if is_swap else (S32, U32, S64, U64, F32))
+    return _update(operation, call.element((U32, U64) if is_swap else (S32, U32, S64, U64, F32)))
+
+
+_WORDS = (S32, U32, S64, U64)
+_C_ATOMICS = {
+    **dict.fromkeys(("add", "sub", "max", "min", "exch", "cas"), (*_WORDS, F32)),
+    **dict.fromkeys(("and", "or", "xor"), _WORDS),
+    **dict.fromkeys(("inc", "dec"), (U32, U64)),
+}
+_WITH_ONE_OPERAND = " ".join(f"asc_atomic_{name}" for name in _C_ATOMICS if name != "cas")
+
+
+@table.define(_WITH_ONE_OPERAND, "(Gm<T> address, T value) -> T")
+@table.define("asc_atomic_cas", "(Gm<T> address, T expected, T value) -> T")
+def _c_atomic(call: VendorCall) -> Instruction:
+    operation = call.name.removeprefix("asc_atomic_")
+    return _update(operation, call.element(_C_ATOMICS[operation]))
+
+
+def _update(operation: str, element: ElementType) -> Instruction:
     change = on_scalars(UPDATES[operation], element)
 
     def run(core: Core, address: BufferPointer, *operands: Any) -> Any:
@@ -44,6 +64,18 @@ def _atomic(call: VendorCall) -> Instruction:
     return Instruction(run)
 
 
-# The scalar unit's cache is not modelled: its accesses go straight to GM.
-_FLUSH = "<T, CacheLine line, DcciDst where = CACHELINE_ALL>(Global<T> tensor)"
-table.add("AscendC::DataCacheCleanAndInvalid", _FLUSH, NO_EFFECT)
+_FLUSH_LINE = Instruction(lambda core, address: core.flush(address))
+_FLUSH_ALL = Instruction(lambda core, *_: core.flush(None))
+table.add("asc_dcci_single", "(Gm<void> address)", _FLUSH_LINE)
+table.add("asc_dcci_entire_all asc_dcci_entire_out asc_dcci_entire_atomic", "()", _FLUSH_ALL)
+table.add("asc_dci", "()", Instruction(lambda core: core.discard_cache()))
+
+
+@table.define(
+    "AscendC::DataCacheCleanAndInvalid",
+    "<T, CacheLine lines, DcciDst memory = CACHELINE_ALL>(Global<T> tensor)",
+)
+def _flush(call: VendorCall) -> Instruction:
+    if call["memory"] == "CACHELINE_UB":
+        return NO_EFFECT
+    return _FLUSH_LINE if call["lines"] == "SINGLE_CACHE_LINE" else _FLUSH_ALL

@@ -54,9 +54,14 @@ def _pipe_barrier(call: VendorCall) -> Instruction:
 
 _DRAIN = Instruction(lambda core: core.synchronise("barrier", None))
 table.add("asc_sync asc_sync_vec", "()", _DRAIN)
-# These wait for scalar accesses, which are complete as soon as they are emulated.
-table.add("AscendC::DataSyncBarrier", "<MemDsbT kind>()", NO_EFFECT)
-table.add("asc_sync_data_barrier", "(mem_dsb_t kind)", NO_EFFECT)
+
+
+@table.define("AscendC::DataSyncBarrier", "<MemDsbT kind>()")
+@table.define("asc_sync_data_barrier", "(mem_dsb_t kind)")
+def _data_barrier(call: VendorCall) -> Instruction:
+    if _given(call, "kind").removeprefix("DSB_") not in ("ALL", "DDR"):
+        return NO_EFFECT  # scalar accesses to the UB are ordered by flags alone
+    return Instruction(lambda core, *_: core.synchronise("data barrier", Pipe.S))
 
 
 @table.define("AscendC::Mutex::Lock AscendC::Mutex::Unlock", "<pipe_t pipe>(uint8_t id)")

@@ -9,6 +9,7 @@ from tests.emulator.running import (
     kernel,
     line_of,
     run,
+    store,
     tile_arguments,
 )
 
@@ -44,19 +45,20 @@ DisableDmaAtomic();
 """,
 )
 
+PUBLISH = store("Y + core", "value + 1") + "DataSyncBarrier<MemDsbT::DDR>();"
+RAISE = store("Flags + core", 1)
 # Each core waits for the one after it, and adds one to its number.
 RELAY = kernel(
     "__gm__ int32_t* Flags, __gm__ int32_t* Y",
     """
 int32_t core = GetBlockIdx(), value = 0;
-volatile __gm__ int32_t* flags = Flags;
 if (core + 1 < GetBlockNum()) {
-    while (flags[core + 1] == 0) {}
-    value = Y[core + 1];
+    while (ReadGmByPassDCache(Flags + core + 1) == 0) {}
+    value = ReadGmByPassDCache(Y + core + 1);
 }
-Y[core] = value + 1;
-flags[core] = 1;
-""",
+"""
+    + PUBLISH
+    + RAISE,
 )
 
 
@@ -104,13 +106,14 @@ def test_tiles_that_overlap_by_one_element_race():
 
 
 def test_blocks_of_different_rounds_race_too():
-    source = kernel("__gm__ int32_t* Y", "Y[GetBlockIdx() % 100] = 1;")
+    source = kernel("__gm__ int32_t* Y", store("Y + GetBlockIdx() % 100", 1))
     run(source, np.zeros(100, np.int32), blocks=100)
     assert fault_of(source, np.zeros(100, np.int32), blocks=101).core == 100
 
 
 def test_interleaved_bytes_do_not_race():
-    body = "for (int i = 0; i < 5; ++i) Y[i * GetBlockNum() + GetBlockIdx()] = GetBlockIdx();"
+    each = store("Y + i * GetBlockNum() + GetBlockIdx()", "GetBlockIdx()", "int8_t")
+    body = f"for (int i = 0; i < 5; ++i) {each}"
     y = np.zeros(15, np.int8)
     run(kernel("__gm__ int8_t* Y", body), y, blocks=3)
     assert y.tolist() == [0, 1, 2] * 5
@@ -145,7 +148,7 @@ def test_an_atomic_store_needs_a_defined_start():
 
 def test_scalar_atomics_hand_out_tickets_in_core_order():
     y = np.zeros(6, np.int32)
-    run(kernel("__gm__ int32_t* Y", "Y[GetBlockIdx() + 1] = AtomicAdd(Y, 1);"), y, blocks=5)
+    run(kernel("__gm__ int32_t* Y", store("Y + GetBlockIdx() + 1", "AtomicAdd(Y, 1)")), y, blocks=5)
     assert y.tolist() == [5, 0, 1, 2, 3, 4]
 
 
@@ -170,14 +173,12 @@ def test_a_flag_in_gm_carries_order(schedule):
 
 
 def test_a_flag_stored_before_its_data_does_not():
-    source = edited(
-        RELAY, "Y[core] = value + 1;\nflags[core] = 1;", "flags[core] = 1; Y[core] = value + 1;"
-    )
+    source = edited(RELAY, PUBLISH + RAISE, RAISE + PUBLISH)
     assert fault_of(source, np.zeros(3, np.int32), np.zeros(3, np.int32), blocks=3).code == "race"
 
 
 def test_polling_for_a_flag_that_never_comes_is_a_deadlock():
-    source = edited(RELAY, "flags[core] = 1;", "")
+    source = edited(RELAY, RAISE, "")
     fault = fault_of(source, np.zeros(3, np.int32), np.zeros(3, np.int32), blocks=3)
     assert (fault.code, fault.line) == ("deadlock", line_of(source, "while"))
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from ascend_lang.emulator.checks import byte_sets
-from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region, stamps_of
+from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region
 from ascend_lang.emulator.checks.local_races import Footprint, LocalRaces
 from ascend_lang.emulator.checks.pipes import PipeOrder
+from ascend_lang.emulator.checks.stamps import stamps_of
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.target import Memory, Pipe, Target
@@ -31,7 +32,7 @@ def test_gm_conflicts_are_exact_to_the_byte(rng, every_core):
     for _ in range(150):
         log, cores, history = GmRaces(600, every_core), [PipeOrder(PIPES) for _ in range(4)], []
         for _ in range(25):
-            core, kind = int(rng.integers(4)), rng.choice(list(Kind), p=[0.7, 0.15, 0.15])
+            core, kind = int(rng.integers(4)), rng.choice(list(Kind)[:3], p=[0.7, 0.15, 0.15])
             (start, *shape), touched = random_rows(rng, 600)
             task = cores[core].issue(Pipe.V, HERE)
             found = log.record(

@@ -10,10 +10,10 @@ from tests.emulator.running import fault_of, kernel, run
 def evaluated(expression, result=np.int64, setup="", functions=""):
     """The expression's value on cores 0 to 3, which is `c` there. `n` is -7 and `f` is 2.5."""
     c_type = "float" if result is np.float32 else "int64_t"
-    body = f"int32_t c = GetBlockIdx(); {setup} Y[c] = {expression};"
-    y = np.zeros(4, result)
+    body = f"int32_t c = GetBlockIdx(); {setup} Y[c * 16] = {expression};"
+    y = np.zeros((4, 16), result)  # a cache line or more for each core
     run(kernel(f"__gm__ {c_type}* Y, int32_t n, float f", body, functions), y, -7, 2.5, blocks=4)
-    return y.tolist()
+    return y[:, 0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -102,8 +102,8 @@ def test_loops_nested_past_pythons_limit_are_refused():
 
 def test_division_by_zero_names_the_core():
     fault = fault_of(
-        kernel("__gm__ int64_t* Y", "Y[GetBlockIdx()] = 6 / (GetBlockIdx() - 2);"),
-        np.zeros(4, np.int64),
+        kernel("__gm__ int64_t* Y", "Y[GetBlockIdx() * 8] = 6 / (GetBlockIdx() - 2);"),
+        np.zeros(32, np.int64),
         blocks=4,
     )
     assert (fault.core, fault.reason) == (2, "`6 / 0` divides by zero")
@@ -132,8 +132,8 @@ def test_output_comes_once_and_core_by_core(capsys):
 
 
 def test_cores_that_part_ways_keep_what_they_have_read():
-    body = """int c = GetBlockIdx(); int v = Y[c]; Y[c] = v + 1;
+    body = """int c = GetBlockIdx() * 16; int v = Y[c]; Y[c] = v + 1;
         for (int i = 0; i < v; ++i) Y[c] = Y[c] * 2;"""
-    y = np.array([2, 0, 3, 2, 1], np.int32)
+    y = np.array([2, 0, 3, 2, 1], np.int32).repeat(16)
     assert not run(kernel("__gm__ int32_t* Y", body), y, blocks=5).fallbacks
-    assert y.tolist() == [12, 1, 32, 12, 4]
+    assert y[::16].tolist() == [12, 1, 32, 12, 4]

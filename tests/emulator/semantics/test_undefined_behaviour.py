@@ -16,6 +16,7 @@ from tests.emulator.running import (
     kernel,
     line_of,
     run,
+    store,
     tile_arguments,
     vector_arguments,
 )
@@ -27,11 +28,12 @@ UNITS = ("constant", "scalar", "vector", "thread")
 def on(unit, expression, value="GetBlockIdx()"):
     """A kernel that stores the expression. Its `n` is the core's number, or for a constant 1."""
     origin = "// user.py:9 | y = f(n)\n"
-    store = f"int32_t n = {value};\n{origin}Y[GetBlockIdx()] = {expression};"
+    place = "Y + GetBlockIdx()"
+    scalar = f"int32_t n = {value};\n{origin}{store(place, expression, 'int64_t')}"
     if unit == "constant":
-        return kernel("__gm__ int64_t* Y", "const " + edited(store, value + ";", "1;"))
+        return kernel("__gm__ int64_t* Y", "const " + edited(scalar, value + ";", "1;"))
     if unit == "scalar":
-        return kernel("__gm__ int64_t* Y", store)
+        return kernel("__gm__ int64_t* Y", scalar)
     if unit == "thread":
         head, launch = "__simt_vf__", "dim3(1), "
         code = f"{origin}y[0] = {expression};"
@@ -42,7 +44,7 @@ def on(unit, expression, value="GetBlockIdx()"):
     return kernel(
         "__gm__ int64_t* Y",
         f"""__ubuf__ int64_t y[32]; asc_vf_call<f>({launch}y, (int32_t){value});
-        {flag("V_S")} Y[GetBlockIdx()] = y[0];""",
+        {flag("V_S")} {store(place, "y[0]", "int64_t")}""",
         f"{head} inline void f(__ubuf__ int64_t* y, int32_t n) {{\n{code}\n}}",
     )
 

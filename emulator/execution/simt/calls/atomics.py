@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.execution.simt.block import Cooperative, ThreadBlock
+from ascend_lang.emulator.execution.simt.events import AccessKind
 from ascend_lang.emulator.execution.simt.lanes import UNSET_TAINT, Lanes, among, bits_of
 from ascend_lang.emulator.execution.simt.memory import AddressedElements
-from ascend_lang.emulator.execution.simt.races import AccessKind
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics.atomics import UPDATES

@@ -1,7 +1,8 @@
-"""Loads and stores of GM that say whether to use the threads' cache."""
+"""The threads' cache of GM: loads and stores that say whether to use it, and invalidation."""
 
 from ascend_lang.emulator.execution.simt import memory
 from ascend_lang.emulator.execution.simt.block import Cooperative, ThreadBlock
+from ascend_lang.emulator.execution.simt.events import Invalidation
 from ascend_lang.emulator.execution.simt.lanes import Lanes
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics.elements import INTEGERS
@@ -26,5 +27,19 @@ def _store(call: VendorCall) -> Instruction:
 
     def run(block: ThreadBlock, address: Lanes, value: Lanes) -> None:
         memory.store(block, address, value, False, bypass)
+
+    return Cooperative(run)
+
+
+@table.define("asc_dcci_single asc_dcci_entire", "(Gm<void> address)")
+def _invalidate(call: VendorCall) -> Instruction:
+    is_single = call.name == "asc_dcci_single"
+
+    def run(block: ThreadBlock, address: Lanes) -> None:
+        if address.buffer is None:
+            memory.refuse_null(block, address)
+        block.require_defined(address.taint, "is used as an address")
+        buffer = address.buffer if is_single else None
+        block.log.events.append(Invalidation(block.active, buffer, address.data))
 
     return Cooperative(run)

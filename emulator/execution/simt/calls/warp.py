@@ -7,8 +7,8 @@ import numpy as np
 
 from ascend_lang.emulator.execution.simt import numbers
 from ascend_lang.emulator.execution.simt.block import Cooperative, ThreadBlock
+from ascend_lang.emulator.execution.simt.events import Fence
 from ascend_lang.emulator.execution.simt.lanes import Lanes, NotEmulated, among, as_lanes
-from ascend_lang.emulator.execution.simt.races import Fence
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Table, VendorCall
 from ascend_lang.emulator.scalars import UNSET
@@ -112,18 +112,20 @@ def _of_lane(call: VendorCall) -> Instruction:
     return Instruction(lambda block: Lanes(function(block.index % WARP_THREADS)))
 
 
+@table.define("asc_threadfence asc_threadfence_block", "()")
+def _fence(call: VendorCall) -> Instruction:
+    is_global = call.name == "asc_threadfence"
+    return Cooperative(lambda block: block.log.events.append(Fence(block.active, is_global)))
+
+
 def _barrier(block: ThreadBlock) -> None:
     # As a statement it ends a basic block, and never gets here.
     raise NotEmulated("asc_syncthreads() inside an expression")
 
 
 table.add("asc_syncthreads", "()", Cooperative(_barrier))
-_FENCE = Cooperative(lambda block: block.log.events.append(Fence(block.active)))
-table.add("asc_threadfence asc_threadfence_block", "()", _FENCE)
 # It counts the emulator's steps, so it says nothing about time.
 table.add("clock", "() -> uint64_t", Instruction(lambda block: Lanes(np.uint64(block.steps))))
-# The data cache is not modelled: a read of GM is never stale.
-table.add("asc_dcci_single asc_dcci_entire", "(Gm<void> address)", NO_EFFECT)
 table.add("asc_nop", "()", NO_EFFECT)
 
 

@@ -18,7 +18,8 @@ def ordered(between):
 
 
 def atomic(call, type_, old, new):
-    return scalar(f"gm_out[1] = {call.format(f'(__gm__ {type_}*)gm_out')};", out(new, old), a=DATA)
+    update = call.format(f"(__gm__ {type_}*)gm_out")
+    return scalar(f"asc_store_dev(gm_out + 1, (int32_t){update});", out(new, old), a=DATA)
 
 
 SYNCHRONISATION = [
@@ -58,6 +59,22 @@ SYNCHRONISATION = [
     atomic("AtomicExch({}, 3u)", "uint32_t", 7, 3),
     atomic("AtomicCas({}, 7u, 3u)", "uint32_t", 7, 3),
     atomic("AtomicCas({}, 8u, 3u)", "uint32_t", 7, 7),
+    *(
+        atomic(f"asc_atomic_{name}({{}}, {operands})", "uint32_t", 7, new)
+        for name, operands, new in [
+            ("add", "5u", 12),
+            ("sub", "5u", 2),
+            ("max", "9u", 9),
+            ("min", "3u", 3),
+            ("and", "9u", 1),
+            ("or", "9u", 15),
+            ("xor", "9u", 14),
+            ("exch", "4u", 4),
+            ("inc", "7u", 0),
+            ("dec", "9u", 6),
+            ("cas", "7u, 3u", 3),
+        ]
+    ),
 ]
 
 STATE = [
@@ -87,6 +104,12 @@ FUNCTIONS = [
     value("", "ToFloat(ToBfloat16(259.0f)) + Cast(ToBfloat16(1.0f))", 261),
     value("", "GetSubBlockIdx() + asc_get_sub_block_id()", 0),
     value("DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(ga);", "gm_a[1]", 101),
+    value(
+        "asc_dcci_single(gm_a); asc_dcci_entire_all(); asc_dcci_entire_out(); "
+        "asc_dcci_entire_atomic(); asc_sync_data_barrier(DSB_ALL); asc_dci();",
+        "gm_a[1]",
+        101,
+    ),
 ]
 
 CASES = [*SYNCHRONISATION, *STATE, *FUNCTIONS]
