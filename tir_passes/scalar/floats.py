@@ -90,6 +90,8 @@ _ON_FLOAT32: dict[str | None, dict[str, Native]] = {
         **{name: _api(call) for name, call in _THREAD_FUNCTIONS.items()},
     },
 }
+# Outside threads, the vendor's compiler refuses a C++ cast between a float and an unsigned integer,
+# and any to or from bfloat16 or fp8. `numerics/casts.py` builds those from the signed casts.
 _CASTS: dict[str | None, Casts] = {
     None: {**_c_casts(), **{(fp8, F32): _api("Cast") for fp8 in isa.FP8}},
     SIMD: _c_casts(),

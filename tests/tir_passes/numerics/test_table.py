@@ -116,6 +116,21 @@ def test_operands_that_are_scalars_from_outside_the_region(name, unit, precision
     check(unit, meanings(a, b, precision) | casts(a), a, b, uniform=True, precision=precision)
 
 
+@pytest.mark.parametrize("unit", ["scalar", "simd"])
+@pytest.mark.parametrize("name", ["uint8", "uint32", "uint64"])
+def test_unsigned_scalars_meet_floats_without_a_cast_that_the_chip_refuses(name, unit):
+    a = np.concatenate([edges(name), near_ties(name)[::5]])
+    rounded = converted(a, "float32")
+    expected = {
+        "a * 0.5": rounded * np.float32(0.5),
+        "T.max(a, 2.5)": np.maximum(rounded, np.float32(2.5)),
+        "T.bfloat16(a)": converted(a, "bfloat16"),
+        f"T.{name}(T.floor(a * 0.75))": converted(np.floor(rounded * np.float32(0.75)), name),
+    }
+    text = check(unit, expected, a, a, uniform=unit == "simd").source
+    assert not re.search(r"\(bfloat16_t\)[a-zA-Z(]|\(float\)[ab]\b", text)
+
+
 def literal(value):
     """A typed constant. Bits alone can give e5m2's infinity."""
     name = value.dtype.name
