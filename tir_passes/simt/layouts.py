@@ -18,7 +18,6 @@ from ascend_lang.tir_passes.ir.buffers import GM, scope_of, static_shape
 from ascend_lang.tir_passes.ir.traverse import uses
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.loops.nests import is_parallel
-from ascend_lang.tir_passes.memory.stacks import declared_bytes
 from ascend_lang.tir_passes.simt.regions import ThreadRegion
 from ascend_lang.tir_passes.simt.stack import private_bytes
 from ascend_lang.tir_passes.simt.threads import Threads, bits_for, lowest, runs
@@ -70,9 +69,6 @@ def lay_out(
     """Give bits to every loop, and to as many of `fragments` as possible."""
     wanted, found = list(fragments), element_accesses(region.body)
     by_buffer, nests = accesses_by_buffer(found), _by_contiguity(constraints.nests, found)
-    # Local arrays that fit the stack keep it: in the UB, they would take room for each thread.
-    room, local = private_bytes(region.target), declared_bytes(region.body)
-    room -= local if local <= room else 0
     while True:
         classes = _AxisClasses(constraints)
         for fragment in wanted:
@@ -82,7 +78,7 @@ def lay_out(
             {counter: masks[classes.of(counter)] for counter in constraints.extents},
             {f: tuple(masks[classes.of(a)] for a in _axes(f)) for f in classes.fragments},
         )
-        too_large = _too_large(layouts, found, room)
+        too_large = _too_large(layouts, found, private_bytes(region.target))
         if too_large is None:
             return layouts
         wanted = [fragment for fragment in wanted if not fragment.same_as(too_large)]

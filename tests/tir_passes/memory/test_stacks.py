@@ -109,7 +109,7 @@ def test_the_fragments_of_many_reductions_fit_the_stack_together():
     assert 64 <= sum(arrays_in(compiled.source).values()) <= 256
 
 
-def test_a_fragment_makes_way_for_a_local_array():
+def test_a_fragment_and_a_local_array_share_the_stack():
     body = """
         with T.SimtVF(threads=32):
             f, a = T.alloc_fragment((6400,), "float32"), T.alloc_local((100,), "float32")
@@ -127,7 +127,7 @@ def test_a_fragment_makes_way_for_a_local_array():
     y, z = compiled(x := small(6400))
     same(y, x * 2)
     same(z, np.arange(32) * 3)
-    assert arrays_in(compiled.source) == {"a": 100}
+    assert arrays_in(compiled.source) == {"f": 200}
 
 
 def scalar_table(length):
