@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from ascend_lang.emulator.ir import ctype, tree
 
+_MOST_CELLS = 1024  # a longer array is one cell, and all its indices count as run-time ones
+
 
 class Place(NamedTuple):
     cells: range  # with a run-time index, those of the whole array
@@ -23,8 +25,12 @@ class Cells:
 
     def size(self, type_: ctype.Type) -> int:
         if isinstance(type_, ctype.Array):
-            return type_.length * self.size(type_.item)
+            count = type_.length * self.size(type_.item)
+            return count if count <= _MOST_CELLS else 1
         return self._offsets(type_)[-1] if isinstance(type_, ctype.Struct) else self._width(type_)
+
+    def _is_long(self, array: ctype.Type) -> bool:
+        return isinstance(array, ctype.Array) and array.length * self.size(array.item) > _MOST_CELLS
 
     def _offsets(self, struct: ctype.Struct) -> list[int]:
         """Those of each field, and of the end."""
@@ -46,6 +52,8 @@ class Cells:
                 return self._part(self.find(base), self._offsets(struct)[expr.index], expr.type)
             case tree.Item():
                 whole = self.find(expr.base)
+                if whole and self._is_long(expr.base.type):
+                    return whole._replace(indices=(*whole.indices, expr.index))
                 return whole and self._item(whole, expr.index, expr.type, whole.cells)
             case tree.Reinterpret():
                 return self.find(expr.operand)

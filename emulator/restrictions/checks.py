@@ -4,11 +4,15 @@ from collections.abc import Callable, Iterable
 
 from ascend_lang.emulator.device_rules import Report
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.restrictions import registers
+from ascend_lang.emulator.restrictions import live_registers, registers, stacks
 from ascend_lang.emulator.restrictions.code import Code
 from ascend_lang.hardware.target import Target
 
-CHECKS: tuple[Callable[[Code], Iterable[Report]], ...] = (registers.check,)
+CHECKS: tuple[Callable[[Code], Iterable[Report]], ...] = (
+    registers.check,
+    live_registers.check,
+    stacks.check,
+)
 
 
 def reports_on(kernel: tree.Function, target: Target) -> list[Report]:
