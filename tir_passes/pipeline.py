@@ -28,6 +28,7 @@ from ascend_lang.tir_passes.options import Options, Transform
 from ascend_lang.tir_passes.scalar.floats import lower_scalars
 from ascend_lang.tir_passes.scalar.integers import lower_integers
 from ascend_lang.tir_passes.simd import passes as simd
+from ascend_lang.tir_passes.simd.loop_rules.splitting import split_functions
 from ascend_lang.tir_passes.simt import passes as simt
 from ascend_lang.tir_passes.simt.distribute import distribute
 from ascend_lang.tir_passes.simt.division_of_work import divide_work
@@ -72,10 +73,12 @@ PASSES = (
     Pass("AscendSimdVFParalleliseLoops", simd.parallelise),
     Pass("AscendSimdVFFuseLoops", simd.fuse),
     Pass("AscendSimdVFForwardStores", simd.forward),
+    Pass("AscendSimdVFNameInductions", simd.name_inductions),
     Pass("CheckIndices", check_indices),  # after fusion, which the checks would only hinder
     Pass("AscendSimdVFLowerParallel", simd.lower_parallel, (v.SIMD_VECTORS,)),
     Pass("AscendSimdVFKeepInRegisters", simd.keep_in_registers),
     Pass("AscendSimdVFInterleaveRows", simd.interleave),
+    Pass("AscendSimdVFSplitFunctions", split_functions),  # once the loops are final
     Pass("AscendSimdVFInsertBarriers", simd.order_memory),  # after all that moves accesses
     Pass("Legalise", simd.legalise, (v.SIMD_INSTRUCTIONS,)),
     Pass("AscendSimtVFShortenRoundTrips", shorten_round_trips),

@@ -1,8 +1,8 @@
 """Checks that a pass kept the rules of our TIR. A failure is our bug, never the user's.
 
 The rules: a kernel is one loop over blocks; each loop counts from 0 in steps of 1; each name is
-defined before it is used, in a block around the use; the types and lanes of operands agree; and
-each place keeps to its vocabulary.
+defined before it is used, in a block around the use; the types and lanes of operands agree; each
+place keeps to its vocabulary; and selected instructions keep the device's rules for their loops.
 """
 
 from collections.abc import Callable, Iterable, Set
@@ -17,11 +17,12 @@ from ascend_lang.tir_passes.ir.calls import Takes, op_name, operands_for
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS
 from ascend_lang.tir_passes.ir.ops.vector import lanes_of
-from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMD, SIMT, is_region
+from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMD, SIMT, is_region, regions
 from ascend_lang.tir_passes.ir.signature import NUM_CORES
 from ascend_lang.tir_passes.ir.traverse import bodies, items, statements, walk
 from ascend_lang.tir_passes.ir.values import known_int
-from ascend_lang.tir_passes.ir.vocabularies import UNPLACED, Vocabulary, Word
+from ascend_lang.tir_passes.ir.vector_loops import broken_rule
+from ascend_lang.tir_passes.ir.vocabularies import FREE_SCALARS, UNPLACED, Vocabulary, Word
 
 _PLACES = {None: "outside the regions", SIMD: "in a SIMD region", SIMT: "in a SIMT region"}
 _LANEWISE = (Takes.VECTOR, Takes.MASK, Takes.ELEMENTS)
@@ -70,6 +71,9 @@ class Verifier:
         for region, word in [*((None, word) for word in needs.words), *needs.words_in_regions]:
             if word not in allowed[region]:
                 raise _BrokenRuleError(f"{_described(word)} is not allowed {_PLACES[region]}")
+        if FREE_SCALARS not in allowed[SIMD]:
+            for breach in filter(None, (broken_rule(each.body) for each in regions(top[0], SIMD))):
+                raise _BrokenRuleError(f"a SIMD region {breach}")
 
     def _needs(self, stmt: tirx.Stmt) -> _Needs:
         key = stmt.__chandle__()

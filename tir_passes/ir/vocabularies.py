@@ -17,6 +17,7 @@ from ascend_lang.tir_passes.ir.regions import BLOCKS, PARALLEL, SERIAL, SIMD, SI
 Word = Hashable
 
 UNPLACED = "a UB buffer without an address"  # the word for such an allocation
+FREE_SCALARS = "scalar work in loops"  # a SIMD region without this word keeps to `vector_loops.py`
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,14 @@ SCALAR_LOWERED = SCALAR_PLACED.changed(drop={tile.COPY, *notes.NOTES, *notes.HIN
 
 # SIMD regions.
 _T_SIMD = {*intrinsics.OPS, *vector.OPS_OF_T_SIMD, tirx.Broadcast}
-SIMD_PARSED = Vocabulary(SIMD, {*_EVERYWHERE, PARALLEL, *_JUMPS, *tile.OPS, *_T_SIMD})
+SIMD_PARSED = Vocabulary(SIMD, {*_EVERYWHERE, PARALLEL, *_JUMPS, *tile.OPS, *_T_SIMD, FREE_SCALARS})
 SIMD_TILES = SIMD_PARSED.changed(drop=_JUMPS)
 SIMD_LOOPS = SIMD_TILES.changed(drop=tile.OPS)
 _VECTORS = {*vector.OPS, vector.REGISTER_SCOPE, tirx.Ramp}
 SIMD_VECTORS = SIMD_LOOPS.changed(add=_VECTORS, drop={PARALLEL})
-SIMD_INSTRUCTIONS = SIMD_VECTORS.changed(add={lowered.FOR_CHECKS}, drop=_VECTORS | _T_SIMD)
+SIMD_INSTRUCTIONS = SIMD_VECTORS.changed(
+    add={lowered.FOR_CHECKS}, drop={*_VECTORS, *_T_SIMD, FREE_SCALARS}
+)
 SIMD_LOWERED = SIMD_INSTRUCTIONS.changed(drop={UNPLACED})
 
 # SIMT regions.

@@ -17,6 +17,8 @@ from ascend_lang.tir_passes.options import Options, Transform
 from ascend_lang.tir_passes.simd.allocate.allocation import allocate
 from ascend_lang.tir_passes.simd.allocate.program import MachineFunction
 from ascend_lang.tir_passes.simd.barriers import insert_barriers
+from ascend_lang.tir_passes.simd.loop_rules.hoisting import with_plain_loops
+from ascend_lang.tir_passes.simd.loop_rules.induction import substitute_inductions
 from ascend_lang.tir_passes.simd.optimise.forwarding import drop_unread, forward_stores
 from ascend_lang.tir_passes.simd.optimise.fusion import fuse_loops
 from ascend_lang.tir_passes.simd.optimise.interleave import interleave_rows
@@ -92,6 +94,12 @@ def split_arrays(body: tirx.Stmt, context: Context, options: Options) -> tirx.St
 
 
 @_on_bodies
+def name_inductions(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
+    """Compute from the counters what a loop would carry in a scalar variable."""
+    return substitute_inductions(body)
+
+
+@_on_bodies
 def lower_parallel(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
     return vectorise(body, context, options.optimise)
 
@@ -105,7 +113,8 @@ def legalise(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """Turn each SIMD region into named registers and `Reg::` calls.
 
     Needs: vector TIR, with its barriers in place.
-    Leaves: only instructions and types that the instruction table lists.
+    Leaves: only instructions and types that the instruction table lists, and in loops no scalar
+    work but address arithmetic.
     """
     return rewrite_regions(func, SIMD, lambda region, at: _legalised(region, at, options))
 
@@ -117,4 +126,4 @@ def _legalised(region: tirx.AttrStmt, context: Context, options: Options) -> tir
     selector.block(region.body, context.facts)
     if options.optimise and options.precision != "exact":
         fuse_instructions(function.body)
-    return allocate(function, region.body, context, options)
+    return with_plain_loops(allocate(function, region.body, context, options))

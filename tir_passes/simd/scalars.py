@@ -30,7 +30,8 @@ class ScalarDemand:
     variables: frozenset[ir.Var]  # the mutable ones among both that can stay scalars
 
     @staticmethod
-    def of(body: tirx.Stmt) -> "ScalarDemand":
+    def of(body: tirx.Stmt, in_loops: bool = True) -> "ScalarDemand":
+        """Without `in_loops`, a variable that a loop assigns is a scalar only if it is required."""
         flow = ValueFlow(body, follows=lambda step: not has_intrinsics(step.stmt))
         required = flow.sources(node for step in flow.steps for node in _needs_as_scalars(step))
         indexed = collect(body, (ir.TensorLoad, tirx.BufferStore))
@@ -41,7 +42,8 @@ class ScalarDemand:
             mutable -= flow.affected_by(map(_set_per_lane, flow.steps))
             # The scalar unit lacks many float operations, so an index alone sends none there.
             floats = [step for step in flow.steps if _computes_with_floats(step)]
-            mutable -= flow.affected_by(floats) - required
+            carried = [] if in_loops else [s for s in flow.steps if _assigns_in_loop(s, required)]
+            mutable -= flow.affected_by(floats + carried) - required
         required |= flow.sources(mutable)
         return ScalarDemand(frozenset(required), frozenset(preferred), frozenset(mutable))
 
@@ -61,6 +63,12 @@ def _set_per_lane(step: FlowStep) -> ir.Var | None:
     if isinstance(stmt, tirx.For):
         return stmt.loop_var
     return assigned_by(stmt) if isinstance(stmt, tirx.BufferStore) else None
+
+
+def _assigns_in_loop(step: FlowStep, but_for: set[ir.Var]) -> bool:
+    if not isinstance(step.stmt, tirx.BufferStore) or step.stmt.buffer in but_for:
+        return False
+    return any(isinstance(outer, tirx.For) for outer in step.enclosing())
 
 
 def _computes_with_floats(step: FlowStep) -> bool:

@@ -5,14 +5,14 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, UNSIGNED_OF_BYTES, ElementType
+from ascend_lang.hardware.dtypes import BOOL, S32, U32, UNSIGNED_OF_BYTES, ElementType
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
 from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.ops.lowered import C_TYPE, COUNTER_TYPE, api_call, api_stmt
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, uses
-from ascend_lang.tir_passes.ir.values import as_index, known_int
+from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
 from ascend_lang.tir_passes.simd.allocate import program
 from ascend_lang.tir_passes.simd.allocate.liveness import ops_for_checks
 from ascend_lang.tir_passes.simd.allocate.program import MachineOp, VirtualRegister
@@ -98,7 +98,7 @@ class _TirWriter:
         counter, extent, span = node.header.loop_var, node.header.extent, node.header.span
         before, countdowns = [], {}
         for op in node.body:
-            if not isinstance(op, MachineOp) or op in self._checking:
+            if not isinstance(op, MachineOp):
                 continue
             if (first := self._first_count(op, node)) is not None:
                 name = f"remaining{len(self._function.variables) or ''}"
@@ -132,6 +132,9 @@ class _TirWriter:
 
 
 def _start_countdown(variable: ir.Expr, count: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
+    if element_type(count) is U32:  # it cannot be negative
+        signed = count.value if isinstance(count, tirx.Cast) else count
+        return program.assign(variable, converted(signed, S32), span)
     known = known_int(count)
     start = tirx.Max(count, as_index(0)) if known is None else as_index(max(known, 0))
     return program.assign(variable, start, span)

@@ -12,10 +12,12 @@ from ascend_lang.errors import CompilerBug
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, U64, ElementType
 from ascend_lang.hardware.isa import VectorInstruction
+from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.traverse import collect, same
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.simd.allocate import program
 from ascend_lang.tir_passes.simd.allocate.program import MachineOp, RegisterOperand
+from ascend_lang.tir_passes.simd.loop_scalars import LoopScalars
 
 Results = Sequence[ElementType]  # the types of an op's outputs
 Args = Sequence[Any]  # registers and scalar TIR
@@ -66,6 +68,8 @@ class MachineBuilder:
         self.function = function
         self.options = options
         self.span = span  # of the statement that is being selected
+        self.facts = Facts()  # and what holds there
+        self.scalars = LoopScalars()
         self.scopes = [OpenBlock(function.body)]
         self._depths: dict[ir.Var, int] = {}
         self._all_lanes: MachineOp | None = None

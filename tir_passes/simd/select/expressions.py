@@ -7,21 +7,26 @@ from functools import partial
 from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.hardware.dtypes import BOOL, S32, U8, U32
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.dtypes import BOOL, S32, U8, U32, UNSIGNED_OF_BYTES
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops import intrinsics as intrinsic_ops
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.maths import operands_of, operation_name
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
+from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
 from ascend_lang.tir_passes.simd.allocate.program import MAX_HARDWARE_TRIPS
+from ascend_lang.tir_passes.simd.loop_scalars import with_register_operand
 from ascend_lang.tir_passes.simd.select import across, indexed, intrinsics, loads, vectors
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.arithmetic import compute
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
-from ascend_lang.tir_passes.simd.select.masks import PrefixMask, full_mask
+from ascend_lang.tir_passes.simd.select.masks import LaneMask, PrefixMask, full_mask
 from ascend_lang.tir_passes.simd.select.mutables import RegisterVariables, name_registers
 from ascend_lang.tir_passes.simd.select.values import Value, convert, uniform
 from ascend_lang.tir_passes.simd.select.wide import WORD, WideVector
+
+_UNITS = {unit.c_name: unit for unit in UNSIGNED_OF_BYTES.values()}
 
 
 class ExpressionSelector:
@@ -36,7 +41,7 @@ class ExpressionSelector:
             lanes = vector.lanes_of(node)
         elif lanes is None:
             raise CompilerBug(f"a scalar stands where a vector should: {node}")
-        elif _suits_scalar_unit(node):
+        elif _suits_scalar_unit(node) and self.code.scalars.is_legal(node):
             return self._broadcast(node, lanes)
         if name := operation_name(node):
             # A select's condition comes last, so in a chain of them only one mask is live.
@@ -45,7 +50,9 @@ class ExpressionSelector:
             changes_lanes = name == "reinterpret" and result.lanes != lanes
             return replace(result, lanes=lanes) if changes_lanes else result
         if isinstance(node, ir.Var):
-            return self.bound[node]
+            found = self.bound[node]
+            is_uniform = vector.lanes_of(node) == 1 and found.lanes != lanes
+            return across.broadcast_first(found, lanes) if is_uniform else found
         if isinstance(node, ir.Call):
             return self._call(node, lanes)
         if isinstance(node, tirx.Broadcast):
@@ -75,7 +82,7 @@ class ExpressionSelector:
 
     def _ramp(self, node: tirx.Ramp, lanes: int) -> Value:
         element = element_type(node)
-        if element is S32:
+        if element is S32 and all(map(self.code.scalars.is_legal, (node.base, node.stride))):
             return vectors.ramp(self.code, element, lanes, node.base, node.stride)
         lane = convert(vectors.ramp(self.code, S32, lanes, as_index(0), as_index(1)), element)
         steps = compute("mul", lane, self.value(node.stride, lanes))
@@ -89,7 +96,29 @@ class ExpressionSelector:
         var = ir.Var("limit", "int32")
         self.code.append(tirx.Bind(var, scalar, self.code.span))
         self.code.define(var)
+        self.code.facts.define(var, scalar)
+        self.code.scalars.define(var, scalar)
         return var
+
+    def _first_lanes(self, count: ir.Expr, lanes: int) -> LaneMask:
+        if not self.code.scalars.is_legal(count):
+            count = _unclamped(count, lanes)
+        if self.code.scalars.is_legal(count):
+            return PrefixMask(self.code, lanes, self._snapshot(count))
+        lane = vectors.ramp(self.code, S32, lanes, as_index(0), as_index(1))
+        return lane.compare("LT", self.value(converted(count, S32), lanes))
+
+    def _intrinsic(self, call: ir.Call) -> Value:
+        code, computes = self.code, op_name(call) == intrinsic_ops.COMPUTE
+        scalars = [arg for arg in call.args if vector.lanes_of(arg) == 1] if computes else []
+        if scalars and intrinsic_ops.instruction_of(call) is isa.UPDATE_MASK:
+            if code.scalars.varies(scalars[0]):
+                unit = _UNITS[attribute(call, "template")[0]]
+                mask = self._first_lanes(scalars[0], unit.lanes)
+                return LaneMask(code, BOOL.lanes, mask.registers_for(unit))
+        elif not all(map(code.scalars.is_legal, scalars)):
+            return self.value(with_register_operand(call))
+        return intrinsics.lower_intrinsic(code, call, self.value, self.address)
 
     def address(self, buffer: ir.Var, offset: ir.Expr) -> Address:
         element = element_type(buffer)
@@ -109,12 +138,12 @@ class ExpressionSelector:
 
     def _call(self, call: ir.Call, lanes: int) -> Value:
         if op_name(call) in intrinsics.CALLS:
-            return intrinsics.lower_intrinsic(self.code, call, self.value, self.address)
+            return self._intrinsic(call)
         name, args = vector.op_name(call), call.args
         if name == "all_lanes":
             return full_mask(self.code, lanes)
         if name == "first_lanes":
-            return PrefixMask(self.code, lanes, self._snapshot(args[0]))
+            return self._first_lanes(args[0], lanes)
         if name == "load":
             mask, pattern = self.value(args[2]), vector.pattern_of(call)
             return self._read(call, lambda at: loads.load(at, pattern, mask))
@@ -137,6 +166,14 @@ class ExpressionSelector:
         else:
             move = partial(vectors.deinterleave, parity=attribute(call, "parity"))
         return across.move_lanes(move, *operands)
+
+
+def _unclamped(count: ir.Expr, lanes: int) -> ir.Expr:
+    """A count of lanes, without the limits that a mask applies anyway."""
+    limit = known_int(count.b) if isinstance(count, tirx.Min | tirx.Max) else None
+    if limit is None or (limit < lanes if isinstance(count, tirx.Min) else limit > 0):
+        return count
+    return _unclamped(count.a, lanes)
 
 
 def _suits_scalar_unit(scalar: ir.Expr) -> bool:

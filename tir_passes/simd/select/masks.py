@@ -6,13 +6,14 @@ several registers when it governs elements that are wider than a lane's slot.
 
 from collections.abc import Sequence
 
-from tvm import ir
+from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, UNSIGNED_OF_BYTES, ElementType
+from ascend_lang.hardware.dtypes import BOOL, S32, U32, UNSIGNED_OF_BYTES, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.ir.values import as_index, known_int
+from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.ir.values import as_index, converted, known_int
 from ascend_lang.tir_passes.simd.allocate.program import RegisterOperand
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder, Parts
 
@@ -130,10 +131,40 @@ def prefix_register(code: MachineBuilder, unit: ElementType, count: ir.Expr) -> 
         return code.all_lanes(unit)
     if known is not None and max(known, 0) in isa.MASK_PATTERNS:
         mask = pattern_register(code, unit, isa.MASK_PATTERNS[max(known, 0)])
-    else:
+    elif not code.scalars.varies(count) or _counts_down(code, unit, count):
         (mask,) = code.compute(isa.UPDATE_MASK, [BOOL], [count], [unit.c_name])
+    elif code.facts.is_non_negative(count):  # as an unsigned count, it needs no clamp in the loop
+        (mask,) = code.compute(isa.UPDATE_MASK, [BOOL], [converted(count, U32)], [unit.c_name])
+    else:
+        mask = _compared_prefix(code, unit, count)
     mask.register.name = "active" if known is None else f"first{max(known, 0)}"
     return mask
+
+
+def _counts_down(code: MachineBuilder, unit: ElementType, count: ir.Expr) -> bool:
+    """Whether `UpdateMask` can itself take an invariant count down, through an innermost loop."""
+    loop = code.scopes[-1].loop
+    if loop is None or collect(loop.header.body, tirx.For):
+        return False
+    step, start = Facts().linear_in(count, loop.header.loop_var) or (None, None)
+    if step != -unit.lanes or code.scalars.varies(start):
+        return False
+    depth = code.depth_of(start)
+    return depth is not None and depth < code.depth
+
+
+def _compared_prefix(code: MachineBuilder, unit: ElementType, count: ir.Expr) -> RegisterOperand:
+    """The same mask from comparing lane numbers, which takes any count."""
+    parts, full = S32.bytes // unit.bytes, code.all_lanes(S32)
+    (first,) = code.compute(isa.ARANGE, [S32], [as_index(0)])
+    if parts > 1:
+        (first,) = code.compute(isa.MULS, [S32], [first, as_index(parts), full])
+    later = [code.compute(isa.ADDS, [S32], [first, as_index(p), full])[0] for p in range(1, parts)]
+    below = [
+        code.compute(isa.COMPARES, [BOOL], [lanes, count, full], [S32.c_name, "CMPMODE::LT"])[0]
+        for lanes in (first, *later)
+    ]
+    return LaneMask(code, unit.lanes, below).registers_for(unit)[0]
 
 
 def pattern_register(code: MachineBuilder, unit: ElementType, pattern: str) -> RegisterOperand:

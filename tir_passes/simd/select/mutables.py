@@ -17,10 +17,6 @@ from ascend_lang.tir_passes.simd.select.vectors import Vector, part_count
 from ascend_lang.tir_passes.simd.select.wide import WideVector
 
 
-def holds_registers(buffer: ir.Var) -> bool:
-    return int(buffer.dtype.lanes) > 1
-
-
 class RegisterVariables:
     """The virtual registers behind each element of such buffers."""
 

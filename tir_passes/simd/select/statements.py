@@ -1,33 +1,26 @@
 """Selects instructions for the statements of a SIMD region."""
 
-from typing import Any
-
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, S32, S64, U8
+from ascend_lang.hardware.dtypes import BOOL, S32, S64, U8, U32
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
-from ascend_lang.tir_passes.analysis.walk import is_index
-from ascend_lang.tir_passes.ir.buffers import loads_and_stores
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, statements, substitute, uses
+from ascend_lang.tir_passes.ir.traverse import collect, statements
 from ascend_lang.tir_passes.ir.values import as_index, known_int
 from ascend_lang.tir_passes.simd.allocate import program
+from ascend_lang.tir_passes.simd.loop_scalars import ScalarKind
+from ascend_lang.tir_passes.simd.regions import holds_registers, must_unroll, unrolled_trip
 from ascend_lang.tir_passes.simd.select import indexed, stores
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.expressions import ExpressionSelector
 from ascend_lang.tir_passes.simd.select.intrinsics import lower_intrinsic
 from ascend_lang.tir_passes.simd.select.masks import LaneMask, PrefixMask
-from ascend_lang.tir_passes.simd.select.mutables import holds_registers, name_registers
+from ascend_lang.tir_passes.simd.select.mutables import name_registers
 from ascend_lang.tir_passes.simd.select.values import Value, convert
 from ascend_lang.tir_passes.simd.select.wide import WideVector
-
-_INDEX_NODES = (
-    *(tirx.Add, tirx.Sub, tirx.Mul, tirx.FloorDiv, tirx.FloorMod, tirx.Min, tirx.Max, tirx.Cast),
-    *(tirx.EQ, tirx.NE, tirx.LT, tirx.LE, tirx.GT, tirx.GE, tirx.And, tirx.Or, tirx.Not),
-)
 
 
 class StatementSelector:
@@ -38,6 +31,7 @@ class StatementSelector:
     def block(self, body: tirx.Stmt | None, facts: Facts) -> None:
         for stmt in statements(body):
             self._code.span = stmt.span or self._code.span
+            self._code.facts = facts
             self._statement(stmt, facts)
 
     def _statement(self, stmt: tirx.Stmt, facts: Facts) -> None:
@@ -46,8 +40,8 @@ class StatementSelector:
             self._loop(stmt, facts)
         elif isinstance(stmt, tirx.IfThenElse):
             self._branch(stmt, facts)
-        elif isinstance(stmt, tirx.Bind) and vector.lanes_of(stmt.var) > 1:
-            expressions.bound[stmt.var] = expressions.value(stmt.value)
+        elif isinstance(stmt, tirx.Bind) and self._names_register(stmt):
+            expressions.bound[stmt.var] = expressions.value(stmt.value, U32.lanes)
             name_registers(expressions.bound[stmt.var], str(stmt.var.name))
         elif isinstance(stmt, tirx.BufferStore) and holds_registers(stmt.buffer):
             self._assign(stmt)
@@ -66,6 +60,12 @@ class StatementSelector:
             else:
                 code.scopes[-1].loads.clear()
 
+    def _names_register(self, stmt: tirx.Bind) -> bool:
+        """Whether it names a vector, or a scalar that this loop must compute as one."""
+        if vector.lanes_of(stmt.var) > 1:
+            return True
+        return self._code.scalars.define(stmt.var, stmt.value) >= ScalarKind.VECTOR
+
     def _assign(self, stmt: tirx.BufferStore) -> None:
         mutables, value_of = self._expressions.mutables, self._expressions.value
         if op_name(stmt.value) == intrinsics.MERGE:
@@ -78,17 +78,17 @@ class StatementSelector:
 
     def _loop(self, stmt: tirx.For, facts: Facts) -> None:
         extent = known_int(stmt.extent)
-        if extent is not None and (extent <= 1 or _indexes_registers(stmt)):
-            for iteration in range(extent):
-                counter = tirx.const(iteration, stmt.loop_var.ty.dtype)
-                self.block(_unrolled_trip(stmt.body, stmt.loop_var, counter), facts)
+        if must_unroll(stmt):
+            for iteration in range(int(stmt.extent)):
+                self.block(unrolled_trip(stmt, iteration), facts)
             return
         inner = collect(stmt.body, (tirx.For, ir.Call))
         is_plain = not any(isinstance(n, tirx.For) or vector.op_name(n) == "barrier" for n in inner)
         loop = program.MachineLoop(stmt, may_stream=is_plain and extent is not None)
         most_trips = 1 if program.is_condition(stmt.extent) else facts.extremes(stmt.extent)[1]
         loop.is_hardware_loop = most_trips <= program.MAX_HARDWARE_TRIPS
-        with self._code.inside(loop.body, loop) as scope:
+        counting = self._code.scalars.inside(stmt.loop_var, stmt.extent)
+        with counting, self._code.inside(loop.body, loop) as scope:
             self.block(stmt.body, facts.inside(stmt))
         self._code.scopes[-1].block += [loop, *scope.after]
 
@@ -126,28 +126,6 @@ class StatementSelector:
         else:
             indices, _, mask = operands
             stores.scatter(address, value, mask, lambda at: indexed.from_indices(at, indices))
-
-
-def _indexes_registers(loop: tirx.For) -> bool:
-    """Registers cannot be indexed at run time, so such a loop has to be unrolled."""
-    in_registers = (node for buffer, node in loads_and_stores(loop.body) if holds_registers(buffer))
-    return any(uses(list(node.indices), loop.loop_var) for node in in_registers)
-
-
-def _unrolled_trip(body: tirx.Stmt, counter: ir.Var, value: ir.Expr) -> tirx.Stmt:
-    """A copy of `body` for one value of `counter`, with fresh scalars and folded indices."""
-    scalars = [bind.var for bind in collect(body, tirx.Bind) if vector.lanes_of(bind.var) == 1]
-    scalars += [inner.loop_var for inner in collect(body, tirx.For)]
-    mapping = {var: ir.Var(var.name, var.ty) for var in scalars}
-    for allocation in collect(body, tirx.AllocBuffer):
-        if not holds_registers(allocation.buffer):
-            mapping[allocation.buffer] = ir.Var(allocation.buffer.name, allocation.buffer.ty)
-    simplify = Facts().simplify
-
-    def folded(node: ir.Expr, mutator: Any) -> ir.Expr:
-        return simplify(node) if is_index(node) else mutator.default_mutate(node)
-
-    return mutate(substitute(body, {**mapping, counter: value}), (_INDEX_NODES, folded))
 
 
 def _check_lanes(

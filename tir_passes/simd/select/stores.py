@@ -25,6 +25,7 @@ def store(address: Address, value: Vector | WideVector, pattern: Pattern, mask: 
     if mask.active_limit == 0:
         return
     is_run = is_contiguous(pattern, mask.active_limit)
+    is_run = is_run and (address.misalignment() == 0 or not _needs_clamp_in_loop(value, mask))
     if isinstance(value, WideVector):
         if is_run and isinstance(mask, PrefixMask):
             return _contiguous_words(address, value, mask)
@@ -35,6 +36,14 @@ def store(address: Address, value: Vector | WideVector, pattern: Pattern, mask: 
         args = [address.pointer(), *value.parts, as_index(stride), *masks]
         return value.code.effect(isa.STORE, args, [value.element.c_name, BLOCK_COPY])
     scatter(address, value, mask, lambda at: indexed.from_pattern(at, pattern, mask))
+
+
+def _needs_clamp_in_loop(value: Vector | WideVector, mask: LaneMask) -> bool:
+    """Whether an unaligned store would have to limit a count that changes from trip to trip."""
+    if not isinstance(mask, PrefixMask) or not mask.code.scalars.varies(mask.count):
+        return False
+    fewest, most = mask.code.facts.extremes(mask.count)
+    return len(value.parts) > 1 or fewest < 0 or most > value.lanes
 
 
 def scatter(
@@ -85,7 +94,8 @@ def _contiguous(address: Address, value: Vector, mask: LaneMask) -> bool:
     elif not isinstance(mask, PrefixMask):
         return False
     elif len(value.parts) == 1:
-        _unaligned(address, value, clamped(mask.count, value.lanes))
+        is_inside = value.code.scalars.varies(mask.count)  # or `store` would have scattered
+        _unaligned(address, value, mask.count if is_inside else clamped(mask.count, value.lanes))
     else:
         lanes = value.lanes // 2
         for half in (0, 1):

@@ -13,10 +13,13 @@ from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.regions import SERIAL, loop
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, element_type
+from ascend_lang.tir_passes.simd.loop_scalars import LoopScalars
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue
 
 MOST_TRIPS = 0xFFFF  # a hardware loop counts in 16 bits
+CALL_CYCLES = 64  # about what it takes to leave a vector function, and to fill the pipe again
 _GUESSED_TRIPS = 16
+_MOST_DOUBLINGS = 2  # of a body, by the long loops around it
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,17 @@ class LoopHead:
 
 @dataclass
 class VectorEmitter:
+    scalars: LoopScalars
     names: dict[ir.Var, LaneValue] = field(default_factory=dict)
     mutables: dict[ir.Var, VariableState] = field(default_factory=dict)
     block: list[tirx.Stmt] = field(default_factory=list)
     cost: float = 0.0  # a rough count of cycles, to choose between layouts
     span: ir.Span | None = None  # of the statement being lowered
+    doublings: int = 0  # how many enclosing loops are emitted twice because they are long
 
     def emit(self, stmt: tirx.Stmt) -> None:
+        if isinstance(stmt, tirx.Bind) and vector.lanes_of(stmt.var) == 1:
+            self.scalars.define(stmt.var, stmt.value)
         self.block.append(stmt)
 
     def costed(self, value: ir.Expr, cycles: float = 1) -> ir.Expr:
@@ -116,24 +123,45 @@ class VectorEmitter:
         counter, outer_block, outer_cost = ir.Var(head.name, "int32"), self.block, self.cost
         self.block, self.cost = [], 0.0
         facts = mapping.facts.with_range(counter, head.trips)
-        body(Affine.of(counter), replace(mapping, facts=facts))
+        extent = head.trips.expr()
+        outer_cost += CALL_CYCLES * self.scalars.varies(extent)
+        with self.scalars.inside(counter, extent):
+            body(Affine.of(counter), replace(mapping, facts=facts))
         marks = {vector.INDEPENDENT: 1} if head.independent else {}
-        stmt = loop(counter, head.trips.expr(), sequence(self.block), head.span, head.kind, **marks)
+        stmt = loop(counter, extent, sequence(self.block), head.span, head.kind, **marks)
         trips = head.trips.known or min(most, _GUESSED_TRIPS)
         self.block, self.cost = [*outer_block, stmt], outer_cost + self.cost * trips
 
     def _repeat_in_rounds(
         self, head: LoopHead, mapping: LaneMap, body: Callable[[Affine, LaneMap], None]
     ) -> None:
-        def one_round(number: Affine, outer: LaneMap) -> None:
-            done = number * MOST_TRIPS
-            left = outer.facts.exact(tirx.Min((head.trips - done).expr(), as_index(MOST_TRIPS)))
-            inner = replace(head, trips=left, most=MOST_TRIPS)
+        """A loop that may be too long for a 16-bit counter, as whole rounds and then the rest.
+
+        The other form has one copy of the body, but its loop over rounds leaves the function.
+        """
+        exact, total = mapping.facts.exact, head.trips.expr()
+
+        def part(done: Affine, trips: Affine, outer: LaneMap) -> None:
+            inner = replace(head, trips=trips, most=MOST_TRIPS)
             self.repeat(inner, outer, (), lambda trip, within: body(done + trip, within))
 
-        rounds = mapping.facts.exact(ceildiv(head.trips.expr(), MOST_TRIPS))
-        outer = replace(head, name=f"{head.name}_round", trips=rounds, most=MOST_TRIPS)
-        self.repeat(outer, mapping, (), one_round)
+        def in_rounds(count: Affine, one_round: Callable[[Affine, LaneMap], None]) -> None:
+            outer = replace(head, name=f"{head.name}_round", trips=count, most=MOST_TRIPS)
+            self.repeat(outer, mapping, (), lambda at, within: one_round(at * MOST_TRIPS, within))
+
+        def up_to_the_end(done: Affine, outer: LaneMap) -> None:
+            left = tirx.Min((head.trips - done).expr(), as_index(MOST_TRIPS))
+            part(done, outer.facts.exact(left), outer)
+
+        if self.scalars.varies(total) or self.doublings == _MOST_DOUBLINGS:
+            in_rounds(exact(ceildiv(total, MOST_TRIPS)), up_to_the_end)
+            return
+        total = tirx.Max(total, as_index(0))
+        rounds = exact(total // MOST_TRIPS)
+        self.doublings += 1
+        in_rounds(rounds, lambda done, outer: part(done, Affine.of(MOST_TRIPS), outer))
+        part(rounds * MOST_TRIPS, exact(total % MOST_TRIPS), mapping)
+        self.doublings -= 1
 
     def cheapest(self, attempts: Iterable[Callable[[], None]]) -> None:
         """Try several ways to emit the same code, and keep the one with the lowest cost."""
@@ -141,6 +169,7 @@ class VectorEmitter:
         for attempt in attempts:
             self.names, self.mutables = dict(before.names), dict(before.mutables)
             self.block, self.cost = list(before.block), before.cost
+            self.doublings = before.doublings
             try:
                 attempt()
                 results.append(replace(self))

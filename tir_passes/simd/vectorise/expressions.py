@@ -76,7 +76,8 @@ class ExpressionVectoriser:
     def scalar(self, expr: Any, mapping: LaneMap, *, at_any_cost: bool = False) -> Any:
         """`expr` as a scalar, or None if it differs between lanes or is cheaper as a vector.
 
-        The scalar unit is weak at floats, and waits long for what vector stores wrote.
+        The scalar unit is weak at floats, waits long for what vector stores wrote, and in a loop
+        computes only addresses.
         """
         known: dict[ir.Var, ir.Expr] = {}
         slow = () if at_any_cost else self.changed
@@ -94,6 +95,8 @@ class ExpressionVectoriser:
         if not at_any_cost and involves_floats(expr):
             return None
         found = substitute(expr, known) if known else expr
+        if not at_any_cost and not self.out.scalars.is_legal(found):
+            return None
         loads = collect(found, ir.TensorLoad) if mapping.conditions else []
         return found if all(_is_inside(load, mapping) for load in loads) else None
 

@@ -152,7 +152,7 @@ def _axis_limits(head: tirx.For, mapping: LaneMap) -> Iterator[tuple[int, Access
                     yield -(-int(extent) // abs(along)), access
 
 
-def _weight(body: tirx.Stmt) -> int:
+def weight(body: tirx.Stmt) -> int:
     """About how many instructions one register's worth of `body` takes."""
     weights: list[int] = []
 
@@ -175,7 +175,7 @@ def unroll_factor(head: tirx.For, chunks: int | None, registers: int, reduces: b
     """How many chunks of `head` to emit side by side. Each value takes `registers` registers."""
     if collect(head.body, tirx.For) or SCAN in head.annotations:
         return 1
-    room = _UNROLLED_WEIGHT // max(1, _weight(head.body) * registers)
+    room = _UNROLLED_WEIGHT // max(1, weight(head.body) * registers)
     if chunks is not None and chunks <= min(room, _ROW_REGISTERS // registers):
         return max(chunks, 1)
     # Several accumulators hide the latency of the one instruction that each depends on.

@@ -26,6 +26,7 @@ from ascend_lang.tir_passes.simd.vectorise.accumulate import close_partials, ope
 from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, VectorEmitter
 from ascend_lang.tir_passes.simd.vectorise.expressions import ExpressionVectoriser
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue, Level
+from ascend_lang.tir_passes.simd.vectorise.masking import MaskingChoice
 from ascend_lang.tir_passes.simd.vectorise.vector_bounds import VectorBounds
 
 _MOST_ACCUMULATORS = 4
@@ -53,6 +54,7 @@ class LoopVectoriser:
     out: VectorEmitter
     expressions: ExpressionVectoriser
     bounds: VectorBounds
+    masking: MaskingChoice
     limits: Mapping[ir.Var, int]  # on the trips of the region's loops, by counter
     lower_block: Callable[[tirx.Stmt, LaneMap], None]
     optimise: bool
@@ -65,9 +67,9 @@ class LoopVectoriser:
 
     def lower(self, head: tirx.For, mapping: LaneMap) -> None:
         plain = is_parallel(head) and not has_intrinsics(head)
-        limit = self.limits.get(head.loop_var)
         while plain and (merged := layout.flattened(head)) is not None:
-            head, limit = merged, None
+            head = merged
+        limit = None if layout.FLATTENED in head.annotations else self.limits.get(head.loop_var)
         most, limiting = layout.trip_limit(head, mapping, limit)
         found = self.expressions.scalar(head.extent, mapping, at_any_cost=True)
         if most is not None and limiting is not None:
@@ -76,6 +78,11 @@ class LoopVectoriser:
             self._with_vector_extent(head, most, mapping)
             return
         extent = self.expressions.count(found, mapping)
+        if most is not None and self.out.scalars.varies(extent.expr()):
+            fewest = mapping.facts.extremes(extent)[0]
+            if self.masking.suits_loop(head, fewest, most, mapping):
+                self._with_masked_trips(head, extent, most, mapping)
+                return
         one_by_one = _Chunks(head, extent, most, 1, mapping, _enter_one)
         if not plain or extent.known == 1:
             self._in_order(one_by_one)
@@ -113,6 +120,19 @@ class LoopVectoriser:
         body = _only_if(tirx.LT(counter, own), head) if is_masked else head.body
         start = (counter, head.min, limit, head.kind)
         self.lower(tirx.For(*start, body, None, head.annotations, span=head.span), mapping)
+
+    def _with_masked_trips(
+        self, head: tirx.For, extent: Affine, most: int, mapping: LaneMap
+    ) -> None:
+        """Run `most` trips, and mask those from the scalar `extent` on."""
+        counter = head.loop_var
+        own = ir.Var(f"{counter.name}_extent", counter.ty)
+        lanes = LaneValue(
+            tirx.Broadcast(extent.expr(element_type(own)), lane_map.FEWEST_LANES), uniform=True
+        )
+        self.out.names[own] = self.out.named(own.name, lanes)
+        masked = traverse.with_body(head, _only_if(tirx.LT(counter, own), head))
+        self.lower(traverse.with_header(masked, constant(max(most, 0), element_type(own))), mapping)
 
     def _layouts(self, plain: _Chunks) -> list[_Chunks]:
         head, mapping = plain.head, plain.mapping

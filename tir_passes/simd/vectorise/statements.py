@@ -16,9 +16,10 @@ from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, checked, subject_of
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, variables
 from ascend_lang.tir_passes.ir.values import INDEX, constant, element_type
 from ascend_lang.tir_passes.loops.nests import parallel_loops
+from ascend_lang.tir_passes.simd.loop_scalars import LoopScalars
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.scalars import ScalarDemand
 from ascend_lang.tir_passes.simd.vectorise.accumulate import accumulate
@@ -27,6 +28,7 @@ from ascend_lang.tir_passes.simd.vectorise.expressions import ExpressionVectoris
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue
 from ascend_lang.tir_passes.simd.vectorise.layout import trip_limits
 from ascend_lang.tir_passes.simd.vectorise.loops import LoopVectoriser
+from ascend_lang.tir_passes.simd.vectorise.masking import MaskingChoice
 from ascend_lang.tir_passes.simd.vectorise.vector_bounds import VectorBounds
 
 
@@ -35,24 +37,27 @@ def vectorise(body: tirx.Stmt, context: Context, optimise: bool) -> tirx.Stmt:
     lowering = _StatementVectoriser(body, context, optimise)
     lowering.block(body, LaneMap(context.facts))
     code = sequence(lowering.out.block)
-    scratch = [buffer for buffer in lowering.bounds.scratch if traverse.uses(code, buffer)]
-    return sequence([*(tirx.AllocBuffer(buffer, span=body.span) for buffer in scratch), code])
+    scratch = lowering.bounds.scratch
+    allocation = tirx.AllocBuffer(scratch, span=body.span) if traverse.uses(code, scratch) else None
+    return sequence([allocation, code])
 
 
 class _StatementVectoriser:
     def __init__(self, body: tirx.Stmt, context: Context, optimise: bool) -> None:
-        self.out = VectorEmitter()
-        self._demand = ScalarDemand.of(body)
+        self._demand = ScalarDemand.of(body, in_loops=False)
         self._own = traverse.defined_variables(body)
         in_parallel = collect(parallel_loops(body), tirx.BufferStore)
         self._sites = {store: number for number, store in enumerate(in_parallel)}
         written = {context.base(buffer) for buffer in stored(body) if scope_of(buffer) == UB}
         changed = written | {view for view, base in context.bases.items() if base in written}
+        known = {*variables(body)} - changed - {*stored(sequence(collect(body, tirx.For)))}
+        self.out = VectorEmitter(LoopScalars(is_steady=known.__contains__))
         self._expressions = ExpressionVectoriser(self.out, frozenset(changed))
         self.bounds = VectorBounds(self._expressions)
         limits = trip_limits(body, context.facts)
+        self._masking = MaskingChoice(limits, self._demand.variables)
         self._loops = LoopVectoriser(
-            self.out, self._expressions, self.bounds, limits, self.block, optimise
+            self.out, self._expressions, self.bounds, self._masking, limits, self.block, optimise
         )
 
     def block(self, block: tirx.Stmt | None, mapping: LaneMap) -> None:
@@ -148,6 +153,9 @@ class _StatementVectoriser:
         if known is not None:
             self.block(stmt.then_case if known else stmt.else_case, mapping)
             return
+        varies = test.is_scalar and self.out.scalars.varies(test.expr)
+        if varies and self._masking.suits_branch(stmt, mapping):
+            test = LaneValue(mapping.vector(test), mapping.level, uniform=True)
         test = self.out.named("condition", test)
         self._side(stmt.then_case, test, mapping)
         if stmt.else_case is not None:

@@ -1,7 +1,8 @@
 """Loops whose trip count is in a vector register.
 
 A hardware loop cannot jump, and its bound must be a plain scalar. So the vector unit works out the
-bound and stores it, and the scalar unit only reads it from the UB.
+bound and stores it, and the scalar unit reads it from the UB. A loop in which that bound changes
+is later moved out of the vector function.
 """
 
 from collections.abc import Callable
@@ -9,30 +10,27 @@ from dataclasses import replace
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import S32, U16
+from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
-from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, assign, new_buffer
 from ascend_lang.tir_passes.ir.ops import vector
-from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
-from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead, VariableState
+from ascend_lang.tir_passes.ir.values import INDEX, as_index
+from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead
 from ascend_lang.tir_passes.simd.vectorise.expressions import ExpressionVectoriser
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue
 
 _FIRST_ROUND = 16
-_PIECE = 1 << 15  # a longer round is several hardware loops of this many trips
 
 
 class VectorBounds:
     def __init__(self, expressions: ExpressionVectoriser) -> None:
         self._out = expressions.out
         self._expressions = expressions
-        self._trips = new_buffer("loop_trips", [1], U16.name, UB)
-        self._index = new_buffer("loop_index", [1], S32.name, UB)
-        self.scratch = (self._trips, self._index)
+        self.scratch = new_buffer("loop_trips", [1], S32.name, UB)
 
     def longest(self, extent: LaneValue, mapping: LaneMap) -> ir.Expr:
         """The largest extent of any active lane, or 0, as a scalar."""
-        return self._as_scalar(self._largest(extent, mapping), self._index, mapping)
+        return self._as_scalar(self._largest(extent, mapping), mapping)
 
     def repeat_while(
         self,
@@ -46,42 +44,30 @@ class VectorBounds:
 
         It runs in rounds of doubling length. Once no lane is left, the remaining rounds are empty.
         """
-        out, most = self._out, head.most or int(S32.highest)
-        done = new_buffer(f"{head.name}_done", [1], S32.name, VARIABLE)
-        single = LaneMap(mapping.facts)
-        out.mutables[done] = VariableState(done.name, S32, single, LaneValue(as_index(0)))
-        changes = [*changes, done]
+        out, most, name = self._out, head.most or int(S32.highest), head.name
+        done, wanted = (new_buffer(name + n, [1], INDEX, VARIABLE) for n in ("_done", "_wanted"))
+        for variable, first in ((done, 0), (wanted, _FIRST_ROUND)):
+            out.emit(tirx.AllocBuffer(variable, span=head.span))
+            out.emit(assign(variable, as_index(first), head.span))
 
-        def counted(name: str, trips: LaneValue, within: LaneMap) -> LoopHead:
-            count = converted(self._as_scalar(trips, self._trips, within), S32)
-            return replace(head, name=name, trips=Affine.of(count), most=_PIECE)
+        def run(start: ir.Expr, trips: ir.Expr, within: LaneMap) -> None:
+            inner, first = replace(head, trips=Affine.of(trips)), Affine.of(start)
+            out.repeat(inner, within, changes, lambda trip, inside: body(first + trip, inside))
+            out.span = head.span
+            running = within.when(self._expressions.value(condition, within))
+            goes_on = self._as_scalar(self._largest(LaneValue(as_index(1)), running), within)
+            out.emit(assign(done, start + trips, head.span))
+            out.emit(assign(wanted, goes_on * done[0], head.span))
 
-        def piece(_number: Affine, within: LaneMap) -> None:
-            length = tirx.Min(tirx.Max(done[0], as_index(_FIRST_ROUND)), as_index(_PIECE))
-            left = tirx.Max(head.trips.expr() - done[0], as_index(0))
-            trips = self._while(condition, tirx.Min(length, left), within)
-            before = out.named(done.name, out.read(done))
-            inner = counted(head.name, trips, within)
-            start = Affine.of(self._as_scalar(before, self._index, within))
-            after = self._expressions.apply(tirx.Add, [before, trips], LaneMap(within.facts))
-            out.write(done, after)
-            out.repeat(inner, within, changes, lambda trip, inside: body(start + trip, inside))
-
-        def pieces(_number: Affine, within: LaneMap) -> None:
-            count = self._while(condition, tirx.Max(done[0] // _PIECE, as_index(1)), within)
-            out.repeat(counted(f"{head.name}_piece", count, within), within, changes, piece)
+        def one_round(_number: Affine, within: LaneMap) -> None:
+            start = out.bind(f"{name}_start", done[0])
+            trips = out.bind(f"{name}_length", tirx.Min(wanted[0], head.trips.expr() - start))
+            taken = LoopHead("taken", Affine.of(tirx.Cast(INDEX, trips > 0)), head.span, most=1)
+            out.repeat(taken, within, changes, lambda _trip, inside: run(start, trips, inside))
 
         rounds = ((most - 1) // _FIRST_ROUND).bit_length() + 1
-        outer = LoopHead(f"{head.name}_round", Affine.of(rounds), head.span)
-        out.repeat(outer, mapping, changes, pieces if most > 2 * _PIECE else piece)
-
-    def _while(self, condition: ir.Expr, count: ir.Expr, mapping: LaneMap) -> LaneValue:
-        """`count` if the condition holds in any lane, or else 0."""
-        expressions, single = self._expressions, LaneMap(mapping.facts)
-        running = mapping.when(expressions.value(condition, mapping))
-        any_runs = self._largest(LaneValue(as_index(1)), running)
-        operands = [any_runs, expressions.value(count, single)]
-        return self._out.named("trips", expressions.apply(tirx.Mul, operands, single))
+        outer = LoopHead(f"{name}_round", Affine.of(rounds), head.span)
+        out.repeat(outer, mapping, changes, one_round)
 
     def _largest(self, value: LaneValue, mapping: LaneMap) -> LaneValue:
         lanes, mask = mapping.vector(value), mapping.mask()
@@ -89,10 +75,7 @@ class VectorBounds:
         largest = self._out.costed(vector.reduce("max", lanes), 2)
         return LaneValue(self._out.bind("largest", largest))
 
-    def _as_scalar(self, value: LaneValue, scratch: ir.Var, mapping: LaneMap) -> ir.Expr:
+    def _as_scalar(self, value: LaneValue, mapping: LaneMap) -> ir.Expr:
         out, lanes = self._out, LaneMap(mapping.facts).vector(value)
-        element = element_type(scratch)
-        if element is not S32:
-            lanes = tirx.Cast(vector.vector_type(element.name, vector.lanes_of(lanes)), lanes)
-        out.emit(vector.store_first(scratch, as_index(0), lanes, out.span))
-        return out.bind(f"{scratch.name}_now", scratch[0])
+        out.emit(vector.store_first(self.scratch, as_index(0), lanes, out.span))
+        return out.bind(f"{self.scratch.name}_now", self.scratch[0])
