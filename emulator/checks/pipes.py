@@ -88,7 +88,7 @@ class PipeOrder:
         self._ticks = dict.fromkeys(pipes, 0)  # of the last task issued
         self._known = dict.fromkeys(pipes, Clock.uniform(pipes))
         self._flags: dict[tuple[Pipe, Pipe, int], tuple[Clock, Location]] = {}  # the raised ones
-        self._released: dict[int, Clock] = {}  # by mutex
+        self._released: dict[int, tuple[Pipe, Clock]] = {}  # by mutex
         self._held: dict[int, tuple[Pipe, Location]] = {}
 
     def copy(self) -> "PipeOrder":
@@ -178,8 +178,9 @@ class PipeOrder:
     def lock(self, pipe: Pipe, mutex: int, at: Location) -> Fault | None:
         earlier = self._held.get(mutex)
         self._held[mutex] = (pipe, at)
-        if mutex in self._released:
-            self.learn(pipe, self._released[mutex])
+        released = self._released.get(mutex)
+        if released and released[0] is not pipe:  # a mutex never makes a pipe wait for itself
+            self.learn(pipe, released[1])
         if not 0 <= mutex < MUTEX_IDS:
             return Fault("flag-misuse", f"mutex ids run from 0 to {MUTEX_IDS - 1}, not {mutex}")
         if earlier is None:
@@ -189,7 +190,7 @@ class PipeOrder:
 
     def unlock(self, pipe: Pipe, mutex: int) -> Fault | None:
         holder = self._held.pop(mutex, None)
-        self._released[mutex] = self.drained(pipe)
+        self._released[mutex] = (pipe, self.drained(pipe))
         if holder is not None and holder[0] is pipe:
             return None
         return Fault("flag-misuse", f"PIPE_{pipe.name} unlocks mutex {mutex} without holding it")

@@ -144,6 +144,15 @@ def test_a_mutex_orders_pipes():
     assert fault_of(on_one_buffer(edited(body, "ID", "2")), *arrays()).code == "race"
 
 
+def test_a_mutex_does_not_order_two_copies_of_one_pipe():
+    load = "Mutex::Lock<PIPE_MTE2>(1); DataCopy(x, gx, 64); Mutex::Unlock<PIPE_MTE2>(1);"
+    fault = fault_of(on_one_buffer(load + load), *arrays())
+    assert fault.code == "race" and "PipeBarrier<PIPE_MTE2>" in fault.remedy
+    run(on_one_buffer(load + "PipeBarrier<PIPE_MTE2>();" + load), *arrays())
+    other_pipe = "Mutex::Lock<PIPE_V>(1); Mutex::Unlock<PIPE_V>(1);"
+    run(on_one_buffer(load + other_pipe + load), *arrays())
+
+
 @pytest.mark.parametrize(
     ("body", "words"),
     [
