@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ascend_lang.hardware.dtypes import BOOL, F16, F32, ElementType
+from ascend_lang.hardware.dtypes import ElementType
 
 # ACL starts each argument at a multiple of its size and of 4, and pads the whole to 8 bytes.
 _LEAST_ALIGNMENT = 4
 _TOTAL_ALIGNMENT = 8
 
 _UNSIGNED_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
-_OTHER_CODES = {BOOL: "?", F16: "e", F32: "f"}
+_OTHER_CODES = {"bool": "?", "float16": "e", "float32": "f"}
 
 
 class EntryParameter(NamedTuple):
@@ -23,16 +21,16 @@ class EntryParameter(NamedTuple):
     element: ElementType | None = None  # of a scalar; None for a pointer to GM
 
     @property
-    def is_packed_as_bits(self) -> bool:
+    def is_packed_as_bytes(self) -> bool:
         """Whether it is a float that `struct` lacks: bfloat16 or fp8."""
         element = self.element
-        return element is not None and element.is_float and element not in _OTHER_CODES
+        return element is not None and element.is_float and element.name not in _OTHER_CODES
 
     def packable(self, value: Any) -> Any:
         """An address or a number, as `EntryPoint.layout` takes it."""
-        if self.element is None or not self.is_packed_as_bits:
+        if self.element is None or not self.is_packed_as_bytes:
             return value
-        return int(np.array(value, self.element.numpy).view(self.element.unsigned.numpy))
+        return self.element.numpy.type(value).tobytes()
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class EntryPoint:
         """The block of arguments that a launch hands to ACL."""
         codes = "<"
         for parameter in self.parameters:
-            code = _struct_code(parameter.element)
+            code = _struct_code(parameter)
             alignment = max(struct.calcsize(f"<{code}"), _LEAST_ALIGNMENT)
             codes += "x" * (-struct.calcsize(codes) % alignment) + code
         size = struct.calcsize(codes)
@@ -69,8 +67,10 @@ class EntryPoint:
             raise ValueError(f"an argument of `{self.name}` does not fit: {error}") from None
 
 
-def _struct_code(element: ElementType | None) -> str:
-    if element is None:
+def _struct_code(parameter: EntryParameter) -> str:
+    if (element := parameter.element) is None:
         return "Q"
-    code = _OTHER_CODES.get(element) or _UNSIGNED_CODES[element.bytes]
+    if parameter.is_packed_as_bytes:
+        return f"{element.bytes}s"
+    code = _OTHER_CODES.get(element.name) or _UNSIGNED_CODES[element.bytes]
     return code.lower() if element.is_signed else code

@@ -63,19 +63,25 @@ class ElementType:
         """How many fill a 32-byte block."""
         return BLOCK_BYTES // self.bytes
 
-    @property
+    @cached_property
     def lowest(self) -> float:
         """The lowest finite value."""
         if self.is_float:
             return float(ml_dtypes.finfo(self.numpy).min)
         return 0 if self.kind == "bool" else int(np.iinfo(self.numpy).min)
 
-    @property
+    @cached_property
     def highest(self) -> float:
         """The highest finite value."""
         if self.is_float:
             return float(ml_dtypes.finfo(self.numpy).max)
         return 1 if self.kind == "bool" else int(np.iinfo(self.numpy).max)
+
+    @cached_property
+    def precision(self) -> tuple[int, int]:
+        """The least exponent of a normal value of a float type, and the bits of its fraction."""
+        info = ml_dtypes.finfo(self.numpy)
+        return int(info.minexp), int(info.nmant)
 
     @cached_property
     def limits(self) -> tuple[int, int]:

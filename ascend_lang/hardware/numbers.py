@@ -3,8 +3,6 @@
 import math
 from fractions import Fraction
 
-import ml_dtypes
-
 from ascend_lang.hardware.dtypes import ElementType
 
 Number = bool | int | float
@@ -14,11 +12,13 @@ def rounded(number: Number, element: ElementType) -> float:
     """Round once, to nearest even. `float` and ml_dtypes would each round on the way."""
     if isinstance(number, float) and (math.isnan(number) or number == 0):
         return number
-    exact = Fraction(min(abs(number), 2 * element.highest))
-    info = ml_dtypes.finfo(element.numpy)
-    exponent = exact.numerator.bit_length() - exact.denominator.bit_length()
-    spacing = Fraction(2) ** (max(exponent, int(info.minexp)) - int(info.nmant))
-    size = float(round(exact / spacing) * spacing)
+    size, (least_exponent, fraction_bits) = min(abs(number), 2 * element.highest), element.precision
+    exponent = (size.bit_length() if isinstance(size, int) else math.frexp(size)[1]) - 1
+    last_bit = max(exponent, least_exponent) - fraction_bits
+    # Scaling by a power of two is exact, but a long integer would not survive becoming a float.
+    is_long = isinstance(size, int) and last_bit > 0
+    scaled = Fraction(size) / 2**last_bit if is_long else math.ldexp(size, -last_bit)
+    size = math.ldexp(round(scaled), last_bit)
     if size > element.highest:
         size = element.highest if element.is_fp8 else math.inf
     return -size if number < 0 else size

@@ -3,16 +3,29 @@
 import math
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ascend_lang.hardware.dtypes import ALL_TYPES
+from ascend_lang.hardware.dtypes import ALL_TYPES, E2M1X2, ElementType
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
 _OVERLAP_WORK = 1 << 20  # numpy's exact test can take exponential time
+
+
+class Strided(Protocol):
+    """A numpy array, or the layout of an NPU tensor. Strides are in bytes."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def strides(self) -> tuple[int, ...]: ...
+    @property
+    def itemsize(self) -> int: ...
+    @property
+    def __array_interface__(self) -> dict[str, Any]: ...
 
 
 def is_torch(value: Any) -> bool:
@@ -27,16 +40,29 @@ def as_numpy(value: Any, name: str) -> Array:
     if not is_torch(value):
         given = type(value).__name__
         raise TypeError(f"`{name}` must be a numpy array or a CPU torch tensor, got {given}")
-    torch, dtype = sys.modules["torch"], str(value.dtype).removeprefix("torch.")
-    if not value.is_cpu or value.layout != torch.strided:
+    if not value.is_cpu or value.layout != sys.modules["torch"].strided:
         given = f"{value.layout} on {value.device}"
         raise TypeError(f"`{name}` must be a dense CPU tensor, got {given}")
-    dtype = dtype.removesuffix("_x2")  # torch's name for pairs of fp4
+    dtype = numpy_dtype(value, name)
+    # torch cannot hand over bfloat16 or fp8, so go through integers of the same size.
+    return torch_bits(value.resolve_neg()).numpy().view(dtype)
+
+
+def numpy_dtype(tensor: Any, name: str) -> np.dtype[Any]:
+    """The type of the torch tensor that is the argument for the parameter `name`."""
+    dtype = str(tensor.dtype).removeprefix("torch.").removesuffix("_x2")  # for pairs of fp4
     if dtype not in ALL_TYPES:
         raise TypeError(f"`{name}` is a {dtype} tensor, and the chip has no such type")
-    # torch cannot hand over bfloat16 or fp8, so go through integers of the same size.
-    bits = value.detach().resolve_neg().view(getattr(torch, f"int{8 * value.element_size()}"))
-    return bits.numpy().view(ALL_TYPES[dtype].numpy)
+    return ALL_TYPES[dtype].numpy
+
+
+def torch_dtype(element: ElementType) -> Any:
+    return getattr(sys.modules["torch"], element.name + "_x2" * (element is E2M1X2))
+
+
+def torch_bits(tensor: Any) -> Any:
+    """A view of a torch tensor as integers of the same size, which autograd does not follow."""
+    return tensor.detach().view(getattr(sys.modules["torch"], f"int{8 * tensor.element_size()}"))
 
 
 def as_torch(array: Array) -> Any:
@@ -45,9 +71,9 @@ def as_torch(array: Array) -> Any:
     return bits.view(getattr(torch, array.dtype.name))
 
 
-def refusal_to_write(value: Any, array: Array) -> str | None:
-    """Why an argument may not be written in place. `array` is `as_numpy` of it."""
-    if not array.flags.writeable:
+def refusal_to_write(value: Any, array: Strided) -> str | None:
+    """Why an argument may not be written in place. `array` has its layout."""
+    if isinstance(array, np.ndarray) and not array.flags.writeable:
         return "that array is read-only"
     if overlaps_itself(array):
         return "its elements share memory; pass a copy"
@@ -61,19 +87,19 @@ def refusal_to_write(value: Any, array: Array) -> str | None:
     return None
 
 
-def overlap(a: Array, b: Array) -> bool:
+def overlap(a: Strided, b: Strided) -> bool:
     """Whether two arrays have a byte in common. If that is too hard to tell, they do."""
     return np.may_share_memory(a, b, _OVERLAP_WORK)  # type: ignore[arg-type]
 
 
-def is_same_view(a: Array, b: Array) -> bool:
+def is_same_view(a: Strided, b: Strided) -> bool:
     same_layout = (a.shape, a.strides, a.itemsize) == (b.shape, b.strides, b.itemsize)
-    return same_layout and a.ctypes.data == b.ctypes.data
+    return same_layout and a.__array_interface__["data"][0] == b.__array_interface__["data"][0]
 
 
-def overlaps_itself(array: Array) -> bool:
+def overlaps_itself(array: Strided) -> bool:
     """Whether two of its elements share memory, as in an expanded torch tensor."""
-    return not array.flags.forc and strides_overlap(array.shape, array.strides, array.itemsize)
+    return strides_overlap(array.shape, array.strides, array.itemsize)
 
 
 def strides_overlap(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> bool:
@@ -91,10 +117,10 @@ def packed_strides(shape: Sequence[int]) -> list[int]:
     return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
-def has_strides(array: Array, strides: Sequence[int]) -> bool:
+def has_strides(array: Strided, strides: Sequence[int]) -> bool:
     """Whether these strides, in bytes, lead to the array's elements."""
     axes = zip(array.shape, array.strides, strides, strict=True)
-    return not array.size or all(extent == 1 or a == b for extent, a, b in axes)
+    return 0 in array.shape or all(extent == 1 or a == b for extent, a, b in axes)
 
 
 def bytes_from(array: Array, count: int) -> Array:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascend_lang.host.arrays import as_numpy
+from ascend_lang.host.npu_arrays import as_npu_array, is_npu
 from ascend_lang.language.parser.eager import EagerFunction, SizeOrigin
 from ascend_lang.runtime.cache.memo import CompiledKernels, GuardedMemo, Settings
 from ascend_lang.runtime.kernel import Kernel
@@ -76,8 +77,9 @@ def _sizes(origins: Mapping[str, list[SizeOrigin]], given: Mapping[str, Any]) ->
     sizes = {}
     for name, places in origins.items():
         if place := next((at for at in places if given.get(at.tensor) is not None), None):
-            array = as_numpy(given[place.tensor], place.tensor)
-            if array.ndim <= place.axis:
+            tensor = given[place.tensor]
+            array = (as_npu_array if is_npu(tensor) else as_numpy)(tensor, place.tensor)
+            if len(array.shape) <= place.axis:
                 wanted = f"`{name}` on axis {place.axis}"
                 raise ValueError(f"`{place.tensor}` must have {wanted}, got shape {array.shape}")
             unit = array.itemsize if place.kind == "strides" else 1

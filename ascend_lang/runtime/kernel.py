@@ -1,4 +1,4 @@
-"""A compiled kernel: its Ascend C text, and calls that run that text in the emulator."""
+"""A compiled kernel: its Ascend C text, and calls that run it in the emulator or on an NPU."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -8,6 +8,8 @@ from typing import Any, Literal
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
 from ascend_lang.hardware.target import Target
+from ascend_lang.host.npu_arrays import is_npu
+from ascend_lang.runtime.npu.calls import NpuCalls
 from ascend_lang.runtime.signature import BoundCall, KernelSignature
 from ascend_lang.templates.identifiers import renamed
 
@@ -79,8 +81,13 @@ class Kernel:
         ignore: Collection[str] = (),
         **named: Any,
     ) -> Any:
-        """Run `source` in the emulator, with every check on. Returns the `out_idx` outputs."""
+        """Run `source`, and return the `out_idx` outputs.
+
+        On NPU tensors it is launched there. On others it is emulated, with every check on.
+        """
         options = self._signature.options(named, mode=mode, ignore=ignore)
+        for tensor in filter(is_npu, (*args, *named.values())):
+            return self._npu_calls(tensor.device, args, named)
         call = self._signature.bind(args, named)
         self._emulate(self._program.launch, call, **options)
         return call.result()
@@ -101,6 +108,10 @@ class Kernel:
     @cached_property
     def _program(self) -> emulator.Program:
         return emulator.load(self._source)
+
+    @cached_property
+    def _npu_calls(self) -> NpuCalls:
+        return NpuCalls(self._source, self._signature)
 
     def __deepcopy__(self, memo: object) -> "Kernel":
         return self  # it never changes

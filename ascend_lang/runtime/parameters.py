@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,11 @@ import numpy as np
 
 from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, E5M2, STORAGE_TYPES, ElementType
 from ascend_lang.hardware.numbers import rounded
-from ascend_lang.host.arrays import Array, as_numpy
+from ascend_lang.host.arrays import as_numpy
 from ascend_lang.runtime.formulas import Formula
+
+# From a tensor argument and its name to a numpy array, or to the layout of an NPU tensor.
+TensorReader = Callable[[Any, str], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,24 +51,23 @@ class KernelParameter:
         """Those in its shape and strides."""
         return [each for formula in (*self.shape, *self.strides) for each in formula.symbols]
 
-    def checked(self, value: Any) -> Any:
+    def checked(self, value: Any, read: TensorReader = as_numpy) -> Any:
         """An argument as an array or a number. A tensor that is not used may be None."""
         if not self.is_tensor:
             return checked_scalar(self.name, self.element, value)
         if value is not None:
-            return self._array(value)
+            return self._typed(read(value, self.name))
         if self.is_used:
             raise TypeError(f"`{self.name}` cannot be None: the kernel uses it")
         return None
 
-    def _array(self, value: Any) -> Array:
-        array = as_numpy(value, self.name)
+    def _typed(self, array: Any) -> Any:
         if self.dtype in STORAGE_TYPES and array.dtype in (np.int8, np.uint8):
             array = array.view(self.element.numpy)
         if array.dtype.newbyteorder("=") != self.element.numpy:
             message = f"`{self.name}` must be {self.dtype}, got {array.dtype}; convert it first"
             raise TypeError(message)
-        return np.atleast_1d(array)
+        return array if array.shape else array.reshape(1)
 
     def __str__(self) -> str:
         shape = f"[{', '.join(map(str, self.shape))}]" if self.is_tensor else ""

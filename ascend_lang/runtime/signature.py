@@ -13,10 +13,10 @@ import numpy as np
 from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.errors import spelling_hint
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
-from ascend_lang.hardware.target import MOST_VECTOR_CORES, Target
-from ascend_lang.host.arrays import Array, as_torch, is_same_view, is_torch, overlap
+from ascend_lang.hardware.target import MOST_VECTOR_CORES, Target, reported_target
+from ascend_lang.host.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
 from ascend_lang.runtime.formulas import NUM_CORES, Formula
-from ascend_lang.runtime.parameters import KernelParameter, checked_scalar
+from ascend_lang.runtime.parameters import KernelParameter, TensorReader, checked_scalar
 from ascend_lang.runtime.sizes import Sizes
 
 
@@ -66,7 +66,7 @@ class KernelSignature:
             "params": [asdict(param) for param in self.params],
             "sizes": [asdict(size) for size in self.sizes],
             "blocks": asdict(self.blocks),
-            "target": self.target.name,
+            "target": (self.target.name, self.target.vector_cores),
         }
 
     @classmethod
@@ -75,7 +75,7 @@ class KernelSignature:
             "params": tuple(map(KernelParameter.from_dict, fields["params"])),
             "sizes": tuple(map(Formula.from_dict, fields["sizes"])),
             "blocks": Formula.from_dict(fields["blocks"]),
-            "target": Target(fields["target"]),
+            "target": reported_target(*fields["target"]),
         }
         return cls(**{**fields, **records})
 
@@ -128,8 +128,10 @@ class KernelSignature:
 
         Its argument is then moved to `named`. Unlike an option, it is no string or collection.
         """
-        for name in options.keys() & self.by_name.keys():
-            if not isinstance(options[name], str | Sequence | Set | Mapping):
+        for name in tuple(options):
+            if name in self.by_name and not isinstance(
+                options[name], str | Sequence | Set | Mapping
+            ):
                 named[name] = options.pop(name)
         return options
 
@@ -148,9 +150,18 @@ class KernelSignature:
                 raise TypeError(f"{self} got two arguments for `{name}`")
             if value is not None or name not in self.result_names:
                 given[param] = value
-        if missing := [p.name for p in self.inputs if p not in given and not p.has_default]:
-            raise self._wrong_count(len(args) + len(named), f"`{missing[0]}` is missing")
-        return {param: param.default for param in self.inputs} | given
+        for param in self._required:
+            if param not in given:
+                raise self._wrong_count(len(args) + len(named), f"`{param.name}` is missing")
+        return self._defaults | given
+
+    @cached_property
+    def _required(self) -> list[KernelParameter]:
+        return [param for param in self.inputs if not param.has_default]
+
+    @cached_property
+    def _defaults(self) -> dict[KernelParameter, Any]:
+        return {param: param.default for param in self.inputs}
 
     def _wrong_count(self, count: int, hint: str) -> TypeError:
         problem = f"{self} takes {len(self.positional)} arguments, got {count}"
@@ -170,9 +181,7 @@ class KernelSignature:
         if place is None:
             self.refuse_mesh()
         given = self.arguments(args, named or {})
-        values = {param: param.checked(arg) for param, arg in given.items()}
-        self._refuse_staged_overlap(values)
-        sizes = Sizes(values, self.target, place or {})
+        values, sizes = self.check(given, self.target, place or {}, as_numpy)
         blocks = self.block_count(sizes)
         values |= {param: sizes.allocate(param) for param in self.params if param not in values}
         arguments = [
@@ -185,6 +194,18 @@ class KernelSignature:
         return BoundCall(
             arguments, blocks, self.returned, any(map(is_torch, given.values())), sizes
         )
+
+    def check(
+        self,
+        given: Mapping[KernelParameter, Any],
+        target: Target,
+        place: Mapping[str, int],
+        read: TensorReader,
+    ) -> tuple[dict[KernelParameter, Any], Sizes]:
+        """The checks that calls on the CPU and on an NPU share. Gives each value, and the sizes."""
+        values = {param: param.checked(arg, read) for param, arg in given.items()}
+        self._refuse_staged_overlap(values)
+        return values, Sizes(values, target, place)
 
     def block_count(self, sizes: Sizes) -> int:
         if not 0 <= (blocks := sizes[self.blocks]) <= MAX_BLOCKS:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ascend_lang.hardware.target import Target
 from ascend_lang.host import arrays
-from ascend_lang.host.arrays import Array, has_strides, strides_overlap
+from ascend_lang.host.arrays import Array, Strided, has_strides, strides_overlap
 from ascend_lang.runtime.formulas import NUM_CORES, Formula
 from ascend_lang.runtime.parameters import KernelParameter
 
@@ -34,7 +34,7 @@ class Sizes:
                 self._values[param.name] = value
         self._take_shapes(tensors)
         for tensor, array in tensors.items():
-            self._take_strides(tensor, array)
+            self.take_strides(tensor, array)
         for size in absent:
             self._values.setdefault(size.value, 0)
 
@@ -57,7 +57,7 @@ class Sizes:
 
     def allocate(self, tensor: KernelParameter) -> Array:
         array = np.zeros(self.shape(tensor), tensor.element.numpy)
-        self._take_strides(tensor, array)
+        self.take_strides(tensor, array)
         return array
 
     def _counts(self, tensor: KernelParameter, kind: str) -> list[int]:
@@ -69,10 +69,10 @@ class Sizes:
     def _unknowns(self, expr: Formula) -> list[Formula]:
         return [size for size in expr.symbols if size.value not in self._values]
 
-    def _take_shapes(self, tensors: Mapping[KernelParameter, Array]) -> None:
+    def _take_shapes(self, tensors: Mapping[KernelParameter, Strided]) -> None:
         axes = []
         for tensor, array in tensors.items():
-            if array.ndim != len(tensor.shape):
+            if len(array.shape) != len(tensor.shape):
                 raise self._mismatch(tensor, array)
             axes += [(tensor, *axis) for axis in zip(tensor.shape, array.shape, strict=True)]
         # Plain names first: `2 * n + m` can be solved only once `n` or `m` is known.
@@ -82,7 +82,7 @@ class Sizes:
             if self._unknowns(extent) or self[extent] != given:
                 raise self._mismatch(tensor, tensors[tensor])
 
-    def _take_strides(self, tensor: KernelParameter, array: Array) -> None:
+    def take_strides(self, tensor: KernelParameter, array: Strided) -> None:
         """Dynamic strides are the array's own where they fit, or else those of a packed copy."""
         if not tensor.strides:
             return
@@ -130,7 +130,7 @@ class Sizes:
         near = range(max(found - 1, 0), found + 2)
         return found if all(at(n) == value + (n - found) * slope for n in near) else None
 
-    def _mismatch(self, tensor: KernelParameter, array: Array) -> ValueError:
+    def _mismatch(self, tensor: KernelParameter, array: Strided) -> ValueError:
         wanted = ", ".join(map(str, tensor.shape)) + "," * (len(tensor.shape) == 1)
         known = [
             f"{size} = {self._values[size]}{self._origins.get(size, '')}"

@@ -137,7 +137,7 @@ def _free(index, address):
 
 
 def _empty(size, dtype=None, device=None, memory_format=None, **options):
-    like = torch.empty(size, device="meta", memory_format=memory_format)
+    like = torch.empty(size, dtype=torch.uint8, memory_format=memory_format)
     return _empty_strided(size, like.stride(), dtype, device)
 
 
@@ -273,6 +273,7 @@ def _register_backend():
         kernels[name] = functools.partial(view.redispatch, _CPU_KERNELS)
     for name, kernel in kernels.items():
         aten.impl(name, kernel, "PrivateUse1")
+    aten.impl("_copy_from", torch.library.fallthrough_kernel, "Negative")  # it sees the flag
     every.fallback(_queued_operator, "PrivateUse1")
     return aten, every  # their kernels last as long as they do
 

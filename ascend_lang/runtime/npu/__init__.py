@@ -1,0 +1,1 @@
+"""Calls of a kernel on NPU tensors."""
