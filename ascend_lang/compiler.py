@@ -109,9 +109,15 @@ def jit(
                 )
             return EagerKernel(function, CompiledKernels(build))
         memo, kernels = GuardedMemo[Kernel](function), CompiledKernels(build)
+        # A call that is written as an earlier one was need not be matched to the parameters.
+        as_written = GuardedMemo[Kernel](function)
 
         @functools.wraps(function)
         def cached(*args: Any, **kwargs: Any) -> Kernel:
+            settings = Settings(function, dict(enumerate(args), **kwargs))
+            return as_written.get(settings, lambda: bound(args, kwargs))
+
+        def bound(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Kernel:
             parameters = inspect.signature(function)  # with today's defaults
             try:
                 arguments = parameters.bind(*args, **kwargs)

@@ -25,7 +25,7 @@ from tests.device.doubles import torch_npu
 from tests.device.doubles.cann import Cann, compile_acl
 
 MOST_MICROSECONDS = 20
-CALLS = 2000  # in one timing
+CALLS = 500  # in one timing
 COLS = 64
 
 

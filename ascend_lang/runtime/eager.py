@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascend_lang.host.arrays import as_numpy
-from ascend_lang.host.npu_arrays import as_npu_array, is_npu
+from ascend_lang.host.npu_arrays import is_npu
 from ascend_lang.language.parser.eager import EagerFunction, SizeOrigin
 from ascend_lang.runtime.cache.memo import CompiledKernels, GuardedMemo, Settings
 from ascend_lang.runtime.kernel import Kernel
@@ -20,6 +20,14 @@ class _Variant(NamedTuple):
     kernels: dict[Hashable, tuple[Kernel, list[str]]]  # with their inputs, by `T.const` sizes
 
 
+class _Call(NamedTuple):
+    """All that calls share if they differ only in their run-time arguments."""
+
+    settings: Settings
+    variant: _Variant
+    defaults: dict[str, Any]
+
+
 class EagerKernel:
     """What `al.jit` makes of a function that opens `T.Kernel` itself."""
 
@@ -27,12 +35,13 @@ class EagerKernel:
         functools.update_wrapper(self, function)
         self._function, self._name = function, function.__name__
         self._parser, self._kernels = EagerFunction(function), kernels
-        self._variants = GuardedMemo[_Variant](function)
+        self._variants, self._calls = GuardedMemo[_Variant](function), GuardedMemo[_Call](function)
+        self._names = list(inspect.signature(function).parameters)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         kernel, inputs, given = self._compiled(args, kwargs)
         self._require(inputs, given)
-        return kernel(*(given[name] for name in inputs))
+        return kernel(*map(given.get, inputs))
 
     def compile(self, *args: Any, **kwargs: Any) -> Kernel:
         """The kernel that these arguments run. `T.const` sizes by keyword can replace tensors."""
@@ -44,9 +53,25 @@ class EagerKernel:
     def _compiled(
         self, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> tuple[Kernel, list[str], dict[str, Any]]:
+        passed = dict(zip(self._names, args, strict=False), **kwargs)
+        fixed: dict[Any, Any] = {
+            k: v for k, v in passed.items() if k not in self._parser.run_time_names
+        }
+        form = {(len(args), *kwargs): None}  # how the call is written
+        settings, (origins, kernels), defaults = self._calls.get(
+            Settings(self._function, fixed | form), lambda: self._bind(args, kwargs)
+        )
+        given = defaults | passed
+        sizes = _sizes(origins, given) | {k: v for k, v in fixed.items() if k not in self._names}
+        if (key := Settings(self._function, sizes).key) not in kernels:
+            func, inputs = self._parser.parse(settings.arguments, sizes)
+            out_idx = list(range(len(inputs), len(declared_parameters(func))))
+            kernels[key] = self._kernels.get(settings, func, out_idx=out_idx), inputs
+        return *kernels[key], given
+
+    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> _Call:
         signature = inspect.signature(self._function)  # with today's defaults
         known = signature.parameters
-        sizes = {name: value for name, value in kwargs.items() if name not in known}
         try:
             bound = signature.bind_partial(*args, **{k: kwargs[k] for k in kwargs if k in known})
         except TypeError as error:
@@ -55,17 +80,13 @@ class EagerKernel:
         given, fixed = bound.arguments, [n for n in known if n not in self._parser.run_time_names]
         self._require(fixed, given)
         settings = Settings(self._function, {name: given[name] for name in fixed})
-        origins, kernels = self._variants.get(
+        variant = self._variants.get(
             settings, lambda: _Variant(self._parser.origins(settings.arguments), {})
         )
-        for name in sizes.keys() - origins.keys():
+        for name in kwargs.keys() - known.keys() - variant.origins.keys():
             raise TypeError(f"{self._name}() has no parameter or T.const named {name!r}")
-        sizes = _sizes(origins, given) | sizes
-        if (key := Settings(self._function, sizes).key) not in kernels:
-            func, inputs = self._parser.parse(settings.arguments, sizes)
-            out_idx = list(range(len(inputs), len(declared_parameters(func))))
-            kernels[key] = self._kernels.get(settings, func, out_idx=out_idx), inputs
-        return *kernels[key], given
+        defaults = {name: p.default for name, p in known.items() if p.default is not p.empty}
+        return _Call(settings, variant, defaults)
 
     def _require(self, names: Sequence[str], given: Mapping[str, Any]) -> None:
         if missing := [name for name in names if name not in given]:
@@ -76,12 +97,19 @@ def _sizes(origins: Mapping[str, list[SizeOrigin]], given: Mapping[str, Any]) ->
     """Each size from the first tensor that shows it. The launch checks the others."""
     sizes = {}
     for name, places in origins.items():
-        if place := next((at for at in places if given.get(at.tensor) is not None), None):
-            tensor = given[place.tensor]
-            array = (as_npu_array if is_npu(tensor) else as_numpy)(tensor, place.tensor)
-            if len(array.shape) <= place.axis:
-                wanted = f"`{name}` on axis {place.axis}"
-                raise ValueError(f"`{place.tensor}` must have {wanted}, got shape {array.shape}")
-            unit = array.itemsize if place.kind == "strides" else 1
-            sizes[name] = getattr(array, place.kind)[place.axis] // unit * place.scale
+        for place in places:
+            if (tensor := given.get(place.tensor)) is not None:
+                sizes[name] = _shown_size(name, place, tensor) * place.scale
+                break
     return sizes
+
+
+def _shown_size(name: str, place: SizeOrigin, tensor: Any) -> int:
+    on_npu = is_npu(tensor)
+    array = tensor if on_npu else as_numpy(tensor, place.tensor)
+    if array.ndim <= place.axis:
+        wanted = f"`{name}` on axis {place.axis}"
+        raise ValueError(f"`{place.tensor}` must have {wanted}, got shape {tuple(array.shape)}")
+    if place.kind != "strides":
+        return array.shape[place.axis]
+    return array.stride(place.axis) if on_npu else array.strides[place.axis] // array.itemsize

@@ -9,17 +9,17 @@ import abc
 import builtins
 import collections
 import functools
+import operator
 import re
 import sys
 import types
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ascend_lang.language.base import object_state
-from ascend_lang.language.base.object_state import ObjectState, Observation
-from ascend_lang.language.parser.source import outer_value
+from ascend_lang.language.base.object_state import ObjectState, Observation, is_same
 from ascend_lang.runtime.cache.outer_names import DottedName, outer_names
 
 _MOST_OBJECTS = 10_000  # past this, guards would cost about as much as parsing the kernel again
@@ -64,6 +64,10 @@ class Guards:
 
     def __init__(self, roots: Iterable[Any]) -> None:
         self._guards: list[Observation] = []
+        # Most guards are of one name, and each launch through `al.jit` checks them all. So such a
+        # guard is only a C function that looks the name up, with what it found.
+        self._lookups: dict[Hashable, Callable[[], Any]] = {}
+        self._found: dict[Hashable, Any] = {}
         self._pending, self._is_complete = list(roots), True
         seen: dict[int, Any] = {}
         try:
@@ -75,9 +79,17 @@ class Guards:
                     raise _HiddenState
         except _HiddenState:
             self._guards, self._pending, self._is_complete = [], [], False
+            self._lookups, self._found = {}, {}
 
     def hold(self) -> bool:
-        return self._is_complete and all(guard.holds() for guard in self._guards)
+        now, before = list(map(operator.call, self._lookups.values())), self._found.values()
+        are_same = all(map(operator.is_, now, before)) or all(map(is_same, now, before))
+        return self._is_complete and are_same and all(map(Observation.holds, self._guards))
+
+    def _guard_lookup(self, lookup: functools.partial[Any]) -> Any:
+        owner, *names = lookup.args
+        self._lookups[key := (id(owner), *names)] = lookup
+        return self._found.setdefault(key, lookup())
 
     def _guard(self, read: Callable[..., ObjectState], *args: Any) -> None:
         self._guards.append(guard := Observation(read, *args))
@@ -87,6 +99,8 @@ class Guards:
         kind = type(value)
         if kind is tuple:  # it cannot change
             self._pending += value
+        elif kind is dict and not value:  # as most functions' attributes are
+            self._guard_lookup(functools.partial(bool, value))
         elif kind is types.FunctionType:
             self._visit_function(value)
         elif issubclass(kind, type):
@@ -126,12 +140,13 @@ class Guards:
         names = outer_names(function)
         if not names.is_complete:
             raise _HiddenState
-        paths = [
-            path
-            for path in names.paths
-            if path[0] not in names.counters or type(_read(function, path)) not in _COUNTER_TYPES
-        ]
-        self._guard(_function_state, function, paths)
+        for name in ("__code__", "__defaults__", "__kwdefaults__", "__dict__"):
+            self._pending.append(self._guard_lookup(functools.partial(getattr, function, name)))
+        for path in names.paths:
+            lookups = list(_lookups(function, path))
+            if path[0] not in names.counters or type(lookups[-1]()) not in _COUNTER_TYPES:
+                *_, value = map(self._guard_lookup, lookups)
+                self._pending.append(value)
 
 
 def is_constant(value: Any) -> bool:
@@ -145,22 +160,28 @@ def is_constant(value: Any) -> bool:
     )
 
 
-def _read(function: types.FunctionType, path: DottedName) -> Any:
-    """What the function would find. Attributes are followed only through modules."""
-    try:
-        value = outer_value(function, path[0])
-    except KeyError:
-        value = getattr(builtins, path[0], _MISSING)
-    for attribute in path[1:]:
-        if not isinstance(value, types.ModuleType):
+def _lookups(function: types.FunctionType, path: DottedName) -> Iterator[functools.partial[Any]]:
+    """The steps by which the function would find a value. They go only through modules."""
+    name, *attributes = path
+    lookup: functools.partial[Any]
+    if name in (free := function.__code__.co_freevars):
+        lookup = functools.partial(_cell_contents, function.__closure__, free.index(name))
+    else:
+        lookup = functools.partial(dict.get, function.__globals__, name, _MISSING)
+    yield lookup
+    if lookup() is _MISSING:
+        yield (lookup := functools.partial(getattr, builtins, name, _MISSING))
+    for attribute in attributes:
+        if not isinstance(module := lookup(), types.ModuleType):
             break
-        value = getattr(value, attribute, _MISSING)
-    return value
+        yield (lookup := functools.partial(getattr, module, attribute, _MISSING))
 
 
-def _function_state(function: types.FunctionType, paths: Sequence[DottedName]) -> ObjectState:
-    own = function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)
-    return ObjectState(parts=[*own, *(_read(function, path) for path in paths)])
+def _cell_contents(closure: Any, position: int) -> Any:
+    try:
+        return closure[position].cell_contents
+    except ValueError:  # not assigned yet
+        return _MISSING
 
 
 def _class_state(cls: type) -> ObjectState:

@@ -22,19 +22,23 @@ from ascend_lang.runtime.kernel import Kernel
 
 Result = TypeVar("Result")
 
+_PLAIN_TYPES = frozenset({int, bool, str, type(None)})
+
 
 class Settings:
     """The compile-time arguments of one call."""
 
-    def __init__(self, function: Any, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, function: Any, arguments: Mapping[Any, Any]) -> None:
         self.arguments = dict(arguments)
         self.objects: list[Any] = []  # compared by identity: their keys do not show all their state
         self._function = function
-        self.key = self._frozen(self.arguments)
+        self.key = tuple(self.arguments), tuple(map(self._frozen, self.arguments.values()))
 
     def _frozen(self, value: Any) -> Hashable:
         """A key that tells apart what Python calls equal: 1, 1.0 and True, or 0.0 and -0.0."""
         kind: Any = type(value)
+        if kind in _PLAIN_TYPES:
+            return kind, value
         if isinstance(value, np.generic):
             return kind, value.dtype, value.tobytes()
         if kind in (float, complex):
