@@ -31,7 +31,7 @@ _NO_OWNER = types.ModuleType | None  # the `__self__` of a C function that is no
 _PURE_MODULE = re.compile(
     r"(ascend_lang\.(compiler|errors|hardware|integers|language|transform)|tvm|tvm_ffi"
     r"|ml_dtypes|numpy(?!\.random)|builtins|_?(abc|collections|functools|operator)"
-    r"|c?math|dataclasses|enum|itertools|numbers|types|typing)(\.|$)"
+    r"|c?math|contextlib|dataclasses|enum|itertools|numbers|types|typing)(\.|$)"
 )
 _IMPURE = re.compile(
     r"__import__|eval|exec|globals|input|open|load|loadtxt|memmap|(gen)?from(file|regex|txt)"
