@@ -9,7 +9,14 @@ from typing import Any
 import pytest
 
 _MODE_VARIABLE = "ASCEND_LANG_MODE"
-_EXPECTED_ERRORS = ("DeviceRuleError", "DeviceWarning", "Fault", "KernelError", "SourceError")
+_EXPECTED_ERRORS = (
+    "DeviceError",
+    "DeviceRuleError",
+    "DeviceWarning",
+    "Fault",
+    "KernelError",
+    "SourceError",
+)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -36,6 +36,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "aclrtGetSocName": (c_char_p,),
     "aclrtGetDeviceCount": (c_int, POINTER(c_uint32)),
     "aclrtGetDeviceInfo": (c_int, c_uint32, c_int, POINTER(c_int64)),
+    "aclrtGetDevice": (c_int, POINTER(c_int32)),
     "aclrtSetDevice": (c_int, c_int32),
     "aclrtCreateStream": (c_int, POINTER(c_void_p)),
     "aclrtDestroyStream": (c_int, c_void_p),

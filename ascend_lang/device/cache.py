@@ -26,7 +26,7 @@ def folder() -> Path:
     if not (root := os.environ.get(_VARIABLE)):
         caches = os.environ.get("XDG_CACHE_HOME", "")
         root = os.path.join(caches if os.path.isabs(caches) else "~/.cache", "ascend-lang")
-    return Path(os.path.expanduser(root), f"binaries-v{_VERSION}").absolute()
+    return Path(os.path.expanduser(root), f"binaries-v{_VERSION}")
 
 
 def get(key: object, build: Callable[[], bytes]) -> bytes:
@@ -52,6 +52,8 @@ def get(key: object, build: Callable[[], bytes]) -> bytes:
 
 def _make_private(entries: Path) -> None:
     """Binaries are code, so we use no folder in which another user could have put one."""
+    if entries.parts[0] == "~":
+        raise FileNotFoundError("this user has no home")
     entries.mkdir(mode=0o700, parents=True, exist_ok=True)
     status = entries.stat()
     if status.st_uid not in (0, os.geteuid()) or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):

@@ -1,7 +1,7 @@
 """Launches on numpy arrays, through ACL's own memory and streams. This needs no torch."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,17 @@ def device_count() -> int:
     return library.output("aclrtGetDeviceCount")
 
 
-def select_device(number: int) -> Device:
-    """Make a device the calling thread's."""
+@contextlib.contextmanager
+def on_device(number: int) -> Iterator[Device]:
+    """Makes a device the calling thread's. If that had another, it gets it back."""
     if not 0 <= number < (count := device_count()):
         raise DeviceError("no-device", f"there is no device {number}: ACL finds {count}")
-    acl.load().call("aclrtSetDevice", number)
-    return Device.current(number)
+    library = acl.load()
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(DeviceError):  # torch_npu remembers the thread's device
+            stack.callback(library.functions["aclrtSetDevice"], library.output("aclrtGetDevice"))
+        library.call("aclrtSetDevice", number)
+        yield Device.current(number)
 
 
 def run(
@@ -34,8 +39,8 @@ def run(
     """Copy the arrays to a device, launch, wait at most `seconds`, and copy them back.
 
     A pointer takes None or a contiguous array. Arrays that share memory share it on the device.
-    ACL is called on the calling thread, whose device this changes.
     """
+    # Packing once without addresses reports a wrong number before a device is started.
     entry.pack([0 if value is None or isinstance(value, np.ndarray) else value for value in args])
     arrays = {}
     for at, (parameter, value) in enumerate(zip(entry.parameters, args, strict=True)):
@@ -43,10 +48,9 @@ def run(
             if not isinstance(value, np.ndarray) or not value.flags.c_contiguous:
                 raise TypeError(f"`{parameter.name}` must be a contiguous numpy array, or None")
             arrays[at] = value
-    launcher, library = Launcher(entry, select_device(device)), acl.load()
-    launcher.check_blocks(blocks)
-
     with contextlib.ExitStack() as stack:
+        launcher, library = Launcher(entry, stack.enter_context(on_device(device))), acl.load()
+        launcher.check_blocks(blocks)
         # Errors in cleaning up are dropped: after a fault they would hide its report.
         stream = library.output("aclrtCreateStream")
         stack.callback(library.functions["aclrtDestroyStream"], stream)

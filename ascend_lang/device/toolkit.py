@@ -26,13 +26,13 @@ class Toolkit:
     linker: Path
     compiler_version: str
     release: str | None  # CANN's, if its files say
+    # The real path, the size and the time of each tool: a patched one may keep its version line.
+    files: tuple[tuple[str, int, int], ...]
 
     @property
     def identity(self) -> list[object]:
         """What differs between two toolkits that may build different binaries."""
-        tools = [(path.resolve(), path.stat()) for path in (self.compiler, self.linker)]
-        files = [(str(path), status.st_size, status.st_mtime_ns) for path, status in tools]
-        return [self.compiler_version, self.release, *files]
+        return [self.compiler_version, self.release, self.files]
 
 
 @functools.cache
@@ -49,7 +49,9 @@ def find_toolkit() -> Toolkit:
         details = [f"`{shlex.join([str(compiler), '--version'])}` {ending(status)}"]
         details += output.splitlines()
         raise DeviceError("no-toolkit", "`bisheng` does not run", details=details, help=SET_UP_CANN)
-    return Toolkit(compiler, linker, output.strip().splitlines()[0], _release())
+    tools = (compiler.resolve(), linker.resolve())
+    files = tuple((str(tool), tool.stat().st_size, tool.stat().st_mtime_ns) for tool in tools)
+    return Toolkit(compiler, linker, output.strip().splitlines()[0], _release(), files)
 
 
 def _find(tool: str, folders: Sequence[Path]) -> Path:

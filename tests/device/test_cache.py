@@ -143,6 +143,16 @@ def test_a_folder_that_cannot_be_made_only_costs_a_build(cann):
         assert binary().endswith(SCALE.source.encode())
 
 
+def test_a_user_without_a_home_gets_no_folder_named_tilde(monkeypatch, tmp_path):
+    for name in ("ASCEND_LANG_CACHE_DIR", "XDG_CACHE_HOME", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(os, "getuid", lambda: 2**31 - 7)  # as in many containers
+    monkeypatch.chdir(tmp_path)
+    with pytest.warns(RuntimeWarning, match="no home"):
+        assert cache.get("key", lambda: b"built") == b"built"
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_read_only_folder_still_gives_its_entries(cann, monkeypatch):
     def refuse(*args, **options):
         raise OSError(errno.EROFS, "Read-only file system")

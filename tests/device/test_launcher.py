@@ -39,7 +39,9 @@ def changed(**fields):
 
 def test_a_launch_gives_its_result_and_frees_what_it_took(acl, cann):
     before = len(acl.allocations), len(acl.streams)
+    acl.thread.device = 2
     np.testing.assert_array_equal(scaled(device=1), EXPECTED)
+    assert acl.thread.device == 2
     (launch,) = acl.launches
     assert (launch.device, launch.blocks, launch.ub_bytes) == (1, 3, 96)
     assert (len(acl.allocations), len(acl.streams)) == before

@@ -7,12 +7,13 @@ FOLDER is the `torch_npu` package, installed or only unpacked.
 
 import ctypes
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from ascend_lang.device import acl
+from ascend_lang.device import acl, torch_npu
 from tests.device.doubles.cann import compile_acl
 
 pytestmark = pytest.mark.vendor_headers
@@ -42,10 +43,15 @@ template <class R, class... A> void function(const char* name, R (*)(A...)) {
 
 
 @pytest.fixture(scope="module")
-def include():
-    if not (package := os.environ.get("TORCH_NPU")):
+def package():
+    if not (folder := os.environ.get("TORCH_NPU")):
         pytest.skip("set TORCH_NPU to the folder of the torch_npu package")
-    return f"-I{Path(package).absolute() / 'include'}"
+    return Path(folder).absolute()
+
+
+@pytest.fixture
+def include(package):
+    return f"-I{package / 'include'}"
 
 
 def described(kind):
@@ -59,6 +65,9 @@ def described(kind):
 def test_prototypes_constants_and_layouts(include, tmp_path):
     numbers = {name: value for name, value in vars(acl).items() if name.startswith("ACL_")}
     del numbers["ACL_LIBRARY"]
+    numbers["ACL_FORMAT_ND"] = torch_npu.ACL_FORMAT_ND
+    plain = [f"ACL_FORMAT_{name}" for name in ("NCHW", "NHWC", "ND", "NCDHW")]
+    numbers |= zip(plain, sorted(torch_npu.PLAIN_FORMATS), strict=True)
     for name, kind in vars(acl).items():
         if name.startswith("aclrt"):
             numbers[f"sizeof({name})"] = ctypes.sizeof(kind)
@@ -78,3 +87,10 @@ def test_prototypes_constants_and_layouts(include, tmp_path):
 
 def test_the_double_defines_the_functions_that_the_headers_declare(include, tmp_path):
     assert compile_acl(tmp_path / "acl.so", "-DREAL_HEADERS", "-w", include).exists()
+
+
+def test_torch_npu_itself_uses_the_native_functions_that_we_do(package):
+    ours = set(re.findall(r"native\.(\w+)", Path(torch_npu.__file__).read_text()))
+    texts = (file.read_text(encoding="utf-8") for file in package.rglob("*.py"))
+    theirs = {name for text in texts for name in re.findall(r"\b_npu_\w+", text)}
+    assert ours and ours <= theirs

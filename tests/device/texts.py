@@ -25,6 +25,7 @@ extern "C" __global__ __vector__ void scale(
     SetFlag<HardEvent::S_MTE3>(0);
     WaitFlag<HardEvent::S_MTE3>(0);
     DataCopy(y_gm, x, 8);
+    PipeBarrier<PIPE_ALL>();
 }
 """,
     "scale",
