@@ -155,7 +155,6 @@ def test_one_view_passed_twice_is_the_same_memory(both_written, types, view):
     ("types", "a", "b"),
     [
         ((EVEN, EVEN), np.s_[:16:2], np.s_[1:17:2]),
-        ((EVEN, EVEN), np.s_[2:18:2], np.s_[:16:2]),
         ((EVEN, EIGHT), np.s_[:16:2], np.s_[1:17:2]),
         ((EVEN, EIGHT), np.s_[:16:2], np.s_[1:9]),
         ((EIGHT, EIGHT), np.s_[:8], np.s_[15:7:-1]),
@@ -243,7 +242,7 @@ def test_a_kernel_works_in_place(body, mode):
     "body",
     [
         STORE + "w = T.alloc_shared((8,), 'float32')\nT.copy(X, w)\nT.copy(x, Z)",
-        "Y[0] = 1\nZ[0] = X[0]",
+        "Y[0] = 1\nT.ascend_pipe_barrier('PIPE_ALL')\nZ[0] = X[0]",
         STORE + "T.ascend_pipe_barrier('PIPE_ALL')\nZ[0] = X[0]",
         STORE + "T.ascend_pipe_barrier('PIPE_ALL')\n" + BY_THREADS + "Z[i] = X[i]",
         BY_THREADS + "Y[i] = X[7 - i]",
@@ -256,6 +255,24 @@ def test_an_order_that_a_device_does_not_keep_is_a_race(body):
         run(a, a, counting(8))
     assert caught.value.code == "race"
     same(a, counting(8))
+
+
+@pytest.mark.parametrize("store", ["Y[0] = 1\n", BY_THREADS + "Y[i] = 1\n"])
+def test_the_users_barrier_completes_a_store_for_another_parameter(store):
+    def run(between):
+        z, a = counting(8), counting(8)
+        with_tile(store + between + LOAD + "T.copy(x, Z)")(a, a, z)
+        return z[0]
+
+    assert run("T.ascend_pipe_barrier('PIPE_ALL')\n") == 1
+    with pytest.raises(emulator.Fault):
+        run("")
+
+
+def test_scalar_stores_to_shifted_views_lack_a_barrier(both_written):
+    base = counting(18)
+    with pytest.raises(emulator.Fault, match="missing-barrier"):
+        both_written[EVEN, EVEN](base[2::2], base[:16:2])
 
 
 def test_a_long_copy_between_overlapping_tensors_does_not_smear():

@@ -6,14 +6,17 @@ A set of accesses is an integer, with one bit for each position in the indexed l
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from operator import or_
 
-from tvm import ir
+from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.analysis.footprints import Extent
+from ascend_lang.tir_passes.analysis.integers.affine import Atom
+from ascend_lang.tir_passes.ir.calls import reads_state
 
 _FEW = 8  # up to this many accesses of a buffer, it is cheaper to compare them all
 
@@ -40,6 +43,32 @@ def nearby_sets(accesses: Sequence[Access]) -> list[int]:
             for position, meeting in _meeting_sets(bounds):
                 nearby[position] &= meeting
     return nearby
+
+
+def apart_sets(elements: Mapping[int, Access], varies: Callable[[ir.Var], bool]) -> dict[int, int]:
+    """For each access to an element, those that differ by an offset that nothing can make up.
+
+    This is the GCD test: `x[4 * i + n]` never meets `x[4 * i + n + 1]`, even if `i` varies.
+    """
+    keys: dict[int, tuple[object, object]] = {}
+    alike: dict[object, int] = defaultdict(int)
+    congruent: dict[object, int] = defaultdict(int)
+    for position, access in elements.items():
+        axes = access.axis_extents or ()
+        terms = access.buffer, *(frozenset(axis.start.terms.items()) for axis in axes)
+        keys[position] = key = terms, tuple(_residue(axis, varies) for axis in axes)
+        alike[terms] |= 1 << position
+        congruent[key] |= 1 << position
+    return {position: alike[key[0]] & ~congruent[key] for position, key in keys.items()}
+
+
+def _residue(axis: Extent, varies: Callable[[ir.Var], bool]) -> int:
+    def may_change(atom: Atom) -> bool:
+        names = atom.variables
+        return reads_state(atom.expr) or any(tirx.is_buffer_var(n) or varies(n) for n in names)
+
+    steps = (step for atom, step in axis.start.terms.items() if may_change(atom))
+    return axis.start.constant % math.gcd(1 << S32.bits, *steps)  # an index may wrap
 
 
 def _axes(group: list[Access]) -> list[Sequence[Extent | None]]:

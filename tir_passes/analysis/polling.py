@@ -9,7 +9,6 @@ from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.varying import ValueFlow
 from ascend_lang.tir_passes.ir.buffers import GM, is_memory, is_on_chip, scope_of
 from ascend_lang.tir_passes.ir.calls import calls_of
-from ascend_lang.tir_passes.ir.mesh import window_positions
 from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, block_loop, regions
 from ascend_lang.tir_passes.ir.traverse import collect, variables
@@ -26,7 +25,8 @@ class PolledTensors(NamedTuple):
 
 
 def runs_alone(func: tirx.PrimFunc) -> bool:
-    return known_int(block_loop(func).extent) == 1 and window_positions(func) is None
+    """Whether one core has the tensors to itself. Other devices reach only windows, by copies."""
+    return known_int(block_loop(func).extent) == 1
 
 
 def polled_tensors(func: tirx.PrimFunc, context: Context) -> PolledTensors:

@@ -67,7 +67,7 @@ class OrderChecker:
         self._must_follow = [0] * len(uses)
         self._tracked = 0  # the uses that some other must follow
         for hazard in hazards:
-            is_one_buffer = hazard.earlier.storage is hazard.later.storage
+            is_one_buffer = hazard.later.compares_by_index(hazard.earlier)
             ages = self._ages_of(hazard) if is_one_buffer else every_age
             earlier = 1 << hazard.earlier.number | hazard.older
             self._must_follow[hazard.later.number] |= ages * earlier

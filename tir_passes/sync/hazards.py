@@ -1,20 +1,23 @@
 """Which accesses of a core must be kept in order, and how many iterations apart they meet."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from tvm import tirx
 
 from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.hardware.target import Memory, Pipe
-from ascend_lang.tir_passes.analysis.access_index import members, nearby_sets
+from ascend_lang.tir_passes.analysis.access_index import apart_sets, members, nearby_sets
 from ascend_lang.tir_passes.analysis.overlap import ANY_DISTANCE, may_overlap
+from ascend_lang.tir_passes.ir.traverse import defined_variables
+from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeUse, Storage
 
 _FAR = FLAG_IDS  # iterations; the flags of a pipeline already order what is this far apart
 _MOST_HAZARDS = 8  # that one look back finds one by one; this keeps the work linear
+MOST_COMPARED = 16  # scalar accesses to GM; past these, unrolled code is taken to have a hazard
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,10 @@ class PipeHazard:
     older: int = 0
 
 
+# Gives the hazard between an earlier and a later use. With True, it takes them to meet.
+_Test = Callable[[PipeUse, PipeUse, bool], PipeHazard | None]
+
+
 def find_hazards(uses: Sequence[PipeUse]) -> list[PipeHazard]:
     sets = _UseSets(uses)
     found = [hazard for later in uses for hazard in _hazards_of(later, uses, sets)]
@@ -51,6 +58,7 @@ class _UseSets:
     """Sets of uses, with a bit for each number."""
 
     def __init__(self, uses: Sequence[PipeUse]) -> None:
+        self._uses, self._apart = uses, cache(self._apart_in)
         self._nearby = nearby_sets([use.access for use in uses])
         self.in_storage: dict[Storage, int] = defaultdict(int)
         self.in_loop: dict[PipeLoop, int] = defaultdict(int)
@@ -65,6 +73,12 @@ class _UseSets:
                 self.in_loop[loop] |= bit
             place = (storage.memory, storage.addresses) if storage.addresses else storage
             by_addresses[place] = storage, by_addresses.get(place, (storage, 0))[1] | bit
+        stores = [use for use in uses if use.access.writes and not use.releases]
+        self._written = {use.storage for use in stores}
+        self._scalar_stores: dict[Hashable, int] = defaultdict(int)
+        for use in stores:
+            if use.is_scalar_in_gm:
+                self._scalar_stores[_layout(use)] |= 1 << use.number
         for storage, own in self.in_storage.items():
             shared = (bits for other, bits in by_addresses.values() if storage.overlaps(other))
             self._at_addresses[storage] = sum(shared) & ~own
@@ -80,7 +94,28 @@ class _UseSets:
                 yield bits & later.releases
                 continue
             yield bits & self._nearby[later.number] & self.in_storage[later.storage]
-            yield bits & self._at_addresses[later.storage]
+            yield bits & (self._at_addresses[later.storage] | self._aliases(later))
+
+    def _aliases(self, later: PipeUse) -> int:
+        """The scalar stores that a scalar load must see, if one array is passed for two tensors.
+
+        A tensor that the kernel never writes is read through the cache, and such a call is a race.
+        """
+        if later.is_scalar_in_gm and not later.access.writes and later.storage in self._written:
+            return self._scalar_stores[_layout(later)] & ~self.in_storage[later.storage]
+        return 0
+
+    def apart(self, later: PipeUse, loop: PipeLoop | None) -> int:
+        """Scalar accesses to GM that plainly miss `later`, in one run or anywhere in a loop."""
+        return self._apart(loop).get(later.number, 0) if later.is_scalar_in_gm else 0
+
+    def _apart_in(self, loop: PipeLoop | None) -> dict[int, int]:
+        inside = (self._uses[number] for number in loop.numbers) if loop else self._uses
+        found = {
+            use.number: use.access for use in inside if use.is_scalar_in_gm and not use.releases
+        }
+        changing = defined_variables(loop.stmt) if loop else frozenset()
+        return apart_sets(found, changing.__contains__)
 
     def _needs_sync(self, pipe: Pipe, writes: bool, atomic: str | None, later: PipeUse) -> bool:
         is_ordered = not (writes or later.access.writes) or (atomic and atomic == later.atomic)
@@ -93,44 +128,59 @@ class _UseSets:
         return writes or pipe is not Pipe.S  # a scalar load from the UB ends at once
 
 
+def _layout(use: PipeUse) -> Hashable:
+    """It is equal for two tensors that one array may stand for."""
+    buffer = use.access.buffer
+    return element_type(buffer).bytes, *map(known_int, buffer.shape)
+
+
 def _hazards_of(later: PipeUse, uses: Sequence[PipeUse], sets: _UseSets) -> Iterator[PipeHazard]:
-    def latest(
-        rivals: int, test: Callable[[PipeUse, PipeUse], PipeHazard | None]
-    ) -> Iterator[PipeHazard]:
+    def latest(rivals: int, test: _Test) -> Iterator[PipeHazard]:
         """Look back from the last rival, until a hazard stands for all that are left."""
-        found = filter(None, (test(uses[number], later) for number in members(rivals)))
-        for count, hazard in enumerate(found, 1):
-            if count >= _MOST_HAZARDS and (hazard.loop is None or hazard.distance == 1):
-                yield replace(hazard, older=rivals & (1 << hazard.earlier.number) - 1)
+        found = 0
+        for compared, number in enumerate(members(rivals)):
+            gives_up = compared >= MOST_COMPARED and uses[number].is_scalar_in_gm
+            if (hazard := test(uses[number], later, gives_up)) is None:
+                continue
+            found += 1
+            is_nearest = hazard.loop is None or hazard.distance == 1
+            if gives_up or (found >= _MOST_HAZARDS and is_nearest):
+                yield replace(hazard, older=rivals & (1 << number) - 1)
                 return
             yield hazard
 
     for rivals in filter(None, sets.rivals(later)):
-        yield from latest(rivals & (1 << later.number) - 1, _in_one_run)
+        yield from latest(rivals & ~sets.apart(later, None) & (1 << later.number) - 1, _in_one_run)
         is_one_buffer = bool(rivals & sets.in_storage[later.storage])
         if is_one_buffer and later.storage.ring is not None:
             yield from latest(rivals, _around_the_ring)
         for loop in later.loops if is_one_buffer else later.all_loops:
-            yield from latest(rivals & sets.in_loop[loop], partial(_across_iterations, loop))
+            inside = rivals & sets.in_loop[loop] & ~sets.apart(later, loop)
+            yield from latest(inside, partial(_across_iterations, loop))
 
 
-def _in_one_run(earlier: PipeUse, later: PipeUse) -> PipeHazard | None:
+def _in_one_run(earlier: PipeUse, later: PipeUse, assumed: bool) -> PipeHazard | None:
     shared = [(a, b) for a, b in zip(earlier.path, later.path, strict=False) if a[0] is b[0]]
     (body, first), (_, second) = shared[-1]
-    return PipeHazard(earlier, later, body) if first < second and _meet(earlier, later) else None
+    is_hazard = first < second and (assumed or _meet(earlier, later))
+    return PipeHazard(earlier, later, body) if is_hazard else None
 
 
-def _around_the_ring(earlier: PipeUse, later: PipeUse) -> PipeHazard | None:
+def _around_the_ring(earlier: PipeUse, later: PipeUse, assumed: bool) -> PipeHazard | None:
     """A buffer with several versions comes back to each after that many turns."""
     ring = earlier.storage.ring
     assert ring is not None
-    if _meet(earlier, later, ring.loops[0]):
+    if assumed or _meet(earlier, later, ring.loops[0]):
         return PipeHazard(earlier, later, ring, earlier.storage.versions)
     return None
 
 
-def _across_iterations(loop: PipeLoop, earlier: PipeUse, later: PipeUse) -> PipeHazard | None:
-    distance = _nearest_meeting(earlier, later, loop) if loop.most_trips > 1 else None
+def _across_iterations(
+    loop: PipeLoop, earlier: PipeUse, later: PipeUse, assumed: bool
+) -> PipeHazard | None:
+    if loop.most_trips < 2:
+        return None
+    distance = 1 if assumed else _nearest_meeting(earlier, later, loop)
     if distance is None or distance >= loop.most_trips:
         return None
     return PipeHazard(earlier, later, loop.bodies[0], distance, loop)
@@ -139,7 +189,7 @@ def _across_iterations(loop: PipeLoop, earlier: PipeUse, later: PipeUse) -> Pipe
 def _nearest_meeting(earlier: PipeUse, later: PipeUse, loop: PipeLoop) -> int | None:
     """The fewest iterations of `loop` after which `later` may touch what `earlier` did."""
     meet = partial(_meet, earlier, later, loop)
-    if not isinstance(loop.stmt, tirx.For) or earlier.storage is not later.storage:
+    if not isinstance(loop.stmt, tirx.For) or not later.compares_by_index(earlier):
         return 1 if meet() else None
     for distance in range(1, loop.period):
         if meet(range(distance, distance + 1)):
@@ -153,7 +203,10 @@ def _nearest_meeting(earlier: PipeUse, later: PipeUse, loop: PipeLoop) -> int | 
 def _meet(
     earlier: PipeUse, later: PipeUse, loop: PipeLoop | None = None, distances: range | None = None
 ) -> bool:
-    if earlier.storage is not later.storage:  # two buffers at the same addresses, or a release
+    if not later.compares_by_index(earlier):
         return True
+    first = earlier.access
+    if earlier.storage is not later.storage:  # one array that is passed for two tensors
+        first = replace(first, buffer=later.access.buffer)
     apart = ANY_DISTANCE if distances is None else [distances]
-    return may_overlap(earlier.access, later.access, loop.stmt if loop else None, apart)
+    return may_overlap(first, later.access, loop.stmt if loop else None, apart)

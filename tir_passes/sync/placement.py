@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.hardware.target import Memory, Pipe
+from ascend_lang.hardware.target import Pipe
 from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.hazards import PipeHazard
 from ascend_lang.tir_passes.sync.program import PipeBody, PipeSync
@@ -13,7 +13,7 @@ from ascend_lang.tir_passes.sync.program import PipeBody, PipeSync
 def candidates(hazards: Sequence[PipeHazard]) -> list[PipeSync]:
     """Flags enough for all `hazards`. Both ends of each lie in one body, so they always pair."""
     groups: dict[tuple[object, ...], dict[tuple[int, int], PipeSync]] = defaultdict(dict)
-    for sync in (_sync_for(hazard) for hazard in hazards if not _is_scalar_in_gm(hazard)):
+    for sync in (_sync_for(hazard) for hazard in hazards if not hazard.earlier.is_scalar_in_gm):
         kind = sync.event, sync.body, sync.distance, sync.scope
         groups[kind].setdefault((sync.wait_gap, -sync.set_gap), sync)
     kept = []
@@ -23,11 +23,7 @@ def candidates(hazards: Sequence[PipeHazard]) -> list[PipeSync]:
             if sync.set_gap > latest:
                 kept.append(sync)
                 latest = sync.set_gap
-    return kept + _after_scalar_code(filter(_is_scalar_in_gm, hazards))
-
-
-def _is_scalar_in_gm(hazard: PipeHazard) -> bool:
-    return hazard.earlier.pipe is Pipe.S and hazard.earlier.storage.memory is Memory.GM
+    return kept + _after_scalar_code(each for each in hazards if each.earlier.is_scalar_in_gm)
 
 
 def _after_scalar_code(hazards: Iterable[PipeHazard]) -> list[PipeSync]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from tvm import ir, tirx
 
@@ -17,6 +18,7 @@ class PipeBody:
     """Statements in order. Gap k lies before node k, and the last gap after all of them."""
 
     loops: tuple["PipeLoop", ...]  # around it, the outermost first
+    position: int  # how many uses come before it in the text
     nodes: list["PipeNode"] = field(default_factory=list)
     turn: ir.Expr | None = None  # how often it has run, if its buffers rotate through versions
     versions: int = 1  # the most that one of its buffers has
@@ -43,7 +45,11 @@ class PipeStatement:
     def before(self) -> int:
         """The uses that may run before it, with a bit for each number."""
         loops = self.path[-1][0].loops
-        return (1 << (loops[0].numbers.stop if loops else self.position)) - 1
+        found = (1 << (loops[0].numbers.stop if loops else self.position)) - 1
+        for (body, at), (inner, _) in pairwise(self.path):
+            if not body.loops and isinstance(branch := body.nodes[at], PipeBranch):
+                found -= (1 << inner.position) - (1 << branch.bodies[0].position)  # its other arm
+        return found
 
     @property
     def after(self) -> int:
@@ -101,6 +107,15 @@ class PipeUse:
     # Whether it is a scalar access to GM that only a `DataSyncBarrier` ends, and no flag.
     needs_barrier: bool = False
     releases: int = 0  # if it stands for the accesses of other cores: the uses that those follow
+
+    @property
+    def is_scalar_in_gm(self) -> bool:
+        return self.pipe is Pipe.S and self.storage.memory is Memory.GM
+
+    def compares_by_index(self, earlier: "PipeUse") -> bool:
+        """False for two buffers at the same addresses, and for a release: those always meet."""
+        is_gm = self.storage.memory is Memory.GM
+        return self.storage is earlier.storage or (is_gm and not self.releases)
 
     @property
     def all_loops(self) -> tuple[PipeLoop, ...]:

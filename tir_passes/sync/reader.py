@@ -61,7 +61,7 @@ class Reader:
     def _body(
         self, stmts: tirx.Stmt, facts: Facts, loops: tuple[program.PipeLoop, ...], path: _Path
     ) -> program.PipeBody:
-        body = program.PipeBody(loops)
+        body = program.PipeBody(loops, len(self.uses))
         for stmt in statements(stmts):
             if not self._take_note(stmt, body):
                 body.nodes.append(self._node(stmt, facts, (*path, (body, len(body.nodes)))))
@@ -98,7 +98,7 @@ class Reader:
             storage = self._storage.setdefault(access.base, program.Storage(_memory(access.base)))
             atomic = self._atomic.get(stmt) if access.writes else None
             use = program.PipeUse(len(self.uses), pipe, storage, access, atomic, path)
-            use.needs_barrier = pipe is Pipe.S and storage.memory is Memory.GM and access.writes
+            use.needs_barrier = use.is_scalar_in_gm and access.writes
             self.uses.append(use)
             task.uses.append(use)
             _note_periods(use)

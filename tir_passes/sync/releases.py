@@ -8,8 +8,10 @@ are hazards like any other.
 Sets of uses are integers, with a bit for each number.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import pairwise
 
 from tvm import ir, tirx
 
@@ -19,14 +21,12 @@ from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.analysis.polling import WAITS, polled_tensors, runs_alone
 from ascend_lang.tir_passes.ir.buffers import loads_and_stores
 from ascend_lang.tir_passes.ir.calls import attribute
-from ascend_lang.tir_passes.ir.mesh import window_positions
 from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, CORE_ARRIVES, SIGNAL_MACRO
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.traverse import defined_variables, variables
+from ascend_lang.tir_passes.sync.hazards import MOST_COMPARED
 from ascend_lang.tir_passes.sync.program import PipeStatement, PipeUse, Storage
 from ascend_lang.tir_passes.sync.reader import Reader
-
-_MOST_COMPARED = 16  # a use with more rivals is taken to meet one; this keeps the work linear
 
 
 class Releases:
@@ -42,11 +42,13 @@ class Releases:
         self._threads = self._such_that(lambda use: use.pipe is Pipe.V)
         self._writes = self._such_that(lambda use: use.access.writes)
         self._all = _bits(self._in_gm)
+        self._open = -1  # the uses that no barrier outside all loops and branches has released
         self._nearby = cache(lambda: nearby_sets([use.access for use in self._uses]))
         self._meet, self._shared = cache(self._meet_across_cores), cache(self._shared_with)
         self._added: list[PipeUse] = []
         if self._scalar or self._threads:
             self._find_calls()
+            self._find_drains()
             self._find_polled_writes()
             program.uses += self._added
 
@@ -59,18 +61,26 @@ class Releases:
         after_waits = waits[0].after if waits else 0
         in_step = all(map(self._is_met_in_step, waits))
         for task in tasks:
-            template = attribute(task.stmt.value, "template") if task.call else ()
             if task.call in (ALL_CORES_BARRIER, CORE_ARRIVES, SIGNAL_MACRO):
                 is_together = in_step and task.call == ALL_CORES_BARRIER
                 later = self._all & (task.after if is_together else after_waits)
-                pipe = Pipe(template[1].removeprefix("PIPE_")) if template else Pipe.S
-                stores = self._aliased(self._scalar | self._threads, later)
-                self._add(task, pipe, self._shared(later) | stores, later)
-            elif task.call in ("PipeBarrier", "SetFlag"):
-                for pipe, own in ((Pipe.S, self._scalar), (Pipe.V, self._threads)):
-                    if template[0] == "PIPE_ALL" or template[0].startswith(f"HardEvent::{pipe}_"):
-                        unordered = self._all & ~self._threads if pipe is Pipe.V else self._all
-                        self._add(task, pipe, self._aliased(own, unordered & task.after), 0)
+                template = attribute(task.stmt.value, "template")  # an arrival's ends in its pipe
+                pipe = Pipe(template[-1].removeprefix("PIPE_")) if template else Pipe.S
+                own = (self._scalar | self._threads) & self._open & task.before
+                self._add(task, pipe, self._shared(own, later), later)
+                if task.call == ALL_CORES_BARRIER and len(task.path) == 1:
+                    self._open = task.after
+
+    def _find_drains(self) -> None:
+        """The user's barrier on all pipes also orders tensors that are passed the same array."""
+        by_tensor: dict[Storage, int] = defaultdict(int)
+        for use in self._in_gm:
+            by_tensor[use.storage] |= 1 << use.number
+        for task, following in pairwise(self._program.tasks):
+            is_drain = task.call == "PipeBarrier" and Pipe.S in task.drains
+            if is_drain and following.call != SIGNAL_MACRO:
+                rivalled = sum(own for own in by_tensor.values() if self._all & task.after & ~own)
+                self._add(task, Pipe.S, (self._scalar | self._threads) & self._writes & rivalled, 0)
 
     def _is_met_in_step(self, wait: PipeStatement) -> bool:
         """Whether it is a barrier that every core passes equally often."""
@@ -92,11 +102,12 @@ class Releases:
             is_barrier = task.call == ALL_CORES_BARRIER and len(task.path) == 1
             if is_barrier and not task.after & _bits(tasks[-1].uses):
                 later &= task.before
-        data = self._shared(later) & ~sum(map(self._atomics_on_flags, tasks))
+        own = (self._scalar | self._threads) & ~sum(map(self._atomics_on_flags, tasks))
+        data = self._shared(own, later)
         for task in tasks:
             if any(use.access.writes and use.access.base in self.flags for use in task.uses):
-                own = members(data & self._threads & _bits(task.uses))
-                self.inside[task] = {self._uses[number].access.base for number in own}
+                inside = members(data & self._threads & _bits(task.uses))
+                self.inside[task] = {self._uses[number].access.base for number in inside}
                 self._add(task, task.uses[0].pipe, data, later)
 
     def _atomics_on_flags(self, task: PipeStatement) -> int:
@@ -108,7 +119,7 @@ class Releases:
         """Make `task` wait for the uses `earlier`, so that other cores can go on to `later`."""
         earlier &= task.before
         loads = earlier & self._scalar & ~self._writes
-        overwritten = loads and loads & self._shared(later & self._scalar)
+        overwritten = self._shared(loads, later & self._scalar)
         for number in members(overwritten):
             self._uses[number].needs_barrier = True
         if pipe is Pipe.S:  # any other write waits for a scalar load by the release alone
@@ -120,30 +131,20 @@ class Releases:
             self._added.append(use)
             task.releases.append(use)
 
-    def _aliased(self, uses: int, later: int) -> int:
-        """The stores among `uses` that some `later` use may meet, if two arguments overlap.
-
-        An order that the user asks for holds between all tensors.
-        """
-        kinds = {(self._uses[at].pipe, self._uses[at].storage) for at in members(later)}
-        stores = (self._uses[at] for at in members(uses & self._writes))
-        return _bits(use for use in stores if kinds - {(use.pipe, use.storage)})
-
-    def _shared_with(self, later: int) -> int:
-        """The uses of scalar code and threads that conflict with one of `later` on another core."""
+    def _shared_with(self, uses: int, later: int) -> int:
+        """Those of `uses` that conflict with one of `later` on another core."""
 
         def conflicts(use: PipeUse) -> bool:
             rivals = later & self._nearby()[use.number]
             found = enumerate(members(rivals if use.access.writes else rivals & self._writes))
-            return any(n == _MOST_COMPARED or self._meet(use, self._uses[at]) for n, at in found)
+            return any(n == MOST_COMPARED or self._meet(use, self._uses[at]) for n, at in found)
 
         if runs_alone(self._func):
             return 0
-        return self._such_that(lambda use: use.pipe in (Pipe.S, Pipe.V) and conflicts(use))
+        return _bits(filter(conflicts, (self._uses[at] for at in members(uses))))
 
     def _meet_across_cores(self, a: PipeUse, b: PipeUse) -> bool:
-        windows = {self._func.params[at] for at in window_positions(self._func) or ()}
-        return a.access.base in windows or may_overlap(a.access, b.access, block_loop(self._func))
+        return may_overlap(a.access, b.access, block_loop(self._func))
 
 
 def _bits(uses: Iterable[PipeUse]) -> int:

@@ -11,6 +11,7 @@ from tests.tir_passes.sync.coherence_kernels import (
     arrive_and_wait,
     random_program,
 )
+from tests.tir_passes.sync.mutations import survivors
 
 ENDS = list(product(PATHS, (True, False)))  # a path, and whether it writes
 PAIRS = [(first, second) for first, second in product(ENDS, ENDS) if first[1] or second[1]]
@@ -69,6 +70,9 @@ def test_two_accesses_get_what_the_tables_ask_for(first, second, shape):
     kernel = program.compile()
     program.check(kernel)
     assert emitted(kernel.source) == needed
+    # The planner does not count on the user's arrivals, which may imply some of its flags.
+    excused = "SetFlag" if shape == "arrive" else ()
+    assert not [line for line in survivors(kernel, program.check) if not line.startswith(excused)]
 
 
 @pytest.mark.parametrize(
