@@ -30,17 +30,21 @@ def allocate(
     """`source` is the vector TIR that the function was selected from."""
     body, target = function.body, options.target
     live = relieve_pressure(body, target.mask_registers, target.vector_registers)
-    conflicts = colouring.interference(live)
-    merged = colouring.coalesce(body, conflicts)
     # The vendor's allocator spills more than it must, so it is trusted with half of its stack.
     stack = target.vector_stack_bytes // REGISTER_BYTES
     limit = target.vector_registers + (stack - 1 if options.fill_stacks else stack // 2)
-    if _fits(live, limit) or _fits(live := live_after(body), limit):  # now without the copies
+    is_crowded = not _fits(live, limit)
+    conflicts = colouring.interference(live, only_copies=is_crowded)
+    merged = colouring.coalesce(body, conflicts)
+    if not is_crowded:
+        return render(function, colouring.assign_variables(body, conflicts, target))
+    if _fits(live := live_after(body), limit):  # now that the copies are gone
+        conflicts = colouring.interference(live)
         return render(function, colouring.assign_variables(body, conflicts, target))
 
-    del live  # which is large here
-    for register in merged:
+    for register in merged:  # several ops now write it, so none can be repeated in its place
         register.source = None
+    # One mask register is left for the spills' own stores.
     relieve_pressure(body, target.mask_registers - 1, target.vector_registers)
     room = limit if options.fill_stacks else target.vector_registers
     spills = spill(body, options, room, partial(is_written, source, context=context))

@@ -37,11 +37,26 @@ def _may_overwrite_source(op: MachineOp) -> bool:
     return not is_exact_form and op.instruction.may_overwrite_source(op.outputs[0].element)
 
 
-def interference(live: Liveness) -> Conflicts:
+def _copy_groups(live: Liveness) -> dict[VirtualRegister, set[VirtualRegister]]:
+    """For each register that is copied, all those that a chain of copies joins it to."""
+    groups: dict[VirtualRegister, set[VirtualRegister]] = {}
+    for op in filter(_is_copy, live):
+        pair = (groups.setdefault(r, {r}) for r in (*op.reads(), *op.writes()))
+        smaller, larger = sorted(pair, key=len)
+        if smaller is not larger:
+            larger |= smaller
+            groups.update(dict.fromkeys(smaller, larger))
+    return groups
+
+
+def interference(live: Liveness, only_copies: bool = False) -> Conflicts:
+    """The whole graph, or with `only_copies` the far smaller part that `coalesce` looks at."""
     conflicts: Conflicts = defaultdict(set)
+    groups = _copy_groups(live) if only_copies else {}
     for op, after in live.items():
         for written in op.writes():
-            others = set(after).union(op.writes())
+            rivals = after & groups.get(written, set()) if only_copies else after
+            others = set(rivals).union(op.writes())
             if _is_copy(op):
                 others -= set(op.reads())
             elif not _may_overwrite_source(op):

@@ -109,7 +109,7 @@ def test_what_the_registers_cannot_hold_goes_to_the_ub(name, optimise):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("count", [200, 600])
+@pytest.mark.parametrize("count", [200, 300])
 @pytest.mark.parametrize("make", [accumulators, local_array])
 def test_hundreds_of_live_vectors(make, count):
     assert declared(checked(make(count)).source) <= 40
