@@ -30,6 +30,7 @@ from ascend_lang.tir_passes.simd.vectorise.masking import MaskingChoice
 from ascend_lang.tir_passes.simd.vectorise.vector_bounds import VectorBounds
 
 _MOST_ACCUMULATORS = 4
+_MOST_PARTIALS = 32  # of all the reductions in one loop, since more would only be spilled
 
 
 @dataclass(frozen=True)
@@ -185,7 +186,8 @@ class LoopVectoriser:
         if self.optimise:
             unroll = layout.unroll_factor(head, whole.known, chunks.registers, bool(reductions))
         home = chunks.enter(chunks.mapping, head.loop_var, Affine(), Affine.of(step))
-        accumulators = range(min(unroll, _MOST_ACCUMULATORS))
+        affordable = max(_MOST_PARTIALS // max(len(reductions), 1), 1)
+        accumulators = range(min(unroll, _MOST_ACCUMULATORS, affordable))
         shares = [self._open(reductions, chunks, home) for _ in accumulators]
 
         def chunk(number: int, start: Affine, count: Affine, mapping: LaneMap) -> None:

@@ -132,6 +132,12 @@ def test_a_few_more_than_the_registers_are_left_to_the_stack():
     assert "spilled_registers" not in checked(accumulators(40), optimise=False).source
 
 
+def test_many_sums_in_a_long_loop_keep_one_partial_result_each():
+    program = accumulators(20, "a{k} = a{k} + x[i, j]", trips="16")
+    program.tiles["x"] = small((16, 64))
+    assert "spilled_registers" not in checked(program).source
+
+
 def test_values_from_a_tile_that_stays_the_same_are_loaded_again():
     text = checked(held(50, value="x[{k}, j]")).source
     assert declared(text) <= 32
