@@ -58,6 +58,11 @@ def test_dropping_any_barrier_before_a_signal_is_a_race(name):
     assert {fault.code for fault in faults_without_each(DRAIN, name)} == {"race"}
 
 
+def test_a_signal_and_a_wait_each_need_their_flush():
+    faults = faults_without_each(r"AlFlushFlag\(flag\);?", "all_reduce")
+    assert [fault.code for fault in faults] == ["missing-flush"] * 2
+
+
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", COLLECTIVES)
 def test_dropping_any_wait_for_a_pipe_is_reported(name):

@@ -75,6 +75,11 @@ def test_a_signal_before_its_data_has_drained_is_reported():
         al.Mesh(3).launch(kernel.with_source(hasty), ROWS)
 
 
+def test_kernels_that_signal_can_share_a_file():
+    other = rotate("no wait").source.replace(f"void {rotate().name}(", "void other(")
+    assert_valid_cxx(rotate().source + other)
+
+
 def test_a_mesh_works_on_after_a_fault():
     mesh, windows = al.Mesh(3), [np.full(100, 7, "float32") for _ in ROWS]
     with pytest.raises(Fault):
