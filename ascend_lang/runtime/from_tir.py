@@ -15,6 +15,7 @@ from ascend_lang.templates.identifiers import entry_name
 from ascend_lang.tir_passes.analysis.accesses import accesses
 from ascend_lang.tir_passes.analysis.aliasing import StagedPair, unordered_reads
 from ascend_lang.tir_passes.ir import mesh
+from ascend_lang.tir_passes.ir.buffers import view_bases
 from ascend_lang.tir_passes.ir.cooperation import is_cooperative
 from ascend_lang.tir_passes.ir.ops.lowered import UB_BYTES
 from ascend_lang.tir_passes.ir.ops.maths import operands_of, operation_name
@@ -100,7 +101,8 @@ def _parameters(
     declared = mesh.declared_parameters(lowered)
     names = [reader.name(var) for var in declared]  # first, so that no size takes one of them
     used, unordered = set(variables(lowered.body)), unordered_reads(parsed, lowered)
-    written = {access.base for access in accesses(parsed.body) if access.writes}
+    bases = view_bases(parsed)
+    written = {bases.get(each.buffer, each.buffer) for each in accesses(parsed.body) if each.writes}
     defaults, keyword_only = python_parameters(parsed)
     found = []
     for var, name in zip(declared, names, strict=True):
