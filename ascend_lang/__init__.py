@@ -9,6 +9,7 @@ import typing as _typing
 if _typing.TYPE_CHECKING:
     from ascend_lang import collectives, emulator, language, library, testing, transform
     from ascend_lang.compiler import compile, jit
+    from ascend_lang.device.errors import DeviceError
     from ascend_lang.errors import KernelError
     from ascend_lang.hardware.target import Target
     from ascend_lang.integers import cdiv, next_power_of_2
@@ -17,11 +18,13 @@ if _typing.TYPE_CHECKING:
     from ascend_lang.transform import PassConfigKey
 
 __all__ = [
-    "Kernel", "KernelError", "Mesh", "PassConfigKey", "Target", "cdiv", "collectives", "compile",
-    "emulator", "jit", "language", "library", "next_power_of_2", "testing", "transform",
+    "DeviceError", "Kernel", "KernelError", "Mesh", "PassConfigKey", "Target", "cdiv",
+    "collectives", "compile", "emulator", "jit", "language", "library", "next_power_of_2",
+    "testing", "transform",
 ]  # fmt: skip
 
 _HOMES = {
+    "DeviceError": "device.errors",
     "Kernel": "runtime.kernel",
     "KernelError": "errors",
     "Mesh": "runtime.mesh",

@@ -1,10 +1,13 @@
 """Launches on torch_npu's devices and streams. The caller has imported it, to make its tensors."""
 
 import importlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from ascend_lang.device.entry import EntryPoint
 from ascend_lang.device.launcher import Device, Launcher
+
+Result = TypeVar("Result")
 
 # The values of `aclFormat` in which a tensor's strides say where its elements are. Any other
 # format, such as FRACTAL_NZ, is private to the vendor's operators.
@@ -27,23 +30,21 @@ class TorchDevice:
         # torch_npu queues operators on the host. This call first hands those to their streams, so
         # that a launch cannot overtake them. It does not wait for the device.
         self._current_stream = native._npu_getCurrentRawStream
-        self.device: Device = self._while_current(Device.current, number)
+        self.device = self._while_current(lambda: Device.current(number))
 
     def launcher(self, entry: EntryPoint) -> Launcher:
-        return self._while_current(Launcher, entry, self.device)
+        return self._while_current(lambda: Launcher(entry, self.device))
 
     def launch(self, launcher: Launcher, blocks: int, arguments: bytes) -> None:
         """Queue a launch on the current stream, after all that torch has queued."""
-        self._while_current(self._launch, launcher, blocks, arguments)
+        stream, number = self._current_stream, self._number
+        self._while_current(lambda: launcher.launch(blocks, stream(number), arguments))
 
-    def _launch(self, launcher: Launcher, blocks: int, arguments: bytes) -> None:
-        launcher.launch(blocks, self._current_stream(self._number), arguments)
-
-    def _while_current(self, function: Any, *args: Any) -> Any:
+    def _while_current(self, work: Callable[[], Result]) -> Result:
         previous = self._get_device()
         self._set_device(self._number)  # always: a new thread reports device 0, but has none
         try:
-            return function(*args)
+            return work()
         finally:
             if previous != self._number:
                 self._restore_device(previous)

@@ -294,6 +294,20 @@ class TestWrites:
             with torch.no_grad():
                 same(add(x, y, Z=z), x.cpu() + 2 * y.cpu())
 
+    @pytest.mark.parametrize(
+        "store",
+        [
+            "T.reshape(T.reshape(Y, (4,)), (1, 4))[0, 1] = T.reshape(X, (4,))[3]",
+            "T.copy(X[1, 1:], T.view(Y, (4,), 'float32')[1:2])",
+            "with T.SimtVF(threads=1):\n    T.atomic_add(Y[0, 1], X[0, 1])",
+        ],
+    )
+    def test_every_kind_of_store_is_copied_back(self, store):
+        x, y = counting(2, 2), counting(2, 2).T
+        before = x._version
+        kernel("X: T.Tensor((2, 2)), Y: T.Tensor((2, 2))", store)(x, y)
+        assert y.tolist() == [[0, 3], [1, 3]] and x._version == before
+
     def test_inference_tensors(self, add):
         with torch.inference_mode():
             x, y, outs = counting(2, 3), counting(3), [counting(3, 2).T, counting(2, 3)]
@@ -405,6 +419,13 @@ class TestErrors:
 
         with pytest.raises(TypeError, match="runs on a mesh, and a call cannot launch that"):
             al.compile(main)(counting(8))
+
+
+def test_a_users_text_stays_text(capsys):
+    body = "with T.SimtVF(threads=1):\n    T.print('/* __global__ void main(')\n"
+    made = kernel("given: T.Tensor((1,)), 结果: T.Tensor((1,))", f"{body}结果[0] = 3  # */", 1)
+    assert [made(given=counting(1)).item() for _ in range(2)] == [3, 3]
+    assert "/* __global__ void main(" in capsys.readouterr().out
 
 
 def test_a_kernel_that_has_launched_can_be_pickled(add):

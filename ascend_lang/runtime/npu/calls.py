@@ -14,6 +14,8 @@ from ascend_lang.runtime.npu.general_path import GeneralCall, require_device
 from ascend_lang.runtime.parameters import KernelParameter
 from ascend_lang.runtime.signature import KernelSignature
 
+_COMMENT_OR_STRING = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"')
+
 
 def entry_point(source: str, signature: KernelSignature) -> EntryPoint:
     """A kernel as `ascend_lang.device` takes it."""
@@ -92,7 +94,7 @@ class NpuCalls:
 
 def _require_declaration(entry: EntryPoint) -> None:
     """Edited text may take other parameters, and a device would not notice."""
-    code = re.sub(r"//.*|/\*(?s:.*?)\*/", " ", entry.source)
+    code = _COMMENT_OR_STRING.sub(" ", entry.source)
     found = re.search(rf"__global__[^;{{]*?\b{re.escape(entry.name)}\s*\(([^)]*)\)", code)
     declared = [
         "pointer"
