@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test sweep lint bench goldens check-install conformance
+.PHONY: demo torch test sweep lint bench goldens check-install conformance
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.11")'
@@ -12,6 +12,11 @@ $(VENV)/.installed: pyproject.toml
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/softmax.py
+
+# `make test` skips the tests that need torch, until this has installed it.
+torch: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[test-torch]'
+	$(BIN)/python -c 'import torch'
 
 test: $(VENV)/.installed
 	$(BIN)/python -m pytest --quiet --numprocesses=auto --dist=worksteal

@@ -11,12 +11,13 @@ from tvm import IRModule, tirx
 
 from ascend_lang.errors import KernelError, PythonLine
 from ascend_lang.hardware.target import Target
+from ascend_lang.host.tracing import is_dynamo_tracing
 from ascend_lang.language.parser.eager import is_eager
 from ascend_lang.language.parser.stock import from_stock
 from ascend_lang.runtime.cache.memo import CompiledKernels, GuardedMemo, Settings
 from ascend_lang.runtime.eager import EagerKernel
 from ascend_lang.runtime.from_tir import signature_of
-from ascend_lang.runtime.kernel import Kernel
+from ascend_lang.runtime.kernel import Kernel, latest
 from ascend_lang.templates.kernel import emit
 from ascend_lang.tir_passes.analysis.aliasing import staged_pairs
 from ascend_lang.tir_passes.ir.signature import DIALECT
@@ -114,6 +115,10 @@ def jit(
 
         @functools.wraps(function)
         def cached(*args: Any, **kwargs: Any) -> Kernel:
+            if is_dynamo_tracing():
+                from ascend_lang.runtime.torch_ops.traced import at_trace_time, fixed
+
+                return at_trace_time(latest, cached, fixed(args), fixed(kwargs))
             settings = Settings(function, dict(enumerate(args), **kwargs))
             return as_written.get(settings, lambda: bound(args, kwargs))
 

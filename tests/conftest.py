@@ -34,5 +34,10 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks through every module and test again

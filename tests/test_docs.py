@@ -24,6 +24,8 @@ def examples_of(page):
     "page", [page for page in PAGES if examples_of(page)], ids=lambda p: p.name
 )
 def test_examples_run(page, tmp_path, monkeypatch):
+    if any("import torch" in example for example in examples_of(page)):
+        pytest.importorskip("torch")
     script = tmp_path / f"{page.stem}_examples.py"
     script.write_text("\n\n".join(examples_of(page)), encoding="utf-8")
     monkeypatch.chdir(tmp_path)

@@ -65,10 +65,10 @@ def torch_bits(tensor: Any) -> Any:
     return tensor.detach().view(getattr(sys.modules["torch"], f"int{8 * tensor.element_size()}"))
 
 
-def as_torch(array: Array) -> Any:
-    torch = sys.modules["torch"]
-    bits = torch.from_numpy(array.view(f"i{array.itemsize}"))
-    return bits.view(getattr(torch, array.dtype.name))
+def as_torch(array: Array, element: ElementType | None = None) -> Any:
+    """`element` tells pairs of fp4, which numpy holds as plain bytes."""
+    bits = sys.modules["torch"].from_numpy(array.view(f"i{array.itemsize}"))
+    return bits.view(torch_dtype(element or ALL_TYPES[array.dtype.name]))
 
 
 def refusal_to_write(value: Any, array: Strided) -> str | None:

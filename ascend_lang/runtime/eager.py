@@ -5,11 +5,11 @@ import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ascend_lang.host.arrays import as_numpy
-from ascend_lang.host.npu_arrays import is_npu
+from ascend_lang.host.arrays import as_numpy, is_torch
+from ascend_lang.host.tracing import is_dynamo_tracing
 from ascend_lang.language.parser.eager import EagerFunction, SizeOrigin
 from ascend_lang.runtime.cache.memo import CompiledKernels, GuardedMemo, Settings
-from ascend_lang.runtime.kernel import Kernel
+from ascend_lang.runtime.kernel import Kernel, latest
 from ascend_lang.tir_passes.ir.mesh import declared_parameters
 
 
@@ -39,6 +39,8 @@ class EagerKernel:
         self._names = list(inspect.signature(function).parameters)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if is_dynamo_tracing():
+            return self._call_traced(args, kwargs)
         kernel, inputs, given = self._compiled(args, kwargs)
         self._require(inputs, given)
         return kernel(*map(given.get, inputs))
@@ -49,6 +51,26 @@ class EagerKernel:
 
     def __reduce__(self) -> str:
         return self._function.__qualname__  # by its name, as a function is
+
+    def _call_traced(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Under `torch.compile`. The graph is for these `T.const` sizes, and for any others."""
+        from ascend_lang.runtime.torch_ops.traced import at_trace_time, fixed
+
+        passed = dict(zip(self._names, args, strict=False), **kwargs)
+        settings = fixed({k: v for k, v in passed.items() if k not in self._parser.run_time_names})
+        origins, defaults = at_trace_time(EagerKernel._origins, self, settings)
+        given = defaults | passed
+        settings = fixed(_sizes(origins, given)) | settings
+        kernel, inputs = at_trace_time(EagerKernel._latest, self, settings)
+        self._require(inputs, given)
+        return kernel(*[given[name] for name in inputs])
+
+    def _origins(self, settings: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+        _, variant, defaults = self._bind((), settings)
+        return variant.origins, defaults
+
+    def _latest(self, settings: Mapping[str, Any]) -> tuple[Kernel, list[str]]:
+        return latest(self.compile, (), settings), self._compiled((), settings)[1]
 
     def _compiled(
         self, args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -105,11 +127,12 @@ def _sizes(origins: Mapping[str, list[SizeOrigin]], given: Mapping[str, Any]) ->
 
 
 def _shown_size(name: str, place: SizeOrigin, tensor: Any) -> int:
-    on_npu = is_npu(tensor)
-    array = tensor if on_npu else as_numpy(tensor, place.tensor)
+    array: Any = tensor if is_torch(tensor) else as_numpy(tensor, place.tensor)
     if array.ndim <= place.axis:
         wanted = f"`{name}` on axis {place.axis}"
         raise ValueError(f"`{place.tensor}` must have {wanted}, got shape {tuple(array.shape)}")
     if place.kind != "strides":
         return array.shape[place.axis]
-    return array.stride(place.axis) if on_npu else array.strides[place.axis] // array.itemsize
+    if is_torch(array):
+        return array.stride(place.axis)
+    return array.strides[place.axis] // array.itemsize

@@ -1,16 +1,17 @@
 """A compiled kernel: its Ascend C text, and calls that run it in the emulator or on an NPU."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.npu_arrays import is_npu
+from ascend_lang.host.tracing import is_traced, needs_grad
 from ascend_lang.runtime.npu.calls import NpuCalls
-from ascend_lang.runtime.signature import BoundCall, KernelSignature
+from ascend_lang.runtime.signature import BoundCall, KernelSignature, is_option
 from ascend_lang.templates.identifiers import renamed
 
 PICKLE_VERSION = 1
@@ -21,6 +22,7 @@ class Kernel:
 
     def __init__(self, source: str, signature: KernelSignature, stages: Mapping[str, Any]) -> None:
         self._source, self._signature, self._stages = source, signature, stages
+        self._operators: dict[str, str] = {}  # its names in torch's graphs, by a call's options
 
     @property
     def source(self) -> str:
@@ -85,12 +87,22 @@ class Kernel:
 
         On NPU tensors it is launched there. On others it is emulated, with every check on.
         """
+        values = (*args, mode, ignore, *named.values())
+        if is_traced(values):
+            return self._call_traced(args, named, mode, ignore)
         options = self._signature.options(named, mode=mode, ignore=ignore)
-        for tensor in filter(is_npu, (*args, *named.values())):
-            return self._npu_calls(tensor.device, args, named)
-        call = self._signature.bind(args, named)
-        self._emulate(self._program.launch, call, **options)
-        return call.result()
+        if needs_grad(values):
+            from ascend_lang.runtime.torch_ops.gradients import call_without_backward
+
+            run = partial(self._run, args, named, options)
+            return call_without_backward(self._signature, args, named, run)
+        return self._run(args, named, options)
+
+    def torch_op(self, name: str) -> Any:
+        """A `torch.library` operator, such as "space::name", for CPU, NPU and fake tensors."""
+        from ascend_lang.runtime.torch_ops.operators import operator
+
+        return operator(name, self._signature, self._source, partial(self._run, (), options={}))
 
     def profile(
         self, /, *args: Any, ignore: Collection[str] = (), **named: Any
@@ -98,6 +110,35 @@ class Kernel:
         """Run like a call, and give instruction counts and estimated times."""
         options = self._signature.options(named, ignore=ignore)
         return self._emulate(self._program.profile, self._signature.bind(args, named), **options)
+
+    def _run(
+        self, args: Sequence[Any], named: Mapping[str, Any], options: Mapping[str, Any]
+    ) -> Any:
+        for tensor in filter(is_npu, (*args, *named.values())):
+            return self._npu_calls(tensor.device, args, named)
+        call = self._signature.bind(args, named)
+        self._emulate(self._program.launch, call, **options)
+        return call.result()
+
+    def _call_traced(
+        self, args: Sequence[Any], named: dict[str, Any], mode: Any, ignore: Any
+    ) -> Any:
+        from ascend_lang.runtime.torch_ops import traced
+
+        options = {"mode": mode, "ignore": ignore}
+        named |= {key: value for key, value in options.items() if not is_option(value)}
+        options = {key: value for key, value in options.items() if key not in named}
+        name, where = traced.at_trace_time(Kernel._plan, self, len(args), tuple(named), options)
+        return traced.call(name, where, args, named)
+
+    def _plan(self, count: int, names: Sequence[str], options: Mapping[str, Any]) -> Any:
+        """The operator that stands for this kernel in a graph, and where its arguments go."""
+        from ascend_lang.runtime.torch_ops import traced
+
+        if (key := repr(options)) not in self._operators:
+            run = partial(self._run, (), options=options)
+            self._operators[key] = traced.private_operator(self._signature, self._source, run)
+        return self._operators[key], traced.places(self._signature, count, names)
 
     def _emulate(self, run: Callable[..., Any], call: BoundCall, **options: Any) -> Any:
         ours = [at for at in call.outputs if call.args[at].argument is None]
@@ -121,6 +162,23 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<Kernel {self._signature}>"
+
+
+class _LatestKernel(Kernel):
+    def __init__(self, make: Callable[[], Kernel]) -> None:
+        kernel, self._make = make(), make
+        super().__init__(kernel._source, kernel._signature, kernel._stages)
+
+    def _run(self, *call: Any, **options: Any) -> Any:
+        return self._make()._run(*call, **options)
+
+
+def latest(make: Callable[..., Kernel], args: Sequence[Any], named: Mapping[str, Any]) -> Kernel:
+    """What `make` gives for these arguments, asked for again at each call.
+
+    A compiled graph holds one of these, since torch does not see what an `@al.jit` function reads.
+    """
+    return _LatestKernel(partial(make, *args, **named))
 
 
 def unpickle(version: int, *state: Any) -> Kernel:

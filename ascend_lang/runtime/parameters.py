@@ -61,12 +61,16 @@ class KernelParameter:
             raise TypeError(f"`{self.name}` cannot be None: the kernel uses it")
         return None
 
+    def check_dtype(self, dtype: np.dtype[Any]) -> None:
+        """Plain bytes can stand for a type that is only stored, such as fp4."""
+        is_bytes = self.dtype in STORAGE_TYPES and dtype in (np.int8, np.uint8)
+        if not is_bytes and dtype.newbyteorder("=") != self.element.numpy:
+            raise TypeError(f"`{self.name}` must be {self.dtype}, got {dtype}; convert it first")
+
     def _typed(self, array: Any) -> Any:
-        if self.dtype in STORAGE_TYPES and array.dtype in (np.int8, np.uint8):
+        self.check_dtype(array.dtype)
+        if self.dtype in STORAGE_TYPES:
             array = array.view(self.element.numpy)
-        if array.dtype.newbyteorder("=") != self.element.numpy:
-            message = f"`{self.name}` must be {self.dtype}, got {array.dtype}; convert it first"
-            raise TypeError(message)
         return array if array.shape else array.reshape(1)
 
     def __str__(self) -> str:

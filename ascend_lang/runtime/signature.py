@@ -3,7 +3,7 @@
 A signature is plain data, so a kernel can be pickled, and called where TVM is not loaded.
 """
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 
 from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.errors import spelling_hint
+from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
 from ascend_lang.hardware.target import MOST_VECTOR_CORES, Target, reported_target
 from ascend_lang.host.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
@@ -27,18 +28,20 @@ class BoundCall:
     args: list[Any]  # a `TensorArgument` or a number for each parameter
     blocks: int
     outputs: tuple[int, ...]  # the positions in `args` of the results, which are written in full
-    gives_torch: bool
+    torch_types: list[ElementType] | None  # of the results, if they are to be torch tensors
     sizes: Sizes
 
     def result(self) -> Any:
         """What the call gives, once it has run. An output that was given is that very object."""
-        results = [self._result(self.args[at]) for at in self.outputs]
+        results = [self._result(number, self.args[at]) for number, at in enumerate(self.outputs)]
         return tuple(results) if len(results) > 1 else next(iter(results), None)
 
-    def _result(self, tensor: TensorArgument) -> Any:
+    def _result(self, number: int, tensor: TensorArgument) -> Any:
         if tensor.argument is not None:
             return tensor.argument
-        return as_torch(tensor.array) if self.gives_torch else tensor.array
+        return (
+            as_torch(tensor.array, self.torch_types[number]) if self.torch_types else tensor.array
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,14 +127,9 @@ class KernelSignature:
         return {p.name: solved.shape(p) for p in self.inputs if p.is_tensor}
 
     def options(self, named: dict[str, Any], **options: Any) -> dict[str, Any]:
-        """A call's own options, such as `mode`. A parameter may have the name of one.
-
-        Its argument is then moved to `named`. Unlike an option, it is no string or collection.
-        """
+        """A call's own options. An argument that only has the name of one moves to `named`."""
         for name in tuple(options):
-            if name in self.by_name and not isinstance(
-                options[name], str | Sequence | Set | Mapping
-            ):
+            if name in self.by_name and not is_option(options[name]):
                 named[name] = options.pop(name)
         return options
 
@@ -191,9 +189,9 @@ class KernelSignature:
             for param in self.params
         ]
         arguments += [sizes[size] for size in self.sizes]
-        return BoundCall(
-            arguments, blocks, self.returned, any(map(is_torch, given.values())), sizes
-        )
+        types = [self.params[at].element for at in self.returned]
+        gives_torch = any(map(is_torch, given.values()))
+        return BoundCall(arguments, blocks, self.returned, types if gives_torch else None, sizes)
 
     def check(
         self,
@@ -250,6 +248,11 @@ class KernelSignature:
         params = ", ".join(map(str, [*self.positional, *["*"] * bool(named), *named]))
         results = ", ".join(self.result_names)
         return f"{self.name}({params}){results and f' -> {results}'}"
+
+
+def is_option(value: Any) -> bool:
+    """Whether `mode=` or `ignore=` means the option, for a kernel with a parameter of that name."""
+    return isinstance(value, (str, tuple, list, set, frozenset, dict))
 
 
 def _tensor(

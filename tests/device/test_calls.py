@@ -289,7 +289,7 @@ class TestWrites:
     def test_a_tensor_that_requires_grad_is_written_only_without_grad(self, add):
         x, y, z = counting(2, 3), counting(3), counting(2, 3).requires_grad_()
         for _ in range(2):
-            with pytest.raises(ValueError, match="writes `Z`, but that tensor requires grad"):
+            with pytest.raises(ValueError, match=r"`Z` requires grad, but \w+ writes `Z`"):
                 add(x, y, Z=z)
             with torch.no_grad():
                 same(add(x, y, Z=z), x.cpu() + 2 * y.cpu())

@@ -200,8 +200,7 @@ def test_a_change_under_any_run_time_condition_is_refused(opener, statement):
 
 
 @pytest.mark.parametrize("statement", ["a.add_(1)", "torch.rand(1)", "torch.rand(1, generator=g)"])
-def test_torch_objects(statement):
-    torch = pytest.importorskip("torch")
+def test_torch_objects(torch, statement):
     assert_refused("a, g = torch.zeros(2), torch.Generator()", statement, torch=torch)
 
 

@@ -436,11 +436,6 @@ def test_the_outputs_of_a_collective_must_be_apart():
 # torch.
 
 
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
 def test_torch_counts_a_write_and_only_a_write(torch, increment):
     x, base = torch.zeros(8), torch.zeros(8, 2)
     increment(x, base[:, 1])
@@ -464,7 +459,7 @@ def test_torch_counts_a_write_of_any_type(torch, dtype):
 def test_autograd_notices_that_a_saved_tensor_has_changed(torch, increment):
     leaf, saved = torch.ones(8, requires_grad=True), torch.ones(8)
     loss = (leaf * saved).sum()
-    increment(leaf, saved)
+    increment(leaf.detach(), saved)
     with pytest.raises(RuntimeError, match="inplace"):
         loss.backward()
 

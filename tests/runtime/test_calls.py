@@ -235,8 +235,7 @@ def test_threads_compile_and_call_at_once(rng):
         np.testing.assert_allclose(y.sum(axis=1), 1, rtol=1e-6)
 
 
-def test_torch_in_gives_torch_out(in_place, x):
-    torch = pytest.importorskip("torch")
+def test_torch_in_gives_torch_out(torch, in_place, x):
     w = torch.ones(8, dtype=torch.bfloat16, requires_grad=True)
     y = rms_norm(8)(torch.from_numpy(x.T.copy()).bfloat16().T, w, torch.tensor(0.5))
     expected = rms_norm(8)(x.astype(ml_dtypes.bfloat16), np.ones(8, ml_dtypes.bfloat16), 0.5)

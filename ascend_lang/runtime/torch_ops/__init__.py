@@ -1,0 +1,1 @@
+"""Kernels as PyTorch operators. Importing a module of this package imports torch."""
