@@ -17,7 +17,8 @@ from ascend_lang.emulator.values import Integers
 
 SCALAR_LINE_BYTES = 64
 THREAD_LINE_BYTES = 128
-_PENDING_LIMIT = 1 << 20  # addresses that may wait to be entered
+_LARGEST_ELEMENT = 8  # bytes; an aligned one never crosses a line
+_PENDING_LIMIT = 1 << 20  # lines that may wait to be entered
 
 
 class _Access(NamedTuple):
@@ -45,9 +46,19 @@ class LineCache:
         self._pending_size = 0
 
     def access(self, log: GmRaces, region: Region, core_ids: Integers, task: PipeTask) -> None:
+        if len(core_ids) > len(self._emptied) and region.row_bytes <= _LARGEST_ELEMENT:
+            # Neighbouring threads mostly share a line, and one address for it is enough.
+            lines = region.starts // self.line_bytes
+            is_new = np.r_[True, (lines[1:] != lines[:-1]) | (core_ids[1:] != core_ids[:-1])]
+            region, core_ids = region._replace(starts=region.starts[is_new]), core_ids[is_new]
+        for first in range(0, len(core_ids), _PENDING_LIMIT):
+            part = slice(first, first + _PENDING_LIMIT)
+            self._keep(log, region._replace(starts=region.starts[part]), core_ids[part], task)
+
+    def _keep(self, log: GmRaces, region: Region, core_ids: Integers, task: PipeTask) -> None:
         self._count += 1
         self._pending[log].append(_Access(self._count, task, region, core_ids))
-        self._pending_size += len(core_ids) + 64
+        self._pending_size += len(core_ids) * (1 + region.row_bytes // self.line_bytes) + 64
         if self._pending_size > _PENDING_LIMIT:
             for each in list(self._pending):
                 self._enter(each)

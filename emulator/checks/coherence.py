@@ -64,7 +64,8 @@ class GmAccess(NamedTuple):
         def matters(track: Track) -> bool:
             are_atomic = kind is track.kind is Kind.ATOMIC
             depends = (kind.writes or track.kind.writes) and not are_atomic
-            return depends and track.needs_barrier and not _is_coherent(track, task)
+            is_safe = _is_coherent(track, task) or self._is_settled(track)
+            return depends and track.needs_barrier and not is_safe
 
         for view in self._earlier(matters):
             stamps, is_ordered, is_load = view.logged.stamps, view.is_ordered, not view.kind.writes
@@ -115,6 +116,12 @@ class GmAccess(NamedTuple):
             is_unsent = logged.stamps.is_cached & (logged.flushes == 0)
             yield from view.hazard(Cause.UNSENT_FLAG, is_unsent & ~view.is_own)
             yield from view.hazard(Cause.STALE_FLAG, ~view.is_ordered & is_stuck)
+
+    def _is_settled(self, track: Track) -> bool:
+        """A quick test that all of a track that comes before this access is complete."""
+        clock, needs_flush = self.task.after, track.is_cached and track.kind.writes
+        is_past = self.log.tracks[track] <= clock.local[SETTLED]
+        return is_past and track.pipe is Pipe.S and clock.remote is None and not needs_flush
 
     def _earlier(self, matters: Callable[[Track], bool], unit: int = 0) -> Iterator["_View"]:
         for logged in self.log.logged(self.region, matters, self.task.after.pipes, unit):

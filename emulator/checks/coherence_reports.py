@@ -98,13 +98,14 @@ def unfinished_work(busy: list[Pipe], kernel: Location) -> DeviceWarning:
     return DeviceWarning("unfinished-work", reason, kernel, remedy)
 
 
-def completion(earlier: Conflict, later: Pipe, is_own: bool) -> str | None:
-    """What an access needs besides order, before one on the pipe `later` may depend on it."""
-    if not earlier.needs_barrier or (is_own and earlier.pipe is later is Pipe.V):
+def completion(earlier: Conflict, later: PipeTask, is_own: bool) -> str | None:
+    """What an access needs besides order, before the `later` one may depend on it."""
+    if not earlier.needs_barrier or (is_own and earlier.pipe is later.pipe is Pipe.V):
         return None
     if earlier.pipe is Pipe.V:
         return "put asc_threadfence() right after the other access, in every thread that makes it"
-    if not earlier.kind.writes and later is not Pipe.S:
+    are_cached = earlier.is_cached and later.is_cached
+    if not earlier.kind.writes and (later.pipe is not Pipe.S or are_cached):
         return None
     if earlier.is_cached and earlier.kind.writes:
         return f"put {FLUSH} and then {BARRIER} after the cached store"
@@ -113,7 +114,7 @@ def completion(earlier: Conflict, later: Pipe, is_own: bool) -> str | None:
 
 def _completion_remedy(hazard: Hazard, task: PipeTask, is_own: bool) -> str:
     earlier = hazard.earlier
-    step = completion(earlier, task.pipe, is_own)
+    step = completion(earlier, task, is_own)
     if earlier.is_cached and earlier.kind.writes and hazard.cause is Cause.UNDER_WAY:
         step = f"put {BARRIER} after the flush of the cached store"
     if not hazard.is_ordered:

@@ -15,7 +15,7 @@ import numpy as np
 
 from ascend_lang.emulator.checks.pipes import Clock, PipeTask
 from ascend_lang.emulator.checks.sparse import SparseArray
-from ascend_lang.emulator.checks.stamps import Stamps, agents, without_marks
+from ascend_lang.emulator.checks.stamps import Stamps, agents, tick_of, without_marks
 from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.target import Pipe
 
@@ -124,7 +124,7 @@ class GmRaces:
 
     def __init__(self, size: int, every_core: bool) -> None:
         self.size = size
-        self.tracks: set[Track] = set()  # of all the accesses so far
+        self.tracks: dict[Track, int] = {}  # of the accesses so far, with their highest ticks
         self._granule = 1 << 62  # until the first access: it is then cut down to fit
         self._depth = math.inf if every_core else 2
         self._layers: dict[Track, list[_Layer]] = {}
@@ -169,7 +169,7 @@ class GmRaces:
             self._put(track, *self._granules(region, stamps))
             return
         # Most tensors are only read. Their reads are logged in bulk, before the first write.
-        self.tracks.add(track)
+        self._note(track, stamps)
         self._pending.append((region, stamps, track))
         self._pending_rows += (len(stamps) + 64) * region.rows
         if self._pending_rows > _PENDING_LIMIT:
@@ -280,8 +280,13 @@ class GmRaces:
         address = int(granules[first]) * self._granule
         return _conflict_at(address, kind, Stamps(earlier, task.after.pipes), first)
 
+    def _note(self, track: Track, stamps: Integers) -> None:
+        """All the stamps are those of one task."""
+        if len(stamps):
+            self.tracks[track] = max(self.tracks.get(track, 0), tick_of(int(stamps[0])))
+
     def _put(self, track: Track, granules: Integers, stamps: Integers) -> None:
-        self.tracks.add(track)
+        self._note(track, stamps)
         if track.kind is not Kind.WRITE:
             self._share(track, granules, stamps)
             return

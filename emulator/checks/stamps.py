@@ -15,6 +15,7 @@ from ascend_lang.hardware.target import Pipe
 _SITE_SHIFT, _MARK_SHIFT = 28, 41
 _PIPE_SHIFT = _MARK_SHIFT + 3  # the pipe takes as many bits as the target's pipes need
 _IS_CACHED, _NEEDS_BARRIER, _IS_FENCED = (bit << _MARK_SHIFT for bit in (1, 2, 4))
+_TICK_MASK = (1 << _SITE_SHIFT) - 1
 MAX_SITES = 1 << (_MARK_SHIFT - _SITE_SHIFT)
 
 
@@ -30,6 +31,10 @@ def stamps_of(core_ids: Integers, task: PipeTask, site: int) -> Integers:
 def agents(stamps: Integers) -> Integers:
     """Numbers that are equal for the stamps of one pipe of one core."""
     return stamps >> _PIPE_SHIFT
+
+
+def tick_of(stamp: int) -> int:
+    return stamp & _TICK_MASK
 
 
 def without_marks(stamps: Integers) -> Integers:
@@ -73,7 +78,7 @@ class Stamps(NamedTuple):
 
     @property
     def ticks(self) -> Integers:
-        return self.packed & (1 << _SITE_SHIFT) - 1
+        return self.packed & _TICK_MASK
 
     def is_on(self, pipe: Pipe) -> Array:
         return self.columns == self.pipes.index(pipe)

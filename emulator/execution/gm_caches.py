@@ -55,6 +55,11 @@ class GmCaches:
             for core_id, address in zip(core_ids.tolist(), region.starts.tolist(), strict=True):
                 self.dirty[core_id][line_of(log, address)] = buffer, address, task.location
 
+    def is_dirty(self, access: GmAccess) -> bool:
+        """Whether each core has already stored to the line of its scalar access."""
+        pairs = zip(access.core_ids.tolist(), access.region.starts.tolist(), strict=True)
+        return all(line_of(access.log, address) in self.dirty[core] for core, address in pairs)
+
     def flush_lines(
         self, log: GmRaces, addresses: Integers, core_ids: Integers, task: PipeTask
     ) -> None:

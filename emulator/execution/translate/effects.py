@@ -91,7 +91,9 @@ def is_polling(loop: tree.Loop) -> bool:
     accesses = {node for node in nodes if isinstance(node, tree.Deref) and tree.is_in_memory(node)}
     loads = accesses.difference(written_places(nodes))
     from_gm = [load for load in loads if tree.points_to_gm(load.pointer)]
-    if any(tree.points_to_volatile_gm(load.pointer) for load in from_gm):
+    inner = [x for x in nodes if isinstance(x, tree.Loop) and x is not loop and x.counter is None]
+    own = set(from_gm).difference(tree.reachable(*inner))  # a loop around a wait is no wait itself
+    if any(tree.points_to_volatile_gm(load.pointer) for load in own):
         return True
     intrinsics = (node for node in nodes if isinstance(node, tree.Intrinsic))
     calls = [call for call in intrinsics if any(map(tree.points_to_gm, call.arguments))]
