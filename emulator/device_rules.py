@@ -3,9 +3,9 @@
 import copy
 import inspect
 import warnings
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
-from ascend_lang.emulator.faults import quote
+from ascend_lang.emulator.faults import Ignored, quote
 from ascend_lang.emulator.source import Location, SourceError
 
 RULE_CODES = (
@@ -56,11 +56,11 @@ class DeviceWarning(Report, UserWarning, RuntimeWarning):
     """
 
 
-def give_warnings(found: Iterable[DeviceWarning], ignore: Container[str]) -> None:
+def give_warnings(found: Iterable[DeviceWarning], ignore: Ignored) -> None:
     """Warn in the order of the text, at the line that called into this package."""
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith("ascend_lang."):
         level, frame = level + 1, frame.f_back
     for warning in sorted(found, key=lambda each: (each.file, each.line, each.code)):
-        if warning.code not in ignore:
+        if not ignore.covers(warning.code, warning.location):
             warnings.warn(copy.copy(warning), stacklevel=level)  # a filter may raise it

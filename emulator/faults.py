@@ -1,6 +1,7 @@
 """The error that a running program raises."""
 
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import PurePath
 
 from ascend_lang.emulator.source import Location
 
@@ -19,6 +20,24 @@ FAULT_CODES = (
     "assert",
 )
 UNIGNORABLE = frozenset({"deadlock", "step-limit"})
+
+
+class Ignored(frozenset[str]):
+    """The reports to run past: `code` anywhere, `code@line`, or `code@file:line`."""
+
+    @property
+    def codes(self) -> set[str]:
+        """Those that are ignored on at least one line."""
+        return {entry.partition("@")[0] for entry in self}
+
+    def covers(self, code: str, at: Location | None) -> bool:
+        if code in self or at is None:
+            return code in self
+        return f"{code}@{at.line}" in self or self.entry(code, at) in self
+
+    @staticmethod
+    def entry(code: str, at: Location) -> str:
+        return f"{code}@{PurePath(at.file).name}:{at.line}"
 
 
 @dataclass(eq=False, repr=False)

@@ -2,12 +2,13 @@
 
 import numbers
 import os
+import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from ascend_lang.emulator.device_rules import RULE_CODES
 from ascend_lang.emulator.execution.processor import Rules
-from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE
+from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE, Ignored
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
 from ascend_lang.hardware.target import Target
 
@@ -23,7 +24,7 @@ _STEPS_PER_BYTE = 16
 class LaunchOptions(NamedTuple):
     blocks: int
     is_reference: bool
-    ignore: frozenset[str]
+    ignore: Ignored
     schedule: int
     step_limit: int | None
     target: Target
@@ -54,16 +55,20 @@ def check_options(
     )
 
 
-def _ignored_codes(ignore: Iterable[str]) -> frozenset[str]:
+def _ignored_codes(ignore: Iterable[str]) -> Ignored:
     if not isinstance(ignore, Iterable):
         raise TypeError(f"ignore must list fault codes, but is {ignore!r}")
-    codes = [ignore] if isinstance(ignore, str) else list(ignore)
-    for code in codes:
+    entries = [ignore] if isinstance(ignore, str) else list(ignore)
+    for entry in entries:
+        code, has_place, place = entry.partition("@") if isinstance(entry, str) else (entry, "", "")
+        if has_place and not re.fullmatch(r"([^/]+:)?[1-9][0-9]*", place):
+            example = f"{code}@12 or {code}@kernel.asc:12"
+            raise ValueError(f"ignore has {entry!r}, but a line is written as in {example}")
         if code not in _CODES:
             raise ValueError(f"ignore has {code!r}, but the codes are {', '.join(_CODES)}")
         if code in UNIGNORABLE:
             raise ValueError(f"{code!r} cannot be ignored, since it leaves no way to run on")
-    return frozenset(codes)
+    return Ignored(entries)
 
 
 def _integer(name: str, value: object, low: int, high: int) -> int:

@@ -67,7 +67,11 @@ class TranslationCache:
         if key not in self._reports:
             with self._lock, deep_stack():
                 self._reports[key] = reports_on(entry.function, options.target)
-        reports = [report for report in self._reports[key] if report.code not in options.ignore]
+        reports = [
+            report
+            for report in self._reports[key]
+            if not options.ignore.covers(report.code, report.location)
+        ]
         for report in reports:
             if isinstance(report, DeviceRuleError):
                 raise copy.copy(report)
@@ -115,9 +119,10 @@ class Program:
         """Run a kernel with every check on, and write its results into the arrays.
 
         `name` may carry template arguments, as in "k<float>". `ignore` lists the codes of faults
-        and device rules to run past. `outputs` lists the positions of arrays that start undefined
-        and must be written in full. `schedule` seeds the order of cores and warps. `target` is the
-        part to emulate. After an error, no array has changed.
+        and device rules to run past, anywhere or on one line, as in "race@12". `outputs` lists the
+        positions of arrays that start undefined and must be written in full. `schedule` seeds the
+        order of cores and warps. `target` is the part to emulate. After an error, no array has
+        changed.
         """
         options = check_options(blocks, mode, ignore, schedule, step_limit, target)
         self._run(name, args, outputs, options)
@@ -153,7 +158,7 @@ class Program:
 
         def prepare() -> LaunchState:
             nonlocal layout
-            layout = GmLayout(arguments, rules.ignore, may_hold_flags=entry.polls)
+            layout = GmLayout(arguments, rules.ignore.codes, may_hold_flags=entry.polls)
             device = Device(layout.arguments, options.blocks, layout.buffers)
             launch = LaunchState(
                 entry, [device], rules, progress, options.schedule, options.profiling
@@ -162,7 +167,8 @@ class Program:
             return launch
 
         attempt = run_attempts(prepare, first_strategy(options, entry), self._cache.plans)
-        if "unwritten-output" not in rules.ignore and (fault := layout.unwritten_output()):
+        is_checked = not rules.ignore.covers("unwritten-output", entry.function.location)
+        if is_checked and (fault := layout.unwritten_output()):
             fault.location = entry.function.location
             if not options.blocks:
                 fault.notes.append("the launch has no blocks, so nothing ran")

@@ -5,11 +5,12 @@ from typing import NamedTuple, TypeAlias
 
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.pipes import SETTLED, PipeTask, ordering_remedy
-from ascend_lang.emulator.faults import Fault, cite, note_at
+from ascend_lang.emulator.faults import Fault, Ignored, cite, note_at
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.target import Pipe
 
+_NOTHING = Ignored()
 _MIN_LOG_LIMIT = 128
 
 
@@ -49,8 +50,10 @@ class LocalRaces:
         twin._logs = {pipe: log.copy() for pipe, log in self._logs.items()}
         return twin
 
-    def record(self, task: PipeTask, footprints: Iterable[Footprint]) -> Fault | None:
-        """Log a task's accesses, and return its first race."""
+    def record(
+        self, task: PipeTask, footprints: Iterable[Footprint], ignore: Ignored = _NOTHING
+    ) -> Fault | None:
+        """Log a task's accesses, and return its first race that is not ignored."""
         unordered = []
         for log, known in zip(self._logs.values(), task.after.local[:SETTLED], strict=True):
             for entry in reversed(log.values()):
@@ -59,10 +62,12 @@ class LocalRaces:
                 unordered.append(entry)
         log = self._logs[task.pipe]
         fault = None
+        unordered = [] if "race" in ignore else unordered
         for now in footprints:
             for earlier, then in unordered:
-                if (now.write or then.write) and now.bytes.meets(then.bytes):
-                    fault = fault or _race(earlier, then, task, now)
+                if not fault and (now.write or then.write) and now.bytes.meets(then.bytes):
+                    race = _race(earlier, then, task, now)
+                    fault = None if race is None or ignore.covers("race", race.location) else race
             # A scalar load is over before the next instruction is issued.
             if now.write or task.pipe is not Pipe.S:
                 key = (now.bytes, now.write)

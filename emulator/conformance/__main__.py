@@ -15,33 +15,48 @@ from numpy.typing import NDArray
 
 from ascend_lang.emulator.conformance.case import Case, Expect, Sample, ScriptError
 from ascend_lang.emulator.conformance.samples import SAMPLES
-from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.device_rules import DeviceWarning, Report
+from ascend_lang.emulator.faults import Fault, Ignored
 from ascend_lang.emulator.options import Mode
 from ascend_lang.emulator.program import Program, load
 from ascend_lang.emulator.source import SourceError
 
 
-def _problem(examples: Path, sample: Sample, scenario: int | None, mode: Mode) -> str | None:
-    """What went wrong, or None if the scenario gives its reference result."""
+def _problem(
+    examples: Path, sample: Sample, scenario: int | None, mode: Mode, seen: set[str]
+) -> str | None:
+    """What went wrong, or None if the scenario gives its reference result.
+
+    The findings that it meets are added to `seen`.
+    """
     path = examples / sample.path
     chosen = {sample.macro: scenario} if scenario is not None else {}
-    expected = {finding.code for finding in sample.findings if scenario in finding.scenarios}
     ignored: list[str] = []
+
+    def excuse(report: Fault | Report) -> None:
+        entry = report.location and Ignored.entry(report.code, report.location)
+        if entry not in sample.excuses or entry in ignored:
+            raise report
+        seen.add(entry)
+        ignored.append(entry)
+
     try:
         program = load(path, {**sample.defines, **chosen})
         case = sample.case(path.parent, scenario)
         while True:
             try:
-                wrong = _launch(program, case, mode, ignored)
+                with warnings.catch_warnings(record=True) as given:
+                    warnings.simplefilter("always", DeviceWarning)
+                    wrong = _launch(program, case, mode, ignored)
                 break
-            except Fault as fault:
-                if fault.code not in expected or fault.code in ignored:
-                    raise
-                ignored.append(fault.code)
+            except (Fault, Report) as report:
+                excuse(report)
+        for warning in given:
+            if isinstance(warning.message, DeviceWarning):
+                excuse(warning.message)
     except (OSError, ScriptError, SourceError, Fault, TypeError, ValueError) as error:
         return str(error)
-    missed = ", ".join(sorted(expected - set(ignored)))
-    return wrong or (f"the known fault is no longer reported: {missed}" if missed else None)
+    return wrong
 
 
 def _launch(program: Program, case: Case, mode: Mode, ignore: list[str]) -> str | None:
@@ -52,8 +67,7 @@ def _launch(program: Program, case: Case, mode: Mode, ignore: list[str]) -> str 
     }
     arguments = [outputs[i][1] if i in outputs else given for i, given in enumerate(case.arguments)]
     whole = [position for position, (expect, _) in outputs.items() if expect.kept == expect.pitch]
-    with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*reserved", RuntimeWarning)  # samples use all of UB
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
         program.launch(
             case.kernel,
             *arguments,
@@ -115,26 +129,30 @@ def main() -> int:
     clean = sum(not sample.findings for sample in right)
     print(
         f"{len(right)} of {len(chosen)} samples give their reference result in every scenario:"
-        f" {clean} with no report, {len(right) - clean} past a known fault of the sample"
+        f" {clean} with no report, {len(right) - clean} past a known fault or warning of the sample"
     )
     return int(len(right) < len(chosen))
 
 
 def _report(examples: Path, sample: Sample, mode: Mode) -> bool:
     start = time.perf_counter()
-    outcomes = {number: _problem(examples, sample, number, mode) for number in sample.scenarios}
+    seen: set[str] = set()
+    outcomes = {n: _problem(examples, sample, n, mode, seen) for n in sample.scenarios}
     problems = {number: text for number, text in outcomes.items() if text}
+    missed = [] if problems else sorted(sample.excuses - seen)
+    verdict = "FAIL" if problems or missed else "ok"
     print(
-        f"{'FAIL' if problems else 'ok':4} {len(outcomes) - len(problems):2}/{len(outcomes):<2}"
+        f"{verdict:4} {len(outcomes) - len(problems):2}/{len(outcomes):<2}"
         f" {time.perf_counter() - start:6.1f} s  {sample.path}"
     )
     notes = [f"smaller: {sample.reduced}"] * bool(sample.reduced)
-    notes += [f"{finding.code}: {finding.explanation}" for finding in sample.findings]
+    notes += [f"{x.code} on lines {[*x.lines]}: {x.explanation}" for x in sample.findings]
+    notes += [f"a known finding is no longer reported: {entry}" for entry in missed]
     notes += [text if n is None else f"scenario {n}: {text}" for n, text in problems.items()]
     for note in notes:
         print(textwrap.indent(note, " " * 6))
     sys.stdout.flush()
-    return not problems
+    return not (problems or missed)
 
 
 if __name__ == "__main__":

@@ -37,11 +37,15 @@ class Case:
 
 @dataclass(frozen=True)
 class Finding:
-    """A true report on a sample. The run must raise it, and be right once it is ignored."""
+    """A true fault or warning of a sample, which is excused on these lines and on no other.
+
+    Each line must be reported in some scenario, and the result must be right past them.
+    """
 
     code: str
-    scenarios: Sequence[int | None]
+    lines: Sequence[int]
     explanation: str
+    file: str | None = None  # its name, if the lines are not in the sample's own file
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,12 @@ class Sample:
     defines: Mapping[str, object] = field(default_factory=dict)
     findings: Sequence[Finding] = ()
     reduced: str = ""  # how the run is smaller than the sample's own
+
+    @property
+    def excuses(self) -> set[str]:
+        """Its findings, as entries for `ignore=`."""
+        own = Path(self.path).name
+        return {f"{x.code}@{x.file or own}:{line}" for x in self.findings for line in x.lines}
 
 
 class ScriptError(Exception):

@@ -28,18 +28,17 @@ _ROUNDING = 1e-5  # for sums in another order, and for Exp and Div, which may be
 _TWO = (1, 2)
 
 
-def _overrun(scenario: int | None, explanation: str) -> list[Finding]:
-    return [Finding("out-of-bounds", [scenario], explanation)]
+def _overrun(line: int, explanation: str) -> list[Finding]:
+    return [Finding("out-of-bounds", [line], explanation)]
 
 
-_HALF_REGISTER = _overrun(
-    2, "stores 128 lanes every 64 elements, so the last store overruns by 128 B"
-)
-_ZEROED_FIRST = [
-    Finding(
-        "missing-barrier", [1], "stores zeros, then results from another register, with no barrier"
-    )
-]
+def _half_register(line: int) -> list[Finding]:
+    return _overrun(line, "stores 128 lanes every 64 elements, so the last store overruns by 128 B")
+
+
+def _zeroed_first(*lines: int) -> list[Finding]:
+    explanation = "stores zeros, then results from another register, with no barrier"
+    return [Finding("missing-barrier", lines, explanation)]
 
 
 def _cpp(name: str, *launches: str, **more: Any) -> Sample:
@@ -105,7 +104,9 @@ SAMPLES = (
     _cpp("arange", "(golden:f4)"),
     _cpp("cast", "(input_x:f2, golden:i4)", "(input_x:f4, golden:i2)"),
     _cpp("compare", _BINARY, _BINARY),
-    _cpp("data_relayout", _INTERLEAVE, "(input_x:u4, -, golden:u2, -)", findings=_HALF_REGISTER),
+    _cpp(
+        "data_relayout", _INTERLEAVE, "(input_x:u4, -, golden:u2, -)", findings=_half_register(122)
+    ),
     _cpp("duplicate", "(golden:f4)"),
     _cpp("gather", _GATHER),
     _cpp("histogram", "(input_x:u1, golden:u2)"),
@@ -124,7 +125,7 @@ SAMPLES = (
         scenarios=_TWO,
         option=None,
         findings=_overrun(
-            2, "stores 64 lanes every 32 elements, so the last store overruns by 256 B"
+            60, "stores 64 lanes every 32 elements, so the last store overruns by 256 B"
         ),
     ),
     _cpp("truncate", _UNARY),
@@ -158,9 +159,10 @@ SAMPLES = (
         findings=[
             Finding(
                 "missing-barrier",
-                range(2, 6),
+                [429, 437, 522, 523, 534, 535, 595, 601, 682, 683, 692, 693],
                 "guards a store and its reload with <VEC_LOAD, VEC_STORE>, the reverse order",
-            )
+            ),
+            Finding("reserved-memory", [740], "places a tensor in the last 8 KiB of the UB"),
         ],
     ),
     scripted(
@@ -171,8 +173,13 @@ SAMPLES = (
         tolerance=1e-4,
         step_limit=10**9,
         findings=[
-            Finding("race", [10], "scatters to repeated indices"),
-            Finding("missing-barrier", [10], "gathers what it has just scattered, with no barrier"),
+            Finding("race", [134], "scatters to repeated indices", "vf_func.h"),
+            Finding(
+                "missing-barrier",
+                [132],
+                "gathers what it has just scattered, with no barrier",
+                "vf_func.h",
+            ),
         ],
     ),
     Sample(
@@ -194,7 +201,10 @@ SAMPLES = (
         reduced="512 x 1024, on 8 blocks",
         findings=[
             Finding(
-                "race", _TWO, "times loads that all go to one buffer, with no barrier between them"
+                "race",
+                [125],
+                "times loads that all go to one buffer, with no barrier between them",
+                "set_l2_cache_mode.h",
             )
         ],
     ),
@@ -203,13 +213,13 @@ SAMPLES = (
         f"{_C_MOVES}/reg_load_store_align/reg_load_store_align.asc",
         _HALVES,
         scenarios=range(1, 7),
-        findings=_ZEROED_FIRST,
+        findings=_zeroed_first(51),
     ),
     scripted(
         f"{_C_MOVES}/reg_load_store_mask/reg_load_store_mask.asc",
         "(input:u1, -, -, golden:u1)",
         _SELECT,
-        findings=_ZEROED_FIRST,
+        findings=_zeroed_first(48, 49),
     ),
     _c("abs", _UNARY),
     _c("arange", "(golden:f4)"),
@@ -219,7 +229,7 @@ SAMPLES = (
         "data_relayout",
         f"interleave_custom{_INTERLEAVE}",
         "pack_custom(input_x:u4, golden:u2)",
-        findings=_HALF_REGISTER,
+        findings=_half_register(105),
     ),
     Sample(f"{_C_COMPUTE}/div/div.asc", references.c_div),
     _c("duplicate", "(golden:f4, 3.14)"),
@@ -227,9 +237,13 @@ SAMPLES = (
         "gather",
         "(input_x:f2/128/256, input_y:u2, golden:f2/128/256)",
         findings=[
-            *_overrun(None, "copies 4 bytes for each half, twice the size of its arrays"),
-            Finding("race", [None], "so its two loads overlap"),
-            Finding("uninitialized", [None], "and half of what it stores was never written"),
+            Finding(
+                "out-of-bounds",
+                [71, 84],
+                "copies 4 bytes for each half, twice the size of its arrays",
+            ),
+            Finding("race", [72], "so its two loads overlap"),
+            Finding("uninitialized", [84], "and half of what it stores was never written"),
         ],
     ),
     _c("histogram", "(input_x:u1, golden:u2)"),
@@ -240,7 +254,7 @@ SAMPLES = (
         "reduce",
         _UNARY,
         tolerance=_ROUNDING,
-        findings=_overrun(None, "stores a whole register into an array of 8 floats"),
+        findings=_overrun(51, "stores a whole register into an array of 8 floats"),
     ),
     _c("reduce_block", "(input_x:f4, golden:f4/8/64)", tolerance=_ROUNDING),
     _c("reduce_pair", "(input_x:f4, golden:f4/32/64)"),
@@ -249,7 +263,7 @@ SAMPLES = (
         "squeeze",
         _UNARY,
         findings=_overrun(
-            None, "stores 64 lanes every 16 elements, so the last three stores overrun"
+            47, "stores 64 lanes every 16 elements, so the last three stores overrun"
         ),
     ),
     _c("truncate", _UNARY),

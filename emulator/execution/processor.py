@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ascend_lang.emulator import scalars
 from ascend_lang.emulator.checks import axes, bounds
 from ascend_lang.emulator.checks.undefined import Origins
-from ascend_lang.emulator.faults import UNIGNORABLE, Fault
+from ascend_lang.emulator.faults import UNIGNORABLE, Fault, Ignored
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
 from ascend_lang.emulator.ops.overloads import Instruction
@@ -24,7 +24,7 @@ class Rules(NamedTuple):
     """What a launch is checked against."""
 
     target: Target
-    ignore: frozenset[str]  # codes of faults and of device rules
+    ignore: Ignored
     step_limit: int
 
 
@@ -127,7 +127,9 @@ class Processor:
         """Likewise, at the top of each trip."""
 
     def report(self, fault: Fault) -> None:
-        if fault.code in UNIGNORABLE or fault.code not in self.rules.ignore:
+        if fault.code in UNIGNORABLE or not self.rules.ignore.covers(
+            fault.code, fault.location or self.at
+        ):
             raise fault
 
     def require_aligned(self, pointer: BufferPointer, align: int) -> None:
@@ -142,7 +144,7 @@ class Processor:
         self, axis: tree.Axis, start: IntegerValue, length: IntegerValue, size: IntegerValue
     ) -> IntegerValue:
         if self.checks_indices and scalars.is_ever_true(axes.leaves(start, length, size)):
-            raise axes.fault(axis, int(start), int(length), int(size))
+            self.report(axes.fault(axis, int(start), int(length), int(size)))
         return start
 
     def check_indices(self, axis: tree.Axis, mask: Mask, *registers: RegTensor) -> None:

@@ -122,7 +122,7 @@ class CoreState(Processor):
 
     def log_local(self, task: PipeTask, memory: Memory, footprints: Sequence[Footprint]) -> None:
         """Record a task's accesses to one of the core's own memories, and report their race."""
-        if race := self.races[memory].record(task, footprints):
+        if race := self.races[memory].record(task, footprints, self.rules.ignore):
             self.report(race)
 
     def log_gm(
@@ -217,7 +217,7 @@ class CoreState(Processor):
             hazards += access.stale(cache)
         if (conflict := log.record(kind, region, stamps, task)) is not None:
             self._report_gm_race(task, buffer, kind, conflict)
-        if kind.writes:
+        if kind.writes and not (cache and self.caches.is_dirty(access)):  # once is enough
             hazards += access.overwritten_lines(cache)
         self.report_hazards(hazards, access, buffer)
         if cache:
@@ -262,7 +262,7 @@ class CoreState(Processor):
             remedy = ordering_remedy(earlier.pipe, task.pipe)
         elif launch.entry.polls:
             remedy = "wait for a flag that the other core stores after its access has drained"
-        if step := completion(earlier, task.pipe, earlier.core_id == self.core_id):
+        if step := completion(earlier, task, earlier.core_id == self.core_id):
             remedy += f"; to order them, first {step}"
         if buffer.allocation.aliases:
             remedy += (

@@ -36,7 +36,7 @@ def first_strategy(options: LaunchOptions, entry: Entry) -> Strategy:
     return Strategy(
         batches_cores=options.blocks > 1 and not (entry.depends_on_core_order or options.schedule),
         # The checks are what proves trips independent, so none may be ignored.
-        batches_trips=options.ignore.isdisjoint(FAULT_CODES) and not entry.polls,
+        batches_trips=options.ignore.codes.isdisjoint(FAULT_CODES) and not entry.polls,
         interpreted=(),
     )
 

@@ -96,7 +96,7 @@ class MeshCore(PlainCore):
         self.changes += 1
         signal = Signal(self.core_id, task, address, int(value), element.bytes, undrained)
         line = line_of(mapped.races, address)
-        if cached and MISSING_FLUSH not in self.rules.ignore:
+        if cached and not self.rules.ignore.covers(MISSING_FLUSH, self.at):
             return self._unsent.setdefault(line, []).append((mapped.device, signal))
         if line in self._unsent:
             self.report(self._fabric.unsent_signal(*self._unsent[line][0]))
@@ -150,7 +150,7 @@ class MeshCore(PlainCore):
             reader, sender = map(self.launch.core_name, (self.core_id, signal.core_id))
             fault = stale_flag(flag.name, reader, sender, signal.task.location)
             self.report(self._receiver.memory.flags.pinpoint(fault, address))
-        is_hit = flag in held and MISSING_FLUSH not in self.rules.ignore
+        is_hit = flag in held and not self.rules.ignore.covers(MISSING_FLUSH, self.at)
         held.add(flag)
         return is_hit
 

@@ -82,7 +82,7 @@ class Devices:
         def prepare() -> LaunchState:
             nonlocal memories
             memories = {
-                device: DeviceMemory(device, each, windows, flags, rules.ignore)
+                device: DeviceMemory(device, each, windows, flags, rules.ignore.codes)
                 for device, each in zip(self.local, arguments, strict=True)
             }
             return LaunchState(entry, _devices(blocks, memories), rules, progress, schedule)
@@ -99,7 +99,7 @@ class Devices:
                 launch.warn(*found)
 
         run_attempts(prepare, first_strategy(options, entry), cache.plans, run)
-        if "unwritten-output" not in rules.ignore:
+        if not rules.ignore.covers("unwritten-output", entry.function.location):
             fabric.agree_on(_unwritten_output(memories, entry))
         fabric.agree_on(_shared_between_devices(memories))
         sent = sum(self.processes.gather("counting bytes", fabric.bytes_sent))

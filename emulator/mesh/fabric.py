@@ -107,7 +107,8 @@ class Fabric:
         self.agree_on(next((self.unsent_signal(*each) for each in unsent), None))
         self.agree_on(None if ended else scheduler.deadlock())
         late = (fault for each in self.receivers.values() for fault in each.late_copies())
-        self.agree_on(next((f for f in late if f.code not in self.launch.rules.ignore), None))
+        ignore = self.launch.rules.ignore
+        self.agree_on(next((f for f in late if not ignore.covers(f.code, f.location)), None))
 
     def agree_on(self, error: Exception | None) -> None:
         """Raise the first error that any process has found."""

@@ -99,7 +99,7 @@ class Receiver:
         """Apply a message, and raise what is wrong with it."""
         faults = self._signal(message) if isinstance(message, Signal) else self._store(message)
         for fault in faults:
-            if fault.code not in self._launch.rules.ignore:
+            if not self._launch.rules.ignore.covers(fault.code, message.task.location):
                 raise self._blamed(fault, message)
 
     def _signal(self, signal: Signal) -> Iterator[Fault]:

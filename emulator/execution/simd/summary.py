@@ -40,7 +40,8 @@ class Summary:
 
     def first_real(self, hazards: Sequence[Hazard]) -> Hazard | None:
         """The first hazard that is not ignored, and is not only about lanes that go unused."""
-        hazards = [hazard for hazard in hazards if hazard.code not in self._rules.ignore]
+        ignore = self._rules.ignore
+        hazards = [each for each in hazards if not ignore.covers(each.code, each.later.location)]
         index = self._first_used([(hazard.unmasked_load, hazard.bytes) for hazard in hazards])
         return None if index is None else hazards[index]
 
