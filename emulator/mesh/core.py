@@ -98,6 +98,12 @@ class MeshCore(PlainCore):
         line = line_of(mapped.races, address)
         if cached and not self.rules.ignore.covers(MISSING_FLUSH, self.at):
             return self._unsent.setdefault(line, []).append((mapped.device, signal))
+        if not cached and mapped.device != self.device.index:
+            reason = "nothing confirms that a store past the cache reaches another device"
+            remedy = (
+                "signal as the vendor's shared-memory library does: a plain store, then a flush"
+            )
+            self.warn("uncached-signal", reason, remedy)
         if line in self._unsent:
             self.report(self._fabric.unsent_signal(*self._unsent[line][0]))
         return self._fabric.send(self.device.index, mapped.device, signal)

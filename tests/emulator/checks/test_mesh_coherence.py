@@ -86,3 +86,11 @@ def test_each_step_is_needed(old, new, code, line):
         launch(source)
     assert (caught.value.code, caught.value.line) == (code, line_of(source, line))
     assert launch(source, ignore=[code]) == [0, 10, 20]
+
+
+def test_an_uncached_signal_draws_a_warning_and_needs_a_barrier():
+    source = edited(SOURCE, "*flag = value;", "asc_store_dev(flag, value);")
+    with pytest.warns(emulator.DeviceWarning, match="uncached-signal"):
+        assert launch(edited(source, SEND, "asc_sync_data_barrier(DSB_DDR);")) == [0, 10, 20]
+    with pytest.raises(emulator.Fault, match="its last store may be under way"):
+        launch(source, ignore=["uncached-signal"])
