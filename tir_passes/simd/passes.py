@@ -101,7 +101,7 @@ def name_inductions(body: tirx.Stmt, context: Context, options: Options) -> tirx
 
 @_on_bodies
 def lower_parallel(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
-    return vectorise(body, context, options.optimise)
+    return vectorise(body, context, options)
 
 
 @_on_bodies

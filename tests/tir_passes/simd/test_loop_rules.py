@@ -8,7 +8,9 @@ import re
 import numpy as np
 import pytest
 
+import ascend_lang as al
 from ascend_lang.errors import CompilerBug
+from ascend_lang.hardware.target import Memory
 from ascend_lang.tir_passes.simd import passes
 from ascend_lang.tir_passes.simd.loop_rules import splitting
 from tests.cxx.syntax import assert_valid_cxx
@@ -89,6 +91,20 @@ def test_the_work_of_long_ragged_rows_follows_their_lengths():
     program.check()
     assert has_scalar_loop(program)
     assert program.instructions()["Muls"] == 8
+
+
+def test_a_full_ub_takes_masks_in_place_of_a_split():
+    body = """
+        total = T.alloc_var("float32", 0)
+        for i in range(2):
+            for j in T.Parallel(p * i):
+                total += x[i, j]
+        x[0, 0] = total
+    """
+    room = al.Target().memories[Memory.UB].usable_bytes(False)
+    program = Program(body, {"x": small((2, room // 8))}, {"p": 100})
+    program.check(optimise=[True])
+    assert not has_scalar_loop(program)
 
 
 def test_a_large_branch_runs_only_where_it_is_taken():

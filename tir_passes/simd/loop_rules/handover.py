@@ -16,22 +16,25 @@ from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, va
 from ascend_lang.tir_passes.ir.values import as_index, element_type
 from ascend_lang.tir_passes.simd.regions import lanes_in
 
+_CONTENTS = "a vector that is kept while a loop runs outside the SIMD function"
+_REMEDY = "give the loops of this T.SimdVF bounds and branches that no outer counter changes"
 
-def hand_over_registers(code: tirx.Stmt) -> tirx.Stmt:
+
+def hand_over_registers(code: tirx.Stmt, span: ir.Span | None) -> tirx.Stmt:
     """`code` holds regions that use each other's vector names and mutable registers."""
     free = (var for region in regions(code) for var in traverse.free_variables(region.body))
     shared = dict.fromkeys(var for var in free if lanes_in(var) > 1)
     names = [bind for bind in collect(code, tirx.Bind) if bind.var in shared]
     cheap = {bind.var: bind for bind in names if _is_made_of_scalars(bind.value)}
-    slots = {var: _Slot(var) for var in shared if var not in cheap}
+    slots = {var: _Slot(var, span) for var in shared if var not in cheap}
 
     def on_region(region: tirx.AttrStmt) -> tirx.Stmt:
         body = _with_transfers(statements(region.body), slots, cheap)
         return traverse.with_body(region, body) if statements(body) else body
 
     code = traverse.rewrite(code, (tirx.AttrStmt, on_region))
-    tiles = [slot.tile for slot in slots.values()]
-    return sequence([*(tirx.AllocBuffer(t, {notes.COPIES: 1}, code.span) for t in tiles), code])
+    tiles = (notes.spill_buffer(slot.tile, _CONTENTS, _REMEDY) for slot in slots.values())
+    return sequence([*(traverse.annotated(tile, {notes.COPIES: 1}) for tile in tiles), code])
 
 
 def _is_made_of_scalars(value: ir.Expr) -> bool:
@@ -42,7 +45,7 @@ def _is_made_of_scalars(value: ir.Expr) -> bool:
 class _Slot:
     """The place in the UB of a vector name, or of an array of mutable registers."""
 
-    def __init__(self, var: ir.Var) -> None:
+    def __init__(self, var: ir.Var, span: ir.Span | None) -> None:
         self._var, self._lanes, element = var, lanes_in(var), element_type(var)
         self._type = vector.vector_type(element.name, self._lanes)
         if element is not BOOL and self._lanes == element.lanes:
@@ -53,7 +56,7 @@ class _Slot:
             self._places = [var[tuple(map(as_index, at))] for at in product(*map(range, shape))]
         self._stored_type = vector.vector_type(element.name, self._lanes)
         shape = (len(self._places), self._lanes)
-        self.tile = new_buffer(f"{var.name}_saved", shape, element.name, UB)
+        self.tile = new_buffer(f"{var.name}_saved", shape, element.name, UB, span)
 
     def save(self, span: ir.Span | None) -> list[tirx.Stmt]:
         return [

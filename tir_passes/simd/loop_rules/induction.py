@@ -113,9 +113,9 @@ def _step(loop: tirx.For, first: ir.Var, last: ir.Var) -> ir.Expr | None:
     element, forms = element_type(first), dict[ir.Var, Affine]()
     for stmt in statements(loop.body):
         is_name = isinstance(stmt, tirx.Bind) and stmt.var.ty.dtype.lanes == 1
-        if is_name and element_type(stmt.var) is element:
+        if is_name and element_type(stmt.var) is element and not reads_state(stmt.value):
             forms[stmt.var] = Facts().affine(stmt.value, forms)
-    step = (forms[last] - Affine.of(first)).expr(element)
+    step = (forms.get(last, Affine.of(last)) - Affine.of(first)).expr(element)
     changing = {first, *traverse.defined_variables(loop)}
     is_steady = not reads_state(step) and changing.isdisjoint(traverse.variables(step))
     return step if is_steady else None

@@ -52,7 +52,8 @@ def split_functions(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         body = sequence(_marked(stmt.body, context))
         if not any(map(_is_moved_out, statements(body))) and not hoisting.has_wide_division(body):
             return traverse.with_body(stmt, body)
-        return _with_notes(hand_over_registers(_split(body, context, stmt.span)), note)
+        code = hand_over_registers(_split(body, context, stmt.span), stmt.span)
+        return _with_notes(code, note, context)
 
     return rewrite_scalar_side(func, on_statement, SIMD)
 
@@ -185,6 +186,14 @@ def _scalar_loop(head: tirx.For, body: tirx.Stmt) -> tirx.Stmt:
     return loop(head.loop_var, head.extent, body, head.span)
 
 
-def _with_notes(code: tirx.Stmt, note: tirx.Stmt | None) -> tirx.Stmt:
-    """Say of each region that it touches no more than the one that it was part of."""
-    return traverse.rewrite(code, (tirx.AttrStmt, lambda region: sequence([note, region])))
+def _with_notes(code: tirx.Stmt, note: tirx.Stmt | None, context: Context) -> tirx.Stmt:
+    """Give each region its share of what the `note` declares for the whole."""
+    declared = [] if note is None else notes.declared_accesses(note)
+
+    def on_region(region: tirx.AttrStmt) -> tirx.Stmt:
+        used, changed = (set(map(context.base, each(region))) for each in (variables, written))
+        reads = [box for box, writes in declared if not writes and box.source in used]
+        writes = [box for box, writes in declared if writes and box.source in changed]
+        return sequence([notes.accesses(reads, writes, region.span), region])
+
+    return traverse.rewrite(code, (tirx.AttrStmt, on_region))

@@ -54,6 +54,7 @@ class VectorEmitter:
     cost: float = 0.0  # a rough count of cycles, to choose between layouts
     span: ir.Span | None = None  # of the statement being lowered
     doublings: int = 0  # how many enclosing loops are emitted twice because they are long
+    needs_scalar_loop: bool = False  # the open nest of loops has a bound that varies in it
 
     def emit(self, stmt: tirx.Stmt) -> None:
         if isinstance(stmt, tirx.Bind) and vector.lanes_of(stmt.var) == 1:
@@ -120,17 +121,25 @@ class VectorEmitter:
         if most > MOST_TRIPS:
             self._repeat_in_rounds(head, mapping, body)
             return
-        counter, outer_block, outer_cost = ir.Var(head.name, "int32"), self.block, self.cost
+        counter, extent = ir.Var(head.name, "int32"), head.trips.expr()
+        within = replace(mapping, facts=mapping.facts.with_range(counter, head.trips))
+        before = self._saved()
         self.block, self.cost = [], 0.0
-        facts = mapping.facts.with_range(counter, head.trips)
-        extent = head.trips.expr()
-        outer_cost += CALL_CYCLES * self.scalars.varies(extent)
         with self.scalars.inside(counter, extent):
-            body(Affine.of(counter), replace(mapping, facts=facts))
+            body(Affine.of(counter), within)
+        if self.needs_scalar_loop and not self.scalars.depth:
+            # This loop will leave the function. Its counter is then an invariant in its body,
+            # which needs no masks or gathers for it.
+            self._restore(before)
+            self.scalars.define(counter, extent)
+            self.block, self.cost = [], CALL_CYCLES
+            body(Affine.of(counter), within)
         marks = {vector.INDEPENDENT: 1} if head.independent else {}
         stmt = loop(counter, extent, sequence(self.block), head.span, head.kind, **marks)
         trips = head.trips.known or min(most, _GUESSED_TRIPS)
-        self.block, self.cost = [*outer_block, stmt], outer_cost + self.cost * trips
+        self.block, self.cost = [*before.block, stmt], before.cost + self.cost * trips
+        if self.scalars.varies(extent):
+            self.needs_scalar_loop, self.cost = True, self.cost + CALL_CYCLES
 
     def _repeat_in_rounds(
         self, head: LoopHead, mapping: LaneMap, body: Callable[[Affine, LaneMap], None]
@@ -165,11 +174,9 @@ class VectorEmitter:
 
     def cheapest(self, attempts: Iterable[Callable[[], None]]) -> None:
         """Try several ways to emit the same code, and keep the one with the lowest cost."""
-        before, results, refusals = replace(self), [], []
+        before, results, refusals = self._saved(), [], []
         for attempt in attempts:
-            self.names, self.mutables = dict(before.names), dict(before.mutables)
-            self.block, self.cost = list(before.block), before.cost
-            self.doublings = before.doublings
+            self._restore(before)
             try:
                 attempt()
                 results.append(replace(self))
@@ -177,4 +184,11 @@ class VectorEmitter:
                 refusals.append(refusal)
         if not results:
             raise refusals[0]
-        vars(self).update(vars(min(results, key=lambda state: state.cost)))
+        self._restore(min(results, key=lambda state: state.cost))
+
+    def _saved(self) -> "VectorEmitter":
+        names, mutables = dict(self.names), dict(self.mutables)
+        return replace(self, names=names, mutables=mutables, block=list(self.block))
+
+    def _restore(self, saved: "VectorEmitter") -> None:
+        vars(self).update(vars(saved._saved()))

@@ -23,20 +23,25 @@ _MASK_CYCLES = 1  # for the comparison of each trip
 
 @dataclass(frozen=True)
 class MaskingChoice:
-    """Masks if the work that is wasted, on average, takes less time than a call."""
+    """Masks if the work that is wasted takes less time than a call."""
 
     limits: Mapping[ir.Var, int]  # on the trips of the region's loops, by counter
     scalar_variables: frozenset[ir.Var]
+    saves_ub: bool  # mask whatever it costs, since a split may have to keep vectors in the UB
 
     def suits_loop(self, head: tirx.For, fewest: int, most: int, mapping: LaneMap) -> bool:
         if not self._can_mask(head):
             return False
         trips = _trips(head, most, mapping)
-        idle = (trips - _trips(head, max(fewest, 0), mapping)) / 2
-        return idle * self._work(head.body, mapping) + trips * _MASK_CYCLES <= CALL_CYCLES
+        idle = trips - _trips(head, max(fewest, 0), mapping)
+        waste = max(idle, 1) * self._work(head.body, mapping)
+        return self._is_affordable(waste + trips * _MASK_CYCLES)
 
     def suits_branch(self, branch: tirx.IfThenElse, mapping: LaneMap) -> bool:
-        return self._can_mask(branch) and self._work(branch, mapping) / 2 < CALL_CYCLES
+        return self._can_mask(branch) and self._is_affordable(self._work(branch, mapping))
+
+    def _is_affordable(self, cycles: float) -> bool:
+        return math.isfinite(cycles) if self.saves_ub else cycles <= CALL_CYCLES
 
     def _can_mask(self, stmt: tirx.Stmt) -> bool:
         return not has_intrinsics(stmt) and self.scalar_variables.isdisjoint(stored(stmt))

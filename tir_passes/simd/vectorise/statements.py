@@ -19,6 +19,7 @@ from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, variables
 from ascend_lang.tir_passes.ir.values import INDEX, constant, element_type
 from ascend_lang.tir_passes.loops.nests import parallel_loops
+from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.simd.loop_scalars import LoopScalars
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.scalars import ScalarDemand
@@ -32,9 +33,9 @@ from ascend_lang.tir_passes.simd.vectorise.masking import MaskingChoice
 from ascend_lang.tir_passes.simd.vectorise.vector_bounds import VectorBounds
 
 
-def vectorise(body: tirx.Stmt, context: Context, optimise: bool) -> tirx.Stmt:
+def vectorise(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
     """Needs: no tile operations or jumps, isolated reductions, and checked dependences."""
-    lowering = _StatementVectoriser(body, context, optimise)
+    lowering = _StatementVectoriser(body, context, options)
     lowering.block(body, LaneMap(context.facts))
     code = sequence(lowering.out.block)
     scratch = lowering.bounds.scratch
@@ -43,7 +44,7 @@ def vectorise(body: tirx.Stmt, context: Context, optimise: bool) -> tirx.Stmt:
 
 
 class _StatementVectoriser:
-    def __init__(self, body: tirx.Stmt, context: Context, optimise: bool) -> None:
+    def __init__(self, body: tirx.Stmt, context: Context, options: Options) -> None:
         self._demand = ScalarDemand.of(body, in_loops=False)
         self._own = traverse.defined_variables(body)
         in_parallel = collect(parallel_loops(body), tirx.BufferStore)
@@ -55,9 +56,15 @@ class _StatementVectoriser:
         self._expressions = ExpressionVectoriser(self.out, frozenset(changed))
         self.bounds = VectorBounds(self._expressions)
         limits = trip_limits(body, context.facts)
-        self._masking = MaskingChoice(limits, self._demand.variables)
+        self._masking = MaskingChoice(limits, self._demand.variables, options.fill_stacks)
         self._loops = LoopVectoriser(
-            self.out, self._expressions, self.bounds, self._masking, limits, self.block, optimise
+            self.out,
+            self._expressions,
+            self.bounds,
+            self._masking,
+            limits,
+            self.block,
+            options.optimise,
         )
 
     def block(self, block: tirx.Stmt | None, mapping: LaneMap) -> None:

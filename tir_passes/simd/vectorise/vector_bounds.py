@@ -15,7 +15,7 @@ from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, assign, new_buffer
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.values import INDEX, as_index
-from ascend_lang.tir_passes.simd.vectorise.emitter import LoopHead
+from ascend_lang.tir_passes.simd.vectorise.emitter import MOST_TRIPS, LoopHead
 from ascend_lang.tir_passes.simd.vectorise.expressions import ExpressionVectoriser
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue
 
@@ -61,7 +61,10 @@ class VectorBounds:
 
         def one_round(_number: Affine, within: LaneMap) -> None:
             start = out.bind(f"{name}_start", done[0])
-            trips = out.bind(f"{name}_length", tirx.Min(wanted[0], head.trips.expr() - start))
+            length = tirx.Min(wanted[0], head.trips.expr() - start)
+            # The limit shows later passes whether a 16-bit counter will do.
+            length = tirx.Min(length, as_index(most)) if most <= MOST_TRIPS else length
+            trips = out.bind(f"{name}_length", length)
             taken = LoopHead("taken", Affine.of(tirx.Cast(INDEX, trips > 0)), head.span, most=1)
             out.repeat(taken, within, changes, lambda _trip, inside: run(start, trips, inside))
 
