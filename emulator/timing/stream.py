@@ -10,7 +10,7 @@ import numpy as np
 from ascend_lang.emulator.execution.events import SimdEvent
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.simd.dry_run import DryRun
-from ascend_lang.emulator.faults import FAULT_CODES
+from ascend_lang.emulator.faults import FAULT_CODES, Ignored
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import Accesses, BufferPointer, ContiguousParts, IndexedParts
@@ -64,7 +64,7 @@ _SUB_BANK_BYTES = 8  # a gather or a scatter of elements reaches the quarters of
 
 
 def stream_of(event: SimdEvent, target: Target) -> list[Item]:
-    unit = _ListingUnit(event, Rules(target, frozenset(FAULT_CODES), _NO_STEP_LIMIT))
+    unit = _ListingUnit(event, Rules(target, Ignored(FAULT_CODES), _NO_STEP_LIMIT))
     with np.errstate(all="ignore"):
         unit.run()
     return unit.items
