@@ -190,3 +190,44 @@ def test_a_row(first, cores):
 @pytest.mark.parametrize("first", NAMES)
 def test_a_row_in_both_modes_and_spellings(first, cores, is_c_api):
     check_row(first, cores, is_c_api, modes=["fast", "reference"])
+
+
+# Each step is an access or a flush, by some cores, with a place that may depend on the core.
+SCRIPTED = SOURCE[: SOURCE.index('extern "C"')] + kernel(
+    "__gm__ int32_t* X, __gm__ int32_t* Script",
+    """
+int32_t c = GetBlockIdx();
+Duplicate(LocalTensor<int32_t>(TPosition::VECCALC, 0, 16), 8, 16);
+for (int32_t i = 0; i < 5; ++i) {
+    __gm__ int32_t* step = Script + i * 6;
+    if (step[0]) SyncAll(); else PipeBarrier<PIPE_ALL>();
+    if (step[1] >> c & 1) make(X + step[2] + c * step[3], step[4], step[5]);
+}
+""",
+)
+
+
+@pytest.mark.parametrize("count", [60, pytest.param(3000, marks=pytest.mark.sweep)])
+def test_both_modes_give_the_same_report(rng, count):
+    scripted, codes = emulator.load(SCRIPTED), set()
+    for _ in range(count):
+        script = np.int32(
+            [
+                rng.random(5) < 0.8,
+                rng.choice([1, 2, 4, 8, 6, 15], 5),
+                rng.choice([0, 8, 32], 5),
+                rng.choice([0, 8, 32, 32], 5),
+                rng.choice([n for n, name in enumerate(NAMES) if name != "uncached atomic"], 5),
+                (rng.random((5, 5)) < 0.7) @ list(Step),
+            ]
+        ).T.copy()
+        outcomes = []
+        for mode in ("fast", "reference"):
+            try:
+                scripted.launch("k", x := np.zeros(160, np.int32), script, blocks=4, mode=mode)
+                outcomes.append(x.tolist())
+            except emulator.Fault as fault:
+                outcomes.append(str(fault))
+                codes.add(fault.code)
+        assert outcomes[0] == outcomes[1], script
+    assert codes == {"race", "missing-barrier", "missing-flush"}
