@@ -223,6 +223,9 @@ class Core(Machine, Protocol):
     def flush(self, pointer: BufferPointer | None) -> None:
         """Write back and invalidate the scalar cache's line at an address of GM, or every line."""
 
+    def preload(self, pointer: BufferPointer) -> None:
+        """Bring the line at an address of GM into the scalar cache."""
+
     def discard_cache(self) -> None:
         """Invalidate every line of the scalar cache, and write none back."""
 

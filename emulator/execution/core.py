@@ -20,6 +20,7 @@ from ascend_lang.emulator.checks.coherence_reports import (
     unfinished_work,
 )
 from ascend_lang.emulator.checks.cross_core import misused_flag
+from ascend_lang.emulator.checks.gm_races import Region
 from ascend_lang.emulator.execution import copies, events
 from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
 from ascend_lang.emulator.execution.gm_caches import PollingLoop, line_of
@@ -226,6 +227,15 @@ class PlainCore(CoreState):
         else:
             self.loop.looks.pop(line_of(buffer.allocation.races, int(addresses[0])), None)
             self.caches.flush_lines(buffer.allocation.races, addresses, self.core_ids, task)
+
+    def preload(self, pointer: BufferPointer) -> None:
+        self._preload(pointer.buffer, self._addresses(pointer))
+
+    def _preload(self, buffer: Buffer, addresses: Integers) -> None:
+        task = self.pipes.issue(Pipe.S, self.at)._replace(is_cached=True)
+        inside = (addresses >= 0) & (addresses < buffer.allocation.size)  # it is only a hint
+        region = Region(addresses[inside], 1, 1, 0)
+        self.caches.scalar.access(buffer.allocation.races, region, self.core_ids[inside], task)
 
     def discard_cache(self) -> None:
         for core_id in self.core_ids.tolist():

@@ -148,6 +148,10 @@ class LockstepCore(PlainCore, CoreGroup):
         if self._is_new_effect():
             super()._flush(buffer, addresses)
 
+    def _preload(self, buffer: Buffer, addresses: Integers) -> None:
+        if self._is_new_effect():
+            super()._preload(buffer, addresses)
+
     def discard_cache(self) -> None:
         if self.is_replaying:
             self.effects += 1

@@ -257,7 +257,7 @@ class _SpeculativeCore(LockstepCore):
     def _refuse(self, *arguments: object, **named: object) -> NoReturn:
         raise BailOut("this has an effect that cannot be held back")
 
-    output = update = run_threads = _arrive = _flush = _refuse
+    output = update = run_threads = _arrive = _flush = _preload = _refuse
 
 
 def _settings(core: LockstepCore) -> tuple[object, ...]:

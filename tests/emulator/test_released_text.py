@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from ascend_lang import emulator, testing
 
@@ -25,3 +26,12 @@ def test_a_reduction_on_threads():
     x, y = testing.random((8, 128)), np.zeros(8, "float32")
     launch("row_max_simt.asc", x, y, blocks=1)
     testing.assert_close(y, x.max(axis=1), ulps=0)
+
+
+def test_text_without_barriers_on_gm_is_reported_and_runs_past_that():
+    program = emulator.load(RELEASED / "histogram.asc")
+    indices, (counts, y) = np.int32([0, 1, 1, 1, 0, 7, 1, 1]), np.zeros((2, 8), "int32")
+    with pytest.raises(emulator.Fault, match="DataSyncBarrier"):
+        program.launch("histogram", indices, counts, y)
+    program.launch("histogram", indices, counts, y, ignore=["missing-barrier"])
+    assert y.tolist() == [4, 10, 0, 0, 0, 0, 0, 2]

@@ -79,3 +79,9 @@ def _flush(call: VendorCall) -> Instruction:
     if call["memory"] == "CACHELINE_UB":
         return NO_EFFECT
     return _FLUSH_LINE if call["lines"] == "SINGLE_CACHE_LINE" else _FLUSH_ALL
+
+
+@table.define("AscendC::DataCachePreload", "(Global<uint64_t> tensor, int64_t offset)")
+@table.define("asc_datacache_preload", "(Gm<uint64_t> address, int64_t offset)")
+def _preload(call: VendorCall) -> Instruction:
+    return Instruction(lambda core, address, offset: core.preload(address.moved(offset)))

@@ -85,6 +85,12 @@ CASES = {
     "a stale line undoes a copy": case(
         "missing-flush", f"v = X[0]; {ALL} DataCopy(g[8], u, 8); {ALL} HOLE X[0] = 1;", "", flush()
     ),
+    "a preload caches it": case(
+        "missing-flush",
+        f"asc_datacache_preload((__gm__ uint64_t*)X, HOLE); {OVERWRITE} v = X[16];",
+        "64",
+        "56",
+    ),
     "cores share a line": case(
         "missing-flush", f"X[c * HOLE] = 1; {flush('c')}", "15", "16", blocks=3
     ),

@@ -105,6 +105,12 @@ FUNCTIONS = [
     value("", "GetSubBlockIdx() + asc_get_sub_block_id()", 0),
     value("DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(ga);", "gm_a[1]", 101),
     value(
+        "GlobalTensor<uint64_t> wide; wide.SetGlobalBuffer((__gm__ uint64_t*)gm_a); "
+        "DataCachePreload(wide, 0); asc_datacache_preload((__gm__ uint64_t*)gm_a, -64);",
+        "gm_a[1]",
+        101,
+    ),
+    value(
         "asc_dcci_single(gm_a); asc_dcci_entire_all(); asc_dcci_entire_out(); "
         "asc_dcci_entire_atomic(); asc_sync_data_barrier(DSB_ALL); asc_dci();",
         "gm_a[1]",
