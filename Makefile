@@ -30,7 +30,7 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.installed
+bench: torch
 	$(BIN)/python -m benchmarks.emulator_speed
 	$(BIN)/python -m benchmarks.emulator_memory
 	$(BIN)/python -m benchmarks.compile_time
@@ -38,6 +38,7 @@ bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.optimiser
 	$(BIN)/python -m benchmarks.library
 	$(BIN)/python -m benchmarks.collectives
+	$(BIN)/python -m benchmarks.launch
 
 goldens: $(VENV)/.installed
 	$(BIN)/python -m pytest --quiet tests/templates/test_goldens.py tests/test_public_surface.py tests/test_generated.py --update-goldens

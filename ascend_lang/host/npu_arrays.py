@@ -47,8 +47,7 @@ def as_npu_array(value: Any, name: str) -> NpuArray:
     torch = sys.modules["torch"]
     if value.layout != torch.strided or value.is_nested:
         raise TypeError(f"`{name}` must be a dense NPU tensor, got a sparse or nested one")
-    is_wrapper = type(value).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-    if is_wrapper or (value.numel() and not value.data_ptr()):
+    if value.numel() and not value.data_ptr():
         given = type(value).__name__
         raise TypeError(
             f"`{name}` must have memory of its own on the NPU, and this {given} has none"

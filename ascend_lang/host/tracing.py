@@ -4,6 +4,8 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
+from ascend_lang.host.arrays import is_torch
+
 
 def is_dynamo_tracing() -> bool:
     """Whether `torch.compile` is reading the caller's code, in place of running it."""
@@ -11,25 +13,30 @@ def is_dynamo_tracing() -> bool:
     return torch is not None and torch.compiler.is_dynamo_compiling()
 
 
-def is_traced(arguments: Collection[Any]) -> bool:
-    """Whether a compiler or a tracer is recording what is done to these, or they have no data."""
+def is_recording() -> bool:
+    """Whether `torch.compile` or a tracer is recording what is done to tensors."""
     if (torch := sys.modules.get("torch")) is None:
         return False
-    if torch.compiler.is_dynamo_compiling():
+    return bool(
+        torch.compiler.is_dynamo_compiling()
+        or torch._C._is_tracing()
+        or torch._C._len_torch_dispatch_stack()
+    )
+
+
+def is_traced(arguments: Collection[Any]) -> bool:
+    """Whether a call on these arguments must go into a graph, or they have no data."""
+    if is_dynamo_tracing():
         return True
-    is_recorded = torch._C._is_tracing() or torch._C._len_torch_dispatch_stack()
-    plain = torch.Tensor.__torch_dispatch__
-    for each in arguments:
-        if isinstance(each, torch.Tensor) and (
-            is_recorded or each.is_meta or type(each).__torch_dispatch__ is not plain
-        ):
-            return True
-    return False
+    if not (tensors := list(filter(is_torch, arguments))):
+        return False
+    plain = sys.modules["torch"].Tensor.__torch_dispatch__
+    return is_recording() or any(
+        t.is_meta or type(t).__torch_dispatch__ is not plain for t in tensors
+    )
 
 
 def needs_grad(arguments: Collection[Any]) -> bool:
     """Whether autograd is following one of these."""
-    for each in arguments:
-        if getattr(each, "requires_grad", False):
-            return bool(sys.modules["torch"].is_grad_enabled())
-    return False
+    is_wanted = any(getattr(each, "requires_grad", False) for each in arguments)
+    return is_wanted and sys.modules["torch"].is_grad_enabled()

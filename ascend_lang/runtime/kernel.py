@@ -9,7 +9,7 @@ from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.npu_arrays import is_npu
-from ascend_lang.host.tracing import is_traced, needs_grad
+from ascend_lang.host.tracing import is_recording, is_traced, needs_grad
 from ascend_lang.runtime.npu.calls import NpuCalls
 from ascend_lang.runtime.signature import BoundCall, KernelSignature, is_option
 from ascend_lang.templates.identifiers import renamed
@@ -22,6 +22,7 @@ class Kernel:
 
     def __init__(self, source: str, signature: KernelSignature, stages: Mapping[str, Any]) -> None:
         self._source, self._signature, self._stages = source, signature, stages
+        self._npu_calls: NpuCalls | None = None  # from the first call on NPU tensors
         self._operators: dict[str, str] = {}  # its names in torch's graphs, by a call's options
 
     @property
@@ -87,6 +88,14 @@ class Kernel:
 
         On NPU tensors it is launched there. On others it is emulated, with every check on.
         """
+        npu = None if is_recording() else self._npu_calls
+        if (
+            npu
+            and type(mode) is str
+            and type(ignore) is tuple
+            and (launched := npu.repeat(args, named))
+        ):
+            return launched[0]
         values = (*args, mode, ignore, *named.values())
         if is_traced(values):
             return self._call_traced(args, named, mode, ignore)
@@ -115,6 +124,7 @@ class Kernel:
         self, args: Sequence[Any], named: Mapping[str, Any], options: Mapping[str, Any]
     ) -> Any:
         for tensor in filter(is_npu, (*args, *named.values())):
+            self._npu_calls = self._npu_calls or NpuCalls(self._source, self._signature)
             return self._npu_calls(tensor.device, args, named)
         call = self._signature.bind(args, named)
         self._emulate(self._program.launch, call, **options)
@@ -149,10 +159,6 @@ class Kernel:
     @cached_property
     def _program(self) -> emulator.Program:
         return emulator.load(self._source)
-
-    @cached_property
-    def _npu_calls(self) -> NpuCalls:
-        return NpuCalls(self._source, self._signature)
 
     def __deepcopy__(self, memo: object) -> "Kernel":
         return self  # it never changes

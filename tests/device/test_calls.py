@@ -384,7 +384,7 @@ class TestErrors:
             __torch_dispatch__ = classmethod(lambda *args, **kwargs: NotImplemented)
 
         add(x := counting(2, 3), counting(3))
-        with pytest.raises(TypeError, match="`Y` must have memory of its own"):
+        with pytest.raises(TypeError, match="Wrapper"):
             add(x, torch.Tensor._make_wrapper_subclass(Wrapper, (3,), device=x.device))
 
     def test_a_wrong_chip(self, add):
@@ -462,7 +462,7 @@ LAYOUTS = [
 @pytest.mark.parametrize(("tensors", "blocks"), LAYOUTS)
 def test_the_fast_path_launches_what_the_general_path_would(tensors, blocks, acl, general_calls):
     made = kernel(f"p: T.int32, A: {tensors}", "T.sync_all()", 3, blocks, **SIZES)
-    warm, (a, b), rng = made._npu_calls, counting(2, 80), random.Random(0)
+    (a, b), rng = counting(2, 80), random.Random(0)
 
     def outcome(call, *args):
         try:
@@ -475,7 +475,7 @@ def test_the_fast_path_launches_what_the_general_path_would(tensors, blocks, acl
         return result.shape, launch and launch.blocks, sent, is_in_place
 
     def generally(*args):
-        return warm._call_generally(a.device, made._signature.arguments(args, {}))
+        return made._npu_calls._call_generally(a.device, made._signature.arguments(args, {}))
 
     fast_launches = 0
     for _ in range(400):
@@ -488,3 +488,15 @@ def test_the_fast_path_launches_what_the_general_path_would(tensors, blocks, acl
         fast_launches += len(general_calls) == before
         assert actual == outcome(generally, *args), args
     assert fast_launches
+
+
+def test_a_warm_call_notices_all_that_changes(add, general_calls):
+    x, y = counting(2, 3), counting(3)
+    for _ in range(3):
+        expected = add(x, y, a=3.0).cpu()
+    assert add(x.cpu(), y.cpu(), a=3.0).equal(expected)
+    assert add(x.to("meta"), y.to("meta"), a=3.0).is_meta
+    assert add(x.to("npu:1"), y.to("npu:1"), a=3.0).device.index == 1
+    assert add(x, y.clone().requires_grad_(), a=3.0).requires_grad
+    assert add(x, y, a=torch.tensor(3.0, requires_grad=True)).requires_grad
+    assert add(x, y, a=np.float32(3)).cpu().equal(expected)

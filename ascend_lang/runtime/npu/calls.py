@@ -41,6 +41,15 @@ class _Loaded(NamedTuple):
     launcher: Launcher
 
 
+class _CallForm(NamedTuple):
+    """What is the same for all calls that pass the same parameters in the same order."""
+
+    params: list[KernelParameter]
+    defaults: dict[KernelParameter, Any]
+    tensor: KernelParameter  # one that shows the device
+    fast_path: FastPath
+
+
 class NpuCalls:
     def __init__(self, source: str, signature: KernelSignature) -> None:
         self._signature, self._entry = signature, entry_point(source, signature)
@@ -50,6 +59,7 @@ class NpuCalls:
         results = [signature.params[at] for at in signature.returned]
         self._optional = results + [p for p in signature.inputs if p.is_tensor and not p.is_used]
         self._fast_paths: dict[tuple[bool, ...], FastPath] = {}  # by which of those are left out
+        self._forms: dict[tuple[Any, ...], _CallForm] = {}  # by the count, then the keywords
 
     def __call__(self, device: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
         """`device` is that of one of the arguments."""
@@ -58,10 +68,36 @@ class NpuCalls:
             absent = tuple([given.get(param) is None for param in self._optional])
             fast_path = self._fast_paths.get(absent) or self._generate(absent)
             if launch := fast_path(given, device, loaded.target.vector_cores):
-                blocks, arguments, written, result = launch
-                self._launch(loaded, blocks, arguments, written)
-                return result
+                self._remember_form(args, named, fast_path)
+                self._launch(loaded, *launch[:3])
+                return launch[3]
         return self._call_generally(device, given)
+
+    def repeat(self, args: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any] | None:
+        """The result of a usual call that is written like an earlier one, or else None.
+
+        This is the shortest way to a launch, since it matches no names to parameters.
+        """
+        if form := self._forms.get((len(args), *named)):
+            params, defaults, tensor, fast_path = form
+            given = defaults.copy()
+            given.update(zip(params, (*args, *named.values()), strict=True))
+            if (loaded := self._loaded.get(device := getattr(given[tensor], "device", None))) and (
+                launch := fast_path(given, device, loaded.target.vector_cores)
+            ):
+                self._launch(loaded, *launch[:3])
+                return launch[3:]
+        return None
+
+    def _remember_form(
+        self, args: Sequence[Any], named: Mapping[str, Any], fast_path: FastPath
+    ) -> None:
+        signature, key = self._signature, (len(args), *named)
+        if key not in self._forms and all(v is not None for v in (*args, *named.values())):
+            params = [*signature.positional[: len(args)], *(signature.by_name[n] for n in named)]
+            defaults = {param: param.default for param in signature.inputs}
+            if tensors := [param for param in params if param.is_tensor]:
+                self._forms[key] = _CallForm(params, defaults, tensors[0], fast_path)
 
     def _call_generally(self, device: Any, given: Mapping[KernelParameter, Any]) -> Any:
         require_device(device, given)

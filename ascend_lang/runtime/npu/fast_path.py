@@ -153,7 +153,7 @@ class _Generator:
         blocks = code.value(signature.blocks)
         code.require(f"{1 if self._results else 0} <= {blocks} <= {MAX_BLOCKS}")
         written = [p for p in self._tensors if p.is_written or p in self._results]
-        self._check_writes(written)
+        self._check_grad_and_overlap()
         for param in self._results:
             if param in self._absent:
                 self._allocate(param)
@@ -179,6 +179,7 @@ class _Generator:
         plain = name  # `struct` rounds the floats that it has
         if packed.is_packed_as_bytes:
             plain = f"{code.constant(rounded)}({name}, {code.constant(element)})"
+        code.require(f"type({name}) is {kind} or not getattr({name}, 'requires_grad', 0)")
         code.lines.append(f"{name} = {plain} if {is_plain} else {checked}({name})")
         if packed.is_packed_as_bytes:
             self._arguments[param] = code.let(f"{code.constant(packed.packable)}({name})")
@@ -210,12 +211,12 @@ class _Generator:
         code.require(f"{is_row_major} or not {overlaps}")
         code.match(list(zip(param.strides, strides, strict=True)))
 
-    def _check_writes(self, written: Sequence[KernelParameter]) -> None:
-        if not written:
-            return
+    def _check_grad_and_overlap(self) -> None:
         code, params = self._code, self._signature.params
-        wants_grad = " or ".join(f"{self._tensors[param]}.requires_grad" for param in written)
-        code.require(f"not (({wants_grad}) and {code.constant(self._torch.is_grad_enabled)}())")
+        wants_grad = " or ".join(f"{tensor}.requires_grad" for tensor in self._tensors.values())
+        code.require(
+            f"not ({code.constant(self._torch.is_grad_enabled)}() and ({wants_grad or False}))"
+        )
         for first, second, works_in_place in self._signature.staged:
             a, b = params[first], params[second]
             if a in self._tensors and b in self._tensors:
