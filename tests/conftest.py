@@ -39,5 +39,12 @@ def torch():
     return pytest.importorskip("torch")
 
 
+def pytest_itemcollected(item):
+    """Our own text must draw no warning. The emulator's tests have text that is written by hand."""
+    if not item.nodeid.startswith("tests/emulator/"):
+        strict = pytest.mark.filterwarnings("error::ascend_lang.emulator.DeviceWarning")
+        item.add_marker(strict, append=False)
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks through every module and test again

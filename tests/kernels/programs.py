@@ -11,6 +11,7 @@ import pytest
 import ascend_lang as al
 import ascend_lang.language as T
 from tests.kernels import plain
+from tests.parts import part_for
 
 SIMD, SIMT = "T.SimdVF()", "T.SimtVF(threads=128)"
 THREADS = {"T.SimtVF(threads=32)": 32, SIMT: 128, "T.SimtVF(threads=1024)": 1024}
@@ -62,7 +63,7 @@ class Program:
         linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
         names = {"T": T}
         exec(compile(text, name, "exec"), names)
-        return al.compile(names["main"], **options)
+        return al.compile(names["main"], **{"target": part_for(text), **options})
 
     def emulated(self, region=SIMD, **options):
         tiles = {name: array.copy() for name, array in self.tiles.items()}

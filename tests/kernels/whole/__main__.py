@@ -8,6 +8,7 @@ import warnings
 from collections import Counter
 from functools import partial
 
+from ascend_lang.emulator import DeviceWarning
 from tests.kernels.whole.generator import random_program
 from tests.kernels.whole.shrink import shrunk
 from tests.kernels.whole.verdict import failure_of
@@ -24,6 +25,7 @@ def main():
     options = parser.parse_args()
     signal.signal(signal.SIGVTALRM, _give_up)
     warnings.simplefilter("ignore")
+    warnings.simplefilter("error", DeviceWarning)
     gc.freeze()  # or each full collection walks through every module again
     seeds, counts = range(options.first, (options.last or options.first) + 1), Counter()
     for seed in seeds:

@@ -11,11 +11,12 @@ from ascend_lang import emulator
 from tests.kernels.cases import cell
 from tests.kernels.plain import OutOfBounds, is_float
 from tests.kernels.whole import oracle
+from tests.parts import part_for
 
 
 @dataclass(frozen=True)
 class Failure:
-    kind: str  # wrong result, internal error, false fault, false refusal or missed fault
+    kind: str  # such as "wrong result", "false fault" or "missed fault"
     cause: str = ""  # an error's code, or where it was raised
     detail: str = ""
 
@@ -31,13 +32,16 @@ def failure_of(program):
         expected = None
     arguments = program.arguments()
     try:
-        kernel = al.compile(cell(program.source())["main"], **program.options)
+        source = program.source()
+        kernel = al.compile(cell(source)["main"], target=part_for(source), **program.options)
         kernel(*(a.item() if isinstance(a, np.generic) else a for a in arguments.values()))
     except al.KernelError as error:
         return Failure("false refusal", error.code, f"{error.message} | {error.text}")
     except emulator.Fault as fault:
         is_right = expected is None and fault.code == "out-of-bounds"
         return None if is_right else Failure("false fault", fault.code, f"{fault.reason}\n{fault}")
+    except (emulator.DeviceRuleError, emulator.DeviceWarning) as report:
+        return Failure("broken device rule", report.code, f"{report.reason}\n{report}")
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__} in {Path(frame.filename).name}"

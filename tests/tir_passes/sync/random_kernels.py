@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import ascend_lang as al
+from tests.parts import part_for
 
 CORES, ROWS = 2, 14
 SIZES = ((0, 0), (1, 3), (5, 2), (7, 6))  # the run-time values of `m` and `n`
@@ -26,7 +27,7 @@ class RandomKernel:
     def compile(self, folder):
         path = folder / "random_kernel.py"
         path.write_text(self.source)
-        return al.compile(runpy.run_path(str(path))["main"])
+        return al.compile(runpy.run_path(str(path))["main"], target=part_for(self.source))
 
     def arguments(self, m, n):
         rng = np.random.default_rng(m)
