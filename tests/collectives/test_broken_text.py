@@ -7,6 +7,7 @@ import pytest
 
 import ascend_lang as al
 from ascend_lang.emulator import Fault
+from tests.tir_passes.sync.mutations import survivors
 
 POLL = r"  ASCEND_LANG_WAIT\(.*;"
 SIGNAL = r"  ASCEND_LANG_SIGNAL\(.*;"
@@ -67,3 +68,13 @@ def test_a_signal_and_a_wait_each_need_their_flush():
 @pytest.mark.parametrize("name", COLLECTIVES)
 def test_dropping_any_wait_for_a_pipe_is_reported(name):
     assert {fault.code for fault in faults_without_each(WAIT_FLAG, name)} <= {"race", "flag-misuse"}
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("name", COLLECTIVES)
+def test_removing_any_flag_or_barrier_is_reported(name):
+    devices, collective = COLLECTIVES[name]
+    collective(mesh := al.Mesh(devices))
+    assert not survivors(
+        mesh.last_kernel, lambda text: collective(EditingMesh(devices, text.source))
+    )

@@ -8,10 +8,11 @@ from ascend_lang.tir_passes.analysis.accesses import is_written
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.varying import ValueFlow
 from ascend_lang.tir_passes.ir.buffers import GM, is_memory, is_on_chip, scope_of
-from ascend_lang.tir_passes.ir.calls import calls_of
+from ascend_lang.tir_passes.ir.calls import calls_of, reads_state
 from ascend_lang.tir_passes.ir.ops import lowered
+from ascend_lang.tir_passes.ir.ops.lowered import called
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, block_loop, regions
-from ascend_lang.tir_passes.ir.traverse import collect, variables
+from ascend_lang.tir_passes.ir.traverse import bodies, collect, header, variables
 from ascend_lang.tir_passes.ir.values import known_int
 
 WAITS = (lowered.ALL_CORES_BARRIER, lowered.CORE_WAITS, lowered.WAIT_MACRO)
@@ -27,6 +28,24 @@ class PolledTensors(NamedTuple):
 def runs_alone(func: tirx.PrimFunc) -> bool:
     """Whether one core has the tensors to itself. Other devices reach only windows, by copies."""
     return known_int(block_loop(func).extent) == 1
+
+
+def meet_in_step(func: tirx.PrimFunc) -> bool:
+    """Whether cores wait only at barriers, and always all at the same one in the same iteration."""
+    blocks = block_loop(func)
+    flow = ValueFlow(blocks.body)
+    waits = [step for step in flow.steps if called(step.stmt) in WAITS]
+    unknown = (step for step in flow.steps if _may_differ(step.stmt))
+    varying = flow.affected_by([blocks.loop_var, *unknown])
+    are_barriers = all(called(step.stmt) == lowered.ALL_CORES_BARRIER for step in waits)
+    return are_barriers and varying.isdisjoint(step.control for step in waits)
+
+
+def _may_differ(stmt: tirx.Stmt) -> bool:
+    """Whether it may differ between cores by itself: it loads a value, or can leave a loop."""
+    if isinstance(stmt, tirx.For | tirx.While) and collect(stmt, tirx.Break):
+        return True
+    return reads_state(header(stmt) if bodies(stmt) else stmt)
 
 
 def polled_tensors(func: tirx.PrimFunc, context: Context) -> PolledTensors:

@@ -11,8 +11,7 @@ from ascend_lang.hardware.target import Memory, Pipe
 from ascend_lang.tir_passes.analysis.accesses import Access, accesses
 from ascend_lang.tir_passes.analysis.barriers import BarrierPlacer, Order
 from ascend_lang.tir_passes.analysis.context import Context
-from ascend_lang.tir_passes.ir.calls import attribute, op_name
-from ascend_lang.tir_passes.ir.ops.lowered import API, HELPER, api_stmt
+from ascend_lang.tir_passes.ir.ops.lowered import api_stmt, called
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, with_body
 from ascend_lang.tir_passes.sync.hazards import PipeHazard
 from ascend_lang.tir_passes.sync.reader import Reader
@@ -51,17 +50,13 @@ def _fenced_before_signals(
     outermost = signals[-1].path[0][0] if signals[-1].path else signals[-1].stmt
     parts = statements(body)
     leading = collect(sequence(parts[: parts.index(outermost) + 1]), tirx.Evaluate)
-    barriers = [stmt for stmt in leading if _called(stmt) in _THREAD_BARRIERS]
+    barriers = [stmt for stmt in leading if called(stmt) in _THREAD_BARRIERS]
     handed_over = [access.stmt for access in found if access.base in data]
     # To the walk, the data reads one place, and whatever must wait for the data writes it.
     sides = (False, handed_over), (True, [signal.stmt for signal in signals] + barriers)
     place = signals[0].base
     both = [Access(place, None, writes, s, s, context) for writes, stmts in sides for s in stmts]
     return _Fences(both, _ORDERS).place(body, True)
-
-
-def _called(stmt: tirx.Stmt) -> str | None:
-    return attribute(stmt.value, "name") if op_name(stmt) in (API, HELPER) else None
 
 
 class _Fences(BarrierPlacer[bool]):
@@ -77,7 +72,7 @@ class _Fences(BarrierPlacer[bool]):
         return [api_stmt(_FENCE, span=span)]
 
     def enforced_by(self, stmt: tirx.Stmt, scope: bool) -> frozenset[Order]:
-        return _ORDERS if _called(stmt) == _FENCE else frozenset()
+        return _ORDERS if called(stmt) == _FENCE else frozenset()
 
     def inside(self, stmt: tirx.Stmt, scope: bool) -> bool:
         return scope

@@ -9,8 +9,7 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware.target import Memory, Pipe
 from ascend_lang.tir_passes.analysis.accesses import Access
-from ascend_lang.tir_passes.ir.calls import attribute, op_name
-from ascend_lang.tir_passes.ir.ops.lowered import API
+from ascend_lang.tir_passes.ir.ops.lowered import called
 
 
 @dataclass(eq=False)
@@ -39,7 +38,7 @@ class PipeStatement:
     @property
     def call(self) -> str | None:
         """The name of the vendor's function that it calls."""
-        return attribute(self.stmt.value, "name") if op_name(self.stmt) == API else None
+        return called(self.stmt)
 
     @property
     def before(self) -> int:
@@ -63,7 +62,6 @@ class PipeLoop:
     stmt: tirx.For | tirx.While
     least_trips: int
     most_trips: int
-    may_break: bool  # it is a `while` loop, or holds a `break`
     numbers: range = range(0)  # of the uses in it
     bodies: list[PipeBody] = field(default_factory=list)  # just one
     period: int = 1  # 2 if the user indexes a buffer by `i % 2`, and so on

@@ -81,9 +81,8 @@ class Reader:
         if isinstance(stmt, tirx.For | tirx.While):
             counted = isinstance(stmt, tirx.For)
             least, most = facts.extremes(stmt.extent) if counted else (0, _UNBOUNDED)
-            breaks = bool(collect(stmt, tirx.Break))
-            least = min(least, 1) if breaks else least
-            loop, first = program.PipeLoop(stmt, least, most, breaks or not counted), len(self.uses)
+            least = min(least, 1) if collect(stmt, tirx.Break) else least
+            loop, first = program.PipeLoop(stmt, least, most), len(self.uses)
             loop.bodies = [self._body(*bodies[0], (*body.loops, loop), path)]
             loop.numbers = range(first, len(self.uses))
             return loop

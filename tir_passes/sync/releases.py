@@ -18,12 +18,11 @@ from tvm import ir, tirx
 from ascend_lang.hardware.target import Memory, Pipe
 from ascend_lang.tir_passes.analysis.access_index import members, nearby_sets
 from ascend_lang.tir_passes.analysis.overlap import may_overlap
-from ascend_lang.tir_passes.analysis.polling import WAITS, polled_tensors, runs_alone
+from ascend_lang.tir_passes.analysis.polling import WAITS, meet_in_step, polled_tensors, runs_alone
 from ascend_lang.tir_passes.ir.buffers import loads_and_stores
 from ascend_lang.tir_passes.ir.calls import attribute
 from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, CORE_ARRIVES, SIGNAL_MACRO
 from ascend_lang.tir_passes.ir.regions import block_loop
-from ascend_lang.tir_passes.ir.traverse import defined_variables, variables
 from ascend_lang.tir_passes.sync.hazards import MOST_COMPARED
 from ascend_lang.tir_passes.sync.program import PipeStatement, PipeUse, Storage
 from ascend_lang.tir_passes.sync.reader import Reader
@@ -59,7 +58,7 @@ class Releases:
         tasks = self._program.tasks
         waits = [task for task in tasks if task.call in WAITS]
         after_waits = waits[0].after if waits else 0
-        in_step = all(map(self._is_met_in_step, waits))
+        in_step = bool(waits) and meet_in_step(self._func)
         for task in tasks:
             if task.call in (ALL_CORES_BARRIER, CORE_ARRIVES, SIGNAL_MACRO):
                 is_together = in_step and task.call == ALL_CORES_BARRIER
@@ -81,14 +80,6 @@ class Releases:
             if is_drain and following.call != SIGNAL_MACRO:
                 rivalled = sum(own for own in by_tensor.values() if self._all & task.after & ~own)
                 self._add(task, Pipe.S, (self._scalar | self._threads) & self._writes & rivalled, 0)
-
-    def _is_met_in_step(self, wait: PipeStatement) -> bool:
-        """Whether it is a barrier that every core passes equally often."""
-        loops = wait.path[-1][0].loops
-        if wait.call != ALL_CORES_BARRIER or len(loops) < len(wait.path) - 1:  # in a branch
-            return False
-        own = defined_variables(block_loop(self._func))
-        return all(not n.may_break and own.isdisjoint(variables(n.stmt.extent)) for n in loops)
 
     def _find_polled_writes(self) -> None:
         spun_on, counters = polled_tensors(self._func, self._program.context)

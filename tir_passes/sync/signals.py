@@ -9,9 +9,14 @@ from functools import reduce
 from tvm import tirx
 
 from ascend_lang.tir_passes.ir.buffers import GM, scope_of
-from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.calls import attribute
 from ascend_lang.tir_passes.ir.mesh import window_positions
-from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, API, SIGNAL_MACRO, api_stmt
+from ascend_lang.tir_passes.ir.ops.lowered import (
+    ALL_CORES_BARRIER,
+    SIGNAL_MACRO,
+    api_stmt,
+    called,
+)
 from ascend_lang.tir_passes.ir.ops.tile import tile_op
 from ascend_lang.tir_passes.ir.regions import block_loop, is_region
 from ascend_lang.tir_passes.ir.traverse import (
@@ -37,7 +42,7 @@ def _drained(body: tirx.Stmt | None, is_busy: bool) -> tirx.Stmt:
     """`body` with its barriers. `is_busy` says whether a pipe may be at work on GM before it."""
     parts = []
     for stmt in statements(body):
-        if is_busy and _called(stmt) == SIGNAL_MACRO:
+        if is_busy and called(stmt) == SIGNAL_MACRO:
             parts.append(api_stmt("PipeBarrier", ["PIPE_ALL"], [], stmt.span))
         busy_after = _busy_after(is_busy, stmt)
         if bodies(stmt):
@@ -62,10 +67,6 @@ def _busy_after(is_busy: bool, stmt: tirx.Stmt) -> bool:
 
 
 def _drains(stmt: tirx.Stmt) -> bool:
-    if _called(stmt) == "PipeBarrier":
+    if called(stmt) == "PipeBarrier":
         return "PIPE_ALL" in attribute(stmt.value, "template")
-    return _called(stmt) in (SIGNAL_MACRO, ALL_CORES_BARRIER)
-
-
-def _called(stmt: tirx.Stmt) -> str | None:
-    return attribute(stmt.value, "name") if op_name(stmt) == API else None
+    return called(stmt) in (SIGNAL_MACRO, ALL_CORES_BARRIER)

@@ -5,6 +5,7 @@ In the meaning, a core is a generator that yields wherever it waits for the othe
 
 import random
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -76,16 +77,17 @@ class Accesses:
         text = copy if path == "copy" else f"with T.SimtVF(threads={WIDTH}):\n    {copy}"
         return Code(text, f"{target} = {source}\n")
 
-    def program(self, body):
-        return Program(self.before + body + self.after, self.count)
+    def program(self, body, runs=(3, 1, 0)):
+        return Program(self.before + body + self.after, self.count, runs)
 
 
 @dataclass(frozen=True)
 class Program:
-    """`n` is 0, 1 and 3 in turn, and `Rows[k]` is `k`."""
+    """`Rows[k]` is `k`, which the compiler cannot know."""
 
     code: Code
     accesses: int
+    runs: Sequence[int]  # the values of `n`
 
     def compile(self):
         seen = f"T.Tensor(({CORES}, {self.accesses}, {WIDTH}), 'int32')"
@@ -100,7 +102,7 @@ class Program:
     def check(self, compiled):
         names = {"np": np}
         exec((self.code + SYNC_ALL).under("def main(core, Y, Seen, Rows, n)").meaning, names)
-        for n in (3, 1, 0):
+        for n in self.runs:
             got, expected = self.arguments(n), self.arguments(n)
             compiled(*got)
             list(zip_longest(*(names["main"](core, *expected) for core in range(CORES))))
@@ -109,20 +111,28 @@ class Program:
 
 
 def random_program(seed):
-    """Accesses on every path, in loops and branches. Between barriers, the cores swap slabs."""
-    rng, made = random.Random(seed), Accesses()
+    """Accesses on every path, in loops and branches. Between barriers, the cores swap slabs.
 
-    def body(depth, slab):
-        return sum((statement(depth, slab) for _ in range(rng.randint(1, 3) + (not depth))), Code())
+    Each loop and branch outside a loop has a bit of `n`, so that the runs take every path.
+    """
+    rng, made, bits = random.Random(seed), Accesses(), []
 
-    def statement(depth, slab):
+    def body(depth, slab, in_loop):
+        length = rng.randint(1, 3) + (not depth)
+        return sum((statement(depth, slab, in_loop) for _ in range(length)), Code())
+
+    def statement(depth, slab, in_loop):
         kind = rng.choice(["access"] * 4 + ["loop", "branch", "swap"] * (depth < 2))
         if kind == "access":
             path = rng.choice(["scalar", *PATHS])
             return made.access(path, rng.random() < 0.5, rng.randrange(2), slab)
         if kind == "swap":
-            return SYNC_ALL + body(depth + 1, f"1 - ({slab})") + SYNC_ALL
-        loop = f"for k{depth} in range({rng.choice(['n', 2])})"
-        return body(depth + 1, slab).under(loop if kind == "loop" else "if n > 0")
+            return SYNC_ALL + body(depth + 1, f"1 - ({slab})", in_loop) + SYNC_ALL
+        if in_loop or len(bits) == 3:
+            return body(depth + 1, slab, True).under(f"for k{depth} in range(3)")
+        bits.append(bit := f"(n >> {len(bits)} & 1)")
+        header = f"for k{depth} in range(3 * {bit})" if kind == "loop" else f"if {bit} == 1"
+        return body(depth + 1, slab, kind == "loop").under(header)
 
-    return made.program(body(0, "core"))
+    code = body(0, "core", False)
+    return made.program(code, range(1 << len(bits))[::-1])

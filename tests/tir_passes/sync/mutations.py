@@ -84,11 +84,11 @@ def is_reported(kernel, text, run):
     return False
 
 
-def survivors(kernel, run):
-    """The flags, barriers and fences whose removal draws no report."""
+def survivors(kernel, run, keep=()):
+    """The flags, barriers and fences whose removal draws no report, but for the calls in `keep`."""
     found = []
     for text, removed in without_each_sync(kernel.source):
-        if is_reported(kernel, text, run):
+        if removed.startswith(keep) or is_reported(kernel, text, run):
             continue
         if "LocalMemBar" in removed and is_reported(kernel, with_other_registers(text), run):
             run(kernel.with_source(with_other_registers(kernel.source)))

@@ -71,8 +71,19 @@ def test_two_accesses_get_what_the_tables_ask_for(first, second, shape):
     program.check(kernel)
     assert emitted(kernel.source) == needed
     # The planner does not count on the user's arrivals, which may imply some of its flags.
-    excused = "SetFlag" if shape == "arrive" else ()
-    assert not [line for line in survivors(kernel, program.check) if not line.startswith(excused)]
+    assert not survivors(kernel, program.check, keep="SetFlag" if shape == "arrive" else ())
+
+
+@pytest.mark.parametrize(
+    ("header", "barriers"), [("for k in range(n // 2)", 0), ("if n > 1", 0), ("if core < 5 + n", 1)]
+)
+def test_a_store_before_the_last_barrier_needs_none_if_all_cores_are_in_step(header, barriers):
+    made = Accesses()
+    early = (SYNC_ALL + made.access("copy", False, 0, "1 - core") + SYNC_ALL).under(header)
+    program = made.program(early + SYNC_ALL + made.access("scalar", True, 0) + SYNC_ALL)
+    kernel = program.compile()
+    program.check(kernel)
+    assert emitted(kernel.source) == (barriers, 0)
 
 
 @pytest.mark.parametrize(
@@ -81,3 +92,12 @@ def test_two_accesses_get_what_the_tables_ask_for(first, second, shape):
 def test_a_random_kernel_draws_no_report_and_agrees_with_plain_python(seed):
     program = random_program(seed)
     program.check(program.compile())
+
+
+@pytest.mark.sweep
+def test_nearly_every_barrier_of_a_random_kernel_is_needed():
+    # The rest complete an access that a later, completed store to the same bytes has overtaken.
+    found = []
+    for program in map(random_program, range(60)):
+        found += survivors(program.compile(), program.check, keep="SyncAll")
+    assert len(found) <= 3

@@ -9,7 +9,15 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32
-from ascend_lang.tir_passes.ir.calls import Effect, Takes, attribute, call, call_stmt, define_op
+from ascend_lang.tir_passes.ir.calls import (
+    Effect,
+    Takes,
+    attribute,
+    call,
+    call_stmt,
+    define_op,
+    op_name,
+)
 from ascend_lang.tir_passes.ir.traverse import statements
 from ascend_lang.tir_passes.ir.values import as_index
 
@@ -58,6 +66,11 @@ def api_call(
 ) -> ir.Call:
     """`name<template_args>(args)`: a call of the vendor's API, inside namespace `AscendC`."""
     return call(API, dtype, map(_operand, args), span, name=name, template=list(template_args))
+
+
+def called(stmt: tirx.Stmt) -> str | None:
+    """The name of the vendor's function, or of our helper, that a statement calls."""
+    return attribute(stmt.value, "name") if op_name(stmt) in (API, HELPER) else None
 
 
 def api_stmt(
