@@ -35,13 +35,17 @@ def nearby_sets(accesses: Sequence[Access]) -> list[int]:
         by_base[access.base].append(position)
     nearby = [0] * len(accesses)
     for positions in by_base.values():
-        group, everyone = [accesses[at] for at in positions], sum(1 << at for at in positions)
+        everyone = sum(1 << at for at in positions)
+        by_view: dict[ir.Var, list[int]] = defaultdict(list)
         for position in positions:
             nearby[position] = everyone
-        for extents in _axes(group) if len(group) > _FEW else ():
-            bounds = dict(zip(positions, map(_bounds, group, extents), strict=True))
-            for position, meeting in _meeting_sets(bounds):
-                nearby[position] &= meeting
+            by_view[accesses[position].buffer].append(position)
+        for some in (positions, *by_view.values()) if len(by_view) > 1 else (positions,):
+            group, others = [accesses[at] for at in some], everyone - sum(1 << at for at in some)
+            for extents in _axes(group) if len(group) > _FEW else ():
+                bounds = dict(zip(some, map(_bounds, group, extents), strict=True))
+                for position, meeting in _meeting_sets(bounds):
+                    nearby[position] &= meeting | others
     return nearby
 
 

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
+from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.hardware.target import Pipe
 from ascend_lang.tir_passes.sync.hazards import PipeHazard
 from ascend_lang.tir_passes.sync.program import (
@@ -186,34 +187,39 @@ class OrderChecker:
         carried = [(sync, k) for sync in self._places.carried[loop] for k in range(sync.distance)]
         for sync, place in carried:
             self._set(sync, place, entry)
-        # Starting from the last visit's result keeps the work linear in the depth of the nest.
-        head = _either(entry, self._heads.get(loop, entry))
-        while True:
-            end = self._body(loop.bodies[0], head)
-            again = _either(head, self._aged(loop, end))
-            if loop.most_trips < 2 or again == head:
-                break
-            head = again
-        self._heads[loop] = head
-        for _ in range(self._sure_repeats(loop)):  # the last iteration is none of the first few
-            end = self._body(loop.bodies[0], self._aged(loop, end))
-        exits = [end, entry] if loop.least_trips < 1 else [end]
+        # To keep the work linear in the depth of a nest, only its innermost loops are unrolled.
+        is_short = loop.most_trips <= FLAG_IDS and loop not in self._outer_loops
+        exits = self._each_end(loop, entry) if is_short else [self._any_end(loop, entry)]
+        exits += [entry] if loop.least_trips < 1 else []
         for state in exits:
             for sync, _ in carried:
                 self._wait(sync, state)
         return self._left(loop, reduce(_either, exits))
 
-    def _sure_repeats(self, loop: PipeLoop) -> int:
-        """How many iterations surely precede the last, as far as flags pass between them.
+    def _each_end(self, loop: PipeLoop, entry: _State) -> list[_State]:
+        """The state after each iteration that may be the last."""
+        ends = [self._body(loop.bodies[0], entry)]
+        while len(ends) < loop.most_trips:
+            ends.append(self._body(loop.bodies[0], self._aged(loop, ends[-1])))
+        return ends[max(loop.least_trips - 1, 0) :]
 
-        Such flags also order what came before the loop. To keep the work linear in the depth of a
-        nest, only its innermost loops are followed.
-        """
-        body = loop.bodies[0]
-        if loop.least_trips < 2 or loop in self._outer_loops:
-            return 0
-        distances = (sync.distance for waits in self._places.waits[body].values() for sync in waits)
-        return min(loop.least_trips - 1, max(distances, default=0))
+    def _any_end(self, loop: PipeLoop, entry: _State) -> _State:
+        """A state that holds after the last iteration, whichever that is."""
+        # Starting from the last visit's result keeps the work linear in the depth of the nest.
+        body, head = loop.bodies[0], _either(entry, self._heads.get(loop, entry))
+        while True:
+            end = self._body(body, head)
+            again = _either(head, self._aged(loop, end))
+            if loop.most_trips < 2 or again == head:
+                break
+            head = again
+        self._heads[loop] = head
+        # A flag between two iterations that surely run also orders what came before the loop.
+        waits = () if loop in self._outer_loops else self._places.waits[body].values()
+        farthest = max((sync.distance for syncs in waits for sync in syncs), default=0)
+        for _ in range(min(loop.least_trips - 1, farthest)):
+            end = self._body(body, self._aged(loop, end))
+        return end
 
     def _aged(self, level: PipeLoop | PipeBody, state: _State) -> _State:
         """The state one iteration later. The oldest age stands for all beyond it."""

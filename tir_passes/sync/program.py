@@ -99,7 +99,7 @@ class PipeUse:
     number: int
     pipe: Pipe
     storage: Storage
-    access: Access  # to a box of a base buffer, or by scalar code to an element in GM
+    access: Access  # to a box of a base buffer or of a tensor's view, or to an element in GM
     atomic: str | None  # the operation of an atomic store
     path: PipePath
     # Whether it is a scalar access to GM that only a `DataSyncBarrier` ends, and no flag.

@@ -125,12 +125,20 @@ class Reader:
             *_, read, write = accesses(stmt, context)
             if is_on_chip(write.buffer):
                 write = replace(write, footprint=_blocks_around(copy.dst, context.facts))
-            return route.pipe, [each.with_box(each.base_box) for each in (read, write)]
+            return route.pipe, [self._comparable(read), self._comparable(write)]
         effects = self._effects.of(stmt, context.facts)
         found = effects.reads + effects.writes
         on_chip = [replace(each, context=context) for each in found if is_on_chip(each.buffer)]
         in_gm = self._in_gm(stmt, context, body) if len(on_chip) < len(found) else []
         return Pipe.S, on_chip + in_gm
+
+    def _comparable(self, access: Access) -> Access:
+        """A copy's box in the base buffer. A reshaped tensor keeps its own, which is smaller."""
+        is_reshaped = not (is_on_chip(access.buffer) or access.has_base_layout)
+        shape = variables(list(access.buffer.shape)) if is_reshaped else ()
+        if is_reshaped and defined_variables(self._blocks).isdisjoint(shape):
+            return access
+        return access.with_box(access.base_box)
 
     def _in_gm(self, stmt: tirx.Stmt, context: Context, body: program.PipeBody) -> list[Access]:
         """The elements in GM that scalar code touches. Signals keep their own flags in order."""

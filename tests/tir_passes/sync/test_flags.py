@@ -10,6 +10,7 @@ import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang import emulator
 from examples.kernels import quantize_fp8, rms_norm, softmax
+from tests.kernels import cases
 from tests.tir_passes.memory.test_copies import counting
 from tests.tir_passes.sync.flag_kernels import CASES
 from tests.tir_passes.sync.mutations import FINAL_BARRIER, flag_ids, survivors
@@ -109,3 +110,19 @@ def test_a_tensor_that_the_kernel_writes_is_accessed_past_the_scalar_cache():
     np.testing.assert_array_equal(y, x + 1)
     calls = re.findall(r"\w+ByPassDCache|[GS]etValue", kernel.source)
     assert sorted(calls) == ["GetValue", "ReadGmByPassDCache", "WriteGmByPassDCache"]
+
+
+@pytest.mark.parametrize(
+    ("second", "barriers"), [("rows[1, :]", 0), ("rows[0, :]", 1), ("Y[:8]", 1)]
+)
+def test_copies_through_a_view_wait_only_where_they_may_meet(second, barriers):
+    body = f"""
+        x, rows = T.alloc_shared((8,), "float32"), T.view(Y, (2, 8))
+        T.fill(x, 1)
+        T.copy(x, rows[0, :])
+        T.copy(x, {second})
+    """
+    stores = cases.kernel("Y: T.Tensor((16,))", body)
+    assert stores.source.count("PipeBarrier<PIPE_MTE3>") == barriers
+    stores(np.zeros(16, "float32"))
+    assert not survivors(stores, lambda broken: broken(np.zeros(16, "float32")))
