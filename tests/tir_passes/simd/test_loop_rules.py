@@ -166,19 +166,21 @@ def run_intrinsics(body, setup="", **scalars):
 
 
 X = small((ROWS, 64))
-INTEGERS = "S.vcvt({}, 'float32')"
+AS_FLOATS = "S.vcvt({}, 'float32')"
 SCALAR_OPERANDS = {
     "S.vmuls(v, a * i + 1.0)": X * (0.5 * ROW + 1),
     "S.vadds(v, x[i, 0] * a)": X + X[:, :1] * 0.5,
     "S.vmuls(v, a * a + 1.0)": X * 1.25,
+    "S.vcvt(S.vdup(1.5, 'float8_e4m3fn'), 'float32')": 1.5 + 0 * X,
+    "S.vgather2(x[0, i], S.vci(0, 'uint32'))": X.ravel()[ROW + LANE],
     "S.vlrelu(v, a * i)": np.where(X > 0, X, X * 0.5 * ROW),
     "S.vdup(T.float32(i), 'float32')": ROW + 0 * X,
     "S.vdup(a * i, 'float32', S.update_mask(40 - 9 * i))": (LANE < 40 - 9 * ROW) * 0.5 * ROW,
     "S.vsel(v, S.vneg(v), S.vcmps(v, a * i))": np.where(X < 0.5 * ROW, X, -X),
     "S.vabs(v, S.update_mask(T.min(i * i, 20)))": (np.minimum(ROW**2, 20) > LANE) * abs(X),
     "S.vabs(v, S.update_mask(2 * n[i], 16))": (np.c_[[64, 0, 1, 63, -3, 32]] > LANE) * abs(X),
-    INTEGERS.format("S.vci(T.max(i, 2), 'int32')"): LANE + np.maximum(ROW, 2),
-    INTEGERS.format("S.vshls(S.vci(0, 'int32'), T.min(i, 2))"): LANE << np.minimum(ROW, 2),
+    AS_FLOATS.format("S.vci(T.max(i, 2), 'int32')"): LANE + np.maximum(ROW, 2),
+    AS_FLOATS.format("S.vshls(S.vci(0, 'int32'), T.min(i, 2))"): LANE << np.minimum(ROW, 2),
 }
 
 
@@ -227,6 +229,21 @@ for k in range(2):
     result, program = run_intrinsics(f"{body}\nS.vsts(y[i, 0], acc)", setup)
     np.testing.assert_array_equal(result, expected)
     assert has_scalar_loop(program)
+
+
+def test_masks_and_64_bit_registers_pass_between_functions():
+    setup = f"""{ACCUMULATOR}
+wide, chosen = S.alloc_var('int64'), S.alloc_var('bool')
+wide = S.vdup(3, 'int64')
+chosen = S.pset(32, 'PAT_VL1')"""
+    body = """if i > 1:
+    wide = S.vadds(wide, i)
+    chosen = S.pnot(chosen, S.pset(32))
+    acc = S.vadds(acc, 1.0, chosen, mode='MODE_MERGING')
+S.vsts(y[i, 0], S.vadd(acc, S.vcvt(wide, 'float32')))"""
+    result, _ = run_intrinsics(body, setup)
+    assert result[:, 0].tolist() == [3, 3, 5, 9, 13, 19]
+    assert result[:, 1].tolist() == [0, 0, 1, 1, 2, 2]
 
 
 @pytest.mark.parametrize(
