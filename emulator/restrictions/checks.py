@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ascend_lang.emulator.device_rules import Report
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.restrictions import live_registers, registers, stacks
+from ascend_lang.emulator.restrictions import live_registers, registers, scalar_types, stacks
 from ascend_lang.emulator.restrictions.code import Code
 from ascend_lang.hardware.target import Target
 
@@ -12,6 +12,7 @@ CHECKS: tuple[Callable[[Code], Iterable[Report]], ...] = (
     registers.check,
     live_registers.check,
     stacks.check,
+    scalar_types.check,
 )
 
 

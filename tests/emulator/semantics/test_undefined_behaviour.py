@@ -81,12 +81,12 @@ UNDEFINED = {
 def test_it_is_reported_or_has_one_result(expression, unit):
     reason, result = UNDEFINED[expression]
     source, y = on(unit, expression), np.zeros(2, np.int64)
-    fault = fault_of(source, y, blocks=2)
+    fault = fault_of(source, y, blocks=2, ignore=["scalar-cast"])
     assert (fault.code, fault.core) == (CODE, int(unit != "constant"))
     assert reason in fault.reason and fault.remedy
     assert fault.line == line_of(source, expression)
     assert fault.python_line == "user.py:9 | y = f(n)"
-    run(source, y, blocks=2, ignore=[CODE])
+    run(source, y, blocks=2, ignore=[CODE, "scalar-cast"])
     assert y[1] == result
 
 
@@ -110,14 +110,14 @@ def test_it_is_reported_or_has_one_result(expression, unit):
 )
 def test_defined_code_stays_on_the_fast_paths(expression, expected, unit):
     y = np.zeros(3, np.int64)
-    assert not run(on(unit, expression), y, blocks=3).fallbacks
+    assert not run(on(unit, expression), y, blocks=3, ignore=["scalar-cast"]).fallbacks
     assert y.tolist() == expected
 
 
 @pytest.mark.parametrize("unit", UNITS)
 def test_an_integer_rounds_to_bfloat16_once(unit):
     y = np.zeros(2, np.int64)
-    run(on(unit, "(int64_t)(bfloat16_t)(16842752 + n)"), y, blocks=2)
+    run(on(unit, "(int64_t)(bfloat16_t)(16842752 + n)"), y, blocks=2, ignore=["scalar-cast"])
     assert y[1] == 16908288
 
 
