@@ -4,12 +4,19 @@ from collections.abc import Callable, Iterable
 
 from ascend_lang.emulator.device_rules import Report
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.restrictions import live_registers, registers, scalar_types, stacks
+from ascend_lang.emulator.restrictions import (
+    live_registers,
+    registers,
+    scalar_types,
+    stacks,
+    vector_loops,
+)
 from ascend_lang.emulator.restrictions.code import Code
 from ascend_lang.hardware.target import Target
 
 CHECKS: tuple[Callable[[Code], Iterable[Report]], ...] = (
     registers.check,
+    vector_loops.check,
     live_registers.check,
     stacks.check,
     scalar_types.check,

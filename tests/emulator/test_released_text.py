@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator, testing
+from ascend_lang.cli.main import main
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -35,3 +36,19 @@ def test_text_without_barriers_on_gm_is_reported_and_runs_past_that():
         program.launch("histogram", indices, counts, y)
     program.launch("histogram", indices, counts, y, ignore=["missing-barrier"])
     assert y.tolist() == [4, 10, 0, 0, 0, 0, 0, 2]
+
+
+@pytest.mark.filterwarnings("error")
+def test_text_that_breaks_later_device_rules_runs_if_they_are_ignored(capsys):
+    path, codes = RELEASED / "causal.asc", ["scalar-in-vector-loop", "varying-bound"]
+    program, x, y = emulator.load(path), np.ones((8, 64), "int32"), np.zeros((8, 64), "int32")
+    with pytest.raises(emulator.DeviceRuleError) as caught:
+        program.launch("causal", x, y)
+    assert caught.value.python_line == "causal.py:13 | y[i, j] = T.min(i, 3)"
+    program.launch("causal", x, y, ignore=codes)
+    assert (y.T == [0, 2, 4, 6, 7, 8, 9, 10]).all()
+
+    command = ["run", str(path), "X=8x64", "Y=8x64"]
+    assert main(command) == 1
+    assert "error[scalar-in-vector-loop]" in capsys.readouterr().err
+    assert main([*command, *(f"--ignore={code}" for code in codes)]) == 0

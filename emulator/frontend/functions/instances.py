@@ -72,6 +72,7 @@ def _entering(
     c.unit.checked.add(declaration)
     call_site = at if signature.is_built_in else None
     frame = FunctionFrame(signature.result, signature, inlined=out is c.out, call_site=call_site)
+    frame.origin = at.origin if frame.inlined else None
     start = Checker(body.stream, body.start, Scope(signature.scope), c.unit, out, frame)
     try:
         with c.unit.instantiating(body.end - body.start, at):

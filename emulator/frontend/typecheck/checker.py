@@ -177,6 +177,7 @@ class FunctionFrame:
     inlined: bool = False
     returned: CValue | None = None  # an inlined function's value
     call_site: Location | None = None  # of a built-in function: all its errors point there
+    origin: str | None = None  # the Python line of an inlined call, for lines that have none
     jumps: list[JumpTarget] = field(default_factory=list)
     cleanups: list[CValue] = field(default_factory=list)  # live objects that have destructors
 
@@ -194,7 +195,9 @@ class Checker:
 
     @property
     def location(self) -> Location:
-        return self.frame.call_site or self.stream.tokens[self.index].location
+        at = self.frame.call_site or self.stream.tokens[self.index].location
+        origin = self.frame.origin
+        return at._replace(origin=origin) if origin and not at.origin else at
 
     @property
     def position(self) -> int:

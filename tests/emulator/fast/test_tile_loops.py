@@ -138,7 +138,7 @@ def test_a_scalar_that_differs_on_every_tile_needs_no_trace_of_its_own(plan_runs
         "y.GetPhyAddr())", "y.GetPhyAddr(), first)",
     )  # fmt: skip
     x, y, tiles = tile_arguments(50, 3)
-    run(source, x, y, tiles, blocks=3)
+    run(source, x, y, tiles, blocks=3, ignore=["scalar-in-vector-loop"])
     np.testing.assert_array_equal(y, 2 * x - x % 100 % 64)
     assert len(plan_runs) < 10
 

@@ -45,6 +45,7 @@ def test_the_window_limits_how_far_long_chains_overlap():
     assert chain(30) > 2 * chain(3)
 
 
+@pytest.mark.filterwarnings("ignore:.*a scalar comparison or branch")
 def test_a_software_loop_pays_on_every_trip():
     body = "Add(a, b, b, all);"
     assert per_trip(body) == 1
