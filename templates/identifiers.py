@@ -14,11 +14,11 @@ _KEYWORDS = """
     static static_assert static_cast struct switch template this thread_local throw true try
     typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq
 """
-# Built-in types and variables of the vendor's compiler, and macros that are not in capitals.
+# Built-in types and variables of the vendor's compiler, and macros that no pattern below covers.
 _PREDEFINED = """
     AscendC Reg MicroAPI Std Simt std half half2 float2 float4 int2 int4 uint2 uint4 dim3 block_idx
     block_num threadIdx blockIdx blockDim gridDim warpSize assert ascendc_assert printf errno stdin
-    stdout stderr linux unix likely unlikely offsetof EOF NAN INF
+    stdout stderr linux unix likely unlikely offsetof EOF NAN INF BLK DS PK ULL US
 """
 # An `extern "C"` entry point must not redefine a function of the C library either.
 _C_FUNCTIONS = """
@@ -30,10 +30,19 @@ _C_FUNCTIONS = """
     rindex rint round rsqrt scalbn select send signal sin sincos sinh sleep sqrt stat step swab sync
     system tan tanh tgamma time times trunc truncate wait write y0 y1 yn
 """
+# Nor can it have the name of a type, variable or namespace in the vendor's headers. One that is
+# inside `AscendC` would make the launch ambiguous.
+_VENDOR_GLOBALS = re.compile(
+    r"(u?(char|short|int|long|longlong)|float)[1-4]|complex(32|64)|conditional|integer_sub_type"
+    r"|vector_(bool|align|address|([fsu]|bf|hif)\d[a-z\d]*)|g_[a-z]+[A-Z][a-zA-Z]*|bisheng|cce|impl_mode|sk"
+    r"|tmp|f(1|2|3|05|07|15|58)|fn(1|2|3|05)|i(2|4|6|7|16)|t(0|4|5|01|12)"
+)
 _RESERVED = frozenset((_KEYWORDS + _PREDEFINED).split())
 _RESERVED_GLOBALLY = frozenset(name + end for name in _C_FUNCTIONS.split() for end in ("", "f"))
 # The naming patterns of the vendor's calls, types and macros, and of our own functions.
-_RESERVED_PATTERNS = re.compile(r"asc_\w*|\w*_t|[A-Z][A-Z0-9_]{3,}|M_[A-Z]+|Al[A-Z]\w*|\w*_vf\d+")
+_RESERVED_PATTERNS = re.compile(
+    r"asc_\w*|\w*_t|[A-Z][A-Z0-9_]{3,}|M_[A-Z]+|Al[A-Z]\w*|\w*_vf\d+|ASCEND_LANG_\w*"
+)
 
 # Where our text names its entry point, or a vector function, whose name starts the same.
 _NAMING_LINE = r"^((?:extern |__sim[dt]_vf__ ).*? void | +asc_vf_call<)(?:{0}|{1}(_vf\d+))(?=[(>])"
@@ -53,7 +62,8 @@ def is_reserved(name: str) -> bool:
 def entry_name(name: str) -> str:
     text = identifier(name)
     # The vendor's functions and classes are the capitalised names, and we use their namespace.
-    is_taken = is_reserved(text) or text in _RESERVED_GLOBALLY or text[0].isupper()
+    is_vendors = text[0].isupper() or _VENDOR_GLOBALS.fullmatch(text)
+    is_taken = is_reserved(text) or text in _RESERVED_GLOBALLY or is_vendors
     return f"{text.rstrip('_')}_kernel" if is_taken else text
 
 

@@ -23,6 +23,12 @@ from tests.kernels.cases import kernel, same
         ("exp", "exp_kernel"),
         ("default", "default_kernel"),
         ("Add", "Add_kernel"),
+        ("f1", "f1_kernel"),
+        ("tmp", "tmp_kernel"),
+        ("complex64", "complex64_kernel"),
+        ("vector_f32", "vector_f32_kernel"),
+        ("vector_f32_kernel", "vector_f32_kernel"),
+        ("vector_add", "vector_add"),
         ("__求和", "u6c42u548c"),
         ("_", "v"),
     ],
@@ -39,6 +45,14 @@ def test_a_name_is_never_reserved_or_shadowed():
     with scopes.block():
         assert scopes.fresh("i") == "i"
     assert scopes.fresh("i") == "i"
+
+
+def test_the_short_macros_of_the_vendors_compiler_are_not_names():
+    names = ["BLK", "DS", "PK", "ULL", "US"]
+    parameters = ", ".join(f"{name}: T.int32" for name in names)
+    named = kernel(f"Y: T.Tensor(1, 'int32'), {parameters}", f"Y[0] = {'+'.join(names)}", out=0)
+    assert_valid_cxx("".join(f"#define {name} Mode()\n" for name in names) + named.source)
+    assert named(BLK=1, DS=2, PK=4, ULL=8, US=16) == 31
 
 
 def test_strings_are_escaped():
