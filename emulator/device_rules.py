@@ -21,6 +21,7 @@ RULE_CODES = (
     "scalar-cast",
     "struct-copy",
     "print-format",
+    "scalar-print",
     "unpaired-flag",
     "address-register",
     "register-index",

@@ -9,7 +9,7 @@ from ascend_lang.language.base.tile import Tile
 from ascend_lang.language.base.value import Value, describe, expression, operand
 from ascend_lang.language.loops import grid
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT
-from ascend_lang.tir_passes.ir.ops.lowered import api_stmt, assertion
+from ascend_lang.tir_passes.ir.ops.lowered import api_stmt, assertion, print_function
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.spans import locations
 from ascend_lang.tir_passes.ir.values import converted, element_type
@@ -70,7 +70,9 @@ def _printable(value: Any) -> tuple[str, Any]:
 
 def _printf(layout: str, *values: Any) -> None:
     """The user's text goes among `values`, where a `%` means nothing."""
-    current().emit(api_stmt("printf", (), [layout, *values], current().span))
+    builder = current()
+    name = print_function(builder.region == SIMT)
+    builder.emit(api_stmt(name, (), [layout, *values], builder.span))
 
 
 def _text(message: Any) -> str:

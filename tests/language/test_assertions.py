@@ -17,6 +17,7 @@ def built_with(defines, kernel):
     return kernel.with_source(defines + kernel.source)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("unit", ["scalar", "simt"])
 def test_an_assertion_stops_every_build(unit):
     loop = "range" if unit == "scalar" else "T.Parallel"
@@ -31,6 +32,23 @@ def test_an_assertion_stops_every_build(unit):
         assert "drops this check" not in str(caught.value)
     assert_valid_cxx(kernel.source)
     assert_valid_cxx(RELEASE + kernel.source)
+
+
+def test_a_message_survives_where_only_the_condition_is_shown():
+    kernel = on_tiles(NUMBERS, "int32", "T.device_assert(x[3] > 3, 'too small')", "simt")
+    as_in_a_thread = "#undef ascendc_assert\n#define ascendc_assert(holds, ...) assert(holds)\n"
+    with pytest.raises(Fault) as caught:
+        kernel.with_source(kernel.source.replace("using", as_in_a_thread + "using", 1))(NUMBERS)
+    assert "too small" in caught.value.reason
+
+
+@pytest.mark.filterwarnings("error")
+def test_threads_print_with_their_own_printf(capsys):
+    body = "if T.get_thread_binding() == 5:\n    T.print(x[7], 'seen')"
+    kernel = on_tiles(NUMBERS, "int32", body, "simt")
+    kernel(NUMBERS)
+    assert capsys.readouterr().out == "seen: 7\n"
+    assert_valid_cxx(kernel.source)
 
 
 def test_an_assertion_with_no_message_names_its_line():

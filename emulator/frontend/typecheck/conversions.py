@@ -97,6 +97,8 @@ def no_conversion(value: CValue, target: Type, verb: str) -> SourceError:
 
 
 def condition(c: Checker, value: CValue) -> tree.Expr:
+    if value.type == ctype.STRING:  # never null, as in `assert(holds && "message")`
+        return tree.Constant(ctype.BOOL, value.location, True)
     return standard(c, value, ctype.BOOL)
 
 

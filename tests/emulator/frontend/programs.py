@@ -24,6 +24,9 @@ PROGRAMS = {
         put(0x80000000 >> 31); put(1L << 40 * one); int x = 64; x >>= 2; x <<= one; put(x);""",
         [-3, -1, -3, 1, -4, 1, 2**40, 32],
     ),
+    "strings as conditions": Program(
+        "", 'put(one && "a"); put(!one && "a"); put(!""); put("" ? 2 : 3);', [1, 0, 0, 2]
+    ),
     "literals": Program(
         "",
         r"""put(010); put(0b101); put(1'000); put('a'); put('\n'); put(sizeof(2147483648));

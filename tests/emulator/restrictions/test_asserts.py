@@ -46,7 +46,7 @@ def test_a_trap_stays_and_shows_what_its_core_printed():
 
 def test_a_trap_shows_what_its_own_thread_printed():
     threads = """__simt_vf__ inline void f() {
-        if (threadIdx.x > 40) { printf("label %u\\n", threadIdx.x); __trap(); }
+        if (threadIdx.x > 40) { Simt::printf("label %u\\n", threadIdx.x); __trap(); }
     }"""
     fault = fault_of(kernel("", "asc_vf_call<f>(dim3(64));", threads), blocks=2)
     assert fault.reason.endswith("after printing: label 41")

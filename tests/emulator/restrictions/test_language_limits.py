@@ -71,6 +71,20 @@ def test_printf_has_few_conversions(conversion, capsys):
     assert capsys.readouterr().out == "1 2 ff 0.500000 a%\n" * 2
 
 
+@pytest.mark.parametrize("name", ["printf", "PRINTF", "AscendC::printf"])
+def test_a_thread_must_not_find_the_printf_of_the_scalar_unit(name):
+    with pytest.warns(emulator.DeviceWarning, match="write `AscendC::Simt::printf`") as caught:
+        run(in_a_thread(f'{name}("a");'), words())
+    assert {each.message.code for each in caught} == {"scalar-print"}
+
+
+def test_threads_have_a_printf_of_their_own(capsys):
+    run(in_a_thread('AscendC::Simt::printf("%d ", X[0]); Simt::PRINTF("%d", X[1]);'), words())
+    assert capsys.readouterr().out == "1 2" * 2
+    with pytest.raises(emulator.SourceError, match="only in a SIMT vector function"):
+        run(in_scalar_code('Simt::printf("a");'), words())
+
+
 def test_a_shared_callee_calls_only_its_own_kind():
     chain = "%s inline int inner() { return 7; } __callee__ inline int outer() { return inner(); }"
     with pytest.raises(emulator.SourceError, match="must be `__callee__` too"):

@@ -82,10 +82,16 @@ def api_stmt(
     return tirx.Evaluate(api_call(name, template_args, args, span=span), span)
 
 
+def print_function(in_threads: bool) -> str:
+    """In a thread, a bare `printf` would also find the scalar unit's, in `AscendC`."""
+    return "Simt::printf" if in_threads else "printf"
+
+
 def assertion(holds: ir.Expr, message: str, in_threads: bool, span: ir.Span | None) -> tirx.Stmt:
     """Stops the kernel unless `holds`, in a Release build too."""
+    report = symbol(print_function(in_threads), "handle")
     trap = symbol("__trap" if in_threads else "Trap", "handle")
-    return api_stmt(ASSERT_MACRO, (), [trap, message, holds], span)
+    return api_stmt(ASSERT_MACRO, (), [report, trap, message, holds], span)
 
 
 def struct(c_type: str, fields: Sequence[Any]) -> ir.Call:

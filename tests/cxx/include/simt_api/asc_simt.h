@@ -15,6 +15,11 @@ struct dim3 {
 extern const dim3 threadIdx;
 void __trap();
 
+namespace AscendC::Simt {
+template <typename... Args>
+void printf(const char* format, Args... args);
+}
+
 template <auto function, typename... Args>
 auto asc_vf_call(dim3 threads, Args... args) -> decltype(function(args...));
 
