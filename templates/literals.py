@@ -41,7 +41,11 @@ def string(text: str) -> str:
     return '"' + "".join(map(escaped, text.encode(errors="replace"))) + '"'
 
 
+def comment_text(text: str) -> str:
+    """Text for after `//`, whatever the user wrote: a final backslash would swallow a line."""
+    line = "".join(char if char.isprintable() else " " for char in text)
+    return line.rstrip("\\ ").replace("??/", "?? /")
+
+
 def origin_comment(location: PythonLine) -> str:
-    """One line whatever the user wrote: a final backslash would swallow the next."""
-    text = "".join(char if char.isprintable() else " " for char in str(location))
-    return "// " + text[:_MAX_COMMENT].rstrip("\\ ").replace("??/", "?? /")
+    return "// " + comment_text(str(location)[:_MAX_COMMENT])

@@ -15,6 +15,7 @@ from ascend_lang.cli.jobs import defines_from
 from ascend_lang.cli.recording import RecordedTensor, recording_from
 from ascend_lang.cli.rendering import render
 from ascend_lang.hardware.dtypes import BOOL, E2M1X2, E8M0, ElementType
+from ascend_lang.hardware.programming_model import MAX_BLOCKS
 from ascend_lang.hardware.target import MOST_VECTOR_CORES
 from ascend_lang.hardware.toolchain import BISHENG_FLAGS
 from ascend_lang.templates import literals
@@ -49,6 +50,8 @@ def execute(options: argparse.Namespace) -> None:
         "defines": defines_from(options),
         "atol": shlex.join(options.atol).replace("$", "$$"),  # for the shell, inside a Makefile
         "flags": " ".join(BISHENG_FLAGS),
+        "has_formula": "Formula::" in recording.blocks,
+        "most_blocks": MAX_BLOCKS,
         "most_cores": MOST_VECTOR_CORES,
     }
     for file in _FILES:

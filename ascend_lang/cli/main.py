@@ -21,6 +21,7 @@ examples:
   ascend-lang run kernels.py:softmax cols=1000 X=x.npy -o results
   ascend-lang profile kernels.py:softmax cols=1000 rows=4096 --html profile.html
   ascend-lang bundle kernels.py:softmax cols=1000 rows=4096 -o on_device
+  ascend-lang export kernels.py:softmax cols=1000 kernels.py:rms_norm cols=4096 -o my_ops
 
 exit status: 0 for success, 1 for an error in the kernel or its data, 2 for wrong usage"""
 
@@ -30,6 +31,13 @@ Each key=value is an argument of the factory, a dynamic size, a scalar parameter
 
 For an .asc file, give every parameter. A pointer takes a .npy file, or a shape for random data
 such as x=4x256, or a type and a shape such as x=float16:4x256. A struct takes a Python dict."""
+
+_EXPORTED = """\
+NAME is a kernel, a T.prim_func, an eager function, a list or a dict of kernels, or a factory of
+any of these. `ascend_lang.library:NAME` is a kernel of the library.
+
+Each key=value belongs to the kernel before it: an argument of its factory or a T.const size,
+`as=NAME` to rename it, or `out_idx=[...]` for the results of a T.prim_func."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -138,12 +146,24 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     claimed = "the UB that the launch of an .asc file claims"
     bundle.add_argument("--ub-bytes", metavar="N", type=_whole_number, help=claimed)
     bundle.add_argument("-o", "--output", metavar="DIR", required=True, help="the folder to write")
+
+    purpose = "make a project that builds kernels into a library, for C and PyTorch"
+    export = command("export", purpose, _EXPORTED)
+    kernels = "one or more kernels, each with its settings"
+    export.add_argument("words", metavar="FILE.py:NAME [key=value ...]", nargs="+", help=kernels)
+    export.add_argument("--name", help="of the package and its operators (default: the folder's)")
+    export.add_argument("-o", "--output", metavar="DIR", required=True, help="the folder to write")
+    _add_target(export)
     return parser, dict(group.choices)
 
 
 def _add_kernel(parser: argparse.ArgumentParser, form: str) -> None:
     parser.add_argument("kernel", metavar=form, help="a T.prim_func, or a factory of one")
     parser.add_argument("settings", metavar="key=value", nargs="*", help="the factory's arguments")
+    _add_target(parser)
+
+
+def _add_target(parser: argparse.ArgumentParser) -> None:
     default = f"default: the kernel's own, or {Target().name}"
     parser.add_argument("--target", metavar="PART", type=_target, help=f"the chip ({default})")
 

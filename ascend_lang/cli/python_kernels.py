@@ -5,7 +5,7 @@ import inspect
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from ascend_lang.cli.tensors import load_tensor, random_tensor
 from ascend_lang.compiler import compile
 from ascend_lang.errors import CompilerBug, KernelError, PythonLine
 from ascend_lang.hardware.target import Target
+from ascend_lang.language.parser.eager import EagerFunction
+from ascend_lang.runtime.eager import EagerKernel
 from ascend_lang.runtime.kernel import Kernel, internals
 
 
@@ -25,24 +27,41 @@ def build_kernel(request: Request, target: Target | None) -> tuple[Kernel, set[s
 
     Without a `target`, a kernel that the file compiles itself keeps its own.
     """
-    path, name = request.path, str(request.name)
+    made, taken = called(defined_in(request), request)
+    return as_kernel(made, str(request.name), target), taken
+
+
+def defined_in(request: Request) -> Any:
+    """Run the file, and give what it calls `request.name`."""
+    path, name = request.path, request.name
     with _users_code(path):
         names = runpy.run_path(str(path.absolute()), run_name=f"{path.stem}_kernels")
     if name not in names:
-        kernel_like = tirx.PrimFunc | Kernel
+        kernel_like = tirx.PrimFunc | Kernel | EagerKernel
         found = [k for k, v in names.items() if inspect.isfunction(v) or isinstance(v, kernel_like)]
         raise UserError(f"{path} has no `{name}`; it has {', '.join(found) or 'no kernels'}")
-    made, arguments = names[name], {}
-    if callable(made) and not isinstance(made, Kernel | tirx.PrimFunc):
-        arguments = _factory_arguments(made, request)
-        with _users_code(path):
-            made = made(**arguments)
+    return names[name]
+
+
+def called(defined: Any, request: Request) -> tuple[Any, set[str]]:
+    """What a factory or an eager function gives for the settings, and the keys that it took."""
+    if not callable(defined) or isinstance(defined, Kernel | tirx.PrimFunc):
+        return defined, set()
+    if isinstance(defined, EagerKernel):
+        make, arguments = defined.compile, _eager_arguments(inspect.unwrap(defined), request)
+    else:
+        make, arguments = defined, _factory_arguments(defined, request)
+    with _users_code(request.path):
+        return make(**arguments), set(arguments)
+
+
+def as_kernel(made: Any, name: str, target: Target | None, out_idx: Any = None) -> Kernel:
     if not isinstance(made, Kernel | tirx.PrimFunc | IRModule):
         raise UserError(f"`{name}` gives {type(made).__name__}, not a T.prim_func")
     if isinstance(made, Kernel):
-        return made.with_target(target or made.target), set(arguments)
+        return made.with_target(target or made.target)
     with arguments_checked():
-        return compile(made, target=target), set(arguments)
+        return compile(made, out_idx, target=target)
 
 
 def kernel_with_arguments(
@@ -69,8 +88,24 @@ def kernel_with_arguments(
     }
 
 
-def _factory_arguments(factory: Any, request: Request) -> dict[str, Any]:
-    parameters = inspect.signature(factory).parameters.values()
+def _eager_arguments(function: Any, request: Request) -> dict[str, Any]:
+    """Its compile-time arguments, and its `T.const` sizes."""
+    parser = EagerFunction(function)
+    arguments = _factory_arguments(function, request, parser.run_time_names)
+    declared = inspect.signature(function).parameters.items()
+    defaults = {key: p.default for key, p in declared if key not in parser.run_time_names}
+    with _users_code(request.path):
+        sizes = parser.origins(defaults | arguments)
+    request.require(sizes, str(request.name))
+    return arguments | {key: literal(request.settings[key]) for key in sizes}
+
+
+def _factory_arguments(
+    factory: Any, request: Request, left_out: Collection[str] = ()
+) -> dict[str, Any]:
+    parameters = [
+        p for p in inspect.signature(factory).parameters.values() if p.name not in left_out
+    ]
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     request.require([key for key, p in named.items() if p.default is p.empty], str(request.name))
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)

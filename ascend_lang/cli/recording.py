@@ -9,6 +9,7 @@ import numpy as np
 
 from ascend_lang import emulator
 from ascend_lang.cli.errors import UsageError, UserError, arguments_checked
+from ascend_lang.cli.host_code import host_expression, host_literal
 from ascend_lang.cli.jobs import job_from, refuse_options_of_asc_files
 from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.emulator.execution.translate.functions import Entry
@@ -16,7 +17,8 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.program import entry_and_arguments
 from ascend_lang.hardware.dtypes import ALL_TYPES, U8, ElementType
 from ascend_lang.hardware.target import PART_WITH_CORES, Target
-from ascend_lang.runtime.formulas import NUM_CORES
+from ascend_lang.runtime.formulas import NUM_CORES, Formula
+from ascend_lang.runtime.sizes import Sizes
 from ascend_lang.templates import literals
 
 CORES = "Cores"  # the host program's variable for the device's vector cores
@@ -76,7 +78,7 @@ def _of_python(options: argparse.Namespace) -> Recording:
     def record_on(target: Target) -> Recording:
         own = replace(signature, target=target)
         call = own.bind((), {name: np.copy(argument) for name, argument in arguments.items()})
-        recording = Recording(kernel.name, kernel.source, own.blocks_in_c(call, CORES))
+        recording = Recording(kernel.name, kernel.source, _blocks(own.blocks, call.sizes))
         _record(recording, program, call.args, call.blocks, call.outputs, target, options.ignore)
         return recording
 
@@ -100,6 +102,18 @@ def _of_python(options: argparse.Namespace) -> Recording:
         if not (recording.notes or results_differ or shapes_differ):
             recording.only_on = []
     return recording
+
+
+def _blocks(formula: Formula, sizes: Sizes) -> str:
+    """The blocks of a launch as C++, in which only the device's cores are still unknown."""
+
+    def spelled(symbol: Formula) -> str:
+        is_known = symbol != NUM_CORES
+        return host_literal(sizes.value_of(symbol), symbol.element) if is_known else CORES
+
+    if NUM_CORES not in formula.symbols:
+        return str(sizes[formula])
+    return host_expression(formula, spelled)
 
 
 def _add_results(recording: Recording, other: Recording, cores: int) -> None:
@@ -140,7 +154,7 @@ def _record(
         before = value.copy_as_in_gm().tobytes()
         recording.tensors.append(RecordedTensor(value.name, _element(type_, value), before))
         tensors.append(value)
-        return f"Host::on_device<{type_.pointee}>(Tensors[{len(tensors) - 1}])"
+        return f"Host::pointer_to<{type_.pointee}>(Tensors[{len(tensors) - 1}].device)"
 
     types = [parameter.type for parameter in entry.function.parameters]
     recording.arguments = list(map(spelled, types, checked))

@@ -14,7 +14,7 @@ from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.errors import spelling_hint
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
-from ascend_lang.hardware.target import MOST_VECTOR_CORES, Target, reported_target
+from ascend_lang.hardware.target import Target, reported_target
 from ascend_lang.host.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
 from ascend_lang.runtime.formulas import NUM_CORES, Formula
 from ascend_lang.runtime.parameters import KernelParameter, TensorReader, checked_scalar
@@ -212,20 +212,6 @@ class KernelSignature:
                 f"{MAX_BLOCKS}; let each core take several tiles with T.Persistent"
             )
         return blocks
-
-    def blocks_in_c(self, call: BoundCall, cores: str) -> str:
-        """The blocks of `call` as a C++ expression of `cores`, for a host that asks its device."""
-        every_count = range(1, MOST_VECTOR_CORES + 1)
-        blocks = [call.sizes.with_cores(count)[self.blocks] for count in every_count]
-        each, most = blocks[0], blocks[-1]
-        scaled = cores if each == 1 else f"{each} * {cores}"
-        if len(set(blocks)) == 1:
-            return str(most)
-        if blocks == [each * count for count in every_count]:
-            return scaled
-        if blocks == [min(each * count, most) for count in every_count]:
-            return f"({scaled} < {most} ? {scaled} : {most})"
-        return f"std::vector<int64_t>{{{', '.join(map(str, blocks))}}}[{cores} - 1]"
 
     def _refuse_staged_overlap(self, values: Mapping[KernelParameter, Any]) -> None:
         for written_at, other_at, works_in_place in self.staged:

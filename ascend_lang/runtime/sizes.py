@@ -1,6 +1,5 @@
 """A launch's dynamic sizes, from its arguments, and the shapes and block count that follow."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -43,11 +42,9 @@ class Sizes:
             raise ValueError(f"no argument determines the size `{size}`; give {size}=...")
         return int(expr.evaluate(self._values))
 
-    def with_cores(self, cores: int) -> "Sizes":
-        """The same sizes, on a device with another number of cores."""
-        other = copy.copy(self)
-        other._values = self._values | {NUM_CORES.value: cores}
-        return other
+    def value_of(self, symbol: Formula) -> Any:
+        """That of a scalar parameter may be a float."""
+        return self._values[symbol.value]
 
     def strides(self, tensor: KernelParameter) -> list[int]:
         return self._counts(tensor, "strides")

@@ -62,10 +62,12 @@ def assert_host_matches_kernel():
     assert_valid_cxx(host_program(r"\1\3", kernel))
 
 
-def link(level="-O0"):
+def link(level="-O0", *libraries):
     """Unlike g++, gcc adds no libm, and nor does bisheng."""
     build = ["gcc", "-std=c++17", level, f"-I{INCLUDE}", "-o", "out/run", "-x", "c++", "-"]
-    subprocess.run([*build, "-lstdc++"], input=host_program(FAKE_LAUNCH, ""), text=True, check=True)
+    subprocess.run(
+        [*build, "-lstdc++", *libraries], input=host_program(FAKE_LAUNCH, ""), text=True, check=True
+    )
 
 
 def run(*arguments, device=(), cores=64):
@@ -200,6 +202,23 @@ def test_results_that_depend_on_the_cores_are_stored_for_each_count(cli):
     assert "Host::require_data_for(Cores, {56});" in Path("out/main.asc").read_text()
 
 
+@pytest.mark.parametrize(
+    ("grid", "blocks"),
+    [
+        ("(n - T.num_cores()) // 7 + 2", {56: 2, 64: 1, 72: None}),
+        ("T.int32(T.sqrt(T.float32(T.num_cores())))", {56: 7, 64: 8, 72: 8}),
+    ],
+)
+def test_the_blocks_follow_the_cores_of_the_device(cli, grid, blocks):
+    kernel = f"@T.prim_func\ndef k(n: T.int32):\n    with T.Kernel({grid}):\n        pass\n"
+    Path("more.py").write_text(KERNELS + kernel)
+    cli("bundle more.py:k n=60 -o out")
+    link("-O0", *re.findall(" (-lm)$", dry_run(), re.MULTILINE))
+    for cores, count in blocks.items():
+        status, report = run(cores=cores)
+        assert (status, f"launched {count} " in report) == ((0, True) if count else (2, False))
+
+
 HAND_WRITTEN = """#include "kernel_operator.h"
 #include "parts/tiling.h"
 __global__ __mix__(0, 1) void fill(__gm__ uint8_t* y, Tiling tiling, float scale) {
@@ -223,7 +242,7 @@ def test_a_hand_written_kernel(cli):
     assert np.fromfile("out/data/expected0.bin", "int32") == [7]
     text = Path("out/main.asc").read_text()
     assert "Host::require_a_core_each(60, Cores);\n    fill<<<60, 0, Stream>>>(" in text
-    assert "(Host::on_device<uint8_t>(Tensors[0]), {{1, 2}}, 0.5f);" in text
+    assert "(Host::pointer_to<uint8_t>(Tensors[0].device), {{1, 2}}, 0.5f);" in text
     assert_host_matches_kernel()
     cli(bundle, "-D MEETS=0 -o out")
     assert "require_a_core_each" not in Path("out/main.asc").read_text()

@@ -5,7 +5,6 @@ import pytest
 
 import ascend_lang as al
 import ascend_lang.language as T
-from ascend_lang.runtime.kernel import internals
 from examples.kernels import softmax
 from tests.kernels.cases import UNITS, cell, func, kernel, on_tiles, same
 
@@ -24,16 +23,16 @@ def parameters(compiled):
 
 
 @pytest.mark.parametrize(
-    ("grid", "blocks", "in_c"),
+    ("grid", "blocks"),
     [
-        ("T.num_cores()", lambda cores: cores, "C"),
-        ("2 * T.num_cores()", lambda cores: 2 * cores, "2 * C"),
-        ("T.min(T.num_cores(), n)", lambda cores: min(cores, 60), "(C < 60 ? C : 60)"),
-        ("T.num_cores() // 2", lambda cores: cores // 2, "{0, 1, 1, 2, 2, 3,"),
-        ("n", lambda cores: 60, "60"),
+        ("T.num_cores()", lambda cores: cores),
+        ("2 * T.num_cores()", lambda cores: 2 * cores),
+        ("T.min(T.num_cores(), n)", lambda cores: min(cores, 60)),
+        ("T.num_cores() // 2", lambda cores: cores // 2),
+        ("n", lambda cores: 60),
     ],
 )
-def test_the_number_of_blocks(grid, blocks, in_c):
+def test_the_number_of_blocks(grid, blocks):
     made = kernel(
         "Y: T.Tensor((150, 8), 'int32'), n: T.int32", STORE_CORE.format("core"), None, grid
     )
@@ -41,9 +40,6 @@ def test_the_number_of_blocks(grid, blocks, in_c):
         y = np.full((150, 8), -1, "int32")
         each(y, 60)
         same(y[:, 0], [*range(blocks(cores)), *[-1] * (150 - blocks(cores))])
-    signature, _ = internals(made)
-    text = signature.blocks_in_c(signature.bind([y, 60]), "C")
-    assert text == in_c or (in_c[0] == "{" and in_c in text and text.endswith("36}[C - 1]"))
     assert parameters(made) == ["Y", "n"]
 
 

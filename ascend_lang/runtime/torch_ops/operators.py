@@ -1,6 +1,5 @@
 """Defines a `torch.library` operator for a kernel: on the CPU, on an NPU and on fake tensors."""
 
-import math
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +14,7 @@ from ascend_lang.runtime.parameters import KernelParameter
 from ascend_lang.runtime.signature import KernelSignature
 from ascend_lang.runtime.torch_ops import gradients
 from ascend_lang.runtime.torch_ops.shapes import fake_results
-from ascend_lang.templates.identifiers import identifier
+from ascend_lang.runtime.torch_schema import argument_names, schema
 
 Run = Callable[[dict[str, Any]], Any]  # a call of the kernel, with its arguments by name
 
@@ -41,17 +40,6 @@ def operator(name: str, signature: KernelSignature, source: str, run: Run) -> An
         return _defined[name][1]
 
 
-def argument_names(signature: KernelSignature) -> dict[KernelParameter, str]:
-    """The operator's parameters in order, with their names, which torch wants in ASCII."""
-    names: dict[KernelParameter, str] = {}
-    for param in sorted(signature.inputs, key=_is_keyword_only):
-        name = param.name if param.name.isascii() else identifier(param.name)
-        while name in names.values() or (name != param.name and name in signature.by_name):
-            name += "_"
-        names[param] = name
-    return names
-
-
 def _define(name: str, signature: KernelSignature, run: Run) -> Any:
     names = argument_names(signature)
 
@@ -69,41 +57,10 @@ def _define(name: str, signature: KernelSignature, run: Run) -> Any:
         return tuple(results) if len(results) > 1 else next(iter(results), None)
 
     mutated = [each for param, each in names.items() if param.is_written]
-    op = torch.library.custom_op(name, real, mutates_args=mutated, schema=_schema(signature))
+    op = torch.library.custom_op(name, real, mutates_args=mutated, schema=schema(signature))
     op.register_fake(fake)
     if mutated:
         gradients.refuse_before_writing(name, signature, bind)
     elif signature.returned:
         gradients.refuse_in_backward(op, signature.name)
     return op
-
-
-def _schema(signature: KernelSignature) -> str:
-    declarations, needs_value = [], False
-    for at, (param, name) in reversed(list(enumerate(argument_names(signature).items()))):
-        has_default = param.has_default and not needs_value  # positional defaults must come last
-        needs_value |= not has_default and not _is_keyword_only(param)
-        declarations.append(_declaration(param, name, at, has_default))
-    declarations.reverse()
-    if count := sum(map(_is_keyword_only, signature.inputs)):
-        declarations.insert(-count, "*")
-    results = ", ".join(["Tensor"] * len(signature.returned))
-    return f"({', '.join(declarations)}) -> {results if results == 'Tensor' else f'({results})'}"
-
-
-def _declaration(param: KernelParameter, name: str, position: int, has_default: bool) -> str:
-    element, default = param.element, param.default
-    if param.is_tensor:
-        kind = f"Tensor(a{position}!)" if param.is_written else "Tensor"
-    else:
-        kind = {"float": "float", "bool": "bool"}.get(element.kind, "SymInt")
-        kind = "Scalar" if element.name == "uint64" else kind  # torch's integers are signed
-    if not has_default:
-        return f"{kind}{'?' * (param.is_tensor and not param.is_used)} {name}"
-    if default is None or not math.isfinite(default) or abs(default) >= 2**63:
-        return f"{kind}? {name}=None"  # a schema cannot spell it
-    return f"{kind} {name}={ {'float': float, 'bool': bool}.get(kind, int)(default) }"
-
-
-def _is_keyword_only(param: KernelParameter) -> bool:
-    return param.is_keyword_only and not param.is_tensor  # torch takes no tensor only by name

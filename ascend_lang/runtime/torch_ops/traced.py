@@ -14,7 +14,8 @@ import torch
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from ascend_lang.runtime.signature import KernelSignature
-from ascend_lang.runtime.torch_ops.operators import Run, argument_names, operator
+from ascend_lang.runtime.torch_ops.operators import Run, operator
+from ascend_lang.runtime.torch_schema import argument_names
 
 SPACE = "ascend_lang"
 _numbers = itertools.count()

@@ -13,6 +13,9 @@ typedef void *aclrtStream, *aclrtBinHandle, *aclrtFuncHandle;
 enum aclrtDevAttr : int {};
 enum aclrtMemMallocPolicy : int {};
 enum aclrtMemcpyKind : int {};
+enum aclrtLastErrLevel : int {};
+enum aclmdlRICaptureStatus : int {};
+typedef void* aclmdlRI;
 enum aclrtLaunchKernelAttrId : int { ACL_RT_LAUNCH_KERNEL_ATTR_DYN_UBUF_SIZE = 2 };
 struct aclrtLaunchKernelAttr {
     aclrtLaunchKernelAttrId id;
@@ -66,6 +69,12 @@ aclError aclrtMalloc(void** address, size_t size, aclrtMemMallocPolicy policy) F
 aclError aclrtFree(void* address) FORWARD(address)
 aclError aclrtMemcpy(void* target, size_t room, const void* source, size_t size, aclrtMemcpyKind kind)
     FORWARD(target, room, source, size, kind)
+aclError aclrtMemcpyAsync(void* target, size_t room, const void* source, size_t size, aclrtMemcpyKind kind,
+    aclrtStream stream) FORWARD(target, room, source, size, kind, stream)
+aclError aclrtSynchronizeDevice() { return forward(__func__); }
+aclError aclrtGetLastError(aclrtLastErrLevel level) FORWARD(level)
+aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* status, aclmdlRI* graph)
+    FORWARD(stream, status, graph)
 aclError aclrtBinaryLoadFromData(const void* data, size_t size, const aclrtBinaryLoadOptions* options,
     aclrtBinHandle* binary) FORWARD(data, size, options, binary)
 aclError aclrtBinaryGetFunction(const aclrtBinHandle binary, const char* name, aclrtFuncHandle* function)

@@ -77,6 +77,7 @@ class Runtime:
                 code, self.thread.message = failure.args
             except BaseException:  # ctypes would drop it
                 code, self.thread.message = INTERNAL_ERROR, traceback.format_exc()
+            self.thread.last_error = code
             return code
 
     def allocate(self, device, size):
@@ -132,6 +133,9 @@ class Runtime:
     def aclGetRecentErrMsg(self):
         return self._text(vars(self.thread).pop("message", ""))
 
+    def aclrtGetLastError(self, level):
+        return vars(self.thread).pop("last_error", 0)
+
     def aclrtGetSocName(self):
         return self._text(self._part(getattr(self.thread, "device", 0))[0])
 
@@ -163,6 +167,14 @@ class Runtime:
     def aclrtSynchronizeStreamWithTimeout(self, stream, milliseconds):
         self.synchronise(stream)
 
+    def aclrtSynchronizeDevice(self):
+        for handle, stream in list(self.streams.items()):
+            if stream.device == self.device:
+                self.synchronise(handle)
+
+    def aclmdlRICaptureGetInfo(self, stream, status, graph):
+        ctypes.c_int32.from_address(status).value = self._stream(stream).graph is not None
+
     def aclrtMalloc(self, address, size, policy):
         self._refuse_capture("aclrtMalloc")
         if not size:
@@ -178,6 +190,12 @@ class Runtime:
         if size > room or size > len(self.memory_from(on_device, self.device)):
             raise AclFailure(PARAM_INVALID, "the copy does not fit")
         ctypes.memmove(target, source, size)
+
+    def aclrtMemcpyAsync(self, target, room, source, size, kind, stream):
+        spans = [len(self.memory_from(address, self.device)) for address in (target, source)]
+        if kind != 3 or size > min(room, *spans):
+            raise AclFailure(PARAM_INVALID, "the copy does not fit, or is not within the device")
+        self._stream(stream).add(lambda: ctypes.memmove(target, source, size))
 
     def aclrtBinaryLoadFromData(self, data, size, options, binary):
         from tests.device.doubles.kernels import Binary  # asking for a part needs no emulator

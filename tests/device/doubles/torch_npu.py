@@ -288,3 +288,24 @@ def install():
     _register_backend()
     sys.modules["torch_npu"] = TORCH_NPU
     return types.SimpleNamespace(close=_uninstall)
+
+
+@functools.cache
+def serve_cxx():
+    """Define the operators that the headers in `include/torch_npu` call."""
+    library = torch.library.Library("npu_double", "DEF")
+    functions = {
+        "device_count() -> int": NPU.device_count,
+        "get_device() -> int": _get_device,
+        "set_device(int index) -> ()": _set_device,
+        "stream(int index, bool drains) -> int": lambda index, drains: (
+            _raw_stream(index) if drains else current_stream(index).handle
+        ),
+        "get_format(Tensor x) -> int": get_npu_format,
+        "format_cast(Tensor x, int format) -> Tensor": npu_format_cast,
+    }
+    for schema, function in functions.items():
+        name = library.define(schema)
+        library.impl(name, function, "CompositeExplicitAutograd")
+        library.impl(name, torch.library.fallthrough_kernel, "Negative")
+    return library
