@@ -73,7 +73,8 @@ def _copy_in(call: VendorCall) -> Instruction:
         if value and element.is_wide and any(value):
             core.report(Fault("out-of-bounds", "a copy of a 64-bit type can only pad with 0"))
         if compact:
-            pads, pitch = Padding(last_row_only=True), size
+            filler = descriptor.pad_value(core, element, value)
+            pads, pitch = Padding(filler=filler, last_row_only=True), size
         else:
             pads = descriptor.padding(core, element, pad[1], pad[2], value)
             gap = within("dstStride", params[3], _MAX_UB_GAP) * BLOCK_BYTES

@@ -33,14 +33,20 @@ def element_bytes(value: Any, element: ElementType) -> bytes:
     return np.asarray(concretise(value)).astype(element.numpy).tobytes()
 
 
+def pad_value(core: Core, element: ElementType, given: bytes | None) -> bytes | None:
+    """A copy's own pad value, or else `SetPadValue`'s."""
+    if given is None and "pad" in core.special:
+        return core.special["pad"].to_bytes(8, "little")[: element.bytes]
+    return given
+
+
 def padding(
     core: Core, element: ElementType, left: Any, right: Any, value: bytes | None
 ) -> Padding:
     """Pads of `left` and `right` elements. Without a `value`, they take `SetPadValue`'s."""
     most = element.per_block
     left, right = within("leftPadding", left, most), within("rightPadding", right, most)
-    if value is None and "pad" in core.special:
-        value = core.special["pad"].to_bytes(8, "little")[: element.bytes]
+    value = pad_value(core, element, value)
     filler = value if left or right else None
     return Padding(left * element.bytes, right * element.bytes, value, filler)
 

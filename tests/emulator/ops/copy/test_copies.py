@@ -29,6 +29,16 @@ COPIES = [
         *(-1, 104, 105, 106, -1, -1, -1, -1),
     ),
     copy(
+        "DataCopyPad<int32_t, PaddingMode::Compact>(tout, ga, DataCopyExtParams{2, 12, 4, 0, 0}, "
+        "{true, 1, 4, -1});",
+        *(100, 101, 102, 104, 105, 106, -1, -1),
+    ),
+    copy(
+        "SetPadValue(-2); DataCopyPad<int32_t, PaddingMode::Compact>(tout, ga, "
+        "DataCopyExtParams{2, 12, 4, 0, 0}, {false, 0, 0, 0});",
+        *(100, 101, 102, 104, 105, 106, -2, -2),
+    ),
+    copy(
         "SetPadValue(-2); DataCopyPad(tout, ga, DataCopyParams{1, 24, 0, 0}, "
         "DataCopyPadParams{false, 0, 2, 5});",
         *DATA[:6],
