@@ -134,6 +134,9 @@ class AccessOrder:
         before = self._fenced[kind] | sources
         if kind & _SCALAR:  # the scalar unit works in order
             before |= self._issued[Accesses.SCALAR_LOAD] | self._issued[Accesses.SCALAR_STORE]
+        elif access.write and access.call is None and not access.indexed:
+            # A tensor-level call may write over what it has already read or written.
+            before |= self._issued[Accesses.VEC_LOAD] | self._issued[Accesses.VEC_STORE]
         last_step = -1
         conflicts = self._stores.meeting(pieces, supersede=access.write)
         if access.write:

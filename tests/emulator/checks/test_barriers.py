@@ -141,3 +141,20 @@ def test_an_overhanging_load_races_with_a_copy_only_if_its_lanes_are_used(patter
         assert (fault.code, fault.element) == ("race", 32)
     else:
         assert not run(source, x).fallbacks
+
+
+def cast_in_place(target, source):
+    body = f"""GlobalTensor<{source}> gx; gx.SetGlobalBuffer(X);
+        GlobalTensor<{target}> gy; gy.SetGlobalBuffer(Y);
+        LocalTensor<float> t(TPosition::VECCALC, 0, 512);
+        auto x = t.ReinterpretCast<{source}>(); auto y = t.ReinterpretCast<{target}>();
+        DataCopy(x, gx, 512); {flag("MTE2_V")} Cast(y, x, RoundMode::CAST_NONE, 512);
+        {flag("V_MTE3")} DataCopy(gy, y, 512);"""
+    return kernel(f"__gm__ {source}* X, __gm__ {target}* Y", body)
+
+
+def test_a_call_on_tensors_may_narrow_in_place_but_not_widen():
+    wide, narrow = np.arange(512, dtype=np.float32), np.zeros(512, np.float16)
+    run(cast_in_place("half", "float"), wide, narrow)
+    np.testing.assert_array_equal(narrow, wide)
+    assert fault_of(cast_in_place("float", "half"), narrow, wide).code == "missing-barrier"
