@@ -11,7 +11,7 @@ from ascend_lang.templates import literals
 from ascend_lang.templates.environment import render
 from ascend_lang.templates.memories import pointer_type, position_of
 from ascend_lang.templates.names import Scopes
-from ascend_lang.templates.records import SourceFile
+from ascend_lang.templates.records import NO_AUTO_SYNC, SourceFile
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import checks, lowered
@@ -80,6 +80,7 @@ class ExpressionPrinter:
         if isinstance(node, ir.TensorLoad):
             if self._is_tensor_object(node.source):
                 offset = self._offset(node.source, node.indices)
+                self.file.api_names.add(NO_AUTO_SYNC)
                 return f"{self.tensor(node.source)}.GetValue({offset})", _ATOM
             return self._element(node.source, node.indices), _ATOM
         if type(node) in _OPERATORS:
@@ -167,6 +168,7 @@ class ExpressionPrinter:
     def store(self, stmt: tirx.BufferStore) -> str:
         if self._is_tensor_object(stmt.buffer):
             offset = self._offset(stmt.buffer, stmt.indices)
+            self.file.api_names.add(NO_AUTO_SYNC)
             return f"{self.tensor(stmt.buffer)}.SetValue({offset}, {self(stmt.value)})"
         return f"{self._element(stmt.buffer, stmt.indices)} = {self(stmt.value)}"
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+# A kernel that reads or writes a tensor's elements starts with this macro.
+NO_AUTO_SYNC = "ASCEND_LANG_NO_AUTO_SYNC"
+
 
 @dataclass(frozen=True)
 class Statement:

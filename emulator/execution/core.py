@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -83,6 +83,19 @@ class PlainCore(CoreState):
             self.events.append(events.SyncEvent(self.steps, self.at, "end"))
             self.launch.instructions.update(self.instructions)
             self.device.logs.append(events.EventLog(self.blocks, self.events))
+
+    # Calls on tensors, which the vendor's compiler orders against their scalar accesses
+
+    def execute_on_tensors(self, node: tree.Intrinsic, *operands: Any) -> Any:
+        return self.on_tensors(self.execute, node, *operands)
+
+    def read_element(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
+        return self.on_tensors(self.read, pointer, element)
+
+    def write_element(
+        self, pointer: BufferPointer, element: ElementType, value: ScalarValue
+    ) -> None:
+        self.on_tensors(self.write, pointer, element, value)
 
     # Buffers and pointers
 

@@ -5,12 +5,13 @@ one, and so shares the code that moves and checks data.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from ascend_lang.emulator.checks import bounds
+from ascend_lang.emulator.checks.auto_sync import TensorUses
 from ascend_lang.emulator.checks.caches import SCALAR_LINE_BYTES
 from ascend_lang.emulator.checks.coherence import GmAccess, Hazard
 from ascend_lang.emulator.checks.coherence_reports import coherence_fault, completion
@@ -20,7 +21,7 @@ from ascend_lang.emulator.checks.pipes import PipeOrder, PipeTask, ordering_reme
 from ascend_lang.emulator.checks.stamps import Stamps, stamps_of
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.device_rules import DeviceWarning
-from ascend_lang.emulator.execution.events import Event
+from ascend_lang.emulator.execution.events import Event, SyncEvent
 from ascend_lang.emulator.execution.gm_caches import GmCaches, PollingLoop, line_of
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.processor import Processor
@@ -35,6 +36,7 @@ from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Memory, Pipe
 
 _STEPS_BETWEEN_PAUSES = 5_000
+_AUTOMATIC_FLAG = -1  # the id of the flags that the vendor's compiler adds
 _LARGEST_FLAG = 64  # bytes: a store no larger than this may be a signal to another core
 
 
@@ -62,6 +64,8 @@ class CoreState(Processor):
         self.memories = {memory: LocalMemory.empty(len(blocks)) for memory in own}
         self.races = {memory: LocalRaces(target.pipes) for memory in own}
         self.pipes = PipeOrder(target.pipes)
+        self.tensor_uses = TensorUses()
+        self._is_on_tensors = False
         self.caches = GmCaches(self.core_ids)
         # Scalar loads and atomics since the last `DataSyncBarrier`; see `log_overdue`.
         self.unsettled: list[tuple[GmRaces, Track, Region, Integers]] = []
@@ -120,8 +124,28 @@ class CoreState(Processor):
         memory.reserve(end)
         return memory
 
+    def on_tensors(self, effect: Callable[..., Result], *operands: object) -> Result:
+        """Make an effect as a call on tensors, which gets the compiler's automatic flags."""
+        self._is_on_tensors = self.launch.entry.auto_syncs
+        result = effect(*operands)
+        self._is_on_tensors = False
+        return result
+
+    def _auto_synced(self, task: PipeTask, buffer: Buffer, write: bool) -> PipeTask:
+        """The task, after the flags that the compiler puts right before this use of a tensor."""
+        for pipe in self.tensor_uses.record(task, buffer, write):
+            done = self.pipes.drained(pipe)
+            self.pipes.learn(task.pipe, done)
+            task = task._replace(after=task.after.join(done))
+            if self.events is not None:
+                flag = SyncEvent(self.steps, self.at, "set", pipe, _AUTOMATIC_FLAG, task.pipe)
+                self.events += [flag, flag._replace(kind="wait")]
+        return task
+
     def log_local(self, task: PipeTask, memory: Memory, footprints: Sequence[Footprint]) -> None:
         """Record a task's accesses to one of the core's own memories, and report their race."""
+        for footprint in footprints if self._is_on_tensors else ():
+            task = self._auto_synced(task, footprint.buffer, footprint.write)
         if race := self.races[memory].record(task, footprints, self.rules.ignore):
             self.report(race)
 
@@ -131,6 +155,8 @@ class CoreState(Processor):
         """Record an access to GM, and report its race. `by` has the core id of each start."""
         if kind is Kind.READ and buffer.allocation.refusal and self.watched is None:
             return  # nothing may write it, so nothing can race
+        if self._is_on_tensors:
+            task = self._auto_synced(task, buffer, kind.writes)
         self._record_gm(task, buffer, kind, region, self.core_ids if by is None else by)
 
     def log_overdue(self) -> None:

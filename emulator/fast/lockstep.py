@@ -85,6 +85,7 @@ class LockstepCore(PlainCore, CoreGroup):
 
     def copy_checks_from(self, other: "LockstepCore") -> None:
         self.pipes, self.origins = other.pipes.copy(), other.origins.copy()
+        self.tensor_uses = other.tensor_uses.copy()
         self.races = {name: log.copy() for name, log in other.races.items()}
 
     @property

@@ -193,6 +193,7 @@ class _SpeculativeCore(LockstepCore):
             memory.data[...] = self.memories[name].data[-core.rows :]
             memory.shadow = self.memories[name].shadow[-core.rows :].copy()
         core.pipes, core.races, core.origins = self.pipes, self.races, self.origins
+        core.tensor_uses = self.tensor_uses
         if core.pattern is not None and self.pattern:  # an outer loop is looking for its period
             core.pattern += self.pattern * min(chunks, _MAX_PATTERN // len(self.pattern) + 1)
         if core.events is not None and self.events is not None:

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, dataclass_transform
 
 from ascend_lang.emulator.device_rules import Report
 from ascend_lang.emulator.ir.calls import CallParameter, CodeContext
-from ascend_lang.emulator.ir.ctype import Pointer, Space, Type
+from ascend_lang.emulator.ir.ctype import Pointer, Space, TensorHandle, Type
 from ascend_lang.emulator.source import Location
 
 ThreadVariable: TypeAlias = Literal["threadIdx", "blockDim", "blockIdx", "gridDim"]
@@ -256,6 +256,10 @@ class MarkUndefined(Stmt):
     count: Expr
 
 
+class NoAutoSync(Stmt):
+    """`ASCEND_LANG_NO_AUTO_SYNC`: the kernel does not count on the compiler's automatic flags."""
+
+
 class CheckLanes(Stmt):
     """`ASCEND_LANG_CHECK_LANES`, on a mask, the sizes, and the indices' one or two 32-bit words."""
 
@@ -304,6 +308,11 @@ def space_of(place: Node) -> Space:
 
 def is_in_memory(place: Node) -> bool:
     return space_of(place) is not Space.LOCAL
+
+
+def is_tensor_element(node: Node) -> bool:
+    """Whether it is a place that `GetValue`, `SetValue` or `()` of a tensor names."""
+    return isinstance(node, Deref) and isinstance(node.pointer.type, TensorHandle)
 
 
 def points_to_gm(node: Expr) -> bool:

@@ -80,6 +80,7 @@ class ExpressionWriter:
                 return f"{self.value(node.base)}[{self._position(node)}]"
             case tree.Deref(pointer=pointer) if tree.is_in_memory(node):
                 read = "read_volatile" if tree.points_to_volatile_gm(pointer) else "read"
+                read = "read_element" if tree.is_tensor_element(node) else read
                 return f"m.{read}({self.value(pointer)}, {self._names.name(element_of(node.type))})"
             case tree.Deref():
                 return f"{self.value(node.pointer)}.value"
@@ -265,7 +266,9 @@ class ExpressionWriter:
             for parameter, argument in zip(node.parameters, node.arguments, strict=True)
             if parameter.access is not OperandUse.WRITE
         ]
-        text = f"m.execute({', '.join([self._names.name(node), *operands])})"
+        on_tensors = any(isinstance(each.type, ctype.TensorHandle) for each in node.arguments)
+        execute = "execute_on_tensors" if on_tensors and not node.instruction.waits else "execute"
+        text = f"m.{execute}({', '.join([self._names.name(node), *operands])})"
         return f"(yield from {text})" if node.instruction.waits else text
 
 

@@ -28,6 +28,7 @@ class Entry(NamedTuple):
     depends_on_core_order: bool  # its results may depend on how its cores take turns
     meets_at_barriers: bool  # its cores wait for each other, and only at barriers over all
     has_static_tensors: bool  # it gives a `LocalTensor` an address of its own
+    auto_syncs: bool  # the vendor's compiler may add flags to it; see checks/auto_sync.py
 
 
 # Called before each tile loop as `hook(core, body, counter, bound, highest, *variables)`, where
@@ -60,6 +61,8 @@ class PythonTranslator:
             depends_on_core_order=polls or any(map(effects.depends_on_core_order, threaded)),
             meets_at_barriers=waits and not polls,
             has_static_tensors=any(isinstance(x.type, ctype.TensorHandle) for x in starts),
+            auto_syncs=any(map(tree.is_tensor_element, nodes))
+            and not any(isinstance(node, tree.NoAutoSync) for node in nodes),
         )
 
     def function(self, function: tree.Function) -> tuple[Callable[..., Any], bool]:
@@ -169,6 +172,8 @@ class _FunctionWriter:
                 element_bytes = ctype.size_of(tree.pointer_type(pointer).pointee)
                 size = f"{self._value(node.count)} * {element_bytes}"
                 self._emit(f"m.mark_undefined({self._value(pointer)}, {size})")
+            case tree.NoAutoSync():
+                pass
             case tree.Assert():
                 self._emit(f"m.check({self._value(node.condition)}, {self._name(node)})")
             case tree.Print():
@@ -196,7 +201,8 @@ class _FunctionWriter:
             self._assign(place.operand, original)
         elif isinstance(place, tree.Deref) and tree.is_in_memory(place):
             element = self._name(ctype.element_of(place.type))
-            self._emit(f"m.write({self._value(place.pointer)}, {element}, {value})")
+            write = "write_element" if tree.is_tensor_element(place) else "write"
+            self._emit(f"m.{write}({self._value(place.pointer)}, {element}, {value})")
         elif places.is_aggregate(place.type):
             self._emit(self._expressions.apply(places.overwrite, self._value(place), value))
         else:
@@ -298,7 +304,7 @@ class _FunctionWriter:
             self._emit(f"m.run_threads({self._name(node.function)}, ({threads}), {arguments})")
         else:
             run, _ = self._translator.function(node.function)
-            self._emit(f"m.run_vector({self._name(run)}, {arguments})")
+            self._emit(f"m.on_tensors(m.run_vector, {self._name(run)}, {arguments})")
 
 
 def _is_jump(node: tree.Node) -> bool:

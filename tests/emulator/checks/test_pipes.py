@@ -107,9 +107,15 @@ def test_a_flag_covers_only_the_work_before_its_set():
 
 
 @pytest.mark.parametrize("event", ["MTE2_S", "S_MTE3"])
-def test_scalar_access_needs_its_flags(event):
-    body = f"""DataCopy(x, gx, 64); {flag("MTE2_S")} x.SetValue(3, x.GetValue(5) * 2.0f);
-        {flag("S_MTE3")} DataCopy(gy, x, 64);"""
+@pytest.mark.parametrize(
+    "access",
+    [
+        "ASCEND_LANG_NO_AUTO_SYNC(); x.SetValue(3, x.GetValue(5) * 2.0f);",
+        "auto p = (__ubuf__ float*)x.GetPhyAddr(); p[3] = p[5] * 2.0f;",
+    ],
+)
+def test_scalar_access_needs_its_flags(event, access):
+    body = f"DataCopy(x, gx, 64); {flag('MTE2_S')} {access} {flag('S_MTE3')} DataCopy(gy, x, 64);"
     x, y = arrays()
     run(on_one_buffer(body), x, y)
     assert y[3] == 10

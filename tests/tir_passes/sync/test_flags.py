@@ -126,3 +126,17 @@ def test_copies_through_a_view_wait_only_where_they_may_meet(second, barriers):
     assert stores.source.count("PipeBarrier<PIPE_MTE3>") == barriers
     stores(np.zeros(16, "float32"))
     assert not survivors(stores, lambda broken: broken(np.zeros(16, "float32")))
+
+
+def test_the_text_does_not_count_on_the_flags_of_the_vendors_compiler():
+    @T.prim_func
+    def main(X: T.Tensor((8,), "float32"), Y: T.Tensor((1,), "float32")):
+        with T.Kernel(1):
+            x = T.alloc_shared((8,), "float32")
+            T.copy(X, x)
+            Y[0] = x[3]
+
+    kernel = al.compile(main)
+    broken = kernel.with_source(re.sub(r"\w+Flag<HardEvent::MTE2_S>.*", "", kernel.source))
+    with pytest.raises(emulator.Fault, match="MTE2_S"):
+        broken(counting((8,), "float32"), np.zeros(1, "float32"))
