@@ -106,7 +106,7 @@ def _checked(name: str, type_: ctype.Type, value: object, defaults: Defaults) ->
         case ctype.Pointer(pointee, ctype.Space.GM):
             if isinstance(pointee, ctype.Struct) and isinstance(value, Mapping):
                 raw = np.zeros(pointee.size, np.uint8)
-                _pack(raw, pointee, _checked(name, pointee, value, defaults))
+                pack(raw, pointee, _checked(name, pointee, value, defaults))
                 return TensorArgument(name, raw)
             if isinstance(value, Scratch):
                 return replace(_tensor(name, type_, value.array), is_scratch=True)
@@ -195,15 +195,16 @@ def _initial(node: tree.Expr) -> Any:
     return NULL_GM if element is None else element.numpy.type(value) if element.is_float else value
 
 
-def _pack(raw: Array, type_: ctype.Type, value: Any) -> None:
+def pack(raw: Array, type_: ctype.Type, value: Any) -> None:
+    """Write a checked value at the start of `raw`, as C lays it out."""
     if (element := ctype.element_of(type_)) is not None:
         raw[: element.bytes] = np.array([value], element.numpy).view(np.uint8)
     elif isinstance(type_, ctype.Struct):
         for field, item in zip(type_.fields, value, strict=True):
-            _pack(raw[field.offset :], field.type, item)
+            pack(raw[field.offset :], field.type, item)
     elif isinstance(type_, ctype.Array):
         for position, item in enumerate(value):
-            _pack(raw[position * ctype.size_of(type_.item) :], type_.item, item)
+            pack(raw[position * ctype.size_of(type_.item) :], type_.item, item)
     else:
         raise TypeError(f"a struct in GM cannot be given a {type_}")
 

@@ -43,7 +43,7 @@ class TranslationCache:
     def __init__(self, unit: TranslationUnit) -> None:
         self.names = tuple(unit.entry_names)
         self.plans = PlanCache()
-        self._unit = unit
+        self.unit = unit
         self._translator = PythonTranslator(batch_trips)
         self._entries: dict[str, Entry] = {}
         self._reports: dict[tuple[tree.Function, str], list[Report]] = {}
@@ -55,7 +55,7 @@ class TranslationCache:
         with self._lock:
             if name not in self._entries:
                 try:
-                    function = self._unit.entry(name)
+                    function = self.unit.entry(name)
                 except LookupError as error:
                     raise ValueError(*error.args) from None
                 self._entries[name] = self._translator.entry(function)
@@ -79,7 +79,7 @@ class TranslationCache:
 
     def arguments(self, entry: Entry, given: Sequence[object], outputs: Iterable[int]) -> list[Any]:
         with self._lock:
-            return check_arguments(entry.function, given, tuple(outputs), self._unit.defaults)
+            return check_arguments(entry.function, given, tuple(outputs), self.unit.defaults)
 
 
 class Program:
@@ -180,11 +180,22 @@ class Program:
 
 
 def entry_and_arguments(
-    program: Program, name: str, args: Sequence[object]
+    program: Program, name: str, args: Sequence[object], outputs: Iterable[int] = ()
 ) -> tuple[Entry, list[Any]]:
-    """A kernel and its checked arguments, for the command line, which writes host programs."""
+    """A kernel and its checked arguments, for those who repeat its launch on a device."""
     entry = program._cache.entry(name)
-    return entry, program._cache.arguments(entry, args, ())
+    return entry, program._cache.arguments(entry, args, outputs)
+
+
+def unit_of(program: Program) -> TranslationUnit:
+    """For those who give the same source to a device's compiler."""
+    return program._cache.unit
+
+
+def may_wait(entry: Entry) -> bool:
+    """Whether a block may wait for another, at a barrier, a cross-core flag or a flag in GM."""
+    nodes = tree.reachable(*entry.function.body)
+    return entry.polls or any(isinstance(n, tree.Intrinsic) and n.instruction.waits for n in nodes)
 
 
 def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Program:

@@ -35,9 +35,10 @@ class TranslationUnit:
         root = symbols.Scope(None, "", partial(predefined.supply, library, target))
         self._state = state = checker.UnitState(library, target, deferred, root)
         self._entries: dict[symbols.BoundSignature, tree.Function] = {}
+        self.static_ub_bytes: dict[tree.Function, int] = {}  # of each kernel's static arrays
         self._start = Location("<source>" if isinstance(source, str) else str(source), 1, 1)
         with limits.deep_stack():
-            self._stream = preprocessor.preprocess(source, self._start, defines or {})
+            self._stream, self.inputs = preprocessor.preprocess(source, self._start, defines or {})
         with self._within_limits():
             self._read_built_in_headers()
             outline.outline(self._parser(self._stream))
@@ -156,6 +157,7 @@ class TranslationUnit:
             if p.out.kernel.recursive:
                 _refuse_recursion(function, p.out.kernel.recursive)
             self._entries[signature] = function
+            self.static_ub_bytes[function] = p.out.kernel.static_arrays[ctype.Space.UB].size
         return self._entries[signature]
 
 

@@ -39,16 +39,30 @@ class _OpenIf:
     in_else: bool = False
 
 
-def preprocess(source: str | Path, start: Location, defines: Mapping[str, object]) -> Stream:
+@dataclass(frozen=True)
+class Inputs:
+    """What another compiler needs, to read the same source."""
+
+    text: str
+    path: Path | None
+    headers: tuple[Path, ...]  # the files that it included, directly or not
+    macros: Mapping[str, str]
+
+
+def preprocess(
+    source: str | Path, start: Location, defines: Mapping[str, object]
+) -> tuple[Stream, Inputs]:
     preprocessor = _Preprocessor()
     for name, value in defines.items():
         preprocessor.define(name, value)
     preprocessor.define_asserts()  # the emulator also knows them in a text with no includes
     if isinstance(source, str):
-        preprocessor.read(source, start, None, 0)
+        text, path = source, None
     else:
-        preprocessor.read(preprocessor.load(source, start), start, source, 0)
-    return _without_attributes(Stream(preprocessor.output, start))
+        text, path = preprocessor.load(source, start), source
+    preprocessor.read(text, start, path, 0)
+    inputs = Inputs(text, path and path.absolute(), (*preprocessor.headers,), preprocessor.given)
+    return _without_attributes(Stream(preprocessor.output, start)), inputs
 
 
 @cache
@@ -73,6 +87,8 @@ def _predefined_macros() -> Mapping[str, Macro]:
 class _Preprocessor:
     def __init__(self) -> None:
         self.output: list[Token] = []
+        self.headers: list[Path] = []
+        self.given: dict[str, str] = {}  # the caller's macros
         self._macros = dict(_predefined_macros())
         self._expander = Expander(self._macros)
         self._packing: list[Token | None] = [None]  # the stack of `#pragma pack`
@@ -86,6 +102,7 @@ class _Preprocessor:
         text = "1" if value is None else str(int(value) if isinstance(value, bool) else value)
         first, *rest = tokens_of(f"{name} {text}", "<defines>")
         self._macros[first.text] = read_definition(first, rest)
+        self.given[name] = text
 
     def define_asserts(self) -> None:
         self.read(_built_in_text("asserts.h"), BUILT_IN, None, 0)
@@ -199,6 +216,7 @@ class _Preprocessor:
             text = self.load(found, at)
         except OSError as error:
             raise invalid(f"cannot read `{header}`: {error.strerror}", at) from None
+        self.headers.append(found.absolute())
         self.read(text, Location(str(found), 1, 1), found, depth + 1)
 
     def _include_external(self, header: str) -> None:

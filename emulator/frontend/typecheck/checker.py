@@ -40,6 +40,10 @@ class StaticArrays:
             self._end.value = ctype.round_up(address + size, memory.alignment)
         return self._addresses[key]
 
+    @property
+    def size(self) -> int:
+        return int(self._end.value)
+
     def end(self, at: Location) -> tree.Expr:
         """Where the dynamic region starts. It is not folded, since later arrays still move it."""
         return tree.Convert(ctype.U32, at, self._end)
