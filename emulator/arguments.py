@@ -27,6 +27,7 @@ class TensorArgument:
     argument: Any = None  # what the caller passed, which may be a torch tensor
     strides: Sequence[int] | None = None  # in GM, in elements; None for row-major without gaps
     has_unordered_reads: bool = False  # its reads may miss writes through an aliasing pointer
+    has_prompt_loads: bool = False  # each value loaded from it is used before the next store to GM
     is_output: bool = False  # it starts undefined, and must be written in full
     is_scratch: bool = False  # see `Scratch`
 

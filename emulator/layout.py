@@ -64,7 +64,8 @@ class GmLayout:
             memory.refusal = "; or ".join(refusals.values())
         elif len(group) > 1:
             unordered = [tensor.name for tensor in group if tensor.has_unordered_reads]
-            memory.aliases = Aliases(memory.size, refusals, unordered)
+            prompt = [tensor.name for tensor in group if tensor.has_prompt_loads]
+            memory.aliases = Aliases(memory.size, refusals, unordered, prompt)
         for tensor in group:
             start, element_bytes = tensor.address - lowest, tensor.array.itemsize
             buffer = Buffer(tensor.name, start, tensor.span, element_bytes, Memory.GM, memory)

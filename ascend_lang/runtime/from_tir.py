@@ -13,7 +13,7 @@ from ascend_lang.runtime.parameters import KernelParameter, checked_scalar
 from ascend_lang.runtime.signature import KernelSignature
 from ascend_lang.templates.identifiers import entry_name
 from ascend_lang.tir_passes.analysis.accesses import accesses
-from ascend_lang.tir_passes.analysis.aliasing import StagedPair, unordered_reads
+from ascend_lang.tir_passes.analysis.aliasing import StagedPair, held_loads, unordered_reads
 from ascend_lang.tir_passes.ir import mesh
 from ascend_lang.tir_passes.ir.buffers import view_bases
 from ascend_lang.tir_passes.ir.cooperation import is_cooperative
@@ -104,7 +104,7 @@ def _parameters(
     bases = view_bases(parsed)
     written = {bases.get(each.buffer, each.buffer) for each in accesses(parsed.body) if each.writes}
     defaults, keyword_only = python_parameters(parsed)
-    found = []
+    held, found = held_loads(parsed), []
     for var, name in zip(declared, names, strict=True):
         shape, strides = (var.shape, var.strides) if tirx.is_buffer_var(var) else ((), ())
         if name in defaults and not shape:
@@ -120,6 +120,7 @@ def _parameters(
             is_used=var in used,
             is_written=var in written,
             has_unordered_reads=var in unordered,
+            has_prompt_loads=var not in held,
             is_keyword_only=name in keyword_only,
             has_default=name in defaults,
             default=defaults.get(name),

@@ -28,6 +28,7 @@ class KernelParameter:
     is_used: bool = True  # the kernel's code mentions it
     is_written: bool = False
     has_unordered_reads: bool = False  # its reads may miss a write through another parameter
+    has_prompt_loads: bool = False  # each value loaded from it is used before the next store to GM
     is_keyword_only: bool = False
     has_default: bool = False
     default: float | None = None

@@ -247,4 +247,5 @@ def _tensor(
     if array is None:
         return TensorArgument(param.name, np.zeros(0, param.element.numpy))
     strides = sizes.strides(param) or None
-    return TensorArgument(param.name, array, argument, strides, param.has_unordered_reads)
+    loads = param.has_unordered_reads, param.has_prompt_loads
+    return TensorArgument(param.name, array, argument, strides, *loads)

@@ -1,7 +1,9 @@
 """Checks on a memory that several of a kernel's pointers share."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 
+from ascend_lang.emulator.checks.coherence import Hazard
 from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region
 from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.faults import Fault, cite
@@ -15,13 +17,31 @@ class AliasRace(Fault, ValueError):
 
 
 class Aliases:
-    def __init__(self, size: int, refusals: Mapping[str, str], unordered: Collection[str]) -> None:
+    def __init__(
+        self,
+        size: int,
+        refusals: Mapping[str, str],
+        unordered: Collection[str],
+        prompt: Collection[str],
+    ) -> None:
         """`refusals` says why some pointers may not be written through.
 
-        Reads through those in `unordered` need not see the writes through the others.
+        Reads through those in `unordered` need not see the writes through the others. The kernel
+        uses each value that it loads through those in `prompt` before it next stores to GM.
         """
         self._size, self._refusals, self._unordered = size, refusals, unordered
         self._writes: dict[str, GmRaces] = {}
+        self._prompt = prompt
+        self._prompt_loads: dict[int, set[str]] = defaultdict(set)  # the pointers, by site
+
+    def read(self, buffer: Buffer, site: int) -> None:
+        if buffer.name in self._prompt:
+            self._prompt_loads[site].add(buffer.name)
+
+    def has_ended(self, hazard: Hazard, buffer: Buffer) -> bool:
+        """Whether the earlier access is a load through another pointer, and has its value."""
+        is_load = hazard.is_ordered and hazard.earlier.kind is Kind.READ
+        return is_load and bool(self._prompt_loads[hazard.earlier.site] - {buffer.name})
 
     def write(self, buffer: Buffer, region: Region, stamps: Integers, task: PipeTask) -> None:
         if buffer.name in self._refusals:

@@ -171,8 +171,10 @@ class CoreState(Processor):
         self.unsettled = []
 
     def report_hazards(self, hazards: Iterable[Hazard], access: GmAccess, buffer: Buffer) -> None:
+        aliases = buffer.allocation.aliases
         for hazard in hazards:
-            self.report(coherence_fault(hazard, access, buffer, self.launch))
+            if not (aliases and aliases.has_ended(hazard, buffer)):
+                self.report(coherence_fault(hazard, access, buffer, self.launch))
 
     def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
         """Write a copy's [core, row, byte] to GM, as the atomic mode says."""
@@ -223,8 +225,10 @@ class CoreState(Processor):
         self._check_order(access, buffer)
         if (aliases := allocation.aliases) and kind.writes:
             aliases.write(buffer, region, self.stamps(access), task)
-        elif aliases and (race := aliases.stale_read(buffer, region, task, self.launch.site)):
-            self.report(race)
+        elif aliases:
+            aliases.read(buffer, self.launch.site_number(task.location))
+            if race := aliases.stale_read(buffer, region, task, self.launch.site):
+                self.report(race)
         if kind.writes and self.launch.entry.polls:
             self._release(task, allocation, kind, region)
         return None

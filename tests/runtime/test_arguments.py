@@ -225,6 +225,9 @@ def with_tile(body):
     [
         LOAD + "for i in T.Parallel(8):\n    x[i] += 1\n" + STORE,
         "for i in range(8):\n    Y[i] = X[i] + 1",
+        "for i in range(8):\n    v = X[i]\n    if v >= 0:\n        Z[i] = 0\n    Y[i] = v + 1",
+        "t = T.alloc_var('float32', 0)\nfor i in range(2):\n    t += X[i]\nfor i in range(8):\n"
+        "    Z[0] = t\n    Y[i] = i + 1",
         BY_THREADS + "Y[i] = X[i] + 1",
         BY_THREADS + "x[i] = X[i] + 1\n" + STORE,
         "T.copy(X, Y)\nfor i in range(8):\n    Y[i] += 1",
@@ -255,6 +258,21 @@ def test_an_order_that_a_device_does_not_keep_is_a_race(body):
         run(a, a, counting(8))
     assert caught.value.code == "race"
     same(a, counting(8))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "v = X[0]\nY[0] = 5\nZ[0] = v",
+        "v = X[0]\nif Z[1] > 99:\n    Z[2] = v\nY[0] = 5\nZ[0] = v",
+        "t = T.alloc_var('float32', 0)\nfor i in range(4):\n    Y[i] = 5\n"
+        "    t += X[i + 1]\nZ[0] = t",
+    ],
+)
+def test_a_load_that_is_not_yet_used_may_be_overtaken(body):
+    a = counting(8)
+    with pytest.raises(emulator.Fault, match="missing-barrier"):
+        with_tile(body)(a, a, counting(8))
 
 
 @pytest.mark.parametrize("store", ["Y[0] = 1\n", BY_THREADS + "Y[i] = 1\n"])

@@ -12,10 +12,10 @@ from tvm import ir, tirx
 from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.thread_cache import changed_behind_cache, without_threads
-from ascend_lang.tir_passes.ir.buffers import GM, scope_of, view_bases
+from ascend_lang.tir_passes.ir.buffers import GM, LOCAL, is_memory, scope_of, view_bases
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_ops_in
-from ascend_lang.tir_passes.ir.regions import SIMT, block_loop, regions
-from ascend_lang.tir_passes.ir.traverse import collect
+from ascend_lang.tir_passes.ir.regions import SIMT, block_loop, is_region, regions
+from ascend_lang.tir_passes.ir.traverse import bodies, collect, header, statements, variables
 
 
 def unordered_reads(parsed: tirx.PrimFunc, lowered: tirx.PrimFunc) -> frozenset[ir.Var]:
@@ -31,6 +31,51 @@ def unordered_reads(parsed: tirx.PrimFunc, lowered: tirx.PrimFunc) -> frozenset[
     cached = [load.source for load in collect(body, ir.TensorLoad)]
     copied = [source for source, target in _copies(parsed) if scope_of(target) == GM]
     return frozenset(bases.get(each, each) for each in cached + copied if scope_of(each) == GM)
+
+
+def held_loads(parsed: tirx.PrimFunc) -> frozenset[ir.Var]:
+    """The tensors with a scalar load whose value may still be unused at a later store to GM.
+
+    Any other load has ended by then, so the store may go to the same bytes through another
+    parameter. A thread's loads end with its region.
+    """
+    bases, held = view_bases(parsed), set[ir.Var]()
+
+    def walk(block: tirx.Stmt | None, unused: dict[ir.Var, set[ir.Var]]) -> bool:
+        """Whether `block` stores to GM. `unused` has the tensors behind each name or variable."""
+        stores = False
+        for stmt in statements(block):
+            if is_region(stmt):
+                continue
+            target = stmt.buffer if isinstance(stmt, tirx.BufferStore) else None
+            names = variables(header(stmt) if bodies(stmt) else stmt)
+            if isinstance(stmt, tirx.Bind) or (target is not None and not is_memory(target)):
+                tensors = {bases.get(name, name) for name in names if _is_tensor(name)}
+                if tensors := tensors.union(*(unused.get(name, ()) for name in names)):
+                    unused[stmt.var if target is None else target] = tensors
+                continue
+            for name in names:  # one element of an array says nothing of the others
+                if name in unused and not (tirx.is_buffer_var(name) and scope_of(name) == LOCAL):
+                    del unused[name]
+            if target is not None and _is_tensor(target):
+                stores = True
+                held.update(*unused.values())
+                unused.clear()
+            for body in bodies(stmt):
+                inner = dict(unused)
+                if walk(body, inner):
+                    stores = True
+                    if not isinstance(stmt, tirx.IfThenElse):  # the next iteration stores again
+                        held.update(*inner.values())
+                unused |= {name: unused.get(name, set()) | each for name, each in inner.items()}
+        return stores
+
+    walk(parsed.body, {})
+    return frozenset(held)
+
+
+def _is_tensor(var: ir.Var) -> bool:
+    return is_memory(var) and scope_of(var) == GM
 
 
 class StagedPair(NamedTuple):
