@@ -2,6 +2,7 @@
 
 from ascend_lang.emulator.device_rules import RULE_CODES, DeviceRuleError, DeviceWarning
 from ascend_lang.emulator.faults import FAULT_CODES, Fault
+from ascend_lang.emulator.operators.folder import load_operator
 from ascend_lang.emulator.program import Program, load
 from ascend_lang.emulator.source import SourceError
 from ascend_lang.emulator.timing.profile import Profile
@@ -16,4 +17,5 @@ __all__ = [
     "Program",
     "SourceError",
     "load",
+    "load_operator",
 ]

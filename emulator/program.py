@@ -2,8 +2,10 @@
 
 import copy
 import functools
+import numbers
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,13 +22,15 @@ from ascend_lang.emulator.fast.retry import run_attempts
 from ascend_lang.emulator.fast.strategy import Attempt, first_strategy
 from ascend_lang.emulator.fast.tile_loops import batch_trips
 from ascend_lang.emulator.frontend.limits import deep_stack
-from ascend_lang.emulator.frontend.unit import TranslationUnit
+from ascend_lang.emulator.frontend.preprocess.includes import Folders, IncludePath
+from ascend_lang.emulator.frontend.unit import Build, TranslationUnit
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.layout import GmLayout
 from ascend_lang.emulator.ops import library
 from ascend_lang.emulator.ops.overloads import CallRegistry
 from ascend_lang.emulator.options import LaunchOptions, Mode, check_options
 from ascend_lang.emulator.restrictions.checks import reports_on
+from ascend_lang.emulator.source import SourceError
 from ascend_lang.emulator.timing.profile import Profile
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.write_back import WriteBack
@@ -45,21 +49,31 @@ class TranslationCache:
         self.plans = PlanCache()
         self.unit = unit
         self._translator = PythonTranslator(batch_trips)
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[tuple[str, int | None], Entry] = {}
         self._reports: dict[tuple[tree.Function, str], list[Report]] = {}
         self._lock = threading.Lock()
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str, key: int | None = None) -> Entry:
+        if isinstance(key, bool) or not isinstance(key, numbers.Integral | None):
+            raise TypeError(f"tiling_key must be an integer, not {key!r}")
+        key = key if key is None else int(key)
+        with self.looking_up(name):
+            if (name, key) not in self._entries:
+                self._entries[name, key] = self._translator.entry(self.unit.entry(name, key))
+            return self._entries[name, key]
+
+    @contextmanager
+    def looking_up(self, name: str) -> Iterator[None]:
+        """Around a use of the unit, for a kernel that a user has named."""
         if not isinstance(name, str):
             raise TypeError(f"the kernel's name must be a str, not {type(name).__name__}")
         with self._lock:
-            if name not in self._entries:
-                try:
-                    function = self.unit.entry(name)
-                except LookupError as error:
-                    raise ValueError(*error.args) from None
-                self._entries[name] = self._translator.entry(function)
-            return self._entries[name]
+            try:
+                yield
+            except LookupError as error:
+                if type(error) is not LookupError:
+                    raise
+                raise ValueError(*error.args) from None
 
     def check(self, entry: Entry, options: LaunchOptions) -> list[DeviceWarning]:
         """Raise what the device's compiler would refuse in a kernel, or else give its warnings."""
@@ -93,10 +107,17 @@ class Program:
         """The names of the file's `__global__` functions."""
         return self._cache.names
 
-    def parameters(self, name: str) -> dict[str, Parameter]:
+    def tiling_keys(self, name: str) -> tuple[int, ...]:
+        """The tiling keys that a kernel is built for. A plain kernel has none."""
+        with self._cache.looking_up(name):
+            return tuple(self._cache.unit.tiling_keys(name))
+
+    def parameters(self, name: str, tiling_key: int | None = None) -> dict[str, Parameter]:
         """A kernel's parameters, in order."""
         described = {}
-        for variable in self._cache.entry(name).function.parameters:
+        if tiling_key is None and "<" not in str(name):
+            tiling_key = next(iter(self.tiling_keys(name)), None)
+        for variable in self._cache.entry(name, tiling_key).function.parameters:
             if isinstance(type_ := variable.type, ctype.Pointer):
                 element, is_pointer = array_element(type_), True
             else:
@@ -115,17 +136,18 @@ class Program:
         schedule: int = 0,
         step_limit: int | None = None,
         target: Target | str | None = None,
+        tiling_key: int | None = None,
     ) -> None:
         """Run a kernel with every check on, and write its results into the arrays.
 
         `name` may carry template arguments, as in "k<float>". `ignore` lists the codes of faults
         and device rules to run past, anywhere or on one line, as in "race@12". `outputs` lists the
         positions of arrays that start undefined and must be written in full. `schedule` seeds the
-        order of cores and warps. `target` is the part to emulate. After an error, no array has
-        changed.
+        order of cores and warps. `target` is the part to emulate. `tiling_key` picks the instance
+        of an operator's kernel. After an error, no array has changed.
         """
         options = check_options(blocks, mode, ignore, schedule, step_limit, target)
-        self._run(name, args, outputs, options)
+        self._run(self._cache.entry(name, tiling_key), name, args, outputs, options)
 
     def profile(
         self,
@@ -138,18 +160,24 @@ class Program:
         schedule: int = 0,
         step_limit: int | None = None,
         target: Target | str | None = None,
+        tiling_key: int | None = None,
     ) -> Profile:
         """As `launch`, and return what was executed."""
         options = check_options(blocks, mode, ignore, schedule, step_limit, target)
-        attempt = self._run(name, args, outputs, options._replace(profiling=True))
+        entry = self._cache.entry(name, tiling_key)
+        attempt = self._run(entry, name, args, outputs, options._replace(profiling=True))
         launch, fallbacks = attempt.launch, tuple(attempt.fallbacks)
         logs, barriers = launch.devices[0].logs, launch.thread_barriers
         return Profile(name, options.target, launch.instructions, barriers, fallbacks, logs)
 
     def _run(
-        self, name: str, args: Sequence[object], outputs: Iterable[int], options: LaunchOptions
+        self,
+        entry: Entry,
+        name: str,
+        args: Sequence[object],
+        outputs: Iterable[int],
+        options: LaunchOptions,
     ) -> Attempt:
-        entry = self._cache.entry(name)
         arguments = self._cache.arguments(entry, args, outputs)
         warnings = self._cache.check(entry, options)
         size = sum(tensor.array.nbytes for tensor in tensors_in(arguments))
@@ -198,13 +226,47 @@ def may_wait(entry: Entry) -> bool:
     return entry.polls or any(isinstance(n, tree.Intrinsic) and n.instruction.waits for n in nodes)
 
 
-def load(source: str | Path, defines: Mapping[str, object] | None = None) -> Program:
-    """Parse and check Ascend C: text if `source` is a `str`, a file if it is a `Path`."""
+def checked_instances(program: Program) -> Iterator[tuple[str, list[DeviceWarning] | SourceError]]:
+    """A title for each instance of each kernel, with its warnings or the error that it has."""
+    cache, options = program._cache, check_options(1, "fast", (), 0, None, None)
+    for kernel in program.kernels:
+        with cache.looking_up(kernel):
+            keys, names = cache.unit.tiling_keys(kernel), cache.unit.instances_named(kernel)
+        instances: list[tuple[str, int | None, str]] = [
+            (kernel, key, f"{kernel}{f'<{given}>' if given else ''}, key {key}")
+            for key, given in keys.items()
+        ]
+        for name, key, title in instances or [(name, None, name) for name in names]:
+            try:
+                yield title, cache.check(cache.entry(name, key), options)
+            except SourceError as error:
+                yield title, error
+
+
+def load(
+    source: str | Path, defines: Mapping[str, object] | None = None, include: Folders = ()
+) -> Program:
+    """Parse and check Ascend C: text if `source` is a `str`, a file if it is a `Path`.
+
+    `include` lists the folders to look for headers in, as a compiler's `-I` does.
+    """
     if not isinstance(source, str | Path):
         raise TypeError(f"source must be text (str) or a file (Path), not {type(source).__name__}")
+    unit = translation_unit(source, checked_defines(defines), Build(IncludePath(include)))
+    unit.check_all()
+    return Program(unit)
+
+
+def checked_defines(defines: Mapping[str, object] | None) -> dict[str, object]:
     if not isinstance(defines, Mapping | None):
         raise TypeError(f"defines must be a dict of macros, not {type(defines).__name__}")
-    return Program(TranslationUnit(source, defines, _library(), Target()))
+    return dict(defines or {})
+
+
+def translation_unit(
+    source: str | Path, defines: Mapping[str, object], build: Build
+) -> TranslationUnit:
+    return TranslationUnit(source, defines, _library(), Target(), build)
 
 
 @functools.cache

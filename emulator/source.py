@@ -30,11 +30,20 @@ class SourceError(Exception):
         self.notes: list[str] = []
 
     def __str__(self) -> str:
-        kind = "not emulated" if self.unsupported else "invalid Ascend C"
-        lines = [f"{self.location}: {kind}: {self.reason}", *_excerpt(self.location)]
+        lines = [f"{self.location}: {self._kind()}: {self.reason}", *_excerpt(self.location)]
         if self.location.origin:
             lines.append(f"  from {self.location.origin}")
         return "\n".join(lines + [f"  {note}" for note in self.notes])
+
+    def _kind(self) -> str:
+        return "not emulated" if self.unsupported else "invalid Ascend C"
+
+
+class MissingHeaderError(SourceError):
+    """The text may well be valid, but it needs a file that was not found."""
+
+    def _kind(self) -> str:
+        return "missing header"
 
 
 def source_text(data: bytes) -> str:

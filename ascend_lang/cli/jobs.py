@@ -75,12 +75,12 @@ def _ascend_c_job(request: Request, options: argparse.Namespace) -> Job:
     path, name, settings = request.path, request.name, request.settings
     source = source_text(path.read_bytes())
     with arguments_checked():
-        program = emulator.load(path, defines_from(options))
+        program = emulator.load(path, defines_from(options), options.include)
         if name is None and len(program.kernels) != 1:
             kernels = ", ".join(program.kernels) or "none"
             raise UserError(f"name a kernel, as in {path}:NAME; the file has {kernels}")
         name = name or program.kernels[0]
-        parameters = program.parameters(name)
+        parameters = program.parameters(name, options.tiling_key)
     request.refuse_unknown(set(parameters), name)
     request.require(parameters, name)
     arguments = {
@@ -90,8 +90,8 @@ def _ascend_c_job(request: Request, options: argparse.Namespace) -> Job:
         for at, (key, parameter) in enumerate(parameters.items())
     }
     blocks = 1 if options.blocks is None else options.blocks
-    call = functools.partial(program.launch, name, blocks=blocks, target=options.target)
-    profile = functools.partial(program.profile, name, blocks=blocks, target=options.target)
+    how = {"blocks": blocks, "target": options.target, "tiling_key": options.tiling_key}
+    call, profile = (functools.partial(f, name, **how) for f in (program.launch, program.profile))
     return Job(name, source, arguments, (), call, profile, program)
 
 

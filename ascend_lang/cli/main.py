@@ -20,6 +20,7 @@ examples:
   ascend-lang emit kernels.py:softmax cols=1000 -o softmax.asc
   ascend-lang run kernels.py:softmax cols=1000 X=x.npy -o results
   ascend-lang profile kernels.py:softmax cols=1000 rows=4096 --html profile.html
+  ascend-lang check my_kernel.asc ops-nn/activation/gelu -I opbase -I asc-devkit
   ascend-lang bundle kernels.py:softmax cols=1000 rows=4096 -o on_device
   ascend-lang export kernels.py:softmax cols=1000 kernels.py:rms_norm cols=4096 -o my_ops
 
@@ -30,7 +31,10 @@ Each key=value is an argument of the factory, a dynamic size, a scalar parameter
 (X=x.npy). Values are Python literals or plain text. Tensors that are not given are random.
 
 For an .asc file, give every parameter. A pointer takes a .npy file, or a shape for random data
-such as x=4x256, or a type and a shape such as x=float16:4x256. A struct takes a Python dict."""
+such as x=4x256, or a type and a shape such as x=float16:4x256. A struct takes a Python dict.
+
+For an operator's folder, a shape alone has the declared type, and x=[4x8,2x8] is a list of
+tensors. `tiling` takes a dict, or a .json or .bin file. `workspace` takes a number of bytes."""
 
 _EXPORTED = """\
 NAME is a kernel, a T.prim_func, an eager function, a list or a dict of kernels, or a factory of
@@ -132,6 +136,10 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     profile.add_argument("--trace", metavar="FILE", help="write a trace for Perfetto")
     profile.add_argument("--html", metavar="FILE", help="write one self-contained page")
 
+    check = command("check", "type-check every kernel of Ascend C files and operator folders")
+    check.add_argument("paths", metavar="PATH", nargs="+", help="a file, or an operator's folder")
+    _add_build(check)
+
     purpose = "make a folder that runs a kernel on a real NPU and compares it with the emulator"
     bundle = command("bundle", purpose, _SETTINGS)
     _add_launch(bundle)
@@ -189,13 +197,29 @@ def _atol(text: str) -> str:
 
 
 def _add_launch(parser: argparse.ArgumentParser) -> None:
-    _add_kernel(parser, "FILE.py:NAME|FILE.asc[:NAME]")
+    _add_kernel(parser, "FILE.py:NAME|FILE.asc[:NAME]|FOLDER")
     seeds = "of the random inputs (default: 0)"
     parser.add_argument("--seed", type=_whole_number, default=0, help=seeds)
     repeatable = functools.partial(parser.add_argument, action="append", default=[])
     repeatable("--ignore", metavar="CODE", help="a fault or a device rule to run past")
     parser.add_argument("--blocks", type=int, help="cores to launch an .asc file on (default: 1)")
-    repeatable("-D", dest="defines", metavar="MACRO[=VALUE]", help="for an .asc file")
+    parser.add_argument("--tiling-key", metavar="KEY", type=_whole_number, help="of an operator")
+    _add_build(parser)
+
+
+def _add_build(parser: argparse.ArgumentParser) -> None:
+    repeatable = functools.partial(parser.add_argument, action="append", default=[])
+    repeatable("-D", dest="defines", metavar="MACRO[=VALUE]", help="for Ascend C source")
+    repeatable("-I", dest="include", metavar="DIR", help="a folder to look for headers in")
+    types = "of an operator's tensor (default: the first that it declares)"
+    repeatable("--dtype", dest="dtypes", metavar="TENSOR=TYPE", type=_dtype, help=types)
+
+
+def _dtype(text: str) -> tuple[str, str]:
+    name, _, dtype = text.partition("=")
+    if not name or not dtype:
+        raise argparse.ArgumentTypeError(f"expected TENSOR=TYPE, as in x=float16, got {text!r}")
+    return name, dtype
 
 
 def _version() -> str:

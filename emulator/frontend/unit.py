@@ -1,19 +1,21 @@
 """One Ascend C source, and the typed trees of its kernels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ascend_lang.emulator.frontend import deferred, keywords, limits
 from ascend_lang.emulator.frontend.functions import dispatch, instances
-from ascend_lang.emulator.frontend.parse import class_definitions, names, outline
+from ascend_lang.emulator.frontend.parse import class_definitions, expressions, names, outline
 from ascend_lang.emulator.frontend.parse.parser import Parser
-from ascend_lang.emulator.frontend.preprocess import lexer, preprocessor
-from ascend_lang.emulator.frontend.preprocess.cursor import Stream, TokenSpan
+from ascend_lang.emulator.frontend.preprocess import lexer, preprocessor, tiling
+from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream, TokenSpan
+from ascend_lang.emulator.frontend.preprocess.includes import IncludePath
 from ascend_lang.emulator.frontend.typecheck import checker, constants, initializers, overloads
 from ascend_lang.emulator.frontend.types import classes, deduction, symbols
-from ascend_lang.emulator.frontend.types.values import Qualified
+from ascend_lang.emulator.frontend.types.values import CValue, Qualified
 from ascend_lang.emulator.frontend.vendor import predefined
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
@@ -22,8 +24,17 @@ from ascend_lang.emulator.source import Location, unsupported
 from ascend_lang.hardware.target import Target
 
 
+class Build(NamedTuple):
+    """What a source is compiled with, besides macros."""
+
+    includes: IncludePath = IncludePath()
+    host_structs: Callable[[], str] | None = None  # gives C++, if the source registers no struct
+    inputs: Sequence[tiling.TensorCodes] = ()
+    outputs: Sequence[tiling.TensorCodes] = ()
+
+
 class TranslationUnit:
-    """Reads a source, and checks every device function in it that is not a template."""
+    """Reads a source. Its kernels are checked as they are asked for."""
 
     def __init__(
         self,
@@ -31,28 +42,73 @@ class TranslationUnit:
         defines: Mapping[str, object] | None,
         library: CallRegistry,
         target: Target,
+        build: Build | None = None,
+        key: int | None = None,
     ) -> None:
+        """`key` is the only tiling key that this reading of the source will be used for."""
+        self._build = build = build or Build()
+        self._read_again = partial(TranslationUnit, source, defines, library, target, build)
+        self._directives = directives = tiling.Directives(key)
+        self._keys: dict[symbols.FunctionDeclaration, dict[int, str]] = {}
         root = symbols.Scope(None, "", partial(predefined.supply, library, target))
         self._state = state = checker.UnitState(library, target, deferred, root)
-        self._entries: dict[symbols.BoundSignature, tree.Function] = {}
+        self._entries: dict[tuple[symbols.BoundSignature, int | None], tree.Function] = {}
         self.static_ub_bytes: dict[tree.Function, int] = {}  # of each kernel's static arrays
         self._start = Location("<source>" if isinstance(source, str) else str(source), 1, 1)
         with limits.deep_stack():
-            self._stream, self.inputs = preprocessor.preprocess(source, self._start, defines or {})
+            self._stream, self.inputs = preprocessor.preprocess(
+                source, self._start, defines or {}, build.includes, directives
+            )
         with self._within_limits():
             self._read_built_in_headers()
+            self._declare_key(key)
+            if build.host_structs and not directives.registers_struct:
+                tokens = lexer.tokens_of(build.host_structs(), "<tiling structs of op_host>")
+                outline.outline(self._parser(Stream(tokens, self._start, built_in=True)))
             outline.outline(self._parser(self._stream))
             self._kernels = [f for f in state.functions if "__global__" in f.words and f.body]
+        # Outside the kernels, the key may reach a constant or a type, which is worked out once.
+        self._text_depends_on_key = directives.key_in_conditions or any(
+            token.text == tiling.KEY for span in self._outside_kernels() for token in span.tokens
+        )
+
+    def check_all(self) -> None:
+        """Check each device function that needs neither template arguments nor a tiling key."""
+        with self._within_limits():
             self._check_all()
 
     @property
     def entry_names(self) -> list[str]:
         return list(dict.fromkeys(f"{k.scope.prefix}{k.name.text}" for k in self._kernels))
 
-    def entry(self, name: str) -> tree.Function:
-        """The kernel of that name, which may carry a namespace and template arguments."""
+    def tiling_keys(self, name: str) -> dict[int, str]:
+        """The keys that a kernel is built for, each with its template arguments if it has any."""
         with self._within_limits():
-            return self._entry(self._signature(name))
+            return self._keys_of(self._declarations(name)[0])
+
+    def instances_named(self, name: str) -> list[str]:
+        """A template kernel with the arguments that the file gives it, as in a launch."""
+        declaration, found = self._declarations(name)[0], []
+        tokens = self._stream.tokens
+        for at, token in enumerate(tokens if declaration.template else ()):
+            if token.text == declaration.name.text and tokens[at + 1].text == "<":
+                arguments = Cursor(self._stream, at + 1).skip_angles()
+                found += [f"{name}<{lexer.spell(arguments.tokens)}>"] if arguments else []
+        return list(dict.fromkeys(found)) or [name]
+
+    def entry(self, name: str, key: int | None = None) -> tree.Function:
+        """The kernel of that name, which may carry a namespace and template arguments."""
+        keys = self.tiling_keys(name)
+        if keys and not ("<" in name and any(keys.values())):
+            key = tiling.chosen_key(name, keys, key)
+            name += f"<{keys[key]}>" if keys[key] else ""
+        if self._text_depends_on_key and key != self._directives.key:
+            unit = self._read_again(key)
+            function = unit.entry(name, key)
+            self.static_ub_bytes |= unit.static_ub_bytes
+            return function
+        with self._within_limits():
+            return self._entry(self._signature(name), key)
 
     def defaults(self, struct: ctype.Struct) -> tree.Aggregate:
         """A struct whose fields hold their initialisers, or else zero."""
@@ -91,10 +147,40 @@ class TranslationUnit:
         assert isinstance(dim3, Qualified)
         state.dim3 = dim3.type
 
+    def _declare_key(self, key: int | None) -> None:
+        constant = tree.Constant(ctype.U64, self._start, key or 0)
+        self._state.root.symbols[tiling.KEY] = CValue(constant, self._start, const=True)
+
+    def _outside_kernels(self) -> Iterator[TokenSpan]:
+        start = 0
+        for body in (kernel.body for kernel in self._kernels if kernel.body):
+            yield TokenSpan(self._stream, start, body.start)
+            start = body.end
+        yield TokenSpan(self._stream, start, self._stream.length)
+
+    def _keys_of(self, kernel: symbols.FunctionDeclaration) -> dict[int, str]:
+        if kernel not in self._keys:
+            build, p = self._build, self._parser(self._stream, kernel.scope)
+            keys = (
+                self._directives.template_keys(build.inputs, build.outputs)
+                if kernel.template
+                else {}
+            )
+            if not keys and kernel.body:
+                spans = [
+                    kernel.body,
+                    *(self._outside_kernels() if self._text_depends_on_key else ()),
+                ]
+                tested = (key for span in spans for key in tiling.tested_keys(span))
+                keys = {expressions.integer_in(p, key, "a tiling key"): "" for key in tested}
+                keys.pop(tiling.NO_KEY, None)
+            self._keys[kernel] = keys
+        return self._keys[kernel]
+
     def _check_all(self) -> None:
         for declaration in self._kernels:
-            if declaration.template is None:
-                self._entry(self._plain_signature(declaration))
+            if declaration.template is None and not self._keys_of(declaration):
+                self._entry(self._plain_signature(declaration), None)
         declared = list(self._state.functions)
         for class_ in self._state.classes:
             body, at = class_.definition.body, class_.definition.location
@@ -103,8 +189,14 @@ class TranslationUnit:
                 declared += classes.methods(class_)
         for declaration in declared:
             is_unused = declaration.body and declaration not in self._state.checked
+            if "__global__" in declaration.words or self._is_in_library(declaration):
+                continue
             if is_unused and declaration.template is None and declaration.words & keywords.DEVICE:
                 self._check_unused(declaration)
+
+    def _is_in_library(self, declaration: symbols.FunctionDeclaration) -> bool:
+        """Whether it is from an include folder, of which a program uses only a part."""
+        return declaration.name.location.file in self.inputs.library_files
 
     def _plain_signature(self, declaration: symbols.FunctionDeclaration) -> symbols.BoundSignature:
         """The signature of a function that is not a template."""
@@ -123,7 +215,8 @@ class TranslationUnit:
         elif context := overloads.context_of(declaration):
             instances.instance(p, signature, context, at, "static" not in declaration.words)
 
-    def _signature(self, name: str) -> symbols.BoundSignature:
+    def _declarations(self, name: str) -> list[symbols.FunctionDeclaration]:
+        """A kernel, and then its explicit specialisations."""
         wanted = name.partition("<")[0].strip().removeprefix("::")
         found = [k for k in self._kernels if f"{k.scope.prefix}{k.name.text}" == wanted]
         found = found or [k for k in self._kernels if k.name.text == wanted]
@@ -132,12 +225,17 @@ class TranslationUnit:
             problem = "more than one kernel" if primaries else "no kernel"
             listed = ", ".join(self.entry_names) or "none"
             raise LookupError(f"there is {problem} named `{wanted}`; the kernels are: {listed}")
-        declaration = primaries[0]
+        return list(dict.fromkeys((*primaries, *found)))
+
+    def _signature(self, name: str) -> symbols.BoundSignature:
+        declaration = (found := self._declarations(name))[0]
         p, at = self._parser(self._stream), declaration.name.location
         arguments = self._arguments_in(name, declaration.scope) if "<" in name else ()
         given = deduction.by_name(declaration.template or [], arguments, at)
         chosen = overloads.signature_of(p, declaration, given, at)
-        return overloads.definition(p, symbols.OverloadSet(wanted, tuple(found)), chosen, at)
+        return overloads.definition(
+            p, symbols.OverloadSet(declaration.name.text, tuple(found)), chosen, at
+        )
 
     def _arguments_in(self, name: str, scope: symbols.Scope) -> tuple[symbols.Argument, ...]:
         """The template arguments in a name such as `k<float, 8>`."""
@@ -150,15 +248,16 @@ class TranslationUnit:
         p.finish()
         return arguments or ()
 
-    def _entry(self, signature: symbols.BoundSignature) -> tree.Function:
-        if signature not in self._entries:
+    def _entry(self, signature: symbols.BoundSignature, key: int | None) -> tree.Function:
+        if (signature, key) not in self._entries:
+            self._declare_key(key)
             p = self._parser(self._stream)
             function = dispatch.entry_point(p, signature, signature.declaration.name.location)
             if p.out.kernel.recursive:
                 _refuse_recursion(function, p.out.kernel.recursive)
-            self._entries[signature] = function
+            self._entries[signature, key] = function
             self.static_ub_bytes[function] = p.out.kernel.static_arrays[ctype.Space.UB].size
-        return self._entries[signature]
+        return self._entries[signature, key]
 
 
 def _refuse_recursion(entry: tree.Function, recursive: dict[tree.Function, Location]) -> None:

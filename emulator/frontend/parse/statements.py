@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from ascend_lang.emulator.frontend.keywords import UNROLL
 from ascend_lang.emulator.frontend.parse import declarations, expressions, outline, typenames
 from ascend_lang.emulator.frontend.parse.parser import Parser
+from ascend_lang.emulator.frontend.preprocess import tiling
 from ascend_lang.emulator.frontend.typecheck import (
     constants,
     control_flow,
@@ -115,11 +116,12 @@ def _if(p: Parser) -> None:
     is_static = p.accept("constexpr")
     with _scoped(p):
         q = p.inside("(")
+        tests_key = q.contains(tiling.KEY)  # each tiling key is checked with its own arms only
         if q.contains(";"):
             _simple(q)
         value = _condition(q)
         q.finish()
-        if is_static:
+        if is_static or (tests_key and isinstance(value.expr, tree.Constant)):
             holds = constants.truth(p, value, "the condition of `if constexpr`")
             _static_arm(p, holds)
             if p.accept("else"):

@@ -16,14 +16,14 @@ class _Integer(NamedTuple):
     type: ctype.Scalar = ctype.S64
 
 
-def holds(tokens: list[Token], at: Location) -> bool:
+def value(tokens: list[Token], at: Location) -> int:
     cursor = Cursor(Stream(tokens, at))
     result = _conditional(cursor, 0)
     if cursor.token.kind != "end":
         raise cursor.expected("the end of the condition")
     if result.value is None:
         raise invalid("this condition divides by zero, overflows or has an undefined shift", at)
-    return result.value != 0
+    return result.value
 
 
 def _conditional(cursor: Cursor, depth: int) -> _Integer:

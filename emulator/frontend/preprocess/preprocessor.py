@@ -9,25 +9,14 @@ from pathlib import Path
 
 from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.keywords import PACKED, UNDEFINED_MACRO, UNROLL
-from ascend_lang.emulator.frontend.preprocess import conditions, lexer
+from ascend_lang.emulator.frontend.preprocess import conditions, data_types, lexer, tiling
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream
+from ascend_lang.emulator.frontend.preprocess.includes import NEEDS_NO_FILE, IncludePath
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell, tokens_of
 from ascend_lang.emulator.frontend.preprocess.macros import Expander, Macro, read_definition
-from ascend_lang.emulator.source import BUILT_IN, Location, invalid, source_text
+from ascend_lang.emulator.source import BUILT_IN, Location, MissingHeaderError, invalid, source_text
 
 _ALTERNATIVE_SPELLINGS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "xor": "^"}
-# The headers that come with the toolkit or the system, so that no file is needed.
-_EXTERNAL = re.compile(
-    r"""(acl|aclnn|adv_api|ascendc|basic_api|c_api|hccl|lib|op_common|platform|register
-        |simt_api|sys|tensor_api|tiling|torch|utils|torch_npu|pybind11|graph|exe_graph|ATen|c10)/.*
-      | (kernel_(operator|tiling|tensor|tpipe|common|utils|event|macros|reg|vec|basic|struct)
-        |aclrtlaunch_|asc_)[\w/]*\.h
-      | (acl|cpu_debug_launch|tikicpulib|securec)\.h
-      | (assert|float|limits|math|stdbool|stddef|stdint|stdio|stdlib|string|time|unistd)\.h
-      | [a-z_]+  # the C++ standard library
-    """,
-    re.VERBOSE,
-)
 _DEFINES_ASSERTS = re.compile(r"kernel_operator.*|(basic_api|c_api|simt_api|utils/debug)/.*")
 
 
@@ -47,12 +36,18 @@ class Inputs:
     path: Path | None
     headers: tuple[Path, ...]  # the files that it included, directly or not
     macros: Mapping[str, str]
+    library_files: frozenset[str]  # the headers that came from include folders, as in a `Location`
 
 
 def preprocess(
-    source: str | Path, start: Location, defines: Mapping[str, object]
+    source: str | Path,
+    start: Location,
+    defines: Mapping[str, object],
+    includes: IncludePath,
+    directives: tiling.Directives,
 ) -> tuple[Stream, Inputs]:
-    preprocessor = _Preprocessor()
+    """What the source tells an operator's build goes into `directives`."""
+    preprocessor = _Preprocessor(includes, directives)
     for name, value in defines.items():
         preprocessor.define(name, value)
     preprocessor.define_asserts()  # the emulator also knows them in a text with no includes
@@ -61,14 +56,21 @@ def preprocess(
     else:
         text, path = preprocessor.load(source, start), source
     preprocessor.read(text, start, path, 0)
-    inputs = Inputs(text, path and path.absolute(), (*preprocessor.headers,), preprocessor.given)
-    return _without_attributes(Stream(preprocessor.output, start)), inputs
+    inputs = Inputs(
+        text,
+        path and path.absolute(),
+        (*preprocessor.headers,),
+        preprocessor.given,
+        frozenset(preprocessor.library_files),
+    )
+    stream = _without_attributes(Stream(preprocessor.output, start))
+    return tiling.take_directives(stream, directives), inputs
 
 
 @cache
 def built_in_headers() -> list[Stream]:
     """The declarations that are read before every source."""
-    names = "standard.h", "allocators.h", "queues.h"
+    names = "standard.h", "allocators.h", "queues.h", "operators.h"
     headers = [tokens_of(_built_in_text(name), f"<{name}>") for name in names]
     return [Stream(tokens, tokens[0].location, built_in=True) for tokens in headers]
 
@@ -80,13 +82,16 @@ def _built_in_text(name: str) -> str:
 
 @cache
 def _predefined_macros() -> Mapping[str, Macro]:
-    lines = lexer.lines_of(_built_in_text("macros.h"), BUILT_IN.file)
+    texts = *map(_built_in_text, ("macros.h", "tiling_macros.h")), data_types.macro_definitions()
+    lines = lexer.lines_of("\n".join(texts), BUILT_IN.file)
     return {name.text: read_definition(name, rest) for _, _, name, *rest in lines}
 
 
 class _Preprocessor:
-    def __init__(self) -> None:
+    def __init__(self, includes: IncludePath, directives: tiling.Directives) -> None:
+        self._includes, self._directives = includes, directives
         self.output: list[Token] = []
+        self.library_files: set[str] = set()
         self.headers: list[Path] = []
         self.given: dict[str, str] = {}  # the caller's macros
         self._macros = dict(_predefined_macros())
@@ -167,13 +172,17 @@ class _Preprocessor:
                 found = _macro_name(token, operand).text in self._macros
             elif token.text == "__has_include":
                 header = spell(cursor.group("(").tokens)[1:-1]
-                found = bool(_beside(path, header) or _EXTERNAL.fullmatch(header))
+                found = bool(self._includes.find(header, path) or NEEDS_NO_FILE.fullmatch(header))
             else:
                 tokens.append(token)
                 continue
             tokens.append(Token("number", str(int(found)), token.location))
         expanded = [_standard_spelling(token) for token in self._expander.expand(tokens)]
-        return conditions.holds(expanded, directive.location)
+        for at, token in enumerate(expanded):
+            if token.text == tiling.KEY:
+                self._directives.key_in_conditions = True
+                expanded[at] = Token("number", f"{self._directives.key or 0}UL", token.location)
+        return conditions.value(expanded, directive.location) != 0
 
     def _directive(self, name: Token, rest: list[Token], path: Path | None, depth: int) -> None:
         if name.text in ("define", "undef"):
@@ -197,18 +206,19 @@ class _Preprocessor:
         if rest and rest[0].kind == "name":
             rest = self._expander.expand(rest)
         if rest and rest[0].text == "<" and rest[-1].text == ">":
-            self._include_external("".join(token.text for token in rest[1:-1]))
-            return
-        if len(rest) != 1 or rest[0].kind != "string":
+            header, path = "".join(token.text for token in rest[1:-1]), None
+        elif len(rest) == 1 and rest[0].kind == "string":
+            header = rest[0].text[1:-1]
+        else:
             raise invalid('expected `#include "file"` or `#include <file>`', name.location)
-        header, at = rest[0].text[1:-1], rest[0].location
-        found = _beside(path, header)
+        at = rest[0].location
+        found = self._includes.find(header, path)
         if found is None:
-            if _EXTERNAL.fullmatch(header):
+            if rest[0].text == "<" or NEEDS_NO_FILE.fullmatch(header):
                 self._include_external(header)
                 return
-            where = f"beside {path}" if path else "for text; load the file by its Path"
-            raise invalid(f"cannot find the header `{header}` {where}", at)
+            advice = self._includes.advice(header, path)
+            raise MissingHeaderError(f"cannot find the header `{header}`{advice}", at)
         if found.resolve() in self._once:
             return
         limits.INCLUDE_DEPTH.check(depth + 1, at)
@@ -216,6 +226,8 @@ class _Preprocessor:
             text = self.load(found, at)
         except OSError as error:
             raise invalid(f"cannot read `{header}`: {error.strerror}", at) from None
+        if path is None or str(path) in self.library_files or found != path.parent / header:
+            self.library_files.add(str(found))
         self.headers.append(found.absolute())
         self.read(text, Location(str(found), 1, 1), found, depth + 1)
 
@@ -263,17 +275,6 @@ def _macro_name(directive: Token, rest: list[Token]) -> Token:
     if not rest or rest[0].kind != "name":
         raise invalid(f"`{directive.text}` needs a macro name", directive.location)
     return rest[0]
-
-
-def _beside(path: Path | None, header: str) -> Path | None:
-    """The file that `#include "header"` means in the file at `path`, if there is one."""
-    if path is None:
-        return None
-    candidate = path.parent / header.replace("\\", "/")
-    try:
-        return candidate if candidate.is_file() else None
-    except (OSError, ValueError):  # a name that no file can have
-        return None
 
 
 def _marker(name: str, arguments: list[Token], near: Token) -> list[Token]:
