@@ -1,4 +1,4 @@
-"""The pytest plugin. It imports nothing of ours, so other projects pay nothing for it."""
+"""The pytest plugin. It imports nothing of ours unless asked to, so other projects pay nothing."""
 
 import re
 import sys
@@ -20,10 +20,16 @@ _EXPECTED_ERRORS = (
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("ascend-lang").addoption(
+    group = parser.getgroup("ascend-lang")
+    group.addoption(
         "--ascend-reference",
         action="store_true",
         help="run every emulated kernel in reference mode, one instruction at a time",
+    )
+    group.addoption(
+        "--ascend-device",
+        action="store_true",
+        help="also run every emulated launch on the NPU, and fail a test if the results differ",
     )
 
 
@@ -32,6 +38,12 @@ def pytest_configure(config: pytest.Config) -> None:
         patch = pytest.MonkeyPatch()
         patch.setenv(_MODE_VARIABLE, "reference")
         config.add_cleanup(patch.undo)
+    config.addinivalue_line(
+        "markers",
+        "ascend_device(ulps=4, atol=0, skip=None): how --ascend-device treats this test",
+    )
+    if config.getoption("--ascend-device"):
+        config.pluginmanager.import_plugin("ascend_lang.comparison.plugin")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -81,13 +81,13 @@ def assert_close(
         amount, atol = _TOLERANCES[min(got.itemsize, 4)]
         ulps, rtol = (None, amount) if got.itemsize >= 4 else (amount, None)
     with np.errstate(all="ignore"):
-        error, spacing = _error(got, wanted), _spacing(wanted, got.dtype) if is_float else 1
+        error, spacing = absolute_error(got, wanted), ulp_of(wanted, got.dtype) if is_float else 1
         size = np.nan_to_num(np.abs(wanted.astype(np.float64)), posinf=0)
         is_bad = error > (ulps or 0) * spacing + (rtol or 0) * size + (atol or 0)
     if is_bad.any():
         given = {"ulps": ulps, "rtol": rtol, "atol": atol}
         tolerance = ", ".join(f"{name}={value:g}" for name, value in given.items() if value)
-        raise AssertionError(_report(got, wanted, is_bad, error / spacing, tolerance))
+        raise AssertionError(difference_report(got, wanted, is_bad, error / spacing, tolerance))
 
 
 def _array(value: Any) -> Array:
@@ -97,7 +97,7 @@ def _array(value: Any) -> Array:
     return np.asarray(value)
 
 
-def _error(got: Array, wanted: Array) -> Array:
+def absolute_error(got: Array, wanted: Array) -> Array:
     """0 where they match, and inf where only one is NaN or infinite."""
     if got.dtype.kind in "biu" and wanted.dtype.kind in "biu":  # float64 would round int64
         differs, error = got != wanted, np.zeros(got.shape)
@@ -109,14 +109,14 @@ def _error(got: Array, wanted: Array) -> Array:
     return np.where(matches, 0, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf))
 
 
-def _spacing(values: Array, dtype: np.dtype[Any]) -> Array:
+def ulp_of(values: Array, dtype: np.dtype[Any]) -> Array:
     """The distance between neighbouring numbers of `dtype` at each value."""
     info = ml_dtypes.finfo(dtype)
     size = np.nan_to_num(np.abs(values.astype(np.float64))).clip(float(info.tiny), float(info.max))
     return np.ldexp(1.0, np.frexp(size)[1] - 1 - int(info.nmant))
 
 
-def _report(got: Array, wanted: Array, is_bad: Array, ulps: Array, tolerance: str) -> str:
+def difference_report(got: Array, wanted: Array, is_bad: Array, ulps: Array, tolerance: str) -> str:
     got, wanted, is_bad, ulps = np.atleast_1d(got, wanted, is_bad, ulps)
     places, unit = np.argwhere(is_bad), "" if got.dtype.kind in "biu" else " ulp"
 

@@ -208,11 +208,11 @@ class Program:
 
 
 def entry_and_arguments(
-    program: Program, name: str, args: Sequence[object], outputs: Iterable[int] = ()
+    program: Program, name: str, args: Sequence[object]
 ) -> tuple[Entry, list[Any]]:
     """A kernel and its checked arguments, for those who repeat its launch on a device."""
     entry = program._cache.entry(name)
-    return entry, program._cache.arguments(entry, args, outputs)
+    return entry, program._cache.arguments(entry, args, ())
 
 
 def unit_of(program: Program) -> TranslationUnit:

@@ -14,6 +14,7 @@ from ascend_lang.cli.errors import UserError
 from ascend_lang.cli.jobs import defines_from
 from ascend_lang.cli.recording import RecordedTensor, recording_from
 from ascend_lang.cli.rendering import render
+from ascend_lang.device.tolerance import FP8_ULPS, ULPS
 from ascend_lang.hardware.dtypes import BOOL, E2M1X2, E8M0, ElementType
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
 from ascend_lang.hardware.target import MOST_VECTOR_CORES
@@ -52,6 +53,8 @@ def execute(options: argparse.Namespace) -> None:
         "flags": " ".join(BISHENG_FLAGS),
         "has_formula": "Formula::" in recording.blocks,
         "most_blocks": MAX_BLOCKS,
+        "ulps": ULPS,
+        "fp8_ulps": FP8_ULPS,
         "most_cores": MOST_VECTOR_CORES,
     }
     for file in _FILES:

@@ -23,6 +23,7 @@ examples:
   ascend-lang check my_kernel.asc ops-nn/activation/gelu -I opbase -I asc-devkit
   ascend-lang bundle kernels.py:softmax cols=1000 rows=4096 -o on_device
   ascend-lang export kernels.py:softmax cols=1000 kernels.py:rms_norm cols=4096 -o my_ops
+  ascend-lang doctor
 
 exit status: 0 for success, 1 for an error in the kernel or its data, 2 for wrong usage"""
 
@@ -42,6 +43,10 @@ any of these. `ascend_lang.library:NAME` is a kernel of the library.
 
 Each key=value belongs to the kernel before it: an argument of its factory or a T.const size,
 `as=NAME` to rename it, or `out_idx=[...]` for the results of a T.prim_func."""
+
+_DOCTOR = """\
+The status is 1 only if something that is present is broken, or a probe fails. With no device no
+probe runs, so status 0 is not a pass. Some probes fault on purpose: use a device that is idle."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -162,6 +167,17 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     export.add_argument("--name", help="of the package and its operators (default: the folder's)")
     export.add_argument("-o", "--output", metavar="DIR", required=True, help="the folder to write")
     _add_target(export)
+
+    purpose = "look for CANN and devices, and test our assumptions on an Ascend 950"
+    doctor = command("doctor", purpose, _DOCTOR)
+    doctor.set_defaults(release=_version())
+    doctor.add_argument("--device", metavar="N", type=_whole_number, help="default: the first 950")
+    only = "run only this probe (repeatable)"
+    doctor.add_argument("--probe", metavar="NAME", action="append", default=[], help=only)
+    limit = "for each probe, with its build (default: 300)"
+    doctor.add_argument("--timeout", metavar="SECONDS", type=_seconds, default=300, help=limit)
+    report = "the report (default: ascend-lang-doctor.json)"
+    doctor.add_argument("-o", "--output", metavar="FILE", help=report)
     return parser, dict(group.choices)
 
 
@@ -187,6 +203,12 @@ def _whole_number(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number from 0, got {text!r}")
     return int(text)
+
+
+def _seconds(text: str) -> int:
+    if not 1 <= (seconds := _whole_number(text)) <= 86400:
+        raise argparse.ArgumentTypeError(f"expected from 1 to 86400 seconds, got {text!r}")
+    return seconds
 
 
 def _atol(text: str) -> str:

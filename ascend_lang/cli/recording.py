@@ -12,9 +12,8 @@ from ascend_lang.cli.errors import UsageError, UserError, arguments_checked
 from ascend_lang.cli.host_code import host_expression, host_literal
 from ascend_lang.cli.jobs import job_from, refuse_options_of_asc_files
 from ascend_lang.emulator.arguments import TensorArgument
-from ascend_lang.emulator.execution.translate.functions import Entry
-from ascend_lang.emulator.ir import ctype, tree
-from ascend_lang.emulator.program import entry_and_arguments
+from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.program import entry_and_arguments, may_wait
 from ascend_lang.hardware.dtypes import ALL_TYPES, U8, ElementType
 from ascend_lang.hardware.target import PART_WITH_CORES, Target
 from ascend_lang.runtime.formulas import NUM_CORES, Formula
@@ -159,7 +158,7 @@ def _record(
     types = [parameter.type for parameter in entry.function.parameters]
     recording.arguments = list(map(spelled, types, checked))
     # If more blocks than cores run to their end below, they do not wait for each other after all.
-    recording.waits = _may_wait(entry) and blocks <= target.vector_cores
+    recording.waits = may_wait(entry) and blocks <= target.vector_cores
     args = [c if isinstance(c, TensorArgument) else g for c, g in zip(checked, given, strict=True)]
     program.launch(
         recording.name, *args, blocks=blocks, outputs=outputs, target=target, ignore=ignore
@@ -174,12 +173,6 @@ def _host_number(value: Any, element: ElementType) -> str:
         return literals.number(value, element)
     bits = np.array(value, element.numpy).view(f"u{element.bytes}").item()
     return f"Host::from_bits<{element.c_name}>({bits:#x})"
-
-
-def _may_wait(entry: Entry) -> bool:
-    """Whether a block may wait for another, at a barrier, a cross-core flag or a flag in GM."""
-    nodes = tree.reachable(*entry.function.body)
-    return entry.polls or any(isinstance(n, tree.Intrinsic) and n.instruction.waits for n in nodes)
 
 
 def _member_types(aggregate: ctype.Type) -> list[ctype.Type]:

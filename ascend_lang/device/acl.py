@@ -12,6 +12,7 @@ from ascend_lang.hardware.installation import ACL_LIBRARY, acl_library
 ACL_ERROR_REPEAT_INITIALIZE = 100002
 ACL_DEV_ATTR_VECTOR_CORE_NUM = 201
 ACL_RT_LAUNCH_KERNEL_ATTR_DYN_UBUF_SIZE = 2
+ACL_RT_THREAD_LEVEL = 0
 ACL_MEM_MALLOC_HUGE_FIRST = 0
 ACL_MEMCPY_HOST_TO_DEVICE = 1
 ACL_MEMCPY_DEVICE_TO_HOST = 2
@@ -33,6 +34,7 @@ class aclrtLaunchKernelCfg(ctypes.Structure):
 PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "aclInit": (c_int, c_char_p),
     "aclGetRecentErrMsg": (c_char_p,),
+    "aclrtGetLastError": (c_int, c_int),
     "aclrtGetSocName": (c_char_p,),
     "aclrtGetDeviceCount": (c_int, POINTER(c_uint32)),
     "aclrtGetDeviceInfo": (c_int, c_uint32, c_int, POINTER(c_int64)),

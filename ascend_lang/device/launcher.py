@@ -11,6 +11,11 @@ from ascend_lang.hardware.installation import FAMILY
 from ascend_lang.hardware.programming_model import MAX_BLOCKS
 
 
+def chip_name() -> str:
+    """Of the calling thread's device."""
+    return (acl.load().functions["aclrtGetSocName"]() or b"unknown chip").decode(errors="replace")
+
+
 class Device(NamedTuple):
     number: int
     name: str  # the part's, such as "Ascend950PR_9579"
@@ -19,8 +24,7 @@ class Device(NamedTuple):
     @classmethod
     def current(cls, number: int) -> "Device":
         """The calling thread's device, which has that number. It must be a 950."""
-        library = acl.load()
-        name = (library.functions["aclrtGetSocName"]() or b"unknown chip").decode(errors="replace")
+        library, name = acl.load(), chip_name()
         if not name.startswith(FAMILY):
             message = f"device {number} is an {name}, and these kernels run only on an Ascend 950"
             raise DeviceError("wrong-chip", message, help="pass CPU tensors to use the emulator")

@@ -38,12 +38,9 @@ class Toolkit:
 @functools.cache
 def find_toolkit() -> Toolkit:
     """The toolkit that the environment names. A process keeps the first that it finds."""
-    folders = [Path(home, "bin") for home in [os.environ.get("BISHENG_HOME")] if home]
-    on_path = [Path(folder) for folder in os.get_exec_path() if folder]
-    in_cann = [home / below for home in cann_homes() for below in _TOOL_FOLDERS]
-    compiler = _find("bisheng", [*folders, *on_path, *in_cann])
+    compiler = find_compiler()
     # CANN's own linker comes first, as any other lacks the device's object format.
-    linker = _find("ld.lld", [compiler.parent, compiler.resolve().parent, *in_cann, *on_path])
+    linker = _find("ld.lld", [compiler.parent, compiler.resolve().parent, *_in_cann(), *_on_path()])
     status, output = run_tool([str(compiler), "--version"])
     if status != 0 or not output.strip():
         details = [f"`{shlex.join([str(compiler), '--version'])}` {ending(status)}"]
@@ -51,7 +48,20 @@ def find_toolkit() -> Toolkit:
         raise DeviceError("no-toolkit", "`bisheng` does not run", details=details, help=SET_UP_CANN)
     tools = (compiler.resolve(), linker.resolve())
     files = tuple((str(tool), tool.stat().st_size, tool.stat().st_mtime_ns) for tool in tools)
-    return Toolkit(compiler, linker, output.strip().splitlines()[0], _release(), files)
+    return Toolkit(compiler, linker, output.strip().splitlines()[0], cann_release(), files)
+
+
+def find_compiler() -> Path:
+    folders = [Path(home, "bin") for home in [os.environ.get("BISHENG_HOME")] if home]
+    return _find("bisheng", [*folders, *_on_path(), *_in_cann()])
+
+
+def _on_path() -> list[Path]:
+    return [Path(folder) for folder in os.get_exec_path() if folder]
+
+
+def _in_cann() -> list[Path]:
+    return [home / below for home in cann_homes() for below in _TOOL_FOLDERS]
 
 
 def _find(tool: str, folders: Sequence[Path]) -> Path:
@@ -63,7 +73,7 @@ def _find(tool: str, folders: Sequence[Path]) -> Path:
     raise DeviceError("no-toolkit", message, details=[places], help=SET_UP_CANN)
 
 
-def _release() -> str | None:
+def cann_release() -> str | None:
     for home in cann_homes():
         for file in (file for pattern in _RELEASE_FILES for file in sorted(home.glob(pattern))):
             with contextlib.suppress(OSError):

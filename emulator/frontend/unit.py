@@ -46,7 +46,7 @@ class TranslationUnit:
         key: int | None = None,
     ) -> None:
         """`key` is the only tiling key that this reading of the source will be used for."""
-        self._build = build = build or Build()
+        self.build = build = build or Build()
         self._read_again = partial(TranslationUnit, source, defines, library, target, build)
         self._directives = directives = tiling.Directives(key)
         self._keys: dict[symbols.FunctionDeclaration, dict[int, str]] = {}
@@ -160,7 +160,7 @@ class TranslationUnit:
 
     def _keys_of(self, kernel: symbols.FunctionDeclaration) -> dict[int, str]:
         if kernel not in self._keys:
-            build, p = self._build, self._parser(self._stream, kernel.scope)
+            build, p = self.build, self._parser(self._stream, kernel.scope)
             keys = (
                 self._directives.template_keys(build.inputs, build.outputs)
                 if kernel.template

@@ -45,7 +45,7 @@ class IncludePath:
         given = checked_folders(folders)
         self.toolkit = next(filter(None, map(_toolkit_at, given)), None)
         self._installed = installed
-        self._folders = [
+        self.folders = [
             each
             for folder in given
             for each in (folder, *(folder / part for part in _SHARED_HEADERS))
@@ -61,7 +61,7 @@ class IncludePath:
         header = header.replace("\\", "/")
         folders = [including.parent] if including else []
         if not _SUPPLIED.fullmatch(header):
-            folders += self._folders
+            folders += self.folders
         found = next((folder / header for folder in folders if is_file(folder / header)), None)
         return found or (self._installed(header) if self._installed else None)
 
@@ -69,10 +69,10 @@ class IncludePath:
         """Where a missing header was looked for, and what to do."""
         if header.startswith(("atvoss/", "op_kernel/")):
             return "; it is in the vendor's opbase, so add that checkout, or CANN, with -I"
-        if including is None and not self._folders:
+        if including is None and not self.folders:
             return " for text; load the file by its Path, or give include folders"
         places = [f"beside {including}"] * bool(including)
-        places += ["in the include folders"] * bool(self._folders)
+        places += ["in the include folders"] * bool(self.folders)
         return f" {' or '.join(places)}; add its folder with -I"
 
 

@@ -33,6 +33,7 @@ using fp8_e4m3fn_t = detail::Float8<0>;
 using fp8_e5m2_t = detail::Float8<1>;
 using fp8_e8m0_t = detail::Float8<2>;
 using fp4x2_e2m1_t = detail::Float8<3>;
+using fp4x2_e1m2_t = detail::Float8<4>;
 
 namespace detail {
 

@@ -1,4 +1,4 @@
-// Declarations of the part of Ascend C that the compiler emits, for `g++ -fsyntax-only`.
+// Declarations of the part of Ascend C that our own text uses, for `g++ -fsyntax-only`.
 // Written from the vendor's documentation. Address spaces and function kinds are erased here;
 // the emulator's type checker enforces those.
 #pragma once
@@ -79,6 +79,9 @@ template <typename T, CacheLine lines, DcciDst destination = DcciDst::CACHELINE_
 void DataCacheCleanAndInvalid(const GlobalTensor<T>&);
 
 template <typename T>
+void ReduceSum(const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<T>& scratch, int32_t count);
+
+template <typename T>
 using IfAtomic = detail::If<detail::one_of<T, int8_t, int16_t, int32_t> || detail::is_float<T>>;
 template <typename T>
 IfAtomic<T> SetAtomicAdd();
@@ -123,6 +126,8 @@ float Cast(const detail::Float8<kind>&);
 void InitSocState();
 template <int8_t firstBit, int8_t lastBit>
 void SetCtrlSpr(int64_t value);
+template <int8_t firstBit, int8_t lastBit>
+int64_t GetCtrlSpr();
 int64_t GetBlockIdx();
 int64_t GetBlockNum();
 void Trap();

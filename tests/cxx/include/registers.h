@@ -55,6 +55,7 @@ struct LnSpecificMode { MaskMergeMode merge; LnAlgo algorithm; };
 template <typename T>
 struct RegTensor {};
 struct MaskReg {};
+struct AddrReg {};
 struct UnalignRegForLoad {};
 struct UnalignRegForStore {};
 
@@ -132,6 +133,8 @@ template <typename T, StoreDist dist>
 If<(dist >= StoreDist::DIST_INTLV_B8)> StoreAlign(T*, R<T>, R<T>, M);
 template <typename T, DataCopyMode mode> If<sizeof(T) != 8> StoreAlign(T*, R<T>, uint32_t stride, M);
 template <typename T, MaskDist dist = MaskDist::DIST_NORM> void StoreAlign(T*, M);
+template <typename T> AddrReg CreateAddrReg(uint16_t index, uint32_t stride);
+template <typename T> void LoadAlign(R<T>, T*, AddrReg);
 template <typename T> void LoadUnAlignPre(UnalignRegForLoad&, T*);
 template <typename T> void LoadUnAlign(R<T>, UnalignRegForLoad&, T*);
 template <typename T> void LoadUnAlign(R<T>, UnalignRegForLoad&, T*&, uint32_t stride);

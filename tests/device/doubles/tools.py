@@ -6,6 +6,7 @@ the build. A file named `hold` in CANN's folder keeps the compiler waiting until
 
 import json
 import os
+import re
 import sys
 import time
 
@@ -16,6 +17,13 @@ def bisheng(home, args):
     if args == ["--version"]:
         print("clang version 15.0.5 (a test double)\nInstalledDir:", home)
         return
+    if "-shared" in args:  # host code; PYTHONPATH starts with the checkout
+        root = os.environ["PYTHONPATH"].split(":")[0]
+        script, acl = (
+            f"{root}/tests/device/doubles/host_compiler.py",
+            f"{home}/lib64/libascendcl.so",
+        )
+        os.execv(sys.executable, [sys.executable, script, *args, "-Wl,--no-as-needed", acl])
     for flag in ("--npu-arch=dav-3510", "--cce-aicore-only"):
         if flag not in args:
             sys.exit(f"bisheng: error: a device binary for the 950 needs {flag}")
@@ -24,14 +32,25 @@ def bisheng(home, args):
     while os.path.exists(os.path.join(home, "hold")):
         time.sleep(0.02)
     (source,) = [arg for arg in args if arg.endswith(".asc")]
-    with open(source, encoding="utf-8") as file:
-        text = file.read()
+    text = with_headers(source, [arg[2:] for arg in args if arg.startswith("-I")])
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip().startswith("#error"):
             sys.exit(f"{source}:{number}:2: error: {line.strip()[7:]}\n{line}\n1 error generated.")
     macros = [arg[2:].partition("=") for arg in args if arg.startswith("-D")]
     defines = "".join(f"#define {name} {value or 1}\n" for name, _, value in macros)
     write(args, OBJECT + (defines + text).encode())
+
+
+def with_headers(source, folders):
+    """The text, with each header that lies beside it or in one of the folders pasted in."""
+
+    def pasted(include):
+        paths = [os.path.join(each, include[1]) for each in [os.path.dirname(source), *folders]]
+        found = next(filter(os.path.isfile, paths), None)
+        return with_headers(found, folders) if found else include[0]
+
+    with open(source, encoding="utf-8") as file:
+        return re.sub(r'#include "(.+)"', pasted, file.read())
 
 
 def linker(home, args):

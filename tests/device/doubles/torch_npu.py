@@ -90,6 +90,17 @@ def capture(device=None):
         RUNTIME.streams[stream.handle].graph = None
 
 
+class NPUGraph:
+    def replay(self):
+        self.launch()
+
+
+@contextlib.contextmanager
+def graph(npu_graph):
+    with capture() as npu_graph.launch:
+        yield
+
+
 def _enqueue(index, task):
     _host_queues[index].append((current_stream(index).handle, task))
 
@@ -228,11 +239,13 @@ def _is_installed():
 
 NPU = _module(
     "torch_npu.npu",
+    NPUGraph=NPUGraph,
     Stream=Stream,
     capture=capture,
     current_device=_get_device,
     current_stream=current_stream,
     device_count=lambda: len(RUNTIME.parts) * _is_installed(),
+    graph=graph,
     is_available=_is_installed,
     is_initialized=_is_installed,
     manual_seed_all=lambda seed: None,

@@ -1,0 +1,1 @@
+"""`ascend-lang doctor`: what a machine has of CANN, and whether our assumptions hold on it."""
