@@ -209,5 +209,5 @@ def _registers(access: VectorAccess) -> set[tree.Expr]:
     data = [x for x in operands if isinstance(x.type, ctype.Register)]
     if any(word in access.call.name.lower() for word in ("gather", "scatter")):
         data = data[:1]
-    streams = [x for x in operands if x.type in (ctype.UNALIGNED_LOAD, ctype.UNALIGNED_STORE)]
+    streams = [x for x in operands if x.type == ctype.UNALIGNED]
     return {*data, *streams} or {x for x in operands if x.type == ctype.MASK}

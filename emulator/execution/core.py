@@ -27,10 +27,13 @@ from ascend_lang.emulator.execution.gm_caches import PollingLoop, line_of
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device, LaunchState, Wait
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, VectorCall
 from ascend_lang.emulator.execution.scalar_access import ScalarAccess
+from ascend_lang.emulator.execution.simd.dry_run import LivenessProbe
+from ascend_lang.emulator.execution.simd.interpreter import passed
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.simt import entry as simt
 from ascend_lang.emulator.execution.simt.task import SimtTask
 from ascend_lang.emulator.execution.state import CoreState
+from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, SyncKind, Waiting
@@ -269,6 +272,17 @@ class PlainCore(CoreState):
             self.events.append(events.SimdEvent(self.steps, call, size, summary.scalars))
             for name, count in summary.instructions.items():
                 self.instructions[name] += count * len(self.core_ids)
+
+    def vector_results(self, function: Callable[..., None], *arguments: Argument) -> Any:
+        """What a `__VEC_SCOPE__` leaves in outer scalars. No data decides those."""
+        given = tuple(passed(places.map_scalars(self._agreed, each)) for each in arguments)
+        return LivenessProbe(
+            VectorCall(function, given, self.control, self.at), self.rules, ()
+        ).results()
+
+    def _agreed(self, value: ScalarValue) -> ScalarValue:
+        """A scalar that is the same along the axis of cores."""
+        return value
 
     def run_threads(
         self, function: tree.Function, threads: Sequence[IntegerValue], *arguments: Argument

@@ -24,7 +24,15 @@ from ascend_lang.emulator.execution.scalar_access import ScalarAccess
 from ascend_lang.emulator.execution.scheduler import CoreScheduler, RunningCore
 from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.fast.bail_out import BailOut
-from ascend_lang.emulator.fast.per_core import CoreGroup, Linear, as_array, linear, per_core, spread
+from ascend_lang.emulator.fast.per_core import (
+    CoreGroup,
+    Linear,
+    agreed,
+    as_array,
+    linear,
+    per_core,
+    spread,
+)
 from ascend_lang.emulator.fast.strategy import Attempt
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, SyncKind, Waiting
@@ -106,6 +114,9 @@ class LockstepCore(PlainCore, CoreGroup):
 
     def on_each_core(self, value: Result | Symbolic) -> list[Result | Symbolic]:
         return spread(value, self.rows)
+
+    def _agreed(self, value: ScalarValue) -> ScalarValue:
+        return agreed(value)
 
     def _addresses(self, pointer: BufferPointer) -> Integers:
         buffer, address = pointer

@@ -51,6 +51,7 @@ DESTRUCTOR = "(destructor)"
 TENSOR_CONSTRUCTOR = "(tensor constructor)"  # a built-in function template, of the tensor's type
 
 VF_CALLS = _words("asc_vf_call AscendC::VF_CALL AscendC::Simt::VF_CALL")  # launch vector functions
+VECTOR_SCOPE = "__VEC_SCOPE__"  # the block after it is a SIMD function
 UNDEFINED_MACRO = "ASCEND_LANG_UNDEFINED"
 
 # What the preprocessor turns two pragmas into. Their number follows in parentheses.

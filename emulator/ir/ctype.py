@@ -140,8 +140,7 @@ UNSIGNED = {1: U8, 2: U16, 4: U32, 8: U64}  # by size
 
 MASK = Opaque("MaskReg")
 ADDRESS_REGISTER = Opaque("AddrReg")
-UNALIGNED_LOAD = Opaque("UnalignRegForLoad")
-UNALIGNED_STORE = Opaque("UnalignRegForStore")
+UNALIGNED = Opaque("UnalignReg")  # the vendor's `UnalignRegForLoad` and `...ForStore` are this type
 STRING = Opaque("string literal")
 BRACES = Opaque("braced list")  # an argument written `{...}`; it takes its parameter's type
 
@@ -191,7 +190,7 @@ def scalar_count(type_: Type) -> int:
 
 def is_register(type_: Type) -> bool:
     """Whether it lives in the SIMD unit."""
-    specials = (MASK, ADDRESS_REGISTER, UNALIGNED_LOAD, UNALIGNED_STORE)
+    specials = (MASK, ADDRESS_REGISTER, UNALIGNED)
     return isinstance(type_, Register) or type_ in specials
 
 

@@ -9,12 +9,12 @@ A *place* (`Variable`, `Member`, `Item`, `Deref`, `Reinterpret`) is read where i
 value. Structs and arrays have value semantics: assigning, passing or returning one copies it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias, dataclass_transform
 
 from ascend_lang.emulator.device_rules import Report
-from ascend_lang.emulator.ir.calls import CallParameter, CodeContext
+from ascend_lang.emulator.ir.calls import CallParameter, CodeContext, OperandUse
 from ascend_lang.emulator.ir.ctype import Pointer, Space, TensorHandle, Type
 from ascend_lang.emulator.source import Location
 
@@ -242,11 +242,15 @@ class Return(Stmt):
 
 
 class Launch(Stmt):
-    """Scalar code runs a vector function. `threads` is a SIMT function's x, y and z, as uint32."""
+    """Scalar code runs a vector function. `threads` is a SIMT function's x, y and z, as uint32.
+
+    `results` are the outer places that a `__VEC_SCOPE__` writes. Its function returns their values.
+    """
 
     function: "Function"
     arguments: list[Expr]
     threads: list[Expr]
+    results: list[Expr] = field(default_factory=list)
 
 
 class MarkUndefined(Stmt):
@@ -328,6 +332,18 @@ def root_of(place: Expr) -> Variable | None:
     while isinstance(place, Member | Item | Reinterpret):
         place = place.operand if isinstance(place, Reinterpret) else place.base
     return place if isinstance(place, Variable) else None
+
+
+def written_places(nodes: Iterable[Node]) -> Iterator[Expr]:
+    for node in nodes:
+        if isinstance(node, Assign):
+            yield node.place
+        elif isinstance(node, Launch):
+            yield from node.results
+        elif isinstance(node, Intrinsic):
+            for parameter, argument in zip(node.parameters, node.arguments, strict=True):
+                if parameter.access is not OperandUse.READ:
+                    yield argument
 
 
 def as_choice(logical: Binary) -> Conditional:

@@ -27,8 +27,8 @@ _NAMED_TYPES: dict[str, Type] = {
     "void": ctype.VOID,
     "Mask": ctype.MASK,
     "AddrReg": ctype.ADDRESS_REGISTER,
-    "UnalignLoad": ctype.UNALIGNED_LOAD,
-    "UnalignStore": ctype.UNALIGNED_STORE,
+    "UnalignLoad": ctype.UNALIGNED,
+    "UnalignStore": ctype.UNALIGNED,
 }
 _SPELLINGS = {
     "Reg": "RegTensor<{}>",

@@ -199,6 +199,7 @@ NAMES: dict[str, calls.Declared] = {
     f"{_BASE}QuePosition": ENUMS["TPosition"],
     f"{_BASE}DataCopyPadExtParams": pad_ext_params,
     f"{_BASE}TEventID": ctype.S8,
+    **{_BASE + name: (S32, number) for number, name in enumerate(("MIX", "AIC", "AIV"))},
     f"{_BASE}MutexID": U8,
     f"{_BASE}ONE_BLK_SIZE": (U16, BLOCK_BYTES),
     f"{_BASE}ONE_BLOCK_SIZE": (U32, BLOCK_BYTES),

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 
-from ascend_lang.emulator.execution.translate.effects import written_places
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.restrictions.code import Code
 
@@ -12,7 +11,7 @@ def changed_variables(nodes: Sequence[tree.Node]) -> set[tree.Variable]:
     """Those that may be written after their declaration."""
     addresses = [node for node in nodes if isinstance(node, tree.AddressOf)]
     lent = [node.place for node in addresses if not tree.pointer_type(node).const]
-    return {root for place in (*written_places(nodes), *lent) if (root := tree.root_of(place))}
+    return {root for place in (*tree.written_places(nodes), *lent) if (root := tree.root_of(place))}
 
 
 def is_made_of(expr: tree.Expr, variables: Container[tree.Variable]) -> bool:

@@ -10,8 +10,8 @@ from ascend_lang.emulator.restrictions.cells import Cells
 from ascend_lang.emulator.restrictions.code import Code
 from ascend_lang.hardware.dtypes import BF16
 
-# The calls that declare an unaligned register of their own.
-_HIDDEN_REGISTERS = {"Load": ctype.UNALIGNED_LOAD, "Store": ctype.UNALIGNED_STORE}
+# Each has unaligned registers of its own. The call of that very name declares one inside.
+_DIRECTIONS = ("Load", "Store")
 
 
 class _Call(NamedTuple):
@@ -23,7 +23,7 @@ def check(code: Code) -> Iterator[Report]:
     if code.function.context is not CodeContext.SIMD:
         return
     calls = list(_calls(code.nodes))
-    for kind in _HIDDEN_REGISTERS.values():
+    for kind in _DIRECTIONS:
         yield from _too_many_unaligned(calls, kind, code.target.unaligned_registers)
     for call in calls:
         yield from _overlapping_operands(call)
@@ -47,21 +47,23 @@ def _calls(nodes: Sequence[tree.Node]) -> Iterator[_Call]:
                 yield _Call(node, [register(argument) for argument in node.arguments])
 
 
-def _too_many_unaligned(calls: list[_Call], kind: ctype.Opaque, limit: int) -> Iterator[Report]:
+def _too_many_unaligned(calls: list[_Call], kind: str, limit: int) -> Iterator[Report]:
     """Unaligned registers cannot spill. One is in use from its first call to its last."""
     uses: dict[tree.Intrinsic, list[Hashable]] = {}
     for call, registers in calls:
-        is_hidden = _HIDDEN_REGISTERS.get(call.instruction.name) == kind
-        named = zip(registers, call.arguments, strict=True)
-        uses[call] = [call] if is_hidden else [each for each, given in named if given.type == kind]
+        if call.instruction.name == kind:
+            uses[call] = [call]
+        elif call.instruction.name.startswith(kind):
+            named = zip(registers, call.arguments, strict=True)
+            uses[call] = [each for each, given in named if given.type == ctype.UNALIGNED]
     last_call = {register: call for call, used in uses.items() for register in used}
     in_use: set[Hashable] = set()
     for call, used in uses.items():
         in_use.update(used)
         if len(in_use) > limit:
             reason = (
-                f"the device's compiler refuses more than {limit} `{kind}` registers in use at "
-                f"once, and this call needs number {limit + 1}"
+                f"the device's compiler refuses more than {limit} `UnalignRegFor{kind}` registers "
+                f"in use at once, and this call needs number {limit + 1}"
             )
             remedy = "finish one stream before starting another, and use its register again"
             yield DeviceRuleError("unaligned-registers", reason, call.location, remedy)

@@ -222,7 +222,8 @@ class _Walk:
         has_vector = any(isinstance(type_, ctype.Register) for type_ in types)
         has_address = any(isinstance(type_, ctype.Pointer) for type_ in types)
         use = DATA if has_vector and not has_address else CONTROL
-        if has_address and not any(map(_is_loaded, call.parameters)):
+        is_load = call.instruction.name == "LoadUnAlignPre" or any(map(_is_loaded, call.parameters))
+        if has_address and not is_load:
             self.storing_loops.update(self._scopes[-1].loops)
         values = []
         for argument in call.arguments:
@@ -350,7 +351,7 @@ def _is_test(expr: tree.Expr) -> bool:
 
 def _is_loaded(parameter: CallParameter) -> bool:
     is_written = parameter.access is not OperandUse.READ and ctype.is_register(parameter.type)
-    return is_written and parameter.type != ctype.UNALIGNED_STORE
+    return is_written and parameter.type != ctype.UNALIGNED
 
 
 def _halves(update: Value | None) -> bool:

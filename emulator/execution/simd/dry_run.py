@@ -1,6 +1,7 @@
 """Runs a SIMD function a second time, without its data, to learn something about it."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ascend_lang.emulator.execution.processor import Processor, Rules, VectorCal
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Accesses, BufferPointer, ContiguousParts, IndexedParts
 from ascend_lang.emulator.scalars import UNSET, ScalarValue, Symbolic, UndefinedScalar, UndefinedUse
+from ascend_lang.emulator.source import unsupported
 from ascend_lang.emulator.values import RegTensor
 from ascend_lang.hardware.dtypes import S64, ElementType
 
@@ -26,8 +28,8 @@ class DryRun(Processor):
         self.control = call.control
         self._call, self._scalars = call, iter(scalars)
 
-    def run(self) -> None:
-        self._call.function(self, *self._call.arguments)
+    def run(self) -> Any:
+        return self._call.function(self, *self._call.arguments)
 
     def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         return next(self._scalars, element.numpy.type(0) if element.is_float else 0)
@@ -64,6 +66,15 @@ class LivenessProbe(DryRun):
         except (_Used, UndefinedUse):
             return True
         return False
+
+    def results(self) -> Any:
+        """What the function returns, with no suspects."""
+        self._suspects, self._loads = {}, 0
+        try:
+            return self.run()
+        except _Used:
+            reason = "using a scalar after a `__VEC_SCOPE__` whose addresses come from data"
+            raise unsupported(reason, self._call.location) from None
 
     @property
     def special(self) -> dict[str, int]:

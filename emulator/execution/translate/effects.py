@@ -1,27 +1,15 @@
 """What statements read, write and wait for, as far as the tree shows it."""
 
-from collections.abc import Iterable, Iterator
-
 from ascend_lang.emulator.ir import ctype, tree
-from ascend_lang.emulator.ir.calls import CodeContext, OperandUse
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import Space
-
-
-def written_places(nodes: Iterable[tree.Node]) -> Iterator[tree.Expr]:
-    for node in nodes:
-        if isinstance(node, tree.Assign):
-            yield node.place
-        elif isinstance(node, tree.Intrinsic):
-            for parameter, argument in zip(node.parameters, node.arguments, strict=True):
-                if parameter.access is not OperandUse.READ:
-                    yield argument
 
 
 def outer_assignments(*statements: tree.Stmt) -> list[tree.Variable]:
     """The variables that the statements may change and that outlive them."""
     nodes = list(tree.walk(*statements))
     declared = {node.variable for node in nodes if isinstance(node, tree.Declare)}
-    changed = [tree.root_of(place) for place in written_places(nodes)]
+    changed = [tree.root_of(place) for place in tree.written_places(nodes)]
     changed += [tree.root_of(node.place) for node in nodes if isinstance(node, tree.AddressOf)]
     return [v for v in dict.fromkeys(changed) if v is not None and v not in declared]
 
@@ -89,7 +77,7 @@ def is_polling(loop: tree.Loop) -> bool:
         return False
     nodes = list(tree.reachable(loop))
     accesses = {node for node in nodes if isinstance(node, tree.Deref) and tree.is_in_memory(node)}
-    loads = accesses.difference(written_places(nodes))
+    loads = accesses.difference(tree.written_places(nodes))
     from_gm = [load for load in loads if tree.points_to_gm(load.pointer)]
     inner = [x for x in nodes if isinstance(x, tree.Loop) and x is not loop and x.counter is None]
     own = set(from_gm).difference(tree.reachable(*inner))  # a loop around a wait is no wait itself

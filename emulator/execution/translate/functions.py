@@ -185,7 +185,7 @@ class _FunctionWriter:
     def _result(self, node: tree.Expr) -> str:
         """The text of a statement's value, after assigning the operands that a call writes."""
         text = self._expressions.owned(node)
-        written = list(effects.written_places([node]))
+        written = list(tree.written_places([node]))
         if not written:
             return text
         has_result = node.type != ctype.VOID
@@ -304,7 +304,13 @@ class _FunctionWriter:
             self._emit(f"m.run_threads({self._name(node.function)}, ({threads}), {arguments})")
         else:
             run, _ = self._translator.function(node.function)
-            self._emit(f"m.on_tensors(m.run_vector, {self._name(run)}, {arguments})")
+            call = f"{self._name(run)}, {arguments}"
+            results = [self._temporary() for _ in node.results]
+            if results:
+                self._emit(f"[{', '.join(results)}] = m.vector_results({call})")
+            self._emit(f"m.on_tensors(m.run_vector, {call})")
+            for place, result in zip(node.results, results, strict=True):
+                self._assign(place, result)
 
 
 def _is_jump(node: tree.Node) -> bool:

@@ -11,7 +11,7 @@ from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes, lookup, symbols
 from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Invocation, OverloadSet
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue
-from ascend_lang.emulator.frontend.vendor import builtin_calls, intrinsics
+from ascend_lang.emulator.frontend.vendor import builtin_calls, intrinsics, vector_scopes
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import Space
@@ -79,6 +79,8 @@ def _require_callable(c: Checker, declaration: symbols.FunctionDeclaration, at: 
         raise invalid(f"`{name}` is a kernel, which only the host can launch", at)
     runs_anywhere = not declaration.words.isdisjoint(("constexpr", "__callee__"))
     if home is None or runs_anywhere:
+        return
+    if home is CodeContext.SCALAR and vector_scopes.is_inside(c):
         return
     if home is not c.out.context:
         raise invalid(f"`{name}` belongs in {home.value}, and this is {c.out.context.value}", at)

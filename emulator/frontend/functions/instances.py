@@ -14,6 +14,7 @@ from ascend_lang.emulator.frontend.typecheck.checker import Checker, FunctionFra
 from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Scope
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue, Qualified, void
+from ascend_lang.emulator.frontend.vendor import vector_scopes
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.source import Location, SourceError, invalid
@@ -172,4 +173,5 @@ def _finish(function: tree.Function, c: Checker, is_kernel: bool) -> None:
     for loop, variables in out.counted_loops:
         if any(variable.address_taken for variable in variables):
             loop.counter = loop.bound = None
+    vector_scopes.drop_unused_results(out.block)
     function.body, function.reports = out.block, out.reports

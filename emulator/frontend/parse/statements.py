@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from ascend_lang.emulator.frontend.keywords import UNROLL
+from ascend_lang.emulator.frontend.keywords import UNROLL, VECTOR_SCOPE
 from ascend_lang.emulator.frontend.parse import declarations, expressions, outline, typenames
 from ascend_lang.emulator.frontend.parse.parser import Parser
 from ascend_lang.emulator.frontend.preprocess import tiling
@@ -15,9 +16,10 @@ from ascend_lang.emulator.frontend.typecheck import (
     places,
     variables,
 )
-from ascend_lang.emulator.frontend.typecheck.checker import JumpTarget
+from ascend_lang.emulator.frontend.typecheck.checker import JumpTarget, TreeBuilder
 from ascend_lang.emulator.frontend.types.symbols import Scope
 from ascend_lang.emulator.frontend.types.values import CValue
+from ascend_lang.emulator.frontend.vendor import vector_scopes
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.semantics import folding
@@ -65,6 +67,8 @@ def _statement(p: Parser) -> None:
         _if(p)
     elif text in ("for", "while", "do", UNROLL):
         _loop(p)
+    elif p.accept(VECTOR_SCOPE):
+        _vector_scope(p, at)
     elif text == "switch":
         _switch(p)
     elif text in ("break", "continue"):
@@ -82,6 +86,27 @@ def _statement(p: Parser) -> None:
         _empty_assembly(p)
     else:
         _simple(p)
+
+
+def _vector_scope(p: Parser, at: Location) -> None:
+    """`__VEC_SCOPE__ { ... }`. Within another, it is a plain block."""
+    if p.out.context is CodeContext.SIMT:
+        raise invalid(f"`{VECTOR_SCOPE}` cannot be used in {p.out.context.value}", at)
+    if p.out.context is CodeContext.SIMD:
+        _statement(p)
+        return
+    outer, frame = p.out, p.frame
+    p.out = TreeBuilder(outer.kernel, CodeContext.SIMD)
+    p.frame = replace(frame, jumps=[], cleanups=[])
+    try:
+        p.out.block = _substatement(p)
+        is_last = p.index == p.end and p.nesting == 0 and not (frame.cleanups or frame.inlined)
+        launch = vector_scopes.launch(p, at, may_return=is_last)
+    finally:
+        p.out, p.frame = outer, frame
+    for place in launch.results:
+        places.note_write(p, place)
+    p.out.emit(launch)
 
 
 def _empty_assembly(p: Parser) -> None:
@@ -147,6 +172,7 @@ def _static_arm(p: Parser, taken: bool) -> None:
 def _skip(p: Parser) -> None:
     """Pass a statement without checking it."""
     p.descend()
+    p.accept(VECTOR_SCOPE)
     if p.text == "{":
         p.skip()
     elif p.text in ("if", "for", "while", "switch", UNROLL):
@@ -165,7 +191,8 @@ def _skip(p: Parser) -> None:
 
 
 def _loop_keyword(p: Parser) -> str:
-    if p.out.context is CodeContext.SIMD and p.text != "for":
+    is_simd_function = p.out.context is CodeContext.SIMD and not vector_scopes.is_inside(p)
+    if is_simd_function and p.text != "for":
         raise invalid(f"`{p.text}` is not allowed in a SIMD vector function", p.location)
     return p.take().text
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.typecheck import constants, conversions, initializers, places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes, values
@@ -112,11 +113,19 @@ def _initial_value(
     if arguments and written.reference:
         return initializers.bind_reference(c, arguments[0], written)
     item = ctype.innermost_item(type_)
-    if ctype.is_register(item) and c.out.context is not CodeContext.SIMD:
+    if ctype.is_register(item) and not _may_declare_registers(c):
         raise invalid(f"a `{item}` exists only in a SIMD vector function", at)
     if not classes.is_constructed_in_place(type_):
         return CValue(initializers.value_of(c, type_, arguments, at, direct), at)
     return initializers.new_object(c, type_, arguments, at, direct)
+
+
+def _may_declare_registers(c: Checker) -> bool:
+    """Scalar code may, ahead of the `__VEC_SCOPE__` that uses them."""
+    if c.out.context is CodeContext.SIMD:
+        return True
+    body = c.frame.signature.declaration.body if c.frame.signature else None
+    return body is not None and any(token.text == keywords.VECTOR_SCOPE for token in body.tokens)
 
 
 def _constant(c: Checker, block: tree.Block, value: CValue, name: str) -> CValue:

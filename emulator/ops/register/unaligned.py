@@ -60,9 +60,8 @@ def _load_primed(call: RegisterCall) -> Instruction:
         call.require_single_register("dst")
     where, size = addressing(call, width), registers * REGISTER_BYTES
 
-    def run(
-        unit: VectorUnit, cached: _Cached | None, pointer: BufferPointer, *rest: Any
-    ) -> tuple[Any, ...]:
+    def run(unit: VectorUnit, held: object, pointer: BufferPointer, *rest: Any) -> tuple[Any, ...]:
+        cached = held if isinstance(held, _Cached) else None
         source, following = where.locate(pointer, *rest[:1])
         block, skew = divmod(int(source.address), BLOCK_BYTES)
         if cached is None or (skew and cached.block != block):
@@ -96,7 +95,12 @@ class _Piece(NamedTuple):
 
 
 # An `UnalignRegForStore` is emulated as the pieces that wait in it until their block is complete.
-_Waiting: TypeAlias = tuple[_Piece, ...] | None
+# There are none in a new one, or in one that loads have used.
+_Waiting: TypeAlias = tuple[_Piece, ...] | _Cached | None
+
+
+def _pieces(waiting: _Waiting) -> tuple[_Piece, ...]:
+    return () if waiting is None or isinstance(waiting, _Cached) else waiting
 
 
 @pure
@@ -105,12 +109,13 @@ def _bytes_between(start: int, stop: int, value: RegTensor) -> RegTensor:
 
 
 def _flush(unit: VectorUnit, waiting: _Waiting) -> None:
-    for piece in waiting or ():
+    for piece in _pieces(waiting):
         unit.store(ContiguousParts(piece.target, piece.size, 1), piece.value)
 
 
 def _check_follows(unit: VectorUnit, waiting: _Waiting, target: BufferPointer) -> None:
-    if waiting and (end := waiting[-1].target.address + waiting[-1].size) != target.address:
+    pieces = _pieces(waiting)
+    if pieces and (end := pieces[-1].target.address + pieces[-1].size) != target.address:
         reason = (
             f"the unaligned register holds data that ends at byte {end} of UB, "
             f"but this goes on from byte {target.address}"
@@ -124,7 +129,7 @@ def _append(unit: VectorUnit, waiting: _Waiting, piece: _Piece) -> _Waiting:
     _check_follows(unit, waiting, target)
     ready = size - (int(target.address) + size) % BLOCK_BYTES
     if ready <= 0:
-        return (*(waiting or ()), piece) if size else waiting
+        return (*_pieces(waiting), piece) if size else waiting
     _flush(unit, waiting)
     unit.store(ContiguousParts(target, ready, 1), value)
     if ready == size:

@@ -17,12 +17,25 @@
 #define ASCEND_IS_NOT_AIC constexpr(!__on_cube_core)
 #define ASC_IS_AIV constexpr(!__on_cube_core)
 #define ASC_IS_AIC constexpr(__on_cube_core)
+#define ASCEND_IS_AICORE constexpr(true)
+#define g_coreType (__on_cube_core ? AscendC::AIC : AscendC::AIV)
 #define GM_ADDR __gm__ uint8_t*
 #define KERNEL_TASK_TYPE_DEFAULT(type) __task_type(#type)
 #define REGISTER_TILING_DEFAULT(type) using __Tiling = type
 #define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(__Tiling, name, address)
 #define GET_TILING_DATA_WITH_STRUCT(type, name, address) type name = __tiling_at((__gm__ type*)(address))
 #define ASCENDC_ASSERT(...)
+#define ASSERT(...)
+#define DEBUG_CODE(...)
+#define ASCENDC_HOST __host__
+#define ASCENDC_AICORE __aicore__
+#define ASCENDC_HOST_AICORE __host_aicore__
+#define __SIMT_DEVICE_FUNCTIONS_DECL__ __simt_callee__
+#define __in_pipe__(...)
+#define __out_pipe__(...)
+#define __inout_pipe__(...)
+#define __sync_alias__
+#define __sync_noalias__
 #define __builtin_bit_cast(type, value) __bit_cast<type>(value)
 #define LAUNCH_BOUND(threads) __launch_bounds__(threads)
 #define __local_mem__ __ubuf__
