@@ -20,7 +20,7 @@ from ascend_lang.emulator.frontend.vendor import predefined
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ops.overloads import CallRegistry
-from ascend_lang.emulator.source import Location, unsupported
+from ascend_lang.emulator.source import Location, SourceError, unsupported
 from ascend_lang.hardware.target import Target
 
 
@@ -213,7 +213,21 @@ class TranslationUnit:
         if declaration.words & keywords.VECTOR_FUNCTIONS:
             dispatch.entry_point(p, signature, at)
         elif context := overloads.context_of(declaration):
-            instances.instance(p, signature, context, at, "static" not in declaration.words)
+            is_method = "static" not in declaration.words
+            try:
+                instances.instance(p, signature, context, at, is_method)
+            except SourceError:
+                if context is not CodeContext.SCALAR or not self._suits_scope(signature, is_method):
+                    raise
+
+    def _suits_scope(self, signature: symbols.BoundSignature, is_method: bool) -> bool:
+        """Whether an ordinary function is valid when a `__VEC_SCOPE__` calls it."""
+        p, at = self._parser(self._stream), signature.declaration.name.location
+        try:
+            instances.instance(p, signature, CodeContext.SIMD, at, is_method)
+        except SourceError:
+            return False
+        return True
 
     def _declarations(self, name: str) -> list[symbols.FunctionDeclaration]:
         """A kernel, and then its explicit specialisations."""

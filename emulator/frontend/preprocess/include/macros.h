@@ -21,9 +21,6 @@
 #define g_coreType (__on_cube_core ? AscendC::AIC : AscendC::AIV)
 #define GM_ADDR __gm__ uint8_t*
 #define KERNEL_TASK_TYPE_DEFAULT(type) __task_type(#type)
-#define REGISTER_TILING_DEFAULT(type) using __Tiling = type
-#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(__Tiling, name, address)
-#define GET_TILING_DATA_WITH_STRUCT(type, name, address) type name = __tiling_at((__gm__ type*)(address))
 #define ASCENDC_ASSERT(...)
 #define ASSERT(...)
 #define DEBUG_CODE(...)
