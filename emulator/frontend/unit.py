@@ -12,9 +12,10 @@ from ascend_lang.emulator.frontend.parse import class_definitions, expressions, 
 from ascend_lang.emulator.frontend.parse.parser import Parser
 from ascend_lang.emulator.frontend.preprocess import lexer, preprocessor, tiling
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream, TokenSpan
+from ascend_lang.emulator.frontend.preprocess.high_level import HighLevelSource
 from ascend_lang.emulator.frontend.preprocess.includes import IncludePath
 from ascend_lang.emulator.frontend.typecheck import checker, constants, initializers, overloads
-from ascend_lang.emulator.frontend.types import classes, deduction, symbols
+from ascend_lang.emulator.frontend.types import classes, deduction, lookup, symbols
 from ascend_lang.emulator.frontend.types.values import CValue, Qualified
 from ascend_lang.emulator.frontend.vendor import predefined
 from ascend_lang.emulator.ir import ctype, tree
@@ -61,10 +62,13 @@ class TranslationUnit:
             )
         with self._within_limits():
             self._read_built_in_headers()
+            self._offer(HighLevelSource(build.includes.toolkit))
             self._declare_key(key)
             if build.host_structs and not directives.registers_struct:
                 tokens = lexer.tokens_of(build.host_structs(), "<tiling structs of op_host>")
-                outline.outline(self._parser(Stream(tokens, self._start, built_in=True)))
+                structs = Stream(tokens, self._start)
+                structs.precedes_source = True
+                self._read_library(structs)
             outline.outline(self._parser(self._stream))
             self._kernels = [f for f in state.functions if "__global__" in f.words and f.body]
         # Outside the kernels, the key may reach a constant or a type, which is worked out once.
@@ -146,6 +150,25 @@ class TranslationUnit:
         dim3 = state.root.symbols["dim3"]
         assert isinstance(dim3, Qualified)
         state.dim3 = dim3.type
+
+    def _offer(self, source: HighLevelSource) -> None:
+        """Declare each name of the high-level API when it is first looked up."""
+
+        def read(text: str) -> None:
+            self._read_library(source.read(text))
+
+        root = self._state.root
+        namespace = lookup.own_symbol(root, "AscendC")
+        assert isinstance(namespace, symbols.Scope)
+        for scope, texts in ((namespace, source.api), (root, source.tiling_structs)):
+            scope.on_demand = {name: partial(read, text) for name, text in texts.items()}
+
+    def _read_library(self, stream: Stream) -> None:
+        """Outline declarations that are checked only where the source uses them."""
+        state = self._state
+        functions, classes = len(state.functions), len(state.classes)
+        outline.outline(self._parser(stream))
+        del state.functions[functions:], state.classes[classes:]
 
     def _declare_key(self, key: int | None) -> None:
         constant = tree.Constant(ctype.U64, self._start, key or 0)

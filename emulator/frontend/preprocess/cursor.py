@@ -16,6 +16,7 @@ class Stream:
         self.length = len(tokens)
         self.tokens = tokens + [end] * _LOOKAHEAD
         self.built_in = built_in  # it is the emulator's own header
+        self.precedes_source = built_in  # so all of the source sees its declarations
         self.follows_source = False  # so it sees every declaration, as a launch's `k<T>` does
         self.closer: dict[int, int] = {}  # the index of each opening bracket's partner
         opened: list[int] = []

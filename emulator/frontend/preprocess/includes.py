@@ -23,7 +23,7 @@ _LIKELY_TOOLKIT = r"""
   | (kernel_(tiling|tensor|tpipe|common|utils|event|macros|reg|vec|basic|struct|log)|asc_)[\w/]*\.h
 """
 _SUPPLIED = re.compile(_TOOLKIT, re.VERBOSE)
-NEEDS_NO_FILE = re.compile(f"{_TOOLKIT}|{_LIKELY_TOOLKIT}", re.VERBOSE)
+_NEEDS_NO_FILE = re.compile(f"{_TOOLKIT}|{_LIKELY_TOOLKIT}", re.VERBOSE)
 
 # Where the headers that operators share lie in a checkout of opbase, and in an installed CANN.
 _SHARED_HEADERS = (
@@ -64,6 +64,9 @@ class IncludePath:
             folders += self.folders
         found = next((folder / header for folder in folders if is_file(folder / header)), None)
         return found or (self._installed(header) if self._installed else None)
+
+    def needs_file(self, header: str) -> bool:
+        return not _NEEDS_NO_FILE.fullmatch(header)
 
     def advice(self, header: str, including: Path | None) -> str:
         """Where a missing header was looked for, and what to do."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from pathlib import Path
 
@@ -11,12 +11,13 @@ from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.keywords import PACKED, UNDEFINED_MACRO, UNROLL
 from ascend_lang.emulator.frontend.preprocess import conditions, data_types, lexer, tiling
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream
-from ascend_lang.emulator.frontend.preprocess.includes import NEEDS_NO_FILE, IncludePath
+from ascend_lang.emulator.frontend.preprocess.includes import IncludePath
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell, tokens_of
 from ascend_lang.emulator.frontend.preprocess.macros import Expander, Macro, read_definition
 from ascend_lang.emulator.source import BUILT_IN, Location, MissingHeaderError, invalid, source_text
 
 _ALTERNATIVE_SPELLINGS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "xor": "^"}
+_KEPT_HEADER_BYTES = 150_000
 _DEFINES_ASSERTS = re.compile(r"kernel_operator.*|(basic_api|c_api|simt_api|utils/debug)/.*")
 
 
@@ -47,7 +48,7 @@ def preprocess(
     directives: tiling.Directives,
 ) -> tuple[Stream, Inputs]:
     """What the source tells an operator's build goes into `directives`."""
-    preprocessor = _Preprocessor(includes, directives)
+    preprocessor = Preprocessor(includes, directives)
     for name, value in defines.items():
         preprocessor.define(name, value)
     preprocessor.define_asserts()  # the emulator also knows them in a text with no includes
@@ -75,6 +76,12 @@ def built_in_headers() -> list[Stream]:
     return [Stream(tokens, tokens[0].location, built_in=True) for tokens in headers]
 
 
+@lru_cache(maxsize=128)
+def _header_lines(text: str, file: str) -> list[list[Token]]:
+    """A header is included many times, by one source and by many."""
+    return list(lexer.lines_of(text, file))
+
+
 @cache
 def _built_in_text(name: str) -> str:
     return (resources.files(__package__) / "include" / name).read_text(encoding="utf-8")
@@ -87,9 +94,9 @@ def _predefined_macros() -> Mapping[str, Macro]:
     return {name.text: read_definition(name, rest) for _, _, name, *rest in lines}
 
 
-class _Preprocessor:
-    def __init__(self, includes: IncludePath, directives: tiling.Directives) -> None:
-        self._includes, self._directives = includes, directives
+class Preprocessor:
+    def __init__(self, includes: IncludePath, directives: tiling.Directives | None = None) -> None:
+        self._includes, self._directives = includes, directives or tiling.Directives()
         self.output: list[Token] = []
         self.library_files: set[str] = set()
         self.headers: list[Path] = []
@@ -98,6 +105,7 @@ class _Preprocessor:
         self._expander = Expander(self._macros)
         self._packing: list[Token | None] = [None]  # the stack of `#pragma pack`
         self._once: set[Path] = set()
+        self._texts: set[str] = set()
         self._bytes = self._tokens = 0
         self._has_toolkit = False
 
@@ -112,6 +120,12 @@ class _Preprocessor:
     def define_asserts(self) -> None:
         self.read(_built_in_text("asserts.h"), BUILT_IN, None, 0)
 
+    def more(self, text: str, file: str) -> Stream:
+        """The tokens of a further text, which sees the macros of those before it."""
+        self.output, start = [], Location(file, 1, 1)
+        self.read(text, start, None, 0)
+        return _without_attributes(Stream(self.output, start))
+
     def load(self, path: Path, at: Location) -> str:
         with path.open("rb") as file:
             data = file.read(limits.SOURCE_BYTES.most + 1)
@@ -119,14 +133,16 @@ class _Preprocessor:
         return source_text(data)
 
     def read(self, text: str, start: Location, path: Path | None, depth: int) -> None:
-        self._bytes += len(text)
+        self._bytes += len(text) * (path is None or text not in self._texts)
+        self._texts.add(text)
         limits.SOURCE_BYTES.check(self._bytes, start)
         branches: list[_OpenIf] = []
         code: list[Token] = []
-        for line in lexer.lines_of(text, start.file):
-            self._tokens += len(line)
-            limits.TOKENS.check(self._tokens, line[0].location)
+        is_kept = depth > 0 and len(text) < _KEPT_HEADER_BYTES
+        for line in (_header_lines if is_kept else lexer.lines_of)(text, start.file):
             active = not branches or branches[-1].active
+            self._tokens += len(line) if active or not is_kept else 1
+            limits.TOKENS.check(self._tokens, line[0].location)
             if line[0].text != "#":
                 code += line if active else ()
             elif len(line) > 1 and not self._branch(line[1], line[2:], branches, path) and active:
@@ -172,7 +188,9 @@ class _Preprocessor:
                 found = _macro_name(token, operand).text in self._macros
             elif token.text == "__has_include":
                 header = spell(cursor.group("(").tokens)[1:-1]
-                found = bool(self._includes.find(header, path) or NEEDS_NO_FILE.fullmatch(header))
+                found = bool(self._includes.find(header, path)) or not self._includes.needs_file(
+                    header
+                )
             else:
                 tokens.append(token)
                 continue
@@ -214,7 +232,7 @@ class _Preprocessor:
         at = rest[0].location
         found = self._includes.find(header, path)
         if found is None:
-            if rest[0].text == "<" or NEEDS_NO_FILE.fullmatch(header):
+            if rest[0].text == "<" or not self._includes.needs_file(header):
                 self._include_external(header)
                 return
             advice = self._includes.advice(header, path)

@@ -206,7 +206,7 @@ class Checker:
     @property
     def position(self) -> int:
         """Where a declaration made here stands among the others."""
-        return lookup.BUILT_IN if self.stream.built_in else self.index
+        return lookup.BUILT_IN if self.stream.precedes_source else self.index
 
     @property
     def last_visible(self) -> int:

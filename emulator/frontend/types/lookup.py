@@ -48,6 +48,8 @@ def declare_function(scope: Scope, function: symbols.FunctionDeclaration) -> Non
 
 def own_symbol(scope: Scope, name: str) -> Symbol | None:
     """What the scope itself declares by that name, or the vendor's headers declare in it."""
+    if name in scope.on_demand:
+        scope.on_demand.pop(name)()
     symbol = scope.symbols.get(name)
     if symbol is None and scope.vendor is not None:
         symbol = scope.vendor(scope, name)

@@ -262,6 +262,7 @@ class Scope:
     symbols: dict[str, Symbol] = field(default_factory=dict)
     positions: dict[str, int] = field(default_factory=dict)  # where a namespace declared each name
     used: list[tuple[Scope, int]] = field(default_factory=list)  # `using namespace`, and where
+    on_demand: dict[str, Callable[[], None]] = field(default_factory=dict)  # each declares its name
     types_at: dict[int, Symbol] = field(default_factory=dict)  # classes and enums, by position
 
     def outwards(self) -> Iterator[Scope]:

@@ -1,0 +1,102 @@
+"""The source of the high-level API: the vendor's where a toolkit is given, or else our own.
+
+All of it would take many seconds to read, so each header is read when one of its names is used.
+"""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from pathlib import Path
+
+from ascend_lang.emulator.frontend.preprocess.cursor import Stream
+from ascend_lang.emulator.frontend.preprocess.includes import IncludePath, is_file
+from ascend_lang.emulator.frontend.preprocess.preprocessor import Preprocessor
+from ascend_lang.emulator.source import source_text
+
+# The folders of `include/adv_api` that need neither the cube unit nor other chips.
+_FAMILIES = (
+    "activation filter index math normalization pad quantization reduce select sort transpose utils"
+)
+_FOR_THE_HOST = re.compile(r"kernel_operator_.*|.*_tiling(_intf|data)?\.h")
+_DECLARED = re.compile(
+    r"^(?:__\w+__ )*(?:inline |constexpr )+[\w:<>]+ (\w+)(?:\(| =)"
+    r"|^(?:struct|enum class|enum|namespace) (?!AscendC\b)(\w+)|^__ELEMENTWISE\((\w+)",
+    re.MULTILINE,
+)
+_TILING_STRUCT = re.compile(r"BEGIN_TILING_DATA_DEF\((\w+)\)")
+# The toolkit's headers assume these. Its build makes the tiling structs from the host's macros.
+_PRELUDE = """
+#define optiling AscendC::tiling
+#define BEGIN_TILING_DATA_DEF(name) struct name {
+#define TILING_DATA_FIELD_DEF(type, name) type name = 0;
+#define END_TILING_DATA_DEF }
+#include <impl/adv_api/detail/api_check/kernel_api_check.h>
+#include <impl/adv_api/detail/common/check.h>
+#include <impl/adv_api/detail/common/common.h>
+"""
+
+
+class _ToolkitHeaders(IncludePath):
+    """Finds only the high-level API's own files. The emulator stands in for the layers below."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__()
+        self._root = root
+
+    def find(self, header: str, including: Path | None) -> Path | None:
+        root = self._root
+        folders = [including.parent] if including else []
+        folders += [root, root / "include", root / "include/adv_api"]
+        found = next((f / header for f in folders if is_file(f / header)), None)
+        if found is None or not (found := found.resolve()).is_relative_to(root):
+            return None
+        return found if "adv_api" in found.relative_to(root).parts else None
+
+    def needs_file(self, header: str) -> bool:
+        return False
+
+
+class HighLevelSource:
+    """Reads the headers for one translation unit, each only once."""
+
+    def __init__(self, toolkit: Path | None) -> None:
+        self._toolkit = toolkit
+        self._preprocessor: Preprocessor | None = None
+        # What to read for each name: of the namespace `AscendC`, and of the global one.
+        self.api, self.tiling_structs = _index(toolkit)
+
+    def read(self, text: str) -> Stream:
+        if self._preprocessor is None:
+            toolkit = self._toolkit
+            self._preprocessor = Preprocessor(
+                _ToolkitHeaders(toolkit) if toolkit else IncludePath()
+            )
+            text = _PRELUDE + text
+        stream = self._preprocessor.more(text, "<high-level API>")
+        stream.precedes_source = True
+        return stream
+
+
+@cache
+def _index(toolkit: Path | None) -> tuple[Mapping[str, str], Mapping[str, str]]:
+    if toolkit is None:
+        own = (resources.files(__package__) / "include/high_level.h").read_text(encoding="utf-8")
+        return dict.fromkeys(_names_in(own), own), {}
+    api: dict[str, str] = {}
+    structs: dict[str, str] = {}
+    for family in _FAMILIES.split():
+        for path in sorted((toolkit / "include/adv_api" / family).glob("*.h")):
+            line = f"#include <{family}/{path.name}>\n"
+            if path.name.endswith("_tilingdata.h"):
+                names = _TILING_STRUCT.findall(source_text(path.read_bytes()))
+                structs |= {name: f"{line}using AscendC::tiling::{name};\n" for name in names}
+                api["tiling"] = api.get("tiling", "") + line
+            elif not _FOR_THE_HOST.fullmatch(path.name):
+                for name in _names_in(source_text(path.read_bytes())):
+                    api[name] = api.get(name, "") + line
+    return api, structs
+
+
+def _names_in(header: str) -> set[str]:
+    return {"".join(groups) for groups in _DECLARED.findall(header)}
