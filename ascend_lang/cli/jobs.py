@@ -2,21 +2,21 @@
 
 import argparse
 import functools
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ascend_lang import emulator
 from ascend_lang.cli.errors import UsageError, UserError, arguments_checked
-from ascend_lang.cli.request import Request, literal, number
-from ascend_lang.cli.tensors import load_tensor, random_tensor
+from ascend_lang.cli.request import Request
+from ascend_lang.cli.source_arguments import arguments_from, with_defaults
+from ascend_lang.emulator.operators.definition import Combination
+from ascend_lang.emulator.operators.folder import folder_of, only_operator_at
 from ascend_lang.emulator.source import source_text
 from ascend_lang.host.arrays import Array
-
-_RANDOM_TENSOR = re.compile(r"(?:(?P<dtype>\w+):)?(?P<shape>\d+(?:x\d+)*)")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ class Job:
     def run(self, **options: Any) -> dict[str, Array]:
         """Each tensor that the kernel returned or changed."""
         arrays = {k: v for k, v in self.arguments.items() if isinstance(v, np.ndarray)}
+        for name, items in self.arguments.items():
+            if isinstance(items, list):
+                arrays |= {f"{name}_{n}": a for n, a in enumerate(items) if isinstance(a, np.ndarray)}
         before = {name: array.tobytes() for name, array in arrays.items()}
         with arguments_checked():
             returned = self.call(*self.arguments.values(), **options)
@@ -65,6 +68,8 @@ def job_from(options: argparse.Namespace) -> Job:
 def refuse_options_of_asc_files(options: argparse.Namespace) -> None:
     if options.blocks is not None or options.defines:
         raise UsageError("--blocks and -D are for .asc files; a Python kernel has T.Kernel")
+    if options.include or options.dtypes or options.tiling_key is not None:
+        raise UsageError("-I, --dtype and --tiling-key are for Ascend C source")
 
 
 def defines_from(options: argparse.Namespace) -> dict[str, object]:
@@ -72,37 +77,31 @@ def defines_from(options: argparse.Namespace) -> dict[str, object]:
 
 
 def _ascend_c_job(request: Request, options: argparse.Namespace) -> Job:
-    path, name, settings = request.path, request.name, request.settings
-    source = source_text(path.read_bytes())
     with arguments_checked():
-        program = emulator.load(path, defines_from(options), options.include)
-        if name is None and len(program.kernels) != 1:
+        path, program, tensors = _loaded(request.path, options)
+        if request.name is None and len(program.kernels) != 1:
             kernels = ", ".join(program.kernels) or "none"
             raise UserError(f"name a kernel, as in {path}:NAME; the file has {kernels}")
-        name = name or program.kernels[0]
+        name = request.name or program.kernels[0]
         parameters = program.parameters(name, options.tiling_key)
+    request = replace(request, settings=with_defaults(request.settings, list(parameters), tensors))
     request.refuse_unknown(set(parameters), name)
     request.require(parameters, name)
-    arguments = {
-        key: _pointee(key, settings[key], parameter.dtype, options.seed, at)
-        if parameter.is_pointer
-        else number(settings[key])
-        for at, (key, parameter) in enumerate(parameters.items())
-    }
+    arguments = arguments_from(request.settings, parameters, tensors, options.seed)
     blocks = 1 if options.blocks is None else options.blocks
     how = {"blocks": blocks, "target": options.target, "tiling_key": options.tiling_key}
     call, profile = (functools.partial(f, name, **how) for f in (program.launch, program.profile))
-    return Job(name, source, arguments, (), call, profile, program)
+    return Job(name, source_text(path.read_bytes()), arguments, (), call, profile, program)
 
 
-def _pointee(name: str, text: str, dtype: np.dtype[Any] | None, seed: int, position: int) -> Any:
-    """What a pointer parameter points at: a struct, a file's array or random data."""
-    if text.startswith("{"):
-        return literal(text)
-    if not (match := _RANDOM_TENSOR.fullmatch(text)):
-        return load_tensor(name, text, dtype)
-    if not match["dtype"] and dtype is None:
-        example = f"{name}=float32:{text}"
-        raise UserError(f"`{name}` points at plain bytes, so give a type too: {example}")
-    shape = tuple(map(int, match["shape"].split("x")))
-    return random_tensor(shape, match["dtype"] or dtype, seed, position)
+def _loaded(path: Path, options: argparse.Namespace) -> tuple[Path, emulator.Program, Combination]:
+    """The kernel's file and its program. An operator also has its inputs and outputs."""
+    defines, dtypes = defines_from(options), dict(options.dtypes) or None
+    if not (options.takes_operators and (path.is_dir() or folder_of(path))):
+        if dtypes:
+            raise UsageError("--dtype is for an operator's folder; for a file, use -D")
+        return path, emulator.load(path, defines, options.include), ()
+    operator = only_operator_at(path)
+    program = operator.load(dtypes, options.include, defines)
+    tensors = operator.definition.chosen(dtypes) if operator.definition.combinations else ()
+    return operator.kernel_file, program, tensors

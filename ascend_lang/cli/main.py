@@ -131,23 +131,25 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     stage.add_argument("--list-passes", action="store_true", help="list the passes in order")
 
     run = command("run", "emulate a kernel with every check on", _SETTINGS)
-    _add_launch(run)
+    _add_operator_launch(run)
     run.add_argument("-o", "--output", metavar="DIR", help="save what it wrote as DIR/NAME.npy")
     run.add_argument("--mode", choices=["fast", "reference"], default="fast", help="default: fast")
 
     profile = command("profile", "emulate a kernel, and estimate where its time goes", _SETTINGS)
-    _add_launch(profile)
+    _add_operator_launch(profile)
     profile.add_argument("--json", action="store_true", help="print the report as JSON")
     profile.add_argument("--trace", metavar="FILE", help="write a trace for Perfetto")
     profile.add_argument("--html", metavar="FILE", help="write one self-contained page")
 
     check = command("check", "type-check every kernel of Ascend C files and operator folders")
     check.add_argument("paths", metavar="PATH", nargs="+", help="a file, or an operator's folder")
+    _add_defines(check)
     _add_build(check)
 
     purpose = "make a folder that runs a kernel on a real NPU and compares it with the emulator"
     bundle = command("bundle", purpose, _SETTINGS)
-    _add_launch(bundle)
+    _add_launch(bundle, "FILE.py:NAME|FILE.asc[:NAME]")
+    bundle.set_defaults(takes_operators=False, include=[], dtypes=[], tiling_key=None)
     bundle.add_argument(
         "--atol",
         metavar="[TENSOR=]STEPS",
@@ -218,20 +220,30 @@ def _atol(text: str) -> str:
     return f"{name}{equals}{_whole_number(steps)}"
 
 
-def _add_launch(parser: argparse.ArgumentParser) -> None:
-    _add_kernel(parser, "FILE.py:NAME|FILE.asc[:NAME]|FOLDER")
+def _add_launch(parser: argparse.ArgumentParser, form: str) -> None:
+    _add_kernel(parser, form)
     seeds = "of the random inputs (default: 0)"
     parser.add_argument("--seed", type=_whole_number, default=0, help=seeds)
     repeatable = functools.partial(parser.add_argument, action="append", default=[])
     repeatable("--ignore", metavar="CODE", help="a fault or a device rule to run past")
     parser.add_argument("--blocks", type=int, help="cores to launch an .asc file on (default: 1)")
+    _add_defines(parser)
+
+
+def _add_defines(parser: argparse.ArgumentParser) -> None:
+    repeatable = functools.partial(parser.add_argument, action="append", default=[])
+    repeatable("-D", dest="defines", metavar="MACRO[=VALUE]", help="for Ascend C source")
+
+
+def _add_operator_launch(parser: argparse.ArgumentParser) -> None:
+    _add_launch(parser, "FILE.py:NAME|FILE.asc[:NAME]|FOLDER")
+    parser.set_defaults(takes_operators=True)
     parser.add_argument("--tiling-key", metavar="KEY", type=_whole_number, help="of an operator")
     _add_build(parser)
 
 
 def _add_build(parser: argparse.ArgumentParser) -> None:
     repeatable = functools.partial(parser.add_argument, action="append", default=[])
-    repeatable("-D", dest="defines", metavar="MACRO[=VALUE]", help="for Ascend C source")
     repeatable("-I", dest="include", metavar="DIR", help="a folder to look for headers in")
     types = "of an operator's tensor (default: the first that it declares)"
     repeatable("--dtype", dest="dtypes", metavar="TENSOR=TYPE", type=_dtype, help=types)

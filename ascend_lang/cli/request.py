@@ -19,12 +19,13 @@ class Request:
     @classmethod
     def of(cls, kernel: str, words: Sequence[str], python_only: bool) -> "Request":
         """Either part of `kernel` may hold colons: `C:\\k.asc:ns::add<float>`."""
-        match = re.fullmatch(r"(.*\.(?:py|asc)):(.*)", kernel, re.IGNORECASE)
+        match = re.fullmatch(r"(.*\.(?:py|asc|cpp)):(.*)", kernel, re.IGNORECASE)
         file, name = match.groups() if match else (kernel, None)
         request = cls(Path(file), name or None, _settings(words))
         if (request.is_python and not name) or (python_only and not request.is_python):
             raise UsageError(f"expected FILE.py:NAME, got {kernel!r}")
-        request.path.open("rb").close()  # reports a missing file before TVM is loaded
+        if request.is_python or not request.path.is_dir():
+            request.path.open("rb").close()  # reports a missing file before TVM is loaded
         return request
 
     @property

@@ -25,6 +25,7 @@ from ascend_lang.emulator.program import Program, checked_defines, translation_u
 from ascend_lang.emulator.source import source_text
 
 _SUFFIXES = (".cpp", ".asc", ".cc")
+_OPTIONS_TABLE = "scripts/kernel/binary_config/ascendc_config.json"
 _SHARED = "common/inc/op_kernel"  # a repository's own headers, which its build installs as `inc`
 
 
@@ -47,6 +48,7 @@ class Operator:
             lambda: host_structs(self.definition.name, self._host_files()),
             [tensor.codes for tensor in tensors if not tensor.is_output],
             [tensor.codes for tensor in tensors if tensor.is_output],
+            self._has_auto_sync(),
         )
         macros = type_macros(tensors) | checked_defines(defines)
         return Program(translation_unit(self.kernel_file, macros, build))
@@ -57,6 +59,16 @@ class Operator:
         around = list(self.folder.resolve().parents[:3]) or [self.folder]
         marked = (path for path in around if (path / _SHARED).is_dir() or (path / "cmake").is_dir())
         return next(marked, around[0])
+
+    def _has_auto_sync(self) -> bool:
+        """The build's option, from the operator's CMake or else from the repository's table."""
+        if option := _build_options(self.folder).get("AUTO_SYNC"):
+            return option.lower() != "false"
+        table = self._root / _OPTIONS_TABLE
+        text = source_text(table.read_bytes()) if table.is_file() else ""
+        row = re.search(rf'"name"\s*:\s*"{re.escape(self.definition.name)}"((?:(?!"name").)*)', text, re.DOTALL)
+        is_off = rf'"auto_sync"\s*:\s*(\{{[^}}]*"{CHIP}"\s*:\s*)?false'
+        return not (row and re.search(is_off, row[1]))
 
     def _sibling(self, name: str) -> Path | None:
         families = [self.folder.resolve().parent, self._root, *sorted(self._root.glob("[!.]*/"))]
@@ -99,11 +111,15 @@ def load_operator(
     """
     if not isinstance(folder, str | PathLike):
         raise TypeError(f"folder must be a path, not {type(folder).__name__}")
-    first, *others = operators_at(Path(folder))
+    return only_operator_at(Path(folder)).load(dtypes, include, defines)
+
+
+def only_operator_at(folder: Path) -> Operator:
+    first, *others = operators_at(folder)
     if others:
         files = ", ".join(str(operator.kernel_file) for operator in (first, *others))
         raise ValueError(f"{folder} holds several operators; give one of {files}")
-    return first.load(dtypes, include, defines)
+    return first
 
 
 def folder_of(path: Path) -> Path | None:

@@ -44,19 +44,19 @@ def define(p: Parser, template: list[symbols.TemplateParameter] | None) -> symbo
         _layout_attributes(p, definition)
     if name is None and p.text == ";" and p.scope.owner:
         p.scope.owner.unnamed_member = keyword.location
-    if start not in p.scope.types_at:
+    if (p.stream, start) not in p.scope.types_at:
         definition.name = name.text if name else definition.name
         home = p.detached(_home(p, path))
         home.index = start  # the position of its name, which its own body may use
         earlier = home.scope.symbols.get(definition.name)
         if pattern is None:
-            p.scope.types_at[start] = _declare(home, name, definition, template)
+            p.scope.types_at[p.stream, start] = _declare(home, name, definition, template)
         elif isinstance(earlier, Template) and template is not None:
             earlier.specialisations.append(symbols.Specialisation(template, pattern, definition))
             return earlier
         else:
             raise invalid(f"`{definition.name}` is not a class template", keyword.location)
-    return p.scope.types_at[start]
+    return p.scope.types_at[p.stream, start]
 
 
 def _define_enum(p: Parser) -> symbols.Symbol | None:
@@ -72,15 +72,18 @@ def _define_enum(p: Parser) -> symbols.Symbol | None:
         p.seek(after_keyword)
         return None
     body = p.group("{")
-    if start not in p.scope.types_at:
+    if (p.stream, start) not in p.scope.types_at:
         text = name.text if name else "(unnamed)"
         definition = symbols.EnumDefinition(text, scoped, underlying, body)
-        enum = p.scope.types_at[start] = Lazy(name or keyword, p.scope, definition)
+        enum = p.scope.types_at[p.stream, start] = Lazy(name or keyword, p.scope, definition)
         if name:
             p.declare(name, enum)
         for member in [] if scoped else [part.stream.tokens[part.start] for part in split(body)]:
-            p.declare(member, Lazy(member, p.scope, symbols.EnumeratorDefinition(start, member)))
-    return p.scope.types_at[start]
+            p.declare(
+                member,
+                Lazy(member, p.scope, symbols.EnumeratorDefinition((p.stream, start), member)),
+            )
+    return p.scope.types_at[p.stream, start]
 
 
 def _home(p: Parser, path: list[Token]) -> symbols.Scope:

@@ -1,6 +1,10 @@
 """The numbers by which an operator's build names element types and formats."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ascend_lang.hardware.dtypes import ELEMENT_TYPES
 
 
 class DataType(NamedTuple):
@@ -8,6 +12,11 @@ class DataType(NamedTuple):
     number: int
     dtype: str  # as numpy and the vendor's configuration files spell it
     c_name: str
+
+    @property
+    def numpy(self) -> np.dtype[Any] | None:
+        """None for a type that only plain bytes can hold."""
+        return next((e.numpy for e in ELEMENT_TYPES.values() if e.c_name == self.c_name), None)
 
 
 DATA_TYPES = (

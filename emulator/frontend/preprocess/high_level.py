@@ -19,20 +19,30 @@ _FAMILIES = (
     "activation filter index math normalization pad quantization reduce select sort transpose utils"
 )
 _FOR_THE_HOST = re.compile(r"kernel_operator_.*|.*_tiling(_intf|data)?\.h")
+# The name that an unindented line declares. It may come after qualifiers such as `__pipe__(V)`.
 _DECLARED = re.compile(
-    r"^(?:__\w+__ )*(?:inline |constexpr )+[\w:<>]+ (\w+)(?:\(| =)"
-    r"|^(?:struct|enum class|enum|namespace) (?!AscendC\b)(\w+)|^__ELEMENTWISE\((\w+)",
+    r"^(?!template|namespace AscendC)(?:(?:__\w+\([^()\n]*\)|(?:[\w<>&*]|::)+) )+(?!__)(\w+)(?:\(| [={:]|$)"
+    r"|^__ELEMENTWISE\((\w+)",
     re.MULTILINE,
 )
 _TILING_STRUCT = re.compile(r"BEGIN_TILING_DATA_DEF\((\w+)\)")
 # The toolkit's headers assume these. Its build makes the tiling structs from the host's macros.
+# The checks of arguments act only in the vendor's CPU build, and are empty on a device.
 _PRELUDE = """
 #define optiling AscendC::tiling
 #define BEGIN_TILING_DATA_DEF(name) struct name {
 #define TILING_DATA_FIELD_DEF(type, name) type name = 0;
 #define END_TILING_DATA_DEF }
-#include <impl/adv_api/detail/api_check/kernel_api_check.h>
-#include <impl/adv_api/detail/common/check.h>
+#define __ASC_USE_RESERVED_UBUF__(...)
+#define __in_pipe__(...)
+#define __out_pipe__(...)
+#define __inout_pipe__(...)
+#define CHECK_FUNC_HIGHLEVEL_API(...)
+#define CheckCalCount __SKIPPED
+#define CheckTensorPos __SKIPPED
+#define CheckTensorPosition __SKIPPED
+#define CheckTmpBufferSize(...)
+#define __SKIPPED if constexpr (false) check
 #include <impl/adv_api/detail/common/common.h>
 """
 
@@ -51,7 +61,9 @@ class _ToolkitHeaders(IncludePath):
         found = next((f / header for f in folders if is_file(f / header)), None)
         if found is None or not (found := found.resolve()).is_relative_to(root):
             return None
-        return found if "adv_api" in found.relative_to(root).parts else None
+        parts = found.relative_to(root).parts
+        is_check = "api_check" in parts or parts[-2:] == ("common", "check.h")
+        return found if "adv_api" in parts and not is_check else None
 
     def needs_file(self, header: str) -> bool:
         return False
@@ -99,4 +111,4 @@ def _index(toolkit: Path | None) -> tuple[Mapping[str, str], Mapping[str, str]]:
 
 
 def _names_in(header: str) -> set[str]:
-    return {"".join(groups) for groups in _DECLARED.findall(header)}
+    return {"".join(groups) for groups in _DECLARED.findall(header.replace("\r", ""))}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
-from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan
+from ascend_lang.emulator.frontend.preprocess.cursor import Stream, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
 from ascend_lang.emulator.frontend.types.values import CValue, Declaration, Qualified
 from ascend_lang.emulator.ir.calls import Known
@@ -44,7 +44,7 @@ class EnumDefinition(NamedTuple):
 class EnumeratorDefinition(NamedTuple):
     """A member of an unscoped enum, as a name in the scope around the enum."""
 
-    enum: int  # its key in that scope's `types_at`
+    enum: tuple[Stream, int]  # its key in that scope's `types_at`
     name: Token
 
 
@@ -263,7 +263,7 @@ class Scope:
     positions: dict[str, int] = field(default_factory=dict)  # where a namespace declared each name
     used: list[tuple[Scope, int]] = field(default_factory=list)  # `using namespace`, and where
     on_demand: dict[str, Callable[[], None]] = field(default_factory=dict)  # each declares its name
-    types_at: dict[int, Symbol] = field(default_factory=dict)  # classes and enums, by position
+    types_at: dict[tuple[Stream, int], Symbol] = field(default_factory=dict)  # classes and enums
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self
