@@ -1,5 +1,6 @@
 """Runs Ascend C on numpy, and reports the faults that hardware hides."""
 
+from ascend_lang.emulator.arguments import Workspace
 from ascend_lang.emulator.device_rules import RULE_CODES, DeviceRuleError, DeviceWarning
 from ascend_lang.emulator.faults import FAULT_CODES, Fault
 from ascend_lang.emulator.operators.folder import load_operator
@@ -16,6 +17,7 @@ __all__ = [
     "Profile",
     "Program",
     "SourceError",
+    "Workspace",
     "load",
     "load_operator",
 ]

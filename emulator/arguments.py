@@ -10,6 +10,7 @@ import numpy as np
 
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.memory.gm import NULL_GM
+from ascend_lang.emulator.tiling_data import struct_behind
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware import dtypes
 from ascend_lang.hardware.dtypes import ElementType
@@ -30,6 +31,8 @@ class TensorArgument:
     has_prompt_loads: bool = False  # each value loaded from it is used before the next store to GM
     is_output: bool = False  # it starts undefined, and must be written in full
     is_scratch: bool = False  # see `Scratch`
+    is_workspace: bool = False  # an output that need not be written
+    members: tuple["TensorArgument", ...] = ()  # the tensors, if this is the table of a list
 
     @cached_property
     def address(self) -> int:
@@ -76,6 +79,12 @@ class Scratch(NamedTuple):
     array: Array | TensorArgument
 
 
+class Workspace(NamedTuple):
+    """An argument that stands for `size` bytes of scratch GM, which start undefined."""
+
+    size: int
+
+
 def check_arguments(
     function: tree.Function, given: Sequence[object], outputs: Collection[int], defaults: Defaults
 ) -> list[Any]:
@@ -87,7 +96,7 @@ def check_arguments(
             f"`{function.name}` takes {len(parameters)} arguments ({names}), but got {len(given)}"
         )
     checked = [
-        _checked(parameter.name, parameter.type, value, defaults)
+        _checked(parameter.name, _type_for(function, parameter, value), value, defaults)
         for parameter, value in zip(parameters, given, strict=True)
     ]
     for position in outputs:
@@ -96,8 +105,20 @@ def check_arguments(
             raise ValueError(
                 f"outputs must list positions of array arguments, but has {position!r}"
             )
-        checked[position] = replace(checked[position], is_output=True)
+        members = tuple(replace(member, is_output=True) for member in checked[position].members)
+        checked[position] = replace(checked[position], is_output=not members, members=members)
     return checked
+
+
+def _type_for(function: tree.Function, parameter: tree.Variable, value: object) -> ctype.Type:
+    """A byte pointer that is given a dict points at the struct which the kernel reads from it."""
+    if isinstance(value, Mapping) and _is_byte_pointer(parameter.type):
+        return ctype.Pointer(struct_behind(function, parameter, value), ctype.Space.GM)
+    return parameter.type
+
+
+def _is_byte_pointer(type_: ctype.Type) -> bool:
+    return isinstance(type_, ctype.Pointer) and type_.pointee in (ctype.U8, ctype.VOID)
 
 
 def _checked(name: str, type_: ctype.Type, value: object, defaults: Defaults) -> Any:
@@ -109,6 +130,12 @@ def _checked(name: str, type_: ctype.Type, value: object, defaults: Defaults) ->
                 raw = np.zeros(pointee.size, np.uint8)
                 pack(raw, pointee, _checked(name, pointee, value, defaults))
                 return TensorArgument(name, raw)
+            if isinstance(value, bytes) and array_element(type_) is None:
+                return TensorArgument(name, np.frombuffer(value, np.uint8))
+            if isinstance(value, Workspace):
+                return _workspace(name, value.size)
+            if type(value) in (list, tuple) and _is_byte_pointer(type_):
+                return _tensor_list(name, type_, value)
             if isinstance(value, Scratch):
                 return replace(_tensor(name, type_, value.array), is_scratch=True)
             return NULL_GM if value is None else _tensor(name, type_, value)
@@ -158,6 +185,31 @@ def _tensor(name: str, type_: ctype.Pointer, value: object) -> TensorArgument:
             f"parameter `{name}` expects an array of {element}, but got one of {array.dtype}"
         )
     return replace(tensor, name=name)
+
+
+def _workspace(name: str, size: object) -> TensorArgument:
+    if not isinstance(size, numbers.Integral) or int(size) < 0:
+        raise _mismatch(name, "a workspace of 0 or more bytes", size)
+    array = np.zeros(int(size), np.uint8)
+    return TensorArgument(name, array, is_output=True, is_scratch=True, is_workspace=True)
+
+
+def _tensor_list(name: str, type_: ctype.Pointer, values: Any) -> TensorArgument:
+    """The vendor's table of 64-bit words, for an input or an output that is a list.
+
+    The first word is the offset of the addresses, which come last and which `GmLayout` fills in.
+    Between them, each tensor has a word and then its shape. That word's low half is the rank. Its
+    high half is the tensor's index, but for the first tensor it is the length of the list.
+    """
+    if not values:
+        raise ValueError(f"parameter `{name}` got an empty list; for no tensor, give None")
+    members = tuple(_tensor(f"{name}[{at}]", type_, value) for at, value in enumerate(values))
+    words = []
+    for at, member in enumerate(members):
+        shape = member.array.shape or (1,)
+        words += [(at or len(members)) << 32 | len(shape), *shape]
+    table = np.array([8 * (len(words) + 1), *words, *[0] * len(members)], np.uint64)
+    return TensorArgument(name, table, members=members)
 
 
 def _struct(
@@ -225,7 +277,7 @@ def tensors_in(arguments: Sequence[Any]) -> list[TensorArgument]:
     found = []
     for value in arguments:
         if isinstance(value, TensorArgument):
-            found.append(value)
+            found += [value, *value.members]
         elif type(value) is list:
             found += tensors_in(value)
     return found

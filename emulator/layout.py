@@ -41,6 +41,9 @@ class GmLayout:
                     f"the kernel writes `{tensor.name}`, which overlaps `{other.name}` with a "
                     "different layout; pass a copy of one"
                 )
+        addresses = {id(t): buffer.allocation.base + buffer.start for t, buffer in self.placed}
+        for table in (tensor for tensor, _ in self.placed if tensor.members):
+            table.array[-len(table.members) :] = [addresses[id(t)] for t in table.members]
         self.buffers = [buffer for _, buffer in self.placed]
         self.arguments = [self._resolved(value) for value in arguments]
 
@@ -92,7 +95,8 @@ class GmLayout:
 
     def unwritten_output(self) -> Fault | None:
         for tensor, buffer in self.placed:
-            if tensor.is_output and buffer.size and (missing := _unwritten(tensor, buffer)):
+            is_result = tensor.is_output and not tensor.is_workspace
+            if is_result and buffer.size and (missing := _unwritten(tensor, buffer)):
                 element, count = missing
                 index = list(map(int, np.unravel_index(element, tensor.array.shape)))
                 return Fault(

@@ -16,7 +16,7 @@ from ascend_lang.emulator.source import source_text
 
 # The folders of `include/adv_api` that need neither the cube unit nor other chips.
 _FAMILIES = (
-    "activation filter index math normalization pad quantization reduce select sort transpose utils"
+    "activation filter index math normalization pad quantization reduce select sort transpose"
 )
 _FOR_THE_HOST = re.compile(r"kernel_operator_.*|.*_tiling(_intf|data)?\.h")
 # The name that an unindented line declares. It may come after qualifiers such as `__pipe__(V)`.
@@ -25,6 +25,15 @@ _DECLARED = re.compile(
     r"|^__ELEMENTWISE\((\w+)",
     re.MULTILINE,
 )
+# What a call's implementation declares for its callers, though its public header does not.
+_SUFFIXES = ("Algo", "Config", "Param", "Params", "Policy", "ShapeInfo")
+_OLDER_NAMES = {
+    "ArithProgression": "Arange",
+    "BroadCast": "Broadcast",
+    "ConfusionTranspose": "Transpose",
+    "SelectWithBytesMask": "Select",
+    "SelectWithBytesMaskShapeInfo": "Select",
+}
 _TILING_STRUCT = re.compile(r"BEGIN_TILING_DATA_DEF\((\w+)\)")
 # The toolkit's headers assume these. Its build makes the tiling structs from the host's macros.
 # The checks of arguments act only in the vendor's CPU build, and are empty on a device.
@@ -34,6 +43,7 @@ _PRELUDE = """
 #define TILING_DATA_FIELD_DEF(type, name) type name = 0;
 #define END_TILING_DATA_DEF }
 #define __ASC_USE_RESERVED_UBUF__(...)
+#define __no_simd_vf_fusion__
 #define __in_pipe__(...)
 #define __out_pipe__(...)
 #define __inout_pipe__(...)
@@ -107,7 +117,8 @@ def _index(toolkit: Path | None) -> tuple[Mapping[str, str], Mapping[str, str]]:
             elif not _FOR_THE_HOST.fullmatch(path.name):
                 for name in _names_in(source_text(path.read_bytes())):
                     api[name] = api.get(name, "") + line
-    return api, structs
+    unlisted = {name + suffix: name for name in api for suffix in _SUFFIXES} | _OLDER_NAMES
+    return {other: api[name] for other, name in unlisted.items() if name in api} | api, structs
 
 
 def _names_in(header: str) -> set[str]:
