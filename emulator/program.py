@@ -215,6 +215,10 @@ def entry_and_arguments(
     return entry, program._cache.arguments(entry, args, ())
 
 
+def entry_of(program: Program, name: str, key: int | None) -> Entry:
+    return program._cache.entry(name, key)
+
+
 def unit_of(program: Program) -> TranslationUnit:
     """For those who give the same source to a device's compiler."""
     return program._cache.unit

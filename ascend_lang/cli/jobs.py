@@ -34,7 +34,9 @@ class Job:
         arrays = {k: v for k, v in self.arguments.items() if isinstance(v, np.ndarray)}
         for name, items in self.arguments.items():
             if isinstance(items, list):
-                arrays |= {f"{name}_{n}": a for n, a in enumerate(items) if isinstance(a, np.ndarray)}
+                arrays |= {
+                    f"{name}_{n}": a for n, a in enumerate(items) if isinstance(a, np.ndarray)
+                }
         before = {name: array.tobytes() for name, array in arrays.items()}
         with arguments_checked():
             returned = self.call(*self.arguments.values(), **options)

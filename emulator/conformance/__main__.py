@@ -1,25 +1,45 @@
-"""`python -m ascend_lang.emulator.conformance CHECKOUT` runs each scenario of each sample."""
+"""`python -m ascend_lang.emulator.conformance CHECKOUT` tries other people's kernels."""
 
 import argparse
 import contextlib
+import functools
 import io
 import sys
 import textwrap
 import time
 import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.conformance.case import Case, Expect, Sample, ScriptError
+from ascend_lang.emulator.conformance import checkouts, outcomes
+from ascend_lang.emulator.conformance.case import Case, Expect, Sample, ScriptError, difference
+from ascend_lang.emulator.conformance.goldens import golden_result
 from ascend_lang.emulator.conformance.samples import SAMPLES
 from ascend_lang.emulator.device_rules import DeviceWarning, Report
 from ascend_lang.emulator.faults import Fault, Ignored
 from ascend_lang.emulator.options import Mode
 from ascend_lang.emulator.program import Program, load
 from ascend_lang.emulator.source import SourceError
+
+_SUITES = """\
+suites:
+  samples          asc-devkit's samples of vector functions give their reference results
+  files            each file with a kernel that needs no cube unit type-checks
+  operators        each operator with a 950 kernel, a golden.py and a tiling test type-checks
+  goldens          each of those gives its golden result, with a tiling from its own tests
+  other-operators  each other operator for the 950 that needs no cube unit type-checks
+
+`samples` and `goldens` run the checkout's Python scripts, so use a checkout that you trust."""
+_FINDERS = {
+    "files": checkouts.kernel_files,
+    "operators": checkouts.tested_operators,
+    "goldens": checkouts.tested_operators,
+    "other-operators": checkouts.untested_operators,
+}
 
 
 def _problem(
@@ -79,8 +99,8 @@ def _launch(program: Program, case: Case, mode: Mode, ignore: list[str]) -> str 
         )
     for position, (expect, actual) in outputs.items():
         kept = actual.reshape(-1, expect.pitch)[:, : expect.kept].ravel()
-        if difference := _difference(kept, expect):
-            return f"argument {position + 1}: {difference}"
+        if wrong := difference(kept, expect):
+            return f"argument {position + 1}: {wrong}"
     for text in case.prints:
         if text not in printed.getvalue():
             return f"it did not print {text!r}"
@@ -93,43 +113,63 @@ def _unlike(expect: Expect) -> NDArray[Any]:
     return np.full(size, 0x7B, np.uint8).view(expect.values.dtype)
 
 
-def _difference(actual: NDArray[Any], expect: Expect) -> str | None:
-    wanted = expect.values.ravel()
-    right = (actual == wanted) | ((actual != actual) & (wanted != wanted))
-    if expect.tolerance:
-        with np.errstate(all="ignore"):
-            error = np.abs(actual.astype(np.float64) - wanted)
-        right |= error <= expect.tolerance * np.maximum(1, np.abs(wanted))
-    if right.all():
-        return None
-    first = int(np.argmin(right))
-    count = right.size - int(right.sum())
-    example = f"[{first}] is {actual[first]}, not {wanted[first]}"
-    return f"{count} of {right.size} elements differ; {example}"
-
-
-def main() -> int:
-    """Exit status 0 if every chosen sample is right, 1 if one is not, and 2 for wrong usage."""
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status 0 if all that was tried is right, 1 if not, and 2 for wrong usage."""
     parser = argparse.ArgumentParser(
         prog="python -m ascend_lang.emulator.conformance",
-        description="Run Huawei's samples in the emulator and compare them with their references."
-        " This also runs the checkout's gen_data.py scripts, so use a checkout that you trust.",
+        description="Try the kernels of a checkout in the emulator, unedited.",
+        epilog=_SUITES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("checkout", type=Path, help="a checkout of asc-devkit")
-    parser.add_argument("-k", metavar="TEXT", action="append", help="only paths that contain TEXT")
+    parser.add_argument("checkouts", metavar="CHECKOUT", type=_folder, nargs="+")
+    parser.add_argument("--suite", choices=("samples", *_FINDERS), default="samples")
+    repeatable = functools.partial(parser.add_argument, action="append", default=[])
+    repeatable("-k", metavar="TEXT", help="only paths that contain TEXT")
+    repeatable("-I", dest="include", metavar="DIR", type=_folder, help="such as opbase")
+    parser.add_argument("--every", metavar="N", type=int, default=1, help="only every Nth path")
     parser.add_argument("--mode", choices=("fast", "reference"), default="fast")
-    options = parser.parse_args()
-    examples = options.checkout / "examples"
-    if not examples.is_dir():
-        parser.error(f"{options.checkout} has no examples/ folder")
-    chosen = [s for s in SAMPLES if any(text in s.path for text in options.k or [""])]
-    if not chosen:
-        parser.error("no sample's path contains that text")
-    right = [sample for sample in chosen if _report(examples, sample, options.mode)]
-    clean = sum(not sample.findings for sample in right)
+    options = parser.parse_args(argv)
+    if options.every < 1:
+        parser.error("--every needs a number from 1")
+
+    def chosen(paths: Iterable[Path]) -> list[Path]:
+        kept = [path for path in paths if any(text in str(path) for text in options.k or [""])]
+        if not kept:
+            parser.error(f"nothing there belongs to the suite `{options.suite}`, or matches -k")
+        return kept[:: options.every]
+
+    if options.suite == "samples":
+        examples = options.checkouts[0] / "examples"
+        if len(options.checkouts) > 1 or not examples.is_dir():
+            parser.error("`samples` takes one checkout of asc-devkit, with its examples/ folder")
+        paths = chosen(Path(sample.path) for sample in SAMPLES)
+        return _run_samples(examples, [s for s in SAMPLES if Path(s.path) in paths], options.mode)
+    homes = {path: home for home in options.checkouts for path in _FINDERS[options.suite](home)}
+
+    def attempt(path: Path) -> outcomes.Outcome:
+        if options.suite == "goldens":
+            return golden_result(path, options.include, options.mode)
+        return checkouts.type_check(homes[path], path, options.include)
+
+    passing = "give their golden result" if options.suite == "goldens" else "type-check"
+    return int(not outcomes.report(chosen(homes), attempt, passing))
+
+
+def _folder(text: str) -> Path:
+    if not Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return Path(text)
+
+
+def _run_samples(examples: Path, chosen: list[Sample], mode: Mode) -> int:
+    right = [sample for sample in chosen if _report(examples, sample, mode)]
+    excused = sum(bool(sample.findings) for sample in right)
+    smaller = sum(bool(sample.reduced) for sample in right)
+    plain = sum(not (sample.findings or sample.reduced) for sample in right)
     print(
         f"{len(right)} of {len(chosen)} samples give their reference result in every scenario:"
-        f" {clean} with no report, {len(right) - clean} past a known fault or warning of the sample"
+        f" {plain} as they are, {excused} past a known fault or warning of the sample,"
+        f" and {smaller} at a smaller size"
     )
     return int(len(right) < len(chosen))
 
@@ -137,12 +177,12 @@ def main() -> int:
 def _report(examples: Path, sample: Sample, mode: Mode) -> bool:
     start = time.perf_counter()
     seen: set[str] = set()
-    outcomes = {n: _problem(examples, sample, n, mode, seen) for n in sample.scenarios}
-    problems = {number: text for number, text in outcomes.items() if text}
+    results = {n: _problem(examples, sample, n, mode, seen) for n in sample.scenarios}
+    problems = {number: text for number, text in results.items() if text}
     missed = [] if problems else sorted(sample.excuses - seen)
     verdict = "FAIL" if problems or missed else "ok"
     print(
-        f"{verdict:4} {len(outcomes) - len(problems):2}/{len(outcomes):<2}"
+        f"{verdict:4} {len(results) - len(problems):2}/{len(results):<2}"
         f" {time.perf_counter() - start:6.1f} s  {sample.path}"
     )
     notes = [f"smaller: {sample.reduced}"] * bool(sample.reduced)

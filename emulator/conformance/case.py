@@ -25,6 +25,21 @@ class Expect:
     pitch: int = 1
 
 
+def difference(actual: NDArray[Any], expect: Expect) -> str | None:
+    wanted = expect.values.ravel()
+    right = (actual == wanted) | ((actual != actual) & (wanted != wanted))
+    if expect.tolerance:
+        with np.errstate(all="ignore"):
+            error = np.abs(actual.astype(np.float64) - wanted)
+        right |= error <= expect.tolerance * np.maximum(1, np.abs(wanted))
+    if right.all():
+        return None
+    first = int(np.argmin(right))
+    count = right.size - int(right.sum())
+    example = f"[{first}] is {actual[first]}, not {wanted[first]}"
+    return f"{count} of {right.size} elements differ; {example}"
+
+
 @dataclass(frozen=True)
 class Case:
     kernel: str

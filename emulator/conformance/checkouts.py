@@ -20,7 +20,7 @@ _NEAR_HEADERS = ("include", "common", "utils", "op_host")
 
 def tested_operators(checkout: Path) -> list[Path]:
     """The operators that have a kernel for the 950, a golden function and a test of the tiling."""
-    folders = (path.parents[2] for path in checkout.glob("*/*/tests/assets/golden.py"))
+    folders = (path.parents[2] for path in checkout.glob("**/tests/assets/golden.py"))
     return sorted(
         folder
         for folder in folders
@@ -40,7 +40,7 @@ def untested_operators(checkout: Path) -> list[Path]:
 
 
 def kernel_files(checkout: Path) -> list[Path]:
-    """The files with a kernel that needs no cube unit, but for the samples that have their own run."""
+    """The files with a kernel that needs no cube unit, except those of the suite `samples`."""
     examples = checkout / "examples"
     listed = {examples / sample.path for sample in SAMPLES}
     root = examples if (checkout / "impl/adv_api").is_dir() else checkout
@@ -56,7 +56,9 @@ def _is_vector(path: Path) -> bool:
     for file in pending:
         texts.append(host_code.read_code(file))
         named = (file.parent / name for name in re.findall(r'#include\s*"(.+?)"', texts[-1]))
-        pending += [each.resolve() for each in named if each.is_file() and each.resolve() not in pending]
+        pending += [
+            each.resolve() for each in named if each.is_file() and each.resolve() not in pending
+        ]
     text = "\n".join(texts)
     return "__global__" in text and "__aicpu__" not in text and not _CUBE.search(text)
 

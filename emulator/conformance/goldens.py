@@ -33,7 +33,11 @@ _MOST_ELEMENTS = 1 << 22
 _TOLERANCES = {"float32": 1e-4, "float16": 2e-3, "bfloat16": 1.6e-2}
 _BLOCK_COUNTS = [
     re.compile(pattern, re.IGNORECASE)
-    for pattern in (r"(used?|real|need|act\w*)_?core\w*", r"block_?(num|dim)|num_?blocks", r"core_?num")
+    for pattern in (
+        r"(used?|real|need|act\w*)_?core\w*",
+        r"block_?(num|dim)|num_?blocks",
+        r"core_?num",
+    )
 ]
 
 
@@ -75,17 +79,23 @@ def _run(operator: Operator, test: TilingTest, include: Sequence[Path], mode: Mo
         blocks = _blocks(program, name, test)
         program.launch(name, *arguments, blocks=blocks, tiling_key=test.key, mode=mode)
     results = [a for each in outputs for a in (each if isinstance(each, list) else [each])]
-    pairs = [(a, b) for a, b in zip(results, expected, strict=False) if a is not None and b is not None]
+    pairs = [
+        (a, b) for a, b in zip(results, expected, strict=False) if a is not None and b is not None
+    ]
     if not pairs or any(actual.size != np.size(wanted) for actual, wanted in pairs):
         raise ScriptError("golden.py gives other shapes than the test has")
     for at, (actual, wanted) in enumerate(pairs):
-        expect = Expect(np.asarray(wanted).astype(actual.dtype), _TOLERANCES.get(actual.dtype.name, 0))
+        expect = Expect(
+            np.asarray(wanted).astype(actual.dtype), _TOLERANCES.get(actual.dtype.name, 0)
+        )
         if wrong := difference(actual.ravel(), expect):
             return Outcome("FAIL", f"{test.name}: output {at}: {wrong}", "a wrong result")
     return Outcome("ok", f"{test.name}: key {test.key}, {blocks} blocks")
 
 
-def _grouped(declared: list[Tensor], listed: list[TestTensor]) -> list[tuple[Tensor, list[TestTensor]]]:
+def _grouped(
+    declared: list[Tensor], listed: list[TestTensor]
+) -> list[tuple[Tensor, list[TestTensor]]]:
     """Each declared tensor's share of a test's tensors. Lists share alike what is left over."""
     lists = sum(tensor.presence == "dynamic" for tensor in declared)
     length = (len(listed) - len(declared)) // lists + 1 if lists else 1
@@ -106,7 +116,12 @@ def _shaped(tensor: Tensor, arrays: list[Array]) -> Any:
 def _junk(tensor: TestTensor) -> Array:
     if (dtype := tensor.dtype.numpy) is None:
         raise ScriptError(f"numpy has no {tensor.dtype.dtype}")
-    return np.full(tensor.shape, 0x7B, np.uint8).repeat(dtype.itemsize).view(dtype).reshape(tensor.shape)
+    return (
+        np.full(tensor.shape, 0x7B, np.uint8)
+        .repeat(dtype.itemsize)
+        .view(dtype)
+        .reshape(tensor.shape)
+    )
 
 
 def _data(declared: Tensor, tensor: TestTensor, rng: np.random.Generator) -> Array:
@@ -129,7 +144,10 @@ def _golden(folder: Path, inputs: dict[str, Any], test: TilingTest) -> list[Any]
         facts[f"{side}_dtypes"] = [tensor.dtype.dtype for tensor in tensors]
         facts[f"{side}_ori_shapes"] = [tensor.shape for tensor in tensors]
         facts[f"{side}_formats"] = facts[f"{side}_ori_formats"] = ["ND"] * len(tensors)
-    copies = [[*map(np.copy, a)] if isinstance(a, list) else a if a is None else a.copy() for a in inputs.values()]
+    copies = [
+        [*map(np.copy, a)] if isinstance(a, list) else a if a is None else a.copy()
+        for a in inputs.values()
+    ]
     try:
         with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")

@@ -19,7 +19,9 @@ from ascend_lang.emulator.operators.host_code import calls, read_code
 
 _SYSTEM_WORKSPACE = 16 << 20  # bytes, which the tests count in
 _DECLARATION = re.compile(r"\b(\w+)(?:\[\w*\])?\s*(?:=\s*([^;]+)|(\{[^;]*\}));")
-_TENSOR = re.compile(r"\{\s*(?:\{\s*(\{[^{}]*\})[^{}]*\{[^{}]*\}\s*\}|(\w+))\s*,\s*(?:ge::)?(DT_\w+)([^}]*)\}")
+_TENSOR = re.compile(
+    r"\{\s*(?:\{\s*(\{[^{}]*\})[^{}]*\{[^{}]*\}\s*\}|(\w+))\s*,\s*(?:ge::)?(DT_\w+)([^}]*)\}"
+)
 _ATTRIBUTE = re.compile(r'"(\w+)"\s*,\s*[\w:]*CreateFrom\s*<[^()]*>\s*\(([^()]*)\)')
 
 
@@ -49,14 +51,15 @@ def tests_in(path: Path) -> Iterator[TilingTest]:
         if "GRAPH_FAILED" not in text:
             try:
                 yield _test(text)
-            except (ValueError, SyntaxError, LookupError, TypeError, OverflowError):
+            except (ValueError, SyntaxError, LookupError, TypeError, OverflowError, StopIteration):
                 continue  # something in it is computed
 
 
 def _test(text: str) -> TilingTest:
     variables = {name: value or braced for name, value, braced in _DECLARATION.findall(text)}
-    _, inputs, outputs, *_ = [given for _, given in calls(text, r"TilingContextPara\s+\w+")][0]
-    expected = [given for _, given in calls(text, r"ExecuteTestCase")][0]
+    _, inputs, outputs, *_ = next(calls(text, r"TilingContextPara\s+\w+"))[1]
+    _, given = next(calls(text, r"ExecuteTestCase(?:ForEle)?"))
+    expected = [each for each in given if each != "true"]  # "check the next argument"
     key, data, workspaces = (variables.get(name, name) for name in expected[2:5])
     words = "".join(re.findall(r'"([^"]*)"', data)).split()
     if not words:
@@ -78,7 +81,7 @@ def _tensors(text: str, variables: dict[str, str]) -> list[TestTensor]:
     for shape, named, dtype, rest in _TENSOR.findall(variables.get(text, text)):
         extents = _value(shape, variables) if shape else _value(named, variables)[0]
         given = re.search(r"true\s*,.*?(\w+)(?:\.data\(\))?\W*$", rest, re.DOTALL)
-        values = _value(given[1], variables) if given else None
+        values = _value(given[1], variables) if given and given[1] != "nullptr" else None
         tensors.append(TestTensor(tuple(extents), data_type(dtype), values))
     return tensors
 
@@ -88,6 +91,8 @@ def _value(text: str, variables: dict[str, str]) -> Any:
     text = variables.get(text.strip(), text).strip()
     if not text.startswith('"'):
         text = re.sub(r"(?<=[\d.])(?:[uUlL]+|f)\b", "", text.replace("{", "[").replace("}", "]"))
-        text = re.sub(r"\d+(?:\s*\*\s*\d+)+", lambda m: str(math.prod(map(int, m[0].split("*")))), text)
+        text = re.sub(
+            r"\d+(?:\s*\*\s*\d+)+", lambda m: str(math.prod(map(int, m[0].split("*")))), text
+        )
         text = text.replace("true", "True").replace("false", "False")
     return ast.literal_eval(" ".join(text.split()))

@@ -32,6 +32,7 @@ class Build(NamedTuple):
     host_structs: Callable[[], str] | None = None  # gives C++, if the source registers no struct
     inputs: Sequence[tiling.TensorCodes] = ()
     outputs: Sequence[tiling.TensorCodes] = ()
+    has_auto_sync: bool = True  # whether the compiler adds flags around `GetValue` and `SetValue`
 
 
 class TranslationUnit:
@@ -292,6 +293,8 @@ class TranslationUnit:
             function = dispatch.entry_point(p, signature, signature.declaration.name.location)
             if p.out.kernel.recursive:
                 _refuse_recursion(function, p.out.kernel.recursive)
+            if not self._build.has_auto_sync:
+                function.body.insert(0, tree.NoAutoSync(function.location))
             self._entries[signature, key] = function
             self.static_ub_bytes[function] = p.out.kernel.static_arrays[ctype.Space.UB].size
         return self._entries[signature, key]

@@ -18,6 +18,7 @@ CHIP = "ascend950"
 _CHIPS = (CHIP, "ascend910_95")  # the second is its earlier name
 _BY_NAME = {name: type_ for type_ in DATA_TYPES for name in (type_.name, type_.c_name, type_.dtype)}
 _CLASS = re.compile(r"\bclass\s+(\w+)\s*(?:final\s*)?:\s*public\s+(?:ops::)?OpDef\b")
+_LOOP = re.compile(r"for\s*\([^:;()]*?(\w+)\s*:([^()]+)\)\s*\{?([^;]*(?:In|Out)put\s*\([^;]*;)")
 _TENSOR = re.compile(r'(\w+)\s*(?:->|\.)\s*(Input|Output)\s*\(\s*"(\w+)"\s*\)([^;]*)')
 
 
@@ -117,6 +118,7 @@ def definitions_in(host: Path, files: list[Path]) -> list[Definition]:
 
 def _from_class(name: str, body: str, file: str) -> Definition:
     """The 950's configuration may declare a tensor again, with other types."""
+    body = _LOOP.sub(lambda loop: _unrolled(loop, file), body)
     configurations = [
         arguments[-1]
         for _, arguments in calls(body, "AddConfig")
@@ -131,6 +133,13 @@ def _from_class(name: str, body: str, file: str) -> Definition:
         for match in re.finditer(rf'\b{re.escape(owner)}\b[^;]*"opFile\.value"\s*,\s*"(\w+)"', body)
     ]
     return Definition(name, named[-1] if named else None, _combinations(chains, file))
+
+
+def _unrolled(loop: re.Match[str], file: str) -> str:
+    """A loop that declares a tensor for each name of a list, as one statement for each."""
+    variable, names, statement = loop.groups()
+    quoted = _listed('"', names, file)
+    return "".join(re.sub(rf"\(\s*{variable}\b[^)]*\)", f'({name}")', statement) for name in quoted)
 
 
 def _combinations(chains: dict[tuple[str, str], str], file: str) -> list[Combination]:
@@ -158,10 +167,10 @@ def _listed(prefix: str, argument: str, file: str) -> list[str]:
     """The constants in a list, which may be written in place, in a variable or in a macro."""
     name = argument.strip("{} \n")
     if name.isidentifier() and not name.startswith(prefix):
-        declared = re.search(rf"\b{name}\s*(?:=\s*)?[{{(]([^;]*);", file)
+        declared = re.search(rf"\b{name}(?:\[\w*\])?\s*(?:=\s*)?[{{(]([^;]*);", file)
         declared = re.search(rf"#\s*define\s+{name}\b((?:.*\\\n)*.*)", file) or declared
         argument = declared[1] if declared else ""
-    return re.findall(rf"\b{prefix}\w+", argument)
+    return re.findall(rf"(?<!\w){prefix}\w+", argument)
 
 
 def _from_configuration(path: Path) -> tuple[str, list[Combination]]:

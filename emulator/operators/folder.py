@@ -66,7 +66,9 @@ class Operator:
             return option.lower() != "false"
         table = self._root / _OPTIONS_TABLE
         text = source_text(table.read_bytes()) if table.is_file() else ""
-        row = re.search(rf'"name"\s*:\s*"{re.escape(self.definition.name)}"((?:(?!"name").)*)', text, re.DOTALL)
+        row = re.search(
+            rf'"name"\s*:\s*"{re.escape(self.definition.name)}"((?:(?!"name").)*)', text, re.DOTALL
+        )
         is_off = rf'"auto_sync"\s*:\s*(\{{[^}}]*"{CHIP}"\s*:\s*)?false'
         return not (row and re.search(is_off, row[1]))
 

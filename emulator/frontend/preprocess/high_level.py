@@ -21,8 +21,8 @@ _FAMILIES = (
 _FOR_THE_HOST = re.compile(r"kernel_operator_.*|.*_tiling(_intf|data)?\.h")
 # The name that an unindented line declares. It may come after qualifiers such as `__pipe__(V)`.
 _DECLARED = re.compile(
-    r"^(?!template|namespace AscendC)(?:(?:__\w+\([^()\n]*\)|(?:[\w<>&*]|::)+) )+(?!__)(\w+)(?:\(| [={:]|$)"
-    r"|^__ELEMENTWISE\((\w+)",
+    r"^(?!template|namespace AscendC)(?:(?:__\w+\([^()\n]*\)|(?:[\w<>&*]|::)+) )+"
+    r"(?!__)(\w+)(?:\(| [={:]|$)|^__ELEMENTWISE\((\w+)",
     re.MULTILINE,
 )
 # What a call's implementation declares for its callers, though its public header does not.
