@@ -2,6 +2,7 @@
 
 import textwrap
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -31,12 +32,23 @@ def skipped(cause: str) -> Outcome:
     return Outcome("skip", cause, cause)
 
 
+def _guarded(attempt: Callable[[Path], Outcome], item: Path) -> Outcome:
+    """A bug of ours fails its item, and the rest of a long run goes on."""
+    try:
+        return attempt(item)
+    except Exception as error:
+        where = "".join(traceback.format_tb(error.__traceback__)[-1:]).strip().partition("\n")[0]
+        return Outcome(
+            "FAIL", f"a bug in the emulator: {error!r} at {where}", "a bug in the emulator"
+        )
+
+
 def report(items: Sequence[Path], attempt: Callable[[Path], Outcome], passing: str) -> bool:
     """Print a line for each item and then the counts. It is true if some passed and none failed."""
     outcomes = []
     for item in items:
         start = time.process_time()
-        outcomes.append(outcome := attempt(item))
+        outcomes.append(outcome := _guarded(attempt, item))
         print(f"{outcome.verdict:4} {time.process_time() - start:6.1f} s  {item}", flush=True)
         if outcome.detail:
             print(textwrap.indent(outcome.detail, " " * 6))

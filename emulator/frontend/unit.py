@@ -293,7 +293,7 @@ class TranslationUnit:
             function = dispatch.entry_point(p, signature, signature.declaration.name.location)
             if p.out.kernel.recursive:
                 _refuse_recursion(function, p.out.kernel.recursive)
-            if not self._build.has_auto_sync:
+            if not self.build.has_auto_sync:
                 function.body.insert(0, tree.NoAutoSync(function.location))
             self._entries[signature, key] = function
             self.static_ub_bytes[function] = p.out.kernel.static_arrays[ctype.Space.UB].size
