@@ -92,6 +92,31 @@ class Padding:
     last_row_only: bool = False  # for rows that lie back to back
 
 
+class BorderAxis(NamedTuple):
+    """One axis of an N-dimensional copy in the UB. All but the `step` are in elements."""
+
+    left: int
+    size: int
+    right: int
+    step: int
+
+
+class Border(NamedTuple):
+    """What an N-dimensional copy writes around its data. Every such copy has one, if only empty."""
+
+    element_bytes: int
+    axes: tuple[BorderAxis, ...]  # outermost first
+    value: bytes | None  # one element, or None to repeat the nearest one of the data
+
+
+class CopyLoop(NamedTuple):
+    """A loop that repeats the rows of a copy."""
+
+    trips: int
+    target_step: int
+    source_step: int
+
+
 class CopyShape(NamedTuple):
     """The rows that a DMA moves. A pitch runs from the start of one to the start of the next."""
 
@@ -99,7 +124,8 @@ class CopyShape(NamedTuple):
     row_bytes: int
     target_pitch: int
     source_pitch: int
-    padding: Padding | None = None  # rows in the UB begin after its `left` bytes
+    padding: Padding | Border | None = None  # rows in the UB begin after what it puts on the left
+    loops: tuple[CopyLoop, ...] = ()  # outermost first
 
 
 class ContiguousParts(NamedTuple):
@@ -195,6 +221,10 @@ class Core(Machine, Protocol):
     @property
     def block_count(self) -> int: ...
 
+    @property
+    def ub_bytes(self) -> int:
+        """How much of the UB this kernel may use."""
+
     def warn(self, code: str, reason: str, remedy: str) -> None:
         """Give a `DeviceWarning` at the running line, once for the launch."""
 
@@ -228,6 +258,9 @@ class Core(Machine, Protocol):
 
     def discard_cache(self) -> None:
         """Invalidate every line of the scalar cache, and write none back."""
+
+    def discard_nd_cache(self) -> None:
+        """Invalidate every line of the cache that N-dimensional copies read GM through."""
 
     def synchronise(
         self, kind: SyncKind, pipe: Pipe | None, number: int = 0, target: Pipe | None = None

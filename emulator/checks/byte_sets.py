@@ -6,6 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from ascend_lang.emulator.checks.nests import Loops, Nest
+
 Pieces = list[tuple[int, int]]  # pages, each with its own bits
 
 _PAGE = 256  # bytes
@@ -67,10 +69,12 @@ def span(start: int, end: int) -> ByteSet:
 
 
 @functools.lru_cache(maxsize=512)
-def strided(start: int, rows: int, row_bytes: int, pitch: int) -> ByteSet:
+def strided(start: int, rows: int, row_bytes: int, pitch: int, loops: Loops = ()) -> ByteSet:
     """Equal arguments give the same object, which lets a log keep one entry for all of them."""
-    flags = np.zeros((rows - 1) * pitch + row_bytes, np.bool_)
-    np.ndarray((rows, row_bytes), np.bool_, flags, 0, (pitch, 1))[...] = True
+    nest = Nest((*loops, (rows, pitch)), row_bytes).simplified()
+    flags = np.zeros(nest.extent, np.bool_)
+    shape, strides = zip(*nest.loops, (nest.run_bytes, 1), strict=True)
+    np.ndarray(shape, np.bool_, flags, 0, strides)[...] = True
     return ByteSet(start, packed(flags))
 
 

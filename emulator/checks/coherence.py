@@ -136,7 +136,9 @@ class GmAccess(NamedTuple):
 
     def _since_fill(self, view: "_View", cache: LineCache) -> Iterator[Hazard]:
         """Writes that are complete by now, but were not when their line was filled."""
-        view = view.take(view.is_complete & ~view.shares_cache)
+        # The vendor warns only of other cores' writes for the cache of N-dimensional copies.
+        is_seen = view.is_own if self.task.is_n_dimensional else view.shares_cache
+        view = view.take(view.is_complete & ~is_seen)
         if not len(view.core_ids):
             return
         for fill, positions in cache.fills(self.log, view.logged.addresses, view.core_ids):

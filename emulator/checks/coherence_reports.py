@@ -125,6 +125,8 @@ def _completion_remedy(hazard: Hazard, task: PipeTask, is_own: bool) -> str:
 
 
 def _invalidation_remedy(task: PipeTask) -> str:
+    if task.is_n_dimensional:
+        return "put NdDmaDci() right before this copy"
     if task.pipe is Pipe.V:
         return "read with asc_ldcg, or put asc_dcci_single(address) before this load"
     return f"put {FLUSH} right before this access"

@@ -73,6 +73,7 @@ class PipeTask(NamedTuple):
     is_cached: bool = False  # it goes through the scalar cache
     needs_barrier: bool = False  # it may outlast the task
     is_fenced: bool = False  # it is a thread's, and a fence follows before the pipe's next tick
+    is_n_dimensional: bool = False  # it is a copy that reads through a cache of its own
 
     def is_complete_in(self, table: ClockTable | None, core_id: int) -> bool:
         """Whether a table covers this task, which is one of core `core_id`'s."""

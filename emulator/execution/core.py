@@ -22,7 +22,7 @@ from ascend_lang.emulator.checks.coherence_reports import (
 from ascend_lang.emulator.checks.cross_core import misused_flag
 from ascend_lang.emulator.checks.gm_races import Region
 from ascend_lang.emulator.execution import copies, events
-from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
+from ascend_lang.emulator.execution.copies import FAR_ADDRESS, GmRows, LocalRows, Rows
 from ascend_lang.emulator.execution.gm_caches import PollingLoop, line_of
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device, LaunchState, Wait
 from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, VectorCall
@@ -36,15 +36,21 @@ from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, SyncKind, Waiting
+from ascend_lang.emulator.machine import (
+    Argument,
+    Border,
+    Buffer,
+    BufferPointer,
+    Padding,
+    SyncKind,
+    Waiting,
+)
 from ascend_lang.emulator.memory.gm import NULL_GM
 from ascend_lang.emulator.scalars import Change, IntegerValue, ScalarValue, Symbolic, fingerprint
 from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.hardware.target import KIB, Memory, Pipe
-
-FAR_ADDRESS = 1 << 60  # outside every memory, and safe to add to in 64 bits
 
 # Runs a SIMD function on a core's UB. `interpret` is the plain one.
 SimdRunner: TypeAlias = Callable[
@@ -159,19 +165,23 @@ class PlainCore(CoreState):
     # Copies
 
     def copy(self, target: BufferPointer, source: BufferPointer, shape: machine.CopyShape) -> None:
-        rows, row_bytes, *pitches, padding = shape
-        if not (rows and row_bytes):
+        rows, row_bytes, *pitches, padding, loops = shape
+        if not (rows and row_bytes and all(loop.trips for loop in loops)):
             return
+        into_loops = tuple((loop.trips, loop.target_step) for loop in loops)
+        out_of_loops = tuple((loop.trips, loop.source_step) for loop in loops)
         pointers = self._concrete_if_local(target), self._concrete_if_local(source)
         into, out_of = (
-            LocalRows(pointer.buffer, int(pointer.address), rows, row_bytes, pitch)
+            LocalRows(pointer.buffer, int(pointer.address), rows, row_bytes, pitch, own)
             if self.is_local(pointer.buffer)
-            else GmRows(pointer.buffer, self._addresses(pointer), pitch)
-            for pointer, pitch in zip(pointers, pitches, strict=True)
+            else GmRows(pointer.buffer, self._addresses(pointer), pitch, own)
+            for pointer, pitch, own in zip(
+                pointers, pitches, (into_loops, out_of_loops), strict=True
+            )
         )
         self._copy(into, out_of, padding)
 
-    def _copy(self, target: Rows, source: Rows, padding: Padding | None) -> None:
+    def _copy(self, target: Rows, source: Rows, padding: Padding | Border | None) -> None:
         route = copies.route_of(self, target, source)
         task = self.pipes.issue(route.pipe, self.at)
         match target, source:
@@ -183,10 +193,13 @@ class PlainCore(CoreState):
                 copies.copy_within(self, task, target, source)
             case _:
                 raise AssertionError("one side of a copy is always in the core's own memory")
-        self.launch.progress.copied_bytes += len(self.core_ids) * local.rows * local.row_bytes
+        self.launch.progress.copied_bytes += len(self.core_ids) * local.nest.size
         if self.events is not None:
-            moved = local.rows, local.row_bytes, local.buffer
-            self.events.append(events.CopyEvent(self.steps, self.at, route, *moved))
+            other = source if local is target else target
+            self.events.append(copies.event_of(self, route, local, other))
+
+    def discard_nd_cache(self) -> None:
+        self.caches.n_dimensional.empty(self.core_ids)
 
     # Scalar loads and stores. They use GM itself, and only the checks know of the cache.
 

@@ -21,6 +21,7 @@ class CopyEvent(NamedTuple):
     rows: int
     row_bytes: int
     buffer: Buffer  # the destination, or the source if the destination is in GM
+    gm_bytes: int | None = None  # for a copy with loops: what it touches of GM, each byte once
 
 
 class SimdEvent(NamedTuple):

@@ -1,4 +1,4 @@
-"""A core's two caches of GM, and the calls that flush them."""
+"""A core's caches of GM, and the calls that flush them."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Integers
 
 Line: TypeAlias = tuple[GmRaces, int]  # an allocation's log, and the address where the line starts
+_ND_LINE_BYTES = 32  # assumed: the vendor gives no size, and this is the least that it can be
 
 
 def line_of(log: GmRaces, address: int) -> Line:
@@ -45,6 +46,7 @@ class GmCaches:
     def __init__(self, core_ids: Integers) -> None:
         self.scalar = LineCache(SCALAR_LINE_BYTES, core_ids)
         self.threads = LineCache(THREAD_LINE_BYTES, core_ids)
+        self.n_dimensional = LineCache(_ND_LINE_BYTES, core_ids)
         # By core id, the lines that await a write-back, each with its last store.
         self.dirty: dict[int, dict[Line, tuple[Buffer, int, Location]]] = defaultdict(dict)
 
@@ -54,6 +56,12 @@ class GmCaches:
         if kind.writes:
             for core_id, address in zip(core_ids.tolist(), region.starts.tolist(), strict=True):
                 self.dirty[core_id][line_of(log, address)] = buffer, address, task.location
+
+    def n_dimensional_read(self, access: GmAccess) -> None:
+        log, _, (starts, rows, row_bytes, pitch), core_ids, task = access
+        each_row = (starts[:, None] + np.arange(rows) * pitch).ravel()
+        region = Region(each_row, 1, row_bytes, 0)
+        self.n_dimensional.access(log, region, core_ids.repeat(rows), task)
 
     def is_dirty(self, access: GmAccess) -> bool:
         """Whether each core has already stored to the line of its scalar access."""

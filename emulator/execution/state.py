@@ -90,6 +90,10 @@ class CoreState(Processor):
         """The memory that the vector unit works on."""
         return self.memories[Memory.UB]
 
+    @property
+    def ub_bytes(self) -> int:
+        return self.target.memories[Memory.UB].usable_bytes(self.launch.entry.uses_simt)
+
     def is_local(self, buffer: Buffer) -> bool:
         """Whether a buffer lies in one of the core's own memories."""
         return buffer.memory in self.memories
@@ -245,6 +249,10 @@ class CoreState(Processor):
         hazards = list(access.incomplete())
         if cache and not kind.writes:
             hazards += access.stale(cache)
+        entry = self.launch.entry
+        if task.is_n_dimensional and (entry.meets_at_barriers or entry.polls):  # else it is a race
+            hazards += access.stale(self.caches.n_dimensional)
+            self.caches.n_dimensional_read(access)
         if (conflict := log.record(kind, region, stamps, task)) is not None:
             self._report_gm_race(task, buffer, kind, conflict)
         if kind.writes and not (cache and self.caches.is_dirty(access)):  # once is enough

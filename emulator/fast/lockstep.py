@@ -17,8 +17,8 @@ from typing import NamedTuple
 from ascend_lang.emulator.checks.gm_races import Conflict, Kind, Region
 from ascend_lang.emulator.checks.local_races import Footprint
 from ascend_lang.emulator.checks.pipes import PipeTask
-from ascend_lang.emulator.execution.copies import Rows
-from ascend_lang.emulator.execution.core import FAR_ADDRESS, PlainCore
+from ascend_lang.emulator.execution.copies import FAR_ADDRESS, Rows
+from ascend_lang.emulator.execution.core import PlainCore
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device
 from ascend_lang.emulator.execution.scalar_access import ScalarAccess
 from ascend_lang.emulator.execution.scheduler import CoreScheduler, RunningCore
@@ -35,7 +35,15 @@ from ascend_lang.emulator.fast.per_core import (
 )
 from ascend_lang.emulator.fast.strategy import Attempt
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer, Padding, SyncKind, Waiting
+from ascend_lang.emulator.machine import (
+    Argument,
+    Border,
+    Buffer,
+    BufferPointer,
+    Padding,
+    SyncKind,
+    Waiting,
+)
 from ascend_lang.emulator.scalars import Change, IntegerValue, Result, ScalarValue, Symbolic
 from ascend_lang.emulator.values import Bytes, Integers
 from ascend_lang.hardware.dtypes import ElementType
@@ -170,7 +178,11 @@ class LockstepCore(PlainCore, CoreGroup):
         else:
             super().discard_cache()  # its `_flush` counts the effect
 
-    def _copy(self, target: Rows, source: Rows, padding: Padding | None) -> None:
+    def discard_nd_cache(self) -> None:
+        if self._is_new_effect():
+            super().discard_nd_cache()
+
+    def _copy(self, target: Rows, source: Rows, padding: Padding | Border | None) -> None:
         if self._is_new_effect():
             super()._copy(target, source, padding)
 

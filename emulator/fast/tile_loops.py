@@ -160,7 +160,7 @@ class _SpeculativeCore(LockstepCore):
         self.control, self.atomic, self.special = core.control, core.atomic, core.special.copy()
         self.pattern = []
         # What it does to GM is held back until the chunks prove independent.
-        self._accesses: list[tuple[PipeTask, Buffer, Kind, Region]] = []
+        self._accesses: list[tuple[PipeTask, Buffer, Kind, Region, Integers]] = []
         self._stores: list[tuple[GlobalMemory, Region, Bytes]] = []
         self._gm_logs: dict[GlobalMemory, GmRaces] = {}
 
@@ -186,7 +186,7 @@ class _SpeculativeCore(LockstepCore):
         core, chunks = self._core, self.chunks
         core.attempt.has_batched_trips = True
         for access in self._accesses:
-            core.log_gm(*access, self.core_ids)
+            core.log_gm(*access)
         for allocation, region, data in self._stores:
             allocation.store(region, data)
         for name, memory in core.memories.items():  # they end as the last chunk left them
@@ -227,13 +227,13 @@ class _SpeculativeCore(LockstepCore):
         if allocation not in self._gm_logs:
             self._gm_logs[allocation] = GmRaces(allocation.size, every_core=False)
         after = Clock.uniform(pipes, _LATEST if kind is Kind.WRITE else 0)
-        stamps = stamps_of(np.arange(self.rows), task, 0)
+        stamps = stamps_of(np.arange(self.rows).repeat(len(core_ids) // self.rows), task, 0)
         if self._gm_logs[allocation].record(kind, region, stamps, task._replace(after=after)):
             raise BailOut("trips depend on each other through GM")
         tracks = self._gm_logs[allocation].tracks
         if any(each.is_cached for each in tracks) and any(each.kind.writes for each in tracks):
             raise BailOut("a trip may cache a line that a later one writes")
-        self._accesses.append((task, buffer, kind, region))
+        self._accesses.append((task, buffer, kind, region, core_ids))
 
     def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
         self._stores.append((buffer.allocation, region, data.copy()))
@@ -258,7 +258,7 @@ class _SpeculativeCore(LockstepCore):
     def _refuse(self, *arguments: object, **named: object) -> NoReturn:
         raise BailOut("this has an effect that cannot be held back")
 
-    output = update = run_threads = _arrive = _flush = _preload = _refuse
+    output = update = run_threads = _arrive = _flush = _preload = discard_nd_cache = _refuse
 
 
 def _settings(core: LockstepCore) -> tuple[object, ...]:

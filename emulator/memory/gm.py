@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Iterator
+from types import EllipsisType
 
 import numpy as np
 
@@ -57,12 +58,13 @@ class GlobalMemory:
 
     def load(self, region: Region, into: Bytes) -> None:
         """Fill [start, row, byte] from a region."""
-        for ours, theirs in _views(self.readable(region), region, into):
-            theirs[...] = ours
+        rows, chosen = _locate(self.readable(region), region)
+        found = rows[chosen]
+        into.reshape(found.shape)[...] = found  # splitting an axis never copies
 
     def store(self, region: Region, data: Bytes) -> None:
-        for ours, theirs in _views(self.writable(region), region, data):
-            ours[...] = theirs
+        rows, chosen = _locate(self.writable(region), region)
+        rows[chosen] = data.reshape(rows.shape) if chosen is ... else data
 
     def combine(
         self, region: Region, data: Bytes, operation: AtomicOperation, element: ElementType
@@ -108,17 +110,15 @@ def as_nest(starts: Array) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
     return None if outer is None else ((*outer[0], count), (*outer[1], int(steps[0])))
 
 
-def _views(memory: Bytes, region: Region, local: Bytes) -> Iterator[tuple[Bytes, Bytes]]:
-    """Views of a region, each with the same part of `local`, which is [start, row, byte]."""
+def _locate(memory: Bytes, region: Region) -> tuple[Bytes, Integers | EllipsisType]:
+    """A view of the memory, and the index that gives the region from it as [*starts, row, byte]."""
     starts, rows, row_bytes, pitch = region
     nest = as_nest(starts)
-    if nest is None:
-        for start, part in zip(starts.tolist(), local, strict=True):
-            yield np.ndarray((rows, row_bytes), np.uint8, memory, start, (pitch, 1)), part
-        return
-    shape, strides = (*nest[0], rows, row_bytes), (*nest[1], pitch, 1)
-    # Splitting an axis never copies, so `local` can be written through its new shape.
-    yield np.ndarray(shape, np.uint8, memory, int(starts[0]), strides), local.reshape(shape)
+    if nest is None:  # the rows at every address that can be a start
+        shape = (int(starts.max()) + 1, rows, row_bytes)
+        return np.ndarray(shape, np.uint8, memory, 0, (1, pitch, 1)), starts
+    counts, strides = (*nest[0], rows, row_bytes), (*nest[1], pitch, 1)
+    return np.ndarray(counts, np.uint8, memory, int(starts[0]), strides), ...
 
 
 class PagedMemory(GlobalMemory):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.checks.coherence_reports import MISSING_FLUSH, stale_flag
+from ascend_lang.emulator.checks.nests import offsets
 from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.execution import copies
 from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
@@ -14,7 +15,7 @@ from ascend_lang.emulator.execution.core import PlainCore, SimdRunner
 from ascend_lang.emulator.execution.gm_caches import Line, line_of
 from ascend_lang.emulator.execution.launch import Device
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Buffer, BufferPointer, Padding
+from ascend_lang.emulator.machine import Border, Buffer, BufferPointer, Padding
 from ascend_lang.emulator.mesh.addresses import FLAGS, Mapped, not_a_copy, place_of
 from ascend_lang.emulator.mesh.fabric import Fabric
 from ascend_lang.emulator.mesh.receiver import Flag, Signal, WindowStore
@@ -52,13 +53,21 @@ class MeshCore(PlainCore):
             return super().gm_pointer_at(number)
         return BufferPointer(buffer, int(number) - buffer.allocation.base)
 
-    def _copy(self, target: Rows, source: Rows, padding: Padding | None) -> None:
+    def _copy(self, target: Rows, source: Rows, padding: Padding | Border | None) -> None:
         match target, source:
             case GmRows(), LocalRows() if isinstance(target.buffer.allocation, Mapped):
-                return self._send(target, source)
+                return self._send_each_trip(target, source)
             case LocalRows(), GmRows() if source.buffer in self._receiver.memory.windows:
                 self._require_written(source, target)
         return super()._copy(target, source, padding)
+
+    def _send_each_trip(self, target: GmRows, source: LocalRows) -> None:
+        """A message holds plain rows, so a copy in loop mode makes one for each trip."""
+        if source.loops:
+            copies.require_bounded(target.buffer, target.nest_like(source))
+        for near, far in zip(offsets(source.loops).tolist(), offsets(target.loops), strict=True):
+            rows = source._replace(start=source.start + near, loops=())
+            self._send(target._replace(starts=target.starts + far, loops=()), rows)
 
     def _send(self, target: GmRows, source: LocalRows) -> None:
         mapped: Mapped = target.buffer.allocation

@@ -4,9 +4,10 @@
 
 A lone capital is a type parameter: it may be given, left as `DefaultType`, or deduced. A value
 parameter has an enum's or a struct's name, `int`, `bool` or `auto`. An operand is `Reg<T>`,
-`Ub<T>`, `Gm<T>`, `Ptr<T>` (either memory), `Local<T>`, `Global<T>`, `Pad<T>`, `Mask`, a scalar,
-an enum or a struct. `out` and `inout` operands are written; one with `&` is only read, but must
-be a variable all the same. A scalar of type `T` is converted, unless nothing else gives `T`.
+`Ub<T>`, `Gm<T>`, `Ptr<T>` (either memory), `Local<T>`, `Global<T>`, `Pad<T>`, `Nd<T>`,
+`Mask`, a scalar, an enum or a struct. `out` and `inout` operands are written; one with `&` is only
+read, but must be a variable all the same. A scalar of type `T` is converted, unless nothing else
+gives `T`.
 """
 
 import re
@@ -38,6 +39,7 @@ _SPELLINGS = {
     "Local": "LocalTensor<{}>",
     "Global": "GlobalTensor<{}>",
     "Pad": "DataCopyPadExtParams<{}>",
+    "Nd": "NdDmaParams<{}, dim>",
 }
 _SPACES = {
     "Ub": (Space.UB,),
@@ -215,6 +217,8 @@ def _is_kind(slot: OperandSlot, type_: Type) -> bool:
             return type_ == named or (type_ == ctype.BRACES and isinstance(named, ctype.Struct))
         case "Reg":
             return isinstance(type_, ctype.Register)
+        case "Nd":
+            return isinstance(type_, ctype.Struct) and type_.name == "MultiCopyParams"
         case "Pad":
             is_pad = isinstance(type_, ctype.Struct) and type_.name == "DataCopyPadExtParams"
             return is_pad or type_ == ctype.BRACES
@@ -229,6 +233,8 @@ def _held(type_: Type) -> object:
     match type_:
         case ctype.Register(element):
             return ctype.Scalar(element)
+        case ctype.Struct(name="MultiCopyParams", fields=(_, value)):
+            return value.type
         case ctype.Struct(arguments=(held,)):
             return held
     assert isinstance(type_, ctype.Pointer)

@@ -24,6 +24,7 @@ _SCOPED_ENUMS = {
     f"{_BASE}CacheLine": "SINGLE_CACHE_LINE ENTIRE_DATA_CACHE",
     f"{_BASE}DcciDst": "CACHELINE_ALL CACHELINE_UB CACHELINE_OUT CACHELINE_ATOMIC",
     f"{_BASE}PaddingMode": "Normal Compact",
+    f"{_BASE}DataCopyMVType": "UB_TO_OUT OUT_TO_UB",
     f"{_BASE}MemDsbT": "ALL DDR UB SEQ",
     f"{_BASE}SpecialPurposeReg": "AR",
     f"{_BASE}CacheMode": "CACHE_MODE_DISABLE CACHE_MODE_NORMAL CACHE_MODE_LAST "
@@ -166,7 +167,14 @@ SHORT_VECTORS = (
     replace(ctype.struct_of("float2", [(axis, ctype.F32, None) for axis in "xy"]), alignment=8),
 )
 
+_LOOP_MODE = [(f"loop{n}Size", U32, 0) for n in (1, 2)] + [
+    (f"loop{n}{side}Stride", U64, 0) for n in (1, 2) for side in ("Src", "Dst")
+]
+_PAD_COUNTS = [(f"loop{n}_{side}p_count", U8, 0) for n in range(1, 5) for side in "lr"]
+
 _STRUCTS = {
+    f"{_BASE}LoopModeParams": ctype.struct_of("LoopModeParams", _LOOP_MODE),
+    "asc_ndim_pad_count_config": ctype.struct_of("asc_ndim_pad_count_config", _PAD_COUNTS),
     f"{_REG}CastTrait": CAST_TRAIT,
     f"{_REG}DefaultType": DEFAULT_TYPE,
     **{

@@ -152,6 +152,9 @@ class _TimelineBuilder:
         size = copy.rows * self._target.memories[buffer.memory].aligned(copy.row_bytes)
         name = f"copy {'into' if buffer.memory is route.destination else 'from'} {buffer.name}"
         tasks = TimedTask(route.issue_cycles), self._transfer(size, route)
+        if copy.gm_bytes is not None:  # short rows keep the pipe busy, but GM sees each byte once
+            busy = TimedTask(max(route.issue_cycles, size / route.bytes_per_cycle))
+            tasks = busy, self._transfer(copy.gm_bytes, route)
         self._start(route.pipe, name, copy.location, *tasks, latency=route.latency_cycles)
 
     def _threads(self, event: events.SimtEvent) -> None:

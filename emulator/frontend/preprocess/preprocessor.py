@@ -71,8 +71,8 @@ def preprocess(
 @cache
 def built_in_headers() -> list[Stream]:
     """The declarations that are read before every source."""
-    names = "standard.h", "allocators.h", "queues.h", "operators.h"
-    headers = [tokens_of(_built_in_text(name), f"<{name}>") for name in names]
+    names = ["standard", "allocators", "queues", "scalars", "copies", "sync", "operators"]
+    headers = [tokens_of(_built_in_text(f"{name}.h"), f"<{name}.h>") for name in names]
     return [Stream(tokens, tokens[0].location, built_in=True) for tokens in headers]
 
 

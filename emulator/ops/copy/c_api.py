@@ -1,11 +1,13 @@
-"""The C API's copies between GM and UB. Their strides run from one row's start to the next's."""
+"""The C API's copies. To or from GM, a stride runs from one row's start to the next's."""
 
 from typing import Any
 
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import BufferPointer, CopyShape, Core, Padding
-from ascend_lang.emulator.ops.copy import descriptor
+from ascend_lang.emulator.ops.copy import descriptor, loop_mode
 from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
 table = Table("", CodeContext.SCALAR)
 
@@ -28,7 +30,14 @@ def _copy(core: Core, target: BufferPointer, source: BufferPointer, given: CopyS
     size = descriptor.within("len_burst", given.row_bytes, 1 << 21)
     pitches = (given.target_pitch, given.source_pitch) if rows > 1 and size else (size, size)
     target_pitch, source_pitch = map(int, pitches)
-    core.copy(target, source, CopyShape(rows, size, target_pitch, source_pitch, given.padding))
+    padding = given.padding
+    if isinstance(padding, Padding) and rows > 1 and target_pitch == size and size % BLOCK_BYTES:
+        padding = Padding(filler=padding.filler, last_row_only=True)  # the rows are compact
+    ub_pitch = source_pitch if padding is None else target_pitch
+    if ub_pitch != size and ub_pitch % BLOCK_BYTES:
+        reason = f"a copy's stride in the UB is {ub_pitch} bytes, and must be a multiple of "
+        core.report(Fault("misaligned", f"{reason}{BLOCK_BYTES} or equal to len_burst"))
+    loop_mode.copy(core, target, source, CopyShape(rows, size, target_pitch, source_pitch, padding))
 
 
 @table.define("asc_copy_gm2ub asc_copy_gm2ub_sync", _IN.format("void") + _SIZE)
@@ -64,7 +73,9 @@ def _padded_rows_in(call: VendorCall) -> Instruction:
 
     def run(core: Core, ub: BufferPointer, gm: BufferPointer, *operands: Any) -> None:
         rows, size, left, right, constant, _cache_mode, gm_stride, ub_stride = operands
-        padding = descriptor.padding(core, element, left, right, None)
+        padding = descriptor.padding(
+            core, element, left, right, descriptor.pad_value(core, element, None)
+        )
         if not constant:
             padding = Padding(padding.left, padding.right)
         _copy(core, ub, gm, CopyShape(rows, size, ub_stride, gm_stride, padding))
@@ -78,5 +89,33 @@ def _rows_out(call: VendorCall) -> Instruction:
     def run(core: Core, gm: BufferPointer, ub: BufferPointer, *operands: Any) -> None:
         rows, size, *_cache_mode, gm_stride, ub_stride = operands
         _copy(core, gm, ub, CopyShape(rows, size, gm_stride, ub_stride))
+
+    return Instruction(run)
+
+
+_WITHIN = "(Ub<void> dst, Ub<void> src, "
+
+
+@table.define("asc_copy_ub2ub asc_copy_ub2ub_sync", _WITHIN + _SIZE)
+def _bytes_within(call: VendorCall) -> Instruction:
+    drains = call.name.endswith("_sync")
+
+    def run(core: Core, target: BufferPointer, source: BufferPointer, size: Any) -> None:
+        size = descriptor.within("length in blocks", size // BLOCK_BYTES, 0xFFFF) * BLOCK_BYTES
+        core.copy(target, source, CopyShape(1, size, size, size))
+        if drains:
+            core.synchronise("barrier", None)
+
+    return Instruction(run)
+
+
+@table.define(
+    "asc_copy_ub2ub", _WITHIN + "uint16_t rows, uint16_t blocks, uint16_t srcGap, uint16_t dstGap)"
+)
+def _blocks_within(call: VendorCall) -> Instruction:
+    def run(core: Core, target: BufferPointer, source: BufferPointer, *operands: Any) -> None:
+        rows = descriptor.within("n_burst", operands[0], descriptor.MAX_ROWS)
+        size, source_gap, target_gap = (int(blocks) * BLOCK_BYTES for blocks in operands[1:])
+        core.copy(target, source, CopyShape(rows, size, size + target_gap, size + source_gap))
 
     return Instruction(run)

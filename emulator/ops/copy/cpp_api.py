@@ -6,8 +6,8 @@ from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import round_up
 from ascend_lang.emulator.machine import BufferPointer, CopyShape, Core, Padding
-from ascend_lang.emulator.ops.copy import descriptor
-from ascend_lang.emulator.ops.copy.descriptor import MAX_ROW_BYTES, MAX_ROWS, within
+from ascend_lang.emulator.ops.copy import descriptor, loop_mode
+from ascend_lang.emulator.ops.copy.descriptor import MAX_GM_STRIDE, MAX_ROW_BYTES, MAX_ROWS, within
 from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
@@ -15,7 +15,6 @@ from ascend_lang.hardware.programming_model import BLOCK_BYTES
 table = Table("AscendC::", CodeContext.SCALAR, partial=True)
 
 _MAX_UB_GAP = 65535
-_MAX_GM_GAP = (1 << 40) - 1
 
 
 def _in_each_direction(rest: str) -> list[str]:
@@ -29,7 +28,7 @@ def _copy_elements(call: VendorCall) -> Instruction:
 
     def run(core: Core, target: BufferPointer, source: BufferPointer, count: Any) -> None:
         size = within("length in blocks", count * width // BLOCK_BYTES, 0xFFFF) * BLOCK_BYTES
-        core.copy(target, source, CopyShape(1, size, size, size))
+        loop_mode.copy(core, target, source, CopyShape(1, size, size, size))
 
     return Instruction(run)
 
@@ -39,7 +38,9 @@ def _copy_blocks(call: VendorCall) -> Instruction:
     def run(core: Core, target: BufferPointer, source: BufferPointer, params: list[Any]) -> None:
         rows = within("blockCount", params[0], MAX_ROWS)
         size, source_gap, target_gap = (int(blocks) * BLOCK_BYTES for blocks in params[1:])
-        core.copy(target, source, CopyShape(rows, size, size + target_gap, size + source_gap))
+        loop_mode.copy(
+            core, target, source, CopyShape(rows, size, size + target_gap, size + source_gap)
+        )
 
     return Instruction(run)
 
@@ -68,7 +69,7 @@ def _copy_in(call: VendorCall) -> Instruction:
         core: Core, target: BufferPointer, source: BufferPointer, params: list[Any], pad: list[Any]
     ) -> None:
         rows, size = _rows(core, params, element)
-        source_pitch = size + within("srcStride", params[2], _MAX_GM_GAP, -size)
+        source_pitch = size + within("srcStride", params[2], MAX_GM_STRIDE, -size)
         value = descriptor.element_bytes(pad[3], element) if pad[0] else None
         if value and element.is_wide and any(value):
             core.report(Fault("out-of-bounds", "a copy of a 64-bit type can only pad with 0"))
@@ -79,7 +80,7 @@ def _copy_in(call: VendorCall) -> Instruction:
             pads = descriptor.padding(core, element, pad[1], pad[2], value)
             gap = within("dstStride", params[3], _MAX_UB_GAP) * BLOCK_BYTES
             pitch = round_up(pads.left + size + pads.right, BLOCK_BYTES) + gap
-        core.copy(target, source, CopyShape(rows, size, pitch, source_pitch, pads))
+        loop_mode.copy(core, target, source, CopyShape(rows, size, pitch, source_pitch, pads))
 
     return Instruction(run)
 
@@ -96,7 +97,7 @@ def _copy_out(call: VendorCall) -> Instruction:
         rows, size = _rows(core, params, element)
         gap = within("srcStride", params[2], _MAX_UB_GAP) * BLOCK_BYTES
         pitch = size if compact else round_up(size, BLOCK_BYTES) + gap
-        target_pitch = size + within("dstStride", params[3], _MAX_GM_GAP)
-        core.copy(target, source, CopyShape(rows, size, target_pitch, pitch))
+        target_pitch = size + within("dstStride", params[3], MAX_GM_STRIDE)
+        loop_mode.copy(core, target, source, CopyShape(rows, size, target_pitch, pitch))
 
     return Instruction(run)

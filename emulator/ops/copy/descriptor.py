@@ -16,6 +16,7 @@ table = Table("", CodeContext.SCALAR, partial=True)
 
 MAX_ROWS = 4095
 MAX_ROW_BYTES = (1 << 21) - 1
+MAX_GM_STRIDE = (1 << 40) - 1
 _OPERATIONS: dict[str, AtomicOperation] = {"Add": "add", "Max": "max", "Min": "min"}
 _ATOMIC_TYPES = {"int8": S8, "int16": S16, "int": S32, "float16": F16, "bfloat": BF16, "float": F32}
 
@@ -43,11 +44,15 @@ def pad_value(core: Core, element: ElementType, given: bytes | None) -> bytes | 
 def padding(
     core: Core, element: ElementType, left: Any, right: Any, value: bytes | None
 ) -> Padding:
-    """Pads of `left` and `right` elements. Without a `value`, they take `SetPadValue`'s."""
+    """Pads of `left` and `right` elements. Without a `value`, they take `SetPadValue`'s.
+
+    The rest of a row's last block takes the same, unless the copy has neither pads nor a value.
+    """
     most = element.per_block
     left, right = within("leftPadding", left, most), within("rightPadding", right, most)
+    is_filled = left or right or value is not None
     value = pad_value(core, element, value)
-    filler = value if left or right else None
+    filler = value if is_filled else None
     return Padding(left * element.bytes, right * element.bytes, value, filler)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION, IEEE_FLOATS
-from ascend_lang.emulator.ops.overloads import Instruction, Run, Table, VendorCall
+from ascend_lang.emulator.ops.copy import loop_mode
+from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Run, Table, VendorCall
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 # The first and last bit of each field of CTRL.
@@ -18,6 +19,7 @@ constants = Table("", *CodeContext)
 def _initialise(core: Core) -> None:
     core.control = core.control & IEEE_FLOATS | GLOBAL_SATURATION | 0x8
     core.atomic = None
+    loop_mode.reset(core)
 
 
 def _set_whole_control(core: Core, value: Any) -> None:
@@ -30,11 +32,13 @@ def _constant(value: int) -> Instruction:
 
 # The calls that take no operand and give an int64.
 _READINGS: dict[str, Run] = {
-    "asc_get_ctrl": lambda core: core.control,
+    "asc_get_ctrl get_ctrl": lambda core: core.control,
     "AscendC::GetBlockIdx asc_get_block_idx get_block_idx": lambda core: core.block_index,
     "AscendC::GetBlockNum asc_get_block_num get_block_num": lambda core: core.block_count,
     # In a kernel that has no cube code, each block is one vector core.
-    "AscendC::GetSubBlockIdx asc_get_sub_block_id": lambda core: 0,
+    "AscendC::GetSubBlockIdx asc_get_sub_block_id get_subblockid": lambda core: 0,
+    "AscendC::GetSubBlockNum asc_get_sub_block_num get_subblockdim": lambda core: 1,
+    "AscendC::GetTaskRatio AscendC::GetTaskRation": lambda core: 1,
 }
 for _names, _read in _READINGS.items():
     table.add(_names, "() -> int64_t", Instruction(_read))
@@ -48,7 +52,12 @@ table.add("AscendC::GetSpr", "<SpecialPurposeReg register>() -> int64_t", _SQUEE
 table.add("asc_get_squeeze_status asc_get_ar_spr", "() -> int64_t", _SQUEEZED_BYTES)
 
 table.add("AscendC::InitSocState asc_init", "()", Instruction(_initialise))
-table.add("asc_set_ctrl", "(uint64_t value)", Instruction(_set_whole_control))
+table.add("asc_set_ctrl set_ctrl", "(uint64_t value)", Instruction(_set_whole_control))
+table.add("AscendC::GetRuntimeUBSize", "() -> uint32_t", Instruction(lambda core: core.ub_bytes))
+# Instructions are not fetched from any cache here, and a delay changes no result.
+table.add("AscendC::ICachePreLoad", "(int64_t length)", NO_EFFECT)
+table.add("AscendC::GetICachePreloadStatus", "() -> int64_t", Instruction(lambda core: 0))
+table.add("AscendC::Nop", "<int cycles = 1>()", NO_EFFECT)
 
 constants.add("AscendC::GetVecLen", "() -> uint32_t", _constant(REGISTER_BYTES))
 constants.add("asc_get_vf_len", "() -> int64_t", _constant(REGISTER_BYTES))
@@ -82,3 +91,13 @@ def _set_control(call: VendorCall) -> Instruction:
 def _get_control(call: VendorCall) -> Instruction:
     first, ones = _field(call)
     return Instruction(lambda core: core.control >> first & ones)
+
+
+@table.define("AscendC::ResetCtrlSpr", "<int first, int last>()")
+def _reset_control(call: VendorCall) -> Instruction:
+    first, ones = _field(call)
+
+    def run(core: Core) -> None:
+        core.control = core.control & ~(ones << first) | GLOBAL_SATURATION & ones << first
+
+    return Instruction(run)

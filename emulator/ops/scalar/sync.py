@@ -1,8 +1,11 @@
 """Flags, barriers and mutexes, between pipes and between cores."""
 
+from ascend_lang.emulator.checks.pipes import MUTEX_IDS
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core, Waiting
 from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Table, VendorCall
+from ascend_lang.emulator.scalars import IntegerValue
 from ascend_lang.hardware.target import Pipe
 
 _SYNC_ALL_FLAG = 14  # the cross-core flag that the vendor's SyncAll uses
@@ -72,15 +75,52 @@ def _mutex(call: VendorCall) -> Instruction:
     return Instruction(lambda core, *given: core.synchronise(kind, pipe, int(given[-1])))
 
 
-@table.define("AscendC::SyncAll", "<bool vectorOnly = 1>()")
+def _take_mutex(core: Core) -> int:
+    taken = core.special.get("mutexes", 0)
+    lowest = ~taken & taken + 1
+    if lowest >> MUTEX_IDS:
+        raise Fault("flag-misuse", f"all {MUTEX_IDS} mutexes are allocated")
+    core.special["mutexes"] = taken | lowest
+    return lowest.bit_length() - 1
+
+
+def _release_mutex(core: Core, number: IntegerValue) -> None:
+    core.special["mutexes"] = core.special.get("mutexes", 0) & ~(1 << int(number))
+
+
+table.add("AscendC::AllocMutexID", "() -> uint8_t", Instruction(_take_mutex))
+table.add("AscendC::ReleaseMutexID", "(uint8_t id)", Instruction(_release_mutex))
+
+
+@table.define("asc_sync_mte2 asc_sync_mte3", "(int32_t id)")
+def _after_copies(call: VendorCall) -> Instruction:
+    """The vector pipe and both pipes of copies wait for one of the latter."""
+    source = Pipe[call.name.removeprefix("asc_sync_").upper()]
+    targets = [pipe for pipe in (Pipe.MTE2, Pipe.MTE3, Pipe.V) if pipe is not source]
+
+    def run(core: Core, number: IntegerValue) -> None:
+        for target in targets:
+            core.synchronise("set", source, int(number), target)
+            core.synchronise("wait", source, int(number), target)
+        core.synchronise("barrier", source)
+
+    return Instruction(run)
+
+
+@table.define("AscendC::SyncAll", "<bool vectorOnly = 1, SyncAllConfig config = ALL>()")
 def _sync_all(call: VendorCall) -> Instruction:
+    """Its `config` names the pipe whose work must be done first, and the pipe that then waits."""
     if not call["vectorOnly"]:
         call.refuse("with the cube unit is not emulated", unsupported=True)
+    names = ["PIPE_ALL"] * 2 if call["config"] == "ALL" else list(call["config"].values())
+    if not {"PIPE_ALL", "PIPE_MTE2", "PIPE_MTE3"}.issuperset(names):
+        call.refuse("takes only PIPE_MTE2, PIPE_MTE3 and PIPE_ALL in its SyncAllConfig")
+    trigger, waiter = (None if name == "PIPE_ALL" else _pipe(call, name) for name in names)
 
     def run(core: Core) -> Waiting:
-        core.synchronise("barrier", None)
-        core.synchronise("cross-core set", Pipe.MTE3, _SYNC_ALL_FLAG)
-        yield from core.cross_core_wait(_SYNC_ALL_FLAG, Pipe.S)
+        core.synchronise("barrier", trigger)
+        core.synchronise("cross-core set", trigger or Pipe.MTE3, _SYNC_ALL_FLAG)
+        yield from core.cross_core_wait(_SYNC_ALL_FLAG, waiter or Pipe.S)
 
     return Instruction(run, waits=True)
 

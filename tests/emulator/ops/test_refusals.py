@@ -124,8 +124,8 @@ FAULTS = [
     (pad_in("1, 6, 0, 0"), "misaligned"),
     (pad_in("2, 32, -64, 0"), "out-of-bounds"),
     (pad_in("1, 4, 0, 0", "true, 9, 0, 0"), "out-of-bounds"),
-    # With no pads, the rest of the block is not filled with the padding value.
-    (pad_in("1, 4, 0, 0", "true, 0, 0, 0"), "uninitialized"),
+    # With no pads and no value, the rest of the block is undefined.
+    (pad_in("1, 4, 0, 0", "false, 0, 0, 0"), "uninitialized"),
     (scalar("DataCopy(tout[1], ga, 8);", np.tile(FLOATS, 2), a=FLOATS), "misaligned"),
 ]
 

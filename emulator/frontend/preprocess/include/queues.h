@@ -92,6 +92,21 @@ public:
         taken[int(event)] &= ~(1 << id);
     }
 
+    // What no buffer has taken yet, as a tensor.
+    template <typename T> __aicore__ LocalTensor<T> __Spare()
+    {
+        assert(next < GetRuntimeUBSize(), "the buffers leave no room in the UB for a temporary one");
+        return LocalTensor<T>(TPosition::VECCALC, next, (GetRuntimeUBSize() - next) / sizeof(T));
+    }
+    // Notes what a fill of GM puts there, and says whether the fill before it put the same.
+    __aicore__ bool __RepeatsFill(const uint64_t bits, const uint32_t width)
+    {
+        const bool repeats = fillWidth != 0 && bits == fillBits && (bits == 0 || width == fillWidth);
+        fillBits = bits;
+        fillWidth = width;
+        return repeats;
+    }
+
 private:
     friend class TQueBind;
 
@@ -125,7 +140,15 @@ private:
     uint32_t next = __dynamic_ub_start;
     uint32_t taken[EVENTS] = {};    // a bit for each id
     uint32_t pending[EVENTS] = {};  // set by FreeTensor, and not yet awaited
+    uint64_t fillBits = 0;
+    uint32_t fillWidth = 0;
 };
+
+template <typename T, TPosition position> __aicore__ bool PopStackBuffer(LocalTensor<T>& tensor)
+{
+    tensor = GetTPipePtr()->template __Spare<T>();
+    return true;
+}
 
 template <TPosition source, TPosition target, int32_t depth, auto mask = 0> class TQueBind {
 public:
