@@ -269,7 +269,7 @@ def test_a_transposing_copy_is_estimated_to_be_slower():
     assert plain == pytest.approx(
         run(through_ub("DataCopy(t, x, 4096);", 4096), x, y).time_us, 0.05
     )
-    assert transposing > 1.5 * plain
+    assert transposing > plain + 0.5
 
 
 @pytest.mark.parametrize(
