@@ -139,7 +139,7 @@ def through_l1(monkeypatch):
 
         program = emulator.load(kernel("__gm__ float* X, __gm__ float* Y", ""))
         entry = program._cache.entry("k")._replace(run=code)
-        monkeypatch.setattr(program._cache, "entry", lambda name: entry)
+        monkeypatch.setattr(program._cache, "entry", lambda name, tiling_key: entry)
         return program
 
     return make
