@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from ascend_lang.emulator.conformance import checkouts, outcomes
 from ascend_lang.emulator.conformance.case import Case, Expect, Sample, ScriptError, difference
 from ascend_lang.emulator.conformance.goldens import golden_result
+from ascend_lang.emulator.conformance.launches import launch_result
 from ascend_lang.emulator.conformance.samples import SAMPLES
 from ascend_lang.emulator.device_rules import DeviceWarning, Report
 from ascend_lang.emulator.faults import Fault, Ignored
@@ -29,13 +30,15 @@ _SUITES = """\
 suites:
   samples          asc-devkit's samples of vector functions give their reference results
   files            each file with a kernel that needs no cube unit type-checks
+  launches         each of those gives its result, if its launch can be read from its host code
   operators        each operator with a 950 kernel, a golden.py and a tiling test type-checks
   goldens          each of those gives its golden result, with a tiling from its own tests
   other-operators  each other operator for the 950 that needs no cube unit type-checks
 
-`samples` and `goldens` run the checkout's Python scripts, so use a checkout that you trust."""
+`samples`, `launches` and `goldens` run the checkout's Python scripts, so use one that you trust."""
 _FINDERS = {
     "files": checkouts.kernel_files,
+    "launches": checkouts.kernel_files,
     "operators": checkouts.tested_operators,
     "goldens": checkouts.tested_operators,
     "other-operators": checkouts.untested_operators,
@@ -149,9 +152,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     def attempt(path: Path) -> outcomes.Outcome:
         if options.suite == "goldens":
             return golden_result(path, options.include, options.mode)
+        if options.suite == "launches":
+            return launch_result(homes[path], path, options.include, options.mode)
         return checkouts.type_check(homes[path], path, options.include)
 
-    passing = "give their golden result" if options.suite == "goldens" else "type-check"
+    passing = "give their result" if options.suite in ("goldens", "launches") else "type-check"
     return int(not outcomes.report(chosen(homes), attempt, passing))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_SCRIPT_SECONDS = 300
+SCRIPT_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,10 @@ def generated(folder: Path, options: Sequence[str]) -> dict[str, bytes]:
                 capture_output=True,
                 text=True,
                 errors="replace",
-                timeout=_SCRIPT_SECONDS,
+                timeout=SCRIPT_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise ScriptError(f"{script} ran for over {_SCRIPT_SECONDS} s") from None
+            raise ScriptError(f"{script} ran for over {SCRIPT_SECONDS} s") from None
         if done.returncode:
             raise ScriptError(f"{script} failed: {done.stderr.strip().rpartition(chr(10))[2]}")
         return {path.stem: path.read_bytes() for path in Path(scratch).rglob("*.bin")}
