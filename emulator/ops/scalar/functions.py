@@ -115,6 +115,8 @@ def check_extreme(call: VendorCall) -> None:
 
 @extremes.define("max min", "(T x, T y) -> T")
 def _extreme(call: VendorCall) -> Instruction:
+    if not call.element().is_integer:
+        call.refuse("of floats is not emulated in scalar code; Std::min and Std::max are", True)
     check_extreme(call)
     return _applying(max if call.name == "max" else min)
 
@@ -128,7 +130,9 @@ def _root(call: VendorCall) -> Instruction:
 
 @table.define("AscendC::Std::abs abs", "<T>(T x) -> T")
 def _magnitude(call: VendorCall) -> Instruction:
-    operation = operators.unary("abs", call.element((*SIGNED, *HALF_AND_FLOAT)))
+    if call.element() not in (*SIGNED, *HALF_AND_FLOAT):
+        call.refuse("is only emulated for signed integers, half and float", unsupported=True)
+    operation = operators.unary("abs", call.element())
     return Instruction(lambda core, x: core.operate(operation, x))
 
 

@@ -5,6 +5,12 @@ namespace AscendC {
 constexpr uint32_t Ceil(const uint32_t a, const uint32_t b) { return DivCeil(a, b); }
 constexpr uint32_t ConstCeil(const uint32_t a, const uint32_t b) { return DivCeil(a, b); }
 
+// A template, so that other types are left to the `Cast` that gives a float.
+template <typename T> __aicore__ typename std::enable_if<std::is_same<T, float>::value, bfloat16_t>::type Cast(const T x)
+{
+    return ToBfloat16(x);
+}
+
 namespace Std {
 // Unlike the standard's, these take two different types, and give the second of equal operands.
 template <typename A, typename B> constexpr auto min(const A a, const B b) { return a < b ? a : b; }

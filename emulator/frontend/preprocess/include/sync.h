@@ -58,4 +58,45 @@ __aicore__ void SyncAll(const GlobalTensor<int32_t>& gm, const LocalTensor<int32
     }
 }
 
+// The blocks take turns, in order. Each writes the round's number to its slot for the next block,
+// and the last clears every slot, which lets block 0 begin the next round.
+
+__aicore__ int32_t __Round(const LocalTensor<int32_t>& ub) { return ub.GetValue(8 * GetBlockNum()); }
+__aicore__ void __ClearSlots(const GlobalTensor<int32_t>& gm, const LocalTensor<int32_t>& ub)
+{
+    Duplicate(ub, 0, 8);
+    PipeBarrier<PIPE_ALL>();
+    for (int32_t block = GetBlockNum() - 1; block >= 0; --block) __WriteSlot(gm[8 * block], ub, 0);
+}
+__aicore__ void InitDetermineComputeWorkspace(GlobalTensor<int32_t>& gm, LocalTensor<int32_t>& ub)
+{
+    PipeBarrier<PIPE_ALL>();
+    if (GetBlockIdx() == 0) __ClearSlots(gm, ub);
+    ub.SetValue(8 * GetBlockNum(), 1);
+    PipeBarrier<PIPE_ALL>();
+}
+__aicore__ void WaitPreBlock(GlobalTensor<int32_t>& gm, LocalTensor<int32_t>& ub)
+{
+    PipeBarrier<PIPE_ALL>();
+    const int32_t block = GetBlockIdx(), wanted = block == 0 ? 0 : __Round(ub);
+    const GlobalTensor<int32_t> slot = gm[block == 0 ? 0 : 8 * (block - 1)];
+    while (__ReadSlot(slot, ub) != wanted) {}
+}
+__aicore__ void NotifyNextBlock(GlobalTensor<int32_t>& gm, LocalTensor<int32_t>& ub)
+{
+    PipeBarrier<PIPE_ALL>();
+    const int32_t round = __Round(ub);
+    if (GetBlockIdx() + 1 == GetBlockNum()) __ClearSlots(gm, ub);
+    else __WriteSlot(gm[8 * GetBlockIdx()], ub, round);
+    ub.SetValue(8 * GetBlockNum(), round + 1);
+    PipeBarrier<PIPE_ALL>();
+}
+
+// These act only when a build fuses several kernels into one.
+template <pipe_t vectorPipe = PIPE_MTE3, pipe_t cubePipe = PIPE_FIX, bool force = false> __aicore__ void SetNextTaskStart()
+{
+    __emulated(!force, "an early start of the next kernel");
+}
+template <bool force = false> __aicore__ void WaitPreTaskEnd() { __emulated(!force, "an early start of this kernel"); }
+
 }

@@ -7,7 +7,7 @@ import pytest
 from tests.emulator.ops.copy.test_copies import DATA, copy
 from tests.emulator.ops.harness import BF16, C_NAMES, leading, scalar
 from tests.emulator.ops.scalar.test_calls import ordered, value
-from tests.emulator.running import fault_of, flag, kernel, run
+from tests.emulator.running import edited, fault_of, flag, kernel, run
 
 
 def each(names, operands, expected):
@@ -38,6 +38,7 @@ CASES = [
     *each("sbitset0 asc_clear_nthbit", "7, 1", 5),
     *each("Ceil ConstCeil Std::ceil_division", "gm_a[1], 10", 11),
     value("uint32_t magic, shift; GetUintDivMagicAndShift(magic, shift, 7u);", "magic", 0x24924925),
+    value("SetNextTaskStart(); WaitPreTaskEnd(); bfloat16_t b = Cast(259.0f);", "Cast(b)", 260),
     *each("Std::ceil_align", "gm_a[1], 10", 110),
     value("", "ScalarCast<float, int32_t, RoundMode::CAST_FLOOR>(-2.25f)", -3),
     value("", "4 * sqrt(6.25f) + abs(-gm_a[0])", 110),
@@ -138,3 +139,22 @@ def test_synchronisation_through_gm(calls):
     run(passing_on(*calls), slots.copy(), x.copy(), y, blocks=3)
     assert y[:, 0].tolist() == [1, 2, 0, 11, 12, 10]
     assert fault_of(passing_on("", ""), slots.copy(), x.copy(), y, blocks=3).code == "race"
+
+
+def test_blocks_take_turns_in_order():
+    body = f"""GlobalTensor<int32_t> slots, x; slots.SetGlobalBuffer(S); x.SetGlobalBuffer(X);
+    LocalTensor<int32_t> t(TPosition::VECCALC, 0, 8), ub(TPosition::VECCALC, 32, 32);
+    InitDetermineComputeWorkspace(slots, ub);
+    for (int32_t round = 0; round < 2; ++round) {{
+        WaitPreBlock(slots, ub);
+        DataCopy(t, x, 8); {flag("MTE2_V")}
+        Muls(t, t, 10, 8); Adds(t, t, int32_t(GetBlockIdx() + 1), 8); {flag("V_MTE3")}
+        DataCopy(x, t, 8);
+        NotifyNextBlock(slots, ub);
+    }}"""
+    source = kernel("__gm__ int32_t* S, __gm__ int32_t* X", body)
+    slots, x = np.full(24, 9, "i4"), np.zeros(8, "i4")
+    run(source, slots, x, blocks=3)
+    assert (x.tolist(), slots.any()) == ([123123] * 8, False)
+    unordered = edited(source, "WaitPreBlock(slots, ub);", "Duplicate(ub, 0, 8);")
+    assert fault_of(unordered, slots, x, blocks=3).code == "race"
