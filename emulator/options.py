@@ -1,5 +1,6 @@
 """The options of a launch, checked."""
 
+import math
 import numbers
 import os
 import re
@@ -9,10 +10,11 @@ from typing import Literal, NamedTuple
 from ascend_lang.emulator.device_rules import RULE_CODES
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE, Ignored
-from ascend_lang.hardware.programming_model import MAX_BLOCKS
+from ascend_lang.hardware.programming_model import MAX_BLOCKS, MAX_THREADS
 from ascend_lang.hardware.target import Target
 
 Mode = Literal["fast", "reference"]
+Extent = int | tuple[int, ...]  # a count, or one for each of x, y and z
 
 _CODES = (*FAULT_CODES, *RULE_CODES)
 
@@ -29,6 +31,8 @@ class LaunchOptions(NamedTuple):
     step_limit: int | None
     target: Target
     profiling: bool = False
+    grid: tuple[int, ...] = ()  # these two are the x, y and z of a pure SIMT kernel's launch
+    threads: tuple[int, ...] = ()
 
     def rules(self, tensor_bytes: int) -> Rules:
         step_limit = self.step_limit or _BASE_STEPS + _STEPS_PER_BYTE * tensor_bytes
@@ -36,23 +40,40 @@ class LaunchOptions(NamedTuple):
 
 
 def check_options(
-    blocks: int,
+    blocks: Extent,
     mode: Mode,
     ignore: Iterable[str],
     schedule: int,
     step_limit: int | None,
     target: Target | str | None,
+    threads: Extent | None = None,
 ) -> LaunchOptions:
     if mode not in ("fast", "reference"):
         raise ValueError(f'mode must be "fast" or "reference", not {mode!r}')
+    if threads is None:
+        grid: tuple[int, ...] = ()
+        count = _integer("blocks", blocks, 0, MAX_BLOCKS)
+    else:
+        count = math.prod(grid := _extent("blocks", blocks, 0, MAX_BLOCKS))
     return LaunchOptions(
-        _integer("blocks", blocks, 0, MAX_BLOCKS),
+        count,
         "reference" in (mode, os.environ.get("ASCEND_LANG_MODE")),
         _ignored_codes(ignore),
         _integer("schedule", schedule, 0, 2**63),
         None if step_limit is None else _integer("step_limit", step_limit, 1, 2**63),
         Target(target),
+        grid=grid,
+        threads=() if threads is None else _extent("threads", threads, 1, MAX_THREADS),
     )
+
+
+def _extent(name: str, value: Extent, low: int, high: int) -> tuple[int, ...]:
+    sizes = value if isinstance(value, tuple | list) else (value,)
+    if not 1 <= len(sizes) <= 3:
+        raise ValueError(f"{name} must be a number, or up to three for x, y and z, not {value!r}")
+    sizes = tuple(_integer(name, size, low, high) for size in sizes)
+    _integer(f"the number of {name}", math.prod(sizes), low, high)
+    return (*sizes, 1, 1)[:3]
 
 
 def _ignored_codes(ignore: Iterable[str]) -> Ignored:

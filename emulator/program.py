@@ -28,7 +28,7 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.layout import GmLayout
 from ascend_lang.emulator.ops import library
 from ascend_lang.emulator.ops.overloads import CallRegistry
-from ascend_lang.emulator.options import LaunchOptions, Mode, check_options
+from ascend_lang.emulator.options import Extent, LaunchOptions, Mode, check_options
 from ascend_lang.emulator.restrictions.checks import reports_on
 from ascend_lang.emulator.source import SourceError
 from ascend_lang.emulator.timing.profile import Profile
@@ -129,7 +129,8 @@ class Program:
         self,
         name: str,
         *args: object,
-        blocks: int = 1,
+        blocks: Extent = 1,
+        threads: Extent | None = None,
         mode: Mode = "fast",
         ignore: Iterable[str] = (),
         outputs: Iterable[int] = (),
@@ -144,16 +145,18 @@ class Program:
         and device rules to run past, anywhere or on one line, as in "race@12". `outputs` lists the
         positions of arrays that start undefined and must be written in full. `schedule` seeds the
         order of cores and warps. `target` is the part to emulate. `tiling_key` picks the instance
-        of an operator's kernel. After an error, no array has changed.
+        of an operator's kernel. A pure SIMT kernel needs `threads`, and takes an (x, y, z) for that
+        and for `blocks`. After an error, no array has changed.
         """
-        options = check_options(blocks, mode, ignore, schedule, step_limit, target)
+        options = check_options(blocks, mode, ignore, schedule, step_limit, target, threads)
         self._run(self._cache.entry(name, tiling_key), name, args, outputs, options)
 
     def profile(
         self,
         name: str,
         *args: object,
-        blocks: int = 1,
+        blocks: Extent = 1,
+        threads: Extent | None = None,
         mode: Mode = "fast",
         ignore: Iterable[str] = (),
         outputs: Iterable[int] = (),
@@ -163,7 +166,7 @@ class Program:
         tiling_key: int | None = None,
     ) -> Profile:
         """As `launch`, and return what was executed."""
-        options = check_options(blocks, mode, ignore, schedule, step_limit, target)
+        options = check_options(blocks, mode, ignore, schedule, step_limit, target, threads)
         entry = self._cache.entry(name, tiling_key)
         attempt = self._run(entry, name, args, outputs, options._replace(profiling=True))
         launch, fallbacks = attempt.launch, tuple(attempt.fallbacks)
@@ -178,6 +181,10 @@ class Program:
         outputs: Iterable[int],
         options: LaunchOptions,
     ) -> Attempt:
+        if entry.takes_threads and not options.threads:
+            raise TypeError(f"`{name}` is a SIMT kernel, so its launch needs `threads`")
+        if options.threads and not entry.takes_threads:
+            raise TypeError(f"`{name}` is not a SIMT kernel, so its launch takes no `threads`")
         arguments = self._cache.arguments(entry, args, outputs)
         warnings = self._cache.check(entry, options)
         size = sum(tensor.array.nbytes for tensor in tensors_in(arguments))
@@ -188,6 +195,7 @@ class Program:
             nonlocal layout
             layout = GmLayout(arguments, rules.ignore.codes, may_hold_flags=entry.polls)
             device = Device(layout.arguments, options.blocks, layout.buffers)
+            device.grid, device.threads = options.grid, options.threads
             launch = LaunchState(
                 entry, [device], rules, progress, options.schedule, options.profiling
             )

@@ -70,8 +70,8 @@ def job_from(options: argparse.Namespace) -> Job:
 def refuse_options_of_asc_files(options: argparse.Namespace) -> None:
     if options.blocks is not None or options.defines:
         raise UsageError("--blocks and -D are for .asc files; a Python kernel has T.Kernel")
-    if options.include or options.dtypes or options.tiling_key is not None:
-        raise UsageError("-I, --dtype and --tiling-key are for Ascend C source")
+    if options.include or options.dtypes or (options.tiling_key, options.threads) != (None, None):
+        raise UsageError("-I, --dtype, --tiling-key and --threads are for Ascend C source")
 
 
 def defines_from(options: argparse.Namespace) -> dict[str, object]:
@@ -92,6 +92,7 @@ def _ascend_c_job(request: Request, options: argparse.Namespace) -> Job:
     arguments = arguments_from(request.settings, parameters, tensors, options.seed)
     blocks = 1 if options.blocks is None else options.blocks
     how = {"blocks": blocks, "target": options.target, "tiling_key": options.tiling_key}
+    how["threads"] = options.threads
     call, profile = (functools.partial(f, name, **how) for f in (program.launch, program.profile))
     return Job(name, source_text(path.read_bytes()), arguments, (), call, profile, program)
 

@@ -149,7 +149,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     purpose = "make a folder that runs a kernel on a real NPU and compares it with the emulator"
     bundle = command("bundle", purpose, _SETTINGS)
     _add_launch(bundle, "FILE.py:NAME|FILE.asc[:NAME]")
-    bundle.set_defaults(takes_operators=False, include=[], dtypes=[], tiling_key=None)
+    bundle.set_defaults(takes_operators=False, include=[], dtypes=[], tiling_key=None, threads=None)
     bundle.add_argument(
         "--atol",
         metavar="[TENSOR=]STEPS",
@@ -239,6 +239,7 @@ def _add_operator_launch(parser: argparse.ArgumentParser) -> None:
     _add_launch(parser, "FILE.py:NAME|FILE.asc[:NAME]|FOLDER")
     parser.set_defaults(takes_operators=True)
     parser.add_argument("--tiling-key", metavar="KEY", type=_whole_number, help="of an operator")
+    parser.add_argument("--threads", type=int, help="in each block of a pure SIMT kernel")
     _add_build(parser)
 
 

@@ -44,6 +44,9 @@ class Device:
     runs_here: bool = True  # otherwise another process runs it
     index: int = 0
     first_core_id: int = 0
+    # For a kernel that threads run: the x, y and z of its blocks, and of the threads in each.
+    grid: tuple[int, ...] = ()
+    threads: tuple[int, ...] = ()
     logs: list[EventLog] = field(default_factory=list)  # kept when profiling
     # The open ones, by cross-core flag and by how often that flag has been used before.
     barriers: dict[tuple[int, int], CoreBarrier] = field(default_factory=dict)

@@ -244,6 +244,7 @@ class Return(Stmt):
 class Launch(Stmt):
     """Scalar code runs a vector function. `threads` is a SIMT function's x, y and z, as uint32.
 
+    A pure SIMT kernel is one such launch with no `threads`, since the host gives those.
     `results` are the outer places that a `__VEC_SCOPE__` writes. Its function returns their values.
     """
 

@@ -24,7 +24,7 @@ VECTOR = around_vector_code(
 PIPES = kernel(
     "",
     """LocalTensor<int32_t> a(TPosition::VECCALC, 0, 8), b(TPosition::VECCALC, 32, 8);
-    a(0) = 1; b(0) = 1;
+    ASCEND_LANG_NO_AUTO_SYNC(); a(0) = 1; b(0) = 1;
     asc_vf_call<f>((__ubuf__ int32_t*)a.GetPhyAddr(), (__ubuf__ int32_t*)b.GetPhyAddr());""",
     """__simd_vf__ inline void f(__ubuf__ int32_t* a, __ubuf__ int32_t* b) {
     a[0] = 2; // one

@@ -171,11 +171,14 @@ def _builtins(
     index: Array, shape: tuple[int, int, int], host: CoreState
 ) -> dict[tuple[str, int], Lanes]:
     cores, row = np.array(host.blocks, np.uint32), index // shape[0]
-    one, zero = np.uint32(1), np.uint32(0)
+    grid = host.device.grid or (host.device.blocks, 1, 1)
+    block = cores[0] if len(cores) == 1 else cores[:, None]
+    zero = np.uint32(0)  # threads that agree on a value keep it as one number
+    above = (block // grid[0] % grid[1], block // (grid[0] * grid[1]))
     values = {
         "threadIdx": (index % shape[0], row % shape[1], row // shape[1]),
         "blockDim": tuple(map(np.uint32, shape)),
-        "blockIdx": (cores[0] if len(cores) == 1 else cores[:, None], zero, zero),
-        "gridDim": (np.uint32(host.device.blocks), one, one),
+        "blockIdx": (block % grid[0], *(above if grid[1:] != (1, 1) else (zero, zero))),
+        "gridDim": tuple(map(np.uint32, grid)),
     }
     return {(name, axis): Lanes(xyz[axis]) for name, xyz in values.items() for axis in range(3)}

@@ -28,6 +28,7 @@ class Entry(NamedTuple):
     depends_on_core_order: bool  # its results may depend on how its cores take turns
     meets_at_barriers: bool  # its cores wait for each other, and only at barriers over all
     has_static_tensors: bool  # it gives a `LocalTensor` an address of its own
+    takes_threads: bool  # it is a pure SIMT kernel, whose launch says how many threads run it
     auto_syncs: bool  # the vendor's compiler may add flags to it; see checks/auto_sync.py
 
 
@@ -61,6 +62,10 @@ class PythonTranslator:
             depends_on_core_order=polls or any(map(effects.depends_on_core_order, threaded)),
             meets_at_barriers=waits and not polls,
             has_static_tensors=any(isinstance(x.type, ctype.TensorHandle) for x in starts),
+            takes_threads=any(
+                isinstance(x, tree.Launch) and x.function in threaded and not x.threads
+                for x in function.body
+            ),
             auto_syncs=any(map(tree.is_tensor_element, nodes))
             and not any(isinstance(node, tree.NoAutoSync) for node in nodes),
         )
@@ -300,7 +305,7 @@ class _FunctionWriter:
     def _launch(self, node: tree.Launch) -> None:
         arguments = ", ".join(map(self._expressions.owned, node.arguments))
         if node.function.context is CodeContext.SIMT:
-            threads = ", ".join(map(self._value, node.threads))
+            threads = ", ".join(map(self._value, node.threads)) or "m.device.threads"
             self._emit(f"m.run_threads({self._name(node.function)}, ({threads}), {arguments})")
         else:
             run, _ = self._translator.function(node.function)

@@ -1,5 +1,7 @@
 """A list of tokens with its brackets paired, and a position in it."""
 
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from ascend_lang.emulator.frontend import limits
@@ -8,6 +10,7 @@ from ascend_lang.emulator.source import Location, SourceError, invalid
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _LOOKAHEAD = 4
+_SCALAR_WORDS = ("AscendC", "__vector__", "__mix__", "__cube__", "__simd_vf__", "__simt_vf__")
 
 
 class Stream:
@@ -38,6 +41,19 @@ class Stream:
         if opened:
             token = tokens[opened[-1]]
             raise invalid(f"this `{token.text}` is never closed", token.location)
+
+    @cached_property
+    def is_pure_simt(self) -> bool:
+        """Whether its kernels are run by threads, as the compiler's `--enable-simt` has it.
+
+        Such a source has kernels, and no word that belongs to a vector core's scalar code.
+        """
+        texts = [token.text for token in self.tokens]
+        words = set(texts)
+        if "__global__" not in words or not words.isdisjoint(_SCALAR_WORDS):
+            return False
+        is_marked = any({*pair} == {"__global__", "__aicore__"} for pair in pairwise(texts))
+        return not is_marked and ("threadIdx" in words or "__gm__" not in words)
 
 
 class TokenSpan(NamedTuple):
