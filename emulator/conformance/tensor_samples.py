@@ -1,8 +1,11 @@
 """The samples of the calls on tensors, as of asc-devkit 82b89a15."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from ascend_lang.emulator.conformance.case import Sample, scripted
+from ascend_lang.emulator.conformance.case import Case, Expect, Finding, Sample, scripted
 
 _FOLDER = "01_simd_cpp_api/03_basic_api/01_memory_vector_compute"
 _UNDERSCORED: dict[str, Any] = {"option": "-scenario_num"}
@@ -19,16 +22,38 @@ def _sample(name: str, *launches: str, kernel: str = "", **more: Any) -> Sample:
     return scripted(f"{_FOLDER}/{name}/{name}.asc", *named, **more)
 
 
+def _leading(sample: Sample, counts: Mapping[int, int]) -> Sample:
+    """In these scenarios, the sample's own script checks only so many elements of the result."""
+
+    def case(folder: Path, scenario: int) -> Case:
+        whole = sample.case(folder, scenario)
+        *inputs, result = whole.arguments
+        assert isinstance(result, Expect)
+        kept = counts.get(scenario, result.values.size)
+        part = replace(result, values=result.values[:kept], kept=kept, pitch=result.values.size)
+        return replace(whole, arguments=[*inputs, part])
+
+    return replace(sample, case=case)
+
+
 TENSOR_SAMPLES = (
     _sample("brcb", _HALVES),
-    _sample("cast", "<512, 512, 128>(input_x:f2, golden:i4)", scenarios=(1,)),
     _sample(
-        "compare",
-        *(
-            f"<float, {sizes}, 32>(input_x:f4, input_y:f4, golden:u1)"
-            for sizes in ("256, 256", "64, 64", "256, 16", "256, 16")
+        "cast",
+        "<512, 512, 128>(input_x:f2, golden:i4)",
+        scenarios=(1,),
+        reduced="without scenario 0, which casts to int4b_t",
+    ),
+    _leading(
+        _sample(
+            "compare",
+            *(
+                f"<float, {sizes}, 32>(input_x:f4, input_y:f4, golden:u1)"
+                for sizes in ("256, 256", "64, 64", "256, 16", "256, 16")
+            ),
+            **_UNDERSCORED,
         ),
-        **_UNDERSCORED,
+        {2: 8},
     ),
     _sample("create_vec_index", "<int16_t, 128>(golden:i2)", kernel="testCreateVecIndex"),
     _sample("duplicate", f"<256>{_HALVES}"),
@@ -45,13 +70,16 @@ TENSOR_SAMPLES = (
         *["(input_src0:u2, input_src1:u2, golden:u2)"] * 4,
         kernel="logic_custom",
     ),
-    _sample(
-        "gather",
-        "<uint32_t, 256, 0, 256>(input_x:u4, -, golden:u4)",
-        "<uint32_t, 256, 32, 256>(input_x:u4, input_y:u4, golden:u4)",
-        "<uint16_t, 128, 128, 128>(input_x:u2, input_y:u4, golden:u2)",
-        "<uint16_t, 128, 8, 128>(input_x:u2, input_y:u4, golden:u2)",
-        **_UNDERSCORED,
+    _leading(
+        _sample(
+            "gather",
+            "<uint32_t, 256, 0, 256>(input_x:u4, -, golden:u4)",
+            "<uint32_t, 256, 32, 256>(input_x:u4, input_y:u4, golden:u4)",
+            "<uint16_t, 128, 128, 128>(input_x:u2, input_y:u4, golden:u2)",
+            "<uint16_t, 128, 8, 128>(input_x:u2, input_y:u4, golden:u2)",
+            **_UNDERSCORED,
+        ),
+        {1: 128},
     ),
     _sample("interleave_pair", _PAIR, _PAIR),
     _sample(
@@ -62,7 +90,18 @@ TENSOR_SAMPLES = (
         ),
         kernel="vec_mrgsort_kernel",
     ),
-    _sample("reduce_computation", *[_HALVES] * 6),
+    _leading(
+        _sample(
+            "reduce_computation",
+            _HALVES,
+            scenarios=(1, 2, 3, 4, 6),
+            findings=[
+                Finding("uninitialized", [113], "copies out a block that holds only two results")
+            ],
+            reduced="without scenario 5, which calls GetReduceRepeatSumSpr",
+        ),
+        {1: 2, 2: 2, 3: 2, 4: 2, 6: 1},
+    ),
     _sample(
         "reduce_data_block",
         f"<256, 16>{_HALVES}",
@@ -88,7 +127,10 @@ TENSOR_SAMPLES = (
     ),
     _sample(
         "transpose",
-        *(f"<{x}>{_HALVES}" for x in ("256, 1, 1, 16, 16", "144, 3, 3, 2, 8", "16384, 2, 32, 16, 16")),
+        *(
+            f"<{x}>{_HALVES}"
+            for x in ("256, 1, 1, 16, 16", "144, 3, 3, 2, 8", "16384, 2, 32, 16, 16")
+        ),
         **_UNDERSCORED,
     ),
 )

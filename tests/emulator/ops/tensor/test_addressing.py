@@ -35,6 +35,9 @@ CASES = [
     ),
     # A mask of bits stays in the register.
     copies(f"uint64_t bits[1] = {{6}}; Abs(tout, ta, bits, 1, {{}}); {BY_REGISTER}", 1, 2, 65, 66),
+    copies("auto t = ta; t.SetSize(9); Abs(tout, ta, t.GetSize());", slice(9)),
+    copies("auto t = ta[8]; t.SetBufferLen(12); Abs(tout[8], t, t.GetSize());", slice(8, 11)),
+    copies("LocalTensor<float> t; t.SetAddrWithOffset(ta, 8); Abs(tout[8], t, 2);", 8, 9),
     # Each repeat may add to the result of the one before.
     scalar(
         "Add(tout, ta, tout, 8, 4, {1, 1, 1, 0, 1, 0});",
@@ -59,6 +62,7 @@ FAULTS = {
     "Abs(tout[1000], ta, 64);": "out-of-bounds",
     "Abs(tout, ta, 64, 2, {1, 1, 128, 8});": "out-of-bounds",
     "Abs(tout, ta, 64, 2, {1, 1, 8, 128});": "out-of-bounds",
+    "auto t = tout; t.SetSize(8); Abs(t, ta, 9);": "out-of-bounds",
     "Abs(tout, ta, -1);": "out-of-bounds",
     "SetMaskCount(); Abs(tout, ta, 4000000000u, 1, {1, 1, 0, 0});": "out-of-bounds",
     "Abs(tout[1], ta, 8);": "misaligned",
