@@ -28,6 +28,7 @@ RULE_CODES = (
     "register-overlap",
     "unaligned-registers",
     "merging-duplicate",
+    "tensor-overlap",
 )
 
 

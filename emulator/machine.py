@@ -23,6 +23,7 @@ SyncKind: TypeAlias = Literal[
     "wait",
     "barrier",
     "data barrier",
+    "drain",
     "lock",
     "unlock",
     "cross-core set",
@@ -163,6 +164,11 @@ class Machine(Protocol):
 
     def print(self, text: str | Symbolic) -> None: ...
 
+    def require_aligned(self, pointer: BufferPointer, align: int) -> None: ...
+
+    def pointer_into(self, memory: Memory, address: IntegerValue) -> BufferPointer:
+        """The pointer that an integer stands for, in one of the core's own memories."""
+
     def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         """A scalar load."""
 
@@ -187,8 +193,6 @@ class VectorUnit(Machine, Protocol):
 
     def perform(self, instruction: Any, *operands: Any) -> Any:
         """Run and count an `overloads.Instruction`, as part of a call that expands into several."""
-
-    def require_aligned(self, pointer: BufferPointer, align: int) -> None: ...
 
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
         """`LocalMemBar`."""
@@ -269,7 +273,7 @@ class Core(Machine, Protocol):
 
         A barrier whose `pipe` is None is `PIPE_ALL`. A "cross-core set" arrives at a barrier over
         all cores, once `pipe` has done its earlier work. A "data barrier" completes the
-        scalar pipe's accesses to GM.
+        scalar pipe's accesses to GM. A "drain" makes the scalar pipe wait for `pipe`.
         """
 
     def cross_core_wait(self, flag: int, pipe: Pipe) -> Waiting:

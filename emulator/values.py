@@ -28,6 +28,8 @@ Taint: TypeAlias = Bytes | None
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 POISON = 0xFF  # NaN in every float type
+# The origins of a byte of comparison results whose low 7, 6, ... or 1 bits alone are defined.
+PARTLY_DEFINED = range(248, 255)
 UNSIGNED = {size: np.dtype(f"uint{8 * size}") for size in (1, 2, 4, 8)}
 
 

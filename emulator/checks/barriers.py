@@ -55,13 +55,25 @@ class Hazard(NamedTuple):
 
     @property
     def code(self) -> str:
-        repeats_index = all(access.indexed and access.write for access in self)
-        return "race" if repeats_index else "missing-barrier"
+        return "race" if self._repeats_index or self._is_on_tensors else "missing-barrier"
+
+    @property
+    def _repeats_index(self) -> bool:
+        return all(access.indexed and access.write for access in self)
+
+    @property
+    def _is_on_tensors(self) -> bool:
+        """Both are in one call on tensors, where the program cannot put a barrier."""
+        return all(access.call is None and not access.kind & _SCALAR for access in self)
 
     def fault(self) -> Fault:
         earlier, later = self
-        if self.code == "race":
+        if self._repeats_index:
             return repeated_index(later.buffer, self.bytes.first, later.location, earlier.location)
+        if self._is_on_tensors:
+            reason = f"a call on tensors reads a part of `{later.buffer.name}` that it also writes"
+            fault = Fault("race", reason, remedy="give the result a buffer of its own")
+            return later.buffer.pinpoint(fault, self.bytes.first)
         first, second = ("store" if access.write else "load" for access in self)
         pair = ", ".join(f"MemType::{Accesses(access.kind).name}" for access in self)
         name, remedy = later.buffer.name, f"put LocalMemBar<{pair}>() between them"

@@ -12,7 +12,7 @@ from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.source import Location
-from ascend_lang.emulator.values import Bytes
+from ascend_lang.emulator.values import PARTLY_DEFINED, Bytes
 
 NEVER_WRITTEN = UNSET + 1
 PAST_BUFFER = UNSET + 2
@@ -49,7 +49,7 @@ class Origins:
     def number(self, origin: TaintOrigin, otherwise: int = _UNNAMED) -> int:
         number = self._numbers.get(origin)
         if number is None:
-            if len(self._origins) == MARKER:
+            if len(self._origins) == PARTLY_DEFINED.start:
                 return otherwise
             number = self._numbers[origin] = len(self._origins)
             self._origins.append(origin)
@@ -65,7 +65,9 @@ class Origins:
 
     def loaded(self, number: int, buffer: Buffer, location: Location | None) -> int:
         """The origin of a value that a load has just read from undefined bytes."""
-        if number in (0, UNSET, MARKER) or (origin := self._origins[number]).load is not None:
+        if number in (0, UNSET) or number >= PARTLY_DEFINED.start:
+            return number
+        if (origin := self._origins[number]).load is not None:
             return number
         return self.number(origin._replace(buffer=buffer.name, load=location), otherwise=number)
 
@@ -78,7 +80,7 @@ class Origins:
 
     def fault(self, number: int, use: str) -> Fault:
         """`use` completes "undefined data ...", as in "reaches GM"."""
-        origin = self._origins[_UNNAMED if number == MARKER else number]
+        origin = self._origins[_UNNAMED if number >= PARTLY_DEFINED.start else number]
         remedy = "write it first (a clipped T.copy takes pad_value=), or mask those lanes out"
         fault = Fault("uninitialized", f"undefined data {use}", buffer=origin.buffer, remedy=remedy)
         cite(fault, f"it comes from {origin.cause}", origin.location)

@@ -330,6 +330,9 @@ class PlainCore(CoreState):
     def synchronise(
         self, kind: SyncKind, pipe: Pipe | None, number: int = 0, target: Pipe | None = None
     ) -> None:
+        if kind == "drain" and pipe:
+            self.hold_for(Pipe.S, pipe)
+            return
         if self.events is not None:
             self.events.append(events.SyncEvent(self.steps, self.at, kind, pipe, number, target))
         fault = None

@@ -138,13 +138,16 @@ class CoreState(Processor):
     def _auto_synced(self, task: PipeTask, buffer: Buffer, write: bool) -> PipeTask:
         """The task, after the flags that the compiler puts right before this use of a tensor."""
         for pipe in self.tensor_uses.record(task, buffer, write):
-            done = self.pipes.drained(pipe)
-            self.pipes.learn(task.pipe, done)
-            task = task._replace(after=task.after.join(done))
-            if self.events is not None:
-                flag = SyncEvent(self.steps, self.at, "set", pipe, _AUTOMATIC_FLAG, task.pipe)
-                self.events += [flag, flag._replace(kind="wait")]
+            task = task._replace(after=task.after.join(self.pipes.drained(pipe)))
+            self.hold_for(task.pipe, pipe)
         return task
+
+    def hold_for(self, waiting: Pipe, awaited: Pipe) -> None:
+        """A flag between two pipes that the vendor's compiler or library sets and waits for."""
+        self.pipes.learn(waiting, self.pipes.drained(awaited))
+        if self.events is not None:
+            flag = SyncEvent(self.steps, self.at, "set", awaited, _AUTOMATIC_FLAG, waiting)
+            self.events += [flag, flag._replace(kind="wait")]
 
     def log_local(self, task: PipeTask, memory: Memory, footprints: Sequence[Footprint]) -> None:
         """Record a task's accesses to one of the core's own memories, and report their race."""

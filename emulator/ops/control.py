@@ -6,8 +6,11 @@ from ascend_lang.hardware.dtypes import F16, ElementType
 IEEE_FLOATS = 1 << 48
 FP8_KEEPS_NAN = 1 << 50
 SATURATING_INTEGERS = 1 << 53
+COUNTER_MODE = 1 << 56  # the mask of a call on tensors is a count of all its elements
 WRAPPING_CASTS = 1 << 59
 GLOBAL_SATURATION = 1 << 60
+
+VECTOR_MASK = "MASK"  # the special register of `SetVectorMask`; while it is absent, it is all ones
 
 
 def saturates(machine: Machine, element: ElementType) -> bool:

@@ -2,4 +2,4 @@
 
 from ascend_lang.emulator.ops import copy, register, scalar, tensor
 
-TABLES = (*register.TABLES, *copy.TABLES, *scalar.TABLES, tensor.table)
+TABLES = (*register.TABLES, *copy.TABLES, *scalar.TABLES, *tensor.TABLES)

@@ -7,7 +7,8 @@ parameter has an enum's or a struct's name, `int`, `bool` or `auto`. An operand 
 `Ub<T>`, `Gm<T>`, `Ptr<T>` (either memory), `Local<T>`, `Global<T>`, `Pad<T>`, `Nd<T>`,
 `Mask`, a scalar, an enum or a struct. `out` and `inout` operands are written; one with `&` is only
 read, but must be a variable all the same. A scalar of type `T` is converted, unless nothing else
-gives `T`.
+gives `T`. `Array<T>` and `Tensors<T>` are arrays of the program, of numbers and of `LocalTensor`s.
+`LocalOr<T>` and `ArrayOr<T>` also take a scalar.
 """
 
 import re
@@ -39,6 +40,8 @@ _SPELLINGS = {
     "Local": "LocalTensor<{}>",
     "Global": "GlobalTensor<{}>",
     "Pad": "DataCopyPadExtParams<{}>",
+    "Array": "an array of {}",
+    "Tensors": "an array of LocalTensor<{}>",
     "Nd": "NdDmaParams<{}, dim>",
 }
 _SPACES = {
@@ -47,6 +50,8 @@ _SPACES = {
     "Ptr": (Space.UB, Space.GM),
     "Local": (Space.UB,),
     "Global": (Space.GM,),
+    "Array": (Space.LOCAL,),
+    "Tensors": (Space.LOCAL,),
 }
 _ACCESS = {None: OperandUse.READ, "out": OperandUse.WRITE, "inout": OperandUse.UPDATE}
 _SIGNATURE = re.compile(r"(?:<([^(]*)>)?\((.*)\)(?: -> (\w+))?")
@@ -97,7 +102,8 @@ class Prototype(NamedTuple):
 
     def fit(self, site: CallSite) -> Fit:
         """Match a call. Its number of operands must be one that this overload `takes`."""
-        pairs = list(zip(self.operands, site.operands, strict=False))
+        given = zip(self.operands, site.operands, strict=False)
+        pairs = [(_chosen(slot, operand.type), operand) for slot, operand in given]
         for index, (slot, operand) in enumerate(pairs):
             if not _is_kind(slot, operand.type):
                 wanted = _spelling(slot, {})
@@ -208,6 +214,13 @@ def _fills(slot: TemplateSlot, argument: calls.TemplateArgument) -> bool:
     return isinstance(argument, Enumerator | ConstantStruct) and str(argument.type) == slot.kind
 
 
+def _chosen(slot: OperandSlot, type_: Type) -> OperandSlot:
+    """Of the two kinds of operand that `LocalOr` or `ArrayOr` takes, the one that is meant."""
+    if not (slot.holder and slot.holder.endswith("Or")):
+        return slot
+    return slot._replace(holder=None if scalar_of(type_) else slot.holder.removesuffix("Or"))
+
+
 def _is_kind(slot: OperandSlot, type_: Type) -> bool:
     match slot.holder:
         case None:
@@ -226,6 +239,7 @@ def _is_kind(slot: OperandSlot, type_: Type) -> bool:
         isinstance(type_, ctype.Pointer)
         and type_.space in _SPACES[slot.holder]
         and isinstance(type_, ctype.TensorHandle) == (slot.holder in ("Local", "Global"))
+        and isinstance(type_.pointee, ctype.TensorHandle) == (slot.holder == "Tensors")
     )
 
 
@@ -235,7 +249,7 @@ def _held(type_: Type) -> object:
             return ctype.Scalar(element)
         case ctype.Struct(name="MultiCopyParams", fields=(_, value)):
             return value.type
-        case ctype.Struct(arguments=(held,)):
+        case ctype.Pointer(ctype.TensorHandle(held)) | ctype.Struct(arguments=(held,)):
             return held
     assert isinstance(type_, ctype.Pointer)
     return type_.pointee

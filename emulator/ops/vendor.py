@@ -13,6 +13,11 @@ from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 _BASE = "AscendC::"
 _REG = "AscendC::Reg::"
 _FTZ = "INTRINSIC PRECISION_1ULP_FTZ_TRUE PRECISION_1ULP_FTZ_FALSE"
+_TRANSPOSES = (
+    "TYPE_NONE NZ2ND_0213 NZ2NZ_0213 NZ2NZ_012_WITH_N NZ2ND_012_WITH_N NZ2ND_012_WITHOUT_N "
+    "NZ2NZ_012_WITHOUT_N ND2ND_ONLY ND_UB_GM GRAD_ND_UB_GM ND2ND_B16 NCHW2NHWC NHWC2NCHW "
+    "ND2ND_021 ND2ND_102 ND2ND_210 ND2NZ_WITH_INTLV"
+)
 
 # As in C, a member without a value follows the one before it.
 _SCOPED_ENUMS = {
@@ -21,6 +26,9 @@ _SCOPED_ENUMS = {
     f"{_BASE}CMPMODE": "LT GT EQ LE GE NE",
     f"{_BASE}SELMODE": "VSEL_CMPMASK_SPR VSEL_TENSOR_SCALAR_MODE VSEL_TENSOR_TENSOR_MODE",
     f"{_BASE}ReduceType": "NONE=-1 SUM MAX MIN",
+    f"{_BASE}ReduceOrder": "ORDER_VALUE_INDEX ORDER_INDEX_VALUE ORDER_ONLY_VALUE ORDER_ONLY_INDEX",
+    f"{_BASE}MaskMode": "NORMAL COUNTER",
+    f"{_BASE}TransposeType": " ".join(f"TRANSPOSE_{kind}" for kind in _TRANSPOSES.split()),
     f"{_BASE}CacheLine": "SINGLE_CACHE_LINE ENTIRE_DATA_CACHE",
     f"{_BASE}DcciDst": "CACHELINE_ALL CACHELINE_UB CACHELINE_OUT CACHELINE_ATOMIC",
     f"{_BASE}PaddingMode": "Normal Compact",
@@ -35,11 +43,14 @@ _SCOPED_ENUMS = {
     f"{_BASE}HardEvent": "MTE2_MTE1 MTE1_MTE2 MTE1_M M_MTE1 MTE2_V V_MTE2 MTE3_V V_MTE3 M_V V_M "
     "V_V MTE3_MTE1 MTE1_MTE3 MTE1_V MTE2_M M_MTE2 V_MTE1 M_FIX FIX_M MTE3_MTE2 MTE2_MTE3 S_V V_S "
     "S_MTE2 MTE2_S S_MTE3 MTE3_S MTE2_FIX FIX_MTE2 FIX_S M_S FIX_MTE3 MTE1_FIX FIX_MTE1 FIX_FIX",
-    **{f"{_BASE}{name}Algo": _FTZ for name in ("Exp", "Ln", "Log", "Log2", "Log10")},
+    **{f"{_BASE}{name}Algo": _FTZ for name in ("Exp", "Ln", "Log", "Log2", "Log10", "Reciprocal")},
     f"{_BASE}DivAlgo": "INTRINSIC DIFF_COMPENSATION PRECISION_1ULP_FTZ_TRUE "
     "PRECISION_0ULP_FTZ_TRUE PRECISION_0ULP_FTZ_FALSE PRECISION_1ULP_FTZ_FALSE",
-    f"{_BASE}SqrtAlgo": "INTRINSIC FAST_INVERSE PRECISION_1ULP_FTZ_TRUE PRECISION_0ULP_FTZ_FALSE "
-    "PRECISION_1ULP_FTZ_FALSE",
+    **dict.fromkeys(
+        (f"{_BASE}SqrtAlgo", f"{_BASE}RsqrtAlgo"),
+        "INTRINSIC FAST_INVERSE PRECISION_1ULP_FTZ_TRUE PRECISION_0ULP_FTZ_FALSE "
+        "PRECISION_1ULP_FTZ_FALSE",
+    ),
     f"{_REG}RegLayout": "UNKNOWN=-1 ZERO ONE TWO THREE",
     f"{_REG}SatMode": "UNKNOWN=-1 NO_SAT SAT",
     f"{_REG}IndexOrder": "INCREASE_ORDER DECREASE_ORDER",
@@ -172,7 +183,43 @@ _LOOP_MODE = [(f"loop{n}Size", U32, 0) for n in (1, 2)] + [
 ]
 _PAD_COUNTS = [(f"loop{n}_{side}p_count", U8, 0) for n in range(1, 5) for side in "lr"]
 
+# The fields of the parameters of calls on tensors, in the order of their constructors.
+_TENSOR_PARAMETERS: dict[str, list[tuple[str, ctype.Type, calls.Known]]] = {
+    "BrcbRepeatParams": [("dstBlkStride", U16, 1), ("dstRepStride", U16, 8)],
+    "GatherRepeatParams": [("dstBlkStride", U8, 1), ("dstRepStride", U16, 8)],
+    "CopyRepeatParams": [
+        *((f"{side}Stride", U16, 0) for side in ("dst", "src")),
+        *((f"{side}RepeatSize", U16, 8) for side in ("dst", "src")),
+    ],
+    "GatherMaskParams": [
+        ("src0BlockStride", U8, 1),
+        ("repeatTimes", U16, 0),
+        ("src0RepeatStride", U16, 8),
+        ("src1RepeatStride", U8, 8),
+    ],
+    "TransDataTo5HDParams": [
+        *((f"{side}HighHalf", BOOL, False) for side in ("dst", "src")),
+        ("repeatTimes", U8, 1),
+        *((f"{side}RepStride", U16, 0) for side in ("dst", "src")),
+    ],
+    "TransposeParamsExt": [
+        *((f"{axis}Size", U16, 0) for axis in "nchw"),
+        _enum_field("transposeType", "TransposeType::TRANSPOSE_ND2ND_B16"),
+    ],
+}
+_CONFIGS: dict[str, tuple[str, ctype.Type, calls.Known]] = {
+    "Binary": ("scalarTensorIndex", ctype.S8, 1),
+    **{
+        name: _enum_field("algo", f"{name}Algo::INTRINSIC")
+        for name in ("Exp", "Ln", "Div", "Sqrt", "Rsqrt", "Reciprocal")
+    },
+}
+
 _STRUCTS = {
+    **{_BASE + name: ctype.struct_of(name, fields) for name, fields in _TENSOR_PARAMETERS.items()},
+    **{
+        f"{_BASE}{x}Config": ctype.struct_of(f"{x}Config", [field]) for x, field in _CONFIGS.items()
+    },
     f"{_BASE}LoopModeParams": ctype.struct_of("LoopModeParams", _LOOP_MODE),
     "asc_ndim_pad_count_config": ctype.struct_of("asc_ndim_pad_count_config", _PAD_COUNTS),
     f"{_REG}CastTrait": CAST_TRAIT,
@@ -206,6 +253,14 @@ NAMES: dict[str, calls.Declared] = {
     f"{_REG}ReduceType": ENUMS["ReduceType"],
     f"{_BASE}QuePosition": ENUMS["TPosition"],
     f"{_BASE}DataCopyPadExtParams": pad_ext_params,
+    **{
+        f"{_BASE}DEFAULT_{name.upper()}_CONFIG": calls.ConstantStruct(
+            STRUCTS[f"{name}Config"], ((field, default),)
+        )
+        for name, (field, _, default) in _CONFIGS.items()
+    },
+    f"{_BASE}BinaryDefaultType": DEFAULT_TYPE,
+    f"{_BASE}MASK_PLACEHOLDER": (U64, 0),
     f"{_BASE}TEventID": ctype.S8,
     **{_BASE + name: (S32, number) for number, name in enumerate(("MIX", "AIC", "AIV"))},
     f"{_BASE}MutexID": U8,

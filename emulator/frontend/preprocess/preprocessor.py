@@ -71,7 +71,16 @@ def preprocess(
 @cache
 def built_in_headers() -> list[Stream]:
     """The declarations that are read before every source."""
-    names = ["standard", "allocators", "queues", "scalars", "copies", "sync", "operators"]
+    names = [
+        "standard",
+        "allocators",
+        "queues",
+        "scalars",
+        "copies",
+        "sync",
+        "tensor_calls",
+        "operators",
+    ]
     headers = [tokens_of(_built_in_text(f"{name}.h"), f"<{name}.h>") for name in names]
     return [Stream(tokens, tokens[0].location, built_in=True) for tokens in headers]
 

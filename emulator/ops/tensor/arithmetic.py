@@ -127,7 +127,7 @@ def _shift_by_scalar(call: VendorCall) -> Instruction:
     if "rounds" in call.operands and call.operands["rounds"].value not in (False, 0):
         call.refuse("with rounding is not emulated", unsupported=True)
     vector = ctype.Register(call.element())
-    operands = [vector, vector, ctype.Scalar(S16), ctype.MASK]
+    operands = vector, vector, ctype.Scalar(S16), ctype.MASK
     return _loop(call).instruction(entries.step(entries.register_call(f"{call.name}s", operands)))
 
 

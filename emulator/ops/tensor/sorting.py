@@ -133,20 +133,6 @@ def _sort_groups(call: VendorCall) -> Instruction:
     return entries.by_name(call, run)
 
 
-@table.define(
-    "Sort",
-    *(
-        f"<T, bool reuses = 0, auto config = 0>(Local<T> dst, Local<uint32_t> indices, {rest})"
-        for rest in (
-            "Local<T> src, uint32_t count",
-            "Local<T> src, Local<uint8_t> scratch, uint32_t count",
-        )
-    ),
-)
-def _high_level_sort(call: VendorCall) -> Instruction:
-    call.refuse("with a count is in the vendor's high-level API", unsupported=True)
-
-
 def _repeat_count(name: str, given: Given) -> int:
     repeats = int(given["repeats"])
     if not 0 <= repeats <= 255:

@@ -129,7 +129,7 @@ def _listed_blocks(core: Core, items: Any) -> tuple[BufferPointer, ...]:
     else:
         found = [items.moved(n).value for n in range(_SIDE)]
     pointers = (
-        x if isinstance(x, BufferPointer) else core.pointer_into(Memory.UB, x) for x in found
+        x if isinstance(x, BufferPointer) else core.pointer_into(Memory.UB, int(x)) for x in found
     )
     return tuple(map(pinned, pointers))
 

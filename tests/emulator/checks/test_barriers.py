@@ -157,4 +157,4 @@ def test_a_call_on_tensors_may_narrow_in_place_but_not_widen():
     wide, narrow = np.arange(512, dtype=np.float32), np.zeros(512, np.float16)
     run(cast_in_place("half", "float"), wide, narrow)
     np.testing.assert_array_equal(narrow, wide)
-    assert fault_of(cast_in_place("float", "half"), narrow, wide).code == "missing-barrier"
+    assert fault_of(cast_in_place("float", "half"), narrow, wide).code == "race"

@@ -233,3 +233,5 @@ using TQue = TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
                       position == TPosition::VECOUT ? TPosition::GM : position, depth, mask>;
 
 }
+
+using AscendC::GetTPipePtr;  // the vendor declares it outside the namespace
