@@ -73,6 +73,7 @@ def built_in_headers() -> list[Stream]:
     """The declarations that are read before every source."""
     names = [
         "standard",
+        "constants",
         "allocators",
         "queues",
         "scalars",
