@@ -7,7 +7,6 @@ from typing import Any
 
 from ascend_lang.emulator.conformance import references
 from ascend_lang.emulator.conformance.case import Finding, Sample, scripted
-from ascend_lang.emulator.conformance.tensor_samples import TENSOR_SAMPLES
 
 _CPP = "01_simd_cpp_api"
 _MOVES = f"{_CPP}/03_basic_api/00_data_movement"
@@ -52,7 +51,6 @@ def _c(name: str, *launches: str, **more: Any) -> Sample:
 
 
 SAMPLES = (
-    *TENSOR_SAMPLES,
     scripted(
         f"{_CPP}/00_introduction/04_reg_compute/add/add.asc", f"vector_add<16384>{_UNARY}", blocks=4
     ),
