@@ -231,7 +231,8 @@ def _is_kind(slot: OperandSlot, type_: Type) -> bool:
         case "Reg":
             return isinstance(type_, ctype.Register)
         case "Nd":
-            return isinstance(type_, ctype.Struct) and type_.name == "MultiCopyParams"
+            is_nd = isinstance(type_, ctype.Struct) and type_.name == "MultiCopyParams"
+            return is_nd or type_ == ctype.BRACES
         case "Pad":
             is_pad = isinstance(type_, ctype.Struct) and type_.name == "DataCopyPadExtParams"
             return is_pad or type_ == ctype.BRACES

@@ -154,7 +154,8 @@ def pad_ext_params(*arguments: object) -> ctype.Struct:
     """`DataCopyPadExtParams<T>`."""
     match arguments:
         case (ctype.Scalar() as element,):
-            return _padding("DataCopyPadExtParams", element, arguments)
+            value = U8 if element.element in STORAGE_ONLY else element  # their bits, as on a device
+            return _padding("DataCopyPadExtParams", value, arguments)
     raise CallError("DataCopyPadExtParams takes one element type")
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ascend_lang.emulator.checks.nests import Nest
 from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import (
     Border,
@@ -100,11 +101,10 @@ def _copy(
         core.copy(target, source, shape)
 
 
-_OPERANDS = "(Local<T> dst, Global<T> src, Nd<T> params)"
-
-
 @table.define(
-    "AscendC::DataCopy", "<T, int dim = 0, NdDmaConfig config = kDefaultNdDmaConfig>" + _OPERANDS
+    "AscendC::DataCopy",
+    "<T, int dim = 0, NdDmaConfig config = kDefaultNdDmaConfig>"
+    "(Local<T> dst, Global<T> src, Nd<T> params)",
 )
 def _copy_axes(call: VendorCall) -> Instruction:
     element, config = call.element(), call["config"]
@@ -117,8 +117,11 @@ def _copy_axes(call: VendorCall) -> Instruction:
         call.refuse("cannot pad a 64-bit type with its nearest value")
     if element.is_wide and any(pad not in (0, _UNSET_PAD) for pad in common):
         call.refuse("of a 64-bit type is not emulated with one padding for all axes", True)
-    if call["dim"] not in (0, call.operands["params"].type.arguments[1]):  # type: ignore[union-attr]
-        call.refuse(f"has {call['dim']} axes, so it cannot take {call.operands['params'].type}")
+    given = call.operands["params"].type
+    if not isinstance(given, ctype.Struct):
+        call.refuse("is not emulated with its NdDmaParams in braces; name their type", True)
+    if call["dim"] not in (0, given.arguments[1]):
+        call.refuse(f"has {call['dim']} axes, so it cannot take {given}")
 
     def run(core: Core, target: BufferPointer, source: BufferPointer, params: list[Any]) -> None:
         (source_strides, target_strides, sizes, *own), constant = params

@@ -94,3 +94,11 @@ def test_an_uncached_signal_draws_a_warning_and_needs_a_barrier():
         assert launch(edited(source, SEND, "asc_sync_data_barrier(DSB_DDR);")) == [0, 10, 20]
     with pytest.raises(emulator.Fault, match="its last store may be under way"):
         launch(source, ignore=["uncached-signal"])
+
+
+def test_a_copy_in_loop_mode_reaches_the_window_of_a_peer():
+    loops = "SetLoopModePara({3, 1, 0, 64, 0, 0}, DataCopyMVType::UB_TO_OUT); DataCopy(remote"
+    source = edited(
+        SOURCE, "DataCopy(remote", loops, "(W); Y[round] = W[0]", "(W + 32); Y[round] = W[39]"
+    )
+    assert launch(source) == launch(SOURCE)

@@ -56,6 +56,7 @@ def verdict_on(code):
         f"{ROWS} Duplicate(n, i < 2 ? 5 : 7);",
         f"{ROWS} Duplicate(n, (int32_t)(i == 2));",
         f"{ROWS} Duplicate(n, smaller(i, 2));",
+        f"{ROWS} Duplicate(n, Std::min(i, 2));",
         f"{ROWS} {{ float t = s; if (i > 1) t = 0; Adds(a, a, t, all); }}",
         f"{ROWS} {{ if (i == 2) break; Adds(a, a, s, all); }}",
         f"{ROWS} {{ if (i == 2) return; Adds(a, a, s, all); }}",

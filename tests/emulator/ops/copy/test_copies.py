@@ -56,6 +56,12 @@ COPIES = [
         *DATA[:8],
     ),
     copy("DataCopyPad(tout, ga, DataCopyExtParams{0, 32, 0, 0, 0}, {true, 1, 0, 0});"),
+    copy(
+        "DataCopyPadExtParams<hifloat8_t> p = {true, 0, 0, 0}; GlobalTensor<hifloat8_t> g; "
+        "g.SetGlobalBuffer((__gm__ hifloat8_t*)gm_a); "
+        "DataCopyPad(tout.ReinterpretCast<hifloat8_t>(), g, DataCopyExtParams{1, 4, 0, 0, 0}, p);",
+        *(100, *[0] * 7),
+    ),
     copy("DataCopyPad(gout, ta, DataCopyExtParams{2, 8, 1, 4, 0});", 100, 101, 7, 116, 117),
     copy(
         "DataCopyPad<int32_t, PaddingMode::Compact>(gout, ta, DataCopyParams{2, 8, 0, 4});",

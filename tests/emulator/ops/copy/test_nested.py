@@ -278,6 +278,8 @@ def test_a_transposing_copy_is_estimated_to_be_slower():
         (into_tile([1], [1], [1], type_="int64_t", config="true"), "nearest value"),
         (into_tile([1], [1], [1], type_="int64_t", config="false, 256"), "more than 255"),
         (into_tile(*[[1] * 6] * 3, type_="int64_t"), "1 to 5 axes"),
+        ("NdDmaLoopInfo<1> info; DataCopy<int64_t, 1>(t, x, {info, 0});", "not emulated.*braces"),
+        ("NdDmaParams<int64_t, 1> params; DataCopy<int64_t, 2>(t, x, params);", "has 2 axes"),
         ("NdDmaParams<float, 1> params; DataCopy(t, x, params);", "NdDmaParams<int64_t"),
     ],
 )
