@@ -1,0 +1,69 @@
+"""The suites of the conformance command, on checkouts written for these tests."""
+
+import struct
+
+import pytest
+
+from ascend_lang.emulator.conformance.__main__ import main
+from tests.emulator.operators.folders import KERNEL, scale_by, write
+from tests.emulator.running import kernel
+
+WORDS = struct.unpack("<4q", struct.pack("<f4xI4ii", 3.0, 32, 0, 0, 0, 0, 2))
+TILING_TEST = f"""TEST_F(ScaleByTiling, small)
+{{
+    gert::TilingContextPara para("ScaleBy", {{{{{{{{2, 32}}, {{2, 32}}}}, ge::DT_FLOAT16, ge::FORMAT_ND}}}},
+        {{{{{{{{2, 32}}, {{2, 32}}}}, ge::DT_FLOAT16, ge::FORMAT_ND}}}},
+        {{gert::TilingContextPara::OpAttr("factor", AnyValue::CreateFrom<float>(3.0f))}}, &info);
+    uint64_t key = 10;
+    string data = "{WORDS[0]} {WORDS[1]} " "{WORDS[2]} {WORDS[3]} ";
+    std::vector<size_t> workspaces = {{16 * 1024 * 1024}};
+    ExecuteTestCase(para, ge::GRAPH_SUCCESS, key, data, workspaces);
+}}"""
+HOST = """int main() {
+    constexpr int STEP = 2;
+    size_t bytes = 4 * sizeof(int32_t);
+    aclrtMalloc((void**)&device, bytes, ACL_MEM_MALLOC_HUGE_FIRST);
+    ReadFile("./input/input_x.bin", bytes, host, bytes);
+    aclrtMemcpy(device, bytes, host, bytes, ACL_MEMCPY_HOST_TO_DEVICE);
+    if constexpr (SCENARIO_NUM == 1) { k<<<1, 0, stream>>>(device, 0); }
+    else if constexpr (SCENARIO_NUM == 2) { k<<<1, 0, stream>>>(device, STEP * 2); }
+    else { k<<<1, 0, stream>>>(device, 9); }
+    aclrtMemcpy(host, bytes, device, bytes, ACL_MEMCPY_DEVICE_TO_HOST);
+    WriteFile("./output/output.bin", host, bytes);
+}"""
+
+
+def operator(root, kernel=KERNEL, formula="x * factor"):
+    golden = f"def scale_by_golden(x, *, factor, **facts):\n    return {formula}\n"
+    more = {"tests/assets/golden.py": golden, "tests/ut/test_scale_by_tiling.cpp": TILING_TEST}
+    scale_by(root, kernel, more)
+    return str(root)
+
+
+@pytest.mark.parametrize(("kernel", "status"), [(KERNEL, 0), (KERNEL.replace("spare", "lost"), 1)])
+def test_every_key_must_type_check(tmp_path, capsys, kernel, status):
+    assert main([operator(tmp_path, kernel), "--suite", "operators"]) == status
+    assert f"{1 - status} of 1 type-check" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("formula", "status", "printed"),
+    [("x * factor", 0, "key 10, 2 blocks"), ("x", 1, "elements differ"), ("1 / 0", 1, "not be tried")],
+)
+def test_a_golden_function_judges_the_result(tmp_path, capsys, formula, status, printed):
+    assert main([operator(tmp_path, formula=formula), "--suite", "goldens"]) == status
+    assert printed in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("added", "status"), [(4, 0), (5, 1)])
+def test_a_launch_is_read_from_host_code(tmp_path, added, status):
+    script = f"""import struct
+open("input_x.bin", "wb").write(struct.pack("4i", 1, 2, 3, 4))
+open("golden.bin", "wb").write(struct.pack("4i", 1, 2, 3, 4 + {added}))"""
+    files = {
+        "add/add.asc": kernel("__gm__ int* X, int n", "X[3] += n;") + HOST,
+        "add/CMakeLists.txt": 'set(SCENARIO "2" CACHE STRING "")\nadd_definitions(-DSCENARIO_NUM=${SCENARIO})',
+        "add/scripts/gen_data.py": script,
+        "add/scripts/verify_result.py": "raise SystemExit(1)",
+    }
+    assert main([str(write(tmp_path, files)), "--suite", "launches"]) == status
