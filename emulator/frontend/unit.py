@@ -70,6 +70,8 @@ class TranslationUnit:
                 structs = Stream(tokens, self._start)
                 structs.precedes_source = True
                 self._read_library(structs)
+            if tiling.DEFAULT_STRUCT not in root.symbols:
+                root.on_demand[tiling.DEFAULT_STRUCT] = partial(tiling.refuse_reading, self._stream)
             outline.outline(self._parser(self._stream))
             self._kernels = [f for f in state.functions if "__global__" in f.words and f.body]
         # Outside the kernels, the key may reach a constant or a type, which is worked out once.

@@ -102,7 +102,7 @@ def type_macros(combination: Combination) -> dict[str, object]:
 def definitions_in(host: Path, files: list[Path]) -> list[Definition]:
     """The operators that the files of an `op_host` folder define."""
     found = []
-    for text in (read_code(path) for path in files if b"OpDef" in path.read_bytes()):
+    for text in (read_code(path) for path in files if "OpDef" in source_text(path.read_bytes())):
         classes = list(_CLASS.finditer(text))
         ends = [match.start() for match in classes[1:]] + [len(text)]
         found += [

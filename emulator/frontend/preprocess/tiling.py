@@ -8,14 +8,14 @@ import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.preprocess import conditions
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.data_types import DATA_TYPES, FORMATS
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell
-from ascend_lang.emulator.source import Location, invalid
+from ascend_lang.emulator.source import Location, invalid, unsupported
 
 KEY = "TILING_KEY_VAR"
 NO_KEY = 2**64 - 1  # fills the unused places of `TILING_KEY_LIST`
@@ -106,6 +106,16 @@ def take_directives(stream: Stream, found: Directives) -> Stream:
             else:
                 kept.append(token)
     return Stream(kept, stream.tokens[-1].location)
+
+
+def refuse_reading(stream: Stream) -> NoReturn:
+    """For a `GET_TILING_DATA` in a source that has no default struct."""
+    at = next(token.location for token in stream.tokens if token.text == DEFAULT_STRUCT)
+    raise unsupported(
+        "`GET_TILING_DATA` finds no tiling struct here: name one with `REGISTER_TILING_DEFAULT`, or"
+        " load the operator's folder, with an `op_host` that has `REGISTER_TILING_DATA_CLASS`",
+        at,
+    )
 
 
 def tested_keys(span: TokenSpan) -> Iterator[TokenSpan]:

@@ -45,6 +45,7 @@ template <typename T> __aicore__ inline void Scale(GM_ADDR x, GM_ADDR y, float f
     Muls(tile, tile, T(factor), count);
     Sync<HardEvent::V_MTE3>();
     DataCopy(to, tile, count);
+    PipeBarrier<PIPE_ALL>();
 }
 """
 FLAGS = """#include "kernel_operator.h"

@@ -158,7 +158,8 @@ def test_the_key_reaches(tmp_path, body, before):
 def test_a_build_without_automatic_sync_is_held_to_its_own_flags(tmp_path):
     body = """LocalTensor<float> t(TPosition::VECCALC, 0, 8);
     Duplicate(t, 2.0f, 8);
-    if (GetBlockIdx() == 0) *(__gm__ float*)y = t.GetValue(0);"""
+    if (GetBlockIdx() == 0) *(__gm__ float*)y = t.GetValue(0);
+    PipeBarrier<PIPE_ALL>();"""
     assert scaled(emulator.load_operator(scale_by(tmp_path, with_body(body))), None)[0] == 2
     cmake = "add_kernel_sources(\n  COMPUTE_UNITS ascend950\n  AUTO_SYNC false\n)"
     folder = scale_by(tmp_path, with_body(body), {"CMakeLists.txt": cmake})
@@ -209,6 +210,12 @@ def test_bad_template_keys_are_explained(tmp_path, change, message):
     program = emulator.load_operator(scale_by(tmp_path, edited(TEMPLATED, *change)))
     with pytest.raises(emulator.SourceError, match=message):
         program.tiling_keys("scale_by")
+
+
+def test_a_missing_tiling_struct_is_explained(tmp_path):
+    file = scale_by(tmp_path, more={"op_host/arch35/scale_by_tiling.h": ""})
+    with pytest.raises(emulator.SourceError, match=r"apt.cpp:6:.*finds no tiling struct"):
+        scaled(emulator.load_operator(file), tiling_key=10)
 
 
 def test_include_folders_are_searched_in_order(tmp_path):

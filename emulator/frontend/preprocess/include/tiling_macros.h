@@ -17,7 +17,7 @@
 
 #define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(__Tiling, name, address)
 #define GET_TILING_DATA_WITH_STRUCT(type, name, address) type name = __tiling_at((__gm__ type*)(address));
-#define GET_TILING_DATA_MEMBER(type, member, name, address) auto name = __tiling_at(&((__gm__ type*)(address))->member);
+#define GET_TILING_DATA_MEMBER(type, member, name, address) auto* __whole_##name = (__gm__ type*)(address); auto name = __tiling_at(&__whole_##name->member);
 #define __tiling_data_ptr__ __gm__ const
 #define GET_TILING_DATA_PTR_WITH_STRUCT(type, name, address) __gm__ const type* name = (__gm__ const type*)(address);
 #define COPY_TILING_WITH_STRUCT(type, from, name) type __copy_##name = __tiling_at((__gm__ type*)(from)); const type* name = &__copy_##name;
