@@ -17,6 +17,7 @@ from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.host.arrays import as_numpy, has_strides, is_torch, packed_strides
 
 Defaults = Callable[[ctype.Struct], tree.Aggregate]
+BuiltFor = Mapping[int, tuple[str, np.dtype[Any]]]  # an operator's tensors and types, by position
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +109,26 @@ def check_arguments(
         members = tuple(replace(member, is_output=True) for member in checked[position].members)
         checked[position] = replace(checked[position], is_output=not members, members=members)
     return checked
+
+
+def check_built_for(arguments: Sequence[Any], built_for: BuiltFor) -> None:
+    """An operator takes byte pointers, so only its build says what they must point at.
+
+    Plain bytes will do for any type, and integers for the bits of a type such as bfloat16.
+    """
+    for position, (name, wanted) in built_for.items():
+        for tensor in tensors_in(arguments[position : position + 1]):
+            given = native(tensor.array.dtype)
+            is_bits = (
+                given.kind in "biu" and given.itemsize == wanted.itemsize and wanted.kind != "f"
+            )
+            if not (
+                given in (wanted, np.uint8) or is_bits or tensor.members or not tensor.array.size
+            ):
+                raise TypeError(
+                    f"parameter `{tensor.name}` got an array of {given}, but the operator was"
+                    f" loaded for {wanted}; give dtypes={{{name!r}: {given.name!r}}}, or --dtype"
+                )
 
 
 def _type_for(function: tree.Function, parameter: tree.Variable, value: object) -> ctype.Type:

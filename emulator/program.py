@@ -11,7 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascend_lang.emulator.arguments import array_element, check_arguments, tensors_in
+from ascend_lang.emulator.arguments import (
+    BuiltFor,
+    array_element,
+    check_arguments,
+    check_built_for,
+    tensors_in,
+)
 from ascend_lang.emulator.device_rules import DeviceRuleError, DeviceWarning, Report
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.progress import Progress
@@ -99,8 +105,9 @@ class TranslationCache:
 class Program:
     """Made by `load`. Launches are independent, and may run in several threads at once."""
 
-    def __init__(self, unit: TranslationUnit) -> None:
+    def __init__(self, unit: TranslationUnit, built_for: BuiltFor | None = None) -> None:
         self._cache = TranslationCache(unit)
+        self._built_for = built_for or {}
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -186,6 +193,7 @@ class Program:
         if options.threads and not entry.takes_threads:
             raise TypeError(f"`{name}` is not a SIMT kernel, so its launch takes no `threads`")
         arguments = self._cache.arguments(entry, args, outputs)
+        check_built_for(arguments, self._built_for)
         warnings = self._cache.check(entry, options)
         size = sum(tensor.array.nbytes for tensor in tensors_in(arguments))
         rules, progress = options.rules(size), Progress(name, options.blocks, size)

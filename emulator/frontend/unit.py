@@ -32,6 +32,7 @@ class Build(NamedTuple):
     host_structs: Callable[[], str] | None = None  # gives C++, if the source registers no struct
     inputs: Sequence[tiling.TensorCodes] = ()
     outputs: Sequence[tiling.TensorCodes] = ()
+    is_operator: bool = False
     has_auto_sync: bool = True  # whether the compiler adds flags around `GetValue` and `SetValue`
 
 
@@ -74,6 +75,8 @@ class TranslationUnit:
                 root.on_demand[tiling.DEFAULT_STRUCT] = partial(tiling.refuse_reading, self._stream)
             outline.outline(self._parser(self._stream))
             self._kernels = [f for f in state.functions if "__global__" in f.words and f.body]
+        if build.is_operator:
+            self._demote_called_kernels()
         # Outside the kernels, the key may reach a constant or a type, which is worked out once.
         self._text_depends_on_key = directives.key_in_conditions or any(
             token.text == tiling.KEY for span in self._outside_kernels() for token in span.tokens
@@ -87,6 +90,10 @@ class TranslationUnit:
     @property
     def entry_names(self) -> list[str]:
         return list(dict.fromkeys(f"{k.scope.prefix}{k.name.text}" for k in self._kernels))
+
+    def expanded_macros(self) -> frozenset[str]:
+        """The macros that some of the code came out of."""
+        return frozenset().union(*{token.hidden for token in self._stream.tokens})
 
     def tiling_keys(self, name: str) -> dict[int, str]:
         """The keys that a kernel is built for, each with its template arguments if it has any."""
@@ -172,6 +179,15 @@ class TranslationUnit:
         functions, classes = len(state.functions), len(state.classes)
         outline.outline(self._parser(stream))
         del state.functions[functions:], state.classes[classes:]
+
+    def _demote_called_kernels(self) -> None:
+        """An operator's build empties `__global__`, so its kernel may call a function with it."""
+        called = {token.text for k in self._kernels if k.body for token in k.body.tokens}
+        helpers = [kernel for kernel in self._kernels if kernel.name.text in called]
+        if len(helpers) < len(self._kernels):
+            for helper in helpers:
+                helper.words -= {"__global__"}
+                self._kernels.remove(helper)
 
     def _declare_key(self, key: int | None) -> None:
         constant = tree.Constant(ctype.U64, self._start, key or 0)

@@ -48,10 +48,18 @@ class Operator:
             lambda: host_structs(self.definition.name, self._host_files()),
             [tensor.codes for tensor in tensors if not tensor.is_output],
             [tensor.codes for tensor in tensors if tensor.is_output],
-            self._has_auto_sync(),
+            is_operator=True,
+            has_auto_sync=self._has_auto_sync(),
         )
         macros = type_macros(tensors) | checked_defines(defines)
-        return Program(translation_unit(self.kernel_file, macros, build))
+        unit = translation_unit(self.kernel_file, macros, build)
+        used = unit.expanded_macros().difference(defines or ())
+        built_for = {
+            position: (tensor.name, dtype)
+            for position, tensor in enumerate(tensors if self.definition.combinations else ())
+            if f"DTYPE_{tensor.name.upper()}" in used and (dtype := tensor.dtype.numpy) is not None
+        }
+        return Program(unit, built_for)
 
     @cached_property
     def _root(self) -> Path:

@@ -2,13 +2,13 @@
 
 DEFINITION = """#include "register/op_def_registry.h"
 namespace ops {
-static const std::vector<ge::DataType> types = {ge::DT_FLOAT, ge::DT_FLOAT16};  // DT_INT8 is to come
+static const std::vector<ge::DataType> types = {ge::DT_FLOAT, ge::DT_FLOAT16};  // not DT_INT8
 class ScaleBy : public OpDef {
 public:
     explicit ScaleBy(const char* name) : OpDef(name)
     {
         this->Input("x").ParamType(REQUIRED).DataType(types).Format({ge::FORMAT_ND, ge::FORMAT_ND});
-        this->Output("y").ParamType(REQUIRED).DataType(types).Format({ge::FORMAT_ND, ge::FORMAT_ND});
+        this->Output("y").ParamType(REQUIRED).DataType({ge::DT_FLOAT, ge::DT_FLOAT16});
         OpAICoreConfig config;
         config.ExtendCfgInfo("opFile.value", "scale_by_apt");
         this->AICore().AddConfig("ascend950", config);
@@ -34,7 +34,8 @@ REGISTER_TILING_DATA_CLASS(ScaleBy, ScaleByTiling)
 """
 HELPER = """#pragma once
 #include "../inc/flags.h"
-template <typename T> __aicore__ inline void Scale(GM_ADDR x, GM_ADDR y, float factor, uint32_t count)
+template <typename T>
+__aicore__ inline void Scale(GM_ADDR x, GM_ADDR y, float factor, uint32_t count)
 {
     GlobalTensor<T> from, to;
     from.SetGlobalBuffer((__gm__ T*)x + GetBlockIdx() * count);
@@ -52,7 +53,9 @@ FLAGS = """#include "kernel_operator.h"
 using namespace AscendC;
 template <HardEvent event> __aicore__ inline void Sync() { SetFlag<event>(0); WaitFlag<event>(0); }
 """
-SIGNATURE = "__global__ __aicore__ void scale_by(GM_ADDR x, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling)"
+SIGNATURE = (
+    "__global__ __aicore__ void scale_by(GM_ADDR x, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling)"
+)
 KERNEL = f"""#include "arch35/scale.h"
 #define KEY_NEGATED 20
 extern "C" {SIGNATURE}

@@ -9,10 +9,10 @@ from tests.emulator.operators.folders import KERNEL, scale_by, write
 from tests.emulator.running import kernel
 
 WORDS = struct.unpack("<4q", struct.pack("<f4xI4ii", 3.0, 32, 0, 0, 0, 0, 2))
+TENSORS = "{{{{2, 32}, {2, 32}}, ge::DT_FLOAT16, ge::FORMAT_ND}}"
 TILING_TEST = f"""TEST_F(ScaleByTiling, small)
 {{
-    gert::TilingContextPara para("ScaleBy", {{{{{{{{2, 32}}, {{2, 32}}}}, ge::DT_FLOAT16, ge::FORMAT_ND}}}},
-        {{{{{{{{2, 32}}, {{2, 32}}}}, ge::DT_FLOAT16, ge::FORMAT_ND}}}},
+    gert::TilingContextPara para("ScaleBy", {TENSORS}, {TENSORS},
         {{gert::TilingContextPara::OpAttr("factor", AnyValue::CreateFrom<float>(3.0f))}}, &info);
     uint64_t key = 10;
     string data = "{WORDS[0]} {WORDS[1]} " "{WORDS[2]} {WORDS[3]} ";
@@ -48,7 +48,11 @@ def test_every_key_must_type_check(tmp_path, capsys, kernel, status):
 
 @pytest.mark.parametrize(
     ("formula", "status", "printed"),
-    [("x * factor", 0, "key 10, 2 blocks"), ("x", 1, "elements differ"), ("1 / 0", 1, "not be tried")],
+    [
+        ("x * factor", 0, "key 10, 2 blocks"),
+        ("x", 1, "elements differ"),
+        ("1 / 0", 1, "not be tried"),
+    ],
 )
 def test_a_golden_function_judges_the_result(tmp_path, capsys, formula, status, printed):
     assert main([operator(tmp_path, formula=formula), "--suite", "goldens"]) == status
@@ -62,7 +66,7 @@ open("input_x.bin", "wb").write(struct.pack("4i", 1, 2, 3, 4))
 open("golden.bin", "wb").write(struct.pack("4i", 1, 2, 3, 4 + {added}))"""
     files = {
         "add/add.asc": kernel("__gm__ int* X, int n", "X[3] += n;") + HOST,
-        "add/CMakeLists.txt": 'set(SCENARIO "2" CACHE STRING "")\nadd_definitions(-DSCENARIO_NUM=${SCENARIO})',
+        "add/CMakeLists.txt": 'set(N "2" CACHE STRING "")\nadd_definitions(-DSCENARIO_NUM=${N})',
         "add/scripts/gen_data.py": script,
         "add/scripts/verify_result.py": "raise SystemExit(1)",
     }

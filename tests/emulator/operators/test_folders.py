@@ -11,7 +11,9 @@ from tests.emulator.operators.folders import DEFINITION, TILING, scale_by, with_
 from tests.emulator.running import edited, kernel
 
 X = np.arange(64, dtype="float32")
-OWN_STRUCT = "namespace own { struct Data { int32_t unused; float factors[2]; struct { float one; } inner; }; }"
+OWN_STRUCT = """namespace own {
+struct Data { int32_t unused; float factors[2]; struct { float one; } inner; };
+}"""
 TEMPLATE_KEYS = """
 #define FAST 7
 ASCENDC_TPL_ARGS_DECL(ScaleBy,
@@ -78,7 +80,9 @@ def test_the_type_macros_work_in_conditions(tmp_path):
 
 
 def test_computed_types_come_from_the_list_of_binaries(tmp_path):
-    tensors = {side: [{"name": n, "dtype": "float16"}] for side, n in [("inputs", "x"), ("outputs", "y")]}
+    tensors = {
+        side: [{"name": n, "dtype": "float16"}] for side, n in [("inputs", "x"), ("outputs", "y")]
+    }
     more = {
         "op_host/scale_by_def.cpp": DEFINITION.replace("DataType(types)", "DataType(Types())"),
         "op_host/config/ascend950/scale_by_binary.json": json.dumps(
@@ -225,7 +229,7 @@ def test_include_folders_are_searched_in_order(tmp_path):
     y = np.zeros(1, "int32")
     emulator.load(text, include=[tmp_path / "a", str(tmp_path / "b")]).launch("k", y)
     assert y[0] == 11
-    with pytest.raises(emulator.SourceError, match="missing header: cannot find the header `n.h`"):
+    with pytest.raises(emulator.SourceError, match=r"missing header: .*`n\.h`"):
         emulator.load(text, include=[tmp_path])
 
 

@@ -63,7 +63,7 @@ def test_our_own_definitions(call, c_type, dtype, tolerance):
 
 
 def test_another_call_names_the_missing_folder():
-    with pytest.raises(emulator.SourceError, match=r"not emulated: `Lgamma`.*asc-devkit.*-I"):
+    with pytest.raises(emulator.SourceError, match=r"not emulated: `Lgamma`.*high-level API"):
         emulator.load(calling("Lgamma(y, x, spare, 200)"))
 
 
@@ -80,16 +80,18 @@ END_TILING_DATA_DEF;
 #include "../../../impl/adv_api/detail/math/tanh_impl.h"
 namespace AscendC {
 template <typename T>
-__aicore__ inline __inout_pipe__(V) void Tanh(const LocalTensor<T>& y, const LocalTensor<T>& x, TanhTiling tiling)
+__aicore__ inline __inout_pipe__(V) void Tanh(
+    const LocalTensor<T>& y, const LocalTensor<T>& x, TanhTiling tiling)
 {
     CheckTensorPosition(y, "y", "VECCALC");
     TanhImpl(y, x, tiling.count);
 }
 }""",
     "impl/adv_api/detail/math/tanh_impl.h": """namespace AscendC {
-template <typename T> __aicore__ inline void TanhImpl(const LocalTensor<T>& y, const LocalTensor<T>& x, int n)
+template <typename T>
+__aicore__ inline void TanhImpl(const LocalTensor<T>& y, const LocalTensor<T>& x, int n)
 {
-    Adds(y, x, T(B32_DATA_NUM_PER_REPEAT), n);
+    Adds(y, x, T(64), n);
 }
 }""",
 }
