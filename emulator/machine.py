@@ -26,6 +26,8 @@ SyncKind: TypeAlias = Literal[
     "drain",
     "lock",
     "unlock",
+    "acquire",
+    "release",
     "cross-core set",
     "cross-core wait",
     "end",
@@ -269,11 +271,12 @@ class Core(Machine, Protocol):
     def synchronise(
         self, kind: SyncKind, pipe: Pipe | None, number: int = 0, target: Pipe | None = None
     ) -> None:
-        """Order pipes. `number` is that of a flag or a mutex, and a flag goes to `target`.
+        """Order pipes. `number` is that of a flag, a mutex or a queue's buffer.
 
         A barrier whose `pipe` is None is `PIPE_ALL`. A "cross-core set" arrives at a barrier over
         all cores, once `pipe` has done its earlier work. A "data barrier" completes the
-        scalar pipe's accesses to GM. A "drain" makes the scalar pipe wait for `pipe`.
+        scalar pipe's accesses to GM. A "drain" makes the scalar pipe wait for `pipe`. A flag
+        goes to `target`.
         """
 
     def cross_core_wait(self, flag: int, pipe: Pipe) -> Waiting:

@@ -90,6 +90,7 @@ class PipeOrder:
         self._known = dict.fromkeys(pipes, Clock.uniform(pipes))
         self._flags: dict[tuple[Pipe, Pipe, int], tuple[Clock, Location]] = {}  # the raised ones
         self._released: dict[int, tuple[Pipe, Clock]] = {}  # by mutex
+        self._buffers: dict[int, Clock] = {}  # by the id of a queue's buffer: all its releases
         self._held: dict[int, tuple[Pipe, Location]] = {}
 
     def copy(self) -> "PipeOrder":
@@ -150,6 +151,15 @@ class PipeOrder:
         """Those with work that the scalar pipe has not waited for."""
         known = self.drained(Pipe.S)
         return [pipe for pipe, tick in self._ticks.items() if tick > known.tick_of(pipe)]
+
+    def release(self, pipe: Pipe, buffer: int) -> None:
+        """A pipe passes on a queue's buffer, once it has done its work so far."""
+        done = self.drained(pipe)
+        self._buffers[buffer] = done.join(self._buffers.get(buffer, done))
+
+    def acquire(self, pipe: Pipe, buffer: int) -> None:
+        if buffer in self._buffers:
+            self.learn(pipe, self._buffers[buffer])
 
     # Flags and mutexes. A call that is misused still has its effect, and returns the fault.
 

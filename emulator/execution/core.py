@@ -349,6 +349,10 @@ class PlainCore(CoreState):
             fault = self.pipes.lock(pipe, number, self.at)
         elif kind == "unlock" and pipe:
             fault = self.pipes.unlock(pipe, number)
+        elif kind == "acquire" and pipe:
+            self.pipes.acquire(pipe, number)
+        elif kind == "release" and pipe:
+            self.pipes.release(pipe, number)
         elif kind == "cross-core set" and pipe:
             fault = self._arrive(pipe, number)
         if fault:

@@ -105,6 +105,7 @@ class _TimelineBuilder:
         self._done = dict.fromkeys(pipes, origin)  # when all its work so far is complete
         self._raised: dict[Hashable, deque[TimeSpan]] = defaultdict(deque)
         self._unlocked: dict[int, TimedTask] = {}
+        self._released: dict[int, TimedTask] = {}  # by the id of a queue's buffer
         self._barrier_uses: Counter[Hashable] = Counter()
 
     def add(self, event: events.Event) -> None:
@@ -198,6 +199,11 @@ class _TimelineBuilder:
                 self._hold(pipe, self._unlocked[sync.number])
             case "unlock":
                 self._unlocked[sync.number] = self._drained(pipe)
+            case "acquire" if sync.number in self._released:
+                self._hold(pipe, self._released[sync.number])
+            case "release":
+                earlier = self._released.get(sync.number, self._origin)
+                self._released[sync.number] = TimedTask().after([earlier, self._drained(pipe)])
             case "cross-core set":
                 self._barrier(sync).after([self._drained(pipe)])
             case "cross-core wait":

@@ -107,6 +107,14 @@ def _after_copies(call: VendorCall) -> Instruction:
     return Instruction(run)
 
 
+@table.define("__acquire_buffer __release_buffer", "<pipe_t pipe>(uint32_t id)")
+def _queue_buffer(call: VendorCall) -> Instruction:
+    """What `queues.h` orders its buffers with."""
+    pipe = _pipe(call, call["pipe"])
+    kind = "acquire" if call.name == "__acquire_buffer" else "release"
+    return Instruction(lambda core, number: core.synchronise(kind, pipe, int(number)))
+
+
 @table.define("AscendC::SyncAll", "<bool vectorOnly = 1, SyncAllConfig config = ALL>()")
 def _sync_all(call: VendorCall) -> Instruction:
     """Its `config` names the pipe whose work must be done first, and the pipe that then waits."""

@@ -1,5 +1,8 @@
-// TPipe, TQue and TBuf, written from their documented behaviour as plain buffers and flags.
+// TPipe, TQue, TBuf and TBufPool, written from their behaviour on a 950's vector core.
 // No preprocessor runs over this file. Its functions are inlined, so faults point to the caller.
+//
+// A queue uses no event ids. Each of its buffers has an id of its own, which pipes pass on:
+// `__acquire_buffer` holds a pipe until the work before every earlier `__release_buffer` is done.
 
 namespace AscendC {
 
@@ -16,62 +19,113 @@ template <TPosition position = TPosition::LCM> class TBuf {
 public:
     template <typename T> __aicore__ LocalTensor<T> GetWithOffset(const uint32_t count, const uint32_t byte)
     {
-        assert(bytes > 0, "this TBuf has had no InitBuffer");
+        assert(isSet, "this TBuf has had no InitBuffer");
         assert(byte + count * sizeof(T) <= bytes, "the tensor is larger than its TBuf");
         return LocalTensor<T>(position, start + byte, count);
     }
     template <typename T> __aicore__ LocalTensor<T> Get(const uint32_t count) { return GetWithOffset<T>(count, 0); }
     template <typename T> __aicore__ LocalTensor<T> Get() { return Get<T>(bytes / sizeof(T)); }
     template <typename T> __aicore__ LocalTensor<T> AllocTensor() { return Get<T>(); }
+    template <typename T> __aicore__ LocalTensor<T> DeQue() { return Get<T>(); }
+    template <typename T> __aicore__ void EnQue(const LocalTensor<T>&) {}
     template <typename T> __aicore__ void FreeTensor(LocalTensor<T>&) {}
 
 private:
-    friend class TPipe;
-    uint32_t start = 0;
-    uint32_t bytes = 0;
+    friend class __Arena;
+    uint32_t start = 0, bytes = 0;
+    bool isSet = false;
 };
 
-class TPipe {
+// What TPipe and TBufPool share: they hand out a range of the UB, and buffer ids, in order.
+class __Arena {
 public:
-    __aicore__ TPipe()
-    {
-        InitSocState();
-        __core_state<__Core>() = {this, true};
-    }
-    __aicore__ ~TPipe() { Destroy(); }
-
-    __aicore__ void Init() { Reset(); }
-    __aicore__ void Reset()
-    {
-        Drain<HardEvent::V_MTE2>();
-        Drain<HardEvent::MTE3_V>();
-        Drain<HardEvent::MTE3_MTE2>();
-        next = __dynamic_ub_start;
-    }
-    __aicore__ void Destroy()
-    {
-        Reset();
-        PipeBarrier<PIPE_ALL>();
-    }
-
     template <typename Queue> __aicore__ bool InitBuffer(Queue& queue, const uint8_t count, const uint32_t bytes)
     {
-        assert(count > 0 && count <= Queue::MOST && bytes > 0, "InitBuffer needs 1 to 8 buffers, none empty");
-        queue.pipe = this;
+        assert(count > 0 && count < 32, "InitBuffer needs 1 to 31 buffers");
         queue.count = count;
         queue.bytes = AlignUp(bytes, 32);
-        queue.start = next;
-        queue.cursor = queue.inUse = queue.freed = queue.head = queue.queued = 0;
-        next += count * queue.bytes;
+        queue.start = Take(count * queue.bytes);
+        queue.firstId = nextId;
+        queue.cursor = queue.inUse = queue.head = queue.queued = 0;
+        nextId += count;
         return true;
     }
     template <TPosition position> __aicore__ bool InitBuffer(TBuf<position>& buffer, const uint32_t bytes)
     {
-        buffer.start = next;
         buffer.bytes = AlignUp(bytes, 32);
-        next += buffer.bytes;
+        buffer.start = Take(buffer.bytes);
+        buffer.isSet = true;
         return true;
     }
+    template <typename Pool> __aicore__ bool InitBufPool(Pool& pool, const uint32_t bytes)
+    {
+        pool.Place(Take(AlignUp(bytes, 32)), AlignUp(bytes, 32), nextId);
+        nextId += Pool::bufSize;
+        return true;
+    }
+    template <typename Pool, typename Other> __aicore__ bool InitBufPool(Pool& pool, const uint32_t bytes, Other& shared)
+    {
+        assert(bytes <= shared.end - shared.start, "this pool is larger than the one that it shares");
+        pool.Place(shared.start, shared.end - shared.start, shared.nextId);
+        return true;
+    }
+
+protected:
+    friend class TPipe;
+    __aicore__ void Place(const uint32_t address, const uint32_t bytes, const uint32_t id)
+    {
+        start = next = address;
+        end = address + bytes;
+        firstId = nextId = id;
+    }
+    __aicore__ uint32_t Take(const uint32_t bytes)
+    {
+        assert(bytes <= end - next, "this TBufPool has too little room left");
+        next += bytes;
+        return next - bytes;
+    }
+
+    uint32_t start = 0, next = 0, end = 0, firstId = 0, nextId = 0;
+};
+
+template <TPosition position, uint32_t ids = 4> class TBufPool : public __Arena {
+public:
+    static constexpr TPosition poolPos = position;
+    static constexpr int32_t bufSize = ids;
+
+    __aicore__ void Reset()
+    {
+        PipeBarrier<PIPE_MTE2>();
+        PipeBarrier<PIPE_MTE3>();
+        Place(start, end - start, firstId);
+    }
+};
+
+class TPipe : public __Arena {
+public:
+    __aicore__ TPipe()
+    {
+        InitSocState();
+        Init();
+    }
+    __aicore__ ~TPipe() { Destroy(); }
+
+    __aicore__ void Init()
+    {
+        Place(__dynamic_ub_start, 1u << 31, 0);  // a tensor past the UB's end is reported where it is made
+        __core_state<__Core>() = {this, true};
+    }
+    __aicore__ void Reset()
+    {
+        __release_buffer<PIPE_V>(0);
+        __acquire_buffer<PIPE_MTE3>(0);
+        __release_buffer<PIPE_MTE3>(0);
+        PipeBarrier<PIPE_MTE2>();
+        PipeBarrier<PIPE_MTE3>();
+        InitSocState();
+        Init();
+    }
+    __aicore__ void Destroy() { PipeBarrier<PIPE_ALL>(); }
 
     template <HardEvent event> __aicore__ TEventID FetchEventID() { return FetchEventID(event); }
     __aicore__ TEventID FetchEventID(const HardEvent event)
@@ -108,38 +162,7 @@ public:
     }
 
 private:
-    friend class TQueBind;
-
-    // A queue's flags. Between two vector tasks, which run in order, there is none.
-    template <HardEvent event> __aicore__ TEventID Signal(const bool frees)
-    {
-        TEventID id = 0;
-        if constexpr (event != HardEvent::V_V) {
-            id = AllocEventID<event>();
-            SetFlag<event>(id);
-            pending[int(event)] |= frees << id;
-        }
-        return id;
-    }
-    template <HardEvent event> __aicore__ void Await(const TEventID id)
-    {
-        if constexpr (event != HardEvent::V_V) {
-            WaitFlag<event>(id);
-            ReleaseEventID<event>(id);
-            pending[int(event)] &= ~(1 << id);
-        }
-    }
-    template <HardEvent event> __aicore__ void Drain()
-    {
-        for (TEventID id = 0; pending[int(event)] != 0; ++id) {
-            if (pending[int(event)] >> id & 1) Await<event>(id);
-        }
-    }
-
-    static constexpr int EVENTS = int(HardEvent::FIX_FIX) + 1;
-    uint32_t next = __dynamic_ub_start;
-    uint32_t taken[EVENTS] = {};    // a bit for each id
-    uint32_t pending[EVENTS] = {};  // set by FreeTensor, and not yet awaited
+    uint32_t taken[int(HardEvent::FIX_FIX) + 1] = {};  // a bit for each id
     uint64_t fillBits = 0;
     uint32_t fillWidth = 0;
 };
@@ -148,6 +171,14 @@ template <typename T, TPosition position> __aicore__ bool PopStackBuffer(LocalTe
 {
     tensor = GetTPipePtr()->template __Spare<T>();
     return true;
+}
+
+// The pipe at one end of a step between two positions, as EnQue and DeQue may name them.
+constexpr pipe_t __PipeAt(const TPosition own, const TPosition other)
+{
+    if (own == TPosition::GM) return other == TPosition::VECIN ? PIPE_MTE2 : PIPE_MTE3;
+    if (own == TPosition::VECCALC || other == TPosition::GM) return PIPE_V;
+    return own == TPosition::VECIN ? PIPE_MTE2 : PIPE_MTE3;
 }
 
 template <TPosition source, TPosition target, int32_t depth, auto mask = 0> class TQueBind {
@@ -160,49 +191,65 @@ public:
         const uint32_t slot = cursor;
         cursor = (cursor + 1) % count;
         inUse |= 1 << slot;
-        if (freed >> slot & 1) pipe->template Await<FREE>(flags[slot]);
-        freed &= ~(1 << slot);
+        __acquire_buffer<PRODUCER>(firstId + slot);
         return LocalTensor<T>(POSITION, start + slot * bytes, bytes / sizeof(T));
     }
-    template <typename T> __aicore__ bool EnQue(const LocalTensor<T>& tensor)
-    {
-        assert(queued < depth, "EnQue on a full queue");
-        const uint32_t slot = Slot(tensor.GetPhyAddr());
-        order[(head + queued++) % depth] = slot;
-        flags[slot] = pipe->template Signal<READY>(false);
-        return true;
-    }
-    template <typename T> __aicore__ LocalTensor<T> DeQue()
-    {
-        assert(queued > 0, "DeQue on an empty queue");
-        const uint32_t slot = order[head];
-        head = (head + 1) % depth;
-        --queued;
-        pipe->template Await<READY>(flags[slot]);
-        return LocalTensor<T>(POSITION, start + slot * bytes, bytes / sizeof(T));
-    }
+    template <typename T> __aicore__ bool EnQue(const LocalTensor<T>& tensor) { return Put<PRODUCER>(tensor); }
+    template <typename T> __aicore__ LocalTensor<T> DeQue() { return Next<CONSUMER, T>(); }
     template <typename T> __aicore__ void FreeTensor(LocalTensor<T>& tensor)
     {
         const uint32_t slot = Slot(tensor.GetPhyAddr());
-        flags[slot] = pipe->template Signal<FREE>(true);
+        __release_buffer<CONSUMER>(firstId + slot);
         inUse &= ~(1 << slot);
-        freed |= 1 << slot;
     }
-    __aicore__ void FreeAllEvent()
+
+    // These name the two ends themselves.
+    template <TPosition from, TPosition to, typename T> __aicore__ bool EnQue(const LocalTensor<T>& tensor)
     {
-        for (uint32_t slot = 0; slot < count; ++slot) {
-            if (freed >> slot & 1) pipe->template Await<FREE>(flags[slot]);
-        }
-        freed = 0;
+        return Put<__PipeAt(from, to)>(tensor);
     }
+    template <TPosition from, TPosition to, typename T> __aicore__ LocalTensor<T> DeQue()
+    {
+        return Next<__PipeAt(to, from), T>();
+    }
+
+    // A queue of depth 0 keeps no order, and works on the caller's tensor in place.
+    template <typename T> __aicore__ void AllocTensor(LocalTensor<T>& tensor) { tensor = AllocTensor<T>(); }
+    template <typename T> __aicore__ void DeQue(LocalTensor<T>& tensor)
+    {
+        static_assert(depth == 0, "DeQue takes a tensor only on a queue of depth 0");
+        __acquire_buffer<CONSUMER>(firstId + Slot(tensor.GetPhyAddr()));
+    }
+
+    __aicore__ void FreeAllEvent() {}
     __aicore__ bool VacantInQue() const { return queued < depth; }
     __aicore__ bool HasTensorInQue() const { return queued > 0; }
     __aicore__ int32_t GetTensorCountInQue() const { return queued; }
     __aicore__ bool HasIdleBuffer() const { return inUse != (1u << count) - 1; }
 
 private:
-    friend class TPipe;
+    friend class __Arena;
 
+    template <pipe_t pipe, typename T> __aicore__ bool Put(const LocalTensor<T>& tensor)
+    {
+        const uint32_t slot = Slot(tensor.GetPhyAddr());
+        if constexpr (depth > 0) {
+            assert(queued < depth, "EnQue on a full queue");
+            order[(head + queued++) % depth] = slot;
+        }
+        __release_buffer<pipe>(firstId + slot);
+        return true;
+    }
+    template <pipe_t pipe, typename T> __aicore__ LocalTensor<T> Next()
+    {
+        static_assert(depth > 0, "on a queue of depth 0, DeQue takes the tensor");
+        assert(queued > 0, "DeQue on an empty queue");
+        const uint32_t slot = order[head];
+        head = (head + 1) % depth;
+        --queued;
+        __acquire_buffer<pipe>(firstId + slot);
+        return LocalTensor<T>(POSITION, start + slot * bytes, bytes / sizeof(T));
+    }
     __aicore__ uint32_t Slot(const uint64_t address) const
     {
         assert(address >= start && address < start + count * bytes, "this tensor is not from this queue");
@@ -211,21 +258,14 @@ private:
         return slot;
     }
 
-    static constexpr bool LOADS = source == TPosition::GM || source == TPosition::VECIN;
-    static constexpr bool STORES = target == TPosition::GM || target == TPosition::VECOUT;
     static constexpr TPosition POSITION = source == TPosition::GM ? target : source;
-    static constexpr HardEvent READY = LOADS ? (STORES ? HardEvent::MTE2_MTE3 : HardEvent::MTE2_V)
-                                             : (STORES ? HardEvent::V_MTE3 : HardEvent::V_V);
-    static constexpr HardEvent FREE = LOADS ? (STORES ? HardEvent::MTE3_MTE2 : HardEvent::V_MTE2)
-                                            : (STORES ? HardEvent::MTE3_V : HardEvent::V_V);
-    static constexpr uint32_t MOST = 8;
+    static constexpr pipe_t PRODUCER = target == TPosition::GM ? PIPE_V : PIPE_MTE2;
+    static constexpr pipe_t CONSUMER = source == TPosition::GM ? PIPE_V : PIPE_MTE3;
 
-    TPipe* pipe = nullptr;
-    uint32_t start = 0, bytes = 0, count = 0, cursor = 0;
-    uint32_t inUse = 0, freed = 0;  // a bit for each buffer
-    TEventID flags[MOST] = {};
+    uint32_t start = 0, bytes = 0, count = 0, cursor = 0, firstId = 0;
+    uint32_t inUse = 0;  // a bit for each buffer
     uint32_t head = 0, queued = 0;
-    uint32_t order[__emulated(depth > 0, "a queue of depth 0") ? depth : 1] = {};
+    uint32_t order[depth > 0 ? depth : 1] = {};
 };
 
 template <TPosition position, int32_t depth, auto mask = 0>

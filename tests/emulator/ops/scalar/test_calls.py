@@ -44,6 +44,11 @@ SYNCHRONISATION = [
     ),
     ordered("CrossCoreSetFlag<0, PIPE_MTE2>(3); CrossCoreWaitFlag(3);"),
     copy(
+        """DataCopy(tout, ga, 8); __release_buffer<PIPE_MTE2>(40);
+        __acquire_buffer<PIPE_MTE3>(40); DataCopy(gout, tout, 8);""",
+        *DATA[:8],
+    ),
+    copy(
         """Mutex::Lock<PIPE_MTE2>(0); DataCopy(tout, ga, 8); Mutex::Unlock<PIPE_MTE2>(0);
         asc_lock(PIPE_MTE3, 0); DataCopy(gout, tout, 8); asc_unlock(PIPE_MTE3, 0);""",
         *DATA[:8],
