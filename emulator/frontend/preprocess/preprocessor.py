@@ -76,6 +76,7 @@ def built_in_headers() -> list[Stream]:
         "constants",
         "allocators",
         "queues",
+        "threads",
         "scalars",
         "copies",
         "sync",

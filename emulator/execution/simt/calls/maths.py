@@ -81,6 +81,7 @@ _UNARY: dict[str, Function] = {
 }
 _FLOAT_ONLY: dict[str, Function] = {
     "fabsf": np.abs,
+    "sqrt": _sqrt,
     "roundf": floats.TO_INTEGRAL["CAST_ROUND"],
     "nearbyintf": np.rint,
     "expm1f": lambda x: _exp(x) - ONE,
@@ -93,6 +94,9 @@ _FLOAT_ONLY: dict[str, Function] = {
     "atanf": floats.through_double(np.arctan),
     "sinhf": floats.through_double(np.sinh),
     "coshf": floats.through_double(np.cosh),
+    "asinhf": floats.through_double(np.arcsinh),
+    "acoshf": floats.through_double(np.arccosh),
+    "atanhf": lambda x: _log(divide(ONE + x, ONE - x)) / TWO,
     "cbrtf": floats.through_double(np.cbrt),
     "__saturatef": lambda x: numbers.fmin(numbers.fmax(x, np.float32(0)), ONE),
 }
@@ -165,6 +169,15 @@ def _extreme(call: VendorCall) -> Instruction:
 
 _MAGNITUDE = functools.partial(checked.apply, operators.unary("abs", S64))
 table.add("labs llabs", "(int64_t x) -> int64_t", Instruction(_MAGNITUDE))
+
+
+@table.define("abs", "(T x) -> T")
+def _magnitude(call: VendorCall) -> Instruction:
+    if call.element() not in (S32, S64, F32):
+        call.refuse("is only emulated for int32_t, int64_t and float", unsupported=True)
+    if call.element() is F32:
+        return elementwise(np.abs)
+    return Instruction(functools.partial(checked.apply, operators.unary("abs", call.element())))
 
 
 def _ones(bits: Any) -> Any:

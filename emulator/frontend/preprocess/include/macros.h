@@ -34,6 +34,10 @@
 #define __sync_alias__
 #define __sync_noalias__
 #define __builtin_bit_cast(type, value) __bit_cast<type>(value)
+#define mem_bar(order) AscendC::Reg::LocalMemBar<__##order>()
+#define __VST_VLD AscendC::Reg::MemType::VEC_STORE, AscendC::Reg::MemType::VEC_LOAD
+#define __VLD_VST AscendC::Reg::MemType::VEC_LOAD, AscendC::Reg::MemType::VEC_STORE
+#define __VST_VST AscendC::Reg::MemType::VEC_STORE, AscendC::Reg::MemType::VEC_STORE
 #define LAUNCH_BOUND(threads) __launch_bounds__(threads)
 #define __local_mem__ __ubuf__
 #define __inline__ inline
@@ -50,6 +54,9 @@
 #define NULL nullptr
 #define INFINITY __builtin_inff()
 #define NAN __builtin_nanf("")
+#define ASCRT_INF_F INFINITY
+#define ASCRT_NAN_F NAN
+#define ASCRT_PI_F 3.141592654f
 #define FLT_MAX 0x1.fffffep127f
 #define FLT_MIN 0x1p-126f
 #define FLT_EPSILON 0x1p-23f
