@@ -28,6 +28,7 @@ class SourceError(Exception):
         self.unsupported = unsupported
         self.file, self.line, self.column = location.file, location.line, location.column
         self.notes: list[str] = []
+        self.is_final = False  # so it is no substitution failure, after which another form may fit
 
     def __str__(self) -> str:
         lines = [f"{self.location}: {self._kind()}: {self.reason}", *_excerpt(self.location)]

@@ -3,8 +3,14 @@
 from functools import partial
 
 from ascend_lang.emulator.frontend.functions import dispatch
-from ascend_lang.emulator.frontend.parse import declarations, names, typenames
-from ascend_lang.emulator.frontend.parse.parser import parse_all
+from ascend_lang.emulator.frontend.parse import (
+    class_definitions,
+    declarations,
+    names,
+    packs,
+    typenames,
+)
+from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan
 from ascend_lang.emulator.frontend.typecheck import constants
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
@@ -14,14 +20,20 @@ from ascend_lang.emulator.frontend.types.values import Arguments, Declaration, Q
 from ascend_lang.emulator.ir import ctype
 
 call = dispatch.call
+class_loader = class_definitions.Loader
 
 
 def declaration(c: Checker, span: TokenSpan, named: bool) -> Declaration:
     return parse_all(c, span, partial(typenames.declaration, named=named))
 
 
-def template_argument(c: Checker, span: TokenSpan) -> Argument:
-    return parse_all(c, span, names.template_argument)
+def parameter_pack(c: Checker, span: TokenSpan) -> tuple[list[Declaration], bool]:
+    pattern = span._replace(end=span.end - (span.tokens[-1].text == "..."))
+    return packs.expand(Parser(c, span), pattern, typenames.declaration)
+
+
+def template_arguments(c: Checker, span: TokenSpan) -> tuple[Argument, ...]:
+    return parse_all(c, span, names.argument_list)
 
 
 def initializer(c: Checker, span: TokenSpan, scope: Scope) -> tuple[Arguments, bool]:

@@ -35,6 +35,10 @@ TYPE_KEYS = _words("struct class union enum")
 STARTS_TYPE = SPECIFIERS | FUNDAMENTAL | TYPE_KEYS | _words("decltype alignas")
 CASTS = _words("static_cast reinterpret_cast const_cast")
 NOT_EMULATED = _words("new delete throw try catch goto asm __asm__ dynamic_cast typeid")
+TYPE_QUERIES = _words(  # the compiler's own, which take types in parentheses
+    "offsetof __builtin_offsetof __integer_pack __is_base_of __is_class __is_convertible_to"
+    " __is_empty __is_enum __is_member_function_pointer __is_union"
+)
 ACCESS_LEVELS = _words("public private protected")
 RESERVED = (
     STARTS_TYPE
@@ -58,5 +62,6 @@ UNDEFINED_MACRO = "ASCEND_LANG_UNDEFINED"
 UNROLL = "__unroll__"
 PACKED = "__packed__"
 
+ASSIGNMENTS = _words("= += -= *= /= %= &= |= ^= <<= >>=")
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 PRECEDENCE = {symbol: n for n, level in enumerate(_LEVELS, 1) for symbol in level.split()}

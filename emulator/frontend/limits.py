@@ -16,22 +16,25 @@ class Limit(NamedTuple):
     def check(self, amount: int, at: Location) -> None:
         if amount > self.most:
             reason = f"{self.what} is past the emulator's limit of {self.most:,}"
-            raise unsupported(reason, at)
+            error = unsupported(reason, at)
+            error.is_final = True
+            raise error
 
 
 SOURCE_BYTES = Limit("the source's size in bytes", 4 * 1024 * 1024)  # with all that it includes
 TOKENS = Limit("the number of tokens", 500_000)
 MACRO_TOKENS = Limit("the number of tokens from macros", 200_000)
-INSTANTIATED_TOKENS = Limit("the number of tokens in all instances", 200_000)  # and inlined calls
+INSTANTIATED_TOKENS = Limit("the number of tokens in all instances", 600_000)  # and inlined calls
 INCLUDE_DEPTH = Limit("the depth of includes", 32)
 NESTING = Limit("nesting", 128)  # of brackets, statements or operators
 MACRO_NESTING = Limit("the nesting of macros", 128)
 IF_NESTING = Limit("the nesting of `#if`", 128)
-INSTANTIATION_DEPTH = Limit("the depth of templates and calls", 128)
+INSTANTIATION_DEPTH = Limit("the depth of templates and calls", 512)
+PACK_LENGTH = Limit("the length of a pack", 1024)
 CONSTEXPR_STEPS = Limit("the work of `constexpr` code", 200_000)
 LOCAL_ITEMS = Limit("the number of items in one value", 65_536)  # scalars, outside UB and GM
 
-_PYTHON_FRAMES = 10_000
+_PYTHON_FRAMES = 20_000
 _RECURSION_LIMIT_LOCK = threading.RLock()  # that limit belongs to the whole process
 
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from ascend_lang.emulator.frontend import deferred, keywords, limits
 from ascend_lang.emulator.frontend.functions import dispatch, instances
-from ascend_lang.emulator.frontend.parse import class_definitions, expressions, names, outline
+from ascend_lang.emulator.frontend.parse import expressions, names, outline
 from ascend_lang.emulator.frontend.parse.parser import Parser
 from ascend_lang.emulator.frontend.preprocess import lexer, preprocessor, tiling
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.high_level import HighLevelSource
 from ascend_lang.emulator.frontend.preprocess.includes import IncludePath
-from ascend_lang.emulator.frontend.typecheck import checker, constants, initializers, overloads
+from ascend_lang.emulator.frontend.typecheck import checker, constants, initializers, signatures
 from ascend_lang.emulator.frontend.types import classes, deduction, lookup, symbols
 from ascend_lang.emulator.frontend.types.values import CValue, Qualified
 from ascend_lang.emulator.frontend.vendor import predefined
@@ -159,6 +159,7 @@ class TranslationUnit:
         state.functions.clear()
         dim3 = state.root.symbols["dim3"]
         assert isinstance(dim3, Qualified)
+        classes.completed(dim3.type)
         state.dim3 = dim3.type
 
     def _offer(self, source: HighLevelSource) -> None:
@@ -225,9 +226,9 @@ class TranslationUnit:
                 self._entry(self._plain_signature(declaration), None)
         declared = list(self._state.functions)
         for class_ in self._state.classes:
-            body, at = class_.definition.body, class_.definition.location
+            body = class_.definition.body
             if body and any(token.text in keywords.DEVICE for token in body.tokens):
-                class_definitions.complete(self._parser(self._stream), class_, at)
+                classes.completed(class_)
                 declared += classes.methods(class_)
         for declaration in declared:
             is_unused = declaration.body and declaration not in self._state.checked
@@ -243,10 +244,10 @@ class TranslationUnit:
     def _plain_signature(self, declaration: symbols.FunctionDeclaration) -> symbols.BoundSignature:
         """The signature of a function that is not a template."""
         p, at = self._parser(self._stream), declaration.name.location
-        signature = overloads.signature_of(p, declaration, {}, at)
+        signature = signatures.signature_of(p, declaration, {}, at)
         overloaded = (declaration.owner or declaration).scope.symbols.get(declaration.name.text)
         if isinstance(overloaded, symbols.OverloadSet):
-            overloads.definition(p, overloaded, signature, at)  # there must be just one
+            signatures.definition(p, overloaded, signature, at)  # there must be just one
         return signature
 
     def _check_unused(self, declaration: symbols.FunctionDeclaration) -> None:
@@ -254,7 +255,7 @@ class TranslationUnit:
         signature = self._plain_signature(declaration)
         if declaration.words & keywords.VECTOR_FUNCTIONS:
             dispatch.entry_point(p, signature, at)
-        elif context := overloads.context_of(declaration):
+        elif context := signatures.context_of(declaration):
             is_method = "static" not in declaration.words
             try:
                 instances.instance(p, signature, context, at, is_method)
@@ -288,8 +289,8 @@ class TranslationUnit:
         p, at = self._parser(self._stream), declaration.name.location
         arguments = self._arguments_in(name, declaration.scope) if "<" in name else ()
         given = deduction.by_name(declaration.template or [], arguments, at)
-        chosen = overloads.signature_of(p, declaration, given, at)
-        return overloads.definition(
+        chosen = signatures.signature_of(p, declaration, given, at)
+        return signatures.definition(
             p, symbols.OverloadSet(declaration.name.text, tuple(found)), chosen, at
         )
 

@@ -6,9 +6,15 @@ from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.functions import instances
 from ascend_lang.emulator.frontend.parse import expressions
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
-from ascend_lang.emulator.frontend.typecheck import constants, initializers, overloads, places
+from ascend_lang.emulator.frontend.typecheck import (
+    constants,
+    initializers,
+    overloads,
+    places,
+    signatures,
+)
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import classes, lookup, symbols
+from ascend_lang.emulator.frontend.types import classes, lookup, symbols, values
 from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Invocation, OverloadSet
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue
 from ascend_lang.emulator.frontend.vendor import builtin_calls, intrinsics, vector_scopes
@@ -27,40 +33,61 @@ _PARAMETER_SPACES = {
 
 
 def call(c: Checker, call: Invocation) -> CValue:
-    functions = call.functions = lookup.with_associated(call.functions, call.arguments)
+    functions = lookup.with_associated(c.unit.root, call.functions, call.arguments)
+    call.functions, at = functions, call.at
     vendor = intrinsics.candidates(c, call) if call.this is None else []
     if not functions.declared:
         return _call_vendor(c, vendor, call)
-    owner, at = functions.declared[0].owner, call.at
-    if call.this is None and owner and isinstance(c.find("this"), CValue):
+    owners = [each.owner for each in functions.declared if each.owner]
+    if call.this is None and owners and isinstance(c.find("this"), CValue):
         call.this = places.this(c, at)
-    if call.this and not (owner and classes.derives(call.this.type, owner)):
+    if call.this and not (owners and classes.derives(call.this.type, owners[0])):
         call.this = None
     try:
         chosen = overloads.choose(c, call)
-    except SourceError:
-        if not vendor:
+    except SourceError as error:
+        if error.is_final or not vendor:
             raise
         return _call_vendor(c, vendor, call)
-    defined = overloads.definition(c, functions, chosen, at)
-    if owner is None or "static" in chosen.declaration.words:
+    if chosen.declaration.owner is None or "static" in chosen.declaration.words:
         call.this = None
-    elif call.this is None:
+    elif call.this is None and not c.out.is_unevaluated:
         raise invalid(f"`{functions.name}` is a method, and needs an object", at)
+    if c.out.is_unevaluated and chosen.result.type != AUTO:
+        return values.placeholder(chosen.result, at)
+    defined = signatures.definition(c, functions, chosen, at)
     if not defined.declaration.words.isdisjoint(keywords.VECTOR_FUNCTIONS):
         return _launch(c, call, chosen, None)
-    _require_callable(c, defined.declaration, at)
+    if not c.out.is_unevaluated:
+        _require_callable(c, defined.declaration, at)
     given = [*call.arguments, call.this] if call.this else call.arguments
-    is_constexpr = "constexpr" in defined.declaration.words
-    if is_constexpr and all(constants.is_constant(value.expr) for value in given):
-        with c.out.collecting() as block:
-            value = _call_own(c, call, chosen, defined, inline=False)
-        if value.type == ctype.VOID:
-            c.out.block += block
-            return value
-        result = constants.constant_or(c, block, value.expr)
-        return value if result is value.expr else CValue(result, at)
+    if _may_be_constant(defined) and all(constants.is_constant(value.expr) for value in given):
+        return _call_constexpr(c, call, chosen, defined)
     return _call_own(c, call, chosen, defined, instances.is_inlined(c, defined))
+
+
+def _may_be_constant(function: BoundSignature) -> bool:
+    closure = function.declaration.closure
+    return "constexpr" in function.declaration.words and not (closure and closure.home)
+
+
+def _call_constexpr(
+    c: Checker, call: Invocation, chosen: BoundSignature, defined: BoundSignature
+) -> CValue:
+    """A call with constant arguments. Its result is a constant too, if it can be worked out."""
+    if defined.constant and not call.arguments:
+        return places.used_at(defined.constant, call.at)
+    with c.out.collecting() as block:
+        value = _call_own(c, call, chosen, defined, inline=False)
+    if value.type == ctype.VOID or (value.lvalue and not value.const):
+        c.out.block += block
+        return value
+    result = constants.constant_or(c, block, value.expr)
+    if result is value.expr:
+        return value
+    if not call.arguments and call.this is None:
+        defined.constant = CValue(result, call.at)
+    return CValue(result, call.at)
 
 
 def _call_vendor(c: Checker, full_names: list[str], call: Invocation) -> CValue:
@@ -74,7 +101,7 @@ def _call_vendor(c: Checker, full_names: list[str], call: Invocation) -> CValue:
 
 
 def _require_callable(c: Checker, declaration: symbols.FunctionDeclaration, at: Location) -> None:
-    name, home = declaration.name.text, overloads.context_of(declaration)
+    name, home = declaration.name.text, signatures.context_of(declaration)
     if "__global__" in declaration.words:
         raise invalid(f"`{name}` is a kernel, which only the host can launch", at)
     runs_anywhere = not declaration.words.isdisjoint(("constexpr", "__callee__"))
@@ -94,7 +121,7 @@ def _call_own(
 ) -> CValue:
     """`chosen` has the default arguments, and `defined` has the body."""
     this, at = call.this, call.at
-    values = instances.passed(c, chosen, call.arguments, at)
+    passed = instances.passed(c, chosen, call.arguments, at)
     if this is not None:
         assert defined.declaration.owner is not None
         this = this if this.lvalue else places.materialised(c, this)
@@ -103,10 +130,12 @@ def _call_own(
         this = places.as_base(this, defined.declaration.owner)
         this = replace(this, const=defined.declaration.is_const)
     if inline:
-        return instances.inline(c, defined, values, this, at)
-    function = instances.instance(c, defined, c.out.context, at, is_method=this is not None)
-    values = [this, *values] if this else values
-    given = [places.pointer_to(c, value) if value.lvalue else value.expr for value in values]
+        return instances.inline(c, defined, passed, this, at)
+    passed = [this, *passed] if this else passed
+    passed = [places.as_derived(value)[-1] if value.lvalue else value for value in passed]
+    wholes = tuple(value.type if value.lvalue else None for value in passed)
+    function = instances.instance(c, defined, c.out.context, at, this is not None, wholes)
+    given = [places.pointer_to(c, value) if value.lvalue else value.expr for value in passed]
     if function in c.out.kernel.unfinished:
         c.out.kernel.recursive[function] = at
     if function.result == AUTO:
@@ -114,7 +143,9 @@ def _call_own(
     if len(function.parameters) > len(given):
         given.append(c.out.core_state(function.parameters[-1].type, at))
     result = tree.Call(function.result, at, function, given)
-    return places.dereference(result, at) if defined.result.reference else CValue(result, at)
+    if not defined.reference:
+        return CValue(result, at)
+    return replace(places.dereference(result, at), expiring=defined.reference == "&&")
 
 
 def _vf_call(c: Checker, call: Invocation) -> CValue:
@@ -134,7 +165,7 @@ def _vf_call(c: Checker, call: Invocation) -> CValue:
 
 
 def _launch(c: Checker, call: Invocation, chosen: BoundSignature, threads: CValue | None) -> CValue:
-    defined, at = overloads.definition(c, call.functions, chosen, call.at), call.at
+    defined, at = signatures.definition(c, call.functions, chosen, call.at), call.at
     if c.out.context is not CodeContext.SCALAR:
         raise invalid(f"`{defined}` cannot be launched from {c.out.context.value}", at)
     if defined.declaration.owner and "static" not in chosen.declaration.words:
@@ -148,22 +179,25 @@ def _launch(c: Checker, call: Invocation, chosen: BoundSignature, threads: CValu
         if not isinstance(dim3, tree.Aggregate) or places.has_effects(dim3):
             dim3 = c.out.temporary(dim3)
         extents = [places.part(dim3, axis, at) for axis in range(3)]
-    values = [value.expr for value in instances.passed(c, chosen, call.arguments, at)]
-    return c.out.void_call(tree.Launch(at, function, values, extents))
+    passed = [value.expr for value in instances.passed(c, chosen, call.arguments, at)]
+    return c.out.void_call(tree.Launch(at, function, passed, extents))
 
 
 def entry_point(c: Checker, signature: BoundSignature, at: Location) -> tree.Function:
     """The typed tree of a kernel or a vector function."""
     declaration = signature.declaration
     location = declaration.name.location
-    context = overloads.context_of(declaration)
+    context = signatures.context_of(declaration)
     if context is None:
         raise invalid(f"the qualifiers of `{signature}` contradict each other", location)
     if "__global__" in declaration.words:
         _require_vector_core(c, signature)
     if signature.result.type != ctype.VOID:
         raise invalid(f"`{signature}` must return void", location)
-    for name, written, _ in signature.parameters:
+    for name, written, *_ in signature.parameters:
+        classes.completed(written.type)
+        for leaf in ctype.leaf_types(written.type):  # a launch may be given a dict for its target
+            classes.completed(leaf.pointee if isinstance(leaf, ctype.Pointer) else leaf)
         if written.reference or not _can_be_passed(written.type, context):
             pointers = " and ".join(f"`{space.qualifier}`" for space in _PARAMETER_SPACES[context])
             problem = f"`{signature}` cannot take `{written}`: only scalars and {pointers} pointers"

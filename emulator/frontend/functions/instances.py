@@ -3,13 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import zip_longest
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.parse import class_definitions, expressions, statements
+from ascend_lang.emulator.frontend.parse import expressions, lambdas, statements
 from ascend_lang.emulator.frontend.parse.declarations import member_initializers
 from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan
-from ascend_lang.emulator.frontend.typecheck import constants, control_flow, initializers, places
+from ascend_lang.emulator.frontend.preprocess.lexer import Token
+from ascend_lang.emulator.frontend.typecheck import (
+    constants,
+    control_flow,
+    conversions,
+    initializers,
+    places,
+    signatures,
+)
 from ascend_lang.emulator.frontend.typecheck.checker import Checker, FunctionFrame, TreeBuilder
 from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Scope
@@ -38,6 +47,8 @@ def passed(
             classes.refuse_destructor(type_, "an argument", at)
             expr = initializers.value_of(c, type_, [argument], argument.location, direct=False)
             values.append(CValue(expr, argument.location))
+    for unnamed in arguments[len(values) :]:  # C's `...` takes these
+        conversions.discard(c, unnamed)
     return values
 
 
@@ -76,12 +87,15 @@ def _entering(
     frame.origin = at.origin if frame.inlined else None
     start = Checker(body.stream, body.start, Scope(signature.scope), c.unit, out, frame)
     try:
-        with c.unit.instantiating(body.end - body.start, at):
+        with c.unit.instantiating(body.end - body.start, at), out.unevaluated(False):
             yield Parser(start, body)
     except SourceError as error:
+        error.is_final = True  # only a function's declaration can fail by substitution
         is_instance = signature.arguments or (declaration.owner and declaration.owner.arguments)
         if signature.is_built_in and not c.stream.built_in:
-            raise SourceError(error.reason, at, error.unsupported) from None
+            moved = SourceError(error.reason, at, error.unsupported)
+            moved.is_final = True
+            raise moved from None
         if is_instance and len(error.notes) < 4:
             error.notes.append(f"in `{signature}`, which is needed at {at}")
         raise
@@ -91,68 +105,96 @@ def inline(
     c: Checker, signature: BoundSignature, values: list[CValue], this: CValue | None, at: Location
 ) -> CValue:
     with _entering(c, signature, c.out, at) as p:
+        given = []
         for parameter, value in zip(signature.parameters, values, strict=True):
             if value.lvalue:
                 value = places.stabilised(c, value)
             elif not (parameter.type.const and constants.is_constant(value.expr)):
                 name = parameter.name.text if parameter.name else "(unnamed)"
                 value = CValue(c.out.temporary(value.expr, name), at, True)
-            if parameter.name:
-                p.declare(parameter.name, replace(value, const=parameter.type.const))
+            given.append(value)
+        signatures.declare_parameters(p, signature, given)
         c.out.inlining.append(signature)
-        _body(p, signature, this and places.stabilised(c, this))
-        c.out.inlining.pop()
+        try:
+            _body(p, signature, this and places.stabilised(c, this))
+        finally:
+            c.out.inlining.pop()
     if p.frame.returned is not None:
-        return places.used_at(p.frame.returned, at)
+        returned = places.used_at(p.frame.returned, at)
+        return replace(returned, expiring=p.frame.result.reference == "&&", declared=None)
     if signature.result.type not in (ctype.VOID, AUTO):
         raise invalid(f"`{signature}` never returns a value", signature.declaration.name.location)
     return void(at)
 
 
 def _body(p: Parser, signature: BoundSignature, this: CValue | None) -> None:
-    if this is not None:
-        p.scope.symbols["this"] = this
+    if this is not None and (closure := signature.declaration.closure):
+        lambdas.enter(p, closure, this)
+    elif this is not None:
+        p.scope.symbols["this"] = replace(this, expiring=False, declared=None)
         if signature.declaration.name.text == keywords.CONSTRUCTOR:
             member_initializers(p, this, signature.declaration.initializers)
     statements.function_body(p)
 
 
 def instance(
-    c: Checker, signature: BoundSignature, context: CodeContext, at: Location, is_method: bool
+    c: Checker,
+    signature: BoundSignature,
+    context: CodeContext,
+    at: Location,
+    is_method: bool,
+    wholes: tuple[ctype.Type | None, ...] = (),
 ) -> tree.Function:
-    """The function's typed tree, which is built on first use."""
+    """The function's typed tree, which is built on first use.
+
+    A reference to a base class is passed as a pointer to the whole object, so that the function
+    may cast it down again. `wholes` has the type of that object for `this` and each reference.
+    """
     kernel, declaration = c.out.kernel, signature.declaration
-    if (signature, context) in kernel.functions:
-        return kernel.functions[signature, context]
+    written = [parameter.type for parameter in signature.parameters]
+    if is_method and declaration.owner:
+        written.insert(0, Qualified(declaration.owner, declaration.is_const, reference="&"))
+    passed_as = [replace(t, type=w) if w else t for t, w in zip_longest(written, wholes)]
+    key = signature, context, tuple(each.type for each in passed_as)
+    if key in kernel.functions:
+        return kernel.functions[key]
     location = declaration.name.location
     classes.refuse_destructor(signature.result.type, "a result", location)
     function = tree.Function(str(signature), location, context, [], signature.result.stored)
-    kernel.functions[signature, context] = function
+    kernel.functions[key] = function
     kernel.unfinished.append(function)
-    if context is CodeContext.SIMT:
-        class_definitions.complete(c, c.unit.dim3, at)  # the type of `threadIdx`
+    names = [replace(declaration.name, text="this")] if is_method and declaration.owner else []
     with _entering(c, signature, TreeBuilder(kernel, context), at) as p:
-
-        def parameter(name: str, written: Qualified, where: Location) -> CValue:
-            variable = tree.Variable(written.stored, where, name)
-            function.parameters.append(variable)
-            if written.reference:
-                return places.dereference(variable, where)
-            return CValue(variable, where, True, written.const)
-
-        this = None
-        if is_method and declaration.owner:
-            own = Qualified(declaration.owner, declaration.is_const, reference="&")
-            this = parameter("this", own, location)
-        for index, (name, written, _) in enumerate(signature.parameters):
-            if name is None:
-                parameter(f"argument {index + 1}", written, location)
-            else:
-                p.declare(name, parameter(name.text, written, name.location))
+        given = [
+            _parameter(function, name, own, whole)
+            for name, own, whole in zip(
+                [*names, *(each.name for each in signature.parameters)],
+                written,
+                passed_as,
+                strict=True,
+            )
+        ]
+        this = given.pop(0) if names else None
+        signatures.declare_parameters(p, signature, given)
         _body(p, signature, this)
+    signature.reference = p.frame.result.reference
     _finish(function, p, "__global__" in declaration.words)
     kernel.unfinished.pop()
     return function
+
+
+def _parameter(
+    function: tree.Function, name: Token | None, written: Qualified, passed_as: Qualified
+) -> CValue:
+    """Add a parameter to the tree, and give what it stands for."""
+    at = name.location if name else function.location
+    classes.require_object(passed_as.stored, at)
+    text = name.text if name else f"argument {len(function.parameters) + 1}"
+    variable = tree.Variable(passed_as.stored, at, text)
+    function.parameters.append(variable)
+    if written.reference:
+        return places.as_base(places.dereference(variable, at), written.type)
+    return CValue(variable, at, True)
 
 
 def _finish(function: tree.Function, c: Checker, is_kernel: bool) -> None:

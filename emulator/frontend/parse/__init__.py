@@ -1,9 +1,9 @@
 """Reads C++'s grammar by recursive descent, and hands what it finds to the type checker.
 
-Five modules import each other, because the grammar is recursive:
+Most modules import each other, because the grammar is recursive:
 
     expressions -> typenames -> class_definitions -> outline -> expressions    sizeof(struct {...})
     expressions -> names -> expressions                                        f<N + 1>
 
-`declarations` and `statements` build on those five, and `parser` is below them.
+`declarations` and `statements` build on those, and `packs` and `parser` are below them.
 """

@@ -1,19 +1,19 @@
 """Definitions of classes and enums. A class is outlined and laid out only when it is first used."""
 
-import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import cast
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.parse import names, outline, typenames
-from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
+from ascend_lang.emulator.frontend.parse import class_layout, names, outline, packs, typenames
+from ascend_lang.emulator.frontend.parse.parser import Parser
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
+from ascend_lang.emulator.frontend.typecheck import templates
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import classes, symbols
+from ascend_lang.emulator.frontend.types import classes, deduction, lookup, ordering, symbols
 from ascend_lang.emulator.frontend.types.symbols import Class, ClassDefinition, Lazy, Template
 from ascend_lang.emulator.frontend.types.values import Qualified
 from ascend_lang.emulator.ir import ctype
-from ascend_lang.emulator.ir.ctype import Field, Type
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 
@@ -92,7 +92,7 @@ def _home(p: Parser, path: list[Token]) -> symbols.Scope:
         return p.scope
     outer = names.follow(p, path[:-1])
     if isinstance(outer, Qualified) and isinstance(outer.type, Class):
-        _outline_members(p, outer.type, path[0].location)
+        classes.outlined(outer.type)
         return outer.type.scope
     # If `A` is unknown, it may be a host library's.
     return outer if isinstance(outer, symbols.Scope) else symbols.Scope(p.scope)
@@ -128,7 +128,7 @@ def _declare(
             return earlier
     symbol: symbols.Symbol
     if template is None:
-        class_ = classes.create(definition, c.scope)
+        class_ = classes.create(definition, c.scope, Loader(c, definition.location))
         symbol = Qualified(class_)
         if c.scope.prefix is not None and not c.stream.built_in:
             c.unit.classes.append(class_)
@@ -139,112 +139,154 @@ def _declare(
     return symbol
 
 
-def _outline_members(c: Checker, class_: Class, at: Location) -> None:
-    definition = class_.definition
-    if class_.state != "declared" or definition.body is None:
+@dataclass
+class Loader:
+    """The `ClassLoader` of a class that was first named at `at`."""
+
+    c: Checker
+    at: Location
+
+    def outline(self, class_: Class) -> None:
+        if class_.state != "declared":
+            return
+        class_.state = "outlining"
+        try:
+            with self.c.unit.instantiating(0, self.at):
+                is_defined = _outline_members(self.c, class_, self.at)
+        except SourceError as error:  # start over, so that the next use fails in the same way
+            class_.state, class_.members, class_.bases = "declared", [], []
+            class_.scope.symbols.clear()
+            class_.scope.types_at.clear()
+            error.is_final |= not error.unsupported
+            raise
+        class_.state = "outlined" if is_defined else "declared"
+
+    def complete(self, class_: Class) -> None:
+        self.outline(class_)
+        if class_.state != "outlined":
+            return
+        class_.state = "completing"
+        try:
+            with self.c.unit.instantiating(0, self.at):
+                class_layout.lay_out(self.c.detached(class_.scope), class_)
+            class_.state = "complete"
+        finally:
+            if class_.state != "complete":
+                class_.state = "outlined"
+
+
+def _outline_members(c: Checker, class_: Class, at: Location) -> bool:
+    """Read the class's definition, if it has one."""
+    if (template := class_.template) and not class_.scope.is_pattern:
+        _specialise(c, class_, template, at)
+    definition, inner = class_.definition, c.detached(class_.scope)
+    if definition.body is None:
+        return False
+    if definition.bases and not class_.scope.is_pattern:
+        _add_bases(inner, class_, definition.bases)
+    outline.outline(Parser(inner, definition.body))
+    for member in template.outside if template else class_.outside:
+        attach(c, class_, member)
+    return True
+
+
+def _specialise(c: Checker, class_: Class, template: Template, at: Location) -> None:
+    """Give an instance the definition that fits its arguments."""
+    arguments = cast(templates.Arguments, class_.arguments)
+    body, own_name = template.body, class_.scope.parent
+    assert own_name is not None
+    if chosen := templates.specialisation_for(c, template, arguments, at):
+        class_.specialisation, own_name.parent = chosen
+        body = chosen[0].body
+    elif body is not class_.definition:  # it was named before the template was defined
+        given = deduction.by_name(template.parameters, arguments, at)
+        own_name.parent, _ = templates.bind(c, template.parameters, template.scope, given, at)
+    assert isinstance(body, ClassDefinition)
+    class_.definition = body
+
+
+def _add_bases(c: Checker, class_: Class, span: TokenSpan) -> None:
+    for part in split(span):
+        p = Parser(c, part)
+        if p.contains("virtual"):
+            raise unsupported("a virtual base class", part.location)
+        if p.text in keywords.ACCESS_LEVELS:
+            p.take()
+        if part.tokens[-1].text == "...":
+            named, _ = packs.expand(p, TokenSpan(p.stream, p.index, p.end - 1), typenames.type_id)
+        else:
+            named = [typenames.type_id(p)]
+            p.finish()
+        for written in named:
+            if (base := classes.outlined(written.type)) is None:
+                raise unsupported(f"deriving from `{written.type}`", part.location)
+            if base.state in ("declared", "outlining"):
+                raise invalid(f"`{base}` is an incomplete type", part.location)
+            class_.bases.append(base)
+            if _names_parameter(class_, part):
+                class_.dependent_bases.append(base)
+
+
+def _names_parameter(class_: Class, span: TokenSpan) -> bool:
+    """Whether the text names something that belongs to a template around the class."""
+    scopes = [scope for scope in class_.scope.outwards() if scope.prefix is None]
+    owners = [scope.owner for scope in scopes if scope.owner]
+    if not any(
+        o.template and (not o.specialisation or o.specialisation.parameters) for o in owners
+    ):
+        return False
+    return any(token.text in scope.symbols for token in span.tokens for scope in scopes)
+
+
+def attach(c: Checker, class_: Class, member: symbols.OutsideMember) -> None:
+    """Add a method that is defined after the class, if it is for this instance."""
+    if class_.state == "declared":
+        class_.outside.append(member)
         return
-    class_.state = "outlined"
-    inner = c.detached(class_.scope)
-    try:
-        with c.unit.instantiating(definition.body.end - definition.body.start, at):
-            if definition.bases:
-                class_.base = _base(inner, definition.bases)
-            outline.outline(Parser(inner, definition.body))
-    except SourceError:  # so that the next use fails in the same way
-        class_.state, class_.members = "declared", []
-        class_.scope.symbols.clear()
-        class_.scope.types_at.clear()
-        raise
-    for member in class_.template.outside if class_.template else class_.outside:
-        classes.attach(class_, member)
+    scope, at = symbols.Scope(class_.scope), member.declaration.name.location
+    template, own = class_.template, member.class_parameters
+    if template and member.pattern:
+        arguments = cast(templates.Arguments, class_.arguments)
+        bound = templates.match(c, template, own, member.pattern, arguments, at)
+        if bound is None or (own and not _is_for_definition(c, class_, member, at)):
+            return
+        scope.symbols |= bound.symbols
+    is_special = template is not None and not own
+    function = replace(member.declaration, scope=scope, owner=class_, is_outside=True)
+    function.is_member_specialisation = is_special
+    lookup.declare_function(class_.scope, function)
 
 
-def _base(c: Checker, span: TokenSpan) -> Class:
-    if len(split(span)) != 1:
-        raise unsupported("a class with several bases", span.location)
-    p = Parser(c, split(span)[0])
-    if p.text in keywords.ACCESS_LEVELS:
-        p.take()
-    base = typenames.type_id(p).type
-    p.finish()
-    if not isinstance(base, Class):
-        raise unsupported(f"deriving from `{base}`", span.location)
-    classes.require_object(base, span.location)
-    return base
-
-
-def complete(c: Checker, class_: Type, at: Location) -> None:
-    """If the type is a class, lay it out, unless that is under way or it has no definition."""
-    if not isinstance(class_, Class):
-        return
-    _outline_members(c, class_, at)
-    if class_.state != "outlined":
-        return
-    class_.state = "completing"
-    try:
-        with c.unit.instantiating(0, at):
-            _lay_out(c.detached(class_.scope), class_)
-        class_.state = "complete"
-    finally:
-        if class_.state != "complete":
-            class_.state = "outlined"
-
-
-def _alignment(c: Checker, span: TokenSpan | None, default: int) -> int:
-    return parse_all(c, span, typenames.alignment_operand) if span else default
-
-
-def _lay_out(c: Checker, class_: Class) -> None:
-    definition = class_.definition
-    if class_.unnamed_member:
-        raise unsupported("an anonymous struct or union", class_.unnamed_member)
-    for method in classes.methods(class_):
-        if "virtual" in method.words:
-            raise unsupported("a virtual function", method.name.location)
-    packing = _alignment(c, definition.packing, sys.maxsize)
-    fields: list[Field] = []
-    end, alignment = 0, 1
-    if base := class_.base:
-        fields.append(Field(classes.BASE, base, 0))
-        end, alignment = base.size * bool(base.members or base.base), base.alignment
-    for member in class_.members:
-        at = member.name.location
-        if member.initializer and member.initializer.tokens[0].text == ":":
-            raise unsupported("a bit-field", at)
-        declared = typenames.declaration_in(c, member.specifiers, member.declarator)
-        written = class_.member_types[member.name.text] = declared.type
-        type_ = written.stored
-        if not written.reference and written.space is not ctype.Space.LOCAL:
-            raise invalid(f"a field cannot be `{written.space.qualifier}`", at)
-        classes.require_object(type_, at)
-        needed = max(declared.alignment, min(packing, ctype.alignment_of(type_)))
-        offset = 0 if class_.is_union else ctype.round_up(end, needed)
-        fields.append(Field(member.name.text, type_, offset))
-        end, alignment = max(end, offset + ctype.size_of(type_)), max(alignment, needed)
-    alignment = max(alignment, _alignment(c, definition.alignment, 1))
-    class_.size, class_.alignment = ctype.round_up(max(end, 1), alignment), alignment
-    class_.fields = tuple(fields)
-    if class_.is_union:  # its only field is an integer that holds its bits
-        plain = all(ctype.is_plain_data(written.type) for written in class_.member_types.values())
-        if end not in ctype.UNSIGNED or not plain:
-            what = "a union that holds pointers or does not have 1, 2, 4 or 8 bytes"
-            raise unsupported(what, definition.location)
-        class_.fields = (Field("(bits)", ctype.UNSIGNED[end], 0),)
+def _is_for_definition(
+    c: Checker, class_: Class, member: symbols.OutsideMember, at: Location
+) -> bool:
+    """Whether `S<...>::f` belongs to the primary template or specialisation that made the class."""
+    template, chosen = class_.template, class_.specialisation
+    assert template is not None and member.pattern is not None
+    listed = templates.pattern_of(c, template, member.class_parameters, member.pattern, at)
+    if chosen:
+        made = templates.pattern_of(c, template, chosen.parameters, chosen.pattern, at)
+    else:
+        wildcards = [(symbols.Wildcard(p.name, p.is_pack), p) for p in template.parameters]
+        plain = [(w if p.type else Qualified(w), p.is_pack) for w, p in wildcards]
+        made = tuple(symbols.Expansion(each) if is_pack else each for each, is_pack in plain)
+    return ordering.covers(listed, made) and ordering.covers(made, listed)
 
 
 def find_member(c: Checker, class_: Class, name: Token) -> symbols.Symbol | None:
     at = c.frame.call_site or name.location
+    owners = classes.with_bases(class_)
     if class_.definition.body is None:
         raise invalid(f"`{class_}` is an incomplete type", at)
-    _outline_members(c, class_, at)
-    for owner in classes.with_bases(class_):
-        if name.text in owner.scope.symbols:
-            if name.text in owner.private and not _has_access(c, owner):
-                raise invalid(f"`{name.text}` is not a public member of `{owner}`", at)
-            return owner.scope.symbols[name.text]
-    if class_.definition.body.stream.built_in and class_.members:
+    found = lookup.find_in(class_.scope, name.text)
+    owner = next((each for each in owners if name.text in each.scope.symbols), None)
+    if owner and name.text in owner.private and not _has_access(c, owner):
+        raise invalid(f"`{name.text}` is not a public member of `{owner}`", at)
+    if found is None and name.text == class_.name:
+        return Qualified(class_)
+    if found is None and class_.definition.body.stream.built_in and class_.members:
         raise unsupported(f"`{class_.name}::{name.text}`", at)
-    return None
+    return found
 
 
 def _has_access(c: Checker, class_: Class) -> bool:

@@ -1,11 +1,21 @@
 """Parses declarations that have values: variables, enums, and a constructor's initialisers."""
 
+from dataclasses import replace
+from functools import partial
+
 from ascend_lang.emulator.frontend.parse import expressions, typenames
 from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
-from ascend_lang.emulator.frontend.typecheck import constants, initializers, variables
+from ascend_lang.emulator.frontend.typecheck import (
+    bindings,
+    class_arguments,
+    constants,
+    initializers,
+    places,
+    variables,
+)
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import classes, symbols, values
+from ascend_lang.emulator.frontend.types import symbols, values
 from ascend_lang.emulator.frontend.types.values import Arguments, CValue, Declaration
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
@@ -24,11 +34,12 @@ def initial_value(p: Parser) -> tuple[Arguments, bool]:
 def local(p: Parser) -> CValue:
     """Parse a declaration in a function, up to its semicolon. Give the last variable."""
     at = p.location
-    base = typenames.specifiers(p)
+    base = typenames.specifiers(p, may_deduce=True)
     last = values.void(at)
     while p.text != ";":
-        if p.text == "[" or (p.text == "&" and p.peek().text == "["):
-            raise unsupported("a structured binding", p.location)
+        if p.text == "[" or (p.text in ("&", "&&") and p.peek().text == "["):
+            _structured_binding(p, base)
+            break
         declared = typenames.declarator(p, base)
         if declared.name is None:
             raise p.expected("a name")
@@ -61,12 +72,37 @@ def _local_variable(p: Parser, declared: Declaration, at: Location) -> CValue:
         raise invalid(f"`{name}()` declares a function; drop the parentheses", at)
     with p.out.collecting() as prepared:
         arguments, direct = initial_value(p)
+    if declared.type.type is values.DECLTYPE_AUTO and arguments:
+        declared.type = arguments[0].declared or values.category_of(arguments[0])
+    declared.type = class_arguments.deduced(p, declared.type, arguments, at)
     return variables.local(p, declared, arguments, direct, at, prepared)
+
+
+def _structured_binding(p: Parser, base: Declaration) -> None:
+    """`auto [a, b] = value`, after its specifiers."""
+    reference: values.Reference = "&" if p.accept("&") else "&&" if p.accept("&&") else ""
+    at = p.location
+    p.expect("[")
+    names = p.listed(Parser.identifier, "]")
+    if not names or base.type.type != values.AUTO:
+        raise invalid("a structured binding takes `auto` and at least one name", at)
+    arguments, direct = initial_value(p)
+    type_ = replace(base.type, reference=reference)
+    if arguments and isinstance(arguments[0].type, ctype.Array) and not reference:
+        whole = replace(places.materialised(p, arguments[0]), const=type_.const)
+    else:
+        whole = variables.local(p, Declaration(type_, base.words, names[0]), arguments, direct, at)
+    parts = bindings.parts_of(p, whole, at)
+    if len(parts) != len(names):
+        raise invalid(f"`{whole.type}` has {len(parts)} parts, not {len(names)}", at)
+    for name, part in zip(names, parts, strict=True):
+        p.declare(name, part)
 
 
 def global_variable(c: Checker, definition: symbols.VariableDefinition) -> symbols.Symbol:
     p = Parser(c, definition.rest)
-    declared = typenames.declarator(p, parse_all(c, definition.specifiers, typenames.specifiers))
+    shared = parse_all(c, definition.specifiers, partial(typenames.specifiers, may_deduce=True))
+    declared = typenames.declarator(p, shared)
     if declared.name is None:
         raise p.expected("a name")
     if variables.is_in_memory(declared):
@@ -74,6 +110,15 @@ def global_variable(c: Checker, definition: symbols.VariableDefinition) -> symbo
         return symbols.GlobalBuffer(declared, definition)
     arguments, direct = initial_value(p)
     p.finish()
+    if (
+        arguments is None
+        and p.scope.owner
+        and isinstance(declared.type.type, ctype.Scalar | ctype.Array)
+    ):
+        raise unsupported(
+            "a static member that is defined outside its class", declared.name.location
+        )
+    declared.type = class_arguments.deduced(p, declared.type, arguments, declared.name.location)
     return variables.global_constant(p, declared, arguments, direct)
 
 
@@ -91,7 +136,7 @@ def enum_type(c: Checker, definition: symbols.EnumDefinition) -> values.Qualifie
         p = Parser(c, part, scope)
         member = p.identifier()
         if p.accept("="):
-            value = constants.integer(expressions.conditional(p), "an enumerator")
+            value = constants.integer(expressions.constant(p), "an enumerator")
         p.finish()
         choices = [t for t in choices if t.element.lowest <= value <= t.element.highest]
         if not choices:
@@ -107,26 +152,28 @@ def member_initializers(c: Checker, this: CValue, written: TokenSpan | None) -> 
     """The start of a constructor: `: a(1), b{2}`, and defaults for the other members."""
     class_ = this.type
     assert isinstance(class_, symbols.Class)
-    spans: dict[str, TokenSpan] = {}  # they run in the order of the fields, not of the text
+    spans: dict[object, TokenSpan] = {}  # they run in the order of the fields, not of the text
     for part in split(written) if written else ():
         p = Parser(c, part)
         name = p.token
         if name.text in class_.member_types:
             spans[name.text] = part._replace(start=part.start + 1)
             continue
+        if part.tokens[-1].text == "...":
+            raise unsupported("a pack of base initialisers", name.location)
         named = typenames.specifiers(p).type.type
         rest = part._replace(start=p.index)
         if named is class_:  # it delegates to another constructor
             initializers.construct(c, this, *parse_all(c, rest, initial_value))
             return
-        if named is not class_.base:
+        if named not in class_.bases:
             raise invalid(f"`{name.text}` is not a member or the base of `{class_}`", name.location)
-        spans[classes.BASE] = rest
+        spans[named] = rest
     if class_.is_union:
-        choice = [(name, parse_all(c, span, initial_value)[0]) for name, span in spans.items()]
+        choice = [(str(name), parse_all(c, span, initial_value)[0]) for name, span in spans.items()]
         initializers.construct_union(c, this, class_, choice[0] if choice else None)
         return
     for index, field in enumerate(class_.fields):
-        span = spans.get(field.name)
+        span = spans.get(field.type if index < len(class_.bases) else field.name)
         given = parse_all(c, span, initial_value) if span else (None, False)
         initializers.construct_field(c, this, index, *given)

@@ -3,12 +3,21 @@
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.parse import class_definitions, names, typenames
+from ascend_lang.emulator.frontend.parse import (
+    class_definitions,
+    folds,
+    lambdas,
+    names,
+    packs,
+    type_queries,
+    typenames,
+)
 from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess import literals
-from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
+from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan, split
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell
 from ascend_lang.emulator.frontend.typecheck import (
+    class_arguments,
     constants,
     conversions,
     operators,
@@ -18,12 +27,11 @@ from ascend_lang.emulator.frontend.typecheck import (
 )
 from ascend_lang.emulator.frontend.typecheck.checker import COPY, TEMPORARY, Checker
 from ascend_lang.emulator.frontend.types import classes, symbols
-from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue, Qualified
+from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue, Qualified, placeholder
 from ascend_lang.emulator.frontend.vendor import builtin_calls, predefined, tensors
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.source import Location, invalid, unsupported
 
-_ASSIGNMENTS = frozenset(("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="))
 _PREFIXES = frozenset(("-", "+", "!", "~", "*", "&", "++", "--", "(", "sizeof", "alignof"))
 _POSTFIXES = frozenset(("[", "(", ".", "->", "++", "--"))
 _DEPTH_STEP = 24  # an expression is cut after this many operators
@@ -64,7 +72,11 @@ def initializer(p: Parser) -> CValue:
         designators.append(p.identifier() if p.accept(".") else None)
         if designators[-1] and p.text != "{":
             p.expect("=")
-        items.append(_in_order(p, items))
+        if pattern := packs.take_pattern(p):
+            packs.expand(p, pattern, lambda q: items.append(_in_order(q, items)))
+            designators[-1:] = [None] * (len(items) + 1 - len(designators))
+        else:
+            items.append(_in_order(p, items))
         if p.text != "}":
             p.expect(",")
     p.in_angles = outer
@@ -92,9 +104,18 @@ def _read_now(p: Parser, value: CValue) -> CValue:
 def arguments(p: Parser) -> list[CValue]:
     p.expect("(")
     outer, p.in_angles = p.in_angles, False
-    values = p.listed(initializer, ")")
+    values = packs.listed(p, initializer, ")")
     p.in_angles = outer
     return values
+
+
+def constant(p: Parser) -> CValue:
+    """An expression where C++ needs a constant. It is evaluated even inside `decltype`."""
+    with p.out.collecting() as block, p.out.unevaluated(False):
+        value = conditional(p)
+    if constants.is_constant(value.expr) or not (block or places.has_effects(value.expr)):
+        return value
+    return CValue(constants.evaluate(p.unit, block, value.expr) or value.expr, value.location)
 
 
 def integer_in(c: Checker, span: TokenSpan, what: str) -> int:
@@ -106,7 +127,7 @@ def static_assert(outer: Parser) -> None:
     """Parse and check what follows the keyword `static_assert`, up to its semicolon."""
     p = outer.inside("(")
     start, at = p.index, p.location
-    value = conditional(p)
+    value = constant(p)
     message = spell(p.since(start).tokens)
     if p.accept(","):
         message = str(constants.require(conditional(p), "the message"))
@@ -119,7 +140,7 @@ def assignment(p: Parser) -> CValue:
     start = len(p.out.block)
     target = conditional(p)
     symbol = p.operator()
-    if symbol not in _ASSIGNMENTS:
+    if symbol not in keywords.ASSIGNMENTS:
         return target
     at = p.location
     p.take_operator()
@@ -163,14 +184,14 @@ def conditional(p: Parser) -> CValue:
 
 def _binary(p: Parser, lowest: int) -> CValue:
     """Precedence climbing: parse operators of the level `lowest` and above."""
-    left = _unary(p)
+    left = unary(p)
     length = 0
     while (level := keywords.PRECEDENCE.get(symbol := p.operator(), 0)) >= lowest:
         if p.in_angles and p.text == ">":
             break
         at = p.location
         length += 1
-        left = _shallow(p, left, length)
+        left = shallow(p, left, length)
         p.take_operator()
         if symbol in ("&&", "||"):
             first = conversions.condition(p, left)
@@ -182,7 +203,7 @@ def _binary(p: Parser, lowest: int) -> CValue:
     return left
 
 
-def _unary(p: Parser) -> CValue:
+def unary(p: Parser) -> CValue:
     if p.text not in _PREFIXES:
         return _postfix(p, _primary(p))
     at = p.location
@@ -190,18 +211,22 @@ def _unary(p: Parser) -> CValue:
     p.descend()
     if symbol == "(":
         value = _parenthesised(p, at)
+    elif symbol == "sizeof" and p.accept("..."):
+        value = packs.size(p)
+    elif symbol == "&" and (member := type_queries.member_pointer(p, at)):
+        value = member
     elif symbol in ("sizeof", "alignof"):
         value = _size(p, symbol, at)
     elif symbol in ("++", "--"):
-        value = operators.step(p, symbol, _unary(p), at, postfix=False)
+        value = operators.step(p, symbol, unary(p), at, postfix=False)
     else:
-        value = operators.unary(p, symbol, _unary(p), at)
-    value = _shallow(p, value, p.nesting)
+        value = operators.unary(p, symbol, unary(p), at)
+    value = shallow(p, value, p.nesting)
     p.nesting -= 1
     return value
 
 
-def _shallow(p: Parser, value: CValue, depth: int) -> CValue:
+def shallow(p: Parser, value: CValue, depth: int) -> CValue:
     """Cut a deep expression with a temporary, since Python cannot compile one of any depth."""
     if depth % _DEPTH_STEP or not isinstance(value.expr, tree.Binary | tree.Unary | tree.Offset):
         return value
@@ -210,12 +235,17 @@ def _shallow(p: Parser, value: CValue, depth: int) -> CValue:
 
 def _parenthesised(p: Parser, at: Location) -> CValue:
     """What follows a `(`: the rest of a cast, or of an expression in parentheses."""
+    end = p.stream.closer[p.index - 1]
+    if fold := folds.fold_in(TokenSpan(p.stream, p.index, end)):
+        p.seek(end + 1)
+        return _postfix(p, folds.value_of(p, fold, at))
     if typenames.starts_type(p):
         type_ = typenames.type_id(p)
         p.expect(")")
-        operand = initializer(p) if p.text == "{" else _unary(p)
+        operand = initializer(p) if p.text == "{" else unary(p)
         return operators.cast(p, operand, type_, "", at)
-    return _postfix(p, _enclosed(p, ")"))
+    value = _enclosed(p, ")")
+    return _postfix(p, replace(value, declared=None) if value.declared else value)
 
 
 def _enclosed(p: Parser, closer: str) -> CValue:
@@ -228,13 +258,14 @@ def _enclosed(p: Parser, closer: str) -> CValue:
 
 def _size(p: Parser, operator: str, at: Location) -> CValue:
     start = p.index
-    if p.accept("(") and typenames.starts_type(p):
+    is_fold = p.text == "(" and folds.fold_in(Cursor(p.stream, start).group("("))
+    if not is_fold and p.accept("(") and typenames.starts_type(p):
         type_ = typenames.type_id(p).type
         p.expect(")")
     else:
         p.seek(start)
-        with p.out.collecting():
-            type_ = _unary(p).type
+        with p.out.collecting(), p.out.unevaluated():
+            type_ = unary(p).type
     classes.require_object(type_, at)
     if type_ == ctype.STRING:
         raise unsupported("the size of a string", at)
@@ -254,8 +285,8 @@ def _postfix(p: Parser, value: CValue) -> CValue:
         elif p.text in ("++", "--"):
             value = operators.step(p, p.take().text, value, at, postfix=True)
         else:
-            arrow = p.take().text == "->"
-            value = _member(p, operators.unary(p, "*", value, at) if arrow else value)
+            is_arrow = p.take().text == "->"
+            value = _member(p, operators.arrow(p, value, at) if is_arrow else value)
     p.nesting = outer
     return value
 
@@ -272,6 +303,11 @@ def _member(p: Parser, object_: CValue) -> CValue:
     """Parse the name after `.` or `->`, and the arguments if it is a method."""
     p.accept("template")
     at, type_ = p.location, object_.type
+    if p.text in ("*", "~"):
+        what = "a pointer to a member" if p.text == "*" else "calling a destructor"
+        raise unsupported(what, at)
+    if isinstance(type_, symbols.Class) and _is_qualified(p, type_):  # `x.Base::name`
+        return _qualified_member(p, object_, type_)
     name = names.operator_name(p) if p.text == "operator" else p.identifier()
     if isinstance(type_, ctype.TensorHandle):
         method = symbols.OverloadSet(name.text, arguments=names.template_arguments(p))
@@ -279,6 +315,8 @@ def _member(p: Parser, object_: CValue) -> CValue:
     if isinstance(type_, symbols.Class):
         found = class_definitions.find_member(p, type_, name)
         symbol = found and p.force(found)
+        if isinstance(symbol, symbols.Template):  # of a static member
+            symbol = templates.apply(p, symbol, names.template_arguments(p) or (), at)
     else:
         symbol = predefined.static_member(type_, name)
     if isinstance(symbol, symbols.OverloadSet):
@@ -295,9 +333,35 @@ def _member(p: Parser, object_: CValue) -> CValue:
     raise invalid(f"`{type_}` has no member `{name.text}`", at)
 
 
+def _qualified_member(p: Parser, object_: CValue, type_: symbols.Class) -> CValue:
+    at = p.location
+    scope = symbols.Scope(p.scope)
+    scope.symbols |= {base.name: Qualified(base) for base in classes.with_bases(type_)[::-1]}
+    q = Parser(p, TokenSpan(p.stream, p.index, p.end), scope)
+    named = names.parse(q)
+    p.seek(q.index)
+    if isinstance(named, symbols.OverloadSet):
+        return p.call(symbols.Invocation(named, arguments(p), at, object_))
+    if isinstance(named, symbols.FieldDeclaration):
+        return places.field(object_, named, at)
+    if isinstance(named, CValue):
+        return places.used_at(named, at)
+    raise invalid(f"this is not a member of `{type_}`", at)
+
+
+def _is_qualified(p: Parser, class_: symbols.Class) -> bool:
+    """Whether a class's name and `::` come before the member's name."""
+    if p.peek().text != "<":
+        return p.peek().text == "::"
+    return any(base.name == p.text for base in classes.with_bases(class_))
+
+
 def _primary(p: Parser) -> CValue:
     token, at = p.token, p.location
-    if (token.kind == "name" and token.text not in keywords.RESERVED) or token.text == "::":
+    if token.text in keywords.TYPE_QUERIES:
+        return type_queries.parse(p)
+    is_name = token.kind == "name" and token.text not in keywords.RESERVED
+    if is_name or token.text in ("::", "decltype", "operator"):
         return _named(p)
     if token.kind in ("number", "char"):
         return CValue(literals.numeric(p.take()), at)
@@ -320,10 +384,12 @@ def _primary(p: Parser) -> CValue:
         p.expect(">")
         p.expect("(")
         return operators.cast(p, _enclosed(p, ")"), type_, token.text, at)
-    if token.text in keywords.FUNDAMENTAL or token.text in ("typename", "decltype"):
+    if token.text in keywords.FUNDAMENTAL or token.text == "typename":
         return _construction(p, typenames.specifiers(p).type, at)
-    if token.text in keywords.NOT_EMULATED or token.text == "[":
-        raise unsupported("a lambda" if token.text == "[" else f"`{token.text}`", at)
+    if token.text == "[":
+        return lambdas.parse(p)
+    if token.text in keywords.NOT_EMULATED:
+        raise unsupported(f"`{token.text}`", at)
     raise p.expected("an expression")
 
 
@@ -339,18 +405,26 @@ def _named(p: Parser) -> CValue:
             return p.call(symbols.Invocation(symbol, arguments(p), at))
         if p.text == "<<":
             raise invalid("only the host can launch a kernel", at)
-        raise invalid(f"`{symbol.name}` is a function, and must be called", at)
+        raise unsupported(f"using the function `{symbol.name}` without calling it", at)
     if isinstance(symbol, symbols.FieldDeclaration):
+        if p.out.is_unevaluated and not _has_this(p, symbol.owner):  # `sizeof(S::field)`
+            object_ = placeholder(Qualified(symbol.owner, reference="&"), at)
+            return places.field(object_, symbol, at)
         return places.field(places.this(p, at), symbol, at)
     if isinstance(symbol, symbols.BuiltinVariable):
         return predefined.VARIABLES[symbol.name](p, at)
     if isinstance(symbol, symbols.GlobalBuffer):
         return variables.in_memory(p, symbol.declaration, symbol.definition, at)
     if isinstance(symbol, symbols.AnyTemplate) and p.text in ("(", "{"):
-        symbol = templates.apply(p, symbol, (), at)
+        symbol = Qualified(symbols.DeducedClass(symbol.name, symbol))
     if isinstance(symbol, Qualified) and p.text in ("(", "{"):
         return _construction(p, symbol, at)
     raise invalid(f"`{spell(p.since(start).tokens)}` is not a value", at)
+
+
+def _has_this(p: Parser, class_: symbols.Class) -> bool:
+    this = p.find("this")
+    return isinstance(this, CValue) and classes.derives(this.type, class_)
 
 
 def _assertion(p: Parser, at: Location) -> CValue:
@@ -362,6 +436,6 @@ def _assertion(p: Parser, at: Location) -> CValue:
 
 def _construction(p: Parser, type_: Qualified, at: Location) -> CValue:
     """`T(a, b)` or `T{a, b}`."""
-    class_definitions.complete(p, type_.type, at)
     given = [initializer(p)] if p.text == "{" else arguments(p)
+    type_ = class_arguments.deduced(p, type_, given, at)
     return operators.construction(p, type_, given, at)

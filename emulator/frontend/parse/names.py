@@ -4,13 +4,13 @@ import difflib
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.parse import class_definitions, expressions, typenames
+from ascend_lang.emulator.frontend.parse import class_definitions, expressions, packs, typenames
 from ascend_lang.emulator.frontend.parse.parser import Parser
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, spell
 from ascend_lang.emulator.frontend.typecheck import constants, templates
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import lookup, symbols
+from ascend_lang.emulator.frontend.types import deduction, lookup, symbols
 from ascend_lang.emulator.frontend.types.values import CValue, Qualified
 from ascend_lang.emulator.frontend.vendor import not_emulated, predefined
 from ascend_lang.emulator.ir import ctype
@@ -28,11 +28,17 @@ def parse(p: Parser) -> symbols.Symbol:
     while True:
         if outer is not None:
             p.accept("template")
-        if p.text in keywords.RESERVED:
+        if p.text == "decltype" and outer is None:
+            symbol = typenames.decltype(p)
+        elif p.text in keywords.RESERVED and p.text != "operator":
             raise p.expected("a name")
-        symbol = _component(p, outer, p.identifier(), start)
-        if p.text != "::" or isinstance(symbol, CValue | symbols.OverloadSet):
+        else:
+            name = operator_name(p) if p.text == "operator" else p.identifier()
+            symbol = _component(p, outer, name, start)
+        if p.text != "::" or p.index == p.end or isinstance(symbol, CValue | symbols.OverloadSet):
             break
+        if p.peek().text == "*":
+            raise unsupported("a pointer to a member", p.location)
         p.take()
         outer = symbol
     p.names[start] = symbol, p.index
@@ -47,30 +53,40 @@ def _component(p: Parser, outer: symbols.Symbol | None, name: Token, start: int)
     if found is None:
         raise _unknown(p, outer, name, spell(p.since(start).tokens))
     symbol = p.force(found)
+    if isinstance(symbol, symbols.PackName):
+        symbol = packs.item_of(p, symbol, name)
+    if isinstance(symbol, symbols.Unavailable):
+        raise invalid(f"`{name.text}` {symbol.reason}", name.location)
     if isinstance(symbol, symbols.OverloadSet):
+        if symbol.arguments is not None:  # a template parameter, which stands for `f<int>`
+            return symbol
         given, unqualified = template_arguments(p), outer is None
+        last = p.last_visible if symbol.name == name.text else lookup.ANYWHERE
         return symbols.OverloadSet(
-            symbol.name, symbol.declared, symbol.vendor, given, p.last_visible, unqualified
+            symbol.name, symbol.declared, symbol.vendor, given, last, unqualified
         )
     if p.text != "<":
         return symbol
     class_ = symbol.type if isinstance(symbol, Qualified) else None
     if isinstance(class_, symbols.Class) and class_.template and class_.template.name == name.text:
         symbol = class_.template  # within its own body, the name also means the instance
-    if isinstance(symbol, symbols.AnyTemplate):
+    template = class_ if isinstance(class_, symbols.Wildcard) else symbol
+    if isinstance(template, symbols.AnyTemplate | symbols.Wildcard):
         at = p.frame.call_site or name.location
-        return templates.apply(p, symbol, template_arguments(p) or (), at)
+        return templates.apply(p, template, template_arguments(p) or (), at)
     return symbol
 
 
 def _member(c: Checker, outer: symbols.Symbol, name: Token) -> symbols.Symbol | None:
     if isinstance(outer, symbols.Scope):
-        return lookup.find_in(outer, name.text, c.last_visible)
+        return lookup.find_in(outer, name.text, c.last_visible, merges=outer.parent is None)
     if isinstance(outer, Qualified) and isinstance(outer.type, symbols.Class):
         return class_definitions.find_member(c, outer.type, name)
     if isinstance(outer, Qualified) and isinstance(outer.type, ctype.Enum):
         is_member = name.text in outer.type.members
         return constants.enumerator(outer.type, name.text, name.location) if is_member else None
+    if isinstance(outer, Qualified) and deduction.is_dependent(outer):
+        raise invalid("nothing is deduced from what comes before `::`", name.location)
     if isinstance(outer, Qualified):
         return predefined.static_member(outer.type, name)
     raise invalid(f"what comes before `::{name.text}` is not a namespace or a type", name.location)
@@ -82,6 +98,9 @@ def _unknown(p: Parser, outer: symbols.Symbol | None, name: Token, written: str)
     scopes = [outer] if isinstance(outer, symbols.Scope) else []
     if outer is None:
         scopes = list(p.scope.outwards())
+    if isinstance(outer, Qualified) and not isinstance(outer.type, ctype.Enum):
+        is_own = isinstance(outer.type, symbols.Class | ctype.Scalar | ctype.Pointer | ctype.Void)
+        return (invalid if is_own else unsupported)(f"`{written}` is not declared", at)
     scopes += [used for scope in scopes for used, _ in scope.used]
     if any(name.text in scope.symbols for scope in scopes):
         return invalid(f"`{written}` is used before it is declared", at)
@@ -102,30 +121,66 @@ def template_arguments(p: Parser) -> tuple[symbols.Argument, ...] | None:
     if not p.accept("<"):
         return None
     p.descend()
-    arguments = p.listed(template_argument, ">")
+    arguments = p.listed(_listed_arguments, ">")
     p.nesting -= 1
+    return tuple(argument for each in arguments for argument in each)
+
+
+def argument_list(p: Parser) -> tuple[symbols.Argument, ...]:
+    """Parse template arguments up to the parser's end."""
+    arguments: list[symbols.Argument] = []
+    while p.index < p.end:
+        arguments += _listed_arguments(p)
+        if p.index < p.end:
+            p.expect(",")
     return tuple(arguments)
 
 
-def template_argument(p: Parser) -> symbols.Argument:
+def _listed_arguments(p: Parser) -> list[symbols.Argument]:
+    """One template argument, or those that an expansion gives."""
+    start, nesting, in_angles = p.index, p.nesting, p.in_angles
+    pattern = packs.take_pattern(p)
+    try:
+        if pattern is None:
+            return [_template_argument(p)]
+        arguments, is_open = packs.expand(p, pattern, _template_argument)
+    except SourceError as error:
+        if error.is_final or not p.scope.is_pattern:
+            raise
+        arguments, is_open = [symbols.NOT_DEDUCED], pattern is not None
+        if pattern is None:
+            p.seek(start)
+            p.skip_until(",", ">", end=p.end)
+            p.nesting, p.in_angles = nesting, in_angles
+    return [*arguments[:-1], symbols.Expansion(arguments[-1])] if is_open else arguments
+
+
+def _template_argument(p: Parser) -> symbols.Argument:
+    start = p.index
+    is_type = typenames.starts_type(p)
+    symbol, end = p.names.get(start, (None, start))
+    is_whole = end == p.end or p.stream.tokens[end].text in (",", ">")
+    if is_whole and isinstance(symbol, Qualified | symbols.AnyTemplate):
+        p.seek(end)
+        return symbol
     outer, p.in_angles = p.in_angles, True
-    argument = typenames.type_id(p) if typenames.starts_type(p) else _value_argument(p)
+    argument = typenames.type_id(p) if is_type else _value_argument(p)
     p.in_angles = outer
     return argument
 
 
 def _value_argument(p: Parser) -> symbols.Argument:
-    p.accept("&")  # the address of a constant stands for the constant
+    is_address = p.accept("&")  # the address of a constant stands for the constant
     start = p.index
-    if start in p.names:  # `starts_type` has met a name here
+    if start in p.names or (is_address and p.token.kind == "name"):
         symbol = parse(p)
         if isinstance(symbol, symbols.OverloadSet) and p.text != "(":
             return symbol
         p.seek(start)
-    value = expressions.conditional(p)
+    value = expressions.constant(p)
     if isinstance(value.type, symbols.Wildcard):
         return value.type
-    return constants.require(value, "a template argument")
+    return templates.argument_of(value)
 
 
 def namespace(c: Checker, span: TokenSpan) -> symbols.Scope:
@@ -155,6 +210,8 @@ def operator_name(p: Cursor) -> Token:
     keyword = p.take()
     start = p.index
     p.skip()
-    while p.text != "(":
+    while p.text not in ("(", ";"):
         p.skip()
-    return replace(keyword, text="operator" + "".join(t.text for t in p.since(start).tokens))
+    tokens = p.since(start).tokens
+    gap = " " * (tokens[0].kind == "name")  # so that `operator int` is no identifier
+    return replace(keyword, text=f"operator{gap}" + gap.join(token.text for token in tokens))

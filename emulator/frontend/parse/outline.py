@@ -4,15 +4,18 @@ Only qualified names and `static_assert` are looked up, so host code passes thro
 """
 
 from dataclasses import dataclass, field, replace
+from itertools import count, islice
 
 from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.parse import class_definitions, expressions, names
-from ascend_lang.emulator.frontend.parse.parser import Parser
+from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan, split, split_default
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
 from ascend_lang.emulator.frontend.types import classes, lookup, symbols
 from ascend_lang.emulator.frontend.types.values import Qualified
 from ascend_lang.emulator.source import SourceError, invalid, unsupported
+
+_DECLARATION_COST = 10  # in tokens, against the limit on instances
 
 
 @dataclass
@@ -25,6 +28,7 @@ class _Head:
     path: list[Token] = field(default_factory=list)  # the name, with its qualifiers
     arguments: TokenSpan | None = None  # the template arguments after the name
     name_start: int = 0
+    owner_arguments: TokenSpan | None = None  # those after the qualifier before it
     types: list[Token] = field(default_factory=list)  # the names before it
     parenthesised: dict[str, TokenSpan] = field(default_factory=dict)  # as in `__mix__(0, 1)`
 
@@ -39,9 +43,11 @@ def outline(p: Parser) -> None:
             p.expect(":")
             continue
         before = len(p.scope.symbols)
+        p.unit.charge(_DECLARATION_COST * (owner is not None), p.location)
         declaration(p)
         if owner and hidden:
-            owner.private.update(list(p.scope.symbols)[before:])
+            added = islice(reversed(p.scope.symbols), len(p.scope.symbols) - before)
+            owner.private.update(added)
 
 
 def declaration(p: Parser) -> None:
@@ -72,6 +78,9 @@ def declaration(p: Parser) -> None:
 
 
 def _static_assert(p: Parser) -> None:
+    if p.scope.is_pattern:
+        p.group("(")
+        return
     try:
         expressions.static_assert(p)
     except SourceError as error:
@@ -87,10 +96,12 @@ def _template_parameter(span: TokenSpan) -> symbols.TemplateParameter:
     named = len(tokens) > 1 and tokens[-1].kind == "name" and tokens[-2].text != "::"
     named = named and tokens[-1].text not in keywords.RESERVED
     name = tokens[-1].text if named else f"(parameter at {span.start})"
-    is_pack = tokens[0].text == "template" or any(token.text == "..." for token in tokens)
-    if tokens[0].text in ("typename", "class") and len(tokens) <= 2:
-        return symbols.TemplateParameter(name, None, default, is_pack)
-    return symbols.TemplateParameter(name, head._replace(end=head.end - named), default, is_pack)
+    is_pack = len(tokens) > named and tokens[-1 - named].text == "..."
+    written = head._replace(end=head.end - named - is_pack)
+    is_template = tokens[0].text == "template"
+    if is_template or [token.text for token in written.tokens] in (["typename"], ["class"]):
+        return symbols.TemplateParameter(name, None, default, is_pack, is_template)
+    return symbols.TemplateParameter(name, written, default, is_pack)
 
 
 def _namespace(p: Parser) -> None:
@@ -132,21 +143,41 @@ def _using(p: Parser, templates: list[list[symbols.TemplateParameter]]) -> None:
     else:
         p.accept("typename")
         target = p.skip_until(";")
-        name = p.stream.tokens[target.end - 1]
-        if name.kind != "name":
-            raise p.expected("a name")
-        if name.text not in p.scope.symbols:
-            p.declare(name, symbols.Lazy(name, p.scope, symbols.UsingDeclaration(target)))
+        for part in split(target):
+            _using_declaration(p, part)
     p.expect(";")
 
 
+def _using_declaration(p: Parser, target: TokenSpan) -> None:
+    """`using a::name`."""
+    texts = [token.text for token in target.tokens]
+    if texts[-1:] == ["..."]:
+        raise unsupported("`using` with a pack", target.location)
+    name = p.stream.tokens[target.end - 1]
+    if "operator" in texts:
+        name = names.operator_name(Cursor(p.stream, target.start + texts.index("operator")))
+    elif name.kind != "name":
+        raise p.expected("a name")
+    elif p.scope.owner and p.scope.owner.bases and name.text in texts[:-1]:  # `Base::Base`
+        base = parse_all(p, target._replace(end=target.end - 2), names.parse)
+        if isinstance(base, Qualified) and base.type in p.scope.owner.bases:
+            p.scope.owner.inherits_constructors = classes.outlined(base.type)
+            return
+    using = symbols.Lazy(name, p.scope, symbols.UsingDeclaration(target))
+    lookup.declare_using(p.scope, using, p.position)
+
+
 def _named_declaration(p: Parser, templates: list[list[symbols.TemplateParameter]]) -> None:
-    if p.scope.owner and any(token.text == "friend" for token in (p.token, p.peek(), p.peek(2))):
+    if p.scope.owner and p.text == "friend" and p.peek().text in keywords.TYPE_KEYS:
         p.scope.owner.has_friends = True
-        p.skip_until(";", "{")
-        p.skip()
+        p.skip_until(";")
         return
     head = _head(p, templates)
+    if p.scope.owner and "friend" in head.words:
+        p.scope.owner.has_friends = True
+        if p.text != "(" or len(head.path) > 1:
+            p.skip_until(";")
+            return
     if not head.path or (p.text == "(" and p.peek().text in ("*", "&")):
         if not head.types and not head.path:
             raise p.expected("a declaration")
@@ -174,6 +205,9 @@ def _head(p: Parser, templates: list[list[symbols.TemplateParameter]]) -> _Head:
             head.path = []
             if text == "decltype":
                 p.group("(")
+                if p.text == "::":
+                    _declared_name(p, head)
+                    head.path = []
         elif p.token.kind == "name" or text in ("::", "~"):
             head.types += head.path[:1]
             _declared_name(p, head)
@@ -195,6 +229,7 @@ def _declared_name(p: Parser, head: _Head) -> None:
         else:
             name = p.identifier()
         head.path.append(name)
+        head.owner_arguments = head.arguments if len(head.path) > 1 else None
         head.arguments = p.angles() if p.text == "<" else None
         if not p.accept("::"):
             return
@@ -217,7 +252,7 @@ def _function(p: Parser, head: _Head) -> None:
             raise unsupported("`__aicpu__` code runs on the AI CPU", token.location)
         if token.text.startswith("__"):
             raise invalid(f"`{token.text}` is not a qualifier", token.location)
-    owner = p.scope.owner
+    owner = None if "friend" in head.words else p.scope.owner
     enclosing = head.path[-2].text if len(head.path) > 1 else owner and owner.name
     if name.text == enclosing:
         name = replace(name, text=keywords.CONSTRUCTOR)
@@ -234,16 +269,27 @@ def _function(p: Parser, head: _Head) -> None:
         mix=head.parenthesised.get("__mix__"),
         owner=owner,
     )
-    _function_tail(p, function, is_macro=not head.types and not head.words and owner is None)
+    if name.text.startswith("operator "):  # a conversion: its name is its result
+        first = next(i for i in count(head.name_start) if p.stream.tokens[i].text == "operator")
+        function.result = TokenSpan(p.stream, first + 1, function.parameters.start - 1)
+    function_tail(p, function, is_macro=not head.types and not head.words and owner is None)
+    earlier = p.scope.symbols.get(name.text)
     if len(head.path) > 1:
         _define_outside(p, head, function)
+    elif isinstance(earlier, symbols.Template) and not head.types and not function.body:
+        earlier.guides.append(function)
+    elif "friend" in head.words:
+        if function.body:
+            lookup.declare_function(lookup.namespace_of(p.scope), function)
     else:
         lookup.declare_function(p.scope, function)
         if owner is None:
             p.unit.functions.append(function)
+        elif name.text in owner.private:  # it may be public too, and we keep only names
+            owner.private.remove(name.text)
 
 
-def _function_tail(p: Parser, function: symbols.FunctionDeclaration, is_macro: bool) -> None:
+def function_tail(p: Parser, function: symbols.FunctionDeclaration, is_macro: bool) -> None:
     """Parse what follows the parameters. `is_macro` is for `NAME(...)` with no type before it."""
     while p.text in ("const", "noexcept", "throw", "override", "final", "&", "&&", "try"):
         function.is_const |= p.take().text == "const"
@@ -258,6 +304,7 @@ def _function_tail(p: Parser, function: symbols.FunctionDeclaration, is_macro: b
         while True:
             p.skip_until("(", "{")
             p.skip()
+            p.accept("...")
             if not p.accept(","):
                 break
         function.initializers = p.since(start)
@@ -279,17 +326,22 @@ def _define_outside(p: Parser, head: _Head, function: symbols.FunctionDeclaratio
         function.scope = target
         lookup.declare_function(target, function)
         p.unit.functions.append(function)
-    elif isinstance(target, symbols.Template) and head.templates and head.templates[0]:
-        function.template = head.templates[1] if len(head.templates) > 1 else None
-        target.outside.append(symbols.OutsideMember(function, head.templates[0]))
-        for instance in target.instances.values():
-            if isinstance(instance, Qualified) and isinstance(instance.type, symbols.Class):
-                classes.attach(instance.type, target.outside[-1])
+    elif isinstance(target, symbols.Template) and head.owner_arguments:
+        own, *rest = head.templates or [[]]
+        function.template = rest[0] if rest else None
+        target.outside.append(symbols.OutsideMember(function, own, head.owner_arguments))
+        instances = {
+            each.type: None for each in target.instances.values() if isinstance(each, Qualified)
+        }
+        for instance in instances:
+            if isinstance(instance, symbols.Class) and instance.state != "declared":
+                class_definitions.attach(p, instance, target.outside[-1])
     elif isinstance(target, Qualified) and isinstance(target.type, symbols.Class):
-        classes.attach(target.type, symbols.OutsideMember(function, []))
+        class_definitions.attach(p, target.type, symbols.OutsideMember(function, []))
     elif function.words & keywords.DEVICE:
-        if isinstance(target, symbols.Template):
-            raise unsupported("specialising one member of a class", function.name.location)
+        if len(head.path) > 2 and head.templates:
+            what = "defining a method of a nested class outside the template around it"
+            raise unsupported(what, function.name.location)
         raise invalid(f"`{head.path[-2].text}` is not a class", head.path[-2].location)
 
 

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.parse import class_definitions, expressions, names
+from ascend_lang.emulator.frontend.parse import class_definitions, expressions, names, packs
 from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
-from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan
+from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.lexer import spell
 from ascend_lang.emulator.frontend.typecheck import constants, templates
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import symbols
-from ascend_lang.emulator.frontend.types.values import AUTO, UNSIZED, Declaration, Qualified
-from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.frontend.types import classes, deduction, symbols, values
+from ascend_lang.emulator.frontend.types.values import AUTO, UNSIZED, CValue, Declaration, Qualified
+from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.ctype import Space, Type
 from ascend_lang.emulator.source import Location, invalid, unsupported
 
@@ -30,24 +30,37 @@ _INTEGERS = {
     "long": (ctype.S64, ctype.U64),
     "long long": (ctype.S64, ctype.U64),
 }
+_NOT_IN_NAMES = keywords.ASSIGNMENTS | {"?", "*", "++", "--"}
 
 
 def starts_type(p: Parser) -> bool:
     """Whether a type starts here, and not an expression such as `T(x)`."""
-    if p.text in keywords.RESERVED:
-        is_cast = p.text in keywords.FUNDAMENTAL and p.peek().text in ("(", "{")
-        return p.text in keywords.STARTS_TYPE and not is_cast
-    if p.token.kind != "name" and p.text != "::":
-        return False
     start = p.index
+    if p.text in keywords.RESERVED and p.text not in ("typename", "decltype"):
+        is_cast = p.text in keywords.FUNDAMENTAL and _is_construction(Cursor(p.stream, start + 1))
+        return p.text in keywords.STARTS_TYPE and not is_cast
+    if (p.token.kind != "name" and p.text != "::") or p.text in keywords.TYPE_QUERIES:
+        return False
+    p.accept("typename")
     is_type = isinstance(names.parse(p), Qualified | symbols.AnyTemplate)
-    is_cast = p.text == "{" or (p.text == "(" and not _is_nested_declarator(p))
+    is_cast = _is_construction(p)
     p.seek(start)
     return is_type and not is_cast
 
 
-def specifiers(p: Parser) -> Declaration:
-    """Parse what a declaration's declarators share, such as `static const __ubuf__ float`."""
+def _is_construction(p: Cursor) -> bool:
+    """Whether what follows a type gives it arguments, and is no declarator."""
+    if p.text != "(":
+        return p.text == "{"
+    is_pointer = p.peek().text in ("*", "&") and _is_function_declarator(p)
+    return not (is_pointer or _is_nested_declarator(p))
+
+
+def specifiers(p: Parser, may_deduce: bool = False) -> Declaration:
+    """Parse what a declaration's declarators share, such as `static const __ubuf__ float`.
+
+    With `may_deduce`, a template may be named without arguments, for a variable to deduce them.
+    """
     at = p.location
     words: set[str] = set()
     fundamental: list[str] = []
@@ -64,6 +77,12 @@ def specifiers(p: Parser) -> Declaration:
             if text in keywords.CUBE_SPACES:
                 raise unsupported(f"`{text}` memory belongs to the cube unit", p.location)
             words.add(p.take().text)
+        elif text == "auto" and (invented := p.find(auto_name(p.index))):
+            if isinstance(invented, symbols.PackName):
+                invented = packs.item_of(p, invented, p.token)
+            assert isinstance(invented, Qualified)
+            base = invented
+            p.take()
         elif text in keywords.FUNDAMENTAL and base is None:
             fundamental.append(p.take().text)
         elif base is not None or fundamental:
@@ -73,9 +92,8 @@ def specifiers(p: Parser) -> Declaration:
             symbol = defined and p.force(defined)
             base = symbol if isinstance(symbol, Qualified) else None
         else:
-            base = _decltype(p) if text == "decltype" else _named_type(p)
+            base = _named_type(p, may_deduce)
     base = base or Qualified(_fundamental(fundamental, at))
-    class_definitions.complete(p, base.type, at)
     if words:
         space = _space(words | {base.space.qualifier}, at)
         const = base.const or (not base.reference and "const" in words)
@@ -91,11 +109,19 @@ def _space(words: set[str], at: Location) -> Space:
     return keywords.SPACES[named[0]] if named else Space.LOCAL
 
 
-def _named_type(p: Parser) -> Qualified:
-    if (p.token.kind != "name" and p.text != "::") or p.text in keywords.RESERVED:
+def auto_name(index: int) -> str:
+    """The template parameter that an `auto` among a lambda's parameters stands for."""
+    return f"(auto at {index})"
+
+
+def _named_type(p: Parser, may_deduce: bool) -> Qualified:
+    is_name = p.token.kind == "name" and p.text not in keywords.RESERVED
+    if not is_name and p.text not in ("::", "decltype"):
         raise p.expected("a type")
     start, at = p.index, p.location
     symbol = names.parse(p)
+    if isinstance(symbol, symbols.AnyTemplate) and may_deduce:
+        return Qualified(symbols.DeducedClass(symbol.name, symbol))
     if isinstance(symbol, symbols.AnyTemplate):  # every argument may have a default
         symbol = templates.apply(p, symbol, (), at)
     if not isinstance(symbol, Qualified):
@@ -113,15 +139,28 @@ def _fundamental(words: list[str], at: Location) -> Type:
     return _INTEGERS[size]["unsigned" in words]
 
 
-def _decltype(p: Parser) -> Qualified:
+def decltype(p: Parser) -> Qualified:
     p.take()
     inside = p.group("(")
     if [token.text for token in inside.tokens] == ["auto"]:
-        raise unsupported("`decltype(auto)`", inside.location)
-    with p.out.collecting():  # it is not evaluated
+        return Qualified(values.DECLTYPE_AUTO)
+    with p.out.collecting(), p.out.unevaluated():
         value = parse_all(p, inside, expressions.expression)
-    is_variable = isinstance(value.expr, tree.Variable | tree.Member | tree.Constant)
-    return Qualified(value.type, const=value.const and is_variable)
+    if deduction.is_dependent(value.type):
+        return Qualified(symbols.NOT_DEDUCED)
+    return declared_type(value, inside)
+
+
+def declared_type(value: CValue, span: TokenSpan) -> Qualified:
+    """What `decltype` gives: the declared type of a name or a member, or else a category."""
+    cursor, outermost = Cursor(span.stream, span.start), []
+    while cursor.index < span.end:
+        outermost.append(cursor.text)
+        cursor.skip()
+    is_name = span.tokens[-1].kind == "name" or span.tokens[-1].text == ">"
+    if not is_name or not _NOT_IN_NAMES.isdisjoint(outermost) or outermost[0] == "(":
+        return values.category_of(value)
+    return value.declared or Qualified(value.type, const=value.const)
 
 
 def _alignas(p: Parser) -> int:
@@ -133,7 +172,9 @@ def alignment_operand(p: Parser) -> int:
     """What `alignas` takes: a type or a number."""
     at = p.location
     if starts_type(p):
-        amount = ctype.alignment_of(type_id(p).type)
+        type_ = type_id(p).type
+        classes.require_object(type_, at)
+        amount = ctype.alignment_of(type_)
     else:
         amount = constants.integer(expressions.conditional(p), "an alignment")
     if amount <= 0 or amount & (amount - 1):
@@ -144,7 +185,11 @@ def alignment_operand(p: Parser) -> int:
 def declarator(p: Parser, base: Declaration, named: bool = True) -> Declaration:
     """Parse the stars, the name (if there is one) and the array bounds of one declared thing."""
     type_ = _indirections(p, base.type)
+    if named and p.index < p.end:
+        p.accept("...")
     inner = p.group("(") if p.text == "(" and _is_nested_declarator(p) else None
+    if p.text == "(" and p.index < p.end and _is_function_declarator(p):
+        raise unsupported("a pointer to a function, or a function's type", p.location)
     name = None
     if named and inner is None and p.token.kind == "name" and p.text not in keywords.RESERVED:
         name = p.take()
@@ -160,14 +205,21 @@ def declarator(p: Parser, base: Declaration, named: bool = True) -> Declaration:
     return result
 
 
-def _is_nested_declarator(p: Parser) -> bool:
+def _is_nested_declarator(p: Cursor) -> bool:
     """`(&name)[4]` or `(*name)[4]`."""
     after = p.stream.tokens[p.stream.closer[p.index] + 1]
     return p.peek().text in ("*", "&") and after.text == "["
 
 
+def _is_function_declarator(p: Cursor) -> bool:
+    """`(*name)(int)`, `(&name)(int)` or `(Class::*name)(int)`."""
+    return p.stream.tokens[p.stream.closer[p.index] + 1].text == "("
+
+
 def _indirections(p: Parser, type_: Qualified) -> Qualified:
     for _ in range(8):
+        if p.index == p.end:
+            break
         if p.text == "*":
             if type_.reference:
                 raise invalid("there are no pointers to references", p.location)
@@ -179,6 +231,8 @@ def _indirections(p: Parser, type_: Qualified) -> Qualified:
             space = _space(words, p.location)
             type_ = Qualified(pointer, "const" in words, "volatile" in words, space)
         elif p.text in ("&", "&&"):
+            if type_.type == ctype.VOID:
+                raise invalid("there are no references to `void`", p.location)
             lvalue = "&" in (p.take().text, type_.reference)
             type_ = replace(type_, reference="&" if lvalue else "&&")
     return type_
@@ -189,7 +243,7 @@ def _bounds(p: Parser, item: Qualified) -> Qualified:
         return item
     at = p.location
     q = p.inside("[")
-    bound = expressions.conditional(q) if q.index < q.end else None
+    bound = expressions.constant(q) if q.index < q.end else None
     q.finish()
     p.descend()
     item = _bounds(p, item)

@@ -22,6 +22,7 @@ class Stream:
         self.precedes_source = built_in  # so all of the source sees its declarations
         self.follows_source = False  # so it sees every declaration, as a launch's `k<T>` does
         self.closer: dict[int, int] = {}  # the index of each opening bracket's partner
+        self.expansions: dict[int, int] | None = None  # see `packs.take_pattern`
         opened: list[int] = []
         for index, token in enumerate(tokens):
             if token.text in _CLOSERS:

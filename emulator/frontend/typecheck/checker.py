@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ascend_lang.emulator.device_rules import Report
@@ -19,7 +19,7 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import Space, Type
 from ascend_lang.emulator.ops.overloads import CallRegistry
-from ascend_lang.emulator.source import BUILT_IN, Location, invalid
+from ascend_lang.emulator.source import BUILT_IN, Location, SourceError, invalid
 from ascend_lang.hardware.target import MemorySpec, Target
 
 TEMPORARY = "(temporary)"  # a value that is used once
@@ -54,7 +54,7 @@ class KernelState:
 
     def __init__(self) -> None:
         self.vector_only = True  # it is known not to run on a cube core
-        self.functions: dict[tuple[BoundSignature, CodeContext], tree.Function] = {}
+        self.functions: dict[tuple[BoundSignature, CodeContext, object], tree.Function] = {}
         self.unfinished: list[tree.Function] = []  # whose bodies are being parsed
         self.recursive: dict[tree.Function, Location] = {}  # with a call made while unfinished
         self.static_arrays: defaultdict[Space, StaticArrays] = defaultdict(StaticArrays)
@@ -75,6 +75,7 @@ class TreeBuilder:
     label: str = "UB buffer"  # the name for a buffer that is made now
     state: tree.Variable | None = None  # see `core_state`
     is_for_checks: bool = False  # inside `ASCEND_LANG_FOR_CHECKS`, which a device leaves out
+    is_unevaluated: bool = False  # inside `decltype` or `sizeof`, where a call needs no body
 
     def core_state(self, pointer: Type, at: Location) -> tree.Variable:
         """The pointer to what the vendor's library keeps per core: a hidden last parameter."""
@@ -100,6 +101,18 @@ class TreeBuilder:
         finally:
             self.block = outer
 
+    @contextmanager
+    def unevaluated(self, holds: bool = True) -> Iterator[None]:
+        """Meanwhile only types matter, so what we lack must not pass for a substitution failure."""
+        outer, self.is_unevaluated = self.is_unevaluated, holds
+        try:
+            yield
+        except SourceError as error:
+            error.is_final |= error.unsupported
+            raise
+        finally:
+            self.is_unevaluated = outer
+
     def temporary(self, value: tree.Expr, name: str = TEMPORARY) -> tree.Variable:
         variable = tree.Variable(value.type, value.location, name)
         self.emit(tree.Declare(value.location, variable, value))
@@ -120,7 +133,12 @@ class DeferredParser(Protocol):
     def declaration(self, c: Checker, span: TokenSpan, named: bool) -> Declaration:
         """A parameter if it may be `named`, and otherwise just a type."""
 
-    def template_argument(self, c: Checker, span: TokenSpan) -> symbols.Argument: ...
+    def parameter_pack(self, c: Checker, span: TokenSpan) -> tuple[list[Declaration], bool]:
+        """The parameters that `T... name` gives, and whether the last stands for any number."""
+
+    def template_arguments(self, c: Checker, span: TokenSpan) -> tuple[symbols.Argument, ...]: ...
+
+    def class_loader(self, c: Checker, at: Location) -> symbols.ClassLoader: ...
 
     def initializer(
         self, c: Checker, span: TokenSpan, scope: Scope
@@ -146,16 +164,21 @@ class UnitState:
     checked: set[symbols.FunctionDeclaration] = field(default_factory=set)  # bodies now parsed
     dim3: Type = ctype.VOID  # from the built-in headers, whatever the program declares later
     signatures: dict[object, BoundSignature] = field(default_factory=dict)  # see `signature_of`
+    patterns: dict[object, tuple[symbols.Argument, ...]] = field(default_factory=dict)
+    parameter_lists: dict[TokenSpan, symbols.ParameterList] = field(default_factory=dict)
     # These count against `limits`.
     depth: int = 0
     tokens: int = 0
     steps: int = 0
 
+    def charge(self, tokens: int, at: Location) -> None:
+        self.tokens += tokens
+        limits.INSTANTIATED_TOKENS.check(self.tokens, at)
+
     @contextmanager
     def instantiating(self, tokens: int, at: Location) -> Iterator[None]:
         """Charge a nested piece of work, of so many tokens, to the limits."""
-        self.tokens += tokens + 30  # even an empty instance takes time
-        limits.INSTANTIATED_TOKENS.check(self.tokens, at)
+        self.charge(tokens + 10, at)  # even an empty instance takes time
         limits.INSTANTIATION_DEPTH.check(self.depth + 1, at)
         self.depth += 1
         try:
@@ -221,6 +244,8 @@ class Checker:
 
     def force(self, symbol: Symbol) -> Symbol:
         """What a symbol means, with a `Lazy` one parsed now if this is its first use."""
+        if isinstance(symbol, symbols.OverloadSet) and symbol.imported:
+            return self._with_imported(symbol)
         if not isinstance(symbol, symbols.Lazy):
             return symbol
         if symbol.result is None:
@@ -234,6 +259,16 @@ class Checker:
             finally:
                 symbol.in_progress = False
         return symbol.result
+
+    def _with_imported(self, functions: symbols.OverloadSet) -> Symbol:
+        result = replace(functions, imported=())
+        for using in functions.imported:
+            other = self.force(using)
+            if isinstance(other, symbols.OverloadSet):
+                result = lookup.merged(result, other)
+            elif not result.declared:
+                return other  # one type or constant, which `using` named twice
+        return result
 
     def call(self, call: symbols.Invocation) -> CValue:
         return self.unit.parser.call(self, call)

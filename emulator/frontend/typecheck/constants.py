@@ -5,7 +5,7 @@ from typing import Any
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.frontend import limits
-from ascend_lang.emulator.frontend.typecheck import conversions
+from ascend_lang.emulator.frontend.typecheck import conversions, places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker, UnitState
 from ascend_lang.emulator.frontend.types.values import CValue
 from ascend_lang.emulator.ir import ctype, tree
@@ -13,11 +13,7 @@ from ascend_lang.emulator.ir.calls import ConstantStruct, Enumerator, Known
 from ascend_lang.emulator.semantics import nodes, promotion
 from ascend_lang.emulator.source import Location, SourceError, invalid
 
-
-def is_constant(expr: tree.Expr) -> bool:
-    if isinstance(expr, tree.Aggregate):
-        return all(map(is_constant, expr.items))
-    return isinstance(expr, tree.Constant)
+is_constant = places.is_constant
 
 
 def known(expr: tree.Expr) -> Known | None:
@@ -96,6 +92,12 @@ def exactly(c: Checker, value: CValue, type_: ctype.Type) -> tree.Expr:
 _Slot = tuple[list[Any], int]
 
 
+class _Array(list[Any]):
+    """An array of constants. A pointer into it can be a constant too."""
+
+    item: ctype.Type
+
+
 class _NotConstantError(Exception):
     pass
 
@@ -129,6 +131,11 @@ def constant_or(c: Checker, block: tree.Block, value: tree.Expr) -> tree.Expr:
 
 
 def _as_tree(value: Any, type_: ctype.Type, at: Location) -> tree.Expr:
+    if isinstance(value, tuple) and isinstance(type_, ctype.Pointer) and type_.const:
+        items, index = value
+        if isinstance(items, _Array) and items.item == type_.pointee:
+            whole = _as_tree(items, ctype.Array(items.item, len(items)), at)
+            return places.into_constant(whole, index, type_, at)
     if value is None or isinstance(value, tuple):
         raise _NotConstantError
     if not isinstance(value, list):
@@ -227,6 +234,10 @@ class _Evaluator:
                 found = container[index]
                 is_copied = isinstance(found, list) and ctype.is_plain_data(expr.type)
                 return copy.deepcopy(found) if is_copied else copy.copy(found)
+            case tree.Aggregate(ctype.Array(item=item_type), _, items):
+                array = _Array(map(self.value, items))
+                array.item = item_type
+                return array
             case tree.Aggregate(items=items):
                 return [self.value(item) for item in items]
             case tree.AddressOf(place=place):

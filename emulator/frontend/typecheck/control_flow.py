@@ -6,7 +6,13 @@ from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.typecheck.variables import deduced
 from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import Invocation
-from ascend_lang.emulator.frontend.types.values import AUTO, CValue, Qualified
+from ascend_lang.emulator.frontend.types.values import (
+    AUTO,
+    DECLTYPE_AUTO,
+    CValue,
+    Qualified,
+    category_of,
+)
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.semantics import folding
 from ascend_lang.emulator.source import Location, invalid
@@ -42,7 +48,9 @@ def _destroy(c: Checker, place: CValue) -> None:
 def return_(c: Checker, value: CValue | None, at: Location) -> None:
     """In an inlined function, which returns only at its end, this just keeps the value."""
     frame = c.frame
-    if frame.result.type == AUTO:
+    if frame.result.type is DECLTYPE_AUTO and value:
+        frame.result = value.declared or category_of(value)
+    elif frame.result.type == AUTO:
         frame.result = deduced(frame.result, value) if value else Qualified(ctype.VOID)
     if value and value.type == ctype.VOID:
         conversions.discard(c, value)

@@ -2,14 +2,13 @@
 
 import enum
 import math
-import re
 from dataclasses import replace
 
 from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.typecheck import places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes
-from ascend_lang.emulator.frontend.types.symbols import Class
+from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, OverloadSet
 from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Enum, Pointer, Scalar, Space, Type
@@ -24,7 +23,8 @@ class Rank(enum.IntEnum):
     ADDS_CONST = 1
     PROMOTION = 2
     CONVERSION = 3
-    CONSTRUCTOR = 4
+    CONSTRUCTOR = 4  # or a conversion operator
+    ELLIPSIS = 5
 
 
 def decayed_type(value: CValue) -> Type:
@@ -81,6 +81,8 @@ def standard(c: Checker, value: CValue, target: Type) -> tree.Expr:
     if source == ctype.STRING and is_text(target):
         raise unsupported("a string that is not a constant", value.location)
     if rank(value, target) is None:
+        if operator := operator_to(c, value, target):
+            return standard(c, c.call(Invocation(operator, [], value.location, value)), target)
         raise no_conversion(value, target, "cannot convert")
     if isinstance(target, ctype.Struct):
         return places.load(c, places.as_base(value, target))
@@ -89,20 +91,60 @@ def standard(c: Checker, value: CValue, target: Type) -> tree.Expr:
     return explicit(c, places.decayed(c, value), target)
 
 
+def _operators(c: Checker, type_: Type, explicit: bool) -> dict[Type, OverloadSet]:
+    """The conversion operators of a class and its bases, by their results."""
+    found: dict[Type, OverloadSet] = {}
+    for class_ in classes.with_bases(type_) if isinstance(type_, Class) else ():
+        for name, functions in class_.scope.symbols.items():
+            if name.startswith("operator ") and isinstance(functions, OverloadSet):
+                first = functions.declared[0]
+                if first.template:
+                    raise unsupported(
+                        "a conversion operator that is a template", first.name.location
+                    )
+                if explicit or "explicit" not in first.words:
+                    result = c.unit.parser.declaration(c.detached(first.scope), first.result, False)
+                    found.setdefault(result.type.type, functions)
+    return found
+
+
+def operator_to(
+    c: Checker, value: CValue, target: Type, explicit: bool = False
+) -> OverloadSet | None:
+    """The conversion operator whose result fits the target best."""
+    if not isinstance(value.type, Class):
+        return None
+    offered = _operators(c, value.type, explicit=False)
+    if explicit and (exact := _operators(c, value.type, explicit=True).get(target)):
+        return exact
+    ranks = {
+        t: rank(CValue(tree.Undefined(t, value.location), value.location), target) for t in offered
+    }
+    best = min((each for each in ranks.values() if each is not None), default=None)
+    fitting = [offered[type_] for type_, each in ranks.items() if each is best is not None]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def as_operand(c: Checker, value: CValue) -> CValue:
+    """For a built-in operator: what the class's only conversion operator gives, if it has one."""
+    offered = list(_operators(c, value.type, explicit=False).values())
+    return c.call(Invocation(offered[0], [], value.location, value)) if len(offered) == 1 else value
+
+
 def no_conversion(value: CValue, target: Type, verb: str) -> SourceError:
-    members = value.type.scope.symbols if isinstance(value.type, Class) else ()
-    if any(re.match(r"operator\w", name) for name in members):
-        return unsupported("a conversion operator", value.location)
     return invalid(f"{verb} `{decayed_type(value)}` to `{target}`", value.location)
 
 
 def condition(c: Checker, value: CValue) -> tree.Expr:
     if value.type == ctype.STRING:  # never null, as in `assert(holds && "message")`
         return tree.Constant(ctype.BOOL, value.location, True)
+    if operator := operator_to(c, value, ctype.BOOL, explicit=True):
+        value = c.call(Invocation(operator, [], value.location, value))
     return standard(c, value, ctype.BOOL)
 
 
 def index(c: Checker, value: CValue) -> tree.Expr:
+    value = as_operand(c, value)
     scalar = promotion.scalar_of(value.type)
     if scalar is None or scalar.element.is_float:
         raise invalid(f"an index must be an integer, not `{value.type}`", value.location)
@@ -177,11 +219,21 @@ def _from_address(address: tree.Expr, target: Pointer, at: Location) -> tree.Exp
 
 def _pointer_cast(c: Checker, value: CValue, target: Pointer) -> tree.Expr:
     source = tree.pointer_type(value.expr)
-    if target.space is not Space.LOCAL or source.pointee == target.pointee:
+    is_related = isinstance(source.pointee, Class) and classes.derives(
+        source.pointee, target.pointee
+    )
+    if (target.space is not Space.LOCAL and not is_related) or source.pointee == target.pointee:
         return places.retyped(places.load(c, value), target)
+    if source.pointee == ctype.VOID:
+        raise unsupported(f"casting `{source}` to `{target}`", value.location)
     object_ = places.dereference(value.expr, value.location)
     if classes.derives(source.pointee, target.pointee):
         return places.retyped(places.pointer_to(c, places.as_base(object_, target.pointee)), target)
+    if classes.derives(target.pointee, source.pointee):
+        return places.retyped(
+            places.pointer_to(c, places.downcast(object_, target.pointee)), target
+        )
+    classes.completed(source.pointee)
     is_struct = isinstance(source.pointee, ctype.Struct)
     if is_struct and set(ctype.part_types(source.pointee)) == {target.pointee}:  # as an array
         first = replace(object_, expr=places.part(object_.expr, 0, value.location))

@@ -21,6 +21,7 @@ from ascend_lang.emulator.source import Location, SourceError, invalid
 def convert(c: Checker, value: CValue, target: Type) -> tree.Expr:
     """Load a value and convert it implicitly, with a constructor if it takes one."""
     may_construct = isinstance(target, Class) or isinstance(value.expr, Braces)
+    may_construct = may_construct and not conversions.operator_to(c, value, target)
     if may_construct and overloads.rank(c, value, target) is Rank.CONSTRUCTOR:
         return value_of(c, target, [value], value.location, direct=True)
     return conversions.standard(c, value, target)
@@ -43,7 +44,7 @@ def _is_copy(type_: Type, arguments: Arguments) -> bool:
     if not arguments or len(arguments) > 1:
         return False
     source = arguments[0]
-    if classes.has_copy_constructor(type_, tree.space_of(source.expr)):
+    if classes.has_copy_constructor(type_, source):
         return False
     if isinstance(source.expr, Braces):
         return isinstance(type_, Struct) and _is_copy(type_, source.expr.items)
@@ -172,8 +173,17 @@ def construct(c: Checker, place: CValue, arguments: Arguments, direct: bool) -> 
     type_, at = place.type, place.location
     if _is_copy(type_, arguments) or not classes.is_constructed_in_place(type_):
         _store(c, place, value_of(c, type_, arguments, at, direct))
+    elif isinstance(type_, Class) and _is_inherited(c, type_, place, _items_of(arguments)):
+        for index, field in enumerate(type_.fields):
+            is_chosen = index < len(type_.bases) and field.type is type_.inherits_constructors
+            construct_field(c, place, index, arguments if is_chosen else None, is_chosen)
     elif constructors := classes.special_member(type_, keywords.CONSTRUCTOR):
-        conversions.discard(c, c.call(Invocation(constructors, _items_of(arguments), at, place)))
+        call = Invocation(constructors, _items_of(arguments), at, place)
+        if call.arguments or not classes.has_defaulted_constructor(constructors):
+            conversions.discard(c, c.call(call))
+        else:
+            for index in range(len(ctype.part_types(type_))):
+                construct_field(c, place, index, None if arguments is None else [], False)
     else:
         assert isinstance(type_, Array | Class)
         for index, given in enumerate(_distribute(type_, arguments, at, direct)):
@@ -181,6 +191,17 @@ def construct(c: Checker, place: CValue, arguments: Arguments, direct: bool) -> 
                 construct(c, places.part_place(place, index), given, False)
             else:
                 construct_field(c, place, index, given, False)
+
+
+def _is_inherited(c: Checker, class_: Class, place: CValue, given: list[CValue]) -> bool:
+    """Whether the arguments are for a constructor that came with `using Base::Base`."""
+    if class_.inherits_constructors is None:
+        return False
+    own = classes.special_member(class_, keywords.CONSTRUCTOR)
+    if own is None:
+        return True
+    call = Invocation(own, given, place.location, place)
+    return not any(overloads.accepts(c, each, call, construct=True) for each in own.declared)
 
 
 def construct_field(
@@ -270,7 +291,8 @@ def _distribute(
             result.append([])
             continue
         item = pending.pop()[0]
-        is_elided = isinstance(part, Array) and not isinstance(item.expr, Braces)
+        is_elided = isinstance(part, Array) or _is_aggregate_of(part, item)
+        is_elided = is_elided and not isinstance(item.expr, Braces)
         if is_elided:  # `{1, 2, 3, 4}` for `{{1, 2}, {3, 4}}`
             count = min(ctype.scalar_count(part) - 1, len(pending))
             items = [item, *(pending.pop()[0] for _ in range(count))]
@@ -283,6 +305,12 @@ def _distribute(
             raise invalid(f"`{type_}` has no later field `{designator.text}`", designator.location)
         raise invalid(f"too many initial values for `{type_}`", item.location)
     return result
+
+
+def _is_aggregate_of(part: Type, item: CValue) -> bool:
+    """Whether a number begins the fields of a plain struct, whose braces are left out."""
+    is_plain = isinstance(part, Class) and not classes.special_member(part, keywords.CONSTRUCTOR)
+    return is_plain and isinstance(item.type, ctype.Scalar | ctype.Enum)
 
 
 def no_constructor(type_: Type, arguments: list[CValue], at: Location) -> SourceError:

@@ -6,7 +6,7 @@ from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.typecheck import conversions, initializers, overloads, places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.typecheck.constants import constant_or, is_constant
-from ascend_lang.emulator.frontend.types import classes, lookup
+from ascend_lang.emulator.frontend.types import classes, deduction, lookup
 from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, OverloadSet
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified, UnionPart, void
 from ascend_lang.emulator.ir import ctype, tree
@@ -20,17 +20,26 @@ _INTEGER_ONLY = frozenset(("%", "&", "|", "^", "<<", ">>", "~"))
 
 def _overloaded(c: Checker, symbol: str, operands: list[CValue], at: Location) -> CValue | None:
     """The result of the program's own `operator`, if it has one for these operands."""
-    if not any(isinstance(operand.type, Class) for operand in operands):
+    if not any(isinstance(operand.type, Class | Enum) for operand in operands):
         return None
     name = f"operator{symbol}"
-    if methods := classes.special_member(operands[0].type, name):
-        return c.call(Invocation(methods, operands[1:], at, operands[0]))
     found = c.find(name)
     visible = found.declared if isinstance(found, OverloadSet) else ()
-    free = lookup.with_associated(OverloadSet(name, visible, unqualified=True), operands)
-    if free.declared and not any(declaration.owner for declaration in free.declared):
-        return c.call(Invocation(free, operands, at))
-    return None
+    outside = OverloadSet(name, tuple(each for each in visible if not each.owner), unqualified=True)
+    calls = [Invocation(lookup.with_associated(c.unit.root, outside, operands), operands, at)]
+    if methods := classes.special_member(operands[0].type, name):
+        calls.insert(0, Invocation(methods, operands[1:], at, operands[0]))
+    for call in calls:
+        written = (each for each in call.functions.declared if "default" not in each.words)
+        if any(overloads.accepts(c, each, call, construct=True) for each in written):
+            return c.call(call)
+    is_mistake = methods and symbol in ("[]", "->")  # the call then says what is wrong
+    return c.call(calls[0]) if is_mistake else None
+
+
+def arrow(c: Checker, value: CValue, at: Location) -> CValue:
+    """The object that `value->` leads to."""
+    return unary(c, "*", _overloaded(c, "->", [value], at) or value, at)
 
 
 def _mismatch(symbol: str, operands: list[CValue], at: Location) -> SourceError:
@@ -64,6 +73,7 @@ def unary(c: Checker, symbol: str, operand: CValue, at: Location) -> CValue:
         return places.dereference(pointer.expr if direct else places.load(c, pointer), at)
     if symbol == "!":
         return CValue(folding.negated(conversions.condition(c, operand), at), at)
+    operand = conversions.as_operand(c, operand)
     scalar = _number_type(operand, symbol)
     if scalar is None:
         raise _mismatch(symbol, [operand], at)
@@ -75,10 +85,13 @@ def unary(c: Checker, symbol: str, operand: CValue, at: Location) -> CValue:
 
 
 def binary(c: Checker, symbol: str, left: CValue, right: CValue, at: Location) -> CValue:
+    if not (type(left.type) is type(right.type) is Scalar):
+        if result := _overloaded(c, symbol, [left, right], at):
+            return result
+        left, right = conversions.as_operand(c, left), conversions.as_operand(c, right)
     a, b = _number_type(left, symbol), _number_type(right, symbol)
     if a is None or b is None:
-        result = _overloaded(c, symbol, [left, right], at)
-        return result or CValue(_on_addresses(c, symbol, left, right, at), left.location)
+        return CValue(_on_addresses(c, symbol, left, right, at), left.location)
     if symbol in ("<<", ">>"):
         a, b = promotion.promote(a), promotion.promote(b)
     else:
@@ -119,7 +132,9 @@ def _on_addresses(c: Checker, symbol: str, left: CValue, right: CValue, at: Loca
 def advanced(c: Checker, pointer: CValue, count: CValue, at: Location) -> tree.Expr:
     """`pointer + count`, for a pointer or a tensor."""
     classes.require_object(tree.pointer_type(pointer.expr).pointee, at)
-    return places.offset(places.load(c, pointer), conversions.index(c, count), at)
+    is_folded = is_constant(pointer.expr) and is_constant(count.expr)
+    start = pointer.expr if is_folded else places.load(c, pointer)
+    return places.offset(start, conversions.index(c, count), at)
 
 
 def subscript(c: Checker, base: CValue, position: CValue, at: Location) -> CValue:
@@ -248,6 +263,8 @@ def step(c: Checker, symbol: str, target: CValue, at: Location, postfix: bool) -
 def cast(c: Checker, value: CValue, target: Qualified, kind: str, at: Location) -> CValue:
     """`kind` is the cast's keyword, or "" for C's cast, which may do what any of them does."""
     type_ = target.type
+    if deduction.is_dependent(type_) or deduction.is_dependent(value.type):
+        raise invalid("nothing is deduced from a cast", at)
     if type_ == ctype.VOID:
         conversions.discard(c, value)
         return void(at)
@@ -257,6 +274,8 @@ def cast(c: Checker, value: CValue, target: Qualified, kind: str, at: Location) 
     if kind in ("", "static_cast"):
         if overloads.rank(c, value, type_) is not None:
             return CValue(initializers.convert(c, value, type_), at)
+        if operator := conversions.operator_to(c, value, type_, explicit=True):
+            return c.call(Invocation(operator, [], at, value))
         if classes.special_member(type_, keywords.CONSTRUCTOR):
             return CValue(initializers.value_of(c, type_, [value], at, direct=True), at)
     value = replace(value, location=at)
@@ -270,6 +289,8 @@ def construction(c: Checker, type_: Qualified, given: list[CValue], at: Location
     is_cast = len(given) == 1 and not isinstance(given[0].expr, Braces)
     if is_cast and not isinstance(type_.type, ctype.Struct):
         return cast(c, given[0], type_, "", at)
+    if type_.type == ctype.VOID and not given:
+        return void(at)
     classes.refuse_destructor(type_.type, "a temporary", at)
     with c.out.collecting() as block:
         value = initializers.value_of(c, type_.type, given, at, direct=True)
@@ -285,7 +306,10 @@ def _can_cast(source: Type, target: Type, kind: str) -> bool:
         if kind == "const_cast":
             return source.pointee == target.pointee
         keeps_const = source.const <= target.const
-        return not kind or (keeps_const and (kind != "static_cast" or source.pointee == ctype.VOID))
+        if kind != "static_cast":
+            return not kind or keeps_const
+        is_downcast = classes.derives(target.pointee, source.pointee)
+        return keeps_const and (source.pointee == ctype.VOID or is_downcast)
     if isinstance(source, Scalar | Enum) and isinstance(target, Scalar | Enum):
         return kind in ("", "static_cast") or (source == target and promotion.is_integral(source))
     if kind not in ("", "reinterpret_cast"):
@@ -301,7 +325,14 @@ def _cast_reference(
     c: Checker, value: CValue, target: Qualified, kind: str, at: Location
 ) -> CValue:
     same = value.type == target.type
-    if kind == "static_cast" or (same and not value.lvalue):
+    may_be_static = kind in ("", "static_cast") and value.lvalue
+    keeps_const = not kind or value.const <= target.const
+    may_be_static &= tree.space_of(value.expr) is target.space
+    if may_be_static and keeps_const and classes.derives(value.type, target.type):
+        place = places.as_base(value, target.type)
+    elif may_be_static and keeps_const and classes.derives(target.type, value.type):
+        place = places.downcast(value, target.type)
+    elif kind == "static_cast" or (same and not value.lvalue):
         place = initializers.bind_reference(c, value, target)
     elif not value.lvalue:
         raise invalid(f"a temporary cannot be cast to `{target}`", at)
@@ -312,4 +343,4 @@ def _cast_reference(
         place = places.dereference(pointer, at)
     else:
         place = value if same else CValue(conversions.punned(value, target.type), at)
-    return CValue(place.expr, at, True, target.const)
+    return CValue(place.expr, at, True, target.const, expiring=target.reference == "&&")

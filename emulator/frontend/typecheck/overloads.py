@@ -1,147 +1,44 @@
-"""The program's own functions: their signatures, the overload that a call picks, and its body."""
+"""Overload resolution: how well a value fits a parameter, and the function that a call picks."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split, split_default
-from ascend_lang.emulator.frontend.typecheck import conversions, templates
+from ascend_lang.emulator.frontend.typecheck import call_deduction, conversions, signatures
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.typecheck.conversions import Rank
-from ascend_lang.emulator.frontend.types import classes, deduction, lookup, symbols, values
-from ascend_lang.emulator.frontend.types.deduction import Deduced
-from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Invocation, OverloadSet
-from ascend_lang.emulator.frontend.types.values import Braces, CValue, Declaration, Qualified
+from ascend_lang.emulator.frontend.types import (
+    classes,
+    deduction,
+    lookup,
+    ordering,
+    symbols,
+    values,
+)
+from ascend_lang.emulator.frontend.types.symbols import (
+    BoundSignature,
+    FunctionDeclaration,
+    Invocation,
+    OverloadSet,
+)
+from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified
 from ascend_lang.emulator.ir import ctype, tree
-from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import Space, Type
-from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
+from ascend_lang.emulator.source import SourceError, invalid
 
-
-def is_device(declaration: symbols.FunctionDeclaration) -> bool:
-    return not declaration.words.isdisjoint(keywords.DEVICE | {"constexpr", "default", "delete"})
-
-
-def context_of(declaration: symbols.FunctionDeclaration) -> CodeContext | None:
-    """Where a function runs, or None if it can be called from anywhere."""
-    homes = {keywords.CONTEXTS[word] for word in declaration.words if word in keywords.CONTEXTS}
-    if len(homes) > 1:  # as in `__simt_vf__ __aicore__`
-        homes.discard(CodeContext.SCALAR)
-    return homes.pop() if len(homes) == 1 else None
-
-
-def parameter_spans(
-    declaration: symbols.FunctionDeclaration,
-) -> list[tuple[TokenSpan, TokenSpan | None]]:
-    """Each parameter's declaration and its default."""
-    spans = []
-    for part in split(declaration.parameters):
-        head, default = split_default(part)
-        if any(token.text == "..." for token in head.tokens):
-            raise unsupported("a variadic function", head.location)
-        if [token.text for token in part.tokens] != ["void"]:
-            spans.append((head, default))
-    return spans
-
-
-def parameter(c: Checker, span: TokenSpan) -> Declaration:
-    """One parameter. An array becomes a pointer, as in C."""
-    declared = c.unit.parser.declaration(c, span, named=True)
-    written = declared.type
-    if isinstance(written.type, ctype.Array) and not written.reference:
-        declared.type = Qualified(ctype.Pointer(written.type.item, written.space, written.const))
-    return declared
-
-
-def signature_of(
-    c: Checker, declaration: symbols.FunctionDeclaration, given: Deduced, at: Location
-) -> BoundSignature:
-    """The declaration's parameter and result types, under these template arguments."""
-    scope, arguments = templates.bind(c, declaration.template or [], declaration.scope, given, at)
-    key = declaration, arguments
-    if key not in c.unit.signatures:
-        with c.unit.instantiating(0, at):
-            parameters, result = _types(c.detached(scope), declaration)
-        c.unit.signatures[key] = BoundSignature(declaration, scope, arguments, parameters, result)
-    return c.unit.signatures[key]
-
-
-def _types(
-    c: Checker, declaration: symbols.FunctionDeclaration
-) -> tuple[list[symbols.SignatureParameter], Qualified]:
-    parameters = []
-    for span, default in parameter_spans(declaration):
-        declared = parameter(c, span)
-        if not declared.type.reference:
-            classes.require_object(declared.type.type, span.location)
-            if declared.type.space is not ctype.Space.LOCAL:
-                raise invalid(f"a parameter cannot be `{declared.type}`", span.location)
-        parameters.append(symbols.SignatureParameter(declared.name, declared.type, default))
-    if declaration.name.text in (keywords.CONSTRUCTOR, keywords.DESTRUCTOR):
-        return parameters, Qualified(ctype.VOID)
-    scope = symbols.Scope(c.scope)  # for `-> decltype(x + y)`
-    for name, written, _ in parameters:
-        if name is not None:
-            variable = tree.Variable(written.type, name.location, name.text)
-            scope.symbols[name.text] = CValue(variable, name.location, True, written.const)
-    is_trailing = declaration.result.start > declaration.parameters.start
-    inner = c.detached(scope) if is_trailing else c
-    return parameters, c.unit.parser.declaration(inner, declaration.result, named=False).type
-
-
-def is_same(a: BoundSignature, b: BoundSignature) -> bool:
-    """Whether two declarations are of one function."""
-
-    def shape(signature: BoundSignature) -> object:
-        written = [parameter.type for parameter in signature.parameters]
-        types = [t if t.reference else replace(t, const=False) for t in written]
-        return types, signature.declaration.is_const, signature.declaration.template is None
-
-    return shape(a) == shape(b)
-
-
-def definition(
-    c: Checker, functions: OverloadSet, chosen: BoundSignature, at: Location
-) -> BoundSignature:
-    """Where the chosen function's body is: a specialisation, itself, or a later definition."""
-    specialised, defined = [], []
-    for declaration in functions.declared:
-        if declaration.body is None or not is_device(declaration):
-            continue
-        if declaration is chosen.declaration:
-            defined.append(chosen)
-            continue
-        try:
-            template = declaration.template
-            given = deduction.by_name(template, chosen.arguments, at) if template else {}
-            other = signature_of(c, declaration, given, at)
-        except SourceError:
-            continue
-        if not is_same(chosen, other) or chosen.is_built_in != other.is_built_in:
-            continue
-        if declaration.template == []:
-            inner = c.detached(declaration.scope)
-            if templates.specialises(inner, declaration.specialised, chosen.arguments):
-                specialised.append(other)
-        elif chosen.declaration.body is None or declaration.template is None:
-            defined.append(other)
-    if not specialised and len(defined) != 1:
-        problem = "defined more than once" if defined else "declared but never defined"
-        raise invalid(f"`{functions.name}` is {problem}", at)
-    return (specialised or defined)[0]
+# An argument's rank; then how far up its class's bases it goes, or that `const&` takes a temporary.
+_Fit = tuple[Rank, int]
 
 
 @dataclass
 class _Candidate:
     signature: BoundSignature
-    ranks: list[Rank]
-    specificity: float  # breaks ties: a plain function, then the more specialised template
+    fits: list[_Fit]  # of the object, and then of each argument
 
 
 def rank(c: Checker, value: CValue, target: Type, construct: bool = True) -> Rank | None:
     """How well a value converts to a type without a cast, or None if it does not.
 
-    `construct` allows a converting constructor. C++ never applies two in a row.
+    `construct` allows a constructor or a conversion operator. C++ never applies two in a row.
     """
     if isinstance(value.expr, Braces):
         return Rank.CONSTRUCTOR
@@ -149,7 +46,9 @@ def rank(c: Checker, value: CValue, target: Type, construct: bool = True) -> Ran
     if standard is not None or not construct:
         return standard
     constructors = classes.special_member(target, keywords.CONSTRUCTOR)
-    return Rank.CONSTRUCTOR if constructors and _converts(c, constructors, value) else None
+    if constructors and _converts(c, constructors, value):
+        return Rank.CONSTRUCTOR
+    return Rank.CONSTRUCTOR if conversions.operator_to(c, value, target) else None
 
 
 def reference_rank(c: Checker, value: CValue, target: Qualified, construct: bool) -> Rank | None:
@@ -158,7 +57,8 @@ def reference_rank(c: Checker, value: CValue, target: Qualified, construct: bool
             return Rank.CONVERSION
         return Rank.ADDS_CONST if target.const > value.const else Rank.EXACT
     if target.reference == "&&":
-        return None if value.lvalue else rank(c, value, target.type, construct)
+        is_related = value.lvalue and classes.derives(value.type, target.type)
+        return None if is_related else rank(c, value, target.type, construct)
     if not target.const or target.space is not Space.LOCAL:
         return None
     quality = Rank.EXACT if value.type == target.type else rank(c, value, target.type, construct)
@@ -167,9 +67,11 @@ def reference_rank(c: Checker, value: CValue, target: Qualified, construct: bool
 
 def binds_directly(value: CValue, target: Qualified) -> bool:
     """Whether the reference can refer to the value itself, and needs no temporary."""
-    same = classes.derives(value.type, target.type)
-    fits = value.const <= target.const and tree.space_of(value.expr) is target.space
-    return same and fits and value.lvalue and target.reference == "&"
+    if not value.lvalue or value.const > target.const:
+        return False
+    if value.expiring != (target.reference == "&&") and not (value.expiring and target.const):
+        return False
+    return tree.space_of(value.expr) is target.space and classes.derives(value.type, target.type)
 
 
 def choose(c: Checker, call: Invocation) -> BoundSignature:
@@ -178,7 +80,7 @@ def choose(c: Checker, call: Invocation) -> BoundSignature:
     by_argument = any(isinstance(argument.type, symbols.Class) for argument in call.arguments)
     last = lookup.ANYWHERE if by_argument else functions.last_visible
     visible = (d for d in functions.declared if d.owner or d.position <= last)
-    declared = [d for d in visible if is_device(d)]
+    declared = [d for d in visible if c.out.is_unevaluated or signatures.is_device(d)]
     if not declared:
         raise invalid(f"`{functions.name}` is a host function: it lacks `__aicore__`", at)
     viable, errors = [], []
@@ -187,13 +89,16 @@ def choose(c: Checker, call: Invocation) -> BoundSignature:
             try:
                 viable.append(_candidate(c, declaration, call))
             except SourceError as error:
+                if error.is_final:
+                    raise
                 errors.append(error)
     if not viable:
         raise _no_match(call, errors)
     # The program's own beat the built-in ones, whose signatures only approximate the toolkit's.
     viable = [each for each in viable if not each.signature.is_built_in] or viable
-    best = [a for a in viable if not any(_beats(b, a) for b in viable)]
-    if not all(is_same(best[0].signature, other.signature) for other in best):
+    best = [a for a in viable if not any(b is not a and _beats(c, b, a, call) for b in viable)]
+    best = best or viable
+    if not all(signatures.is_same(best[0].signature, other.signature) for other in best):
         lines = " and ".join(str(b.signature.declaration.name.location.line) for b in best[:2])
         raise invalid(f"the call to `{functions.name}` is ambiguous, between lines {lines}", at)
     if "delete" in best[0].signature.declaration.words:
@@ -201,17 +106,26 @@ def choose(c: Checker, call: Invocation) -> BoundSignature:
     return best[0].signature
 
 
+def accepts(
+    c: Checker, declaration: FunctionDeclaration, call: Invocation, construct: bool
+) -> bool:
+    """Whether the function is viable for the call."""
+    if declaration.is_outside:
+        return False
+    try:
+        _candidate(c, declaration, call, construct)
+    except SourceError as error:
+        if error.is_final:
+            raise
+        return False
+    return True
+
+
 def _converts(c: Checker, constructors: OverloadSet, value: CValue) -> bool:
     """Whether a constructor makes an object out of the value, without being named."""
     call = Invocation(constructors, [value], value.location)
-    for declaration in constructors.declared:
-        if "explicit" not in declaration.words and not declaration.is_outside:
-            try:
-                _candidate(c, declaration, call, construct=False)
-            except SourceError:
-                continue
-            return True
-    return False
+    implicit = (each for each in constructors.declared if "explicit" not in each.words)
+    return any(accepts(c, declaration, call, construct=False) for declaration in implicit)
 
 
 def _no_match(call: Invocation, errors: list[SourceError]) -> SourceError:
@@ -225,78 +139,81 @@ def _no_match(call: Invocation, errors: list[SourceError]) -> SourceError:
     return error
 
 
-def _beats(a: _Candidate, b: _Candidate) -> bool:
-    if a.ranks == b.ranks:
-        return a.specificity > b.specificity
-    return all(x <= y for x, y in zip(a.ranks, b.ranks, strict=True))
+def _beats(c: Checker, a: _Candidate, b: _Candidate, call: Invocation) -> bool:
+    x, y = a.signature.declaration, b.signature.declaration
+    leads = [_lead(a, b, index) for index in range(len(a.fits))]
+    if any(leads):
+        return -1 not in leads
+    if x.owner and y.owner and x.owner is not y.owner:  # one came with `using Base::name`
+        return classes.derives(x.owner, y.owner)
+    if not x.template or not y.template:
+        return bool(y.template)
+    patterns = (signatures.patterns_of(c, each, call.at) for each in (x, y))
+    return ordering.is_better_function(next(patterns), next(patterns), len(call.arguments))
+
+
+def _lead(a: _Candidate, b: _Candidate, index: int) -> int:
+    """1 if an argument fits `a` better, and -1 if it fits `b` better.
+
+    `const T&` is worse than another reference, but as good as a parameter that is no reference.
+    """
+    x, y = a.fits[index], b.fits[index]
+    if index and {x[0], y[0]} == {Rank.EXACT, Rank.ADDS_CONST}:
+        exact, other = (a, b) if x < y else (b, a)
+        types = [each.signature.parameters[index - 1].type for each in (exact, other)]
+        if types[1].reference and not types[0].reference:
+            return 0
+    return (x < y) - (x > y)
 
 
 def _candidate(
-    c: Checker, declaration: symbols.FunctionDeclaration, call: Invocation, construct: bool = True
+    c: Checker, declaration: FunctionDeclaration, call: Invocation, construct: bool = True
 ) -> _Candidate:
     """How well one function fits the arguments. Raises the reason if it does not."""
     name, arguments, at, this = declaration.name.text, call.arguments, call.at, call.this
-    spans = parameter_spans(declaration)
-    required = sum(default is None for _, default in spans)
-    if not required <= len(arguments) <= len(spans):
-        count = len(spans) if len(arguments) > len(spans) else required
-        raise invalid(f"`{name}` takes {count} arguments, not {len(arguments)}", at)
+    listed, has_ellipsis = signatures.parameters_of(c, declaration)
+    is_variadic = has_ellipsis or any(parameter.is_pack for parameter in listed)
+    required = sum(not (parameter.default or parameter.is_pack) for parameter in listed)
+    _require_count(name, call, required, len(arguments) if is_variadic else len(listed))
     if declaration.template is None and call.functions.arguments is not None:
         raise invalid(f"`{name}` is not a template", at)
-    given = deduction.by_name(declaration.template or [], call.template_arguments, at)
-    specificity = _deduce(c, declaration, given, call)
-    signature = signature_of(c, declaration, given, at)
-    ranks = [Rank.EXACT]
+    if c.scope.is_pattern and any(map(deduction.is_dependent, call.template_arguments)):
+        raise invalid("nothing is deduced from a call", at)
+    given = call_deduction.template_arguments(c, declaration, call)
+    signature = signatures.signature_of(c, declaration, given, at)
+    parameters = signature.parameters
+    if is_variadic:
+        required = sum(parameter.default is None for parameter in parameters)
+        _require_count(name, call, required, len(arguments) if has_ellipsis else len(parameters))
+    fits = [(Rank.EXACT, 0)]
     if this is not None and "static" not in declaration.words:
         if this.const and not declaration.is_const:
             raise invalid(f"`{name}` is not a const method, and this object is const", at)
-        ranks = [Rank.ADDS_CONST if declaration.is_const > this.const else Rank.EXACT]
-    for argument, parameter in zip(arguments, signature.parameters, strict=False):
-        wanted = parameter.type
-        if wanted.reference:
-            quality = reference_rank(c, argument, wanted, construct)
-        else:
-            quality = rank(c, argument, wanted.type, construct)
-        if quality is None:
-            kind = "" if argument.assignable or not wanted.reference else "constant or temporary "
-            found = f"{kind}`{conversions.decayed_type(argument)}`"
-            raise invalid(f"`{name}` takes `{wanted}` here, not a {found}", argument.location)
-        ranks.append(quality)
-    return _Candidate(signature, ranks, specificity)
+        fits = [(Rank.ADDS_CONST if declaration.is_const > this.const else Rank.EXACT, 0)]
+    for argument, parameter in zip(arguments, parameters, strict=False):
+        fits.append(_fit(c, name, argument, parameter.type, construct))
+    return _Candidate(signature, fits + [(Rank.ELLIPSIS, 0)] * (len(arguments) - len(parameters)))
 
 
-def _deduce(
-    c: Checker, declaration: symbols.FunctionDeclaration, given: Deduced, call: Invocation
-) -> float:
-    """Add to `given` what the arguments imply, and measure how specialised the template is."""
-    if not declaration.template:
-        return math.inf
-    open_parameters = [t for t in declaration.template if t.name not in given]
-    scope = deduction.with_wildcards(open_parameters, declaration.scope, call.at)
-    explicit = [t for t in declaration.template if t.name in given]
-    scope.symbols |= templates.bind(c, explicit, declaration.scope, given, call.at)[0].symbols
-    inner = c.detached(scope)
-    specificity = 0
-    spans = parameter_spans(declaration)
-    for (span, _), argument in zip(spans, call.arguments, strict=False):
-        try:
-            pattern = parameter(inner, span).type
-        except SourceError:
-            continue  # such as `typename T::Item`, from which nothing can be deduced
-        specificity += deduction.specificity(pattern)
-        if not deduction.is_dependent(pattern) or isinstance(argument.expr, Braces):
-            continue
-        if not deduction.deduce(pattern, _deduced_from(argument, pattern), given, exact=False):
-            name, type_ = declaration.name.text, conversions.decayed_type(argument)
-            problem = f"the template arguments of `{name}` cannot be deduced from this `{type_}`"
-            raise invalid(problem, argument.location)
-    return specificity
+def _require_count(name: str, call: Invocation, least: int, most: int) -> None:
+    count = len(call.arguments)
+    if not least <= count <= most:
+        wanted = least if count < least else most
+        raise invalid(f"`{name}` takes {wanted} arguments, not {count}", call.at)
 
 
-def _deduced_from(argument: CValue, pattern: Qualified) -> Qualified:
-    """The type that an argument offers for deduction. For `T&&`, an lvalue offers a reference."""
-    if not pattern.reference:
-        return Qualified(conversions.decayed_type(argument))
-    is_forwarding = pattern.reference == "&&" and isinstance(pattern.type, symbols.Wildcard)
-    offered = Qualified(argument.type, argument.const, space=tree.space_of(argument.expr))
-    return replace(offered, reference="&") if is_forwarding and argument.lvalue else offered
+def _fit(c: Checker, name: str, argument: CValue, wanted: Qualified, construct: bool) -> _Fit:
+    if wanted.reference:
+        quality = reference_rank(c, argument, wanted, construct)
+    else:
+        quality = rank(c, argument, wanted.type, construct)
+    if quality is None:
+        kind = "" if argument.assignable or not wanted.reference else "constant or temporary "
+        found = f"{kind}`{conversions.decayed_type(argument)}`"
+        raise invalid(f"`{name}` takes `{wanted}` here, not a {found}", argument.location)
+    pair = argument.type, wanted.type
+    source, target = (t.pointee if type(t) is ctype.Pointer else t for t in pair)
+    if quality is Rank.CONVERSION and isinstance(source, symbols.Class):
+        bases = classes.with_bases(source)
+        return quality, bases.index(target) if target in bases else len(bases)
+    return quality, 0

@@ -20,6 +20,27 @@ from ascend_lang.emulator.semantics import folding
 from ascend_lang.emulator.source import Location, invalid, unsupported
 
 
+def is_constant(expr: tree.Expr) -> bool:
+    if isinstance(expr, tree.Aggregate):
+        return all(map(is_constant, expr.items))
+    return isinstance(expr, tree.Constant) or _constant_target(expr) is not None
+
+
+def into_constant(array: tree.Expr, index: int, type_: Pointer, at: Location) -> tree.Expr:
+    """A pointer to an item of a constant array. It is itself a constant."""
+    item = tree.Item(type_.pointee, at, array, tree.Constant(ctype.S64, at, index))
+    return tree.AddressOf(type_, at, item)
+
+
+def _constant_target(pointer: tree.Expr) -> tuple[tree.Aggregate, int] | None:
+    """The array and the index, if the pointer is from `into_constant`."""
+    match pointer:
+        case tree.AddressOf(place=tree.Item(base=tree.Aggregate() as array, index=index)):
+            if isinstance(index, tree.Constant) and is_constant(array):
+                return array, int(index.value)
+    return None
+
+
 def retyped(pointer: tree.Expr, type_: Pointer) -> tree.Expr:
     """The same address as another pointer type."""
     if isinstance(pointer, tree.Convert) and isinstance(pointer.operand.type, Pointer):
@@ -39,6 +60,9 @@ def pointing_to(pointer: tree.Expr, pointee: Type) -> tree.Expr:
 def offset(pointer: tree.Expr, count: tree.Expr, at: Location) -> tree.Expr:
     if isinstance(count, tree.Constant) and count.value == 0:
         return pointer
+    if isinstance(count, tree.Constant) and (target := _constant_target(pointer)):
+        array, index = target
+        return into_constant(array, index + int(count.value), tree.pointer_type(pointer), at)
     return tree.Offset(pointer.type, at, pointer, count)
 
 
@@ -46,6 +70,8 @@ def dereference(pointer: tree.Expr, at: Location) -> CValue:
     type_ = tree.pointer_type(pointer)
     if type_.pointee == ctype.VOID:
         raise invalid("a pointer to void cannot be dereferenced", at)
+    if (target := _constant_target(pointer)) and 0 <= target[1] < len(target[0].items):
+        return CValue(target[0].items[target[1]], at, const=True)
     if isinstance(pointer, tree.AddressOf):
         return CValue(pointer.place, at, True, type_.const)
     return CValue(tree.Deref(type_.pointee, at, pointer), at, True, type_.const)
@@ -146,6 +172,10 @@ def decayed(c: Checker, value: CValue) -> CValue:
     """An array as a pointer to its first item. Anything else is unchanged."""
     if not isinstance(value.type, Array):
         return value
+    is_shared = value.const and c.out.context is CodeContext.SCALAR
+    if is_shared and isinstance(value.expr, tree.Aggregate) and is_constant(value.expr):
+        pointer, at = Pointer(value.type.item, Space.LOCAL, const=True), value.location
+        return CValue(into_constant(value.expr, 0, pointer, at), at)
     whole = value if value.lvalue else materialised(c, value)
     first = CValue(part(whole.expr, 0, value.location), value.location, True, whole.const)
     return CValue(address_of(first), value.location)
@@ -161,7 +191,12 @@ def load(c: Checker, value: CValue) -> tree.Expr:
     expr = value.expr
     if isinstance(expr, tree.Variable | tree.Constant):
         return expr
-    if isinstance(expr, tree.AddressOf):
+    if _constant_target(expr):
+        if c.out.context is not CodeContext.SCALAR:
+            raise unsupported(
+                f"a pointer to a constant array in {c.out.context.value}", value.location
+            )
+    elif isinstance(expr, tree.AddressOf):
         _note_address(expr.place, value.location)
     elif isinstance(expr, Braces):
         raise invalid("a braced list needs a type to initialise", value.location)
@@ -202,6 +237,7 @@ def _check_whole_access(c: Checker, place: tree.Expr, at: Location, is_store: bo
 
 
 def _scalar_parts(type_: Type, at: Location) -> range:
+    classes.require_object(type_, at)
     if not ctype.is_plain_data(type_):
         raise unsupported(f"keeping a `{type_}` in GM or UB", at)
     limits.LOCAL_ITEMS.check(ctype.scalar_count(type_), at)
@@ -303,10 +339,32 @@ def stabilised(c: Checker, value: CValue, only_effects: bool = False) -> CValue:
 def as_base(value: CValue, base: Type) -> CValue:
     """The part of an object that is its base class."""
     expr = value.expr
-    while expr.type is not base:
-        assert isinstance(expr.type, Class)
-        expr = part(expr, 0, value.location)
-    return replace(value, expr=expr)
+    if expr.type == base:
+        return value
+    assert isinstance(expr.type, Class)
+    classes.require_object(expr.type, value.location)
+    for index in classes.path_to(expr.type, base, value.location):
+        expr = part(expr, index, value.location)
+    return replace(value, expr=expr, declared=None)
+
+
+def as_derived(value: CValue) -> list[CValue]:
+    """The object, and then each one that it is known to be a base of."""
+    chain = [value]
+    while isinstance(expr := chain[-1].expr, tree.Member):
+        if not isinstance(expr.base.type, Class) or expr.index >= len(expr.base.type.bases):
+            break
+        chain.append(replace(value, expr=expr.base, declared=None))
+    return chain
+
+
+def downcast(value: CValue, derived: Type) -> CValue:
+    """`static_cast` from a base to the object that it is a part of."""
+    for whole in as_derived(value):
+        if whole.type is derived:
+            return whole
+    what = f"a cast from `{value.type}` to `{derived}`, where the whole object is not in sight"
+    raise unsupported(what, value.location)
 
 
 def used_at(value: CValue, at: Location) -> CValue:
@@ -314,7 +372,7 @@ def used_at(value: CValue, at: Location) -> CValue:
     expr = value.expr
     if isinstance(expr, tree.Deref):
         expr = tree.Deref(expr.type, at, expr.pointer)
-    return CValue(expr, at, value.lvalue, value.const)
+    return CValue(expr, at, value.lvalue, value.const, False, value.declared)
 
 
 def this(c: Checker, at: Location) -> CValue:
@@ -326,6 +384,7 @@ def this(c: Checker, at: Location) -> CValue:
 
 def field(object_: CValue, member: FieldDeclaration, at: Location) -> CValue:
     owner = member.owner
+    classes.completed(owner)
     if not classes.derives(object_.type, owner) or owner.state != "complete":
         raise invalid(f"`{member.name.text}` needs an object of type `{owner}`", at)
     whole = as_base(object_, owner).expr
@@ -333,7 +392,8 @@ def field(object_: CValue, member: FieldDeclaration, at: Location) -> CValue:
     if owner.is_union:
         expr = union_member(whole, written.type, at)
     else:
-        expr = part(whole, owner.members.index(member) + (owner.base is not None), at)
+        expr = part(whole, owner.members.index(member) + len(owner.bases), at)
     if written.reference:
-        return dereference(expr, at)
-    return CValue(expr, at, object_.lvalue, written.const or object_.const)
+        return replace(dereference(expr, at), declared=written)
+    const = written.const or (object_.const and member not in owner.mutable)
+    return CValue(expr, at, object_.lvalue, const, declared=written)

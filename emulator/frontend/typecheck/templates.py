@@ -1,120 +1,250 @@
 """Binds a template's parameters, and instantiates class, alias and variable templates."""
 
-from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
+from ascend_lang.emulator.frontend import limits
+from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan
 from ascend_lang.emulator.frontend.typecheck import constants
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
-from ascend_lang.emulator.frontend.types import classes, deduction, symbols
+from ascend_lang.emulator.frontend.types import classes, deduction, ordering, symbols
 from ascend_lang.emulator.frontend.types.deduction import Deduced
-from ascend_lang.emulator.frontend.types.symbols import Argument, Scope, Template, TemplateParameter
+from ascend_lang.emulator.frontend.types.symbols import (
+    NOT_DEDUCED,
+    Argument,
+    Expansion,
+    Pack,
+    Scope,
+    Specialisation,
+    Template,
+    TemplateParameter,
+)
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue, Qualified
 from ascend_lang.emulator.ir import ctype, tree
-from ascend_lang.emulator.ir.calls import ConstantStruct
-from ascend_lang.emulator.source import Location, SourceError, invalid
+from ascend_lang.emulator.ir.calls import ConstantStruct, Known
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
+
+Arguments = tuple[Argument, ...]
+
+
+def argument_of(value: CValue) -> Known:
+    """A constant, as a template argument."""
+    known = constants.require(value, "a template argument")
+    if type(known) is int and value.type != ctype.S32:
+        known = symbols.Number(known)
+        known.type = value.type
+    return known
 
 
 def bind(
     c: Checker, parameters: list[TemplateParameter], outer: Scope, given: Deduced, at: Location
-) -> tuple[Scope, tuple[Argument, ...]]:
+) -> tuple[Scope, Arguments]:
     """A scope in which each parameter means its argument or its default, and those arguments."""
     scope = Scope(outer)
-    arguments = []
+    scope.is_pattern |= any(map(deduction.is_dependent, deduction.flattened([*given.values()])))
+    arguments: list[Argument] = []
     inner = c.detached(scope)
     for parameter in parameters:
         argument = given.get(parameter.name)
-        if argument is None:
-            if parameter.default is None:
+        symbol: symbols.Symbol
+        if parameter.is_pack:
+            symbol, argument = _bind_pack(inner, parameter, argument or Pack(()), at)
+        else:
+            if argument is None and parameter.default is None:
                 raise invalid(f"template parameter `{parameter.name}` has no argument", at)
-            argument = c.unit.parser.template_argument(inner, parameter.default)
-        symbol = scope.symbols[parameter.name] = _meaning(inner, parameter, argument, at)
-        converted = constants.known(symbol.expr) if isinstance(symbol, CValue) else None
-        arguments.append(argument if converted is None else converted)
+            if argument is None and parameter.default is not None:
+                (argument,) = c.unit.parser.template_arguments(inner, parameter.default)
+            assert argument is not None
+            symbol, argument = _bind_one(inner, parameter, argument, at)
+        scope.symbols[parameter.name] = symbol
+        arguments.append(argument)
     return scope, tuple(arguments)
 
 
-def _meaning(
+def _bind_pack(
+    c: Checker, parameter: TemplateParameter, pack: Argument, at: Location
+) -> tuple[symbols.PackName, Pack]:
+    assert isinstance(pack, Pack)
+    limits.PACK_LENGTH.check(len(pack.items), at)
+    c.unit.charge(len(pack.items), at)
+    name, items = symbols.PackName([]), list[Argument]()
+    for item in pack.items:
+        if name.is_open:
+            raise invalid("nothing is deduced from a pack that is not last", at)
+        name.is_open = isinstance(item, Expansion)
+        one = item.pattern if isinstance(item, Expansion) else item
+        symbol, argument = _bind_one(c, parameter, one, at)
+        name.items.append(symbol)
+        items.append(Expansion(argument) if name.is_open else argument)
+    return name, Pack(tuple(items))
+
+
+def _bind_one(
     c: Checker, parameter: TemplateParameter, argument: Argument, at: Location
-) -> symbols.Symbol:
-    if (parameter.type is None) != isinstance(argument, Qualified):
-        wanted = "a value" if parameter.type else "a type"
-        raise invalid(f"template parameter `{parameter.name}` takes {wanted}", at)
-    if isinstance(argument, Qualified | symbols.OverloadSet):
-        return argument
+) -> tuple[symbols.Symbol, Argument]:
+    """What the parameter's name means, and the argument once it has the parameter's type."""
     if isinstance(argument, symbols.Wildcard):
-        return CValue(tree.Undefined(argument, at), at)
-    assert parameter.type is not None
-    type_ = c.unit.parser.declaration(c, parameter.type, named=False).type.type
+        return deduction.wildcard_symbol(parameter, argument, at), argument
+    if parameter.is_template:
+        if isinstance(argument, Qualified) and isinstance(argument.type, symbols.Class):
+            argument = argument.type.template or argument  # its name, inside its own body
+        if isinstance(argument, symbols.AnyTemplate):
+            return argument, argument
+        if isinstance(argument, Qualified) and isinstance(argument.type, symbols.Wildcard):
+            return argument, argument
+    elif parameter.type is None:
+        if isinstance(argument, Qualified):
+            return argument, argument
+    elif isinstance(argument, symbols.OverloadSet):
+        return argument, argument
+    elif isinstance(argument, Known):
+        value = _converted(c, parameter.type, argument, at)
+        return value, argument_of(value)
+    wanted = "a template" if parameter.is_template else "a value" if parameter.type else "a type"
+    raise invalid(f"template parameter `{parameter.name}` takes {wanted}", at)
+
+
+def _converted(c: Checker, written: TokenSpan, argument: Known, at: Location) -> CValue:
+    type_ = c.unit.parser.declaration(c, written, named=False).type.type
     if isinstance(argument, ConstantStruct) and isinstance(type_, ctype.Pointer):
         type_ = type_.pointee
-    value = CValue(constants.expression(argument, at), at)
-    return value if type_ is AUTO else CValue(constants.exactly(c, value, type_), at)
+    own = argument.type if isinstance(argument, symbols.Number) else None
+    value = CValue(constants.expression(argument, at, own), at)
+    if type_ == AUTO or type_ == value.type or deduction.is_dependent(type_):
+        return value
+    return CValue(constants.exactly(c, value, type_), at)
 
 
-def specialises(c: Checker, span: TokenSpan | None, arguments: tuple[Argument, ...]) -> bool:
-    """Whether the arguments begin with those that a specialisation lists in `span`."""
-    parts = split(span) if span else []
-    return tuple(c.unit.parser.template_argument(c, p) for p in parts) == arguments[: len(parts)]
+def key_of(parameters: list[TemplateParameter], arguments: Arguments) -> object:
+    """What tells instances apart. For an `auto` parameter, `1`, `1u` and `true` all differ."""
+    if not any(p.type and p.type.stream.tokens[p.type.start].text == "auto" for p in parameters):
+        return arguments
+    flat = deduction.flattened(arguments)
+    return arguments, tuple(a.type if isinstance(a, symbols.Number) else type(a) for a in flat)
 
 
 def apply(
-    c: Checker, template: symbols.AnyTemplate, arguments: tuple[Argument, ...], at: Location
+    c: Checker, template: symbols.AnyTemplate | symbols.Wildcard, given: Arguments, at: Location
 ) -> symbols.Symbol:
-    """What `template<arguments>` means."""
-    body = template.body if isinstance(template, Template) else None
-    is_class = body is None or isinstance(body, symbols.ClassDefinition)
-    if is_class and any(map(deduction.is_dependent, arguments)):
-        return Qualified(symbols.TemplatePattern(template.name, arguments))
+    """What `template<given>` means."""
+    if isinstance(template, symbols.Wildcard) or any(map(deduction.is_dependent, given)):
+        return _pattern(c, template, given, at)
     if isinstance(template, symbols.BuiltinTemplate):
-        return Qualified(template.apply(arguments, at))
+        return Qualified(template.apply(given, at))
+    written = key_of(template.parameters, given)
+    if written not in template.instances:
+        with c.unit.instantiating(0, at):
+            named = deduction.by_name(template.parameters, given, at)
+            scope, bound = bind(c, template.parameters, template.scope, named, at)
+            arguments = deduction.flattened(bound)
+            key = key_of(template.parameters, arguments)
+            if key not in template.instances:
+                template.instances[key] = _instantiate(c, template, scope, arguments, at)
+        template.instances[written] = template.instances[key]
+    return template.instances[written]
+
+
+def _pattern(
+    c: Checker, template: symbols.AnyTemplate | symbols.Wildcard, given: Arguments, at: Location
+) -> symbols.Symbol:
+    """A template applied to arguments that are still to be deduced."""
+    if not isinstance(template, Template):
+        return Qualified(symbols.TemplatePattern(template.name, given, template))
+    if isinstance(template.body, symbols.VariableDefinition):
+        return CValue(tree.Undefined(NOT_DEDUCED, at), at)
     with c.unit.instantiating(0, at):
-        given = deduction.by_name(template.parameters, arguments, at)
-        scope, arguments = bind(c, template.parameters, template.scope, given, at)
-        if arguments not in template.instances:
-            template.instances[arguments] = _instantiate(c, template, scope, arguments, at)
-    return template.instances[arguments]
+        if isinstance(template.body, symbols.ClassDefinition):
+            if len(given) < len(template.parameters) and not isinstance(given[-1], Expansion):
+                named = deduction.by_name(template.parameters, given, at)  # add the defaults
+                given = deduction.flattened(
+                    bind(c, template.parameters, template.scope, named, at)[1]
+                )
+            return Qualified(symbols.TemplatePattern(template.name, given, template))
+        named = deduction.by_name(template.parameters, given, at)
+        scope, _ = bind(c, template.parameters, template.scope, named, at)
+        return c.unit.parser.meaning(c.detached(scope), template.body)
 
 
 def _instantiate(
-    c: Checker, template: Template, scope: Scope, arguments: tuple[Argument, ...], at: Location
+    c: Checker, template: Template, scope: Scope, arguments: Arguments, at: Location
 ) -> symbols.Symbol:
-    meanings = list(scope.symbols.values())
-    body, best = template.body, -1
-    for specialisation in template.specialisations:
-        match = _match(c, template, specialisation, arguments, at)
-        if match is not None and match[1] > best:
-            body, (scope, best) = specialisation.body, match
-    if not isinstance(body, symbols.ClassDefinition):
-        return c.unit.parser.meaning(c.detached(scope), body)
-    class_ = classes.create(body, scope)
-    class_.template, class_.template_symbols = template, meanings
-    class_.arguments = arguments
-    return Qualified(class_)
+    if isinstance(template.body, symbols.ClassDefinition):  # specialised once it is outlined
+        class_ = classes.create(template.body, scope, c.unit.parser.class_loader(c, at))
+        class_.template, class_.arguments = template, arguments
+        return Qualified(class_)
+    body: object = template.body
+    if chosen := specialisation_for(c, template, arguments, at):
+        body, scope = chosen[0].body, chosen[1]
+    assert isinstance(body, symbols.Definition)
+    return c.unit.parser.meaning(c.detached(scope), body)
 
 
-def _match(
+def specialisation_for(
+    c: Checker, template: Template, arguments: Arguments, at: Location
+) -> tuple[Specialisation, Scope] | None:
+    """The most specialised definition that fits the arguments, and the scope of its parameters."""
+    fitting = {
+        each: scope
+        for each in template.specialisations
+        if (scope := match(c, template, each.parameters, each.pattern, arguments, at))
+    }
+    if len(fitting) < 2:
+        return next(iter(fitting.items()), None)
+    shapes = {s: pattern_of(c, template, s.parameters, s.pattern, at) for s in fitting}
+    best = [s for s in fitting if not s.parameters] or [
+        s
+        for s in fitting
+        if not any(ordering.is_more_specialised(other, shapes[s]) for other in shapes.values())
+    ]
+    best = [
+        s for s in best if not isinstance(s.body, symbols.ClassDefinition) or s.body.body
+    ] or best[:1]
+    if len(best) > 1:
+        lines = " and ".join(str(each.pattern.location.line) for each in best[:2])
+        problem = f"the specialisations of `{template}` on lines {lines} fit equally well"
+        is_inexact = any(NOT_DEDUCED in deduction.wildcards(p) for s in best for p in shapes[s])
+        raise (unsupported if is_inexact else invalid)(problem, at)
+    return best[0], fitting[best[0]]
+
+
+def pattern_of(
+    c: Checker, template: Template, own: list[TemplateParameter], span: TokenSpan, at: Location
+) -> Arguments:
+    """The arguments that a specialisation lists, with wildcards for its `own` parameters."""
+    key = template, span
+    if key not in c.unit.patterns:
+        scope = deduction.with_wildcards(own, template.scope, at) if own else template.scope
+        listed = c.unit.parser.template_arguments(c.detached(scope), span)
+        c.unit.patterns[key] = _with_defaults(c, template, listed, at)
+    return c.unit.patterns[key]
+
+
+def _with_defaults(c: Checker, template: Template, listed: Arguments, at: Location) -> Arguments:
+    is_variadic = any(isinstance(each, Expansion) for each in listed)
+    if is_variadic or all(each.is_pack for each in template.parameters[len(listed) :]):
+        return listed
+    named = deduction.by_name(template.parameters, listed, at)
+    return deduction.flattened(bind(c, template.parameters, template.scope, named, at)[1])
+
+
+def match(
     c: Checker,
     template: Template,
-    specialisation: symbols.Specialisation,
-    arguments: tuple[Argument, ...],
+    own: list[TemplateParameter],
+    span: TokenSpan,
+    arguments: Arguments,
     at: Location,
-) -> tuple[Scope, int] | None:
-    """The scope of the specialisation and how specific it is, if it fits the arguments."""
-    parameters = specialisation.parameters
-    inner = c.detached(deduction.with_wildcards(parameters, template.scope, at))
+) -> Scope | None:
+    """The scope of a specialisation's `own` parameters, if what it lists fits the arguments."""
+    c.unit.charge(1, at)
     found: Deduced = {}
-    score = 100 - len(parameters)
-    for part, argument in zip(split(specialisation.pattern), arguments, strict=False):
-        try:
-            pattern = c.unit.parser.template_argument(inner, part)
-        except SourceError:
-            continue  # nothing can be deduced from it; it is compared below
-        if not deduction.deduce(pattern, argument, found):
-            return None
-        score += 100 * deduction.specificity(pattern)
     try:
-        scope, _ = bind(c, parameters, template.scope, found, at)
-        fits = specialises(c.detached(scope), specialisation.pattern, arguments)
+        patterns = pattern_of(c, template, own, span, at)
+        if not ordering.covers(patterns, arguments, found):
+            return None
+        scope, _ = bind(c, own, template.scope, found, at)
+        if all(map(deduction.is_exact, patterns)):
+            return scope
+        listed = c.unit.parser.template_arguments(c.detached(scope), span)
+        return scope if _with_defaults(c, template, listed, at) == arguments else None
     except SourceError as error:
-        if error.unsupported:
+        if error.is_final or (error.unsupported and own):
             raise
-        return None
-    return (scope, score) if fits else None
+        return None  # a substitution failure, or a specialisation for a type that we lack

@@ -42,7 +42,7 @@ def local(
         raise unsupported("a static or extern variable", at)
     c.out.block += block
     if written.reference:
-        return places.stabilised(c, value)
+        return replace(places.stabilised(c, value), declared=written)
     if not value.lvalue:
         value = CValue(c.out.temporary(c.out.inline_temporary(value.expr)), at, True)
     assert isinstance(value.expr, tree.Variable)
@@ -79,7 +79,9 @@ def _completed(declared: Declaration, arguments: values.Arguments, at: Location)
     first = arguments[0]
     items = first.expr.items if isinstance(first.expr, values.Braces) else []
     if is_auto:
-        return deduced(written, items[0] if len(items) == 1 else first)
+        if items and len(items) > 1:
+            raise unsupported("`std::initializer_list`", at)
+        return deduced(written, items[0] if items else first)
     if isinstance(type_, Array) and type_.length == values.UNSIZED and items:
         is_flat = isinstance(type_.item, Array) and not isinstance(items[0].expr, values.Braces)
         length = -(-len(items) // (ctype.scalar_count(type_.item) if is_flat else 1))
@@ -90,7 +92,7 @@ def _completed(declared: Declaration, arguments: values.Arguments, at: Location)
 def deduced(written: Qualified, value: CValue) -> Qualified:
     """What `auto`, `auto&` or `auto*` means for this value."""
     if written.reference:
-        reference = "&" if value.lvalue else written.reference
+        reference = "&" if value.lvalue and not value.expiring else written.reference
         space = tree.space_of(value.expr)
         return Qualified(value.type, written.const or value.const, False, space, reference)
     type_ = conversions.decayed_type(value)

@@ -1,6 +1,9 @@
 """`LocalTensor`, `GlobalTensor` and `RegTensor`: templates whose instances are plain C types."""
 
-from ascend_lang.emulator.frontend.types.symbols import Argument
+from functools import partial
+from typing import cast
+
+from ascend_lang.emulator.frontend.types.symbols import Argument, BuiltinTemplate
 from ascend_lang.emulator.frontend.types.values import Qualified
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import ConstantStruct
@@ -38,12 +41,22 @@ def register(arguments: tuple[Argument, ...], at: Location) -> Type:
     return Register(element, count)
 
 
-def arguments_of(type_: Type, template: str) -> tuple[Argument, ...] | None:
-    """The template arguments that make this type, if it comes from that vendor template."""
-    if isinstance(type_, Register) and template == "RegTensor":
-        return Qualified(Scalar(type_.element)), reg_trait(type_.count)
-    if isinstance(type_, TensorHandle) and str(type_).startswith(f"{template}<"):
-        return (Qualified(type_.pointee),)
-    if isinstance(type_, ctype.Struct) and type_.name == template:
-        return tuple(Qualified(each) for each in type_.arguments if isinstance(each, Scalar))
+def _only_named(arguments: tuple[Argument, ...], at: Location) -> Type:
+    raise unsupported("a vendor's struct template as a deduced template", at)
+
+
+def instance_of(type_: Type) -> tuple[BuiltinTemplate, tuple[Argument, ...]] | None:
+    """The vendor's template and the arguments that make this type, if any do."""
+    if isinstance(type_, Register):
+        return BuiltinTemplate("RegTensor", register), (
+            Qualified(Scalar(type_.element)),
+            reg_trait(type_.count),
+        )
+    if isinstance(type_, TensorHandle):
+        name = "GlobalTensor" if type_.space is Space.GM else "LocalTensor"
+        template = BuiltinTemplate(name, partial(tensor, name, type_.space))
+        return template, (Qualified(type_.pointee),)
+    if isinstance(type_, ctype.Struct) and type_.arguments:
+        given = (Qualified(each) if isinstance(each, Scalar) else each for each in type_.arguments)
+        return BuiltinTemplate(type_.name, _only_named), cast(tuple[Argument, ...], tuple(given))
     return None

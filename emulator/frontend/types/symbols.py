@@ -5,14 +5,17 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from ascend_lang.emulator.frontend.preprocess.cursor import Stream, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
-from ascend_lang.emulator.frontend.types.values import CValue, Declaration, Qualified
+from ascend_lang.emulator.frontend.types.values import CValue, Declaration, Qualified, Reference
 from ascend_lang.emulator.ir.calls import Known
 from ascend_lang.emulator.ir.ctype import Opaque, Struct, Type
 from ascend_lang.emulator.source import Location
+
+_LONGEST_NAME = 160
 
 
 class AliasDefinition(NamedTuple):
@@ -57,20 +60,74 @@ Definition: TypeAlias = (
 class Wildcard(Opaque):
     """A template parameter, in a pattern from which it is to be deduced."""
 
+    is_pack: bool = False
+
+
+NOT_DEDUCED = Wildcard("(not deduced)")  # a part of a pattern such as `typename T::Item`
+
 
 @dataclass(frozen=True)
 class TemplatePattern(Opaque):
-    """A template applied to wildcards, such as `LocalTensor<T>`."""
+    """A template applied to wildcards, such as `LocalTensor<T>`. `T[N]` has no template."""
 
     arguments: tuple[Argument, ...]
+    template: AnyTemplate | Wildcard | None = None
+
+
+@dataclass(frozen=True)
+class DeducedClass(Opaque):
+    """A variable's type, if it names a template and leaves the arguments to the initial value."""
+
+    template: AnyTemplate
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A pattern followed by `...`, which matches any number of arguments."""
+
+    pattern: Argument
+
+
+@dataclass(frozen=True)
+class Pack:
+    """The arguments of a template's parameter pack."""
+
+    items: tuple[Argument, ...]
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.items))
+
+
+@dataclass(eq=False)
+class PackName:
+    """What the name of a pack stands for: types, constants or a function's parameters."""
+
+    items: list[Symbol]
+    is_open: bool = False  # in a pattern: its last item stands for any number of them
+
+
+@dataclass(eq=False)
+class PackCursor:
+    """The item that the names of packs stand for, while the pattern before a `...` is parsed."""
+
+    index: int = 0
+    length: int | None = None  # known once a pack has been named
+    is_open: bool = False
+
+
+class Number(int):
+    """An integer as a template argument. It keeps its type, for an `auto` parameter."""
+
+    type: Type
 
 
 @dataclass(frozen=True)
 class TemplateParameter:
     name: str
-    type: TokenSpan | None  # None for `typename`
+    type: TokenSpan | None  # None for `typename`, and for a template
     default: TokenSpan | None
     is_pack: bool = False
+    is_template: bool = False
 
 
 @dataclass(eq=False)
@@ -90,12 +147,34 @@ class FunctionDeclaration:
     mix: TokenSpan | None = None  # the cube and vector cores in `__mix__(...)`
     owner: Class | None = None
     is_outside: bool = False  # a method, defined after its class
+    is_member_specialisation: bool = False  # `template <> void S<int>::f() {...}`
+    closure: Closure | None = None  # of a lambda
+
+
+@dataclass(eq=False)
+class Closure:
+    """What a lambda has captured. `this` is a name like any other."""
+
+    fields: dict[str, FieldDeclaration | list[FieldDeclaration]]  # a list for a pack
+    home: object = None  # the function that it must be inlined in, if it has no fields to refer by
+
+
+class WrittenParameter(NamedTuple):
+    span: TokenSpan
+    default: TokenSpan | None
+    is_pack: bool
+
+
+class ParameterList(NamedTuple):
+    listed: list[WrittenParameter]
+    has_ellipsis: bool  # C's `...`, which takes any further arguments
 
 
 class SignatureParameter(NamedTuple):
     name: Token | None
     type: Qualified
     default: TokenSpan | None
+    is_from_pack: bool = False
 
 
 @dataclass(eq=False)
@@ -107,6 +186,10 @@ class BoundSignature:
     arguments: tuple[Argument, ...]
     parameters: list[SignatureParameter]
     result: Qualified
+    pack_names: list[Token] = field(default_factory=list)  # of its parameter packs
+    definition: BoundSignature | None = None  # the declaration with the body, once that is found
+    reference: Reference = ""  # of the result. With `auto`, the body decides
+    constant: CValue | None = None  # the result, if it is `constexpr` and takes nothing
 
     @property
     def is_built_in(self) -> bool:
@@ -128,6 +211,7 @@ class OverloadSet:
     arguments: tuple[Argument, ...] | None = None
     last_visible: int = sys.maxsize  # declarations after this position are not candidates
     unqualified: bool = False  # so the arguments' namespaces are searched too
+    imported: tuple[Lazy, ...] = ()  # `using a::name` declarations, which may add to it
 
     def __str__(self) -> str:
         return self.name
@@ -167,28 +251,53 @@ class FieldDeclaration:
     owner: Class
 
 
+class ClassLoader(Protocol):
+    """Reads a class's definition, as far as its uses need. Naming a class needs none of it."""
+
+    def outline(self, class_: Class) -> None:
+        """Find its bases, and enter its members into its scope."""
+
+    def complete(self, class_: Class) -> None:
+        """Lay it out too, unless that is under way or it has no definition."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Class(Struct):
-    """A struct, class or union of the program. A base class is its first field."""
+    """A struct, class or union of the program. Its base classes are its first fields."""
 
     definition: ClassDefinition = field(repr=False)
     scope: Scope = field(repr=False)
-    state: Literal["declared", "outlined", "completing", "complete"] = "declared"
+    loader: ClassLoader = field(repr=False)
+    state: Literal["declared", "outlining", "outlined", "completing", "complete"] = "declared"
     template: Template | None = None
-    base: Class | None = None
+    specialisation: Specialisation | None = None  # which its definition comes from
+    bases: list[Class] = field(default_factory=list)
+    dependent_bases: list[Class] = field(default_factory=list)  # plain names skip these at first
+    inherits_constructors: Class | None = None  # `using Base::Base;`
+    is_plain: bool = True  # C could declare it
+    data_size: int = 0  # the bytes that a class derived from it must leave alone
     members: list[FieldDeclaration] = field(default_factory=list, repr=False)
     member_types: dict[str, Qualified] = field(default_factory=dict, repr=False)
     private: set[str] = field(default_factory=set, repr=False)
+    mutable: set[FieldDeclaration] = field(default_factory=set, repr=False)
     has_friends: bool = False
     is_constructed_in_place: bool | None = None  # these two are worked out on first use
     needs_destruction: bool | None = None
     unnamed_member: Location | None = None  # of an anonymous struct or union in it
-    template_symbols: list[Symbol] = field(default_factory=list, repr=False)  # its arguments
     outside: list[OutsideMember] = field(default_factory=list, repr=False)
 
     @property
     def is_union(self) -> bool:
         return self.definition.keyword == "union"
+
+    @cached_property
+    def _spelling(self) -> str:
+        """Cut short, since that of `Pair<T, T>` doubles with each level of nesting."""
+        text = super().__str__()
+        return text if len(text) <= _LONGEST_NAME else f"{text[:_LONGEST_NAME]}...>"
+
+    def __str__(self) -> str:
+        return self._spelling
 
 
 @dataclass(eq=False)
@@ -197,6 +306,7 @@ class OutsideMember:
 
     declaration: FunctionDeclaration
     class_parameters: list[TemplateParameter]
+    pattern: TokenSpan | None = None  # the `T, 1` in `void S<T, 1>::f()`
 
 
 @dataclass(eq=False)
@@ -220,7 +330,11 @@ class Template:
     body: ClassDefinition | Definition
     specialisations: list[Specialisation] = field(default_factory=list)
     outside: list[OutsideMember] = field(default_factory=list)
-    instances: dict[tuple[Argument, ...], Symbol] = field(default_factory=dict)
+    guides: list[FunctionDeclaration] = field(default_factory=list)  # `S(T) -> S<T>;`
+    instances: dict[object, Symbol] = field(default_factory=dict, repr=False)  # by arguments
+
+    def __str__(self) -> str:
+        return self.name
 
 
 @dataclass(eq=False)
@@ -233,7 +347,17 @@ class Specialisation:
 @dataclass(frozen=True)
 class BuiltinTemplate:
     name: str
-    apply: Callable[[tuple[Argument, ...], Location], Type]
+    apply: Callable[[tuple[Argument, ...], Location], Type] = field(compare=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """A name that hides others but cannot be used, such as a variable that a lambda left out."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -264,6 +388,11 @@ class Scope:
     used: list[tuple[Scope, int]] = field(default_factory=list)  # `using namespace`, and where
     on_demand: dict[str, Callable[[], None]] = field(default_factory=dict)  # each declares its name
     types_at: dict[tuple[Stream, int], Symbol] = field(default_factory=dict)  # classes and enums
+    cursor: PackCursor | None = None  # if it is the scope of a pack expansion
+    is_pattern: bool = False  # some of the names here or further out are wildcards
+
+    def __post_init__(self) -> None:
+        self.is_pattern = self.parent is not None and self.parent.is_pattern
 
     def outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self
@@ -286,5 +415,8 @@ Symbol: TypeAlias = (
     | Lazy
     | BuiltinVariable
     | GlobalBuffer
+    | PackName
+    | Unavailable
 )
-Argument: TypeAlias = Qualified | Known | OverloadSet | Wildcard  # of a template
+# Of a template. A wildcard for a type is inside a `Qualified`.
+Argument: TypeAlias = Qualified | Known | OverloadSet | AnyTemplate | Pack | Wildcard | Expansion

@@ -9,8 +9,10 @@ from ascend_lang.emulator.ir.ctype import Opaque, Pointer, Space, Type
 from ascend_lang.emulator.source import Location
 
 AUTO = Opaque("auto")
+DECLTYPE_AUTO = Opaque("auto")  # equal to `AUTO`, and told apart with `is`
 NULL = Opaque("nullptr_t")
 UNSIZED = -1  # the length of `T name[]`
+Reference: TypeAlias = Literal["", "&", "&&"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +23,7 @@ class Qualified:
     const: bool = False
     volatile: bool = False
     space: Space = Space.LOCAL
-    reference: Literal["", "&", "&&"] = ""
+    reference: Reference = ""
 
     @property
     def stored(self) -> Type:
@@ -53,6 +55,8 @@ class CValue:
     location: Location
     lvalue: bool = False
     const: bool = False
+    expiring: bool = False  # a place that `&&` binds to and `&` does not, as from `std::move`
+    declared: Qualified | None = None  # for `decltype`, where the above do not tell it
 
     @property
     def type(self) -> Type:
@@ -74,6 +78,22 @@ def types_of(arguments: list[CValue]) -> str:
 def void(at: Location) -> CValue:
     """What an expression with no value gives."""
     return CValue(tree.Undefined(ctype.VOID, at), at)
+
+
+def placeholder(type_: Qualified, at: Location) -> CValue:
+    """A value of that type, for code that is checked but never runs, as in `decltype`."""
+    if not type_.reference:
+        return CValue(tree.Undefined(type_.type, at), at)
+    place = tree.Deref(type_.type, at, tree.Undefined(type_.stored, at))
+    return CValue(place, at, True, type_.const, expiring=type_.reference == "&&")
+
+
+def category_of(value: CValue) -> Qualified:
+    """What `decltype` gives for an expression that is not just a name."""
+    if not value.lvalue:
+        return Qualified(value.type)
+    reference: Reference = "&&" if value.expiring else "&"
+    return Qualified(value.type, value.const, False, tree.space_of(value.expr), reference)
 
 
 class Braces(tree.Expr):

@@ -6,15 +6,19 @@ import pytest
 
 from ascend_lang import emulator
 from tests.emulator.frontend.harness import PUT, results
-from tests.emulator.frontend.programs import PROGRAMS, Program
+from tests.emulator.frontend.programs import PROGRAMS as BASIC_PROGRAMS
+from tests.emulator.frontend.programs import Program
+from tests.emulator.frontend.template_programs import TEMPLATE_PROGRAMS
 
+PROGRAMS = BASIC_PROGRAMS | TEMPLATE_PROGRAMS
 needs_gxx = pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
 INTEGERS = [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 
 
 def by_gxx(programs, folder):
     """What each program puts, when it is compiled for this machine."""
-    text = "#include <cstdint>\n#include <cstdio>\n#include <limits>\n#include <type_traits>\n"
+    headers = "cstddef", "cstdint", "cstdio", "limits", "tuple", "type_traits", "utility"
+    text = "".join(f"#include <{header}>\n" for header in headers)
     text += f"#define __aicore__\n#define __gm__\n{PUT}"
     calls = ""
     for number, program in enumerate(programs):

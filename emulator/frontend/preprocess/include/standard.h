@@ -1,25 +1,23 @@
-// The small functions and type traits that device code takes from the toolkit's headers.
-// No preprocessor runs over this file.
-
-constexpr int32_t warpSize = 32;
-
-struct dim3 {
-    uint32_t x, y, z;
-    constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
-};
-
-// What GET_TILING_DATA reads.
-template <typename T> __aicore__ inline T __tiling_at(__gm__ T* address) { return *address; }
+// The parts of <type_traits> and <limits> that device code uses. No preprocessor runs over this file.
 
 namespace std {
-template <typename T, T given> struct integral_constant { static constexpr T value = given; };
+using nullptr_t = decltype(nullptr);
+template <typename...> using void_t = void;
+
+template <typename T, T given> struct integral_constant {
+    using value_type = T;
+    using type = integral_constant;
+    static constexpr T value = given;
+    constexpr operator T() const { return given; }
+    constexpr T operator()() const { return given; }
+};
 template <bool given> using bool_constant = integral_constant<bool, given>;
 using true_type = bool_constant<true>;
 using false_type = bool_constant<false>;
 
-template <typename A, typename B> struct is_same : false_type {};
-template <typename A> struct is_same<A, A> : true_type {};
-template <typename A, typename B> constexpr bool is_same_v = is_same<A, B>::value;
+template <typename A, typename B> constexpr bool is_same_v = false;
+template <typename A> constexpr bool is_same_v<A, A> = true;
+template <typename A, typename B> struct is_same : bool_constant<is_same_v<A, B>> {};
 
 template <bool first, typename A, typename B> struct conditional { using type = A; };
 template <typename A, typename B> struct conditional<false, A, B> { using type = B; };
@@ -29,29 +27,105 @@ template <bool enabled, typename T = void> struct enable_if {};
 template <typename T> struct enable_if<true, T> { using type = T; };
 template <bool enabled, typename T = void> using enable_if_t = typename enable_if<enabled, T>::type;
 
+template <typename B> struct negation : bool_constant<!bool(B::value)> {};
+template <typename... B> struct conjunction : true_type {};
+template <typename A, typename... B> struct conjunction<A, B...> : conditional_t<bool(A::value), conjunction<B...>, A> {};
+template <typename... B> struct disjunction : false_type {};
+template <typename A, typename... B> struct disjunction<A, B...> : conditional_t<bool(A::value), A, disjunction<B...>> {};
+template <typename B> constexpr bool negation_v = negation<B>::value;
+template <typename... B> constexpr bool conjunction_v = conjunction<B...>::value;
+template <typename... B> constexpr bool disjunction_v = disjunction<B...>::value;
+
 template <typename T> struct remove_const { using type = T; };
 template <typename T> struct remove_const<const T> { using type = T; };
 template <typename T> using remove_const_t = typename remove_const<T>::type;
+template <typename T> struct remove_volatile { using type = T; };
+template <typename T> struct remove_volatile<volatile T> { using type = T; };
+template <typename T> using remove_volatile_t = typename remove_volatile<T>::type;
+template <typename T> struct remove_reference { using type = T; };
+template <typename T> struct remove_reference<T&> { using type = T; };
+template <typename T> struct remove_reference<T&&> { using type = T; };
+template <typename T> using remove_reference_t = typename remove_reference<T>::type;
+template <typename T> struct remove_pointer { using type = T; };
+template <typename T> struct remove_pointer<T*> { using type = T; };
+template <typename T> struct remove_pointer<T* const> { using type = T; };
+template <typename T> using remove_pointer_t = typename remove_pointer<T>::type;
+template <typename T> struct remove_extent { using type = T; };
+template <typename T, size_t N> struct remove_extent<T[N]> { using type = T; };
+template <typename T> using remove_extent_t = typename remove_extent<T>::type;
+template <typename T> struct add_lvalue_reference { using type = T&; };
+template <> struct add_lvalue_reference<void> { using type = void; };
+template <typename T> using add_lvalue_reference_t = typename add_lvalue_reference<T>::type;
+template <typename T> struct add_rvalue_reference { using type = T&&; };
+template <> struct add_rvalue_reference<void> { using type = void; };
+template <typename T> using add_rvalue_reference_t = typename add_rvalue_reference<T>::type;
+template <typename T> using remove_cv_t = remove_const_t<remove_volatile_t<T>>;
+template <typename T> struct remove_cv { using type = remove_cv_t<T>; };
+template <typename T> using remove_cvref_t = remove_cv_t<remove_reference_t<T>>;
+template <typename T> struct remove_cvref { using type = remove_cvref_t<T>; };
+template <typename T> using add_const_t = const T;
+template <typename T> struct add_const { using type = add_const_t<T>; };
+template <typename T> using add_pointer_t = remove_reference_t<T>*;
+template <typename T> struct add_pointer { using type = add_pointer_t<T>; };
 
-template <typename T> constexpr bool is_floating_point_v = is_same_v<T, float> || is_same_v<T, double>;
-template <typename T> constexpr bool is_unsigned_v =
-    is_same_v<T, bool> || is_same_v<T, uint8_t> || is_same_v<T, uint16_t> ||
-    is_same_v<T, uint32_t> || is_same_v<T, uint64_t>;
-template <typename T> constexpr bool is_integral_v =
-    is_unsigned_v<T> || is_same_v<T, int8_t> || is_same_v<T, int16_t> ||
-    is_same_v<T, int32_t> || is_same_v<T, int64_t>;
-template <typename T> constexpr bool is_signed_v =
-    is_floating_point_v<T> || (is_integral_v<T> && !is_unsigned_v<T>);
+template <typename T, typename... Types> constexpr bool __is_any = (is_same_v<remove_cv_t<T>, Types> || ...);
+template <typename T> constexpr bool is_void_v = __is_any<T, void>;
+template <typename T> struct is_void : bool_constant<is_void_v<T>> {};
+template <typename T> constexpr bool is_floating_point_v = __is_any<T, float, double>;
 template <typename T> struct is_floating_point : bool_constant<is_floating_point_v<T>> {};
+template <typename T> constexpr bool is_unsigned_v = __is_any<T, bool, uint8_t, uint16_t, uint32_t, uint64_t>;
 template <typename T> struct is_unsigned : bool_constant<is_unsigned_v<T>> {};
+template <typename T> constexpr bool is_integral_v = is_unsigned_v<T> || __is_any<T, int8_t, int16_t, int32_t, int64_t>;
 template <typename T> struct is_integral : bool_constant<is_integral_v<T>> {};
+template <typename T> constexpr bool is_arithmetic_v = is_integral_v<T> || is_floating_point_v<T>;
+template <typename T> struct is_arithmetic : bool_constant<is_arithmetic_v<T>> {};
+template <typename T> constexpr bool is_signed_v = is_arithmetic_v<T> && !is_unsigned_v<T>;
 template <typename T> struct is_signed : bool_constant<is_signed_v<T>> {};
+template <typename T> constexpr bool is_const_v = !is_same_v<T, remove_const_t<T>>;
+template <typename T> struct is_const : bool_constant<is_const_v<T>> {};
+template <typename T> constexpr bool is_reference_v = !is_same_v<T, remove_reference_t<T>>;
+template <typename T> struct is_reference : bool_constant<is_reference_v<T>> {};
+template <typename T> constexpr bool is_lvalue_reference_v = is_same_v<T, remove_reference_t<T>&>;
+template <typename T> struct is_lvalue_reference : bool_constant<is_lvalue_reference_v<T>> {};
+template <typename T> constexpr bool is_rvalue_reference_v = is_reference_v<T> && !is_lvalue_reference_v<T>;
+template <typename T> struct is_rvalue_reference : bool_constant<is_rvalue_reference_v<T>> {};
+template <typename T> constexpr bool is_pointer_v = !is_same_v<T, remove_pointer_t<T>>;
+template <typename T> struct is_pointer : bool_constant<is_pointer_v<T>> {};
+template <typename T> constexpr bool is_array_v = !is_same_v<T, remove_extent_t<T>>;
+template <typename T> struct is_array : bool_constant<is_array_v<T>> {};
+template <typename T> constexpr bool is_class_v = __is_class(T);
+template <typename T> struct is_class : bool_constant<is_class_v<T>> {};
+template <typename T> constexpr bool is_enum_v = __is_enum(T);
+template <typename T> struct is_enum : bool_constant<is_enum_v<T>> {};
+template <typename T> constexpr bool is_union_v = __is_union(T);
+template <typename T> struct is_union : bool_constant<is_union_v<T>> {};
+template <typename T> constexpr bool is_empty_v = __is_empty(T);
+template <typename T> struct is_empty : bool_constant<is_empty_v<T>> {};
+template <typename T> constexpr bool is_member_function_pointer_v = __is_member_function_pointer(T);
+template <typename T> struct is_member_function_pointer : bool_constant<is_member_function_pointer_v<T>> {};
+template <typename A, typename B> constexpr bool is_base_of_v = __is_base_of(A, B);
+template <typename A, typename B> struct is_base_of : bool_constant<is_base_of_v<A, B>> {};
+template <typename A, typename B> constexpr bool is_convertible_v = __is_convertible_to(A, B);
+template <typename A, typename B> struct is_convertible : bool_constant<is_convertible_v<A, B>> {};
 
-template <typename T> constexpr T min(const T a, const T b) { return b < a ? b : a; }
-template <typename T> constexpr T max(const T a, const T b) { return a < b ? b : a; }
+template <typename T> using decay_t = conditional_t<
+    is_array_v<remove_reference_t<T>>, remove_extent_t<remove_reference_t<T>>*, remove_cvref_t<T>>;
+template <typename T> struct decay { using type = decay_t<T>; };
+template <typename T, typename A, typename B, typename C, typename D> using __of_size =
+    conditional_t<sizeof(T) == 1, A, conditional_t<sizeof(T) == 2, B, conditional_t<sizeof(T) == 4, C, D>>>;
+template <typename T> using make_signed_t = __of_size<T, int8_t, int16_t, int32_t, int64_t>;
+template <typename T> struct make_signed { using type = make_signed_t<T>; };
+template <typename T> using make_unsigned_t = __of_size<T, uint8_t, uint16_t, uint32_t, uint64_t>;
+template <typename T> struct make_unsigned { using type = make_unsigned_t<T>; };
+
+template <typename T> T&& declval();
+template <typename T, typename... Rest> struct common_type { using type = decay_t<T>; };
+template <typename A, typename B, typename... Rest> struct common_type<A, B, Rest...>
+    : common_type<decltype(true ? declval<A>() : declval<B>()), Rest...> {};
+template <typename... T> using common_type_t = typename common_type<T...>::type;
 
 template <typename T> struct numeric_limits {
-    static_assert(is_integral_v<T>, "numeric_limits needs an integer type or float");
+    static_assert(__emulated(is_integral_v<T>, "`numeric_limits` of this type"));
     static constexpr T max() { return ~uint64_t(0) >> (64 - 8 * sizeof(T) + is_signed_v<T>); }
     static constexpr T min() { return is_signed_v<T> ? -max() - 1 : 0; }
     static constexpr T lowest() { return min(); }
@@ -66,21 +140,101 @@ template <> struct numeric_limits<float> {
 };
 }
 
+// The parts of <utility>, <algorithm> and <tuple> that device code uses, and what `AscendC::Std` adds.
+// No preprocessor runs over this file.
+
+namespace std {
+template <typename T> constexpr T min(const T a, const T b) { return b < a ? b : a; }
+template <typename T> constexpr T max(const T a, const T b) { return a < b ? b : a; }
+
+template <typename T> constexpr remove_reference_t<T>&& move(T&& value) { return static_cast<remove_reference_t<T>&&>(value); }
+template <typename T> constexpr T&& forward(remove_reference_t<T>& value) { return static_cast<T&&>(value); }
+template <typename T> constexpr T&& forward(remove_reference_t<T>&& value) { return static_cast<T&&>(value); }
+template <typename T> constexpr void swap(T& a, T& b) { T old = a; a = b; b = old; }
+
+template <typename T, T... items> struct integer_sequence {
+    using value_type = T;
+    static constexpr size_t size() { return sizeof...(items); }
+};
+template <size_t... items> using index_sequence = integer_sequence<size_t, items...>;
+template <typename T, T count> using make_integer_sequence = integer_sequence<T, __integer_pack(count)...>;
+template <size_t count> using make_index_sequence = make_integer_sequence<size_t, count>;
+template <typename... T> using index_sequence_for = make_index_sequence<sizeof...(T)>;
+
+template <typename... T> struct tuple {};
+template <typename First, typename... Rest> struct tuple<First, Rest...> {
+    First first;
+    tuple<Rest...> rest;
+    constexpr tuple() : first(), rest() {}
+    constexpr tuple(const First& a, const Rest&... b) : first(a), rest{b...} {}
+    template <typename A, typename... B> constexpr tuple& operator=(const tuple<A, B...>& other)
+    {
+        first = other.first;
+        rest = other.rest;
+        return *this;
+    }
+};
+template <typename... T> tuple(T...) -> tuple<T...>;
+
+template <typename T> struct tuple_size;
+template <typename... T> struct tuple_size<tuple<T...>> : integral_constant<size_t, sizeof...(T)> {};
+template <typename T> struct tuple_size<const T> : tuple_size<T> {};
+template <typename T> constexpr size_t tuple_size_v = tuple_size<T>::value;
+
+template <size_t index, typename T> struct tuple_element;
+template <size_t index, typename First, typename... Rest>
+struct tuple_element<index, tuple<First, Rest...>> : tuple_element<index - 1, tuple<Rest...>> {};
+template <typename First, typename... Rest> struct tuple_element<0, tuple<First, Rest...>> { using type = First; };
+template <size_t index, typename T> struct tuple_element<index, const T> {
+    using type = const typename tuple_element<index, T>::type;
+};
+template <size_t index, typename T> using tuple_element_t = typename tuple_element<index, T>::type;
+
+template <size_t index, typename T, typename = decltype(tuple_size<remove_reference_t<T>>::value)>
+constexpr auto& get(T&& values)
+{
+    return __element<index>(values, bool_constant<index == 0>{});
+}
+template <size_t index, typename T> constexpr auto& __element(T& values, true_type) { return values.first; }
+template <size_t index, typename T> constexpr auto& __element(T& values, false_type) { return get<index - 1>(values.rest); }
+
+template <typename... T> constexpr tuple<T...> make_tuple(T... values) { return tuple<T...>{values...}; }
+template <typename... T> constexpr tuple<T&...> tie(T&... values) { return tuple<T&...>{values...}; }
+}
+
+namespace AscendC::Std {
+using namespace std;
+template <typename T> constexpr bool is_floating_point_v = __is_any<T, half, float, double>;
+template <typename T> struct is_floating_point : bool_constant<is_floating_point_v<T>> {};
+template <typename...> constexpr bool always_false_v = false;
+template <typename T, typename... Types> constexpr bool is_one_of_v = (is_same_v<T, Types> || ...);
+template <typename T, typename... Types> struct is_one_of : bool_constant<is_one_of_v<T, Types...>> {};
+template <typename T> constexpr bool is_tuple_v = false;
+template <typename... T> constexpr bool is_tuple_v<tuple<T...>> = true;
+template <typename T> struct is_tuple : bool_constant<is_tuple_v<T>> {};
+template <size_t value> using Int = integral_constant<size_t, value>;
+}
+
+// The small functions that device code takes from the toolkit's headers.
+// No preprocessor runs over this file.
+
+constexpr int32_t warpSize = 32;
+
+struct dim3 {
+    uint32_t x, y, z;
+    constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
+};
+
+// What GET_TILING_DATA reads.
+template <typename T> __aicore__ inline T __tiling_at(__gm__ T* address) { return *address; }
+
 namespace AscendC {
-namespace Std { using namespace std; }
 namespace Simt { using Dim3 = dim3; }
 
 template <typename A, typename B> using IsSameType = std::is_same<A, B>;
 template <bool first, typename A, typename B> using Conditional = std::conditional<first, A, B>;
 
-template <typename T, typename A, typename B = A, typename C = A, typename D = A, typename E = A,
-          typename F = A, typename G = A, typename H = A, typename I = A, typename J = A>
-constexpr bool SupportType()
-{
-    using std::is_same_v;
-    return is_same_v<T, A> || is_same_v<T, B> || is_same_v<T, C> || is_same_v<T, D> || is_same_v<T, E> ||
-           is_same_v<T, F> || is_same_v<T, G> || is_same_v<T, H> || is_same_v<T, I> || is_same_v<T, J>;
-}
+template <typename T, typename... Types> constexpr bool SupportType() { return (std::is_same_v<T, Types> || ...); }
 
 constexpr uint32_t GetUBSizeInBytes() { return ASC_UB_SIZE; }
 
