@@ -73,8 +73,9 @@ _ROUTES = (
 _VECTOR_CORES = {
     "Ascend950PR_9579": 56,
     "Ascend950PR_957b": 56,
-    "Ascend950PR_9589": 64,
     "Ascend950DT_9582": 64,
+    "Ascend950PR_9582": 64,
+    "Ascend950PR_9589": 64,
     "Ascend950PR_9599": 72,
 }
 MOST_VECTOR_CORES = max(_VECTOR_CORES.values())
