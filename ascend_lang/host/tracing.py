@@ -14,13 +14,15 @@ def is_dynamo_tracing() -> bool:
 
 
 def is_recording() -> bool:
-    """Whether `torch.compile` or a tracer is recording what is done to tensors."""
+    """Whether `torch.compile`, a tracer or a transform such as `vmap` is following tensors."""
     if (torch := sys.modules.get("torch")) is None:
         return False
     return bool(
         torch.compiler.is_dynamo_compiling()
         or torch._C._is_tracing()
         or torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
     )
 
 

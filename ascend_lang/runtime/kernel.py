@@ -111,7 +111,10 @@ class Kernel:
         """A `torch.library` operator, such as "space::name", for CPU, NPU and fake tensors."""
         from ascend_lang.runtime.torch_ops.operators import operator
 
-        return operator(name, self._signature, self._source, partial(self._run, (), options={}))
+        op = operator(name, self._signature, self._source, partial(self._run, (), options={}))
+        # So that a model that holds it can be copied and pickled, which torch's own cannot.
+        op.__reduce_ex__ = lambda protocol: (Kernel.torch_op, (self, name))
+        return op
 
     def profile(
         self, /, *args: Any, ignore: Collection[str] = (), **named: Any

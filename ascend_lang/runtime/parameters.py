@@ -79,6 +79,18 @@ class KernelParameter:
         return f"{self.name}: {self.dtype}{shape}{f' = {self.default}' * self.has_default}"
 
 
+def require_device(device: Any, given: Mapping[KernelParameter, Any]) -> None:
+    """Refuse a tensor that is not on `device`, which is that of another argument."""
+    for param, value in given.items():
+        place = getattr(value, "device", device)  # a numpy array's is "cpu"
+        if param.is_tensor and place != device:
+            other = next(p for p, v in given.items() if getattr(v, "device", None) == device)
+            raise ValueError(
+                f"`{param.name}` is on {place} and `{other.name}` is on {device}, but a kernel "
+                "takes all its tensors on one device"
+            )
+
+
 def checked_scalar(name: str, element: ElementType, value: Any) -> float:
     """An argument as a Python number that `element` holds exactly."""
     number: Any = value.item() if getattr(value, "ndim", None) == 0 else value

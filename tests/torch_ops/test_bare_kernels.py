@@ -112,3 +112,24 @@ def test_other_tracers_record_the_call_and_not_its_result(torch):
     exported = torch.export.export(Model(), (x,), dynamic_shapes=[{0: torch.export.Dim("n")}])
     for traced in (exported.module(), make_fx(Model())(x), torch.jit.trace(Model(), x)):
         assert traced(torch.ones(4)).tolist() == [3] * 4
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # torch's own, from its first `jvp`
+def test_a_tangent_is_never_dropped(torch, op_of):
+    forward_ad, x = torch.autograd.forward_ad, torch.ones(3)
+
+    class Doubled(torch.autograd.Function):
+        forward = jvp = staticmethod(lambda ctx, x: kernels.affine()(x))
+
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, 3 * x)
+        for call in (kernels.affine(), op_of(kernels.affine())):
+            with pytest.raises(NotImplementedError, match="forward-mode autograd cannot follow"):
+                call(dual)
+        assert forward_ad.unpack_dual(Doubled.apply(dual)).tangent.tolist() == [6, 6, 6]
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(kernels.affine(), (x,), (x,))
+
+
+def test_vmap(torch):
+    assert torch.vmap(kernels.affine())(torch.eye(2)).tolist() == [[2, 0], [0, 2]]

@@ -1,6 +1,8 @@
 """`kernel.torch_op`."""
 
+import copy
 import math
+import pickle
 
 import pytest
 
@@ -152,3 +154,20 @@ def test_the_same_operator_launches_on_an_npu(torch, npu, acl, op_of):
     assert y.is_npu and y.requires_grad and total.cpu().tolist() == [2, 4, 6]
     assert len(acl.launches) == 2
     assert kernels.affine()(x).requires_grad
+
+
+def test_a_model_that_holds_an_operator_can_be_copied_and_pickled(torch, op_of):
+    model = torch.nn.Module()
+    model.op = op_of(kernels.affine(1))
+    for clone in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        assert clone.op is model.op
+    renamed = pickle.dumps(model.op).replace(b"tests::op", b"other::op")  # as in a new process
+    assert pickle.loads(renamed)(torch.ones(2)).tolist() == [3, 3]
+
+
+def test_meta_and_real_tensors_do_not_mix(torch, op_of):
+    real, meta = torch.ones(3), torch.ones(3, device="meta")
+    with pytest.raises(ValueError, match="`Total` is on meta and `X` is on cpu"):
+        op_of(kernels.accumulate())(real, meta)
+    with pytest.raises(ValueError, match="on the device of the other tensors"):
+        kernels.affine()(real, Y=meta)

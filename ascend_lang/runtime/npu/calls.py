@@ -10,8 +10,8 @@ from ascend_lang.device.launcher import Launcher
 from ascend_lang.device.torch_npu import TorchDevice
 from ascend_lang.hardware.target import Target, reported_target
 from ascend_lang.runtime.npu.fast_path import FastPath, generate_fast_path
-from ascend_lang.runtime.npu.general_path import GeneralCall, require_device
-from ascend_lang.runtime.parameters import KernelParameter
+from ascend_lang.runtime.npu.general_path import GeneralCall
+from ascend_lang.runtime.parameters import KernelParameter, require_device
 from ascend_lang.runtime.signature import KernelSignature
 
 _COMMENT_OR_STRING = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"')

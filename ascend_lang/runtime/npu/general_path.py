@@ -12,18 +12,6 @@ from ascend_lang.runtime.parameters import KernelParameter
 from ascend_lang.runtime.signature import KernelSignature
 
 
-def require_device(device: Any, given: Mapping[KernelParameter, Any]) -> None:
-    """Refuse a tensor that is not on `device`, which is that of another argument."""
-    for param, value in given.items():
-        place = getattr(value, "device", device)  # a numpy array's is "cpu"
-        if param.is_tensor and place != device:
-            other = next(p for p, v in given.items() if getattr(v, "device", None) == device)
-            raise ValueError(
-                f"`{param.name}` is on {place} and `{other.name}` is on {device}, but a kernel "
-                "takes all its tensors on one device"
-            )
-
-
 class GeneralCall:
     """Making one checks the arguments. `stage` comes before the launch, and `finish` after it."""
 

@@ -15,15 +15,28 @@ def check_in_place(signature: KernelSignature, given: Mapping[KernelParameter, A
     """Refuse a call that writes floats into given tensors while autograd follows an argument."""
     followed = [p for p, value in given.items() if getattr(value, "requires_grad", False)]
     written = [p for p in given if p.is_written]
-    results = [signature.params[at] for at in signature.returned]
-    gives_floats = any(param.element.is_float for param in (*written, *results))
-    if torch.is_grad_enabled() and followed and written and gives_floats:
+    if torch.is_grad_enabled() and followed and written and _gives_floats(signature, written):
         blamed = next((param for param in followed if param.is_written), followed[0])
         raise ValueError(
             f"`{blamed.name}` requires grad, but {signature.name} writes `{written[0].name}` in "
             "place, which autograd cannot follow; call it under `torch.no_grad()`, or in a "
             "`torch.autograd.Function`"
         )
+
+
+def refuse_forward_mode(signature: KernelSignature) -> None:
+    """Torch would take an operator's derivative to be 0."""
+    is_on = torch.autograd.forward_ad._current_level >= 0 and torch._C._is_fwd_grad_enabled()
+    if is_on and _gives_floats(signature, [p for p in signature.params if p.is_written]):
+        raise NotImplementedError(
+            f"forward-mode autograd cannot follow the kernel {signature.name}; call it in a "
+            "`torch.autograd.Function` that has a `jvp`"
+        )
+
+
+def _gives_floats(signature: KernelSignature, written: Sequence[KernelParameter]) -> bool:
+    results = [signature.params[at] for at in signature.returned]
+    return any(param.element.is_float for param in (*written, *results))
 
 
 def call_without_backward(

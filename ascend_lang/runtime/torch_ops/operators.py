@@ -49,6 +49,7 @@ def _define(name: str, signature: KernelSignature, run: Run) -> Any:
         return {p: p.default if given.get(p) is None else given[p] for p in names}
 
     def real(*args: Any, **named: Any) -> Any:
+        gradients.refuse_forward_mode(signature)
         result = run({param.name: value for param, value in bind(args, named).items()})
         return tree_map_only(np.ndarray, as_torch, result)  # if no argument was a tensor
 

@@ -8,7 +8,7 @@ from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from ascend_lang.host.arrays import numpy_dtype, torch_dtype
 from ascend_lang.runtime.formulas import MEANINGS, NUM_CORES, Formula
-from ascend_lang.runtime.parameters import KernelParameter
+from ascend_lang.runtime.parameters import KernelParameter, require_device
 from ascend_lang.runtime.signature import KernelSignature
 
 _ON_SYMBOLS = {
@@ -23,6 +23,7 @@ def fake_results(signature: KernelSignature, given: Mapping[KernelParameter, Any
     values = {p.name: value for p, value in given.items() if not p.is_tensor}
     values[NUM_CORES.value] = signature.target.vector_cores
     axes, device = [], next((tensor.device for tensor in tensors.values()), "cpu")
+    require_device(device, tensors)
     for param, tensor in tensors.items():
         param.check_dtype(numpy_dtype(tensor, param.name))
         if max(tensor.ndim, 1) != len(param.shape):

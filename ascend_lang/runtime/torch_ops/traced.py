@@ -82,7 +82,9 @@ def call(name: str, where: tuple[Any, ...], args: Sequence[Any], named: Mapping[
 
 
 def _copied(result: Any, output: Any) -> Any:
-    """`copy_` alone would convert and broadcast."""
+    """`copy_` alone would convert, broadcast, and cross devices."""
     if output.dtype != result.dtype or output.shape != result.shape:
         raise ValueError("a given output must have the type and the shape of that result")
+    if output.device != result.device:
+        raise ValueError("a given output must be on the device of the other tensors")
     return output.copy_(result)
