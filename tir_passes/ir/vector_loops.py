@@ -49,7 +49,7 @@ def broken_loop_rule(loop: tirx.For, body: tirx.Stmt) -> str | None:
             return f"has a bound for `{inner.loop_var.name}` that changes in an outer loop"
     for node in walk(loop.body, ir.Expr):
         if not _is_plain(node):
-            return f"computes `{node}` in a loop"
+            return f"computes a scalar {op_name(node) or type(node).__name__} in a loop"
     return None
 
 

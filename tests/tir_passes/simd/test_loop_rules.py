@@ -250,7 +250,7 @@ S.vsts(y[i, 0], S.vadd(acc, S.vcvt(wide, 'float32')))"""
     ("body", "breach"),
     [
         ("for k in range(i):\n    S.vsts(y[k, 0], S.vld(x[i, 0]))", "has a bound for `k`"),
-        ("S.vsts(y[i, 0], S.vld(x[T.min(i, 3), 0]))", "computes `T.min(i, 3)` in a loop"),
+        ("S.vsts(y[i, 0], S.vld(x[T.min(i, 3), 0]))", "computes a scalar Min in a loop"),
         ("s = s * 2\nS.vsts(y[i, 0], S.vdup(s, 'float32'))", "assigns the scalar `s`"),
         ("S.vsts(y[T.int64(p) * 2**32 // (p + 7), 0], S.vld(x[i, 0]))", "divides 64-bit integers"),
     ],
