@@ -146,6 +146,8 @@ _ORDERING = [
     ),
     _probe("ordering/cache-lines", count(16), i32([16, 0])),
     _probe("ordering/copy-cache", count(8), i32([9, *range(1, 8)])),
+    _probe("ordering/nd-line", count(16), i32([*range(8), 99, *range(9, 16)])),
+    _probe("ordering/empty-copy", count(16), i32(1)),
     _probe("ordering/thread-fence", count(1024), np.tile(count(1024), 2)),
     _probe("ordering/thread-reads", count(256), count(256) + 2),
     _probe("ordering/vector-sync-all", *_NONE_MISSING, blocks=None),

@@ -75,6 +75,24 @@ template <typename T>
 void DataCopy(const LocalTensor<T>&, const GlobalTensor<T>&, uint32_t count);
 template <typename T>
 void DataCopy(const GlobalTensor<T>&, const LocalTensor<T>&, uint32_t count);
+template <typename T, uint8_t axes>
+struct NdDmaParams {
+  struct {
+    uint64_t sourceStrides[axes];
+    uint32_t destinationStrides[axes], sizes[axes];
+    uint8_t leftPads[axes], rightPads[axes];
+  } loops;
+  T padValue;
+};
+template <typename T, uint8_t axes>
+void DataCopy(const LocalTensor<T>&, const GlobalTensor<T>&, const NdDmaParams<T, axes>&);
+enum class DataCopyMVType { UB_TO_OUT, OUT_TO_UB };
+struct LoopModeParams {
+  LoopModeParams(uint32_t size1, uint32_t size2, uint64_t srcStride1, uint64_t dstStride1,
+                 uint64_t srcStride2, uint64_t dstStride2);
+};
+void SetLoopModePara(const LoopModeParams&, DataCopyMVType);
+void ResetLoopModePara(DataCopyMVType);
 template <typename T, CacheLine lines, DcciDst destination = DcciDst::CACHELINE_ALL>
 void DataCacheCleanAndInvalid(const GlobalTensor<T>&);
 
