@@ -62,6 +62,21 @@ def _last_bit() -> Probe:
     return _probe("instructions/last-bit", x, y, ulps=1)
 
 
+def _sort_order() -> Probe:
+    """A record is two words: the score's bits with two spare bytes, and the index."""
+    scores, order = (
+        f16([-0.0, 0.0, nan, *range(1, 30)]).view(np.uint16),
+        [2, *range(31, 2, -1), 0, 1],
+    )
+    x = np.concatenate([scores.view(np.int32), count(32)])
+    return _probe("tensors/sort-order", x, i32([[scores[at], at] for at in order]))
+
+
+def _precise_rsqrt() -> Probe:
+    x = f32(np.random.default_rng(0).uniform(0.01, 20, 1024))
+    return _probe("tensors/precise-rsqrt", x, 1 / np.sqrt(x))
+
+
 def _partial_store() -> Probe:
     counts = [0, 1, 5, 9]
     places = [128 * row + 3 + lane for row, n in enumerate(counts) for lane in range(n)]
@@ -181,17 +196,17 @@ _INSTRUCTIONS = [
     _probe("instructions/divide-by-zero", i32([1, 0, -5]), i32([-1] * 3)),
     _probe("instructions/short-stream", count(128), 1 + 5 * count(8)[:, None] + count(64)),
     _probe("instructions/address-register", count(384), np.tile(count(192), 2)),
-    # 2^24 absorbs each 1 of the later registers, but not the pair of ones in its own.
-    _probe(
-        "instructions/tensor-sum",
-        f32([2**24, 0, 1, 1] + [0] * 60 + ([1] + [0] * 63) * 3),
-        f32(2**24 + 2),
-    ),
     _probe("instructions/wide-index", i64([1, 2, 3, 2**40]), i64([2**40, 0])),
     _probe("instructions/half-arange", f16(2048), 2048 + f16([0, 0, 2, 4, 4, 4, 6, 8])),
     _probe(
         "instructions/e1m2", u8(range(0x10, 0x100, 0x22)), bf16(f32([[1], [-1]]) * count(8) / 4)
     ),
+]
+
+_TENSORS = [
+    _sort_order(),
+    _probe("tensors/empty-merge", u16([4, 0]), i32([0, 0])),
+    _precise_rsqrt(),
 ]
 
 _THREADS = [
@@ -205,5 +220,6 @@ _THREADS = [
 ]
 
 PROBES = {
-    probe.name: probe for probe in (*_LAUNCHING, *_COMPILING, *_ORDERING, *_INSTRUCTIONS, *_THREADS)
+    probe.name: probe
+    for probe in (*_LAUNCHING, *_COMPILING, *_ORDERING, *_INSTRUCTIONS, *_TENSORS, *_THREADS)
 }

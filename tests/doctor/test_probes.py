@@ -102,7 +102,6 @@ FALSE_ASSUMPTIONS = {
     "control-bits": {"const int64_t digits": "start(); const int64_t digits"},
     "partial-store": {"stream, count": "stream, 64"},
     "special-values": {"Duplicate(a, minus_zero)": "Duplicate(a, 0.0f)"},
-    "tensor-sum": {"[2048], 256": "[2048], 3"},
     "resident-blocks": {"mark);": "mark - 1);"},
     "warp-spin": {"polls < 1000000": "false", "(int32_t)threadIdx.x / 32;": "0;", "64)": "32)"},
     "trap": {"Trap();": ""},

@@ -97,7 +97,18 @@ template <typename T, CacheLine lines, DcciDst destination = DcciDst::CACHELINE_
 void DataCacheCleanAndInvalid(const GlobalTensor<T>&);
 
 template <typename T>
-void ReduceSum(const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<T>& scratch, int32_t count);
+void Sort32(const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<uint32_t>&, int32_t repeats);
+template <typename T>
+struct MrgSortSrcList {
+  MrgSortSrcList(const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<T>&);
+};
+template <typename T, bool stopsWhenExhausted>
+void MrgSort(const LocalTensor<T>&, const MrgSortSrcList<T>&, const uint16_t lengths[4], uint32_t taken[4],
+             uint16_t validLists, int32_t repeats);
+enum class RsqrtAlgo { INTRINSIC, PRECISION_0ULP_FTZ_FALSE };
+struct RsqrtConfig { RsqrtAlgo algorithm; };
+template <typename T, const RsqrtConfig& config>
+void Rsqrt(const LocalTensor<T>&, const LocalTensor<T>&, int32_t count);
 
 template <typename T>
 using IfAtomic = detail::If<detail::one_of<T, int8_t, int16_t, int32_t> || detail::is_float<T>>;
