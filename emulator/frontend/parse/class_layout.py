@@ -57,14 +57,15 @@ class _Layout:
         self.alignment = 1
 
     def add(self, name: str, type_: ctype.Type, alignment: int, size: int) -> None:
-        offset = 0 if self._is_union or not size else ctype.round_up(self.end, alignment)
+        is_empty_base = not size and isinstance(type_, Class)
+        offset = 0 if self._is_union or is_empty_base else ctype.round_up(self.end, alignment)
         empty = _empty_at_start(type_)
         while not self._is_union and any((offset, each) in self._empty for each in empty):
             offset = ctype.round_up(max(offset + 1, self.end), alignment)
         self._empty.update((offset, each) for each in empty)
         self.fields.append(Field(name, type_, offset))
-        self.end = max(self.end, offset + size) if size else self.end
-        self.size = max(self.size, offset + max(size, 1))
+        self.end = self.end if is_empty_base else max(self.end, offset + size)
+        self.size = max(self.size, offset + (size or is_empty_base))
         self.alignment = max(self.alignment, alignment)
 
 

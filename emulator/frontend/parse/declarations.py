@@ -69,7 +69,7 @@ def _local_variable(p: Parser, declared: Declaration, at: Location) -> CValue:
         place.expr.pointer = p.out.temporary(place.expr.pointer, name)
         return place
     if p.text == "(" and p.peek().text == ")":
-        raise invalid(f"`{name}()` declares a function; drop the parentheses", at)
+        raise unsupported(f"`{name}()` declares a function; drop the parentheses", at)
     with p.out.collecting() as prepared:
         arguments, direct = initial_value(p)
     if declared.type.type is values.DECLTYPE_AUTO and arguments:

@@ -12,7 +12,7 @@ from ascend_lang.emulator.frontend.typecheck import constants, templates
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import deduction, lookup, symbols
 from ascend_lang.emulator.frontend.types.values import CValue, Qualified
-from ascend_lang.emulator.frontend.vendor import not_emulated, predefined
+from ascend_lang.emulator.frontend.vendor import not_emulated, predefined, standard_names
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.source import SourceError, invalid, unsupported
 
@@ -50,6 +50,8 @@ def _component(p: Parser, outer: symbols.Symbol | None, name: Token, start: int)
     found = p.find(name.text) if outer is None else _member(p, outer, name)
     if found is None and outer is None and p.text in ("(", "<"):
         found = predefined.by_arguments_only(p, name.text)
+    if found is None and not isinstance(outer, Qualified) and _is_element_type(name.text):
+        found = Qualified(symbols.NamedOnly(name.text))
     if found is None:
         raise _unknown(p, outer, name, spell(p.since(start).tokens))
     symbol = p.force(found)
@@ -75,6 +77,10 @@ def _component(p: Parser, outer: symbols.Symbol | None, name: Token, start: int)
         at = p.frame.call_site or name.location
         return templates.apply(p, template, template_arguments(p) or (), at)
     return symbol
+
+
+def _is_element_type(name: str) -> bool:
+    return "element type" in (not_emulated.reason(name, [""]) or "")
 
 
 def _member(c: Checker, outer: symbols.Symbol, name: Token) -> symbols.Symbol | None:
@@ -106,6 +112,10 @@ def _unknown(p: Parser, outer: symbols.Symbol | None, name: Token, written: str)
         return invalid(f"`{written}` is used before it is declared", at)
     if reason := not_emulated.reason(name.text, [str(scope) for scope in scopes]):
         return unsupported(f"`{written}` {reason}", at)
+    if outer is None and p.text == ":" and p.stream.tokens[p.index - 2].text in (";", "{", "}"):
+        return unsupported("a label", at)
+    if standard_names.is_from_c(name.text):
+        return unsupported(f"`{written}` is in the C standard library", at)
     known = [key for scope in scopes for key in scope.symbols]
     if isinstance(outer, Qualified) and isinstance(outer.type, ctype.Enum):
         known = list(outer.type.members)

@@ -251,7 +251,7 @@ def _bounds(p: Parser, item: Qualified) -> Qualified:
     if bound is not None and isinstance(bound.type, symbols.Wildcard):
         return replace(item, type=symbols.TemplatePattern("[]", (Qualified(item.type), bound.type)))
     length = UNSIZED if bound is None else constants.integer(bound, "an array's length")
-    if bound is not None and length <= 0:
+    if bound is not None and length < 0:  # 0 is an extension, which the vendor uses
         raise invalid(f"an array cannot have {length} items", at)
     is_unsized = isinstance(item.type, ctype.Array) and item.type.length == UNSIZED
     if item.reference or item.type in (ctype.VOID, AUTO) or is_unsized:

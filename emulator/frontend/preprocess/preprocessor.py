@@ -72,6 +72,8 @@ def preprocess(
 def built_in_headers() -> list[Stream]:
     """The declarations that are read before every source."""
     names = [
+        "type_traits",
+        "utility",
         "standard",
         "constants",
         "allocators",

@@ -8,7 +8,7 @@ from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.typecheck import places
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes
-from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, OverloadSet
+from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, NamedOnly, OverloadSet
 from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Enum, Pointer, Scalar, Space, Type
@@ -132,6 +132,8 @@ def as_operand(c: Checker, value: CValue) -> CValue:
 
 
 def no_conversion(value: CValue, target: Type, verb: str) -> SourceError:
+    if isinstance(target, NamedOnly):
+        return target.refusal(value.location)
     return invalid(f"{verb} `{decayed_type(value)}` to `{target}`", value.location)
 
 

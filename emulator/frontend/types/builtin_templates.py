@@ -3,7 +3,7 @@
 from functools import partial
 from typing import cast
 
-from ascend_lang.emulator.frontend.types.symbols import Argument, BuiltinTemplate
+from ascend_lang.emulator.frontend.types.symbols import Argument, BuiltinTemplate, NamedOnly
 from ascend_lang.emulator.frontend.types.values import Qualified
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import ConstantStruct
@@ -21,7 +21,9 @@ def _element(arguments: tuple[Argument, ...], template: str, at: Location) -> Sc
     match arguments:
         case (Qualified(Scalar() as element),):
             return element
-        case (Qualified(ctype.Struct() as other),):
+        case (Qualified(NamedOnly() as named),):
+            raise named.refusal(at)
+        case (Qualified(ctype.Struct() | ctype.Enum() as other),):
             raise unsupported(f"`{template}<{other}>`", at)
     raise invalid(f"`{template}` takes an element type", at)
 

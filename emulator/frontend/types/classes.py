@@ -94,6 +94,8 @@ def require_object(type_: Type, at: Location) -> None:
     """Check that the type is complete, so that an object can have it."""
     while isinstance(type_, ctype.Array) and type_.length != UNSIZED:
         type_ = type_.item
+    if isinstance(type_, symbols.NamedOnly):
+        raise type_.refusal(at)
     class_ = completed(type_)
     incomplete = class_ is not None and class_.state != "complete"
     sizeless = ctype.Void, ctype.Array, symbols.Wildcard, symbols.TemplatePattern

@@ -13,7 +13,7 @@ from ascend_lang.emulator.frontend.preprocess.lexer import Token
 from ascend_lang.emulator.frontend.types.values import CValue, Declaration, Qualified, Reference
 from ascend_lang.emulator.ir.calls import Known
 from ascend_lang.emulator.ir.ctype import Opaque, Struct, Type
-from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.source import Location, SourceError, unsupported
 
 _LONGEST_NAME = 160
 
@@ -79,6 +79,14 @@ class DeducedClass(Opaque):
     """A variable's type, if it names a template and leaves the arguments to the initial value."""
 
     template: AnyTemplate
+
+
+@dataclass(frozen=True)
+class NamedOnly(Opaque):
+    """An element type that has no emulation. Code may still compare types with it."""
+
+    def refusal(self, at: Location) -> SourceError:
+        return unsupported(f"`{self}` is an element type that has no emulation", at)
 
 
 @dataclass(frozen=True)

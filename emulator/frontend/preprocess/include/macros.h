@@ -51,7 +51,7 @@
 #define unlikely(condition) (!!(condition))
 #define __builtin_expect(value, expected) (value)
 
-#define NULL nullptr
+#define NULL 0L
 #define INFINITY __builtin_inff()
 #define NAN __builtin_nanf("")
 #define ASCRT_INF_F INFINITY
