@@ -198,7 +198,8 @@ def _deduce_instance(pattern: TemplatePattern, type_: ctype.Type, found: Deduced
     else:
         return False
     is_variadic = any(isinstance(each, Expansion) for each in pattern.arguments)
-    has_defaults = isinstance(wanted, symbols.BuiltinTemplate)
+    # `F<T>` fits `S<int, 0>` if the rest are defaults. Substituting into the pattern checks that.
+    has_defaults = not (isinstance(wanted, symbols.Template) or isinstance(type_, TemplatePattern))
     if len(arguments) > len(pattern.arguments) and not (is_variadic or has_defaults):
         return False
     if isinstance(wanted, Wildcard):

@@ -78,13 +78,16 @@ TEMPLATE_PROGRAMS = {
         template <class... T> struct Rank { static constexpr int value = 0; };
         template <class T> struct Rank<T> { static constexpr int value = 1; };
         template <class T, class... R> struct Rank<T, R...> { static constexpr int value = 2; };
+        template <class T, int N = 0> struct Two {};
+        template <class T, template <class, int...> class F> constexpr int made_by = 0;
+        template <class T, template <class, int...> class F> constexpr int made_by<F<T>, F> = 1;
         template <class T> struct Outer { static constexpr int value = 0; };
         template <template <class...> class F, class... T> struct Outer<F<T...>> {
             static constexpr int value = F<char, T...>::size; };""",
         """using L = List<char>::Join<List<short, int>>; put(L::size); put(sizeof(At<1, L>::type));
         put(Rank<>::value); put(Rank<int>::value); put(L::Into<Rank>::value); put(Outer<L>::value);
-        put(Outer<int>::value);""",
-        [3, 2, 0, 1, 2, 4, 0],
+        put(Outer<int>::value); put(made_by<Two<int>, Two>); put(made_by<Two<int, 1>, Two>);""",
+        [3, 2, 0, 1, 2, 4, 0, 1, 0],
     ),
     "substitution failures": Program(
         """struct Has { using Item = int; static constexpr bool flag = true; int f(); };
