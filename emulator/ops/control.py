@@ -10,7 +10,8 @@ COUNTER_MODE = 1 << 56  # the mask of a call on tensors is a count of all its el
 WRAPPING_CASTS = 1 << 59
 GLOBAL_SATURATION = 1 << 60
 
-VECTOR_MASK = "MASK"  # the special register of `SetVectorMask`; while it is absent, it is all ones
+VECTOR_MASK = "MASK"  # the special register of `SetVectorMask`
+ALL_LANES = (1 << 128) - 1  # what it holds until it is set
 
 
 def saturates(machine: Machine, element: ElementType) -> bool:

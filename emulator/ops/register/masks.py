@@ -8,6 +8,7 @@ import numpy as np
 from ascend_lang.emulator.machine import VectorUnit
 from ascend_lang.emulator.numerics.elements import of_width
 from ascend_lang.emulator.ops import costs
+from ascend_lang.emulator.ops.control import ALL_LANES, VECTOR_MASK
 from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.ops.register import datapath, entries
@@ -67,6 +68,18 @@ def _update(call: RegisterCall) -> Instruction:
         return remaining - enabled, first_lanes(enabled, lanes)
 
     return Instruction(run, _steps(lanes))
+
+
+@table.define("MoveMask", "<T>() -> Mask")
+def _from_mask_register(call: RegisterCall) -> Instruction:
+    """The mask that `SetVectorMask` has set."""
+    element = call.element(of_width(2, 4))
+
+    def run(unit: VectorUnit) -> Mask:
+        bits = unit.special.get(VECTOR_MASK, ALL_LANES)
+        return Mask(np.array([bits >> (n // element.bytes) & 1 for n in range(BITS)], np.bool_))
+
+    return Instruction(run, (costs.SIMPLE,))
 
 
 @pure

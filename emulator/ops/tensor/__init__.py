@@ -13,9 +13,11 @@ from ascend_lang.emulator.ops.tensor import (
     fill,
     indexed,
     reductions,
+    shapes,
     sorting,
     transposes,
 )
 
-_FAMILIES = (addressing, arithmetic, casts, compare, fill, indexed, reductions, sorting, transposes)
-TABLES = tuple(family.table for family in _FAMILIES)
+_COMPUTE = (arithmetic, casts, compare, reductions, sorting)
+_MOVES = (fill, indexed, transposes)
+TABLES = tuple(family.table for family in (addressing, shapes, *_COMPUTE, *_MOVES))

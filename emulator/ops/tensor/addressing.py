@@ -17,7 +17,7 @@ import numpy as np
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Core
-from ascend_lang.emulator.ops.control import COUNTER_MODE, VECTOR_MASK
+from ascend_lang.emulator.ops.control import ALL_LANES, COUNTER_MODE, VECTOR_MASK
 from ascend_lang.emulator.ops.overloads import Instruction, VendorCall
 from ascend_lang.emulator.ops.tensor.entries import Given, tensor_table
 from ascend_lang.emulator.values import Mask
@@ -27,8 +27,7 @@ table = tensor_table()
 MASK = "ArrayOr<uint64_t> mask"
 SET_MASK = "bool setMask = 1"
 
-REGISTER_BITS = 128  # of the mask register
-_ALL_LANES = (1 << REGISTER_BITS) - 1
+REGISTER_BITS = ALL_LANES.bit_length()  # of the mask register
 _LOW_WORD = 0xFFFF_FFFF  # all that the vendor's library reads of a count
 _MAX_REPEATS = 0xFFFF  # its loops count in 16 bits
 
@@ -82,7 +81,7 @@ def repeats_of(core: Core, given: Given, lanes: int, sets_mask: object = True) -
         return counted(int(given["count"]), lanes)
     mask, is_count = given.get("mask"), is_counter_mode(core)
     if mask is None or not sets_mask:
-        bits = core.special.get(VECTOR_MASK, _ALL_LANES)
+        bits = core.special.get(VECTOR_MASK, ALL_LANES)
     elif hasattr(mask, "moved"):  # an array
         words = 1 if is_count else -(-lanes // 64)
         bits = sum(int(mask.moved(word).value) << 64 * word for word in range(words))
@@ -114,7 +113,7 @@ def _set_length(call: VendorCall) -> Instruction:
             core.special[VECTOR_MASK] = length
         else:
             is_full = length >= REGISTER_BITS or length == lanes != 64
-            core.special[VECTOR_MASK] = _ALL_LANES if is_full else ones(length)
+            core.special[VECTOR_MASK] = ALL_LANES if is_full else ones(length)
 
     return Instruction(run)
 

@@ -62,7 +62,8 @@ def test_the_docs_list_exactly_these_calls():
     patterns = re.findall(r"`(.+?)`", " ".join(cells))
     everything = CallRegistry((*TABLES, *thread_calls.TABLES))
     names = {re.sub(r"^AscendC::(Reg::)?", "", name) for name in everything.entries}
-    names.remove("__merge_sort")  # only the built-in header calls it, for `MrgSort`
+    # Only the built-in header calls these.
+    names -= {"__merge_sort", "__attach_words", "__attached_word"}
     names.add("MrgSort")
     assert [pattern for pattern in patterns if not fnmatch.filter(names, pattern)] == []
     assert (

@@ -1,9 +1,40 @@
-// The parts of the calls on tensors that need C++: arrays of constants, and MrgSort's structs.
+// The parts of the calls on tensors that need C++: arrays of constants, shapes, and MrgSort's structs.
 // No preprocessor runs over this file. Its functions are inlined, so faults point to the caller.
 
 namespace AscendC {
 
 constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
+
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, FRACTAL_Z_3D };
+
+struct ShapeInfo {
+    __aicore__ ShapeInfo() {}
+    __aicore__ ShapeInfo(
+        const uint8_t rank, const uint32_t* sizes, const uint8_t originalRank, const uint32_t* originalSizes,
+        const DataFormat format)
+        : shapeDim(rank), originalShapeDim(originalRank), dataFormat(format)
+    {
+        for (int axis = 0; axis < rank; ++axis) shape[axis] = sizes[axis];
+        for (int axis = 0; axis < originalRank; ++axis) originalShape[axis] = originalSizes[axis];
+    }
+    __aicore__ ShapeInfo(const uint8_t rank, const uint32_t* sizes, const DataFormat format = DataFormat::ND)
+    {
+        *this = ShapeInfo(rank, sizes, rank, sizes, format);
+    }
+
+    uint8_t shapeDim;
+    uint8_t originalShapeDim;
+    uint32_t shape[8];
+    uint32_t originalShape[8];
+    DataFormat dataFormat;
+};
+
+__aicore__ uint64_t GetShapeSize(const ShapeInfo& info)
+{
+    uint64_t size = 1;
+    for (int axis = 0; axis < info.shapeDim; ++axis) size *= info.shape[axis];
+    return size;
+}
 
 template <typename T> struct MrgSortSrcList {
     __aicore__ MrgSortSrcList() {}
@@ -53,4 +84,27 @@ __aicore__ void MrgSort(
     }
 }
 
+}
+
+// The methods of a LocalTensor for its shape. It carries one as a list of words: the format, the two ranks,
+// and then the sizes of each.
+template <typename T> __aicore__ void __SetShapeInfo(AscendC::LocalTensor<T>& tensor, const AscendC::ShapeInfo& info)
+{
+    uint32_t words[19] = {(uint32_t)info.dataFormat, info.shapeDim, info.originalShapeDim};
+    int next = 3;
+    for (int axis = 0; axis < info.shapeDim; ++axis) words[next++] = info.shape[axis];
+    for (int axis = 0; axis < info.originalShapeDim; ++axis) words[next++] = info.originalShape[axis];
+    AscendC::__attach_words(tensor, words, next);
+}
+
+template <typename T> __aicore__ AscendC::ShapeInfo __GetShapeInfo(const AscendC::LocalTensor<T>& tensor)
+{
+    uint32_t words[19];
+    int count = 0;
+    for (; AscendC::__attached_word(tensor, count) >= 0; ++count) words[count] = AscendC::__attached_word(tensor, count);
+    if (count == 0) {
+        AscendC::ShapeInfo unset;
+        return unset;
+    }
+    return AscendC::ShapeInfo(words[1], words + 3, words[2], words + 3 + words[1], (AscendC::DataFormat)words[0]);
 }

@@ -75,6 +75,11 @@ CASES = [
         BIT == 1,
         a=leading("u4", *[0] * 8, 2),
     ),
+    vector(
+        "m = MoveMask<half>(); StoreAlign(out, m);",
+        leading("u1", 0b110011, *[0] * 15, 0b1100, *[0] * 15, rest=7),
+        control="SetVectorMask<half>(2, 5);",
+    ),
     vector("m = CreateMask<float>(); StoreAlign(out, m);", leading("u1", *[0x11] * 32, rest=7)),
     vector(
         "m = CreateMask<float>(); for (uint16_t i = 0; i < 2; ++i) "

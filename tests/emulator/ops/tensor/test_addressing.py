@@ -38,6 +38,15 @@ CASES = [
     copies("auto t = ta; t.SetSize(9); Abs(tout, ta, t.GetSize());", slice(9)),
     copies("auto t = ta[8]; t.SetBufferLen(12); Abs(tout[8], t, t.GetSize());", slice(8, 11)),
     copies("LocalTensor<float> t; t.SetAddrWithOffset(ta, 8); Abs(tout[8], t, 2);", 8, 9),
+    # A shape goes along with copies and slices of its tensor, and with no other.
+    copies(
+        "uint32_t a[2] = {3, 4}, b[1] = {5}; auto t = ta; t.SetShapeInfo(ShapeInfo(1, b));"
+        "ta.SetShapeInfo(ShapeInfo(2, a, 1, b, DataFormat::NZ)); auto s = ta[8].GetShapeInfo();"
+        "Abs(tout, ta, GetShapeSize(s) + s.originalShape[0] + (s.dataFormat == DataFormat::NZ));"
+        "Abs(tout[64], ta[64], t.GetShapeInfo().shape[0]);",
+        slice(18),
+        slice(64, 69),
+    ),
     # Each repeat may add to the result of the one before.
     scalar(
         "Add(tout, ta, tout, 8, 4, {1, 1, 1, 0, 1, 0});",
@@ -63,6 +72,7 @@ FAULTS = {
     "Abs(tout, ta, 64, 2, {1, 1, 128, 8});": "out-of-bounds",
     "Abs(tout, ta, 64, 2, {1, 1, 8, 128});": "out-of-bounds",
     "auto t = tout; t.SetSize(8); Abs(t, ta, 9);": "out-of-bounds",
+    "Abs(tout, ta, ta.GetShapeInfo().shape[0]);": "uninitialized",
     "Abs(tout, ta, -1);": "out-of-bounds",
     "SetMaskCount(); Abs(tout, ta, 4000000000u, 1, {1, 1, 0, 0});": "out-of-bounds",
     "Abs(tout[1], ta, 8);": "misaligned",
