@@ -6,6 +6,7 @@ from typing import Any, NoReturn, Self, TypeAlias
 
 from ascend_lang.emulator.ir import calls, ctype
 from ascend_lang.emulator.ir.calls import CallError, CallSite, CodeContext, ResolvedCall
+from ascend_lang.emulator.numerics.elements import S4
 from ascend_lang.emulator.ops import signature, vendor
 from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.hardware.dtypes import ElementType
@@ -184,6 +185,9 @@ class CallRegistry:
 def _bind(
     name: str, build: Build, declared: signature.Prototype, fit: signature.Fit, site: CallSite
 ) -> ResolvedCall:
+    takes_half_bytes = ctype.Scalar(S4) in fit.arguments.values()
+    if takes_half_bytes and site.name not in ("AscendC::Cast", "AscendC::DataCopyPad"):
+        raise CallError(f"`{name}` of {S4.c_name} is not emulated", unsupported=True)
     slots = declared.operands[: len(site.operands)]
     operands = {slot.name: operand for slot, operand in zip(slots, site.operands, strict=True)}
     access = {slot.name: slot.access for slot in slots}

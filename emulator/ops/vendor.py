@@ -7,7 +7,7 @@ from typing import Any
 from ascend_lang.emulator.ir import calls, ctype
 from ascend_lang.emulator.ir.calls import CallError, Enumerator, TemplateArgument
 from ascend_lang.emulator.ir.ctype import BOOL, S32, S64, U8, U16, U32, U64
-from ascend_lang.emulator.numerics.elements import STORAGE_ONLY
+from ascend_lang.emulator.numerics.elements import S4, STORAGE_ONLY
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 _BASE = "AscendC::"
@@ -260,6 +260,7 @@ NAMES: dict[str, calls.Declared] = {
         )
         for name, (field, _, default) in _CONFIGS.items()
     },
+    f"{_BASE}{S4.c_name}": ctype.Scalar(S4),
     f"{_BASE}BinaryDefaultType": DEFAULT_TYPE,
     f"{_BASE}MASK_PLACEHOLDER": (U64, 0),
     f"{_BASE}TEventID": ctype.S8,

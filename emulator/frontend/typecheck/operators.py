@@ -11,6 +11,7 @@ from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, Overl
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified, UnionPart, void
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Enum, Pointer, Scalar, Space, TensorHandle, Type
+from ascend_lang.emulator.numerics.elements import S4
 from ascend_lang.emulator.semantics import folding, nodes, promotion
 from ascend_lang.emulator.semantics.operators import COMPARISONS
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
@@ -88,6 +89,8 @@ def binary(c: Checker, symbol: str, left: CValue, right: CValue, at: Location) -
     if not (type(left.type) is type(right.type) is Scalar):
         if result := _overloaded(c, symbol, [left, right], at):
             return result
+        if isinstance(left.type, TensorHandle) and left.type == right.type:
+            raise unsupported(f"`{symbol}` on whole tensors; a call with a count is emulated", at)
         left, right = conversions.as_operand(c, left), conversions.as_operand(c, right)
     a, b = _number_type(left, symbol), _number_type(right, symbol)
     if a is None or b is None:
@@ -140,6 +143,8 @@ def advanced(c: Checker, pointer: CValue, count: CValue, at: Location) -> tree.E
 def subscript(c: Checker, base: CValue, position: CValue, at: Location) -> CValue:
     type_ = base.type
     if isinstance(type_, ctype.TensorHandle):
+        if type_.pointee == Scalar(S4):
+            position = CValue(folding.scaled("/", conversions.index(c, position), 2, at), at)
         return CValue(advanced(c, base, position, at), base.location)
     if isinstance(type_, ctype.Array) and not tree.is_in_memory(base.expr):
         count = conversions.index(c, position)

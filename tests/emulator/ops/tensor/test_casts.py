@@ -52,6 +52,12 @@ CASES = [
         leading(np.ceil(QUARTERS[:9]), "i4"),
         a=QUARTERS,
     ),
+    # An index into 4-bit integers counts half bytes. -8 is 0x8, where -20 saturates.
+    scalar(
+        "Cast(tout.ReinterpretCast<int4b_t>()[64], ta, RoundMode::CAST_CEIL, 6);",
+        leading([7] * 32 + [0x83] * 3, "u1"),
+        a=np.resize([2.5, -20], SIZE).astype("f2"),
+    ),
     # Two 4-bit floats to a byte: 1.0 is 0x2, and -6.0 is 0xF.
     scalar(
         "Cast(tout.ReinterpretCast<fp4x2_e2m1_t>(), ta, RoundMode::CAST_RINT, 140);",
