@@ -254,6 +254,6 @@ def _long_multiply(call: VendorCall) -> Instruction:
     def run(core: Core, given: Given) -> None:
         tensors = (access.of(given[name]) for name in ("low", "dst", "src", "src1"))
         repeats = counted(int(given["count"]), element.lanes)
-        core.run_vector(_long_products, multiply, repeats, *tensors)
+        entries.run_fixed(core, _long_products, multiply, repeats, *tensors)
 
     return entries.by_name(call, run)

@@ -179,7 +179,9 @@ def _compare_into_register(call: VendorCall) -> Instruction:
 
     def run(core: Core, given: Given) -> None:
         compare = _comparison(element, int(given["mode"]))
-        core.run_vector(_compare_once, compare, loop.repeats(core, given), *loop.sources(given))
+        entries.run_fixed(
+            core, _compare_once, compare, loop.repeats(core, given), *loop.sources(given)
+        )
         core.synchronise("drain", Pipe.V)
 
     return entries.by_name(call, run)

@@ -1,11 +1,11 @@
 """Declares calls on tensors, and finds the register instructions that they are made of."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CallSite, CodeContext, Operand, OperandUse
-from ascend_lang.emulator.machine import BufferPointer, Core
+from ascend_lang.emulator.machine import BufferPointer, Core, VectorUnit
 from ascend_lang.emulator.ops import register, vendor
 from ascend_lang.emulator.ops.overloads import CallRegistry, Instruction, Table, VendorCall
 from ascend_lang.hardware.dtypes import ElementType
@@ -29,6 +29,19 @@ def by_name(call: VendorCall, run: Callable[[Core, Given], Any]) -> Instruction:
 def pinned(pointer: BufferPointer) -> BufferPointer:
     """A pointer whose address is a plain number, as one inside another argument must be."""
     return BufferPointer(pointer.buffer, int(pointer.address))
+
+
+def run_fixed(core: Core, function: Callable[..., None], *arguments: Hashable) -> None:
+    """`core.run_vector`, for a function whose numbers are all sizes and modes, and none is data.
+
+    Fast mode looks for data among a function's own arguments, and never inside a tuple.
+    """
+    fixed = tuple(pinned(x) if isinstance(x, BufferPointer) else x for x in arguments)
+    core.run_vector(_unpacking, function, fixed)
+
+
+def _unpacking(unit: VectorUnit, function: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+    function(unit, *arguments)
 
 
 def register_call(name: str, operands: Sequence[ctype.Type], *arguments: Any) -> Instruction:

@@ -93,7 +93,7 @@ def _broadcast_to_blocks(call: VendorCall) -> Instruction:
         if times:
             size = BLOCKS * width * int(times)
             overlap.require_apart(core, call.name, dst, BLOCK_BYTES, src, size)
-            core.run_vector(_fill_blocks, width, whole(int(times), U32.lanes), target, src)
+            entries.run_fixed(core, _fill_blocks, width, whole(int(times), U32.lanes), target, src)
 
     return Instruction(run)
 

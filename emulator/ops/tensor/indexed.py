@@ -122,7 +122,7 @@ def _by_offsets(call: VendorCall) -> Instruction:
         step = int(given["stride"]) * BLOCK_BYTES if "stride" in given else lanes * width
         repeats, base = repeats_of(core, given, lanes), sparse.moved(int(given["base"]))
         operands = _Indexed(width, repeats, dense, step, base, offsets)
-        core.run_vector(_gather if gathers else _scatter, operands)
+        entries.run_fixed(core, _gather if gathers else _scatter, operands)
 
     return entries.by_name(call, run)
 
@@ -145,7 +145,7 @@ def _by_blocks(call: VendorCall) -> Instruction:
         overlap.require_apart(core, call.name, dst, 1, src, 1)
         target = accesses.strided(U32, U32.lanes).of(dst, int(block_stride) or 1, repeat_stride)
         repeats = whole(int(given["repeats"]), U32.lanes)
-        core.run_vector(_gather_blocks, repeats, target, src, given["offsets"])
+        entries.run_fixed(core, _gather_blocks, repeats, target, src, given["offsets"])
 
     return entries.by_name(call, run)
 
@@ -232,7 +232,7 @@ def _gather_mask(call: VendorCall) -> Instruction:
                 core.special[VECTOR_MASK] = pattern  # the library leaves it there
         else:
             pattern = accesses.bits(lanes).of(given["pattern"], 1, pattern_stride)
-        core.run_vector(_compress, squeeze, rows, repeats, given["dst"], source, pattern)
+        entries.run_fixed(core, _compress, squeeze, rows, repeats, given["dst"], source, pattern)
         return core.special[_KEPT_BYTES] // element.bytes
 
     return entries.by_name(call, run)

@@ -123,7 +123,7 @@ def _by_repeat(call: VendorCall) -> Instruction:
         repeats = repeats_of(core, given, source.lanes, call["setMask"])
         results = _Results(pinned(given["dst"]), size, int(given["stride"]))
         src = access.of(given["src"], given["blockStride"], given["repeatStride"])
-        core.run_vector(_reduce_each, compute, repeats, results, src)
+        entries.run_fixed(core, _reduce_each, compute, repeats, results, src)
 
     return entries.by_name(call, run)
 
@@ -183,10 +183,10 @@ def _sum(call: VendorCall) -> Instruction:
         src = access.of(given["src"], 1, given.get("repeatStride"))
         is_count = "count" in given or is_counter_mode(core)
         if element.is_wide or (is_count and repeats.times <= _MOST_ADDED_FIRST):
-            core.run_vector(_add_then_reduce, add, reduce, repeats, result, src)
+            entries.run_fixed(core, _add_then_reduce, add, reduce, repeats, result, src)
         else:
             work = access.of(given["scratch"])
-            core.run_vector(_reduce_in_rounds, reduce, repeats, result, src, work)
+            entries.run_fixed(core, _reduce_in_rounds, reduce, repeats, result, src, work)
         if "count" in given and element.is_float:  # the library then reads the sum as a scalar
             core.synchronise("drain", Pipe.V)
 
@@ -255,9 +255,9 @@ def _extreme(call: VendorCall) -> Instruction:
         repeats = _at_least_one(repeats_of(core, given, element.lanes))
         dst, src = given["dst"], access.of(given["src"], 1, given.get("repeatStride"))
         if not given.get("index"):
-            core.run_vector(extreme.value, repeats, dst, src)
+            entries.run_fixed(core, extreme.value, repeats, dst, src)
             return
         step = element.lanes if is_counter_mode(core) else src.repeat_bytes // element.bytes
-        core.run_vector(extreme.value_and_index, repeats, dst, src, step)
+        entries.run_fixed(core, extreme.value_and_index, repeats, dst, src, step)
 
     return entries.by_name(call, run)

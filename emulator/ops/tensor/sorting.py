@@ -128,7 +128,7 @@ def _sort_groups(call: VendorCall) -> Instruction:
         if repeats := _repeat_count(call.name, given):
             targets = [given["dst"], given["scratch"]] if is_full else [given["dst"]]
             sorter, size = _sorter(element, repeats, is_full), repeats * _GROUP * _RECORD
-            core.run_vector(_sort, sorter, size, given["src"], given["indices"], *targets)
+            entries.run_fixed(core, _sort, sorter, size, given["src"], given["indices"], *targets)
 
     return entries.by_name(call, run)
 
@@ -209,7 +209,7 @@ def _merge_lists(call: VendorCall) -> Instruction:
         for start, length in lists:
             overlap.require_apart(core, "MrgSort", given["dst"], size, start, length * _RECORD)
         starts, filled = zip(*((at, length) for at, length in lists if length), strict=True)
-        core.run_vector(_merge, element, filled, repeats, stops, given["dst"], *starts)
+        entries.run_fixed(core, _merge, element, filled, repeats, stops, given["dst"], *starts)
 
     return entries.by_name(call, run)
 
@@ -250,7 +250,9 @@ def _extract(call: VendorCall) -> Instruction:
 
     def run(core: Core, given: Given) -> None:
         tensors = given["dst"], given["indices"], given["src"]
-        core.run_vector(_split_records, width, range(_repeat_count(call.name, given)), *tensors)
+        entries.run_fixed(
+            core, _split_records, width, range(_repeat_count(call.name, given)), *tensors
+        )
 
     return entries.by_name(call, run)
 

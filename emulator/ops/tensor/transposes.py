@@ -56,7 +56,9 @@ def _transpose_each(
 
 
 def _transpose_square(core: Core, dst: BufferPointer, src: BufferPointer) -> None:
-    core.run_vector(_transpose_each, _transposer(2, _SIDE, _SQUARE_BYTES), range(1), dst, src)
+    entries.run_fixed(
+        core, _transpose_each, _transposer(2, _SIDE, _SQUARE_BYTES), range(1), dst, src
+    )
 
 
 @table.define("Transpose", f"<T>({UNARY})")
@@ -88,7 +90,7 @@ def _images(call: VendorCall) -> Instruction:
             scratch = pinned(given["scratch"]), squares * _SQUARE_BYTES * (2 if width == 1 else 1)
             transposer = _transposer(width, channels if is_planar else pixels, size)
             offsets = range(0, images * size, size)
-            core.run_vector(_transpose_each, transposer, offsets, dst, src, scratch)
+            entries.run_fixed(core, _transpose_each, transposer, offsets, dst, src, scratch)
 
     return entries.by_name(call, run)
 
@@ -150,7 +152,7 @@ def _lists(call: VendorCall) -> Instruction:
         target = _listed_blocks(core, dst), dst_high * half, dst_stride
         source = _listed_blocks(core, src), src_high * half, src_stride
         repeats = range(1, 2) if times == 1 else range(times)  # a lone repeat takes a stride first
-        core.run_vector(_transpose_lists, width, repeats, target, source)
+        entries.run_fixed(core, _transpose_lists, width, repeats, target, source)
 
     return Instruction(run)
 
@@ -209,6 +211,6 @@ def _shuffle(call: VendorCall) -> Instruction:
         for dst in tensors[:2]:
             for src in sources:
                 overlap.require_apart(core, call.name, dst, half * len(sources), src, 2 * half)
-        core.run_vector(function, width, half, *tensors)
+        entries.run_fixed(core, function, width, half, *tensors)
 
     return Instruction(run)
