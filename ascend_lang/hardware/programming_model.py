@@ -10,3 +10,4 @@ WARP_THREADS = 32
 MAX_THREADS = 2048  # in one SIMT function
 MAX_BLOCKS = 65535  # in one launch
 FLAG_IDS = 6  # per pair of pipes; ids 6 and 7 exist but are reserved
+MUTEX_IDS = 28  # those that a kernel may use

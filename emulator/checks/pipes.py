@@ -17,10 +17,9 @@ from numpy.typing import NDArray
 
 from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.source import Location
-from ascend_lang.hardware.programming_model import FLAG_IDS
+from ascend_lang.hardware.programming_model import FLAG_IDS, MUTEX_IDS
 from ascend_lang.hardware.target import Pipe
 
-MUTEX_IDS = 28
 SETTLED = -1  # the position of that entry
 _ALL_FLAG_IDS = 8  # with the reserved ones
 _IN_ORDER = frozenset({Pipe.S, Pipe.V})  # these finish a task before they start the next

@@ -153,6 +153,11 @@ def _copy_box_in(
     data = target._replace(start=target.start + sum(axis.left * axis.step for axis in border.axes))
     memory = box.reach(core, "a copy writes")
     _require_disjoint(core, box.buffer, box.start, box.nest)
+    strides = [axis.step // border.element_bytes for axis in reversed(border.axes)]
+    if strides == sorted(set(strides)) and box.nest.interleaves():  # the vendor's page forbids it
+        reason = f"a copy's destination strides {strides} ascend, but its axes interleave"
+        remedy = "make each stride at least what the axes before it cover, with their padding"
+        core.report(Fault("race", reason, remedy=remedy))
     region = source.checked_region("a copy reads", data)
     _log_gm(core, task, source.buffer, Kind.READ, region)
     core.log_local(task, target.buffer.memory, [box.footprint(write=True)])

@@ -12,6 +12,8 @@ GLOBAL_SATURATION = 1 << 60
 
 VECTOR_MASK = "MASK"  # the special register of `SetVectorMask`
 ALL_LANES = (1 << 128) - 1  # what it holds until it is set
+# The trip counts of loop mode, for stores and for loads; while they are absent, it is off.
+LOOP_SIZES = tuple(f"{way} loop{n}Size" for way in ("ub2gm", "gm2ub") for n in (1, 2))
 
 
 def saturates(machine: Machine, element: ElementType) -> bool:

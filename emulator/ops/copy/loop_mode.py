@@ -1,6 +1,6 @@
 """Loop mode: two loops that the chip puts around every later copy between GM and the UB.
 
-Each direction has its own registers, which are kept in `Core.special`.
+Each direction has its own registers, which are kept in `Core.special` (see `control.LOOP_SIZES`).
 """
 
 from typing import Any
@@ -29,11 +29,6 @@ def copy(core: Core, target: BufferPointer, source: BufferPointer, shape: CopySh
         loops = (_loop(core, direction, loop) for loop in ("loop2", "loop1"))
         shape = shape._replace(loops=tuple(filter(None, loops)))
     core.copy(target, source, shape)
-
-
-def reset(core: Core) -> None:
-    for direction in _DIRECTIONS:
-        _set(core, direction, _SIZES, (1, 1))
 
 
 def _loop(core: Core, direction: str, loop: str) -> CopyLoop | None:

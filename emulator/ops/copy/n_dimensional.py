@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ascend_lang.emulator.checks.nests import Nest
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CodeContext
@@ -38,7 +37,7 @@ class _Axis(NamedTuple):
     right: Any
 
 
-def _shape(core: Core, axes: Sequence[_Axis], width: int, value: bytes | None) -> CopyShape | None:
+def _shape(axes: Sequence[_Axis], width: int, value: bytes | None) -> CopyShape | None:
     """The copy along these axes, innermost first. None if it is empty."""
     border, loops = [], []
     for number, axis in enumerate(axes):
@@ -56,7 +55,6 @@ def _shape(core: Core, axes: Sequence[_Axis], width: int, value: bytes | None) -
         if step or source_step or left or right:  # else it only repeats the same work
             border.append(BorderAxis(left, size, right, step))
             loops.append(CopyLoop(size, step, source_step))
-    _require_nested(core, border, width)
     row_bytes, loops = _merged(loops, width)
     rows = loops[0] if loops else CopyLoop(1, 0, 0)
     padding = Border(width, tuple(reversed(border)), value)
@@ -76,19 +74,6 @@ def _merged(loops: list[CopyLoop], row_bytes: int) -> tuple[int, list[CopyLoop]]
     return row_bytes, kept
 
 
-def _require_nested(core: Core, axes: list[BorderAxis], width: int) -> None:
-    """Axes whose destination strides ascend may not interleave, even without an overlap."""
-    loops = tuple((axis.left + axis.size + axis.right, axis.step) for axis in axes)
-    steps = [axis.step for axis in axes]
-    if steps == sorted(set(steps)) and all(steps) and Nest(loops, width).interleaves():
-        strides = [step // width for step in steps]
-        reason = (
-            f"a copy's destination strides {strides} ascend, but its axes overlap or interleave"
-        )
-        remedy = "make each stride at least what the axes before it cover, with their padding"
-        core.report(Fault("race", reason, remedy=remedy))
-
-
 def _copy(
     core: Core,
     pointers: Sequence[BufferPointer],
@@ -97,7 +82,7 @@ def _copy(
     value: bytes | None,
 ) -> None:
     target, source = pointers
-    if shape := _shape(core, axes, element.bytes, value):
+    if shape := _shape(axes, element.bytes, value):
         core.copy(target, source, shape)
 
 

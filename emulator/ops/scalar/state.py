@@ -4,8 +4,7 @@ from typing import Any
 
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core
-from ascend_lang.emulator.ops.control import GLOBAL_SATURATION, IEEE_FLOATS, VECTOR_MASK
-from ascend_lang.emulator.ops.copy import loop_mode
+from ascend_lang.emulator.ops.control import GLOBAL_SATURATION, IEEE_FLOATS, LOOP_SIZES, VECTOR_MASK
 from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Run, Table, VendorCall
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
@@ -19,8 +18,8 @@ constants = Table("", *CodeContext)
 def _initialise(core: Core) -> None:
     core.control = core.control & IEEE_FLOATS | GLOBAL_SATURATION | 0x8
     core.atomic = None
-    core.special.pop(VECTOR_MASK, None)
-    loop_mode.reset(core)
+    for register in (VECTOR_MASK, *LOOP_SIZES):
+        core.special.pop(register, None)
 
 
 def _set_whole_control(core: Core, value: Any) -> None:

@@ -1,11 +1,11 @@
 """Flags, barriers and mutexes, between pipes and between cores."""
 
-from ascend_lang.emulator.checks.pipes import MUTEX_IDS
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core, Waiting
 from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Table, VendorCall
 from ascend_lang.emulator.scalars import IntegerValue
+from ascend_lang.hardware.programming_model import MUTEX_IDS
 from ascend_lang.hardware.target import Pipe
 
 _SYNC_ALL_FLAG = 14  # the cross-core flag that the vendor's SyncAll uses
