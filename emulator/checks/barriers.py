@@ -213,11 +213,15 @@ class _Log:
         return found
 
 
+def _unviewed(operand: tree.Expr) -> tree.Expr:
+    return _unviewed(operand.operand) if isinstance(operand, tree.Reinterpret) else operand
+
+
 def _registers(access: VectorAccess) -> set[tree.Expr]:
     """The variables that an access moves its data through. An index or a mask is not one."""
     if access.call is None or (access.indexed and access.write):
         return set()
-    operands = [x.operand if isinstance(x, tree.Reinterpret) else x for x in access.call.arguments]
+    operands = [_unviewed(x) for x in access.call.arguments]
     data = [x for x in operands if isinstance(x.type, ctype.Register)]
     if any(word in access.call.name.lower() for word in ("gather", "scatter")):
         data = data[:1]

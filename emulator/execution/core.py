@@ -13,7 +13,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ascend_lang.emulator import machine
-from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.checks.coherence_reports import (
     discarded_store,
     early_discard,
@@ -50,7 +49,7 @@ from ascend_lang.emulator.scalars import Change, IntegerValue, ScalarValue, Symb
 from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import WARP_THREADS
-from ascend_lang.hardware.target import KIB, Memory, Pipe
+from ascend_lang.hardware.target import Memory, Pipe
 
 # Runs a SIMD function on a core's UB. `interpret` is the plain one.
 SimdRunner: TypeAlias = Callable[
@@ -107,30 +106,6 @@ class PlainCore(CoreState):
         self.on_tensors(self.write, pointer, element, value)
 
     # Buffers and pointers
-
-    def declare(
-        self,
-        name: str,
-        memory: Memory,
-        address: IntegerValue,
-        size: IntegerValue | None,
-        element_bytes: int,
-    ) -> BufferPointer:
-        """A buffer in one of the core's own memories. With no size, it takes all that is left."""
-        spec, start = self.target.memories[memory], int(address)
-        limit = spec.usable_bytes(self.launch.entry.uses_simt)
-        end = limit if size is None else start + int(size)
-        buffer = Buffer(name, start, end - start, element_bytes, memory)
-        self.require_aligned(BufferPointer(buffer, start), spec.alignment)
-        if start < 0 or end > limit:
-            bounds.require_in_memory(f"`{name}` takes up", buffer, start, end, self.target)
-            assert spec.bytes is not None
-            reserved = f"the last {(spec.bytes - limit) // KIB} KiB of {memory}, which are reserved"
-            remedy = f"keep every buffer within the first {limit:,} bytes"
-            self.warn("reserved-memory", f"`{name}` reaches into {reserved}", remedy)
-        local = self.memories[memory]
-        local.declared_end = max(local.declared_end, end)
-        return BufferPointer(buffer, start)
 
     def mark_undefined(self, pointer: BufferPointer, size: IntegerValue) -> None:
         buffer, start = pointer.buffer, int(pointer.address)

@@ -26,14 +26,14 @@ from ascend_lang.emulator.execution.gm_caches import GmCaches, PollingLoop, line
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.processor import Processor
 from ascend_lang.emulator.faults import Fault, cite
-from ascend_lang.emulator.machine import AtomicOperation, Buffer
+from ascend_lang.emulator.machine import AtomicOperation, Buffer, BufferPointer
 from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
-from ascend_lang.emulator.scalars import Result, Symbolic, raw_value
+from ascend_lang.emulator.scalars import IntegerValue, Result, Symbolic, raw_value
 from ascend_lang.emulator.values import Bytes, Integers
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.hardware.target import Memory, Pipe
+from ascend_lang.hardware.target import KIB, Memory, Pipe
 
 _STEPS_BETWEEN_PAUSES = 5_000
 _AUTOMATIC_FLAG = -1  # the id of the flags that the vendor's compiler adds
@@ -116,6 +116,30 @@ class CoreState(Processor):
         """Keep what any unit of the core prints. Printing an undefined value is no fault."""
         for core_id, own in zip(self.core_ids.tolist(), self.on_each_core(text), strict=True):
             self.launch.printed.setdefault(core_id, []).append(str(raw_value(own)))
+
+    def declare(
+        self,
+        name: str,
+        memory: Memory,
+        address: IntegerValue,
+        size: IntegerValue | None,
+        element_bytes: int,
+    ) -> BufferPointer:
+        """A buffer in one of the core's own memories. With no size, it takes all that is left."""
+        spec, start = self.target.memories[memory], int(address)
+        limit = spec.usable_bytes(self.launch.entry.uses_simt)
+        end = limit if size is None else start + int(size)
+        buffer = Buffer(name, start, end - start, element_bytes, memory)
+        self.require_aligned(BufferPointer(buffer, start), spec.alignment)
+        if start < 0 or end > limit:
+            bounds.require_in_memory(f"`{name}` takes up", buffer, start, end, self.target)
+            assert spec.bytes is not None
+            reserved = f"the last {(spec.bytes - limit) // KIB} KiB of {memory}, which are reserved"
+            remedy = f"keep every buffer within the first {limit:,} bytes"
+            self.warn("reserved-memory", f"`{name}` reaches into {reserved}", remedy)
+        local = self.memories[memory]
+        local.declared_end = max(local.declared_end, end)
+        return BufferPointer(buffer, start)
 
     def reach(
         self, action: str, buffer: Buffer, start: int, rows: int, row_bytes: int, pitch: int

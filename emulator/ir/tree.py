@@ -73,6 +73,12 @@ class Reinterpret(Expr):
     operand: Expr
 
 
+class Words(Reinterpret):
+    """One of the two registers that hold 64-bit lanes: 0 has their low words, and 1 their high."""
+
+    index: int
+
+
 class AddressOf(Expr):
     """A `Space.LOCAL` pointer to a `Variable`, a `Member` or an `Item`."""
 

@@ -55,6 +55,10 @@ class Cells:
                 if whole and self._is_long(expr.base.type):
                     return whole._replace(indices=(*whole.indices, expr.index))
                 return whole and self._item(whole, expr.index, expr.type, whole.cells)
+            case tree.Words():
+                return self._part(
+                    self.find(expr.operand), expr.index * self.size(expr.type), expr.type
+                )
             case tree.Reinterpret():
                 return self.find(expr.operand)
             case tree.Deref():

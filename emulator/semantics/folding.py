@@ -49,7 +49,7 @@ def _wrapping(unsigned: tree.Binary, signed: Scalar | ctype.Enum) -> tree.Binary
 
 
 def reinterpreted(expr: tree.Expr, type_: Type, at: Location) -> tree.Expr:
-    if isinstance(expr, tree.Reinterpret):
+    if type(expr) is tree.Reinterpret:
         expr = expr.operand
     if expr.type == type_:
         return expr

@@ -11,6 +11,7 @@ from ascend_lang.emulator.execution.simt.lanes import Lanes, NotEmulated, Variab
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.semantics import conversions, nodes
 from ascend_lang.emulator.values import join
+from ascend_lang.hardware.target import Memory
 
 _FAR = 1 << 60  # bytes: outside every memory, yet too few for an address to wrap back inside
 
@@ -53,6 +54,8 @@ class ThreadExpressions:
                 return self._load(node)
             case tree.AddressOf():
                 return self.reference(node.place)
+            case tree.BufferStart():
+                return self._shared_array(node)
             case tree.Offset():
                 return self._offset(node)
             case tree.Reinterpret():
@@ -138,6 +141,19 @@ class ThreadExpressions:
             return lambda block: block.read(place(block))
         held = dtype_of(node.type)
         return lambda block: _viewed(block.read(place(block)), held)
+
+    def _shared_array(self, node: tree.BufferStart) -> Evaluator:
+        """A `__ubuf__` array, which all the threads of a block share."""
+        address, size = self.value(node.address), node.size and self.value(node.size)
+        item_bytes = ctype.size_of(tree.pointer_type(node).pointee)
+
+        def declare(block: ThreadBlock) -> Lanes:
+            start, length = int(address(block).data), int(size(block).data) if size else None
+            buffer, _ = block.host.declare(node.name, Memory.UB, start, length, item_bytes)
+            block.host.ub.reserve(buffer.end)
+            return Lanes(lanes.ADDRESS.type(start), None, buffer)
+
+        return declare
 
     def _offset(self, node: tree.Offset) -> Evaluator:
         assert isinstance(node.type, ctype.Pointer)
@@ -230,7 +246,7 @@ def _number(value: lanes.Value, size: int | None = None) -> Lanes:
 
 def _viewed(value: lanes.Value, dtype: np.dtype[Any]) -> Lanes:
     number = _number(value, dtype.itemsize)
-    return Lanes(number.data.view(dtype), number.taint)
+    return Lanes(number.data.view(dtype), number.taint, number.buffer)
 
 
 def _as_reference(block: ThreadBlock, pointer: VariablePath | Lanes) -> VariablePath:

@@ -14,6 +14,7 @@ from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.ir.ctype import Space, element_of
+from ascend_lang.emulator.ops.register import datapath
 from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, lift
 from ascend_lang.emulator.semantics import conversions, nodes, operators
 from ascend_lang.emulator.semantics.operators import IntegerOperation, Operation
@@ -84,6 +85,8 @@ class ExpressionWriter:
                 return f"m.{read}({self.value(pointer)}, {self._names.name(element_of(node.type))})"
             case tree.Deref():
                 return f"{self.value(node.pointer)}.value"
+            case tree.Words():
+                return self.apply(datapath.words, node.index, self.value(node.operand))
             case tree.Reinterpret():
                 return self.reinterpreted(self.value(node.operand), node.operand.type, node.type)
             case tree.AddressOf():
@@ -166,7 +169,7 @@ class ExpressionWriter:
             case tree.Item():  # one past the end is a valid pointer
                 items, index = self.value(place.base), self.value(place.index)
                 return self.apply(places.VariablePointer, items, f"int({index})")
-            case tree.Reinterpret(operand=operand):
+            case tree.Reinterpret(operand=operand) if not isinstance(place, tree.Words):
                 return self._punned(self._address_of(operand), operand.type, place.type, place)
             case tree.Deref():
                 return self.value(place.pointer)
@@ -175,7 +178,8 @@ class ExpressionWriter:
     def _punned(self, text: str, source: ctype.Type, target: ctype.Type, node: tree.Expr) -> str:
         old, new = element_of(source), element_of(target)
         registers = isinstance(source, ctype.Register) and isinstance(target, ctype.Register)
-        if source == target or registers or (old is not None and old == new):
+        pointers = isinstance(source, ctype.Pointer) and isinstance(target, ctype.Pointer)
+        if source == target or registers or pointers or (old is not None and old == new):
             return text
         if old is None or new is None or old.bytes != new.bytes:
             raise unsupported(f"using a local {source} as a {target}", node.location)

@@ -13,6 +13,7 @@ from ascend_lang.emulator.execution.translate.expressions import ExpressionWrite
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Waiting
+from ascend_lang.emulator.ops.register import datapath
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.source import unsupported
 
@@ -201,7 +202,10 @@ class _FunctionWriter:
         return outputs[-1] if has_result else "None"
 
     def _assign(self, place: tree.Expr, value: str) -> None:
-        if isinstance(place, tree.Reinterpret):
+        if isinstance(place, tree.Words):
+            operands = place.index, value, self._value(place.operand)
+            self._assign(place.operand, self._expressions.apply(datapath.with_words, *operands))
+        elif isinstance(place, tree.Reinterpret):
             original = self._expressions.reinterpreted(value, place.type, place.operand.type)
             self._assign(place.operand, original)
         elif isinstance(place, tree.Deref) and tree.is_in_memory(place):

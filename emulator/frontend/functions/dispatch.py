@@ -8,6 +8,7 @@ from ascend_lang.emulator.frontend.parse import expressions
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.typecheck import (
     constants,
+    generic_pointers,
     initializers,
     overloads,
     places,
@@ -43,8 +44,9 @@ def call(c: Checker, call: Invocation) -> CValue:
         call.this = places.this(c, at)
     if call.this and not (owners and classes.derives(call.this.type, owners[0])):
         call.this = None
+    is_generic = c.stream.is_pure_simt
     try:
-        chosen = overloads.choose(c, call)
+        chosen = overloads.choose(c, generic_pointers.disguised(call) if is_generic else call)
     except SourceError as error:
         if error.is_final or not vendor:
             raise
@@ -60,6 +62,9 @@ def call(c: Checker, call: Invocation) -> CValue:
         return _launch(c, call, chosen, None)
     if not c.out.is_unevaluated:
         _require_callable(c, defined.declaration, at)
+    if is_generic:
+        chosen = generic_pointers.specialised(c, chosen, call.arguments)
+        defined = generic_pointers.specialised(c, defined, call.arguments)
     given = [*call.arguments, call.this] if call.this else call.arguments
     if _may_be_constant(defined) and all(constants.is_constant(value.expr) for value in given):
         return _call_constexpr(c, call, chosen, defined)
@@ -207,7 +212,16 @@ def entry_point(c: Checker, signature: BoundSignature, at: Location) -> tree.Fun
         function.max_threads = _constants(c, signature, declaration.max_threads)[0]
         if not 0 < function.max_threads <= MAX_THREADS:
             raise invalid(f"`__launch_bounds__` must be 1 to {MAX_THREADS}", location)
+    if context is CodeContext.SIMT and "__global__" in declaration.words:
+        return _launcher(function)
     return function
+
+
+def _launcher(threads: tree.Function) -> tree.Function:
+    """The scalar code that starts a pure SIMT kernel on each core."""
+    at, parameters = threads.location, [replace(each) for each in threads.parameters]
+    body: tree.Block = [tree.Launch(at, threads, [*parameters], [])]
+    return tree.Function(threads.name, at, CodeContext.SCALAR, parameters, ctype.VOID, body)
 
 
 def _constants(c: Checker, signature: BoundSignature, span: TokenSpan) -> list[int]:

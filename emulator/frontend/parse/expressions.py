@@ -20,6 +20,7 @@ from ascend_lang.emulator.frontend.typecheck import (
     class_arguments,
     constants,
     conversions,
+    generic_pointers,
     operators,
     places,
     templates,
@@ -243,9 +244,15 @@ def _parenthesised(p: Parser, at: Location) -> CValue:
         type_ = typenames.type_id(p)
         p.expect(")")
         operand = initializer(p) if p.text == "{" else unary(p)
-        return operators.cast(p, operand, type_, "", at)
+        return _cast(p, operand, type_, "", at)
     value = _enclosed(p, ")")
     return _postfix(p, replace(value, declared=None) if value.declared else value)
+
+
+def _cast(p: Parser, value: CValue, target: Qualified, kind: str, at: Location) -> CValue:
+    if p.stream.is_pure_simt:
+        target = generic_pointers.following(target, value)
+    return operators.cast(p, value, target, kind, at)
 
 
 def _enclosed(p: Parser, closer: str) -> CValue:
@@ -312,6 +319,9 @@ def _member(p: Parser, object_: CValue) -> CValue:
     if isinstance(type_, ctype.TensorHandle):
         method = symbols.OverloadSet(name.text, arguments=names.template_arguments(p))
         return tensors.call_method(p, object_, symbols.Invocation(method, arguments(p), at))
+    if isinstance(type_, ctype.Register) and name.text == "reg" and p.text == "[":
+        index = integer_in(p, p.group("["), "the index of `reg`")
+        return predefined.hardware_register(object_, type_, index, at)
     if isinstance(type_, symbols.Class):
         found = class_definitions.find_member(p, type_, name)
         symbol = found and p.force(found)
@@ -383,7 +393,7 @@ def _primary(p: Parser) -> CValue:
         type_ = typenames.type_id(p)
         p.expect(">")
         p.expect("(")
-        return operators.cast(p, _enclosed(p, ")"), type_, token.text, at)
+        return _cast(p, _enclosed(p, ")"), type_, token.text, at)
     if token.text in keywords.FUNDAMENTAL or token.text == "typename":
         return _construction(p, typenames.specifiers(p).type, at)
     if token.text == "[":

@@ -123,6 +123,9 @@ def _unknown(p: Parser, outer: symbols.Symbol | None, name: Token, written: str)
     hint = f"; did you mean `{close[0]}`?" if close else ""
     if outer is None and p.unit.library.declares(f"AscendC::{name.text}"):
         hint = f"; did you mean `AscendC::{name.text}`?"
+    namespaces = [scope.prefix for scope in scopes if scope.prefix is not None]
+    if not hint and not_emulated.may_be_vendors(name.text, namespaces):
+        return unsupported(f"`{written}` is misspelt, or a vendor API that has no emulation", at)
     return invalid(f"`{written}` is not declared{hint}", at)
 
 

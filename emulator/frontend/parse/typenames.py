@@ -225,6 +225,8 @@ def _indirections(p: Parser, type_: Qualified) -> Qualified:
                 raise invalid("there are no pointers to references", p.location)
             p.take()
             pointer = ctype.Pointer(type_.type, type_.space, type_.const, type_.volatile)
+            if p.stream.is_pure_simt and type_.space is Space.LOCAL:  # see `generic_pointers`
+                pointer = replace(pointer, space=Space.GM)
             words = set()
             while p.text in keywords.QUALIFIERS:
                 words.add(p.take().text)

@@ -81,6 +81,8 @@ def standard(c: Checker, value: CValue, target: Type) -> tree.Expr:
     if source == ctype.STRING and is_text(target):
         raise unsupported("a string that is not a constant", value.location)
     if rank(value, target) is None:
+        if c.stream.is_pure_simt and is_pointer(decayed_type(value)) and is_pointer(target):
+            raise unsupported(f"using a `{decayed_type(value)}` as a `{target}`", value.location)
         if operator := operator_to(c, value, target):
             return standard(c, c.call(Invocation(operator, [], value.location, value)), target)
         raise no_conversion(value, target, "cannot convert")
@@ -249,6 +251,8 @@ def punned(value: CValue, target: Type) -> tree.Expr:
     """A variable, seen as another type."""
     source = value.type
     alike = type(source) is type(target) and isinstance(source, Scalar | ctype.Register)
+    if isinstance(source, Pointer) and isinstance(target, Pointer):  # as in `(__ubuf__ T*&)p`
+        alike = source.space is target.space is Space.UB
     if not alike or ctype.size_of(source) != ctype.size_of(target):
         raise unsupported(f"viewing a `{source}` as a `{target}`", value.location)
     return folding.reinterpreted(value.expr, target, value.location)

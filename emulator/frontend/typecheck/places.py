@@ -220,6 +220,7 @@ def _check_whole_access(c: Checker, place: tree.Expr, at: Location, is_store: bo
     """A device moves a short vector, such as `float2`, in one aligned access, and no struct at all.
 
     A struct's implicit copy takes no address space. The vendor says so for kernels with threads.
+    A pure SIMT source has no address spaces, so it may copy.
     """
     if not (isinstance(place, tree.Deref) and isinstance(type_ := place.type, Struct)):
         return
@@ -229,7 +230,7 @@ def _check_whole_access(c: Checker, place: tree.Expr, at: Location, is_store: bo
         is_aligned = folding.binary("==", folding.binary("%", address, size, at), zero, at)
         message = f"the address of a `{type_}` is not a multiple of {type_.size}"
         c.out.emit(tree.Assert(at, is_aligned, message, "alignment"))
-    elif not c.stream.built_in:
+    elif not (c.stream.built_in or c.stream.is_pure_simt):
         where = f"{'to' if is_store else 'from'} {tree.space_of(place).name}"
         reason = f"the device's compiler does not copy a whole `{type_}` {where}"
         report = DeviceRuleError if c.out.context is CodeContext.SIMT else DeviceWarning

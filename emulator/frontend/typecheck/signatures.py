@@ -29,6 +29,8 @@ def is_device(declaration: FunctionDeclaration) -> bool:
 def context_of(declaration: FunctionDeclaration) -> CodeContext | None:
     """Where a function runs, or None if it can be called from anywhere."""
     homes = {keywords.CONTEXTS[word] for word in declaration.words if word in keywords.CONTEXTS}
+    if declaration.parameters.stream.is_pure_simt and CodeContext.SCALAR in homes:
+        return CodeContext.SIMT
     if len(homes) > 1:  # as in `__simt_vf__ __aicore__`
         homes.discard(CodeContext.SCALAR)
     return homes.pop() if len(homes) == 1 else None

@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.typecheck import constants, conversions, initializers, places
+from ascend_lang.emulator.frontend.typecheck import (
+    constants,
+    conversions,
+    generic_pointers,
+    initializers,
+    places,
+)
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes, values
 from ascend_lang.emulator.frontend.types.values import CValue, Declaration, Qualified
@@ -32,6 +38,8 @@ def local(
     with c.out.collecting() as block:
         block += prepared
         written = _completed(declared, arguments, at)
+        if arguments and c.stream.is_pure_simt:
+            written = generic_pointers.following(written, arguments[0])
         value = _initial_value(c, written, arguments, direct, at)
     is_fixed = written.const and not written.reference and not written.volatile
     if (is_fixed and not block and constants.is_constant(value.expr)) or value.type == ctype.STRING:
@@ -115,6 +123,8 @@ def _initial_value(
     if arguments and written.reference:
         return initializers.bind_reference(c, arguments[0], written)
     item = ctype.innermost_item(type_)
+    if isinstance(item, ctype.Register) and item.count == 2 and not item.element.is_wide:
+        raise invalid(f"there is no `{item}`", at)  # it may be named, as in `std::conditional`
     if ctype.is_register(item) and not _may_declare_registers(c):
         raise invalid(f"a `{item}` exists only in a SIMD vector function", at)
     if not classes.is_constructed_in_place(type_):

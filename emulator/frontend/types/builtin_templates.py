@@ -38,7 +38,7 @@ def register(arguments: tuple[Argument, ...], at: Location) -> Type:
         case (_, ConstantStruct(type=type_) as trait) if type_ is REG_TRAIT:
             arguments, count = arguments[:1], 2 if trait["REG_NUM"] == 2 else 1
     element = _element(arguments, "RegTensor", at).element
-    if element is ctype.F64.element or (count == 2 and not element.is_wide):
+    if element is ctype.F64.element:
         raise invalid(f"there is no `{Register(element, count)}`", at)
     return Register(element, count)
 

@@ -23,6 +23,21 @@ def rearranged(value: RegTensor, dtype: np.dtype[Any], move: Callable[[Array], A
     return RegTensor(move(lanes), None if taint is None else move(taint))
 
 
+@pure
+def words(index: int, pair: RegTensor) -> RegTensor:
+    """One of a pair of registers: 0 has the low words of its 64-bit lanes, and 1 the high."""
+    return rearranged(pair, UNSIGNED[1], lambda raw: np.split(raw, 2, axis=-1)[index].copy())
+
+
+@pure
+def with_words(index: int, new: RegTensor, pair: RegTensor) -> RegTensor:
+    """The pair, with that register replaced."""
+    is_new = np.arange(pair.size) // REGISTER_BYTES == index
+    data = np.where(is_new, np.tile(new.lanes(UNSIGNED[1]), 2), pair.lanes(UNSIGNED[1]))
+    taint = np.where(is_new, np.tile(byte_taints(new, 1), 2), byte_taints(pair, 1))
+    return RegTensor(data, values.tidy(taint))
+
+
 def byte_taints(value: RegTensor, width: int) -> Array:
     """The taint of each byte, packed into lanes of `width` so that it can move as they do."""
     if value.taint is None:
