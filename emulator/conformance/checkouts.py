@@ -80,7 +80,11 @@ def cmake_defines(path: Path) -> dict[str, object]:
     text = cmake.read_text(encoding="utf-8", errors="replace")
     defaults = dict(re.findall(r'set\(\s*(\w+)\s+"?([\w.]+)"?[\s)]', text)[::-1])
     passed = re.findall(r"(?:-D|[\s:])(\w+)=\$\{(\w+)\}", text)
-    return {macro: defaults[variable] for macro, variable in passed if variable in defaults}
+    return {
+        macro: defaults.get(variable, 1)  # a scenario may have no default
+        for macro, variable in passed
+        if variable in defaults or "SCENARIO" in macro
+    }
 
 
 def type_check(checkout: Path, path: Path, include: Sequence[Path]) -> Outcome:

@@ -165,14 +165,19 @@ class TranslationUnit:
     def _offer(self, source: HighLevelSource) -> None:
         """Declare each name of the high-level API when it is first looked up."""
 
-        def read(text: str) -> None:
-            self._read_library(source.read(text))
-
         root = self._state.root
         namespace = lookup.own_symbol(root, "AscendC")
         assert isinstance(namespace, symbols.Scope)
-        for scope, texts in ((namespace, source.api), (root, source.tiling_structs)):
-            scope.on_demand = {name: partial(read, text) for name, text in texts.items()}
+
+        def declare(scope: symbols.Scope, name: str, text: str) -> None:
+            if text:
+                self._read_library(source.read(text))
+            if name in source.shared and lookup.own_symbol(scope, name) is None:
+                self._read_library(source.read(source.shared[name]))
+
+        api = {**dict.fromkeys(source.shared, ""), **source.api}
+        for scope, texts in ((namespace, api), (root, source.tiling_structs)):
+            scope.on_demand = {name: partial(declare, scope, name, texts[name]) for name in texts}
 
     def _read_library(self, stream: Stream) -> None:
         """Outline declarations that are checked only where the source uses them."""

@@ -27,13 +27,32 @@ _DECLARED = re.compile(
 )
 # What a call's implementation declares for its callers, though its public header does not.
 _SUFFIXES = ("Algo", "Config", "Param", "Params", "Policy", "ShapeInfo")
-_OLDER_NAMES = {
+_OTHER_NAMES = {
     "ArithProgression": "Arange",
     "BroadCast": "Broadcast",
     "ConfusionTranspose": "Transpose",
     "SelectWithBytesMask": "Select",
-    "SelectWithBytesMaskShapeInfo": "Select",
+    "SoftMaxGradTilingFunc": "SoftmaxGrad",
+    "SoftMaxTilingFunc": "SoftMax",
 }
+# The files of `impl/basic_api` with the plain types and constants that the high-level API shares.
+_SHARED_FILES = (
+    "utils/kernel_utils_ceil_oom_que.h",
+    "utils/kernel_utils_constants.h",
+    "utils/kernel_utils_mode.h",
+    "utils/kernel_utils_struct_confusion_pad.h",
+    "utils/kernel_utils_struct_norm_sort.h",
+    "dav_3510/kernel_operator_proposal_impl.h",
+    "dav_3510/kernel_operator_vec_cmp_impl.h",
+    "dav_3510/kernel_operator_vec_vconv_impl.h",
+)
+# An unindented constant, or a type, namespace or `constexpr` function up to its closing brace.
+_DEFINITION = re.compile(
+    r"^(?:template <.*>\n)?(?:const(?:expr)? [\w:]+ (\w+) =[^;]*;"
+    r"|(?:struct|union|enum class|namespace|__aicore__ (?:inline )?constexpr bool) (?!AscendC\b)(\w+)"
+    r"(?:.*\};?$|(?s:.*?)^\};?))",
+    re.MULTILINE,
+)
 _TILING_STRUCT = re.compile(r"BEGIN_TILING_DATA_DEF\((\w+)\)")
 # The toolkit's headers assume these. Its build makes the tiling structs from the host's macros.
 # The checks of arguments act only in the vendor's CPU build, and are empty on a device.
@@ -47,6 +66,8 @@ _PRELUDE = """
 #define __in_pipe__(...)
 #define __out_pipe__(...)
 #define __inout_pipe__(...)
+#define TRACE_START(...)
+#define TRACE_STOP(...)
 #define CHECK_FUNC_HIGHLEVEL_API(...)
 #define CheckCalCount __SKIPPED
 #define CheckTensorPos __SKIPPED
@@ -87,6 +108,7 @@ class HighLevelSource:
         self._preprocessor: Preprocessor | None = None
         # What to read for each name: of the namespace `AscendC`, and of the global one.
         self.api, self.tiling_structs = _index(toolkit)
+        self.shared = _shared_definitions(toolkit) if toolkit else {}  # for names that we lack
 
     def read(self, text: str) -> Stream:
         if self._preprocessor is None:
@@ -117,8 +139,22 @@ def _index(toolkit: Path | None) -> tuple[Mapping[str, str], Mapping[str, str]]:
             elif not _FOR_THE_HOST.fullmatch(path.name):
                 for name in _names_in(source_text(path.read_bytes())):
                     api[name] = api.get(name, "") + line
-    unlisted = {name + suffix: name for name in api for suffix in _SUFFIXES} | _OLDER_NAMES
+    unlisted = {name + suffix: name for name in api for suffix in _SUFFIXES} | _OTHER_NAMES
     return {other: api[name] for other, name in unlisted.items() if name in api} | api, structs
+
+
+@cache
+def _shared_definitions(toolkit: Path) -> Mapping[str, str]:
+    """The text of each definition. A name that differs between chips is left out."""
+    found: dict[str, list[str]] = {}
+    for path in filter(is_file, (toolkit / "impl/basic_api" / name for name in _SHARED_FILES)):
+        for match in _DEFINITION.finditer(source_text(path.read_bytes()).replace("\r", "")):
+            found.setdefault(match[1] or match[2], []).append(match[0])
+    return {
+        name: "namespace AscendC {{\n{}\n}}".format("\n".join(dict.fromkeys(texts)))
+        for name, texts in found.items()
+        if len(set(texts)) == 1 or texts[0].startswith("template")
+    }
 
 
 def _names_in(header: str) -> set[str]:
