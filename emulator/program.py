@@ -258,6 +258,9 @@ def checked_instances(program: Program) -> Iterator[tuple[str, list[DeviceWarnin
         ]
         for name, key, title in instances or [(name, None, name) for name in names]:
             try:
+                if key is None:
+                    with cache.looking_up(name):
+                        cache.unit.require_arguments(name)
                 yield title, cache.check(cache.entry(name, key), options)
             except SourceError as error:
                 yield title, error

@@ -129,11 +129,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     repeatable = functools.partial(parser.add_argument, action="append", default=[])
     repeatable("-k", metavar="TEXT", help="only paths that contain TEXT")
     repeatable("-I", dest="include", metavar="DIR", type=_folder, help="such as opbase")
-    parser.add_argument("--every", metavar="N", type=int, default=1, help="only every Nth path")
+    parser.add_argument("--every", metavar="N", type=_count, default=1, help="only every Nth path")
+    parser.add_argument("--keys", metavar="N", type=_count, help="type-check only the first N keys")
     parser.add_argument("--mode", choices=("fast", "reference"), default="fast")
     options = parser.parse_args(argv)
-    if options.every < 1:
-        parser.error("--every needs a number from 1")
 
     def chosen(paths: Iterable[Path]) -> list[Path]:
         kept = [path for path in paths if any(text in str(path) for text in options.k or [""])]
@@ -154,10 +153,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             return golden_result(path, options.include, options.mode)
         if options.suite == "launches":
             return launch_result(homes[path], path, options.include, options.mode)
-        return checkouts.type_check(homes[path], path, options.include)
+        return checkouts.type_check(homes[path], path, options.include, options.keys)
 
     passing = "give their result" if options.suite in ("goldens", "launches") else "type-check"
     return int(not outcomes.report(chosen(homes), attempt, passing))
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, got {text!r}")
+    return int(text)
 
 
 def _folder(text: str) -> Path:

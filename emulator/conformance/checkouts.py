@@ -1,5 +1,6 @@
 """Finds the kernels of a checkout, and type-checks them."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -87,10 +88,11 @@ def cmake_defines(path: Path) -> dict[str, object]:
     }
 
 
-def type_check(checkout: Path, path: Path, include: Sequence[Path]) -> Outcome:
-    """It stops at the first tiling key that fails."""
+def type_check(checkout: Path, path: Path, include: Sequence[Path], most: int | None) -> Outcome:
+    """It stops at the first instance that fails, or after `most` of them."""
     count = 0
-    for verdict in check(path, include_folders(checkout, path, include), cmake_defines(path)):
+    verdicts = check(path, include_folders(checkout, path, include), cmake_defines(path))
+    for verdict in itertools.islice(verdicts, most):
         if verdict.error:
             return failure(verdict.error)
         count += 1

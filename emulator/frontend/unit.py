@@ -10,8 +10,8 @@ from ascend_lang.emulator.frontend import deferred, keywords, limits
 from ascend_lang.emulator.frontend.functions import dispatch, instances
 from ascend_lang.emulator.frontend.parse import expressions, names, outline
 from ascend_lang.emulator.frontend.parse.parser import Parser
-from ascend_lang.emulator.frontend.preprocess import lexer, preprocessor, tiling
-from ascend_lang.emulator.frontend.preprocess.cursor import Cursor, Stream, TokenSpan
+from ascend_lang.emulator.frontend.preprocess import launch_sites, lexer, preprocessor, tiling
+from ascend_lang.emulator.frontend.preprocess.cursor import Stream, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.high_level import HighLevelSource
 from ascend_lang.emulator.frontend.preprocess.includes import IncludePath
 from ascend_lang.emulator.frontend.typecheck import checker, constants, initializers, signatures
@@ -102,13 +102,23 @@ class TranslationUnit:
 
     def instances_named(self, name: str) -> list[str]:
         """A template kernel with the arguments that the file gives it, as in a launch."""
-        declaration, found = self._declarations(name)[0], []
-        tokens = self._stream.tokens
-        for at, token in enumerate(tokens if declaration.template else ()):
-            if token.text == declaration.name.text and tokens[at + 1].text == "<":
-                arguments = Cursor(self._stream, at + 1).skip_angles()
-                found += [f"{name}<{lexer.spell(arguments.tokens)}>"] if arguments else []
-        return list(dict.fromkeys(found)) or [name]
+        kernel = self._declarations(name)[0]
+        if not kernel.template:
+            return [name]
+        given = launch_sites.template_arguments(self._stream, kernel.name.text)
+        return [f"{name}<{arguments}>" for arguments in dict.fromkeys(given)] or [name]
+
+    def require_arguments(self, name: str) -> None:
+        """For one of `instances_named`, whose arguments only the host may know."""
+        kernel = self._declarations(name)[0]
+        try:
+            with self._within_limits():
+                given = self._arguments_in(name, kernel.scope) if "<" in name else ()
+        except SourceError:
+            given = ()
+        if not given and any(each.default is None for each in kernel.template or ()):
+            reason = f"only host code knows the template arguments of `{kernel.name.text}`"
+            raise unsupported(f"{reason}; add an explicit instantiation", kernel.name.location)
 
     def entry(self, name: str, key: int | None = None) -> tree.Function:
         """The kernel of that name, which may carry a namespace and template arguments."""

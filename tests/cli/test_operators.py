@@ -31,11 +31,13 @@ def test_check_goes_on_past_a_failure(cli, tmp_path):
 def test_check_takes_a_template_from_its_launches(cli, tmp_path):
     text = """#include "n.h"
     template <typename T> __global__ __vector__ void k(__gm__ T* X) { *X = *X % N; }
-    int main() { k<int><<<1, 0, s>>>(a); k<float><<<1, 0, s>>>(b); }"""
+    template <typename U> void host() { k<U><<<1, 0, s>>>(a); }
+    int main() { using Item = int; k<Item><<<1, 0, s>>>(a); k<float><<<1, 0, s>>>(b); }"""
     write(tmp_path, {"k.asc": text, "inc/n.h": "#define N M"})
     out = cli("check k.asc -I inc -D M=3", status=1).out
     assert "ok   k.asc: k<int>" in out
     assert "FAIL k.asc: k<float>" in out
+    assert "not emulated: only host code knows the template arguments" in out
 
 
 def test_run_and_profile_a_folder(cli, tmp_path):

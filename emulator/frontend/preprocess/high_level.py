@@ -49,7 +49,8 @@ _SHARED_FILES = (
 # An unindented constant, or a type, namespace or `constexpr` function up to its closing brace.
 _DEFINITION = re.compile(
     r"^(?:template <.*>\n)?(?:const(?:expr)? [\w:]+ (\w+) =[^;]*;"
-    r"|(?:struct|union|enum class|namespace|__aicore__ (?:inline )?constexpr bool) (?!AscendC\b)(\w+)"
+    r"|namespace (?!AscendC\b)(\w+) \{(?s:.*?)^\} +// namespace"
+    r"|(?:struct|union|enum class|__aicore__ (?:inline )?constexpr bool) (\w+)"
     r"(?:.*\};?$|(?s:.*?)^\};?))",
     re.MULTILINE,
 )
@@ -149,7 +150,8 @@ def _shared_definitions(toolkit: Path) -> Mapping[str, str]:
     found: dict[str, list[str]] = {}
     for path in filter(is_file, (toolkit / "impl/basic_api" / name for name in _SHARED_FILES)):
         for match in _DEFINITION.finditer(source_text(path.read_bytes()).replace("\r", "")):
-            found.setdefault(match[1] or match[2], []).append(match[0])
+            if match[0].count("{") == match[0].count("}"):
+                found.setdefault(match[1] or match[2] or match[3], []).append(match[0])
     return {
         name: "namespace AscendC {{\n{}\n}}".format("\n".join(dict.fromkeys(texts)))
         for name, texts in found.items()

@@ -63,7 +63,7 @@ def test_our_own_definitions(call, c_type, dtype, tolerance):
 
 
 def test_another_call_names_the_missing_folder():
-    with pytest.raises(emulator.SourceError, match=r"not emulated: `Lgamma`.*high-level API"):
+    with pytest.raises(emulator.SourceError, match=r"not emulated: `Lgamma`.*asc-devkit.*-I"):
         emulator.load(calling("Lgamma(y, x, spare, 200)"))
 
 
@@ -87,11 +87,17 @@ __aicore__ inline __inout_pipe__(V) void Tanh(
     TanhImpl(y, x, tiling.count);
 }
 }""",
+    "impl/basic_api/utils/kernel_utils_constants.h": """namespace AscendC {
+const int32_t SIXTY = 60;
+struct Offsets {
+    static constexpr int SOME = SIXTY + B32_BYTE_SIZE;
+};
+}""",
     "impl/adv_api/detail/math/tanh_impl.h": """namespace AscendC {
 template <typename T>
 __aicore__ inline void TanhImpl(const LocalTensor<T>& y, const LocalTensor<T>& x, int n)
 {
-    Adds(y, x, T(64), n);
+    Adds(y, x, T(Offsets::SOME), n);
 }
 }""",
 }
