@@ -237,6 +237,8 @@ _STRUCTS = {
     f"{_BASE}DataCopyPadParams": _padding("DataCopyPadParams", U64),
 }
 STRUCTS = {struct.name: struct for struct in _STRUCTS.values()}
+# Fields that have a second name, by the struct's name and that one.
+FIELD_ALIASES = {("DataCopyParams", f"{side}Gap"): f"{side}Stride" for side in ("src", "dst")}
 
 
 def cast_trait(layout: str, saturation: str, rounding: str) -> calls.ConstantStruct:

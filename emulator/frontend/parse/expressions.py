@@ -31,6 +31,7 @@ from ascend_lang.emulator.frontend.types import classes, symbols
 from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue, Qualified, placeholder
 from ascend_lang.emulator.frontend.vendor import builtin_calls, predefined, tensors
 from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ops.vendor import FIELD_ALIASES
 from ascend_lang.emulator.source import Location, invalid, unsupported
 
 _PREFIXES = frozenset(("-", "+", "!", "~", "*", "&", "++", "--", "(", "sizeof", "alignof"))
@@ -337,8 +338,9 @@ def _member(p: Parser, object_: CValue) -> CValue:
     if isinstance(symbol, CValue):
         return places.used_at(symbol, at)
     if type(type_) is ctype.Struct:  # one of the vendor's
+        wanted = FIELD_ALIASES.get((type_.name, name.text), name.text)
         for index, candidate in enumerate(type_.fields):
-            if candidate.name == name.text:
+            if candidate.name == wanted:
                 return replace(object_, expr=places.part(object_.expr, index, at))
     raise invalid(f"`{type_}` has no member `{name.text}`", at)
 

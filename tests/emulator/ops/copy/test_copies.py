@@ -20,6 +20,10 @@ COPIES = [
     copy("DataCopy(tout, ta[8], 8);", *DATA[8:16]),
     copy("DataCopy(tout, ga, DataCopyParams{2, 1, 2, 1});", *DATA[:8], *[7] * 8, *DATA[24:32]),
     copy("DataCopy(gout, ta, DataCopyParams{2, 1, 1, 0});", *DATA[:8], *DATA[16:24]),
+    copy(
+        "DataCopyParams p{2, 1, 0, 5}; p.srcGap = 1; p.dstGap = 0; DataCopy(tout, ta, p);",
+        *(*DATA[:8], *DATA[16:24]),
+    ),
     copy("DataCopy(tout, ta, {2, 1, 1, 0});", *DATA[:8], *DATA[16:24]),
     copy(
         "DataCopyPad(tout, ga, DataCopyExtParams{2, 12, 4, 1, 0}, "
