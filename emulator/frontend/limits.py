@@ -31,6 +31,7 @@ MACRO_NESTING = Limit("the nesting of macros", 128)
 IF_NESTING = Limit("the nesting of `#if`", 128)
 INSTANTIATION_DEPTH = Limit("the depth of templates and calls", 512)
 PACK_LENGTH = Limit("the length of a pack", 1024)
+PATTERN_SIZE = Limit("the size of a template's pattern", 1024)  # in parameters, or tokens
 CONSTEXPR_STEPS = Limit("the work of `constexpr` code", 200_000)
 LOCAL_ITEMS = Limit("the number of items in one value", 65_536)  # scalars, outside UB and GM
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from ascend_lang.emulator.frontend.parse import expressions, typenames
+from ascend_lang.emulator.frontend import keywords
+from ascend_lang.emulator.frontend.parse import expressions, names, typenames
 from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.typecheck import (
@@ -45,6 +46,8 @@ def local(p: Parser) -> CValue:
             raise p.expected("a name")
         if "typedef" in declared.words:
             p.declare(declared.name, declared.type)
+        elif function := _function_constant(p, declared):
+            p.declare(declared.name, function)
         else:
             with p.labelling(declared.name.text):
                 last = _local_variable(p, declared, p.frame.call_site or declared.name.location)
@@ -52,6 +55,19 @@ def local(p: Parser) -> CValue:
         if not p.accept(","):
             break
     return last
+
+
+def _function_constant(p: Parser, declared: Declaration) -> symbols.OverloadSet | None:
+    """`constexpr auto f = Reg::Add<float>`, which is then another name for that function."""
+    is_fixed = declared.type.const or "constexpr" in declared.words
+    start = p.index
+    if is_fixed and declared.type.type == values.AUTO and p.accept("="):
+        p.accept("&")
+        is_name = p.token.kind == "name" and p.text not in keywords.RESERVED | keywords.TYPE_QUERIES
+        if is_name and isinstance(named := names.parse(p), symbols.OverloadSet) and p.text == ";":
+            return named
+    p.seek(start)
+    return None
 
 
 def _local_variable(p: Parser, declared: Declaration, at: Location) -> CValue:
@@ -83,19 +99,19 @@ def _structured_binding(p: Parser, base: Declaration) -> None:
     reference: values.Reference = "&" if p.accept("&") else "&&" if p.accept("&&") else ""
     at = p.location
     p.expect("[")
-    names = p.listed(Parser.identifier, "]")
-    if not names or base.type.type != values.AUTO:
+    bound = p.listed(Parser.identifier, "]")
+    if not bound or base.type.type != values.AUTO:
         raise invalid("a structured binding takes `auto` and at least one name", at)
     arguments, direct = initial_value(p)
     type_ = replace(base.type, reference=reference)
     if arguments and isinstance(arguments[0].type, ctype.Array) and not reference:
         whole = replace(places.materialised(p, arguments[0]), const=type_.const)
     else:
-        whole = variables.local(p, Declaration(type_, base.words, names[0]), arguments, direct, at)
+        whole = variables.local(p, Declaration(type_, base.words, bound[0]), arguments, direct, at)
     parts = bindings.parts_of(p, whole, at)
-    if len(parts) != len(names):
-        raise invalid(f"`{whole.type}` has {len(parts)} parts, not {len(names)}", at)
-    for name, part in zip(names, parts, strict=True):
+    if len(parts) != len(bound):
+        raise invalid(f"`{whole.type}` has {len(parts)} parts, not {len(bound)}", at)
+    for name, part in zip(bound, parts, strict=True):
         p.declare(name, part)
 
 
@@ -105,6 +121,8 @@ def global_variable(c: Checker, definition: symbols.VariableDefinition) -> symbo
     declared = typenames.declarator(p, shared)
     if declared.name is None:
         raise p.expected("a name")
+    if function := _function_constant(p, declared):
+        return function
     if variables.is_in_memory(declared):
         p.finish()
         return symbols.GlobalBuffer(declared, definition)

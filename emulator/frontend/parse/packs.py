@@ -5,8 +5,10 @@ which item the names of packs stand for.
 """
 
 from collections.abc import Callable
+from itertools import count
 from typing import TypeVar
 
+from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.parse.parser import Parser
 from ascend_lang.emulator.frontend.preprocess.cursor import Stream, TokenSpan
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
@@ -84,9 +86,11 @@ def _expansions(stream: Stream) -> dict[int, int]:
         if after not in (",", ">", ")", "}", "{", "]", ";") or tokens[end - 1].text == ",":
             continue
         index, depth, starts = end - 1, 0, list[int]()
+        steps = count()
         stops = (",", "<", "...") if after in (",", ">") else (",", "...")
         while index >= 0 and tokens[index].text not in ("(", "{", "[", ";"):
             text = tokens[index].text
+            limits.PATTERN_SIZE.check(next(steps), tokens[end].location)
             if text in stops and depth == 0:
                 break
             starts += [index + 1] * (text == ",")

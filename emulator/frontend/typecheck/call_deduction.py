@@ -14,7 +14,7 @@ from ascend_lang.emulator.frontend.types.symbols import (
     Pack,
 )
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified
-from ascend_lang.emulator.ir import tree
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.source import SourceError, invalid
 
 
@@ -35,9 +35,14 @@ def template_arguments(c: Checker, declaration: FunctionDeclaration, call: Invoc
                 raise _failure(declaration, arguments[0])
         elif arguments:
             argument, *arguments = arguments
-            if names <= written.keys() or isinstance(argument.expr, Braces):
+            is_list = isinstance(argument.expr, Braces)
+            if names <= written.keys() or (is_list and not _may_be_array(argument, pattern)):
                 continue
-            if not deduction.deduce(pattern, _offered(argument, pattern), found, exact=False):
+            if is_list:  # the items convert, if their type is known already
+                trial: Deduced = {}
+                deduction.deduce(pattern, _offered(argument, pattern), trial, exact=False)
+                found = trial | found
+            elif not deduction.deduce(pattern, _offered(argument, pattern), found, exact=False):
                 raise _failure(declaration, argument)
     return found
 
@@ -56,6 +61,14 @@ def _extend(
     return True
 
 
+def _may_be_array(argument: CValue, pattern: Argument) -> bool:
+    """Whether a braced list is for a parameter such as `const T (&)[N]`."""
+    if not (isinstance(argument.expr, Braces) and argument.expr.items):
+        return False
+    type_ = pattern.type if isinstance(pattern, Qualified) and pattern.reference else None
+    return isinstance(type_, symbols.TemplatePattern) and type_.template is None
+
+
 def _failure(declaration: FunctionDeclaration, argument: CValue) -> SourceError:
     name, type_ = declaration.name.text, conversions.decayed_type(argument)
     problem = f"the template arguments of `{name}` cannot be deduced from this `{type_}`"
@@ -64,6 +77,9 @@ def _failure(declaration: FunctionDeclaration, argument: CValue) -> SourceError:
 
 def _offered(argument: CValue, pattern: Argument) -> Qualified:
     """The type that an argument offers for deduction. For `T&&`, an lvalue offers a reference."""
+    if isinstance(argument.expr, Braces) and _may_be_array(argument, pattern):
+        items = argument.expr.items
+        return Qualified(ctype.Array(conversions.decayed_type(items[0]), len(items)))
     if not isinstance(pattern, Qualified) or not pattern.reference:
         return Qualified(conversions.decayed_type(argument))
     is_plain = isinstance(pattern.type, symbols.Wildcard) and not pattern.const

@@ -11,6 +11,7 @@ from ascend_lang.emulator.frontend.types import classes
 from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, NamedOnly, OverloadSet
 from ascend_lang.emulator.frontend.types.values import NULL, Braces, CValue
 from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ir.ctype import Enum, Pointer, Scalar, Space, Type
 from ascend_lang.emulator.semantics import folding, nodes, promotion
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
@@ -242,6 +243,9 @@ def _pointer_cast(c: Checker, value: CValue, target: Pointer) -> tree.Expr:
     if is_struct and set(ctype.part_types(source.pointee)) == {target.pointee}:  # as an array
         first = replace(object_, expr=places.part(object_.expr, 0, value.location))
         return places.retyped(places.pointer_to(c, first), target)
+    is_words = is_struct and isinstance(target.pointee, Scalar)
+    if is_words and ctype.is_plain_data(source.pointee) and c.out.context is CodeContext.SCALAR:
+        return tree.Convert(target, value.location, c.out.temporary(places.load(c, value)))
     if not isinstance(value.expr, tree.AddressOf):
         raise unsupported(f"casting `{source}` to `{target}`", value.location)
     return tree.AddressOf(target, value.location, punned(object_, target.pointee))

@@ -1,6 +1,7 @@
 """Overload resolution: how well a value fits a parameter, and the function that a call picks."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.typecheck import call_deduction, conversions, signatures
@@ -41,7 +42,7 @@ def rank(c: Checker, value: CValue, target: Type, construct: bool = True) -> Ran
     `construct` allows a constructor or a conversion operator. C++ never applies two in a row.
     """
     if isinstance(value.expr, Braces):
-        return Rank.CONSTRUCTOR
+        return _list_rank(c, value.expr, target)
     standard = conversions.rank(value, target)
     if standard is not None or not construct:
         return standard
@@ -49,6 +50,24 @@ def rank(c: Checker, value: CValue, target: Type, construct: bool = True) -> Ran
     if constructors and _converts(c, constructors, value):
         return Rank.CONSTRUCTOR
     return Rank.CONSTRUCTOR if conversions.operator_to(c, value, target) else None
+
+
+def _list_rank(c: Checker, braces: Braces, target: Type) -> Rank | None:
+    """How well a braced list initialises a type."""
+    items = braces.items
+    if isinstance(target, ctype.Scalar | ctype.Enum) or conversions.is_pointer(target):
+        fits = len(items) < 2 and all(rank(c, item, target) is not None for item in items)
+    elif constructors := classes.special_member(target, keywords.CONSTRUCTOR):
+        call = Invocation(constructors, items, braces.location)
+        is_copy = len(items) == 1 and classes.derives(items[0].type, target)
+        fits = is_copy or any(accepts(c, each, call, True) for each in constructors.declared)
+        fits = fits or cast(symbols.Class, target).inherits_constructors is not None
+    elif isinstance(target, ctype.Array | ctype.Struct):
+        classes.completed(ctype.innermost_item(target))
+        fits = len(items) <= max(ctype.scalar_count(target), len(ctype.part_types(target)))
+    else:
+        fits = True
+    return Rank.CONSTRUCTOR if fits else None
 
 
 def reference_rank(c: Checker, value: CValue, target: Qualified, construct: bool) -> Rank | None:

@@ -145,6 +145,7 @@ def _pattern(
     c: Checker, template: symbols.AnyTemplate | symbols.Wildcard, given: Arguments, at: Location
 ) -> symbols.Symbol:
     """A template applied to arguments that are still to be deduced."""
+    limits.PATTERN_SIZE.check(sum(1 for each in given for _ in deduction.wildcards(each)), at)
     if not isinstance(template, Template):
         return Qualified(symbols.TemplatePattern(template.name, given, template))
     if isinstance(template.body, symbols.VariableDefinition):

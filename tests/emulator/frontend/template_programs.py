@@ -223,4 +223,27 @@ TEMPLATE_PROGRAMS = {
         put(Handle{&m}->reads); put(low | high); put(low & 3);""",
         [3, 4, 2, 10, 2, 7, 1],
     ),
+    "a struct as words": Program(
+        """struct Inner { int8_t a; bool b; int16_t c; };
+        struct S { int64_t wide; Inner inner; float rows[1]; };
+        __aicore__ void fill(S* s, const uint32_t* from) {
+            uint32_t* to = reinterpret_cast<uint32_t*>(s);
+            for (uint32_t i = 0; i < sizeof(S) / 4; ++i) *to++ = from[i];
+        }""",
+        """uint32_t words[] = {5u * one, 1, 0x000701ff, 0x40400000}; S s; fill(&s, words);
+        put(s.wide); put(s.inner.a); put(s.inner.b); put(s.inner.c); put(s.rows[0]);
+        const int64_t* pairs = reinterpret_cast<const int64_t*>(&s); s.rows[0] = 0; put(pairs[1]);""",
+        [2**32 + 5, -1, 1, 7, 3, 0x701FF],
+    ),
+    "braced arguments, and names for functions": Program(
+        """struct P { int x, y; };
+        __aicore__ int f(uint16_t) { return 1; } __aicore__ int f(const P&) { return 2; }
+        template <class T, int N> __aicore__ T last(const T (&items)[N]) { return items[N - 1]; }
+        template <auto function> __aicore__ int apply(int x) { return function({x, 9}); }
+        template <class T> __aicore__ int add(P p) { return p.x + p.y + sizeof(T); }
+        struct Tail { int32_t n; int64_t none[0]; };""",
+        """put(f({1, 2})); put(last({1, 2, 3})); auto constexpr g = add<char>; put(apply<g>(one));
+        put(g({1, 1})); put(sizeof(Tail));""",
+        [2, 3, 11, 3, 8],
+    ),
 }

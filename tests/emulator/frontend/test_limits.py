@@ -9,6 +9,9 @@ from tests.emulator.frontend.harness import kernel, refusal, results
 
 DOUBLING = "#define A0 1\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40))
 ENDLESS_TYPE = "template <int N> struct S { static constexpr int v = S<N + 1>::v; };"
+DOUBLING_TYPE = """template <class A, class B> struct Pair { A a; B b; };
+template <class T, int N> struct S : S<Pair<T, T>, N - 1> {};
+template <class T> struct S<T, 0> { using type = T; };"""
 BRANCHING = """template <int N, long M> __aicore__ void f()
 { if constexpr (N > 0) { f<N - 1, 2 * M>(); f<N - 1, 2 * M + 1>(); } }"""
 
@@ -26,6 +29,24 @@ PAST_A_LIMIT = {
     "class recursion": ("put(S<0>::v);", ENDLESS_TYPE),
     "function recursion": ("f<0>();", "template <int N> __aicore__ void f() { f<N + 1>(); }"),
     "instances": ("f<40, 0>();", BRANCHING),
+    "a growing pack": (
+        "f(1);",
+        "template <class... A> __aicore__ void f(A... a) { f(a..., a...); }",
+    ),
+    "a long sequence": ("std::make_index_sequence<1000000000> s;", ""),
+    "endless bases": ("S<0> s;", "template <int N> struct S : S<N + 1> {};"),
+    "a doubling type": ("S<int, 60>::type x;", DOUBLING_TYPE),
+    "a doubling pattern": (
+        "f(1);",
+        "template <class, class> struct P {}; template <class T> using D = P<T, T>;"
+        f"template <class T> __aicore__ void f({'D<' * 40}T{'>' * 40}) {{}}",
+    ),
+    "endless substitution": (
+        "f<0>(1);",
+        "template <int N> struct S { using type = typename S<N + 1>::type; };"
+        "template <int N> __aicore__ typename S<N>::type f(int) {}"
+        "template <int N> __aicore__ void f(...) {}",
+    ),
     "constexpr loop": ("put(f());", "constexpr int f() { while (true) {} return 0; }"),
     "constexpr recursion": ("put(f(0));", "constexpr int f(int n) { return f(n + 1); }"),
     "local array": ("int a[1000][1000][1000] = {};", ""),
