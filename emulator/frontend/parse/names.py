@@ -153,6 +153,11 @@ def _listed_arguments(p: Parser) -> list[symbols.Argument]:
     """One template argument, or those that an expansion gives."""
     start, nesting, in_angles = p.index, p.nesting, p.in_angles
     pattern = packs.take_pattern(p)
+    pack = p.find(pattern.tokens[0].text) if pattern and pattern.end == start + 1 else None
+    if isinstance(pack, symbols.PackName) and not pack.is_open:  # `T...` needs no parsing
+        types: list[symbols.Argument] = [each for each in pack.items if type(each) is Qualified]
+        if len(types) == len(pack.items):
+            return types
     try:
         if pattern is None:
             return [_template_argument(p)]

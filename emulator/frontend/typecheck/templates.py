@@ -22,6 +22,7 @@ from ascend_lang.emulator.ir.calls import ConstantStruct, Known
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 Arguments = tuple[Argument, ...]
+_COMMON_TYPES: dict[str, ctype.Type] = {"int": ctype.S32, "bool": ctype.BOOL}  # to save a parse
 
 
 def argument_of(value: CValue) -> Known:
@@ -63,7 +64,10 @@ def _bind_pack(
 ) -> tuple[symbols.PackName, Pack]:
     assert isinstance(pack, Pack)
     limits.PACK_LENGTH.check(len(pack.items), at)
-    c.unit.charge(len(pack.items), at)
+    c.unit.charge(len(pack.items) // 4, at)
+    types: list[symbols.Symbol] = [item for item in pack.items if type(item) is Qualified]
+    if len(types) == len(pack.items) and not (parameter.type or parameter.is_template):
+        return symbols.PackName(types), pack
     name, items = symbols.PackName([]), list[Argument]()
     for item in pack.items:
         if name.is_open:
@@ -102,7 +106,8 @@ def _bind_one(
 
 
 def _converted(c: Checker, written: TokenSpan, argument: Known, at: Location) -> CValue:
-    type_ = c.unit.parser.declaration(c, written, named=False).type.type
+    type_ = _COMMON_TYPES.get(written.tokens[0].text) if written.end == written.start + 1 else None
+    type_ = type_ or c.unit.parser.declaration(c, written, named=False).type.type
     if isinstance(argument, ConstantStruct) and isinstance(type_, ctype.Pointer):
         type_ = type_.pointee
     own = argument.type if isinstance(argument, symbols.Number) else None
@@ -188,6 +193,15 @@ def specialisation_for(
     }
     if len(fitting) < 2:
         return next(iter(fitting.items()), None)
+    rivals = tuple(fitting)
+    if rivals not in template.winners:
+        template.winners[rivals] = _most_specialised(c, template, rivals, at)
+    return template.winners[rivals], fitting[template.winners[rivals]]
+
+
+def _most_specialised(
+    c: Checker, template: Template, fitting: tuple[Specialisation, ...], at: Location
+) -> Specialisation:
     shapes = {s: pattern_of(c, template, s.parameters, s.pattern, at) for s in fitting}
     best = [s for s in fitting if not s.parameters] or [
         s
@@ -202,7 +216,7 @@ def specialisation_for(
         problem = f"the specialisations of `{template}` on lines {lines} fit equally well"
         is_inexact = any(NOT_DEDUCED in deduction.wildcards(p) for s in best for p in shapes[s])
         raise (unsupported if is_inexact else invalid)(problem, at)
-    return best[0], fitting[best[0]]
+    return best[0]
 
 
 def pattern_of(
@@ -234,7 +248,7 @@ def match(
     at: Location,
 ) -> Scope | None:
     """The scope of a specialisation's `own` parameters, if what it lists fits the arguments."""
-    c.unit.charge(1, at)
+    c.unit.charge(2, at)
     found: Deduced = {}
     try:
         patterns = pattern_of(c, template, own, span, at)

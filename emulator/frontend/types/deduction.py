@@ -1,7 +1,6 @@
 """Deduces template arguments, by matching types against patterns that hold wildcards."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import cast
 
 from ascend_lang.emulator.frontend.types import builtin_templates, classes, symbols
@@ -72,12 +71,13 @@ def wildcards(pattern: object) -> Iterator[Wildcard]:
 
 def is_dependent(pattern: object) -> bool:
     """Whether a wildcard occurs in it."""
-    while isinstance(pattern, Qualified | ctype.Pointer | ctype.Array):
-        if isinstance(pattern, Qualified):
-            pattern = pattern.type
-        else:
-            pattern = pattern.item if isinstance(pattern, ctype.Array) else pattern.pointee
-    return isinstance(pattern, Wildcard | TemplatePattern | Expansion)
+    if type(pattern) is Qualified:
+        pattern = pattern.type
+    if type(pattern) is ctype.Pointer:
+        return is_dependent(pattern.pointee)
+    if type(pattern) is ctype.Array:
+        return is_dependent(pattern.item)
+    return type(pattern) in (Wildcard, TemplatePattern, Expansion)
 
 
 def is_exact(pattern: Argument) -> bool:
@@ -109,6 +109,10 @@ def deduce_each(
 ) -> bool:
     """Match each of `actual` against the pattern. The packs in it get an item from each."""
     names = {wildcard.name for wildcard in wildcards(expansion) if wildcard.is_pack}
+    match expansion.pattern:
+        case Qualified(Wildcard(is_pack=True) as pack, False, False, ctype.Space.LOCAL, ""):
+            if Expansion not in map(type, actual):  # the commonest case, `T...`, in one step
+                return _record(pack, Pack(tuple(actual)), found)
     earlier = {name: found.pop(name) for name in names if name in found}
     items: dict[str, list[Argument]] = {name: [] for name in names}
     for each in actual:
@@ -140,7 +144,7 @@ def deduce(pattern: Argument, actual: Argument, found: Deduced, exact: bool = Tr
     if isinstance(wanted, Wildcard):
         rest = _without_qualifiers(actual, pattern, exact)
         return wanted is NOT_DEDUCED or (rest is not None and _record(wanted, rest, found))
-    if exact and replace(pattern, type=actual.type) != actual:
+    if exact and _qualifiers(pattern) != _qualifiers(actual):
         return False
     given = actual.type
     if type(wanted) is ctype.Pointer and type(given) is ctype.Pointer:
@@ -159,12 +163,18 @@ def deduce(pattern: Argument, actual: Argument, found: Deduced, exact: bool = Tr
     return False
 
 
+def _qualifiers(type_: Qualified) -> tuple[bool, bool, ctype.Space, str]:
+    return type_.const, type_.volatile, type_.space, type_.reference
+
+
 def _pointee(pointer: ctype.Pointer) -> Qualified:
     return Qualified(pointer.pointee, pointer.const, pointer.volatile, pointer.space)
 
 
 def _without_qualifiers(actual: Qualified, pattern: Qualified, exact: bool) -> Qualified | None:
     """What `T` is if `pattern`, such as `const T&`, is to be `actual`."""
+    if _qualifiers(pattern) == (False, False, ctype.Space.LOCAL, ""):
+        return actual
     adds = pattern.const > actual.const or pattern.volatile > actual.volatile
     if exact and (adds or pattern.reference not in ("", actual.reference)):
         return None

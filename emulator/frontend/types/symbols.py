@@ -339,6 +339,7 @@ class Template:
     specialisations: list[Specialisation] = field(default_factory=list)
     outside: list[OutsideMember] = field(default_factory=list)
     guides: list[FunctionDeclaration] = field(default_factory=list)  # `S(T) -> S<T>;`
+    winners: dict[object, Specialisation] = field(default_factory=dict)  # among those that all fit
     instances: dict[object, Symbol] = field(default_factory=dict, repr=False)  # by arguments
 
     def __str__(self) -> str:

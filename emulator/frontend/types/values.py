@@ -32,6 +32,9 @@ class Qualified:
             return Pointer(self.type, self.space, self.const)
         return self.type
 
+    def __hash__(self) -> int:
+        return hash(self.type)  # long lists of types are hashed often, and qualifiers seldom differ
+
     def __str__(self) -> str:
         words = ("const" * self.const, self.space.qualifier, f"{self.type}{self.reference}")
         return " ".join(word for word in words if word)

@@ -232,7 +232,8 @@ TEMPLATE_PROGRAMS = {
         }""",
         """uint32_t words[] = {5u * one, 1, 0x000701ff, 0x40400000}; S s; fill(&s, words);
         put(s.wide); put(s.inner.a); put(s.inner.b); put(s.inner.c); put(s.rows[0]);
-        const int64_t* pairs = reinterpret_cast<const int64_t*>(&s); s.rows[0] = 0; put(pairs[1]);""",
+        const int64_t* pairs = reinterpret_cast<const int64_t*>(&s);
+        s.rows[0] = 0; put(pairs[1]);""",
         [2**32 + 5, -1, 1, 7, 3, 0x701FF],
     ),
     "braced arguments, and names for functions": Program(
