@@ -24,7 +24,7 @@ class Limit(NamedTuple):
 SOURCE_BYTES = Limit("the source's size in bytes", 4 * 1024 * 1024)  # with all that it includes
 TOKENS = Limit("the number of tokens", 500_000)
 MACRO_TOKENS = Limit("the number of tokens from macros", 200_000)
-INSTANTIATED_TOKENS = Limit("the number of tokens in all instances", 600_000)  # and inlined calls
+INSTANTIATED_TOKENS = Limit("the number of tokens in all instances", 250_000)  # and inlined calls
 INCLUDE_DEPTH = Limit("the depth of includes", 32)
 NESTING = Limit("nesting", 128)  # of brackets, statements or operators
 MACRO_NESTING = Limit("the nesting of macros", 128)
@@ -32,11 +32,16 @@ IF_NESTING = Limit("the nesting of `#if`", 128)
 INSTANTIATION_DEPTH = Limit("the depth of templates and calls", 512)
 PACK_LENGTH = Limit("the length of a pack", 1024)
 PATTERN_SIZE = Limit("the size of a template's pattern", 1024)  # in parameters, or tokens
-CONSTEXPR_STEPS = Limit("the work of `constexpr` code", 200_000)
+CONSTEXPR_STEPS = Limit("the work of `constexpr` code", 400_000)
 LOCAL_ITEMS = Limit("the number of items in one value", 65_536)  # scalars, outside UB and GM
 
 _PYTHON_FRAMES = 20_000
 _RECURSION_LIMIT_LOCK = threading.RLock()  # that limit belongs to the whole process
+
+
+def allowance(source_tokens: int) -> int:
+    """The tokens of instances that a source gets beyond the limit. A short bomb gets few."""
+    return min(25 * source_tokens, 4_000_000)
 
 
 @contextmanager

@@ -147,7 +147,7 @@ class TranslationUnit:
     @contextmanager
     def _within_limits(self) -> Iterator[None]:
         """One job of the parser, with fresh budgets and the stack that its limits can need."""
-        self._state.tokens = -2 * self._stream.length  # the source's own text is not charged
+        self._state.tokens = -limits.allowance(self._stream.length)
         self._state.steps = 0
         try:
             with limits.deep_stack():

@@ -10,7 +10,7 @@ from typing import Any
 
 from ascend_lang.emulator import values
 from ascend_lang.emulator.execution.processor import Processor
-from ascend_lang.emulator.execution.translate import places
+from ascend_lang.emulator.execution.translate import places, words
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.ir.ctype import Space, element_of
@@ -126,6 +126,10 @@ class ExpressionWriter:
 
     def reinterpreted(self, text: str, source: ctype.Type, target: ctype.Type) -> str:
         old, new = element_of(source), element_of(target)
+        if isinstance(source, ctype.Pointer) and new is not None:
+            return self._to_number(text, source.space)
+        if isinstance(target, ctype.Pointer) and old is not None:
+            return self._memory_pointer(text, target.space)
         if old is None or new is None or old == new:
             return text  # a register holds bytes
         return self._operation(conversions.bit_cast(old, new), text)
@@ -181,6 +185,10 @@ class ExpressionWriter:
         pointers = isinstance(source, ctype.Pointer) and isinstance(target, ctype.Pointer)
         if source == target or registers or pointers or (old is not None and old == new):
             return text
+        if isinstance(source, ctype.Pointer) and isinstance(target, ctype.Pointer):
+            return text
+        if isinstance(source, ctype.Struct) and new is not None:
+            return self.apply(words.as_words, text, *map(self._names.name, (source, new)))
         if old is None or new is None or old.bytes != new.bytes:
             raise unsupported(f"using a local {source} as a {target}", node.location)
         read, write = (
@@ -223,11 +231,14 @@ class ExpressionWriter:
             return self.apply(places.gm_number, text)
         return f"{text}.number()" if space is Space.LOCAL else f"{text}.address"
 
-    def _from_number(self, text: str, type_: ctype.Pointer, node: tree.Expr) -> str:
-        if type_.space is Space.GM:
+    def _memory_pointer(self, text: str, space: Space) -> str:
+        if space is Space.GM:
             return f"m.gm_pointer_at({text})"
+        return f"m.pointer_into({self._names.name(space.memory)}, {text})"
+
+    def _from_number(self, text: str, type_: ctype.Pointer, node: tree.Expr) -> str:
         if type_.space is not Space.LOCAL:
-            return f"m.pointer_into({self._names.name(type_.space.memory)}, {text})"
+            return self._memory_pointer(text, type_.space)
         if text != "0":
             raise unsupported("making a pointer to a local from a number", node.location)
         return self._names.name(places.NULL_VARIABLE)

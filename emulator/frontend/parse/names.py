@@ -13,7 +13,7 @@ from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import deduction, lookup, symbols
 from ascend_lang.emulator.frontend.types.values import CValue, Qualified
 from ascend_lang.emulator.frontend.vendor import not_emulated, predefined, standard_names
-from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.source import SourceError, invalid, unsupported
 
 
@@ -48,6 +48,8 @@ def parse(p: Parser) -> symbols.Symbol:
 def _component(p: Parser, outer: symbols.Symbol | None, name: Token, start: int) -> symbols.Symbol:
     """One name between `::`s, with its template arguments. `outer` is what comes before it."""
     found = p.find(name.text) if outer is None else _member(p, outer, name)
+    if outer is None and p.text == "::" and p.index < p.end:
+        found = _qualifier(p, name.text) or found
     if found is None and outer is None and p.text in ("(", "<"):
         found = predefined.by_arguments_only(p, name.text)
     if found is None and not isinstance(outer, Qualified) and _is_element_type(name.text):
@@ -81,6 +83,16 @@ def _component(p: Parser, outer: symbols.Symbol | None, name: Token, start: int)
 
 def _is_element_type(name: str) -> bool:
     return "element type" in (not_emulated.reason(name, [""]) or "")
+
+
+def _qualifier(c: Checker, name: str) -> symbols.Symbol | None:
+    """What a name before `::` means. Variables and functions do not hide it."""
+    for scope in c.scope.outwards():
+        found = lookup.find(scope, name, c.last_visible)
+        meaning = found and c.force(found)
+        if not isinstance(meaning, CValue | symbols.OverloadSet | symbols.FieldDeclaration):
+            return found
+    return None
 
 
 def _member(c: Checker, outer: symbols.Symbol, name: Token) -> symbols.Symbol | None:
@@ -181,6 +193,9 @@ def _template_argument(p: Parser) -> symbols.Argument:
     if is_whole and isinstance(symbol, Qualified | symbols.AnyTemplate):
         p.seek(end)
         return symbol
+    if is_whole and isinstance(symbol, CValue) and isinstance(symbol.expr, tree.Constant):
+        p.seek(end)
+        return templates.argument_of(symbol)
     outer, p.in_angles = p.in_angles, True
     argument = typenames.type_id(p) if is_type else _value_argument(p)
     p.in_angles = outer

@@ -248,12 +248,22 @@ def _pointer_cast(c: Checker, value: CValue, target: Pointer) -> tree.Expr:
         return tree.Convert(target, value.location, c.out.temporary(places.load(c, value)))
     if not isinstance(value.expr, tree.AddressOf):
         raise unsupported(f"casting `{source}` to `{target}`", value.location)
-    return tree.AddressOf(target, value.location, punned(object_, target.pointee))
+    return tree.AddressOf(target, value.location, punned(c, object_, target.pointee))
 
 
-def punned(value: CValue, target: Type) -> tree.Expr:
+def _is_address(type_: Type) -> bool:
+    """Whether it is a pointer into a memory, a tensor, or an integer that may hold an address."""
+    return type_.space is not Space.LOCAL if isinstance(type_, Pointer) else type_ == ctype.U64
+
+
+def punned(c: Checker, value: CValue, target: Type) -> tree.Expr:
     """A variable, seen as another type."""
     source = value.type
+    spaces = {type_.space for type_ in (source, target) if isinstance(type_, Pointer)}
+    are_addresses = _is_address(source) and _is_address(target) and len(spaces) == 1
+    are_tensors = [isinstance(type_, ctype.TensorHandle) for type_ in (source, target)]
+    if are_addresses and are_tensors[0] == are_tensors[1] and c.out.context is not CodeContext.SIMT:
+        return tree.Reinterpret(target, value.location, value.expr)
     alike = type(source) is type(target) and isinstance(source, Scalar | ctype.Register)
     if isinstance(source, Pointer) and isinstance(target, Pointer):  # as in `(__ubuf__ T*&)p`
         alike = source.space is target.space is Space.UB

@@ -347,5 +347,5 @@ def _cast_reference(
         pointer = places.pointing_to(places.address_of(value), target.type)
         place = places.dereference(pointer, at)
     else:
-        place = value if same else CValue(conversions.punned(value, target.type), at)
+        place = value if same else CValue(conversions.punned(c, value, target.type), at)
     return CValue(place.expr, at, True, target.const, expiring=target.reference == "&&")

@@ -246,6 +246,8 @@ def _scalar_parts(type_: Type, at: Location) -> range:
 
 
 def _note_address(place: tree.Expr, at: Location) -> None:
+    if isinstance(place, tree.Reinterpret) and isinstance(place.type, Pointer):
+        place = place.operand
     while isinstance(place, tree.Member | tree.Item):
         place = place.base
     if isinstance(place, tree.Variable):

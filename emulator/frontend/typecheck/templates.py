@@ -107,6 +107,8 @@ def _bind_one(
 
 def _converted(c: Checker, written: TokenSpan, argument: Known, at: Location) -> CValue:
     type_ = _COMMON_TYPES.get(written.tokens[0].text) if written.end == written.start + 1 else None
+    if type_ is ctype.S32 and type(argument) is int and abs(argument) < 2**31:
+        return CValue(tree.Constant(type_, at, argument), at)
     type_ = type_ or c.unit.parser.declaration(c, written, named=False).type.type
     if isinstance(argument, ConstantStruct) and isinstance(type_, ctype.Pointer):
         type_ = type_.pointee
@@ -119,7 +121,7 @@ def _converted(c: Checker, written: TokenSpan, argument: Known, at: Location) ->
 
 def key_of(parameters: list[TemplateParameter], arguments: Arguments) -> object:
     """What tells instances apart. For an `auto` parameter, `1`, `1u` and `true` all differ."""
-    if not any(p.type and p.type.stream.tokens[p.type.start].text == "auto" for p in parameters):
+    if not any(parameter.is_auto for parameter in parameters):
         return arguments
     flat = deduction.flattened(arguments)
     return arguments, tuple(a.type if isinstance(a, symbols.Number) else type(a) for a in flat)

@@ -137,6 +137,10 @@ class TemplateParameter:
     is_pack: bool = False
     is_template: bool = False
 
+    @cached_property
+    def is_auto(self) -> bool:
+        return self.type is not None and any(token.text == "auto" for token in self.type.tokens)
+
 
 @dataclass(eq=False)
 class FunctionDeclaration:

@@ -223,6 +223,11 @@ TEMPLATE_PROGRAMS = {
         put(Handle{&m}->reads); put(low | high); put(low & 3);""",
         [3, 4, 2, 10, 2, 7, 1],
     ),
+    "a variable does not hide a qualifier": Program(
+        "enum class Mode { a, b }; template <int Mode> constexpr int sum = Mode + int(Mode::b);",
+        "put(sum<4>);",
+        [5],
+    ),
     "a struct as words": Program(
         """struct Inner { int8_t a; bool b; int16_t c; };
         struct S { int64_t wide; Inner inner; float rows[1]; };
