@@ -49,6 +49,10 @@ class EagerKernel:
         """The kernel that these arguments run. `T.const` sizes by keyword can replace tensors."""
         return self._compiled(args, kwargs)[0]
 
+    def torch_op(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """An operator for the kernel that `compile` gives for these arguments."""
+        return self.compile(*args, **kwargs).torch_op(name)
+
     def __reduce__(self) -> str:
         return self._function.__qualname__  # by its name, as a function is
 

@@ -171,3 +171,19 @@ def test_meta_and_real_tensors_do_not_mix(torch, op_of):
         op_of(kernels.accumulate())(real, meta)
     with pytest.raises(ValueError, match="on the device of the other tensors"):
         kernels.affine()(real, Y=meta)
+
+
+def test_an_eager_function_gives_an_operator_with_its_defaults(torch):
+    @al.jit
+    def shifted(X, shift: T.float32 = 0.5, factor=1):
+        size = T.const("size")
+        X: T.Tensor((size,))
+        Y = T.empty((size,))
+        with T.Kernel(1):
+            for i in range(size):
+                Y[i] = factor * X[i] + shift
+        return Y
+
+    op, x = shifted.torch_op("tests::shifted", size=2, factor=3), torch.ones(2)
+    assert op(x).tolist() == [3.5, 3.5] and op(x, shift=1).tolist() == [4, 4]
+    assert shifted.compile(x)(x).tolist() == [1.5, 1.5]

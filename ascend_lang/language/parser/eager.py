@@ -23,6 +23,7 @@ from ascend_lang.language.parser.annotations import annotation_of
 from ascend_lang.language.parser.entry import finished, parsing
 from ascend_lang.language.parser.kernel_parser import KernelParser
 from ascend_lang.language.parser.source import source_of
+from ascend_lang.tir_passes.ir.signature import with_python_parameters
 from ascend_lang.tir_passes.ir.values import INDEX
 
 __all__ = ["const", "empty"]
@@ -126,7 +127,13 @@ class EagerFunction:
             results = _returned_tensors(parser.parse_body(), found.outputs)
             inputs = [name for name in self._names if name in found.params]
             params = [*(found.params[name] for name in inputs), *results]
-            return finished(parser, self._function, params), inputs
+            func = finished(parser, self._function, params)
+            return with_python_parameters(func, self._scalar_defaults(found), ()), inputs
+
+    def _scalar_defaults(self, found: _Declarations) -> dict[str, Any]:
+        declared = inspect.signature(self._function).parameters
+        defaults = {n: declared[n].default for n in found.params if n not in found.tensors}
+        return {name: value for name, value in defaults.items() if isinstance(value, int | float)}
 
     @contextmanager
     def _parsing(
