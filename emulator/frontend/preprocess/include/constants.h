@@ -21,4 +21,7 @@ constexpr uint16_t MAX_HALF_MASK_LEN = 64;
 constexpr uint64_t FULL_MASK = ~uint64_t(0);
 
 constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
+
+struct TrueType { static constexpr bool value = true; };
+struct FalseType { static constexpr bool value = false; };
 }
