@@ -13,12 +13,19 @@ from pathlib import Path
 import numpy as np
 
 from ascend_lang.emulator.conformance import checkouts
-from ascend_lang.emulator.conformance.case import SCRIPT_SECONDS, ScriptError, generated
+from ascend_lang.emulator.conformance.case import (
+    SCRIPT_SECONDS,
+    Expect,
+    ScriptError,
+    difference,
+    generated,
+)
 from ascend_lang.emulator.conformance.host_launch import DeviceBuffer, UnreadableError, launch_in
 from ascend_lang.emulator.conformance.outcomes import Outcome, failure, skipped
 from ascend_lang.emulator.device_rules import DeviceWarning
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.frontend.preprocess.includes import IncludePath
+from ascend_lang.emulator.operators.host_code import read_code
 from ascend_lang.emulator.options import Mode
 from ascend_lang.emulator.program import load
 from ascend_lang.emulator.source import SourceError
@@ -65,15 +72,16 @@ def _run(path: Path, include: list[Path], mode: Mode) -> Outcome:
         warnings.simplefilter("ignore", DeviceWarning)
         program.launch(launch.kernel, *arguments, blocks=launch.blocks, mode=mode)
     results = {buffer.saved_as: contents[at] for at, buffer in buffers.items() if buffer.saved_as}
-    goldens = {stem: files.get(stem.replace("output", "golden"), b"") for stem in results}
+    goldens = {
+        stem: files.get(f"golden_{stem}") or files.get(stem.replace("output", "golden"), b"")
+        for stem in results
+    }
     if len(results) == 1:
         goldens = {stem: golden or files.get("golden", b"") for stem, golden in goldens.items()}
     if not all(goldens.values()):
         raise ScriptError(f"the sample's script wrote no golden file for {', '.join(results)}")
     for stem, result in results.items():
-        if result != goldens[stem] and not _is_verified(
-            path.parent, result, goldens[stem], scenario
-        ):
+        if result != goldens[stem] and not _is_verified(path, result, goldens[stem], scenario):
             return Outcome("FAIL", f"{stem}.bin differs from its golden file", "a wrong result")
     return Outcome("ok")
 
@@ -92,11 +100,21 @@ def _content(buffer: DeviceBuffer, files: dict[str, bytes]) -> bytearray:
     )
 
 
-def _is_verified(folder: Path, result: bytearray, golden: bytes, scenario: object) -> bool:
+def _is_within_tolerance(sample: Path, result: bytearray, golden: bytes) -> bool:
+    """For a sample whose host code compares floats itself."""
+    code = read_code(sample)
+    tolerance = re.search(r"\bEPS = ([\d.e-]+)", code)
+    if not tolerance or "<const float*>(goldenData)" not in code or len(result) != len(golden):
+        raise ScriptError("the result is not exact, and only the host code can compare it")
+    expect = Expect(np.frombuffer(golden, np.float32), float(tolerance[1]))
+    return difference(np.frombuffer(result, np.float32), expect) is None
+
+
+def _is_verified(sample: Path, result: bytearray, golden: bytes, scenario: object) -> bool:
     """What the sample's own `verify_result.py`, with its tolerance, says of an inexact result."""
-    script = folder.resolve() / "scripts/verify_result.py"
+    script = sample.resolve().parent / "scripts/verify_result.py"
     if not script.is_file():
-        raise ScriptError("the result is not exact, and only the host code has a tolerance")
+        return _is_within_tolerance(sample, result, golden)
     with tempfile.TemporaryDirectory() as scratch:
         paths = [Path(scratch, "output", name) for name in ("output.bin", "golden.bin")]
         paths[0].parent.mkdir()

@@ -1,12 +1,13 @@
 """Macro definitions and their expansion."""
 
+import itertools
 from dataclasses import dataclass
 
 from ascend_lang.emulator.frontend import limits
 from ascend_lang.emulator.frontend.preprocess.lexer import Token, quote, spell, tokens_of
 from ascend_lang.emulator.source import invalid
 
-_POSITIONS = ("__LINE__", "__FILE__")
+_POSITIONS = ("__LINE__", "__FILE__", "__COUNTER__")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Expander:
 
     def __init__(self, macros: dict[str, Macro]) -> None:
         self.macros = macros
+        self._counter = itertools.count()
         self._handled = 0  # tokens, against `limits.MACRO_TOKENS`
 
     def expand(self, tokens: list[Token], depth: int = 0) -> list[Token]:
@@ -55,7 +57,7 @@ class Expander:
             token = pending.pop()
             macro = self.macros.get(token.text)
             if macro is None or token.text in token.hidden:
-                done.append(_with_position(token) if token.text in _POSITIONS else token)
+                done.append(self._with_position(token) if token.text in _POSITIONS else token)
             elif macro.parameters is None:
                 pending += reversed(self._substitute(token, macro, {}, depth))
             elif pending and pending[-1].text == "(":
@@ -139,11 +141,11 @@ class Expander:
         self._handled += tokens
         limits.MACRO_TOKENS.check(self._handled, name.location)
 
-
-def _with_position(token: Token) -> Token:
-    if token.text == "__LINE__":
-        return Token("number", str(token.location.line), token.location)
-    return Token("string", quote(token.location.file), token.location)
+    def _with_position(self, token: Token) -> Token:
+        if token.text == "__FILE__":
+            return Token("string", quote(token.location.file), token.location)
+        number = token.location.line if token.text == "__LINE__" else next(self._counter)
+        return Token("number", str(number), token.location)
 
 
 def _paste(left: Token, right: Token) -> list[Token]:

@@ -8,7 +8,7 @@ import pytest
 
 from ascend_lang import emulator
 from tests.emulator.operators.folders import DEFINITION, TILING, scale_by, with_body, write
-from tests.emulator.running import edited, kernel
+from tests.emulator.running import edited, kernel, run
 
 X = np.arange(64, dtype="float32")
 OWN_STRUCT = """namespace own {
@@ -231,6 +231,15 @@ def test_include_folders_are_searched_in_order(tmp_path):
     assert y[0] == 11
     with pytest.raises(emulator.SourceError, match=r"missing header: .*`n\.h`"):
         emulator.load(text, include=[tmp_path])
+
+
+def test_the_counter_macro_makes_new_names():
+    before = """#define JOIN(a, b) a##b
+    #define NAME(a, b) JOIN(a, b)
+    constexpr int NAME(n, __COUNTER__) = 3, NAME(n, __COUNTER__) = 4;"""
+    y = np.zeros(1, "int32")
+    run(kernel("__gm__ int* Y", "*Y = 100 * n0 + 10 * n1 + __COUNTER__;", before), y)
+    assert y[0] == 342
 
 
 def test_a_workspace_starts_undefined():

@@ -97,7 +97,7 @@ struct Offsets {
 template <typename T>
 __aicore__ inline void TanhImpl(const LocalTensor<T>& y, const LocalTensor<T>& x, int n)
 {
-    Adds(y, x, T(Offsets::SOME), n);
+    Adds(y, x, typename LocalTensor<T>::PrimType(Offsets::SOME), n);
 }
 }""",
 }
