@@ -339,7 +339,9 @@ def _refuse_recursion(entry: tree.Function, recursive: dict[tree.Function, Locat
     reached = [entry]
     for function in reached:
         if function in recursive:
-            reason = f"`{function.name}` calls itself at run time, which a device cannot do either"
+            reason = f"`{function.name}` calls itself at run time"
+            if function.context is not CodeContext.SIMT:
+                reason += ", which a device cannot do either"
             raise unsupported(reason, recursive[function])
         for node in tree.walk(*function.body):
             if isinstance(node, tree.Call | tree.Launch) and node.function not in reached:

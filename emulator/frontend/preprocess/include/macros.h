@@ -23,6 +23,7 @@
 #define KERNEL_TASK_TYPE_DEFAULT(type) __task_type(#type)
 #define ASCENDC_ASSERT(...)
 #define ASSERT(...)
+#define ASSERT_MSG(holds, ...) do { if (!(holds)) { printf(__VA_ARGS__); __trap(); } } while (0)
 #define DEBUG_CODE(...)
 #define ASCENDC_HOST __host__
 #define ASCENDC_AICORE __aicore__
