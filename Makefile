@@ -19,6 +19,7 @@ torch: $(VENV)/.installed
 	$(BIN)/python -c 'import torch'
 
 test: $(VENV)/.installed
+	@$(BIN)/python -m compileall -q ascend_lang emulator templates tir_passes  # for the tests' subprocesses
 	$(BIN)/python -m pytest --quiet --numprocesses=auto --dist=worksteal
 
 sweep: $(VENV)/.installed

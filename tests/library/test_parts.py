@@ -33,6 +33,7 @@ CASES = {
     "rope": ([50, 128], [X.reshape(TOKENS, 50, 128), floats(TOKENS, 64), floats(TOKENS, 64)]),
     "top_k": ([COLS, 2], [X]),
 }
+QUICK = "softmax", "rms_norm_backward", "swiglu"
 
 
 def test_every_kernel_has_a_case():
@@ -40,7 +41,9 @@ def test_every_kernel_has_a_case():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.sweep] * (name not in QUICK)) for name in CASES]
+)
 def test_results_do_not_depend_on_the_part(name, monkeypatch):
     launch, blocks = al.emulator.Program.launch, []
 
