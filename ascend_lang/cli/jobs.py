@@ -93,7 +93,8 @@ def _ascend_c_job(request: Request, options: argparse.Namespace) -> Job:
     blocks = 1 if options.blocks is None else options.blocks
     how = {"blocks": blocks, "target": options.target, "tiling_key": options.tiling_key}
     how["threads"] = options.threads
-    call, profile = (functools.partial(f, name, **how) for f in (program.launch, program.profile))
+    call = functools.partial(program.launch, name, **how)
+    profile = functools.partial(program.profile, name, **how)
     return Job(name, source_text(path.read_bytes()), arguments, (), call, profile, program)
 
 
