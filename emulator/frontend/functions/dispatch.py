@@ -14,7 +14,7 @@ from ascend_lang.emulator.frontend.typecheck import (
     places,
     signatures,
 )
-from ascend_lang.emulator.frontend.typecheck.checker import Checker
+from ascend_lang.emulator.frontend.typecheck.checker import Checker, TreeBuilder
 from ascend_lang.emulator.frontend.types import classes, lookup, symbols, values
 from ascend_lang.emulator.frontend.types.symbols import BoundSignature, Invocation, OverloadSet
 from ascend_lang.emulator.frontend.types.values import AUTO, CValue
@@ -174,7 +174,7 @@ def _launch(c: Checker, call: Invocation, chosen: BoundSignature, threads: CValu
     if c.out.context is not CodeContext.SCALAR:
         raise invalid(f"`{defined}` cannot be launched from {c.out.context.value}", at)
     if defined.declaration.owner and "static" not in chosen.declaration.words:
-        raise invalid("a vector function cannot be a non-static method", at)
+        return _launch_method(c, call, chosen, defined)
     function = entry_point(c, defined, at)
     if function.context is CodeContext.SIMT and threads is None:
         raise invalid(f"`{defined}` must be launched with `asc_vf_call` and a `dim3`", at)
@@ -186,6 +186,33 @@ def _launch(c: Checker, call: Invocation, chosen: BoundSignature, threads: CValu
         extents = [places.part(dim3, axis, at) for axis in range(3)]
     passed = [value.expr for value in instances.passed(c, chosen, call.arguments, at)]
     return c.out.void_call(tree.Launch(at, function, passed, extents))
+
+
+def _launch_method(
+    c: Checker, call: Invocation, chosen: BoundSignature, defined: BoundSignature
+) -> CValue:
+    """A SIMD function that has an object. It reaches the fields as a `__VEC_SCOPE__` block does."""
+    at, owner = call.at, defined.declaration.owner
+    assert owner is not None
+    if call.this is None or "__simd_vf__" not in defined.declaration.words:
+        raise invalid(f"`{defined}` is a method, so it must be static to be launched like this", at)
+    this = call.this if call.this.lvalue else places.materialised(c, call.this)
+    this = places.stabilised(c, places.as_base(this, owner))
+    passed = [
+        places.stabilised(c, value) if value.lvalue else CValue(c.out.temporary(value.expr), at)
+        for value in instances.passed(c, chosen, call.arguments, at)
+    ]
+    inner = Checker(
+        c.stream, c.index, c.scope, c.unit, TreeBuilder(c.out.kernel, CodeContext.SIMD), c.frame
+    )
+    if not instances.is_inlined(inner, defined):
+        raise unsupported(f"`{defined}` is a non-static vector function that returns early", at)
+    instances.inline(inner, defined, passed, replace(this, const=defined.declaration.is_const), at)
+    launch = vector_scopes.launch(inner, at, may_return=False)
+    launch.function.name = str(defined)
+    for place in launch.results:
+        places.note_write(c, place)
+    return c.out.void_call(launch)
 
 
 def entry_point(c: Checker, signature: BoundSignature, at: Location) -> tree.Function:

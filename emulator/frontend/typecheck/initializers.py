@@ -81,7 +81,7 @@ def value_of(
         return zero(type_, at)
     if braces:
         conversions.refuse_narrowing(items[0], type_)
-    if direct and isinstance(type_, ctype.Enum) and braces:
+    if direct and isinstance(type_, ctype.Enum) and braces and items[0].type != type_:
         return folding.converted(constants.exactly(c, items[0], type_.underlying), type_, at)
     return convert(c, items[0], type_)
 

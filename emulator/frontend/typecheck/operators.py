@@ -326,6 +326,11 @@ def _can_cast(source: Type, target: Type, kind: str) -> bool:
     return isinstance(target, Pointer) and promotion.is_integral(source)
 
 
+def _converts(c: Checker, value: CValue, target: Qualified) -> bool:
+    """Whether `(const T&)value` makes a converted copy. C++ prefers that to seeing the bits anew."""
+    return overloads.reference_rank(c, value, target, construct=True) is not None
+
+
 def _cast_reference(
     c: Checker, value: CValue, target: Qualified, kind: str, at: Location
 ) -> CValue:
@@ -337,7 +342,11 @@ def _cast_reference(
         place = places.as_base(value, target.type)
     elif may_be_static and keeps_const and classes.derives(target.type, value.type):
         place = places.downcast(value, target.type)
-    elif kind == "static_cast" or (same and not value.lvalue):
+    elif (
+        kind == "static_cast"
+        or (same and not value.lvalue)
+        or (not kind and _converts(c, value, target))
+    ):
         place = initializers.bind_reference(c, value, target)
     elif not value.lvalue:
         raise invalid(f"a temporary cannot be cast to `{target}`", at)

@@ -225,8 +225,8 @@ TEMPLATE_PROGRAMS = {
     ),
     "a variable does not hide a qualifier": Program(
         "enum class Mode { a, b }; template <int Mode> constexpr int sum = Mode + int(Mode::b);",
-        "put(sum<4>);",
-        [5],
+        "put(sum<4>); Mode m{Mode::b}; put(m); put((const float&)one + (const float&)2);",
+        [5, 1, 3],
     ),
     "a struct as words": Program(
         """struct Inner { int8_t a; bool b; int16_t c; };

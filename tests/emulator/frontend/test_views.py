@@ -42,6 +42,16 @@ def test_a_lambda_captures_registers(mode):
     assert vector_results(statements, mode) == [4, 7]
 
 
+def test_a_method_is_a_vector_function(mode):
+    declarations = """struct Filler { int32_t base = 40;
+        __simd_vf__ inline void fill(__ubuf__ int32_t* p, int32_t n) {
+            Reg::RegTensor<int32_t> r; Reg::MaskReg all = Reg::CreateMask<int32_t>();
+            Reg::Duplicate(r, base + n); Reg::StoreAlign(p, r, all); } };"""
+    body = """__ubuf__ int32_t data[64]; Filler f; f.fill(data, 2 * one); PipeBarrier<PIPE_ALL>();
+        put(data[63]);"""
+    assert results(body, declarations, mode=mode) == [42]
+
+
 def test_threads_run_lambdas_packs_and_derived_classes(mode):
     function = """template <class D> struct Base {
         __simt_callee__ int run() { return static_cast<D*>(this)->own; } };
