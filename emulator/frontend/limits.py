@@ -24,7 +24,7 @@ class Limit(NamedTuple):
 SOURCE_BYTES = Limit("the source's size in bytes", 4 * 1024 * 1024)  # with all that it includes
 TOKENS = Limit("the number of tokens", 500_000)
 MACRO_TOKENS = Limit("the number of tokens from macros", 200_000)
-INSTANTIATED_TOKENS = Limit("the number of tokens in all instances", 250_000)  # and inlined calls
+INSTANTIATED_TOKENS = Limit("the number of tokens in all instances", 200_000)  # and inlined calls
 INCLUDE_DEPTH = Limit("the depth of includes", 32)
 NESTING = Limit("nesting", 128)  # of brackets, statements or operators
 MACRO_NESTING = Limit("the nesting of macros", 128)

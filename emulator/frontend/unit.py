@@ -269,6 +269,8 @@ class TranslationUnit:
         p, at = self._parser(self._stream), declaration.name.location
         signature = self._plain_signature(declaration)
         if declaration.words & keywords.VECTOR_FUNCTIONS:
+            if declaration.owner and "static" not in declaration.words:
+                return  # it is checked where it is launched, with its object
             dispatch.entry_point(p, signature, at)
         elif context := signatures.context_of(declaration):
             is_method = "static" not in declaration.words

@@ -28,6 +28,8 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.source import Location, SourceError, invalid
 
+_COST = 100  # of an instance beyond its body, in tokens, against the limit on instances
+
 
 def passed(
     c: Checker, signature: BoundSignature, arguments: list[CValue], at: Location
@@ -87,7 +89,7 @@ def _entering(
     frame.origin = at.origin if frame.inlined else None
     start = Checker(body.stream, body.start, Scope(signature.scope), c.unit, out, frame)
     try:
-        with c.unit.instantiating(body.end - body.start, at), out.unevaluated(False):
+        with c.unit.instantiating(body.end - body.start + _COST, at), out.unevaluated(False):
             yield Parser(start, body)
     except SourceError as error:
         error.is_final = True  # only a function's declaration can fail by substitution

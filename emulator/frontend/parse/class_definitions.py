@@ -8,11 +8,11 @@ from ascend_lang.emulator.frontend.parse import class_layout, names, outline, pa
 from ascend_lang.emulator.frontend.parse.parser import Parser
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.preprocess.lexer import Token
-from ascend_lang.emulator.frontend.typecheck import templates
+from ascend_lang.emulator.frontend.typecheck import constants, templates
 from ascend_lang.emulator.frontend.typecheck.checker import Checker
 from ascend_lang.emulator.frontend.types import classes, deduction, lookup, ordering, symbols
 from ascend_lang.emulator.frontend.types.symbols import Class, ClassDefinition, Lazy, Template
-from ascend_lang.emulator.frontend.types.values import Qualified
+from ascend_lang.emulator.frontend.types.values import CValue, Qualified
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
@@ -130,6 +130,8 @@ def _declare(
     if template is None:
         class_ = classes.create(definition, c.scope, Loader(c, definition.location))
         symbol = Qualified(class_)
+        if c.scope.prefix is None and not c.scope.owner and definition.body:
+            _hide_variables(c, class_, definition.body)
         if c.scope.prefix is not None and not c.stream.built_in:
             c.unit.classes.append(class_)
     else:
@@ -137,6 +139,17 @@ def _declare(
     if name:
         c.declare(name, symbol)
     return symbol
+
+
+def _hide_variables(c: Checker, class_: Class, body: TokenSpan) -> None:
+    """A class inside a function cannot use that function's variables."""
+    assert class_.scope.parent is not None
+    for name in {token.text for token in body.tokens if token.kind == "name"}:
+        found = c.find(name)
+        items = found.items if isinstance(found, symbols.PackName) else [found]
+        if any(isinstance(each, CValue) and not constants.is_constant(each.expr) for each in items):
+            hidden = symbols.Unavailable("belongs to the function around this class")
+            class_.scope.parent.symbols.setdefault(name, hidden)
 
 
 @dataclass

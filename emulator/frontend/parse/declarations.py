@@ -37,6 +37,9 @@ def local(p: Parser) -> CValue:
     at = p.location
     base = typenames.specifiers(p, may_deduce=True)
     last = values.void(at)
+    named = base.type.type
+    if p.text == ";" and isinstance(named, symbols.Class) and named.name == "(unnamed)":
+        raise unsupported("an anonymous struct or union", at)
     while p.text != ";":
         if p.text == "[" or (p.text in ("&", "&&") and p.peek().text == "["):
             _structured_binding(p, base)

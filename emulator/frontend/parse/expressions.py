@@ -174,6 +174,8 @@ def conditional(p: Parser) -> CValue:
     at = p.location
     p.take()
     p.descend()
+    if p.text == ":":
+        raise unsupported("`?:` with nothing between", at)
     condition = conversions.condition(p, value)
     with p.out.collecting() as first:
         if_true = expression(p)
@@ -238,6 +240,8 @@ def shallow(p: Parser, value: CValue, depth: int) -> CValue:
 def _parenthesised(p: Parser, at: Location) -> CValue:
     """What follows a `(`: the rest of a cast, or of an expression in parentheses."""
     end = p.stream.closer[p.index - 1]
+    if p.text == "{":
+        raise unsupported("statements inside an expression", at)
     if fold := folds.fold_in(TokenSpan(p.stream, p.index, end)):
         p.seek(end + 1)
         return _postfix(p, folds.value_of(p, fold, at))
@@ -375,6 +379,12 @@ def _primary(p: Parser) -> CValue:
     is_name = token.kind == "name" and token.text not in keywords.RESERVED
     if is_name or token.text in ("::", "decltype", "operator"):
         return _named(p)
+    if (
+        token.kind == "number"
+        and "_" in token.text
+        and p.find('operator""_' + token.text.partition("_")[2])
+    ):
+        raise unsupported("a literal with a suffix of the program's own", at)
     if token.kind in ("number", "char"):
         return CValue(literals.numeric(p.take()), at)
     if token.kind == "string":

@@ -126,6 +126,8 @@ def _unknown(p: Parser, outer: symbols.Symbol | None, name: Token, written: str)
         return unsupported(f"`{written}` {reason}", at)
     if outer is None and p.text == ":" and p.stream.tokens[p.index - 2].text in (";", "{", "}"):
         return unsupported("a label", at)
+    if name.text in ("noexcept", "typeof"):
+        return unsupported(f"`{name.text}` in an expression", at)
     if standard_names.is_from_c(name.text):
         return unsupported(f"`{written}` is in the C standard library", at)
     known = [key for scope in scopes for key in scope.symbols]

@@ -292,7 +292,8 @@ def _function(p: Parser, head: _Head) -> None:
 def function_tail(p: Parser, function: symbols.FunctionDeclaration, is_macro: bool) -> None:
     """Parse what follows the parameters. `is_macro` is for `NAME(...)` with no type before it."""
     while p.text in ("const", "noexcept", "throw", "override", "final", "&", "&&", "try"):
-        function.is_const |= p.take().text == "const"
+        function.is_const |= p.text == "const"
+        function.needs_rvalue |= p.take().text == "&&"
         if p.text == "(":
             p.skip()
     if p.accept("->"):

@@ -12,13 +12,14 @@ from ascend_lang.emulator.frontend.typecheck import (
     constants,
     control_flow,
     conversions,
+    initializers,
     operators,
     places,
     variables,
 )
 from ascend_lang.emulator.frontend.typecheck.checker import JumpTarget, TreeBuilder
 from ascend_lang.emulator.frontend.types.symbols import Scope
-from ascend_lang.emulator.frontend.types.values import CValue
+from ascend_lang.emulator.frontend.types.values import Braces, CValue
 from ascend_lang.emulator.frontend.vendor import vector_scopes
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
@@ -70,7 +71,10 @@ def _statement(p: Parser) -> None:
     elif p.accept(VECTOR_SCOPE):
         _vector_scope(p, at)
     elif text == "switch":
-        _switch(p)
+        with _scoped(p):
+            _switch(p)
+    elif text in ("case", "default") and any(jump.continued for jump in p.frame.jumps):
+        raise unsupported(f"a `{text}` inside another statement", at)
     elif text in ("break", "continue"):
         p.take()
         p.expect(";")
@@ -254,6 +258,9 @@ def _range_for(p: Parser, header: Parser, at: Location) -> tree.Loop:
     header.expect(":")
     array = expressions.initializer(header)
     header.finish()
+    if isinstance(array.expr, Braces) and (items := array.expr.items):
+        listed = ctype.Array(conversions.decayed_type(items[0]), len(items))
+        array = CValue(initializers.value_of(p, listed, [array], at, direct=False), at, const=True)
     if not isinstance(array.type, ctype.Array) or declared.name is None:
         raise unsupported("a range-based `for` over anything but an array", at)
     length = tree.Constant(ctype.S64, at, array.type.length)
@@ -284,9 +291,13 @@ def _do(p: Parser, at: Location) -> tree.Loop:
 def _switch(p: Parser) -> None:
     at = p.location
     _loop_keyword(p)
-    p.expect("(")
-    value = expressions.expression(p)
-    p.expect(")")
+    q = p.inside("(")
+    if q.contains(";"):
+        _simple(q)
+    value = _condition(q)
+    q.finish()
+    if p.text != "{" or p.peek().text not in ("case", "default", "}"):
+        raise unsupported("a `switch` whose body does not begin with a label", at)
     if not isinstance(value.type, ctype.Enum):
         conversions.index(p, value)
     subject = places.materialised(p, value)
@@ -307,6 +318,8 @@ def _sections(p: Parser, subject: CValue) -> list[control_flow.Section]:
         label = test = None
         if p.accept("case"):
             value = expressions.conditional(p)
+            if p.text == "...":
+                raise unsupported("a range of cases", at)
             label = constants.require(value, "a `case` label")
             test = operators.binary(p, "==", subject, value, at).expr
         elif not p.accept("default"):

@@ -147,11 +147,25 @@ class Cursor:
         self.skip()
         return TokenSpan(self.stream, start + 1, self.index - 1)
 
-    def skip_angles(self) -> TokenSpan | None:
-        """Pass `<...>` and give what is inside it, unless the `<` turns out to be a comparison."""
-        start, depth = self.index, 0
+    def skip_angles(self, counts_spaced: bool = True) -> TokenSpan | None:
+        """Pass `<...>` and give what is inside it, unless the `<` turns out to be a comparison.
+
+        Names have no meaning yet, so an inner `<` is told by what is around it. Unless
+        `counts_spaced`, one with a space on both sides is a comparison.
+        """
+        start, depth, tokens = self.index, 0, self.stream.tokens
+        has_defaults = tokens[start - 1].text == "template"
         while self.text not in (";", ")", "]", "}", ""):
-            depth += (self.text == "<") - (self.text == ">")
+            before = tokens[self.index - 1]
+            if self.text == "<":
+                is_spaced = self.token.spaced and self.peek().spaced
+                depth += not depth or (before.kind == "name" and (counts_spaced or not is_spaced))
+            elif self.text == ">":
+                depth -= 1
+            elif (self.text == "=" and (depth > 1 or not has_defaults)) or (
+                self.text == "{" and before.text == ")"
+            ):
+                break
             self.skip()
             limits.NESTING.check(depth, self.token.location)
             if depth == 0:
@@ -160,7 +174,7 @@ class Cursor:
         return None
 
     def angles(self) -> TokenSpan:
-        if (inside := self.skip_angles()) is None:
+        if (inside := self.skip_angles() or self.skip_angles(counts_spaced=False)) is None:
             raise invalid("this `<` is never closed", self.token.location)
         return inside
 
@@ -170,7 +184,9 @@ class Cursor:
         while self.text not in stops and (end is None or self.index < end):
             here = self.index
             opens = self.text == "<" and self.stream.tokens[here - 1].kind == "name"
-            if not (opens and self.skip_angles() and (end is None or self.index <= end)):
+            is_spaced = opens and self.token.spaced and self.peek().spaced
+            is_passed = opens and self.skip_angles(counts_spaced=is_spaced)
+            if not (is_passed and (end is None or self.index <= end)):
                 self.seek(here)
                 self.skip()
         return self.since(start)

@@ -142,6 +142,10 @@ def advanced(c: Checker, pointer: CValue, count: CValue, at: Location) -> tree.E
 
 def subscript(c: Checker, base: CValue, position: CValue, at: Location) -> CValue:
     type_ = base.type
+    if type_ == ctype.STRING:
+        raise unsupported("a character of a string", at)
+    if promotion.is_integral(type_) and isinstance(position.type, ctype.Array | Pointer):  # `1[a]`
+        return subscript(c, position, base, at)
     if isinstance(type_, ctype.TensorHandle):
         if type_.pointee == Scalar(S4):
             position = CValue(folding.scaled("/", conversions.index(c, position), 2, at), at)
@@ -327,7 +331,7 @@ def _can_cast(source: Type, target: Type, kind: str) -> bool:
 
 
 def _converts(c: Checker, value: CValue, target: Qualified) -> bool:
-    """Whether `(const T&)value` makes a converted copy. C++ prefers that to seeing the bits anew."""
+    """Whether `(const T&)value` makes a converted copy, which C++ prefers to the same bits."""
     return overloads.reference_rank(c, value, target, construct=True) is not None
 
 

@@ -24,7 +24,7 @@ from ascend_lang.emulator.frontend.types.symbols import (
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Space, Type
-from ascend_lang.emulator.source import SourceError, invalid
+from ascend_lang.emulator.source import SourceError, invalid, unsupported
 
 # An argument's rank; then how far up its class's bases it goes, or that `const&` takes a temporary.
 _Fit = tuple[Rank, int]
@@ -100,6 +100,8 @@ def choose(c: Checker, call: Invocation) -> BoundSignature:
     last = lookup.ANYWHERE if by_argument else functions.last_visible
     visible = (d for d in functions.declared if d.owner or d.position <= last)
     declared = [d for d in visible if c.out.is_unevaluated or signatures.is_device(d)]
+    if any(each.needs_rvalue for each in declared):
+        raise unsupported(f"`{functions.name}` has a form for temporary objects only", at)
     if not declared:
         raise invalid(f"`{functions.name}` is a host function: it lacks `__aicore__`", at)
     viable, errors = [], []

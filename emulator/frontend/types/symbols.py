@@ -153,6 +153,7 @@ class FunctionDeclaration:
     position: int  # see `Checker.position`
     specialised: TokenSpan | None = None  # the arguments in `template <> void f<int>()`
     is_const: bool = False
+    needs_rvalue: bool = False  # a method with `&&` after its parameters
     initializers: TokenSpan | None = None  # a constructor's `: a(1), b{2}`
     body: TokenSpan | None = None
     max_threads: TokenSpan | None = None  # in `__launch_bounds__(...)`

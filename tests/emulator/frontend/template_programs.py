@@ -228,6 +228,16 @@ TEMPLATE_PROGRAMS = {
         "put(sum<4>); Mode m{Mode::b}; put(m); put((const float&)one + (const float&)2);",
         [5, 1, 3],
     ),
+    "comparisons among angle brackets": Program(
+        """constexpr int X = 1, Y = 2;
+        template <int A, int B> struct L { static constexpr bool v = A < B, w = A > B; };
+        template <bool b = X < Y, int n = 3> __aicore__ int f() { return b + n; }
+        template <int N, std::enable_if_t<N < 4, int> = 0> __aicore__ int g() { return 1; }
+        template <int N, std::enable_if_t<N >= 4, int> = 0> __aicore__ int g() { return 2; }""",
+        """put(L<1, 2>::v); put(L<1, 2>::w); put(f()); put(g<3>()); put(g<4>());
+        for (int x : {7, one}) switch (int y = 2 * x; y) { case 14: put(y); }""",
+        [1, 0, 4, 1, 2, 14],
+    ),
     "a struct as words": Program(
         """struct Inner { int8_t a; bool b; int16_t c; };
         struct S { int64_t wide; Inner inner; float rows[1]; };
