@@ -25,7 +25,7 @@ def failure(error: Exception) -> Outcome:
         cause = error.reason
     elif isinstance(error, Fault):
         cause = f"the fault {error.code}"
-    return Outcome("FAIL", "\n".join(lines[:3]), cause)
+    return Outcome("FAIL", "\n".join(lines[:5]), cause)
 
 
 def skipped(cause: str) -> Outcome:

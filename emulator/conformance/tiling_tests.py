@@ -58,10 +58,12 @@ def tests_in(path: Path) -> Iterator[TilingTest]:
 def _test(text: str) -> TilingTest:
     variables = {name: value or braced for name, value, braced in _DECLARATION.findall(text)}
     _, inputs, outputs, *_ = next(calls(text, r"TilingContextPara\s+\w+"))[1]
-    _, given = next(calls(text, r"ExecuteTestCase(?:ForEle)?"))
+    call, given = next(calls(text, r"ExecuteTestCase(?:ForEle)?"))
     expected = [each for each in given if each != "true"]  # "check the next argument"
     key, data, workspaces = (variables.get(name, name) for name in expected[2:5])
-    words = "".join(re.findall(r'"([^"]*)"', data)).split()
+    words = [int(word) for word in "".join(re.findall(r'"([^"]*)"', data)).split()]
+    if call[1].endswith("ForEle"):  # it lists fields, of which the second and third have 32 bits
+        words[1:3] = [words[1] | words[2] << 32]
     if not words:
         raise ValueError("no tiling data")
     workspace = sum(_value(workspaces, variables))
@@ -71,7 +73,7 @@ def _test(text: str) -> TilingTest:
         _tensors(outputs, variables),
         {name: _value(value, variables) for name, value in _ATTRIBUTE.findall(text)},
         _value(key, variables),
-        np.array([int(word) % 2**64 for word in words], np.uint64).tobytes(),
+        np.array([word % 2**64 for word in words], np.uint64).tobytes(),
         workspace - _SYSTEM_WORKSPACE if workspace >= _SYSTEM_WORKSPACE else workspace,
     )
 
