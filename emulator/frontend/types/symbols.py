@@ -15,7 +15,12 @@ from ascend_lang.emulator.ir.calls import Known
 from ascend_lang.emulator.ir.ctype import Opaque, Struct, Type
 from ascend_lang.emulator.source import Location, SourceError, unsupported
 
-_LONGEST_NAME = 160
+_LONGEST_NAME = 240
+
+
+def _cut(name: str) -> str:
+    """The name of an instance, cut short. That of `Pair<T, T>` doubles with each level."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}...>"
 
 
 class AliasDefinition(NamedTuple):
@@ -211,7 +216,7 @@ class BoundSignature:
     def __str__(self) -> str:
         owner = self.declaration.owner
         name = f"{owner}::" * (owner is not None) + self.declaration.name.text
-        return f"{name}<{', '.join(map(str, self.arguments))}>" if self.arguments else name
+        return _cut(f"{name}<{', '.join(map(str, self.arguments))}>") if self.arguments else name
 
 
 @dataclass(frozen=True)
@@ -305,9 +310,7 @@ class Class(Struct):
 
     @cached_property
     def _spelling(self) -> str:
-        """Cut short, since that of `Pair<T, T>` doubles with each level of nesting."""
-        text = super().__str__()
-        return text if len(text) <= _LONGEST_NAME else f"{text[:_LONGEST_NAME]}...>"
+        return _cut(super().__str__())
 
     def __str__(self) -> str:
         return self._spelling

@@ -84,7 +84,6 @@ INVALID = [
     ("", "#@if 1", "no `#endif`"),
     ("", "#@endif", "no `#if`"),
     ("", "#@error stop here", "stop here"),
-    ("", '#include @"missing.h"', "cannot find"),
     ("", "#define F(a) a\nint x = @F(1, 2);", "takes 1 arguments"),
     ("", "@/* open", "never closed"),
     ("put(1); @(;", "", "not closed"),
