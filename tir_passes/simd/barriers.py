@@ -4,6 +4,7 @@ A `LocalMemBar` holds back one kind of access until another kind is done. A stor
 a load that its value or address is computed from.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby, product
 from typing import Any, cast
@@ -19,8 +20,17 @@ from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.ir.calls import attribute
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.intrinsics import memory_accesses
-from ascend_lang.tir_passes.ir.traverse import bodies, collect, rewrite, same, sequence, statements
+from ascend_lang.tir_passes.ir.traverse import (
+    bodies,
+    collect,
+    mutate,
+    rewrite,
+    same,
+    sequence,
+    statements,
+)
 from ascend_lang.tir_passes.ir.values import conjuncts, element_type, known_int
+from ascend_lang.tir_passes.simd.loop_scalars import GUARDS
 from ascend_lang.tir_passes.simd.regions import tile_accesses
 
 _STORE_LOAD, _LOAD_STORE = ("store", "load"), ("load", "store")
@@ -33,6 +43,9 @@ _WIDE_KINDS = {"all": ("load", "store"), "scalar_all": ("scalar_load",)}
 
 def insert_barriers(body: tirx.Stmt, context: Context) -> tirx.Stmt:
     found = tile_accesses(body, context)
+    if overwritten := _overwritten_scalars(found):
+        body = rewrite(body, (tirx.Evaluate, lambda s: _with_names(s, overwritten.get(s, []))))
+        found = tile_accesses(body, context)
     changed = {access.base for access in found if access.writes}
     contested = [access for access in found if access.base in changed]
     flow = _DataFlow(body)
@@ -45,6 +58,31 @@ def insert_barriers(body: tirx.Stmt, context: Context) -> tirx.Stmt:
         return placed
     rest = rewrite(placed, (tirx.Evaluate, lambda stmt: sequence([]) if stmt in again else stmt))
     return _LoadBarriers(contested, flow, rest).place(rest, context.facts)
+
+
+def _overwritten_scalars(found: list[Access]) -> dict[tirx.Stmt, list[ir.Expr]]:
+    """For each store, the scalar loads among its operands that it may overwrite."""
+    stores = {access.stmt: access for access in found if access.writes}
+    loads = defaultdict(list)
+    for access in (each for each in found if isinstance(each.node, ir.TensorLoad)):
+        store = stores.get(access.stmt)
+        if store is not None and store.base.same_as(access.base) and may_overlap(access, store):
+            loads[access.stmt].append(access.node)
+    return loads
+
+
+def _with_names(stmt: tirx.Evaluate, loads: list[ir.Expr]) -> tirx.Stmt:
+    """Name these loads first, each with its guard, so that a barrier can follow them."""
+    names: list[tirx.Bind] = []
+
+    def on_scalar(node: ir.Expr, mutator: Any) -> ir.Expr:
+        if vector.lanes_of(node) > 1 or set(loads).isdisjoint(collect(node, ir.TensorLoad)):
+            return mutator.default_mutate(node)
+        names.append(tirx.Bind(ir.Var("operand", node.ty), node, stmt.span))
+        return names[-1].var
+
+    rest = mutate(stmt, ((ir.TensorLoad, *GUARDS), on_scalar)) if loads else stmt
+    return sequence([*names, rest])
 
 
 def _enforced(stmt: tirx.Stmt) -> frozenset[Order]:

@@ -191,6 +191,19 @@ def test_an_intrinsics_scalar_operand_is_computed_in_a_register(value):
     assert not has_scalar_loop(program)
 
 
+OVERWRITTEN = {
+    "y[i, 1]": X[:, 1:2],
+    "y[i, 1] * a": X[:, 1:2] * 0.5,
+    "x[i + 4, 1] if i < 2 else y[i, 1]": X[[4, 5, 2, 3, 4, 5], 1:2],
+}
+
+
+@pytest.mark.parametrize("operand", OVERWRITTEN)
+def test_a_store_waits_for_its_own_scalar_operand(operand):
+    body = f"y[i, 1] = x[i, 1]\nS.vsts(y[i, 0], S.vmuls(S.vld(x[i, 0]), {operand}))"
+    np.testing.assert_array_equal(run_intrinsics(body, a=0.5)[0], X * OVERWRITTEN[operand])
+
+
 def test_a_pointer_advances_by_its_counter():
     body = "v, q = S.vld(q, post_inc=64)\nS.vsts(y[i, 0], v)"
     result, program = run_intrinsics(body, "q = S.make_ubuf_ptr(x[0, 0], 'float32')")
