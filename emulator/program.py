@@ -201,7 +201,8 @@ class Program:
 
         def prepare() -> LaunchState:
             nonlocal layout
-            layout = GmLayout(arguments, rules.ignore.codes, may_hold_flags=entry.polls)
+            has_flags = entry.polls or entry.takes_tickets
+            layout = GmLayout(arguments, rules.ignore.codes, may_hold_flags=has_flags)
             device = Device(layout.arguments, options.blocks, layout.buffers)
             device.grid, device.threads = options.grid, options.threads
             launch = LaunchState(

@@ -260,7 +260,8 @@ class CoreState(Processor):
             aliases.read(buffer, self.launch.site_number(task.location))
             if race := aliases.stale_read(buffer, region, task, self.launch.site):
                 self.report(race)
-        if kind.writes and self.launch.entry.polls:
+        entry = self.launch.entry
+        if (kind.writes and entry.polls) or (kind is Kind.ATOMIC and entry.takes_tickets):
             self._release(task, allocation, kind, region)
         return None
 

@@ -52,7 +52,8 @@ class SimtTask:
 
     def record(self, logged: Sequence[events.Event]) -> None:
         """Take in what the threads have done since the last call, with no barrier in between."""
-        for batch in _batches(logged, self._threads, self.host.launch.entry.polls):
+        entry = self.host.launch.entry
+        for batch in _batches(logged, self._threads, entry.polls or entry.takes_tickets):
             if isinstance(batch, Invalidation):
                 self._invalidate(batch)
                 continue
@@ -115,6 +116,9 @@ class SimtTask:
 
     def _record_gm(self, site: ThreadAccess, access: GmAccess) -> None:
         host, (log, kind, region, core_ids, task) = self.host, access
+        if site.kind is AccessKind.ATOMIC and host.launch.entry.takes_tickets:
+            for address in np.unique(region.starts).tolist():
+                host.acquire(task, site.buffer.allocation, address)
         host.log_gm(task, site.buffer, kind, region, core_ids)
         self.gm_bytes += len(core_ids) * region.row_bytes
         if site.is_cached and not site.buffer.allocation.refusal:

@@ -104,6 +104,19 @@ def _advances_variable(node: tree.Node) -> bool:
     return root is None or any(part is root for part in tree.walk(node.value))
 
 
+def takes_tickets(threads: tree.Function) -> bool:
+    """Whether a SIMT function may learn from an atomic on GM that other blocks have finished.
+
+    It then has a fence, and uses the result of such an atomic.
+    """
+    nodes = list(tree.reachable(*threads.body))
+    discarded = {node.value for node in nodes if isinstance(node, tree.Evaluate)}
+    calls = [node for node in nodes if isinstance(node, tree.Intrinsic)]
+    used = (x for x in calls if x.name.startswith("asc_atomic") and x not in discarded)
+    has_fence = any(call.name == "asc_threadfence" for call in calls)
+    return has_fence and any(tree.points_to_gm(call.arguments[0]) for call in used)
+
+
 def depends_on_core_order(threads: tree.Function) -> bool:
     """Whether a SIMT function's results may depend on how cores interleave."""
     nodes = list(tree.reachable(*threads.body))

@@ -29,6 +29,7 @@ class Entry(NamedTuple):
     depends_on_core_order: bool  # its results may depend on how its cores take turns
     meets_at_barriers: bool  # its cores wait for each other, and only at barriers over all
     has_static_tensors: bool  # it gives a `LocalTensor` an address of its own
+    takes_tickets: bool  # see `effects.takes_tickets`
     takes_threads: bool  # it is a pure SIMT kernel, whose launch says how many threads run it
     auto_syncs: bool  # the vendor's compiler may add flags to it; see checks/auto_sync.py
 
@@ -63,6 +64,7 @@ class PythonTranslator:
             depends_on_core_order=polls or any(map(effects.depends_on_core_order, threaded)),
             meets_at_barriers=waits and not polls,
             has_static_tensors=any(isinstance(x.type, ctype.TensorHandle) for x in starts),
+            takes_tickets=any(map(effects.takes_tickets, threaded)),
             takes_threads=any(
                 isinstance(x, tree.Launch) and x.function in threaded and not x.threads
                 for x in function.body

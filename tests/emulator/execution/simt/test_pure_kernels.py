@@ -75,3 +75,29 @@ def test_a_variable_that_points_into_two_memories_is_not_emulated():
     with pytest.raises(emulator.SourceError, match="not emulated") as caught:
         emulator.load(source)
     assert caught.value.line == line_of(source, "mine = y")
+
+
+LAST_BLOCK = """__global__ void k(int32_t* parts, uint32_t* tickets, int32_t* total) {
+    __ubuf__ uint32_t ticket;
+    if (threadIdx.x == 0) asc_stcg(parts + blockIdx.x, int32_t(blockIdx.x + 1));
+    asc_threadfence();
+    if (threadIdx.x == 0) ticket = asc_atomic_add(tickets, 1);
+    asc_syncthreads();
+    if (ticket == gridDim.x - 1) asc_atomic_add(total, asc_ldcg(parts + threadIdx.x));
+}"""
+
+
+def test_the_block_with_the_last_ticket_comes_after_the_others():
+    def arguments():
+        return np.zeros(4, np.int32), np.zeros(1, np.uint32), np.zeros(1, np.int32)
+
+    run(LAST_BLOCK, *(given := arguments()), blocks=4, threads=4)
+    assert given[2][0] == 10
+    fence, barrier = "asc_threadfence();", "asc_syncthreads();"
+    for changes in (
+        (fence, ""),
+        (fence, "", barrier, fence + barrier),
+        ("gridDim.x - 1", "gridDim.x - 2"),
+    ):
+        fault = fault_of(edited(LAST_BLOCK, *changes), *arguments(), blocks=4, threads=4)
+        assert (fault.code in ("race", "missing-barrier"), fault.buffer) == (True, "parts")
