@@ -97,6 +97,10 @@ def _spelt_out(expression: str, before: str, constants_only: bool = False, depth
         given = list(re.finditer(rf"{declared}{name[0]} = ([^;,{{}}]+)[;,]", before))
         if not given or depth > _MAX_DEPTH:
             return name[0]
+        is_constant = re.search(r"\bconst(expr)? [\w: ]*$", before[: given[-1].start()][-80:])
+        passed = rf"\b(?!aclrt|ReadFile)\w+ \(( [^;()]* ,)? (& )?{name[0]} [,)]"
+        if not (constants_only or is_constant) and re.search(passed, before[given[-1].end() :]):
+            return name[0]  # the call may set it
         inner = _spelt_out(
             given[-1][1].strip(), before[: given[-1].start()], constants_only, depth + 1
         )

@@ -118,8 +118,13 @@ def _is_verified(sample: Path, result: bytearray, golden: bytes, scenario: objec
     with tempfile.TemporaryDirectory() as scratch:
         paths = [Path(scratch, "output", name) for name in ("output.bin", "golden.bin")]
         paths[0].parent.mkdir()
-        for file, data in zip(paths, (result, golden), strict=True):
+        for file, data in zip(paths, (bytes(result), golden), strict=True):
             file.write_bytes(data)
-        command = [sys.executable, "-B", script, *paths, *_scenario_options(script, scenario)]
+        command = [
+            sys.executable,
+            "-B",
+            *map(str, (script, *paths)),
+            *_scenario_options(script, scenario),
+        ]
         done = subprocess.run(command, cwd=scratch, capture_output=True, timeout=SCRIPT_SECONDS)
     return done.returncode == 0 and b"pass" in done.stdout.lower()

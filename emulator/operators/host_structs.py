@@ -15,7 +15,7 @@ _MAX_DEPTH = 8  # of constants that are defined by other constants
 
 
 def host_structs(operator: str, groups: Iterable[list[Path]]) -> str:
-    """C++ for an operator's structs. Groups of files are read until one registers its default."""
+    """C++ for an operator's structs. Groups of files are read until its default is defined."""
     texts: list[str] = []
     registered: dict[str, str] = {}
     for files in groups:
@@ -23,7 +23,9 @@ def host_structs(operator: str, groups: Iterable[list[Path]]) -> str:
         for text in texts:
             for _, arguments in calls(text, "REGISTER_TILING_DATA_CLASS"):
                 registered.setdefault(arguments[0], arguments[-1].rpartition(":")[2])
-        if operator in registered:
+        if any(
+            name == registered.get(operator) for text in texts for name, _ in _STRUCT.findall(text)
+        ):
             break
     structs: dict[str, str] = {}
     for text in texts:

@@ -84,7 +84,8 @@ def take_directives(stream: Stream, found: Directives) -> Stream:
     starts = [at for at, token in enumerate(stream.tokens) if token.text in _DIRECTIVES]
     if not starts:
         return stream
-    cursor, pieces, structs = Cursor(stream), [], []
+    cursor, pieces = Cursor(stream), []
+    structs: list[list[Token]] = []
     for start in starts:
         pieces.append((stream.tokens[cursor.index : start], structs[-1:]))
         cursor.seek(max(start, cursor.index))

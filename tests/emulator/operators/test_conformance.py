@@ -20,7 +20,7 @@ TILING_TEST = f"""TEST_F(ScaleByTiling, small)
     ExecuteTestCase(para, ge::GRAPH_SUCCESS, key, data, workspaces);
 }}"""
 HOST = """int main() {
-    constexpr int STEP = 2;
+    STEP;
     size_t bytes = 4 * sizeof(int32_t);
     aclrtMalloc((void**)&device, bytes, ACL_MEM_MALLOC_HUGE_FIRST);
     ReadFile("./input/input_x.bin", bytes, host, bytes);
@@ -59,15 +59,23 @@ def test_a_golden_function_judges_the_result(tmp_path, capsys, formula, status, 
     assert printed in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("added", "status"), [(4, 0), (5, 1)])
-def test_a_launch_is_read_from_host_code(tmp_path, added, status):
+@pytest.mark.parametrize(
+    ("added", "step", "printed"),
+    [
+        (4, "constexpr int STEP = 2;", "1 of 1 give"),
+        (5, "constexpr int STEP = 2;", "differs from its golden file"),
+        (4, "int STEP = 2; Compute(1, STEP);", "computes an argument"),
+    ],
+)
+def test_a_launch_is_read_from_host_code(tmp_path, capsys, added, step, printed):
     script = f"""import struct
 open("input_x.bin", "wb").write(struct.pack("4i", 1, 2, 3, 4))
 open("golden.bin", "wb").write(struct.pack("4i", 1, 2, 3, 4 + {added}))"""
     files = {
-        "add/add.asc": kernel("__gm__ int* X, int n", "X[3] += n;") + HOST,
+        "add/add.asc": kernel("__gm__ int* X, int n", "X[3] += n;") + HOST.replace("STEP;", step),
         "add/CMakeLists.txt": 'set(N "2" CACHE STRING "")\nadd_definitions(-DSCENARIO_NUM=${N})',
         "add/scripts/gen_data.py": script,
         "add/scripts/verify_result.py": "raise SystemExit(1)",
     }
-    assert main([str(write(tmp_path, files)), "--suite", "launches"]) == status
+    main([str(write(tmp_path, files)), "--suite", "launches"])
+    assert printed in capsys.readouterr().out

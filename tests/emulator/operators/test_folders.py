@@ -7,7 +7,14 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
-from tests.emulator.operators.folders import DEFINITION, TILING, scale_by, with_body, write
+from tests.emulator.operators.folders import (
+    DEFINITION,
+    HOST_STRUCTS,
+    TILING,
+    scale_by,
+    with_body,
+    write,
+)
 from tests.emulator.running import edited, kernel, run
 
 X = np.arange(64, dtype="float32")
@@ -214,6 +221,13 @@ def test_bad_template_keys_are_explained(tmp_path, change, message):
     program = emulator.load_operator(scale_by(tmp_path, edited(TEMPLATED, *change)))
     with pytest.raises(emulator.SourceError, match=message):
         program.tiling_keys("scale_by")
+
+
+def test_structs_may_be_those_of_an_included_operator(tmp_path):
+    own = '#include "math/base/op_host/base.h"\nREGISTER_TILING_DATA_CLASS(ScaleBy, ScaleByTiling)'
+    write(tmp_path, {"math/base/op_host/base.h": HOST_STRUCTS.replace("(ScaleBy,", "(Base,")})
+    folder = scale_by(tmp_path, more={"op_host/arch35/scale_by_tiling.h": own})
+    assert scaled(emulator.load_operator(folder), tiling_key=10)[1] == 3
 
 
 def test_a_missing_tiling_struct_is_explained(tmp_path):

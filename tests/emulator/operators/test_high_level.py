@@ -51,7 +51,10 @@ def calling(call, c_type="float"):
 
 @pytest.mark.parametrize(
     ("call", "c_type", "dtype", "tolerance"),
-    [(call, "float", "float32", 5e-6) for call in REFERENCES]
+    [
+        pytest.param(call, "float", "float32", 5e-6, marks=[pytest.mark.sweep] * bool(n % 3))
+        for n, call in enumerate(REFERENCES)
+    ]
     + [("Tanh(y, x, 200)", "half", "float16", 1e-3)],
 )
 def test_our_own_definitions(call, c_type, dtype, tolerance):

@@ -20,6 +20,9 @@ constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8, HALF_DEFAULT_REPEAT_STRIDE = 4, ONE
 constexpr uint16_t MAX_HALF_MASK_LEN = 64;
 constexpr uint64_t FULL_MASK = ~uint64_t(0);
 
+constexpr uint32_t TOTAL_UB_SIZE = 248 * 1024;
+constexpr int32_t TOTAL_VEC_LOCAL_SIZE = 248 * 1024;
+
 constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
 
 struct TrueType { static constexpr bool value = true; };
