@@ -303,6 +303,7 @@ class Function:
     parameters: list[Variable]
     result: Type
     body: Block = field(default_factory=list, repr=False)
+    is_scope: bool = False  # it is a `__VEC_SCOPE__` block, and its parameters are what that uses
     max_threads: int | None = None  # from `__launch_bounds__`
     reports: list[Report] = field(default_factory=list)  # on what only its text shows
 

@@ -55,7 +55,9 @@ def check(code: Code) -> Iterator[Report]:
         if value.kind is Kind.BOUND:
             yield from _varying_bound(value)
         elif value.kind is Kind.DIVISION:
-            yield from _wide_division(value)
+            # The vendor's operators divide so in a `__VEC_SCOPE__`, by values that no trip changes.
+            if value.varies or not code.function.is_scope:
+                yield from _wide_division(value)
         elif value.loops and value.kind in _SCALAR_WORK and _is_scalar_work(value):
             yield _scalar_work(value)
 
