@@ -251,6 +251,29 @@ def _pointer_cast(c: Checker, value: CValue, target: Pointer) -> tree.Expr:
     return tree.AddressOf(target, value.location, punned(c, object_, target.pointee))
 
 
+def is_start_of(value: CValue, target: Type) -> bool:
+    """Whether it is an item of an array of integers, where a wider number may begin."""
+    is_item = isinstance(value.expr, tree.Item) and promotion.is_integral(value.type)
+    is_wider = isinstance(target, Scalar) and ctype.size_of(target) > ctype.size_of(value.type)
+    return is_item and is_wider
+
+
+def joined(c: Checker, first: CValue, target: Type) -> CValue:
+    """The number whose bytes are those of an array's item and of the items after it."""
+    item, at = places.stabilised(c, first).expr, first.location
+    assert isinstance(item, tree.Item)
+    size, start = ctype.size_of(item.type), folding.converted(item.index, ctype.S64, at)
+    bits: tree.Expr = tree.Constant(ctype.U64, at, 0)
+    for step in range(ctype.size_of(target) // size):
+        index = folding.binary("+", start, tree.Constant(ctype.S64, at, step), at)
+        part = folding.converted(replace(item, index=index), ctype.UNSIGNED[size], at)
+        shift = tree.Constant(ctype.S32, at, 8 * size * step)
+        moved = folding.binary("<<", folding.converted(part, ctype.U64, at), shift, at)
+        bits = folding.binary("|", bits, moved, at)
+    bits = folding.converted(bits, ctype.UNSIGNED[ctype.size_of(target)], at)
+    return places.materialised(c, CValue(folding.reinterpreted(bits, target, at), at))
+
+
 def _is_address(type_: Type) -> bool:
     """Whether it is a pointer into a memory, a tensor, or an integer that may hold an address."""
     return type_.space is not Space.LOCAL if isinstance(type_, Pointer) else type_ == ctype.U64

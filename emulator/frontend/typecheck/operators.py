@@ -359,6 +359,8 @@ def _cast_reference(
     elif target.space is not Space.LOCAL:
         pointer = places.pointing_to(places.address_of(value), target.type)
         place = places.dereference(pointer, at)
+    elif target.const and conversions.is_start_of(value, target.type):
+        place = conversions.joined(c, value, target.type)
     else:
         place = value if same else CValue(conversions.punned(c, value, target.type), at)
     return CValue(place.expr, at, True, target.const, expiring=target.reference == "&&")

@@ -238,6 +238,13 @@ TEMPLATE_PROGRAMS = {
         for (int x : {7, one}) switch (int y = 2 * x; y) { case 14: put(y); }""",
         [1, 0, 4, 1, 2, 14],
     ),
+    "a number among bytes": Program(
+        "",
+        """alignas(8) int8_t bytes[8] = {-1, -1, 0, 0, 0, 0, 0x40, 0x40};
+        put(reinterpret_cast<const float&>(bytes[4 * one]));
+        put(reinterpret_cast<const int32_t&>(bytes[0]));""",
+        [3, 65535],
+    ),
     "a struct as words": Program(
         """struct Inner { int8_t a; bool b; int16_t c; };
         struct S { int64_t wide; Inner inner; float rows[1]; };

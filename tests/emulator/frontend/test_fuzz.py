@@ -9,7 +9,7 @@ import pytest
 from ascend_lang import emulator
 from tests.emulator.frontend.harness import kernel
 from tests.emulator.frontend.preprocess.test_files import HOST
-from tests.emulator.frontend.programs import PROGRAMS
+from tests.emulator.frontend.test_language import PROGRAMS
 from tests.emulator.frontend.test_refusals import INVALID, NOT_EMULATED
 from tests.emulator.frontend.vendor.test_classes import QUEUED
 
