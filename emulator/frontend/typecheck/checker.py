@@ -263,6 +263,8 @@ class Checker:
     def _with_imported(self, functions: symbols.OverloadSet) -> Symbol:
         result = replace(functions, imported=())
         for using in functions.imported:
+            if using.in_progress:  # `using a::name` inside `a`
+                continue
             other = self.force(using)
             if isinstance(other, symbols.OverloadSet):
                 result = lookup.merged(result, other)

@@ -89,11 +89,13 @@ def find_in(scope: Scope, name: str, before: int = ANYWHERE, merges: bool = True
     found = own_symbol(scope, name)
     if found is not None and scope.positions.get(name, BUILT_IN) > before:
         found = scope.vendor(scope, name) if scope.vendor else None
+    if _is_using(found) and found.in_progress:  # `using a::name` inside `a` is not its own target
+        found = None
     if found is None and scope.owner:
         return _inherited(scope.owner.bases, name)
     if not scope.used or (found is not None and not (merges and isinstance(found, OverloadSet))):
         return found
-    reached = [scope]
+    reached, has_own = [scope], found is not None
     for user in reached:
         reached += [used for used, at in user.used if at <= before and used not in reached]
     for used in reached[1:]:
@@ -101,6 +103,9 @@ def find_in(scope: Scope, name: str, before: int = ANYWHERE, merges: bool = True
         if found is None:
             found = other
         elif isinstance(found, OverloadSet) and isinstance(other, OverloadSet):
+            if has_own and scope not in used.outwards():  # they count as declared further out
+                kept = tuple(each for each in other.declared if each.position == BUILT_IN)
+                other = replace(other, declared=kept)
             found = merged(found, other)
     return found
 

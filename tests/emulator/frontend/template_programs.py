@@ -245,6 +245,13 @@ TEMPLATE_PROGRAMS = {
         put(reinterpret_cast<const int32_t&>(bytes[0]));""",
         [3, 65535],
     ),
+    "a namespace's own function hides those that it uses": Program(
+        """namespace far { __aicore__ int f() { return 1; } __aicore__ int g() { return 10; } }
+        namespace near { using namespace far; using near::g; __aicore__ int f() { return 2; }
+            using near::f; __aicore__ int both() { return f() + g(); } }""",
+        "put(near::both());",
+        [12],
+    ),
     "a struct as words": Program(
         """struct Inner { int8_t a; bool b; int16_t c; };
         struct S { int64_t wide; Inner inner; float rows[1]; };
