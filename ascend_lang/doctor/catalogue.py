@@ -141,6 +141,8 @@ _COMPILING = [
     _probe("compiling/many-parameters", count(70), count(10, 70).repeat(64)),
     _probe("compiling/nested-loops", u16([2, 3]), i32([216] * 64)),
     _probe("compiling/wide-counter", i32(70), i32([70] * 64)),
+    _probe("compiling/auto-sync", i32(200), i32(600)),
+    _probe("compiling/vector-scope", i32([45, 6]), i32([7] * 64 + [36])),
 ]
 
 _ORDERING = [

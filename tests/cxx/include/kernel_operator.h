@@ -13,6 +13,7 @@
 #define __aicore__
 #define __callee__
 #define __simd_vf__
+#define __VEC_SCOPE__
 #define __simd_callee__
 #define __gm__
 #define __ubuf__
