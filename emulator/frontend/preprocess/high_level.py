@@ -63,7 +63,6 @@ _PRELUDE = """
 #define TILING_DATA_FIELD_DEF(type, name) type name = 0;
 #define END_TILING_DATA_DEF }
 #define __ASC_USE_RESERVED_UBUF__(...)
-#define __no_simd_vf_fusion__
 #define __in_pipe__(...)
 #define __out_pipe__(...)
 #define __inout_pipe__(...)

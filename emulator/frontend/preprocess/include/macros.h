@@ -45,6 +45,7 @@
 #define __forceinline__ inline
 #define __kfc_workspace__
 #define __noinline__
+#define __no_simd_vf_fusion__
 #define __restrict__
 #define __restrict
 #define _Pragma(text)
