@@ -56,6 +56,7 @@ class Buffer(NamedTuple):
     # The `GlobalMemory` that holds its bytes, if the cores share them. Otherwise each core has its
     # own, in its `LocalMemory`.
     allocation: Any = None
+    slack: int = 0  # the bytes at its end that may be accessed, but that `GetSize` does not count
 
     @property
     def end(self) -> int:

@@ -124,6 +124,7 @@ class CoreState(Processor):
         address: IntegerValue,
         size: IntegerValue | None,
         element_bytes: int,
+        has_slack: bool = False,
     ) -> BufferPointer:
         """A buffer in one of the core's own memories. With no size, it takes all that is left."""
         spec, start = self.target.memories[memory], int(address)
@@ -139,6 +140,9 @@ class CoreState(Processor):
             self.warn("reserved-memory", f"`{name}` reaches into {reserved}", remedy)
         local = self.memories[memory]
         local.declared_end = max(local.declared_end, end)
+        if has_slack:
+            slack = max(0, min(buffer.size * (element_bytes - 1), limit - end))
+            buffer = buffer._replace(size=buffer.size + slack, slack=slack)
         return BufferPointer(buffer, start)
 
     def reach(

@@ -102,6 +102,7 @@ class BufferStart(Expr):
     name: str
     address: Expr
     size: Expr | None
+    has_slack: bool = False  # `size` elements may be accessed, as after `SetBufferLen`
 
 
 class BytesLeft(Expr):

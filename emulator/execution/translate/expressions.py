@@ -99,7 +99,8 @@ class ExpressionWriter:
                 name, address = self._names.name(node.name), self.value(node.address)
                 memory = self._names.name(node.type.space.memory)
                 element_bytes = ctype.size_of(node.type.pointee)
-                return f"m.declare({name}, {memory}, {address}, {size}, {element_bytes})"
+                slack = ", True" * node.has_slack
+                return f"m.declare({name}, {memory}, {address}, {size}, {element_bytes}{slack})"
             case tree.BytesLeft():
                 return self.apply(places.bytes_left, self.value(node.pointer))
             case tree.Convert():

@@ -104,7 +104,7 @@ class _Punned:
 
 
 def bytes_left(pointer: BufferPointer) -> IntegerValue:
-    return pointer.buffer.end - pointer.address
+    return pointer.buffer.end - pointer.buffer.slack - pointer.address
 
 
 def gm_number(pointer: BufferPointer) -> IntegerValue:

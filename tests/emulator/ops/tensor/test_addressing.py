@@ -37,6 +37,7 @@ CASES = [
     copies(f"uint64_t bits[1] = {{6}}; Abs(tout, ta, bits, 1, {{}}); {BY_REGISTER}", 1, 2, 65, 66),
     copies("auto t = ta; t.SetSize(9); Abs(tout, ta, t.GetSize());", slice(9)),
     copies("auto t = ta[8]; t.SetBufferLen(12); Abs(tout[8], t, t.GetSize());", slice(8, 11)),
+    copies("auto t = tout[8]; t.SetBufferLen(12); Abs(t, ta[8], 12);", slice(8, 20)),
     copies("LocalTensor<float> t; t.SetAddrWithOffset(ta, 8); Abs(tout[8], t, 2);", 8, 9),
     # A shape goes along with copies and slices of its tensor, and with no other.
     copies(
