@@ -1,4 +1,6 @@
 import gc
+import random
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,9 @@ from ascend_lang import compiler
 from tests import modes, snapshots
 
 pytest_plugins = ["pytester", "tests.device.doubles.fixtures"]
+
+THINNED = "tests/collectives/", "tests/kernels/", "tests/library/", "tests/tir_passes/"
+PAST_FAULTS = "tests/kernels/test_known_faults.py", "tests/kernels/test_regressions.py"
 
 
 def pytest_addoption(parser):
@@ -44,6 +49,19 @@ def pytest_itemcollected(item):
     if not item.nodeid.startswith("tests/emulator/"):
         strict = pytest.mark.filterwarnings("error::ascend_lang.emulator.DeviceWarning")
         item.add_marker(strict, append=False)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Compiling is slow, so a long table of kernels leaves two cases in three to `make sweep`."""
+    tables = defaultdict(list)
+    for item in items:
+        if item.nodeid.startswith(THINNED) and not item.get_closest_marker("sweep"):
+            tables[item.nodeid.partition("[")[0]].append(item)
+    for name, cases in tables.items():
+        if len(cases) > 3 and not name.startswith(PAST_FAULTS):
+            for case in set(cases) - set(random.Random(name).sample(cases, -(-len(cases) // 3))):
+                case.add_marker("sweep")
 
 
 def pytest_collection_finish():

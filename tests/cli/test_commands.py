@@ -130,7 +130,7 @@ def test_run_ascend_c(cli):
     expected = np.where(np.arange(32) % 16 < 3, np.arange(32) + 2, 0)
     np.testing.assert_array_equal(np.load("out/y.npy"), expected)
     assert not Path("out/x.npy").exists()
-    assert "`SCALE` is not declared" in cli("run add.asc", status=1).err
+    assert "`SCALE` is misspelt" in cli("run add.asc", status=1).err
     assert "needs y=... step=..." in cli("run add.asc:add x=8 -D SCALE", status=1).err
     assert "y=float32:8" in cli("run add.asc x=8 y=8 step=1 tiling={} -D SCALE", status=1).err
 

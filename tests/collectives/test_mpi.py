@@ -21,6 +21,7 @@ def run_job(ranks, scenario, folder):
     )
 
 
+@pytest.mark.sweep
 def test_ranks_get_the_bits_of_the_local_engine(tmp_path):
     job = run_job(mpi_job.RANKS, "agree", tmp_path)
     assert job.returncode == 0, job.stderr

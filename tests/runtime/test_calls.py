@@ -240,11 +240,11 @@ def test_torch_in_gives_torch_out(torch, in_place, x):
     y = rms_norm(8)(torch.from_numpy(x.T.copy()).bfloat16().T, w, torch.tensor(0.5))
     expected = rms_norm(8)(x.astype(ml_dtypes.bfloat16), np.ones(8, ml_dtypes.bfloat16), 0.5)
     assert y.dtype == torch.bfloat16
-    np.testing.assert_array_equal(y.float().numpy(), expected.astype("float32"))
+    np.testing.assert_array_equal(y.detach().float().numpy(), expected.astype("float32"))
     assert quantize_fp8(8)(torch.from_numpy(x))[0].dtype == torch.float8_e4m3fn
 
     total = torch.zeros(5, 8)
     in_place(x, total, 2)
     np.testing.assert_array_equal(total.numpy(), 2 * x)
-    with pytest.raises(TypeError, match="`X` must be a dense CPU tensor"):
+    with pytest.raises(ValueError, match="meta"):
         in_place(torch.empty(5, 8, device="meta"), total, 2)

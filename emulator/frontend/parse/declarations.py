@@ -180,7 +180,7 @@ def member_initializers(c: Checker, this: CValue, written: TokenSpan | None) -> 
         if name.text in class_.member_types:
             spans[name.text] = part._replace(start=part.start + 1)
             continue
-        if part.tokens[-1].text == "...":
+        if part.tokens and part.tokens[-1].text == "...":
             raise unsupported("a pack of base initialisers", name.location)
         named = typenames.specifiers(p).type.type
         rest = part._replace(start=p.index)

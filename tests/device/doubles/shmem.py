@@ -87,7 +87,8 @@ class Fabric:
         for name, start in starts.items():  # each ends with its allocation, or at the next
             assert any(at <= start < at + size for at, size in self.blocks[device].items())
             size = min(end for end in ends if end > start) - start
-            values[name] = values[name][: size // values[name].itemsize]
+            array = values[name].array
+            values[name] = array[: size // array.itemsize]
             for peer, (_, theirs, _, _) in enumerate(launches):
                 distance = int(values["mesh_peers"][peer])
                 assert int(arguments[name]) + distance == int(theirs[name])
