@@ -80,15 +80,15 @@ class Fabric:
         values, starts = dict(arguments), {}
         for name, parameter in function.parameters.items():
             if parameter.is_pointer:
-                values[name] = function._pointee(RUNTIME, int(arguments[name]), parameter.dtype)
+                tensor = function._pointee(RUNTIME, int(arguments[name]), parameter.dtype)
+                values[name] = tensor and tensor.array
             if offset := self._offset(function, arguments, name):
                 starts[name] = offset - 1
         ends = [*starts.values(), *(at + size for at, size in self.blocks[device].items())]
         for name, start in starts.items():  # each ends with its allocation, or at the next
             assert any(at <= start < at + size for at, size in self.blocks[device].items())
             size = min(end for end in ends if end > start) - start
-            array = values[name].array
-            values[name] = array[: size // array.itemsize]
+            values[name] = values[name][: size // values[name].itemsize]
             for peer, (_, theirs, _, _) in enumerate(launches):
                 distance = int(values["mesh_peers"][peer])
                 assert int(arguments[name]) + distance == int(theirs[name])

@@ -105,7 +105,7 @@ NOT_EMULATED = [
     ("", "__global__ __cube__ void @f() {}", "cube unit"),
     ("", "__global__ __mix__(1, 2) void @f() {}", "cube unit"),
     ("", "__global__ __aicore__ void f() { if @ASCEND_IS_AIC { Mmad(); } }", "cube unit"),
-    ("AscendC::@BitwiseNand(1);", "", "misspelt, or a vendor API"),
+    ("AscendC::@Frobnicate(1);", "", "misspelt, or a vendor API"),
     ("std::@vector<int> v;", "", "standard library"),
     ("int @(*f)(int);", "", "pointer to a function"),
     ("auto p = @&S::x;", "struct S { int x; };", "pointer to a member"),
