@@ -16,6 +16,12 @@ KIB = 1024
 class Memory(enum.StrEnum):
     GM = "GM"  # global memory, which holds the tensors
     UB = "UB"  # the Unified Buffer, which holds one vector core's tiles
+    L1 = "L1"  # a cube core's staging area for operands
+    L0A = "L0A"  # the left operand of a product
+    L0B = "L0B"  # the right operand
+    L0C = "L0C"  # the accumulators
+    BT = "BT"  # the bias table, a row that the accumulators can start from
+    FB = "FB"  # the fixpipe buffer, with a scale for each column of a result
 
 
 class Pipe(enum.StrEnum):
@@ -24,7 +30,10 @@ class Pipe(enum.StrEnum):
     S = "S"  # the scalar unit, which issues the work of all the others
     V = "V"  # the vector unit
     MTE2 = "MTE2"  # copies from GM
-    MTE3 = "MTE3"  # copies to GM
+    MTE3 = "MTE3"  # copies from the UB
+    MTE1 = "MTE1"  # copies from L1
+    M = "M"  # the cube unit, which multiplies matrices
+    FIX = "FIX"  # the fixpipe, which converts accumulators and copies them out of L0C
 
     @property
     def keeps_order(self) -> bool:
@@ -39,6 +48,7 @@ class MemorySpec:
     is_shared: bool  # between the cores; if not, each has its own
     reserved_bytes: int = 0  # at its end, for register spills and the vendor's library
     simt_cache_bytes: int = 0  # the least that threads take from it, as their data cache
+    is_cube: bool = False  # it belongs to a cube core, not to a vector core
 
     def aligned(self, size: int) -> int:
         """`size`, rounded up to the alignment."""
@@ -64,11 +74,32 @@ class Route:
 
 _GM = MemorySpec(None, 1, is_shared=True)
 _UB = MemorySpec(256 * KIB, 32, is_shared=False, reserved_bytes=8 * KIB, simt_cache_bytes=32 * KIB)
-_MEMORIES = MappingProxyType({Memory.GM: _GM, Memory.UB: _UB})
+_MEMORIES = MappingProxyType(
+    {
+        Memory.GM: _GM,
+        Memory.UB: _UB,
+        Memory.L1: MemorySpec(512 * KIB, 32, is_shared=False, is_cube=True),
+        Memory.L0A: MemorySpec(64 * KIB, 512, is_shared=False, is_cube=True),
+        Memory.L0B: MemorySpec(64 * KIB, 512, is_shared=False, is_cube=True),
+        Memory.L0C: MemorySpec(256 * KIB, 64, is_shared=False, is_cube=True),
+        Memory.BT: MemorySpec(4 * KIB, 64, is_shared=False, is_cube=True),
+        Memory.FB: MemorySpec(4 * KIB, 64, is_shared=False, is_cube=True),
+    }
+)
 _ROUTES = (
     Route(Memory.GM, Memory.UB, Pipe.MTE2, 100, issue_cycles=39, latency_cycles=90),
     Route(Memory.UB, Memory.GM, Pipe.MTE3, 100, issue_cycles=39, latency_cycles=180),
     Route(Memory.UB, Memory.UB, Pipe.V, 256, issue_cycles=39, latency_cycles=0),
+    Route(Memory.UB, Memory.L1, Pipe.MTE3, 128, issue_cycles=39, latency_cycles=90),
+    Route(Memory.GM, Memory.L1, Pipe.MTE2, 100, issue_cycles=39, latency_cycles=90),
+    Route(Memory.L1, Memory.L0A, Pipe.MTE1, 256, issue_cycles=2, latency_cycles=20),
+    Route(Memory.L1, Memory.L0B, Pipe.MTE1, 256, issue_cycles=2, latency_cycles=20),
+    Route(Memory.L1, Memory.BT, Pipe.MTE1, 32, issue_cycles=2, latency_cycles=20),
+    Route(Memory.L1, Memory.UB, Pipe.MTE1, 128, issue_cycles=2, latency_cycles=20),
+    Route(Memory.L1, Memory.FB, Pipe.FIX, 32, issue_cycles=2, latency_cycles=20),
+    Route(Memory.L0C, Memory.GM, Pipe.FIX, 100, issue_cycles=39, latency_cycles=180),
+    Route(Memory.L0C, Memory.UB, Pipe.FIX, 128, issue_cycles=39, latency_cycles=90),
+    Route(Memory.L0C, Memory.L1, Pipe.FIX, 128, issue_cycles=39, latency_cycles=90),
 )
 _VECTOR_CORES = {
     "Ascend950PR_9579": 56,
@@ -97,7 +128,8 @@ class Target:
     cube_cores: int
     clock_mhz: int = 1650
     gm_bytes_per_second: float = 1.6e12  # shared by all cores
-    pipes: tuple[Pipe, ...] = tuple(Pipe)
+    pipes: tuple[Pipe, ...] = (Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3)  # of a vector core
+    cube_pipes: tuple[Pipe, ...] = (Pipe.S, Pipe.MTE2, Pipe.MTE1, Pipe.M, Pipe.FIX)
     routes: tuple[Route, ...] = _ROUTES
     vector_registers: int = 32
     vector_stack_bytes: int = 6 * KIB  # where the vendor's compiler spills vector registers
@@ -135,6 +167,11 @@ class Target:
         """How DMA copies between two memories, if it can."""
         ends = (source, destination)
         return next((each for each in self.routes if (each.source, each.destination) == ends), None)
+
+    def routes_on(self, pipe: Pipe, with_cube: bool = False) -> list[Route]:
+        """The routes that a pipe serves, with or without those of a cube core's memories."""
+        cube = {memory for memory, spec in self.memories.items() if spec.is_cube and not with_cube}
+        return [x for x in self.routes if x.pipe is pipe and not cube & {x.source, x.destination}]
 
     def thread_registers(self, threads: int) -> int:
         """How many 32-bit registers a block of `threads` threads has in all."""

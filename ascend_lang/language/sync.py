@@ -5,7 +5,7 @@ from itertools import permutations
 from typing import Any
 
 from ascend_lang.hardware.programming_model import FLAG_IDS
-from ascend_lang.hardware.target import Pipe
+from ascend_lang.hardware.target import Pipe, Target
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.indices import index_expr, small_index
 from ascend_lang.language.base.tile import as_tile
@@ -22,8 +22,8 @@ __all__ = [
     "set_atomic", "set_atomic_none", "sync_all",
 ]  # fmt: skip
 
-_EVENTS = tuple(f"{source}_{target}" for source, target in permutations(Pipe, 2))
-_QUEUED_PIPES = [pipe for pipe in Pipe if pipe is not Pipe.S]  # to which the scalar unit hands work
+_EVENTS = tuple(f"{source}_{target}" for source, target in permutations(Target.pipes, 2))
+_QUEUED_PIPES = [pipe for pipe in Target.pipes if pipe is not Pipe.S]  # S hands work to these
 _VERSION_MODES = ("auto", "iteration", "counter", "write_counter")
 _CROSS_CORE_IDS = 11  # the barrier over all cores uses those above
 
@@ -111,7 +111,7 @@ def ascend_sync_inter_arrive(pipe: str, flag_id: Any) -> None:
 
 def ascend_sync_inter_wait(pipe: str, flag_id: Any) -> None:
     """Hold `pipe` until every core has arrived at `flag_id`."""
-    template, number = ["0", _pipe(pipe, tuple(Pipe))], _id(flag_id, _CROSS_CORE_IDS)
+    template, number = ["0", _pipe(pipe, Target.pipes)], _id(flag_id, _CROSS_CORE_IDS)
     _call("T.ascend_sync_inter_wait", lowered.CORE_WAITS, template, number)
 
 

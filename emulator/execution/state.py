@@ -60,7 +60,7 @@ class CoreState(Processor):
         self.core_ids = np.array(blocks, np.int64) + device.first_core_id
         self.checkpoint = 0
 
-        own = [memory for memory, spec in target.memories.items() if not spec.is_shared]
+        own = [x for x, spec in target.memories.items() if not (spec.is_shared or spec.is_cube)]
         self.memories = {memory: LocalMemory.empty(len(blocks)) for memory in own}
         self.races = {memory: LocalRaces(target.pipes) for memory in own}
         self.pipes = PipeOrder(target.pipes)

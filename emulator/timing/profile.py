@@ -166,8 +166,7 @@ def _copies_on(pipe: Pipe, target: Target) -> str:
     """What a pipe does, as seen from the core's own memories: "copies into UB"."""
     ways = [
         f"out of {x.source}" if x.destination is Memory.GM else f"into {x.destination}"
-        for x in target.routes
-        if x.pipe is pipe
+        for x in target.routes_on(pipe)
     ]
     return f"copies {' and '.join(ways)}"
 

@@ -34,7 +34,7 @@ def format_report(data: dict[str, Any], target: Target) -> str:
 
 def _label(pipe: Pipe, target: Target) -> str:
     """Such as "V (vector)" or "MTE2 (GM to UB)"."""
-    routes = (f"{x.source} to {x.destination}" for x in target.routes if x.pipe is pipe)
+    routes = (f"{x.source} to {x.destination}" for x in target.routes_on(pipe))
     return f"{pipe.name} ({_UNITS.get(pipe) or ', '.join(routes)})"
 
 
