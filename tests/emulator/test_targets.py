@@ -89,8 +89,8 @@ def test_a_copy_within_the_ub_takes_the_vector_pipe_and_no_bandwidth():
     assert "copy into y" in [event["name"] for event in profile.trace()["traceEvents"]]
 
 
-# No part has these yet, and the text cannot name them. The tests add them as rows.
-Extra = enum.StrEnum("Extra", {name: name for name in ("L1", "MTE1", "M", "FIX")})
+# No part has these, and the text cannot name them. The tests add them as rows.
+Extra = enum.StrEnum("Extra", {name: name for name in ("L3", "MTE4", "MTE5", "MTE6")})
 
 
 @pytest.mark.parametrize(
@@ -107,27 +107,29 @@ def test_flags_and_races_do_not_depend_on_the_number_or_order_of_pipes(monkeypat
         return time_us, fault.code, str(fault)
 
     usual = outcome()
-    monkeypatch.setattr(Target, "pipes", (Extra.MTE1, Extra.M, Extra.FIX, *reversed(Target.pipes)))
+    monkeypatch.setattr(
+        Target, "pipes", (Extra.MTE4, Extra.MTE5, Extra.MTE6, *reversed(Target.pipes))
+    )
     assert outcome() == usual
     assert usual[1] == "race"
 
 
 @pytest.fixture
-def through_l1(monkeypatch):
-    """Makes a program whose kernel copies X to Y through L1 and the UB, with the given flags."""
+def through_l3(monkeypatch):
+    """Makes a program whose kernel copies X to Y through L3 and the UB, with the given flags."""
     routes = (
-        Route(Memory.GM, Extra.L1, Pipe.MTE2, 100, 39, 90),
-        Route(Extra.L1, Memory.UB, Extra.MTE1, 2, 10, 10),
+        Route(Memory.GM, Extra.L3, Pipe.MTE2, 100, 39, 90),
+        Route(Extra.L3, Memory.UB, Extra.MTE4, 2, 10, 10),
     )
-    memories = {**Target().memories, Extra.L1: MemorySpec(1 << 19, 32, is_shared=False)}
+    memories = {**Target().memories, Extra.L3: MemorySpec(1 << 19, 32, is_shared=False)}
     monkeypatch.setattr(parts, "_MEMORIES", memories)
-    monkeypatch.setattr(Target, "pipes", (*Target.pipes, Extra.MTE1))
+    monkeypatch.setattr(Target, "pipes", (*Target.pipes, Extra.MTE4))
     monkeypatch.setattr(Target, "routes", (*Target.routes, *routes))
 
     def make(*flags):
         def code(core, x, y):
             # Both start at 0, so they would race if they were taken for one memory.
-            staged, tile = (core.declare(m.lower(), m, 0, 256, 4) for m in (Extra.L1, Memory.UB))
+            staged, tile = (core.declare(m.lower(), m, 0, 256, 4) for m in (Extra.L3, Memory.UB))
             x, y = (pointer.moved(core.block_index * 256) for pointer in (x, y))
             for source, target, flag in zip(
                 (x, staged, tile), (staged, tile, y), flags, strict=True
@@ -146,16 +148,16 @@ def through_l1(monkeypatch):
 
 
 @pytest.mark.parametrize("mode", ["fast", "reference"])
-def test_a_memory_and_a_pipe_are_rows_of_the_target(through_l1, mode):
+def test_a_memory_and_a_pipe_are_rows_of_the_target(through_l3, mode):
     x = np.arange(3 * 64, dtype=np.float32)
     y, options = np.zeros_like(x), {"blocks": 3, "mode": mode, "outputs": [1]}
-    loaded, moved = (Pipe.MTE2, Extra.MTE1), (Extra.MTE1, Pipe.MTE3)
-    profile = through_l1(loaded, moved, None).profile("k", x, y, **options)
+    loaded, moved = (Pipe.MTE2, Extra.MTE4), (Extra.MTE4, Pipe.MTE3)
+    profile = through_l3(loaded, moved, None).profile("k", x, y, **options)
     np.testing.assert_array_equal(y, x)
     assert not profile.fallbacks
-    assert profile.to_dict()["pipes"]["MTE1"]["cycles"] == 256 / 2
-    assert "MTE1 (L1 to UB)" in profile.report()
-    with pytest.raises(emulator.Fault, match=r"PIPE_MTE1 reads `l1` while .* PIPE_MTE2"):
-        through_l1(None, moved, None).launch("k", x, y, **options)
-    with pytest.raises(emulator.Fault, match=r"PIPE_MTE3 reads `ub` while .* PIPE_MTE1"):
-        through_l1(loaded, None, None).launch("k", x, y, **options)
+    assert profile.to_dict()["pipes"]["MTE4"]["cycles"] == 256 / 2
+    assert "MTE4 (L3 to UB)" in profile.report()
+    with pytest.raises(emulator.Fault, match=r"PIPE_MTE4 reads `l3` while .* PIPE_MTE2"):
+        through_l3(None, moved, None).launch("k", x, y, **options)
+    with pytest.raises(emulator.Fault, match=r"PIPE_MTE3 reads `ub` while .* PIPE_MTE4"):
+        through_l3(loaded, None, None).launch("k", x, y, **options)
