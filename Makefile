@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo torch test sweep lint bench goldens check-install conformance
+.PHONY: demo torch test test-torch sweep lint bench goldens check-install conformance
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.11")'
@@ -21,6 +21,9 @@ torch: $(VENV)/.installed
 test: $(VENV)/.installed
 	@$(BIN)/python -m compileall -q ascend_lang emulator templates tir_passes  # for the tests' subprocesses
 	$(BIN)/python -m pytest --quiet --numprocesses=auto --dist=worksteal
+
+test-torch: torch
+	$(BIN)/python -m pytest --quiet --numprocesses=auto --dist=worksteal -m "torch and not sweep and not vendor_headers"
 
 sweep: $(VENV)/.installed
 	$(BIN)/python -m pytest --quiet --numprocesses=auto --dist=worksteal -m "" --compare-modes

@@ -45,7 +45,9 @@ def torch():
 
 
 def pytest_itemcollected(item):
-    """Our own text must draw no warning. The emulator's tests have text that is written by hand."""
+    if "torch" in item.fixturenames:
+        item.add_marker("torch")
+    # Our own text must draw no warning. The emulator's tests have text that is written by hand.
     if not item.nodeid.startswith("tests/emulator/"):
         strict = pytest.mark.filterwarnings("error::ascend_lang.emulator.DeviceWarning")
         item.add_marker(strict, append=False)
@@ -66,3 +68,4 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks through every module and test again
+    gc.set_threshold(20_000)  # the compiler makes many small objects, and few cycles

@@ -20,11 +20,20 @@ def examples_of(page):
     return re.findall(r"^```python\n(.*?)^```", text_of(page), re.MULTILINE | re.DOTALL)
 
 
+def needs_torch(page):
+    return any("import torch" in example for example in examples_of(page))
+
+
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples_of(page)], ids=lambda p: p.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.torch] * needs_torch(page))
+        for page in PAGES
+        if examples_of(page)
+    ],
 )
 def test_examples_run(page, tmp_path, monkeypatch):
-    if any("import torch" in example for example in examples_of(page)):
+    if needs_torch(page):
         pytest.importorskip("torch")
     script = tmp_path / f"{page.stem}_examples.py"
     script.write_text("\n\n".join(examples_of(page)), encoding="utf-8")

@@ -116,8 +116,7 @@ def test_messages_lose_what_is_private(monkeypatch):
 
 
 @pytest.mark.sweep
-def test_every_probe_passes_in_its_own_process(doctor, cann, monkeypatch):
-    pytest.importorskip("torch")
+def test_every_probe_passes_in_its_own_process(doctor, cann, monkeypatch, torch):
     monkeypatch.syspath_prepend(cann.home / "python")
     doctor("--device 4")
     assert states() == dict.fromkeys(PROBES, "passed") | dict.fromkeys(UNPROBED, "not run")

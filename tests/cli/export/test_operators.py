@@ -18,6 +18,7 @@ from tests.device.doubles import host_compiler
 from tests.device.doubles.shmem import Fabric
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.torch
 TORCH = Path(torch.__file__).parent
 
 

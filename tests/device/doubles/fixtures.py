@@ -49,9 +49,8 @@ def acl(cann):
 
 
 @pytest.fixture
-def npu(acl):
+def npu(acl, torch):
     """The module `torch_npu`. `tensor.to("npu:1")` then works."""
-    pytest.importorskip("torch")
     from tests.device.doubles import torch_npu
 
     with contextlib.closing(torch_npu.install()):
