@@ -10,14 +10,13 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import U64
 from ascend_lang.language.base import indices
 from ascend_lang.language.base.builder import Block, current, mistake
-from ascend_lang.language.base.indices import Index, index_expr, index_value
+from ascend_lang.language.base.indices import Index, index_value
 from ascend_lang.language.base.ranges import Range
 from ascend_lang.language.base.value import Value, whole_number
 from ascend_lang.language.maths import maximum, minimum
-from ascend_lang.language.regions import in_a_region
+from ascend_lang.language.regions import in_a_region, noted_coordinates
 from ascend_lang.tir_passes.ir import regions
 from ascend_lang.tir_passes.ir.buffers import unflattened
-from ascend_lang.tir_passes.ir.ops.notes import tile_coordinates
 
 __all__ = ["Parallel", "Persistent", "Pipelined", "grid", "loop_break", "serial", "unroll"]
 
@@ -141,20 +140,10 @@ def Persistent(
 
 
 def _as_coordinates(values: list[Value], sizes: Sequence[Index], tiles: Range) -> list[Value]:
-    """Name the indices, with a note that they lie inside `sizes` and differ in each iteration.
-
-    The passes could not prove that from the divisions and products that give the indices.
-    """
+    """The indices of a loop over `tiles`, with their note if it holds and the passes read it."""
     builder = current()
     goes_up = all(builder.facts.is_non_negative(each.expr) for each in (tiles.start, tiles.step))
-    if builder.region is not None or not goes_up:
-        return values
-    names = [builder.bind(value.expr, "tile") for value in values]
-    limits = list(map(index_expr, sizes))
-    builder.emit(tile_coordinates(names, limits, builder.span))
-    for name, limit in zip(names, limits, strict=True):  # until the loop ends
-        builder.facts = builder.facts.with_range(name, limit)
-    return list(map(Value, names))
+    return noted_coordinates(values, sizes) if goes_up and builder.region is None else values
 
 
 def _banded_coordinates(tile: Value, sizes: Sequence[Index], band: int) -> list[Value]:

@@ -1,7 +1,7 @@
 """The `with` blocks of a kernel: its cores, and its vector regions."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -9,9 +9,12 @@ from tvm import ir
 
 from ascend_lang.hardware.programming_model import MAX_BLOCKS, MAX_THREADS
 from ascend_lang.language.base.builder import Block, current, mistake
-from ascend_lang.language.base.indices import index_expr, small_index
+from ascend_lang.language.base.indices import Index, index_expr, simplified, small_index
 from ascend_lang.language.base.value import Value, whole_number
+from ascend_lang.language.maths import maximum, minimum
 from ascend_lang.tir_passes.ir import regions
+from ascend_lang.tir_passes.ir.buffers import unflattened
+from ascend_lang.tir_passes.ir.ops.notes import tile_coordinates
 from ascend_lang.tir_passes.ir.signature import NUM_CORES
 from ascend_lang.tir_passes.ir.values import INDEX
 
@@ -26,24 +29,56 @@ def num_cores() -> Value:
 
 
 @contextmanager
-def Kernel(*blocks: Any, **options: Any) -> Iterator[Value]:
-    """Run the body on `blocks` cores. Gives the core's index."""
+def Kernel(*blocks: Any, **options: Any) -> Iterator[Any]:
+    """Run the body once for each block of a grid. Gives the block's index along each axis.
+
+    Blocks are numbered with the first axis varying fastest.
+    """
     builder = current()
     for name in (name for name, value in options.items() if value is not None):
         hint = "give it to T.SimtVF" if name == "threads" else None
         raise mistake("unsupported", f"T.Kernel has no `{name}`", help=hint)
-    if len(blocks) != 1:
-        hint = "launch their product, and split the index with `//` and `%`"
-        raise mistake("bad-argument", f"T.Kernel takes one extent, not {len(blocks)}", help=hint)
+    if not blocks:
+        raise mistake("bad-argument", "T.Kernel needs the number of blocks")
     if len(builder.blocks) > 1 or builder.blocks[0].parts:
         raise mistake("misplaced", "a kernel has one `with T.Kernel(...)`, at its top level")
-    count = small_index(blocks[0], "the number of blocks")
-    if isinstance(count, int) and not 0 <= count <= MAX_BLOCKS:
-        message = f"a launch has 0 to {MAX_BLOCKS} blocks, not {count}"
-        raise mistake("bad-argument", message, help="let each core take several with T.Persistent")
-    core = ir.Var("core", INDEX, builder.span)
+    sizes = [small_index(size, "the number of blocks") for size in blocks]
+    count, core = _block_count(sizes), ir.Var("core", INDEX, builder.span)
     with builder.looping(Block("kernel"), core, index_expr(count), kind=regions.BLOCKS):
-        yield Value(core)
+        yield Value(core) if len(sizes) == 1 else _grid_position(Value(core), sizes)
+
+
+def _block_count(sizes: Sequence[Index]) -> Index:
+    """The product of a grid's sizes. It is negative if any of them is, so the launch refuses it."""
+    count, *others = sizes
+    if others:
+        shortfall = sum(simplified(minimum(size, 0)) for size in sizes)
+        count = math.prod(simplified(maximum(size, 0)) for size in sizes) + shortfall
+    for number in (*sizes, count):
+        if isinstance(number, int) and not 0 <= number <= MAX_BLOCKS:
+            message = f"a launch has 0 to {MAX_BLOCKS} blocks, not {number}"
+            hint = "let each core take several with T.Persistent"
+            raise mistake("bad-argument", message, help=hint)
+    return count
+
+
+def _grid_position(core: Value, sizes: Sequence[Index]) -> tuple[Value, ...]:
+    divisors = [max(size, 1) if isinstance(size, int) else size for size in reversed(sizes)]
+    return tuple(noted_coordinates(unflattened(core, divisors)[::-1], sizes))
+
+
+def noted_coordinates(values: Sequence[Value], sizes: Sequence[Index]) -> list[Value]:
+    """Name a loop's indices, with a note that they lie inside `sizes` and differ in each iteration.
+
+    The passes could not prove that from the divisions and products that give the indices.
+    """
+    builder = current()
+    names = [builder.bind(value.expr, "tile") for value in values]
+    limits = list(map(index_expr, sizes))
+    builder.emit(tile_coordinates(names, limits, builder.span))
+    for name, limit in zip(names, limits, strict=True):  # until the loop ends
+        builder.facts = builder.facts.with_range(name, limit)
+    return list(map(Value, names))
 
 
 @contextmanager

@@ -206,11 +206,11 @@ def test_the_shape_of_a_kernel():
                 pass
             X[0] = 1
 
-    with refused("bad-argument", "T.Kernel(2, 2)", "one extent"):
+    with refused("bad-argument", "T.Kernel(300, 300)", "65535 blocks, not 90000"):
 
         @T.prim_func
         def two_axes(X: T.Tensor(4)):
-            with T.Kernel(2, 2):
+            with T.Kernel(300, 300):
                 pass
 
     with refused("bad-argument", "def bare(X)", "`X` has no annotation"):

@@ -149,9 +149,8 @@ def visit_with(parser: KernelParser, node: ast.With) -> None:
                 hint = "use T.Kernel(n), T.SimdVF() or T.SimtVF(threads)"
                 raise mistake("bad-argument", f"{describe(manager)} opens no block", help=hint)
             value = stack.enter_context(manager)
-            if isinstance(value, Value) and isinstance(item.optional_vars, ast.Name):
-                rename(value.expr, item.optional_vars.id)
             if item.optional_vars is not None:
+                _name_indices(item.optional_vars, value)
                 assign(parser, item.optional_vars, value, fresh=True)
         try:
             parser.visit_body(node.body)
@@ -160,6 +159,15 @@ def visit_with(parser: KernelParser, node: ast.With) -> None:
             raise
     if refusal:  # a manager such as `suppress` would leave half a statement in the kernel
         raise refusal
+
+
+def _name_indices(target: ast.expr, value: Any) -> None:
+    """Give the indices of a block the names that follow `as`."""
+    if isinstance(target, ast.Name) and isinstance(value, Value) and isinstance(value.expr, ir.Var):
+        rename(value.expr, target.id)
+    elif isinstance(target, ast.Tuple | ast.List) and isinstance(value, tuple):
+        for part, item in zip(target.elts, value, strict=False):
+            _name_indices(part, item)
 
 
 @_rule(ast.For)
