@@ -192,7 +192,7 @@ class VectorUnit(Machine, Protocol):
         """The parts, back to back. Inactive ones are zero, and cannot fault."""
 
     def scatter(self, where: IndexedParts, value: RegTensor) -> None:
-        """The reverse of `gather`. A repeated address is a `race`; if ignored, the last wins."""
+        """The reverse of `gather`. Unequal lanes with one address are a `race`; the last wins."""
 
     def perform(self, instruction: Any, *operands: Any) -> Any:
         """Run and count an `overloads.Instruction`, as part of a call that expands into several."""

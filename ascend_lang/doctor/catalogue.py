@@ -186,6 +186,7 @@ _INSTRUCTIONS = [
     _probe("instructions/left-shift", i32([2**30, -(2**31), -1, 3]), i32([-(2**31), 0, -2, 6])),
     _partial_store(),
     _probe("instructions/inactive-lanes", i32([3, 2, 1, 0, *[2**30] * 60, 4]), count(4)),
+    _probe("instructions/equal-lanes", count(64) % 5, count(5)),
     _probe("instructions/over-read", count(8), placed(count(4088, 4096), count(1, 9))),
     _probe(
         "instructions/mask-bits",
@@ -214,6 +215,7 @@ _TENSORS = [
 _THREADS = [
     _probe("threads/warp-spin", i32(0), i32([0, 1, 12, 123, 1234, 12345, 123456, 1234567])),
     _probe("threads/lane-wait", i32(0), i32([7] * 32)),
+    _probe("threads/equal-threads", count(64) % 5, count(5)),
     _probe("threads/divergence", count(31), count(32) + 100 * i32([*range(1, 32), 31])),
     _thread_array("thread-array", kept=1),
     _thread_array("array-registers", kept=64),  # both arrays would overflow the stack

@@ -37,6 +37,14 @@ class VectorAccess:
     disjoint: bool = False  # such a store, which the plan must check for overlap with the others
     step: int = -1  # the step of the plan that makes it
 
+    @property
+    def keeps_one_lane(self) -> bool:
+        """Whether it is a `Reg::Scatter`, which stores one of the lanes that share an index.
+
+        The vendor promises nothing for a repeated offset in the call on tensors.
+        """
+        return self.call is not None and "scatter" in self.call.name.lower()
+
 
 class Hazard(NamedTuple):
     """Two overlapping accesses with no order between them."""
@@ -108,7 +116,7 @@ def _read_ahead(load: VectorAccess) -> ByteSet:
 
 def repeated_index(buffer: Buffer, address: int, location: Location, other: Location) -> Fault:
     element = f"element {buffer.element_at(address)} of `{buffer.name}`"
-    reason = f"an index is repeated: {element} is written twice, in no set order"
+    reason = f"an index is repeated: {element} gets two different values, in no set order"
     remedy = "make the indices distinct, or use atomics in a SIMT function"
     notes = [note_at("the other store", other)] if other != location else []
     fault = Fault("race", reason, location=location, other=other, notes=notes, remedy=remedy)

@@ -105,9 +105,12 @@ class CheckedUnit(Processor):
         return self._confined("a scalar load reads", _SCALAR_LOAD, pointer, (1 << size) - 1)
 
     def check_parts(
-        self, buffer: Buffer, addresses: Array, size: int, kind: int
+        self, buffer: Buffer, addresses: Array, size: int, kind: int, stored: Array | None = None
     ) -> VectorAccess | None:
-        """A gather or a scatter, given the addresses of its active lanes."""
+        """A gather or a scatter, given the addresses of its active lanes.
+
+        `stored` has a row for each of those lanes. Two with equal rows may share an address.
+        """
         if not len(addresses):
             return None
         action = "a gather reads" if kind == VEC_LOAD else "a scatter writes"
@@ -124,9 +127,13 @@ class CheckedUnit(Processor):
         access = self._access(kind, buffer, byte_sets.scattered(addresses, size))
         if kind == VEC_STORE:
             if access.bytes.bits.bit_count() < size * len(addresses):
-                ordered = np.sort(addresses)
-                repeat = int(ordered[1:][np.diff(ordered) < size][0])
-                self.report(repeated_index(buffer, repeat, self.at, self.at))
+                order = np.argsort(addresses)
+                clashes = np.diff(addresses[order]) < size
+                if stored is not None and access.keeps_one_lane:
+                    clashes &= np.diff(stored[order], axis=0).any(axis=1)
+                if clashes.any():
+                    repeat = int(addresses[order[clashes.argmax() + 1]])
+                    self.report(repeated_index(buffer, repeat, self.at, self.at))
         elif not outside.any():
             access.in_buffer &= byte_sets.span(buffer.start, buffer.end)
         return access

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.barriers import VectorAccess
 from ascend_lang.emulator.checks.undefined import PAST_BUFFER
 from ascend_lang.emulator.execution.processor import VectorCall
@@ -88,10 +89,21 @@ class Interpreter(CheckedUnit):
 
     def scatter(self, where: IndexedParts, value: RegTensor) -> None:
         self._require_defined(where.mask.taint_of(where.lanes), "decides where a scatter writes")
-        access, addresses, chosen = self._indexed(where, VEC_STORE)
-        if access is not None and where.offsets.loads:
-            access.indexed = True
+        access, addresses, chosen = self._indexed(where, VEC_STORE, value)
+        if access is None:
+            return
+        access.indexed |= bool(where.offsets.loads)
+        hazards, known = self.order.hazards, len(self.order.hazards)
+        self._ub.reserve(access.bytes.end)
+        before = self._ub.data[0, addresses]
         self._write(access, addresses, value, chosen, where.mask.loads | where.offsets.loads)
+        if len(hazards) > known:  # two scatters of one value give the same result in any order
+            changed = byte_sets.scattered(addresses[before != self._ub.data[0, addresses]], 1)
+            hazards[known:] = [
+                hazard
+                for hazard in hazards[known:]
+                if hazard.bytes.meets(changed) or not all(each.keeps_one_lane for each in hazard)
+            ]
 
     def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
         access = self.check_scalar(pointer, element.bytes, write=False)
@@ -148,16 +160,18 @@ class Interpreter(CheckedUnit):
         taint, origin = value.taint_of(value.size), self._branches[-1]
         self._ub.shadow[0, at] = origin if taint is None else np.maximum(taint[chosen], origin)
 
-    def _indexed(self, where: IndexedParts, kind: int) -> tuple[VectorAccess | None, Array, Array]:
+    def _indexed(
+        self, where: IndexedParts, kind: int, value: RegTensor | None = None
+    ) -> tuple[VectorAccess | None, Array, Array]:
         """The checked access, and for each of its bytes, its address and place in the register."""
         _, offsets, mask, lanes, size = where
         active = mask.active(lanes)
         if (taint := offsets.taint_of(offsets.size // S64.bytes)) is not None:
             self._require_defined(taint[:lanes] * active, "reaches an address")
-        starts = where.addresses()
-        access = self.check_parts(where.base.buffer, starts, size, kind)
-        addresses = (starts[:, None] + np.arange(size)).ravel()
-        return access, addresses, np.flatnonzero(np.repeat(active, size))
+        starts, chosen = where.addresses(), np.flatnonzero(np.repeat(active, size))
+        stored = None if value is None else value.lanes(U8.numpy)[chosen].reshape(-1, size)
+        access = self.check_parts(where.base.buffer, starts, size, kind, stored)
+        return access, (starts[:, None] + np.arange(size)).ravel(), chosen
 
     def _require_defined(self, taint: Taint, use: str) -> None:
         if taint is not None and taint.any():

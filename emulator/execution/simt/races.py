@@ -1,8 +1,8 @@
 """Races between the threads of a block, by happens-before.
 
 Two accesses to a byte race if they come from different threads, one of them writes, and nothing
-orders them. Atomic and volatile accesses do not race with each other, and neither do stores of one
-value by one statement. These things order accesses:
+orders them. Atomic and volatile accesses do not race with each other, and neither do stores of
+equal values. These things order accesses:
 
 - a barrier;
 - a fence, between the threads of one warp;
@@ -213,12 +213,12 @@ class HappensBefore:
             yield np.minimum(load, update).ravel(), np.maximum(load, update).ravel()
 
     def _same_store(self, a: UnitAccesses, b: UnitAccesses) -> Array:
-        """Which pairs are one statement storing one value, so that their order cannot matter."""
+        """Which pairs store the same value, so that their order cannot matter."""
         harmless = np.zeros(len(a.event), np.bool_)
         for first, second in set(zip(a.event.tolist(), b.event.tolist(), strict=True)):
             x, y = self.events[first], self.events[second]
             assert isinstance(x, ThreadAccess) and isinstance(y, ThreadAccess)
-            if x.values is not None and y.values is not None and x.location == y.location:
+            if x.values is not None and y.values is not None and x.size == y.size:
                 pairs = (a.event == first) & (b.event == second)
                 stored = self._stored(x.values, a.thread[pairs])
                 harmless[pairs] = (stored == self._stored(y.values, b.thread[pairs])).all(axis=0)

@@ -98,12 +98,13 @@ def test_a_repeated_index_is_a_race_within_a_scatter_and_between_two(repeat):
                                   MaskMergeMode::ZEROING, RoundMode::CAST_TRUNC};
         for (uint16_t j = 0; j < 2; ++j) {
             LoadAlign(a, x + j * 64); Cast<int32_t, float, whole>(i, a, all);
-            Scatter(y, a, (RegTensor<uint32_t>&)i, all); }"""
+            Arange(b, (float)0); Add(b, b, a, all);
+            Scatter(y, b, (RegTensor<uint32_t>&)i, all); }"""
     x = np.tile(np.arange(256, dtype=np.float32)[::-1], (3, 1))
     y = np.zeros_like(x)
     if repeat is None:
         assert not run(around_vector_code(code), x, y, blocks=3).fallbacks
-        np.testing.assert_array_equal(y[:, 128:], x[:, 127::-1])
+        np.testing.assert_array_equal(y[:, 128:], np.tile(np.repeat([191, 255], 64), (3, 1)))
         return
     x[1, repeat] = 254
     fault = fault_of(around_vector_code(code), x, y, blocks=3)

@@ -5,7 +5,7 @@ import pytest
 
 import ascend_lang as al
 from ascend_lang import emulator
-from tests.kernels.programs import Program, small
+from tests.kernels.programs import Program, on_both_paths, small
 
 
 def program(body, order=None):
@@ -90,7 +90,17 @@ def test_a_repeated_index_in_a_scatter_is_a_fault(repeated):
     order = np.arange(200, dtype="int32")
     order[repeated] = 0
     with pytest.raises(emulator.Fault, match=r"a\[order\[j\]\]"):
-        program("for j in T.Parallel(200): a[order[j]] = b[j]", order).emulated()
+        program("for j in T.Parallel(200): a[order[j]] = j", order).emulated()
+
+
+@on_both_paths
+@pytest.mark.parametrize("dtype", ["float32", "int8", "int64"])
+def test_equal_values_may_go_to_one_index(region, dtype):
+    tiles = {"seen": np.zeros(90, dtype), "at": np.arange(300, dtype="int32") ** 2 % 83}
+    body = "for j in T.Parallel(300): seen[at[j]] = at[j] + 1"
+    Program(body, tiles).check(region, optimise=[True])
+    with pytest.raises(emulator.Fault, match="race"):
+        Program(f"{body} + j // 299", tiles).emulated(region)
 
 
 def test_a_load_sees_a_store_whose_index_wraps_to_its_own():
