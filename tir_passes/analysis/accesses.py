@@ -198,7 +198,7 @@ def _operands(call: ir.Call) -> list[tuple[ir.Var, Footprint, bool]]:
 
 def addressed_buffers(call: ir.Call) -> list[ir.Var]:
     """The buffers that a call is given whole, with no index on each axis."""
-    if maths_name(call) or op_name(call) == notes.VERSIONS:
+    if maths_name(call) or op_name(call) in notes.HINTS:
         return []
     return [arg for arg in call.args if isinstance(arg, ir.Var) and is_memory(arg)]
 

@@ -13,6 +13,7 @@ from ascend_lang.tir_passes.analysis.access_index import apart_sets, members, ne
 from ascend_lang.tir_passes.analysis.overlap import ANY_DISTANCE, may_overlap
 from ascend_lang.tir_passes.ir.traverse import defined_variables
 from ascend_lang.tir_passes.ir.values import element_type, known_int
+from ascend_lang.tir_passes.sync.counters import counted_apart
 from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeUse, Storage
 
 _FAR = FLAG_IDS  # iterations; the flags of a pipeline already order what is this far apart
@@ -40,11 +41,13 @@ class PipeHazard:
 
 # Gives the hazard between an earlier and a later use. With True, it takes them to meet.
 _Test = Callable[[PipeUse, PipeUse, bool], PipeHazard | None]
+# Whether the user has said that two uses do not meet in different iterations of a loop.
+_Promised = Callable[[PipeUse, PipeUse, PipeLoop], bool]
 
 
-def find_hazards(uses: Sequence[PipeUse]) -> list[PipeHazard]:
+def find_hazards(uses: Sequence[PipeUse], is_promised: _Promised) -> list[PipeHazard]:
     sets = _UseSets(uses)
-    found = [hazard for later in uses for hazard in _hazards_of(later, uses, sets)]
+    found = [hazard for later in uses for hazard in _hazards_of(later, uses, sets, is_promised)]
     place = {storage: number for number, storage in enumerate(sets.in_storage)}
 
     def order(hazard: PipeHazard) -> tuple[int, ...]:
@@ -134,7 +137,9 @@ def _layout(use: PipeUse) -> Hashable:
     return element_type(buffer).bytes, *map(known_int, buffer.shape)
 
 
-def _hazards_of(later: PipeUse, uses: Sequence[PipeUse], sets: _UseSets) -> Iterator[PipeHazard]:
+def _hazards_of(
+    later: PipeUse, uses: Sequence[PipeUse], sets: _UseSets, is_promised: _Promised
+) -> Iterator[PipeHazard]:
     def latest(rivals: int, test: _Test) -> Iterator[PipeHazard]:
         """Look back from the last rival, until a hazard stands for all that are left."""
         found = 0
@@ -156,7 +161,7 @@ def _hazards_of(later: PipeUse, uses: Sequence[PipeUse], sets: _UseSets) -> Iter
             yield from latest(rivals, _around_the_ring)
         for loop in later.loops if is_one_buffer else later.all_loops:
             inside = rivals & sets.in_loop[loop] & ~sets.apart(later, loop)
-            yield from latest(inside, partial(_across_iterations, loop))
+            yield from latest(inside, partial(_across_iterations, loop, is_promised))
 
 
 def _in_one_run(earlier: PipeUse, later: PipeUse, assumed: bool) -> PipeHazard | None:
@@ -176,9 +181,9 @@ def _around_the_ring(earlier: PipeUse, later: PipeUse, assumed: bool) -> PipeHaz
 
 
 def _across_iterations(
-    loop: PipeLoop, earlier: PipeUse, later: PipeUse, assumed: bool
+    loop: PipeLoop, is_promised: _Promised, earlier: PipeUse, later: PipeUse, assumed: bool
 ) -> PipeHazard | None:
-    if loop.most_trips < 2:
+    if loop.most_trips < 2 or is_promised(earlier, later, loop):
         return None
     distance = 1 if assumed else _nearest_meeting(earlier, later, loop)
     if distance is None or distance >= loop.most_trips:
@@ -205,6 +210,8 @@ def _meet(
 ) -> bool:
     if not later.compares_by_index(earlier):
         return True
+    if counted_apart(earlier, later, loop):
+        return False
     first = earlier.access
     if earlier.storage is not later.storage:  # one array that is passed for two tensors
         first = replace(first, buffer=later.access.buffer)

@@ -4,6 +4,8 @@ Needs: UB addresses, as shared addresses make hazards that names do not show.
 Leaves: every flag lowered at the end, on every path; none that the others imply.
 """
 
+from functools import partial
+
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.atomics import find_atomic_stores
@@ -16,6 +18,7 @@ from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.fences import add_thread_fences
 from ascend_lang.tir_passes.sync.hazards import find_hazards
 from ascend_lang.tir_passes.sync.ids import assign_ids
+from ascend_lang.tir_passes.sync.indirect import IndirectAccesses
 from ascend_lang.tir_passes.sync.placement import candidates
 from ascend_lang.tir_passes.sync.program import (
     PipeBody,
@@ -32,14 +35,17 @@ def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     atomic = find_atomic_stores(func)
     program = Reader(func, atomic.operations, options.target)
     releases = Releases(func, program)
-    hazards = find_hazards(program.uses)
+    indirect = IndirectAccesses(func, program)
+    hazards, scatters = indirect.between_scatters(find_hazards(program.uses, indirect.is_promised))
     add_thread_fences(program, hazards, releases)
-    ordering = OrderChecker(program.root, program.uses, hazards, options.target.pipes)
-    ids = assign_ids(program.root, candidates(hazards), ordering, program.manual_ids)
+    checker = partial(OrderChecker, program.root, program.uses, pipes=options.target.pipes)
+    ids = assign_ids(program.root, candidates(hazards), checker(hazards), program.manual_ids)
+    unordered = [group for group in scatters if not checker(group).holds(ids)]
+    words = [stmt for group in unordered for stmt in indirect.guard(group)]
     blocks = block_loop(func)
     # The mode outlives the kernel, and would reach the next one's stores.
     switch_off = api_stmt(ATOMIC_OFF, span=blocks.span) if atomic.left_on else None
-    body = sequence([_Writer(ids).body(program.root), switch_off])
+    body = sequence([*words, _Writer(ids).body(program.root), switch_off])
     return with_body(func, with_body(blocks, body))
 
 
@@ -67,7 +73,7 @@ class _Writer:
                 elif not sync.is_data_barrier:
                     parts.append(api_stmt("PipeBarrier", [f"PIPE_{sync.source}"], [], span))
             if isinstance(node, PipeStatement):
-                parts.append(node.stmt)
+                parts += [*node.preamble, node.stmt]
                 continue
             carried = self._places.carried[node] if isinstance(node, PipeLoop) else []
             each = [(flag, number) for flag in carried for number in self._ids[flag]]

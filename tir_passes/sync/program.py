@@ -4,12 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware.target import Memory, Pipe
 from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.ir.ops.lowered import called
+
+
+class Promise(NamedTuple):
+    """A `T.assume_no_conflict`."""
+
+    tensor: ir.Var
+    is_whole: bool  # it names the tensor, and not a slice
+    level: int | None = None  # the one loop around it that it is about, from the outermost
 
 
 @dataclass(eq=False)
@@ -21,6 +30,7 @@ class PipeBody:
     nodes: list["PipeNode"] = field(default_factory=list)
     turn: ir.Expr | None = None  # how often it has run, if its buffers rotate through versions
     versions: int = 1  # the most that one of its buffers has
+    promises: list[Promise] = field(default_factory=list)
 
 
 PipePath = tuple[tuple[PipeBody, int], ...]  # each body around a task, and the node that holds it
@@ -34,6 +44,7 @@ class PipeStatement:
     uses: list["PipeUse"] = field(default_factory=list)
     releases: list["PipeUse"] = field(default_factory=list)  # see `releases.py`
     drains: tuple[Pipe, ...] = ()  # the pipes that it waits for, if it is the user's barrier
+    preamble: list[tirx.Stmt] = field(default_factory=list)  # see `indirect.py`
 
     @property
     def call(self) -> str | None:

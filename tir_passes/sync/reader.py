@@ -19,7 +19,7 @@ from ascend_lang.tir_passes.analysis.effects import EffectAnalysis
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies
 from ascend_lang.tir_passes.ir.buffers import is_memory, is_on_chip, memory_of, storage_bytes
-from ascend_lang.tir_passes.ir.calls import attribute, op_name, plain
+from ascend_lang.tir_passes.ir.calls import attribute, attributes, op_name, plain
 from ascend_lang.tir_passes.ir.mesh import MESH_PARAMETERS
 from ascend_lang.tir_passes.ir.ops import notes
 from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, API
@@ -74,7 +74,10 @@ class Reader:
             (body.turn,) = stmt.value.args
         elif name == notes.ACCESSES:
             self._note = stmt
-        return name in (notes.TURN, notes.COORDINATES, notes.ACCESSES)
+        elif name == notes.NO_CONFLICT:
+            tensor = self.context.base(stmt.value.args[0])
+            body.promises.append(program.Promise(tensor, **attributes(stmt.value)))
+        return name in (notes.TURN, notes.COORDINATES, notes.ACCESSES, notes.NO_CONFLICT)
 
     def _node(self, stmt: tirx.Stmt, facts: Facts, path: _Path) -> program.PipeNode:
         body, bodies = path[-1][0], scalar_bodies(stmt, facts)

@@ -13,7 +13,8 @@ from ascend_lang.tir_passes.ir.values import converted, element_type
 # The language emits these.
 COORDINATES = define_op("coordinates", Effect.WRITES)
 VERSIONS = define_op("versions", Effect.WRITES, Takes.BUFFER)
-HINTS = (COORDINATES, VERSIONS)
+NO_CONFLICT = define_op("no_conflict", Effect.WRITES, Takes.BUFFER)
+HINTS = (COORDINATES, VERSIONS, NO_CONFLICT)
 
 # One pass leaves these for a later one.
 FORGET = define_op("forget", Effect.WRITES, Takes.TILE)
@@ -75,6 +76,14 @@ def coordinates_of(loop: tirx.For) -> list[tuple[ir.Expr, ir.Expr]]:
     hints = (stmt for stmt in statements(loop.body) if calls.op_name(stmt) == COORDINATES)
     args = next((list(hint.value.args) for hint in hints), [])
     return list(zip(args[: len(args) // 2], args[len(args) // 2 :], strict=True))
+
+
+def no_conflict(
+    tensor: ir.Var, is_whole: bool, level: int | None, span: ir.Span | None
+) -> tirx.Stmt:
+    """In this body, iterations touch different parts of a tensor. See `sync/indirect.py`."""
+    levels = {} if level is None else {"level": level}
+    return call_stmt(NO_CONFLICT, [tensor], span, is_whole=is_whole, **levels)
 
 
 def buffer_versions(buffer: ir.Var, count: int, span: ir.Span | None) -> tirx.Stmt:
