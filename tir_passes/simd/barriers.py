@@ -152,8 +152,8 @@ class _LoadBarriers(_VectorBarriers):
         for run in _straight_runs(body):
             chained = set()
             for store, loads in _DataFlow(run).loads_behind_store.items():
-                if _is_one_instruction(store) and (whole := {*filter(_is_one_instruction, loads)}):
-                    chained |= {store, *whole}
+                if links := {load for load in loads if _is_link(load, store)}:
+                    chained |= {store, *links}
             self._unchained.update(set(collect(run, ir.Call)) - chained)
         super().__init__([each for each in accesses if isinstance(each.node, ir.Call)], flow)
 
@@ -176,6 +176,19 @@ def _straight_runs(block: tirx.Stmt | None) -> Iterator[tirx.Stmt]:
             yield sequence(group)
             continue
         yield from (run for stmt in group for body in bodies(stmt) for run in _straight_runs(body))
+
+
+def _is_link(load: ir.Call, store: ir.Call) -> bool:
+    """Whether a store is sure to wait for a load of its value. With no active lane, it may not."""
+    if not (_is_one_instruction(load) and _is_one_instruction(store)):
+        return False
+    masks = [each.args[-1] for each in (load, store) if vector.op_name(each) != "store_first"]
+    return all(map(_has_active_lane, masks)) or (len(masks) == 2 and same(*masks))
+
+
+def _has_active_lane(mask: ir.Expr) -> bool:
+    name = vector.op_name(mask) if isinstance(mask, ir.Call) else None
+    return name == "all_lanes" or (name == "first_lanes" and (known_int(mask.args[0]) or 0) > 0)
 
 
 def _is_one_instruction(access: ir.Call) -> bool:
