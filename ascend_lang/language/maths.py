@@ -11,12 +11,15 @@ from ascend_lang.hardware.dtypes import BOOL, STORAGE_TYPES
 from ascend_lang.hardware.numbers import larger, smaller
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import current_span, known_facts, mistake
+from ascend_lang.language.base.choices import ByPosition, chosen
+from ascend_lang.language.base.tile import Tile
 from ascend_lang.language.base.value import (
     DType,
     Value,
     cast,
     combine,
     expression,
+    is_run_time,
     known_number,
     named,
     operand,
@@ -46,9 +49,13 @@ def reinterpret(value: Any, dtype: Any) -> Value:
 
 
 def if_then_else(condition: Any, then_value: Any, else_value: Any) -> Any:
-    """One of two values. Only the chosen side's accesses have to be in bounds."""
+    """One of two values, tiles or tuples. Only the chosen side's accesses must be in bounds."""
     if not any(isinstance(x, Value) for x in (condition, then_value, else_value)):
         return then_value if condition else else_value
+    if isinstance(then_value, Tile | tuple) or isinstance(else_value, Tile | tuple):
+        if not is_run_time(condition):
+            return then_value if condition else else_value
+        return chosen(ByPosition.of_condition(condition), [then_value, else_value])
     return Value(arithmetic.select(operand(condition), operand(then_value), operand(else_value)))
 
 

@@ -32,7 +32,7 @@ def kernel(parameters, body, out=None, blocks=1, **names):
     return al.compile(func(parameters, body, blocks, **names), out_idx=out)
 
 
-def on_tiles(x, out, statements, unit="simd", extra="", out_shape=None):
+def on_tiles(x, out, statements, unit="simd", extra="", out_shape=None, **names):
     """A kernel that loads `x` and a cleared `y`, runs `statements` in one unit, and stores `y`."""
     shape = out_shape or x.shape
     region = {"scalar": "if True", "simd": "with T.SimdVF()", "simt": "with T.SimtVF(threads=128)"}
@@ -42,6 +42,7 @@ def on_tiles(x, out, statements, unit="simd", extra="", out_shape=None):
         f"x, y = T.alloc_shared({x.shape}, '{x.dtype.name}'), T.alloc_shared({shape}, '{out}')\n"
         f"T.copy(X, x)\nT.clear(y)\n{region[unit]}:\n{inner}\nT.copy(y, Y)",
         out=1,
+        **names,
     )
 
 

@@ -26,7 +26,7 @@ def ub(shape, dtype="float32"):
         (lambda X, x: T.reduce_sum(ub((2, 4, 4))[0], ub(4), 1), "bad-argument", "may mean axis"),
         (lambda X, x: T.reduce_sum(x[:, 4:12], ub(4)), "out-of-range", "4:12 is outside axis 1"),
         (lambda X, x: T.reduce_sum(x[:, 5:5], ub(4)), "out-of-range", "is empty"),
-        (lambda X, x: T.clear(x[:, :-1]), "out-of-range", "do not count from the end"),
+        (lambda X, x: T.clear(x[:, :-9]), "out-of-range", "index -9 is outside"),
         (lambda X, x: T.clear(x[4]), "out-of-range", "index 4 is outside axis 0"),
         (lambda X, x: T.clear(x[:, ::2]), "unsupported", "has a step"),
         (lambda X, x: T.clear(x[0, 0, 0]), "shape-mismatch", "given 3 indices"),
@@ -136,12 +136,6 @@ def breaks_parallel(X, x, y):
 
 
 @T.macro
-def returns_early(X, x, y):
-    if x[0, 0] > 0:
-        return
-
-
-@T.macro
 def assigns_slice(X, x, y):
     y[0] = 1
 
@@ -177,7 +171,6 @@ def asserts(X, x, y):
         (while_in_simd, "unsupported", "while x[0, 0]", "no `while`"),
         (writes_outer_variable, "misplaced", "count += 1", "may only read"),
         (breaks_parallel, "misplaced", "break", "ordered loop"),
-        (returns_early, "unsupported", "return", "run-time loop or branch"),
         (assigns_slice, "unsupported", "y[0] = 1", "T.fill"),
         (defines_function, "unsupported", "def helper", "`def`"),
         (never_ends, "too-large", "k += 1", "20000 statements"),

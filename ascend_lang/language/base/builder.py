@@ -109,6 +109,8 @@ class Builder:
         self.objects = ObjectWatch()
         self.facts = Facts()  # of the loops around the statement being parsed
         self.definitions: dict[ir.Var, tuple[ir.Expr, Gap]] = {}  # of the variables in gaps
+        # For each buffer that stands for others: the position of the one that is chosen, and them.
+        self.placeholders: dict[ir.Var, tuple[ir.Expr, tuple[ir.Var, ...]]] = {}
         self.guards: tuple[Guard, ...] = ()
         self._statements = self._values = 0
 

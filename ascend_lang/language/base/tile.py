@@ -158,17 +158,23 @@ class Tile:
 
     def _narrow(self, axis: TileAxis, key: Any) -> TileAxis:
         if not isinstance(key, slice):
-            return self.checked_axis(axis, index_value(for_axis(key, axis.extent)), 1, indexed=True)
+            return self.checked_axis(axis, index_value(self._position(axis, key)), 1, indexed=True)
         if key.step is not None and not same_extent(index_value(key.step), 1):
             hint = "index inside a T.Parallel loop, as in `x[2 * j]`"
             raise mistake("unsupported", f"a slice of `{self.name}` has a step", help=hint)
         if key.start is None and key.stop is None:
             return axis
-        start = 0 if key.start is None else for_axis(key.start, axis.extent)
-        stop = axis.extent if key.stop is None else for_axis(key.stop, axis.extent)
-        if not isinstance(stop, Value) and isinstance(end := index_value(stop), int) and end < 0:
-            raise self._out_of_range(axis, f"the slice end {end}", negative=True)
+        start = 0 if key.start is None else self._position(axis, key.start)
+        stop = axis.extent if key.stop is None else self._position(axis, key.stop)
         return self.checked_axis(axis, index_value(start), slice_length(start, stop, axis.extent))
+
+    def _position(self, axis: TileAxis, key: Any) -> Any:
+        """A negative Python integer counts from the end. A run-time value never does."""
+        if isinstance(key, Value) or not isinstance(index := index_value(key), int) or index >= 0:
+            return for_axis(key, axis.extent)
+        if isinstance(position := plus(axis.extent, index), int) and position < 0:
+            raise self._out_of_range(axis, f"index {index}")
+        return position
 
     def checked_axis(
         self, axis: TileAxis, start: Index, extent: Index, indexed: bool = False
@@ -214,7 +220,7 @@ class Tile:
 
     def _out_of_range(self, axis: TileAxis, shown: str, negative: bool = False) -> Exception:
         where = f"axis {self.axes.index(axis)} of `{self.name}`, which has {axis.extent} elements"
-        hint = "negative indices do not count from the end" if negative else None
+        hint = "only a Python integer counts from the end" if negative else None
         return mistake("out-of-range", f"{shown} is outside {where}", help=hint)
 
     def __len__(self) -> int:
@@ -260,6 +266,11 @@ class MutableValue(Value):
 
     def load(self) -> Value:
         return self.place.load()
+
+    def takes(self, value: Any) -> bool:
+        """Whether assigning `value` stores it. A buffer or a variable replaces this one."""
+        is_in_scope = self.place.owner is None or self.place.owner in current().blocks
+        return is_in_scope and not isinstance(value, MutableValue | Tile)
 
 
 def as_tile(value: Any, role: str) -> Tile:

@@ -18,6 +18,7 @@ from ascend_lang.language.parameters import declare
 from ascend_lang.language.parser import rules  # noqa: F401 (registers them with TVM's parser)
 from ascend_lang.language.parser.annotations import annotation_of
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
+from ascend_lang.language.parser.placeholders import without_placeholders
 from ascend_lang.language.parser.source import source_of
 from ascend_lang.language.remote import WindowType
 from ascend_lang.tir_passes.ir.mesh import on_a_mesh
@@ -125,7 +126,7 @@ def _block_loop(builder: Builder) -> tirx.For:
     for stmt in reversed(body[:at]):
         if isinstance(stmt, tirx.Bind):
             extent = substitute(extent, {stmt.var: stmt.value})
-    inner = sequence([*body[:at], blocks.body])
+    inner = without_placeholders(sequence([*body[:at], blocks.body]), builder)
     return loop(blocks.loop_var, extent, inner, blocks.span, blocks.kind)
 
 

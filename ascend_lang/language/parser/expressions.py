@@ -8,10 +8,12 @@ from types import CodeType
 from typing import Any, Literal
 
 from ascend_lang.language.base.builder import mistake
-from ascend_lang.language.parser import operators
+from ascend_lang.language.parser import containers, operators
 
 # What an expression is for. Of a condition only the truth matters, and a message is only shown.
 Role = Literal["value", "condition", "message"]
+
+_OURS: dict[str, Callable[..., Any]] = {}  # the functions that rewritten expressions call
 
 
 class NameResolver(dict[str, Any]):
@@ -23,7 +25,7 @@ class NameResolver(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         # No user can spell a name that starts with a dot.
-        return getattr(operators, name[1:]) if name.startswith(".") else self._load(name)
+        return _OURS[name] if name.startswith(".") else self._load(name)
 
 
 def compile_expression(node: ast.expr, role: Role, filename: str) -> CodeType:
@@ -34,7 +36,8 @@ def compile_expression(node: ast.expr, role: Role, filename: str) -> CodeType:
 
 
 def _call(function: Callable[..., Any], *args: ast.expr) -> ast.Call:
-    return ast.Call(ast.Name(f".{function.__name__}", ast.Load()), list(args), [])
+    _OURS[name := f".{function.__name__}"] = function
+    return ast.Call(ast.Name(name, ast.Load()), list(args), [])
 
 
 def _thunk(body: ast.expr) -> ast.Lambda:
@@ -123,6 +126,17 @@ class _OperatorRewriter(ast.NodeTransformer):
             condition, *sides = call.args
             return _call(operators.call_select, call.func, condition, *map(_thunk, sides))
         return call
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        twin = self.generic_visit(node)
+        if not isinstance(node.ctx, ast.Load):
+            return twin
+        label = ast.Constant(containers.label_of(node))
+        return _call(containers.get_item, twin.value, twin.slice, label)
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        twin = self.generic_visit(node)
+        return _call(containers.value_of, twin) if isinstance(node.ctx, ast.Load) else twin
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
         field = self.generic_visit(node)

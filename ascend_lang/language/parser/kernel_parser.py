@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from ascend_lang.errors import CompilerBug, KernelError
 from ascend_lang.language.base.builder import Builder, mistake
 from ascend_lang.language.parser.expressions import NameResolver, Role, compile_expression
 from ascend_lang.language.parser.names import Names
+from ascend_lang.language.parser.returns import EarlyReturns
 from ascend_lang.language.parser.source import source_of
 
 TOKEN = "ascend"
@@ -22,7 +23,7 @@ _KEYWORDS = {"FunctionDef": "def", "ClassDef": "class", "Delete": "del", "TrySta
 
 @dataclass(frozen=True)
 class PendingJump:
-    """A `return`, `break` or `continue` that happens while parsing."""
+    """A `return`, `break` or `continue` after which the statements of a body are skipped."""
 
     kind: Literal["return", "break", "continue"]
     value: Any = None
@@ -38,6 +39,8 @@ class KernelParser(Parser):
         self.names = Names(function, builder)
         self._scope = NameResolver(self.names.load)
         self.jump: PendingJump | None = None
+        self.returns = EarlyReturns(builder)
+        self._after_returns: ExitStack | None = None  # open from the first run-time `return` on
         # In the eager style, what `name: annotation` does.
         self.declare_parameter: Callable[[str, Any], None] | None = None
         # The constructs around the statement. Those other than "unrolled" act at run time.
@@ -49,13 +52,28 @@ class KernelParser(Parser):
         """Run the function's statements, or a `part` of them, and give what it returns."""
         with self.with_dispatch_token(TOKEN):
             self.visit_body(self.source.definition.body if part is None else part)
-        return self.jump.value if self.jump else None
+        if self._after_returns:
+            self._after_returns.close()
+        return self.returns.result(self.jump.value if self.jump else None)
+
+    @property
+    def is_in_run_time_body(self) -> bool:
+        return any(construct != "unrolled" for construct in self.enclosing)
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether a run-time condition decides if the statement being parsed is reached."""
+        return "branch" in self.enclosing or bool(self.returns.sites)
 
     def visit_body(self, body: Sequence[ast.stmt]) -> None:
         self.builder.check_objects()  # a change is then blamed on the head of this body
         for statement in body:
             if self.jump is None:
                 self.visit(statement)
+            may_have_left = self.returns.sites and self.returns.in_kernel
+            if may_have_left and not (self._after_returns or self.is_in_run_time_body):
+                self._after_returns = ExitStack()  # the rest of a macro is like an arm of a branch
+                self._after_returns.enter_context(self.builder.run_time_body())
 
     def visit(self, node: ast.AST) -> None:
         with self.located(node):

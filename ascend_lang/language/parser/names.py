@@ -7,26 +7,25 @@ either gets a variable behind it or, where that is not possible, is refused.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cache, partial
 from typing import Any
 
-from tvm import ir, tirx
+from tvm import ir
 from tvm.script.ir_builder import IRBuilder
 
 from ascend_lang.errors import KernelError
 from ascend_lang.hardware.numbers import Number
-from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import Block, Builder, Gap, current, mistake
+from ascend_lang.language.base.choices import ByArm, chosen
 from ascend_lang.language.base.object_state import identifiers_of, is_same
 from ascend_lang.language.base.object_watch import NameUse
 from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile
-from ascend_lang.language.base.value import Value, named, operand
+from ascend_lang.language.base.value import Value, named
 from ascend_lang.language.parser.operators import builtin
 from ascend_lang.language.parser.source import outer_value
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, new_buffer
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.traverse import same
-from ascend_lang.tir_passes.ir.values import as_index, conjuncts, element_type
+from ascend_lang.tir_passes.ir.values import conjuncts
 
 _USE_A_VARIABLE = "declare it before with T.alloc_var(dtype, init)"
 
@@ -46,47 +45,39 @@ class _Unusable:
 class _Merge:
     """A name that the arms of a branch leave with different values: a phi node.
 
-    On its first use, it becomes a variable that each arm stores to.
+    On its first use, it becomes a variable that each arm stores to, or a tile chosen by one.
     """
 
     name: str
-    arms: list[tuple[Block, Any]]
-    before: Gap
-    after: Gap
-    span: Any
-    made: Value | None = None
+    decision: ByArm
+    options: list[Any]  # one for each arm
+    made: Any = None
 
-    def value(self) -> Value:
+    def value(self) -> Any:
         pending = [self]  # a stack, since many `if` statements in a row make a long chain
         while self.made is None:
             merge = pending[-1]
-            older = [v for _, v in merge.arms if isinstance(v, _Merge) and v.made is None]
+            older = [v for v in merge.options if isinstance(v, _Merge) and v.made is None]
             pending += older
             if not older:
                 pending.pop()
                 merge.made = merge._make() if merge.made is None else merge.made
         return self.made
 
-    def _make(self) -> Value:
-        values = [operand(_resolved(self.name, value, scalar=True)) for _, value in self.arms]
-        common = reduce(lambda b, a: arithmetic.unify(a, b)[0], reversed(values))
-        element, lanes = element_type(common), arithmetic.lanes_of(common)
-        values = [arithmetic.coerce(value, element, lanes) for value in values]
-        buffer = new_buffer(self.name, [1], str(common.ty.dtype), VARIABLE, self.span)
-        self.before.append(tirx.AllocBuffer(buffer, span=self.span))
-        for (arm, _), value in zip(self.arms, values, strict=True):
-            arm.gap.append(assign(buffer, value, self.span))
-        load = tirx.BufferLoad(buffer, [as_index(0)], self.span)
-        return named(Value(load, gap=self.after), self.name)
+    def _make(self) -> Any:
+        options = [_resolved(self.name, option) for option in self.options]
+        for option in options:
+            is_variable = isinstance(option, MutableValue)
+            if is_variable or not isinstance(option, Value | Number | Tile | tuple):
+                raise _Unusable("branch").refusal(self.name)
+        _give_name(result := chosen(self.decision, options, self.name), self.name)
+        return result
 
 
-def _resolved(name: str, value: Any, scalar: bool = False) -> Any:
-    """What a binding's value stands for. With `scalar`, it must be a plain number."""
+def _resolved(name: str, value: Any) -> Any:
+    """What a binding's value stands for."""
     if isinstance(value, _Unusable):
         raise value.refusal(name)
-    is_scalar = isinstance(value, Value | Number | _Merge) and not isinstance(value, MutableValue)
-    if scalar and not is_scalar:
-        raise _Unusable("branch").refusal(name)
     return value.value() if isinstance(value, _Merge) else value
 
 
@@ -125,6 +116,7 @@ class NameScope:
 
     condition: ir.Expr | None = None  # what holds in an arm
     bindings: dict[str, Binding] = field(default_factory=dict)
+    has_returned: bool = False  # nothing runs after this arm
 
 
 @dataclass(eq=False)
@@ -199,13 +191,11 @@ class Names:
     def assign(self, name: str, value: Any) -> None:
         """`name = value`: a store if the name is a variable's, or else a new binding."""
         old = self._find(name)
-        if isinstance(old.value, MutableValue) and not isinstance(value, MutableValue | Tile):
-            place = old.value.place
-            if place.owner is None or place.owner in current().blocks:
-                self._note_read(name, old)
-                place.store(value)
-                return
-        self.bind(name, value)
+        if isinstance(old.value, MutableValue) and old.value.takes(value):
+            self._note_read(name, old)
+            old.value.place.store(value)
+        else:
+            self.bind(name, value)
 
     def bind(self, name: str, value: Any, is_imported: bool = False) -> None:
         """An imported value is older than the kernel, wherever the `import` stands."""
@@ -244,20 +234,24 @@ class Names:
 
     def merge(self, arms: list[tuple[Block, NameScope]], before: Gap, after: Gap) -> None:
         """Continue after a branch, given each arm with what it assigns, and the gaps around it."""
-        test = arms[0][1].condition
+        has_returns = any(scope.has_returned for _, scope in arms)
+        arms = [(block, scope) for block, scope in arms if not scope.has_returned]
+        decision_of = cache(partial(ByArm, before=before, after=after, span=current().span))
         for name in dict.fromkeys(name for _, scope in arms for name in scope.bindings):
-            outer = self._find(name)
+            outer, test = self._find(name), arms[0][1].condition
             bindings = [_found_in(scope, name, outer) for _, scope in arms]
-            values = [
-                (block, binding.value)
-                for (block, _), binding in zip(arms, bindings, strict=True)
-                if binding is not _UNBOUND
-            ]
-            _, last = values[-1]
-            is_agreed = all(is_same(value, last) for _, value in values)
-            merged = last if is_agreed else _Merge(name, values, before, after, current().span)
+            bound = {
+                b: each.value
+                for (b, _), each in zip(arms, bindings, strict=True)
+                if each is not _UNBOUND
+            }
+            *others, last = values = list(bound.values())
+            is_of_arm = has_returns and type(last) is Value  # so it may not be in scope after it
+            is_agreed = not is_of_arm and all(is_same(value, last) for value in others)
+            merged = last if is_agreed else _Merge(name, decision_of(tuple(bound)), values)
             either = _either(bindings, merged)
-            if either.may_be_unbound and not (bindings[0].may_be_unbound or reads_state(test)):
+            is_in_first = not (has_returns or bindings[0].may_be_unbound)
+            if either.may_be_unbound and is_in_first and not reads_state(test):
                 either = replace(either, when_bound=(test, bindings[0]))
             self._scopes[-1].bindings[name] = either
 
@@ -282,7 +276,7 @@ def _give_name(value: Any, name: str) -> None:
         named(value, name)
     elif isinstance(value, list | tuple):
         for item in value:
-            if isinstance(item, Tile):
+            if isinstance(item, Tile | MutableValue):
                 _give_name(item, name)
 
 

@@ -130,7 +130,9 @@ def choose(*parts: Thunk) -> Any:
         condition = _only_if(taken, False, test)
         if is_run_time(condition):
             if len(group) == CHAIN_GROUP:
-                result, group = complete(False), []
+                last_value = group[-1][2]  # if no arm is chosen, any value of this kind will do
+                filler = last_value if isinstance(last_value, Tile | tuple) else False
+                result, group = complete(filler), []
             value = _only_if(taken, False, partial(_only_if, condition, True, part))
             group.append((taken, condition, value))
             taken = condition if taken is False else maths.logical_or(taken, condition)

@@ -18,11 +18,19 @@ from ascend_lang.language.base.builder import Block, mistake
 from ascend_lang.language.base.value import DType, Value, cast, describe, is_run_time, operand
 from ascend_lang.language.debug import device_assert
 from ascend_lang.language.parameters import TensorType
+from ascend_lang.language.parser.containers import (
+    label_of,
+    set_attribute,
+    set_item,
+    update_item,
+    value_of,
+)
 from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser, PendingJump
 from ascend_lang.language.parser.names import NameScope, rename
 from ascend_lang.language.parser.operators import ARITHMETIC, CHAIN_GROUP
+from ascend_lang.language.parser.returns import EARLY
 from ascend_lang.tir_passes.ir import buffers
-from ascend_lang.tir_passes.ir.traverse import sequence, statements
+from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements
 from ascend_lang.tir_passes.ir.values import as_index, constant, known_int
 
 
@@ -44,10 +52,11 @@ def assign(parser: KernelParser, target: ast.expr, value: Any, fresh: bool = Fal
         for part, item in _unpacked(target.elts, value):
             assign(parser, part, item, fresh)
     elif isinstance(target, ast.Subscript):
-        parser.eval_expr(target.value)[parser.eval_expr(target.slice)] = value
+        container, key = parser.eval_expr(target.value), parser.eval_expr(target.slice)
+        set_item(container, key, value, label_of(target))
     else:
         assert isinstance(target, ast.Attribute)
-        setattr(parser.eval_expr(target.value), target.attr, value)
+        set_attribute(parser.eval_expr(target.value), target.attr, value)
 
 
 def _unpacked(targets: list[ast.expr], value: Any) -> list[tuple[ast.expr, Any]]:
@@ -89,12 +98,15 @@ def visit_augmented_assign(parser: KernelParser, node: ast.AugAssign) -> None:
     update, target = getattr(operator, f"i{ARITHMETIC[type(node.op).__name__]}"), node.target
     if isinstance(target, ast.Subscript):
         container, key = parser.eval_expr(target.value), parser.eval_expr(target.slice)
-        container[key] = update(container[key], parser.eval_expr(node.value))
+        update_item(
+            container, key, lambda old: update(old, parser.eval_expr(node.value)), label_of(target)
+        )
     elif isinstance(target, ast.Name):
         assign(parser, target, update(parser.names.load(target.id), parser.eval_expr(node.value)))
     else:
         owner, name = parser.eval_expr(target.value), target.attr
-        setattr(owner, name, update(getattr(owner, name), parser.eval_expr(node.value)))
+        old = value_of(getattr(owner, name))
+        set_attribute(owner, name, update(old, parser.eval_expr(node.value)))
 
 
 @_rule(ast.Expr)
@@ -108,7 +120,7 @@ def visit_expression(parser: KernelParser, node: ast.Expr) -> None:
 @_rule(ast.Assert)
 def visit_assert(parser: KernelParser, node: ast.Assert) -> None:
     condition = parser.eval_expr(node.test, "condition")
-    if is_run_time(condition) or "branch" in parser.enclosing:
+    if is_run_time(condition) or parser.is_conditional:
         device_assert(condition, str(parser.eval_expr(node.msg, "message")) if node.msg else "")
     elif not condition:
         reason = f": {parser.eval_expr(node.msg, 'message')}" if node.msg else ""
@@ -117,7 +129,7 @@ def visit_assert(parser: KernelParser, node: ast.Assert) -> None:
 
 @_rule(ast.Raise)
 def visit_raise(parser: KernelParser, node: ast.Raise) -> None:
-    if "branch" in parser.enclosing:
+    if parser.is_conditional:
         hint = "use `assert` or T.device_assert"
         raise mistake("unsupported", "`raise` cannot wait for a run-time condition", help=hint)
     if node.exc is None:
@@ -141,7 +153,7 @@ def visit_pass(parser: KernelParser, node: ast.Pass) -> None:
 
 @_rule(ast.With)
 def visit_with(parser: KernelParser, node: ast.With) -> None:
-    refusal = None
+    refusal, returns = None, len(parser.returns.sites)
     with ExitStack() as stack:
         for item in node.items:
             manager = parser.eval_expr(item.context_expr)
@@ -157,8 +169,12 @@ def visit_with(parser: KernelParser, node: ast.With) -> None:
         except KernelError as error:
             refusal = error
             raise
+        block, end = parser.builder.blocks[-1], parser.builder.gap
     if refusal:  # a manager such as `suppress` would leave half a statement in the kernel
         raise refusal
+    if block.gap is not end and len(parser.returns.sites) > returns:
+        message = "a run-time `return` would skip the statements that end this `with`"
+        raise mistake("unsupported", message, help="put the rest of its body under an `if`")
 
 
 def _name_indices(target: ast.expr, value: Any) -> None:
@@ -190,7 +206,14 @@ def visit_for(parser: KernelParser, node: ast.For) -> None:
         parser.within("loop"),
     ):
         assign(parser, node.target, indices, fresh=True)
-        parser.visit_body(node.body)
+        _parse_run_time_body(parser, node.body)
+
+
+def _parse_run_time_body(parser: KernelParser, body: Sequence[ast.stmt]) -> bool:
+    """Returns whether every path through it ends in a `return`."""
+    parser.visit_body(body)
+    jump, parser.jump = parser.jump, None
+    return jump is not None
 
 
 def _iterable(parser: KernelParser, node: ast.expr) -> Any:
@@ -239,7 +262,9 @@ def visit_while(parser: KernelParser, node: ast.While) -> None:
         with builder.entered(head):
             condition = _as_condition(parser.eval_expr(node.test, "condition"))
         with builder.entered(body):
-            parser.visit_body(node.body)
+            _parse_run_time_body(parser, node.body)
+    if is_endless and parser.returns.sites and not collect(body.build(), tirx.Break):
+        parser.jump = PendingJump("return", EARLY)
 
     def build() -> tirx.Stmt:
         preamble = head.build()
@@ -271,10 +296,10 @@ def visit_jump(parser: KernelParser, node: ast.Break | ast.Continue) -> None:
 
 @_rule(ast.Return)
 def visit_return(parser: KernelParser, node: ast.Return) -> None:
-    if set(parser.enclosing) - {"unrolled"}:
-        hint = "use T.if_then_else for a value, or put the remaining statements under `else`"
-        raise mistake("unsupported", "`return` is inside a run-time loop or branch", help=hint)
     value = None if node.value is None else parser.eval_expr(node.value)
+    if parser.is_in_run_time_body:
+        parser.returns.add(value)
+        value = EARLY
     parser.jump = PendingJump("return", value)
 
 
@@ -309,7 +334,11 @@ def visit_if(parser: KernelParser, node: ast.If) -> None:
                     rest = arm.orelse
         parser.visit_body(rest)
     if chain.last_arm:
-        parser.names.merge([*chain.arms, chain.last_arm], chain.before, parser.builder.gap)
+        chain.last_arm[1].has_returned = parser.jump is not None
+        arms = [*chain.arms, chain.last_arm]
+        parser.names.merge(arms, chain.before, parser.builder.gap)
+        if not all(scope.has_returned for _, scope in arms):
+            parser.jump = None
 
 
 class _IfChain:
@@ -341,7 +370,7 @@ class _IfChain:
         builder.blocks[-1].append_branch(condition, then, otherwise, builder.span)
         names = parser.names.run_time_body(condition)
         with builder.entered(then), names as scope, parser.within("branch"):
-            parser.visit_body(arm.body)
+            scope.has_returned = _parse_run_time_body(parser, arm.body)
         self.arms.append((then, scope))
         if len(self.arms) % CHAIN_GROUP == 0 and _is_elif(arm.orelse):
             stack.close()
