@@ -87,6 +87,8 @@ def per_token_cast_and_cast_back(fmt: str, round_sf: bool) -> Pairs:
 @QUANTISATION.kernel(
     {"dtype": BF16, "hidden": 7168, "fmt": None},
     {"dtype": F32, "hidden": 1152, "fmt": None},
+    {"dtype": BF16, "hidden": 77, "fmt": None},
+    {"dtype": BF16, "hidden": 1216, "fmt": "e4m3", **PACKED},
     {"dtype": BF16, "hidden": HIDDEN, "fmt": "e4m3", **PACKED},
 )
 def norm_forward(dtype: torch.dtype, hidden: int, fmt: str | None, **options: bool) -> Pairs:

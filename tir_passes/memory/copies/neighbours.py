@@ -23,12 +23,12 @@ from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.memory.copies.bursts import block_elements, has_aligned_rows
 
 
-def _loops(write: Access) -> list[tirx.Stmt]:
+def loops_around(write: Access) -> list[tirx.Stmt]:
     """The loops around a write, without the one over the cores."""
     return [stmt for stmt, _ in write.path[1:] if not isinstance(stmt, tirx.IfThenElse)]
 
 
-def _in_opposite_arms(a: Access, b: Access) -> bool:
+def in_opposite_arms(a: Access, b: Access) -> bool:
     return any(x.same_as(y) and j != k for (x, j), (y, k) in zip(a.path, b.path, strict=False))
 
 
@@ -64,13 +64,13 @@ class Neighbours:
         box = boxes.constant_hull(boxes.box_of(tile), boxes.whole_box(dst.source), facts)
         own, earlier, _ = self._others(load, dst.source)
         # What an earlier loop over such clipped tiles wrote counts as undefined too.
-        firsts = {loop: write for write in reversed(earlier) for loop in _loops(write)}
+        firsts = {loop: write for write in reversed(earlier) for loop in loops_around(write)}
         over_tiles = {
             loop
             for loop, write in firsts.items()
             if isinstance(op := tile_op(write.stmt), Copy) and _open_axes(op.dst)
-        }.difference(_loops(own))
-        kept = [write for write in earlier if over_tiles.isdisjoint(_loops(write))]
+        }.difference(loops_around(own))
+        kept = [write for write in earlier if over_tiles.isdisjoint(loops_around(write))]
         return dst if _overlapping(own, box, kept) else tile
 
     def are_unused(self, load: tirx.Stmt, tile: ir.TensorRegion, facts: Facts) -> bool:
@@ -87,8 +87,8 @@ class Neighbours:
             start, end = hull[-1]
             reach = (*hull[:-1], Interval(start - start % block, end + -end % block))
         own, earlier, later = self._others(load, buffer)
-        around = set(_loops(own))
-        live = earlier + [write for write in later if not around.isdisjoint(_loops(write))]
+        around = set(loops_around(own))
+        live = earlier + [write for write in later if not around.isdisjoint(loops_around(write))]
         return all(
             hull[k].start <= write.box[k].start and write.box[k].end <= hull[k].end
             for write in _overlapping(own, reach, live)
@@ -101,7 +101,7 @@ class Neighbours:
         position = next(k for k, write in enumerate(writes) if write.stmt.same_as(load))
         own, earlier, later = writes[position], list[Access](), writes[position + 1 :]
         for write in writes[:position]:
-            (later if _in_opposite_arms(write, own) else earlier).append(write)
+            (later if in_opposite_arms(write, own) else earlier).append(write)
         return own, earlier, later
 
     @cached_property

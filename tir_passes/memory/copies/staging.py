@@ -28,6 +28,7 @@ from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import as_index, ceildiv, element_type, known_int, widened
 from ascend_lang.tir_passes.memory.copies import bursts
+from ascend_lang.tir_passes.memory.copies.cleared import ClearedPadding
 from ascend_lang.tir_passes.memory.copies.neighbours import Neighbours
 from ascend_lang.tir_passes.options import Options
 
@@ -35,7 +36,7 @@ _RELAY_BYTES = 16 * KIB  # the piece in which a copy from GM to GM passes throug
 
 
 def stage_copies(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    neighbours, bases = Neighbours(func), view_bases(func)
+    neighbours, padding, bases = Neighbours(func), ClearedPadding(func), view_bases(func)
 
     def stage(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         copy = tile_op(stmt)
@@ -44,8 +45,12 @@ def stage_copies(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         clipped, builder = clipping.clip(copy, facts), _CopyBuilder(facts, copy.span)
         if not in_gm(copy.dst):
             tile = neighbours.tile(stmt, copy.dst, facts)
+            is_filled = clipped.complete and tile.same_as(copy.dst)
+            fresh = None if is_filled else notes.forget(tile, copy.span)
+            if not clipped.complete and copy.pad_value is None:
+                tile, fresh = padding.discarded(stmt, tile, clipped, facts)
             may_pad = bursts.owns_blocks(tile, facts) or neighbours.are_unused(stmt, tile, facts)
-            return _load(copy, clipped, tile, may_pad, builder)
+            return _load(copy, clipped, fresh, may_pad, builder)
         if not in_gm(copy.src):
             return _branch(clipped.inside, builder.move(clipped.src, clipped.dst), None, copy.span)
         *_, read, write = accesses(Copy(clipped.src, clipped.dst).stmt(), Context(bases, facts))
@@ -68,13 +73,13 @@ def _branch(
 def _load(
     copy: Copy,
     clipped: clipping.Clipped,
-    tile: ir.TensorRegion,
+    fresh: tirx.Stmt | None,
     may_pad: bool,
     builder: "_CopyBuilder",
 ) -> tirx.Stmt:
+    """`fresh` makes the old contents of the tile undefined."""
     span = copy.span
     moved = builder.move(clipped.src, clipped.dst, may_pad)
-    fresh = None if clipped.complete and tile.same_as(copy.dst) else notes.forget(tile, span)
     if copy.pad_value is None or clipped.complete:
         return sequence([fresh, _branch(clipped.inside, moved, None, span)])
 
