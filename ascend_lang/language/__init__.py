@@ -66,7 +66,7 @@ FragmentBuffer = LocalBuffer = SharedBuffer = Tensor  # for the parameters of ma
 PerCoreTask = Stage = Task = _hints.scheduling_group
 Fragment = Layout = _hints.Layout
 annotate_compile_flags = annotate_layout = annotate_unlimit_memory = _hints.ignored
-assume_conflict = assume_no_conflict = evaluate = _hints.ignored
+assume_conflict = evaluate = _hints.ignored
 
 
 def Cast(dtype: _typing.Any, value: _typing.Any) -> _typing.Any:

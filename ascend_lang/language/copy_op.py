@@ -16,6 +16,7 @@ from ascend_lang.language.base.tile import Tile, TileAxis, as_tile
 from ascend_lang.language.base.value import operand
 from ascend_lang.language.loops import grid
 from ascend_lang.language.memory import fragment_in_simd
+from ascend_lang.language.picked_rows import copy_operand, row_by_row
 from ascend_lang.language.regions import in_a_region
 from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, region_of, scope_of
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp
@@ -33,11 +34,15 @@ def copy(src: Any, dst: Any, *, pad_value: Any = None, **hints: Any) -> None:
 
     A tile that overhangs a tensor is clipped. After such a load the rest of the tile is
     undefined, or `pad_value`.
+
+    `X[rows, :]`, with a tile of indices, gathers or scatters rows of a tensor. A negative index
+    moves nothing, like a clipped row.
     """
     for name, value in hints.items():
         if name not in _COPY_HINTS and value not in (None, False):
             raise mistake("unsupported", f"T.copy has no `{name}` on the vector core")
-    source, target = as_tile(src, "the source of T.copy"), as_tile(dst, "the target of T.copy")
+    source = copy_operand(src, "the source of T.copy")
+    target = copy_operand(dst, "the target of T.copy")
     source, target = grown_from_corner(source, target)
     requested, padding = target, None
     source, target = matched(source, target)
@@ -47,7 +52,9 @@ def copy(src: Any, dst: Any, *, pad_value: Any = None, **hints: Any) -> None:
         padding = arithmetic.coerce(operand(pad_value), target.dtype.element)
         if target is not requested:
             fill(requested, pad_value)
-    emit_tile_op(Copy(source.region(), target.region(), padding, current().span), source, target)
+    with row_by_row((src, dst), (source, target)) as (source, target):
+        op = Copy(source.region(), target.region(), padding, current().span)
+        emit_tile_op(op, source, target)
 
 
 def fill(buffer: Any, value: Any) -> None:

@@ -12,6 +12,7 @@ from ascend_lang.language.base.tile import as_tile
 from ascend_lang.language.base.value import describe, scalar_dtype, whole_number
 from ascend_lang.language.copy_op import copy
 from ascend_lang.language.loops import MAX_STAGES
+from ascend_lang.language.picked_rows import copy_operand
 from ascend_lang.tir_passes.ir.buffers import GM, UB
 from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.ops.notes import buffer_versions
@@ -72,14 +73,14 @@ def set_atomic_none() -> None:
 
 def atomic_store(op: str, dst: Any, src: Any) -> None:
     """Combine a UB tile into a slice of a tensor. Other cores may do the same at the same time."""
-    target = as_tile(dst, f"the target of T.atomic_{op}")
+    target = copy_operand(dst, f"the target of T.atomic_{op}")
     source = as_tile(src, f"outside T.SimtVF, the value of T.atomic_{op}")
     if (source.scope, target.scope) != (UB, GM):
         message = f"outside T.SimtVF, T.atomic_{op} combines a UB tile into a GM tensor"
         raise mistake("bad-argument", message)
     require_scalar_side(f"T.atomic_{op} of a tile")
     set_atomic(op, target.dtype)
-    copy(source, target)
+    copy(source, dst)
     set_atomic_none()
 
 

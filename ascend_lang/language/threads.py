@@ -10,10 +10,11 @@ from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
 from ascend_lang.hardware.target import Memory
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import current, mistake, require_region
-from ascend_lang.language.base.tile import Tile, as_tile
+from ascend_lang.language.base.tile import Tile
 from ascend_lang.language.base.value import Value, expression, operand, whole_number
 from ascend_lang.language.copy_op import emit_tile_op, grown_from_corner, matched
 from ascend_lang.language.memory import allocate
+from ascend_lang.language.picked_rows import copy_operand
 from ascend_lang.language.sync import atomic_store
 from ascend_lang.tir_passes.ir.buffers import VARIABLE
 from ascend_lang.tir_passes.ir.calls import call, call_stmt
@@ -101,7 +102,7 @@ def _atomic(kind: str) -> Callable[..., Value | None]:
         return_prev: bool = False,
         annotations: Any = None,
     ) -> Value | None:
-        target = as_tile(dst, f"the target of T.atomic_{kind}")
+        target = copy_operand(dst, f"the target of T.atomic_{kind}")
         if memory_order not in (None, "relaxed"):
             message = f"the chip's atomics are relaxed, and cannot be {memory_order!r}"
             raise mistake("unsupported", message, help="order the threads with a barrier")

@@ -136,17 +136,23 @@ class Tile:
         return region is not None and self.owner in blocks[: blocks.index(region)]
 
     def __getitem__(self, key: Any) -> Any:
-        part = self._select(key)
+        keys = self._keys(key)
+        if lists := {at: item for at, item in enumerate(keys) if isinstance(item, Tile)}:
+            numbers = [k for k, axis in enumerate(self.axes) if not axis.indexed]
+            rest = self._select([slice(None) if at in lists else k for at, k in enumerate(keys)])
+            return PickedRows(rest, {numbers[at]: rows for at, rows in lists.items()})
+        part = self._select(keys)
         return part if part.shape else part.load()
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        part = self._select(key)
+        part = self._select(self._keys(key))
         if part.shape:
             message = f"`{self.name}` needs {len(self.shape)} indices here: a slice is no target"
             raise mistake("unsupported", message, help="use T.copy, T.fill or a T.Parallel loop")
         part.store(value)
 
-    def _select(self, key: Any) -> "Tile":
+    def _keys(self, key: Any) -> list[Any]:
+        """An index or a slice for each axis of the shape."""
         keys, rank = list(key) if isinstance(key, tuple | list) else [key], len(self.shape)
         dots = next((at for at, item in enumerate(keys) if item is Ellipsis), len(keys))
         del keys[dots : dots + 1]
@@ -154,6 +160,9 @@ class Tile:
             message = f"`{self.name}` has shape {self.shape}, but is given {len(keys)} indices"
             raise mistake("shape-mismatch", message)
         keys[dots:dots] = [slice(None)] * (rank - len(keys))
+        return keys
+
+    def _select(self, keys: list[Any]) -> "Tile":
         return self.with_axes([a if a.indexed else self._narrow(a, keys.pop(0)) for a in self.axes])
 
     def _narrow(self, axis: TileAxis, key: Any) -> TileAxis:
@@ -246,6 +255,17 @@ class Tile:
             a.start if a.indexed else f"{a.start}:{plus(a.start, a.extent)}" for a in self.axes
         )
         return f"{self.name}[{', '.join(map(str, spans))}]"
+
+
+@dataclass(frozen=True, eq=False)
+class PickedRows:
+    """`X[rows, :]`, where `rows` is a tile of indices. Only a copy can use it."""
+
+    tile: Tile  # with the listed axes left whole
+    lists: dict[int, Tile]  # by the number of the axis
+
+    def __repr__(self) -> str:
+        return f"{self.tile.name}[{', '.join(map(repr, self.lists.values()))}]"
 
 
 def _is_sure_to_fit(start: Index, length: Index, size: Index) -> bool:
