@@ -1,5 +1,6 @@
 """How much the front end accepts. Text past a limit is refused as soon as it gets there."""
 
+import gc
 import sys
 import threading
 from collections.abc import Iterator
@@ -46,11 +47,17 @@ def allowance(source_tokens: int) -> int:
 
 @contextmanager
 def deep_stack() -> Iterator[None]:
-    """Raise Python's recursion limit, far enough to parse text that is within the limits above."""
+    """Raise Python's recursion limit, far enough to parse text that is within the limits above.
+
+    The garbage collector rests meanwhile. It would scan every token and instance again and again.
+    """
     with _RECURSION_LIMIT_LOCK:
-        before = sys.getrecursionlimit()
+        before, collects = sys.getrecursionlimit(), gc.isenabled()
         sys.setrecursionlimit(max(before, _PYTHON_FRAMES))
+        gc.disable()
         try:
             yield
         finally:
             sys.setrecursionlimit(before)
+            if collects:
+                gc.enable()

@@ -149,10 +149,9 @@ POINTER_BYTES = 8
 
 def element_of(type_: Type) -> ElementType | None:
     """How a number or an enum is held. None for any other type."""
-    match type_:
-        case Scalar(element) | Enum(underlying=Scalar(element)):
-            return element
-    return None
+    if isinstance(type_, Scalar):
+        return type_.element
+    return type_.underlying.element if isinstance(type_, Enum) else None
 
 
 def size_of(type_: Type) -> int:

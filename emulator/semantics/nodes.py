@@ -1,6 +1,6 @@
 """The operation that a node of the typed tree stands for, and its value on constants."""
 
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -42,6 +42,8 @@ def evaluate(node: Node, *constants: Constant) -> Constant | None:
     None for a NaN whose bits a Python float would not keep.
     """
     elements = [_element(operand.type) for operand in operands_of(node)]
+    if not (elements[0].is_float or _element(node.type).is_float):  # the commonest, in one step
+        return cast(int, operation_of(node)(*constants))
     with np.errstate(all="ignore"):
         result = operation_of(node)(*map(_number, constants, elements))
         if isinstance(result, int):

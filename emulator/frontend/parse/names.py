@@ -166,6 +166,9 @@ def argument_list(p: Parser) -> tuple[symbols.Argument, ...]:
 def _listed_arguments(p: Parser) -> list[symbols.Argument]:
     """One template argument, or those that an expansion gives."""
     start, nesting, in_angles = p.index, p.nesting, p.in_angles
+    if p.peek().text in (",", ">") and (known := _parameter_value(p.find(p.text))) is not None:
+        p.take()
+        return [known]
     pattern = packs.take_pattern(p)
     pack = p.find(pattern.tokens[0].text) if pattern and pattern.end == start + 1 else None
     if isinstance(pack, symbols.PackName) and not pack.is_open:  # `T...` needs no parsing
@@ -185,6 +188,13 @@ def _listed_arguments(p: Parser) -> list[symbols.Argument]:
             p.skip_until(",", ">", end=p.end)
             p.nesting, p.in_angles = nesting, in_angles
     return [*arguments[:-1], symbols.Expansion(arguments[-1])] if is_open else arguments
+
+
+def _parameter_value(symbol: symbols.Symbol | None) -> symbols.Argument | None:
+    """The commonest argument is just the name of a type or a number, and needs no parsing."""
+    if type(symbol) is CValue and type(symbol.expr) is tree.Constant:
+        return templates.argument_of(symbol)
+    return symbol if type(symbol) is Qualified else None
 
 
 def _template_argument(p: Parser) -> symbols.Argument:

@@ -23,6 +23,7 @@ class Stream:
         self.follows_source = False  # so it sees every declaration, as a launch's `k<T>` does
         self.closer: dict[int, int] = {}  # the index of each opening bracket's partner
         self.expansions: dict[int, int] | None = None  # see `packs.take_pattern`
+        self.skips: dict[object, int] = {}  # where `Cursor.skip_until` ends: each instance asks
         opened: list[int] = []
         for index, token in enumerate(tokens):
             if token.text in _CLOSERS:
@@ -80,8 +81,8 @@ class Cursor:
 
     def seek(self, index: int) -> None:
         self.index = index
-        self.token = self.stream.tokens[index]
-        self.text = self.token.text
+        self.token = token = self.stream.tokens[index]
+        self.text = token.text
 
     def peek(self, ahead: int = 1) -> Token:
         return self.stream.tokens[self.index + ahead]
@@ -181,6 +182,7 @@ class Cursor:
     def skip_until(self, *stops: str, end: int | None = None) -> TokenSpan:
         """Pass tokens up to one of `stops` that is outside all brackets, or up to `end`."""
         start = self.index
+        self.seek(self.stream.skips.get((start, stops, end), start))
         while self.text not in stops and (end is None or self.index < end):
             here = self.index
             opens = self.text == "<" and self.stream.tokens[here - 1].kind == "name"
@@ -189,6 +191,7 @@ class Cursor:
             if not (is_passed and (end is None or self.index <= end)):
                 self.seek(here)
                 self.skip()
+        self.stream.skips[start, stops, end] = self.index
         return self.since(start)
 
 

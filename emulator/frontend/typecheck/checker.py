@@ -175,16 +175,17 @@ class UnitState:
         self.tokens += tokens
         limits.INSTANTIATED_TOKENS.check(self.tokens, at)
 
-    @contextmanager
-    def instantiating(self, tokens: int, at: Location) -> Iterator[None]:
-        """Charge a nested piece of work, of so many tokens, to the limits."""
+    def instantiating(self, tokens: int, at: Location) -> UnitState:
+        """For a `with`: charge a nested piece of work, of so many tokens, to the limits."""
         self.charge(tokens + 10, at)  # even an empty instance takes time
         limits.INSTANTIATION_DEPTH.check(self.depth + 1, at)
+        return self
+
+    def __enter__(self) -> None:
         self.depth += 1
-        try:
-            yield
-        finally:
-            self.depth -= 1
+
+    def __exit__(self, *error: object) -> None:
+        self.depth -= 1
 
 
 @dataclass

@@ -41,26 +41,25 @@ def bind(
     scope = Scope(outer)
     scope.is_pattern |= any(map(deduction.is_dependent, deduction.flattened([*given.values()])))
     arguments: list[Argument] = []
-    inner = c.detached(scope)
     for parameter in parameters:
         argument = given.get(parameter.name)
         symbol: symbols.Symbol
         if parameter.is_pack:
-            symbol, argument = _bind_pack(inner, parameter, argument or Pack(()), at)
+            symbol, argument = _bind_pack(c, scope, parameter, argument or Pack(()), at)
         else:
             if argument is None and parameter.default is None:
                 raise invalid(f"template parameter `{parameter.name}` has no argument", at)
             if argument is None and parameter.default is not None:
-                (argument,) = c.unit.parser.template_arguments(inner, parameter.default)
+                (argument,) = c.unit.parser.template_arguments(c.detached(scope), parameter.default)
             assert argument is not None
-            symbol, argument = _bind_one(inner, parameter, argument, at)
+            symbol, argument = _bind_one(c, scope, parameter, argument, at)
         scope.symbols[parameter.name] = symbol
         arguments.append(argument)
     return scope, tuple(arguments)
 
 
 def _bind_pack(
-    c: Checker, parameter: TemplateParameter, pack: Argument, at: Location
+    c: Checker, scope: Scope, parameter: TemplateParameter, pack: Argument, at: Location
 ) -> tuple[symbols.PackName, Pack]:
     assert isinstance(pack, Pack)
     limits.PACK_LENGTH.check(len(pack.items), at)
@@ -74,14 +73,14 @@ def _bind_pack(
             raise invalid("nothing is deduced from a pack that is not last", at)
         name.is_open = isinstance(item, Expansion)
         one = item.pattern if isinstance(item, Expansion) else item
-        symbol, argument = _bind_one(c, parameter, one, at)
+        symbol, argument = _bind_one(c, scope, parameter, one, at)
         name.items.append(symbol)
         items.append(Expansion(argument) if name.is_open else argument)
     return name, Pack(tuple(items))
 
 
 def _bind_one(
-    c: Checker, parameter: TemplateParameter, argument: Argument, at: Location
+    c: Checker, scope: Scope, parameter: TemplateParameter, argument: Argument, at: Location
 ) -> tuple[symbols.Symbol, Argument]:
     """What the parameter's name means, and the argument once it has the parameter's type."""
     if isinstance(argument, symbols.Wildcard):
@@ -99,16 +98,21 @@ def _bind_one(
     elif isinstance(argument, symbols.OverloadSet):
         return argument, argument
     elif isinstance(argument, Known):
-        value = _converted(c, parameter.type, argument, at)
+        value = _converted(c, scope, parameter.type, argument, at)
         return value, argument_of(value)
     wanted = "a template" if parameter.is_template else "a value" if parameter.type else "a type"
     raise invalid(f"template parameter `{parameter.name}` takes {wanted}", at)
 
 
-def _converted(c: Checker, written: TokenSpan, argument: Known, at: Location) -> CValue:
+def _converted(
+    c: Checker, scope: Scope, written: TokenSpan, argument: Known, at: Location
+) -> CValue:
     type_ = _COMMON_TYPES.get(written.tokens[0].text) if written.end == written.start + 1 else None
     if type_ is ctype.S32 and type(argument) is int and abs(argument) < 2**31:
         return CValue(tree.Constant(type_, at, argument), at)
+    if type_ is ctype.BOOL and type(argument) is bool:
+        return CValue(tree.Constant(type_, at, argument), at)
+    c = c.detached(scope)
     type_ = type_ or c.unit.parser.declaration(c, written, named=False).type.type
     if isinstance(argument, ConstantStruct) and isinstance(type_, ctype.Pointer):
         type_ = type_.pointee
@@ -136,16 +140,16 @@ def apply(
     if isinstance(template, symbols.BuiltinTemplate):
         return Qualified(template.apply(given, at))
     written = key_of(template.parameters, given)
-    if written not in template.instances:
+    if (instance := template.instances.get(written)) is None:
         with c.unit.instantiating(0, at):
             named = deduction.by_name(template.parameters, given, at)
             scope, bound = bind(c, template.parameters, template.scope, named, at)
             arguments = deduction.flattened(bound)
             key = key_of(template.parameters, arguments)
-            if key not in template.instances:
-                template.instances[key] = _instantiate(c, template, scope, arguments, at)
-        template.instances[written] = template.instances[key]
-    return template.instances[written]
+            if (instance := template.instances.get(key)) is None:
+                instance = _instantiate(c, template, scope, arguments, at)
+        template.instances[written] = template.instances[key] = instance
+    return instance
 
 
 def _pattern(

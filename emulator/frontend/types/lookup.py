@@ -128,8 +128,9 @@ def find(innermost: Scope, name: str, before: int) -> Symbol | None:
     """
     functions: OverloadSet | None = None  # what `using namespace` brings in hides no overload
     skipped: list[symbols.Class] = []
-    for scope in innermost.outwards():
-        found = scope.symbols.get(name)
+    outer: Scope | None = innermost
+    while (scope := outer) is not None:  # not `outwards`, since this loop is hot
+        found, outer = scope.symbols.get(name), scope.parent
         if scope.prefix is not None or scope.used:
             found = find_in(scope, name, before)
         elif found is None and (owner := scope.owner) and owner.bases:

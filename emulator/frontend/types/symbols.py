@@ -392,7 +392,7 @@ class GlobalBuffer:
     definition: VariableDefinition
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Scope:
     """The names of one namespace, class, block or template parameter list."""
 
