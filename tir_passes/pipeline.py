@@ -73,6 +73,7 @@ PASSES = (
     Pass("AscendSimdVFParalleliseLoops", simd.parallelise),
     Pass("AscendSimdVFFuseLoops", simd.fuse),
     Pass("AscendSimdVFForwardStores", simd.forward),
+    Pass("AscendSimdVFMergeReductions", simd.merge_reductions),  # once totals pass by name
     Pass("AscendSimdVFNameInductions", simd.name_inductions),
     Pass("CheckIndices", check_indices),  # after fusion, which the checks would only hinder
     Pass("AscendSimdVFLowerParallel", simd.lower_parallel, (v.SIMD_VECTORS,)),

@@ -1,5 +1,7 @@
 """Choose how far apart the rows of each UB buffer lie, and record it as the buffer's strides."""
 
+from typing import Any
+
 from tvm import ir, tirx
 
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
@@ -9,8 +11,9 @@ from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_statements
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
-from ascend_lang.tir_passes.ir.traverse import collect, substitute
+from ascend_lang.tir_passes.ir.traverse import collect, substitute, variables
 from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.loops.nests import parallel_loops
 from ascend_lang.tir_passes.memory.copies.bursts import is_direct, owns_blocks, pitched_tile
 from ascend_lang.tir_passes.options import Options
 
@@ -22,11 +25,15 @@ def choose_row_pitch(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """
     fixed = set(view_bases(func).values())
     fixed.update(each for call in collect(func.body, ir.Call) for each in addressed_buffers(call))
+    allocated = (allocation.buffer for allocation in collect(func.body, tirx.AllocBuffer))
+    tiles = [buffer for buffer in allocated if scope_of(buffer) == UB]
+    narrow = {static_shape(tile)[-1] for tile in tiles if element_type(tile).is_narrow}
+    transposed = _read_transposed(func)
     choices = {
-        buffer: pitches
-        for buffer in (allocation.buffer for allocation in collect(func.body, tirx.AllocBuffer))
-        if scope_of(buffer) == UB and buffer not in fixed and not buffer.strides
-        if len(pitches := _pitches(buffer, options.pack_rows)) > 1
+        tile: pitches
+        for tile in tiles
+        if tile not in fixed and not tile.strides
+        if len(pitches := _pitches(tile, options.pack_rows, narrow, tile in transposed)) > 1
     }
     if not choices:
         return func
@@ -41,8 +48,30 @@ def choose_row_pitch(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     return substitute(func, chosen)
 
 
-def _pitches(buffer: ir.Var, pack: bool) -> list[int]:
-    """The pitches worth trying, in elements, the best first."""
+def _read_transposed(func: tirx.PrimFunc) -> set[ir.Var]:
+    """The tiles that a loop reads down their columns, to write along the rows of another buffer."""
+
+    def counters(indices: Any) -> tuple[set[ir.Var], set[ir.Var]]:
+        *rows, column = indices
+        return set(variables(rows)), set(variables(column))
+
+    found = set()
+    for loop in parallel_loops(func.body):
+        if parallel_loops(loop.body):
+            continue
+        stores = [counters(store.indices) for store in collect(loop.body, tirx.BufferStore)]
+        for load in collect(loop.body, ir.TensorLoad) if stores else ():
+            down, along = counters(load.indices)
+            if any(down & (column - along) and along & rows for rows, column in stores):
+                found.add(load.source)
+    return found
+
+
+def _pitches(buffer: ir.Var, pack: bool, narrow: set[int], is_transposed: bool) -> list[int]:
+    """The pitches worth trying, in elements, the best first.
+
+    `narrow` holds the widths of the kernel's tiles whose elements have fewer than 32 bits.
+    """
     *outer, width = static_shape(buffer)
     size = element_type(buffer).bytes
     row = width * size
@@ -51,7 +80,10 @@ def _pitches(buffer: ir.Var, pack: bool) -> list[int]:
     aligned = row + -row % BLOCK_BYTES
     if pack or row < BLOCK_BYTES:
         pitches = [row, aligned]
-    elif row <= REGISTER_BYTES // 2:  # a power of two lets several rows share a register
+    elif is_transposed:  # an odd number of blocks puts the elements of a column in different banks
+        pitches = [aligned | BLOCK_BYTES, aligned, row]
+    elif row <= REGISTER_BYTES // 2 and width in narrow:
+        # Rows share a register block by block, but with mixed types only at a power of two.
         pitches = [1 << (row - 1).bit_length(), row]
     else:
         pitches = [aligned, row]

@@ -19,11 +19,16 @@ from ascend_lang.tir_passes.simd.allocate.program import MachineFunction
 from ascend_lang.tir_passes.simd.barriers import insert_barriers
 from ascend_lang.tir_passes.simd.loop_rules.hoisting import with_plain_loops
 from ascend_lang.tir_passes.simd.loop_rules.induction import substitute_inductions
+from ascend_lang.tir_passes.simd.optimise.accumulators import simplify_reductions
 from ascend_lang.tir_passes.simd.optimise.forwarding import drop_unread, forward_stores
 from ascend_lang.tir_passes.simd.optimise.fusion import fuse_loops
 from ascend_lang.tir_passes.simd.optimise.interleave import interleave_rows
 from ascend_lang.tir_passes.simd.optimise.reuse import reuse_loads
-from ascend_lang.tir_passes.simd.regions import has_own_intrinsics, with_buffers_first
+from ascend_lang.tir_passes.simd.regions import (
+    has_intrinsics,
+    has_own_intrinsics,
+    with_buffers_first,
+)
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.fusion import fuse_instructions
 from ascend_lang.tir_passes.simd.select.statements import StatementSelector
@@ -69,6 +74,14 @@ def fuse(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
 def forward(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
     """Pass stored values straight to the loads that follow, and delete what is then unread."""
     return drop_unread(forward_stores(body, context), context) if options.optimise else body
+
+
+@_on_bodies
+def merge_reductions(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
+    """Cross lanes less often, and in narrower types."""
+    if not options.optimise or has_intrinsics(body):
+        return body
+    return drop_unread(simplify_reductions(body, context), context)
 
 
 @_on_bodies

@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeAlias
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.tir_passes.ir import calls
 from ascend_lang.tir_passes.ir.calls import Effect, Takes
 from ascend_lang.tir_passes.ir.memoise import memoised
@@ -46,8 +47,10 @@ _DEFINITIONS: dict[str, tuple[Effect, tuple[Takes, ...]]] = {
     "scatter": (Effect.WRITES, (*_ADDRESS, Takes.VECTOR, Takes.ELEMENTS, Takes.MASK)),
     "barrier": (Effect.WRITES, ()),
     "check": (Effect.WRITES, (Takes.VECTOR, Takes.VECTOR, Takes.MASK)),
-    "reduce": (Effect.PURE, (Takes.VECTOR, Takes.MASK)),
-    "broadcast_first": (Effect.PURE, ()),  # its operand may have other lanes
+    "reduce": (Effect.PURE, ()),  # the operands of these three may have other lanes
+    "broadcast_first": (Effect.PURE, ()),
+    "spread": (Effect.PURE, ()),
+    "scan": (Effect.PURE, (Takes.VECTOR,)),
     "shuffle": (Effect.PURE, (Takes.VECTOR, Takes.VECTOR)),
     "interleave": (Effect.PURE, (Takes.VECTOR, Takes.VECTOR)),
     "deinterleave": (Effect.PURE, (Takes.VECTOR, Takes.VECTOR)),
@@ -75,6 +78,11 @@ class Pattern:
     def element(self, lane: int) -> int:
         run, position = divmod(lane, self.period) if self.period else (0, lane)
         return run * self.pitch + position * self.step
+
+    def moves_blocks(self, element: ElementType, lanes: int) -> bool:
+        """Whether it is one register of whole 32-byte blocks, at even distances."""
+        is_block = (lanes, self.step, self.period) == (element.lanes, 1, element.per_block)
+        return is_block and self.pitch >= 0 and self.pitch % element.per_block == 0
 
 
 CONTIGUOUS = Pattern()
@@ -145,7 +153,10 @@ def load(
 def gather(
     buffer: ir.Var, offset: Offset, indices: ir.Expr, mask: Mask, span: ir.Span | None = None
 ) -> ir.Call:
-    """Lane i is `buffer[offset + indices[i]]`. The indices have any integer type."""
+    """Lane i is `buffer[offset + indices[i]]`. The indices have any integer type.
+
+    In an active lane, neither the offset nor the index is negative. So it is for `scatter` too.
+    """
     lanes = lanes_of(indices)
     args = [buffer, offset, indices, _mask(mask, lanes)]
     return _call("gather", vector_type(buffer.dtype, lanes), args, span)
@@ -203,20 +214,38 @@ def reduce(
     mask: Mask = None,
     group: int | None = None,
     span: ir.Span | None = None,
+    lanes: int | None = None,
 ) -> ir.Call:
     """Lane g combines the active lanes of the g-th run of `group` lanes; the rest hold anything.
 
     `group` is a power of two, by default all lanes. A whole register or a 32-byte block takes one
     instruction. A run with no active lane gives the identity. Integer sums wrap.
+    The result may have fewer `lanes` than `value`.
     """
-    lanes = lanes_of(value)
-    args = [value, _mask(mask, lanes)]
-    return _call("reduce", value.ty, args, span, kind=kind, group=group or lanes)
+    own = lanes_of(value)
+    ty = vector_type(element_type(value).name, lanes or own)
+    return _call("reduce", ty, [value, _mask(mask, own)], span, kind=kind, group=group or own)
+
+
+def scan(
+    kind: LaneReduction, value: ir.Expr, carry: ir.Expr | None, group: int, length: int
+) -> ir.Call:
+    """Running totals within each run of `group` lanes, of which only the first `length` matter.
+
+    Each run goes on from the last lane of the same run of `carry`, if there is one.
+    """
+    args = [value] if carry is None else [value, carry]
+    return _call("scan", value.ty, args, kind=kind, group=group, length=length)
 
 
 def broadcast_first(value: ir.Expr, lanes: int) -> ir.Call:
     """Lane 0 in every lane. This is also how a value passes to a loop with other `lanes`."""
     return _call("broadcast_first", vector_type(element_type(value).name, lanes), [value])
+
+
+def spread(value: ir.Expr, width: int, lanes: int) -> ir.Call:
+    """Lane i of `lanes` is `value[i // width]`: a value of each row, in all that row's lanes."""
+    return _call("spread", vector_type(element_type(value).name, lanes), [value], width=width)
 
 
 def shuffle(value: ir.Expr, indices: ir.Expr) -> ir.Call:

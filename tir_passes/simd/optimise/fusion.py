@@ -69,7 +69,9 @@ def _fuse_with_earlier(
         effects = _UsesAndChanges.of(stmt, context)
         is_free = not any(effects.conflict(other) for other in moving[1:])
         if is_free and _can_fuse(stmt) and (fused := _fused(stmt, loop, context)) is not None:
-            return [*earlier[:position], *above, fused, *below]
+            ahead = [*earlier[:position], *above]
+            # The fused loop walks more buffers, so it may now join a still earlier one.
+            return [*(_fuse_with_earlier(ahead, fused, context) or [*ahead, fused]), *below]
         if any(effects.conflict(other) for other in moving):
             moving.append(effects)
             above.insert(0, stmt)

@@ -54,7 +54,8 @@ class _Row:
     def best_count(self, target: Target) -> int:
         body, count = sequence(self.steps), int(self.head.extent)
         loops = sum(isinstance(step, tirx.For) for step in self.steps)
-        if loops < 2 and sum(time for _, time in self.times) <= _HIDDEN_WAIT * len(self.steps):
+        waits = sum(time for _, time in self.times) > _HIDDEN_WAIT * len(self.steps)
+        if loops < 2 and not waits and not self._shares_loads():
             return 1
         outer = sum(map(registers_of, traverse.free_variables(self.head)))
         registers = max(1, _peak(body, registers_of))
@@ -68,6 +69,12 @@ class _Row:
         )
         even = (rows for rows in range(int(most), int(most) // 2, -1) if count % rows == 0)
         return next(even, int(most))
+
+    def _shares_loads(self) -> bool:
+        """Whether an inner loop loads something that is the same for every row, such as weights."""
+        inner = [step for step in self.steps if isinstance(step, tirx.For)]
+        loads = [call for call in collect(inner, ir.Call) if vector.op_name(call) == "load"]
+        return any(not traverse.uses(load, self.head.loop_var) for load in loads)
 
     def interleaved(self, rows: int) -> tirx.Stmt:
         trips, left = divmod(int(self.head.extent), rows)

@@ -103,10 +103,10 @@ class _Reuse:
         body = _Reuse(self.context.inside(loop), list(self.held)).run(loop.body)
         changing, kept, room = set(traverse.defined_variables(loop)), [], _MOST_HOISTED
         for stmt in statements(body):
-            fits = isinstance(stmt, tirx.Bind) and registers_of(stmt.var) <= room
+            fits = isinstance(stmt, tirx.Bind) and _registers_of(stmt) <= room
             if fits and self._can_hoist(stmt, loop, changing, stores):
                 changing.remove(stmt.var)
-                room -= registers_of(stmt.var)
+                room -= _registers_of(stmt)
                 self._simple(stmt)
             else:
                 kept.append(stmt)
@@ -129,6 +129,12 @@ class _Reuse:
         if not loads or most < 2 or (fewest < 1 and not all(map(_is_inside, loads))):
             return False
         return not any(may_overlap(load, store) for load in loads for store in stores)
+
+
+def _registers_of(bind: tirx.Bind) -> int:
+    is_load = vector.op_name(bind.value) == "load"
+    is_uniform = is_load and vector.pattern_of(bind.value) == vector.BROADCAST
+    return 1 if is_uniform else registers_of(bind.var)
 
 
 def _is_inside(load: Access) -> bool:

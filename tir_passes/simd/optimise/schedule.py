@@ -16,7 +16,7 @@ from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
 # Rough cycles until a result can be used. They only order the steps.
 _PLAIN_LATENCY, _SPECIAL_LATENCY, _SUM_LATENCY = 3, 13, 20
-_LATENCIES = {"load": 6, "gather": 8, "reduce": 13, "broadcast_first": 8, "shuffle": 12}
+_LATENCIES = {"load": 6, "gather": 8, "reduce": 13, "broadcast_first": 8, "spread": 12}
 
 
 def single_steps(block: tirx.Stmt) -> list[tirx.Stmt]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ascend_lang.hardware import isa
@@ -9,6 +10,7 @@ from ascend_lang.hardware.dtypes import BOOL, F32, S32, U32, UNSIGNED_OF_BYTES, 
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.updates import identity
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
+from ascend_lang.tir_passes.ir.values import as_index
 from ascend_lang.tir_passes.simd.select import vectors
 from ascend_lang.tir_passes.simd.select.arithmetic import compute
 from ascend_lang.tir_passes.simd.select.masks import LaneMask, full_mask
@@ -17,7 +19,7 @@ from ascend_lang.tir_passes.simd.select.vectors import Vector, part_count
 from ascend_lang.tir_passes.simd.select.wide import WideVector
 
 _IN_HARDWARE = {"sum": "add", "max": "max", "min": "min"}  # each with its lane-wise operation
-_COMBINE = _IN_HARDWARE | {"bitand": "bit_and", "bitor": "bit_or", "bitxor": "bit_xor"}
+_OPERATIONS = _IN_HARDWARE | {"bitand": "bit_and", "bitor": "bit_or", "bitxor": "bit_xor"}
 # Bools are reduced as the integers 0 and 1. Any other kind is "max".
 _ON_BOOLS: dict[str, Any] = {"bitand": "min", "min": "min", "fmin": "min", "bitxor": "sum"}
 
@@ -61,24 +63,63 @@ def shuffle(value: Value, indices: Value) -> Value:
     return move_lanes(permute, value)
 
 
-def reduce(kind: LaneReduction, value: Value, mask: LaneMask, group: int) -> Value:
-    """Lane g combines the active lanes of the g-th run of `group` lanes."""
+def spread(value: Value, width: int, lanes: int) -> Value:
+    """Lane i of `lanes` is lane `i // width`. `value` has as many lanes, or half as many."""
+
+    def rows(count: int, each: int) -> Vector:
+        numbers = vectors.ramp(value.code, S32, count, as_index(0), as_index(1))
+        return numbers >> (each.bit_length() - 1)
+
+    def doubled(vector: Vector) -> Vector:
+        if part_count(vector.element, lanes) > 1:  # the even lanes and the odd ones are alike
+            half = shuffle(vector, rows(vector.lanes, width // 2))
+            return Vector(vector.code, lanes, half.parts * 2)
+        return shuffle(Vector(vector.code, lanes, vector.parts), rows(lanes, width) * 2)
+
+    return (
+        shuffle(value, rows(lanes, width)) if lanes == value.lanes else move_lanes(doubled, value)
+    )
+
+
+def combine(kind: LaneReduction, a: Value, b: Value) -> Value:
+    return compute(_OPERATIONS.get(kind, kind), a, b)
+
+
+def reduce(kind: LaneReduction, value: Value, mask: LaneMask, group: int, lanes: int) -> Value:
+    """Lane g of `lanes` combines the active lanes of the g-th run of `group` lanes."""
     element = value.element
     if element is BOOL:
-        counted = reduce(_ON_BOOLS.get(kind, "max"), convert(value, U32), mask, group)
+        counted = reduce(_ON_BOOLS.get(kind, "max"), convert(value, U32), mask, group, lanes)
         return convert(counted & 1, BOOL)
     if kind in ("fmax", "fmin"):
-        return _reduce_skipping_nan("max" if kind == "fmax" else "min", value, mask, group)
+        return _reduce_skipping_nan("max" if kind == "fmax" else "min", value, mask, group, lanes)
+    resized = partial(_with_lanes, lanes=lanes, only_first=group == value.lanes)
     if kind not in _IN_HARDWARE or isinstance(value, WideVector):
-        return _by_tree(kind, value.where(mask, _identity(kind, element)), group)
+        totals = _by_tree(kind, value.where(mask, neutral(kind, element)), group)
+        return move_lanes(resized, totals)
     working = _reduction_type(kind, value)
     if working is not element and element.is_integer and kind != "sum" and not mask.is_full:
         # The wider type's identity would not survive narrowing.
-        value, mask = value.where(mask, _identity(kind, element)), full_mask(mask.code, mask.lanes)
-    return convert(_in_hardware(kind, convert(value, working), mask, group), element)
+        value, mask = value.where(mask, neutral(kind, element)), full_mask(mask.code, mask.lanes)
+    return convert(resized(_in_hardware(kind, convert(value, working), mask, group)), element)
 
 
-def _identity(kind: LaneReduction, element: ElementType) -> float:
+def _with_lanes(vector: Vector, lanes: int, only_first: bool) -> Vector:
+    """The leading lanes of `vector`, in a vector with more or fewer."""
+    code, element = vector.code, vector.element
+    if only_first:
+        return Vector(code, lanes, vector.parts[:1] * part_count(element, lanes))
+    while vector.lanes < lanes:
+        vector = vectors.concatenate(vector, vector)
+    while vector.lanes > lanes:
+        if len(vector.parts) > 1:
+            vector = vectors.interleave(*vectors.even_and_odd(vector), 0)
+        else:
+            vector = Vector(code, vector.lanes // 2, vectors.interleave(vector, vector, 0).parts)
+    return vector
+
+
+def neutral(kind: LaneReduction, element: ElementType) -> float:
     """Inactive lanes of a float sum hold -0.0, as 0.0 would change a sum of -0.0."""
     return -0.0 if kind == "sum" and element.is_float else identity(kind, element).value
 
@@ -92,14 +133,17 @@ def _reduction_type(kind: LaneReduction, value: Vector) -> ElementType:
     return F32 if element.is_float else S32
 
 
-def _reduce_skipping_nan(kind: LaneReduction, value: Value, mask: LaneMask, group: int) -> Value:
+def _reduce_skipping_nan(
+    kind: LaneReduction, value: Value, mask: LaneMask, group: int, lanes: int
+) -> Value:
     if not value.element.is_float:
-        return reduce(kind, value, mask, group)
+        return reduce(kind, value, mask, group, lanes)
     floats = convert(value, F32)
     numbers = mask & floats.compare("EQ", floats)
-    any_number = reduce("max", convert(numbers, U32), full_mask(mask.code, mask.lanes), group)
-    found = convert(any_number, BOOL)
-    return convert(reduce(kind, floats, numbers, group).where(found, math.nan), value.element)
+    every = full_mask(mask.code, mask.lanes)
+    found = convert(reduce("max", convert(numbers, U32), every, group, lanes), BOOL)
+    extremes = reduce(kind, floats, numbers, group, lanes)
+    return convert(extremes.where(found, math.nan), value.element)
 
 
 def _by_tree(kind: LaneReduction, value: Value, group: int) -> Value:
@@ -110,22 +154,20 @@ def _by_tree(kind: LaneReduction, value: Value, group: int) -> Value:
             continue
         even = move_lanes(lambda v: vectors.deinterleave(v, v, 0), value)
         odd = move_lanes(lambda v: vectors.deinterleave(v, v, 1), value)
-        value = compute(_COMBINE[kind], even, odd)
+        value = combine(kind, even, odd)
     return value
 
 
 def _in_hardware(kind: LaneReduction, value: Vector, mask: LaneMask, group: int) -> Vector:
+    """The result has fewer lanes than `value`, if that takes several registers."""
     per_block = value.element.per_block
     if len(value.parts) > 1 or group < per_block:
-        value = value.where(mask, _identity(kind, value.element))
+        value = value.where(mask, neutral(kind, value.element))
     if group == 1:
         return value
     if len(value.parts) > 1:
-        paired = compute(_COMBINE[kind], *vectors.even_and_odd(value))
-        result = _in_hardware(kind, paired, full_mask(value.code, paired.lanes), group // 2)
-        if group == value.lanes:
-            return value.with_parts(result.parts * 2)
-        return vectors.concatenate(result, result)
+        paired = combine(kind, *vectors.even_and_odd(value))
+        return _in_hardware(kind, paired, full_mask(value.code, paired.lanes), group // 2)
     if group < per_block:
         return _by_tree(kind, value, group)
     whole = group * value.element.bytes == REGISTER_BYTES

@@ -7,11 +7,12 @@ from functools import cache, partial
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, F16, F32, U32, ElementType
+from ascend_lang.hardware.dtypes import BOOL, F16, F32, S32, U32, ElementType
 from ascend_lang.tir_passes import numerics
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.options import Precision
+from ascend_lang.tir_passes.simd.select import quantising
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.values import Value, convert, has_cast, reinterpret, uniform
 from ascend_lang.tir_passes.simd.select.vectors import Vector
@@ -71,6 +72,8 @@ def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, _Natives]:
         ("div", isa.INT32 | isa.INT64, _integer_quotient),
         ("max", isa.MAX.types, lambda a, b: a.maximum(b)),
         ("min", isa.MIN.types, lambda a, b: a.minimum(b)),
+        ("max", frozenset([S32]), partial(quantising.clamped, isa.MAX)),
+        ("min", frozenset([S32]), partial(quantising.clamped, isa.MIN)),
         ("neg", isa.NEG.types - isa.INT64, partial(_plain, isa.NEG)),
         ("abs", isa.ABS.types - isa.INT64, partial(_plain, isa.ABS)),
         ("bit_and", isa.AND.types, operator.and_),

@@ -17,7 +17,7 @@ from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type, known_int
 from ascend_lang.tir_passes.simd.allocate.program import MAX_HARDWARE_TRIPS
 from ascend_lang.tir_passes.simd.loop_scalars import with_register_operand
-from ascend_lang.tir_passes.simd.select import across, indexed, intrinsics, loads, vectors
+from ascend_lang.tir_passes.simd.select import across, indexed, intrinsics, loads, scans, vectors
 from ascend_lang.tir_passes.simd.select.addresses import Address
 from ascend_lang.tir_passes.simd.select.arithmetic import compute
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
@@ -156,7 +156,13 @@ class ExpressionSelector:
         operands = list(map(self.value, args))
         if name == "reduce":
             value, mask = operands
-            return across.reduce(attribute(call, "kind"), value, mask, attribute(call, "group"))
+            kind, group = attribute(call, "kind"), attribute(call, "group")
+            return across.reduce(kind, value, mask, group, lanes)
+        if name == "scan":
+            shape = (attribute(call, key) for key in ("kind", "group", "length"))
+            return scans.Scan(*shape).inclusive(*operands)
+        if name == "spread":
+            return across.spread(operands[0], attribute(call, "width"), lanes)
         if name == "broadcast_first":
             return across.broadcast_first(operands[0], lanes)
         if name == "shuffle":

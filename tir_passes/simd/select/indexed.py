@@ -28,8 +28,12 @@ def _from_buffer_start(address: Address, indices: Vector) -> IndexedAddress:
 
 
 def from_indices(address: Address, indices: Value) -> IndexedAddress:
-    """The elements that are `indices` past `address`. An index may be negative."""
-    return _from_buffer_start(address, convert(indices, S32).unsigned() * address.scale)
+    """The elements that are `indices` past `address`."""
+    distances = convert(indices, S32).unsigned() * address.scale
+    has_windows = address.element.is_narrow and address.capacity > _WINDOW
+    if address.misalignment() == 0 and not address.word and not has_windows:
+        return address, distances
+    return _from_buffer_start(address, distances)
 
 
 def from_pattern(address: Address, pattern: Pattern, mask: LaneMask) -> IndexedAddress:

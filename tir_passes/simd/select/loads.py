@@ -37,12 +37,8 @@ def is_contiguous(pattern: Pattern, lanes: int) -> bool:
 
 def block_stride(address: Address, pattern: Pattern, lanes: int) -> int | None:
     """The distance in blocks between the blocks of one register, if whole ones are moved."""
-    per_block = address.element.per_block
-    if lanes != address.element.lanes or address.scale != 1 or address.misalignment() != 0:
-        return None
-    if (pattern.step, pattern.period) != (1, per_block) or pattern.pitch % per_block:
-        return None
-    return pattern.pitch // per_block if pattern.pitch >= 0 else None
+    is_whole = pattern.moves_blocks(address.element, lanes) and address.scale == 1
+    return pattern.pitch // pattern.period if is_whole and address.misalignment() == 0 else None
 
 
 @lru_cache(maxsize=1024)

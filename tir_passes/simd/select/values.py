@@ -4,7 +4,7 @@ from typing import Any
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, S32, S64, U8, U32, ElementType
-from ascend_lang.tir_passes.simd.select import wide
+from ascend_lang.tir_passes.simd.select import quantising, wide
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.casts import cast, resize
 from ascend_lang.tir_passes.simd.select.masks import PrefixMask
@@ -45,6 +45,8 @@ def convert(value: Value, target: ElementType) -> Value:
         return wide.to_float(value)
     if target.is_float:
         return cast(value, target, saturate=target.is_fp8)
+    if source is F32 and target is S32:
+        return quantising.to_int32(value)
     if source.is_float:
         return wide.from_float(value) if target is S64 else cast(value, target, "TRUNC", True)
     if isinstance(value, WideVector):

@@ -285,8 +285,12 @@ def even_and_odd(vector: Vector) -> tuple[Vector, Vector]:
     return Vector(code, lanes, vector.parts[0::2]), Vector(code, lanes, vector.parts[1::2])
 
 
+def from_even_and_odd(even: Vector, odd: Vector) -> Vector:
+    """The reverse of `even_and_odd`."""
+    parts = tuple(part for pair in zip(even.parts, odd.parts, strict=True) for part in pair)
+    return Vector(even.code, 2 * even.lanes, parts)
+
+
 def concatenate(low: Vector, high: Vector) -> Vector:
     """Two vectors that fill their slots, as one of twice the lanes."""
-    even, odd = (deinterleave(low, high, parity).parts for parity in (0, 1))
-    parts = tuple(part for pair in zip(even, odd, strict=True) for part in pair)
-    return Vector(low.code, 2 * low.lanes, parts)
+    return from_even_and_odd(deinterleave(low, high, 0), deinterleave(low, high, 1))

@@ -8,15 +8,15 @@ from dataclasses import replace
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.updates import combine, identity, is_identity
 from ascend_lang.tir_passes.ir.ops import vector
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
-from ascend_lang.tir_passes.ir.values import as_index
+from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.simd.vectorise.emitter import VariableState, VectorEmitter
 from ascend_lang.tir_passes.simd.vectorise.lane_map import LaneMap, LaneValue, PartialResult
 
-_SHUFFLE_CYCLES = 4
-_ONE_STEP_GROUPS = (8, 64, 128, 256)
+_STEP_CYCLES, _SCAN_STEP_CYCLES = 3, 6
 
 
 def open_partial(
@@ -37,7 +37,7 @@ def accumulate(out: VectorEmitter, partial: PartialResult, term: ir.Expr, mappin
     key, kind, level = partial.mutable, partial.kind, out.mutables[partial.mutable].home.level
     mask = mapping.mask() if partial.since is None else mapping.mask_since(partial.since)
     if partial.scan_span:
-        out.write(key, LaneValue(_running(out, partial, term, mapping), level))
+        out.write(key, LaneValue(_running(out, partial, term), level))
     elif _is_empty(out, key, kind):
         out.write(key, LaneValue(term, level))
         out.mutables[key] = replace(out.mutables[key], valid=mask)
@@ -48,23 +48,12 @@ def accumulate(out: VectorEmitter, partial: PartialResult, term: ir.Expr, mappin
         out.write(key, LaneValue(new, level))
 
 
-def _running(
-    out: VectorEmitter, partial: PartialResult, term: ir.Expr, mapping: LaneMap
-) -> ir.Expr:
-    """An inclusive scan of the lanes (Hillis-Steele), combined with the last register's total."""
-    name, lanes = out.mutables[partial.mutable].name, mapping.lane_numbers()
-    last = mapping.splat(partial.scan_span - 1)
-    running, distance = out.bind(name, term), 1
-    while distance < partial.scan_length:
-        sources = tirx.Ramp(as_index(mapping.lanes - distance), as_index(1), mapping.lanes)
-        earlier = out.costed(vector.shuffle(running, sources), _SHUFFLE_CYCLES + 2)
-        is_first = tirx.LT(tirx.BitwiseAnd(lanes, last), mapping.splat(distance))
-        step = tirx.Select(is_first, running, combine(partial.kind, earlier, running))
-        running, distance = out.bind(name, step), 2 * distance
-    if _is_empty(out, partial.mutable, partial.kind):
-        return running
-    carry = vector.shuffle(out.read(partial.mutable).expr, tirx.BitwiseOr(lanes, last))
-    return combine(partial.kind, out.costed(carry, _SHUFFLE_CYCLES + 1), running)
+def _running(out: VectorEmitter, partial: PartialResult, term: ir.Expr) -> ir.Expr:
+    """The running totals of the lanes, which go on from those of the last register."""
+    key, kind, length = partial.mutable, partial.kind, partial.scan_length
+    carry = None if _is_empty(out, key, kind) else out.read(key).expr
+    out.cost += _SCAN_STEP_CYCLES * ((length - 1).bit_length() + (carry is not None))
+    return vector.scan(kind, term, carry, partial.scan_span, length)
 
 
 def close_partials(
@@ -83,11 +72,29 @@ def close_partials(
     while len(values) > 1:
         values = [*values[2:], out.costed(combine(kind, values[0], values[1]))]
     total = LaneValue(values[0], outer.level)
-    if group > 1:
-        cycles = 2 if group in _ONE_STEP_GROUPS else 2 * (group.bit_length() - 1)
-        crossed = out.costed(vector.reduce(kind, values[0], mask, group, out.span), cycles)
+    spanning = outer.partials.get(variable)
+    if spanning is not None:
+        group = vector.lanes_of(values[0]) // outer.lanes
+    if group > 1 or mask is not None:
+        out.cost += _crossing_cycles(values[0], group)
+        crossed = vector.reduce(kind, values[0], mask, group, out.span, outer.lanes)
         total = LaneValue(out.bind(name, crossed), outer.level)
+    if spanning is not None:
+        accumulate(out, spanning, total.expr, out.mutables[spanning.mutable].home)
+        return
     if not _is_empty(out, variable, kind):
         both = combine(kind, *outer.vectors([out.read(variable), total]))
         total = LaneValue(out.costed(both), outer.level)
     out.write(variable, total)
+
+
+def _crossing_cycles(value: ir.Expr, group: int) -> int:
+    """The registers of `value` are combined first. Then a whole one, or a block, takes one step.
+
+    One more step stands for spreading the result over the lanes again, as most kernels do.
+    """
+    lanes = min(vector.lanes_of(value), element_type(value).lanes)
+    registers = vector.lanes_of(value) // lanes
+    left, block = group // registers, lanes * BLOCK_BYTES // REGISTER_BYTES
+    steps = left.bit_length() - 1 if left < block else (left // block).bit_length()
+    return registers - 1 + _STEP_CYCLES * (1 + (1 if left == lanes else steps))

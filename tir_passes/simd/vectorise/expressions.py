@@ -279,7 +279,9 @@ class ExpressionVectoriser:
         elements = elements - first
         pattern = fit_pattern(mapping.live, elements)
         is_aligned = offset.is_multiple_of(element_type(buffer).per_block)
-        self.out.cost += access_cycles(pattern, elements, size, is_aligned)
+        if offset.known is None or buffer in self.changed:  # or it is loaded before the loops
+            element = element_type(buffer)
+            self.out.cost += access_cycles(pattern, elements, element, mapping.lanes, is_aligned)
         if pattern is None:
             return None
         if not mapping.conditions:

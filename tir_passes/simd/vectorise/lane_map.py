@@ -7,6 +7,8 @@ and a `width` of 8, a register holds 8 rows of 8 columns:
     SINGLE    outside both loops         nothing, but for lane 0
     ROWS      in the outer loop          row l
     COLUMNS   in the inner loop          row l // 8, column l % 8
+
+The inner loop may have twice the lanes of the outer, so that 16-bit data fills its registers.
 """
 
 from collections.abc import Mapping, Sequence
@@ -55,6 +57,7 @@ class PartialResult:
     kind: LaneReduction
     mutable: ir.Var
     since: "LaneMap | None" = None  # if no lanes are crossed: only later conditions need a mask
+    spans_rows: bool = False  # the loops inside add their own partial results to it, lane by lane
     scan_span: int = 0  # in a scan: how many adjacent lanes form a run
     scan_length: int = 0  # and how many of those may be active
 
@@ -64,7 +67,8 @@ class LaneMap:
     """What each lane stands for at one statement, and which lanes run it."""
 
     facts: Facts  # the ranges of the emitted loops' counters, and of `LANE`
-    lanes: int = FEWEST_LANES
+    row_lanes: int = FEWEST_LANES
+    column_lanes: int = FEWEST_LANES
     level: Level = Level.SINGLE
     width: int = 1
     count: Affine = field(default_factory=lambda: Affine.of(1))  # lanes from here on are idle
@@ -72,6 +76,13 @@ class LaneMap:
     conditions: tuple[LaneValue, ...] = ()
     counters: Mapping[ir.Var, Affine] = field(default_factory=dict)  # the user's, with values
     partials: Mapping[ir.Var, PartialResult] = field(default_factory=dict)
+
+    @property
+    def lanes(self) -> int:
+        return self._lanes_at(self.level)
+
+    def _lanes_at(self, level: Level) -> int:
+        return self.column_lanes if level is Level.COLUMNS else self.row_lanes
 
     def at_iteration(self, counter: ir.Var, position: Affine) -> "LaneMap":
         return replace(self, counters={**self.counters, counter: position})
@@ -97,7 +108,7 @@ class LaneMap:
         return replace(mapping, counters=counters, columns=idle_from)
 
     def _with_count(self, count: Affine, level: Level) -> "LaneMap":
-        most = min(self.facts.highest(count), self.lanes)
+        most = min(self.facts.highest(count), self._lanes_at(level))
         return replace(self, facts=self.facts.with_range(LANE, most), level=level, count=count)
 
     @cached_property
@@ -139,7 +150,8 @@ class LaneMap:
         """`values` in one layout: that of the outermost level where all of them exist."""
         level = max(value.level for value in values)
         counts = {vector.lanes_of(value.expr) for value in values if not value.is_scalar}
-        lanes = self.lanes if level is not Level.SINGLE else min(counts, default=FEWEST_LANES)
+        is_single = level is Level.SINGLE
+        lanes = min(counts, default=FEWEST_LANES) if is_single else self._lanes_at(level)
         return [self._laid_out(value, level, lanes) for value in values]
 
     def vector(self, value: LaneValue) -> ir.Expr:
@@ -153,8 +165,7 @@ class LaneMap:
             return value.expr
         if value.uniform or value.level is Level.SINGLE:
             return vector.broadcast_first(value.expr, lanes)
-        rows = tirx.RShift(self.lane_numbers(), self.splat(self.width.bit_length() - 1))
-        return vector.shuffle(value.expr, rows)
+        return vector.spread(value.expr, self.width, lanes)
 
 
 def _all_of(masks: list[ir.Expr]) -> ir.Expr | None:

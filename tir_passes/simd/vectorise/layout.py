@@ -5,9 +5,10 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses, stored
 from ascend_lang.tir_passes.analysis.dependence import SCAN
-from ascend_lang.tir_passes.analysis.integers.affine import Affine
+from ascend_lang.tir_passes.analysis.integers.affine import Affine, Atom
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir import traverse
@@ -15,15 +16,28 @@ from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, loads_and_stores, sc
 from ascend_lang.tir_passes.ir.ops.checks import checks_in
 from ascend_lang.tir_passes.ir.ops.maths import FLOAT_DIVISIONS, maths_name
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
-from ascend_lang.tir_passes.ir.traverse import collect, rewrite, statements, variables, visit
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    rewrite,
+    statements,
+    variables,
+    visit,
+    with_body,
+)
 from ascend_lang.tir_passes.ir.values import as_index, constant, element_type, known_int
-from ascend_lang.tir_passes.loops.nests import parallel_loops, perfect_nest
+from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops, perfect_nest
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
-from ascend_lang.tir_passes.simd.vectorise.lane_map import FEWEST_LANES, LaneMap
+from ascend_lang.tir_passes.simd.vectorise.lane_map import FEWEST_LANES, LANE, LaneMap
 
 FLATTENED = "flattened"  # annotates a loop that stands for two
+COLUMNS_FIRST = "columns_first"  # and one that was moved outwards, to lie across the lanes
 _ROW_REGISTERS = 8  # a row of up to this many registers is unrolled, and may then stay in them
 _UNROLLED_WEIGHT = 48  # operations in the body of a loop that is unrolled
+_MOST_WEIGHT = 256  # and of one that is unrolled to save loads
+_MOST_ROW_CONSTANTS = 16  # registers
+_SCAN_REGISTERS = 4
+_TAPS = 4  # the trips of a loop that is short enough to be unrolled inside any other
+_LEAST_FULL_REGISTERS = 6  # for each empty one that wider values leave in a loop's tail
 # The functions that take a sequence of instructions.
 _SEQUENCES = {*FLOAT_FUNCTIONS, *FLOAT_DIVISIONS} - {"exp", "log", "sqrt"}
 _SEQUENCE_WEIGHT = 5
@@ -55,11 +69,19 @@ def _used_as_values(stmt: tirx.Stmt) -> set[ir.Var]:
     return found
 
 
-def is_streaming(head: tirx.For) -> bool:
-    """Whether each access of `head` stays on one element or moves to the next."""
+def is_streaming(head: tirx.For, in_groups: bool = False) -> bool:
+    """Whether each access of `head` stays on one element or moves to the next.
+
+    With `in_groups`, an index may also be one of a group of iterations, such as `j // 128`.
+    """
     names = {bind.var for bind in collect(head.body, tirx.Bind)}
+
+    def is_step(atom: Atom) -> bool:
+        return not (in_groups and isinstance(atom.expr, tirx.FloorDiv))
+
     return all(
-        offset.coefficient(head.loop_var) in (0, 1) and names.isdisjoint(offset.variables)
+        offset.part(is_step).coefficient(head.loop_var) in (0, 1)
+        and names.isdisjoint(offset.variables)
         for _, offset in _offsets(head.body)
     )
 
@@ -94,25 +116,102 @@ def natural_lanes(head: tirx.For) -> int:
     return max(FEWEST_LANES, min((element_type(expr).lanes for expr in exprs), default=0))
 
 
-def converts_whole_registers(head: tirx.For) -> bool:
-    """Whether `head` streams 16-bit data through 32-bit arithmetic, best done 128 at a time."""
-    if SCAN in head.annotations or not is_streaming(head):
-        return False
+def registers_to_a_value(head: tirx.For, lanes: int, most: int | None) -> int:
+    """How many registers of `lanes` a value should take, if `head` lies across the lanes.
+
+    16-bit data goes through 32-bit arithmetic best 128 at a time. More lanes also share out the
+    steps of a scan, and the loads of what an inner loop has once for each row.
+    """
+    if lanes != FEWEST_LANES or not _may_widen(head):
+        return 1
+    if SCAN in head.annotations:
+        wanted = _SCAN_REGISTERS
+    else:
+        has_constants = any(_constants(inner, head.loop_var) for inner in parallel_loops(head.body))
+        wanted = 2 if has_constants or _moves_halfwords(head) else 1
+    needed = -(-most // lanes) if most else wanted
+    while -needed % wanted * _LEAST_FULL_REGISTERS > needed:
+        wanted //= 2
+    return wanted
+
+
+def _may_widen(head: tirx.For) -> bool:
+    typed = collect(head.body, (ir.TensorLoad, tirx.Cast))
+    return is_streaming(head, in_groups=True) and not any(
+        element_type(node).is_wide for node in typed
+    )
+
+
+def _moves_halfwords(head: tirx.For) -> bool:
     moving = [b for b, offset in _offsets(head.body) if offset.coefficient(head.loop_var)]
-    if any(element_type(node).is_wide for node in collect(head.body, (ir.TensorLoad, tirx.Cast))):
-        return False
     return any(element_type(buffer).lanes == 2 * FEWEST_LANES for buffer in moving)
 
 
+def _constants(head: tirx.For, other: ir.Var) -> int:
+    """How many different loads of `head` move with its counter, and not with `other`."""
+    stores = stored(head)
+    return len(
+        {
+            (buffer, offset.constant)
+            for buffer, offset in _offsets(head.body)
+            if head.loop_var in offset.variables and other not in offset.variables
+            if buffer not in stores
+        }
+    )
+
+
+def columns_first(head: tirx.For) -> tirx.For | None:
+    """A nest over long rows with its loops swapped, if that saves loading weights for each row."""
+    nest = perfect_nest(head)
+    if len(nest) != 2 or not is_streaming(columns := nest[1]):
+        return None
+    rows, length = with_body(head, columns.body), known_int(columns.extent) or 0
+    is_unrolled = length <= FEWEST_LANES * unroll_limit(columns.body, 1)  # and so they stay loaded
+    if is_unrolled or length < 2 * FEWEST_LANES or known_int(head.extent) is None:
+        return None
+    inner, own_variables = collect(columns.body, tirx.For), traverse.defined_variables(columns)
+    if not all(is_parallel(each) and 0 < (known_int(each.extent) or 0) <= _TAPS for each in inner):
+        return None
+    if any(scope_of(buffer) != UB and buffer not in own_variables for buffer in stored(columns)):
+        return None
+    weights, own = _constants(columns, head.loop_var), _constants(rows, columns.loop_var)
+    if not weights or (weights < own and own * int(head.extent) > _MOST_ROW_CONSTANTS):
+        return None
+    return traverse.annotated(with_body(columns, rows), {COLUMNS_FIRST: 1})
+
+
+def _row_loops(head: tirx.For) -> list[tirx.For]:
+    return [inner for inner in parallel_loops(head) if not parallel_loops(inner.body)]
+
+
+def _longest_row(head: tirx.For, lanes: int, mapping: LaneMap) -> int:
+    limits = [most_trips(inner, mapping) for inner in _row_loops(head)]
+    return max(lanes if most is None else min(most, lanes) for most in limits)
+
+
+def _power_of_two(count: int) -> int:
+    return 1 << max(count - 1, 0).bit_length()
+
+
 def row_widths(head: tirx.For, lanes: int, mapping: LaneMap) -> list[int]:
-    """The row widths worth trying when `head` itself lies across the lanes."""
-    columns = [inner for inner in parallel_loops(head) if not parallel_loops(inner.body)]
-    limits = [most_trips(inner, mapping) for inner in columns]
-    longest = max(lanes if most is None else min(most, lanes) for most in limits)
-    width = 1 << max(longest - 1, 0).bit_length()
+    """The row widths worth trying when `head` itself lies across the lanes.
+
+    At the width of a 32-byte block, a row takes several registers, and each has a part of 8 rows.
+    """
+    longest, streams = _longest_row(head, lanes, mapping), all(map(is_streaming, _row_loops(head)))
+    width, block = _power_of_two(longest), lanes * BLOCK_BYTES // REGISTER_BYTES
+    blocks = [block] if streams and block < longest < lanes else []
     if width == lanes:
-        return [] if all(map(is_streaming, columns)) else [1]
-    return sorted({1, width}, reverse=True)
+        return blocks if streams else [1]
+    return sorted({1, *blocks, width}, reverse=True)
+
+
+def doubled_widths(head: tirx.For, lanes: int, mapping: LaneMap) -> list[int]:
+    """The row widths worth trying with twice the lanes, which short rows of 16-bit data fill."""
+    rows, width = _row_loops(head), _power_of_two(_longest_row(head, 2 * lanes, mapping))
+    if lanes != FEWEST_LANES or not 1 < width <= lanes or any(SCAN in r.annotations for r in rows):
+        return []
+    return [width] if all(map(_may_widen, rows)) and any(map(_moves_halfwords, rows)) else []
 
 
 def most_trips(head: tirx.For, mapping: LaneMap, given: int | None = None) -> int | None:
@@ -171,13 +270,25 @@ def weight(body: tirx.Stmt) -> int:
     return sum(weights)
 
 
-def unroll_factor(head: tirx.For, chunks: int | None, registers: int, reduces: bool) -> int:
-    """How many chunks of `head` to emit side by side. Each value takes `registers` registers."""
+def unroll_limit(body: tirx.Stmt, registers: int) -> int:
+    """The most chunks that are unrolled whole, if each value takes `registers` registers."""
+    return min(_UNROLLED_WEIGHT // max(1, weight(body)), _ROW_REGISTERS) // registers
+
+
+def unroll_factor(head: tirx.For, chunks: int | None, mapping: LaneMap, reduces: bool) -> int:
+    """How many chunks of `head` to emit side by side. `mapping` is that of its body."""
     if collect(head.body, tirx.For) or SCAN in head.annotations:
         return 1
-    room = _UNROLLED_WEIGHT // max(1, weight(head.body) * registers)
-    if chunks is not None and chunks <= min(room, _ROW_REGISTERS // registers):
+    registers = max(1, mapping.lanes // natural_lanes(head))
+    if chunks is not None and chunks <= unroll_limit(head.body, registers):
         return max(chunks, 1)
+    # A few rows are unrolled inside a loop over columns, so that their constants can leave it.
+    across = [var for var, at in mapping.counters.items() if LANE in at.variables]
+    if chunks and across and head.loop_var not in across:
+        constants, size = _constants(head, across[0]), weight(head.body) * registers
+        if 0 < constants * chunks <= _MOST_ROW_CONSTANTS and size * chunks <= _MOST_WEIGHT:
+            return chunks
+    room = _UNROLLED_WEIGHT // max(1, weight(head.body) * registers)
     # Several accumulators hide the latency of the one instruction that each depends on.
     most = min(4 // registers, room // 3) if reduces else 1
     even = (n for n in range(most, 1, -1) if chunks is None or chunks % n == 0)

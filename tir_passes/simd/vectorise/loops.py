@@ -43,7 +43,6 @@ class _Chunks:
     step: int
     mapping: LaneMap  # with the lanes and the width that the chunks use
     enter: Callable[[LaneMap, ir.Var, Affine, Affine], LaneMap]
-    registers: int = 1  # that each value takes
 
 
 def _enter_one(mapping: LaneMap, counter: ir.Var, start: Affine, _count: Affine) -> LaneMap:
@@ -70,6 +69,8 @@ class LoopVectoriser:
         plain = is_parallel(head) and not has_intrinsics(head)
         while plain and (merged := layout.flattened(head)) is not None:
             head = merged
+        if plain and self.optimise and mapping.level is Level.SINGLE:
+            head = layout.columns_first(head) or head
         limit = None if layout.FLATTENED in head.annotations else self.limits.get(head.loop_var)
         most, limiting = layout.trip_limit(head, mapping, limit)
         found = self.expressions.scalar(head.extent, mapping, at_any_cost=True)
@@ -143,18 +144,23 @@ class LoopVectoriser:
         if mapping.level is not Level.SINGLE:
             return [plain]
 
-        def across(lanes: int, width: int) -> _Chunks:
-            wide = replace(mapping, lanes=lanes, width=width)
-            return replace(plain, step=lanes // width, mapping=wide, enter=LaneMap.across_rows)
-
         lanes = layout.natural_lanes(head)
-        if not is_innermost:
-            widths = layout.row_widths(head, lanes, mapping)
-            return [plain, *(across(lanes, width) for width in widths)]
-        is_long = lanes == lane_map.FEWEST_LANES and (plain.most or 2 * lanes) >= 2 * lanes
-        if self.optimise and is_long and layout.converts_whole_registers(head):
-            return [replace(across(2 * lanes, 1), registers=2)]
-        return [across(lanes, 1)]
+
+        def across(width: int, registers: int = 1) -> _Chunks:
+            columns = lanes * registers
+            rows = columns if width == 1 else lanes
+            wide = replace(mapping, row_lanes=rows, column_lanes=columns, width=width)
+            enter = LaneMap.across_rows
+            return replace(plain, step=columns // width, mapping=wide, enter=enter)
+
+        registers = layout.registers_to_a_value(head, lanes, plain.most) if self.optimise else 1
+        if is_innermost or layout.COLUMNS_FIRST in head.annotations:
+            return [across(1, registers)]
+        widths = layout.row_widths(head, lanes, mapping)
+        choices = [plain, *(across(width, registers if width == 1 else 1) for width in widths)]
+        if self.optimise and not self._reductions(head, mapping):
+            choices += [across(width, 2) for width in layout.doubled_widths(head, lanes, mapping)]
+        return choices
 
     def _in_order(self, chunks: _Chunks) -> None:
         head, mapping = chunks.head, chunks.mapping
@@ -178,15 +184,20 @@ class LoopVectoriser:
         head, step = chunks.head, chunks.step
         reductions = self._reductions(head, outer)
         is_reorderable = SCAN not in head.annotations and not parallel_loops(head.body)
+        if step == 1 and outer.level is Level.SINGLE and reductions and self.optimise:
+            self._row_by_row(chunks, reductions)
+            return
         if step == 1 and (outer.level is Level.SINGLE or not is_reorderable):
             self._in_order(chunks)
             return
         whole = outer.facts.exact(chunks.extent.expr() // step)
         unroll = 1
-        if self.optimise:
-            unroll = layout.unroll_factor(head, whole.known, chunks.registers, bool(reductions))
         home = chunks.enter(chunks.mapping, head.loop_var, Affine(), Affine.of(step))
+        if self.optimise:
+            unroll = layout.unroll_factor(head, whole.known, home, bool(reductions))
         affordable = max(_MOST_PARTIALS // max(len(reductions), 1), 1)
+        if step == 1 and unroll == whole.known:  # the loop around it has other work to overlap
+            affordable = 1
         accumulators = range(min(unroll, _MOST_ACCUMULATORS, affordable))
         shares = [self._open(reductions, chunks, home) for _ in accumulators]
 
@@ -198,10 +209,23 @@ class LoopVectoriser:
         changes += [share.mutable for each in shares[1:] for share in each.values()]
         self._emit_chunks(chunks, whole, unroll, changes, chunk)
         if SCAN not in head.annotations:
-            group = chunks.mapping.lanes if outer.level is Level.SINGLE else step
+            group = home.lanes if outer.level is Level.SINGLE else step
             for variable in reductions:
                 self.out.span = head.span
                 close_partials(self.out, variable, [s[variable] for s in shares], group, outer)
+
+    def _row_by_row(self, chunks: _Chunks, reductions: dict[ir.Var, LaneReduction]) -> None:
+        """Take the rows in order, and cross lanes only after the last."""
+        outer = chunks.mapping
+        home = replace(outer, level=Level.ROWS, count=Affine.of(outer.lanes), conditions=())
+        shares = {
+            variable: replace(open_partial(self.out, variable, kind, home), spans_rows=True)
+            for variable, kind in reductions.items()
+        }
+        self._in_order(replace(chunks, mapping=outer.with_partials(shares)))
+        for variable, share in shares.items():
+            self.out.span = chunks.head.span
+            close_partials(self.out, variable, [share], home.lanes, outer)
 
     def _emit_chunks(
         self,
@@ -241,8 +265,9 @@ class LoopVectoriser:
             self.out.repeat(LoopHead(name, trips, head.span, True, unroll), mapping, changes, rest)
 
     def _reductions(self, head: tirx.For, mapping: LaneMap) -> dict[ir.Var, LaneReduction]:
-        """The outer variables that `head` combines into, and that have no partial result yet."""
+        """The outer variables that `head` combines into, and needs partial results of."""
         outer = set(self.changed_mutables(head, mapping))
+        outer.update(var for var, share in mapping.partials.items() if share.spans_rows)
         stores = [s for s in traverse.collect(head, tirx.BufferStore) if s.buffer in outer]
         return {s.buffer: update.kind for s in stores if (update := match_update(s)) is not None}
 

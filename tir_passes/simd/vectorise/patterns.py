@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
+from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.tir_passes.analysis.integers.tabulate import Table
 from ascend_lang.tir_passes.ir.ops.vector import BROADCAST, CONTIGUOUS, Pattern
 
 GATHER_CYCLES = 4.0
 _UNALIGNED_CYCLES = 3.0
-_BANK_GROUPS = REGISTER_BYTES // BLOCK_BYTES
+_BLOCKS_CYCLES = 2.0
+_BANKS = 16
 
 
 def fit_pattern(live: Table, elements: Table) -> Pattern | None:
@@ -28,11 +30,17 @@ def fit_pattern(live: Table, elements: Table) -> Pattern | None:
     return None
 
 
-def access_cycles(pattern: Pattern | None, elements: Table, size: int, is_aligned: bool) -> float:
-    if pattern == BROADCAST:
+def access_cycles(
+    pattern: Pattern | None, elements: Table, element: ElementType, lanes: int, is_aligned: bool
+) -> float:
+    if pattern == BROADCAST or (pattern == CONTIGUOUS and is_aligned):
         return 1
+    registers = max(1, lanes // element.lanes)
     if pattern == CONTIGUOUS:
-        return 1 if is_aligned else _UNALIGNED_CYCLES
-    # Bank conflicts: blocks in the same group of banks are read one after another.
-    blocks = np.unique(elements * size // BLOCK_BYTES)
-    return GATHER_CYCLES + int(np.bincount(blocks % _BANK_GROUPS).max()) - 1
+        return _UNALIGNED_CYCLES * registers
+    # Bank conflicts: blocks in the same bank are read one after another.
+    blocks = np.unique(elements * element.bytes // BLOCK_BYTES)
+    turns = int(np.bincount(blocks % _BANKS).max())
+    if is_aligned and pattern and pattern.moves_blocks(element, lanes):
+        return max(_BLOCKS_CYCLES, turns)
+    return GATHER_CYCLES * registers + turns - 1
