@@ -28,7 +28,7 @@ def doubled(shape, simt=False):
 
 
 @pytest.mark.parametrize(
-    ("width", "pitch"), [(1, 1), (6, 6), (9, 16), (24, 32), (33, 40), (64, 64)]
+    ("width", "pitch"), [(1, 1), (6, 6), (9, 16), (24, 24), (20, 24), (33, 40), (64, 64)]
 )
 def test_rows_are_padded_for_speed(width, pitch):
     kernel, x = doubled((16, width)), counting((16, width))
