@@ -9,8 +9,9 @@ import numpy as np
 
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES, ElementType
 from ascend_lang.host.arrays import Array, as_numpy, is_torch
+from ascend_lang.philox import rand, randint, randint4x, randn
 
-__all__ = ["assert_close", "random"]
+__all__ = ["assert_close", "rand", "randint", "randint4x", "randn", "random"]
 
 _SHOWN = 8
 # The default tolerances by a float's size: (rtol, atol) for float32, and (ulps, atol) for the rest.

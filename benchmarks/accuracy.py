@@ -19,7 +19,8 @@ TILE = 4096
 PRECISIONS = ("default", "exact", "fast")
 UNITS = ("simd", "simt", "scalar")
 SMALLEST_NORMAL = 2.0**-126
-FUNCTIONS = [name for name in FLOAT_FUNCTIONS if name not in ROUNDINGS]
+ANGLE_ERROR = 1e-8  # what `sin` and `cos` may be off by next to a zero
+FUNCTIONS = [name for name in FLOAT_FUNCTIONS if name not in (*ROUNDINGS, "copysign")]
 # What each function means. The tests hold every unit to these.
 REFERENCES: dict[str, Callable[..., Floats]] = {
     "exp": np.exp,
@@ -27,6 +28,14 @@ REFERENCES: dict[str, Callable[..., Floats]] = {
     "log": np.log,
     "log2": np.log2,
     "log1p": np.log1p,
+    "expm1": np.expm1,
+    "log10": np.log10,
+    "pow": np.power,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "atan": np.arctan,
+    "atan2": np.arctan2,
     "sqrt": np.sqrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
@@ -80,6 +89,8 @@ def ulps(name: str, x: Floats, result: Floats, precision: str) -> Floats:
         errors = np.abs(result - true) / np.spacing(np.abs(nearest)).astype(np.float64)
     errors[(result == nearest) & ~np.isfinite(errors) | np.isnan(result) & np.isnan(true)] = 0
     if precision != "exact":
+        if name in ("sin", "cos"):
+            errors[np.abs(result - true) <= ANGLE_ERROR] = 0
         has_subnormal = ((np.abs(given) < SMALLEST_NORMAL) & (given != 0)).any(axis=0)
         errors[has_subnormal | (np.abs(true) < SMALLEST_NORMAL)] = 0
     return np.where(np.isnan(errors), np.inf, errors)
@@ -87,7 +98,7 @@ def ulps(name: str, x: Floats, result: Floats, precision: str) -> Floats:
 
 def worst_errors(name: str) -> str:
     """A table cell for each unit. The scalar unit is slow to emulate, so it gets fewer inputs."""
-    inputs = {unit: samples(1 << (14 if unit == "scalar" else 21)) for unit in UNITS}
+    inputs = {unit: samples(1 << (11 if unit == "scalar" else 18)) for unit in UNITS}
     worst = [
         max(ulps(name, x, apply(name, x, p, unit), p).max() for p in PRECISIONS)
         for unit, x in inputs.items()

@@ -115,7 +115,7 @@ def test_table_of_intrinsics(updating):
 @pytest.mark.parametrize(
     ("path", "names"),
     [
-        ("ascend_lang/language/__init__.py", FLOAT_FUNCTIONS),
+        ("ascend_lang/language/__init__.py", FLOAT_FUNCTIONS.keys() - {"pow"}),
         ("ascend_lang/language/simd/__init__.py", simd.regular.INTRINSICS),
     ],
     ids=["T", "T.simd"],

@@ -27,6 +27,7 @@ from ascend_lang.language.memory import *
 from ascend_lang.language.parameters import *
 from ascend_lang.language.parser.eager import *
 from ascend_lang.language.parser.entry import *
+from ascend_lang.language.random import *
 from ascend_lang.language.reduce_op import *
 from ascend_lang.language.regions import *
 from ascend_lang.language.remote import *
@@ -40,8 +41,8 @@ if _typing.TYPE_CHECKING:  # `make goldens` lists those derived names, so that e
 
     def _derived(x: _typing.Any, y: _typing.Any = ...) -> _value.Value: ...
 
-    ceil = erf = exp = exp2 = floor = log = log1p = log2 = round = rsqrt = sigmoid = sqrt = _derived
-    tanh = trunc = _derived
+    atan = atan2 = ceil = copysign = cos = erf = exp = exp2 = expm1 = floor = log = log10 = _derived
+    log1p = log2 = round = rsqrt = sigmoid = sin = sqrt = tan = tanh = trunc = _derived
 
 dtype = _value.DType
 bool = dtype("bool")

@@ -63,11 +63,12 @@ def _float_function(name: str, rewrite: Callable[..., Any]) -> Callable[..., Val
     def unary(x: Any) -> Value:
         return Value(arithmetic.float_function(name, expression(x)))
 
-    def binary(x: Any, y: Any) -> Value:
-        return Value(arithmetic.float_function(name, *arithmetic.unify(operand(x), operand(y))))
+    def binary(x1: Any, x2: Any) -> Value:
+        return Value(arithmetic.float_function(name, *arithmetic.unify(operand(x1), operand(x2))))
 
     function: Callable[..., Value] = unary if rewrite.__code__.co_argcount == 1 else binary
     function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"`{name}` of any floats, on every unit. docs/accuracy.md has its error."
     return function
 
 

@@ -15,13 +15,23 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import BOOL, E5M2, F32, S16, U8, ElementType
 from ascend_lang.tir_passes.ir.ops.maths import KEEP_INFINITY, operation_name
 from ascend_lang.tir_passes.ir.traverse import collect
-from ascend_lang.tir_passes.numerics import casts, division, functions, operators, terms
+from ascend_lang.tir_passes.numerics import (
+    casts,
+    division,
+    functions,
+    operators,
+    powers,
+    random,
+    terms,
+    trigonometry,
+)
 from ascend_lang.tir_passes.numerics.terms import FLOAT_FUNCTIONS, ComputeUnit, Term
 
 __all__ = ["FLOAT_FUNCTIONS", "ComputeUnit", "Definition", "OperandInfo", "definition"]
 
-_MODULES = (casts, division, functions, operators)  # importing them fills `REWRITES`
-_ON_ANY_FLOAT = ("cast", "neg", "abs")  # the other rewrites take only float32 and integers
+# Importing these fills `REWRITES`.
+_MODULES = (casts, division, functions, operators, powers, random, trigonometry)
+_ON_ANY_FLOAT = ("cast", "neg", "abs", "copysign")  # the others take only float32 and integers
 _EXACT = ("max", "min", "fmax", "fmin", "floor", "ceil", "round", "trunc")  # never saturate
 
 

@@ -6,31 +6,34 @@ minimax fits, lowest power first.
 """
 
 import math
-from collections.abc import Sequence
 
 from ascend_lang.hardware.dtypes import F32, S32
+from ascend_lang.philox import ROOT_OF_HALF_BITS
 from ascend_lang.tir_passes.numerics import operators
 from ascend_lang.tir_passes.numerics.division import FMA, exact_div
+from ascend_lang.tir_passes.numerics.operators import polynomial
 from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, float_function, select
 
 _LN2 = math.log(2)
 _LN2_HIGH = 0.693145751953125  # of 15 bits, so that its product with an exponent is exact
 _LN2_LOW = _LN2 - _LN2_HIGH
-_ROOT_OF_HALF_BITS = 0x3F3504F3
 
 # fdlibm's fits: (2 - r / tanh(r / 2)) / -r**2 in r**2, and (2 * atanh(s) / s - 2) / s**2 in s**2.
 _EXP_NEAR_0 = (0.16666625440, -0.0027667332906)
 _LOG_NEAR_1 = (0.66666662693, 0.40000972152, 0.28498786688, 0.24279078841)
 _TANH_NEAR_0 = (1.0, -0.33333144, 0.13325879, -0.053045493, 0.017241491)  # tanh(x) / x in x**2
+# (expm1(x) / x - 1) / x
+_EXPM1_NEAR_0 = (
+    0.5,
+    0.16666672,
+    0.04166664,
+    0.008332652,
+    0.0013889929,
+    0.00020093776,
+    2.4821235e-05,
+)
 _ERF_NEAR_0 = (1.1283791, -0.37612325, 0.1128018, -0.026711311, 0.0049175513, -0.0005631422)
 _LOG_ERFC_PAST_1 = (-1.8496056, -2.6389592, -0.84322035, -0.041044552, 0.009045742, -0.0011572216)
-
-
-def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
-    result = x.like(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        result = result * x + coefficient
-    return result
 
 
 def _at_precision(name: str, x: Term) -> Term:
@@ -69,22 +72,29 @@ def exact_exp(x: Term) -> Term:
     high, low = (x - whole * _LN2_HIGH).named("high"), (whole * _LN2_LOW).named("low")
     rest = (high - low).named("rest")
     square = (rest * rest).named("square")
-    bent = (rest - square * _polynomial(square, _EXP_NEAR_0)).named("bent")
+    bent = (rest - square * polynomial(square, _EXP_NEAR_0)).named("bent")
     return operators.ldexp(1 + (exact_div(rest * bent, 2 - bent) - low + high), whole.to(S32))
+
+
+def split_for_log(x: Term, least_bits: int = ROOT_OF_HALF_BITS) -> tuple[Term, Term]:
+    """A positive normal float as a factor and an int32 power of two.
+
+    The factor is at least the float with `least_bits`, and below twice that.
+    """
+    bits = (x.unsigned() - least_bits).signed().named("bits")
+    factor = ((bits & operators.MANTISSA_MASK) + least_bits).viewed_as(F32)
+    return factor, bits >> operators.MANTISSA_BITS
 
 
 @defines("exact_log")
 def exact_log(x: Term) -> Term:
     """Split off the power of two that leaves a factor between sqrt(1/2) and sqrt(2)."""
     scaled, shift = operators.normalised(x, "x")
-    bits = (scaled.unsigned() - _ROOT_OF_HALF_BITS).signed().named("bits")
-    exponent = ((bits >> operators.MANTISSA_BITS) - shift).to(F32).named("exponent")
-    rest = (((bits & operators.MANTISSA_MASK) + _ROOT_OF_HALF_BITS).viewed_as(F32) - 1).named(
-        "rest"
-    )
+    factor, power = split_for_log(scaled)
+    exponent, rest = (power - shift).to(F32).named("exponent"), (factor - 1).named("rest")
     ratio = exact_div(rest, rest + 2).named("ratio")
     square, second = (ratio * ratio).named("square"), (rest * rest * 0.5).named("second")
-    tail = (ratio * (second + square * _polynomial(square, _LOG_NEAR_1))).named("tail")
+    tail = (ratio * (second + square * polynomial(square, _LOG_NEAR_1))).named("tail")
     result = tail + exponent * _LN2_LOW - second + rest + exponent * _LN2_HIGH
     special = select(x == 0, -math.inf, select(x < 0, math.nan, x))
     return select((x > 0) & (x < math.inf), result, special)
@@ -154,6 +164,13 @@ def log1p(x: Term) -> Term:
 
 
 @float_function
+def expm1(x: Term) -> Term:
+    """A polynomial below 0.7, and `exp(x) - 1` above."""
+    near = x * (x * polynomial(x, _EXPM1_NEAR_0) + 1)
+    return select(abs(x) < 0.7, near, flushing_exp(x) - 1)
+
+
+@float_function
 def sigmoid(x: Term) -> Term:
     """`1 / (1 + exp(-x))`."""
     if x.unit.precision != "exact":
@@ -166,7 +183,7 @@ def sigmoid(x: Term) -> Term:
 def tanh(x: Term) -> Term:
     """A polynomial below 0.5, and a quotient of `exp` above."""
     square = (x * x).named("square")
-    near = (x * _polynomial(square, _TANH_NEAR_0)).named("near")  # the quotient cancels near 0
+    near = (x * polynomial(square, _TANH_NEAR_0)).named("near")  # the quotient cancels near 0
     growth = flushing_exp(operators.minimum(x, 10) * 2).named("growth")
     return select(square < 0.25, near, (growth - 1) / (growth + 1))
 
@@ -175,7 +192,7 @@ def tanh(x: Term) -> Term:
 def erf(x: Term) -> Term:
     """A polynomial below 1, and `exp` of one above."""
     square = (x * x).named("square")
-    near = (x * _polynomial(square, _ERF_NEAR_0)).named("near")
+    near = (x * polynomial(square, _ERF_NEAR_0)).named("near")
     past = (operators.minimum(abs(x), 4) - 1).named("past")
-    tail = flushing_exp(_polynomial(past, _LOG_ERFC_PAST_1)).named("tail")
+    tail = flushing_exp(polynomial(past, _LOG_ERFC_PAST_1)).named("tail")
     return select(square < 1, near, select(x < 0, tail - 1, 1 - tail))

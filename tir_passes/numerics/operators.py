@@ -1,10 +1,18 @@
-"""Signs, extremes, roundings, and the parts of a float32."""
+"""Signs, extremes, roundings, polynomials, and the parts of a float32."""
 
 import math
 import operator
+from collections.abc import Sequence
 
 from ascend_lang.hardware.dtypes import F32, S32
-from ascend_lang.tir_passes.numerics.terms import Term, apply, defines, float_function, select
+from ascend_lang.tir_passes.numerics.terms import (
+    Rewrite,
+    Term,
+    apply,
+    defines,
+    float_function,
+    select,
+)
 
 MANTISSA_BITS, EXPONENT_BIAS = 23, 127
 MANTISSA_MASK = (1 << MANTISSA_BITS) - 1
@@ -29,10 +37,23 @@ def absolute(x: Term) -> Term:
     return select(x < 0, 0 - x, x) if x.element.is_signed else x
 
 
-@defines("copysign")
-def copysign(x: Term, sign: Term) -> Term:
+@float_function
+def copysign(x: Term, y: Term) -> Term:
+    """The magnitude of `x`, with the sign bit of `y`."""
     top = _sign_bit(x)
-    return ((x.unsigned() & (top - 1)) | (sign.unsigned() & top)).viewed_as(F32)
+    return ((x.unsigned() & (top - 1)) | (y.unsigned() & top)).viewed_as(x.element)
+
+
+# A product that is rounded by itself on every unit, as it never fuses with a sum.
+unfused_mul = defines("unfused_mul")(lambda a, b: a * b)
+
+
+def polynomial(x: Term, coefficients: Sequence[float], multiply: Rewrite = operator.mul) -> Term:
+    """By Horner's rule. The lowest power comes first."""
+    result = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = multiply(result, x) + coefficient
+    return result
 
 
 def _extreme(name: str, a: Term, b: Term) -> Term:

@@ -69,6 +69,7 @@ class Block:
     kind: Literal["function", "kernel", "region", "loop", "parallel", "branch"]
     region: str | None = None  # SIMD or SIMT, on a block of kind "region"
     threads: tuple[int, ...] = ()  # along each dimension, on a SIMT region
+    counter: ir.Var | None = None  # on a loop, and on the kernel, which loops over its blocks
     parts: list[Gap | Callable[[], tirx.Stmt]] = field(default_factory=list)
     gap: Gap = field(default_factory=Gap)  # the one after its last statement so far
 
@@ -219,6 +220,7 @@ class Builder:
     @contextmanager
     def looping(self, block: Block, counter: ir.Var, count: ir.Expr, **how: Any) -> Iterator[None]:
         """Collect the body of a loop in `block`, with the fact that `0 <= counter < count`."""
+        block.counter = counter
         with self.nested(block, partial(loop, counter, count, span=self.span, **how)):
             outer, self.facts = self.facts, self.facts.with_range(counter, count)
             try:

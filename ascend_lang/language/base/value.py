@@ -1,6 +1,5 @@
 """Run-time values and their types: the Python objects that a kernel's expressions evaluate to."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,13 +7,14 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.hardware.dtypes import E2M1X2, F32, ElementType
+from ascend_lang.hardware.dtypes import E2M1X2, F32, S32, ElementType
 from ascend_lang.hardware.numbers import Number
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.arithmetic import Operand
 from ascend_lang.language.base.builder import Gap, active_builder, current_span, mistake
 from ascend_lang.language.base.dtypes import resolve_dtype
 from ascend_lang.tir_passes.ir.calls import reads_state
+from ascend_lang.tir_passes.ir.ops.maths import maths_call
 from ascend_lang.tir_passes.ir.signature import NUM_CORES
 from ascend_lang.tir_passes.ir.traverse import collect, depth_of, variables
 from ascend_lang.tir_passes.ir.values import element_type
@@ -23,7 +23,7 @@ from ascend_lang.tir_passes.ir.values import element_type
 _LARGE = 200
 # Past this depth any value is bound, so that no pass or compiler recurses far into one.
 _DEEP = 24
-_MAX_INTEGER_POWER = 16
+_MAX_PRODUCT_POWER = 16  # up to here, a whole power of a float is a product
 _CORES_REMEDY = (
     "T.num_cores() is known only at launch: compute with T.min, T.ceildiv and a kernel's own `if` "
     "and `for`, or take one part's number from `al.Target(part).vector_cores`"
@@ -294,27 +294,41 @@ def cast(value: Any, dtype: Any) -> Value:
 
 
 def power(base: Any, exponent: Any) -> Value:
-    """`base ** exponent`, for a small whole exponent, for 0.5 and -0.5, or for a base of 2."""
-    base, count = Value(expression(base)), known_number(exponent)
-    is_float = base.dtype.element.is_float
+    """`base ** exponent`. Floats follow C's `pow`. Integers wrap, as their products do."""
+    element, count = (
+        arithmetic.common_type(operand(base), operand(exponent)),
+        known_number(exponent),
+    )
+    if not element.is_float:
+        return _integer_power(base, exponent, element if element.is_integer else S32)
+    # A narrower float is rounded only once, and a Python number does not lose bits to its type.
+    x, y = (cast(each, F32).expr for each in (base, exponent))
     if count in (0.5, -0.5):
-        return Value(arithmetic.float_function("sqrt" if count == 0.5 else "rsqrt", base.expr))
-    least = -_MAX_INTEGER_POWER if is_float else 0
-    if count is not None and count in range(least, _MAX_INTEGER_POWER + 1):
-        is_promoted = isinstance(count, float) and not is_float
-        return _whole_power(cast(base, F32) if is_promoted else base, int(count))
-    if base.known == 2 and (is_float or element_type(expression(exponent)).is_float):
-        return Value(arithmetic.float_function("exp2", expression(exponent)))
-    message = f"the chip has no power function for the exponent {describe(exponent)}"
-    hint = f"use a whole exponent up to {_MAX_INTEGER_POWER}, or T.exp(y * T.log(x))"
-    raise mistake("unsupported", message, help=hint)
+        result = Value(arithmetic.float_function("sqrt" if count == 0.5 else "rsqrt", x))
+    elif count is not None and abs(count) in range(_MAX_PRODUCT_POWER + 1):
+        result = _by_squaring(
+            cast(base, F32 if count not in range(3) else element), int(abs(count))
+        )
+        result = 1 / result if count < 0 else result
+    elif known_number(base) == 2:
+        result = Value(arithmetic.float_function("exp2", y))
+    else:
+        result = Value(arithmetic.float_function("pow", x, y))
+    return cast(result, element)
 
 
-def _whole_power(base: Value, count: int) -> Value:
-    element = base.dtype.element
-    if element.is_float and element.is_narrow and count not in range(3):
-        return cast(_whole_power(cast(base, F32), count), base.dtype)  # rounds only once
-    if count == 0:
-        return cast(1, base.dtype)
-    product = functools.reduce(Value.__mul__, [named(base, "base")] * abs(count))
-    return product if count > 0 else 1 / product
+def _integer_power(base: Any, exponent: Any, element: ElementType) -> Value:
+    if (count := known_number(exponent)) is None:
+        operands = arithmetic.unify(operand(base), operand(exponent), element)
+        return Value(maths_call("integer_power", *operands, span=current_span()))
+    if not 0 <= count < 2**64:
+        message = f"an integer cannot be raised to the power {count}"
+        raise mistake("bad-argument", message, help="cast it to a float")
+    return _by_squaring(Value(arithmetic.coerce(operand(base), element)), int(count))
+
+
+def _by_squaring(base: Value, count: int) -> Value:
+    if count < 2:
+        return base if count else cast(1, base.dtype)
+    root = named(_by_squaring(named(base, "base"), count // 2), "root")
+    return root * root * base if count % 2 else root * root

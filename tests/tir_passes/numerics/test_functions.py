@@ -33,13 +33,80 @@ def test_float32_error(unit, precision):
         assert ulps(name, x, result, precision).max() <= 4, name
         with np.errstate(all="ignore"):
             expected = REFERENCES[name](*(each[:5].astype(float) for each in operands(name, x)))
-        assert_same(result[:5], expected.astype(x.dtype), name)
+        assert_special(result[:5], expected.astype(x.dtype), name)
+
+
+def assert_special(result, expected, name):
+    """Zeros, ones, infinities and NaNs are exact, with their signs. Anything else is close."""
+    is_exact = ~np.isfinite(expected) | np.isin(expected, [0, 1, -1])
+    assert_same(result[is_exact], expected[is_exact], name)
+    al.testing.assert_close(result, expected, ulps=4)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_special_cases_of_two_operands(unit):
+    sizes = [0, 1e-30, 0.5, 1, 2, 2.5, 3, 2**24 - 1, 2**24, 3e38, np.inf]
+    values = np.float32([np.nan, *sizes, *np.negative(np.float32(sizes))])
+    a, b = (grid.ravel() for grid in np.meshgrid(values, values))
+    functions = {"a ** b": np.power, "T.atan2(a, b)": np.arctan2, "T.copysign(a, b)": np.copysign}
+    _, results = computed(unit, dict.fromkeys(functions, "float32"), a, b, precision="exact")
+    for text, function in functions.items():
+        with np.errstate(all="ignore"):
+            assert_special(results[text], function(a, b, dtype=float).astype("float32"), text)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_angles_next_to_a_multiple_of_a_quarter_turn(unit, rng):
+    nearest_of_all = [7.729179e28, 2.1999385e10, 252.89821]
+    quarters = rng.integers(1, 2**24, 125) * (np.pi / 2)
+    x = np.float32([*nearest_of_all, *quarters])
+    for name, result in functions_of(x, unit, ["sin", "cos", "tan"], "exact").items():
+        assert ulps(name, x, result, "exact").max() <= 4, name
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_powers_near_the_ends_of_the_range(unit, rng):
+    a = rng.uniform(0.5, 2, 256).astype("float32")
+    b = (rng.uniform(-126, 128, 256) / np.log2(a)).astype("float32")
+    result = computed(unit, {"T.pow(a, b)": "float32"}, a, b)[1]["T.pow(a, b)"]
+    al.testing.assert_close(result, np.power(a, b, dtype=float), ulps=2)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["int8", "int32", pytest.param("uint64", marks=pytest.mark.sweep)]
+)
+@pytest.mark.parametrize("unit", UNITS)
+def test_integer_powers_wrap(unit, dtype):
+    a, b = al.testing.random((2, 64), dtype)
+    a[:32], b[:48] = np.arange(32) % 5 - 2, np.arange(48) - 8
+
+    def power(x, y):
+        inverse = int(x) ** (int(y) % 2) if abs(int(x)) == 1 else 0
+        return np.uint64(inverse % 2**64 if y < 0 else pow(int(x), int(y), 2**64)).astype(dtype)
+
+    operands = {"a ** b": (a, b), "a ** 21": (a, 21), "2 ** b": (2, b)}
+    for text, result in computed(unit, dict.fromkeys(operands, dtype), a, b)[1].items():
+        assert_same(result, np.vectorize(power)(*operands[text]), text)
+
+
+def test_the_operands_of_a_power_keep_their_bits():
+    x, n = np.array([-1, 300], ml_dtypes.bfloat16), np.array([257, 0], ml_dtypes.bfloat16)
+    texts = dict.fromkeys(["a ** (T.int32(b) + 1)", "a ** 2.7"], "bfloat16")
+    odd, fractional = computed("simd", texts, x, n)[1].values()
+    same(odd, x)
+    assert_same(fractional, rounded(np.array([np.nan, 300**2.7]), "bfloat16"))
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_log10_of_a_power_of_ten_is_whole(unit):
+    exponents = np.arange(-37, 39)
+    same(functions_of(np.float32(10.0**exponents), unit, ["log10"])["log10"], exponents)
 
 
 @pytest.mark.parametrize("unit", UNITS)
 def test_subnormal_operands(unit):
     x = np.array([1e-40, -1e-45], np.float32)
-    kept = {"tanh": x, "log1p": x}
+    kept = dict.fromkeys(("tanh", "log1p", "expm1", "sin", "tan", "atan"), x)
     flushed = {"log": np.float32([-np.inf, -np.inf]), "sqrt": np.float32([0, -0.0])}
     for name, result in functions_of(x, unit, kept | flushed).items():
         assert_same(result, (kept | flushed)[name], name)

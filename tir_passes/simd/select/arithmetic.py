@@ -69,6 +69,7 @@ def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, _Natives]:
         ("add", isa.ADD.types, operator.add),
         ("sub", isa.SUB.types, operator.sub),
         ("mul", isa.MUL.types, operator.mul),
+        ("unfused_mul", isa.IEEE, _unfused_product),
         ("div", isa.INT32 | isa.INT64, _integer_quotient),
         ("max", isa.MAX.types, lambda a, b: a.maximum(b)),
         ("min", isa.MIN.types, lambda a, b: a.minimum(b)),
@@ -100,6 +101,14 @@ def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, _Natives]:
         table["div", F16] = partial(_plain, isa.DIV)  # every quotient below 6e-5 becomes zero
     on_float32 = frozenset(name for name, element in table if element is F32)
     return numerics.ComputeUnit(precision, on_float32), table
+
+
+def _unfused_product(a: Vector, b: Vector) -> Vector:
+    product = a * b
+    for part in product.parts:
+        if part.register.source:
+            part.register.source.fusible = None
+    return product
 
 
 def _compare(name: str, a: Value, b: Value) -> Value:

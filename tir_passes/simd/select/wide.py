@@ -81,7 +81,10 @@ class WideVector:
     def __mul__(self, operand: "WideVector | int") -> "WideVector":
         other = self.like(operand)
         low, high = full_product(self.low, other.low)
-        return WideVector(self.element, low, high + self.low * other.high + self.high * other.low)
+        for a, b in ((self.low, other.high), (self.high, other.low)):
+            if 0 not in (a.number, b.number):
+                high += a * b
+        return WideVector(self.element, low, high)
 
     def __and__(self, other: "WideVector | int") -> "WideVector":
         return self.by_word(Vector.__and__, other)
