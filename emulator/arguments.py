@@ -208,6 +208,15 @@ def _tensor(name: str, type_: ctype.Pointer, value: object) -> TensorArgument:
     return replace(tensor, name=name)
 
 
+def reachable_tensor(position: int, value: object) -> TensorArgument:
+    """An array that is no argument, but whose address a kernel may be given as a number."""
+    name = value.name if isinstance(value, TensorArgument) else f"reachable[{position}]"
+    tensor = _tensor(name, ctype.Pointer(ctype.U8, ctype.Space.GM), value)
+    if not tensor.is_in_place:
+        raise ValueError(f"`{name}` must be contiguous, and in the machine's byte order")
+    return tensor
+
+
 def _workspace(name: str, size: object) -> TensorArgument:
     if not isinstance(size, numbers.Integral) or int(size) < 0:
         raise _mismatch(name, "a workspace of 0 or more bytes", size)

@@ -17,6 +17,7 @@ from ascend_lang.host.arrays import bytes_from, is_same_view, overlap, refusal_t
 from ascend_lang.host.write_back import WriteBack
 
 _ADDRESS_SPACING = 1 << 40  # between allocations, for a kernel that casts a pointer to an integer
+_ABOVE_HOST = 1 << 57  # a reachable array keeps its address on the host, and the others lie past it
 
 
 class GmLayout:
@@ -27,11 +28,16 @@ class GmLayout:
     """
 
     def __init__(
-        self, arguments: Sequence[Any], ignore: Collection[str], may_hold_flags: bool
+        self,
+        arguments: Sequence[Any],
+        ignore: Collection[str],
+        may_hold_flags: bool,
+        reachable: Sequence[TensorArgument] = (),
     ) -> None:
         self._ignore, self._may_hold_flags = ignore, may_hold_flags
+        self._reachable = set(reachable)
         self.placed: list[tuple[TensorArgument, Buffer]] = []
-        for group in _sharing(tensors_in(arguments)):
+        for group in _sharing([*tensors_in(arguments), *reachable]):
             if all(t.is_in_place for t in group) or all(_is_same(t, group[0]) for t in group):
                 self._place(group)
                 continue
@@ -57,7 +63,8 @@ class GmLayout:
         """Put tensors that share bytes into one allocation, at their own distances."""
         lowest = min(tensor.address for tensor in group)
         memory = self._memory(group, max(t.address - lowest + t.span for t in group))
-        memory.base = (len(self.placed) + 1) * _ADDRESS_SPACING
+        own = (len(self.placed) + 1) * _ADDRESS_SPACING + _ABOVE_HOST * bool(self._reachable)
+        memory.base = own if self._reachable.isdisjoint(group) else lowest
         refusals = {
             tensor.name: f"the kernel writes `{tensor.name}`, but {reason}"
             for tensor in group

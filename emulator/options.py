@@ -1,5 +1,6 @@
 """The options of a launch, checked."""
 
+import itertools
 import math
 import numbers
 import os
@@ -7,6 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from ascend_lang.emulator.arguments import TensorArgument, reachable_tensor
 from ascend_lang.emulator.device_rules import RULE_CODES
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE, Ignored
@@ -33,6 +35,7 @@ class LaunchOptions(NamedTuple):
     profiling: bool = False
     grid: tuple[int, ...] = ()  # these two are the x, y and z of a pure SIMT kernel's launch
     threads: tuple[int, ...] = ()
+    reachable: tuple[TensorArgument, ...] = ()  # at their addresses on the host
 
     def rules(self, tensor_bytes: int) -> Rules:
         step_limit = self.step_limit or _BASE_STEPS + _STEPS_PER_BYTE * tensor_bytes
@@ -47,6 +50,7 @@ def check_options(
     step_limit: int | None,
     target: Target | str | None,
     threads: Extent | None = None,
+    reachable: Iterable[object] = (),
 ) -> LaunchOptions:
     if mode not in ("fast", "reference"):
         raise ValueError(f'mode must be "fast" or "reference", not {mode!r}')
@@ -64,6 +68,7 @@ def check_options(
         Target(target),
         grid=grid,
         threads=() if threads is None else _extent("threads", threads, 1, MAX_THREADS),
+        reachable=tuple(map(reachable_tensor, itertools.count(), reachable)),
     )
 
 

@@ -145,6 +145,7 @@ class Program:
         step_limit: int | None = None,
         target: Target | str | None = None,
         tiling_key: int | None = None,
+        reachable: Iterable[object] = (),
     ) -> None:
         """Run a kernel with every check on, and write its results into the arrays.
 
@@ -153,9 +154,12 @@ class Program:
         positions of arrays that start undefined and must be written in full. `schedule` seeds the
         order of cores and warps. `target` is the part to emulate. `tiling_key` picks the instance
         of an operator's kernel. A pure SIMT kernel needs `threads`, and takes an (x, y, z) for that
-        and for `blocks`. After an error, no array has changed.
+        and for `blocks`. The kernel may follow the host's addresses of the `reachable` arrays.
+        After an error, no array has changed.
         """
-        options = check_options(blocks, mode, ignore, schedule, step_limit, target, threads)
+        options = check_options(
+            blocks, mode, ignore, schedule, step_limit, target, threads, reachable
+        )
         self._run(self._cache.entry(name, tiling_key), name, args, outputs, options)
 
     def profile(
@@ -171,9 +175,12 @@ class Program:
         step_limit: int | None = None,
         target: Target | str | None = None,
         tiling_key: int | None = None,
+        reachable: Iterable[object] = (),
     ) -> Profile:
         """As `launch`, and return what was executed."""
-        options = check_options(blocks, mode, ignore, schedule, step_limit, target, threads)
+        options = check_options(
+            blocks, mode, ignore, schedule, step_limit, target, threads, reachable
+        )
         entry = self._cache.entry(name, tiling_key)
         attempt = self._run(entry, name, args, outputs, options._replace(profiling=True))
         launch, fallbacks = attempt.launch, tuple(attempt.fallbacks)
@@ -195,14 +202,14 @@ class Program:
         arguments = self._cache.arguments(entry, args, outputs)
         check_built_for(arguments, self._built_for)
         warnings = self._cache.check(entry, options)
-        size = sum(tensor.array.nbytes for tensor in tensors_in(arguments))
+        size = sum(tensor.array.nbytes for tensor in tensors_in([*arguments, *options.reachable]))
         rules, progress = options.rules(size), Progress(name, options.blocks, size)
         layout: GmLayout
 
         def prepare() -> LaunchState:
             nonlocal layout
             has_flags = entry.polls or entry.takes_tickets
-            layout = GmLayout(arguments, rules.ignore.codes, may_hold_flags=has_flags)
+            layout = GmLayout(arguments, rules.ignore.codes, has_flags, options.reachable)
             device = Device(layout.arguments, options.blocks, layout.buffers)
             device.grid, device.threads = options.grid, options.threads
             launch = LaunchState(

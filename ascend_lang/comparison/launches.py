@@ -120,6 +120,8 @@ class Comparer:
             raise NotComparable(self.excuse)
         if ignored := sorted(options.ignore.codes.intersection(FAULT_CODES)):
             raise NotComparable(f"it ignores {', '.join(ignored)}")
+        if options.reachable:
+            raise NotComparable("it is given addresses of the host")
         if not options.blocks:
             raise NotComparable("it has no blocks")
         cores = self.device.vector_cores

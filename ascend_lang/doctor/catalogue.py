@@ -133,6 +133,7 @@ _COMPILING = [
     _probe("compiling/bfloat16-literal", bf16(0), bf16([1.5] * 129)),
     _probe("compiling/bfloat16-nan", u16([0x7FC0, 0xFFC1]), u16([0x7FC0, 0xFFC1])),
     _probe("compiling/scalar-stack", i32([1, 4000, 7679]), i32([1, 4001 * 2000, 7679 * 3840])),
+    _probe("compiling/gm-table", i32(0), i32([2, 3, 5, 7, 11, 13, 17, 19])),
     _probe("compiling/hoisting", f32([0.5, 4]), f32([1.5] * 256)),
     _probe("compiling/unrolling", f32(0), f32([0, 0.5, 1, 1.5]).repeat(64)),
     _loop_scalars(),

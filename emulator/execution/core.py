@@ -44,7 +44,6 @@ from ascend_lang.emulator.machine import (
     SyncKind,
     Waiting,
 )
-from ascend_lang.emulator.memory.gm import NULL_GM
 from ascend_lang.emulator.scalars import Change, IntegerValue, ScalarValue, Symbolic, fingerprint
 from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.dtypes import ElementType
@@ -117,15 +116,6 @@ class PlainCore(CoreState):
         memory = self.memories[buffer.memory]
         memory.reserve(end)
         memory.shadow[:, start:end] = self.origins.leftover(buffer.name, self.at)
-
-    def gm_pointer_at(self, number: IntegerValue) -> BufferPointer:
-        """The GM pointer that an integer stands for: into the tensor that is nearest below it."""
-        address = int(number)
-        below = [t for t in self.device.tensors if t.allocation.base + t.start <= address]
-        if not below:
-            return NULL_GM.moved(address)
-        buffer = max(below, key=lambda t: (t.allocation.base + t.start, t.size))
-        return BufferPointer(buffer, address - buffer.allocation.base)
 
     def _concrete_if_local(self, pointer: BufferPointer) -> BufferPointer:
         """Only an address in GM may differ along the axis of cores."""

@@ -47,6 +47,7 @@ class Device:
     # For a kernel that threads run: the x, y and z of its blocks, and of the threads in each.
     grid: tuple[int, ...] = ()
     threads: tuple[int, ...] = ()
+    tables: dict[tuple[str, bytes], Buffer] = field(default_factory=dict)  # constants used so far
     logs: list[EventLog] = field(default_factory=list)  # kept when profiling
     # The open ones, by cross-core flag and by how often that flag has been used before.
     barriers: dict[tuple[int, int], CoreBarrier] = field(default_factory=dict)

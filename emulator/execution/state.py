@@ -27,7 +27,7 @@ from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.processor import Processor
 from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.machine import AtomicOperation, Buffer, BufferPointer
-from ascend_lang.emulator.memory.gm import GlobalMemory
+from ascend_lang.emulator.memory.gm import NULL_GM, GlobalMemory
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
 from ascend_lang.emulator.scalars import IntegerValue, Result, Symbolic, raw_value
@@ -116,6 +116,26 @@ class CoreState(Processor):
         """Keep what any unit of the core prints. Printing an undefined value is no fault."""
         for core_id, own in zip(self.core_ids.tolist(), self.on_each_core(text), strict=True):
             self.launch.printed.setdefault(core_id, []).append(str(raw_value(own)))
+
+    def gm_pointer_at(self, number: IntegerValue) -> BufferPointer:
+        """The GM pointer that an integer stands for.
+
+        It is into the tensor with the most bytes from there on, or else into the nearest below it.
+        """
+        address = int(number)
+        below = [t for t in self.device.tensors if t.allocation.base + t.start <= address]
+        if not below:
+            return NULL_GM.moved(address)
+        buffer = max(below, key=lambda t: (t.allocation.base + t.end, t.start))
+        return BufferPointer(buffer, address - buffer.allocation.base)
+
+    def gm_table(self, name: str, data: bytes, element_bytes: int) -> BufferPointer:
+        """A pointer to a constant array that the program itself has in GM."""
+        if (name, data) not in (tables := self.device.tables):
+            memory = GlobalMemory(name, np.frombuffer(data, np.uint8), may_hold_flags=False)
+            memory.refusal = f"the kernel writes `{name}`, which is a constant"
+            tables[name, data] = Buffer(name, 0, len(data), element_bytes, Memory.GM, memory)
+        return BufferPointer(tables[name, data], 0)
 
     def declare(
         self,

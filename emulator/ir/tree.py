@@ -105,6 +105,14 @@ class BufferStart(Expr):
     has_slack: bool = False  # `size` elements may be accessed, as after `SetBufferLen`
 
 
+class GmTable(Expr):
+    """A pointer to a constant array in GM, such as `constexpr __gm__ int a[2] = {1, 2}`."""
+
+    name: str
+    data: bytes
+    element_bytes: int
+
+
 class BytesLeft(Expr):
     """The bytes from a pointer to the end of its buffer."""
 

@@ -179,9 +179,11 @@ class ThreadExpressions:
         if isinstance(node.type, ctype.Void):
             return operand
         if isinstance(node.type, ctype.Pointer):
-            if not isinstance(source, ctype.Pointer):
-                raise NotEmulated("making a pointer from an integer in a SIMT function")
-            return operand
+            if isinstance(source, ctype.Pointer):
+                return operand
+            if node.type.space is not ctype.Space.GM:
+                raise NotEmulated("making a pointer into the UB from an integer in a SIMT function")
+            return lambda block: memory.gm_pointer(block, operand(block))
         if isinstance(source, ctype.Pointer):
             if source.space is ctype.Space.LOCAL:
                 raise NotEmulated("the address of a thread's own variable as a number")

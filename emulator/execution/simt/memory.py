@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ascend_lang.emulator.checks.gm_races import Region
 from ascend_lang.emulator.execution.simt.block import ThreadBlock
 from ascend_lang.emulator.execution.simt.events import AccessKind, ThreadAccess
-from ascend_lang.emulator.execution.simt.lanes import Lanes, Threads, among
+from ascend_lang.emulator.execution.simt.lanes import ADDRESS, Lanes, NotEmulated, Threads, among
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.values import UNSIGNED, Array, Taint, join
@@ -32,6 +32,18 @@ def store(
         elements.log(AccessKind.PLAIN, value.data, bypass=bypass)
     elements.write(value)
     block.writes += 1
+
+
+def gm_pointer(block: ThreadBlock, number: Lanes) -> Lanes:
+    """An integer as a pointer. The active threads must all point into one tensor."""
+    block.require_defined(number.taint, "is used as an address")
+    active = block.spread(number.data)[block.spread(among(True, block.active)) != 0]
+    first, last = (block.host.gm_pointer_at(int(each)) for each in (active.min(), active.max()))
+    if first.buffer is not last.buffer:
+        if block.cores > 1:  # a fault has each core run alone
+            raise Fault("out-of-bounds", "the cores of a group point into different tensors")
+        raise NotEmulated("a pointer that points into different buffers in different threads")
+    return Lanes(number.data.astype(ADDRESS) - first.buffer.allocation.base, None, first.buffer)
 
 
 def refuse_null(block: ThreadBlock, pointer: Lanes) -> NoReturn:

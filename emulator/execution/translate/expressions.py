@@ -101,6 +101,9 @@ class ExpressionWriter:
                 element_bytes = ctype.size_of(node.type.pointee)
                 slack = ", True" * node.has_slack
                 return f"m.declare({name}, {memory}, {address}, {size}, {element_bytes}{slack})"
+            case tree.GmTable():
+                name, data = map(self._names.name, (node.name, node.data))
+                return f"m.gm_table({name}, {data}, {node.element_bytes})"
             case tree.BytesLeft():
                 return self.apply(places.bytes_left, self.value(node.pointer))
             case tree.Convert():

@@ -126,6 +126,10 @@ def global_variable(c: Checker, definition: symbols.VariableDefinition) -> symbo
         raise p.expected("a name")
     if function := _function_constant(p, declared):
         return function
+    if declared.type.space is ctype.Space.GM and p.text in ("=", "{"):
+        arguments, direct = initial_value(p)
+        p.finish()
+        return variables.gm_table(p, declared, arguments, direct)
     if variables.is_in_memory(declared):
         p.finish()
         return symbols.GlobalBuffer(declared, definition)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.frontend import keywords
 from ascend_lang.emulator.frontend.typecheck import (
@@ -70,6 +72,24 @@ def global_constant(
     if not written.const and not conversions.is_text(written.type):
         raise invalid(f"`{name}` is a host variable; device code can use only constants", at)
     return _constant(c, c.out.block, _initial_value(c, written, arguments, direct, at), name)
+
+
+def gm_table(
+    c: Checker, declared: Declaration, arguments: values.Arguments, direct: bool
+) -> CValue:
+    """An array of numbers in GM that has an initial value."""
+    assert declared.name is not None
+    name, at = declared.name.text, declared.name.location
+    written = replace(_completed(declared, arguments, at), space=Space.LOCAL)
+    type_ = written.type
+    if not (written.const and isinstance(type_, Array) and isinstance(type_.item, ctype.Scalar)):
+        raise unsupported("a variable in GM that is not a constant array of numbers", at)
+    whole = _constant(c, c.out.block, _initial_value(c, written, arguments, direct, at), name).expr
+    numbers = [item.value for item in tree.walk(whole) if isinstance(item, tree.Constant)]
+    data = np.array(numbers, type_.item.element.numpy)
+    pointer = Pointer(type_.item, Space.GM, const=True)
+    start = tree.GmTable(pointer, at, name, data.tobytes(), data.itemsize)
+    return CValue(tree.Deref(type_, at, start), at, True, True)
 
 
 def _completed(declared: Declaration, arguments: values.Arguments, at: Location) -> Qualified:
