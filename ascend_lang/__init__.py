@@ -13,18 +13,19 @@ if _typing.TYPE_CHECKING:
     from ascend_lang.errors import KernelError
     from ascend_lang.hardware.target import Target
     from ascend_lang.integers import cdiv, next_power_of_2
-    from ascend_lang.runtime.kernel import Kernel
+    from ascend_lang.runtime.kernel import JITKernel, Kernel
     from ascend_lang.runtime.mesh import Mesh
     from ascend_lang.transform import PassConfigKey
 
 __all__ = [
-    "DeviceError", "Kernel", "KernelError", "Mesh", "PassConfigKey", "Target", "cdiv",
-    "collectives", "compile", "emulator", "jit", "language", "library", "next_power_of_2",
-    "testing", "transform",
+    "DeviceError", "JITKernel", "Kernel", "KernelError", "Mesh", "PassConfigKey", "Target",
+    "cdiv", "collectives", "compile", "emulator", "jit", "language", "library",
+    "next_power_of_2", "testing", "transform",
 ]  # fmt: skip
 
 _HOMES = {
     "DeviceError": "device.errors",
+    "JITKernel": "runtime.kernel",
     "Kernel": "runtime.kernel",
     "KernelError": "errors",
     "Mesh": "runtime.mesh",

@@ -1,5 +1,6 @@
 """Lowered TIR statements as records. Each region becomes a function of what it uses."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 
@@ -8,6 +9,7 @@ from tvm import ir, tirx
 from ascend_lang.errors import CompilerBug, PythonLine
 from ascend_lang.integers import cdiv
 from ascend_lang.templates import literals
+from ascend_lang.templates.environment import render
 from ascend_lang.templates.expressions import ExpressionPrinter
 from ascend_lang.templates.memories import pointer_type, position_of, tensor_type
 from ascend_lang.templates.names import Scopes
@@ -111,11 +113,27 @@ class FunctionPrinter:
             recast = "" if view.dtype == base.dtype else f".ReinterpretCast<{c_type}>()"
             yield Statement(f"{tensor_type(view)} {name} = {self.names[base]}{recast};")
         else:
-            address, _ = self.text.pointer(base, as_index(0), c_type)
-            if (distance := buffers.view_distance(stmt)) is not None:
-                address = f"({pointer_type(view)})((int64_t){address} + {self.text(distance)})"
-            yield Statement(f"{pointer_type(view)} {name} = {address};")
+            yield Statement(f"{pointer_type(view)} {name} = {self._start_of(stmt)};")
             yield from self.global_tensor(view)
+
+    def _start_of(self, stmt: tirx.DeclBuffer) -> str:
+        """A pointer to the first element of a view."""
+        cast = f"({pointer_type(stmt.buffer)})"
+        if (data := buffers.table_bytes(stmt)) is not None:
+            return cast + self._table(data)
+        if (address := buffers.view_address(stmt)) is not None:
+            return cast + self.text(address)
+        c_type = element_type(stmt.buffer).c_name
+        start, _ = self.text.pointer(buffers.view_base(stmt), as_index(0), c_type)
+        distance = buffers.view_distance(stmt)
+        return start if distance is None else f"{cast}((int64_t){start} + {self.text(distance)})"
+
+    def _table(self, data: bytes) -> str:
+        """The name of an array with these bytes. Kernels that share a file then share it too."""
+        name = f"AlTable{hashlib.sha256(data).hexdigest()[:16]}"
+        words = [int.from_bytes(data[at : at + 4], "little") for at in range(0, len(data), 4)]
+        self.file.helpers[name] = render("table", name=name, words=words)
+        return name
 
     def _loop(self, loop: tirx.For) -> Iterator[Statement]:
         own_type = element_type(loop.loop_var).c_name

@@ -33,6 +33,7 @@ from ascend_lang.language.regions import *
 from ascend_lang.language.remote import *
 from ascend_lang.language.simd.variables import access_ptr as access_ptr
 from ascend_lang.language.sync import *
+from ascend_lang.language.tensors import *
 from ascend_lang.language.threads import *
 
 globals().update(_maths.FUNCTIONS)
@@ -61,7 +62,7 @@ And, Or, Not = _maths.logical_and, _maths.logical_or, _maths.logical_not
 floordiv, floormod = _operator.floordiv, _operator.mod
 bitwise_and, bitwise_or, bitwise_xor = _operator.and_, _operator.or_, _operator.xor
 bitwise_not, shift_left, shift_right = _operator.invert, _operator.lshift, _operator.rshift
-Unroll, vectorized = unroll, serial
+Unroll, vectorized, parallel, async_copy = unroll, serial, Parallel, copy
 FragmentBuffer = LocalBuffer = SharedBuffer = Tensor  # for the parameters of macros
 
 PerCoreTask = Stage = Task = _hints.scheduling_group

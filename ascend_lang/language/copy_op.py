@@ -7,7 +7,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import S32
+from ascend_lang.hardware.dtypes import S32, STORAGE_TYPES
 from ascend_lang.language.base import arithmetic, indices
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.dtypes import require_arithmetic
@@ -26,7 +26,14 @@ from ascend_lang.tir_passes.ir.values import element_type
 
 __all__ = ["clear", "copy", "fill"]
 
-_COPY_HINTS = ("coalesced_width", "l2_cache_ctrl", "annotations", "loop_layout")
+_COPY_HINTS = (
+    "coalesced_width",
+    "disable_tma",
+    "eviction_policy",
+    "l2_cache_ctrl",
+    "annotations",
+    "loop_layout",
+)
 
 
 def copy(src: Any, dst: Any, *, pad_value: Any = None, **hints: Any) -> None:
@@ -52,6 +59,9 @@ def copy(src: Any, dst: Any, *, pad_value: Any = None, **hints: Any) -> None:
         padding = arithmetic.coerce(operand(pad_value), target.dtype.element)
         if target is not requested:
             fill(requested, pad_value)
+    elif current().is_threaded and source.scope == GM != target.scope:  # as tilelang does on a GPU
+        element = target.dtype.element
+        padding = None if element.name in STORAGE_TYPES else arithmetic.coerce(0, element)
     with row_by_row((src, dst), (source, target)) as (source, target):
         op = Copy(source.region(), target.region(), padding, current().span)
         emit_tile_op(op, source, target)

@@ -16,17 +16,19 @@ from ascend_lang.tir_passes.ir.regions import SIMD
 __all__ = ["alloc_fragment", "alloc_local", "alloc_shared", "alloc_var", "reshape", "view"]
 
 _MAX_BYTES = 1 << 30  # far past any UB; keeps byte counts within TIR's integers
+_SHARED = ("shared.dyn", buffers.UB)
 
 
 def alloc_shared(shape: Any, dtype: Any, scope: str = "shared.dyn") -> Tile:
     """A tile in the UB. Its contents start undefined."""
-    _require_scope(scope, "shared.dyn", buffers.UB)
+    _require_scope(scope, *_SHARED)
     return allocate(shape, scalar_dtype(dtype), buffers.UB)
 
 
 def alloc_fragment(shape: Any, dtype: Any, scope: str = buffers.FRAGMENT) -> Tile:
     """A tile that is spread over the threads of a `T.SimtVF`."""
-    _require_scope(scope, buffers.FRAGMENT)
+    if _require_scope(scope, buffers.FRAGMENT, *_SHARED) in _SHARED:
+        return alloc_shared(shape, dtype)
     if current().region == SIMD:
         raise fragment_in_simd("a fragment")
     return allocate(shape, scalar_dtype(dtype), buffers.FRAGMENT)
@@ -49,9 +51,10 @@ def alloc_var(dtype: Any, init: Any = None, scope: str = buffers.VARIABLE) -> Mu
     return variable
 
 
-def _require_scope(scope: Any, *allowed: str) -> None:
+def _require_scope(scope: Any, *allowed: str) -> Any:
     if scope not in allowed:
         raise mistake("unsupported", f"the scope must be {allowed[0]!r} here, not {scope!r}")
+    return scope
 
 
 def allocate(shape: Any, dtype: DType, scope: str, name: str = UNNAMED) -> Tile:
@@ -69,7 +72,7 @@ def allocate(shape: Any, dtype: DType, scope: str, name: str = UNNAMED) -> Tile:
 
 
 def fragment_in_simd(what: str) -> Exception:
-    hint = "use T.alloc_shared, or move this into a T.SimtVF"
+    hint = "use T.alloc_shared, move this into a T.SimtVF, or give T.Kernel `threads`"
     return mistake("misplaced", f"{what} cannot be used inside T.SimdVF", help=hint)
 
 
@@ -105,6 +108,9 @@ def view_of_start(src: Any, shape: Any, dtype: Any, strides: Any) -> Tile:
     shape, strides = indices.stored_extents(extents, target), indices.stored_strides(steps, target)
     buffer = buffers.new_buffer(UNNAMED, shape, str(target), tile.scope, builder.span, strides)
     base = tile.buffer if tile.base is None else tile.base
+    if base.same_as(buffers.ADDRESSED):
+        message = f"`{tile}` is from T.make_tensor, so it has no views"
+        raise mistake("unsupported", message, help="make another tensor at the same address")
     builder.gap.append(buffers.declare_view(buffer, base, builder.span))
     result = Tile.of(buffer, builder.blocks[-1], base)
     room = indices.simplified(_bits(Tile.of(base)) - _bits(result))

@@ -16,7 +16,9 @@ from ascend_lang.language.memory import view_of_start
 from ascend_lang.tir_passes.ir.buffers import GM, new_buffer
 from ascend_lang.tir_passes.ir.signature import size_variable
 
-__all__ = ["StridedTensor", "Tensor", "dynamic"]
+__all__ = ["StridedTensor", "Tensor", "dynamic", "ptr"]
+
+ptr = DType("int64")  # an address in GM. Only its identity tells it from T.int64
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class TensorType:
     shape: tuple[Index, ...]
     dtype: DType
     strides: tuple[Index, ...] = ()
+    holds_addresses: bool = False
 
 
 class Tensor:
@@ -37,7 +40,7 @@ class Tensor:
     ) -> Any:
         if data is not None:
             return view_of_start(data, shape, dtype, None)
-        return TensorType(indices.as_shape(shape, least=0), scalar_dtype(dtype))
+        return TensorType(indices.as_shape(shape, least=0), scalar_dtype(dtype), (), dtype is ptr)
 
     def __class_getitem__(cls, key: Any) -> Any:
         has_dtype = isinstance(key, tuple) and len(key) == 2 and not isinstance(key[1], Index)
@@ -61,7 +64,8 @@ class StridedTensor:
         if data is not None:
             return view_of_start(data, shape, dtype, strides)
         extents = indices.as_shape(shape, least=0)
-        return TensorType(extents, scalar_dtype(dtype), indices.as_strides(strides, len(extents)))
+        steps = indices.as_strides(strides, len(extents))
+        return TensorType(extents, scalar_dtype(dtype), steps, dtype is ptr)
 
     def __class_getitem__(cls, key: tuple[Any, ...]) -> Any:
         return cls(*key)
@@ -88,14 +92,16 @@ def named_sizes(name: Any, dtype: Any, size: Callable[[str], Index]) -> Any:
 
 def declare(name: str, annotation: Any) -> tuple[ir.Var, Tile | Value]:
     """A parameter, and what its name means in the kernel."""
-    span = current().span
+    span, with_addresses = current().span, current().address_parameters
     if isinstance(annotation, TensorType):
         shape = indices.stored_extents(annotation.shape, annotation.dtype)
         strides = indices.stored_strides(annotation.strides, annotation.dtype)
         tensor = new_buffer(name, shape, str(annotation.dtype), GM, span, strides)
+        with_addresses += [tensor] * annotation.holds_addresses
         return tensor, Tile.of(tensor)
     if isinstance(annotation, DType) or any(annotation is kind for kind in (int, float, bool)):
         scalar = ir.Var(name, str(scalar_dtype(annotation)), span)
+        with_addresses += [scalar] * (annotation is ptr)
         return scalar, Value(scalar)
     problem = "no annotation" if annotation is None else f"the annotation {describe(annotation)}"
     hint = "annotate it with T.Tensor(shape, dtype), or a scalar type such as T.float32"

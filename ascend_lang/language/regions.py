@@ -29,23 +29,26 @@ def num_cores() -> Value:
 
 
 @contextmanager
-def Kernel(*blocks: Any, **options: Any) -> Iterator[Any]:
+def Kernel(*blocks: Any, threads: Any = None, **options: Any) -> Iterator[Any]:
     """Run the body once for each block of a grid. Gives the block's index along each axis.
 
-    Blocks are numbered with the first axis varying fastest.
+    Blocks are numbered with the first axis varying fastest. With `threads`, the whole body is one
+    `T.SimtVF`, as on a GPU.
     """
     builder = current()
     for name in (name for name, value in options.items() if value is not None):
-        hint = "give it to T.SimtVF" if name == "threads" else None
-        raise mistake("unsupported", f"T.Kernel has no `{name}`", help=hint)
+        raise mistake("unsupported", f"T.Kernel has no `{name}`")
     if not blocks:
         raise mistake("bad-argument", "T.Kernel needs the number of blocks")
     if len(builder.blocks) > 1 or builder.blocks[0].parts:
         raise mistake("misplaced", "a kernel has one `with T.Kernel(...)`, at its top level")
     sizes = [small_index(size, "the number of blocks") for size in blocks]
     count, core = _block_count(sizes), ir.Var("core", INDEX, builder.span)
+    builder.is_threaded = threads is not None
     with builder.looping(Block("kernel"), core, index_expr(count), kind=regions.BLOCKS):
-        yield Value(core) if len(sizes) == 1 else _grid_position(Value(core), sizes)
+        position = Value(core) if len(sizes) == 1 else _grid_position(Value(core), sizes)
+        with SimtVF(threads) if builder.is_threaded else nullcontext():
+            yield position
 
 
 def _block_count(sizes: Sequence[Index]) -> Index:
@@ -117,4 +120,4 @@ def in_a_region(kind: str) -> AbstractContextManager[None]:
 def _refuse_nesting() -> None:
     if current().region:
         hint = "end the outer region first; a T.Parallel outside any region opens a T.SimdVF"
-        raise mistake("misplaced", "a vector region cannot be inside another", help=hint)
+        raise current().inside_region("a vector region", "another", hint)

@@ -147,4 +147,4 @@ def _call(what: str, name: str, template: Sequence[str] = (), *args: Any) -> Non
 def require_scalar_side(what: str) -> None:
     if current().region is not None:
         hint = "move it before or after the region"
-        raise mistake("misplaced", f"{what} cannot be inside a vector region", help=hint)
+        raise current().inside_region(what, "a vector region", hint)

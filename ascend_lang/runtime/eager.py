@@ -5,11 +5,14 @@ import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ascend_lang.host.arrays import as_numpy, is_torch
 from ascend_lang.host.tracing import is_dynamo_tracing
 from ascend_lang.language.parser.eager import EagerFunction, SizeOrigin
 from ascend_lang.runtime.cache.memo import CompiledKernels, GuardedMemo, Settings
 from ascend_lang.runtime.kernel import Kernel, latest
+from ascend_lang.runtime.pointers import table_shape
 from ascend_lang.tir_passes.ir.mesh import declared_parameters
 
 
@@ -48,6 +51,10 @@ class EagerKernel:
     def compile(self, *args: Any, **kwargs: Any) -> Kernel:
         """The kernel that these arguments run. `T.const` sizes by keyword can replace tensors."""
         return self._compiled(args, kwargs)[0]
+
+    def get_kernel_source(self, *args: Any, **kwargs: Any) -> str:
+        """tilelang's spelling of `compile(...).source`."""
+        return self.compile(*args, **kwargs).source
 
     def torch_op(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """An operator for the kernel that `compile` gives for these arguments."""
@@ -131,6 +138,8 @@ def _sizes(origins: Mapping[str, list[SizeOrigin]], given: Mapping[str, Any]) ->
 
 
 def _shown_size(name: str, place: SizeOrigin, tensor: Any) -> int:
+    if isinstance(tensor, list | tuple):  # a table of tensors, for T.ptr
+        tensor = np.empty(table_shape(tensor), np.int64)
     array: Any = tensor if is_torch(tensor) else as_numpy(tensor, place.tensor)
     if array.ndim <= place.axis:
         wanted = f"`{name}` on axis {place.axis}"

@@ -21,6 +21,7 @@ from ascend_lang.tir_passes.ir.ops.lowered import UB_BYTES
 from ascend_lang.tir_passes.ir.ops.maths import operands_of, operation_name
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.ir.signature import (
+    ADDRESS_PARAMETERS,
     NUM_CORES,
     kernel_name,
     launch_sizes,
@@ -124,6 +125,7 @@ def _parameters(
             is_keyword_only=name in keyword_only,
             has_default=name in defaults,
             default=defaults.get(name),
+            holds_addresses=name in parsed.attrs.get(ADDRESS_PARAMETERS, ()),
         )
         found.append(param)
     return tuple(found)

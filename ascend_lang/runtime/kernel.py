@@ -11,6 +11,7 @@ from ascend_lang.hardware.target import Target
 from ascend_lang.host.npu_arrays import is_npu
 from ascend_lang.host.tracing import is_recording, is_traced, needs_grad
 from ascend_lang.runtime.npu.calls import NpuCalls
+from ascend_lang.runtime.pointers import items_of
 from ascend_lang.runtime.signature import BoundCall, KernelSignature, is_option
 from ascend_lang.templates.identifiers import renamed
 
@@ -126,7 +127,10 @@ class Kernel:
     def _run(
         self, args: Sequence[Any], named: Mapping[str, Any], options: Mapping[str, Any]
     ) -> Any:
-        for tensor in filter(is_npu, (*args, *named.values())):
+        values = [*args, *named.values()]
+        if self._signature.takes_addresses:
+            values = [item for _, item in items_of(values)]
+        for tensor in filter(is_npu, values):
             self._npu_calls = self._npu_calls or NpuCalls(self._source, self._signature)
             return self._npu_calls(tensor.device, args, named)
         call = self._signature.bind(args, named)
@@ -157,6 +161,7 @@ class Kernel:
         ours = [at for at in call.outputs if call.args[at].argument is None]
         args = [Scratch(arg) if at in ours else arg for at, arg in enumerate(call.args)]
         options |= {"blocks": call.blocks, "outputs": call.outputs, "target": self.target}
+        options["reachable"] = call.reachable
         return run(self.name, *args, **options)
 
     @cached_property
@@ -171,6 +176,9 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<Kernel {self._signature}>"
+
+
+JITKernel = Kernel  # tilelang's name, which its kernels use in annotations
 
 
 class _LatestKernel(Kernel):

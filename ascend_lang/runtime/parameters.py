@@ -32,6 +32,7 @@ class KernelParameter:
     is_keyword_only: bool = False
     has_default: bool = False
     default: float | None = None
+    holds_addresses: bool = False  # it is declared as `T.ptr`, or as a tensor of those
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "KernelParameter":
@@ -76,7 +77,8 @@ class KernelParameter:
 
     def __str__(self) -> str:
         shape = f"[{', '.join(map(str, self.shape))}]" if self.is_tensor else ""
-        return f"{self.name}: {self.dtype}{shape}{f' = {self.default}' * self.has_default}"
+        dtype = "ptr" if self.holds_addresses else self.dtype
+        return f"{self.name}: {dtype}{shape}{f' = {self.default}' * self.has_default}"
 
 
 def require_device(device: Any, given: Mapping[KernelParameter, Any]) -> None:

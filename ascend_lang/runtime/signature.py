@@ -18,6 +18,7 @@ from ascend_lang.hardware.target import Target, reported_target
 from ascend_lang.host.arrays import Array, as_numpy, as_torch, is_same_view, is_torch, overlap
 from ascend_lang.runtime.formulas import NUM_CORES, Formula
 from ascend_lang.runtime.parameters import KernelParameter, TensorReader, checked_scalar
+from ascend_lang.runtime.pointers import Pointers
 from ascend_lang.runtime.sizes import Sizes
 
 
@@ -30,6 +31,7 @@ class BoundCall:
     outputs: tuple[int, ...]  # the positions in `args` of the results, which are written in full
     torch_types: list[ElementType] | None  # of the results, if they are to be torch tensors
     sizes: Sizes
+    reachable: list[TensorArgument]  # what its `T.ptr` arguments point into
 
     def result(self) -> Any:
         """What the call gives, once it has run. An output that was given is that very object."""
@@ -178,8 +180,12 @@ class KernelSignature:
         """On a mesh, `place` has the values of `T.device_index()` and `T.device_count()`."""
         if place is None:
             self.refuse_mesh()
-        given = self.arguments(args, named or {})
+        else:
+            self.refuse_addresses("run on a mesh")
+        pointers = Pointers(self.arguments(args, named or {}))
+        given = pointers.given
         values, sizes = self.check(given, self.target, place or {}, as_numpy)
+        reachable = pointers.reachable(values) if self.takes_addresses else []
         blocks = self.block_count(sizes)
         values |= {param: sizes.allocate(param) for param in self.params if param not in values}
         arguments = [
@@ -190,8 +196,9 @@ class KernelSignature:
         ]
         arguments += [sizes[size] for size in self.sizes]
         types = [self.params[at].element for at in self.returned]
-        gives_torch = any(map(is_torch, given.values()))
-        return BoundCall(arguments, blocks, self.returned, types if gives_torch else None, sizes)
+        gives_torch = any(map(is_torch, (*given.values(), *pointers.tensors.values())))
+        results = self.returned, types if gives_torch else None
+        return BoundCall(arguments, blocks, *results, sizes, reachable)
 
     def check(
         self,
@@ -228,6 +235,17 @@ class KernelSignature:
     def refuse_mesh(self) -> None:
         if self.windows is not None:
             raise TypeError(f"{self.name} runs on a mesh: use `al.Mesh(n).launch(kernel, ...)`")
+
+    @cached_property
+    def takes_addresses(self) -> bool:
+        return any(param.holds_addresses for param in self.params)
+
+    def refuse_addresses(self, use: str) -> None:
+        if self.takes_addresses:
+            raise TypeError(
+                f"{self.name} takes a T.ptr, which hides the tensors that it reads and writes, so "
+                f"it cannot {use}"
+            )
 
     def __str__(self) -> str:
         named = [param for param in self.inputs if param.is_keyword_only]

@@ -20,6 +20,7 @@ def argument_names(signature: KernelSignature) -> dict[KernelParameter, str]:
 
 def schema(signature: KernelSignature) -> str:
     """What follows the operator's name."""
+    signature.refuse_addresses("be a PyTorch operator")
     declarations, needs_value = [], False
     for at, (param, name) in reversed(list(enumerate(argument_names(signature).items()))):
         has_default = param.has_default and not needs_value  # positional defaults must come last

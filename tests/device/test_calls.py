@@ -61,6 +61,19 @@ def test_sizes_change_without_another_build_or_the_general_path(add, acl, cann, 
     assert len(general_calls) == 1 and len(cann.builds) == 1 and len(acl.launches) == 5
 
 
+def test_pointers_take_tensors_lists_or_addresses():
+    body = (
+        "T.make_tensor(P[core], 3)[core] = T.make_tensor(p, 3)[core] + T.constant([5.0, 7])[core]"
+    )
+    k, x = kernel("P: T.Tensor(2, T.ptr), p: T.ptr", body, blocks=2), counting(3)
+    y, z = counting(3), counting(3)
+    k([y, z], x)
+    k(torch.tensor([z.data_ptr(), y.data_ptr()]).to("npu:0"), x.data_ptr())
+    assert y.cpu().tolist() == z.cpu().tolist() == [5, 8, 2]
+    with pytest.raises(ValueError, match=r"`P\[1\]` must be a tensor on npu:0"):
+        k([y, z.cpu()], x)
+
+
 def test_keywords_and_given_results(add, general_calls):
     x, y, out = counting(2, 3), counting(3), counting(2, 3)
     for a in (3, 0.5, np.float32(4), torch.tensor(5.0), counting(7)[6]):

@@ -23,6 +23,7 @@ from ascend_lang.tir_passes.analysis.integers.affine import FAR, Affine, Atom, a
 from ascend_lang.tir_passes.analysis.integers.atoms import clauses_of
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.integers.inequalities import Clause, Term, can_reach
+from ascend_lang.tir_passes.ir.buffers import ADDRESSED
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.notes import coordinates_of
@@ -51,6 +52,8 @@ def may_overlap(
     if not axes:
         return True
     pair, open_axes = _Pair(a, b, loop, distances), []
+    if pair.promised and a.base.same_as(ADDRESSED) and not a.buffer.same_as(b.buffer):
+        return False
     for first, second in axes:
         if not (difference := pair.difference(first, second)).can_vanish():
             return False

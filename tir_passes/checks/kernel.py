@@ -118,7 +118,8 @@ class _KernelChecker:
             raise error_at(self.stmt, "misplaced", message, help=hint)
         if scope == FRAGMENT and self.region != SIMT:
             message = f"the fragment `{buffer.name}` can only be used inside T.SimtVF"
-            raise error_at(self.stmt, "misplaced", message, help="use T.alloc_shared")
+            hint = "use T.alloc_shared, or give T.Kernel `threads`"
+            raise error_at(self.stmt, "misplaced", message, help=hint)
         if scope == LOCAL and self.region and not self.defined[buffer]:
             message = f"`{buffer.name}` is from outside this region, so its index must be constant"
             raise error_at(self.stmt, "misplaced", message, help="use T.alloc_shared")

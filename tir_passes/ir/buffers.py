@@ -7,7 +7,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.target import Memory
-from ascend_lang.tir_passes.ir.calls import Effect, call, define_op, op_name
+from ascend_lang.tir_passes.ir.calls import Effect, attribute, call, define_op, op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int, widened
@@ -21,6 +21,8 @@ VARIABLE = "local.var"  # one mutable value, of shape (1,)
 _MEMORIES = {GM: Memory.GM, UB: Memory.UB}  # by scope
 
 _MOVED = define_op("moved", Effect.PURE)  # (buffer, bytes): the address that far from its start
+_AT = define_op("at", Effect.PURE)  # (address)
+_TABLE = define_op("table", Effect.PURE)  # the address of the bytes in its attribute
 
 
 def new_buffer(
@@ -33,6 +35,11 @@ def new_buffer(
 ) -> ir.Var:
     extents, steps = [as_index(n) for n in shape], [as_index(n) for n in strides]
     return tirx.decl_buffer(extents, dtype, name, None, steps, scope=scope, span=span, layout=None)
+
+
+# The base of every tensor that is made from an address. So the passes take any two of them to start
+# at one place, which is also safe if they are apart.
+ADDRESSED = new_buffer("addressed", [as_index(1 << 56)], "uint8", GM)
 
 
 @memoised
@@ -171,13 +178,33 @@ def declare_view(
     return tirx.DeclBuffer(view, data=data, span=span)
 
 
+def declare_at(tensor: ir.Var, address: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
+    """Declare a tensor that starts at an address in GM, which is an int64."""
+    return tirx.DeclBuffer(tensor, data=call(_AT, tensor.data.ty, [address]), span=span)
+
+
+def declare_table(tensor: ir.Var, data: bytes, span: ir.Span | None) -> tirx.Stmt:
+    """Declare a tensor in GM whose bytes are part of the kernel's text."""
+    address = call(_TABLE, tensor.data.ty, [], None, data=data.hex())
+    return tirx.DeclBuffer(tensor, data=address, span=span)
+
+
+def view_address(declaration: tirx.DeclBuffer) -> ir.Expr | None:
+    return declaration.data.args[0] if op_name(declaration.data) == _AT else None
+
+
+def table_bytes(declaration: tirx.DeclBuffer) -> bytes | None:
+    is_table = op_name(declaration.data) == _TABLE
+    return bytes.fromhex(attribute(declaration.data, "data")) if is_table else None
+
+
 def view_distance(declaration: tirx.DeclBuffer) -> ir.Expr | None:
     return declaration.data.args[1] if op_name(declaration.data) == _MOVED else None
 
 
 def view_base(declaration: tirx.DeclBuffer) -> ir.Var:
     """The buffer behind a view. It is never a view itself."""
-    return declaration.data.args[0]
+    return ADDRESSED if op_name(declaration.data) in (_AT, _TABLE) else declaration.data.args[0]
 
 
 def view_bases(node: Any) -> dict[ir.Var, ir.Var]:

@@ -13,6 +13,7 @@ from ascend_lang.tir_passes.ir.values import INDEX
 
 DIALECT = "ascend.dialect"  # an attribute of functions that our own parser made
 _PYTHON_PARAMETERS = "ascend.python_parameters"  # as JSON, which keeps every number exact
+ADDRESS_PARAMETERS = "ascend.address_parameters"  # the names of those that are `T.ptr`, if any
 _NO_LINE = ir.Span(ir.SourceName("<size>"), 0, 0, 0, 0)  # the span that marks a size
 
 

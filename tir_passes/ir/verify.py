@@ -12,7 +12,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.tir_passes.ir.buffers import UB, scope_of
+from ascend_lang.tir_passes.ir.buffers import ADDRESSED, UB, scope_of
 from ascend_lang.tir_passes.ir.calls import Takes, op_name, operands_for
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS
@@ -46,7 +46,8 @@ class Verifier:
     """Verifies the stages of one kernel. A statement is examined once, however many share it."""
 
     def __init__(self, parsed: tirx.PrimFunc) -> None:
-        self._parameters = {var.__chandle__() for var in walk([*parsed.params, NUM_CORES], ir.Var)}
+        given = walk([*parsed.params, NUM_CORES, ADDRESSED], ir.Var)
+        self._parameters = {var.__chandle__() for var in given}
         self._known: dict[int, tuple[tirx.Stmt, _Needs]] = {}
         self._compound: dict[type, Callable[[Any], _Needs]] = {
             tirx.AttrStmt: self._attributed,

@@ -112,6 +112,9 @@ class Builder:
         self.definitions: dict[ir.Var, tuple[ir.Expr, Gap]] = {}  # of the variables in gaps
         # For each buffer that stands for others: the position of the one that is chosen, and them.
         self.placeholders: dict[ir.Var, tuple[ir.Expr, tuple[ir.Var, ...]]] = {}
+        self.is_threaded = False  # `T.Kernel` has `threads`, so its whole body is a region
+        self.address_parameters: list[ir.Var] = []  # those that are declared as `T.ptr`
+        self.constants: dict[tuple[Any, ...], tuple[ir.Var, tirx.Stmt]] = {}  # each with its load
         self.guards: tuple[Guard, ...] = ()
         self._statements = self._values = 0
 
@@ -153,6 +156,13 @@ class Builder:
         if not self.inside("kernel"):
             message = "this statement must be inside `with T.Kernel(...):`"
             raise mistake("misplaced", message, help="only plain Python may stand outside it")
+
+    def inside_region(self, what: str, region: str, hint: str) -> KernelError:
+        """The error for something that a vector region cannot hold."""
+        if self.is_threaded:
+            region = "a T.Kernel with `threads`, which is one vector region"
+            hint = "drop `threads`, and put the threads' work into `with T.SimtVF(threads):`"
+        return mistake("misplaced", f"{what} cannot be inside {region}", help=hint)
 
     def count_statement(self) -> None:
         self._statements, self._values = self._statements + 1, 0
@@ -265,7 +275,8 @@ def known_facts() -> Facts:
 def require_region(kind: str, what: str) -> None:
     if current().region != kind:
         opener = {SIMD: "T.SimdVF()", SIMT: "T.SimtVF(threads)"}[kind]
-        raise mistake("misplaced", f"{what} must be inside `with {opener}:`")
+        hint = "or give T.Kernel `threads`, as on a GPU" if kind == SIMT else None
+        raise mistake("misplaced", f"{what} must be inside `with {opener}:`", help=hint)
 
 
 def mistake(code: str, message: str, *, help: str | None = None) -> KernelError:

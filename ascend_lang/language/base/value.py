@@ -203,7 +203,11 @@ class Value:
         return float(self._constant("a Python float", 'T.cast(x, "float32") and T\'s maths'))
 
     def __index__(self) -> int:
-        return int(self._constant("a Python index", "a loop over a list, which is unrolled"))
+        return int(
+            self._constant(
+                "a Python index", "a list or a T.constant, or a loop over a list, which is unrolled"
+            )
+        )
 
     def _constant(self, role: str, remedy: str) -> Number:
         if self.known is None:

@@ -21,9 +21,10 @@ from ascend_lang.language.parser.kernel_parser import TOKEN, KernelParser
 from ascend_lang.language.parser.placeholders import without_placeholders
 from ascend_lang.language.parser.source import source_of
 from ascend_lang.language.remote import WindowType
+from ascend_lang.language.tensors import with_constants
 from ascend_lang.tir_passes.ir.mesh import on_a_mesh
 from ascend_lang.tir_passes.ir.regions import loop
-from ascend_lang.tir_passes.ir.signature import DIALECT, with_python_parameters
+from ascend_lang.tir_passes.ir.signature import ADDRESS_PARAMETERS, DIALECT, with_python_parameters
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, statements, substitute
 
@@ -68,6 +69,8 @@ def finished(
     """The kernel, once its body is parsed. `windows` are positions in `params`."""
     func = tirx.PrimFunc(list(params), _block_loop(parser.builder), span=parser.builder.span)
     attributes = {"global_symbol": _kernel_name(function), DIALECT: True}
+    if names := [str(param.name) for param in parser.builder.address_parameters]:
+        attributes[ADDRESS_PARAMETERS] = names
     return on_a_mesh(func, windows).with_attr(attributes)
 
 
@@ -127,6 +130,7 @@ def _block_loop(builder: Builder) -> tirx.For:
         if isinstance(stmt, tirx.Bind):
             extent = substitute(extent, {stmt.var: stmt.value})
     inner = without_placeholders(sequence([*body[:at], blocks.body]), builder)
+    inner = with_constants(inner, builder)
     return loop(blocks.loop_var, extent, inner, blocks.span, blocks.kind)
 
 

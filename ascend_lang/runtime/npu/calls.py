@@ -12,6 +12,7 @@ from ascend_lang.hardware.target import Target, reported_target
 from ascend_lang.runtime.npu.fast_path import FastPath, generate_fast_path
 from ascend_lang.runtime.npu.general_path import GeneralCall
 from ascend_lang.runtime.parameters import KernelParameter, require_device
+from ascend_lang.runtime.pointers import Pointers
 from ascend_lang.runtime.signature import KernelSignature
 
 _COMMENT_OR_STRING = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"')
@@ -64,6 +65,8 @@ class NpuCalls:
     def __call__(self, device: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
         """`device` is that of one of the arguments."""
         given = self._signature.arguments(args, named)
+        if self._signature.takes_addresses:
+            return self._call_generally(device, Pointers(given, device).given)
         if loaded := self._loaded.get(device):
             absent = tuple([given.get(param) is None for param in self._optional])
             fast_path = self._fast_paths.get(absent) or self._generate(absent)

@@ -12,7 +12,7 @@ import numpy as np
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.emulator.execution.core import PlainCore
-from ascend_lang.emulator.ir import ctype
+from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.program import unit_of
 from ascend_lang.hardware.target import reported_target
 from tests.device.doubles import tools
@@ -55,6 +55,12 @@ class Function:
         self.program, self.name, self.device = program, name, device
         self.parameters = program.parameters(name)
         self.types = {p.name: p.type for p in unit_of(program).entry(name).parameters}
+        self.follows_addresses = any(
+            isinstance(node, tree.Convert)
+            and getattr(node.type, "space", None) is ctype.Space.GM
+            and node.operand.type == ctype.U64
+            for node in tree.reachable(*unit_of(program).entry(name).body)
+        )
 
     def unpack(self, block):
         """Each argument by name. One starts at a multiple of 4 bytes, or of its own alignment."""
@@ -80,9 +86,17 @@ class Function:
             for parameter, value in zip(self.parameters.values(), arguments.values(), strict=True)
         ]
         target = reported_target(*runtime.parts[self.device])
+        everything = runtime.allocations.copy().items() if self.follows_addresses else ()
+        reachable = [
+            self._pointee(runtime, at, None)
+            for at, (owner, _) in everything
+            if owner == self.device
+        ]
         try:
             with _ub_limit(ub_bytes):
-                self.program.launch(self.name, *values, blocks=blocks, target=target)
+                self.program.launch(
+                    self.name, *values, blocks=blocks, target=target, reachable=reachable
+                )
         except emulator.Fault as fault:
             raise AclFailure(CORE_EXCEPTION, str(fault)) from None
 
