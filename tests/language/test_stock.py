@@ -111,7 +111,7 @@ def test_functions_that_the_chip_lacks():
     @T.prim_func
     def main(A: T.Buffer((8,), "float32")):
         for j in range(8):
-            A[j] = T.sin(A[j])
+            A[j] = T.sinh(A[j])
 
-    with refused("unsupported", "T.sin(A[j])", "sin"):
+    with refused("unsupported", "T.sinh(A[j])", "sinh"):
         al.compile(main)
