@@ -19,6 +19,7 @@ from ascend_lang.tir_passes.ir.verify import Verifier
 from ascend_lang.tir_passes.loops.jumps import remove_jumps
 from ascend_lang.tir_passes.loops.parallelise import find_parallel_loops
 from ascend_lang.tir_passes.memory.copies.emit import lower_copies
+from ascend_lang.tir_passes.memory.copies.sorted_rows import pad_sorted_rows
 from ascend_lang.tir_passes.memory.copies.staging import stage_copies
 from ascend_lang.tir_passes.memory.lifetimes import narrow_lifetimes
 from ascend_lang.tir_passes.memory.plan_ub import plan_ub
@@ -29,6 +30,8 @@ from ascend_lang.tir_passes.scalar.floats import lower_scalars
 from ascend_lang.tir_passes.scalar.integers import lower_integers
 from ascend_lang.tir_passes.simd import passes as simd
 from ascend_lang.tir_passes.simd.loop_rules.splitting import split_functions
+from ascend_lang.tir_passes.simd.sorting.histograms import lower_histograms
+from ascend_lang.tir_passes.simd.sorting.regions import use_sort_instructions
 from ascend_lang.tir_passes.simt import passes as simt
 from ascend_lang.tir_passes.simt.distribute import distribute
 from ascend_lang.tir_passes.simt.division_of_work import divide_work
@@ -60,6 +63,8 @@ PASSES = (
     Pass("LocaliseFragments", simt.localise_fragments, (v.SCALAR_COPIES,)),
     Pass("FindParallelLoops", find_parallel_loops),
     Pass("RemoveJumps", remove_jumps, (v.SIMD_TILES, v.SIMT_TILES)),
+    Pass("PadSortedRows", pad_sorted_rows),
+    Pass("AscendSimdVFUseSortInstructions", use_sort_instructions),  # it adds scalar code
     Pass("FitScalarStack", fit_scalar_stack),  # so that what it moves is a tile like any other
     Pass("SimplifyScalarFlow", simplify_scalar_flow),
     Pass("ChooseRowPitch", choose_row_pitch),
@@ -67,6 +72,7 @@ PASSES = (
     Pass("NarrowLifetimes", narrow_lifetimes),
     Pass("AscendSimtVFNameThreadIndex", simt.name_thread_index),  # so that it stays in its region
     Pass("DeclareAccesses", declare_accesses),  # while regions still show whole tiles
+    Pass("AscendSimdVFLowerHistograms", lower_histograms),
     Pass("AscendSimdVFTileOpsToLoops", simd.tile_ops_to_loops, (v.SIMD_LOOPS,)),
     Pass("AscendSimdVFSplitArrays", simd.split_arrays),
     Pass("AscendSimdVFIsolateReductions", simd.isolate_lane_reductions),

@@ -72,6 +72,12 @@ def _sort_order() -> Probe:
     return _probe("tensors/sort-order", x, i32([[scores[at], at] for at in order]))
 
 
+def _sort_scores() -> Probe:
+    scores = f32([-np.inf, -1e-45, 0, 1e-45, *range(1, 27), np.inf, nan]).view(np.int32)
+    x = np.concatenate([count(8), scores, count(32)])
+    return _probe("tensors/sort-scores", x, i32([[scores[at], at] for at in reversed(range(32))]))
+
+
 def _precise_rsqrt() -> Probe:
     x = f32(np.random.default_rng(0).uniform(0.01, 20, 1024))
     return _probe("tensors/precise-rsqrt", x, 1 / np.sqrt(x))
@@ -209,6 +215,7 @@ _INSTRUCTIONS = [
 
 _TENSORS = [
     _sort_order(),
+    _sort_scores(),
     _probe("tensors/empty-merge", u16([4, 0]), i32([0, 0])),
     _precise_rsqrt(),
 ]

@@ -37,7 +37,7 @@ def reduce(
     annotations: Annotations = None,
 ) -> None:
     """Combine the elements of `buffer` along `dim` into `out`."""
-    source, target = _operand(buffer, "the input"), _operand(out, "`out`")
+    source, target = on_chip_operand(buffer, "the input"), on_chip_operand(out, "`out`")
     _check_types(reduce_type, source, target)
     if reduce_type in tile_ops.INDEX_REDUCTIONS and not clear:
         raise mistake("bad-argument", f"{reduce_type} cannot continue from an old `out`")
@@ -133,17 +133,17 @@ def cummax(src: Any, dst: Any = None, dim: int = 0, reverse: bool = False) -> No
 
 
 def _scan(kind: str, src: Any, dst: Any, dim: int, reverse: bool) -> None:
-    source = _operand(src, "the input")
-    target = source if dst is None else _operand(dst, "`dst`")
+    source = on_chip_operand(src, "the input")
+    target = source if dst is None else on_chip_operand(dst, "`dst`")
     if not same_shape(without_ones(source.shape), without_ones(target.shape)):
         message = f"`{target}` has shape {target.shape}, but the input has {source.shape}"
         raise mistake("shape-mismatch", message)
-    axis = _only(_axes_meant(source, dim), source, dim)
+    axis = only_axis(axes_meant(source, dim), source, dim)
     op = Scan(source.region(), target.region(), kind, axis, bool(reverse), current().span)
     emit_tile_op(op, source, target)
 
 
-def _operand(value: Any, role: str) -> Tile:
+def on_chip_operand(value: Any, role: str) -> Tile:
     tile = as_tile(value, role)
     if tile.scope == GM or (tile.is_private and current().region != SIMT):
         place = "in GM" if tile.scope == GM else "a variable outside T.SimtVF"
@@ -182,7 +182,7 @@ def _nan_propagate(annotations: Annotations) -> bool:
     return bool(propagate)
 
 
-def _axes_meant(tile: Tile, dim: Any) -> list[int]:
+def axes_meant(tile: Tile, dim: Any) -> list[int]:
     """The axes of the buffer that `dim` may mean.
 
     In `x[i, :]` numpy counts one axis and tilelang two. Where only one reading makes sense,
@@ -197,7 +197,7 @@ def _axes_meant(tile: Tile, dim: Any) -> list[int]:
     return sorted(meant & set(kept))
 
 
-def _only(axes: list[int], tile: Tile, dim: int) -> int:
+def only_axis(axes: list[int], tile: Tile, dim: int) -> int:
     if len(axes) > 1:
         message = f"dim={dim} may mean axis {axes[0]} or axis {axes[1]} of `{tile.name}`"
         raise mistake("bad-argument", message, help="write an index as the slice `i:i + 1`")
@@ -205,7 +205,7 @@ def _only(axes: list[int], tile: Tile, dim: int) -> int:
 
 
 def _reduced_axis(source: Tile, target: Tile, dim: int) -> int:
-    axes = _axes_meant(source, dim)
+    axes = axes_meant(source, dim)
 
     def fits(axis: int) -> bool:
         shapes = product(_out_shapes(source, axis), [target.shape or (1,), target.extents])
@@ -218,7 +218,7 @@ def _reduced_axis(source: Tile, target: Tile, dim: int) -> int:
             f"but `{target}` has shape {target.shape}"
         )
         raise mistake("shape-mismatch", message, help=f"give `out` the shape {wanted}")
-    return _only(fitting, source, dim)
+    return only_axis(fitting, source, dim)
 
 
 def _out_shapes(source: Tile, axis: int) -> list[tuple[Index, ...]]:

@@ -22,7 +22,7 @@ from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import notes, vector
 from ascend_lang.tir_passes.ir.ops.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
-from ascend_lang.tir_passes.ir.ops.tile import Fill, reads_target, tile_op
+from ascend_lang.tir_passes.ir.ops.tile import Fill, reads_target, targets_of, tile_op
 from ascend_lang.tir_passes.ir.values import element_type
 
 # In nodes. A larger value keeps its name, since a chain of names may double at each step.
@@ -207,7 +207,7 @@ def _tile_operands(stmt: tirx.Stmt) -> list[tuple[ir.TensorRegion, bool]]:
     if (op := tile_op(stmt)) is None:
         return notes.declared_accesses(stmt) if op_name(stmt) == notes.ACCESSES else []
     reads = ([] if isinstance(op, Fill) else [op.src]) + ([op.dst] if reads_target(op) else [])
-    return [*((region, False) for region in reads), (op.dst, True)]
+    return [*((region, False) for region in reads), *((region, True) for region in targets_of(op))]
 
 
 @memoised

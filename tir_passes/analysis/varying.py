@@ -16,7 +16,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.ir.buffers import is_fragment, is_memory
-from ascend_lang.tir_passes.ir.ops.tile import tile_op
+from ascend_lang.tir_passes.ir.ops.tile import targets_of, tile_op
 from ascend_lang.tir_passes.ir.traverse import bodies, collect, header, statements, variables
 from ascend_lang.tir_passes.ir.values import known_int
 
@@ -97,10 +97,11 @@ class ValueFlow:
         return definitions
 
     def _simple(self, step: FlowStep) -> Definitions:
-        stmt, target = step.stmt, assigned_by(step.stmt)
-        if target is None or not self._follows(step):
+        stmt, targets = step.stmt, _targets(step.stmt)
+        if not targets or not self._follows(step):
             return step.definitions
-        self.connect(target, step)
+        for target in targets:
+            self.connect(target, step)
         if isinstance(stmt, tirx.Bind):  # a name is only seen under the conditions that it is set
             self.connect(step, *step.reads(stmt.value).values())
             return step.definitions
@@ -108,13 +109,13 @@ class ValueFlow:
         operands = [stmt.value, stmt.indices] if is_store else stmt
         self.connect(step, step.control, *step.reads(operands).values())
         if is_store and self._overwrites(stmt):
-            return {**step.definitions, target: step}
-        return _without(step.definitions, [target])
+            return {**step.definitions, stmt.buffer: step}
+        return _without(step.definitions, targets)
 
     def _compound(self, step: FlowStep) -> Definitions:
         stmt, before = step.stmt, step.definitions
         assignments = collect(stmt, (tirx.BufferStore, tirx.Evaluate))
-        changed = {var for var in map(assigned_by, assignments) if var is not None}
+        changed = {var for assignment in assignments for var in _targets(assignment)}
         is_branch = isinstance(stmt, tirx.IfThenElse)
         start = before if is_branch else _without(before, changed)  # by an earlier iteration
         self.connect(step, step.control, *(start.get(v, v) for v in variables(header(stmt))))
@@ -129,15 +130,17 @@ class ValueFlow:
 
 def assigned_by(stmt: tirx.Stmt) -> ir.Var | None:
     """The name, or the variable in registers, that a statement sets."""
+    return next(iter(_targets(stmt)), None)
+
+
+def _targets(stmt: tirx.Stmt) -> list[ir.Var]:
+    """Like `assigned_by`, but a sort may set two arrays."""
     if isinstance(stmt, tirx.Bind):
-        return stmt.var
-    if isinstance(stmt, tirx.BufferStore):
-        target = stmt.buffer
-    elif (op := tile_op(stmt)) is not None:
-        target = op.dst.source
-    else:
-        return None
-    return None if is_memory(target) or is_fragment(target) else target
+        return [stmt.var]
+    targets = [stmt.buffer] if isinstance(stmt, tirx.BufferStore) else []
+    if (op := tile_op(stmt)) is not None:
+        targets = [tile.source for tile in targets_of(op)]
+    return [each for each in targets if not (is_memory(each) or is_fragment(each))]
 
 
 def _without(definitions: Definitions, changed: Iterable[ir.Var]) -> Definitions:

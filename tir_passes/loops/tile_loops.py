@@ -1,31 +1,32 @@
-"""Write the fills, copies, reductions and scans of a region as parallel loops."""
+"""Write the tile operations of a region as parallel loops."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, cast
 
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BF16, BOOL, F32, S32, ElementType
 from ascend_lang.hardware.target import Memory, Target
-from ascend_lang.tir_passes.analysis.clipping import long_axes
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import SCAN, dependences
 from ascend_lang.tir_passes.analysis.updates import combine, finished
 from ascend_lang.tir_passes.ir.buffers import UB, new_buffer, region_of, unflattened
 from ascend_lang.tir_passes.ir.ops import tile
 from ascend_lang.tir_passes.ir.ops.maths import maths_call
-from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, Scan, TileOp
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Histogram, Reduce, Scan, Sort, TileOp
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, same, sequence, with_body
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
+from ascend_lang.tir_passes.loops.histograms import Counting, count_in_turn
 from ascend_lang.tir_passes.loops.nests import is_parallel
+from ascend_lang.tir_passes.loops.operands import TileOperand, new_counter, over
 from ascend_lang.tir_passes.loops.reductions import Accumulator, accumulator_type
+from ascend_lang.tir_passes.loops.sorting import sort_as_loops
 
-_COUNTER_NAMES = "ijklmn"
 _LONG_ROW = 512
 
 
@@ -45,13 +46,24 @@ def lower_tile_ops(
 
 
 def tile_op_as_loops(
-    op: TileOp, context: Context, target: Target, scratch_scope: str = UB
+    op: TileOp,
+    context: Context,
+    target: Target,
+    scratch_scope: str = UB,
+    count: Counting = count_in_turn,
 ) -> tirx.Stmt:
     """Parallel loops for `op`. If it would overwrite its input, that is first copied to scratch."""
     reads, op = with_scalars_read(op, context)
-    loops = _loops(op)
+
+    def written_out(op: TileOp) -> tirx.Stmt:
+        if isinstance(op, Sort):
+            return sort_as_loops(op, context.facts, scratch_scope)
+        return count(op, context.facts) if isinstance(op, Histogram) else _loops(op)
+
+    loops = written_out(op)
     if _overwrites_its_input(op, loops, context):
-        loops = _staged(op, context, target, scratch_scope)
+        aside, op = with_input_aside(op, context, target, scratch_scope)
+        loops = sequence([aside, written_out(op)])
     return sequence([*reads, loops])
 
 
@@ -60,7 +72,7 @@ def with_scalars_read(op: TileOp, context: Context) -> tuple[list[tirx.Stmt], Ti
 
     def reads_target(value: ir.Expr) -> bool:
         sources = {context.base(load.source) for load in collect(value, ir.TensorLoad)}
-        return context.base(op.dst.source) in sources
+        return any(context.base(target.source) in sources for target in tile.targets_of(op))
 
     return with_scalars_named(op, reads_target, reads_target)
 
@@ -85,8 +97,7 @@ def with_scalars_named(
     changes = {}
     if isinstance(op, Copy) and op.pad_value is not None and for_padding(op.pad_value):
         changes["pad_value"] = named("pad", op.pad_value)
-    for side in ("dst",) if isinstance(op, Fill) else ("src", "dst"):
-        changes[side] = renamed(getattr(op, side))
+    changes.update({name: renamed(side) for name, side in tile.tiles_of(op).items()})
     return names, replace(op, **changes) if names else op
 
 
@@ -95,9 +106,15 @@ def _loops(op: TileOp) -> tirx.Stmt:
     return writers[type(op)](op)
 
 
+def is_in_place(op: TileOp, context: Context) -> bool:
+    """Whether a result goes to the buffer that holds the input."""
+    targets = {context.base(target.source) for target in tile.targets_of(op)}
+    return not isinstance(op, Fill) and context.base(op.src.source) in targets
+
+
 def _overwrites_its_input(op: TileOp, loops: tirx.Stmt, context: Context) -> bool:
-    if isinstance(op, Fill) or not context.base(op.src.source).same_as(context.base(op.dst.source)):
-        return False
+    if not is_in_place(op, context) or isinstance(op, Sort | Histogram):
+        return is_in_place(op, context)
     for head in reversed(collect(loops, tirx.For)):  # outermost first
         if is_parallel(head) and any(dependences(head, context)):
             return True
@@ -105,90 +122,43 @@ def _overwrites_its_input(op: TileOp, loops: tirx.Stmt, context: Context) -> boo
     return False
 
 
-def _staged(op: TileOp, context: Context, target: Target, scope: str) -> tirx.Stmt:
+def with_input_aside(
+    op: TileOp, context: Context, target: Target, scope: str
+) -> tuple[tirx.Stmt, TileOp]:
+    """Loops that copy the input to scratch, and `op` reading it from there."""
     assert not isinstance(op, Fill)
     source, extents = op.src.source, [axis.extent for axis in op.src.region]
-    most = [context.facts.highest(extent) for extent in extents]
-    sizes = [known_int(size) or count for count, size in zip(most, source.shape, strict=True)]
-    shape = [max(1, min(pair)) for pair in zip(most, sizes, strict=True)]
+    shape = TileOperand(op.src, list(range(len(extents)))).limits(context.facts)
     if math.prod(shape) * element_type(source).bytes > target.memories[Memory.UB].usable_bytes():
         message = "the result may overlap the input, which may be too large to set aside in the UB"
         raise error_at(op.span, "unsupported", message, help="write the result to another buffer")
     aside = new_buffer(f"{source.name}_before", shape, element_type(source).name, scope, op.span)
     part = region_of(aside, [0] * len(extents), extents)
-    steps = [Copy(op.src, part, span=op.span), replace(op, src=part)]
-    return sequence([tirx.AllocBuffer(aside, span=op.span), *map(_loops, steps)])
-
-
-@dataclass(frozen=True)
-class _TileOperand:
-    """An operand, addressed by one position for each of its `axes`."""
-
-    region: ir.TensorRegion
-    axes: list[int]
-
-    @staticmethod
-    def of(region: ir.TensorRegion, without: int | None = None) -> "_TileOperand":
-        return _TileOperand(region, [k for k in long_axes(region) if k != without])
-
-    @property
-    def element(self) -> ElementType:
-        return element_type(self.region.source)
-
-    @property
-    def extents(self) -> list[ir.Expr]:
-        return [self.region.region[axis].extent for axis in self.axes]
-
-    def along(self, axis: int) -> "_TileOperand":
-        return _TileOperand(self.region, [*self.axes, axis])
-
-    def indices(self, positions: Sequence[ir.Expr]) -> list[ir.Expr]:
-        steps = dict(zip(self.axes, positions, strict=True))
-        return [axis.min + steps.get(k, 0) for k, axis in enumerate(self.region.region)]
-
-    def read(self, positions: Sequence[ir.Expr]) -> ir.Expr:
-        return self.region.source[tuple(self.indices(positions))]
-
-    def write(self, positions: Sequence[ir.Expr], value: ir.Expr, span: ir.Span) -> tirx.Stmt:
-        value = converted(value, self.element)
-        return tirx.BufferStore(self.region.source, value, self.indices(positions), span)
-
-
-def _counter(depth: int, extent: ir.Expr) -> ir.Var:
-    return ir.Var(_COUNTER_NAMES[depth % len(_COUNTER_NAMES)], extent.ty)
-
-
-def _over(
-    extents: Sequence[ir.Expr], body: Callable[[list[ir.Var]], tirx.Stmt], span: ir.Span
-) -> tirx.Stmt:
-    counters = [_counter(depth, extent) for depth, extent in enumerate(extents)]
-    stmt = body(counters)
-    for counter, extent in reversed(list(zip(counters, extents, strict=True))):
-        stmt = loop(counter, extent, stmt, span, PARALLEL)
-    return stmt
+    steps = [tirx.AllocBuffer(aside, span=op.span), _copy(Copy(op.src, part, span=op.span))]
+    return sequence(steps), replace(op, src=part)
 
 
 def _fill(op: Fill) -> tirx.Stmt:
-    dst = _TileOperand.of(op.dst)
+    dst = TileOperand.of(op.dst)
     if not collect(op.value, ir.TensorLoad):
-        return _over(dst.extents, lambda at: dst.write(at, op.value, op.span), op.span)
+        return over(dst.extents, lambda at: dst.write(at, op.value, op.span), op.span)
     value = ir.Var("fill_value", op.value.ty)  # read once: it may be in the tile that is filled
-    loops = _over(dst.extents, lambda at: dst.write(at, value, op.span), op.span)
+    loops = over(dst.extents, lambda at: dst.write(at, value, op.span), op.span)
     return sequence([tirx.Bind(value, op.value, op.span), loops])
 
 
 def _copy(op: Copy) -> tirx.Stmt:
-    src, dst = _TileOperand.of(op.src), _TileOperand.of(op.dst)
+    src, dst = TileOperand.of(op.src), TileOperand.of(op.dst)
     sizes = [[known_int(extent) for extent in side.extents] for side in (src, dst)]
     if sizes[0] == sizes[1] or None in sizes[0] + sizes[1]:
-        return _over(dst.extents, lambda at: dst.write(at, src.read(at), op.span), op.span)
+        return over(dst.extents, lambda at: dst.write(at, src.read(at), op.span), op.span)
     src_shape, dst_shape = cast(list[list[int]], sizes)
 
     def reshaped(at: list[ir.Var]) -> tirx.Stmt:
         flat = sum(counter * math.prod(dst_shape[k + 1 :]) for k, counter in enumerate(at))
         return dst.write(at, src.read(unflattened(flat, src_shape)), op.span)
 
-    return _over(dst.extents, reshaped, op.span)
+    return over(dst.extents, reshaped, op.span)
 
 
 def _accumulator(op: Reduce | Scan, kind: str, skips_nan: bool = False) -> Accumulator:
@@ -211,19 +181,19 @@ def _term(value: ir.Expr, total: Accumulator, out: ElementType) -> ir.Expr:
 
 
 def _reduce(op: Reduce) -> tirx.Stmt:
-    src, dst = _TileOperand.of(op.src, op.axis).along(op.axis), _TileOperand.of(op.dst)
+    src, dst = TileOperand.of(op.src, op.axis).along(op.axis), TileOperand.of(op.dst)
     row = _index_of_extreme if op.kind in tile.INDEX_REDUCTIONS else _reduce_row
-    return _over(src.extents[:-1], lambda at: row(op, src, dst, at), op.span)
+    return over(src.extents[:-1], lambda at: row(op, src, dst, at), op.span)
 
 
 def _along(
-    src: _TileOperand, body: Callable[[ir.Var], tirx.Stmt], span: ir.Span, **marks: int
+    src: TileOperand, body: Callable[[ir.Var], tirx.Stmt], span: ir.Span, **marks: int
 ) -> tirx.For:
-    counter = _counter(len(src.axes) - 1, src.extents[-1])
+    counter = new_counter(len(src.axes) - 1, src.extents[-1])
     return loop(counter, src.extents[-1], body(counter), span, PARALLEL, **marks)
 
 
-def _reduce_row(op: Reduce, src: _TileOperand, dst: _TileOperand, at: list[ir.Var]) -> tirx.Stmt:
+def _reduce_row(op: Reduce, src: TileOperand, dst: TileOperand, at: list[ir.Var]) -> tirx.Stmt:
     total = _accumulator(op, op.kind.removeprefix("abs"), not op.nan_propagate)
 
     def take(position: ir.Var) -> tirx.Stmt:
@@ -240,7 +210,7 @@ def _reduce_row(op: Reduce, src: _TileOperand, dst: _TileOperand, at: list[ir.Va
 
 
 def _index_of_extreme(
-    op: Reduce, src: _TileOperand, dst: _TileOperand, at: list[ir.Var]
+    op: Reduce, src: TileOperand, dst: TileOperand, at: list[ir.Var]
 ) -> tirx.Stmt:
     """Find the extreme, then the least position that holds it. NaN is the most extreme."""
     name, kind = op.src.source.name, op.kind.removeprefix("arg")
@@ -265,12 +235,12 @@ def _index_of_extreme(
 
 
 def _scan(op: Scan) -> tirx.Stmt:
-    src, dst = _TileOperand.of(op.src), _TileOperand.of(op.dst)
+    src, dst = TileOperand.of(op.src), TileOperand.of(op.dst)
     if op.axis not in src.axes:  # the axis has one element
         return _copy(Copy(op.src, op.dst, span=op.span))
     dst_axis = dst.axes[src.axes.index(op.axis)]
-    src = _TileOperand.of(op.src, op.axis).along(op.axis)
-    dst = _TileOperand.of(op.dst, dst_axis).along(dst_axis)
+    src = TileOperand.of(op.src, op.axis).along(op.axis)
+    dst = TileOperand.of(op.dst, dst_axis).along(dst_axis)
 
     def row(at: list[ir.Var]) -> tirx.Stmt:
         total = _accumulator(op, op.kind)
@@ -283,4 +253,4 @@ def _scan(op: Scan) -> tirx.Stmt:
 
         return sequence([total.start(), _along(src, step, op.span, **{SCAN: 1})])
 
-    return _over(src.extents[:-1], row, op.span)
+    return over(src.extents[:-1], row, op.span)

@@ -17,7 +17,15 @@ from ascend_lang.tir_passes.ir import buffers, traverse
 from ascend_lang.tir_passes.ir.buffers import LOCAL, UB, new_buffer, scope_of
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops.lowered import assertion
-from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp, is_atomic, tile_op, tile_ops_in
+from ascend_lang.tir_passes.ir.ops.tile import (
+    Copy,
+    TileOp,
+    is_atomic,
+    targets_of,
+    tile_op,
+    tile_ops_in,
+    tiles_of,
+)
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, variables
 from ascend_lang.tir_passes.ir.values import as_index, element_type
@@ -52,7 +60,8 @@ def divide_work(region: ThreadRegion) -> tirx.Stmt:
             is_round_trip = isinstance(op, Copy) and op.round_trip  # shared, like its reduction
             if is_round_trip or not is_per_thread(op, stmt, uniformity):
                 return _required_uniform(stmt, uniformity)
-            _refuse_one_fragment_for_all(op, stmt, uniformity)
+            for target in targets_of(op):
+                _refuse_one_fragment_for_all(target, stmt, uniformity)
             return per_thread_loops(op, context, region.target)
 
         return traverse.mutate(block, (tirx.For, on_loop), (tirx.Evaluate, on_call))
@@ -68,22 +77,23 @@ def uniformity_of_tiles(body: tirx.Stmt, threads: Threads) -> Uniformity:
 
 def is_per_thread(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> bool:
     """Whether each thread would do `op` by itself, in the place of `stmt`."""
-    sides = [op.dst] if isinstance(op, Fill) else [op.src, op.dst]
-    if any(is_variable(side.source) for side in sides):
+    if any(is_variable(side.source) for side in tiles_of(op).values()):
         return True
     varying = uniformity.varying_before(stmt, op.stmt())
     if set(varying.values()) != {VariesBy.REDUCTION}:
         return bool(varying)
     # The operands differ only if the results of reductions do. If all the threads would write the
     # same elements, then those results are meant to agree.
-    has_own_target = not varying.keys().isdisjoint(variables(op.dst))
+    has_own_target = not varying.keys().isdisjoint(variables(targets_of(op)))
     return is_atomic(op) or has_own_target or uniformity.is_divergent(stmt)
 
 
-def _refuse_one_fragment_for_all(op: TileOp, stmt: tirx.Stmt, uniformity: Uniformity) -> None:
-    target = op.dst.source
+def _refuse_one_fragment_for_all(
+    tile: ir.TensorRegion, stmt: tirx.Stmt, uniformity: Uniformity
+) -> None:
+    target = tile.source
     is_contested = uniformity.threads.count > 1 and not uniformity.is_divergent(stmt)
-    if buffers.is_fragment(target) and is_contested and not uniformity.varying_before(stmt, op.dst):
+    if buffers.is_fragment(target) and is_contested and not uniformity.varying_before(stmt, tile):
         message = (
             f"each thread would write its own values to the same elements of `{target.name}`, "
             "but the threads have one fragment between them"

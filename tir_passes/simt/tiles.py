@@ -13,6 +13,7 @@ from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp, tile_
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence
 from ascend_lang.tir_passes.loops import tile_loops
+from ascend_lang.tir_passes.loops.histograms import count_in_turn, count_with_atomics
 from ascend_lang.tir_passes.loops.nests import is_parallel, with_kind
 from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 
@@ -41,7 +42,8 @@ def per_thread_loops(op: TileOp, context: Context, target: Target) -> tirx.Stmt:
 
 def _loops(op: TileOp, context: Context, target: Target, scratch_scope: str) -> tirx.Stmt:
     reads, op = tile_loops.with_scalars_read(op, context)
-    loops = tile_loops.tile_op_as_loops(op, context, target, scratch_scope)
+    count = count_with_atomics if scratch_scope == UB else count_in_turn
+    loops = tile_loops.tile_op_as_loops(op, context, target, scratch_scope, count)
     if isinstance(op, Copy | Fill):
         for loop in reversed(collect(loops, tirx.For)):
             context = context.inside(loop)

@@ -22,7 +22,7 @@ from ascend_lang.tir_passes.ir.buffers import is_memory, is_on_chip, memory_of, 
 from ascend_lang.tir_passes.ir.calls import attribute, attributes, op_name, plain
 from ascend_lang.tir_passes.ir.mesh import MESH_PARAMETERS
 from ascend_lang.tir_passes.ir.ops import notes
-from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, API
+from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, API, VECTOR_PIPE_CALLS, called
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import block_loop, is_region
 from ascend_lang.tir_passes.ir.traverse import (
@@ -133,7 +133,7 @@ class Reader:
         found = effects.reads + effects.writes
         on_chip = [replace(each, context=context) for each in found if is_on_chip(each.buffer)]
         in_gm = self._in_gm(stmt, context, body) if len(on_chip) < len(found) else []
-        return Pipe.S, on_chip + in_gm
+        return Pipe.V if called(stmt) in VECTOR_PIPE_CALLS else Pipe.S, on_chip + in_gm
 
     def _comparable(self, access: Access) -> Access:
         """A copy's box in the base buffer. A reshaped tensor keeps its own, which is smaller."""

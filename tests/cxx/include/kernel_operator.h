@@ -45,6 +45,18 @@ class LocalTensor {
 };
 
 template <typename T>
+struct MrgSortSrcList {
+  MrgSortSrcList(const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<T>&);
+};
+struct MrgSort4Info {
+  MrgSort4Info(const uint16_t lengths[4], bool stops, uint16_t valid, uint16_t repeats);
+};
+template <typename T>
+void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, int32_t repeats);
+template <typename T>
+void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& lists, const MrgSort4Info& info);
+
+template <typename T>
 class GlobalTensor {
  public:
   void SetGlobalBuffer(T* address);

@@ -39,6 +39,9 @@ ATOMIC_TYPES = (S8, S16, S32, F16, BF16, F32)
 ALL_CORES_BARRIER = "SyncAll"
 CORE_ARRIVES, CORE_WAITS = "CrossCoreSetFlag", "CrossCoreWaitFlag"
 
+# Calls that scalar code makes, but that run on the vector pipe.
+SORT_RUNS, MERGE_RUNS = VECTOR_PIPE_CALLS = "Sort32", "MrgSort"
+
 # Macros of ours that stand for a few of the vendor's calls. `templates/ascendc/` defines them.
 ASSERT_MACRO = "ASCEND_LANG_ASSERT"
 SIGNAL_MACRO, WAIT_MACRO = "ASCEND_LANG_SIGNAL", "ASCEND_LANG_WAIT"

@@ -17,8 +17,11 @@ COPY = define_op("copy", Effect.WRITES, Takes.TILE, Takes.TILE)
 FILL = define_op("fill", Effect.WRITES, Takes.TILE, Takes.ELEMENTS)
 REDUCE = define_op("reduce", Effect.WRITES, Takes.TILE, Takes.TILE)
 SCAN = define_op("scan", Effect.WRITES, Takes.TILE, Takes.TILE)
-OPS = (COPY, FILL, REDUCE, SCAN)
-_OPERANDS = ("src", "dst", "value", "pad_value")
+SORT = define_op("sort", Effect.WRITES, Takes.TILE, Takes.TILE)
+HISTOGRAM = define_op("histogram", Effect.WRITES, Takes.TILE, Takes.TILE)
+OPS = (COPY, FILL, REDUCE, SCAN, SORT, HISTOGRAM)
+_TILES = ("src", "dst", "indices")
+_OPERANDS = (*_TILES, "value", "pad_value")
 
 BIT_REDUCTIONS = ("bitand", "bitor", "bitxor")
 REDUCTIONS = ("sum", "max", "min", "abssum", "absmax", *BIT_REDUCTIONS)
@@ -91,13 +94,47 @@ class Scan(_TileRecord):
     span: ir.Span | None = None
 
 
-TileOp = Copy | Fill | Reduce | Scan
-_RECORDS = {COPY: Copy, FILL: Fill, REDUCE: Reduce, SCAN: Scan}
+@dataclass(frozen=True, eq=False)
+class Sort(_TileRecord):
+    """The start of each line of `src` in stable order, as much of it as `dst` has room for.
+
+    `axes` has the sorted axis of each operand's buffer. Their other axes pair as for a reduction.
+    """
+
+    src: ir.TensorRegion
+    dst: ir.TensorRegion
+    indices: ir.TensorRegion | None = None  # where in its line each element of `dst` was
+    axes: tuple[int, ...] = ()
+    descending: bool = False
+    span: ir.Span | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram(_TileRecord):
+    """Count the elements of `src` that round down to each index of `dst`, which has one axis."""
+
+    src: ir.TensorRegion
+    dst: ir.TensorRegion
+    clear: bool = True
+    span: ir.Span | None = None
+
+
+TileOp = Copy | Fill | Reduce | Scan | Sort | Histogram
+_RECORDS = {COPY: Copy, FILL: Fill, REDUCE: Reduce, SCAN: Scan, SORT: Sort, HISTOGRAM: Histogram}
+
+
+def tiles_of(op: TileOp) -> dict[str, ir.TensorRegion]:
+    """The operands that are tiles, by the names of their fields."""
+    return {name: tile for name in _TILES if (tile := getattr(op, name, None)) is not None}
+
+
+def targets_of(op: TileOp) -> list[ir.TensorRegion]:
+    return [tile for name, tile in tiles_of(op).items() if name != "src"]
 
 
 def reads_target(op: TileOp) -> bool:
     """Whether the result depends on what `dst` held before."""
-    return not op.clear if isinstance(op, Reduce) else is_atomic(op)
+    return not op.clear if isinstance(op, Reduce | Histogram) else is_atomic(op)
 
 
 def is_atomic(op: TileOp) -> bool:
