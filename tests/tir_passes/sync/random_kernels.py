@@ -117,9 +117,12 @@ class Writer:
         yield
         self.depth -= 1
 
-    def body(self, length):
+    def statements(self):
         simple = [self.tile_job] * 3 + [self.load, self.compute, self.store, self.scalar]
-        simple += [self.load_slice, self.store_slice]
+        return [*simple, self.load_slice, self.store_slice]
+
+    def body(self, length):
+        simple = self.statements()
         compound = [self.loop] * 4 + [self.branch] * 2 if self.depth < 3 else []
         for _ in range(length):
             self.rng.choice(simple + compound * (2 if self.depth == 0 else 1))()

@@ -7,6 +7,7 @@ import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang import emulator
 from ascend_lang.testing import random
+from tests.cxx.syntax import assert_valid_cxx
 from tests.tir_passes.sync.mutations import survivors
 
 WIDTH, TILE, SLOTS = 64, 8, 500
@@ -171,3 +172,17 @@ def test_stores_at_a_counter_need_no_barrier_if_it_surely_moves_on(step, barrier
         c = compact(x, expected, i, c)
     np.testing.assert_array_equal(y, expected)
     assert kernel.source.count("DataSyncBarrier<") == barriers
+
+
+def test_rows_that_go_from_gm_to_gm_overlap():
+    @T.prim_func
+    def main(X: Tokens, At: T.Tensor((tokens,), "int32"), Y: Table):
+        with T.Kernel(1):
+            T.copy(X, Y[At])
+
+    kernel, x, y = al.compile(main), random((128, WIDTH)), np.zeros((SLOTS, WIDTH), "float32")
+    kernel(x, at := shuffled(128), y)
+    np.testing.assert_array_equal(y[at], x)
+    assert_valid_cxx(kernel.source)
+    times = [each.profile(x, at, y).time_us for each in (kernel, scatter("list"))]
+    assert times[0] < 1.5 * times[1]

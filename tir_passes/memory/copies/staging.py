@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.programming_model import REGISTER_BYTES
+from ascend_lang.hardware.programming_model import FLAG_IDS, REGISTER_BYTES
 from ascend_lang.hardware.target import KIB
 from ascend_lang.tir_passes.analysis import clipping
 from ascend_lang.tir_passes.analysis.accesses import accesses
@@ -20,9 +20,15 @@ from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.facts import Facts, Index
 from ascend_lang.tir_passes.analysis.overlap import may_overlap
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
-from ascend_lang.tir_passes.ir.buffers import region_of, static_shape, view_bases, whole
+from ascend_lang.tir_passes.ir.buffers import (
+    region_of,
+    static_shape,
+    storage_bytes,
+    view_bases,
+    whole,
+)
 from ascend_lang.tir_passes.ir.ops import notes
-from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, tile_op
+from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, tile_op, tile_ops_in
 from ascend_lang.tir_passes.ir.regions import NUM_STAGES, loop, simd_region
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence
@@ -33,10 +39,12 @@ from ascend_lang.tir_passes.memory.copies.neighbours import Neighbours
 from ascend_lang.tir_passes.options import Options
 
 _RELAY_BYTES = 16 * KIB  # the piece in which a copy from GM to GM passes through the UB
+_SHORT_RELAY_BYTES = 4 * KIB  # such a copy spends most of its time waiting
 
 
 def stage_copies(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     neighbours, padding, bases = Neighbours(func), ClearedPadding(func), view_bases(func)
+    versions = 1 if options.pack_rows else _relay_versions(func)
 
     def stage(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
         copy = tile_op(stmt)
@@ -54,10 +62,16 @@ def stage_copies(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         if not in_gm(copy.src):
             return _branch(clipped.inside, builder.move(clipped.src, clipped.dst), None, copy.span)
         *_, read, write = accesses(Copy(clipped.src, clipped.dst).stmt(), Context(bases, facts))
-        relay = builder.relay(clipped.src, clipped.dst, overlaps=may_overlap(read, write))
+        relay = builder.relay(clipped.src, clipped.dst, may_overlap(read, write), versions)
         return _branch(clipped.inside, relay, None, copy.span)
 
     return rewrite_scalar_side(func, stage)
+
+
+def _relay_versions(func: tirx.PrimFunc) -> int:
+    """The versions of the scratch tile of a short copy from GM to GM: one for each free flag id."""
+    stores = [op for op in tile_ops_in(func.body) if isinstance(op, Copy) and in_gm(op.dst)]
+    return FLAG_IDS // len(stores) if stores and all(in_gm(op.src) for op in stores) else 1
 
 
 def _branch(
@@ -197,7 +211,9 @@ class _CopyBuilder:
         body = sequence([tirx.AllocBuffer(scratch, span=self.span), single, *steps])
         return _branch(needed, body, None, self.span)
 
-    def relay(self, src: ir.TensorRegion, dst: ir.TensorRegion, overlaps: bool) -> tirx.Stmt:
+    def relay(
+        self, src: ir.TensorRegion, dst: ir.TensorRegion, overlaps: bool, versions: int
+    ) -> tirx.Stmt:
         """Copy from GM to GM, through the UB. `overlaps` if the two sides may share elements."""
         if is_empty(src):
             return sequence([])
@@ -229,7 +245,11 @@ class _CopyBuilder:
         staged = _corner(scratch, [src.region[k].extent for k in axes])
         builder = _CopyBuilder(facts, self.span)
         moves = builder.move(src, staged, may_pad=True), builder.move(staged, dst)
-        body = sequence([tirx.AllocBuffer(scratch, span=self.span), *moves])
+        is_short = not loops and storage_bytes(scratch) <= _SHORT_RELAY_BYTES
+        request = [notes.buffer_versions(scratch, versions, self.span)] * (
+            is_short and versions > 1
+        )
+        body = sequence([tirx.AllocBuffer(scratch, span=self.span), *request, *moves])
         for var, trips in reversed(loops):
             body = loop(var, trips, body, self.span, **{NUM_STAGES: 2})
         return body
