@@ -215,12 +215,15 @@ class VectorUnit(Machine, Protocol):
 
 
 class Core(Machine, Protocol):
-    """A vector core, as scalar code sees it. Scalars may be symbolic (see scalars.py)."""
+    """A core, as scalar code sees it. Scalars may be symbolic (see scalars.py)."""
 
     control: int
     steps: int  # how much scalar code has run
     atomic: tuple[AtomicOperation, ElementType] | None  # how copies to GM combine with it
     special: dict[str, int]  # special-purpose registers by name
+    is_cube: bool
+    sub_block: int  # its position among its block's cores of its kind
+    sub_blocks: int
 
     @property
     def block_index(self) -> IntegerValue: ...

@@ -185,7 +185,9 @@ class Program:
         attempt = self._run(entry, name, args, outputs, options._replace(profiling=True))
         launch, fallbacks = attempt.launch, tuple(attempt.fallbacks)
         logs, barriers = launch.devices[0].logs, launch.thread_barriers
-        return Profile(name, options.target, launch.instructions, barriers, fallbacks, logs)
+        return Profile(
+            name, options.target, launch.instructions, barriers, fallbacks, logs, launch.shape
+        )
 
     def _run(
         self,
@@ -203,12 +205,13 @@ class Program:
         check_built_for(arguments, self._built_for)
         warnings = self._cache.check(entry, options)
         size = sum(tensor.array.nbytes for tensor in tensors_in([*arguments, *options.reachable]))
-        rules, progress = options.rules(size), Progress(name, options.blocks, size)
+        cores = entry.function.cores.size
+        rules, progress = options.rules(size), Progress(name, options.blocks * cores, size)
         layout: GmLayout
 
         def prepare() -> LaunchState:
             nonlocal layout
-            has_flags = entry.polls or entry.takes_tickets
+            has_flags = entry.polls or entry.takes_tickets or cores > 1
             layout = GmLayout(arguments, rules.ignore.codes, has_flags, options.reachable)
             device = Device(layout.arguments, options.blocks, layout.buffers)
             device.grid, device.threads = options.grid, options.threads

@@ -5,13 +5,15 @@ import json
 import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ascend_lang.cli.errors import arguments_checked
 from ascend_lang.cli.jobs import job_from
 from ascend_lang.cli.rendering import render
 from ascend_lang.emulator import Profile
 from ascend_lang.hardware.target import Memory
+
+_Records: TypeAlias = list[dict[str, Any]]
 
 _MAX_SPANS = 4000  # more would be thinner than a pixel, even zoomed in
 _ORIGIN = re.compile(r"\s*// (?P<place>.+?:\d+) \| (?P<text>.*)")
@@ -32,27 +34,50 @@ def execute(options: argparse.Namespace) -> None:
 
 def _page(profile: Profile, source: str) -> str:
     data = profile.to_dict()
-    spans = _busiest_core(profile)
-    used = max((buffer["start"] + buffer["bytes"] for buffer in data["ub"]), default=0)
+    tracks, spans = _last_block(profile.trace()["traceEvents"], data)
+    memories = {"UB": data["ub"], **data.get("cube", {}).get("memories", {})}
     return render(
         "profile.html",
         data=data,
-        pipes={thread: pipe.name for thread, pipe in enumerate(profile.target.pipes)},
+        tracks=tracks,
         spans=spans[:_MAX_SPANS],
         span_count=len(spans),
         end=max((span["ts"] + span["dur"] for span in spans[:_MAX_SPANS]), default=0) or 1,
         start=spans[0]["ts"] if spans else 0,
-        ub_used=used,
-        ub_limit=profile.target.memories[Memory.UB].usable_bytes(),
+        memories=[
+            {
+                "name": name,
+                "buffers": buffers,
+                "used": max((each["start"] + each["bytes"] for each in buffers), default=0),
+                "limit": profile.target.memories[Memory(name)].usable_bytes(),
+            }
+            for name, buffers in memories.items()
+            if buffers or "cube" not in data
+        ],
         groups=_side_by_side(source),
     )
 
 
-def _busiest_core(profile: Profile) -> list[dict[str, Any]]:
-    """The work of the core that ends last, in order of time."""
-    spans = [event for event in profile.trace()["traceEvents"] if event["ph"] == "X"]
-    last = max(spans, key=lambda span: span["ts"] + span["dur"], default={"pid": None})
-    return sorted((span for span in spans if span["pid"] == last["pid"]), key=lambda s: s["ts"])
+def _last_block(events: _Records, data: dict[str, Any]) -> tuple[_Records, _Records]:
+    """The pipes of the core that ends last, and their work in order of time.
+
+    A cube core comes with its first vector core, and that with its cube core.
+    """
+    spans = [event for event in events if event["ph"] == "X"]
+    last = max(spans, key=lambda span: span["ts"] + span["dur"], default={"pid": 0})["pid"]
+    kinds = [("", data["pipes"])]
+    if cube := data.get("cube"):
+        last -= last % (1 + cube["vector_cores_per_block"])
+        kinds = [("cube ", cube["pipes"]), ("vector ", data["pipes"])]
+        kinds = kinds[: 1 + cube["vector_cores_per_block"]]
+    threads = {x["args"]["name"]: x["tid"] for x in events if x["name"] == "thread_name"}
+    tracks = [
+        {"core": core, "thread": threads.get(f"PIPE_{name}"), "kind": kind, "pipe": name, **busy}
+        for core, (kind, pipes) in enumerate(kinds, last)
+        for name, busy in pipes.items()
+    ]
+    shown = (span for span in spans if 0 <= span["pid"] - last < len(kinds))
+    return tracks, sorted(shown, key=lambda span: span["ts"])
 
 
 def _side_by_side(source: str) -> list[dict[str, Any]]:

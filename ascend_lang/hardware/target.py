@@ -19,6 +19,8 @@ class Memory(enum.StrEnum):
     L1 = "L1"  # a cube core's staging area for operands
     L0A = "L0A"  # the left operand of a product
     L0B = "L0B"  # the right operand
+    L0A_MX = "L0A_MX"  # the scales of a block-scaled left operand
+    L0B_MX = "L0B_MX"
     L0C = "L0C"  # the accumulators
     BT = "BT"  # the bias table, a row that the accumulators can start from
     FB = "FB"  # the fixpipe buffer, with a scale for each column of a result
@@ -81,6 +83,8 @@ _MEMORIES = MappingProxyType(
         Memory.L1: MemorySpec(512 * KIB, 32, is_shared=False, is_cube=True),
         Memory.L0A: MemorySpec(64 * KIB, 512, is_shared=False, is_cube=True),
         Memory.L0B: MemorySpec(64 * KIB, 512, is_shared=False, is_cube=True),
+        Memory.L0A_MX: MemorySpec(4 * KIB, 32, is_shared=False, is_cube=True),
+        Memory.L0B_MX: MemorySpec(4 * KIB, 32, is_shared=False, is_cube=True),
         Memory.L0C: MemorySpec(256 * KIB, 64, is_shared=False, is_cube=True),
         Memory.BT: MemorySpec(4 * KIB, 64, is_shared=False, is_cube=True),
         Memory.FB: MemorySpec(4 * KIB, 64, is_shared=False, is_cube=True),
@@ -90,16 +94,18 @@ _ROUTES = (
     Route(Memory.GM, Memory.UB, Pipe.MTE2, 100, issue_cycles=39, latency_cycles=90),
     Route(Memory.UB, Memory.GM, Pipe.MTE3, 100, issue_cycles=39, latency_cycles=180),
     Route(Memory.UB, Memory.UB, Pipe.V, 256, issue_cycles=39, latency_cycles=0),
-    Route(Memory.UB, Memory.L1, Pipe.MTE3, 128, issue_cycles=39, latency_cycles=90),
-    Route(Memory.GM, Memory.L1, Pipe.MTE2, 100, issue_cycles=39, latency_cycles=90),
+    Route(Memory.UB, Memory.L1, Pipe.MTE3, 128, issue_cycles=39, latency_cycles=43),
+    Route(Memory.GM, Memory.L1, Pipe.MTE2, 87, issue_cycles=64, latency_cycles=190),
     Route(Memory.L1, Memory.L0A, Pipe.MTE1, 256, issue_cycles=2, latency_cycles=20),
     Route(Memory.L1, Memory.L0B, Pipe.MTE1, 256, issue_cycles=2, latency_cycles=20),
+    Route(Memory.L1, Memory.L0A_MX, Pipe.MTE1, 32, issue_cycles=2, latency_cycles=20),
+    Route(Memory.L1, Memory.L0B_MX, Pipe.MTE1, 32, issue_cycles=2, latency_cycles=20),
     Route(Memory.L1, Memory.BT, Pipe.MTE1, 32, issue_cycles=2, latency_cycles=20),
     Route(Memory.L1, Memory.UB, Pipe.MTE1, 128, issue_cycles=2, latency_cycles=20),
     Route(Memory.L1, Memory.FB, Pipe.FIX, 32, issue_cycles=2, latency_cycles=20),
-    Route(Memory.L0C, Memory.GM, Pipe.FIX, 100, issue_cycles=39, latency_cycles=180),
-    Route(Memory.L0C, Memory.UB, Pipe.FIX, 128, issue_cycles=39, latency_cycles=90),
-    Route(Memory.L0C, Memory.L1, Pipe.FIX, 128, issue_cycles=39, latency_cycles=90),
+    Route(Memory.L0C, Memory.GM, Pipe.FIX, 100, issue_cycles=39, latency_cycles=200),
+    Route(Memory.L0C, Memory.UB, Pipe.FIX, 128, issue_cycles=2, latency_cycles=58),
+    Route(Memory.L0C, Memory.L1, Pipe.FIX, 128, issue_cycles=2, latency_cycles=58),
 )
 _VECTOR_CORES = {
     "Ascend950PR_9579": 56,
@@ -128,6 +134,8 @@ class Target:
     cube_cores: int
     clock_mhz: int = 1650
     gm_bytes_per_second: float = 1.6e12  # shared by all cores
+    l2_bytes: int = 128 * KIB * KIB
+    l2_bytes_per_second: float = 5.2e12  # likewise
     pipes: tuple[Pipe, ...] = (Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3)  # of a vector core
     cube_pipes: tuple[Pipe, ...] = (Pipe.S, Pipe.MTE2, Pipe.MTE1, Pipe.M, Pipe.FIX)
     routes: tuple[Route, ...] = _ROUTES
@@ -169,9 +177,10 @@ class Target:
         return next((each for each in self.routes if (each.source, each.destination) == ends), None)
 
     def routes_on(self, pipe: Pipe, with_cube: bool = False) -> list[Route]:
-        """The routes that a pipe serves, with or without those of a cube core's memories."""
-        cube = {memory for memory, spec in self.memories.items() if spec.is_cube and not with_cube}
-        return [x for x in self.routes if x.pipe is pipe and not cube & {x.source, x.destination}]
+        """The routes of a pipe that reach one of the cube's memories, or those that do not."""
+        cube = {memory for memory, spec in self.memories.items() if spec.is_cube}
+        own = (each for each in self.routes if each.pipe is pipe)
+        return [x for x in own if bool(cube & {x.source, x.destination}) == with_cube]
 
     def thread_registers(self, threads: int) -> int:
         """How many 32-bit registers a block of `threads` threads has in all."""

@@ -1,6 +1,7 @@
 """Races on one of a core's own memories: between its pipes, and between copies on one pipe."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ascend_lang.emulator.checks.byte_sets import ByteSet
@@ -54,12 +55,7 @@ class LocalRaces:
         self, task: PipeTask, footprints: Iterable[Footprint], ignore: Ignored = _NOTHING
     ) -> Fault | None:
         """Log a task's accesses, and return its first race that is not ignored."""
-        unordered = []
-        for log, known in zip(self._logs.values(), task.after.local[:SETTLED], strict=True):
-            for entry in reversed(log.values()):
-                if entry[0].tick <= known:
-                    break
-                unordered.append(entry)
+        unordered = self._unordered(task.after.local)
         log = self._logs[task.pipe]
         fault = None
         unordered = [] if "race" in ignore else unordered
@@ -77,6 +73,16 @@ class LocalRaces:
             self._compact(task.pipe)
         return fault
 
+    def _unordered(self, clock: Sequence[int]) -> list[tuple[PipeTask, Footprint]]:
+        """The accesses that a clock of this log's core does not cover."""
+        unordered = []
+        for log, known in zip(self._logs.values(), clock[:SETTLED], strict=True):
+            for entry in reversed(log.values()):
+                if entry[0].tick <= known:
+                    break
+                unordered.append(entry)
+        return unordered
+
     def _compact(self, pipe: Pipe) -> None:
         """Drop the entries that newer ones cover: whatever races with those, races with these."""
         covered = {False: 0, True: 0}
@@ -91,7 +97,37 @@ class LocalRaces:
         self._limit = max(self._limit, 2 * len(kept))
 
 
-def _race(earlier: PipeTask, then: Footprint, task: PipeTask, now: Footprint) -> Fault | None:
+class SharedRaces(LocalRaces):
+    """One core's log of a memory that other cores of its block reach too."""
+
+    def __init__(
+        self, pipes: Iterable[Pipe], logs: "dict[int, SharedRaces]", name_of: Callable[[int], str]
+    ) -> None:
+        """`logs` has all of that memory's, by core id."""
+        super().__init__(pipes)
+        self._all, self._name_of = logs, name_of
+
+    def record(
+        self, task: PipeTask, footprints: Iterable[Footprint], ignore: Ignored = _NOTHING
+    ) -> Fault | None:
+        footprints, remote = list(footprints), task.after.remote
+        if fault := super().record(task, footprints, ignore):
+            return fault
+        for core_id, log in self._all.items():
+            if log is self or not any(log._logs.values()):
+                continue
+            clock = [0] * len(task.after.local) if remote is None else remote[core_id].tolist()
+            for (earlier, then), now in itertools.product(log._unordered(clock), footprints):
+                if (now.write or then.write) and now.bytes.meets(then.bytes):
+                    race = _race(earlier, then, task, now, self._name_of(core_id))
+                    if race and not ignore.covers("race", race.location):
+                        return race
+        return None
+
+
+def _race(
+    earlier: PipeTask, then: Footprint, task: PipeTask, now: Footprint, other_core: str = ""
+) -> Fault | None:
     shared = now.bytes & then.bytes
     before = then.blame(shared) if then.blame else Clash(earlier.location, shared)
     if before is None:
@@ -106,6 +142,15 @@ def _race(earlier: PipeTask, then: Footprint, task: PipeTask, now: Footprint) ->
         f"PIPE_{earlier.pipe.name}{alias} may still be {earlier_verb} it"
     )
     remedy = ordering_remedy(earlier.pipe, task.pipe)
+    if other_core:
+        reason = (
+            f"PIPE_{task.pipe.name} {verb} `{now.buffer.name}` while PIPE_{earlier.pipe.name} of "
+            f"{other_core}{alias} may be {earlier_verb} it"
+        )
+        remedy = (
+            "put CrossCoreSetFlag, on its pipe, after the access that must come first, and "
+            "CrossCoreWaitFlag before the other"
+        )
     fault = Fault("race", reason, location=after.location, remedy=remedy)
     cite(fault, f"the earlier access, on PIPE_{earlier.pipe.name}", before.location)
     for side, clash in ((task, after), (earlier, before)):

@@ -126,7 +126,7 @@ def copy_in(
         whole_blocks = pad.buffer._replace(size=pad.buffer.size + -pad.buffer.size % BLOCK_BYTES)
         pad._replace(buffer=whole_blocks).reach(core, "a copy pads")
     if written.loops:
-        _require_disjoint(core, written.buffer, written.start, written.nest)
+        require_disjoint(core, written.buffer, written.start, written.nest)
     _log_gm(core, task, source.buffer, Kind.READ, region)
     core.log_local(task, target.buffer.memory, [written.footprint(write=True)])
 
@@ -152,7 +152,7 @@ def _copy_box_in(
     box = LocalRows(target.buffer, target.start, 1, border.element_bytes, 0, loops)
     data = target._replace(start=target.start + sum(axis.left * axis.step for axis in border.axes))
     memory = box.reach(core, "a copy writes")
-    _require_disjoint(core, box.buffer, box.start, box.nest)
+    require_disjoint(core, box.buffer, box.start, box.nest)
     strides = [axis.step // border.element_bytes for axis in reversed(border.axes)]
     if strides == sorted(set(strides)) and box.nest.interleaves():  # the vendor's page forbids it
         reason = f"a copy's destination strides {strides} ascend, but its axes interleave"
@@ -213,7 +213,7 @@ def read_for_gm(
         require_bounded(target.buffer, target.nest_like(source))
     region = target.checked_region("a copy writes", source)
     if source.loops and not core.atomic:
-        _require_disjoint(core, target.buffer, int(target.starts[0]), target.nest_like(source))
+        require_disjoint(core, target.buffer, int(target.starts[0]), target.nest_like(source))
     core.log_local(task, source.buffer.memory, [source.footprint(write=False)])
     if core.tracks_undefined and (shadow := source.view(memory.shadow)).any():
         core.report(_undefined_reaches_gm(core.origins, target, source, shadow))
@@ -275,7 +275,7 @@ def require_bounded(buffer: Buffer, written: Nest) -> None:
         raise Fault("out-of-bounds", reason, remedy="check the counts and strides of its loops")
 
 
-def _require_disjoint(core: CoreState, buffer: Buffer, start: int, written: Nest) -> None:
+def require_disjoint(core: CoreState, buffer: Buffer, start: int, written: Nest) -> None:
     """The chip keeps no order among the writes of one copy."""
     require_bounded(buffer, written)
     if (offset := written.first_repeat()) is not None:

@@ -4,13 +4,15 @@ Every event has `steps`, the number of scalar steps that its core had run when i
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple, TypeAlias
 
+from ascend_lang.emulator.checks.nests import Nest
 from ascend_lang.emulator.execution.processor import VectorCall
 from ascend_lang.emulator.machine import Buffer, SyncKind
 from ascend_lang.emulator.scalars import ScalarValue
 from ascend_lang.emulator.source import Location
+from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Pipe, Route
 
 
@@ -65,7 +67,46 @@ class SyncEvent(NamedTuple):
     target: Pipe | None = None
 
 
-Event: TypeAlias = CopyEvent | SimdEvent | SimtEvent | SyncEvent
+class Product(NamedTuple):
+    m: int
+    k: int
+    n: int
+    element: ElementType
+
+
+class Traffic(NamedTuple):
+    """Bytes that a task reads or writes."""
+
+    buffer: Buffer
+    address: int
+    nest: Nest
+    write: bool
+
+
+class CubeEvent(NamedTuple):
+    """A product, a copy that changes a layout, or a fill, whose `work` is None."""
+
+    steps: int
+    location: Location
+    pipe: Pipe
+    tick: int
+    work: Product | Route | None
+    follows: tuple[Pipe, int] | None  # by its tick, the task whose unit flags it waits for
+    traffic: list[Traffic]
+
+
+class SignalEvent(NamedTuple):
+    """A cross-core flag, in a block that has a cube core."""
+
+    steps: int
+    location: Location
+    pipe: Pipe
+    name: Hashable  # it pairs sets and waits, within the block
+    is_global: bool  # or else across all blocks
+    waits: bool
+
+
+Event: TypeAlias = CopyEvent | SimdEvent | SimtEvent | SyncEvent | CubeEvent | SignalEvent
 
 
 class EventLog(NamedTuple):
@@ -73,3 +114,4 @@ class EventLog(NamedTuple):
 
     blocks: Sequence[int]
     events: Sequence[Event]
+    slot: int = 0  # of the core in each of the blocks

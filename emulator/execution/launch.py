@@ -1,9 +1,11 @@
 """The state of a running launch: its settings, its devices, and what it has done so far.
 
-A *block* is one run of the kernel, on one core of a device. Blocks are numbered from 0 on each
-device. The race checks number them across all devices, and that number is the *core id*.
+A *block* is one run of the kernel, on one core of a device, or on a cube core and its vector
+cores. Blocks are numbered from 0 on each device. The race checks number the cores of all blocks
+across all devices, and that number is the *core id*.
 """
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +20,7 @@ from ascend_lang.emulator.execution.progress import Progress
 from ascend_lang.emulator.execution.translate.functions import Entry
 from ascend_lang.emulator.machine import Argument, Buffer
 from ascend_lang.emulator.source import Location
+from ascend_lang.hardware.target import Pipe
 
 
 class Wait(NamedTuple):
@@ -70,10 +73,14 @@ class LaunchState:
     _sites: dict[Location, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.core_count = 0
+        self.core_count, self.shape = 0, self.entry.function.cores
+        if self.entry.uses_cube:  # clocks then have an entry for the pipes of both kinds of core
+            target = copy.copy(self.rules.target)
+            vars(target)["pipes"] = tuple(Pipe)
+            self.rules = self.rules._replace(target=target)
         for index, device in enumerate(self.devices):
             device.index, device.first_core_id = index, self.core_count
-            self.core_count += device.blocks
+            self.core_count += device.blocks * self.shape.size
 
     def warn(self, *warnings: DeviceWarning) -> None:
         """Keep the first warning of each code on each line. They are given when the launch ends."""
@@ -89,11 +96,14 @@ class LaunchState:
 
     def device_and_block(self, core_id: int) -> tuple[int, int]:
         device = next(d for d in reversed(self.devices) if d.first_core_id <= core_id)
-        return device.index, core_id - device.first_core_id
+        return device.index, (core_id - device.first_core_id) // self.shape.size
 
     def core_name(self, core_id: int) -> str:
         device, block = self.device_and_block(core_id)
-        return f"core {block}" if len(self.devices) == 1 else f"core {block} of device {device}"
+        name = f"core {block}"
+        if self.shape.size > 1:
+            name = f"{self.shape.core_name(core_id % self.shape.size)} of block {block}"
+        return name if len(self.devices) == 1 else f"{name} of device {device}"
 
     def output(self) -> str:
         """What the cores printed, one core after another."""

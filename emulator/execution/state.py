@@ -51,13 +51,18 @@ class Watched(Protocol):
 
 
 class CoreState(Processor):
+    # Its place in its block, which only a block with a cube core has several cores in.
+    is_cube, slot, sub_block, sub_blocks = False, 0, 0, 1
+
     def __init__(self, launch: LaunchState, device: Device, blocks: tuple[int, ...]) -> None:
         super().__init__(launch.rules, launch.entry.function.location, Origins())
         self.launch = launch
         self.device = device
         self.target = target = launch.rules.target
         self.blocks = blocks
-        self.core_ids = np.array(blocks, np.int64) + device.first_core_id
+        self.core_ids = (
+            np.array(blocks, np.int64) * launch.shape.size + device.first_core_id + self.slot
+        )
         self.checkpoint = 0
 
         own = [x for x, spec in target.memories.items() if not (spec.is_shared or spec.is_cube)]

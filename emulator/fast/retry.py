@@ -14,6 +14,7 @@ import numpy as np
 
 from ascend_lang.emulator.device_rules import DeviceWarning, give_warnings
 from ascend_lang.emulator.execution.core import PlainCore
+from ascend_lang.emulator.execution.cube.scheduler import BlockScheduler
 from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.execution.scheduler import CoreScheduler
 from ascend_lang.emulator.fast.bail_out import BailOut
@@ -24,7 +25,11 @@ from ascend_lang.emulator.faults import Fault
 
 
 def run_on_one_device(attempt: Attempt) -> None:
-    if attempt.strategy.batches_cores or attempt.strategy.batches_trips:
+    if attempt.launch.entry.uses_cube:
+        if attempt.strategy is not REFERENCE:
+            attempt.fallbacks["a kernel that uses the cube runs one core at a time"] = None
+        BlockScheduler(attempt.launch, attempt.run_simd).run()
+    elif attempt.strategy.batches_cores or attempt.strategy.batches_trips:
         LockstepScheduler(attempt).run()
     else:
         make_core = functools.partial(PlainCore, attempt.launch, attempt.run_simd)
@@ -74,6 +79,8 @@ def _strategy_to_confirm(attempt: Attempt, fault: Fault) -> Strategy | None:
         return None
     if strategy.batches_cores or attempt.has_batched_trips:
         return Strategy(batches_cores=False, batches_trips=False, interpreted=())
+    if attempt.launch.entry.uses_cube:
+        return None if strategy is REFERENCE else REFERENCE
     core_id = attempt.launch.devices[fault.device or 0].first_core_id + (fault.core or 0)
     if core_id in strategy.interpreted:
         return None

@@ -33,6 +33,8 @@ REFERENCE = Strategy(batches_cores=False, batches_trips=False, interpreted=range
 def first_strategy(options: LaunchOptions, entry: Entry) -> Strategy:
     if options.is_reference:
         return REFERENCE
+    if entry.uses_cube:
+        return Strategy(batches_cores=False, batches_trips=False, interpreted=())
     return Strategy(
         batches_cores=options.blocks > 1 and not (entry.depends_on_core_order or options.schedule),
         # The checks are what proves trips independent, so none may be ignored.

@@ -20,8 +20,7 @@ CONTEXTS = {
 VECTOR_FUNCTIONS = _words("__simd_vf__ __simt_vf__")
 DEVICE = frozenset(CONTEXTS) | _words("__callee__ __vector__ __cube__ __mix__")
 SPACES = {space.qualifier: space for space in Space if space.memory}
-# The cube unit's address spaces are refused, until `Space` has a row for them.
-CUBE_SPACES = _words("__cbuf__ __ca__ __cb__ __cc__ __fbuf__ __ssbuf__ __biasbuf__") - {*SPACES}
+CUBE_SPACES = _words("__ssbuf__")  # those that are not emulated
 QUALIFIERS = _words("const volatile") | frozenset(SPACES) | CUBE_SPACES
 WITH_ARGUMENTS = _words("alignas __launch_bounds__ __mix__ __schedmode__ __maxnreg__ __packed__")
 SPECIFIERS = (

@@ -17,12 +17,12 @@ from ascend_lang.emulator.frontend.preprocess.includes import IncludePath
 from ascend_lang.emulator.frontend.typecheck import checker, constants, initializers, signatures
 from ascend_lang.emulator.frontend.types import classes, deduction, lookup, symbols
 from ascend_lang.emulator.frontend.types.values import CValue, Qualified
-from ascend_lang.emulator.frontend.vendor import predefined
+from ascend_lang.emulator.frontend.vendor import not_emulated, predefined
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.ops.overloads import CallRegistry
 from ascend_lang.emulator.source import Location, SourceError, unsupported
-from ascend_lang.hardware.target import Target
+from ascend_lang.hardware.target import Memory, Target
 
 
 class Build(NamedTuple):
@@ -47,8 +47,14 @@ class TranslationUnit:
         target: Target,
         build: Build | None = None,
         key: int | None = None,
+        on_cube: bool = False,
     ) -> None:
-        """`key` is the only tiling key that this reading of the source will be used for."""
+        """`key` is the only tiling key that this reading of the source will be used for.
+
+        Like the vendor's compiler, we read a source once for each kind of core that runs it.
+        """
+        self._on_cube = on_cube
+        self._for_cube: TranslationUnit | None = None
         self.build = build = build or Build()
         self._read_again = partial(TranslationUnit, source, defines, library, target, build)
         self._directives = directives = tiling.Directives(key)
@@ -56,12 +62,16 @@ class TranslationUnit:
         root = symbols.Scope(None, "", partial(predefined.supply, library, target))
         self._state = state = checker.UnitState(library, target, deferred, root)
         self._entries: dict[tuple[symbols.BoundSignature, int | None], tree.Function] = {}
+        self._untyped: set[tree.Function] = set()  # kernels that do not say which cores run them
         self.static_ub_bytes: dict[tree.Function, int] = {}  # of each kernel's static arrays
         self._start = Location("<source>" if isinstance(source, str) else str(source), 1, 1)
         with limits.deep_stack():
             self._stream, self.inputs = preprocessor.preprocess(
-                source, self._start, defines or {}, build.includes, directives
+                source, self._start, defines or {}, build.includes, directives, on_cube
             )
+        self._may_use_cube = not_emulated.may_use_cube(self._stream.tokens)
+        is_cube = constants.boolean(on_cube, self._start)
+        root.symbols["__on_cube_core"] = CValue(is_cube, self._start, const=True)
         with self._within_limits():
             self._read_built_in_headers()
             self._offer(HighLevelSource(build.includes.toolkit))
@@ -86,6 +96,9 @@ class TranslationUnit:
         """Check each device function that needs neither template arguments nor a tiling key."""
         with self._within_limits():
             self._check_all()
+        for kernel in self._kernels if self._may_use_cube else ():
+            if kernel.template is None and not self._keys_of(kernel):
+                self.entry(kernel.scope.prefix + kernel.name.text)
 
     @property
     def entry_names(self) -> list[str]:
@@ -127,12 +140,28 @@ class TranslationUnit:
             key = tiling.chosen_key(name, keys, key)
             name += f"<{keys[key]}>" if keys[key] else ""
         if self._text_depends_on_key and key != self._directives.key:
-            unit = self._read_again(key)
+            unit = self._read_again(key, self._on_cube)
             function = unit.entry(name, key)
             self.static_ub_bytes |= unit.static_ub_bytes
             return function
         with self._within_limits():
-            return self._entry(self._signature(name), key)
+            function = self._entry(self._signature(name), key)
+        return function if self._on_cube else self._with_cube_side(function, name, key)
+
+    def _with_cube_side(self, kernel: tree.Function, name: str, key: int | None) -> tree.Function:
+        """A kernel that names no type runs on the kinds of core that it has work for."""
+        is_open = kernel in self._untyped and self._may_use_cube
+        if kernel.on_cube or not (kernel.cores.cube or is_open):
+            return kernel
+        self._for_cube = self._for_cube or self._read_again(self._directives.key, True)
+        on_cube = self._for_cube.entry(name, key)
+        self.static_ub_bytes |= self._for_cube.static_ub_bytes
+        if is_open:
+            if not tree.uses_cube(tree.reachable(*on_cube.body)):
+                return kernel
+            kernel.cores = tree.MIXED if _uses_ub(kernel) else tree.CUBE_ONLY
+        kernel.on_cube = on_cube
+        return kernel
 
     def defaults(self, struct: ctype.Struct) -> tree.Aggregate:
         """A struct whose fields hold their initialisers, or else zero."""
@@ -164,7 +193,7 @@ class TranslationUnit:
 
     def _read_built_in_headers(self) -> None:
         state = self._state
-        for header in preprocessor.built_in_headers():
+        for header in preprocessor.built_in_headers(self._may_use_cube):
             outline.outline(self._parser(header))
         state.functions.clear()
         dim3 = state.root.symbols["dim3"]
@@ -331,9 +360,25 @@ class TranslationUnit:
                 _refuse_recursion(function, p.out.kernel.recursive)
             if not self.build.has_auto_sync:
                 function.body.insert(0, tree.NoAutoSync(function.location))
+            function.cores = p.out.kernel.cores or tree.VECTOR_ONLY
+            if p.out.kernel.cores is None:
+                self._untyped.add(function)
             self._entries[signature, key] = function
             self.static_ub_bytes[function] = p.out.kernel.static_arrays[ctype.Space.UB].size
         return self._entries[signature, key]
+
+
+def _uses_ub(kernel: tree.Function) -> bool:
+    return any(
+        isinstance(node, tree.Launch)
+        or (isinstance(node, tree.BufferStart) and node.memory is Memory.UB)
+        or (
+            isinstance(node, tree.BufferStart)
+            and type(node.type) is ctype.Pointer
+            and node.type.space is ctype.Space.UB
+        )
+        for node in tree.reachable(*kernel.body)
+    )
 
 
 def _refuse_recursion(entry: tree.Function, recursive: dict[tree.Function, Location]) -> None:

@@ -20,10 +20,17 @@ class Space(enum.Enum):
     LOCAL = "", None  # a variable of the program, or a part of one
     GM = "__gm__", Memory.GM
     UB = "__ubuf__", Memory.UB
+    L1 = "__cbuf__", Memory.L1
+    L0A = "__ca__", Memory.L0A
+    L0B = "__cb__", Memory.L0B
+    L0C = "__cc__", Memory.L0C
+    BT = "__biasbuf__", Memory.BT
+    FB = "__fbuf__", Memory.FB
 
     def __init__(self, qualifier: str, memory: Memory | None) -> None:
         self.qualifier = qualifier
         self.memory = memory
+        self.is_cube = memory not in (None, Memory.GM, Memory.UB)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from ascend_lang.emulator.device_rules import Report
 from ascend_lang.emulator.ir.calls import CallParameter, CodeContext, OperandUse
 from ascend_lang.emulator.ir.ctype import Pointer, Space, TensorHandle, Type
 from ascend_lang.emulator.source import Location
+from ascend_lang.hardware.target import Memory
 
 ThreadVariable: TypeAlias = Literal["threadIdx", "blockDim", "blockIdx", "gridDim"]
 
@@ -95,6 +96,7 @@ class Offset(Expr):
 class BufferStart(Expr):
     """A pointer to the start of a buffer of `size` bytes, at byte `address` of its type's memory.
 
+    If `address` is a pointer, the buffer starts there, in that pointer's memory.
     Pointers derived from it keep the buffer, for its bounds and its name. A `size` of None is the
     dynamic region, which runs to the end of the memory.
     """
@@ -103,6 +105,7 @@ class BufferStart(Expr):
     address: Expr
     size: Expr | None
     has_slack: bool = False  # `size` elements may be accessed, as after `SetBufferLen`
+    memory: Memory | None = None  # of a `LocalTensor`, whose type is the same in every memory
 
 
 class GmTable(Expr):
@@ -302,6 +305,24 @@ class Print(Stmt):
     values: list[Expr]
 
 
+class BlockShape(NamedTuple):
+    """How many cores of each kind run a block."""
+
+    cube: int
+    vector: int
+
+    @property
+    def size(self) -> int:
+        return self.cube + self.vector
+
+    def core_name(self, slot: int) -> str:
+        """A block's cube core comes first."""
+        return "the cube core" if slot < self.cube else f"vector core {slot - self.cube}"
+
+
+VECTOR_ONLY, CUBE_ONLY, MIXED = BlockShape(0, 1), BlockShape(1, 0), BlockShape(1, 2)
+
+
 @dataclass(eq=False)
 class Function:
     """One instance of a function. No function calls itself, even through others."""
@@ -315,6 +336,18 @@ class Function:
     is_scope: bool = False  # it is a `__VEC_SCOPE__` block, and its parameters are what that uses
     max_threads: int | None = None  # from `__launch_bounds__`
     reports: list[Report] = field(default_factory=list)  # on what only its text shows
+    cores: BlockShape = VECTOR_ONLY  # of a kernel
+    on_cube: "Function | None" = None  # a mixed kernel, as its cube core's compiler reads it
+
+
+def uses_cube(nodes: Iterable[Node]) -> bool:
+    """Whether they have one of the cube's calls, memories or flags."""
+    return any(
+        (isinstance(node, Intrinsic) and node.instruction.uses_cube)
+        or (isinstance(node, BufferStart) and node.memory not in (None, Memory.UB))
+        or (isinstance(node, Expr) and isinstance(node.type, Pointer) and node.type.space.is_cube)
+        for node in nodes
+    )
 
 
 def pointer_type(pointer: Expr) -> Pointer:

@@ -23,6 +23,7 @@ class LocalMemory:
     data: Bytes
     shadow: Bytes
     declared_end: int = 0  # of the highest buffer, so that one allocation will do
+    unwritten: int = NEVER_WRITTEN  # the origin of new bytes
 
     @staticmethod
     def empty(cores: int) -> "LocalMemory":
@@ -38,7 +39,7 @@ class LocalMemory:
         if end > self.data.shape[1]:
             size = -(-max(end, self.declared_end) // _GROWTH) * _GROWTH + _STAGGER
             self.data = _extended(self.data, size, POISON)
-            self.shadow = _extended(self.shadow, size, NEVER_WRITTEN)
+            self.shadow = _extended(self.shadow, size, self.unwritten)
 
     def unshare_shadow(self) -> None:
         """Give each core its own row of `shadow`, before a write that differs between them."""

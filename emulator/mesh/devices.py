@@ -68,6 +68,8 @@ class Devices:
         cache = program._cache
         # Other devices may signal, even if this kernel's text has no loop that waits for them.
         entry = cache.entry(name)._replace(polls=True, depends_on_core_order=True)
+        if entry.uses_cube:
+            raise ValueError(f"`{name}` uses the cube unit, so call it on each device's arrays")
         counts = [call.blocks for call in calls]
         options = check_options(max(counts), mode, ignore, schedule, None, target)
         arguments = [cache.arguments(entry, call.args, call.outputs) for call in calls]

@@ -1,5 +1,5 @@
 """Every call that scalar code and SIMD functions can make."""
 
-from ascend_lang.emulator.ops import copy, register, scalar, tensor
+from ascend_lang.emulator.ops import copy, cube, register, scalar, tensor
 
-TABLES = (*register.TABLES, *copy.TABLES, *scalar.TABLES, *tensor.TABLES)
+TABLES = (*register.TABLES, *copy.TABLES, *scalar.TABLES, *tensor.TABLES, *cube.TABLES)

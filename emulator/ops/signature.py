@@ -8,7 +8,8 @@ parameter has an enum's or a struct's name, `int`, `bool` or `auto`. An operand 
 `Mask`, a scalar, an enum or a struct. `out` and `inout` operands are written; one with `&` is only
 read, but must be a variable all the same. A scalar of type `T` is converted, unless nothing else
 gives `T`. `Array<T>` and `Tensors<T>` are arrays of the program, of numbers and of `LocalTensor`s.
-`LocalOr<T>` and `ArrayOr<T>` also take a scalar.
+`LocalOr<T>` and `ArrayOr<T>` also take a scalar. `L1<T>`, `L0a<T>` and so on point into the cube's
+memories.
 """
 
 import re
@@ -32,7 +33,9 @@ _NAMED_TYPES: dict[str, Type] = {
     "UnalignLoad": ctype.UNALIGNED,
     "UnalignStore": ctype.UNALIGNED,
 }
+_CUBE_SPACES = {space.name.capitalize(): space for space in Space if space.is_cube}
 _SPELLINGS = {
+    **{name: f"{space.qualifier} {{}}*" for name, space in _CUBE_SPACES.items()},
     "Reg": "RegTensor<{}>",
     "Ub": "__ubuf__ {}*",
     "Gm": "__gm__ {}*",
@@ -45,6 +48,7 @@ _SPELLINGS = {
     "Nd": "NdDmaParams<{}, dim>",
 }
 _SPACES = {
+    **{name: (space,) for name, space in _CUBE_SPACES.items()},
     "Ub": (Space.UB,),
     "Gm": (Space.GM,),
     "Ptr": (Space.UB, Space.GM),

@@ -72,6 +72,10 @@ _SCOPED_ENUMS = {
     f"{_REG}DataCopyMode": "DATA_BLOCK_COPY",
     f"{_REG}GatherMaskMode": "NO_STORE_REG STORE_REG",
     f"{_REG}PairReduce": "SUM",
+    "asc_dual_dst_mode": "DUAL_DST_DISABLE DUAL_DST_SPLIT_M DUAL_DST_SPLIT_N",
+    "asc_unit_flag_mode": "DISABLE ENABLE_KEEP=2 ENABLE_UPDATE",
+    "asc_relu_pre_mode": "NONE NORMAL SCALAR VECTOR",
+    "asc_hf32_round_mode": "NEAREST_AWAY NEAREST_EVEN NEAREST_ZERO=0",
     "asc_load_l2_cache_mode": "NORMAL_FIRST_VICTIM NORMAL_LAST_VICTIM NORMAL_PERSISTENT "
     "NOTALLOC_KEEP=4 NOTALLOC_CLEAN NOTALLOC_DROP",
     "asc_store_l2_cache_mode": "NORMAL_FIRST_VICTIM NORMAL_LAST_VICTIM NORMAL_PERSISTENT "
@@ -79,6 +83,11 @@ _SCOPED_ENUMS = {
 }
 _UNSCOPED_ENUMS = {
     "pipe_t": "PIPE_S PIPE_V PIPE_M PIPE_MTE1 PIPE_MTE2 PIPE_MTE3 PIPE_ALL PIPE_FIX=10",
+    "QuantMode_t": "NoQuant F322F16 VQF322HIF8_PRE QF322HIF8_PRE VQF322HIF8_PRE_HYBRID "
+    "QF322HIF8_PRE_HYBRID VREQ8=8 REQ8 VDEQF16 DEQF16 VQF322FP8_PRE QF322FP8_PRE VQF322F32_PRE "
+    "QF322F32_PRE F322BF16 VQF322B8_PRE=23 QF322B8_PRE VQF322F16_PRE=31 QF322F16_PRE "
+    "VQF322BF16_PRE QF322BF16_PRE VQS322BF16_PRE QS322BF16_PRE",
+    "QuantMode_post": "NoConv",
     "event_t": " ".join(f"EVENT_ID{number}" for number in range(8)),
     "mem_dsb_t": "DSB_ALL DSB_DDR DSB_UB DSB_SEQ",
     "ascMutexExecuteMode": "ASC_LOCK_BLOCK ASC_LOCK_NON_BLOCK",
@@ -223,6 +232,9 @@ _STRUCTS = {
     },
     f"{_BASE}LoopModeParams": ctype.struct_of("LoopModeParams", _LOOP_MODE),
     "asc_ndim_pad_count_config": ctype.struct_of("asc_ndim_pad_count_config", _PAD_COUNTS),
+    "asc_fill_value_config": ctype.struct_of(
+        "asc_fill_value_config", [(name, U64, 0) for name in ("repeat", "blk_num", "dst_gap")]
+    ),
     f"{_REG}CastTrait": CAST_TRAIT,
     f"{_REG}DefaultType": DEFAULT_TYPE,
     **{
@@ -254,6 +266,7 @@ NAMES: dict[str, calls.Declared] = {
     **_STRUCTS,
     **{element.c_name: ctype.Scalar(element) for element in STORAGE_ONLY},
     f"{_REG}ReduceType": ENUMS["ReduceType"],
+    "asc_quant_mode": ENUMS["QuantMode_t"],
     f"{_BASE}QuePosition": ENUMS["TPosition"],
     f"{_BASE}DataCopyPadExtParams": pad_ext_params,
     **{

@@ -25,7 +25,8 @@ CHECKS: tuple[Callable[[Code], Iterable[Report]], ...] = (
 
 def reports_on(kernel: tree.Function, target: Target) -> list[Report]:
     nodes_of: dict[tree.Function, list[tree.Node]] = {}
-    reached, entries = [kernel], {kernel}
+    reached = [kernel, kernel.on_cube] if kernel.on_cube else [kernel]
+    entries = set(reached)
     for function in reached:
         if function not in nodes_of:
             nodes = nodes_of[function] = list(tree.walk(*function.body))

@@ -4,17 +4,17 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ascend_lang.emulator.timing.timeline import Placement, TimeSpan
-from ascend_lang.hardware.target import Target
+from ascend_lang.emulator.timing.timeline import Machine, Placement, TimeSpan
+from ascend_lang.hardware.target import Pipe, Target
 
 MAX_EVENTS = 500_000  # beyond this, of blocks that do the same thing only the first is shown
 
 
-def chrome_trace(name: str, target: Target, placements: Sequence[Placement]) -> dict[str, Any]:
-    shown = placements
+def chrome_trace(name: str, machine: Machine, placements: Sequence[Placement]) -> dict[str, Any]:
+    shown, target = placements, machine.target
     if sum(len(x.timeline.spans) + 2 * len(x.timeline.flags) for x in placements) > MAX_EVENTS:
         shown = list({id(x.timeline): x for x in reversed(placements)}.values())[::-1]
-    events = [event for core in sorted({x.core for x in shown}) for event in _names(core, target)]
+    events = [event for core in sorted({x.core for x in shown}) for event in _names(core, machine)]
     flow_ids = itertools.count()
     for placement in shown:
         events += _events(placement, target, flow_ids)
@@ -22,19 +22,27 @@ def chrome_trace(name: str, target: Target, placements: Sequence[Placement]) -> 
     return {"traceEvents": events, "displayTimeUnit": "ns", "otherData": about}
 
 
-def _names(core: int, target: Target) -> Iterator[dict[str, Any]]:
-    yield {"ph": "M", "name": "process_name", "pid": core, "args": {"name": f"core {core}"}}
-    for thread, pipe in enumerate(target.pipes):
-        names = {"name": f"PIPE_{pipe.name}"}
+def _thread(pipe: Pipe, target: Target) -> int:
+    return [*dict.fromkeys((*target.pipes, *target.cube_pipes))].index(pipe)
+
+
+def _names(core: int, machine: Machine) -> Iterator[dict[str, Any]]:
+    group, slot = divmod(core, machine.shape.size)
+    name = f"core {group}" + f": {machine.shape.core_name(slot)}" * bool(machine.shape.cube)
+    yield {"ph": "M", "name": "process_name", "pid": core, "args": {"name": name}}
+    for pipe in machine.pipes(core):
+        names, thread = {"name": f"PIPE_{pipe.name}"}, _thread(pipe, machine.target)
         yield {"ph": "M", "name": "thread_name", "pid": core, "tid": thread, "args": names}
 
 
 def _events(
     placement: Placement, target: Target, flow_ids: Iterator[int]
 ) -> Iterator[dict[str, Any]]:
+    threads = {pipe: _thread(pipe, target) for pipe in placement.timeline.busy}
+
     def at(span: TimeSpan) -> dict[str, Any]:
         time = round((placement.start + span.start) / target.clock_mhz, 4)
-        return {"pid": placement.core, "tid": target.pipes.index(span.pipe), "ts": time}
+        return {"pid": placement.core, "tid": threads[span.pipe], "ts": time}
 
     for span in placement.timeline.spans:
         location = span.location

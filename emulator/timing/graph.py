@@ -45,13 +45,15 @@ def uses_gm(route: Route) -> bool:
     return Memory.GM in (route.source, route.destination)
 
 
-def gm_bytes_per_cycle(target: Target) -> float:
-    return target.gm_bytes_per_second / 1e6 / target.clock_mhz
+def gm_bytes_per_cycle(target: Target, hit_rate: float) -> float:
+    """For all the cores together, if the L2 serves that share of the bytes."""
+    seconds = max((1 - hit_rate) / target.gm_bytes_per_second, 1 / target.l2_bytes_per_second)
+    return 1 / seconds / 1e6 / target.clock_mhz
 
 
-def schedule(first: TimedTask, target: Target) -> None:
+def schedule(first: TimedTask, target: Target, bandwidth: float) -> None:
     """Give a start and an end to every task that follows from `first`, which starts at 0."""
-    order, bandwidth = itertools.count(), gm_bytes_per_cycle(target)
+    order = itertools.count()
     timers = [(first.cycles, next(order), first)]
     by_rate = {route.bytes_per_cycle: _Transfers() for route in target.routes if uses_gm(route)}
     now, streams = 0.0, 0  # a stream is one core's part of a running transfer

@@ -10,6 +10,10 @@ TRIP_CYCLES = 1  # the least time for one trip of a loop
 SCALAR_CYCLES_PER_STEP = 0.35
 SIMT_START_CYCLES = 300
 SIMT_CYCLES_PER_WARP_OPERATION = 1.0
+PRODUCT_ISSUE_CYCLES = 8  # on the M pipe, besides the product itself
+PRODUCT_LATENCY_CYCLES = 25
+FILL_BYTES_PER_CYCLE = 256
+CROSS_CORE_CYCLES = 50  # from a flag's set to its arrival
 
 LAUNCH_US = 1.27
 LAUNCH_US_PER_CORE = 0.011

@@ -9,23 +9,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ascend_lang.emulator.execution.events import CopyEvent, EventLog, SimdEvent
+from ascend_lang.emulator.execution.events import CopyEvent, CubeEvent, EventLog, Product, SimdEvent
 from ascend_lang.emulator.ir import tree
-from ascend_lang.emulator.machine import Buffer, BufferPointer
+from ascend_lang.emulator.machine import BufferPointer
 from ascend_lang.emulator.source import Location
-from ascend_lang.emulator.timing import vector
+from ascend_lang.emulator.timing import cube, vector
 from ascend_lang.emulator.timing.chrome_trace import chrome_trace
 from ascend_lang.emulator.timing.graph import gm_bytes_per_cycle
 from ascend_lang.emulator.timing.parameters import Fitted
 from ascend_lang.emulator.timing.report import format_report
 from ascend_lang.emulator.timing.stream import stream_of
-from ascend_lang.emulator.timing.timeline import Placement, place_blocks
+from ascend_lang.emulator.timing.timeline import Machine, Placement, place_blocks
 from ascend_lang.emulator.timing.vector import LoopTiming, VectorTiming
-from ascend_lang.hardware.target import Memory, Pipe, Target
+from ascend_lang.hardware.target import Memory, Pipe, Route, Target
 
 DATA_VERSION = 1
 
-_UNITS = {Pipe.S: "scalar code", Pipe.V: "the vector pipe"}
+_UNITS = {Pipe.S: "scalar code", Pipe.V: "the vector pipe", Pipe.M: "the cube unit"}
 _SATURATED = 0.7  # of the time after the launch, for a pipe or for GM to count as the limit
 
 
@@ -39,6 +39,7 @@ class Profile:
     barriers: int  # `asc_syncthreads` calls, over all cores
     fallbacks: tuple[str, ...]  # each reason why the fast mode took a slower way
     _logs: Sequence[EventLog]
+    _shape: tree.BlockShape = tree.VECTOR_ONLY
     _fitted: Fitted = field(default_factory=Fitted)
     _timings: dict[Hashable, VectorTiming] = field(default_factory=dict)
 
@@ -46,6 +47,11 @@ class Profile:
     def vector_cycles(self) -> int:
         """The cycles for which the busiest core's vector pipe works."""
         return round(self._busiest[Pipe.V])
+
+    @property
+    def cube_cycles(self) -> int:
+        """The cycles for which the busiest cube core multiplies."""
+        return round(self._busiest_cube[Pipe.M])
 
     @property
     def time_us(self) -> float:
@@ -59,30 +65,27 @@ class Profile:
 
     def to_dict(self) -> dict[str, Any]:
         """All that the report says, as data that `json.dumps` takes."""
-        pipes = {
-            pipe.name: {"cycles": round(cycles), "us": cycles / self.target.clock_mhz}
-            for pipe, cycles in self._busiest.items()
-        }
         return {
             "version": DATA_VERSION,
             "kernel": self.name,
-            "blocks": len(self._placements),
+            "blocks": len(self._placements) // self._shape.size,
             "cores": len({x.core for x in self._placements}),
             "time_us": self.time_us,
             "vector_cycles": self.vector_cycles,
             "bound": self._bound(),
             "gm_bytes": self._gm_bytes,
             "gm_us": self._gm_cycles / self.target.clock_mhz,
-            "pipes": pipes,
+            "pipes": self._pipes(self._busiest),
             "instructions": dict(self.instructions.most_common()),
             "barriers": self.barriers,
             "functions": self._functions(),
-            "ub": [{"name": x.name, "start": x.start, "bytes": x.size} for x in self._buffers()],
+            "ub": self._buffers(Memory.UB),
+            **({"cube": self._cube()} if self._shape.cube else {}),
         }
 
     def trace(self) -> dict[str, Any]:
         """Each core's timeline, in the Chrome trace format."""
-        return chrome_trace(self.name, self.target, self._placements)
+        return chrome_trace(self.name, self._machine, self._placements)
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the trace to a file that Perfetto opens."""
@@ -102,17 +105,56 @@ class Profile:
         return self._timings[key]
 
     @cached_property
+    def _hit_rate(self) -> float:
+        return cube.l2_hit_rate(self._logs, self.target) if self._shape.cube else 0
+
+    @cached_property
+    def _machine(self) -> Machine:
+        bandwidth = gm_bytes_per_cycle(self.target, self._hit_rate)
+        return Machine(self.target, self._shape, bandwidth, lambda each: self._timing(each).cycles)
+
+    @cached_property
     def _placements(self) -> list[Placement]:
-        return place_blocks(self._logs, self.target, lambda event: self._timing(event).cycles)
+        return place_blocks(
+            cube.merged(self._logs) if self._shape.cube else self._logs, self._machine
+        )
 
     @cached_property
     def _busiest(self) -> dict[Pipe, float]:
-        """For each pipe, its cycles of work on the core that has most."""
-        by_core: dict[Pipe, dict[int, float]] = {x: defaultdict(float) for x in self.target.pipes}
+        return self._most_work(self.target.pipes, is_cube=False)
+
+    @cached_property
+    def _busiest_cube(self) -> dict[Pipe, float]:
+        return self._most_work(self.target.cube_pipes, is_cube=True)
+
+    def _most_work(self, pipes: Sequence[Pipe], is_cube: bool) -> dict[Pipe, float]:
+        """For each pipe, its cycles of work on the core of this kind that has most."""
+        by_core: dict[Pipe, dict[int, float]] = {pipe: defaultdict(float) for pipe in pipes}
         for placement in self._placements:
-            for pipe, cycles in placement.timeline.busy.items():
-                by_core[pipe][placement.core] += cycles
+            if self._machine.is_cube(placement.core) == is_cube:
+                for pipe, cycles in placement.timeline.busy.items():
+                    by_core[pipe][placement.core] += cycles
         return {pipe: max(cycles.values(), default=0) for pipe, cycles in by_core.items()}
+
+    def _pipes(self, busy: dict[Pipe, float]) -> dict[str, Any]:
+        clock = self.target.clock_mhz
+        return {x.name: {"cycles": round(time), "us": time / clock} for x, time in busy.items()}
+
+    def _cube(self) -> dict[str, Any]:
+        events = (event for log in self._logs for event in log.events)
+        work = ((x.location, x.work) for x in events if isinstance(x, CubeEvent))
+        products = Counter((at, each) for at, each in work if isinstance(each, Product))
+        needed = sum(cube.cycles_at_peak(each) * count for (_, each), count in products.items())
+        available = self.time_us * self.target.clock_mhz * self.target.cube_cores
+        memories = (memory for memory, spec in self.target.memories.items() if spec.is_cube)
+        return {
+            "vector_cores_per_block": self._shape.vector,
+            "share_of_peak": needed / available if needed else 0,
+            "l2_hit_rate": self._hit_rate,
+            "pipes": self._pipes(self._busiest_cube),
+            "products": [_product(at, each, count) for (at, each), count in products.items()],
+            "memories": {x.name: found for x in memories if (found := self._buffers(x))},
+        }
 
     @cached_property
     def _gm_bytes(self) -> int:
@@ -120,7 +162,7 @@ class Profile:
 
     @property
     def _gm_cycles(self) -> float:
-        return self._gm_bytes / gm_bytes_per_cycle(self.target)
+        return self._gm_bytes / self._machine.bandwidth
 
     def _bound(self) -> str:
         """What limits the launch, in words."""
@@ -128,11 +170,13 @@ class Profile:
         working = self.time_us * self.target.clock_mhz - launch
         if working <= launch:
             return "the launch"
-        pipe = max(self._busiest, key=self._busiest.__getitem__)
-        if self._gm_cycles >= max(_SATURATED * working, self._busiest[Pipe.V]):
+        if self._gm_cycles >= max(_SATURATED * working, self._busiest[Pipe.V], self.cube_cycles):
             return "GM bandwidth"
-        if self._busiest[pipe] >= _SATURATED * working:
-            return _UNITS.get(pipe) or _copies_on(pipe, self.target)
+        kinds = (self._busiest, False), (self._busiest_cube, True)
+        busy = {(pipe, on_cube): own[pipe] for own, on_cube in kinds for pipe in own}
+        pipe, on_cube = busiest = max(busy, key=busy.__getitem__)
+        if busy[busiest] >= _SATURATED * working:
+            return _UNITS.get(pipe) or _copies_on(self.target.routes_on(pipe, on_cube))
         return "pipes waiting for each other"
 
     def _functions(self) -> list[dict[str, Any]]:
@@ -148,13 +192,16 @@ class Profile:
             for key, event in examples.items()
         ]
 
-    def _buffers(self) -> list[Buffer]:
+    def _buffers(self, memory: Memory) -> list[dict[str, Any]]:
         events = [event for log in self._logs for event in log.events]
         found = {event.buffer for event in events if isinstance(event, CopyEvent)}
+        tasks = (event for event in events if isinstance(event, CubeEvent))
+        found.update(each.buffer for task in tasks for each in task.traffic)
         calls = (event.call for event in events if isinstance(event, SimdEvent))
         for call in calls:
             found.update(x.buffer for x in call.arguments if isinstance(x, BufferPointer))
-        return sorted((x for x in found if x.memory is Memory.UB), key=lambda x: (x.start, x.name))
+        own = sorted((x for x in found if x.memory is memory), key=lambda x: (x.start, x.name))
+        return [{"name": x.name, "start": x.start, "bytes": x.size} for x in own]
 
 
 def refitted(profile: Profile, fitted: Fitted) -> Profile:
@@ -162,11 +209,11 @@ def refitted(profile: Profile, fitted: Fitted) -> Profile:
     return replace(profile, _fitted=fitted, _timings={})
 
 
-def _copies_on(pipe: Pipe, target: Target) -> str:
+def _copies_on(routes: Sequence[Route]) -> str:
     """What a pipe does, as seen from the core's own memories: "copies into UB"."""
     ways = [
         f"out of {x.source}" if x.destination is Memory.GM else f"into {x.destination}"
-        for x in target.routes_on(pipe)
+        for x in routes
     ]
     return f"copies {' and '.join(ways)}"
 
@@ -178,6 +225,11 @@ def _kind_of(event: SimdEvent) -> Hashable:
 
 def _place(location: Location | None) -> dict[str, Any]:
     return {"line": location and location.line, "python": location and location.origin}
+
+
+def _product(location: Location, product: Product, calls: int) -> dict[str, Any]:
+    sizes = {"m": product.m, "k": product.k, "n": product.n, "dtype": product.element.name}
+    return {**_place(location), **sizes, "calls": calls, "cycles": cube.product_cycles(product)}
 
 
 def _function(event: SimdEvent, calls: int, timing: VectorTiming, target: Target) -> dict[str, Any]:

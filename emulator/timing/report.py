@@ -6,30 +6,51 @@ from typing import Any
 from ascend_lang.hardware.target import KIB, Pipe, Target
 
 _UNITS = {Pipe.S: "scalar", Pipe.V: "vector"}
+_CUBE_LABELS = {
+    "S": "S (scalar)",
+    "MTE2": "MTE2 (GM to L1)",
+    "MTE1": "MTE1 (L1 to L0)",
+    "M": "M (products)",
+    "FIX": "FIX (from L0C)",
+}
 
 
 def format_report(data: dict[str, Any], target: Target) -> str:
+    cube = data.get("cube")
     lines = [
         f"{data['kernel']}: an estimated {data['time_us']:,.2f} us on {data['cores']} "
         f"core{'s' * (data['cores'] != 1)}, bound by {data['bound']}",
         f"GM traffic: {data['gm_bytes']:,} bytes, or {data['gm_us']:,.2f} us at full bandwidth",
-        "",
-        "Pipes, on the busiest core of each",
     ]
-    labels = {pipe.name: _label(pipe, target) for pipe in target.pipes}
-    for name, pipe in data["pipes"].items():
-        share = pipe["us"] / data["time_us"] if data["time_us"] else 0
-        lines.append(
-            f"  {labels[name]:<16}{pipe['cycles']:>12,} cycles{pipe['us']:>11,.2f} us{share:>6.0%}"
-        )
+    if cube:
+        lines[-1] += f", with {cube['l2_hit_rate']:.0%} from the L2"
+        lines += ["", "Pipes of the cube cores, on the busiest core of each"]
+        lines += _pipes(cube["pipes"], _CUBE_LABELS, data["time_us"])
+        lines += ["", f"Products: {cube['share_of_peak']:.0%} of the peak of all the cube cores"]
+        lines += [
+            f"  {x['calls']:,} of {x['m']} x {x['k']} x {x['n']} {x['dtype']}, "
+            f"{x['cycles']:,} cycles each, at {_place(x)}"
+            for x in cube["products"]
+        ]
+    if not cube or cube["vector_cores_per_block"]:
+        lines += ["", f"Pipes{' of the vector cores' * bool(cube)}, on the busiest core of each"]
+        labels = {pipe.name: _label(pipe, target) for pipe in target.pipes}
+        lines += _pipes(data["pipes"], labels, data["time_us"])
     for function in data["functions"]:
         lines += ["", *_function(function)]
-    if data["ub"]:
-        lines += ["", "UB"]
-        for buffer in data["ub"]:
+    for memory, buffers in {"UB": data["ub"], **(cube["memories"] if cube else {})}.items():
+        lines += ["", memory] * bool(buffers)
+        for buffer in buffers:
             extent = f"{buffer['start']:>7} to {buffer['start'] + buffer['bytes']:>7}"
             lines.append(f"  {extent}{buffer['bytes'] / KIB:>9.2f} KiB  {buffer['name']}")
     return "\n".join(lines)
+
+
+def _pipes(pipes: dict[str, Any], labels: dict[str, str], time_us: float) -> Iterator[str]:
+    for name, pipe in pipes.items():
+        share = pipe["us"] / time_us if time_us else 0
+        busy = f"{pipe['cycles']:>12,} cycles{pipe['us']:>11,.2f} us{share:>6.0%}"
+        yield f"  {labels[name]:<16}{busy}"
 
 
 def _label(pipe: Pipe, target: Target) -> str:

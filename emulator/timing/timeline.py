@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from ascend_lang.emulator.execution import events
+from ascend_lang.emulator.ir.tree import BlockShape
 from ascend_lang.emulator.source import Location
-from ascend_lang.emulator.timing import graph, parameters
+from ascend_lang.emulator.timing import cube, graph, parameters
 from ascend_lang.emulator.timing.graph import TimedTask
 from ascend_lang.hardware.target import Memory, Pipe, Route, Target
-
-_CyclesOf: TypeAlias = Callable[[events.SimdEvent], float]
 
 
 class TimeSpan(NamedTuple):
@@ -44,46 +43,71 @@ class CoreTimeline:
 
 class Placement(NamedTuple):
     block: int
-    core: int
+    core: int  # a cube core and its vector cores have neighbouring numbers
     start: float  # in cycles from the start of the launch
     timeline: CoreTimeline
 
 
-def place_blocks(
-    logs: Sequence[events.EventLog], target: Target, cycles_of: _CyclesOf
-) -> list[Placement]:
+class Machine(NamedTuple):
+    """What a launch's times depend on, besides its events."""
+
+    target: Target
+    shape: BlockShape
+    bandwidth: float  # of GM, in bytes a cycle
+    cycles_of: Callable[[events.SimdEvent], float]
+
+    def is_cube(self, core: int) -> bool:
+        return core % self.shape.size < self.shape.cube
+
+    def pipes(self, core: int) -> tuple[Pipe, ...]:
+        return self.target.cube_pipes if self.is_cube(core) else self.target.pipes
+
+
+_Logs: TypeAlias = tuple[int, ...]  # the indices of those of a block's cores
+
+
+def place_blocks(logs: Sequence[events.EventLog], machine: Machine) -> list[Placement]:
     """Blocks beyond the number of cores run in later rounds, each after the whole one before."""
-    log_of = {block: index for index, log in enumerate(logs) for block in log.blocks}
-    blocks, width = sorted(log_of), target.vector_cores
+    target, shape = machine.target, machine.shape
+    logs_of: dict[int, _Logs] = defaultdict(tuple)
+    for index, log in enumerate(logs):
+        for block in log.blocks:
+            logs_of[block] += (index,)
+    blocks, width = sorted(logs_of), target.cube_cores if shape.cube else target.vector_cores
     launch_us = parameters.LAUNCH_US + parameters.LAUNCH_US_PER_CORE * len(blocks[1:width])
     start = launch_us * target.clock_mhz
     rounds: dict[Hashable, dict[int, CoreTimeline]] = {}  # equal rounds are timed once
     placements = []
     for first in range(0, len(blocks), width):
         together = blocks[first : first + width]
-        cores = Counter(log_of[block] for block in together)
-        key = frozenset(cores.items())
+        counts = Counter(logs_of[block] for block in together)
+        key = frozenset(counts.items())
         if key not in rounds:
-            rounds[key] = _time_round(logs, cores, target, cycles_of)
-        for core, block in enumerate(together):
-            placements.append(Placement(block, core, start, rounds[key][log_of[block]]))
+            rounds[key] = _time_round(logs, counts, machine)
+        for position, block in enumerate(together):
+            for index in logs_of[block]:
+                core = position * shape.size + logs[index].slot
+                placements.append(Placement(block, core, start, rounds[key][index]))
         start += max(timeline.cycles for timeline in rounds[key].values())
         start += parameters.ROUND_US * target.clock_mhz
     return placements
 
 
 def _time_round(
-    logs: Sequence[events.EventLog], cores: Counter[int], target: Target, cycles_of: _CyclesOf
+    logs: Sequence[events.EventLog], counts: Counter[_Logs], machine: Machine
 ) -> dict[int, CoreTimeline]:
-    """A timeline for each log, by its index. `cores` says how many cores follow each log."""
+    """A timeline for each log, by its index. `counts` says how many blocks follow each."""
     origin = TimedTask()
-    barriers: dict[Hashable, TimedTask] = defaultdict(lambda: TimedTask().after([origin]))
+    delay = parameters.CROSS_CORE_CYCLES * machine.shape.cube
+    barriers: dict[Hashable, TimedTask] = defaultdict(lambda: TimedTask(delay).after([origin]))
     builders = {}
-    for index, count in cores.items():
-        builders[index] = _TimelineBuilder(target, origin, count, barriers, cycles_of)
-        for event in logs[index].events:
-            builders[index].add(event)
-    graph.schedule(origin, target)
+    for own, count in counts.items():
+        for index in own:
+            pipes = machine.pipes(logs[index].slot)
+            builders[index] = _TimelineBuilder(machine, pipes, origin, count, barriers, own)
+            for event in logs[index].events:
+                builders[index].add(event)
+    graph.schedule(origin, machine.target, machine.bandwidth)
     return {index: builder.finish() for index, builder in builders.items()}
 
 
@@ -91,14 +115,15 @@ def _time_round(
 class _TimelineBuilder:
     """Turns the events of some cores that all do the same into tasks."""
 
-    _target: Target
+    _machine: Machine
+    _pipes: tuple[Pipe, ...]
     _origin: TimedTask
     _cores: int
-    _barriers: dict[Hashable, TimedTask]  # each use of a barrier over all cores; builders share it
-    _cycles_of: _CyclesOf
+    _barriers: dict[Hashable, TimedTask]  # each use of a flag between cores; builders share it
+    _block: Hashable  # the same for the builders of one block's cores
 
     def __post_init__(self) -> None:
-        pipes, origin = self._target.pipes, self._origin
+        self._target, pipes, origin = self._machine.target, self._pipes, self._origin
         self._timeline = CoreTimeline(dict.fromkeys(pipes, 0.0))
         self._steps = 0
         self._free = {pipe: [origin] for pipe in pipes}  # what a pipe's next task starts after
@@ -107,6 +132,8 @@ class _TimelineBuilder:
         self._unlocked: dict[int, TimedTask] = {}
         self._released: dict[int, TimedTask] = {}  # by the id of a queue's buffer
         self._barrier_uses: Counter[Hashable] = Counter()
+        # For unit flags, by pipe and tick: what a task starts after, and when it is complete.
+        self._extents: dict[tuple[Pipe, int], tuple[list[TimedTask], TimedTask]] = {}
 
     def add(self, event: events.Event) -> None:
         location = event.location
@@ -117,11 +144,19 @@ class _TimelineBuilder:
             case events.CopyEvent():
                 self._copy(event)
             case events.SimdEvent():
-                self._start(Pipe.V, event.name, location, TimedTask(self._cycles_of(event)))
+                self._start(Pipe.V, event.name, location, TimedTask(self._machine.cycles_of(event)))
             case events.SimtEvent():
                 self._threads(event)
             case events.SyncEvent():
                 self._synchronise(event)
+            case events.CubeEvent():
+                self._overlapped(event)
+            case events.SignalEvent():
+                signal = self._barriers[event.name, None if event.is_global else self._block]
+                if event.waits:
+                    self._hold(event.pipe, signal)
+                else:
+                    signal.after([self._drained(event.pipe)])
 
     def finish(self) -> CoreTimeline:
         timeline = self._timeline
@@ -158,6 +193,37 @@ class _TimelineBuilder:
             tasks = busy, self._transfer(copy.gm_bytes, route)
         self._start(route.pipe, name, copy.location, *tasks, latency=route.latency_cycles)
 
+    def _overlapped(self, event: events.CubeEvent) -> None:
+        """With unit flags, a task starts with the one that it follows, and ends no sooner."""
+        pipe, leader = event.pipe, event.follows and self._extents[event.follows]
+        if leader:
+            self._hold(pipe, TimedTask().after(leader[0]))
+        earlier = [*self._free[pipe], *self._free[Pipe.S]]
+        self._cube_work(event)
+        if leader:
+            self._free[pipe] = [*self._free[pipe], leader[1]]
+        self._extents[pipe, event.tick] = earlier, self._done[pipe]
+
+    def _cube_work(self, event: events.CubeEvent) -> None:
+        written = [each for each in event.traffic if each.write]
+        if isinstance(work := event.work, events.Product):
+            task = TimedTask(cube.product_cycles(work) + parameters.PRODUCT_ISSUE_CYCLES)
+            name, latency = (
+                f"product of {work.m} x {work.k} x {work.n}",
+                parameters.PRODUCT_LATENCY_CYCLES,
+            )
+            self._start(Pipe.M, name, event.location, task, latency=latency)
+        elif written:  # two halves go to the two UBs side by side
+            size, name = max(each.nest.size for each in written), written[0].buffer.name
+            if work is None:
+                task = TimedTask(size / parameters.FILL_BYTES_PER_CYCLE)
+                self._start(event.pipe, f"fill {name}", event.location, task)
+                return
+            tasks = TimedTask(work.issue_cycles), self._transfer(size, work)
+            self._start(
+                event.pipe, f"copy into {name}", event.location, *tasks, latency=work.latency_cycles
+            )
+
     def _threads(self, event: events.SimtEvent) -> None:
         """Threads are taken to reach GM as fast as a copy into the UB does."""
         route = self._target.route(Memory.GM, Memory.UB)
@@ -193,7 +259,7 @@ class _TimelineBuilder:
                 wait = TimeSpan(sync.target, "wait", sync.location, (gate,))
                 self._timeline.flags.append((source, wait))
             case "barrier":
-                pipes = self._target.pipes if sync.pipe is None else (pipe,)
+                pipes = self._pipes if sync.pipe is None else (pipe,)
                 self._hold(pipe, self._drained(*pipes))
             case "lock" if sync.number in self._unlocked:
                 self._hold(pipe, self._unlocked[sync.number])

@@ -97,7 +97,9 @@ class ExpressionWriter:
                 assert isinstance(node.type, ctype.Pointer)
                 size = None if node.size is None else self.value(node.size)
                 name, address = self._names.name(node.name), self.value(node.address)
-                memory = self._names.name(node.type.space.memory)
+                memory = self._names.name(node.memory or node.type.space.memory)
+                if isinstance(node.address.type, ctype.Pointer):
+                    memory, address = f"(start := {address}).buffer.memory", "start.address"
                 element_bytes = ctype.size_of(node.type.pointee)
                 slack = ", True" * node.has_slack
                 return f"m.declare({name}, {memory}, {address}, {size}, {element_bytes}{slack})"

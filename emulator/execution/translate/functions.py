@@ -4,6 +4,7 @@ A function that may wait for another core becomes a generator. Each statement fi
 its line, for reports, and each trip of a loop counts a step. See expressions.py for the names.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
@@ -12,7 +13,7 @@ from ascend_lang.emulator.execution.translate import effects, places
 from ascend_lang.emulator.execution.translate.expressions import ExpressionWriter, Namespace
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import Waiting
+from ascend_lang.emulator.machine import Core, Waiting
 from ascend_lang.emulator.ops.register import datapath
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.source import unsupported
@@ -32,6 +33,7 @@ class Entry(NamedTuple):
     takes_tickets: bool  # see `effects.takes_tickets`
     takes_threads: bool  # it is a pure SIMT kernel, whose launch says how many threads run it
     auto_syncs: bool  # the vendor's compiler may add flags to it; see checks/auto_sync.py
+    uses_cube: bool  # it needs the cores of execution/cube
 
 
 # Called before each tile loop as `hook(core, body, counter, bound, highest, *variables)`, where
@@ -48,12 +50,16 @@ class PythonTranslator:
         self._done: dict[tree.Function, tuple[Callable[..., Any], bool]] = {}
 
     def entry(self, function: tree.Function) -> Entry:
-        nodes = list(tree.reachable(*function.body))
+        sides = [function] * bool(function.cores.vector) + [function.on_cube] * function.cores.cube
+        nodes = [node for side in sides if side for node in tree.reachable(*side.body)]
         loops = [node for node in nodes if isinstance(node, tree.Loop)]
         launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
         threaded = [vector for vector in launched if vector.context is CodeContext.SIMT]
         polls = any(map(effects.is_polling, loops))
-        run, waits = self.function(function)
+        translated = [self.function(side) for side in sides if side]
+        (run, _), waits = translated[0], any(waits for _, waits in translated)
+        if len(translated) > 1:
+            run = functools.partial(_run_own_side, run, translated[1][0])
         starts = [node for node in nodes if isinstance(node, tree.BufferStart)]
         return Entry(
             function,
@@ -71,6 +77,7 @@ class PythonTranslator:
             ),
             auto_syncs=any(map(tree.is_tensor_element, nodes))
             and not any(isinstance(node, tree.NoAutoSync) for node in nodes),
+            uses_cube=bool(function.cores.cube) or tree.uses_cube(nodes),
         )
 
     def function(self, function: tree.Function) -> tuple[Callable[..., Any], bool]:
@@ -86,6 +93,12 @@ class PythonTranslator:
             exec(code, self.names.globals, scope)
             self._done[function] = scope["run"], "yield from" in text
         return self._done[function]
+
+
+def _run_own_side(
+    on_vector: Callable[..., Any], on_cube: Callable[..., Any], core: Core, *arguments: Any
+) -> Any:
+    return (on_cube if core.is_cube else on_vector)(core, *arguments)
 
 
 class _FunctionWriter:

@@ -223,7 +223,7 @@ def entry_point(c: Checker, signature: BoundSignature, at: Location) -> tree.Fun
     if context is None:
         raise invalid(f"the qualifiers of `{signature}` contradict each other", location)
     if "__global__" in declaration.words:
-        _require_vector_core(c, signature)
+        c.out.kernel.cores = _declared_cores(c, signature)
     if signature.result.type != ctype.VOID:
         raise invalid(f"`{signature}` must return void", location)
     for name, written, *_ in signature.parameters:
@@ -256,12 +256,16 @@ def _constants(c: Checker, signature: BoundSignature, span: TokenSpan) -> list[i
     return [expressions.integer_in(inner, part, "this") for part in split(span) or [span]]
 
 
-def _require_vector_core(c: Checker, signature: BoundSignature) -> None:
+def _declared_cores(c: Checker, signature: BoundSignature) -> tree.BlockShape | None:
     declaration = signature.declaration
-    cube_cores = _constants(c, signature, declaration.mix)[0] if declaration.mix else 0
-    if cube_cores or "__cube__" in declaration.words:
-        raise unsupported(f"`{signature}` runs on the cube unit", declaration.name.location)
-    c.out.kernel.vector_only = not declaration.words.isdisjoint(("__vector__", "__mix__"))
+    if not declaration.mix:
+        is_cube, is_vector = (word in declaration.words for word in ("__cube__", "__vector__"))
+        return tree.CUBE_ONLY if is_cube else tree.VECTOR_ONLY if is_vector else None
+    counts = _constants(c, signature, declaration.mix)
+    if counts not in ([0, 1], [1, 0], [1, 1], [1, 2]):
+        problem = "`__mix__` takes (0, 1), (1, 0), (1, 1) or (1, 2) cube and vector cores"
+        raise invalid(problem, declaration.name.location)
+    return tree.BlockShape(*counts)
 
 
 def _can_be_passed(type_: ctype.Type, context: CodeContext) -> bool:

@@ -46,9 +46,10 @@ def preprocess(
     defines: Mapping[str, object],
     includes: IncludePath,
     directives: tiling.Directives,
+    on_cube: bool = False,
 ) -> tuple[Stream, Inputs]:
     """What the source tells an operator's build goes into `directives`."""
-    preprocessor = Preprocessor(includes, directives)
+    preprocessor = Preprocessor(includes, directives, on_cube)
     for name, value in defines.items():
         preprocessor.define(name, value)
     preprocessor.define_asserts()  # the emulator also knows them in a text with no includes
@@ -69,7 +70,7 @@ def preprocess(
 
 
 @cache
-def built_in_headers() -> list[Stream]:
+def built_in_headers(with_cube: bool) -> list[Stream]:
     """The declarations that are read before every source."""
     names = [
         "type_traits",
@@ -84,6 +85,7 @@ def built_in_headers() -> list[Stream]:
         "sync",
         "tensor_calls",
         "operators",
+        *("cube", "fixpipe") * with_cube,
     ]
     headers = [tokens_of(_built_in_text(f"{name}.h"), f"<{name}.h>") for name in names]
     return [Stream(tokens, tokens[0].location, built_in=True) for tokens in headers]
@@ -101,20 +103,26 @@ def _built_in_text(name: str) -> str:
 
 
 @cache
-def _predefined_macros() -> Mapping[str, Macro]:
+def _predefined_macros(on_cube: bool) -> Mapping[str, Macro]:
     texts = *map(_built_in_text, ("macros.h", "tiling_macros.h")), data_types.macro_definitions()
-    lines = lexer.lines_of("\n".join(texts), BUILT_IN.file)
+    kind = f"#define {'__DAV_CUBE__' if on_cube else '__DAV_VEC__'} 1"
+    lines = lexer.lines_of("\n".join([*texts, kind]), BUILT_IN.file)
     return {name.text: read_definition(name, rest) for _, _, name, *rest in lines}
 
 
 class Preprocessor:
-    def __init__(self, includes: IncludePath, directives: tiling.Directives | None = None) -> None:
+    def __init__(
+        self,
+        includes: IncludePath,
+        directives: tiling.Directives | None = None,
+        on_cube: bool = False,
+    ) -> None:
         self._includes, self._directives = includes, directives or tiling.Directives()
         self.output: list[Token] = []
         self.library_files: set[str] = set()
         self.headers: list[Path] = []
         self.given: dict[str, str] = {}  # the caller's macros
-        self._macros = dict(_predefined_macros())
+        self._macros = dict(_predefined_macros(on_cube))
         self._expander = Expander(self._macros)
         self._packing: list[Token | None] = [None]  # the stack of `#pragma pack`
         self._once: set[Path] = set()

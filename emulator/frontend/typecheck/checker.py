@@ -53,7 +53,7 @@ class KernelState:
     """The functions and static arrays that one entry point reaches."""
 
     def __init__(self) -> None:
-        self.vector_only = True  # it is known not to run on a cube core
+        self.cores: tree.BlockShape | None = None  # if the kernel says which run it
         self.functions: dict[tuple[BoundSignature, CodeContext, object], tree.Function] = {}
         self.unfinished: list[tree.Function] = []  # whose bodies are being parsed
         self.recursive: dict[tree.Function, Location] = {}  # with a call made while unfinished

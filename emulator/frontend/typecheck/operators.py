@@ -11,7 +11,7 @@ from ascend_lang.emulator.frontend.types.symbols import Class, Invocation, Overl
 from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified, UnionPart, void
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Enum, Pointer, Scalar, Space, TensorHandle, Type
-from ascend_lang.emulator.numerics.elements import S4
+from ascend_lang.emulator.numerics.elements import HALF_BYTES
 from ascend_lang.emulator.semantics import folding, nodes, promotion
 from ascend_lang.emulator.semantics.operators import COMPARISONS
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
@@ -147,7 +147,7 @@ def subscript(c: Checker, base: CValue, position: CValue, at: Location) -> CValu
     if promotion.is_integral(type_) and isinstance(position.type, ctype.Array | Pointer):  # `1[a]`
         return subscript(c, position, base, at)
     if isinstance(type_, ctype.TensorHandle):
-        if type_.pointee == Scalar(S4):
+        if ctype.element_of(type_.pointee) in HALF_BYTES:
             position = CValue(folding.scaled("/", conversions.index(c, position), 2, at), at)
         return CValue(advanced(c, base, position, at), base.location)
     if isinstance(type_, ctype.Array) and not tree.is_in_memory(base.expr):

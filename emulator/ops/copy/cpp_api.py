@@ -11,10 +11,16 @@ from ascend_lang.emulator.ops.copy.descriptor import MAX_GM_STRIDE, MAX_ROW_BYTE
 from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
+from ascend_lang.hardware.target import Memory
 
 table = Table("AscendC::", CodeContext.SCALAR, partial=True)
 
 _MAX_UB_GAP = 65535
+_FB_BLOCK_BYTES = 128
+
+
+def _block_of(target: BufferPointer) -> int:
+    return _FB_BLOCK_BYTES if target.buffer.memory is Memory.FB else BLOCK_BYTES
 
 
 def _in_each_direction(rest: str) -> list[str]:
@@ -28,6 +34,7 @@ def _copy_elements(call: VendorCall) -> Instruction:
 
     def run(core: Core, target: BufferPointer, source: BufferPointer, count: Any) -> None:
         size = within("length in blocks", count * width // BLOCK_BYTES, 0xFFFF) * BLOCK_BYTES
+        size -= size % _block_of(target)
         loop_mode.copy(core, target, source, CopyShape(1, size, size, size))
 
     return Instruction(run)
@@ -37,7 +44,8 @@ def _copy_elements(call: VendorCall) -> Instruction:
 def _copy_blocks(call: VendorCall) -> Instruction:
     def run(core: Core, target: BufferPointer, source: BufferPointer, params: list[Any]) -> None:
         rows = within("blockCount", params[0], MAX_ROWS)
-        size, source_gap, target_gap = (int(blocks) * BLOCK_BYTES for blocks in params[1:])
+        size, target_gap = (int(blocks) * _block_of(target) for blocks in params[1::2])
+        source_gap = int(params[2]) * BLOCK_BYTES
         loop_mode.copy(
             core, target, source, CopyShape(rows, size, size + target_gap, size + source_gap)
         )

@@ -26,6 +26,12 @@ def _set_whole_control(core: Core, value: Any) -> None:
     core.control = int(value)
 
 
+def _index_among_its_kind(core: Core) -> Any:
+    if core.sub_blocks == 1:
+        return core.block_index
+    return core.block_index * core.sub_blocks + core.sub_block
+
+
 def _constant(value: int) -> Instruction:
     return Instruction(lambda machine: value, constant=value)
 
@@ -33,12 +39,12 @@ def _constant(value: int) -> Instruction:
 # The calls that take no operand and give an int64.
 _READINGS: dict[str, Run] = {
     "asc_get_ctrl get_ctrl": lambda core: core.control,
-    "AscendC::GetBlockIdx asc_get_block_idx get_block_idx": lambda core: core.block_index,
+    "asc_get_block_idx get_block_idx": lambda core: core.block_index,
+    "AscendC::GetBlockIdx": _index_among_its_kind,
     "AscendC::GetBlockNum asc_get_block_num get_block_num": lambda core: core.block_count,
-    # In a kernel that has no cube code, each block is one vector core.
-    "AscendC::GetSubBlockIdx asc_get_sub_block_id get_subblockid": lambda core: 0,
-    "AscendC::GetSubBlockNum asc_get_sub_block_num get_subblockdim": lambda core: 1,
-    "AscendC::GetTaskRatio AscendC::GetTaskRation": lambda core: 1,
+    "AscendC::GetSubBlockIdx asc_get_sub_block_id get_subblockid": lambda core: core.sub_block,
+    "AscendC::GetSubBlockNum asc_get_sub_block_num get_subblockdim": lambda core: core.sub_blocks,
+    "AscendC::GetTaskRatio AscendC::GetTaskRation": lambda core: core.sub_blocks,
 }
 for _names, _read in _READINGS.items():
     table.add(_names, "() -> int64_t", Instruction(_read))

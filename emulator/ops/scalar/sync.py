@@ -1,25 +1,25 @@
-"""Flags, barriers and mutexes, between pipes and between cores."""
+"""Flags, barriers and mutexes between the pipes of a core."""
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.machine import Core, Waiting
-from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Table, VendorCall
+from ascend_lang.emulator.machine import Core
+from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Run, Table, VendorCall
 from ascend_lang.emulator.scalars import IntegerValue
 from ascend_lang.hardware.programming_model import MUTEX_IDS
-from ascend_lang.hardware.target import Pipe
-
-_SYNC_ALL_FLAG = 14  # the cross-core flag that the vendor's SyncAll uses
+from ascend_lang.hardware.target import Pipe, Target
 
 table = Table("", CodeContext.SCALAR, partial=True)
 
 
-def _pipe(call: VendorCall, name: str) -> Pipe:
+def pipe_named(call: VendorCall, name: str) -> Pipe:
     name = name.removeprefix("PIPE_")
     if name == "ALL":
         call.refuse("needs one pipe, not PIPE_ALL")
-    if name not in Pipe.__members__:
-        call.refuse(f"uses pipe {name} of the cube unit, which is not emulated", unsupported=True)
     return Pipe[name]
+
+
+def _on(run: Run, *pipes: Pipe | None) -> Instruction:
+    return Instruction(run, uses_cube=any(pipe not in (*Target.pipes, None) for pipe in pipes))
 
 
 def _given(call: VendorCall, name: str) -> str:
@@ -36,11 +36,15 @@ def _flag(call: VendorCall) -> Instruction:
         names = call["event"].split("_")
     else:
         names = [call.constant("source"), call.constant("target")]
-    source, target = (_pipe(call, name) for name in names)
+    source, target = (pipe_named(call, name) for name in names)
+    if source is target is Pipe.FIX and "event" in call.arguments:  # the vendor makes it a barrier
+        return _on(lambda core, _: core.synchronise("barrier", source), source)
     if source is target:
         call.refuse("needs two different pipes; PipeBarrier orders one pipe")
     kind = "wait" if "wait" in call.name.lower() else "set"
-    return Instruction(lambda core, *given: core.synchronise(kind, source, int(given[-1]), target))
+    return _on(
+        lambda core, *given: core.synchronise(kind, source, int(given[-1]), target), source, target
+    )
 
 
 @table.define("AscendC::PipeBarrier", "<pipe_t pipe>()")
@@ -51,8 +55,8 @@ def _pipe_barrier(call: VendorCall) -> Instruction:
         call.refuse("does not take PIPE_S: scalar code already runs in order")
     if name == "PIPE_V" and "pipe" in call.operands:  # `PipeBarrier` leaves the instruction out
         call.refuse("does not take PIPE_V on a 950: remove it, as that pipe already runs in order")
-    pipe = None if name == "PIPE_ALL" else _pipe(call, name)
-    return Instruction(lambda core, *_: core.synchronise("barrier", pipe))
+    pipe = None if name == "PIPE_ALL" else pipe_named(call, name)
+    return _on(lambda core, *_: core.synchronise("barrier", pipe), pipe)
 
 
 _DRAIN = Instruction(lambda core: core.synchronise("barrier", None))
@@ -68,11 +72,18 @@ def _data_barrier(call: VendorCall) -> Instruction:
 
 
 @table.define("AscendC::Mutex::Lock AscendC::Mutex::Unlock", "<pipe_t pipe>(uint8_t id)")
-@table.define("asc_lock asc_unlock", "(pipe_t pipe, uint8_t id)")
+@table.define(
+    "asc_lock asc_unlock",
+    "(pipe_t pipe, uint8_t id)",
+    "(pipe_t pipe, uint8_t id, ascMutexExecuteMode mode)",
+)
 def _mutex(call: VendorCall) -> Instruction:
-    pipe = _pipe(call, _given(call, "pipe"))
+    pipe = pipe_named(call, _given(call, "pipe"))
     kind = "unlock" if call.name.lower().endswith("unlock") else "lock"
-    return Instruction(lambda core, *given: core.synchronise(kind, pipe, int(given[-1])))
+    if "mode" in call.operands and call.constant("mode") != "ASC_LOCK_BLOCK":
+        call.refuse("without blocking is not emulated", unsupported=True)
+    position = list(call.operands).index("id")
+    return _on(lambda core, *given: core.synchronise(kind, pipe, int(given[position])), pipe)
 
 
 def _take_mutex(core: Core) -> int:
@@ -110,45 +121,6 @@ def _after_copies(call: VendorCall) -> Instruction:
 @table.define("__acquire_buffer __release_buffer", "<pipe_t pipe>(uint32_t id)")
 def _queue_buffer(call: VendorCall) -> Instruction:
     """What `queues.h` orders its buffers with."""
-    pipe = _pipe(call, call["pipe"])
+    pipe = pipe_named(call, call["pipe"])
     kind = "acquire" if call.name == "__acquire_buffer" else "release"
-    return Instruction(lambda core, number: core.synchronise(kind, pipe, int(number)))
-
-
-@table.define("AscendC::SyncAll", "<bool vectorOnly = 1, SyncAllConfig config = ALL>()")
-def _sync_all(call: VendorCall) -> Instruction:
-    """Its `config` names the pipe whose work must be done first, and the pipe that then waits."""
-    if not call["vectorOnly"]:
-        call.refuse("with the cube unit is not emulated", unsupported=True)
-    names = ["PIPE_ALL"] * 2 if call["config"] == "ALL" else list(call["config"].values())
-    if not {"PIPE_ALL", "PIPE_MTE2", "PIPE_MTE3"}.issuperset(names):
-        call.refuse("takes only PIPE_MTE2, PIPE_MTE3 and PIPE_ALL in its SyncAllConfig")
-    trigger, waiter = (None if name == "PIPE_ALL" else _pipe(call, name) for name in names)
-
-    def run(core: Core) -> Waiting:
-        core.synchronise("barrier", trigger)
-        core.synchronise("cross-core set", trigger or Pipe.MTE3, _SYNC_ALL_FLAG)
-        yield from core.cross_core_wait(_SYNC_ALL_FLAG, waiter or Pipe.S)
-
-    return Instruction(run, waits=True)
-
-
-def _require_mode_0(call: VendorCall) -> None:
-    if call["mode"] != 0:
-        call.refuse(f"in mode {call['mode']} is not emulated; mode 0 is", unsupported=True)
-
-
-@table.define("AscendC::CrossCoreSetFlag", "<int mode, pipe_t pipe>(uint16_t id)")
-def _cross_core_set(call: VendorCall) -> Instruction:
-    _require_mode_0(call)
-    pipe = _pipe(call, call["pipe"])
-    if pipe is Pipe.S:
-        call.refuse("does not take PIPE_S in mode 0: name another pipe, such as PIPE_MTE3")
-    return Instruction(lambda core, flag: core.synchronise("cross-core set", pipe, int(flag)))
-
-
-@table.define("AscendC::CrossCoreWaitFlag", "<int mode = 0, pipe_t pipe = PIPE_S>(uint16_t id)")
-def _cross_core_wait(call: VendorCall) -> Instruction:
-    _require_mode_0(call)
-    pipe = _pipe(call, call["pipe"])
-    return Instruction(lambda core, flag: core.cross_core_wait(int(flag), pipe), waits=True)
+    return _on(lambda core, number: core.synchronise(kind, pipe, int(number)), pipe)

@@ -90,21 +90,10 @@ INVALID = [
 ]
 
 NOT_EMULATED = [
-    ("@Mmad(1, 2, 3);", "", "cube unit"),
-    ("AscendC::@LoadData(1);", "", "cube unit"),
-    ("LocalTensor<half> a(@TPosition::A1, 0, 16);", "", "cube unit"),
-    ("@SetFlag<HardEvent::MTE1_M>(0);", "", "cube unit"),
-    ("@__cbuf__ half* p;", "", "cube unit"),
-    ("LocalMemAllocator<Hardware::L1> a; a.@Alloc<half>(16);", "", "cube unit"),
-    (
-        "TPipe p; TQue<TPosition::A1, 1> q; p.InitBuffer(q, 1, 32); q.@AllocTensor<half>();",
-        "",
-        "cube",
-    ),
-    ("@KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);", "", "cube unit"),
-    ("", "__global__ __cube__ void @f() {}", "cube unit"),
-    ("", "__global__ __mix__(1, 2) void @f() {}", "cube unit"),
-    ("", "__global__ __aicore__ void f() { if @ASCEND_IS_AIC { Mmad(); } }", "cube unit"),
+    ("@MmadWithSparse(1, 2, 3);", "", "cube unit"),
+    ("AscendC::@LoadDataUnzip(1);", "", "cube unit"),
+    ("@__ssbuf__ half* p;", "", "cube unit"),
+    ("", "__global__ __aicore__ void f() { if ASCEND_IS_AIC { @Matmul(); } }", "cube unit"),
     ("AscendC::@Frobnicate(1);", "", "misspelt, or a vendor API"),
     ("std::@vector<int> v;", "", "standard library"),
     ("int @(*f)(int);", "", "pointer to a function"),

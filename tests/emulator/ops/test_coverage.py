@@ -11,6 +11,7 @@ import pytest
 
 from ascend_lang.emulator.execution.simt import calls as thread_calls
 from ascend_lang.emulator.frontend.unit import TranslationUnit
+from ascend_lang.emulator.ops import cube
 from ascend_lang.emulator.ops.library import TABLES
 from ascend_lang.emulator.ops.overloads import Alias, CallRegistry
 from ascend_lang.hardware.target import Target
@@ -20,8 +21,8 @@ from tests.emulator import ops
 class WatchedLibrary(CallRegistry):
     """Notes which entries calls have bound to."""
 
-    def __init__(self):
-        super().__init__(TABLES)
+    def __init__(self, tables):
+        super().__init__(tables)
         self.unused = set()
         for name, entries in self.entries.items():
             entries[:] = [self._watched(name, entry) for entry in entries]
@@ -41,7 +42,7 @@ class WatchedLibrary(CallRegistry):
 
 @pytest.fixture(scope="module")
 def library():
-    watched = WatchedLibrary()
+    watched = WatchedLibrary(TABLES)
     for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
         for case in getattr(importlib.import_module(module.name), "CASES", ()):
             TranslationUnit(case.source, None, watched, Target()).entry("test")
@@ -49,7 +50,9 @@ def library():
 
 
 def test_every_form_has_a_case(library):
-    assert sorted(library.unused) == []
+    """tests/emulator/cube has those of the cube."""
+    of_cube = WatchedLibrary(cube.TABLES).unused
+    assert sorted(library.unused - of_cube) == []
 
 
 def test_the_docs_list_exactly_these_calls():
@@ -64,6 +67,7 @@ def test_the_docs_list_exactly_these_calls():
     names = {re.sub(r"^AscendC::(Reg::)?", "", name) for name in everything.entries}
     # Only the built-in header calls these.
     names -= {"__merge_sort", "__attach_words", "__attached_word"}
+    names -= {name for name in CallRegistry(cube.TABLES).entries if name.startswith("__")}
     names.add("MrgSort")
     assert [pattern for pattern in patterns if not fnmatch.filter(names, pattern)] == []
     assert (

@@ -87,11 +87,6 @@ def test_invalid_call(case, reason):
         emulator.load(case.source)
 
 
-def test_the_cube_unit_is_said_not_to_be_emulated():
-    with pytest.raises(emulator.SourceError, match="cube unit, which is not emulated"):
-        emulator.load(scalar("SetFlag<HardEvent::M_V>(0);", FLOATS).source)
-
-
 def pad_in(params, pad="false, 0, 0, 0"):
     return scalar(
         f"DataCopyPad(tout, ga, DataCopyExtParams{{{params}, 0}}, {{{pad}}});", FLOATS, a=FLOATS

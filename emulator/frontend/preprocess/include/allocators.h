@@ -1,7 +1,21 @@
-// The vendor's UB allocators, written from their documented behaviour.
+// The vendor's allocators, written from their documented behaviour.
 // No preprocessor runs over this file. Its functions are inlined, so faults point to the caller.
 
 namespace AscendC {
+
+constexpr Hardware GetPhyType(const TPosition position)
+{
+    switch (position) {
+        case TPosition::GM: case TPosition::CO2: return Hardware::GM;
+        case TPosition::A1: case TPosition::B1: case TPosition::C1: case TPosition::SHM: case TPosition::TSCM: return Hardware::L1;
+        case TPosition::A2: return Hardware::L0A;
+        case TPosition::B2: return Hardware::L0B;
+        case TPosition::CO1: return Hardware::L0C;
+        case TPosition::C2: return Hardware::BIAS;
+        case TPosition::C2PIPE2GM: return Hardware::FIXBUF;
+        default: return Hardware::UB;
+    }
+}
 
 template <Hardware hard = Hardware::UB> class LocalMemAllocator {
 public:
@@ -9,9 +23,9 @@ public:
 
     template <TPosition position, typename T> __aicore__ LocalTensor<T> Alloc(const uint32_t count)
     {
-        __emulated(hard == Hardware::UB, "memory other than UB belongs to the cube unit");
+        static_assert(GetPhyType(position) == hard, "this position is not in the allocator's memory");
         LocalTensor<T> tensor(position, next, count);
-        next += count * sizeof(T);
+        next += tensor.GetLength();
         return tensor;
     }
     template <TPosition position, typename T, uint32_t count> __aicore__ LocalTensor<T> Alloc()
@@ -20,15 +34,18 @@ public:
     }
     template <typename T> __aicore__ LocalTensor<T> Alloc(const uint32_t count)
     {
-        return Alloc<TPosition::VECCALC, T>(count);
+        return Alloc<USUAL, T>(count);
     }
     template <typename T, uint32_t count> __aicore__ LocalTensor<T> Alloc()
     {
-        return Alloc<TPosition::VECCALC, T>(count);
+        return Alloc<USUAL, T>(count);
     }
 
 private:
-    uint32_t next = __dynamic_ub_start;
+    static constexpr TPosition USUAL = hard == Hardware::L1 ? TPosition::A1 : hard == Hardware::L0A ? TPosition::A2
+        : hard == Hardware::L0B ? TPosition::B2 : hard == Hardware::L0C ? TPosition::CO1 : hard == Hardware::BIAS ? TPosition::C2
+        : hard == Hardware::FIXBUF ? TPosition::C2PIPE2GM : TPosition::VECCALC;
+    uint32_t next = hard == Hardware::UB ? __dynamic_ub_start : 0;
 };
 
 }

@@ -1,8 +1,7 @@
-// The macros that a vector core's compilation starts with. This file holds only #define lines.
+// The macros that a compilation starts with. This file holds only #define lines.
 #define __cplusplus 201703L
 #define __NPU_ARCH__ 3510
 #define __CCE_AICORE__ 310
-#define __DAV_VEC__ 1
 #define __NPU_DEVICE__ 1
 #define ASCEND_LANG_UNDEFINED ASCEND_LANG_UNDEFINED
 #define ASCEND_LANG_INDEX ASCEND_LANG_INDEX

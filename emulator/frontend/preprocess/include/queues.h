@@ -1,4 +1,4 @@
-// TPipe, TQue, TBuf and TBufPool, written from their behaviour on a 950's vector core.
+// TPipe, TQue, TBuf and TBufPool, written from their behaviour on a 950.
 // No preprocessor runs over this file. Its functions are inlined, so faults point to the caller.
 //
 // A queue uses no event ids. Each of its buffers has an id of its own, which pipes pass on:
@@ -44,7 +44,7 @@ public:
         assert(count > 0 && count < 32, "InitBuffer needs 1 to 31 buffers");
         queue.count = count;
         queue.bytes = AlignUp(bytes, 32);
-        queue.start = Take(count * queue.bytes);
+        queue.start = TakeAt<Queue::POSITION>(count * queue.bytes);
         queue.firstId = nextId;
         queue.cursor = queue.inUse = queue.head = queue.queued = 0;
         nextId += count;
@@ -53,13 +53,13 @@ public:
     template <TPosition position> __aicore__ bool InitBuffer(TBuf<position>& buffer, const uint32_t bytes)
     {
         buffer.bytes = AlignUp(bytes, 32);
-        buffer.start = Take(buffer.bytes);
+        buffer.start = TakeAt<position>(buffer.bytes);
         buffer.isSet = true;
         return true;
     }
     template <typename Pool> __aicore__ bool InitBufPool(Pool& pool, const uint32_t bytes)
     {
-        pool.Place(Take(AlignUp(bytes, 32)), AlignUp(bytes, 32), nextId);
+        pool.Place(TakeAt<Pool::poolPos>(AlignUp(bytes, 32)), AlignUp(bytes, 32), nextId);
         nextId += Pool::bufSize;
         return true;
     }
@@ -78,6 +78,22 @@ protected:
         end = address + bytes;
         firstId = nextId = id;
     }
+    // A pool has one range. A TPipe has that of the UB, and each of the cube's memories from 0.
+    template <TPosition position> __aicore__ uint32_t TakeAt(const uint32_t bytes)
+    {
+        constexpr Hardware memory = GetPhyType(position);
+        uint32_t address = 0;
+        if constexpr (memory == Hardware::UB) {
+            address = Take(bytes);
+        } else if (end != WHOLE) {
+            address = Take(bytes);
+        } else {
+            constexpr uint32_t alignment = memory == Hardware::L1 ? 32 : memory == Hardware::BIAS ? 64 : memory == Hardware::FIXBUF ? 128 : 512;
+            address = AlignUp(nextOnCube[int(memory)], alignment);
+            nextOnCube[int(memory)] = address + bytes;
+        }
+        return address;
+    }
     __aicore__ uint32_t Take(const uint32_t bytes)
     {
         assert(bytes <= end - next, "this TBufPool has too little room left");
@@ -85,7 +101,9 @@ protected:
         return next - bytes;
     }
 
+    static constexpr uint32_t WHOLE = 1u << 31;  // a tensor past a memory's end is reported where it is made
     uint32_t start = 0, next = 0, end = 0, firstId = 0, nextId = 0;
+    uint32_t nextOnCube[int(Hardware::MAX)] = {};
 };
 
 template <TPosition position, uint32_t ids = 4> class TBufPool : public __Arena {
@@ -112,7 +130,8 @@ public:
 
     __aicore__ void Init()
     {
-        Place(__dynamic_ub_start, 1u << 31, 0);  // a tensor past the UB's end is reported where it is made
+        Place(__dynamic_ub_start, WHOLE - __dynamic_ub_start, 0);
+        if constexpr (__on_cube_core) for (uint32_t& address : nextOnCube) address = 0;
         __core_state<__Core>() = {this, true};
     }
     __aicore__ void Reset()
@@ -122,6 +141,7 @@ public:
         __release_buffer<PIPE_MTE3>(0);
         PipeBarrier<PIPE_MTE2>();
         PipeBarrier<PIPE_MTE3>();
+        if constexpr (__on_cube_core) PipeBarrier<PIPE_ALL>();
         InitSocState();
         Init();
     }
@@ -258,9 +278,12 @@ private:
         return slot;
     }
 
-    static constexpr TPosition POSITION = source == TPosition::GM ? target : source;
-    static constexpr pipe_t PRODUCER = target == TPosition::GM ? PIPE_V : PIPE_MTE2;
-    static constexpr pipe_t CONSUMER = source == TPosition::GM ? PIPE_V : PIPE_MTE3;
+    static constexpr TPosition POSITION = target == TPosition::GM || target == TPosition::CO2 ? source : target;
+    static constexpr Hardware MEMORY = GetPhyType(POSITION);
+    static constexpr pipe_t PRODUCER = MEMORY == Hardware::UB ? (target == TPosition::GM ? PIPE_V : PIPE_MTE2)
+        : MEMORY == Hardware::L1 ? PIPE_MTE2 : MEMORY == Hardware::L0C ? PIPE_M : MEMORY == Hardware::FIXBUF ? PIPE_FIX : PIPE_MTE1;
+    static constexpr pipe_t CONSUMER = MEMORY == Hardware::UB ? (source == TPosition::GM ? PIPE_V : PIPE_MTE3)
+        : MEMORY == Hardware::L1 ? PIPE_MTE1 : MEMORY == Hardware::L0C || MEMORY == Hardware::FIXBUF ? PIPE_FIX : PIPE_M;
 
     uint32_t start = 0, bytes = 0, count = 0, cursor = 0, firstId = 0;
     uint32_t inUse = 0;  // a bit for each buffer

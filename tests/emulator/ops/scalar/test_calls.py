@@ -50,7 +50,8 @@ SYNCHRONISATION = [
     ),
     copy(
         """Mutex::Lock<PIPE_MTE2>(0); DataCopy(tout, ga, 8); Mutex::Unlock<PIPE_MTE2>(0);
-        asc_lock(PIPE_MTE3, 0); DataCopy(gout, tout, 8); asc_unlock(PIPE_MTE3, 0);""",
+        asc_lock(PIPE_MTE3, 0, ASC_LOCK_BLOCK); DataCopy(gout, tout, 8);
+        asc_unlock(PIPE_MTE3, 0, ASC_LOCK_BLOCK);""",
         *DATA[:8],
     ),
     value(

@@ -1,0 +1,1 @@
+"""Blocks that have a cube core: their cores, the memories that these share, and their flags."""
