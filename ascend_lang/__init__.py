@@ -7,7 +7,8 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from ascend_lang import collectives, emulator, language, library, testing, transform
+    from ascend_lang import autotuner, collectives, emulator, language, library, testing, transform
+    from ascend_lang.autotuner import autotune
     from ascend_lang.compiler import compile, jit
     from ascend_lang.device.errors import DeviceError
     from ascend_lang.errors import KernelError
@@ -19,8 +20,8 @@ if _typing.TYPE_CHECKING:
 
 __all__ = [
     "DeviceError", "JITKernel", "Kernel", "KernelError", "Mesh", "PassConfigKey", "Target",
-    "cdiv", "collectives", "compile", "emulator", "jit", "language", "library",
-    "next_power_of_2", "testing", "transform",
+    "autotune", "autotuner", "cdiv", "collectives", "compile", "emulator", "jit", "language",
+    "library", "next_power_of_2", "testing", "transform",
 ]  # fmt: skip
 
 _HOMES = {
@@ -31,6 +32,7 @@ _HOMES = {
     "Mesh": "runtime.mesh",
     "PassConfigKey": "transform",
     "Target": "hardware.target",
+    "autotune": "autotuner",
     "cdiv": "integers",
     "compile": "compiler",
     "jit": "compiler",
@@ -39,7 +41,6 @@ _HOMES = {
 # What to do without the parts of tilelang that we lack.
 _INSTEAD = {
     "Profiler": "use `kernel.profile(*args)`",
-    "autotune": "compare `kernel.profile(*args).time_us` between configurations",
     "layout": "leave layouts to the compiler",
     "lower": "use `compile(func).source`",
     "par_compile": "call `compile` for each kernel",

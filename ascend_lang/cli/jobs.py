@@ -28,6 +28,7 @@ class Job:
     call: Callable[..., Any]
     profile: Callable[..., emulator.Profile]
     program: emulator.Program
+    trials: Any = None  # if the kernel was tuned
 
     def run(self, **options: Any) -> dict[str, Array]:
         """Each tensor that the kernel returned or changed."""
@@ -62,9 +63,8 @@ def job_from(options: argparse.Namespace) -> Job:
         return run(*values[:count], **(options | named))
 
     call, profile = (functools.partial(in_order, run) for run in (kernel, kernel.profile))
-    return Job(
-        kernel.name, kernel.source, arguments, signature.result_names, call, profile, program
-    )
+    results, trials = signature.result_names, getattr(kernel, "trials", None)
+    return Job(kernel.name, kernel.source, arguments, results, call, profile, program, trials)
 
 
 def refuse_options_of_asc_files(options: argparse.Namespace) -> None:

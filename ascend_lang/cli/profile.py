@@ -24,15 +24,17 @@ def execute(options: argparse.Namespace) -> None:
     with arguments_checked():
         profile = job.profile(*job.arguments.values(), ignore=options.ignore)
     print(json.dumps(profile.to_dict(), indent=2) if options.json else profile.report())
+    if job.trials and not options.json:
+        print(f"\nTrials\n{job.trials}")
     if options.trace is not None:
         profile.save_trace(options.trace)
         print(f"Wrote {options.trace}, for Perfetto", file=sys.stderr)
     if options.html is not None:
-        Path(options.html).write_text(_page(profile, job.source), encoding="utf-8")
+        Path(options.html).write_text(_page(profile, job.source, job.trials), encoding="utf-8")
         print(f"Wrote {options.html}", file=sys.stderr)
 
 
-def _page(profile: Profile, source: str) -> str:
+def _page(profile: Profile, source: str, trials: Any) -> str:
     data = profile.to_dict()
     tracks, spans = _last_block(profile.trace()["traceEvents"], data)
     memories = {"UB": data["ub"], **data.get("cube", {}).get("memories", {})}
@@ -54,6 +56,7 @@ def _page(profile: Profile, source: str) -> str:
             for name, buffers in memories.items()
             if buffers or "cube" not in data
         ],
+        trials=trials and trials._repr_html_(),
         groups=_side_by_side(source),
     )
 

@@ -13,13 +13,14 @@ from tvm import IRModule, tirx
 
 from ascend_lang.cli.errors import UserError, arguments_checked
 from ascend_lang.cli.request import Request, literal, number
-from ascend_lang.cli.tensors import load_tensor, random_tensor
+from ascend_lang.cli.tensors import load_tensor
 from ascend_lang.compiler import compile
 from ascend_lang.errors import CompilerBug, KernelError, PythonLine
 from ascend_lang.hardware.target import Target
 from ascend_lang.language.parser.eager import EagerFunction
 from ascend_lang.runtime.eager import EagerKernel
 from ascend_lang.runtime.kernel import Kernel, internals
+from ascend_lang.runtime.samples import random_inputs
 
 
 def build_kernel(request: Request, target: Target | None) -> tuple[Kernel, set[str]]:
@@ -59,7 +60,7 @@ def as_kernel(made: Any, name: str, target: Target | None, out_idx: Any = None) 
     if not isinstance(made, Kernel | tirx.PrimFunc | IRModule):
         raise UserError(f"`{name}` gives {type(made).__name__}, not a T.prim_func")
     if isinstance(made, Kernel):
-        return made.with_target(target or made.target)
+        return made.with_target(target) if target else made
     with arguments_checked():
         return compile(made, out_idx, target=target)
 
@@ -74,18 +75,14 @@ def kernel_with_arguments(
     request.refuse_unknown(taken | sizes | set(inputs), kernel.name)
     scalars = [param for param in signature.inputs if not param.is_tensor]
     request.require([param.name for param in scalars if not param.has_default], kernel.name)
-    given = {param.name: param.default for param in scalars} | {
+    given = {
         name: load_tensor(name, settings[name], dtype) if is_tensor else number(settings[name])
         for name, (dtype, is_tensor) in inputs.items()
         if name in settings
     }
     given_sizes = {name: literal(settings[name]) for name in sizes & set(settings)}
     with arguments_checked():
-        shapes = signature.input_shapes(given, given_sizes)
-    return kernel, {
-        name: given[name] if name in given else random_tensor(shapes[name], dtype, seed, at)
-        for at, (name, (dtype, _)) in enumerate(inputs.items())
-    }
+        return kernel, random_inputs(signature, given, given_sizes, seed)
 
 
 def _eager_arguments(function: Any, request: Request) -> dict[str, Any]:

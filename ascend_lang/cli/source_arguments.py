@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.cli.errors import UserError
+from ascend_lang.cli.errors import UserError, arguments_checked
 from ascend_lang.cli.request import literal, number
-from ascend_lang.cli.tensors import load_tensor, random_tensor
+from ascend_lang.cli.tensors import load_tensor
 from ascend_lang.emulator import Workspace
 from ascend_lang.emulator.operators.definition import Tensor
 from ascend_lang.emulator.program import Parameter
 from ascend_lang.emulator.source import source_text
+from ascend_lang.runtime.samples import random_tensor
 
 _RANDOM_TENSOR = re.compile(r"(?:(?P<dtype>\w+):)?(?P<shape>\d+(?:x\d+)*)")
 
@@ -66,7 +67,8 @@ def _pointee(name: str, text: str, dtype: np.dtype[Any] | None, seed: int, posit
         example = f"{name}=float32:{text}"
         raise UserError(f"`{name}` points at plain bytes, so give a type too: {example}")
     shape = tuple(map(int, match["shape"].split("x")))
-    return random_tensor(shape, match["dtype"] or dtype, seed, position)
+    with arguments_checked():
+        return random_tensor(shape, match["dtype"] or dtype, seed, position)
 
 
 def _fields_in(name: str, path: Path) -> dict[str, Any]:

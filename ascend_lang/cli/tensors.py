@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang import testing
-from ascend_lang.cli.errors import UserError, arguments_checked
+from ascend_lang.cli.errors import UserError
 from ascend_lang.host.arrays import Array
 
 
@@ -34,13 +33,6 @@ def load_tensor(name: str, file: str, dtype: np.dtype[Any] | None) -> Array:
         raise UserError(f"`{name}` must be {dtype}, which cannot hold the {array.dtype} in {file}")
     print(f"note: `{name}` is rounded from {array.dtype} to {dtype}", file=sys.stderr)
     return converted
-
-
-def random_tensor(shape: tuple[int, ...], dtype: Any, seed: int, position: int) -> Array:
-    """Integers are small and not negative, since they are often indices or counts."""
-    low, high = (0, 7) if "int" in str(dtype) else (None, None)
-    with arguments_checked():
-        return testing.random(shape, dtype, seed=(seed << 16) + position, low=low, high=high)
 
 
 def save_tensor(path: Path, array: Array) -> None:

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,9 +44,19 @@ class EagerKernel:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if is_dynamo_tracing():
             return self._call_traced(args, kwargs)
+        kernel, inputs = self.bound(args, kwargs)
+        return kernel(*inputs)
+
+    @property
+    def run_time_names(self) -> Collection[str]:
+        """The parameters that are passed to the kernel, and so need no new compile."""
+        return self._parser.run_time_names
+
+    def bound(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Kernel, list[Any]]:
+        """The kernel that a call runs, and its arguments."""
         kernel, inputs, given = self._compiled(args, kwargs)
         self._require(inputs, given)
-        return kernel(*map(given.get, inputs))
+        return kernel, [given[name] for name in inputs]
 
     def compile(self, *args: Any, **kwargs: Any) -> Kernel:
         """The kernel that these arguments run. `T.const` sizes by keyword can replace tensors."""
