@@ -1,16 +1,16 @@
 """The passes that take SIMD regions from tile TIR to instructions. See docs/simd.md."""
 
 from collections.abc import Callable
-from functools import partial
 
 from tvm import tirx
 
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import check_independent
 from ascend_lang.tir_passes.analysis.walk import rewrite_regions
+from ascend_lang.tir_passes.ir.ops.tile import Reduce, TileOp, tile_op
 from ascend_lang.tir_passes.ir.regions import SIMD
-from ascend_lang.tir_passes.ir.traverse import variables
-from ascend_lang.tir_passes.loops.nests import without_single_trips
+from ascend_lang.tir_passes.ir.traverse import collect, variables
+from ascend_lang.tir_passes.loops.nests import parallel_loops, without_single_trips
 from ascend_lang.tir_passes.loops.reductions import isolate_reductions
 from ascend_lang.tir_passes.loops.tile_loops import lower_tile_ops, tile_op_as_loops
 from ascend_lang.tir_passes.options import Options, Transform
@@ -19,6 +19,7 @@ from ascend_lang.tir_passes.simd.allocate.program import MachineFunction
 from ascend_lang.tir_passes.simd.barriers import insert_barriers
 from ascend_lang.tir_passes.simd.loop_rules.hoisting import with_plain_loops
 from ascend_lang.tir_passes.simd.loop_rules.induction import substitute_inductions
+from ascend_lang.tir_passes.simd.optimise import argmax
 from ascend_lang.tir_passes.simd.optimise.accumulators import simplify_reductions
 from ascend_lang.tir_passes.simd.optimise.forwarding import drop_unread, forward_stores
 from ascend_lang.tir_passes.simd.optimise.fusion import fuse_loops
@@ -47,8 +48,16 @@ def _on_bodies(rule: Callable[[tirx.Stmt, Context, Options], tirx.Stmt]) -> Tran
 @_on_bodies
 def tile_ops_to_loops(body: tirx.Stmt, context: Context, options: Options) -> tirx.Stmt:
     """Leaves: no tile operation, no loop of one iteration, and UB buffers declared first."""
-    loops = lower_tile_ops(body, context, partial(tile_op_as_loops, target=options.target))
-    return with_buffers_first(without_single_trips(loops))
+    # The one-pass search has scratch tiles, which the trips of a parallel loop could not share.
+    nested = any(map(tile_op, collect(parallel_loops(body), tirx.Evaluate)))
+    has_room = options.optimise and not options.pack_rows and not nested
+
+    def lower(op: TileOp, at: Context) -> tirx.Stmt:
+        if has_room and isinstance(op, Reduce) and argmax.suits_one_pass(op, at):
+            return argmax.in_one_pass(op)
+        return tile_op_as_loops(op, at, options.target)
+
+    return with_buffers_first(without_single_trips(lower_tile_ops(body, context, lower)))
 
 
 @_on_bodies

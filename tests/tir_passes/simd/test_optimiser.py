@@ -92,3 +92,22 @@ def test_a_transposed_tile_is_padded_off_the_banks():
         return kernel.profile(x).vector_cycles
 
     assert cycles(64) == cycles(128) == cycles(72)
+
+
+@pytest.mark.parametrize("length", [1024, 1700])
+@pytest.mark.parametrize(
+    ("kind", "dtype"),
+    [("argmax", bfloat16), ("argmin", np.float32), ("argmin", np.int16), ("argmax", np.uint32)],
+)
+def test_a_long_row_is_searched_in_one_pass(rng, kind, dtype, length):
+    x = rng.integers(1, 50, (9, length)).astype(dtype)  # with many ties
+    best = 99 if kind == "argmax" else 0
+    x[1, -1], x[2, [length - 300, length - 3]], x[3, [130, 129, 700]], x[4] = best, best, best, 7
+    if dtype in (bfloat16, np.float32):
+        x[5, [5, 640, 900]], x[6] = (best, np.nan, np.nan), np.inf * (1 if best == 0 else -1)
+        x[7] *= -1 if best else 1
+        x[7, [3, 131, 259]] = -0.0, 0.0, -0.0
+    kernel = on_tiles(x, "int32", f"T.reduce_{kind}(x, y, dim=1)", out_shape=(9,))
+    same(kernel(x), getattr(np, kind)(x.astype("float64"), axis=1))
+    assert kernel.profile(x).instructions["LoadAlign"] < 1.3 * x.nbytes / 256
+    assert kernel.ub_bytes < x.nbytes + 512

@@ -63,18 +63,29 @@ def _victims(
 
 
 def _split_live_ranges(body: Block, victims: list[VirtualRegister]) -> set[VirtualRegister]:
-    """Give each op that touches a victim a register of its own. Returns the new registers."""
+    """Give each op that touches a victim a register of its own. Returns the new registers.
+
+    Ops in a row that use the same constant share it.
+    """
     parked = {victim: RegisterOperand.of(VirtualRegister(U8, "parked_mask")) for victim in victims}
     order = {victim: at for at, victim in enumerate(victims)}
     created: set[VirtualRegister] = set()
     for block in blocks(body):
         rebuilt: Block = []
+        remade: dict[VirtualRegister, VirtualRegister] = {}  # the constant of the op just before
         for node in block:
             before, after = list[MachineOp](), list[MachineOp]()
-            if isinstance(node, MachineOp):
-                touched = order.keys() & {*node.reads(), *node.writes()}
-                for victim in sorted(touched, key=order.__getitem__):
+            used = (*node.reads(), *node.writes()) if isinstance(node, MachineOp) else ()
+            touched = sorted(order.keys() & used, key=order.__getitem__)
+            if isinstance(node, MachineOp) and touched == list(remade):
+                node.replace(remade)
+            elif isinstance(node, MachineOp):
+                for victim in touched:
                     created |= _evict(node, victim, parked[victim], before, after)
+                is_alone = len(touched) == len(before) == 1 and touched[0].is_constant
+                remade = {touched[0]: before[0].outputs[0].register} if is_alone else {}
+            else:
+                remade = {}
             rebuilt += [*before, node, *after]
         block[:] = rebuilt
     return created

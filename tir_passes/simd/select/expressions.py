@@ -186,6 +186,9 @@ def _suits_scalar_unit(scalar: ir.Expr) -> bool:
     """A SIMD function's scalar unit is weak: it gets only names, loads and index arithmetic."""
     if isinstance(scalar, ir.Var | tirx.IntImm | tirx.FloatImm | ir.TensorLoad):
         return True
+    is_resized = isinstance(scalar, tirx.Cast) and element_type(scalar.value) is S32
+    if is_resized and element_type(scalar) in isa.INTEGERS - isa.INT64:
+        return _suits_scalar_unit(scalar.value)
     if isinstance(scalar, ir.Call) or element_type(scalar) not in (S32, BOOL):
         return False
     if isinstance(scalar, tirx.FloorDiv | tirx.FloorMod) and not isinstance(scalar.b, tirx.IntImm):

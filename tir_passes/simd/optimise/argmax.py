@@ -1,0 +1,113 @@
+"""Finds where a long row has its extreme in one pass over it, where the plain way takes two.
+
+Each lane keeps its own extreme, and the start of the first group of registers that holds it.
+Only that group is then searched for the position.
+"""
+
+from functools import partial, reduce
+from typing import cast
+
+from tvm import ir, tirx
+
+from ascend_lang.hardware.dtypes import S32, U16, U32
+from ascend_lang.tir_passes.analysis.context import Context
+from ascend_lang.tir_passes.analysis.updates import combine
+from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, assign, new_buffer
+from ascend_lang.tir_passes.ir.ops.tile import INDEX_REDUCTIONS, Reduce
+from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
+from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
+from ascend_lang.tir_passes.ir.traverse import collect, sequence
+from ascend_lang.tir_passes.ir.values import as_index, constant, converted, element_type, known_int
+from ascend_lang.tir_passes.loops.operands import TileOperand, over
+from ascend_lang.tir_passes.loops.reductions import Accumulator
+from ascend_lang.tir_passes.loops.tile_loops import is_in_place
+
+_GROUP = 4  # registers
+
+
+def suits_one_pass(op: Reduce, context: Context) -> bool:
+    if op.kind not in INDEX_REDUCTIONS or not op.nan_propagate or is_in_place(op, context):
+        return False
+    if collect([op.src, op.dst], ir.TensorLoad):  # the result could move a start that is read
+        return False
+    element, extents = element_type(op.src.source), [known_int(a.extent) for a in op.src.region]
+    if element.bytes not in (2, 4) or op.axis != len(extents) - 1 or not all(extents):
+        return False
+    return 2 * _GROUP * element.lanes <= cast(int, extents[-1]) <= U16.highest
+
+
+def in_one_pass(op: Reduce) -> tirx.Stmt:
+    src = TileOperand.of(op.src, op.axis).along(op.axis)
+    name, element, span = f"{op.src.source.name}_{op.kind}", src.element, op.span
+    kind, lanes = cast(LaneReduction, op.kind.removeprefix("arg")), element.lanes
+    # Each lane's findings. The optimiser keeps them in registers, so they take no UB.
+    shape = [*map(int, src.extents[:-1]), lanes]
+    bests = new_buffer(f"{name}_values", shape, element.name, UB, span)
+    places = new_buffer(f"{name}_places", shape, S32.name, UB, span)
+
+    def row(at: list[ir.Var]) -> tirx.Stmt:
+        extreme = Accumulator.new(f"{name}_value", kind, element, span)
+        first = Accumulator.new(name, "min", S32, span)
+        lane, other = ir.Var("lane", "int32"), ir.Var("lane", "int32")
+        search, best, place = _in_lane(src, at, lane, kind, span)
+        keep = [
+            tirx.BufferStore(bests, best, [*at, lane], span),
+            tirx.BufferStore(places, place, [*at, lane], span),
+            extreme.take(best),
+        ]
+        loses = _differs(bests[(*at, other)], extreme.value)
+        choose = first.take(tirx.Select(loses, as_index(S32.highest), places[(*at, other)]))
+        return sequence(
+            [
+                extreme.start(),
+                loop(lane, lanes, sequence([search, *keep]), span, PARALLEL),
+                first.start(),
+                loop(other, lanes, choose, span, PARALLEL),
+                TileOperand.of(op.dst).write(at, first.value, span),
+            ]
+        )
+
+    scratch = (tirx.AllocBuffer(buffer, span=span) for buffer in (bests, places))
+    return sequence([*scratch, over(src.extents[:-1], row, span)])
+
+
+def _differs(value: ir.Expr, extreme: ir.Expr) -> ir.Expr:
+    """Whether `value` is not the extreme of some values that it is among. A NaN always is."""
+    unequal = tirx.NE(value, extreme)
+    return tirx.And(unequal, tirx.EQ(value, value)) if element_type(value).is_float else unequal
+
+
+def _in_lane(
+    src: TileOperand, at: list[ir.Var], lane: ir.Var, kind: LaneReduction, span: ir.Span
+) -> tuple[tirx.Stmt, ir.Expr, ir.Expr]:
+    """Statements that search one lane of a row. Then its extreme, and where that first is."""
+    element, length = src.element, int(src.extents[-1])
+    lanes, counts = element.lanes, U16 if element.is_narrow else U32
+    best = Accumulator.new("best", kind, element, span)
+    start = new_buffer("group_start", [1], counts.name, VARIABLE, span)
+
+    size = _GROUP * lanes
+
+    def member(first: ir.Expr, number: int) -> ir.Expr:
+        return src.read([*at, first + number * lanes + lane])
+
+    def group(first: ir.Expr) -> tirx.Stmt:
+        own = ir.Var("group_best", element.name)
+        found = reduce(partial(combine, kind), (member(first, n) for n in range(_GROUP)))
+        latest = tirx.Select(_differs(own, best.value), start[0], converted(first, counts))
+        return sequence([tirx.Bind(own, found, span), best.take(own), assign(start, latest, span)])
+
+    # From the end of the row, so that the first of equal groups stays. The last may overlap.
+    trip, trips = ir.Var("group", "int32"), length // size
+    steps = [best.start(), tirx.AllocBuffer(start, span=span)]
+    steps.append(assign(start, constant(0, counts), span))
+    steps += [group(as_index(length - size))] if length % size else []
+    steps.append(loop(trip, trips, group((trips - 1 - trip) * size), span))
+    first = converted(tirx.Min(start[0], constant(length - size, counts)), S32)  # needs no check
+    offset = constant(size - lanes, counts)
+    for number in reversed(range(_GROUP - 1)):
+        steps.append(
+            tirx.Bind(value := ir.Var("member", element.name), member(first, number), span)
+        )
+        offset = tirx.Select(_differs(value, best.value), offset, constant(number * lanes, counts))
+    return sequence(steps), best.value, first + converted(offset, S32) + lane
