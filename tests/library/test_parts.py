@@ -1,5 +1,7 @@
 """Each ready kernel fills every part, and gives the same bits on all of them."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 
@@ -16,6 +18,8 @@ def floats(*shape, seed=0):
 
 
 X, OTHER, W = floats(TOKENS, COLS), floats(TOKENS, COLS, seed=1), floats(COLS)
+HEADS, SHORT = X.reshape(TOKENS, 50, 128), floats(TOKENS, 2, 8)
+ORDER = np.arange(TOKENS, dtype="int32") * 7 % TOKENS
 CASES = {
     "softmax": ([COLS], [X]),
     "softmax in pieces": ([16000], [floats(75, 16000)]),
@@ -32,6 +36,10 @@ CASES = {
     "gelu": ([COLS], [X]),
     "rope": ([50, 128], [X.reshape(TOKENS, 50, 128), floats(TOKENS, 64), floats(TOKENS, 64)]),
     "top_k": ([COLS, 2], [X]),
+    "write_cache": ([50, 128, 1], [HEADS, HEADS, *np.zeros((2, TOKENS, 1, 50, 128), "f4"), ORDER]),
+    "paged_decode": ([2, 2, 8, 1], [SHORT, *[SHORT[:, None]] * 2, ORDER[:, None], ORDER % 2]),
+    "merge_states": ([50, 128], [HEADS, X[:, :50], HEADS[::-1], OTHER[:, :50]]),
+    "unpermute": ([COLS, 1], [X, ORDER[:, None], OTHER[:, :1]]),
 }
 QUICK = "softmax", "rms_norm_backward", "swiglu"
 
@@ -54,7 +62,13 @@ def test_results_do_not_depend_on_the_part(name, monkeypatch):
     monkeypatch.setattr(al.emulator.Program, "launch", counted)
     sizes, arguments = CASES[name]
     kernel = getattr(library, name.split()[0])(*sizes, dtype="float32")
-    results = [kernel.with_target(part)(*arguments) for part in PARTS]
+
+    def run(part):
+        given = deepcopy(arguments)
+        result = kernel.with_target(part)(*given)
+        return tuple(given) if result is None else result
+
+    results = list(map(run, PARTS))
     assert blocks == [64, 56, 72]
     for usual, *others in zip(*(r if isinstance(r, tuple) else [r] for r in results), strict=True):
         for other in others:
