@@ -45,18 +45,6 @@ class LocalTensor {
 };
 
 template <typename T>
-struct MrgSortSrcList {
-  MrgSortSrcList(const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<T>&, const LocalTensor<T>&);
-};
-struct MrgSort4Info {
-  MrgSort4Info(const uint16_t lengths[4], bool stops, uint16_t valid, uint16_t repeats);
-};
-template <typename T>
-void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, int32_t repeats);
-template <typename T>
-void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& lists, const MrgSort4Info& info);
-
-template <typename T>
 class GlobalTensor {
  public:
   void SetGlobalBuffer(T* address);
@@ -118,6 +106,11 @@ struct MrgSortSrcList {
 template <typename T, bool stopsWhenExhausted>
 void MrgSort(const LocalTensor<T>&, const MrgSortSrcList<T>&, const uint16_t lengths[4], uint32_t taken[4],
              uint16_t validLists, int32_t repeats);
+struct MrgSort4Info {
+  MrgSort4Info(const uint16_t lengths[4], bool stops, uint16_t validLists, uint16_t repeats);
+};
+template <typename T>
+void MrgSort(const LocalTensor<T>&, const MrgSortSrcList<T>&, const MrgSort4Info&);
 enum class RsqrtAlgo { INTRINSIC, PRECISION_0ULP_FTZ_FALSE };
 struct RsqrtConfig { RsqrtAlgo algorithm; };
 template <typename T, const RsqrtConfig& config>
