@@ -35,6 +35,7 @@ from ascend_lang.language.simd.variables import access_ptr as access_ptr
 from ascend_lang.language.sync import *
 from ascend_lang.language.tensors import *
 from ascend_lang.language.threads import *
+from ascend_lang.language.warps import *
 
 globals().update(_maths.FUNCTIONS)
 

@@ -25,8 +25,8 @@ from ascend_lang.tir_passes.ir.values import element_type
 
 __all__ = [
     "atomic_add", "atomic_max", "atomic_min", "get_thread_binding", "sync_threads",
-    "warp_reduce_bitand", "warp_reduce_bitor", "warp_reduce_bitxor", "warp_reduce_max",
-    "warp_reduce_min", "warp_reduce_sum",
+    "thread_binding", "warp_reduce_bitand", "warp_reduce_bitor", "warp_reduce_bitxor",
+    "warp_reduce_max", "warp_reduce_min", "warp_reduce_sum",
 ]  # fmt: skip
 
 _ATOMIC_TYPES = {
@@ -59,6 +59,15 @@ def get_thread_binding(dim: int = 0) -> Value:
         raise mistake("bad-argument", f"a block has dimensions 0, 1 and 2, not {axis}")
     index = Value(simt.thread_index()) // math.prod(shape[:axis])
     return index % shape[axis] if math.prod(shape[axis + 1 :]) > 1 else index
+
+
+def thread_binding(start: int, stop: int | None = None, thread: str = "threadIdx.x") -> Value:
+    """TVM's spelling of `T.get_thread_binding`. The range must be that of the threads."""
+    names, extent = [f"threadIdx.{axis}" for axis in "xyz"], start if stop is None else stop
+    ranges = dict(zip(names, (*_thread_shape("T.thread_binding"), 1, 1), strict=False))
+    if ranges.get(thread) != extent or (stop is not None and start != 0):
+        raise mistake("bad-argument", f"the threads have the extents {ranges}, each from 0")
+    return get_thread_binding(names.index(thread))
 
 
 def sync_threads() -> None:

@@ -66,5 +66,7 @@ SIMT_ONE_THREAD = SIMT_LOOPS.changed(
     add={tirx.Break},
     drop={PARALLEL, FRAGMENT, *simt.REDUCTIONS, simt.SYNC_THREADS, simt.BAR_SYNC, simt.LEFTOVER},
 )
-SIMT_CALLS = SIMT_ONE_THREAD.changed(drop={simt.THREAD_INDEX, simt.ATOMIC, simt.BARRIER})
+SIMT_CALLS = SIMT_ONE_THREAD.changed(
+    drop={simt.THREAD_INDEX, simt.ATOMIC, simt.BARRIER, simt.WARP_EXCHANGE}
+)
 SIMT_LOWERED = SIMT_CALLS.changed(drop={UNPLACED})

@@ -7,9 +7,10 @@ from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir import traverse
-from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, new_buffer
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, new_buffer, view_address
 from ascend_lang.tir_passes.ir.calls import calls_of, op_name
 from ascend_lang.tir_passes.ir.ops import simt
+from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
 from ascend_lang.tir_passes.ir.values import as_index, element_type
 
@@ -66,6 +67,9 @@ def _split(condition: ir.Expr, body: tirx.Stmt | None, span: ir.Span | None) -> 
 
     for original in statements(body):
         stmt = traverse.substitute(original, variables) if variables else original
+        if isinstance(stmt, tirx.DeclBuffer) and view_address(stmt) is not None:
+            message = "T.make_tensor is in a branch that only some threads take, with a barrier"
+            raise error_at(stmt, "unsupported", message, help="make the tensor before the branch")
         if isinstance(stmt, tirx.AllocBuffer | tirx.DeclBuffer):
             result.append(stmt)
         elif isinstance(stmt, tirx.Bind):

@@ -49,7 +49,7 @@ def private_variables(body: tirx.Stmt) -> set[ir.Var]:
     scalars = {var for var in outer if scope_of(var) == VARIABLE}
     if not scalars:
         return arrays
-    combined = named_sources(body, calls_of(body, *simt.REDUCTIONS))
+    combined = named_sources(body, calls_of(body, simt.WARP_EXCHANGE, *simt.REDUCTIONS))
     found = accesses_by_buffer(element_accesses(body))
     return arrays | {var for var in scalars if var in combined or _is_temporary(found[var])}
 

@@ -15,6 +15,7 @@ from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
 from ascend_lang.tir_passes.ir.values import INDEX
 from ascend_lang.tir_passes.options import Options
+from ascend_lang.tir_passes.simt.exchange import shuffled
 from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 
 
@@ -59,13 +60,18 @@ def check_indices(region: ThreadRegion) -> tirx.Stmt:
 
 
 def lower_thread_calls(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
-    """Leaves: the vendor's calls for the thread's index, barriers and atomics."""
+    """Leaves: the vendor's calls for the thread's index, barriers, atomics and shuffles."""
 
     def on_call(call: ir.Call) -> ir.Expr:
         name = op_name(call)
         if name == simt.ATOMIC:
             kind, dtype = attribute(call, "kind"), str(call.ty.dtype)
             return api_call(f"asc_atomic_{kind}", (), list(call.args), dtype, call.span)
+        if name == simt.WARP_EXCHANGE:
+            function, is_shuffle = attribute(call, "function"), len(call.args) > 1
+            if is_shuffle:
+                return shuffled(function, *call.args)
+            return api_call(function, (), list(call.args), str(call.ty.dtype), call.span)
         if name == simt.BARRIER:
             return api_call("asc_syncthreads", span=call.span)
         return tirx.Cast(INDEX, thread_number()) if name == simt.THREAD_INDEX else call

@@ -34,7 +34,7 @@ class VariesBy(IntEnum):
 
     REDUCTION = 1  # a reduction over some of the threads; the groups may well agree
     ITERATION = 2  # the iterations of a parallel loop that the thread happened to get
-    THREAD = 3  # the thread's index, or the result of an atomic
+    THREAD = 3  # the thread's index, or the result of an atomic or a shuffle
 
 
 class Uniformity:
@@ -121,7 +121,7 @@ class Uniformity:
     def _result_varies_by(self, value: ir.Expr) -> VariesBy | None:
         name = op_name(value)
         if name not in simt.REDUCTIONS:
-            return VariesBy.THREAD if name == simt.ATOMIC else None
+            return VariesBy.THREAD if name in (simt.ATOMIC, simt.WARP_EXCHANGE) else None
         group = WARP_THREADS
         if name == simt.ALL_REDUCE:
             reduction = simt.GroupReduction.of(value)

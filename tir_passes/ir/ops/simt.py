@@ -19,8 +19,9 @@ BAR_SYNC = define_op("bar_sync", Effect.WRITES, Takes.INDEX)  # (id); the attrib
 ATOMIC = define_op("atomic", Effect.WRITES)  # (pointer, value); the attribute `kind`
 WARP_REDUCE = define_op("warp_reduce", Effect.WRITES, Takes.SCALAR)  # the attribute `kind`
 ALL_REDUCE = define_op("all_reduce", Effect.WRITES, Takes.SCALAR)  # a `GroupReduction`'s fields
+WARP_EXCHANGE = define_op("warp_exchange", Effect.WRITES)  # a shuffle or vote, by its `function`
 REDUCTIONS = (WARP_REDUCE, ALL_REDUCE)
-USER_OPS = (THREAD_INDEX, SYNC_THREADS, BAR_SYNC, ATOMIC, *REDUCTIONS)
+USER_OPS = (THREAD_INDEX, SYNC_THREADS, BAR_SYNC, ATOMIC, WARP_EXCHANGE, *REDUCTIONS)
 
 # Passes add these.
 BARRIER = define_op("barrier", Effect.WRITES)  # unlike `SYNC_THREADS`, it is moved out of branches

@@ -25,9 +25,10 @@ auto asc_vf_call(dim3 threads, Args... args) -> decltype(function(args...));
 
 // Each header overloads these for its own types. No other type may match by conversion.
 #define SHUFFLES_AND_ATOMICS(T) \
-  T asc_shfl(T value, int32_t lane); \
-  T asc_shfl_up(T value, uint32_t delta); \
-  T asc_shfl_xor(T value, int32_t mask); \
+  T asc_shfl(T value, int32_t lane, int32_t width = 32); \
+  T asc_shfl_up(T value, uint32_t delta, int32_t width = 32); \
+  T asc_shfl_down(T value, uint32_t delta, int32_t width = 32); \
+  T asc_shfl_xor(T value, int32_t mask, int32_t width = 32); \
   T asc_atomic_add(T* address, T value); \
   T asc_atomic_max(T* address, T value); \
   T asc_atomic_min(T* address, T value)
@@ -37,11 +38,13 @@ auto asc_vf_call(dim3 threads, Args... args) -> decltype(function(args...));
   T asc_reduce_min(T value)
 
 template <typename T>
-T asc_shfl(T, int32_t) = delete;
+T asc_shfl(T, int32_t, int32_t = 32) = delete;
 template <typename T>
-T asc_shfl_up(T, uint32_t) = delete;
+T asc_shfl_up(T, uint32_t, int32_t = 32) = delete;
 template <typename T>
-T asc_shfl_xor(T, int32_t) = delete;
+T asc_shfl_down(T, uint32_t, int32_t = 32) = delete;
+template <typename T>
+T asc_shfl_xor(T, int32_t, int32_t = 32) = delete;
 template <typename T>
 T asc_reduce_add(T) = delete;
 template <typename T>
@@ -72,6 +75,7 @@ uint64_t asc_ldcg(uint64_t* address);
 float asc_ldcg(float* address);
 int32_t laneid();
 uint32_t asc_activemask();
+uint32_t asc_ballot(int32_t predicate);
 int32_t asc_any(int32_t predicate);
 
 bool isnan(float);
