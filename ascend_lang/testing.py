@@ -1,17 +1,18 @@
 """Inputs and comparisons for tests of kernels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
-from ascend_lang.hardware.dtypes import ELEMENT_TYPES, ElementType
+from ascend_lang.hardware import small_types
+from ascend_lang.hardware.dtypes import ELEMENT_TYPES, STORAGE_TYPES, ElementType
 from ascend_lang.host.arrays import Array, as_numpy, is_torch
 from ascend_lang.philox import rand, randint, randint4x, randn
 
-__all__ = ["assert_close", "rand", "randint", "randint4x", "randn", "random"]
+__all__ = ["assert_close", "decode", "encode", "rand", "randint", "randint4x", "randn", "random"]
 
 _SHOWN = 8
 # The default tolerances by a float's size: (rtol, atol) for float32, and (ulps, atol) for the rest.
@@ -27,7 +28,7 @@ def random(
     high: float | None = None,
     whole: bool = False,
 ) -> Array:
-    """A seeded array of any of the chip's types.
+    """A seeded array of any type that the chip computes in. `encode` gives the others.
 
     Floats are standard normal, and integers cover their type. With `low` and `high`, values are
     uniform from one to the other, both included. `whole` gives whole numbers, by default from -8
@@ -51,11 +52,24 @@ def random(
     return np.asarray(values).astype(element.numpy)
 
 
-def _element(dtype: Any) -> ElementType:
+def _element(dtype: Any, known: Mapping[str, ElementType] = ELEMENT_TYPES) -> ElementType:
     name = np.dtype(dtype).name if isinstance(dtype, type) else str(dtype).removeprefix("torch.")
-    if name not in ELEMENT_TYPES:
-        raise ValueError(f"dtype must be one of {', '.join(ELEMENT_TYPES)}, got {name!r}")
-    return ELEMENT_TYPES[name]
+    if name.removesuffix("_x2") not in known:
+        raise ValueError(f"dtype must be one of {', '.join(known)}, got {name!r}")
+    return known[name.removesuffix("_x2")]
+
+
+def encode(values: Any, dtype: Any) -> Array:
+    """The array that a kernel would store for `values`, in fp4, int4, e8m0 or hifloat8."""
+    return small_types.encode(_array(values), _element(dtype, STORAGE_TYPES))
+
+
+def decode(stored: Any, dtype: Any) -> Array:
+    """The values that a kernel would read from such an array: float32, or for int4 int8."""
+    array = _array(stored)
+    if array.itemsize != 1:
+        raise TypeError(f"`stored` must be an array of bytes, got {array.dtype}")
+    return small_types.decode(array, _element(dtype, STORAGE_TYPES))
 
 
 def assert_close(

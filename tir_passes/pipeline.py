@@ -18,6 +18,7 @@ from ascend_lang.tir_passes.ir.traverse import through_tvm
 from ascend_lang.tir_passes.ir.verify import Verifier
 from ascend_lang.tir_passes.loops.jumps import remove_jumps
 from ascend_lang.tir_passes.loops.parallelise import find_parallel_loops
+from ascend_lang.tir_passes.loops.small_types import lower_small_types
 from ascend_lang.tir_passes.memory.copies.emit import lower_copies
 from ascend_lang.tir_passes.memory.copies.sorted_rows import pad_sorted_rows
 from ascend_lang.tir_passes.memory.copies.staging import stage_copies
@@ -58,6 +59,7 @@ class Pass(NamedTuple):
 # Comments say only why a pass stands where it does.
 PASSES = (
     Pass("CheckKernel", check_kernel, (v.SCALAR_PARSED, v.SIMD_PARSED, v.SIMT_PARSED)),
+    Pass("LowerSmallTypes", lower_small_types),  # before anything compares iterations
     Pass("CheckWindows", check_windows),
     Pass("CheckCores", check_cores),
     Pass("LocaliseFragments", simt.localise_fragments, (v.SCALAR_COPIES,)),

@@ -89,7 +89,7 @@ def _element(pointer: ctype.Type, tensor: TensorArgument) -> ElementType:
     if ctype.element_of(pointer.pointee) is E2M1X2:
         return E2M1X2
     by_dtype: Mapping[Any, ElementType] = {
-        e.numpy: e for e in ALL_TYPES.values() if e is not E2M1X2
+        e.numpy: e for e in ALL_TYPES.values() if e is E8M0 or not e.is_small
     }
     return by_dtype.get(native(tensor.array.dtype), U8)
 

@@ -12,7 +12,7 @@ from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 @dataclass(frozen=True)
 class ElementType:
-    name: str  # as TVM and numpy spell it
+    name: str  # as kernels spell it, and nearly always TVM and numpy too
     c_name: str
     kind: Literal["float", "int", "uint", "bool"]
     numpy: np.dtype[Any]
@@ -42,6 +42,16 @@ class ElementType:
     def is_fp8(self) -> bool:
         """Whether it is an 8-bit float. These are stored and converted, but have no arithmetic."""
         return self.is_float and self.bytes == 1
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is one of the small types, which are listed below."""
+        return self.name in STORAGE_TYPES
+
+    @property
+    def tir_name(self) -> str:
+        """TVM has no hifloat8, so a type that the chip lacks stands in for it."""
+        return "float8_e5m2fnuz" if self.name == "hifloat8" else self.name
 
     @property
     def is_wide(self) -> bool:
@@ -134,9 +144,20 @@ ELEMENT_TYPES = {
     for element in (BOOL, S8, S16, S32, S64, U8, U16, U32, U64, F16, BF16, F32, E4M3, E5M2)
 }
 
-# Only copies and a few conversions take these. One element of E2M1X2 is a pair of 4-bit floats.
+# The small types: these are stored and converted, but no unit computes in them. An "X2" element
+# packs two 4-bit values, the first in its low bits. numpy holds all but e8m0 as plain bytes.
 E8M0 = ElementType("float8_e8m0fnu", "fp8_e8m0_t", "float", np.dtype(ml_dtypes.float8_e8m0fnu))
 E2M1X2 = ElementType("float4_e2m1fn", "fp4x2_e2m1_t", "uint", np.dtype(np.uint8))
+S4X2 = ElementType("int4", "int4x2_t", "uint", np.dtype(np.uint8))
+HIF8 = ElementType("hifloat8", "hifloat8_t", "uint", np.dtype(np.uint8))
+PAIRS = (E2M1X2, S4X2)
+# The lowest and the highest finite value of each.
+SMALL_RANGES = {
+    E8M0: (2.0**-127, 2.0**127),
+    E2M1X2: (-6.0, 6.0),
+    S4X2: (-8, 7),
+    HIF8: (-32768.0, 32768.0),
+}
 
-STORAGE_TYPES = {element.name: element for element in (E8M0, E2M1X2)}
+STORAGE_TYPES = {element.name: element for element in SMALL_RANGES}
 ALL_TYPES = ELEMENT_TYPES | STORAGE_TYPES

@@ -17,6 +17,9 @@ from ascend_lang.hardware.dtypes import (
     E8M0,
     F16,
     F32,
+    HIF8,
+    PAIRS,
+    S4X2,
     S8,
     S16,
     S32,
@@ -37,7 +40,7 @@ IEEE = frozenset((F16, F32))
 FLOATS = IEEE | {BF16}
 FP8 = frozenset((E4M3, E5M2))
 NUMBERS = INTEGERS | FLOATS
-ANY = NUMBERS | FP8 | {E8M0, E2M1X2}
+ANY = NUMBERS | FP8 | {E8M0, E2M1X2, S4X2, HIF8}
 UP_TO_32_BITS = ANY - INT64
 MASKS = frozenset((BOOL,))  # no vector register holds bools, so here they stand for masks
 
@@ -215,12 +218,17 @@ CONVERSIONS: dict[tuple[ElementType, ElementType], CastFields] = {
     (F32, F16): CastFields(True, (*_DIRECTIONS, "ODD")),
     (BF16, E2M1X2): _ROUNDS,
     (E2M1X2, BF16): _EXACT,
+    (F16, S4X2): _BOTH,
+    (S16, S4X2): _CLAMPS,
+    **{(S4X2, target): _EXACT for target in (F16, BF16, S16)},
+    **{(source, HIF8): CastFields(True, ("ROUND", "HYBRID")) for source in (F16, F32)},
+    **{(HIF8, target): _EXACT for target in (F16, F32)},
 }
 
 
 def layout_count(source: ElementType, target: ElementType) -> int:
     """How many lanes of the narrower type lie in one lane of the wider."""
-    narrow, wide = sorted(4 if type_ is E2M1X2 else type_.bits for type_ in (source, target))
+    narrow, wide = sorted(4 if type_ in PAIRS else type_.bits for type_ in (source, target))
     return wide // narrow
 
 

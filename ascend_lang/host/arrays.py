@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ascend_lang.hardware.dtypes import ALL_TYPES, E2M1X2, ElementType
+from ascend_lang.hardware.dtypes import ALL_TYPES, E2M1X2, S4X2, ElementType
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
@@ -51,13 +51,15 @@ def as_numpy(value: Any, name: str) -> Array:
 def numpy_dtype(tensor: Any, name: str) -> np.dtype[Any]:
     """The type of the torch tensor that is the argument for the parameter `name`."""
     dtype = str(tensor.dtype).removeprefix("torch.").removesuffix("_x2")  # for pairs of fp4
-    if dtype not in ALL_TYPES:
+    if dtype not in ALL_TYPES or dtype == S4X2.name:  # torch's own int4 has no defined layout
         raise TypeError(f"`{name}` is a {dtype} tensor, and the chip has no such type")
     return ALL_TYPES[dtype].numpy
 
 
 def torch_dtype(element: ElementType) -> Any:
-    return getattr(sys.modules["torch"], element.name + "_x2" * (element is E2M1X2))
+    """torch has no packed int4 and no hifloat8, so those are plain bytes."""
+    name = "float4_e2m1fn_x2" if element is E2M1X2 else element.numpy.name
+    return getattr(sys.modules["torch"], name)
 
 
 def torch_bits(tensor: Any) -> Any:

@@ -7,18 +7,19 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import S32, STORAGE_TYPES
-from ascend_lang.language.base import arithmetic, indices
+from ascend_lang.hardware.dtypes import S32
+from ascend_lang.language.base import arithmetic, indices, small_types
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.dtypes import require_arithmetic
 from ascend_lang.language.base.indices import Index, element_count, saturated, without_ones
 from ascend_lang.language.base.tile import Tile, TileAxis, as_tile
-from ascend_lang.language.base.value import operand
-from ascend_lang.language.loops import grid
-from ascend_lang.language.memory import fragment_in_simd
+from ascend_lang.language.base.value import Value, operand
+from ascend_lang.language.debug import device_assert
+from ascend_lang.language.loops import Parallel, grid
+from ascend_lang.language.memory import allocate, fragment_in_simd
 from ascend_lang.language.picked_rows import copy_operand, row_by_row
 from ascend_lang.language.regions import in_a_region
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, region_of, scope_of
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, region_of, scope_of, unflattened
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite
@@ -53,18 +54,76 @@ def copy(src: Any, dst: Any, *, pad_value: Any = None, **hints: Any) -> None:
     source, target = grown_from_corner(source, target)
     requested, padding = target, None
     source, target = matched(source, target)
+    if source.dtype != target.dtype and any(t.dtype.element.is_small for t in (source, target)):
+        with row_by_row((src, dst), (source, target)) as (source, target):
+            return _convert(source, target, pad_value)
     if pad_value is not None:
         if source.scope != GM or target.scope == GM:
             raise mistake("bad-argument", "`pad_value` is only for a load from a GM tensor")
-        padding = arithmetic.coerce(operand(pad_value), target.dtype.element)
+        padding = small_types.filler(operand(pad_value), target.dtype.element)
         if target is not requested:
             fill(requested, pad_value)
     elif current().is_threaded and source.scope == GM != target.scope:  # as tilelang does on a GPU
-        element = target.dtype.element
-        padding = None if element.name in STORAGE_TYPES else arithmetic.coerce(0, element)
+        padding = small_types.filler(0, target.dtype.element)
     with row_by_row((src, dst), (source, target)) as (source, target):
         op = Copy(source.region(), target.region(), padding, current().span)
         emit_tile_op(op, source, target)
+
+
+def _convert(source: Tile, target: Tile, pad_value: Any) -> None:
+    """A copy from or to a small type is a parallel loop, with a tile in place of a tensor."""
+    if source.scope == target.scope == GM or pad_value is not None:
+        what = "from GM to GM" if pad_value is None else "with `pad_value`"
+        message = f"a copy {what} cannot convert {source.dtype} to {target.dtype}"
+        raise mistake("unsupported", message, help=f"copy to a tile of {source.dtype} first")
+    if GM in (source.scope, target.scope):
+        tensor, tile = (source, target) if source.scope == GM else (target, source)
+        staged = _staging_tile(tensor, tile)
+        copy(source, staged)
+        copy(staged, target)
+        return
+    shape = target.shape or (1,)
+    with in_a_region(SIMD if source.scope == target.scope == UB else SIMT):
+        source.check_bounds(slices=False)
+        with Parallel(*shape).entered(["at"]) as given:
+            at = given if isinstance(given, tuple) else (given,)
+            target[at] = source[_same_element(at, shape, source.shape)]
+
+
+def _staging_tile(tensor: Tile, tile: Tile) -> Tile:
+    """A new tile with the type of `tensor` and the shape of `tile`, which may be dynamic."""
+    shape, step = tile.shape or (1,), tensor.dtype.per_element
+    limits = [
+        n for n, a in zip(Tile.of(tile.buffer).extents, tile.axes, strict=True) if not a.indexed
+    ]
+    room = [
+        n if isinstance(n, int) else most + -most % step
+        for n, most in zip(shape, limits, strict=False)
+    ]
+    whole = allocate(room or [1], tensor.dtype, UB, f"{tile.name}_staged")
+    staged: Tile = whole[tuple(slice(None) if isinstance(n, int) else slice(n) for n in shape)]
+    return staged
+
+
+def _same_element(
+    at: Sequence[Any], shape: Sequence[Index], other: Sequence[Index]
+) -> tuple[Any, ...]:
+    """The indices in shape `other` of the element that has the indices `at` in `shape`."""
+    if indices.same_shape(without_ones(shape), without_ones(other)):
+        moving = iter(index for index, n in zip(at, shape, strict=True) if without_ones([n]))
+        return tuple(next(moving) if without_ones([n]) else 0 for n in other)
+    number = sum(index * element_count(shape[axis + 1 :]) for axis, index in enumerate(at))
+    return tuple(unflattened(number, other))
+
+
+def _require_whole_bytes(tile: Tile) -> None:
+    """A constant was checked when it was converted to bytes. This checks the others."""
+    for count in (tile.axes[-1].start, tile.axes[-1].extent):
+        if isinstance(count, Value) and not current().facts.is_multiple(count.expr, 2):
+            message = f"{tile.dtype} comes in pairs, so a slice of `{tile.name}` must be even"
+            if current().region == SIMD:
+                raise mistake("bad-argument", message, help="write it as `2 * k`")
+            device_assert(count % 2 == 0, message)
 
 
 def fill(buffer: Any, value: Any) -> None:
@@ -74,7 +133,7 @@ def fill(buffer: Any, value: Any) -> None:
         with grid(*tile.shape or [1]).entered(["at"]) as at:
             (tile[at].place if tile.shape else tile).store(value)
         return
-    filler = arithmetic.coerce(operand(value), tile.dtype.element)
+    filler = small_types.filler(operand(value), tile.dtype.element)
     emit_tile_op(Fill(tile.region(), filler, current().span), tile)
 
 
@@ -89,8 +148,10 @@ def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
         message = "an operation on whole tiles cannot be inside a T.Parallel loop"
         raise mistake("misplaced", message, help="use `range` for the outer loop")
     for tile in tiles:
-        if not (isinstance(op, Copy) and GM in scopes and tiles[0].dtype == tiles[1].dtype):
+        if not isinstance(op, Copy | Fill) or op.atomic:
             require_arithmetic(tile.dtype.element)
+        elif tile.dtype.per_element > 1:
+            _require_whole_bytes(tile)
         if tile.is_private and (builder.region is None or tile.is_outside_region()):
             message = f"`{tile.name}` is private to the scalar unit, which has no tile operations"
             hint = "declare it inside the region, use T.alloc_shared, or write a `range` loop"

@@ -5,11 +5,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
-
-from ascend_lang.hardware.dtypes import BOOL, STORAGE_TYPES
+from ascend_lang.hardware.dtypes import BOOL, PAIRS, SMALL_RANGES
 from ascend_lang.hardware.numbers import larger, smaller
-from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base import arithmetic, small_types
 from ascend_lang.language.base.builder import current_span, known_facts, mistake
 from ascend_lang.language.base.choices import ByPosition, chosen
 from ascend_lang.language.base.tile import Tile
@@ -40,12 +38,19 @@ def reinterpret(value: Any, dtype: Any) -> Value:
     if isinstance(value, str):  # TVM puts the type first
         value, dtype = dtype, value
     source, target = Value(expression(value)), DType(dtype)
+    if target.lanes == 1 and target.per_element > 1:
+        raise mistake("type-mismatch", f"no other type has the size of {target}", help="use T.view")
+    if target.bytes == 1 and (small := small_types.type_of(source.expr)) and small not in PAIRS:
+        source = Value(small_types.encoded(source.expr, small))
     if source.dtype.bytes != target.bytes:
         sizes = f"{source.dtype} has {source.dtype.bytes} bytes and {target} has {target.bytes}"
         raise mistake("type-mismatch", f"T.reinterpret needs types of one size, but {sizes}")
     if source.dtype == target:
         return source
-    return Value(maths_call("reinterpret", source.expr, dtype=str(target), span=current_span()))
+    if target.element.is_small and target.lanes == 1:
+        return Value(small_types.decoded(reinterpret(source, "uint8").expr, target.element))
+    name = values.tir_type(str(target))
+    return Value(maths_call("reinterpret", source.expr, dtype=name, span=current_span()))
 
 
 def if_then_else(condition: Any, then_value: Any, else_value: Any) -> Any:
@@ -181,16 +186,16 @@ def infinity(dtype: Any) -> Value:
 
 def max_value(dtype: Any) -> Value:
     """The highest finite value of a type."""
-    return _limit(dtype, "highest", "max")
+    return _limit(dtype, 1)
 
 
 def min_value(dtype: Any) -> Value:
     """The lowest finite value of a type."""
-    return _limit(dtype, "lowest", "min")
+    return _limit(dtype, 0)
 
 
-def _limit(dtype: Any, ours: str, numpys: str) -> Value:
+def _limit(dtype: Any, end: int) -> Value:
     element = scalar_dtype(dtype).element
-    if element.name in STORAGE_TYPES:  # these have no constants of their own
-        return cast(float(getattr(ml_dtypes.finfo(element.name), numpys)), "float32")
-    return cast(getattr(element, ours), dtype)
+    if element.is_small:
+        return Value(expression(SMALL_RANGES[element][end]))
+    return cast((element.lowest, element.highest)[end], dtype)

@@ -45,6 +45,11 @@ def alloc_var(dtype: Any, init: Any = None, scope: str = buffers.VARIABLE) -> Mu
     if isinstance(init, str):  # tilelang also takes the scope second
         init, scope = None, init
     _require_scope(scope, buffers.VARIABLE)
+    if DType(dtype).per_element > DType(dtype).lanes:
+        hint = f'use a wider variable, and assign it `T.cast(x, "{DType(dtype)}")`'
+        raise mistake(
+            "bad-dtype", f"{DType(dtype)} comes in pairs, so no variable has it", help=hint
+        )
     variable = MutableValue(allocate(1, DType(dtype), buffers.VARIABLE)[0].place)
     if init is not None:
         variable.place.store(init)

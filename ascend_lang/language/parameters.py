@@ -6,6 +6,7 @@ from typing import Any
 
 from tvm import ir
 
+from ascend_lang.hardware.dtypes import E8M0
 from ascend_lang.language.base import indices
 from ascend_lang.language.base.arithmetic import index_type
 from ascend_lang.language.base.builder import current, mistake
@@ -100,6 +101,8 @@ def declare(name: str, annotation: Any) -> tuple[ir.Var, Tile | Value]:
         with_addresses += [tensor] * annotation.holds_addresses
         return tensor, Tile.of(tensor)
     if isinstance(annotation, DType) or any(annotation is kind for kind in (int, float, bool)):
+        if (element := scalar_dtype(annotation).element).is_small and element is not E8M0:
+            raise mistake("bad-dtype", f"no scalar can be a {element}", help="pass a wider type")
         scalar = ir.Var(name, str(scalar_dtype(annotation)), span)
         with_addresses += [scalar] * (annotation is ptr)
         return scalar, Value(scalar)

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import F32, S32, S64, U64
+from ascend_lang.hardware.dtypes import E8M0, F32, S32, S64, U64
+from ascend_lang.hardware.small_types import encode
 from ascend_lang.hardware.target import KIB, Memory, Target
 from ascend_lang.host.arrays import as_numpy, is_torch
 from ascend_lang.language.base import arithmetic, indices
 from ascend_lang.language.base.builder import Builder, current, mistake
-from ascend_lang.language.base.dtypes import require_arithmetic
 from ascend_lang.language.base.literals import cast_number
 from ascend_lang.language.base.tile import UNNAMED, Tile
 from ascend_lang.language.base.value import DType, Value, describe, known_number, scalar_dtype
@@ -84,9 +84,12 @@ def _table(array: Any, dtype: Any) -> np.ndarray[Any, Any]:
     if given.size * element.bytes > Target().memories[Memory.UB].usable_bytes():
         message = f"a T.constant of {given.size * element.bytes / KIB:g} KiB is larger than the UB"
         raise mistake("ub-overflow", message, help="pass it as a tensor, and load a part at a time")
-    if given.dtype.name == element.numpy.name and scalar_dtype(element).per_element == 1:
+    if element.is_small and element is not E8M0:
+        raise mistake("bad-dtype", f"a T.constant cannot be {element}", help="use a wider type")
+    if given.dtype.name == element.numpy.name:
         return given.astype(element.numpy)
-    require_arithmetic(element)
+    if element is E8M0:
+        return encode(given, element)
     converted = [cast_number(number, element).value for number in given.ravel().tolist()]
     return np.array(converted, element.numpy).reshape(given.shape)
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, E5M2, STORAGE_TYPES, ElementType
+from ascend_lang.hardware.dtypes import ALL_TYPES, BOOL, E5M2, PAIRS, STORAGE_TYPES, ElementType
 from ascend_lang.hardware.numbers import rounded
+from ascend_lang.hardware.small_types import packed
 from ascend_lang.host.arrays import as_numpy
 from ascend_lang.runtime.formulas import Formula
 
@@ -70,6 +71,10 @@ class KernelParameter:
             raise TypeError(f"`{self.name}` must be {self.dtype}, got {dtype}; convert it first")
 
     def _typed(self, array: Any) -> Any:
+        if self.element in PAIRS and array.dtype.name == self.dtype:  # a byte for each value
+            if self.is_written:
+                raise TypeError(f"`{self.name}` is written, so it must be uint8: two values a byte")
+            array = packed(np.atleast_1d(array))
         self.check_dtype(array.dtype)
         if self.dtype in STORAGE_TYPES:
             array = array.view(self.element.numpy)

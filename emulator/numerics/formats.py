@@ -6,15 +6,32 @@ from typing import NamedTuple
 import numpy as np
 
 from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.numerics.elements import E1M2X2, PAIRS, S4X2
+from ascend_lang.emulator.numerics.elements import E1M2X2, HIF8, INTEGERS, PAIRS, S4X2
 from ascend_lang.emulator.values import Array
-from ascend_lang.hardware.dtypes import BF16, E2M1X2, E8M0, F32, S16, S32, S64, U32, ElementType
+from ascend_lang.hardware import dtypes, small_types
+from ascend_lang.hardware.dtypes import (
+    BF16,
+    E2M1X2,
+    E8M0,
+    F16,
+    F32,
+    S16,
+    S32,
+    S64,
+    U32,
+    ElementType,
+)
 
 # Each 4-bit float's magnitudes, by its three low bits; its mantissa bits; its lowest exponent.
 _FP4 = {
     E2M1X2: (np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6]), 1, 0),
     E1M2X2: (np.arange(8) / 4, 2, 0),
 }
+
+_HIF8_VALUES = small_types.VALUES[dtypes.HIF8].astype(np.float64)
+# Its positive codes in order. Rounding takes the last one, infinity, as what its fields say.
+_HIF8_CODES = np.argsort(_HIF8_VALUES[:128]).astype(np.uint8)
+_HIF8_STEPS = np.minimum(_HIF8_VALUES[_HIF8_CODES], 1.5 * 2**15)
 
 # The endings of the C API's conversions, as in `asc_float2half_rn` and `__float2half_rn`.
 ROUNDING_SUFFIXES = {
@@ -54,7 +71,7 @@ def convert(conversion: Conversion, lanes: Array) -> Array:
         return floats.narrow(bounded, target)
     if source is S32 and target is F32 and conversion.rounding == "CAST_RINT":
         return lanes.astype(np.float32)
-    if source is F32 and target.is_integer and _well_inside(lanes, target):
+    if source is F32 and target in INTEGERS and _well_inside(lanes, target):
         return floats.TO_INTEGRAL[conversion.rounding](lanes).astype(target.numpy)
     return _convert(conversion, lanes)
 
@@ -75,6 +92,8 @@ def _convert(conversion: Conversion, lanes: Array) -> Array:
     if E8M0 in (source, target):
         return _exponent_only(lanes, target)
     values = _decode(lanes, source)
+    if target is HIF8:
+        return _encode_hifloat8(values, lanes, conversion)
     if target in _FP4:
         return _encode_fp4(values, target, rounding)
     if target.is_float:
@@ -96,6 +115,8 @@ def _decode(lanes: Array, element: ElementType) -> Array:
     """Exactly, as float64 or a 64-bit integer."""
     if element.is_wide:
         return lanes
+    if element is HIF8:
+        return _HIF8_VALUES[lanes]
     if element is S4X2:
         return ((lanes.astype(np.int64) & 15) ^ 8) - 8
     if element in PAIRS:
@@ -126,6 +147,23 @@ def _encode_fp4(values: Array, target: ElementType, rounding: str) -> Array:
     bounded = np.clip(np.where(np.isnan(values), 0, values), -magnitudes[-1], magnitudes[-1])
     rounded = floats.round_to_grid(bounded, mantissa, lowest_exponent, rounding)
     return (np.searchsorted(magnitudes, np.abs(rounded)) | np.signbit(rounded) << 3).astype("u1")
+
+
+def _encode_hifloat8(values: Array, lanes: Array, conversion: Conversion) -> Array:
+    """Ties go away from zero. Far from 1, hybrid rounding takes its threshold from the low bits."""
+    size, last = np.fmin(np.abs(values), _HIF8_STEPS[-1]), len(_HIF8_STEPS) - 1
+    below = np.minimum(np.searchsorted(_HIF8_STEPS, size, side="right") - 1, last - 1)
+    fraction = (size - _HIF8_STEPS[below]) / (_HIF8_STEPS[below + 1] - _HIF8_STEPS[below])
+    threshold: Array | float = 0.5
+    if conversion.rounding == "CAST_HYBRID":
+        if conversion.source is F16:
+            noise = (2 * (lanes.view(np.uint16) & 1) + 1) / 4
+        else:
+            noise = (lanes.view(np.uint32) & 0x3FFF) / 2**14
+        threshold = np.where((size >= 16) | ((size >= 2.0**-23) & (size < 2.0**-3)), noise, 0.5)
+    codes = _HIF8_CODES[np.minimum(below + (fraction >= threshold), last - conversion.saturate)]
+    codes = np.where((values < 0) & (codes != 0), codes | 0x80, codes)
+    return np.where(np.isnan(values), np.uint8(0 if conversion.saturate else 0x80), codes)
 
 
 def _exponent_only(lanes: Array, target: ElementType) -> Array:

@@ -1,6 +1,7 @@
 """The CTRL register, whose bits choose what overflow does."""
 
 from ascend_lang.emulator.machine import Machine
+from ascend_lang.emulator.numerics.elements import HIF8
 from ascend_lang.hardware.dtypes import F16, ElementType
 
 IEEE_FLOATS = 1 << 48
@@ -28,4 +29,4 @@ def cast_saturates(control: int, target: ElementType, by_trait: bool) -> bool:
     """Whether a cast clamps. With `GLOBAL_SATURATION`, CTRL overrules the cast's own trait."""
     if not control & GLOBAL_SATURATION:
         return by_trait
-    return not control & (IEEE_FLOATS if target.is_float else WRAPPING_CASTS)
+    return not control & (IEEE_FLOATS if target.is_float or target is HIF8 else WRAPPING_CASTS)

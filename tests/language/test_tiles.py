@@ -5,7 +5,7 @@ import pytest
 
 import ascend_lang as al
 import ascend_lang.language as T
-from tests.language.refusals import kernel_running, refused
+from tests.language.refusals import kernel_running
 
 X = np.arange(32, dtype="float32").reshape(4, 8) - 10
 
@@ -107,9 +107,3 @@ def test_fp4_is_counted_in_values_and_passed_in_pairs():
     pairs = np.arange(128, dtype="int8").reshape(2, 64)
     np.testing.assert_array_equal(al.compile(main, out_idx=1)(pairs), pairs[1, 32:])
     assert (T.float4_e2m1fn.bits, float(T.max_value(T.float4_e2m1fn))) == (4, 6)
-
-
-@pytest.mark.parametrize("dtype", ["float4_e2m1fn", "float8_e8m0fnu"])
-def test_storage_types_have_no_arithmetic(dtype):
-    with refused("type-mismatch", "body(X, x, y)", "only be stored and copied"):
-        kernel_running(lambda X, x, y: T.copy(T.alloc_shared((4, 8), dtype), y))

@@ -10,7 +10,7 @@ from ascend_lang.hardware.target import Memory
 from ascend_lang.tir_passes.ir.calls import Effect, attribute, call, define_op, op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite
-from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int, widened
+from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int, tir_type, widened
 
 GM = "global"
 UB = "shared"
@@ -34,6 +34,7 @@ def new_buffer(
     strides: Sequence[int | ir.Expr] = (),
 ) -> ir.Var:
     extents, steps = [as_index(n) for n in shape], [as_index(n) for n in strides]
+    dtype = tir_type(dtype)
     return tirx.decl_buffer(extents, dtype, name, None, steps, scope=scope, span=span, layout=None)
 
 

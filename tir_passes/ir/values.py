@@ -5,18 +5,24 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import ALL_TYPES, S64, ElementType
+from ascend_lang.hardware.dtypes import ALL_TYPES, HIF8, S64, ElementType
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.traverse import same
 
 INDEX = "int32"
+_BY_TIR_NAME = {element.tir_name: element for element in ALL_TYPES.values()}
 
 
 @memoised
 def element_type(node: ir.Expr) -> ElementType:
     """The type of a scalar, of one lane of a vector, or of one element of a buffer."""
     dtype = node.dtype if tirx.is_buffer_var(node) else node.ty.dtype
-    return ALL_TYPES[str(dtype if dtype.lanes == 1 else dtype.with_lanes(1))]
+    return _BY_TIR_NAME[str(dtype if dtype.lanes == 1 else dtype.with_lanes(1))]
+
+
+def tir_type(name: str) -> str:
+    """A type of scalars or vectors, as TVM spells it."""
+    return name.replace(HIF8.name, HIF8.tir_name)
 
 
 def constant(value: float, element: ElementType) -> ir.Expr:

@@ -22,6 +22,7 @@ from ascend_lang.tir_passes.numerics import (
     operators,
     powers,
     random,
+    small_types,
     terms,
     trigonometry,
 )
@@ -30,7 +31,7 @@ from ascend_lang.tir_passes.numerics.terms import FLOAT_FUNCTIONS, ComputeUnit, 
 __all__ = ["FLOAT_FUNCTIONS", "ComputeUnit", "Definition", "OperandInfo", "definition"]
 
 # Importing these fills `REWRITES`.
-_MODULES = (casts, division, functions, operators, powers, random, trigonometry)
+_MODULES = (casts, division, functions, operators, powers, random, small_types, trigonometry)
 _ON_ANY_FLOAT = ("cast", "neg", "abs", "copysign")  # the others take only float32 and integers
 _EXACT = ("max", "min", "fmax", "fmin", "floor", "ceil", "round", "trunc")  # never saturate
 

@@ -10,8 +10,6 @@ only values that fit.
 
 import math
 
-import ml_dtypes
-
 from ascend_lang.hardware.dtypes import BF16, BOOL, E5M2, F16, F32, S32, U8, U16, U32, ElementType
 from ascend_lang.tir_passes.ir.ops.maths import KEEP_INFINITY, define_function
 from ascend_lang.tir_passes.numerics.operators import EXPONENT_BIAS, MANTISSA_BITS, maximum, minimum
@@ -67,17 +65,20 @@ def _to_bfloat16(x: Term) -> Term:
 
 
 def _to_fp8(x: Term, target: ElementType) -> Term:
-    info = ml_dtypes.finfo(target.numpy)
-    kept, lowest_exponent = int(info.nmant), int(info.minexp)
-    size = minimum(abs(x), target.highest).named("size")
+    magnitude = small_magnitude(x, target.highest, *target.precision)
+    signed = ((x.unsigned() >> 24) & 0x80) | magnitude
+    return select(x == x, signed, _FP8_NAN).to(U8).viewed_as(target)
+
+
+def small_magnitude(x: Term, highest: float, lowest_exponent: int, kept: int) -> Term:
+    """The bits, but for the sign, of the nearest float that has `kept` bits of mantissa."""
+    size = minimum(abs(x), highest).named("size")
     bits = size.unsigned().named("bits")
     rebias = (EXPONENT_BIAS - 1 + lowest_exponent) << kept
     normal = (_rounded_shift(bits, MANTISSA_BITS - kept) - rebias).named("normal")
     # Adding a float whose last place is the smallest subnormal rounds to a count of those.
     subnormal = (size + 2.0 ** (lowest_exponent - kept + MANTISSA_BITS)).unsigned() & 0xFF
-    magnitude = select(size < 2.0**lowest_exponent, subnormal, normal).named("magnitude")
-    signed = ((x.unsigned() >> 24) & 0x80) | magnitude
-    return select(x == x, signed, _FP8_NAN).to(U8).viewed_as(target)
+    return select(size < 2.0**lowest_exponent, subnormal, normal).named("magnitude")
 
 
 def _to_integer(x: Term, target: ElementType) -> Term:

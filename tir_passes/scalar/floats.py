@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tvm import ir, tirx
 
-from ascend_lang.hardware import dtypes, isa
+from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U8, U16, U32, U64, ElementType
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import maths
@@ -134,7 +134,7 @@ class _FloatLowering:
         source = element_type(operands[0])
         if not (isinstance(node, ir.Call) or source.is_float or result.is_float):
             return mutator.default_mutate(node)
-        self._check(node, name, source, result)
+        self._check(node, name)
         operands = [mutator.mutate(operand) for operand in operands]
         if name == "reinterpret":
             return self._reinterpreted(operands[0], result)
@@ -148,11 +148,7 @@ class _FloatLowering:
             return _ON_FLOAT32[self._region][name](*operands)
         return expand(name, operands, result, self._unit, self._definition)
 
-    def _check(self, node: ir.Expr, name: str, *types: ElementType) -> None:
-        stored = [each for each in types if each.name in dtypes.STORAGE_TYPES]
-        if stored and name != "reinterpret":
-            message = f"only the SIMD unit's intrinsics can convert {stored[0]}"
-            raise error_at(node, "unsupported", message, help="use T.simd.vcvt in a T.SimdVF")
+    def _check(self, node: ir.Expr, name: str) -> None:
         if self._region == SIMD and name in FLOAT_FUNCTIONS and name not in maths.ROUNDINGS:
             message = f"a SIMD function cannot compute T.{name} of a scalar operand or loop bound"
             raise error_at(node, "unsupported", message, help="name the value before the region")

@@ -9,11 +9,12 @@ from ascend_lang.tir_passes.analysis.integers.affine import atom_of
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
 from ascend_lang.tir_passes.ir import values
+from ascend_lang.tir_passes.ir.buffers import element_offset
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.ops.maths import maths_name, operation_name
-from ascend_lang.tir_passes.ir.traverse import Rule, annotated
+from ascend_lang.tir_passes.ir.traverse import Rule, annotated, collect
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
 from ascend_lang.tir_passes.numerics import ComputeUnit
 from ascend_lang.tir_passes.numerics.outline import expand
@@ -40,7 +41,19 @@ class _IntegerLowering(Rewriter):
             ((tirx.LShift, tirx.RShift), self._shift),
             ((tirx.Max, tirx.Min), self._extreme),
             (ir.Call, self._call),
+            ((ir.TensorLoad, tirx.BufferStore), self._access),
         ]
+
+    def _access(self, node: ir.TensorLoad | tirx.BufferStore, mutator: Any) -> Any:
+        """Sizes are printed as they are declared, so `n // 2` has to move into the last index."""
+        buffer = node.source if isinstance(node, ir.TensorLoad) else node.buffer
+        if len(node.indices) > 1 and _has_sizes_to_lower(buffer):
+            indices = [0] * (len(node.indices) - 1) + [element_offset(buffer, node.indices)]
+            if isinstance(node, ir.TensorLoad):
+                node = tirx.BufferLoad(buffer, indices, node.span)
+            else:
+                node = tirx.BufferStore(buffer, node.value, indices, node.span)
+        return mutator.default_mutate(node)
 
     def _allocation(self, stmt: tirx.AllocBuffer, mutator: Any) -> tirx.Stmt:
         if lowered.UB_ADDRESS not in stmt.annotations:
@@ -104,6 +117,13 @@ class _IntegerLowering(Rewriter):
         node = mutator.default_mutate(node)
         is_function = op_name(node) == lowered.FUNCTION
         return lowered.with_function_body(node, _definition) if is_function else node
+
+
+@memoised
+def _has_sizes_to_lower(buffer: ir.Var) -> bool:
+    sizes = list(buffer.strides) or list(buffer.shape)[1:]
+    is_dense = not buffer.strides or known_int(buffer.strides[-1]) == 1
+    return is_dense and bool(collect(sizes, (tirx.FloorDiv, tirx.FloorMod, tirx.Max, tirx.Min)))
 
 
 def _wrapping(operator: Any, a: ir.Expr, b: ir.Expr) -> ir.Expr:

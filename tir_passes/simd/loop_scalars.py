@@ -12,7 +12,7 @@ from enum import IntEnum
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, S32, STORAGE_TYPES
+from ascend_lang.hardware.dtypes import BOOL, S32
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.buffers import is_memory
 from ascend_lang.tir_passes.ir.calls import attribute
@@ -90,8 +90,7 @@ class LoopScalars:
             return hardest
         if self.is_address_step(scalar) or self.has_shift_form(scalar):
             return hardest
-        is_storage = any(element_type(each).name in STORAGE_TYPES for each in (scalar, *operands))
-        if is_storage or _guards_a_read(scalar):
+        if _guards_a_read(scalar):
             return ScalarKind.OUTSIDE
         return max(hardest, ScalarKind.VECTOR)
 
@@ -163,7 +162,7 @@ def with_register_operand(call: ir.Call) -> ir.Expr | None:
     instruction, args = intrinsics.instruction_of(call), list(call.args)
     (at,) = (number for number, arg in enumerate(args) if lanes_of(arg) == 1)
     element = element_type(args[0])
-    if element.is_wide or element is BOOL or element.name in STORAGE_TYPES:
+    if element.is_wide or element is BOOL or element.is_small:
         return None
     if instruction.form is isa.SHIFT_BY_SCALAR:
         if element.bytes < element_type(args[at]).bytes:

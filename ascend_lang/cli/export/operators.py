@@ -15,6 +15,7 @@ _SCALAR_TYPES = {
     **{"float16": "Half", "bfloat16": "BFloat16", "float32": "Float"},
     **{name: name.capitalize() for name in ("float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu")},
     "float4_e2m1fn": "Float4_e2m1fn_x2",
+    **{"int4": "Byte", "hifloat8": "Byte"},
 }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.hardware.dtypes import ALL_TYPES, E2M1X2, STORAGE_TYPES, ElementType
+from ascend_lang.hardware.dtypes import ALL_TYPES, PAIRS, ElementType
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.language.base.builder import mistake
 
@@ -30,7 +30,7 @@ def resolve_dtype(name: Any) -> tuple[ElementType, int]:
         known = ", ".join(ALL_TYPES)
         raise mistake("bad-dtype", f"the chip has no type {spelling!r}", help=f"use {known}")
     element, lanes = parsed
-    is_counted_in_values = element is E2M1X2 and lanes > REGISTER_BYTES  # and not in pairs
+    is_counted_in_values = element in PAIRS and lanes > REGISTER_BYTES  # and not in pairs
     return element, lanes // 2 if is_counted_in_values else lanes
 
 
@@ -43,9 +43,9 @@ def parse_dtype(name: str) -> tuple[ElementType, int] | None:
 
 
 def require_arithmetic(element: ElementType) -> None:
-    if element.name in STORAGE_TYPES:
-        hint = "use T.simd.vcvt, or T.view the buffer as uint8"
-        raise mistake("type-mismatch", f"{element} can only be stored and copied", help=hint)
+    if element.is_small:
+        hint = "T.copy it to a float32 tile, read its elements, or use T.simd.vcvt on a register"
+        raise mistake("type-mismatch", f"this operation cannot compute in {element}", help=hint)
 
 
 def _spelling(name: Any) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import S32, U8
 from ascend_lang.hardware.target import Memory
-from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base import arithmetic, small_types
 from ascend_lang.language.base.builder import Block, current, current_span, known_facts, mistake
-from ascend_lang.language.base.dtypes import require_arithmetic
 from ascend_lang.language.base.indices import (
     Index,
     for_axis,
@@ -21,9 +21,11 @@ from ascend_lang.language.base.indices import (
     slice_length,
     stored_extents,
 )
-from ascend_lang.language.base.value import DType, Value, describe, named, operand
+from ascend_lang.language.base.value import DType, Value, describe, dtype_of, named, operand
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.ops import checks
+from ascend_lang.tir_passes.ir.ops.maths import maths_call
+from ascend_lang.tir_passes.numerics.small_types import WITH_HALF
 
 UNNAMED = "scratch"  # until an assignment gives the buffer the user's name
 
@@ -55,7 +57,7 @@ class Tile:
     @classmethod
     def of(cls, buffer: ir.Var, owner: Block | None = None, base: ir.Var | None = None) -> "Tile":
         shape = [index_value(Value(extent)) for extent in buffer.shape]
-        shape[-1] *= DType(buffer.dtype).per_element
+        shape[-1] *= dtype_of(buffer).per_element
         return cls(buffer, tuple(TileAxis(0, extent) for extent in shape), owner, base)
 
     @property
@@ -64,7 +66,7 @@ class Tile:
 
     @property
     def dtype(self) -> DType:
-        return DType(self.buffer.dtype)
+        return dtype_of(self.buffer)
 
     @property
     def scope(self) -> str:
@@ -111,8 +113,28 @@ class Tile:
     def with_axes(self, axes: Sequence[TileAxis]) -> "Tile":
         return replace(self, axes=tuple(axes))
 
+    def _element(self) -> ir.TensorLoad:
+        """The element of the buffer that holds its first value."""
+        *outer, last = (index_expr(axis.start) for axis in self.axes)
+        last = arithmetic.binary("//", last, self.dtype.per_element)
+        return tirx.BufferLoad(self.buffer, [*outer, last], current_span())
+
+    def _position_in_row(self) -> ir.Expr:
+        return arithmetic.cast(index_expr(self.axes[-1].start), S32)
+
+    def read(self) -> ir.Expr:
+        """Its first value, as it is now."""
+        load, dtype = self._element(), self.dtype
+        if not dtype.element.is_small or dtype.lanes > 1:
+            return load
+        code = small_types.viewed(load, U8)
+        if dtype.per_element > 1:
+            is_odd = arithmetic.binary("&", self._position_in_row(), 1)
+            code = arithmetic.select(is_odd, arithmetic.binary(">>", code, 4), code)
+        return small_types.decoded(code, dtype.element)
+
     def load(self) -> Value:
-        load = tirx.BufferLoad(self.buffer, self.indices(), current_span())
+        load = self.read()
         is_fixed = all(isinstance(axis.start, int) for axis in self.axes)
         if is_fixed and self.is_private and self.is_outside_region():
             # A region cannot change it, so it is read just before and passed in as a scalar.
@@ -125,10 +147,16 @@ class Tile:
         if self.is_private and self.is_outside_region():
             message = f"`{self.name}` is declared outside this region, which may only read it"
             raise mistake("misplaced", message, help="declare it inside, or use a UB buffer")
-        if dtype.per_element > 1:
-            require_arithmetic(dtype.element)
-        stored = arithmetic.coerce(operand(value), dtype.element, dtype.lanes)
-        builder.emit(tirx.BufferStore(self.buffer, stored, self.indices(), builder.span))
+        source, place = operand(value), self._element()
+        if dtype.element.is_small and dtype.lanes == 1:
+            code = small_types.encoded(source, dtype.element)
+            if dtype.per_element > 1:
+                operands = small_types.viewed(place, U8), code, self._position_in_row()
+                code = maths_call(WITH_HALF, *operands, span=builder.span)
+            stored = small_types.viewed(code, dtype.element)
+        else:
+            stored = arithmetic.coerce(source, dtype.element, dtype.lanes)
+        builder.emit(tirx.BufferStore(self.buffer, stored, place.indices, builder.span))
 
     def is_outside_region(self) -> bool:
         """Whether a vector region is open, and the buffer was allocated before it."""
@@ -278,7 +306,7 @@ class MutableValue(Value):
     place: Tile
 
     def __init__(self, place: Tile) -> None:
-        super().__init__(tirx.BufferLoad(place.buffer, place.indices()), place)
+        super().__init__(place.read(), place)
 
     @property
     def expr(self) -> ir.Expr:

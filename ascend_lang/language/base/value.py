@@ -7,9 +7,9 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.hardware.dtypes import E2M1X2, F32, S32, ElementType
+from ascend_lang.hardware.dtypes import F32, PAIRS, S32, ElementType
 from ascend_lang.hardware.numbers import Number
-from ascend_lang.language.base import arithmetic
+from ascend_lang.language.base import arithmetic, small_types
 from ascend_lang.language.base.arithmetic import Operand
 from ascend_lang.language.base.builder import Gap, active_builder, current_span, mistake
 from ascend_lang.language.base.dtypes import resolve_dtype
@@ -48,8 +48,8 @@ class DType(str):
 
     @property
     def per_element(self) -> int:
-        """How many values share one element of a buffer: 2 for fp4, and otherwise 1."""
-        return 2 if self.element is E2M1X2 else 1
+        """How many values share one element of a buffer: 2 for a 4-bit type, and otherwise 1."""
+        return 2 if self.element in PAIRS else 1
 
     @property
     def bytes(self) -> int:
@@ -59,6 +59,12 @@ class DType(str):
 
     def __call__(self, value: Any) -> "Value":
         return cast(float(value) if isinstance(value, str) else value, self)
+
+
+def dtype_of(node: ir.Expr) -> DType:
+    """The type of a TIR expression, or of a buffer's elements."""
+    lanes = (node if tirx.is_buffer_var(node) else node.ty).dtype.lanes
+    return DType(element_type(node).name + f"x{lanes}" * (lanes > 1))
 
 
 def scalar_dtype(name: Any) -> DType:
@@ -98,7 +104,7 @@ class Value:
 
     @property
     def dtype(self) -> DType:
-        return DType(self._expr.ty.dtype)
+        return dtype_of(self._expr)
 
     @property
     def known(self) -> Number | None:
@@ -294,6 +300,9 @@ def cast(value: Any, dtype: Any) -> Value:
     """Convert, as a store to a buffer of that type does."""
     target, source = DType(dtype), operand(value)
     lanes = max(target.lanes, arithmetic.lanes_of(source))
+    if target.element.is_small and lanes == 1:
+        code = small_types.encoded(source, target.element)
+        return Value(small_types.decoded(code, target.element))
     return Value(arithmetic.coerce(arithmetic.cast(source, target.element), target.element, lanes))
 
 

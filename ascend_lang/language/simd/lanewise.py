@@ -22,6 +22,7 @@ _ROUNDINGS = {
     "ROUND_C": "CEIL",
     "ROUND_Z": "TRUNC",
     "ROUND_O": "ODD",
+    "ROUND_H": "HYBRID",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CallError, CallSite, CodeContext, Enumerator, ResolvedCall
-from ascend_lang.emulator.numerics.elements import E1M2X2, S4X2
+from ascend_lang.emulator.numerics.elements import E1M2X2, HIF8, S4X2
 from ascend_lang.emulator.numerics.formats import ROUNDING_SUFFIXES
 from ascend_lang.emulator.ops import vendor
 from ascend_lang.emulator.ops.overloads import Resolve, Table
@@ -193,14 +193,15 @@ for _name in _ALIGNED:
 
 
 def _type_name(element: ElementType) -> str:
-    special = {E4M3: "e4m3", E5M2: "e5m2", E2M1X2: "e2m1x2", E1M2X2: "e1m2x2"}
+    special = {E4M3: "e4m3", E5M2: "e5m2", E2M1X2: "e2m1x2", E1M2X2: "e1m2x2", HIF8: "hif8"}
     return special.get(element, element.c_name.removesuffix("_t"))
 
 
 def _casts(source: ElementType, target: ElementType) -> None:
     """Suffixes give the rounding, ask for saturation, and choose a layout other than ZERO."""
     fields = CASTS[source, target]
-    roundings = {end: mode for end, mode in ROUNDING_SUFFIXES.items() if mode in fields.roundings}
+    endings = ROUNDING_SUFFIXES | {"_rh": "CAST_HYBRID"}
+    roundings = {end: mode for end, mode in endings.items() if mode in fields.roundings}
     saturations = {"": "NO_SAT", "_sat": "SAT"} if fields.saturation else {"": "UNKNOWN"}
     stem = f"{_type_name(source)}2{_type_name(target)}"
     types = ctype.Scalar(target), ctype.Scalar(source)

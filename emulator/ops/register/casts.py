@@ -41,6 +41,8 @@ _ROWS = (  # sources, targets, and what each cast between them reads
     ((U16,), (U32,), TraitFields()),
     ((S32,), (S64,), TraitFields()),
     ((dtypes.E2M1X2, E1M2X2, dtypes.E8M0), (BF16,), TraitFields()),
+    ((HIF8,), (F16, F32), TraitFields()),
+    ((F16, F32), (HIF8,), TraitFields(True, ("CAST_ROUND", "CAST_HYBRID"))),
     ((S4X2,), (F16, BF16, S16), TraitFields()),
     ((BF16,), (dtypes.E8M0,), TraitFields()),
     ((S16, U16), (U8,), TraitFields(True)),
@@ -118,11 +120,9 @@ def _under_control(unit: VectorUnit, asked: Conversion, fields: TraitFields) -> 
     "Cast", "<T, U, CastTrait trait>(out Reg<T> dst, Reg<U>& src, Mask& mask)", sampled=True
 )
 def _cast(call: RegisterCall) -> Instruction:
-    """Every documented pair of types but those of `hifloat8_t`, under CTRL's saturation bits."""
+    """Every documented pair of types, under CTRL's saturation bits."""
     target, source, trait = call.element(), call.element(of="U"), call["trait"]
     pair = f"from {source.c_name} to {target.c_name}"
-    if HIF8 in (source, target):
-        call.refuse(f"{pair} is not emulated", unsupported=True)
     fields = CASTS.get((source, target))
     if fields is None:
         targets = ", ".join(to.c_name for origin, to in CASTS if origin is source) or "nothing"

@@ -9,10 +9,10 @@ from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core
 from ascend_lang.emulator.numerics.elements import (
+    E1M2X2,
     HALF_AND_FLOAT,
     HIF8,
     INTEGERS_FROM_16_BITS,
-    PAIRS,
     SIGNED,
 )
 from ascend_lang.emulator.numerics.formats import Conversion, convert
@@ -20,7 +20,19 @@ from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.register.casts import CASTS, rounding_for
 from ascend_lang.emulator.scalars import is_ever_true, lift
 from ascend_lang.emulator.semantics import operators
-from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, U8, U32, U64, ElementType
+from ascend_lang.hardware.dtypes import (
+    BF16,
+    E2M1X2,
+    E4M3,
+    E5M2,
+    F16,
+    F32,
+    S32,
+    U8,
+    U32,
+    U64,
+    ElementType,
+)
 
 table = Table("", CodeContext.SCALAR, partial=True)
 extremes = Table("", CodeContext.SCALAR)
@@ -150,9 +162,8 @@ def _rounding_cast(call: VendorCall) -> Instruction:
 
 @table.define("AscendC::Cast AscendC::ToFloat", "<T>(T x) -> float")
 def _to_float(call: VendorCall) -> Instruction:
-    if call.element() in (HIF8, *PAIRS):
-        call.refuse(f"of a {call.element().c_name} is not emulated", unsupported=True)
-    return _converting(Conversion(call.element((BF16, E4M3, E5M2)), F32))
+    """Of a pair of 4-bit floats, it takes the first."""
+    return _converting(Conversion(call.element((BF16, E4M3, E5M2, HIF8, E2M1X2, E1M2X2)), F32))
 
 
 table.add("AscendC::ToBfloat16", "(float x) -> bfloat16_t", _converting(Conversion(F32, BF16)))

@@ -8,7 +8,7 @@ import numpy as np
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.machine import Core, VectorUnit
-from ascend_lang.emulator.numerics.elements import HIF8, S4, S4X2
+from ascend_lang.emulator.numerics.elements import S4, S4X2
 from ascend_lang.emulator.ops import vendor
 from ascend_lang.emulator.ops.overloads import Instruction, VendorCall
 from ascend_lang.emulator.ops.register.casts import CASTS
@@ -58,8 +58,6 @@ def _cast(call: VendorCall) -> Instruction:
     named = call.element(), call.element(of="U")
     pair = f"from {named[1].c_name} to {named[0].c_name}"
     target, source = (S4X2 if element is S4 else element for element in named)
-    if HIF8 in (source, target):
-        call.refuse(f"{pair} is not emulated", unsupported=True)
     if (source, target) == (S32, F16):
         return _dequantise(call)
     roundings = _roundings(target, source)

@@ -34,6 +34,8 @@ using fp8_e5m2_t = detail::Float8<1>;
 using fp8_e8m0_t = detail::Float8<2>;
 using fp4x2_e2m1_t = detail::Float8<3>;
 using fp4x2_e1m2_t = detail::Float8<4>;
+using int4x2_t = detail::Float8<5>;
+using hifloat8_t = detail::Float8<6>;
 
 namespace detail {
 

@@ -179,9 +179,3 @@ def test_the_scalar_operand_of_an_intrinsic_cannot_be_a_function():
         on_tiles(x, "float32", body, extra=", p: T.float32")
     named = f"factor = T.exp(p)\nwith T.SimdVF():\n    {body.replace('T.exp(p)', 'factor')}"
     same(on_tiles(x, "float32", named, "scalar", ", p: T.float32")(x, 0.0), 1)
-
-
-def test_a_storage_type_cannot_be_converted():
-    body = "scales = T.alloc_shared((8,), 'float8_e8m0fnu')\ny[0] = scales[0]"
-    with pytest.raises(al.KernelError, match="float8_e8m0fnu"):
-        on_tiles(np.zeros(8, "float32"), "float32", body, "simt")

@@ -33,7 +33,7 @@ class MemoryAccess(NamedTuple):
 
 
 def register_type(element: ElementType) -> str:
-    return f"{element}x{element.lanes}"
+    return f"{element.tir_name}x{element.lanes}"
 
 
 def _attributes(instruction: isa.VectorInstruction, template: Sequence[str]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.tir_passes.ir import calls
 from ascend_lang.tir_passes.ir.calls import Effect, Takes
 from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.ir.values import element_type, tir_type
 
 PREFIX = "vector."
 REGISTER_SCOPE = "local.register"
@@ -90,7 +90,7 @@ BROADCAST = Pattern(step=0)
 
 
 def vector_type(dtype: object, lanes: int) -> str:
-    return f"{dtype}x{lanes}"
+    return tir_type(f"{dtype}x{lanes}")
 
 
 @memoised

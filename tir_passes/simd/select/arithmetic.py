@@ -7,12 +7,12 @@ from functools import cache, partial
 from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
-from ascend_lang.hardware.dtypes import BOOL, F16, F32, S32, U32, ElementType
+from ascend_lang.hardware.dtypes import BOOL, F16, F32, S32, U8, U32, ElementType
 from ascend_lang.tir_passes import numerics
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.values import element_type
 from ascend_lang.tir_passes.options import Precision
-from ascend_lang.tir_passes.simd.select import quantising
+from ascend_lang.tir_passes.simd.select import quantising, small_types
 from ascend_lang.tir_passes.simd.select.builder import MachineBuilder
 from ascend_lang.tir_passes.simd.select.values import Value, convert, has_cast, reinterpret, uniform
 from ascend_lang.tir_passes.simd.select.vectors import Vector
@@ -70,6 +70,10 @@ def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, _Natives]:
         ("sub", isa.SUB.types, operator.sub),
         ("mul", isa.MUL.types, operator.mul),
         ("unfused_mul", isa.IEEE, _unfused_product),
+        ("to_fp4", frozenset([F32]), small_types.to_fp4),
+        ("from_fp4", frozenset([U8]), small_types.from_fp4),
+        ("to_hifloat8", frozenset([F32]), small_types.to_hifloat8),
+        ("from_hifloat8", frozenset([U8]), small_types.from_hifloat8),
         ("div", isa.INT32 | isa.INT64, _integer_quotient),
         ("max", isa.MAX.types, lambda a, b: a.maximum(b)),
         ("min", isa.MIN.types, lambda a, b: a.minimum(b)),

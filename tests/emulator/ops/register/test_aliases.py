@@ -295,6 +295,7 @@ TYPE_NAMES = {
     "bfloat16": "bfloat16_t",
     "e4m3": "fp8_e4m3fn_t",
     "e5m2": "fp8_e5m2_t",
+    "hif8": "hifloat8_t",
     "e2m1x2": "fp4x2_e2m1_t",
     "e1m2x2": "fp4x2_e1m2_t",
 }
@@ -307,6 +308,7 @@ ROUNDINGS = {
     "ru": "CEIL",
     "rz": "TRUNC",
     "ro": "ODD",
+    "rh": "HYBRID",
     None: "NONE",
 }
 
