@@ -204,3 +204,13 @@ def test_on_a_mesh(kernel):
     outs = [np.zeros(3, "float32") for _ in range(2)]
     results = al.Mesh(2).launch(kernel, X=[X, -X], shift=[0, 1], Y=outs)
     assert [out.tolist() for out in outs] == [[2, 4, 6], [-1, -3, -5]] and results[1] is outs[1]
+
+
+def test_a_tensor_whose_only_use_is_an_unused_view_may_be_none():
+    @T.prim_func
+    def main(X: T.Tensor((2,)), Y: T.Tensor((2,))):
+        with T.Kernel(1):
+            _, bits = T.view(X, dtype="int32"), T.view(Y, dtype="int32")
+            bits[0] = bits[1] = 0
+
+    assert not al.compile(main, out_idx=1)(None).any()

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -22,11 +23,12 @@ from ascend_lang.language.parser.placeholders import without_placeholders
 from ascend_lang.language.parser.source import source_of
 from ascend_lang.language.remote import WindowType
 from ascend_lang.language.tensors import with_constants
+from ascend_lang.tir_passes.ir.buffers import view_distance
 from ascend_lang.tir_passes.ir.mesh import on_a_mesh
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.signature import ADDRESS_PARAMETERS, DIALECT, with_python_parameters
 from ascend_lang.tir_passes.ir.spans import error_at
-from ascend_lang.tir_passes.ir.traverse import sequence, statements, substitute
+from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence, statements, substitute
 
 __all__ = ["Ref", "macro", "prim_func"]
 
@@ -130,8 +132,17 @@ def _block_loop(builder: Builder) -> tirx.For:
         if isinstance(stmt, tirx.Bind):
             extent = substitute(extent, {stmt.var: stmt.value})
     inner = without_placeholders(sequence([*body[:at], blocks.body]), builder)
-    inner = with_constants(inner, builder)
+    inner = with_constants(_without_unused_views(inner), builder)
     return loop(blocks.loop_var, extent, inner, blocks.span, blocks.kind)
+
+
+def _without_unused_views(body: tirx.Stmt) -> tirx.Stmt:
+    """A view that nothing uses must not count as a use of its tensor, which may then be None."""
+    views = collect(body, tirx.DeclBuffer)
+    mentions = Counter(collect(body, ir.Var) if views else ())
+    unused = {v for v in views if mentions[v.buffer] == 1 and view_distance(v) is None}
+    rule = tirx.DeclBuffer, lambda view: sequence([]) if view in unused else view
+    return rewrite(body, rule) if unused else body
 
 
 def _kernel_name(function: Callable[..., Any]) -> str:
