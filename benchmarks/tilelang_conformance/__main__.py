@@ -13,7 +13,9 @@ from benchmarks.tilelang_conformance.cases import Case, check
 from benchmarks.tilelang_conformance.counting import instruction_count
 from benchmarks.tilelang_conformance.engram import ENGRAM
 from benchmarks.tilelang_conformance.examples import EXAMPLES
+from benchmarks.tilelang_conformance.gpu_examples import GPU_EXAMPLES
 from benchmarks.tilelang_conformance.hyper_connections import HYPER_CONNECTIONS
+from benchmarks.tilelang_conformance.language_tests import run_language_tests
 from benchmarks.tilelang_conformance.quantisation import QUANTISATION
 from benchmarks.tilelang_conformance.routing import ROUTING
 
@@ -30,13 +32,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("kernels", nargs="*", help="run only these")
     parser.add_argument("--tile-kernels", type=folder, help="an unpacked TileKernels 2.1.0")
     parser.add_argument("--examples", type=folder, help="tilelang 0.1.16's unpacked source")
+    parser.add_argument("--tests", type=folder, help="the same, to run its tests of the language")
     parser.add_argument("--verbose", action="store_true", help="show each failure in full")
     counts = parser.add_mutually_exclusive_group()
     counts.add_argument("--write-counts", type=Path, help="use the real tilelang, and only count")
     counts.add_argument("--read-counts", type=Path, help="set such counts beside ours")
     arguments = parser.parse_args()
-    if not (arguments.tile_kernels or arguments.examples):
-        parser.error("give --tile-kernels, --examples or both")
+    if bool(arguments.tile_kernels or arguments.examples) == bool(arguments.tests):
+        parser.error("give --tile-kernels, --examples or both, or else --tests")
     return arguments
 
 
@@ -62,10 +65,16 @@ def run(case: Case, launches: imports.Launches, verbose: bool) -> tuple[str, int
 def main() -> int:
     arguments, launches = parse_arguments(), imports.Launches()
     (imports.lower_with_tilelang if arguments.write_counts else imports.alias_tilelang)(launches)
+    if arguments.tests:
+        imports.open_tests()
+        is_as_listed = run_language_tests(
+            arguments.tests, launches, arguments.kernels, arguments.verbose
+        )
+        return 0 if is_as_listed else 1
     cases: list[Case] = []
     if arguments.examples:
         imports.open_examples(arguments.examples)
-        cases += EXAMPLES
+        cases += [*EXAMPLES, *GPU_EXAMPLES]
     if arguments.tile_kernels:
         imports.open_tile_kernels(arguments.tile_kernels)
         cases += [*ENGRAM, *ROUTING, *QUANTISATION, *HYPER_CONNECTIONS]

@@ -10,7 +10,7 @@ import torch
 Pairs = Iterator[tuple[Any, Any]]  # what the kernel gave, and what the reference did
 
 # Relative to the element, plus as much again of the tensor's root mean square.
-_TOLERANCES = {torch.float32: 2e-5, torch.bfloat16: 2**-7}
+_TOLERANCES = {torch.float32: 2e-5, torch.bfloat16: 2**-7, torch.float16: 2**-9}
 _MOST_TIES = 0.005
 
 

@@ -1,16 +1,19 @@
 """Makes an unpacked TileKernels, or tilelang's examples, importable without an NPU."""
 
+import ast
 import importlib
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
 CUBE_CORES = 32  # the package counts two vector cores for each
 
@@ -29,7 +32,10 @@ class Launches(TorchFunctionMode):
     _launching: bool = False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
+        options = {name: value for name, value in (kwargs or {}).items() if name != "pin_memory"}
+        if str(options.get("device")).startswith("npu"):
+            options["device"] = "cpu"
+        result = func(*("cpu" if isinstance(a, str) and a == "npu" else a for a in args), **options)
         return _Npu("cpu") if isinstance(result, torch.device) and not self._launching else result
 
     @contextmanager
@@ -52,12 +58,14 @@ def alias_tilelang(launches: Launches) -> None:
     """The change of imports: each `tilelang` module becomes ours."""
     import ascend_lang as al
     import ascend_lang.language as T
+    from ascend_lang.host.arrays import as_torch
 
     run = al.Kernel.__call__
 
-    def watched(kernel: al.Kernel, *args: Any) -> Any:
+    def watched(kernel: al.Kernel, *args: Any, **named: Any) -> Any:
         with launches.launching(kernel.source):
-            return run(kernel, *args)
+            result = run(kernel, *args, **named)
+        return tree_map_only(np.ndarray, as_torch, result)  # as when no argument is a tensor
 
     al.Kernel.__call__ = watched
     for name in ("tilelang", "tilelang.ascend"):
@@ -69,6 +77,10 @@ def alias_tilelang(launches: Launches) -> None:
     # Only the examples' benchmarks and self-checks call these.
     _module("tilelang.profiler", do_bench=None)
     _module("tilelang.utils.tensor", torch_assert_close=None)
+    _module("tilelang_utils", prepare_ks_ke_from_cu_seqlens=None)
+    _module("triton", jit=_unchanged, language=_module("triton.language"))
+    # Each case gives a configuration itself.
+    vars(al)["autotune"] = _module("tilelang.autotuner", autotune=lambda **_: _unchanged).autotune
 
 
 class Lowered(Exception):
@@ -106,3 +118,44 @@ def open_tile_kernels(path: Path) -> None:
 def open_examples(path: Path) -> None:
     examples = path / "examples" / "ascend"
     sys.path.append(str(examples if examples.is_dir() else path))
+    _module("tilelang_examples", __path__=[str(path / "examples")])
+
+
+def open_tests() -> None:
+    """Let tilelang's tests see an NPU, and import parts of tilelang that only some of them use."""
+    import tvm
+
+    import ascend_lang as al
+
+    npu = SimpleNamespace(is_available=lambda: True, synchronize=lambda: None)
+    vars(torch).update(npu=npu)
+    torch.Tensor.npu = torch.Tensor.clone  # type: ignore[attr-defined]
+    testing = _module("tilelang.testing", requires_ascend=lambda test=None, **_: test or _unchanged)
+    vars(al).update(testing=testing, tvm=tvm)
+    internals = "engine engine.lower layout backend backend.target"
+    for name in (*(f"tilelang.{n}" for n in internals.split()), "torch_npu", "testing.ascend._ir"):
+        _module(name, __getattr__=_missing)
+
+
+def _unchanged(function: Any) -> Any:
+    return function
+
+
+def _missing(name: str) -> Any:
+    if name.startswith("__"):
+        raise AttributeError(name)
+
+    def refuse(*_: Any, **__: Any) -> None:
+        raise NotImplementedError(f"`{name}` is a part of tilelang's compiler")
+
+    return refuse
+
+
+def gpu_example(name: str) -> Any:
+    """The imports, constants and functions of an example. Some would use a GPU after those."""
+    file = Path(sys.modules["tilelang_examples"].__path__[0], f"{name}.py")
+    tree, module = ast.parse(file.read_text()), ModuleType(file.stem)
+    functions = [at for at, node in enumerate(tree.body) if isinstance(node, ast.FunctionDef)]
+    del tree.body[functions[-1] + 1 :]
+    exec(compile(tree, str(file), "exec"), vars(module))
+    return module

@@ -167,5 +167,10 @@ def cast() -> Pairs:
 
 @QUANTISATION.kernel()
 def randn() -> Pairs:
-    """Only the build is tried: the package launches it from the NPU's own generator."""
-    yield theirs("rand.randn_asc").get_randn_kernel_asc(F32, 64, 256, 2, 8192, 1), None
+    """It has no reference, so it is held to the normal distribution by Kolmogorov and Smirnov."""
+    samples = torch.empty(50_000)
+    config = theirs("rand.randn_kernel").get_randn_config(F32, len(samples))
+    theirs("rand.randn_asc").get_randn_kernel_asc(F32, 64, *config)(samples, 1234)
+    observed = torch.special.ndtr(samples.sort().values)
+    distance = (observed - torch.linspace(0, 1, len(samples))).abs().max()
+    yield distance * len(samples) ** 0.5 < 1.63, torch.tensor(True)  # at a level of 1%
