@@ -23,10 +23,8 @@ from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.progress import Progress
 from ascend_lang.emulator.execution.simt import calls as simt_calls
 from ascend_lang.emulator.execution.translate.functions import Entry, PythonTranslator
-from ascend_lang.emulator.fast.plans.cache import PlanCache
-from ascend_lang.emulator.fast.retry import run_attempts
-from ascend_lang.emulator.fast.strategy import Attempt, first_strategy
-from ascend_lang.emulator.fast.tile_loops import batch_trips
+from ascend_lang.emulator.fast.attempt import Attempt, Compiled, first_strategy
+from ascend_lang.emulator.fast.launcher import run_attempts
 from ascend_lang.emulator.frontend.limits import deep_stack
 from ascend_lang.emulator.frontend.preprocess.includes import Folders, IncludePath
 from ascend_lang.emulator.frontend.unit import Build, TranslationUnit
@@ -52,9 +50,9 @@ class TranslationCache:
 
     def __init__(self, unit: TranslationUnit) -> None:
         self.names = tuple(unit.entry_names)
-        self.plans = PlanCache()
         self.unit = unit
-        self._translator = PythonTranslator(batch_trips)
+        self._translator = PythonTranslator()
+        self.compiled = Compiled(self._translator)
         self._entries: dict[tuple[str, int | None], Entry] = {}
         self._reports: dict[tuple[tree.Function, str], list[Report]] = {}
         self._lock = threading.Lock()
@@ -221,7 +219,7 @@ class Program:
             launch.warn(*warnings)
             return launch
 
-        attempt = run_attempts(prepare, first_strategy(options, entry), self._cache.plans)
+        attempt = run_attempts(prepare, first_strategy(options, entry), self._cache.compiled)
         is_checked = not rules.ignore.covers("unwritten-output", entry.function.location)
         if is_checked and (fault := layout.unwritten_output()):
             fault.location = entry.function.location

@@ -2,7 +2,7 @@
 
 An integer is a Python int, and a float is a numpy scalar of its type. A `Symbolic` value goes
 through the same Python operators, so translated code need not know which it has. The plain core has
-one kind, `UndefinedScalar`. Fast mode adds `PerCore` and `Formula`.
+one kind, `UndefinedScalar`. Fast mode adds `PerRow` and `Formula`.
 
 Code that takes a `ScalarValue` uses operators or `lift` on it, never numpy. Where it needs the
 number itself, `int(x)`, `if x` and `concretise(x)` give that.

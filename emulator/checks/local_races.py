@@ -62,7 +62,7 @@ class LocalRaces:
         for now in footprints:
             for earlier, then in unordered:
                 if not fault and (now.write or then.write) and now.bytes.meets(then.bytes):
-                    race = _race(earlier, then, task, now)
+                    race = race_between(earlier, then, task, now)
                     fault = None if race is None or ignore.covers("race", race.location) else race
             # A scalar load is over before the next instruction is issued.
             if now.write or task.pipe is not Pipe.S:
@@ -119,13 +119,13 @@ class SharedRaces(LocalRaces):
             clock = [0] * len(task.after.local) if remote is None else remote[core_id].tolist()
             for (earlier, then), now in itertools.product(log._unordered(clock), footprints):
                 if (now.write or then.write) and now.bytes.meets(then.bytes):
-                    race = _race(earlier, then, task, now, self._name_of(core_id))
+                    race = race_between(earlier, then, task, now, self._name_of(core_id))
                     if race and not ignore.covers("race", race.location):
                         return race
         return None
 
 
-def _race(
+def race_between(
     earlier: PipeTask, then: Footprint, task: PipeTask, now: Footprint, other_core: str = ""
 ) -> Fault | None:
     shared = now.bytes & then.bytes

@@ -22,7 +22,7 @@ from ascend_lang.hardware.target import Pipe
 
 SETTLED = -1  # the position of that entry
 _ALL_FLAG_IDS = 8  # with the reserved ones
-_IN_ORDER = frozenset({Pipe.S, Pipe.V})  # these finish a task before they start the next
+IN_ORDER = frozenset({Pipe.S, Pipe.V})  # these finish a task before they start the next
 
 ClockTable: TypeAlias = NDArray[np.int64]  # clocks as [core id, entry], over all devices
 
@@ -99,7 +99,7 @@ class PipeOrder:
 
     def issue(self, pipe: Pipe, location: Location) -> PipeTask:
         tick = self._ticks[pipe] = self._ticks[pipe] + 1
-        after = self.drained(pipe) if pipe in _IN_ORDER else self._known[pipe]
+        after = self.drained(pipe) if pipe in IN_ORDER else self._known[pipe]
         return PipeTask(pipe, tick, after, location)
 
     def drained(self, pipe: Pipe) -> Clock:

@@ -19,6 +19,9 @@ PAST_BUFFER = UNSET + 2
 _UNNAMED = UNSET + 3  # for every new origin, once the numbers have run out
 # No origin has this number. It is the highest, so marking bytes with it shows all that they reach.
 MARKER = 255
+# Nor has this. Fast mode marks with it the bytes that an earlier trip of a loop may have written.
+# They keep it until they are written, and a load of them gives `MARKER`.
+STALE = PARTLY_DEFINED.start - 1
 
 
 class TaintOrigin(NamedTuple):
@@ -49,7 +52,7 @@ class Origins:
     def number(self, origin: TaintOrigin, otherwise: int = _UNNAMED) -> int:
         number = self._numbers.get(origin)
         if number is None:
-            if len(self._origins) == PARTLY_DEFINED.start:
+            if len(self._origins) == STALE:
                 return otherwise
             number = self._numbers[origin] = len(self._origins)
             self._origins.append(origin)
@@ -65,7 +68,7 @@ class Origins:
 
     def loaded(self, number: int, buffer: Buffer, location: Location | None) -> int:
         """The origin of a value that a load has just read from undefined bytes."""
-        if number in (0, UNSET) or number >= PARTLY_DEFINED.start:
+        if number in (0, UNSET) or number >= STALE:
             return number
         if (origin := self._origins[number]).load is not None:
             return number
@@ -80,7 +83,7 @@ class Origins:
 
     def fault(self, number: int, use: str) -> Fault:
         """`use` completes "undefined data ...", as in "reaches GM"."""
-        origin = self._origins[_UNNAMED if number >= PARTLY_DEFINED.start else number]
+        origin = self._origins[_UNNAMED if number >= STALE else number]
         remedy = "write it first (a clipped T.copy takes pad_value=), or mask those lanes out"
         fault = Fault("uninitialized", f"undefined data {use}", buffer=origin.buffer, remedy=remedy)
         cite(fault, f"it comes from {origin.cause}", origin.location)

@@ -76,6 +76,10 @@ class PlainCore(CoreState):
     def print(self, text: str | Symbolic) -> None:
         self.output(text)
 
+    def run(self, *arguments: Argument) -> Waiting:
+        yield from self.launch.entry.run(self, *arguments) or ()
+        self.finish()
+
     def finish(self) -> None:
         """The kernel has returned."""
         if fault := self.pipes.end():
@@ -89,7 +93,10 @@ class PlainCore(CoreState):
         if self.events is not None:
             self.events.append(events.SyncEvent(self.steps, self.at, "end"))
             self.launch.instructions.update(self.instructions)
-            self.device.logs.append(events.EventLog(self.blocks, self.events))
+            self.device.logs += self.event_logs()
+
+    def event_logs(self) -> list[events.EventLog]:
+        return [events.EventLog(self.blocks, self.events or [])]
 
     # Calls on tensors, which the vendor's compiler orders against their scalar accesses
 
@@ -242,7 +249,9 @@ class PlainCore(CoreState):
     # Vector functions
 
     def run_vector(self, function: Callable[..., None], *arguments: Argument) -> None:
-        call, summary = self._run_simd(self, function, arguments)
+        self.log_vector_call(*self._run_simd(self, function, arguments))
+
+    def log_vector_call(self, call: VectorCall, summary: Summary) -> None:
         self.log_local(self.pipes.issue(Pipe.V, self.at), Memory.UB, summary.footprints)
         self._count_vector_steps(summary.steps)
         if self.events is not None:

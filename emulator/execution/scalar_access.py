@@ -1,7 +1,7 @@
 """Loads, stores and atomics of the scalar pipe. Addresses and values come one for each core."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import Change, ScalarValue, UndefinedScalar, raw_value
-from ascend_lang.emulator.values import Bytes, Integers
+from ascend_lang.emulator.values import Array, Bytes, Integers
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Pipe
 
@@ -25,6 +25,10 @@ class ScalarAccess(NamedTuple):
     is_cached: bool = False  # if it is in GM
 
     def read(self) -> list[ScalarValue]:
+        return self.scalars(*self.read_all())
+
+    def read_all(self) -> tuple[Array, Array | None]:
+        """The elements, and if some are undefined, the origin of each."""
         core, buffer, addresses, element, _ = self
         self._check(Kind.READ)
         origins = None
@@ -39,8 +43,12 @@ class ScalarAccess(NamedTuple):
             raw = buffer.allocation.readable(region)[each_byte]
             if (taint := buffer.allocation.undefined(each_byte)) is not None:
                 origins = taint.any(axis=1) * core.origins.unwritten_output(buffer.name)
-        values = _decoded(raw, element)
-        if origins is None or not core.tracks_undefined:
+        return _elements(raw, element), origins if core.tracks_undefined else None
+
+    def scalars(self, elements: Array, origins: Array | None = None) -> list[ScalarValue]:
+        core, buffer = self.core, self.buffer
+        values: list[Any] = list(elements) if self.element.is_float else elements.tolist()
+        if origins is None:
             return values
         return [
             UndefinedScalar(x, core.origins.loaded(origin, buffer, core.at)) if origin else x
@@ -70,7 +78,7 @@ class ScalarAccess(NamedTuple):
             core.acquire(task, buffer.allocation, int(addresses[0]))
         region, each_byte = self._in_gm()
         raw = buffer.allocation.readable(region)[each_byte]
-        (old,) = _decoded(raw, element)
+        (old,) = self.scalars(_elements(raw, element))
         new = change(old)
         # A compare-and-swap that fails must not look like progress to the cores that poll.
         if isinstance(new, UndefinedScalar) or _encoded([new], element).tobytes() != raw.tobytes():
@@ -83,9 +91,8 @@ class ScalarAccess(NamedTuple):
         core, buffer, addresses, element, _ = self
         task, writes, size = core.pipes.issue(Pipe.S, core.at), kind is not Kind.READ, element.bytes
         action = "a scalar store writes" if writes else "a scalar load reads"
-        for address in addresses.tolist():
-            if address % size:
-                core.report(bounds.misaligned(buffer, address, size))
+        for address in addresses[addresses % size != 0].tolist():
+            core.report(bounds.misaligned(buffer, address, size))
         if not core.is_local(buffer):
             task = task._replace(is_cached=self.is_cached, needs_barrier=True)
             core.log_gm(task, buffer, kind, bounds.region_in(action, buffer, addresses, 1, size, 0))
@@ -111,9 +118,8 @@ class ScalarAccess(NamedTuple):
         return Region(self.addresses, 1, size, 0), self.addresses[:, None] + np.arange(size)
 
 
-def _decoded(raw: Bytes, element: ElementType) -> list[ScalarValue]:
-    values = np.ascontiguousarray(raw).view(element.numpy)[:, 0]
-    return list(values) if element.is_float else values.tolist()
+def _elements(raw: Bytes, element: ElementType) -> Array:
+    return np.ascontiguousarray(raw).view(element.numpy)[:, 0]
 
 
 def _encoded(values: Sequence[ScalarValue], element: ElementType) -> Bytes:

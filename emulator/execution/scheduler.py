@@ -26,16 +26,14 @@ class RunningCore:
 def _run_kernel(core: PlainCore) -> Waiting:
     # Structs are lists, which a kernel may change.
     arguments = [places.copied(argument) for argument in core.device.arguments]
-    yield from core.launch.entry.run(core, *arguments) or ()
-    core.finish()
+    return core.run(*arguments)
 
 
 class CoreScheduler:
     """A device runs as many blocks at a time as it has cores. Later ones start as these end."""
 
-    def __init__(self, launch: LaunchState, make_core: CoreFactory, group_size: int = 1) -> None:
-        """`make_core` is given `group_size` blocks at a time."""
-        self._launch, self._make_core, self._group_size = launch, make_core, group_size
+    def __init__(self, launch: LaunchState, make_core: CoreFactory) -> None:
+        self._launch, self._make_core = launch, make_core
         self._cores = launch.rules.target.vector_cores
         self._random = random.Random(launch.schedule) if launch.schedule else None
         self._running: list[RunningCore] = []
@@ -60,13 +58,12 @@ class CoreScheduler:
 
     def _admit(self, device: Device) -> None:
         """Start blocks on the cores that are free."""
-        while (first := self._started[device]) < device.blocks:
-            blocks = tuple(range(first, min(first + self._group_size, device.blocks)))
-            if self._resident[device] + len(blocks) > self._cores:
+        while (block := self._started[device]) < device.blocks:
+            if self._resident[device] == self._cores:
                 return
-            self._started[device] += len(blocks)
-            self._resident[device] += len(blocks)
-            self._running.append(RunningCore(self._make_core(device, blocks)))
+            self._started[device] += 1
+            self._resident[device] += 1
+            self._running.append(RunningCore(self._make_core(device, (block,))))
 
     def _round(self) -> bool:
         """Give a turn to each core that is ready as the round begins. Says whether any was."""

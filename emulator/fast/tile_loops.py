@@ -1,217 +1,263 @@
 """Runs many trips of a tile loop side by side, as if each had a core of its own.
 
-The first trips run one by one, until their *pattern* (the bytes of the core's own memories that
-they touch, and their flags) repeats with some period: 2, with double buffering. The rest of the
-loop is cut into *chunks* of one period. A batch of chunks then runs speculatively, in lockstep,
-each on its own copy of those memories. The batch is committed only if:
+The loop is cut into *chunks*, after each of which it uses the same buffers again: 2 trips, with
+double buffering. The first chunk runs as usual, to show which bytes the loop writes, unless an
+earlier run has. A *batch* of chunks then runs as the rows of one group, each on its own copy of the
+core's memories. The rows may take different paths. The batch is committed only if:
 
-- it repeats the pattern too, so that the checks on one period hold for all;
-- no chunk uses what the chunk before it wrote. Each starts with all the bytes that the loop writes
-  undefined, with `MARKER` as their origin, so the check for undefined data decides this;
+- no chunk uses what an earlier one wrote. Each starts with all the bytes that the loop writes
+  undefined, with `STALE` as their origin, so the check for undefined data decides this;
+- the flags order the chunks when they run one after another (see `RowOrder.chained`);
 - no two chunks conflict in GM.
 
 Otherwise the batch is dropped, having changed nothing, and the loop goes on one trip at a time.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NoReturn, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region
 from ascend_lang.emulator.checks.pipes import Clock, PipeTask
 from ascend_lang.emulator.checks.stamps import stamps_of
-from ascend_lang.emulator.checks.undefined import MARKER
-from ascend_lang.emulator.execution.core import PlainCore
-from ascend_lang.emulator.execution.translate import places
+from ascend_lang.emulator.checks.undefined import MARKER, STALE
+from ascend_lang.emulator.execution import copies
+from ascend_lang.emulator.execution.copies import LocalRows
+from ascend_lang.emulator.execution.scalar_access import ScalarAccess
+from ascend_lang.emulator.execution.state import CoreState
+from ascend_lang.emulator.fast.attempt import CERTAIN_FAULTS, Habits
 from ascend_lang.emulator.fast.bail_out import BailOut
-from ascend_lang.emulator.fast.lockstep import LocalAccess, LockstepCore
-from ascend_lang.emulator.fast.per_core import Linear, PerCore, linear, per_core
+from ascend_lang.emulator.fast.core import RowCore
+from ascend_lang.emulator.fast.rows import Diverges, PerRow, Rows, bounds_of, current, per_row
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.machine import Argument, Border, Buffer, BufferPointer, Padding
 from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, UndefinedScalar, UndefinedUse
 from ascend_lang.emulator.values import Bytes, Integers
-from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import KIB, Memory
 
-_MIN_TRIPS = 16
+_MIN_TRIPS = 8
 _MIN_CHUNKS = 3
-_MAX_PERIOD = 4
-_MAX_PATTERN = 20_000  # entries; a trip that does more has little to gain
-_MAX_ROWS = 2048
-_MAX_BYTES = 16384 * KIB  # of memory, over all the rows of a batch
+_MAX_ROWS = 4096
+_MAX_BYTES = 8192 * KIB  # of memory, over all the rows of a batch
+_FEW_CORES = 8  # with more, a loop is quick even one trip at a time
 _LATEST = 1 << 62  # a tick that is later than any task's
+_CARRIED = "a trip uses what the one before it left in the UB"
 
 Body: TypeAlias = Callable[..., None]  # `body(core, counter, *variables)` runs one trip
 
 
-def batch_trips(
-    core: PlainCore,
-    body: Body,
-    counter: IntegerValue,
-    bound: IntegerValue,
-    highest: int,
-    *variables: Argument,
-) -> Callable[[int], int] | None:
-    """The translator's `TileLoopHook`. It gives None for a loop that is not worth trying."""
-    if not isinstance(core, LockstepCore) or core.chunks > 1 or core.is_replaying:
-        return None
-    if not core.attempt.strategy.batches_trips or body in core.attempt.serial_loops:
-        return None
-    ends = [end for end in core.on_each_core(bound) if type(end) is int]
-    if type(counter) is not int or len(ends) < core.rows:
-        return None
-    if min(ends) - counter < _MIN_TRIPS or max(ends) > highest:
-        return None
-    last = min(ends) - 1  # it runs by itself, since the last tile is often clipped
-    return _TileLoop(core, body, last, variables).before_trip
+def rows_that_fit(core: CoreState, scale: int = 1) -> int:
+    """How many rows a group should have at most, if each uses as much memory as this core."""
+    row_bytes = sum(memory.allocated for memory in core.memories.values())
+    return min(_MAX_ROWS, scale * _MAX_BYTES // max(row_bytes, 1))
+
+
+class LoopingCore(RowCore):
+    def tile_loop(
+        self,
+        body: Body,
+        period: int,
+        loop: tree.Loop,
+        counter: IntegerValue,
+        bound: IntegerValue,
+        *variables: Argument,
+    ) -> "_TileLoop | None":
+        """Translated code calls this before a tile loop. None if it is not worth trying."""
+        if not self.attempt.strategy.batches_trips or loop in self.attempt.serial_loops:
+            return None
+        assert loop.counter is not None
+        element = ctype.element_of(loop.counter.type)
+        starts, ends = bounds_of(current(counter)), bounds_of(current(bound))
+        if not (element and starts and ends) or ends[1] > element.highest:
+            return None
+        trips = (bounds_of(current(bound - counter)) or (0, 0))[0]
+        return _TileLoop(self, body, period, loop, trips, variables) if trips > _MIN_TRIPS else None
 
 
 class _TileLoop:
-    """One run of a loop. It looks for the period, and then runs batches up to trip `end`."""
+    """One run of a loop, whose first `trips` every active row makes."""
 
     def __init__(
-        self, core: LockstepCore, body: Body, end: int, variables: Sequence[Argument]
+        self,
+        core: RowCore,
+        body: Body,
+        period: int,
+        loop: tree.Loop,
+        trips: int,
+        variables: Sequence[Argument],
     ) -> None:
-        self._core, self._body, self._end, self._variables = core, body, end, variables
-        self._is_outermost = core.pattern is None
-        self._pattern = core.pattern = [] if core.pattern is None else core.pattern
-        # Where each trip's part of the pattern begins. None once the search is over.
-        self._starts: list[int] | None = []
+        self._core, self._body, self._loop, self._variables = core, body, loop, variables
+        self._period, self._trips, self._done = period, trips, 0
+        self._data: dict[Memory, Bytes] = {}  # the batches' memories; unmarked bytes never change
+        core.check_accesses()
+        self._written_before, core.written = core.written, dict.fromkeys(core.written, 0)
+        self._classes_before = core.classes
 
-    def before_trip(self, counter: int) -> int:
-        """The trip to run next, which is a later one if those before it have just been batched."""
-        if self._starts is None:
-            return counter
-        self._starts.append(len(self._pattern))
-        period = self._period(self._starts)
-        gives_up = len(self._starts) > 3 * _MAX_PERIOD or len(self._pattern) > _MAX_PATTERN
-        if period is None and not gives_up:
-            return counter
-        starts, self._starts = self._starts, None
-        if self._is_outermost:
-            self._core.pattern = None
-        if period is None:
-            self._core.attempt.serial_loops.add(self._body)
-            return counter
-        return self._run_batches(counter, period, self._pattern[starts[-1 - period] :])
+    def skip(self, counter: IntegerValue) -> int:
+        """Called before each trip. It may run some trips as batches, and returns how many."""
+        core, start = self._core, self._done
+        habits = core.attempt.compiled.habits
+        if start == 0 and (known := habits.pop(self._loop, None)):
+            self._run_batches(counter, known, is_sure=False)
+        elif start == self._period:
+            core.check_accesses()
+            sizes = {name: memory.declared_end for name, memory in core.memories.items()}
+            seen = Habits(core.written.copy(), sizes, core.classes - self._classes_before)
+            self._run_batches(counter, seen, is_sure=True)
+        if start <= self._period <= self._done:
+            for name, bits in self._written_before.items():
+                core.written[name] |= bits
+        skipped = self._done - start
+        self._done += not skipped
+        return skipped
 
-    def _period(self, starts: list[int]) -> int | None:
-        """The least number of trips whose pattern is the same as that of the trips before them."""
-        for period in range(1, min(_MAX_PERIOD, (len(starts) - 1) // 2) + 1):
-            first, middle = starts[-1 - 2 * period], starts[-1 - period]
-            if self._pattern[first:middle] == self._pattern[middle:]:
-                return period
+    def _run_batches(self, counter: IntegerValue, habits: Habits, is_sure: bool) -> None:
+        """A loop is given up only if its `habits` are sure to be those of this run."""
+        core, start, limit = self._core, self._done, _MAX_ROWS
+        while chunks := self._chunks(habits, limit):
+            batch = _Batch(core, chunks, self._memories(chunks, habits))
+            try:
+                first = counter + (self._done - start)
+                batch.run_chunks(self._body, first, self._period, self._variables)
+                habits, is_expected = batch.habits(habits)
+                if not is_expected:
+                    continue
+                order = core.order.chained(batch.order)
+            except (BailOut, Fault, UndefinedUse, Diverges) as failure:
+                code = failure.code if isinstance(failure, Fault) else None
+                if code == "race" and core.attempt.precision.improves():
+                    continue
+                if code not in CERTAIN_FAULTS:
+                    return self._give_up(failure) if is_sure or self._done else None
+                if core.everyone.count > 1:
+                    raise
+                limit = chunks // 2  # close in on the trip, which then faults by itself
+                continue
+            core.order.commit(order)
+            batch.commit()
+            self._done += chunks * self._period
+            core.attempt.compiled.habits[self._loop] = habits
         return None
 
-    def _run_batches(self, counter: int, period: int, pattern: list[Hashable]) -> int:
+    def _chunks(self, habits: Habits, limit: int) -> int:
+        """How many the next batch should have, or 0."""
         core = self._core
-        row_bytes = sum(memory.allocated for memory in core.memories.values())
-        most = min(_MAX_ROWS, _MAX_BYTES // max(row_bytes, 1)) // core.rows
-        accesses = [entry for entry in pattern if isinstance(entry, LocalAccess)]
-        copies = {
-            name: _ChunkMemories(memory, (x for x in accesses if x.memory is name))
-            for name, memory in core.memories.items()
-        }
-        while (chunks := min(most, (self._end - counter) // period)) >= _MIN_CHUNKS:
-            memories = {name: each.for_batch(chunks) for name, each in copies.items()}
-            batch = _SpeculativeCore(core, chunks, memories)
-            try:
-                batch.run(self._body, range(counter, counter + period), self._variables, pattern)
-            except (BailOut, Fault, UndefinedUse):
-                core.attempt.serial_loops.add(self._body)
-                break
-            batch.commit()
-            counter += chunks * period
-        return counter
+        for name, size in habits.sizes.items():
+            core.memories[name].reserve(size)
+        # Each class costs as much on few rows as on many. A loop with none would get its first
+        # from the last trip, whose tile is often clipped, so that trip runs by itself.
+        rows = rows_that_fit(core, 1 + min(habits.classes // 8, 3))
+        most = min(limit, rows // core.active.count)
+        left = (self._trips - self._done - (not habits.classes)) // self._period
+        return -(-left // -(-left // most)) if min(most, left) >= _MIN_CHUNKS else 0
+
+    def _give_up(self, failure: Exception) -> None:
+        attempt = self._core.attempt
+        attempt.serial_loops.add(self._loop)
+        attempt.compiled.habits.pop(self._loop, None)
+        reason, remedy = _CARRIED, None
+        if isinstance(failure, BailOut):
+            reason, remedy = failure.reason, failure.remedy
+        elif isinstance(failure, Diverges):
+            reason = "its trips need different values of a pointer or an array's index"
+        elif isinstance(failure, Fault) and failure.code != "uninitialized":
+            reason = f"its trips may fault ({failure.code})"
+        if self._core.active.count <= _FEW_CORES:
+            bail_out = BailOut(reason, remedy or "give each trip more work, or use more cores")
+            attempt.note(bail_out, "this loop runs one trip at a time", self._loop.location)
+
+    def _memories(self, chunks: int, habits: Habits) -> dict[Memory, LocalMemory]:
+        core, memories = self._core, {}
+        index = core.active.index
+        for name, memory in core.memories.items():
+            data, rows = self._data.get(name), chunks * len(index)
+            if data is None or len(data) < rows or data.shape[1] != memory.allocated:
+                data = self._data[name] = np.tile(memory.data[index], (chunks, 1))
+            marks = ByteSet(0, habits.written[name]).flags(0, memory.allocated)
+            shadow = memory.shadow if len(memory.shadow) == 1 else memory.shadow[index]
+            shadow = _shared(np.where(marks, np.uint8(STALE), shadow))
+            shadow = shadow if len(shadow) == 1 else np.tile(shadow, (chunks, 1))
+            memories[name] = LocalMemory(data[:rows], shadow, memory.declared_end)
+        return memories
 
 
-class _ChunkMemories:
-    """Copies of one memory for the chunks of a batch, with what the loop writes marked."""
+class _Batch(RowCore):
+    """Runs chunks of a loop for the active rows of a group. It changes nothing until `commit`."""
 
-    def __init__(self, memory: LocalMemory, accesses: Iterable[LocalAccess]) -> None:
-        self._memory = memory
-        written = byte_sets.union(ByteSet(x.start, x.bits) for x in accesses if x.write)
-        self._marks = written.flags(0, memory.allocated) * np.uint8(MARKER)
-        self._data: Bytes | None = None
-
-    def for_batch(self, chunks: int) -> LocalMemory:
-        if self._data is None:  # the first batch is the largest, and unmarked bytes never change
-            self._data = np.tile(self._memory.data, (chunks, 1))
-        shadow = np.maximum(self._memory.shadow, self._marks)
-        shadow = shadow if len(shadow) == 1 else np.tile(shadow, (chunks, 1))
-        return LocalMemory(self._data[: chunks * len(self._memory.data)], shadow)
-
-
-class _SpeculativeCore(LockstepCore):
-    """Runs a batch of chunks for a group of cores. It changes nothing else until `commit`."""
-
-    def __init__(
-        self, core: LockstepCore, chunks: int, memories: dict[Memory, LocalMemory]
-    ) -> None:
-        super().__init__(core.attempt, core.device, core.blocks)
-        self._core = core
-        self.chunks, self.core_ids, self.memories = chunks, np.tile(core.core_ids, chunks), memories
-        self.copy_checks_from(core)
-        self.control, self.atomic, self.special = core.control, core.atomic, core.special.copy()
-        self.pattern = []
+    def __init__(self, core: RowCore, chunks: int, memories: dict[Memory, LocalMemory]) -> None:
+        blocks = np.array(core.blocks)[core.active.index]
+        super().__init__(core.attempt, core.device, tuple(blocks.tolist()) * chunks)
+        self._core, self._chunks, self.memories = core, chunks, memories
+        self.order = core.order.for_batch(self.everyone)
+        self.pipes = self.order  # type: ignore[assignment]
+        self.settings, self.origins, self.at = core.settings, core.origins, core.at
         # What it does to GM is held back until the chunks prove independent.
         self._accesses: list[tuple[PipeTask, Buffer, Kind, Region, Integers]] = []
         self._stores: list[tuple[GlobalMemory, Region, Bytes]] = []
         self._gm_logs: dict[GlobalMemory, GmRaces] = {}
 
-    def run(
-        self, body: Body, trips: range, variables: Sequence[Argument], pattern: list[Hashable]
+    def run_chunks(
+        self, body: Body, counter: IntegerValue, period: int, variables: Sequence[Argument]
     ) -> None:
-        """Run the chunks, of which the first has these `trips`. Raises unless they can commit."""
         core = self._core
-        variables = [places.map_scalars(self._in_every_chunk, each) for each in variables]
-        for trip in trips:
-            body(self, linear(self, trip, 0, len(trips)), *variables)
+        first = per_row(self, np.arange(self._chunks).repeat(core.active.count) * period)
+        first, variables = first + self._tiled(counter), [self._tiled(each) for each in variables]
+        for trip in range(period):
+            body(self, first + trip, *variables)
             self.steps += 1
-        if self.pattern != pattern or _settings(self) != _settings(core):
-            raise BailOut("these trips differ from those before")
-        if any((memory.shadow == MARKER).any() for memory in self.memories.values()):
-            raise BailOut("a value is carried from trip to trip")
-        steps = core.steps + core.vector_steps + self.chunks * (self.steps + self.vector_steps)
-        if steps > self.rules.step_limit:
-            raise BailOut("the step limit is near")
+        self.check_accesses()
+        if self.settings != core.settings:
+            raise BailOut("a trip changes a special register", "set it before the loop")
+        if any(memory.shadow.max(initial=0) == MARKER for memory in self.memories.values()):
+            raise BailOut(_CARRIED)
+        self.pause()
+
+    def habits(self, old: Habits) -> tuple[Habits, bool]:
+        """What is now known of the loop, and whether it wrote only the bytes that were marked."""
+        written = {name: bits | old.written[name] for name, bits in self.written.items()}
+        sizes = {name: memory.declared_end for name, memory in self.memories.items()}
+        is_expected = written == old.written
+        for name, memory in self._core.memories.items():
+            is_expected &= self.memories[name].allocated <= memory.allocated
+            memory.reserve(self.memories[name].allocated)
+        return Habits(written, sizes, self.classes), is_expected
 
     def commit(self) -> None:
         """Leave GM and the group as if it had run the chunks one after another."""
-        core, chunks = self._core, self.chunks
-        core.attempt.has_batched_trips = True
+        core = self._core
         for access in self._accesses:
             core.log_gm(*access)
         for allocation, region, data in self._stores:
             allocation.store(region, data)
-        for name, memory in core.memories.items():  # they end as the last chunk left them
-            memory.data[...] = self.memories[name].data[-core.rows :]
-            memory.shadow = self.memories[name].shadow[-core.rows :].copy()
-        core.pipes, core.races, core.origins = self.pipes, self.races, self.origins
-        core.tensor_uses = self.tensor_uses
-        if core.pattern is not None and self.pattern:  # an outer loop is looking for its period
-            core.pattern += self.pattern * min(chunks, _MAX_PATTERN // len(self.pattern) + 1)
-        if core.events is not None and self.events is not None:
-            starts = [core.steps + chunk * self.steps for chunk in range(chunks)]
-            core.events += [
-                e._replace(steps=start + e.steps) for start in starts for e in self.events
-            ]
-        core.instructions.update(self.instructions)
-        core.steps += chunks * self.steps
-        core.vector_steps += chunks * self.vector_steps
-        core.effects += chunks * self.effects
-        core.pause()
+        for name, memory in core.memories.items():
+            _carry_over(self.memories[name], memory, core.active)
+            core.written[name] |= self.written[name]
+            memory.declared_end = self.memories[name].declared_end
+        core.count_batch(self, self._chunks)
+        core.launch.progress.update()
 
-    def _in_every_chunk(self, value: ScalarValue) -> ScalarValue:
-        """A scalar from outside the loop, as one of this batch."""
-        if isinstance(value, Linear):
-            return linear(self, *value.terms)
-        return per_core(self, value.values() * self.chunks) if isinstance(value, PerCore) else value
+    def _tiled(self, value: Any) -> Any:
+        """A value from outside the loop, as one of this batch."""
+        if isinstance(value := current(value), PerRow):
+            return per_row(self, np.tile(value.values, self._chunks))
+        if isinstance(value, BufferPointer):
+            return BufferPointer(*map(self._tiled, value))
+        return list(map(self._tiled, value)) if isinstance(value, list) else value
+
+    def pause(self) -> None:
+        core = self._core
+        steps = core.steps + core.vector_steps + self._chunks * (self.steps + self.vector_steps)
+        if steps > self.rules.step_limit:
+            raise BailOut("the step limit is near", "pass a higher step_limit=")
+        self.checkpoint = self.steps + 1000
+
+    def tile_loop(self, *arguments: object) -> None:
+        """The loops inside a batch run a trip at a time."""
 
     def _record_gm(
         self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region, core_ids: Integers
@@ -222,46 +268,79 @@ class _SpeculativeCore(LockstepCore):
         row, a store may follow anything. A load may not follow a store, which has not yet landed.
         """
         if kind is Kind.ATOMIC:
-            raise BailOut("the order of atomic updates matters")
+            raise BailOut("the order of atomic updates matters", "add up the trips in the UB")
         allocation, pipes = buffer.allocation, task.after.pipes
         if allocation not in self._gm_logs:
             self._gm_logs[allocation] = GmRaces(allocation.size, every_core=False)
         after = Clock.uniform(pipes, _LATEST if kind is Kind.WRITE else 0)
-        stamps = stamps_of(np.arange(self.rows).repeat(len(core_ids) // self.rows), task, 0)
-        if self._gm_logs[allocation].record(kind, region, stamps, task._replace(after=after)):
-            raise BailOut("trips depend on each other through GM")
+        stamps = stamps_of(self.active.index.repeat(len(core_ids) // self.active.count), task, 0)
         tracks = self._gm_logs[allocation].tracks
-        if any(each.is_cached for each in tracks) and any(each.kind.writes for each in tracks):
-            raise BailOut("a trip may cache a line that a later one writes")
+        if self._gm_logs[allocation].record(kind, region, stamps, task._replace(after=after)) or (
+            any(each.is_cached for each in tracks) and any(each.kind.writes for each in tracks)
+        ):
+            raise BailOut(f"trips depend on each other through `{buffer.name}`")
         self._accesses.append((task, buffer, kind, region, core_ids))
 
     def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
         self._stores.append((buffer.allocation, region, data.copy()))
 
-    def split(self, labels: Sequence[Hashable]) -> None:
-        if len(set(labels)) > 1:
-            raise BailOut("the trips take different paths")
-
-    def _keep_for_replays(self, values: list[ScalarValue]) -> None:
-        if len(self.blocks) > 1:
-            raise BailOut("cores that split off later would need this scalar load")
-        if any(isinstance(value, UndefinedScalar) and value.origin == MARKER for value in values):
-            raise BailOut("arithmetic on a carried value would go unchecked")
-
-    def write(
-        self, pointer: BufferPointer, element: ElementType, value: ScalarValue, cached: bool = True
+    def _copy(
+        self, target: copies.Rows, source: copies.Rows, padding: Padding | Border | None
     ) -> None:
-        if not self.is_local(pointer.buffer):
-            self._refuse()
-        super().write(pointer, element, value, cached)
+        super()._copy(target, source, padding)
+        if isinstance(target, LocalRows) and isinstance(source, LocalRows):
+            shadow = target.view(self.memories[target.buffer.memory].shadow)
+            if (shadow[self.active.index % len(shadow)] == STALE).any():
+                raise BailOut(_CARRIED)
+
+    def _read(self, access: ScalarAccess) -> ScalarValue:
+        value = super()._read(access)
+        if not bounds_of(value) and any(
+            type(x) is UndefinedScalar for x in self.on_each_core(value)
+        ):
+            raise BailOut(_CARRIED)  # or else arithmetic on it would go unchecked
+        return value
+
+    def _write(self, access: ScalarAccess, value: ScalarValue) -> None:
+        if not self.is_local(access.buffer):
+            raise BailOut("it makes a scalar store to GM", "collect the values in the UB")
+        super()._write(access, value)
+
+    def _interpret(self, function: object, arguments: object, reason: BailOut) -> NoReturn:
+        raise reason
 
     def _refuse(self, *arguments: object, **named: object) -> NoReturn:
-        raise BailOut("this has an effect that cannot be held back")
+        raise BailOut("it has an effect that cannot be held back")
 
-    output = update = run_threads = _arrive = _flush = _preload = discard_nd_cache = _refuse
+    output = update = _arrive = _flush = _preload = discard_nd_cache = _refuse
 
 
-def _settings(core: LockstepCore) -> tuple[object, ...]:
-    """What a batch must leave as it found it."""
-    sizes = [memory.allocated for memory in core.memories.values()]
-    return core.control, core.atomic, core.special, sizes
+def _shared(shadow: Bytes) -> Bytes:
+    return shadow[:1] if (shadow[1:] == shadow[0]).all() else shadow
+
+
+def _carry_over(batch: LocalMemory, memory: LocalMemory, rows: Rows) -> None:
+    """Give each byte of a group's memory the value from the last chunk that wrote it."""
+    shape = (-1, rows.count, memory.allocated)
+    if not memory.allocated:
+        return
+    chunks = batch.data.reshape(shape)
+    shadows = np.broadcast_to(batch.shadow, batch.data.shape).reshape(shape)
+    data, shadow = chunks[-1].copy(), shadows[-1].copy()
+    if (is_stale := shadow == STALE).any():
+        np.copyto(data, memory.data[rows.index], where=is_stale)
+        np.copyto(shadow, memory.shadow[rows.index % len(memory.shadow)], where=is_stale)
+        is_stale &= (shadows[: len(batch.shadow)] != STALE).any(axis=0)
+        for earlier, its_shadow in zip(chunks[::-1], shadows[::-1], strict=True):
+            if not is_stale.any():
+                break
+            is_written = is_stale & (its_shadow != STALE)
+            np.copyto(data, earlier, where=is_written)
+            np.copyto(shadow, its_shadow, where=is_written)
+            is_stale &= ~is_written
+    memory.data[rows.index] = data
+    if rows.is_all:
+        memory.shadow = _shared(shadow)
+    else:
+        memory.unshare_shadow()
+        memory.shadow[rows.index] = shadow

@@ -11,8 +11,8 @@ from ascend_lang.emulator.arguments import tensors_in
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.progress import Progress
 from ascend_lang.emulator.execution.translate.functions import Entry
-from ascend_lang.emulator.fast.retry import run_attempts
-from ascend_lang.emulator.fast.strategy import Attempt, first_strategy
+from ascend_lang.emulator.fast.attempt import Attempt, first_strategy
+from ascend_lang.emulator.fast.launcher import run_attempts
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.mesh.core import MeshCore
 from ascend_lang.emulator.mesh.fabric import Fabric, Processes
@@ -100,7 +100,7 @@ class Devices:
             for found in self.processes.gather("sharing warnings", [*launch.warnings.values()]):
                 launch.warn(*found)
 
-        run_attempts(prepare, first_strategy(options, entry), cache.plans, run)
+        run_attempts(prepare, first_strategy(options, entry), cache.compiled, run)
         if not rules.ignore.covers("unwritten-output", entry.function.location):
             fabric.agree_on(_unwritten_output(memories, entry))
         fabric.agree_on(_shared_between_devices(memories))

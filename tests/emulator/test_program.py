@@ -9,7 +9,6 @@ from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
 from ascend_lang.emulator.execution import progress
 from ascend_lang.emulator.fast.plans import plan
-from ascend_lang.emulator.fast.strategy import Attempt
 from tests.emulator.running import TILES, kernel, run, store, tile_arguments
 
 SHIFT = kernel(
@@ -157,7 +156,7 @@ def test_launches_from_several_threads():
 
 def test_ctrl_c_leaves_the_arrays_and_the_program_as_they_were(tiles, monkeypatch):
     x, y, count = tile_arguments(5, 2)
-    original, calls = Attempt.run_simd, iter(range(3))
+    original, calls = plan.VectorPlan.run, iter(range(3))
 
     def interrupted(*arguments):
         if next(calls, None) is None:
@@ -165,7 +164,7 @@ def test_ctrl_c_leaves_the_arrays_and_the_program_as_they_were(tiles, monkeypatc
         return original(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Attempt, "run_simd", interrupted)
+        patch.setattr(plan.VectorPlan, "run", interrupted)
         tiles.launch("k", x, y, count, blocks=2)
     assert not y.any()
     tiles.launch("k", x, y, count, blocks=2)

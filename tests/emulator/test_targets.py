@@ -135,13 +135,14 @@ def through_l3(monkeypatch):
                 (x, staged, tile), (staged, tile, y), flags, strict=True
             ):
                 core.copy(target, source, CopyShape(1, 256, 256, 256))
-                if flag and core.block_index % 2 in (0, 1):  # the test splits the group of cores
+                if flag:
                     core.synchronise("set", flag[0], 0, flag[1])
                     core.synchronise("wait", flag[0], 0, flag[1])
 
         program = emulator.load(kernel("__gm__ float* X, __gm__ float* Y", ""))
         entry = program._cache.entry("k")._replace(run=code)
         monkeypatch.setattr(program._cache, "entry", lambda name, tiling_key: entry)
+        monkeypatch.setattr(program._cache.compiled.translator, "function", lambda _: (code, False))
         return program
 
     return make

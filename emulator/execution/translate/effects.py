@@ -1,8 +1,6 @@
 """What statements read, write and wait for, as far as the tree shows it."""
 
 from ascend_lang.emulator.ir import ctype, tree
-from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.ir.ctype import Space
 
 
 def outer_assignments(*statements: tree.Stmt) -> list[tree.Variable]:
@@ -28,43 +26,11 @@ def is_bounded(loop: tree.Loop) -> bool:
     return is_as_wide or isinstance(loop.bound, tree.Constant)
 
 
-def is_tile_loop(loop: tree.Loop) -> bool:
-    """Whether it is a counted loop of copies or SIMD calls, whose trips change no outer variable.
-
-    One trip can then affect the next only through memory and flags.
-    """
-    if loop.counter is None or outer_assignments(*loop.body) or any(map(_escapes, loop.body)):
-        return False
-    inputs = [loop.counter, *free_variables(loop.body)]
-    if any(each.address_taken or _points_to_local(each.type) for each in inputs):
-        return False
-    nodes = list(tree.reachable(*loop.body))
-    calls = [node for node in nodes if isinstance(node, tree.Intrinsic)]
-    launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
-    waits = any(call.instruction.waits for call in calls)
-    has_threads = any(function.context is CodeContext.SIMT for function in launched)
-    polls = any(isinstance(node, tree.Loop) and is_polling(node) for node in nodes)
-    return bool(calls or launched) and not (waits or has_threads or polls)
-
-
-def _escapes(node: tree.Node, in_inner_loop: bool = False) -> bool:
-    """Whether a statement of a loop may cut its trip short."""
-    if isinstance(node, tree.Return | tree.Break | tree.Continue):
-        return isinstance(node, tree.Return) or not in_inner_loop
-    inner = in_inner_loop or isinstance(node, tree.Loop)
-    return any(_escapes(x, inner) for x in tree.children(node) if isinstance(x, tree.Stmt))
-
-
 def leaves_loop(statements: tree.Block) -> bool:
     """Whether no further trip of the loop around these statements can follow them."""
     if not (statements and isinstance(statements[-1], tree.Break | tree.Return)):
         return False
     return not any(isinstance(node, tree.Continue) for node in tree.walk(*statements))
-
-
-def _points_to_local(type_: ctype.Type) -> bool:
-    leaves = ctype.leaf_types(type_)
-    return any(isinstance(leaf, ctype.Pointer) and leaf.space is Space.LOCAL for leaf in leaves)
 
 
 def is_polling(loop: tree.Loop) -> bool:

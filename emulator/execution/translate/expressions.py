@@ -279,6 +279,9 @@ class ExpressionWriter:
         test, first, second = map(self.value, (node.condition, *sides))
         if element_of(node.if_true.type) and all(map(_is_harmless, tree.walk(*sides))):
             return f"m.choose({test}, lambda: {first}, lambda: {second})"
+        return self._lazy_choice(test, first, second)
+
+    def _lazy_choice(self, test: str, first: str, second: str) -> str:
         return f"({first} if {test} else {second})"
 
     def _intrinsic(self, node: tree.Intrinsic) -> str:

@@ -7,7 +7,7 @@ its line, for reports, and each trip of a loop counts a step. See expressions.py
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from ascend_lang.emulator.execution.translate import effects, places
 from ascend_lang.emulator.execution.translate.expressions import ExpressionWriter, Namespace
@@ -36,17 +36,9 @@ class Entry(NamedTuple):
     uses_cube: bool  # it needs the cores of execution/cube
 
 
-# Called before each tile loop as `hook(core, body, counter, bound, highest, *variables)`, where
-# `body(core, counter, *variables)` runs one trip and `highest` is the limit of the counter's type.
-# It may give a function to call before each trip, which can run trips itself: that takes the
-# counter, and returns the counter to go on with.
-TileLoopHook: TypeAlias = Callable[..., Callable[[int], int] | None]
-
-
 class PythonTranslator:
-    def __init__(self, tile_loop_hook: TileLoopHook) -> None:
+    def __init__(self) -> None:
         self.names = Namespace()
-        self.tile_loop_hook = tile_loop_hook
         self._done: dict[tree.Function, tuple[Callable[..., Any], bool]] = {}
 
     def entry(self, function: tree.Function) -> Entry:
@@ -84,7 +76,7 @@ class PythonTranslator:
         """The Python function, and whether it is a generator."""
         if function not in self._done:
             try:
-                text = _FunctionWriter(self, function).text()
+                text = self.text(function)
                 code = compile(text, f"<{function.name}>", "exec")
             except (SyntaxError, RecursionError, MemoryError):  # Python's own limits on nesting
                 reason = f"`{function.name}` nests its loops or expressions too deeply"
@@ -94,6 +86,9 @@ class PythonTranslator:
             self._done[function] = scope["run"], "yield from" in text
         return self._done[function]
 
+    def text(self, function: tree.Function) -> str:
+        return FunctionWriter(self, function).text()
+
 
 def _run_own_side(
     on_vector: Callable[..., Any], on_cube: Callable[..., Any], core: Core, *arguments: Any
@@ -101,12 +96,14 @@ def _run_own_side(
     return (on_cube if core.is_cube else on_vector)(core, *arguments)
 
 
-class _FunctionWriter:
+class FunctionWriter:
+    expression_writer = ExpressionWriter
+
     def __init__(self, translator: PythonTranslator, function: tree.Function) -> None:
         self._translator = translator
         self._function = function
         self._name = translator.names.name
-        self._expressions = ExpressionWriter(translator.names, self._call_text)
+        self._expressions = self.expression_writer(translator.names, self._call_text)
         self._value = self._expressions.value
         self._lines: list[str] = []
         self._depth = 0
@@ -122,11 +119,14 @@ class _FunctionWriter:
                     self._emit(f"{local} = {self._expressions.apply(places.copied, local)}")
                 if parameter.address_taken:
                     self._emit(f"{local} = [{local}]")
-            self._block(self._function.body)
-            if self._function.result != ctype.VOID:
-                self._emit(f"return {self._expressions.unset(self._function.result)}")
+            self._body()
         header, *body = self._lines
         return "\n".join([header, *(" " + helper for helper in self._expressions.helpers), *body])
+
+    def _body(self) -> None:
+        self._block(self._function.body)
+        if self._function.result != ctype.VOID:
+            self._emit(f"return {self._expressions.unset(self._function.result)}")
 
     def _call_text(self, function: tree.Function, arguments: str) -> str:
         run, waits = self._translator.function(function)
@@ -267,37 +267,13 @@ class _FunctionWriter:
         self._emit(f"if {undefined}: [{assigned}] = m.leave_branch({assigned})")
 
     def _loop(self, node: tree.Loop) -> None:
-        is_scalar = self._function.context is CodeContext.SCALAR
-        if is_scalar and effects.is_tile_loop(node):
-            self._tile_loop(node)
-        elif is_scalar and effects.is_polling(node):
+        if self._function.context is CodeContext.SCALAR and effects.is_polling(node):
             previous = self._temporary()
             variables = ", ".join(map(self._expressions.local, effects.outer_assignments(node)))
             with self._indented(f"with m.polling({effects.invalidates_cache(node)}) as {previous}"):
                 self._while_loop(node, f"yield from m.poll({previous}, [{variables}])")
         else:
             self._while_loop(node, "")
-
-    def _tile_loop(self, node: tree.Loop) -> None:
-        """The body becomes a function of the variables that it reads, for the `TileLoopHook`."""
-        assert node.counter is not None and node.bound is not None
-        element = ctype.element_of(node.counter.type)
-        assert element is not None
-        inputs = list(dict.fromkeys([node.counter, *effects.free_variables(node.body)]))
-        name, context = self._function.name, self._function.context
-        body, _ = self._translator.function(
-            tree.Function(name, node.location, context, inputs, ctype.VOID, node.body)
-        )
-        counter, *variables = map(self._expressions.local, inputs)
-        hook, before_trip = self._translator.tile_loop_hook, self._temporary()
-        start = [self._name(body), counter, self._value(node.bound), element.highest, *variables]
-        self._emit(f"{before_trip} = {self._expressions.apply(hook, 'm', *start)}")
-        self._loops.append((node, ""))
-        with self._indented(f"while {self._value(node.condition)}"):
-            self._emit(f"if {before_trip}: {counter} = {before_trip}({counter})")
-            self._emit(self._expressions.apply(body, "m", counter, *variables))
-            self._next_trip()
-        self._loops.pop()
 
     def _while_loop(self, node: tree.Loop, trip_end: str) -> None:
         """`trip_end` is a line to run at the end of each trip."""
@@ -315,11 +291,14 @@ class _FunctionWriter:
     def _next_trip(self) -> None:
         loop, trip_end = self._loops[-1]
         self._block(loop.step)
+        self._count_trip(loop)
+        if trip_end:
+            self._emit(trip_end)
+
+    def _count_trip(self, loop: tree.Loop) -> None:
         self._locate(loop)
         self._emit("m.steps += 1")
         self._emit("if m.steps > m.checkpoint: m.pause()")
-        if trip_end:
-            self._emit(trip_end)
 
     def _launch(self, node: tree.Launch) -> None:
         arguments = ", ".join(map(self._expressions.owned, node.arguments))

@@ -2,9 +2,11 @@
 
 A call is looked up by its function and by those of its arguments that are not inputs. That finds
 either an outcome or a guard (see formulas.py), whose value for this call leads to the next entry.
+Where the rows of a group need different entries, the look-up raises `Diverges`.
 """
 
 import threading
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -13,28 +15,36 @@ from typing import TypeAlias
 import numpy as np
 
 from ascend_lang.emulator.execution.processor import Rules, VectorCall
+from ascend_lang.emulator.execution.simd.interpreter import passed
 from ascend_lang.emulator.execution.simd.summary import Summary
-from ascend_lang.emulator.fast.per_core import Linear, PerCore, agreed
-from ascend_lang.emulator.fast.plans.formulas import Evaluation, Formula, NeedsValues, Retrace
+from ascend_lang.emulator.execution.state import CoreState
+from ascend_lang.emulator.execution.translate import places
+from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.plans.formulas import (
+    Evaluation,
+    MayFail,
+    NeedsValues,
+    Retrace,
+    Term,
+    first_of,
+)
 from ascend_lang.emulator.fast.plans.plan import VectorPlan
-from ascend_lang.emulator.fast.plans.tracer import Tracer, Untraceable
-from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.fast.plans.tracer import History, Tracer
+from ascend_lang.emulator.fast.rows import PerRow, agreed, in_one_buffer
 from ascend_lang.emulator.machine import Argument
-from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.scalars import fingerprint
 
-_KEPT_INSTRUCTIONS = 200_000  # about 50 MB
+_KEPT_INSTRUCTIONS = 500_000  # about 100 MB
 _ENTRY_WEIGHT = 50  # in instructions
 
-
-Outcome: TypeAlias = tuple[VectorPlan, Summary] | str  # a string says why there is no plan
+Outcome: TypeAlias = tuple[VectorPlan, Summary] | BailOut  # the second says why there is no plan
 
 
 @dataclass(eq=False)
 class _CacheEntry:
     outcome: Outcome | None = None
-    guard: Formula | None = None  # in place of an outcome
-    checks: Sequence[Formula] = ()
+    guard: Term | None = None  # in place of an outcome
+    checks: Sequence[Term] = ()
 
     @property
     def weight(self) -> int:
@@ -43,110 +53,100 @@ class _CacheEntry:
         return _ENTRY_WEIGHT + self.outcome[0].instructions + len(self.checks)
 
 
-class _History:
-    """The scalar arguments that a function has been called with, by position."""
-
-    def __init__(self) -> None:
-        self.first: dict[int, Hashable] = {}
-        self.varying: set[int] = set()
-        self.specialised: set[int] = set()  # each of their values needs a trace of its own
-
-
 class PlanCache:
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, _CacheEntry] = OrderedDict()  # the oldest use first
-        self._histories: dict[Callable[..., None], _History] = {}
-        self._need_numbers: set[Instruction] = set()  # see `Tracer`
+        self._histories: dict[Callable[..., None], History] = {}
+        self._terms: weakref.WeakValueDictionary[Hashable, Term] = weakref.WeakValueDictionary()
         self._weight = 0
         self._lock = threading.Lock()
 
-    def inputs(
-        self, function: Callable[..., None], arguments: Sequence[Argument]
-    ) -> frozenset[int]:
-        """The positions of the scalars that a plan should take as inputs: those seen to vary."""
-        history = self._histories.get(function) or self._histories.setdefault(function, _History())
-        inputs = []
-        for position, value in enumerate(arguments):
-            if position in history.specialised or not _is_number(value):
-                continue
-            mark = None if isinstance(value, PerCore) else fingerprint(value)
-            if mark is None or history.first.setdefault(position, mark) != mark:
-                history.varying.add(position)
-            if position in history.varying:
-                inputs.append(position)
-        return frozenset(inputs)
-
     def find(
-        self, call: VectorCall, inputs: frozenset[int], scalars: Evaluation, rules: Rules
-    ) -> Outcome | None:
-        """None if tracing has learnt something, and the caller must start again from `inputs`.
-
-        `scalars` may differ between cores. Those that need another plan leave their group.
-        """
+        self, core: CoreState, function: Callable[..., None], scalars: Evaluation
+    ) -> tuple[VectorCall, Outcome]:
+        """The call as the first active row makes it, and its plan."""
         with self._lock:
-            try:
-                entry = self._entry(call, inputs, scalars, rules)
-                for check in entry.checks:
-                    scalars.value(check)
-            except Retrace:
-                return None
-            except NeedsValues as need:
-                self._histories[call.function].specialised |= need.positions
-                return None
+            history = self._histories.get(function) or self._histories.setdefault(
+                function, History()
+            )
+            while True:
+                inputs = _inputs(history, scalars.arguments)
+                values = tuple(
+                    first_of(value) if position in inputs else agreed_argument(value)
+                    for position, value in enumerate(scalars.arguments)
+                )
+                call = VectorCall(function, values, core.control, core.at)
+                try:
+                    return call, self._outcome(call, inputs, scalars, core.rules)
+                except MayFail:
+                    if history.guards_choices:
+                        return call, BailOut("an operation on its scalars may be undefined")
+                    history.guards_choices = True
+                except NeedsValues as need:
+                    history.specialised |= need.inputs
+                except Retrace:
+                    pass
+
+    def _outcome(
+        self, call: VectorCall, inputs: frozenset[int], scalars: Evaluation, rules: Rules
+    ) -> Outcome:
+        history = self._histories[call.function]
+        known = [... if n in inputs else fingerprint(x) for n, x in enumerate(call.arguments)]
+        settings = call.control, rules.target.name, rules.ignore, *history.manner
+        key = root = (call.function, *settings, *known)
+        while True:
+            if (entry := self._entries.get(key)) is None:
+                self._trace(root, Tracer(call, inputs, rules, history, scalars, self._terms))
+                key = root
+            elif entry.guard is not None:
+                self._entries.move_to_end(key)
+                key = (key, fingerprint(agreed(scalars.value(entry.guard))))
+            else:
+                break
+        self._entries.move_to_end(key)
+        for check in entry.checks:
+            scalars.value(check)
+        assert entry.outcome is not None
         return entry.outcome
 
-    def _entry(
-        self, call: VectorCall, inputs: frozenset[int], scalars: Evaluation, rules: Rules
-    ) -> _CacheEntry:
-        known = [... if n in inputs else fingerprint(x) for n, x in enumerate(call.arguments)]
-        root: Hashable = (call.function, call.control, rules.target.name, rules.ignore, *known)
-        key, entry = root, self._entries.get(root)
-        while entry is not None and entry.guard is not None:
-            key = self._past_guard(key, entry, scalars)
-            entry = self._entries.get(key)
-        if entry is None:
-            tracer = Tracer(call, inputs, rules, self._need_numbers)
-            entry = _CacheEntry(_plan(tracer), checks=tracer.context.checks)
-            key = root
-            for guard in tracer.context.guards:
-                key = self._past_guard(key, _CacheEntry(guard=guard), scalars)
-        self._keep(key, entry)
-        return entry
-
-    def _past_guard(self, key: Hashable, entry: _CacheEntry, scalars: Evaluation) -> Hashable:
-        """The key that a guard's entry leads to."""
-        assert entry.guard is not None
-        self._keep(key, entry)
-        return key, fingerprint(agreed(scalars.value(entry.guard)))
-
-    def _keep(self, key: Hashable, entry: _CacheEntry) -> None:
-        """Make an entry the newest, and drop the oldest ones if the cache is full."""
-        if old := self._entries.pop(key, None):
-            self._weight -= old.weight
+    def _trace(self, key: Hashable, tracer: Tracer) -> None:
+        """Enter the outcome for the first active row, and the guards that lead to it."""
+        traced = tracer.trace()
+        outcome = traced if isinstance(traced, BailOut) else (VectorPlan(tracer.batches), traced)
         while self._entries and self._weight > _KEPT_INSTRUCTIONS:
             self._weight -= self._entries.popitem(last=False)[1].weight
+        for guard in tracer.context.guards:
+            self._keep(key, _CacheEntry(guard=guard))
+            key = (key, fingerprint(tracer.context.scalars.first(guard)))
+        self._keep(key, _CacheEntry(outcome, checks=tracer.context.checks))
+
+    def _keep(self, key: Hashable, entry: _CacheEntry) -> None:
+        if old := self._entries.pop(key, None):
+            self._weight -= old.weight
         self._entries[key] = entry
         self._weight += entry.weight
 
 
+def agreed_argument(value: Argument) -> Argument:
+    """An argument as a SIMD function gets it. It must be the same on every active row."""
+    return passed(places.map_scalars(agreed, in_one_buffer(value)))
+
+
+def _inputs(history: History, arguments: Sequence[Argument]) -> frozenset[int]:
+    """The positions of the scalars that a plan should take as inputs: those seen to vary."""
+    inputs = []
+    for position, value in enumerate(arguments):
+        if position in history.specialised or not _is_number(value):
+            continue
+        mark = None if isinstance(value, PerRow) else fingerprint(value)
+        if mark is None or history.first.setdefault(position, mark) != mark:
+            history.varying.add(position)
+        if position in history.varying:
+            inputs.append(position)
+    return frozenset(inputs)
+
+
 def _is_number(value: Argument) -> bool:
-    if isinstance(value, PerCore):
-        return isinstance(value, Linear) or all(map(_is_number, value.values()))
+    if isinstance(value, PerRow):
+        return value.bounds is not None or all(map(_is_number, value.values))
     return type(value) in (int, bool) or isinstance(value, np.generic)
-
-
-def _plan(tracer: Tracer) -> Outcome:
-    try:
-        tracer.trace()
-    except Untraceable as obstacle:
-        reason = str(obstacle)
-    except Fault as fault:  # the interpreter will meet it too, and describe it better
-        reason = f"it may fault ({fault.code})"
-    else:
-        summary = Summary(tracer, {})
-        if not summary.first_real(tracer.order.hazards):
-            return VectorPlan(tracer.batches), summary
-        reason = "it may lack a barrier"
-    if tracer.inputs:  # the interpreter needs every argument's value
-        raise NeedsValues(tracer.inputs)
-    return reason

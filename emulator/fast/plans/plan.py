@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ascend_lang.emulator.fast.bail_out import PlanFault
 from ascend_lang.emulator.fast.plans import steps
 from ascend_lang.emulator.fast.plans.folding import with_folds
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.fast.plans.operands import Results
 from ascend_lang.emulator.fast.plans.tracer import Batch
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.values import Array, Bytes
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
@@ -32,7 +34,10 @@ class VectorPlan:
         self.instructions = sum(sizes)
         self._batch_count = len(batches)
         self._cores_at_once = max(1, _BYTES_PER_VALUE // (REGISTER_BYTES * max(sizes, default=1)))
-        self._end = max(map(_reach, batches), default=0)
+        # The parts of the UB that it may touch, and those that it may write.
+        self.spans = _spans(batches)
+        self.written = _spans([batch for batch in batches if batch.kind in ("store", "scatter")])
+        self.end = self.spans[-1][1] if self.spans else 0
         self._steps = with_folds([_STEPS[batch.kind](batch) for batch in batches])
         self._inputs = [step for step in self._steps if isinstance(step, steps.InputStep)]
         self._note_lifetimes(batches)
@@ -58,7 +63,7 @@ class VectorPlan:
     def run(self, ub: LocalMemory, scalars: Evaluation) -> None:
         cores, at_once = len(ub.data), self._cores_at_once
         inputs = {step.index: step.values(scalars, cores) for step in self._inputs}
-        ub.reserve(self._end)
+        ub.reserve(self.end)
         if cores <= at_once:
             self._run_steps(ub, inputs, slice(None))
             return
@@ -75,18 +80,30 @@ class VectorPlan:
         results = Results([None] * self._batch_count)
         for index, values in inputs.items():
             results[index] = values[rows]
-        for step in self._steps:
-            step.execute(ub, results)
-            for batch in step.last_use_of:
-                results[batch] = None
+        try:
+            for step in self._steps:
+                step.execute(ub, results)
+                for batch in step.last_use_of:
+                    results[batch] = None
+        except Fault as fault:
+            raise PlanFault(fault.code, fault.reason) from None
 
 
-def _reach(batch: Batch) -> int:
-    """The end of the UB that a batch may touch."""
-    if batch.kind in ("gather", "scatter"):
-        buffer, _, size, *_ = batch.details
-        return int(buffer.end + size)
-    return max((access.bytes.end for access in batch.accesses), default=0)
+def _spans(batches: Sequence[Batch]) -> list[tuple[int, int]]:
+    """Ascending and separate ranges of addresses that hold all the batches' accesses."""
+    ranges = []
+    for batch in batches:
+        if batch.kind in ("gather", "scatter"):
+            buffer, _, size, *_ = batch.details
+            ranges.append((buffer.start, buffer.end + size))
+        elif sets := [access.bytes for access in batch.accesses]:
+            ranges.append((min(x.start for x in sets), max(x.end for x in sets)))
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(ranges):
+        if merged and start <= merged[-1][1]:
+            start, end = merged[-1][0], max(end, merged.pop()[1])
+        merged.append((start, end))
+    return merged
 
 
 def _joined_shadow(parts: Sequence[LocalMemory]) -> Bytes:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.checks.undefined import PAST_BUFFER
+from ascend_lang.emulator.checks.undefined import MARKER, PAST_BUFFER, STALE
 from ascend_lang.emulator.fast.bail_out import BailOut
-from ascend_lang.emulator.fast.per_core import spread
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.fast.plans.operands import Results, Selection, operand_for
 from ascend_lang.emulator.fast.plans.tracer import Batch
+from ascend_lang.emulator.fast.rows import PerRow, spread
 from ascend_lang.emulator.memory.gm import as_nest
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.scalars import UndefinedScalar
@@ -53,14 +53,20 @@ class InputStep(PlanStep):
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
         self._element, self._lanes, _ = batch.details
-        self._formulas = batch.formulas
+        self._terms = batch.terms
 
     def values(self, scalars: Evaluation, cores: int) -> Array:
         """The scalars, as [core, instruction]."""
-        columns = [spread(scalars.value(formula), cores) for formula in self._formulas]
-        if any(isinstance(column[0], UndefinedScalar) for column in columns):
-            raise BailOut("a scalar is undefined")
-        return np.array(columns, self._element.numpy).T
+        values = np.empty((cores, self.count), self._element.numpy)
+        for column, term in zip(values.T, self._terms, strict=True):
+            if isinstance(value := scalars.value(term), PerRow) and value.bounds:
+                column[:] = value.on(value.group.active)
+                continue
+            items = spread(value, cores if isinstance(value, PerRow) else 1)
+            if any(isinstance(item, UndefinedScalar) for item in items):
+                raise BailOut("a scalar is undefined", "give it a value on every core")
+            column[:] = np.array(items, values.dtype)
+        return values
 
     def execute(self, ub: LocalMemory, results: Results) -> None:
         """The plan has put the values where the result goes."""
@@ -82,14 +88,14 @@ class LoadStep(PlanStep):
     def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
         addresses, taint = self.addresses, None
         if ub.shadow[:, addresses.low : addresses.high].any():
-            taint = tidy(addresses.read(ub.shadow, copy=True).view(np.uint8))
+            taint = _loaded(addresses.read(ub.shadow, copy=True).view(np.uint8))
         return (RegTensor(addresses.read(ub.data, self.overwritten), join(taint, self._overhang)),)
 
 
 class StoreStep(PlanStep):
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
-        size, bits, self._lanes, _ = batch.details
+        size, bits, self._lanes, self._inside, _ = batch.details
         first = batch.accesses[0].bytes
         self._first = first.first - first.start  # the bytes from here to `_last` are written
         self._last = first.end - first.start
@@ -119,8 +125,10 @@ class StoreStep(PlanStep):
 
     def _merge(self, ub: LocalMemory, data: Array, taint: Taint, mask: Mask) -> None:
         """A store whose mask is computed from data."""
-        width = self.addresses.size // self._lanes
-        active = np.repeat(mask.active(self._lanes), width, axis=-1)
+        inside, width = self._inside, self.addresses.size // self._inside
+        if mask.active(self._lanes)[..., inside:].any():
+            raise BailOut("a store may leave its buffer")
+        active = np.repeat(mask.active(self._lanes)[..., :inside], width, axis=-1)
         old = self.addresses.read(ub.data, copy=False).view(np.uint8)
         self.addresses.write(ub.data, np.where(active, data, old))
         old = self.addresses.read(ub.shadow, copy=False).view(np.uint8)
@@ -128,7 +136,7 @@ class StoreStep(PlanStep):
             return
         shadow = np.where(active, np.uint8(0) if taint is None else taint, old)
         if (unsure := mask.taint_of(self._lanes)) is not None:
-            shadow = np.maximum(shadow, np.repeat(unsure, width, axis=-1))
+            shadow = np.maximum(shadow, np.repeat(unsure[..., :inside], width, axis=-1))
         _unshare_shadow_for(ub, shadow)
         self.addresses.write(ub.shadow, shadow)
 
@@ -162,7 +170,7 @@ class GatherStep(IndexedStep):
         start, end = self.buffer.start, self.buffer.end
         data, taint = _take_parts(ub.data, addresses, size), None
         if ub.shadow[:, start:end].any():
-            taint = _take_parts(ub.shadow, addresses, size)
+            taint = _loaded(_take_parts(ub.shadow, addresses, size))
         if addresses.max() + size > end:
             past = (addresses[..., None] + np.arange(size) >= end) * np.uint8(PAST_BUFFER)
             taint = join(taint, past.reshape(*addresses.shape[:-1], -1))
@@ -208,7 +216,7 @@ class ScatterStep(IndexedStep):
         self._put(marks, addresses, active, np.ones(self.lanes * self.size, np.uint8))
         lanes = np.count_nonzero(np.broadcast_to(active, (len(marks), self.count, self.lanes)))
         if np.count_nonzero(window) - before != lanes * self.size:
-            raise BailOut("an index may be repeated")
+            raise BailOut("an index may be repeated", "mask off the lanes that repeat one")
 
     def _put(self, memory: Bytes, addresses: Array, active: Array, data: Array) -> None:
         parts = _parts_of(memory, self.size)
@@ -262,6 +270,14 @@ class Addresses:
         shape = (len(memory), *counts, self.size // word)
         steps = (memory.strides[0], *strides, word)
         return np.ndarray(shape, self._word, memory, self.starts[0], steps)
+
+
+def _loaded(shadow: Bytes) -> Taint:
+    """The taint of a load, which may change `shadow`. See `STALE`."""
+    highest = shadow.max()
+    if highest >= STALE:
+        shadow[shadow == STALE] = MARKER
+    return shadow if highest else None
 
 
 def _parts_of(memory: Bytes, size: int) -> Array:

@@ -7,31 +7,62 @@ loop fall together by themselves. A load or a store joins only a batch that come
 that it overlaps. Running the batches in order therefore keeps every dependence, to the byte.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+import copy
+from collections.abc import Callable, Hashable, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypeAlias
 
-from ascend_lang.emulator.checks import bounds, byte_sets
+from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.barriers import VectorAccess
 from ascend_lang.emulator.checks.byte_sets import ByteSet
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import Rules, VectorCall
 from ascend_lang.emulator.execution.simd.checked_unit import VEC_LOAD, VEC_STORE, CheckedUnit
-from ascend_lang.emulator.fast.plans.formulas import Formula, NeedsValues, Retrace, TraceContext
+from ascend_lang.emulator.execution.simd.summary import Summary
+from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.plans.formulas import (
+    Evaluation,
+    Formula,
+    NeedsValues,
+    Retrace,
+    Term,
+    TraceContext,
+)
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import BufferPointer, ContiguousParts, IndexedParts
 from ascend_lang.emulator.ops.overloads import Instruction
-from ascend_lang.emulator.scalars import ScalarValue, Symbolic, UndefinedScalar
+from ascend_lang.emulator.scalars import UNSET, ScalarValue, Symbolic, UndefinedScalar, raw_value
 from ascend_lang.emulator.values import Mask, Placeholder, RegTensor, splat
 from ascend_lang.hardware.dtypes import S64, ElementType
 
 MAX_TRACED_STEPS = 5_000_000  # bounds the memory that one trace takes
+_LOADS = "loads"  # the name of all the inputs that come from the UB
+_MAX_EXACT_MASKS = 4  # traces that may fix the length of a mask, before it becomes data
 
 BatchKind: TypeAlias = Literal["compute", "input", "load", "store", "gather", "scatter"]
 Details: TypeAlias = tuple[Any, ...]  # what the instructions of a batch share; see steps.py
 
 
-class Untraceable(Exception):
-    """What the function does next depends on its data. The message says how."""
+@dataclass(eq=False)
+class History:
+    """What the calls and traces of one function have shown."""
+
+    first: dict[int, Hashable] = field(default_factory=dict)  # scalar arguments, by position
+    varying: set[int] = field(default_factory=set)
+    specialised: set[Hashable] = field(default_factory=set)  # the inputs that cannot be formulas
+    need_numbers: set[Instruction] = field(default_factory=set)  # those that cannot take one
+    mask_lengths: set[Hashable] = field(default_factory=set)  # for each trace, those that it fixed
+    guards_choices: bool = False  # the side of a `?:` that is not chosen may be undefined
+
+    @property
+    def manner(self) -> tuple[bool, ...]:
+        """Traces that differ in this make different guards."""
+        return self.is_ragged, self.guards_choices
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether `UpdateMask` has seen too many lengths for each to have a trace."""
+        return len(self.mask_lengths) > _MAX_EXACT_MASKS
 
 
 @dataclass(eq=False, slots=True)
@@ -43,7 +74,7 @@ class Batch:
     details: Details
     operands: list[tuple[Any, ...]] = field(default_factory=list)  # a tuple for each instruction
     accesses: list[VectorAccess] = field(default_factory=list)
-    formulas: list[Formula] = field(default_factory=list)
+    terms: list[Term] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
@@ -70,45 +101,82 @@ class Tracer(CheckedUnit):
     """A `VectorUnit` that records batches."""
 
     def __init__(
-        self, call: VectorCall, inputs: frozenset[int], rules: Rules, need_numbers: set[Instruction]
+        self,
+        call: VectorCall,
+        inputs: frozenset[int],
+        rules: Rules,
+        history: History,
+        scalars: Evaluation,
+        terms: MutableMapping[Hashable, Term],
     ) -> None:
-        """`inputs` are the positions of the arguments to take as formulas.
-
-        `need_numbers` has the instructions that cannot take a formula. The trace may add to it.
-        """
+        """`inputs` are the positions of the arguments to take as formulas."""
         super().__init__(call, rules, Origins())
-        self.inputs = inputs
-        self.context = TraceContext(call.arguments, self.splat)
+        self.context = TraceContext(scalars, terms, self.splat)
         self.batches: list[Batch] = []
         self.checkpoint = min(self.checkpoint, MAX_TRACED_STEPS)
-        self._need_numbers = need_numbers
+        self._inputs, self._history = inputs, history
+        self._mask_lengths: list[Any] = []
         self._open: dict[Hashable, Batch] = {}  # the latest batch of each kind of instruction
 
-    def trace(self) -> None:
+    def trace(self) -> Summary | BailOut:
+        """Fill `batches`, or else give the reason why the call must be interpreted."""
         arguments = list(self.call.arguments)
-        for position in self.inputs:
-            arguments[position] = Formula(self.context, frozenset([position]))
-        self.run(arguments)
+        for position in self._inputs:
+            arguments[position] = self.context.input(position, Evaluation.argument, position)
+        try:
+            self.run(arguments)
+        except BailOut as obstacle:
+            obstacle.location = self.at
+            return obstacle.with_traceback(None)
+        except Fault as fault:  # the interpreter will meet it too, and describe it better
+            return BailOut(f"it may fault ({fault.code})")
+        self._history.mask_lengths.add(tuple(self._mask_lengths))
+        as_data = frozenset().union(*(x.inputs for batch in self.batches for x in batch.terms))
+        summary = self._summary(as_data)
+        if not summary.first_real(self.order.hazards):
+            return summary
+        if as_data:
+            raise NeedsValues(as_data)
+        return BailOut("it may lack a barrier")
+
+    def _summary(self, as_data: frozenset[Hashable]) -> Summary:
+        """Which lanes go unused must hold for all values of the inputs, so those are undefined."""
+        loaded, given = tuple(self.scalars), enumerate(self.call.arguments)
+        arguments = [UndefinedScalar(x, UNSET) if n in as_data else x for n, x in given]
+        self.call = self.call._replace(arguments=tuple(arguments))
+        if as_data - self._inputs:
+            self.scalars = [UndefinedScalar(x, UNSET) for x in loaded]
+        summary = copy.copy(Summary(self, {}))
+        summary.scalars = loaded
+        return summary
 
     def perform(self, instruction: Instruction, *operands: Any) -> Any:
-        if not self.inputs or self.context.in_instruction:
+        if not (self._inputs or self.scalars) or self.context.in_instruction:
             return super().perform(instruction, *operands)
-        needs_numbers = instruction in self._need_numbers
-        known = [_concretised(operand, needs_numbers) for operand in operands]
+        needs_numbers = instruction in self._history.need_numbers
+        fixes_mask = instruction.name == "UpdateMask" and not self._history.is_ragged
+        known = [_concretised(operand, needs_numbers or fixes_mask) for operand in operands]
+        if fixes_mask and isinstance(operands[0], Formula):
+            self._mask_lengths += known
         self.context.in_instruction = True
         try:
             return super().perform(instruction, *known)
         except Retrace:
             if needs_numbers:
-                raise NeedsValues(self.inputs) from None
-            self._need_numbers.add(instruction)
+                raise NeedsValues(self._inputs or frozenset([_LOADS])) from None
+            self._history.need_numbers.add(instruction)
             raise
         finally:
             self.context.in_instruction = False
 
+    def choose(self, condition: ScalarValue, *sides: Any) -> ScalarValue:
+        if self._history.guards_choices and isinstance(condition, Formula):
+            condition = condition.concretise()
+        return super().choose(condition, *sides)
+
     def splat(self, formula: Formula, element: ElementType, lanes: int) -> Traced:
         batch, _ = self.join("input", (element, lanes, self.at), ())
-        batch.formulas.append(formula)
+        batch.terms.append(formula.term)
         return Traced(self, (batch.index, 0), len(batch.operands) - 1, 0)
 
     def join(
@@ -144,14 +212,15 @@ class Tracer(CheckedUnit):
         if mask is None or (isinstance(mask, Mask) and mask.taint is None):
             access = self.check_store(where)
             if access is not None:
-                self._schedule("store", (size, access.bytes.bits, 1), (value,), access)
+                self._schedule("store", (size, access.bytes.bits, 1, 1), (value,), access)
             return
-        start = int(pointer.address)
-        if not bounds.holds(pointer.buffer, start, start + size):
-            raise Untraceable("only a computed mask keeps a store inside its buffer")
-        access = self.check_store(where._replace(mask=None))
+        start, width = int(pointer.address), size // lanes
+        inside = min(lanes, (pointer.buffer.end - start) // width)  # the step checks the others
+        if start < pointer.buffer.start or inside <= 0:
+            raise BailOut("only a computed mask keeps a store inside its buffer")
+        access = self.check_store(where._replace(size=inside * width, mask=None))
         assert access is not None
-        self._schedule("store", (size, None, lanes), (value, mask), access)
+        self._schedule("store", (size, None, lanes, inside), (value, mask), access)
 
     def gather(self, where: IndexedParts) -> Traced:
         return self._indexed("gather", VEC_LOAD, where)
@@ -185,27 +254,37 @@ class Tracer(CheckedUnit):
         access.step = batch.index
         return Traced(self, (batch.index, 0), len(batch.operands) - 1, loads)
 
-    def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> NoReturn:
-        raise Untraceable("it makes a scalar store")
+    def read(self, pointer: BufferPointer, element: ElementType) -> Formula:
+        """The load is made before the plan starts, so it must not depend on one of its stores."""
+        if _LOADS in self._history.specialised:
+            raise BailOut("its path depends on many scalar loads", "load them before the region")
+        pointer = _concretised(pointer, numbers_too=False)
+        access = self.check_scalar(pointer, element.bytes, write=False)
+        if self.order.record(access, 0)[1] >= 0:
+            remedy = "end the region between the store and the load"
+            raise BailOut("it makes a scalar load of what it has stored", remedy)
+        formula = self.context.input(_LOADS, Evaluation.load, int(pointer.address), element)
+        self.scalars.append(raw_value(self.context.scalars.first(formula.term)))
+        return formula
 
-    def read(self, pointer: BufferPointer, element: ElementType) -> NoReturn:
-        raise Untraceable("it makes a scalar load")
+    def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> NoReturn:
+        raise BailOut("it makes a scalar store", "store from a register, or after the region")
 
     def number(self, value: Held) -> NoReturn:
-        raise Untraceable("an address depends on a register")
+        raise BailOut("an address depends on a register", "use a gather or a scatter")
 
     def print(self, text: str | Symbolic) -> NoReturn:
-        raise Untraceable("it prints")
+        raise BailOut("it prints", "print after the region")
 
     def enter_branch(self, condition: UndefinedScalar) -> NoReturn:
-        raise Untraceable("it branches on an undefined value")
+        raise BailOut("it branches on an undefined value", "give the value before the branch")
 
     def pause(self) -> None:
-        raise Untraceable("it runs too many instructions")
+        raise BailOut("it runs too many instructions", "move its outermost loop out of the region")
 
     @property
     def special(self) -> NoReturn:
-        raise Untraceable("it uses a special-purpose register")
+        raise BailOut("it uses a special-purpose register", "keep the value in a vector register")
 
 
 def _concretised(operand: Any, numbers_too: bool) -> Any:

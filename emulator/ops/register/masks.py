@@ -15,8 +15,19 @@ from ascend_lang.emulator.ops.register import datapath, entries
 from ascend_lang.emulator.ops.register.datapath import Formula
 from ascend_lang.emulator.ops.register.entries import RegisterCall, calling, under_mask
 from ascend_lang.emulator.ops.register.logic import BITWISE
-from ascend_lang.emulator.values import Array, Mask, RegTensor, first_lanes, join, pure, tidy
-from ascend_lang.hardware.dtypes import U8
+from ascend_lang.emulator.scalars import Symbolic, lift
+from ascend_lang.emulator.values import (
+    Array,
+    Mask,
+    Placeholder,
+    RegTensor,
+    first_lanes,
+    join,
+    pure,
+    splat,
+    tidy,
+)
+from ascend_lang.hardware.dtypes import U8, U32
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
 table = entries.RegisterTable()
@@ -57,12 +68,20 @@ def _create(call: RegisterCall) -> Instruction:
     return Instruction(lambda unit: mask, _steps(lanes))
 
 
+@pure
+def _below(lanes: int, count: RegTensor) -> Mask:
+    return Mask(np.arange(lanes) < count.data)
+
+
 @table.define("UpdateMask", "<T, RegTrait trait = one>(inout uint32_t count) -> Mask", sampled=True)
 def _update(call: RegisterCall) -> Instruction:
     """A mask of the first `count` lanes. It takes those off `count`."""
     lanes = _lanes(call)
 
-    def run(unit: VectorUnit, count: Any) -> tuple[int, Mask]:
+    def run(unit: VectorUnit, count: Any) -> tuple[Any, Mask]:
+        if isinstance(count, Symbolic) and isinstance(count, Placeholder):  # a trace for all counts
+            some = lift(min, count, lanes)
+            return count - some, _below(lanes, splat(some, U32, 1))
         remaining = int(count)
         enabled = min(remaining, lanes)
         return remaining - enabled, first_lanes(enabled, lanes)

@@ -125,10 +125,19 @@ def test_a_folded_sum_adds_in_order(rng, blocks):
     assert y[:, 0].tobytes() == np.add.accumulate(x, axis=1)[:, -1].tobytes()
 
 
-def test_a_function_that_steers_by_its_data_is_a_counted_fallback():
+def test_a_function_that_steers_by_its_data_has_a_plan_for_each_path():
     x = np.arange(3 * 256, dtype=np.float32).reshape(3, 256)
     y = np.zeros_like(x)
     code = "Duplicate(a, 1.0f); if (x[0] > 300.0f) StoreAlign(y, a, all);"
-    (reason,) = run(around_vector_code(code), x, y, blocks=3).fallbacks
-    assert "scalar load" in reason
+    assert not run(around_vector_code(code), x, y, blocks=3).fallbacks
     assert y[:, 0].tolist() == [0, 256, 1]
+
+
+def test_a_function_without_a_plan_is_named_with_its_python_line_and_a_remedy():
+    x = np.zeros((3, 256), np.float32)
+    code = "// scale.py:4 | y[0] = 1\ny[0] = 1.0f;"
+    (reason,) = run(around_vector_code(code), x, x.copy(), blocks=3).fallbacks
+    assert reason == (
+        "scale.py:4 | y[0] = 1: this vector function runs one instruction at a time, as it makes "
+        "a scalar store; to avoid that, store from a register, or after the region"
+    )

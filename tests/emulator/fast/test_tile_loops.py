@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
-from ascend_lang.emulator.fast.plans import cache, plan
+from ascend_lang.emulator.fast.plans import plan, tracer
 from tests.emulator.running import TILES, edited, fault_of, flag, run, tile_arguments
 
 SUMS = ("Reg::Adds(b, a, 1.0f, mask);", "Reg::LoadAlign(b, y + j * 64); Reg::Add(b, b, a, mask);")
@@ -56,7 +56,8 @@ def test_the_estimate_does_not_depend_on_how_they_ran():
 
 def test_a_sum_carried_in_ub():
     x, y, tiles = tile_arguments(40, 1)
-    assert not run(edited(TILES, *SUMS, *ZEROED), x, y, tiles).fallbacks
+    (reason,) = run(edited(TILES, *SUMS, *ZEROED), x, y, tiles).fallbacks
+    assert "one trip at a time, as a trip uses what the one before it left" in reason
     np.testing.assert_array_equal(y.reshape(20, 200), x.reshape(20, 200).cumsum(axis=0))
 
 
@@ -169,8 +170,8 @@ def test_one_trace_serves_all_the_tiles_that_give_a_bound_the_same_value(monkeyp
     for (uint16_t j = 0; j < 2; ++j) {
 """,
     )
-    plans, make_plan = [], cache._plan
-    monkeypatch.setattr(cache, "_plan", lambda *args: plans.append(1) or make_plan(*args))
+    plans, trace = [], tracer.Tracer.trace
+    monkeypatch.setattr(tracer.Tracer, "trace", lambda self: plans.append(1) or trace(self))
     x, y, tiles = tile_arguments(40, blocks=5)
     profile = run(source, x, y, tiles, blocks=5)
     assert profile.instructions["Duplicate"] == length

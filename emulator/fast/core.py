@@ -1,0 +1,464 @@
+"""Runs several cores as one, each as a row of its data.
+
+The group runs its scalar code once, on `PerRow` values and under masks, and each copy or vector
+function once for each class of rows that agree on its shape.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from ascend_lang.emulator.checks.coherence import GmAccess
+from ascend_lang.emulator.checks.gm_races import Conflict, Kind, Region
+from ascend_lang.emulator.checks.local_races import Footprint
+from ascend_lang.emulator.checks.pipes import PipeTask
+from ascend_lang.emulator.execution import copies
+from ascend_lang.emulator.execution.copies import FAR_ADDRESS, LocalRows
+from ascend_lang.emulator.execution.core import PlainCore
+from ascend_lang.emulator.execution.events import EventLog
+from ascend_lang.emulator.execution.launch import CoreBarrier, Device
+from ascend_lang.emulator.execution.scalar_access import ScalarAccess
+from ascend_lang.emulator.execution.simd.interpreter import interpret
+from ascend_lang.emulator.execution.translate import places
+from ascend_lang.emulator.fast.attempt import Attempt
+from ascend_lang.emulator.fast.bail_out import BailOut, Split
+from ascend_lang.emulator.fast.event_logs import RowLogs
+from ascend_lang.emulator.fast.local_scalars import LocalScalars
+from ascend_lang.emulator.fast.masks import MaskedGroup
+from ascend_lang.emulator.fast.order import RowOrder
+from ascend_lang.emulator.fast.plans.cache import agreed_argument
+from ascend_lang.emulator.fast.plans.formulas import Evaluation
+from ascend_lang.emulator.fast.rows import (
+    Diverges,
+    PerRow,
+    Rows,
+    agreed,
+    as_array,
+    bounds_of,
+    current,
+    from_elements,
+    in_one_buffer,
+    objects,
+    per_row,
+    spread,
+)
+from ascend_lang.emulator.faults import Fault
+from ascend_lang.emulator.ir import tree
+from ascend_lang.emulator.machine import (
+    Argument,
+    Border,
+    Buffer,
+    BufferPointer,
+    Padding,
+    SyncKind,
+    Waiting,
+)
+from ascend_lang.emulator.memory.local import LocalMemory
+from ascend_lang.emulator.scalars import Change, IntegerValue, Result, ScalarValue, Symbolic
+from ascend_lang.emulator.source import SourceError
+from ascend_lang.emulator.values import Bytes, Integers
+from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES
+from ascend_lang.hardware.target import Memory, Pipe
+
+_Spans = Sequence[tuple[int, int]]
+_EVERYTHING = [(0, FAR_ADDRESS)]
+_LONG_SCALAR_RUN = 2000  # values made since the last copy or vector call
+_FEW_ROWS = 12  # with no more, scalar code is faster on one core at a time
+
+
+def _by_class(method: Callable[..., Result]) -> Callable[..., Result]:
+    """A method of the plain core, for operands that may differ between rows."""
+
+    def for_each_class(core: "RowCore", *operands: Any, **named: Any) -> Result:
+        return core.by_class(lambda: method(core, *map(in_one_buffer, operands), **named))
+
+    return for_each_class
+
+
+class RowCore(PlainCore, MaskedGroup):
+    def __init__(self, attempt: Attempt, device: Device, blocks: tuple[int, ...]) -> None:
+        PlainCore.__init__(self, attempt.launch, interpret, device, blocks)
+        MaskedGroup.__init__(self, len(blocks))
+        self.attempt = attempt
+        self.order = RowOrder(
+            self.target.pipes, self.everyone, self.rules.ignore, attempt.precision
+        )
+        self.pipes = self.order  # type: ignore[assignment]
+        self.scalars = LocalScalars(self)
+        self.logs = RowLogs(len(blocks))
+        self.written = dict.fromkeys(self.memories, 0)  # bytes, as bits; see tile_loops.py
+        self.all_ids = self.core_ids
+        self._logged_steps = 0
+        self._parted = np.zeros(len(blocks) - 1, np.bool_)  # whether each row has left the next
+        self.classes = 0  # how often only some rows have been active
+
+    def run(self, *arguments: Argument) -> Waiting:
+        try:
+            yield from self._code()(self, *arguments) or ()
+            self.check_accesses()
+            self.finish()
+        except Diverges as divergence:
+            self._parted[self.active.index[:-1][np.diff(divergence.labels) != 0]] = True
+            raise self._located(Split("cores need different values here")) from None
+        except BailOut as bail_out:
+            raise self._located(bail_out) from None
+        except Fault:
+            self.check_accesses()  # an earlier race comes first
+            raise
+
+    def _located(self, bail_out: BailOut) -> BailOut:
+        bail_out.location = bail_out.location or self.at
+        self.attempt.cuts = {self.blocks[row + 1] for row in np.flatnonzero(self._parted)}
+        return bail_out
+
+    def _code(self) -> Callable[..., Waiting | None]:
+        try:
+            return self.attempt.compiled.translator.function(self.launch.entry.function)[0]
+        except SourceError:  # with masks, the code nests more deeply than Python allows
+            raise BailOut("its branches nest too deeply", "use fewer `elif`s in a row") from None
+
+    def event_logs(self) -> list[EventLog]:
+        self.log_events()
+        return self.logs.by_block(self.blocks)
+
+    def pause(self) -> None:
+        """`steps` counts what any row has run, so with masks it is only an upper bound."""
+        if self.classes and self.steps + self.vector_steps > self.rules.step_limit:
+            raise Split("a core may have reached the step limit")
+        if self.arrays_made > _LONG_SCALAR_RUN and self.active.count <= _FEW_ROWS:
+            mask = self.active.mask()
+            self._parted |= mask[1:] | mask[:-1]
+            raise Split("a long scalar loop runs on few cores", "use a vector function")
+        super().pause()
+
+    # Masks
+
+    @property
+    def settings(self) -> tuple[Any, ...]:
+        return self.control, self.atomic, self.special.copy()
+
+    @settings.setter
+    def settings(self, settings: tuple[Any, ...]) -> None:
+        self.control, self.atomic, self.special = settings
+
+    @property
+    def effects(self) -> int:
+        return self.order.tick
+
+    def activate(self, rows: Rows) -> None:
+        self.scalars.close()
+        self.log_events()
+        super().activate(rows)
+        self.order.activate(rows)
+        self.classes += self.is_masked
+        self.core_ids = self.all_ids[rows.index]
+
+    def park(self, parked: Any, staying: Any = None) -> None:
+        super().park(parked, staying)
+        mask = self.active.mask()
+        self._parted |= mask[1:] != mask[:-1]
+        self.order.is_exact = False
+
+    def count_batch(self, batch: "RowCore", chunks: int) -> None:
+        """Add the steps, instructions and events of some chunks of a loop."""
+        self.log_events()
+        self._logged_steps = self.steps = self.steps + chunks * batch.steps
+        self.vector_steps += chunks * batch.vector_steps
+        self.classes += batch.classes
+        self.instructions.update(batch.instructions)
+        if self.events is not None:
+            batch.log_events()
+            self.logs.add_batch(self.active, batch.logs)
+
+    def log_events(self) -> None:
+        """Give the events so far to the active rows."""
+        if self.events is not None:
+            self.logs.add(self.active, self.events, self._logged_steps, self.steps)
+            self.events, self._logged_steps = [], self.steps
+
+    @contextmanager
+    def _narrowed(self, name: Memory, read: _Spans, written: _Spans) -> Iterator[None]:
+        """Around an effect: a memory has only the active rows, and in them at least these bytes."""
+        if not self.is_masked:
+            yield
+            return
+        whole, index = self.memories[name], self.active.index
+        is_run = index[-1] - index[0] < len(index)  # then the part is a view
+
+        def part_of(array: Bytes) -> Bytes:
+            if is_run:
+                return array[index[0] : index[-1] + 1]
+            part = np.empty((len(index), whole.allocated), np.uint8)
+            for start, end in read:
+                part[:, start:end] = array[index, start:end]
+            return part
+
+        is_shared = len(whole.shadow) == 1
+        shadow = whole.shadow.copy() if is_shared else part_of(whole.shadow)
+        part = self.memories[name] = LocalMemory(part_of(whole.data), shadow, whole.declared_end)
+        try:
+            yield
+        finally:
+            self.memories[name] = whole
+        is_view = is_run and part.allocated == whole.allocated
+        whole.reserve(part.allocated)
+        whole.declared_end = part.declared_end
+        for span in (slice(start, min(end, part.allocated)) for start, end in written):
+            if not is_view:
+                whole.data[index, span] = part.data[:, span]
+            if len(whole.shadow) == 1 and (part.shadow[:, span] == whole.shadow[:, span]).all():
+                continue
+            if is_shared or not is_view:
+                whole.unshare_shadow()
+                whole.shadow[index, span] = part.shadow[:, span]
+
+    def _reserve(self, name: Memory, end: int) -> None:
+        size = self.target.memories[name].bytes
+        assert size is not None
+        self.memories[name].reserve(min(end, size))
+
+    # Scalars that differ between the rows
+
+    @property
+    def block_index(self) -> IntegerValue:
+        return per_row(self, self.core_ids - self.device.first_core_id)
+
+    def on_each_core(self, value: Result | Symbolic) -> list[Result | Symbolic]:
+        return spread(value, self.active.count)
+
+    def _agreed(self, value: ScalarValue) -> ScalarValue:
+        return agreed(value)
+
+    def _addresses(self, pointer: BufferPointer) -> Integers:
+        address = current(self._concrete_if_local(pointer).address)
+        low, high = bounds_of(address) or (0, FAR_ADDRESS)
+        if max(-low, high) >= FAR_ADDRESS:
+            return super()._addresses(pointer)
+        return (
+            address.values if isinstance(address, PerRow) else np.full(self.active.count, address)
+        )
+
+    def check_range(
+        self, axis: tree.Axis, start: IntegerValue, length: IntegerValue, size: IntegerValue
+    ) -> IntegerValue:
+        if type(start) is int is type(length) is type(size) and 0 <= start <= size - length:
+            return start
+        starts, lengths, sizes = (bounds_of(current(x)) for x in (start, length, size))
+        if starts and lengths and sizes and starts[0] >= 0 and starts[1] + lengths[1] <= sizes[0]:
+            return start
+        return self.by_class(super().check_range, axis, start, length, size)
+
+    execute = _by_class(PlainCore.execute)
+    check = _by_class(PlainCore.check)
+    declare = _by_class(PlainCore.declare)
+    gm_pointer_at = _by_class(PlainCore.gm_pointer_at)
+    mark_undefined = _by_class(PlainCore.mark_undefined)
+    read = _by_class(PlainCore.read)
+    write = _by_class(PlainCore.write)
+    run_threads = _by_class(PlainCore.run_threads)
+    vector_results = _by_class(PlainCore.vector_results)
+
+    # Scalar loads and stores. Most of those in the core's own memories go to `scalars` instead.
+
+    def holds(self, buffer: Buffer) -> bool:
+        """Whether all of a buffer lies inside its memory."""
+        return buffer.start >= 0 and buffer.end <= (self.target.memories[buffer.memory].bytes or 0)
+
+    def scalar_task(self, buffer: Buffer, write: bool, is_on_tensors: bool) -> PipeTask:
+        """Issue the first of a run of scalar accesses."""
+        task = self.pipes.issue(Pipe.S, self.at)
+        if is_on_tensors and self.launch.entry.auto_syncs:
+            return self._auto_synced(task, buffer, write)
+        return task
+
+    def _read(self, access: ScalarAccess) -> ScalarValue:
+        if self.is_local(access.buffer):
+            with self._around(access):
+                return per_row(self, objects(access.read()))
+        elements, origins = access.read_all()
+        if origins is None:
+            return from_elements(self, elements)
+        return per_row(self, objects(access.scalars(elements, origins)))
+
+    def _write(self, access: ScalarAccess, value: ScalarValue) -> None:
+        if not self.is_local(access.buffer):
+            return super()._write(access, value)
+        with self._around(access):
+            return super()._write(access, value)
+
+    def _around(self, access: ScalarAccess) -> Any:
+        self.scalars.close()
+        start = int(access.addresses[0])
+        spans = [(max(start, 0), max(start + access.element.bytes, 0))]
+        self._reserve(access.buffer.memory, spans[0][1])
+        return self._narrowed(access.buffer.memory, spans, spans)
+
+    # Copies and vector functions
+
+    def _mark_undefined(self, buffer: Buffer, start: int, end: int) -> None:
+        self.scalars.close()
+        memory, origin = self.memories[buffer.memory], self.origins.leftover(buffer.name, self.at)
+        memory.reserve(end)
+        if self.is_masked:
+            memory.unshare_shadow()
+        memory.shadow[self.active.index if self.is_masked else slice(None), start:end] = origin
+        self.written[buffer.memory] |= (1 << end) - (1 << start)
+
+    def _copy(
+        self, target: copies.Rows, source: copies.Rows, padding: Padding | Border | None
+    ) -> None:
+        self.scalars.close()
+        self.arrays_made = 0
+        if not self.is_masked:
+            return super()._copy(target, source, padding)
+        touched: dict[Memory, list[tuple[int, int]]] = {}
+        for side in (source, target):
+            if isinstance(side, LocalRows):
+                touched.setdefault(side.buffer.memory, []).append(_span_of(side, padding))
+        with ExitStack() as stack:
+            for name, spans in touched.items():
+                self._reserve(name, max(end for _, end in spans))
+                written = spans[-1:] if name is target.buffer.memory else []
+                is_dense = (
+                    isinstance(target, LocalRows)
+                    and [(target.start, target.start + target.nest.size)] == written
+                )
+                stack.enter_context(
+                    self._narrowed(name, spans[:-1] if is_dense else spans, written)
+                )
+            return super()._copy(target, source, padding)
+
+    def run_vector(self, function: Callable[..., None], *arguments: Argument) -> None:
+        self.scalars.close()
+        self.arrays_made = 0
+        self.by_class(self._run_class, function, Evaluation(self, arguments))
+
+    def _run_class(self, function: Callable[..., None], scalars: Evaluation) -> None:
+        call, outcome = self.attempt.compiled.plans.find(self, function, scalars)
+        if isinstance(outcome, BailOut):
+            return self._interpret(function, scalars.arguments, outcome)
+        plan, summary = outcome
+        self.ub.reserve(plan.end)
+        with self._narrowed(Memory.UB, plan.spans, plan.written):
+            plan.run(self.ub, scalars)
+        return self.log_vector_call(call, summary)
+
+    def _interpret(
+        self, function: Callable[..., None], arguments: Sequence[Argument], reason: BailOut
+    ) -> None:
+        if self.active.count > 1:
+            raise Diverges(self.active.index)
+        self.attempt.note_interpreted(reason, self.at)
+        with self._narrowed(Memory.UB, _EVERYTHING, _EVERYTHING):
+            call, summary = interpret(self, function, list(map(agreed_argument, arguments)))
+        self.log_vector_call(call, summary)
+
+    def _run_threads(
+        self, function: tree.Function, shape: tuple[int, int, int], arguments: Sequence[Argument]
+    ) -> None:
+        self.scalars.close()
+        self.arrays_made = 0
+        arrays = [places.map_scalars(as_array, argument) for argument in arguments]
+        blocks, self.blocks = (
+            self.blocks,
+            tuple((self.core_ids - self.device.first_core_id).tolist()),
+        )
+        self.ub.reserve(self.ub.declared_end)
+        try:
+            with self._narrowed(Memory.UB, _EVERYTHING, _EVERYTHING):
+                super()._run_threads(function, shape, arrays)
+        finally:
+            self.blocks = blocks
+
+    # Order between pipes and between cores
+
+    def log_local(self, task: PipeTask, memory: Memory, footprints: Sequence[Footprint]) -> None:
+        for footprint in footprints if self._is_on_tensors else ():
+            task = self._auto_synced(task, footprint.buffer, footprint.write)
+        self.record(task, memory, footprints)
+
+    def record(self, task: PipeTask, memory: Memory, footprints: Sequence[Footprint]) -> None:
+        self.order.record(task, footprints)
+        for footprint in footprints:
+            if footprint.write:
+                self.written[memory] |= footprint.bytes.bits_from(0)
+
+    def check_accesses(self) -> None:
+        self.scalars.close()
+        self.order.check_pending()
+
+    def _auto_synced(self, task: PipeTask, buffer: Buffer, write: bool) -> PipeTask:
+        synced = super()._auto_synced(task, buffer, write)
+        if synced is not task and not self.order.is_exact:
+            raise Split("cores may need different automatic flags")
+        return synced
+
+    def hold_for(self, waiting: Pipe, awaited: Pipe) -> None:
+        self.scalars.close()
+        super().hold_for(waiting, awaited)
+
+    def synchronise(
+        self, kind: SyncKind, pipe: Pipe | None, number: int = 0, target: Pipe | None = None
+    ) -> None:
+        self.scalars.close()
+        if self.is_masked and kind.startswith("cross-core"):
+            raise Split("only some cores reach a barrier on this line")
+        super().synchronise(kind, pipe, number, target)
+
+    # What depends on the order of cores. The plain executor runs them one after another.
+
+    def update(self, pointer: BufferPointer, element: ElementType, change: Change) -> ScalarValue:
+        if self.attempt.strategy.batches_cores:
+            remedy = "use an atomic copy, or an atomic in threads whose result is not used"
+            raise BailOut("the result of a scalar atomic depends on the order of cores", remedy)
+        return super().update(pointer, element, change)
+
+    def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
+        """A float sum depends on its order, so between barriers the blocks must add in turn."""
+        if self.atomic and self.atomic[1].is_float and self.attempt.strategy.batches_cores:
+            last = self.attempt.last_float_update
+            if last.get(buffer.allocation, 0) > self.core_ids[0]:
+                remedy = "add up each core's share in the UB, and update GM once"
+                raise BailOut("cores take turns at atomic updates of floats", remedy)
+            last[buffer.allocation] = int(self.core_ids[-1])
+        super().store_gm(buffer, region, data)
+
+    def _depart(self, barrier: CoreBarrier, pipe: Pipe) -> None:
+        if not barrier.departed:
+            self.attempt.last_float_update.clear()
+        super()._depart(barrier, pipe)
+
+    def _check_order(self, access: GmAccess, buffer: Buffer) -> None:
+        self._gm_access = access
+        super()._check_order(access, buffer)
+
+    def _report_gm_race(
+        self, task: PipeTask, buffer: Buffer, kind: Kind, earlier: Conflict
+    ) -> None:
+        (starts, rows, row_bytes, pitch), core_ids = (
+            self._gm_access.region,
+            self._gm_access.core_ids,
+        )
+        offsets = earlier.address - starts
+        rivals = core_ids[(offsets >= 0) & (offsets < (rows - 1) * pitch + row_bytes)]
+        rivals = rivals[rivals != earlier.core_id]
+        self.attempt.culprit = max(earlier.core_id, int(rivals.min()) if len(rivals) else 0)
+        super()._report_gm_race(task, buffer, kind, earlier)
+        if self.attempt.strategy.batches_cores:
+            raise BailOut(
+                "an ignored race on GM makes the order of cores matter", "remove the race"
+            )
+
+
+def _span_of(side: LocalRows, padding: Padding | Border | None) -> tuple[int, int]:
+    """Addresses that hold all that a copy touches on one side."""
+    if isinstance(padding, Border):
+        return max(side.start, 0), FAR_ADDRESS
+    end = side.start + side.nest.extent
+    if padding is not None:
+        end += padding.left + padding.right
+        end += -end % BLOCK_BYTES if side.start % BLOCK_BYTES == 0 else BLOCK_BYTES
+    return max(side.start, 0), max(end, 0)

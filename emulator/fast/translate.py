@@ -1,0 +1,231 @@
+"""Translates scalar code for a group of rows, whose branches and jumps may differ (see masks.py).
+
+An assignment keeps the old value on the rows that are parked. A jump parks the active rows, and the
+statements after it are skipped while none is left.
+"""
+
+import itertools
+import math
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from ascend_lang.emulator.execution.translate import effects, places
+from ascend_lang.emulator.execution.translate.expressions import ExpressionWriter
+from ascend_lang.emulator.execution.translate.functions import FunctionWriter, PythonTranslator
+from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.ir.calls import CodeContext
+
+_MAX_PERIOD = 12
+
+
+class RowTranslator(PythonTranslator):
+    def __init__(self, plain: PythonTranslator) -> None:
+        """`plain` has already translated the vector functions, which are the same for both."""
+        super().__init__()
+        self._plain = plain
+        self._lock = threading.RLock()
+
+    def function(self, function: tree.Function) -> tuple[Callable[..., Any], bool]:
+        if function.context is not CodeContext.SCALAR:
+            return self._plain.function(function)
+        with self._lock:
+            return super().function(function)
+
+    def text(self, function: tree.Function) -> str:
+        return _RowWriter(self, function).text()
+
+
+class _RowExpressions(ExpressionWriter):
+    def _value(self, node: tree.Expr) -> str:
+        if isinstance(node, tree.Deref) and _is_in_local_memory(node):
+            return f"m.scalars.load({self.element_at(node)})"
+        return super()._value(node)
+
+    def element_at(self, place: tree.Deref) -> str:
+        """The operands of a scalar access: the access itself, a pointer, and an index from that."""
+        pointer, index = place.pointer, "0"
+        if isinstance(pointer, tree.Offset) and ctype.size_of(pointer.count.type) < 8:
+            index, pointer = self.value(pointer.count), pointer.pointer
+        return f"{self._names.name(place)}, {self.value(pointer)}, {index}"
+
+    def _lazy_choice(self, test: str, first: str, second: str) -> str:
+        if "yield from" in first + second:
+            return super()._lazy_choice(test, first, second)
+        return f"m.either({test}, lambda: {first}, lambda: {second})"
+
+
+class _RowWriter(FunctionWriter):
+    _expressions: _RowExpressions
+    expression_writer = _RowExpressions
+
+    def __init__(self, translator: PythonTranslator, function: tree.Function) -> None:
+        super().__init__(translator, function)
+        self._exits: list[tuple[str, str]] = []  # for each loop, who has left it, and its trip
+        # The variables of the innermost block. No parked row can use them, so they need no merging.
+        self._own: set[tree.Variable] = set()
+
+    def _body(self) -> None:
+        function = self._function
+        last = [x for x in function.body[-1:] if isinstance(x, tree.Return)]
+        self._returns_early = any(_escapes(x) for x in function.body if x not in last)
+        if not self._returns_early:
+            super()._body()
+            return
+        at, type_ = function.location, function.result
+        end = tree.Return(at, None if type_ == ctype.VOID else tree.Undefined(type_, at))
+        self._emit("returned, result = [], None")
+        self._block([*function.body, end])
+        self._emit("m.resume(returned)")
+        self._emit("return result")
+
+    def _block(self, statements: tree.Block) -> None:
+        outer, self._own = self._own, set()
+        ends = [n + 1 for n, statement in enumerate(statements) if _escapes(statement)]
+        for start, end in itertools.pairwise(dict.fromkeys([0, *ends, len(statements)])):
+            if start == 0:
+                super()._block(statements[:end])
+                continue
+            with self._indented("if m.is_live"):
+                super()._block(statements[start:end])
+        self._own = outer
+
+    def _statement(self, node: tree.Stmt) -> None:
+        match node:
+            case tree.Break():
+                self._emit("if not m.is_masked: break")
+                self._emit(f"m.park({self._exits[-1][0]})")
+            case tree.Continue():
+                self._emit(f"m.park({self._exits[-1][1]})")
+            case tree.Return() if self._returns_early:
+                self._locate(node)
+                if node.value is not None:
+                    self._emit(f"result = m.merged({self._result(node.value)}, result)")
+                self._emit("if not m.is_masked: return result")
+                self._emit("m.park(returned)")
+            case _:
+                if isinstance(node, tree.Declare):
+                    self._own.add(node.variable)
+                super()._statement(node)
+
+    def _assign(self, place: tree.Expr, value: str) -> None:
+        if isinstance(place, tree.Deref) and _is_in_local_memory(place):
+            self._emit(f"m.scalars.store({self._expressions.element_at(place)}, {value})")
+        elif isinstance(place, tree.Reinterpret) or tree.is_in_memory(place) or place in self._own:
+            super()._assign(place, value)
+        elif places.is_aggregate(place.type):
+            old = self._temporary()
+            self._emit(f"{old} = {self._value(place)}")
+            self._emit(self._expressions.apply(places.overwrite, old, f"m.merged({value}, {old})"))
+        elif isinstance(place, tree.Variable):
+            new, old = self._temporary(), self._value(place)
+            self._emit(f"{new} = {value}")
+            self._emit(f"{old} = m.merged({new}, {old}) if m.is_masked else {new}")
+        else:
+            new = self._temporary()
+            pointer = tree.AddressOf(
+                ctype.Pointer(place.type, ctype.Space.LOCAL), place.location, place
+            )
+            self._emit(f"{new} = {value}")
+            self._emit(f"m.assign({self._value(pointer)}, {new})")
+
+    def _branch(self, node: tree.If) -> None:
+        taken, parked = self._temporary(), self._temporary()
+        self._emit(f"{taken}, {parked} = {self._value(node.condition)}, None")
+        self._emit(f"if type({taken}) is not bool: {taken}, {parked} = m.fork({taken})")
+        with self._indented(f"if {taken}"):
+            self._block(node.then)
+        if node.otherwise:
+            self._emit(f"if {parked}: m.swap({parked})")
+            with self._indented(f"if {parked} or not {taken}"):
+                self._block(node.otherwise)
+        self._emit(f"if {parked}: m.resume({parked})")
+
+    def _loop(self, node: tree.Loop) -> None:
+        left, skipping, test = (self._temporary() for _ in range(3))
+        self._exits.append((left, skipping))
+        self._emit(f"{left}, {skipping} = [], []")
+        tiles = self._start_tile_loop(node) if _is_tile_loop(node) else None
+        condition = self._value(node.condition)
+        with self._indented(f"while ({test} := {condition}) is True or m.stays({test}, {left})"):
+            if tiles:
+                self._tile(node, *tiles)
+            else:
+                self._block(node.body)
+            if any(map(_escapes, node.body)):
+                self._emit(f"if {skipping}: m.resume({skipping})")
+                self._emit("if not m.is_live: break")
+            self._block(node.step)
+            if any(map(_escapes, node.step)):
+                self._emit("if not m.is_live: break")
+            self._count_trip(node)
+        self._emit(f"if {left}: m.resume({left})")
+        self._exits.pop()
+
+    def _start_tile_loop(self, node: tree.Loop) -> tuple[str, str]:
+        """The body becomes a function of the variables it reads. Gives the loop, and a call."""
+        assert node.counter is not None and node.bound is not None
+        inputs = list(dict.fromkeys([node.counter, *effects.free_variables(node.body)]))
+        name, context = self._function.name, self._function.context
+        body, _ = self._translator.function(
+            tree.Function(name, node.location, context, inputs, ctype.VOID, node.body)
+        )
+        counter, *variables = map(self._expressions.local, inputs)
+        loop, operands = self._temporary(), [self._name(body), str(_period(node))]
+        operands += [self._name(node), counter, self._value(node.bound), *variables]
+        self._emit(f"{loop} = m.tile_loop({', '.join(operands)})")
+        return loop, self._expressions.apply(body, "m", counter, *variables)
+
+    def _tile(self, node: tree.Loop, loop: str, call: str) -> None:
+        assert node.counter is not None
+        counter, skipped = self._value(node.counter), self._temporary()
+        with self._indented(f"if {loop} and ({skipped} := {loop}.skip({counter}))"):
+            self._assign(node.counter, f"{counter} + {skipped}")
+            self._emit("continue")
+        self._emit(call)
+
+
+def _is_in_local_memory(place: tree.Deref) -> bool:
+    return tree.is_in_memory(place) and not tree.points_to_gm(place.pointer)
+
+
+def _escapes(node: tree.Node, in_inner_loop: bool = False) -> bool:
+    """Whether a statement may jump past the ones that follow it."""
+    if isinstance(node, tree.Return | tree.Break | tree.Continue):
+        return isinstance(node, tree.Return) or not in_inner_loop
+    inner = in_inner_loop or isinstance(node, tree.Loop)
+    return any(_escapes(x, inner) for x in tree.children(node) if isinstance(x, tree.Stmt))
+
+
+def _is_tile_loop(loop: tree.Loop) -> bool:
+    """Whether it is a counted loop of copies or SIMD calls, whose trips change no outer variable.
+
+    One trip can then affect the next only through memory and flags.
+    """
+    if loop.counter is None or effects.outer_assignments(*loop.body):
+        return False
+    inputs = [loop.counter, *effects.free_variables(loop.body)]
+    if any(map(_escapes, loop.body)) or any(x.address_taken or _points_to_local(x) for x in inputs):
+        return False
+    nodes = list(tree.reachable(*loop.body))
+    calls = [node for node in nodes if isinstance(node, tree.Intrinsic)]
+    launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
+    waits = any(call.instruction.waits for call in calls)
+    has_threads = any(function.context is CodeContext.SIMT for function in launched)
+    return bool(calls or launched) and not (waits or has_threads)
+
+
+def _points_to_local(variable: tree.Variable) -> bool:
+    leaves = ctype.leaf_types(variable.type)
+    return any(isinstance(x, ctype.Pointer) and x.space is ctype.Space.LOCAL for x in leaves)
+
+
+def _period(loop: tree.Loop) -> int:
+    """A guess at the trips after which a loop uses the same buffers again: 2, for `t % 2`."""
+    period = 1
+    for node in tree.reachable(*loop.body):
+        match node:
+            case tree.Binary(operator="%" | "&", right=tree.Constant(value=int() as constant)):
+                longer = math.lcm(period, max(1, constant + (node.operator == "&")))
+                period = longer if constant <= 4 and longer <= _MAX_PERIOD else period
+    return period
