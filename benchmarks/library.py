@@ -133,7 +133,7 @@ CASES = [
     Case(
         "top 8 of 256, per chosen expert",
         lambda: library.top_k(256, 8),
-        lambda: [rows(256, dtype="f4", tokens=4096)],
+        lambda: [rows(256, dtype="f4")],
         27,
         lambda scores: len(scores) * 8,
     ),

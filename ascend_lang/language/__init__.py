@@ -32,6 +32,7 @@ from ascend_lang.language.reduce_op import *
 from ascend_lang.language.regions import *
 from ascend_lang.language.remote import *
 from ascend_lang.language.simd.variables import access_ptr as access_ptr
+from ascend_lang.language.sort_op import *
 from ascend_lang.language.sync import *
 from ascend_lang.language.tensors import *
 from ascend_lang.language.threads import *

@@ -14,6 +14,7 @@ _ROOM = Target().memories[Memory.UB].usable_bytes() - 2 * KIB  # the same on eve
 # tiles only spread a few tokens over fewer cores.
 _ENOUGH_BYTES = 48 * KIB
 _PER_ROW_BYTES = 32  # statistics of a row, and padding
+TOP_K_ROWS = 64  # `T.topk` is fastest with a row in each lane of a register
 _FLOATS = ("float32", "float16", "bfloat16")
 
 
@@ -35,16 +36,17 @@ def fits_twice(moved: int, held: int = 0) -> bool:
     return 2 * (moved + _PER_ROW_BYTES) + held <= _ROOM
 
 
-def row_tiles(moved: int, held: int = 0, shared: int = 0) -> tuple[int, int]:
+def row_tiles(moved: int, held: int = 0, shared: int = 0, wanted: int = 1) -> tuple[int, int]:
     """A tile's rows, and its stages. A row too long for two gets one, or else a `ub-overflow`.
 
     Each row needs `moved` bytes of UB for what is copied to or from GM, once for each stage, and
-    `held` bytes for intermediate results. `shared` bytes, such as weights, serve all rows.
+    `held` bytes for intermediate results. `shared` bytes, such as weights, serve all rows. A tile
+    has at least `wanted` rows, if they fit.
     """
     if not fits_twice(moved, held + shared):
         return 1, 1
     most = (_ROOM - shared) // (2 * (moved + 2 * _PER_ROW_BYTES) + held)
-    rows = max(1, min(most, cdiv(_ENOUGH_BYTES, moved)))
+    rows = max(1, min(most, max(wanted, cdiv(_ENOUGH_BYTES, moved))))
     return 1 << (rows.bit_length() - 1), 2  # rows are worked on in twos, fours and eights
 
 

@@ -242,6 +242,36 @@ def _scan(combine):
 cumsum, cummax = _scan(operator.add), _scan(max)
 
 
+def topk(src, values, indices, dim=-1, largest=True):
+    def best(line):
+        numbers = [float(x) if is_float(src.type) else int(x) for x in line]
+        keys = [(1, 0) if x != x else (0, x) for x in numbers]
+        order = sorted(range(len(line)), key=keys.__getitem__, reverse=largest)
+        return order[: values.array.shape[dim]]
+
+    if src.array.size and values.array.size:
+        order = np.apply_along_axis(best, dim, src.array)
+        chosen = np.take_along_axis(src.array, order, dim)
+        if values.type == src.type:
+            values.array[...] = chosen
+        else:
+            copy(Tile(chosen), values)
+        if indices is not None:
+            indices.array[...] = order
+
+
+def sort(src, dst, indices=None, dim=-1, descending=False):
+    topk(src, dst, indices, dim, descending)
+
+
+def histogram(src, counts, clear=True):
+    totals = [0 if clear else int(old) for old in counts.array.flat]
+    for value in (_number(element, src.type).value for element in src.array.flat):
+        if 0 <= value < len(totals):
+            totals[int(value)] += 1
+    _write(counts, totals)
+
+
 def copy(src, dst):
     _write(dst, [_number(element, src.type) for element in src.array.flat])
 

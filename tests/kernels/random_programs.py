@@ -49,7 +49,7 @@ class _Generator:
         for _ in range(self.random.randint(0, 2)):
             self._new_tile(self._related_shape(), self._type())
         steps = [self._elementwise] * 4 + [self._update, self._loop_reduction, self._reduce] * 2
-        steps += [self._scan, self._copy, self._fill, self._scatter]
+        steps += [self._scan, self._copy, self._fill, self._scatter, self._sort, self._histogram]
         for _ in range(self.random.choice([1, 1, 2, 2, 3, 4])):
             self.random.choice(steps)()
         if self.temporaries or self._chance(0.15):
@@ -343,6 +343,29 @@ class _Generator:
         scan = "cumsum" if sums_exactly and self._chance(0.7) else "cummax"
         self._emit(0, f"T.{scan}({operand}, {out}, dim={dim}, reverse={self._chance(0.3)})")
         self._wrote(tile, limit * shape[dim])
+
+    def _sort(self):
+        source = self.random.choice(self.readable)
+        shape = self._part_of(source)
+        dim = self.random.randrange(len(shape))
+        k = self.random.choice([shape[dim], self.random.randint(1, min(shape[dim], 9))])
+        kept, operand = (*shape[:dim], k, *shape[dim + 1 :]), self._slice(source, shape)
+        if self._chance(0.2):
+            tile, values = source, self._slice(source, kept)
+        else:
+            tile, values = self._result(kept, source.type if self._chance(0.8) else self._type())
+        order, indices = self._result(kept, self.random.choice(["int32", "int32", "int64"]))
+        name = "sort" if k == shape[dim] else "topk"
+        self._emit(0, f"T.{name}({operand}, {values}, {indices}, {dim}, {self._chance(0.5)})")
+        self._wrote(tile, source.limit)
+        self._wrote(order, shape[dim])
+
+    def _histogram(self):
+        source, clear = self.random.choice(self.readable), self._chance(0.7)
+        shape, name = self._part_of(source), self.random.choice([*INTEGERS, "float32"])
+        tile, counts = self._result((self.random.choice(_EXTENTS),), name, may_be_temporary=clear)
+        self._emit(0, f"T.histogram({self._slice(source, shape)}, {counts}, {clear})")
+        self._wrote(tile, math.prod(shape) + 16)
 
     def _copy(self):
         source = self.random.choice(self.readable)
