@@ -43,6 +43,7 @@ bench: torch
 	$(BIN)/python -m benchmarks.plain_kernels
 	$(BIN)/python -m benchmarks.library
 	$(BIN)/python -m benchmarks.indirect
+	$(BIN)/python -m benchmarks.sorting
 	$(BIN)/python -m benchmarks.collectives
 	$(BIN)/python -m benchmarks.launch
 

@@ -232,6 +232,9 @@ def test_one_build_takes_any_number_of_tokens():
         (lambda: library.gelu(64, approximate="fast"), "'none' or 'tanh'"),
         (lambda: library.rope(4, 63), "dim must be even"),
         (lambda: library.top_k(4, 5), "k must be at most"),
+        (lambda: library.moe_gate(10, 2, 4, 1), "groups must divide experts"),
+        (lambda: library.moe_gate(16, 5, 4, 1), "at most the 4 experts"),
+        (lambda: library.sample(0), "vocabulary must be a positive integer"),
     ],
 )
 def test_sizes_that_make_no_sense_are_refused(build, words):
@@ -266,6 +269,8 @@ ANGLES = np.zeros((0, 32), "float32")
         ("gelu", [64], [ROWS], [(0, 64)]),
         ("rope", [1, 64], [ROWS[:, None], ANGLES, ANGLES], [(0, 1, 64)]),
         ("top_k", [64, 2], [ROWS], [(0, 2), (0, 2)]),
+        ("moe_gate", [64, 2, 4, 2], [ROWS, np.ones(64, "f4")], [(0, 2), (0, 2)]),
+        ("sample", [64], [ROWS, *(np.zeros(0, kind) for kind in ("f4", "i4", "f4")), 0], [(0,)]),
     ],
 )
 def test_no_tokens(name, settings, args, shapes):

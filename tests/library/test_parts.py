@@ -36,6 +36,8 @@ CASES = {
     "gelu": ([COLS], [X]),
     "rope": ([50, 128], [X.reshape(TOKENS, 50, 128), floats(TOKENS, 64), floats(TOKENS, 64)]),
     "top_k": ([COLS, 2], [X]),
+    "moe_gate": ([COLS, 4, 8, 2], [X, W]),
+    "sample": ([50], [X[:, :50], abs(X[:, 0]), ORDER, np.full(TOKENS, 0.9, "f4"), 5]),
     "write_cache": ([50, 128, 1], [HEADS, HEADS, *np.zeros((2, TOKENS, 1, 50, 128), "f4"), ORDER]),
     "paged_decode": ([2, 2, 8, 1], [SHORT, *[SHORT[:, None]] * 2, ORDER[:, None], ORDER % 2]),
     "merge_states": ([50, 128], [HEADS, X[:, :50], HEADS[::-1], OTHER[:, :50]]),
