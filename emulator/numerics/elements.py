@@ -9,13 +9,12 @@ _BYTE = np.dtype(np.uint8)
 
 # These can only be moved and cast. An "x2" element packs two values, the first in its low bits.
 E1M2X2 = ElementType("float4_e1m2fnx2", "fp4x2_e1m2_t", "uint", _BYTE)
-S4X2 = ElementType("int4x2", "int4x2_t", "uint", _BYTE)
-HIF8 = ElementType("hifloat8", "hifloat8_t", "uint", _BYTE)
+S4X2, HIF8 = dtypes.S4X2, dtypes.HIF8
 FP4 = (dtypes.E2M1X2, E1M2X2)
 PAIRS = (*FP4, S4X2)
 STORAGE_ONLY = (dtypes.E8M0, HIF8, *PAIRS)
 # Half of an `int4x2_t`. Its `sizeof` is 1, but a tensor's counts and indices are of half bytes.
-S4 = ElementType("int4", "int4b_t", "uint", _BYTE)
+S4 = ElementType("int4b", "int4b_t", "uint", _BYTE)
 HALF_BYTES = (S4, *FP4)  # a tensor of these counts and indexes half bytes
 
 SIGNED = tuple(dtypes.SIGNED_OF_BYTES.values())

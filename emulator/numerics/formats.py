@@ -8,7 +8,7 @@ import numpy as np
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.elements import E1M2X2, HIF8, INTEGERS, PAIRS, S4X2
 from ascend_lang.emulator.values import Array
-from ascend_lang.hardware import dtypes, small_types
+from ascend_lang.hardware import small_types
 from ascend_lang.hardware.dtypes import (
     BF16,
     E2M1X2,
@@ -28,7 +28,7 @@ _FP4 = {
     E1M2X2: (np.arange(8) / 4, 2, 0),
 }
 
-_HIF8_VALUES = small_types.VALUES[dtypes.HIF8].astype(np.float64)
+_HIF8_VALUES = small_types.VALUES[HIF8].astype(np.float64)
 # Its positive codes in order. Rounding takes the last one, infinity, as what its fields say.
 _HIF8_CODES = np.argsort(_HIF8_VALUES[:128]).astype(np.uint8)
 _HIF8_STEPS = np.minimum(_HIF8_VALUES[_HIF8_CODES], 1.5 * 2**15)

@@ -5,12 +5,14 @@ from itertools import product
 
 from tvm import ir, tirx
 
+from ascend_lang.hardware.dtypes import F32
 from ascend_lang.tir_passes.analysis.accesses import element_accesses, stored
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import dependences
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of
 from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, with_body
+from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.loops import nests
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
 
@@ -85,6 +87,10 @@ def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | No
         return None
     if _scatters(second) and len(nests.parallel_loops(first)) > len(nests.parallel_loops(second)):
         return None  # each row would scatter one lane, behind a barrier of its own
+    if any(
+        length < F32.lanes and 2 * length in _row_lengths(first) for length in _row_lengths(second)
+    ):
+        return None  # a loop over pairs would fill only half of the lanes that its row has
     for a, b in product(_orders(first), _orders(second)):
         if same(a.extent, b.extent) and _walk_together(a, b):
             moved = traverse.substitute(b.body, {b.loop_var: a.loop_var})
@@ -93,6 +99,10 @@ def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | No
             if all(each.is_scatter and each.write.stmt.same_as(each.other.stmt) for each in found):
                 return loop
     return None
+
+
+def _row_lengths(loop: tirx.For) -> list[int]:
+    return [n for inner in nests.parallel_loops(loop.body) if (n := known_int(inner.extent))]
 
 
 def _scatters(loop: tirx.For) -> bool:

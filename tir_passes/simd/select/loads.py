@@ -20,6 +20,11 @@ def load(address: Address, pattern: Pattern, mask: LaneMask) -> Vector:
     for lanes in dict.fromkeys((mask.lanes, max(mask.active_limit, 1))):
         if vector := _distributed(address, pattern, mask, lanes):
             return vector
+    size = address.element.bytes
+    if pattern == Pattern(2) and mask.slot == 2 * size and address.misalignment() == size:
+        # The odd elements are the high halves of the slots that the even ones start.
+        even = load(address.advanced(-1), pattern, mask)
+        return (even.slots() >> 8 * size).viewed_as(address.element)
     stride = block_stride(address, pattern, mask.lanes)
     if stride is not None:
         args = [address.pointer(), as_index(stride), *mask.registers_for(address.element)]

@@ -38,6 +38,8 @@ def access_cycles(
     registers = max(1, lanes // element.lanes)
     if pattern == CONTIGUOUS:
         return _UNALIGNED_CYCLES * registers
+    if pattern == Pattern(2):  # every other element: a plain load has them, or a shift of one
+        return _BLOCKS_CYCLES * registers
     # Bank conflicts: blocks in the same bank are read one after another.
     blocks = np.unique(elements * element.bytes // BLOCK_BYTES)
     turns = int(np.bincount(blocks % _BANKS).max())
