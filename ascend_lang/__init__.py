@@ -7,7 +7,16 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from ascend_lang import autotuner, collectives, emulator, language, library, testing, transform
+    from ascend_lang import (
+        autotuner,
+        collectives,
+        emulator,
+        language,
+        layout,
+        library,
+        testing,
+        transform,
+    )
     from ascend_lang.autotuner import autotune
     from ascend_lang.compiler import compile, jit
     from ascend_lang.device.errors import DeviceError
@@ -21,7 +30,7 @@ if _typing.TYPE_CHECKING:
 __all__ = [
     "DeviceError", "JITKernel", "Kernel", "KernelError", "Mesh", "PassConfigKey", "Target",
     "autotune", "autotuner", "cdiv", "collectives", "compile", "emulator", "jit", "language",
-    "library", "next_power_of_2", "testing", "transform",
+    "layout", "library", "next_power_of_2", "testing", "transform",
 ]  # fmt: skip
 
 _HOMES = {
@@ -41,7 +50,6 @@ _HOMES = {
 # What to do without the parts of tilelang that we lack.
 _INSTEAD = {
     "Profiler": "use `kernel.profile(*args)`",
-    "layout": "leave layouts to the compiler",
     "lower": "use `compile(func).source`",
     "par_compile": "call `compile` for each kernel",
     "profiler": "use `kernel.profile(*args)`",

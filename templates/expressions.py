@@ -127,6 +127,8 @@ class ExpressionPrinter:
                 return f"({attribute(node, 'c_type')}&){self(args[0], _UNARY)}", _UNARY
             case lowered.TENSOR:
                 view = "" if known_int(args[1]) == 0 else f"[{self(args[1])}]"
+                if c_type := attribute(node, "c_type"):
+                    view += f".ReinterpretCast<{c_type}>()"
                 return self.tensor(args[0]) + view, _ATOM
             case lowered.POINTER:
                 return self.pointer(args[0], args[1], attribute(node, "c_type"))

@@ -18,6 +18,11 @@ class MemorySyntax(NamedTuple):
 MEMORY_SYNTAX = {
     Memory.GM: MemorySyntax("__gm__", "GlobalTensor", None),
     Memory.UB: MemorySyntax("__ubuf__", "LocalTensor", "TPosition::VECCALC"),
+    Memory.L1: MemorySyntax("__cbuf__", "LocalTensor", "TPosition::A1"),
+    Memory.L0A: MemorySyntax("__ca__", "LocalTensor", "TPosition::A2"),
+    Memory.L0B: MemorySyntax("__cb__", "LocalTensor", "TPosition::B2"),
+    Memory.L0C: MemorySyntax("__cc__", "LocalTensor", "TPosition::CO1"),
+    Memory.BT: MemorySyntax("", "LocalTensor", "TPosition::C2"),
 }
 
 

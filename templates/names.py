@@ -18,7 +18,9 @@ from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.traverse import collect
 
 # What kernel.j2 and kernel.py write themselves.
-_FRAME_WORDS = "GetBlockIdx InitSocState PipeBarrier SetCtrlSpr"
+_FRAME_WORDS = (
+    "GetBlockIdx GetBlockNum GetSubBlockIdx GetTaskRatio InitSocState PipeBarrier SetCtrlSpr"
+)
 # The attributes of each lowered operator that are printed as they are.
 _PRINTED_ATTRIBUTES: dict[str | None, tuple[str, ...]] = {
     lowered.API: ("name", "template"),

@@ -16,6 +16,7 @@ from ascend_lang.templates.names import Scopes
 from ascend_lang.templates.records import PrintedFunction, SourceFile, Statement
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.calls import attribute, calls_of, op_name, plain
+from ascend_lang.tir_passes.ir.cores import CUBE_SIDE, VECTOR_SIDE
 from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.regions import SIMT, UNROLLED, is_region
 from ascend_lang.tir_passes.ir.spans import locations
@@ -23,6 +24,7 @@ from ascend_lang.tir_passes.ir.traverse import free_variables, statements
 from ascend_lang.tir_passes.ir.values import as_index, element_type
 
 _DECLARATION_WIDTH = 90
+_SIDES = {CUBE_SIDE: "ASCEND_IS_AIC", VECTOR_SIDE: "ASCEND_IS_AIV"}
 
 
 class FunctionPrinter:
@@ -90,6 +92,9 @@ class FunctionPrinter:
             self.file.api_names.add("ASCEND_LANG_FOR_CHECKS")
             for line in (line for part in statements(stmt.body) for line in self._statement(part)):
                 yield Statement(f"ASCEND_LANG_FOR_CHECKS({line.text.removesuffix(';')});")
+        elif isinstance(stmt, tirx.AttrStmt) and stmt.attr_key in _SIDES:
+            self._origin = None
+            yield Statement(f"if {_SIDES[stmt.attr_key]}", self.block(stmt.body))
         elif is_region(stmt):
             yield self._region_call(stmt)
         else:

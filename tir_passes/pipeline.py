@@ -12,6 +12,14 @@ from ascend_lang.tir_passes.checks.cores import check_cores
 from ascend_lang.tir_passes.checks.indices import check_indices
 from ascend_lang.tir_passes.checks.kernel import check_kernel
 from ascend_lang.tir_passes.checks.windows import check_windows
+from ascend_lang.tir_passes.cube.block_scales import prepare_block_scales
+from ascend_lang.tir_passes.cube.checks import check_slices
+from ascend_lang.tir_passes.cube.cores import count_vector_cores, split_cores
+from ascend_lang.tir_passes.cube.emit import lower_cube_ops
+from ascend_lang.tir_passes.cube.hand_offs import stage_hand_offs
+from ascend_lang.tir_passes.cube.layout import lay_out_tiles
+from ascend_lang.tir_passes.cube.pipelining import address_late_stages, skew_loops
+from ascend_lang.tir_passes.cube.products import split_products
 from ascend_lang.tir_passes.ir import vocabularies as v
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import through_tvm
@@ -69,9 +77,16 @@ PASSES = (
     Pass("AscendSimdVFUseSortInstructions", use_sort_instructions),  # it adds scalar code
     Pass("FitScalarStack", fit_scalar_stack),  # so that what it moves is a tile like any other
     Pass("SimplifyScalarFlow", simplify_scalar_flow),
+    Pass("CountVectorCores", count_vector_cores),  # once it is known what lies in the UB
+    Pass("PrepareBlockScales", prepare_block_scales),
+    Pass("LayOutCubeTiles", lay_out_tiles),
+    Pass("StageHandOffs", stage_hand_offs),
+    Pass("SplitProducts", split_products),
+    Pass("CheckCubeSlices", check_slices),
     Pass("ChooseRowPitch", choose_row_pitch),
     Pass("StageCopies", stage_copies),  # after the pitch, which decides what DMA can do alone
     Pass("NarrowLifetimes", narrow_lifetimes),
+    Pass("SkewLoops", skew_loops),  # live ranges show which tiles belong to one iteration
     Pass("AscendSimtVFNameThreadIndex", simt.name_thread_index),  # so that it stays in its region
     Pass("DeclareAccesses", declare_accesses),  # while regions still show whole tiles
     Pass("AscendSimdVFLowerHistograms", lower_histograms),
@@ -104,8 +119,11 @@ PASSES = (
     Pass("PlanUB", plan_ub, (v.SCALAR_PLACED, v.SIMD_LOWERED, v.SIMT_LOWERED)),
     Pass("DrainBeforeSignals", drain_before_signals),  # its barriers make some flags needless
     Pass("InsertFlags", insert_flags),  # shared addresses make hazards that names do not show
+    Pass("AddressLateStages", address_late_stages),
     Pass("BypassCaches", bypass_caches),
     Pass("LowerCopies", lower_copies, (v.SCALAR_LOWERED,)),
+    Pass("LowerCubeOps", lower_cube_ops),
+    Pass("SplitCores", split_cores, (v.SCALAR_DIVIDED,)),  # after all that sees one program
     Pass("LowerScalars", lower_scalars),
     Pass("LowerIntegers", lower_integers),  # last: every pass may add index arithmetic
 )

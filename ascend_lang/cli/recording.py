@@ -15,6 +15,7 @@ from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.program import entry_and_arguments, may_wait
 from ascend_lang.hardware.dtypes import ALL_TYPES, U8, ElementType
+from ascend_lang.hardware.programming_model import VECTORS_PER_CUBE
 from ascend_lang.hardware.target import PART_WITH_CORES, Target
 from ascend_lang.runtime.formulas import NUM_CORES, Formula
 from ascend_lang.runtime.sizes import Sizes
@@ -41,6 +42,7 @@ class Recording:
     tensors: list[RecordedTensor] = field(default_factory=list)
     ub_bytes: int = 0  # SIMT code takes whatever UB the launch does not claim as its data cache
     waits: bool = False  # its blocks wait for each other
+    cores_per_block: int = 1  # vector cores
     takes_cores: bool = False  # its launch depends on the device's cores
     only_on: list[int] = field(default_factory=list)  # the core counts that its data fits, or any
     notes: list[str] = field(default_factory=list)
@@ -158,7 +160,8 @@ def _record(
     types = [parameter.type for parameter in entry.function.parameters]
     recording.arguments = list(map(spelled, types, checked))
     # If more blocks than cores run to their end below, they do not wait for each other after all.
-    recording.waits = may_wait(entry) and blocks <= target.vector_cores
+    recording.cores_per_block = VECTORS_PER_CUBE if entry.function.cores.cube else 1
+    recording.waits = may_wait(entry) and blocks * recording.cores_per_block <= target.vector_cores
     args = [c if isinstance(c, TensorArgument) else g for c, g in zip(checked, given, strict=True)]
     program.launch(
         recording.name, *args, blocks=blocks, outputs=outputs, target=target, ignore=ignore

@@ -24,6 +24,7 @@ from ascend_lang.emulator.execution.translate.functions import Entry
 from ascend_lang.emulator.mesh.devices import Devices
 from ascend_lang.emulator.options import LaunchOptions
 from ascend_lang.emulator.program import may_wait, unit_of
+from ascend_lang.hardware.programming_model import VECTORS_PER_CUBE
 from ascend_lang.runtime.kernel import Kernel, internals
 from ascend_lang.runtime.npu.calls import entry_point
 
@@ -124,8 +125,8 @@ class Comparer:
             raise NotComparable("it is given addresses of the host")
         if not options.blocks:
             raise NotComparable("it has no blocks")
-        cores = self.device.vector_cores
-        if cores < options.blocks <= options.target.vector_cores and may_wait(entry):
+        cores, each = self.device.vector_cores, VECTORS_PER_CUBE if entry.function.cores.cube else 1
+        if cores < options.blocks * each <= options.target.vector_cores and may_wait(entry):
             raise NotComparable(f"its blocks wait for each other, and the device has {cores} cores")
 
     def _failure(self, entry: EntryPoint, values: list[Any], images: Images, blocks: int) -> str:

@@ -43,6 +43,7 @@ class EntryPoint:
     ub_bytes: int = 0  # the dynamic UB that a launch asks for
     is_cooperative: bool = False  # its blocks wait for others, so each needs a core of its own
     flags: tuple[str, ...] = ()  # more words for the compiler's command line, such as "-DN=4"
+    cores_per_block: int = 1  # vector cores; a block that has a cube core takes two
 
     @cached_property
     def layout(self) -> struct.Struct:

@@ -43,7 +43,8 @@ class Launcher:
     def __init__(self, entry: EntryPoint, device: Device) -> None:
         """This builds the text, unless its binary is in the cache."""
         self.entry, self.device = entry, device
-        self.most_blocks = device.vector_cores if entry.is_cooperative else MAX_BLOCKS
+        cores = device.vector_cores // entry.cores_per_block
+        self.most_blocks = cores if entry.is_cooperative else MAX_BLOCKS
         self._acl = acl.load()
         self._launch = self._acl.functions["aclrtLaunchKernelWithHostArgs"]
         binary = self._load(binary_for(entry, device.name))
@@ -77,9 +78,11 @@ class Launcher:
         if not 0 <= blocks <= MAX_BLOCKS:
             raise ValueError(f"`{name}` cannot launch {blocks} blocks; the limit is {MAX_BLOCKS}")
         if blocks > self.most_blocks:
+            is_plain = self.entry.cores_per_block == 1
+            kind, count = ("vector", "num_cores") if is_plain else ("cube", "num_cube_cores")
             raise DeviceError(
                 "too-few-cores",
                 f"the {blocks} blocks of `{name}` wait for each other, so they would hang on the "
-                f"{device.vector_cores} vector cores of device {device.number} ({device.name})",
-                help="launch `T.num_cores()` blocks",
+                f"{self.most_blocks} {kind} cores of device {device.number} ({device.name})",
+                help=f"launch `T.{count}()` blocks",
             )

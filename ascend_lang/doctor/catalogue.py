@@ -18,6 +18,7 @@ UNPROBED = {
     "peer-copy": _NEEDS_A_MESH,
     "peer-flush": _NEEDS_A_MESH,
     "peer-reach": _NEEDS_A_MESH,
+    "cube-stride": "It needs a larger tensor than a probe has.",
 }
 
 
@@ -60,6 +61,15 @@ def _last_bit() -> Probe:
     a, divisor = x.astype(np.float64)
     y = f32([np.exp(a), np.log(a), np.sqrt(a), a / divisor])
     return _probe("instructions/last-bit", x, y, ulps=1)
+
+
+def _cube_tails() -> Probe:
+    x = np.full((16, 16), nan, np.float16)
+    x[:5, :7] = count(35).reshape(5, 7)
+    products = f32(x[:3, :7]) @ f32(x[:5, :7]).T
+    return _probe(
+        "cube/cube-tails", x, placed(count(21).reshape(3, 7)[:, :5], products), ub_bytes=0
+    )
 
 
 def _sort_order() -> Probe:
@@ -231,7 +241,17 @@ _THREADS = [
     _probe("threads/warp-nan", f32([1, nan, *range(2, 32)]), f32([31] * 32 + [1] * 32)),
 ]
 
+_CUBE = (_cube_tails(), _probe("cube/cube-flags", i32(0), i32(2)))
+
 PROBES = {
     probe.name: probe
-    for probe in (*_LAUNCHING, *_COMPILING, *_ORDERING, *_INSTRUCTIONS, *_TENSORS, *_THREADS)
+    for probe in (
+        *_LAUNCHING,
+        *_COMPILING,
+        *_ORDERING,
+        *_INSTRUCTIONS,
+        *_TENSORS,
+        *_THREADS,
+        *_CUBE,
+    )
 }

@@ -11,3 +11,5 @@ MAX_THREADS = 2048  # in one SIMT function
 MAX_BLOCKS = 65535  # in one launch
 FLAG_IDS = 6  # per pair of pipes; ids 6 and 7 exist but are reserved
 MUTEX_IDS = 28  # those that a kernel may use
+VECTORS_PER_CUBE = 2  # the vector cores in a block of a kernel that also uses the cube
+PAIR_FLAG_IDS = 11  # between a cube core and one of its vector cores, in each direction

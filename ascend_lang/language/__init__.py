@@ -19,6 +19,7 @@ from ascend_lang.language.base import builder as _builder
 from ascend_lang.language.base import dtypes as _dtypes
 from ascend_lang.language.base import value as _value
 from ascend_lang.language.copy_op import *
+from ascend_lang.language.cube import *
 from ascend_lang.language.debug import *
 from ascend_lang.language.hints import *
 from ascend_lang.language.loops import *
@@ -69,7 +70,7 @@ FragmentBuffer = LocalBuffer = SharedBuffer = Tensor  # for the parameters of ma
 
 PerCoreTask = Stage = Task = _hints.scheduling_group
 Fragment = Layout = _hints.Layout
-annotate_compile_flags = annotate_layout = annotate_unlimit_memory = _hints.ignored
+annotate_compile_flags = annotate_unlimit_memory = _hints.ignored
 assume_conflict = evaluate = _hints.ignored
 
 

@@ -2,28 +2,31 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import S32
-from ascend_lang.language.base import arithmetic, indices, small_types
+from ascend_lang.language.base import indices, small_types
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.dtypes import require_arithmetic
-from ascend_lang.language.base.indices import Index, element_count, saturated, without_ones
-from ascend_lang.language.base.tile import Tile, TileAxis, as_tile
-from ascend_lang.language.base.value import Value, operand
-from ascend_lang.language.debug import device_assert
+from ascend_lang.language.base.indices import Index, element_count, without_ones
+from ascend_lang.language.base.matching import (
+    grown_from_corner,
+    matched,
+    require_whole_bytes,
+    with_int32_extents,
+)
+from ascend_lang.language.base.tile import Tile, as_tile
+from ascend_lang.language.base.value import operand
 from ascend_lang.language.loops import Parallel, grid
+from ascend_lang.language.matrices import copy_matrix, fill_matrix
 from ascend_lang.language.memory import allocate, fragment_in_simd
 from ascend_lang.language.picked_rows import copy_operand, row_by_row
 from ascend_lang.language.regions import in_a_region
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, region_of, scope_of, unflattened
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, is_cube_tile, scope_of, unflattened
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
-from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite
-from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.ir.traverse import collect, mutate
 
 __all__ = ["clear", "copy", "fill"]
 
@@ -46,11 +49,15 @@ def copy(src: Any, dst: Any, *, pad_value: Any = None, **hints: Any) -> None:
     `X[rows, :]`, with a tile of indices, gathers or scatters rows of a tensor. A negative index
     moves nothing, like a clipped row.
     """
+    source = copy_operand(src, "the source of T.copy")
+    target = copy_operand(dst, "the target of T.copy")
+    if is_cube_tile(source.buffer) or is_cube_tile(target.buffer):
+        with row_by_row((src, dst), (source, target)) as (source, target):
+            copy_matrix(source, target, {"pad_value": pad_value, **hints})
+        return
     for name, value in hints.items():
         if name not in _COPY_HINTS and value not in (None, False):
             raise mistake("unsupported", f"T.copy has no `{name}` on the vector core")
-    source = copy_operand(src, "the source of T.copy")
-    target = copy_operand(dst, "the target of T.copy")
     source, target = grown_from_corner(source, target)
     requested, padding = target, None
     source, target = matched(source, target)
@@ -116,19 +123,12 @@ def _same_element(
     return tuple(unflattened(number, other))
 
 
-def _require_whole_bytes(tile: Tile) -> None:
-    """A constant was checked when it was converted to bytes. This checks the others."""
-    for count in (tile.axes[-1].start, tile.axes[-1].extent):
-        if isinstance(count, Value) and not current().facts.is_multiple(count.expr, 2):
-            message = f"{tile.dtype} comes in pairs, so a slice of `{tile.name}` must be even"
-            if current().region == SIMD:
-                raise mistake("bad-argument", message, help="write it as `2 * k`")
-            device_assert(count % 2 == 0, message)
-
-
 def fill(buffer: Any, value: Any) -> None:
     """Set every element of a buffer or slice."""
     tile = as_tile(buffer, "the operand of T.fill")
+    if is_cube_tile(tile.buffer):
+        fill_matrix(tile, value)
+        return
     if tile.is_private:
         with grid(*tile.shape or [1]).entered(["at"]) as at:
             (tile[at].place if tile.shape else tile).store(value)
@@ -148,10 +148,13 @@ def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
         message = "an operation on whole tiles cannot be inside a T.Parallel loop"
         raise mistake("misplaced", message, help="use `range` for the outer loop")
     for tile in tiles:
+        if is_cube_tile(tile.buffer):
+            message = f"`{tile.name}` is in {tile.memory}, which only T.copy and T.gemm reach"
+            raise mistake("misplaced", message, help="copy an accumulator to the UB first")
         if not isinstance(op, Copy | Fill) or op.atomic:
             require_arithmetic(tile.dtype.element)
         elif tile.dtype.per_element > 1:
-            _require_whole_bytes(tile)
+            require_whole_bytes(tile)
         if tile.is_private and (builder.region is None or tile.is_outside_region()):
             message = f"`{tile.name}` is private to the scalar unit, which has no tile operations"
             hint = "declare it inside the region, use T.alloc_shared, or write a `range` loop"
@@ -165,7 +168,7 @@ def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
     by_dma = is_transfer and builder.region is None
     for tile in tiles:
         tile.check_bounds(slices=by_dma)
-    stmt = op.stmt() if scopes == {GM} else _narrowed(op.stmt(), by_dma)
+    stmt = op.stmt() if scopes == {GM} else with_int32_extents(op.stmt(), by_dma)
     stmt = stmt if builder.region else _with_gm_read_first(stmt)
     with nullcontext() if is_transfer else in_a_region(SIMD if scopes == {UB} else SIMT):
         builder.emit(stmt)
@@ -179,72 +182,3 @@ def _with_gm_read_first(stmt: tirx.Stmt) -> tirx.Stmt:
         return current().gap.bind_once(f"{tensors[0].name}_value", value) if tensors else value
 
     return mutate(stmt, ((ir.TensorLoad, tirx.Select, tirx.And, tirx.Or), read))
-
-
-def _narrowed(stmt: tirx.Stmt, is_checked: bool) -> tirx.Stmt:
-    """Convert extents to int32, and on-chip starts too if a bounds check has seen them whole."""
-    facts = current().facts
-
-    def narrowed(part: ir.TensorRegion) -> ir.TensorRegion:
-        starts, extents = [a.min for a in part.region], [a.extent for a in part.region]
-        if is_checked and scope_of(part.source) != GM:
-            starts = [arithmetic.cast(start, S32) for start in starts]
-        extents = [n if element_type(n) is S32 else saturated(n, S32, facts) for n in extents]
-        return region_of(part.source, starts, extents)
-
-    return rewrite(stmt, (ir.TensorRegion, narrowed))
-
-
-def grown_from_corner(source: Tile, target: Tile) -> tuple[Tile, Tile]:
-    """The two sides of a copy, where a single element takes its extent from the other side."""
-    if not source.shape:
-        return _from_corner(source, target), target
-    return source, target if target.shape else _from_corner(target, source)
-
-
-def _from_corner(corner: Tile, other: Tile) -> Tile:
-    """The tile that starts at `corner` and whose last axes have the shape of `other`."""
-    rank = len(corner.axes)
-    shape = list(other.shape if len(other.shape) <= rank else without_ones(other.shape))
-    if len(shape) > rank:
-        message = f"`{other}` has shape {other.shape}, but `{corner.name}` has only {rank} axes"
-        raise mistake("shape-mismatch", message, help="use T.reshape, or copy row by row")
-    whole = Tile.of(corner.buffer)
-    first = rank - len(shape)
-    axes = zip(whole.axes[first:], corner.axes[first:], shape, strict=True)
-    grown = [whole.checked_axis(full, axis.start, extent) for full, axis, extent in axes]
-    return replace(corner, axes=(*corner.axes[:first], *grown), is_corner=True)
-
-
-def matched(source: Tile, target: Tile) -> tuple[Tile, Tile]:
-    """Check that the two sides of a copy fit. A tile is cut down to a smaller slice of a tensor."""
-    if indices.same_shape(without_ones(source.shape), without_ones(target.shape)):
-        return source, target
-    are_whole = source.is_whole and target.is_whole
-    if are_whole and indices.same_extent(element_count(source.shape), element_count(target.shape)):
-        return source, target
-    if (source.scope == GM) != (target.scope == GM):
-        tensor, tile = (source, target) if source.scope == GM else (target, source)
-        if (fitted := _fitted(tensor, tile)) is not None:
-            return (source, fitted) if tile is target else (fitted, target)
-    shapes = f"`{source}` has shape {source.shape}, but `{target}` has shape {target.shape}"
-    raise mistake("shape-mismatch", shapes, help="slice the two sides to one shape")
-
-
-def _fitted(tensor: Tile, tile: Tile) -> Tile | None:
-    """The start of `tile`, cut to a smaller slice of a tensor, if the slice may fit."""
-    for wanted in (tensor.shape, without_ones(tensor.shape)):
-        for axes in (_shape_axes(tile, True), _shape_axes(tile, False)):
-            pairs = dict(zip(axes, wanted, strict=False))
-            if len(axes) == len(wanted) and all(_may_fit(n, a.extent) for a, n in pairs.items()):
-                cut = {a: tile.checked_axis(a, 0, n) for a, n in pairs.items()}
-                return tile.with_axes([cut.get(axis, axis) for axis in tile.axes])
-    return None
-
-
-def _shape_axes(tile: Tile, with_ones: bool) -> Sequence[TileAxis]:
-    return [a for a in tile.axes if not a.indexed and (with_ones or without_ones([a.extent]))]
-
-
-def _may_fit(extent: Index, room: Index) -> bool:
-    return not (isinstance(extent, int) and isinstance(room, int)) or extent <= room

@@ -1,11 +1,12 @@
 """Statements about order: copies of buffers, atomic stores, barriers and flags by hand."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
 from ascend_lang.hardware.programming_model import FLAG_IDS
-from ascend_lang.hardware.target import Pipe, Target
+from ascend_lang.hardware.target import Memory, Pipe, Target
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.indices import index_expr, small_index
 from ascend_lang.language.base.tile import as_tile
@@ -13,7 +14,8 @@ from ascend_lang.language.base.value import describe, scalar_dtype, whole_number
 from ascend_lang.language.copy_op import copy
 from ascend_lang.language.loops import MAX_STAGES
 from ascend_lang.language.picked_rows import copy_operand
-from ascend_lang.tir_passes.ir.buffers import GM, UB
+from ascend_lang.tir_passes.ir.buffers import GM, SCOPES, UB, is_on_chip
+from ascend_lang.tir_passes.ir.cores import for_cube
 from ascend_lang.tir_passes.ir.ops import lowered
 from ascend_lang.tir_passes.ir.ops.notes import buffer_versions
 
@@ -25,12 +27,14 @@ __all__ = [
 
 _EVENTS = tuple(f"{source}_{target}" for source, target in permutations(Target.pipes, 2))
 _QUEUED_PIPES = [pipe for pipe in Target.pipes if pipe is not Pipe.S]  # S hands work to these
+_CUBE_PIPES = [pipe for pipe in Target.cube_pipes if pipe not in Target.pipes]
+_CUBE_EVENTS = tuple(f"{a}_{b}" for a, b in permutations([Pipe.MTE2, *_CUBE_PIPES], 2))
 _VERSION_MODES = ("auto", "iteration", "counter", "write_counter")
 _CROSS_CORE_IDS = 11  # the barrier over all cores uses those above
 
 
 def annotate_buffer_versions(buffer_versions_map: Mapping[Any, Any]) -> None:
-    """Give UB buffers a number of copies, whatever `num_stages` says: `{x: 3, y: 1}`.
+    """Give on-chip buffers a number of copies, whatever `num_stages` says: `{x: 3, y: 1}`.
 
     tilelang's `(count, mode)` and `mode` are accepted. The mode is ignored.
     """
@@ -40,8 +44,9 @@ def annotate_buffer_versions(buffer_versions_map: Mapping[Any, Any]) -> None:
         raise mistake("bad-argument", message)
     for buffer, wanted in buffer_versions_map.items():
         tile = as_tile(buffer, "a key of T.annotate_buffer_versions")
-        if tile.scope != UB:
-            raise mistake("bad-argument", f"`{tile.name}` is not in the UB, so it has no copies")
+        if not is_on_chip(tile.buffer):
+            message = f"`{tile.name}` is not in the UB or a cube's memory, so it has no copies"
+            raise mistake("bad-argument", message)
         if isinstance(wanted, str):
             _choice(wanted, _VERSION_MODES, "the mode")
             continue
@@ -75,7 +80,7 @@ def atomic_store(op: str, dst: Any, src: Any) -> None:
     """Combine a UB tile into a slice of a tensor. Other cores may do the same at the same time."""
     target = copy_operand(dst, f"the target of T.atomic_{op}")
     source = as_tile(src, f"outside T.SimtVF, the value of T.atomic_{op}")
-    if (source.scope, target.scope) != (UB, GM):
+    if (source.scope, target.scope) not in ((UB, GM), (SCOPES[Memory.L0C], GM)):
         message = f"outside T.SimtVF, T.atomic_{op} combines a UB tile into a GM tensor"
         raise mistake("bad-argument", message)
     require_scalar_side(f"T.atomic_{op} of a tile")
@@ -100,24 +105,31 @@ def ascend_wait_flag(hard_event: str, event_id: Any) -> None:
 
 def ascend_pipe_barrier(pipe_t: str) -> None:
     """Drain one pipe, or with "PIPE_ALL" all of them."""
-    _call("T.ascend_pipe_barrier", "PipeBarrier", [_pipe(pipe_t, [*_QUEUED_PIPES, "ALL"])])
+    _call(
+        "T.ascend_pipe_barrier",
+        "PipeBarrier",
+        [_pipe(pipe_t, [*_QUEUED_PIPES, *_CUBE_PIPES, "ALL"])],
+    )
 
 
 def ascend_sync_inter_arrive(pipe: str, flag_id: Any) -> None:
     """Tell all cores that this one's earlier work on `pipe` is complete."""
-    template = ["0", _pipe(pipe, _QUEUED_PIPES)]
+    template = [lowered.ALL_CORES_MODE, _pipe(pipe, [*_QUEUED_PIPES, *_CUBE_PIPES])]
     number = _id(flag_id, _CROSS_CORE_IDS)
     _call("T.ascend_sync_inter_arrive", lowered.CORE_ARRIVES, template, number)
 
 
 def ascend_sync_inter_wait(pipe: str, flag_id: Any) -> None:
     """Hold `pipe` until every core has arrived at `flag_id`."""
-    template, number = ["0", _pipe(pipe, Target.pipes)], _id(flag_id, _CROSS_CORE_IDS)
+    template, number = (
+        [lowered.ALL_CORES_MODE, _pipe(pipe, tuple(Pipe))],
+        _id(flag_id, _CROSS_CORE_IDS),
+    )
     _call("T.ascend_sync_inter_wait", lowered.CORE_WAITS, template, number)
 
 
 def _flag(what: str, name: str, event: Any, number: Any) -> None:
-    template = [f"HardEvent::{_choice(event, _EVENTS, 'the event')}"]
+    template = [f"HardEvent::{_choice(event, _EVENTS + _CUBE_EVENTS, 'the event')}"]
     _call(what, name, template, _id(number, FLAG_IDS))
 
 
@@ -141,7 +153,9 @@ def _choice(value: Any, allowed: Sequence[str], what: str) -> str:
 
 def _call(what: str, name: str, template: Sequence[str] = (), *args: Any) -> None:
     require_scalar_side(what)
-    current().emit(lowered.api_stmt(name, template, args, current().span))
+    stmt = lowered.api_stmt(name, template, args, current().span)
+    is_for_cube = not set(re.split(r"[:_]", "_".join(template))).isdisjoint(_CUBE_PIPES)
+    current().emit(for_cube(stmt) if is_for_cube else stmt)
 
 
 def require_scalar_side(what: str) -> None:

@@ -10,9 +10,10 @@ from ascend_lang.hardware.dtypes import BF16, F16, F32, S32, S64, U32, U64
 from ascend_lang.hardware.target import Memory
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import current, mistake, require_region
+from ascend_lang.language.base.matching import grown_from_corner, matched
 from ascend_lang.language.base.tile import Tile
 from ascend_lang.language.base.value import Value, expression, operand, whole_number
-from ascend_lang.language.copy_op import emit_tile_op, grown_from_corner, matched
+from ascend_lang.language.copy_op import emit_tile_op
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.picked_rows import copy_operand
 from ascend_lang.language.sync import atomic_store

@@ -17,6 +17,7 @@ from ascend_lang.tir_passes.analysis.aliasing import StagedPair, held_loads, uno
 from ascend_lang.tir_passes.ir import mesh
 from ascend_lang.tir_passes.ir.buffers import view_bases
 from ascend_lang.tir_passes.ir.cooperation import is_cooperative
+from ascend_lang.tir_passes.ir.cores import cores_per_block
 from ascend_lang.tir_passes.ir.ops.lowered import UB_BYTES
 from ascend_lang.tir_passes.ir.ops.maths import operands_of, operation_name
 from ascend_lang.tir_passes.ir.regions import block_loop
@@ -54,6 +55,7 @@ def signature_of(
         is_cooperative=is_cooperative(lowered),
         ub_bytes=int(lowered.attrs[UB_BYTES]),
         target=target,
+        cores_per_block=cores_per_block(lowered),
     )
     supplied = {size for param in signature.inputs for size in param.symbols}
     for size in signature.dynamic_sizes:

@@ -63,6 +63,7 @@ class KernelSignature:
     is_cooperative: bool
     ub_bytes: int
     target: Target
+    cores_per_block: int = 1  # vector cores; a block that has a cube core takes two
 
     def to_dict(self) -> dict[str, Any]:
         """As Python's own types. Pickles store this, so a change needs a new `PICKLE_VERSION`."""

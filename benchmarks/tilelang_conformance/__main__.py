@@ -11,6 +11,7 @@ import torch
 from benchmarks.tilelang_conformance import imports
 from benchmarks.tilelang_conformance.cases import Case, check
 from benchmarks.tilelang_conformance.counting import instruction_count
+from benchmarks.tilelang_conformance.cube_examples import CUBE_EXAMPLES
 from benchmarks.tilelang_conformance.engram import ENGRAM
 from benchmarks.tilelang_conformance.examples import EXAMPLES
 from benchmarks.tilelang_conformance.gpu_examples import GPU_EXAMPLES
@@ -74,7 +75,7 @@ def main() -> int:
     cases: list[Case] = []
     if arguments.examples:
         imports.open_examples(arguments.examples)
-        cases += [*EXAMPLES, *GPU_EXAMPLES]
+        cases += [*EXAMPLES, *CUBE_EXAMPLES, *GPU_EXAMPLES]
     if arguments.tile_kernels:
         imports.open_tile_kernels(arguments.tile_kernels)
         cases += [*ENGRAM, *ROUTING, *QUANTISATION, *HYPER_CONNECTIONS]

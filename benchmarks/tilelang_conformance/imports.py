@@ -70,7 +70,7 @@ def alias_tilelang(launches: Launches) -> None:
     al.Kernel.__call__ = watched
     for name in ("tilelang", "tilelang.ascend"):
         sys.modules |= {name: al, f"{name}.language": T, f"{name}.language.simd": T.simd}
-    sys.modules["tilelang.transform"] = al.transform
+    sys.modules |= {"tilelang.transform": al.transform, "tilelang.layout": al.layout}
     vars(al).update(ascend=al, cuda=al)
     # Kernels for GPUs are imported beside ours, and never called.
     sys.modules |= {"tilelang.cuda": al, "tilelang.cuda.language": T}
@@ -117,7 +117,8 @@ def open_tile_kernels(path: Path) -> None:
 
 def open_examples(path: Path) -> None:
     examples = path / "examples" / "ascend"
-    sys.path.append(str(examples if examples.is_dir() else path))
+    examples = examples if examples.is_dir() else path
+    sys.path += [str(examples), str(examples / "flash_attention")]
     _module("tilelang_examples", __path__=[str(path / "examples")])
 
 

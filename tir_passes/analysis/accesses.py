@@ -20,6 +20,7 @@ from ascend_lang.tir_passes.ir.buffers import is_memory, strides_of
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import notes, vector
+from ascend_lang.tir_passes.ir.ops.cube import cube_op
 from ascend_lang.tir_passes.ir.ops.intrinsics import memory_accesses
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.ops.tile import Fill, reads_target, targets_of, tile_op
@@ -204,6 +205,8 @@ def addressed_buffers(call: ir.Call) -> list[ir.Var]:
 
 
 def _tile_operands(stmt: tirx.Stmt) -> list[tuple[ir.TensorRegion, bool]]:
+    if (matrices := cube_op(stmt)) is not None:
+        return [*((region, False) for region in matrices.reads), (matrices.dst, True)]
     if (op := tile_op(stmt)) is None:
         return notes.declared_accesses(stmt) if op_name(stmt) == notes.ACCESSES else []
     reads = ([] if isinstance(op, Fill) else [op.src]) + ([op.dst] if reads_target(op) else [])

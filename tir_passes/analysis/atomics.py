@@ -8,6 +8,7 @@ from ascend_lang.tir_passes.analysis.clipping import in_gm
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
+from ascend_lang.tir_passes.ir.ops.cube import Transfer, cube_op
 from ascend_lang.tir_passes.ir.ops.lowered import API, ATOMIC_OFF, ATOMIC_SWITCHES, ATOMIC_TYPES
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import block_loop
@@ -45,7 +46,9 @@ def find_atomic_stores(func: tirx.PrimFunc) -> AtomicStores:
                 modes = frozenset([_Mode(str(name), *attribute(stmt.value, "template"))])
             elif name == ATOMIC_OFF:
                 modes = frozenset([None])
-            elif isinstance(copy := tile_op(stmt), Copy) and in_gm(copy.dst):
+            elif isinstance(copy := tile_op(stmt) or cube_op(stmt), Copy | Transfer) and in_gm(
+                copy.dst
+            ):
                 _check_type(copy, modes)
                 stores[stmt] = modes
         return modes
@@ -56,7 +59,7 @@ def find_atomic_stores(func: tirx.PrimFunc) -> AtomicStores:
     return AtomicStores(operations, any(at_end))
 
 
-def _check_type(store: Copy, modes: _Modes) -> None:
+def _check_type(store: Copy | Transfer, modes: _Modes) -> None:
     element = element_type(store.dst.source)
     for mode in filter(None, modes):
         if mode.c_type != element.c_name:

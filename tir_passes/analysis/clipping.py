@@ -58,12 +58,13 @@ def paired_axes(src: ir.TensorRegion, dst: ir.TensorRegion) -> list[tuple[int, i
     return list(zip(long_axes(src), long_axes(dst), strict=True))
 
 
-def clip(copy: Copy, facts: Facts) -> Clipped:
+def clip(copy: Copy, facts: Facts, pairs: list[tuple[int, int]] | None = None) -> Clipped:
+    """`pairs` is for a copy whose axes do not pair in order, since it transposes."""
     src, dst = copy.src, copy.dst
-    if reshapes(src, dst):
+    if pairs is None and reshapes(src, dst):
         return Clipped(src, dst, None, complete=True)
     source_axes, target_axes, complete = {}, {}, True
-    for s, t in paired_axes(src, dst):
+    for s, t in pairs or paired_axes(src, dst):
         cut = _cut([(src, s), (dst, t)], facts)
         source_axes[s], target_axes[t] = cut or (_axis(src, s), _axis(dst, t))
         complete &= cut is None

@@ -23,7 +23,16 @@ from ascend_lang.tir_passes.analysis.walk import is_index, scalar_bodies
 from ascend_lang.tir_passes.ir.buffers import is_memory, is_on_chip, storage_bytes, view_bases
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.ops import notes
-from ascend_lang.tir_passes.ir.traverse import collect, header, same, statements, variables
+from ascend_lang.tir_passes.ir.traverse import (
+    collect,
+    defined_variables,
+    header,
+    same,
+    statements,
+    substitute,
+    uses,
+    variables,
+)
 
 # Of one buffer's replaced boxes, so many of the first and of the latest are kept. Forgetting one
 # is safe, and keeps the work linear.
@@ -222,12 +231,30 @@ def _of_loop(loop: tirx.For, body: Effects, facts: Facts) -> Effects:
     # A `break` can cut the loop short, so nothing is certainly written.
     complete = not collect(loop.body, (tirx.Break, tirx.Continue))
     inside = facts.inside(loop)
+    exposed = (_in_first_trip(read, body, loop, facts) for read in body.exposed)
     return _generalised(
-        body,
+        replace(body, exposed=list(filter(None, exposed))) if complete else body,
         {loop.loop_var},
         lambda a: boxes.hull_over_loop(a.box, boxes.whole_box(a.buffer), loop, facts, inside),
         lambda a: boxes.union_over_loop(a.box, loop, facts, inside) if complete else None,
     )
+
+
+def _in_first_trip(read: Access, body: Effects, loop: tirx.For, facts: Facts) -> Access | None:
+    """A guarded read of a box that every trip replaces sees older values only in the first trip.
+
+    None if it does not happen then, as when a product clears its accumulator `if k == 0`.
+    """
+    if not any(uses(guard, loop.loop_var) for guard in read.guards):
+        return read
+    own = defined_variables(loop)
+    writes = (write for write in body.of(read.buffer).replaced if not write.guards)
+    is_fixed = not any(boxes.mentions(axis, own) for axis in read.box)
+    if not (is_fixed and any(boxes.equal_boxes(write.box, read.box) for write in writes)):
+        return read
+    guards = tuple(substitute(guard, {loop.loop_var: loop.min}) for guard in read.guards)
+    is_skipped = any(facts.proves(tirx.Not(guard)) for guard in guards)
+    return None if is_skipped else replace(read, guards=guards)
 
 
 def _without_names(effects: Effects, stmt: tirx.Stmt) -> Effects:

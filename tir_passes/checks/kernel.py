@@ -7,10 +7,11 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.integers.tabulate import tabulate
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, scope_of
-from ascend_lang.tir_passes.ir.calls import reads_state
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, is_cube_tile, memory_of, scope_of
+from ascend_lang.tir_passes.ir.calls import op_name, reads_state
+from ascend_lang.tir_passes.ir.ops import cube, notes
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, block_loop, is_region
-from ascend_lang.tir_passes.ir.signature import NUM_CORES, dynamic_sizes, is_size
+from ascend_lang.tir_passes.ir.signature import NUM_CORES, SUB_BLOCK, dynamic_sizes, is_size
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import bodies, collect, statements, variables, visit
 from ascend_lang.tir_passes.ir.values import known_int
@@ -27,7 +28,7 @@ def check_kernel(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     if reads_state(blocks.extent):
         message = "the number of blocks may use only scalar parameters and sizes"
         raise error_at(blocks, "unsupported", message)
-    _KernelChecker([*func.params, *dynamic_sizes(func), NUM_CORES]).block(func.body)
+    _KernelChecker([*func.params, *dynamic_sizes(func), NUM_CORES, SUB_BLOCK]).block(func.body)
     return func
 
 
@@ -94,6 +95,10 @@ class _KernelChecker:
         )
 
     def _variable(self, var: ir.Var, visitor: Any) -> None:
+        if is_cube_tile(var) and op_name(self.stmt) not in (*cube.OPS, *notes.HINTS):
+            message = f"`{var.name}` is in {memory_of(var)}, which only T.copy and T.gemm reach"
+            hint = "copy an accumulator to the UB to work on its elements"
+            raise error_at(self.stmt, "misplaced", message, help=hint)
         if var not in self.defined:
             if var.span is None or is_size(var):
                 message = f"the size `{var.name}` is in no tensor's shape, so it has no value"

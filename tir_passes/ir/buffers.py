@@ -6,7 +6,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.target import Memory
+from ascend_lang.hardware.target import KIB, Memory, Target
 from ascend_lang.tir_passes.ir.calls import Effect, attribute, call, define_op, op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite
@@ -18,7 +18,10 @@ FRAGMENT = "local.fragment"  # spread over the threads of a SIMT region
 LOCAL = "local"  # private to a thread, or an array of registers
 VARIABLE = "local.var"  # one mutable value, of shape (1,)
 
-_MEMORIES = {GM: Memory.GM, UB: Memory.UB}  # by scope
+_CUBE_MEMORIES = (Memory.L1, Memory.L0A, Memory.L0B, Memory.L0C, Memory.BT)
+SCOPES = {memory: f"shared.{memory.lower()}" for memory in _CUBE_MEMORIES}  # of a cube core
+
+_MEMORIES = {GM: Memory.GM, UB: Memory.UB} | {scope: each for each, scope in SCOPES.items()}
 
 _MOVED = define_op("moved", Effect.PURE)  # (buffer, bytes): the address that far from its start
 _AT = define_op("at", Effect.PURE)  # (address)
@@ -61,6 +64,10 @@ def is_memory(var: ir.Var) -> bool:
 def is_on_chip(buffer: ir.Var) -> bool:
     """Whether it is in a core's own memory, where the compiler gives it its address."""
     return memory_of(buffer) not in (None, Memory.GM)
+
+
+def is_cube_tile(var: ir.Var) -> bool:
+    return bool(tirx.is_buffer_var(var)) and memory_of(var) in SCOPES
 
 
 def is_fragment(var: ir.Var) -> bool:
@@ -130,6 +137,14 @@ def storage_elements(buffer: ir.Var) -> int:
 
 def storage_bytes(buffer: ir.Var) -> int:
     return storage_elements(buffer) * element_type(buffer).bytes * int(buffer.dtype.lanes)
+
+
+def placed_bytes(buffer: ir.Var, target: Target) -> int:
+    """The room that one version of an on-chip buffer takes."""
+    memory, size = _MEMORIES[scope_of(buffer)], storage_bytes(buffer)
+    if memory in (Memory.L0A, Memory.L0B):  # block-scaled fp8 must start on two fractals
+        size += -size % KIB
+    return target.memories[memory].aligned(size)
 
 
 def assign(variable: ir.Var, value: ir.Expr, span: ir.Span | None) -> tirx.Stmt:

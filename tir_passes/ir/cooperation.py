@@ -10,7 +10,8 @@ from ascend_lang.tir_passes.ir.ops import lowered
 def waits_for_all_blocks(body: tirx.Stmt) -> list[ir.Call]:
     """The calls that return only once every block of the launch has arrived."""
     names = lowered.ALL_CORES_BARRIER, lowered.CORE_WAITS
-    return [call for call in calls_of(body, lowered.API) if attribute(call, "name") in names]
+    waits = (call for call in calls_of(body, lowered.API) if attribute(call, "name") in names)
+    return [call for call in waits if lowered.PAIR_MODE not in attribute(call, "template")]
 
 
 def is_cooperative(func: tirx.PrimFunc) -> bool:

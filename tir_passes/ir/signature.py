@@ -23,6 +23,7 @@ def size_variable(name: str, dtype: str) -> ir.Var:
 
 
 NUM_CORES = size_variable("num_cores", INDEX)  # `T.num_cores()`, which every kernel may use
+SUB_BLOCK = size_variable("sid", INDEX)  # which of the two vector cores beside a cube core this is
 
 
 def is_size(var: ir.Var) -> bool:

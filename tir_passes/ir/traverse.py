@@ -171,6 +171,17 @@ def substitute(node: Any, mapping: Mapping[ir.Var, ir.Expr]) -> Any:
     return _MAP(node, _entries((ir.Var, lambda var: mapping.get(var, var))), (), _CHILDREN_FIRST)
 
 
+def renamed(stmt: tirx.Stmt, names: dict[ir.Var, ir.Expr]) -> tirx.Stmt:
+    """A second copy of `stmt`, with `names` replaced. What it defines is new, and joins `names`."""
+    names.update((var, ir.Var(var.name, var.ty, var.span)) for var in defined_variables(stmt))
+
+    def in_annotations(allocation: tirx.AllocBuffer) -> tirx.Stmt:
+        found = {k: v for k, v in allocation.annotations.items() if isinstance(v, ir.Expr)}
+        return annotated(allocation, {key: substitute(v, names) for key, v in found.items()})
+
+    return rewrite(substitute(stmt, names), (tirx.AllocBuffer, in_annotations))
+
+
 def same(a: Any, b: Any) -> bool:
     """Whether two nodes have the same structure and the same free variables."""
     return bool(tvm_ffi.structural_equal(a, b))

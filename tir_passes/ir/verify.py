@@ -12,13 +12,13 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.tir_passes.ir.buffers import ADDRESSED, UB, scope_of
+from ascend_lang.tir_passes.ir.buffers import ADDRESSED, is_on_chip, scope_of
 from ascend_lang.tir_passes.ir.calls import Takes, op_name, operands_for
 from ascend_lang.tir_passes.ir.ops import maths
 from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS
 from ascend_lang.tir_passes.ir.ops.vector import lanes_of
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMD, SIMT, is_region, regions
-from ascend_lang.tir_passes.ir.signature import NUM_CORES
+from ascend_lang.tir_passes.ir.signature import NUM_CORES, SUB_BLOCK
 from ascend_lang.tir_passes.ir.traverse import bodies, items, statements, walk
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.ir.vector_loops import broken_rule
@@ -46,7 +46,7 @@ class Verifier:
     """Verifies the stages of one kernel. A statement is examined once, however many share it."""
 
     def __init__(self, parsed: tirx.PrimFunc) -> None:
-        given = walk([*parsed.params, NUM_CORES, ADDRESSED], ir.Var)
+        given = walk([*parsed.params, NUM_CORES, SUB_BLOCK, ADDRESSED], ir.Var)
         self._parameters = {var.__chandle__() for var in given}
         self._known: dict[int, tuple[tirx.Stmt, _Needs]] = {}
         self._compound: dict[type, Callable[[Any], _Needs]] = {
@@ -124,7 +124,7 @@ def _simple(stmt: tirx.Stmt) -> _Needs:
         _add_expressions(needs, stmt.value)
         needs.defines = stmt.var.__chandle__()
     elif isinstance(stmt, tirx.AllocBuffer):
-        is_unplaced = scope_of(stmt.buffer) == UB and UB_ADDRESS not in stmt.annotations
+        is_unplaced = is_on_chip(stmt.buffer) and UB_ADDRESS not in stmt.annotations
         needs.words.add(UNPLACED if is_unplaced else scope_of(stmt.buffer))
         needs.defines = stmt.buffer.__chandle__()
     elif isinstance(stmt, tirx.DeclBuffer):  # a view may name what its region cannot access

@@ -10,13 +10,23 @@ from dataclasses import dataclass
 
 from tvm import tirx
 
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, UB, VARIABLE
-from ascend_lang.tir_passes.ir.ops import checks, intrinsics, lowered, notes, simt, tile, vector
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, SCOPES, UB, VARIABLE
+from ascend_lang.tir_passes.ir.cores import CUBE_SIDE, VECTOR_SIDE
+from ascend_lang.tir_passes.ir.ops import (
+    checks,
+    cube,
+    intrinsics,
+    lowered,
+    notes,
+    simt,
+    tile,
+    vector,
+)
 from ascend_lang.tir_passes.ir.regions import BLOCKS, PARALLEL, SERIAL, SIMD, SIMT, UNROLLED
 
 Word = Hashable
 
-UNPLACED = "a UB buffer without an address"  # the word for such an allocation
+UNPLACED = "an on-chip buffer without an address"  # the word for such an allocation
 FREE_SCALARS = "scalar work in loops"  # a SIMD region without this word keeps to `vector_loops.py`
 
 
@@ -40,10 +50,12 @@ _EVERYWHERE = {
 
 # The scalar side.
 _OUTSIDE = {BLOCKS, tirx.While, *_JUMPS, SIMD, SIMT, GM, FRAGMENT, tile.COPY}
-SCALAR_PARSED = Vocabulary(None, _EVERYWHERE | _OUTSIDE)
+_CUBE = {*SCOPES.values(), *cube.OPS, cube.IN_FRACTALS}
+SCALAR_PARSED = Vocabulary(None, _EVERYWHERE | _OUTSIDE | _CUBE)
 SCALAR_COPIES = SCALAR_PARSED.changed(add=notes.NOTES, drop={FRAGMENT})
 SCALAR_PLACED = SCALAR_COPIES.changed(drop={UNPLACED})
 SCALAR_LOWERED = SCALAR_PLACED.changed(drop={tile.COPY, *notes.NOTES, *notes.HINTS})
+SCALAR_DIVIDED = SCALAR_LOWERED.changed(add={CUBE_SIDE, VECTOR_SIDE}, drop=cube.OPS)
 
 # SIMD regions.
 _T_SIMD = {*intrinsics.OPS, *vector.OPS_OF_T_SIMD, tirx.Broadcast}

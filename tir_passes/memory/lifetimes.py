@@ -1,4 +1,4 @@
-"""Moves each UB allocation to where the buffer's live range starts.
+"""Moves each on-chip allocation to where the buffer's live range starts.
 
 Leaves: an `AllocBuffer` in a loop means that no value passes from one iteration to the next, so
 that iterations may use different versions. A buffer with several separate live ranges becomes
@@ -20,7 +20,15 @@ from ascend_lang.tir_passes.analysis.effects import EffectAnalysis, distinct
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir import traverse
-from ascend_lang.tir_passes.ir.buffers import UB, declare_view, new_buffer, scope_of, view_base
+from ascend_lang.tir_passes.ir.buffers import (
+    UB,
+    declare_view,
+    is_cube_tile,
+    is_on_chip,
+    new_buffer,
+    scope_of,
+    view_base,
+)
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import notes
 from ascend_lang.tir_passes.ir.regions import is_region, num_stages
@@ -105,10 +113,10 @@ class _LiveRanges:
         self._buffers: dict[ir.Var, _TileBuffer] = {}
 
     def read(self, body: tirx.Stmt, facts: Facts, loops: tuple[tirx.Stmt, ...] = ()) -> _Body:
-        """A body as nodes, without the statements that declare UB buffers."""
+        """A body as nodes, without the statements that declare on-chip buffers."""
         found = _Body()
         for stmt in statements(body):
-            if isinstance(stmt, tirx.AllocBuffer) and scope_of(stmt.buffer) == UB:
+            if isinstance(stmt, tirx.AllocBuffer) and is_on_chip(stmt.buffer):
                 self._buffers[stmt.buffer] = _TileBuffer(stmt, found, loops[1:])
             elif isinstance(stmt, tirx.DeclBuffer) and view_base(stmt) in self._buffers:
                 self._buffers[view_base(stmt)].views.append(stmt)
@@ -148,6 +156,8 @@ class _LiveRanges:
                 buffer.rotates |= bool(loops)
                 # In a pipelined loop each range would have versions of its own.
                 is_open = not self._split or any(map(_is_pipelined, loops))
+                # Nothing retries with separate ranges if a cube core's memory overflows.
+                is_open &= not is_cube_tile(buffer.var) or buffer.request is not None
 
     def _sink(
         self, buffer: _TileBuffer, node: _BodyStatement, loops: tuple[tirx.Stmt, ...], trusted: bool

@@ -1,36 +1,37 @@
-"""Decides how many versions each UB buffer has, and gives them addresses.
+"""Decides how many versions each on-chip buffer has, and gives them addresses.
 
 With two versions, a loop can load the next tile into one while it computes on the other.
 
 Needs: each `AllocBuffer` where its buffer's live range starts.
-Leaves: every UB allocation outside the regions, with an address that selects this iteration's
+Leaves: every such allocation outside the regions, with an address that selects this iteration's
 version. Buffers overlap only if they are never live together.
 """
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count, permutations
+from itertools import count, permutations, product
 
 from tvm import ir, tirx
 
 from ascend_lang.errors import KernelError
-from ascend_lang.hardware.target import KIB, Memory, MemorySpec
+from ascend_lang.hardware.target import KIB, Memory, Target
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import (
-    UB,
     VARIABLE,
     assign,
+    is_on_chip,
+    memory_of,
     new_buffer,
-    scope_of,
-    storage_bytes,
+    placed_bytes,
     view_bases,
     whole,
 )
 from ascend_lang.tir_passes.ir.calls import op_name, plain
 from ascend_lang.tir_passes.ir.ops import notes
+from ascend_lang.tir_passes.ir.ops.cube import cube_op
 from ascend_lang.tir_passes.ir.ops.lowered import UB_ADDRESS, UB_BYTES
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import SIMT, block_loop, is_region, num_stages, regions
@@ -46,6 +47,9 @@ from ascend_lang.tir_passes.memory.first_fit import (
 )
 from ascend_lang.tir_passes.options import Options
 
+# These are too small for `num_stages`. In any loop, their tiles have two versions if those fit.
+_INNERMOST = (Memory.L0A, Memory.L0B, Memory.L0C, Memory.BT)
+
 
 @dataclass(eq=False)
 class _LiveBuffer:
@@ -59,11 +63,17 @@ class _LiveBuffer:
     body_steps: list[int]  # the first and last step of the body that allocates it
     copied: bool = False  # by DMA
     starts_defined: bool | None = None  # its first use overwrites or forgets all of it
+    by_cube: bool = False  # one of the cube's operations writes it
+    is_doubled: bool = False  # see `_INNERMOST`
     address: int = field(default=0, init=False)
 
     @property
     def buffer(self) -> ir.Var:
         return self.allocation.buffer
+
+    @property
+    def memory(self) -> Memory | None:
+        return memory_of(self.buffer)
 
     @property
     def pipelines(self) -> list[tirx.For]:
@@ -74,6 +84,7 @@ class _LiveBuffer:
         if not self.loops:
             return 1
         stages = num_stages(self.pipelines[-1]) if self.copied and self.pipelines else 1
+        stages = 1 + self.is_doubled if self.memory in _INNERMOST else stages
         return notes.copies_of(self.allocation) or stages
 
     @property
@@ -90,54 +101,65 @@ class _LiveBuffer:
 
 def plan_ub(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     func = rewrite_scalar_side(func, _allocate_outside)
-    memory, has_simt = options.target.memories[Memory.UB], bool(regions(func.body, SIMT))
-    buffers = _live_buffers(func, memory)
-    ranges = [live.live_range for live in buffers]
-    room = memory.usable_bytes(has_simt)
-    rivals = live_together(ranges)
-    addresses = first_fit(ranges, _also_within_pipelines(rivals, buffers))
-    if bytes_used(ranges, addresses) > room:
-        addresses = first_fit(ranges, rivals)
-    needed = bytes_used(ranges, addresses)
-    if needed > room:
-        raise _overflow(func, buffers, needed, room)
-    for live, address in zip(buffers, addresses, strict=True):
-        live.address = address
+    buffers, has_simt = _live_buffers(func, options.target), bool(regions(func.body, SIMT))
+    used = {Memory.UB: 0}
+    for memory, spec in options.target.memories.items():
+        if own := [live for live in buffers if live.memory is memory]:
+            used[memory] = _place(func, own, spec.usable_bytes(has_simt))
     blocks = block_loop(func)
     body = _AddressWriter(buffers).block(blocks.body, None, [])
-    return traverse.with_body(func, traverse.with_body(blocks, body)).with_attr(UB_BYTES, needed)
+    func = traverse.with_body(func, traverse.with_body(blocks, body))
+    return func.with_attr(UB_BYTES, used[Memory.UB])
+
+
+def _place(func: tirx.PrimFunc, buffers: list[_LiveBuffer], room: int) -> int:
+    """Give the buffers of one memory the fastest plan that fits. Returns the bytes it takes."""
+    may_double = buffers[0].memory in _INNERMOST
+    for keeps_apart, doubles in product((True, False), (True, False) if may_double else (False,)):
+        for live in buffers:
+            live.is_doubled = doubles
+        ranges = [live.live_range for live in buffers]
+        rivals = live_together(ranges)
+        rivals = _also_within_pipelines(rivals, buffers) if keeps_apart else rivals
+        addresses = first_fit(ranges, rivals)
+        if (needed := bytes_used(ranges, addresses)) <= room:
+            for live, address in zip(buffers, addresses, strict=True):
+                live.address = address
+            return needed
+    raise _overflow(func, buffers, needed, room)
 
 
 def _also_within_pipelines(rivals: list[set[int]], buffers: list[_LiveBuffer]) -> list[set[int]]:
     """Add the pairs that would stall a pipelined loop if they shared memory: one is used by DMA."""
     in_pipeline: dict[tirx.For, list[int]] = defaultdict(list)
     for position, live in enumerate(buffers):
-        if live.pipelines:
-            in_pipeline[live.pipelines[0]].append(position)
+        if loops := live.loops if live.memory in _INNERMOST else live.pipelines:
+            in_pipeline[loops[0]].append(position)
     more = [set(each) for each in rivals]
     for positions in in_pipeline.values():
         for j, k in permutations(positions, 2):
-            if (buffers[j].copied or buffers[k].copied) and buffers[j].origin != buffers[k].origin:
+            is_other = buffers[j].memory in _INNERMOST or buffers[j].origin != buffers[k].origin
+            if (buffers[j].copied or buffers[k].copied) and is_other:
                 more[j].add(k)
     return more
 
 
-def _is_ub_allocation(stmt: tirx.Stmt) -> bool:
-    return isinstance(stmt, tirx.AllocBuffer) and scope_of(stmt.buffer) == UB
+def _is_allocation(stmt: tirx.Stmt) -> bool:
+    return isinstance(stmt, tirx.AllocBuffer) and is_on_chip(stmt.buffer)
 
 
 def _allocate_outside(stmt: tirx.Stmt, facts: Facts) -> tirx.Stmt:
     allocations = traverse.collect(stmt, tirx.AllocBuffer) if is_region(stmt) else []
-    if not (inner := list(filter(_is_ub_allocation, allocations))):
+    if not (inner := list(filter(_is_allocation, allocations))):
         return stmt
     # Nothing but this region uses them, so further versions would gain nothing.
     outside = [traverse.annotated(each, {notes.COPIES: 1}) for each in inner]
-    rule = tirx.AllocBuffer, lambda each: traverse.sequence([]) if _is_ub_allocation(each) else each
+    rule = tirx.AllocBuffer, lambda each: traverse.sequence([]) if _is_allocation(each) else each
     return traverse.sequence([*outside, traverse.rewrite(stmt, rule)])
 
 
-def _live_buffers(func: tirx.PrimFunc, memory: MemorySpec) -> list[_LiveBuffer]:
-    """Every UB buffer that is used, with the steps of the program at which it is live."""
+def _live_buffers(func: tirx.PrimFunc, target: Target) -> list[_LiveBuffer]:
+    """Every on-chip buffer that is used, with the steps of the program at which it is live."""
     bases, steps = view_bases(func), count()
     buffers: dict[ir.Var, _LiveBuffer] = {}
 
@@ -145,17 +167,20 @@ def _live_buffers(func: tirx.PrimFunc, memory: MemorySpec) -> list[_LiveBuffer]:
         body_steps, own, used = [next(steps)], set(), set()
         for stmt in traverse.statements(body):
             step, bodies = next(steps), scalar_bodies(stmt, Facts())
-            if _is_ub_allocation(stmt):
+            if _is_allocation(stmt):
                 own.add(stmt.buffer)
-                size = memory.aligned(storage_bytes(stmt.buffer))
+                size = placed_bytes(stmt.buffer, target)
                 buffers[stmt.buffer] = _LiveBuffer(stmt, loops, step, step, size, body_steps)
                 continue
             inner = (*loops, stmt) if isinstance(stmt, tirx.For | tirx.While) else loops
             uses = {var for nested, _ in bodies for var in walk(nested, inner)}
             if not bodies and not isinstance(stmt, tirx.DeclBuffer):
                 uses = {bases.get(var, var) for var in traverse.variables(stmt)} & buffers.keys()
-            for var in uses if isinstance(tile_op(stmt), Copy) else ():
+            op = cube_op(stmt)
+            for var in uses if op or isinstance(tile_op(stmt), Copy) else ():
                 buffers[var].copied = True
+            if op and (written := bases.get(op.dst.source, op.dst.source)) in buffers:
+                buffers[written].by_cube = True
             end = next(steps)
             for var in uses & own:
                 buffers[var].last = end
@@ -186,7 +211,7 @@ class _AddressWriter:
     ) -> tirx.Stmt:
         """`counter` already counts the runs of this body, if there is one that does."""
         parts, stmts = [], traverse.statements(body)
-        own = [self._buffers[stmt.buffer] for stmt in stmts if _is_ub_allocation(stmt)]
+        own = [self._buffers[stmt.buffer] for stmt in stmts if _is_allocation(stmt)]
         if rotating := [live for live in own if live.versions > 1]:
             span = rotating[0].loops[-1].span
             if counter is None:
@@ -196,7 +221,7 @@ class _AddressWriter:
                 parts += [tirx.Bind(counter, turns[0], span), assign(turns, counter + 1, span)]
             parts.append(notes.turn(counter, span))
         for stmt in stmts:
-            if _is_ub_allocation(stmt):
+            if _is_allocation(stmt):
                 parts += self._allocate(self._buffers[stmt.buffer], counter)
             elif bodies := scalar_bodies(stmt, Facts()):
                 repeats = isinstance(stmt, tirx.For | tirx.While)
@@ -216,13 +241,16 @@ class _AddressWriter:
             address = notes.in_turn(turn, live.versions) * live.version_bytes + live.address
         annotations = {UB_ADDRESS: address, notes.BASE: live.address, notes.COPIES: live.versions}
         allocation = tirx.AllocBuffer(live.buffer, annotations, span)
-        if live.starts_defined is not False or not (live.loops or self._follows_another(live)):
+        # A vector core cannot mark what another core may already be writing.
+        is_marked = live.starts_defined is False and live.memory is Memory.UB and not live.by_cube
+        if not is_marked or not (live.loops or self._follows_another(live)):
             return [allocation]
         return [allocation, notes.forget(whole(live.buffer), span)]
 
     def _follows_another(self, live: _LiveBuffer) -> bool:
         return any(
             other.first < live.first
+            and other.memory is live.memory
             and other.address < live.address + live.live_range.size
             and live.address < other.address + other.live_range.size
             for other in self._buffers.values()
@@ -260,11 +288,12 @@ def _overflow(
         remedies.append(f"free {_size(needed - room)} with smaller tiles")
     if any(live.versions > 1 for live in together):
         remedies.append("keep fewer copies, with `num_stages` or T.annotate_buffer_versions")
-    limit = f"{_size(room)} with SIMT" if regions(func.body, SIMT) else _size(room)
+    in_ub = (memory := culprit.memory) is Memory.UB
+    limit = f"{_size(room)} with SIMT" if in_ub and regions(func.body, SIMT) else _size(room)
     return error_at(
         culprit.allocation,
-        "ub-overflow",
-        f"`{kernel_name(func)}` needs {_size(needed)} of UB; this chip offers {limit}",
+        "ub-overflow" if in_ub else "cube-overflow",
+        f"`{kernel_name(func)}` needs {_size(needed)} of {memory}; this chip offers {limit}",
         details=details,
         help=", or ".join(remedies),
     )

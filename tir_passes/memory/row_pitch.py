@@ -10,6 +10,7 @@ from ascend_lang.tir_passes.analysis.clipping import clip, in_gm
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import scalar_statements
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of, static_shape, view_bases
+from ascend_lang.tir_passes.ir.ops.cube import Transfer, cube_ops_in
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, substitute, variables
 from ascend_lang.tir_passes.ir.values import element_type
@@ -25,6 +26,8 @@ def choose_row_pitch(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     """
     fixed = set(view_bases(func).values())
     fixed.update(each for call in collect(func.body, ir.Call) for each in addressed_buffers(call))
+    hand_offs = (op for op in cube_ops_in(func.body) if isinstance(op, Transfer))
+    fixed.update(op.src.source for op in hand_offs if op.in_fractals)
     allocated = (allocation.buffer for allocation in collect(func.body, tirx.AllocBuffer))
     tiles = [buffer for buffer in allocated if scope_of(buffer) == UB]
     narrow = {static_shape(tile)[-1] for tile in tiles if element_type(tile).is_narrow}

@@ -15,6 +15,8 @@ from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.hardware.target import Pipe
 from ascend_lang.tir_passes.sync.hazards import PipeHazard
 from ascend_lang.tir_passes.sync.program import (
+    CUBE_PIPES,
+    AnyPipe,
     PipeBody,
     PipeBranch,
     PipeLoop,
@@ -25,7 +27,7 @@ from ascend_lang.tir_passes.sync.program import (
 )
 
 # A set for each pipe, and for each flag that is up, with its place in that flag's queue.
-_State = dict[Pipe | tuple[PipeSync, int], int]
+_State = dict[AnyPipe | tuple[PipeSync, int], int]
 
 _LOOK_BACK = 8  # statements
 _SHORT_LOOP = 32  # accesses
@@ -43,7 +45,10 @@ class OrderChecker:
         hazards: Sequence[PipeHazard],
         pipes: Sequence[Pipe],
     ) -> None:
-        self._root, self._width, self._pipes = root, len(uses), pipes
+        """`pipes` are those of a vector core."""
+        has_cube = any(use.pipe in CUBE_PIPES for use in uses)
+        self._root, self._width, self._vector_pipes = root, len(uses), pipes
+        self._pipes = (*pipes, *(CUBE_PIPES if has_cube else ()))
         self._members: dict[PipeLoop | PipeBody, int] = defaultdict(int)
         self._oldest: dict[PipeLoop | PipeBody, int] = defaultdict(lambda: 1)
         for hazard in hazards:
@@ -54,8 +59,9 @@ class OrderChecker:
         every_age = sum(1 << plane * self._width for plane in range(1 + (depth + 1) * self._ages))
         self._on_pipe = {
             pipe: every_age * sum(1 << use.number for use in uses if use.pipe is pipe)
-            for pipe in pipes
+            for pipe in self._pipes
         }
+        self._on_cube = sum(self._on_pipe.get(pipe, 0) for pipe in CUBE_PIPES)
         self._need_barrier = every_age * sum(1 << use.number for use in uses if use.needs_barrier)
         self._sizes = Counter(loop for use in uses for loop in use.all_loops)
         self._outer_loops = {loop for use in uses for loop in use.all_loops[:-1]}
@@ -166,16 +172,16 @@ class OrderChecker:
             state[sync.target] &= unfinished
             return
         # The scalar pipe issues everything, so what it has seen end, all later work has too.
-        for pipe in self._pipes:
+        for pipe in self._vector_pipes:
             state[pipe] &= unfinished | self._on_pipe[Pipe.S]
 
     def _task(self, task: PipeStatement, state: _State) -> _State:
         for pipe in task.drains:
-            if task.drains != self._pipes:
+            if task.drains != self._vector_pipes:
                 state[pipe] &= ~self._on_pipe[pipe]
             else:  # only a `DataSyncBarrier` ends the scalar pipe's accesses to GM
                 left = self._on_pipe[pipe] if pipe is Pipe.S else self._need_barrier
-                state[pipe] = state[Pipe.S] & left
+                state[pipe] = state[Pipe.S] & left | state[pipe] & self._on_cube
         started = 0
         for use in task.releases + task.uses:
             if state[use.pipe] & self._must_follow[use.number]:

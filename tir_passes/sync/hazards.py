@@ -14,7 +14,14 @@ from ascend_lang.tir_passes.analysis.overlap import ANY_DISTANCE, may_overlap
 from ascend_lang.tir_passes.ir.traverse import defined_variables
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.sync.counters import counted_apart
-from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeUse, Storage
+from ascend_lang.tir_passes.sync.program import (
+    CUBE_PIPES,
+    AnyPipe,
+    PipeBody,
+    PipeLoop,
+    PipeUse,
+    Storage,
+)
 
 _FAR = FLAG_IDS  # iterations; the flags of a pipeline already order what is this far apart
 _MOST_HAZARDS = 8  # that one look back finds one by one; this keeps the work linear
@@ -48,6 +55,7 @@ _Promised = Callable[[PipeUse, PipeUse, PipeLoop], bool]
 def find_hazards(uses: Sequence[PipeUse], is_promised: _Promised) -> list[PipeHazard]:
     sets = _UseSets(uses)
     found = [hazard for later in uses for hazard in _hazards_of(later, uses, sets, is_promised)]
+    found += [limit for hazard in found for limit in _limits_on_lead(hazard)]
     place = {storage: number for number, storage in enumerate(sets.in_storage)}
 
     def order(hazard: PipeHazard) -> tuple[int, ...]:
@@ -57,6 +65,21 @@ def find_hazards(uses: Sequence[PipeUse], is_promised: _Promised) -> list[PipeHa
     return sorted(found, key=order)
 
 
+def _limits_on_lead(hazard: PipeHazard) -> Iterator[PipeHazard]:
+    """A flag between cores counts only to 15, so the core that sets it must not run far ahead.
+
+    Usually it soon has to wait anyway, to reuse a tile. These hazards then need no flag.
+    """
+    first, second = hazard.earlier, hazard.later
+    crosses_cores = (first.pipe in CUBE_PIPES) != (second.pipe in CUBE_PIPES)
+    if crosses_cores and first.storage is second.storage:
+        shared = [loop for loop in first.loops if loop in second.loops]
+        for loop in shared:
+            is_innermost = loop is shared[-1] and isinstance(loop.stmt, tirx.For)
+            if (lead := max(loop.period, 2) if is_innermost else 1) < loop.most_trips:
+                yield PipeHazard(second, first, loop.bodies[0], lead, loop)
+
+
 class _UseSets:
     """Sets of uses, with a bit for each number."""
 
@@ -64,8 +87,9 @@ class _UseSets:
         self._uses, self._apart = uses, cache(self._apart_in)
         self._nearby = nearby_sets([use.access for use in uses])
         self.in_storage: dict[Storage, int] = defaultdict(int)
+        self.lagging = {use.storage for use in uses if use.lag}
         self.in_loop: dict[PipeLoop, int] = defaultdict(int)
-        self._alike: dict[tuple[Pipe, bool, bool, str | None], int] = defaultdict(int)
+        self._alike: dict[tuple[AnyPipe, bool, bool, str | None], int] = defaultdict(int)
         self._at_addresses: dict[Storage, int] = {}
         by_addresses: dict[object, tuple[Storage, int]] = {}
         for use in uses:
@@ -88,7 +112,7 @@ class _UseSets:
 
     def rivals(self, later: PipeUse) -> Iterator[int]:
         """Those that `later` may wait for, by pipe: in its own buffer, and then in others."""
-        by_pipe: dict[tuple[Pipe, bool], int] = defaultdict(int)
+        by_pipe: dict[tuple[AnyPipe, bool], int] = defaultdict(int)
         for (pipe, needs_barrier, writes, atomic), bits in self._alike.items():
             if self._needs_sync(pipe, writes, atomic, later):
                 by_pipe[pipe, needs_barrier] |= bits
@@ -120,7 +144,7 @@ class _UseSets:
         changing = defined_variables(loop.stmt) if loop else frozenset()
         return apart_sets(found, changing.__contains__)
 
-    def _needs_sync(self, pipe: Pipe, writes: bool, atomic: str | None, later: PipeUse) -> bool:
+    def _needs_sync(self, pipe: AnyPipe, writes: bool, atomic: str | None, later: PipeUse) -> bool:
         is_ordered = not (writes or later.access.writes) or (atomic and atomic == later.atomic)
         if is_ordered and not later.releases:
             return False
@@ -128,7 +152,8 @@ class _UseSets:
             return True
         if pipe is later.pipe:
             return not pipe.keeps_order
-        return writes or pipe is not Pipe.S  # a scalar load from the UB ends at once
+        # A scalar load from the UB ends before its core issues anything else.
+        return writes or pipe is not Pipe.S or later.pipe in CUBE_PIPES
 
 
 def _layout(use: PipeUse) -> Hashable:
@@ -140,6 +165,8 @@ def _layout(use: PipeUse) -> Hashable:
 def _hazards_of(
     later: PipeUse, uses: Sequence[PipeUse], sets: _UseSets, is_promised: _Promised
 ) -> Iterator[PipeHazard]:
+    has_lags = later.storage in sets.lagging  # then an older use may be fewer turns away
+
     def latest(rivals: int, test: _Test) -> Iterator[PipeHazard]:
         """Look back from the last rival, until a hazard stands for all that are left."""
         found = 0
@@ -148,7 +175,7 @@ def _hazards_of(
             if (hazard := test(uses[number], later, gives_up)) is None:
                 continue
             found += 1
-            is_nearest = hazard.loop is None or hazard.distance == 1
+            is_nearest = (hazard.loop is None and not has_lags) or hazard.distance == 1
             if gives_up or (found >= _MOST_HAZARDS and is_nearest):
                 yield replace(hazard, older=rivals & (1 << number) - 1)
                 return
@@ -167,7 +194,9 @@ def _hazards_of(
 def _in_one_run(earlier: PipeUse, later: PipeUse, assumed: bool) -> PipeHazard | None:
     shared = [(a, b) for a, b in zip(earlier.path, later.path, strict=False) if a[0] is b[0]]
     (body, first), (_, second) = shared[-1]
-    is_hazard = first < second and (assumed or _meet(earlier, later))
+    is_hazard = (
+        first < second and not _turns_apart(earlier, later) and (assumed or _meet(earlier, later))
+    )
     return PipeHazard(earlier, later, body) if is_hazard else None
 
 
@@ -176,8 +205,15 @@ def _around_the_ring(earlier: PipeUse, later: PipeUse, assumed: bool) -> PipeHaz
     ring = earlier.storage.ring
     assert ring is not None
     if assumed or _meet(earlier, later, ring.loops[0]):
-        return PipeHazard(earlier, later, ring, earlier.storage.versions)
+        distance = _turns_apart(earlier, later) or earlier.storage.versions
+        return PipeHazard(earlier, later, ring, distance)
     return None
+
+
+def _turns_apart(earlier: PipeUse, later: PipeUse) -> int:
+    """After how many turns `later` first has the version that `earlier` had."""
+    is_one_buffer = earlier.storage is later.storage
+    return (later.lag - earlier.lag) % later.storage.versions if is_one_buffer else 0
 
 
 def _across_iterations(

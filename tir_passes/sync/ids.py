@@ -1,15 +1,22 @@
 """Fit the flags into the ids that each event has, giving up as little overlap as that takes."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations, count
 
-from ascend_lang.hardware.programming_model import FLAG_IDS
+from ascend_lang.hardware.programming_model import FLAG_IDS, PAIR_FLAG_IDS
+from ascend_lang.tir_passes.ir.ops.lowered import CORE_WAITS
 from ascend_lang.tir_passes.ir.spans import error_at, locations
 from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.placement import pruned
-from ascend_lang.tir_passes.sync.program import PipeBody, PipeLoop, PipeStatement, PipeSync
+from ascend_lang.tir_passes.sync.program import (
+    CUBE_PIPES,
+    PipeBody,
+    PipeLoop,
+    PipeStatement,
+    PipeSync,
+)
 
 
 class _Timeline:
@@ -51,9 +58,12 @@ def assign_ids(
     timeline, syncs = _Timeline(root), pruned(candidates, ordering)
     while True:
         ids = {sync: range(0) for sync in syncs if sync.is_barrier}
-        for event in dict.fromkeys(sync.event for sync in syncs if not sync.is_barrier):
+        events = {sync.event: sync for sync in syncs if not sync.is_barrier}
+        for event, example in events.items():
             flags = [sync for sync in syncs if sync.event == event]
             free = set(range(FLAG_IDS)) - manual.get(event, set())
+            if example.crosses_cores:
+                free = _share_of_ids(example, events.values(), manual.get(CORE_WAITS, set()))
             fitted = _fit(flags, free, timeline)
             if len(fitted) < len(flags):
                 without_id = next(flag for flag in _by_need(flags) if flag not in fitted)
@@ -71,6 +81,14 @@ def assign_ids(
             return {sync: ids[sync] for sync in syncs}
 
 
+def _share_of_ids(flag: PipeSync, events: Iterable[PipeSync], manual: set[int]) -> set[int]:
+    """All events from one kind of core to the other have one pool, and no two may share an id."""
+    from_cube = flag.source in CUBE_PIPES
+    rivals = [x for x in events if x.crosses_cores and (x.source in CUBE_PIPES) == from_cube]
+    free = [number for number in range(PAIR_FLAG_IDS) if number not in manual]
+    return set(free[rivals.index(flag) :: len(rivals)])
+
+
 def _by_need(flags: list[PipeSync]) -> list[PipeSync]:
     return sorted(flags, key=lambda flag: (-flag.distance, flag.set_gap))
 
@@ -82,10 +100,11 @@ def _fit(flags: list[PipeSync], free: set[int], timeline: _Timeline) -> dict[Pip
         busy = dict.fromkeys(free, 0)  # the places where each id is in use, as bits
         for flag in _by_need(flags):
             width = flag.distance or (flag.body.versions if rotating else 1)
+            width = 1 if flag.crosses_cores else width
             places = timeline.of(flag)
             up = -1 if exclusive else (1 << places.stop) - (1 << places.start)
             unused = {number for number in free if not busy[number] & up}
-            runs = (range(start, start + width) for start in range(FLAG_IDS))
+            runs = (range(start, start + width) for start in sorted(free))
             if run := next((run for run in runs if unused.issuperset(run)), None):
                 fitted[flag] = run
                 busy.update((number, busy[number] | up) for number in run)

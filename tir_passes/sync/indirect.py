@@ -16,7 +16,6 @@ from typing import NamedTuple
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import U32, U64
-from ascend_lang.hardware.target import Pipe
 from ascend_lang.tir_passes.analysis.access_index import members
 from ascend_lang.tir_passes.analysis.accesses import changes_in
 from ascend_lang.tir_passes.analysis.integers.affine import Atom
@@ -27,7 +26,7 @@ from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.traverse import defined_variables, free_variables, variables
 from ascend_lang.tir_passes.ir.values import constant, converted
 from ascend_lang.tir_passes.sync.hazards import PipeHazard
-from ascend_lang.tir_passes.sync.program import PipeLoop, PipeStatement, PipeUse, Storage
+from ascend_lang.tir_passes.sync.program import AnyPipe, PipeLoop, PipeStatement, PipeUse, Storage
 from ascend_lang.tir_passes.sync.reader import Reader
 
 _GOLDEN = 0x9E3779B1  # 2**32 over the golden ratio, which spreads indices of any regular step
@@ -39,7 +38,7 @@ class _Grid(NamedTuple):
 
     storage: Storage
     buffer: ir.Var
-    pipe: Pipe
+    pipe: AnyPipe
     cell: tuple[tuple[int, int], ...]  # each axis that data indexes, and a cell's length on it
 
 
@@ -129,7 +128,7 @@ def _task_of(use: PipeUse) -> PipeStatement:
 
 
 def _barrier_if_repeated(
-    word: ir.Var, starts: Sequence[ir.Expr], pipe: Pipe, span: ir.Span | None
+    word: ir.Var, starts: Sequence[ir.Expr], pipe: AnyPipe, span: ir.Span | None
 ) -> list[tirx.Stmt]:
     key = constant(0, U32)
     for start in starts:

@@ -9,9 +9,17 @@ from functools import partial
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.atomics import find_atomic_stores
-from ascend_lang.tir_passes.ir.ops.lowered import ATOMIC_OFF, api_stmt
+from ascend_lang.tir_passes.ir.cores import for_cube, vector_cores_of
+from ascend_lang.tir_passes.ir.ops.lowered import (
+    ATOMIC_OFF,
+    CORE_ARRIVES,
+    CORE_WAITS,
+    PAIR_MODE,
+    api_stmt,
+)
 from ascend_lang.tir_passes.ir.ops.notes import in_turn
 from ascend_lang.tir_passes.ir.regions import block_loop
+from ascend_lang.tir_passes.ir.signature import SUB_BLOCK
 from ascend_lang.tir_passes.ir.traverse import sequence, with_bodies, with_body
 from ascend_lang.tir_passes.options import Options
 from ascend_lang.tir_passes.sync.checker import OrderChecker
@@ -21,6 +29,8 @@ from ascend_lang.tir_passes.sync.ids import assign_ids
 from ascend_lang.tir_passes.sync.indirect import IndirectAccesses
 from ascend_lang.tir_passes.sync.placement import candidates
 from ascend_lang.tir_passes.sync.program import (
+    CUBE_PIPES,
+    AnyPipe,
     PipeBody,
     PipeLoop,
     PipeStatement,
@@ -29,6 +39,8 @@ from ascend_lang.tir_passes.sync.program import (
 )
 from ascend_lang.tir_passes.sync.reader import Reader
 from ascend_lang.tir_passes.sync.releases import Releases
+
+_SECOND_CORE = 16  # what the cube core adds to a flag's id, to mean its second vector core
 
 
 def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
@@ -45,12 +57,23 @@ def insert_flags(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     blocks = block_loop(func)
     # The mode outlives the kernel, and would reach the next one's stores.
     switch_off = api_stmt(ATOMIC_OFF, span=blocks.span) if atomic.left_on else None
-    body = sequence([*words, _Writer(ids).body(program.root), switch_off])
+    on_cube_too = for_cube(switch_off) if switch_off and vector_cores_of(func) else None
+    body = sequence([*words, _Writer(ids).body(program.root), switch_off, on_cube_too])
     return with_body(func, with_body(blocks, body))
 
 
 def _flag(name: str, flag: PipeSync, number: int | ir.Expr, span: ir.Span | None) -> tirx.Stmt:
-    return api_stmt(name, [f"HardEvent::{flag.event}"], [number], span)
+    pipe = flag.source if name == "SetFlag" else flag.target
+    if not flag.crosses_cores:
+        return _on(pipe, api_stmt(name, [f"HardEvent::{flag.event}"], [number], span))
+    # The cube core makes this call once for each vector core.
+    number = SUB_BLOCK * _SECOND_CORE + number if pipe in CUBE_PIPES else number
+    name = CORE_ARRIVES if name == "SetFlag" else CORE_WAITS
+    return _on(pipe, api_stmt(name, [PAIR_MODE, f"PIPE_{pipe}"], [number], span))
+
+
+def _on(pipe: AnyPipe, stmt: tirx.Stmt) -> tirx.Stmt:
+    return for_cube(stmt) if pipe in CUBE_PIPES else stmt
 
 
 class _Writer:
@@ -71,16 +94,21 @@ class _Writer:
                 if not sync.is_barrier:
                     parts.append(_flag("WaitFlag", sync, self._id(sync), span))
                 elif not sync.is_data_barrier:
-                    parts.append(api_stmt("PipeBarrier", [f"PIPE_{sync.source}"], [], span))
+                    barrier = api_stmt("PipeBarrier", [f"PIPE_{sync.source}"], [], span)
+                    parts.append(_on(sync.source, barrier))
             if isinstance(node, PipeStatement):
                 parts += [*node.preamble, node.stmt]
                 continue
             carried = self._places.carried[node] if isinstance(node, PipeLoop) else []
-            each = [(flag, number) for flag in carried for number in self._ids[flag]]
+            each = [(flag, number) for flag in carried for number in self._raised(flag)]
             parts += [_flag("SetFlag", flag, number, span) for flag, number in each]
             parts.append(with_bodies(node.stmt, [self.body(inner) for inner in node.bodies]))
             parts += [_flag("WaitFlag", flag, number, span) for flag, number in each]
         return sequence([*parts, *self._sets_in(body, len(body.nodes))])
+
+    def _raised(self, flag: PipeSync) -> list[int]:
+        """The ids to set before a flag's loop. One that is a counter is set several times."""
+        return list(self._ids[flag]) * (flag.distance if flag.crosses_cores else 1)
 
     def _sets_in(self, body: PipeBody, gap: int) -> list[tirx.Stmt]:
         flags = [sync for sync in self._places.sets[body].get(gap, ()) if not sync.is_barrier]

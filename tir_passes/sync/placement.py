@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from ascend_lang.errors import CompilerBug
+from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.hardware.target import Pipe
 from ascend_lang.tir_passes.sync.checker import OrderChecker
 from ascend_lang.tir_passes.sync.hazards import PipeHazard
-from ascend_lang.tir_passes.sync.program import PipeBody, PipeSync
+from ascend_lang.tir_passes.sync.program import AnyPipe, PipeBody, PipeSync
 
 
 def candidates(hazards: Sequence[PipeHazard]) -> list[PipeSync]:
@@ -31,13 +33,13 @@ def _after_scalar_code(hazards: Iterable[PipeHazard]) -> list[PipeSync]:
 
     A late flag costs nothing here, as it is the scalar pipe that issues the later access.
     """
-    groups: dict[tuple[PipeBody, Pipe, bool], list[tuple[int, int]]] = defaultdict(list)
+    groups: dict[tuple[PipeBody, AnyPipe, bool], list[tuple[int, int]]] = defaultdict(list)
     for hazard in hazards:
         body, earlier, later = hazard.body, hazard.earlier, hazard.later
         since = 0 if hazard.distance else dict(earlier.path)[body] + 1
         has_barrier = earlier.needs_barrier or later.pipe is Pipe.S
         groups[body, later.pipe, has_barrier].append((dict(later.path)[body], -since))
-    found: dict[tuple[PipeBody, int, Pipe], PipeSync] = {}
+    found: dict[tuple[PipeBody, int, AnyPipe], PipeSync] = {}
     for (body, pipe, has_barrier), group in groups.items():
         latest = -1
         for gap, since in ((gap, -negated) for gap, negated in sorted(group)):
@@ -61,7 +63,8 @@ def _sync_for(hazard: PipeHazard) -> PipeSync:
     else:
         scope, turn = hazard.loop, hazard.loop.stmt.loop_var if hazard.distance > 1 else None
     after_both = max(first, second) + 1
-    return PipeSync(source, target, body, after_both, second, hazard.distance, scope, turn)
+    flag = PipeSync(source, target, body, after_both, second, hazard.distance, scope, turn)
+    return replace(flag, distance=min(flag.distance, FLAG_IDS)) if flag.crosses_cores else flag
 
 
 def pruned(syncs: list[PipeSync], ordering: OrderChecker) -> list[PipeSync]:

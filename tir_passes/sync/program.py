@@ -1,5 +1,6 @@
 """A kernel as the flag planner sees it: tasks on pipes, in bodies, loops and branches."""
 
+import enum
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,6 +12,25 @@ from tvm import ir, tirx
 from ascend_lang.hardware.target import Memory, Pipe
 from ascend_lang.tir_passes.analysis.accesses import Access
 from ascend_lang.tir_passes.ir.ops.lowered import called
+
+
+class CubePipe(enum.Enum):
+    """A pipe of the cube core that has a namesake in the vector cores."""
+
+    MTE2 = "MTE2"
+
+    @property
+    def keeps_order(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        return self.value
+
+
+# The planner sees a block as one core with all these pipes. Its two vector cores run the same code,
+# so one set of pipes stands for both. The cube's scalar code reads nothing that the kernel writes.
+AnyPipe = Pipe | CubePipe
+CUBE_PIPES: tuple[AnyPipe, ...] = (CubePipe.MTE2, Pipe.MTE1, Pipe.M, Pipe.FIX)
 
 
 class Promise(NamedTuple):
@@ -30,6 +50,7 @@ class PipeBody:
     nodes: list["PipeNode"] = field(default_factory=list)
     turn: ir.Expr | None = None  # how often it has run, if its buffers rotate through versions
     versions: int = 1  # the most that one of its buffers has
+    lag: int = 0  # how many turns the tiles of the body around it are behind, in this one
     promises: list[Promise] = field(default_factory=list)
 
 
@@ -108,10 +129,12 @@ class PipeUse:
     """One task's access to one piece of memory."""
 
     number: int
-    pipe: Pipe
+    pipe: AnyPipe
     storage: Storage
     access: Access  # to a box of a base buffer or of a tensor's view, or to an element in GM
-    atomic: str | None  # the operation of an atomic store
+    # Two uses need no order if this is equal: stores with one atomic operation, or products that
+    # the cube keeps in order by itself.
+    atomic: str | None
     path: PipePath
     # Whether it is a scalar access to GM that only a `DataSyncBarrier` ends, and no flag.
     needs_barrier: bool = False
@@ -125,6 +148,12 @@ class PipeUse:
         """False for two buffers at the same addresses, and for a release: those always meet."""
         is_gm = self.storage.memory is Memory.GM
         return self.storage is earlier.storage or (is_gm and not self.releases)
+
+    @property
+    def lag(self) -> int:
+        """How many turns ago its version of a rotating buffer was the newest."""
+        steps = pairwise(body for body, _ in self.path)
+        return next((inner.lag for outer, inner in steps if outer is self.storage.ring), 0)
 
     @property
     def all_loops(self) -> tuple[PipeLoop, ...]:
@@ -147,8 +176,8 @@ class PipeSync:
     The scalar pipe's barrier is a `DataSyncBarrier`. It is the first thing in its gap.
     """
 
-    source: Pipe
-    target: Pipe
+    source: AnyPipe
+    target: AnyPipe
     body: PipeBody
     set_gap: int
     wait_gap: int
@@ -158,8 +187,15 @@ class PipeSync:
     since: int | None = None  # the first gap after what it orders, if that is before `set_gap`
 
     @property
+    def crosses_cores(self) -> bool:
+        """Whether it joins the cube core and the vector cores. Such a flag is a counter."""
+        return (self.source in CUBE_PIPES) != (self.target in CUBE_PIPES)
+
+    @property
     def event(self) -> str:
-        return f"{self.source}_{self.target}"
+        """Flags with the same event take their ids from one pool."""
+        side = "cube" if self.source in CUBE_PIPES else "vector"
+        return f"{side} " * self.crosses_cores + f"{self.source}_{self.target}"
 
     @property
     def is_barrier(self) -> bool:

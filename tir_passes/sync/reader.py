@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.programming_model import FLAG_IDS
+from ascend_lang.hardware.programming_model import FLAG_IDS, PAIR_FLAG_IDS
 from ascend_lang.hardware.target import Memory, Pipe, Target
 from ascend_lang.tir_passes.analysis import boxes
 from ascend_lang.tir_passes.analysis.accesses import Access, accesses
@@ -18,11 +18,21 @@ from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.effects import EffectAnalysis
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side, scalar_bodies
-from ascend_lang.tir_passes.ir.buffers import is_memory, is_on_chip, memory_of, storage_bytes
+from ascend_lang.tir_passes.ir import fractals
+from ascend_lang.tir_passes.ir.buffers import is_memory, is_on_chip, memory_of, placed_bytes
 from ascend_lang.tir_passes.ir.calls import attribute, attributes, op_name, plain
+from ascend_lang.tir_passes.ir.cores import is_for_cube
 from ascend_lang.tir_passes.ir.mesh import MESH_PARAMETERS
 from ascend_lang.tir_passes.ir.ops import notes
-from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, API, VECTOR_PIPE_CALLS, called
+from ascend_lang.tir_passes.ir.ops.cube import CubeOp, Product, Transfer, cube_op
+from ascend_lang.tir_passes.ir.ops.lowered import (
+    ALL_CORES_BARRIER,
+    API,
+    CORE_ARRIVES,
+    CORE_WAITS,
+    VECTOR_PIPE_CALLS,
+    called,
+)
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import block_loop, is_region
 from ascend_lang.tir_passes.ir.traverse import (
@@ -40,6 +50,7 @@ from ascend_lang.tir_passes.sync import program
 
 _Path = program.PipePath
 _UNBOUNDED = 2**31
+_LEAST_FRACTALS = 10  # in a result that the next product may add to without a barrier
 
 
 class Reader:
@@ -72,6 +83,8 @@ class Reader:
         name = op_name(stmt)
         if name == notes.TURN:
             (body.turn,) = stmt.value.args
+        elif name == notes.LAG:  # it stays, for `cube/pipelining.py`
+            body.lag = int(stmt.value.args[0])
         elif name == notes.ACCESSES:
             self._note = stmt
         elif name == notes.NO_CONFLICT:
@@ -99,6 +112,7 @@ class Reader:
         for access in found:
             storage = self._storage.setdefault(access.base, program.Storage(_memory(access.base)))
             atomic = self._atomic.get(stmt) if access.writes else None
+            atomic = _in_order_by_itself(stmt, access) or atomic
             use = program.PipeUse(len(self.uses), pipe, storage, access, atomic, path)
             use.needs_barrier = use.is_scalar_in_gm and access.writes
             self.uses.append(use)
@@ -109,7 +123,7 @@ class Reader:
     def _allocate(self, allocation: tirx.AllocBuffer, body: program.PipeBody) -> None:
         buffer, versions = allocation.buffer, notes.copies_of(allocation) or 1
         memory, start = _memory(buffer), plain(allocation.annotations[notes.BASE])
-        size = self._target.memories[memory].aligned(storage_bytes(buffer))
+        size = placed_bytes(buffer, self._target)
         addresses = range(start, start + versions * size)
         self._storage[buffer] = program.Storage(
             memory, addresses, versions, body if versions > 1 else None
@@ -118,10 +132,14 @@ class Reader:
 
     def _accesses(
         self, stmt: tirx.Stmt, context: Context, body: program.PipeBody
-    ) -> tuple[Pipe, list[Access]]:
+    ) -> tuple[program.AnyPipe, list[Access]]:
         """The pipe that runs a statement, and what it touches."""
         if is_region(stmt):
             return Pipe.V, self._of_region(stmt, context)
+        if (op := cube_op(stmt)) is not None:
+            return self._cube_pipe(op), [
+                self._reached(op, each) for each in accesses(stmt, context)
+            ]
         if isinstance(copy := tile_op(stmt), Copy):
             route = self._target.route(_memory(copy.src.source), _memory(copy.dst.source))
             assert route is not None, "a copy was not staged for DMA"
@@ -134,6 +152,22 @@ class Reader:
         on_chip = [replace(each, context=context) for each in found if is_on_chip(each.buffer)]
         in_gm = self._in_gm(stmt, context, body) if len(on_chip) < len(found) else []
         return Pipe.V if called(stmt) in VECTOR_PIPE_CALLS else Pipe.S, on_chip + in_gm
+
+    def _cube_pipe(self, op: CubeOp) -> program.AnyPipe:
+        if isinstance(op, Product):
+            return Pipe.M
+        source = _memory(op.src.source) if isinstance(op, Transfer) else Memory.GM
+        route = self._target.route(source, _memory(op.dst.source))
+        assert route is not None, "the language allows only these routes"
+        return program.CubePipe.MTE2 if route.pipe is Pipe.MTE2 else route.pipe
+
+    def _reached(self, op: CubeOp, access: Access) -> Access:
+        """An access of one of the cube's operations, with the padding that it also touches."""
+        if is_on_chip(access.buffer):
+            tiles = [op.dst] if access.writes else op.reads
+            tile = next(each for each in tiles if each.source.same_as(access.buffer))
+            access = replace(access, footprint=boxes.box_of(fractals.reach(op, tile)))
+        return self._comparable(access)
 
     def _comparable(self, access: Access) -> Access:
         """A copy's box in the base buffer. A reshaped tensor keeps its own, which is smaller."""
@@ -174,10 +208,22 @@ class Reader:
             least, most = facts.extremes(stmt.value.args[0])
             ids = range(max(least, 0), min(most + 1, FLAG_IDS))
             self.manual_ids[template[0].removeprefix("HardEvent::")].update(ids)
-        drained = template if name == "PipeBarrier" else ()
+        if name in (CORE_ARRIVES, CORE_WAITS):
+            least, most = facts.extremes(stmt.value.args[0])
+            self.manual_ids[CORE_WAITS].update(range(max(least, 0), min(most + 1, PAIR_FLAG_IDS)))
+        drained = template if name == "PipeBarrier" and not is_for_cube(stmt) else ()
         if name == ALL_CORES_BARRIER or "PIPE_ALL" in drained:
             return self._target.pipes
         return tuple(pipe for pipe in self._target.pipes if f"PIPE_{pipe}" in drained)
+
+
+def _in_order_by_itself(stmt: tirx.Stmt, access: Access) -> str | None:
+    """Products of one shape need no barrier between them, unless the result is very small."""
+    if isinstance(op := cube_op(stmt), Product) and memory_of(access.buffer) is Memory.L0C:
+        m, n = (size // fractals.FRACTAL_ROWS for size in fractals.product_shape(op))
+        if m * n >= _LEAST_FRACTALS:
+            return f"{m} x {n}"
+    return None
 
 
 def _memory(buffer: ir.Var) -> Memory:

@@ -24,7 +24,7 @@ from ascend_lang.tir_passes.ir.calls import attribute
 from ascend_lang.tir_passes.ir.ops.lowered import ALL_CORES_BARRIER, CORE_ARRIVES, SIGNAL_MACRO
 from ascend_lang.tir_passes.ir.regions import block_loop
 from ascend_lang.tir_passes.sync.hazards import MOST_COMPARED
-from ascend_lang.tir_passes.sync.program import PipeStatement, PipeUse, Storage
+from ascend_lang.tir_passes.sync.program import AnyPipe, PipeStatement, PipeUse, Storage
 from ascend_lang.tir_passes.sync.reader import Reader
 
 
@@ -106,7 +106,7 @@ class Releases:
         plain = {self._program.context.base(buffer) for buffer, _ in loads_and_stores(task.stmt)}
         return self._threads & _bits(u for u in task.uses if u.access.base in self.flags - plain)
 
-    def _add(self, task: PipeStatement, pipe: Pipe, earlier: int, later: int) -> None:
+    def _add(self, task: PipeStatement, pipe: AnyPipe, earlier: int, later: int) -> None:
         """Make `task` wait for the uses `earlier`, so that other cores can go on to `later`."""
         earlier &= task.before
         loads = earlier & self._scalar & ~self._writes

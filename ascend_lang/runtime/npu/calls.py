@@ -29,8 +29,9 @@ def entry_point(source: str, signature: KernelSignature) -> EntryPoint:
         *(EntryParameter(p.name, None if p.is_tensor else p.element) for p in signature.params),
         *(EntryParameter(size.value, size.element) for size in signature.sizes),
     )
+    needs = signature.ub_bytes, signature.is_cooperative
     return EntryPoint(
-        source, signature.name, parameters, signature.ub_bytes, signature.is_cooperative
+        source, signature.name, parameters, *needs, cores_per_block=signature.cores_per_block
     )
 
 

@@ -18,14 +18,15 @@
 #define __gm__
 #define __ubuf__
 
-enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
+enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_MTE1, PIPE_M, PIPE_FIX, PIPE_ALL };
 
 namespace AscendC {
 
-enum class TPosition { VECCALC };
+enum class TPosition { VECCALC, A1, A2, B2, CO1, C2 };
 enum class PaddingMode { Normal, Compact };
 enum class HardEvent {
-  S_V, S_MTE2, S_MTE3, V_S, V_MTE2, V_MTE3, MTE2_S, MTE2_V, MTE2_MTE3, MTE3_S, MTE3_V, MTE3_MTE2
+  S_V, S_MTE2, S_MTE3, V_S, V_MTE2, V_MTE3, MTE2_S, MTE2_V, MTE2_MTE3, MTE3_S, MTE3_V, MTE3_MTE2,
+  MTE2_MTE1, MTE2_M, MTE2_FIX, MTE1_MTE2, MTE1_M, MTE1_FIX, M_MTE2, M_MTE1, M_FIX, FIX_MTE2, FIX_MTE1, FIX_M
 };
 enum class MemDsbT { ALL, DDR, UB, SEQ };
 enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
@@ -54,6 +55,10 @@ class GlobalTensor {
   T* GetPhyAddr(uint64_t offset) const;
   T GetValue(uint64_t index) const;
   void SetValue(uint64_t index, T value);
+};
+
+struct DataCopyParams {
+  DataCopyParams(uint16_t blockCount, uint16_t blockLen, uint16_t srcGap, uint16_t dstGap);
 };
 
 struct DataCopyExtParams {
@@ -172,3 +177,5 @@ void Trap();
 // A vector function takes pointers and scalars, by value.
 template <auto function, typename... Args>
 auto asc_vf_call(Args... args) -> decltype(function(args...));
+
+#include "cube.h"

@@ -7,6 +7,7 @@ from ascend_lang import emulator
 
 _IN_TURN = r"(?:\(int32_t\)\()?\w+ % (\d+)(?:u|L\))?(?: \+ )?"
 _FLAG = re.compile(rf"(?:Set|Wait)Flag<HardEvent::(\w+)>\((?:{_IN_TURN})?(\d*)u?\);")
+_CROSS_CORE = re.compile(r"CrossCore(Set|Wait)Flag<4, \w+>\((\d+)\);")
 _BARRIER = re.compile(
     r"^ *(Reg::)?(PipeBarrier|LocalMemBar|DataSyncBarrier|SyncAll|asc_syncthreads|asc_threadfence)"
     r"\w*(<.*>)?\(\);"
@@ -45,6 +46,17 @@ def flag_groups(lines):
     return [sorted(group["lines"]) for group in groups]
 
 
+def cross_core_groups(lines):
+    """The lines of each flag between the cube core and its vector cores, on both sides."""
+    groups, on_cube = {}, False
+    for number, line in enumerate(lines):
+        on_cube = "ASCEND_IS_AIC" in line or (on_cube and "ASCEND_IS_AIV" not in line)
+        if match := _CROSS_CORE.search(line):
+            from_cube = on_cube == (match[1] == "Set")
+            groups.setdefault((from_cube, int(match[2]) % 16), []).append(number)
+    return list(groups.values())
+
+
 def without_each_sync(source) -> Iterator[tuple[str, str]]:
     """The text without one flag, barrier or fence, and the first line that was taken out.
 
@@ -53,7 +65,7 @@ def without_each_sync(source) -> Iterator[tuple[str, str]]:
     lines = source.splitlines()
     last = max(number for number, line in enumerate(lines) if line.strip() == FINAL_BARRIER)
     barriers = [[n] for n, line in enumerate(lines) if _BARRIER.search(line) and n != last]
-    for group in flag_groups(lines) + barriers:
+    for group in flag_groups(lines) + cross_core_groups(lines) + barriers:
         kept = ("" if number in group else line for number, line in enumerate(lines))
         yield "\n".join(kept), lines[group[0]].strip()
 
@@ -79,7 +91,8 @@ def is_reported(kernel, text, run):
     try:
         run(kernel.with_source(text))
     except emulator.Fault as fault:
-        assert fault.code in _REPORTS, fault
+        is_early = fault.code == "uninitialized" and "CrossCore" in text  # before the other core
+        assert fault.code in _REPORTS or is_early, fault
         return True
     return False
 

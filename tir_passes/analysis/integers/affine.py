@@ -13,7 +13,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import S32, SIGNED_OF_BYTES, ElementType
 from ascend_lang.hardware.target import MOST_VECTOR_CORES
 from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.signature import NUM_CORES, is_size
+from ascend_lang.tir_passes.ir.signature import NUM_CORES, SUB_BLOCK, is_size
 from ascend_lang.tir_passes.ir.traverse import same, variables
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
 
@@ -34,6 +34,8 @@ class Atom:
         self.limits = limits or self.element.limits
         if self.is_variable and expr.same_as(NUM_CORES):
             self.limits = 1, MOST_VECTOR_CORES  # a process may be given only some of a part's cores
+        elif self.is_variable and expr.same_as(SUB_BLOCK):
+            self.limits = 0, 1
         elif self.is_variable and is_size(expr):
             self.limits = 0, min(self.limits[1], LONGEST_AXIS)
         self.variables = frozenset(variables(expr))

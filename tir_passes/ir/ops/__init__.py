@@ -3,6 +3,7 @@
 | Module | Operators | Made by | Lowered by |
 |---|---|---|---|
 | `tile` | Copies, fills, reductions and scans of whole tiles | The language | `loops/`, `memory/` |
+| `cube` | Products, and copies in the cube core's memories | The language | `cube/` |
 | `maths` | Functions on numbers | The language | `numerics/` |
 | `simt` | The thread's index, barriers, atomics and reductions | The language | `simt/` |
 | `intrinsics` | `T.simd`: one instruction each | The language | `simd/select/` |

@@ -8,7 +8,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32
+from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32, ElementType
 from ascend_lang.tir_passes.ir.calls import (
     Effect,
     Takes,
@@ -19,7 +19,7 @@ from ascend_lang.tir_passes.ir.calls import (
     op_name,
 )
 from ascend_lang.tir_passes.ir.traverse import statements
-from ascend_lang.tir_passes.ir.values import as_index
+from ascend_lang.tir_passes.ir.values import as_index, converted, known_int
 
 API = define_op("api", Effect.WRITES)
 STRUCT = define_op("struct", Effect.PURE)
@@ -38,6 +38,14 @@ ATOMIC_OFF = "DisableDmaAtomic"
 ATOMIC_TYPES = (S8, S16, S32, F16, BF16, F32)
 ALL_CORES_BARRIER = "SyncAll"
 CORE_ARRIVES, CORE_WAITS = "CrossCoreSetFlag", "CrossCoreWaitFlag"
+ALL_CORES_MODE, PAIR_MODE = (
+    "0",
+    "4",
+)  # of those two: all cores of a kind, or a cube and a vector core
+HF32_SWITCH = "SetHF32Mode"
+
+# What `templates/ascendc/cube.j2` defines.
+MMAD_PARAMS, FIXPIPE_PARAMS, TO_UB = "AlMmadParams", "AlFixpipeParams", "AlRowsToUb"
 
 # Calls that scalar code makes, but that run on the vector pipe.
 SORT_RUNS, MERGE_RUNS = VECTOR_PIPE_CALLS = "Sort32", "MrgSort"
@@ -102,6 +110,12 @@ def struct(c_type: str, fields: Sequence[Any]) -> ir.Call:
     return call(STRUCT, "handle", map(_operand, fields), None, c_type=c_type)
 
 
+def field(value: ir.Expr, element: ElementType) -> int | ir.Expr:
+    """A value for a field of type `element`. Braces take a literal that fits as it is."""
+    constant = known_int(value)
+    return constant if constant is not None and abs(constant) < 2**31 else converted(value, element)
+
+
 def symbol(text: str, dtype: str = "int32") -> ir.Call:
     """A name of the vendor's, such as `threadIdx.x` or an enumerator. Never the user's text."""
     return call(SYMBOL, dtype, [], None, text=text)
@@ -121,9 +135,9 @@ def pointer(buffer: ir.Var, offset: int | ir.Expr = 0, c_type: str | None = None
     return call(POINTER, "handle", [buffer, as_index(offset)], None, c_type=c_type or "")
 
 
-def tensor(buffer: ir.Var, offset: int | ir.Expr = 0) -> ir.Call:
+def tensor(buffer: ir.Var, offset: int | ir.Expr = 0, c_type: str = "") -> ir.Call:
     """`buffer[offset]` as a `LocalTensor` or `GlobalTensor`, outside any region."""
-    return call(TENSOR, "handle", [buffer, as_index(offset)])
+    return call(TENSOR, "handle", [buffer, as_index(offset)], None, c_type=c_type)
 
 
 def reference(value: ir.Expr, c_type: str) -> ir.Call:

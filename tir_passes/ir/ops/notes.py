@@ -8,7 +8,7 @@ from ascend_lang.hardware.dtypes import S32, S64
 from ascend_lang.tir_passes.ir import calls
 from ascend_lang.tir_passes.ir.calls import Effect, Takes, call_stmt, define_op
 from ascend_lang.tir_passes.ir.traverse import statements
-from ascend_lang.tir_passes.ir.values import converted, element_type
+from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
 
 # The language emits these.
 COORDINATES = define_op("coordinates", Effect.WRITES)
@@ -20,7 +20,8 @@ HINTS = (COORDINATES, VERSIONS, NO_CONFLICT)
 FORGET = define_op("forget", Effect.WRITES, Takes.TILE)
 ACCESSES = define_op("accesses", Effect.WRITES)
 TURN = define_op("turn", Effect.WRITES, Takes.INDEX)
-NOTES = (FORGET, ACCESSES, TURN)
+LAG = define_op("lag", Effect.WRITES, Takes.INDEX)
+NOTES = (FORGET, ACCESSES, TURN, LAG)
 
 COPIES = "copies"  # annotates the `AllocBuffer` of a buffer whose versions are decided
 BASE = "ub_base"  # annotates a placed `AllocBuffer`: the address of its first version
@@ -53,6 +54,11 @@ def in_turn(count: ir.Expr, choices: int) -> ir.Expr:
 def turn(count: ir.Expr, span: ir.Span | None) -> tirx.Stmt:
     """This body has run `count` times before. Its buffers and flags rotate with that count."""
     return call_stmt(TURN, [count], span)
+
+
+def lag(iterations: int, span: ir.Span | None) -> tirx.Stmt:
+    """This branch of a loop's body uses the versions that the body had so many iterations ago."""
+    return call_stmt(LAG, [as_index(iterations)], span)
 
 
 def copies_of(allocation: tirx.AllocBuffer) -> int | None:

@@ -99,7 +99,7 @@ def owns_blocks(tile: ir.TensorRegion, facts: Facts) -> bool:
 
 def plan_bursts(gm: ir.TensorRegion, ub: ir.TensorRegion, facts: Facts) -> Bursts | None:
     """How DMA moves between two slices of one type, or None if the UB side is too irregular."""
-    gm_strides, gm_offset = _gm_layout(gm)
+    gm_strides, gm_offset = gm_layout(gm)
     axes = _axes(gm, gm_strides, ub)
     if axes is None:
         return None
@@ -123,7 +123,7 @@ def plan_bursts(gm: ir.TensorRegion, ub: ir.TensorRegion, facts: Facts) -> Burst
     return Bursts(tuple(axes), rows, length, compact, gm_offset, ub_offset, aligned)
 
 
-def _gm_layout(gm: ir.TensorRegion) -> tuple[list[ir.Expr], ir.Expr]:
+def gm_layout(gm: ir.TensorRegion) -> tuple[list[ir.Expr], ir.Expr]:
     """The strides of a GM slice and its offset: 64-bit, unless the tensor is known to be small."""
     tensor = gm.source
     small = buffers.is_small(tensor, element_type(tensor).bytes)

@@ -3,7 +3,7 @@
 from tvm import ir, tirx
 
 from ascend_lang.errors import CompilerBug
-from ascend_lang.hardware.dtypes import S64, U8, U16, U32, ElementType
+from ascend_lang.hardware.dtypes import S64, U8, U16, U32
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.tir_passes.analysis.clipping import in_gm, paired_axes, reshapes, with_axes
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
@@ -11,7 +11,7 @@ from ascend_lang.tir_passes.analysis.walk import rewrite_scalar_side
 from ascend_lang.tir_passes.ir.buffers import static_shape
 from ascend_lang.tir_passes.ir.calls import op_name
 from ascend_lang.tir_passes.ir.ops import notes
-from ascend_lang.tir_passes.ir.ops.lowered import api_stmt, struct, tensor
+from ascend_lang.tir_passes.ir.ops.lowered import api_stmt, field, struct, tensor
 from ascend_lang.tir_passes.ir.ops.tile import Copy, tile_op
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import sequence
@@ -112,12 +112,12 @@ def _instructions(
         if not bursts.compact:
             ub_gap = rows.ub_stride // block - (left + bursts.length + (block - 1)) // block
     gaps = (gm_gap, ub_gap) if loads else (ub_gap, gm_gap)
-    sizes = [_field(count, U16), _field(bursts.length * element.bytes, U32)]
-    shape = struct("DataCopyExtParams", [*sizes, *(_field(gap, S64) for gap in gaps), 0])
+    sizes = [field(count, U16), field(bursts.length * element.bytes, U32)]
+    shape = struct("DataCopyExtParams", [*sizes, *(field(gap, S64) for gap in gaps), 0])
     ends = [tensor(ub, ub_offset), tensor(gm, gm_offset)]
     if loads:
         padding = f"DataCopyPadExtParams<{element.c_name}>"
-        fields = [] if bursts.aligned else [False, _field(left, U8), 0, struct(element.c_name, [])]
+        fields = [] if bursts.aligned else [False, field(left, U8), 0, struct(element.c_name, [])]
         operands = [*ends, shape, struct(padding, fields)]
     else:
         operands = [*reversed(ends), shape]
@@ -126,9 +126,3 @@ def _instructions(
     for var, trips, _, _ in reversed(loops):
         stmt = loop(var, trips, stmt, span)
     return stmt
-
-
-def _field(value: ir.Expr, element: ElementType) -> int | ir.Expr:
-    """A value for a field of type `element`. Braces take a literal that fits as it is."""
-    constant = known_int(value)
-    return constant if constant is not None and abs(constant) < 2**31 else converted(value, element)
