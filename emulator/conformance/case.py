@@ -23,6 +23,7 @@ class Expect:
     # The output is rows of `pitch` elements, of which the first `kept` hold the values.
     kept: int = 1
     pitch: int = 1
+    outliers: float = 0.0  # the share of elements that may be 1 off, as a tie may round either way
 
 
 def difference(actual: NDArray[Any], expect: Expect) -> str | None:
@@ -32,6 +33,8 @@ def difference(actual: NDArray[Any], expect: Expect) -> str | None:
         with np.errstate(all="ignore"):
             error = np.abs(actual.astype(np.float64) - wanted)
         right |= error <= expect.tolerance * np.maximum(1, np.abs(wanted))
+    if expect.outliers and wanted.dtype.kind == "i" and 1 - right.mean() <= expect.outliers:
+        right |= np.abs(actual.astype(np.int64) - wanted) <= 1
     if right.all():
         return None
     first = int(np.argmin(right))
@@ -109,6 +112,7 @@ def scripted(
     *launches: str,
     blocks: int | Sequence[int] = 1,
     tolerance: float = 0.0,
+    outliers: float = 0.0,
     option: str | None = "-scenarioNum",
     step_limit: int | None = None,
     **fields: Any,
@@ -119,32 +123,36 @@ def scripted(
     that is never used, or a file's stem with a numpy type. A stem that starts with `golden` is an
     output, and `/8/64` after its type says that the first 8 of every 64 elements hold the result.
     After an input's type, that spreads the file out in the same way. A kernel whose name is left
-    out is named as the sample's file.
+    out is named as the sample's file. `f2>f4` is a file of halves, for an output of floats.
     """
 
     named = [Path(path).stem + each if each[0] in "(<" else each for each in launches]
     fields.setdefault("scenarios", (1, 2) if len(launches) == 2 else (None,))
 
     def case(folder: Path, number: int | None) -> Case:
-        files = generated(folder, [option, str(number)] if option and number is not None else [])
+        given = f"{option} {number}".replace("= ", "=").split()
+        files = generated(folder, given if option and number is not None else [])
         position = (number or 1) - 1
         kernel, _, listed = named[position % len(named)].removesuffix(")").partition("(")
-        arguments = [_argument(text, files, tolerance) for text in listed.split(", ")]
+        arguments = [_argument(text, files, tolerance, outliers) for text in listed.split(", ")]
         count = blocks if isinstance(blocks, int) else blocks[position]
         return Case(kernel, arguments, count, step_limit=step_limit)
 
     return Sample(path, case, **fields)
 
 
-def _argument(text: str, files: dict[str, bytes], tolerance: float) -> object:
+def _argument(text: str, files: dict[str, bytes], tolerance: float, outliers: float) -> object:
     stem, is_file, layout = text.partition(":")
+    if stem == "-":
+        return np.zeros(0, layout or np.uint8)
     if not is_file:
-        return np.zeros(0, np.uint8) if text == "-" else float(text) if "." in text else int(text)
+        return float(text) if "." in text else int(text)
     if stem not in files:
         raise ScriptError(f"the sample's script wrote no {stem}.bin")
     dtype, *spacing = layout.split("/")
     kept, pitch = map(int, spacing or (1, 1))
-    values = np.frombuffer(files[stem], dtype)
+    stored, _, wider = dtype.partition(">")
+    values = np.frombuffer(files[stem], stored).astype(wider or stored)
     if stem.startswith("golden"):
-        return Expect(values, tolerance, kept, pitch)
+        return Expect(values, tolerance, kept, pitch, outliers)
     return np.pad(values.reshape(-1, kept), ((0, 0), (0, pitch - kept))).ravel()

@@ -9,7 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from ascend_lang.emulator import machine
+from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.checks.cross_core import misused_flag
 from ascend_lang.emulator.checks.local_races import SharedRaces
 from ascend_lang.emulator.checks.undefined import Origins, TaintOrigin
@@ -37,6 +40,7 @@ from ascend_lang.emulator.ops.cube.unit import (
     require,
 )
 from ascend_lang.emulator.scalars import IntegerValue
+from ascend_lang.emulator.values import Bytes
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Memory, Pipe, Route, Target
 
@@ -80,6 +84,7 @@ class BlockCore(PlainCore):
         self.origins, self._block, self._signals = block.origins, block, signals
         self._own_pipes = Target.cube_pipes if self.is_cube else Target.pipes
         self._unit_flags = UnitFlagState()
+        self._routes: dict[tuple[Memory, Memory], Route | None] = {}
         self.meets_all = False  # whether it has set a flag of mode 0
         self.memories.update(block.memories)
         self.races.update({memory: self._log(memory, 0) for memory in block.memories})
@@ -124,7 +129,9 @@ class BlockCore(PlainCore):
 
     def _route(self, target: BufferPointer, source: BufferPointer) -> Route | None:
         """A copy's route, if this is the core that makes it."""
-        start, end = source.buffer.memory, target.buffer.memory
+        ends = start, end = source.buffer.memory, target.buffer.memory
+        if ends in self._routes:
+            return self._routes[ends]
         if (route := self.target.route(start, end)) is None:
             names = f"`{source.buffer.name}` in {start} to `{target.buffer.name}` in {end}"
             raise Fault(
@@ -133,7 +140,8 @@ class BlockCore(PlainCore):
         specs = self.target.memories
         if specs[start].is_cube != specs[end].is_cube and Memory.UB in (start, end):
             self._does(not specs[start].is_cube)
-        return route if self._does(specs[end if start is Memory.GM else start].is_cube) else None
+        is_own = self._does(specs[end if start is Memory.GM else start].is_cube)
+        return self._routes.setdefault(ends, route if is_own else None)
 
     def copy(self, target: BufferPointer, source: BufferPointer, shape: machine.CopyShape) -> None:
         if route := self._route(target, source):
@@ -215,6 +223,17 @@ class BlockCore(PlainCore):
         if pipe is Pipe.FIX:
             self.launch.progress.update()
         return CubeTask(self, task, event, self._in_second_ub)
+
+    def peek(self, start: BufferPointer, size: int) -> Bytes | None:
+        buffer, address = start.buffer, int(start.address)
+        if buffer.memory is Memory.GM:
+            region = bounds.region_in("a dump reads", buffer, np.array([address]), 1, size, 0)
+            data: Bytes = buffer.allocation.readable(region)
+        elif self.target.memories[buffer.memory].is_cube == self.is_cube:
+            data = self.reach("a dump reads", buffer, address, 1, size, 0).data[0]
+        else:
+            return None
+        return data[address : address + size].copy()
 
     def clear_unit_flags(self) -> None:
         self._unit_flags.clear()

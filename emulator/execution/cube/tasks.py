@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,18 @@ from ascend_lang.hardware.target import Memory, Pipe
 _MOST_READ = 1 << 24  # bytes: far more than any memory that they could go to
 
 
+class _Layout(NamedTuple):
+    """What follows from the loops of an access. A kernel has few, and uses each many times."""
+
+    nest: Nest  # the same bytes, going forwards
+    size: int
+    lowest: int  # the offset of the first of them
+    extent: int
+    may_overlap: bool
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
 class CubeTask:
     """See `unit.Task`."""
 
@@ -42,7 +55,7 @@ class CubeTask:
 
     def read(self, where: Strided, align: int = 0) -> Tracked:
         core, buffer = self._core, where.start.buffer
-        if (size := _nest(where[1:]).size) > _MOST_READ:
+        if (size := _layout(where[1:]).size) > _MOST_READ:
             reason = f"{self._subject} reads {size:,} bytes, which is more than it could write"
             raise Fault("out-of-bounds", reason, remedy="check its counts")
         if buffer.memory is Memory.GM:
@@ -58,7 +71,8 @@ class CubeTask:
             return self._store(where, value)
         with self._in_second_ub() if sub_block else nullcontext():
             data, shadow, _ = self._local(where, 0, write=True)
-        copies.require_disjoint(core, buffer, int(where.start.address), _nest(where[1:]))
+        if (layout := _layout(where[1:])).may_overlap:
+            copies.require_disjoint(core, buffer, int(where.start.address), layout.nest)
         data[...] = value.data.reshape(data.shape)
         shadow[...] = 0 if value.taint is None else value.taint.reshape(data.shape)
         return None
@@ -68,21 +82,21 @@ class CubeTask:
 
     def _local(self, where: Strided, align: int, write: bool) -> tuple[Bytes, Bytes, Bytes]:
         """Views of the bytes, of their shadow, and of the shadow from the first to the last."""
-        core, (buffer, address), nest = self._core, where.start, _nest(where[1:])
+        core, (buffer, address), layout = self._core, where.start, _layout(where[1:])
         address, align = int(address), align or core.target.memories[buffer.memory].alignment
         if address % align:
             core.report(bounds.misaligned(buffer, address, align))
-        first = address + sum((count - 1) * step for count, step in where.loops if step < 0)
+        first, nest = address + layout.lowest, layout.nest
         action = f"{self._subject} {'writes' if write else 'reads'}"
-        memory = core.reach(action, buffer, first, 1, nest.extent, 0)
+        memory = core.reach(action, buffer, first, 1, layout.extent, 0)
         touched = byte_sets.strided(first, 1, nest.run_bytes, 0, nest.loops)
         core.log_local(self._task, buffer.memory, [Footprint(buffer, touched, write)])
-        self._count(buffer, address, nest, write)
-        shape, strides = zip(*where.loops, (where.run_bytes, 1), strict=True)
+        self._count(buffer, address, layout, write)
+        shape, strides = layout.shape, layout.strides
         return (
             np.ndarray(shape, np.uint8, memory.data, address, strides),
             np.ndarray(shape, np.uint8, memory.shadow, address, strides),
-            memory.shadow[0, first : first + nest.extent],
+            memory.shadow[0, first : first + layout.extent],
         )
 
     def _in_gm(self, where: Strided, kind: Kind) -> tuple[Region, Region]:
@@ -98,7 +112,7 @@ class CubeTask:
         action = f"{self._subject} {'writes' if kind.writes else 'reads'}"
         merged = bounds.region_in(action, buffer, ends, rows, where.run_bytes, pitch)
         starts = address + nests.offsets(tuple(outer))
-        self._count(buffer, address, _nest(where[1:]), kind.writes)
+        self._count(buffer, address, _layout(where[1:]), kind.writes)
         return Region(starts, rows, where.run_bytes, pitch), merged._replace(starts=starts)
 
     def _log_gm(self, buffer: Buffer, kind: Kind, region: Region) -> None:
@@ -122,7 +136,7 @@ class CubeTask:
         rows, merged = self._in_gm(where, kind)
         core.changes += 1
         if not core.atomic:
-            copies.require_disjoint(core, buffer, int(rows.starts[0]), _nest(where[1:]))
+            copies.require_disjoint(core, buffer, int(rows.starts[0]), _layout(where[1:]).nest)
         data, taint = value.rearranged(lambda each: each.reshape(-1, rows.rows, rows.row_bytes))
         if taint is not None and core.tracks_undefined and taint.any():
             address = rows.first_address(taint != 0)
@@ -131,15 +145,17 @@ class CubeTask:
         self._log_gm(buffer, kind, merged)
         core.store_gm(buffer, rows, np.ascontiguousarray(data))
 
-    def _count(self, buffer: Buffer, address: int, nest: Nest, write: bool) -> None:
+    def _count(self, buffer: Buffer, address: int, layout: _Layout, write: bool) -> None:
         if write:
-            self._core.launch.progress.copied_bytes += nest.size
+            self._core.launch.progress.copied_bytes += layout.size
         if self._event is not None:
-            self._event.traffic.append(Traffic(buffer, address, nest, write))
+            self._event.traffic.append(Traffic(buffer, address, layout.nest, write))
 
 
 @functools.lru_cache(maxsize=512)
-def _nest(shape: tuple[nests.Loops, int]) -> Nest:
-    """The same bytes, going forwards."""
-    loops, run_bytes = shape
-    return Nest(tuple((count, abs(step)) for count, step in loops), run_bytes)
+def _layout(access: tuple[nests.Loops, int]) -> _Layout:
+    loops, run_bytes = access
+    nest = Nest(tuple((count, abs(step)) for count, step in loops), run_bytes)
+    lowest = sum((count - 1) * step for count, step in loops if step < 0)
+    shape, strides = zip(*loops, (run_bytes, 1), strict=True)
+    return _Layout(nest, nest.size, lowest, nest.extent, nest.interleaves(), shape, strides)

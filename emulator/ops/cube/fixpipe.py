@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascend_lang.emulator.machine import BufferPointer
-from ascend_lang.emulator.numerics import floats
+from ascend_lang.emulator.numerics import floats, hifloat8
+from ascend_lang.emulator.numerics.elements import HIF8
 from ascend_lang.emulator.ops import vendor
 from ascend_lang.emulator.ops.control import FP8_KEEPS_NAN, IEEE_FLOATS
 from ascend_lang.emulator.ops.copy.descriptor import within
@@ -45,6 +46,7 @@ _MODES = _CASTS | {
     "QS322BF16_PRE": _Mode(S32, (BF16,)),
     "QF322B8_PRE": _Mode(F32, (S8, U8)),
     "QF322FP8_PRE": _Mode(F32, (E4M3,)),
+    "QF322HIF8_PRE": _Mode(F32, (HIF8,)),
     "QF322F16_PRE": _Mode(F32, (F16,)),
     "QF322BF16_PRE": _Mode(F32, (BF16,)),
     "QF322F32_PRE": _Mode(F32, (F32,)),
@@ -160,7 +162,7 @@ def _fixpipe(call: VendorCall) -> Callable[..., None]:
             require(False, "a FixpipeConfig must have isToUB just if the destination is in the UB")
         _check(p, target.buffer.memory, element)
         matrices = task.read(where).rearranged(
-            lambda strips: unit.as_rows(strips.reshape(*strips.shape[:2], -1), L0C_ROW_BYTES)[
+            lambda strips: unit.transposed(strips.reshape(*strips.shape[:2], -1), L0C_ROW_BYTES)[
                 ..., : p.n * accumulator.bytes
             ]
         )
@@ -234,7 +236,9 @@ def _converted(
         values = values.astype(np.float32) * (words & _SCALE_BITS).astype(np.uint32).view(
             np.float32
         )
-        if target.is_integer:
+        if target is HIF8:
+            values = hifloat8.encode(values, saturates=not core.control & IEEE_FLOATS)
+        elif target.is_integer:
             values = _to_bytes(values, words)
     if p.quant and target.is_float:
         if not core.control & IEEE_FLOATS:
@@ -287,7 +291,7 @@ def _write(
     _, rows, size = value.data.shape
     strips, left_over = divmod(size, strip)
     if strips:
-        whole = value.rearranged(lambda each: unit.as_strips(each[..., : size - left_over], strip))
+        whole = value.rearranged(lambda each: unit.transposed(each[..., : size - left_over], strip))
         task.write(Strided(target, ((strips, pitch),), rows * strip), whole, sub_block)
     if left_over:
         last = value.rearranged(lambda each: each[..., -left_over:])

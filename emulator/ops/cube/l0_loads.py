@@ -45,15 +45,15 @@ _SCALES = (
 
 def transposed_strips(strips: Tracked, element: ElementType) -> Tracked:
     """The transpose of NZ matrices, which are [..., strip, a strip's bytes]."""
-    rows = strips.rearranged(unit.as_rows)
+    rows = strips.rearranged(unit.transposed)
     if element not in FP4:
-        return rows.rearranged(lambda each: unit.as_strips(unit.transposed(each, element.bytes)))
+        return rows.rearranged(lambda each: unit.transposed(unit.transposed(each, element.bytes)))
     data = unit.transposed(unit.unpacked(rows.data), 1)
     packed = Tracked(data[..., ::2] | data[..., 1::2] << 4)
     if rows.taint is not None:
         taint = unit.transposed(rows.taint.repeat(2, -1), 1)
         packed = packed._replace(taint=np.maximum(taint[..., ::2], taint[..., 1::2]))
-    return packed.rearranged(unit.as_strips)
+    return packed.rearranged(unit.transposed)
 
 
 def square_of(element: ElementType) -> tuple[int, int]:

@@ -80,7 +80,7 @@ def _to_nz(call: VendorCall) -> Callable[..., None]:
             data = unit.transposed(data, width) if by_columns else data
             if is_small:
                 return unit.padded(unit.padded(data, _SMALL_C0 * width).reshape(count, -1), size)
-            return unit.as_strips(unit.padded(data, BLOCK_BYTES))
+            return unit.transposed(unit.padded(data, BLOCK_BYTES))
 
         task.write(where, task.read(Strided(source, loops, length * width)).rearranged(laid_out))
 

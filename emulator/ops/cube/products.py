@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.machine import BufferPointer
-from ascend_lang.emulator.numerics import floats, formats
+from ascend_lang.emulator.numerics import floats, formats, hifloat8
 from ascend_lang.emulator.numerics.elements import FP4, HIF8
 from ascend_lang.emulator.ops.control import IEEE_FLOATS
 from ascend_lang.emulator.ops.cube import l0_loads, unit
@@ -75,8 +75,6 @@ def _product(call: VendorCall) -> Callable[..., None]:
     if not any({left, right} <= {*kind} for kind in kinds):
         listed = ", ".join(" or ".join(each.c_name for each in kind) for kind in kinds)
         call.refuse(f"cannot multiply {left.c_name} by {right.c_name}; both must be {listed}")
-    if left is HIF8:
-        call.refuse(f"of {HIF8.c_name} is not emulated", unsupported=True)
     if result is not (wanted := S32 if left is S8 else F32):
         call.refuse(f"of {left.c_name} adds into {wanted.c_name}, not {result.c_name}")
 
@@ -142,14 +140,14 @@ def _operand(
         strip = fractals * FRACTAL_BYTES
         align = FRACTAL_BYTES * (2 if is_scaled and element in _FP8 else 1)
         found = task.read(Strided(start, ((ceil_div(size, BLOCK_BYTES), strip),), strip), align)
-        data, taint = found.rearranged(lambda strips: unit.as_rows(strips)[:rows, :size])
+        data, taint = found.rearranged(lambda strips: unit.transposed(strips)[:rows, :size])
     values, taint = _decoded(core, data, element), None if taint is None else taint.max(-1)
     if not is_scaled:
         return values, taint
     step = k // _SCALE_GROUP * FRACTAL_ROWS
     found = task.read(Strided(l0_loads.scales_of(core, start), ((fractals, step),), step))
     exponents, unknown = found.rearranged(
-        lambda blocks: unit.as_rows(blocks.reshape(fractals, -1, BLOCK_BYTES), 2).reshape(
+        lambda blocks: unit.transposed(blocks.reshape(fractals, -1, BLOCK_BYTES), 2).reshape(
             fractals * FRACTAL_ROWS, -1
         )[:rows]
     )
@@ -162,6 +160,8 @@ def _operand(
 def _decoded(core: BlockCore, data: Bytes, element: ElementType) -> Array:
     if element in FP4:
         return _fp4_values(element).take(unit.unpacked(data))
+    if element is HIF8:
+        return hifloat8.decode(data)
     values = data.view(element.numpy)
     if element is S8:
         return values.astype(np.float64)  # exact, and many times faster than numpy's integers
@@ -184,7 +184,7 @@ def _store(core: BlockCore, strips: Array, total: Array, adds: bool) -> None:
     """Put an M x N sum into L0C. Integers always saturate, and floats as CTRL says."""
     is_float = strips.dtype == np.float32
     rows = unit.padded(total.astype(np.float32, copy=False) if is_float else total, FRACTAL_ROWS)
-    new = unit.as_strips(rows.view(np.uint8), FRACTAL_ROWS * rows.itemsize).view(rows.dtype)
+    new = unit.transposed(rows.view(np.uint8), FRACTAL_ROWS * rows.itemsize).view(rows.dtype)
     used = strips[:, : new.shape[1]]
     if not is_float:
         used[...] = np.clip(new + used if adds else new, S32.lowest, S32.highest)
@@ -193,7 +193,8 @@ def _store(core: BlockCore, strips: Array, total: Array, adds: bool) -> None:
         used += new
     else:
         used[...] = new
-    if not core.control & IEEE_FLOATS and not -np.inf < used.min() <= used.max() < np.inf:
+    # The sum of squares is the quickest way to see that every element is finite.
+    if not core.control & IEEE_FLOATS and not np.vdot(used, used) < np.inf:
         used[...] = floats.saturate(used, F32)
 
 

@@ -98,6 +98,9 @@ class BlockCore(Core, Protocol):
     ) -> Task | None:
         """Start a product on the M pipe."""
 
+    def peek(self, start: BufferPointer, size: int) -> Bytes | None:
+        """Bytes as they are in program order, with no check but of their bounds."""
+
     def clear_unit_flags(self) -> None: ...
 
     def cross_core_set(self, mode: int, pipe: Pipe, flag: int) -> None: ...
@@ -182,20 +185,14 @@ def padded(array: Bytes, unit: int) -> Bytes:
     return np.concatenate([array, np.zeros((*array.shape[:-1], missing), array.dtype)], -1)
 
 
-def transposed(rows: Bytes, width: int) -> Bytes:
-    """Swap the last two axes, of items of `width` bytes."""
+def transposed(rows: Bytes, width: int = BLOCK_BYTES) -> Bytes:
+    """Swap the last two axes, of items of `width` bytes.
+
+    With the width of a strip, that turns [row, a row's bytes] into NZ, as [strip, a strip's bytes],
+    and back.
+    """
     items = np.ascontiguousarray(rows).view(f"u{width}" if width <= 4 else f"V{width}")
     return np.ascontiguousarray(items.swapaxes(-1, -2)).view(np.uint8)
-
-
-def as_rows(strips: Bytes, width: int = BLOCK_BYTES) -> Bytes:
-    """NZ to rows: [..., strip, a strip's bytes] as [..., row, a row's bytes]."""
-    return transposed(strips, width)
-
-
-def as_strips(rows: Bytes, width: int = BLOCK_BYTES) -> Bytes:
-    """The reverse of `as_rows`."""
-    return transposed(rows, width)
 
 
 def unpacked(pairs: Bytes) -> Bytes:

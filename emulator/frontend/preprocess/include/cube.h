@@ -172,6 +172,8 @@ __aicore__ void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTens
 
 // The 3D load: see ops/cube/image_loads.py
 
+constexpr int32_t PAD_SIZE = 4;
+
 template <typename T> struct LoadData3DParamsV2 {
     using Value = std::conditional_t<sizeof(T) == 1, uint8_t, T>;
     __aicore__ LoadData3DParamsV2() {}
@@ -183,7 +185,7 @@ template <typename T> struct LoadData3DParamsV2 {
           kStartPt(kStart), mStartPt(mStart), strideW(stepW), strideH(stepH), filterW(sizeW), filterH(sizeH),
           dilationFilterW(dilationW), dilationFilterH(dilationH), enTranspose(transposes), enSmallK(smallK), padValue(value),
           filterSizeW(isWide), filterSizeH(isHigh), fMatrixCtrl(usesRightMap) {}
-    uint8_t padList[4] = {};
+    uint8_t padList[PAD_SIZE] = {};
     uint16_t l1H = 0, l1W = 0, channelSize = 0, kExtension = 0, mExtension = 0, kStartPt = 0, mStartPt = 0;
     uint8_t strideW = 1, strideH = 1, filterW = 1, filterH = 1, dilationFilterW = 1, dilationFilterH = 1;
     bool enTranspose = false, enSmallK = false;

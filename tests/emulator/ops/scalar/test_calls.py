@@ -54,6 +54,11 @@ SYNCHRONISATION = [
         asc_unlock(PIPE_MTE3, 0, ASC_LOCK_BLOCK);""",
         *DATA[:8],
     ),
+    copy(
+        """asc_lock(PIPE_MTE2, 0); DataCopy(tout, ga, 8); asc_unlock(PIPE_MTE2, 0);
+        asc_lock(PIPE_MTE3, 0); DataCopy(gout, tout, 8); asc_unlock(PIPE_MTE3, 0);""",
+        *DATA[:8],
+    ),
     value(
         "out[0] = 5; DataSyncBarrier<MemDsbT::UB>(); asc_sync_data_barrier(mem_dsb_t::DSB_UB);",
         "out[0]",
