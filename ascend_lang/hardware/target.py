@@ -95,7 +95,7 @@ _ROUTES = (
     Route(Memory.UB, Memory.GM, Pipe.MTE3, 100, issue_cycles=39, latency_cycles=180),
     Route(Memory.UB, Memory.UB, Pipe.V, 256, issue_cycles=39, latency_cycles=0),
     Route(Memory.UB, Memory.L1, Pipe.MTE3, 128, issue_cycles=39, latency_cycles=43),
-    Route(Memory.GM, Memory.L1, Pipe.MTE2, 87, issue_cycles=64, latency_cycles=190),
+    Route(Memory.GM, Memory.L1, Pipe.MTE2, 87, issue_cycles=64, latency_cycles=620),
     Route(Memory.L1, Memory.L0A, Pipe.MTE1, 256, issue_cycles=2, latency_cycles=20),
     Route(Memory.L1, Memory.L0B, Pipe.MTE1, 256, issue_cycles=2, latency_cycles=20),
     Route(Memory.L1, Memory.L0A_MX, Pipe.MTE1, 32, issue_cycles=2, latency_cycles=20),
