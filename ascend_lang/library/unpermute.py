@@ -39,10 +39,9 @@ def unpermute(cols: int, k: int, dtype: Any = "bfloat16") -> Any:
                     T.device_assert(row < rows, "a row is past the end of X")
                     T.copy(X[row, p * piece], x[i, j])  # a corner, so -1 moves nothing
                 for i, d in T.Parallel(tile, piece):
-                    total = T.alloc_var("float32", 0)
-                    for j in T.unroll(k, explicit=k <= 16):
-                        total += weights[i, j] * x[i, j, d] if at[i, j] >= 0 else 0
-                    y[i, d] = total
+                    y[i, d] = sum(
+                        weights[i, j] * x[i, j, d] if at[i, j] >= 0 else 0 for j in range(k)
+                    )
                 T.copy(y, Y[t * tile, p * piece])
 
     return main
