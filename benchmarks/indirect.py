@@ -53,6 +53,11 @@ def merge_states(tokens: int = 2048, heads: int = 32) -> Run:
     return library.merge_states(heads, DIM), [out, lse, out, lse], 3 * (out.nbytes + lse.nbytes)
 
 
+def permute(cols: int, experts: int, tokens: int, k: int = 8) -> Run:
+    x, chosen = ones(tokens, cols), np.random.default_rng(0).random((tokens, experts)).argsort()
+    return library.permute(cols, experts, k), [x, np.int32(chosen[:, :k])], x.nbytes * (k + 1)
+
+
 def unpermute(cols: int, tokens: int, k: int = 8) -> Run:
     x, rows = ones(tokens * k, cols), distinct(tokens * k, tokens * k).reshape(tokens, k)
     arguments = [x, rows, np.ones((tokens, k), "float32")]
@@ -85,6 +90,8 @@ CASES: dict[str, Callable[[], Run]] = {
     "paged_decode, 32 heads": partial(paged_decode, 32),
     "paged_decode, 64 heads": partial(paged_decode, 64),
     "merge_states, 32 heads, 2048 tokens": merge_states,
+    "permute, 7168 wide, 8 of 256, 1024 tokens": partial(permute, 7168, 256, 1024),
+    "permute, 2048 wide, 8 of 128, 2048 tokens": partial(permute, 2048, 128, 2048),
     "unpermute, 7168 wide, 512 tokens": partial(unpermute, 7168, 512),
     "plain loop, to another tensor": partial(plain_loop, False, False),
     "plain loop, to another tensor, promised": partial(plain_loop, False, True),

@@ -9,6 +9,7 @@ from ascend_lang.library.matmul import matmul
 from ascend_lang.library.merge_states import merge_states
 from ascend_lang.library.moe_gate import moe_gate
 from ascend_lang.library.paged_decode import paged_decode
+from ascend_lang.library.permute import permute
 from ascend_lang.library.quantize import quantize_per_group, quantize_per_token
 from ascend_lang.library.residual_rms_norm import residual_rms_norm
 from ascend_lang.library.rms_norm import rms_norm
@@ -23,27 +24,8 @@ from ascend_lang.library.unpermute import unpermute
 from ascend_lang.library.write_cache import write_cache
 
 __all__ = [
-    "attention",
-    "attention_state",
-    "cross_entropy",
-    "gelu",
-    "layer_norm",
-    "masked_softmax",
-    "matmul",
-    "merge_states",
-    "moe_gate",
-    "paged_decode",
-    "quantize_per_group",
-    "quantize_per_token",
-    "residual_rms_norm",
-    "rms_norm",
-    "rms_norm_backward",
-    "rope",
-    "sample",
-    "softmax",
-    "swiglu",
-    "swiglu_backward",
-    "top_k",
-    "unpermute",
-    "write_cache",
-]
+    "attention", "attention_state", "cross_entropy", "gelu", "layer_norm", "masked_softmax",
+    "matmul", "merge_states", "moe_gate", "paged_decode", "permute", "quantize_per_group",
+    "quantize_per_token", "residual_rms_norm", "rms_norm", "rms_norm_backward", "rope", "sample",
+    "softmax", "swiglu", "swiglu_backward", "top_k", "unpermute", "write_cache",
+]  # fmt: skip

@@ -13,6 +13,7 @@ _ROOM = Target().memories[Memory.UB].usable_bytes() - 2 * KIB  # the same on eve
 # In the cycle model, the fixed costs of a tile stop mattering once it moves this much. Larger
 # tiles only spread a few tokens over fewer cores.
 _ENOUGH_BYTES = 48 * KIB
+_ENOUGH_STORES = 16
 _PER_ROW_BYTES = 32  # statistics of a row, and padding
 TOP_K_ROWS = 64  # `T.topk` is fastest with a row in each lane of a register
 _FLOATS = ("float32", "float16", "bfloat16")
@@ -48,6 +49,12 @@ def row_tiles(moved: int, held: int = 0, shared: int = 0, wanted: int = 1) -> tu
     most = (_ROOM - shared) // (2 * (moved + 2 * _PER_ROW_BYTES) + held)
     rows = max(1, min(most, max(wanted, cdiv(_ENOUGH_BYTES, moved))))
     return 1 << (rows.bit_length() - 1), 2  # rows are worked on in twos, fours and eights
+
+
+def scattered_tiles(moved: int, stores: int) -> tuple[int, int]:
+    """Like `row_tiles`, where each row takes `stores` copies of its own, whatever the tile."""
+    rows, stages = row_tiles(moved)
+    return min(rows, cdiv(_ENOUGH_STORES, stores)), stages
 
 
 def piece_length(cols: int, moved: int) -> int:

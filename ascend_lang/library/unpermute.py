@@ -40,7 +40,8 @@ def unpermute(cols: int, k: int, dtype: Any = "bfloat16") -> Any:
                     T.copy(X[row, p * piece], x[i, j])  # a corner, so -1 moves nothing
                 for i, d in T.Parallel(tile, piece):
                     y[i, d] = sum(
-                        weights[i, j] * x[i, j, d] if at[i, j] >= 0 else 0 for j in range(k)
+                        T.if_then_else(at[i, j] >= 0, weights[i, j] * x[i, j, d], 0)
+                        for j in range(k)
                     )
                 T.copy(y, Y[t * tile, p * piece])
 

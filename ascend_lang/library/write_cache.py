@@ -6,8 +6,6 @@ import ascend_lang.language as T
 from ascend_lang import compiler
 from ascend_lang.library import tiling
 
-_MOST_ROWS = 8  # each row is a store of its own, so a larger tile would only leave cores idle
-
 
 @compiler.jit
 def write_cache(
@@ -23,8 +21,7 @@ def write_cache(
     if str(T.dtype(slot_dtype)) not in ("int32", "int64"):
         raise ValueError(f"slot_dtype must be int32 or int64, got {slot_dtype}")
     width = kv_heads * dim
-    tile, stages = tiling.row_tiles(2 * width * T.dtype(dtype).bytes)
-    tile = min(tile, _MOST_ROWS)
+    tile, stages = tiling.scattered_tiles(2 * width * T.dtype(dtype).bytes, stores=2)
     tokens, pages = T.dynamic("tokens, pages")
     New = T.Tensor((tokens, kv_heads, dim), dtype)
     Cache = T.Tensor((pages, page, kv_heads, dim), dtype)

@@ -23,3 +23,27 @@ def test_unpermute(cols, k, dtype):
     assert kernel(x[:0], rows[:0], weights[:0]).shape == (0, cols)
     rows[8, 0] = 30
     assert_fails("past the end of X", kernel, x, rows, weights)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "cols", "experts", "k", "dtype"),
+    [
+        (9, 7168, 256, 8, "bfloat16"),
+        (150, 5, 3, 2, "float32"),
+        (700, 33, 384, 6, "float8_e4m3fn"),
+        (1, 1, 1, 1, "float16"),
+    ],
+)
+def test_permute(tokens, cols, experts, k, dtype):
+    kernel, x = library.permute(cols, experts, k, dtype), random((tokens, cols), dtype)
+    chosen = random((tokens, k), "int32", low=-1, high=experts - 1)
+    chosen[tokens // 2] = -1
+    y, rows, counts = kernel(x, chosen)
+    flat, used = chosen.ravel(), (chosen >= 0).sum()
+    order = np.argsort(np.where(flat < 0, experts, flat), kind="stable")
+    assert y[:used].tobytes() == x[order[:used] // k].tobytes() and not y[used:].any()
+    np.testing.assert_array_equal(rows.ravel(), np.where(flat < 0, -1, order.argsort()))
+    np.testing.assert_array_equal(counts, np.bincount(flat[flat >= 0], minlength=experts))
+    assert kernel(x[:0], chosen[:0])[2].tolist() == [0] * experts
+    chosen[0, 0] = experts
+    assert_fails("too large", kernel, x, chosen)

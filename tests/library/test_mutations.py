@@ -58,6 +58,22 @@ RUNS = {
     "gelu": lambda: (library.gelu(7168), halves(520, 7168)),
     "rope": lambda: (library.rope(64, 128), halves(520, 64, 128), *random((2, 520, 64))),
     "top_k": lambda: (library.top_k(256, 8), random((8200, 256))),
+    "write_cache": lambda: (
+        library.write_cache(1, 64, 16),
+        *halves(2, 1100, 1, 64),
+        *halves(2, 70, 16, 1, 64),
+        np.arange(1100, dtype="int32"),
+    ),
+    "merge_states": lambda: (
+        library.merge_states(64, 128),
+        *[halves(130, 64, 128), random((130, 64))] * 2,
+    ),
+    "unpermute": lambda: (
+        library.unpermute(4096, 4),
+        halves(9, 4096),
+        random((260, 4), "int32", low=0, high=8),
+        random((260, 4)),
+    ),
     "threads, long rows": lambda: on_threads((2, 1000), 1),
     "threads, short rows": lambda: on_threads((100, 7), 0),
 }

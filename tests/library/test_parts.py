@@ -41,6 +41,7 @@ CASES = {
     "write_cache": ([50, 128, 1], [HEADS, HEADS, *np.zeros((2, TOKENS, 1, 50, 128), "f4"), ORDER]),
     "paged_decode": ([2, 2, 8, 1], [SHORT, *[SHORT[:, None]] * 2, ORDER[:, None], ORDER % 2]),
     "merge_states": ([50, 128], [HEADS, X[:, :50], HEADS[::-1], OTHER[:, :50]]),
+    "permute": ([COLS, 9, 1], [X, ORDER[:, None] % 9]),
     "unpermute": ([COLS, 1], [X, ORDER[:, None], OTHER[:, :1]]),
 }
 QUICK = "softmax", "rms_norm_backward", "swiglu"
