@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import functools
 import io
+import re
 import sys
 import textwrap
 import time
@@ -131,6 +132,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     repeatable("-I", dest="include", metavar="DIR", type=_folder, help="such as opbase")
     parser.add_argument("--every", metavar="N", type=_count, default=1, help="only every Nth path")
     parser.add_argument("--keys", metavar="N", type=_count, help="type-check only the first N keys")
+    parser.add_argument(
+        "--seconds", metavar="S", type=_seconds, default=300, help="CPU time for each item (300)"
+    )
     parser.add_argument("--mode", choices=("fast", "reference"), default="fast")
     options = parser.parse_args(argv)
 
@@ -145,7 +149,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if len(options.checkouts) > 1 or not examples.is_dir():
             parser.error("`samples` takes one checkout of asc-devkit, with its examples/ folder")
         paths = chosen(Path(sample.path) for sample in SAMPLES)
-        return _run_samples(examples, [s for s in SAMPLES if Path(s.path) in paths], options.mode)
+        samples = [sample for sample in SAMPLES if Path(sample.path) in paths]
+        return _run_samples(examples, samples, options.mode, options.seconds)
     homes = {path: home for home in options.checkouts for path in _FINDERS[options.suite](home)}
 
     def attempt(path: Path) -> outcomes.Outcome:
@@ -156,7 +161,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return checkouts.type_check(homes[path], path, options.include, options.keys)
 
     passing = "give their result" if options.suite in ("goldens", "launches") else "type-check"
-    return int(not outcomes.report(chosen(homes), attempt, passing))
+    return int(not outcomes.report(chosen(homes), attempt, passing, options.seconds))
 
 
 def _count(text: str) -> int:
@@ -165,14 +170,20 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,6}(\.\d{1,6})?", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, got {text!r}")
+    return float(text)
+
+
 def _folder(text: str) -> Path:
     if not Path(text).is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a folder")
     return Path(text)
 
 
-def _run_samples(examples: Path, chosen: list[Sample], mode: Mode) -> int:
-    right = [sample for sample in chosen if _report(examples, sample, mode)]
+def _run_samples(examples: Path, chosen: list[Sample], mode: Mode, seconds: float) -> int:
+    right = [sample for sample in chosen if _report(examples, sample, mode, seconds)]
     excused = sum(bool(sample.findings) for sample in right)
     smaller = sum(bool(sample.reduced) for sample in right)
     plain = sum(not (sample.findings or sample.reduced) for sample in right)
@@ -184,16 +195,22 @@ def _run_samples(examples: Path, chosen: list[Sample], mode: Mode) -> int:
     return int(len(right) < len(chosen))
 
 
-def _report(examples: Path, sample: Sample, mode: Mode) -> bool:
-    start = time.perf_counter()
+def _report(examples: Path, sample: Sample, mode: Mode, seconds: float) -> bool:
+    start = time.process_time()
     seen: set[str] = set()
-    results = {n: _problem(examples, sample, n, mode, seen) for n in sample.scenarios}
+    results: dict[int | None, str | None] = {}
+    try:
+        with outcomes.time_limit(seconds):
+            for number in sample.scenarios:
+                results[number] = _problem(examples, sample, number, mode, seen)
+    except outcomes.OutOfTime as error:
+        results |= {number: str(error) for number in sample.scenarios if number not in results}
     problems = {number: text for number, text in results.items() if text}
     missed = [] if problems else sorted(sample.excuses - seen)
     verdict = "FAIL" if problems or missed else "ok"
     print(
         f"{verdict:4} {len(results) - len(problems):2}/{len(results):<2}"
-        f" {time.perf_counter() - start:6.1f} s  {sample.path}"
+        f" {time.process_time() - start:6.1f} s  {sample.path}"
     )
     notes = [f"smaller: {sample.reduced}"] * bool(sample.reduced)
     notes += [f"{x.code} on lines {[*x.lines]}: {x.explanation}" for x in sample.findings]

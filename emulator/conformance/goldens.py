@@ -1,6 +1,7 @@
 """Runs an operator with a tiling from its own tests, against its own `golden.py`."""
 
 import contextlib
+import copy
 import inspect
 import io
 import re
@@ -63,10 +64,17 @@ def _run(operator: Operator, test: TilingTest, include: Sequence[Path], mode: Mo
     declared = operator.definition.chosen(None)
     given = _grouped([t for t in declared if not t.is_output], test.inputs)
     made = _grouped([t for t in declared if t.is_output], test.outputs)
+    dtypes = {t.name: group[0].dtype.dtype for t, group in made + given if group}
+    try:
+        operator.definition.chosen(dtypes)
+    except ValueError:
+        raise ScriptError("the test has types that the operator does not declare") from None
+    # The host reads attributes by position, so a test may give them any name.
+    names = operator.definition.attributes or test.attributes
+    test = test._replace(attributes=dict(zip(names, test.attributes.values(), strict=False)))
     rng = np.random.default_rng(0)
     inputs = {t.name: _shaped(t, [_data(t, each, rng) for each in group]) for t, group in given}
-    expected = _golden(operator.folder, inputs, test)
-    dtypes = {t.name: group[0].dtype.dtype for t, group in made + given if group}
+    inputs, expected = _golden(operator.folder, inputs, test)
     program = operator.load(dtypes, include)
     outputs = [
         inputs[t.name] if t.name in inputs else _shaped(t, [_junk(each) for each in group])
@@ -138,29 +146,52 @@ def _data(declared: Tensor, tensor: TestTensor, rng: np.random.Generator) -> Arr
     return array
 
 
-def _golden(folder: Path, inputs: dict[str, Any], test: TilingTest) -> list[Any]:
+def _golden(
+    folder: Path, inputs: dict[str, Any], test: TilingTest
+) -> tuple[dict[str, Any], list[Any]]:
+    """The inputs, which a script of the operator's may have adjusted, and the outputs for them."""
     facts: dict[str, Any] = {"short_soc_version": "Ascend950", "full_soc_version": Target().name}
     for side, tensors in (("input", test.inputs), ("output", test.outputs)):
         facts[f"{side}_dtypes"] = [tensor.dtype.dtype for tensor in tensors]
         facts[f"{side}_ori_shapes"] = [tensor.shape for tensor in tensors]
         facts[f"{side}_formats"] = facts[f"{side}_ori_formats"] = ["ND"] * len(tensors)
-    copies = [
-        [*map(np.copy, a)] if isinstance(a, list) else a if a is None else a.copy()
-        for a in inputs.values()
-    ]
+
+    def call(function: Callable[..., Any]) -> Any:
+        parameters = inspect.signature(function).parameters.values()
+        takes_facts = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        copies = copy.deepcopy([*inputs.values()])
+        return function(*copies, **test.attributes, **(facts if takes_facts else {}))
+
     try:
         with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")
-            names = runpy.run_path(str(folder / "tests/assets/golden.py"))
-            listed = names.get("__golden__", {}).get("kernel", {})
-            function: Callable[..., Any] = names[listed.get(folder.name, f"{folder.name}_golden")]
-            parameters = inspect.signature(function).parameters.values()
-            takes_facts = any(each.kind is each.VAR_KEYWORD for each in parameters)
-            result = function(*copies, **test.attributes, **(facts if takes_facts else {}))
+            adjust, golden = _functions(folder)
+            if adjust:
+                inputs = dict(zip(inputs, call(adjust), strict=True))
+            result = call(golden)
     except Exception as error:  # it is other people's code, and may need torch or tensorflow
         raise ScriptError(f"golden.py failed: {error!r}") from None
     results = result if isinstance(result, list | tuple) else [result]
-    return [a for each in results for a in (each if isinstance(each, list | tuple) else [each])]
+    lists = (each if isinstance(each, list | tuple) else [each] for each in results)
+    return inputs, [array for each in lists for array in each]
+
+
+def _functions(folder: Path) -> tuple[Callable[..., Any] | None, Callable[..., Any]]:
+    """The function that makes inputs valid, if there is one, and the golden function.
+
+    The scripts register them in tables: by kind of test, or as the methods of a class.
+    """
+    names: dict[str, Any] = {}
+    for script in ("input.py", "golden.py"):
+        if (path := folder / "tests/assets" / script).is_file():
+            names |= runpy.run_path(str(path))
+
+    def listed(table: str) -> Any:
+        return names.get(next(iter(names.get(table, {}).get("kernel", {}).values()), ""))
+
+    spec = names.get((names.get("__spec__") or {}).get(folder.name, ""))
+    golden = listed("__golden__") or (spec.golden if spec else names[f"{folder.name}_golden"])
+    return listed("__input__"), golden
 
 
 def _blocks(program: Program, name: str, test: TilingTest) -> int:

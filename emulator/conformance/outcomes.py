@@ -1,12 +1,14 @@
 """What became of one item of a suite, and the lines that report a whole suite."""
 
+import signal
 import textwrap
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NoReturn
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.source import SourceError
@@ -32,10 +34,33 @@ def skipped(cause: str) -> Outcome:
     return Outcome("skip", cause, cause)
 
 
-def _guarded(attempt: Callable[[Path], Outcome], item: Path) -> Outcome:
-    """A bug of ours fails its item, and the rest of a long run goes on."""
+class OutOfTime(BaseException):
+    """It is no `Exception`, so that the code which it interrupts does not catch it."""
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Raise `OutOfTime` once this process has used so much more CPU time."""
+
+    def stop(*_: object) -> NoReturn:
+        raise OutOfTime(f"it took over {seconds:g} CPU seconds; --seconds raises the limit")
+
+    before = signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
-        return attempt(item)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+
+
+def _guarded(attempt: Callable[[Path], Outcome], item: Path, seconds: float) -> Outcome:
+    """A bug of ours or a slow item fails only that item, and the rest of a long run goes on."""
+    try:
+        with time_limit(seconds):
+            return attempt(item)
+    except OutOfTime as error:
+        return Outcome("FAIL", str(error), "out of time")
     except Exception as error:
         where = "".join(traceback.format_tb(error.__traceback__)[-1:]).strip().partition("\n")[0]
         return Outcome(
@@ -43,12 +68,14 @@ def _guarded(attempt: Callable[[Path], Outcome], item: Path) -> Outcome:
         )
 
 
-def report(items: Sequence[Path], attempt: Callable[[Path], Outcome], passing: str) -> bool:
+def report(
+    items: Sequence[Path], attempt: Callable[[Path], Outcome], passing: str, seconds: float
+) -> bool:
     """Print a line for each item and then the counts. It is true if some passed and none failed."""
     outcomes = []
     for item in items:
         start = time.process_time()
-        outcomes.append(outcome := _guarded(attempt, item))
+        outcomes.append(outcome := _guarded(attempt, item, seconds))
         print(f"{outcome.verdict:4} {time.process_time() - start:6.1f} s  {item}", flush=True)
         if outcome.detail:
             print(textwrap.indent(outcome.detail, " " * 6))

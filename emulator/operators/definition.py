@@ -44,6 +44,7 @@ class Definition:
     name: str = ""  # as in `LeakyRelu`
     kernel_file: str | None = None  # without its suffix
     combinations: list[Combination] = field(default_factory=list)
+    attributes: list[str] = field(default_factory=list)  # their names, in order
 
     def chosen(self, dtypes: object) -> Combination:
         """The first combination that has these types: one for the first input, or a dict."""
@@ -132,7 +133,8 @@ def _from_class(name: str, body: str, file: str) -> Definition:
         for owner in configurations
         for match in re.finditer(rf'\b{re.escape(owner)}\b[^;]*"opFile\.value"\s*,\s*"(\w+)"', body)
     ]
-    return Definition(name, named[-1] if named else None, _combinations(chains, file))
+    attributes = list(dict.fromkeys(re.findall(r'\bAttr\s*\(\s*"(\w+)"', body)))
+    return Definition(name, named[-1] if named else None, _combinations(chains, file), attributes)
 
 
 def _unrolled(loop: re.Match[str], file: str) -> str:

@@ -166,7 +166,7 @@ def _kernel_file(folder: Path, definition: Definition, is_alone: bool) -> Path |
     names = [
         f"{form.format(stem)}{suffix}"
         for stem in filter(None, stems)
-        for form in ("arch35/{}", "{}_apt", "{}")
+        for form in ("arch35/{}", "{}_apt", "{}", "{0}/{0}", "{0}/{0}_kernel", "{}_kernel")
         for suffix in _SUFFIXES
     ]
     if is_alone and (source := _build_options(folder).get("KERNEL_SRC")):

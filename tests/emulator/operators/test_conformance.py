@@ -59,6 +59,22 @@ def test_a_golden_function_judges_the_result(tmp_path, capsys, formula, status, 
     assert printed in capsys.readouterr().out
 
 
+def test_an_item_has_a_limit_of_cpu_time(tmp_path, capsys):
+    checkout = operator(tmp_path, formula="[n for n in iter(int, 1) if n]")
+    assert main([checkout, "--suite", "goldens", "--seconds", "0.05"]) == 1
+    assert "1 x out of time" in capsys.readouterr().out
+
+
+def test_a_golden_script_may_adjust_the_inputs_and_be_a_class(tmp_path, capsys):
+    golden = """__spec__ = {"scale_by": "Spec"}
+class Spec:
+    golden = staticmethod(lambda x, factor: x * 0 + 2 * factor)"""
+    adjust = '__input__ = {"kernel": {"scale_by": "twos"}}\ntwos = lambda x, **_: [x * 0 + 2]'
+    files = {"tests/assets/golden.py": golden, "tests/assets/input.py": adjust}
+    scale_by(tmp_path, KERNEL, files | {"tests/ut/test_scale_by_tiling.cpp": TILING_TEST})
+    assert main([str(tmp_path), "--suite", "goldens"]) == 0
+
+
 @pytest.mark.parametrize(
     ("added", "step", "printed"),
     [
