@@ -193,7 +193,7 @@ class TranslationUnit:
 
     def _read_built_in_headers(self) -> None:
         state = self._state
-        for header in preprocessor.built_in_headers(self._may_use_cube):
+        for header in preprocessor.built_in_headers(self._stream, self._may_use_cube):
             outline.outline(self._parser(header))
         state.functions.clear()
         dim3 = state.root.symbols["dim3"]

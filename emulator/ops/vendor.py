@@ -183,9 +183,20 @@ CAST_TRAIT = ctype.struct_of(
     "CastTrait", [_enum_field(name, f"{enum}::UNKNOWN") for name, enum in _TRAIT_FIELDS.items()]
 )
 DEFAULT_TYPE = ctype.struct_of("DefaultType", [])
-# Each is aligned to its own size.
+
+
+def _short_vector(name: str, item: ctype.Scalar, count: int) -> ctype.Struct:
+    """It is aligned to its own size."""
+    vector = ctype.struct_of(name, [(axis, item, None) for axis in "xyzw"[:count]])
+    return replace(vector, alignment=vector.size)
+
+
+_VECTOR_ITEMS = {"float": ctype.F32, "char": ctype.S8, "short": ctype.S16, "int": S32, "long": S64}
+_VECTOR_ITEMS |= {"uchar": U8, "ushort": U16, "uint": U32, "ulong": U64}
+PAIRS_OF_HALVES = _short_vector("half2", ctype.F16, 2), _short_vector("bfloat16x2_t", ctype.BF16, 2)
 SHORT_VECTORS = (
-    replace(ctype.struct_of("float2", [(axis, ctype.F32, None) for axis in "xy"]), alignment=8),
+    *(_short_vector(f"{name}{n}", item, n) for name, item in _VECTOR_ITEMS.items() for n in (2, 4)),
+    *PAIRS_OF_HALVES,
 )
 
 _LOOP_MODE = [(f"loop{n}Size", U32, 0) for n in (1, 2)] + [

@@ -53,7 +53,10 @@ def is_polling(loop: tree.Loop) -> bool:
     calls = [call for call in intrinsics if any(map(tree.points_to_gm, call.arguments))]
     # A flag may also be fetched by an atomic, or by a copy that is then read from UB.
     reads = from_gm or any(loads or call.type != ctype.VOID for call in calls)
-    return bool(reads) and not any(map(_advances_variable, nodes))
+    # A variable of the loop's own, such as the counter of an inner loop, starts again in each trip.
+    fresh = {node.variable for node in tree.walk(*loop.body) if isinstance(node, tree.Declare)}
+    steps = (x for x in nodes if isinstance(x, tree.Assign) and tree.root_of(x.place) not in fresh)
+    return bool(reads) and not any(map(_advances_variable, steps))
 
 
 def invalidates_cache(loop: tree.Loop) -> bool:
@@ -62,9 +65,9 @@ def invalidates_cache(loop: tree.Loop) -> bool:
     return any("asc_dc" in name or "DataCacheCleanAndInvalid" in name for name in names)
 
 
-def _advances_variable(node: tree.Node) -> bool:
+def _advances_variable(node: tree.Assign) -> bool:
     """Whether it is an assignment such as `i = i + 1` or `p = next[p]`."""
-    if not isinstance(node, tree.Assign) or tree.is_in_memory(node.place):
+    if tree.is_in_memory(node.place):
         return False
     root = tree.root_of(node.place)
     return root is None or any(part is root for part in tree.walk(node.value))

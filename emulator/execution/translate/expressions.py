@@ -193,7 +193,7 @@ class ExpressionWriter:
             return text
         if isinstance(source, ctype.Pointer) and isinstance(target, ctype.Pointer):
             return text
-        if isinstance(source, ctype.Struct) and new is not None:
+        if places.is_aggregate(source) and new is not None:
             return self.apply(words.as_words, text, *map(self._names.name, (source, new)))
         if old is None or new is None or old.bytes != new.bytes:
             raise unsupported(f"using a local {source} as a {target}", node.location)

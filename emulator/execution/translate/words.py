@@ -1,4 +1,4 @@
-"""A local struct seen as an array of numbers, as when a kernel copies its tiling word by word."""
+"""A local struct or array seen as other numbers, as when a kernel copies its tiling by words."""
 
 from bisect import bisect_right
 from collections.abc import Iterator

@@ -163,6 +163,10 @@ def _vf_call(c: Checker, call: Invocation) -> CValue:
         if not arguments:
             raise invalid("a SIMT vector function needs a `dim3` of threads first", at)
         threads, *arguments = arguments
+    elif call.functions.name == "VF_CALL" and "__simd_vf__" not in target.declared[0].words:
+        plain = Invocation(target, arguments, at)  # the vendor calls it inside a `__VEC_SCOPE__`
+        chosen = overloads.choose(c, plain)
+        return _launch_inlined(c, plain, chosen, signatures.definition(c, target, chosen, at), None)
     elif "__simd_vf__" not in target.declared[0].words:
         raise invalid(f"`{target.name}` is neither `__simd_vf__` nor `__simt_vf__`", at)
     inner = Invocation(target, arguments, at)
@@ -198,6 +202,21 @@ def _launch_method(
         raise invalid(f"`{defined}` is a method, so it must be static to be launched like this", at)
     this = call.this if call.this.lvalue else places.materialised(c, call.this)
     this = places.stabilised(c, places.as_base(this, owner))
+    this = replace(this, const=defined.declaration.is_const)
+    return _launch_inlined(c, call, chosen, defined, this)
+
+
+def _launch_inlined(
+    c: Checker,
+    call: Invocation,
+    chosen: BoundSignature,
+    defined: BoundSignature,
+    this: CValue | None,
+) -> CValue:
+    """Launch a `__VEC_SCOPE__` that holds only this call."""
+    at = call.at
+    if c.out.context is not CodeContext.SCALAR:
+        raise invalid(f"`{defined}` cannot be launched from {c.out.context.value}", at)
     passed = [
         places.stabilised(c, value) if value.lvalue else CValue(c.out.temporary(value.expr), at)
         for value in instances.passed(c, chosen, call.arguments, at)
@@ -206,8 +225,8 @@ def _launch_method(
         c.stream, c.index, c.scope, c.unit, TreeBuilder(c.out.kernel, CodeContext.SIMD), c.frame
     )
     if not instances.is_inlined(inner, defined):
-        raise unsupported(f"`{defined}` is a non-static vector function that returns early", at)
-    instances.inline(inner, defined, passed, replace(this, const=defined.declaration.is_const), at)
+        raise unsupported(f"`{defined}` returns early, and is not a static `__simd_vf__`", at)
+    instances.inline(inner, defined, passed, this, at)
     launch = vector_scopes.launch(inner, at, may_return=False)
     launch.function.name = str(defined)
     for place in launch.results:
@@ -269,8 +288,11 @@ def _declared_cores(c: Checker, signature: BoundSignature) -> tree.BlockShape | 
 
 
 def _can_be_passed(type_: ctype.Type, context: CodeContext) -> bool:
-    return all(
-        isinstance(leaf, ctype.Scalar | ctype.Enum)
-        or (type(leaf) is ctype.Pointer and leaf.space in _PARAMETER_SPACES[context])
-        for leaf in ctype.leaf_types(type_)
-    )
+    def fits(leaf: ctype.Type) -> bool:
+        if isinstance(leaf, ctype.TensorHandle) and context is not CodeContext.SIMD:
+            return False  # the vendor's own `Normalize` passes one to a SIMD function
+        if isinstance(leaf, ctype.Pointer):
+            return leaf.space in _PARAMETER_SPACES[context]
+        return isinstance(leaf, ctype.Scalar | ctype.Enum)
+
+    return all(map(fits, ctype.leaf_types(type_)))

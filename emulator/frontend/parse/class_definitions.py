@@ -42,21 +42,38 @@ def define(p: Parser, template: list[symbols.TemplateParameter] | None) -> symbo
     if p.text == "{":
         definition.body = p.group("{")
         _layout_attributes(p, definition)
-    if name is None and p.text == ";" and p.scope.owner:
-        p.scope.owner.unnamed_member = keyword.location
     if (p.stream, start) not in p.scope.types_at:
         definition.name = name.text if name else definition.name
         home = p.detached(_home(p, path))
         home.index = start  # the position of its name, which its own body may use
         earlier = home.scope.symbols.get(definition.name)
         if pattern is None:
-            p.scope.types_at[p.stream, start] = _declare(home, name, definition, template)
+            symbol = p.scope.types_at[p.stream, start] = _declare(home, name, definition, template)
+            if name is None and p.text == ";" and p.scope.owner:
+                _add_anonymous(p, p.scope.owner, symbol, p.since(start))
         elif isinstance(earlier, Template) and template is not None:
             earlier.specialisations.append(symbols.Specialisation(template, pattern, definition))
             return earlier
         else:
             raise invalid(f"`{definition.name}` is not a class template", keyword.location)
     return p.scope.types_at[p.stream, start]
+
+
+def _add_anonymous(p: Parser, owner: Class, symbol: symbols.Symbol, text: TokenSpan) -> None:
+    """An anonymous struct or union is a hidden field, whose members the class names as its own."""
+    assert isinstance(symbol, Qualified) and isinstance(symbol.type, Class)
+    inner = symbol.type
+    name = replace(p.token, text=f"(anonymous {len(owner.members)})")
+    inner.anonymous_field = symbols.FieldDeclaration(name, text, p.since(p.index), None, owner)
+    owner.members.append(inner.anonymous_field)
+    for member in fields_of(inner):
+        p.declare(member.name, member)
+
+
+def fields_of(class_: Class) -> list[symbols.FieldDeclaration]:
+    """The fields that a class names, with those of the anonymous structs and unions in it."""
+    classes.outlined(class_)
+    return [s for s in class_.scope.symbols.values() if isinstance(s, symbols.FieldDeclaration)]
 
 
 def _define_enum(p: Parser) -> symbols.Symbol | None:

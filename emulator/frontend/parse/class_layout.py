@@ -16,8 +16,6 @@ from ascend_lang.emulator.source import invalid, unsupported
 
 
 def lay_out(c: Checker, class_: Class) -> None:
-    if class_.unnamed_member:
-        raise unsupported("an anonymous struct or union", class_.unnamed_member)
     for method in classes.methods(class_):
         if "virtual" in method.words:
             raise unsupported("a virtual function", method.name.location)

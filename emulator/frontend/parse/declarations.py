@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from ascend_lang.emulator.frontend import keywords
-from ascend_lang.emulator.frontend.parse import expressions, names, typenames
+from ascend_lang.emulator.frontend.parse import class_definitions, expressions, names, typenames
 from ascend_lang.emulator.frontend.parse.parser import Parser, parse_all
 from ascend_lang.emulator.frontend.preprocess.cursor import TokenSpan, split
 from ascend_lang.emulator.frontend.typecheck import (
@@ -39,7 +39,10 @@ def local(p: Parser) -> CValue:
     last = values.void(at)
     named = base.type.type
     if p.text == ";" and isinstance(named, symbols.Class) and named.name == "(unnamed)":
-        raise unsupported("an anonymous struct or union", at)
+        hidden = replace(base, name=replace(p.token, text="(anonymous)"))
+        whole = variables.local(p, hidden, None, False, at)
+        for member in class_definitions.fields_of(named):
+            p.declare(member.name, places.field(whole, member, at))
     while p.text != ";":
         if p.text == "[" or (p.text in ("&", "&&") and p.peek().text == "["):
             _structured_binding(p, base)
@@ -52,7 +55,8 @@ def local(p: Parser) -> CValue:
         elif function := _function_constant(p, declared):
             p.declare(declared.name, function)
         else:
-            with p.labelling(declared.name.text):
+            is_number = isinstance(declared.type.type, ctype.Scalar)  # `bool ok = Pop(tensor)`
+            with p.labelling(None if is_number else declared.name.text):
                 last = _local_variable(p, declared, p.frame.call_site or declared.name.location)
             p.declare(declared.name, last)
         if not p.accept(","):
@@ -89,8 +93,14 @@ def _local_variable(p: Parser, declared: Declaration, at: Location) -> CValue:
         return place
     if p.text == "(" and p.peek().text == ")":
         raise unsupported(f"`{name}()` declares a function; drop the parentheses", at)
+    # A number's initial value can name the variable itself, which is undefined until then.
+    is_visible = isinstance(declared.type.type, ctype.Scalar) and name not in p.scope.symbols
+    if is_visible:
+        p.scope.symbols[name] = values.placeholder(values.Qualified(declared.type.type), at)
     with p.out.collecting() as prepared:
         arguments, direct = initial_value(p)
+    if is_visible:
+        del p.scope.symbols[name]
     if declared.type.type is values.DECLTYPE_AUTO and arguments:
         declared.type = arguments[0].declared or values.category_of(arguments[0])
     declared.type = class_arguments.deduced(p, declared.type, arguments, at)
@@ -184,6 +194,8 @@ def member_initializers(c: Checker, this: CValue, written: TokenSpan | None) -> 
         if name.text in class_.member_types:
             spans[name.text] = part._replace(start=part.start + 1)
             continue
+        if isinstance(class_.scope.symbols.get(name.text), symbols.FieldDeclaration):
+            raise unsupported("an initialiser for a member of an anonymous union", name.location)
         if part.tokens and part.tokens[-1].text == "...":
             raise unsupported("a pack of base initialisers", name.location)
         named = typenames.specifiers(p).type.type

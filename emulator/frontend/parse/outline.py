@@ -314,7 +314,7 @@ def function_tail(p: Parser, function: symbols.FunctionDeclaration, is_macro: bo
         while p.accept("catch"):
             p.group("(")
             p.group("{")
-    elif p.text == "," and not function.words & keywords.DEVICE:
+    elif (p.text == "," and not function.words & keywords.DEVICE) or (is_macro and p.text == "."):
         p.skip_until(";")
     elif not is_macro:  # a macro from a host header that was not read needs no semicolon
         p.expect(";")

@@ -9,6 +9,7 @@ from ascend_lang.emulator.frontend.parse import declarations, expressions, outli
 from ascend_lang.emulator.frontend.parse.parser import Parser
 from ascend_lang.emulator.frontend.preprocess import tiling
 from ascend_lang.emulator.frontend.typecheck import (
+    bindings,
     constants,
     control_flow,
     conversions,
@@ -66,6 +67,11 @@ def _statement(p: Parser) -> None:
         p.out.block += _substatement(p)
     elif text == "if":
         _if(p)
+    elif _runs_once(p):
+        p.take()
+        p.out.block += _substatement(p)
+        p.skip_until(";")
+        p.take()
     elif text in ("for", "while", "do", UNROLL):
         _loop(p)
     elif p.accept(VECTOR_SCOPE):
@@ -127,7 +133,7 @@ def _empty_assembly(p: Parser) -> None:
 def _simple(p: Parser) -> None:
     """A declaration or an expression, with its semicolon."""
     if p.text != ";":
-        if typenames.starts_type(p):
+        if typenames.starts_type(p, is_statement=True):
             declarations.local(p)
         else:
             expressions.effects(p)
@@ -194,6 +200,16 @@ def _skip(p: Parser) -> None:
     p.nesting -= 1
 
 
+def _runs_once(p: Parser) -> bool:
+    """Whether this is a macro's `do {...} while (0);`, which is a plain block even in SIMD code."""
+    if p.text != "do" or p.peek().text != "{":
+        return False
+    end, tokens = p.stream.closer[p.index + 1], p.stream.tokens
+    tail = "".join(token.text for token in tokens[end + 1 : end + 6])
+    jumps = (token.text in ("break", "continue") for token in tokens[p.index : end])
+    return tail in ("while(0);", "while(false);") and not any(jumps)
+
+
 def _loop_keyword(p: Parser) -> str:
     is_simd_function = p.out.context is CodeContext.SIMD and not vector_scopes.is_inside(p)
     if is_simd_function and p.text != "for":
@@ -256,7 +272,7 @@ def _range_for(p: Parser, header: Parser, at: Location) -> tree.Loop:
     """`for (T item : array)`."""
     declared = typenames.declaration(header)
     header.expect(":")
-    array = expressions.initializer(header)
+    array = bindings.as_array(expressions.initializer(header))
     header.finish()
     if isinstance(array.expr, Braces) and (items := array.expr.items):
         listed = ctype.Array(conversions.decayed_type(items[0]), len(items))

@@ -108,6 +108,8 @@ def _field(p: Parser, whole: ctype.Type, name: Token) -> tuple[int, ctype.Type]:
     if isinstance(whole, Class):
         member = class_definitions.find_member(p, whole, name)
         if isinstance(member, symbols.FieldDeclaration):
+            if member.owner.anonymous_field:
+                raise unsupported("`offsetof` in an anonymous struct or union", name.location)
             for index in classes.path_to(whole, member.owner, name.location):
                 assert isinstance(whole, Class)
                 offset, whole = offset + whole.fields[index].offset, whole.bases[index]

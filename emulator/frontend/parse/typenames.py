@@ -33,17 +33,24 @@ _INTEGERS = {
 _NOT_IN_NAMES = keywords.ASSIGNMENTS | {"?", "*", "++", "--"}
 
 
-def starts_type(p: Parser) -> bool:
-    """Whether a type starts here, and not an expression such as `T(x)`."""
+def starts_type(p: Parser, is_statement: bool = False) -> bool:
+    """Whether a type starts here, and not an expression such as `T(x)`.
+
+    A statement that can be read either way is a declaration.
+    """
+
+    def _is_cast(after: Cursor) -> bool:
+        return _is_construction(after) and not (is_statement and is_name_in_parentheses(after))
+
     start = p.index
     if p.text in keywords.RESERVED and p.text not in ("typename", "decltype"):
-        is_cast = p.text in keywords.FUNDAMENTAL and _is_construction(Cursor(p.stream, start + 1))
+        is_cast = p.text in keywords.FUNDAMENTAL and _is_cast(Cursor(p.stream, start + 1))
         return p.text in keywords.STARTS_TYPE and not is_cast
     if (p.token.kind != "name" and p.text != "::") or p.text in keywords.TYPE_QUERIES:
         return False
     p.accept("typename")
     is_type = isinstance(names.parse(p), Qualified | symbols.AnyTemplate)
-    is_cast = _is_construction(p)
+    is_cast = is_type and _is_cast(p)
     p.seek(start)
     return is_type and not is_cast
 
@@ -188,7 +195,9 @@ def declarator(p: Parser, base: Declaration, named: bool = True) -> Declaration:
     if named and p.index < p.end:
         p.accept("...")
     inner = p.group("(") if p.text == "(" and _is_nested_declarator(p) else None
-    if p.text == "(" and p.index < p.end and _is_function_declarator(p):
+    if named and inner is None and is_name_in_parentheses(p):
+        inner = p.group("(")
+    if p.text == "(" and p.index < p.end and (not named or _is_function_declarator(p)):
         raise unsupported("a pointer to a function, or a function's type", p.location)
     name = None
     if named and inner is None and p.token.kind == "name" and p.text not in keywords.RESERVED:
@@ -203,6 +212,12 @@ def declarator(p: Parser, base: Declaration, named: bool = True) -> Declaration:
     if inner is not None:
         return parse_all(p, inner, lambda q: declarator(q, result, named))
     return result
+
+
+def is_name_in_parentheses(p: Cursor) -> bool:
+    """The `(x)` of `int (x) = 3;`, which declares `x`."""
+    is_name = p.text == "(" and p.peek().kind == "name" and p.peek(2).text == ")"
+    return is_name and p.peek(3).text in ("=", ";") and p.peek().text not in keywords.RESERVED
 
 
 def _is_nested_declarator(p: Cursor) -> bool:

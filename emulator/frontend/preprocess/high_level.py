@@ -18,6 +18,7 @@ from ascend_lang.emulator.source import source_text
 _FAMILIES = (
     "activation filter index math normalization pad quantization reduce select sort transpose"
 )
+_OTHER_STRUCTS = "hccl/hccl_tilingdata.h"  # an operator that never communicates may still hold them
 _FOR_THE_HOST = re.compile(r"kernel_operator_.*|.*_tiling(_intf|data)?\.h")
 # The name that an unindented line declares. It may come after qualifiers such as `__pipe__(V)`.
 _DECLARED = re.compile(
@@ -61,6 +62,7 @@ _PRELUDE = """
 #define optiling AscendC::tiling
 #define BEGIN_TILING_DATA_DEF(name) struct name {
 #define TILING_DATA_FIELD_DEF(type, name) type name = 0;
+#define TILING_DATA_FIELD_DEF_ARR(type, count, name) type name[count] = {};
 #define END_TILING_DATA_DEF }
 #define __ASC_USE_RESERVED_UBUF__(...)
 #define __in_pipe__(...)
@@ -129,9 +131,9 @@ def _index(toolkit: Path | None) -> tuple[Mapping[str, str], Mapping[str, str]]:
         return dict.fromkeys(_names_in(own), own), {}
     api: dict[str, str] = {}
     structs: dict[str, str] = {}
-    for family in _FAMILIES.split():
-        for path in sorted((toolkit / "include/adv_api" / family).glob("*.h")):
-            line = f"#include <{family}/{path.name}>\n"
+    for pattern in (*(f"{family}/*.h" for family in _FAMILIES.split()), _OTHER_STRUCTS):
+        for path in sorted((toolkit / "include/adv_api").glob(pattern)):
+            line = f"#include <{path.parent.name}/{path.name}>\n"
             if path.name.endswith("_tilingdata.h"):
                 names = _TILING_STRUCT.findall(source_text(path.read_bytes()))
                 structs |= {name: f"{line}using AscendC::tiling::{name};\n" for name in names}

@@ -19,7 +19,7 @@ _TOOLKIT = r"""
 """
 # These are the toolkit's too, unless a project has a file of that name.
 _LIKELY_TOOLKIT = r"""
-    (lib|op_common|platform|register|tiling|utils)/.*
+    (lib|op_common|platform|register|tiling|toolchain|utils)/.*
   | (kernel_(tiling|tensor|tpipe|common|utils|event|macros|reg|vec|basic|struct|log)|asc_)[\w/]*\.h
 """
 _SUPPLIED = re.compile(_TOOLKIT, re.VERBOSE)

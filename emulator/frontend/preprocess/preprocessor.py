@@ -18,6 +18,12 @@ from ascend_lang.emulator.source import BUILT_IN, Location, MissingHeaderError, 
 
 _ALTERNATIVE_SPELLINGS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "xor": "^"}
 _KEPT_HEADER_BYTES = 150_000
+# These headers make common calls keep more state, so only a source that asks for it gets them.
+_HEADERS_BY_WORD = {
+    "GetSize": "global_sizes",
+    "GetReduceRepeatSumSpr": "last_sum",
+    "GetAccVal": "last_sum",
+}
 _DEFINES_ASSERTS = re.compile(r"kernel_operator.*|(basic_api|c_api|simt_api|utils/debug)/.*")
 
 
@@ -69,9 +75,8 @@ def preprocess(
     return tiling.take_directives(stream, directives), inputs
 
 
-@cache
-def built_in_headers(with_cube: bool) -> list[Stream]:
-    """The declarations that are read before every source."""
+def built_in_headers(source: Stream, with_cube: bool) -> list[Stream]:
+    """The declarations that are read before a source."""
     names = [
         "type_traits",
         "utility",
@@ -87,8 +92,15 @@ def built_in_headers(with_cube: bool) -> list[Stream]:
         "operators",
         *("cube", "fixpipe") * with_cube,
     ]
-    headers = [tokens_of(_built_in_text(f"{name}.h"), f"<{name}.h>") for name in names]
-    return [Stream(tokens, tokens[0].location, built_in=True) for tokens in headers]
+    words = {token.text for token in source.tokens}
+    names += dict.fromkeys(name for word, name in _HEADERS_BY_WORD.items() if word in words)
+    return list(map(_built_in_header, names))
+
+
+@cache
+def _built_in_header(name: str) -> Stream:
+    tokens = tokens_of(_built_in_text(f"{name}.h"), f"<{name}.h>")
+    return Stream(tokens, tokens[0].location, built_in=True)
 
 
 @lru_cache(maxsize=128)
@@ -361,4 +373,7 @@ def _layout_attributes(cursor: Cursor) -> list[Token]:
         elif token.text.strip("_") == "aligned" and index + 1 in stream.closer:
             amount = stream.tokens[index + 1 : stream.closer[index + 1] + 1]
             kept += [replace(token, text="alignas"), *amount]
+        elif token.text.strip("_") in ("ext_vector_type", "vector_size"):  # refused once it is used
+            bound = tokens_of(f'[__emulated(false, "a type with `{token.text}`")]', "")
+            kept += [replace(each, location=token.location) for each in bound]
     return kept

@@ -8,8 +8,18 @@ from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.source import Location, invalid, unsupported
 
 
+def as_array(value: CValue) -> CValue:
+    """The array inside a `std::array`. Anything else is unchanged."""
+    class_ = classes.outlined(value.type)
+    items = class_.scope.symbols.get("__items") if class_ else None
+    if isinstance(items, symbols.FieldDeclaration):
+        return places.field(value, items, value.location)
+    return value
+
+
 def parts_of(c: Checker, whole: CValue, at: Location) -> list[CValue]:
     """The items of an array, the elements of a tuple or the fields of a struct."""
+    whole = as_array(whole)
     type_ = whole.type
     if isinstance(type_, symbols.Class):
         if type_.name == "tuple" and type_.template:

@@ -276,6 +276,14 @@ class Checker:
     def call(self, call: symbols.Invocation) -> CValue:
         return self.unit.parser.call(self, call)
 
+    def call_built_in(
+        self, name: str, arguments: list[CValue], at: Location, *given: symbols.Argument
+    ) -> CValue:
+        """Call a function of the built-in headers. `given` are its template arguments."""
+        functions = self.unit.root.symbols[name]
+        assert isinstance(functions, symbols.OverloadSet)
+        return self.call(symbols.Invocation(replace(functions, arguments=given), arguments, at))
+
     def detached(self, scope: Scope) -> Checker:
         """A checker for declarations in `scope`, which adds nothing to the current function."""
         out = TreeBuilder(self.out.kernel, CodeContext.SCALAR)

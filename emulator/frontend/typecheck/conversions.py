@@ -246,9 +246,29 @@ def _pointer_cast(c: Checker, value: CValue, target: Pointer) -> tree.Expr:
     is_words = is_struct and isinstance(target.pointee, Scalar)
     if is_words and ctype.is_plain_data(source.pointee) and c.out.context is CodeContext.SCALAR:
         return tree.Convert(target, value.location, c.out.temporary(places.load(c, value)))
+    if c.out.context is CodeContext.SCALAR and (view := _array_view(c, value, target)):
+        return view
     if not isinstance(value.expr, tree.AddressOf):
         raise unsupported(f"casting `{source}` to `{target}`", value.location)
     return tree.AddressOf(target, value.location, punned(c, object_, target.pointee))
+
+
+def _array_view(c: Checker, pointer: CValue, target: Pointer) -> tree.Expr | None:
+    """A pointer that may lead into a local array of numbers, as one to numbers of another type."""
+    source, at = tree.pointer_type(pointer.expr).pointee, pointer.location
+    place = pointer.expr.place if isinstance(pointer.expr, tree.AddressOf) else None
+    is_numbers = isinstance(source, Scalar) and isinstance(target.pointee, Scalar)
+    if not is_numbers or not isinstance(place, tree.Item | None):
+        return None
+    if not _has_size_of(source, target.pointee):
+        if place is None or not (isinstance(place.index, tree.Constant) and place.index.value == 0):
+            return None
+        whole = CValue(place.base, at)
+        is_constant = places.is_constant(whole.expr)
+        pointer = CValue(
+            places.address_of(places.materialised(c, whole) if is_constant else whole), at
+        )
+    return tree.Convert(target, at, c.out.temporary(places.load(c, pointer)))
 
 
 def is_start_of(value: CValue, target: Type) -> bool:
@@ -279,6 +299,10 @@ def _is_address(type_: Type) -> bool:
     return type_.space is not Space.LOCAL if isinstance(type_, Pointer) else type_ == ctype.U64
 
 
+def _has_size_of(a: Type, b: Type) -> bool:
+    return ctype.size_of(a) == ctype.size_of(b)
+
+
 def punned(c: Checker, value: CValue, target: Type) -> tree.Expr:
     """A variable, seen as another type."""
     source = value.type
@@ -287,10 +311,16 @@ def punned(c: Checker, value: CValue, target: Type) -> tree.Expr:
     are_tensors = [isinstance(type_, ctype.TensorHandle) for type_ in (source, target)]
     if are_addresses and are_tensors[0] == are_tensors[1] and c.out.context is not CodeContext.SIMT:
         return tree.Reinterpret(target, value.location, value.expr)
+    classes.completed(target)
+    is_number = isinstance(source, Scalar) and source != ctype.BOOL
+    if is_number and ctype.is_plain_data(target):
+        is_inside = ctype.size_of(target) <= ctype.size_of(source)
+        if is_inside and not (isinstance(target, Scalar) and _has_size_of(target, source)):
+            return places.low_bytes(value.expr, target, value.location)
     alike = type(source) is type(target) and isinstance(source, Scalar | ctype.Register)
     if isinstance(source, Pointer) and isinstance(target, Pointer):  # as in `(__ubuf__ T*&)p`
         alike = source.space is target.space is Space.UB
-    if not alike or ctype.size_of(source) != ctype.size_of(target):
+    if not alike or not _has_size_of(target, source):
         raise unsupported(f"viewing a `{source}` as a `{target}`", value.location)
     return folding.reinterpreted(value.expr, target, value.location)
 

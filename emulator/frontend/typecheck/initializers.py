@@ -39,7 +39,7 @@ def bind_reference(c: Checker, value: CValue, target: Qualified) -> CValue:
     return places.materialised(c, CValue(converted, value.location, const=target.const))
 
 
-def _is_copy(type_: Type, arguments: Arguments) -> bool:
+def _is_copy(c: Checker, type_: Type, arguments: Arguments) -> bool:
     """Whether the one argument already has the type, so that its value is simply taken."""
     if not arguments or len(arguments) > 1:
         return False
@@ -47,8 +47,11 @@ def _is_copy(type_: Type, arguments: Arguments) -> bool:
     if classes.has_copy_constructor(type_, source):
         return False
     if isinstance(source.expr, Braces):
-        return isinstance(type_, Struct) and _is_copy(type_, source.expr.items)
-    return not isinstance(type_, Array) and classes.derives(source.type, type_)
+        return isinstance(type_, Struct) and _is_copy(c, type_, source.expr.items)
+    if isinstance(type_, Array) or not classes.derives(source.type, type_):
+        return False
+    # In `Base(*this)`, a constructor that takes the derived class beats a copy of its base.
+    return source.type == type_ or not overloads.has_constructor_for(c, type_, source)
 
 
 def _unwrapped(value: CValue) -> CValue:
@@ -62,7 +65,7 @@ def value_of(
 ) -> tree.Expr:
     """The value of a new object."""
     _require_local(type_, at)
-    if arguments and _is_copy(type_, arguments):
+    if arguments and _is_copy(c, type_, arguments):
         return convert(c, _unwrapped(arguments[0]), type_)
     if classes.is_constructed_in_place(type_):
         return new_object(c, type_, arguments, at, direct).expr
@@ -171,7 +174,7 @@ def _default(c: Checker, class_: Class, name: str, scope: Scope) -> tuple[Argume
 def construct(c: Checker, place: CValue, arguments: Arguments, direct: bool) -> None:
     """Initialise an object where it will live."""
     type_, at = place.type, place.location
-    if _is_copy(type_, arguments) or not classes.is_constructed_in_place(type_):
+    if _is_copy(c, type_, arguments) or not classes.is_constructed_in_place(type_):
         _store(c, place, value_of(c, type_, arguments, at, direct))
     elif isinstance(type_, Class) and _is_inherited(c, type_, place, _items_of(arguments)):
         for index, field in enumerate(type_.fields):

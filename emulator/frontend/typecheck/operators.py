@@ -12,10 +12,12 @@ from ascend_lang.emulator.frontend.types.values import Braces, CValue, Qualified
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.ctype import Enum, Pointer, Scalar, Space, TensorHandle, Type
 from ascend_lang.emulator.numerics.elements import HALF_BYTES
+from ascend_lang.emulator.ops import vendor
 from ascend_lang.emulator.semantics import folding, nodes, promotion
 from ascend_lang.emulator.semantics.operators import COMPARISONS
 from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
+_ON_TENSORS = frozenset(("+", "-", "*", "/", "&", "|", *COMPARISONS))
 _INTEGER_ONLY = frozenset(("%", "&", "|", "^", "<<", ">>", "~"))
 
 
@@ -89,8 +91,10 @@ def binary(c: Checker, symbol: str, left: CValue, right: CValue, at: Location) -
     if not (type(left.type) is type(right.type) is Scalar):
         if result := _overloaded(c, symbol, [left, right], at):
             return result
-        if isinstance(left.type, TensorHandle) and left.type == right.type:
-            raise unsupported(f"`{symbol}` on whole tensors; a call with a count is emulated", at)
+        if isinstance(left.type, TensorHandle) and symbol in _ON_TENSORS:
+            return c.call_built_in("__operate", [left, right], at, int.from_bytes(symbol.encode()))
+        if left.type in vendor.PAIRS_OF_HALVES and left.type is right.type and symbol in "+-*/":
+            return _on_pairs(c, symbol, left, right, at)
         left, right = conversions.as_operand(c, left), conversions.as_operand(c, right)
     a, b = _number_type(left, symbol), _number_type(right, symbol)
     if a is None or b is None:
@@ -103,6 +107,18 @@ def binary(c: Checker, symbol: str, left: CValue, right: CValue, at: Location) -
         raise _mismatch(symbol, [left, right], at)
     x, y = conversions.standard(c, left, a), conversions.standard(c, right, b)
     return CValue(folding.binary(symbol, x, y, at), left.location)
+
+
+def _on_pairs(c: Checker, symbol: str, left: CValue, right: CValue, at: Location) -> CValue:
+    """Arithmetic on two short vectors, part by part."""
+    a, b = (places.materialised(c, operand) for operand in (left, right))
+    parts = (
+        binary(c, symbol, places.part_place(a, n), places.part_place(b, n), at) for n in (0, 1)
+    )
+    item = ctype.part_types(left.type)[0]
+    return CValue(
+        tree.Aggregate(left.type, at, [conversions.standard(c, x, item) for x in parts]), at
+    )
 
 
 def _on_addresses(c: Checker, symbol: str, left: CValue, right: CValue, at: Location) -> tree.Expr:
@@ -243,6 +259,9 @@ def assign(c: Checker, symbol: str, target: CValue, value: CValue, at: Location)
     """`=`, or a compound assignment such as `+=`."""
     if result := _overloaded(c, symbol, [target, value], at):
         return result
+    is_operation = isinstance(value.type, Class) and value.type.name == "__TensorOperation"
+    if is_operation and symbol == "=" and isinstance(target.type, TensorHandle):
+        return c.call_built_in("__assign", [target, value], at)
     _require_assignable(target, at)
     target = places.stabilised(c, target, only_effects=True)
     if symbol != "=":

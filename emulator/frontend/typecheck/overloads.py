@@ -142,6 +142,16 @@ def accepts(
     return True
 
 
+def has_constructor_for(c: Checker, type_: Type, value: CValue) -> bool:
+    """Whether a constructor of the class takes the value as it is, with no conversion."""
+    constructors = classes.special_member(type_, keywords.CONSTRUCTOR)
+    if constructors is None:
+        return False
+    call = Invocation(constructors, [value], value.location)
+    viable = (each for each in constructors.declared if accepts(c, each, call, construct=False))
+    return any(_candidate(c, each, call).fits[1][0] <= Rank.ADDS_CONST for each in viable)
+
+
 def _converts(c: Checker, constructors: OverloadSet, value: CValue) -> bool:
     """Whether a constructor makes an object out of the value, without being named."""
     call = Invocation(constructors, [value], value.location)

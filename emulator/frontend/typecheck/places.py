@@ -148,6 +148,12 @@ def union_member(union: tree.Expr, type_: Type, at: Location) -> tree.Expr:
     return _in_bits(part(union, 0, at), tree.Constant(ctype.S32, at, 0), type_)
 
 
+def low_bytes(number: tree.Expr, type_: Type, at: Location) -> tree.Expr:
+    """The start of a number, seen as a type that is no larger. It is a place, as in a union."""
+    bits = folding.reinterpreted(number, ctype.UNSIGNED[ctype.size_of(number.type)], at)
+    return _in_bits(bits, tree.Constant(ctype.S32, at, 0), type_)
+
+
 def _in_bits(bits: tree.Expr, shift: tree.Expr, type_: Type) -> tree.Expr:
     """What lies at bit `shift` of a union's integer."""
     at = shift.location
@@ -387,6 +393,8 @@ def this(c: Checker, at: Location) -> CValue:
 
 def field(object_: CValue, member: FieldDeclaration, at: Location) -> CValue:
     owner = member.owner
+    if owner.anonymous_field and object_.type is not owner:
+        object_ = field(object_, owner.anonymous_field, at)
     classes.completed(owner)
     if not classes.derives(object_.type, owner) or owner.state != "complete":
         raise invalid(f"`{member.name.text}` needs an object of type `{owner}`", at)

@@ -17,7 +17,7 @@ from ascend_lang.emulator.frontend.types.symbols import (
 from ascend_lang.emulator.frontend.types.values import CValue, Declaration, Qualified
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.ir.calls import CodeContext
-from ascend_lang.emulator.source import Location, SourceError, invalid
+from ascend_lang.emulator.source import Location, SourceError, invalid, unsupported
 
 _DEVICE = keywords.DEVICE | {"constexpr", "default", "delete"}
 
@@ -178,9 +178,11 @@ def definition(
         defined = [found for d in bodies if (found := _as_chosen(c, d, chosen, at))]
         specialised = [s for s in defined if s.declaration.template == []]
         specialised += [s for s in defined if s.declaration.is_member_specialisation]
-        if not specialised and len(defined) != 1:
-            problem = "defined more than once" if defined else "declared but never defined"
-            raise invalid(f"`{functions.name}` is {problem}", at)
+        if not defined:
+            reason = f"`{functions.name}` is declared but never defined here, and no file is linked"
+            raise unsupported(reason, at)
+        if not specialised and len(defined) > 1:
+            raise invalid(f"`{functions.name}` is defined more than once", at)
         chosen.definition = (specialised or defined)[0]
     return chosen.definition
 

@@ -301,7 +301,8 @@ class Class(Struct):
     has_friends: bool = False
     is_constructed_in_place: bool | None = None  # these two are worked out on first use
     needs_destruction: bool | None = None
-    unnamed_member: Location | None = None  # of an anonymous struct or union in it
+    # If it is an anonymous struct or union in a class, the hidden field that holds it.
+    anonymous_field: FieldDeclaration | None = field(default=None, repr=False)
     outside: list[OutsideMember] = field(default_factory=list, repr=False)
 
     @property

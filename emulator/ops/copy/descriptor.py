@@ -80,6 +80,16 @@ def _set_atomic(call: VendorCall) -> Instruction:
     return _atomic_mode((operation, call.element(_ATOMIC_TYPES.values())))
 
 
+@table.define("AscendC::SetAtomicType", "<T>()")
+def _set_atomic_type(call: VendorCall) -> Instruction:
+    element = call.element(_ATOMIC_TYPES.values())
+
+    def run(core: Core) -> None:
+        core.atomic = core.atomic and (core.atomic[0], element)
+
+    return Instruction(run)
+
+
 table.add("AscendC::DisableDmaAtomic AscendC::SetAtomicNone", "()", _atomic_mode(None))
 table.add("asc_set_atomic_none", "()", _atomic_mode(None))
 for _operation in _OPERATIONS.values():

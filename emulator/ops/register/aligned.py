@@ -116,7 +116,8 @@ def _load_registers(call: RegisterCall) -> Instruction:
     modes = _DOUBLE if "dst1" in call.operands else _SINGLE
     name = call.choice("dist", *modes)
     layout = modes[name]
-    if name != "DIST_NORM":
+    # The vendor's `Broadcast` has this form for bytes too, in an arm that it never takes for them.
+    if name not in ("DIST_NORM", "DIST_E2B_B32"):
         _check_width(call, *((layout.width,) if layout.width else (1, 2, 4)))
     if call.register("dst").count == 2:
         if "offset" in call.operands:

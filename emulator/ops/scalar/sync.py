@@ -3,7 +3,7 @@
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import Core
-from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Run, Table, VendorCall
+from ascend_lang.emulator.ops.overloads import Instruction, Run, Table, VendorCall
 from ascend_lang.emulator.scalars import IntegerValue
 from ascend_lang.hardware.programming_model import MUTEX_IDS
 from ascend_lang.hardware.target import Pipe, Target
@@ -66,9 +66,15 @@ table.add("asc_sync asc_sync_vec", "()", _DRAIN)
 @table.define("AscendC::DataSyncBarrier", "<MemDsbT kind>()")
 @table.define("asc_sync_data_barrier", "(mem_dsb_t kind)")
 def _data_barrier(call: VendorCall) -> Instruction:
-    if _given(call, "kind").removeprefix("DSB_") not in ("ALL", "DDR"):
-        return NO_EFFECT  # scalar accesses to the UB are ordered by flags alone
-    return Instruction(lambda core, *_: core.synchronise("data barrier", Pipe.S))
+    kind = _given(call, "kind").removeprefix("DSB_")
+
+    def run(core: Core, *_: object) -> None:
+        if kind in ("ALL", "UB"):  # no pipe gets more work until the scalar accesses there are done
+            core.synchronise("drain", Pipe.S)
+        if kind in ("ALL", "DDR"):
+            core.synchronise("data barrier", Pipe.S)
+
+    return Instruction(run)
 
 
 @table.define("AscendC::Mutex::Lock AscendC::Mutex::Unlock", "<pipe_t pipe>(uint8_t id)")

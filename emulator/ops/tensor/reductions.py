@@ -171,6 +171,7 @@ _WHOLE_REPEATS = f"{_WHOLE}, {MASK}, int32_t repeats, int32_t repeatStride"
 
 
 @table.define("ReduceSum", f"<T, {SET_MASK}>({_WHOLE}, int32_t count)", f"<T>({_WHOLE_REPEATS})")
+@table.define("__ReduceSum", f"<T, {SET_MASK}>({_WHOLE}, int32_t count)")  # for last_sum.h
 def _sum(call: VendorCall) -> Instruction:
     element = call.element((*HALF_AND_FLOAT, *INTEGERS[4:]))
     require_maskable(call, element)

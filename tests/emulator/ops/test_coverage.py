@@ -50,9 +50,9 @@ def library():
 
 
 def test_every_form_has_a_case(library):
-    """tests/emulator/cube has those of the cube."""
+    """tests/emulator/cube has those of the cube. Only the built-in headers call `__` names."""
     of_cube = WatchedLibrary(cube.TABLES).unused
-    assert sorted(library.unused - of_cube) == []
+    assert sorted(form for form in library.unused - of_cube if "::__" not in form) == []
 
 
 def test_the_docs_list_exactly_these_calls():
@@ -66,7 +66,7 @@ def test_the_docs_list_exactly_these_calls():
     everything = CallRegistry((*TABLES, *thread_calls.TABLES))
     names = {re.sub(r"^AscendC::(Reg::)?", "", name) for name in everything.entries}
     # Only the built-in header calls these.
-    names -= {"__merge_sort", "__attach_words", "__attached_word"}
+    names -= {"__merge_sort", "__ReduceSum", *fnmatch.filter(names, "__attach*")}
     names -= {name for name in CallRegistry(cube.TABLES).entries if name.startswith("__")}
     names.add("MrgSort")
     assert [pattern for pattern in patterns if not fnmatch.filter(names, pattern)] == []

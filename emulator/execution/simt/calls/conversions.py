@@ -13,7 +13,7 @@ from ascend_lang.emulator.execution.simt.numbers import in_float32
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.numerics.formats import ROUNDING_SUFFIXES, Conversion, convert
-from ascend_lang.emulator.ops import control
+from ascend_lang.emulator.ops import control, vendor
 from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.emulator.values import join
 from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, S64, U16, U32, U64
@@ -75,7 +75,10 @@ for _name, _wanted in _conversions().items():
 for _name, (_source, _target) in _SAME_BITS.items():
     _view = elementwise(operator.methodcaller("view", _target.numpy))
     table.add(_name, f"({_source.c_name} x) -> {_target.c_name}", _view)
-table.add("make_float2", "(float x, float y) -> float2", Instruction(lambda block, x, y: (x, y)))
+for _vector in vendor.SHORT_VECTORS:
+    _name = "make_" + _vector.name.replace("x2_t", "2")  # as in `make_bfloat162`
+    _parts = ", ".join(f"{part.type} {part.name}" for part in _vector.fields)
+    table.add(_name, f"({_parts}) -> {_vector}", Instruction(lambda block, *parts: parts))
 
 
 @table.define(

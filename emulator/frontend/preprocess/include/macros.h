@@ -19,7 +19,7 @@
 #define ASCEND_IS_AICORE constexpr(true)
 #define g_coreType (__on_cube_core ? AscendC::AIC : AscendC::AIV)
 #define GM_ADDR __gm__ uint8_t*
-#define KERNEL_TASK_TYPE_DEFAULT(type) __task_type(#type)
+#define KERNEL_TASK_TYPE_DEFAULT(type) __task_type(#type);
 #define ASCENDC_ASSERT(...)
 #define ASSERT(...)
 #define ASSERT_MSG(holds, ...) do { if (!(holds)) { printf(__VA_ARGS__); __trap(); } } while (0)

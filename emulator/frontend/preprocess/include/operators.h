@@ -8,6 +8,36 @@ namespace AscendC {
 __aicore__ inline __gm__ uint8_t* GetUserWorkspace(__gm__ uint8_t* workspace) { return workspace; }
 __aicore__ inline void SetSysWorkspace(__gm__ uint8_t* workspace) {}
 __aicore__ inline void SetSysWorkspaceForce(__gm__ uint8_t* workspace) {}
+// Kernels test that the system's part is there. No array has this address, so an access is a fault.
+__aicore__ inline __gm__ uint8_t* GetSysWorkSpacePtr() { return (__gm__ uint8_t*)uint64_t(32); }
+
+// The helpers of the vendor's own library that operators and the high-level API call too.
+struct AscendCUtils {
+    static constexpr int32_t GetBitSize(const int32_t bytes) { return 8 * bytes; }
+    static constexpr int32_t GetC0Size() { return ONE_BLK_SIZE; }
+    static constexpr int32_t GetC0Count(const int32_t bytes) { return ONE_BLK_SIZE / bytes; }
+    static constexpr int32_t GetDefaultBlockNum() { return DEFAULT_BLK_NUM; }
+
+    template <typename T, bool sets = true> static __aicore__ void SetMask(const uint64_t high, const uint64_t low)
+    {
+        if constexpr (sets) SetVectorMask<T>(high, low);
+    }
+    template <typename T, bool sets = true> static __aicore__ void SetMask(const int32_t lanes)
+    {
+        if constexpr (sets) SetVectorMask<T>(lanes);
+    }
+    template <bool sets = true> static __aicore__ void ResetMask() { if constexpr (sets) AscendC::ResetMask(); }
+    template <typename T> static __aicore__ void SetMaskCount() { AscendC::SetMaskCount(); }
+    template <typename T> static __aicore__ void SetMaskNorm() { AscendC::SetMaskNorm(); }
+    static __aicore__ void SetOverflow(const uint64_t keepsInfinity) { SetCtrlSpr<48, 48>(keepsInfinity == 1); }
+
+    // The library keeps its scratch in the reserved end of the UB. So this is a bare address, and no buffer.
+    template <typename T> static __aicore__ __ubuf__ T* GetTemporaryBufferAddr(const int32_t address, const int32_t count)
+    {
+        return (__ubuf__ T*)uint64_t(address);
+    }
+    template <typename T> static __aicore__ void FreeTemporaryBuffer(__ubuf__ T* address) {}
+};
 
 template <typename T> struct TensorDesc {
     __aicore__ void SetShapeAddr(uint64_t* room) { shape = room; }
@@ -56,3 +86,5 @@ private:
     __gm__ uint64_t* addresses = nullptr;
 };
 }
+
+using AscendC::GetSysWorkSpacePtr;  // the vendor declares it outside the namespace

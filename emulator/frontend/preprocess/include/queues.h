@@ -7,7 +7,7 @@
 namespace AscendC {
 
 class TPipe;
-struct __Core { TPipe* pipe; bool hasPipe; };
+struct __Core { TPipe* pipe; bool hasPipe; float lastSum; half lastHalfSum; };
 
 __aicore__ TPipe* GetTPipePtr()
 {
@@ -132,7 +132,8 @@ public:
     {
         Place(__dynamic_ub_start, WHOLE - __dynamic_ub_start, 0);
         if constexpr (__on_cube_core) for (uint32_t& address : nextOnCube) address = 0;
-        __core_state<__Core>() = {this, true};
+        __core_state<__Core>().pipe = this;
+        __core_state<__Core>().hasPipe = true;
     }
     __aicore__ void Reset()
     {

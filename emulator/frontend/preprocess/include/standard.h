@@ -8,6 +8,17 @@ struct dim3 {
     constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
 };
 
+// Kernels use it to see a number's bits as another type.
+template <typename A, typename B> __callee__ void __builtin_memcpy(A* to, const B* from, const size_t bytes)
+{
+    __emulated(sizeof(A) == sizeof(B) && bytes == sizeof(A), "a `memcpy` of anything but one whole number");
+    *to = __bit_cast<A>(*from);
+}
+
+// What `min` and `max` mean in SIMD code, where they are scalar work.
+template <typename T> __simd_callee__ T __simd_min(const T a, const T b) { return b < a ? b : a; }
+template <typename T> __simd_callee__ T __simd_max(const T a, const T b) { return a < b ? b : a; }
+
 // What GET_TILING_DATA reads.
 template <typename T> __aicore__ inline T __tiling_at(__gm__ T* address) { return *address; }
 

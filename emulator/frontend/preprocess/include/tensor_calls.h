@@ -86,9 +86,39 @@ __aicore__ void MrgSort(
 
 }
 
-// The methods of a LocalTensor for its shape. It carries one as a list of words: the format, the two ranks,
+// `a + b` on tensors gives this, and the call is made where it is assigned. `symbol` has a byte for each character.
+template <int symbol, typename T> struct __TensorOperation { AscendC::LocalTensor<T> a, b; };
+
+template <int symbol, typename T>
+__aicore__ __TensorOperation<symbol, T> __operate(const AscendC::LocalTensor<T>& a, const AscendC::LocalTensor<T>& b)
+{
+    return {a, b};
+}
+
+template <typename U, int symbol, typename T>
+__aicore__ void __assign(const AscendC::LocalTensor<U>& dst, const __TensorOperation<symbol, T>& of)
+{
+    using AscendC::CMPMODE;
+    if constexpr (symbol == '&' || symbol == '|') {  // the vendor doubles the count for these
+        __emulated(sizeof(T) != 4, "`&` or `|` on whole tensors of 32 bits");
+    }
+    if constexpr (symbol == '+') Add(dst, of.a, of.b, dst.GetSize());
+    else if constexpr (symbol == '-') Sub(dst, of.a, of.b, dst.GetSize());
+    else if constexpr (symbol == '*') Mul(dst, of.a, of.b, dst.GetSize());
+    else if constexpr (symbol == '/') Div(dst, of.a, of.b, dst.GetSize());
+    else if constexpr (symbol == '&') And(dst, of.a, of.b, dst.GetSize());
+    else if constexpr (symbol == '|') Or(dst, of.a, of.b, dst.GetSize());
+    else if constexpr (symbol == '<') Compare(dst, of.a, of.b, CMPMODE::LT, of.a.GetSize());
+    else if constexpr (symbol == '>') Compare(dst, of.a, of.b, CMPMODE::GT, of.a.GetSize());
+    else if constexpr (symbol == '<' * 256 + '=') Compare(dst, of.a, of.b, CMPMODE::LE, of.a.GetSize());
+    else if constexpr (symbol == '>' * 256 + '=') Compare(dst, of.a, of.b, CMPMODE::GE, of.a.GetSize());
+    else if constexpr (symbol == '=' * 256 + '=') Compare(dst, of.a, of.b, CMPMODE::EQ, of.a.GetSize());
+    else Compare(dst, of.a, of.b, CMPMODE::NE, of.a.GetSize());
+}
+
+// The methods of a tensor for its shape. It carries one as a list of words: the format, the two ranks,
 // and then the sizes of each.
-template <typename T> __aicore__ void __SetShapeInfo(AscendC::LocalTensor<T>& tensor, const AscendC::ShapeInfo& info)
+template <typename Tensor> __aicore__ void __SetShapeInfo(Tensor& tensor, const AscendC::ShapeInfo& info)
 {
     uint32_t words[19] = {(uint32_t)info.dataFormat, info.shapeDim, info.originalShapeDim};
     int next = 3;
@@ -97,7 +127,7 @@ template <typename T> __aicore__ void __SetShapeInfo(AscendC::LocalTensor<T>& te
     AscendC::__attach_words(tensor, words, next);
 }
 
-template <typename T> __aicore__ AscendC::ShapeInfo __GetShapeInfo(const AscendC::LocalTensor<T>& tensor)
+template <typename Tensor> __aicore__ AscendC::ShapeInfo __GetShapeInfo(const Tensor& tensor)
 {
     uint32_t words[19];
     int count = 0;

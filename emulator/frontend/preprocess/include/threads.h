@@ -35,4 +35,17 @@ template <typename S, typename C> __simt_callee__ void sincosf(const float x, S 
     *cosine = cosf(x);
 }
 
+__simt_callee__ int64_t __mul_i32toi64(const int32_t x, const int32_t y) { return int64_t(x) * y; }
+__simt_callee__ uint64_t __mul_i32toi64(const uint32_t x, const uint32_t y) { return uint64_t(x) * y; }
+
+// On a `half2` or a `bfloat16x2_t`.
+template <typename T> __simt_callee__ T __haddx2(const T a, const T b) { return a + b; }
+template <typename T> __simt_callee__ T __hsubx2(const T a, const T b) { return a - b; }
+template <typename T> __simt_callee__ T __hmulx2(const T a, const T b) { return a * b; }
+template <typename T> __simt_callee__ T __hdivx2(const T a, const T b) { return a / b; }
+template <typename T> __simt_callee__ T __hmaxx2(const T a, const T b) { return T{__hmax(a.x, b.x), __hmax(a.y, b.y)}; }
+template <typename T> __simt_callee__ T __hminx2(const T a, const T b) { return T{__hmin(a.x, b.x), __hmin(a.y, b.y)}; }
+template <typename T> __simt_callee__ float __low2float(const T a) { return a.x; }
+template <typename T> __simt_callee__ float __high2float(const T a) { return a.y; }
+
 namespace cce { using ::dim3; }

@@ -1,4 +1,4 @@
-// The parts of <utility>, <algorithm> and <tuple> that device code uses, and what `AscendC::Std` adds.
+// The parts of <utility>, <algorithm>, <array> and <tuple> that device code uses, and what `AscendC::Std` adds.
 // No preprocessor runs over this file.
 
 namespace std {
@@ -19,6 +19,33 @@ template <size_t... items> using index_sequence = integer_sequence<size_t, items
 template <typename T, T count> using make_integer_sequence = integer_sequence<T, __integer_pack(count)...>;
 template <size_t count> using make_index_sequence = make_integer_sequence<size_t, count>;
 template <typename... T> using index_sequence_for = make_index_sequence<sizeof...(T)>;
+
+template <typename A, typename B> struct pair {
+    using first_type = A;
+    using second_type = B;
+    A first;
+    B second;
+    constexpr pair() : first(), second() {}
+    constexpr pair(const A& a, const B& b) : first(a), second(b) {}
+    template <typename C, typename D> constexpr pair(const pair<C, D>& other) : first(other.first), second(other.second) {}
+    constexpr bool operator==(const pair& other) const { return first == other.first && second == other.second; }
+    constexpr bool operator!=(const pair& other) const { return !(*this == other); }
+};
+template <typename A, typename B> pair(A, B) -> pair<A, B>;
+template <typename A, typename B> constexpr pair<A, B> make_pair(A a, B b) { return pair<A, B>(a, b); }
+
+template <typename T, size_t count> struct array {
+    using value_type = T;
+    T __items[count];  // a range-based `for` and a structured binding look for this name
+    constexpr T& operator[](const size_t index) { return __items[index]; }
+    constexpr const T& operator[](const size_t index) const { return __items[index]; }
+    constexpr T* data() { return __items; }
+    constexpr const T* data() const { return __items; }
+    static constexpr size_t size() { return count; }
+    static constexpr bool empty() { return count == 0; }
+    constexpr void fill(const T& value) { for (T& item : __items) item = value; }
+};
+template <typename T, typename... Rest> array(T, Rest...) -> array<T, 1 + sizeof...(Rest)>;
 
 template <typename... T> struct tuple {};
 template <typename First, typename... Rest> struct tuple<First, Rest...> {

@@ -77,7 +77,9 @@ COPIES = [
     ),
     copy("SetAtomicAdd<int32_t>(); DataCopy(gout, ta, 8); DisableDmaAtomic();", *DATA[:8] + 7),
     scalar(
-        "SetAtomicMax<int32_t>(); DataCopy(gout, ta, 64); SetAtomicNone();", s32(7, 9), a=s32(5, 9)
+        "SetAtomicMax<half>(); SetAtomicType<int32_t>(); DataCopy(gout, ta, 64); SetAtomicNone();",
+        s32(7, 9),
+        a=s32(5, 9),
     ),
     scalar(
         "SetAtomicMin<int32_t>(); DataCopy(gout, ta, 64); DisableDmaAtomic();",
