@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 
 from ascend_lang.hardware import small_types
-from ascend_lang.hardware.dtypes import ELEMENT_TYPES, STORAGE_TYPES, ElementType
+from ascend_lang.hardware.dtypes import ALL_TYPES, S4X2, STORAGE_TYPES, ElementType
 from ascend_lang.host.arrays import Array, as_numpy, is_torch
 from ascend_lang.philox import rand, randint, randint4x, randn
 
@@ -28,13 +28,17 @@ def random(
     high: float | None = None,
     whole: bool = False,
 ) -> Array:
-    """A seeded array of any type that the chip computes in. `encode` gives the others.
+    """A seeded array of any of the chip's types. That of a small type is as `encode` gives it.
 
     Floats are standard normal, and integers cover their type. With `low` and `high`, values are
     uniform from one to the other, both included. `whole` gives whole numbers, by default from -8
     to 8, whose float sums are exact in any order.
     """
-    element, generator = _element(dtype), np.random.default_rng(seed)
+    element, generator = _element(dtype, ALL_TYPES), np.random.default_rng(seed)
+    if element.is_small:
+        wide = "int8" if element is S4X2 else "float32"
+        values = random(shape, wide, seed=seed, low=low, high=high, whole=whole)
+        return small_types.encode(values, element)
     if (low is None) != (high is None):
         raise ValueError("give both `low` and `high`, or neither")
     if low is None or high is None:
@@ -52,7 +56,7 @@ def random(
     return np.asarray(values).astype(element.numpy)
 
 
-def _element(dtype: Any, known: Mapping[str, ElementType] = ELEMENT_TYPES) -> ElementType:
+def _element(dtype: Any, known: Mapping[str, ElementType]) -> ElementType:
     name = np.dtype(dtype).name if isinstance(dtype, type) else str(dtype).removeprefix("torch.")
     if name.removesuffix("_x2") not in known:
         raise ValueError(f"dtype must be one of {', '.join(known)}, got {name!r}")

@@ -23,7 +23,15 @@ from ascend_lang.language.matrices import copy_matrix, fill_matrix
 from ascend_lang.language.memory import allocate, fragment_in_simd
 from ascend_lang.language.picked_rows import copy_operand, row_by_row
 from ascend_lang.language.regions import in_a_region
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, UB, is_cube_tile, scope_of, unflattened
+from ascend_lang.tir_passes.ir.buffers import (
+    FRAGMENT,
+    GM,
+    LOCAL,
+    UB,
+    is_cube_tile,
+    scope_of,
+    unflattened,
+)
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.traverse import collect, mutate
@@ -78,7 +86,7 @@ def copy(src: Any, dst: Any, *, pad_value: Any = None, **hints: Any) -> None:
 
 
 def _convert(source: Tile, target: Tile, pad_value: Any) -> None:
-    """A copy from or to a small type is a parallel loop, with a tile in place of a tensor."""
+    """A copy from or to a small type is a loop, with a tile in place of a tensor."""
     if source.scope == target.scope == GM or pad_value is not None:
         what = "from GM to GM" if pad_value is None else "with `pad_value`"
         message = f"a copy {what} cannot convert {source.dtype} to {target.dtype}"
@@ -92,7 +100,8 @@ def _convert(source: Tile, target: Tile, pad_value: Any) -> None:
     shape = target.shape or (1,)
     with in_a_region(SIMD if source.scope == target.scope == UB else SIMT):
         source.check_bounds(slices=False)
-        with Parallel(*shape).entered(["at"]) as given:
+        loops = grid if source.is_private or target.is_private else Parallel
+        with loops(*shape).entered(["at"]) as given:
             at = given if isinstance(given, tuple) else (given,)
             target[at] = source[_same_element(at, shape, source.shape)]
 
@@ -107,7 +116,9 @@ def _staging_tile(tensor: Tile, tile: Tile) -> Tile:
         n if isinstance(n, int) else most + -most % step
         for n, most in zip(shape, limits, strict=False)
     ]
-    whole = allocate(room or [1], tensor.dtype, UB, f"{tile.name}_staged")
+    whole = allocate(
+        room or [1], tensor.dtype, LOCAL if tile.is_private else UB, f"{tile.name}_staged"
+    )
     staged: Tile = whole[tuple(slice(None) if isinstance(n, int) else slice(n) for n in shape)]
     return staged
 

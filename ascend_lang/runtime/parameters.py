@@ -54,6 +54,11 @@ class KernelParameter:
         """Those in its shape and strides."""
         return [each for formula in (*self.shape, *self.strides) for each in formula.symbols]
 
+    def equation(self, extent: Formula, size: Any) -> tuple[Formula, Any]:
+        """What to solve for an axis of this size. `n` 4-bit values have `n // 2` bytes."""
+        is_halved = self.element in PAIRS and extent is self.shape[-1] and extent.op == "floor_div"
+        return (extent.operands[0], 2 * size) if is_halved else (extent, size)
+
     def checked(self, value: Any, read: TensorReader = as_numpy) -> Any:
         """An argument as an array or a number. A tensor that is not used may be None."""
         if not self.is_tensor:

@@ -74,7 +74,7 @@ class Sizes:
             axes += [(tensor, *axis) for axis in zip(tensor.shape, array.shape, strict=True)]
         # Plain names first: `2 * n + m` can be solved only once `n` or `m` is known.
         for tensor, extent, given in sorted(axes, key=lambda a: a[1].op != "symbol"):
-            self._solve(extent, given, tensor, "an axis")
+            self._solve(*tensor.equation(extent, given), tensor, "an axis")
         for tensor, extent, given in axes:
             if self._unknowns(extent) or self[extent] != given:
                 raise self._mismatch(tensor, tensors[tensor])

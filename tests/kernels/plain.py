@@ -14,7 +14,10 @@ from fractions import Fraction
 import ml_dtypes
 import numpy as np
 
+from ascend_lang import testing
+
 FP8 = ("float8_e4m3fn", "float8_e5m2")
+SMALL = ("float4_e2m1fn", "int4", "hifloat8", "float8_e8m0fnu")
 
 
 def numpy_type(name):
@@ -117,6 +120,7 @@ _OPERATORS = {
     "truediv": _divide,
     "floordiv": lambda a, b: a // b if b else 0,
     "mod": lambda a, b: a % b if b else 0,
+    "pow": lambda a, b: a**b if isinstance(a, float) else pow(a, b, 1 << 64),
     "lshift": lambda a, count: a << (count if 0 <= count < 64 else 64),
     "rshift": lambda a, count: a >> (count if 0 <= count < 64 else 64),
 }
@@ -155,6 +159,10 @@ def _number(element, name):
 
 
 def cast(value, name):
+    if name in SMALL:
+        pair = np.array([value.value] * 2, numpy_type(value.type))
+        found = testing.decode(testing.encode(pair, name), name)
+        return _number(found[0], found.dtype.name)
     if isinstance(value, Number):
         return value if value.type == name else Number(value.value, name)
     return Number(value, name)
@@ -184,6 +192,14 @@ def _function(function):
     return lambda x: Number(float(function(np.float64(x.value))), x.type)
 
 
+def _random(twin):
+    def draw(seed, offset):
+        found = twin(int(seed), int(offset))
+        return _number(found, found.dtype.name)
+
+    return draw
+
+
 def abs(x):
     return Number(builtins.abs(x.value), x.type)
 
@@ -192,6 +208,9 @@ unroll = serial
 max, min = binary(_keeping_nan(builtins.max)), binary(_keeping_nan(builtins.min))
 floor, ceil, round = map(_function, (np.floor, np.ceil, np.rint))
 exp, log, sqrt, tanh, erf = map(_function, (np.exp, np.log, np.sqrt, np.tanh, math.erf))
+sin, cos, tan, atan = map(_function, (np.sin, np.cos, np.tan, np.arctan))
+expm1, log10, atan2 = _function(np.expm1), _function(np.log10), binary(math.atan2)
+rand, randn, randint = map(_random, (testing.rand, testing.randn, testing.randint))
 sigmoid, rsqrt = _function(lambda x: 1 / (1 + np.exp(-x))), _function(lambda x: 1 / np.sqrt(x))
 
 _COMBINE = {

@@ -7,7 +7,7 @@ only if its result is still a value of its type.
 import math
 from dataclasses import dataclass
 
-from tests.kernels.plain import FP8, bits, is_float
+from tests.kernels.plain import FP8, SMALL, bits, is_float
 
 EXACT_UP_TO = {"float32": 2**24, "float16": 2048, "bfloat16": 256}
 INTEGERS = ["int32", "int16", "int8", "uint8", "uint16", "uint32", "int64"]
@@ -76,6 +76,9 @@ class Expressions:
         x = f"T.max(T.min({self.of_type('float32', depth).text}, 20), -20)"
         functions = ["T.exp({})", "T.tanh({} * 0.125)", "T.sigmoid({})", "T.erf({} * 0.125)"]
         functions += ["T.sqrt(T.abs({}))", "T.rsqrt(T.abs({}) + 1)", "T.log(T.abs({}) + 2)"]
+        functions += ["T.sin({})", "T.cos({} * 4096)", "T.tan({})", "T.atan({})", "T.expm1({})"]
+        functions += ["T.atan2({} + 0.5, -3)", "T.log10({} + 21)", "(1.7 ** {})"]
+        functions += ["T.randn(7, T.cast({}, 'int64'))", "T.rand(T.cast({}, 'int8'), 1)"]
         return self.random.choice([*functions, "({} / 3)", "(7 / ({} + 21))"]).format(x)
 
     def _operand(self, name, depth):
@@ -95,7 +98,12 @@ class Expressions:
 
     def _on_floats(self, a):
         rounding = self.random.choice(["floor", "ceil", "round"])
-        return [(f"T.{rounding}({a.text} * 0.5)", a.limit), (f"(-{a.text})", a.limit)]
+        small = f"T.cast({a.text}, '{self.random.choice(SMALL[:2])}')"
+        return [
+            (f"T.{rounding}({a.text} * 0.5)", a.limit),
+            (f"(-{a.text})", a.limit),
+            (f"T.cast({small}, '{a.type}')", 8),
+        ]
 
     def _on_integers(self, a, b):
         divisor, count = self.random.choice([2, 3, 4, 7, 16]), self.random.randint(1, 5)

@@ -87,6 +87,8 @@ PATTERNS = {
     "run-time length": ("i, j", (6, "n"), "y[i, j] = x[i, j]"),
     "strided": ("i, j", (6, 13), "y[i, 3 * j] = x[i, j]"),
     "by hand": ("i, j", (6, 20), "y[i, 2 * j + 1] = x[i, j]; y[i, 2 * j] = x[i, j + 1]"),
+    "flat": ("k,", (240,), "y[k // 40, k % 40] = x[k // 40, k % 40]"),
+    "swapped": ("i, j", (6, 40), "y[i, j ^ 1] = x[i, j]"),
     "groups": ("i, g, j", (6, 4, 10), "y[i, g * 10 + j] = x[i, j] + g - 3"),
     "branch": ("i, j", (6, 40), "\n if x[i, j] > 0: y[i, j] = 1\n else: y[i, j] = x[i, j]"),
     "condition": ("i, j", (6, 40), "\n if x[i, j] > 0: y[i, j] = x[i, j]"),
@@ -100,7 +102,7 @@ def test_patterns_of_4_bit_stores(unit, pattern):
     names, extents, statement = PATTERNS[pattern]
     x = al.testing.random((6, 40), "int8", low=-4, high=4)
     dtype = PAIRS[len(pattern) % 2]
-    text = f"for {names} in {loop(unit, *extents)}: {statement}".replace("'", "")
+    text = f"for {names.rstrip(',')} in {loop(unit, *extents)}: {statement}".replace("'", "")
     got = on_tiles(x, dtype, text, unit, ", n: T.int32")(x, 13)
     expected = np.zeros_like(x)
     plain = f"for {names} in np.ndindex{extents}: {statement}".replace("'", "")
@@ -137,8 +139,8 @@ def test_tensors_are_reached_directly(unit, dtype):
     body = f"for i, j in {loop(unit, 3, 'n')}: Y[i, j] = X[i, n - 1 - j] * 2".replace("'", "")
     body = body if unit == "scalar" else f"with T.SimtVF(32):\n    {body}"
     tensors = f"X: T.Tensor((3, n), '{dtype}'), Y: T.Tensor((3, n), '{dtype}')"
-    x = encode(al.testing.random((3, 50)) * 2, dtype)
-    compiled = kernel(tensors, body, 1, n=al.language.dynamic("half") * 2)
+    x = al.testing.random((3, 50), dtype)
+    compiled = kernel(tensors, body, 1, n=al.language.dynamic("n"))
     same(compiled(x).view("uint8"), encode(decode(x, dtype)[:, ::-1] * 2, dtype).view("uint8"))
     assert_valid_cxx(compiled.source)
 
@@ -157,6 +159,34 @@ def test_fragments_and_variables(dtype):
     x = al.testing.random((4, 64))
     q = kernel(f"X: T.Tensor((4, 64)), Q: T.Tensor((4, 64), '{dtype}')", body, 1)(x)
     same(q, encode(decode(encode(x, "hifloat8"), "hifloat8"), dtype))
+
+
+@pytest.mark.parametrize("unit", ["scalar", "simt"])
+def test_stores_to_a_tensor_under_a_condition(unit):
+    body = f"for j in {loop(unit, 16)}:\n  if first <= j < 8: Q[j] = j"
+    body = body if unit == "scalar" else f"with T.SimtVF(32):\n {body}"
+    compiled = kernel("Q: T.Tensor(8, 'int4'), first: T.int32", body)
+    compiled(q := np.full(4, 255, "uint8"), 3)
+    same(decode(q, "int4"), [-1, -1, -1, 3, 4, 5, 6, 7])
+    same(decode(kernel("Q: T.Tensor(8, 'int4'), first: T.int32", body, 0)(0), "int4"), range(8))
+
+
+def test_a_threads_own_array_is_converted():
+    body = """
+        with T.SimtVF(4):
+            row, own = T.get_thread_binding(), T.alloc_local(8, "float32")
+            T.copy(X[row, :], own)
+            T.copy(own, Q[row, :])
+    """
+    x = al.testing.random((4, 8)) * 4
+    same(kernel("X: T.Tensor((4, 8)), Q: T.Tensor((4, 8), 'int4')", body, 1)(x), encode(x, "int4"))
+
+
+def test_a_loop_reads_its_extent_once():
+    body = "for j in range(N[0]):\n    Q[j] = 1\n    N[0] = 0"
+    q = np.zeros(3, "uint8")
+    kernel("N: T.Tensor(1, 'int32'), Q: T.Tensor(6, 'int4')", body)(np.int32([3]), q)
+    same(q, [0x11, 0x01, 0])
 
 
 def test_a_new_tile_takes_single_values():

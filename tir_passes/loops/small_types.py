@@ -10,7 +10,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import HIF8, PAIRS, U8
+from ascend_lang.hardware.dtypes import BOOL, HIF8, PAIRS, U8
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
 from ascend_lang.tir_passes.ir import buffers, traverse
@@ -86,6 +86,19 @@ def _position(store: tirx.BufferStore) -> ir.Expr:
     return store.value.args[2]
 
 
+def _share_a_byte(a: tirx.BufferStore, b: tirx.BufferStore, facts: Facts) -> bool:
+    return all(map(facts.equal, a.indices, b.indices))
+
+
+def _iteration(head: tirx.For, counter: ir.Expr, facts: Facts) -> tirx.Stmt:
+    """The body of a loop for one value of its counter. `facts` learns of the names in it."""
+    names = {each.var: ir.Var(each.var.name, each.var.ty) for each in collect(head, tirx.Bind)}
+    body = traverse.substitute(head.body, {head.loop_var: counter, **names})
+    for name in collect(body, tirx.Bind):
+        facts.define(name.var, name.value)
+    return body
+
+
 class _Pairing(Rewriter):
     def __init__(self, facts: Facts, bases: dict[ir.Var, ir.Var]) -> None:
         super().__init__(facts)
@@ -98,20 +111,21 @@ class _Pairing(Rewriter):
         halves = _half_stores(head)
         if head.kind == BLOCKS or not halves or not (is_parallel(head) or _is_simple(head)):
             return super().on_loop(head, mutator)
-        counter, facts = head.loop_var, self.facts.inside(head)
-        for name in collect(head, tirx.Bind):
-            facts.define(name.var, name.value)
-        lines = [facts.linear_in(_position(store), counter) for store in halves]
-        moving = [line for line in lines if line and line[0] % 2]
+        pair = ir.Var("pair", head.loop_var.ty)
+        facts = self.facts.with_range(pair, (head.extent + 1) // 2)
+        even, odd = (_half_stores(_iteration(head, pair * 2 + k, facts)) for k in (0, 1))
+        pairs = zip(even, odd, strict=True)
+        moving = [(a, b) for a, b in pairs if facts.is_multiple(_position(b) - _position(a) - 1, 2)]
         if not moving:
             return super().on_loop(head, mutator)
-        is_aligned = all(
-            abs(step) == 1 and facts.is_multiple(start + min(step, 0), 2) for step, start in moving
-        )
+        is_aligned = all(_share_a_byte(a, b, facts) for a, b in moving)
         if not (is_aligned or is_parallel(head)):
             return super().on_loop(head, mutator)
+        count = ir.Var("count", head.extent.ty)  # read once, as the loop may change what gives it
+        names = [tirx.Bind(count, head.extent, head.span)] if reads_state(head.extent) else []
+        head = traverse.with_header(head, count) if names else head
         loops = _two_at_a_time(head, self.facts) if is_aligned else _even_then_odd(head, self.facts)
-        return sequence(map(mutator.mutate, loops))
+        return sequence(map(mutator.mutate, [*names, *loops]))
 
     def _store(self, store: tirx.BufferStore, _mutator: Any) -> tirx.Stmt:
         """Simplify a half store's indices, and make its position 0 or 1 where that is known."""
@@ -134,7 +148,7 @@ class _Pairing(Rewriter):
                 waiting.pop(self._bases.get(var, var), None)
             if _leaves_or_waits(stmt):
                 waiting.clear()
-            elif half and earlier and half.completes(earlier[1]):
+            elif half and earlier and half.completes(earlier[1], self.facts):
                 body[earlier[0]], body[at] = _merged(earlier[1], half)
             elif half:
                 waiting[half.base] = at, half
@@ -180,7 +194,7 @@ def _even_then_odd(head: tirx.For, facts: Facts) -> list[tirx.For]:
 
 @dataclass(frozen=True)
 class _Half:
-    """A statement that sets one known half of one byte on every path, and else leaves it alone."""
+    """A statement whose only use of a buffer is to set one known half of one byte."""
 
     stmt: tirx.Stmt
     store: tirx.BufferStore  # one of those that do it
@@ -193,21 +207,56 @@ class _Half:
             return None
         base, place = bases.get(store.buffer, store.buffer), _place(store)
         uses = [each for each, _ in buffers.loads_and_stores(stmt) if bases.get(each, each) == base]
-        is_alone = len(uses) == 2 * len(stores) and all(
-            traverse.same(_place(s), place) for s in stores
-        )
-        is_fixed = not any(map(reads_state, store.indices))
+        if len(uses) != 2 * len(stores) or not all(traverse.same(_place(s), place) for s in stores):
+            return None
         is_named = traverse.defined_variables(stmt).isdisjoint(traverse.variables(place))
-        is_half = is_alone and is_fixed and is_named and _always_stores(stmt)
-        return _Half(stmt, store, base) if is_half else None
+        if not is_named or any(map(reads_state, store.indices)):
+            return None
+        # A tile can be cleared, so there a store that may not happen can stay as it is.
+        is_wanted = _always_stores(stmt) or buffers.scope_of(store.buffer) == buffers.GM
+        return _Half(stmt, store, base) if is_wanted else None
 
-    def completes(self, other: "_Half") -> bool:
-        *byte, position = _place(self.store)
-        return traverse.same([*byte, as_index(1 - int(position))], _place(other.store))
+    @property
+    def is_odd(self) -> bool:
+        return bool(int(_position(self.store)))
+
+    def completes(self, other: "_Half", facts: Facts) -> bool:
+        is_opposite = self.store.buffer.same_as(other.store.buffer) and self.is_odd != other.is_odd
+        return is_opposite and _share_a_byte(self.store, other.store, facts)
+
+    def kept(self) -> tuple[tirx.Stmt, ir.Expr, ir.Expr]:
+        """The statement without its half stores, the value that they had, and whether one ran."""
+        value, span = _value_of(self.store), self.store.span
+        name, true = (
+            f"{self.store.buffer.name}_{'odd' if self.is_odd else 'even'}",
+            constant(1, BOOL),
+        )
+        if isinstance(self.stmt, tirx.BufferStore):
+            var = ir.Var(name, value.ty, span)
+            return tirx.Bind(var, value, span), var, true
+        held = buffers.new_buffer(name, [1], str(value.ty.dtype), buffers.VARIABLE, span)
+        is_set = buffers.new_buffer(f"has_{name}", [1], BOOL.name, buffers.VARIABLE, span)
+        flags = [] if _always_stores(self.stmt) else [is_set]
+
+        def keep(store: tirx.BufferStore) -> tirx.Stmt:
+            if maths_name(store.value) != WITH_HALF:
+                return store
+            marks = [buffers.assign(flag, true, store.span) for flag in flags]
+            return sequence([buffers.assign(held, _value_of(store), store.span), *marks])
+
+        head = [tirx.AllocBuffer(each, span=span) for each in (held, *flags)]
+        head += [buffers.assign(flag, constant(0, BOOL), span) for flag in flags]
+        stmt = sequence([*head, rewrite(self.stmt, (tirx.BufferStore, keep))])
+        return stmt, held[0], is_set[0] if flags else true
 
 
 def _place(store: tirx.BufferStore) -> list[ir.Expr]:
     return [store.buffer, *store.indices, _position(store)]
+
+
+def _value_of(store: tirx.BufferStore) -> ir.Expr:
+    """What a half store encodes."""
+    return store.value.args[1].args[0]
 
 
 def _always_stores(stmt: tirx.Stmt | None) -> bool:
@@ -218,28 +267,27 @@ def _always_stores(stmt: tirx.Stmt | None) -> bool:
 
 def _merged(first: _Half, second: _Half) -> tuple[tirx.Stmt, tirx.Stmt]:
     """The two statements, which now keep their values until one store after the second."""
-    store, (one, value), (two, other) = second.store, _kept(first), _kept(second)
-    values = (value, other) if int(_position(store)) else (other, value)
-    encoder = maths_name(store.value.args[1])
-    byte = maths_call(str(encoder), *values, dtype=U8.name, span=store.span)
-    return one, sequence([two, tirx.BufferStore(store.buffer, byte, store.indices, store.span)])
+    store, (one, value, has_value), (two, other, has_other) = (
+        second.store,
+        first.kept(),
+        second.kept(),
+    )
+    encoder, span = str(maths_name(store.value.args[1])), store.span
 
+    def stored(byte: ir.Expr) -> tirx.Stmt:
+        return tirx.BufferStore(store.buffer, byte, store.indices, span)
 
-def _kept(half: _Half) -> tuple[tirx.Stmt, ir.Expr]:
-    """The statement without its half stores, and the value that they would have encoded."""
-    value, span = half.store.value.args[1].args[0], half.store.span
-    name = f"{half.store.buffer.name}_{'odd' if int(_position(half.store)) else 'even'}"
-    if isinstance(half.stmt, tirx.BufferStore):
-        var = ir.Var(name, value.ty, span)
-        return tirx.Bind(var, value, span), var
-    var = buffers.new_buffer(name, [1], str(value.ty.dtype), buffers.VARIABLE, span)
+    def alone(half: _Half, value: ir.Expr, condition: ir.Expr) -> tirx.Stmt:
+        code = maths_call(encoder, value, constant(0, element_type(value)), dtype=U8.name)
+        byte = maths_call(WITH_HALF, store.value.args[0], code, _position(half.store))
+        return tirx.IfThenElse(condition, stored(byte), None, span)
 
-    def keep(store: tirx.BufferStore) -> tirx.Stmt:
-        is_half = maths_name(store.value) == WITH_HALF
-        return buffers.assign(var, store.value.args[1].args[0], store.span) if is_half else store
-
-    body = rewrite(half.stmt, (tirx.BufferStore, keep))
-    return sequence([tirx.AllocBuffer(var, span=span), body]), tirx.BufferLoad(var, [as_index(0)])
+    values = (value, other) if second.is_odd else (other, value)
+    last = stored(maths_call(encoder, *values, dtype=U8.name, span=span))
+    if not known_int(has_value) or not known_int(has_other):
+        singly = sequence([alone(first, value, has_value), alone(second, other, has_other)])
+        last = tirx.IfThenElse(tirx.And(has_value, has_other), last, singly, span)
+    return one, sequence([two, last])
 
 
 def _refuse_shared_bytes(body: tirx.Stmt | None, in_threads: bool) -> None:

@@ -85,10 +85,11 @@ def to_e8m0(x: Term) -> Term:
 
 @defines("from_e8m0")
 def from_e8m0(code: Term) -> Term:
-    """The code is the exponent field. One more bit makes the 2**-127 of 0, and the NaN of 255."""
-    field = (code.to(U32) << MANTISSA_BITS).named("field")
-    power = operators.maximum(field, _HALF_BIT).viewed_as(F32)
-    return select(field == 0xFF << MANTISSA_BITS, math.nan, power)
+    """The code is the exponent field, but 0 is 2**-127, and 255 is NaN and not infinity."""
+    power = (
+        operators.maximum(code.to(U32) << MANTISSA_BITS, _HALF_BIT).viewed_as(F32).named("power")
+    )
+    return power * 0 + power
 
 
 def _hifloat8_range(key: Term, column: int) -> list[Term]:

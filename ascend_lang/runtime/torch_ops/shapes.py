@@ -29,8 +29,8 @@ def fake_results(signature: KernelSignature, given: Mapping[KernelParameter, Any
         if max(tensor.ndim, 1) != len(param.shape):
             raise ValueError(_mismatch(param, tensor))
         axes += [(param, *axis) for axis in zip(param.shape, tensor.shape or [1], strict=True)]
-    for _, extent, size in sorted(axes, key=lambda axis: axis[1].op != "symbol"):
-        _solve(extent, size, values)
+    for param, extent, size in sorted(axes, key=lambda axis: axis[1].op != "symbol"):
+        _solve(*param.equation(extent, size), values)
     for param, tensor in tensors.items():
         for stride, step in zip(param.strides, tensor.stride(), strict=False):
             _solve(stride, step, values)

@@ -15,8 +15,10 @@ from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, with_bod
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.loops import nests
 from ascend_lang.tir_passes.simd.regions import has_intrinsics
+from ascend_lang.tir_passes.simd.weight import weight
 
 _MOST_STORES = 24  # in a fused loop: more would spill registers, and slow the analysis
+_MOST_ROW_WEIGHT = 10  # of the work on each short row, past which it pays to do 64 rows at once
 _LOOK_BACK = 48  # the most statements that a loop moves up, which keeps the work linear
 
 
@@ -87,10 +89,8 @@ def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | No
         return None
     if _scatters(second) and len(nests.parallel_loops(first)) > len(nests.parallel_loops(second)):
         return None  # each row would scatter one lane, behind a barrier of its own
-    if any(
-        length < F32.lanes and 2 * length in _row_lengths(first) for length in _row_lengths(second)
-    ):
-        return None  # a loop over pairs would fill only half of the lanes that its row has
+    if _wastes_lanes(first, second) or _wastes_lanes(second, first):
+        return None
     for a, b in product(_orders(first), _orders(second)):
         if same(a.extent, b.extent) and _walk_together(a, b):
             moved = traverse.substitute(b.body, {b.loop_var: a.loop_var})
@@ -99,6 +99,14 @@ def _fused(first: tirx.For, second: tirx.For, context: Context) -> tirx.For | No
             if all(each.is_scatter and each.write.stmt.same_as(each.other.stmt) for each in found):
                 return loop
     return None
+
+
+def _wastes_lanes(loop: tirx.For, other: tirx.For) -> bool:
+    """Whether `loop` has much work, and would fill few lanes if it shared the rows of `other`."""
+    own, given = _row_lengths(loop), _row_lengths(other)
+    if not nests.parallel_loops(loop.body):  # it would have a lane for each of a few rows
+        return bool(given) and max(given) <= F32.lanes and weight(loop.body) > _MOST_ROW_WEIGHT
+    return any(length < F32.lanes and 2 * length in given for length in own)  # it is over pairs
 
 
 def _row_lengths(loop: tirx.For) -> list[int]:

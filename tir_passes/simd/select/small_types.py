@@ -1,22 +1,23 @@
 """The conversions of `numerics/small_types.py` that the SIMD unit has a `Cast` for."""
 
-from ascend_lang.hardware.dtypes import BF16, E2M1X2, F32, HIF8, SMALL_RANGES, U8, U32
+from ascend_lang.hardware import isa
+from ascend_lang.hardware.dtypes import BF16, E2M1X2, F32, HIF8, SMALL_RANGES, U8, U16, U32
+from ascend_lang.tir_passes.ir.values import constant
 from ascend_lang.tir_passes.simd.select.casts import cast, cast_register
 from ascend_lang.tir_passes.simd.select.vectors import Vector, part_count
 
 _LOW_HALF = 0xFFFF
 
 
-def _rounded_to_odd(x: Vector) -> Vector:
-    """Words whose high halves are bfloat16s that round to the same fp4 as the floats do."""
-    bits = x.unsigned()
-    return bits | ((bits & _LOW_HALF) + _LOW_HALF)
-
-
 def to_fp4(low: Vector, high: Vector) -> Vector:
-    """The instruction turns the two bfloat16s of each 32-bit word into one byte."""
-    words = (_rounded_to_odd(low) >> 16) | (_rounded_to_odd(high) & (_LOW_HALF << 16))
-    return cast(words.viewed_as(BF16), E2M1X2).viewed_as(U8)
+    """The instruction turns the two bfloat16s of each 32-bit word into one byte.
+
+    So that there is only one rounding, each bfloat16 is odd if any bits were cut from it.
+    """
+    a, b = low.unsigned(), high.unsigned()
+    kept, cut = (a >> 16) | (b & (_LOW_HALF << 16)), (a & _LOW_HALF) | (b << 16)
+    is_inexact = cut.viewed_as(U16).apply(isa.MINS, constant(1, U16)).viewed_as(U32)
+    return cast((kept | is_inexact).viewed_as(BF16), E2M1X2).viewed_as(U8)
 
 
 def from_fp4(code: Vector) -> Vector:

@@ -14,7 +14,6 @@ from ascend_lang.tir_passes.analysis.walk import scalar_bodies
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, loads_and_stores, scope_of, strides_of
 from ascend_lang.tir_passes.ir.ops.checks import checks_in
-from ascend_lang.tir_passes.ir.ops.maths import FLOAT_DIVISIONS, maths_name
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
 from ascend_lang.tir_passes.ir.traverse import (
     collect,
@@ -26,8 +25,8 @@ from ascend_lang.tir_passes.ir.traverse import (
 )
 from ascend_lang.tir_passes.ir.values import as_index, constant, element_type, known_int
 from ascend_lang.tir_passes.loops.nests import is_parallel, parallel_loops, perfect_nest
-from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 from ascend_lang.tir_passes.simd.vectorise.lane_map import FEWEST_LANES, LANE, LaneMap
+from ascend_lang.tir_passes.simd.weight import weight
 
 FLATTENED = "flattened"  # annotates a loop that stands for two
 COLUMNS_FIRST = "columns_first"  # and one that was moved outwards, to lie across the lanes
@@ -38,9 +37,6 @@ _MOST_ROW_CONSTANTS = 16  # registers
 _SCAN_REGISTERS = 4
 _TAPS = 4  # the trips of a loop that is short enough to be unrolled inside any other
 _LEAST_FULL_REGISTERS = 6  # for each empty one that wider values leave in a loop's tail
-# The functions that take a sequence of instructions.
-_SEQUENCES = {*FLOAT_FUNCTIONS, *FLOAT_DIVISIONS} - {"exp", "log", "sqrt"}
-_SEQUENCE_WEIGHT = 5
 _MOST_BOUNDED_TRIPS = 1 << 20  # a higher limit only reflects the range of a type
 
 
@@ -249,25 +245,6 @@ def _axis_limits(head: tirx.For, mapping: LaneMap) -> Iterator[tuple[int, Access
             for index, extent in zip(access.indices, buffer.shape, strict=True):
                 if along := Facts().affine(index).coefficient(head.loop_var):
                     yield -(-int(extent) // abs(along)), access
-
-
-def weight(body: tirx.Stmt) -> int:
-    """About how many instructions one register's worth of `body` takes."""
-    weights: list[int] = []
-
-    def on_value(node: ir.Expr, visitor: Any) -> None:
-        if isinstance(node, ir.TensorLoad):
-            weights.append(scope_of(node.source) == UB)
-        elif not isinstance(node, ir.Var | tirx.IntImm | tirx.FloatImm):
-            weights.append(_SEQUENCE_WEIGHT if maths_name(node) in _SEQUENCES else 1)
-            visitor.default_visit(node)
-
-    def on_store(store: tirx.BufferStore, visitor: Any) -> None:
-        weights.append(scope_of(store.buffer) == UB)
-        visitor.visit(store.value)
-
-    visit(body, (tirx.BufferStore, on_store), (ir.Expr, on_value))
-    return sum(weights)
 
 
 def unroll_limit(body: tirx.Stmt, registers: int) -> int:

@@ -17,6 +17,7 @@ from ascend_lang.tir_passes.simd.regions import has_intrinsics
 from ascend_lang.tir_passes.simd.vectorise import layout
 from ascend_lang.tir_passes.simd.vectorise.emitter import CALL_CYCLES
 from ascend_lang.tir_passes.simd.vectorise.lane_map import FEWEST_LANES, LaneMap, Level
+from ascend_lang.tir_passes.simd.weight import weight
 
 _MASK_CYCLES = 1  # for the comparison of each trip
 
@@ -57,7 +58,7 @@ class MaskingChoice:
             elif arms := bodies(stmt):
                 total += sum(self._work(arm, mapping) for arm in arms)
             else:
-                total += layout.weight(stmt)
+                total += weight(stmt)
         return total
 
 

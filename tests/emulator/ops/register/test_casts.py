@@ -64,7 +64,25 @@ FP4 = (
     f"trait>({bytes_as('fp4x2_e2m1_t', 'd')}, a, all);"
 )
 
+
+def to_hifloat8(source, saturation, rounding, *codes):
+    target = bytes_as("hifloat8_t", "d")
+    code = f"Cast<hifloat8_t, {C_NAMES[source.dtype]}, trait>({target}, a, all);"
+    expected = slots("u1", source.itemsize, *codes)
+    return vector(f"{trait('ZERO', saturation, rounding)} {code}", expected, IEEE, a=source)
+
+
 CASES = [
+    to_hifloat8(f32(14, -1.0625, 40960, NAN), "NO_SAT", "CAST_ROUND", 0x2E, 0x89, 0x6F, 0x80),
+    to_hifloat8(f32(2**-23, -1e-9, -INF, NAN), "SAT", "CAST_ROUND", 0x01, 0, 0xEE, 0),
+    # 16 and 20 are neighbours. The last bit of a half makes the threshold a quarter or three.
+    to_hifloat8(f16(17, 17 + 2**-6, 19 + 2**-6, 1.03), "SAT", "CAST_HYBRID", 0x41, 0x40, 0x41, 8),
+    to_hifloat8(f32(17, 17 + 2**-6), "SAT", "CAST_HYBRID", 0x41, 0x40),
+    vector(
+        f"{trait()} Cast<half, hifloat8_t, trait>(d, {bytes_as('hifloat8_t', 'a')}, all);",
+        f16(14, -INF),
+        a=repeated("u1", 0x2E, 0, 0xEF, 0),
+    ),
     cast(f16(1, 2), f32(1)),
     cast(f16(1, 2), f32(2), "ONE"),
     cast(f16(1, 2), f32(0), "ONE", mask="m = CreateMask<float>();"),
