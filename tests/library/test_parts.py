@@ -43,7 +43,11 @@ CASES = {
     "merge_states": ([50, 128], [HEADS, X[:, :50], HEADS[::-1], OTHER[:, :50]]),
     "permute": ([COLS, 9, 1], [X, ORDER[:, None] % 9]),
     "unpermute": ([COLS, 1], [X, ORDER[:, None], OTHER[:, :1]]),
+    "matmul": ([300, 128], [floats(2100, 128), floats(300, 128)]),
+    "attention": ([2, 2, 8], [SHORT] * 3),
+    "attention_state": ([2, 2, 8], [SHORT] * 3),
 }
+ON_THE_CUBE = "matmul", "attention", "attention_state"
 QUICK = "softmax", "rms_norm_backward", "swiglu"
 
 
@@ -72,7 +76,7 @@ def test_results_do_not_depend_on_the_part(name, monkeypatch):
         return tuple(given) if result is None else result
 
     results = list(map(run, PARTS))
-    assert blocks == [64, 56, 72]
+    assert blocks == ([32, 28, 36] if name in ON_THE_CUBE else [64, 56, 72])
     for usual, *others in zip(*(r if isinstance(r, tuple) else [r] for r in results), strict=True):
         for other in others:
             if name == "rms_norm_backward" and usual.shape == W.shape:  # summed in no fixed order
