@@ -113,6 +113,13 @@ def row_sum_of(rows: int, cols: int, tile: int) -> Workload:
     return Workload(row_sum(cols, tile), (normal(rows, cols),), lambda x: x.sum(axis=1), 1e-2)
 
 
+def matmul_of(side: int) -> Workload:
+    """numpy is given its operands as float32 already. Small integers make both sums exact."""
+    wide = np.random.default_rng(0).integers(-4, 5, (2, side, side), np.int8).astype(np.float32)
+    kernel, operands = al.library.matmul(side, side), tuple(wide.astype(ml_dtypes.bfloat16))
+    return Workload(kernel, operands, lambda *_: wide[0] @ wide[1].T, 2**-8)
+
+
 # Each with the most that it may cost, as a multiple of numpy's time.
 TARGETS: dict[str, tuple[Callable[[], Workload], float]] = {
     "softmax 4096x4096": (lambda: softmax_of(4096, 4096), 5),
@@ -126,6 +133,7 @@ TARGETS: dict[str, tuple[Callable[[], Workload], float]] = {
     ),
     "row sum 1024x4096, one core, 4 rows a tile": (lambda: row_sum_of(1024, 4096, 4), 30),
     "row sum 4096x1024, one core, 8 rows a tile": (lambda: row_sum_of(4096, 1024, 8), 30),
+    "matmul bfloat16 4096x4096x4096": (lambda: matmul_of(4096), 10),
     "SimtVF softmax 1024x4096": (
         lambda: Workload(simt_softmax(4096), (normal(1024, 4096),), numpy_softmax),
         30,

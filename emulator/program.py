@@ -251,8 +251,10 @@ def unit_of(program: Program) -> TranslationUnit:
 
 def may_wait(entry: Entry) -> bool:
     """Whether a block may wait for another, at a barrier, a cross-core flag or a flag in GM."""
-    nodes = tree.reachable(*entry.function.body)
-    return entry.polls or any(isinstance(n, tree.Intrinsic) and n.instruction.waits for n in nodes)
+    kernel = entry.function
+    nodes = tree.reachable(*kernel.body, *(kernel.on_cube.body if kernel.on_cube else ()))
+    calls = (node.instruction for node in nodes if isinstance(node, tree.Intrinsic))
+    return entry.polls or any(call.waits and not call.waits_in_block for call in calls)
 
 
 def checked_instances(program: Program) -> Iterator[tuple[str, list[DeviceWarning] | SourceError]]:

@@ -31,6 +31,7 @@ class Instruction:
     access: Mapping[str, calls.OperandUse] | None = None
     # `run` gives a generator, which yields while it waits for other cores.
     waits: bool = False
+    waits_in_block: bool = False  # those cores are all of its own block
     uses_cube: bool = False  # it needs a `cube.unit.BlockCore`
     constant: calls.Known | None = None  # the result of a constexpr call
     counts_loops: bool = False  # see `ResolvedCall`

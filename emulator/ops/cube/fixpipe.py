@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import BufferPointer
 from ascend_lang.emulator.numerics import floats, hifloat8
 from ascend_lang.emulator.numerics.elements import HIF8
@@ -158,8 +159,9 @@ def _fixpipe(call: VendorCall) -> Callable[..., None]:
         unit.require_in(source, "the fixpipe's source", Memory.L0C)
         if not (task := core.transfer(target, source, products.unit_flags(where, p.unitFlag))):
             return
-        if "isToUB" in call.arguments and call["isToUB"] != (target.buffer.memory is Memory.UB):
-            require(False, "a FixpipeConfig must have isToUB just if the destination is in the UB")
+        is_to_ub = target.buffer.memory is Memory.UB
+        reason = f"for a destination in {target.buffer.memory}, isToUB must be {is_to_ub:d}"
+        require(call.arguments.get("isToUB", is_to_ub) == is_to_ub, reason, "set its FixpipeConfig")
         _check(p, target.buffer.memory, element)
         matrices = task.read(where).rearranged(
             lambda strips: unit.transposed(strips.reshape(*strips.shape[:2], -1), L0C_ROW_BYTES)[
@@ -217,7 +219,7 @@ def _converted(
             x for x, each in _MODES.items() if each.source is source and target in each.targets
         ]
         reason = f"quantPre {name} does not turn {source.c_name} into {target.c_name}"
-        require(False, reason, f"use {' or '.join(fitting)}" if fitting else None)
+        raise Fault("assert", reason, remedy=f"use {' or '.join(fitting)}" if fitting else None)
     values, taint = matrices.data.view(source.numpy), matrices.taint
     if taint is not None:
         taint = taint.reshape(*values.shape, -1).max(-1)

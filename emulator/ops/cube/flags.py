@@ -52,7 +52,8 @@ def _wait(call: VendorCall) -> Instruction:
         wait = core.wait_for_partner if mode == PARTNER_MODE else core.cross_core_wait
         return wait(int(given[-1]), pipe)
 
-    return Instruction(run, waits=True, uses_cube=mode != 0 or pipe not in Target.pipes)
+    uses_cube = mode != 0 or pipe not in Target.pipes
+    return Instruction(run, waits=True, waits_in_block=mode != 0, uses_cube=uses_cube)
 
 
 @table.define("AscendC::SyncAll", "<bool vectorOnly = 1, SyncAllConfig config = ALL>()")

@@ -33,7 +33,7 @@ table = unit.CubeTable()
 _MAPS = ("left map", "right map")  # registers: the width, the height and four pads
 _MOST_BYTES = 64 * KIB  # all of L0A or L0B
 _WINDOW = (
-    "<T>({}<T> dst, {}<T> src, uint16_t kExtension, uint16_t mExtension, uint16_t kStart, "
+    "<T>(Local<T> dst, Local<T> src, uint16_t kExtension, uint16_t mExtension, uint16_t kStart, "
     "uint16_t mStart, uint8_t strideW, uint8_t strideH, uint8_t filterW, uint8_t filterH, "
     "uint8_t dilationW, uint8_t dilationH, bool isWide, bool isHigh, bool transposes, "
     "bool usesRightMap, uint16_t channels)"
@@ -52,9 +52,7 @@ def _set_map(call: VendorCall) -> Callable[..., None]:
     return lambda core, side, packed: core.special.update({_MAPS[bool(side)]: int(packed)})
 
 
-@table.calls("asc_copy_l12l0a", _WINDOW.format("L0a", "L1"))
-@table.calls("asc_copy_l12l0b", _WINDOW.format("L0b", "L1"))
-@table.calls("__load_image", _WINDOW.format("Local", "Local"))
+@table.calls("__load_image", _WINDOW)
 def _image(call: VendorCall) -> Callable[..., None]:
     element = call.element(of_width(1, 2, 4))
     per_strip, square = element.per_block, l0_loads.square_of(element)

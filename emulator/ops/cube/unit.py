@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from ascend_lang.emulator.faults import Fault
-from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.ir.calls import CallError, CodeContext
 from ascend_lang.emulator.ir.tree import BlockShape
 from ascend_lang.emulator.machine import BufferPointer, Core, Waiting
 from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
@@ -123,7 +123,11 @@ class CubeTable(Table):
 
         def register(make: Make) -> Make:
             def build(call: VendorCall) -> Instruction:
-                run = make(call)
+                try:
+                    run = make(call)
+                except CallError as error:  # the user never wrote a name of the header's own
+                    reason = re.sub(r"^`__\w+`", "this call", error.reason)
+                    raise CallError(reason, error.unsupported) from None
 
                 def drained(core: Core, *operands: Any) -> None:
                     run(core, *operands)
