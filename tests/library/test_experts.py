@@ -1,17 +1,19 @@
 """Sorting tokens by expert, and bringing them back."""
 
 import numpy as np
-import pytest
 
 from ascend_lang import library
 from ascend_lang.testing import random
 from tests.library.test_kernels import assert_rounds_to, normal, wide
-from tests.library.test_paged import assert_fails
+from tests.library.test_paged import assert_fails, quick_first
 
 
-@pytest.mark.parametrize(
+@quick_first(
     ("cols", "k", "dtype"),
-    [(7168, 8, "bfloat16"), (77, 3, "float16"), (1, 1, "float32"), (300, 20, "float32")],
+    (7168, 8, "bfloat16"),
+    (77, 3, "float16"),
+    (1, 1, "float32"),
+    (300, 20, "float32"),
 )
 def test_unpermute(cols, k, dtype):
     kernel, x = library.unpermute(cols, k, dtype), normal((30, cols), dtype)
@@ -25,14 +27,12 @@ def test_unpermute(cols, k, dtype):
     assert_fails("past the end of X", kernel, x, rows, weights)
 
 
-@pytest.mark.parametrize(
+@quick_first(
     ("tokens", "cols", "experts", "k", "dtype"),
-    [
-        (9, 7168, 256, 8, "bfloat16"),
-        (150, 5, 3, 2, "float32"),
-        (700, 33, 384, 6, "float8_e4m3fn"),
-        (1, 1, 1, 1, "float16"),
-    ],
+    (150, 5, 3, 2, "float32"),
+    (9, 7168, 256, 8, "bfloat16"),
+    (700, 33, 384, 6, "float8_e4m3fn"),
+    (1, 1, 1, 1, "float16"),
 )
 def test_permute(tokens, cols, experts, k, dtype):
     kernel, x = library.permute(cols, experts, k, dtype), random((tokens, cols), dtype)

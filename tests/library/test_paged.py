@@ -7,18 +7,22 @@ from ascend_lang import emulator, library
 from tests.library.test_kernels import assert_rounds_to, normal, wide
 
 
+def quick_first(names, quick, *others):
+    """The cases of a test. All but the first are a sweep."""
+    swept = [pytest.param(*case, marks=pytest.mark.sweep) for case in others]
+    return pytest.mark.parametrize(names, [quick, *swept])
+
+
 def assert_fails(words, kernel, *arguments):
     with pytest.raises(emulator.Fault, match=words):
         kernel(*arguments)
 
 
-@pytest.mark.parametrize(
+@quick_first(
     ("heads", "dim", "page", "dtype", "slot_dtype"),
-    [
-        (1, 128, 16, "bfloat16", "int32"),
-        (3, 5, 7, "float16", "int64"),
-        (8, 576, 1, "float32", "int32"),
-    ],
+    (1, 128, 16, "bfloat16", "int32"),
+    (3, 5, 7, "float16", "int64"),
+    (8, 576, 1, "float32", "int32"),
 )
 def test_write_cache(heads, dim, page, dtype, slot_dtype):
     kernel = library.write_cache(heads, dim, page, dtype, slot_dtype)
@@ -57,22 +61,20 @@ def attention(q, k, v, scale):
     return np.einsum("ht,thd->hd", np.exp(scores - lse[:, None]), v), lse
 
 
-@pytest.mark.parametrize(
-    "sizes",
-    [
-        (8, 2, 128, 16, "bfloat16"),
-        (7, 1, 80, 48, "float16"),
-        (2, 2, 5, 1, "float32"),
-        (4, 2, 576, 131, "bfloat16"),
-        (32, 2, 256, 128, "float32"),
-    ],
-    ids=str,
+@quick_first(
+    "heads, kv_heads, dim, page, dtype",
+    (8, 2, 128, 16, "bfloat16"),
+    (7, 1, 80, 48, "float16"),
+    (2, 2, 5, 1, "float32"),
+    (4, 2, 576, 131, "bfloat16"),
+    (32, 2, 256, 128, "float32"),
 )
-def test_paged_decode(sizes):
+def test_paged_decode(heads, kv_heads, dim, page, dtype):
+    sizes = heads, kv_heads, dim, page, dtype
     arguments, sequences = paged([1, 0, 133, 48], *sizes)
     out, lse = library.paged_decode(*sizes)(*arguments)
     for b, (k, v) in enumerate(sequences):
-        exact_out, exact_lse = attention(arguments[0][b], k, v, sizes[2] ** -0.5)
+        exact_out, exact_lse = attention(arguments[0][b], k, v, dim**-0.5)
         assert_rounds_to(out[b], exact_out)
         assert_rounds_to(lse[b], exact_lse)
 
@@ -89,7 +91,7 @@ def test_paged_decode_checks_its_table_and_lengths():
         library.paged_decode(8, 3, 128, 16)
 
 
-@pytest.mark.parametrize(("dim", "dtype"), [(128, "bfloat16"), (5, "float32"), (200, "float16")])
+@quick_first(("dim", "dtype"), (128, "bfloat16"), (5, "float32"), (200, "float16"))
 def test_merged_states_are_attention_over_all_the_keys(dim, dtype):
     q, (k, v) = normal((3, dim), dtype), normal((2, 9, 1, dim), dtype, seed=1)
     cuts = [(0, 4, 9), (0, 0, 9), (0, 9, 9), (0, 0, 0), (0, 1, 2)]

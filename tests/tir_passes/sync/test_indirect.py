@@ -47,7 +47,10 @@ def scatter(form, promise=None):
     return main
 
 
-@pytest.mark.parametrize("form", ["loop", "list", "flat", "unrolled"])
+@pytest.mark.parametrize(
+    "form",
+    ["loop", "list", *(pytest.param(f, marks=pytest.mark.sweep) for f in ("flat", "unrolled"))],
+)
 def test_a_scatter_waits_only_where_rows_may_repeat_and_the_last_one_wins(form):
     kernel, x, y = scatter(form), random((128, WIDTH)), np.zeros((SLOTS, WIDTH), "float32")
     promised = scatter("loop", "inside").profile(x, shuffled(128), y).time_us
@@ -113,6 +116,7 @@ def test_promised_state_in_place_is_as_fast_as_out_of_place(promise):
     assert fault_of(update(promise), state, at // 100, out, True).code == "race"
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "promise",
     [

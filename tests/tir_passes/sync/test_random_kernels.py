@@ -20,7 +20,7 @@ def test_random_kernel_draws_no_report_and_agrees_with_plain_python(seed, tmp_pa
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=[pytest.mark.sweep] * (seed >= 2)) for seed in range(500)]
+    "seed", [pytest.param(seed, marks=[pytest.mark.sweep] * (seed != 1)) for seed in range(500)]
 )
 def test_so_does_one_with_indices_from_data(seed, tmp_path):
     case = indirect_kernel(seed)
