@@ -66,6 +66,7 @@ else
 conformance: $(VENV)/.installed
 	@status=0; \
 	$(if $(ASC_DEVKIT),$(BIN)/python -m ascend_lang.emulator.conformance "$(ASC_DEVKIT)" || status=1;) \
+	$(if $(ASC_DEVKIT),$(BIN)/python -m ascend_lang.emulator.conformance "$(ASC_DEVKIT)" --suite cube || status=1;) \
 	$(if $(TILE_KERNELS)$(TILELANG),$(BIN)/python -m benchmarks.tilelang_conformance $(TILELANG_ARGUMENTS) || status=1;) \
 	$(if $(TILELANG),$(BIN)/python -m benchmarks.tilelang_conformance --tests "$(TILELANG)" || status=1;) \
 	exit $$status

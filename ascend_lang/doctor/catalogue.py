@@ -72,6 +72,13 @@ def _cube_tails() -> Probe:
     )
 
 
+def _cube_sums() -> Probe:
+    """Each term and each sum needs over 20 bits, and is exact in float32."""
+    x = f16(1025 + count(256).reshape(16, 16))
+    sums = placed(count(21).reshape(3, 7)[:, :5], f32(x[:3, :7]) @ f32(x[:5, :7]).T)
+    return _probe("cube/cube-tails", x, sums, name="cube-sums", ub_bytes=0)
+
+
 def _sort_order() -> Probe:
     """A record is two words: the score's bits with two spare bytes, and the index."""
     scores, order = (
@@ -241,7 +248,7 @@ _THREADS = [
     _probe("threads/warp-nan", f32([1, nan, *range(2, 32)]), f32([31] * 32 + [1] * 32)),
 ]
 
-_CUBE = (_cube_tails(), _probe("cube/cube-flags", i32(0), i32(2)))
+_CUBE = (_cube_tails(), _cube_sums(), _probe("cube/cube-flags", i32(0), i32(2)))
 
 PROBES = {
     probe.name: probe

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_lang.emulator.conformance import checkouts, outcomes
+from ascend_lang.emulator.conformance import checkouts, cube_samples, outcomes
 from ascend_lang.emulator.conformance.case import Case, Expect, Sample, ScriptError, difference
 from ascend_lang.emulator.conformance.goldens import golden_result
 from ascend_lang.emulator.conformance.launches import launch_result
@@ -30,13 +30,15 @@ from ascend_lang.emulator.source import SourceError
 _SUITES = """\
 suites:
   samples          asc-devkit's samples of vector functions give their reference results
+  cube             so do its samples of the cube unit
   files            each file with a kernel that needs no cube unit type-checks
   launches         each of those gives its result, if its launch can be read from its host code
   operators        each operator with a 950 kernel, a golden.py and a tiling test type-checks
   goldens          each of those gives its golden result, with a tiling from its own tests
   other-operators  each other operator for the 950 that needs no cube unit type-checks
 
-`samples`, `launches` and `goldens` run the checkout's Python scripts, so use one that you trust."""
+`samples`, `cube`, `launches` and `goldens` run the checkout's Python scripts, so use one that you
+trust."""
 _FINDERS = {
     "files": checkouts.kernel_files,
     "launches": checkouts.kernel_files,
@@ -126,7 +128,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("checkouts", metavar="CHECKOUT", type=_folder, nargs="+")
-    parser.add_argument("--suite", choices=("samples", *_FINDERS), default="samples")
+    parser.add_argument("--suite", choices=("samples", "cube", *_FINDERS), default="samples")
     repeatable = functools.partial(parser.add_argument, action="append", default=[])
     repeatable("-k", metavar="TEXT", help="only paths that contain TEXT")
     repeatable("-I", dest="include", metavar="DIR", type=_folder, help="such as opbase")
@@ -144,13 +146,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.error(f"nothing there belongs to the suite `{options.suite}`, or matches -k")
         return kept[:: options.every]
 
-    if options.suite == "samples":
+    if options.suite not in _FINDERS:
         examples = options.checkouts[0] / "examples"
         if len(options.checkouts) > 1 or not examples.is_dir():
-            parser.error("`samples` takes one checkout of asc-devkit, with its examples/ folder")
-        paths = chosen(Path(sample.path) for sample in SAMPLES)
-        samples = [sample for sample in SAMPLES if Path(sample.path) in paths]
-        return _run_samples(examples, samples, options.mode, options.seconds)
+            parser.error(f"`{options.suite}` takes one checkout of asc-devkit, with its examples/")
+        listed = SAMPLES if options.suite == "samples" else cube_samples.SAMPLES
+        paths = chosen(Path(sample.path) for sample in listed)
+        samples = [sample for sample in listed if Path(sample.path) in paths]
+        status = _run_samples(examples, samples, options.mode, options.seconds)
+        if options.suite == "cube":
+            print(f"{len(cube_samples.NOT_EMULATED)} more need an API that is not emulated")
+        return status
     homes = {path: home for home in options.checkouts for path in _FINDERS[options.suite](home)}
 
     def attempt(path: Path) -> outcomes.Outcome:

@@ -208,7 +208,8 @@ def _from_address(address: tree.Expr, target: Pointer, at: Location) -> tree.Exp
     """An integer as a pointer. If it came from one, as from `GetPhyAddr`, its buffer is kept."""
     match address:
         case tree.Convert(ctype.U64 | ctype.S64, _, tree.Expr(Pointer(space=space)) as pointer):
-            if space is not target.space:
+            # A tensor's address has the UB's type, even if the tensor is in a memory of the cube.
+            if space is not target.space and not (space is Space.UB and target.space.is_cube):
                 problem = f"cannot convert a `{space.qualifier}` address to `{target}`"
                 raise invalid(problem, at)
             return places.retyped(pointer, target)
