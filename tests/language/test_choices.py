@@ -19,6 +19,7 @@ CHOICES = [
     "src = [A, B][k]",
     "if k == 0:\n    src = A\nelse:\n    src = B",
     "src = B\nif A[0, 0] == k:\n    src = A",
+    "src = B\nif k < 5:\n    src = A if A[0, 0] == k else B",
     "src, _ = (A, 1) if k == 0 else (B, 2)",
     f"src = {'B if k == 7 else ' * 10}A if k == 0 else B",
 ]
@@ -161,3 +162,8 @@ def test_refusals(body, code, words):
         with_tensors(body)
     assert (caught.value.code, "z" in caught.value.text) == (code, True)
     assert words in str(caught.value)
+
+
+def test_a_comprehension_in_a_loop_may_choose_by_its_own_name():
+    body = "for i in range(70):\n    y[i] = sum(x[i] if x[i] % j else 0 for j in (2, 3))"
+    same(on_tiles(X, "int32", body, "scalar")(X), X * (X % 2 > 0) + X * (X % 3 > 0))

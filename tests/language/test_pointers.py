@@ -139,6 +139,35 @@ def test_threads_and_copies_between_two_addresses(region, work):
         same(target, source.T if "Parallel" in work else source)
 
 
+def test_pairs_of_four_bits_at_an_address_index_a_constant():
+    body = """
+        x, y = T.alloc_shared(8, "int4"), T.alloc_shared(8, "float32")
+        T.copy(T.make_tensor(p, 8, "int4"), x)
+        for j in T.Parallel(8):
+            y[j] = T.constant(range(0, 80, 10))[T.int32(x[j])]
+        T.copy(y, Y)
+    """
+    codes = np.array([0x10, 0x32, 0x77, 0x05], "uint8")
+    same(kernel("p: T.ptr, Y: T.Tensor(8)", body, 1)(codes), [0, 10, 20, 30, 70, 70, 50, 0])
+
+
+def test_a_promise_lets_copies_between_addresses_overlap():
+    body = """
+        x = T.alloc_shared(2048, "int32")
+        for t in T.Pipelined(8, num_stages=3):
+            source, target = (T.make_tensor(P[t, side], 2048, "int32") for side in range(2))
+            promise(target)
+            T.copy(source, x)
+            T.copy(x, target)
+    """
+    pairs = [[np.full(2048, t, "int32"), np.zeros(2048, "int32")] for t in range(8)]
+    ordered, promised = (
+        kernel("P: T.Tensor((8, 2), T.ptr)", body, promise=each).profile(pairs).time_us
+        for each in (id, T.assume_no_conflict)
+    )
+    assert promised < ordered and all((a == b).all() for a, b in pairs)
+
+
 def test_an_eager_function_takes_a_size_from_a_list():
     @al.jit
     def firsts(P):

@@ -63,6 +63,8 @@ def _with_bytes(func: tirx.PrimFunc) -> tirx.PrimFunc:
         return call.args[0] if _becomes_bytes(call) or element_type(call) is U8 else call
 
     def on_view(view: tirx.DeclBuffer) -> tirx.Stmt:
+        if buffers.view_base(view).same_as(buffers.ADDRESSED):
+            return view
         base = tensors.get(base := buffers.view_base(view), base)  # a view has no view behind it
         return buffers.declare_view(view.buffer, base, view.span, buffers.view_distance(view))
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tvm import ir, tirx
 from tvm_ffi import StructuralKey
@@ -101,6 +101,14 @@ class Guard:
     is_applied: bool = False  # some value was bound so that it is right only under this guard
 
 
+class Choice(NamedTuple):
+    """The buffer at `position` among `options`. That value is in scope to the end of `block`."""
+
+    position: ir.Expr
+    options: tuple[ir.Var, ...]
+    block: Block
+
+
 class Builder:
     """The state of one parse, which a kernel shares with the macros that it calls."""
 
@@ -110,8 +118,7 @@ class Builder:
         self.objects = ObjectWatch()
         self.facts = Facts()  # of the loops around the statement being parsed
         self.definitions: dict[ir.Var, tuple[ir.Expr, Gap]] = {}  # of the variables in gaps
-        # For each buffer that stands for others: the position of the one that is chosen, and them.
-        self.placeholders: dict[ir.Var, tuple[ir.Expr, tuple[ir.Var, ...]]] = {}
+        self.placeholders: dict[ir.Var, Choice] = {}  # each buffer that stands for others
         self.is_threaded = False  # `T.Kernel` has `threads`, so its whole body is a region
         self.address_parameters: list[ir.Var] = []  # those that are declared as `T.ptr`
         self.constants: dict[tuple[Any, ...], tuple[ir.Var, tirx.Stmt]] = {}  # each with its load

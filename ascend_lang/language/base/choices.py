@@ -13,7 +13,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.language.base import arithmetic
-from ascend_lang.language.base.builder import Block, Gap, current, mistake
+from ascend_lang.language.base.builder import Block, Choice, Gap, current, mistake
 from ascend_lang.language.base.indices import index_value
 from ascend_lang.language.base.object_state import is_same
 from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile, TileAxis
@@ -29,7 +29,8 @@ _USE_A_BRANCH = "put the statements that use it into each arm of an `if`"
 class Decision(ABC):
     """Which of `count` options is taken at run time."""
 
-    count: int
+    def __init__(self, count: int, block: Block) -> None:
+        self.count, self.block = count, block  # its outcome is known to the end of `block`
 
     @abstractmethod
     def pick(self, numbers: Sequence[Any], name: str) -> Value:
@@ -45,7 +46,8 @@ class ByPosition(Decision):
     """The decision of an index into a list, or of a condition."""
 
     def __init__(self, position: ir.Expr, count: int) -> None:
-        self.position, self.count = position, count
+        super().__init__(count, current().blocks[-1])
+        self.position = position
 
     @staticmethod
     def of_condition(condition: Value) -> "ByPosition":
@@ -68,9 +70,11 @@ class ByPosition(Decision):
 class ByArm(Decision):
     """The decision of a branch. Each arm stores to a variable, which is read after them all."""
 
-    def __init__(self, arms: Sequence[Block], before: Gap, after: Gap, span: Any) -> None:
-        self.count, self._arms = len(arms), arms
-        self._before, self._after, self._span = before, after, span
+    def __init__(self, arms: Sequence[Block], before: Gap) -> None:
+        """Make it right after the branch. `before` is the gap in front of that."""
+        builder = current()
+        super().__init__(len(arms), builder.blocks[-1])
+        self._arms, self._before, self._after, self._span = arms, before, builder.gap, builder.span
 
     def pick(self, numbers: Sequence[Any], name: str) -> Value:
         values, span = in_common_type(numbers), self._span
@@ -179,8 +183,23 @@ def _placeholder(decision: Decision, options: Sequence[ir.Var]) -> ir.Var:
     strides = sizes(list(map(buffers.strides_of, options))) if has_strides else []
     dtype, scope = str(first.dtype), buffers.scope_of(first)
     placeholder = buffers.new_buffer(UNNAMED, shape, dtype, scope, builder.span, strides)
-    builder.placeholders[placeholder] = decision.position, tuple(options)
+    lasting = tuple(_lasting(decision, at, option) for at, option in enumerate(options))
+    builder.placeholders[placeholder] = Choice(decision.position, lasting, decision.block)
     return placeholder
+
+
+def _lasting(decision: Decision, at: int, option: ir.Var) -> ir.Var:
+    """The option number `at`. If it is itself chosen inside an arm, that choice is brought out."""
+    builder = current()
+    if (inner := builder.placeholders.get(option)) is None or inner.block in builder.blocks:
+        return option
+    positions = [Value(inner.position) if each == at else 0 for each in range(decision.count)]
+    position = named(decision.pick(positions, "choice"), "choice").expr
+    options = tuple(_lasting(decision, at, each) for each in inner.options)
+    builder.placeholders[twin := ir.Var(option.name, option.ty)] = Choice(
+        position, options, decision.block
+    )
+    return twin
 
 
 def _chosen_axis(decision: Decision, axes: Sequence[TileAxis]) -> TileAxis:

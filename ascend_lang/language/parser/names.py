@@ -15,7 +15,7 @@ from tvm.script.ir_builder import IRBuilder
 
 from ascend_lang.errors import KernelError
 from ascend_lang.hardware.numbers import Number
-from ascend_lang.language.base.builder import Block, Builder, Gap, current, mistake
+from ascend_lang.language.base.builder import Block, Builder, Gap, mistake
 from ascend_lang.language.base.choices import ByArm, chosen
 from ascend_lang.language.base.object_state import identifiers_of, is_same
 from ascend_lang.language.base.object_watch import NameUse
@@ -232,11 +232,11 @@ class Names:
                 after[name] = binding if is_sure_to_run else maybe
         after |= dict.fromkeys(loop.changed, Binding(_Unusable("loop"), loop.opened, since=0))
 
-    def merge(self, arms: list[tuple[Block, NameScope]], before: Gap, after: Gap) -> None:
-        """Continue after a branch, given each arm with what it assigns, and the gaps around it."""
+    def merge(self, arms: list[tuple[Block, NameScope]], before: Gap) -> None:
+        """Continue after a branch, given each arm with what it assigns, and the gap before it."""
         has_returns = any(scope.has_returned for _, scope in arms)
         arms = [(block, scope) for block, scope in arms if not scope.has_returned]
-        decision_of = cache(partial(ByArm, before=before, after=after, span=current().span))
+        decision_of = cache(partial(ByArm, before=before))
         for name in dict.fromkeys(name for _, scope in arms for name in scope.bindings):
             outer, test = self._find(name), arms[0][1].condition
             bindings = [_found_in(scope, name, outer) for _, scope in arms]

@@ -72,7 +72,8 @@ def _only_if(condition: Any, truth: bool, part: Thunk) -> Any:
         if isinstance(part, FunctionType):  # it may use the names of a comprehension or lambda
             for name, cell in zip(part.__code__.co_freevars, part.__closure__ or (), strict=True):
                 use = NameUse(name, builder.span)
-                builder.objects.note(cell, 0, use, identifiers_of(part.__code__))
+                since = builder.objects.clock - 1  # so only this operand's body watches it
+                builder.objects.note(cell, since, use, identifiers_of(part.__code__))
         return _guarded(condition, truth, part)
 
 

@@ -77,7 +77,7 @@ class _Resolver(Rewriter):
     def _in_versions(self, stmt: tirx.Stmt) -> tirx.Stmt | None:
         """`stmt` for each option of a choice that is made before it, if there is one."""
         for buffer in self._placeholders_in(stmt):
-            position, options = self._choices[buffer]
+            position, options, _ = self._choices[buffer]
             if defined_variables(stmt).isdisjoint(variables(position)) and not checks_in(position):
                 count = 1 if self._outcome(is_before(position, 1)) is not None else len(options)
                 if self._versions * count <= _MOST_VERSIONS:
@@ -95,7 +95,7 @@ class _Resolver(Rewriter):
 
     def _expanded(self, node: Any, buffer: ir.Var, join: Callable[..., Any]) -> Any:
         """`node` with each option in place of `buffer`, joined by a binary search."""
-        position, options = self._choices[buffer]
+        position, options, _ = self._choices[buffer]
 
         def among(first: int, end: int) -> Any:
             if len(set(options[first:end])) == 1:

@@ -69,8 +69,7 @@ class EarlyReturns:
             raise mistake(
                 "type-mismatch", "the macro returns a value on some paths only", help=hint
             )
-        arms = ByArm(sites, self._before, self._builder.gap, self._builder.span)
-        return chosen(arms, values, "result")
+        return chosen(ByArm(sites, self._before), values, "result")
 
 
 def _without_returns(body: tirx.Stmt) -> tirx.Stmt:
@@ -94,7 +93,7 @@ class _Lowering:
         if at is None:
             return sequence(parts)
         self._depth += 1
-        if self._depth > 2 * MAX_NESTING:
+        if self._depth > MAX_NESTING:
             message = "too many `return`s follow each other, as each nests the rest of the function"
             raise error_at(parts[at], "too-large", message, help="use `elif`, or a run-time loop")
         tail = self._from(parts[at], parts[at + 1 :], in_loop, is_tested)

@@ -336,7 +336,7 @@ def visit_if(parser: KernelParser, node: ast.If) -> None:
     if chain.last_arm:
         chain.last_arm[1].has_returned = parser.jump is not None
         arms = [*chain.arms, chain.last_arm]
-        parser.names.merge(arms, chain.before, parser.builder.gap)
+        parser.names.merge(arms, chain.before)
         if not all(scope.has_returned for _, scope in arms):
             parser.jump = None
 
