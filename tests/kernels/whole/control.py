@@ -8,10 +8,13 @@ from tests.kernels.whole.expressions import bounded, cast, condition, load, valu
 def block(w, *statements):
     """Write `statements`, each a function of the writer, in and among random control flow."""
     outer = w.scope.terms
-    if w.spend(0.25):
+    if w.spend(0.25) or w.fancy(0.1):
         w.pick(_name, _variable, _variable)(w)
     for statement in statements:
         _nested(w, statement)
+        if w.scope.unit == "scalar" and w.fancy(0.2):
+            with w.scoped(f"if {condition(w, 0)}:"):
+                w.emit("return")
         if w.scope.variables and w.chance(0.5):
             _assign(w)
     if any(term in w.unstored for term in w.scope.terms[len(outer) :]):
@@ -27,7 +30,10 @@ def _nested(w, statement):
 
 def _name(w):
     text, name = w.name("a"), w.type()
-    w.emit(f"{text} = {value(w, name, 1)}")
+    if w.fancy(0.7):
+        w.emit(f"{text} = early({condition(w, 0)}, {value(w, name, 0)}, {value(w, name, 0)})")
+    else:
+        w.emit(f"{text} = {value(w, name, 1)}")
     if w.chance(0.3):
         with w.scoped(f"if {condition(w)}:"):
             w.emit(f"{text} = {value(w, name, 1)}")
@@ -36,12 +42,21 @@ def _name(w):
 
 def _variable(w):
     text, name = w.name("v"), w.type()
-    w.emit(f"{text} = T.alloc_var('{name}', init={w.pick(0, 1, value(w, name, 0))})")
+    new = f"T.alloc_var('{name}', init={w.pick(0, 1, value(w, name, 0))})"
+    if w.fancy(0.6):
+        w.emit(f"{text} = [{new} for _ in 'ab']")
+        text += f"[{w.pick(1, w.scalar('int32', w.pick(0, 1)), *_parities(w))}]"
+    else:
+        w.emit(f"{text} = {new}")
     term = w.declare(text, name)
     w.change(variables=(*w.scope.variables, term))
     w.unstored.append(term)
     if w.chance(0.6):
         w.pick(_loop, _loop, _branch)(w, _assign)
+
+
+def _parities(w):
+    return [f"{counter} % 2" for counter in w.scope.counters]
 
 
 def _assign(w):

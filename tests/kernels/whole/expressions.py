@@ -26,7 +26,9 @@ def parameter(w, name):
 
 
 def load(w, depth=0):
-    buffer = w.source()
+    buffer = w.constant() if w.fancy(0.15) else w.source()
+    if w.fancy(0.15):
+        buffer = w.or_twin(buffer, f"{bounded(w, 4, depth=-1)} < 2")
     return Term(buffer.at(*(index(w, size, depth) for size in buffer.shape)), buffer.type)
 
 
@@ -89,7 +91,7 @@ def index(w, size, depth=1):
         k, n = w.pick(*fitting, fitting[-1])
         return w.pick(k, k, one_to_one(w, k, n, size))
     if size == 1 or w.chance(0.45):
-        return str(w.random.randrange(size))
+        return str(w.random.randrange(size) - size * w.fancy(0.4))
     return bounded(w, size, w.integer_type(), 1 if depth else -1)
 
 

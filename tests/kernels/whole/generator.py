@@ -4,7 +4,7 @@ from functools import partial
 
 from tests.kernels.whole import regions, tiles
 from tests.kernels.whole.control import block
-from tests.kernels.whole.expressions import index, literal, stored, strayed
+from tests.kernels.whole.expressions import condition, index, literal, stored, strayed
 from tests.kernels.whole.writer import Writer
 
 
@@ -67,6 +67,8 @@ def _stream(w):
         w.reserved((rows, *shape[1:]), w.type(), False, shared) for shared in (True, is_split)
     ]
     source, target = (tensor.at(f"{k} * {shape[0]}", *[0] * len(shape[1:])) for tensor in tensors)
+    if w.fancy(0.5):
+        source = source.replace(tensors[0].name, w.or_twin(tensors[0], f"{k} % 3 == 1").name, 1)
     x, y = w.name("y"), w.name("y")
     for name, tensor in zip((x, y), tensors, strict=True):
         w.emit(f"{name} = T.alloc_shared({shape}, '{tensor.type}')")
@@ -80,4 +82,7 @@ def _stream(w):
             at = ", ".join(counters)
             w.unstored.append(w.declare(f"{x}[{at}]", tensors[0].type))
             w.emit(f"{y}[{at}] = {stored(w, tensors[1].type)}")
+        if w.fancy(0.4):
+            with w.scoped(f"if {condition(w, 0)}:"):
+                w.emit("return")
         w.emit(f"T.copy({y}, {target})")

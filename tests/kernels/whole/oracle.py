@@ -8,6 +8,8 @@ import contextlib
 import itertools
 import math
 import operator
+import re
+import textwrap
 from fractions import Fraction
 from functools import partial
 from types import SimpleNamespace
@@ -16,6 +18,7 @@ import numpy as np
 
 from tests.kernels import plain
 from tests.kernels.plain import Number, OutOfBounds, Tile
+from tests.kernels.whole.program import HELPERS
 from tests.kernels.whole.values import TYPES
 
 
@@ -26,12 +29,33 @@ def expected(program):
     names = {name: Number(a.item(), a.dtype.name) for name, a in program.scalars.items()}
     names |= {name: Number(size, "int32") for name, size in program.sizes.items()}
     names |= {name: _Tensor(array) for name, array in tensors.items()}
-    tree = ast.fix_missing_locations(_AsPython().visit(ast.parse(program.body())))
-    code = compile(tree, "<oracle>", "exec")
+    tree = ast.parse(f"{HELPERS}def block(core):\n{textwrap.indent(program.body(), ' ')}")
+    tree = ast.fix_missing_locations(_AsPython().visit(_FromTheEnd().visit(tree)))
+    exec(compile(tree, "<oracle>", "exec"), names := {"T": _T, "range": _range, **names})
     with np.errstate(all="ignore"):
         for core in range(program.cores):
-            exec(code, {"T": _T, "range": _range, "core": Number(core, "int32"), **names})
+            names["block"](Number(core, "int32"))
     return tensors
+
+
+class _FromTheEnd(ast.NodeTransformer):
+    """Adds the size of its axis to each negative literal in an index."""
+
+    def visit_Subscript(self, node):
+        def counted(index, axis):
+            if isinstance(index, ast.Slice):
+                return ast.Slice(counted(index.lower, axis), counted(index.upper, axis))
+            if index is None or not re.fullmatch(r"-\d+", text := ast.unparse(index)):
+                return index
+            size = f"({ast.unparse(node.value)}).array.shape[{axis}]"
+            return ast.parse(f"{size} {text}", mode="eval").body
+
+        self.generic_visit(node)
+        if isinstance(node.slice, ast.Tuple):
+            node.slice.elts = [counted(index, at) for at, index in enumerate(node.slice.elts)]
+        else:
+            node.slice = counted(node.slice, 0)
+        return node
 
 
 class _AsPython(ast.NodeTransformer):
@@ -43,9 +67,9 @@ class _AsPython(ast.NodeTransformer):
     def visit_Assign(self, node):
         """An assignment to a variable converts to its type."""
         name = ast.unparse(node.targets[0])
-        if name in self.variables:
+        if name.partition("[")[0] in self.variables:
             return ast.parse(f"{name} = T.cast({ast.unparse(node.value)}, {name}.type)").body
-        if ast.unparse(node.value).startswith("T.alloc_var"):
+        if ast.unparse(node.value).lstrip("[").startswith("T.alloc_var"):
             self.variables.add(name)
         return node
 
@@ -54,7 +78,7 @@ class _AsPython(ast.NodeTransformer):
         function, args = ast.unparse(node.value.func), node.value.args
         for arg in args if function in ("T.copy", "T.reduce") or "atomic" in function else args[:1]:
             if isinstance(arg, ast.Subscript):
-                arg.value = ast.parse(f"T.Part({arg.value.id})", mode="eval").body
+                arg.value = ast.parse(f"T.Part({ast.unparse(arg.value)})", mode="eval").body
         return node
 
     def visit_With(self, node):
@@ -157,6 +181,10 @@ def _range(*bounds):
         yield Number(k, "int32" if -(2**31) <= k < 2**31 else "int64")
 
 
+def _constant(numbers, name):
+    return Tile(np.array([plain.convert(n, name) for n in numbers], plain.numpy_type(name)))
+
+
 def _region(threads=None):
     return contextlib.nullcontext()
 
@@ -166,6 +194,8 @@ _T = SimpleNamespace(
     **{name: getattr(plain, name) for name in _AS_IN_PLAIN.split()},
     **{name: partial(plain.cast, name=name) for name in TYPES},
     Part=_Part,
+    macro=lambda function: function,
+    constant=_constant,
     SimdVF=_region,
     SimtVF=_region,
     unroll=_range,

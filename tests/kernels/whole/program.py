@@ -6,6 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# What programs may use beside `T`.
+HELPERS = """from math import inf, nan
+@T.macro
+def early(c, a, b):
+    if c:
+        return a
+    for k in range(3):
+        if b > k:
+            continue
+        if a < b:
+            return b
+    return a - b
+"""
+_ONE_THREAD_REGION = re.compile(r"with T\.SimtVF\((threads=\d+)\):(\n .*)+")
+
 
 @dataclass(eq=False)
 class Buffer:
@@ -20,6 +35,7 @@ class Buffer:
     is_tile: bool
     is_shared: bool
     is_written: bool = False
+    is_pointer: bool = False  # the kernel is given only the tensor's address
 
     @property
     def type(self):
@@ -33,9 +49,12 @@ class Buffer:
         core = [] if self.is_tile or self.is_shared else ["core"]
         return f"{self.name}[{', '.join(map(str, [*core, *indices]))}]"
 
-    def declaration(self):
+    def layout(self):
         shape = self.shape if self.is_shared else (len(self.data), *self.shape)
-        return f"{self.tensor}: T.Tensor([{', '.join(map(str, shape))}], '{self.type}')"
+        return f"[{', '.join(map(str, shape))}], '{self.type}'"
+
+    def declaration(self):
+        return f"{self.tensor}: {'T.ptr' if self.is_pointer else f'T.Tensor({self.layout()})'}"
 
     def home(self):
         """This core's part of the tensor."""
@@ -53,6 +72,8 @@ class Program:
     cores: int
     options: dict[str, object]  # for `al.compile`
     has_defined_zeros: bool  # the language gives no sign to a zero from min, max or a reduction
+    across: int | None = None  # the first size of a grid with two axes
+    may_be_threaded: bool = False  # if it is one thread region, `T.Kernel` gets those threads
 
     def _mentions(self, *names):
         return any(re.search(rf"\b{name}\b", self.statements) for name in names)
@@ -81,9 +102,21 @@ class Program:
         parameters = [b.declaration() for b in self._buffers()]
         parameters += [f"{name}: T.{value.dtype}" for name, value in self._scalars().items()]
         lines = [f"{name} = T.dynamic('{name}')" for name in self.sizes]
+        lines += [HELPERS] * bool(re.search(r"\b(early|inf|nan)\b", self.statements))
         lines += ["@T.prim_func", f"def main({', '.join(parameters)}):"]
-        lines += [f"    with T.Kernel({self.cores}) as core:"]
-        return "\n".join([*lines, textwrap.indent(self.body(), " " * 8), ""])
+        pointers = [b for b in self._buffers() if b.is_pointer]
+        lines += [f"    {b.tensor} = T.make_tensor({b.tensor}, {b.layout()})" for b in pointers]
+        body, launch, position = self.body(), [self.cores], "core"
+        if self.across:
+            launch, position = [self.across, self.cores // self.across], "(bx, by)"
+            body = f"core = by * {self.across} + bx\n{body}"
+        if self.may_be_threaded and (region := _ONE_THREAD_REGION.fullmatch(self.statements)):
+            launch.append(region[1])
+            body = body.replace(f"with T.SimtVF({region[1]})", "if True")
+            if "atomic" not in body and "get_thread_binding" not in body:
+                body = body.replace("alloc_shared", "alloc_fragment")
+        lines += [f"    with T.Kernel({', '.join(map(str, launch))}) as {position}:"]
+        return "\n".join([*lines, textwrap.indent(body, " " * 8), ""])
 
     def __str__(self):
         values = self.sizes | {name: value.item() for name, value in self._scalars().items()}

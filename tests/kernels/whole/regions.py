@@ -4,12 +4,13 @@ Programs are free of races because each iteration or thread writes only its own 
 and reads nothing else of that buffer.
 """
 
+from dataclasses import replace
 from functools import partial
 
 from tests.kernels.plain import is_float
 from tests.kernels.whole import tiles
 from tests.kernels.whole.control import block, extent, stored_count
-from tests.kernels.whole.expressions import index, one_to_one, stored, strayed
+from tests.kernels.whole.expressions import condition, index, one_to_one, stored, strayed
 
 
 def entered(w, threads):
@@ -68,8 +69,10 @@ def _iteration(w, target, statement):
 
 
 def _elementwise(w):
-    target = w.destination()
+    target = written = w.destination()
     shape = target.shape if w.chance(0.7) else tiles.part_shape(w, target)
+    if w.fancy(0.3):
+        written = _chosen_by_a_branch(w, target)
     with w.scoped():
         indices = enter_parallel(w, shape)
         if w.chance(0.5):
@@ -77,7 +80,15 @@ def _elementwise(w):
                 one_to_one(w, *axis) for axis in zip(indices, shape, target.shape, strict=True)
             ]
         indices = strayed(w, indices, target.shape)
-        _iteration(w, target, partial(store, buffer=target, indices=indices))
+        _iteration(w, target, partial(store, buffer=written, indices=indices))
+
+
+def _chosen_by_a_branch(w, buffer):
+    name = w.name("c")
+    w.emit(f"{name} = {buffer.name}")
+    with w.scoped(f"if {condition(w, 0)}:"):
+        w.emit(f"{name} = {w.or_twin(buffer, condition(w, 0)).name}")
+    return replace(buffer, name=name)
 
 
 def _summand(w, name):

@@ -2,7 +2,7 @@
 
 from tests.kernels.plain import is_float
 from tests.kernels.whole import values
-from tests.kernels.whole.expressions import bounded, literal, stored, strayed, value
+from tests.kernels.whole.expressions import bounded, condition, literal, stored, strayed, value
 
 
 def tile(w, shape=None, name=None):
@@ -41,7 +41,13 @@ def part(w, buffer, shape):
         start(w, size - n) if size > n else 0 for size, n in zip(buffer.shape, shape, strict=True)
     ]
     starts = strayed(w, starts, buffer.shape)
-    return buffer.at(*(f"{k}:{k} + {n}" for k, n in zip(starts, shape, strict=True)))
+    return buffer.at(*(_slice(w, *axis) for axis in zip(starts, shape, buffer.shape, strict=True)))
+
+
+def _slice(w, first, length, size):
+    if isinstance(first, int) and w.fancy(0.4):
+        return f"{first - size}:{first + length - size or ''}"
+    return f"{first}:{first} + {length}"
 
 
 def fill(w):
@@ -125,7 +131,7 @@ def transfer(w):
         shape[0] = w.size(w.pick(0, 1, shape[0], shape[0]))
     rows = [w.pick(2, 3)] * w.chance(0.4)
     far = w.reserved((*rows, *shape), near.type if w.chance(0.8) else w.type(), is_tile=False)
-    window = _window(w, far, near.shape)
+    window = _window(w, w.or_twin(far, condition(w, 0)) if w.fancy(0.4) else far, near.shape)
     if w.chance(0.5):
         w.emit(f"T.copy({near.name}, {window})")
     else:

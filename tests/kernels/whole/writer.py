@@ -4,7 +4,7 @@ import random
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from tests.kernels.plain import numpy_type
+from tests.kernels.plain import is_float, numpy_type
 from tests.kernels.whole import values
 from tests.kernels.whole.program import Buffer, Program
 
@@ -34,7 +34,8 @@ class Writer:
 
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.cores = self.pick(1, 1, 1, 2, 3)
+        self.is_fancy = seed % 5 == 0
+        self.cores = self.pick(1, 1, 1, 2, 3) * (2 if self.fancy(0.25) else 1)
         self.types = ["int32", *self.random.choices(["int32"] * 4 + values.TYPES, k=2)]
         self.operators = self.random.sample([*_OPERATORS, "division", "division"], 3)
         self.options = {"precision": self.pick("default", "exact"), "optimise": self.chance(0.85)}
@@ -48,10 +49,16 @@ class Writer:
 
     def program(self):
         parts = self.buffers, self.scalars, self.sizes, self.cores, self.options
-        return Program("\n".join(self.lines), *parts, self.has_defined_zeros)
+        across = self.pick(1, 2, self.cores) if self.cores % 2 == 0 and self.fancy(0.8) else None
+        launch = across, self.fancy(0.7)
+        return Program("\n".join(self.lines), *parts, self.has_defined_zeros, *launch)
 
     def chance(self, probability):
         return self.random.random() < probability
+
+    def fancy(self, probability):
+        """A chance of a rarer construct, such as `return`. One seed in five has many of them."""
+        return self.is_fancy and self.chance(probability)
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -119,10 +126,22 @@ class Writer:
         is_shared = is_shared or self.cores == 1
         extents = [self.cores] * (not is_shared) + [self.sizes.get(n, n) for n in shape]
         data = values.array(self.random, extents, name, is_summed)
-        self.buffers.append(
-            Buffer(self.name("x" if is_tile else "G"), shape, data, is_tile, is_shared)
-        )
-        return self.buffers[-1]
+        buffer = Buffer(self.name("x" if is_tile else "G"), shape, data, is_tile, is_shared)
+        buffer.is_pointer = self.sizes.keys().isdisjoint(shape) and self.fancy(0.15)
+        self.buffers.append(buffer)
+        return buffer
+
+    def or_twin(self, buffer, condition):
+        """`buffer` or a new one like it, as a run-time `condition` decides."""
+        twin = self.reserved(buffer.shape, buffer.type, buffer.is_tile, buffer.is_shared)
+        twin.is_written = buffer.is_written
+        forms = ["({0} if {2} else {1})", "[{1}, {0}][T.int32({2})]"]
+        return replace(buffer, name=self.pick(*forms).format(buffer.name, twin.name, condition))
+
+    def constant(self):
+        data = values.array(self.random, (self.pick(1, 5, 17),), self.type())
+        numbers = data.astype("float64" if is_float(data.dtype.name) else data.dtype).tolist()
+        return Buffer(f"T.constant({numbers}, '{data.dtype.name}')", data.shape, data, True, True)
 
     def buffer(self, shape=None, name=None, is_tile=False):
         """A new tile or tensor within this unit's reach, which any later statement may use."""
