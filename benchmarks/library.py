@@ -110,6 +110,10 @@ CASES = [
         lambda: [rows(7168, dtype="f4")],
         8,
     ),
+    Case("MXFP8, 7168", lambda: library.quantize_mxfp8(7168), lambda: [rows(7168)]),
+    Case("MXFP4, 7168", lambda: library.quantize_mxfp4(7168), lambda: [rows(7168)]),
+    Case("dropout, 7168", lambda: library.dropout(7168), lambda: [rows(7168), 0.1, 7]),
+    Case("AdamW, float32", library.adamw, lambda: [*np.ones((4, INPUT_BYTES // 16), "f4"), 1]),
     Case(
         "SwiGLU, 2048",
         lambda: library.swiglu(2048),
@@ -143,6 +147,8 @@ CASES = [
 def report(case: Case) -> str:
     kernel, arguments = case.build(), case.arguments()
     results = kernel(*arguments)
+    if results is None:  # AdamW, which writes all its tensors but the gradient in place
+        results = arguments[0], *arguments[2:4]
     arrays = [*arguments, *(results if isinstance(results, tuple) else [results])]
     least_us = sum(getattr(array, "nbytes", 0) for array in arrays) / GM_BYTES_PER_US
     profile = kernel.profile(*arguments)

@@ -55,6 +55,7 @@ uint8, uint16, uint32, uint64 = map(dtype, ("uint8", "uint16", "uint32", "uint64
 float16, bfloat16, float32 = map(dtype, ("float16", "bfloat16", "float32"))
 float8_e4m3fn, float8_e5m2 = map(dtype, ("float8_e4m3fn", "float8_e5m2"))
 float8_e8m0fnu, float4_e2m1fn = map(dtype, ("float8_e8m0fnu", "float4_e2m1fn"))
+int4, hifloat8 = map(dtype, ("int4", "hifloat8"))
 
 abs, max, min, pow = _maths.absolute, _maths.maximum, _maths.minimum, _value.power
 cast, print = _value.cast, _debug.print_value

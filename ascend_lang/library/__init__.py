@@ -1,12 +1,15 @@
 """Ready kernels. Each function compiles one for its sizes; the number of tokens stays dynamic."""
 
+from ascend_lang.library.adamw import adamw
 from ascend_lang.library.attention import attention, attention_state
 from ascend_lang.library.cross_entropy import cross_entropy
+from ascend_lang.library.dropout import dropout
 from ascend_lang.library.gelu import gelu
 from ascend_lang.library.layer_norm import layer_norm
 from ascend_lang.library.masked_softmax import masked_softmax
 from ascend_lang.library.matmul import matmul
 from ascend_lang.library.merge_states import merge_states
+from ascend_lang.library.microscaling import quantize_mxfp4, quantize_mxfp8
 from ascend_lang.library.moe_gate import moe_gate
 from ascend_lang.library.paged_decode import paged_decode
 from ascend_lang.library.permute import permute
@@ -24,8 +27,9 @@ from ascend_lang.library.unpermute import unpermute
 from ascend_lang.library.write_cache import write_cache
 
 __all__ = [
-    "attention", "attention_state", "cross_entropy", "gelu", "layer_norm", "masked_softmax",
-    "matmul", "merge_states", "moe_gate", "paged_decode", "permute", "quantize_per_group",
-    "quantize_per_token", "residual_rms_norm", "rms_norm", "rms_norm_backward", "rope", "sample",
-    "softmax", "swiglu", "swiglu_backward", "top_k", "unpermute", "write_cache",
+    "adamw", "attention", "attention_state", "cross_entropy", "dropout", "gelu", "layer_norm",
+    "masked_softmax", "matmul", "merge_states", "moe_gate", "paged_decode", "permute",
+    "quantize_mxfp4", "quantize_mxfp8", "quantize_per_group", "quantize_per_token",
+    "residual_rms_norm", "rms_norm", "rms_norm_backward", "rope", "sample", "softmax", "swiglu",
+    "swiglu_backward", "top_k", "unpermute", "write_cache",
 ]  # fmt: skip
