@@ -1,6 +1,5 @@
 """The options of a launch, checked."""
 
-import itertools
 import math
 import numbers
 import os
@@ -8,7 +7,6 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from ascend_lang.emulator.arguments import TensorArgument, reachable_tensor
 from ascend_lang.emulator.device_rules import RULE_CODES
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE, Ignored
@@ -35,7 +33,7 @@ class LaunchOptions(NamedTuple):
     profiling: bool = False
     grid: tuple[int, ...] = ()  # these two are the x, y and z of a pure SIMT kernel's launch
     threads: tuple[int, ...] = ()
-    reachable: tuple[TensorArgument, ...] = ()  # at their addresses on the host
+    reachable: tuple[object, ...] = ()  # arrays that keep their addresses on the host
 
     def rules(self, tensor_bytes: int) -> Rules:
         step_limit = self.step_limit or _BASE_STEPS + _STEPS_PER_BYTE * tensor_bytes
@@ -68,7 +66,7 @@ def check_options(
         Target(target),
         grid=grid,
         threads=() if threads is None else _extent("threads", threads, 1, MAX_THREADS),
-        reachable=tuple(map(reachable_tensor, itertools.count(), reachable)),
+        reachable=tuple(reachable),
     )
 
 

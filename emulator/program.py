@@ -16,6 +16,7 @@ from ascend_lang.emulator.arguments import (
     array_element,
     check_arguments,
     check_built_for,
+    reachable_tensor,
     tensors_in,
 )
 from ascend_lang.emulator.device_rules import DeviceRuleError, DeviceWarning, Report
@@ -202,7 +203,8 @@ class Program:
         arguments = self._cache.arguments(entry, args, outputs)
         check_built_for(arguments, self._built_for)
         warnings = self._cache.check(entry, options)
-        size = sum(tensor.array.nbytes for tensor in tensors_in([*arguments, *options.reachable]))
+        reachable = [reachable_tensor(*each) for each in enumerate(options.reachable)]
+        size = sum(tensor.array.nbytes for tensor in tensors_in([*arguments, *reachable]))
         cores = entry.function.cores.size
         rules, progress = options.rules(size), Progress(name, options.blocks * cores, size)
         layout: GmLayout
@@ -210,7 +212,7 @@ class Program:
         def prepare() -> LaunchState:
             nonlocal layout
             has_flags = entry.polls or entry.takes_tickets or cores > 1
-            layout = GmLayout(arguments, rules.ignore.codes, has_flags, options.reachable)
+            layout = GmLayout(arguments, rules.ignore.codes, has_flags, reachable)
             device = Device(layout.arguments, options.blocks, layout.buffers)
             device.grid, device.threads = options.grid, options.threads
             launch = LaunchState(

@@ -32,6 +32,7 @@ class Call:
     def emulated(self) -> tuple[Results, Profile]:
         """With every check on. NPU tensors are copied, so that a faulty kernel never gets there."""
         signature, program = internals(self.kernel)
+        signature.refuse_addresses("be tuned")
         copies = {id(x): x.cpu() for x in (*self.args, *self.named.values()) if is_npu(x)}
         args = [copies.get(id(x), x) for x in self.args]
         named = {name: copies.get(id(x), x) for name, x in self.named.items()}

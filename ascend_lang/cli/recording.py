@@ -84,6 +84,7 @@ def _of_python(options: argparse.Namespace) -> Recording:
         return recording
 
     with arguments_checked():
+        signature.refuse_addresses("be bundled")
         recording = record_on(kernel.target)
     recording.ub_bytes = kernel.ub_bytes if "__simt_vf__" in kernel.source else 0
     if NUM_CORES in signature.sizes:

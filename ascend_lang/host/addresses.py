@@ -17,7 +17,8 @@ _LOWEST_ADDRESS = 1 << 16  # no system maps memory below it
 
 def owners_of(addresses: Collection[int]) -> dict[int, Any]:
     """For each address that has one, a flat array or CPU tensor of the allocation around it."""
-    missing, owners = sorted({each for each in addresses if each >= _LOWEST_ADDRESS}), {}
+    missing = sorted({each for each in addresses if each >= _LOWEST_ADDRESS})
+    owners: dict[int, Any] = {}
     for candidate in _reachable_objects() if missing else ():
         start, end, owner = _allocation(candidate)
         found = slice(bisect_left(missing, start), bisect_left(missing, end))

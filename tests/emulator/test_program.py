@@ -188,3 +188,21 @@ def test_the_environment_can_ask_for_the_reference_mode(tiles, monkeypatch):
     x, y, count = tile_arguments(2, 2)
     tiles.launch("k", x, y, count, blocks=2)
     np.testing.assert_array_equal(y, x + 1)
+
+
+def test_a_constant_array_in_gm_and_an_address_of_the_host():
+    program = emulator.load("""
+        constexpr __gm__ int16_t steps[4] = {3, -4};
+        __global__ __vector__ void k(uint64_t address, int32_t at, bool overwrites) {
+            ((__gm__ int16_t*)address)[1] = steps[at];
+            if (overwrites) ((__gm__ int16_t*)steps)[0] = 0;
+        }""")
+    y = np.ones(2, "int16")
+    for at, expected in [(1, -4), (3, 0)]:
+        program.launch("k", y.ctypes.data, at, False, reachable=[y])
+        assert y.tolist() == [1, expected]
+    for at, reachable in [(4, [y]), (0, [])]:
+        with pytest.raises(emulator.Fault, match="out-of-bounds"):
+            program.launch("k", y.ctypes.data, at, False, reachable=reachable)
+    with pytest.raises(ValueError, match="`steps`, which is a constant"):
+        program.launch("k", y.ctypes.data, 0, True, reachable=[y])

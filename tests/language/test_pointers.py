@@ -92,6 +92,8 @@ def test_bad_tables_are_refused(scaling):
             scaling(table, rows)
     with pytest.raises(TypeError, match="on a mesh"):
         al.Mesh(1).launch(scaling, [np.zeros((1, 2), "int64")], [rows])
+    with pytest.raises(Exception, match="cannot be tuned"):
+        al.autotune(lambda: scaling, [{}], [pair], rows)
 
 
 def test_a_pointer_parameter_with_strides_and_an_offset():

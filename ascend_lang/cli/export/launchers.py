@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ascend_lang.cli.errors import UserError
+from ascend_lang.cli.errors import UserError, arguments_checked
 from ascend_lang.cli.host_code import formula_type, host_expression
 from ascend_lang.emulator.program import Parameter
 from ascend_lang.hardware.dtypes import F32, S32, S64, ElementType
@@ -56,6 +56,8 @@ class _EntryArgument(NamedTuple):
 class Launcher:
     def __init__(self, kernel: Kernel) -> None:
         self.signature, program = internals(kernel)
+        with arguments_checked():
+            self.signature.refuse_addresses("be exported")
         self.name, self.source = kernel.name, kernel.source
         self.is_mesh = self.signature.windows is not None
         self._windows = [self.signature.params[at] for at in self.signature.windows or ()]
