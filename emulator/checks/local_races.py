@@ -97,6 +97,11 @@ class LocalRaces:
         self._limit = max(self._limit, 2 * len(kept))
 
 
+# Only a vector core has scalar loads of the UB, and it has no M pipe. So in the clock that it sends
+# with a flag, that entry is the scalar pipe's tick up to which its loads are done.
+SCALAR_LOADS = Pipe.M
+
+
 class SharedRaces(LocalRaces):
     """One core's log of a memory that other cores of its block reach too."""
 
@@ -106,6 +111,8 @@ class SharedRaces(LocalRaces):
         """`logs` has all of that memory's, by core id."""
         super().__init__(pipes)
         self._all, self._name_of = logs, name_of
+        # Scalar loads cannot race with this core's later work, but they can with another core's.
+        self._loads: dict[tuple[int, int], tuple[PipeTask, Footprint]] = {}  # oldest first
 
     def record(
         self, task: PipeTask, footprints: Iterable[Footprint], ignore: Ignored = _NOTHING
@@ -113,11 +120,20 @@ class SharedRaces(LocalRaces):
         footprints, remote = list(footprints), task.after.remote
         if fault := super().record(task, footprints, ignore):
             return fault
+        for now in footprints:
+            if task.pipe is Pipe.S and not now.write:
+                self._loads.pop((now.bytes.start, now.bytes.end), None)
+                self._loads[now.bytes.start, now.bytes.end] = task, now
         for core_id, log in self._all.items():
-            if log is self or not any(log._logs.values()):
+            if log is self or not (log._loads or any(log._logs.values())):
                 continue
             clock = [0] * len(task.after.local) if remote is None else remote[core_id].tolist()
-            for (earlier, then), now in itertools.product(log._unordered(clock), footprints):
+            unordered, loaded = log._unordered(clock), clock[task.after.pipes.index(SCALAR_LOADS)]
+            for entry in reversed(log._loads.values()):
+                if entry[0].tick <= loaded:
+                    break
+                unordered.append(entry)
+            for (earlier, then), now in itertools.product(unordered, footprints):
                 if (now.write or then.write) and now.bytes.meets(then.bytes):
                     race = race_between(earlier, then, task, now, self._name_of(core_id))
                     if race and not ignore.covers("race", race.location):

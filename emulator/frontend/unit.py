@@ -98,7 +98,7 @@ class TranslationUnit:
             self._check_all()
         for kernel in self._kernels if self._may_use_cube else ():
             if kernel.template is None and not self._keys_of(kernel):
-                self.entry(kernel.scope.prefix + kernel.name.text)
+                self.entry(f"{kernel.scope.prefix}{kernel.name.text}")
 
     @property
     def entry_names(self) -> list[str]:

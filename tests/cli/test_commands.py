@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from examples.kernels import rms_norm, softmax
+from tests.emulator.cube.programs import MIXED
 
 SOFTMAX = "kernels.py:softmax cols=65"
 ADD_ONE = """
@@ -199,3 +200,12 @@ def add(Y: T.Tensor((1,), "int32"), a: T.int32 = 3, *, b: T.int32 = 40):
     assert "503" in cli("profile add.py:add b=500").out
     cli("bundle add.py:add a=1 -o out")
     assert "1, 40)" in (tmp_path / "out/main.asc").read_text()
+
+
+def test_the_page_shows_the_pipes_and_memories_of_both_kinds_of_core(cli):
+    Path("k.asc").write_text(MIXED, "utf-8")
+    cli("profile k.asc X=128x16 W=16x32 Y=128x32 --blocks 2 --html page.html")
+    page = Path("page.html").read_text("utf-8")
+    bars = re.findall(r'class="bar (\w+)" href', page)
+    assert [bars.count(pipe) for pipe in ("M", "FIX", "V", "MTE3")] == [2, 2, 2, 4]
+    assert "cube <b>MTE2</b>" in page and "vector <b>MTE2</b>" in page and "<h2>L0C: 4.0" in page

@@ -14,7 +14,7 @@ import numpy as np
 from ascend_lang.emulator import machine
 from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.checks.cross_core import misused_flag
-from ascend_lang.emulator.checks.local_races import SharedRaces
+from ascend_lang.emulator.checks.local_races import SCALAR_LOADS, SharedRaces
 from ascend_lang.emulator.checks.undefined import Origins, TaintOrigin
 from ascend_lang.emulator.execution import events
 from ascend_lang.emulator.execution.core import PlainCore, SimdRunner
@@ -188,7 +188,7 @@ class BlockCore(PlainCore):
         self, target: BufferPointer, source: BufferPointer, units: UnitFlags | None = None
     ) -> CubeTask | None:
         route = self._route(target, source)
-        return route and self._start(route.pipe, route, units)
+        return self._start(route.pipe, route, units) if route else None
 
     def fill(self, target: BufferPointer) -> CubeTask | None:
         return self._start(Pipe.MTE2, None, None) if self._does(is_cube_work=True) else None
@@ -258,7 +258,10 @@ class BlockCore(PlainCore):
         path = path_of(mode, flag, self.core_id, self.shape, cores)
         self.meets_all |= path.is_global
         self.log_overdue()
-        clocks = self.pipes.drained(pipe).as_table([self.core_id], self.launch.core_count)
+        done = self.pipes.drained(pipe)
+        if not self.is_cube:
+            done = done.reaching(SCALAR_LOADS, self.pipes.drained(Pipe.S).tick_of(Pipe.S))
+        clocks = done.as_table([self.core_id], self.launch.core_count)
         signal, count = self._signals.send(self.core_id, path, clocks, self.at)
         self._log_signal(pipe, signal, waits=False)
         is_to_partner = mode == PARTNER_MODE and self.is_cube
@@ -276,7 +279,7 @@ class BlockCore(PlainCore):
             return
         pending = self._signals.counters[counter]
         if not pending:
-            yield Wait(pending.__len__, f"waits for cross-core flag {counter.flag}")
+            yield Wait(lambda: bool(pending), f"waits for cross-core flag {counter.flag}")
         signal = pending.popleft()
         self.pipes.learn_table(pipe, signal.clocks, self.core_id)
         self._log_signal(pipe, signal, waits=True)

@@ -49,7 +49,7 @@ def transposed_strips(strips: Tracked, element: ElementType) -> Tracked:
     if element not in FP4:
         return rows.rearranged(lambda each: unit.transposed(unit.transposed(each, element.bytes)))
     data = unit.transposed(unit.unpacked(rows.data), 1)
-    packed = Tracked(data[..., ::2] | data[..., 1::2] << 4)
+    packed = Tracked(data[..., ::2] | data[..., 1::2] << np.uint8(4))
     if rows.taint is not None:
         taint = unit.transposed(rows.taint.repeat(2, -1), 1)
         packed = packed._replace(taint=np.maximum(taint[..., ::2], taint[..., 1::2]))

@@ -6,7 +6,7 @@ import pytest
 from ascend_lang import emulator
 from ascend_lang.emulator.program import entry_and_arguments, may_wait
 from tests.emulator.cube.programs import MIXED, exact, kernel, mixed_arguments
-from tests.emulator.running import edited, fault_of, flag, run
+from tests.emulator.running import edited, fault_of, flag, run, store
 
 
 @pytest.mark.parametrize(("blocks", "schedule"), [(1, 0), (3, 7), (34, 0)])
@@ -49,6 +49,20 @@ def test_the_cores_of_a_block_hand_tiles_to_each_other(blocks, schedule):
 def test_each_check_reaches_across_the_cores(old, new, code, words):
     fault = fault_of(edited(MIXED, old, new), *mixed_arguments(1))
     assert fault.code == code and words in str(fault)
+
+
+def test_the_cube_may_overwrite_what_scalar_code_reads_only_after_a_flag():
+    start, end = MIXED.index("Muls(part"), MIXED.index("if (trip == 0) CrossCoreSetFlag<4")
+    source = edited(
+        MIXED,
+        *(MIXED[start:end], store("(__gm__ int*)Y + first + trip", "part.GetValue(0)")),
+        *("<4, PIPE_V>(2)", "<4, PIPE_S>(2)"),
+    )
+    x, w, y = mixed_arguments(1)
+    run(source, x, w, y)
+    np.testing.assert_array_equal(y.view(np.int32)[0, :2], exact(x, w)[[0, 32], 0])
+    fault = fault_of(edited(source, "CrossCoreWaitFlag<4, PIPE_FIX>(19);", ""), x, w, y)
+    assert fault.code == "race" and "PIPE_S of vector core" in str(fault)
 
 
 def neighbours(order):
