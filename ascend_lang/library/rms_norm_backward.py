@@ -23,28 +23,32 @@ def rms_norm_backward(cols: int, dtype: Any = "bfloat16") -> Any:
         with T.Kernel(T.num_cores()) as core:
             w, dw = T.alloc_shared((cols,), dtype), T.alloc_shared((cols,), "float32")
             dy, x, dx = (T.alloc_shared((tile, cols), dtype) for _ in range(3))
-            squares, dots = (T.alloc_shared((tile,), "float32") for _ in range(2))
+            squares, dots, scale, slope = (T.alloc_shared((tile,), "float32") for _ in range(4))
             T.clear(dw)
             if core == 0:
                 T.copy(dw, dW)
             T.sync_all()
             T.copy(W, w)
             for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
-                T.copy(dY[t * tile, 0], dy)
-                T.copy(X[t * tile, 0], x)
+                # Rows past the end add 0 to dW, even if `eps` is 0.
+                T.copy(dY[t * tile, 0], dy, pad_value=0)
+                T.copy(X[t * tile, 0], x, pad_value=1)
                 with T.SimdVF():
                     T.clear(squares)
                     T.clear(dots)
-                    for i in range(T.min(tile, rows - t * tile)):
-                        for j in T.Parallel(cols):
-                            value = T.float32(x[i, j])
-                            squares[i] += value * value
-                            dots[i] += value * dy[i, j] * w[j]
-                        for j in T.Parallel(cols):
-                            scale = T.rsqrt(squares[i] / cols + eps)
-                            unit, grad = x[i, j] * scale, T.float32(dy[i, j])
-                            dx[i, j] = (grad * w[j] - unit * (dots[i] * scale / cols)) * scale
-                            dw[j] = dw[j] + grad * unit
+                    for i, j in T.Parallel(tile, cols):
+                        value = T.float32(x[i, j])
+                        squares[i] += value * value
+                        dots[i] += value * (T.float32(dy[i, j]) * w[j])
+                with T.SimdVF():  # apart, so that a register holds the factors of 64 rows
+                    for i in T.Parallel(tile):
+                        scale[i] = T.rsqrt(squares[i] / cols + eps)
+                        slope[i] = dots[i] * scale[i] / -cols
+                with T.SimdVF():
+                    for i, j in T.Parallel(tile, cols):
+                        unit, grad = x[i, j] * scale[i], T.float32(dy[i, j])
+                        dx[i, j] = (grad * w[j] + unit * slope[i]) * scale[i]
+                        dw[j] += grad * unit
                 T.copy(dx, dX[t * tile, 0])
             T.atomic_add(dW, dw)
 

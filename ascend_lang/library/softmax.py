@@ -16,6 +16,8 @@ def softmax(cols: int, dtype: Any = "float32") -> Any:
     moved, held = 2 * cols * size, 0 if size == 4 else 4 * cols
     if tiling.fits_twice(moved, held):
         return _whole_rows(cols, dtype, *tiling.row_tiles(moved, held))
+    if stages := tiling.copies_that_fit(cols * size):
+        return _in_place(cols, dtype, stages)
     return _in_pieces(cols, dtype, tiling.piece_length(cols, 2 * size))
 
 
@@ -40,6 +42,30 @@ def _whole_rows(cols: int, dtype: Any, tile: int, stages: int) -> Any:
                     for i, j in T.Parallel(tile, cols):
                         y[i, j] = weights[i, j] * (1 / total[i])
                 T.copy(y, Y[t * tile, 0])
+
+    return softmax
+
+
+def _in_place(cols: int, dtype: Any, stages: int) -> Any:
+    """With no room for the exponentials, they are worked out twice."""
+    rows = T.dynamic("rows")
+
+    @T.prim_func
+    def softmax(X: T.Tensor((rows, cols), dtype), Y: T.Tensor((rows, cols), dtype)) -> None:
+        with T.Kernel(T.num_cores()) as core:
+            x = T.alloc_shared((cols,), dtype)
+            peak = T.alloc_shared((1,), "float32")
+            total = T.alloc_shared((1,), "float32")
+            for row in T.Persistent([rows], T.num_cores(), core, num_stages=stages):
+                T.copy(X[row, :], x)
+                with T.SimdVF():
+                    T.reduce_max(x, peak)
+                    T.clear(total)
+                    for j in T.Parallel(cols):
+                        total[0] += T.exp(x[j] - peak[0])
+                    for j in T.Parallel(cols):
+                        x[j] = T.exp(x[j] - peak[0]) * (1 / total[0])
+                T.copy(x, Y[row, :])
 
     return softmax
 

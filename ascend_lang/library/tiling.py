@@ -37,6 +37,11 @@ def fits_twice(moved: int, held: int = 0) -> bool:
     return 2 * (moved + _PER_ROW_BYTES) + held <= _ROOM
 
 
+def copies_that_fit(row_bytes: int) -> int:
+    """How many copies of one row the UB holds, up to the three that keep all pipes busy."""
+    return min(_ROOM // (row_bytes + _PER_ROW_BYTES), 3)
+
+
 def row_tiles(moved: int, held: int = 0, shared: int = 0, wanted: int = 1) -> tuple[int, int]:
     """A tile's rows, and its stages. A row too long for two gets one, or else a `ub-overflow`.
 

@@ -60,7 +60,7 @@ def exact_rms_norm(x, w):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("cols", [50257, *HIDDEN, *sizes(8, 129280, 151936, 14336, 128)])
+@pytest.mark.parametrize("cols", [50257, 129280, *HIDDEN, *sizes(8, 20001, 151936, 14336, 128)])
 def test_softmax(cols, dtype):
     x = normal((3, cols), dtype, scale=3)
     x[1, : cols * 3 // 4] = -np.inf
