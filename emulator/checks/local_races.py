@@ -77,7 +77,7 @@ class LocalRaces:
         """The accesses that a clock of this log's core does not cover."""
         unordered = []
         for log, known in zip(self._logs.values(), clock[:SETTLED], strict=True):
-            for entry in reversed(log.values()):
+            for entry in reversed(log.values()) if log else ():
                 if entry[0].tick <= known:
                     break
                 unordered.append(entry)

@@ -14,7 +14,7 @@ import numpy as np
 from ascend_lang.emulator import machine
 from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.checks.cross_core import misused_flag
-from ascend_lang.emulator.checks.local_races import SCALAR_LOADS, SharedRaces
+from ascend_lang.emulator.checks.local_races import SCALAR_LOADS, LocalRaces, SharedRaces
 from ascend_lang.emulator.checks.undefined import Origins, TaintOrigin
 from ascend_lang.emulator.execution import events
 from ascend_lang.emulator.execution.core import PlainCore, SimdRunner
@@ -25,7 +25,7 @@ from ascend_lang.emulator.execution.cube.signals import (
     Signals,
     path_of,
 )
-from ascend_lang.emulator.execution.cube.tasks import CubeTask
+from ascend_lang.emulator.execution.cube.tasks import CubeTask, Places
 from ascend_lang.emulator.execution.cube.unit_flags import UnitFlagState
 from ascend_lang.emulator.execution.launch import Device, LaunchState, Wait
 from ascend_lang.emulator.faults import Fault
@@ -44,6 +44,7 @@ from ascend_lang.emulator.values import Bytes
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Memory, Pipe, Route, Target
 
+_SHARED = Memory.UB, Memory.L1  # both kinds of core reach these
 _ORDERED_FRACTALS = 10  # products with at least this many in C need no barrier between them
 
 
@@ -84,13 +85,16 @@ class BlockCore(PlainCore):
         self.origins, self._block, self._signals = block.origins, block, signals
         self._own_pipes = Target.cube_pipes if self.is_cube else Target.pipes
         self._unit_flags = UnitFlagState()
+        self._places: Places = {}
         self._routes: dict[tuple[Memory, Memory], Route | None] = {}
         self.meets_all = False  # whether it has set a flag of mode 0
         self.memories.update(block.memories)
         self.races.update({memory: self._log(memory, 0) for memory in block.memories})
         self._aim_at(self.sub_block)
 
-    def _log(self, memory: Memory, sub_block: int) -> SharedRaces:
+    def _log(self, memory: Memory, sub_block: int) -> LocalRaces:
+        if memory not in _SHARED or self.shape.size == 1:
+            return LocalRaces(self.target.pipes)
         logs = self._block.logs[memory, sub_block]
         if self.core_id not in logs:
             logs[self.core_id] = SharedRaces(self.target.pipes, logs, self.launch.core_name)
@@ -222,7 +226,7 @@ class BlockCore(PlainCore):
             self.events.append(event)
         if pipe is Pipe.FIX:
             self.launch.progress.update()
-        return CubeTask(self, task, event, self._in_second_ub)
+        return CubeTask(self, task, event, self._in_second_ub, self._places)
 
     def peek(self, start: BufferPointer, size: int) -> Bytes | None:
         buffer, address = start.buffer, int(start.address)

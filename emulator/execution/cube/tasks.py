@@ -1,9 +1,8 @@
 """A task of the cube's calls, and the checks on what it reads and writes."""
 
-import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,18 +22,22 @@ from ascend_lang.emulator.values import Bytes
 from ascend_lang.hardware.target import Memory, Pipe
 
 _MOST_READ = 1 << 24  # bytes: far more than any memory that they could go to
+_MOST_PLACES = 1024
 
 
-class _Layout(NamedTuple):
-    """What follows from the loops of an access. A kernel has few, and uses each many times."""
+class Place(NamedTuple):
+    """Checked bytes of a core's own memory. A kernel has few places, and uses each many times."""
 
-    nest: Nest  # the same bytes, going forwards
+    array: Bytes  # all of that memory, which is replaced when it grows
+    data: Bytes
+    shadow: Bytes
+    shadow_extent: Bytes  # from the first byte to the last
+    footprints: tuple[Footprint]
+    traffic: Traffic
     size: int
-    lowest: int  # the offset of the first of them
-    extent: int
-    may_overlap: bool
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
+
+
+Places: TypeAlias = dict[tuple[Strided, int, bool], Place]  # also by alignment, and if written
 
 
 class CubeTask:
@@ -46,7 +49,9 @@ class CubeTask:
         task: PipeTask,
         event: CubeEvent | None,
         in_second_ub: Callable[[], AbstractContextManager[None]],
+        places: Places,
     ) -> None:
+        self._places = places
         self._core, self._task, self._event, self._in_second_ub = core, task, event, in_second_ub
         self._subject = {Pipe.M: "a product", Pipe.FIX: "the fixpipe"}.get(task.pipe, "a copy")
 
@@ -55,54 +60,73 @@ class CubeTask:
 
     def read(self, where: Strided, align: int = 0) -> Tracked:
         core, buffer = self._core, where.start.buffer
-        if (size := _layout(where[1:]).size) > _MOST_READ:
-            reason = f"{self._subject} reads {size:,} bytes, which is more than it could write"
-            raise Fault("out-of-bounds", reason, remedy="check its counts")
         if buffer.memory is Memory.GM:
             return self._load(where)
-        data, shadow, extent = self._local(where, align, write=False)
-        if not (core.tracks_undefined and extent.max() and shadow.max()):
-            return Tracked(data)
-        return Tracked(data, core.origins.all_loaded(shadow, buffer, core.at))
+        place = self._local(where, align, write=False)
+        if not (core.tracks_undefined and place.shadow_extent.max() and place.shadow.max()):
+            return Tracked(place.data)
+        return Tracked(place.data, core.origins.all_loaded(place.shadow, buffer, core.at))
 
     def write(self, where: Strided, value: Tracked, sub_block: int = 0) -> None:
-        core, buffer = self._core, where.start.buffer
-        if buffer.memory is Memory.GM:
+        if where.start.buffer.memory is Memory.GM:
             return self._store(where, value)
         with self._in_second_ub() if sub_block else nullcontext():
-            data, shadow, _ = self._local(where, 0, write=True)
-        if (layout := _layout(where[1:])).may_overlap:
-            copies.require_disjoint(core, buffer, int(where.start.address), layout.nest)
+            data, shadow = self.update(where, 0)
         data[...] = value.data.reshape(data.shape)
         shadow[...] = 0 if value.taint is None else value.taint.reshape(data.shape)
         return None
 
     def update(self, where: Strided, align: int) -> tuple[Bytes, Bytes]:
-        return self._local(where, align, write=True)[:2]
+        place = self._local(where, align, write=True)
+        return place.data, place.shadow
 
-    def _local(self, where: Strided, align: int, write: bool) -> tuple[Bytes, Bytes, Bytes]:
-        """Views of the bytes, of their shadow, and of the shadow from the first to the last."""
-        core, (buffer, address), layout = self._core, where.start, _layout(where[1:])
+    def _local(self, where: Strided, align: int, write: bool) -> Place:
+        core, key = self._core, (where, align, write)
+        buffer, place = where.start.buffer, self._places.get(key)
+        if place is None or place.array is not core.memories[buffer.memory].data:
+            place = self._places[key] = self._locate(where, align, write)
+            # A fault that is ignored on this line must still be reported on another.
+            if core.rules.ignore or len(self._places) > _MOST_PLACES:
+                self._places.clear()
+        core.log_local(self._task, buffer.memory, place.footprints)
+        self._count(place.traffic, place.size)
+        return place
+
+    def _locate(self, where: Strided, align: int, write: bool) -> Place:
+        """Check the bounds and the alignment."""
+        core, (buffer, address), nest = self._core, where.start, _nest(where)
         address, align = int(address), align or core.target.memories[buffer.memory].alignment
         if address % align:
             core.report(bounds.misaligned(buffer, address, align))
-        first, nest = address + layout.lowest, layout.nest
+        self._require_bounded(nest, write)
+        first = address + sum((count - 1) * step for count, step in where.loops if step < 0)
         action = f"{self._subject} {'writes' if write else 'reads'}"
-        memory = core.reach(action, buffer, first, 1, layout.extent, 0)
+        memory = core.reach(action, buffer, first, 1, nest.extent, 0)
+        if write:
+            copies.require_disjoint(core, buffer, address, nest)
         touched = byte_sets.strided(first, 1, nest.run_bytes, 0, nest.loops)
-        core.log_local(self._task, buffer.memory, [Footprint(buffer, touched, write)])
-        self._count(buffer, address, layout, write)
-        shape, strides = layout.shape, layout.strides
-        return (
+        shape, strides = zip(*where.loops, (where.run_bytes, 1), strict=True)
+        return Place(
+            memory.data,
             np.ndarray(shape, np.uint8, memory.data, address, strides),
             np.ndarray(shape, np.uint8, memory.shadow, address, strides),
-            memory.shadow[0, first : first + layout.extent],
+            memory.shadow[0, first : first + nest.extent],
+            (Footprint(buffer, touched, write),),
+            Traffic(buffer, address, nest, write),
+            nest.size,
         )
+
+    def _require_bounded(self, nest: Nest, write: bool) -> None:
+        """A stride of 0 lets a read within its bounds be of any size."""
+        if not write and nest.size > _MOST_READ:
+            reason = f"{self._subject} reads {nest.size:,} bytes, which is more than it could write"
+            raise Fault("out-of-bounds", reason, remedy="check its counts")
 
     def _in_gm(self, where: Strided, kind: Kind) -> tuple[Region, Region]:
         """The rows in their order, and the same bytes with rows that touch merged into one."""
         (buffer, address), (*outer, (rows, pitch)) = where.start, ((1, 0), *where.loops)
         address = min(max(int(address), -copies.FAR_ADDRESS), copies.FAR_ADDRESS)
+        self._require_bounded(nest := _nest(where), kind.writes)
         if any(step < 0 for _, step in where.loops):
             raise Fault("out-of-bounds", "a stride in GM is negative")
         outer = [loop for loop in outer if loop[0] > 1]
@@ -112,7 +136,7 @@ class CubeTask:
         action = f"{self._subject} {'writes' if kind.writes else 'reads'}"
         merged = bounds.region_in(action, buffer, ends, rows, where.run_bytes, pitch)
         starts = address + nests.offsets(tuple(outer))
-        self._count(buffer, address, _layout(where[1:]), kind.writes)
+        self._count(Traffic(buffer, address, nest, kind.writes), nest.size)
         return Region(starts, rows, where.run_bytes, pitch), merged._replace(starts=starts)
 
     def _log_gm(self, buffer: Buffer, kind: Kind, region: Region) -> None:
@@ -136,7 +160,7 @@ class CubeTask:
         rows, merged = self._in_gm(where, kind)
         core.changes += 1
         if not core.atomic:
-            copies.require_disjoint(core, buffer, int(rows.starts[0]), _layout(where[1:]).nest)
+            copies.require_disjoint(core, buffer, int(rows.starts[0]), _nest(where))
         data, taint = value.rearranged(lambda each: each.reshape(-1, rows.rows, rows.row_bytes))
         if taint is not None and core.tracks_undefined and taint.any():
             address = rows.first_address(taint != 0)
@@ -145,17 +169,13 @@ class CubeTask:
         self._log_gm(buffer, kind, merged)
         core.store_gm(buffer, rows, np.ascontiguousarray(data))
 
-    def _count(self, buffer: Buffer, address: int, layout: _Layout, write: bool) -> None:
-        if write:
-            self._core.launch.progress.copied_bytes += layout.size
+    def _count(self, traffic: Traffic, size: int) -> None:
+        if traffic.write:
+            self._core.launch.progress.copied_bytes += size
         if self._event is not None:
-            self._event.traffic.append(Traffic(buffer, address, layout.nest, write))
+            self._event.traffic.append(traffic)
 
 
-@functools.lru_cache(maxsize=512)
-def _layout(access: tuple[nests.Loops, int]) -> _Layout:
-    loops, run_bytes = access
-    nest = Nest(tuple((count, abs(step)) for count, step in loops), run_bytes)
-    lowest = sum((count - 1) * step for count, step in loops if step < 0)
-    shape, strides = zip(*loops, (run_bytes, 1), strict=True)
-    return _Layout(nest, nest.size, lowest, nest.extent, nest.interleaves(), shape, strides)
+def _nest(where: Strided) -> Nest:
+    """The same bytes, going forwards."""
+    return Nest(tuple((count, abs(step)) for count, step in where.loops), where.run_bytes)
