@@ -1,12 +1,13 @@
 """The library's matrix products and attention in the cycle model.
 
-    python -m benchmarks.cube [TILELANG_ATTENTION.asc]
+    python -m benchmarks.cube [TILELANG]
 
-The file is what tilelang emits for its `example_mha.mha(128, 4096)`, which `tilelang_source` in
-`peer_programs.py` gives. It then runs in the same model.
+With the path of tilelang's unpacked source, its attention example is compiled by us and run in the
+same model. That needs torch.
 """
 
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -36,19 +37,18 @@ def products() -> None:
         print(f"{label:36} {profile.time_us:7.1f} us, {share:.0%} of the cube's peak{held}")
 
 
-def attention(peer: Path | None) -> None:
+def attention(tilelang: Path | None) -> None:
     q = random(TOKENS, 1, HEAD)
     ours = library.attention(1, 1, HEAD).profile(q, q, q)
     print(f"{f'attention, {TOKENS} tokens':36} {ours.time_us:7.1f} us, {share_of_peak(ours):.0%}")
-    if peer is not None:
-        program, result = emulator.Program(peer.read_text()), np.zeros((TOKENS, HEAD), "float32")
-        tensors = {"Q": q, "K": q, "V": q, "O": result}
-        arguments = [tensors[name] for name in sorted(tensors)]  # tilelang sorts its parameters
-        theirs = program.profile(program.kernels[0], *arguments, blocks=TOKENS // HEAD)
-        ratio = ours.time_us / theirs.time_us
-        print(
-            f"{'  tilelang':36} {theirs.time_us:7.1f} us; ours is {ratio:.2f}, {verdict(ratio, 1)}"
-        )
+    if tilelang is not None:
+        imports = import_module("benchmarks.tilelang_conformance.imports")
+        imports.alias_tilelang(imports.Launches())
+        imports.open_examples(tilelang)
+        kernel = al.compile(import_module("example_mha").mha(HEAD, TOKENS), out_idx=-1)
+        theirs = kernel.profile(*[q[:, 0]] * 3).time_us
+        ratio = ours.time_us / theirs
+        print(f"{'  example_mha':36} {theirs:7.1f} us; ours takes {ratio:.2f}, {verdict(ratio, 1)}")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from typing import Any
 
 import ascend_lang.language as T
 from ascend_lang import compiler
-from ascend_lang.hardware.target import KIB
+from ascend_lang.hardware.target import KIB, Target
 from ascend_lang.integers import cdiv
 from ascend_lang.library import tiling
 
@@ -19,6 +19,7 @@ _RESULTS = {
 _L1_TILE_BYTES = 128 * KIB  # two versions of two such tiles fill L1
 _SIDE = 256  # of the accumulator that fills L0C
 _FEW_ROWS = 32
+_USUAL_CORES = Target().cube_cores  # tiles decide the order of sums, so all parts get the same
 
 
 @T.macro
@@ -58,7 +59,7 @@ def matmul(n: int, k: int, dtype: Any = "bfloat16", out_dtype: Any = None) -> An
             # Large tiles load the least. Smaller ones are for when those would leave cores idle.
             if rows <= _FEW_ROWS:
                 _multiply(A, B, C, core, _FEW_ROWS, _SIDE // 2)
-            elif T.ceildiv(rows, _SIDE) <= T.num_cube_cores() // (2 * cdiv(n, _SIDE)):
+            elif T.ceildiv(rows, _SIDE) <= _USUAL_CORES // (2 * cdiv(n, _SIDE)):
                 _multiply(A, B, C, core, _SIDE // 2, _SIDE // 2)
             else:
                 _multiply(A, B, C, core, _SIDE, _SIDE)

@@ -185,6 +185,15 @@ def test_blocks_that_wait_are_not_launched_on_too_few_cores(cli):
     assert re.search("64 blocks wait for each other.* 56 vector cores", report)
 
 
+def test_a_block_with_a_cube_core_takes_two_vector_cores(cli):
+    Path("cube.py").write_text("from tests.cli.export.kernels import square\n")
+    cli("bundle cube.py:square spare=0 -o out")
+    link()
+    assert_host_matches_kernel()
+    assert "launched 28 blocks" in run(cores=56)[1]
+    assert "require_a_core_each(Blocks, Cores, 2)" in Path("out/main.asc").read_text()
+
+
 def test_results_that_depend_on_the_cores_are_stored_for_each_count(cli):
     Path("more.py").write_text(KERNELS)
     cli("bundle more.py:count shaped=False -o out")

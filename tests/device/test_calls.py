@@ -14,6 +14,7 @@ import ascend_lang.language as T
 from ascend_lang.device.errors import DeviceError
 from ascend_lang.hardware.dtypes import ELEMENT_TYPES
 from ascend_lang.runtime.npu import calls
+from tests.cli.export.kernels import BY_NAME
 from tests.kernels.cases import cell, kernel
 
 torch = pytest.importorskip("torch")
@@ -50,6 +51,13 @@ def counting(*shape, device="npu:0", dtype=torch.float32):
 
 def same(actual, expected):
     assert actual.dtype == expected.dtype and actual.cpu().tolist() == expected.cpu().tolist()
+
+
+def test_a_kernel_on_the_cube():
+    square, x = BY_NAME["square"], counting(4, 4, device="npu:1")
+    same(square(x, 0), x.cpu() @ x.cpu())
+    with pytest.raises(DeviceError, match="28 cube cores"):
+        square(x, 1)
 
 
 def test_sizes_change_without_another_build_or_the_general_path(add, acl, cann, general_calls):

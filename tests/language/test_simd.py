@@ -259,6 +259,7 @@ def test_pointers_move_on():
             writer = S.vsstb(value, writer, (2 << 16) | 1, update=True)
 
     check(body, FLOATS, FLOATS.reshape(2, 8, 8).transpose(1, 0, 2))
+    assert "LocalMemBar" not in build(body, FLOATS, FLOATS).source  # the blocks interleave
 
 
 def test_mutable_registers():

@@ -17,7 +17,7 @@ from ascend_lang.tir_passes.analysis.footprints import Element, Extent, Footprin
 from ascend_lang.tir_passes.analysis.walk import Path
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import is_memory, strides_of
-from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.calls import op_name, reads_state
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import notes, vector
 from ascend_lang.tir_passes.ir.ops.cube import cube_op
@@ -88,9 +88,12 @@ class Access:
         return Access(self.base, box, self.writes, *place)
 
 
-def accesses(stmt: tirx.Stmt, context: Context | None = None) -> list[Access]:
-    """All that `stmt` reads and writes, in the order of its statements."""
-    return list(_Place(context or Context(), elements_only=False).in_block(stmt))
+def accesses(stmt: tirx.Stmt, context: Context | None = None, inline: bool = False) -> list[Access]:
+    """All that `stmt` reads and writes, in the order of its statements.
+
+    With `inline`, integer names in indices and in intrinsics' offsets give way to their values.
+    """
+    return list(_Place(context or Context(), False, inline).in_block(stmt))
 
 
 def element_accesses(stmt: tirx.Stmt, context: Context | None = None) -> list[Access]:
@@ -99,7 +102,7 @@ def element_accesses(stmt: tirx.Stmt, context: Context | None = None) -> list[Ac
     Integer names in their indices and guards are replaced by their values, so that after
     `k = i + 1`, `x[k]` shows how it depends on `i`.
     """
-    return list(_Place(context or Context(), elements_only=True).in_block(stmt))
+    return list(_Place(context or Context(), elements_only=True, inlines=True).in_block(stmt))
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,7 @@ class _Place:
 
     context: Context
     elements_only: bool
+    inlines: bool
     path: Path = ()
     guards: tuple[ir.Expr, ...] = ()
     names: Mapping[ir.Var, ir.Expr] = field(default_factory=dict)
@@ -124,7 +128,7 @@ class _Place:
                 yield from place._by_calls(own, stmt)
             if isinstance(stmt, tirx.BufferStore):
                 yield place._element(stmt, stmt)
-            elif self.elements_only and (value := place._inlined_value(stmt)) is not None:
+            elif self.inlines and (value := place._inlined_value(stmt)) is not None:
                 if names is None:  # the block's names end with it
                     place = replace(place, names=(names := dict(place.names)))
                 names[stmt.var] = value
@@ -147,6 +151,8 @@ class _Place:
 
     def _inlined_value(self, stmt: tirx.Stmt) -> ir.Expr | None:
         if not isinstance(stmt, tirx.Bind) or element_type(stmt.var).is_float:
+            return None
+        if not self.elements_only and reads_state(stmt.value):  # it may change before the use
             return None
         value = self._inlined(stmt.value)
         return value if len(traverse.collect(value, ir.Expr)) <= _LARGEST_INLINED else None
@@ -183,18 +189,22 @@ class _Place:
     def _by_calls(self, node: Any, stmt: tirx.Stmt) -> Iterator[Access]:
         if not isinstance(stmt, tirx.DeclBuffer):  # a view names its base, but touches nothing
             for call in traverse.collect(node, ir.Call):
-                yield from (self._access(*each, call, stmt) for each in _operands(call))
+                yield from (self._access(*each, call, stmt) for each in self._operands(call))
         for region, writes in _tile_operands(stmt):
             yield self._access(region.source, boxes.box_of(region), writes, stmt.value, stmt)
 
-
-def _operands(call: ir.Call) -> list[tuple[ir.Var, Footprint, bool]]:
-    """What a call reaches by address: each buffer, where, and whether it is written."""
-    if (name := vector.op_name(call)) in vector.MEMORY_OPS:
-        return [(call.args[0], footprints.vector_footprint(call), name in vector.STORES)]
-    if known := memory_accesses(call):
-        return [(tile, LaneBytes(at, n) if n else None, writes) for tile, at, n, writes in known]
-    return [(each, None, writes) for each in addressed_buffers(call) for writes in (False, True)]
+    def _operands(self, call: ir.Call) -> list[tuple[ir.Var, Footprint, bool]]:
+        """What a call reaches by address: each buffer, where, and whether it is written."""
+        if (name := vector.op_name(call)) in vector.MEMORY_OPS:
+            return [(call.args[0], footprints.vector_footprint(call), name in vector.STORES)]
+        if known := memory_accesses(call):
+            return [
+                (tile, LaneBytes(self._inlined(at), size) if size else None, writes)
+                for tile, at, size, writes in known
+            ]
+        return [
+            (tile, None, writes) for tile in addressed_buffers(call) for writes in (False, True)
+        ]
 
 
 def addressed_buffers(call: ir.Call) -> list[ir.Var]:

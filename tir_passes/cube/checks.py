@@ -18,7 +18,7 @@ from ascend_lang.tir_passes.analysis.overlap import ANY_DISTANCE, may_overlap
 from ascend_lang.tir_passes.analysis.walk import scalar_statements
 from ascend_lang.tir_passes.ir import fractals
 from ascend_lang.tir_passes.ir.buffers import is_cube_tile, memory_of
-from ascend_lang.tir_passes.ir.fractals import FRACTAL_ROWS, matrix_of, matrix_shape
+from ascend_lang.tir_passes.ir.fractals import FRACTAL_ROWS, Span, matrix_of, matrix_shape
 from ascend_lang.tir_passes.ir.ops.cube import (
     CubeOp,
     MatrixFill,
@@ -110,6 +110,12 @@ def _spills(op: CubeOp, facts: Facts) -> Iterator[boxes.Box]:
             yield (*reached[:k], boxes.Interval(mine.end, whole.end), *reached[k + 1 :])
 
 
+def _is_rewritten(a: Span, b: Span) -> bool:
+    """Whether one slice takes the other's place. A run-time length is that of the valid data."""
+    are_dynamic = known_int(a.count) is None and known_int(b.count) is None
+    return same(a.start, b.start) and (are_dynamic or same(a.count, b.count))
+
+
 def _check_spill(
     op: CubeOp, write: Access, writes: list[tuple[CubeOp, Access]], blocks: tirx.For
 ) -> None:
@@ -118,17 +124,14 @@ def _check_spill(
     is_fixed = all(known_int(axis.start) is not None for axis in matrix_of(op.dst))
     for spill in _spills(op, write.context.facts):
         for other, access in writes:
-            is_same = same(
-                list(map(list, matrix_of(op.dst))), list(map(list, matrix_of(other.dst)))
-            )
+            is_same = all(map(_is_rewritten, matrix_of(op.dst), matrix_of(other.dst)))
             if is_same and (is_fixed or not isinstance(op, Product)):
                 continue
             if pads_with_zeros and isinstance(other, MatrixFill) and not other.bits:
                 continue
             if may_overlap(replace(write, footprint=spill), access, blocks, ANY_DISTANCE):
-                message = (
-                    f"this also overwrites the padding around its slice of `{write.buffer.name}`"
-                )
+                name = write.buffer.name
+                message = f"this also overwrites the padding around its slice of `{name}`"
                 details = [f"that part is written at {line}" for line in locations(other.span)[-1:]]
                 hint = "use fixed slices that end on multiples of 32, or separate tiles"
                 raise error_at(op.span, "unsupported", message, details=details, help=hint)

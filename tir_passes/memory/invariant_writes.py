@@ -35,7 +35,7 @@ def has_invariant_writes(loop: tirx.Stmt, names: set[ir.Var]) -> bool:
         if len(calls) != mentions or step.control in varying:
             return False
         for call in calls:
-            (access,) = intrinsics.memory_accesses(call)
+            access = intrinsics.memory_accesses(call)[0]  # any others move with it
             masks = [arg for arg in call.args[2:] if str(arg.ty.dtype).startswith("bool")]
             if access.size is None or not varying.isdisjoint(variables([access.offset, *masks])):
                 return False

@@ -10,9 +10,9 @@ from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import is_index
 from ascend_lang.tir_passes.ir.buffers import UB, is_memory, loads_and_stores, scope_of
-from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.calls import calls_of, op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
-from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops import intrinsics, vector
 from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, CHECKED
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence, substitute, uses
@@ -26,7 +26,8 @@ _INDEX_NODES = (
 
 def tile_accesses(stmt: tirx.Stmt, context: Context) -> list[Access]:
     """What part of a region reads and writes in memory. Registers and variables are left out."""
-    return [access for access in accesses(stmt, context) if is_memory(access.buffer)]
+    found = accesses(stmt, context, inline=bool(calls_of(stmt, intrinsics.STORE)))
+    return [access for access in found if is_memory(access.buffer)]
 
 
 def with_buffers_first(body: tirx.Stmt) -> tirx.Stmt:

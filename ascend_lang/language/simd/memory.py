@@ -14,7 +14,7 @@ from ascend_lang.language.base.value import Value
 from ascend_lang.language.simd.operands import Operands, bits_of, viewed
 from ascend_lang.language.simd.variables import PointerValue, UbAddress, address_of
 from ascend_lang.tir_passes.ir.ops import intrinsics, vector
-from ascend_lang.tir_passes.ir.values import element_type
+from ascend_lang.tir_passes.ir.values import element_type, known_int
 
 __all__ = [
     "mem_bar", "pld", "pst", "vgather2", "vgatherb", "vld", "vld2", "vscatter", "vsstb", "vst2",
@@ -117,10 +117,12 @@ def _store(
     size: int | None,
     args: Sequence[ir.Expr],
     template: Sequence[str] = (),
+    gap: int = 0,
 ) -> None:
     pointee = U32 if element_type(args[0]) is BOOL else element_type(args[0])
     access = address.access(size, is_write=True)
-    current().emit(intrinsics.store(instruction, access, pointee, args, current_span(), template))
+    span = current_span()
+    current().emit(intrinsics.store(instruction, access, pointee, args, span, template, gap))
 
 
 def vsts(addr: Any, src: Any, mask: Any = None, dist: str = "NORM_B32", extent: Any = None) -> None:
@@ -160,7 +162,8 @@ def vsstb(src: Any, base: Any, stride: Any, mask: Any = None, update: bool = Fal
     gap, step = (arithmetic.binary(*how) for how in ((">>", strides, 16), ("&", strides, 0xFFFF)))
     moved = address.advanced(given, Value(arithmetic.cast(step, S32)), BLOCK_BYTES)
     template = [element_type(source).c_name, "Reg::DataCopyMode::DATA_BLOCK_COPY"]
-    _store(isa.STORE, address if update else moved, None, [source, gap, given.mask(mask)], template)
+    args, known_gap = [source, gap, given.mask(mask)], known_int(gap) or 0
+    _store(isa.STORE, address if update else moved, None, args, template, known_gap)
     return PointerValue(moved) if update else None
 
 

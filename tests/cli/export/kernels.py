@@ -72,6 +72,17 @@ def meet(Y: T.Tensor((T.num_cores(),), "int32"), blocks: T.int32):
 
 
 @T.prim_func
+def square(X: T.Tensor((4, 4), "float32"), Y: T.Tensor((4, 4), "float32"), spare: T.int32):
+    with T.Kernel(T.num_cube_cores() + spare) as block:
+        x, total = T.alloc_l1((4, 4), "float32"), T.alloc_l0c((4, 4))
+        T.sync_all()
+        if block == T.num_cube_cores() - 1:
+            T.copy(X, x)
+            T.gemm(x, x, total, clear_accum=True)
+            T.copy(total, Y)
+
+
+@T.prim_func
 def halves(
     X: T.Tensor((2 * n + 1,), "int32"),
     extra: T.int32,
@@ -113,6 +124,7 @@ KERNELS = [
     al.compile(scalars, out_idx=-1),
     al.compile(add_into),
     al.compile(meet, out_idx=0),
+    al.compile(square, out_idx=1),
     al.compile(halves, out_idx=[2, 4]),
     al.compile(rotate, out_idx=2),
 ]

@@ -113,6 +113,16 @@ def test_the_cores_are_those_of_the_current_device(call, acl, device, cores):
     same(y, cores)
 
 
+def test_a_kernel_on_the_cube_has_a_block_for_each_cube_core(call, acl):
+    acl.thread.device, stream = 4, acl.new_stream(4)
+    x, y = (on_device(np.arange(16, dtype="float32").reshape(4, 4), 4) for _ in range(2))
+    said = call("launch_square", stream, x, y, 1)
+    assert re.match("TOO_FEW_CORES square: its 3 blocks .* on 2 cube cores", said)
+    assert call("launch_square", stream, x, y, 0) is None
+    acl.synchronise(stream)
+    same(y, x @ x)
+
+
 def test_failures_of_the_device(call, acl, stream):
     args = ("launch_add_into", stream, on_device(X), on_device(X), None, 1, 0)
     acl.failures["aclrtLaunchKernelWithHostArgs"] = 507899

@@ -11,7 +11,9 @@ from tvm import ir, tirx
 
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.tir_passes.ir.calls import Effect, Takes, attribute, call, define_op, op_name
+from ascend_lang.tir_passes.ir.values import element_type
 
 COMPUTE = define_op("simd.compute", Effect.PURE)
 LOAD = define_op("simd.load", Effect.READS, Takes.BUFFER, Takes.INDEX)
@@ -92,9 +94,10 @@ def store(
     args: Sequence[ir.Expr],
     span: ir.Span | None,
     template: Sequence[str] = (),
+    gap: int = 0,
 ) -> tirx.Stmt:
-    """`instruction(pointer, args)`."""
-    attrs = _attributes(instruction, template) | {"size": access.size or 0}
+    """`instruction(pointer, args)`. With a `gap`, the register's blocks lie that many apart."""
+    attrs = _attributes(instruction, template) | {"size": access.size or 0, "gap": gap}
     operands = [access.buffer, access.offset, *args]
     return tirx.Evaluate(call(STORE, "void", operands, span, pointee=pointee.name, **attrs), span)
 
@@ -108,5 +111,9 @@ def memory_accesses(node: ir.Call) -> list[MemoryAccess]:
     """What one call itself reads or writes in the UB."""
     if (name := op_name(node)) not in (LOAD, STORE):
         return []
+    if name == STORE and (gap := attribute(node, "gap")):
+        step = gap * element_type(node.args[0]).per_block
+        starts = (node.args[1] + k * step for k in range(REGISTER_BYTES // BLOCK_BYTES))
+        return [MemoryAccess(node.args[0], start, BLOCK_BYTES, True) for start in starts]
     size = attribute(node, "size") or None
     return [MemoryAccess(node.args[0], node.args[1], size, name == STORE)]

@@ -13,7 +13,7 @@ from ascend_lang.tir_passes.analysis.accesses import stored
 from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir import traverse
-from ascend_lang.tir_passes.ir.buffers import assign
+from ascend_lang.tir_passes.ir.buffers import VARIABLE, assign, scope_of
 from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence, statements
 from ascend_lang.tir_passes.ir.values import constant, converted, element_type, known_int
@@ -39,7 +39,23 @@ def substitute_inductions(body: tirx.Stmt) -> tirx.Stmt:
         reads.update(_reads(result))
         return result
 
-    return rewrite(body, (tirx.For, on_loop))
+    return rewrite(rewrite(body, (tirx.For, on_loop)), (tirx.SeqStmt, _with_known_starts))
+
+
+def _with_known_starts(block: tirx.SeqStmt) -> tirx.Stmt:
+    """A name for a variable that was set to a constant gets that, which bounds its formula."""
+    known, parts = dict[ir.Var, ir.Expr](), []
+    for stmt in statements(block):
+        is_copy = isinstance(stmt, tirx.Bind) and isinstance(stmt.value, ir.TensorLoad)
+        if is_copy and stmt.value.source in known:
+            stmt = tirx.Bind(stmt.var, known[stmt.value.source], stmt.span)
+        for variable in stored(stmt):
+            known.pop(variable, None)
+        is_set = isinstance(stmt, tirx.BufferStore) and scope_of(stmt.buffer) == VARIABLE
+        if is_set and isinstance(stmt.value, tirx.IntImm):
+            known[stmt.buffer] = stmt.value
+        parts.append(stmt)
+    return sequence(parts)
 
 
 def _reads(stmt: tirx.Stmt) -> Counter[ir.Var]:
