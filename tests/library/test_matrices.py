@@ -10,6 +10,15 @@ from tests.cxx.syntax import assert_valid_cxx
 from tests.tir_passes.cube.matrices import product, whole
 
 
+def test_ragged_sizes(rng):
+    a, b = whole(rng, (40, 70)), whole(rng, (130, 70))
+    np.testing.assert_array_equal(library.matmul(130, 70, "float16")(a, b), product(a, b))
+    q, k = al.testing.random((20, 2, 24), "float16"), al.testing.random((150, 1, 24), "float16")
+    result = library.attention(2, 1, 24, True, "float16")(q, k, k[::-1])
+    np.testing.assert_allclose(result, split_attention.reference(q, k, k[::-1], True), atol=2**-9)
+
+
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("n", "k", "dtype", "out_dtype", "result"),
     [
@@ -29,6 +38,7 @@ def test_matmul(rng, n, k, dtype, out_dtype, result):
         np.testing.assert_array_equal(c, product(a, b).astype("float32").astype(c.dtype))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("heads", "kv_heads", "dim", "causal", "dtype"),
     [
@@ -50,6 +60,7 @@ def test_attention(heads, kv_heads, dim, causal, dtype):
     assert_valid_cxx(kernel.source)
 
 
+@pytest.mark.sweep
 def test_attention_over_keys_that_are_split_between_devices():
     q, k, v = (al.testing.random((n, 2, 32), "bfloat16", seed=n) for n in (5, 150, 150))
     merged = split_attention.attention_on(al.Mesh(3), q, k[:, :1], v[::-1, :1])

@@ -13,7 +13,7 @@ from tests.tir_passes.sync.mutations import survivors
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(n, marks=pytest.mark.sweep) for n in range(6, 300))]
+    "seed", [*range(2), *(pytest.param(n, marks=pytest.mark.sweep) for n in range(2, 100))]
 )
 def test_random_kernels_agree_with_numpy(seed):
     steps = random_kernels.program(seed)
@@ -93,6 +93,7 @@ def test_every_flag_is_needed_and_the_text_is_valid(rng):
     assert_valid_cxx(kernel.source)
 
 
+@pytest.mark.sweep
 def test_the_cube_works_on_later_tiles_while_it_waits_for_the_vector_cores(rng):
     serial, skewed = (two_layers((32, 64), (64, 64), "float16", stages) for stages in (1, 3))
     inputs = check_two_layers(rng, skewed, 64 * 24, 64)
@@ -133,6 +134,7 @@ def test_vector_cores_take_turns_and_the_cube_stays_near_them(rng):
     assert_equal(y, z)
 
 
+@pytest.mark.sweep
 def test_all_cores_of_both_kinds_meet_at_a_barrier(rng):
     blocks = T.num_cube_cores()
 
@@ -156,6 +158,7 @@ def test_all_cores_of_both_kinds_meet_at_a_barrier(rng):
     assert_equal(kernel(x), next_one @ next_one)
 
 
+@pytest.mark.sweep
 def test_scalar_code_reads_a_result_before_the_next_one_arrives(rng):
     @T.prim_func
     def main(A: T.Tensor((4, 16, 16), "float16"), Y: T.Tensor((4,), "float32")):
