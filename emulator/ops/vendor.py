@@ -8,6 +8,7 @@ from ascend_lang.emulator.ir import calls, ctype
 from ascend_lang.emulator.ir.calls import CallError, Enumerator, TemplateArgument
 from ascend_lang.emulator.ir.ctype import BOOL, S32, S64, U8, U16, U32, U64
 from ascend_lang.emulator.numerics.elements import S4, STORAGE_ONLY
+from ascend_lang.hardware.dtypes import E4M3, E5M2, HIF8
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 
 _BASE = "AscendC::"
@@ -194,9 +195,14 @@ def _short_vector(name: str, item: ctype.Scalar, count: int) -> ctype.Struct:
 _VECTOR_ITEMS = {"float": ctype.F32, "char": ctype.S8, "short": ctype.S16, "int": S32, "long": S64}
 _VECTOR_ITEMS |= {"uchar": U8, "ushort": U16, "uint": U32, "ulong": U64}
 PAIRS_OF_HALVES = _short_vector("half2", ctype.F16, 2), _short_vector("bfloat16x2_t", ctype.BF16, 2)
+PAIRS_OF_FP8 = {
+    element: _short_vector(f"{name}x2_t", ctype.Scalar(element), 2)
+    for element, name in ((E4M3, "float8_e4m3"), (E5M2, "float8_e5m2"), (HIF8, "hifloat8"))
+}
 SHORT_VECTORS = (
     *(_short_vector(f"{name}{n}", item, n) for name, item in _VECTOR_ITEMS.items() for n in (2, 4)),
     *PAIRS_OF_HALVES,
+    *PAIRS_OF_FP8.values(),
 )
 
 _LOOP_MODE = [(f"loop{n}Size", U32, 0) for n in (1, 2)] + [

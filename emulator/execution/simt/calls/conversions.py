@@ -16,7 +16,7 @@ from ascend_lang.emulator.numerics.formats import ROUNDING_SUFFIXES, Conversion,
 from ascend_lang.emulator.ops import control, vendor
 from ascend_lang.emulator.ops.overloads import Instruction, Table, VendorCall
 from ascend_lang.emulator.values import join
-from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, S32, S64, U16, U32, U64
+from ascend_lang.hardware.dtypes import BF16, E4M3, E5M2, F16, F32, HIF8, S32, S64, U16, U32, U64
 
 table = Table("", CodeContext.SIMT)
 
@@ -75,7 +75,7 @@ for _name, _wanted in _conversions().items():
 for _name, (_source, _target) in _SAME_BITS.items():
     _view = elementwise(operator.methodcaller("view", _target.numpy))
     table.add(_name, f"({_source.c_name} x) -> {_target.c_name}", _view)
-for _vector in vendor.SHORT_VECTORS:
+for _vector in (v for v in vendor.SHORT_VECTORS if v not in vendor.PAIRS_OF_FP8.values()):
     _name = "make_" + _vector.name.replace("x2_t", "2")  # as in `make_bfloat162`
     _parts = ", ".join(f"{part.type} {part.name}" for part in _vector.fields)
     table.add(_name, f"({_parts}) -> {_vector}", Instruction(lambda block, *parts: parts))
@@ -94,3 +94,27 @@ def _to_fp8_pair(call: VendorCall) -> Instruction:
         return Lanes(low | high << 8, join(pair[0].taint, pair[1].taint))
 
     return Instruction(run)
+
+
+def _converting_pairs(wanted: Conversion) -> Instruction:
+    def run(block: ThreadBlock, pair: tuple[Lanes, Lanes]) -> tuple[Lanes, ...]:
+        if wanted.target is not HIF8:
+            return tuple(Lanes(convert(wanted, x.data), x.taint) for x in pair)
+        return tuple(Lanes(_under_control(block, wanted, x.data), x.taint) for x in pair)
+
+    return Instruction(run)
+
+
+for _wide, _pair in ((F32, "float2"), (F16, "half2")):
+    table.add(
+        f"__hif822{_pair}",
+        f"(hifloat8x2_t x) -> {_pair}",
+        _converting_pairs(Conversion(HIF8, _wide)),
+    )
+    for _suffix, _rounding in (("_rna", "CAST_ROUND"), ("_rh", "CAST_HYBRID")):
+        for _sat in ("", "_sat"):
+            _run = _converting_pairs(Conversion(_wide, HIF8, _rounding, bool(_sat)))
+            table.add(f"__{_pair}2hif82{_suffix}{_sat}", f"({_pair} x) -> hifloat8x2_t", _run)
+for _name, _source in (("e4m3", E4M3), ("e5m2", E5M2)):
+    _run = _converting_pairs(Conversion(_source, F32))
+    table.add(f"__{_name}x22float2", f"(float8_{_name}x2_t x) -> float2", _run)

@@ -160,6 +160,17 @@ def test_saturating_conversions():
     assert pairs.tolist() == [448, 2, -448, 2, 0, 2, 1.5, 2]
 
 
+def test_pairs_of_8_bit_floats():
+    x, codes = floats(1e6, -1.0625, NAN, 14), np.uint8([0x6E, 0x89, 0, 0x2E])
+    body = "((__gm__ hifloat8x2_t*)out)[t] = __float22hif82_rna_sat(((__gm__ float2*)x)[t]);"
+    np.testing.assert_array_equal(run(body, 2, arrays={"x": x, "out": codes * 0}), codes)
+    call = "__hif822half2(__float22hif82_rna(make_float2(0.0f, x))).y"
+    np.testing.assert_array_equal(mapped(call, "float16", x=x), [INF, -1.125, NAN, 14])
+    body = "out[t] = __e4m3x22float2(((__gm__ float8_e4m3x2_t*)x)[t]).y;"
+    arrays = {"x": floats(1, -3, 2, 448).astype(ml_dtypes.float8_e4m3fn), "out": floats(0, 0)}
+    assert run(body, 2, arrays=arrays).tolist() == [-3, 448]
+
+
 @pytest.mark.parametrize("dtype", ["float16", ml_dtypes.bfloat16])
 def test_half_arithmetic_rounds_to_its_type(dtype):
     a, b = (np.random.default_rng(n).uniform(1, 9, 64).astype(dtype) for n in (0, 1))
