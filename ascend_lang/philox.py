@@ -65,13 +65,17 @@ def rand(seed: ArrayLike, offset: ArrayLike) -> NDArray[np.float32]:
     return (randint(seed, offset) >> 8).astype(np.float32) * np.float32(2.0**-24)
 
 
+def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
+    return np.polyval(np.array(coefficients[::-1], np.float32), x)
+
+
 def randn(seed: ArrayLike, offset: ArrayLike) -> NDArray[np.float32]:
     """What `T.randn` gives."""
     first, second, *_ = randint4x(seed, offset)
     bits = ((first >> 1) | 1).astype(np.float32).view(np.int32) - ROOT_OF_HALF_BITS
     rest = ((bits & 0x7FFFFF) + ROOT_OF_HALF_BITS).view(np.float32) - 1
     whole = ((bits >> 23) - 31).astype(np.float32) * np.float32(-2 * np.log(2))
-    radius = np.sqrt(whole + rest * np.polyval(np.float32(LOG_FIT[::-1]), rest))
+    radius = np.sqrt(whole + rest * _polynomial(rest, LOG_FIT))
     angle = second.view(np.int32).astype(np.float32) * np.float32(2.0**-31)
-    normal: NDArray[np.float32] = angle * np.polyval(np.float32(SINE_FIT[::-1]), angle * angle)
-    return radius * normal
+    normal: NDArray[np.float32] = radius * (angle * _polynomial(angle * angle, SINE_FIT))
+    return normal

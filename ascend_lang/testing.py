@@ -36,8 +36,8 @@ def random(
     """
     element, generator = _element(dtype, ALL_TYPES), np.random.default_rng(seed)
     if element.is_small:
-        wide = "int8" if element is S4X2 else "float32"
-        values = random(shape, wide, seed=seed, low=low, high=high, whole=whole)
+        read_as = "int8" if element is S4X2 else "float32"
+        values = random(shape, read_as, seed=seed, low=low, high=high, whole=whole)
         return small_types.encode(values, element)
     if (low is None) != (high is None):
         raise ValueError("give both `low` and `high`, or neither")

@@ -48,7 +48,7 @@ def adamw(dtype: Any = "float32") -> Any:
                     m[j] = beta1 * m[j] + (1 - beta1) * gradient
                     v[j] = beta2 * v[j] + (1 - beta2) * (gradient * gradient)
                     change = rate * m[j] / (T.sqrt(v[j]) * boost + eps)
-                    p[j] = p[j] * (1 - lr * weight_decay) - change
+                    p[j] = p[j] * (1 - T.float32(lr) * weight_decay) - change
                 for tensor, tile in ((P, p), (M, m), (V, v)):
                     T.copy(tile, tensor[t * _TILE])
 

@@ -34,7 +34,7 @@ CASES = {
     "quantize_mxfp8": ([COLS], [X]),
     "quantize_mxfp4": ([COLS], [X]),
     "dropout": ([COLS], [X, 0.3, 5]),
-    "adamw": ([], [X.ravel(), OTHER.ravel(), OTHER.ravel() / 2, abs(X.ravel()), 3]),
+    "adamw": ([], [X.ravel(), OTHER.ravel(), OTHER.ravel() / 2, abs(X.ravel()), np.int64(3)]),
     "swiglu": ([COLS // 2], [X]),
     "swiglu_backward": ([COLS // 2], [OTHER[:, ::2], X]),
     "gelu": ([COLS], [X]),

@@ -15,14 +15,13 @@ from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.analysis.walk import Rewriter
 from ascend_lang.tir_passes.ir import buffers, traverse
 from ascend_lang.tir_passes.ir.calls import op_name, reads_state
-from ascend_lang.tir_passes.ir.ops.maths import maths_call, maths_name
+from ascend_lang.tir_passes.ir.ops.maths import WITH_HALF, maths_call, maths_name
 from ascend_lang.tir_passes.ir.ops.tile import Fill
 from ascend_lang.tir_passes.ir.regions import BLOCKS, SIMT, block_loop, is_region, loop, simd_region
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence, statements, with_body
 from ascend_lang.tir_passes.ir.values import as_index, constant, element_type, known_int
 from ascend_lang.tir_passes.loops.nests import is_parallel, nested, perfect_nest, with_fresh_names
-from ascend_lang.tir_passes.numerics.small_types import WITH_HALF
 from ascend_lang.tir_passes.options import Options
 
 _AS_BYTES = (*PAIRS, HIF8)

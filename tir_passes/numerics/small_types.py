@@ -18,6 +18,7 @@ from ascend_lang.hardware.dtypes import (
     U8,
     U32,
 )
+from ascend_lang.tir_passes.ir.ops.maths import WITH_HALF
 from ascend_lang.tir_passes.numerics import operators
 from ascend_lang.tir_passes.numerics.casts import small_magnitude
 from ascend_lang.tir_passes.numerics.operators import EXPONENT_BIAS, MANTISSA_BITS
@@ -26,7 +27,6 @@ from ascend_lang.tir_passes.numerics.terms import Term, defines, select
 _NAMES = {E2M1X2: "fp4", S4X2: "int4", E8M0: "e8m0", HIF8: "hifloat8"}
 ENCODERS = {element: f"to_{name}" for element, name in _NAMES.items()}
 DECODERS = {element: f"from_{name}" for element, name in _NAMES.items()}
-WITH_HALF = "with_half"
 
 _HALF_BIT = 1 << (MANTISSA_BITS - 1)  # of the mantissa. Alone, it is the subnormal 2**-127
 _HIF8_NAN, _HIF8_INFINITY = 0x80, 0x6F

@@ -24,8 +24,7 @@ from ascend_lang.language.base.indices import (
 from ascend_lang.language.base.value import DType, Value, describe, dtype_of, named, operand
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.ops import checks
-from ascend_lang.tir_passes.ir.ops.maths import maths_call
-from ascend_lang.tir_passes.numerics.small_types import WITH_HALF
+from ascend_lang.tir_passes.ir.ops.maths import WITH_HALF, maths_call
 
 UNNAMED = "scratch"  # until an assignment gives the buffer the user's name
 

@@ -3,7 +3,7 @@
 Only Python numbers are constant, and never both operands, so nothing is folded while parsing.
 """
 
-from tests.kernels.plain import bits, is_float, limits
+from tests.kernels.plain import SMALL, bits, is_float, limits
 from tests.kernels.whole import values
 from tests.kernels.whole.writer import Term
 
@@ -151,10 +151,18 @@ def _arithmetic(w, name, depth):
     if w.chance(0.2):  # the operands are promoted
         a, b = _first(w, name, depth), value(w, w.integer_type(), depth - 1)
         return f"T.{name}({a} {w.pick('+', '-', '*', '//', '%')} {b})"
+    if w.fancy(0.1):
+        return f"({_first(w, name, depth)} ** {w.pick(3, 18, bounded(w, 9, name, 0))})"
     return f"({a} {w.pick('+', '-', '*')} {b})"
 
 
 def _casts(w, name, depth):
+    if w.fancy(0.3):
+        small = w.pick(*SMALL[: 4 if w.options["precision"] == "exact" else 3])  # 2**-127 may flush
+        return f"T.{name}(T.cast({value(w, w.type(), depth - 1)}, '{small}'))"
+    if w.fancy(0.15):
+        seed, offset = (_first(w, w.integer_type(), depth) for _ in range(2))
+        return f"T.{name}(T.randint({seed}, {offset}))"
     inner = w.pick(w.type(), w.type(), w.pick(*values.INTEGERS))
     return cast(Term(_first(w, inner, depth + w.chance(0.3)), inner), name)
 

@@ -189,7 +189,7 @@ def _region(threads=None):
     return contextlib.nullcontext()
 
 
-_AS_IN_PLAIN = "Parallel abs alloc_var cast ceil floor if_then_else max min round"
+_AS_IN_PLAIN = "Parallel abs alloc_var cast ceil floor if_then_else max min randint round"
 _T = SimpleNamespace(
     **{name: getattr(plain, name) for name in _AS_IN_PLAIN.split()},
     **{name: partial(plain.cast, name=name) for name in TYPES},

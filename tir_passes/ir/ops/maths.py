@@ -74,6 +74,7 @@ def define_function(name: str) -> str:
 # `reinterpret` keeps the bits of a value, in the call's type of the same size.
 for _name in (*FLOAT_DIVISIONS, "abs", "neg", "fmax", "fmin", "reinterpret"):
     define_function(_name)
+WITH_HALF = define_function("with_half")  # a byte, with a 4-bit code in the half that an index has
 KEEP_INFINITY = define_function("keep_infinity")  # a float32 that is a value of e5m2, as e5m2
 
 
