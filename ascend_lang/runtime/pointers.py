@@ -1,6 +1,5 @@
 """Arguments for `T.ptr` parameters: tensors, nested lists of them, or plain addresses."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.host.addresses import owners_of
-from ascend_lang.host.arrays import as_numpy, has_strides, is_torch, packed_strides
+from ascend_lang.host.arrays import as_numpy, as_torch, has_strides, is_torch, packed_strides
 from ascend_lang.host.npu_arrays import as_npu_array, is_npu
 from ascend_lang.runtime.parameters import KernelParameter
 
@@ -51,11 +50,7 @@ class Pointers:
                 f"`{param.name}` must be lists of equal length, {len(param.shape)} deep"
             )
         table = np.array([self._address(*each) for each in items], np.int64).reshape(shape)
-        return (
-            table
-            if self._device is None
-            else sys.modules["torch"].from_numpy(table).to(self._device)
-        )
+        return table if self._device is None else as_torch(table).to(self._device)
 
     def _address(self, name: str, value: Any) -> int:
         if value is None or isinstance(value, int | np.integer):

@@ -34,11 +34,11 @@ class Decision(ABC):
 
     @abstractmethod
     def pick(self, numbers: Sequence[Any], name: str) -> Value:
-        """Given a number for each option, that of the option taken."""
+        """Given a number for each option, the one that belongs to the option taken."""
 
     @cached_property
     def position(self) -> ir.Expr:
-        """That of the option taken, from 0. It reads no memory, so it holds for good."""
+        """The number of the option taken, from 0. It reads no memory, so it holds for good."""
         return named(self.pick(range(self.count), "choice"), "choice").expr
 
 
@@ -55,7 +55,7 @@ class ByPosition(Decision):
         return ByPosition(arithmetic.select(named(condition, "taken").expr, 0, 1), 2)
 
     def pick(self, numbers: Sequence[Any], name: str) -> Value:
-        values = in_common_type(numbers)
+        values = _in_common_type(numbers)
 
         def among(first: int, end: int) -> Value:
             if end - first == 1:
@@ -77,7 +77,7 @@ class ByArm(Decision):
         self._arms, self._before, self._after, self._span = arms, before, builder.gap, builder.span
 
     def pick(self, numbers: Sequence[Any], name: str) -> Value:
-        values, span = in_common_type(numbers), self._span
+        values, span = _in_common_type(numbers), self._span
         variable = buffers.new_buffer(name, [1], str(values[0].ty.dtype), buffers.VARIABLE, span)
         self._before.append(tirx.AllocBuffer(variable, span=span))
         for arm, value in zip(self._arms, values, strict=True):
@@ -85,7 +85,7 @@ class ByArm(Decision):
         return named(Value(tirx.BufferLoad(variable, [as_index(0)], span), gap=self._after), name)
 
 
-def in_common_type(numbers: Sequence[Any]) -> list[ir.Expr]:
+def _in_common_type(numbers: Sequence[Any]) -> list[ir.Expr]:
     values = list(map(operand, numbers))
     common = arithmetic.typed(reduce(lambda b, a: arithmetic.unify(a, b)[0], reversed(values)))
     element, lanes = element_type(common), arithmetic.lanes_of(common)
@@ -107,9 +107,8 @@ class ChosenTile(Tile):
         if self.decision and self.is_private and self.is_outside_region():
             # Each option is read before the region, where the decision may not be known yet.
             values = [option.with_axes(self.axes).load() for option in self.options]
-            return Value(
-                ByPosition(self.decision.position, len(values)).pick(values, "").expr, self
-            )
+            by_position = ByPosition(self.decision.position, len(values))
+            return Value(by_position.pick(values, self.name).expr, self)
         return super().load()
 
 
@@ -152,12 +151,12 @@ def _chosen_tile(decision: Decision, tiles: Sequence[Tile]) -> Tile:
 
 def _require_alike(tiles: Sequence[Tile]) -> None:
     def traits(tile: Tile) -> dict[str, Any]:
+        fixed_shape = None if tile.scope == buffers.GM else buffers.static_shape(tile.buffer)
         return {
             "are in different memories": tile.scope,
             "have different types": tile.dtype,
             "are not indexed on the same axes": [axis.indexed for axis in tile.axes],
-            "are on-chip buffers of different shapes": tile.scope == buffers.GM
-            or buffers.static_shape(tile.buffer),
+            "are on-chip buffers of different shapes": fixed_shape,
         }
 
     first = traits(tiles[0])
@@ -196,9 +195,8 @@ def _lasting(decision: Decision, at: int, option: ir.Var) -> ir.Var:
     positions = [Value(inner.position) if each == at else 0 for each in range(decision.count)]
     position = named(decision.pick(positions, "choice"), "choice").expr
     options = tuple(_lasting(decision, at, each) for each in inner.options)
-    builder.placeholders[twin := ir.Var(option.name, option.ty)] = Choice(
-        position, options, decision.block
-    )
+    twin = ir.Var(option.name, option.ty)
+    builder.placeholders[twin] = Choice(position, options, decision.block)
     return twin
 
 

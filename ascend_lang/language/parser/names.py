@@ -240,14 +240,12 @@ class Names:
         for name in dict.fromkeys(name for _, scope in arms for name in scope.bindings):
             outer, test = self._find(name), arms[0][1].condition
             bindings = [_found_in(scope, name, outer) for _, scope in arms]
-            bound = {
-                b: each.value
-                for (b, _), each in zip(arms, bindings, strict=True)
-                if each is not _UNBOUND
-            }
+            pairs = zip(arms, bindings, strict=True)
+            bound = {block: each.value for (block, _), each in pairs if each is not _UNBOUND}
             *others, last = values = list(bound.values())
-            is_of_arm = has_returns and type(last) is Value  # so it may not be in scope after it
-            is_agreed = not is_of_arm and all(is_same(value, last) for value in others)
+            # Even if only one arm goes on, what it computed is out of scope after the branch.
+            needs_variable = has_returns and type(last) is Value
+            is_agreed = not needs_variable and all(is_same(value, last) for value in others)
             merged = last if is_agreed else _Merge(name, decision_of(tuple(bound)), values)
             either = _either(bindings, merged)
             is_in_first = not (has_returns or bindings[0].may_be_unbound)

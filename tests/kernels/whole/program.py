@@ -113,7 +113,7 @@ class Program:
         if self.may_be_threaded and (region := _ONE_THREAD_REGION.fullmatch(self.statements)):
             launch.append(region[1])
             body = body.replace(f"with T.SimtVF({region[1]})", "if True")
-            if "atomic" not in body and "get_thread_binding" not in body:
+            if not re.search("atomic|get_thread_binding|T.constant", body):
                 body = body.replace("alloc_shared", "alloc_fragment")
         lines += [f"    with T.Kernel({', '.join(map(str, launch))}) as {position}:"]
         return "\n".join([*lines, textwrap.indent(body, " " * 8), ""])
