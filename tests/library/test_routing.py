@@ -23,8 +23,8 @@ SHORT, LONG = 50, 4500  # a vocabulary that is sorted, and one that is not
 )
 def test_moe_gate(experts, k, groups, top_groups, dtype):
     # Few values, so that ties are exact, and other scores differ by far more than their rounding.
-    logits = np.round(random((70, experts)) * 2).astype(random(1, dtype).dtype)
-    bias = np.round(random(experts, seed=1)) * np.float32(0.173)
+    logits = (np.round(random((70, experts)) * 2) + 0.11).astype(random(1, dtype).dtype)
+    bias = np.where(np.arange(experts) % 5 == 0, random(experts, seed=1) / 4, 0)
     weights, indices = library.moe_gate(experts, k, groups, top_groups, dtype)(logits, bias, 2.5)
     scores = 1 / (1 + np.exp(-logits.astype("float64")))
     biased = (scores + bias).reshape(70, groups, -1)
@@ -32,11 +32,7 @@ def test_moe_gate(experts, k, groups, top_groups, dtype):
     group_ranks = (-group_scores).argsort(kind="stable").argsort()
     allowed = np.where(group_ranks[..., None] < top_groups, biased, -np.inf).reshape(70, -1)
     order = (-allowed).argsort(kind="stable")[:, :k]
-    # Sums of different pairs may be equal, and then rounding decides between the groups.
-    gaps = np.diff(np.sort(group_scores))
-    clear = ~((gaps > 0) & (gaps < 1e-6)).any(axis=1) if groups < 100 else np.full(70, True)
-    assert clear.sum() > 35
-    np.testing.assert_array_equal(indices[clear], order[clear])
+    np.testing.assert_array_equal(indices, order)
     chosen = np.take_along_axis(scores, indices, axis=1)
     assert_close(weights, 2.5 * chosen / chosen.sum(axis=1, keepdims=True))
 
