@@ -1,6 +1,5 @@
 """DeepSeek-V3's gate: each token's best experts, from only its best groups of experts."""
 
-import math
 from typing import Any
 
 import ascend_lang.language as T
@@ -24,9 +23,10 @@ def moe_gate(experts: int, k: int, groups: int, top_groups: int, dtype: Any = "f
     if k > top_groups * members:
         raise ValueError(f"k must be at most the {top_groups * members} experts in the top groups")
     moved = experts * tiling.float_bytes(dtype) + 8 * k
-    held = 5 * experts + experts // 4 + 32 * groups  # the scores, and what `T.topk` needs
+    # The scores, and beside them first what `T.topk` needs and then those of the top groups.
+    held = 4 * experts + max(5 * experts // 4 + 32 * groups, 4 * top_groups * members + 8 * groups)
     tile, stages = tiling.row_tiles(moved, held, 4 * experts, wanted=tiling.TOP_K_ROWS)
-    rows, leading = T.dynamic("rows"), min(2, members)
+    rows = T.dynamic("rows")
 
     @T.prim_func
     def main(
@@ -42,15 +42,13 @@ def moe_gate(experts: int, k: int, groups: int, top_groups: int, dtype: Any = "f
                 T.alloc_shared(experts, "float32"),
             )
             scores = T.alloc_shared((tile, experts), "float32")
-            leaders = T.alloc_shared((tile * groups, leading), "float32")
+            leaders = T.alloc_shared((tile * groups, min(2, members)), "float32")
             group_scores = T.alloc_shared((tile, groups), "float32")
             best = T.alloc_shared((tile, top_groups), "float32")
-            chosen = T.alloc_shared((tile, top_groups), "int32")
-            is_open = T.alloc_shared((tile, groups), "int32")
-            weights, indices = (
-                T.alloc_shared((tile, k), "float32"),
-                T.alloc_shared((tile, k), "int32"),
-            )
+            ranked, chosen = [T.alloc_shared((tile, top_groups), "int32") for _ in range(2)]
+            left = T.alloc_shared((tile, top_groups * members), "float32")
+            weights = T.alloc_shared((tile, k), "float32")
+            indices = T.alloc_shared((tile, k), "int32")
             total = T.alloc_shared((tile,), "float32")
             T.copy(Bias, bias)
             for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
@@ -60,16 +58,17 @@ def moe_gate(experts: int, k: int, groups: int, top_groups: int, dtype: Any = "f
                         scores[i, j] = T.sigmoid(T.float32(logits[i, j])) + bias[j]
                     T.topk(T.reshape(scores, (tile * groups, members)), leaders, None)
                     T.reduce_sum(leaders, T.reshape(group_scores, (tile * groups,)))
-                    T.topk(group_scores, best, chosen)
-                    T.clear(is_open)
-                    for i, g, rank in T.Parallel(tile, groups, top_groups):
-                        is_open[i, g] += chosen[i, rank] == g
-                with T.SimdVF():  # a region of its own, so that it reuses the first one's scratch
-                    for i, j in T.Parallel(tile, experts):
-                        scores[i, j] = scores[i, j] if is_open[i, j // members] else -math.inf
-                    T.topk(scores, weights, indices)
+                    T.topk(group_scores, best, ranked)
+                    T.sort(ranked, chosen)  # so that ties between experts go to the lower index
+                for i, j in T.Parallel(tile, top_groups * members):
+                    left[i, j] = scores[i, chosen[i, j // members] * members + j % members]
+                with T.SimdVF():
+                    T.topk(left, weights, indices)
                     for i, j in T.Parallel(tile, k):
-                        weights[i, j] = T.sigmoid(T.float32(logits[i, indices[i, j]]))
+                        at = indices[i, j]
+                        expert = chosen[i, at // members] * members + at % members
+                        indices[i, j] = expert
+                        weights[i, j] = T.sigmoid(T.float32(logits[i, expert]))
                     T.reduce_sum(weights, total)
                     for i, j in T.Parallel(tile, k):
                         weights[i, j] *= scale / (total[i] + 1e-20)

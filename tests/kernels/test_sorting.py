@@ -66,7 +66,9 @@ def test_sort_instructions_order_every_type(dtype, descending):
 @pytest.mark.parametrize("dtype", TYPES)
 def test_a_tournament_orders_every_type(dtype, largest, region):
     body = f"T.topk(x, values, indices, largest={largest})"
-    assert "x_keys1" in check(Program(body, selection(awkward((40, 13), dtype), 3)), region)
+    x = awkward((40, 16 if largest else 13), dtype)
+    x[:20] = x[:20, :1]  # whole lines of one value, which may be the lowest key
+    assert "x_keys1" in check(Program(body, selection(x, 3)), region)
 
 
 @on_both_paths

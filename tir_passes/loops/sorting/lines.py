@@ -21,7 +21,9 @@ from ascend_lang.tir_passes.loops.operands import TileOperand, over
 # every line would wait at a barrier of its own.
 _UNFUSED = "unfused"
 
-NAN_BITS = 0x7FC0_0000  # stands for every NaN
+# Bits that a NaN's magnitude cannot be below, and that stand for every NaN. A narrower float has
+# nothing in the lowest byte of a float32, and `simd/sorting/` drops that byte of its key.
+_FIRST_NAN, _FIRST_NARROW_NAN = 0x7F80_0001, 0x7F80_0100
 
 Line = Sequence[ir.Expr]  # picks one line: a position on each axis that is not sorted
 
@@ -96,21 +98,28 @@ class Lines:
         return var
 
     @property
+    def is_float(self) -> bool:
+        return self.src.element.is_float
+
+    @property
     def key_type(self) -> ElementType:
         element = self.src.element
         return element if element.is_integer and element.bits >= S32.bits else S32
 
-    def key(self, steps: list[tirx.Stmt], line: Line, position: ir.Expr) -> ir.Expr:
-        """An integer that is higher for an element that comes earlier, and equal for a tie."""
-        value = self.named(steps, "value", self.src.read([*line, position]))
-        if self.src.element.is_float:
-            # A float is a sign and a magnitude. As such an integer, -0.0 is 0 too.
-            number = converted(value, F32)
-            bits = maths_call("reinterpret", number, dtype=S32.name)
-            signed = tirx.Select(bits < 0, tirx.Sub(constant(S32.lowest, S32), bits), bits)
-            value = tirx.Select(tirx.NE(number, number), constant(NAN_BITS, S32), signed)
+    def element(self, steps: list[tirx.Stmt], line: Line, position: ir.Expr) -> ir.Var:
+        """One element of a line, by name. A float is widened to float32."""
+        value = self.src.read([*line, position])
+        return self.named(steps, "value", converted(value, F32) if self.is_float else value)
+
+    def key(self, value: ir.Expr) -> ir.Expr:
+        """An integer that is higher for an `element` that comes earlier, and equal for a tie."""
+        if self.is_float:
+            magnitude = maths_call("reinterpret", value, dtype=S32.name) & int(S32.highest)
+            is_negative = value < constant(0, F32)  # which -0.0 and NaN are not
+            nan = _FIRST_NAN if self.src.element is F32 else _FIRST_NARROW_NAN
+            value = tirx.Select(is_negative, ~magnitude, tirx.min(magnitude, nan))
         key = converted(value, self.key_type)
-        return key if self.op.descending else tirx.BitwiseNot(key)
+        return key if self.op.descending else ~key
 
     def result(self, line: Line, rank: ir.Expr, position: ir.Expr) -> tirx.Stmt:
         """Write the element at `position` of a line as its result number `rank`."""

@@ -61,7 +61,7 @@ def _move(
         return converted(order[lines.number(line), at], S32)
 
     own = lines.named(steps, "own", position(j))
-    key = lines.named(steps, "key", lines.key(steps, line, own))
+    key = lines.named(steps, "key", lines.key(lines.element(steps, line, own)))
     other_run = lines.named(steps, "other_run", (j ^ run) & -run)
     ahead = new_buffer("ahead", [1], INDEX, VARIABLE, span)
     steps += [tirx.AllocBuffer(ahead, span=span), assign(ahead, as_index(0), span)]
@@ -71,7 +71,7 @@ def _move(
     more = lines.named(search, "more", ahead[0] + (((run - 1) >> (probe + 1)) + 1))
     last = lines.named(search, "last", other_run + more - 1)
     rival = lines.named(search, "rival", position(tirx.Min(last, lines.length - 1)))
-    rival_key = lines.named(search, "rival_key", lines.key(search, line, rival))
+    rival_key = lines.named(search, "rival_key", lines.key(lines.element(search, line, rival)))
     is_ahead = tirx.Or(rival_key > key, tirx.And(tirx.EQ(rival_key, key), rival < own))
     chosen = tirx.Select(tirx.And(last < lines.length, is_ahead), more, ahead[0])
     steps.append(loop(probe, level + 1, sequence([*search, assign(ahead, chosen, span)]), span))

@@ -11,7 +11,7 @@ from functools import partial
 
 from tvm import ir, tirx
 
-from ascend_lang.hardware.dtypes import S32
+from ascend_lang.hardware.dtypes import F32, S32
 from ascend_lang.integers import cdiv
 from ascend_lang.tir_passes.ir.buffers import UB, assign
 from ascend_lang.tir_passes.ir.regions import PARALLEL, loop
@@ -83,6 +83,11 @@ class _Tree:
             rounds = tirx.IfThenElse(lines.wanted > 0, rounds, None, span)
         return sequence([lines.allocated(*scratch), rounds])
 
+    @property
+    def _any_key_is_real(self) -> bool:
+        """Whether even the lowest key may be a leaf's, so that only `_NOBODY` tells them apart."""
+        return self.lines.key_type is self.lines.src.element
+
     def _winner(self, line: Line) -> tuple[ir.Expr, ir.Expr]:
         root, row = self.levels[-1], self.lines.number(line)
         return root.keys[row, 0], root.positions[row, 0]
@@ -113,31 +118,57 @@ class _Tree:
         def child(steps: list[tirx.Stmt], number: ir.Var) -> tuple[ir.Expr, ir.Expr]:
             def only_if(condition: ir.Expr) -> tuple[ir.Expr, ir.Expr]:
                 kept = lines.named(steps, "key", tirx.Select(condition, key, lowest))
+                if not self._any_key_is_real:  # the lowest key then says enough
+                    return kept, position
                 return kept, tirx.Select(condition, position, _NOBODY)
 
             at = node * level.children + number
             safe = at if is_full else tirx.Min(at, count - 1)
-            key = below.keys[row, safe] if below else lines.key(steps, line, safe)
+            key = below.keys[row, safe] if below else lines.key(lines.element(steps, line, safe))
             position = lines.named(steps, "position", below.positions[row, safe]) if below else at
             key = lines.named(steps, "key", key)
             if not is_full:
                 key, position = only_if(at < count)
             if not drops_leaves:
                 return key, position
-            is_later = tirx.Or(key < last_key, tirx.And(tirx.EQ(key, last_key), at > last))
+            is_later = tirx.Select(at > last, key <= last_key, key < last_key)
             return only_if(lines.named(steps, "is_later", is_later))
 
-        best = Accumulator.new("best", "max", lines.key_type, lines.op.span)
-        first = Accumulator.new("first", "min", S32, lines.op.span)
         at_once = lines.count * (1 if is_replay else level.nodes)
         is_shared = lines.scratch_scope == UB and (
             at_once < _FEW_MATCHES or level.children > _NARROW
         )
+        if (
+            is_full
+            and lines.is_float
+            and lines.op.descending
+            and not (below or is_replay or is_shared)
+        ):
+            return self._largest_float(line, node)
+        best = Accumulator.new("best", "max", lines.key_type, lines.op.span)
+        first = Accumulator.new("first", "min", S32, lines.op.span)
         compare = self._all_at_once if is_shared else self._in_turn
         return sequence([
             *start, best.start(), first.start(), compare(level.children, child, best, first),
             lines.store(level.keys, line, node, best.value),
             lines.store(level.positions, line, node, first.value),
+        ])  # fmt: skip
+
+    def _largest_float(self, line: Line, node: ir.Expr) -> tirx.Stmt:
+        """The commonest first match, in half the work: `max` orders floats as their keys would."""
+        lines, level, span = self.lines, self.levels[0], self.lines.op.span
+        best = Accumulator.new("best", "max", F32, span)
+        first = Accumulator.new("first", "sum", S32, span)  # for its start at 0
+        steps: list[tirx.Stmt] = []
+        number, start = ir.Var("child", INDEX), node * level.children
+        value = lines.element(steps, line, start + number)
+        stays = tirx.Or(value <= best.value, tirx.NE(best.value, best.value))
+        steps += [assign(first.variable, tirx.Select(stays, first.value, number), span)]
+        return sequence([
+            best.start(), first.start(),
+            loop(number, level.children, sequence([*steps, best.take(value)]), span),
+            lines.store(level.keys, line, node, lines.key(best.value)),
+            lines.store(level.positions, line, node, start + first.value),
         ])  # fmt: skip
 
     def _in_turn(
@@ -147,7 +178,7 @@ class _Tree:
         steps: list[tirx.Stmt] = []
         key, position = child(steps, number)
         wins = key > best.value
-        if self.lines.key_type is self.lines.src.element:  # so even the lowest key may be a leaf's
+        if self._any_key_is_real:
             wins = tirx.Or(wins, tirx.EQ(first.value, _NOBODY))
         steps += [assign(first.variable, tirx.Select(wins, position, first.value), span)]
         return loop(number, count, sequence([*steps, best.take(key)]), span)

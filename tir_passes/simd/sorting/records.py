@@ -21,13 +21,13 @@ from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import sequence
 from ascend_lang.tir_passes.ir.values import INDEX, as_index, constant, converted
 from ascend_lang.tir_passes.loops.nests import without_single_trips
-from ascend_lang.tir_passes.loops.sorting.lines import NAN_BITS, Line, Lines
+from ascend_lang.tir_passes.loops.sorting.lines import Line, Lines
 
 RUN = 32  # the records that one repeat of `Sort32` sorts
 _MOST_REPEATS, _WAYS, _LONGEST_LIST = 255, 4, 4095
 _WORDS = 2  # in a record
 _SCORE_BITS = 24  # a float32 holds any integer of this many bits
-_MINUS_INFINITY = constant(0xFF80_0000, U32)
+_NAN, _MINUS_ZERO, _MINUS_INFINITY = (constant(n << 16, U32) for n in (0x7FC0, 0x8000, 0xFF80))
 
 # From the cycle model: for each record as it is scored and sorted, or merged; and for each call.
 _SORT_CYCLES, _MERGE_CYCLES, _CALL_CYCLES = 0.65, 1, 40
@@ -123,23 +123,22 @@ class RecordSort:
 
         position = self._index(old, line, j) if number else self._mirror(j)
         steps: list[tirx.Stmt] = []
-        score = self._score(steps, number, line, position)
+        score = self._score(number, lines.element(steps, line, position))
         real = sequence([*steps, entry(score, position)])
         if isinstance(lines.length, tirx.IntImm) and lines.longest == self._pitch:
             return real
         return tirx.IfThenElse(j < lines.length, real, entry(_MINUS_INFINITY, j), span)
 
-    def _score(self, steps: list[tirx.Stmt], number: int, line: Line, position: ir.Expr) -> ir.Expr:
+    def _score(self, number: int, value: ir.Expr) -> ir.Expr:
         """Its bits. The instructions see only one kind of NaN, and no -0.0."""
-        lines, element = self.lines, self.lines.src.element
-        if element is F32:
-            value = lines.named(steps, "value", lines.src.read([*line, position]))
+        lines = self.lines
+        if lines.src.element is F32:
             bits = maths_call("reinterpret", value, dtype=U32.name)
-            bits = tirx.Select(tirx.EQ(bits, constant(1 << 31, U32)), constant(0, U32), bits)
-            return tirx.Select(tirx.NE(value, value), constant(NAN_BITS, U32), bits)
-        # A narrower float's key has nothing in its lowest bits.
-        shift = S32.bits - _SCORE_BITS if element.is_float else number * _SCORE_BITS
-        digits = converted(lines.key(steps, line, position) >> constant(shift, lines.key_type), S32)
+            bits = tirx.Select(tirx.EQ(bits, _MINUS_ZERO), constant(0, U32), bits)
+            return tirx.Select(tirx.NE(value, value), _NAN, bits)
+        # The keys of narrower floats do not differ in their lowest bits alone.
+        shift = S32.bits - _SCORE_BITS if lines.is_float else number * _SCORE_BITS
+        digits = converted(lines.key(value) >> constant(shift, lines.key_type), S32)
         if number < self._passes - 1:
             digits &= (1 << _SCORE_BITS) - 1
         return maths_call("reinterpret", converted(digits, F32), dtype=U32.name)
