@@ -8,10 +8,12 @@ import pytest
 import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang.emulator import Fault
+from tests.cxx.syntax import assert_valid_cxx
 from tests.kernels import plain
-from tests.kernels.programs import SIMD, Program, on_both_paths, small
+from tests.kernels.programs import SIMD, SIMT, Program, on_both_paths, small
 from tests.language.refusals import kernel_running, refused
 
+sweep = pytest.mark.sweep
 TYPES = ["float32", "int32", "bfloat16", "int64", "uint8", "float16", "uint32", "uint64", "int8"]
 TYPES += ["int16", "uint16", "bool", "float8_e4m3fn", "float8_e5m2"]
 
@@ -54,6 +56,30 @@ def check(program, region=SIMD):
 IN_REGISTERS = "kept = T.alloc_var('int32', init=indices[0, 0])\n{}\nspare[0] = kept"
 
 
+@pytest.mark.parametrize(
+    ("region", "dtype", "shape", "k", "largest", "method"),
+    [
+        (SIMD, "float32", (2, 150), 150, False, "MrgSort"),
+        (SIMD, "int32", (700,), 300, True, "MrgSort"),
+        (SIMD, "float32", (40, 16), 3, True, "x_keys1"),
+        (SIMT, "int64", (1, 100), 2, False, "x_keys1"),
+        (SIMT, "bfloat16", (90,), 90, True, "x_merged"),
+    ],
+)
+def test_the_fastest_method_is_chosen(region, dtype, shape, k, largest, method):
+    tiles = selection(awkward(shape, dtype), k)
+    source = check(Program(f"T.topk(x, values, indices, largest={largest})", tiles), region)
+    assert method in source
+    assert_valid_cxx(source)
+
+
+@pytest.mark.parametrize(("region", "method"), [(SIMD, "Histograms"), (SIMT, "asc_atomic_add")])
+def test_values_outside_the_bins_are_not_counted(region, method):
+    tiles = {"x": small((3, 70), "int32") * 40, "counts": small(300, "int32")}
+    assert method in check(Program("T.histogram(x, counts)", tiles), region)
+
+
+@sweep
 @pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("dtype", TYPES)
 def test_sort_instructions_order_every_type(dtype, descending):
@@ -61,6 +87,7 @@ def test_sort_instructions_order_every_type(dtype, descending):
     assert "MrgSort" in check(Program(body, selection(awkward((2, 150), dtype))))
 
 
+@sweep
 @on_both_paths
 @pytest.mark.parametrize("largest", [False, True])
 @pytest.mark.parametrize("dtype", TYPES)
@@ -71,6 +98,7 @@ def test_a_tournament_orders_every_type(dtype, largest, region):
     assert "x_keys1" in check(Program(body, selection(x, 3)), region)
 
 
+@sweep
 @on_both_paths
 @pytest.mark.parametrize("dtype", TYPES)
 def test_merging_orders_every_type(dtype, region):
@@ -80,6 +108,7 @@ def test_merging_orders_every_type(dtype, region):
     assert "Sort32" not in source
 
 
+@sweep
 @on_both_paths
 @pytest.mark.parametrize(
     ("shape", "k", "dim"),
@@ -94,9 +123,10 @@ def test_any_length_and_axis(shape, k, dim, region):
     check(Program(f"T.topk(x, values, indices, dim={dim})", tiles), region)
 
 
+@sweep
 @pytest.mark.parametrize(
     ("length", "method"),
-    [(9000, "MrgSort"), pytest.param(14000, "x_order", marks=pytest.mark.sweep)],
+    [(9000, "MrgSort"), (14000, "x_order")],
 )
 def test_lines_past_the_limits_of_one_instruction_or_of_the_ub(length, method):
     tiles = selection(awkward((length,), "float32"))
@@ -124,6 +154,7 @@ BODIES = {
 }
 
 
+@sweep
 @on_both_paths
 @pytest.mark.parametrize("case", BODIES)
 def test_operands_may_be_any_slices(case, region):
@@ -132,6 +163,7 @@ def test_operands_may_be_any_slices(case, region):
         check(Program(BODIES[case], tiles, {"n": n}), region)
 
 
+@sweep
 @on_both_paths
 @pytest.mark.parametrize(
     ("dtype", "shape", "bins", "counted_in"),
@@ -158,6 +190,7 @@ def test_histogram(dtype, shape, bins, counted_in, region):
     assert ("Histograms" in source) == (region == SIMD and bins < 65536)
 
 
+@sweep
 @on_both_paths
 @pytest.mark.parametrize(
     "body",
@@ -172,6 +205,7 @@ def test_histogram_of_slices(body, region):
     check(Program(body, tiles, {"n": 70}), region)
 
 
+@sweep
 def test_a_count_may_pass_sixteen_bits():
     tiles = {"x": np.full(70000, 3, "uint8"), "counts": np.ones(4, "int32")}
     assert list(Program("T.histogram(x, counts)", tiles).emulated()["counts"]) == [0, 0, 0, 70000]
@@ -200,6 +234,7 @@ def test_each_thread_sorts_and_counts_its_own_row():
     np.testing.assert_array_equal(counts, (x[:, :, None] == np.arange(21)).sum(axis=1))
 
 
+@sweep
 @pytest.mark.parametrize("k", [3, 50])
 def test_fragments_as_operands(k):
     @T.prim_func
@@ -240,12 +275,13 @@ def lowest_of_clipped_tiles(cols, region, cleared_to=None):
     return al.compile(main, out_idx=1)
 
 
-@pytest.mark.parametrize("region", [nullcontext, T.SimtVF])
+@pytest.mark.parametrize("region", [nullcontext, pytest.param(T.SimtVF, marks=sweep)])
 def test_a_short_last_tile_needs_no_padding(region):
     x = small((45, 100))
     np.testing.assert_array_equal(lowest_of_clipped_tiles(100, region)(x), -np.sort(x)[:, :60])
 
 
+@sweep
 def test_missing_columns_are_reported_unless_the_kernel_pads_them():
     x = small((5, 90))
     with pytest.raises(Fault, match="uninitialized"):
@@ -281,6 +317,7 @@ def test_bad_arguments(body, code, words):
         kernel_running(body)
 
 
+@sweep
 @on_both_paths
 def test_a_run_time_k_past_the_length_is_reported(region):
     program = Program("T.topk(x[:9], values[:k], indices[:k])", selection(small(20)), {"k": 10})

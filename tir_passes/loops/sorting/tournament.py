@@ -26,7 +26,7 @@ _FEW_LINES = 4  # with fewer, wide nodes fill the lanes better
 _FEW_MATCHES = 16  # with fewer at once, the lanes or threads share out the children instead
 
 # From the cycle model: for each register of leaves; and for each level in each further round.
-_LEAF_CYCLES, _REPLAY_CYCLES, _REPLAY_CYCLES_PER_LINE = 10, 70, 0.7
+_LEAF_CYCLES, _REPLAY_CYCLES, _REPLAY_CYCLES_PER_LINE = 8, 60, 0.5
 
 # Gives the key and position of one child of a node. It adds the names that it binds to the list.
 _Child = Callable[[list[tirx.Stmt], ir.Var], tuple[ir.Expr, ir.Expr]]
@@ -109,6 +109,11 @@ class _Tree:
         below = self.levels[height - 1] if height else None
         count = as_index(below.nodes) if below else lines.length
         is_full = known_int(count) == level.nodes * level.children
+        are_few = lines.count * (1 if is_replay else level.nodes) < _FEW_MATCHES
+        is_shared = lines.scratch_scope == UB and (are_few or level.children > _NARROW)
+        has_every_leaf = is_full and not (below or is_replay)
+        if has_every_leaf and lines.is_float and lines.op.descending and not is_shared:
+            return self._largest_float(line, node)
         lowest = constant(lines.key_type.lowest, lines.key_type)
         start: list[tirx.Stmt] = []
         if drops_leaves := is_replay and not below:
@@ -134,17 +139,6 @@ class _Tree:
             is_later = tirx.Select(at > last, key <= last_key, key < last_key)
             return only_if(lines.named(steps, "is_later", is_later))
 
-        at_once = lines.count * (1 if is_replay else level.nodes)
-        is_shared = lines.scratch_scope == UB and (
-            at_once < _FEW_MATCHES or level.children > _NARROW
-        )
-        if (
-            is_full
-            and lines.is_float
-            and lines.op.descending
-            and not (below or is_replay or is_shared)
-        ):
-            return self._largest_float(line, node)
         best = Accumulator.new("best", "max", lines.key_type, lines.op.span)
         first = Accumulator.new("first", "min", S32, lines.op.span)
         compare = self._all_at_once if is_shared else self._in_turn
@@ -174,6 +168,7 @@ class _Tree:
     def _in_turn(
         self, count: int, child: _Child, best: Accumulator, first: Accumulator
     ) -> tirx.Stmt:
+        """One lane or thread goes through the children of a node."""
         span, number = self.lines.op.span, ir.Var("child", INDEX)
         steps: list[tirx.Stmt] = []
         key, position = child(steps, number)
@@ -186,14 +181,12 @@ class _Tree:
     def _all_at_once(
         self, count: int, child: _Child, best: Accumulator, first: Accumulator
     ) -> tirx.Stmt:
-        """Two reductions: the best key, and then the first position that has it."""
+        """Lanes or threads share the children. They find the best key, and then its position."""
         loops = []
         for total in (best, first):
             steps: list[tirx.Stmt] = []
             key, position = child(steps, number := ir.Var("child", INDEX))
-            term = (
-                key if total is best else tirx.Select(tirx.EQ(key, best.value), position, _NOBODY)
-            )
-            body = sequence([*steps, total.take(term)])
+            if_best = tirx.Select(tirx.EQ(key, best.value), position, _NOBODY)
+            body = sequence([*steps, total.take(key if total is best else if_best)])
             loops.append(loop(number, count, body, self.lines.op.span, PARALLEL))
         return sequence(loops)

@@ -197,7 +197,7 @@ def _lists(size: int, run: int, needed: int) -> list[tuple[int, int]]:
 
     A merge takes two lists or more, of a limited length. So a run may be given as several.
     """
-    lists = []
+    lists: list[tuple[int, int]] = []
     for start in range(0, size, run):
         length = min(run, size - start, needed if size > run else max(needed, 2))
         count = max(cdiv(length, _LONGEST_LIST), 1 if size > run else 2)

@@ -81,12 +81,12 @@ def _sort_steps(op: Sort, context: Context, options: Options) -> list[Step] | No
     sorter, _ = _batch(op, context.facts)
     if sorter.cycles() * lines.count / sorter.lines.count >= loop_cycles(lines):
         return None
-    first, op = with_scalars_read(op, context)
-    if is_in_place(op, context):
-        aside, op = with_input_aside(op, context, options.target, UB)
+    first, ready = with_scalars_read(op, context)
+    if is_in_place(ready, context):
+        aside, ready = with_input_aside(ready, context, options.target, UB)
         first += statements(aside)
-    assert isinstance(op, Sort)
-    sorter, loops = _batch(op, context.facts)
+    assert isinstance(ready, Sort)
+    sorter, loops = _batch(ready, context.facts)
     steps = list(sorter.steps())
     for counter, extent in reversed(loops):
         steps = [Step(loop(counter, extent, _in_regions(steps, span), span), False)]
