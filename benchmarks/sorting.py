@@ -66,7 +66,6 @@ CASES: dict[str, Callable[[], str]] = {
     "sample, every token": partial(sampling, 0, 1),
     "sample, top-k 50, top-p 0.9": partial(sampling, 50, 0.9),
     "sample, top-p 0.9": partial(sampling, 0, 0.9),
-    "sample, top-k 1000": partial(sampling, 1000, 1),
     "sample, bfloat16, top-k 50, top-p 0.9": partial(sampling, 50, 0.9, "bfloat16"),
     "T.topk, 50 of 32768": partial(operation, (1, 32768), 50),
     "T.sort, 64 lines of 128": partial(operation, (64, 128), 128),

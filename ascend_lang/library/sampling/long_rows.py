@@ -13,6 +13,7 @@ from ascend_lang.library.sampling.groups import GROUP, PIECE, Groups, load, piec
 
 _CANDIDATES = 4  # with a top-p of 0.9, one row in 10,000 then needs a second round
 _DIGIT = 8  # the bits of a rank that one histogram settles
+_SPARE_BITS = {"float32": 0, "float16": 13, "bfloat16": 16}  # the low zeros of a logit as float32
 _NO_LIMIT = (1 << 64) - 1
 
 
@@ -52,14 +53,14 @@ def by_rejection(core: Any, Logits: Any, Settings: Any, Tokens: Any, seed: Any) 
 @T.macro
 def _limit_of_best(groups: Groups, k: Any) -> Any:
     """A rank that exactly `k` tokens are below. Each pass narrows it to one bin of a histogram."""
-    bins = 1 << _DIGIT
+    bins, vocabulary = 1 << _DIGIT, groups.Logits.shape[1]
     x = T.alloc_shared((PIECE, GROUP), groups.Logits.dtype)
     digits = T.alloc_shared((PIECE, GROUP), "int32")
     counts, found = T.alloc_shared((bins,), "int32"), T.alloc_shared((1,), "int32")
     base, shift = T.alloc_var("uint64", init=0), T.alloc_var("int32", init=0)
     needed = T.alloc_var("int32", init=k)
     # The first k groups each have a token at their peak, so the bins need reach no further.
-    guess = groups.ranks[T.min(k, len(groups.ranks)) - 1] + GROUP
+    guess = groups.ranks[T.min(k, T.ceildiv(vocabulary, GROUP)) - 1] + GROUP
     while guess >> shift >= bins:
         shift += 1
     while needed > 0:
@@ -83,6 +84,8 @@ def _limit_of_best(groups: Groups, k: Any) -> Any:
             base, needed = base + (T.uint64(at + 1) << shift), 0
         else:
             base, needed = base + (T.uint64(at) << shift), needed - (counts[at - 1] if at else 0)
+            if shift <= 32 + _SPARE_BITS[str(x.dtype)]:  # the bin has only equal logits
+                shift = T.min(shift, vocabulary.bit_length())
             shift = T.max(shift - _DIGIT, 0)
     return base
 
@@ -98,9 +101,8 @@ def _weigh_below(groups: Groups, limits: list[Any], k: Any, masses: Any) -> None
         for i, j in T.Parallel(PIECE, GROUP):
             g, weight = p * PIECE + i, groups.weight(x[i, j])
             for c, limit in enumerate(limits):
-                masses[c, g] += (
-                    weight if groups.is_below(x[i, j], groups.starts[g] + j, limit) else 0
-                )
+                is_below = groups.is_below(x[i, j], groups.starts[g] + j, limit)
+                masses[c, g] += weight if is_below else 0
 
 
 @T.macro
