@@ -7,10 +7,9 @@ import numpy as np
 
 from ascend_lang.emulator.arguments import TensorArgument, tensors_in
 from ascend_lang.emulator.checks.aliases import Aliases
-from ascend_lang.emulator.checks.gm_races import HUGE_BYTES
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer, BufferPointer
-from ascend_lang.emulator.memory.gm import GlobalMemory, PagedMemory
+from ascend_lang.emulator.memory.gm import PAGED_BYTES, GlobalMemory, PagedMemory
 from ascend_lang.emulator.values import POISON
 from ascend_lang.hardware.target import Memory
 from ascend_lang.host.arrays import bytes_from, is_same_view, overlap, refusal_to_write
@@ -95,7 +94,7 @@ class GmLayout:
             return memory
         if first.is_in_place:
             raw, has_gaps = bytes_from(first.array, size), any(t.has_gaps for t in group)
-            if has_gaps or size > HUGE_BYTES:
+            if has_gaps or size > PAGED_BYTES:
                 return PagedMemory(name, raw, may_hold_flags=flags, has_gaps=has_gaps)
             return GlobalMemory(name, raw, may_hold_flags=flags)
         return GlobalMemory(name, first.copy_as_in_gm(), may_hold_flags=flags, private=True)

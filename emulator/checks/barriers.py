@@ -6,6 +6,8 @@ vendor also promises the order of two accesses that go through the same register
 relied on for a store whose address comes from data, where an overlap is a repeated index.
 """
 
+from array import array
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from ascend_lang.emulator.source import Location
 from ascend_lang.hardware.programming_model import BLOCK_BYTES
 
 _KINDS = tuple(int(kind) for kind in Accesses if kind.bit_count() == 1)
+_RECENT = 8  # entries of a page that a new load may replace, to keep a long loop's log short
 _SCALAR = int(Accesses.SCALAR_ALL)
 
 
@@ -31,6 +34,8 @@ class VectorAccess:
     location: Location
     call: tree.Intrinsic | None  # None for a scalar access, and inside a tensor-level call
     unmasked: bool = False  # a load of a whole register, some of whose bytes may go unused
+    number: int = 0  # among those loads
+    repeats: "array[int] | None" = None  # the numbers of later ones that are just like it
     indexed: bool = False  # its addresses come from data
     # The rest are for a run without data, which fast mode makes to plan a function.
     unknown: bool = False  # its addresses are not known, so `bytes` is the whole buffer
@@ -127,7 +132,8 @@ class AccessOrder:
     """The UB accesses of one call of a vector function."""
 
     def __init__(self) -> None:
-        self.accesses: list[VectorAccess] = []
+        self.count = self._unmasked_loads = 0
+        self.distinct: dict[Hashable, VectorAccess] = {}  # the first of each kind, place and line
         self.hazards: list[Hazard] = []
         # By kind: the accesses so far with all that precede them, and those that barriers hold the
         # next access behind.
@@ -144,12 +150,13 @@ class AccessOrder:
             if kind & int(later):
                 self._fenced[kind] |= complete
 
-    def record(self, access: VectorAccess, sources: int) -> tuple[int, int]:
+    def record(self, access: VectorAccess, sources: int) -> tuple[int, int, list[VectorAccess]]:
         """Log an access whose operands come from the loads in `sources`.
 
-        Returns the set of it and all that precedes it, and the last plan step that it depends on.
+        Returns the set of it and all that precedes it. For a plan, it also gives the last step that
+        the access depends on, and the earlier accesses that it overlaps.
         """
-        self.accesses.append(access)
+        self._count(access)
         kind, pieces = access.kind, access.bytes.by_page()
         before = self._fenced[kind] | sources
         if kind & _SCALAR:  # the scalar unit works in order
@@ -161,7 +168,8 @@ class AccessOrder:
         conflicts = self._stores.meeting(pieces, supersede=access.write)
         if access.write:
             conflicts += self._loads.meeting(pieces, supersede=True)
-        for earlier in dict.fromkeys(conflicts):
+        conflicts = list(dict.fromkeys(conflicts))
+        for earlier in conflicts:
             ordered = before >> earlier.serial & 1 or not earlier.in_buffer.meets(access.in_buffer)
             if not ordered and all(a.unknown and a.write for a in (earlier, access)):
                 earlier.disjoint = access.disjoint = True
@@ -174,10 +182,21 @@ class AccessOrder:
                 before |= 1 << earlier.serial
             else:
                 self.hazards.append(Hazard(earlier, access))
-        (self._stores if access.write else self._loads).add(pieces, access)
+        log = self._stores if access.write else self._loads
+        log.add(pieces, access, 0 if access.write else self._fenced[Accesses.VEC_STORE])
         before |= 1 << access.serial
         self._issued[kind] |= before
-        return before, last_step
+        return before, last_step, conflicts
+
+    def _count(self, access: VectorAccess) -> None:
+        self.count, self._last = self.count + 1, access
+        place = access.buffer[:3], access.bytes.start, access.bytes.bits, access.unmasked
+        first = self.distinct.setdefault((access.kind, access.location, *place), access)
+        if access.unmasked:
+            access.number, self._unmasked_loads = self._unmasked_loads, self._unmasked_loads + 1
+            if first is not access:
+                first.repeats = first.repeats or array("I")
+                first.repeats.append(access.number)
 
     @property
     def visible(self) -> int:
@@ -186,7 +205,7 @@ class AccessOrder:
 
     def record_read_ahead(self, visible: int) -> None:
         """The last access is an unaligned load, whose first block was read at `visible`."""
-        load = self.accesses[-1]
+        load = self._last
         stores = self._stores.meeting(_read_ahead(load).by_page(), supersede=False)
         missed = [StaleBlock(store, load) for store in stores if not visible >> store.serial & 1]
         # They go before the load's other hazards, whose remedy alone would not be enough.
@@ -203,9 +222,17 @@ class _Log:
         self._entries: dict[int, list[tuple[int, VectorAccess]]] = {}
         self._touched: dict[int, int] = {}  # all of a page's bytes, to skip most searches
 
-    def add(self, pieces: Pieces, access: VectorAccess) -> None:
+    def add(self, pieces: Pieces, access: VectorAccess, settled: int) -> None:
+        """It takes the place of an equal one from its line, if that is among the `settled`."""
         for page, bits in pieces:
-            self._entries.setdefault(page, []).append((bits, access))
+            entries = self._entries.setdefault(page, [])
+            for position in range(len(entries))[-_RECENT:] if settled else ():
+                theirs, old = entries[position]
+                if theirs == bits and old.location is access.location and settled >> old.serial & 1:
+                    access.step = max(access.step, old.step)
+                    del entries[position]
+                    break
+            entries.append((bits, access))
             self._touched[page] = self._touched.get(page, 0) | bits
 
     def meeting(self, pieces: Pieces, supersede: bool) -> list[VectorAccess]:

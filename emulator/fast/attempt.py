@@ -1,8 +1,10 @@
 """Which kinds of batching one attempt at a launch uses, and what it learns as it runs."""
 
 import sys
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.execution.processor import VectorCall
@@ -21,6 +23,7 @@ from ascend_lang.emulator.machine import Argument
 from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.options import LaunchOptions
 from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.values import Bytes
 from ascend_lang.hardware.target import Memory
 
 ALL_CORES = range(sys.maxsize)
@@ -84,13 +87,20 @@ class Attempt:
         self.launch, self.strategy, self.compiled = launch, strategy, compiled
         self.fallbacks = fallbacks  # each reason why something was not batched
         self.precision = compiled.precisions.setdefault(launch.entry.function, Precision())
+        self._scratch: dict[Hashable, Bytes] = {}
         self.serial_loops: set[tree.Loop] = set()  # tile loops that could not be batched
         # For each allocation, the last core that updated floats in it since the last barrier.
         self.last_float_update: dict[GlobalMemory, int] = {}
         # If it fails: the blocks that were running, and those that had parted from the one before.
         self.suspects: Sequence[int] = ()
         self.cuts: set[int] = set()
-        self.culprit: int | None = None  # the later block of a race
+        self.culprits: Sequence[int] = ()  # those of the suspects that may have met a fault
+
+    def scratch(self, use: Hashable, rows: int, row_bytes: int) -> Bytes:
+        """The same memory each time, since fresh pages cost more than the copies that fill them."""
+        if len(self._scratch.get(use, ())) < rows * row_bytes:
+            self._scratch[use] = np.empty(rows * row_bytes, np.uint8)
+        return self._scratch[use][: rows * row_bytes].reshape(rows, row_bytes)
 
     def note(self, reason: BailOut, outcome: str, location: Location) -> None:
         self.fallbacks[reason.as_fallback(outcome, location)] = None

@@ -30,6 +30,7 @@ from ascend_lang.emulator.fast.masks import MaskedGroup
 from ascend_lang.emulator.fast.order import RowOrder
 from ascend_lang.emulator.fast.plans.cache import agreed_argument
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
+from ascend_lang.emulator.fast.ragged_copies import RaggedCopy
 from ascend_lang.emulator.fast.rows import (
     Diverges,
     PerRow,
@@ -51,6 +52,7 @@ from ascend_lang.emulator.machine import (
     Border,
     Buffer,
     BufferPointer,
+    CopyShape,
     Padding,
     SyncKind,
     Waiting,
@@ -105,9 +107,14 @@ class RowCore(PlainCore, MaskedGroup):
             raise self._located(Split("cores need different values here")) from None
         except BailOut as bail_out:
             raise self._located(bail_out) from None
-        except Fault:
+        except Fault as fault:
             self.check_accesses()  # an earlier race comes first
+            if fault.code != "race":  # which may be found after other rows have become active
+                self.blame_active_rows()
             raise
+
+    def blame_active_rows(self) -> None:
+        self.attempt.culprits = self.attempt.culprits or np.unique(self.core_ids).tolist()
 
     def _located(self, bail_out: BailOut) -> BailOut:
         bail_out.location = bail_out.location or self.at
@@ -188,17 +195,19 @@ class RowCore(PlainCore, MaskedGroup):
         whole, index = self.memories[name], self.active.index
         is_run = index[-1] - index[0] < len(index)  # then the part is a view
 
-        def part_of(array: Bytes) -> Bytes:
+        def part_of(array: Bytes, use: str) -> Bytes:
             if is_run:
                 return array[index[0] : index[-1] + 1]
-            part = np.empty((len(index), whole.allocated), np.uint8)
+            part = self.attempt.scratch((name, use), len(index), whole.allocated)
             for start, end in read:
                 part[:, start:end] = array[index, start:end]
             return part
 
         is_shared = len(whole.shadow) == 1
-        shadow = whole.shadow.copy() if is_shared else part_of(whole.shadow)
-        part = self.memories[name] = LocalMemory(part_of(whole.data), shadow, whole.declared_end)
+        shadow = whole.shadow.copy() if is_shared else part_of(whole.shadow, "shadow")
+        part = self.memories[name] = LocalMemory(
+            part_of(whole.data, "data"), shadow, whole.declared_end
+        )
         try:
             yield
         finally:
@@ -306,6 +315,17 @@ class RowCore(PlainCore, MaskedGroup):
             memory.unshare_shadow()
         memory.shadow[self.active.index if self.is_masked else slice(None), start:end] = origin
         self.written[buffer.memory] |= (1 << end) - (1 << start)
+
+    def copy(self, target: BufferPointer, source: BufferPointer, shape: CopyShape) -> None:
+        if any(type(field) is PerRow for field in shape):
+            precision = self.attempt.precision
+            may_be_ragged = self.events is None and not precision.is_needed
+            if may_be_ragged and (ragged := RaggedCopy.of(self, target, source, shape)):
+                precision.is_lacking, self.arrays_made = True, 0
+                return ragged.run()
+            rows, row_bytes, target_pitch, source_pitch = map(int, shape[:4])
+            shape = CopyShape(rows, row_bytes, target_pitch, source_pitch, *shape[4:])
+        return super().copy(target, source, shape)
 
     def _copy(
         self, target: copies.Rows, source: copies.Rows, padding: Padding | Border | None
@@ -445,7 +465,7 @@ class RowCore(PlainCore, MaskedGroup):
         offsets = earlier.address - starts
         rivals = core_ids[(offsets >= 0) & (offsets < (rows - 1) * pitch + row_bytes)]
         rivals = rivals[rivals != earlier.core_id]
-        self.attempt.culprit = max(earlier.core_id, int(rivals.min()) if len(rivals) else 0)
+        self.attempt.culprits = [max(earlier.core_id, int(rivals.min()) if len(rivals) else 0)]
         super()._report_gm_race(task, buffer, kind, earlier)
         if self.attempt.strategy.batches_cores:
             raise BailOut(

@@ -7,7 +7,7 @@ so that the report is the plain executor's.
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -120,7 +120,7 @@ def _to_confirm(
         return REFERENCE if strategy.interpreted else Strategy(interpreted=(core_id,))
     if launch.entry.meets_at_barriers or launch.schedule or not may_regroup:
         return Strategy()
-    block = attempt.culprit or _first_failing(attempt, fails)
+    block = _first_failing(attempt, fails)
     alone = () if is_certain else (block,)
     return strategy._replace(
         plain=alone, interpreted=alone, cuts=strategy.cuts | {block, block + 1}
@@ -129,10 +129,14 @@ def _to_confirm(
 
 def _first_failing(attempt: Attempt, fails: Callable[[Strategy], bool]) -> int:
     """Bisect the group that has faulted. The halves that are run add up to that group once."""
-    blocks = range(attempt.suspects[0], attempt.suspects[-1] + 1)
+    blocks: Sequence[int] = [
+        x for x in attempt.culprits if x in attempt.suspects
+    ] or attempt.suspects
     while len(blocks) > 1:
         low, high = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]
-        blocks = low if fails(attempt.strategy._replace(blocks=low)) else high
+        blocks = (
+            low if fails(attempt.strategy._replace(blocks=range(low[0], low[-1] + 1))) else high
+        )
     return blocks[0]
 
 

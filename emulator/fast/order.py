@@ -30,7 +30,6 @@ from ascend_lang.hardware.target import Memory, Pipe
 _SHIFT = 32
 _MAX_PASSES = 4
 _MAX_PARTS = 4  # see `Precision`
-_NEVER = np.zeros((1, 1), np.int64)
 # A clock's entries are the pipes, this one (see pipes.py), and the number of one of `_tables`.
 _SETTLED = -2
 
@@ -68,9 +67,10 @@ class RowOrder:
         self._rows = rows
         self._mask: Array | None = None
         self._now: int | Integers = 0
-        # As [entry, row], with one row while all agree. A pipe's own clock is under its column.
+        # As [entry, row], with one row while all agree, when a time is even a plain int.
+        # A pipe's own clock is under its column.
         zeros = np.zeros((len(pipes) + 2, 1), np.int64)
-        self._state: dict[Hashable, Integers] = dict.fromkeys(range(len(pipes)), zeros)
+        self._state: dict[Hashable, Any] = dict.fromkeys(range(len(pipes)), zeros)
         self._tables: list[ClockTable | None] = [None]
         self._logs: dict[tuple[Memory, int], dict[Hashable, _Access]] = {}  # oldest first
         self._raised: dict[tuple[Any, ...], None] = {}  # every flag and mutex that has been used
@@ -205,7 +205,8 @@ class RowOrder:
         twin = RowOrder(self._pipes, rows, self._ignore, self._precision)
         index, chunks = self._rows.index, rows.count // self._rows.count
         for key, times in self._state.items():
-            twin._state[key] = times if times.shape[1] == 1 else np.tile(times[:, index], chunks)
+            is_shared = type(times) is int or times.shape[1] == 1
+            twin._state[key] = times if is_shared else np.tile(times[:, index], chunks)
         twin._logs = {place: log.copy() for place, log in self._logs.items()}
         twin.tick, twin._tables, twin._raised = self.tick, self._tables, self._raised.copy()
         twin._events, twin.is_exact = [], False
@@ -228,7 +229,7 @@ class RowOrder:
         )
         initial, state = self.for_batch(batch._rows), {}
         for key in batch._changed:
-            times = batch._state[key]
+            times = np.atleast_2d(batch._state[key])
             state[key] = np.where(times > start, first + ((times - start) >> _SHIFT) * step, times)
         for _ in range(_MAX_PASSES):
             order = RowOrder(self._pipes, initial._rows, self._ignore, self._precision)
@@ -256,7 +257,9 @@ class RowOrder:
             last = chained._state[key][:, -rows.count :]
             times = np.broadcast_to(self._time(key), (len(last), rows.total)).copy()
             times[:, rows.index] = last
-            self._state[key] = times if (times != times[:, :1]).any() else times[:, :1]
+            if (times == times[:, :1]).all():
+                times = times[:, :1] if len(times) > 1 else times.item(0)
+            self._state[key] = times
 
     # Events. Each acts on the rows in `_mask` at the time `_now`, and may return a suspicion.
 
@@ -307,7 +310,7 @@ class RowOrder:
         return was_up
 
     def _wait_flag(self, key: tuple[Any, ...]) -> bool:
-        was_down = self._any(~self._is_up(key))
+        was_down = self._any(self._time((key, "up")) <= self._time((key, "down")))
         self._receive(key[2], key)
         self._mark((key, "down"))
         return was_down
@@ -350,18 +353,25 @@ class RowOrder:
                         return True
         return False
 
-    def _time(self, key: Hashable) -> Integers:
-        return self._state.get(key, _NEVER)
+    def _time(self, key: Hashable) -> Any:
+        return self._state.get(key, 0)
 
-    def _advance(self, key: Hashable, times: int | Integers) -> None:
+    def _advance(self, key: Hashable, times: Any) -> None:
         self._changed.add(key)
-        times = times if self._mask is None else times * self._mask
-        self._state[key] = np.maximum(self._state.get(key, _NEVER), times)
+        old, new = self._state.get(key, 0), times if self._mask is None else times * self._mask
+        if type(old) is int is type(new):
+            self._state[key] = max(old, new)
+        else:
+            self._state[key] = np.maximum(
+                old, new if type(new) is int or new.ndim > 1 else new[None]
+            )
 
-    def _is_up(self, key: Hashable) -> Array:
+    def _is_up(self, key: Hashable) -> Any:
         return self._time((key, "up")) > self._time((key, "down"))
 
-    def _any(self, holds: Array) -> bool:
+    def _any(self, holds: bool | Array) -> bool:
+        if isinstance(holds, bool):
+            return holds
         return bool(np.count_nonzero(holds if self._mask is None else holds & self._mask))
 
     def _drained(self, pipe: int) -> Integers:

@@ -82,13 +82,19 @@ class PerRow(Symbolic):
     undefined scalars, or the buffers of a pointer.
     """
 
-    __slots__ = ("_current", "_current_rows", "bounds", "group", "rows", "values")
+    __slots__ = ("_current", "_current_rows", "bounds", "group", "labels", "rows", "values")
     rank = 1
 
     def __init__(
-        self, group: RowGroup, rows: Rows, values: Array, bounds: tuple[int, int] | None = None
+        self,
+        group: RowGroup,
+        rows: Rows,
+        values: Array,
+        labels: Integers,
+        bounds: tuple[int, int] | None = None,
     ) -> None:
         self.group, self.rows, self.values, self.bounds = group, rows, values, bounds
+        self.labels = labels  # equal where the values are
         self._current_rows: Rows | None = None
         self._current: Any = None
         group.arrays_made += 1
@@ -139,14 +145,15 @@ def per_row(group: RowGroup, values: Array, rows: Rows | None = None) -> Any:
     if values.dtype == object:
         items = values.tolist()
         if not all(map(_is_small_integer, items)):
-            return PerRow(group, rows, values) if _labels(items).any() else items[0]
+            labels = _labels(items)
+            return PerRow(group, rows, values, labels) if labels.any() else items[0]
     values = values.astype(np.int64, copy=False)
     low, high = int(np.minimum.reduce(values)), int(np.maximum.reduce(values))
     if low == high:
         return low
     if max(-low, high) >= _LIMIT:
-        return PerRow(group, rows, values.astype(object))
-    return PerRow(group, rows, values, (low, high))
+        return PerRow(group, rows, values.astype(object), values)
+    return PerRow(group, rows, values, values, (low, high))
 
 
 def from_elements(group: RowGroup, elements: Array) -> Any:
@@ -166,14 +173,13 @@ def current(value: Any) -> Any:
 
 def agreed(value: Any) -> Any:
     """A value that is the same on every active row, or else `Diverges`. It may be undefined."""
-    if type(value) is PerRow and value.bounds:
-        values = value.on(value.group.active)
-        if np.count_nonzero(values != values[0]):
-            raise Diverges(values)
-        return int(values[0])
-    if type(value := current(value)) is PerRow:
-        raise Diverges(value.values if value.bounds else _labels(value.values.tolist()))
-    return value
+    if type(value) is not PerRow:
+        return value
+    positions = value.rows.positions(value.group.active)
+    labels = value.labels.take(positions, mode="clip")
+    if np.count_nonzero(labels != labels[0]):
+        raise Diverges(labels)
+    return value.values.take(positions[:1], mode="clip").tolist()[0]
 
 
 def bounds_of(value: Any) -> tuple[int, int] | None:

@@ -15,6 +15,7 @@ from ascend_lang.emulator.execution.translate.expressions import ExpressionWrite
 from ascend_lang.emulator.execution.translate.functions import FunctionWriter, PythonTranslator
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
+from ascend_lang.emulator.semantics.promotion import is_integral
 
 _MAX_PERIOD = 12
 
@@ -163,26 +164,35 @@ class _RowWriter(FunctionWriter):
         self._exits.pop()
 
     def _start_tile_loop(self, node: tree.Loop) -> tuple[str, str]:
-        """The body becomes a function of the variables it reads. Gives the loop, and a call."""
+        """The body becomes a function of the variables it uses, which returns those it changes.
+
+        Gives the name of the running loop, and the text of a trip.
+        """
         assert node.counter is not None and node.bound is not None
-        inputs = list(dict.fromkeys([node.counter, *effects.free_variables(node.body)]))
+        carried, at = effects.outer_assignments(*node.body), node.location
+        inputs = list(dict.fromkeys([node.counter, *carried, *effects.free_variables(node.body)]))
+        result = tree.Aggregate(ctype.Array(ctype.S64, len(carried)), at, [*carried])
         name, context = self._function.name, self._function.context
         body, _ = self._translator.function(
-            tree.Function(name, node.location, context, inputs, ctype.VOID, node.body)
+            tree.Function(
+                name, at, context, inputs, result.type, [*node.body, tree.Return(at, result)]
+            )
         )
         counter, *variables = map(self._expressions.local, inputs)
-        loop, operands = self._temporary(), [self._name(body), str(_period(node))]
-        operands += [self._name(node), counter, self._value(node.bound), *variables]
+        loop, operands = self._temporary(), [self._name(body), str(1 if carried else _period(node))]
+        operands += [self._name(node), counter, self._value(node.bound), *variables[len(carried) :]]
         self._emit(f"{loop} = m.tile_loop({', '.join(operands)})")
         return loop, self._expressions.apply(body, "m", counter, *variables)
 
     def _tile(self, node: tree.Loop, loop: str, call: str) -> None:
         assert node.counter is not None
+        carried = ", ".join(map(self._value, effects.outer_assignments(*node.body)))
         counter, skipped = self._value(node.counter), self._temporary()
-        with self._indented(f"if {loop} and ({skipped} := {loop}.skip({counter}))"):
+        with self._indented(f"if {loop} and ({skipped} := {loop}.skip({counter}, [{carried}]))"):
+            self._emit(f"[{carried}] = m.merged({loop}.carried, [{carried}])")
             self._assign(node.counter, f"{counter} + {skipped}")
             self._emit("continue")
-        self._emit(call)
+        self._emit(f"[{carried}] = {call}")
 
 
 def _is_in_local_memory(place: tree.Deref) -> bool:
@@ -198,11 +208,13 @@ def _escapes(node: tree.Node, in_inner_loop: bool = False) -> bool:
 
 
 def _is_tile_loop(loop: tree.Loop) -> bool:
-    """Whether it is a counted loop of copies or SIMD calls, whose trips change no outer variable.
+    """Whether it is a counted loop of copies or SIMD calls, which changes only outer integers.
 
-    One trip can then affect the next only through memory and flags.
+    One trip can then affect the next only through those, memory and flags.
     """
-    if loop.counter is None or effects.outer_assignments(*loop.body):
+    if loop.counter is None:
+        return False
+    if not all(is_integral(each.type) for each in effects.outer_assignments(*loop.body)):
         return False
     inputs = [loop.counter, *effects.free_variables(loop.body)]
     if any(map(_escapes, loop.body)) or any(x.address_taken or _points_to_local(x) for x in inputs):

@@ -7,7 +7,7 @@ from types import EllipsisType
 import numpy as np
 
 from ascend_lang.emulator.checks.aliases import Aliases
-from ascend_lang.emulator.checks.gm_races import GmRaces, Region
+from ascend_lang.emulator.checks.gm_races import HUGE_BYTES, GmRaces, Region
 from ascend_lang.emulator.checks.pipes import Clock
 from ascend_lang.emulator.checks.undefined import NEVER_WRITTEN
 from ascend_lang.emulator.machine import AtomicOperation, Buffer, BufferPointer
@@ -18,6 +18,7 @@ from ascend_lang.hardware.target import Memory
 from ascend_lang.host.write_back import WriteBack
 
 _PAGE = 1 << 16  # bytes
+PAGED_BYTES = 64 * _PAGE  # a larger array is copied only as far as a kernel writes it
 
 
 class GlobalMemory:
@@ -122,7 +123,7 @@ def _locate(memory: Bytes, region: Region) -> tuple[Bytes, Integers | EllipsisTy
 
 
 class PagedMemory(GlobalMemory):
-    """Copies only the pages that a kernel touches: for a huge array, and for a strided one.
+    """Copies only the pages that a kernel touches: for a large array, and for a strided one.
 
     Another thread may be writing to the gaps of a strided array, so only the bytes that the kernel
     has changed are written back.
@@ -133,6 +134,7 @@ class PagedMemory(GlobalMemory):
         self._given = data
         self._before = _untouched(self.size) if has_gaps else None  # each page as it was copied
         self._is_copied = np.zeros(-(-self.size // _PAGE), np.bool_)
+        self._copied = 0  # how many are
 
     def readable(self, region: Region | None = None) -> Bytes:
         if self._private:
@@ -154,15 +156,32 @@ class PagedMemory(GlobalMemory):
                 write_back.assign(target[first - start : end - start], new[where], where)
 
     def _copy(self, region: Region | None) -> None:
+        if self._copied == len(self._is_copied):
+            return
         pages = np.arange(len(self._is_copied)) if region is None else _pages_of(region)
         pages = pages[~self._is_copied[pages]]
         if not len(pages):
             return
+        pages = np.unique(pages)
+        self._copied += len(pages)
+        if (
+            self._before is None
+            and self.size <= HUGE_BYTES
+            and self._copied * _PAGE > self.size // 8
+        ):
+            self._copy_all()  # which is quicker than page by page
+            return
         self._is_copied[pages] = True
-        for run in _runs(np.unique(pages)):
+        for run in _runs(pages):
             self._data[run] = self._given[run]
             if self._before is not None:
                 self._before[run] = self._data[run]
+
+    def _copy_all(self) -> None:
+        data = self._given.copy()
+        for run in _runs(np.flatnonzero(self._is_copied)):
+            data[run] = self._data[run]
+        self._data, self._copied, self._is_copied[:] = data, len(self._is_copied), True
 
 
 def _untouched(size: int) -> Bytes:

@@ -8,7 +8,7 @@ from ascend_lang.emulator.checks.undefined import NEVER_WRITTEN
 from ascend_lang.emulator.values import POISON, Bytes
 from ascend_lang.hardware.target import KIB
 
-_GROWTH = 4 * KIB
+_GROWTH = KIB // 2
 _STAGGER = 320  # bytes added to each row, to keep the rows out of the same sets of the CPU's cache
 
 
@@ -37,7 +37,8 @@ class LocalMemory:
     def reserve(self, end: int) -> None:
         """Allocate the addresses below `end`. New bytes are undefined."""
         if end > self.data.shape[1]:
-            size = -(-max(end, self.declared_end) // _GROWTH) * _GROWTH + _STAGGER
+            size = -(-max(end, self.declared_end, self.allocated * 9 // 8) // _GROWTH) * _GROWTH
+            size += _STAGGER
             self.data = _extended(self.data, size, POISON)
             self.shadow = _extended(self.shadow, size, self.unwritten)
 

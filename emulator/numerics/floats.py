@@ -14,6 +14,7 @@ from ascend_lang.emulator.values import UNSIGNED, Array
 from ascend_lang.hardware.dtypes import BF16, F16, F32, ElementType
 
 _SIGN = np.uint32(0x8000_0000)
+_BELOW_SINGLE = (1 << 29) - 1  # the bits of a float64 that a float32 lacks
 _HALF_TINY = 2.0**-14
 
 
@@ -188,14 +189,18 @@ def multiply_add_to_odd(a: Array, b: Array, c: Array) -> Array:
 
 def multiply_add(a: Array, b: Array, c: Array) -> Array:
     """a * b + c of float32s, rounded once."""
-    a, b, c = np.broadcast_arrays(a, b, c)
-    total = np.multiply(a, b, dtype=np.float64)
-    total += c
+    product = a.astype(np.float64) * b.astype(np.float64)
+    total = product + c.astype(np.float64)
+    # A product that has only 24 bits makes it a sum of two float32s, which may be rounded twice.
+    bits = product.view(np.uint64)
+    if not ((bits.size and bits.item(0) & _BELOW_SINGLE) or np.count_nonzero(bits & _BELOW_SINGLE)):
+        return total.astype(np.float32)
     result = total.astype(np.float32, order="C")
     # Going through float64 can only be wrong where that lands halfway between two float32s.
     is_tie = total.view(np.uint64).astype(np.uint32) << 3 == _SIGN
     is_tie |= (result.view(np.uint32) << 1) - np.uint32(1) < 1 << 24  # subnormals tie elsewhere
     where = np.flatnonzero(is_tie)
     if where.size:
+        a, b, c = np.broadcast_arrays(a, b, c)
         result.ravel()[where] = multiply_add_to_odd(a.take(where), b.take(where), c.take(where))
     return result

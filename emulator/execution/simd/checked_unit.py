@@ -21,6 +21,7 @@ from ascend_lang.emulator.values import Array, Mask
 
 VEC_LOAD, VEC_STORE = int(Accesses.VEC_LOAD), int(Accesses.VEC_STORE)
 _SCALAR_LOAD, _SCALAR_STORE = int(Accesses.SCALAR_LOAD), int(Accesses.SCALAR_STORE)
+_KEPT_MASKS = 256
 
 
 class CheckedUnit(Processor):
@@ -152,7 +153,7 @@ class CheckedUnit(Processor):
     def _access(self, kind: int, buffer: Buffer, touched: ByteSet) -> VectorAccess:
         write = kind in (VEC_STORE, _SCALAR_STORE)
         node = self._node if kind in (VEC_LOAD, VEC_STORE) else None
-        serial = len(self.order.accesses)
+        serial = self.order.count
         access = VectorAccess(serial, kind, write, buffer, touched, touched, self.at, node)
         access.indexed = bool(self.scalars)  # after a scalar load, any address may come from data
         return access
@@ -160,5 +161,7 @@ class CheckedUnit(Processor):
     def _enabled_bytes(self, mask: Mask, lanes: int, size: int) -> int:
         key = (mask, lanes, size)
         if key not in self._enabled:
+            if len(self._enabled) == _KEPT_MASKS:
+                self._enabled.clear()
             self._enabled[key] = byte_sets.packed(np.repeat(mask.active(lanes), size // lanes))
         return self._enabled[key]

@@ -145,7 +145,7 @@ class Interpreter(CheckedUnit):
             taint = np.where(inside, taint, np.uint8(PAST_BUFFER))
         named = self.origins.all_loaded(taint, buffer, self.at) if taint.any() else None
         value = RegTensor(self._ub.data[0, where].copy(), named)
-        value.loads, _ = self.order.record(access, sources)
+        value.loads = self.order.record(access, sources)[0]
         return value
 
     def _write(

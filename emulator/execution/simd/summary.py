@@ -13,6 +13,15 @@ from ascend_lang.emulator.execution.simd.dry_run import LivenessProbe
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import fingerprint
 
+# The numbers of some unmasked loads, and bytes that they touch. Any other access has no number.
+_Overlap = tuple[Sequence[int], ByteSet]
+
+
+def _overlap(
+    access: VectorAccess | None, shared: ByteSet, repeats: Sequence[int] | None = None
+) -> _Overlap:
+    return [access.number, *(repeats or ())] if access and access.unmasked else [], shared
+
 
 class Summary:
     """Its counts, and its footprints for the race check between pipes."""
@@ -24,12 +33,9 @@ class Summary:
         self.scalars = tuple(unit.scalars)
         self._call, self._rules = unit.call, unit.rules
         self._liveness = {} if self.scalars else liveness  # other data may take another path
-        accesses = unit.order.accesses
-        loads = (access for access in accesses if access.unmasked)
-        self._load_numbers = {access: number for number, access in enumerate(loads)}
         self._blamed: dict[Hashable, Clash | None] = {}
         self._groups: dict[tuple[Buffer, bool], list[VectorAccess]] = {}
-        for access in accesses:
+        for access in unit.order.distinct.values():
             if access.in_buffer:
                 self._groups.setdefault((access.buffer, access.write), []).append(access)
         self.footprints = []
@@ -42,7 +48,9 @@ class Summary:
         """The first hazard that is not ignored, and is not only about lanes that go unused."""
         ignore = self._rules.ignore
         hazards = [each for each in hazards if not ignore.covers(each.code, each.later.location)]
-        index = self._first_used([(hazard.unmasked_load, hazard.bytes) for hazard in hazards])
+        index = self._first_used(
+            [_overlap(hazard.unmasked_load, hazard.bytes) for hazard in hazards]
+        )
         return None if index is None else hazards[index]
 
     def _blame(self, buffer: Buffer, write: bool, shared: ByteSet) -> Clash | None:
@@ -50,18 +58,18 @@ class Summary:
         key = (buffer, write, shared.start, shared.bits)
         if key not in self._blamed:
             met = [each for each in self._groups[buffer, write] if each.in_buffer.meets(shared)]
-            overlaps = [(each if each.unmasked else None, each.in_buffer & shared) for each in met]
+            overlaps = [_overlap(each, each.in_buffer & shared, each.repeats) for each in met]
             index = self._first_used(overlaps)
             found = None if index is None else Clash(met[index].location, overlaps[index][1])
             self._blamed[key] = found
         return self._blamed[key]
 
-    def _first_used(self, overlaps: Sequence[tuple[VectorAccess | None, ByteSet]]) -> int | None:
+    def _first_used(self, overlaps: Sequence[_Overlap]) -> int | None:
         """The position of the first overlap that matters.
 
         An overlap that comes with an unmasked load matters only if the load's bytes are used.
         """
-        certain = next((i for i, (load, _) in enumerate(overlaps) if load is None), None)
+        certain = next((i for i, (loads, _) in enumerate(overlaps) if not loads), None)
         of_loads = overlaps[:certain]
         if not of_loads or not self._any_used(of_loads):
             return certain
@@ -70,12 +78,11 @@ class Summary:
         ends = range(1, len(of_loads) + 1)
         return bisect.bisect_left(ends, True, key=lambda end: self._any_used(of_loads[:end]))
 
-    def _any_used(self, overlaps: Sequence[tuple[VectorAccess | None, ByteSet]]) -> bool:
+    def _any_used(self, overlaps: Sequence[_Overlap]) -> bool:
         suspects: dict[int, ByteSet] = {}
-        for load, shared in overlaps:
-            assert load is not None
-            number = self._load_numbers[load]
-            suspects[number] = byte_sets.union([suspects.get(number, shared), shared])
+        for loads, shared in overlaps:
+            for number in loads:
+                suspects[number] = byte_sets.union([suspects.get(number, shared), shared])
         call = self._call
         parts = [(number, part.start, part.bits) for number, part in suspects.items()]
         key = (call.function, call.control, fingerprint(list(call.arguments)), *parts)

@@ -29,6 +29,7 @@ from ascend_lang.emulator.fast.plans.formulas import (
     first_of,
 )
 from ascend_lang.emulator.fast.plans.plan import VectorPlan
+from ascend_lang.emulator.fast.plans.runaways import require_end
 from ascend_lang.emulator.fast.plans.tracer import History, Tracer
 from ascend_lang.emulator.fast.rows import PerRow, agreed, in_one_buffer
 from ascend_lang.emulator.machine import Argument
@@ -112,6 +113,8 @@ class PlanCache:
     def _trace(self, key: Hashable, tracer: Tracer) -> None:
         """Enter the outcome for the first active row, and the guards that lead to it."""
         traced = tracer.trace()
+        if tracer.is_too_long:
+            require_end(tracer.call, tracer.rules)
         outcome = traced if isinstance(traced, BailOut) else (VectorPlan(tracer.batches), traced)
         while self._entries and self._weight > _KEPT_INSTRUCTIONS:
             self._weight -= self._entries.popitem(last=False)[1].weight

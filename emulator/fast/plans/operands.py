@@ -3,12 +3,14 @@
 Every value in a plan is [core, instruction, lane], or broadcasts to that.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator.fast.plans.tracer import Traced
+from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.plans.batches import Result
 from ascend_lang.emulator.values import Array, Bytes, Mask, RegTensor, Value, tidy
 
 
@@ -21,10 +23,16 @@ class Results(list[Any]):
 class ConstantOperand:
     """An operand that does not depend on UB."""
 
+    sources: Sequence[int] = ()  # the batches whose results an operand reads
+
     def __init__(self, column: Sequence[Any]) -> None:
         first = self.value = column[0]
         if isinstance(first, RegTensor | Mask) and any(value is not first for value in column):
-            self.value = _stacked(column)
+            self.value = first = _stacked(column)
+        if (
+            isinstance(first, RegTensor) and first.data.ndim == 1
+        ):  # numpy is quicker on equal shapes
+            self.value = RegTensor(first.data[None, None], first.taint)
 
     def fetch(self, results: Results) -> Any:
         return self.value
@@ -33,10 +41,11 @@ class ConstantOperand:
 class Selection:
     """An operand that is some of the results of an earlier batch."""
 
-    def __init__(self, column: Sequence[Traced]) -> None:
-        self.batch, self.result = column[0].source
+    def __init__(self, column: Sequence[Result]) -> None:
+        self.batch, self.result = column[0].batch.index, column[0].number
+        self.sources = [self.batch]
         self.positions = positions = [value.position for value in column]
-        self.available = available = len(column[0].unit.batches[self.batch].operands)
+        self.available = available = len(column[0].batch.operands)
         first, count = positions[0], len(positions)
         step = positions[1] - first if count > 1 else 0
         self.index: slice | Array | None = np.array(positions)  # None takes them all
@@ -59,9 +68,41 @@ def _pick(array: Array, index: slice | Array) -> Array:
     return array[..., index, :] if isinstance(index, slice) else array.take(index, axis=-2)
 
 
-def operand_for(column: Sequence[Any]) -> ConstantOperand | Selection:
+class Concatenation:
+    """An operand that is some of the results of each of several batches."""
+
+    def __init__(self, parts: Sequence[Selection]) -> None:
+        self._parts, self.sources = parts, [part.batch for part in parts]
+
+    def fetch(self, results: Results) -> Value:
+        values = [part.fetch(results) for part in self._parts]
+        if isinstance(values[0], Mask):
+            width = max(x.data.shape[-1] for x in values)
+            data = self._joined([x.active(width) for x in values])
+        elif all(x.size == values[0].size for x in values):
+            width, dtype = values[0].size, values[0].data.dtype
+            data = self._joined([x.lanes(dtype) for x in values])
+        else:
+            raise BailOut("one line gives values of several sizes")
+        if all(x.taint is None for x in values):
+            return type(values[0])(data)
+        clean = np.zeros(width, np.uint8)
+        taints = [clean if x.taint is None else x.taint_of(width) for x in values]
+        return type(values[0])(data, self._joined(taints))
+
+    def _joined(self, arrays: Sequence[Array]) -> Array:
+        cores = max(len(x) if x.ndim == 3 else 1 for x in arrays)
+        shapes = [(cores, len(part.positions), arrays[0].shape[-1]) for part in self._parts]
+        pairs = zip(arrays, shapes, strict=True)
+        return np.concatenate([x if x.shape == s else np.broadcast_to(x, s) for x, s in pairs], 1)
+
+
+def operand_for(column: Sequence[Any]) -> ConstantOperand | Selection | Concatenation:
     """`column` holds the operand for each instruction of a batch."""
-    return Selection(column) if isinstance(column[0], Traced) else ConstantOperand(column)
+    if type(column[0]) is not Result:
+        return ConstantOperand(column)
+    parts = [Selection(list(run)) for _, run in itertools.groupby(column, lambda x: x.batch)]
+    return parts[0] if len(parts) == 1 else Concatenation(parts)
 
 
 def _stacked(column: Sequence[Value]) -> Value:

@@ -6,10 +6,10 @@ import numpy as np
 
 from ascend_lang.emulator.fast.bail_out import PlanFault
 from ascend_lang.emulator.fast.plans import steps
+from ascend_lang.emulator.fast.plans.batches import Batch, regrouped
 from ascend_lang.emulator.fast.plans.folding import with_folds
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.fast.plans.operands import Results
-from ascend_lang.emulator.fast.plans.tracer import Batch
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.values import Array, Bytes
@@ -30,6 +30,7 @@ _STEPS = {
 
 class VectorPlan:
     def __init__(self, batches: Sequence[Batch]) -> None:
+        batches = regrouped(batches)
         sizes = [len(batch.operands) for batch in batches]
         self.instructions = sum(sizes)
         self._batch_count = len(batches)

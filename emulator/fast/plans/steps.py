@@ -9,9 +9,9 @@ import numpy as np
 
 from ascend_lang.emulator.checks.undefined import MARKER, PAST_BUFFER, STALE
 from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.plans.batches import Batch
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
-from ascend_lang.emulator.fast.plans.operands import Results, Selection, operand_for
-from ascend_lang.emulator.fast.plans.tracer import Batch
+from ascend_lang.emulator.fast.plans.operands import ConstantOperand, Results, operand_for
 from ascend_lang.emulator.fast.rows import PerRow, spread
 from ascend_lang.emulator.memory.gm import as_nest
 from ascend_lang.emulator.memory.local import LocalMemory
@@ -28,7 +28,7 @@ class PlanStep:
 
     def sources(self) -> list[int]:
         """The batches whose results it reads."""
-        return [operand.batch for operand in self.operands if isinstance(operand, Selection)]
+        return [source for operand in self.operands for source in operand.sources]
 
     def execute(self, ub: LocalMemory, results: Results) -> None:
         results[self.index] = self.run(ub, *[operand.fetch(results) for operand in self.operands])
@@ -41,10 +41,15 @@ class ComputeStep(PlanStep):
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
         self.function, self.results = batch.details
+        self._constants = [x.value if type(x) is ConstantOperand else None for x in self.operands]
+        self._fetched = [(n, x) for n, x in enumerate(self.operands) if x.sources]
 
-    def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
+    def execute(self, ub: LocalMemory, results: Results) -> None:
+        operands = self._constants.copy()
+        for position, operand in self._fetched:
+            operands[position] = operand.fetch(results)
         result = self.function(*operands)
-        return (result,) if self.results == 1 else tuple(result)
+        results[self.index] = (result,) if self.results == 1 else tuple(result)
 
 
 class InputStep(PlanStep):

@@ -10,7 +10,7 @@ that it overlaps. Running the batches in order therefore keeps every dependence,
 import copy
 from collections.abc import Callable, Hashable, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from ascend_lang.emulator.checks import byte_sets
 from ascend_lang.emulator.checks.barriers import VectorAccess
@@ -20,6 +20,7 @@ from ascend_lang.emulator.execution.processor import Rules, VectorCall
 from ascend_lang.emulator.execution.simd.checked_unit import VEC_LOAD, VEC_STORE, CheckedUnit
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.plans.batches import Batch, BatchKind, Details, Result, operand_key
 from ascend_lang.emulator.fast.plans.formulas import (
     Evaluation,
     Formula,
@@ -34,13 +35,17 @@ from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.scalars import UNSET, ScalarValue, Symbolic, UndefinedScalar, raw_value
 from ascend_lang.emulator.values import Mask, Placeholder, RegTensor, splat
 from ascend_lang.hardware.dtypes import S64, ElementType
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 
-MAX_TRACED_STEPS = 5_000_000  # bounds the memory that one trace takes
+# These two bound the memory that one trace takes.
+_MAX_STEPS = 600_000
+_MAX_BATCHES = 20_000
 _LOADS = "loads"  # the name of all the inputs that come from the UB
 _MAX_EXACT_MASKS = 4  # traces that may fix the length of a mask, before it becomes data
 
-BatchKind: TypeAlias = Literal["compute", "input", "load", "store", "gather", "scatter"]
-Details: TypeAlias = tuple[Any, ...]  # what the instructions of a batch share; see steps.py
+
+class _Untraceable(BailOut):
+    """What the function does next depends on its data, or cannot be put in a plan."""
 
 
 @dataclass(eq=False)
@@ -66,32 +71,18 @@ class History:
 
 
 @dataclass(eq=False, slots=True)
-class Batch:
-    """Instructions that can run as one call of numpy."""
-
-    index: int
-    kind: BatchKind
-    details: Details
-    operands: list[tuple[Any, ...]] = field(default_factory=list)  # a tuple for each instruction
-    accesses: list[VectorAccess] = field(default_factory=list)
-    terms: list[Term] = field(default_factory=list)
-
-
-@dataclass(eq=False, slots=True)
 class Traced(Placeholder):
-    """A result of the instruction at `position` in a batch."""
+    """What a register holds while tracing, if it depends on the UB."""
 
     unit: "Tracer"
-    source: tuple[int, int]  # the batch, and which of its results
-    position: int
+    result: Result
     loads: int
 
     def apply(self, function: Callable[..., Any], arguments: tuple[Any, ...], results: int) -> Any:
         batch, loads = self.unit.join("compute", (function, results), arguments)
-        position = len(batch.operands) - 1
         if results == 1:
-            return Traced(self.unit, (batch.index, 0), position, loads)
-        return tuple(Traced(self.unit, (batch.index, n), position, loads) for n in range(results))
+            return Traced(self.unit, batch.last_result(), loads)
+        return tuple(Traced(self.unit, batch.last_result(n), loads) for n in range(results))
 
 
 Held: TypeAlias = RegTensor | Mask | Traced  # what a register or a mask holds while tracing
@@ -113,9 +104,11 @@ class Tracer(CheckedUnit):
         super().__init__(call, rules, Origins())
         self.context = TraceContext(scalars, terms, self.splat)
         self.batches: list[Batch] = []
-        self.checkpoint = min(self.checkpoint, MAX_TRACED_STEPS)
+        self.checkpoint = min(self.checkpoint, _MAX_STEPS)
+        self.is_too_long = False
         self._inputs, self._history = inputs, history
         self._mask_lengths: list[Any] = []
+        self._stored: dict[VectorAccess, Result] = {}  # what each store of a whole register wrote
         self._open: dict[Hashable, Batch] = {}  # the latest batch of each kind of instruction
 
     def trace(self) -> Summary | BailOut:
@@ -125,7 +118,7 @@ class Tracer(CheckedUnit):
             arguments[position] = self.context.input(position, Evaluation.argument, position)
         try:
             self.run(arguments)
-        except BailOut as obstacle:
+        except _Untraceable as obstacle:
             obstacle.location = self.at
             return obstacle.with_traceback(None)
         except Fault as fault:  # the interpreter will meet it too, and describe it better
@@ -177,35 +170,39 @@ class Tracer(CheckedUnit):
     def splat(self, formula: Formula, element: ElementType, lanes: int) -> Traced:
         batch, _ = self.join("input", (element, lanes, self.at), ())
         batch.terms.append(formula.term)
-        return Traced(self, (batch.index, 0), len(batch.operands) - 1, 0)
+        return Traced(self, batch.last_result(), 0)
 
     def join(
         self, kind: BatchKind, details: Details, operands: tuple[Any, ...], after: int = -1
     ) -> tuple[Batch, int]:
         """Add an instruction to a batch later than `after`. Also gives the loads that feed it."""
-        key: list[Hashable] = [kind, details]
-        loads = 0
+        loads, kept = 0, []
         for operand in operands:
             if type(operand) is Traced:
-                key.append(operand.source)
                 loads |= operand.loads
-            elif isinstance(operand, RegTensor | Mask):  # constants of one shape are stacked
-                key.append((operand.data.dtype, operand.data.shape))
             elif isinstance(operand, Formula):
                 operand.specialise()
-            else:
-                key.append((operand,))
-        frozen = tuple(key)
-        batch = self._open.get(frozen)
+            kept.append(operand.result if type(operand) is Traced else operand)
+        key = (kind, details, *map(operand_key, kept))
+        batch = self._open.get(key)
         if batch is None or batch.index <= after:
-            batch = self._open[frozen] = Batch(len(self.batches), kind, details)
+            if len(self.batches) == _MAX_BATCHES:
+                self.pause()
+            batch = self._open[key] = Batch(len(self.batches), kind, details, self.at)
             self.batches.append(batch)
-        batch.operands.append(operands)
+        batch.operands.append(kept)
         return batch, loads
 
     def load(self, pointer: BufferPointer, size: int, align: int) -> Traced:
-        access = self.check_load(pointer, size, align)
-        return self._schedule("load", (size, pointer.buffer), (), access)
+        """In a loop that carries a value through the UB, a load takes it from the store."""
+        access, details = self.check_load(pointer, size, align), (size, pointer.buffer, self.at)
+        loads, after, overlapped = self.order.record(access, 0)
+        last = self._open.get(("load", details))
+        if last and last.index <= after and len(overlapped) == 1:
+            stored = self._stored.get(overlapped[0])
+            if stored and _covers(access, overlapped[0]) and access.in_buffer is access.bytes:
+                return Traced(self, stored, loads)
+        return self._add_access("load", details, (), access, loads, after, overlapped)
 
     def store(self, where: ContiguousParts, value: RegTensor | Traced) -> None:
         pointer, size, _, mask, lanes = where  # the mask may be `Traced` too
@@ -213,11 +210,14 @@ class Tracer(CheckedUnit):
             access = self.check_store(where)
             if access is not None:
                 self._schedule("store", (size, access.bytes.bits, 1, 1), (value,), access)
+                is_whole = access.bytes.bits.bit_count() == size == REGISTER_BYTES
+                if is_whole and mask and access.call and isinstance(value, Traced):
+                    self._stored[access] = value.result
             return
         start, width = int(pointer.address), size // lanes
         inside = min(lanes, (pointer.buffer.end - start) // width)  # the step checks the others
         if start < pointer.buffer.start or inside <= 0:
-            raise BailOut("only a computed mask keeps a store inside its buffer")
+            raise _Untraceable("only a computed mask keeps a store inside its buffer")
         access = self.check_store(where._replace(size=inside * width, mask=None))
         assert access is not None
         self._schedule("store", (size, None, lanes, inside), (value, mask), access)
@@ -248,43 +248,72 @@ class Tracer(CheckedUnit):
         sources = 0
         for operand in operands:
             sources |= operand.loads
-        loads, after = self.order.record(access, sources)
-        batch, _ = self.join(kind, (*details, self.at), tuple(operands), after)
+        order = self.order.record(access, sources)
+        return self._add_access(kind, (*details, self.at), operands, access, *order)
+
+    def _add_access(
+        self,
+        kind: BatchKind,
+        details: Details,
+        operands: Sequence[Held],
+        access: VectorAccess,
+        loads: int,
+        after: int,
+        overlapped: Sequence[VectorAccess],
+    ) -> Traced:
+        for earlier in (each for each in overlapped if each.write):
+            is_whole = kind == "store" and len(operands) == 1 and _covers(access, earlier)
+            if is_whole and self._stored.pop(earlier, None):
+                self.batches[earlier.step].overwritten += 1
+            else:
+                self.batches[earlier.step].is_followed = True
+        batch, _ = self.join(kind, details, tuple(operands), after)
         batch.accesses.append(access)
-        access.step = batch.index
-        return Traced(self, (batch.index, 0), len(batch.operands) - 1, loads)
+        access.step = max(access.step, batch.index)
+        return Traced(self, batch.last_result(), loads)
 
     def read(self, pointer: BufferPointer, element: ElementType) -> Formula:
         """The load is made before the plan starts, so it must not depend on one of its stores."""
         if _LOADS in self._history.specialised:
-            raise BailOut("its path depends on many scalar loads", "load them before the region")
+            raise _Untraceable(
+                "its path depends on many scalar loads", "load them before the region"
+            )
         pointer = _concretised(pointer, numbers_too=False)
         access = self.check_scalar(pointer, element.bytes, write=False)
         if self.order.record(access, 0)[1] >= 0:
             remedy = "end the region between the store and the load"
-            raise BailOut("it makes a scalar load of what it has stored", remedy)
+            raise _Untraceable("it makes a scalar load of what it has stored", remedy)
         formula = self.context.input(_LOADS, Evaluation.load, int(pointer.address), element)
         self.scalars.append(raw_value(self.context.scalars.first(formula.term)))
         return formula
 
     def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> NoReturn:
-        raise BailOut("it makes a scalar store", "store from a register, or after the region")
+        raise _Untraceable("it makes a scalar store", "store from a register, or after the region")
 
     def number(self, value: Held) -> NoReturn:
-        raise BailOut("an address depends on a register", "use a gather or a scatter")
+        raise _Untraceable("an address depends on a register", "use a gather or a scatter")
 
     def print(self, text: str | Symbolic) -> NoReturn:
-        raise BailOut("it prints", "print after the region")
+        raise _Untraceable("it prints", "print after the region")
 
     def enter_branch(self, condition: UndefinedScalar) -> NoReturn:
-        raise BailOut("it branches on an undefined value", "give the value before the branch")
+        raise _Untraceable("it branches on an undefined value", "give the value before the branch")
 
     def pause(self) -> None:
-        raise BailOut("it runs too many instructions", "move its outermost loop out of the region")
+        self.is_too_long = True
+        raise _Untraceable(
+            "it runs too many instructions", "move its outermost loop out of the region"
+        )
 
     @property
     def special(self) -> NoReturn:
-        raise BailOut("it uses a special-purpose register", "keep the value in a vector register")
+        raise _Untraceable(
+            "it uses a special-purpose register", "keep the value in a vector register"
+        )
+
+
+def _covers(access: VectorAccess, other: VectorAccess) -> bool:
+    return (access.bytes.start, access.bytes.bits) == (other.bytes.start, other.bytes.bits)
 
 
 def _concretised(operand: Any, numbers_too: bool) -> Any:

@@ -53,9 +53,15 @@ def _copy_blocks(call: VendorCall) -> Instruction:
     return Instruction(run)
 
 
-def _rows(core: Core, params: list[Any], element: ElementType) -> tuple[int, int]:
+def _varying(name: str, value: Any, highest: int, lowest: Any = 0) -> Any:
+    """As `within`, for a length or a stride, which may differ between the cores of a group."""
+    fits = (value >= lowest) & (value <= highest)
+    return value if fits else within(name, value, highest, int(lowest))
+
+
+def _rows(core: Core, params: list[Any], element: ElementType) -> tuple[int, Any]:
     rows = within("blockCount", params[0], MAX_ROWS)
-    size = within("blockLen", params[1], MAX_ROW_BYTES)
+    size = _varying("blockLen", params[1], MAX_ROW_BYTES)
     if size % element.bytes:
         reason = f"a copy's blockLen is {size} bytes, which is no whole number of {element.c_name}"
         core.report(Fault("misaligned", reason))
@@ -77,7 +83,7 @@ def _copy_in(call: VendorCall) -> Instruction:
         core: Core, target: BufferPointer, source: BufferPointer, params: list[Any], pad: list[Any]
     ) -> None:
         rows, size = _rows(core, params, element)
-        source_pitch = size + within("srcStride", params[2], MAX_GM_STRIDE, -size)
+        source_pitch = size + _varying("srcStride", params[2], MAX_GM_STRIDE, -size)
         value = descriptor.element_bytes(pad[3], element) if pad[0] else None
         if value and element.is_wide and any(value):
             core.report(Fault("out-of-bounds", "a copy of a 64-bit type can only pad with 0"))
@@ -86,7 +92,7 @@ def _copy_in(call: VendorCall) -> Instruction:
             pads, pitch = Padding(filler=filler, last_row_only=True), size
         else:
             pads = descriptor.padding(core, element, pad[1], pad[2], value)
-            gap = within("dstStride", params[3], _MAX_UB_GAP) * BLOCK_BYTES
+            gap = _varying("dstStride", params[3], _MAX_UB_GAP) * BLOCK_BYTES
             pitch = round_up(pads.left + size + pads.right, BLOCK_BYTES) + gap
         loop_mode.copy(core, target, source, CopyShape(rows, size, pitch, source_pitch, pads))
 
@@ -103,9 +109,9 @@ def _copy_out(call: VendorCall) -> Instruction:
 
     def run(core: Core, target: BufferPointer, source: BufferPointer, params: list[Any]) -> None:
         rows, size = _rows(core, params, element)
-        gap = within("srcStride", params[2], _MAX_UB_GAP) * BLOCK_BYTES
+        gap = _varying("srcStride", params[2], _MAX_UB_GAP) * BLOCK_BYTES
         pitch = size if compact else round_up(size, BLOCK_BYTES) + gap
-        target_pitch = size + within("dstStride", params[3], MAX_GM_STRIDE)
+        target_pitch = size + _varying("dstStride", params[3], MAX_GM_STRIDE)
         loop_mode.copy(core, target, source, CopyShape(rows, size, target_pitch, pitch))
 
     return Instruction(run)

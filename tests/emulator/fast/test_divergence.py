@@ -11,6 +11,16 @@ from ascend_lang.emulator.fast import tile_loops
 from tests.emulator.running import flag, kernel, store
 
 
+def launched(program, arrays, blocks):
+    """Without a profile, which copies of many lengths run differently for."""
+    arrays = [array.copy() for array in arrays]
+    try:
+        program.launch("k", *arrays, blocks=blocks)
+    except emulator.Fault as fault:
+        return str(fault)
+    return [array.tobytes() for array in arrays]
+
+
 def outcome(program, arrays, blocks, mode):
     arrays = [array.copy() for array in arrays]
     try:
@@ -25,9 +35,12 @@ def outcome(program, arrays, blocks, mode):
 
 
 def compare(source, arrays, blocks):
-    """Twice, since the second launch starts from what the first has learnt. Gives the fallbacks."""
+    """Each fast launch starts from what the one before has learnt. Gives the fallbacks."""
     program = emulator.load(source)
     expected, _ = outcome(program, arrays, blocks, "reference")
+    assert launched(program, arrays, blocks) == (
+        expected if isinstance(expected, str) else expected[0]
+    ), source
     for _ in range(2):
         found, fallbacks = outcome(program, arrays, blocks, "fast")
         assert found == expected, source
@@ -157,7 +170,10 @@ def tile_loop(pick, trips):
         return maybe(flag(event, 2)) if pick.random() < 0.08 else flag(event, 2)
 
     size = pick.choice(["768", "768", "(uint32_t)n * 4"])
-    load = f"DataCopyPad(x, gx[row * 192], DataCopyExtParams{{1, {size}, 0, 0, 0}}, {{}});"
+    source = pick.choice(["row * 192", "row * 192", "read + core * 7"])
+    pad = pick.choice(["{}", "{true, 0, 0, 3.0f}"])
+    load = f"DataCopyPad(x, gx[{source}], DataCopyExtParams{{1, {size}, 0, 0, 0}}, {pad});"
+    advance = pick.choice(["read += n % 100;", "read = (read * 3 + 1) % 50;"]) * ("read" in source)
     target = pick.choice(["gy[row * 192]"] * 5 + ["gx[row * 192]", "gy[(row - (n == 77)) * 192]"])
     out = pick.choice([size, "(uint32_t)n * 4", "64"])
     call = pick.choice(["add>(px, py, n)", "add_by>(px, py, pl)", "add>(px, py, 192)"])
@@ -185,7 +201,8 @@ def tile_loop(pick, trips):
         ASCEND_LANG_NO_AUTO_SYNC();
         GlobalTensor<float> gx, gy; GlobalTensor<int32_t> gl;
         gx.SetGlobalBuffer(X); gy.SetGlobalBuffer(Y); gl.SetGlobalBuffer(L);
-        int32_t core = GetBlockIdx(), turns = 0, trips = {trips} - {pick.choice(["0", "core"])};
+        int32_t core = GetBlockIdx(), turns = 0, read = 0;
+        int32_t trips = {trips} - {pick.choice(["0", "core"])};
         LocalTensor<float> both(TPosition::VECCALC, 1536, 384);
         Duplicate(both, 0.5f, 384);
         {" ".join("Set" + each for each in ends)}
@@ -193,6 +210,7 @@ def tile_loop(pick, trips):
         for (int32_t t = 0; t < trips; ++t) {{
             int32_t row = t * GetBlockNum() + core, n = L[row];
             {maybe(body)}
+            {advance}
         }}
         {" ".join("Wait" + each for each in ends)} {flag("V_MTE3")}
         DataCopy(gy[({trips} * GetBlockNum() + core * 2) * 192], both, 384);"""

@@ -9,7 +9,7 @@ from ascend_lang import emulator
 from ascend_lang.emulator.fast.plans import plan
 from tests.emulator.running import around_vector_code, run
 
-COUNT = 512
+COUNT = 1280
 BARRIER = "LocalMemBar<MemType::VEC_ALL, MemType::VEC_ALL>();"
 START = """RegTensor<uint32_t> k; uint32_t left = 150; m = half;
 LoadAlign(a, x); Duplicate(b, 0.5f); Duplicate(c, -0.0f);"""
@@ -49,6 +49,7 @@ def statement(pick, counters):
             f"Select({d}, {s}, {t}, m);",
             f"Compare<float, CMPMODE::LT>(m, {s}, {t}, {mask});",
             "m = UpdateMask<float>(left);",
+            f"LoadAlign(b, y); Add(b, b, {s}, {mask}); {BARRIER} StoreAlign(y, b, all); {BARRIER}",
             "m = CreateMask<float, MaskPattern::M3>();",
         ]
     )
@@ -60,9 +61,8 @@ def block(pick, counters, barriers):
         if len(counters) < 2 and pick.random() < 0.4:
             i = "ij"[len(counters)]
             body = block(pick, [*counters, i], barriers)
-            parts.append(
-                f"for (uint16_t {i} = 0; {i} < {pick.randint(0, 4)}; ++{i}) {{\n{body}\n}}"
-            )
+            trips = pick.choice([0, 1, 2, 3, 4, 4, 9])
+            parts.append(f"for (uint16_t {i} = 0; {i} < {trips}; ++{i}) {{\n{body}\n}}")
         else:
             parts.append(statement(pick, counters) + BARRIER * (pick.random() < barriers))
     return "\n".join(parts)
