@@ -39,7 +39,7 @@ from ascend_lang.hardware.target import KIB, Memory
 _MIN_TRIPS = 4
 _MIN_CHUNKS = 4
 _MAX_ROWS = 8192
-_MAX_BYTES = 8192 * KIB  # of memory, over all the rows of a batch
+_MAX_BYTES = 12288 * KIB  # of memory, over all the rows of a batch
 _FEW_CORES = 8  # with more, a loop is quick even one trip at a time
 _LONG_LOOP = 16  # trips
 

@@ -15,6 +15,7 @@ from ascend_lang.hardware.dtypes import BF16, F16, F32, ElementType
 
 _SIGN = np.uint32(0x8000_0000)
 _BELOW_SINGLE = (1 << 29) - 1  # the bits of a float64 that a float32 lacks
+_FEW_LANES = 1024
 _HALF_TINY = 2.0**-14
 
 
@@ -189,8 +190,10 @@ def multiply_add_to_odd(a: Array, b: Array, c: Array) -> Array:
 
 def multiply_add(a: Array, b: Array, c: Array) -> Array:
     """a * b + c of float32s, rounded once."""
-    product = a.astype(np.float64) * b.astype(np.float64)
-    total = product + c.astype(np.float64)
+    if a.size <= _FEW_LANES:  # then numpy is quicker without mixed types
+        a, b, c = a.astype(np.float64), b.astype(np.float64), c.astype(np.float64)
+    product = np.multiply(a, b, dtype=np.float64)
+    total = product + c
     # A product that has only 24 bits makes it a sum of two float32s, which may be rounded twice.
     bits = product.view(np.uint64)
     if not ((bits.size and bits.item(0) & _BELOW_SINGLE) or np.count_nonzero(bits & _BELOW_SINGLE)):

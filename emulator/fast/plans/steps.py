@@ -147,15 +147,19 @@ class StoreStep(PlanStep):
 
 
 class IndexedStep(PlanStep):
-    """A gather or a scatter. Its addresses may come from data, so they are checked each time."""
+    """A gather or a scatter. Its addresses may come from data, and are then checked each time."""
 
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
         self.buffer, self.lanes, self.size, _ = batch.details
         self.overhang = self.size - 1 if batch.kind == "gather" else 0  # bytes past the buffer
+        self._is_constant = not any(operand.sources for operand in self.operands[:3])
+        self._checked: tuple[Array, Array] | None = None
 
     def addresses(self, base: RegTensor, offsets: RegTensor, mask: Mask) -> tuple[Array, Array]:
         """Each lane's address, as [core, instruction, lane], and whether it is active."""
+        if self._checked is not None:
+            return self._checked
         active, buffer = mask.active(self.lanes), self.buffer
         taint = offsets.taint_of(offsets.size // S64.bytes)
         if taint is not None and (taint[..., : self.lanes] * active).any():
@@ -165,7 +169,9 @@ class IndexedStep(PlanStep):
         if (((wanted < buffer.start) | (wanted > last) | (wanted % self.size != 0)) & active).any():
             raise BailOut("an index is out of range or misaligned")
         addresses = np.where(active, wanted, buffer.start)
-        return addresses.reshape((1,) * (3 - addresses.ndim) + addresses.shape), active
+        checked = addresses.reshape((1,) * (3 - addresses.ndim) + addresses.shape), active
+        self._checked = checked if self._is_constant else None
+        return checked
 
 
 class GatherStep(IndexedStep):
@@ -224,15 +230,15 @@ class ScatterStep(IndexedStep):
             raise BailOut("an index may be repeated", "mask off the lanes that repeat one")
 
     def _put(self, memory: Bytes, addresses: Array, active: Array, data: Array) -> None:
-        parts = _parts_of(memory, self.size)
+        parts = memory.view(_part_type(self.size))
         values = np.ascontiguousarray(data[..., : self.lanes * self.size]).view(parts.dtype)
         shape = (len(memory), self.count, self.lanes)
-        cores = np.arange(len(memory))[:, None, None]
-        chosen = np.broadcast_to(active, shape)
-        cores, addresses, values = (
-            np.broadcast_to(a, shape)[chosen] for a in (cores, addresses, values)
-        )
-        parts[cores, addresses] = values
+        places, values = _places(parts, addresses, self.size), np.broadcast_to(values, shape)
+        places = np.broadcast_to(places, shape)
+        if not active.all():
+            chosen = np.broadcast_to(active, shape)
+            places, values = places[chosen], values[chosen]
+        parts.reshape(-1)[places] = values
 
 
 class Addresses:
@@ -298,8 +304,15 @@ def _part_type(size: int) -> np.dtype[Any]:
 
 def _take_parts(memory: Bytes, addresses: Array, size: int) -> Bytes:
     """`size` bytes at each of [core, instruction, lane] addresses, as [core, instruction, byte]."""
-    cores = np.arange(len(memory))[:, None, None]
-    return np.ascontiguousarray(_parts_of(memory, size)[cores, addresses]).view(np.uint8)
+    parts = memory.view(_part_type(size))
+    if len(addresses) == 1:
+        return parts.take(addresses[0] // size, axis=1).view(np.uint8)
+    return parts.take(_places(parts, addresses, size)).view(np.uint8)
+
+
+def _places(parts: Array, addresses: Array, size: int) -> Array:
+    """Where aligned addresses are among all the cores' parts, taken as one flat array."""
+    return addresses // size + np.arange(0, parts.size, parts.shape[1])[:, None, None]
 
 
 def _bytes_of(value: RegTensor) -> Array:

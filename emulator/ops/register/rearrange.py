@@ -171,10 +171,10 @@ def _unpack_register(call: RegisterCall) -> Instruction:
 
 
 def _take(lanes: Array, index: Array) -> Array:
-    if index.ndim == 1:
-        return lanes.take(index, axis=-1)
-    lanes, index = np.broadcast_arrays(lanes, index)
-    return np.take_along_axis(lanes, index, axis=-1)
+    if index.size == index.shape[-1]:
+        return lanes.take(index.ravel(), axis=-1)
+    registers = np.arange(0, lanes.size, lanes.shape[-1]).reshape(*lanes.shape[:-1], 1)
+    return lanes.take(registers + index.astype(np.intp))
 
 
 @pure
