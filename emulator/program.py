@@ -25,6 +25,7 @@ from ascend_lang.emulator.execution.progress import Progress
 from ascend_lang.emulator.execution.simt import calls as simt_calls
 from ascend_lang.emulator.execution.translate.functions import Entry, PythonTranslator
 from ascend_lang.emulator.fast.attempt import Attempt, Compiled, first_strategy
+from ascend_lang.emulator.fast.estimate import run_without_data, unknown
 from ascend_lang.emulator.fast.launcher import run_attempts
 from ascend_lang.emulator.frontend.limits import deep_stack
 from ascend_lang.emulator.frontend.preprocess.includes import Folders, IncludePath
@@ -232,6 +233,31 @@ class Program:
         layout.commit(write_back)
         write_back.apply()
         return attempt
+
+
+def estimate(
+    program: Program, name: str, args: Sequence[object], blocks: int, size: int, target: Target
+) -> Profile:
+    """The profile of a launch on `size` bytes of tensors, whose arrays in `args` may be empty.
+
+    A scalar that is None is unknown, as the tensors' data is.
+    """
+    cache, options = program._cache, check_options(blocks, "fast", (), 0, None, target)
+    entry = cache.entry(name)
+    cache.check(entry, options)
+    checked = cache.arguments(entry, [0 if arg is None else arg for arg in args], ())
+    arguments = GmLayout(checked, (), may_hold_flags=False).arguments
+    for position, parameter in enumerate(entry.function.parameters):
+        if args[position] is None and (element := ctype.element_of(parameter.type)):
+            arguments[position] = unknown(element)
+
+    def prepare() -> LaunchState:
+        device, progress = Device(arguments, blocks, ()), Progress(name, blocks, size)
+        return LaunchState(entry, [device], options.rules(size), progress, profiling=True)
+
+    with np.errstate(all="ignore"):
+        launch = run_without_data(prepare, cache.compiled)
+    return Profile(name, target, launch.instructions, 0, (), launch.devices[0].logs, launch.shape)
 
 
 def entry_and_arguments(

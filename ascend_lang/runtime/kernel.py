@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
+from ascend_lang.emulator.program import estimate
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.npu_arrays import is_npu
 from ascend_lang.host.tracing import is_recording, is_traced, needs_grad
@@ -123,6 +124,14 @@ class Kernel:
         """Run like a call, and give instruction counts and estimated times."""
         options = self._signature.options(named, ignore=ignore)
         return self._emulate(self._program.profile, self._signature.bind(args, named), **options)
+
+    def estimate(self, /, **sizes: Any) -> emulator.Profile:
+        """What `profile` would give, from the dynamic sizes and scalars alone. It runs no data.
+
+        It raises `ValueError` if the time depends on the data, or on a scalar that is not given.
+        """
+        launch = self._signature.without_data(sizes)
+        return estimate(self._program, self.name, *launch, self.target)
 
     def _run(
         self, args: Sequence[Any], named: Mapping[str, Any], options: Mapping[str, Any]

@@ -120,14 +120,40 @@ class KernelSignature:
     ) -> dict[str, tuple[int, ...]]:
         """The shape of each input tensor, from some arguments and dynamic sizes by name."""
         self.refuse_mesh()
-        known = {
+        values = {p: p.checked(given[p.name]) for p in self.inputs if p.name in given}
+        solved = Sizes(values, self.target, self._named_sizes(sizes))
+        return {p.name: solved.shape(p) for p in self.inputs if p.is_tensor}
+
+    def without_data(self, named: Mapping[str, Any]) -> tuple[list[Any], int, int]:
+        """A launch's arguments, blocks and bytes of tensors, from dynamic sizes and scalars.
+
+        Each tensor is empty, and a scalar that is not named, and has no default, is None.
+        """
+        self.refuse_mesh()
+        self.refuse_addresses("be estimated from its sizes")
+        scalars = [param for param in self.params if not param.is_tensor]
+        names = [*(size.value for size in self.dynamic_sizes), *(param.name for param in scalars)]
+        for name in named.keys() - names:
+            hint = spelling_hint(name, names) or f"it has {', '.join(names) or 'none'}"
+            raise TypeError(f"{self} has no dynamic size or scalar `{name}`; {hint}")
+        given = {p.name: p.default for p in scalars if p.has_default} | dict(named)
+        values = {p: p.checked(given[p.name]) for p in scalars if p.name in given}
+        sizes, size = Sizes(values, self.target, self._named_sizes(named)), 0
+        for param in (param for param in self.params if param.is_tensor):
+            tensor = np.broadcast_to(np.zeros((), param.element.numpy), sizes.shape(param))
+            sizes.take_strides(param, tensor)
+            size += tensor.nbytes
+        arguments = [
+            _tensor(p, None, None, sizes) if p.is_tensor else values.get(p) for p in self.params
+        ]
+        return [*arguments, *(sizes[each] for each in self.sizes)], self.block_count(sizes), size
+
+    def _named_sizes(self, sizes: Mapping[str, Any]) -> dict[str, Any]:
+        return {
             size.value: checked_scalar(size.value, size.element, sizes[size.value])
             for size in self.dynamic_sizes
             if size.value in sizes
         }
-        values = {p: p.checked(given[p.name]) for p in self.inputs if p.name in given}
-        solved = Sizes(values, self.target, known)
-        return {p.name: solved.shape(p) for p in self.inputs if p.is_tensor}
 
     def options(self, named: dict[str, Any], **options: Any) -> dict[str, Any]:
         """A call's own options. An argument that only has the name of one moves to `named`."""

@@ -1,5 +1,6 @@
 """A batch of a tile loop's chunks, as the rows of a group. See tile_loops.py."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
@@ -90,7 +91,7 @@ class Batch(RowCore):
         starts = [self._integers(self._tiled(value)) for value in trips.carried]
         own = {name: LocalMemory.empty(self.everyone.count) for name in self.memories}
         try:
-            ends = _Rehearsal(self._core, self._chunks, own)._run(trips, starts)
+            ends = _rehearsal_of(type(self))(self._core, self._chunks, own)._run(trips, starts)
         except Fault:
             raise BailOut(_UNPREDICTABLE) from None
         steps = [(end - x).reshape(self._chunks, -1) for x, end in zip(starts, ends, strict=True)]
@@ -199,13 +200,18 @@ class Batch(RowCore):
     output = update = _arrive = _flush = _preload = discard_nd_cache = _refuse
 
 
-class _Rehearsal(Batch):
+class _Rehearsal:
     """Runs only the scalar code, and leaves no trace."""
 
     def _skip(self, *arguments: object) -> None:
         pass
 
-    copy = run_vector = synchronise = mark_undefined = log_gm = warn = _skip  # type: ignore[assignment]
+    copy = run_vector = synchronise = mark_undefined = log_gm = warn = _skip
+
+
+@functools.cache
+def _rehearsal_of(kind: type[Batch]) -> type[Batch]:
+    return type("Rehearsal", (_Rehearsal, kind), {})
 
 
 def shared(shadow: Bytes) -> Bytes:

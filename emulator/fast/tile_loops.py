@@ -51,6 +51,8 @@ def rows_that_fit(core: CoreState, scale: int = 1) -> int:
 
 
 class LoopingCore(RowCore):
+    batch_type = Batch
+
     def tile_loop(
         self,
         body: Body,
@@ -79,7 +81,7 @@ class _TileLoop:
 
     def __init__(
         self,
-        core: RowCore,
+        core: LoopingCore,
         body: Body,
         period: int,
         loop: tree.Loop,
@@ -116,7 +118,7 @@ class _TileLoop:
         """A loop is given up only if its `habits` are sure to be those of this run."""
         core, start, limit = self._core, self._done, _MAX_ROWS
         while chunks := self._chunks(habits, limit):
-            batch = Batch(core, chunks, self._memories(chunks, habits))
+            batch = core.batch_type(core, chunks, self._memories(chunks, habits))
             try:
                 first = counter + (self._done - start)
                 trips = Trips(self._body, first, self._period, self.carried, self._variables)

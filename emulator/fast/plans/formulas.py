@@ -123,6 +123,9 @@ class Evaluation:
         return self.arguments[position]
 
     def load(self, address: int, element: ElementType) -> Any:
+        return self._loaded(address, element)
+
+    def _loaded(self, address: int, element: ElementType) -> Any:
         ub, rows, where = self._ub, self._rows.index, slice(address, address + element.bytes)
         ub.reserve(where.stop)
         value = from_elements(self._group, ub.data[rows, where].view(element.numpy)[:, 0])
