@@ -5,9 +5,11 @@ import pytest
 
 import ascend_lang as al
 from ascend_lang import library
+from ascend_lang.hardware.target import reported_target
 from examples import split_attention
 from tests.cxx.syntax import assert_valid_cxx
 from tests.tir_passes.cube.matrices import product, whole
+from tests.tir_passes.sync.mutations import survivors
 
 
 def test_ragged_sizes(rng):
@@ -58,6 +60,13 @@ def test_attention(heads, kv_heads, dim, causal, dtype):
         tolerance = {"bfloat16": 2**-6, "float16": 2**-9, "float32": 1e-5}[dtype]
         np.testing.assert_allclose(kernel(q, k, v).astype("float64"), expected, atol=tolerance)
     assert_valid_cxx(kernel.source)
+
+
+@pytest.mark.sweep
+def test_every_flag_of_attention_is_needed():
+    kernel = library.attention(3, 1, 32, True).with_target(reported_target("one cube core", 2))
+    q, k = al.testing.random((70, 3, 32), "bfloat16"), al.testing.random((650, 1, 32), "bfloat16")
+    assert survivors(kernel, lambda broken: broken(q, k, k)) == []
 
 
 @pytest.mark.sweep
