@@ -9,7 +9,8 @@ import pytest
 import ascend_lang.language as T
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+INDEX = ROOT / "docs/README.md"
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def text_of(page):
@@ -44,16 +45,23 @@ def test_examples_run(page, tmp_path, monkeypatch):
             example()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", text_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_resolve(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", text_of(page), flags=re.DOTALL)
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme, *pages = PAGES
-    assert [page.name for page in pages if f"docs/{page.name}" not in text_of(readme)] == []
+def test_the_index_lists_every_page():
+    listed = set(re.findall(r"\]\(([^)#]+)", text_of(INDEX)))
+    assert {page.name for page in INDEX.parent.glob("*.md")} - listed == {INDEX.name}
 
 
 def test_every_name_of_the_language_is_documented():
