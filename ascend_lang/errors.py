@@ -49,14 +49,17 @@ class KernelError(ValueError):
 
     @property
     def file(self) -> str | None:
+        """The path of the file that holds the line at fault."""
         return self.locations[-1].file if self.locations else None
 
     @property
     def line(self) -> int | None:
+        """The number of the line at fault. In a macro, it is the macro's line."""
         return self.locations[-1].line if self.locations else None
 
     @property
     def text(self) -> str | None:
+        """The source of the line at fault."""
         return self.locations[-1].text if self.locations else None
 
     def __str__(self) -> str:

@@ -4,7 +4,6 @@ import inspect
 import re
 import subprocess
 import sys
-import textwrap
 from collections import defaultdict
 from pathlib import Path
 
@@ -14,11 +13,20 @@ from ascend_lang.emulator.ops import register
 from ascend_lang.emulator.ops.overloads import CallRegistry, Overload
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ALL_TYPES
-from ascend_lang.language import simd
+from ascend_lang.language import maths, simd
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 from benchmarks import accuracy
 
 ROOT = Path(__file__).parents[1]
+STUB_HEADER = """\
+# Declares, for editors, the functions that are made from a table. `make goldens` writes this file.
+# ruff: noqa: E501
+# fmt: off
+
+from typing import Any
+
+from ascend_lang.language.base.value import Value
+"""
 OPERANDS = {
     isa.UNARY: "R<T>",
     isa.BINARY: "R<T>, R<T>",
@@ -113,17 +121,20 @@ def test_table_of_intrinsics(updating):
 
 
 @pytest.mark.parametrize(
-    ("path", "names"),
+    ("path", "functions"),
     [
-        ("ascend_lang/language/__init__.py", FLOAT_FUNCTIONS.keys() - {"pow"}),
-        ("ascend_lang/language/simd/__init__.py", simd.regular.INTRINSICS),
+        ("ascend_lang/language/derived.pyi", maths.FUNCTIONS),
+        ("ascend_lang/language/simd/derived.pyi", simd.regular.INTRINSICS),
     ],
     ids=["T", "T.simd"],
 )
-def test_derived_names_are_declared_for_editors(path, names, updating):
-    rows = textwrap.wrap(" ".join(f"{name}_=" for name in sorted(names)), 87)
-    lines = "".join(f"    {row.replace('_=', ' =')} _derived\n" for row in rows)
-    assert_fresh(path, re.sub(r"(    .* = _derived\n)+", lines, read(path)), updating)
+def test_derived_names_are_declared_for_editors(path, functions, updating):
+    names = sorted(functions.keys() - {"pow"})  # `T.pow` is another function: it takes integers too
+    parts = [STUB_HEADER]
+    for name in names:
+        signature = re.sub(r"\b(\w+\.)+", "", str(inspect.signature(functions[name])))
+        parts.append(f'def {name}{signature}:\n    """{inspect.getdoc(functions[name])}"""\n')
+    assert_fresh(path, "\n".join(parts), updating)
 
 
 def test_table_of_register_calls(updating):

@@ -32,6 +32,7 @@ class Reducer(Tile):
 
 
 def alloc_reducer(shape: Any, dtype: Any, op: str = "sum", replication: Any = None) -> Reducer:
+    """A tile that the iterations of a `T.Parallel` may all update, with `T.reducer_update`."""
     if op not in _COMBINE:
         raise mistake("bad-argument", f"a reducer's op is one of {', '.join(_COMBINE)}, not {op!r}")
     if op.startswith("bit") and scalar_dtype(dtype).element.is_float:

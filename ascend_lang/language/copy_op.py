@@ -149,6 +149,7 @@ def fill(buffer: Any, value: Any) -> None:
 
 
 def clear(buffer: Any) -> None:
+    """Set every element to zero."""
     fill(buffer, 0)
 
 

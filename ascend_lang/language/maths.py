@@ -82,26 +82,28 @@ FUNCTIONS = {name: _float_function(name, rewrite) for name, rewrite in FLOAT_FUN
 
 
 def absolute(x: Any) -> Any:
+    """The magnitude of `x`, in its own type."""
     return abs(x if isinstance(x, Value) else operand(x))
 
 
-def _extreme(symbol: str, pick: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    def pair(a: Any, b: Any) -> Any:
-        if isinstance(a, Value) or isinstance(b, Value):
-            return combine(symbol, a, b)
-        return pick(operand(a), operand(b))
-
-    def apply(a: Any, b: Any, *others: Any) -> Any:
-        return functools.reduce(pair, (b, *others), a)
-
-    apply.__name__ = apply.__qualname__ = symbol
-    return apply
+def _extreme(symbol: str, pick: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    if isinstance(a, Value) or isinstance(b, Value):
+        return combine(symbol, a, b)
+    return pick(operand(a), operand(b))
 
 
-maximum, minimum = _extreme("max", larger), _extreme("min", smaller)
+def maximum(a: Any, b: Any, *others: Any) -> Any:
+    """The largest operand, or NaN if any is NaN. `T.reduce_max` gives the largest of a tile."""
+    return functools.reduce(functools.partial(_extreme, "max", larger), (b, *others), a)
+
+
+def minimum(a: Any, b: Any, *others: Any) -> Any:
+    """The smallest operand, or NaN if any is NaN. `T.reduce_min` gives the smallest of a tile."""
+    return functools.reduce(functools.partial(_extreme, "min", smaller), (b, *others), a)
 
 
 def clamp(x: Any, min_val: Any, max_val: Any) -> Any:
+    """`x`, limited to the range from `min_val` to `max_val`."""
     return minimum(maximum(x, min_val), max_val)
 
 
@@ -149,26 +151,32 @@ def _is_floored(a: Any, b: Any) -> Any:
 
 
 def isnan(x: Any) -> Any:
+    """Whether `x` is NaN."""
     return x != x
 
 
 def isinf(x: Any) -> Value:
+    """Whether `x` is an infinity of either sign."""
     return abs(cast(x, "float32")) == math.inf
 
 
 def isfinite(x: Any) -> Value:
+    """Whether `x` is neither an infinity nor NaN."""
     return abs(cast(x, "float32")) < math.inf
 
 
 def logical_not(x: Any) -> Any:
+    """`not x`, also for a run-time value."""
     return Value(arithmetic.logical_not(x.expr)) if isinstance(x, Value) else not x
 
 
 def logical_and(*conditions: Any) -> Any:
+    """Whether all conditions hold. Unlike `and`, it evaluates every one."""
     return functools.reduce(lambda a, b: a & b, map(_truth, conditions))
 
 
 def logical_or(*conditions: Any) -> Any:
+    """Whether any condition holds. Unlike `or`, it evaluates every one."""
     return functools.reduce(lambda a, b: a | b, map(_truth, conditions))
 
 
@@ -177,6 +185,7 @@ def _truth(x: Any) -> Any:
 
 
 def infinity(dtype: Any) -> Value:
+    """Positive infinity, in a float type of 16 or 32 bits."""
     target = scalar_dtype(dtype)
     if not target.element.is_float or target.element.is_fp8:
         message = f"T.infinity needs a float of 16 or 32 bits, not {target}"

@@ -94,6 +94,7 @@ def view(src: Any, shape: Any = None, dtype: Any = None, strides: Any = None) ->
 
 
 def reshape(src: Any, shape: Any) -> Tile:
+    """The same elements under another shape. Nothing is copied."""
     return view(src, shape)
 
 

@@ -19,7 +19,8 @@ from ascend_lang.tir_passes.ir.signature import size_variable
 
 __all__ = ["StridedTensor", "Tensor", "dynamic", "ptr"]
 
-ptr = DType("int64")  # an address in GM. Only its identity tells it from T.int64
+ptr = DType("int64")  # only its identity tells it from T.int64
+"""The type of an address in GM, which `T.make_tensor` turns into a tensor."""
 
 
 @dataclass(frozen=True, eq=False)

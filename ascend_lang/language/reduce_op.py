@@ -1,6 +1,6 @@
 """`T.reduce`, its wrappers, the scans, and the one dispatch between the two ways to reduce."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -36,7 +36,11 @@ def reduce(
     batch: int = 1,
     annotations: Annotations = None,
 ) -> None:
-    """Combine the elements of `buffer` along `dim` into `out`."""
+    """Combine the elements of `buffer` along `dim` into `out`.
+
+    Both are UB tiles or fragments. `out` has the shape of `buffer` without `dim`, or with 1 in its
+    place. With `clear=False`, what `out` already holds is combined into the result.
+    """
     source, target = on_chip_operand(buffer, "the input"), on_chip_operand(out, "`out`")
     _check_types(reduce_type, source, target)
     if reduce_type in tile_ops.INDEX_REDUCTIONS and not clear:
@@ -85,30 +89,94 @@ def _as_fragment(tile: Tile) -> Tile:
     return fragment.with_axes([TileAxis(0, extent) for extent in tile.extents])
 
 
-def _wrapper(reduce_type: str) -> Callable[..., None]:
-    def apply(
-        buffer: Any,
-        out: Any,
-        dim: int = -1,
-        clear: bool = True,
-        batch: int = 1,
-        annotations: Annotations = None,
-    ) -> None:
-        reduce(buffer, out, reduce_type, dim, clear, batch, annotations)
-
-    apply.__name__ = apply.__qualname__ = f"reduce_{reduce_type}"
-    apply.__doc__ = f'`T.reduce` with `reduce_type="{reduce_type}"`.'
-    return apply
+def reduce_sum(
+    buffer: Any,
+    out: Any,
+    dim: int = -1,
+    clear: bool = True,
+    batch: int = 1,
+    annotations: Annotations = None,
+) -> None:
+    """The sums of `buffer` along `dim`, into `out`. See `T.reduce`."""
+    reduce(buffer, out, "sum", dim, clear, batch, annotations)
 
 
-reduce_sum, reduce_max, reduce_min, reduce_absmax = map(_wrapper, ("sum", "max", "min", "absmax"))
-reduce_bitand, reduce_bitor, reduce_bitxor = map(_wrapper, tile_ops.BIT_REDUCTIONS)
+def reduce_max(
+    buffer: Any,
+    out: Any,
+    dim: int = -1,
+    clear: bool = True,
+    batch: int = 1,
+    annotations: Annotations = None,
+) -> None:
+    """The largest elements of `buffer` along `dim`, into `out`. See `T.reduce`."""
+    reduce(buffer, out, "max", dim, clear, batch, annotations)
+
+
+def reduce_min(
+    buffer: Any,
+    out: Any,
+    dim: int = -1,
+    clear: bool = True,
+    batch: int = 1,
+    annotations: Annotations = None,
+) -> None:
+    """The smallest elements of `buffer` along `dim`, into `out`. See `T.reduce`."""
+    reduce(buffer, out, "min", dim, clear, batch, annotations)
+
+
+def reduce_absmax(
+    buffer: Any,
+    out: Any,
+    dim: int = -1,
+    clear: bool = True,
+    batch: int = 1,
+    annotations: Annotations = None,
+) -> None:
+    """The largest magnitudes of `buffer` along `dim`, into `out`. See `T.reduce`."""
+    reduce(buffer, out, "absmax", dim, clear, batch, annotations)
+
+
+def reduce_bitand(
+    buffer: Any,
+    out: Any,
+    dim: int = -1,
+    clear: bool = True,
+    batch: int = 1,
+    annotations: Annotations = None,
+) -> None:
+    """The bitwise and of `buffer` along `dim`, into `out`. See `T.reduce`."""
+    reduce(buffer, out, "bitand", dim, clear, batch, annotations)
+
+
+def reduce_bitor(
+    buffer: Any,
+    out: Any,
+    dim: int = -1,
+    clear: bool = True,
+    batch: int = 1,
+    annotations: Annotations = None,
+) -> None:
+    """The bitwise or of `buffer` along `dim`, into `out`. See `T.reduce`."""
+    reduce(buffer, out, "bitor", dim, clear, batch, annotations)
+
+
+def reduce_bitxor(
+    buffer: Any,
+    out: Any,
+    dim: int = -1,
+    clear: bool = True,
+    batch: int = 1,
+    annotations: Annotations = None,
+) -> None:
+    """The bitwise xor of `buffer` along `dim`, into `out`. See `T.reduce`."""
+    reduce(buffer, out, "bitxor", dim, clear, batch, annotations)
 
 
 def reduce_abssum(
     buffer: Any, out: Any, dim: int = -1, batch: int = 1, annotations: Annotations = None
 ) -> None:
-    """`T.reduce` with `reduce_type="abssum"`."""
+    """The sums of the magnitudes of `buffer` along `dim`, into `out`. See `T.reduce`."""
     reduce(buffer, out, "abssum", dim, True, batch, annotations)
 
 

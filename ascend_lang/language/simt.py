@@ -52,20 +52,45 @@ class _ReductionOp:
     symbol: ClassVar[str]
 
     def __call__(self, x: Any, y: Any) -> Value:
+        """Combine two values."""
         is_extreme = self.symbol in ("max", "min")
         return _extreme(self.symbol, x, y) if is_extreme else combine(self.symbol, x, y)
 
 
-def _reduction_op(name: str, kind: LaneReduction, symbol: str) -> type[_ReductionOp]:
-    return type(name, (_ReductionOp,), {"kind": kind, "symbol": symbol, "__module__": __name__})
+class SumOp(_ReductionOp):
+    """The reducer for a sum."""
+
+    kind, symbol = "sum", "+"
 
 
-SumOp = _reduction_op("SumOp", "sum", "+")
-MaxOp = _reduction_op("MaxOp", "fmax", "max")
-MinOp = _reduction_op("MinOp", "fmin", "min")
-BitAndOp = _reduction_op("BitAndOp", "bitand", "&")
-BitOrOp = _reduction_op("BitOrOp", "bitor", "|")
-BitXorOp = _reduction_op("BitXorOp", "bitxor", "^")
+class MaxOp(_ReductionOp):
+    """The reducer for a maximum that skips NaN."""
+
+    kind, symbol = "fmax", "max"
+
+
+class MinOp(_ReductionOp):
+    """The reducer for a minimum that skips NaN."""
+
+    kind, symbol = "fmin", "min"
+
+
+class BitAndOp(_ReductionOp):
+    """The reducer for a bitwise and."""
+
+    kind, symbol = "bitand", "&"
+
+
+class BitOrOp(_ReductionOp):
+    """The reducer for a bitwise or."""
+
+    kind, symbol = "bitor", "|"
+
+
+class BitXorOp(_ReductionOp):
+    """The reducer for a bitwise xor."""
+
+    kind, symbol = "bitxor", "^"
 
 
 class NamedBarrier:
@@ -187,6 +212,7 @@ class CumSum1D:
         self._threads, self._reverse = _scan_threads(threads), reverse
 
     def run(self, src: Any, dst: Any, N: Any) -> None:
+        """Write the sums of `src` to `dst`, which may be the same tile."""
         _scan(self._threads, src, dst, (N,), 0, self._reverse)
 
 
@@ -197,6 +223,7 @@ class CumSum2D:
         self._threads, self._dim, self._reverse = _scan_threads(threads), dim, reverse
 
     def run(self, src: Any, dst: Any, H: Any, W: Any) -> None:
+        """Write the sums of `src` to `dst`, which may be the same tile."""
         _scan(self._threads, src, dst, (H, W), self._dim, self._reverse)
 
 

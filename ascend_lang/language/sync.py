@@ -73,6 +73,7 @@ def set_atomic(op: str = "add", dtype: Any = "float32") -> None:
 
 
 def set_atomic_none() -> None:
+    """Make copies to GM overwrite again, after `T.set_atomic`."""
     _call("T.set_atomic_none", lowered.ATOMIC_OFF)
 
 
@@ -100,6 +101,7 @@ def ascend_set_flag(hard_event: str, event_id: Any) -> None:
 
 
 def ascend_wait_flag(hard_event: str, event_id: Any) -> None:
+    """Wait for the flag that a `T.ascend_set_flag` with the same arguments raises."""
     _flag("T.ascend_wait_flag", "WaitFlag", hard_event, event_id)
 
 

@@ -1,7 +1,6 @@
 """What one thread of a `T.SimtVF` can do: know its index, wait, reduce over its warp, update."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from tvm import tirx
@@ -87,52 +86,96 @@ def reducible(value: Any, kind: str, what: str) -> Any:
     return arithmetic.cast(expr, S32) if kind == "sum" and element.kind == "bool" else expr
 
 
-def _warp_reduce(kind: str) -> Callable[[Any], Value]:
-    def apply(value: Any) -> Value:
-        name, builder = f"T.warp_reduce_{kind}", current()
-        require_region(SIMT, name)
-        expr = reducible(value, kind, name)
-        reduction = call(simt.WARP_REDUCE, str(expr.ty.dtype), [expr], builder.span, kind=kind)
-        return Value(builder.bind(reduction, f"warp_{kind}"))
-
-    apply.__name__ = apply.__qualname__ = f"warp_reduce_{kind}"
-    apply.__doc__ = f"The {kind} of `value` over the threads of a warp, in each of them."
-    return apply
+def _warp_reduce(kind: str, value: Any) -> Value:
+    name, builder = f"T.warp_reduce_{kind}", current()
+    require_region(SIMT, name)
+    expr = reducible(value, kind, name)
+    reduction = call(simt.WARP_REDUCE, str(expr.ty.dtype), [expr], builder.span, kind=kind)
+    return Value(builder.bind(reduction, f"warp_{kind}"))
 
 
-warp_reduce_sum, warp_reduce_max, warp_reduce_min = map(_warp_reduce, ("sum", "max", "min"))
-warp_reduce_bitand, warp_reduce_bitor, warp_reduce_bitxor = map(_warp_reduce, BIT_REDUCTIONS)
+def warp_reduce_sum(value: Any) -> Value:
+    """The sum of `value` over the threads of a warp. Each of them gets it."""
+    return _warp_reduce("sum", value)
 
 
-def _atomic(kind: str) -> Callable[..., Value | None]:
-    def apply(
-        dst: Any,
-        value: Any,
-        memory_order: str | None = None,
-        return_prev: bool = False,
-        annotations: Any = None,
-    ) -> Value | None:
-        target = copy_operand(dst, f"the target of T.atomic_{kind}")
-        if memory_order not in (None, "relaxed"):
-            message = f"the chip's atomics are relaxed, and cannot be {memory_order!r}"
-            raise mistake("unsupported", message, help="order the threads with a barrier")
-        is_single = not target.shape and not isinstance(value, Tile)
-        if return_prev and not (is_single and current().region == SIMT):
-            raise mistake("bad-argument", "`return_prev` is for one element, inside T.SimtVF")
-        if current().region != SIMT:
-            atomic_store(kind, dst, value)
-        elif not is_single:
-            _update_tile(kind, target, value)
-        else:
-            return _update(kind, target, value, return_prev)
-        return None
-
-    apply.__name__ = apply.__qualname__ = f"atomic_{kind}"
-    apply.__doc__ = f"Combine `value` into `dst` by {kind}, while others may be doing the same."
-    return apply
+def warp_reduce_max(value: Any) -> Value:
+    """The maximum of `value` over the threads of a warp. Each of them gets it."""
+    return _warp_reduce("max", value)
 
 
-atomic_add, atomic_max, atomic_min = map(_atomic, ("add", "max", "min"))
+def warp_reduce_min(value: Any) -> Value:
+    """The minimum of `value` over the threads of a warp. Each of them gets it."""
+    return _warp_reduce("min", value)
+
+
+def warp_reduce_bitand(value: Any) -> Value:
+    """The bitwise and of `value` over the threads of a warp. Each of them gets it."""
+    return _warp_reduce("bitand", value)
+
+
+def warp_reduce_bitor(value: Any) -> Value:
+    """The bitwise or of `value` over the threads of a warp. Each of them gets it."""
+    return _warp_reduce("bitor", value)
+
+
+def warp_reduce_bitxor(value: Any) -> Value:
+    """The bitwise xor of `value` over the threads of a warp. Each of them gets it."""
+    return _warp_reduce("bitxor", value)
+
+
+def atomic_add(
+    dst: Any,
+    value: Any,
+    memory_order: str | None = None,
+    return_prev: bool = False,
+    annotations: Any = None,
+) -> Any:
+    """Add `value` to `dst`, while other cores or threads may be doing the same.
+
+    Outside `T.SimtVF`, `dst` is a slice of a tensor and `value` is a UB tile. A thread may also
+    update one element, and get its old value with `return_prev`.
+    """
+    return _atomic("add", dst, value, memory_order, return_prev)
+
+
+def atomic_max(
+    dst: Any,
+    value: Any,
+    memory_order: str | None = None,
+    return_prev: bool = False,
+    annotations: Any = None,
+) -> Any:
+    """Like `T.atomic_add`, but keeps the larger of `dst` and `value`."""
+    return _atomic("max", dst, value, memory_order, return_prev)
+
+
+def atomic_min(
+    dst: Any,
+    value: Any,
+    memory_order: str | None = None,
+    return_prev: bool = False,
+    annotations: Any = None,
+) -> Any:
+    """Like `T.atomic_add`, but keeps the smaller of `dst` and `value`."""
+    return _atomic("min", dst, value, memory_order, return_prev)
+
+
+def _atomic(kind: str, dst: Any, value: Any, order: str | None, return_prev: bool) -> Value | None:
+    target = copy_operand(dst, f"the target of T.atomic_{kind}")
+    if order not in (None, "relaxed"):
+        message = f"the chip's atomics are relaxed, and cannot be {order!r}"
+        raise mistake("unsupported", message, help="order the threads with a barrier")
+    is_single = not target.shape and not isinstance(value, Tile)
+    if return_prev and not (is_single and current().region == SIMT):
+        raise mistake("bad-argument", "`return_prev` is for one element, inside T.SimtVF")
+    if current().region != SIMT:
+        atomic_store(kind, dst, value)
+    elif not is_single:
+        _update_tile(kind, target, value)
+    else:
+        return _update(kind, target, value, return_prev)
+    return None
 
 
 def _check_target(kind: str, target: Tile) -> None:

@@ -3,7 +3,6 @@
 A `mask` names the lanes that call. The chip takes whichever are active, so only a ballot uses it.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from tvm import ir
@@ -33,23 +32,34 @@ def _exchange(what: str, function: str, result: ElementType, *operands: ir.Expr)
     return Value(builder.bind(exchange, what))
 
 
-def _shuffle(name: str, function: str, step_type: ElementType, source: str) -> Callable[..., Value]:
-    def apply(value: Any, delta: Any, width: int = WARP_THREADS, mask: Any = _ALL_LANES) -> Value:
-        group, own = whole_number(width, "`width`", 1, WARP_THREADS), expression(value)
-        if group.bit_count() != 1:
-            raise mistake("bad-argument", f"`width` must be a power of two, not {group}")
-        step = arithmetic.cast(arithmetic.as_index(operand(delta), "a lane"), step_type)
-        return _exchange(name, function, element_type(own), own, step, as_index(group))
-
-    apply.__name__ = apply.__qualname__ = name
-    apply.__doc__ = f"The `value` of {source}, within each group of `width` lanes."
-    return apply
+def _shuffle(
+    name: str, function: str, step_type: ElementType, value: Any, delta: Any, width: int
+) -> Value:
+    group, own = whole_number(width, "`width`", 1, WARP_THREADS), expression(value)
+    if group.bit_count() != 1:
+        raise mistake("bad-argument", f"`width` must be a power of two, not {group}")
+    step = arithmetic.cast(arithmetic.as_index(operand(delta), "a lane"), step_type)
+    return _exchange(name, function, element_type(own), own, step, as_index(group))
 
 
-shfl_sync = _shuffle("shfl_sync", "asc_shfl", S32, "the lane `delta`")
-shfl_xor = _shuffle("shfl_xor", "asc_shfl_xor", S32, "this lane ^ `delta`")
-shfl_up = _shuffle("shfl_up", "asc_shfl_up", U32, "the lane `delta` below, or else its own")
-shfl_down = _shuffle("shfl_down", "asc_shfl_down", U32, "the lane `delta` above, or else its own")
+def shfl_sync(value: Any, delta: Any, width: int = WARP_THREADS, mask: Any = _ALL_LANES) -> Value:
+    """The `value` of the lane `delta`, within each group of `width` lanes."""
+    return _shuffle("shfl_sync", "asc_shfl", S32, value, delta, width)
+
+
+def shfl_xor(value: Any, delta: Any, width: int = WARP_THREADS, mask: Any = _ALL_LANES) -> Value:
+    """The `value` of this lane ^ `delta`, within each group of `width` lanes."""
+    return _shuffle("shfl_xor", "asc_shfl_xor", S32, value, delta, width)
+
+
+def shfl_up(value: Any, delta: Any, width: int = WARP_THREADS, mask: Any = _ALL_LANES) -> Value:
+    """The `value` of the lane `delta` below or else its own, in each group of `width` lanes."""
+    return _shuffle("shfl_up", "asc_shfl_up", U32, value, delta, width)
+
+
+def shfl_down(value: Any, delta: Any, width: int = WARP_THREADS, mask: Any = _ALL_LANES) -> Value:
+    """The `value` of the lane `delta` above or else its own, in each group of `width` lanes."""
+    return _shuffle("shfl_down", "asc_shfl_down", U32, value, delta, width)
 
 
 def ballot(predicate: Any) -> Value:

@@ -44,6 +44,7 @@ class DType(str):
 
     @property
     def bits(self) -> int:
+        """The width of one value."""
         return self.element.bits // self.per_element
 
     @property
@@ -53,11 +54,13 @@ class DType(str):
 
     @property
     def bytes(self) -> int:
+        """The size of an element, or of all the lanes of a register type."""
         return self.element.bytes * self.lanes
 
     itemsize = bytes
 
     def __call__(self, value: Any) -> "Value":
+        """`T.cast(value, self)`."""
         return cast(float(value) if isinstance(value, str) else value, self)
 
 

@@ -18,13 +18,8 @@ __all__ = [name for each in (across, lanewise, masks, memory, variables) for nam
 __all__ += list(regular.INTRINSICS)
 globals().update(regular.INTRINSICS)
 
-if _typing.TYPE_CHECKING:  # `make goldens` lists those derived names, so that editors see them
-
-    def _derived(*args: _typing.Any, **kwargs: _typing.Any) -> _typing.Any: ...
-
-    vabs = vabsdif = vadd = vadds = vand = vaxpy = vexp = vln = vmadd = vmax = vmaxs = _derived
-    vmin = vmins = vmul = vmula = vmuls = vneg = vnot = vor = vrelu = vshl = vshls = vshr = _derived
-    vshrs = vsqrt = vsub = vxor = _derived
+if _typing.TYPE_CHECKING:
+    from ascend_lang.language.simd.derived import *  # noqa: F403
 
 
 def __getattr__(name: str) -> _typing.NoReturn:

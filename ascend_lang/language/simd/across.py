@@ -18,7 +18,6 @@ __all__ = [
 ]  # fmt: skip
 
 _ORDERS = {"INC_ORDER": "INCREASE_ORDER", "DEC_ORDER": "DECREASE_ORDER"}
-_GROUPS = {isa.REDUCE: "", isa.REDUCE_BLOCKS: " of each block", isa.REDUCE_PAIRS: " of each pair"}
 
 
 def _uniform(element: ElementType, scalar: ir.Expr) -> ir.Expr:
@@ -63,47 +62,73 @@ def vci(index: Any, dtype_str: Any, order: str = "INC_ORDER") -> Value:
     return Value(viewed(ramp, element))
 
 
-def _reduction(
-    name: str, instruction: isa.VectorInstruction, kind: str, written: str
-) -> operands.Intrinsic:
-    """`written` is the pattern of the lanes that hold the result."""
-    enumeration = "PairReduce" if instruction is isa.REDUCE_PAIRS else "ReduceType"
-
-    def apply(src: Any, mask: Any = None, mode: str = ZEROING) -> Value:
-        given = Operands(name)
-        source = given.register(src, instruction.types)
-        element = element_type(source)
-        if instruction is isa.REDUCE and kind == "SUM" and element in isa.INT16:
-            element = element.resized(4)
-        args, template = [source, given.mask(mask)], [f"Reg::{enumeration}::{kind}"]
-        result = computed(instruction, element, args, template)
-        return given.in_mode(result, mode, patterned(element, written))
-
-    text = f"The {kind.lower()} of the active lanes{_GROUPS[instruction]}."
-    return operands.described(apply, name, text)
-
-
-vcadd = _reduction("vcadd", isa.REDUCE, "SUM", "VL1")
-vcmax = _reduction("vcmax", isa.REDUCE, "MAX", "VL2")
-vcmin = _reduction("vcmin", isa.REDUCE, "MIN", "VL2")
-vcgadd = _reduction("vcgadd", isa.REDUCE_BLOCKS, "SUM", "VL8")
-vcgmax = _reduction("vcgmax", isa.REDUCE_BLOCKS, "MAX", "VL8")
-vcgmin = _reduction("vcgmin", isa.REDUCE_BLOCKS, "MIN", "VL8")
-vcpadd = _reduction("vcpadd", isa.REDUCE_PAIRS, "SUM", "H")
+def _reduce(
+    name: str, instruction: isa.VectorInstruction, kind: str, src: Any, mask: Any, mode: str
+) -> Value:
+    given = Operands(name)
+    source = given.register(src, instruction.types)
+    element = element_type(source)
+    if instruction is isa.REDUCE and kind == "SUM" and element in isa.INT16:
+        element = element.resized(4)
+    if instruction is isa.REDUCE_PAIRS:
+        enumeration, written = "PairReduce", "H"  # the pattern of the lanes that hold the result
+    elif instruction is isa.REDUCE_BLOCKS:
+        enumeration, written = "ReduceType", "VL8"
+    else:
+        enumeration, written = "ReduceType", "VL1" if kind == "SUM" else "VL2"
+    args, template = [source, given.mask(mask)], [f"Reg::{enumeration}::{kind}"]
+    result = computed(instruction, element, args, template)
+    return given.in_mode(result, mode, patterned(element, written))
 
 
-def _interleaving(name: str, instruction: isa.VectorInstruction, text: str) -> operands.Intrinsic:
-    def apply(src0: Any, src1: Any) -> tuple[Value, Value]:
-        sources = Operands(name).registers(instruction.types, src0, src1)
-        return operands.computed_pair(instruction, [element_type(sources[0])] * 2, sources)
-
-    return operands.described(apply, name, text)
+def vcadd(src: Any, mask: Any = None, mode: str = ZEROING) -> Value:
+    """The sum of the active lanes, in lane 0."""
+    return _reduce("vcadd", isa.REDUCE, "SUM", src, mask, mode)
 
 
-vintlv = _interleaving("vintlv", isa.INTERLEAVE, "The two halves of src0[0], src1[0], src0[1], ...")
-vdintlv = _interleaving(
-    "vdintlv", isa.DEINTERLEAVE, "The even lanes of both sources, and the odd ones."
-)
+def vcmax(src: Any, mask: Any = None, mode: str = ZEROING) -> Value:
+    """The maximum of the active lanes in lane 0, and its index in lane 1."""
+    return _reduce("vcmax", isa.REDUCE, "MAX", src, mask, mode)
+
+
+def vcmin(src: Any, mask: Any = None, mode: str = ZEROING) -> Value:
+    """The minimum of the active lanes in lane 0, and its index in lane 1."""
+    return _reduce("vcmin", isa.REDUCE, "MIN", src, mask, mode)
+
+
+def vcgadd(src: Any, mask: Any = None, mode: str = ZEROING) -> Value:
+    """The sum of the active lanes of each block, in the first 8 lanes."""
+    return _reduce("vcgadd", isa.REDUCE_BLOCKS, "SUM", src, mask, mode)
+
+
+def vcgmax(src: Any, mask: Any = None, mode: str = ZEROING) -> Value:
+    """The maximum of the active lanes of each block, in the first 8 lanes."""
+    return _reduce("vcgmax", isa.REDUCE_BLOCKS, "MAX", src, mask, mode)
+
+
+def vcgmin(src: Any, mask: Any = None, mode: str = ZEROING) -> Value:
+    """The minimum of the active lanes of each block, in the first 8 lanes."""
+    return _reduce("vcgmin", isa.REDUCE_BLOCKS, "MIN", src, mask, mode)
+
+
+def vcpadd(src: Any, mask: Any = None, mode: str = ZEROING) -> Value:
+    """The sum of the active lanes of each pair, in the lower half."""
+    return _reduce("vcpadd", isa.REDUCE_PAIRS, "SUM", src, mask, mode)
+
+
+def _interleave(name: str, instruction: isa.VectorInstruction, *values: Any) -> tuple[Value, Value]:
+    sources = Operands(name).registers(instruction.types, *values)
+    return operands.computed_pair(instruction, [element_type(sources[0])] * 2, sources)
+
+
+def vintlv(src0: Any, src1: Any) -> tuple[Value, Value]:
+    """The two halves of src0[0], src1[0], src0[1], ..."""
+    return _interleave("vintlv", isa.INTERLEAVE, src0, src1)
+
+
+def vdintlv(src0: Any, src1: Any) -> tuple[Value, Value]:
+    """The even lanes of both sources, and the odd ones."""
+    return _interleave("vdintlv", isa.DEINTERLEAVE, src0, src1)
 
 
 def vselr(src: Any, index: Any) -> Value:

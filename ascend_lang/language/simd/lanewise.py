@@ -6,7 +6,7 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, F32, U8, U16
 from ascend_lang.language.base.value import Value, scalar_dtype
 from ascend_lang.language.simd import operands, regular
-from ascend_lang.language.simd.operands import ZEROING, Intrinsic, Operands, computed
+from ascend_lang.language.simd.operands import ZEROING, Operands, computed
 from ascend_lang.tir_passes.ir.values import element_type
 
 __all__ = [
@@ -58,48 +58,58 @@ def vdiv(
     return regular.apply("vdiv", isa.DIV, (src0, src1), mask, mode, precision)
 
 
-def _histogram(name: str, kind: str, text: str) -> Intrinsic:
-    def apply(dst: Any, src: Any, mask: Any = None, bin: Any = 0) -> None:
-        given = Operands(name)
-        half = given.choice("bin", bin, {n: f"Reg::HistogramsBinType::BIN{n}" for n in (0, 1)})
-        template = [U8.c_name, U16.c_name, half, f"Reg::HistogramsType::{kind}"]
-        args = [given.register(dst, [U16]), given.register(src, [U8]), given.mask(mask)]
-        call = computed(isa.HISTOGRAMS, U16, args, template, accumulates=True)
-        given.mutable(dst).store(Value(call))
-
-    meaning = f"Add to lane i of `dst` how many bytes {text} `128 * bin + i`."
-    return operands.described(apply, name, meaning)
+def _histogram(name: str, kind: str, dst: Any, src: Any, mask: Any, bin: Any) -> None:
+    given = Operands(name)
+    half = given.choice("bin", bin, {n: f"Reg::HistogramsBinType::BIN{n}" for n in (0, 1)})
+    template = [U8.c_name, U16.c_name, half, f"Reg::HistogramsType::{kind}"]
+    args = [given.register(dst, [U16]), given.register(src, [U8]), given.mask(mask)]
+    call = computed(isa.HISTOGRAMS, U16, args, template, accumulates=True)
+    given.mutable(dst).store(Value(call))
 
 
-dhistv2 = _histogram("dhistv2", "FREQUENCY", "equal")
-chistv2 = _histogram("chistv2", "ACCUMULATE", "are at most")
+def dhistv2(dst: Any, src: Any, mask: Any = None, bin: Any = 0) -> None:
+    """Add to lane i of `dst` how many bytes equal `128 * bin + i`."""
+    _histogram("dhistv2", "FREQUENCY", dst, src, mask, bin)
 
 
-def _two_results(name: str, instruction: isa.VectorInstruction, text: str) -> Intrinsic:
-    def pair(src0: Any, src1: Any, *masks: Any) -> tuple[Value, Value]:
-        given = Operands(name)
-        sources = given.registers(instruction.types, src0, src1)
-        element = element_type(sources[0])
-        results = [element if instruction is isa.MULL else BOOL, element]
-        return operands.computed_pair(instruction, results, [*sources, *map(given.mask, masks)])
-
-    def plain(src0: Any, src1: Any, mask: Any = None) -> tuple[Value, Value]:
-        return pair(src0, src1, mask)
-
-    def with_carry(src0: Any, src1: Any, carrysrcp: Any, mask: Any = None) -> tuple[Value, Value]:
-        return pair(src0, src1, carrysrcp, mask)
-
-    takes_carry = instruction in (isa.ADDC, isa.SUBC)
-    return operands.described(with_carry if takes_carry else plain, name, text)
+def chistv2(dst: Any, src: Any, mask: Any = None, bin: Any = 0) -> None:
+    """Add to lane i of `dst` how many bytes are at most `128 * bin + i`."""
+    _histogram("chistv2", "ACCUMULATE", dst, src, mask, bin)
 
 
-vaddc = _two_results("vaddc", isa.ADD_CARRY, "The carry mask and the sum.")
-vsubc = _two_results(
-    "vsubc", isa.SUB_CARRY, "The mask of lanes that do not borrow, and the difference."
-)
-vaddcs = _two_results("vaddcs", isa.ADDC, "`vaddc`, with a carry coming in.")
-vsubcs = _two_results("vsubcs", isa.SUBC, "`vsubc`, with a carry coming in.")
-vmull = _two_results("vmull", isa.MULL, "The low and high words of the product.")
+def _two_results(
+    name: str, instruction: isa.VectorInstruction, src0: Any, src1: Any, *masks: Any
+) -> tuple[Value, Value]:
+    given = Operands(name)
+    sources = given.registers(instruction.types, src0, src1)
+    element = element_type(sources[0])
+    results = [element if instruction is isa.MULL else BOOL, element]
+    return operands.computed_pair(instruction, results, [*sources, *map(given.mask, masks)])
+
+
+def vmull(src0: Any, src1: Any, mask: Any = None) -> tuple[Value, Value]:
+    """The low and high words of the product."""
+    return _two_results("vmull", isa.MULL, src0, src1, mask)
+
+
+def vaddc(src0: Any, src1: Any, mask: Any = None) -> tuple[Value, Value]:
+    """The carry mask and the sum."""
+    return _two_results("vaddc", isa.ADD_CARRY, src0, src1, mask)
+
+
+def vsubc(src0: Any, src1: Any, mask: Any = None) -> tuple[Value, Value]:
+    """The mask of lanes that do not borrow, and the difference."""
+    return _two_results("vsubc", isa.SUB_CARRY, src0, src1, mask)
+
+
+def vaddcs(src0: Any, src1: Any, carrysrcp: Any, mask: Any = None) -> tuple[Value, Value]:
+    """`vaddc`, with a carry coming in."""
+    return _two_results("vaddcs", isa.ADDC, src0, src1, carrysrcp, mask)
+
+
+def vsubcs(src0: Any, src1: Any, carrysrcp: Any, mask: Any = None) -> tuple[Value, Value]:
+    """`vsubc`, with a carry coming in."""
+    return _two_results("vsubcs", isa.SUBC, src0, src1, carrysrcp, mask)
 
 
 def _compare(

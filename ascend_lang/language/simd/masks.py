@@ -8,7 +8,7 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, ElementType
 from ascend_lang.language.base.value import Value
 from ascend_lang.language.simd import operands
-from ascend_lang.language.simd.operands import Intrinsic, Operands, computed, described
+from ascend_lang.language.simd.operands import Operands, computed
 
 __all__ = [
     "pand", "pdintlv", "pge", "pintlv", "pnot", "por", "ppack", "psel", "pset", "punpack", "pxor",
@@ -24,16 +24,19 @@ def patterned(unit: ElementType, pattern: str) -> ir.Call:
     return computed(isa.CREATE_MASK, BOOL, [], [unit.c_name, f"Reg::MaskPattern::{pattern}"])
 
 
-def _from_pattern(name: str) -> Intrinsic:
-    def make(elem_width: Any, dist: str = "PAT_ALL") -> Value:
-        given = Operands(name)
-        unit = given.lane_type(elem_width)
-        return Value(patterned(unit, given.choice("pattern", dist, _PATTERNS)))
-
-    return described(make, name, "A fixed pattern of lanes that are `elem_width` bits wide.")
+def _from_pattern(name: str, width: Any, pattern: str) -> Value:
+    given = Operands(name)
+    return Value(patterned(given.lane_type(width), given.choice("pattern", pattern, _PATTERNS)))
 
 
-pset, pge = _from_pattern("pset"), _from_pattern("pge")
+def pset(elem_width: Any, dist: str = "PAT_ALL") -> Value:
+    """A fixed pattern of lanes that are `elem_width` bits wide."""
+    return _from_pattern("pset", elem_width, dist)
+
+
+def pge(elem_width: Any, dist: str = "PAT_ALL") -> Value:
+    """The same as `pset`."""
+    return _from_pattern("pge", elem_width, dist)
 
 
 def update_mask(value: Any, width: Any = 32) -> Value:
@@ -43,49 +46,64 @@ def update_mask(value: Any, width: Any = 32) -> Value:
     return Value(computed(isa.UPDATE_MASK, BOOL, [count], [given.lane_type(width).c_name]))
 
 
-def _logic(name: str, instruction: isa.VectorInstruction, text: str) -> Intrinsic:
-    def apply(src0: Any, src1: Any, mask: Any) -> Value:
-        masks = list(map(Operands(name).mask, (src0, src1, mask)))
-        return Value(computed(instruction, BOOL, masks))
-
-    return described(apply, name, text)
+def _logic(name: str, instruction: isa.VectorInstruction, *masks: Any) -> Value:
+    return Value(computed(instruction, BOOL, list(map(Operands(name).mask, masks))))
 
 
-pand = _logic("pand", isa.AND, "`src0 & src1`, within `mask`.")
-por = _logic("por", isa.OR, "`src0 | src1`, within `mask`.")
-pxor = _logic("pxor", isa.XOR, "`src0 ^ src1`, within `mask`.")
-psel = _logic("psel", isa.SELECT, "`src0` within `mask`, and `src1` outside it.")
+def pand(src0: Any, src1: Any, mask: Any) -> Value:
+    """`src0 & src1`, within `mask`."""
+    return _logic("pand", isa.AND, src0, src1, mask)
+
+
+def por(src0: Any, src1: Any, mask: Any) -> Value:
+    """`src0 | src1`, within `mask`."""
+    return _logic("por", isa.OR, src0, src1, mask)
+
+
+def pxor(src0: Any, src1: Any, mask: Any) -> Value:
+    """`src0 ^ src1`, within `mask`."""
+    return _logic("pxor", isa.XOR, src0, src1, mask)
+
+
+def psel(src0: Any, src1: Any, mask: Any) -> Value:
+    """`src0` within `mask`, and `src1` outside it."""
+    return _logic("psel", isa.SELECT, src0, src1, mask)
 
 
 def pnot(src: Any, mask: Any) -> Value:
     """`~src`, within `mask`."""
-    return Value(computed(isa.NOT, BOOL, list(map(Operands("pnot").mask, (src, mask)))))
+    return _logic("pnot", isa.NOT, src, mask)
 
 
-def _repack(name: str, instruction: isa.VectorInstruction, text: str) -> Intrinsic:
-    def apply(src: Any, part: Any = 0) -> Value:
-        given = Operands(name)
-        half = given.choice("part", part, HALVES)
-        return Value(computed(instruction, BOOL, [given.mask(src)], [half]))
-
-    return described(apply, name, text)
+def _repack(name: str, instruction: isa.VectorInstruction, src: Any, part: Any) -> Value:
+    given = Operands(name)
+    half = given.choice("part", part, HALVES)
+    return Value(computed(instruction, BOOL, [given.mask(src)], [half]))
 
 
-ppack = _repack("ppack", isa.PACK, "The even bits, gathered into one half.")
-punpack = _repack("punpack", isa.UNPACK, "One half, spread over the even bits.")
+def ppack(src: Any, part: Any = 0) -> Value:
+    """The even bits, gathered into one half."""
+    return _repack("ppack", isa.PACK, src, part)
 
 
-def _interleaving(name: str, instruction: isa.VectorInstruction, text: str) -> Intrinsic:
-    def apply(src0: Any, src1: Any, width: Any = 32) -> tuple[Value, Value]:
-        given = Operands(name)
-        masks = [given.mask(src0), given.mask(src1)]
-        template = [given.lane_type(width).c_name]
-        return operands.computed_pair(instruction, [BOOL, BOOL], masks, template)
-
-    return described(apply, name, text)
+def punpack(src: Any, part: Any = 0) -> Value:
+    """One half, spread over the even bits."""
+    return _repack("punpack", isa.UNPACK, src, part)
 
 
-pintlv = _interleaving(
-    "pintlv", isa.INTERLEAVE, "`vintlv` for masks of lanes that are `width` bits wide."
-)
-pdintlv = _interleaving("pdintlv", isa.DEINTERLEAVE, "The inverse of `pintlv`.")
+def _interleave(
+    name: str, instruction: isa.VectorInstruction, src0: Any, src1: Any, width: Any
+) -> tuple[Value, Value]:
+    given = Operands(name)
+    masks = [given.mask(src0), given.mask(src1)]
+    return operands.computed_pair(instruction, [BOOL, BOOL], masks, [given.lane_type(width).c_name])
+
+
+def pintlv(src0: Any, src1: Any, width: Any = 32) -> tuple[Value, Value]:
+    """`vintlv` for masks of lanes that are `width` bits wide."""
+    return _interleave("pintlv", isa.INTERLEAVE, src0, src1, width)
+
+
+def pdintlv(src0: Any, src1: Any, width: Any = 32) -> tuple[Value, Value]:
+    """The inverse of `pintlv`."""
+    return _interleave("pdintlv", isa.DEINTERLEAVE, src0, src1, width)

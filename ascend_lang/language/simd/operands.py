@@ -1,6 +1,6 @@
 """Checks the arguments of an intrinsic against the instruction table, and builds its call."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from tvm import ir
@@ -20,7 +20,6 @@ from ascend_lang.tir_passes.ir.values import element_type
 
 ZEROING, MERGING = "MODE_ZEROING", "MODE_MERGING"
 
-Intrinsic = Callable[..., Any]
 Choice = TypeVar("Choice")
 
 
@@ -138,10 +137,3 @@ def computed_pair(
     shared = [arg if isinstance(arg, ir.Var) else current().bind(arg) for arg in args]
     first, second = intrinsics.compute(instruction, results, shared, current_span(), template)
     return Value(first), Value(second)
-
-
-def described(function: Intrinsic, name: str, text: str) -> Intrinsic:
-    """Give a function that a factory made its own name and docstring."""
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = text
-    return function

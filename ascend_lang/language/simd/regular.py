@@ -1,5 +1,6 @@
 """The intrinsics that derive from rows of the instruction table: one function for each form."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tvm import ir
@@ -8,9 +9,11 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import F32, S16, ElementType
 from ascend_lang.language.base.value import Value
 from ascend_lang.language.simd import operands
-from ascend_lang.language.simd.operands import ZEROING, Intrinsic, Operands, computed
+from ascend_lang.language.simd.operands import ZEROING, Operands, computed
 from ascend_lang.tir_passes.ir.ops import intrinsics
 from ascend_lang.tir_passes.ir.values import element_type
+
+Intrinsic = Callable[..., Any]
 
 
 def _sources(given: Operands, row: isa.VectorInstruction, values: tuple[Any, ...]) -> list[Any]:
@@ -110,7 +113,10 @@ def _intrinsic(row: isa.VectorInstruction) -> Intrinsic:
         isa.WITH_SCALAR_INTO: with_scalar_into,
     }
     subnormals = ' `precision="ftz_false"` keeps subnormals.' if row.exact else ""
-    return operands.described(by_form[row.form], name, row.meaning + subnormals)
+    function = by_form[row.form]
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = row.meaning + subnormals
+    return function
 
 
 INTRINSICS = {row.intrinsic: _intrinsic(row) for row in isa.INSTRUCTIONS if row.intrinsic}
