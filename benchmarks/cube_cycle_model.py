@@ -18,13 +18,13 @@ import numpy as np
 from ascend_lang import emulator
 from ascend_lang.emulator.conformance.cube_references import Sizes
 from ascend_lang.emulator.timing.profile import Profile
-from benchmarks.cycle_model import TOLERANCE
 
 SAMPLES = Path("examples/01_simd_cpp_api/05_best_practices")
 BASIC = "01_matrix_compute/matmul_basic_api_high_performance/mmad.asc"
 MXFP4 = "01_matrix_compute/matmul_mxfp4_basic_api_high_performance/mmad_mx.asc"
 GELU = "03_fusion_compute/matmul_gelu_high_performance/mmad_gelu.asc"
 SIDE = 8192
+TOLERANCE = 0.2
 FINDINGS = ["race", "out-of-bounds"]  # `--suite cube` of the conformance command lists them
 
 

@@ -37,7 +37,7 @@ from ascend_lang.emulator.ops.overloads import CallRegistry
 from ascend_lang.emulator.options import Extent, LaunchOptions, Mode, check_options
 from ascend_lang.emulator.restrictions.checks import reports_on
 from ascend_lang.emulator.source import SourceError
-from ascend_lang.emulator.timing.profile import Profile
+from ascend_lang.emulator.timing.profile import Profile, profile_of
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.write_back import WriteBack
 
@@ -183,11 +183,7 @@ class Program:
         )
         entry = self._cache.entry(name, tiling_key)
         attempt = self._run(entry, name, args, outputs, options._replace(profiling=True))
-        launch, fallbacks = attempt.launch, tuple(attempt.fallbacks)
-        logs, barriers = launch.devices[0].logs, launch.thread_barriers
-        return Profile(
-            name, options.target, launch.instructions, barriers, fallbacks, logs, launch.shape
-        )
+        return profile_of(name, options.target, attempt.launch, attempt.fallbacks)
 
     def _run(
         self,

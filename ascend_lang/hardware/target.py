@@ -91,8 +91,8 @@ _MEMORIES = MappingProxyType(
     }
 )
 _ROUTES = (
-    Route(Memory.GM, Memory.UB, Pipe.MTE2, 100, issue_cycles=39, latency_cycles=90),
-    Route(Memory.UB, Memory.GM, Pipe.MTE3, 100, issue_cycles=39, latency_cycles=180),
+    Route(Memory.GM, Memory.UB, Pipe.MTE2, 100, issue_cycles=39, latency_cycles=600),
+    Route(Memory.UB, Memory.GM, Pipe.MTE3, 100, issue_cycles=39, latency_cycles=280),
     Route(Memory.UB, Memory.UB, Pipe.V, 256, issue_cycles=39, latency_cycles=0),
     Route(Memory.UB, Memory.L1, Pipe.MTE3, 128, issue_cycles=39, latency_cycles=43),
     Route(Memory.GM, Memory.L1, Pipe.MTE2, 87, issue_cycles=64, latency_cycles=620),

@@ -3,7 +3,8 @@
 import itertools
 import math
 import numbers
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from ascend_lang.emulator.mesh import addresses
 from ascend_lang.emulator.mesh.devices import DeviceCall, Devices
 from ascend_lang.emulator.mesh.fabric import Processes
 from ascend_lang.emulator.mesh.mpi import Ranks
+from ascend_lang.emulator.timing.profile import Profile
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.arrays import Array, as_numpy, overlap, refusal_to_write
 from ascend_lang.host.write_back import WriteBack
@@ -127,6 +129,26 @@ class Mesh:
         if len(signature.returned) > 1:
             return tuple(map(list, zip(*results, strict=True)))
         return results if signature.returned else None
+
+    def profile(self, kernel: Kernel, *args: Any, **named: Any) -> Profile:
+        """Run like `launch`, and give instruction counts and estimated times for all devices."""
+        with self.profiling() as profiles:
+            self.launch(kernel, *args, **named)
+        return profiles[0]
+
+    @contextmanager
+    def profiling(self) -> Iterator[list[Profile]]:
+        """Give a list that gains a `Profile` for each launch in the block, as of a collective."""
+        if self._engine != "local":
+            raise ValueError('a profile needs all devices in one process; use `engine="local"`')
+        profiles: list[Profile] = []
+        outer, self._devices.profiles = self._devices.profiles, profiles
+        try:
+            yield profiles
+        finally:
+            self._devices.profiles = outer
+            if outer is not None:
+                outer += profiles
 
     def _bind(
         self, signature: KernelSignature, args: Sequence[Any], named: Mapping[str, Any]

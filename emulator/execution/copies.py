@@ -11,7 +11,7 @@ from ascend_lang.emulator.checks.local_races import Footprint
 from ascend_lang.emulator.checks.nests import Loops, Nest
 from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.checks.undefined import Origins, TaintOrigin
-from ascend_lang.emulator.execution.events import CopyEvent
+from ascend_lang.emulator.execution.events import CopyEvent, GmTraffic
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Border, Buffer, Padding
@@ -101,11 +101,12 @@ def event_of(core: CoreState, route: Route, local: LocalRows, other: Rows) -> Co
     """What the cycle model needs to know of a copy."""
     rows = local.nest.size // local.row_bytes
     event = CopyEvent(core.steps, core.at, route, rows, local.row_bytes, local.buffer)
-    if isinstance(other, LocalRows) or not local.loops:
+    if isinstance(other, LocalRows):
         return event
-    distinct = other.nest_like(local).simplified()
-    run_bytes = core.target.memories[local.buffer.memory].aligned(distinct.run_bytes)
-    return event._replace(gm_bytes=distinct._replace(run_bytes=run_bytes).size)
+    runs, starts = other.nest_like(local).simplified(), other.starts
+    write = route.destination is other.buffer.memory
+    traffic = GmTraffic(other.buffer.allocation, starts, runs, write, len(starts))
+    return event._replace(gm_runs=runs, has_loops=bool(local.loops), traffic=traffic)
 
 
 def copy_in(

@@ -4,7 +4,6 @@ An effect that has symbolic operands comes in two parts. The public method turns
 and a protected one makes the effect. Subclasses override the second part.
 """
 
-import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -47,7 +46,6 @@ from ascend_lang.emulator.machine import (
 from ascend_lang.emulator.scalars import Change, IntegerValue, ScalarValue, Symbolic, fingerprint
 from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.hardware.target import Memory, Pipe
 
 # Runs a SIMD function on a core's UB. `interpret` is the plain one.
@@ -180,7 +178,14 @@ class PlainCore(CoreState):
     ) -> ScalarValue:
         self.steps += STEPS_PER_CALL
         addresses = self._addresses(pointer)
+        self._log_load(pointer.buffer, addresses, cached)
         return self._read(ScalarAccess(self, pointer.buffer, addresses, element, cached))
+
+    def _log_load(self, buffer: Buffer, addresses: Integers, cached: bool) -> None:
+        """How often a polling loop looks depends on the emulator's schedule, so that is left out."""
+        if self.events is not None and self.watched is None and not self.is_local(buffer):
+            load = buffer.allocation, cached, addresses, self.core_ids
+            self.events.append(events.LoadEvent(self.steps, self.at, *load))
 
     def _read(self, access: ScalarAccess) -> ScalarValue:
         return access.read()[0]
@@ -212,7 +217,9 @@ class PlainCore(CoreState):
         self.write(pointer, element, value, cached=False)
 
     def update(self, pointer: BufferPointer, element: ElementType, change: Change) -> ScalarValue:
-        return ScalarAccess(self, pointer.buffer, self._addresses(pointer), element).update(change)
+        addresses = self._addresses(pointer)
+        self._log_load(pointer.buffer, addresses, cached=False)
+        return ScalarAccess(self, pointer.buffer, addresses, element).update(change)
 
     def flush(self, pointer: BufferPointer | None) -> None:
         if pointer is None:
@@ -286,11 +293,9 @@ class PlainCore(CoreState):
         self.launch.progress.copied_bytes += task.gm_bytes
         self.launch.thread_barriers += barriers
         self._count_vector_steps(steps)
-        if self.events is not None:
-            operations = steps * -(-math.prod(shape) // WARP_THREADS)
-            gm_bytes = task.gm_bytes // len(self.core_ids)
-            event = events.SimtEvent(self.steps, self.at, function.name, operations, gm_bytes)
-            self.events.append(event)
+        if self.events is not None and task.meter:
+            counts = task.meter.work(self.blocks), task.meter.traffic, task.meter.atomics
+            self.events.append(events.SimtEvent(self.steps, self.at, function.name, *counts))
 
     def _count_vector_steps(self, steps: int) -> None:
         if self.launch.entry.may_not_end:  # a runaway loop must stop soon, however slow its trips

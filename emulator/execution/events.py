@@ -4,16 +4,31 @@ Every event has `steps`, the number of scalar steps that its core had run when i
 """
 
 import re
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
 from ascend_lang.emulator.checks.nests import Nest
 from ascend_lang.emulator.execution.processor import VectorCall
 from ascend_lang.emulator.machine import Buffer, SyncKind
 from ascend_lang.emulator.scalars import ScalarValue
 from ascend_lang.emulator.source import Location
+from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Pipe, Route
+
+L2_LINE_BYTES = 128
+
+
+@dataclass(eq=False, slots=True)
+class GmTraffic:
+    """A `nest` of bytes at each of some addresses. Cores that ran as one share the record."""
+
+    allocation: Any
+    starts: Integers  # in the order of the cores
+    nest: Nest
+    write: bool
+    cores: int
 
 
 class CopyEvent(NamedTuple):
@@ -23,7 +38,21 @@ class CopyEvent(NamedTuple):
     rows: int
     row_bytes: int
     buffer: Buffer  # the destination, or the source if the destination is in GM
-    gm_bytes: int | None = None  # for a copy with loops: what it touches of GM, each byte once
+    gm_runs: Nest | None = None  # what it touches of GM, each byte once
+    has_loops: bool = False
+    is_remote: bool = False  # it goes to another device
+    traffic: GmTraffic | None = None  # in its own device's GM
+
+
+class LoadEvent(NamedTuple):
+    """A scalar load or atomic in GM, by each of some cores that ran as one."""
+
+    steps: int
+    location: Location
+    allocation: Any
+    is_cached: bool
+    addresses: Integers
+    core_ids: Integers
 
 
 class SimdEvent(NamedTuple):
@@ -46,14 +75,31 @@ class SimdEvent(NamedTuple):
         return found[1] if found else "vector function"
 
 
+class ThreadWork(NamedTuple):
+    """What one block's threads did in a call. Unless it says otherwise, a count is of all warps."""
+
+    operations: int
+    divisions: int  # of integers
+    calls: int  # of the vendor's functions
+    ub_passes: int  # an access takes one for each word that it needs of its busiest sub-bank
+    gm_lines: int  # that accesses moved to or from the L2
+    cached_lines: int  # that loads found in the threads' own cache
+    gm_bytes: int
+    gm_waits: int  # the most that one warp made, one after another
+    ub_atomics: int  # turns: one for each of a warp's threads at its commonest address
+    gm_atomics: int  # turns that it took at lines of GM
+    barriers: int
+
+
 class SimtEvent(NamedTuple):
     """A SIMT function."""
 
     steps: int
     location: Location
     name: str
-    warp_operations: int  # operations, summed over the warps that had a live thread
-    gm_bytes: int
+    work: Mapping[int, ThreadWork]  # by block
+    traffic: Sequence[GmTraffic]
+    atomics: Sequence[GmTraffic]  # with a start for each turn that an atomic takes at a line
 
 
 class SyncEvent(NamedTuple):
@@ -96,7 +142,7 @@ class CubeEvent(NamedTuple):
 
 
 class SignalEvent(NamedTuple):
-    """A cross-core flag, in a block that has a cube core."""
+    """A cross-core flag in a block that has a cube core, or a signal in a mesh."""
 
     steps: int
     location: Location
@@ -104,9 +150,12 @@ class SignalEvent(NamedTuple):
     name: Hashable  # it pairs sets and waits, within the block
     is_global: bool  # or else across all blocks
     waits: bool
+    is_remote: bool = False  # it passes between two devices
 
 
-Event: TypeAlias = CopyEvent | SimdEvent | SimtEvent | SyncEvent | CubeEvent | SignalEvent
+Event: TypeAlias = (
+    CopyEvent | LoadEvent | SimdEvent | SimtEvent | SyncEvent | CubeEvent | SignalEvent
+)
 
 
 class EventLog(NamedTuple):
@@ -115,3 +164,4 @@ class EventLog(NamedTuple):
     blocks: Sequence[int]
     events: Sequence[Event]
     slot: int = 0  # of the core in each of the blocks
+    device: int = 0

@@ -9,7 +9,7 @@ from ascend_lang.emulator.checks import bounds
 from ascend_lang.emulator.checks.coherence_reports import MISSING_FLUSH, stale_flag
 from ascend_lang.emulator.checks.nests import offsets
 from ascend_lang.emulator.checks.pipes import PipeTask
-from ascend_lang.emulator.execution import copies
+from ascend_lang.emulator.execution import copies, events
 from ascend_lang.emulator.execution.copies import GmRows, LocalRows, Rows
 from ascend_lang.emulator.execution.core import PlainCore, SimdRunner
 from ascend_lang.emulator.execution.gm_caches import Line, line_of
@@ -73,10 +73,14 @@ class MeshCore(PlainCore):
         mapped: Mapped = target.buffer.allocation
         if self.atomic or mapped.window == FLAGS:
             raise not_a_copy(mapped.name, mapped.window == FLAGS)
-        task = self.pipes.issue(copies.route_of(self, target, source).pipe, self.at)
+        route = copies.route_of(self, target, source)
+        task = self.pipes.issue(route.pipe, self.at)
         region, data = copies.read_for_gm(self, task, target, source)
         self.launch.progress.copied_bytes += data.size
         self._copies.setdefault(mapped.device, {})[task.location] = task
+        if self.events is not None:
+            event = copies.event_of(self, route, source, target)
+            self.events.append(event._replace(is_remote=True, traffic=None))
         store = WindowStore(self.core_id, task, mapped.window, region, data)
         self._fabric.send(self.device.index, mapped.device, store)
 
@@ -104,6 +108,7 @@ class MeshCore(PlainCore):
         }
         self.changes += 1
         signal = Signal(self.core_id, task, address, int(value), element.bytes, undrained)
+        self._log_signal(signal, mapped.device != self.device.index, waits=False)
         line = line_of(mapped.races, address)
         if cached and not self.rules.ignore.covers(MISSING_FLUSH, self.at):
             return self._unsent.setdefault(line, []).append((mapped.device, signal))
@@ -173,6 +178,14 @@ class MeshCore(PlainCore):
         known = signal.task.after.as_table([signal.core_id], self.launch.core_count)
         self.pipes.learn_table(Pipe.S, known, self.core_id)
         self._receiver.early_signals.update(dict.fromkeys(signal.undrained, signal))
+        sender, _ = self.launch.device_and_block(signal.core_id)
+        self._log_signal(signal, sender != self.device.index, waits=True)
+
+    def _log_signal(self, signal: Signal, is_remote: bool, waits: bool) -> None:
+        if self.events is not None:
+            name = signal.core_id, signal.task.tick
+            event = events.SignalEvent(self.steps, self.at, Pipe.S, name, True, waits, is_remote)
+            self.events.append(event)
 
     def _flag_address(self, pointer: BufferPointer, element: ElementType) -> int:
         flags, address = pointer.buffer, int(pointer.address)

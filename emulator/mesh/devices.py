@@ -20,6 +20,7 @@ from ascend_lang.emulator.mesh.memory import DeviceMemory
 from ascend_lang.emulator.mesh.receiver import Receiver
 from ascend_lang.emulator.options import Mode, check_options
 from ascend_lang.emulator.program import Program
+from ascend_lang.emulator.timing.profile import Profile, profile_of
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.arrays import overlap
 from ascend_lang.host.write_back import WriteBack
@@ -42,6 +43,7 @@ class Devices:
         share = count // self.processes.count
         self.local = range(share * self.processes.index, share * (self.processes.index + 1))
         self.bytes_sent = np.zeros((count, count), np.int64)  # as [source, target]
+        self.profiles: list[Profile] | None = None  # if it is a list, each launch adds its own
         self._flags: dict[int, dict[int, int]] = {device: {} for device in self.local}
 
     def launch(
@@ -87,7 +89,8 @@ class Devices:
                 device: DeviceMemory(device, each, windows, flags, rules.ignore.codes)
                 for device, each in zip(self.local, arguments, strict=True)
             }
-            return LaunchState(entry, _devices(blocks, memories), rules, progress, schedule)
+            devices, profiling = _devices(blocks, memories), self.profiles is not None
+            return LaunchState(entry, devices, rules, progress, schedule, profiling)
 
         def run(attempt: Attempt) -> None:
             nonlocal fabric
@@ -100,7 +103,7 @@ class Devices:
             for found in self.processes.gather("sharing warnings", [*launch.warnings.values()]):
                 launch.warn(*found)
 
-        run_attempts(prepare, first_strategy(options, entry), cache.compiled, run)
+        attempt = run_attempts(prepare, first_strategy(options, entry), cache.compiled, run)
         if not rules.ignore.covers("unwritten-output", entry.function.location):
             fabric.agree_on(_unwritten_output(memories, entry))
         fabric.agree_on(_shared_between_devices(memories))
@@ -111,6 +114,10 @@ class Devices:
             memory.commit(write_back)
             self._flags[device].update(fabric.receivers[device].flag_values())
         write_back.apply()
+        if self.profiles is not None:
+            self.profiles.append(
+                profile_of(name, options.target, attempt.launch, attempt.fallbacks)
+            )
 
 
 def _devices(blocks: Sequence[int], memories: Mapping[int, DeviceMemory]) -> list[Device]:

@@ -37,7 +37,7 @@ class Cost(NamedTuple):
 
     def for_type(self, element: ElementType) -> "Cost":
         if self.port is Port.SPECIAL and element.is_integer:
-            return Cost(self.port, 8 * self.occupancy, 4 * self.latency)
+            return INTEGER_DIVIDE
         if self.port is Port.SPECIAL and element is F16:
             return Cost(self.port, 2 * self.occupancy, self.latency + 5)
         if self.slower_on_integers and element.is_integer:
@@ -52,6 +52,7 @@ COMPARE = Cost(Port.ALU, 1, 4)
 HALF_RATE = Cost(Port.ALU, 2, 4)  # most casts, carries and long products
 EXP_OR_LOG = Cost(Port.SPECIAL, 4, 13)
 DIVIDE_OR_ROOT = Cost(Port.SPECIAL, 4, 14)
+INTEGER_DIVIDE = Cost(Port.ALU, 84, 84)  # the vendor's compiler makes a sequence of it
 SHUFFLE = Cost(Port.CROSS_LANE, 1, 8)  # moves lanes in a fixed pattern
 MASK_SHUFFLE = Cost(Port.CROSS_LANE, 1, 4)
 PERMUTE = Cost(Port.CROSS_LANE, 4, 12)  # any lane may depend on any other

@@ -24,7 +24,7 @@ class Instruction:
 
     run: Run
     # The cost of each of the chip's instructions that the vendor's library makes of the call.
-    # Each reads the result of the one before. Only calls in SIMD functions have steps.
+    # Each reads the one before in its chain. Only calls in SIMD functions have steps.
     steps: tuple[Cost, ...] = ()
     name: str = ""  # as `Profile.instructions` counts it: "LoadAlign"
     # Operands whose access is not what the signature says, such as a merging call's `dst`.
@@ -35,6 +35,7 @@ class Instruction:
     uses_cube: bool = False  # it needs a `cube.unit.BlockCore`
     constant: calls.Known | None = None  # the result of a constexpr call
     counts_loops: bool = False  # see `ResolvedCall`
+    chains: int = 1  # the steps are this many independent chains, interleaved
 
     def uncounted(self) -> Self:
         """The same call inside an emulator-only check, which costs a device nothing."""

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ascend_lang.emulator.timing.timeline import Machine, Placement, TimeSpan
+from ascend_lang.emulator.timing.timeline import Machine, Placement, TimeSpan, blocks_per_round
 from ascend_lang.hardware.target import Pipe, Target
 
 MAX_EVENTS = 500_000  # beyond this, of blocks that do the same thing only the first is shown
@@ -28,7 +28,9 @@ def _thread(pipe: Pipe, target: Target) -> int:
 
 def _names(core: int, machine: Machine) -> Iterator[dict[str, Any]]:
     group, slot = divmod(core, machine.shape.size)
-    name = f"core {group}" + f": {machine.shape.core_name(slot)}" * bool(machine.shape.cube)
+    device, group = divmod(group, blocks_per_round(machine.target, machine.shape))
+    name = f"device {device}, " * (len(machine.bandwidths) > 1) + f"core {group}"
+    name += f": {machine.shape.core_name(slot)}" * bool(machine.shape.cube)
     yield {"ph": "M", "name": "process_name", "pid": core, "args": {"name": name}}
     for pipe in machine.pipes(core):
         names, thread = {"name": f"PIPE_{pipe.name}"}, _thread(pipe, machine.target)

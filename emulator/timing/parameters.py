@@ -7,25 +7,48 @@ from dataclasses import dataclass
 
 DISPATCH_WIDTH = 5  # instructions a cycle
 TRIP_CYCLES = 1  # the least time for one trip of a loop
-SCALAR_CYCLES_PER_STEP = 0.35
-SIMT_START_CYCLES = 300
-SIMT_CYCLES_PER_WARP_OPERATION = 1.0
 PRODUCT_ISSUE_CYCLES = 8  # on the M pipe, besides the product itself
 PRODUCT_LATENCY_CYCLES = 25
 FILL_BYTES_PER_CYCLE = 256
 CROSS_CORE_CYCLES = 50  # from a flag's set to its arrival
+FIRST_COPY_CYCLES = 1174  # before a core's first copy from GM
+FIRST_CALL_CYCLES = 2100  # before its first SIMD function
+WARP_OPERATION_CYCLES = 0.35  # in a SIMT function
 
-LAUNCH_US = 1.27
-LAUNCH_US_PER_CORE = 0.011
-ROUND_US = 0.9  # to start each further set of blocks on the same cores
+# Nothing has been published for these.
+LINK_BYTES_PER_SECOND = 1e12  # all that one device sends to the others
+LINK_LATENCY_CYCLES = 1650  # of a copy or a signal to another device
+SCALAR_OPERATION_CYCLES = 1  # in a vector function
+SCALAR_LOAD_CYCLES = 10  # from the UB, in a vector function
+UNKNOWN_INDEX_CYCLES = 4  # the fullest bank's share of a gather or a scatter at random indices
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """The parameters that are fitted to measurements, in cycles but for `window`."""
+    """The parameters that are fitted to measurements, in cycles unless they say otherwise."""
 
-    call: float = 20  # to start a vector function
+    # A SIMD function
+    call: float = 20  # to start one
+    repeat: float = 14  # less, straight after a call from the same line
     conflict: int = 1  # extra for a load that uses the same banks as a load just before it
     loop: float = 4.0  # to set a loop up; a software loop pays it on every trip
     window: int = 36  # instructions that can wait to issue
     barrier: float = 6  # from the last access before a LocalMemBar to the first after it
+
+    # A launch
+    launch_us: float = 1.27
+    core_us: float = 0.011  # to start each further core
+    round_us: float = 0.68  # to start each further set of blocks on the same cores
+    burst_bytes: float = 14  # what each contiguous run of a copy costs, besides its lines
+    scalar_step: float = 0.9  # a trip of a loop is a step; a vendor call or an access is ten
+
+    # A SIMT function. All but the first two are for one warp
+    threads_call: float = 280
+    threads_wait: float = 480  # for a load from GM
+    threads_barrier: float = 8
+    division: float = 7
+    ub_pass: float = 2  # in which each sub-bank serves one word
+    gm_line: float = 2.7
+    cached_line: float = 0.7
+    ub_atomic: float = 1
+    gm_atomic: float = 105

@@ -3,23 +3,32 @@
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ascend_lang.emulator.execution.events import CopyEvent, CubeEvent, EventLog, Product, SimdEvent
+from ascend_lang.emulator.execution.events import (
+    CopyEvent,
+    CubeEvent,
+    EventLog,
+    Product,
+    SimdEvent,
+    SimtEvent,
+    ThreadWork,
+)
+from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import BufferPointer
 from ascend_lang.emulator.source import Location
-from ascend_lang.emulator.timing import cube, vector
+from ascend_lang.emulator.timing import caches, cube, threads, vector
 from ascend_lang.emulator.timing.chrome_trace import chrome_trace
-from ascend_lang.emulator.timing.graph import gm_bytes_per_cycle
 from ascend_lang.emulator.timing.parameters import Fitted
 from ascend_lang.emulator.timing.report import format_report
 from ascend_lang.emulator.timing.stream import stream_of
-from ascend_lang.emulator.timing.timeline import Machine, Placement, place_blocks
+from ascend_lang.emulator.timing.timeline import Machine, Placement, blocks_per_round, place_blocks
+from ascend_lang.emulator.timing.unmeasured import unmeasured_in
 from ascend_lang.emulator.timing.vector import LoopTiming, VectorTiming
 from ascend_lang.hardware.target import Memory, Pipe, Route, Target
 
@@ -42,6 +51,12 @@ class Profile:
     _shape: tree.BlockShape = tree.VECTOR_ONLY
     _fitted: Fitted = field(default_factory=Fitted)
     _timings: dict[Hashable, VectorTiming] = field(default_factory=dict)
+
+    @property
+    def unmeasured(self) -> tuple[str, ...]:
+        """What the launch does that has no published measurement, so that its time is a guess."""
+        timings = (self._timing(event) for event, _ in self._calls)
+        return unmeasured_in(self._logs, timings, self.target)
 
     @property
     def vector_cycles(self) -> int:
@@ -70,15 +85,19 @@ class Profile:
             "kernel": self.name,
             "blocks": len(self._placements) // self._shape.size,
             "cores": len({x.core for x in self._placements}),
+            "devices": max(len(self._hit_rates), 1),
             "time_us": self.time_us,
             "vector_cycles": self.vector_cycles,
             "bound": self._bound(),
             "gm_bytes": self._gm_bytes,
             "gm_us": self._gm_cycles / self.target.clock_mhz,
+            "l2_hit_rate": self._hit_rate,
+            "unmeasured": list(self.unmeasured),
             "pipes": self._pipes(self._busiest),
             "instructions": dict(self.instructions.most_common()),
             "barriers": self.barriers,
-            "functions": self._functions(),
+            "functions": [_function(x, n, self._timing(x), self.target) for x, n in self._calls],
+            "thread_functions": self._thread_functions(),
             "ub": self._buffers(Memory.UB),
             **({"cube": self._cube()} if self._shape.cube else {}),
         }
@@ -105,19 +124,35 @@ class Profile:
         return self._timings[key]
 
     @cached_property
+    def _hit_rates(self) -> dict[int, float]:
+        """Of each device's L2."""
+        by_device = defaultdict(list)
+        for log in self._logs:
+            by_device[log.device].append(log)
+        width = blocks_per_round(self.target, self._shape)
+        return {n: caches.l2_hit_rate(logs, self.target, width) for n, logs in by_device.items()}
+
+    @property
     def _hit_rate(self) -> float:
-        return cube.l2_hit_rate(self._logs, self.target) if self._shape.cube else 0
+        return sum(self._hit_rates.values()) / max(len(self._hit_rates), 1)
 
     @cached_property
     def _machine(self) -> Machine:
-        bandwidth = gm_bytes_per_cycle(self.target, self._hit_rate)
-        return Machine(self.target, self._shape, bandwidth, lambda each: self._timing(each).cycles)
+        target, rates = self.target, self._hit_rates
+        return Machine(
+            target,
+            self._shape,
+            self._fitted,
+            {device: caches.gm_bytes_per_cycle(target, rate) for device, rate in rates.items()},
+            caches.scalar_miss_rates(self._logs, target),
+            threads.busiest_line_share(self._logs) * self._fitted.gm_atomic,
+            lambda event: self._timing(event).cycles,
+        )
 
     @cached_property
     def _placements(self) -> list[Placement]:
-        return place_blocks(
-            cube.merged(self._logs) if self._shape.cube else self._logs, self._machine
-        )
+        regrouped = cube.merged if self._shape.cube else threads.split_by_work
+        return place_blocks(list(regrouped(self._logs)), self._machine)
 
     @cached_property
     def _busiest(self) -> dict[Pipe, float]:
@@ -162,7 +197,7 @@ class Profile:
 
     @property
     def _gm_cycles(self) -> float:
-        return self._gm_bytes / self._machine.bandwidth
+        return self._gm_bytes / (sum(self._machine.bandwidths.values()) or 1)
 
     def _bound(self) -> str:
         """What limits the launch, in words."""
@@ -177,9 +212,13 @@ class Profile:
         pipe, on_cube = busiest = max(busy, key=busy.__getitem__)
         if busy[busiest] >= _SATURATED * working:
             return _UNITS.get(pipe) or _copies_on(self.target.routes_on(pipe, on_cube))
-        return "pipes waiting for each other"
+        return (
+            f"{'devices and pipes' if len(self._hit_rates) > 1 else 'pipes'} waiting for each other"
+        )
 
-    def _functions(self) -> list[dict[str, Any]]:
+    @cached_property
+    def _calls(self) -> list[tuple[SimdEvent, int]]:
+        """A call of each kind, and how many there are."""
         calls: Counter[Hashable] = Counter()
         examples: dict[Hashable, SimdEvent] = {}
         for log in self._logs:
@@ -187,10 +226,15 @@ class Profile:
                 if isinstance(event, SimdEvent):
                     calls[_kind_of(event)] += len(log.blocks)
                     examples.setdefault(_kind_of(event), event)
-        return [
-            _function(event, calls[key], self._timing(event), self.target)
-            for key, event in examples.items()
-        ]
+        return [(event, calls[key]) for key, event in examples.items()]
+
+    def _thread_functions(self) -> list[dict[str, Any]]:
+        calls: dict[tuple[str, Location], Counter[ThreadWork]] = defaultdict(Counter)
+        for log in self._logs:
+            for event in log.events:
+                if isinstance(event, SimtEvent):
+                    calls[event.name, event.location].update(event.work[x] for x in log.blocks)
+        return [_thread_function(*key, works, self._machine) for key, works in calls.items()]
 
     def _buffers(self, memory: Memory) -> list[dict[str, Any]]:
         events = [event for log in self._logs for event in log.events]
@@ -202,6 +246,12 @@ class Profile:
             found.update(x.buffer for x in call.arguments if isinstance(x, BufferPointer))
         own = sorted((x for x in found if x.memory is memory), key=lambda x: (x.start, x.name))
         return [{"name": x.name, "start": x.start, "bytes": x.size} for x in own]
+
+
+def profile_of(name: str, target: Target, launch: LaunchState, fallbacks: Iterable[str]) -> Profile:
+    logs = [log._replace(device=device.index) for device in launch.devices for log in device.logs]
+    counts = launch.instructions, launch.thread_barriers
+    return Profile(name, target, *counts, tuple(fallbacks), logs, launch.shape)
 
 
 def refitted(profile: Profile, fitted: Fitted) -> Profile:
@@ -244,6 +294,27 @@ def _function(event: SimdEvent, calls: int, timing: VectorTiming, target: Target
             for loop, totals in timing.loops.items()
             if totals.instructions
         ],
+    }
+
+
+def _thread_function(
+    name: str, location: Location, works: Counter[ThreadWork], machine: Machine
+) -> dict[str, Any]:
+    """The mean over its calls, without their waits for other cores' use of GM."""
+    fitted = machine.fitted
+    causes: dict[str, float] = defaultdict(float)
+    for work, calls in works.items():
+        own = threads.cycles_on_core(work, fitted) | threads.cycles_in_gm(work, fitted)
+        own["atomics on GM"] = work.gm_atomics * machine.atomic_cycles
+        for cause, cycles in own.items():
+            causes[cause] += cycles * calls / works.total()
+    return {
+        "name": name,
+        **_place(location),
+        "calls": works.total(),
+        "cycles": round(sum(causes.values())),
+        "bound": max(causes, key=causes.__getitem__),
+        "causes": {cause: round(cycles) for cause, cycles in causes.items() if cycles},
     }
 
 

@@ -17,13 +17,16 @@ _CUBE_LABELS = {
 
 def format_report(data: dict[str, Any], target: Target) -> str:
     cube = data.get("cube")
+    devices = f" of {data['devices']} devices" * (data["devices"] > 1)
     lines = [
         f"{data['kernel']}: an estimated {data['time_us']:,.2f} us on {data['cores']} "
-        f"core{'s' * (data['cores'] != 1)}, bound by {data['bound']}",
-        f"GM traffic: {data['gm_bytes']:,} bytes, or {data['gm_us']:,.2f} us at full bandwidth",
+        f"core{'s' * (data['cores'] != 1)}{devices}, bound by {data['bound']}",
+        f"GM traffic: {data['gm_bytes']:,} bytes, or {data['gm_us']:,.2f} us at full bandwidth, "
+        f"with {data['l2_hit_rate']:.0%} served by the L2",
     ]
+    if data["unmeasured"]:
+        lines += ["", "No published measurement covers", *(f"  {x}" for x in data["unmeasured"])]
     if cube:
-        lines[-1] += f", with {cube['l2_hit_rate']:.0%} from the L2"
         lines += ["", "Pipes of the cube cores, on the busiest core of each"]
         lines += _pipes(cube["pipes"], _CUBE_LABELS, data["time_us"])
         lines += ["", f"Products: {cube['share_of_peak']:.0%} of the peak of all the cube cores"]
@@ -35,9 +38,13 @@ def format_report(data: dict[str, Any], target: Target) -> str:
     if not cube or cube["vector_cores_per_block"]:
         lines += ["", f"Pipes{' of the vector cores' * bool(cube)}, on the busiest core of each"]
         labels = {pipe.name: _label(pipe, target) for pipe in target.pipes}
+        labels |= {"MTE3": "MTE3 (from UB)"} if cube else {}  # it also copies to L1
         lines += _pipes(data["pipes"], labels, data["time_us"])
     for function in data["functions"]:
-        lines += ["", *_function(function)]
+        lines += ["", *_heading(function), *_loops(function)]
+    for function in data["thread_functions"]:
+        causes = (f"{cause} {cycles:,}" for cause, cycles in function["causes"].items())
+        lines += ["", *_heading(function), f"    {', '.join(causes)}"]
     for memory, buffers in {"UB": data["ub"], **(cube["memories"] if cube else {})}.items():
         lines += ["", memory] * bool(buffers)
         for buffer in buffers:
@@ -63,12 +70,15 @@ def _place(entry: dict[str, Any]) -> str:
     return f"line {entry['line']}" + (f" ({entry['python']})" if entry["python"] else "")
 
 
-def _function(function: dict[str, Any]) -> Iterator[str]:
+def _heading(function: dict[str, Any]) -> Iterator[str]:
     yield f"{function['name']}, called at {_place(function)}"
     yield (
         f"  {function['calls']:,} call{'s' * (function['calls'] != 1)} of "
         f"{function['cycles']:,} cycles, bound by {function['bound']}"
     )
+
+
+def _loops(function: dict[str, Any]) -> Iterator[str]:
     for loop in function["loops"]:
         trips = loop["trips"] or 1
         if loop["line"] is None:

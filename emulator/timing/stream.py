@@ -1,6 +1,6 @@
 """Runs a SIMD function without its data, to list the chip's instructions and their dependences."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -16,8 +16,10 @@ from ascend_lang.emulator.ir.calls import OperandUse
 from ascend_lang.emulator.machine import Accesses, BufferPointer, ContiguousParts, IndexedParts
 from ascend_lang.emulator.ops.costs import Cost, Port
 from ascend_lang.emulator.ops.overloads import Instruction
-from ascend_lang.emulator.scalars import UndefinedScalar
+from ascend_lang.emulator.scalars import ScalarValue, UndefinedScalar
+from ascend_lang.emulator.timing.parameters import UNKNOWN_INDEX_CYCLES
 from ascend_lang.emulator.values import Array, Mask, Placeholder, RegTensor, first_lanes
+from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.programming_model import BLOCK_BYTES, REGISTER_BYTES
 from ascend_lang.hardware.target import Target
 
@@ -43,6 +45,7 @@ class ListedInstruction:
     writes: tuple[ListedValue, ...]
     loop: tree.Loop | None  # the innermost one around it
     bank: Port | None = None  # the half of UB's banks that an aligned access keeps to
+    address: int = 0  # of such an access
 
 
 class MemoryBarrier(NamedTuple):
@@ -55,10 +58,19 @@ class LoopEvent(NamedTuple):
     is_entry: bool  # otherwise, the start of a trip
 
 
-Item: TypeAlias = ListedInstruction | MemoryBarrier | LoopEvent
+class ScalarLoad:
+    """Scalar code in the function reads the UB."""
+
+
+class Unmeasured(NamedTuple):
+    what: str
+
+
+Item: TypeAlias = ListedInstruction | MemoryBarrier | LoopEvent | ScalarLoad | Unmeasured
 
 _UNKNOWN = ListedValue()
 _NO_STEP_LIMIT = 1 << 62
+_SHORT_SEQUENCE = 4  # instructions
 _BANKS = 16  # of the UB. Bits 8:5 of an address choose one, and each serves one access a cycle
 _SUB_BANK_BYTES = 8  # a gather or a scatter of elements reaches the quarters of a bank separately
 
@@ -89,7 +101,7 @@ class _ListingUnit(DryRun):
         self._entered: set[tree.Loop] = set()
         # What the access of the running instruction has shown about the UB's banks.
         self._bank: Port | None = None
-        self._conflict_cycles = 0
+        self._address = self._conflict_cycles = 0
 
     def enter_loop(self, loop: tree.Loop) -> None:
         self.items.append(LoopEvent(loop, True))
@@ -130,29 +142,44 @@ class _ListingUnit(DryRun):
             for x, is_mask in zip(result if len(masks) > 1 else (result,), masks, strict=False)
         ]
         written = tuple(x for x in results if type(x) is ListedValue)
-        for number, cost in enumerate(instruction.steps, 1):  # each step reads the one before
-            writes = written if number == len(instruction.steps) else (ListedValue(),)
+        ends = deque([reads] * instruction.chains)  # what the next step of each chain reads
+        if len(instruction.steps) > _SHORT_SEQUENCE:
+            self.items.append(Unmeasured(f"the library's long sequence for `{instruction.name}`"))
+        for number, cost in enumerate(instruction.steps, 1):
+            reads, writes = ends.popleft(), written
+            if number < len(instruction.steps):
+                writes = (ListedValue(),)
+            elif number > 1:  # the last step joins the chains
+                reads += tuple(value for end in ends for value in end)
             operation = ListedInstruction(instruction.name, cost, reads, writes, loop)
             if cost.port is Port.LOAD or cost.port is Port.STORE:
-                operation.bank = self._bank
+                operation.bank, operation.address = self._bank, self._address
                 if (extra := self._conflict_cycles - cost.occupancy) > 0:
                     operation.cost = Cost(cost.port, cost.occupancy + extra, cost.latency + extra)
             self.items.append(operation)
-            reads = writes
+            ends.append(writes)
         return tuple(results) if len(masks) > 1 else next(iter(results), None)
 
+    def read(self, pointer: BufferPointer, element: ElementType) -> ScalarValue:
+        self.items.append(ScalarLoad())
+        return super().read(pointer, element)
+
     def load(self, pointer: BufferPointer, size: int, align: int) -> ListedValue:
-        self._bank = _half_of_banks(int(pointer.address), size)
+        self._address = int(pointer.address)
+        self._bank = _half_of_banks(self._address, size)
         return _UNKNOWN
 
     def store(self, where: ContiguousParts, value: object) -> None:
         self._bank = _half_of_banks(int(where.start.address), where.size)
 
     def gather(self, where: IndexedParts) -> ListedValue:
-        if isinstance(where.offsets, RegTensor):  # indices from the UB are taken not to conflict
+        if isinstance(where.offsets, RegTensor):
             if not isinstance(where.mask, Mask):
                 where = where._replace(mask=first_lanes(where.lanes, where.lanes))
             self._conflict_cycles = _conflict_cycles(where.addresses(), where.size)
+        elif where.size < BLOCK_BYTES:
+            self._conflict_cycles = UNKNOWN_INDEX_CYCLES
+            self.items.append(Unmeasured("bank conflicts at indices that come from data"))
         return _UNKNOWN
 
     def scatter(self, where: IndexedParts, value: object) -> None:

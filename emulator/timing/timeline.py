@@ -1,15 +1,16 @@
 """Puts the work of every core's pipes on one clock."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from ascend_lang.emulator.execution import events
 from ascend_lang.emulator.ir.tree import BlockShape
 from ascend_lang.emulator.source import Location
-from ascend_lang.emulator.timing import cube, graph, parameters
-from ascend_lang.emulator.timing.graph import TimedTask
+from ascend_lang.emulator.timing import cube, graph, parameters, threads
+from ascend_lang.emulator.timing.graph import Channel, TimedTask
+from ascend_lang.emulator.timing.parameters import Fitted
 from ascend_lang.hardware.target import Memory, Pipe, Route, Target
 
 
@@ -42,6 +43,7 @@ class CoreTimeline:
 
 
 class Placement(NamedTuple):
+    device: int
     block: int
     core: int  # a cube core and its vector cores have neighbouring numbers
     start: float  # in cycles from the start of the launch
@@ -53,7 +55,10 @@ class Machine(NamedTuple):
 
     target: Target
     shape: BlockShape
-    bandwidth: float  # of GM, in bytes a cycle
+    fitted: Fitted
+    bandwidths: Mapping[int, float]  # of each device's GM, in bytes a cycle
+    miss_rates: Mapping[object, float]  # of cached scalar loads, by allocation
+    atomic_cycles: float  # what a turn of an atomic on GM adds to the queue at the busiest line
     cycles_of: Callable[[events.SimdEvent], float]
 
     def is_cube(self, core: int) -> bool:
@@ -66,48 +71,71 @@ class Machine(NamedTuple):
 _Logs: TypeAlias = tuple[int, ...]  # the indices of those of a block's cores
 
 
+def blocks_per_round(target: Target, shape: BlockShape) -> int:
+    return target.cube_cores if shape.cube else target.vector_cores
+
+
 def place_blocks(logs: Sequence[events.EventLog], machine: Machine) -> list[Placement]:
-    """Blocks beyond the number of cores run in later rounds, each after the whole one before."""
-    target, shape = machine.target, machine.shape
-    logs_of: dict[int, _Logs] = defaultdict(tuple)
+    """Blocks beyond the number of cores run in later rounds, each after the whole one before.
+
+    The devices of a mesh start together.
+    """
+    target, shape, fitted = machine.target, machine.shape, machine.fitted
+    width = blocks_per_round(target, shape)
+    rounds: dict[int, dict[tuple[int, int], _Logs]] = defaultdict(lambda: defaultdict(tuple))
     for index, log in enumerate(logs):
         for block in log.blocks:
-            logs_of[block] += (index,)
-    blocks, width = sorted(logs_of), target.cube_cores if shape.cube else target.vector_cores
-    launch_us = parameters.LAUNCH_US + parameters.LAUNCH_US_PER_CORE * len(blocks[1:width])
-    start = launch_us * target.clock_mhz
-    rounds: dict[Hashable, dict[int, CoreTimeline]] = {}  # equal rounds are timed once
+            rounds[block // width][log.device, block] += (index,)
+    further_cores = max((block for _, block in rounds.get(0, ())), default=0)
+    start = (fitted.launch_us + fitted.core_us * further_cores) * target.clock_mhz
+    timed: dict[Hashable, dict[int, CoreTimeline]] = {}  # equal rounds are timed once
     placements = []
-    for first in range(0, len(blocks), width):
-        together = blocks[first : first + width]
-        counts = Counter(logs_of[block] for block in together)
-        key = frozenset(counts.items())
-        if key not in rounds:
-            rounds[key] = _time_round(logs, counts, machine)
-        for position, block in enumerate(together):
-            for index in logs_of[block]:
-                core = position * shape.size + logs[index].slot
-                placements.append(Placement(block, core, start, rounds[key][index]))
-        start += max(timeline.cycles for timeline in rounds[key].values())
-        start += parameters.ROUND_US * target.clock_mhz
+    for number, together in sorted(rounds.items()):
+        counts = Counter(together.values())
+        key = frozenset(counts.items()), number == 0
+        if key not in timed:
+            timed[key] = _time_round(logs, counts, _Round(machine, is_first=number == 0))
+        for (device, block), own in sorted(together.items()):
+            for index in own:
+                core = (device * width + block % width) * shape.size + logs[index].slot
+                placements.append(Placement(device, block, core, start, timed[key][index]))
+        start += max(timeline.cycles for timeline in timed[key].values())
+        start += fitted.round_us * target.clock_mhz
     return placements
 
 
+class _Round:
+    """What the cores of one round share."""
+
+    def __init__(self, machine: Machine, is_first: bool) -> None:
+        self.machine, self.is_first = machine, is_first
+        self.origin = TimedTask()
+        link = parameters.LINK_BYTES_PER_SECOND / 1e6 / machine.target.clock_mhz
+        self.gm = {device: Channel(rate) for device, rate in machine.bandwidths.items()}
+        self.links = {device: Channel(link) for device in self.gm}
+        self.atomics = Channel(1)  # what it moves are cycles
+        self._flags: dict[Hashable, TimedTask] = {}
+
+    def flag(self, name: Hashable, is_remote: bool = False) -> TimedTask:
+        """One use of a flag between cores. It ends when every set of it has arrived."""
+        if name not in self._flags:
+            near = parameters.CROSS_CORE_CYCLES * self.machine.shape.cube
+            delay = parameters.LINK_LATENCY_CYCLES if is_remote else near
+            self._flags[name] = TimedTask(delay).after([self.origin])
+        return self._flags[name]
+
+
 def _time_round(
-    logs: Sequence[events.EventLog], counts: Counter[_Logs], machine: Machine
+    logs: Sequence[events.EventLog], counts: Counter[_Logs], shared: _Round
 ) -> dict[int, CoreTimeline]:
     """A timeline for each log, by its index. `counts` says how many blocks follow each."""
-    origin = TimedTask()
-    delay = parameters.CROSS_CORE_CYCLES * machine.shape.cube
-    barriers: dict[Hashable, TimedTask] = defaultdict(lambda: TimedTask(delay).after([origin]))
     builders = {}
     for own, count in counts.items():
         for index in own:
-            pipes = machine.pipes(logs[index].slot)
-            builders[index] = _TimelineBuilder(machine, pipes, origin, count, barriers, own)
+            builders[index] = _TimelineBuilder(shared, logs[index], count, own)
             for event in logs[index].events:
                 builders[index].add(event)
-    graph.schedule(origin, machine.target, machine.bandwidth)
+    graph.schedule(shared.origin, [*shared.gm.values(), *shared.links.values(), shared.atomics])
     return {index: builder.finish() for index, builder in builders.items()}
 
 
@@ -115,17 +143,19 @@ def _time_round(
 class _TimelineBuilder:
     """Turns the events of some cores that all do the same into tasks."""
 
-    _machine: Machine
-    _pipes: tuple[Pipe, ...]
-    _origin: TimedTask
+    _round: _Round
+    _log: events.EventLog
     _cores: int
-    _barriers: dict[Hashable, TimedTask]  # each use of a flag between cores; builders share it
     _block: Hashable  # the same for the builders of one block's cores
 
     def __post_init__(self) -> None:
-        self._target, pipes, origin = self._machine.target, self._pipes, self._origin
+        self._machine, origin = self._round.machine, self._round.origin
+        self._target, self._fitted = self._machine.target, self._machine.fitted
+        self._pipes = pipes = self._machine.pipes(self._log.slot)
+        self._has_copied = self._has_called = not self._round.is_first  # the first of each is slow
         self._timeline = CoreTimeline(dict.fromkeys(pipes, 0.0))
         self._steps = 0
+        self._previous: events.Event | None = None
         self._free = {pipe: [origin] for pipe in pipes}  # what a pipe's next task starts after
         self._done = dict.fromkeys(pipes, origin)  # when all its work so far is complete
         self._raised: dict[Hashable, deque[TimeSpan]] = defaultdict(deque)
@@ -138,13 +168,15 @@ class _TimelineBuilder:
     def add(self, event: events.Event) -> None:
         location = event.location
         steps, self._steps = max(event.steps - self._steps, 0), event.steps
-        scalar = TimedTask(steps * parameters.SCALAR_CYCLES_PER_STEP)
+        scalar = TimedTask(steps * self._fitted.scalar_step)
         self._start(Pipe.S, "scalar code", location, scalar)
         match event:
             case events.CopyEvent():
                 self._copy(event)
+            case events.LoadEvent():
+                self._load(event)
             case events.SimdEvent():
-                self._start(Pipe.V, event.name, location, TimedTask(self._machine.cycles_of(event)))
+                self._call(event)
             case events.SimtEvent():
                 self._threads(event)
             case events.SyncEvent():
@@ -152,11 +184,13 @@ class _TimelineBuilder:
             case events.CubeEvent():
                 self._overlapped(event)
             case events.SignalEvent():
-                signal = self._barriers[event.name, None if event.is_global else self._block]
+                name = event.name, None if event.is_global else self._block
+                signal = self._round.flag(name, event.is_remote)
                 if event.waits:
                     self._hold(event.pipe, signal)
                 else:
                     signal.after([self._drained(event.pipe)])
+        self._previous = event
 
     def finish(self) -> CoreTimeline:
         timeline = self._timeline
@@ -168,30 +202,52 @@ class _TimelineBuilder:
     def _start(
         self, pipe: Pipe, name: str, location: Location, *tasks: TimedTask, latency: int = 0
     ) -> None:
-        """The pipe is busy until all the tasks end, and their work is complete `latency` later."""
+        """The pipe is busy until all the tasks end. The first is complete only `latency` later.
+
+        So a wait for shared bandwidth hides the latency, which is that of an idle memory.
+        """
         earlier = dict.fromkeys([*self._free[pipe], *self._free[Pipe.S]])
-        self._free[pipe] = [task.after(earlier) for task in tasks]
-        is_simple = not latency and len(tasks) == 1
-        self._done[pipe] = tasks[0] if is_simple else TimedTask(latency).after(tasks)
-        if tasks[0].cycles:
+        first, *others = self._free[pipe] = [task.after(earlier) for task in tasks]
+        done = TimedTask(latency).after([first]) if latency else first
+        self._done[pipe] = TimedTask().after([done, *others]) if others else done
+        if first.cycles:
             self._timeline.spans.append(TimeSpan(pipe, name, location, tasks))
 
-    def _transfer(self, size: int, route: Route) -> TimedTask:
-        """Moving bytes along a route. To or from GM, it shares that bandwidth with all cores."""
-        if not graph.uses_gm(route):
-            return TimedTask(size / route.bytes_per_cycle)
-        self._timeline.gm_bytes += size
-        return TimedTask(size=size, cores=self._cores, most_per_cycle=route.bytes_per_cycle)
+    def _transfer(self, size: float, is_remote: bool = False) -> TimedTask:
+        """Moving bytes to or from GM, with a share of the bandwidth."""
+        channels = self._round.links if is_remote else self._round.gm
+        return TimedTask(channel=channels[self._log.device], size=size, cores=self._cores)
+
+    def _move(
+        self, route: Route, name: str, location: Location, size: float, *transfers: TimedTask
+    ) -> None:
+        """A copy that takes `size` bytes through its pipe."""
+        if route.source is Memory.GM and not self._has_copied:
+            self._has_copied, wait = True, TimedTask(parameters.FIRST_COPY_CYCLES)
+            self._start(route.pipe, "starting the first copy", location, wait)
+        busy = TimedTask(max(route.issue_cycles, size / route.bytes_per_cycle))
+        self._start(route.pipe, name, location, busy, *transfers, latency=route.latency_cycles)
 
     def _copy(self, copy: events.CopyEvent) -> None:
         route, buffer = copy.route, copy.buffer
-        size = copy.rows * self._target.memories[buffer.memory].aligned(copy.row_bytes)
+        size: float = copy.rows * self._target.memories[buffer.memory].aligned(copy.row_bytes)
         name = f"copy {'into' if buffer.memory is route.destination else 'from'} {buffer.name}"
-        tasks = TimedTask(route.issue_cycles), self._transfer(size, route)
-        if copy.gm_bytes is not None:  # short rows keep the pipe busy, but GM sees each byte once
-            busy = TimedTask(max(route.issue_cycles, size / route.bytes_per_cycle))
-            tasks = busy, self._transfer(copy.gm_bytes, route)
-        self._start(route.pipe, name, copy.location, *tasks, latency=route.latency_cycles)
+        transfers = []
+        if runs := copy.gm_runs:  # GM serves each contiguous run as a burst of whole lines
+            burst = runs.run_bytes + -runs.run_bytes % events.L2_LINE_BYTES
+            moved = runs.size // runs.run_bytes * (burst + self._fitted.burst_bytes)
+            size, transfers = max(size, moved), [self._transfer(moved, copy.is_remote)]
+            self._timeline.gm_bytes += runs.size
+        if copy.is_remote:
+            route = replace(route, latency_cycles=parameters.LINK_LATENCY_CYCLES)
+        self._move(route, name, copy.location, size, *transfers)
+
+    def _load(self, load: events.LoadEvent) -> None:
+        """A load that misses its cache holds the scalar pipe for as long as a copy takes to come."""
+        route = self._target.route(Memory.GM, Memory.UB)
+        assert route is not None
+        share = self._machine.miss_rates[load.allocation] if load.is_cached else 1
+        self._start(Pipe.S, "load from GM", load.location, TimedTask(share * route.latency_cycles))
 
     def _overlapped(self, event: events.CubeEvent) -> None:
         """With unit flags, a task starts with the one that it follows, and ends no sooner."""
@@ -219,18 +275,36 @@ class _TimelineBuilder:
                 task = TimedTask(size / parameters.FILL_BYTES_PER_CYCLE)
                 self._start(event.pipe, f"fill {name}", event.location, task)
                 return
-            tasks = TimedTask(work.issue_cycles), self._transfer(size, work)
-            self._start(
-                event.pipe, f"copy into {name}", event.location, *tasks, latency=work.latency_cycles
+            transfers = []
+            if Memory.GM in (work.source, work.destination):
+                self._timeline.gm_bytes += size
+                transfers.append(self._transfer(size))
+            self._move(work, f"copy into {name}", event.location, size, *transfers)
+
+    def _call(self, event: events.SimdEvent) -> None:
+        if not self._has_called:  # the pipe is idle meanwhile
+            self._has_called = True
+            self._hold(
+                Pipe.V, TimedTask(parameters.FIRST_CALL_CYCLES).after([self._drained(Pipe.V)])
             )
+        previous = self._previous
+        repeats = isinstance(previous, events.SimdEvent) and previous.location == event.location
+        task = TimedTask(self._machine.cycles_of(event) - self._fitted.repeat * repeats)
+        self._start(Pipe.V, event.name, event.location, task)
 
     def _threads(self, event: events.SimtEvent) -> None:
-        """Threads are taken to reach GM as fast as a copy into the UB does."""
-        route = self._target.route(Memory.GM, Memory.UB)
-        assert route is not None
-        work = event.warp_operations * parameters.SIMT_CYCLES_PER_WARP_OPERATION
-        task = TimedTask(parameters.SIMT_START_CYCLES + work)
-        self._start(Pipe.V, event.name, event.location, task, self._transfer(event.gm_bytes, route))
+        work = event.work[self._log.blocks[0]]
+        self._timeline.gm_bytes += work.gm_bytes
+        on_core, in_gm = (
+            TimedTask(sum(cycles(work, self._fitted).values()))
+            for cycles in (threads.cycles_on_core, threads.cycles_in_gm)
+        )
+        self._start(Pipe.V, event.name, event.location, on_core)
+        transfer = self._transfer(work.gm_lines * events.L2_LINE_BYTES)
+        self._start(Pipe.V, f"{event.name}: GM", event.location, in_gm, transfer)
+        if size := work.gm_atomics * self._machine.atomic_cycles:
+            turns = TimedTask(channel=self._round.atomics, size=size, cores=self._cores)
+            self._start(Pipe.V, f"{event.name}: atomics", event.location, TimedTask(size), turns)
 
     def _drained(self, *pipes: Pipe) -> TimedTask:
         """The moment when these pipes have done all that has been issued to them."""
@@ -245,7 +319,8 @@ class _TimelineBuilder:
 
     def _barrier(self, sync: events.SyncEvent) -> TimedTask:
         self._barrier_uses[sync.kind, sync.number] += 1
-        return self._barriers[sync.number, self._barrier_uses[sync.kind, sync.number]]
+        use = self._barrier_uses[sync.kind, sync.number]
+        return self._round.flag((self._log.device, sync.number, use))
 
     def _synchronise(self, sync: events.SyncEvent) -> None:
         pipe = Pipe.S if sync.pipe is None else sync.pipe
@@ -268,7 +343,7 @@ class _TimelineBuilder:
             case "acquire" if sync.number in self._released:
                 self._hold(pipe, self._released[sync.number])
             case "release":
-                earlier = self._released.get(sync.number, self._origin)
+                earlier = self._released.get(sync.number, self._round.origin)
                 self._released[sync.number] = TimedTask().after([earlier, self._drained(pipe)])
             case "cross-core set":
                 self._barrier(sync).after([self._drained(pipe)])

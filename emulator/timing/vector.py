@@ -13,13 +13,28 @@ from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.machine import Accesses
 from ascend_lang.emulator.ops.costs import Port
 from ascend_lang.emulator.timing import stream
-from ascend_lang.emulator.timing.parameters import DISPATCH_WIDTH, TRIP_CYCLES, Fitted
+from ascend_lang.emulator.timing.parameters import (
+    DISPATCH_WIDTH,
+    SCALAR_LOAD_CYCLES,
+    SCALAR_OPERATION_CYCLES,
+    TRIP_CYCLES,
+    Fitted,
+)
 from ascend_lang.emulator.timing.spills import with_spills
 from ascend_lang.emulator.timing.stream import ListedInstruction, ListedValue
+from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.hardware.target import Target
 
 _ACCESS_OF = {Port.LOAD: Accesses.VEC_LOAD, Port.STORE: Accesses.VEC_STORE}
 _SATURATED = 0.8  # a resource that is this busy is taken to be the limit
+
+_SCALAR_WORK = "scalar work in a vector function"
+_ADDRESSING = ("+", "-", "*", "<<")  # the loop's hardware steps addresses that use only these
+_UNMEASURED_INSTRUCTIONS = {
+    "spill": "register spills",
+    **dict.fromkeys(("Load", "Store", "LoadUnAlign"), "unaligned loads and stores"),
+    **dict.fromkeys(("Sort", "Sort32", "MrgSort"), "the sorting instructions"),
+}
 
 _Needs = list[tuple[Port, int, int]]  # an instruction's ports: which, how many, for how many cycles
 
@@ -38,6 +53,7 @@ class VectorTiming:
     cycles: float
     bound: str  # what limits it, in words
     loops: dict[tree.Loop | None, LoopTiming]  # None is the code outside every loop
+    unmeasured: set[str]  # what it does that no published measurement covers
 
 
 def is_hardware_loop(loop: tree.Loop, target: Target) -> bool:
@@ -54,6 +70,22 @@ def _depth(loop: tree.Loop) -> int:
     return 1 + max((_depth(x) for x in loop.body if isinstance(x, tree.Loop)), default=0)
 
 
+def _scalar_operations(loop: tree.Loop) -> int:
+    """Those that each trip must work out anew, apart from its addresses and its inner loops."""
+    assigned = (x.place for x in tree.walk(*loop.body, *loop.step) if isinstance(x, tree.Assign))
+    varying: set[tree.Node] = {*assigned}
+    own = (x for x in loop.body if not isinstance(x, tree.Loop) and not x.is_for_checks)
+    nodes, count = list(tree.walk(*own)), 0
+    for declaration in (x for x in nodes if isinstance(x, tree.Declare)):
+        if not varying.isdisjoint(tree.walk(declaration.value)):
+            varying.add(declaration.variable)
+    for node in nodes:
+        is_binary = isinstance(node, tree.Binary) and node.operator not in _ADDRESSING
+        if is_binary or isinstance(node, tree.Conditional):
+            count += not varying.isdisjoint(tree.walk(node))
+    return count
+
+
 def time_stream(items: list[stream.Item], target: Target, fitted: Fitted) -> VectorTiming:
     pipeline = _Pipeline(target, fitted)
     for item in with_spills(items, target):
@@ -61,14 +93,19 @@ def time_stream(items: list[stream.Item], target: Target, fitted: Fitted) -> Vec
             pipeline.issue(item)
         elif isinstance(item, stream.MemoryBarrier):
             pipeline.barrier(item)
-        else:
+        elif isinstance(item, stream.LoopEvent):
             pipeline.loop_event(item)
+        elif isinstance(item, stream.ScalarLoad):
+            pipeline.scalar_load()
+        else:
+            pipeline.unmeasured.add(item.what)
     return pipeline.timing()
 
 
 class _Pipeline:
     def __init__(self, target: Target, fitted: Fitted) -> None:
         self._target, self._fitted = target, fitted
+        self.unmeasured: set[str] = set()
         self._dispatched = 0.0  # when the last instruction entered the window
         self._sequenced = 0.0  # when the last loop or trip began
         self._window: list[int] = []  # when each instruction in it will issue
@@ -76,7 +113,7 @@ class _Pipeline:
         self._taken: dict[Port, dict[int, int]] = {port: defaultdict(int) for port in Port}
         self._finished = dict.fromkeys(_ACCESS_OF, 0)  # the last load, and the last store
         self._held = dict.fromkeys(_ACCESS_OF, 0.0)  # by barriers, until then
-        self._unpaired_bank: Port | None = None
+        self._unpaired: int | None = None  # the address of a load that waits for a neighbour
         self._end = 0.0
         self._demand: Counter[Port] = Counter()  # cycles of use
         self._loop_cycles = self._barrier_cycles = 0.0
@@ -88,6 +125,9 @@ class _Pipeline:
         if loop not in self._trip_cycles:
             each = TRIP_CYCLES + (0 if is_hardware_loop(loop, self._target) else fitted.loop)
             self._trip_cycles[loop] = 0 if loop.unroll == 0 else each / (loop.unroll or 1)
+            if loop.unroll != 0 and (operations := _scalar_operations(loop)):
+                self._trip_cycles[loop] += operations * SCALAR_OPERATION_CYCLES
+                self.unmeasured.add(_SCALAR_WORK)
         if event.is_entry:
             cycles = 0 if loop.unroll == 0 else fitted.loop
         else:
@@ -96,6 +136,12 @@ class _Pipeline:
         if cycles:
             self._loop_cycles += cycles
             self._dispatched = self._sequenced = max(self._sequenced + cycles, self._dispatched)
+
+    def scalar_load(self) -> None:
+        """Later instructions enter the window only once the value has come."""
+        self.unmeasured.add(_SCALAR_WORK)
+        self._loop_cycles += SCALAR_LOAD_CYCLES
+        self._dispatched += SCALAR_LOAD_CYCLES
 
     def barrier(self, barrier: stream.MemoryBarrier) -> None:
         done = [self._finished[port] for port, kind in _ACCESS_OF.items() if kind & barrier.earlier]
@@ -128,11 +174,15 @@ class _Pipeline:
             self._end = finish
 
     def _conflict(self, operation: ListedInstruction) -> int:
-        """Neighbouring loads go to UB as a pair, and one must try again if they share banks."""
-        bank = operation.bank if operation.cost.port is Port.LOAD else None
-        conflicts = bank is not None and bank is self._unpaired_bank
-        self._unpaired_bank = None if self._unpaired_bank else bank
-        return self._fitted.conflict * conflicts
+        """Neighbouring loads go to UB as a pair, and one must try again if they share any bank."""
+        first, self._unpaired = self._unpaired, None
+        if operation.cost.port is not Port.LOAD or not operation.bank:
+            return 0
+        if first is None:
+            self._unpaired = operation.address
+            return 0
+        are_apart = (operation.address - first) % (2 * REGISTER_BYTES) == REGISTER_BYTES
+        return 0 if are_apart else self._fitted.conflict
 
     def _reserve(self, needs: _Needs, start: int) -> int:
         """Take the ports at the first cycle when all are free."""
@@ -157,7 +207,9 @@ class _Pipeline:
         if shares[bound] < _SATURATED * (cycles - self._fitted.call):
             waits_on_barriers = self._barrier_cycles > cycles / 4
             bound = "LocalMemBar" if waits_on_barriers else "latency of dependent instructions"
-        return VectorTiming(cycles, bound, dict(self._loops))
+        names = {name for loop in self._loops.values() for name in loop.instructions}
+        self.unmeasured.update(what for x, what in _UNMEASURED_INSTRUCTIONS.items() if x in names)
+        return VectorTiming(cycles, bound, dict(self._loops), self.unmeasured)
 
 
 def _needs(operation: ListedInstruction, retries: int) -> _Needs:

@@ -153,3 +153,23 @@ def test_the_size_of_the_mesh_is_checked_in_a_release_build_too(build):
     with pytest.raises(Fault) as caught:
         al.Mesh(2).launch(kernel.with_source(build + kernel.source), [x] * 2, [x[0]] * 2, 1e-6)
     assert caught.value.code == "assert"
+
+
+def test_a_profile_has_the_waits_for_other_devices():
+    profile = al.Mesh(3).profile(rotate(), ROWS)
+    data, alone = profile.to_dict(), al.Mesh(1).profile(rotate(), ROWS[:1])
+    assert (data["devices"], data["cores"], data["gm_bytes"]) == (3, 3, 3 * 4 * 400)
+    # A greeting, a copy and a signal cross a link one after another, in 1 us each.
+    assert profile.time_us - alone.time_us == pytest.approx(3, abs=0.3)
+    assert "the links between devices" in set(profile.unmeasured) - set(alone.unmeasured)
+    names = (x["args"]["name"] for x in profile.trace()["traceEvents"] if x["ph"] == "M")
+    assert "device 2, core 0" in names and "3 cores of 3 devices" in profile.report()
+
+
+def test_a_collective_can_be_profiled():
+    mesh = al.Mesh(3)
+    with mesh.profiling() as profiles:
+        sums = al.collectives.all_reduce(mesh, ROWS)
+    mesh.launch(rotate(), ROWS)
+    np.testing.assert_array_equal(sums[0], sum(ROWS))
+    assert [profile.to_dict()["devices"] for profile in profiles] == [3]

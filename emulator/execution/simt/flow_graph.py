@@ -14,6 +14,7 @@ from ascend_lang.emulator.execution.processor import failed_assertion
 from ascend_lang.emulator.execution.simt.block import Evaluator, LanesEvaluator, Slot, ThreadBlock
 from ascend_lang.emulator.execution.simt.expressions import ThreadExpressions
 from ascend_lang.emulator.execution.simt.lanes import NotEmulated, among
+from ascend_lang.emulator.execution.simt.meter import Instructions
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.source import Location, unsupported
 
@@ -54,6 +55,7 @@ class BasicBlock:
     statements: list[tuple[Evaluator, Location]] = field(default_factory=list)
     exit: Exit | None = None  # None ends the function
     location: Location | None = None  # of the exit
+    instructions: Instructions = field(default_factory=Instructions)
 
 
 @dataclass(eq=False)
@@ -163,10 +165,12 @@ class GraphBuilder(ThreadExpressions):
         match node:
             case tree.Assign():
                 self._add(self.assignment(node.place, value(node.value)), node.location)
+                self._count(node.value, node.place)
             case tree.Evaluate(value=tree.Intrinsic(name="asc_syncthreads")):
                 self._end_block(SyncThreads(), node.location)
             case tree.Evaluate():
                 self._add(value(node.value), node.location)
+                self._count(node.value)
             case tree.If():
                 self._if(node)
             case tree.Loop():
@@ -185,6 +189,7 @@ class GraphBuilder(ThreadExpressions):
     def _if(self, node: tree.If) -> None:
         end = Label()
         condition = self.value(node.condition)
+        self._count(node.condition)
         branch = Branch(condition, Label(), Label() if node.otherwise else end, end)
         self._end_block(branch, node.location, branch.if_true)
         self.around.append(branch)
@@ -199,6 +204,7 @@ class GraphBuilder(ThreadExpressions):
         head, body, loop = Label(), Label(), LoopLabels(Label(), Label())
         self._place(head)
         condition = self.value(node.condition)
+        self._count(node.condition)
         self._end_block(Branch(condition, body, loop.end, None), node.location, body)
         self.around.append(loop)
         self._body(node.body)
@@ -232,6 +238,9 @@ class GraphBuilder(ThreadExpressions):
 
     def _add(self, statement: Evaluator, location: Location) -> None:
         self.graph.blocks[-1].statements.append((statement, location))
+
+    def _count(self, value: tree.Expr, place: tree.Expr | None = None) -> None:
+        self.graph.blocks[-1].instructions.add(value, place)
 
     def _place(self, label: Label) -> None:
         """Start the basic block that `label` stands for."""

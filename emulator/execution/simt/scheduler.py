@@ -83,6 +83,8 @@ class WarpScheduler:
                 reason = f"a SIMT function is still running after {step_limit} steps"
                 block.report(Fault("step-limit", reason, remedy="make sure that this loop ends"))
             following = self._leave(number, code.exit)
+            if block.task.meter:
+                block.task.meter.basic_block(code.instructions, threads)
             if following is not None and following >= stop_at:
                 self._send(following, threads)
                 return
@@ -194,6 +196,8 @@ class WarpScheduler:
             if not self.at_barrier[number].any():
                 del self.at_barrier[number]
             block.log.barrier(None if complete.all() else complete)
+            if block.task.meter:
+                block.task.meter.barrier(complete)
             self.barriers += int(np.broadcast_to(complete, (block.cores, 1)).sum())
             self._send(number + 1, threads & complete)
             return

@@ -21,6 +21,7 @@ from ascend_lang.emulator.checks.stamps import stamps_of
 from ascend_lang.emulator.execution.simt import events
 from ascend_lang.emulator.execution.simt.events import AccessKind, Fence, Invalidation, ThreadAccess
 from ascend_lang.emulator.execution.simt.lanes import Threads, among
+from ascend_lang.emulator.execution.simt.meter import Meter
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
@@ -39,6 +40,7 @@ class SimtTask:
         self.host = host
         self.gm_bytes = 0
         self._threads = math.prod(shape)
+        self.meter = None if host.events is None else Meter(len(host.blocks), self._threads)
         self._task = host.pipes.issue(Pipe.V, host.at)
         self._touched: dict[tuple[Buffer, bool, Location], ByteSet] = {}
         # If it has a fence, accesses to GM are logged as fenced, and `finish` corrects the others.

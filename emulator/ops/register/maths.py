@@ -125,13 +125,14 @@ def _function(call: RegisterCall) -> Instruction:
     return Instruction(run, _function_steps(call.name, element, algorithm))
 
 
-# How many instructions the vendor's library takes for a division.
+# How many instructions the vendor's library takes for a division, without its constants.
 _DIVISION_LENGTHS = {
     "PRECISION_0ULP_FTZ_TRUE": 39,
     "PRECISION_1ULP_FTZ_FALSE": 70,
     "PRECISION_0ULP_FTZ_FALSE": 108,
 }
-_WIDE_DIVISION_LENGTH = 190
+_DIVISION_CHAINS = 3  # the longest path through the 108 instructions takes about 120 cycles
+_WIDE_DIVISION_LENGTH, _WIDE_DIVISION_CHAINS = 190, 2
 
 
 @table.define("Div", BINARY.replace(ZEROING, _ANY_MODE), sampled=True)
@@ -147,9 +148,10 @@ def _divide(call: RegisterCall) -> Instruction:
         return lanewise(formula, element, element is F16 and saturates(unit, F16), mask, a, b)
 
     if element.is_wide:
-        return Instruction(run, call.wide_steps("dst", costs.ADD, _WIDE_DIVISION_LENGTH))
-    corrections = (costs.MULTIPLY,) * (_DIVISION_LENGTHS.get(algorithm, 1) - 1)
-    return Instruction(run, (costs.DIVIDE_OR_ROOT, *corrections))
+        steps = call.wide_steps("dst", costs.ADD, _WIDE_DIVISION_LENGTH)
+        return Instruction(run, steps, chains=_WIDE_DIVISION_CHAINS)
+    corrections = (costs.ADD,) * (_DIVISION_LENGTHS.get(algorithm, 1) - 1)
+    return Instruction(run, (costs.DIVIDE_OR_ROOT, *corrections), chains=_DIVISION_CHAINS)
 
 
 def _exp_of_difference(a: Array, b: Array) -> Array:

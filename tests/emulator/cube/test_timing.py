@@ -32,8 +32,8 @@ def test_buffers_and_unit_flags_let_the_pipes_overlap_and_blocks_share_the_l2():
     assert single.time_us > 1.1 * double.time_us and double.time_us > 1.03 * flagged.time_us
     data = flagged.to_dict()
     assert data["bound"] == "the cube unit"
-    # Of 4 MiB of reads, half are of lines that were read before. 0.5 MiB are written.
-    assert data["cube"]["l2_hit_rate"] == pytest.approx(2 / 4.5)
+    # Of 4 MiB of reads, half are of lines that were read before. 0.5 MiB of writes stay there.
+    assert data["cube"]["l2_hit_rate"] == pytest.approx(2.5 / 4.5)
     assert 0.8 < data["cube"]["share_of_peak"] * 32 / 2 < 1
 
 

@@ -23,6 +23,7 @@ LOAD, STORE = "LoadAlign(a, x + i * 64);", "StoreAlign(y + i * 64, a, all);"
         ("Max<float, MaskMergeMode::MERGING>(a, a, b, all);", 4),
         ("LoadAlign(a, x); LoadAlign(b, x + 64);" * 2, 2),
         ("LoadAlign(a, x); LoadAlign(b, x + 128);" * 2, 4),  # these share banks
+        ("LoadAlign(a, x); LoadAlign(b, x + 72);" * 2, 3),  # and these share one
         (STORE + "StoreAlign(x + i * 64, a, all);", 2),
         ("LoadAlign<float, DataCopyMode::DATA_BLOCK_COPY>(a, x, 17, all);", 2),
         ("LoadAlign<float, DataCopyMode::DATA_BLOCK_COPY>(a, x, 16, all);", 8),
@@ -50,7 +51,7 @@ def test_a_software_loop_pays_on_every_trip():
     body = "Add(a, b, b, all);"
     assert per_trip(body) == 1
     assert per_trip(body, counter="uint32_t") == 1 + Fitted().loop
-    assert per_trip(f"if (i < 999) {{ {body} }}") == 1 + Fitted().loop
+    assert per_trip(f"if (i < 999) {{ {body} }}") == 2 + Fitted().loop  # and for its comparison
 
 
 def test_short_inner_loops_cost_more_than_unrolled_ones():
@@ -93,3 +94,19 @@ def test_a_bound_that_is_read_from_ub_is_followed():
 def test_the_limit_is_named(body, bound):
     profile = profile_function(f"for (uint16_t i = 0; i < 100; ++i) {{ {body} }}")
     assert profile.to_dict()["functions"][0]["bound"] == bound
+
+
+def test_scalar_work_in_a_loop_takes_time_and_is_named_as_unmeasured():
+    plain, masked = "LoadAlign(a, x + i * 64);", "LoadAlign(a, x + (i % 3 + i / 3) * 128);"
+    assert per_trip(masked) == pytest.approx(per_trip(plain) + 2, abs=0.1)
+    assert per_trip("Adds(a, b, x[i], all);") >= 10
+    profile = profile_function(f"for (uint16_t i = 0; i < 9; ++i) {{ {masked} }}")
+    assert profile.unmeasured == ("scalar work in a vector function",)
+
+
+def test_exact_division_overlaps_its_own_instructions():
+    mode = "static constexpr DivSpecificMode exact = "
+    mode += "{MaskMergeMode::ZEROING, false, DivAlgo::PRECISION_0ULP_FTZ_FALSE};"
+    profile = profile_function(f"{mode} Div<float, &exact>(a, a, b, all);")
+    assert profile.instructions["Div"] == 108
+    assert 110 < profile.vector_cycles - Fitted().call < 130
