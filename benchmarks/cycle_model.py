@@ -38,12 +38,15 @@ FITS = {
     "launch_us": (LAUNCH, ["empty 1 x 1"], np.arange(0, 2, 0.01)),
     "core_us": (LAUNCH, ["empty 32 x 1", "empty 64 x 1"], np.arange(0, 0.03, 0.001)),
     "round_us": (LAUNCH, ["empty 1024 x 1", "thread division 0"], np.arange(0, 2, 0.01)),
-    "ub_pass": (VECTOR, ["mixed transpose 2", "floor_mod 2"], np.arange(0, 4, 0.05)),
+    "ub_pass": (
+        VECTOR,
+        ["mixed transpose 2", "mixed transpose 3", "floor_mod 2"],
+        np.arange(0, 4, 0.05),
+    ),
     "division": (VECTOR, ["thread division 0", "floor_mod 3"], np.arange(0, 20, 0.1)),
     "gm_line": (LAUNCH, ["mixed transpose 0", "gather 1024 on 64"], np.arange(0, 6, 0.05)),
-    "threads_wait": (LAUNCH, ["pure transpose 1", "short add add"], range(0, 1000, 10)),
+    "threads_wait": (LAUNCH, ["pure transpose 1", "short add add2"], range(0, 1000, 10)),
     "threads_barrier": (VECTOR, ["pure transpose 4", "pure transpose 6"], np.arange(0, 30, 0.5)),
-    "cached_line": (LAUNCH, ["sparse rows warp"], np.arange(0, 3, 0.05)),
     "ub_atomic": (LAUNCH, ["atomics 8"], np.arange(0, 4, 0.05)),
     "gm_atomic": (LAUNCH, ["atomics 3", "atomics 6"], range(300)),
 }

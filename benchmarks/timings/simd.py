@@ -49,7 +49,8 @@ def _copy(checkout: Path, number: int, tile: tuple[int, int], short: int, tiles:
 
 def _wide_division(checkout: Path, number: int, _: int) -> Profile:
     arrays = [ones(10240, np.int64) for _ in "xyz"]
-    return _load(checkout / TRAIT, SCENARIO_NUM=number).profile("trait", *arrays, ignore=FINDINGS)
+    program = _load(checkout / TRAIT, SCENARIO_NUM=number)
+    return program.profile("trait", *arrays, ignore=["out-of-bounds"])
 
 
 def cases(checkout: Path) -> Iterator[Case]:

@@ -182,7 +182,7 @@ class PlainCore(CoreState):
         return self._read(ScalarAccess(self, pointer.buffer, addresses, element, cached))
 
     def _log_load(self, buffer: Buffer, addresses: Integers, cached: bool) -> None:
-        """How often a polling loop looks depends on the emulator's schedule, so that is left out."""
+        """A polling loop's loads are left out: their number depends on the schedule."""
         if self.events is not None and self.watched is None and not self.is_local(buffer):
             load = buffer.allocation, cached, addresses, self.core_ids
             self.events.append(events.LoadEvent(self.steps, self.at, *load))

@@ -82,8 +82,7 @@ class ThreadWork(NamedTuple):
     divisions: int  # of integers
     calls: int  # of the vendor's functions
     ub_passes: int  # an access takes one for each word that it needs of its busiest sub-bank
-    gm_lines: int  # that accesses moved to or from the L2
-    cached_lines: int  # that loads found in the threads' own cache
+    gm_lines: int  # that accesses moved to or from the L2, past the threads' own cache
     gm_bytes: int
     gm_waits: int  # the most that one warp made, one after another
     ub_atomics: int  # turns: one for each of a warp's threads at its commonest address

@@ -11,9 +11,9 @@ PRODUCT_ISSUE_CYCLES = 8  # on the M pipe, besides the product itself
 PRODUCT_LATENCY_CYCLES = 25
 FILL_BYTES_PER_CYCLE = 256
 CROSS_CORE_CYCLES = 50  # from a flag's set to its arrival
-FIRST_COPY_CYCLES = 1174  # before a core's first copy from GM
+FIRST_READ_CYCLES = 1174  # before a core's first copy from GM, or its threads' first load
 FIRST_CALL_CYCLES = 2100  # before its first SIMD function
-WARP_OPERATION_CYCLES = 0.35  # in a SIMT function
+WARP_OPERATION_CYCLES = 0.25  # in a SIMT function
 
 # Nothing has been published for these.
 LINK_BYTES_PER_SECOND = 1e12  # all that one device sends to the others
@@ -49,6 +49,5 @@ class Fitted:
     division: float = 7
     ub_pass: float = 2  # in which each sub-bank serves one word
     gm_line: float = 2.7
-    cached_line: float = 0.7
     ub_atomic: float = 1
     gm_atomic: float = 105

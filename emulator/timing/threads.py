@@ -29,7 +29,7 @@ def cycles_in_gm(work: ThreadWork, fitted: Fitted) -> dict[str, float]:
     threads hide more latency. Lines pass one at a time, so scattered accesses cost more.
     """
     waits = work.gm_waits * fitted.threads_wait
-    lines = work.gm_lines * fitted.gm_line + work.cached_lines * fitted.cached_line
+    lines = work.gm_lines * fitted.gm_line
     return {"the latency of GM" if waits > lines else "lines of GM": math.hypot(waits, lines)}
 
 

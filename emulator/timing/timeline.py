@@ -152,7 +152,7 @@ class _TimelineBuilder:
         self._machine, origin = self._round.machine, self._round.origin
         self._target, self._fitted = self._machine.target, self._machine.fitted
         self._pipes = pipes = self._machine.pipes(self._log.slot)
-        self._has_copied = self._has_called = not self._round.is_first  # the first of each is slow
+        self._has_read = self._has_called = not self._round.is_first  # the first of each is slow
         self._timeline = CoreTimeline(dict.fromkeys(pipes, 0.0))
         self._steps = 0
         self._previous: events.Event | None = None
@@ -218,13 +218,17 @@ class _TimelineBuilder:
         channels = self._round.links if is_remote else self._round.gm
         return TimedTask(channel=channels[self._log.device], size=size, cores=self._cores)
 
+    def _first_read(self, pipe: Pipe, location: Location) -> None:
+        if not self._has_read:
+            self._has_read, wait = True, TimedTask(parameters.FIRST_READ_CYCLES)
+            self._start(pipe, "starting to read GM", location, wait)
+
     def _move(
         self, route: Route, name: str, location: Location, size: float, *transfers: TimedTask
     ) -> None:
         """A copy that takes `size` bytes through its pipe."""
-        if route.source is Memory.GM and not self._has_copied:
-            self._has_copied, wait = True, TimedTask(parameters.FIRST_COPY_CYCLES)
-            self._start(route.pipe, "starting the first copy", location, wait)
+        if route.source is Memory.GM:
+            self._first_read(route.pipe, location)
         busy = TimedTask(max(route.issue_cycles, size / route.bytes_per_cycle))
         self._start(route.pipe, name, location, busy, *transfers, latency=route.latency_cycles)
 
@@ -243,7 +247,7 @@ class _TimelineBuilder:
         self._move(route, name, copy.location, size, *transfers)
 
     def _load(self, load: events.LoadEvent) -> None:
-        """A load that misses its cache holds the scalar pipe for as long as a copy takes to come."""
+        """A load that misses its cache holds the scalar pipe for the latency of a copy."""
         route = self._target.route(Memory.GM, Memory.UB)
         assert route is not None
         share = self._machine.miss_rates[load.allocation] if load.is_cached else 1
@@ -300,6 +304,8 @@ class _TimelineBuilder:
             for cycles in (threads.cycles_on_core, threads.cycles_in_gm)
         )
         self._start(Pipe.V, event.name, event.location, on_core)
+        if work.gm_waits:
+            self._first_read(Pipe.V, event.location)
         transfer = self._transfer(work.gm_lines * events.L2_LINE_BYTES)
         self._start(Pipe.V, f"{event.name}: GM", event.location, in_gm, transfer)
         if size := work.gm_atomics * self._machine.atomic_cycles:

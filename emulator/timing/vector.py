@@ -114,6 +114,7 @@ class _Pipeline:
         self._finished = dict.fromkeys(_ACCESS_OF, 0)  # the last load, and the last store
         self._held = dict.fromkeys(_ACCESS_OF, 0.0)  # by barriers, until then
         self._unpaired: int | None = None  # the address of a load that waits for a neighbour
+        self._has_pair = False  # of loads with no conflict, since the last store
         self._end = 0.0
         self._demand: Counter[Port] = Counter()  # cycles of use
         self._loop_cycles = self._barrier_cycles = 0.0
@@ -174,15 +175,22 @@ class _Pipeline:
             self._end = finish
 
     def _conflict(self, operation: ListedInstruction) -> int:
-        """Neighbouring loads go to UB as a pair, and one must try again if they share any bank."""
+        """The UB accesses that it wastes. Neighbouring loads go to the UB as a pair.
+
+        One must try again if they share any bank. If they do not, they leave no load to go with
+        the next store, which then has its cycle to itself.
+        """
         first, self._unpaired = self._unpaired, None
+        if operation.cost.port is Port.STORE:
+            is_alone, self._has_pair = self._has_pair and first is None, False
+            return self._fitted.conflict * is_alone
         if operation.cost.port is not Port.LOAD or not operation.bank:
             return 0
         if first is None:
             self._unpaired = operation.address
             return 0
-        are_apart = (operation.address - first) % (2 * REGISTER_BYTES) == REGISTER_BYTES
-        return 0 if are_apart else self._fitted.conflict
+        self._has_pair = (operation.address - first) % (2 * REGISTER_BYTES) == REGISTER_BYTES
+        return 0 if self._has_pair else self._fitted.conflict
 
     def _reserve(self, needs: _Needs, start: int) -> int:
         """Take the ports at the first cycle when all are free."""

@@ -134,9 +134,7 @@ class Meter:
         lines = _distinct(addresses // L2_LINE_BYTES)
         moved = lines != _IDLE
         if access.is_cached and not access.write:
-            hits = self._look_up(access, lines, moved)
-            counts["cached_lines"] += hits.sum(axis=(1, 2))
-            moved &= ~hits
+            moved &= ~self._look_up(access, lines, moved)
         if not access.write:
             self._misses += moved.any(axis=2)
         counts["gm_lines"] += moved.sum(axis=(1, 2))

@@ -131,8 +131,8 @@ _DIVISION_LENGTHS = {
     "PRECISION_1ULP_FTZ_FALSE": 70,
     "PRECISION_0ULP_FTZ_FALSE": 108,
 }
+_WIDE_DIVISION_LENGTH = 190
 _DIVISION_CHAINS = 3  # the longest path through the 108 instructions takes about 120 cycles
-_WIDE_DIVISION_LENGTH, _WIDE_DIVISION_CHAINS = 190, 2
 
 
 @table.define("Div", BINARY.replace(ZEROING, _ANY_MODE), sampled=True)
@@ -149,7 +149,7 @@ def _divide(call: RegisterCall) -> Instruction:
 
     if element.is_wide:
         steps = call.wide_steps("dst", costs.ADD, _WIDE_DIVISION_LENGTH)
-        return Instruction(run, steps, chains=_WIDE_DIVISION_CHAINS)
+        return Instruction(run, steps, chains=_DIVISION_CHAINS)
     corrections = (costs.ADD,) * (_DIVISION_LENGTHS.get(algorithm, 1) - 1)
     return Instruction(run, (costs.DIVIDE_OR_ROOT, *corrections), chains=_DIVISION_CHAINS)
 

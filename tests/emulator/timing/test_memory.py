@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
-from ascend_lang.emulator.timing.parameters import FIRST_COPY_CYCLES, Fitted
+from ascend_lang.emulator.timing.parameters import FIRST_READ_CYCLES, Fitted
 from benchmarks.timings.case import with_l2_scaled
 from tests.emulator.timing.programs import HEADER, profile_stream
 
@@ -37,7 +37,7 @@ def test_a_copy_has_a_latency_and_the_first_also_a_start():
     one = "DataCopy(x, X, 64); PipeBarrier<PIPE_ALL>();"
     none, first, second = (copies(one * count).time_us * CLOCK for count in range(3))
     assert LATENCY < second - first < LATENCY + 100
-    assert first - none == pytest.approx(second - first + FIRST_COPY_CYCLES)
+    assert first - none == pytest.approx(second - first + FIRST_READ_CYCLES)
 
 
 def test_short_bursts_cost_whole_lines():
@@ -46,7 +46,7 @@ def test_short_bursts_cost_whole_lines():
 
     profiles = moving_32_kib(1), moving_32_kib(4), moving_32_kib(64), moving_32_kib(1, gap=0)
     of_32, of_128, of_2048, joined = (
-        x.to_dict()["pipes"]["MTE2"]["cycles"] - FIRST_COPY_CYCLES for x in profiles
+        x.to_dict()["pipes"]["MTE2"]["cycles"] - FIRST_READ_CYCLES for x in profiles
     )
     assert of_32 == pytest.approx(4 * of_128, rel=0.01)
     assert of_128 > 1.05 * of_2048 > joined
