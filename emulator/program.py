@@ -253,7 +253,7 @@ def estimate(
 
     with np.errstate(all="ignore"):
         launch = run_without_data(prepare, cache.compiled)
-    return Profile(name, target, launch.instructions, 0, (), launch.devices[0].logs, launch.shape)
+    return profile_of(name, target, launch, ())
 
 
 def entry_and_arguments(

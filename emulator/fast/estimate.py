@@ -7,6 +7,8 @@ undefined data finds whatever would make the events depend on the tensors.
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+import numpy as np
+
 from ascend_lang.emulator.execution import copies
 from ascend_lang.emulator.execution.copies import LocalRows
 from ascend_lang.emulator.execution.launch import Device, LaunchState
@@ -19,6 +21,7 @@ from ascend_lang.emulator.fast.batch import Batch
 from ascend_lang.emulator.fast.core import RowCore
 from ascend_lang.emulator.fast.plans.cache import agreed_argument
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
+from ascend_lang.emulator.fast.rows import in_one_buffer
 from ascend_lang.emulator.fast.scheduler import GroupScheduler
 from ascend_lang.emulator.fast.tile_loops import LoopingCore
 from ascend_lang.emulator.faults import Fault, quote
@@ -84,14 +87,26 @@ class _WithoutData(RowCore):
         return pointer
 
     def read(self, pointer: BufferPointer, element: ElementType, cached: bool = True) -> Any:
-        self.steps += STEPS_PER_CALL
-        self.pipes.issue(Pipe.S, self.at)
+        self.write(pointer)
+        self.by_class(self._log_read, pointer, cached)
         return unknown(element)
 
-    def write(self, pointer: BufferPointer, element: ElementType, *more: Any, **named: Any) -> None:
-        self.read(pointer, element)
+    def _log_read(self, pointer: BufferPointer, cached: bool) -> None:
+        """A load from an address that depends on data is taken to miss its cache."""
+        pointer = in_one_buffer(pointer)
+        if self.is_local(pointer.buffer):
+            return
+        try:
+            self._log_load(pointer.buffer, self._addresses(pointer), cached)
+        except UndefinedUse:
+            self._log_load(pointer.buffer, np.zeros_like(self.core_ids), cached=False)
+
+    def write(self, pointer: BufferPointer, *more: Any, **named: Any) -> None:
+        self.steps += STEPS_PER_CALL
+        self.pipes.issue(Pipe.S, self.at)
 
     def update(self, pointer: BufferPointer, element: ElementType, change: object) -> Any:
+        self.by_class(self._log_read, pointer, False)
         return unknown(element)
 
     def _skip(self, *operands: object) -> None:

@@ -20,6 +20,8 @@ from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.target import Memory, Target
 
 _SCALAR_LINE_BYTES = 64
+_MOST_LINES = 1 << 19  # that are followed through the L2. Of more, an even sample is
+_SAMPLE_STEPS = (1, 7, 31, 127, 509, 2039, 8191)  # primes, so that no usual pitch skews the sample
 
 
 def gm_bytes_per_cycle(target: Target, hit_rate: float) -> float:
@@ -34,14 +36,22 @@ def l2_hit_rate(logs: Sequence[EventLog], target: Target, blocks_per_round: int)
     A line stays until the cache's size in other lines has come in since its last use. Written lines
     stay in the L2 if the launch fits there, and all reach GM if it is twice that size.
     """
-    capacity = target.l2_bytes / L2_LINE_BYTES
-    last_used: dict[object, Integers] = {}  # `fetched` at each line's last use, or 0 for none
-    fetched = total = written = 0
-    for traffic, lines in _in_order(logs, blocks_per_round):
-        if traffic.allocation not in last_used:
-            size = traffic.allocation.size // L2_LINE_BYTES + 1
-            last_used[traffic.allocation] = np.zeros(size, np.int64)
-        used = last_used[traffic.allocation]
+    accesses = [list(_traffic(log)) for log in logs]
+    ends: dict[object, int] = defaultdict(int)  # of what is used of each allocation
+    size = 0
+    for traffic in set().union(*accesses):
+        size += len(traffic.starts) * traffic.nest.size
+        end = int(traffic.starts.max(initial=0)) + traffic.nest.extent
+        ends[traffic.allocation] = max(ends[traffic.allocation], end)
+    step = next(
+        (x for x in _SAMPLE_STEPS if size <= x * _MOST_LINES * L2_LINE_BYTES), _SAMPLE_STEPS[-1]
+    )
+    spacing = step * L2_LINE_BYTES
+    # For each line of the sample, `fetched` at its last use, or 0 if it has had none.
+    last_used = {key: np.zeros(end // spacing + 1, np.int64) for key, end in ends.items()}
+    capacity, fetched, total, written = target.l2_bytes / spacing, 0, 0, 0
+    for traffic, starts in _in_order(logs, accesses, blocks_per_round):
+        used, lines = last_used[traffic.allocation], _sampled_lines(starts, traffic.nest, step)
         absent = lines[used[lines] <= max(fetched - capacity, 0)]
         used[absent] = positions = np.arange(len(absent))  # of a line's repeats, one is left
         misses = int(np.count_nonzero(used[absent] == positions))
@@ -52,23 +62,32 @@ def l2_hit_rate(logs: Sequence[EventLog], target: Target, blocks_per_round: int)
     return 1 - (fetched - kept) / total if total else 0
 
 
-def _in_order(logs: Sequence[EventLog], width: int) -> Iterator[tuple[GmTraffic, Integers]]:
-    """The lines of each access, round by round. The cores of a round advance evenly."""
+def _sampled_lines(starts: Integers, nest: nests.Nest, step: int) -> Integers:
+    """The lines of a nest at each start that are multiples of `step`, divided by it."""
+    loops, run_bytes = nest.simplified()
+    firsts = (starts[:, None] + nests.offsets(loops)).reshape(-1, 1) // L2_LINE_BYTES
+    length = -(-run_bytes // L2_LINE_BYTES)
+    lines = -(-firsts // step) + np.arange(-(-length // step))
+    sample: Integers = lines[lines * step < firsts + length]
+    return sample
+
+
+def _in_order(
+    logs: Sequence[EventLog], accesses: Sequence[list[GmTraffic]], width: int
+) -> Iterator[tuple[GmTraffic, Integers]]:
+    """Each access with its starts, round by round. The cores of a round advance evenly."""
     rounds: dict[int, list[Iterator[tuple[GmTraffic, int]]]] = defaultdict(list)
-    for log in logs:
-        accesses = list(_traffic(log))
+    for log, own in zip(logs, accesses, strict=True):
         for number, blocks in Counter(block // width for block in log.blocks).items():
-            rounds[number].append(zip(accesses, itertools.repeat(blocks)))
+            rounds[number].append(zip(own, itertools.repeat(blocks)))
     served: Counter[GmTraffic] = Counter()  # how many of its cores have had their turn
     for number in sorted(rounds):
         turns = itertools.chain.from_iterable(itertools.zip_longest(*rounds[number]))
         for traffic, blocks in filter(None, turns):
             first, count = served[traffic], len(traffic.starts)
             served[traffic] = last = first + blocks
-            starts = traffic.starts[count * first // traffic.cores : count * last // traffic.cores]
-            loops, run_bytes = traffic.nest.simplified()
-            offsets = nests.offsets(loops)[:, None] + np.arange(0, run_bytes, L2_LINE_BYTES)
-            yield traffic, (starts[:, None] + offsets.ravel()).ravel() // L2_LINE_BYTES
+            part = slice(count * first // traffic.cores, count * last // traffic.cores)
+            yield traffic, traffic.starts[part]
 
 
 def _traffic(log: EventLog) -> Iterator[GmTraffic]:

@@ -36,18 +36,18 @@ class Fitted:
     barrier: float = 6  # from the last access before a LocalMemBar to the first after it
 
     # A launch
-    launch_us: float = 1.27
-    core_us: float = 0.011  # to start each further core
-    round_us: float = 0.68  # to start each further set of blocks on the same cores
+    launch_us: float = 1.32
+    core_us: float = 0.008  # to start each further core
+    round_us: float = 0.72  # to start each further set of blocks on the same cores
     burst_bytes: float = 14  # what each contiguous run of a copy costs, besides its lines
     scalar_step: float = 0.9  # a trip of a loop is a step; a vendor call or an access is ten
 
     # A SIMT function. All but the first two are for one warp
-    threads_call: float = 280
-    threads_wait: float = 480  # for a load from GM
-    threads_barrier: float = 8
-    division: float = 7
-    ub_pass: float = 2  # in which each sub-bank serves one word
-    gm_line: float = 2.7
+    threads_call: float = 230
+    threads_wait: float = 410  # for a load from GM
+    threads_barrier: float = 9.5
+    division: float = 9.2
+    ub_pass: float = 1.9  # in which each sub-bank serves one word
+    gm_line: float = 2.75
     ub_atomic: float = 1
-    gm_atomic: float = 105
+    gm_atomic: float = 91

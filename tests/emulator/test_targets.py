@@ -8,6 +8,7 @@ import pytest
 
 from ascend_lang import emulator
 from ascend_lang.emulator.machine import CopyShape
+from ascend_lang.emulator.timing.parameters import FIRST_READ_CYCLES, Fitted
 from ascend_lang.hardware import target as parts
 from ascend_lang.hardware.target import Memory, MemorySpec, Pipe, Route, Target
 from tests.emulator.running import TILES, edited, fault_of, kernel, run, store, tile_arguments
@@ -77,7 +78,8 @@ def test_the_estimate_follows_the_clock_the_bandwidth_and_each_route(monkeypatch
     monkeypatch.setattr(Target, "clock_mhz", 1000)
     monkeypatch.setattr(Target, "gm_bytes_per_second", 0.8e12)
     after = profile_tiles(1).to_dict()
-    assert after["pipes"]["MTE2"] == pytest.approx({"cycles": 2 * 416, "us": 2 * 416 / 1000})
+    cycles = FIRST_READ_CYCLES + 2 * (512 + Fitted().burst_bytes)  # each tile takes four lines
+    assert after["pipes"]["MTE2"] == pytest.approx({"cycles": cycles, "us": cycles / 1000})
     assert after["pipes"]["MTE3"]["cycles"] == before["pipes"]["MTE3"]["cycles"]
     assert after["gm_us"] == pytest.approx(2 * before["gm_us"])
 

@@ -6,6 +6,7 @@ import pytest
 from ascend_lang import emulator
 from ascend_lang.emulator.timing.parameters import FIRST_READ_CYCLES, Fitted
 from benchmarks.timings.case import with_l2_scaled
+from examples.kernels import softmax
 from tests.emulator.timing.programs import HEADER, profile_stream
 
 CLOCK, LATENCY = 1650, 600
@@ -138,3 +139,9 @@ def test_atomics_of_all_cores_queue_at_one_line():
     )
     extra = shared.vector_cycles - apart.vector_cycles
     assert extra == pytest.approx(3 * 64 * Fitted().gm_atomic, rel=0.02)
+
+
+def test_a_sample_of_the_lines_stands_for_a_large_launch():
+    for rows, hit_rate in (2048, 0.5), (4096, 0.5), (6144, 0.25):  # 64, 128 and 192 MiB
+        data = softmax(4096).estimate(rows=rows).to_dict()
+        assert data["l2_hit_rate"] == pytest.approx(hit_rate, abs=0.01)
