@@ -46,9 +46,10 @@ class Call:
             ]
             given = [x.array for _, x in changed if x.argument is not None]
             with _restored([array for array in given if array.flags.writeable]):
-                options = {"blocks": call.blocks, "outputs": call.outputs}
-                target = self.kernel.target
-                profile = program.profile(signature.name, *call.args, target=target, **options)
+                options: dict[str, Any] = {"blocks": call.blocks, "target": self.kernel.target}
+                profile = program.profile(
+                    signature.name, *call.args, outputs=call.outputs, **options
+                )
                 return {p.name: (x.array.copy(), p.element) for p, x in changed}, profile
 
     def measured_us(self, warmup: int, launches: int) -> float:

@@ -5,8 +5,8 @@ Each module lists its own names of `T` in its `__all__`. This one adds the types
 
 # ruff: noqa: F403, F405
 
-import inspect as _inspect
 import operator as _operator
+import types as _types
 import typing as _typing
 
 from ascend_lang.language import debug as _debug
@@ -58,7 +58,7 @@ float8_e8m0fnu, float4_e2m1fn = map(dtype, ("float8_e8m0fnu", "float4_e2m1fn"))
 int4, hifloat8 = map(dtype, ("int4", "hifloat8"))
 
 abs, max, min, pow = _maths.absolute, _maths.maximum, _maths.minimum, _value.power
-cast, print = _value.cast, _debug.print_value
+cast, print = _value.cast, _debug.print_items
 
 # tilelang's other spellings
 Buffer, symbolic, Serial, Select = Tensor, dynamic, serial, if_then_else
@@ -80,7 +80,9 @@ def Cast(dtype: _typing.Any, value: _typing.Any) -> _typing.Any:
 
 
 # Every plain name above is public. Of the modules, only two are.
-__all__ = [name for name in dir() if name[0] != "_" and not _inspect.ismodule(globals()[name])]
+__all__ = [
+    name for name in dir() if name[0] != "_" and not isinstance(globals()[name], _types.ModuleType)
+]
 __all__ += ["simd", "simt"]
 
 

@@ -7,10 +7,12 @@ from typing import Any, Literal
 
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import Scratch
+from ascend_lang.emulator.execution.showing import observing
 from ascend_lang.emulator.program import estimate
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.npu_arrays import is_npu
 from ascend_lang.host.tracing import is_recording, is_traced, needs_grad
+from ascend_lang.runtime.inspector import Inspector
 from ascend_lang.runtime.npu.calls import NpuCalls
 from ascend_lang.runtime.pointers import items_of
 from ascend_lang.runtime.signature import BoundCall, KernelSignature, is_option
@@ -171,7 +173,17 @@ class Kernel:
         args = [Scratch(arg) if at in ours else arg for at, arg in enumerate(call.args)]
         options |= {"blocks": call.blocks, "outputs": call.outputs, "target": self.target}
         options["reachable"] = call.reachable
-        return run(self.name, *args, **options)
+        with observing(Inspector(self._inspections) if self._inspections else None):
+            return run(self.name, *args, **options)
+
+    @cached_property
+    def _inspections(self) -> Sequence[Any]:
+        """Those of `T.inspect`. A pickle has none, and must load without TVM."""
+        if not self._stages:
+            return ()
+        from ascend_lang.tir_passes.ir.inspections import inspections_of
+
+        return inspections_of(self._stages["input"])
 
     @cached_property
     def _program(self) -> emulator.Program:

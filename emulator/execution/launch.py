@@ -6,6 +6,7 @@ across all devices, and that number is the *core id*.
 """
 
 import copy
+import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from ascend_lang.emulator.device_rules import DeviceWarning
 from ascend_lang.emulator.execution.events import EventLog
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.execution.progress import Progress
+from ascend_lang.emulator.execution.showing import Rows
 from ascend_lang.emulator.execution.translate.functions import Entry
 from ascend_lang.emulator.machine import Argument, Buffer
 from ascend_lang.emulator.source import Location
@@ -68,7 +70,7 @@ class LaunchState:
     instructions: Counter[str] = field(default_factory=Counter)  # kept when profiling
     thread_barriers: int = 0
     warnings: dict[tuple[str, str, int], DeviceWarning] = field(default_factory=dict)
-    printed: dict[int, list[str]] = field(default_factory=dict)  # by core id
+    printed: dict[int, list[str | Rows]] = field(default_factory=dict)  # by core id
     liveness: dict[Hashable, bool] = field(default_factory=dict)  # a memo; see `Summary`
     _sites: dict[Location, int] = field(default_factory=dict)
 
@@ -105,6 +107,8 @@ class LaunchState:
             name = f"{self.shape.core_name(core_id % self.shape.size)} of block {block}"
         return name if len(self.devices) == 1 else f"{name} of device {device}"
 
-    def output(self) -> str:
-        """What the cores printed, one core after another."""
-        return "".join(text for _, texts in sorted(self.printed.items()) for text in texts)
+    def publish_output(self) -> None:
+        """Write what the cores printed, and hand over what they showed, one core after another."""
+        for _, items in sorted(self.printed.items()):
+            for item in items:
+                sys.stdout.write(item if isinstance(item, str) else item.text())

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ascend_lang.emulator import scalars
 from ascend_lang.emulator.checks import axes, bounds
 from ascend_lang.emulator.checks.undefined import Origins
+from ascend_lang.emulator.execution.showing import Request
 from ascend_lang.emulator.faults import UNIGNORABLE, Fault, Ignored
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import Argument, Buffer, BufferPointer
@@ -165,7 +166,10 @@ class Processor:
         self._last_printed = lift(lambda *numbers: template % numbers, *values)
         self.print(self._last_printed)
 
-    def print(self, text: str | Symbolic) -> None:
+    def show(self, node: tree.Show, *operands: Any) -> None:
+        self.print(Request(node, operands))
+
+    def print(self, text: Any) -> None:
         raise NotImplementedError
 
     @contextmanager

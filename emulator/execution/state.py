@@ -25,6 +25,7 @@ from ascend_lang.emulator.execution.events import Event, SyncEvent
 from ascend_lang.emulator.execution.gm_caches import GmCaches, PollingLoop, line_of
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.processor import Processor
+from ascend_lang.emulator.execution.showing import Request, Rows, rows_of
 from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.machine import AtomicOperation, Buffer, BufferPointer
 from ascend_lang.emulator.memory.gm import NULL_GM, GlobalMemory
@@ -117,10 +118,18 @@ class CoreState(Processor):
     def warn(self, code: str, reason: str, remedy: str) -> None:
         self.launch.warn(DeviceWarning(code, reason, self.at, remedy))
 
-    def output(self, text: str | Symbolic) -> None:
+    def output(self, text: str | Symbolic | Request | Rows) -> None:
         """Keep what any unit of the core prints. Printing an undefined value is no fault."""
-        for core_id, own in zip(self.core_ids.tolist(), self.on_each_core(text), strict=True):
-            self.launch.printed.setdefault(core_id, []).append(str(raw_value(own)))
+        each: list[str | Rows]
+        if isinstance(text, Request):
+            operands = [self.on_each_core(operand) for operand in (None, *text.operands)]
+            each = [rows_of(Request(text.node, own[1:])) for own in zip(*operands, strict=True)]
+        elif isinstance(text, Rows):
+            each = [text]
+        else:
+            each = [str(raw_value(own)) for own in self.on_each_core(text)]
+        for core_id, own in zip(self.core_ids.tolist(), each, strict=True):
+            self.launch.printed.setdefault(core_id, []).append(own)
 
     def gm_pointer_at(self, number: IntegerValue) -> BufferPointer:
         """The GM pointer that an integer stands for.

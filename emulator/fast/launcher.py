@@ -148,6 +148,5 @@ def _manner(strategy: Strategy) -> str:
 
 def _publish(launch: LaunchState) -> None:
     """Show what the last attempt printed, and its warnings."""
-    if text := launch.output():
-        sys.stdout.write(text)
+    launch.publish_output()
     give_warnings(launch.warnings.values(), launch.rules.ignore)

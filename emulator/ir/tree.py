@@ -305,6 +305,17 @@ class Print(Stmt):
     values: list[Expr]
 
 
+class Show(Stmt):
+    """`ASCEND_LANG_SHOW`, with a format or a number. See execution/showing.py.
+
+    In SIMD code the operands are `parts` masks, and then as many registers for each value.
+    """
+
+    what: str | int
+    operands: list[Expr]
+    parts: int
+
+
 class BlockShape(NamedTuple):
     """How many cores of each kind run a block."""
 

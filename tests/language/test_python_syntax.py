@@ -110,7 +110,7 @@ def test_statements(body):
         ("Y[0] = sorted([X[0], X[1]])[0]", "not-constant", "Python condition"),
         ("Y[0] = (n := 1)", "unsupported", "`:=`"),
         ("Y[0] = globals().get('OUTER', 0)", "unsupported", "globals()"),
-        ("T.print(f'{X[0]}')", "not-constant", "f-string"),
+        ("name = f'{X[0]}'", "not-constant", "f-string"),
         ("a, b = __import__('itertools').count()", "bad-argument", "2 names"),
         ("for t in range(8):\n    OUTER = OUTER + X[t]", "unknown-name", "no value here yet"),
         ("for t in range(8):\n    pass\nelse:\n    pass", "unsupported", "`else`"),

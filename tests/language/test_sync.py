@@ -183,7 +183,7 @@ def test_print_shows_messages_scalars_and_tiles(capsys):
     al.compile(main)(np.arange(18, dtype="int32").reshape(2, 9), 0.75)
     lines = [
         '100% "done" \\ 完成',
-        "twice: 1.500000",
+        "twice: 1.5",
         "x:",
         " 7 8",
         " 16 17",

@@ -70,7 +70,10 @@ def _is_plain(node: ir.Expr) -> bool:
     if isinstance(node, ir.Call):
         is_api = op_name(node) == lowered.API
         name = attribute(node, "name") if is_api else ""
-        is_vector = name.startswith("Reg::") or name == lowered.CHECK_LANES_MACRO
+        is_vector = name.startswith("Reg::") or name in (
+            lowered.CHECK_LANES_MACRO,
+            lowered.SHOW_MACRO,
+        )
         return is_vector or op_name(node) in _PLAIN_CALLS
     if isinstance(node, tirx.FloatImm):
         return not element_type(node).is_fp8

@@ -13,7 +13,7 @@ from ascend_lang.tir_passes.ir.buffers import UB, is_memory, loads_and_stores, s
 from ascend_lang.tir_passes.ir.calls import calls_of, op_name
 from ascend_lang.tir_passes.ir.memoise import memoised
 from ascend_lang.tir_passes.ir.ops import intrinsics, vector
-from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, CHECKED
+from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, CHECKED, SHOW
 from ascend_lang.tir_passes.ir.ops.maths import maths_name
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence, substitute, uses
 from ascend_lang.tir_passes.ir.values import element_type, known_int
@@ -57,7 +57,7 @@ def has_own_intrinsics(body: tirx.Stmt) -> bool:
 
 
 def _is_foreign(call: ir.Call) -> bool:
-    return op_name(call) not in (None, CHECKED, CHECK_RANGE) and maths_name(call) is None
+    return op_name(call) not in (None, CHECKED, CHECK_RANGE, SHOW) and maths_name(call) is None
 
 
 def registers_of(var: ir.Var) -> int:

@@ -15,6 +15,7 @@ from tvm_ffi import StructuralKey
 from ascend_lang.errors import KernelError, MissingName, PythonLine, spelling_hint
 from ascend_lang.language.base.object_watch import ObjectWatch
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
+from ascend_lang.tir_passes.ir.inspections import Inspection
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, loop
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import sequence, statements
@@ -72,6 +73,8 @@ class Block:
     counter: ir.Var | None = None  # on a loop, and on the kernel, which loops over its blocks
     parts: list[Gap | Callable[[], tirx.Stmt]] = field(default_factory=list)
     gap: Gap = field(default_factory=Gap)  # the one after its last statement so far
+    prologue: list[tirx.Stmt] = field(default_factory=list)  # to come first inside it
+    epilogue: list[tirx.Stmt] = field(default_factory=list)  # and to follow it
 
     def append(self, build: Callable[[], tirx.Stmt]) -> None:
         self.parts += [self.gap, build]
@@ -88,7 +91,7 @@ class Block:
     def build(self) -> tirx.Stmt:
         parts = [*self.parts, self.gap]
         built = (part.statements if isinstance(part, Gap) else [part()] for part in parts)
-        return sequence(itertools.chain.from_iterable(built))
+        return sequence(itertools.chain(self.prologue, *built))
 
 
 @dataclass(eq=False)
@@ -122,6 +125,7 @@ class Builder:
         self.is_threaded = False  # `T.Kernel` has `threads`, so its whole body is a region
         self.address_parameters: list[ir.Var] = []  # those that are declared as `T.ptr`
         self.constants: dict[tuple[Any, ...], tuple[ir.Var, tirx.Stmt]] = {}  # each with its load
+        self.inspections: list[Inspection] = []
         self.guards: tuple[Guard, ...] = ()
         self._statements = self._values = 0
 
@@ -232,7 +236,7 @@ class Builder:
             self.require_kernel()
         with self.entered(block):
             yield
-        self.blocks[-1].append(lambda: wrap(block.build()))
+        self.blocks[-1].append(lambda: sequence([wrap(block.build()), *block.epilogue]))
 
     @contextmanager
     def looping(self, block: Block, counter: ir.Var, count: ir.Expr, **how: Any) -> Iterator[None]:

@@ -24,6 +24,7 @@ from ascend_lang.language.parser.source import source_of
 from ascend_lang.language.remote import WindowType
 from ascend_lang.language.tensors import with_constants
 from ascend_lang.tir_passes.ir.buffers import view_distance
+from ascend_lang.tir_passes.ir.inspections import with_inspections
 from ascend_lang.tir_passes.ir.mesh import on_a_mesh
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.signature import ADDRESS_PARAMETERS, DIALECT, with_python_parameters
@@ -73,6 +74,7 @@ def finished(
     attributes = {"global_symbol": _kernel_name(function), DIALECT: True}
     if names := [str(param.name) for param in parser.builder.address_parameters]:
         attributes[ADDRESS_PARAMETERS] = names
+    func = with_inspections(func, parser.builder.inspections)
     return on_a_mesh(func, windows).with_attr(attributes)
 
 

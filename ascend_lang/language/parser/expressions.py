@@ -7,6 +7,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, Literal
 
+from ascend_lang.language.base import text
 from ascend_lang.language.base.builder import mistake
 from ascend_lang.language.parser import containers, operators
 
@@ -121,11 +122,24 @@ class _OperatorRewriter(ast.NodeTransformer):
         return _call(operators.compare, self.visit(node.left), *steps)
 
     def visit_Call(self, node: ast.Call) -> Any:
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "print":
+            args = list(map(self._printed, node.args))
+            named = [ast.keyword(each.arg, self._printed(each.value)) for each in node.keywords]
+            return ast.copy_location(ast.Call(self.visit(node.func), args, named), node)
         call = self.generic_visit(node)
         if _is_plain_select(node):
             condition, *sides = call.args
             return _call(operators.call_select, call.func, condition, *map(_thunk, sides))
         return call
+
+    def _printed(self, node: ast.expr) -> Any:
+        """An argument of `T.print`, in which an f-string keeps its run-time fields."""
+        if isinstance(node, ast.JoinedStr):
+            return _call(text.Formatted, *map(self._printed, node.values))
+        if isinstance(node, ast.FormattedValue):
+            spec = self.visit(node.format_spec) if node.format_spec else ast.Constant("")
+            return _call(text.field, self.visit(node.value), ast.Constant(node.conversion), spec)
+        return self.visit(node)
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         twin = self.generic_visit(node)

@@ -193,7 +193,7 @@ def formattable(value: Any) -> Any:
     """A field of an f-string."""
     if is_run_time(value):
         message = f"`{value}` is known only at run time, so an f-string cannot show it"
-        raise mistake("not-constant", message, help="use T.print(value, msg)")
+        raise mistake("not-constant", message, help="write the f-string inside `T.print(...)`")
     return value.known if isinstance(value, Value) else value
 
 

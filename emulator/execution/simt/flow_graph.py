@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ascend_lang.emulator.execution import showing
 from ascend_lang.emulator.execution.processor import failed_assertion
 from ascend_lang.emulator.execution.simt.block import Evaluator, LanesEvaluator, Slot, ThreadBlock
 from ascend_lang.emulator.execution.simt.expressions import ThreadExpressions
@@ -181,6 +182,8 @@ class GraphBuilder(ThreadExpressions):
                 self._add(self.forgetting(node.pointer), node.location)
             case tree.Assert():
                 self._add(_assertion(value(node.condition), node), node.location)
+            case tree.Show():
+                self._add(_showing(node.what, [value(v) for v in node.operands]), node.location)
             case tree.Print():
                 self._add(_printing(node.format, [value(v) for v in node.values]), node.location)
             case _:
@@ -283,6 +286,18 @@ def _assertion(condition: Evaluator, assertion: tree.Assert) -> Evaluator:
             block.report(failed_assertion(assertion, block.last_printed.get(first)), *first)
 
     return check
+
+
+def _showing(what: str | int, values: list[Evaluator]) -> Evaluator:
+    def show(block: ThreadBlock) -> None:
+        active = block.spread(among(True, block.active))
+        columns = []
+        for lanes in (value(block) for value in values):
+            taint = None if lanes.taint is None else block.spread(lanes.taint)[active]
+            columns.append(showing.column(block.spread(lanes.data)[active], taint))
+        block.host.output(showing.Rows(what, columns, int(active.sum())))
+
+    return show
 
 
 def _printing(text: str, values: list[Evaluator]) -> Evaluator:

@@ -91,7 +91,7 @@ def depends_on_core_order(threads: tree.Function) -> bool:
     nodes = list(tree.reachable(*threads.body))
     discarded = {node.value for node in nodes if isinstance(node, tree.Evaluate)}
     for node in nodes:
-        if isinstance(node, tree.Print):
+        if isinstance(node, tree.Print | tree.Show):
             return True
         if isinstance(node, tree.Deref) and tree.points_to_volatile_gm(node.pointer):
             return True

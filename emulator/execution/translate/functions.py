@@ -197,6 +197,10 @@ class FunctionWriter:
                 pass
             case tree.Assert():
                 self._emit(f"m.check({self._value(node.condition)}, {self._name(node)})")
+            case tree.Show():
+                self._emit(
+                    f"m.show({', '.join([self._name(node), *map(self._value, node.operands)])})"
+                )
             case tree.Print():
                 arguments = [self._name(node.format), *map(self._value, node.values)]
                 self._emit(f"m.printf({', '.join(arguments)})")

@@ -12,7 +12,8 @@ from ascend_lang.tir_passes.ir.values import as_index, widened
 # (index, size), whose value is the index
 CHECKED = define_op("checked", Effect.PURE, Takes.INDEX, Takes.INDEX)
 CHECK_RANGE = define_op("check_range", Effect.WRITES, *[Takes.INDEX] * 3)  # (start, length, size)
-OPS = (CHECKED, CHECK_RANGE)
+SHOW = define_op("show", Effect.WRITES)  # in a SIMD region, for `T.print` and `T.inspect`
+OPS = (CHECKED, CHECK_RANGE, SHOW)
 
 NO_AXIS = -1  # in a check that a product of sizes fits its type; the name is then its text
 
@@ -20,6 +21,18 @@ NO_AXIS = -1  # in a check that a product of sizes fits its type; the name is th
 def checked(index: ir.Expr, size: int | ir.Expr, name: str, axis: int) -> ir.Call:
     """`index`, reported unless it is from 0 to `size - 1`."""
     return call(CHECKED, str(index.ty.dtype), [index, as_index(size)], None, name=name, axis=axis)
+
+
+def show(what: str | int, values: Sequence[ir.Expr], span: ir.Span | None) -> tirx.Stmt:
+    """The emulator shows the values, by a format or to an inspection with that number.
+
+    In vector TIR they are vectors, and the last is the mask.
+    """
+    return calls.call_stmt(SHOW, values, span, what=what)
+
+
+def shows(node: Any) -> bool:
+    return bool(calls.calls_of(node, SHOW))
 
 
 def is_checked(node: Any) -> bool:

@@ -53,6 +53,7 @@ SORT_RUNS, MERGE_RUNS = VECTOR_PIPE_CALLS = "Sort32", "MrgSort"
 # Macros of ours that stand for a few of the vendor's calls. `templates/ascendc/` defines them.
 ASSERT_MACRO = "ASCEND_LANG_ASSERT"
 SIGNAL_MACRO, WAIT_MACRO = "ASCEND_LANG_SIGNAL", "ASCEND_LANG_WAIT"
+PRINT_MACRO, SHOW_MACRO = "ASCEND_LANG_PRINT", "ASCEND_LANG_SHOW"
 CHECK_LANES_MACRO = "ASCEND_LANG_CHECK_LANES"
 FOR_CHECKS = "ascend.for_checks"  # an `AttrStmt` key
 UB_ADDRESS = "ub_address"  # annotates the `AllocBuffer` of a UB buffer: an expression, in bytes

@@ -57,9 +57,9 @@ def remove_dead_ops(body: Block) -> Liveness:
 
 
 def ops_for_checks(body: Block) -> set[MachineOp]:
-    """The index checks, and the ops that only they need. A device runs neither."""
+    """The index checks and the prints, and the ops that only they need. A device runs neither."""
     ordered = list(program.ops_in(body))
-    checks = {op for op in ordered if op.instruction is program.CHECK_LANES}
+    checks = {op for op in ordered if op.instruction in program.FOR_THE_EMULATOR}
     if not checks:
         return checks
     found = set(ordered) - live_after(body, without=checks).keys()

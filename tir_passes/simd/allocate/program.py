@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import BOOL, ElementType
-from ascend_lang.hardware.isa import INTEGERS, IRREGULAR, VectorInstruction
+from ascend_lang.hardware.isa import INTEGERS, IRREGULAR, MASKS, VectorInstruction
 from ascend_lang.tir_passes.ir.buffers import VARIABLE, new_buffer
+from ascend_lang.tir_passes.ir.ops.lowered import CHECK_LANES_MACRO, SHOW_MACRO
 from ascend_lang.tir_passes.ir.values import as_index, known_int
 
 MAX_HARDWARE_TRIPS = 65535  # a hardware loop has a 16-bit counter
 CHECK_LANES = VectorInstruction("CheckLanes", IRREGULAR, INTEGERS)  # only the emulator runs it
+SHOW = VectorInstruction("Show", IRREGULAR, MASKS)  # likewise
+FOR_THE_EMULATOR = {CHECK_LANES: CHECK_LANES_MACRO, SHOW: SHOW_MACRO}
 
 
 @dataclass(eq=False)

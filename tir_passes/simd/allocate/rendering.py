@@ -58,7 +58,9 @@ class _TirWriter:
         for node in block:
             if isinstance(node, MachineOp):
                 code = self._op(node, (countdowns or {}).get(node))
-                is_extra = node in self._checking and node.instruction is not program.CHECK_LANES
+                is_extra = (
+                    node in self._checking and node.instruction not in program.FOR_THE_EMULATOR
+                )
                 parts.append(lowered.only_for_checks(code) if is_extra else code)
             elif isinstance(node, program.MachineLoop):
                 parts.append(self._loop(node))
@@ -81,8 +83,8 @@ class _TirWriter:
     def _op(self, op: MachineOp, countdown: ir.Expr | None) -> tirx.Stmt:
         name, span = f"Reg::{op.instruction.name}", op.span
         outputs, args = (list(map(self._operand, group)) for group in (op.outputs, op.args))
-        if op.instruction is program.CHECK_LANES:
-            return api_stmt(lowered.CHECK_LANES_MACRO, (), args, span)
+        if macro := program.FOR_THE_EMULATOR.get(op.instruction):
+            return api_stmt(macro, (), args, span)
         if op.instruction not in (isa.CREATE_MASK, isa.UPDATE_MASK):
             call = api_call(name, op.template, outputs + args, span=span)
             return tirx.Evaluate(call, span)

@@ -11,6 +11,7 @@ from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import dependences
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, scope_of
+from ascend_lang.tir_passes.ir.ops.checks import shows
 from ascend_lang.tir_passes.ir.traverse import collect, same, sequence, with_body
 from ascend_lang.tir_passes.ir.values import known_int
 from ascend_lang.tir_passes.loops import nests
@@ -20,6 +21,7 @@ from ascend_lang.tir_passes.simd.weight import weight
 _MOST_STORES = 24  # in a fused loop: more would spill registers, and slow the analysis
 _MOST_ROW_WEIGHT = 10  # of the work on each short row, past which it pays to do 64 rows at once
 _LOOK_BACK = 48  # the most statements that a loop moves up, which keeps the work linear
+_OUTPUT = ir.Var("output", "int32")  # stands for what is printed, which keeps its order
 
 
 def fuse_loops(block: tirx.Stmt, context: Context) -> tirx.Stmt:
@@ -40,7 +42,7 @@ def _fuse_inside(stmt: tirx.Stmt, context: Context) -> tirx.Stmt:
 
 
 def _can_fuse(stmt: tirx.Stmt) -> bool:
-    if not nests.is_parallel(stmt) or stmt.annotations or has_intrinsics(stmt):
+    if not nests.is_parallel(stmt) or stmt.annotations or has_intrinsics(stmt) or shows(stmt):
         return False
     return not collect(stmt.extent, ir.TensorLoad)
 
@@ -54,7 +56,8 @@ class _UsesAndChanges:
     def of(stmt: tirx.Stmt, context: Context) -> "_UsesAndChanges":
         touches = set(map(context.base, traverse.variables(stmt)))
         changes = set(map(context.base, [*stored(stmt), *traverse.defined_variables(stmt)]))
-        return _UsesAndChanges(touches, changes)
+        output = {_OUTPUT} if shows(stmt) else set()
+        return _UsesAndChanges(touches | output, changes | output)
 
     def conflict(self, other: "_UsesAndChanges") -> bool:
         return bool(self.changes & other.touches or other.changes & self.touches)

@@ -19,6 +19,7 @@ from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.ops import vector
+from ascend_lang.tir_passes.ir.ops.checks import shows
 from ascend_lang.tir_passes.ir.regions import loop
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, variables
 from ascend_lang.tir_passes.ir.values import element_type, known_int
@@ -144,7 +145,7 @@ def interleave_rows(body: tirx.Stmt, context: Context, target: Target) -> tirx.S
 
 def _is_loop_over_rows(head: tirx.For, context: Context) -> bool:
     """Whether its iterations reduce, share no register, and use no buffer through two views."""
-    if known_int(head.extent) is None or vector.INDEPENDENT not in head.annotations:
+    if known_int(head.extent) is None or vector.INDEPENDENT not in head.annotations or shows(head):
         return False
     simple = [stmt for stmt in statements(head.body) if not isinstance(stmt, tirx.For)]
     if not any(vector.op_name(call) == "reduce" for call in collect(simple, ir.Call)):

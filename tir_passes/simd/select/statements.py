@@ -6,7 +6,7 @@ from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import BOOL, S32, S64, U8, U32
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
-from ascend_lang.tir_passes.ir.ops import intrinsics, vector
+from ascend_lang.tir_passes.ir.ops import checks, intrinsics, vector
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, statements
 from ascend_lang.tir_passes.ir.values import as_index, known_int
@@ -47,6 +47,8 @@ class StatementSelector:
             self._assign(stmt)
         elif op_name(stmt) == intrinsics.STORE:
             lower_intrinsic(code, stmt.value, expressions.value, expressions.address)
+        elif op_name(stmt) == checks.SHOW:
+            _show(code, attribute(stmt.value, "what"), *map(expressions.value, stmt.value.args))
         elif isinstance(stmt, tirx.Evaluate) and (name := vector.op_name(stmt.value)):
             self._effect(name, stmt.value)
         elif isinstance(stmt, tirx.While | tirx.Break | tirx.Continue):
@@ -126,6 +128,14 @@ class StatementSelector:
         else:
             indices, _, mask = operands
             stores.scatter(address, value, mask, lambda at: indexed.from_indices(at, indices))
+
+
+def _show(code: MachineBuilder, what: str | int, *values: Value) -> None:
+    """A 64-bit value is the registers of its low words and then of its high ones."""
+    *shown, mask = values
+    registers = [part.viewed_as(value.element) for value in shown for part in value.parts]
+    first = ir.StringImm(what) if isinstance(what, str) else as_index(what)
+    code.emit(program.SHOW, [], [first, *mask.registers_for(S32), *registers])
 
 
 def _check_lanes(

@@ -12,7 +12,7 @@ from ascend_lang.tir_passes.analysis.integers.affine import Affine
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.calls import reads_state
-from ascend_lang.tir_passes.ir.ops.checks import checks_in
+from ascend_lang.tir_passes.ir.ops.checks import checks_in, shows
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
 from ascend_lang.tir_passes.ir.regions import SERIAL, UNROLLED
 from ascend_lang.tir_passes.ir.spans import error_at
@@ -69,7 +69,7 @@ class LoopVectoriser:
         plain = is_parallel(head) and not has_intrinsics(head)
         while plain and (merged := layout.flattened(head)) is not None:
             head = merged
-        if plain and self.optimise and mapping.level is Level.SINGLE:
+        if plain and self.optimise and mapping.level is Level.SINGLE and not shows(head):
             head = layout.columns_first(head) or head
         limit = None if layout.FLATTENED in head.annotations else self.limits.get(head.loop_var)
         most, limiting = layout.trip_limit(head, mapping, limit)
@@ -141,8 +141,8 @@ class LoopVectoriser:
         is_innermost = not parallel_loops(head.body)
         if mapping.level is Level.ROWS and mapping.width > 1 and is_innermost:
             return [replace(plain, step=mapping.width, enter=LaneMap.across_columns)]
-        if mapping.level is not Level.SINGLE:
-            return [plain]
+        if mapping.level is not Level.SINGLE or (not is_innermost and shows(head)):
+            return [plain]  # what is printed comes row by row
 
         lanes = layout.natural_lanes(head)
 

@@ -10,6 +10,7 @@ from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.analysis.dependence import is_variable
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir import traverse
+from ascend_lang.tir_passes.ir.ops.checks import shows
 from ascend_lang.tir_passes.ir.regions import PARALLEL
 from ascend_lang.tir_passes.ir.traverse import collect, variables
 from ascend_lang.tir_passes.ir.values import element_type
@@ -31,7 +32,7 @@ def parallelise_serial_loops(body: tirx.Stmt, context: Context, reorder_sums: bo
             loop = traverse.with_body(loop, promoted(loop.body, context.inside(loop)))
             if is_parallel(loop) or any(is_variable(v) and v in scalars for v in stored(loop)):
                 return loop
-            if has_intrinsics(loop) or _has_ordered_sum(loop, reorder_sums):
+            if has_intrinsics(loop) or shows(loop) or _has_ordered_sum(loop, reorder_sums):
                 return loop
             return loop if _holds_unbounded_loop(loop, context) else _as_parallel(loop, context)
 

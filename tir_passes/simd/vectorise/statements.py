@@ -12,9 +12,9 @@ from ascend_lang.tir_passes.analysis.integers.tabulate import tabulate
 from ascend_lang.tir_passes.analysis.updates import match_update
 from ascend_lang.tir_passes.ir import traverse
 from ascend_lang.tir_passes.ir.buffers import UB, VARIABLE, scope_of
-from ascend_lang.tir_passes.ir.calls import op_name
+from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import vector
-from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, checked, subject_of
+from ascend_lang.tir_passes.ir.ops.checks import CHECK_RANGE, SHOW, checked, show, subject_of
 from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, variables
 from ascend_lang.tir_passes.ir.values import INDEX, constant, element_type
@@ -78,6 +78,8 @@ class _StatementVectoriser:
                 self._allocate(stmt, mapping)
             elif op_name(stmt) == CHECK_RANGE:
                 self._check_ends(stmt.value, mapping)
+            elif op_name(stmt) == SHOW:
+                self._show(stmt.value, mapping)
             elif has_intrinsics(stmt) or not isinstance(stmt, tirx.Bind | tirx.BufferStore):
                 self._pass_through(stmt, mapping)
             elif isinstance(stmt, tirx.Bind):
@@ -101,6 +103,12 @@ class _StatementVectoriser:
         start, length, size = check.args
         ends = [checked(end, size, *subject_of(check)) for end in (start, start + (length - 1))]
         self._expressions.check(ends, mapping, length > 0)
+
+    def _show(self, call: ir.Call, mapping: LaneMap) -> None:
+        values = [self._expressions.vector(arg, mapping) for arg in call.args]
+        mask = mapping.mask()
+        operands = [*values, vector.all_lanes(mapping.lanes) if mask is None else mask]
+        self.out.emit(show(attribute(call, "what"), operands, call.span))
 
     def _pass_through(self, stmt: tirx.Stmt, mapping: LaneMap) -> None:
         found = self._expressions.scalar(stmt, replace(mapping, conditions=()), at_any_cost=True)
