@@ -12,6 +12,7 @@ import numpy as np
 from ascend_lang import emulator
 from ascend_lang.emulator.arguments import TensorArgument
 from ascend_lang.emulator.execution.core import PlainCore
+from ascend_lang.emulator.fast.core import RowCore
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.program import unit_of
 from ascend_lang.hardware.target import reported_target
@@ -130,14 +131,17 @@ def _plain(value):
 @contextlib.contextmanager
 def _ub_limit(ub_bytes):
     """The emulator has the whole UB, but a launch has only as much as it asked for."""
-    declare = PlainCore.declare
 
-    def checked(core, name, memory, address, size, *rest):
+    def checked(declare, core, name, memory, address, size, *rest):
         if memory == "UB" and size is not None and (end := int(address) + int(size)) > ub_bytes:
             raise AclFailure(CORE_EXCEPTION, f"`{name}` ends at {end}, past {ub_bytes} bytes of UB")
         return declare(core, name, memory, address, size, *rest)
 
-    with mock.patch.object(PlainCore, "declare", checked):
+    def limited(kind):
+        declare = kind.declare
+        return mock.patch.object(kind, "declare", lambda *operands: checked(declare, *operands))
+
+    with limited(PlainCore), limited(RowCore):
         yield
 
 
