@@ -36,6 +36,7 @@ lint: $(VENV)/.installed
 
 bench: torch
 	$(BIN)/python -m benchmarks.emulator_speed
+	$(BIN)/python -m benchmarks.emulator_speed --growth
 	$(BIN)/python -m benchmarks.emulator_memory
 	$(BIN)/python -m benchmarks.compile_time
 	$(BIN)/python -m benchmarks.peers

@@ -1,6 +1,7 @@
 """The other tools' side of the comparisons. Each prints its result as JSON.
 
     python peer_programs.py triton|pallas|pallas-races ROWS COLS BLOCK_ROWS
+    python peer_programs.py triton-ragged|pallas-ragged ROWS COLS
     python peer_programs.py tilelang-lower SimdVF|SimtVF
     python peer_programs.py tilelang-once
 
@@ -98,6 +99,66 @@ def interpret(make, rows, cols, block_rows):
     return median_cpu_seconds(run, 1) / median_cpu_seconds(formula, 7)
 
 
+def triton_ragged(x, lengths):
+    global tl
+    import torch
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def kernel(source, lengths, target, COLS: tl.constexpr):
+        row, col = tl.program_id(0), tl.arange(0, COLS)
+        inside = col < tl.load(lengths + row)
+        v = tl.load(source + row * COLS + col, mask=inside)
+        tl.store(target + row * COLS + col, tl.where(inside, tl.exp(v), 0.0))
+
+    def run():
+        target = torch.empty(x.shape)
+        kernel[(len(x),)](torch.from_numpy(x), torch.from_numpy(lengths), target, x.shape[1])
+        return target.numpy()
+
+    return run
+
+
+def pallas_ragged(x, lengths):
+    import jax
+    import jax.numpy as jnp
+    import numpy as np
+    from jax.experimental import pallas as pl
+
+    def kernel(source, length, target):
+        inside = jnp.arange(x.shape[1]) < length[0]
+        target[...] = jnp.where(inside, jnp.exp(source[...]), 0)
+
+    row = pl.BlockSpec((1, x.shape[1]), lambda i: (i, 0))
+    call = pl.pallas_call(
+        kernel,
+        out_shape=jax.ShapeDtypeStruct(x.shape, x.dtype),
+        grid=(len(x),),
+        in_specs=[row, pl.BlockSpec((1,), lambda i: (i,))],
+        out_specs=row,
+        interpret=True,
+    )
+    compiled, inputs = jax.jit(call), (jnp.asarray(x), jnp.asarray(lengths))
+    return lambda: np.asarray(compiled(*inputs))
+
+
+def interpret_ragged(make, rows, cols):
+    """exp of the start of each row, a row to a block. A fifth of the rows are empty."""
+    import numpy as np
+
+    rows, cols = int(rows), int(cols)
+    x = np.random.default_rng(0).standard_normal((rows, cols), np.float32)
+    lengths = np.random.default_rng(1).integers(-cols // 4, cols + 1, rows, np.int32).clip(0)
+
+    def formula():
+        return np.where(np.arange(cols) < lengths[:, None], np.exp(x), 0)
+
+    run = make(x, lengths)
+    np.testing.assert_allclose(run(), formula(), rtol=1e-5)
+    return median_cpu_seconds(run, 1) / median_cpu_seconds(formula, 7)
+
+
 def tilelang_source(func):
     import tilelang
     from tilelang.backend.target import determine_target
@@ -146,6 +207,8 @@ PROGRAMS = {
         "jax",
         functools.partial(interpret, functools.partial(pallas_softmax, races=True)),
     ),
+    "triton-ragged": ("triton", functools.partial(interpret_ragged, triton_ragged)),
+    "pallas-ragged": ("jax", functools.partial(interpret_ragged, pallas_ragged)),
     "tilelang-lower": ("tilelang", tilelang_lowering),
     "tilelang-once": ("tilelang", tilelang_once),
 }

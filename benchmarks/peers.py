@@ -16,10 +16,12 @@ from typing import Any, NamedTuple
 import ascend_lang as al
 import ascend_lang.language as T
 from benchmarks import peer_programs
+from benchmarks.divergent import ragged_exp
 from benchmarks.measure import compare, verdict
 from benchmarks.workloads import softmax_of
 
 _ROWS, _COLS = 1024, 4096
+_RAGGED = 2048, 1024
 _COLD_START = """
 import numpy as np
 from examples.kernels import softmax
@@ -68,6 +70,17 @@ def interpreters() -> None:
             )
 
 
+def ragged_interpreters() -> None:
+    print(f"exp of ragged rows, {_RAGGED[0]}x{_RAGGED[1]}, CPU time over numpy's")
+    work = ragged_exp("loop", *_RAGGED)
+    print(f"  {'ours, every check on':36} {compare(work.emulate, work.compute, 5).ratio:7.1f}")
+    for name in ("triton", "pallas"):
+        if (peer := _peer(f"{name}-ragged", *_RAGGED)) is None:
+            print(f"  {name} is not installed")
+        else:
+            print(f"  {f'{name} ({peer.tool})':36} {peer.result:7.1f}", flush=True)
+
+
 def _beside(label: str, ours: float, theirs: float | None) -> None:
     rest = "tilelang is not installed"
     if theirs is not None:
@@ -93,4 +106,5 @@ def compilers() -> None:
 
 if __name__ == "__main__":
     interpreters()
+    ragged_interpreters()
     compilers()

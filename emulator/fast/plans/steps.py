@@ -200,6 +200,7 @@ class ScatterStep(IndexedStep):
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
         self._is_unknown = any(access.unknown for access in batch.accesses)
+        self._keeps_one = all(access.keeps_one_lane for access in batch.accesses)
         self._disjoint = any(access.disjoint for access in batch.accesses)
 
     def execute(self, ub: LocalMemory, results: Results) -> None:
@@ -207,26 +208,45 @@ class ScatterStep(IndexedStep):
         if tidy(mask.taint_of(self.lanes)) is not None:
             raise BailOut("a scatter's mask is undefined")
         addresses, active = self.addresses(base, offsets, mask)
-        if self._disjoint:  # it must also miss what the plan's other scatters have written
-            if results.scattered is None:
-                results.scattered = np.zeros_like(ub.data)
-            self._require_distinct(results.scattered, addresses, active)
-        elif self._is_unknown:
-            self._require_distinct(np.zeros_like(ub.data), addresses, active)
-        taint = value.taint_of(value.size)
-        self._put(ub.data, addresses, active, _bytes_of(value))
+        taint, data = value.taint_of(value.size), _bytes_of(value)
+        if self._disjoint and results.scattered is None:
+            results.scattered = np.zeros_like(ub.data)
+        if not (self._disjoint or self._is_unknown):
+            self._put(ub.data, addresses, active, data)
+        else:  # a `disjoint` one must also miss what the plan's other scatters have written
+            marks = results.scattered if self._disjoint else None
+            marks = np.zeros_like(ub.data) if marks is None else marks
+            self._put_once(
+                ub.data, marks, addresses, active, data, taint is None and self._keeps_one
+            )
         if taint is not None or ub.shadow[:, addresses.min() : addresses.max() + self.size].any():
             _unshare_shadow_for(ub, taint, addresses, active)
             clean = np.zeros(self.lanes * self.size, np.uint8)
             self._put(ub.shadow, addresses, active, clean if taint is None else taint)
 
-    def _require_distinct(self, marks: Bytes, addresses: Array, active: Array) -> None:
-        """Mark the bytes that the lanes write. If fewer are new than were written, two overlap."""
-        window = marks[:, self.buffer.start : self.buffer.end]
-        before = np.count_nonzero(window)
+    def _put_once(
+        self,
+        memory: Bytes,
+        marks: Bytes,
+        addresses: Array,
+        active: Array,
+        data: Array,
+        may_repeat: bool,
+    ) -> None:
+        """Mark the bytes that the lanes write. If fewer are new than were written, two overlap.
+
+        With `may_repeat`, that is harmless where they get equal values.
+        """
+        span = np.s_[:, self.buffer.start : self.buffer.end]
+        was_marked, old = marks[span] != 0, memory[span].copy()
         self._put(marks, addresses, active, np.ones(self.lanes * self.size, np.uint8))
+        self._put(memory, addresses, active, data)
         lanes = np.count_nonzero(np.broadcast_to(active, (len(marks), self.count, self.lanes)))
-        if np.count_nonzero(window) - before != lanes * self.size:
+        if np.count_nonzero(marks[span]) - np.count_nonzero(was_marked) == lanes * self.size:
+            return
+        lost = _take_parts(memory, addresses, self.size) != data[..., : self.lanes * self.size]
+        lost = lost & np.repeat(active, self.size, axis=-1)
+        if not may_repeat or lost.any() or (was_marked & (old != memory[span])).any():
             raise BailOut("an index may be repeated", "mask off the lanes that repeat one")
 
     def _put(self, memory: Bytes, addresses: Array, active: Array, data: Array) -> None:

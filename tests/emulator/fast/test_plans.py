@@ -133,6 +133,16 @@ def test_a_function_that_steers_by_its_data_has_a_plan_for_each_path():
     assert y[:, 0].tolist() == [0, 256, 1]
 
 
+def test_lanes_that_scatter_equal_values_to_one_index_keep_their_plan():
+    code = """RegTensor<uint32_t> k; LoadAlign(a, x);
+        ShiftRights(k, (RegTensor<uint32_t>&)a, (int16_t)26, all);
+        Duplicate(b, 7.0f); Scatter(y, b, k, all);"""
+    x = np.ones((3, 256), np.float32)
+    y = np.zeros_like(x)
+    assert not run(around_vector_code(code), x, y, blocks=3).fallbacks
+    assert np.argwhere(y == 7)[:, 1].tolist() == [15] * 3
+
+
 def test_a_function_without_a_plan_is_named_with_its_python_line_and_a_remedy():
     x = np.zeros((3, 256), np.float32)
     code = "// scale.py:4 | y[0] = 1\ny[0] = 1.0f;"
