@@ -16,6 +16,7 @@ from ascend_lang.emulator.execution.translate.functions import FunctionWriter, P
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.semantics.promotion import is_integral
+from ascend_lang.hardware.dtypes import ElementType
 
 _MAX_PERIOD = 12
 
@@ -41,7 +42,17 @@ class _RowExpressions(ExpressionWriter):
     def _value(self, node: tree.Expr) -> str:
         if isinstance(node, tree.Deref) and _is_in_local_memory(node):
             return f"m.scalars.load({self.element_at(node)})"
+        match node:
+            case tree.Checked(
+                length=tree.Constant(value=1), size=tree.Constant(value=int() as size)
+            ):
+                check = f"m.check_range({self._names.name(node.axis)}, x, 1, {size})"
+                return _unless_within(self.value(node.start), 0, size - 1, check)
         return super()._value(node)
+
+    def _wrapped(self, element: ElementType, text: str) -> str:
+        low, high = int(element.lowest), int(element.highest)
+        return _unless_within(text, low, high, super()._wrapped(element, "x"))
 
     def element_at(self, place: tree.Deref) -> str:
         """The operands of a scalar access: the access itself, a pointer, and an index from that."""
@@ -193,6 +204,11 @@ class _RowWriter(FunctionWriter):
             self._assign(node.counter, f"{counter} + {skipped}")
             self._emit("continue")
         self._emit(f"[{carried}] = {call}")
+
+
+def _unless_within(text: str, low: int, high: int, otherwise: str) -> str:
+    """Spares a long scalar loop the call `otherwise`, on `x`, for a plain int that is in range."""
+    return f"(x if type(x := {text}) is int and {low} <= x <= {high} else {otherwise})"
 
 
 def _is_in_local_memory(place: tree.Deref) -> bool:

@@ -191,8 +191,9 @@ def multiply_add_to_odd(a: Array, b: Array, c: Array) -> Array:
 def multiply_add(a: Array, b: Array, c: Array) -> Array:
     """a * b + c of float32s, rounded once."""
     if a.size <= _FEW_LANES:  # then numpy is quicker without mixed types
-        a, b, c = a.astype(np.float64), b.astype(np.float64), c.astype(np.float64)
-    product = np.multiply(a, b, dtype=np.float64)
+        product, c = a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64)
+    else:
+        product = np.multiply(a, b, dtype=np.float64)
     total = product + c
     # A product that has only 24 bits makes it a sum of two float32s, which may be rounded twice.
     bits = product.view(np.uint64)

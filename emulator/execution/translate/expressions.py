@@ -208,7 +208,7 @@ class ExpressionWriter:
         size = 1 if node.type.space is Space.LOCAL else ctype.size_of(node.type.pointee)
         count = self.value(node.count)
         if element_of(node.count.type) == U64:  # addresses wrap, so a huge count steps backwards
-            count = self.apply(_wrapper(S64), count)
+            count = self._wrapped(S64, count)
         return f"{self.value(node.pointer)}.moved({count}{f' * {size}' * (size > 1)})"
 
     def _convert(self, node: tree.Convert) -> str:
@@ -230,7 +230,7 @@ class ExpressionWriter:
         if old.kind == "bool":
             return f"({text} + 0)"
         fits = new.lowest <= old.lowest and old.highest <= new.highest
-        return text if fits else self.apply(_wrapper(new), text)
+        return text if fits else self._wrapped(new, text)
 
     def _to_number(self, text: str, space: Space) -> str:
         if space is Space.GM:
@@ -259,13 +259,16 @@ class ExpressionWriter:
             return self._choice(tree.as_choice(node))
         operation = nodes.operation_of(node)
         if _is_modular(node):
-            return self.apply(_wrapper(operation.result), self._unwrapped(node))
+            return self._wrapped(operation.result, self._unwrapped(node))
         left, right = self.value(node.left), self.value(node.right)
         if isinstance(operation, IntegerOperation) and operation.can_fail:
             return self.apply(_checked(operation), "m", left, right)
         if node.type == ctype.BOOL and not is_integral(node.left.type):
             return self._operation(operation, left, right)
         return f"({left} {symbol} {right})"  # Python's operator gives the same number
+
+    def _wrapped(self, element: ElementType, text: str) -> str:
+        return self.apply(_wrapper(element), text)
 
     def _unwrapped(self, node: tree.Expr) -> str:
         """Sums and products that wrap need to do so only once, at the end."""

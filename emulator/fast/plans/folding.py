@@ -1,20 +1,17 @@
 """Runs an accumulator's chain of steps, `total = op(total, x)`, as one call of numpy."""
 
-import inspect
 from collections import Counter
 from collections.abc import Hashable
 
 import numpy as np
 
 from ascend_lang.emulator.fast.plans.operands import ConstantOperand, Results, Selection
-from ascend_lang.emulator.fast.plans.steps import ComputeStep, PlanStep
+from ascend_lang.emulator.fast.plans.steps import LANEWISE, ComputeStep, PlanStep
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.ops.register import datapath
 from ascend_lang.emulator.values import Array, Mask, RegTensor, Taint, join, tidy
 from ascend_lang.hardware.dtypes import F32
 
-_LANEWISE = inspect.unwrap(datapath.lanewise)
 _UFUNCS: dict[object, np.ufunc] = {
     np.add: np.add,
     np.bitwise_and: np.bitwise_and,
@@ -146,7 +143,7 @@ def _term(link: ComputeStep, total: int) -> Selection:
 
 
 def _is_foldable(step: ComputeStep) -> bool:
-    if step.function is not _LANEWISE or len(step.operands) != 6:
+    if step.function is not LANEWISE or len(step.operands) != 6:
         return False
     if not isinstance(step.operands[3], ConstantOperand):
         return False

@@ -39,7 +39,7 @@ class VectorPlan:
         self.spans = _spans(batches)
         self.written = _spans([batch for batch in batches if batch.kind in ("store", "scatter")])
         self.end = self.spans[-1][1] if self.spans else 0
-        self._steps = with_folds([_STEPS[batch.kind](batch) for batch in batches])
+        self._steps = with_folds(list(map(_step_for, batches)))
         self._inputs = [step for step in self._steps if isinstance(step, steps.InputStep)]
         self._note_lifetimes(batches)
 
@@ -88,6 +88,10 @@ class VectorPlan:
                     results[batch] = None
         except Fault as fault:
             raise PlanFault(fault.code, fault.reason) from None
+
+
+def _step_for(batch: Batch) -> steps.PlanStep:
+    return (steps.LanewiseStep if steps.LanewiseStep.suits(batch) else _STEPS[batch.kind])(batch)
 
 
 def _spans(batches: Sequence[Batch]) -> list[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """The steps of a plan. Each runs one traced batch of instructions, on many cores at once."""
 
 import functools
+import inspect
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -15,9 +16,14 @@ from ascend_lang.emulator.fast.plans.operands import ConstantOperand, Results, o
 from ascend_lang.emulator.fast.rows import PerRow, spread
 from ascend_lang.emulator.memory.gm import as_nest
 from ascend_lang.emulator.memory.local import LocalMemory
+from ascend_lang.emulator.numerics import floats
+from ascend_lang.emulator.ops.register import datapath
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.values import UNSIGNED, Array, Bytes, Mask, RegTensor, Taint, join, tidy
 from ascend_lang.hardware.dtypes import S64, U8
+
+# Its operands are a formula, an element type, whether to saturate, a mask, and then registers.
+LANEWISE = inspect.unwrap(datapath.lanewise)
 
 
 class PlanStep:
@@ -50,6 +56,38 @@ class ComputeStep(PlanStep):
             operands[position] = operand.fetch(results)
         result = self.function(*operands)
         results[self.index] = (result,) if self.results == 1 else tuple(result)
+
+
+class LanewiseStep(ComputeStep):
+    """Plain arithmetic under a full mask. A loop that carries a value has one for every trip."""
+
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch)
+        self._formula, self._element = self._constants[:2]
+        self._dtype, self._width = self._element.numpy, self._element.lanes
+        self._lanes = [x and x.lanes(self._dtype) for x in self._constants[4:]]
+
+    @staticmethod
+    def suits(batch: Batch) -> bool:
+        if batch.kind != "compute" or batch.details[0] is not LANEWISE:
+            return False
+        _, element, saturate = batch.operands[0][:3]
+        masks, values = zip(*((x[3], x[4:]) for x in batch.operands), strict=True)
+        is_full = all(type(mask) is Mask and mask.is_full(element.lanes) for mask in masks)
+        is_defined = all(getattr(x, "taint", None) is None for each in values for x in each)
+        return is_full and is_defined and element.bytes == 4 and not saturate
+
+    def execute(self, ub: LocalMemory, results: Results) -> None:
+        lanes = self._lanes.copy()
+        for position, operand in self._fetched:
+            if (value := operand.fetch(results)).taint is not None:
+                return super().execute(ub, results)
+            lanes[position - 4] = value.lanes(self._dtype)
+        result = floats.narrow(self._formula(*lanes), self._element)
+        if result.shape[-1] != self._width:  # the mask is full only for one register
+            return super().execute(ub, results)
+        results[self.index] = (RegTensor(result),)
+        return None
 
 
 class InputStep(PlanStep):
