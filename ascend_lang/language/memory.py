@@ -103,7 +103,10 @@ def view_of_start(src: Any, shape: Any, dtype: Any, strides: Any) -> Tile:
     builder, tile = current(), as_tile(src, "the operand of a view")
     if not tile.is_whole or tile.scope not in (buffers.UB, buffers.GM):
         message = f"`{tile}` is not a whole UB buffer or tensor, as a view needs"
-        raise mistake("unsupported", message)
+        hint = "copy it to a T.alloc_shared tile first"
+        if tile.scope in (buffers.UB, buffers.GM):
+            hint = f"take the view of all of `{tile.name}`, and then slice the view"
+        raise mistake("unsupported", message, help=hint)
     target, extents = scalar_dtype(dtype), tuple(map(indices.exact_size, as_shape(shape)))
     steps = () if strides is None else indices.as_strides(strides, len(extents))
     steps = tuple(map(indices.exact_size, steps))

@@ -189,7 +189,8 @@ class AllReduce:
             if Facts().is_multiple(offset.expr, period):
                 return 0  # an offset of whole periods forms the same groups as none
             message = f"`thread_offset` must be known while parsing, or be a multiple of {period}"
-            raise mistake("not-constant", message, help="one call serves all the groups at once")
+            hint = "leave it out: a single call already serves all the groups"
+            raise mistake("not-constant", message, help=hint)
         if offset < 0 or offset % step:
             message = f"groups of {self._threads} threads cannot start at thread {offset}"
             raise mistake("bad-argument", message, help=f"use 0 or a multiple of {step}")

@@ -27,7 +27,8 @@ def check_kernel(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
     blocks = block_loop(func)
     if reads_state(blocks.extent):
         message = "the number of blocks may use only scalar parameters and sizes"
-        raise error_at(blocks, "unsupported", message)
+        hint = "launch T.num_cores() blocks, and loop over the tiles with T.Persistent"
+        raise error_at(blocks, "unsupported", message, help=hint)
     _KernelChecker([*func.params, *dynamic_sizes(func), NUM_CORES, SUB_BLOCK]).block(func.body)
     return func
 
@@ -102,9 +103,10 @@ class _KernelChecker:
         if var not in self.defined:
             if var.span is None or is_size(var):
                 message = f"the size `{var.name}` is in no tensor's shape, so it has no value"
-                raise error_at(self.stmt, "unknown-name", message, help="make it a parameter")
+                hint = f"make it a scalar parameter, as in `{var.name}: T.int32`"
+                raise error_at(self.stmt, "unknown-name", message, help=hint)
             message = f"`{var.name}` is used outside the loop, branch or region that defines it"
-            hint = "keep it in a UB buffer or a T.alloc_var that is declared further out"
+            hint = "keep it in a T.alloc_shared tile that is allocated further out"
             raise error_at(self.stmt, "rebinding", message, help=hint)
 
     def _choice(self, node: ir.Expr, visitor: Any) -> None:

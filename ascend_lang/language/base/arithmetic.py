@@ -115,11 +115,13 @@ def cast(value: Operand, element: ElementType) -> ir.Expr:
     return tirx.Cast(element.name if lanes == 1 else f"{element}x{lanes}", value, current_span())
 
 
-def coerce(value: Operand, element: ElementType, lanes: int = 1) -> ir.Expr:
-    """An operand in the type that its context asks for."""
+def coerce(
+    value: Operand, element: ElementType, lanes: int = 1, is_operand: bool = False
+) -> ir.Expr:
+    """A value in the type that its destination, or the other operand, asks for."""
     if isinstance(value, Number):
         require_arithmetic(element)
-        value = literal(value, element)
+        value = literal(value, element, is_operand)
     expr = value if element_type(value) is element else cast(value, element)
     if lanes_of(expr) == lanes:
         return expr
@@ -136,7 +138,7 @@ def typed(value: Operand) -> ir.Expr:
 
 def unify(a: Operand, b: Operand, element: ElementType | None = None) -> tuple[ir.Expr, ir.Expr]:
     element, lanes = element or common_type(a, b), max(lanes_of(a), lanes_of(b))
-    return coerce(a, element, lanes), coerce(b, element, lanes)
+    return coerce(a, element, lanes, is_operand=True), coerce(b, element, lanes, is_operand=True)
 
 
 def binary(symbol: str, a: Operand, b: Operand) -> ir.Expr:
@@ -247,7 +249,8 @@ def as_index(value: Operand, what: str = "an index") -> ir.Expr:
     """An integer as int32, or as int64 if it may need that. A uint64 stops at the top of int64."""
     if isinstance(value, float) or (not isinstance(value, Number) and element_type(value).is_float):
         shown = repr(value) if isinstance(value, float) else f"a {element_type(value)}"
-        raise mistake("type-mismatch", f"{what} must be an integer, not {shown}")
+        hint = "divide integers with `//`, or convert a float with T.int32(x)"
+        raise mistake("type-mismatch", f"{what} must be an integer, not {shown}", help=hint)
     if (number := known_int(value)) is not None:
         return literal(int(number), S32 if natural_type(number) in (BOOL, S32) else S64)
     element = element_type(value)

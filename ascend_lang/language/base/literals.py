@@ -23,12 +23,20 @@ def natural_type(number: Number) -> ElementType:
     return next((t for t in (S32, S64) if t.lowest <= number <= t.highest), U64)
 
 
-def literal(number: Number, element: ElementType) -> ir.Expr:
-    """A number that takes the type of its context. An integer must fit."""
+def literal(number: Number, element: ElementType, is_operand: bool = False) -> ir.Expr:
+    """A number that takes the type of its destination, or of the other operand. It must fit."""
     if element.is_integer and isinstance(number, int) and element.wrap(number) != number:
         message = f"{number} does not fit {element} ({element.lowest} to {element.highest})"
-        raise mistake("type-mismatch", message, help="cast the other side to a wider type")
+        raise mistake("type-mismatch", message, help=_how_to_fit(number, element, is_operand))
     return cast_number(number, element)
+
+
+def _how_to_fit(number: int, element: ElementType, is_operand: bool) -> str:
+    low, high = min(number, element.lowest), max(number, element.highest)
+    wider = next((t for t in (S32, S64, U64) if t.lowest <= low and high <= t.highest), None)
+    if wider and is_operand:  # a cast around `i * 1024` would come too late: the product wraps
+        return f"convert the other operand before any arithmetic, as in `T.{wider}(i) * 1024`"
+    return f"use {wider or 'a float'} here, or keep only the low bits with `T.{element}({number})`"
 
 
 def cast_number(number: Number, element: ElementType) -> ir.Expr:

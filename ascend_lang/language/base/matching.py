@@ -57,15 +57,18 @@ def matched(source: Tile, target: Tile) -> tuple[Tile, Tile]:
     """Check that the two sides of a copy fit. A tile is cut down to a smaller slice of a tensor."""
     if indices.same_shape(without_ones(source.shape), without_ones(target.shape)):
         return source, target
-    are_whole = source.is_whole and target.is_whole
-    if are_whole and indices.same_extent(element_count(source.shape), element_count(target.shape)):
+    are_one_size = indices.same_extent(element_count(source.shape), element_count(target.shape))
+    if are_one_size and source.is_whole and target.is_whole:
         return source, target
     if (source.scope == GM) != (target.scope == GM):
         tensor, tile = (source, target) if source.scope == GM else (target, source)
         if (fitted := _fitted(tensor, tile)) is not None:
             return (source, fitted) if tile is target else (fitted, target)
     shapes = f"`{source}` has shape {source.shape}, but `{target}` has shape {target.shape}"
-    raise mistake("shape-mismatch", shapes, help="slice the two sides to one shape")
+    hint = "slice the two sides to one shape"
+    if are_one_size:
+        hint = "T.reshape one of the buffers, so that both sides have one shape"
+    raise mistake("shape-mismatch", shapes, help=hint)
 
 
 def _fitted(tensor: Tile, tile: Tile) -> Tile | None:

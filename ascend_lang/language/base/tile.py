@@ -25,6 +25,7 @@ from ascend_lang.language.base.value import DType, Value, describe, dtype_of, na
 from ascend_lang.tir_passes.ir import buffers
 from ascend_lang.tir_passes.ir.ops import checks
 from ascend_lang.tir_passes.ir.ops.maths import WITH_HALF, maths_call
+from ascend_lang.tir_passes.ir.regions import SIMD
 
 UNNAMED = "scratch"  # until an assignment gives the buffer the user's name
 
@@ -145,7 +146,7 @@ class Tile:
         builder, dtype = current(), self.dtype
         if self.is_private and self.is_outside_region():
             message = f"`{self.name}` is declared outside this region, which may only read it"
-            raise mistake("misplaced", message, help="declare it inside, or use a UB buffer")
+            raise mistake("misplaced", message, help=variable_remedy())
         source, place = operand(value), self._element()
         if dtype.element.is_small and dtype.lanes == 1:
             code = small_types.encoded(source, dtype.element)
@@ -185,7 +186,8 @@ class Tile:
         del keys[dots : dots + 1]
         if len(keys) > rank:
             message = f"`{self.name}` has shape {self.shape}, but is given {len(keys)} indices"
-            raise mistake("shape-mismatch", message)
+            hint = "give one index for each axis, or add axes with T.reshape"
+            raise mistake("shape-mismatch", message, help=hint)
         keys[dots:dots] = [slice(None)] * (rank - len(keys))
         return keys
 
@@ -318,6 +320,17 @@ class MutableValue(Value):
         """Whether assigning `value` stores it. A buffer or a variable replaces this one."""
         is_in_scope = self.place.owner is None or self.place.owner in current().blocks
         return is_in_scope and not isinstance(value, MutableValue | Tile)
+
+
+def variable_remedy() -> str:
+    """How to get a value that the statement being parsed may change, and that later ones see."""
+    if (region := current().region) is None:
+        return "declare it before with T.alloc_var(dtype, init)"
+    opener = "T.SimdVF()" if region == SIMD else "T.SimtVF(threads)"
+    return (
+        f"declare it with T.alloc_var(dtype, init) in one `with {opener}:` around all its uses, "
+        "or keep it in a T.alloc_shared tile"
+    )
 
 
 def as_tile(value: Any, role: str) -> Tile:

@@ -209,7 +209,9 @@ class Value:
         return int(self._constant("a Python int", 'T.cast(x, "int32")'))
 
     def __float__(self) -> float:
-        return float(self._constant("a Python float", 'T.cast(x, "float32") and T\'s maths'))
+        return float(
+            self._constant("a Python float", "T.exp for math.exp, and so on, or T.float32(x)")
+        )
 
     def __index__(self) -> int:
         return int(
@@ -253,7 +255,9 @@ def operand(value: Any) -> Operand:
         return value.item()
     if isinstance(value, Number):
         return value
-    hint = "index it down to one element" if hasattr(value, "shape") else None
+    hint = (
+        "index it down to one element, as in a T.Parallel loop" if hasattr(value, "shape") else None
+    )
     if value is None:
         hint = "a macro or function gives a value only if it ends in `return`"
     raise mistake("type-mismatch", f"expected a number, got {describe(value)}", help=hint)
@@ -280,8 +284,9 @@ def whole_number(value: Any, what: str, least: int | None = None, most: int | No
     number = known_number(value) if is_numeric else None
     if not isinstance(number, int):
         message = f"{what} must be an integer known while parsing, not {describe(value)}"
-        is_value = isinstance(value, Value)
-        raise value.not_constant(message) if is_value else mistake("bad-argument", message)
+        if isinstance(value, Value):
+            raise value.not_constant(message, "use a Python integer, such as its largest value")
+        raise mistake("bad-argument", message)
     if least is not None and number < least:
         raise mistake("bad-argument", f"{what} must be at least {least}, not {number}")
     if most is not None and number > most:

@@ -82,7 +82,8 @@ class KernelParser(Parser):
             rule = dispatch.get(TOKEN, kind)
             if rule is None:
                 message = f"a kernel cannot contain `{_KEYWORDS.get(kind, kind.lower())}`"
-                raise mistake("unsupported", message, help="move it out of the kernel")
+                as_macro = ", and decorate it with @T.macro" * (kind == "FunctionDef")
+                raise mistake("unsupported", message, help=f"move it out of the kernel{as_macro}")
             rule(self, node)
             self.builder.check_objects()
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 from tvm import ir
 from tvm.script.ir_builder import IRBuilder
 
@@ -19,7 +20,7 @@ from ascend_lang.language.base.builder import Block, Builder, Gap, mistake
 from ascend_lang.language.base.choices import ByArm, chosen
 from ascend_lang.language.base.object_state import identifiers_of, is_same
 from ascend_lang.language.base.object_watch import NameUse
-from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile
+from ascend_lang.language.base.tile import UNNAMED, MutableValue, Tile, variable_remedy
 from ascend_lang.language.base.value import Value, named
 from ascend_lang.language.parser.operators import builtin
 from ascend_lang.language.parser.source import outer_value
@@ -27,7 +28,18 @@ from ascend_lang.tir_passes.ir.calls import reads_state
 from ascend_lang.tir_passes.ir.traverse import same
 from ascend_lang.tir_passes.ir.values import conjuncts
 
-_USE_A_VARIABLE = "declare it before with T.alloc_var(dtype, init)"
+_IN_EACH_ARM = "use it inside each arm, or give it a number, a buffer or a tuple of those"
+
+
+def _how_to_carry(name: str, value: Any) -> str:
+    """How to get a value of this kind from one iteration to the next, or out of its loop."""
+    if isinstance(value, Tile):
+        return "choose the buffer in each iteration, as in `a if i % 2 else b`, or copy into it"
+    if isinstance(value, list | tuple | dict):
+        return f"fill it with T.alloc_var before the loop, and assign to its items: `{name}[k] = x`"
+    if isinstance(value, Value | Number | np.generic):
+        return variable_remedy()
+    return "unroll the loop with T.unroll(n, explicit=True)"
 
 
 @dataclass(eq=False)
@@ -35,10 +47,11 @@ class _Unusable:
     """What a name holds after a run-time loop or branch may have changed it."""
 
     where: str
+    remedy: str
 
     def refusal(self, name: str) -> KernelError:
         message = f"`{name}` is assigned in a run-time {self.where}, and used after it"
-        return mistake("rebinding", message, help=_USE_A_VARIABLE)
+        return mistake("rebinding", message, help=self.remedy)
 
 
 @dataclass(eq=False)
@@ -69,7 +82,8 @@ class _Merge:
         for option in options:
             is_variable = isinstance(option, MutableValue)
             if is_variable or not isinstance(option, Value | Number | Tile | tuple):
-                raise _Unusable("branch").refusal(self.name)
+                remedy = variable_remedy() if is_variable else _IN_EACH_ARM
+                raise _Unusable("branch", remedy).refusal(self.name)
         _give_name(result := chosen(self.decision, options, self.name), self.name)
         return result
 
@@ -129,9 +143,10 @@ class _CarriedNames:
     changed: set[str] = field(default_factory=set)  # have held two different values
     varying: set[str] = field(default_factory=set)  # may get another value in each iteration
     first_values: dict[str, Any] = field(default_factory=dict)
+    remedies: dict[str, str] = field(default_factory=dict)  # for each name that the body assigns
 
     def assigned(self, name: str, value: Any, on_entry: Binding) -> None:
-        first = on_entry.value
+        first, self.remedies[name] = on_entry.value, _how_to_carry(name, value)
         if on_entry is _UNBOUND:
             first = self.first_values.setdefault(name, value)
             if not isinstance(value, Number | str | None):
@@ -143,7 +158,7 @@ class _CarriedNames:
     def check(self, name: str) -> None:
         if name in self.inherited and (name in self.changed or name in self.varying):
             message = f"`{name}` carries a value from one iteration of a loop to the next"
-            raise mistake("rebinding", message, help=_USE_A_VARIABLE)
+            raise mistake("rebinding", message, help=self.remedies[name])
 
 
 class Names:
@@ -230,7 +245,8 @@ class Names:
             if self._find(name) is _UNBOUND:
                 maybe = _either([binding, _UNBOUND], binding.value)
                 after[name] = binding if is_sure_to_run else maybe
-        after |= dict.fromkeys(loop.changed, Binding(_Unusable("loop"), loop.opened, since=0))
+        for name in loop.changed:
+            after[name] = Binding(_Unusable("loop", loop.remedies[name]), loop.opened, since=0)
 
     def merge(self, arms: list[tuple[Block, NameScope]], before: Gap) -> None:
         """Continue after a branch, given each arm with what it assigns, and the gap before it."""
