@@ -56,6 +56,7 @@ MISTAKES = [
     (lambda t: T.copy(t.a, t.u), "misplaced", "nothing copies from L1"),
     (lambda t: T.copy(t.u, t.c), "misplaced", "to L0C"),
     (lambda t: T.copy(t.X, l1(64, 64, dtype="float32")), "type-mismatch", "cannot convert"),
+    (lambda t: T.copy(t.u, l1(64, 64, dtype="float4_e2m1fn")), "type-mismatch", "to float4"),
     (lambda t: T.copy(t.X, l1(32, 128)), "shape-mismatch", "(32, 128)"),
     (lambda t: T.copy(t.X, t.a, pad_value=1), "unsupported", "always loads as 0"),
     (lambda t: T.copy(t.c, t.u, transpose=True), "unsupported", "has no `transpose`"),
@@ -87,6 +88,20 @@ def test_tiles_that_together_overflow_l1_are_listed():
 
     words = "768 KiB of L1; this chip offers 512 KiB", "3 copies of 256 KiB", "num_stages"
     with refused("cube-overflow", "big = ", *words):
+        compiled(body)
+
+
+def test_versions_cannot_serve_to_keep_older_tiles():
+    @T.macro
+    def body(t):
+        left = T.alloc_l0a((64, 32), "float16")
+        T.annotate_buffer_versions({left: 2})
+        for turn, k in T.grid(2, 2):
+            if turn == 0:
+                T.copy(t.a[:, k * 32 : k * 32 + 32], left)
+            T.gemm(left, t.a[:32], t.c)
+
+    with refused("unsupported", "T.annotate_buffer_versions", "`left` keeps values", "first axis"):
         compiled(body)
 
 

@@ -32,7 +32,7 @@ from ascend_lang.tir_passes.ir.buffers import (
 from ascend_lang.tir_passes.ir.calls import attribute, op_name
 from ascend_lang.tir_passes.ir.ops import notes
 from ascend_lang.tir_passes.ir.regions import is_region, num_stages
-from ascend_lang.tir_passes.ir.spans import locations
+from ascend_lang.tir_passes.ir.spans import error_at, locations
 from ascend_lang.tir_passes.ir.traverse import collect, sequence, statements, substitute, with_body
 from ascend_lang.tir_passes.memory.invariant_writes import has_invariant_writes
 from ascend_lang.tir_passes.options import Options
@@ -138,9 +138,7 @@ class _LiveRanges:
             self._place(buffer, buffer.home, buffer.loops)
             used_in_loop = any(node.is_loop for node in buffer.home.users[var])
             if buffer.versions > 1 and used_in_loop and not buffer.rotates:
-                where = locations(buffer.request)[-1]
-                message = f"`{var.name}` keeps values across iterations, so it has only one copy"
-                warnings.warn_explicit(message, UserWarning, where.file, where.line)
+                _report_single_copy(var, buffer.request)
 
     def _place(self, buffer: _TileBuffer, body: _Body, loops: tuple[tirx.Stmt, ...]) -> None:
         """Place a buffer whose contents are dead before `body`, and after it."""
@@ -250,3 +248,13 @@ def _build(body: _Body, names: dict[ir.Var, ir.Var], allocated: set[ir.Var]) -> 
         stmt = substitute(node.stmt, names) if any(v in names for v in node.uses) else node.stmt
         parts.append(with_body(stmt, sequence([*inside, stmt.body])) if inside else stmt)
     return sequence(parts)
+
+
+def _report_single_copy(tile: ir.Var, request: tirx.Stmt | None) -> None:
+    """Kernels for the cube may count on finding an older version again, which would be gone."""
+    message = f"`{tile.name}` keeps values across iterations, so it has only one copy"
+    if is_cube_tile(tile):
+        hint = "to read older tiles again, stack them along a first axis; then ask for one version"
+        raise error_at(request, "unsupported", message, help=hint)
+    where = locations(request)[-1]
+    warnings.warn_explicit(message, UserWarning, where.file, where.line)

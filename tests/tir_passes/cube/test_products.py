@@ -85,7 +85,7 @@ def test_random_shapes_tails_and_types(rng, seed):
     ("tile", "dtype", "ways"),
     [
         ((256, 256, 200), "bfloat16", ("plain", "in gemm")),
-        ((4096, 16, 24), "float16", ("plain", "plain")),
+        ((4096, 16, 12), "float16", ("plain", "plain")),
         ((16, 4096, 12), "float16", ("plain", "plain")),
         ((1500, 32, 20), "float32", ("in gemm", "plain")),
         ((16, 16, 3000), "int8", ("in gemm", "in gemm")),
