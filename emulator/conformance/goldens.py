@@ -2,8 +2,10 @@
 
 import contextlib
 import copy
+import functools
 import inspect
 import io
+import math
 import re
 import runpy
 import warnings
@@ -31,6 +33,8 @@ from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.target import Target
 
 _MOST_ELEMENTS = 1 << 22
+_SHAPE_WORDS = 9
+_WIDE_SIZES = 1 << 31  # added to a rank whose sizes have 64 bits
 _TOLERANCES = {"float32": 1e-4, "float16": 2e-3, "bfloat16": 1.6e-2}
 _BLOCK_COUNTS = [
     re.compile(pattern, re.IGNORECASE)
@@ -81,12 +85,18 @@ def _run(operator: Operator, test: TilingTest, include: Sequence[Path], mode: Mo
         for t, group in made
     ]
     name = program.kernels[0]
+    # If data decides an output's shape, the kernel writes its rank and sizes to one more array.
+    count = len(entry_of(program, name, test.key).function.parameters)
+    shapes = [np.zeros(_SHAPE_WORDS * len(outputs), np.uint64)] * (count == len(declared) + 3)
     with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore", DeviceWarning)
-        arguments = *inputs.values(), *outputs, Workspace(test.workspace_bytes), test.data
-        blocks = _blocks(program, name, test)
-        program.launch(name, *arguments, blocks=blocks, tiling_key=test.key, mode=mode)
+        arguments = *inputs.values(), *outputs, *shapes, Workspace(test.workspace_bytes), test.data
+        launch = functools.partial(program.launch, name, *arguments, tiling_key=test.key, mode=mode)
+        blocks = _launch_within_bounds(launch, _blocks(program, name, test))
     results = [a for each in outputs for a in (each if isinstance(each, list) else [each])]
+    if shapes and len(results) == 1:
+        rank, *sizes = shapes[0].tolist()
+        results = [results[0].ravel()[: math.prod(sizes[: rank % _WIDE_SIZES])]]
     pairs = [
         (a, b) for a, b in zip(results, expected, strict=False) if a is not None and b is not None
     ]
@@ -99,6 +109,21 @@ def _run(operator: Operator, test: TilingTest, include: Sequence[Path], mode: Mo
         if wrong := difference(actual.ravel(), expect):
             return Outcome("FAIL", f"{test.name}: output {at}: {wrong}", "a wrong result")
     return Outcome("ok", f"{test.name}: key {test.key}, {blocks} blocks")
+
+
+def _launch_within_bounds(launch: Callable[..., object], blocks: int) -> int:
+    """The number of blocks is a guess, so a later block that has no data is one too many.
+
+    If that block was needed after all, part of the result is missing.
+    """
+    while True:
+        try:
+            launch(blocks=blocks)
+            return blocks
+        except Fault as fault:
+            if fault.code != "out-of-bounds" or not fault.core or fault.core >= blocks:
+                raise
+            blocks = fault.core
 
 
 def _grouped(

@@ -59,6 +59,15 @@ def test_a_golden_function_judges_the_result(tmp_path, capsys, formula, status, 
     assert printed in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("guess", "rows", "printed"), [(5, 2, "2 blocks"), (2, 3, "differ")])
+def test_blocks_that_have_no_data_are_left_out(tmp_path, capsys, guess, rows, printed):
+    checkout = operator(tmp_path)
+    test = TILING_TEST.replace(f"{WORDS[3]} ", f"{guess << 32} ").replace("{2, ", f"{{{rows}, ")
+    write(tmp_path, {"math/scale_by/tests/ut/test_scale_by_tiling.cpp": test})
+    main([checkout, "--suite", "goldens"])
+    assert printed in capsys.readouterr().out
+
+
 def test_an_item_has_a_limit_of_cpu_time(tmp_path, capsys):
     checkout = operator(tmp_path, formula="[n for n in iter(int, 1) if n]")
     assert main([checkout, "--suite", "goldens", "--seconds", "0.05"]) == 1

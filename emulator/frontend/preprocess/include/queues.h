@@ -190,7 +190,11 @@ private:
 
 template <typename T, TPosition position> __aicore__ bool PopStackBuffer(LocalTensor<T>& tensor)
 {
-    tensor = GetTPipePtr()->template __Spare<T>();
+    const bool hasPipe = __core_state<__Core>().hasPipe;
+    assert(hasPipe, "PopStackBuffer is called before any TPipe exists");
+    // Some operators never use what they get, so they can run on if the fault is ignored.
+    if (hasPipe) tensor = GetTPipePtr()->template __Spare<T>();
+    else tensor = LocalTensor<T>(TPosition::VECCALC, 0, 0);
     return true;
 }
 
