@@ -67,5 +67,5 @@ def test_a_sample_is_excused_only_on_its_listed_lines(offsets, printed, tmp_path
     lines = [line_of(SCALAR, "// one") + offset for offset in offsets]
     findings = [Finding("undefined-behaviour", lines, "overflows")]
     sample = Sample("k.asc", lambda *_: Case("k", LARGEST), findings=findings)
-    assert conformance._report(tmp_path, sample, "fast") == (printed == "ok")
+    assert conformance._report(tmp_path, sample, "fast", 60) == (printed == "ok")
     assert printed in capsys.readouterr().out

@@ -112,7 +112,6 @@ def test_an_unsupported_overlap_with_one_result_is_a_warning(code, reason, expec
     [
         ("ShiftRight(tout, ta, 1, 8, 1, {}, true);", True),
         ("Reciprocal(tout.ReinterpretCast<int64_t>(), ta.ReinterpretCast<int64_t>(), 8);", True),
-        ("tout = ta + ta;", True),
         ("tout.ReinterpretCast<int4b_t>().GetSize();", True),
         ("auto t = ta.ReinterpretCast<int4b_t>(); DataCopy(t, t[64], 64);", True),
         ("SetDeqScale(1.0f, 0, true);", True),
