@@ -15,10 +15,10 @@ _NEEDS_A_MESH = "It needs two devices, and windows from the vendor's shared-memo
 
 # The assumptions that have no probe, and why.
 UNPROBED = {
+    "cube-stride": "It needs a larger tensor than a probe has.",
     "peer-copy": _NEEDS_A_MESH,
     "peer-flush": _NEEDS_A_MESH,
     "peer-reach": _NEEDS_A_MESH,
-    "cube-stride": "It needs a larger tensor than a probe has.",
 }
 
 

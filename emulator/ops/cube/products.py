@@ -107,12 +107,14 @@ def _product(call: VendorCall) -> Callable[..., None]:
             raise unsupported("a scaled product of one row; set disableGemv", core.at)
         x, rows = _operand(core, task, a, left, (m, k), is_scaled, is_row)
         y, columns = _operand(core, task, b, right, (n, k), is_scaled, False)
-        total = x @ y.T
+        # Strip by strip, as L0C holds it. BLAS also keeps products this small on one thread, and
+        # its threads would take far longer to start than to work on a busy machine.
+        total = x @ _in_strips(y).swapaxes(1, 2)
         if from_bias and not from_zero:
             bias = given[0] if len(given) > 7 else core.pointer_into(Memory.BT, address)
             unit.require_in(bias, "the bias of a product", Memory.BT)
             data, taint = task.read(Strided(bias, ((n, result.bytes),), result.bytes))
-            total += np.ascontiguousarray(data).view(result.numpy).T
+            total += _in_strips(np.ascontiguousarray(data).view(result.numpy)).swapaxes(1, 2)
             columns = _highest(columns, None if taint is None else taint.max(-1))
         data, shadow = task.update(where, _L0C_FRACTAL_BYTES)
         adds = not (from_zero or from_bias)
@@ -176,15 +178,21 @@ def _fp4_values(element: ElementType) -> Array:
     return formats.convert(formats.Conversion(element, F32), np.arange(16, dtype=np.uint8))
 
 
+def _in_strips(columns: Array) -> Array:
+    """A row for each column of C, as [strip, column, item], with zeros to fill the last strip."""
+    if missing := -len(columns) % FRACTAL_ROWS:
+        columns = np.pad(columns, ((0, missing), (0, 0)))
+    return columns.reshape(-1, FRACTAL_ROWS, columns.shape[1])
+
+
 def _highest(first: Taint, second: Taint) -> Taint:
     return first if second is None else second if first is None else np.maximum(first, second)
 
 
 def _store(core: BlockCore, strips: Array, total: Array, adds: bool) -> None:
-    """Put an M x N sum into L0C. Integers always saturate, and floats as CTRL says."""
+    """Put a sum, as [strip, row, column], into L0C. Integers saturate, and floats if CTRL says."""
     is_float = strips.dtype == np.float32
-    rows = unit.padded(total.astype(np.float32, copy=False) if is_float else total, FRACTAL_ROWS)
-    new = unit.transposed(rows.view(np.uint8), FRACTAL_ROWS * rows.itemsize).view(rows.dtype)
+    new = (total.astype(np.float32, copy=False) if is_float else total).reshape(len(total), -1)
     used = strips[:, : new.shape[1]]
     if not is_float:
         used[...] = np.clip(new + used if adds else new, S32.lowest, S32.highest)

@@ -81,6 +81,8 @@ template <typename T>
 void DataCopy(const LocalTensor<T>&, const GlobalTensor<T>&, uint32_t count);
 template <typename T>
 void DataCopy(const GlobalTensor<T>&, const LocalTensor<T>&, uint32_t count);
+template <typename T>
+void DataCopy(const LocalTensor<T>&, const LocalTensor<T>&, uint32_t count);
 template <typename T, uint8_t axes>
 struct NdDmaParams {
   struct {
