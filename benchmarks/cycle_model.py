@@ -18,7 +18,7 @@ import numpy as np
 
 from ascend_lang.emulator.timing.parameters import Fitted
 from benchmarks.measure import verdict
-from benchmarks.timings import simd, simt, stories
+from benchmarks.timings import held_out, simd, simt, stories
 from benchmarks.timings.case import Result
 
 MEAN_VECTOR_ERROR, LAUNCH_ERROR = 0.1, 0.25  # the targets
@@ -112,7 +112,7 @@ def main() -> None:
         parser.error("--fit needs every sample, so leave out the word")
     warnings.simplefilter("ignore")  # what the emulator has to say of the vendor's code
     cases = [*simd.cases(options.devkit), *simt.cases(options.devkit)]
-    cases += stories.cases(options.samples)
+    cases += [*stories.cases(options.samples), *held_out.cases(options.samples)]
     results = {case.name: Result(case) for case in cases if options.word in case.sample}
     fitted = fit(results) if options.fit else Fitted()
     print(fitted)

@@ -1,29 +1,49 @@
 """The plain example kernels against the optimiser's targets, at their shapes and nearby ones.
 
-python -m benchmarks.optimiser
+python -m benchmarks.optimiser [PATH_TO_ASC_DEVKIT]
+
+With that checkout, it also compares our softmax with the vendor's.
 """
 
+import sys
+import warnings
+from pathlib import Path
 from typing import Any
 
 import ascend_lang as al
 from benchmarks.library import GM_BYTES_PER_US
 from benchmarks.measure import verdict
+from benchmarks.timings import simd
+from benchmarks.timings.case import resized
 from examples.kernels import quantize_fp8, rms_norm, softmax
 
-# The vendor's best softmax of 128 x 128, in our model. `benchmarks.cycle_model` gives it as case 5.
-VENDOR_SOFTMAX_CYCLES = 1844
 ELEMENTS = 1 << 24
 
 
-def against_the_vendor() -> None:
-    print("softmax, 64 rows a tile on one core: vector cycles per element over the vendor's best")
+def vendors_cycles(checkout: Path) -> int:
+    """For its best softmax of 128 x 128, with the width fixed as in ours, and so unrolled."""
+    loop = "for (uint16_t j = 0; j < repeatTimesMain; j++)"
+    unrolled = {loop: "\n#pragma unroll\nfor (uint16_t j = 0; j < 2; j++)"}
+    with warnings.catch_warnings(action="ignore"):
+        as_published, cycles = (
+            simd.softmax(resized(checkout / simd.SOFTMAX, changes, SCENARIO_NUM=5)).vector_cycles
+            for changes in ({}, unrolled)
+        )
+    print(f"the vendor's best softmax: {as_published} vector cycles, and {cycles} unrolled")
+    return cycles
+
+
+def against_the_vendor(checkout: Path) -> None:
+    vendors = vendors_cycles(checkout)
+    print("softmax, 64 rows a tile on one core: vector cycles per element over the unrolled one")
     for rows, cols in ((128, 128), (256, 128), (128, 120), (128, 192), (128, 256)):
-        for precision in ("default", "fast"):
+        for precision in ("default", "fast", "exact"):
             func = softmax.__wrapped__(cols, tile=64 if cols < 256 else 32, cores=1)
             profile = al.compile(func, -1, precision).profile(al.testing.random((rows, cols)))
-            ratio = profile.vector_cycles / (rows * cols) / (VENDOR_SOFTMAX_CYCLES / 128**2)
+            ratio = profile.vector_cycles / (rows * cols) / (vendors / 128**2)
             label = f"{rows} x {cols}, {precision}"
-            print(f"  {label:24} {profile.vector_cycles:6.0f} {ratio:5.2f}  {verdict(ratio, 0.9)}")
+            held = "" if precision == "exact" else verdict(ratio, 0.9)
+            print(f"  {label:24} {profile.vector_cycles:6.0f} {ratio:5.2f}  {held}")
 
 
 def report(label: str, kernel: al.Kernel, arguments: list[Any], most: float) -> None:
@@ -52,5 +72,6 @@ def against_experts() -> None:
 
 
 if __name__ == "__main__":
-    against_the_vendor()
+    for checkout in sys.argv[1:]:
+        against_the_vendor(Path(checkout))
     against_experts()

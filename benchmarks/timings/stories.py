@@ -29,7 +29,7 @@ _SIMULATED_CYCLES = {
 def load(story: Path, pattern: str) -> tuple[emulator.Program, str]:
     """The one source of a story that fits a pattern, and the name of its kernel."""
     (path,) = story.glob(f"**/src/{pattern}*.asc")
-    (name,) = re.findall(r"__global__[\w\s]*void (\w+)", path.read_text(encoding="utf-8"))
+    (name,) = re.findall(r"__global__[\w\s()]*void (\w+)", path.read_text(encoding="utf-8"))
     return emulator.load(path, include=list(story.glob("include"))), name
 
 

@@ -85,7 +85,7 @@ class ThreadWork(NamedTuple):
     gm_lines: int  # that accesses moved to or from the L2, past the threads' own cache
     gm_bytes: int
     gm_waits: int  # the most that one warp made, one after another
-    ub_atomics: int  # turns: one for each of a warp's threads at its commonest address
+    ub_atomics: int  # one for each thread, since they take turns whatever their addresses
     gm_atomics: int  # turns that it took at lines of GM
     barriers: int
 

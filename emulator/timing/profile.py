@@ -28,7 +28,7 @@ from ascend_lang.emulator.timing.parameters import Fitted
 from ascend_lang.emulator.timing.report import format_report
 from ascend_lang.emulator.timing.stream import stream_of
 from ascend_lang.emulator.timing.timeline import Machine, Placement, blocks_per_round, place_blocks
-from ascend_lang.emulator.timing.unmeasured import unmeasured_in
+from ascend_lang.emulator.timing.unmeasured import SCALAR_ARITHMETIC, unmeasured_in
 from ascend_lang.emulator.timing.vector import LoopTiming, VectorTiming
 from ascend_lang.hardware.target import Memory, Pipe, Route, Target
 
@@ -56,7 +56,8 @@ class Profile:
     def unmeasured(self) -> tuple[str, ...]:
         """What the launch does that has no published measurement, so that its time is a guess."""
         timings = (self._timing(event) for event, _ in self._calls)
-        return unmeasured_in(self._logs, timings, self.target)
+        found = unmeasured_in(self._logs, timings, self.target)
+        return found + (SCALAR_ARITHMETIC,) * (self._bound() == _UNITS[Pipe.S])
 
     @property
     def vector_cycles(self) -> int:

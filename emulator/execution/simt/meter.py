@@ -124,7 +124,7 @@ class Meter:
         if is_atomic and access.is_in_gm:
             self._pending.append((access.buffer.allocation, addresses))
         elif is_atomic:
-            counts["ub_atomics"] += _longest_runs(addresses).sum(axis=1)
+            counts["ub_atomics"] += (addresses != _IDLE).sum(axis=(1, 2))
         if not access.is_in_gm:
             words = _distinct(addresses // _SUB_BANK_BYTES)
             banks = np.sort(np.where(words == _IDLE, _IDLE, words % _SUB_BANKS))

@@ -5,6 +5,7 @@ import pytest
 
 from ascend_lang import emulator
 from ascend_lang.emulator.timing.parameters import FIRST_READ_CYCLES, Fitted
+from ascend_lang.emulator.timing.unmeasured import SCALAR_ARITHMETIC
 from benchmarks.timings.case import with_l2_scaled
 from examples.kernels import softmax
 from tests.emulator.timing.programs import HEADER, profile_stream
@@ -80,7 +81,8 @@ def test_a_scalar_load_waits_for_each_new_line(step, misses):
     loop = f"for (int i = 0; i < 32; ++i) sum += in[GetBlockIdx() * 512 + i * {step}];"
     loads = copies(f"float sum = 0; {loop}", blocks=2)
     assert 0 < loads.to_dict()["pipes"]["S"]["cycles"] - misses * LATENCY < 1000
-    assert loads.unmeasured == ("scalar loads from GM",)
+    assert "scalar loads from GM" in loads.unmeasured
+    assert (SCALAR_ARITHMETIC in loads.unmeasured) == (step == 16)  # where that pipe is the limit
 
 
 def threads(body, count=64, blocks=1):
@@ -131,6 +133,11 @@ def test_a_launch_lasts_as_long_as_the_block_whose_threads_do_most():
     body = "for (int i = 0; i <= {}; ++i) y[own + i * 64] = x[own + i * 64];"
     uneven, even = (threads(body.format(x), blocks=4)[0] for x in ("blockIdx.x", 3))
     assert uneven.vector_cycles == pytest.approx(even.vector_cycles, rel=0.01)
+
+
+def test_atomics_on_the_ub_take_a_turn_for_each_thread():
+    causes = threads("u[t] = 0; if (t < 40) asc_atomic_add(u + t, 1);")[1]
+    assert causes["atomics on the UB"] == 40 * Fitted().ub_atomic
 
 
 def test_atomics_of_all_cores_queue_at_one_line():
