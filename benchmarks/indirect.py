@@ -16,7 +16,7 @@ from ml_dtypes import bfloat16
 import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang import library
-from benchmarks.library import GM_BYTES_PER_US
+from benchmarks.library import over_least
 
 DIM, PAGE = 128, 16
 Run = tuple[al.Kernel, list[Any], int]  # a kernel, its arguments, and the bytes that it must move
@@ -105,9 +105,10 @@ def main(words: list[str]) -> None:
     for label, case in CASES.items():
         if not words or any(word in label for word in words):
             kernel, arguments, moved = case()
-            time_us = kernel.profile(*arguments).time_us
+            profile = kernel.profile(*arguments)
             print(
-                f"| {label} | {time_us:.1f} | {time_us * GM_BYTES_PER_US / moved:.2f} |", flush=True
+                f"| {label} | {profile.time_us:.1f} | {over_least(profile, moved):.2f} |",
+                flush=True,
             )
 
 

@@ -14,10 +14,20 @@ from ml_dtypes import bfloat16
 
 import ascend_lang as al
 from ascend_lang import library
+from benchmarks.timings.case import with_l2_scaled
 
 GM_BYTES_PER_US = 1.6e6  # the vendor's measured bandwidth
 OTHER_PARTS = "Ascend950PR_9579", "Ascend950PR_9599"  # with 56 and 72 cores
 INPUT_BYTES = 32 << 20  # enough that launching and the first and last tile matter little
+
+
+def over_least(profile: al.emulator.Profile, size: float) -> float:
+    """A launch's time, over what `size` bytes take at GM's bandwidth.
+
+    The L2 is cut to a sixteenth, as if the tensors were that much larger. At the sizes that are
+    quick to emulate it would keep all the results, and every kernel would beat that bound.
+    """
+    return with_l2_scaled(profile, 1 / 16).time_us * GM_BYTES_PER_US / size
 
 
 class Case(NamedTuple):
@@ -150,12 +160,12 @@ def report(case: Case) -> str:
     if results is None:  # AdamW, which writes all its tensors but the gradient in place
         results = arguments[0], *arguments[2:4]
     arrays = [*arguments, *(results if isinstance(results, tuple) else [results])]
-    least_us = sum(getattr(array, "nbytes", 0) for array in arrays) / GM_BYTES_PER_US
+    size = sum(getattr(array, "nbytes", 0) for array in arrays)
     profile = kernel.profile(*arguments)
     count = profile.instructions.total() / case.unit(arguments[0])
     versus = f"{case.expert} | {count / case.expert:.2f}" if case.expert else " | "
     others = [kernel.with_target(part).profile(*arguments).time_us for part in OTHER_PARTS]
-    ratios = [profile.time_us / least_us, *(time_us / profile.time_us for time_us in others)]
+    ratios = [over_least(profile, size), *(time_us / profile.time_us for time_us in others)]
     return f"| {case.label} | {count:.2f} | {versus} | {' | '.join(f'{r:.2f}' for r in ratios)} |"
 
 

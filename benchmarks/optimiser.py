@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import ascend_lang as al
-from benchmarks.library import GM_BYTES_PER_US
+from benchmarks.library import over_least
 from benchmarks.measure import verdict
 from benchmarks.timings import simd
 from benchmarks.timings.case import resized
@@ -49,8 +49,8 @@ def against_the_vendor(checkout: Path) -> None:
 def report(label: str, kernel: al.Kernel, arguments: list[Any], most: float) -> None:
     results, profile = kernel(*arguments), kernel.profile(*arguments)
     arrays = [*arguments, *(results if isinstance(results, tuple) else [results])]
-    least_us = sum(getattr(array, "nbytes", 0) for array in arrays) / GM_BYTES_PER_US
-    count, time = profile.instructions.total() * 64 / arguments[0].size, profile.time_us / least_us
+    size = sum(getattr(array, "nbytes", 0) for array in arrays)
+    count, time = profile.instructions.total() * 64 / arguments[0].size, over_least(profile, size)
     print(f"  {label:24} {count:6.2f} {verdict(count, most):22} {time:5.2f} {verdict(time, 1.15)}")
 
 

@@ -15,15 +15,15 @@ import numpy as np
 import ascend_lang as al
 import ascend_lang.language as T
 from ascend_lang import library
-from benchmarks.library import GM_BYTES_PER_US, rows
+from benchmarks.library import over_least, rows
 
 VOCABULARY = 151_936
 
 
 def over_gm_bound(kernel: al.Kernel, *arguments: Any, written: int) -> str:
     moved = written + sum(getattr(array, "nbytes", 0) for array in arguments)
-    time_us = kernel.profile(*arguments).time_us
-    return f"{time_us:.1f} us, {time_us * GM_BYTES_PER_US / moved:.2f} times GM's least"
+    profile = kernel.profile(*arguments)
+    return f"{profile.time_us:.1f} us, {over_least(profile, moved):.2f} times GM's least"
 
 
 def routing(tokens: int, is_grouped: bool) -> str:

@@ -1,4 +1,4 @@
-"""The stories of cann-samples that the model was made with in view."""
+"""The stories of cann-samples that were not held out."""
 
 import functools
 import re
@@ -13,6 +13,7 @@ from benchmarks.timings.case import CYCLES_PER_US, FINDINGS, Case, ones
 
 STORIES = Path("Samples/2_Performance")
 SIMULATED = "simulator"  # the name of the cases that the vendor ran on its simulator
+_GELU = Path("Samples/1_Features/hardware_features/vector_function")
 _REPEATS = 5  # of the function, in the simulator's kernels that are not broadcasts
 _SIMULATED_CYCLES = {
     "elemwise_axpy": {"baseline": 625, "unroll": 646, "pragma": 640},
@@ -53,6 +54,11 @@ def _rms_norm(story: Path, number: int, rows: int) -> Profile:
     return program.profile(name, *arguments, blocks=cores, ignore=FINDINGS)
 
 
+def _gelu(checkout: Path, source: str, tiles: int) -> Profile:
+    program, x = emulator.load(checkout / _GELU / f"gelu_{source}.asc"), ones(tiles * 8192)
+    return program.profile("gelu_kernel", x, x.copy(), len(x), len(x), 32768, ignore=FINDINGS)
+
+
 def _simulated(story: Path, source: str, _: int) -> Profile:
     (program, name), x = load(story, source), ones(78 * 250)
     arguments: tuple[object, ...] = x, x.copy(), 78, 250
@@ -81,6 +87,9 @@ def cases(checkout: Path) -> Iterator[Case]:
         run, cycles = functools.partial(_rms_norm, story, number), shares[number] * time_us
         sizes = (4096, (2, 4)) if number < 2 else (64, (4, 8) if number < 5 else (8, 12))
         yield Case("rms_norm_quant", number, cycles * CYCLES_PER_US or None, time_us, run, *sizes)
+    for source, vector, time_us in ("without_vf", 67.4, 69.2), ("with_vf", 23.7, 25.3):
+        run = functools.partial(_gelu, checkout, source)
+        yield Case("one-core gelu", source, vector * CYCLES_PER_US, time_us, run, 50, (3, 5))
     for kernel, versions in _SIMULATED_CYCLES.items():
         for version, cycles in versions.items():
             source = f"{kernel}_{version}"
