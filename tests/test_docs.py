@@ -1,11 +1,14 @@
-"""Every `python` block of the manual runs, page by page and in order, and every link resolves."""
+"""The manual's examples run, page by page and in order, and its links and signatures are right."""
 
+import ast
+import inspect
 import re
 import runpy
 from pathlib import Path
 
 import pytest
 
+import ascend_lang as al
 import ascend_lang.language as T
 
 ROOT = Path(__file__).parent.parent
@@ -62,6 +65,50 @@ def test_links_resolve(page):
 def test_the_index_lists_every_page():
     listed = set(re.findall(r"\]\(([^)#]+)", text_of(INDEX)))
     assert {page.name for page in INDEX.parent.glob("*.md")} - listed == {INDEX.name}
+
+
+def signatures_of(page):
+    """Each function that starts a line, a row or a heading, and is written with a default."""
+    names = {name: getattr(al.library, name) for name in al.library.__all__}
+    names |= {name: getattr(al.collectives, name) for name in al.collectives.__all__}
+    names |= {"al": al, "T": T, "emulator": al.emulator}
+    names |= {"kernel": al.Kernel, "program": al.emulator.Program, "mesh": al.Mesh}
+    prose = re.sub(r"```python.*?```", "", text_of(page), flags=re.DOTALL)
+    pattern = r"^(?:\| |#+ )?`?((\w+)[\w.]*)\(([^`]*?)\)(?:`|$)"
+    for path, root, parameters in re.findall(pattern, prose, re.MULTILINE):
+        if root in names and "=" in parameters and "..." not in parameters:
+            try:
+                written = ast.parse(f"def f({parameters}): pass").body[0].args
+            except SyntaxError:
+                continue  # an example of a call
+            yield path, al.Kernel.__call__ if path == "kernel" else eval(path, names), written
+
+
+def mistakes_in(written, function):
+    """A signature in the manual may leave out optional parameters, and rename required ones."""
+    real = {n: p for n, p in inspect.signature(function).parameters.items() if n != "self"}
+    positions = [name for name, each in real.items() if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    optional = list(enumerate(written.args))[len(written.args) - len(written.defaults) :]
+    for at, parameter in optional:
+        if positions[at : at + 1] != [parameter.arg]:
+            yield f"{parameter.arg} is not at position {at}"
+    named = [parameter for _, parameter in optional] + written.kwonlyargs
+    for parameter, default in zip(named, written.defaults + written.kw_defaults, strict=True):
+        if parameter.arg not in real:
+            yield f"there is no {parameter.arg}"
+        elif default and ast.literal_eval(default) != real[parameter.arg].default:
+            yield f"the default of {parameter.arg} is {real[parameter.arg].default!r}"
+
+
+def test_signatures_are_those_of_the_code():
+    found = [(page.name, *each) for page in PAGES for each in signatures_of(page)]
+    assert len(found) > 50
+    wrong = [
+        f"{page}: {path}: {mistake}"
+        for page, path, function, written in found
+        for mistake in mistakes_in(written, function)
+    ]
+    assert not wrong, "\n".join(wrong)
 
 
 def test_every_name_of_the_language_is_documented():
