@@ -31,11 +31,6 @@ class TensorUses:
     def __init__(self) -> None:
         self._latest: dict[Pipe, dict[_Use, int]] = {}  # oldest first
 
-    def copy(self) -> "TensorUses":
-        twin = TensorUses()
-        twin._latest = {pipe: uses.copy() for pipe, uses in self._latest.items()}
-        return twin
-
     def record(self, task: PipeTask, buffer: Buffer, write: bool) -> list[Pipe]:
         """Log a task's use of a tensor, and give the pipes that the compiler makes it wait for."""
         use = _Use(buffer.allocation or buffer.memory, buffer.start, buffer.end, write)

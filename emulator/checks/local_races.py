@@ -46,11 +46,6 @@ class LocalRaces:
     def __len__(self) -> int:
         return sum(map(len, self._logs.values()))
 
-    def copy(self) -> "LocalRaces":
-        twin = LocalRaces(())
-        twin._logs = {pipe: log.copy() for pipe, log in self._logs.items()}
-        return twin
-
     def record(
         self, task: PipeTask, footprints: Iterable[Footprint], ignore: Ignored = _NOTHING
     ) -> Fault | None:

@@ -8,7 +8,6 @@ A clock has one more entry, `SETTLED`: the scalar pipe's tick at a `DataSyncBarr
 that pipe's earlier accesses to GM complete.
 """
 
-import copy
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -91,11 +90,6 @@ class PipeOrder:
         self._released: dict[int, tuple[Pipe, Clock]] = {}  # by mutex
         self._buffers: dict[int, Clock] = {}  # by the id of a queue's buffer: all its releases
         self._held: dict[int, tuple[Pipe, Location]] = {}
-
-    def copy(self) -> "PipeOrder":
-        twin = PipeOrder(self._pipes)
-        twin.__dict__ = {name: copy.copy(part) for name, part in vars(self).items()}
-        return twin
 
     def issue(self, pipe: Pipe, location: Location) -> PipeTask:
         tick = self._ticks[pipe] = self._ticks[pipe] + 1

@@ -44,11 +44,6 @@ class Origins:
         ]
         self._numbers = {origin: number for number, origin in enumerate(self._origins)}
 
-    def copy(self) -> "Origins":
-        twin = Origins()
-        twin._origins, twin._numbers = self._origins.copy(), self._numbers.copy()
-        return twin
-
     def number(self, origin: TaintOrigin, otherwise: int = _UNNAMED) -> int:
         number = self._numbers.get(origin)
         if number is None:

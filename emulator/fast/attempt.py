@@ -2,10 +2,8 @@
 
 import copy
 import sys
-from collections.abc import Callable, Container, Hashable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from ascend_lang.emulator.execution.launch import LaunchState
 from ascend_lang.emulator.execution.processor import VectorCall
@@ -14,6 +12,7 @@ from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.execution.translate.functions import Entry, PythonTranslator
 from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.narrowing import Scratch
 from ascend_lang.emulator.fast.order import Precision
 from ascend_lang.emulator.fast.plans.cache import PlanCache
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
@@ -24,7 +23,6 @@ from ascend_lang.emulator.machine import Argument
 from ascend_lang.emulator.memory.gm import GlobalMemory
 from ascend_lang.emulator.options import LaunchOptions
 from ascend_lang.emulator.source import Location
-from ascend_lang.emulator.values import Bytes
 from ascend_lang.hardware.target import Memory
 
 ALL_CORES = range(sys.maxsize)
@@ -94,7 +92,7 @@ class Attempt:
         self.launch, self.strategy, self.compiled = launch, strategy, compiled
         self.fallbacks = fallbacks  # each reason why something was not batched
         self.precision = compiled.precisions.setdefault(launch.entry.function, Precision())
-        self._scratch: dict[Hashable, Bytes] = {}
+        self.scratch = Scratch()
         self.serial_loops: set[tree.Loop] = set()  # tile loops that could not be batched
         # For each allocation, the last core that updated floats in it since the last barrier.
         self.last_float_update: dict[GlobalMemory, int] = {}
@@ -102,12 +100,6 @@ class Attempt:
         self.suspects: Sequence[int] = ()
         self.cuts: set[int] = set()
         self.culprits: Sequence[int] = ()  # those of the suspects that may have met a fault
-
-    def scratch(self, use: Hashable, rows: int, row_bytes: int) -> Bytes:
-        """The same memory each time, since fresh pages cost more than the copies that fill them."""
-        if len(self._scratch.get(use, ())) < rows * row_bytes:
-            self._scratch[use] = np.empty(rows * row_bytes, np.uint8)
-        return self._scratch[use][: rows * row_bytes].reshape(rows, row_bytes)
 
     def note(self, reason: BailOut, outcome: str, location: Location) -> None:
         self.fallbacks[reason.as_fallback(outcome, location)] = None

@@ -4,8 +4,8 @@ The group runs its scalar code once, on `PerRow` values and under masks, and eac
 function once for each class of rows that agree on its shape.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,8 @@ from ascend_lang.emulator.fast.attempt import Attempt
 from ascend_lang.emulator.fast.bail_out import BailOut, Split
 from ascend_lang.emulator.fast.event_logs import RowLogs
 from ascend_lang.emulator.fast.local_scalars import LocalScalars
-from ascend_lang.emulator.fast.masks import MaskedGroup
+from ascend_lang.emulator.fast.masks import MaskedGroup, Parked
+from ascend_lang.emulator.fast.narrowing import EVERYTHING, Spans, narrowed, span_of
 from ascend_lang.emulator.fast.order import RowOrder
 from ascend_lang.emulator.fast.plans.cache import agreed_argument
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
@@ -57,18 +58,15 @@ from ascend_lang.emulator.machine import (
     SyncKind,
     Waiting,
 )
-from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.scalars import Change, IntegerValue, Result, ScalarValue, Symbolic
 from ascend_lang.emulator.source import SourceError
-from ascend_lang.emulator.values import Bytes, Integers
+from ascend_lang.emulator.values import Array, Bytes, Integers
 from ascend_lang.hardware.dtypes import ElementType
-from ascend_lang.hardware.programming_model import BLOCK_BYTES
 from ascend_lang.hardware.target import Memory, Pipe
 
-_Spans = Sequence[tuple[int, int]]
-_EVERYTHING = [(0, FAR_ADDRESS)]
-_LONG_SCALAR_RUN = 2000  # values made since the last copy or vector call
-_FEW_ROWS = 12  # with no more, scalar code is faster on one core at a time
+# After so many values with no copy or vector call between, so few cores had better run one by one.
+# The second pair costs little, and finds a loop that never ends much sooner.
+_LONG_SCALAR_RUNS = ((2000, 12), (100_000, 72))
 
 
 def _by_class(method: Callable[..., Result]) -> Callable[..., Result]:
@@ -135,10 +133,11 @@ class RowCore(PlainCore, MaskedGroup):
         """`steps` counts what any row has run, so with masks it is only an upper bound."""
         if self.classes and self.steps + self.vector_steps > self.rules.step_limit:
             raise Split("a core may have reached the step limit")
-        if self.arrays_made > _LONG_SCALAR_RUN and self.active.count <= _FEW_ROWS:
+        rows = self.active.count
+        if any(self.arrays_made > made and rows <= most for made, most in _LONG_SCALAR_RUNS):
             mask = self.active.mask()
             self._parted |= mask[1:] | mask[:-1]
-            raise Split("a long scalar loop runs on few cores", "use a vector function")
+            raise Split("a long scalar loop is quicker that way", "use a vector function")
         super().pause()
 
     # Masks
@@ -163,7 +162,7 @@ class RowCore(PlainCore, MaskedGroup):
         self.classes += self.is_masked
         self.core_ids = self.all_ids[rows.index]
 
-    def park(self, parked: Any, staying: Any = None) -> None:
+    def park(self, parked: Parked, staying: Array | None = None) -> None:
         super().park(parked, staying)
         mask = self.active.mask()
         self._parted |= mask[1:] != mask[:-1]
@@ -186,43 +185,10 @@ class RowCore(PlainCore, MaskedGroup):
             self.logs.add(self.active, self.events, self._logged_steps, self.steps)
             self.events, self._logged_steps = [], self.steps
 
-    @contextmanager
-    def _narrowed(self, name: Memory, read: _Spans, written: _Spans) -> Iterator[None]:
-        """Around an effect: a memory has only the active rows, and in them at least these bytes."""
+    def _narrowed(self, name: Memory, read: Spans, written: Spans) -> AbstractContextManager[None]:
         if not self.is_masked:
-            yield
-            return
-        whole, index = self.memories[name], self.active.index
-        is_run = index[-1] - index[0] < len(index)  # then the part is a view
-
-        def part_of(array: Bytes, use: str) -> Bytes:
-            if is_run:
-                return array[index[0] : index[-1] + 1]
-            part = self.attempt.scratch((name, use), len(index), whole.allocated)
-            for start, end in read:
-                part[:, start:end] = array[index, start:end]
-            return part
-
-        is_shared = len(whole.shadow) == 1
-        shadow = whole.shadow.copy() if is_shared else part_of(whole.shadow, "shadow")
-        part = self.memories[name] = LocalMemory(
-            part_of(whole.data, "data"), shadow, whole.declared_end
-        )
-        try:
-            yield
-        finally:
-            self.memories[name] = whole
-        is_view = is_run and part.allocated == whole.allocated
-        whole.reserve(part.allocated)
-        whole.declared_end = part.declared_end
-        for span in (slice(start, min(end, part.allocated)) for start, end in written):
-            if not is_view:
-                whole.data[index, span] = part.data[:, span]
-            if len(whole.shadow) == 1 and (part.shadow[:, span] == whole.shadow[:, span]).all():
-                continue
-            if is_shared or not is_view:
-                whole.unshare_shadow()
-                whole.shadow[index, span] = part.shadow[:, span]
+            return nullcontext()
+        return narrowed(self.memories, name, self.active.index, read, written, self.attempt.scratch)
 
     def _reserve(self, name: Memory, end: int) -> None:
         size = self.target.memories[name].bytes
@@ -298,7 +264,7 @@ class RowCore(PlainCore, MaskedGroup):
         with self._around(access):
             return super()._write(access, value)
 
-    def _around(self, access: ScalarAccess) -> Any:
+    def _around(self, access: ScalarAccess) -> AbstractContextManager[None]:
         self.scalars.close()
         start = int(access.addresses[0])
         spans = [(max(start, 0), max(start + access.element.bytes, 0))]
@@ -337,7 +303,7 @@ class RowCore(PlainCore, MaskedGroup):
         touched: dict[Memory, list[tuple[int, int]]] = {}
         for side in (source, target):
             if isinstance(side, LocalRows):
-                touched.setdefault(side.buffer.memory, []).append(_span_of(side, padding))
+                touched.setdefault(side.buffer.memory, []).append(span_of(side, padding))
         with ExitStack() as stack:
             for name, spans in touched.items():
                 self._reserve(name, max(end for _, end in spans))
@@ -372,7 +338,7 @@ class RowCore(PlainCore, MaskedGroup):
         if self.active.count > 1:
             raise Diverges(self.active.index)
         self.attempt.note_interpreted(reason, self.at)
-        with self._narrowed(Memory.UB, _EVERYTHING, _EVERYTHING):
+        with self._narrowed(Memory.UB, EVERYTHING, EVERYTHING):
             call, summary = interpret(self, function, list(map(agreed_argument, arguments)))
         self.log_vector_call(call, summary)
 
@@ -388,7 +354,7 @@ class RowCore(PlainCore, MaskedGroup):
         )
         self.ub.reserve(self.ub.declared_end)
         try:
-            with self._narrowed(Memory.UB, _EVERYTHING, _EVERYTHING):
+            with self._narrowed(Memory.UB, EVERYTHING, EVERYTHING):
                 super()._run_threads(function, shape, arrays)
         finally:
             self.blocks = blocks
@@ -458,10 +424,7 @@ class RowCore(PlainCore, MaskedGroup):
     def _report_gm_race(
         self, task: PipeTask, buffer: Buffer, kind: Kind, earlier: Conflict
     ) -> None:
-        (starts, rows, row_bytes, pitch), core_ids = (
-            self._gm_access.region,
-            self._gm_access.core_ids,
-        )
+        _, _, (starts, rows, row_bytes, pitch), core_ids, _ = self._gm_access
         offsets = earlier.address - starts
         rivals = core_ids[(offsets >= 0) & (offsets < (rows - 1) * pitch + row_bytes)]
         rivals = rivals[rivals != earlier.core_id]
@@ -471,14 +434,3 @@ class RowCore(PlainCore, MaskedGroup):
             raise BailOut(
                 "an ignored race on GM makes the order of cores matter", "remove the race"
             )
-
-
-def _span_of(side: LocalRows, padding: Padding | Border | None) -> tuple[int, int]:
-    """Addresses that hold all that a copy touches on one side."""
-    if isinstance(padding, Border):
-        return max(side.start, 0), FAR_ADDRESS
-    end = side.start + side.nest.extent
-    if padding is not None:
-        end += padding.left + padding.right
-        end += -end % BLOCK_BYTES if side.start % BLOCK_BYTES == 0 else BLOCK_BYTES
-    return max(side.start, 0), max(end, 0)

@@ -65,7 +65,7 @@ class Rows:
 class RowGroup:
     def __init__(self, count: int) -> None:
         self.everyone = self.active = Rows(np.arange(count), count)
-        self.arrays_made = 0
+        self.arrays_made = 0  # a measure of its scalar work
 
 
 class Diverges(Exception):

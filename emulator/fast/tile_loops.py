@@ -128,6 +128,7 @@ class _TileLoop:
                     continue
                 order = core.order.chained(batch.order)
             except (BailOut, Fault, UndefinedUse, Diverges) as failure:
+                self._data.clear()  # the batch may have written bytes that were not marked
                 code = failure.code if isinstance(failure, Fault) else None
                 if code == "race" and core.attempt.precision.improves():
                     continue

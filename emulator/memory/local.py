@@ -47,11 +47,6 @@ class LocalMemory:
         if len(self.shadow) < len(self.data):
             self.shadow = np.repeat(self.shadow, len(self.data), axis=0)
 
-    def of_cores(self, rows: list[int]) -> "LocalMemory":
-        """A copy of some of the rows."""
-        shadow = self.shadow.copy() if len(self.shadow) == 1 else self.shadow[rows]
-        return LocalMemory(self.data[rows], shadow, self.declared_end)
-
 
 def _extended(rows: Bytes, size: int, fill: int) -> Bytes:
     grown = np.full((len(rows), size), fill, np.uint8)

@@ -239,7 +239,10 @@ def _region(
     owners = np.broadcast_to(core_ids[:, None], shape)
     if active is not None and not active.all():
         active = np.broadcast_to(active, shape)
-        return Region(addresses[active], 1, size, 0), owners[active]
-    if shape[1] and (np.diff(addresses) == size).all():  # as one run, it takes few granules
-        return Region(addresses[:, 0].copy(), 1, size * shape[1], 0), core_ids
-    return Region(addresses.flatten(), 1, size, 0), owners.ravel()
+        addresses, owners = addresses[active], owners[active]
+    addresses, owners = addresses.ravel(), owners.ravel()
+    # Neighbouring threads mostly touch runs of equal length, which take few granules.
+    ends = np.flatnonzero((np.diff(addresses) != size) | (np.diff(owners) != 0)) + 1
+    is_scattered = len(ends) > len(addresses) // 4
+    run = 1 if is_scattered else max(1, math.gcd(len(addresses), int(np.gcd.reduce(ends))))
+    return Region(addresses[::run].copy(), 1, size * run, 0), owners[::run]

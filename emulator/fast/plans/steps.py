@@ -179,7 +179,9 @@ class StoreStep(PlanStep):
             return
         shadow = np.where(active, np.uint8(0) if taint is None else taint, old)
         if (unsure := mask.taint_of(self._lanes)) is not None:
-            shadow = np.maximum(shadow, np.repeat(unsure[..., :inside], width, axis=-1))
+            unsure = np.repeat(unsure[..., :inside], width, axis=-1)
+            is_carried = (shadow == STALE) & (unsure != 0)  # the old byte is now part of a result
+            shadow = np.where(is_carried, np.uint8(MARKER), np.maximum(shadow, unsure))
         _unshare_shadow_for(ub, shadow)
         self.addresses.write(ub.shadow, shadow)
 
