@@ -79,8 +79,9 @@ def _emit_sort(source: Tile, values: Tile, indices: Any, dim: int, descending: b
     axis = only_axis(fitting, source, dim)
     axes = [_result_axes(source, axis, target)[0] for target in targets]
     _check_count(source, axis, values.extents[axes[0]])
-    regions = [tile.region() for tile in (source, *targets)]
-    op = Sort(*regions, axes=(axis, *axes), descending=descending, span=current().span)
+    indices = targets[1].region() if len(targets) > 1 else None
+    sides = source.region(), values.region(), indices
+    op = Sort(*sides, axes=(axis, *axes), descending=descending, span=current().span)
     emit_tile_op(op, source, *targets)
 
 

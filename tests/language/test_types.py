@@ -174,4 +174,4 @@ def test_a_bad_annotation_names_its_line():
         def main(X: T.Tensor((4,), "double")):
             pass
 
-    assert not hasattr(T, "gemm") and issubclass(al.KernelError, ValueError)
+    assert not hasattr(T, "wgmma") and issubclass(al.KernelError, ValueError)
