@@ -55,6 +55,8 @@ SimdRunner: TypeAlias = Callable[
 
 
 class PlainCore(CoreState):
+    thread_task = SimtTask
+
     def __init__(
         self, launch: LaunchState, run_simd: SimdRunner, device: Device, blocks: tuple[int, ...]
     ) -> None:
@@ -287,7 +289,7 @@ class PlainCore(CoreState):
     def _run_threads(
         self, function: tree.Function, shape: tuple[int, int, int], arguments: Sequence[Argument]
     ) -> None:
-        task = SimtTask(self, function, shape)
+        task = self.thread_task(self, function, shape)
         barriers, steps = simt.run(function, shape, arguments, task)
         task.finish()
         self.launch.progress.copied_bytes += task.gm_bytes

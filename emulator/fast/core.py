@@ -21,6 +21,7 @@ from ascend_lang.emulator.execution.events import EventLog
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device
 from ascend_lang.emulator.execution.scalar_access import ScalarAccess
 from ascend_lang.emulator.execution.simd.interpreter import interpret
+from ascend_lang.emulator.execution.simt.task import SimtTask
 from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.fast.attempt import Attempt
 from ascend_lang.emulator.fast.bail_out import BailOut, Split
@@ -67,6 +68,7 @@ from ascend_lang.hardware.target import Memory, Pipe
 # After so many values with no copy or vector call between, so few cores had better run one by one.
 # The second pair costs little, and finds a loop that never ends much sooner.
 _LONG_SCALAR_RUNS = ((2000, 12), (100_000, 72))
+_MAX_THREAD_LOG = 1 << 23  # addresses; checking one takes about 80 bytes
 
 
 def _by_class(method: Callable[..., Result]) -> Callable[..., Result]:
@@ -78,7 +80,17 @@ def _by_class(method: Callable[..., Result]) -> Callable[..., Result]:
     return for_each_class
 
 
+class _BoundedThreadTask(SimtTask):
+    def count(self, addresses: int) -> None:
+        super().count(addresses)
+        if self.unrecorded > _MAX_THREAD_LOG and len(self.host.core_ids) > 1:
+            remedy = "give each call of the threads less work, or put barriers in it"
+            raise BailOut("checking the threads of all cores at once takes too much memory", remedy)
+
+
 class RowCore(PlainCore, MaskedGroup):
+    thread_task = _BoundedThreadTask
+
     def __init__(self, attempt: Attempt, device: Device, blocks: tuple[int, ...]) -> None:
         PlainCore.__init__(self, attempt.launch, interpret, device, blocks)
         MaskedGroup.__init__(self, len(blocks))

@@ -103,6 +103,7 @@ class AddressedElements:
         where = self.buffer, addresses, self.size, block.active
         access = ThreadAccess(*where, self.writes, kind, block.location, values, turns, bypass)
         block.log.events.append(access)
+        block.task.count(addresses.size)
         if block.task.meter:
             block.task.meter.access(access)
         if self.memory.is_shared and self.buffer.allocation.aliases:

@@ -39,6 +39,7 @@ class SimtTask:
         host.ub.reserve(host.ub.declared_end)
         self.host = host
         self.gm_bytes = 0
+        self.unrecorded = 0  # addresses
         self._threads = math.prod(shape)
         self.meter = None if host.events is None else Meter(len(host.blocks), self._threads)
         self._task = host.pipes.issue(Pipe.V, host.at)
@@ -48,13 +49,17 @@ class SimtTask:
         self._gm_task = self._next_task()
         self._since_fence: list[tuple[PipeTask, _Batch]] = []
 
+    def count(self, addresses: int) -> None:
+        """Threads have logged an access, which they keep until their next barrier."""
+        self.unrecorded += addresses
+
     def report(self, fault: Fault, core_row: int) -> None:
         fault.core = self.host.blocks[core_row]
         self.host.report(fault)
 
     def record(self, logged: Sequence[events.Event]) -> None:
         """Take in what the threads have done since the last call, with no barrier in between."""
-        entry = self.host.launch.entry
+        entry, self.unrecorded = self.host.launch.entry, 0
         for batch in _batches(logged, self._threads, entry.polls or entry.takes_tickets):
             if isinstance(batch, Invalidation):
                 self._invalidate(batch)

@@ -8,6 +8,7 @@ import pytest
 from ascend_lang import emulator
 from ascend_lang.emulator.execution.core import PlainCore
 from ascend_lang.emulator.execution.simd import interpreter
+from ascend_lang.emulator.fast import core
 from ascend_lang.emulator.fast.plans import plan, tracer
 from tests.emulator.running import (
     TILES,
@@ -95,6 +96,17 @@ def test_a_vector_loop_that_never_ends_is_not_interpreted(monkeypatch):
     assert len(loads) == 2 * 100  # all in reference mode
 
 
+def test_threads_with_a_huge_log_run_one_core_at_a_time(monkeypatch):
+    monkeypatch.setattr(core, "_MAX_THREAD_LOG", 1000)
+    program = emulator.load("""__global__ void k(int* y) {
+        for (int i = 0; i < 16; ++i) y[(i * gridDim.x + blockIdx.x) * 32 + threadIdx.x] = i;
+    }""")
+    y = np.zeros((16, 4 * 32), np.int32)
+    (reason,) = program.profile("k", y, blocks=4, threads=32).fallbacks
+    assert "one core at a time" in reason
+    assert (y == np.arange(16)[:, None]).all()
+
+
 def test_a_small_write_copies_little_of_a_large_array():
     body = f"""GlobalTensor<float> gy; gy.SetGlobalBuffer(Y);
         LocalTensor<float> x(TPosition::VECCALC, 0, 8);
@@ -127,4 +139,4 @@ def test_only_the_core_with_a_late_fault_runs_again_by_itself(monkeypatch, old, 
     with pytest.raises(emulator.Fault):
         emulator.load(source).launch("k", *tile_arguments(12, 16), blocks=16)
     assert (fault.code, fault.core) == (code, 13)
-    assert [core.blocks for core in plain] in ([], [(13,)])
+    assert [each.blocks for each in plain] in ([], [(13,)])
