@@ -12,7 +12,21 @@ from tests import modes, snapshots
 
 pytest_plugins = ["pytester", "tests.device.doubles.fixtures"]
 
-THINNED = "tests/collectives/", "tests/kernels/", "tests/library/", "tests/tir_passes/"
+# For each kind of slow test: of how many cases in a table `make test` runs one.
+THINNED = {
+    "tests/collectives/": 6,
+    "tests/doctor/test_probes.py": 4,
+    "tests/emulator/checks/test_coherence_tables.py": 3,
+    "tests/emulator/ops/register/test_aliases.py": 4,
+    "tests/hardware/test_isa.py": 3,
+    "tests/kernels/test_sorting.py": 9,
+    "tests/kernels/": 4,
+    "tests/language/test_pointers.py::test_a_table": 4,
+    "tests/language/test_python_syntax.py::test_long": 4,
+    "tests/library/": 6,
+    "tests/tir_passes/numerics/": 6,
+    "tests/tir_passes/": 4,
+}
 PAST_FAULTS = "tests/kernels/test_known_faults.py", "tests/kernels/test_regressions.py"
 
 
@@ -55,15 +69,15 @@ def pytest_itemcollected(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Compiling is slow, so a long table of kernels leaves two cases in three to `make sweep`."""
+    """Compiling is slow, so a table of kernels leaves most of its cases to `make sweep`."""
     tables = defaultdict(list)
     for item in items:
-        if item.nodeid.startswith(THINNED) and not item.get_closest_marker("sweep"):
+        if not item.nodeid.startswith(PAST_FAULTS) and not item.get_closest_marker("sweep"):
             tables[item.nodeid.partition("[")[0]].append(item)
     for name, cases in tables.items():
-        if len(cases) > 3 and not name.startswith(PAST_FAULTS):
-            for case in set(cases) - set(random.Random(name).sample(cases, -(-len(cases) // 3))):
-                case.add_marker("sweep")
+        share = next((share for start, share in THINNED.items() if name.startswith(start)), 1)
+        for case in set(cases) - set(random.Random(name).sample(cases, -(-len(cases) // share))):
+            case.add_marker("sweep")
 
 
 def pytest_collection_finish():

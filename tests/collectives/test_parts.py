@@ -51,6 +51,7 @@ def test_reduce_to_root(rng):
         assert_same_bits(results[-1], results[0])
 
 
+@pytest.mark.sweep
 def test_all_reduce_fused_with_rms_norm(rng):
     kernel = all_reduce_rms_norm.all_reduce_rms_norm(2, 64)
     shards = random_shards(rng, 2, (301, 64), "bfloat16")

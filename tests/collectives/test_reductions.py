@@ -114,6 +114,7 @@ def test_scatter_into_strided_arrays_from_transposed_ones(rng):
     assert_same_bits(out, np.split(folded(shards), 4))
 
 
+@pytest.mark.sweep
 def test_interleavings_and_repeated_launches_give_the_same_bits(rng):
     shards = random_shards(rng, 4, (40_000,))
     expected = folded(shards)

@@ -128,6 +128,7 @@ def test_trap(bugs):
         scenarios.trap(DEVICE)
 
 
+@pytest.mark.sweep
 def test_library(bugs):
     scenarios.library(DEVICE)
     bugs({"Reg::Exp(": "Reg::Abs(", "Reg::ExpSub(": "Reg::Sub("})

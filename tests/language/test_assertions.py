@@ -64,6 +64,7 @@ def test_a_release_build_checks_labels():
         kernel(np.zeros((2, 128), "float32"), np.int32([0, 128]))
 
 
+@pytest.mark.sweep
 def test_a_release_build_checks_the_size_of_the_mesh():
     kernel, x = built_with(RELEASE, all_reduce_rms_norm(3, 200)), al.testing.random(200, "bfloat16")
     with pytest.raises(Fault, match="another size of mesh"):

@@ -70,6 +70,7 @@ def test_every_flag_of_attention_is_needed():
 
 
 @pytest.mark.sweep
+@pytest.mark.sweep
 def test_attention_over_keys_that_are_split_between_devices():
     q, k, v = (al.testing.random((n, 2, 32), "bfloat16", seed=n) for n in (5, 150, 150))
     merged = split_attention.attention_on(al.Mesh(3), q, k[:, :1], v[::-1, :1])

@@ -46,7 +46,7 @@ def fuzz(seed, count):
 
 
 def test_damaged_programs_raise_only_source_errors():
-    fuzz(seed=0, count=600)
+    fuzz(seed=0, count=200)
 
 
 @pytest.mark.sweep

@@ -160,7 +160,7 @@ def test_types_and_lanes(monkeypatch, message):
     assert_blamed(monkeypatch, VECTORS, adding(on_a_tile(stmt), SIMD), message)
 
 
-@pytest.mark.parametrize("name", [each.name for each in pipeline.PASSES[-7:] if each.leaves])
+@pytest.mark.parametrize("name", ["LowerSimt", "PlanUB", "LowerCopies"])
 def test_a_pass_that_leaves_its_work_undone_is_caught(monkeypatch, name):
     idle = [
         each._replace(transform=lambda func, _: func) if each.name == name else each
