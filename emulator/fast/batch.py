@@ -1,6 +1,5 @@
 """A batch of a tile loop's chunks, as the rows of a group. See tile_loops.py."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
@@ -16,7 +15,7 @@ from ascend_lang.emulator.execution.scalar_access import ScalarAccess
 from ascend_lang.emulator.fast.attempt import Habits
 from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.core import RowCore
-from ascend_lang.emulator.fast.rows import PerRow, Rows, as_array, bounds_of, current, per_row
+from ascend_lang.emulator.fast.rows import PerRow, Rows, bounds_of, current, per_row
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Argument, Border, Buffer, BufferPointer, Padding
 from ascend_lang.emulator.memory.gm import GlobalMemory
@@ -91,7 +90,7 @@ class Batch(RowCore):
         starts = [self._integers(self._tiled(value)) for value in trips.carried]
         own = {name: LocalMemory.empty(self.everyone.count) for name in self.memories}
         try:
-            ends = _rehearsal_of(type(self))(self._core, self._chunks, own)._run(trips, starts)
+            ends = _Rehearsal(self._core, self._chunks, own)._run(trips, starts)
         except Fault:
             raise BailOut(_UNPREDICTABLE) from None
         steps = [(end - x).reshape(self._chunks, -1) for x, end in zip(starts, ends, strict=True)]
@@ -100,7 +99,9 @@ class Batch(RowCore):
     def _integers(self, value: Any) -> Integers:
         if not bounds_of(value := current(value)):
             raise BailOut(_UNPREDICTABLE)
-        return np.zeros(self.everyone.count, np.int64) + as_array(value)
+        return (
+            value.values if isinstance(value, PerRow) else np.full(self.everyone.count, int(value))
+        )
 
     def habits(self, old: Habits) -> tuple[Habits, bool]:
         """What is now known of the loop, and whether it wrote only the bytes that were marked."""
@@ -200,18 +201,13 @@ class Batch(RowCore):
     output = update = _arrive = _flush = _preload = discard_nd_cache = _refuse
 
 
-class _Rehearsal:
+class _Rehearsal(Batch):
     """Runs only the scalar code, and leaves no trace."""
 
-    def _skip(self, *arguments: object) -> None:
+    def _skip(self, *arguments: object, **named: object) -> None:
         pass
 
     copy = run_vector = synchronise = mark_undefined = log_gm = warn = _skip
-
-
-@functools.cache
-def _rehearsal_of(kind: type[Batch]) -> type[Batch]:
-    return type("Rehearsal", (_Rehearsal, kind), {})
 
 
 def shared(shadow: Bytes) -> Bytes:

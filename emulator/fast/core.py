@@ -295,7 +295,7 @@ class RowCore(PlainCore, MaskedGroup):
         self.written[buffer.memory] |= (1 << end) - (1 << start)
 
     def copy(self, target: BufferPointer, source: BufferPointer, shape: CopyShape) -> None:
-        if any(type(field) is PerRow for field in shape):
+        if any(isinstance(field, Symbolic) for field in shape):
             precision = self.attempt.precision
             may_be_ragged = self.events is None and not precision.is_needed
             if may_be_ragged and (ragged := RaggedCopy.of(self, target, source, shape)):

@@ -148,7 +148,7 @@ class _WithoutData(RowCore):
 
 
 class _Batch(_WithoutData, Batch):
-    pass
+    update = Batch.update  # it leaves the loop to run a trip at a time
 
 
 class _Core(_WithoutData, LoopingCore):

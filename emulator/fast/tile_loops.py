@@ -51,7 +51,7 @@ def rows_that_fit(core: CoreState, scale: int = 1) -> int:
 
 
 class LoopingCore(RowCore):
-    batch_type = Batch
+    batch_type: type[Batch] = Batch
 
     def tile_loop(
         self,

@@ -74,7 +74,7 @@ class Concatenation:
     def __init__(self, parts: Sequence[Selection]) -> None:
         self._parts, self.sources = parts, [part.batch for part in parts]
 
-    def fetch(self, results: Results) -> Value:
+    def fetch(self, results: Results) -> Any:
         values = [part.fetch(results) for part in self._parts]
         if isinstance(values[0], Mask):
             width = max(x.data.shape[-1] for x in values)

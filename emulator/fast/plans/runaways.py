@@ -37,7 +37,7 @@ class _StepCounter(DryRun):
     def _any_value(self, *operands: object) -> _AnyValue:
         return _AnyValue()
 
-    def _give_up(self, *operands: object) -> NoReturn:
+    def _give_up(self, *operands: object, **named: object) -> NoReturn:
         raise _DependsOnData
 
     load = store = gather = scatter = _any_value

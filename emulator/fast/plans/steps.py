@@ -47,7 +47,9 @@ class ComputeStep(PlanStep):
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
         self.function, self.results = batch.details
-        self._constants = [x.value if type(x) is ConstantOperand else None for x in self.operands]
+        self._constants: list[Any] = [
+            x.value if type(x) is ConstantOperand else None for x in self.operands
+        ]
         self._fetched = [(n, x) for n, x in enumerate(self.operands) if x.sources]
 
     def execute(self, ub: LocalMemory, results: Results) -> None:

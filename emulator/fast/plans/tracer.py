@@ -263,7 +263,8 @@ class Tracer(CheckedUnit):
     ) -> Traced:
         for earlier in (each for each in overlapped if each.write):
             is_whole = kind == "store" and len(operands) == 1 and _covers(access, earlier)
-            if is_whole and self._stored.pop(earlier, None):
+            if is_whole and earlier in self._stored:
+                del self._stored[earlier]
                 self.batches[earlier.step].overwritten += 1
             else:
                 self.batches[earlier.step].is_followed = True
