@@ -43,14 +43,14 @@ def paged_decode(heads: int, batch: int = 64, longest: int = 1024, kv_heads: int
     moved = 2 * q.nbytes + 2 * int(lengths.sum()) * cache[0, 0].nbytes
     return (
         library.paged_decode(heads, kv_heads, DIM, PAGE),
-        [q, cache, cache, table, lengths],
+        [q, cache, cache.copy(), table, lengths],
         moved,
     )
 
 
 def merge_states(tokens: int = 2048, heads: int = 32) -> Run:
     out, lse = ones(tokens, heads, DIM), np.zeros((tokens, heads), "float32")
-    return library.merge_states(heads, DIM), [out, lse, out, lse], 3 * (out.nbytes + lse.nbytes)
+    return library.merge_states(heads, DIM), [out, lse, out.copy(), lse.copy()], 3 * (out.nbytes + lse.nbytes)
 
 
 def permute(cols: int, experts: int, tokens: int, k: int = 8) -> Run:
