@@ -50,7 +50,8 @@ def paged_decode(heads: int, batch: int = 64, longest: int = 1024, kv_heads: int
 
 def merge_states(tokens: int = 2048, heads: int = 32) -> Run:
     out, lse = ones(tokens, heads, DIM), np.zeros((tokens, heads), "float32")
-    return library.merge_states(heads, DIM), [out, lse, out.copy(), lse.copy()], 3 * (out.nbytes + lse.nbytes)
+    arguments = [out, lse, out.copy(), lse.copy()]
+    return library.merge_states(heads, DIM), arguments, 3 * (out.nbytes + lse.nbytes)
 
 
 def permute(cols: int, experts: int, tokens: int, k: int = 8) -> Run:
