@@ -11,12 +11,15 @@ from tests.cxx.syntax import assert_valid_cxx
 from tests.tir_passes.cube.matrices import product, whole
 from tests.tir_passes.sync.mutations import survivors
 
+SMALL = reported_target("one cube core", 2)
+
 
 def test_ragged_sizes(rng):
     a, b = whole(rng, (40, 70)), whole(rng, (130, 70))
-    np.testing.assert_array_equal(library.matmul(130, 70, "float16")(a, b), product(a, b))
+    result = library.matmul(130, 70, "float16").with_target(SMALL)(a, b)
+    np.testing.assert_array_equal(result, product(a, b))
     q, k = al.testing.random((20, 2, 24), "float16"), al.testing.random((150, 1, 24), "float16")
-    result = library.attention(2, 1, 24, True, "float16")(q, k, k[::-1])
+    result = library.attention(2, 1, 24, True, "float16").with_target(SMALL)(q, k, k[::-1])
     np.testing.assert_allclose(result, split_attention.reference(q, k, k[::-1], True), atol=2**-9)
 
 
@@ -64,7 +67,7 @@ def test_attention(heads, kv_heads, dim, causal, dtype):
 
 @pytest.mark.sweep
 def test_every_flag_of_attention_is_needed():
-    kernel = library.attention(3, 1, 32, True).with_target(reported_target("one cube core", 2))
+    kernel = library.attention(3, 1, 32, True).with_target(SMALL)
     q, k = al.testing.random((70, 3, 32), "bfloat16"), al.testing.random((650, 1, 32), "bfloat16")
     assert survivors(kernel, lambda broken: broken(q, k, k)) == []
 

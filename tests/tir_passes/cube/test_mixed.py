@@ -82,6 +82,7 @@ def test_tiles_of_any_shape_and_type_pass_between_the_cores(rng, half, hidden, u
         check_two_layers(rng, kernel, rows, hidden[1])
 
 
+@pytest.mark.sweep
 def test_every_flag_is_needed_and_the_text_is_valid(rng):
     kernel = two_layers((16, 32), ub_type="float16", stages=2)
     inputs = check_two_layers(rng, kernel, 32 * 5, 32)
