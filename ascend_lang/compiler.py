@@ -5,7 +5,7 @@ import functools
 import gc
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from tvm import IRModule, tirx
 
@@ -136,7 +136,8 @@ def jit(
 
         return cached
 
-    return decorate if factory is None else decorate(factory)
+    # An editor that cannot see through a decorator shows the factory's own parameters.
+    return cast(Any, decorate if factory is None else decorate(factory))
 
 
 def _call_factory(factory: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tirx.PrimFunc:

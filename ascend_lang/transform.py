@@ -81,6 +81,8 @@ class _HintingEnum(enum.StrEnum, metaclass=_HintingEnumType):
 
 
 PassConfigKey: Any = _HintingEnum("PassConfigKey", _NAMED_KEYS, module=__name__)  # type: ignore[call-arg]
+"""The keys of `pass_configs`. Only `TL_ENABLE_FAST_MATH` has an effect here."""
+PassConfigKey.__doc__ = __doc__
 
 
 def check_keys(keys: Iterable[Any]) -> None:

@@ -30,6 +30,7 @@ RULE_CODES = (
     "merging-duplicate",
     "tensor-overlap",
 )
+"""Every `code` that a `DeviceRuleError` or a `DeviceWarning` can have."""
 
 
 class Report(SourceError):

@@ -19,6 +19,7 @@ FAULT_CODES = (
     "step-limit",
     "assert",
 )
+"""Every `code` that a `Fault` can have."""
 UNIGNORABLE = frozenset({"deadlock", "step-limit"})
 
 

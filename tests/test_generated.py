@@ -9,24 +9,26 @@ from pathlib import Path
 
 import pytest
 
+from ascend_lang import language
 from ascend_lang.emulator.ops import register
 from ascend_lang.emulator.ops.overloads import CallRegistry, Overload
 from ascend_lang.hardware import isa
 from ascend_lang.hardware.dtypes import ALL_TYPES
-from ascend_lang.language import maths, simd
+from ascend_lang.language import simd
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 from benchmarks import accuracy
 
 ROOT = Path(__file__).parents[1]
-STUB_HEADER = """\
-# Declares, for editors, the functions that are made from a table. `make goldens` writes this file.
-# ruff: noqa: E501
+DECLARATIONS = """\
+\"""The public names, for editors and type checkers. `make goldens` writes this file.\"""
+
+# mypy: disable-error-code="empty-body"
+# ruff: noqa: I001
 # fmt: off
 
 from typing import Any
 
-from ascend_lang.language.base.value import Value
-"""
+from ascend_lang.language.base.value import Value"""
 OPERANDS = {
     isa.UNARY: "R<T>",
     isa.BINARY: "R<T>, R<T>",
@@ -120,21 +122,20 @@ def test_table_of_intrinsics(updating):
     assert_fresh(path, page, updating)
 
 
-@pytest.mark.parametrize(
-    ("path", "functions"),
-    [
-        ("ascend_lang/language/derived.pyi", maths.FUNCTIONS),
-        ("ascend_lang/language/simd/derived.pyi", simd.regular.INTRINSICS),
-    ],
-    ids=["T", "T.simd"],
-)
-def test_derived_names_are_declared_for_editors(path, functions, updating):
-    names = sorted(functions.keys() - {"pow"})  # `T.pow` is another function: it takes integers too
-    parts = [STUB_HEADER]
-    for name in names:
-        signature = re.sub(r"\b(\w+\.)+", "", str(inspect.signature(functions[name])))
-        parts.append(f'def {name}{signature}:\n    """{inspect.getdoc(functions[name])}"""\n')
-    assert_fresh(path, "\n".join(parts), updating)
+@pytest.mark.parametrize("package", [language, simd], ids=["T", "T.simd"])
+def test_names_are_declared_for_editors(package, updating):
+    """A name that has a definition is imported. One that is made from a table gets a `def`."""
+    homes = {name: family.__name__ for family in package._FAMILIES for name in family.__all__}
+    lines = [
+        DECLARATIONS,
+        *(f"from {home} import {name} as {name}" for name, home in homes.items()),
+    ]
+    for name in sorted(package._NAMES.keys() - homes):
+        function = getattr(package, name)
+        signature = re.sub(r"\b(\w+\.)+", "", str(inspect.signature(function)))
+        lines.append(f'\ndef {name}{signature}:\n    """{inspect.getdoc(function)}"""')
+    path = f"{package.__name__.replace('.', '/')}/declarations.py"
+    assert_fresh(path, "\n".join(lines) + "\n", updating)
 
 
 def test_table_of_register_calls(updating):

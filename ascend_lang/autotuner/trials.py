@@ -27,6 +27,7 @@ class Trial:
 
     @property
     def label(self) -> str:
+        """The configuration as text, such as `rows=4, stages=2`."""
         return ", ".join(f"{key}={value!r}" for key, value in self.config.items()) or "defaults"
 
     @property
@@ -47,6 +48,7 @@ class Trials(tuple[Trial, ...]):
 
     @property
     def unit(self) -> str:
+        """What the times are in, and whether a device measured them."""
         return "measured us" if any(trial.measured for trial in self) else "estimated us"
 
     def __str__(self) -> str:

@@ -169,6 +169,7 @@ class Target:
 
     @property
     def memories(self) -> Mapping[Memory, MemorySpec]:
+        """The on-chip memories of a core."""
         return _MEMORIES
 
     def route(self, source: Memory, destination: Memory) -> Route | None:

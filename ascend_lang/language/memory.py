@@ -40,7 +40,7 @@ def alloc_local(shape: Any, dtype: Any, scope: str = buffers.LOCAL) -> Tile:
     return allocate(shape, DType(dtype), buffers.LOCAL)
 
 
-def alloc_var(dtype: Any, init: Any = None, scope: str = buffers.VARIABLE) -> MutableValue:
+def alloc_var(dtype: Any, init: Any = None, scope: str = buffers.VARIABLE) -> Any:
     """A mutable value. Assigning to its name changes it."""
     if isinstance(init, str):  # tilelang also takes the scope second
         init, scope = None, init

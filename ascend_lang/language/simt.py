@@ -122,7 +122,9 @@ def bar_sync(barrier_id: Any, number_of_threads: int) -> None:
     current().emit(call_stmt(simt.BAR_SYNC, [index_expr(which)], current().span, threads=count))
 
 
-bar_sync_ptx = bar_sync
+def bar_sync_ptx(barrier_id: Any, number_of_threads: int) -> None:
+    """The same as `bar_sync`."""
+    bar_sync(barrier_id, number_of_threads)
 
 
 class AllReduce:

@@ -1,5 +1,6 @@
 """A compiled kernel: its Ascend C text, and calls that run it in the emulator or on an NPU."""
 
+import html
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -198,8 +199,19 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<Kernel {self._signature}>"
 
+    def _repr_html_(self) -> str:
+        """For a notebook. The text has the line numbers that faults and profiles refer to."""
+        lines = self._source.removesuffix("\n").split("\n")
+        listing = "\n".join(f"{number:>4}  {line}" for number, line in enumerate(lines, 1))
+        summary = f"{len(lines):,} lines of Ascend C, using {self.ub_bytes:,} bytes of the UB"
+        return (
+            f"<p><code>{html.escape(f'{self._signature} for {self.target.name}')}</code></p>"
+            f"<details><summary>{summary}</summary><pre>{html.escape(listing)}</pre></details>"
+        )
 
-JITKernel = Kernel  # tilelang's name, which its kernels use in annotations
+
+JITKernel = Kernel
+"""tilelang's name for `Kernel`, which its kernels use in annotations."""
 
 
 class _LatestKernel(Kernel):

@@ -58,6 +58,7 @@ class Mesh:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The number of devices along each axis."""
         return self._shape
 
     @property

@@ -118,7 +118,8 @@ class Processor:
         raise Fault(
             "step-limit",
             f"a loop is still running after {self.rules.step_limit:,} steps",
-            remedy="check its condition and its counter's type, or pass a higher step_limit=",
+            remedy="check its condition and its counter's type, or give `Program.launch` a higher "
+            "`step_limit`",
         )
 
     def enter_loop(self, loop: tree.Loop) -> None:

@@ -360,7 +360,10 @@ class CoreState(Processor):
         launch = self.launch
         rival = launch.core_name(earlier.core_id)
         heading = f"the other access, by PIPE_{earlier.pipe.name} of {rival}"
-        remedy = "give each core its own elements, use atomic stores, or put SyncAll() between them"
+        remedy = (
+            "give each core its own elements, use atomic stores (T.atomic_add), "
+            "or put SyncAll() between them (T.sync_all)"
+        )
         if earlier.core_id == self.core_id:
             rival = f"its PIPE_{earlier.pipe.name}"
             remedy = ordering_remedy(earlier.pipe, task.pipe)

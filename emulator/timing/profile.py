@@ -25,7 +25,7 @@ from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing import caches, cube, threads, vector
 from ascend_lang.emulator.timing.chrome_trace import chrome_trace
 from ascend_lang.emulator.timing.parameters import Fitted
-from ascend_lang.emulator.timing.report import format_report
+from ascend_lang.emulator.timing.report import format_html, format_report
 from ascend_lang.emulator.timing.stream import stream_of
 from ascend_lang.emulator.timing.timeline import Machine, Placement, blocks_per_round, place_blocks
 from ascend_lang.emulator.timing.unmeasured import SCALAR_ARITHMETIC, unmeasured_in
@@ -113,6 +113,9 @@ class Profile:
 
     def __str__(self) -> str:
         return self.report()
+
+    def _repr_html_(self) -> str:
+        return format_html(self.to_dict(), self.target)
 
     def __repr__(self) -> str:
         return f"<Profile of {self.name}: {self.instructions.total():,} vector instructions>"

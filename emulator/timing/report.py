@@ -1,5 +1,6 @@
 """A profile's data, laid out for reading."""
 
+import html
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,11 @@ _CUBE_LABELS = {
     "M": "M (products)",
     "FIX": "FIX (from L0C)",
 }
+_PIPE_ROW = (
+    '<tr><td style="text-align:left">{label}</td><td>{us:,.2f} us</td><td>{share:.0%}</td>'
+    '<td style="width:20em"><div style="height:1em;background:#3b82d6;width:{share:.1%}"></div>'
+    "</td></tr>"
+)
 
 
 def format_report(data: dict[str, Any], target: Target) -> str:
@@ -51,6 +57,23 @@ def format_report(data: dict[str, Any], target: Target) -> str:
             extent = f"{buffer['start']:>7} to {buffer['start'] + buffer['bytes']:>7}"
             lines.append(f"  {extent}{buffer['bytes'] / KIB:>9.2f} KiB  {buffer['name']}")
     return "\n".join(lines)
+
+
+def format_html(data: dict[str, Any], target: Target) -> str:
+    """For a notebook: the report's first line, a bar for each pipe, and the rest to unfold."""
+    headline, _, rest = html.escape(format_report(data, target)).partition("\n")
+    cube = data.get("cube")
+    pipes = {f"Cube: {_CUBE_LABELS[name]}": x for name, x in cube["pipes"].items()} if cube else {}
+    if not cube or cube["vector_cores_per_block"]:
+        pipes |= {_label(pipe, target): data["pipes"][pipe.name] for pipe in target.pipes}
+    rows = (
+        _PIPE_ROW.format(label=label, us=pipe["us"], share=pipe["us"] / (data["time_us"] or 1))
+        for label, pipe in pipes.items()
+    )
+    return (
+        f"<p><b>{headline}</b></p><table>{''.join(rows)}</table>"
+        f"<details><summary>Loops, instructions and memory</summary><pre>{rest}</pre></details>"
+    )
 
 
 def _pipes(pipes: dict[str, Any], labels: dict[str, str], time_us: float) -> Iterator[str]:

@@ -24,6 +24,7 @@ MAX_STATEMENTS = 20_000  # after unrolling Python's own loops and expanding macr
 MAX_NESTING = 48  # loops, branches and regions inside each other
 MAX_VALUES = 20_000  # operands and results in one statement
 
+_NOT_THE_CALLER = ("ascend_lang", "contextlib")  # packages whose lines are never to blame
 _OBJECT_REMEDY = (
     "keep run-time state in T.alloc_var or T.alloc_local, or unroll a loop with "
     "T.unroll(n, explicit=True)"
@@ -295,7 +296,7 @@ def mistake(code: str, message: str, *, help: str | None = None) -> KernelError:
     if (span := current_span()) is not None:
         return error_at(span, code, message, help=help)
     frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("ascend_lang.language"):
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_CALLER:
         frame = frame.f_back
     caller = [PythonLine.at(frame.f_code.co_filename, frame.f_lineno)] if frame else []
     return KernelError(code, message, locations=caller, help=help)

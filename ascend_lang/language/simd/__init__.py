@@ -8,19 +8,16 @@ import typing as _typing
 
 from ascend_lang.language.base.builder import missing_name as _missing_name
 from ascend_lang.language.simd import across, lanewise, masks, memory, regular, variables
-from ascend_lang.language.simd.across import *  # noqa: F403
-from ascend_lang.language.simd.lanewise import *  # noqa: F403
-from ascend_lang.language.simd.masks import *  # noqa: F403
-from ascend_lang.language.simd.memory import *  # noqa: F403
-from ascend_lang.language.simd.variables import *  # noqa: F403
-
-__all__ = [name for each in (across, lanewise, masks, memory, variables) for name in each.__all__]
-__all__ += list(regular.INTRINSICS)
-globals().update(regular.INTRINSICS)
 
 if _typing.TYPE_CHECKING:
-    from ascend_lang.language.simd.derived import *  # noqa: F403
+    from ascend_lang.language.simd.declarations import *  # noqa: F403
 
+_FAMILIES = across, lanewise, masks, memory, variables
+_NAMES = regular.INTRINSICS | {n: getattr(each, n) for each in _FAMILIES for n in each.__all__}
+globals().update(_NAMES)
+__all__ = sorted(_NAMES)
 
-def __getattr__(name: str) -> _typing.NoReturn:
-    raise _missing_name("T.simd", name, __all__)
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> _typing.NoReturn:
+        raise _missing_name("T.simd", name, __all__)

@@ -88,7 +88,7 @@ def make_ubuf_ptr(buf_access: Any, dtype: Any) -> PointerVariable:
     return PointerVariable(UbAddress(start.buffer, start.offset, element))
 
 
-def alloc_var(dtype: Any) -> MutableValue:
+def alloc_var(dtype: Any) -> Any:
     """A mutable register of an element type, or a mask for "bool"."""
     return memory.alloc_var(register_type(scalar_dtype(dtype).element))
 

@@ -129,7 +129,7 @@ class AccessLog:
             f"{access.kind.value}{'write' if access.write else 'read'} by thread {side.thread}"
             for access, side in zip((earlier, later), race, strict=True)
         )
-        remedy = "put asc_syncthreads() between the two accesses"
+        remedy = "put asc_syncthreads() between the two accesses (T.sync_threads)"
         if race[0].event == race[1].event:
             remedy = "give each thread an element of its own, or use an atomic"
         reason = f"nothing orders the {second} after the {first}"
