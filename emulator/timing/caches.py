@@ -49,17 +49,28 @@ def l2_hit_rate(logs: Sequence[EventLog], target: Target, blocks_per_round: int)
     spacing = step * L2_LINE_BYTES
     # For each line of the sample, `fetched` at its last use, or 0 if it has had none.
     last_used = {key: np.zeros(end // spacing + 1, np.int64) for key, end in ends.items()}
-    capacity, fetched, total, written = target.l2_bytes / spacing, 0, 0, 0
+    is_dirty = {key: np.zeros(len(used), np.bool_) for key, used in last_used.items()}
+    capacity, fetched, read, written, total = target.l2_bytes / spacing, 0, 0, 0, 0
     for traffic, starts in _in_order(logs, accesses, blocks_per_round):
         used, lines = last_used[traffic.allocation], _sampled_lines(starts, traffic.nest, step)
-        absent = lines[used[lines] <= max(fetched - capacity, 0)]
-        used[absent] = positions = np.arange(len(absent))  # of a line's repeats, one is left
-        misses = int(np.count_nonzero(used[absent] == positions))
-        fetched, total = fetched + misses, total + len(lines)
-        written += misses * traffic.write
-        used[lines] = fetched
-    kept = written * min(max(2 - fetched / capacity, 0), 1)
-    return 1 - (fetched - kept) / total if total else 0
+        dirty, absent = is_dirty[traffic.allocation], used[lines] <= max(fetched - capacity, 0)
+        misses = _distinct(lines[absent], used)
+        dirty[lines[absent]] = False
+        if traffic.write:
+            written += _distinct(lines[~dirty[lines]], used)
+            dirty[lines] = True
+        else:
+            read += misses
+        used[lines] = fetched = fetched + misses
+        total += len(lines)
+    evicted = min(max(fetched / capacity - 1, 0), 1)
+    return 1 - (read + written * evicted) / total if total else 0
+
+
+def _distinct(lines: Integers, scratch: Integers) -> int:
+    """How many different lines there are, without a sort. It overwrites them in `scratch`."""
+    scratch[lines] = positions = np.arange(len(lines))
+    return int(np.count_nonzero(scratch[lines] == positions))
 
 
 def _sampled_lines(starts: Integers, nest: nests.Nest, step: int) -> Integers:

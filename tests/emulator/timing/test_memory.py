@@ -76,6 +76,12 @@ def test_writes_stay_in_an_l2_that_has_room(l2_kib, hit_rate):
     assert with_l2_scaled(stream, l2_kib / 2**17).to_dict()["l2_hit_rate"] == hit_rate
 
 
+@pytest.mark.parametrize(("l2_kib", "hit_rate"), [(128, 0.5), (64, 0)])
+def test_an_update_in_place_is_written_back_too(l2_kib, hit_rate):
+    update = "DataCopy(x, X, 32768); PipeBarrier<PIPE_ALL>(); DataCopy(X, x, 32768);"
+    assert with_l2_scaled(copies(update), l2_kib / 2**17).to_dict()["l2_hit_rate"] == hit_rate
+
+
 @pytest.mark.parametrize(("step", "misses"), [(1, 2), (16, 32)])
 def test_a_scalar_load_waits_for_each_new_line(step, misses):
     loop = f"for (int i = 0; i < 32; ++i) sum += in[GetBlockIdx() * 512 + i * {step}];"
