@@ -135,6 +135,11 @@ def pythons_maths_is_called(x, y, mended):
     y[0, 0] = (T.sqrt if mended else math.sqrt)(x[0, 3])
 
 
+@case("unknown-name", "else sqrt", "`T.sqrt`", lambda x: 2)
+def a_function_lacks_its_prefix(x, y, mended):
+    y[0, 0] = (T.sqrt if mended else sqrt)(x[0, 3])  # noqa: F821
+
+
 @case("shape-mismatch", "T.copy(x[", "T.reshape one of the buffers", lambda x: x[1, 1])
 def a_flat_tile_takes_two_rows(x, y, mended):
     flat = T.alloc_shared((16,), "float32")

@@ -217,5 +217,6 @@ def builtin(name: str) -> Any:
     if name in ("globals", "locals"):
         raise mistake("unsupported", f"a kernel has no `{name}()`", help="use the names themselves")
     if not hasattr(builtins, name):
-        raise mistake("unknown-name", f"`{name}` is not defined")
+        hint = f"did you mean `T.{name}`?" if name in maths.FUNCTIONS else None
+        raise mistake("unknown-name", f"`{name}` is not defined", help=hint)
     return _BUILTINS.get(name, getattr(builtins, name))
