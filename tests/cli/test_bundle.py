@@ -250,7 +250,7 @@ def test_a_hand_written_kernel(cli):
     cli(bundle, "-D MEETS -o out")
     assert np.fromfile("out/data/expected0.bin", "int32") == [7]
     text = Path("out/main.asc").read_text()
-    assert "Host::require_a_core_each(60, Cores);\n    fill<<<60, 0, Stream>>>(" in text
+    assert "Host::require_a_core_each(60, Cores, 1);\n    fill<<<60, 0, Stream>>>(" in text
     assert "(Host::pointer_to<uint8_t>(Tensors[0].device), {{1, 2}}, 0.5f);" in text
     assert_host_matches_kernel()
     cli(bundle, "-D MEETS=0 -o out")

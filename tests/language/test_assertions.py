@@ -44,7 +44,7 @@ def test_a_message_survives_where_only_the_condition_is_shown():
 
 @pytest.mark.filterwarnings("error")
 def test_threads_print_with_their_own_printf(capsys):
-    body = "if T.get_thread_binding() == 5:\n    T.print(x[7], 'seen')"
+    body = "if T.get_thread_binding() == 5:\n    T.print(x[7], msg='seen')"
     kernel = on_tiles(NUMBERS, "int32", body, "simt")
     kernel(NUMBERS)
     assert capsys.readouterr().out == "seen: 7\n"
