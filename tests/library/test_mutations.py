@@ -46,7 +46,8 @@ RUNS = {
         halves(130, 151936),
         np.arange(130, dtype="int32"),
     ),
-    "softmax in pieces": lambda: (library.softmax(16000), random((130, 16000))),
+    "softmax in place": lambda: (library.softmax(16000), random((200, 16000))),
+    "softmax in pieces": lambda: (library.softmax(70000), random((130, 70000))),
     "quantize_per_token": lambda: (library.quantize_per_token(7168), halves(520, 7168)),
     "quantize_per_group": lambda: (library.quantize_per_group(7168), halves(520, 7168)),
     "swiglu": lambda: (library.swiglu(4096), halves(520, 8192)),
@@ -78,6 +79,13 @@ RUNS = {
     "threads, short rows": lambda: on_threads((100, 7), 0),
 }
 QUICK = ("softmax", "threads, short rows")
+# Barriers that the compiler places, though these runs are right without them.
+SPARE = {
+    # Those between scatters are placed for any indices, not for the actual ones.
+    "top_k": ("Reg::LocalMemBar",),
+    # The stores need the row's sum, which already orders them after the loads.
+    "softmax in place": ("Reg::LocalMemBar<Reg::MemType::VEC_LOAD",),
+}
 
 
 @pytest.mark.parametrize(
@@ -85,6 +93,4 @@ QUICK = ("softmax", "threads, short rows")
 )
 def test_removing_any_flag_or_barrier_is_reported(name):
     kernel, *arguments = RUNS[name]()
-    # Barriers between scatters are placed for any indices, so some are spare for the actual ones.
-    keep = ("Reg::LocalMemBar",) if name == "top_k" else ()
-    assert not survivors(kernel, lambda broken: broken(*arguments), keep)
+    assert not survivors(kernel, lambda broken: broken(*arguments), SPARE.get(name, ()))
