@@ -50,7 +50,10 @@ def bind(
             if argument is None and parameter.default is None:
                 raise invalid(f"template parameter `{parameter.name}` has no argument", at)
             if argument is None and parameter.default is not None:
-                (argument,) = c.unit.parser.template_arguments(c.detached(scope), parameter.default)
+                defaults = c.unit.parser.template_arguments(c.detached(scope), parameter.default)
+                if len(defaults) != 1:
+                    raise invalid(f"the default of `{parameter.name}` must be one argument", at)
+                argument = defaults[0]
             assert argument is not None
             symbol, argument = _bind_one(c, scope, parameter, argument, at)
         scope.symbols[parameter.name] = symbol
@@ -197,6 +200,10 @@ def specialisation_for(
         for each in template.specialisations
         if (scope := match(c, template, each.parameters, each.pattern, arguments, at))
     }
+    for each in fitting:
+        if type(each.body) is not type(template.body):
+            problem = f"this is not the same kind of template as the `{template}` it specialises"
+            raise invalid(problem, each.pattern.location)
     if len(fitting) < 2:
         return next(iter(fitting.items()), None)
     rivals = tuple(fitting)

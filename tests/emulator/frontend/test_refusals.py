@@ -174,3 +174,21 @@ def test_a_class_that_fails_its_assertion_fails_every_time():
     for _ in range(2):
         with pytest.raises(emulator.SourceError, match="empty"):
             program.launch("k<0>")
+
+
+@pytest.mark.parametrize("declared", ["__aicore__ void f() {}", "struct f {};"])
+@pytest.mark.parametrize("parameter", ["class T", "int T"])
+def test_a_template_parameter_with_an_empty_default(parameter, declared):
+    error = refusal(kernel("f<>();", f"template <{parameter} = > {declared}"))
+    assert "the default of `T` must be one argument" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("body", "declarations"),
+    [
+        ("S<int> s;", "template <class T> struct S {}; template <> constexpr int S<int> = 1;"),
+        ("put(S<int>);", "template <class T> constexpr int S = 1; template <> struct S<int> {};"),
+    ],
+)
+def test_a_specialisation_of_another_kind(body, declarations):
+    assert "not the same kind of template" in str(refusal(kernel(body, declarations)))
