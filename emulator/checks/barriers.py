@@ -7,7 +7,7 @@ relied on for a store whose address comes from data, where an overlap is a repea
 """
 
 from array import array
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +21,26 @@ from ascend_lang.hardware.programming_model import BLOCK_BYTES
 _KINDS = tuple(int(kind) for kind in Accesses if kind.bit_count() == 1)
 _RECENT = 8  # entries of a page that a new load may replace, to keep a long loop's log short
 _SCALAR = int(Accesses.SCALAR_ALL)
+
+
+class ScatterGroup:
+    """Scatters with no order between them, which a plan must check for overlap when it runs."""
+
+    def __init__(self) -> None:
+        self.parent = self
+
+    def root(self) -> "ScatterGroup":
+        """The group that this one has become part of."""
+        while self.parent.parent is not self.parent:
+            self.parent = self.parent.parent
+        return self.parent
+
+
+def united(groups: Iterable[ScatterGroup | None]) -> ScatterGroup:
+    first, *others = [group.root() for group in groups if group] or [ScatterGroup()]
+    for other in others:
+        other.parent = first
+    return first
 
 
 @dataclass(eq=False, slots=True)
@@ -39,7 +59,7 @@ class VectorAccess:
     indexed: bool = False  # its addresses come from data
     # The rest are for a run without data, which fast mode makes to plan a function.
     unknown: bool = False  # its addresses are not known, so `bytes` is the whole buffer
-    disjoint: bool = False  # such a store, which the plan must check for overlap with the others
+    disjoint: ScatterGroup | None = None  # of such a store: those that it must not overlap
     step: int = -1  # the step of the plan that makes it
 
     @property
@@ -172,7 +192,7 @@ class AccessOrder:
         for earlier in conflicts:
             ordered = before >> earlier.serial & 1 or not earlier.in_buffer.meets(access.in_buffer)
             if not ordered and all(a.unknown and a.write for a in (earlier, access)):
-                earlier.disjoint = access.disjoint = True
+                earlier.disjoint = access.disjoint = united((earlier.disjoint, access.disjoint))
                 last_step = max(last_step, earlier.step - 1)
                 continue
             last_step = max(last_step, earlier.step)

@@ -3,12 +3,14 @@
 Every value in a plan is [core, instruction, lane], or broadcasts to that.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from ascend_lang.emulator.checks.barriers import ScatterGroup
 from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.plans.batches import Result
 from ascend_lang.emulator.values import Array, Bytes, Mask, RegTensor, Value, tidy
@@ -17,7 +19,10 @@ from ascend_lang.emulator.values import Array, Bytes, Mask, RegTensor, Value, ti
 class Results(list[Any]):
     """One run of a plan: for each batch so far, a tuple of values."""
 
-    scattered: Bytes | None = None  # 1 for each byte of UB that a `disjoint` scatter has written
+    @functools.cached_property
+    def scattered(self) -> dict[ScatterGroup, Bytes]:
+        """For each group, 1 for each byte of UB that its scatters have written."""
+        return {}
 
 
 class ConstantOperand:

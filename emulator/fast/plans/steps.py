@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ascend_lang.emulator.checks.barriers import united
 from ascend_lang.emulator.checks.undefined import MARKER, PAST_BUFFER, STALE
 from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.plans.batches import Batch
@@ -243,7 +244,8 @@ class ScatterStep(IndexedStep):
         super().__init__(batch)
         self._is_unknown = any(access.unknown for access in batch.accesses)
         self._keeps_one = all(access.keeps_one_lane for access in batch.accesses)
-        self._disjoint = any(access.disjoint for access in batch.accesses)
+        groups = [access.disjoint for access in batch.accesses if access.disjoint]
+        self._disjoint = united(groups) if groups else None
 
     def execute(self, ub: LocalMemory, results: Results) -> None:
         base, offsets, mask, value = (operand.fetch(results) for operand in self.operands)
@@ -251,13 +253,12 @@ class ScatterStep(IndexedStep):
             raise BailOut("a scatter's mask is undefined")
         addresses, active = self.addresses(base, offsets, mask)
         taint, data = value.taint_of(value.size), _bytes_of(value)
-        if self._disjoint and results.scattered is None:
-            results.scattered = np.zeros_like(ub.data)
         if not (self._disjoint or self._is_unknown):
             self._put(ub.data, addresses, active, data)
-        else:  # a `disjoint` one must also miss what the plan's other scatters have written
-            marks = results.scattered if self._disjoint else None
-            marks = np.zeros_like(ub.data) if marks is None else marks
+        else:  # a `disjoint` one must also miss what the others of its group have written
+            marks = np.zeros(ub.data.shape, np.uint8)
+            if self._disjoint:
+                marks = results.scattered.setdefault(self._disjoint.root(), marks)
             self._put_once(
                 ub.data, marks, addresses, active, data, taint is None and self._keeps_one
             )

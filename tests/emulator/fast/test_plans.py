@@ -7,7 +7,7 @@ import pytest
 
 from ascend_lang import emulator
 from ascend_lang.emulator.fast.plans import plan
-from tests.emulator.running import around_vector_code, run
+from tests.emulator.running import around_vector_code, fault_of, run
 
 COUNT = 1280
 BARRIER = "LocalMemBar<MemType::VEC_ALL, MemType::VEC_ALL>();"
@@ -141,6 +141,24 @@ def test_lanes_that_scatter_equal_values_to_one_index_keep_their_plan():
     y = np.zeros_like(x)
     assert not run(around_vector_code(code), x, y, blocks=3).fallbacks
     assert np.argwhere(y == 7)[:, 1].tolist() == [15] * 3
+
+
+def two_rounds_of_scatters(last):
+    """Each round has two scatters with no order. The indices come from `x`, which has 0 to 63."""
+    return around_vector_code(
+        f"""RegTensor<uint32_t> k, n; RegTensor<float> d; LoadAlign(k, (__ubuf__ uint32_t*)x);
+        Duplicate(a, 1.0f); Duplicate(b, 2.0f); Duplicate(c, 3.0f); Duplicate(d, 4.0f);
+        Scatter(y, a, k, all); Adds(n, k, 64u, all); Scatter(y, b, n, all); {BARRIER}
+        Scatter(y, c, k, all); Adds(n, k, {last}u, all); Scatter(y, d, n, all);"""
+    )
+
+
+def test_scatters_may_overwrite_those_before_a_barrier_but_not_each_other():
+    x = np.tile(np.arange(256, dtype=np.uint32), (3, 1)).view(np.float32)
+    y = np.zeros_like(x)
+    assert not run(two_rounds_of_scatters(64), x, y, blocks=3).fallbacks
+    assert (y[:, :128] == np.repeat([3, 4], 64)).all()
+    assert fault_of(two_rounds_of_scatters(63), x, y, blocks=3).code == "race"
 
 
 def test_a_function_without_a_plan_is_named_with_its_python_line_and_a_remedy():
