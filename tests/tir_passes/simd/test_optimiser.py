@@ -21,6 +21,13 @@ def test_the_benchmarks_kernels_agree_with_numpy(case):
     assert plain_kernels.check(case, case.build(), case.inputs(case.small))
 
 
+@pytest.mark.parametrize("cols", [1024, 1100])
+def test_argmax_of_long_rows_leaves_the_rows_past_the_end_alone(cols, rng):
+    x = rng.integers(0, 300, (7, cols)).astype("bfloat16")
+    x[1, [700, 900]], x[2], x[3, -1] = np.nan, 0, 512
+    assert plain_kernels.argmax(cols)(x).tolist() == x.astype("f4").argmax(1).tolist()
+
+
 def test_cleared_totals_need_no_barrier():
     body = """
         T.fill(a, 0)

@@ -1,7 +1,7 @@
 """Finds where a long row has its extreme in one pass over it, where the plain way takes two.
 
-Each lane keeps its own extreme, and the start of the first group of registers that holds it.
-Only that group is then searched for the position.
+Each lane keeps its own extreme, and the start of the first register that holds it. No address
+depends on the data, since the rows past a tensor's end are undefined.
 """
 
 from functools import partial, reduce
@@ -84,18 +84,24 @@ def _in_lane(
     element, length = src.element, int(src.extents[-1])
     lanes, counts = element.lanes, U16 if element.is_narrow else U32
     best = Accumulator.new("best", kind, element, span)
-    start = new_buffer("group_start", [1], counts.name, VARIABLE, span)
+    start = new_buffer("register_start", [1], counts.name, VARIABLE, span)
 
     size = _GROUP * lanes
 
-    def member(first: ir.Expr, number: int) -> ir.Expr:
-        return src.read([*at, first + number * lanes + lane])
-
     def group(first: ir.Expr) -> tirx.Stmt:
+        members = [ir.Var("member", element.name) for _ in range(_GROUP)]
+        steps: list[tirx.Stmt] = [
+            tirx.Bind(member, src.read([*at, first + number * lanes + lane]), span)
+            for number, member in enumerate(members)
+        ]
         own = ir.Var("group_best", element.name)
-        found = reduce(partial(combine, kind), (member(first, n) for n in range(_GROUP)))
-        latest = tirx.Select(_differs(own, best.value), start[0], converted(first, counts))
-        return sequence([tirx.Bind(own, found, span), best.take(own), assign(start, latest, span)])
+        steps.append(tirx.Bind(own, reduce(partial(combine, kind), members), span))
+        offset = constant(size - lanes, counts)
+        for number in reversed(range(_GROUP - 1)):
+            here = constant(number * lanes, counts)
+            offset = tirx.Select(_differs(members[number], own), offset, here)
+        latest = tirx.Select(_differs(own, best.value), start[0], converted(first, counts) + offset)
+        return sequence([*steps, best.take(own), assign(start, latest, span)])
 
     # From the end of the row, so that the first of equal groups stays. The last may overlap.
     trip, trips = ir.Var("group", "int32"), length // size
@@ -103,11 +109,4 @@ def _in_lane(
     steps.append(assign(start, constant(0, counts), span))
     steps += [group(as_index(length - size))] if length % size else []
     steps.append(loop(trip, trips, group((trips - 1 - trip) * size), span))
-    first = converted(tirx.Min(start[0], constant(length - size, counts)), S32)  # needs no check
-    offset = constant(size - lanes, counts)
-    for number in reversed(range(_GROUP - 1)):
-        steps.append(
-            tirx.Bind(value := ir.Var("member", element.name), member(first, number), span)
-        )
-        offset = tirx.Select(_differs(value, best.value), offset, constant(number * lanes, counts))
-    return sequence(steps), best.value, first + converted(offset, S32) + lane
+    return sequence(steps), best.value, converted(start[0], S32) + lane
