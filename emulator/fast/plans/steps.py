@@ -253,15 +253,16 @@ class ScatterStep(IndexedStep):
             raise BailOut("a scatter's mask is undefined")
         addresses, active = self.addresses(base, offsets, mask)
         taint, data = value.taint_of(value.size), _bytes_of(value)
-        if not (self._disjoint or self._is_unknown):
-            self._put(ub.data, addresses, active, data)
-        else:  # a `disjoint` one must also miss what the others of its group have written
+        may_repeat = taint is None and self._keeps_one
+        if self._disjoint:  # it must also miss what the others of its group have written
+            if (group := self._disjoint.root()) not in results.scattered:
+                results.scattered[group] = np.zeros(ub.data.shape, np.uint8)
+            self._put_once(ub.data, results.scattered[group], addresses, active, data, may_repeat)
+        elif self._is_unknown:
             marks = np.zeros(ub.data.shape, np.uint8)
-            if self._disjoint:
-                marks = results.scattered.setdefault(self._disjoint.root(), marks)
-            self._put_once(
-                ub.data, marks, addresses, active, data, taint is None and self._keeps_one
-            )
+            self._put_once(ub.data, marks, addresses, active, data, may_repeat)
+        else:
+            self._put(ub.data, addresses, active, data)
         if taint is not None or ub.shadow[:, addresses.min() : addresses.max() + self.size].any():
             _unshare_shadow_for(ub, taint, addresses, active)
             clean = np.zeros(self.lanes * self.size, np.uint8)
