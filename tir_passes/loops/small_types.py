@@ -88,7 +88,15 @@ def _position(store: tirx.BufferStore) -> ir.Expr:
 
 
 def _share_a_byte(a: tirx.BufferStore, b: tirx.BufferStore, facts: Facts) -> bool:
-    return all(map(facts.equal, a.indices, b.indices))
+    def byte(store: tirx.BufferStore) -> list[ir.Expr]:
+        """`(2 * k + 1) // 2` is spelt `2 * k // 2`, which holds even if `2 * k` may wrap."""
+        *outer, last = store.indices
+        is_halved = isinstance(last, tirx.FloorDiv) and known_int(last.b) == 2
+        if is_halved and facts.is_multiple(last.a - 1, 2):
+            last = tirx.FloorDiv(facts.simplify(last.a - 1), last.b)
+        return [*outer, last]
+
+    return all(map(facts.equal, byte(a), byte(b)))
 
 
 def _iteration(head: tirx.For, counter: ir.Expr, facts: Facts) -> tirx.Stmt:
