@@ -28,6 +28,12 @@ def test_help_describes_every_public_name():
     assert [path for path in PATHS if not inspect.getdoc(value_at(path))] == []
 
 
+@pytest.mark.parametrize("name", ["abs", "max", "min", "pow", "print", "Not"])
+def test_a_wrong_call_is_blamed_on_the_name_that_the_user_wrote(name):
+    with pytest.raises(TypeError, match=rf"^{name}\(\) got"):
+        getattr(T, name)(wrong=1)
+
+
 @pytest.fixture
 def edit(tmp_path_factory, monkeypatch):
     """Opens a line of code in Jedi, which reads the source and imports none of it."""

@@ -18,8 +18,8 @@ __all__ = ["alloc_reducer", "finalize_reducer", "reducer_init", "reducer_update"
 
 _COMBINE = {
     "sum": operator.add,
-    "max": maths.maximum,
-    "min": maths.minimum,
+    "max": maths.max,
+    "min": maths.min,
     "bitand": operator.and_,
     "bitor": operator.or_,
     "bitxor": operator.xor,

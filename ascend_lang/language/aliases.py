@@ -14,10 +14,8 @@ from operator import xor as bitwise_xor
 from typing import Any
 
 from ascend_lang.language.base.value import DType as dtype
-from ascend_lang.language.base.value import Value, cast
-from ascend_lang.language.base.value import power as pow
+from ascend_lang.language.base.value import Value, cast, pow
 from ascend_lang.language.copy_op import copy as async_copy
-from ascend_lang.language.debug import print_items as print
 from ascend_lang.language.hints import Layout
 from ascend_lang.language.hints import Layout as Fragment
 from ascend_lang.language.hints import ignored as annotate_compile_flags
@@ -31,13 +29,7 @@ from ascend_lang.language.loops import Parallel as parallel
 from ascend_lang.language.loops import serial as Serial
 from ascend_lang.language.loops import serial as vectorized
 from ascend_lang.language.loops import unroll as Unroll
-from ascend_lang.language.maths import absolute as abs
 from ascend_lang.language.maths import if_then_else as Select
-from ascend_lang.language.maths import logical_and as And
-from ascend_lang.language.maths import logical_not as Not
-from ascend_lang.language.maths import logical_or as Or
-from ascend_lang.language.maths import maximum as max
-from ascend_lang.language.maths import minimum as min
 from ascend_lang.language.parameters import Tensor as Buffer
 from ascend_lang.language.parameters import Tensor as FragmentBuffer
 from ascend_lang.language.parameters import Tensor as LocalBuffer
@@ -45,12 +37,11 @@ from ascend_lang.language.parameters import Tensor as SharedBuffer
 from ascend_lang.language.parameters import dynamic as symbolic
 
 __all__ = [
-    "And", "Buffer", "Cast", "Fragment", "FragmentBuffer", "Layout", "LocalBuffer", "Not", "Or",
-    "PerCoreTask", "Select", "Serial", "SharedBuffer", "Stage", "Task", "Unroll", "abs",
-    "annotate_compile_flags", "annotate_unlimit_memory", "assume_conflict", "async_copy",
-    "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "cast", "dtype", "evaluate",
-    "floordiv", "floormod", "max", "min", "parallel", "pow", "print", "shift_left", "shift_right",
-    "symbolic", "vectorized",
+    "Buffer", "Cast", "Fragment", "FragmentBuffer", "Layout", "LocalBuffer", "PerCoreTask",
+    "Select", "Serial", "SharedBuffer", "Stage", "Task", "Unroll", "annotate_compile_flags",
+    "annotate_unlimit_memory", "assume_conflict", "async_copy", "bitwise_and", "bitwise_not",
+    "bitwise_or", "bitwise_xor", "cast", "dtype", "evaluate", "floordiv", "floormod", "parallel",
+    "pow", "shift_left", "shift_right", "symbolic", "vectorized",
 ]  # fmt: skip
 
 

@@ -32,6 +32,7 @@ from ascend_lang.tir_passes.ir.buffers import (
     scope_of,
     unflattened,
 )
+from ascend_lang.tir_passes.ir.fractals import out_of_reach
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, TileOp
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.traverse import collect, mutate
@@ -161,8 +162,7 @@ def emit_tile_op(op: TileOp, *tiles: Tile) -> None:
         raise mistake("misplaced", message, help="use `range` for the outer loop")
     for tile in tiles:
         if is_cube_tile(tile.buffer):
-            message = f"`{tile.name}` is in {tile.memory}, which only T.copy and T.gemm reach"
-            raise mistake("misplaced", message, help="copy an accumulator to the UB first")
+            raise out_of_reach(tile.buffer, builder.span)
         if not isinstance(op, Copy | Fill) or op.atomic:
             require_arithmetic(tile.dtype.element)
         elif tile.dtype.per_element > 1:

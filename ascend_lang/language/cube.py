@@ -225,7 +225,8 @@ class _Factors:
         if tile.memory not in memories:
             place = tile.memory or "registers"
             message = f"`{name}` of {self.what} must be in {' or '.join(memories)}"
-            hint = f"allocate a tile with T.alloc_{memories[0].lower()}, and use T.copy"
+            step = "T.copy the result out" if name == "C" else "T.copy the data into it"
+            hint = f"allocate a tile with T.alloc_{memories[0].lower()}, and {step}"
             raise mistake("misplaced", f"{message}, but `{tile.name}` is in {place}", help=hint)
         return tile
 
@@ -233,7 +234,7 @@ class _Factors:
         left, right, total = (tile.dtype.element for tile in (self.a, self.b, self.c))
         if left not in allowed or not (left is right or {left, right} == set(_FP8)):
             message = f"{self.what} cannot multiply {left} by {right}"
-            hint = f"both must have the same one of {', '.join(map(str, allowed))}, or be fp8"
+            hint = f"give both operands one of these types: {', '.join(map(str, allowed))}"
             raise mistake("type-mismatch", message, help=hint)
         if total is not (wanted := S32 if left is S8 else F32):
             message = f"products of {left} add up in {wanted}, but `{self.c.name}` is {total}"
@@ -323,7 +324,11 @@ def _halved_axis(whole: Tile, half: Tile) -> int:
     message = (
         f"`{half}` has shape {half.shape}, which is not half of the {whole.shape} of `{whole}`"
     )
-    raise mistake("shape-mismatch", message, help="halve its rows or its columns, and give slices")
+    hint = f"each vector core holds half, so give `{half.name}` half the rows or half the columns"
+    if not whole.shape:
+        message = f"`{whole}` is one element, which does not say how T.dual_copy divides the tile"
+        hint = f"give the slice that both halves make up, as in `{whole.name}[i : i + 64, :]`"
+    raise mistake("shape-mismatch", message, help=hint)
 
 
 def _has_dual_fixpipe(whole: Tile, half: Tile, back: int) -> bool:

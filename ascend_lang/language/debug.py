@@ -23,7 +23,7 @@ from ascend_lang.tir_passes.ir.regions import SIMD, SIMT
 from ascend_lang.tir_passes.ir.spans import locations
 from ascend_lang.tir_passes.ir.values import as_index, converted, element_type
 
-__all__ = ["device_assert", "inspect"]
+__all__ = ["device_assert", "inspect", "print"]
 
 _MOST_PRIVATE = 1024  # elements of a thread's own array, in `T.inspect`
 _SPEC = re.compile(r"(?P<align>[<>]?)(?P<flags>[+ ]?#?0?\d{0,3}(\.\d{1,2})?)(?P<kind>[dxXefgEG]?)")
@@ -38,7 +38,7 @@ class _Number(NamedTuple):
 _Piece = str | _Number
 
 
-def print_items(*items: Any, obj: Any = None, msg: str = "") -> None:
+def print(*items: Any, obj: Any = None, msg: str = "") -> None:
     """Print text, f-strings, scalars and tiles, with spaces between. A tile takes a line a row.
 
     `msg` is a label to put first. Floats are printed so that they read back exactly.

@@ -11,15 +11,12 @@ from ascend_lang.language.accumulators import alloc_reducer as alloc_reducer
 from ascend_lang.language.accumulators import finalize_reducer as finalize_reducer
 from ascend_lang.language.accumulators import reducer_init as reducer_init
 from ascend_lang.language.accumulators import reducer_update as reducer_update
-from ascend_lang.language.aliases import And as And
 from ascend_lang.language.aliases import Buffer as Buffer
 from ascend_lang.language.aliases import Cast as Cast
 from ascend_lang.language.aliases import Fragment as Fragment
 from ascend_lang.language.aliases import FragmentBuffer as FragmentBuffer
 from ascend_lang.language.aliases import Layout as Layout
 from ascend_lang.language.aliases import LocalBuffer as LocalBuffer
-from ascend_lang.language.aliases import Not as Not
-from ascend_lang.language.aliases import Or as Or
 from ascend_lang.language.aliases import PerCoreTask as PerCoreTask
 from ascend_lang.language.aliases import Select as Select
 from ascend_lang.language.aliases import Serial as Serial
@@ -27,7 +24,6 @@ from ascend_lang.language.aliases import SharedBuffer as SharedBuffer
 from ascend_lang.language.aliases import Stage as Stage
 from ascend_lang.language.aliases import Task as Task
 from ascend_lang.language.aliases import Unroll as Unroll
-from ascend_lang.language.aliases import abs as abs
 from ascend_lang.language.aliases import annotate_compile_flags as annotate_compile_flags
 from ascend_lang.language.aliases import annotate_unlimit_memory as annotate_unlimit_memory
 from ascend_lang.language.aliases import assume_conflict as assume_conflict
@@ -41,11 +37,8 @@ from ascend_lang.language.aliases import dtype as dtype
 from ascend_lang.language.aliases import evaluate as evaluate
 from ascend_lang.language.aliases import floordiv as floordiv
 from ascend_lang.language.aliases import floormod as floormod
-from ascend_lang.language.aliases import max as max
-from ascend_lang.language.aliases import min as min
 from ascend_lang.language.aliases import parallel as parallel
 from ascend_lang.language.aliases import pow as pow
-from ascend_lang.language.aliases import print as print
 from ascend_lang.language.aliases import shift_left as shift_left
 from ascend_lang.language.aliases import shift_right as shift_right
 from ascend_lang.language.aliases import symbolic as symbolic
@@ -69,6 +62,7 @@ from ascend_lang.language.cube import set_hf32_mode as set_hf32_mode
 from ascend_lang.language.cube import set_mmad_direction as set_mmad_direction
 from ascend_lang.language.debug import device_assert as device_assert
 from ascend_lang.language.debug import inspect as inspect
+from ascend_lang.language.debug import print as print
 from ascend_lang.language.element_types import bfloat16 as bfloat16
 from ascend_lang.language.element_types import bool as bool
 from ascend_lang.language.element_types import float4_e2m1fn as float4_e2m1fn
@@ -96,6 +90,10 @@ from ascend_lang.language.loops import grid as grid
 from ascend_lang.language.loops import loop_break as loop_break
 from ascend_lang.language.loops import serial as serial
 from ascend_lang.language.loops import unroll as unroll
+from ascend_lang.language.maths import And as And
+from ascend_lang.language.maths import Not as Not
+from ascend_lang.language.maths import Or as Or
+from ascend_lang.language.maths import abs as abs
 from ascend_lang.language.maths import ceildiv as ceildiv
 from ascend_lang.language.maths import clamp as clamp
 from ascend_lang.language.maths import if_then_else as if_then_else
@@ -103,7 +101,9 @@ from ascend_lang.language.maths import infinity as infinity
 from ascend_lang.language.maths import isfinite as isfinite
 from ascend_lang.language.maths import isinf as isinf
 from ascend_lang.language.maths import isnan as isnan
+from ascend_lang.language.maths import max as max
 from ascend_lang.language.maths import max_value as max_value
+from ascend_lang.language.maths import min as min
 from ascend_lang.language.maths import min_value as min_value
 from ascend_lang.language.maths import reinterpret as reinterpret
 from ascend_lang.language.maths import truncdiv as truncdiv

@@ -8,12 +8,12 @@ from typing import Any
 from tvm import ir, tirx
 
 from ascend_lang.hardware.dtypes import U64
+from ascend_lang.language import maths
 from ascend_lang.language.base import indices
 from ascend_lang.language.base.builder import Block, current, mistake
 from ascend_lang.language.base.indices import Index, index_value
 from ascend_lang.language.base.ranges import Range
 from ascend_lang.language.base.value import Value, whole_number
-from ascend_lang.language.maths import maximum, minimum
 from ascend_lang.language.regions import in_a_region, noted_coordinates
 from ascend_lang.tir_passes.ir import regions
 from ascend_lang.tir_passes.ir.buffers import unflattened
@@ -128,7 +128,7 @@ def Persistent(
     band, stages = whole_number(group_size, "`group_size`", least=1), _stages(num_stages)
     if len(ranges) == 1:
         return replace(serial(index, extents[0], wave_size), annotations=stages)
-    sizes = [indices.simplified(maximum(index_value(Value(each.count)), 0)) for each in ranges]
+    sizes = [indices.simplified(maths.max(index_value(Value(each.count)), 0)) for each in ranges]
     tiles = Range.of(index, index_value(indices.element_count(sizes)), wave_size)
 
     def coordinates(tile: Value) -> list[Value]:
@@ -155,7 +155,7 @@ def _banded_coordinates(tile: Value, sizes: Sequence[Index], band: int) -> list[
         tiles_per_band = index_value(indices.element_count([*leading, band]))
         band_start, within = tile // tiles_per_band * band, tile % tiles_per_band
         is_even = band == 1 or (isinstance(last, int) and last % band == 0)
-        width = band if is_even else minimum(band, last - band_start)
+        width = band if is_even else maths.min(band, last - band_start)
         column, rest = band_start + within % width, within // width
     return [*unflattened(rest, leading), column]
 

@@ -1,5 +1,6 @@
 """The functions of numbers that kernels call."""
 
+import builtins
 import functools
 import math
 from collections.abc import Callable
@@ -28,8 +29,8 @@ from ascend_lang.tir_passes.ir.ops.maths import maths_call
 from ascend_lang.tir_passes.numerics import FLOAT_FUNCTIONS
 
 __all__ = [
-    "ceildiv", "clamp", "if_then_else", "infinity", "isfinite", "isinf", "isnan", "max_value",
-    "min_value", "reinterpret", "truncdiv", "truncmod",
+    "And", "Not", "Or", "abs", "ceildiv", "clamp", "if_then_else", "infinity", "isfinite", "isinf",
+    "isnan", "max", "max_value", "min", "min_value", "reinterpret", "truncdiv", "truncmod",
 ]  # fmt: skip
 
 
@@ -81,9 +82,9 @@ def _float_function(name: str, rewrite: Callable[..., Any]) -> Callable[..., Val
 FUNCTIONS = {name: _float_function(name, rewrite) for name, rewrite in FLOAT_FUNCTIONS.items()}
 
 
-def absolute(x: Any) -> Any:
+def abs(x: Any) -> Any:
     """The magnitude of `x`, in its own type."""
-    return abs(x if isinstance(x, Value) else operand(x))
+    return builtins.abs(x if isinstance(x, Value) else operand(x))
 
 
 def _extreme(symbol: str, pick: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
@@ -92,19 +93,19 @@ def _extreme(symbol: str, pick: Callable[[Any, Any], Any], a: Any, b: Any) -> An
     return pick(operand(a), operand(b))
 
 
-def maximum(a: Any, b: Any, *others: Any) -> Any:
+def max(a: Any, b: Any, *others: Any) -> Any:
     """The largest operand, or NaN if any is NaN. `T.reduce_max` gives the largest of a tile."""
     return functools.reduce(functools.partial(_extreme, "max", larger), (b, *others), a)
 
 
-def minimum(a: Any, b: Any, *others: Any) -> Any:
+def min(a: Any, b: Any, *others: Any) -> Any:
     """The smallest operand, or NaN if any is NaN. `T.reduce_min` gives the smallest of a tile."""
     return functools.reduce(functools.partial(_extreme, "min", smaller), (b, *others), a)
 
 
 def clamp(x: Any, min_val: Any, max_val: Any) -> Any:
     """`x`, limited to the range from `min_val` to `max_val`."""
-    return minimum(maximum(x, min_val), max_val)
+    return min(max(x, min_val), max_val)
 
 
 def ceildiv(a: Any, b: Any) -> Any:
@@ -165,17 +166,17 @@ def isfinite(x: Any) -> Value:
     return abs(cast(x, "float32")) < math.inf
 
 
-def logical_not(x: Any) -> Any:
+def Not(x: Any) -> Any:
     """`not x`, also for a run-time value."""
     return Value(arithmetic.logical_not(x.expr)) if isinstance(x, Value) else not x
 
 
-def logical_and(*conditions: Any) -> Any:
+def And(*conditions: Any) -> Any:
     """Whether all conditions hold. Unlike `and`, it evaluates every one."""
     return functools.reduce(lambda a, b: a & b, map(_truth, conditions))
 
 
-def logical_or(*conditions: Any) -> Any:
+def Or(*conditions: Any) -> Any:
     """Whether any condition holds. Unlike `or`, it evaluates every one."""
     return functools.reduce(lambda a, b: a | b, map(_truth, conditions))
 

@@ -28,12 +28,16 @@ _TARGETS = {
     Memory.L0C: (Memory.GM, Memory.UB, Memory.L1),
 }
 _HINTS = ("annotations", "coalesced_width", "l0_pitch", "l2_cache_ctrl", "unit_flag_ctrl")
+_INSTEAD = {
+    "pad_value": "what lies outside the tensor always loads as 0",
+    "transpose": "use `transpose_A` or `transpose_B` of T.gemm, or transpose in a T.Parallel loop",
+}
 
 
 def require_cube_side(what: str) -> None:
     if current().region is not None:
         hint = "move it before or after the region, and make an outer T.Parallel a `range`"
-        raise mistake("misplaced", f"{what} cannot be inside a vector region", help=hint)
+        raise current().inside_region(what, "a vector region", hint)
 
 
 def switch(value: Any, name: str) -> bool:
@@ -63,7 +67,8 @@ def fill_matrix(tile: Tile, value: Any) -> None:
     number, element = known_number(value), tile.dtype.element
     if number is None or tile.memory not in ((Memory.L1,) if number else (Memory.L1, Memory.L0C)):
         message = f"`{tile.name}` is in {tile.memory}, and cannot be filled with {describe(value)}"
-        raise mistake("unsupported", message, help="L1 takes any constant, and L0C only 0")
+        hint = "L1 takes any constant, and L0C only 0, but T.gemm can start from a `bias`"
+        raise mistake("unsupported", message, help=hint)
     literal = arithmetic.coerce(operand(value), element).value if number else 0
     bits = int(np.array(literal, element.numpy).view(element.unsigned.numpy))
     for_each = grid(*tile.shape[:1]).entered(["matrix"]) if not is_one_matrix(tile) else None
@@ -120,7 +125,10 @@ def _check_route(source: Tile, target: Tile, options: Mapping[str, Any]) -> None
         message = (
             f"nothing copies from {places[0]} (`{source.name}`) to {places[1]} (`{target.name}`)"
         )
-        hint = "operands go from GM or the UB to L1, then to L0A or L0B; results leave L0C"
+        hint = (
+            "operands go from GM or the UB to L1, and from there to L0A or L0B; "
+            "results go from L0C to GM, the UB or L1"
+        )
         raise mistake("misplaced", message, help=hint)
     padding = options.get("pad_value")
     allowed = {
@@ -134,8 +142,7 @@ def _check_route(source: Tile, target: Tile, options: Mapping[str, Any]) -> None
         is_given = value is not None and value is not False
         if is_given and name not in _HINTS and not allowed.get(name):
             message = f"a copy from {places[0]} to {places[1]} has no `{name}`"
-            zeros = "what lies outside the tensor always loads as 0"
-            raise mistake("unsupported", message, help=zeros if name == "pad_value" else None)
+            raise mistake("unsupported", message, help=_INSTEAD.get(name))
 
 
 def _flipped(tile: Tile) -> Tile:
@@ -195,5 +202,5 @@ def _check_conversion(source: Tile, target: Tile, is_scaled: bool) -> None:
         message = f"{how} a `scale` gives {', '.join(map(str, results))}, but not {result}"
         needs_scale = not is_scaled and (total, result) in cube.SCALED_CONVERSIONS
         needs_scale &= target.memory is Memory.GM
-        hint = "pass `scale=`" if needs_scale else "copy it to the UB, and convert it there"
+        hint = "pass `scale=`" if needs_scale else f"copy it to a {total} tile in the UB first"
         raise mistake("type-mismatch", message, help=hint)

@@ -104,6 +104,8 @@ def view_of_start(src: Any, shape: Any, dtype: Any, strides: Any) -> Tile:
     if not tile.is_whole or tile.scope not in (buffers.UB, buffers.GM):
         message = f"`{tile}` is not a whole UB buffer or tensor, as a view needs"
         hint = "copy it to a T.alloc_shared tile first"
+        if buffers.is_cube_tile(tile.buffer):
+            hint = "allocate it with the shape that the product needs, and view its source instead"
         if tile.scope in (buffers.UB, buffers.GM):
             hint = f"take the view of all of `{tile.name}`, and then slice the view"
         raise mistake("unsupported", message, help=hint)

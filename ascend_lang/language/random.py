@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 
 from ascend_lang import philox
 from ascend_lang.hardware.dtypes import F32, U32, U64
+from ascend_lang.language import maths
 from ascend_lang.language.base.builder import Block, current, current_span, mistake, require_region
 from ascend_lang.language.base.tile import Tile
 from ascend_lang.language.base.value import DType, Value, cast, describe, expression, named, operand
-from ascend_lang.language.maths import FUNCTIONS, maximum
 from ascend_lang.language.memory import allocate
 from ascend_lang.tir_passes.ir.buffers import LOCAL
 from ascend_lang.tir_passes.ir.ops.maths import maths_call
@@ -152,8 +152,9 @@ def rng_rand_float(bit: int = 32, dist: str = "uniform") -> Value:
     normal[0] = normal[1]
     with _branch(stream.left[1] == 0):
         first, second = rng_rand_float(), rng_rand_float()
-        radius = named(FUNCTIONS["sqrt"](-2 * FUNCTIONS["log"](maximum(first, 1e-7))), "radius")
+        logarithm = maths.FUNCTIONS["log"](maths.max(first, 1e-7))
+        radius = named(maths.FUNCTIONS["sqrt"](-2 * logarithm), "radius")
         angle = named(second * (2 * math.pi), "angle")
-        normal[0], normal[1] = (FUNCTIONS[name](angle) * radius for name in ("sin", "cos"))
+        normal[0], normal[1] = (maths.FUNCTIONS[name](angle) * radius for name in ("sin", "cos"))
     stream.left[1] ^= 1
     return normal[0]

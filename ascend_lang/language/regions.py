@@ -8,10 +8,10 @@ from typing import Any
 from tvm import ir
 
 from ascend_lang.hardware.programming_model import MAX_BLOCKS, MAX_THREADS
+from ascend_lang.language import maths
 from ascend_lang.language.base.builder import Block, current, mistake
 from ascend_lang.language.base.indices import Index, index_expr, simplified, small_index
 from ascend_lang.language.base.value import Value, whole_number
-from ascend_lang.language.maths import maximum, minimum
 from ascend_lang.tir_passes.ir import regions
 from ascend_lang.tir_passes.ir.buffers import unflattened
 from ascend_lang.tir_passes.ir.ops.notes import tile_coordinates
@@ -55,8 +55,8 @@ def _block_count(sizes: Sequence[Index]) -> Index:
     """The product of a grid's sizes. It is negative if any of them is, so the launch refuses it."""
     count, *others = sizes
     if others:
-        shortfall = sum(simplified(minimum(size, 0)) for size in sizes)
-        count = math.prod(simplified(maximum(size, 0)) for size in sizes) + shortfall
+        shortfall = sum(simplified(maths.min(size, 0)) for size in sizes)
+        count = math.prod(simplified(maths.max(size, 0)) for size in sizes) + shortfall
     for number in (*sizes, count):
         if isinstance(number, int) and not 0 <= number <= MAX_BLOCKS:
             message = f"a launch has 0 to {MAX_BLOCKS} blocks, not {number}"

@@ -31,7 +31,7 @@ def sort(src: Any, dst: Any, indices: Any = None, dim: int = -1, descending: boo
     source, target = on_chip_operand(src, "the input"), on_chip_operand(dst, "`dst`")
     if not same_shape(without_ones(source.shape), without_ones(target.shape)):
         message = f"`{target}` has shape {target.shape}, but the input has {source.shape}"
-        raise mistake("shape-mismatch", message, help="T.topk gives only the first few")
+        raise mistake("shape-mismatch", message, help="to keep only the first few, use T.topk")
     _emit_sort(source, target, indices, dim, _flag(descending, "`descending`"))
 
 
@@ -40,6 +40,9 @@ def topk(src: Any, values: Any, indices: Any, dim: int = -1, largest: bool = Tru
 
     The best comes first, and ties go to the lower index. NaN is the largest value.
     """
+    if isinstance(values, int):  # as in torch
+        message = "T.topk takes a tile for the `values`, and not the number k"
+        raise mistake("type-mismatch", message, help=f"give it one of length {values} along `dim`")
     source, target = on_chip_operand(src, "the input"), on_chip_operand(values, "`values`")
     _emit_sort(source, target, indices, dim, _flag(largest, "`largest`"))
 
@@ -51,7 +54,7 @@ def histogram(src: Any, counts: Any, clear: bool = True) -> None:
     """
     source, target = on_chip_operand(src, "the input"), on_chip_operand(counts, "`counts`")
     if len(without_ones(target.shape)) > 1:
-        message = f"`counts` has one axis, but `{target}` has shape {target.shape}"
+        message = f"`counts` must have one axis, but `{target}` has shape {target.shape}"
         raise mistake("shape-mismatch", message, help="count each row into `counts[i, :]`")
     if not (element := target.dtype.element).is_integer and element is not F32:
         message = f"counts are integers or float32, but `{target}` is {element}"

@@ -29,6 +29,7 @@ class TaintOrigin(NamedTuple):
     location: Location | None = None  # the line that made the bytes undefined
     buffer: str | None = None  # the one that `load` read
     load: Location | None = None  # the first read of them
+    remedy: str = "write it first (a clipped T.copy takes pad_value=), or mask those lanes out"
 
 
 class Origins:
@@ -79,8 +80,8 @@ class Origins:
     def fault(self, number: int, use: str) -> Fault:
         """`use` completes "undefined data ...", as in "reaches GM"."""
         origin = self._origins[_UNNAMED if number >= STALE else number]
-        remedy = "write it first (a clipped T.copy takes pad_value=), or mask those lanes out"
-        fault = Fault("uninitialized", f"undefined data {use}", buffer=origin.buffer, remedy=remedy)
+        reason = f"undefined data {use}"
+        fault = Fault("uninitialized", reason, buffer=origin.buffer, remedy=origin.remedy)
         cite(fault, f"it comes from {origin.cause}", origin.location)
         if origin.load:
             cite(fault, f"it was first read from `{origin.buffer}` at", origin.load)

@@ -368,7 +368,7 @@ class CoreState(Processor):
             rival = f"its PIPE_{earlier.pipe.name}"
             remedy = ordering_remedy(earlier.pipe, task.pipe)
         elif launch.entry.polls:
-            remedy = "wait for a flag that the other core stores after its access has drained"
+            remedy = "let the other core signal once its access has finished, and wait for that"
         if step := completion(earlier, task, earlier.core_id == self.core_id):
             remedy += f"; to order them, first {step}"
         if buffer.allocation.aliases:

@@ -88,9 +88,9 @@ class MeshCore(PlainCore):
         window, region = source.buffer, source.checked_region("a copy reads", target)
         if (taint := window.allocation.undefined_in(region)) is not None:
             reader = self.launch.core_name(self.core_id)
-            reason = f"{reader} reads bytes of `{window.name}` that no observed flag covers"
+            reason = f"{reader} reads bytes of `{window.name}` that it has not waited for"
             notes = ["so far, nothing in this launch has written them"]
-            remedy = "first wait for a signal that their sender gives after its copy"
+            remedy = "let their sender signal a new, higher step after its copy, and wait for that"
             fault = Fault("race", reason, notes=notes, remedy=remedy)
             self.report(window.pinpoint(fault, region.first_address(taint != 0)))
 

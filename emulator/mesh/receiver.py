@@ -185,7 +185,7 @@ class Receiver:
             if signal is not None and signal.undrained[copy] >= store.task.tick:
                 yield self.early_signal(copy, self.memory.windows[store.window].name)
                 continue
-            reason = f"and device {self._device} ends with no observed flag that covers the copy"
+            reason = f"and device {self._device} ends without waiting for that copy"
             remedy = "signal after the copy, and let the receiver wait for that signal"
             yield self._blamed(self._bad_store(store, reason, remedy), store)
 

@@ -25,7 +25,8 @@ from ascend_lang.emulator.restrictions.scalar_flow import (
 _SCALAR_WORK = {
     Kind.FLOAT: (
         "scalar float arithmetic or conversion",
-        "do it on a register: make the scalar one with Duplicate, or with a broadcasting LoadAlign",
+        "Duplicate each operand as it is, or load it with a broadcasting LoadAlign, "
+        "and do the conversion and the arithmetic on those registers",
     ),
     Kind.CHOICE: (
         "a scalar comparison or branch",
@@ -40,7 +41,7 @@ _SCALAR_WORK = {
         "work it out from the loop's counter, or carry it in a register",
     ),
     Kind.EXIT: (
-        "a jump out of the loop",
+        "a `break` or `return`",
         "work out the number of trips before the loop, or run them all and mask the late ones",
     ),
 }
@@ -116,7 +117,7 @@ def _varying_bound(bound: Value) -> Iterator[Report]:
     if not causes:
         return
     reason = "the trips of this loop depend on an outer loop's counter, and a device may lose one"
-    remedy = "give the loop a bound that no outer trip changes, and mask the trips that are extra"
+    remedy = "give the loop a fixed bound, and switch the extra trips off with a Compares mask"
     warning = DeviceWarning("varying-bound", reason, loop.location, remedy)
     warning.notes += [
         note_at("the outer loop", causes[-1].location),

@@ -168,12 +168,88 @@ def an_axis_is_ambiguous(x, y, mended):
     y[0, 0] = T.reshape(sums, (4,))[0] + T.reshape(sums, (4,))[1]
 
 
+@case("python-error", "np.sqrt", "functions of `T`", lambda x: 2)
+def numpys_maths_is_called(x, y, mended):
+    y[0, 0] = (T.sqrt if mended else np.sqrt)(x[0, 3])
+
+
+@case("python-error", "x.sum(", "T.reduce_sum", lambda x: x[0].sum())
+def a_tile_is_taken_for_an_array(x, y, mended):
+    T.reduce_sum(x, y[0, :4]) if mended else x.sum(axis=1)
+
+
+@case("not-constant", "table[j", "T.constant", lambda x: 7)
+def an_array_gets_a_run_time_index(x, y, mended):
+    table = T.constant(np.eye(8) * 7) if mended else np.eye(8) * 7
+    for j in T.Parallel(8):
+        y[0, j] = table[j, 0]
+
+
+@case("type-mismatch", "T.topk", "one of length 2", lambda x: 8)
+def top_k_is_given_a_number(x, y, mended):
+    T.topk(x, y[:, :2] if mended else 2, None)
+
+
+@case("unsupported", "q[2 * k] =", "both `2 * k` and `2 * k + 1`", lambda x: 12)
+def a_thread_stores_half_a_byte(x, y, mended):
+    q = T.alloc_shared((8,), "int4")
+    with T.SimtVF(4):
+        k = T.get_thread_binding()
+        q[2 * k] = k
+        if mended:
+            q[2 * k + 1] = k + 1
+    y[0, 0] = q[6] * q[7]
+
+
+@case("misplaced", "else a)[0, 0]", "copy that to L1", lambda x: x[0, 1:] @ x[0, 1:])
+def an_operand_is_changed_in_l1(x, y, mended):
+    a, total = T.alloc_l1((4, 8), "float32"), T.alloc_l0c((4, 4))
+    (x if mended else a)[0, 0] = 0
+    T.copy(x, a)
+    T.gemm(a, a, total, transpose_B=True, clear_accum=True)
+    T.copy(total, y[:, :4])
+
+
+@case("unsupported", "T.copy(x, b", "`transpose_B` of T.gemm", lambda x: x[0] @ x[0])
+def a_copy_to_l1_transposes(x, y, mended):
+    a, total = T.alloc_l1((4, 8), "float32"), T.alloc_l0c((4, 4))
+    b = T.alloc_l1((4, 8) if mended else (8, 4), "float32")
+    T.copy(x, a)
+    T.copy(x, b, transpose=not mended)
+    T.gemm(a, b, total, transpose_B=mended, clear_accum=True)
+    T.copy(total, y[:, :4])
+
+
 @pytest.mark.parametrize(("body", "code", "line", "remedy", "expected"), CASES)
 def test_a_remedy_works(body, code, line, remedy, expected):
     with refused(code, line, remedy):
         kernel_running(lambda X, x, y: body(x, y, False))
     x = np.arange(1, 33, dtype="float32").reshape(4, 8)
     assert kernel_running(lambda X, x, y: body(x, y, True))(x)[0, 0] == expected(x)
+
+
+def test_an_accumulator_that_was_never_cleared_is_told_how():
+    @T.macro
+    def product(x, y, clear):
+        a, total = T.alloc_l1((4, 8), "float32"), T.alloc_l0c((4, 4))
+        T.copy(x, a)
+        T.gemm(a, a, total, transpose_B=True, clear_accum=clear)
+        T.copy(total, y[:, :4])
+
+    ones = np.ones((4, 8), "float32")
+    with pytest.raises(al.emulator.Fault, match="clear_accum"):
+        kernel_running(lambda X, x, y: product(x, y, False))(ones)
+    assert kernel_running(lambda X, x, y: product(x, y, True))(ones)[0, 0] == 8
+
+
+def test_a_product_written_for_a_gpu_is_told_to_drop_its_threads():
+    with refused("misplaced", "T.gemm", "drop `threads`"):
+
+        @T.prim_func
+        def main(X: T.Tensor((16, 16))):
+            with T.Kernel(1, threads=128):
+                x = T.alloc_shared((16, 16), "float32")
+                T.gemm(x, x, T.alloc_fragment((16, 16), "float32"))
 
 
 def test_a_flat_tensor_past_int32_is_indexed_as_advised():

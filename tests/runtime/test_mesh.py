@@ -121,7 +121,7 @@ def test_a_mesh_that_cannot_exist_is_refused(options, error):
         (lambda X, inbox, x: T.copy(T.remote(inbox, 1), x), "cannot read it"),
         (lambda X, inbox, x: T.copy(x, T.remote(X, 1)), "`X` is not a window"),
         (lambda X, inbox, x: T.atomic_add(T.remote(inbox, 1), x), "not atomic"),
-        (lambda X, inbox, x: T.print(inbox[0]), "cached access"),
+        (lambda X, inbox, x: T.print(inbox[0]), "only a T.copy"),
     ],
 )
 def test_what_no_signal_could_make_safe_is_refused(use, message):

@@ -7,8 +7,9 @@ import numpy as np
 from tvm import ir, tirx
 
 from ascend_lang.tir_passes.analysis.integers.tabulate import tabulate
-from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, is_cube_tile, memory_of, scope_of
+from ascend_lang.tir_passes.ir.buffers import FRAGMENT, GM, LOCAL, is_cube_tile, scope_of
 from ascend_lang.tir_passes.ir.calls import op_name, reads_state
+from ascend_lang.tir_passes.ir.fractals import out_of_reach
 from ascend_lang.tir_passes.ir.ops import cube, notes
 from ascend_lang.tir_passes.ir.regions import SIMD, SIMT, block_loop, is_region
 from ascend_lang.tir_passes.ir.signature import NUM_CORES, SUB_BLOCK, dynamic_sizes, is_size
@@ -97,9 +98,7 @@ class _KernelChecker:
 
     def _variable(self, var: ir.Var, visitor: Any) -> None:
         if is_cube_tile(var) and op_name(self.stmt) not in (*cube.OPS, *notes.HINTS):
-            message = f"`{var.name}` is in {memory_of(var)}, which only T.copy and T.gemm reach"
-            hint = "copy an accumulator to the UB to work on its elements"
-            raise error_at(self.stmt, "misplaced", message, help=hint)
+            raise out_of_reach(var, self.stmt)
         if var not in self.defined:
             if var.span is None or is_size(var):
                 message = f"the size `{var.name}` is in no tensor's shape, so it has no value"

@@ -40,8 +40,8 @@ def _require_dma(func: tirx.PrimFunc, windows: set[ir.Var]) -> None:
     touched += [(region, var) for region in regions(func.body) for var in variables(region)]
     for node, buffer in touched:
         if buffer in windows:
-            message = f"`{buffer.name}` is a window, which a cached access may see or leave stale"
-            hint = "T.copy it to or from a T.alloc_shared tile, outside any region"
+            message = f"`{buffer.name}` is a window, which only a T.copy outside regions may use"
+            hint = "copy it to or from a T.alloc_shared tile, and work on that"
             raise error_at(node, "misplaced", message, help=hint)
 
 

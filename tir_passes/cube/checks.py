@@ -88,7 +88,7 @@ def _check_product(op: Product, facts: Facts) -> None:
     hint = "pass T.gemm the tiles in L1, which it loads as it needs them"
     for operand in (op.a, op.b):
         if known_int(matrix_of(operand)[0].start) != 0:
-            message = f"a product takes `{operand.source.name}` from the start of its M or N"
+            message = f"a slice of `{operand.source.name}` in L0 must start at 0 along M or N"
             raise error_at(op.span, "unsupported", message, help=hint)
     sizes = [matrix_shape(operand.source)[0] for operand in (op.a, op.b)]
     room = matrix_shape(op.dst.source)

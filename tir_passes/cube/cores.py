@@ -154,10 +154,13 @@ def count_vector_cores(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
             message = (
                 "the cube core runs this, but it depends on the UB or on a tensor that changes"
             )
-            hint = "work out its indices and conditions from tensors that the kernel only reads"
+            hint = (
+                "work out its indices and conditions from tensors that the kernel only reads, "
+                "or gather the data in a UB tile and copy that"
+            )
             raise error_at(stmt, "misplaced", message, help=hint)
         if (op or by_cube) and not is_own and not code.per_vector_core.isdisjoint(inputs):
-            message = "this serves both vector cores, so it cannot depend on which one runs it"
+            message = "this runs once for both vector cores, so it cannot depend on their number"
             hint = "only a T.copy to or from the UB may depend on the vector core's number"
             raise error_at(stmt, "misplaced", message, help=hint)
         has_work |= is_barrier or is_region(stmt) or _uses_vector_pipes(stmt)

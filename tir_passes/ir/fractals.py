@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 from tvm import ir
 
+from ascend_lang.errors import KernelError
 from ascend_lang.hardware.dtypes import U8, ElementType
 from ascend_lang.hardware.target import Memory
 from ascend_lang.tir_passes.ir.buffers import memory_of, region_of, static_shape
 from ascend_lang.tir_passes.ir.ops.cube import CubeOp, Product, Transfer
+from ascend_lang.tir_passes.ir.spans import error_at
 from ascend_lang.tir_passes.ir.values import as_index, element_type, known_int
 
 FRACTAL_ROWS = 16
@@ -100,3 +102,12 @@ def reach(op: CubeOp, tile: ir.TensorRegion) -> ir.TensorRegion:
 def values_per_element(element: ElementType) -> int:
     """An operand of plain bytes holds pairs of 4-bit floats, since the cube has no uint8."""
     return 2 if element is U8 else 1
+
+
+def out_of_reach(tile: ir.Var, where: Any) -> KernelError:
+    """The error for a use of a cube's tile by anything but the cube's own operations."""
+    message = f"`{tile.name}` is in {memory_of(tile)}, which only T.copy and T.gemm can access"
+    hint = "work on the data in a T.alloc_shared tile, and copy that to L1"
+    if memory_of(tile) is Memory.L0C:
+        hint = "copy it to a T.alloc_shared tile, and work on that"
+    return error_at(where, "misplaced", message, help=hint)

@@ -183,7 +183,8 @@ def _in_elements(count: Index, dtype: DType) -> ir.Expr:
         return index_expr(count)
     rest = simplified(count % dtype.per_element)
     if isinstance(rest, int) and rest:
-        raise mistake("bad-argument", f"{dtype} comes in pairs, so {count} must be even")
+        message = f"{dtype} comes in pairs, two to a byte, so {count} must be even"
+        raise mistake("bad-argument", message, help="use even starts and lengths on the last axis")
     return index_expr(simplified(count // dtype.per_element))
 
 

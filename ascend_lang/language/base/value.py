@@ -185,10 +185,10 @@ class Value:
         return round(self._constant("rounded by Python", "T.round"), digits)
 
     def __pow__(self, exponent: Any) -> "Value":
-        return power(self, exponent)
+        return pow(self, exponent)
 
     def __rpow__(self, base: Any) -> "Value":
-        return power(base, self)
+        return pow(base, self)
 
     def __neg__(self) -> "Value":
         return Value(arithmetic.negate(self.expr))
@@ -314,7 +314,7 @@ def cast(value: Any, dtype: Any) -> Value:
     return Value(arithmetic.coerce(arithmetic.cast(source, target.element), target.element, lanes))
 
 
-def power(base: Any, exponent: Any) -> Value:
+def pow(base: Any, exponent: Any) -> Value:
     """`base ** exponent`. Floats follow C's `pow`. Integers wrap, as their products do."""
     element, count = (
         arithmetic.common_type(operand(base), operand(exponent)),

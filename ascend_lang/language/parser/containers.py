@@ -4,6 +4,8 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ascend_lang.language.base.builder import current, known_facts, mistake
 from ascend_lang.language.base.choices import ByPosition, chosen
 from ascend_lang.language.base.indices import index_expr, index_value
@@ -66,6 +68,11 @@ def _is_run_time_index(container: Any, key: Any) -> bool:
 
 
 def _item(container: Any, key: Any, label: str) -> Any:
+    keys = key if isinstance(key, tuple) else (key,)
+    if isinstance(container, np.ndarray) and any(map(is_run_time, keys)):
+        message = f"`{label}` is a numpy array, which cannot take a run-time index"
+        hint = "make it a tile with T.constant, outside any region, and index that"
+        raise mistake("not-constant", message, help=hint)
     if not _is_run_time_index(container, key):
         return container[key]
     options = _frozen(container)

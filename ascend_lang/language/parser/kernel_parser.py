@@ -1,6 +1,7 @@
 """TVM's parser with the state that our rules need, and with errors turned into `KernelError`."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,12 @@ from ascend_lang.language.parser.source import source_of
 
 TOKEN = "ascend"
 _KEYWORDS = {"FunctionDef": "def", "ClassDef": "class", "Delete": "del", "TryStar": "try"}
+# How Python, numpy and torch refuse an object of a class that they do not know.
+_ABOUT_OUR_OBJECTS = re.compile(r"(Type|Attribute)Error: .*('|not )(Value|MutableValue|Tile)\b")
+_USE_T = (
+    "run-time values and tiles work only with the functions of `T`, "
+    "such as T.exp, T.max, T.reduce_sum and T.gemm"
+)
 
 
 @dataclass(frozen=True)
@@ -104,7 +111,9 @@ class KernelParser(Parser):
         except RecursionError:
             raise mistake("too-large", "macros or expressions are nested too deeply") from None
         except Exception as error:
-            raise mistake("python-error", f"{type(error).__name__}: {error}") from error
+            message = f"{type(error).__name__}: {error}"
+            hint = _USE_T if _ABOUT_OUR_OBJECTS.match(message) else None
+            raise mistake("python-error", message, help=hint) from error
         finally:
             self.builder.span = outer
 

@@ -42,7 +42,7 @@ def fold(result: Any, *steps: Step) -> Any:
 
 
 def negation(value: Any) -> Any:
-    return maths.logical_not(value)
+    return maths.Not(value)
 
 
 def _guarded(condition: Any, truth: bool, part: Thunk, may_emit: bool = False) -> Any:
@@ -83,7 +83,7 @@ def short_circuit(left: Any, later: Thunk, is_and: bool, gives_operand: bool) ->
         return later() if bool(left) == is_and else left
     right = _only_if(left, is_and, later)
     if not gives_operand or (element := _type_for_both(left, right)) is BOOL:
-        return (maths.logical_and if is_and else maths.logical_or)(left, right)
+        return (maths.And if is_and else maths.Or)(left, right)
     sides = arithmetic.unify(operand(left), operand(right), element)
     return Value(arithmetic.select(left.expr, *(reversed(sides) if is_and else sides)))
 
@@ -136,7 +136,7 @@ def choose(*parts: Thunk) -> Any:
                 result, group = complete(filler), []
             value = _only_if(taken, False, partial(_only_if, condition, True, part))
             group.append((taken, condition, value))
-            taken = condition if taken is False else maths.logical_or(taken, condition)
+            taken = condition if taken is False else maths.Or(taken, condition)
         elif condition:
             last = part
             break
@@ -178,7 +178,7 @@ def _member(item: Any, container: Any) -> Any:
     if is_integer and isinstance(container, range) and container:
         (low, high), step = sorted((container[0], container[-1])), abs(container.step)
         is_on_step = step == 1 or item % step == low % step
-        return maths.logical_and(item >= low, item <= high, is_on_step)
+        return maths.And(item >= low, item <= high, is_on_step)
     if is_run_time(item):
         is_listed = isinstance(container, Collection) and not isinstance(container, str)
     else:
@@ -186,7 +186,7 @@ def _member(item: Any, container: Any) -> Any:
     if not is_listed:
         return item in container
     members = container.flat if isinstance(container, np.ndarray) else container
-    return maths.logical_or(False, *(item == member for member in members))
+    return maths.Or(False, *(item == member for member in members))
 
 
 def formattable(value: Any) -> Any:
@@ -209,7 +209,7 @@ def _overloaded(original: Callable[..., Any], ours: Callable[..., Any]) -> Calla
     return apply
 
 
-_BUILTINS = {"min": _overloaded(min, maths.minimum), "max": _overloaded(max, maths.maximum)}
+_BUILTINS = {"min": _overloaded(min, maths.min), "max": _overloaded(max, maths.max)}
 
 
 def builtin(name: str) -> Any:

@@ -18,7 +18,7 @@ from ascend_lang.language import loops, maths
 from ascend_lang.language.base import arithmetic
 from ascend_lang.language.base.builder import Block, Builder, building, mistake
 from ascend_lang.language.base.tile import Tile
-from ascend_lang.language.base.value import Value, cast, named, power, scalar_dtype
+from ascend_lang.language.base.value import Value, cast, named, pow, scalar_dtype
 from ascend_lang.language.copy_op import copy
 from ascend_lang.language.memory import allocate
 from ascend_lang.language.regions import Kernel, SimdVF
@@ -47,8 +47,8 @@ _NODES: dict[Any, Callable[..., Any]] = {
     **PYTHON_OPERATORS,
     tirx.Div: _divide,
     tirx.Mod: maths.truncmod,
-    tirx.Max: maths.maximum,
-    tirx.Min: maths.minimum,
+    tirx.Max: maths.max,
+    tirx.Min: maths.min,
 }
 _CALLS: dict[str, Callable[..., Any]] = {
     **maths.FUNCTIONS,
@@ -57,7 +57,7 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "fabs": abs,
     "likely": lambda condition: condition,
     "nearbyint": maths.FUNCTIONS["round"],
-    "pow": power,
+    "pow": pow,
 }
 
 

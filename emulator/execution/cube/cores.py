@@ -47,6 +47,8 @@ from ascend_lang.hardware.target import Memory, Pipe, Route, Target
 _SHARED = Memory.UB, Memory.L1  # both kinds of core reach these
 _ORDERED_FRACTALS = 10  # products with at least this many in C need no barrier between them
 
+_START_FROM_ZEROS = "start the first product from zeros (T.gemm takes clear_accum=), or use T.clear"
+
 
 class Block:
     """What the cores of a block share."""
@@ -57,7 +59,10 @@ class Block:
             memory: LocalMemory.empty(1) for memory, spec in target.memories.items() if spec.is_cube
         }
         for name, memory in self.memories.items():
-            memory.unwritten = self.origins.number(TaintOrigin(f"{name} that was never written"))
+            origin = TaintOrigin(f"{name} that was never written")
+            if name is Memory.L0C:
+                origin = origin._replace(remedy=_START_FROM_ZEROS)
+            memory.unwritten = self.origins.number(origin)
         self.ubs = [LocalMemory.empty(1), LocalMemory.empty(1)]
         # By memory and sub-block, and then by the core that makes the accesses.
         self.logs: defaultdict[tuple[Memory, int], dict[int, SharedRaces]] = defaultdict(dict)

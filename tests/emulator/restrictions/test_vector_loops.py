@@ -214,7 +214,7 @@ REMEDIES = [
     ),
     (
         f"{ROWS} for (uint16_t j = 0; j < i; ++j) Adds(a, a, s, all);",
-        "mask the trips",
+        "a Compares mask",
         f"""{ROWS} for (uint16_t j = 0; j < rows; ++j) {{ Duplicate(n, (int32_t)j);
             Compares<int32_t, CMPMODE::LT>(m, n, (int32_t)i, all); {ADD_WHERE} }}""",
     ),
