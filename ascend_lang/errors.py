@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from ascend_lang.tracebacks import ShortTraceback
+
 
 @dataclass(frozen=True)
 class PythonLine:
@@ -24,7 +26,7 @@ class PythonLine:
         return f"{PurePath(self.file).name}:{self.line} | {self.text}"
 
 
-class KernelError(ValueError):
+class KernelError(ShortTraceback, ValueError):
     """The kernel is wrong, or cannot be lowered.
 
     `code` is stable. `file`, `line` and `text` give the user's line, and are None when no line

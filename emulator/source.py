@@ -3,6 +3,8 @@
 import json
 from typing import NamedTuple
 
+from ascend_lang.tracebacks import ShortTraceback
+
 
 class Location(NamedTuple):
     file: str
@@ -18,7 +20,7 @@ class Location(NamedTuple):
 BUILT_IN = Location("<built-in>", 1, 1)
 
 
-class SourceError(Exception):
+class SourceError(ShortTraceback):
     """The text is invalid, or (if `unsupported`) uses something that is not emulated."""
 
     def __init__(self, reason: str, location: Location, unsupported: bool = False) -> None:

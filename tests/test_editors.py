@@ -105,6 +105,22 @@ def test_a_notebook_shows_a_profile_with_a_bar_for_each_pipe(kernel):
     assert bars["MTE2"].endswith(f"width:{pipes['MTE2']['us'] / profile.time_us:.1%}")
 
 
+def test_a_notebook_shows_an_error_with_only_the_users_frames():
+    def rows():
+        return 1 // 0
+
+    with pytest.raises(al.KernelError) as caught:
+
+        @T.prim_func
+        def main(X: T.Tensor((1,))):
+            with T.Kernel(rows()):
+                pass
+
+    *frames, message = caught.value._render_traceback_()
+    assert [frame.splitlines()[1].strip() for frame in frames] == ["@T.prim_func", "return 1 // 0"]
+    assert message == f"KernelError: {caught.value}"
+
+
 @pytest.mark.sweep
 def test_a_notebook_shows_the_pipes_of_the_cube():
     ones = np.ones((64, 64), "float16")

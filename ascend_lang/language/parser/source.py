@@ -70,7 +70,9 @@ def source_of(function: Any) -> FunctionSource:
         return _cached_source(code, code.co_filename, code.co_qualname)
     except (OSError, SyntaxError, StopIteration, tokenize.TokenError) as error:
         message = f"cannot read the source of `{function.__name__}`: {error}"
-        hint = "define kernels in a file or a notebook cell, not with `exec` or `python -c`"
+        hint = (
+            "define kernels in a file or a notebook cell, not under `exec`, `python -c` or `%%time`"
+        )
         raise mistake("no-source", message, help=hint) from None
     except (RecursionError, MemoryError):
         message = f"`{function.__name__}` is nested too deeply for Python's own parser"
