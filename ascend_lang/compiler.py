@@ -51,6 +51,7 @@ def compile(
         (func,) = func.functions.values()
     if not isinstance(func, tirx.PrimFunc):
         hint = "; call the factory, or decorate it with `@al.jit`" if callable(func) else ""
+        hint = "; it is compiled already" if isinstance(func, Kernel) else hint
         raise TypeError(f"expected a `@T.prim_func` kernel, got {type(func).__name__}{hint}")
     is_stock = DIALECT not in func.attrs
     with contextlib.ExitStack() as stack:

@@ -250,7 +250,8 @@ class _Factors:
         rows, run = self.m if is_left else self.n, _SCALED_RUN * tile.dtype.bytes
         if not same_shape((tile.extents[-2], tile.extents[-1] * run), (rows, self.k)):
             message = f"`{name}` must be ({rows}, {self.k} / {run}), but `{tile}` is {tile.shape}"
-            raise mistake("shape-mismatch", message, help="K must be a multiple of 64")
+            hint = "give it a scale for every 32 values along K, which must be a multiple of 64"
+            raise mistake("shape-mismatch", message, help=hint)
         if factor.dtype.element is E2M1X2 and (self.a_by_columns if is_left else self.b_by_columns):
             message = f"`{factor.name}` holds pairs of 4-bit floats, which cannot be transposed"
             raise mistake("unsupported", message, help="make K its last axis")

@@ -73,7 +73,8 @@ class KernelParameter:
         """Plain bytes can stand for a type that is only stored, such as fp4."""
         is_bytes = self.dtype in STORAGE_TYPES and dtype in (np.int8, np.uint8)
         if not is_bytes and dtype.newbyteorder("=") != self.element.numpy:
-            raise TypeError(f"`{self.name}` must be {self.dtype}, got {dtype}; convert it first")
+            hint = "convert it first" + ", as al.testing.encode does" * self.element.is_small
+            raise TypeError(f"`{self.name}` must be {self.dtype}, got {dtype}; {hint}")
 
     def _typed(self, array: Any) -> Any:
         if self.element in PAIRS and array.dtype.name == self.dtype:  # a byte for each value

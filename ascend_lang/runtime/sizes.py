@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ascend_lang.hardware.dtypes import PAIRS
 from ascend_lang.hardware.target import Target
 from ascend_lang.host import arrays
 from ascend_lang.host.arrays import Array, Strided, has_strides, strides_overlap
@@ -135,4 +136,5 @@ class Sizes:
             if size in self._values
         ]
         context = f" with {' and '.join(known)}" if known else ""
-        return ValueError(f"`{tensor.name}` must have shape ({wanted}){context}, got {array.shape}")
+        message = f"`{tensor.name}` must have shape ({wanted}){context}, got {array.shape}"
+        return ValueError(message + "; a byte holds two values" * (tensor.element in PAIRS))

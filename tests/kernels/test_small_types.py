@@ -249,6 +249,15 @@ def test_the_text_addresses_4_bit_tensors_as_bytes():
     assert "Tensor<fp4x2" not in kernel(f"Q: T.Tensor((2, 64), '{FP4}')", body).source
 
 
+def test_a_wrong_argument_is_told_how_pairs_are_passed():
+    compiled = kernel("X: T.Tensor(8, 'int4'), Y: T.Tensor(8, 'int4')", "T.copy(X, Y)", 1)
+    with pytest.raises(TypeError, match=r"al\.testing\.encode"):
+        compiled(np.ones(8, "float32"))
+    with pytest.raises(ValueError, match="a byte holds two values"):
+        compiled(np.ones(8, "uint8"))
+    same(decode(compiled(encode(np.ones(8), "int4")), "int4"), [1] * 8)
+
+
 def test_a_copy_cannot_start_inside_a_byte():
     body = "q = T.alloc_shared(4, 'int4')\nT.copy(X[start], q)\nT.copy(q, Y)"
     compiled = kernel("X: T.Tensor(8, 'int4'), Y: T.Tensor(4, 'int4'), start: T.int32", body, 1)
