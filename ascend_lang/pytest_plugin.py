@@ -8,7 +8,6 @@ from typing import Any
 
 import pytest
 
-_MODE_VARIABLE = "ASCEND_LANG_MODE"
 _EXPECTED_ERRORS = (
     "DeviceError",
     "DeviceRuleError",
@@ -27,6 +26,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="run every emulated kernel in reference mode, one instruction at a time",
     )
     group.addoption(
+        "--ascend-stop-at",
+        choices=["nan", "non-finite"],
+        help="fail a test at the first NaN, or NaN or infinity, that an emulated kernel makes",
+    )
+    group.addoption(
         "--ascend-device",
         action="store_true",
         help="also run every emulated launch on the NPU, and fail a test if the results differ",
@@ -34,10 +38,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
     if config.getoption("--ascend-reference"):
-        patch = pytest.MonkeyPatch()
-        patch.setenv(_MODE_VARIABLE, "reference")
-        config.add_cleanup(patch.undo)
+        patch.setenv("ASCEND_LANG_MODE", "reference")
+    if stop_at := config.getoption("--ascend-stop-at"):
+        patch.setenv("ASCEND_LANG_STOP_AT", stop_at)
     config.addinivalue_line(
         "markers",
         "ascend_device(ulps=4, atol=0, skip=None): how --ascend-device treats this test",
@@ -51,15 +57,40 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     failure = call.excinfo
-    if failure is None or "ascend_lang.runtime.kernel" not in sys.modules:
+    if failure is None or "ascend_lang.emulator" not in sys.modules:
         return (yield)
-    kernels = _kernels_in(failure)
+    kernels = _kernels_in(failure) if "ascend_lang.runtime.kernel" in sys.modules else []
     if failure.typename in _EXPECTED_ERRORS and _is_ours(failure.type.__module__):
         _hide_our_frames(failure)
     report = yield
+    fault = failure.value
+    if (
+        report.failed
+        and isinstance(fault, sys.modules["ascend_lang.emulator"].Fault)
+        and fault.tiles
+    ):
+        report.sections.append((f"tiles of core {fault.core}", _described(fault.tiles)))
     if report.failed and kernels:
         report.sections.append(("emitted Ascend C", "\n".join(_saved(kernels, item))))
     return report
+
+
+def _described(tiles: dict[str, Any]) -> str:
+    """The corners of each tile, with -- for an undefined element, and where the odd ones start."""
+    import numpy as np
+
+    lines = []
+    for name, tile in tiles.items():
+        values = tile.data if tile.dtype.kind in "biuf" else tile.data.astype(np.float32)
+        odd = {"undefined": tile.mask, "NaN": np.isnan(values), "infinite": np.isinf(values)}
+        heading = f"{name}: {tile.dtype}{list(tile.shape)}"
+        for kind, flags in odd.items():
+            if len(found := np.argwhere(flags if kind == "undefined" else flags & ~tile.mask)):
+                heading += f", {len(found):,} {kind} from {found[0].tolist()}"
+        text = np.where(tile.mask, "--", values.astype(str))
+        shown = np.array2string(text, 100, threshold=64, formatter={"all": "{:>13}".format})
+        lines += [heading, *[shown] * (not tile.mask.all())]
+    return "\n".join(lines)
 
 
 def _is_ours(module: str | None) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import PurePath
+from typing import Any
 
 from ascend_lang.emulator.source import Location
 
@@ -10,6 +11,7 @@ FAULT_CODES = (
     "misaligned",
     "uninitialized",
     "undefined-behaviour",
+    "non-finite",
     "unwritten-output",
     "race",
     "missing-barrier",
@@ -59,6 +61,9 @@ class Fault(Exception):
     remedy: str | None = None
     core: int | None = None
     device: int | None = None
+    operands: tuple[Any, ...] = ()  # those from which a `non-finite` value was made
+    # That core's buffers by name, as `numpy.ma` arrays that are masked where they are undefined.
+    tiles: dict[str, Any] = field(default_factory=dict)
 
     @property
     def line(self) -> int | None:

@@ -5,14 +5,14 @@ and addresses are in bytes.
 """
 
 import enum
-from collections.abc import Callable, Generator, Hashable
+from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.scalars import Change, IntegerValue, ScalarValue, Symbolic
 from ascend_lang.emulator.semantics.operators import Operation
-from ascend_lang.emulator.values import Array, Mask, RegTensor
+from ascend_lang.emulator.values import Array, Mask, RegTensor, Taint
 from ascend_lang.hardware.dtypes import S64, ElementType
 from ascend_lang.hardware.target import Memory, Pipe
 
@@ -157,7 +157,22 @@ class IndexedParts(NamedTuple):
         return int(self.base.address) + offsets[self.mask.active(self.lanes)]
 
 
+class Watch(Protocol):
+    """Looks at the results of float operations, in a launch with `stop_at`."""
+
+    def marked(
+        self, unit: Any, name: str, result: Array, taint: Taint, operands: Sequence[Array]
+    ) -> Taint:
+        """The taint that the result now has. Operands broadcast against it.
+
+        One with a further axis has there all the values that an element is made from.
+        """
+
+
 class Machine(Protocol):
+    @property
+    def watch(self) -> Watch | None: ...
+
     @property
     def control(self) -> int:
         """The CTRL register."""
@@ -259,6 +274,9 @@ class Core(Machine, Protocol):
 
     def update(self, pointer: BufferPointer, element: ElementType, change: Change) -> ScalarValue:
         """A scalar atomic on GM: store `change(old)`, and return `old`."""
+
+    def watch_atomic_add(self, old: Array, added: Array) -> None:
+        """Show the `watch` a sum that is about to be made in GM."""
 
     def flush(self, pointer: BufferPointer | None) -> None:
         """Write back and invalidate the scalar cache's line at an address of GM, or every line."""

@@ -5,8 +5,9 @@ import numbers
 import os
 import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
+from ascend_lang.emulator.checks.non_finite import StopAt
 from ascend_lang.emulator.device_rules import RULE_CODES
 from ascend_lang.emulator.execution.processor import Rules
 from ascend_lang.emulator.faults import FAULT_CODES, UNIGNORABLE, Ignored
@@ -34,6 +35,7 @@ class LaunchOptions(NamedTuple):
     grid: tuple[int, ...] = ()  # these two are the x, y and z of a pure SIMT kernel's launch
     threads: tuple[int, ...] = ()
     reachable: tuple[object, ...] = ()  # arrays that keep their addresses on the host
+    stop_at: StopAt | None = None
 
     def rules(self, tensor_bytes: int) -> Rules:
         step_limit = self.step_limit or _BASE_STEPS + _STEPS_PER_BYTE * tensor_bytes
@@ -49,6 +51,7 @@ def check_options(
     target: Target | str | None,
     threads: Extent | None = None,
     reachable: Iterable[object] = (),
+    stop_at: StopAt | None = None,
 ) -> LaunchOptions:
     if mode not in ("fast", "reference"):
         raise ValueError(f'mode must be "fast" or "reference", not {mode!r}')
@@ -60,14 +63,28 @@ def check_options(
     return LaunchOptions(
         count,
         "reference" in (mode, os.environ.get("ASCEND_LANG_MODE")),
-        _ignored_codes(ignore),
+        ignored := _ignored_codes(ignore),
         _integer("schedule", schedule, 0, 2**63),
         None if step_limit is None else _integer("step_limit", step_limit, 1, 2**63),
         Target(target),
         grid=grid,
         threads=() if threads is None else _extent("threads", threads, 1, MAX_THREADS),
         reachable=tuple(reachable),
+        stop_at=_stop_at(
+            os.environ.get("ASCEND_LANG_STOP_AT") if stop_at is None else stop_at, ignored
+        ),
     )
+
+
+def _stop_at(value: Any, ignored: Ignored) -> StopAt | None:
+    if value not in (None, "", *get_args(StopAt)):
+        raise ValueError(f'stop_at must be "nan" or "non-finite", not {value!r}')
+    if value and "uninitialized" in ignored:
+        raise ValueError(
+            "stop_at follows values as the check for undefined data does, so it needs that check: "
+            'ignore it only on its line, as in "uninitialized@12"'
+        )
+    return value or None
 
 
 def _extent(name: str, value: Extent, low: int, high: int) -> tuple[int, ...]:

@@ -19,6 +19,7 @@ from ascend_lang.emulator.arguments import (
     reachable_tensor,
     tensors_in,
 )
+from ascend_lang.emulator.checks.non_finite import StopAt
 from ascend_lang.emulator.device_rules import DeviceRuleError, DeviceWarning, Report
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.progress import Progress
@@ -37,6 +38,7 @@ from ascend_lang.emulator.ops.overloads import CallRegistry
 from ascend_lang.emulator.options import Extent, LaunchOptions, Mode, check_options
 from ascend_lang.emulator.restrictions.checks import reports_on
 from ascend_lang.emulator.source import SourceError
+from ascend_lang.emulator.stopping import stop_at_first
 from ascend_lang.emulator.timing.profile import Profile, profile_of
 from ascend_lang.hardware.target import Target
 from ascend_lang.host.write_back import WriteBack
@@ -146,6 +148,7 @@ class Program:
         target: Target | str | None = None,
         tiling_key: int | None = None,
         reachable: Iterable[object] = (),
+        stop_at: StopAt | None = None,
     ) -> None:
         """Run a kernel with every check on, and write its results into the arrays.
 
@@ -155,10 +158,11 @@ class Program:
         order of cores and warps. `target` is the part to emulate. `tiling_key` picks the instance
         of an operator's kernel. A pure SIMT kernel needs `threads`, and takes an (x, y, z) for that
         and for `blocks`. The kernel may follow the host's addresses of the `reachable` arrays.
+        `stop_at` is "nan" or "non-finite", to make the first such value that matters a fault.
         After an error, no array has changed.
         """
         options = check_options(
-            blocks, mode, ignore, schedule, step_limit, target, threads, reachable
+            blocks, mode, ignore, schedule, step_limit, target, threads, reachable, stop_at
         )
         self._run(self._cache.entry(name, tiling_key), name, args, outputs, options)
 
@@ -176,10 +180,11 @@ class Program:
         target: Target | str | None = None,
         tiling_key: int | None = None,
         reachable: Iterable[object] = (),
+        stop_at: StopAt | None = None,
     ) -> Profile:
         """As `launch`, and return what was executed."""
         options = check_options(
-            blocks, mode, ignore, schedule, step_limit, target, threads, reachable
+            blocks, mode, ignore, schedule, step_limit, target, threads, reachable, stop_at
         )
         entry = self._cache.entry(name, tiling_key)
         attempt = self._run(entry, name, args, outputs, options._replace(profiling=True))
@@ -218,6 +223,8 @@ class Program:
             launch.warn(*warnings)
             return launch
 
+        if options.stop_at:
+            stop_at_first(entry.function, prepare, options, self._cache.compiled)
         attempt = run_attempts(prepare, first_strategy(options, entry), self._cache.compiled)
         is_checked = not rules.ignore.covers("unwritten-output", entry.function.location)
         if is_checked and (fault := layout.unwritten_output()):

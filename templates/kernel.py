@@ -25,6 +25,19 @@ _CROSS_CORE_CALLS = {lowered.ALL_CORES_BARRIER, lowered.CORE_ARRIVES, lowered.CO
 
 
 def emit(func: tirx.PrimFunc) -> str:
+    file, entry = printed(func)
+    return render(
+        "kernel",
+        file=file,
+        entry=entry,
+        vector_cores=vector_cores_of(func),
+        crosses_cores=bool(file.api_names & _CROSS_CORE_CALLS),
+        is_cooperative=is_cooperative(func),
+    )
+
+
+def printed(func: tirx.PrimFunc) -> tuple[SourceFile, PrintedFunction]:
+    """The entry point, and all else that its file holds."""
     name, blocks = entry_name(kernel_name(func)), block_loop(func)
     file = SourceFile(reserved_words(blocks.body) | {name})
     printer = FunctionPrinter(file, name, blocks.body, None)
@@ -42,13 +55,4 @@ def emit(func: tirx.PrimFunc) -> str:
         cores = printer.names.declare(NUM_CORES)
         body.append(Statement(f"const int32_t {cores} = (int32_t)GetBlockNum();"))
     body += printer.block(blocks.body)
-    entry = PrintedFunction(name, parameters, body)
-    crosses_cores = bool(file.api_names & _CROSS_CORE_CALLS)
-    return render(
-        "kernel",
-        file=file,
-        entry=entry,
-        vector_cores=vector_cores,
-        crosses_cores=crosses_cores,
-        is_cooperative=is_cooperative(func),
-    )
+    return file, PrintedFunction(name, parameters, body)

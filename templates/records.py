@@ -1,6 +1,7 @@
 """The plain records that the templates render."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 # A kernel that reads or writes a tensor's elements starts with this macro.
 NO_AUTO_SYNC = "ASCEND_LANG_NO_AUTO_SYNC"
@@ -30,4 +31,5 @@ class SourceFile:
     reserved_words: frozenset[str]  # what no variable may be called
     vector_functions: list[PrintedFunction] = field(default_factory=list)
     helpers: dict[str, str] = field(default_factory=dict)  # their text by name, callees first
+    tiles: dict[tuple[str, int], list[Any]] = field(default_factory=dict)  # by name and length
     api_names: set[str] = field(default_factory=set)  # the calls and macros that it uses

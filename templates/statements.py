@@ -106,6 +106,7 @@ class FunctionPrinter:
         if position := position_of(buffer):
             address = self.text(as_index(stmt.annotations[lowered.UB_ADDRESS]))
             count = cdiv(buffers.storage_elements(buffer), element.per_block) * element.per_block
+            self.file.tiles.setdefault((name, count), []).append(buffer)
             return Statement(f"{tensor_type(buffer)} {name}({position}, {address}, {count});")
         c_type = plain(stmt.annotations.get(lowered.C_TYPE, element.c_name))
         length = "" if scope == buffers.VARIABLE else f"[{buffers.storage_elements(buffer)}]"

@@ -9,6 +9,7 @@ from ascend_lang.emulator.arguments import tensors_in
 from ascend_lang.runtime.kernel import internals
 
 MODES = "fast", "reference"
+OPTIONS = "mode", "ignore", "stop_at", "step_limit"
 MOST_BYTES = 1 << 20  # reference mode takes seconds for each MiB
 
 
@@ -27,7 +28,8 @@ def outcome(kernel, args, named, mode, ignore):
             )
         return profile.instructions, printed.getvalue(), [array.tobytes() for array in arrays]
     except emulator.Fault as fault:
-        return fault.code if fault.code == "step-limit" else str(fault)
+        tiles = {name: str(tile.tolist()) for name, tile in fault.tiles.items()}
+        return fault.code if fault.code == "step-limit" else (str(fault), tiles)
     finally:
         for array, old in zip(arrays, before, strict=True):
             array[...] = old
@@ -35,7 +37,7 @@ def outcome(kernel, args, named, mode, ignore):
 
 def comparing(call):
     def both_ways(kernel, /, *args, **keywords):
-        named = {key: value for key, value in keywords.items() if key not in ("mode", "ignore")}
+        named = {key: value for key, value in keywords.items() if key not in OPTIONS}
         given = {key: keywords[key] for key in keywords.keys() - named.keys()}
         ignore = internals(kernel)[0].options(named, **given).get("ignore", ())
         if sum(getattr(arg, "nbytes", 0) for arg in (*args, *named.values())) <= MOST_BYTES:

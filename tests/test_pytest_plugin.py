@@ -47,3 +47,25 @@ def test_the_reference_option_lasts_for_the_run(pytester, run, monkeypatch):
     run("--ascend-reference").assert_outcomes(passed=1)
     assert "ASCEND_LANG_MODE" not in os.environ
     run().assert_outcomes(failed=1)
+
+
+def test_it_stops_at_a_nan_and_shows_the_tiles(pytester, run):
+    pytester.makepyfile("""
+        import numpy as np
+        from examples.kernels import softmax
+
+        def test():
+            softmax(3)(np.float32([[1, np.inf, 2]]))
+    """)
+    run().assert_outcomes(passed=1)
+    result = run("--ascend-stop-at=nan")
+    result.stdout.fnmatch_lines(
+        [
+            "*makes nan from inf and inf",
+            "*tiles of core 0*",
+            "x: float32[[]*, 3], * undefined from [[]1, 0], 1 infinite from [[]0, 1]",
+            "* 1.0 * inf * 2.0]",
+            "* -- * -- * --]*",
+        ]
+    )
+    assert "ASCEND_LANG_STOP_AT" not in os.environ

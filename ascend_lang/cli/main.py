@@ -134,6 +134,11 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     _add_operator_launch(run)
     run.add_argument("-o", "--output", metavar="DIR", help="save what it wrote as DIR/NAME.npy")
     run.add_argument("--mode", choices=["fast", "reference"], default="fast", help="default: fast")
+    run.add_argument(
+        "--stop-at",
+        choices=["nan", "non-finite"],
+        help="report the first NaN, or NaN or infinity, that the kernel makes",
+    )
 
     profile = command("profile", "emulate a kernel, and estimate where its time goes", _SETTINGS)
     _add_operator_launch(profile)

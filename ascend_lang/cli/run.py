@@ -12,7 +12,7 @@ from ascend_lang.host.arrays import Array
 
 def execute(options: argparse.Namespace) -> None:
     job = job_from(options)
-    written = job.run(mode=options.mode, ignore=options.ignore)
+    written = job.run(mode=options.mode, ignore=options.ignore, stop_at=options.stop_at)
     ignored = f", ignoring {', '.join(options.ignore)}" if options.ignore else ""
     print(f"{job.name}: emulated with no faults{ignored}")
     for name, array in written.items():

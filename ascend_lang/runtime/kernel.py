@@ -16,7 +16,7 @@ from ascend_lang.host.tracing import is_recording, is_traced, needs_grad
 from ascend_lang.runtime.inspector import Inspector
 from ascend_lang.runtime.npu.calls import NpuCalls
 from ascend_lang.runtime.pointers import items_of
-from ascend_lang.runtime.signature import BoundCall, KernelSignature, is_option
+from ascend_lang.runtime.signature import BoundCall, KernelSignature
 from ascend_lang.templates.identifiers import renamed
 
 PICKLE_VERSION = 1
@@ -87,24 +87,29 @@ class Kernel:
         *args: Any,
         mode: Literal["fast", "reference"] = "fast",
         ignore: Collection[str] = (),
+        stop_at: Literal["nan", "non-finite"] | None = None,
+        step_limit: int | None = None,
         **named: Any,
     ) -> Any:
         """Run `source`, and return the `out_idx` outputs.
 
         On NPU tensors it is launched there. On others it is emulated, with every check on.
+        `stop_at` then makes the first NaN, or the first NaN or infinity, a fault.
         """
         npu = None if is_recording() else self._npu_calls
         if (
             npu
             and type(mode) is str
             and type(ignore) is tuple
+            and stop_at is step_limit is None
             and (launched := npu.repeat(args, named))
         ):
             return launched[0]
-        values = (*args, mode, ignore, *named.values())
+        given = {"mode": mode, "ignore": ignore, "stop_at": stop_at, "step_limit": step_limit}
+        options = self._signature.options(named, **given)
+        values = (*args, *named.values())
         if is_traced(values):
-            return self._call_traced(args, named, mode, ignore)
-        options = self._signature.options(named, mode=mode, ignore=ignore)
+            return self._call_traced(args, named, options)
         if needs_grad(values):
             from ascend_lang.runtime.torch_ops.gradients import call_without_backward
 
@@ -143,6 +148,8 @@ class Kernel:
         if self._signature.takes_addresses:
             values = [item for _, item in items_of(values)]
         for tensor in filter(is_npu, values):
+            if options.get("stop_at"):
+                raise ValueError("stop_at needs the emulator, so pass tensors that are on the CPU")
             self._npu_calls = self._npu_calls or NpuCalls(self._source, self._signature)
             return self._npu_calls(tensor.device, args, named)
         call = self._signature.bind(args, named)
@@ -150,13 +157,10 @@ class Kernel:
         return call.result()
 
     def _call_traced(
-        self, args: Sequence[Any], named: dict[str, Any], mode: Any, ignore: Any
+        self, args: Sequence[Any], named: dict[str, Any], options: Mapping[str, Any]
     ) -> Any:
         from ascend_lang.runtime.torch_ops import traced
 
-        options = {"mode": mode, "ignore": ignore}
-        named |= {key: value for key, value in options.items() if not is_option(value)}
-        options = {key: value for key, value in options.items() if key not in named}
         name, where = traced.at_trace_time(Kernel._plan, self, len(args), tuple(named), options)
         return traced.call(name, where, args, named)
 
@@ -174,8 +178,15 @@ class Kernel:
         args = [Scratch(arg) if at in ours else arg for at, arg in enumerate(call.args)]
         options |= {"blocks": call.blocks, "outputs": call.outputs, "target": self.target}
         options["reachable"] = call.reachable
-        with observing(Inspector(self._inspections) if self._inspections else None):
-            return run(self.name, *args, **options)
+        try:
+            with observing(Inspector(self._inspections) if self._inspections else None):
+                return run(self.name, *args, **options)
+        except emulator.Fault as fault:
+            if self._stages and fault.tiles:  # a pickle has no stages, and must load without TVM
+                from ascend_lang.runtime.tiles import as_allocated
+
+                fault.tiles = as_allocated(fault.tiles, [*self._stages.values()][-1])
+            raise
 
     @cached_property
     def _inspections(self) -> Sequence[Any]:

@@ -157,9 +157,10 @@ class KernelSignature:
 
     def options(self, named: dict[str, Any], **options: Any) -> dict[str, Any]:
         """A call's own options. An argument that only has the name of one moves to `named`."""
-        for name in tuple(options):
-            if name in self.by_name and not is_option(options[name]):
-                named[name] = options.pop(name)
+        options = {name: value for name, value in options.items() if value is not None}
+        for param in self.params:
+            if param.name in options and not is_option(options[param.name]):
+                named[param.name] = options.pop(param.name)
         return options
 
     def arguments(
@@ -282,7 +283,7 @@ class KernelSignature:
 
 
 def is_option(value: Any) -> bool:
-    """Whether `mode=` or `ignore=` means the option, for a kernel with a parameter of that name."""
+    """Whether `mode=` or the like means the option, for a kernel with a parameter of that name."""
     return isinstance(value, (str, tuple, list, set, frozenset, dict))
 
 

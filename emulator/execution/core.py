@@ -29,9 +29,11 @@ from ascend_lang.emulator.execution.simd.dry_run import LivenessProbe
 from ascend_lang.emulator.execution.simd.interpreter import passed
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.simt import entry as simt
+from ascend_lang.emulator.execution.simt.flow_graph import GraphBuilder
 from ascend_lang.emulator.execution.simt.task import SimtTask
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.execution.translate import places
+from ascend_lang.emulator.execution.watching import WatchingBuilder
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import (
@@ -290,7 +292,8 @@ class PlainCore(CoreState):
         self, function: tree.Function, shape: tuple[int, int, int], arguments: Sequence[Argument]
     ) -> None:
         task = self.thread_task(self, function, shape)
-        barriers, steps = simt.run(function, shape, arguments, task)
+        builder = WatchingBuilder if self.watch else GraphBuilder
+        barriers, steps = simt.run(function, shape, arguments, task, builder)
         task.finish()
         self.launch.progress.copied_bytes += task.gm_bytes
         self.launch.thread_barriers += barriers

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ascend_lang.emulator import scalars
 from ascend_lang.emulator.checks import axes, bounds
+from ascend_lang.emulator.checks.non_finite import NonFiniteWatch
 from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.showing import Request
 from ascend_lang.emulator.faults import UNIGNORABLE, Fault, Ignored
@@ -27,6 +28,7 @@ class Rules(NamedTuple):
     target: Target
     ignore: Ignored
     step_limit: int
+    watch: NonFiniteWatch | None = None
 
 
 class VectorCall(NamedTuple):
@@ -54,6 +56,7 @@ class Processor:
     def __init__(self, rules: Rules, location: Location, origins: Origins) -> None:
         self.rules = rules
         self.origins = origins
+        self.watch = rules.watch
         self.tracks_undefined = "uninitialized" not in rules.ignore
         self.checks_behaviour = UNDEFINED_BEHAVIOUR not in rules.ignore
         self.checks_indices = axes.OUT_OF_BOUNDS not in rules.ignore
@@ -118,8 +121,7 @@ class Processor:
         raise Fault(
             "step-limit",
             f"a loop is still running after {self.rules.step_limit:,} steps",
-            remedy="check its condition and its counter's type, or give `Program.launch` a higher "
-            "`step_limit`",
+            remedy="check its condition and its counter's type, or pass a higher `step_limit=`",
         )
 
     def enter_loop(self, loop: tree.Loop) -> None:

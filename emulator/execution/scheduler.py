@@ -109,6 +109,8 @@ class CoreScheduler:
     def _blame(self, fault: Fault, core: PlainCore) -> None:
         if fault.core is None:
             fault.core = core.blocks[0]
+        if len(core.blocks) == 1:
+            fault.tiles = core.tiles.arrays(core.memories)
         if len(self._launch.devices) > 1:
             fault.device = core.device.index
 

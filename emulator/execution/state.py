@@ -26,14 +26,16 @@ from ascend_lang.emulator.execution.gm_caches import GmCaches, PollingLoop, line
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.processor import Processor
 from ascend_lang.emulator.execution.showing import Request, Rows, rows_of
+from ascend_lang.emulator.execution.tiles import DeclaredTiles
 from ascend_lang.emulator.faults import Fault, cite
+from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.machine import AtomicOperation, Buffer, BufferPointer
 from ascend_lang.emulator.memory.gm import NULL_GM, GlobalMemory
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.ops.control import GLOBAL_SATURATION
 from ascend_lang.emulator.scalars import IntegerValue, Result, Symbolic, raw_value
-from ascend_lang.emulator.values import Bytes, Integers
-from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.emulator.values import Array, Bytes, Integers
+from ascend_lang.hardware.dtypes import U8, ElementType
 from ascend_lang.hardware.target import KIB, Memory, Pipe
 
 _STEPS_BETWEEN_PAUSES = 5_000
@@ -69,6 +71,7 @@ class CoreState(Processor):
         own = [x for x, spec in target.memories.items() if not (spec.is_shared or spec.is_cube)]
         self.memories = {memory: LocalMemory.empty(len(blocks)) for memory in own}
         self.races = {memory: LocalRaces(target.pipes) for memory in own}
+        self.tiles = DeclaredTiles()
         self.pipes = PipeOrder(target.pipes)
         self.tensor_uses = TensorUses()
         self._is_on_tensors = False
@@ -157,13 +160,13 @@ class CoreState(Processor):
         memory: Memory,
         address: IntegerValue,
         size: IntegerValue | None,
-        element_bytes: int,
+        pointee: ctype.Type,
         has_slack: bool = False,
     ) -> BufferPointer:
         """A buffer in one of the core's own memories. With no size, it takes all that is left."""
         spec, start = self.target.memories[memory], int(address)
         limit = spec.usable_bytes(self.launch.entry.uses_simt)
-        end = limit if size is None else start + int(size)
+        end, element_bytes = limit if size is None else start + int(size), ctype.size_of(pointee)
         buffer = Buffer(name, start, end - start, element_bytes, memory)
         self.require_aligned(BufferPointer(buffer, start), spec.alignment)
         if start < 0 or end > limit:
@@ -177,6 +180,8 @@ class CoreState(Processor):
         if has_slack:
             slack = max(0, min(buffer.size * (element_bytes - 1), limit - end))
             buffer = buffer._replace(size=buffer.size + slack, slack=slack)
+        element = ctype.element_of(ctype.innermost_item(pointee)) or U8
+        self.tiles.declare(buffer, element.numpy, self.at)
         return BufferPointer(buffer, start)
 
     def reach(
@@ -253,7 +258,17 @@ class CoreState(Processor):
         first, size = int(region.starts[0]), self.atomic[1].bytes
         if region.row_bytes % size or first % size:
             raise bounds.misaligned(buffer, first + region.row_bytes, size)
+        if self.watch and self.atomic[0] == "add":
+            buffer.allocation.load(region, old := np.empty_like(data))
+            self.watch_atomic_add(*(each.view(self.atomic[1].numpy) for each in (old, data)))
         buffer.allocation.combine(region, data, *self.atomic)
+
+    def watch_atomic_add(self, old: Array, added: Array) -> None:
+        """The sum is made in GM, so a mark on it has been used at once."""
+        assert self.watch is not None
+        taint = self.watch.marked(self, "an atomic add", old + added, None, [old, added])
+        if taint is not None:
+            raise self.origins.fault(int(taint.max()), "reaches GM")
 
     def acquire(self, task: PipeTask, allocation: GlobalMemory, address: int) -> None:
         """The task reads a flag, so it comes after whatever the flag's writers had completed."""

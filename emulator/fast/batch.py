@@ -124,6 +124,7 @@ class Batch(RowCore):
             _carry_over(self.memories[name], memory, core.active)
             core.written[name] |= self.written[name]
             memory.declared_end = self.memories[name].declared_end
+        core.tiles.extend(self.tiles)
         core.count_batch(self, self._chunks)
         core.launch.progress.update()
 

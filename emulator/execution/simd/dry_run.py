@@ -24,7 +24,7 @@ class DryRun(Processor):
     """
 
     def __init__(self, call: VectorCall, rules: Rules, scalars: Iterable[ScalarValue]) -> None:
-        super().__init__(rules, call.location, Origins())
+        super().__init__(rules._replace(watch=None), call.location, Origins())
         self.control = call.control
         self._call, self._scalars = call, iter(scalars)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascend_lang.emulator.execution.simt.block import ThreadBlock
-from ascend_lang.emulator.execution.simt.flow_graph import translate
+from ascend_lang.emulator.execution.simt.flow_graph import GraphBuilder, translate
 from ascend_lang.emulator.execution.simt.lanes import Lanes, NotEmulated, Value, dtype_of, tainted
 from ascend_lang.emulator.execution.simt.scheduler import WarpScheduler
 from ascend_lang.emulator.execution.simt.task import SimtTask
@@ -24,7 +24,11 @@ _translated = functools.lru_cache(maxsize=256)(translate)
 
 
 def run(
-    function: tree.Function, shape: tuple[int, int, int], arguments: Sequence[Any], task: SimtTask
+    function: tree.Function,
+    shape: tuple[int, int, int],
+    arguments: Sequence[Any],
+    task: SimtTask,
+    builder: type[GraphBuilder] = GraphBuilder,
 ) -> tuple[int, int]:
     """Run one block on each of the task's cores. Returns their barriers, and the steps taken."""
     threads, bound = math.prod(shape), function.max_threads or DEFAULT_LAUNCH_BOUND
@@ -34,7 +38,7 @@ def run(
             f"__launch_bounds__ sets the limit, up to {MAX_THREADS}"
         )
         raise invalid(reason, function.location)
-    graph = _translated(function)
+    graph = _translated(function, builder)
     block = ThreadBlock(graph.slots, shape, task, function.location)
     pairs = zip(function.parameters, arguments, strict=True)
     try:

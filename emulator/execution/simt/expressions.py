@@ -145,11 +145,11 @@ class ThreadExpressions:
     def _shared_array(self, node: tree.BufferStart) -> Evaluator:
         """A `__ubuf__` array, which all the threads of a block share."""
         address, size = self.value(node.address), node.size and self.value(node.size)
-        item_bytes = ctype.size_of(tree.pointer_type(node).pointee)
+        item = tree.pointer_type(node).pointee
 
         def declare(block: ThreadBlock) -> Lanes:
             start, length = int(address(block).data), int(size(block).data) if size else None
-            buffer, _ = block.host.declare(node.name, Memory.UB, start, length, item_bytes)
+            buffer, _ = block.host.declare(node.name, Memory.UB, start, length, item)
             block.host.ub.reserve(buffer.end)
             return Lanes(lanes.ADDRESS.type(start), None, buffer)
 

@@ -77,8 +77,8 @@ class InlinedCall:
     result: tree.Variable | None
 
 
-def translate(function: tree.Function) -> FlowGraph:
-    builder = GraphBuilder()
+def translate(function: tree.Function, builder_type: "type[GraphBuilder]") -> FlowGraph:
+    builder = builder_type()
     with builder.scope():
         for parameter in function.parameters:
             builder.declare(parameter).first = -1  # it is set before any thread starts

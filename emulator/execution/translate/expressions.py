@@ -100,9 +100,8 @@ class ExpressionWriter:
                 memory = self._names.name(node.memory or node.type.space.memory)
                 if isinstance(node.address.type, ctype.Pointer):
                     memory, address = f"(start := {address}).buffer.memory", "start.address"
-                element_bytes = ctype.size_of(node.type.pointee)
-                slack = ", True" * node.has_slack
-                return f"m.declare({name}, {memory}, {address}, {size}, {element_bytes}{slack})"
+                pointee, slack = self._names.name(node.type.pointee), ", True" * node.has_slack
+                return f"m.declare({name}, {memory}, {address}, {size}, {pointee}{slack})"
             case tree.GmTable():
                 name, data = map(self._names.name, (node.name, node.data))
                 return f"m.gm_table({name}, {data}, {node.element_bytes})"

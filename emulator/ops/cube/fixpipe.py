@@ -247,6 +247,9 @@ def _converted(
             keeps_nan = target is E4M3 and bool(core.control & FP8_KEEPS_NAN)
             values = floats.saturate(values, target, keeps_nan)
         values = floats.narrow(values, target)
+        if core.watch:
+            given = [matrices.data.view(source.numpy)]
+            taint = core.watch.marked(core, f"the cast to {target.c_name}", values, taint, given)
     return Tracked(values.view(np.uint8), None if taint is None else taint.repeat(target.bytes, -1))
 
 

@@ -110,16 +110,27 @@ def _product(call: VendorCall) -> Callable[..., None]:
         # Strip by strip, as L0C holds it. BLAS also keeps products this small on one thread, and
         # its threads would take far longer to start than to work on a busy machine.
         total = x @ _in_strips(y).swapaxes(1, 2)
+        addends = []
         if from_bias and not from_zero:
             bias = given[0] if len(given) > 7 else core.pointer_into(Memory.BT, address)
             unit.require_in(bias, "the bias of a product", Memory.BT)
             data, taint = task.read(Strided(bias, ((n, result.bytes),), result.bytes))
-            total += _in_strips(np.ascontiguousarray(data).view(result.numpy)).swapaxes(1, 2)
+            addends.append(_in_strips(np.ascontiguousarray(data).view(result.numpy)).swapaxes(1, 2))
+            total += addends[0]
             columns = _highest(columns, None if taint is None else taint.max(-1))
         data, shadow = task.update(where, _L0C_FRACTAL_BYTES)
         adds = not (from_zero or from_bias)
+        if core.watch and result.is_float:
+            before = data.view(result.numpy).reshape(len(total), -1, FRACTAL_ROWS)[:, :m].copy()
+            addends += [before] * adds
         _store(core, data.view(result.numpy), total, adds)
         _mark(task, data, shadow, (m, n), rows, columns, adds)
+        if core.watch and result.is_float:
+            strips = data.view(result.numpy).reshape(len(total), -1, FRACTAL_ROWS)[:, :m]
+            marks = shadow.reshape(len(total), -1, FRACTAL_ROWS, result.bytes)[:, :m]
+            factors = [x[None, :, None], _in_strips(y)[:, None], *addends]
+            taint = core.watch.marked(core, "a product", strips, marks.max(-1), factors)
+            marks[...] = 0 if taint is None else taint[..., None]
 
     return run
 

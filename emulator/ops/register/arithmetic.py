@@ -17,7 +17,7 @@ from ascend_lang.emulator.ops.register.entries import BINARY, UNARY, WITH_SCALAR
 from ascend_lang.emulator.values import Array, Mask, RegTensor, joint_taint, pure
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 
-table = entries.RegisterTable()
+table = entries.RegisterTable(reads="own lane")
 
 
 def _relu(x: Array) -> Array:

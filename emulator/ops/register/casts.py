@@ -20,7 +20,7 @@ from ascend_lang.emulator.values import UNSIGNED, Mask, RegTensor, pure, splat, 
 from ascend_lang.hardware import dtypes
 from ascend_lang.hardware.dtypes import BF16, F16, F32, S8, S16, S32, S64, U8, U16, U32, ElementType
 
-table = entries.RegisterTable()
+table = entries.RegisterTable(reads="own lane")
 
 _DIRECTIONS = ("CAST_RINT", "CAST_ROUND", "CAST_FLOOR", "CAST_CEIL", "CAST_TRUNC")
 _OR_NONE = (*_DIRECTIONS, "CAST_NONE")  # where the library reads CAST_NONE as CAST_RINT

@@ -12,6 +12,7 @@ from ascend_lang.emulator.ops import costs
 from ascend_lang.emulator.ops.control import saturates
 from ascend_lang.emulator.ops.costs import Cost
 from ascend_lang.emulator.ops.overloads import Build, Instruction, Run, Table, VendorCall
+from ascend_lang.emulator.ops.register import watching
 from ascend_lang.emulator.ops.register.datapath import Formula, lanewise, rearranged, select
 from ascend_lang.emulator.values import Array, RegTensor, pure, splat
 from ascend_lang.hardware.dtypes import U32, ElementType
@@ -83,10 +84,11 @@ class RegisterCall(VendorCall):
 
 
 class RegisterTable(Table):
-    """A family of `Reg::` calls."""
+    """A family of `Reg::` calls. If they compute, `reads` says what a result's lane comes from."""
 
-    def __init__(self) -> None:
+    def __init__(self, reads: watching.Reads | None = None) -> None:
         super().__init__("AscendC::Reg::", CodeContext.SIMD)
+        self._reads = reads
 
     def define(
         self, names: str, *signatures: str, sampled: bool = False
@@ -94,7 +96,8 @@ class RegisterTable(Table):
         register = super().define(names, *signatures, sampled=sampled)
 
         def register_with_pairs(build: Build) -> Build:
-            register(functools.update_wrapper(functools.partial(_with_pairs, build), build))
+            wrapped = functools.partial(_with_pairs, build, self._reads)
+            register(functools.update_wrapper(wrapped, build))
             return build  # unwrapped, as decorators may be stacked
 
         return register_with_pairs
@@ -140,7 +143,7 @@ def under_mask(function: Run, *constants: Any) -> Run:
     return lambda unit, *operands: function(*constants, operands[-1], *operands[:-1])
 
 
-def _with_pairs(build: Build, matched: VendorCall) -> Instruction:
+def _with_pairs(build: Build, sources: watching.Reads | None, matched: VendorCall) -> Instruction:
     """Build a call. A `RegTraitNumTwo` operand is a pair of registers: low words, then high."""
     call = RegisterCall(**vars(matched))
     types = {name: operand.type for name, operand in call.operands.items()}
@@ -152,7 +155,7 @@ def _with_pairs(build: Build, matched: VendorCall) -> Instruction:
         for other, type_ in types.items():
             if type_ == ctype.Register(element) and "index" not in (name, other):
                 call.refuse(f"needs `{name}` and `{other}` to have the same RegTrait")
-    instruction = build(call)
+    instruction = watching.watched(call, build(call), sources)
     if not pairs:
         return instruction
     access = {**call.access, **(instruction.access or {})}

@@ -16,7 +16,7 @@ from ascend_lang.emulator.scalars import UNSET
 from ascend_lang.emulator.values import Mask, RegTensor, join, joint_taint, pure, splat, tidy
 from ascend_lang.hardware.dtypes import BOOL, S16, ElementType
 
-table = entries.RegisterTable()
+table = entries.RegisterTable(reads="own lane")
 
 BITWISE: dict[str, Formula] = {
     "And": np.bitwise_and,

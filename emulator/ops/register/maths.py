@@ -22,7 +22,7 @@ from ascend_lang.emulator.ops.register.entries import BINARY, UNARY, ZEROING, Re
 from ascend_lang.emulator.values import Array, Mask, RegTensor, pure
 from ascend_lang.hardware.dtypes import F16, F32, ElementType
 
-table = entries.RegisterTable()
+table = entries.RegisterTable(reads="own lane")
 
 _ANY_MODE = "auto mode = ZEROING"  # a MaskMergeMode, or a struct that also chooses the precision
 _KEEPS_SUBNORMALS = ("PRECISION_1ULP_FTZ_FALSE", "PRECISION_0ULP_FTZ_FALSE")

@@ -14,7 +14,7 @@ from ascend_lang.emulator.ops.register.entries import ZEROING, RegisterCall, Reg
 from ascend_lang.emulator.values import UNSIGNED, Array, Mask, RegTensor, pure, regroup, tidy
 from ascend_lang.hardware.dtypes import F16, S16, S32, U16, U32, ElementType
 
-table = RegisterTable()
+table = RegisterTable(reads="all lanes")
 
 _TYPES = (*INTEGERS_FROM_16_BITS, *HALF_AND_FLOAT)
 _SUM_TYPES = {S16: S32, U16: U32}

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.machine import BufferPointer, Core
 from ascend_lang.emulator.numerics.atomics import UPDATES
 from ascend_lang.emulator.numerics.elements import INTEGERS
 from ascend_lang.emulator.ops.overloads import NO_EFFECT, Instruction, Table, VendorCall
 from ascend_lang.emulator.ops.scalar.functions import on_scalars
-from ascend_lang.emulator.scalars import lift
+from ascend_lang.emulator.scalars import lift, raw_value
 from ascend_lang.hardware.dtypes import F32, S32, S64, U32, U64, ElementType
 
 uncached = Table("", CodeContext.SCALAR)
@@ -59,7 +61,12 @@ def _update(operation: str, element: ElementType) -> Instruction:
     change = on_scalars(UPDATES[operation], element)
 
     def run(core: Core, address: BufferPointer, *operands: Any) -> Any:
-        return core.update(address, element, lambda old: lift(change, old, *operands))
+        def changed(old: Any) -> Any:
+            if core.watch and element.is_float and operation == "add":
+                core.watch_atomic_add(*(np.asarray(raw_value(x)) for x in (old, *operands)))
+            return lift(change, old, *operands)
+
+        return core.update(address, element, changed)
 
     return Instruction(run)
 

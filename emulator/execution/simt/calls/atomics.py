@@ -52,6 +52,10 @@ def _atomic(call: VendorCall) -> Instruction:
         turns = Turns(block, elements, order)
         seen, after = turns.apply(update, before.data, [operand.data for operand in operands])
         taint = join(before.taint, block.control_taint, *(operand.taint for operand in operands))
+        if (watch := block.host.watch) and element.is_float and operation in ("add", "sub"):
+            given = np.broadcast_arrays(seen, operands[0].data)
+            name, made = f"an atomic {operation}", among(update(*given), block.active)
+            taint = watch.marked(block.host, name, made, taint, given, block.location)
         if taint is not None:
             taint = turns.apply(np.maximum, taint, [taint])[1]
         elements.write(Lanes(after, taint))
