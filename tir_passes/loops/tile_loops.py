@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from tvm import ir, tirx
@@ -234,23 +234,42 @@ def _index_of_extreme(
     return sequence([*steps, dst.write(at, first.value, op.span)])
 
 
+@dataclass(frozen=True)
+class ScanRow:
+    """The parts of a scan along one row. Positions count in the scan's direction."""
+
+    op: Scan
+    src: TileOperand
+    dst: TileOperand
+    total: Accumulator
+
+    @staticmethod
+    def of(op: Scan) -> "ScanRow":
+        dst_axis = TileOperand.of(op.dst).axes[TileOperand.of(op.src).axes.index(op.axis)]
+        src = TileOperand.of(op.src, op.axis).along(op.axis)
+        dst = TileOperand.of(op.dst, dst_axis).along(dst_axis)
+        return ScanRow(op, src, dst, _accumulator(op, op.kind))
+
+    def _where(self, at: list[ir.Var], position: ir.Expr) -> list[ir.Expr]:
+        return [*at, self.src.extents[-1] - 1 - position if self.op.reverse else position]
+
+    def term(self, at: list[ir.Var], position: ir.Expr) -> ir.Expr:
+        return _term(self.src.read(self._where(at, position)), self.total, self.dst.element)
+
+    def write(self, at: list[ir.Var], position: ir.Expr) -> tirx.Stmt:
+        result = finished(self.total.kind, self.total.value, self.src.element, self.dst.element)
+        return self.dst.write(self._where(at, position), result, self.op.span)
+
+
 def _scan(op: Scan) -> tirx.Stmt:
-    src, dst = TileOperand.of(op.src), TileOperand.of(op.dst)
-    if op.axis not in src.axes:  # the axis has one element
+    if op.axis not in TileOperand.of(op.src).axes:  # the axis has one element
         return _copy(Copy(op.src, op.dst, span=op.span))
-    dst_axis = dst.axes[src.axes.index(op.axis)]
-    src = TileOperand.of(op.src, op.axis).along(op.axis)
-    dst = TileOperand.of(op.dst, dst_axis).along(dst_axis)
+    row = ScanRow.of(op)
 
-    def row(at: list[ir.Var]) -> tirx.Stmt:
-        total = _accumulator(op, op.kind)
+    def scan(at: list[ir.Var]) -> tirx.Stmt:
+        def step(position: ir.Var) -> tirx.Stmt:
+            return sequence([row.total.take(row.term(at, position)), row.write(at, position)])
 
-        def step(counter: ir.Var) -> tirx.Stmt:
-            where = [*at, src.extents[-1] - 1 - counter if op.reverse else counter]
-            take = total.take(_term(src.read(where), total, dst.element))
-            result = finished(total.kind, total.value, src.element, dst.element)
-            return sequence([take, dst.write(where, result, op.span)])
+        return sequence([row.total.start(), _along(row.src, step, op.span, **{SCAN: 1})])
 
-        return sequence([total.start(), _along(src, step, op.span, **{SCAN: 1})])
-
-    return over(src.extents[:-1], row, op.span)
+    return over(row.src.extents[:-1], scan, op.span)

@@ -7,23 +7,25 @@ it. One that cannot, because it is transposed, shifted or indexed at will, is ke
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from tvm import ir
 
 from ascend_lang.hardware.programming_model import WARP_THREADS
 from ascend_lang.tir_passes.analysis.accesses import Access, element_accesses
-from ascend_lang.tir_passes.ir.buffers import GM, scope_of, static_shape
-from ascend_lang.tir_passes.ir.traverse import uses
+from ascend_lang.tir_passes.ir.buffers import is_fragment, is_memory, static_shape
 from ascend_lang.tir_passes.ir.values import element_type, known_int
 from ascend_lang.tir_passes.loops.nests import is_parallel
+from ascend_lang.tir_passes.simt.costs import NestWork
 from ascend_lang.tir_passes.simt.regions import ThreadRegion
 from ascend_lang.tir_passes.simt.stack import private_bytes
 from ascend_lang.tir_passes.simt.threads import Threads, bits_for, lowest, runs
 
 _MOST_REPLICATED = 16  # the longest axis that every thread holds in full, so as to index it freely
 _MOST_OUTPUTS = 16  # for each thread, before warps take whole rows of a reduction
+_SMALL_BLOCK = 256  # threads
+_LEAST_GAIN = 1.1  # for leaving the usual layout, which neighbouring loops probably have too
 
 Axis = Hashable  # a loop's counter, or a fragment and the number of one of its axes
 
@@ -35,6 +37,7 @@ class LoopConstraints:
     extents: dict[ir.Var, int] = field(default_factory=dict)  # at most
     serial: set[ir.Var] = field(default_factory=set)  # they get no bits
     reduced: set[ir.Var] = field(default_factory=set)  # each bit costs a step of the exchange
+    batched: set[ir.Var] = field(default_factory=set)  # those of them that `T.reduce` made
     scanned: set[ir.Var] = field(default_factory=set)  # their bits must be a run within a warp
     nests: list[tuple[ir.Var, ...]] = field(default_factory=list)  # counters that run together
 
@@ -68,12 +71,12 @@ def lay_out(
 ) -> Layouts:
     """Give bits to every loop, and to as many of `fragments` as possible."""
     wanted, found = list(fragments), element_accesses(region.body)
-    by_buffer, nests = accesses_by_buffer(found), _by_contiguity(constraints.nests, found)
+    by_buffer = accesses_by_buffer(found)
     while True:
         classes = _AxisClasses(constraints)
         for fragment in wanted:
             classes.admit(fragment, by_buffer[fragment])
-        masks = _assign_bits(region.threads, classes, nests)
+        masks = _BitChooser(region.threads, classes, found).choose()
         layouts = Layouts(
             {counter: masks[classes.of(counter)] for counter in constraints.extents},
             {f: tuple(masks[classes.of(a)] for a in _axes(f)) for f in classes.fragments},
@@ -155,65 +158,94 @@ def _are_disjoint(sets: Iterable[set[Hashable]]) -> bool:
     return all(a.isdisjoint(b) for a, b in itertools.combinations(sets, 2))
 
 
-def _assign_bits(
-    threads: Threads, classes: _AxisClasses, nests: list[tuple[Axis, ...]]
-) -> dict[Axis, int]:
-    """The mask of each class. Larger nests choose first, and in each the first loop does."""
-    constraints = classes.constraints
-    need: dict[Axis, int] = defaultdict(int)
-    for axis, extent in classes.extents.items():
-        need[classes.of(axis)] = max(need[classes.of(axis)], bits_for(extent))
-    masks = dict.fromkeys(map(classes.of, classes.serial), 0)
-    reduced = set(map(classes.of, constraints.reduced))
-    scanned = set(map(classes.of, constraints.scanned))
-    ordered = [*nests, *(_axes(fragment)[::-1] for fragment in classes.fragments)]
-    groups = [[classes.of(axis) for axis in group] for group in ordered]
-    neighbours: dict[Axis, set[Axis]] = defaultdict(set)
-    for group in groups:
-        for axis in group:
-            neighbours[axis].update(group)
+class _BitChooser:
+    """Gives each class its mask. Larger nests choose first, each the layout that costs least."""
 
-    for group in sorted(groups, key=lambda group: -sum(need[axis] for axis in group)):
-        for position, axis in enumerate(group):
-            if axis in masks:
+    def __init__(self, threads: Threads, classes: _AxisClasses, found: list[Access]) -> None:
+        self.threads, self.classes, self.constraints = threads, classes, classes.constraints
+        constraints = classes.constraints
+        self.need: dict[Axis, int] = defaultdict(int)
+        for axis, extent in classes.extents.items():
+            self.need[classes.of(axis)] = max(self.need[classes.of(axis)], bits_for(extent))
+        self.masks = dict.fromkeys(map(classes.of, classes.serial), 0)
+        self.reduced, self.batched, self.scanned = (
+            set(map(classes.of, counters))
+            for counters in (constraints.reduced, constraints.batched, constraints.scanned)
+        )
+        ordered = [*constraints.nests, *map(_axes, classes.fragments)]
+        self.groups = [[classes.of(axis) for axis in reversed(group)] for group in ordered]
+        self.neighbours: dict[Axis, set[Axis]] = defaultdict(set)
+        for group in self.groups:
+            for axis in group:
+                self.neighbours[axis].update(group)
+
+        nests, in_registers = (
+            {nest: NestWork(nest) for nest in constraints.nests},
+            set(classes.fragments),
+        )
+        for access in found:
+            is_shared = is_memory(access.buffer) or is_fragment(access.buffer)
+            if (
+                is_shared
+                and access.buffer not in in_registers
+                and (nest := parallel_counters(access))
+            ):
+                nests.setdefault(nest, NestWork(nest)).add(access)
+        self.work: dict[Axis, list[NestWork]] = defaultdict(list)
+        for nest, work in nests.items():
+            for counter in nest:
+                self.work[classes.of(counter)].append(work)
+
+    def choose(self) -> dict[Axis, int]:
+        for group in sorted(self.groups, key=lambda group: -sum(self.need[a] for a in group)):
+            if not (waiting := [axis for axis in group if axis not in self.masks]):
                 continue
-            free = threads.workers
-            for neighbour in neighbours[axis]:
-                free &= ~masks.get(neighbour, 0)
-            if axis in scanned:
-                free = next(runs(free & threads.lanes), 0)
-            count = min(need[axis], free.bit_count())
-            if axis in reduced:  # it leaves bits to the outputs, but takes at least a warp
-                kept = (a for a in group[position + 1 :] if a not in reduced and a not in masks)
-                room = free.bit_count() + bits_for(_MOST_OUTPUTS) - sum(need[a] for a in kept)
+            usual = self._in_order(waiting)
+            best = min(self._alternatives(waiting, usual), key=self._cost, default=usual)
+            self.masks |= best if self._cost(best) * _LEAST_GAIN < self._cost(usual) else usual
+        return self.masks
+
+    def _alternatives(self, axes: list[Axis], usual: dict[Axis, int]) -> Iterator[dict[Axis, int]]:
+        """Each axis in turn takes the lowest bits: as many as it can, and then fewer and fewer."""
+        spans_warps = any(usual[axis] & ~self.threads.lanes for axis in self.batched & {*axes})
+        if spans_warps and self.threads.count <= _SMALL_BLOCK:
+            return  # barriers are cheap here, and the user sets their number with `batch`
+        for first in axes:
+            order = [first, *(axis for axis in axes if axis != first)]
+            for most in range(min(self.need[first], self.threads.workers.bit_count()), -1, -1):
+                yield self._in_order(order, most)
+
+    def _in_order(self, axes: list[Axis], most: int | None = None) -> dict[Axis, int]:
+        """Each axis takes the lowest bits that are left, and the first at most `most` of them."""
+        masks: dict[Axis, int] = {}
+        for position, axis in enumerate(axes):
+            free = self.threads.workers
+            for neighbour in self.neighbours[axis]:
+                free &= ~masks.get(neighbour, self.masks.get(neighbour, 0))
+            if axis in self.scanned:
+                free = next(runs(free & self.threads.lanes), 0)
+            count = min(self.need[axis], free.bit_count())
+            if most is not None and not position:
+                count = min(count, most)
+            elif axis in self.reduced:  # it leaves bits to the outputs, but takes at least a warp
+                kept = sum(self.need[a] for a in axes[position + 1 :] if a not in self.reduced)
+                room = free.bit_count() + bits_for(_MOST_OUTPUTS) - kept
                 count = min(count, max(room, bits_for(WARP_THREADS)))
             masks[axis] = lowest(free, count)
-    return masks
+        return masks
 
-
-def _by_contiguity(nests: list[tuple[ir.Var, ...]], found: list[Access]) -> list[tuple[Axis, ...]]:
-    """Each nest with its most contiguous loop first, so that neighbouring threads share it."""
-    inside = defaultdict(list)
-    for access in found:
-        for counter in parallel_counters(access) if access.indices else ():
-            inside[counter].append(access)
-    return [_contiguous_first(nest, inside[nest[-1]]) for nest in nests]
-
-
-def _contiguous_first(nest: tuple[ir.Var, ...], inside: list[Access]) -> tuple[Axis, ...]:
-    """The counters of a nest, by their order in the access that uses most of them."""
-
-    def weight(access: Access) -> tuple[int, bool]:
-        indices = list(access.indices)
-        return sum(uses(indices, counter) for counter in nest), scope_of(access.buffer) == GM
-
-    indices = list(reversed(max(inside, key=weight).indices)) if inside else []
-
-    def distance_from_last_axis(counter: ir.Var) -> int:
-        return next((k for k, index in enumerate(indices) if uses(index, counter)), len(indices))
-
-    innermost_first = nest[::-1]  # which settles ties
-    return tuple(sorted(innermost_first, key=distance_from_last_axis))
+    def _cost(self, choice: dict[Axis, int]) -> int:
+        """Of the nests that it bears on. Their other loops take the bits that would be left."""
+        known, total = self.constraints, 0
+        for work in {id(work): work for axis in choice for work in self.work[axis]}.values():
+            masks = [choice.get(a, self.masks.get(a)) for a in map(self.classes.of, work.counters)]
+            free = self.threads.workers & ~sum(filter(None, masks))
+            for at in reversed([at for at, mask in enumerate(masks) if mask is None]):
+                masks[at] = taken = lowest(free, self.need[self.classes.of(work.counters[at])])
+                free &= ~taken
+            bits = tuple(mask or 0 for mask in masks)
+            total += work.cost(bits, known.extents, known.reduced, known.scanned, self.threads)
+        return total
 
 
 def _too_large(layouts: Layouts, found: list[Access], room: int) -> ir.Var | None:

@@ -24,8 +24,12 @@ class ThreadRegion:
     body: tirx.Stmt  # without its first statement, which names the thread's index
     threads: Threads
     outside: Context  # what holds where the region starts
-    target: Target
+    options: Options
     span: ir.Span | None
+
+    @property
+    def target(self) -> Target:
+        return self.options.target
 
     @property
     def context(self) -> Context:
@@ -51,7 +55,7 @@ def region_pass(rule: Callable[[ThreadRegion], tirx.Stmt]) -> Transform:
     def transform(func: tirx.PrimFunc, options: Options) -> tirx.PrimFunc:
         def rewritten(region: tirx.AttrStmt, outside: Context) -> tirx.Stmt:
             index, threads, body = _parts(region)
-            new = rule(ThreadRegion(body, threads, outside, options.target, region.span))
+            new = rule(ThreadRegion(body, threads, outside, options, region.span))
             return region.body if new.same_as(body) else sequence([index, new])
 
         return rewrite_regions(func, SIMT, rewritten)

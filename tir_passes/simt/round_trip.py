@@ -13,6 +13,7 @@ from ascend_lang.integers import cdiv
 from ascend_lang.tir_passes.ir.buffers import is_fragment, static_shape, storage_bytes
 from ascend_lang.tir_passes.ir.ops.tile import Copy, Reduce, tile_op
 from ascend_lang.tir_passes.ir.traverse import collect, rewrite, sequence
+from ascend_lang.tir_passes.simt.argmax import suits_keys
 from ascend_lang.tir_passes.simt.division_of_work import is_per_thread, uniformity_of_tiles
 from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 from ascend_lang.tir_passes.simt.stack import private_bytes
@@ -41,7 +42,10 @@ def shorten_round_trips(region: ThreadRegion) -> tirx.Stmt:
     uniformity = uniformity_of_tiles(body, region.threads)
     for stmt in calls:
         op = tile_op(stmt)
-        if isinstance(op, Reduce) and is_per_thread(_on_tiles(op, tiles), stmt, uniformity):
+        if not isinstance(op, Reduce):
+            continue
+        is_keyed = region.options.optimise and suits_keys(op)  # it reads each element only once
+        if is_keyed or is_per_thread(_on_tiles(op, tiles), stmt, uniformity):
             dropped |= {op.src.source, op.dst.source} & tiles.keys()
     return _without_fragments(body, {f: tiles[f] for f in dropped}) if dropped else body
 

@@ -9,12 +9,21 @@ from ascend_lang.tir_passes.analysis.clipping import inside_tensor
 from ascend_lang.tir_passes.analysis.context import Context
 from ascend_lang.tir_passes.ir.buffers import GM, LOCAL, UB, scope_of
 from ascend_lang.tir_passes.ir.ops import simt
-from ascend_lang.tir_passes.ir.ops.tile import Copy, Fill, Reduce, TileOp, tile_ops_in
+from ascend_lang.tir_passes.ir.ops.tile import (
+    INDEX_REDUCTIONS,
+    Copy,
+    Fill,
+    Reduce,
+    Scan,
+    TileOp,
+    tile_ops_in,
+)
 from ascend_lang.tir_passes.ir.regions import PARALLEL, SERIAL
 from ascend_lang.tir_passes.ir.traverse import collect, mutate, rewrite, sequence
 from ascend_lang.tir_passes.loops import tile_loops
 from ascend_lang.tir_passes.loops.histograms import count_in_turn, count_with_atomics
 from ascend_lang.tir_passes.loops.nests import is_parallel, with_kind
+from ascend_lang.tir_passes.simt import argmax, scans
 from ascend_lang.tir_passes.simt.regions import ThreadRegion, region_pass
 
 
@@ -23,15 +32,28 @@ def share_tile_ops(region: ThreadRegion) -> tirx.Stmt:
     """Leaves: parallel loops, which the threads will divide, in place of each tile operation."""
     if not tile_ops_in(region.body):
         return region.body
-    as_loops = partial(_shared_loops, target=region.target)
+    as_loops = partial(_shared_loops, region=region)
     return tile_loops.lower_tile_ops(region.body, region.context, as_loops)
 
 
-def _shared_loops(op: TileOp, context: Context, target: Target) -> tirx.Stmt:
-    loops = _loops(op, context, target, UB)
-    if isinstance(op, Reduce) and op.batch > 1 and is_parallel(loops):
-        return with_kind(loops, PARALLEL, {simt.BATCH: op.batch})
-    return loops
+def _shared_loops(op: TileOp, context: Context, region: ThreadRegion) -> tirx.Stmt:
+    reads, op = tile_loops.with_scalars_read(op, context)
+    faster = _faster_loops(op, context, region) if region.options.optimise else None
+    if faster is not None:
+        return sequence([*reads, faster])
+    loops = _loops(op, context, region.target, UB)
+    if isinstance(op, Reduce) and op.kind not in INDEX_REDUCTIONS and is_parallel(loops):
+        loops = with_kind(loops, PARALLEL, {simt.BATCH: op.batch})
+    return sequence([*reads, loops])
+
+
+def _faster_loops(op: TileOp, context: Context, region: ThreadRegion) -> tirx.Stmt | None:
+    if isinstance(op, Reduce) and argmax.suits_keys(op):
+        return None if tile_loops.is_in_place(op, context) else argmax.by_keys(op)
+    if isinstance(op, Scan) and not region.options.pack_rows:  # segments take a little of the UB
+        count = scans.segment_count(op, context, region.threads)
+        return scans.in_segments(op, count) if count > 1 else None
+    return None
 
 
 def per_thread_loops(op: TileOp, context: Context, target: Target) -> tirx.Stmt:
