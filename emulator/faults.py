@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ascend_lang.emulator.source import Location
+from ascend_lang.tracebacks import ShortTraceback
 
 FAULT_CODES = (
     "out-of-bounds",
@@ -44,7 +45,7 @@ class Ignored(frozenset[str]):
 
 
 @dataclass(eq=False, repr=False)
-class Fault(Exception):
+class Fault(ShortTraceback):
     """The running program is at fault.
 
     A check may raise one that has no location or core; the core that was running adds them.
