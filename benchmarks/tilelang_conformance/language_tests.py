@@ -1,6 +1,6 @@
 """Runs tilelang's own tests of its Ascend language: those that launch a vector kernel on an NPU.
 
-The tests that fail must be exactly those that docs/porting.md names under "tilelang's own tests".
+The tests that fail must be exactly those that need something which docs/porting.md says we lack.
 """
 
 import ast
@@ -16,7 +16,35 @@ import pytest
 
 from benchmarks.tilelang_conformance.imports import Launches
 
-_MANUAL = Path(__file__).parents[2] / "docs" / "porting.md"
+_EXPECTED_FAILURES = {
+    # Short vectors in threads.
+    "test_cast_observes_each_mutation",
+    "test_misaligned_store_observes_each_mutation",
+    "test_nested_expression_observes_each_mutation",
+    "test_overlapping_store_preserves_source_values",
+    "test_ramp_value_preserves_all_lanes",
+    "test_vector_local_slots_observe_mutation",
+    "test_unsigned_local_vector_min_max",
+    # Views of the UB with strides or an offset.
+    "test_padded_copy_preserves_values_outside_physical_rows",
+    "test_pointer_store_outside_view_waits_before_scalar_read",
+    "test_pointer_reads_physical_elements_outside_the_logical_view",
+    "test_changed_layout_metadata_keeps_the_original_physical_value",
+    "test_layout_metadata_storage_is_not_reused_before_its_reader",
+    # `data_select`.
+    "test_gm_to_ub_pad_value",
+    # A tile of run-time size.
+    "test_dynamic_ub_allocation",
+    # Layouts from `tilelang.layout`.
+    "test_layout_remap_preserves_multibuffer_version_owner",
+    "test_nd2nz_scatter",
+    # It depends on which thread runs an iteration.
+    "test_parallel_rng_is_implicitly_fused_and_bitwise_equal_up_to_layout",
+    # Two `T.Kernel` blocks in one function.
+    "test_two_kernels_each_with_rng_init_get_isolated_state",
+    # Only for `vmuls` in bfloat16.
+    "test_merging_runtime",
+}
 _USES_AN_NPU = re.compile(r"""["']npu["':]|\.npu\(|npu\.synchronize""")
 _USES_THE_CUBE = re.compile(r"T\.(alloc_l1|alloc_ss|MixedKernel)\b")
 _INSPECTORS = {"get_kernel_source", "calls", "nodes"}  # they read tilelang's own text and IR
@@ -58,8 +86,7 @@ def _without_inspections(test: Any) -> Any:
 
 class _Plugin:
     def __init__(self, launches: Launches) -> None:
-        section = _MANUAL.read_text().partition("tilelang's own tests\n")[2]
-        self._listed, self._launches = set(re.findall(r"`(test_\w+)`", section)), launches
+        self._launches = launches
         self.outcomes = Counter[str]()
         self._differs: dict[str, bool] = {}  # by test, in any of its cases
 
@@ -84,16 +111,16 @@ class _Plugin:
         if report.when == "call" or not report.passed:
             name = report.nodeid.rpartition("::")[2].partition("[")[0]
             self._differs[name] = self._differs.get(name, False) or report.failed
-            is_listed = report.failed and name in self._listed
+            is_listed = report.failed and name in _EXPECTED_FAILURES
             self.outcomes["are listed as differences" if is_listed else report.outcome] += 1
 
     @property
     def surprises(self) -> list[str]:
-        return [n for n, differs in self._differs.items() if differs != (n in self._listed)]
+        return [n for n, differs in self._differs.items() if differs != (n in _EXPECTED_FAILURES)]
 
 
 def run_language_tests(source: Path, launches: Launches, only: list[str], verbose: bool) -> bool:
-    """Whether the tests that fail are exactly those that the manual lists."""
+    """Whether the tests that fail are exactly the expected ones."""
     plugin, folder = _Plugin(launches), source / "testing" / "ascend" / "language"
     options = ["-q", "--noconftest", "-p", "no:cacheprovider", "-p", "no:ascend_lang"]
     options += ["-c", "/dev/null", "--rootdir", str(folder), "--disable-warnings"]
@@ -101,5 +128,5 @@ def run_language_tests(source: Path, launches: Launches, only: list[str], verbos
     status = pytest.main([str(folder), *options], plugins=[plugin])
     print(", ".join(f"{count} {outcome}" for outcome, count in plugin.outcomes.items()))
     for name in plugin.surprises:
-        print(f"{name} does not do what docs/porting.md says")
+        print(f"{name} was expected to {'fail' if name in _EXPECTED_FAILURES else 'pass'}")
     return status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) and not plugin.surprises

@@ -57,7 +57,6 @@ def test_every_form_has_a_case(library):
 
 def test_the_docs_list_exactly_these_calls():
     page = (Path(__file__).parents[3] / "docs/instructions.md").read_text(encoding="utf-8")
-    page = re.sub(r"### Rules for registers.*?(?=\n#)", "", page, flags=re.DOTALL)
     rows = [line.split("|")[1:-1] for line in page.split("\n## Assumptions")[0].splitlines()]
     rated = [row for row in rows if len(row) == 3 and "`" in row[0]]
     assert {row[2].strip() for row in rated} == {"sample", "documentation", "assumed"}
