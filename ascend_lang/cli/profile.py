@@ -37,6 +37,7 @@ def execute(options: argparse.Namespace) -> None:
 def _page(profile: Profile, source: str, trials: Any) -> str:
     data = profile.to_dict()
     tracks, spans = _last_block(profile.trace()["traceEvents"], data)
+    has_threads = bool(data["thread_functions"])
     memories = {"UB": data["ub"], **data.get("cube", {}).get("memories", {})}
     return render(
         "profile.html",
@@ -51,7 +52,7 @@ def _page(profile: Profile, source: str, trials: Any) -> str:
                 "name": name,
                 "buffers": buffers,
                 "used": max((each["start"] + each["bytes"] for each in buffers), default=0),
-                "limit": profile.target.memories[Memory(name)].usable_bytes(),
+                "limit": profile.target.memories[Memory(name)].usable_bytes(has_threads),
             }
             for name, buffers in memories.items()
             if buffers or "cube" not in data

@@ -202,6 +202,16 @@ def add(Y: T.Tensor((1,), "int32"), a: T.int32 = 3, *, b: T.int32 = 40):
     assert "1, 40)" in (tmp_path / "out/main.asc").read_text()
 
 
+def test_the_page_shows_where_the_time_of_threads_goes(cli):
+    row_sum = "kernels.py:reduce_tile shape=(8,256) out_shape=(8,) dtype=float32 reduce_type=sum"
+    result = cli("profile", row_sum, "dim=1 simd=False --json --html page.html")
+    (function,) = json.loads(result.out)["thread_functions"]
+    page = Path("page.html").read_text("utf-8")
+    assert len(function["causes"]) > 1
+    for cause, cycles in function["causes"].items():
+        assert f'<td>{cause}</td><td class="number">{cycles:,}</td>' in page
+
+
 def test_the_page_shows_the_pipes_and_memories_of_both_kinds_of_core(cli):
     Path("k.asc").write_text(MIXED, "utf-8")
     cli("profile k.asc X=128x16 W=16x32 Y=128x32 --blocks 2 --html page.html")
