@@ -116,6 +116,11 @@ def test_every_name_of_the_language_is_documented():
     assert set(T.__all__) - words == set()
 
 
+def test_every_fault_and_device_rule_is_documented():
+    documented = set(re.findall(r"`([a-z-]+)`", text_of(ROOT / "docs/faults.md")))
+    assert {*al.emulator.FAULT_CODES, *al.emulator.RULE_CODES} - documented == set()
+
+
 def test_every_error_code_is_documented():
     sources = [*(ROOT / "ascend_lang/language").rglob("*.py"), *(ROOT / "tir_passes").rglob("*.py")]
     pattern = r'(?:mistake\(|KernelError\(|error_at\([^"]*?,)\s*"([a-z-]+)",'

@@ -9,8 +9,8 @@ from ascend_lang.hardware.programming_model import FLAG_IDS
 from ascend_lang.hardware.target import Memory, Pipe, Target
 from ascend_lang.language.base.builder import current, mistake
 from ascend_lang.language.base.indices import index_expr, small_index
-from ascend_lang.language.base.tile import as_tile
-from ascend_lang.language.base.value import describe, scalar_dtype, whole_number
+from ascend_lang.language.base.tile import Tile, as_tile
+from ascend_lang.language.base.value import Value, describe, scalar_dtype, whole_number
 from ascend_lang.language.copy_op import copy
 from ascend_lang.language.loops import MAX_STAGES
 from ascend_lang.language.picked_rows import copy_operand
@@ -80,10 +80,13 @@ def set_atomic_none() -> None:
 def atomic_store(op: str, dst: Any, src: Any) -> None:
     """Combine a UB tile into a slice of a tensor. Other cores may do the same at the same time."""
     target = copy_operand(dst, f"the target of T.atomic_{op}")
-    source = as_tile(src, f"outside T.SimtVF, the value of T.atomic_{op}")
+    message = f"outside T.SimtVF, T.atomic_{op} combines a UB tile into a GM tensor"
+    hint = "put the value in a T.alloc_shared tile, or make the call in `with T.SimtVF(threads):`"
+    source = src.place if isinstance(src, Value) else src
+    if not isinstance(source, Tile):
+        raise mistake("type-mismatch", f"{message}, and cannot take {describe(src)}", help=hint)
     if (source.scope, target.scope) not in ((UB, GM), (SCOPES[Memory.L0C], GM)):
-        message = f"outside T.SimtVF, T.atomic_{op} combines a UB tile into a GM tensor"
-        raise mistake("bad-argument", message)
+        raise mistake("bad-argument", message, help=hint)
     require_scalar_side(f"T.atomic_{op} of a tile")
     set_atomic(op, target.dtype)
     copy(source, dst)

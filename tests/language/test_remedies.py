@@ -1,5 +1,6 @@
 """A remedy works when it is followed. Each case has the mistake, and the mended code."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -218,6 +219,24 @@ def a_copy_to_l1_transposes(x, y, mended):
     T.copy(x, b, transpose=not mended)
     T.gemm(a, b, total, transpose_B=mended, clear_accum=True)
     T.copy(total, y[:, :4])
+
+
+@case("unsupported", "T.log2", "keep it in a T.alloc_var", lambda x: x[1, 0])
+def a_loop_bound_needs_a_maths_function(x, y, mended):
+    wide, four = T.alloc_shared((64,), "float32"), x[0, 3]
+    count = T.int32(T.log2(four))
+    if mended:
+        count = T.alloc_var("int32", count)
+    with T.SimdVF():
+        for i in range(count):
+            T.simd.vsts(wide[0], T.simd.vld(x[i, 0], "BRC_B32"))
+    y[0, 0] = wide[0]
+
+
+@case("type-mismatch", "T.atomic_add", "in `with T.SimtVF(threads):`", lambda x: 1)
+def scalar_code_adds_a_number_atomically(x, y, mended):
+    with T.SimtVF(1) if mended else contextlib.nullcontext():
+        T.atomic_add(y[0, 0], 1.0)
 
 
 @pytest.mark.parametrize(("body", "code", "line", "remedy", "expected"), CASES)

@@ -151,7 +151,8 @@ class _FloatLowering:
     def _check(self, node: ir.Expr, name: str) -> None:
         if self._region == SIMD and name in FLOAT_FUNCTIONS and name not in maths.ROUNDINGS:
             message = f"a SIMD function cannot compute T.{name} of a scalar operand or loop bound"
-            raise error_at(node, "unsupported", message, help="name the value before the region")
+            hint = "compute the value before the region, and keep it in a T.alloc_var"
+            raise error_at(node, "unsupported", message, help=hint)
 
     def _reinterpreted(self, value: ir.Expr, target: ElementType) -> ir.Expr:
         source = element_type(value)

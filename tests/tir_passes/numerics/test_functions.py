@@ -175,7 +175,7 @@ def test_a_region_uses_what_the_scalar_unit_computed():
 
 def test_the_scalar_operand_of_an_intrinsic_cannot_be_a_function():
     x, body = np.ones(64, "float32"), "T.simd.vsts(y[0], T.simd.vmuls(T.simd.vld(x[0]), T.exp(p)))"
-    with pytest.raises(al.KernelError, match="name the value before the region"):
+    with pytest.raises(al.KernelError, match="compute the value before the region"):
         on_tiles(x, "float32", body, extra=", p: T.float32")
     named = f"factor = T.exp(p)\nwith T.SimdVF():\n    {body.replace('T.exp(p)', 'factor')}"
     same(on_tiles(x, "float32", named, "scalar", ", p: T.float32")(x, 0.0), 1)
