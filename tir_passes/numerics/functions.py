@@ -190,7 +190,7 @@ def tanh(x: Term) -> Term:
 
 @float_function
 def erf(x: Term) -> Term:
-    """A polynomial below 1, and `exp` of one above."""
+    """A polynomial below 1, and `exp` of another polynomial above."""
     square = (x * x).named("square")
     near = (x * polynomial(square, _ERF_NEAR_0)).named("near")
     past = (operators.minimum(abs(x), 4) - 1).named("past")

@@ -81,7 +81,7 @@ def _sine(angle: Term, quarters: Term) -> Term:
 
 @float_function
 def sin(x: Term) -> Term:
-    """Drops whole turns in integers, for any finite angle. Then a polynomial."""
+    """Reduces any finite angle in integer arithmetic, and then evaluates a polynomial."""
     return _negated_by(_sine(*_reduced(x, x.unit.precision == "exact")), x.unsigned())
 
 

@@ -122,7 +122,7 @@ _CARRYING = "<T>(out Mask carry, out Reg<T> dst, Reg<T>& src0, Reg<T>& src1, "
 @table.define("Add Sub", _CARRYING + "Mask& mask)")
 @table.define("AddC SubC", _CARRYING + "Mask& carrySrc, Mask& mask)")
 def _carrying(call: RegisterCall) -> Instruction:
-    """It can give a carry mask."""
+    """32-bit integers can give a mask of carries, and `AddC` and `SubC` also take one in."""
     call.element((S32, U32))
     subtract = call.name.startswith("Sub")
     return Instruction(entries.under_mask(_add_with_carry, subtract), (costs.HALF_RATE,))
